@@ -1,0 +1,1 @@
+"""The classes behind `import provgraph`. Import them from there."""

@@ -1,0 +1,113 @@
+"""The answer to a SPARQL query."""
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, overload
+
+import pyoxigraph as ox
+
+from provgraph.api.frames import frame
+from provgraph.exports import plain
+from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.terms import PREFIXES, XSD
+from provgraph.storage.engine import Solutions, Term
+
+if TYPE_CHECKING:
+    import pandas
+
+FORMATS = ("table", "json", "csv", "turtle")
+_NATIVE: dict[str, Callable[[str], object]] = {
+    XSD + "integer": int,
+    XSD + "decimal": Decimal,
+    XSD + "double": float,
+    XSD + "float": float,
+    XSD + "boolean": lambda text: text in ("true", "1"),
+    XSD + "dateTime": datetime.fromisoformat,
+    XSD + "date": date.fromisoformat,
+}
+
+
+class Rows(Sequence[dict[str, Any]]):
+    """Dictionaries by variable. IRIs and text are `str`; numbers, booleans and times are Python's; unbound is None.
+
+    ASK gives one row, with `answer`, and is true or false itself. CONSTRUCT gives `subject`, `predicate`, `object`.
+    """
+
+    def __init__(self, solutions: Solutions) -> None:
+        self._solutions = solutions
+        self.variables = solutions.variables
+
+    def __len__(self) -> int:
+        return len(self._solutions.rows)
+
+    def __bool__(self) -> bool:
+        return bool(self[0]["answer"] if self._solutions.form == "ask" else len(self))
+
+    @overload
+    def __getitem__(self, index: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[dict[str, Any]]: ...
+    def __getitem__(self, index: int | slice) -> dict[str, Any] | list[dict[str, Any]]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        return dict(zip(self.variables, map(_native, self._solutions.rows[index]), strict=True))
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __repr__(self) -> str:
+        return f"<Rows: {len(self)} of {', '.join(self.variables)}>"
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return frame(self.variables, [list(row.values()) for row in self])
+
+    def render(self, format: str = "table") -> str:
+        """As a `table`, SPARQL 1.1 `json` results, `csv` or, for CONSTRUCT and DESCRIBE, `turtle`."""
+        require_choice("format of results", format, FORMATS)
+        form, variables, rows = self._solutions
+        if format == "turtle":
+            if form != "construct":
+                raise UsageError("Only CONSTRUCT and DESCRIBE give triples. Use table, json or csv.")
+            triples = (ox.Triple(*row) for row in rows)  # type: ignore[arg-type]
+            return (ox.serialize(triples, format=ox.RdfFormat.TURTLE, prefixes=PREFIXES) or b"").decode()
+        if format == "json" and form == "ask":
+            return plain.as_json({"head": {}, "boolean": bool(self)})
+        if format == "json":
+            bindings = [
+                {name: _binding(term) for name, term in zip(variables, row, strict=True) if term is not None}
+                for row in rows
+            ]
+            return plain.as_json({"head": {"vars": variables}, "results": {"bindings": bindings}})
+        cells = [
+            [value if isinstance(value := _native(term), int | float | Decimal) else _text(term) for term in row]
+            for row in rows
+        ]
+        return (plain.as_csv if format == "csv" else plain.as_table)(variables, cells)
+
+
+def _text(term: Term | None) -> str | None:
+    return None if term is None else term.value if isinstance(term, ox.NamedNode | ox.Literal) else str(term)
+
+
+def _native(term: Term | None) -> object:
+    if isinstance(term, ox.Literal) and term.datatype.value in _NATIVE:
+        try:
+            return _NATIVE[term.datatype.value](term.value)
+        except (ValueError, ArithmeticError):
+            return term.value
+    return _text(term)
+
+
+def _binding(term: Term) -> dict[str, object]:
+    if isinstance(term, ox.Triple):
+        parts = {"subject": term.subject, "predicate": term.predicate, "object": term.object}
+        return {"type": "triple", "value": {name: _binding(part) for name, part in parts.items()}}
+    if not isinstance(term, ox.Literal):
+        return {"type": "uri" if isinstance(term, ox.NamedNode) else "bnode", "value": term.value}
+    binding: dict[str, object] = {"type": "literal", "value": term.value}
+    if term.language:
+        binding["xml:lang"] = term.language
+    elif term.datatype.value != XSD + "string":
+        binding["datatype"] = term.datatype.value
+    return binding

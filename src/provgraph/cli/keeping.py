@@ -1,0 +1,83 @@
+"""`jobs`, `records`, `export` and `rebuild`: the store itself."""
+
+import sys
+
+import click
+
+from provgraph.cli.common import command, emit, emit_list, format_option, opened, say
+from provgraph.exports import plain
+from provgraph.exports.records import FORMATS
+from provgraph.model.answers import Job, Record
+
+
+@command()
+@format_option("table", "json", "csv")
+def jobs(format: str) -> None:
+    """List the jobs, each with its current revision.
+
+    \b
+    Example:
+      provgraph jobs
+    """
+    shown = ("name", "type", "status", "revisions", "edges", "dialect", "updated")
+    emit_list(opened().jobs(), Job, format, shown, "The space has no jobs.")
+
+
+@command()
+@click.argument("key", metavar="[NUMBER]", required=False)
+@click.option("--job", metavar="NAME", help="Only this job's records.")
+@format_option("table", "json", "csv")
+def records(key: str | None, job: str | None, format: str) -> None:
+    """List the stored events, or print one as PROV-XML, by its number or id.
+
+    \b
+    Example:
+      provgraph records 1
+    """
+    space = opened()
+    found = [space.record(int(key) if key.isdecimal() else key)] if key else space.records(job)
+    if format == "json":
+        emit(plain.as_json(list(found)))
+    elif format == "csv":
+        names = [name for name in plain.field_names(Record) if name != "xml"]
+        emit(plain.as_csv(names, plain.rows_of(found, names)))
+    elif key:
+        emit("".join(record.xml for record in found))
+    else:
+        names = ["sequence", "type", "time", "job"]
+        emit(plain.as_table(names, plain.rows_of(found, names)))
+
+
+@command()
+@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help="Default: by the ending of the path.")
+@click.option("-o", "--output", metavar="PATH", help="A file, or a folder for records. Default: standard output.")
+def export(format: str | None, output: str | None) -> None:
+    """Write the space as RDF, or as one PROV-XML file for each event.
+
+    \b
+    Example:
+      provgraph export --format trig -o lineage.trig
+    """
+    opened().export(sys.stdout.buffer if output in (None, "-") else output, format)
+    if output not in (None, "-"):
+        say(f"Wrote {output}.")
+
+
+@command()
+@format_option("text", "json")
+def rebuild(format: str) -> None:
+    """Make the graphs again from the records.
+
+    \b
+    Example:
+      provgraph rebuild
+    """
+    count = opened().rebuild()
+    emit(
+        plain.as_json({"records": count})
+        if format == "json"
+        else f"Rebuilt the graphs from {plain.counted(count, 'record')}.\n"
+    )
+
+
+COMMANDS = (jobs, records, export, rebuild)

@@ -1,0 +1,163 @@
+"""`load` and `demo`."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from provgraph.cli.common import chosen, command, emit, format_option, invocation, opened, say
+from provgraph.exports import plain
+from provgraph.exports.tree import as_tree
+from provgraph.model.errors import StoreError
+from provgraph.model.reports import LoadReport
+
+_STORED = ("success", "unchanged", "partial", "missing-metadata")
+_PROBLEMS_SHOWN = 20  # of one file; JSON and CSV have them all
+_DEMO_ORIGIN = "dw.fact_revenue.amount_eur"
+_DEMO_MODES = {
+    "none": "where the value comes from",
+    "limited": "that, and the lookups and filters that touch the column itself",
+    "complete": "everything that can change it, however far back",
+}
+
+
+@command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--dialect", metavar="NAME", help="The SQL dialect, such as postgres. Default: worked out for each file.")
+@click.option("--namespace", metavar="NAME", default="default", help="The database that the names belong to.")
+@click.option("--default-schema", metavar="NAME", help="The schema of tables that are named without one.")
+@click.option("--encoding", metavar="NAME", help="The files' encoding, where it is not worked out rightly.")
+@format_option("text", "json", "csv")
+def load(
+    paths: tuple[str, ...],
+    dialect: str | None,
+    namespace: str,
+    default_schema: str | None,
+    encoding: str | None,
+    format: str,
+) -> None:
+    """Read files and folders, in any order.
+
+    A changed file replaces its earlier edges. Exits with 3 if only part could be traced, and 1 if nothing.
+
+    \b
+    Example:
+      provgraph load warehouse/ --dialect postgres
+    """
+    with _progress_bar() as progress:
+        report = opened().load(
+            paths,
+            dialect=dialect,
+            namespace=namespace,
+            default_schema=default_schema,
+            encoding=encoding,
+            progress=progress,
+        )
+    _tell_problems(report)
+    if format == "json":
+        emit(plain.as_json(report))
+    elif format == "csv":
+        emit(plain.as_csv(["path", "status", "line", "message", "fragment"], _rows(report)))
+    else:
+        emit(_summary(report, name_dialects=dialect is None))
+    if not any(file.status in _STORED for file in report.files):
+        if report.ok:
+            say("Nothing was loaded: no file is in a format that provgraph reads.")
+        sys.exit(1)
+    sys.exit(0 if report.ok else 3)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        bar.console.show_cursor()  # Ctrl-C ends the process at once, and would leave it hidden
+        task = bar.add_task("Finding files", total=None)
+
+        def update(done: int, total: int, what: str) -> None:
+            text = f"{done}/{total} {what.rpartition('/')[2]}" if total else what
+            bar.update(task, completed=done if total else 1, total=total or 1, description=plain.shortened(text, 50))
+
+        yield update
+
+
+def _tell_problems(report: LoadReport) -> None:
+    for file in report.files:
+        for problem in file.problems[:_PROBLEMS_SHOWN]:
+            say(f"{file.path}:{problem.line}: {problem.message}")
+            if problem.fragment:
+                say(f"    {plain.shortened(problem.fragment, 120)}")
+        if hidden := file.problems[_PROBLEMS_SHOWN:]:
+            say(f"{file.path}: {plain.counted(len(hidden), 'more problem')}; --format json lists them all.")
+        for note in file.notes if file.status != "skipped" else ():
+            say(f"{file.path}: note: {note}")
+
+
+def _rows(report: LoadReport) -> Iterator[list[object]]:
+    for file in report.files:
+        details = plain.rows_of(file.problems, ["line", "message", "fragment"])
+        yield from ([file.path, file.status, *row] for row in details or [[None] * 3])
+
+
+def _summary(report: LoadReport, name_dialects: bool) -> str:
+    lines = [f"{file.status:<16} {file.path}" for file in report.files if file.problems]
+    skipped = [file.path for file in report.files if file.status == "skipped"]
+    lines += (f"{'skipped':<16} {path}" for path in skipped[:_PROBLEMS_SHOWN])
+    counts = Counter(file.status for file in report.files)
+    lines.append(
+        f"{plain.counted(len(report.files), 'file')}: " + ", ".join(f"{n} {status}" for status, n in counts.items())
+    )
+    dialects = Counter(file.dialect for file in report.files if file.dialect)
+    if name_dialects and dialects:
+        lines.append(
+            "Read as "
+            + ", ".join(f"{name} ({n})" for name, n in dialects.most_common())
+            + "; --dialect overrides that."
+        )
+    return "".join(plain.printable(line) + "\n" for line in lines)
+
+
+@command()
+@format_option("text", "json")
+def demo(format: str) -> None:
+    """Load a sample warehouse and trace a column in each control mode.
+
+    If the space holds other jobs, and was not named with --space, the space `demo` is used instead.
+
+    \b
+    Example:
+      provgraph demo
+    """
+    space, aside = opened(), None
+    try:
+        if not chosen("space") and any(not job.name.startswith("demo/") for job in space.jobs()):
+            space = opened(aside := "demo")
+    except StoreError:
+        pass  # nothing is there yet; any other trouble comes up again just below
+    report = space.load_demo()
+    traces = {mode: space.lineage(_DEMO_ORIGIN, mode, namespace="demo") for mode in _DEMO_MODES}
+    if format == "json":
+        emit(plain.as_json({mode: trace.to_dict() for mode, trace in traces.items()}))
+        return
+    call = invocation(aside)
+    emit(f"Loaded {len(report.files)} scripts: accounting feeds staging, which feeds the dimensional warehouse dw.\n")
+    for mode, meaning in _DEMO_MODES.items():
+        emit(f"\n== Control {mode}: {meaning}\n$ {call} lineage {_DEMO_ORIGIN} --control {mode}\n\n")
+        emit(as_tree(traces[mode], call))
+    emit(
+        f"\nNow try:\n  {call} explain {_DEMO_ORIGIN}\n  {call} impact accounting.customer.name --control complete\n"
+        f"  {call} impact dim_date --control limited\n"
+    )
+    if space.folder:
+        say(f"The sample is in {space.folder}, in the space {space.name} and the namespace demo.")
+
+
+COMMANDS = (demo, load)

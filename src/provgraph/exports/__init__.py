@@ -1,0 +1,1 @@
+"""Answers and records, written for people and other programs."""

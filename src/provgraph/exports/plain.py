@@ -1,0 +1,77 @@
+"""Answers as JSON, CSV and aligned text. Users' text stays text in each."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import is_dataclass
+from typing import Any
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def field_names(kind: Any) -> list[str]:
+    return [name for name in kind.__dataclass_fields__ if not name.startswith("_")]
+
+
+def as_plain(value: Any) -> Any:
+    """Dataclasses as dictionaries, without their private fields."""
+    if isinstance(value, list):
+        return [as_plain(item) for item in value]
+    if is_dataclass(value):
+        return {name: as_plain(getattr(value, name)) for name in field_names(type(value))}
+    return value
+
+
+def as_json(value: object) -> str:
+    return json.dumps(as_plain(value), ensure_ascii=False, indent=2) + "\n"
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows([_cell(value) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def rows_of(items: Iterable[object], names: Sequence[str]) -> list[list[object]]:
+    return [[getattr(item, name) for name in names] for item in items]
+
+
+def printable(text: str) -> str:
+    """On one line, and without anything that a terminal would obey."""
+    return _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+
+
+def shortened(text: str, width: int) -> str:
+    text = printable(" ".join(text[: width * 4].split()))
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def as_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [[printable("" if value is None else str(value)) for value in row] for row in (header, *rows)]
+    widths = [max(_width(row[column]) for row in cells) for column in range(len(header))]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = (
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)) for row in cells
+    )
+    return "".join(line.rstrip() + "\n" for line in lines)

@@ -1,0 +1,1 @@
+"""The current graph, and the questions asked of it."""

@@ -1,0 +1,223 @@
+"""Keeps the current graph: each job's latest revision, under one name for each object.
+
+Only the datasets that a changed job names are worked out again, from what all jobs say of them.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields
+
+from provgraph.lineage import index
+from provgraph.lineage.index import Card, JobState, Mention, Writing, pack
+from provgraph.lineage.lookup import search_key
+from provgraph.lineage.templates import run
+from provgraph.model.names import Name
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Revision
+from provgraph.records.events import Encoded
+from provgraph.records.quads import term
+from provgraph.records.revisions import fingerprint
+from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH, PG, RDF, RDFS, dataset_iri, object_iri
+from provgraph.storage.engine import Graphs
+from provgraph.storage.store import Indexer
+
+PREDICATES = {DATA: PG + "dataFrom", COLUMN_CONTROL: PG + "columnControlledBy", ROW_CONTROL: PG + "rowControlledBy"}
+OPAQUE_PREDICATES = {DATA: PG + "opaqueDataFrom", ROW_CONTROL: PG + "opaquelyControlledBy"}
+
+_Entries = defaultdict[str, dict[str, str]]  # packed JSON by dataset, then by job
+
+
+def _current(subject: str, predicate: str, value: str) -> str:
+    return f"<{subject}> <{predicate}> {value} <{CURRENT_GRAPH}> .\n"
+
+
+def _indexed(subject: str, kind: str, text: str) -> str:
+    return f"<{subject}> <{INDEX}{kind}> {term(text)} <{INDEX_GRAPH}> .\n"
+
+
+def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:
+    """The N-Quads to remove and to add."""
+    latest = {record.header.job: record for record in records}
+    before: set[str] = set()
+    after: set[str] = set()
+    touched: set[str] = set()
+    for job, packed in index.entries(graphs, "state", latest):
+        state = index.state_from(packed)
+        touched.update(state.datasets)
+        before.update(_job_quads(job, state, packed))
+    touched.update(object_iri(one.name) for record in latest.values() for one in record.event.reading.datasets)
+    touched |= _namesakes(graphs, touched, latest.values())
+    mentions, writings = _stored(graphs, "mention", touched), _stored(graphs, "writing", touched)
+    old_cards = {iri: json.loads(packed) for iri, packed in index.entries(graphs, "card", touched)}
+    before.update(_dataset_quads(old_cards, mentions, writings, latest.keys()))
+    for by_job in (*mentions.values(), *writings.values()):
+        for job in by_job.keys() & latest.keys():
+            del by_job[job]
+    for job, record in latest.items():
+        for iri, mention in _mentions(job, record.event):
+            mentions[iri][job] = pack(mention)
+        own = _writings(job, record.event)
+        for iri, writing in own.items():
+            writings[iri][job] = pack(writing)
+        state = _state(record, sum(len(writing["edges"]) for writing in own.values()))
+        values = {field.name: getattr(state, field.name) for field in fields(state)}
+        after.update(_job_quads(job, state, pack(values | {"settings": asdict(state.settings)})))
+    after.update(_dataset_quads(_cards(mentions), mentions, writings, latest.keys()))
+    return before - after, after - before
+
+
+INDEXER = Indexer(index.VERSION, changes)
+
+
+def _stored(graphs: Graphs, kind: str, datasets: set[str]) -> _Entries:
+    found: _Entries = defaultdict(dict)
+    for iri, packed in index.entries(graphs, kind, datasets):
+        found[iri][json.loads(packed)["job"]] = packed
+    return found
+
+
+def _namesakes(graphs: Graphs, touched: set[str], records: Iterable[Encoded]) -> set[str]:
+    """The datasets that share a last part with these, if a result is among them: its label depends on them all."""
+    parts = [one.parts[-1] for record in records for one in record.event.reading.datasets]
+    results = {search_key(one.parts[-1]) for r in records for one in r.event.reading.datasets if one.type == "result"}
+    for _, packed in index.entries(graphs, "card", touched):
+        parts += (spelling[-1] for spelling in json.loads(packed)["spellings"])
+    by_key = defaultdict(set)
+    for key, iri in run(graphs, "index/named", "key", set(map(search_key, parts)), text=True):
+        if iri == dataset_iri(iri):
+            by_key[key].add(iri)
+    cards = index.entries(graphs, "card", {iri for iris in by_key.values() for iri in iris})
+    stored_results = {iri for iri, packed in cards if json.loads(packed)["type"] == "result"}
+    return {iri for key, iris in by_key.items() if key in results or iris & stored_results for iri in iris}
+
+
+def _state(record: Encoded, edges: int) -> JobState:
+    revision, reading = record.event, record.event.reading
+    return JobState(
+        name=revision.job,
+        revision=record.header.id,
+        number=revision.number,
+        time=revision.time,
+        content=revision.content,
+        reader=revision.reader,
+        edition=revision.edition,
+        settings=revision.settings,
+        status=reading.status,
+        dialect=reading.dialect,
+        fingerprint=fingerprint(reading, revision.consulted),
+        edges=edges,
+        definitions=list(reading.definitions),
+        consulted=list(revision.consulted),
+        datasets=[object_iri(dataset.name) for dataset in reading.datasets],
+        reads=[object_iri(name) for name in reading.inputs()],
+        writes=[object_iri(name) for name in reading.outputs()],
+    )
+
+
+def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
+    references: defaultdict[Name, dict[tuple[str, int], None]] = defaultdict(dict)
+    for process in revision.reading.processes:
+        for column, line in process.references:
+            references[column.whole()][object_iri(column), line] = None
+    for dataset in revision.reading.datasets:
+        name = dataset.name
+        yield (
+            object_iri(name),
+            Mention(
+                job=job,
+                namespace=name.namespace,
+                parts=list(dataset.parts),
+                path="".join(name.dataset[2:]) if dataset.type == "result" else None,
+                type=dataset.type,
+                columns={object_iri(name.child(column.key)): column.name for column in dataset.columns},
+                references=list(references[name]),
+            ),
+        )
+
+
+def _writings(job: str, revision: Revision) -> dict[str, Writing]:
+    """One edge for each source, target and kind, however many statements of the job give it."""
+    merged: dict[tuple[Name, Name, str], tuple[bool, int, dict[str, None]]] = {}
+    for process in revision.reading.processes:
+        for source, target, kind, steps, opaque in process.links:
+            line = process.steps[steps[0]].line if steps else process.line
+            known_opaque, line, texts = merged.get((source, target, kind)) or (False, line, {})
+            texts.update((process.steps[step].text, None) for step in steps)
+            merged[source, target, kind] = (opaque or known_opaque, line, texts)
+    found: dict[str, Writing] = {}
+    places: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for (source, target, kind), (opaque, line, texts) in merged.items():
+        dataset: str = object_iri(target.whole())
+        if dataset not in found:
+            found[dataset] = Writing(job=job, job_name=revision.job, basis="parsed", texts=[], edges=[])
+        numbers = [places[dataset].setdefault(text, len(places[dataset])) for text in texts]
+        found[dataset]["edges"].append((object_iri(source), object_iri(target), kind, opaque, line, numbers))
+    for dataset, writing in found.items():
+        writing["texts"] = list(places[dataset])
+    return found
+
+
+def _cards(mentions: _Entries) -> dict[str, Card]:
+    """A definition's spelling wins, then the fullest. The order of arrival plays no part."""
+    cards: dict[str, Card] = {}
+    paths: dict[str, str] = {}
+    for iri, by_job in mentions.items():
+        said: list[Mention] = [json.loads(packed) for packed in by_job.values()]
+        said.sort(key=lambda one: (one["type"] == "dataset", -len(one["parts"]), one["parts"], one["job"]))
+        if said:
+            columns: dict[str, str] = {}
+            for mention in said:
+                columns |= {column: name for column, name in mention["columns"].items() if column not in columns}
+            first = said[0]
+            spellings = sorted({tuple(mention["parts"]) for mention in said})
+            if first["path"]:
+                paths[iri] = first["path"]
+                spellings += [(first["path"],), (first["path"].rpartition("/")[2],)]
+            cards[iri] = Card(
+                namespace=first["namespace"],
+                parts=first["parts"],
+                spellings=[list(spelling) for spelling in dict.fromkeys(spellings)],
+                type=first["type"],
+                columns=columns,
+            )
+    holders: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for iri, card in cards.items():
+        holders[card["namespace"], search_key(card["parts"][-1])].append(iri)
+    for iri in (iri for iris in holders.values() if len(iris) > 1 for iri in iris if iri in paths):
+        cards[iri]["parts"] = [paths[iri]]
+    return cards
+
+
+def _job_quads(job: str, state: JobState, packed: str) -> Iterator[str]:
+    yield _indexed(job, "state", packed)
+    yield _current(job, RDF + "type", f"<{PG}Job>")
+    yield _current(job, RDFS + "label", term(state.name))
+    yield _current(job, PG + "currentRevision", f"<{state.revision}>")
+    yield from (_current(job, PG + "reads", f"<{iri}>") for iri in state.reads)
+    yield from (_current(job, PG + "writes", f"<{iri}>") for iri in state.writes)
+
+
+def _dataset_quads(
+    cards: dict[str, Card], mentions: _Entries, writings: _Entries, jobs: Iterable[str]
+) -> Iterator[str]:
+    for iri, card in cards.items():
+        label = ".".join(card["parts"])
+        yield _indexed(iri, "card", pack(card))
+        yield from (_indexed(iri, "key", search_key(spelling[-1])) for spelling in card["spellings"])
+        yield from (_current(iri, RDF + "type", f"<{PG}{kind.title()}>") for kind in ("dataset", card["type"]))
+        yield _current(iri, RDFS + "label", term(label))
+        yield _current(iri, PG + "namespace", term(card["namespace"]))
+        for column, name in card["columns"].items():
+            yield _indexed(column, "key", search_key(name))
+            yield _current(column, RDF + "type", f"<{PG}Column>")
+            yield _current(column, RDFS + "label", term(f"{label}.{name}"))
+            yield _current(column, PG + "columnOf", f"<{iri}>")
+    for kind, entries in (("mention", mentions), ("writing", writings)):
+        for iri, by_job in entries.items():
+            yield from (_indexed(iri, kind, by_job[job]) for job in by_job.keys() & jobs)
+    for by_job in writings.values():
+        for packed in by_job.values():
+            for source, target, kind, opaque, *_ in json.loads(packed)["edges"]:
+                yield _current(target, PREDICATES[kind], f"<{source}>")
+                if opaque:
+                    yield _current(target, OPAQUE_PREDICATES[kind], f"<{source}>")

@@ -1,0 +1,68 @@
+"""Edges and references with their details."""
+
+import json
+from collections.abc import Container, Iterable
+
+from provgraph.lineage import index
+from provgraph.lineage.index import Objects
+from provgraph.model.answers import Edge, Reference
+from provgraph.records.terms import dataset_iri
+
+Key = tuple[str, str, str]  # source, target, kind
+
+
+def all_edges(objects: Objects) -> list[Edge]:
+    objects.fetch()
+    return sorted(_edges(objects, index.writings(objects.graphs), None), key=_by_name)
+
+
+def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
+    """One edge for each job that gives a key, in the order of the keys."""
+    order = {key: position for position, key in enumerate(keys)}
+    writings = index.writings(objects.graphs, {dataset_iri(target) for _, target, _ in order})
+    edges = _edges(objects, writings, order)
+    return sorted(edges, key=lambda edge: (order[edge.source_id, edge.target_id, edge.kind], edge.job))
+
+
+def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Key] | None) -> Iterable[Edge]:
+    for writing in writings:
+        job, texts = writing["job_name"], writing["texts"]
+        for source_id, target_id, kind, opaque, line, places in writing["edges"]:
+            if wanted is None or (source_id, target_id, kind) in wanted:
+                source, target = objects[source_id], objects[target_id]
+                yield Edge(
+                    *(source.namespace, source.dataset, source.column),
+                    *(target.namespace, target.dataset, target.column),
+                    kind=kind,
+                    job=job,
+                    basis=writing["basis"],
+                    expression="; ".join([texts[place] for place in places]) or None,
+                    file=job,
+                    line=line,
+                    opaque=opaque,
+                    source_id=source_id,
+                    target_id=target_id,
+                )
+
+
+def _by_name(edge: Edge) -> tuple[str, ...]:
+    target = (edge.target_namespace, edge.target_dataset, edge.target_column or "")
+    return (*target, edge.source_namespace, edge.source_dataset, edge.source_column or "", edge.kind, edge.job)
+
+
+def references_to(objects: Objects, columns: list[str]) -> list[Reference]:
+    """In the order of the columns."""
+    order = {column: position for position, column in enumerate(columns)}
+    mentions = index.entries(objects.graphs, "mention", {dataset_iri(column) for column in columns})
+    found = [
+        (column, mention["job"], line)
+        for mention in (json.loads(packed) for _, packed in mentions if not packed.endswith('"references":[]}'))
+        for column, line in mention["references"]
+        if column in order
+    ]
+    names = {job: state.name for job, state in index.job_states(objects.graphs, {job for _, job, _ in found}).items()}
+    found.sort(key=lambda item: (order[item[0]], names[item[1]], item[2]))
+    return [
+        Reference(one.namespace, one.dataset, one.column or "", names[job], names[job], line)
+        for one, job, line in ((objects[column], job, line) for column, job, line in found)
+    ]

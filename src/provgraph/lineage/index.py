@@ -1,0 +1,131 @@
+"""The index graph: the details of the current graph, packed as JSON.
+
+Joining details to each edge costs several times what finding the edge does, so they are kept by dataset.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from provgraph.lineage.templates import run
+from provgraph.model.answers import Object
+from provgraph.model.names import Column, Name
+from provgraph.model.revisions import Definition, Settings
+from provgraph.records.terms import dataset_iri
+from provgraph.storage.engine import Graphs
+
+VERSION = 1  # raise it with any change to what the current graph or the index holds
+
+
+class Card(TypedDict):
+    """A dataset as it is shown and found."""
+
+    namespace: str
+    parts: list[str]
+    spellings: list[list[str]]  # every way in which a job names it
+    type: str
+    columns: dict[str, str]  # names by IRI
+
+
+class Mention(TypedDict):
+    """A dataset as one job names it."""
+
+    job: str
+    namespace: str
+    parts: list[str]
+    path: str | None  # the name of a result where its short one is taken
+    type: str
+    columns: dict[str, str]
+    references: list[tuple[str, int]]
+
+
+class Writing(TypedDict):
+    """One job's edges into one dataset."""
+
+    job: str
+    job_name: str
+    basis: str
+    texts: list[str]
+    edges: list[tuple[str, str, str, bool, int, list[int]]]  # source, target, kind, opaque, line, places in texts
+
+
+@dataclass(frozen=True, slots=True)
+class JobState:
+    """A job's current revision, without its processes."""
+
+    name: str
+    revision: str
+    number: int
+    time: str
+    content: str
+    reader: str
+    edition: str
+    settings: Settings
+    status: str
+    dialect: str | None
+    fingerprint: str
+    edges: int
+    definitions: list[Definition]
+    consulted: list[Name]
+    datasets: list[str]
+    reads: list[str]
+    writes: list[str]
+
+
+def pack(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), check_circular=False)
+
+
+def state_from(packed: str) -> JobState:
+    fields = json.loads(packed)
+    fields["settings"] = Settings.from_mapping(fields["settings"])
+    fields["consulted"] = [_name(name) for name in fields["consulted"]]
+    fields["definitions"] = [
+        Definition(_name(name), action, tuple(Column(*column) for column in columns), complete)
+        for name, action, columns, complete in fields["definitions"]
+    ]
+    return JobState(**fields)
+
+
+def _name(packed: list[Any]) -> Name:
+    return Name(packed[0], tuple(packed[1]))
+
+
+def entries(graphs: Graphs, kind: str, subjects: Iterable[str] | None = None) -> list[tuple[str, ...]]:
+    """Pairs of a subject and its packed `card`, `mention`, `writing` or `state`: for some subjects, or for all."""
+    return run(graphs, f"index/{kind}") if subjects is None else run(graphs, f"index/{kind}", "subject", subjects)
+
+
+def job_states(graphs: Graphs, jobs: Iterable[str] | None = None) -> dict[str, JobState]:
+    return {job: state_from(packed) for job, packed in entries(graphs, "state", jobs)}
+
+
+def writings(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[Writing]:
+    return [json.loads(packed) for _, packed in entries(graphs, "writing", datasets)]
+
+
+class Objects:
+    """Describes objects by IRI, fetching each dataset's card once."""
+
+    def __init__(self, graphs: Graphs) -> None:
+        self.graphs = graphs
+        self.cards: dict[str, Card] = {}
+        self._objects: dict[str, Object] = {}
+
+    def fetch(self, iris: Iterable[str] | None = None) -> None:
+        wanted = None if iris is None else {dataset_iri(iri) for iri in iris} - self.cards.keys()
+        self.cards.update((iri, json.loads(packed)) for iri, packed in entries(self.graphs, "card", wanted))
+
+    def has(self, iri: str) -> bool:
+        card = self.cards.get(dataset_iri(iri))
+        return card is not None and (iri in self.cards or iri in card["columns"])
+
+    def __getitem__(self, iri: str) -> Object:
+        found = self._objects.get(iri)
+        if found is None:
+            card = self.cards[dataset_iri(iri)]
+            column = card["columns"].get(iri)
+            kind = "dataset" if column is None else "column"
+            found = self._objects[iri] = Object(iri, card["namespace"], ".".join(card["parts"]), column, kind)
+        return found

@@ -1,0 +1,153 @@
+"""Finds the object that a user's name means."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from provgraph.lineage.index import Objects
+from provgraph.lineage.templates import run
+from provgraph.model.answers import Object
+from provgraph.model.errors import AmbiguousNameError, UnknownNameError
+from provgraph.model.names import typeable
+from provgraph.records.terms import ID, dataset_iri
+
+_LISTED = 20
+_PART = r'"(?:[^"]|"")+"|`[^`]+`|\[(?:[^\]]|\]\])+\]|[^.]+'
+_OUR_IRI = re.compile(rf"<?(?:{re.escape(ID)}|id:)([a-z][0-9a-f]+)>?")
+
+
+class _Match(NamedTuple):
+    """Sorts the better first."""
+
+    only_ending: bool
+    lone_column: bool  # `sofa` is the table, though that has a column of the same name
+    other_case: bool
+    iri: str
+
+
+def search_key(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
+
+
+def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
+    if iri := _OUR_IRI.fullmatch(name.strip()):
+        objects.fetch([ID + iri.group(1)])
+        if objects.has(ID + iri.group(1)):
+            return objects[ID + iri.group(1)]
+    matches = _matches(objects, name) or _matches(objects, name.strip())
+    inside = sorted(match for match in matches if namespace is None or objects[match.iri].namespace == namespace)
+    best = list(dict.fromkeys(match.iri for match in inside if match[:3] == inside[0][:3]))
+    # Case settles a doubt only between names that differ in nothing else.
+    rivals = list(dict.fromkeys(match.iri for match in inside if match[:2] == inside[0][:2]))
+    if len({(objects[iri].namespace, search_key(objects[iri].name)) for iri in rivals}) > 1:
+        best = rivals
+    if len(best) == 1:
+        return objects[best[0]]
+    if best:
+        raise _ambiguous(objects, name, best)
+    if matches:
+        others = ", ".join(sorted({objects[match.iri].namespace for match in matches}))
+        raise UnknownNameError(f'Nothing in the namespace "{namespace}" is named "{name}". It is in: {others}.')
+    raise _unknown(objects, name, namespace)
+
+
+def _readings(name: str) -> Iterator[tuple[list[str], bool]]:
+    """The parts of a name as typed with quotes, if it has any; and as plain text, in which any dot may be a name's."""
+    parts = re.findall(_PART, name)
+    if ".".join(parts) == name and any(part[0] in '"`[' for part in parts):
+        yield [_unquoted(part) for part in parts], True
+    yield name.split("."), False
+
+
+def _unquoted(part: str) -> str:
+    closing = {'"': '"', "`": "`", "[": "]"}.get(part[0])
+    return part[1:-1].replace(closing * 2, closing) if closing and len(part) > 2 and part[-1] == closing else part
+
+
+def _matches(objects: Objects, name: str) -> list[_Match]:
+    found: list[_Match] = []
+    for parts, quoted in _readings(name):
+        for cut in range(len(parts) - 1 if quoted else 0, len(parts) + 1):
+            found += _split_matches(objects, parts[:cut], ".".join(parts[cut:]) if parts[cut:] else None, quoted)
+        if found:
+            break
+    return found
+
+
+def _split_matches(objects: Objects, dataset: list[str], column: str | None, quoted: bool) -> Iterator[_Match]:
+    lasts = [".".join(dataset[start:]) for start in range(len(dataset))] if dataset else [column or ""]
+    iris = {iri for _, iri in run(objects.graphs, "index/named", "key", set(map(search_key, lasts)), text=True)}
+    iris = {iri for iri in iris if (iri == dataset_iri(iri)) == bool(dataset)}
+    objects.fetch(iris)
+    if not dataset:
+        yield from (_Match(True, True, objects[iri].column != column, iri) for iri in iris)
+        return
+    for iri in iris:
+        card = objects.cards[iri]
+        for spelling in card["spellings"]:
+            for start in range(len(spelling)):
+                ending = spelling[start:]
+                if search_key(".".join(ending)) != search_key(".".join(dataset)) or (
+                    quoted and len(ending) != len(dataset)
+                ):
+                    continue
+                # A result that is shown by its path has left its short name to the table of that name.
+                stands_back = (
+                    card["type"] == "result" and spelling != card["parts"] and card["parts"] != card["spellings"][0]
+                )
+                only_ending, other_case = start > 0 or stands_back, ".".join(ending) != ".".join(dataset)
+                if column is None:
+                    yield _Match(only_ending, stands_back, other_case, iri)
+                for own, spelled in card["columns"].items() if column is not None else ():
+                    if search_key(spelled) == search_key(column or ""):
+                        yield _Match(only_ending, stands_back, other_case or spelled != column, own)
+
+
+def typed_name(objects: Objects, iri: str) -> str:
+    card, column = objects.cards[dataset_iri(iri)], objects[iri].column
+    return typeable(card["parts"] if column is None else [*card["parts"], column])
+
+
+def _ambiguous(objects: Objects, name: str, iris: list[str]) -> AmbiguousNameError:
+    several = len({objects[iri].namespace for iri in iris}) > 1
+    names = sorted(
+        typed_name(objects, iri) + (f" (namespace {objects[iri].namespace})" if several else "") for iri in iris
+    )
+    lines = names[:_LISTED] + ([f"and {len(names) - _LISTED} more"] if len(names) > _LISTED else [])
+    advice = "Type more of the name" + (", or give --namespace" if several else "")
+    return AmbiguousNameError(f'"{name}" could be any of these. {advice}:\n  ' + "\n  ".join(lines), names)
+
+
+def _everything(objects: Objects, namespace: str | None) -> Iterator[Object]:
+    objects.fetch()
+    for iri, card in objects.cards.items():
+        if namespace in (None, card["namespace"]):
+            yield objects[iri]
+            yield from (objects[column] for column in card["columns"])
+
+
+def _unknown(objects: Objects, name: str, namespace: str | None) -> UnknownNameError:
+    from difflib import get_close_matches
+
+    length = name.count(".") + 1
+    endings: dict[str, list[str]] = {}
+    for one in _everything(objects, namespace):
+        endings.setdefault(search_key(".".join(one.name.split(".")[-length:])), []).append(one.id)
+    close = get_close_matches(search_key(name), endings, 5, 0.7)
+    near = [name for ending in close for name in sorted(typed_name(objects, iri) for iri in endings[ending])][:5]
+    advice = "Did you mean:\n  " + "\n  ".join(near) if near else "Find names with `provgraph search TEXT`."
+    return UnknownNameError(f'Nothing is named "{name}". {advice}', near)
+
+
+def search(objects: Objects, text: str, namespace: str | None = None) -> list[Object]:
+    """The objects whose full name holds every word of the text. Those whose own name is the text come first."""
+    key = search_key(text.strip())
+    words = key.split()
+    ranked = []
+    for one in _everything(objects, namespace):
+        name = search_key(one.name)
+        if all(word in name for word in words):
+            own = search_key(one.column or one.dataset)
+            ranked.append((not f".{name}".endswith(f".{key}"), key not in own, name, one.namespace, one.id))
+    return [objects[iri] for *_, iri in sorted(ranked)]

@@ -1,0 +1,99 @@
+"""SPARQL templates: files that run as they stand, and whose `VALUES ?name { UNDEF }` lines take parameters."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from provgraph.lineage.bundled import bundled
+from provgraph.model.errors import InputError, QueryError
+from provgraph.readers.text import decode
+from provgraph.records.quads import term
+from provgraph.records.statements import Value
+from provgraph.records.terms import Iri
+from provgraph.storage.engine import Graphs
+
+PARAMETER_TYPES = ("object", "job", "iri", "integer", "text")
+_CHUNK = 2000  # some engines refuse a longer VALUES
+_DECLARATION = re.compile(r"param\s+[?$]?(\w+)\s*(?:\((\w+)\))?\s*(?::\s*(.*))?", re.IGNORECASE)
+_SLOT = re.compile(r"(\bVALUES\s+[?$](\w+)\s*\{)\s*UNDEF\s*\}", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    type: str
+    description: str
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    name: str
+    question: str
+    parameters: list[Parameter]
+    path: str
+    text: str = field(repr=False)
+
+
+def parse_template(text: str, name: str = "", path: str = "the query") -> Template:
+    question = []
+    declared = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            break
+        comment = line.strip().lstrip("#").strip()
+        if match := _DECLARATION.fullmatch(comment):
+            kind = (match.group(2) or "text").lower()
+            if kind not in PARAMETER_TYPES:
+                raise QueryError(f'{path}:{number}: "{kind}" is no parameter type. Use {", ".join(PARAMETER_TYPES)}.')
+            declared[match.group(1)] = Parameter(match.group(1), kind, match.group(3) or "")
+        elif comment:
+            question.append(comment)
+    slots = dict.fromkeys(match.group(2) for match in _SLOT.finditer(text))
+    if missing := next((name for name in declared if name not in slots), None):
+        raise QueryError(f'{path}: the parameter "{missing}" needs a line `VALUES ?{missing} {{ UNDEF }}`.')
+    parameters = [declared.get(slot) or Parameter(slot, "text", "") for slot in slots]
+    return Template(name, " ".join(question), parameters, path, text)
+
+
+def read_template(path: Path) -> Template:
+    try:
+        return parse_template(decode(path.read_bytes()), path.stem, str(path))
+    except OSError as error:
+        raise QueryError(f"{path}: {error.strerror}.") from None
+    except InputError as error:
+        raise QueryError(f"{path}:{error.line}: {error}") from None
+
+
+def template_files(folders: Iterable[Path]) -> dict[str, Path]:
+    """The bundled templates and the user's. A later folder wins."""
+    paths = (path for folder in (bundled("queries"), *folders) if folder.is_dir() for path in sorted(folder.iterdir()))
+    return dict(sorted({path.stem: path for path in paths if path.suffix.lower() in (".rq", ".sparql")}.items()))
+
+
+def bind(text: str, values: Mapping[str, Sequence[Value]]) -> str:
+    """Values enter as RDF terms, so no text in them can become part of the query."""
+
+    def filled(match: re.Match[str]) -> str:
+        if match.group(2) not in values:
+            return match.group()
+        return f"{match.group(1)} {' '.join(map(term, values[match.group(2)]))} }}"
+
+    return _SLOT.sub(filled, text)
+
+
+@cache
+def _bundled_text(name: str) -> str:
+    return (bundled("queries") / f"{name}.rq").read_text(encoding="utf-8")
+
+
+def run(
+    graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = (), text: bool = False
+) -> list[tuple[str, ...]]:
+    """Run a bundled template, for some IRIs (or some `text`) if a slot is named."""
+    if not slot:
+        return graphs.select(_bundled_text(name))
+    terms: list[Value] = list(values) if text else [Iri(value) for value in values]
+    chunks = (terms[start : start + _CHUNK] for start in range(0, len(terms), _CHUNK))
+    return [row for chunk in chunks for row in graphs.select(bind(_bundled_text(name), {slot: chunk}))]

@@ -1,0 +1,148 @@
+"""Lineage, impact and paths."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+
+from provgraph.lineage.edges import detailed, references_to
+from provgraph.lineage.index import Objects
+from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, Walk
+from provgraph.model.answers import Node, Stop, TraceData
+from provgraph.model.errors import UsageError, require_choice
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
+from provgraph.records.terms import dataset_iri, is_column
+
+CONTROL_MODES = ("none", "limited", "complete")
+CONTROL_KINDS = ("column", "row")
+
+
+def _walk(objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None) -> Walk:
+    require_choice("control mode", control, CONTROL_MODES)
+    if kind is not None:
+        require_choice("kind of control", kind, CONTROL_KINDS)
+        if control == "none":
+            raise UsageError("A kind of control narrows a mode. Add --control limited or --control complete.")
+    if depth is not None and depth < 0:
+        raise UsageError("The depth cannot be negative.")
+    kinds = frozenset([f"{kind}-control"] if kind else [COLUMN_CONTROL, ROW_CONTROL])
+    walk = Walk(objects, origin, upstream, control, kinds)
+    walk.run(depth)
+    return walk
+
+
+def trace(
+    objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None
+) -> TraceData:
+    walk = _walk(objects, origin, upstream, control, kind, depth)
+    # A column's dataset is worth a node only if an edge leaves from it.
+    leading = {arc.start for arc in walk.arcs if arc.key}
+    arcs = [arc for arc in walk.arcs if arc.end.way != OWNER or arc.end in leading]
+    return _assemble(walk, arcs, kind, _stops(walk, leading), references=not upstream)
+
+
+def path(objects: Objects, start: str, goal: str, control: str | None) -> TraceData:
+    """A shortest way from one to the other, or else back. With no mode given, data alone is tried first."""
+    for mode in [control] if control else ["none", "complete"]:
+        for upstream in (False, True):
+            walk = _walk(objects, start, upstream, mode, None, None)
+            if arcs := _shortest(walk, goal):
+                walk.depths = {walk.origin: 0}
+                for arc in arcs:
+                    walk.depths[arc.end] = walk.depths[arc.start] + bool(arc.key)
+                return _assemble(walk, arcs, None, [], references=False)
+    walk.upstream = False
+    return _assemble(walk, [], None, [], references=False)
+
+
+def _shortest(walk: Walk, goal: str) -> list[Arc]:
+    """Prefers column edges to the dataset-level edges beside them."""
+    reached = _reach(walk.origin, walk.arcs, lambda arc: True)
+    ends = [
+        place
+        for place in reached
+        if place.way != OWNER and goal in (place.iri, dataset_iri(place.iri)) and walk.depths[place] > 0
+    ]
+    if not ends and dataset_iri(goal) == dataset_iri(walk.origin.iri):
+        return []
+    arcs = []
+    place = min(ends, key=lambda end: (walk.depths[end], end.way != COLUMN), default=walk.origin)
+    while arc := reached[place]:
+        arcs.append(arc)
+        place = arc.start
+    return arcs[::-1]
+
+
+def _reach(origin: Place, arcs: Iterable[Arc], passes: Callable[[Arc], bool]) -> dict[Place, Arc | None]:
+    """The places that the passing arcs lead to, each with the last arc of a shortest way to it."""
+    leaving = defaultdict(list)
+    for arc in filter(passes, arcs):
+        leaving[arc.start].append(arc)
+    reached: dict[Place, Arc | None] = {}
+    queue: deque[tuple[Place, Arc | None]] = deque([(origin, None)])
+    while queue:
+        place, last = queue.popleft()
+        if place not in reached:
+            reached[place] = last
+            queue.extendleft((arc.end, arc) for arc in reversed(leaving[place]) if arc.key is None)
+            queue.extend((arc.end, arc) for arc in leaving[place] if arc.key)
+    return reached
+
+
+def _stops(walk: Walk, leading: set[Place]) -> list[Stop]:
+    cut = set(walk.cut)
+    stops = []
+    for place in walk.depths:
+        owner = Place(dataset_iri(place.iri), OWNER)
+        own = (place, owner) if place.way == COLUMN else (place,)
+        if place.way == OWNER or place in walk.ends:
+            continue
+        if cut.intersection(own):
+            stops.append(Stop(place.iri, "depth"))
+        elif place.way == COLUMN and not leading.intersection(own):
+            kinds = {kind for one in own for kind in walk.unfollowed.get(one, ())}
+            if kinds:
+                stops.append(Stop(place.iri, COLUMN_CONTROL if COLUMN_CONTROL in kinds else ROW_CONTROL))
+    return list(dict.fromkeys(stops))
+
+
+def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], references: bool) -> TraceData:
+    objects = walk.objects
+    places = [walk.origin, *(arc.end for arc in arcs)]
+    objects.fetch(place.iri for place in places)
+    by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == DATA)
+    data_starts = {arc.start for arc in arcs if arc.key and arc.key[2] == DATA}
+    via_data = {place.iri for place in by_data if place.way != OWNER or place in data_starts}
+    certain = {place.iri for place in _reach(walk.origin, arcs, lambda arc: not arc.opaque)}
+    depths: dict[str, int] = {}
+    for place in places:
+        depths[place.iri] = min(walk.depths[place], depths.get(place.iri, walk.depths[place]))
+    nodes = [
+        Node(
+            iri,
+            one.namespace,
+            one.dataset,
+            one.column,
+            one.type,
+            depth,
+            "data" if iri in via_data else "control",
+            iri not in certain,
+        )
+        for iri, depth in depths.items()
+        for one in [objects[iri]]
+    ]
+    nodes.sort(key=lambda node: (node.id != walk.origin.iri, node.depth, node.dataset, node.column or "", node.id))
+    rank = {node.id: position for position, node in enumerate(nodes)}
+    near = 1 if walk.upstream else 0
+    keys = sorted({arc.key for arc in arcs if arc.key}, key=lambda key: (rank[key[near]], rank[key[1 - near]], key[2]))
+    named = [node.id for node in nodes if is_column(node.id) and node.via == "data" and not node.dataset_level]
+    return TraceData(
+        origin=nodes[0].name,
+        direction="upstream" if walk.upstream else "downstream",
+        control=walk.control,
+        control_kind=kind,
+        truncated=bool(walk.cut) and any(stop.reason == "depth" for stop in stops),
+        nodes=nodes,
+        edges=detailed(objects, keys),
+        references=references_to(objects, named) if references else [],
+        stops=sorted((stop for stop in stops if stop.id in rank), key=lambda stop: rank[stop.id]),
+        _hops=list(dict.fromkeys((arc.start.iri, arc.end.iri) for arc in arcs if arc.key is None)),
+    )

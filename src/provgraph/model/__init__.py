@@ -1,0 +1,1 @@
+"""Names, events and answers. No I/O."""

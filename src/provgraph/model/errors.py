@@ -1,0 +1,47 @@
+"""Every error that provgraph raises on purpose."""
+
+from collections.abc import Sequence
+
+
+class ProvgraphError(Exception):
+    """The root of provgraph's errors. The message says what went wrong, where, and what to do."""
+
+
+class UsageError(ProvgraphError, ValueError):
+    """An argument is not one of the values it can take."""
+
+
+class StoreError(ProvgraphError):
+    """The store is missing, busy, damaged or too new."""
+
+
+class QueryError(ProvgraphError):
+    """A SPARQL query or template cannot be run."""
+
+
+class _NameError(ProvgraphError, LookupError):
+    def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.candidates = list(candidates)
+
+
+class UnknownNameError(_NameError):
+    """Nothing has that name. `candidates` holds near matches."""
+
+
+class AmbiguousNameError(_NameError):
+    """Several objects have that name. `candidates` holds their full names."""
+
+
+class InputError(ProvgraphError):
+    """A file cannot be read. Loading turns this into a problem in the file's report."""
+
+    def __init__(self, message: str, line: int = 1, fragment: str = "") -> None:
+        super().__init__(message)
+        self.line = line
+        self.fragment = fragment
+
+
+def require_choice(what: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{value!r} is not a {what}. Choose one of: {', '.join(choices)}.")

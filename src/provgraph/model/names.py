@@ -1,0 +1,66 @@
+"""What identifies a dataset or a column, and how it is spelled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+DEFAULT_NAMESPACE = "default"
+DATASET_TYPES = ("table", "view", "result", "routine", "file", "entity")
+
+
+class Name(NamedTuple):
+    """The identity of an object: its parts after case folding, without the dialect's built-in schema.
+
+    A dataset that is not in a database starts with an empty part, which no SQL name can have.
+    """
+
+    namespace: str
+    dataset: tuple[str, ...]
+    column: str | None = None
+
+    def whole(self) -> "Name":
+        """The dataset that this object is or belongs to."""
+        return Name(self.namespace, self.dataset)
+
+    def child(self, column: str) -> "Name":
+        return Name(self.namespace, self.dataset, column)
+
+
+class Column(NamedTuple):
+    key: str
+    name: str
+    type: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """A dataset as one job names it, with the columns that the job names or defines."""
+
+    name: Name
+    parts: tuple[str, ...]
+    type: str = "dataset"  # or one of DATASET_TYPES, once a definition says which
+    written: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return ".".join(self.parts)
+
+
+def result_name(namespace: str, job: str, suffix: str) -> Name:
+    """The dataset of a bare SELECT. It belongs to its job, so it never merges with a table or another file's."""
+    return Name(namespace, ("", "result", job, suffix))
+
+
+def routine_name(namespace: str, routine: tuple[str, ...], suffix: str = "") -> Name:
+    """The dataset of what a routine returns. Its callers can name it from any file."""
+    return Name(namespace, ("", "routine", suffix, *routine))
+
+
+def typeable(parts: Iterable[str]) -> str:
+    """A dotted name as a user would type it, quoted only where a part holds a dot.
+
+    >>> typeable(["sales", "v1.2", "id"])
+    'sales."v1.2".id'
+    """
+    return ".".join('"' + part.replace('"', '""') + '"' if "." in part else part for part in parts)

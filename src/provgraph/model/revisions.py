@@ -1,0 +1,151 @@
+"""What a reader finds in a file, and the event that stores it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from provgraph.model.names import DEFAULT_NAMESPACE, Column, Dataset, Name
+from provgraph.model.prov import Document
+
+DATA = "data"
+COLUMN_CONTROL = "column-control"
+ROW_CONTROL = "row-control"
+
+
+class Step(NamedTuple):
+    """An expression or a condition inside a process."""
+
+    role: str  # expression, or the clause: where, join, group-by, ...
+    text: str
+    line: int
+    scope: str = ""  # the CTE, subquery or temporary table that it stands in
+    name: str = ""  # the name that an expression is given
+    reads: tuple[Name, ...] = ()
+    after: tuple[int, ...] = ()  # the steps whose results it takes, by position in the process
+    writes: tuple[Name, ...] = ()
+
+
+class Link(NamedTuple):
+    """An edge as one process states it."""
+
+    source: Name
+    target: Name
+    kind: str
+    steps: tuple[int, ...] = ()
+    opaque: bool = False  # between datasets, and standing for column edges that are not known
+
+
+class Reference(NamedTuple):
+    """A column that a process names, but that has no edge in it."""
+
+    column: Name
+    line: int
+
+
+class Process(NamedTuple):
+    """One statement that moves data."""
+
+    operation: str
+    line: int
+    targets: tuple[Name, ...] = ()
+    steps: tuple[Step, ...] = ()
+    links: tuple[Link, ...] = ()
+    references: tuple[Reference, ...] = ()
+    routine: str = ""  # the procedure, function or trigger that it stands in
+    basis: str = "parsed"
+    model_derived: bool = False  # read from what a language model made of the file
+
+
+class Call(NamedTuple):
+    caller: str  # a routine's name, or nothing for the script itself
+    callee: str
+    line: int
+
+
+class StatementReport(NamedTuple):
+    """How one statement fared. One that needs no tracing, such as GRANT, has none."""
+
+    line: int
+    operation: str
+    status: str  # success, partial, syntax-error, missing-metadata or other-error
+    moves_data: bool = True
+
+
+class Definition(NamedTuple):
+    """What a file says about a dataset's columns. A rename lists the old column, then the new."""
+
+    dataset: Name
+    action: str  # create, add, drop or rename
+    columns: tuple[Column, ...]
+    complete: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something in a file that gave no lineage, or less than it should."""
+
+    line: int
+    message: str
+    fragment: str = ""
+    status: str = "other-error"  # or syntax-error, or missing-metadata
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """How a file is read. Other settings make a new revision."""
+
+    namespace: str = DEFAULT_NAMESPACE
+    dialect: str | None = None
+    default_schema: str | None = None
+    encoding: str | None = None
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
+        """The settings that were stored as JSON."""
+        return cls(**values)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """All that one file says."""
+
+    status: str
+    dialect: str | None = None
+    datasets: tuple[Dataset, ...] = ()
+    definitions: tuple[Definition, ...] = ()
+    processes: tuple[Process, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    calls: tuple[Call, ...] = ()
+    statements: tuple[StatementReport, ...] = ()
+    document: Document | None = None  # another system's PROV, which is stored as a record of its own
+
+    @property
+    def usable(self) -> bool:
+        """Whether it may replace the file's previous revision."""
+        return self.status in ("success", "partial", "missing-metadata")
+
+    def inputs(self) -> list[Name]:
+        """The datasets that it reads."""
+        names = [link.source for process in self.processes for link in process.links]
+        for process in self.processes:
+            names += (column for column, _ in process.references if column.whole() not in process.targets)
+        return [Name(*key) for key in dict.fromkeys(name[:2] for name in names)]
+
+    def outputs(self) -> list[Name]:
+        return list(dict.fromkeys(target for process in self.processes for target in process.targets))
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """The event that a file was read. It replaces the edges of the job's previous revision."""
+
+    job: str
+    number: int
+    previous: str | None  # that revision's IRI
+    time: str
+    content: str  # SHA-256 of the file's bytes
+    reader: str
+    edition: str
+    settings: Settings
+    reading: Reading
+    consulted: tuple[Name, ...] = ()  # the datasets whose definitions were looked up

@@ -1,0 +1,1 @@
+"""One outside format in; lineage and a report out."""

@@ -1,0 +1,174 @@
+"""The graph that a statement's values flow through, from source columns to what it writes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlglot import exp
+
+from provgraph.model.names import Column, Name
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.parsing import Statement
+
+# What a leaf says of its source.
+EXACT = "exact"  # this column; or this dataset's rows, as COUNT(*) reads them
+OPAQUE = "opaque"  # columns of this dataset, but it is not known which
+PRESENT = "present"  # the dataset is read: worth an edge only if it has no other
+JOINED = "joined"  # its rows multiply the others': worth an edge only if no condition names it
+
+
+class Origin(NamedTuple):
+    """Where in the script a node comes from. Nodes that have one become steps."""
+
+    role: str
+    syntax: exp.Expr
+    statement: "Statement"
+    scope: str = ""
+    name: str = ""
+    text: str | None = None  # where the syntax's own text would not do
+    computes: bool = True  # False for a column that is only passed on
+
+
+class Node:
+    """A value, or a set of rows. Its `data` inputs land in it; its `control` inputs decide it."""
+
+    __slots__ = ("control", "data", "extent", "members", "origin", "source", "structured")
+
+    def __init__(self, data: Iterable["Node"] = (), control: Iterable["Node"] = (), origin: Origin | None = None):
+        self.data = list(data)
+        self.control = list(control)
+        self.origin = origin
+        self.source: Name | None = None
+        self.extent = EXACT
+        self.members: Relation | None = None  # the fields, if the value is a struct or a whole row
+        self.structured: bool = any(node.structured for node in self.data)
+
+
+def leaf(source: Name, extent: str = EXACT) -> Node:
+    node = Node()
+    node.source = source
+    node.extent = extent
+    return node
+
+
+class Field(NamedTuple):
+    column: Column
+    node: Node
+
+
+class Gap(NamedTuple):
+    """Stands in a relation for columns that are not known, as those of a table without DDL."""
+
+    label: str
+    node: Node  # all that may flow through it
+    resolve: Callable[[Column], Node]  # the value of a column that is named, and so must be in it
+    hidden: frozenset[str] = frozenset()
+
+
+Item = Field | Gap
+
+
+@dataclass(slots=True)
+class Relation:
+    items: Sequence[Item]
+    rows: Node = field(default_factory=Node)  # its control inputs decide which rows there are
+    counted: Node = field(default_factory=Node)  # its data inputs are the datasets that COUNT(*) counts
+    dispute: str = ""  # why `*` and positions cannot be trusted
+    _index: dict[str, list[Field]] | None = None
+    _gaps: list[Gap] | None = None
+
+    def named(self, key: str) -> list[Field]:
+        if self._index is None:
+            self._index = {}
+            for item in self.items:
+                if isinstance(item, Field):
+                    self._index.setdefault(item.column.key, []).append(item)
+        return self._index.get(key, [])
+
+    @property
+    def gaps(self) -> list[Gap]:
+        if self._gaps is None:
+            self._gaps = [item for item in self.items if isinstance(item, Gap)]
+        return self._gaps
+
+    def with_items(self, items: Sequence[Item]) -> "Relation":
+        return Relation(items, self.rows, self.counted)
+
+
+def struct(relation: Relation) -> Node:
+    """One value that holds all the relation's columns."""
+    node = Node(item.node for item in relation.items)
+    node.members = relation
+    node.structured = True
+    return node
+
+
+def member(node: Node, column: Column) -> Node:
+    """One field of a struct value. A struct that is a source column stays that column."""
+    copies: dict[Node, Node] = {}
+    pending: list[Node] = []
+
+    def narrowed(value: Node) -> Node:
+        if not value.structured:
+            return value
+        if value.members is not None:
+            found, gaps = value.members.named(column.key), value.members.gaps
+            return found[0].node if found else gaps[0].resolve(column) if len(gaps) == 1 else value
+        if value not in copies:
+            copies[value] = Node(control=value.control, origin=value.origin)
+            copies[value].structured = True
+            pending.append(value)
+        return copies[value]
+
+    result = narrowed(node)
+    while pending:
+        value = pending.pop()
+        copies[value].data = [narrowed(part) for part in value.data]
+    return result
+
+
+def members_of(node: Node) -> list[Column] | None:
+    """The fields of a struct value, where they are known."""
+    seen = set()
+    while node.members is None:
+        seen.add(node)
+        inner = next((part for part in node.data if part.structured and part not in seen), None)
+        if inner is None:
+            return None
+        node = inner
+    return None if node.members.gaps else [item.column for item in node.members.items if isinstance(item, Field)]
+
+
+class Alignment(NamedTuple):
+    """Two lists of items matched by position: from the front, and from the back where gaps lie between."""
+
+    front: list[tuple[Field, Field]]
+    back: list[tuple[Field, Field]]
+    left: Sequence[Item]
+    right: Sequence[Item]
+
+
+def align(left: Sequence[Item], right: Sequence[Item], same_width: bool = True) -> Alignment:
+    front = _pairs(left, right)
+    left, right = left[len(front) :], right[len(front) :]
+    has_gap = any(isinstance(item, Gap) for item in (*left, *right))
+    back = _pairs(left[::-1], right[::-1])[::-1] if has_gap and same_width else []
+    return Alignment(front, back, left[: len(left) - len(back)], right[: len(right) - len(back)])
+
+
+def _pairs(left: Sequence[Item], right: Sequence[Item]) -> list[tuple[Field, Field]]:
+    pairs = []
+    for one, other in zip(left, right, strict=False):
+        if not (isinstance(one, Field) and isinstance(other, Field)):
+            break
+        pairs.append((one, other))
+    return pairs
+
+
+def blurred(nodes: Iterable[Node]) -> Node:
+    """The values, for where it is not known which column they land in. Their sources count by dataset only."""
+    node = Node(nodes)
+    node.extent = OPAQUE
+    node.structured = False
+    return node

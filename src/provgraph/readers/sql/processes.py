@@ -1,0 +1,193 @@
+"""Collapses a statement's flow into edges between lasting objects, and the steps that explain them."""
+
+from collections.abc import Iterable
+
+from provgraph.model.names import Name
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Reference, Step
+from provgraph.readers.sql.flow import EXACT, JOINED, OPAQUE, PRESENT, Node, Origin
+from provgraph.readers.sql.script import Context, Write
+
+MAX_STEPS_PER_EDGE = 10
+
+_Leaf = tuple[Name, str]  # a source, and what is known of it
+
+
+def process_of(context: Context, operation: str) -> Process:
+    builder = _Builder(context)
+    for write in context.writes:
+        builder.add(write)
+    steps = builder.steps()
+    links = builder.links()
+    linked = {name for link in links for name in (link.source, link.target)}
+    references = (
+        Reference(name, context.statement.line_of(syntax))
+        for name, syntax in context.named.items()
+        if name not in linked
+    )
+    targets = tuple(dict.fromkeys(write.table.name for write in context.writes))
+    return Process(operation, context.statement.piece.line, targets, steps, links, tuple(references))
+
+
+def _widest(outer: str, inner: str) -> str:
+    return inner if outer == EXACT or inner == OPAQUE else outer
+
+
+class _Builder:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.edges: dict[tuple[Name, Name, str, str], dict[Node, None]] = {}
+        self.positions: dict[Node, int] = {}
+        self.written: dict[Node, dict[Name, None]] = {}
+        self.closures: dict[Node, tuple[_Leaf, ...]] = {}
+
+    def add(self, write: Write) -> None:
+        dataset = write.table.name
+        for column, node in write.fields:
+            write.table.column(column)
+            self._value(node, dataset.child(column.key), EXACT)
+        for node in write.unplaced:
+            self._value(node, dataset, OPAQUE)
+        self._note_writers([write.rows], dataset)
+        self._control([write.rows], None, dataset, ROW_CONTROL, EXACT)
+
+    def _value(self, root: Node, target: Name, extent: str) -> None:
+        """Walks the data inputs, keeping the computing steps nearest to the target and to the source."""
+        self._note_writers([root], target)
+        pending: list[tuple[Node, str, Node | None, Node | None]] = [(root, extent, None, None)]
+        seen = set()
+        while pending:
+            node, extent, outer, inner = pending.pop()
+            extent = _widest(extent, node.extent)
+            if node.source is not None:
+                self._edge(node.source, target, DATA, extent, (inner, outer))
+            elif (node, extent) not in seen:
+                seen.add((node, extent))
+                if node.origin is not None and (node.origin.computes or outer is None):
+                    inner = node
+                    if outer is None or not (outer.origin and outer.origin.computes):
+                        outer = node
+                if node.control:
+                    self._control(node.control, node if node.origin else inner, target, COLUMN_CONTROL, extent)
+                pending.extend((part, extent, outer, inner) for part in reversed(node.data))
+
+    def _control(self, roots: list[Node], blamed: Node | None, target: Name, kind: str, extent: str) -> None:
+        """Gives each source the condition that it stands in, or else the step that holds the roots."""
+        pending = [(root, extent) for root in reversed(roots)]
+        seen = set()
+        while pending:
+            node, extent = pending.pop()
+            if (node, extent) in seen:
+                continue
+            seen.add((node, extent))
+            if node.origin is None and node.source is None:
+                pending.extend((part, _widest(extent, node.extent)) for part in reversed(node.data + node.control))
+                continue
+            step = node if node.origin and node.origin.role != "expression" else blamed
+            for source, known in self._closure(node):
+                self._edge(
+                    source, target, kind, known if known in (PRESENT, JOINED) else _widest(extent, known), (step,)
+                )
+
+    def _closure(self, root: Node) -> tuple[_Leaf, ...]:
+        """Every source that feeds or controls a node."""
+        if root not in self.closures:
+            leaves: dict[_Leaf, None] = {}
+            pending = [(root, EXACT)]
+            seen = set()
+            while pending:
+                node, extent = pending.pop()
+                extent = _widest(extent, node.extent)
+                if node.source is not None:
+                    leaves[node.source, node.extent if node.extent == PRESENT else extent] = None
+                elif extent == EXACT and node in self.closures:
+                    leaves.update(dict.fromkeys(self.closures[node]))
+                elif (node, extent) not in seen:
+                    seen.add((node, extent))
+                    pending.extend((part, extent) for part in reversed(node.data + node.control))
+            self.closures[root] = tuple(leaves)
+        return self.closures[root]
+
+    def _edge(self, source: Name, target: Name, kind: str, extent: str, steps: Iterable[Node | None]) -> None:
+        if extent == OPAQUE:
+            source, target, kind = source.whole(), target.whole(), DATA if kind == DATA else ROW_CONTROL
+        known = self.edges.setdefault((source, target, kind, extent), {})
+        for step in steps:
+            if step is not None and len(known) < MAX_STEPS_PER_EDGE:
+                known[step] = None
+
+    def _note_writers(self, roots: list[Node], target: Name) -> None:
+        for node in _nearest(roots)[1]:
+            self.written.setdefault(node, {})[target] = None
+
+    def steps(self) -> tuple[Step, ...]:
+        """Columns that are only passed on are no steps, except where they land in the target."""
+        merged: dict[tuple[int, str], int] = {}
+        drafts: list[tuple[Origin, dict[Name, None], dict[Node, None], dict[Name, None]]] = []
+        pending = [*self.written, *(node for nodes in self.edges.values() for node in nodes)]
+        for node in pending:
+            if node in self.positions or node.origin is None:
+                continue
+            # The columns of one `*` share a step only if no other step lies behind them.
+            reads, after = _nearest(node.data + node.control, computing=True)
+            key = (id(node if after else node.origin), node.origin.role)
+            self.positions[node] = position = merged.setdefault(key, len(drafts))
+            if position == len(drafts):
+                drafts.append((node.origin, {}, {}, {}))
+            _, all_reads, all_after, all_writes = drafts[position]
+            all_reads.update(reads)
+            all_after.update(after)
+            all_writes.update(self.written.get(node, {}))
+            pending += after
+        generator = self.context.rules.parser.generator(comments=False)
+        lines = [origin.statement.line_of(origin.syntax) for origin, *_ in drafts]
+        return tuple(
+            Step(
+                origin.role,
+                origin.text or generator.generate(origin.syntax).strip(),
+                line,
+                origin.scope,
+                origin.name,
+                tuple(reads),
+                tuple(dict.fromkeys(self.positions[node] for node in after)),
+                tuple(writes),
+            )
+            for (origin, reads, after, writes), line in zip(drafts, lines, strict=True)
+        )
+
+    def links(self) -> tuple[Link, ...]:
+        firm = [key for key in self.edges if key[3] in (EXACT, OPAQUE)]
+        linked = {(source.whole(), target.whole()) for source, target, _, _ in firm}
+        controlled = {(source.whole(), target.whole()) for source, target, kind, _ in firm if kind != DATA}
+        links: dict[tuple[Name, Name, str], Link] = {}
+        for (source, target, kind, extent), nodes in self.edges.items():
+            pair = (source.whole(), target.whole())
+            if extent in (PRESENT, JOINED) and (
+                pair[0] == pair[1] or pair in (linked if extent == PRESENT else controlled)
+            ):
+                continue
+            if extent == OPAQUE or (source, target, kind) not in links:
+                steps = tuple(dict.fromkeys(self.positions[node] for node in nodes))
+                links[source, target, kind] = Link(source, target, kind, steps, extent == OPAQUE)
+        for source, target, kind, _ in firm:
+            if kind == DATA and source.whole() != target.whole():
+                links.setdefault((source.whole(), target.whole(), DATA), Link(source.whole(), target.whole(), DATA))
+        return tuple(links.values())
+
+
+def _nearest(roots: list[Node], computing: bool = False) -> tuple[dict[Name, None], dict[Node, None]]:
+    """The sources and the steps that the roots are, or lead to without passing another step."""
+    sources: dict[Name, None] = {}
+    steps: dict[Node, None] = {}
+    pending = roots[::-1]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if node.source is not None:
+            if node.extent != PRESENT:
+                sources[node.source] = None
+        elif node.origin is not None and (node.origin.computes or not computing):
+            steps[node] = None
+        elif node not in seen and node.extent != JOINED:
+            seen.add(node)
+            pending.extend(reversed(node.data + node.control))
+    return sources, steps

@@ -1,0 +1,67 @@
+"""What is known while one script is read, statement by statement."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.model.names import Column, Name
+from provgraph.model.revisions import Problem
+from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.flow import Field, Node, Origin, Relation
+from provgraph.readers.sql.parsing import Statement, fragment_of
+from provgraph.readers.sql.tables import Table, Tables
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.scopes import Scope
+
+
+@dataclass(slots=True)
+class Write:
+    """What a statement puts into a lasting dataset."""
+
+    table: Table
+    fields: list[Field] = field(default_factory=list)
+    rows: Node = field(default_factory=Node)
+    unplaced: list[Node] = field(default_factory=list)  # values whose target column is not known
+
+
+@dataclass(slots=True)
+class Context:
+    """One statement's view of its script, and what the statement is found to do."""
+
+    rules: Rules
+    tables: Tables
+    statement: Statement
+    doomed: bool = False  # the script later drops or renames the table that this statement creates
+    routine: tuple[Column, ...] = ()  # the name of the routine that it stands in
+    guards: list[Node] = field(default_factory=list)  # the conditions under which it runs at all
+    writes: list[Write] = field(default_factory=list)
+    named: dict[Name, exp.Expr] = field(default_factory=dict)
+    unresolved: dict[Problem, None] = field(default_factory=dict)
+
+    def outer_value(self, syntax: exp.Expr, scope: "Scope") -> Node | None:
+        """The value of a variable, a record's field or a user's function, if the syntax is one."""
+        return None
+
+    def outer_relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None:
+        """The rows of a FROM item that is no table: a trigger's `inserted`, a collection, a user's table function."""
+        return None
+
+    def origin(self, role: str, syntax: exp.Expr, scope: str = "", text: str | None = None) -> Origin:
+        return Origin(role, syntax, self.statement, scope, text=text)
+
+    def note_named(self, node: Node, syntax: exp.Expr) -> None:
+        """Remember that the statement would break without this column."""
+        while node.source is None and node.origin and not node.origin.computes and len(node.data) == 1:
+            node = node.data[0]
+        if node.source is not None and node.source.column is not None:
+            self.named.setdefault(node.source, syntax)
+
+    def report(self, syntax: exp.Expr, message: str) -> None:
+        """Say that a name cannot be resolved. The rest of the statement still counts."""
+        line = self.statement.line_of(syntax)
+        self.unresolved[Problem(line, message, fragment_of(self.statement.piece, line), "missing-metadata")] = None
+
+    def text(self, syntax: exp.Expr) -> str:
+        return syntax.sql(self.rules.parser, comments=False)

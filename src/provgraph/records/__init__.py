@@ -1,0 +1,1 @@
+"""Events to PROV statements, and those to PROV-XML and PROV-O."""

@@ -1,0 +1,58 @@
+"""Namespaces, and the deterministic IRIs of everything that provgraph names."""
+
+import json
+from functools import lru_cache
+from hashlib import sha256
+
+from provgraph.model.names import Name
+
+PG = "urn:provgraph:ns#"
+ID = "urn:provgraph:id:"
+PROV = "http://www.w3.org/ns/prov#"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+PREFIXES = {"pg": PG, "id": ID, "prov": PROV, "rdf": RDF, "rdfs": RDFS, "xsd": XSD}
+
+CURRENT_GRAPH = PG + "current"
+INDEX = "urn:provgraph:index#"  # private, and rebuilt whenever its layout changes
+INDEX_GRAPH = INDEX + "graph"
+
+_DIGEST_LENGTH = 32
+_DATASET_END = len(ID) + 1 + _DIGEST_LENGTH
+
+
+class Iri(str):
+    """An attribute value that is a name, not text."""
+
+    __slots__ = ()
+
+
+def digest(*parts: object) -> str:
+    return sha256(json.dumps(parts, check_circular=False).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def mint(letter: str, *parts: object) -> Iri:
+    """A letter and a hex digest make a QName, as PROV-XML needs, whatever the name behind it."""
+    return Iri(ID + letter + digest(*parts))
+
+
+def script_iri(path: str) -> Iri:
+    return mint("j", "script", "", path)  # the empty part is the task, which a plain load does not have
+
+
+@lru_cache(maxsize=65536)
+def object_iri(name: Name) -> Iri:
+    """A column's digest starts with its dataset's, so a trace finds the one from the other without a query."""
+    if name.column is None:
+        return mint("d", name.namespace, name.dataset)
+    return Iri(f"{ID}c{object_iri(name.whole())[len(ID) + 1 :]}{digest(name.column)[:16]}")
+
+
+def is_column(iri: str) -> bool:
+    return iri.startswith(ID + "c")
+
+
+def dataset_iri(iri: str) -> str:
+    """The dataset that an object is or belongs to."""
+    return f"{ID}d{iri[len(ID) + 1 : _DATASET_END]}" if is_column(iri) else iri

@@ -1,0 +1,1 @@
+"""Loading files into a space."""

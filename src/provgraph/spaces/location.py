@@ -1,0 +1,37 @@
+"""Which store and space are meant when none is named."""
+
+import os
+import re
+from pathlib import Path
+
+from provgraph.model.errors import UsageError
+
+DEFAULT_FOLDER = ".provgraph"
+MEMORY = ":memory:"
+
+
+def store_folder(path: str | os.PathLike[str] | None) -> Path | None:
+    """None stands for memory."""
+    path = path or os.environ.get("PROVGRAPH_STORE")
+    if path == MEMORY:
+        return None
+    if isinstance(path, str) and re.match(r"\w\w+://", path):
+        raise UsageError(f"{path} is an address, but a store is a folder.")
+    if path:
+        return Path(path).expanduser().absolute()
+    here = Path.cwd()
+    candidates = (folder / DEFAULT_FOLDER for folder in (here, *here.parents))
+    return next((candidate for candidate in candidates if candidate.is_dir()), here / DEFAULT_FOLDER)
+
+
+def space_name(name: str | None) -> str:
+    name = name or os.environ.get("PROVGRAPH_SPACE") or "default"
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise UsageError(f"{name!r} cannot name a space. Use up to 64 letters, digits, dots, hyphens and underscores.")
+    return name
+
+
+def template_folders(store: Path | None) -> list[Path]:
+    """Where users keep templates of their own."""
+    listed = [Path(folder) for folder in os.environ.get("PROVGRAPH_TEMPLATES", "").split(os.pathsep) if folder]
+    return [*([store / "queries"] if store else []), *listed]

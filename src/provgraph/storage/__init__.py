@@ -1,0 +1,1 @@
+"""The record log, the graph engine, locks and recovery."""

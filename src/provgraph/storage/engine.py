@@ -1,0 +1,138 @@
+"""The graph engine. Oxigraph's results keep its files open and must stay on their thread, so none leaves here."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeVar
+
+import pyoxigraph as ox
+
+from provgraph.model.errors import QueryError, StoreError
+from provgraph.records.terms import PREFIXES
+from provgraph.storage.guard import check_query, uses_keyword
+
+_BULK_BYTES = 2_000_000  # from here on, the bulk loader pays for its set-up
+_T = TypeVar("_T")
+
+Term = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple
+
+
+class Solutions(NamedTuple):
+    """The whole answer to a query. That of CONSTRUCT or DESCRIBE has a row for each triple."""
+
+    form: str  # select, ask or construct
+    variables: list[str]
+    rows: list[tuple[Term | None, ...]]
+
+
+class Graphs(Protocol):
+    """All that provgraph asks of a SPARQL engine."""
+
+    def select(self, query: str) -> list[tuple[str, ...]]:
+        """The rows of one of provgraph's own queries, as plain text."""
+
+    def solve(self, query: str, only: str | None) -> Solutions:
+        """A user's query, over the union of the graphs or `only` over one."""
+
+    def add(self, quads: str) -> None:
+        """Load N-Quads. It need not be atomic, as doing it again does no harm."""
+
+    def change(self, removed: Collection[str], added: Collection[str]) -> None:
+        """Remove and add lines of N-Quads, all or none."""
+
+    def dump(self, graph: str) -> bytes:
+        """One graph as N-Triples."""
+
+
+class Damaged(StoreError):
+    """The engine's files cannot be opened. They can be made again from the records."""
+
+
+class Oxigraph:
+    """Embedded Oxigraph, in a folder or in memory. The caller holds the lock."""
+
+    def __init__(self, folder: Path | None, writable: bool = True) -> None:
+        self._folder = folder
+        self._writable = writable
+        self._store: ox.Store | None = None
+        try:
+            self._store = ox.Store.read_only(str(folder)) if folder and not writable else ox.Store(folder)
+        except (OSError, RuntimeError) as error:
+            lost = isinstance(error, RuntimeError | FileNotFoundError) or "No such file" in str(error)
+            raise (Damaged if lost else StoreError)(f"The graphs in {folder} cannot be opened: {error}.") from None
+
+    def close(self) -> None:
+        """Oxigraph closes when its last reference goes. Unflushed writes would slow every later read-only open."""
+        try:
+            if self._folder and self._writable and self._store is not None:
+                self._run(ox.Store.flush)
+        finally:
+            self._store = None
+        if self._folder and self._writable:
+            for pattern in ("LOG.old.*", "bulk-*.sst"):
+                for leftover in self._folder.glob(pattern):
+                    leftover.unlink(missing_ok=True)
+
+    def select(self, query: str) -> list[tuple[str, ...]]:
+        def rows(store: ox.Store) -> list[tuple[str, ...]]:
+            solutions = store.query(query)
+            assert isinstance(solutions, ox.QuerySolutions)
+            return [tuple([term.value for term in row]) for row in solutions]
+
+        return self._run(rows)
+
+    def solve(self, query: str, only: str | None) -> Solutions:
+        check_query(query)
+
+        def solutions(store: ox.Store) -> Solutions:
+            if only:
+                graph = ox.NamedNode(only)
+                result = store.query(query, prefixes=PREFIXES, default_graph=graph, named_graphs=[graph])
+            else:
+                result = store.query(
+                    query, prefixes=PREFIXES, use_default_graph_as_union=not uses_keyword(query, "from")
+                )
+            if isinstance(result, ox.QuerySolutions):
+                return Solutions("select", [name.value for name in result.variables], [tuple(row) for row in result])
+            if isinstance(result, ox.QueryTriples):
+                return Solutions("construct", ["subject", "predicate", "object"], [tuple(t) for t in result])
+            return Solutions("ask", ["answer"], [(ox.Literal(bool(result)),)])
+
+        return self._run(solutions, QueryError, "The query failed")
+
+    def add(self, quads: str) -> None:
+        # Every IRI is minted from a digest, and every literal is escaped by Oxigraph, so checks are left out.
+        load = ox.Store.bulk_load if self._folder and len(quads) > _BULK_BYTES else ox.Store.load
+        self._run(lambda store: load(store, quads, ox.RdfFormat.N_QUADS, lenient=True))
+
+    def change(self, removed: Collection[str], added: Collection[str]) -> None:
+        update = f"DELETE DATA {{{_in_graphs(removed)}}}; INSERT DATA {{{_in_graphs(added)}}}" if removed else ""
+        if update:
+            self._run(lambda store: store.update(update))
+        else:
+            self._run(lambda store: store.load("".join(added), ox.RdfFormat.N_QUADS, lenient=True))
+
+    def dump(self, graph: str) -> bytes:
+        return self._run(lambda store: store.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.NamedNode(graph))) or b""
+
+    def _run(self, work: Callable[[ox.Store], _T], error_type: type[Exception] = StoreError, lead: str = "") -> _T:
+        """Raises afresh, outside the handler: the first traceback holds the store, and so its lock."""
+        assert self._store is not None
+        try:
+            return work(self._store)
+        except (OSError, RuntimeError, SyntaxError, ValueError) as error:
+            message = str(error)
+        except BaseException as error:
+            raise error.with_traceback(None) from None
+        if lead:
+            raise error_type(f"{lead}: {message}")
+        raise error_type(
+            f"The graphs in {self._folder or 'memory'} cannot be used: {message}. Try `provgraph rebuild`."
+        )
+
+
+def _in_graphs(lines: Collection[str]) -> str:
+    triples: dict[str, list[str]] = {}
+    for line in lines:
+        triple, graph, _ = line.rsplit(" ", 2)
+        triples.setdefault(graph, []).append(triple)
+    return "".join(f"GRAPH {graph} {{{' . '.join(some)}}}\n" for graph, some in triples.items())

@@ -1,0 +1,52 @@
+"""Refuses queries that would reach the network or overflow the engine's stack."""
+
+import re
+
+import pyoxigraph as ox
+
+from provgraph.model.errors import QueryError
+from provgraph.records.terms import PREFIXES
+
+MAX_NESTING = 100
+_BRACKETS = re.compile(
+    r'''"""(?:[^\\]|\\.)*?"""|\'\'\'(?:[^\\]|\\.)*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|<[^\s<>{}]*>|#[^\n]*'''
+    r"|(?P<open>[{(\[])|(?P<close>[})\]])",
+    re.DOTALL,
+)
+_UPDATE = re.compile(
+    r"(?:\s|#[^\n]*\n|(?:prefix|base)\b[^>]*>)*+(insert|delete|load|clear|drop|create|add|move|copy|with)\b",
+    re.IGNORECASE,
+)
+
+
+def check_query(query: str) -> None:
+    depth = 0
+    for match in _BRACKETS.finditer(query):
+        depth += {"open": 1, "close": -1}.get(match.lastgroup or "", 0)
+        if depth > MAX_NESTING:
+            raise QueryError(f"The query is nested more than {MAX_NESTING} deep, which is the limit.")
+    if _UPDATE.match(query):
+        raise QueryError("Queries only read. Use SELECT, ASK, CONSTRUCT or DESCRIBE.")
+    if uses_keyword(query, "service"):
+        error = _syntax_error(_spoiled(query, "service"))
+        raise QueryError(f"SERVICE is not allowed, as queries never reach the network. If the query has none: {error}")
+
+
+def uses_keyword(query: str, keyword: str) -> bool:
+    """Only the parser can tell a keyword from the same letters in a name. So spoil them all, and ask it."""
+    spoiled = _spoiled(query, keyword)
+    return spoiled != query and _syntax_error(spoiled) is not None
+
+
+def _spoiled(query: str, keyword: str) -> str:
+    return re.sub(f"({keyword[:-1]})({keyword[-1]})", r"\1zq7x\2", query, flags=re.IGNORECASE)
+
+
+def _syntax_error(query: str) -> str | None:
+    try:
+        ox.Store().query(query, prefixes=PREFIXES)
+    except SyntaxError as error:
+        return str(error)
+    except (OSError, RuntimeError, ValueError):
+        pass  # it parsed, and the real run will say what else is wrong
+    return None
