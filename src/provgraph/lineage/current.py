@@ -5,8 +5,9 @@ Only the datasets that a changed job names are worked out again, from what all j
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
+from typing import NamedTuple
 
 from provgraph.lineage import index
 from provgraph.lineage.index import Card, JobState, Mention, Writing, pack
@@ -27,6 +28,11 @@ OPAQUE_PREDICATES = {DATA: PG + "opaqueDataFrom", ROW_CONTROL: PG + "opaquelyCon
 _Entries = defaultdict[str, dict[str, str]]  # packed JSON by dataset, then by job
 
 
+class _Revised(NamedTuple):
+    id: str
+    event: Revision
+
+
 def _current(subject: str, predicate: str, value: str) -> str:
     return f"<{subject}> <{predicate}> {value} <{CURRENT_GRAPH}> .\n"
 
@@ -37,7 +43,7 @@ def _indexed(subject: str, kind: str, text: str) -> str:
 
 def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:
     """The N-Quads to remove and to add."""
-    latest = {record.header.job: record for record in records}
+    latest = {r.header.job: _Revised(r.header.id, r.event) for r in records if isinstance(r.event, Revision)}
     before: set[str] = set()
     after: set[str] = set()
     touched: set[str] = set()
@@ -76,7 +82,7 @@ def _stored(graphs: Graphs, kind: str, datasets: set[str]) -> _Entries:
     return found
 
 
-def _namesakes(graphs: Graphs, touched: set[str], records: Iterable[Encoded]) -> set[str]:
+def _namesakes(graphs: Graphs, touched: set[str], records: Collection[_Revised]) -> set[str]:
     """The datasets that share a last part with these, if a result is among them: its label depends on them all."""
     parts = [one.parts[-1] for record in records for one in record.event.reading.datasets]
     results = {search_key(one.parts[-1]) for r in records for one in r.event.reading.datasets if one.type == "result"}
@@ -91,11 +97,11 @@ def _namesakes(graphs: Graphs, touched: set[str], records: Iterable[Encoded]) ->
     return {iri for key, iris in by_key.items() if key in results or iris & stored_results for iri in iris}
 
 
-def _state(record: Encoded, edges: int) -> JobState:
+def _state(record: _Revised, edges: int) -> JobState:
     revision, reading = record.event, record.event.reading
     return JobState(
         name=revision.job,
-        revision=record.header.id,
+        revision=record.id,
         number=revision.number,
         time=revision.time,
         content=revision.content,

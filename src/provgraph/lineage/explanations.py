@@ -9,7 +9,8 @@ from provgraph.model import revisions
 from provgraph.model.answers import Explanation, Process, Step
 from provgraph.model.errors import StoreError
 from provgraph.model.revisions import DATA
-from provgraph.records.events import decode
+from provgraph.records.provxml import read_xml
+from provgraph.records.revisions import revision_from
 from provgraph.records.terms import dataset_iri, object_iri
 from provgraph.storage.store import Snapshot
 
@@ -22,7 +23,7 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
         entry = snapshot.log.entry(snapshot.space, state.revision)
         if entry is None:
             raise StoreError(f"The record {state.revision} is missing from the log. Try `provgraph rebuild`.")
-        reading = decode(entry.header, entry.xml).event.reading
+        reading = revision_from(read_xml(entry.xml)).reading
         objects.fetch(object_iri(one.name) for one in reading.datasets)
         for process in reading.processes:
             if any(object_iri(target) == dataset for target in process.targets):

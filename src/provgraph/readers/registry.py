@@ -10,7 +10,7 @@ from typing import Protocol, cast
 from provgraph.model.revisions import Reading, Settings
 from provgraph.model.shapes import Catalog
 
-_BUILT_IN = {"sql": "provgraph.readers.sql.reader"}
+_BUILT_IN = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.sql.reader"}
 
 
 @dataclass(frozen=True, slots=True)

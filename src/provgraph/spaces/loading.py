@@ -13,7 +13,7 @@ from provgraph.model.names import Name
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import Reading, Revision, Settings
 from provgraph.readers.registry import readers
-from provgraph.records.events import Encoded, encode, timestamp
+from provgraph.records.events import Encoded, encode_revision, timestamp
 from provgraph.records.revisions import fingerprint
 from provgraph.spaces.discovery import Found, discover
 from provgraph.spaces.planning import Outcome, Plan, Progress
@@ -45,9 +45,11 @@ def load(
                 if snapshot.head != head and (latest := _states(snapshot)) != states:  # another load came between
                     plan = _plan(store, files, latest, plan.outcomes, progress)
                     records = _records(plan)
-                originals = {r.event.content: plan.outcomes[r.event.job].source.content for r in records}
+                originals = {
+                    sha256(c).hexdigest(): c for r in records for c in [plan.outcomes[r.header.job_name].source.content]
+                }
                 store.append(snapshot, records, originals)
-    return _report(entries, plan, {record.event.job for record in records})
+    return _report(entries, plan, {record.header.job_name for record in records})
 
 
 @contextmanager
@@ -108,7 +110,7 @@ def _records(plan: Plan) -> list[Encoded]:
             reading=outcome.reading,
             consulted=consulted,
         )
-        records.append(encode(revision))
+        records += encode_revision(revision)
     return records
 
 

@@ -1,0 +1,1 @@
+"""Another system's PROV document as a record."""
