@@ -90,6 +90,29 @@ class Problem:
     status: str = "other-error"  # or syntax-error, or missing-metadata
 
 
+class Rewrite(NamedTuple):
+    """What a language model made of a file. It is kept, so that the same question is never asked twice."""
+
+    request: str  # SHA-256 of the model's name, the instructions and the text
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One step of preprocessing, whole, so that a stored job can be read again without the rules file."""
+
+    type: str
+    files: tuple[str, ...] = ()  # the patterns that it is limited to
+    options: tuple[tuple[str, Any], ...] = ()  # sorted by name; a value is text, a number, or a tuple of such
+
+    def option(self, name: str, default: Any = None) -> Any:
+        return dict(self.options).get(name, default)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     """How a file is read. Other settings make a new revision."""
@@ -98,11 +121,16 @@ class Settings:
     dialect: str | None = None
     default_schema: str | None = None
     encoding: str | None = None
+    variables: tuple[tuple[str, str], ...] = ()  # sorted by name
+    rules: tuple[Rule, ...] = ()
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
         """The settings that were stored as JSON."""
-        return cls(**values)
+        rules = tuple(
+            Rule(rule["type"], _frozen(rule["files"]), _frozen(rule["options"])) for rule in values.get("rules", ())
+        )
+        return cls(**{**values, "variables": _frozen(values.get("variables", ())), "rules": rules})
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +146,8 @@ class Reading:
     calls: tuple[Call, ...] = ()
     statements: tuple[StatementReport, ...] = ()
     document: Document | None = None  # another system's PROV, which is stored as a record of its own
+    notes: tuple[str, ...] = ()  # doubts that leave the status as it is
+    rewrites: tuple[Rewrite, ...] = ()
 
     @property
     def usable(self) -> bool:

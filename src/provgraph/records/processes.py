@@ -1,0 +1,92 @@
+"""A process, with its steps and edges, as PROV statements, and back."""
+
+from collections.abc import Iterator
+
+from provgraph.model.names import Name
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Reference, Step
+from provgraph.records.attributes import Values, described
+from provgraph.records.statements import LABEL, TYPE, Statement
+from provgraph.records.terms import ID, PG, Iri, object_iri
+
+_CONTROL_CLASSES = {COLUMN_CONTROL: Iri(PG + "ColumnControl"), ROW_CONTROL: Iri(PG + "RowControl")}
+_CONTROL_KINDS = {str(iri): kind for kind, iri in _CONTROL_CLASSES.items()}
+_OPAQUE, _STEP = Iri(PG + "OpaqueFlow"), Iri(PG + "Step")
+_READS, _TAKES, _WRITES, _VIA = (PG + name for name in ("reads", "takes", "writes", "viaStep"))
+
+
+def process_statements(process: Process, iri: Iri) -> Iterator[Statement]:
+    """Its parts are numbered under its digest, so a process that a later revision repeats adds no quads."""
+    stem = iri[len(ID) + 1 :]
+    steps = [Iri(f"{ID}s{stem}{position:x}") for position in range(len(process.steps))]
+    attributes = described(
+        "Process", operation=process.operation, line=process.line, basis=process.basis, routine=process.routine
+    )
+    if process.model_derived:
+        attributes.insert(1, (TYPE, Iri(PG + "ModelDerived")))
+    yield Statement("entity", iri, (), attributes + [(_WRITES, object_iri(name)) for name in process.targets])
+    for identifier, step in zip(steps, process.steps, strict=True):
+        attributes = [(LABEL, step.name)] if step.name else []
+        attributes += (
+            (TYPE, _STEP),
+            (PG + "inProcess", iri),
+            (PG + "role", step.role),
+            (PG + "text", step.text),
+            (PG + "line", step.line),
+        )
+        if step.scope:
+            attributes.append((PG + "scope", step.scope))
+        attributes += [(_READS, object_iri(name)) for name in step.reads]
+        attributes += [(_TAKES, steps[position]) for position in step.after]
+        attributes += [(_WRITES, object_iri(name)) for name in step.writes]
+        yield Statement("entity", identifier, (), attributes)
+    for position, link in enumerate(process.links):
+        attributes = [] if link.kind == DATA else [(TYPE, _CONTROL_CLASSES[link.kind])]
+        if link.opaque:
+            attributes.append((TYPE, _OPAQUE))
+        attributes.append((PG + "inProcess", iri))
+        attributes += [(_VIA, steps[step]) for step in link.steps]
+        kind = "wasDerivedFrom" if link.kind == DATA else "wasInfluencedBy"
+        yield Statement(
+            kind, f"{ID}e{stem}{position:x}", (object_iri(link.target), object_iri(link.source)), attributes
+        )
+    for position, (column, line) in enumerate(process.references):
+        attributes = described("Reference", inProcess=iri, column=object_iri(column), line=line)
+        yield Statement("entity", f"{ID}m{stem}{position:x}", (), attributes)
+
+
+def process_from(process: Values, parts: list[Values], names: dict[str, Name]) -> Process:
+    steps = [part for part in parts if _STEP in part["type"]]
+    positions = {step.statement.id: position for position, step in enumerate(steps)}
+    return Process(
+        process.one("operation"),
+        process.one("line"),
+        tuple(names[iri] for iri in process["writes"]),
+        tuple(
+            Step(
+                step.one("role"),
+                step.one("text"),
+                step.one("line"),
+                step.one("scope"),
+                step.one("label"),
+                tuple(names[iri] for iri in step["reads"]),
+                tuple(positions[iri] for iri in step["takes"]),
+                tuple(names[iri] for iri in step["writes"]),
+            )
+            for step in steps
+        ),
+        tuple(
+            Link(
+                names[str(part.statement.arguments[1])],
+                names[str(part.statement.arguments[0])],
+                next((_CONTROL_KINDS[iri] for iri in part["type"] if iri in _CONTROL_KINDS), DATA),
+                tuple(positions[iri] for iri in part["viaStep"]),
+                _OPAQUE in part["type"],
+            )
+            for part in parts
+            if part.statement.kind != "entity"
+        ),
+        tuple(Reference(names[part.one("column")], part.one("line")) for part in parts if part["column"]),
+        process.one("routine"),
+        process.one("basis"),
+        PG + "ModelDerived" in process["type"],
+    )
