@@ -43,9 +43,15 @@ def _indexed(subject: str, kind: str, text: str) -> str:
 
 def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:
     """The N-Quads to remove and to add."""
-    latest = {r.header.job: _Revised(r.header.id, r.event) for r in records if isinstance(r.event, Revision)}
-    before: set[str] = set()
-    after: set[str] = set()
+    read = [(r.header.job, _Revised(r.header.id, r.event)) for r in records if isinstance(r.event, Revision)]
+    latest = {job: record for job, record in read if record.event.reading.usable}
+    # A file that could not be read at all replaces nothing. It is remembered until the job's next good revision.
+    before = {_indexed(job, "failure", packed) for job, packed in index.entries(graphs, "failure", dict(read))}
+    after = {
+        _indexed(job, "failure", _packed(_state(record, 0)))
+        for job, record in dict(read).items()
+        if not record.event.reading.usable
+    }
     touched: set[str] = set()
     for job, packed in index.entries(graphs, "state", latest):
         state = index.state_from(packed)
@@ -66,8 +72,7 @@ def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[s
         for iri, writing in own.items():
             writings[iri][job] = pack(writing)
         state = _state(record, sum(len(writing["edges"]) for writing in own.values()))
-        values = {field.name: getattr(state, field.name) for field in fields(state)}
-        after.update(_job_quads(job, state, pack(values | {"settings": asdict(state.settings)})))
+        after.update(_job_quads(job, state, _packed(state)))
     after.update(_dataset_quads(_cards(mentions), mentions, writings, latest.keys()))
     return before - after, after - before
 
@@ -120,6 +125,11 @@ def _state(record: _Revised, edges: int) -> JobState:
     )
 
 
+def _packed(state: JobState) -> str:
+    values = {field.name: getattr(state, field.name) for field in fields(state)}
+    return pack(values | {"settings": asdict(state.settings)})
+
+
 def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
     references: defaultdict[Name, dict[tuple[str, int], None]] = defaultdict(dict)
     for process in revision.reading.processes:
@@ -135,6 +145,7 @@ def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
                 parts=list(dataset.parts),
                 path="".join(name.dataset[2:]) if dataset.type == "result" else None,
                 type=dataset.type,
+                aliases=list(dataset.written) if dataset.type in ("entity", "file") else [],
                 columns={object_iri(name.child(column.key)): column.name for column in dataset.columns},
                 references=list(references[name]),
             ),
@@ -143,21 +154,23 @@ def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
 
 def _writings(job: str, revision: Revision) -> dict[str, Writing]:
     """One edge for each source, target and kind, however many statements of the job give it."""
-    merged: dict[tuple[Name, Name, str], tuple[bool, int, dict[str, None]]] = {}
+    merged: dict[tuple[Name, Name, str, str], tuple[bool, bool, int, dict[str, None]]] = {}
     for process in revision.reading.processes:
         for source, target, kind, steps, opaque in process.links:
+            key = (source, target, kind, process.basis)
             line = process.steps[steps[0]].line if steps else process.line
-            known_opaque, line, texts = merged.get((source, target, kind)) or (False, line, {})
+            known_opaque, by_model, line, texts = merged.get(key) or (False, True, line, {})
             texts.update((process.steps[step].text, None) for step in steps)
-            merged[source, target, kind] = (opaque or known_opaque, line, texts)
+            merged[key] = (opaque or known_opaque, by_model and process.model_derived, line, texts)
     found: dict[str, Writing] = {}
     places: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for (source, target, kind), (opaque, line, texts) in merged.items():
+    for (source, target, kind, basis), (opaque, by_model, line, texts) in merged.items():
         dataset: str = object_iri(target.whole())
         if dataset not in found:
-            found[dataset] = Writing(job=job, job_name=revision.job, basis="parsed", texts=[], edges=[])
+            found[dataset] = Writing(job=job, job_name=revision.job, texts=[], edges=[])
         numbers = [places[dataset].setdefault(text, len(places[dataset])) for text in texts]
-        found[dataset]["edges"].append((object_iri(source), object_iri(target), kind, opaque, line, numbers))
+        edge = (object_iri(source), object_iri(target), kind, opaque, basis, by_model, line, numbers)
+        found[dataset]["edges"].append(edge)
     for dataset, writing in found.items():
         writing["texts"] = list(places[dataset])
     return found
@@ -176,6 +189,7 @@ def _cards(mentions: _Entries) -> dict[str, Card]:
                 columns |= {column: name for column, name in mention["columns"].items() if column not in columns}
             first = said[0]
             spellings = sorted({tuple(mention["parts"]) for mention in said})
+            spellings += sorted({(alias,) for mention in said for alias in mention["aliases"]})
             if first["path"]:
                 paths[iri] = first["path"]
                 spellings += [(first["path"],), (first["path"].rpartition("/")[2],)]

@@ -27,7 +27,7 @@ def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
 def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Key] | None) -> Iterable[Edge]:
     for writing in writings:
         job, texts = writing["job_name"], writing["texts"]
-        for source_id, target_id, kind, opaque, line, places in writing["edges"]:
+        for source_id, target_id, kind, opaque, basis, by_model, line, places in writing["edges"]:
             if wanted is None or (source_id, target_id, kind) in wanted:
                 source, target = objects[source_id], objects[target_id]
                 yield Edge(
@@ -35,11 +35,12 @@ def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Ke
                     *(target.namespace, target.dataset, target.column),
                     kind=kind,
                     job=job,
-                    basis=writing["basis"],
+                    basis=basis,
                     expression="; ".join([texts[place] for place in places]) or None,
                     file=job,
                     line=line,
                     opaque=opaque,
+                    model_derived=by_model,
                     source_id=source_id,
                     target_id=target_id,
                 )

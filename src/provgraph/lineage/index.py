@@ -36,6 +36,7 @@ class Mention(TypedDict):
     parts: list[str]
     path: str | None  # the name of a result where its short one is taken
     type: str
+    aliases: list[str]
     columns: dict[str, str]
     references: list[tuple[str, int]]
 
@@ -45,9 +46,9 @@ class Writing(TypedDict):
 
     job: str
     job_name: str
-    basis: str
     texts: list[str]
-    edges: list[tuple[str, str, str, bool, int, list[int]]]  # source, target, kind, opaque, line, places in texts
+    # source, target, kind, opaque, basis, model-derived, line, places in texts
+    edges: list[tuple[str, str, str, bool, str, bool, int, list[int]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,12 +94,17 @@ def _name(packed: list[Any]) -> Name:
 
 
 def entries(graphs: Graphs, kind: str, subjects: Iterable[str] | None = None) -> list[tuple[str, ...]]:
-    """Pairs of a subject and its packed `card`, `mention`, `writing` or `state`: for some subjects, or for all."""
+    """Pairs of a subject and its packed `card`, `mention`, `state` or the like: for some subjects, or for all."""
     return run(graphs, f"index/{kind}") if subjects is None else run(graphs, f"index/{kind}", "subject", subjects)
 
 
 def job_states(graphs: Graphs, jobs: Iterable[str] | None = None) -> dict[str, JobState]:
     return {job: state_from(packed) for job, packed in entries(graphs, "state", jobs)}
+
+
+def failures(graphs: Graphs) -> dict[str, JobState]:
+    """The jobs whose latest attempt could not be read at all, each with that attempt."""
+    return {job: state_from(packed) for job, packed in entries(graphs, "failure")}
 
 
 def writings(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[Writing]:

@@ -46,6 +46,7 @@ class Edge:
     file: str | None
     line: int | None
     opaque: bool  # between datasets, and standing for column edges that are not known
+    model_derived: bool  # read from what a language model made of the file
     source_id: str
     target_id: str
 
