@@ -3,6 +3,8 @@
 The names in `__all__` are the public API. The modules below them are not.
 """
 
+from provgraph.api.jobs import Job
+from provgraph.api.steps import Step
 from provgraph.api.rows import Rows
 from provgraph.api.space import Space, open
 from provgraph.api.trace import Trace
@@ -22,12 +24,14 @@ __version__ = VERSION
 __all__ = [
     "AmbiguousNameError",
     "Edge",
+    "Job",
     "LoadReport",
     "Node",
     "ProvgraphError",
     "QueryError",
     "Rows",
     "Space",
+    "Step",
     "StoreError",
     "Trace",
     "UnknownNameError",

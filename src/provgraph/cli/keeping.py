@@ -7,20 +7,29 @@ import click
 from provgraph.cli.common import command, emit, emit_list, format_option, opened, say
 from provgraph.exports import plain
 from provgraph.exports.records import FORMATS
-from provgraph.model.answers import Job, Record
+from provgraph.model.answers import JobSummary, Record
+from provgraph.exports.jobs import as_text
 
 
 @command()
 @format_option("table", "json", "csv")
 def jobs(format: str) -> None:
-    """List the jobs, each with its current revision.
+    """List the jobs: each file with its current revision, and each execution of a flow with its steps.
 
     \b
     Example:
       provgraph jobs
     """
-    shown = ("name", "type", "status", "revisions", "edges", "dialect", "updated")
-    emit_list(opened().jobs(), Job, format, shown, "The space has no jobs.")
+    found = opened().jobs()
+    if format == "json":
+        emit(plain.as_json(found))
+    elif format == "csv":
+        names = [name for name in plain.field_names(JobSummary) if name not in ("errors", "steps")]
+        emit(plain.as_csv(names, plain.rows_of(found, names)))
+    elif found:
+        emit(as_text(found))
+    else:
+        say("The space has no jobs.")
 
 
 @command()

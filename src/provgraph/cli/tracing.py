@@ -1,4 +1,4 @@
-"""`lineage`, `impact`, `path`, `explain`, `edges` and `search`."""
+"""`lineage`, `impact`, `path`, `explain`, `history`, `edges` and `search`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +8,9 @@ import click
 from provgraph.api import trace as trace_api
 from provgraph.cli.common import command, emit, emit_list, format_option, invocation, namespace_option, opened, say
 from provgraph.exports import explanations, plain
-from provgraph.exports.tree import as_tree
+from provgraph.exports.tree import as_tree, where
 from provgraph.lineage.traces import CONTROL_KINDS, CONTROL_MODES
-from provgraph.model.answers import Edge, Object
+from provgraph.model.answers import Change, Edge, Object
 
 _MODES = click.Choice(CONTROL_MODES, case_sensitive=False)
 
@@ -100,6 +100,23 @@ def explain(name: str, namespace: str | None, format: str) -> None:
 
 
 @command()
+@click.argument("name")
+@namespace_option
+@format_option("table", "json", "csv")
+def history(name: str, namespace: str | None, format: str) -> None:
+    """List a document's versions, or the revisions of the scripts that write a dataset.
+
+    \b
+    Example:
+      provgraph history dw.fact_revenue
+    """
+    found = opened().history(name, namespace=namespace)
+    fields = ("version", "time", "action", "job", "step", "user", "sources")
+    shown = [field for field in fields if any(getattr(change, field) not in (None, []) for change in found)]
+    emit_list(found, Change, format, shown, "No job in this space has written it.")
+
+
+@command()
 @format_option("table", "json", "csv")
 def edges(format: str) -> None:
     """List every edge in the space.
@@ -117,7 +134,7 @@ def edges(format: str) -> None:
             ".".join(filter(None, (edge.source_dataset, edge.source_column))),
             ".".join(filter(None, (edge.target_dataset, edge.target_column))),
             edge.kind,
-            (edge.file or edge.job).rpartition("/")[2] + (f":{edge.line}" if edge.line else ""),
+            where(edge),
             plain.shortened(edge.expression or "", 60),
         ]
         for edge in found
@@ -140,4 +157,4 @@ def search(text: str, namespace: str | None, format: str) -> None:
     emit_list(found, Object, format, ("name", "type", "namespace"), f'No name holds "{text}".')
 
 
-COMMANDS = (lineage, impact, path, explain, edges, search)
+COMMANDS = (lineage, impact, path, explain, history, edges, search)

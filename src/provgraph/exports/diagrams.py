@@ -28,12 +28,13 @@ def _diagram(trace: TraceData) -> _Diagram:
     namespaces = len({node.namespace for node in trace.nodes}) > 1
     groups: dict[str, list[_Box]] = {}
     for node in trace.nodes:
-        label = ("(whole dataset)" if node.column is None else node.column) + (" …" if node.id in cut else "")
+        label = (f"(whole {node.type})" if node.column is None else node.column) + (" …" if node.id in cut else "")
         group = f"{node.dataset} ({node.namespace})" if namespaces else node.dataset
+        group += f" @{node.version}" if node.version else ""
         groups.setdefault(group, []).append(_Box(ids[node.id], label, node is trace.nodes[0]))
     arrows = []
     for edge in trace.edges:
-        words = [edge.kind.replace("-", " ")] * (edge.kind != DATA) + ["columns unknown"] * edge.opaque
+        words = [edge.kind.replace("-", " ")] * (edge.kind != DATA) + ["columns unknown"] * (edge.opaque and edge.target_version is None)
         arrows.append((ids[edge.source_id], ids[edge.target_id], ", ".join(words), edge.kind != DATA))
     return _Diagram(
         groups, list(dict.fromkeys(arrows)), "Cut by depth at the objects marked …" if trace.truncated else ""

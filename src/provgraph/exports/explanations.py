@@ -1,5 +1,6 @@
 """An explanation as text."""
 
+import json
 import textwrap
 from collections.abc import Iterator
 
@@ -14,13 +15,19 @@ def as_text(explanation: Explanation) -> str:
     for process in explanation.processes:
         lines += _process(process)
     if not explanation.processes:
-        lines += ["", "No loaded job writes it."]
+        lines += ["", "No job in this space writes it."]
     return "\n".join(lines) + "\n"
 
 
 def _process(process: Process) -> Iterator[str]:
     yield ""
-    yield printable(f"{process.operation} in {process.file}:{process.line}")
+    if process.file is None:
+        step = f"The {process.operation} step {process.name}" if process.name else "A merge, in a step that was off,"
+        yield printable(f"{step} of {process.job}, run by {process.user} at {process.time}")
+        yield from _recorded(process)
+        return
+    routine = f"{process.name}, " if process.name else ""
+    yield printable(f"{process.operation} in {routine}{process.file}:{process.line}")
     values = [step for step in process.steps if step.decides == "value"]
     sections = {
         "Value": [step for step in values if step.role == "expression"],
@@ -32,6 +39,16 @@ def _process(process: Process) -> Iterator[str]:
             yield f"  {title}"
             for step in steps:
                 yield from _step(step)
+
+
+def _recorded(process: Process) -> Iterator[str]:
+    for role, title in (("source", "Sources"), ("property", "Properties"), ("match", "Matches")):
+        steps = [step for step in process.steps if step.role == role]
+        yield from [f"  {title}"] * bool(steps)
+        for step in steps:
+            details = "; ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in step.details.items())
+            text = " <- ".join(filter(None, (step.name, step.expression)))
+            yield printable(f"    {text}  ({details})" if details else f"    {text}")
 
 
 def _step(step: Step) -> Iterator[str]:

@@ -46,7 +46,8 @@ def _cell(value: object) -> object:
 
 
 def rows_of(items: Iterable[object], names: Sequence[str]) -> list[list[object]]:
-    return [[getattr(item, name) for name in names] for item in items]
+    rows = ([getattr(item, name) for name in names] for item in items)
+    return [["; ".join(value) if isinstance(value, list) else value for value in row] for row in rows]
 
 
 def printable(text: str) -> str:
@@ -60,7 +61,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    return f"{number:,} " + (noun if number == 1 else noun[:-1] + "ies" if noun.endswith("y") else noun + "s")
 
 
 def _width(text: str) -> int:

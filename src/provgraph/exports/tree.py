@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from provgraph.exports.plain import counted, printable, shortened
+from provgraph.exports.trace_notes import notes
 from provgraph.model.answers import Edge, Node, TraceData
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 
@@ -28,7 +29,7 @@ class _Branch:
 def as_tree(trace: TraceData, command: str = "provgraph") -> str:
     """`command` is how the user calls provgraph, for the line that says how to go on."""
     lines = list(_lines(_Layout(trace).root))
-    return "\n".join([*lines, "", *_summary(trace), *_references(trace), *_advice(trace, command)]) + "\n"
+    return "\n".join([*lines, "", *notes(trace, command)]) + "\n"
 
 
 class _Layout:
@@ -67,10 +68,7 @@ class _Layout:
     def _open(self, near: str, branch: _Branch) -> Iterator[tuple[str, _Branch]]:
         elsewhere: defaultdict[str, list[Node]] = defaultdict(list)
         ends: list[Node] = []
-        order = sorted(
-            self.onward[near].items(), key=lambda item: list(_MARKS).index(item[1][0].kind) if item[1] else 3
-        )
-        for far, edges in sorted(order, key=lambda item: not any(edge.kind == DATA for edge in item[1])):
+        for far, edges in sorted(self.onward[near].items(), key=lambda item: _rank(item[1])):
             node = self.nodes[far]
             if self.parents[far] != near:
                 if edges:
@@ -84,7 +82,7 @@ class _Layout:
                 yield far, child
         if ends:
             names = ", ".join(printable(node.column or "") for node in ends)
-            branch.children.append(_Branch(f"{counted(len(ends), 'column')} with no further edges: {names}"))
+            branch.children.append(_Branch(f"{counted(len(ends), ends[0].type)} with no further edges: {names}"))
         for marks, nodes in elsewhere.items():
             text = f"{marks}{self._listed(nodes)}  (shown elsewhere)"
             branch.children.append(_Branch(text, bool(marks) and "data" not in marks))
@@ -94,41 +92,62 @@ class _Layout:
         return _MARKS[kinds[0]] if len(kinds) == 1 else f"[{' + '.join(kinds).replace('-', ' ')}] "
 
     def _name(self, node: Node) -> str:
-        return printable(f"{node.name} ({node.namespace})" if self.namespaces else node.name)
+        return printable(".".join(filter(None, (self._owner(node), node.column))))
+
+    def _owner(self, node: Node) -> str:
+        """A version is shown where there are others, in the form that selects it."""
+        plain = node.version is None or (node.version <= 1 and node.state != "superseded")
+        return (f"{node.namespace}:" if self.namespaces else "") + node.dataset + ("" if plain else f"@{node.version}")
 
     def _flags(self, node: Node) -> str:
-        flags = ["dataset level"] if node.dataset_level else []
+        flags = [f"{'dataset' if node.state is None else 'document'} level"] if node.dataset_level else []
+        flags += [node.state] if node.state in ("superseded", "deleted", "archived") else []
         if node.id in self.stops:
             flags.append(_STOPS[self.stops[node.id]])
         return f"  <{', '.join(flags)}>" if flags else ""
 
     def _described(self, node: Node, edges: list[Edge]) -> str:
         if not edges:
-            lead = "" if node.column is not None else "the dataset " if node.via == "data" else "the rows of "
-            return lead + self._name(node) + self._flags(node)
+            noun = "the rows of " if node.via != "data" else "the dataset " if node.state is None else "the document "
+            return ("" if node.column is not None else noun) + self._name(node) + self._flags(node)
         edge = next((edge for edge in edges if edge.kind == DATA), edges[0])
         parts = [self._marks(edges) + self._name(node) + self._flags(node)]
         if edge.expression and not (edge.kind == DATA and _ONLY_NAMES.fullmatch(edge.expression)):
-            parts.append(shortened(edge.expression, _EXPRESSION_WIDTH))
+            parts.append(_excerpt(edge.expression, edge.source_column))
         jobs = len({edge.job for edge in edges})
-        where = printable((edge.file or edge.job).rpartition("/")[2]) + (f":{edge.line}" if edge.line else "")
         others = f" and {counted(jobs - 1, 'other job')}" if jobs > 1 else ""
-        parts.append(f"({where}{others})")
-        return "  ".join(parts)
+        return "  ".join([*parts, f"({printable(where(edge))}{others})"])
 
     def _listed(self, nodes: list[Node]) -> str:
         columns: defaultdict[str, list[str]] = defaultdict(list)
         for node in nodes[:_LISTED]:
-            columns[node.dataset if node.column is not None else ""].append(node.column or node.dataset)
-        names = [
-            ", ".join(some)
-            if not dataset
-            else f"{dataset}.{some[0]}"
-            if len(some) == 1
-            else f"{dataset}.{{{', '.join(some)}}}"
-            for dataset, some in columns.items()
-        ]
+            columns[self._owner(node)].append(node.column or "")
+        names = [owner for owner, some in columns.items() if "" in some]
+        for owner, some in columns.items():
+            if some := [column for column in some if column]:
+                names.append(f"{owner}.{some[0]}" if len(some) == 1 else f"{owner}.{{{', '.join(some)}}}")
         return printable(", ".join(names)) + (f" and {len(nodes) - _LISTED} more" if len(nodes) > _LISTED else "")
+
+
+def where(edge: Edge) -> str:
+    if edge.file is None:
+        return f"{edge.job}, {edge.step}" if edge.step else edge.job
+    place = edge.file.rpartition("/")[2] + (f":{edge.line}" if edge.line else "")
+    return f"{place}, model-derived" if edge.model_derived else place
+
+
+def _rank(edges: list[Edge]) -> int:
+    """Data first, then control, then what is reached without an edge."""
+    return min((list(_MARKS).index(edge.kind) for edge in edges), default=len(_MARKS))
+
+
+def _excerpt(expression: str, column: str | None) -> str:
+    """Of a long expression, the part that names the source."""
+    place = expression.lower().find((column or "").lower())
+    if place + len(column or "") < _EXPRESSION_WIDTH:
+        return shortened(expression, _EXPRESSION_WIDTH)
+    start = expression.rfind(" ", 0, max(place - 6, 0)) + 1
+    return "…" + shortened(expression[max(start, place - 20) :], _EXPRESSION_WIDTH - 1)
 
 
 def _lines(root: _Branch) -> Iterator[str]:
@@ -150,45 +169,3 @@ def _lines(root: _Branch) -> Iterator[str]:
                 pending.append((child, f"{indent}{corner}{'╌╌' if child.dashed else '──'} ", indent + below, level + 1))
 
 
-def _summary(trace: TraceData) -> Iterator[str]:
-    others = trace.nodes[1:]
-    control = sum(edge.kind != DATA for edge in trace.edges)
-    if not trace.edges:
-        yield f"No {'data ' if trace.control == 'none' else ''}edges lead {trace.direction}."
-        return
-    columns = counted(sum(node.column is not None for node in others), "column")
-    datasets = counted(len({(node.namespace, node.dataset) for node in others}), "dataset")
-    edges = counted(len(trace.edges) - control, "data edge") + (
-        f" and {counted(control, 'control edge')}" if control else ""
-    )
-    yield f"{trace.direction.title()}: {columns} in {datasets}, over {edges}."
-    if any(node.dataset_level for node in others):
-        yield "<dataset level> lies beyond a job whose columns are not known, so it may or may not be involved."
-
-
-def _references(trace: TraceData) -> Iterator[str]:
-    lines: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for reference in trace.references:
-        lines[f"{reference.dataset}.{reference.column}", reference.file].append(reference.line)
-    if lines:
-        yield ""
-        yield "Named and then discarded. These statements have no edge from the column, but break without it:"
-        for (name, file), numbers in lines.items():
-            yield printable(f"  {name}  ({file}:{', '.join(map(str, numbers))})")
-
-
-def _advice(trace: TraceData, command: str) -> Iterator[str]:
-    if trace.truncated:
-        yield "The trace is cut by its depth. Raise --depth, or leave it out, to see the rest."
-    names = {node.id: node.name for node in trace.nodes}
-    stops = [stop for stop in trace.stops if stop.reason != "depth"]
-    if stops:
-        upstream = trace.direction == "upstream"
-        which = printable(names[stops[0].id]) + (f" and {counted(len(stops) - 1, 'other column')}" if stops[1:] else "")
-        yield f"The trace ends at {which}, with only control {'inputs' if upstream else 'outputs'}. To go on:"
-        column_only = trace.control_kind != "row" and all(stop.reason == COLUMN_CONTROL for stop in stops)
-        origin = trace.nodes[0]
-        words = ["lineage" if upstream else "impact", trace.origin if trace.origin.isprintable() else origin.id]
-        words += ["--namespace", origin.namespace] if origin.namespace != "default" else []
-        words += ["--control", "complete", *(["--control-kind", "column"] if column_only else [])]
-        yield printable(f"  {command} {shlex.join(words)}")

@@ -1,14 +1,15 @@
 """Runs a user's query or template, with its parameters bound by their types."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pyoxigraph as ox
 
-from provgraph.lineage.index import Objects
-from provgraph.lineage.jobs import find_job
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.lookup import find
 from provgraph.lineage.templates import Parameter, Template, bind
 from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.runs.names import document_of
 from provgraph.records.statements import Value
 from provgraph.records.terms import CURRENT_GRAPH, Iri
 from provgraph.storage.engine import Solutions
@@ -26,18 +27,19 @@ def ask(snapshot: Snapshot, template: Template, arguments: Mapping[str, object],
             advice = f"It takes: {', '.join(parameters)}." if parameters else f"Add `VALUES ?{name} {{ UNDEF }}` to it."
             raise UsageError(f'{template.name or "The query"} has no parameter "{name}". {advice}')
         several = given if isinstance(given, list | tuple | set) else [given]
-        values[name] = [_value(snapshot, parameters[name], one) for one in several]
+        values[name] = [value for one in several for value in _values(snapshot, parameters[name], one)]
     return snapshot.graphs.solve(bind(template.text, values), CURRENT_GRAPH if scope == "current" else None)
 
 
-def _value(snapshot: Snapshot, parameter: Parameter, given: object) -> Value:
-    if parameter.type == "object":
-        return Iri(find(Objects(snapshot.graphs), str(given)).id)
+def _values(snapshot: Snapshot, parameter: Parameter, given: object) -> Sequence[Value]:
+    if parameter.type in ("object", "document"):
+        iri = find(Objects(snapshot.graphs), str(given)).id
+        return [Iri(document_of(iri) if parameter.type == "document" else iri)]
     if parameter.type == "job":
-        return Iri(find_job(snapshot.log, snapshot.space, str(given)))
+        return [Iri(iri) for iri in find_jobs(snapshot.log, snapshot.space, str(given))]
     try:
         if parameter.type == "iri":
-            return Iri(ox.NamedNode(str(given)).value)
-        return int(str(given)) if parameter.type == "integer" or type(given) is int else str(given)
+            return [Iri(ox.NamedNode(str(given)).value)]
+        return [int(str(given)) if parameter.type == "integer" or type(given) is int else str(given)]
     except ValueError:
         raise UsageError(f'The parameter "{parameter.name}" takes an {parameter.type}, not {given!r}.') from None

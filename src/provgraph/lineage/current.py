@@ -10,8 +10,8 @@ from dataclasses import asdict, fields
 from typing import NamedTuple
 
 from provgraph.lineage import index
-from provgraph.lineage.index import Card, JobState, Mention, Writing, pack
-from provgraph.lineage.lookup import search_key
+from provgraph.lineage.index import JobState, Mention, Writing, current_quad, index_quad, pack, search_key
+from provgraph.lineage.cards import Card
 from provgraph.lineage.templates import run
 from provgraph.model.names import Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Revision
@@ -33,22 +33,14 @@ class _Revised(NamedTuple):
     event: Revision
 
 
-def _current(subject: str, predicate: str, value: str) -> str:
-    return f"<{subject}> <{predicate}> {value} <{CURRENT_GRAPH}> .\n"
-
-
-def _indexed(subject: str, kind: str, text: str) -> str:
-    return f"<{subject}> <{INDEX}{kind}> {term(text)} <{INDEX_GRAPH}> .\n"
-
-
 def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:
     """The N-Quads to remove and to add."""
     read = [(r.header.job, _Revised(r.header.id, r.event)) for r in records if isinstance(r.event, Revision)]
     latest = {job: record for job, record in read if record.event.reading.usable}
     # A file that could not be read at all replaces nothing. It is remembered until the job's next good revision.
-    before = {_indexed(job, "failure", packed) for job, packed in index.entries(graphs, "failure", dict(read))}
+    before = {index_quad(job, "failure", packed) for job, packed in index.entries(graphs, "failure", dict(read))}
     after = {
-        _indexed(job, "failure", _packed(_state(record, 0)))
+        index_quad(job, "failure", _packed(_state(record, 0)))
         for job, record in dict(read).items()
         if not record.event.reading.usable
     }
@@ -77,7 +69,6 @@ def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[s
     return before - after, after - before
 
 
-INDEXER = Indexer(index.VERSION, changes)
 
 
 def _stored(graphs: Graphs, kind: str, datasets: set[str]) -> _Entries:
@@ -209,12 +200,12 @@ def _cards(mentions: _Entries) -> dict[str, Card]:
 
 
 def _job_quads(job: str, state: JobState, packed: str) -> Iterator[str]:
-    yield _indexed(job, "state", packed)
-    yield _current(job, RDF + "type", f"<{PG}Job>")
-    yield _current(job, RDFS + "label", term(state.name))
-    yield _current(job, PG + "currentRevision", f"<{state.revision}>")
-    yield from (_current(job, PG + "reads", f"<{iri}>") for iri in state.reads)
-    yield from (_current(job, PG + "writes", f"<{iri}>") for iri in state.writes)
+    yield index_quad(job, "state", packed)
+    yield current_quad(job, RDF + "type", f"<{PG}Job>")
+    yield current_quad(job, RDFS + "label", term(state.name))
+    yield current_quad(job, PG + "currentRevision", f"<{state.revision}>")
+    yield from (current_quad(job, PG + "reads", f"<{iri}>") for iri in state.reads)
+    yield from (current_quad(job, PG + "writes", f"<{iri}>") for iri in state.writes)
 
 
 def _dataset_quads(
@@ -222,22 +213,22 @@ def _dataset_quads(
 ) -> Iterator[str]:
     for iri, card in cards.items():
         label = ".".join(card["parts"])
-        yield _indexed(iri, "card", pack(card))
-        yield from (_indexed(iri, "key", search_key(spelling[-1])) for spelling in card["spellings"])
-        yield from (_current(iri, RDF + "type", f"<{PG}{kind.title()}>") for kind in ("dataset", card["type"]))
-        yield _current(iri, RDFS + "label", term(label))
-        yield _current(iri, PG + "namespace", term(card["namespace"]))
+        yield index_quad(iri, "card", pack(card))
+        yield from (index_quad(iri, "key", search_key(spelling[-1])) for spelling in card["spellings"])
+        yield from (current_quad(iri, RDF + "type", f"<{PG}{kind.title()}>") for kind in ("dataset", card["type"]))
+        yield current_quad(iri, RDFS + "label", term(label))
+        yield current_quad(iri, PG + "namespace", term(card["namespace"]))
         for column, name in card["columns"].items():
-            yield _indexed(column, "key", search_key(name))
-            yield _current(column, RDF + "type", f"<{PG}Column>")
-            yield _current(column, RDFS + "label", term(f"{label}.{name}"))
-            yield _current(column, PG + "columnOf", f"<{iri}>")
+            yield index_quad(column, "key", search_key(name))
+            yield current_quad(column, RDF + "type", f"<{PG}Column>")
+            yield current_quad(column, RDFS + "label", term(f"{label}.{name}"))
+            yield current_quad(column, PG + "columnOf", f"<{iri}>")
     for kind, entries in (("mention", mentions), ("writing", writings)):
         for iri, by_job in entries.items():
-            yield from (_indexed(iri, kind, by_job[job]) for job in by_job.keys() & jobs)
+            yield from (index_quad(iri, kind, by_job[job]) for job in by_job.keys() & jobs)
     for by_job in writings.values():
         for packed in by_job.values():
             for source, target, kind, opaque, *_ in json.loads(packed)["edges"]:
-                yield _current(target, PREDICATES[kind], f"<{source}>")
+                yield current_quad(target, PREDICATES[kind], f"<{source}>")
                 if opaque:
-                    yield _current(target, OPAQUE_PREDICATES[kind], f"<{source}>")
+                    yield current_quad(target, OPAQUE_PREDICATES[kind], f"<{source}>")

@@ -4,8 +4,10 @@ import json
 from collections.abc import Container, Iterable
 
 from provgraph.lineage import index
-from provgraph.lineage.index import Objects
-from provgraph.model.answers import Edge, Reference
+from provgraph.lineage.objects import Objects
+from provgraph.model.answers import Edge, Reference, edge_between
+from provgraph.lineage.documents.edges import current_edges, document_edges
+from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri
 
 Key = tuple[str, str, str]  # source, target, kind
@@ -13,14 +15,16 @@ Key = tuple[str, str, str]  # source, target, kind
 
 def all_edges(objects: Objects) -> list[Edge]:
     objects.fetch()
-    return sorted(_edges(objects, index.writings(objects.graphs), None), key=_by_name)
+    return sorted([*_edges(objects, index.writings(objects.graphs), None), *current_edges(objects)], key=_by_name)
 
 
 def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
     """One edge for each job that gives a key, in the order of the keys."""
     order = {key: position for position, key in enumerate(keys)}
-    writings = index.writings(objects.graphs, {dataset_iri(target) for _, target, _ in order})
-    edges = _edges(objects, writings, order)
+    versions = {target for _, target, _ in order if is_versioned(target)}
+    writings = index.writings(objects.graphs, {dataset_iri(target) for _, target, _ in order if target not in versions})
+    edges = [*_edges(objects, writings, order)]
+    edges += (edge for edge in document_edges(objects, versions) if (edge.source_id, edge.target_id, edge.kind) in order)
     return sorted(edges, key=lambda edge: (order[edge.source_id, edge.target_id, edge.kind], edge.job))
 
 
@@ -29,26 +33,16 @@ def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Ke
         job, texts = writing["job_name"], writing["texts"]
         for source_id, target_id, kind, opaque, basis, by_model, line, places in writing["edges"]:
             if wanted is None or (source_id, target_id, kind) in wanted:
+                expression = "; ".join([texts[place] for place in places]) or None
                 source, target = objects[source_id], objects[target_id]
-                yield Edge(
-                    *(source.namespace, source.dataset, source.column),
-                    *(target.namespace, target.dataset, target.column),
-                    kind=kind,
-                    job=job,
-                    basis=basis,
-                    expression="; ".join([texts[place] for place in places]) or None,
-                    file=job,
-                    line=line,
-                    opaque=opaque,
-                    model_derived=by_model,
-                    source_id=source_id,
-                    target_id=target_id,
+                yield edge_between(
+                    source, target, kind, job, basis, expression, file=job, line=line, opaque=opaque, model_derived=by_model
                 )
 
 
 def _by_name(edge: Edge) -> tuple[str, ...]:
     target = (edge.target_namespace, edge.target_dataset, edge.target_column or "")
-    return (*target, edge.source_namespace, edge.source_dataset, edge.source_column or "", edge.kind, edge.job)
+    return (*target, edge.source_namespace, edge.source_dataset, edge.source_column or "", edge.kind, edge.job, edge.target_id)
 
 
 def references_to(objects: Objects, columns: list[str]) -> list[Reference]:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from provgraph.lineage import index
-from provgraph.lineage.index import Objects
+from provgraph.lineage.documents.history import explain_document
+from provgraph.records.runs.names import is_versioned
+from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model import revisions
 from provgraph.model.answers import Explanation, Process, Step
@@ -16,6 +18,8 @@ from provgraph.storage.store import Snapshot
 
 
 def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
+    if is_versioned(iri):
+        return explain_document(snapshot, objects, iri)
     dataset = dataset_iri(iri)
     jobs = [job for _, job in run(snapshot.graphs, "index/writers", "dataset", [dataset])]
     processes = []
@@ -30,7 +34,7 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
                 steps = _steps(process, iri, objects)
                 if steps or iri == dataset or any(object_iri(column) == iri for column, _ in process.references):
                     processes.append(
-                        Process(state.name, state.name, process.line, process.operation, process.basis, steps)
+                        Process(state.name, state.name, process.line, process.operation, process.basis, steps, process.routine or None)
                     )
     return Explanation(objects[iri].name, processes)
 

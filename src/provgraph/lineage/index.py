@@ -4,6 +4,7 @@ Joining details to each edge costs several times what finding the edge does, so 
 """
 
 import json
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -12,20 +13,9 @@ from provgraph.lineage.templates import run
 from provgraph.model.answers import Object
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Definition, Settings
-from provgraph.records.terms import dataset_iri
+from provgraph.records.quads import term
+from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
 from provgraph.storage.engine import Graphs
-
-VERSION = 1  # raise it with any change to what the current graph or the index holds
-
-
-class Card(TypedDict):
-    """A dataset as it is shown and found."""
-
-    namespace: str
-    parts: list[str]
-    spellings: list[list[str]]  # every way in which a job names it
-    type: str
-    columns: dict[str, str]  # names by IRI
 
 
 class Mention(TypedDict):
@@ -74,6 +64,18 @@ class JobState:
     writes: list[str]
 
 
+def search_key(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
+
+
+def current_quad(subject: str, predicate: str, value: str) -> str:
+    return f"<{subject}> <{predicate}> {value} <{CURRENT_GRAPH}> .\n"
+
+
+def index_quad(subject: str, kind: str, text: str) -> str:
+    return f"<{subject}> <{INDEX}{kind}> {term(text)} <{INDEX_GRAPH}> .\n"
+
+
 def pack(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
@@ -111,27 +113,3 @@ def writings(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[Writ
     return [json.loads(packed) for _, packed in entries(graphs, "writing", datasets)]
 
 
-class Objects:
-    """Describes objects by IRI, fetching each dataset's card once."""
-
-    def __init__(self, graphs: Graphs) -> None:
-        self.graphs = graphs
-        self.cards: dict[str, Card] = {}
-        self._objects: dict[str, Object] = {}
-
-    def fetch(self, iris: Iterable[str] | None = None) -> None:
-        wanted = None if iris is None else {dataset_iri(iri) for iri in iris} - self.cards.keys()
-        self.cards.update((iri, json.loads(packed)) for iri, packed in entries(self.graphs, "card", wanted))
-
-    def has(self, iri: str) -> bool:
-        card = self.cards.get(dataset_iri(iri))
-        return card is not None and (iri in self.cards or iri in card["columns"])
-
-    def __getitem__(self, iri: str) -> Object:
-        found = self._objects.get(iri)
-        if found is None:
-            card = self.cards[dataset_iri(iri)]
-            column = card["columns"].get(iri)
-            kind = "dataset" if column is None else "column"
-            found = self._objects[iri] = Object(iri, card["namespace"], ".".join(card["parts"]), column, kind)
-        return found

@@ -1,24 +1,62 @@
 """Jobs, and their records."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
 
-from provgraph.lineage.index import job_states
-from provgraph.model.answers import Job, Record
+from provgraph.lineage import index
+from provgraph.model.answers import JobSummary, Record, StepSummary
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
 from provgraph.storage.log import Entry, Log
 from provgraph.storage.store import Snapshot
 
-
-def jobs(snapshot: Snapshot) -> list[Job]:
-    found = (
-        Job(state.name, "script", state.status, state.number, state.time, state.dialect, state.edges, iri)
-        for iri, state in job_states(snapshot.graphs).items()
-    )
-    return sorted(found, key=lambda job: job.name)
+_COUNT_NAMES = {"error": "errors", "merge": "merges", "mergedSource": "merged_sources"}
 
 
-def find_job(log: Log, space: int, name: str) -> str:
-    """A job's IRI, from that, its name, or an ending of its path with or without the file's suffix."""
+def jobs(snapshot: Snapshot) -> list[JobSummary]:
+    """The files by name, then the executions of flows by time."""
+    files = [
+        JobSummary(
+            state.name,
+            "import" if state.reader == "prov" else "script",
+            state.status,
+            state.time,
+            iri,
+            state.number,
+            state.dialect,
+            state.edges,
+        )
+        for iri, state in index.job_states(snapshot.graphs).items()
+    ]
+    executions = [_execution(json.loads(packed)) for _, packed in index.entries(snapshot.graphs, "execution")]
+    return sorted(files, key=lambda job: job.name) + sorted(executions, key=lambda job: datetime.fromisoformat(job.started or ""))
+
+
+def _execution(job: dict[str, Any]) -> JobSummary:
+    steps = [
+        StepSummary(
+            *(step[name] for name in ("name", "type", "granularity")),
+            status=step.get("status", "running"),
+            started=step["started"],
+            ended=step.get("ended"),
+            counts=_counts(step.get("counts", ())),
+            errors=step.get("errors", []),
+            mastering_summary=_counts(step.get("summary", ())) or None,
+        )
+        for step in sorted(job["steps"].values(), key=lambda step: step["position"])
+    ]
+    times = {"started": job["started"], "ended": job.get("ended")}
+    status, errors = job.get("status", "running"), job.get("errors", [])
+    return JobSummary(job["flow"], "flow", status, job["updated"], job["id"], user=job["user"], errors=errors, steps=steps, **times)
+
+
+def _counts(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
+    return {_COUNT_NAMES.get(name, name): number for name, number in counts}
+
+
+def find_jobs(log: Log, space: int, name: str) -> list[str]:
+    """The IRIs of a job, from that, its name, or an ending of its path. A flow's name means all its executions."""
     known = log.jobs(space)
     typed = name.replace("\\", "/").removeprefix("./").casefold()
     matches = [iri for iri, own in known.items() if name in (iri, own)] or [
@@ -26,16 +64,23 @@ def find_job(log: Log, space: int, name: str) -> str:
         for iri, own in known.items()
         if any(f"/{path}".casefold().endswith(f"/{typed}") for path in (own, own.rpartition(".")[0]))
     ]
-    if len(matches) > 1:
-        names = sorted(known[iri] for iri in matches)
+    if len(names := sorted({known[iri] for iri in matches})) > 1:
         raise AmbiguousNameError(f'"{name}" could be any of these jobs:\n  ' + "\n  ".join(names), names)
     if not matches:
         raise UnknownNameError(f'No job is named "{name}". List them with `provgraph jobs`.')
-    return matches[0]
+    return matches
+
+
+def find_job(log: Log, space: int, name: str) -> str:
+    first, *others = found = find_jobs(log, space, name)
+    if others:
+        raise AmbiguousNameError(f'"{name}" has run {len(found)} times. Give the id of one:\n  ' + "\n  ".join(found[-20:]), found)
+    return first
 
 
 def records(log: Log, space: int, job: str | None) -> Iterator[Record]:
-    return map(_record, log.entries(space, job=find_job(log, space, job) if job else None))
+    chosen: Sequence[str | None] = find_jobs(log, space, job) if job else [None]
+    return (_record(entry) for iri in chosen for entry in log.entries(space, job=iri))
 
 
 def record(log: Log, space: int, key: int | str) -> Record:

@@ -1,11 +1,15 @@
 """Finds the object that a user's name means."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import count
 from typing import NamedTuple
 
-from provgraph.lineage.index import Objects
+from provgraph.lineage.documents import lookup as documents
+from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.index import search_key
+from provgraph.records.runs.names import is_versioned
+from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.answers import Object
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
@@ -13,6 +17,7 @@ from provgraph.model.names import typeable
 from provgraph.records.terms import ID, dataset_iri
 
 _LISTED = 20
+_DOCUMENTS_TRIED = 2000  # for near matches
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|\[(?:[^\]]|\]\])+\]|[^.]+'
 _OUR_IRI = re.compile(rf"<?(?:{re.escape(ID)}|id:)([a-z][0-9a-f]+)>?")
 
@@ -26,16 +31,17 @@ class _Match(NamedTuple):
     iri: str
 
 
-def search_key(text: str) -> str:
-    return unicodedata.normalize("NFC", text.casefold())
-
-
 def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
     if iri := _OUR_IRI.fullmatch(name.strip()):
-        objects.fetch([ID + iri.group(1)])
-        if objects.has(ID + iri.group(1)):
-            return objects[ID + iri.group(1)]
+        given = ID + iri.group(1)
+        given = next((latest for *_, latest in latest_versions(objects.graphs, [given]).values()), given)
+        objects.fetch([given])
+        if objects.has(given):
+            return objects[given]
     matches = _matches(objects, name) or _matches(objects, name.strip())
+    for colon in re.finditer(":", name if not matches and namespace is None else ""):  # as a tree shows a name
+        own, rest = name[: colon.start()], name[colon.end() :]
+        matches += (match for match in _matches(objects, rest) if objects[match.iri].namespace == own)
     inside = sorted(match for match in matches if namespace is None or objects[match.iri].namespace == namespace)
     best = list(dict.fromkeys(match.iri for match in inside if match[:3] == inside[0][:3]))
     # Case settles a doubt only between names that differ in nothing else.
@@ -49,7 +55,7 @@ def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
     if matches:
         others = ", ".join(sorted({objects[match.iri].namespace for match in matches}))
         raise UnknownNameError(f'Nothing in the namespace "{namespace}" is named "{name}". It is in: {others}.')
-    raise _unknown(objects, name, namespace)
+    raise documents.unknown_property(objects, name, namespace) or _unknown(objects, name, namespace)
 
 
 def _readings(name: str) -> Iterator[tuple[list[str], bool]]:
@@ -72,7 +78,7 @@ def _matches(objects: Objects, name: str) -> list[_Match]:
             found += _split_matches(objects, parts[:cut], ".".join(parts[cut:]) if parts[cut:] else None, quoted)
         if found:
             break
-    return found
+    return found + [_Match(ending, False, case, iri) for ending, case, iri in documents.matches(objects, name)]
 
 
 def _split_matches(objects: Objects, dataset: list[str], column: str | None, quoted: bool) -> Iterator[_Match]:
@@ -105,6 +111,8 @@ def _split_matches(objects: Objects, dataset: list[str], column: str | None, quo
 
 
 def typed_name(objects: Objects, iri: str) -> str:
+    if is_versioned(iri):
+        return objects[iri].name
     card, column = objects.cards[dataset_iri(iri)], objects[iri].column
     return typeable(card["parts"] if column is None else [*card["parts"], column])
 
@@ -119,9 +127,14 @@ def _ambiguous(objects: Objects, name: str, iris: list[str]) -> AmbiguousNameErr
     return AmbiguousNameError(f'"{name}" could be any of these. {advice}:\n  ' + "\n  ".join(lines), names)
 
 
-def _everything(objects: Objects, namespace: str | None) -> Iterator[Object]:
+def _everything(objects: Objects, namespace: str | None, documents_like: Callable[[str], bool]) -> Iterator[Object]:
+    """All datasets and columns, and the latest versions of the chosen documents with their properties."""
     objects.fetch()
-    for iri, card in objects.cards.items():
+    datasets = [iri for iri in objects.cards if not is_versioned(iri)]
+    versions = [latest for _, uri, latest in latest_versions(objects.graphs).values() if documents_like(uri)]
+    objects.fetch(versions)
+    for iri in (*datasets, *versions):
+        card = objects.cards[iri]
         if namespace in (None, card["namespace"]):
             yield objects[iri]
             yield from (objects[column] for column in card["columns"])
@@ -132,7 +145,9 @@ def _unknown(objects: Objects, name: str, namespace: str | None) -> UnknownNameE
 
     length = name.count(".") + 1
     endings: dict[str, list[str]] = {}
-    for one in _everything(objects, namespace):
+    taken = count()
+    start = search_key(name)[: max(name.rfind("/"), 0)]
+    for one in _everything(objects, namespace, lambda uri: start in search_key(uri) and next(taken) < _DOCUMENTS_TRIED):
         endings.setdefault(search_key(".".join(one.name.split(".")[-length:])), []).append(one.id)
     close = get_close_matches(search_key(name), endings, 5, 0.7)
     near = [name for ending in close for name in sorted(typed_name(objects, iri) for iri in endings[ending])][:5]
@@ -145,7 +160,7 @@ def search(objects: Objects, text: str, namespace: str | None = None) -> list[Ob
     key = search_key(text.strip())
     words = key.split()
     ranked = []
-    for one in _everything(objects, namespace):
+    for one in _everything(objects, namespace, lambda _: True):
         name = search_key(one.name)
         if all(word in name for word in words):
             own = search_key(one.column or one.dataset)

@@ -14,7 +14,7 @@ from provgraph.records.statements import Value
 from provgraph.records.terms import Iri
 from provgraph.storage.engine import Graphs
 
-PARAMETER_TYPES = ("object", "job", "iri", "integer", "text")
+PARAMETER_TYPES = ("object", "document", "job", "iri", "integer", "text")
 _CHUNK = 2000  # some engines refuse a longer VALUES
 _DECLARATION = re.compile(r"param\s+[?$]?(\w+)\s*(?:\((\w+)\))?\s*(?::\s*(.*))?", re.IGNORECASE)
 _SLOT = re.compile(r"(\bVALUES\s+[?$](\w+)\s*\{)\s*UNDEF\s*\}", re.IGNORECASE)

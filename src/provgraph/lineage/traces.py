@@ -3,8 +3,10 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 
+from provgraph.lineage.documents.walk import UNDESCRIBED, DocumentWalk
+from provgraph.records.runs.names import is_versioned
 from provgraph.lineage.edges import detailed, references_to
-from provgraph.lineage.index import Objects
+from provgraph.lineage.objects import Objects
 from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, Walk
 from provgraph.model.answers import Node, Stop, TraceData
 from provgraph.model.errors import UsageError, require_choice
@@ -24,7 +26,7 @@ def _walk(objects: Objects, origin: str, upstream: bool, control: str, kind: str
     if depth is not None and depth < 0:
         raise UsageError("The depth cannot be negative.")
     kinds = frozenset([f"{kind}-control"] if kind else [COLUMN_CONTROL, ROW_CONTROL])
-    walk = Walk(objects, origin, upstream, control, kinds)
+    walk = (DocumentWalk if is_versioned(origin) else Walk)(objects, origin, upstream, control, kinds)
     walk.run(depth)
     return walk
 
@@ -35,7 +37,7 @@ def trace(
     walk = _walk(objects, origin, upstream, control, kind, depth)
     # A column's dataset is worth a node only if an edge leaves from it.
     leading = {arc.start for arc in walk.arcs if arc.key}
-    arcs = [arc for arc in walk.arcs if arc.end.way != OWNER or arc.end in leading]
+    arcs = [arc for arc in walk.arcs if arc.end.way not in (OWNER, UNDESCRIBED) or arc.end in leading]
     return _assemble(walk, arcs, kind, _stops(walk, leading), references=not upstream)
 
 
@@ -121,7 +123,7 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
             one.namespace,
             one.dataset,
             one.column,
-            one.type,
+            one.type, one.version, one.state,
             depth,
             "data" if iri in via_data else "control",
             iri not in certain,
@@ -133,7 +135,7 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
     rank = {node.id: position for position, node in enumerate(nodes)}
     near = 1 if walk.upstream else 0
     keys = sorted({arc.key for arc in arcs if arc.key}, key=lambda key: (rank[key[near]], rank[key[1 - near]], key[2]))
-    named = [node.id for node in nodes if is_column(node.id) and node.via == "data" and not node.dataset_level]
+    named = [node.id for node in nodes if is_column(node.id) and node.via == "data" and not node.dataset_level and node.state is None]
     return TraceData(
         origin=nodes[0].name,
         direction="upstream" if walk.upstream else "downstream",

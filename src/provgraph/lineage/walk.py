@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provgraph.lineage.current import OPAQUE_PREDICATES, PREDICATES
 from provgraph.lineage.edges import Key
-from provgraph.lineage.index import Objects
+from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.revisions import DATA
 from provgraph.records.terms import dataset_iri, is_column
@@ -83,17 +83,22 @@ class Walk:
             self.depths[place] = min(self.depths[place], 1)
 
     def _with_implied(self, frontier: list[Place], level: int) -> list[Place]:
-        """Adds what is reached without an edge: a dataset's columns, and a column's dataset."""
+        """Adds what is reached without an edge."""
+        fresh = frontier
+        while fresh:
+            hops = list(self._hops(fresh))
+            self.arcs += hops
+            fresh = list(dict.fromkeys(hop.end for hop in hops if hop.end not in self.depths))
+            self.depths.update(dict.fromkeys(fresh, level))
+            frontier = frontier + fresh
+        return frontier
+
+    def _hops(self, frontier: list[Place]) -> Iterator[Arc]:
+        """From a dataset to its columns, and from a column to its dataset."""
         spread = [place for place in frontier if place.way == WHOLE or (place.way == ROWS and not self.upstream)]
         self.objects.fetch(place.iri for place in spread)
-        hops = [Arc(place, column) for place in spread for column in self._columns(place)]
-        hops += (Arc(place, Place(dataset_iri(place.iri), OWNER)) for place in frontier if place.way == COLUMN)
-        self.arcs += hops
-        for hop in hops:
-            if hop.end not in self.depths:
-                self.depths[hop.end] = level
-                frontier.append(hop.end)
-        return frontier
+        yield from (Arc(place, column) for place in spread for column in self._columns(place))
+        yield from (Arc(place, Place(dataset_iri(place.iri), OWNER)) for place in frontier if place.way == COLUMN)
 
     def _columns(self, place: Place) -> Iterator[Place]:
         return (Place(iri, COLUMN) for iri in self.objects.cards[place.iri]["columns"])

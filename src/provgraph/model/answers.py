@@ -9,13 +9,15 @@ def _full_name(dataset: str, column: str | None) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Object:
-    """A dataset or a column."""
+    """A dataset or a column; or one version of a document, or a property of that."""
 
     id: str
     namespace: str
     dataset: str
     column: str | None
-    type: str  # column or dataset
+    type: str  # dataset, column, document, property or file
+    version: int | None  # of a document; 0 is what it held before any write was recorded
+    state: str | None  # of that version: current, superseded, deleted or archived
 
     @property
     def name(self) -> str:
@@ -49,6 +51,28 @@ class Edge:
     model_derived: bool  # read from what a language model made of the file
     source_id: str
     target_id: str
+    step: str | None  # of a pipeline
+    source_version: int | None
+    target_version: int | None
+
+
+def edge_between(
+    source: Object,
+    target: Object,
+    kind: str,
+    job: str,
+    basis: str,
+    expression: str | None,
+    *,
+    file: str | None = None,
+    line: int | None = None,
+    opaque: bool = False,
+    model_derived: bool = False,
+    step: str | None = None,
+) -> Edge:
+    ends = (source.namespace, source.dataset, source.column, target.namespace, target.dataset, target.column)
+    details = (kind, job, basis, expression, file, line, opaque, model_derived)
+    return Edge(*ends, *details, source.id, target.id, step, source.version, target.version)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,20 +119,24 @@ class Step:
     expression: str
     name: str | None
     scope: str | None
-    line: int
+    line: int | None
     columns: list[str]  # the lasting columns that it reads directly
+    details: dict[str, object] = field(default_factory=dict)  # what a pipeline recorded besides
 
 
 @dataclass(frozen=True, slots=True)
 class Process:
-    """A statement that writes an object."""
+    """A statement, or a pipeline's step, that writes an object."""
 
     job: str
-    file: str
-    line: int
+    file: str | None
+    line: int | None
     operation: str
     basis: str
     steps: list[Step]
+    name: str | None = None  # the routine that it stands in, or the pipeline's step
+    user: str | None = None
+    time: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,15 +146,52 @@ class Explanation:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Change:
+    """One entry in an object's history."""
+
+    version: int  # of a document, or the revision of a script
+    time: str
+    action: str  # written, merged, deleted or archived; or, by a script, written or defined
+    job: str
+    step: str | None
+    step_type: str | None
+    user: str | None
+    sources: list[str]
+    id: str
+    job_id: str
+    record: int
+
+
+@dataclass(frozen=True, slots=True)
+class StepSummary:
     name: str
     type: str
+    granularity: str
     status: str
-    revisions: int
+    started: str
+    ended: str | None
+    counts: dict[str, int]
+    errors: list[str]
+    mastering_summary: dict[str, int] | None
+
+
+@dataclass(frozen=True, slots=True)
+class JobSummary:
+    name: str
+    type: str  # script, import or flow
+    status: str
     updated: str
-    dialect: str | None
-    edges: int
     id: str
+    # Of a file:
+    revisions: int | None = None
+    dialect: str | None = None
+    edges: int | None = None
+    # Of a flow's execution:
+    user: str | None = None
+    started: str | None = None
+    ended: str | None = None
+    errors: list[str] = field(default_factory=list)
+    steps: list[StepSummary] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,25 @@
 """An event in all its forms. Nothing else makes one, so no path can store one form without the other."""
 
 from datetime import UTC, datetime
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from provgraph.model.errors import StoreError
 from provgraph.model.prov import Document
 from provgraph.model.revisions import Revision
-from provgraph.records.provxml import read_xml, write_xml
+from provgraph.records.provxml import read_xml, write_xml, xml_document, xml_elements
+from provgraph.model.runs import Execution, Match, Removal, RunEvent, StepRun, Write
+from provgraph.records.runs.names import document_iri, version_iri
+from provgraph.records.runs.reading import event_from
+from provgraph.records.statements import Statement
+from provgraph.records.runs.writing import context_statements, match_statements, milestone_statements, removal_statements, write_statements
 from provgraph.records.quads import write_quads
 from provgraph.records.revisions import revision_from, revision_iri, revision_statements
 from provgraph.records.terms import mint, script_iri
 
-Event = Revision | Document
+Event = Revision | Document | RunEvent
+_RUN_TYPES = ("write", "removal", "match", "job", "step")
 
 
 class Header(NamedTuple):
@@ -22,6 +30,8 @@ class Header(NamedTuple):
     job: str  # the IRI of the job, and so of its graph
     job_name: str
     time: str
+    document: str | None = None  # the one that it writes or removes
+    version: int | None = None
 
 
 class Encoded(NamedTuple):
@@ -29,6 +39,7 @@ class Encoded(NamedTuple):
     event: Event
     xml: bytes
     quads: str
+    shared_quads: str = ""  # the rest of them, where the records around it have the same
 
 
 def encode_revision(revision: Revision) -> list[Encoded]:
@@ -44,16 +55,43 @@ def encode_revision(revision: Revision) -> list[Encoded]:
     return records
 
 
+def encode_run(event: RunEvent) -> Encoded:
+    subject: tuple[str | None, int | None] = (None, None)
+    if isinstance(event, Write | Removal):
+        subject = (document_iri(event.version.namespace, event.version.uri), event.version.number)
+    statements: Iterable[Statement]
+    if isinstance(event, Write):
+        identifier, kind, statements = str(version_iri(event.version)), "write", write_statements(event)
+    elif isinstance(event, Removal):
+        identifier, kind, statements = event.id, "removal", removal_statements(event)
+    elif isinstance(event, Match):
+        identifier, kind, statements = event.id, "match", list(match_statements(event))
+    else:
+        identifier = mint("b", (event.step or event.execution).id, bool(event.ending))
+        kind, statements = "step" if event.step else "job", list(milestone_statements(event))
+    job = event.execution
+    elements, quads = _context(job, event.step)
+    header = Header(identifier, kind, job.id, job.flow, event.time, *subject)
+    return Encoded(header, event, xml_document(elements + xml_elements(statements)), write_quads(statements, job.id), quads)
+
+
+@lru_cache(maxsize=64)
+def _context(execution: Execution, step: StepRun | None) -> tuple[str, str]:
+    statements = context_statements(execution, step)
+    return xml_elements(statements), write_quads(statements, execution.id)
+
+
 def decode(header: Header, xml: bytes) -> Encoded:
     if header.type == "import":
         from provgraph.records.imported.record import decode_document
 
         document, quads = decode_document(xml, header.job)
         return Encoded(header, document, xml, quads)
-    if header.type != "revision":
+    if header.type not in ("revision", *_RUN_TYPES):
         raise StoreError(f'Record {header.id} is of type "{header.type}", which needs a newer provgraph.')
     statements = read_xml(xml)
-    return Encoded(header, revision_from(statements), xml, write_quads(statements, header.job))
+    event = revision_from(statements) if header.type == "revision" else event_from(header.type, header.id, header.time, statements)
+    return Encoded(header, event, xml, write_quads(statements, header.job))
 
 
 def timestamp(moment: datetime | None = None) -> str:

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from provgraph.model.errors import StoreError
-from provgraph.records.statements import KINDS, TIMES, Attributes, Statement, Value
-from provgraph.records.terms import ID, PG, PROV, Iri
+from provgraph.records.statements import KINDS, TIMES, Attributes, Statement, Typed, Value
+from provgraph.records.terms import ATTRIBUTE, ID, PG, PROV, Iri
 
 _XSI = "http://www.w3.org/2001/XMLSchema-instance"
-_NAMESPACES = {"id": ID, "pg": PG, "prov": PROV}
+_NAMESPACES = {"id": ID, "pg": PG, "prov": PROV, "attr": ATTRIBUTE}
 _HEAD = (
     '<?xml version="1.0" encoding="UTF-8"?>\n'
     f'<prov:document xmlns:prov="{PROV}" xmlns:pg="{PG}" xmlns:id="{ID}"'
+    f' xmlns:attr="{ATTRIBUTE}"'
     f' xmlns:xsd="http://www.w3.org/2001/XMLSchema" xmlns:xsi="{_XSI}">\n'
 )
 # XML cannot hold these characters at all, so they are written as _xHHHH_, and so is a `_` that looks like that.
@@ -22,10 +23,18 @@ _ESCAPED = re.compile(r"_x([0-9A-F]{4})_")
 
 
 def write_xml(statements: Iterable[Statement]) -> bytes:
+    return xml_document(xml_elements(statements))
+
+
+def xml_document(elements: str) -> bytes:
+    return f"{_HEAD}{elements}</prov:document>\n".encode()
+
+
+def xml_elements(statements: Iterable[Statement]) -> str:
     """Written as text, which is several times quicker than building a tree. Tests hold it to the W3C schema."""
-    parts = [_HEAD]
+    parts = []
     for kind, identifier, arguments, attributes in statements:
-        parts.append(f'  <prov:{kind} prov:id="{_qname(identifier)}">\n')
+        parts.append(f'  <prov:{kind} prov:id="{_qname(identifier)}">\n' if identifier else f"  <prov:{kind}>\n")
         for name, argument in zip(KINDS[kind].arguments, arguments, strict=False):
             if argument is not None:
                 parts.append(
@@ -35,8 +44,7 @@ def write_xml(statements: Iterable[Statement]) -> bytes:
                 )
         parts += [_element(name, value) for name, value in attributes]
         parts.append(f"  </prov:{kind}>\n")
-    parts.append("</prov:document>\n")
-    return "".join(parts).encode()
+    return "".join(parts)
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -46,6 +54,8 @@ def _element(name: str, value: Value) -> str:
         return f'    <{tag} xsi:type="xsd:QName">{_qname(value)}</{tag}>\n'
     if isinstance(value, int):
         return f'    <{tag} xsi:type="xsd:integer">{value}</{tag}>\n'
+    if isinstance(value, Typed):
+        return f'    <{tag} xsi:type="xsd:{value.datatype}">{value.text}</{tag}>\n'
     return f"    <{tag}>{_NEEDS_ESCAPE.sub(_escape, value)}</{tag}>\n"
 
 
@@ -88,7 +98,7 @@ def read_xml(xml: bytes) -> list[Statement]:
 
 def _iri(qname: str) -> Iri:
     prefix, _, local = qname.partition(":")
-    return Iri(_NAMESPACES[prefix] + local)
+    return Iri(_NAMESPACES[prefix] + local if qname else "")
 
 
 def _value(text: str, datatype: str | None) -> Value:
@@ -96,4 +106,6 @@ def _value(text: str, datatype: str | None) -> Value:
         return _iri(text)
     if datatype == "xsd:integer":
         return int(text)
+    if datatype:
+        return Typed(text, datatype.removeprefix("xsd:"))
     return _ESCAPED.sub(lambda match: chr(int(match.group(1), 16)), text)

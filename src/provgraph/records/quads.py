@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pyoxigraph import Literal
 
-from provgraph.records.statements import KINDS, LABEL, TIMES, TYPE, Statement, Value
+from provgraph.records.statements import KINDS, LABEL, TIMES, TYPE, Statement, Typed, Value
 from provgraph.records.terms import PROV, RDF, RDFS, XSD, Iri
 
 _PROPERTIES = {TYPE: RDF + "type", LABEL: RDFS + "label"}
@@ -17,6 +17,8 @@ def term(value: Value) -> str:
         return f"<{value}>"
     if isinstance(value, int):
         return f'"{value}"^^<{XSD}integer>'
+    if isinstance(value, Typed):
+        return f'"{value.text}"^^<{XSD}{value.datatype}>'
     return str(Literal(value))
 
 
@@ -26,6 +28,9 @@ def write_quads(statements: Iterable[Statement], graph: str) -> str:
     lines = []
     for name, identifier, arguments, attributes in statements:
         kind = KINDS[name]
+        if not identifier:
+            lines.append(f"<{arguments[0]}> <{PROV}{name}> <{arguments[1]}>{end}")
+            continue
         subject = f"<{identifier}> "
         lines.append(f"{subject}<{RDF}type> <{PROV}{kind.rdf_class}>{end}")
         first = 0

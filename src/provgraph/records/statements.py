@@ -1,20 +1,28 @@
 """PROV statements: the one form from which both PROV-XML and PROV-O are written."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from typing import Any, NamedTuple
 
-from provgraph.records.terms import PROV, Iri
+from provgraph.records.terms import PG, PROV, Iri, mint
 
 TYPE = PROV + "type"
 LABEL = PROV + "label"
+VALUE = PROV + "value"
 TIMES = frozenset({"time", "startTime", "endTime"})
 
-Value = Iri | str | int
+
+class Typed(NamedTuple):
+    text: str
+    datatype: str  # its local name in XML Schema
+
+
+Value = Iri | str | int | Typed
 Attributes = list[tuple[str, Value]]
 
 
 class Statement(NamedTuple):
     kind: str  # a key of KINDS
-    id: str
+    id: str  # empty for the relations that cannot have one
     arguments: tuple[str | None, ...]  # IRIs and times, in the order of its kind; trailing ones may be left out
     attributes: Attributes  # in the order of the schema: label, location, role, type, value, then others
 
@@ -32,6 +40,8 @@ KINDS = {
     "activity": Kind("Activity", ("startTime", "endTime"), ("startedAtTime", "endedAtTime"), relation=False),
     "used": Kind("Usage", ("activity", "entity", "time"), ("qualifiedUsage", "entity", "atTime")),
     "wasGeneratedBy": Kind("Generation", ("entity", "activity", "time"), ("qualifiedGeneration", "activity", "atTime")),
+    "wasInvalidatedBy": Kind("Invalidation", ("entity", "activity", "time"), ("qualifiedInvalidation", "activity", "atTime")),
+    "specializationOf": Kind("", ("specificEntity", "generalEntity")),
     "wasInformedBy": Kind("Communication", ("informed", "informant"), ("qualifiedCommunication", "activity")),
     "wasAssociatedWith": Kind(
         "Association", ("activity", "agent", "plan"), ("qualifiedAssociation", "agent", "hadPlan")
@@ -41,3 +51,27 @@ KINDS = {
         "Derivation", ("generatedEntity", "usedEntity", "activity"), ("qualifiedDerivation", "entity", "hadActivity")
     ),
 }
+
+
+def described(rdf_class: str, label: str = "", /, **values: Value | None) -> Attributes:
+    """A label, a class and properties of provgraph's ontology. Empty values are left out."""
+    attributes: Attributes = [(LABEL, label)] if label else []
+    attributes.append((TYPE, Iri(PG + rdf_class)))
+    return attributes + [(PG + name, value) for name, value in values.items() if value is not None and value != ""]
+
+
+def relation(kind: str, *arguments: str) -> Statement:
+    return Statement(kind, mint("q", kind, arguments), arguments, [])
+
+
+class Values(defaultdict[str, list[Any]]):
+    """One statement's attributes, by their local names."""
+
+    def __init__(self, statement: Statement) -> None:
+        super().__init__(list)
+        self.statement = statement
+        for name, value in statement.attributes:
+            self[name.rpartition("#")[2]].append(value)
+
+    def one(self, name: str, default: str | None = "") -> Any:
+        return self[name][0] if self[name] else default

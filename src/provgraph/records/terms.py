@@ -12,14 +12,15 @@ PROV = "http://www.w3.org/ns/prov#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
-PREFIXES = {"pg": PG, "id": ID, "prov": PROV, "rdf": RDF, "rdfs": RDFS, "xsd": XSD}
+ATTRIBUTE = "urn:provgraph:attribute:"  # of the attributes that custom steps name themselves
+PREFIXES = {"pg": PG, "id": ID, "attr": ATTRIBUTE, "prov": PROV, "rdf": RDF, "rdfs": RDFS, "xsd": XSD}
 
 CURRENT_GRAPH = PG + "current"
 INDEX = "urn:provgraph:index#"  # private, and rebuilt whenever its layout changes
 INDEX_GRAPH = INDEX + "graph"
 
 _DIGEST_LENGTH = 32
-_DATASET_END = len(ID) + 1 + _DIGEST_LENGTH
+_OWNERS = {ID + "c": ID + "d", ID + "w": ID + "v"}
 
 
 class Iri(str):
@@ -50,9 +51,11 @@ def object_iri(name: Name) -> Iri:
 
 
 def is_column(iri: str) -> bool:
-    return iri.startswith(ID + "c")
+    """Whether it is a column, or a property of a document."""
+    return iri[: len(ID) + 1] in _OWNERS
 
 
 def dataset_iri(iri: str) -> str:
-    """The dataset that an object is or belongs to."""
-    return f"{ID}d{iri[len(ID) + 1 : _DATASET_END]}" if is_column(iri) else iri
+    """The dataset, or the version of a document, that an object is or belongs to."""
+    owner = _OWNERS.get(iri[: len(ID) + 1])
+    return owner + iri[len(ID) + 1 : -16] if owner else iri

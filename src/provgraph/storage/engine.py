@@ -1,5 +1,6 @@
 """The graph engine. Oxigraph's results keep its files open and must stay on their thread, so none leaves here."""
 
+import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -47,6 +48,14 @@ class Damaged(StoreError):
     """The engine's files cannot be opened. They can be made again from the records."""
 
 
+_writers: list[int] = []  # the process that first opened graphs on disk
+
+
+def can_write() -> bool:
+    """Oxigraph's background threads do not survive a fork, and a child would wait for them for ever."""
+    return not _writers or _writers[0] == os.getpid()
+
+
 class Oxigraph:
     """Embedded Oxigraph, in a folder or in memory. The caller holds the lock."""
 
@@ -54,6 +63,10 @@ class Oxigraph:
         self._folder = folder
         self._writable = writable
         self._store: ox.Store | None = None
+        if folder and not _writers:
+            _writers.append(os.getpid())
+        if folder and writable and not can_write():
+            raise StoreError("A forked process can record, but cannot update the graphs. Start it with spawn instead.")
         try:
             self._store = ox.Store.read_only(str(folder)) if folder and not writable else ox.Store(folder)
         except (OSError, RuntimeError) as error:
@@ -76,7 +89,7 @@ class Oxigraph:
         def rows(store: ox.Store) -> list[tuple[str, ...]]:
             solutions = store.query(query)
             assert isinstance(solutions, ox.QuerySolutions)
-            return [tuple([term.value for term in row]) for row in solutions]
+            return [tuple(["" if term is None else term.value for term in row]) for row in solutions]
 
         return self._run(rows)
 

@@ -1,8 +1,8 @@
 """The record log: the truth, from which every graph can be rebuilt."""
 
-import sqlite3
+import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header
+from provgraph.storage.connection import Connection
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x70726F76  # "prov"
@@ -21,9 +22,10 @@ _SCHEMA = (
     """CREATE TABLE records (
         space INTEGER NOT NULL REFERENCES spaces, sequence INTEGER NOT NULL,
         id TEXT NOT NULL, type TEXT NOT NULL, job TEXT NOT NULL, job_name TEXT NOT NULL, time TEXT NOT NULL,
-        digest TEXT NOT NULL, chain TEXT NOT NULL, xml BLOB,
+        document TEXT, version INTEGER, digest TEXT NOT NULL, chain TEXT NOT NULL, xml BLOB,
         PRIMARY KEY (space, sequence), UNIQUE (space, id))""",
     "CREATE INDEX records_by_job ON records (space, job, sequence)",
+    "CREATE INDEX records_by_document ON records (space, document, version) WHERE document IS NOT NULL",
     """CREATE TABLE originals (
         space INTEGER NOT NULL REFERENCES spaces, digest TEXT NOT NULL, content BLOB NOT NULL,
         PRIMARY KEY (space, digest))""",
@@ -31,7 +33,7 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-_COLUMNS = "sequence, digest, chain, xml, id, type, job, job_name, time"
+_COLUMNS = "sequence, digest, chain, xml, id, type, job, job_name, time, document, version"
 
 
 class Head(NamedTuple):
@@ -59,32 +61,39 @@ class Entry(NamedTuple):
         return xml
 
 
+class Commit(NamedTuple):
+    before: Head
+    after: Head
+    records: Sequence[Encoded]
+
+
+Latest = Callable[[Iterable[str]], dict[str, int]]  # the latest version of each of some documents that has one
+
+
+def _entry(row: tuple[Any, ...]) -> Entry:
+    return Entry(Header(*row[4:]), *row[:4])
+
+
 def chained(previous: str, digest: str) -> str:
     return sha256((previous + digest).encode()).hexdigest()
 
 
 class Log:
-    """One SQLite file for all of a store's spaces, or memory if there is no path."""
+    """One SQLite file for all of a store's spaces, or memory if there is no path. Only one process may open it at once."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path or ":memory:"
-        self._lock = RLock()
-        with self._guarded():
-            self._db = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
+        self._db = Connection(path)
+        self._rows = self._db.rows
+        self._path = self._db.name
         try:
-            self._prepare()
+            if self._version() == 0:
+                with self._db.transaction() as db:
+                    for statement in _SCHEMA:
+                        db.execute(statement)
+            self._rows("PRAGMA journal_mode=WAL")
         except BaseException:
             self._db.close()
             raise
-
-    def _prepare(self) -> None:
-        if self._version() == 0:
-            with self._transaction():
-                if self._version() == 0:  # another process may have come first
-                    for statement in _SCHEMA:
-                        self._db.execute(statement)
-        self._rows("PRAGMA journal_mode=WAL")
-        self._rows("PRAGMA synchronous=FULL")
 
     def _version(self) -> int:
         ((version, application, tables),) = self._rows(
@@ -101,8 +110,7 @@ class Log:
         return int(version)
 
     def close(self) -> None:
-        with self._lock:
-            self._db.close()
+        self._db.close()
 
     def setting(self, name: str) -> str:
         return str(self._rows("SELECT value FROM settings WHERE name = ?", name)[0][0])
@@ -123,19 +131,31 @@ class Log:
         query = "SELECT 1 FROM records WHERE space = ? AND sequence = ? AND chain = ?"
         return head == Head() or bool(self._rows(query, space, *head))
 
-    def append(self, space: int, records: Sequence[Encoded], originals: Mapping[str, bytes]) -> Head:
-        """All or none. When this returns, they are on disk."""
-        packed = [(record.header, sha256(record.xml).hexdigest(), zlib.compress(record.xml, 1)) for record in records]
-        with self._transaction():
-            sequence, chain = self.head(space)
+    def append(self, space: int, make: Callable[[Latest], Sequence[Encoded]], originals: Mapping[str, bytes]) -> Commit:
+        """All or none, and on disk when this returns. No other writer comes between `make` and the commit."""
+        with self._db.transaction() as db:
+            records = make(lambda documents: self._latest(space, documents))
+            before = sequence, chain = self.head(space)
             rows = []
-            for header, digest, xml in packed:
+            for record in records:
+                digest = sha256(record.xml).hexdigest()
                 sequence, chain = sequence + 1, chained(chain, digest)
-                rows.append((space, sequence, digest, chain, xml, *header))
-            self._db.executemany(f"INSERT INTO records (space, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
+                rows.append((space, sequence, digest, chain, zlib.compress(record.xml, 1), *record.header))
+            db.executemany(f"INSERT INTO records (space, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
             files = ((space, digest, zlib.compress(content, 1)) for digest, content in originals.items())
-            self._db.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?, ?)", files)
-        return Head(sequence, chain)
+            db.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?, ?)", files)
+        return Commit(before, Head(sequence, chain), records)
+
+    def _latest(self, space: int, documents: Iterable[str]) -> dict[str, int]:
+        query = (
+            "SELECT value, (SELECT max(version) FROM records WHERE space = ? AND document = value) FROM json_each(?)"
+        )
+        return {document: number for document, number in self._rows(query, space, json.dumps(list(documents))) if number}
+
+    def about(self, space: int, document: str) -> list[Entry]:
+        """The writes and removals of a document, in order."""
+        query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND document = ? ORDER BY version, sequence"
+        return [_entry(row) for row in self._rows(query, space, document)]
 
     def entries(self, space: int, after: int = 0, until: int | None = None, job: str | None = None) -> Iterator[Entry]:
         """In order, a page at a time. Those appended meanwhile are left out."""
@@ -143,17 +163,18 @@ class Log:
         where, values = ("AND job = ?", [job]) if job else ("", [])
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND sequence > ? AND sequence <= ? {where}"
         while rows := self._rows(f"{query} ORDER BY sequence LIMIT {_PAGE}", space, after, until, *values):
-            yield from (Entry(Header(*row[4:]), *row[:4]) for row in rows)
+            yield from map(_entry, rows)
             after = rows[-1][0]
 
     def jobs(self, space: int) -> dict[str, str]:
         """The names of the jobs by IRI, oldest first."""
-        query = "SELECT job, job_name, min(sequence) FROM records WHERE space = ? GROUP BY job ORDER BY 3"
-        return {job: name for job, name, _ in self._rows(query, space)}
+        firsts = "SELECT min(sequence) FROM records WHERE space = ?1 GROUP BY job"
+        query = f"SELECT job, job_name FROM records WHERE space = ?1 AND sequence IN ({firsts}) ORDER BY sequence"
+        return dict(self._rows(query, space))
 
     def entry(self, space: int, identifier: str) -> Entry | None:
         rows = self._rows(f"SELECT {_COLUMNS} FROM records WHERE space = ? AND id = ?", space, identifier)
-        return Entry(Header(*rows[0][4:]), *rows[0][:4]) if rows else None
+        return _entry(rows[0]) if rows else None
 
     def original(self, space: int, digest: str) -> bytes:
         rows = self._rows("SELECT content FROM originals WHERE space = ? AND digest = ?", space, digest)
@@ -161,25 +182,3 @@ class Log:
             raise StoreError(f"{self._path} has lost the file with SHA-256 {digest}. Restore a backup.")
         return zlib.decompress(rows[0][0])
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._guarded():
-            return self._db.execute(query, values).fetchall()
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._guarded():
-            self._db.execute("BEGIN IMMEDIATE")
-            try:
-                yield
-                self._db.commit()
-            except BaseException:
-                self._db.rollback()
-                raise
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except sqlite3.Error as error:
-                raise StoreError(f"The record log {self._path} cannot be used: {error}.") from None

@@ -14,20 +14,28 @@ from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, decode
 from provgraph.records.quads import term
 from provgraph.records.terms import INDEX, INDEX_GRAPH
-from provgraph.storage.engine import Damaged, Graphs, Oxigraph
+from provgraph.storage.engine import Damaged, Graphs, Oxigraph, can_write
 from provgraph.storage.locks import locked
-from provgraph.storage.log import Head, Log
+from provgraph.storage.log import Commit, Head, Latest, Log
 
 LOG_FILE = "store.sqlite"
-_BATCH_BYTES = 64_000_000  # of N-Quads, which bounds the memory of a replay
+_BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of a replay
 _WATERMARK = f"SELECT ?mark {{ GRAPH <{INDEX_GRAPH}> {{ <{INDEX_GRAPH}> <{INDEX}watermark> ?mark }} }}"
+
+
+class Changes(NamedTuple):
+    """Lines of N-Quads. `facts` may be added twice, so they go in bulk. The rest change at once, with the watermark."""
+
+    removed: set[str]
+    added: set[str]
+    facts: set[str]
 
 
 class Indexer(NamedTuple):
     """What keeps the current graph. Graphs that another version kept are rebuilt."""
 
     version: int
-    changes: Callable[[Graphs, Sequence[Encoded]], tuple[set[str], set[str]]]  # N-Quads to remove, and to add
+    changes: Callable[[Graphs, Sequence[Encoded]], Changes]
 
 
 @dataclass(slots=True)
@@ -98,7 +106,7 @@ class Store:
     def reading(self) -> Iterator[Snapshot]:
         space = self.space_id()
         with self._locked(space, exclusive=False):
-            head = self.log().head(space)
+            head = self.log().head(space)  # pipelines may add to the log even now, but not to the graphs
             try:
                 graphs = self._open(space, writable=False)
             except Damaged:
@@ -112,19 +120,30 @@ class Store:
             yield snapshot
 
     @contextmanager
-    def writing(self, afresh: bool = False) -> Iterator[Snapshot]:
+    def writing(self, afresh: bool = False, commit: Commit | None = None) -> Iterator[Snapshot]:
         space = self.space_id(create=True)
         with self._locked(space, exclusive=True):
             graphs, mark = self._usable_graphs(space, afresh)
             with self._closing(graphs):
                 snapshot = Snapshot(graphs, self.log(), space, mark)
-                self._replay(snapshot)
+                self._catch_up(snapshot, commit)
                 yield snapshot
 
     def append(self, snapshot: Snapshot, records: Sequence[Encoded], originals: Mapping[str, bytes]) -> None:
         """Commit to the log, then index. If indexing is cut short, the next operation finishes it."""
         if records:
-            self._index(snapshot, records, snapshot.log.append(snapshot.space, records, originals))
+            self._catch_up(snapshot, snapshot.log.append(snapshot.space, lambda _: records, originals))
+
+    def commit(self, make: Callable[[Latest], Sequence[Encoded]]) -> Commit:
+        """Commit to the log alone, which needs no lock on the graphs."""
+        space = self.space_id(create=True)
+        return self.log().append(space, make, {})
+
+    def index(self, commit: Commit) -> None:
+        """Index now, so that the next reader need not. A process that cannot leaves it to them."""
+        if self.folder is None or can_write():
+            with self.writing(commit=commit):
+                pass
 
     def rebuild(self) -> int:
         """Make the graphs again from the records, and give their number."""
@@ -159,10 +178,17 @@ class Store:
         graphs.change([], [self._mark(Head())])
         return graphs, Head()
 
-    def _replay(self, snapshot: Snapshot) -> None:
+    def _catch_up(self, snapshot: Snapshot, commit: Commit | None) -> None:
+        """A commit's records are at hand, and need not be read back."""
+        if commit and snapshot.head.sequence <= commit.before.sequence:
+            self._replay(snapshot, commit.before.sequence)
+            self._index(snapshot, commit.records, commit.after)
+        elif commit is None or snapshot.head.sequence < commit.after.sequence:
+            self._replay(snapshot, snapshot.log.head(snapshot.space).sequence)
+
+    def _replay(self, snapshot: Snapshot, last: int) -> None:
         batch: list[Encoded] = []
         size = 0
-        last = snapshot.log.head(snapshot.space).sequence
         for entry in snapshot.log.entries(snapshot.space, snapshot.head.sequence, last):
             batch.append(decode(entry.header, entry.xml))
             size += len(batch[-1].quads)
@@ -171,8 +197,9 @@ class Store:
                 batch, size = [], 0
 
     def _index(self, snapshot: Snapshot, records: Sequence[Encoded], head: Head) -> None:
-        snapshot.graphs.add("".join(record.quads for record in records))
-        removed, added = self._indexer.changes(snapshot.graphs, records)
+        removed, added, facts = self._indexer.changes(snapshot.graphs, records)
+        shared = {record.shared_quads for record in records}
+        snapshot.graphs.add("".join([*(record.quads for record in records), *shared, *facts]))
         snapshot.graphs.change([*removed, self._mark(snapshot.head)], [*added, self._mark(head)])
         snapshot.head = head
 

@@ -1,0 +1,131 @@
+"""One execution of a pipeline."""
+
+import getpass
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from provgraph.api.steps import Step, error_text
+from provgraph.model.errors import ProvgraphError, UsageError, require_choice
+from provgraph.model.runs import GRANULARITIES, STEP_TYPES, Ending, Execution, Milestone, StepRun
+from provgraph.readers.flows import FlowFile, StepFile, read_flow, read_step
+from provgraph.records.events import timestamp
+from provgraph.records.terms import mint
+from provgraph.spaces.descriptions import text
+from provgraph.spaces.recorder import Recorder
+
+_Path = str | os.PathLike[str]
+
+
+class Job:
+    """Made by `space.job`. Threads may share it, and its steps may overlap."""
+
+    def __init__(self, recorder: Recorder, execution: Execution, flow: FlowFile, granularity: str | None, namespace: str):
+        self.id, self.name = execution.id, execution.flow
+        self._recorder = recorder
+        self._execution = execution
+        self._flow = flow
+        self._granularity = granularity
+        self._namespace = namespace
+        self._positions = count(1)
+        self._statuses: set[str] = set()
+        self._pid: int | None = os.getpid()  # None once it has ended
+
+    @contextmanager
+    def step(
+        self,
+        name: str | None = None,
+        type: str | None = None,
+        *,
+        granularity: str | None = None,
+        namespace: str | None = None,
+        source_namespace: str | None = None,
+        step_file: _Path | None = None,
+    ) -> Iterator[Step]:
+        """Run a step in a `with` block. It writes to `namespace`, and its sources are in `source_namespace`.
+
+        Its type is `custom`, unless it is given here, by the step file or by the flow file.
+        """
+        if self._pid != os.getpid():
+            raise UsageError(f"The job {self.name} has ended, or belongs to another process. Open another.")
+        known = read_step(Path(step_file)) if step_file else self._flow.steps.get(str(name))
+        if known is None and self._flow.steps and type is None:
+            listed = ", ".join(dict.fromkeys(step.name for step in self._flow.steps.values()))
+            raise UsageError(f"The flow has no step {name!r}. Give its type, or choose one of: {listed}.")
+        known = known or StepFile("")
+        levels = (_level(granularity), self._granularity, known.granularity, self._flow.granularity, known.inherited)
+        kind = str(type or known.type or "custom").lower()
+        require_choice("step type", kind, STEP_TYPES)
+        position = next(self._positions)
+        run = StepRun(
+            mint("t", self.id, position),
+            position,
+            text(name if step_file and name else known.name or name, "A step's name"),
+            kind,
+            next(filter(None, levels), "coarse"),
+            timestamp(),
+        )
+        namespace = text(self._namespace if namespace is None else namespace, "A namespace")
+        source_namespace = text(namespace if source_namespace is None else source_namespace, "A namespace")
+        step = Step(self._recorder, self._execution, run, namespace, source_namespace)
+        self._recorder.add(Milestone(self._execution, run, run.started))
+        try:
+            yield step
+        except BaseException as error:
+            self._finish(run, step._end(error), error)
+            raise
+        self._finish(run, step._end(None), None)
+
+    def flush(self) -> None:
+        """When this returns, all that was recorded so far is on disk."""
+        self._recorder.flush()
+
+    def _finish(self, run: StepRun | None, ending: Ending, error: BaseException | None) -> None:
+        self._statuses.add(ending.status)
+        try:
+            self._recorder.add(Milestone(self._execution, run, timestamp(), ending))
+            self._recorder.flush()
+        except ProvgraphError as trouble:
+            if error is None:
+                raise
+            error.add_note(f"Its provenance could not be stored either: {trouble}")  # the pipeline's own error goes on
+
+    def _end(self, error: BaseException | None) -> None:
+        self._pid = None
+        status = next((one for one in ("failed", "finished-with-errors") if one in self._statuses), "finished")
+        self._finish(None, Ending(status) if error is None else Ending("failed", (error_text(error),)), error)
+
+
+def _level(granularity: str | None) -> str | None:
+    if granularity is not None:
+        granularity = str(granularity).lower()
+        require_choice("granularity", granularity, GRANULARITIES)
+    return granularity
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
+@contextmanager
+def running(
+    recorder: Recorder, name: str | None, granularity: str | None, namespace: str, user: str | None, flow_file: _Path | None
+) -> Iterator[Job]:
+    flow = read_flow(Path(flow_file)) if flow_file else FlowFile()
+    name = text(flow.name if name is None else name, "A job's name")
+    execution = Execution(mint("j", "execution", uuid.uuid4().hex), name, text(user or _user(), "A user"), timestamp())
+    job = Job(recorder, execution, flow, _level(granularity), text(namespace, "A namespace"))
+    recorder.add(Milestone(execution, None, execution.started))
+    recorder.flush()
+    try:
+        yield job
+    except BaseException as error:
+        job._end(error)
+        raise
+    job._end(None)

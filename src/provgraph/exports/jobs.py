@@ -1,0 +1,34 @@
+"""Jobs as text."""
+
+from collections.abc import Iterator, Sequence
+
+from provgraph.exports import plain
+from provgraph.model.answers import JobSummary
+
+_FILE_FIELDS = ("name", "type", "status", "revisions", "edges", "dialect", "updated")
+_ERRORS_SHOWN = 3
+
+
+def as_text(jobs: Sequence[JobSummary]) -> str:
+    files = [job for job in jobs if job.type != "flow"]
+    parts = [plain.as_table(_FILE_FIELDS, plain.rows_of(files, _FILE_FIELDS))] if files else []
+    parts += ("".join(plain.printable(line) + "\n" for line in _execution(job)) for job in jobs if job.type == "flow")
+    return "\n".join(parts)
+
+
+def _execution(job: JobSummary) -> Iterator[str]:
+    yield f"{job.name}: {job.status}, run by {job.user} from {job.started}" + (f" to {job.ended}" if job.ended else "")
+    yield f"  {job.id}"
+    for step in job.steps:
+        yield f"  {step.name} ({step.type}, {step.granularity}): " + ", ".join([step.status, *_counts(step.counts)])
+        if step.mastering_summary is not None:
+            yield "    mastering summary: " + (", ".join(_counts(step.mastering_summary)) or "nothing was written")
+        yield from (f"    {plain.shortened(error, 200)}" for error in step.errors[:_ERRORS_SHOWN])
+        if len(step.errors) > _ERRORS_SHOWN:
+            yield "    --format json lists more errors."
+    shown = {error for step in job.steps for error in step.errors}
+    yield from (f"  {plain.shortened(error, 200)}" for error in job.errors if error not in shown)
+
+
+def _counts(counts: dict[str, int]) -> list[str]:
+    return [f"{name.replace('_', ' ')} {number:,}" for name, number in counts.items() if number]

@@ -1,0 +1,16 @@
+"""What is known of a dataset, or of one version of a document, to show it and to find it."""
+
+from typing import NotRequired, TypedDict
+
+
+class Card(TypedDict):
+    namespace: str
+    parts: list[str]
+    spellings: list[list[str]]  # every way in which a job names it
+    type: str
+    columns: dict[str, str]  # names by IRI
+    # Only of a document's version:
+    written: NotRequired[list[str]]  # the properties that its own step described; the others are only read later
+    version: NotRequired[int | None]
+    latest: NotRequired[int | None]
+    removed: NotRequired[str | None]

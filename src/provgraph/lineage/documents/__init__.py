@@ -1,0 +1,1 @@
+"""Documents and their properties, which are traced by version."""

@@ -1,0 +1,46 @@
+"""Describes versions of documents as cards, like datasets, with their properties as columns."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from provgraph.lineage.cards import Card
+from provgraph.lineage.templates import run
+from provgraph.records.runs.names import document_of, number_of, numbered
+from provgraph.records.terms import PG, RDFS
+from provgraph.storage.engine import Graphs
+
+
+def latest_versions(graphs: Graphs, documents: Iterable[str] | None = None) -> dict[str, tuple[str, str, str]]:
+    """By document: its namespace, its URI, and its latest version, which is number 0 if no write is recorded."""
+    rows = run(graphs, "index/documents", *(() if documents is None else ("document", documents)))
+    return {document: (namespace, uri, latest or numbered(document, 0)) for document, namespace, uri, latest in rows}
+
+
+def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, Card]:
+    documents = latest_versions(graphs, set(map(document_of, versions)))
+    written: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    read: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for version, iri, predicate, name in sorted(run(graphs, "index/properties", "version", versions)):
+        if predicate in (RDFS + "label", PG + "path"):
+            (read if predicate == PG + "path" else written)[version].setdefault(iri, name)
+    removed = {version: how for version, how in sorted(run(graphs, "index/removals", "version", versions))}
+    cards = {}
+    for version in versions:
+        if document_of(version) not in documents:
+            continue
+        namespace, uri, latest = documents[document_of(version)]
+        number = number_of(version)
+        if (number or 0) > (number_of(latest) or 0):
+            continue
+        cards[version] = Card(
+            namespace=namespace,
+            parts=[uri],
+            spellings=[[uri]],
+            type="file" if number is None else "document",
+            columns=read[version] | written[version],  # the name that its writer gave a property wins
+            written=list(written[version]),
+            version=number,
+            latest=number_of(latest),
+            removed=removed.get(version),
+        )
+    return cards

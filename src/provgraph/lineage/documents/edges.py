@@ -1,0 +1,54 @@
+"""Edges between documents, with their details from the jobs' graphs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.templates import run
+from provgraph.model.answers import Edge, edge_between
+from provgraph.model.revisions import DATA
+from provgraph.records.terms import PG, dataset_iri
+
+
+def document_edges(objects: Objects, targets: Collection[str]) -> Iterator[Edge]:
+    """All that lead into these versions and properties."""
+    paths: defaultdict[tuple[str, str, str, str], list[str]] = defaultdict(list)
+    rules = {}
+    for target, source, job, step, path, rule in run(objects.graphs, "index/derivations", "target", targets):
+        paths[source, target, job, step].append(path)
+        rules[target] = rule
+    jobs = dict(run(objects.graphs, "index/job-names", "job", {key[2] for key in paths}))  # type: ignore[arg-type]
+    opaque = {
+        (source, target)
+        for target, predicate, source in run(objects.graphs, "lineage", "node", targets)
+        if predicate == PG + "opaqueDataFrom"
+    }
+    objects.fetch(iri for key in paths for iri in key[:2])
+    for (source, target, job, step), used in paths.items():
+        if job in jobs and objects.has(source):  # imported PROV may speak of these IRIs too
+            expression = "; ".join(sorted(filter(None, used))) + (f" (by {rules[target]})" if rules[target] else "")
+            yield edge_between(
+                objects[source],
+                objects[target],
+                kind=DATA,
+                job=jobs[job],
+                basis="observed",
+                expression=expression or None,
+                step=step or None,
+                opaque=(source, target) in opaque,
+            )
+
+
+def current_edges(objects: Objects) -> Iterator[Edge]:
+    """Those that the documents of today rest on."""
+    versions = {latest for _, _, latest in latest_versions(objects.graphs).values()}
+    objects.fetch(versions)
+    versions = {version for version in versions if not objects.cards[version]["removed"]}
+    seen = set(versions)
+    while versions:
+        targets = [iri for version in versions for iri in (version, *objects.cards[version]["written"])]
+        edges = list(document_edges(objects, targets))
+        yield from edges
+        versions = {dataset_iri(edge.source_id) for edge in edges} - seen
+        seen |= versions

@@ -1,0 +1,23 @@
+"""An object's versions."""
+
+from provgraph.lineage.documents.history import document_history
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.templates import run
+from provgraph.model.answers import Change
+from provgraph.records.runs.names import is_versioned
+from provgraph.storage.store import Snapshot
+
+
+def history(snapshot: Snapshot, objects: Objects, iri: str) -> list[Change]:
+    """Oldest first. A dataset's or a column's are the revisions of the scripts that write or define it."""
+    if is_versioned(iri):
+        return list(document_history(snapshot, objects, iri))
+    found: dict[str, tuple[int, str]] = {}
+    for _, revision, number, action in sorted(run(snapshot.graphs, "index/revisions", "object", [iri])):
+        found[revision] = (int(number), action)
+    entries = filter(None, (snapshot.log.entry(snapshot.space, revision) for revision in found))
+    return [
+        Change(number, header.time, action, header.job_name, None, None, None, [], header.id, header.job, sequence)
+        for header, sequence, *_ in sorted(entries, key=lambda entry: entry.sequence)
+        for number, action in [found[header.id]]
+    ]

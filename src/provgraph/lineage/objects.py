@@ -1,0 +1,45 @@
+"""Describes objects by IRI, fetching each dataset's card once."""
+
+import json
+from collections.abc import Iterable
+
+from provgraph.lineage.cards import Card
+from provgraph.lineage.documents.cards import version_cards
+from provgraph.lineage.index import entries
+from provgraph.model.answers import Object
+from provgraph.records.runs.names import is_versioned
+from provgraph.records.terms import dataset_iri
+from provgraph.storage.engine import Graphs
+
+
+class Objects:
+    def __init__(self, graphs: Graphs) -> None:
+        self.graphs = graphs
+        self.cards: dict[str, Card] = {}
+        self._objects: dict[str, Object] = {}
+
+    def fetch(self, iris: Iterable[str] | None = None) -> None:
+        """The cards of some objects, or of all datasets."""
+        wanted = None if iris is None else {dataset_iri(iri) for iri in iris} - self.cards.keys()
+        if versions := set(filter(is_versioned, wanted or ())):
+            self.cards.update(version_cards(self.graphs, versions))
+        datasets = None if wanted is None else wanted - versions
+        self.cards.update((iri, json.loads(packed)) for iri, packed in entries(self.graphs, "card", datasets))
+
+    def has(self, iri: str) -> bool:
+        card = self.cards.get(dataset_iri(iri))
+        return card is not None and (iri in self.cards or iri in card["columns"])
+
+    def __getitem__(self, iri: str) -> Object:
+        found = self._objects.get(iri)
+        if found is None:
+            card = self.cards[dataset_iri(iri)]
+            column = card["columns"].get(iri)
+            if "version" not in card:
+                kind, state = "dataset" if column is None else "column", None
+            else:
+                kind = card["type"] if column is None else "property"
+                state = card["removed"] or ("current" if card["version"] == card["latest"] else "superseded")
+            name = ".".join(card["parts"])
+            found = self._objects[iri] = Object(iri, card["namespace"], name, column, kind, card.get("version"), state)
+        return found

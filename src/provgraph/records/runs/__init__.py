@@ -1,0 +1,1 @@
+"""The events of a running pipeline as PROV statements, and back. `ontologies/documents.ttl` explains the terms."""

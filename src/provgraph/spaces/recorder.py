@@ -1,0 +1,85 @@
+"""Batches a space's run events, and fixes their versions as the log commits them."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from threading import Lock
+
+from provgraph.model.runs import Match, Milestone, Removal, RunEvent, Version, Write
+from provgraph.records.events import Encoded, encode_run
+from provgraph.records.runs.names import document_iri
+from provgraph.storage.store import Store
+
+BATCH_SIZE = 5000  # events, with each property counted as one more
+BATCH_SECONDS = 5.0
+
+
+class Recorder:
+    """One for all of a space's jobs and threads, so that each sees what the others wrote before."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._start()
+
+    def _start(self) -> None:
+        self._pid = os.getpid()
+        self._lock = Lock()
+        self._waiting: list[RunEvent] = []
+        self._size = 0
+        self._due = 0.0
+
+    def add(self, event: RunEvent) -> None:
+        self._after_fork()
+        with self._lock:
+            if not self._waiting:
+                self._due = time.monotonic() + BATCH_SECONDS
+            self._waiting.append(event)
+            self._size += 1 + (len(event.properties) if isinstance(event, Write) else 0)
+            if self._size >= BATCH_SIZE or time.monotonic() >= self._due:
+                self._commit()
+
+    def flush(self) -> None:
+        self._after_fork()
+        with self._lock:
+            if self._waiting:
+                self._commit()
+
+    def _after_fork(self) -> None:
+        """What waited at the fork is the parent's to write."""
+        if self._pid != os.getpid():
+            self._start()
+
+    def _commit(self) -> None:
+        """If the log refuses them, the events go on waiting. Once it has them, they must never be sent again."""
+        commit = self._store.commit(lambda latest: list(_encoded(self._waiting, latest)))
+        self._waiting, self._size = [], 0
+        self._store.index(commit)
+
+
+def _encoded(events: list[RunEvent], latest: Callable[[Iterable[str]], dict[str, int]]) -> Iterator[Encoded]:
+    numbers = latest({document_iri(one.namespace, one.uri) for event in events for one in _versions(event)})
+
+    def current(version: Version) -> Version:
+        """What ingestion names is a file, unless a document of that name has been written."""
+        number = numbers.get(document_iri(version.namespace, version.uri), 0)
+        return Version(version.namespace, version.uri, number, version.file and not number)
+
+    for event in events:
+        if isinstance(event, Write):
+            own = event.version[:2]
+            sources = tuple(one if one.file and one[:2] == own else current(one) for one in event.sources)
+            number = numbers[document_iri(*own)] = current(event.version).number + 1
+            event = event._replace(version=Version(*own, number), sources=sources)
+        elif isinstance(event, Removal):
+            event = event._replace(version=current(event.version))
+        elif isinstance(event, Match):
+            event = event._replace(versions=tuple(map(current, event.versions)))
+        yield encode_run(event)
+
+
+def _versions(event: RunEvent) -> tuple[Version, ...]:
+    if isinstance(event, Milestone):
+        return ()
+    if isinstance(event, Match):
+        return event.versions
+    return (event.version, *event.sources) if isinstance(event, Write) else (event.version,)

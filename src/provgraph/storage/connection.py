@@ -1,0 +1,74 @@
+"""A SQLite connection that threads may share, and that is never carried across a fork."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import RLock
+from typing import Any
+from weakref import WeakSet
+
+from provgraph.model.errors import StoreError
+
+_ON_DISK: "WeakSet[Connection]" = WeakSet()
+_forking: list["Connection"] = []
+
+
+class Connection:
+    def __init__(self, path: Path | None) -> None:
+        self.name = path or ":memory:"
+        self._lock = RLock()
+        self._db: sqlite3.Connection | None = None
+        if path:
+            _ON_DISK.add(self)
+
+    def close(self) -> None:
+        """The next use connects again."""
+        with self._lock:
+            if self._db is not None:
+                self._db.close()
+                self._db = None
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self._connected() as db:
+            return db.execute(query, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._connected() as db:
+            db.execute("BEGIN IMMEDIATE")
+            try:
+                yield db
+                db.commit()
+            except BaseException:
+                db.rollback()
+                raise
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                if self._db is None:
+                    self._db = sqlite3.connect(self.name, timeout=600, isolation_level=None, check_same_thread=False)
+                    self._db.execute("PRAGMA synchronous=FULL")
+                yield self._db
+            except sqlite3.Error as error:
+                raise StoreError(f"The record log {self.name} cannot be used: {error}.") from None
+
+
+def _before_fork() -> None:
+    """A child would believe that it holds its parent's file locks, and could lose what it writes."""
+    _forking[:] = _ON_DISK
+    for connection in _forking:
+        connection._lock.acquire()
+        connection.close()
+
+
+def _after_fork() -> None:
+    while _forking:
+        _forking.pop()._lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
