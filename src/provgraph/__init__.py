@@ -4,9 +4,9 @@ The names in `__all__` are the public API. The modules below them are not.
 """
 
 from provgraph.api.jobs import Job
-from provgraph.api.steps import Step
 from provgraph.api.rows import Rows
 from provgraph.api.space import Space, open
+from provgraph.api.steps import Step
 from provgraph.api.trace import Trace
 from provgraph.model.answers import Edge, Node
 from provgraph.model.errors import (

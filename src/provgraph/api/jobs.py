@@ -23,7 +23,9 @@ _Path = str | os.PathLike[str]
 class Job:
     """Made by `space.job`. Threads may share it, and its steps may overlap."""
 
-    def __init__(self, recorder: Recorder, execution: Execution, flow: FlowFile, granularity: str | None, namespace: str):
+    def __init__(
+        self, recorder: Recorder, execution: Execution, flow: FlowFile, granularity: str | None, namespace: str
+    ):
         self.id, self.name = execution.id, execution.flow
         self._recorder = recorder
         self._execution = execution
@@ -115,7 +117,12 @@ def _user() -> str:
 
 @contextmanager
 def running(
-    recorder: Recorder, name: str | None, granularity: str | None, namespace: str, user: str | None, flow_file: _Path | None
+    recorder: Recorder,
+    name: str | None,
+    granularity: str | None,
+    namespace: str,
+    user: str | None,
+    flow_file: _Path | None,
 ) -> Iterator[Job]:
     flow = read_flow(Path(flow_file)) if flow_file else FlowFile()
     name = text(flow.name if name is None else name, "A job's name")

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from provgraph.api.jobs import Job, running
-from provgraph.spaces.recorder import Recorder
-from provgraph.model.names import DEFAULT_NAMESPACE
 from provgraph.api.loading import Loading
 from provgraph.api.rows import Rows
 from provgraph.api.trace import Trace, trace_from
@@ -18,7 +16,9 @@ from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import Template
 from provgraph.model.answers import Change, Edge, Explanation, JobSummary, Object, Record
 from provgraph.model.errors import QueryError, UsageError
+from provgraph.model.names import DEFAULT_NAMESPACE
 from provgraph.spaces import location
+from provgraph.spaces.recorder import Recorder
 from provgraph.storage.store import Snapshot, Store
 
 _Path = str | os.PathLike[str]

@@ -7,7 +7,7 @@ from threading import Lock
 from typing import NoReturn
 
 from provgraph.model.errors import UsageError
-from provgraph.model.runs import Ending, Execution, Match, Removal, StepRun, Write
+from provgraph.model.runs import Ending, Execution, Match, Property, Removal, StepRun, Write
 from provgraph.records.events import timestamp
 from provgraph.records.terms import mint
 from provgraph.spaces import descriptions
@@ -71,7 +71,7 @@ class Step:
             return
         version = descriptions.document(uri, self._namespace)
         inputs = descriptions.documents(sources, self._source_namespace, file=self.type == "ingestion")
-        described = ()
+        described: tuple[Property, ...] = ()
         if properties or rules or values or attributes:  # checked at `coarse` too, so that `fine` brings no surprise
             described = descriptions.properties(inputs, properties or {}, rules or {}, values or {}, attributes or {})
         merged = self.type in _MERGES and len(inputs) > 1

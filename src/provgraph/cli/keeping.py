@@ -4,11 +4,11 @@ import sys
 
 import click
 
-from provgraph.cli.common import command, emit, emit_list, format_option, opened, say
+from provgraph.cli.common import command, emit, format_option, opened, say
 from provgraph.exports import plain
+from provgraph.exports.jobs import as_text
 from provgraph.exports.records import FORMATS
 from provgraph.model.answers import JobSummary, Record
-from provgraph.exports.jobs import as_text
 
 
 @command()

@@ -10,7 +10,7 @@ from provgraph.cli.common import command, emit, emit_list, format_option, invoca
 from provgraph.exports import explanations, plain
 from provgraph.exports.tree import as_tree, where
 from provgraph.lineage.traces import CONTROL_KINDS, CONTROL_MODES
-from provgraph.model.answers import Change, Edge, Object
+from provgraph.model.answers import Change, Edge, Object, full_name
 
 _MODES = click.Choice(CONTROL_MODES, case_sensitive=False)
 
@@ -129,10 +129,16 @@ def edges(format: str) -> None:
     if format != "table" or not found:
         emit_list(found, Edge, format, (), "The space has no edges.")
         return
+    several = len({space for edge in found for space in (edge.source_namespace, edge.target_namespace)}) > 1
+
+    def named(namespace: str, dataset: str, column: str | None, version: int | None) -> str:
+        owner = f"{namespace}:" * several + dataset + (f"@{version}" if version else "")
+        return full_name(owner, column, version is not None)
+
     rows = (
         [
-            ".".join(filter(None, (edge.source_dataset, edge.source_column))),
-            ".".join(filter(None, (edge.target_dataset, edge.target_column))),
+            named(edge.source_namespace, edge.source_dataset, edge.source_column, edge.source_version),
+            named(edge.target_namespace, edge.target_dataset, edge.target_column, edge.target_version),
             edge.kind,
             where(edge),
             plain.shortened(edge.expression or "", 60),

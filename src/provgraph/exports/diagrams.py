@@ -34,7 +34,9 @@ def _diagram(trace: TraceData) -> _Diagram:
         groups.setdefault(group, []).append(_Box(ids[node.id], label, node is trace.nodes[0]))
     arrows = []
     for edge in trace.edges:
-        words = [edge.kind.replace("-", " ")] * (edge.kind != DATA) + ["columns unknown"] * (edge.opaque and edge.target_version is None)
+        words = [edge.kind.replace("-", " ")] * (edge.kind != DATA) + ["columns unknown"] * (
+            edge.opaque and edge.target_version is None
+        )
         arrows.append((ids[edge.source_id], ids[edge.target_id], ", ".join(words), edge.kind != DATA))
     return _Diagram(
         groups, list(dict.fromkeys(arrows)), "Cut by depth at the objects marked …" if trace.truncated else ""

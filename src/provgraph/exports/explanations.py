@@ -22,8 +22,8 @@ def as_text(explanation: Explanation) -> str:
 def _process(process: Process) -> Iterator[str]:
     yield ""
     if process.file is None:
-        step = f"The {process.operation} step {process.name}" if process.name else "A merge, in a step that was off,"
-        yield printable(f"{step} of {process.job}, run by {process.user} at {process.time}")
+        who = f"The {process.operation} step {process.name}" if process.name else "A merge, in a step that was off,"
+        yield printable(f"{who} of {process.job}, run by {process.user} at {process.time}")
         yield from _recorded(process)
         return
     routine = f"{process.name}, " if process.name else ""
@@ -46,7 +46,9 @@ def _recorded(process: Process) -> Iterator[str]:
         steps = [step for step in process.steps if step.role == role]
         yield from [f"  {title}"] * bool(steps)
         for step in steps:
-            details = "; ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in step.details.items())
+            details = "; ".join(
+                f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in step.details.items()
+            )
             text = " <- ".join(filter(None, (step.name, step.expression)))
             yield printable(f"    {text}  ({details})" if details else f"    {text}")
 

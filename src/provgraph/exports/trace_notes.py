@@ -27,7 +27,7 @@ def _summary(trace: TraceData) -> Iterator[str]:
     )
     yield f"{trace.direction.title()}: {f'{counted(columns, part)} in ' if columns else ''}{datasets}, over {edges}."
     if any(node.dataset_level for node in others):
-        yield f"What is marked <{whole} level> lies beyond a job with no {part} lineage, and may or may not be involved."
+        yield f"What is marked <{whole} level> lies beyond a job with no {part} lineage: it may or may not be involved."
 
 
 def _references(trace: TraceData) -> Iterator[str]:
@@ -52,7 +52,10 @@ def _advice(trace: TraceData, command: str) -> Iterator[str]:
         yield f"The trace ends at {which}, with only control {'inputs' if upstream else 'outputs'}. To go on:"
         column_only = trace.control_kind != "row" and all(stop.reason == COLUMN_CONTROL for stop in stops)
         origin = trace.nodes[0]
-        words = ["lineage" if upstream else "impact", trace.origin if trace.origin.isprintable() and "." not in (origin.column or "") else origin.id]
+        words = [
+            "lineage" if upstream else "impact",
+            trace.origin if trace.origin.isprintable() and "." not in (origin.column or "") else origin.id,
+        ]
         words += ["--namespace", origin.namespace] if origin.namespace != "default" else []
         words += ["--control", "complete", *(["--control-kind", "column"] if column_only else [])]
         yield printable(f"  {command} {shlex.join(words)}")

@@ -1,14 +1,13 @@
 """A trace as a tree. Each object is opened once, where it is nearest to the origin."""
 
 import re
-import shlex
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from provgraph.exports.plain import counted, printable, shortened
 from provgraph.exports.trace_notes import notes
-from provgraph.model.answers import Edge, Node, TraceData
+from provgraph.model.answers import Edge, Node, TraceData, full_name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 
 _MARKS = {DATA: "", COLUMN_CONTROL: "[column control] ", ROW_CONTROL: "[row control] "}
@@ -92,7 +91,7 @@ class _Layout:
         return _MARKS[kinds[0]] if len(kinds) == 1 else f"[{' + '.join(kinds).replace('-', ' ')}] "
 
     def _name(self, node: Node) -> str:
-        return printable(".".join(filter(None, (self._owner(node), node.column))))
+        return printable(full_name(self._owner(node), node.column, node.state is not None))
 
     def _owner(self, node: Node) -> str:
         """A version is shown where there are others, in the form that selects it."""
@@ -167,5 +166,3 @@ def _lines(root: _Branch) -> Iterator[str]:
             for position, child in enumerate(reversed(branch.children)):
                 corner, below = ("├", "│   ") if position else ("└", "    ")
                 pending.append((child, f"{indent}{corner}{'╌╌' if child.dashed else '──'} ", indent + below, level + 1))
-
-

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pyoxigraph as ox
 
-from provgraph.lineage.objects import Objects
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.lookup import find
+from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import Parameter, Template, bind
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.records.runs.names import document_of

@@ -10,17 +10,16 @@ from dataclasses import asdict, fields
 from typing import NamedTuple
 
 from provgraph.lineage import index
-from provgraph.lineage.index import JobState, Mention, Writing, current_quad, index_quad, pack, search_key
 from provgraph.lineage.cards import Card
+from provgraph.lineage.index import JobState, Mention, Writing, current_quad, index_quad, pack, search_key
 from provgraph.lineage.templates import run
 from provgraph.model.names import Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Revision
 from provgraph.records.events import Encoded
 from provgraph.records.quads import term
 from provgraph.records.revisions import fingerprint
-from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH, PG, RDF, RDFS, dataset_iri, object_iri
+from provgraph.records.terms import PG, RDF, RDFS, dataset_iri, object_iri
 from provgraph.storage.engine import Graphs
-from provgraph.storage.store import Indexer
 
 PREDICATES = {DATA: PG + "dataFrom", COLUMN_CONTROL: PG + "columnControlledBy", ROW_CONTROL: PG + "rowControlledBy"}
 OPAQUE_PREDICATES = {DATA: PG + "opaqueDataFrom", ROW_CONTROL: PG + "opaquelyControlledBy"}
@@ -67,8 +66,6 @@ def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[s
         after.update(_job_quads(job, state, _packed(state)))
     after.update(_dataset_quads(_cards(mentions), mentions, writings, latest.keys()))
     return before - after, after - before
-
-
 
 
 def _stored(graphs: Graphs, kind: str, datasets: set[str]) -> _Entries:

@@ -4,9 +4,9 @@ import json
 from collections.abc import Container, Iterable
 
 from provgraph.lineage import index
+from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.answers import Edge, Reference, edge_between
-from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri
 
@@ -24,7 +24,9 @@ def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
     versions = {target for _, target, _ in order if is_versioned(target)}
     writings = index.writings(objects.graphs, {dataset_iri(target) for _, target, _ in order if target not in versions})
     edges = [*_edges(objects, writings, order)]
-    edges += (edge for edge in document_edges(objects, versions) if (edge.source_id, edge.target_id, edge.kind) in order)
+    edges += (
+        edge for edge in document_edges(objects, versions) if (edge.source_id, edge.target_id, edge.kind) in order
+    )
     return sorted(edges, key=lambda edge: (order[edge.source_id, edge.target_id, edge.kind], edge.job))
 
 
@@ -36,13 +38,30 @@ def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Ke
                 expression = "; ".join([texts[place] for place in places]) or None
                 source, target = objects[source_id], objects[target_id]
                 yield edge_between(
-                    source, target, kind, job, basis, expression, file=job, line=line, opaque=opaque, model_derived=by_model
+                    source,
+                    target,
+                    kind,
+                    job,
+                    basis,
+                    expression,
+                    file=job,
+                    line=line,
+                    opaque=opaque,
+                    model_derived=by_model,
                 )
 
 
 def _by_name(edge: Edge) -> tuple[str, ...]:
     target = (edge.target_namespace, edge.target_dataset, edge.target_column or "")
-    return (*target, edge.source_namespace, edge.source_dataset, edge.source_column or "", edge.kind, edge.job, edge.target_id)
+    return (
+        *target,
+        edge.source_namespace,
+        edge.source_dataset,
+        edge.source_column or "",
+        edge.kind,
+        edge.job,
+        edge.target_id,
+    )
 
 
 def references_to(objects: Objects, columns: list[str]) -> list[Reference]:

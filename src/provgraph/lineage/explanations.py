@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from provgraph.lineage import index
 from provgraph.lineage.documents.history import explain_document
-from provgraph.records.runs.names import is_versioned
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model import revisions
@@ -13,6 +12,7 @@ from provgraph.model.errors import StoreError
 from provgraph.model.revisions import DATA
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
+from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri, object_iri
 from provgraph.storage.store import Snapshot
 
@@ -34,7 +34,15 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
                 steps = _steps(process, iri, objects)
                 if steps or iri == dataset or any(object_iri(column) == iri for column, _ in process.references):
                     processes.append(
-                        Process(state.name, state.name, process.line, process.operation, process.basis, steps, process.routine or None)
+                        Process(
+                            state.name,
+                            state.name,
+                            process.line,
+                            process.operation,
+                            process.basis,
+                            steps,
+                            process.routine or None,
+                        )
                     )
     return Explanation(objects[iri].name, processes)
 

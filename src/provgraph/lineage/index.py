@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from provgraph.lineage.templates import run
-from provgraph.model.answers import Object
+from provgraph.lineage.templates import pairs
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Definition, Settings
 from provgraph.records.quads import term
@@ -95,9 +94,9 @@ def _name(packed: list[Any]) -> Name:
     return Name(packed[0], tuple(packed[1]))
 
 
-def entries(graphs: Graphs, kind: str, subjects: Iterable[str] | None = None) -> list[tuple[str, ...]]:
-    """Pairs of a subject and its packed `card`, `mention`, `state` or the like: for some subjects, or for all."""
-    return run(graphs, f"index/{kind}") if subjects is None else run(graphs, f"index/{kind}", "subject", subjects)
+def entries(graphs: Graphs, kind: str, subjects: Iterable[str] | None = None) -> list[tuple[str, str]]:
+    """Each subject with its packed `card`, `mention`, `state` or the like: for some subjects, or for all."""
+    return pairs(graphs, f"index/{kind}", "" if subjects is None else "subject", subjects or ())
 
 
 def job_states(graphs: Graphs, jobs: Iterable[str] | None = None) -> dict[str, JobState]:
@@ -111,5 +110,3 @@ def failures(graphs: Graphs) -> dict[str, JobState]:
 
 def writings(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[Writing]:
     return [json.loads(packed) for _, packed in entries(graphs, "writing", datasets)]
-
-

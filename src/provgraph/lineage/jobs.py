@@ -30,13 +30,17 @@ def jobs(snapshot: Snapshot) -> list[JobSummary]:
         for iri, state in index.job_states(snapshot.graphs).items()
     ]
     executions = [_execution(json.loads(packed)) for _, packed in index.entries(snapshot.graphs, "execution")]
-    return sorted(files, key=lambda job: job.name) + sorted(executions, key=lambda job: datetime.fromisoformat(job.started or ""))
+    return sorted(files, key=lambda job: job.name) + sorted(
+        executions, key=lambda job: datetime.fromisoformat(job.started or "")
+    )
 
 
 def _execution(job: dict[str, Any]) -> JobSummary:
     steps = [
         StepSummary(
-            *(step[name] for name in ("name", "type", "granularity")),
+            name=step["name"],
+            type=step["type"],
+            granularity=step["granularity"],
             status=step.get("status", "running"),
             started=step["started"],
             ended=step.get("ended"),
@@ -48,7 +52,9 @@ def _execution(job: dict[str, Any]) -> JobSummary:
     ]
     times = {"started": job["started"], "ended": job.get("ended")}
     status, errors = job.get("status", "running"), job.get("errors", [])
-    return JobSummary(job["flow"], "flow", status, job["updated"], job["id"], user=job["user"], errors=errors, steps=steps, **times)
+    return JobSummary(
+        job["flow"], "flow", status, job["updated"], job["id"], user=job["user"], errors=errors, steps=steps, **times
+    )
 
 
 def _counts(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
@@ -74,7 +80,9 @@ def find_jobs(log: Log, space: int, name: str) -> list[str]:
 def find_job(log: Log, space: int, name: str) -> str:
     first, *others = found = find_jobs(log, space, name)
     if others:
-        raise AmbiguousNameError(f'"{name}" has run {len(found)} times. Give the id of one:\n  ' + "\n  ".join(found[-20:]), found)
+        raise AmbiguousNameError(
+            f'"{name}" has run {len(found)} times. Give the id of one:\n  ' + "\n  ".join(found[-20:]), found
+        )
     return first
 
 

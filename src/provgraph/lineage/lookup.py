@@ -8,12 +8,12 @@ from typing import NamedTuple
 from provgraph.lineage.documents import lookup as documents
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.index import search_key
-from provgraph.records.runs.names import is_versioned
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.answers import Object
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
 from provgraph.model.names import typeable
+from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import ID, dataset_iri
 
 _LISTED = 20

@@ -88,6 +88,11 @@ def _bundled_text(name: str) -> str:
     return (bundled("queries") / f"{name}.rq").read_text(encoding="utf-8")
 
 
+def pairs(graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = ()) -> list[tuple[str, str]]:
+    """`run`, for a template of two variables."""
+    return [(first, second) for first, second in run(graphs, name, slot, values)]
+
+
 def run(
     graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = (), text: bool = False
 ) -> list[tuple[str, ...]]:

@@ -4,13 +4,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 
 from provgraph.lineage.documents.walk import UNDESCRIBED, DocumentWalk
-from provgraph.records.runs.names import is_versioned
 from provgraph.lineage.edges import detailed, references_to
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, Walk
 from provgraph.model.answers import Node, Stop, TraceData
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
+from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri, is_column
 
 CONTROL_MODES = ("none", "limited", "complete")
@@ -123,7 +123,9 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
             one.namespace,
             one.dataset,
             one.column,
-            one.type, one.version, one.state,
+            one.type,
+            one.version,
+            one.state,
             depth,
             "data" if iri in via_data else "control",
             iri not in certain,
@@ -135,7 +137,11 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
     rank = {node.id: position for position, node in enumerate(nodes)}
     near = 1 if walk.upstream else 0
     keys = sorted({arc.key for arc in arcs if arc.key}, key=lambda key: (rank[key[near]], rank[key[1 - near]], key[2]))
-    named = [node.id for node in nodes if is_column(node.id) and node.via == "data" and not node.dataset_level and node.state is None]
+    named = [
+        node.id
+        for node in nodes
+        if is_column(node.id) and node.via == "data" and not node.dataset_level and node.state is None
+    ]
     return TraceData(
         origin=nodes[0].name,
         direction="upstream" if walk.upstream else "downstream",

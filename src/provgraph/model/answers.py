@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 
 
-def _full_name(dataset: str, column: str | None) -> str:
-    return dataset if column is None else f"{dataset}.{column}"
+def full_name(dataset: str, column: str | None, document: bool) -> str:
+    """A property that is a path follows a `#`."""
+    if column is None:
+        return dataset
+    return f"{dataset}{'#' if document and column.startswith(('/', '$')) else '.'}{column}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +24,7 @@ class Object:
 
     @property
     def name(self) -> str:
-        return _full_name(self.dataset, self.column)
+        return full_name(self.dataset, self.column, self.state is not None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +73,23 @@ def edge_between(
     model_derived: bool = False,
     step: str | None = None,
 ) -> Edge:
-    ends = (source.namespace, source.dataset, source.column, target.namespace, target.dataset, target.column)
-    details = (kind, job, basis, expression, file, line, opaque, model_derived)
-    return Edge(*ends, *details, source.id, target.id, step, source.version, target.version)
+    return Edge(
+        *(source.namespace, source.dataset, source.column),
+        *(target.namespace, target.dataset, target.column),
+        kind=kind,
+        job=job,
+        basis=basis,
+        expression=expression,
+        file=file,
+        line=line,
+        opaque=opaque,
+        model_derived=model_derived,
+        source_id=source.id,
+        target_id=target.id,
+        step=step,
+        source_version=source.version,
+        target_version=target.version,
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,9 @@ def read_flow(path: Path) -> FlowFile:
     for number, step in listed.items():
         if not isinstance(step, dict):
             raise UsageError(f"{path}: step {number} is not a JSON object.")
-        steps[number] = _referenced(step["stepId"], path, project) if _is_reference(step) else _step(step, path, project)
+        steps[number] = (
+            _referenced(step["stepId"], path, project) if _is_reference(step) else _step(step, path, project)
+        )
     return FlowFile(_text(flow, "name", path), _level(flow, path), steps | {step.name: step for step in steps.values()})
 
 

@@ -1,21 +1,27 @@
 """An event in all its forms. Nothing else makes one, so no path can store one form without the other."""
 
-from datetime import UTC, datetime
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 from provgraph.model.errors import StoreError
 from provgraph.model.prov import Document
 from provgraph.model.revisions import Revision
-from provgraph.records.provxml import read_xml, write_xml, xml_document, xml_elements
 from provgraph.model.runs import Execution, Match, Removal, RunEvent, StepRun, Write
-from provgraph.records.runs.names import document_iri, version_iri
-from provgraph.records.runs.reading import event_from
-from provgraph.records.statements import Statement
-from provgraph.records.runs.writing import context_statements, match_statements, milestone_statements, removal_statements, write_statements
+from provgraph.records.provxml import read_xml, write_xml, xml_document, xml_elements
 from provgraph.records.quads import write_quads
 from provgraph.records.revisions import revision_from, revision_iri, revision_statements
+from provgraph.records.runs.names import document_iri, version_iri
+from provgraph.records.runs.reading import event_from
+from provgraph.records.runs.writing import (
+    context_statements,
+    match_statements,
+    milestone_statements,
+    removal_statements,
+    write_statements,
+)
+from provgraph.records.statements import Statement
 from provgraph.records.terms import mint, script_iri
 
 Event = Revision | Document | RunEvent
@@ -72,7 +78,9 @@ def encode_run(event: RunEvent) -> Encoded:
     job = event.execution
     elements, quads = _context(job, event.step)
     header = Header(identifier, kind, job.id, job.flow, event.time, *subject)
-    return Encoded(header, event, xml_document(elements + xml_elements(statements)), write_quads(statements, job.id), quads)
+    return Encoded(
+        header, event, xml_document(elements + xml_elements(statements)), write_quads(statements, job.id), quads
+    )
 
 
 @lru_cache(maxsize=64)
@@ -90,7 +98,11 @@ def decode(header: Header, xml: bytes) -> Encoded:
     if header.type not in ("revision", *_RUN_TYPES):
         raise StoreError(f'Record {header.id} is of type "{header.type}", which needs a newer provgraph.')
     statements = read_xml(xml)
-    event = revision_from(statements) if header.type == "revision" else event_from(header.type, header.id, header.time, statements)
+    event = (
+        revision_from(statements)
+        if header.type == "revision"
+        else event_from(header.type, header.id, header.time, statements)
+    )
     return Encoded(header, event, xml, write_quads(statements, header.job))
 
 

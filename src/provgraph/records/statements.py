@@ -40,7 +40,9 @@ KINDS = {
     "activity": Kind("Activity", ("startTime", "endTime"), ("startedAtTime", "endedAtTime"), relation=False),
     "used": Kind("Usage", ("activity", "entity", "time"), ("qualifiedUsage", "entity", "atTime")),
     "wasGeneratedBy": Kind("Generation", ("entity", "activity", "time"), ("qualifiedGeneration", "activity", "atTime")),
-    "wasInvalidatedBy": Kind("Invalidation", ("entity", "activity", "time"), ("qualifiedInvalidation", "activity", "atTime")),
+    "wasInvalidatedBy": Kind(
+        "Invalidation", ("entity", "activity", "time"), ("qualifiedInvalidation", "activity", "atTime")
+    ),
     "specializationOf": Kind("", ("specificEntity", "generalEntity")),
     "wasInformedBy": Kind("Communication", ("informed", "informant"), ("qualifiedCommunication", "activity")),
     "wasAssociatedWith": Kind(

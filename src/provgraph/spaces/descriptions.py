@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from provgraph.model.errors import UsageError
@@ -9,6 +10,7 @@ from provgraph.model.paths import segments
 from provgraph.model.runs import Datum, Json, Property, Version
 
 MAX_NAME_LENGTH = 10_000
+_LIKE_A_PAIR = re.compile(r"[\w-]+\0.*[/.]")
 
 Address = str | os.PathLike[str] | tuple[str, str]  # a URI, or a namespace and a URI
 Paths = str | Sequence[str]
@@ -31,13 +33,17 @@ def storable(value: str) -> str:
 def document(address: Address, namespace: str, file: bool = False) -> Version:
     if isinstance(address, tuple) and len(address) == 2:
         namespace, address = text(address[0], "A namespace"), address[1]
-    return Version(namespace, text(os.fspath(address) if isinstance(address, os.PathLike) else address, "A URI"), 0, file)
+    return Version(
+        namespace, text(os.fspath(address) if isinstance(address, os.PathLike) else address, "A URI"), 0, file
+    )
 
 
 def documents(addresses: Address | Iterable[Address] | None, namespace: str, file: bool = False) -> tuple[Version, ...]:
     """A tuple here is a list of URIs, like any other. A pair of namespace and URI goes inside one."""
     if isinstance(addresses, str | os.PathLike):
         addresses = [addresses]
+    if isinstance(addresses, tuple) and len(addresses) == 2 and _LIKE_A_PAIR.match("\0".join(map(str, addresses))):
+        raise UsageError(f"{addresses!r} could be two URIs, or a namespace and one. Put the sources in a list.")
     if not isinstance(addresses or (), Iterable):
         raise UsageError(f"The sources must be a list of URIs. They are {addresses!r}.")
     return tuple(dict.fromkeys(document(address, namespace, file) for address in addresses or ()))
@@ -59,7 +65,9 @@ def properties(
     for name in dict.fromkeys(name for mapping in given.values() for name in mapping):
         own = attributes.get(name) or {}
         if not isinstance(own, Mapping):
-            raise UsageError(f'`attributes` goes by property, as in {{"{name}": {{"confidence": 0.9}}}}. It has {own!r}.')
+            raise UsageError(
+                f'`attributes` goes by property, as in {{"{name}": {{"confidence": 0.9}}}}. It has {own!r}.'
+            )
         one = Property(
             text(name, "A property's name"),
             _sources_of(name, origins.get(name), sources),
@@ -83,14 +91,20 @@ def _sources_of(name: str, origins: Origins, sources: Sequence[Version]) -> tupl
                 else f'"{name}" has a path, but the document has no source for it to be in.'
             )
         return _paths(0, origins)
-    return tuple(pair for address, paths in origins.items() for pair in _paths(_position(name, address, sources), paths))
+    return tuple(
+        pair for address, paths in origins.items() for pair in _paths(_position(name, address, sources), paths)
+    )
 
 
 def _position(name: str, address: Address, sources: Sequence[Version]) -> int:
     wanted = document(address, "")
-    positions = [n for n, one in enumerate(sources) if one.uri == wanted.uri and wanted.namespace in ("", one.namespace)]
+    positions = [
+        n for n, one in enumerate(sources) if one.uri == wanted.uri and wanted.namespace in ("", one.namespace)
+    ]
     if len(positions) != 1:
-        cause = "is in several namespaces. Give (namespace, URI)" if positions else "is not among the document's sources"
+        cause = (
+            "is in several namespaces. Give (namespace, URI)" if positions else "is not among the document's sources"
+        )
         raise UsageError(f'"{name}" is said to come from {wanted.uri}, which {cause}.')
     return positions[0]
 

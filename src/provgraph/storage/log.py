@@ -3,10 +3,8 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from threading import RLock
 from typing import Any, NamedTuple
 
 from provgraph.model.errors import StoreError
@@ -79,7 +77,7 @@ def chained(previous: str, digest: str) -> str:
 
 
 class Log:
-    """One SQLite file for all of a store's spaces, or memory if there is no path. Only one process may open it at once."""
+    """One SQLite file for all of a store's spaces, or memory. Processes must take turns to construct it."""
 
     def __init__(self, path: Path | None) -> None:
         self._db = Connection(path)
@@ -150,7 +148,9 @@ class Log:
         query = (
             "SELECT value, (SELECT max(version) FROM records WHERE space = ? AND document = value) FROM json_each(?)"
         )
-        return {document: number for document, number in self._rows(query, space, json.dumps(list(documents))) if number}
+        return {
+            document: number for document, number in self._rows(query, space, json.dumps(list(documents))) if number
+        }
 
     def about(self, space: int, document: str) -> list[Entry]:
         """The writes and removals of a document, in order."""
@@ -181,4 +181,3 @@ class Log:
         if not rows:
             raise StoreError(f"{self._path} has lost the file with SHA-256 {digest}. Restore a backup.")
         return zlib.decompress(rows[0][0])
-

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from provgraph.lineage.cards import Card
-from provgraph.lineage.templates import run
+from provgraph.lineage.templates import pairs, run
 from provgraph.records.runs.names import document_of, number_of, numbered
 from provgraph.records.terms import PG, RDFS
 from provgraph.storage.engine import Graphs
@@ -23,7 +23,7 @@ def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, Card]:
     for version, iri, predicate, name in sorted(run(graphs, "index/properties", "version", versions)):
         if predicate in (RDFS + "label", PG + "path"):
             (read if predicate == PG + "path" else written)[version].setdefault(iri, name)
-    removed = {version: how for version, how in sorted(run(graphs, "index/removals", "version", versions))}
+    removed = dict(sorted(pairs(graphs, "index/removals", "version", versions)))
     cards = {}
     for version in versions:
         if document_of(version) not in documents:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.templates import run
+from provgraph.lineage.templates import pairs, run
 from provgraph.model.answers import Edge, edge_between
 from provgraph.model.revisions import DATA
 from provgraph.records.terms import PG, dataset_iri
@@ -18,7 +18,7 @@ def document_edges(objects: Objects, targets: Collection[str]) -> Iterator[Edge]
     for target, source, job, step, path, rule in run(objects.graphs, "index/derivations", "target", targets):
         paths[source, target, job, step].append(path)
         rules[target] = rule
-    jobs = dict(run(objects.graphs, "index/job-names", "job", {key[2] for key in paths}))  # type: ignore[arg-type]
+    jobs = dict(pairs(objects.graphs, "index/job-names", "job", {key[2] for key in paths}))
     opaque = {
         (source, target)
         for target, predicate, source in run(objects.graphs, "lineage", "node", targets)

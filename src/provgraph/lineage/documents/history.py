@@ -72,7 +72,9 @@ def explain_document(snapshot: Snapshot, objects: Objects, iri: str) -> Explanat
     steps += _matches(snapshot, write) if write.merged else ()
     operation = write.step.type if write.step else "merging"
     step = write.step.name if write.step else None
-    process = Process(write.execution.flow, None, None, operation, "observed", steps, step, write.execution.user, write.time)
+    process = Process(
+        write.execution.flow, None, None, operation, "observed", steps, step, write.execution.user, write.time
+    )
     return Explanation(one.name, [process])
 
 
@@ -85,4 +87,13 @@ def _matches(snapshot: Snapshot, merge: Write) -> Iterator[Step]:
         if isinstance(match, Match) and set(match.versions) <= set(merge.sources):
             pair = " and ".join(_shown(version, merge.version) for version in match.versions)
             details = {"score": match.score, "rules": dict(match.rules) or None, "action": match.action}
-            yield Step("match", "rows", pair, None, match.step.name, None, [], {k: v for k, v in details.items() if v is not None})
+            yield Step(
+                "match",
+                "rows",
+                pair,
+                None,
+                match.step.name,
+                None,
+                [],
+                {k: v for k, v in details.items() if v is not None},
+            )

@@ -75,7 +75,7 @@ def _write_quads(write: Write) -> Iterator[str]:
 
 
 def _executions(graphs: Graphs, milestones: list[Milestone]) -> tuple[set[str], set[str]]:
-    stored = dict(index.entries(graphs, "execution", {one.execution.id for one in milestones}))  # type: ignore[arg-type]
+    stored = dict(index.entries(graphs, "execution", {one.execution.id for one in milestones}))
     jobs: dict[str, dict[str, Any]] = {job: json.loads(packed) for job, packed in stored.items()}
     for execution, step, time, ending in milestones:
         job = jobs.setdefault(execution.id, {**execution._asdict(), "steps": {}})

@@ -51,7 +51,9 @@ class DocumentWalk(Walk):
         related = [
             iri
             for iri, name in (card["columns"].items() if entered else ())
-            if iri != place.iri and (iri in card["written"]) == self.upstream and overlap(name, card["columns"][place.iri])
+            if iri != place.iri
+            and (iri in card["written"]) == self.upstream
+            and overlap(name, card["columns"][place.iri])
         ]
         yield from (Arc(place, Place(iri, COLUMN)) for iri in related)
         if not self.upstream:

@@ -21,7 +21,9 @@ def numbered(document: str, number: int | None) -> Iri:
 
 
 def version_iri(version: Version) -> Iri:
-    return numbered(document_iri(version.namespace, version.uri, version.file), None if version.file else version.number)
+    return numbered(
+        document_iri(version.namespace, version.uri, version.file), None if version.file else version.number
+    )
 
 
 def property_iri(version: str, path: str) -> Iri:

@@ -33,7 +33,9 @@ def event_from(kind: str, identifier: str, time: str, statements: Sequence[State
     execution = Execution(job.statement.id, job.one("label"), by_class["User"][0].one("label"), _argument(job, 0))
     step = next(map(_step, by_class["StepRun"]), None)
     versions = {
-        one.statement.id: Version(one.one("namespace"), one.one("label"), int(one.one("number") or 0), not one["number"])
+        one.statement.id: Version(
+            one.one("namespace"), one.one("label"), int(one.one("number") or 0), not one["number"]
+        )
         for one in (*by_class["DocumentVersion"], *by_class["IngestedFile"])
     }
     if kind == "write":

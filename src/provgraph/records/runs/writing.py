@@ -1,15 +1,16 @@
 """A pipeline's events as statements."""
 
-import json
 import re
 from collections.abc import Iterator
 
 from provgraph.model.runs import Datum, Execution, Json, Match, Milestone, Removal, StepRun, Version, Write
 from provgraph.records.runs.names import document_iri, property_iri, version_iri
 from provgraph.records.statements import LABEL, TYPE, VALUE, Attributes, Statement, Typed, Value, described, relation
-from provgraph.records.terms import ATTRIBUTE, ID, PG, PROV, Iri, mint
+from provgraph.records.terms import ATTRIBUTE, ID, PG, Iri, mint
 
-_VERSION, _FILE, _MERGE, _PROPERTY = (Iri(PG + name) for name in ("DocumentVersion", "IngestedFile", "Merge", "Property"))
+_VERSION, _FILE, _MERGE, _PROPERTY = (
+    Iri(PG + name) for name in ("DocumentVersion", "IngestedFile", "Merge", "Property")
+)
 _NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_-]|_(?=u[0-9A-F]+_)")
 
 
@@ -31,7 +32,10 @@ def context_statements(execution: Execution, step: StepRun | None) -> list[State
             stepType=step.type,
             granularity=step.granularity,
         )
-        statements += (Statement("activity", step.id, (step.started,), attributes), relation("wasAssociatedWith", step.id, user))
+        statements += (
+            Statement("activity", step.id, (step.started,), attributes),
+            relation("wasAssociatedWith", step.id, user),
+        )
     return statements
 
 
@@ -106,7 +110,9 @@ def match_statements(match: Match) -> Iterator[Statement]:
     for version in match.versions:
         yield from _version(version, version_iri(version))
     for name, points in match.rules:
-        attributes = described("MatchRule", name, ofMatch=Iri(match.id), score=None if points is None else _value(points))
+        attributes = described(
+            "MatchRule", name, ofMatch=Iri(match.id), score=None if points is None else _value(points)
+        )
         yield Statement("entity", mint("l", match.id, name), (), attributes)
 
 
