@@ -1,5 +1,10 @@
 """What many tests need: the public corpus, and edges as short text."""
 
+import json
+import runpy
+import subprocess
+import sys
+import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -43,3 +48,21 @@ def arrows(edges):
 
 def names(trace):
     return {node.name for node in trace.nodes}
+
+
+def quads_of(space):
+    """All that the engine holds."""
+    rows = space.query("SELECT ?s ?p ?o ?g WHERE { GRAPH ?g { ?s ?p ?o } }").render("json")
+    return {tuple(tuple(sorted(row[name].items())) for name in "spog") for row in json.loads(rows)["results"]["bindings"]}
+
+
+def in_process(code, *arguments, **options):
+    """Start Python code in a process of its own."""
+    return subprocess.Popen([sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)], text=True, **options)
+
+
+def run_pipeline(space, granularity="fine"):
+    """The sample pipeline in `data/`."""
+    steps = runpy.run_path(ROOT / "data/pipeline/customers.py")
+    with space.job("customers", granularity=granularity, namespace="final", user="etl") as job:
+        steps["master"](job, steps["map_fields"](job, steps["ingest"](job)))

@@ -1,0 +1,97 @@
+"""All that provgraph emits is held to its shapes, and every term of it is documented."""
+
+import io
+import re
+
+import pytest
+from pyshacl import validate
+from rdflib import RDF, RDFS, Dataset, Graph, Literal, Namespace, URIRef
+
+from tests.support import ROOT, run_pipeline, shared
+
+PG = Namespace("urn:provgraph:ns#")
+PROV = Namespace("http://www.w3.org/ns/prov#")
+FILES = sorted((ROOT / "ontologies").glob("*.ttl"))
+
+
+def parsed(paths):
+    graph = Graph()
+    for path in paths:
+        graph.parse(path)
+    return graph
+
+
+SHAPES = parsed(path for path in FILES if path.stem.endswith("shapes"))
+ONTOLOGY = parsed(path for path in FILES if not path.stem.endswith("shapes"))
+
+
+def union(space):
+    space.export(buffer := io.BytesIO(), "nquads")
+    graph = Graph()
+    for *triple, _ in Dataset().parse(data=buffer.getvalue(), format="nquads").quads():
+        graph.add(tuple(triple))
+    return graph
+
+
+def check(graph):
+    conforms, _, text = validate(graph, shacl_graph=SHAPES)
+    assert conforms, text
+    used = {term for triple in graph for term in triple if isinstance(term, URIRef) and term.startswith(PG)}
+    assert used
+    assert {term for term in used if (term, RDFS.comment, None) not in ONTOLOGY} == set()
+
+
+def test_every_kind_of_event_conforms(space, load):
+    space.load_demo()
+    load("CREATE VIEW v AS SELECT * FROM nowhere n JOIN other o ON k = 1; SELECT x FROM v; SELEC 1 FROM")
+    load("CREATE TABLE t AS SELECT a FROM u; ALTER TABLE w ADD COLUMN z int")
+    load({"broken.sql": "SELEC a FROM b"})
+    for granularity in ("fine", "coarse", "off"):
+        run_pipeline(space, granularity)
+    with pytest.raises(KeyError), space.job("f", "fine") as job, job.step("s") as step:
+        step.record("/a", ["/b"], {"p": "/q"}, values={"p": [1], "r": 2.5}, attributes={"p": {"sure?": True}})
+        step.delete("/c")
+        raise KeyError("x")
+    check(union(space))
+
+
+def test_real_scripts_conform(space):
+    folder = shared("corpus/sql/mimic")
+    space.load(folder / "ddl", folder / "concepts_postgres/sepsis", folder / "concepts_postgres/demographics")
+    space.load(shared("corpus/sql/procedures/plsql/hr"), dialect="oracle", namespace="hr")
+    check(union(space))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda graph: graph.remove((None, PROV.wasDerivedFrom, None)),
+        lambda graph: graph.remove((None, PG.columnOf, None)),
+        lambda graph: graph.add((graph.value(None, RDF.type, PG.RowControl), RDF.type, PROV.Derivation)),
+        lambda graph: graph.set((graph.value(None, RDF.type, PG.Process), PG.basis, Literal("guessed"))),
+    ],
+)
+def test_shapes_reject_what_is_wrong(spoil, space, load):
+    load("CREATE TABLE b AS SELECT x FROM a WHERE f")
+    spoil(graph := union(space))
+    assert not validate(graph, shacl_graph=SHAPES)[0]
+
+
+def test_every_term_has_a_label_and_a_comment():
+    terms = {term for term in ONTOLOGY.subjects() if term.startswith(PG)}
+    assert len(terms) > 50
+    for predicate in (RDFS.label, RDFS.comment):
+        assert {term for term in terms if len(list(ONTOLOGY.objects(term, predicate))) != 1} == set()
+
+
+def test_queries_and_shapes_use_only_documented_terms():
+    texts = [path.read_text(encoding="utf-8") for path in (*FILES, *(ROOT / "queries").rglob("*.rq"))]
+    used = {PG[name] for text in texts for name in re.findall(r"\bpg:(\w+)", text)}
+    assert {term for term in used if (term, RDFS.comment, None) not in ONTOLOGY} == set()
+
+
+def test_control_is_an_influence_and_never_a_derivation():
+    for name in ("columnControlledBy", "rowControlledBy", "opaquelyControlledBy"):
+        broader = set(ONTOLOGY.transitive_objects(PG[name], RDFS.subPropertyOf))
+        assert PROV.wasInfluencedBy in broader
+        assert PROV.wasDerivedFrom not in broader
