@@ -53,7 +53,9 @@ def names(trace):
 def quads_of(space):
     """All that the engine holds."""
     rows = space.query("SELECT ?s ?p ?o ?g WHERE { GRAPH ?g { ?s ?p ?o } }").render("json")
-    return {tuple(tuple(sorted(row[name].items())) for name in "spog") for row in json.loads(rows)["results"]["bindings"]}
+    return {
+        tuple(tuple(sorted(row[name].items())) for name in "spog") for row in json.loads(rows)["results"]["bindings"]
+    }
 
 
 def in_process(code, *arguments, **options):

@@ -25,12 +25,17 @@ def test_coarse_is_the_default_and_keeps_no_properties_or_values(space):
 def test_fine_keeps_each_property_with_its_path_and_only_the_values_that_are_passed(space):
     with space.job("f", granularity="fine") as job, job.step("s", type="mapping") as step:
         step.record("/b", ["/a"], {"name": ["/c/first", "/c/last"], "id": "$.id", "fixed": None}, values={"id": 7})
-    assert {(e.source_column, e.expression) for e in space.lineage("/b.name").edges} == {("/c/first",) * 2, ("/c/last",) * 2}
+    assert {(e.source_column, e.expression) for e in space.lineage("/b.name").edges} == {
+        ("/c/first",) * 2,
+        ("/c/last",) * 2,
+    }
     assert space.lineage("/b.fixed").edges == []
     assert [row["v"] for row in space.query("SELECT ?v { ?p prov:value ?v }")] == [7]
 
 
-@pytest.mark.parametrize(("flow", "own", "level"), [("off", "fine", "fine"), ("fine", "OFF", "off"), ("fine", None, "fine")])
+@pytest.mark.parametrize(
+    ("flow", "own", "level"), [("off", "fine", "fine"), ("fine", "OFF", "off"), ("fine", None, "fine")]
+)
 def test_the_step_wins_over_the_job(flow, own, level, space):
     with space.job("f", granularity=flow) as job, job.step("s", granularity=own) as step:
         assert step.granularity == level
@@ -94,7 +99,14 @@ def test_a_merge_leads_to_its_sources_and_theirs_at_every_level(granularity, spa
     assert details == (fine if granularity == "fine" else [])
     _, matching, merging = space.jobs()[0].steps
     assert (matching.mastering_summary, matching.counts["matched"]) == (None, 1)
-    assert merging.mastering_summary == {"merges": 1, "merged_sources": 2, "unmerged": 1, "archived": 0, "deleted": 0, "matched": 0}
+    assert merging.mastering_summary == {
+        "merges": 1,
+        "merged_sources": 2,
+        "unmerged": 1,
+        "archived": 0,
+        "deleted": 0,
+        "matched": 0,
+    }
     assert bool(space.search("alone")) == (granularity != "off")
 
 
@@ -106,7 +118,9 @@ def test_a_custom_step_records_nothing_by_itself_and_may_add_attributes(space):
         with job.step("score", "custom") as step:
             step.record("/b", "/a", {"risk": "/age"}, attributes={"risk": {"confidence": 0.9, "model name": "v2"}})
     assert space.query("SELECT ?c { ?p attr:confidence ?c }")[0]["c"] == 0.9
-    assert space.explain("/b.risk").processes[0].steps[-1].details == {"attributes": {"confidence": 0.9, "model name": "v2"}}
+    assert space.explain("/b.risk").processes[0].steps[-1].details == {
+        "attributes": {"confidence": 0.9, "model name": "v2"}
+    }
 
 
 @pytest.mark.parametrize(
@@ -198,7 +212,9 @@ if __name__ == "__main__":
         with multiprocessing.get_context(sys.argv[1]).Pool(3) as pool:
             pool.map(work, range(3))
 """)
-    process = in_process("import runpy; runpy.run_path('workers.py', run_name='__main__')", method, stderr=subprocess.PIPE)
+    process = in_process(
+        "import runpy; runpy.run_path('workers.py', run_name='__main__')", method, stderr=subprocess.PIPE
+    )
     assert process.communicate(timeout=180)[1] == ""
     assert [change.sources for change in disk.history("/one")] == [[f"/one@{n}"] for n in range(12)]
     assert {job.status for job in disk.jobs()} == {"finished"}

@@ -1,5 +1,7 @@
 def steps_of(space, name):
-    return [(step.decides, step.role, step.expression, step.line) for p in space.explain(name).processes for step in p.steps]
+    return [
+        (step.decides, step.role, step.expression, step.line) for p in space.explain(name).processes for step in p.steps
+    ]
 
 
 def test_a_column_shows_its_own_expressions_and_lookups_and_the_filters_of_its_dataset(space, load):

@@ -43,7 +43,9 @@ def test_an_ambiguous_name_lists_the_candidates(space, load):
     assert caught.value.candidates == ["customer.id", "sales.customer.id"]
 
 
-@pytest.mark.parametrize(("typed", "near"), [("custmer.name", ["customer.name"]), ("zzz", []), ("", []), ("id:c00", [])])
+@pytest.mark.parametrize(
+    ("typed", "near"), [("custmer.name", ["customer.name"]), ("zzz", []), ("", []), ("id:c00", [])]
+)
 def test_an_unknown_name_suggests_near_matches(typed, near, space, load):
     load(TABLES)
     with pytest.raises(provgraph.UnknownNameError) as caught:

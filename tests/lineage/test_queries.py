@@ -20,9 +20,14 @@ def test_ready_questions_about_the_sample(space):
         "accounting.invoice_line.quantity",
         "accounting.invoice_line.unit_price",
     ]
-    assert column(space, "final-consumers", "consumer", node="accounting.payment.amount") == ["dw.yearly_payments.received"]
+    assert column(space, "final-consumers", "consumer", node="accounting.payment.amount") == [
+        "dw.yearly_payments.received"
+    ]
     rows = space.query(template="job-io", parameters={"job": "staging_customer"})
-    assert [(row["access"], row["dataset"]) for row in rows] == [("reads", "accounting.customer"), ("writes", "staging.customer")]
+    assert [(row["access"], row["dataset"]) for row in rows] == [
+        ("reads", "accounting.customer"),
+        ("writes", "staging.customer"),
+    ]
 
 
 def test_ready_questions_cross_a_job_without_columns(space, load):
@@ -33,7 +38,10 @@ def test_ready_questions_cross_a_job_without_columns(space, load):
 def test_most_used_filters_count_current_revisions_only(space, load):
     load({f"{n}.sql": f"CREATE TABLE t{n} AS SELECT x FROM a WHERE f = {n}" for n in range(3)})
     load({"2.sql": "CREATE TABLE t2 AS SELECT x FROM a WHERE g = 1"})
-    assert [(row["column"], row["jobs"]) for row in space.query(template="most-used-filters")] == [("a.f", 2), ("a.g", 1)]
+    assert [(row["column"], row["jobs"]) for row in space.query(template="most-used-filters")] == [
+        ("a.f", 2),
+        ("a.g", 1),
+    ]
     assert column(space, "revisions", "number", job="2.sql") == [1, 2]
 
 
@@ -44,7 +52,10 @@ def test_ready_questions_about_documents(space):
     (change,) = space.query(template="document-changes", parameters={"document": master})
     assert (change["step"], change["user"], change["number"]) == ("master", "etl", 1)
     assert isinstance(change["time"], datetime)
-    winners = {row["property"]: row["source"] for row in space.query(template="property-sources", parameters={"version": master})}
+    winners = {
+        row["property"]: row["source"]
+        for row in space.query(template="property-sources", parameters={"version": master})
+    }
     assert (winners["name"], winners["city"]) == ("/customer/s7.json", "/customer/c1.json")
     assert column(space, "matches", "rule", version="final:/customer/c1.json") == ["same-email"]
     assert column(space, "mastering-summaries", "merged_sources", job="customers") == [2]

@@ -87,7 +87,14 @@ def test_a_column_trace_does_not_cross_an_edge_that_stands_beside_column_edges(s
 def test_a_column_trace_crosses_a_job_without_columns_and_marks_what_lies_beyond(space, load):
     load(OPAQUE)
     up, down = by_name(space.lineage("out.z")), by_name(space.impact("src.x"))
-    assert {name for name, node in up.items() if node.dataset_level} == {"raw", "raw.x", "raw.y", "src", "src.x", "src.y"}
+    assert {name for name, node in up.items() if node.dataset_level} == {
+        "raw",
+        "raw.x",
+        "raw.y",
+        "src",
+        "src.x",
+        "src.y",
+    }
     assert not up["unknown.z"].dataset_level
     assert down["out.z"].dataset_level
     assert not down["raw.x"].dataset_level
@@ -122,7 +129,10 @@ def test_every_edge_ends_at_nodes_of_its_trace(space):
 
 def test_an_edge_of_two_jobs_stays_until_both_drop_it(space, load):
     load({"one.sql": "INSERT INTO b (x) SELECT x FROM a", "two.sql": "\nINSERT INTO b (x) SELECT x + 1 FROM a"})
-    assert [(e.job, e.line, e.expression) for e in space.lineage("b.x").edges] == [("one.sql", 1, "x"), ("two.sql", 2, "x + 1")]
+    assert [(e.job, e.line, e.expression) for e in space.lineage("b.x").edges] == [
+        ("one.sql", 1, "x"),
+        ("two.sql", 2, "x + 1"),
+    ]
     load({"one.sql": "-- nothing"})
     assert [edge.job for edge in space.lineage("b.x").edges] == ["two.sql"]
     load({"two.sql": "-- nothing"})

@@ -11,12 +11,24 @@ LEVEL = "provenanceGranularityLevel"
 
 def project(folder, definition=None, flow=None, step=None, encoding="utf-8"):
     files = {
-        "step-definitions/custom/mine/mine.step.json": {"name": "mine", "type": "CUSTOM", "options": {LEVEL: definition}},
-        "steps/custom/tidy-up.step.json": {"name": "tidy-up", "stepDefinitionName": "mine", "stepDefinitionType": "custom", LEVEL: step},
+        "step-definitions/custom/mine/mine.step.json": {
+            "name": "mine",
+            "type": "CUSTOM",
+            "options": {LEVEL: definition},
+        },
+        "steps/custom/tidy-up.step.json": {
+            "name": "tidy-up",
+            "stepDefinitionName": "mine",
+            "stepDefinitionType": "custom",
+            LEVEL: step,
+        },
         "flows/f.flow.json": {
             "name": "nightly",
             "options": {LEVEL: flow},
-            "steps": {"1": {"stepId": "tidy-up-custom"}, "2": {"name": "map", "stepDefinitionType": "MAPPING", "options": {LEVEL: step}}},
+            "steps": {
+                "1": {"stepId": "tidy-up-custom"},
+                "2": {"name": "map", "stepDefinitionType": "MAPPING", "options": {LEVEL: step}},
+            },
         },
     }
     write(folder, {name: json.dumps(content).encode(encoding) for name, content in files.items()})

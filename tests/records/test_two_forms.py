@@ -15,7 +15,9 @@ from provgraph.records.events import decode, encode_revision, encode_run
 from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
 from tests.support import SHARED, prov_schema, quads_of, run_pipeline, shared
 
-AWKWARD = st.sampled_from([*" \"'<>&.\\#%{}$:/\t\n\x01\ufffe\u2028顾客é😀", "_x0041_", "_u41_", "\\u0022", "]]>", "a", "B"])
+AWKWARD = st.sampled_from(
+    [*" \"'<>&.\\#%{}$:/\t\n\x01\ufffe\u2028顾客é😀", "_x0041_", "_u41_", "\\u0022", "]]>", "a", "B"]
+)
 NAMES = st.lists(AWKWARD, min_size=1, max_size=4).map("".join)
 TEXTS = st.one_of(NAMES, st.text(min_size=1, max_size=8))
 DATA = st.one_of(st.just(""), TEXTS, st.booleans(), st.integers(), st.floats(), st.lists(st.integers(), max_size=2))

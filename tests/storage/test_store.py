@@ -77,7 +77,9 @@ def test_graphs_of_another_log_are_not_trusted(disk, load, tmp_path):
 def test_graphs_of_another_index_version_are_made_again(disk, load):
     load(ONE, into=disk)
     seen = []
-    newer = INDEXER._replace(version=999, changes=lambda graphs, some: seen.extend(some) or INDEXER.changes(graphs, some))
+    newer = INDEXER._replace(
+        version=999, changes=lambda graphs, some: seen.extend(some) or INDEXER.changes(graphs, some)
+    )
     with closing(Store(disk.folder, "default", newer)) as store, store.reading() as snapshot:
         assert snapshot.head.sequence == len(seen) == 1
 
@@ -130,7 +132,7 @@ def test_a_damaged_record_stops_a_rebuild_before_the_graphs_go(disk, load):
 def test_a_query_in_one_space_cannot_see_another(disk, load):
     load(ONE, into=disk)
     with provgraph.open(space="test") as other:
-        with pytest.raises(provgraph.StoreError, match='no space "test". Its spaces are: default'):
+        with pytest.raises(provgraph.StoreError, match=r'no space "test"\. Its spaces are: default'):
             other.edges()
         load(TWO, into=other)
         assert arrows(other.edges()) == {"b.x -> c.x data"}

@@ -1,9 +1,8 @@
 """PROV statements: the one form from which both PROV-XML and PROV-O are written."""
 
-from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from provgraph.records.terms import PG, PROV, Iri, mint
+from provgraph.records.terms import PROV, Iri, mint
 
 TYPE = PROV + "type"
 LABEL = PROV + "label"
@@ -55,25 +54,5 @@ KINDS = {
 }
 
 
-def described(rdf_class: str, label: str = "", /, **values: Value | None) -> Attributes:
-    """A label, a class and properties of provgraph's ontology. Empty values are left out."""
-    attributes: Attributes = [(LABEL, label)] if label else []
-    attributes.append((TYPE, Iri(PG + rdf_class)))
-    return attributes + [(PG + name, value) for name, value in values.items() if value is not None and value != ""]
-
-
 def relation(kind: str, *arguments: str) -> Statement:
     return Statement(kind, mint("q", kind, arguments), arguments, [])
-
-
-class Values(defaultdict[str, list[Any]]):
-    """One statement's attributes, by their local names."""
-
-    def __init__(self, statement: Statement) -> None:
-        super().__init__(list)
-        self.statement = statement
-        for name, value in statement.attributes:
-            self[name.rpartition("#")[2]].append(value)
-
-    def one(self, name: str, default: str | None = "") -> Any:
-        return self[name][0] if self[name] else default

@@ -21,7 +21,11 @@ def test_ingesting_again_does_not_change_what_an_earlier_output_came_from(space,
     write("/in", ["monday.csv"], type="ingestion")
     write("/out", ["/in"])
     write("/in", ["tuesday.csv"], type="ingestion")
-    assert versions(space.lineage("/out")) == {("/out", 1, "current"), ("/in", 1, "superseded"), ("monday.csv", None, "current")}
+    assert versions(space.lineage("/out")) == {
+        ("/out", 1, "current"),
+        ("/in", 1, "superseded"),
+        ("monday.csv", None, "current"),
+    }
     assert names(space.lineage("/in")) == {"/in", "tuesday.csv"}
     assert names(space.lineage("/in@1")) == {"/in", "monday.csv"}
     assert "/out" in names(space.impact("/in"))
@@ -44,7 +48,11 @@ def test_one_uri_in_two_namespaces_is_two_documents(space, write):
     with pytest.raises(provgraph.AmbiguousNameError):
         space.lineage("/c")
     trace = space.lineage("/c", namespace="final")
-    assert [(node.namespace, node.type) for node in trace.nodes] == [("final", "document"), ("staging", "document"), ("staging", "file")]
+    assert [(node.namespace, node.type) for node in trace.nodes] == [
+        ("final", "document"),
+        ("staging", "document"),
+        ("staging", "file"),
+    ]
     assert space.lineage("/both.p").edges[0].source_namespace == "final"
 
 
@@ -57,7 +65,11 @@ def test_a_removed_document_keeps_its_lineage_and_a_write_revives_it(space, writ
     assert space.edges() == []
     assert [change.action for change in space.history("/never-recorded")] == ["archived"]
     write("/b", ["/a"])
-    assert [(change.version, change.action) for change in space.history("/b")] == [(1, "written"), (1, "deleted"), (2, "written")]
+    assert [(change.version, change.action) for change in space.history("/b")] == [
+        (1, "written"),
+        (1, "deleted"),
+        (2, "written"),
+    ]
 
 
 def test_properties_chain_however_their_paths_are_spelled(space, write):
@@ -100,7 +112,11 @@ def test_documents_are_found_by_an_ending_in_any_case_or_by_iri(space, write):
         assert space.lineage(typed).origin == "/Final/C 1.json"
     assert space.lineage("C 1.json.fullname").origin == "/Final/C 1.json.fullName"
     assert space.impact("/a@b.json").edges
-    for typed, message in (("/Final/C 1.json.x", "recorded: fullName"), ("C 1.json@5", "latest is 1"), ("/Final/C 2.json", "C 1")):
+    for typed, message in (
+        ("/Final/C 1.json.x", "recorded: fullName"),
+        ("C 1.json@5", "latest is 1"),
+        ("/Final/C 2.json", "C 1"),
+    ):
         with pytest.raises(provgraph.UnknownNameError, match=message):
             space.lineage(typed)
 

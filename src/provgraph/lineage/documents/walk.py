@@ -29,7 +29,8 @@ class DocumentWalk(Walk):
             if place == self.origin and self._spans_versions():
                 yield from self._earlier(place)
             if place.way == WHOLE:
-                yield from (Arc(place, column) for column in self._columns(place))
+                written = self.objects.cards[place.iri]["written"]
+                yield from (Arc(place, one) for one in self._columns(place) if one.iri in written or not self.upstream)
             elif place.way == COLUMN:
                 yield from self._from_property(place)
 

@@ -19,7 +19,8 @@ from provgraph.model.runs import (
     Version,
     Write,
 )
-from provgraph.records.statements import Statement, Typed, Values
+from provgraph.records.attributes import Values
+from provgraph.records.statements import Statement, Typed
 from provgraph.records.terms import ATTRIBUTE, PG
 
 

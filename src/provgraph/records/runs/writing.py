@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from provgraph.model.runs import Datum, Execution, Json, Match, Milestone, Removal, StepRun, Version, Write
+from provgraph.records.attributes import described
 from provgraph.records.runs.names import document_iri, property_iri, version_iri
-from provgraph.records.statements import LABEL, TYPE, VALUE, Attributes, Statement, Typed, Value, described, relation
+from provgraph.records.statements import LABEL, TYPE, VALUE, Attributes, Statement, Typed, Value, relation
 from provgraph.records.terms import ATTRIBUTE, ID, PG, Iri, mint
 
 _VERSION, _FILE, _MERGE, _PROPERTY = (
