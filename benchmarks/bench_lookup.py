@@ -1,0 +1,27 @@
+"""A cold command on the clinical pipeline, beside starting Python with the two libraries that it must import."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+
+from measuring import corpus, medians
+
+import provgraph
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as store:
+        with provgraph.open(store) as space:
+            assert space.load(corpus("sql/mimic"), dialect="postgres").ok
+        commands = {"python -c 'import click, pyoxigraph'": ["-c", "import click, pyoxigraph"]}
+        for words in (
+            "lineage sepsis3.sofa_score",
+            "lineage sepsis3.sofa_score --control complete --control-kind column",
+            "impact chartevents.valuenum --control complete",
+        ):
+            commands[f"provgraph {words}"] = ["-m", "provgraph", "--store", store, *words.split()]
+        run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
+        times = medians({name: partial(run, [sys.executable, *words]) for name, words in commands.items()}, rounds=15)
+    for name, seconds in times.items():
+        print(f"{seconds:.3f} s  {name}")
+    print("Target for a cold lineage: about 0.3 s.")
