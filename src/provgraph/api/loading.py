@@ -1,12 +1,13 @@
 """The methods of a space that read files into it."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from provgraph.lineage.bundled import bundled
 from provgraph.model.names import DEFAULT_NAMESPACE
-from provgraph.model.reports import LoadReport
+from provgraph.model.reports import LoadReport, ParseReport
 from provgraph.model.revisions import Settings
 from provgraph.storage.store import Store
 
@@ -24,17 +25,38 @@ class Loading:
         namespace: str = DEFAULT_NAMESPACE,
         default_schema: str | None = None,
         encoding: str | None = None,
+        variables: Mapping[str, object] | None = None,
+        rules: _Path | Iterable[Mapping[str, Any]] | None = None,
+        workers: int | None = None,
         progress: Callable[[int, int, str], None] | None = None,
     ) -> LoadReport:
         """Read files and folders. A file that cannot be read is reported, and raises nothing.
 
+        `rules` is a TOML file of preprocessing rules, or its tables as dictionaries.
+        `workers` is the number of processes that parse: by default one, and for a large load one for each core.
         `progress` is called with the files done, their total (0 while storing), and what is being worked on.
         """
-        from provgraph.spaces.loading import load  # a lookup must not wait for the parsers' imports
+        # A lookup must not wait for the parsers' imports.
+        from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
+        from provgraph.spaces.loading import load
 
         flat = [Path(path) for some in paths for path in ([some] if isinstance(some, str | os.PathLike) else some)]
-        settings = Settings(namespace, dialect and dialect.lower(), default_schema or None, encoding or None)
-        return load(self._store, flat, settings, progress or (lambda *_: None))
+        settings = Settings(
+            namespace,
+            dialect.lower() if dialect else None,
+            default_schema or None,
+            encoding or None,
+            variables_from(variables or {}),
+            read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules or ()),
+        )
+        return load(self._store, flat, settings, progress or (lambda *_: None), workers=workers)
+
+    def report(self, job: str | None = None) -> ParseReport:
+        """How the latest reading of each file fared, or of one file, statement by statement."""
+        from provgraph.spaces.reporting import parse_report
+
+        with self._store.reading() as snapshot:
+            return parse_report(snapshot, job)
 
     def load_demo(self) -> LoadReport:
         """Load the sample warehouse, into the namespace `demo`."""

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import click
 
-from provgraph.cli.common import chosen, command, emit, format_option, invocation, opened, say
+from provgraph.cli.common import chosen, command, emit, format_option, invocation, opened, pairs, say
+from provgraph.cli.reporting import problem_lines
 from provgraph.exports import plain
 from provgraph.exports.tree import as_tree
 from provgraph.model.errors import StoreError
@@ -29,6 +30,11 @@ _DEMO_MODES = {
 @click.option("--namespace", metavar="NAME", default="default", help="The database that the names belong to.")
 @click.option("--default-schema", metavar="NAME", help="The schema of tables that are named without one.")
 @click.option("--encoding", metavar="NAME", help="The files' encoding, where it is not worked out rightly.")
+@click.option("--var", "variables", metavar="NAME=VALUE", multiple=True, help="A variable's value. May be repeated.")
+@click.option("--rules", metavar="FILE", help="A TOML file of preprocessing rules.")
+@click.option(
+    "--workers", type=click.IntRange(1), metavar="N", help="Processes that parse. Default: all cores for a large load."
+)
 @format_option("text", "json", "csv")
 def load(
     paths: tuple[str, ...],
@@ -36,6 +42,9 @@ def load(
     namespace: str,
     default_schema: str | None,
     encoding: str | None,
+    variables: tuple[str, ...],
+    rules: str | None,
+    workers: int | None,
     format: str,
 ) -> None:
     """Read files and folders, in any order.
@@ -45,6 +54,7 @@ def load(
     \b
     Example:
       provgraph load warehouse/ --dialect postgres
+      provgraph load hive/ --var db=sales --rules rules.toml
     """
     with _progress_bar() as progress:
         report = opened().load(
@@ -53,6 +63,9 @@ def load(
             namespace=namespace,
             default_schema=default_schema,
             encoding=encoding,
+            variables=dict(pairs(variables, "--var")),
+            rules=rules,
+            workers=workers,
             progress=progress,
         )
     _tell_problems(report)
@@ -91,13 +104,11 @@ def _progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
 
 def _tell_problems(report: LoadReport) -> None:
     for file in report.files:
-        for problem in file.problems[:_PROBLEMS_SHOWN]:
-            say(f"{file.path}:{problem.line}: {problem.message}")
-            if problem.fragment:
-                say(f"    {plain.shortened(problem.fragment, 120)}")
+        for line in problem_lines(file.path, file.problems[:_PROBLEMS_SHOWN]):
+            say(line)
         if hidden := file.problems[_PROBLEMS_SHOWN:]:
             say(f"{file.path}: {plain.counted(len(hidden), 'more problem')}; --format json lists them all.")
-        for note in file.notes if file.status != "skipped" else ():
+        for note in file.notes[file.status == "skipped" :]:  # the summary says that it was skipped
             say(f"{file.path}: note: {note}")
 
 
@@ -109,8 +120,10 @@ def _rows(report: LoadReport) -> Iterator[list[object]]:
 
 def _summary(report: LoadReport, name_dialects: bool) -> str:
     lines = [f"{file.status:<16} {file.path}" for file in report.files if file.problems]
-    skipped = [file.path for file in report.files if file.status == "skipped"]
-    lines += (f"{'skipped':<16} {path}" for path in skipped[:_PROBLEMS_SHOWN])
+    skipped = [file for file in report.files if file.status == "skipped"]
+    lines += (f"{'skipped':<16} {file.path}: {file.notes[0]}" for file in skipped[:_PROBLEMS_SHOWN])
+    if hidden := skipped[_PROBLEMS_SHOWN:]:
+        lines.append(f"{'skipped':<16} {plain.counted(len(hidden), 'more file')}; --format json lists them all.")
     counts = Counter(file.status for file in report.files)
     lines.append(
         f"{plain.counted(len(report.files), 'file')}: " + ", ".join(f"{n} {status}" for status, n in counts.items())

@@ -1,8 +1,10 @@
-"""How files fared in a load. The attributes are the fields of the JSON."""
+"""How files fared, in a load and as they stand in a space. The attributes are the fields of the JSON."""
 
 from dataclasses import dataclass, field
 
 from provgraph.model.revisions import Problem
+
+STATUSES = ("success", "partial", "syntax-error", "missing-metadata", "other-error")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,3 +25,37 @@ class LoadReport:
     def ok(self) -> bool:
         """Whether every file that was not skipped is traced in full."""
         return all(file.status in ("success", "unchanged", "skipped") for file in self.files)
+
+
+@dataclass(frozen=True, slots=True)
+class StatementStatus:
+    line: int
+    operation: str
+    status: str
+    moves_data: bool
+
+
+@dataclass(frozen=True, slots=True)
+class JobReport:
+    """The latest reading of one file."""
+
+    path: str  # the job's name
+    status: str
+    problems: list[Problem]
+    notes: list[str]
+    dialect: str | None
+    revision: int
+    revision_in_force: int | None  # an earlier one, or none, if this one failed whole
+    statements: list[StatementStatus] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ParseReport:
+    file_counts: dict[str, int]  # by status
+    statement_counts: dict[str, int]
+    files: list[JobReport] = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """Whether every file is traced in full."""
+        return all(file.status == "success" for file in self.files)

@@ -1,16 +1,17 @@
 """Finds the reader for a file. Other packages add readers under the entry point group `provgraph.readers`."""
 
+import warnings
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Protocol, cast
 
-from provgraph.model.revisions import Reading, Settings
+from provgraph.model.revisions import Reading, Rewrite, Settings
 from provgraph.model.shapes import Catalog
 
-_BUILT_IN = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.sql.reader"}
+_BUILT_IN = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.preprocessing.reader"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,7 @@ class Source:
     job: str  # the file's path from the store's root
     content: bytes
     settings: Settings
+    rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what a language model has answered before
 
 
 class Reader(Protocol):
@@ -40,9 +42,28 @@ class Reader(Protocol):
 @cache
 def readers() -> dict[str, Reader]:
     """By name, in the order that they are tried. SQL is last, as it is the least sure of its files."""
-    found = {point.name: cast(Reader, point.load()) for point in entry_points(group="provgraph.readers")}
+    found = {}
+    for point in sorted(entry_points(group="provgraph.readers"), key=lambda point: point.name):
+        try:
+            found[point.name] = _whole(point.load(), point.name)
+        except Exception as error:  # another package's fault must not stop every load
+            warnings.warn(f'The reader "{point.name}" ({point.value}) is left out: {error!r}', stacklevel=1)
     return found | {name: cast(Reader, import_module(module)) for name, module in _BUILT_IN.items()}
 
 
+def _whole(reader: object, name: str) -> Reader:
+    if name in _BUILT_IN:
+        raise ValueError("a built-in reader has that name")
+    for member in ("EDITION", "check", "recognises", "survey", "read"):
+        getattr(reader, member)
+    return cast(Reader, reader)
+
+
 def reader_for(source: Source) -> str | None:
-    return next((name for name, reader in readers().items() if reader.recognises(source)), None)
+    for name, reader in readers().items():
+        try:
+            if reader.recognises(source):
+                return name
+        except Exception as error:
+            warnings.warn(f'The reader "{name}" failed on {source.job}: {error!r}', stacklevel=1)
+    return None

@@ -1,125 +1,163 @@
 """Reads files until each has seen the final definitions of all the others, whatever their order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from provgraph.lineage.index import JobState
-from provgraph.model.errors import InputError
 from provgraph.model.names import Name
-from provgraph.model.revisions import Problem, Reading
-from provgraph.model.shapes import Shape
+from provgraph.model.revisions import Definition, Problem
 from provgraph.readers.registry import Source, readers
-from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.spaces.catalog import SpaceCatalog
+from provgraph.spaces.ordering import Survey, in_order
+from provgraph.spaces.outcomes import Input, Outcome, read_input
+from provgraph.spaces.stored import Stored, same_input
+from provgraph.spaces.workers import Change, Pool, worker_count
 
 _MAX_READS = 50  # of one file, which only definitions that feed each other can reach
+_AHEAD = 64  # files that workers may read before their turn
 
 Progress = Callable[[int, int, str], None]  # done, total, and what is being done
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    reader: str
-    source: Source
-    reading: Reading
-    told: dict[Name, Shape]
-
-
 class Plan:
-    """`states` are the stored jobs by name. `original` fetches a stored file by its digest."""
+    """`original` fetches a stored file by its digest."""
 
-    def __init__(self, states: Mapping[str, JobState], original: Callable[[str], bytes], progress: Progress) -> None:
-        self.states = states
-        self.outcomes: dict[str, Outcome] = {}  # those that may become revisions
-        self.failures: dict[str, Reading] = {}
-        self.catalog = SpaceCatalog({job: state.definitions for job, state in states.items()})
-        self._stored = SpaceCatalog({job: state.definitions for job, state in states.items()})
+    def __init__(
+        self, stored: Stored, original: Callable[[str], bytes], progress: Progress, workers: int | None
+    ) -> None:
+        self.stored = stored
+        self.outcomes: dict[str, Outcome] = {}  # of each file as it was last seen
+        self.fallbacks: dict[str, Outcome] = {}  # of the revision that stays in force, where that was read again
+        defined = {job: state.definitions for job, state in stored.in_force.items()}
+        self.catalog, self._before = SpaceCatalog(defined), SpaceCatalog(defined)
+        self._changes: list[Change] = list(defined.items())
         self._original = original
         self._progress = progress
+        self._workers = workers
+        self._pool: Pool | None = None
         self._reads: Counter[str] = Counter()
         self._askers: defaultdict[Name, set[str]] = defaultdict(set)
-        for job, state in states.items():
-            for name in state.consulted:
+        for job, state in (*stored.in_force.items(), *stored.failed.items()):
+            for name in state.consulted if state.reader in readers() else ():
                 self._askers[name].add(job)
 
-    def settle(self, files: Mapping[str, tuple[str, Source]], earlier: Mapping[str, Outcome]) -> None:
-        """Read the files, and then whatever they make stale, stored jobs too. `earlier` readings are reused."""
-        surveys = {job: readers()[reader].survey(source) for job, (reader, source) in files.items()}
-        queue = {job: files[job] for job in _in_order(surveys)}
-        while queue:
-            changed: set[Name] = set()
-            for done, (job, (reader, source)) in enumerate(queue.items()):
-                self._progress(done, len(queue), job)
-                changed |= self._read(job, reader, source, earlier.get(job))
-            stale = {job for name in changed for job in self._askers[name] if self._is_stale(job, name)}
-            queue = {job: self._source_of(job) for job in _in_order({job: self._names_of(job) for job in stale})}
+    def settle(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
+        """Read the files, and then whatever they make stale, stored jobs too. `earlier` outcomes are reused."""
+        surveys = {job: _survey(given) for job, given in files.items()}
+        try:
+            while files:
+                changed = self._round(files, in_order(surveys), earlier)
+                asked = {job for name in changed for job in self._askers[name]}
+                files = {job: self._input_of(job) for job in asked if self._is_stale(job)}
+                surveys = {job: self._names_of(job) for job in files}
+        finally:
+            if self._pool:
+                self._pool.close()
 
-    def _read(self, job: str, reader: str, source: Source, earlier: Outcome | None) -> set[Name]:
+    def _round(self, files: Mapping[str, Input], waits: Mapping[str, int], earlier: Mapping[str, Outcome]) -> set[Name]:
+        """Workers only read ahead. Outcomes are taken in one order and checked, so the result is that of one core."""
+        unread = [given for job, given in files.items() if job not in earlier]
+        if self._pool is None and (size := worker_count(unread, self._workers)) > 1:
+            self._pool = Pool(size, self.catalog, self._changes)
+        jobs = list(waits)
+        started: dict[str, Callable[[], Outcome]] = {}
+        changed: set[Name] = set()
+        ahead = 0
+        for done, job in enumerate(jobs):
+            self._progress(done, len(jobs), job)
+            while self._pool and ahead < min(len(jobs), done + _AHEAD) and waits[jobs[ahead]] <= done:
+                if jobs[ahead] not in earlier:
+                    started[jobs[ahead]] = self._pool.start(self._with_rewrites(files[jobs[ahead]]))
+                ahead += 1
+            early = started.pop(job)() if job in started else earlier.get(job)
+            changed |= self._take(job, self._true_outcome(files[job], early))
+        return changed
+
+    def _true_outcome(self, given: Input, early: Outcome | None) -> Outcome:
+        if early and early.input == given and self._holds(early):
+            return early
+        given = self._with_rewrites(given, early)
+        return self._pool.start(given)() if self._pool else read_input(given, self.catalog)
+
+    def _with_rewrites(self, given: Input, early: Outcome | None = None) -> Input:
+        job = given.source.job
+        known = [*self.stored.rewrites.get(job, ()), *given.source.rewrites]
+        known += (rewrite for one in (early, self.outcomes.get(job)) if one for rewrite in one.reading.rewrites)
+        return given._replace(source=replace(given.source, rewrites=tuple(dict.fromkeys(known)))) if known else given
+
+    def _take(self, job: str, outcome: Outcome) -> set[Name]:
         self._reads[job] += 1
         if self._reads[job] > _MAX_READS:
             self._give_up(job)
             return set()
-        outcome = earlier
-        if outcome is None or outcome.source != source or not self._still_true(job, outcome.told):
-            view = RecordingCatalog(self.catalog, job)
-            try:
-                reading = readers()[reader].read(source, view)
-            except InputError as error:
-                reading = Reading("other-error", problems=(Problem(error.line, str(error), error.fragment),))
-            outcome = Outcome(reader, source, reading, view.told)
-        if not outcome.reading.usable:  # the stored revision stays
-            self.failures[job] = outcome.reading
-            self.outcomes.pop(job, None)
-            return self.catalog.replace(job, self.states[job].definitions if job in self.states else ())
-        self.outcomes[job] = outcome
+        state = self.stored.in_force.get(job)
+        outcome = self.outcomes[job] = self._noted(outcome, state)
+        self.fallbacks.pop(job, None)
+        if outcome.reading.usable or state is None:
+            return self._define(job, outcome.reading.definitions if outcome.reading.usable else ())
+        if state.reader in readers() and self._has_moved(state):
+            fallback = self._noted(self._true_outcome(self._stored_input(state), None), state)
+            if fallback.reading.usable:
+                self.fallbacks[job] = fallback
+                return self._define(job, fallback.reading.definitions)
+        return self._define(job, state.definitions)
+
+    def _noted(self, outcome: Outcome, state: JobState | None) -> Outcome:
+        """A file that fails only because of what others now define loses its edges, as it would in one load."""
         for name in outcome.told:
-            self._askers[name].add(job)
-        return self.catalog.replace(job, outcome.reading.definitions)
+            self._askers[name].add(outcome.input.source.job)
+        if outcome.reading.usable or not (outcome.told and state and same_input(state, outcome.input)):
+            return outcome
+        return replace(outcome, reading=replace(outcome.reading, status="partial"))
+
+    def _define(self, job: str, definitions: Sequence[Definition]) -> set[Name]:
+        if changed := self.catalog.replace(job, definitions):
+            self._changes.append((job, definitions))
+        return changed
 
     def _give_up(self, job: str) -> None:
         problem = Problem(1, "the columns of its tables and another file's are defined by each other, without end.")
-        if (outcome := self.outcomes.get(job)) and problem not in outcome.reading.problems:
+        outcome = self.outcomes[job]
+        if outcome.reading.usable and problem not in outcome.reading.problems:
             reading = replace(outcome.reading, status="partial", problems=(problem, *outcome.reading.problems))
             self.outcomes[job] = replace(outcome, reading=reading)
 
-    def _still_true(self, job: str, told: Mapping[Name, Shape]) -> bool:
-        return all(self.catalog.shape(name, job) == shape for name, shape in told.items())
+    def _holds(self, outcome: Outcome) -> bool:
+        job = outcome.input.source.job
+        return all(self.catalog.shape(name, job) == shape for name, shape in outcome.told.items())
 
-    def _is_stale(self, job: str, name: Name) -> bool:
+    def _has_moved(self, state: JobState) -> bool:
+        """Whether anything that a stored revision looked up is different now."""
+        job = state.name
+        return any(self._before.shape(name, job) != self.catalog.shape(name, job) for name in state.consulted)
+
+    def _is_stale(self, job: str) -> bool:
+        outcome, state = self.outcomes.get(job), self.stored.in_force.get(job)
+        if outcome is None:
+            states = [one for one in (state, self.stored.failed.get(job)) if one]
+            return all(one.reader in readers() for one in states) and any(map(self._has_moved, states))
+        if outcome.reading.usable or state is None or not self._holds(outcome):
+            return not self._holds(outcome)
+        return not self._holds(self.fallbacks[job]) if job in self.fallbacks else self._has_moved(state)
+
+    def _input_of(self, job: str) -> Input:
         if job in self.outcomes:
-            told = self.outcomes[job].told
-            return name in told and told[name] != self.catalog.shape(name, job)
-        readable = job in self.states and self.states[job].reader in readers()
-        return readable and self._stored.shape(name, job) != self.catalog.shape(name, job)
+            return self.outcomes[job].input
+        return self._stored_input(self.stored.failed.get(job) or self.stored.in_force[job])
 
-    def _source_of(self, job: str) -> tuple[str, Source]:
-        if job in self.outcomes:
-            return self.outcomes[job].reader, self.outcomes[job].source
-        state = self.states[job]
-        return state.reader, Source(job, self._original(state.content), state.settings)
+    def _stored_input(self, state: JobState) -> Input:
+        return Input(state.reader, Source(state.name, self._original(state.content), state.settings))
 
-    def _names_of(self, job: str) -> tuple[Set[object], Set[object]]:
+    def _names_of(self, job: str) -> Survey:
         if outcome := self.outcomes.get(job):
             return {change.dataset for change in outcome.reading.definitions}, outcome.told.keys()
-        return {change.dataset for change in self.states[job].definitions}, set(self.states[job].consulted)
+        state = self.stored.in_force.get(job) or self.stored.failed[job]
+        return {change.dataset for change in state.definitions}, set(state.consulted)
 
 
-def _in_order(names: Mapping[str, tuple[Set[object], Set[object]]]) -> Iterable[str]:
-    """Those that define a name before those that use it, as far as cycles allow."""
-    definers = defaultdict(list)
-    for job, (defined, _) in names.items():
-        for name in defined:
-            definers[name].append(job)
-    ordered: dict[str, None] = {}
-    entered = set()
-    pending = [(job, False) for job in sorted(names, reverse=True)]
-    while pending:
-        job, finished = pending.pop()
-        if finished:
-            ordered[job] = None
-        elif job not in entered:
-            entered.add(job)
-            pending.append((job, True))
-            needed = {other for name in names[job][1] for other in definers.get(name, ())} - entered
-            pending += ((other, False) for other in sorted(needed, reverse=True))
-    return ordered
+def _survey(given: Input) -> Survey:
+    try:
+        return readers()[given.reader].survey(given.source)
+    except Exception:  # it only orders the load, and reading the file will report what is wrong
+        return set(), set()

@@ -1,0 +1,1 @@
+"""What is done to a file before it is parsed as SQL."""

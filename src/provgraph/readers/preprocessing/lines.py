@@ -1,0 +1,124 @@
+"""Text that remembers which line of its source each of its own lines came from."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from provgraph.model.errors import InputError
+
+MAX_CHARACTERS = 2**28
+_WORD = re.compile(r"\w+")
+_MAX_PAIRS = 4_000_000  # of lines to compare, which bounds the time of an alignment
+
+Edit = tuple[int, int, str]  # a span, and what takes its place
+
+
+class Text(NamedTuple):
+    text: str
+    lines: Sequence[int]  # an item for each line of the text
+
+    def source_line(self, line: int) -> int:
+        return self.lines[min(max(line, 1), len(self.lines)) - 1]
+
+    def then(self, made: "Text") -> "Text":
+        """What was made from this text, with lines that point into this one's source."""
+        return Text(made.text, [self.source_line(line) for line in made.lines])
+
+
+def starting_at(text: str, line: int = 1) -> Text:
+    return Text(text, range(line, line + text.count("\n") + 1))
+
+
+def all_at(text: str, line: int) -> Text:
+    return Text(text, [line] * (text.count("\n") + 1))
+
+
+def joined(parts: Iterable[Text]) -> Text:
+    """A line that is made of several parts belongs to the first that is not blank."""
+    texts: list[str] = []
+    lines, blank, size = [1], True, 0
+    for text, own in parts:
+        if (size := size + len(text)) > MAX_CHARACTERS:
+            raise InputError(f"the text grows past {MAX_CHARACTERS:,} characters, which is the limit.", own[0])
+        texts.append(text)
+        if blank:
+            lines[-1] = own[0]
+        lines += own[1:]
+        blank = (blank or len(own) > 1) and not text[text.rfind("\n") + 1 :].strip()
+    return Text("".join(texts), lines)
+
+
+def flowed(parts: Iterable[Text]) -> Text:
+    """Join parts of SQL, with a line break where the source goes on in another line and SQL allows one."""
+
+    def broken() -> Iterable[Text]:
+        line, quotes, spaced, one_line = 0, 0, False, False
+        for part in (part for part in parts if part.text):
+            if line not in (0, part.lines[0]) and (spaced or part.text[0] == " ") and not (quotes % 2 or one_line):
+                yield all_at("\n", line)
+            yield part
+            last = part.text.rpartition("\n")[2]
+            one_line = (one_line and "\n" not in part.text) or "--" in last or "\\" in last
+            line, quotes, spaced = part.lines[-1], quotes + part.text.count("'"), part.text[-1] == " "
+
+    return joined(broken())
+
+
+def edited(text: str, edits: Iterable[Edit]) -> Text:
+    """Apply edits, which come in order. A replacement's lines point at those that it replaced."""
+
+    def parts() -> Iterable[Text]:
+        position, line = 0, 1
+        for start, end, replacement in edits:
+            kept = starting_at(text[position:start], line)
+            first = kept.lines[-1]
+            position, line = end, first + text.count("\n", start, end)
+            last = line - (end > start and text[end - 1] == "\n")
+            yield kept
+            yield Text(replacement, [min(first + more, last) for more in range(replacement.count("\n") + 1)])
+        yield starting_at(text[position:], line)
+
+    return joined(parts())
+
+
+def aligned(old: str, new: str) -> Text:
+    """For a rewrite that says nothing of lines: equal lines are matched, and the others by the words they share."""
+    before, after = ([" ".join(_WORD.findall(line.lower())) for line in text.split("\n")] for text in (old, new))
+    lines: list[int] = []
+    for start, stop, changed in _blocks(before, after):
+        if stop - start == len(changed) and (len(changed) ** 2 > _MAX_PAIRS or before[start:stop] == changed):
+            lines += range(start + 1, stop + 1)
+        else:
+            lines += (min(start + place + 1, len(before)) for place in _nearest(before[start:stop], changed))
+    return Text(new, lines)
+
+
+def _blocks(before: list[str], after: list[str]) -> list[tuple[int, int, list[str]]]:
+    """Spans of the old lines, each with the new lines that stand for it."""
+    if len(before) * len(after) <= _MAX_PAIRS:
+        codes = SequenceMatcher(lambda line: not line, before, after).get_opcodes()
+        return [(start, stop, after[first:last]) for _, start, stop, first, last in codes]
+    # In a long text only the lines that occur once are matched, which takes linear time.
+    places: dict[str, int] = {}
+    for place, line in enumerate(before):
+        places[line] = -1 if line in places else place
+    blocks, start, first = [], 0, 0
+    for position, line in enumerate(after):
+        if (place := places.get(line, -1)) >= start:
+            blocks += [(start, place, after[first:position]), (place, place + 1, [line])]
+            start, first = place + 1, position + 1
+    return [*blocks, (start, len(before), after[first:])]
+
+
+def _nearest(before: list[str], after: list[str]) -> list[int]:
+    if not before or len(before) * len(after) > _MAX_PAIRS:
+        return [position * len(before) // len(after) for position in range(len(after))]
+    old = [set(line.split()) for line in before]
+    places, place = [], 0
+    for words in (set(line.split()) for line in after):
+        shared = [len(words & one) / (len(words | one) or 1) for one in old]
+        if best := max(shared):
+            place = shared.index(best, place if best in shared[place:] else 0)
+        places.append(place)
+    return places

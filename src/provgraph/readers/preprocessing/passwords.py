@@ -1,0 +1,89 @@
+"""Keeps passwords out of reports, expressions and names."""
+
+import re
+from functools import cache
+
+from provgraph.readers.preprocessing.quoting import DOUBLE_QUOTED_STRINGS, comment_pattern, quote_pattern
+
+MASK = "***"
+_HINTS = ("identified", "passw", "pwd", "credential", "secret", "token", "_key", "key=", ".key", "://", "logon", "conn")
+_KEY = (
+    r"(?:pass(?:word|wd)|pwd|credentials?|secret|(?:access|secret|account|master|api)[_.]?key(?:_id)?"
+    r"|(?:sas|session|access|auth)_token)"
+)
+_IDENTIFIED = r"identified\s+(?:with\s+\S+\s+)?(?:by|as)\s+(?:(?:values|password)\s+)?"
+_INTRODUCED = re.compile(rf"(?:{_IDENTIFIED}|{_KEY}(?:['\"]?\s*(?::?=>?)|\s*\(|(?:\s+as)?)\s*)[nNeE]?\Z", re.IGNORECASE)
+_IN_ADDRESS = r"(?P<lead>://[^\s/:@'\"]*:|jdbc:oracle:\w+:\w+/)[^\s/'\"]+(?=@)"
+_IN_SETTINGS = rf"(?P<lead>(?:{_KEY}|\bsig)\s*=\s*)(?:\{{[^}}\n]*\}}|''[^'\n]+''|[^\s;&'\"][^;&'\"\s]*)"
+_LOGIN = (
+    r"(?P<lead>^[ \t]*(?:conn(?:ect)?[ \t]+\w+/|\.logon[ \t]+[^,\n]*,[ \t]*|:connect\b[^\n]*?-P[ \t]*))"
+    r"(?:\"[^\"\n]*\"|[^\s@;]+)"
+)
+_STATEMENT = re.compile(r"\b(?:select|update|where|insert)\s", re.IGNORECASE)
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_ADDRESS, _SETTINGS = re.compile(_IN_ADDRESS, _FLAGS), re.compile(_IN_SETTINGS, _FLAGS)
+_NESTED = re.compile(rf"(?P<lead>(?:{_IDENTIFIED}|{_KEY}\s*=?\s*)N?'')[^'\n]+(?='')", _FLAGS)
+_QUOTED = r"(?:'+[^'\n]*(?:''[^'\n]*)*'*|\"[^\"\n]*\"?)"
+_ANYWHERE = [
+    re.compile(pattern, _FLAGS)
+    for pattern in (
+        rf"(?P<lead>{_IDENTIFIED})(?:{_QUOTED}|[^\s;]+)",
+        rf"(?P<lead>{_KEY}(?:['\"]?\s*:?=>?\s*|\s+)N?){_QUOTED}",
+        rf"(?P<lead>(?:[;&?'\"]|=\S+ |--|PG|MYSQL_)\w*{_KEY}=)[^\s;&'\"]+",
+        r"(?P<lead>\b(?:sqlplus|sqlldr)\b[^\n/]*\s\w+/|\b(?:mysql|beeline|sqlcmd|bcp)\b[^\n]*?\s-p ?)[^\s@]+",
+        _IN_ADDRESS,
+        _LOGIN,
+    )
+]
+
+
+@cache
+def _scanner(family: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"{comment_pattern(family)}|(?P<quoted>{quote_pattern(family)})|(?i:{_LOGIN})"
+        r"|(?P<identified>\b(?i:identified\s+by\s+(?!values\b|password\b)))[^\s;'\"]+",
+        re.DOTALL | re.MULTILINE,
+    )
+
+
+def may_have_passwords(text: str) -> bool:
+    lowered = text.lower()
+    return any(hint in lowered for hint in _HINTS)
+
+
+def masked_sql(text: str, family: str) -> str:
+    """Done before parsing, so that nothing made from the statement can hold them. Lines and lineage stay the same."""
+
+    def masked(match: re.Match[str]) -> str:
+        found = match.group()
+        if match["lead"]:
+            return match["lead"] + MASK
+        if match["identified"]:
+            return f'{match["identified"]}"{MASK}"'
+        if not match["quoted"]:
+            return found
+        lead = _INTRODUCED.search(text, max(match.start() - 80, 0), match.start())
+        is_name = found[-1] != "'" and (found[-1] != '"' or family not in DOUBLE_QUOTED_STRINGS)
+        if lead and (not is_name or lead.group().lower().startswith("identified")):
+            mark = '"' if is_name else "'"
+            return mark + MASK + "\n" * found.count("\n") + mark
+        if is_name:
+            return found
+        for pattern in (_ADDRESS, _NESTED) if _STATEMENT.search(found) else (_ADDRESS, _NESTED, _SETTINGS):
+            found = pattern.sub(rf"\g<lead>{MASK}", found)
+        return found
+
+    return _scanner(family).sub(masked, text)
+
+
+def masked_text(text: str) -> str:
+    """For what may not be whole SQL: a fragment, a message, or a file in another language. It errs towards hiding."""
+    for pattern in _ANYWHERE:
+        text = pattern.sub(_hidden, text)
+    return text
+
+
+def _hidden(match: re.Match[str]) -> str:
+    secret = match.group()[len(match["lead"]) :]
+    mark = secret[0] if secret[0] in "'\"" else ""
+    return match.group() if MASK in secret else match["lead"] + mark + MASK + mark

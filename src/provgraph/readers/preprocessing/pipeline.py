@@ -1,0 +1,79 @@
+"""Applies rules to a file's text, in their order."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from provgraph.model.errors import InputError
+from provgraph.model.revisions import Problem, Rewrite, Rule
+from provgraph.readers.preprocessing.embedded import Extract
+from provgraph.readers.preprocessing.lines import Text, aligned, edited
+from provgraph.readers.preprocessing.variables import substituted
+from provgraph.readers.registry import Source
+from provgraph.readers.sql.detection import detect_dialect
+from provgraph.readers.sql.dialects import GENERIC, rules_for
+
+
+@dataclass(slots=True)
+class Draft:
+    """A file on its way to being SQL. Its lines, and those of its problems, point into the original."""
+
+    source: Source
+    text: Text
+    dialect: str | None
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    rewrites: list[Rewrite] = field(default_factory=list)
+
+    def family(self) -> str:
+        return rules_for(self.dialect or detect_dialect(self.text.text)).family
+
+    def settle_dialect(self) -> None:
+        """Variables and the client's commands tell of the dialect, so it is worked out while they are there."""
+        if self.dialect is None and (detected := detect_dialect(self.text.text)) != GENERIC:
+            self.dialect = detected
+
+    def apply(self, rules: Iterable[Rule]) -> None:
+        for rule in rules:
+            try:
+                self.text = self.text.then(self._applied(rule, self.text.text))
+            except InputError as error:
+                error.line = self.text.source_line(error.line)
+                raise
+
+    def _applied(self, rule: Rule, text: str) -> Text:
+        variables = dict(self.source.settings.variables)
+        if rule.type == "variables":
+            values = dict(rule.option("values", ())) | variables
+            return substituted(text, self.family(), values, self.notes, defaults=not rule.options)
+        if rule.type == "regex":
+            matches = re.finditer(rule.option("pattern"), text, re.MULTILINE)
+            return edited(text, ((*match.span(), match.expand(rule.option("replacement"))) for match in matches))
+        if rule.type == "javascript":
+            from provgraph.readers.preprocessing.javascript import transformed
+
+            return aligned(text, transformed(rule, text, self.source.job, variables).replace("\r\n", "\n"))
+        if rule.type == "model":
+            from provgraph.readers.preprocessing.language_model import rewritten, sql_of
+
+            self.rewrites.append(rewritten(rule, text, self.dialect, self.source.rewrites))
+            return aligned(text, sql_of(self.rewrites[-1]))
+        return self._script_of(_extracted(rule, text))
+
+    def _script_of(self, extract: Extract) -> Text:
+        self.problems += (replace(one, line=self.text.source_line(one.line)) for one in extract.problems)
+        if not extract.passages and not extract.problems:
+            self.notes.append("No SQL was found in it.")
+        if self.dialect is None and len(extract.dialects) == 1:
+            (self.dialect,) = extract.dialects
+        return extract.script(rules_for(self.dialect or detect_dialect(extract.script(GENERIC).text)).family)
+
+
+def _extracted(rule: Rule, text: str) -> Extract:
+    from provgraph.readers.preprocessing import markup, python, shell
+
+    if rule.type == "xml":
+        return markup.extract(text, rule.option("elements", ()))
+    if rule.type not in ("shell", "python"):
+        raise InputError(f'a rule of type "{rule.type}" needs a newer provgraph.')
+    return shell.extract(text) if rule.type == "shell" else python.extract(text)

@@ -1,0 +1,155 @@
+"""Finds the SQL in a Python program, by working out the strings that are made of constants. Nothing is run."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+
+from provgraph.model.errors import InputError
+from provgraph.readers.preprocessing.embedded import Extract, looks_like_sql, with_bind_variables
+from provgraph.readers.preprocessing.lines import Text, all_at, joined
+from provgraph.readers.preprocessing.python_strings import Strings
+
+_RUNS = re.compile(r"execute(?:many|script)?|exec_driver_sql|sql|read_sql_query")
+_PRINTS = re.compile(r"print|debug|info|warn|warning|error|exception|critical|log|echo|compile|startswith|add_argument")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+def extract(text: str) -> Extract:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of the program's own escapes
+            tree = ast.parse(text)
+        program = _Program(text.split("\n"))
+        program.block(tree.body)
+        return program.finished()
+    except SyntaxError as error:
+        raise InputError(f"this is not valid Python: {error.msg}.", error.lineno or 1, error.text or "") from None
+    except (RecursionError, MemoryError):
+        raise InputError("the Python is nested too deeply to read.") from None
+
+
+class _Program:
+    def __init__(self, source: list[str]) -> None:
+        self._source = source
+        self._strings = Strings(source)
+        self._found = Extract()
+        self._unused: dict[int, Text] = {}  # SQL that was assigned, and that nothing has taken, by its identity
+        self._traced: set[str] = set()  # names whose SQL is found elsewhere: parameters, and those set in branches
+        self._functions: list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda] = []
+
+    def finished(self) -> Extract:
+        """Functions come last, as they see the module's constants wherever those stand."""
+        module = self._strings.values
+        while self._functions:
+            function = self._functions.pop(0)
+            parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+            self._strings.values = {name: value for name, value in module.items() if name not in parameters}
+            self._traced |= parameters
+            self.block([function.body] if isinstance(function, ast.Lambda) else function.body)
+        passages = [*self._found.passages, *self._unused.values()]
+        self._found.passages = [with_bind_variables(one) for one in passages]
+        return self._found
+
+    def block(self, nodes: Sequence[ast.AST]) -> None:
+        for node in nodes:
+            self._visit(node)
+
+    def _visit(self, node: ast.AST) -> None:
+        if isinstance(node, _FUNCTIONS):
+            self._functions.append(node)
+        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            self._assignment(node)
+        elif isinstance(node, ast.If | ast.For | ast.AsyncFor | ast.While | ast.Try | ast.Match):
+            self._branches(node)
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            self._strings.values.pop(node.id, None)
+        elif isinstance(node, ast.expr):
+            self._expression(node)
+        elif not isinstance(node, ast.Raise | ast.Assert) and not _is_docstring(node):
+            self.block(list(ast.iter_child_nodes(node)))
+
+    def _branches(self, node: ast.stmt) -> None:
+        """Which branch runs is not known, so neither is what it assigns."""
+        before = dict(self._strings.values)
+        changed: set[str] = set()
+        if isinstance(node, ast.For | ast.AsyncFor):
+            targets = {one.id for one in ast.walk(node.target) if isinstance(one, ast.Name)}
+            before = {name: value for name, value in before.items() if name not in targets}
+            held = [one for one in ast.walk(node.iter) if isinstance(one, ast.Name) and one.id in self._traced]
+            self._traced |= targets if held or _holds_sql(node.iter) else set()
+        for name, child in ast.iter_fields(node):
+            children = child if isinstance(child, list) else [child] if isinstance(child, ast.AST) else []
+            for branch in [[one] for one in children] if name in ("handlers", "cases") else [children]:
+                self._strings.values = values = dict(before)
+                self.block(branch)
+                values = self._strings.values
+                changed |= {one for one in values.keys() | before.keys() if values.get(one) is not before.get(one)}
+        self._strings.values = {name: value for name, value in before.items() if name not in changed}
+
+    def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
+        if node.value is None:
+            return
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        made = (
+            ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
+            if isinstance(node, ast.AugAssign)
+            else node.value
+        )
+        value = self._strings.worked_out(made)
+        if value is None:
+            self._visit(node.value)
+        elif looks_like_sql(value.text):
+            self._take_parts(made)
+            self._unused[id(value)] = value
+        for target in targets:
+            name = ast.unparse(target)
+            if (value and looks_like_sql(value.text)) or _holds_sql(node.value):
+                self._traced.add(name)
+            for part in ast.walk(target) if isinstance(target, ast.Tuple | ast.List) else [target]:
+                self._strings.values.pop(ast.unparse(part), None)
+            if value is not None:
+                self._strings.values[name] = value
+
+    def _expression(self, node: ast.expr) -> None:
+        if (value := self._strings.worked_out(node)) is not None:
+            if looks_like_sql(value.text) and not isinstance(node, ast.Name | ast.Attribute):
+                self._add(value, node)
+            return
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Call):
+            function = ast.unparse(node.func).rpartition(".")[2]
+            if _PRINTS.fullmatch(function):
+                children = [one for one in children if isinstance(one, ast.Call) and not self._strings.worked_out(one)]
+            elif _RUNS.fullmatch(function) and node.args and self._runs(node.args[0]):
+                children.remove(node.args[0])
+        self.block(children)
+
+    def _runs(self, argument: ast.expr) -> bool:
+        """Take what a driver is given, whatever it looks like, or say that it cannot be known."""
+        value = self._strings.worked_out(argument)
+        if value is not None and not value.text.lstrip().startswith("${"):
+            self._add(value, argument)
+            return True
+        names = {ast.unparse(one) for one in ast.walk(argument) if isinstance(one, ast.Name | ast.Attribute)}
+        if not names & self._traced and not _holds_sql(argument):
+            self._found.unknown(argument.lineno, self._source[argument.lineno - 1].strip())
+        return False
+
+    def _add(self, value: Text, node: ast.expr) -> None:
+        self._take_parts(node)
+        self._found.passages.append(joined([value, all_at("", value.lines[-1])]))
+
+    def _take_parts(self, node: ast.expr) -> None:
+        """A template, or the start of a statement, is not a statement too."""
+        for part in ast.walk(node):
+            if isinstance(part, ast.Name | ast.Attribute):
+                self._unused.pop(id(self._strings.values.get(ast.unparse(part))), None)
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _holds_sql(node: ast.expr) -> bool:
+    texts = (one.value for one in ast.walk(node) if isinstance(one, ast.Constant) and isinstance(one.value, str))
+    return any(looks_like_sql(f"{text} x") for text in texts)

@@ -1,0 +1,109 @@
+"""The reader of SQL files: preprocessing, the SQL reader, and the way back to the original file's lines."""
+
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+from provgraph.model.errors import InputError, UsageError
+from provgraph.model.revisions import Problem, Reading, Rule, Settings
+from provgraph.model.shapes import Catalog
+from provgraph.readers.preprocessing.lines import starting_at
+from provgraph.readers.preprocessing.passwords import masked_sql, masked_text, may_have_passwords
+from provgraph.readers.preprocessing.pipeline import Draft
+from provgraph.readers.preprocessing.restoring import restored
+from provgraph.readers.preprocessing.rules import claims, rules_for_file
+from provgraph.readers.preprocessing.scanning import may_have_variables
+from provgraph.readers.preprocessing.standins import StandIns
+from provgraph.readers.registry import Source
+from provgraph.readers.sql import reader as sql
+from provgraph.readers.text import decode_noting
+
+EDITION = f"{sql.EDITION}+preprocessing-1"
+_FRAGMENT_LENGTH = 200
+
+
+def check(settings: Settings) -> None:
+    sql.check(settings)
+    for number, rule in enumerate(settings.rules, 1):
+        if rule.type == "javascript":
+            from provgraph.readers.preprocessing import javascript
+
+            try:
+                javascript.check(rule)
+            except InputError as error:
+                raise UsageError(f"Rule {number}: {error}") from None
+
+
+def recognises(source: Source) -> bool:
+    claimed = any(claims(rule, source.job) for rule in source.settings.rules)
+    return (claimed and bool(source.content.strip())) or sql.recognises(source)
+
+
+def survey(source: Source) -> tuple[Set[str], Set[str]]:
+    return sql.survey(source)
+
+
+def read(source: Source, catalog: Catalog) -> Reading:
+    text, notes = decode_noting(source.content, source.settings.encoding)
+    rules = rules_for_file(source.settings.rules, source.job)
+    reading = _read(text, source, catalog, [rule for rule in rules if not rule.option("on_failure")])
+    if reading.status not in ("success", "missing-metadata") and any(rule.option("on_failure") for rule in rules):
+        second = _read(text, source, catalog, rules)
+        if not second.usable:  # what could be read without the model still counts
+            second = replace(reading, problems=reading.problems + second.problems, rewrites=second.rewrites)
+        reading = second
+    problems = (
+        replace(one, message=masked_text(one.message), fragment=masked_text(one.fragment[:2000])[:_FRAGMENT_LENGTH])
+        for one in sorted(reading.problems, key=lambda problem: problem.line)
+    )
+    return replace(
+        reading, problems=tuple(dict.fromkeys(problems)), notes=tuple(dict.fromkeys((*notes, *reading.notes)))
+    )
+
+
+def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) -> Reading:
+    draft = Draft(source, starting_at(text), source.settings.dialect)
+    try:
+        draft.apply(rules)
+        reading = _read_draft(draft, catalog, changed=bool(rules))
+    except InputError as error:
+        reading = Reading("other-error", problems=(Problem(error.line, str(error), error.fragment.strip()),))
+    else:
+        reading = _vetted(reading) if draft.rewrites else reading
+    status = reading.status
+    if draft.problems and reading.usable:
+        status = "partial" if reading.processes or reading.definitions else "other-error"
+    return replace(
+        reading,
+        status=status,
+        problems=(*draft.problems, *reading.problems),
+        notes=(*draft.notes, *reading.notes),
+        rewrites=tuple(dict.fromkeys(draft.rewrites)),
+    )
+
+
+def _read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
+    """A file with no rule, variable or password costs only the search for them."""
+    stand_ins = None
+    if may_have_variables(draft.text.text):
+        draft.settle_dialect()
+        draft.apply([Rule("variables")])
+        stand_ins = StandIns(draft.text.text, draft.family())
+    text = stand_ins.text if stand_ins else draft.text.text
+    if may_have_passwords(text):
+        text = masked_sql(text, draft.family())
+    source = replace(draft.source, settings=replace(draft.source.settings, dialect=draft.dialect))
+    reading = sql.read_text(text, source, catalog)
+    if stand_ins:
+        return restored(stand_ins.reported(reading), draft.text.source_line, stand_ins.restored, bool(draft.rewrites))
+    return restored(reading, draft.text.source_line, str, bool(draft.rewrites)) if changed else reading
+
+
+def _vetted(reading: Reading) -> Reading:
+    """A model's output counts only if all of it parses."""
+    faults = [one for one in reading.problems if one.status != "missing-metadata"]
+    if not faults and (reading.processes or reading.definitions):
+        return replace(reading, notes=(*reading.notes, "It was read from a language model's rewrite."))
+    faults = faults or [Problem(1, "it holds no statement that moves or defines data.")]
+    problems = tuple(replace(one, message=f"the model's output is refused: {one.message}") for one in faults)
+    status = "syntax-error" if any(one.status == "syntax-error" for one in faults) else "other-error"
+    return Reading(status, reading.dialect, problems=problems)

@@ -1,0 +1,46 @@
+"""Orders files so that most are read once, and many can be read at the same time. No order changes the result."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Set
+
+Survey = tuple[Set[object], Set[object]]  # the names that a file defines, and those that it uses
+
+
+def in_order(surveys: Mapping[str, Survey]) -> dict[str, int]:
+    """The jobs in order, each with the number of jobs, counted from the first, that it waits for."""
+    levels = _waits(_definers_first(surveys), surveys, by_level=True)
+    return _waits(sorted(levels, key=lambda job: (levels[job], job)), surveys, by_level=False)
+
+
+def _waits(jobs: list[str], surveys: Mapping[str, Survey], by_level: bool) -> dict[str, int]:
+    """For each job, one more than the level, or the position, of the last before it that defines what it uses."""
+    ready: dict[object, int] = {}
+    waits = {}
+    for position, job in enumerate(jobs):
+        defined, used = surveys[job]
+        waits[job] = max((ready.get(name, 0) for name in used if name not in defined), default=0)
+        for name in defined:
+            ready[name] = max(ready.get(name, 0), (waits[job] if by_level else position) + 1)
+    return waits
+
+
+def _definers_first(surveys: Mapping[str, Survey]) -> list[str]:
+    """As far as cycles allow."""
+    definers = defaultdict(list)
+    for job, (defined, _) in surveys.items():
+        for name in defined:
+            definers[name].append(job)
+    ordered = []
+    entered = set()
+    pending = [(job, False) for job in sorted(surveys, reverse=True)]
+    while pending:
+        job, finished = pending.pop()
+        if finished:
+            ordered.append(job)
+        elif job not in entered:
+            entered.add(job)
+            pending.append((job, True))
+            defined, used = surveys[job]
+            needed = {other for name in used if name not in defined for other in definers.get(name, ())} - entered
+            pending += ((other, False) for other in sorted(needed, reverse=True))
+    return ordered

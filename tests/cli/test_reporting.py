@@ -1,0 +1,66 @@
+import csv
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from provgraph.cli.reporting import report
+from tests.support import write
+
+FILES = {
+    "good.sql": "CREATE VIEW v AS SELECT a FROM s;\nGRANT SELECT ON v TO reader;",
+    "part.sql": "CREATE VIEW w AS SELECT a FROM s;\n\nINSERT INTO t\nSELECT a FROM (s;",
+    "unsure.sql": "CREATE VIEW x AS SELECT a FROM s, t;",
+    "wrong.sql": "SELECT ((;",
+    "empty.sql": "",
+}
+
+
+@pytest.fixture
+def shown(load, disk):
+    load(FILES, into=disk)
+    return lambda *words: CliRunner().invoke(report, words, catch_exceptions=False)
+
+
+def test_files_are_counted_by_status(shown):
+    found = json.loads(shown("--format", "json").stdout)
+    assert set(found["file_counts"].values()) == {1}
+    assert {file["path"]: file["status"] for file in found["files"]} == {
+        "empty.sql": "other-error",
+        "good.sql": "success",
+        "part.sql": "partial",
+        "unsure.sql": "missing-metadata",
+        "wrong.sql": "syntax-error",
+    }
+
+
+def test_text_shows_the_failed_fragments_and_leaves_out_what_went_well(shown):
+    text = shown().stdout
+    assert "part.sql:4: syntax error" in text
+    assert "SELECT a FROM (s" in text
+    assert "good.sql" not in text
+    assert text.splitlines()[-1].split()[:2] == ["total", "5"]
+
+
+def test_one_job_is_found_by_the_ending_of_its_path(shown):
+    assert [file["path"] for file in json.loads(shown("part", "--format", "json").stdout)["files"]] == ["part.sql"]
+    assert "No job is named" in shown("other").stderr
+
+
+def test_csv_has_every_problem(shown):
+    rows = list(csv.DictReader(shown("--format", "csv").stdout.splitlines()))
+    assert {row["path"] for row in rows} == set(FILES)
+    assert [(row["line"], row["fragment"]) for row in rows if row["path"] == "part.sql"][-1] == (
+        "4",
+        "SELECT a FROM (s",
+    )
+
+
+def test_a_file_that_failed_whole_shows_until_it_is_mended(shown, disk, tmp_path):
+    disk.load(write(tmp_path, {"good.sql": "SELECT (("}) / "good.sql", dialect="postgres")
+    disk.rebuild()
+    (file,) = disk.report("good.sql").files
+    assert (file.status, file.revision, file.revision_in_force) == ("syntax-error", 2, 1)
+    assert "revision 1 stays in force" in shown().stdout
+    disk.load(write(tmp_path, FILES) / "good.sql", dialect="postgres")
+    assert disk.report("good.sql").ok

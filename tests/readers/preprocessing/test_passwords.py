@@ -1,0 +1,43 @@
+import pytest
+
+from tests.support import arrows
+
+
+@pytest.mark.parametrize(
+    ("dialect", "statement"),
+    [
+        ("oracle", "CREAT USER app IDENTIFIED BY hunter2"),
+        ("oracle", 'CREAT USER app IDENTIFIED BY\n"hunter2" ((('),
+        ("oracle", "x CONNECT TO app IDENTIFIED BY hunter2 USING 'db'"),
+        ("oracle", "CONNECT app/hunter2@db\nSELECT (("),
+        ("teradata", ".LOGON host/app,hunter2 (("),
+        ("mysql", "CREAT USER app IDENTIFIED WITH caching_sha2_password BY 'hunter2'"),
+        ("postgres", "CREAT ROLE app PASSWORD\n'hunter2' (("),
+        ("postgres", "CREAT ROLE app PASSWORD 'hunter2"),
+        ("postgres", "CREAT ROLE app PASSWORD 'it''s hunter2'"),
+        ("postgres", "CREATE VIEW v AS SELECT f(id, 'host=db user=app password=hunter2') AS c FROM s"),
+        ("postgres", "CREATE VIEW v AS SELECT f(id, 'postgresql://app:hunter2@db/x') AS c FROM s"),
+        ("postgres", "UPDATE users SET name = other WHERE password = 'hunter2'"),
+        ("tsql", "CREAT LOGIN app WITH PASSWORD = N'hunter2'"),
+        ("tsql", "SELECT (( FROM OPENROWSET('SQLNCLI', 'Server=db;UID=app;PWD=hunter2;', 'x')"),
+        ("tsql", "EXEC('CREAT LOGIN app WITH PASSWORD = ''hunter2''')"),
+        ("tsql", "EXEC sp_addlinkedsrvlogin (( @rmtpassword = 'hunter2'"),
+        ("redshift", "COPY (( t FROM 's3://b/k' CREDENTIALS 'aws_access_key_id=A;aws_secret_access_key=hunter2'"),
+        ("snowflake", "COPY (( INTO t FROM 's3://b' CREDENTIALS = (AWS_KEY_ID = 'A' AWS_SECRET_KEY = 'hunter2')"),
+        ("spark", "CREATE (( TABLE t USING jdbc OPTIONS ('password' = 'hunter2', password \"hunter2\")"),
+        ("hive", "CREATE EXTERNAL TABLE t (id INT) LOCATION 's3a://key:hunter2@bucket/t'"),
+    ],
+)
+def test_a_password_reaches_no_report_and_no_record(load, space, dialect, statement):
+    report = load(f"{statement};", dialect=dialect)
+    assert "hunter2" not in repr(report) + "".join(record.xml for record in space.records())
+
+
+def test_a_password_in_a_programs_line_is_hidden(load):
+    (problem,) = load({"a.sh": 'PGPASSWORD=hunter2 psql postgres://app:hunter2@db -c "$(query)"'}).files[0].problems
+    assert problem.fragment == 'PGPASSWORD=*** psql postgres://app:***@db -c "$(query)"'
+
+
+def test_columns_that_are_named_like_secrets_keep_their_lineage(load, space):
+    load("""UPDATE t SET password = "Secret", pwd = 'password=' || salt || ';', secret = token;""")
+    assert arrows(space.edges()) == {"t.Secret -> t.password data", "t.salt -> t.pwd data", "t.token -> t.secret data"}
