@@ -3,14 +3,16 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from threading import Lock
 
 from provgraph.model.runs import Match, Milestone, Removal, RunEvent, Version, Write
 from provgraph.records.events import Encoded, encode_run
 from provgraph.records.runs.names import document_iri
+from provgraph.storage.background import Task
 from provgraph.storage.store import Store
 
-BATCH_SIZE = 5000  # events, with each property counted as one more
+BATCH_SIZE = 4000  # events, with each property counted as one more
 BATCH_SECONDS = 5.0
 
 
@@ -27,6 +29,7 @@ class Recorder:
         self._waiting: list[RunEvent] = []
         self._size = 0
         self._due = 0.0
+        self._indexing: Task | None = None
 
     def add(self, event: RunEvent) -> None:
         self._after_fork()
@@ -43,6 +46,7 @@ class Recorder:
         with self._lock:
             if self._waiting:
                 self._commit()
+            self._await_indexing()
 
     def _after_fork(self) -> None:
         """What waited at the fork is the parent's to write."""
@@ -53,7 +57,14 @@ class Recorder:
         """If the log refuses them, the events go on waiting. Once it has them, they must never be sent again."""
         commit = self._store.commit(lambda latest: list(_encoded(self._waiting, latest)))
         self._waiting, self._size = [], 0
-        self._store.index(commit)
+        self._await_indexing()
+        # The engine loads without Python's lock, so the pipeline goes on meanwhile.
+        self._indexing = Task(partial(self._store.index, commit))
+
+    def _await_indexing(self) -> None:
+        indexing, self._indexing = self._indexing, None
+        if indexing is not None:
+            indexing.result()
 
 
 def _encoded(events: list[RunEvent], latest: Callable[[Iterable[str]], dict[str, int]]) -> Iterator[Encoded]:

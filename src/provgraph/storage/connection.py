@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
+from provgraph.storage.background import await_all
 
 _ON_DISK: "WeakSet[Connection]" = WeakSet()
 _forking: list["Connection"] = []
@@ -59,6 +60,7 @@ class Connection:
 
 def _before_fork() -> None:
     """A child would believe that it holds its parent's file locks, and could lose what it writes."""
+    await_all()
     _forking[:] = _ON_DISK
     for connection in _forking:
         connection._lock.acquire()

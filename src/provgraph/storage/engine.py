@@ -11,7 +11,7 @@ from provgraph.model.errors import QueryError, StoreError
 from provgraph.records.terms import PREFIXES
 from provgraph.storage.guard import check_query, uses_keyword
 
-_BULK_BYTES = 2_000_000  # from here on, the bulk loader pays for its set-up
+_BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
 _T = TypeVar("_T")
 
 Term = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple

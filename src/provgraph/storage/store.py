@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import RLock
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, decode
 from provgraph.records.quads import term
 from provgraph.records.terms import INDEX, INDEX_GRAPH
+from provgraph.storage.background import Task
 from provgraph.storage.engine import Damaged, Graphs, Oxigraph, can_write
 from provgraph.storage.locks import locked
 from provgraph.storage.log import Commit, Head, Latest, Log
@@ -23,19 +25,12 @@ _BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of a replay
 _WATERMARK = f"SELECT ?mark {{ GRAPH <{INDEX_GRAPH}> {{ <{INDEX_GRAPH}> <{INDEX}watermark> ?mark }} }}"
 
 
-class Changes(NamedTuple):
-    """Lines of N-Quads. `facts` may be added twice, so they go in bulk. The rest change at once, with the watermark."""
-
-    removed: set[str]
-    added: set[str]
-    facts: set[str]
-
-
 class Indexer(NamedTuple):
-    """What keeps the current graph. Graphs that another version kept are rebuilt."""
+    """What keeps the current graph, in lines of N-Quads. Graphs that another version kept are rebuilt."""
 
     version: int
-    changes: Callable[[Graphs, Sequence[Encoded]], Changes]
+    facts: Callable[[Sequence[Encoded]], set[str]]  # to add in bulk, as adding them twice does no harm
+    changes: Callable[[Graphs, Sequence[Encoded]], tuple[set[str], set[str]]]  # to remove and add, with the watermark
 
 
 @dataclass(slots=True)
@@ -197,9 +192,12 @@ class Store:
                 batch, size = [], 0
 
     def _index(self, snapshot: Snapshot, records: Sequence[Encoded], head: Head) -> None:
-        removed, added, facts = self._indexer.changes(snapshot.graphs, records)
-        shared = {record.shared_quads for record in records}
-        snapshot.graphs.add("".join([*(record.quads for record in records), *shared, *facts]))
+        shared = {record.shared_quads for record in records} | self._indexer.facts(records)
+        loading = Task(partial(snapshot.graphs.add, "".join([*(record.quads for record in records), *shared])))
+        try:  # the changes depend on none of these, so they are worked out meanwhile
+            removed, added = self._indexer.changes(snapshot.graphs, records)
+        finally:
+            loading.result()
         snapshot.graphs.change([*removed, self._mark(snapshot.head)], [*added, self._mark(head)])
         snapshot.head = head
 

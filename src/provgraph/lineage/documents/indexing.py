@@ -12,33 +12,37 @@ from provgraph.records.quads import term
 from provgraph.records.runs.names import document_iri, numbered, property_iri, version_iri
 from provgraph.records.terms import PG, RDF, RDFS
 from provgraph.storage.engine import Graphs
-from provgraph.storage.store import Changes
 
 
 def document_key(uri: str) -> str:
     return search_key(uri.replace("\\", "/").rstrip("/").rpartition("/")[2])
 
 
-def changes(graphs: Graphs, records: Sequence[Encoded]) -> Changes:
-    """The documents' quads follow from the records alone, so adding them twice does no harm."""
-    facts: set[str] = set()
-    superseded: set[str] = set()
+def facts(records: Sequence[Encoded]) -> set[str]:
+    """The quads that follow from the records alone."""
+    quads: set[str] = set()
     for record in records:
         event = record.event
         if isinstance(event, Write):
-            facts.update(_write_quads(event))
-            if event.version.number > 1:
-                document = document_iri(event.version.namespace, event.version.uri)
-                previous = numbered(document, event.version.number - 1)
-                superseded.add(current_quad(document, PG + "latestVersion", f"<{previous}>"))
+            quads.update(_write_quads(event))
         elif isinstance(event, Removal):
-            facts.update(_naming(event.version) if event.version.number == 0 else ())
+            quads.update(_naming(event.version) if event.version.number == 0 else ())
             how = term("archived" if event.archived else "deleted")
-            facts.add(current_quad(version_iri(event.version), PG + "removedAs", how))
+            quads.add(current_quad(version_iri(event.version), PG + "removedAs", how))
         elif isinstance(event, Match):
-            facts.update(quad for version in event.versions if version.number == 0 for quad in _naming(version))
+            quads.update(quad for version in event.versions if version.number == 0 for quad in _naming(version))
+    return quads
+
+
+def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:
+    """The quads to remove and to add, once the facts are in."""
+    superseded = {
+        current_quad(header.document, PG + "latestVersion", f"<{numbered(header.document, header.version - 1)}>")
+        for header, *_ in records
+        if header.type == "write" and header.document and header.version and header.version > 1
+    }
     before, after = _executions(graphs, [record.event for record in records if isinstance(record.event, Milestone)])
-    return Changes(superseded | (before - after), after - before, facts - superseded)
+    return superseded | (before - after), after - before
 
 
 def _naming(version: Version) -> Iterator[str]:
