@@ -108,7 +108,9 @@ def test_a_mistake_gets_a_message_and_its_exit_status(words, code, message, demo
 
 def test_explain_shows_lookups_and_filters_and_draws_no_edges(demo, run):
     text = run("explain", "amount_eur").out
-    assert text.index("Lookups") < text.index("r.currency = s.currency\n") < text.index("Filters") < text.index("d.day =")
+    assert (
+        text.index("Lookups") < text.index("r.currency = s.currency\n") < text.index("Filters") < text.index("d.day =")
+    )
     assert "control]" not in text
 
 

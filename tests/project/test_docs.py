@@ -14,7 +14,9 @@ import provgraph
 from provgraph.cli.main import cli
 from tests.support import ROOT
 
-PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
 MANUAL = "\n".join(PAGES.values())
 RUNNABLE = ["README.md", "tracing.md", "sparql.md", "store.md", "python.md", "recording.md"]
 
@@ -46,7 +48,9 @@ def test_every_command_and_option_is_in_the_manual(name):
 
 def test_every_public_name_and_template_is_in_the_manual(space):
     methods = [name for name in dir(provgraph.Space) if not name.startswith("_")]
-    assert [name for name in (*provgraph.__all__, *methods) if not re.search(rf"`[\w.]*\b{name}\b", PAGES["python.md"])] == []
+    assert [
+        name for name in (*provgraph.__all__, *methods) if not re.search(rf"`[\w.]*\b{name}\b", PAGES["python.md"])
+    ] == []
     assert [one.name for one in space.templates() if f"`{one.name}`" not in PAGES["sparql.md"]] == []
 
 
