@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import starmap
 
 from provgraph.model.errors import StoreError
 from provgraph.records.statements import KINDS, TIMES, Attributes, Statement, Typed, Value
@@ -42,7 +43,7 @@ def xml_elements(statements: Iterable[Statement]) -> str:
                     if name in TIMES
                     else f'    <prov:{name} prov:ref="{_qname(argument)}"/>\n'
                 )
-        parts += [_element(name, value) for name, value in attributes]
+        parts += starmap(_element, attributes)
         parts.append(f"  </prov:{kind}>\n")
     return "".join(parts)
 
@@ -64,6 +65,8 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def _qname(iri: str) -> str:
+    if iri.startswith(ID):
+        return "id:" + iri[len(ID) :]
     for prefix, namespace in _NAMESPACES.items():
         if iri.startswith(namespace):
             return f"{prefix}:{iri[len(namespace) :]}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import starmap
 
 from pyoxigraph import Literal
 
@@ -43,7 +44,8 @@ def write_quads(statements: Iterable[Statement], graph: str) -> str:
             if (argument := arguments[position]) is not None:
                 value = f'"{argument}"^^<{XSD}dateTime>' if kind.arguments[position] in TIMES else f"<{argument}>"
                 lines.append(f"{subject}<{PROV}{kind.properties[position]}> {value}{end}")
-        lines += [f"{subject}{_pair(key, value)}{end}" for key, value in attributes]
+        if attributes:
+            lines += (subject, (end + subject).join(starmap(_pair, attributes)), end)
     return "".join(lines)
 
 

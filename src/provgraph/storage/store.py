@@ -198,7 +198,9 @@ class Store:
             removed, added = self._indexer.changes(snapshot.graphs, records)
         finally:
             loading.result()
-        snapshot.graphs.change([*removed, self._mark(snapshot.head)], [*added, self._mark(head)])
+        # A change that only adds is far quicker, so the old watermark goes afterwards. The highest one counts.
+        snapshot.graphs.change(removed, [*added, self._mark(head)])
+        snapshot.graphs.change([self._mark(snapshot.head)], [])
         snapshot.head = head
 
     def _mark(self, head: Head) -> str:
@@ -208,9 +210,9 @@ class Store:
     def _watermark(self, graphs: Graphs) -> Head | None:
         """The last record that the graphs hold, or None if they are not this version's."""
         marks = [mark.split(" ") for (mark,) in graphs.select(_WATERMARK)]
-        if len(marks) != 1 or marks[0][0] != str(self._indexer.version):
+        if {version for version, _, _ in marks} != {str(self._indexer.version)}:
             return None
-        return Head(int(marks[0][1]), marks[0][2])
+        return max(Head(int(sequence), chain) for _, sequence, chain in marks)
 
     def _graph_folder(self, space: int) -> Path:
         assert self.folder is not None
