@@ -2,47 +2,80 @@
 
 import os
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
 import pyoxigraph as ox
 
+from provgraph.lineage.jobs import find_jobs
 from provgraph.model.errors import ProvgraphError, UsageError, require_choice
 from provgraph.records.events import decode
 from provgraph.records.terms import CURRENT_GRAPH, ID, PREFIXES
 from provgraph.storage.log import Entry
 from provgraph.storage.store import Store
 
-FORMATS = ("records", "nquads", "trig")
+FORMATS = ("records", "prov-xml", "prov-json", "prov-n", "nquads", "trig")
 _SYNTAXES = {"nquads": ox.RdfFormat.N_QUADS, "trig": ox.RdfFormat.TRIG}
-_SUFFIXES = {".nq": "nquads", ".nquads": "nquads", ".trig": "trig"}
+_SUFFIXES = {
+    **{".nq": "nquads", ".nquads": "nquads", ".trig": "trig"},
+    **{".provx": "prov-xml", ".xml": "prov-xml", ".json": "prov-json", ".provn": "prov-n"},
+}
 _RECORD_FILE = re.compile(r"\d{8,}-\w+\.xml")
 
 
-def export(store: Store, target: Path | BinaryIO, format: str | None) -> None:
+def export(store: Store, target: Path | BinaryIO, format: str | None, job: str | None = None) -> None:
+    """The whole space, or the records of one job. A flow's name means all its executions."""
     format = format or (_SUFFIXES.get(target.suffix.lower()) if isinstance(target, Path) else None)
     if format is None:
         raise UsageError(f"Name a format: {', '.join(FORMATS)}.")
     require_choice("format of export", format, FORMATS)
     with store.reading() as snapshot:
         log, space, until = snapshot.log, snapshot.space, snapshot.head.sequence
-        current = snapshot.graphs.dump(CURRENT_GRAPH) if format in _SYNTAXES else b""
-    jobs = [None] if format == "records" else list(log.jobs(space))
-    entries = (entry for job in jobs for entry in log.entries(space, until=until, job=job))
+        current = snapshot.graphs.dump(CURRENT_GRAPH) if format in _SYNTAXES and job is None else b""
+    jobs: Sequence[str | None] = list(log.jobs(space)) if format in _SYNTAXES else [None]
+    if job is not None:
+        jobs = find_jobs(log, space, job)
+    entries = (entry for one in jobs for entry in log.entries(space, until=until, job=one))
+
+    def write(file: BinaryIO) -> None:
+        if format in _SYNTAXES:
+            ox.serialize(_quads(entries, current), file, _SYNTAXES[format], prefixes=PREFIXES)
+        else:
+            file.write(_as_prov(entries, format))
+
     if not isinstance(target, Path):
         if format == "records":
             raise UsageError("Records are written to a folder. Name one with -o.")
-        ox.serialize(_quads(entries, current), target, _SYNTAXES[format], prefixes=PREFIXES)
+        write(target)
         return
     try:
         if format == "records":
             _write_folder(entries, target)
         else:
-            _write_file(_quads(entries, current), target, _SYNTAXES[format])
+            _write_file(write, target)
     except OSError as error:
         raise ProvgraphError(f"{target} cannot be written: {error.strerror or error}.") from None
+
+
+def _as_prov(entries: Iterator[Entry], format: str) -> bytes:
+    # The command line imports this module for its formats, and a lookup must not wait for lxml.
+    from provgraph.exports.provdocument import one_document
+    from provgraph.exports.provjson import write_json
+    from provgraph.exports.provn import write_provn
+    from provgraph.records.imported.provxml import write_xml
+
+    document = one_document(entries)
+    if format == "prov-xml":
+        return write_xml(document, valid=False)
+    if format == "prov-n":
+        return write_provn(document)
+    if left_out := sum(one.kind in ("description", "other") for one in document.everything()):
+        message = f"PROV-JSON has no place for what is not PROV. Left out: {left_out}. prov-xml and trig keep it all."
+        warnings.warn(message, stacklevel=4)
+    return write_json(document)
 
 
 def _quads(entries: Iterator[Entry], current: bytes) -> Iterator[ox.Quad]:
@@ -60,13 +93,13 @@ def _quads(entries: Iterator[Entry], current: bytes) -> Iterator[ox.Quad]:
         yield ox.Quad(triple.subject, triple.predicate, triple.object, graph)
 
 
-def _write_file(quads: Iterator[ox.Quad], path: Path, syntax: ox.RdfFormat) -> None:
+def _write_file(write: Callable[[BinaryIO], None], path: Path) -> None:
     """Beside the target first, so that a failure leaves an earlier export whole."""
     direct = path.is_symlink() or (path.exists() and not path.is_file())
     draft = path if direct else path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         with draft.open("wb") as file:
-            ox.serialize(quads, file, syntax, prefixes=PREFIXES)
+            write(file)
         if not direct:
             draft.replace(path)
     finally:

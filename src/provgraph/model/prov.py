@@ -1,8 +1,179 @@
-"""A PROV document of any producer."""
+"""A PROV document of any producer, with nothing left out: names are full IRIs, and values keep their spelling."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+PROV = "http://www.w3.org/ns/prov#"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+PG = "urn:provgraph:ns#"
+ID = "urn:provgraph:id:"
+QUOTED = "urn:provgraph:quoted:"  # stands for "urn:provgraph:" in the terms that an imported file uses
+
+LABEL, LOCATION, ROLE, TYPE, VALUE = (PROV + name for name in ("label", "location", "role", "type", "value"))
+TIMES = frozenset({"time", "startTime", "endTime"})
+XML_LITERAL = RDF + "XMLLiteral"
+_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]((0\d|1[0-3]):[0-5]\d|14:00))?", re.ASCII)
+
+
+class Literal(NamedTuple):
+    text: str
+    datatype: str = ""
+    language: str = ""
+
+
+Value = Literal | str  # a str is an IRI
+Attribute = tuple[str, Value]
+
+
+class Entry(NamedTuple):
+    """A key of a dictionary. A removal names no entity."""
+
+    key: Value
+    entity: str | None = None
+
+
+class Statement(NamedTuple):
+    kind: str  # a key of KINDS
+    id: str | None
+    arguments: tuple[str | None, ...] = ()  # IRIs and times, one for each of its kind's
+    attributes: tuple[Attribute, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    line: int = 1
+
+    def argument(self, name: str) -> str | None:
+        return self.arguments[KINDS[self.kind].arguments.index(name)]
+
+    def values(self, name: str) -> list[Value]:
+        return [value for key, value in self.attributes if key == name]
+
+    def text(self, name: str) -> str:
+        """An attribute's first value, or nothing."""
+        return next(map(text_of, self.values(name)), "")
+
+
+class Bundle(NamedTuple):
+    id: str
+    statements: tuple[Statement, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
     """PROV-DM statements and bundles."""
+
+    statements: tuple[Statement, ...] = ()
+    bundles: tuple[Bundle, ...] = ()  # each id once
+    prefixes: tuple[tuple[str, str], ...] = ()  # the default namespace has the empty prefix
+
+    def everything(self) -> Iterator[Statement]:
+        yield from self.statements
+        for bundle in self.bundles:
+            yield from bundle.statements
+
+
+class Kind(NamedTuple):
+    rdf_class: str = ""  # of an element, or of a relation's qualified form
+    arguments: tuple[str, ...] = ()  # as PROV-XML names them
+    properties: tuple[str, ...] = ()  # the same in PROV-O, where a relation's first leads to its qualified form
+    required: int = 0  # how many of the first arguments PROV-DM demands
+
+
+def _kind(rdf_class: str, arguments: str, properties: str, required: int) -> Kind:
+    return Kind(rdf_class, tuple(arguments.split()), tuple(properties.split()), required)
+
+
+KINDS = {
+    "entity": Kind("Entity"),
+    "agent": Kind("Agent"),
+    "activity": _kind("Activity", "startTime endTime", "startedAtTime endedAtTime", 0),
+    "wasGeneratedBy": _kind("Generation", "entity activity time", "qualifiedGeneration activity atTime", 1),
+    "used": _kind("Usage", "activity entity time", "qualifiedUsage entity atTime", 1),
+    "wasInformedBy": _kind("Communication", "informed informant", "qualifiedCommunication activity", 2),
+    "wasStartedBy": _kind("Start", "activity trigger starter time", "qualifiedStart entity hadActivity atTime", 1),
+    "wasEndedBy": _kind("End", "activity trigger ender time", "qualifiedEnd entity hadActivity atTime", 1),
+    "wasInvalidatedBy": _kind("Invalidation", "entity activity time", "qualifiedInvalidation activity atTime", 1),
+    "wasDerivedFrom": _kind(
+        "Derivation",
+        "generatedEntity usedEntity activity generation usage",
+        "qualifiedDerivation entity hadActivity hadGeneration hadUsage",
+        2,
+    ),
+    "wasAttributedTo": _kind("Attribution", "entity agent", "qualifiedAttribution agent", 2),
+    "wasAssociatedWith": _kind("Association", "activity agent plan", "qualifiedAssociation agent hadPlan", 1),
+    "actedOnBehalfOf": _kind("Delegation", "delegate responsible activity", "qualifiedDelegation agent hadActivity", 2),
+    "derivedByInsertionFrom": _kind("Insertion", "newDictionary oldDictionary", "qualifiedInsertion dictionary", 2),
+    "derivedByRemovalFrom": _kind("Removal", "newDictionary oldDictionary", "qualifiedRemoval dictionary", 2),
+    "wasInfluencedBy": _kind("Influence", "influencee influencer", "qualifiedInfluence influencer", 2),
+    "specializationOf": _kind("", "specificEntity generalEntity", "", 2),
+    "alternateOf": _kind("", "alternate1 alternate2", "", 2),
+    "hadMember": _kind("", "collection entity", "", 2),
+    "mentionOf": _kind("", "specificEntity generalEntity bundle", "", 3),
+    "hadDictionaryMember": _kind("", "dictionary", "", 1),
+    "description": Kind(),  # what RDF says of something that is no part of PROV
+    "other": Kind(),  # XML that is not PROV, as its prov:value
+}
+ELEMENTS = ("entity", "activity", "agent")
+DICTIONARY_KINDS = ("hadDictionaryMember", "derivedByInsertionFrom", "derivedByRemovalFrom")
+DERIVATIONS = {"Revision": "wasRevisionOf", "Quotation": "wasQuotedFrom", "PrimarySource": "hadPrimarySource"}
+SUBCLASSES = {
+    **dict.fromkeys(("Person", "Organization", "SoftwareAgent"), "agent"),
+    **dict.fromkeys(("Plan", "Bundle", "Collection", "EmptyCollection", "Dictionary", "EmptyDictionary"), "entity"),
+}
+RDF_ATTRIBUTES = {TYPE: RDF + "type", LABEL: RDFS + "label", LOCATION: PROV + "atLocation", ROLE: PROV + "hadRole"}
+_ARGUMENT_KINDS = {
+    "entity": "entity trigger generatedEntity usedEntity plan newDictionary oldDictionary specificEntity generalEntity "
+    "alternate1 alternate2 collection dictionary",
+    "activity": "activity informed informant starter ender",
+    "agent": "agent delegate responsible",
+}
+_KIND_OF_ARGUMENT = {name: kind for kind, names in _ARGUMENT_KINDS.items() for name in names.split()}
+
+
+def statement(kind: str, *arguments: str | None, attributes: tuple[Attribute, ...] = (), line: int = 1) -> Statement:
+    """A relation with no id. Its last arguments may be left out."""
+    missing = len(KINDS[kind].arguments) - len(arguments)
+    return Statement(kind, None, arguments + (None,) * missing, attributes, (), line)
+
+
+def parties(one: Statement) -> Iterator[tuple[str, str]]:
+    """The entities, activities and agents that a statement names, each with which of the three it is."""
+    if one.kind in ELEMENTS and one.id is not None:
+        yield one.id, one.kind
+    for name, argument in zip(KINDS[one.kind].arguments, one.arguments, strict=True):
+        if argument is not None and name in _KIND_OF_ARGUMENT:
+            yield argument, _KIND_OF_ARGUMENT[name]
+    yield from ((entity, "entity") for _, entity in one.entries if entity is not None)
+
+
+def text_of(value: Value) -> str:
+    return value if isinstance(value, str) else value.text
+
+
+def date_time(text: str) -> str | None:
+    """An ISO 8601 time as an xsd:dateTime, in its own spelling if it is one already. None if it is no time.
+
+    >>> date_time("2012-03-02 10:30"), date_time("2012-02-30T10:30:00")
+    ('2012-03-02T10:30:00', None)
+    """
+    text = text.strip()
+    try:
+        moment = _moment(text)
+    except (ValueError, OverflowError):
+        return None
+    return next((form for form in (text, moment.isoformat()) if _DATE_TIME.fullmatch(form)), None)
+
+
+def instant(time: str) -> datetime:
+    """A statement's time, for comparing. One with no offset is taken as UTC."""
+    moment = _moment(time)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _moment(text: str) -> datetime:
+    if "T24:00:00" in text:  # the end of a day, which XML Schema allows
+        return datetime.fromisoformat(text.replace("T24", "T23")) + timedelta(hours=1)
+    return datetime.fromisoformat(text)

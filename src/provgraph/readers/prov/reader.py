@@ -2,9 +2,9 @@
 
 from collections.abc import Set
 
-from provgraph.model.errors import InputError
 from provgraph.model.revisions import Reading, Settings
 from provgraph.model.shapes import Catalog
+from provgraph.readers.prov.detection import syntax_of
 from provgraph.readers.registry import Source
 
 EDITION = "1"
@@ -15,7 +15,7 @@ def check(settings: Settings) -> None:
 
 
 def recognises(source: Source) -> bool:
-    return False
+    return syntax_of(source.content) is not None
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:
@@ -23,4 +23,6 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
-    raise InputError("PROV is not read yet.")
+    from provgraph.readers.prov.reading import reading_of  # a load of SQL alone need not wait for lxml
+
+    return reading_of(source, catalog)

@@ -1,0 +1,92 @@
+"""Tells the syntax of a PROV file from its content. It runs on every file of a load, so it parses nothing."""
+
+import codecs
+import re
+
+from provgraph.model.errors import InputError
+from provgraph.readers.text import decode
+
+_HEAD = 2**16
+_PROV = "www.w3.org/ns/prov"
+_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
+_ROOT = re.compile(
+    r"(?:\s+|<!--.*?-->|<\?.*?\?>|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<(?:[\w.-]+:)?([\w.-]+)(\s[^<]*|/?>|$)", re.DOTALL
+)
+_TURTLE = re.compile(
+    r"(?:\s+|#[^\n]*)*+(?:@(?:prefix|base|version)\b|(?i:prefix\s+[\w.-]*:\s*<|base\s*<|graph\s+<)"
+    r"|(?:\{\s*)?(?:<[^\s<>]*>|_:\S+|\[)\s*(?:<[^\s<>]*:[^\s<>]*>|a\s|\{))"
+)
+_RELATIONS = (
+    "was(?:GeneratedBy|DerivedFrom|AssociatedWith|AttributedTo|InformedBy|StartedBy|EndedBy|InvalidatedBy|InfluencedBy)"
+    "|actedOnBehalfOf|specializationOf|alternateOf|hadMember|mentionOf"
+)
+_PROV_JSON = re.compile(
+    rf'"(?:{_RELATIONS})"\s*:\s*\{{\s*"[^"]*"\s*:\s*[{{\[]|"prov:\w+"\s*:'
+    r'|"(?:entity|activity|agent|bundle)"\s*:\s*\{\s*"[\w.-]+:[^"]*"\s*:\s*[{\[]'
+    r'|"prefix"\s*:\s*\{[^{}]*"(?:default"\s*:\s*"\w+:|https?://www.w3.org/ns/prov#)'
+)
+_SECTION = re.compile(
+    rf'\s*\{{\s*"(?:prefix|entity|activity|agent|bundle|used|\$schema|derivedBy\w+|hadDictionaryMember|{_RELATIONS})"\s*:'
+)
+_JOB = re.compile(r'\s*\{\s*"(job|batch)"\s*:\s*\{')
+_JOB_KEYS = {"job": ('"stepResponses"', '"jobStatus"'), "batch": ('"batchId"',)}
+_PROV_N = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+document\s", re.DOTALL)
+
+
+def encoding_of(content: bytes, given: str | None) -> str | None:
+    """An XML declaration is believed unless it says Unicode, which an editor leaves behind when it saves otherwise."""
+    declared = _ENCODING.match(content)
+    if given or not declared:
+        return given
+    name = declared.group(1).decode()
+    try:
+        b" ".decode(name, "ignore")
+    except LookupError:
+        raise InputError(f'the file declares the encoding "{name}", which is not known.') from None
+    codec = codecs.lookup(name).name
+    return None if codec.startswith(("utf", "ascii")) else "cp1252" if codec == "iso8859-1" else name
+
+
+def syntax_of(content: bytes) -> str | None:
+    """One of xml, rdf-xml, turtle, json, json-ld and prov-n, or None if the file is not PROV."""
+    head = _rough(content[:_HEAD])
+    start = head.lstrip()[:1]
+
+    def mentions(*words: str) -> bool:
+        return any(word in head for word in words) or (
+            len(content) > _HEAD
+            and any(word.encode(name) in content for word in words for name in ("ascii", "utf-16-le"))
+        )
+
+    if _TURTLE.match(head):
+        return "turtle" if mentions(_PROV) else None
+    if start == "<" and (root := _ROOT.match(head)):
+        name, attributes = root.groups()
+        if name == "document" and (_PROV in attributes or "<prov:document" in root.group()):
+            return "xml"
+        return (
+            "rdf-xml"
+            if "22-rdf-syntax-ns#" in head[: root.end()] and _is_rdf(name, attributes) and mentions(_PROV)
+            else None
+        )
+    if start in ("{", "["):
+        if mentions('"@context"', '"@id"', '"@graph"') and not _SECTION.match(head):
+            return "json-ld" if mentions(_PROV, "openprovenance.org/prov-jsonld") else None
+        if (job := _JOB.match(head)) and mentions('"jobId"') and mentions(*_JOB_KEYS[job.group(1)]):
+            return "json"
+        return "json" if _SECTION.match(head) and (_PROV_JSON.search(head) or mentions(_PROV, '"prov:')) else None
+    return "prov-n" if _PROV_N.match(head) and mentions("endDocument") else None
+
+
+def _is_rdf(name: str, attributes: str) -> bool:
+    return name in ("RDF", "Description") or ":about" in attributes
+
+
+def _rough(head: bytes) -> str:
+    """Good enough to find ASCII in."""
+    if b"\0" not in head:
+        return head.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace").replace("\r", "\n")
+    try:
+        return decode(head)
+    except InputError:  # perhaps only cut in the middle of a character
+        return head.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("latin-1")

@@ -1,0 +1,1 @@
+"""The edges that a PROV document gives."""

@@ -1,0 +1,1 @@
+"""MarkLogic Data Hub's records and job documents, as sound PROV."""

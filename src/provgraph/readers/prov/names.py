@@ -1,0 +1,110 @@
+"""Qualified names to IRIs, and back to something short enough to read."""
+
+import re
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from urllib.parse import quote
+
+from provgraph.model.errors import InputError
+from provgraph.model.prov import ID, PROV, XSD, Bundle, Statement, date_time
+
+MAX_DEPTH = 100  # of XML elements, and of JSON objects and arrays
+MAX_STATEMENTS = 1_000_000  # or triples
+NAME_TYPES = (XSD + "QName", PROV + "QUALIFIED_NAME", PROV + "QualifiedName")
+_KNOWN = {"prov": PROV, "xsd": XSD, "xs": XSD}
+_ABSOLUTE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|(?:urn|mailto|doi|tag|file):", re.IGNORECASE)
+_ESCAPED = re.compile(r"_x(?:((?!D[89A-F])[0-9A-F]{4})|(00(?:0[1-9A-F]|10)[0-9A-F]{4}))_")
+_LANGUAGE = re.compile(r"[A-Za-z]{1,8}(-[A-Za-z0-9]{1,8})*")
+
+
+class Scope:
+    """One file. A name with no namespace means nothing outside it, so it never meets another file's."""
+
+    def __init__(self, job: str) -> None:
+        self.base = "file:///" + quote(job.lstrip("/"))
+        self.namespace = self.base + "#"
+        self._stem = f"{ID}u{sha256(job.encode()).hexdigest()[:24]}"
+        self._blanks: dict[object, str] = {}
+
+    def blank(self, label: object) -> str:
+        return self._blanks.setdefault(label, f"{self._stem}{len(self._blanks):x}")
+
+    def is_blank(self, iri: str) -> bool:
+        return iri.startswith(self._stem)
+
+    def resolve(self, name: str, prefixes: Mapping[str, str], line: int) -> str:
+        prefix, colon, local = name.partition(":")
+        if not name:
+            raise InputError("a name is empty.", line)
+        if not colon:
+            return (prefixes.get("") or self.namespace) + name
+        if prefix == "_" and prefix not in prefixes:
+            return self.blank(local)
+        if (namespace := prefixes.get(prefix) or _KNOWN.get(prefix)) and not local.startswith("//"):
+            return namespace_of(namespace) + local
+        if _ABSOLUTE.match(name):
+            return name
+        raise InputError(f'the prefix "{prefix}" of "{name}" is not declared. Declare it.', line, name)
+
+
+def namespace_of(declared: str) -> str:
+    """XML declares the namespace of XML Schema without the # that its IRIs have."""
+    return XSD if declared == XSD[:-1] else declared
+
+
+def unescaped(text: str) -> str:
+    """Undoes `_xHHHH_`, which is right only in XML that provgraph wrote."""
+    return _ESCAPED.sub(lambda match: chr(int(match.group(1) or match.group(2), 16)), text) if "_x" in text else text
+
+
+def checked_time(text: str, line: int) -> str:
+    if (time := date_time(text)) is None:
+        raise InputError(f'"{text.strip()}" is not a time. Write it as 2024-05-17T09:30:00Z.', line, text.strip())
+    return time
+
+
+def checked_language(tag: str, line: int) -> str:
+    """Locales are often written with an underscore."""
+    tag = tag.strip().replace("_", "-")
+    if tag and not _LANGUAGE.fullmatch(tag):
+        raise InputError(f'"{tag}" is not a language tag. Write it as en or pt-BR.', line, tag)
+    return tag
+
+
+def check_count(count: int, line: int) -> None:
+    if count > MAX_STATEMENTS:
+        raise InputError(f"the file has more than {MAX_STATEMENTS:,} statements, which is the limit. Split it.", line)
+
+
+def too_deep(line: int) -> InputError:
+    return InputError(f"the file is nested more than {MAX_DEPTH} deep, which is the limit.", line)
+
+
+def bundles_of(parts: Iterable[tuple[str, Iterable[Statement]]]) -> tuple[Bundle, ...]:
+    """Parts that share an id are one bundle."""
+    merged: dict[str, list[Statement]] = {}
+    for identifier, statements in parts:
+        merged.setdefault(identifier, []).extend(statements)
+    return tuple(Bundle(identifier, tuple(statements)) for identifier, statements in merged.items())
+
+
+class Shortener:
+    """IRIs as a document's own prefixes write them."""
+
+    def __init__(self, prefixes: Iterable[tuple[str, str]]) -> None:
+        self._prefixes = {PROV: "prov"} | {namespace: prefix for prefix, namespace in sorted(prefixes, reverse=True)}
+        self._lengths = sorted({len(namespace) for namespace in self._prefixes if namespace}, reverse=True)
+
+    def split(self, iri: str) -> tuple[str, str] | None:
+        """The prefix of its longest namespace, and the rest."""
+        length = next((n for n in self._lengths if n < len(iri) and iri[:n] in self._prefixes), None)
+        return None if length is None else (self._prefixes[iri[:length]], iri[length:])
+
+    def short(self, iri: str) -> str:
+        if iri.startswith(ID + "u"):
+            return f"_:{iri[len(ID) + 1 :][:6]}-{iri[len(ID) + 25 :]}"
+        prefix, local = self.split(iri) or ("", iri)
+        return f"{prefix}:{local}" if prefix else local
+
+    def local(self, iri: str) -> str:
+        return (self.split(iri) or ("", re.split("[/#:]", iri.rstrip("/#"))[-1]))[1]

@@ -1,0 +1,48 @@
+"""A document with the lineage that it gives."""
+
+from collections.abc import Iterator
+
+from provgraph.model.names import Dataset, Name
+from provgraph.model.prov import KINDS, LABEL, LOCATION, PROV, ROLE, TYPE, VALUE, Document
+from provgraph.model.revisions import Problem, Reading
+from provgraph.model.shapes import Catalog
+from provgraph.readers.prov.documents import read_document
+from provgraph.readers.prov.lineage.entities import Entities
+from provgraph.readers.prov.lineage.exported import Exported, divide
+from provgraph.readers.prov.lineage.flows import flows
+from provgraph.readers.prov.lineage.processes import processes
+from provgraph.readers.prov.marklogic.versions import chained
+from provgraph.readers.prov.names import Scope
+from provgraph.readers.registry import Source
+
+_ATTRIBUTES = (LABEL, LOCATION, ROLE, TYPE, VALUE)
+
+
+def reading_of(source: Source, catalog: Catalog) -> Reading:
+    scope, namespace = Scope(source.job), source.settings.namespace
+    document = read_document(source.content, scope, source.settings.encoding)
+    entities = Entities(document, namespace, scope.namespace, catalog)
+    own, foreign = divide(document)
+    statements = chained(foreign, entities)
+    exported = Exported(own, namespace, entities)
+    found = (*processes(statements, flows(statements, entities), entities), *exported.processes())
+    datasets: dict[Name, Dataset] = {one.name: one for one in (*entities.datasets(), *exported.datasets())}
+    problems = tuple(dict.fromkeys(_misspellings(document)))
+    return Reading(
+        "partial" if problems else "success",
+        datasets=tuple(datasets.values()),
+        definitions=tuple(entities.definitions),
+        processes=found,
+        problems=problems,
+        document=document,
+    )
+
+
+def _misspellings(document: Document) -> Iterator[Problem]:
+    """A relation may leave its object out. One that has a stray PROV term instead has probably lost an edge."""
+    for one in document.everything():
+        if one.kind in ("wasDerivedFrom", "used", "wasGeneratedBy", "hadMember") and None in one.arguments[:2]:
+            missing = KINDS[one.kind].arguments[one.arguments.index(None)]
+            for name in (name for name, _ in one.attributes if name.startswith(PROV) and name not in _ATTRIBUTES):
+                stray = f"prov:{name.removeprefix(PROV)}"
+                yield Problem(one.line, f"{one.kind} has {stray} but no {missing}, so it gives no edge.", stray)

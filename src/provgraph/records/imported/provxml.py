@@ -1,0 +1,187 @@
+"""Any document as PROV-XML.
+
+A record must be valid against the W3C schema and readable by other libraries, whatever was imported. So a name that
+cannot be a QName is escaped, and an attribute or a statement that has no such form is written as JSON inside
+`pg:attribute` or `pg:statement`. An export writes such things as their producer did, wherever XML can hold them.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from threading import Lock
+from xml.sax.saxutils import escape, quoteattr
+
+from lxml import etree
+
+from provgraph.model.errors import InputError
+from provgraph.model.prov import (
+    DICTIONARY_KINDS,
+    ELEMENTS,
+    KINDS,
+    LABEL,
+    LOCATION,
+    PG,
+    PROV,
+    ROLE,
+    TIMES,
+    TYPE,
+    VALUE,
+    XSD,
+    Attribute,
+    Document,
+    Literal,
+    Statement,
+    Value,
+)
+from provgraph.readers.prov import safe_xml
+from provgraph.readers.prov.names import NAME_TYPES
+from provgraph.readers.prov.own_xml import ESCAPED, MARK
+from provgraph.readers.prov.provxml import XSI
+from provgraph.records.imported.qnames import Names, escaped
+
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ORDER = {LABEL: 0, LOCATION: 1, ROLE: 2, TYPE: 3, VALUE: 4}
+_EVENTS = ("wasGeneratedBy", "used", "wasStartedBy", "wasEndedBy", "wasInvalidatedBy")
+_ALLOWED = {LOCATION: (*ELEMENTS, *_EVENTS), ROLE: (*_EVENTS, "wasAssociatedWith"), VALUE: ("entity",)}
+_OWN_ELEMENTS = (PG + "attribute", PG + "statement")
+_FORMAL = {PROV + name for kind in KINDS.values() for name in (*kind.arguments, "id", "key", "keyEntityPair")}
+_UNCHECKED = {XSD + name for name in ("ID", "IDREF", "IDREFS", "ENTITY", "ENTITIES", "NOTATION", "anyType")}
+_VALIDATING = Lock()
+
+
+def write_xml(document: Document, valid: bool) -> bytes:
+    writer = _Writer(Names(document.prefixes), valid)
+    body = list(writer.statements(document.statements, "  "))
+    for bundle in document.bundles:
+        body.append(f"  <prov:bundleContent prov:id={quoteattr(writer.name(bundle.id))}>\n")
+        body += writer.statements(bundle.statements, "    ")
+        body.append("  </prov:bundleContent>\n")
+    used = {"prov": PROV, "xsi": XSI} | writer.names.used | {"xsd": XSD[:-1]}
+    declarations = "".join(f"\n    xmlns:{prefix}={quoteattr(namespace)}" for prefix, namespace in used.items())
+    head = f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n<prov:document{declarations}>\n'
+    return "".join((head, *body, "</prov:document>\n")).encode()
+
+
+def _text(text: str) -> str:
+    return escape(text).replace("\r", "&#13;")
+
+
+def _packed(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return escape(_FORBIDDEN.sub(lambda match: f"\\u{ord(match.group()):04x}", text))
+
+
+@cache
+def _any_value() -> etree.XMLSchema:
+    return etree.XMLSchema(etree.XML(f'<schema xmlns="{XSD[:-1]}"><element name="v" type="anySimpleType"/></schema>'))
+
+
+@lru_cache(maxsize=4096)
+def _is_valid(value: Literal) -> bool:
+    """Whether XML Schema knows the datatype, and takes the text for one of its values."""
+    name = value.datatype.removeprefix(XSD)
+    if name == "string":
+        return True
+    if name == value.datatype or not (name.isalnum() and name.isascii()) or value.datatype in _UNCHECKED:
+        return False
+    element = etree.Element("v", {f"{{{XSI}}}type": f"xsd:{name}"}, nsmap={"xsd": XSD[:-1]})
+    element.text = value.text
+    with _VALIDATING:
+        return bool(_any_value().validate(element))
+
+
+class _Writer:
+    def __init__(self, names: Names, valid: bool) -> None:
+        self.names = names
+        self._valid = valid
+        self._written: dict[tuple[str, bool], str] = {}
+
+    def name(self, iri: str, tag: bool = False) -> str:
+        if (iri, tag) not in self._written:
+            if split := self.names.as_qname(iri):
+                namespace, local = split[0], escaped(split[1], only_lookalikes=True)
+            else:
+                namespace, local = self.names.as_written(iri) or (ESCAPED, iri)
+                loose = not (self._valid or tag) and local.isprintable() and " " not in local and namespace != ESCAPED
+                local = escaped(local, only_lookalikes=loose)
+            self._written[iri, tag] = self.names.qualified(namespace, local)
+        return self._written[iri, tag]
+
+    def statements(self, statements: Iterable[Statement], indent: str) -> Iterator[str]:
+        for one in statements:
+            if not self._has_form(one):
+                yield f"{indent}<prov:other>{self._other(one)}</prov:other>\n"
+                continue
+            identifier = "" if one.id is None else f" prov:id={quoteattr(self.name(one.id))}"
+            children = "".join(f"{indent}  {child}\n" for child in self._children(one))
+            ending = f">\n{children}{indent}</prov:{one.kind}>" if children else "/>"
+            yield f"{indent}<prov:{one.kind}{identifier}{ending}\n"
+
+    def _has_form(self, one: Statement) -> bool:
+        kind = KINDS[one.kind]
+        if one.kind in ("description", "other") or (one.kind in ELEMENTS and one.id is None):
+            return False
+        if not self._valid:
+            return all(self._element("prov:key", key) for key, _ in one.entries)
+        complete = None not in one.arguments[: kind.required]
+        return complete and one.kind not in DICTIONARY_KINDS and bool(kind.rdf_class or not (one.id or one.attributes))
+
+    def _other(self, one: Statement) -> str:
+        if one.kind == "other" and not self._valid:
+            try:
+                if not safe_xml.parse(text := one.text(VALUE)).tag.startswith(f"{{{PG}}}") and text[:2] != "<!":
+                    return text
+            except InputError:
+                pass
+        tag = self.name(PG + "statement")
+        return f"<{tag}>{_packed(one[:5])}</{tag}>"
+
+    def _children(self, one: Statement) -> Iterator[str]:
+        for name, argument in zip(KINDS[one.kind].arguments, one.arguments, strict=True):
+            if argument is not None:
+                yield f"<prov:{name}>{argument}</prov:{name}>" if name in TIMES else self._reference(name, argument)
+        for key, entity in one.entries:
+            written = self._element("prov:key", key)
+            pair = entity and f"<prov:keyEntityPair>{written}{self._reference('entity', entity)}</prov:keyEntityPair>"
+            yield pair or written
+        packed: list[Attribute] = []
+        has_value = False
+        for name, value in sorted(one.attributes, key=lambda attribute: _ORDER.get(attribute[0], len(_ORDER))):
+            fits = self._fits(one.kind, name, value) and not (self._valid and name == VALUE and has_value)
+            if element := fits and self._element(self.name(name, tag=True), value):
+                has_value |= name == VALUE
+                yield element
+            else:
+                packed.append((name, value))
+        for attribute in packed:
+            tag = self.name(PG + "attribute")
+            yield f"<{tag}>{_packed(attribute)}</{tag}>"
+
+    def _reference(self, name: str, iri: str) -> str:
+        return f"<prov:{name} prov:ref={quoteattr(self.name(iri))}/>"
+
+    def _fits(self, kind: str, name: str, value: Value) -> bool:
+        if name in _OWN_ELEMENTS or name in _FORMAL:
+            return False
+        if not self._valid or not name.startswith(PROV):
+            return True
+        if name == LABEL:
+            return isinstance(value, Literal) and value.datatype in ("", XSD + "string")
+        return name == TYPE or kind in _ALLOWED.get(name, ())
+
+    def _element(self, tag: str, value: Value) -> str:
+        """Nothing, if the value has no form."""
+        if isinstance(value, str):
+            return f'<{tag} xsi:type="xsd:QName">{_text(self.name(value))}</{tag}>'
+        if _FORBIDDEN.search(value.text) or value.datatype in NAME_TYPES:
+            return ""
+        marks = ""
+        if value.language:
+            marks = "" if tag == "prov:label" else ' xsi:type="prov:InternationalizedString"'
+            marks += f' xml:lang="{value.language}"'
+        elif value.datatype and (tag, value.datatype) != ("prov:label", XSD + "string"):
+            if self._valid and not _is_valid(value):
+                return ""
+            marks = f" xsi:type={quoteattr(self.name(value.datatype))}"
+        return f"<{tag}{marks}>{_text(value.text)}</{tag}>"
