@@ -10,6 +10,8 @@ class Shape(NamedTuple):
     columns: tuple[Column, ...]
     complete: bool = True  # otherwise there are more columns, and positions are not known
     disputed: tuple[str, ...] = ()  # the jobs that define it, where they disagree
+    stands_for: tuple[Column, ...] = ()  # for a synonym, the parts of the name that it means
+    history: tuple[Column, ...] = ()  # for a temporal table, the parts of its history table's name
 
 
 UNKNOWN = Shape((), complete=False)
@@ -21,16 +23,30 @@ class Catalog(Protocol):
 
 
 def altered(shape: Shape, change: Definition) -> Shape:
-    """The shape after a definition has been applied to it."""
-    if change.action == "create":
-        return Shape(change.columns, change.complete)
-    if change.action == "add":
-        present = {column.key for column in shape.columns}
-        columns = shape.columns + tuple(column for column in change.columns if column.key not in present)
-    elif change.action == "drop":
-        gone = {column.key for column in change.columns}
-        columns = tuple(column for column in shape.columns if column.key not in gone)
-    else:
-        old, new = change.columns
-        columns = tuple(new._replace(type=c.type) if c.key == old.key else c for c in shape.columns)
-    return shape._replace(columns=columns)
+    """The shape after a definition has been applied to it.
+
+    `rename` lists the old column, then the new. `move` lists a column, then the one that it follows, unless it comes
+    first. `synonym` and `history` list the parts of another dataset's name.
+    """
+    keys = [column.key for column in change.columns]
+    columns = list(shape.columns)
+    match change.action:
+        case "create":
+            return Shape(change.columns, change.complete)
+        case "synonym":
+            return shape if shape.columns else UNKNOWN._replace(stands_for=change.columns)
+        case "history":
+            return shape._replace(history=change.columns)
+        case "add":
+            present = {column.key for column in columns}
+            columns += (column for column in change.columns if column.key not in present)
+        case "drop":
+            columns = [column for column in columns if column.key not in keys]
+        case "rename":
+            columns = [change.columns[1]._replace(type=c.type) if c.key == keys[0] else c for c in columns]
+        case "move":
+            moved = [column for column in columns if column.key == keys[0]]
+            columns = [column for column in columns if column.key != keys[0]]
+            at = next((n + 1 for n, column in enumerate(columns) if column.key in keys[1:]), 0)
+            columns[at:at] = moved
+    return shape._replace(columns=tuple(columns))

@@ -1,7 +1,9 @@
 """The columns of every dataset, from all the files that define it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Definition
@@ -32,16 +34,22 @@ class SpaceCatalog:
 
     def shape(self, dataset: Name, asker: str) -> Shape:
         """What the other jobs say. Their alterations apply in the order of their names, as migrations' do."""
-        said = sorted(item for item in self._by_dataset.get(dataset, {}).items() if item[0] != asker)
-        created = {job: change for job, changes in said for change in changes if change.action == "create"}
-        alterations = [change for job, changes in said if job not in created for change in changes]
-        shapes = {}
-        for job, change in created.items() or [("", None)]:
-            shape = Shape(change.columns, change.complete) if change else UNKNOWN
-            for alteration in alterations:
-                shape = altered(shape, alteration)
-            shapes[job] = shape
-        return _agreed(shapes)
+        by_job = self._by_dataset.get(dataset)
+        if not by_job:
+            return UNKNOWN
+        jobs = sorted(by_job, key=_natural)
+        creators = [job for job in jobs if any(change.action == "create" for change in by_job[job])]
+        alterers = [job for job in jobs if job not in creators]
+        if asker in alterers:  # a migration does not see the later ones
+            del alterers[alterers.index(asker) :]
+        alterations = [change for job in alterers for change in by_job[job]]
+        shapes = {job: reduce(altered, [*by_job[job], *alterations], UNKNOWN) for job in creators if job != asker}
+        return _agreed(shapes) if shapes else reduce(altered, alterations, UNKNOWN)
+
+
+def _natural(job: str) -> tuple[list[str], str]:
+    """V2 comes before V10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", job)], job
 
 
 def _agreed(shapes: dict[str, Shape]) -> Shape:
@@ -52,7 +60,8 @@ def _agreed(shapes: dict[str, Shape]) -> Shape:
     for shape in (*complete.values(), *shapes.values()):
         columns |= {column.key: column for column in shape.columns if column.key not in columns}
     agree = all([column.key for column in shape.columns] == list(columns) for shape in complete.values())
-    return Shape(tuple(columns.values()), bool(complete), () if agree else tuple(shapes))
+    history = max(shape.history for shape in shapes.values())
+    return Shape(tuple(columns.values()), bool(complete), () if agree else tuple(shapes), history=history)
 
 
 class RecordingCatalog:

@@ -1,10 +1,14 @@
 """WITH: common table expressions, recursive and data-changing ones too."""
 
+from graphlib import CycleError, TopologicalSorter
+
 from sqlglot import exp
 
-from provgraph.readers.sql import changes, expressions, queries, setops, sources
+from provgraph.model.errors import InputError
+from provgraph.readers.sql import expressions, ordering, queries, setops, sources
+from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.flow import Field, Node, Relation
-from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.scopes import Alias, Range, Scope
 
 
 def bind(syntax: exp.Expr, scope: Scope) -> None:
@@ -16,17 +20,19 @@ def bind(syntax: exp.Expr, scope: Scope) -> None:
     rules = scope.context.rules
     # These databases have no RECURSIVE keyword, or do not require it.
     recursive = clause.args.get("recursive") or rules.family in ("tsql", "oracle", "sqlite", "snowflake")
-    for cte in clause.expressions:
+    ahead = clause.args.get("recursive") or rules.family == "sqlite"
+    for cte in _used_first(clause.expressions, scope) if ahead else clause.expressions:
         if cte.args.get("scalar"):
-            scope.aliases[rules.column(cte.args["alias"].this).key] = expressions.evaluate(cte.this, scope)
+            value = expressions.evaluate(cte.this, scope)
+            scope.aliases[cte_key(cte.args["alias"].this, scope)] = Alias(value, cte.this)
             continue
         alias = cte.args["alias"]
         key = cte_key(alias.this, scope)
         body = cte.this.unnest() if isinstance(cte.this, exp.Subquery) else cte.this
         if recursive and isinstance(body, exp.Union) and _mentions(body.expression, key, scope):
-            relation = _recursive(body, alias, key, scope)
-        elif isinstance(body, exp.Insert | exp.Update | exp.Delete | exp.Merge):
-            relation = changes.change(body, scope.beside(alias.name)) or Relation([])
+            relation = _with_search_columns(_recursive(body, alias, key, scope), clause, scope)
+        elif isinstance(body, dispatch.CHANGES):
+            relation = dispatch.change(body, scope.beside(alias.name)) or Relation([])
         else:
             relation = queries.query(cte.this, scope.beside(alias.name))
         scope.ctes[key] = sources.renamed(relation, alias, scope)
@@ -36,9 +42,35 @@ def cte_key(identifier: exp.Expr, scope: Scope) -> str:
     return scope.context.rules.column(identifier).key
 
 
-def _mentions(syntax: exp.Expr, key: str, scope: Scope) -> bool:
+def _names_in(syntax: exp.Expr, scope: Scope) -> list[str]:
     tables = (table for table in syntax.find_all(exp.Table) if not table.db and isinstance(table.this, exp.Identifier))
-    return any(cte_key(table.this, scope) == key for table in tables)
+    return [cte_key(table.this, scope) for table in tables]
+
+
+def _mentions(syntax: exp.Expr, key: str, scope: Scope) -> bool:
+    return key in _names_in(syntax, scope)
+
+
+def _used_first(ctes: list[exp.CTE], scope: Scope) -> list[exp.CTE]:
+    """After WITH RECURSIVE, a CTE may use one that follows it."""
+    by_key = {cte_key(cte.args["alias"].this, scope): cte for cte in ctes}
+    uses = {key: [o for o in _names_in(cte, scope) if o in by_key and o != key] for key, cte in by_key.items()}
+    try:
+        return [by_key[key] for key in TopologicalSorter(uses).static_order()]
+    except CycleError:
+        raise InputError("CTEs that use each other are not traced.", scope.context.statement.line_of(ctes[0])) from None
+
+
+def _with_search_columns(relation: Relation, clause: exp.Expr, scope: Scope) -> Relation:
+    """SEARCH and CYCLE add columns that are computed from the ones that they list."""
+    own = Scope(scope.context, ranges=[Range((), "the CTE", relation)])
+    added = []
+    for part in filter(None, (clause.args.get("search"), clause.args.get("cycle"))):
+        keys = (expressions.as_column([key]) for key in part.this.find_all(exp.Identifier))
+        value = Node(expressions.evaluate(key, own) for key in keys)
+        names = filter(None, (part.expression, part.args.get("using")))
+        added += [Field(column, value) for column in sources.column_names(list(names), scope)]
+    return relation.with_items([*relation.items, *added]) if added else relation
 
 
 def _recursive(body: exp.Union, alias: exp.TableAlias, key: str, scope: Scope) -> Relation:
@@ -60,4 +92,4 @@ def _recursive(body: exp.Union, alias: exp.TableAlias, key: str, scope: Scope) -
             item.node.data.append(final.node)
     loop.rows.control.append(result.rows)
     loop.counted.data.append(result.counted)
-    return queries.ordered(result, body, inner)
+    return ordering.ordered(result, body, inner)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 
 from sqlglot import exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
@@ -27,21 +27,42 @@ _POSTGRES = {"postgres", "redshift", "materialize", "risingwave"}
 _MYSQL = {"mysql", "singlestore", "doris", "starrocks"}
 _TSQL = {"tsql", "fabric"}
 _HIVE = {"hive", "spark", "spark2", "databricks"}
-_FAMILIES = {"postgres": _POSTGRES, "mysql": _MYSQL, "tsql": _TSQL, "hive": _HIVE}
-_BUILT_IN_SCHEMA = {"postgres": "public", "snowflake": "public", "tsql": "dbo", "hive": "default"} | dict.fromkeys(
-    ("duckdb", "sqlite"), "main"
-)
+_TRINO = {"trino", "presto", "athena", "dune"}
+_FAMILIES = {"postgres": _POSTGRES, "mysql": _MYSQL, "tsql": _TSQL, "hive": _HIVE, "trino": _TRINO}
+_BUILT_IN_SCHEMA = {
+    **dict.fromkeys(("postgres", "snowflake"), "public"),
+    **dict.fromkeys(("hive", "clickhouse"), "default"),
+    **dict.fromkeys(("duckdb", "sqlite"), "main"),
+    "tsql": "dbo",
+}
+# Where the database differs from what sqlglot says of it: the case of tables' names, and of columns'.
+_CASES = {
+    "bigquery": ("exact", "ignored"),
+    **dict.fromkeys(("teradata", "dremio", "drill"), ("ignored", "ignored")),
+    **dict.fromkeys(_MYSQL, ("exact", "ignored")),
+    "druid": ("exact", "exact"),
+    GENERIC: ("ignored", "ignored"),  # the database is not known, and one table must not be split
+}
 _LATERAL_ALIASES = {"snowflake", "redshift", "duckdb", "databricks", "spark", "teradata", "clickhouse", "exasol"}
+# The clauses that may use a select item's alias, where that is not all that follow WHERE.
+_ALIAS_CLAUSES = {"tsql": {"order"}, "postgres": {"group", "order"}, "trino": {"order"}}
+_LATE_CLAUSES = {"group", "having", "qualify", "order"}
+_ALIASES_FIRST = {"bigquery": _LATE_CLAUSES, "clickhouse": {"", *_LATE_CLAUSES}, "mysql": {"having"}}
 _NILADIC = {"current_user", "session_user", "system_user", "current_schema", "current_catalog", "current_role"}
 _PSEUDO_COLUMNS = {
     "postgres": {"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid", "user"},
     "oracle": {"rownum", "rowid", "sysdate", "systimestamp", "user", "uid", "ora_rowscn", "sessiontimezone"},
     "sqlite": {"rowid", "_rowid_"},
     "duckdb": {"rowid"},
-    "tsql": {"user", "$action"},
-    "hive": {"input__file__name", "block__offset__inside__file", "grouping__id"},
+    "tsql": {"user", "$action", "$identity", "$rowguid"},
+    "hive": {"input__file__name", "block__offset__inside__file", "grouping__id", "_metadata"},
     "bigquery": {"_partitiontime", "_partitiondate", "_table_suffix", "_file_name"},
     "teradata": {"date", "time", "user"},
+    "snowflake": {f"metadata${name}" for name in ("action", "isupdate", "row_id", "filename", "file_row_number")},
+    "trino": {"$path", "$bucket", "$partition", "$file_size", "$file_modified_time"},
+    "mysql": {"utc_date", "utc_time", "utc_timestamp"},
+    "exasol": {"rownum", "rowid", "sysdate", "systimestamp", "user"},
+    GENERIC: {"sysdate", "rownum"},
 }
 
 
@@ -53,7 +74,8 @@ class Rules:
     table_case: str  # lower or upper: what an unquoted name folds to; ignored; or exact
     column_case: str
     built_in_schema: str | None
-    lateral_aliases: bool  # a select item, or WHERE, may use an earlier item's alias
+    alias_clauses: frozenset[str]  # those that may use a select item's alias; "" is WHERE and the later items
+    aliases_first: frozenset[str]  # those in which an alias hides a column
     structs: bool  # `a.b` may be a field of column `a`
     pseudo_columns: frozenset[str]
 
@@ -69,6 +91,7 @@ class Rules:
         return _fold(identifier.name, bool(identifier.args.get("quoted")), self.table_case)
 
 
+@lru_cache(maxsize=20_000)
 def _fold(text: str, quoted: bool, case: str) -> Column:
     """Unquoted names get a lower-case key in every dialect that folds, so one table can be named by several."""
     if case == "exact":
@@ -97,16 +120,17 @@ def rules_for(dialect: str) -> Rules:
     family = next((family for family, members in _FAMILIES.items() if name in members), name)
     strategy = parser.normalization_strategy.name
     case = {"LOWERCASE": "lower", "UPPERCASE": "upper", "CASE_SENSITIVE": "exact"}.get(strategy, "ignored")
-    if name == "teradata":
-        case = "ignored"
+    table_case, column_case = _CASES.get(name, (case, case))
+    clauses = {"", *_LATE_CLAUSES} if name in _LATERAL_ALIASES else _ALIAS_CLAUSES.get(family, _LATE_CLAUSES)
     return Rules(
         name=name,
         family=family,
         parser=parser,
-        table_case="exact" if name == "bigquery" else case,
-        column_case="ignored" if family == "mysql" else case,
+        table_case=table_case,
+        column_case=column_case,
         built_in_schema=_BUILT_IN_SCHEMA.get(family),
-        lateral_aliases=name in _LATERAL_ALIASES,
-        structs=family in {"bigquery", "duckdb", "hive", "trino", "presto", "athena", "clickhouse"},
+        alias_clauses=frozenset(clauses),
+        aliases_first=frozenset(_ALIASES_FIRST.get(family, ())),
+        structs=family in {"bigquery", "duckdb", "hive", "trino", "clickhouse"} or name == "redshift",
         pseudo_columns=frozenset(_NILADIC | _PSEUDO_COLUMNS.get(family, set())),
     )

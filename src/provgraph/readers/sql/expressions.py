@@ -1,19 +1,27 @@
 """Tells the inputs that land in an expression's value from those that only decide it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlglot import exp
 
-from provgraph.readers.sql import queries
+from provgraph.readers.sql import queries, stars, table_functions
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, member, struct
-from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.scopes import Alias, Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
-_CONSTANT = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.Identifier)
-_MAY_BE_VARIABLE = (exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.Bracket)
-_DATE_PART = re.compile(r"year|quarter|month|week|day|hour|minute|(milli|micro)?second|yy|yyyy|qq|mm|dd|wk|hh|mi|ss|ms")
+_CONSTANT = {exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier}
+_MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.Bracket}
+_CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
+_QUANTIFIERS = (exp.Any, exp.All)
+_NAMED = (exp.Anonymous, exp.PropertyEQ, exp.Kwarg, exp.ColumnDef, exp.OpenJSONColumnDef, exp.ScopeResolution)
+_ALL_NAMES = (exp.Table, exp.TableAlias, exp.Lambda, exp.DataType, exp.Parameter, exp.Collate)
+_METHODS = re.compile(r"value|query|exist|nodes|modify|write|tostring|st[a-z]+|get[a-z]+|isdescendantof|extract")
+_DATE_PART = re.compile(
+    r"(?:year|quarter|month|(?:iso_?)?week|(?:week)?day|hour|minute|(?:milli|micro|nano)?second)s?|dayof(?:year|week)"
+    r"|yy|yyyy|qq|mm|dd|dw|dy|wk|ww|hh|mi|ss|ms|epoch"
+)
 
 
 def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> Node:
@@ -23,17 +31,26 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
     pending: list[tuple[exp.Expr | Node | None, bool]] = [(syntax, False)]
     while pending:
         part, deciding = pending.pop()
-        if type(part) is exp.Column and type(part.this) is not exp.Star:
+        kind = type(part)
+        if kind in _CONSTANT or part is None:
+            continue
+        if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
             part = scope.resolve(part)
-        elif isinstance(part, _MAY_BE_VARIABLE):
+        elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
             part = scope.context.outer_value(part, scope) or part
         if isinstance(part, Node):
             (control if deciding else data)[part] = None
-        elif part is not None and not isinstance(part, _CONSTANT):
-            rule = _rule_for(type(part))
-            parts = rule(part, scope) if rule else ((child, False) for child in part.iter_expressions())
-            pending.extend(reversed([(child, deciding or decides) for child, decides in parts]))
+        elif rule := _RULES[kind] if kind in _RULES else _rule_for(kind):
+            pending.extend(reversed([(child, deciding or decides) for child, decides in rule(part, scope)]))
+        else:
+            pending.extend([(child, deciding) for child in part.iter_expressions(reverse=True)])
     return Node(data, control, origin)
+
+
+def as_column(parts: Sequence[exp.Expr]) -> exp.Column:
+    """A dotted name that the parser took for something else."""
+    names = ("this", "table", "db", "catalog")
+    return exp.Column(**{name: part.copy() for name, part in zip(names, reversed(parts), strict=False)})
 
 
 def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
@@ -42,9 +59,7 @@ def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
     pending = [syntax] if syntax is not None else []
     while pending:
         term = pending.pop()
-        if isinstance(term, exp.Where | exp.Having | exp.Qualify | exp.PreWhere) or (
-            isinstance(term, exp.Paren) and isinstance(term.this, exp.And | exp.Paren)
-        ):
+        if isinstance(term, _CLAUSES) or (isinstance(term, exp.Paren) and isinstance(term.this, exp.And | exp.Paren)):
             pending.append(term.this)
         elif isinstance(term, exp.And):
             pending += (term.expression, term.this)
@@ -121,7 +136,7 @@ def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
     select = syntax.unnest()
     whole = len(relation.items) > 1 or str(select.args.get("kind")).upper() == "STRUCT"
     values = [struct(relation)] if whole else [item.node for item in relation.items]
-    return [*((value, False) for value in values), (relation.rows, True)]
+    return [*((value, False) for value in values), *((node, True) for node in (relation.rows, *relation.order))]
 
 
 def _exists(syntax: exp.Exists, scope: Scope) -> _Parts:
@@ -134,14 +149,12 @@ def _exists(syntax: exp.Exists, scope: Scope) -> _Parts:
 def _membership(syntax: exp.Expr, scope: Scope) -> _Parts:
     """`IN (SELECT ...)`, and a comparison with `ANY` or `ALL` of a subquery, are control on both sides."""
     other = syntax.args.get("expression")
-    asks = bool(syntax.args.get("query")) or (
-        isinstance(other, exp.Any | exp.All) and isinstance(other.this, exp.Query)
-    )
+    asks = bool(syntax.args.get("query")) or (isinstance(other, _QUANTIFIERS) and isinstance(other.this, exp.Query))
     return [(part, asks) for part in syntax.iter_expressions()]
 
 
 def _star(syntax: exp.Expr, scope: Scope) -> _Parts:
-    return [(struct(Relation(queries.expand_star(syntax, scope))), False)]
+    return [(struct(Relation(stars.expand(syntax, scope))), False)]
 
 
 def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
@@ -149,16 +162,90 @@ def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
         return [(member(evaluate(syntax.this, scope), scope.context.rules.column(syntax.expression)), False)]
     if isinstance(syntax.expression, exp.Star):
         return [(syntax.this, False)]
-    # `schema.function(x)`, or `column.method(x)`: the left side counts only if it is a known column.
+    # `schema.function(x)`, or `column.method(x)`
     left = syntax.this
-    if isinstance(left, exp.Identifier | exp.Dot | exp.Column) and not left.find(exp.Func):
-        names = list(left.find_all(exp.Identifier, bfs=False))
-        key = scope.context.rules.column(names[0]).key if names else ""
-        if not any(one.relation.named(key) or (len(names) == 2 and one.names[-1:] == (key,)) for one in scope.ranges):
+    if isinstance(left, exp.Identifier | exp.Dot | exp.Column) and not left.find(exp.Func, exp.Parameter):
+        names = list(left.parts if isinstance(left, exp.Column) else left.find_all(exp.Identifier, bfs=False))
+        if not names or not _is_method(names, syntax.expression.name, scope):
             return [(syntax.expression, False)]
-        if len(names) <= 2 and not isinstance(left, exp.Column):
-            left = exp.Column(this=names[-1].copy(), table=names[0].copy() if len(names) == 2 else None)
+        left = as_column(names)
+    else:
+        _restore_columns(left)
     return [(left, False), (syntax.expression, False)]
+
+
+def _restore_columns(value: exp.Expr) -> None:
+    """Before a method call the parser turns every column into a bare name, even deep inside a subquery."""
+    for part in list(value.walk(prune=lambda node: isinstance(node, exp.Column) or _is_name(node))):
+        parent = part.parent
+        called = isinstance(parent, exp.Dot) and (part is parent.expression or isinstance(parent.expression, exp.Func))
+        label = part.arg_key in ("alias", "using") or (part.arg_key == "this" and isinstance(parent, _NAMED))
+        if _is_name(part) and not called and not label and not isinstance(parent, _ALL_NAMES):
+            part.replace(as_column(list(part.find_all(exp.Identifier, bfs=False))))
+
+
+def _is_name(syntax: exp.Expr) -> bool:
+    while isinstance(syntax, exp.Dot) and isinstance(syntax.expression, exp.Identifier):
+        syntax = syntax.this
+    return isinstance(syntax, exp.Identifier)
+
+
+def _is_method(names: Sequence[exp.Expr], method: str, scope: Scope) -> bool:
+    rules = scope.context.rules
+    key = rules.column(names[0]).key
+    if len(names) > 1 and scope.range_named(names[:1]):
+        return True
+    ranges = [one for outer in scope.outwards() for one in outer.ranges]
+    if rules.family == "tsql":
+        built_in = len(names) == 1 and key != "dbo" and bool(_METHODS.fullmatch(method.lower()))
+        return built_in and any(one.relation.named(key) or one.relation.gaps for one in ranges)
+    return rules.family in ("duckdb", "oracle") and any(one.relation.named(key) for one in ranges)
+
+
+def _bracket(syntax: exp.Bracket, scope: Scope) -> _Parts:
+    keys = syntax.expressions
+    if len(keys) == 1 and keys[0].is_string:
+        return [(member(evaluate(syntax.this, scope), scope.context.rules.word(keys[0].name)), False)]
+    return [(part, False) for part in syntax.iter_expressions()]
+
+
+def _position(syntax: exp.Expr, scope: Scope) -> _Parts:
+    counts = isinstance(syntax, exp.PositionalColumn) or scope.context.rules.family == "snowflake"
+    if counts and syntax.name.isdigit() and scope.ranges:
+        return [(scope.at_position(int(syntax.name), scope.ranges, syntax), False)]
+    return []
+
+
+def _comprehension(syntax: exp.Comprehension, scope: Scope) -> _Parts:
+    source = syntax.args["iterator"]
+    element, inner = evaluate(source, scope), scope.inner()
+    for name in filter(None, (syntax.expression, syntax.args.get("position"))):
+        inner.aliases[name.name.lower()] = Alias(element, source)
+    test = syntax.args.get("condition")
+    return [(evaluate(syntax.this, inner), False), (evaluate(test, inner) if test else None, True)]
+
+
+def _generator(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """A call such as `explode(x)`, which in a select item makes rows."""
+    if scope.generators is not None and not isinstance(syntax.parent, exp.In):
+        scope.generators.append(syntax)
+    return [(part, False) for part in syntax.iter_expressions()]
+
+
+def _unit(syntax: exp.Var, scope: Scope) -> _Parts:
+    """Where a function takes a unit of time, the parser makes a keyword of whatever name stands there."""
+    if syntax.arg_key in ("unit", "zone") and isinstance(syntax.parent, exp.Func):
+        name = exp.Identifier(this=syntax.name, quoted=False)
+        key = scope.context.rules.column(name).key
+        if not _DATE_PART.fullmatch(syntax.name.lower()) and any(one.relation.named(key) for one in scope.ranges):
+            return [(exp.Column(this=name), False)]
+    return []
+
+
+def _aggregate_if(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """ClickHouse's `sumIf(value, condition)`."""
+    last = syntax.expressions[-1] if syntax.name.endswith("If") and len(syntax.expressions) > 1 else None
+    return [(part, part is last) for part in syntax.expressions]
 
 
 def _struct(syntax: exp.Struct, scope: Scope) -> _Parts:
@@ -182,6 +269,12 @@ def _collate(syntax: exp.Collate, scope: Scope) -> _Parts:
 def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     arguments = syntax.expressions
     name = syntax.name.lower()
+    if table_functions.returns_rows(name):
+        return _generator(syntax, scope)
+    if name == "multiif":
+        return [(part, index % 2 == 0 and index + 1 < len(arguments)) for index, part in enumerate(arguments)]
+    if name in ("iif", "iff", "nvl2") and arguments:  # in a dialect whose parser does not know them
+        return [(part, part is arguments[0]) for part in arguments]
     if name == "values" and arguments and (incoming := scope.range_named([exp.to_identifier("excluded")])):
         return [(scope.column_of(incoming, scope.context.rules.column(arguments[0]), syntax), False)]
     if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
@@ -220,6 +313,14 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.PropertyEQ: _named_argument,
     exp.Collate: _collate,
     exp.Anonymous: _function,
+    exp.Bracket: _bracket,
+    exp.Parameter: _position,
+    exp.PositionalColumn: _position,
+    exp.Comprehension: _comprehension,
+    exp.CombinedAggFunc: _aggregate_if,
+    exp.Var: _unit,
+    exp.Columns: lambda syntax, scope: [(item.node, False) for item in stars.matching(syntax, scope)],
+    **dict.fromkeys((exp.Explode, exp.Inline, exp.Unnest, exp.ExplodingGenerateSeries), _generator),
     **dict.fromkeys((exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE), _membership),
     **dict.fromkeys((exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect), _subquery),
 }

@@ -1,6 +1,6 @@
 """The graph that a statement's values flow through, from source columns to what it writes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +10,7 @@ from provgraph.model.names import Column, Name
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.parsing import Statement
+    from provgraph.readers.sql.scopes import Range
 
 # What a leaf says of its source.
 EXACT = "exact"  # this column; or this dataset's rows, as COUNT(*) reads them
@@ -42,7 +43,11 @@ class Node:
         self.source: Name | None = None
         self.extent = EXACT
         self.members: Relation | None = None  # the fields, if the value is a struct or a whole row
-        self.structured: bool = any(node.structured for node in self.data)
+        self.structured: bool = False
+        for node in self.data:
+            if node.structured:
+                self.structured = True
+                break
 
 
 def leaf(source: Name, extent: str = EXACT) -> Node:
@@ -63,7 +68,19 @@ class Gap(NamedTuple):
     label: str
     node: Node  # all that may flow through it
     resolve: Callable[[Column], Node]  # the value of a column that is named, and so must be in it
-    hidden: frozenset[str] = frozenset()
+    hidden: frozenset[str] = frozenset()  # names that it is known not to hold
+    nameless: bool = False  # it holds no name at all, and only keeps positions unknown
+
+    def may_hold(self, key: str) -> bool:
+        return not self.nameless and key not in self.hidden
+
+    def hiding(self, keys: Iterable[str]) -> "Gap":
+        return self._replace(hidden=self.hidden.union(keys))
+
+
+def empty_gap(label: str) -> Gap:
+    """Unknown columns that hold nothing yet."""
+    return Gap(label, Node(), lambda _: Node())
 
 
 Item = Field | Gap
@@ -75,6 +92,9 @@ class Relation:
     rows: Node = field(default_factory=Node)  # its control inputs decide which rows there are
     counted: Node = field(default_factory=Node)  # its data inputs are the datasets that COUNT(*) counts
     dispute: str = ""  # why `*` and positions cannot be trusted
+    order: Sequence[Node] = ()  # the keys that its rows are sorted by, which matter if some are then cut off
+    reads: Sequence["Range"] = ()  # the FROM clause that it is selected from
+    unlisted: Sequence[Field] = ()  # columns that can be named, but are not part of `*`
     _index: dict[str, list[Field]] | None = None
     _gaps: list[Gap] | None = None
 
@@ -84,6 +104,8 @@ class Relation:
             for item in self.items:
                 if isinstance(item, Field):
                     self._index.setdefault(item.column.key, []).append(item)
+            for item in self.unlisted:
+                self._index.setdefault(item.column.key, [item])
         return self._index.get(key, [])
 
     @property
@@ -93,7 +115,21 @@ class Relation:
         return self._gaps
 
     def with_items(self, items: Sequence[Item]) -> "Relation":
-        return Relation(items, self.rows, self.counted)
+        return Relation(items, self.rows, self.counted, order=self.order, reads=self.reads)
+
+
+def labels_of(items: Iterable[Item]) -> str:
+    """The tables whose unknown columns are among the items, for a message."""
+    labels = list(dict.fromkeys(item.label for item in items if isinstance(item, Gap) and item.label))
+    return " and ".join(labels) if len(labels) <= 4 else f"{', '.join(labels[:3])} and {len(labels) - 3} more"
+
+
+def passed_on(node: Node) -> Iterator[Node]:
+    """The node, then each value that it merely passes on."""
+    yield node
+    while node.source is None and node.origin and not node.origin.computes and len(node.data) == 1:
+        node = node.data[0]
+        yield node
 
 
 def struct(relation: Relation) -> Node:
@@ -113,7 +149,8 @@ def member(node: Node, column: Column) -> Node:
         if not value.structured:
             return value
         if value.members is not None:
-            found, gaps = value.members.named(column.key), value.members.gaps
+            found = value.members.named(column.key)
+            gaps = [gap for gap in value.members.gaps if gap.may_hold(column.key)]
             return found[0].node if found else gaps[0].resolve(column) if len(gaps) == 1 else value
         if value not in copies:
             copies[value] = Node(control=value.control, origin=value.origin)

@@ -11,6 +11,7 @@ from sqlglot import exp
 from provgraph.model.names import Column
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, member, struct
 from provgraph.readers.sql.script import Context
+from provgraph.readers.sql.tables import Table
 
 _HIERARCHY_COLUMNS = {"level", "connect_by_isleaf", "connect_by_iscycle"}
 
@@ -22,6 +23,15 @@ class Range(NamedTuple):
     label: str
     relation: Relation
     aliased: bool = False
+    table: Table | None = None  # unless it is a query or a function
+    syntax: exp.Expr | None = None
+
+
+class Alias(NamedTuple):
+    """A name that a select item gives to its value."""
+
+    node: Node
+    syntax: exp.Expr
 
 
 @dataclass(slots=True)
@@ -34,10 +44,12 @@ class Scope:
     ranges: list[Range] = field(default_factory=list)
     star: list[Item] = field(default_factory=list)  # what `*` means
     merged: dict[str, Field] = field(default_factory=dict)  # the columns of USING
-    aliases: dict[str, Node] = field(default_factory=dict)
-    aliases_visible: bool = False
+    aliases: dict[str, Alias] = field(default_factory=dict)
+    clause: str = ""  # group, having, qualify or order, while one of those that may use aliases is read
+    generators: list[exp.Expr] | None = None  # while select items are read: the calls in them that make rows
     conditions: list[Node] = field(default_factory=list)
-    _qualified: set[tuple[str, str]] | None = None
+    needs_qualifier: bool = False  # its ranges, such as `excluded`, do not count for a plain name
+    _uses: set[tuple[str, str]] | None = None
 
     def inner(self, label: str = "", syntax: exp.Expr | None = None) -> "Scope":
         """A scope for a query inside this one, which may use this one's columns."""
@@ -57,37 +69,55 @@ class Scope:
         return Node(one.relation.counted for one in self.ranges)
 
     def range_named(self, qualifier: Sequence[exp.Expr]) -> Range | None:
-        keys = tuple(self.context.rules.part(part).key for part in qualifier)
-        folded = tuple(key.lower() for key in keys)
-        for scope in self.outwards():
-            found = [one for one in scope.ranges if _same_ending(one.names, keys)]
-            if not found and self.context.rules.table_case == "exact":  # aliases ignore case even there
-                found = [one for one in scope.ranges if _same_ending(tuple(map(str.lower, one.names)), folded)]
-            if found:
-                return next((one for one in found if one.names == keys), found[0])
+        rules = self.context.rules
+        keys = tuple([rules.part(part).key for part in qualifier])
+        scope: Scope | None = self
+        while scope is not None:
+            for one in scope.ranges:
+                if one.names == keys:
+                    return one
+            for one in scope.ranges:
+                if not one.aliased and _same_ending(one.names, keys):
+                    return one
+                if rules.table_case == "exact" and [n.lower() for n in one.names[-1:]] == [k.lower() for k in keys]:
+                    return one  # aliases ignore case even there
+            scope = scope.parent
         return None
 
+    def at_position(self, position: int, ranges: Sequence[Range], syntax: exp.Expr) -> Node:
+        """`$1` or `#1`. A file's columns have no other names."""
+        leading = [item for one in ranges for item in one.relation.items][:position]
+        if len(leading) == position > 0 and not any(isinstance(item, Gap) for item in leading):
+            return leading[-1].node
+        if len(ranges) == 1 and leading and isinstance(leading[0], Gap) and ranges[0].label.startswith("@"):
+            return leading[0].resolve(Column(f"${position}", f"${position}"))
+        self.context.report(syntax, f"column {position} is not known. Load the DDL of the query's tables.")
+        return blurred(item.node for item in leading)
+
     def resolve(self, syntax: exp.Column) -> Node:
-        node = self._resolve(syntax, syntax.parts)
+        plain = syntax.args.get("table") is None
+        node = self._unqualified(syntax, syntax.this) if plain else self._resolve(syntax, syntax.parts)
         self.context.note_named(node, syntax)
         return node
 
     def _resolve(self, syntax: exp.Column, parts: Sequence[exp.Expr]) -> Node:
         rules = self.context.rules
-        for length in range(len(parts) - 1, 0, -1):
-            if one := self.range_named(parts[:length]):
-                return self._fields(
-                    self.column_of(one, rules.column(parts[length]), syntax), parts[length + 1 :], syntax
-                )
-        if len(parts) == 1:
-            return self._unqualified(syntax, parts[0])
-        if (value := self.context.outer_value(syntax, self)) is not None:
-            return value
+        if isinstance(syntax.this, exp.Parameter) and (one := self.range_named([syntax.args["table"]])):
+            return self.at_position(int(syntax.this.name), [one], syntax)
+        first = self.range_named(parts[:1])
+        for length in (1,) if first and (first.aliased or len(parts) == 2) else range(len(parts) - 1, 0, -1):
+            if one := first if length == 1 else self.range_named(parts[:length]):
+                value = self.column_of(one, rules.column(parts[length]), syntax)
+                return self._fields(value, parts[length + 1 :], syntax) if length + 1 < len(parts) else value
+        if (variable := self.context.outer_value(syntax, self)) is not None:
+            return variable
         if parts[-1].name.lower() in ("nextval", "currval"):
             return Node()
         key = rules.column(parts[0]).key
         ranges = [one for scope in self.outwards() for one in scope.ranges]
-        if any(one.relation.named(key) or (rules.structs and one.relation.gaps) for one in ranges):
+        if key in self.aliases or any(
+            one.relation.named(key) or (rules.structs and one.relation.gaps) for one in ranges
+        ):
             return self._fields(self._unqualified(syntax, parts[0]), parts[1:], syntax)
         qualifier = ".".join(part.name for part in parts[:-1])
         self.context.report(syntax, f'"{qualifier}" in {self.context.text(syntax)} is no table or alias of this query.')
@@ -100,71 +130,124 @@ class Scope:
         return node
 
     def column_of(self, one: Range, column: Column, syntax: exp.Expr) -> Node:
-        found = [(one.label, item.node) for item in one.relation.named(column.key)]
-        gaps = [gap for gap in one.relation.gaps if column.key not in gap.hidden]
-        if not found and column.name.lower() in self.context.rules.pseudo_columns:
+        named = one.relation.named(column.key)
+        if len(named) == 1:
+            return named[0].node
+        if not named and column.name.lower() in self.context.rules.pseudo_columns:
             return Node()
-        return self._only(found, gaps, column, syntax, [one])
+        gaps = [gap for gap in one.relation.gaps if gap.may_hold(column.key)]
+        return self._only([(one.label, item.node) for item in named], gaps, column, syntax, [one])
 
     def _unqualified(self, syntax: exp.Expr, identifier: exp.Expr) -> Node:
         rules = self.context.rules
         column = rules.column(identifier)
+        key = column.key
         gaps: list[Gap] = []
         if rules.family == "mysql" and (value := self.context.outer_value(syntax, self)) is not None:
             return value  # there a variable hides a column
-        for scope in self.outwards():
-            if column.key in scope.merged:
-                found = [("", scope.merged[column.key].node)]
+        scope: Scope | None = self
+        while scope is not None:
+            if scope.needs_qualifier:
+                scope = scope.parent
+                continue
+            alias = scope._alias(key, syntax) if key in scope.aliases else None
+            if alias is not None and not gaps and scope.clause in rules.aliases_first:
+                return alias.node
+            if key in scope.merged:
+                found = [("", scope.merged[key].node)]
             else:
-                found = [(one.label, item.node) for one in scope.ranges for item in one.relation.named(column.key)]
+                found = [(one.label, item.node) for one in scope.ranges for item in one.relation.named(key)]
             if found and gaps:  # an inner table without DDL would hide it, if it has such a column
                 return self._ambiguous(found, gaps, column, syntax)
+            if len(found) > 1 and alias is not None:
+                return alias.node
             if found:
                 return self._only(found, [], column, syntax, [])
-            if column.key in scope.aliases and (scope.aliases_visible or rules.lateral_aliases) and not gaps:
-                return scope.aliases[column.key]
+            if alias is not None and not gaps:
+                return scope._alias_or_column(alias, column, syntax)
             if (value := scope._not_a_column(identifier, column)) is not None:
                 return value
             if not gaps:  # in a subquery, an unqualified name is its own tables' unless known to be another's
                 gaps = scope._gaps_for(column)
+            scope = scope.parent
         if (value := self.context.outer_value(syntax, self)) is not None:
             return value
-        if not gaps and column.key in self.aliases:
-            return self.aliases[column.key]
+        if not gaps and key in self.aliases:
+            return self.aliases[key].node
         if not gaps and rules.family == "sqlite" and identifier.args.get("quoted"):
             return Node()  # SQLite takes a quoted name that matches nothing for a string
         return self._only([], gaps, column, syntax, self.ranges)
 
+    def _alias(self, key: str, use: exp.Expr) -> Alias | None:
+        """The select item of that name, if the database lets this place use it."""
+        rules, alias = self.context.rules, self.aliases[key]
+        if self.clause not in rules.alias_clauses and self.syntax is not None:
+            return None
+        aggregated = self.clause == "group" or isinstance(use.find_ancestor(exp.AggFunc, exp.Select), exp.AggFunc)
+        if aggregated and not use.find_ancestor(exp.Window) and alias.syntax.find(exp.AggFunc, exp.Window):
+            return None  # aggregates are neither nested nor grouped by
+        return alias
+
+    def _alias_or_column(self, alias: Alias, column: Column, syntax: exp.Expr) -> Node:
+        """A column of a table without DDL would hide the alias."""
+        gaps = self._gaps_for(column)
+        rules = self.context.rules
+        if gaps and any(rules.column(use.this).key == column.key for use in alias.syntax.find_all(exp.Column)):
+            return alias.node if len(gaps) > 1 and self.clause else self._only([], gaps, column, syntax, [])
+        if not gaps or self.clause:  # after grouping, nothing else would be valid
+            return alias.node
+        if any((one.names[-1], column.key) in self._qualified_uses() for one in self.ranges if one.names):
+            return self._only([], gaps, column, syntax, [])
+        tables = " or ".join(gap.label for gap in gaps)
+        self.context.report(syntax, f'"{column.name}" could be the alias, or a column of {tables}. Load the DDL.')
+        return blurred([alias.node, *(gap.node for gap in gaps)])
+
     def _not_a_column(self, identifier: exp.Expr, column: Column) -> Node | None:
         word = "" if identifier.args.get("quoted") else column.name.lower()
+        if word == "rownum" and word in self.context.rules.pseudo_columns:
+            return Node(control=[key for one in self.ranges for key in one.relation.order])
         if word in self.context.rules.pseudo_columns or word == "default":
             return Node()
         if word in _HIERARCHY_COLUMNS and self.syntax is not None and self.syntax.args.get("connect"):
             return Node()
         for one in self.ranges:
             if one.names[-1:] == (column.key,) and (
-                not one.relation.gaps
-                or (one.aliased and self.context.rules.family in ("postgres", "bigquery", "duckdb"))
+                not one.relation.gaps or (one.aliased and self._is_row(identifier))
             ):
                 return struct(one.relation)
         return None
 
+    def _is_row(self, identifier: exp.Expr) -> bool:
+        """Whether a name that is a table's alias, and may be a column too, stands where a whole row would."""
+        use = identifier.parent
+        if self.context.rules.family == "bigquery" or use is None:  # there the alias wins
+            return True
+        whole = isinstance(use.parent, exp.Func | exp.Paren | exp.Order) and not isinstance(use.parent, exp.Binary)
+        return whole and self.context.rules.family in ("postgres", "duckdb")
+
     def _gaps_for(self, column: Column) -> list[Gap]:
-        holders = [(one, gap) for one in self.ranges for gap in one.relation.gaps if column.key not in gap.hidden]
-        if len(holders) > 1 and self.syntax is not None:
+        holders = [(one, gap) for one in self.ranges for gap in one.relation.gaps if gap.may_hold(column.key)]
+        if len(holders) > 1:
             # If the query says `a.x` anywhere, then a has x, and a valid query can mean no other by plain `x`.
-            if self._qualified is None:
-                rules = self.context.rules
-                self._qualified = {
-                    (rules.part(use.args["table"]).key, rules.column(use.this).key)
-                    for use in self.syntax.walk(
-                        prune=lambda node: node is not self.syntax and isinstance(node, exp.Query)
-                    )
-                    if isinstance(use, exp.Column) and use.args.get("table")
-                }
-            shown = [pair for pair in holders if pair[0].names and (pair[0].names[-1], column.key) in self._qualified]
-            holders = shown or holders
+            uses = self._qualified_uses()
+            holders = [pair for pair in holders if pair[0].names and (pair[0].names[-1], column.key) in uses] or holders
         return [gap for _, gap in holders]
+
+    def note_held(self, one: Range, column: Column) -> None:
+        """The statement shows that a table has a column, whether or not its DDL is known."""
+        if one.names and one.relation.gaps:
+            self._qualified_uses().add((one.names[-1], column.key))
+
+    def _qualified_uses(self) -> set[tuple[str, str]]:
+        if self._uses is None:
+            rules, own = self.context.rules, self.syntax
+            parts = own.walk(prune=lambda node: node is not own and isinstance(node, exp.Query)) if own else ()
+            self._uses = {
+                (rules.part(use.args["table"]).key, rules.column(use.this).key)
+                for use in parts
+                if isinstance(use, exp.Column) and use.args.get("table")
+            }
+        return self._uses
 
     def _only(
         self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr, searched: list[Range]
@@ -186,7 +269,7 @@ class Scope:
 
     def _ambiguous(self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node:
         labels = [gap.label for gap in gaps] + [label for label, _ in found]
-        options = " or ".join(f"{label}.{column.name}" for label in labels)
+        options = " or ".join(f"{label}.{column.name}" for label in labels[:6]) + " or others" * (len(labels) > 6)
         advice = "Load their DDL, or qualify it." if gaps else "Qualify it."
         self.context.report(syntax, f'"{column.name}" could be {options}. {advice}')
         return blurred([gap.node for gap in gaps] + [node for _, node in found])

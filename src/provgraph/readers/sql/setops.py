@@ -1,12 +1,13 @@
 """UNION, INTERSECT and EXCEPT."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, queries
-from provgraph.readers.sql.flow import Alignment, Field, Gap, Item, Node, Relation, align, blurred
+from provgraph.readers.sql.flow import Alignment, Field, Gap, Item, Node, Relation, align, blurred, labels_of
 from provgraph.readers.sql.scopes import Scope
 
 
@@ -29,23 +30,66 @@ def combine(syntax: exp.SetOperation, scope: Scope) -> Relation:
         else:
             terms.append(branch)
             operations.append(operation)
-    result = terms[0]
-    for index, operation in enumerate(operations):
-        following = operations[index + 1] if index + 1 < len(operations) else None
-        # The next UNION's de-duplication covers this one's.
-        covered = isinstance(operation, exp.Union) and isinstance(following, exp.Union) and following.args["distinct"]
-        result = apply(operation, result, terms[index + 1], scope, compare=not covered)
+    result, rest = terms[0], iter(terms[1:])
+    for kind, run in groupby(operations, key=_kind):
+        alike_operations = list(run)
+        if kind is None:
+            for operation in alike_operations:
+                result = apply(operation, result, next(rest), scope)
+        else:
+            result = _union_of(alike_operations, [result, *(next(rest) for _ in alike_operations)], scope, True)
     return result
+
+
+def _kind(operation: exp.SetOperation) -> bool | None:
+    """Unions of one kind may be grouped in any way."""
+    plain = isinstance(operation, exp.Union) and not operation.args.get("by_name")
+    return bool(operation.args.get("distinct")) if plain else None
+
+
+def _union_of(operations: Sequence[exp.SetOperation], terms: Sequence[Relation], scope: Scope, last: bool) -> Relation:
+    """Halving keeps the graph shallow. The last de-duplication covers all the others."""
+    if not operations:
+        return terms[0]
+    middle = len(operations) // 2
+    left = _union_of(operations[:middle], terms[: middle + 1], scope, False)
+    right = _union_of(operations[middle + 1 :], terms[middle + 1 :], scope, False)
+    return apply(operations[middle], left, right, scope, compare=last)
+
+
+def alike(relations: Sequence[Relation]) -> Relation:
+    """The rows of relations that are known to have the same columns, whether or not it is known which."""
+    if len(relations) == 1:
+        return relations[0]
+
+    def value(column: Column) -> Node:
+        found = [
+            [item.node for item in one.named(column.key)] or [one.gaps[0].resolve(column)] for one in holders(column)
+        ]
+        return Node(node for nodes in found for node in nodes)
+
+    def holders(column: Column) -> list[Relation]:
+        return [one for one in relations if one.gaps or one.named(column.key)]
+
+    items: list[Item] = [
+        Field(item.column, value(item.column)) for item in relations[0].items if isinstance(item, Field)
+    ]
+    if relations[0].gaps:
+        whole = Node(item.node for one in relations for item in one.items)
+        items.append(Gap(labels_of(gap for one in relations for gap in one.gaps), blurred([whole]), value))
+    return Relation(items, Node(control=[one.rows for one in relations]), Node(one.counted for one in relations))
 
 
 def apply(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope, compare: bool = True) -> Relation:
     rows = [left.rows, right.rows]
     union = isinstance(operation, exp.Union)
+    if operation.args.get("by_name"):
+        left, right = _corresponding(operation, left, right, scope)
     if compare and (not union or operation.args.get("distinct")):
         words = operation.key.upper() + ("" if operation.args.get("distinct") else " ALL")
         origin = scope.context.origin("distinct" if union else operation.key, operation.expression, scope.label, words)
         rows.append(expressions.deciding((item.node for item in (*left.items, *right.items)), origin))
-    items = _by_name(left, right) if operation.args.get("by_name") else _by_position(operation, left, right, scope)
+    items = (_by_name if operation.args.get("by_name") else _by_position)(operation, left, right, scope)
     if isinstance(operation, exp.Except):
         return Relation(left.items, Node(control=rows), left.counted)
     return Relation(items, Node(control=rows), Node([left.counted, right.counted]))
@@ -59,7 +103,7 @@ def _by_position(operation: exp.SetOperation, left: Relation, right: Relation, s
         context.report(operation.expression, f"the sides of {operation.key.upper()} have {sizes} columns.")
         aligned = Alignment([], [], left.items, right.items)
     elif (aligned.left or aligned.right) and not isinstance(operation, exp.Except):
-        labels = " and ".join(dict.fromkeys(gap.label for gap in (*left.gaps, *right.gaps) if gap.label))
+        labels = labels_of((*left.gaps, *right.gaps))
         context.report(operation.expression, f"the columns of {labels} cannot be matched by position. Load their DDL.")
     unknown = blurred(item.node for item in aligned.right)
     return [*_merged(aligned.front), *(_widened(item, unknown) for item in aligned.left), *_merged(aligned.back)]
@@ -76,7 +120,30 @@ def _widened(item: Item, other: Node) -> Item:
     return item._replace(node=Node([item.node, other]), resolve=lambda column: Node([resolve(column), other]))
 
 
-def _by_name(left: Relation, right: Relation) -> list[Item]:
+def _corresponding(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope) -> list[Relation]:
+    """The sides, less the columns that INNER, LEFT or a list of names leaves out."""
+    kept: list[Column] | None = None
+    own = [item.column for item in left.items if isinstance(item, Field)]
+    if names := operation.args.get("on"):
+        kept = [scope.context.rules.column(name.this) for name in names]
+    elif operation.side == "LEFT" and not left.gaps:
+        kept = own
+    elif operation.kind == "INNER" and not left.gaps and not right.gaps:
+        kept = [column for column in own if right.named(column.key)]
+    if kept is None:
+        return [left, right]
+    keys = {column.key for column in kept}
+    return [
+        side.with_items([item for item in side.items if isinstance(item, Gap) or item.column.key in keys])
+        for side in (left, right)
+    ]
+
+
+def _by_name(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope) -> list[Item]:
+    if left.gaps or right.gaps:
+        labels = labels_of((*left.gaps, *right.gaps))
+        scope.context.report(operation.expression, f"BY NAME needs the columns of {labels}. Load their DDL.")
+
     def value(column: Column) -> Node:
         # A side without DDL may or may not have the column.
         return Node(part.node for side in (left, right) for part in (side.named(column.key) or side.gaps))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import ctes, expressions, pivots, queries, table_functions
-from provgraph.readers.sql.flow import JOINED, Field, Gap, Item, Node, Relation, align, blurred
+from provgraph.readers.sql import ctes, expressions, files, joins, pivots, queries, setops, table_functions, writing
+from provgraph.readers.sql.changes import dispatch
+from provgraph.readers.sql.flow import Field, Item, Node, Relation, align, blurred, labels_of
 from provgraph.readers.sql.scopes import Range, Scope
-
-_ROW_GENERATORS = (exp.Explode, exp.Inline, exp.Unnest, exp.ExplodingGenerateSeries)
+from provgraph.readers.sql.tables import Table
 
 
 def add_from(select: exp.Expr, scope: Scope) -> None:
@@ -18,6 +18,8 @@ def add_from(select: exp.Expr, scope: Scope) -> None:
     _add_attached(select, scope, 0, 0)
     if select.args.get("pivots"):
         _pivot(select.args["pivots"], scope, 0, 0)
+    if select.args.get("match"):
+        _pivot([select.args["match"]], scope, 0, 0)
 
 
 def add(syntax: exp.Expr, scope: Scope) -> None:
@@ -33,7 +35,7 @@ def add(syntax: exp.Expr, scope: Scope) -> None:
         add(syntax.this, scope)
         _pivot([syntax], scope, first_range, first_item)
     else:
-        enter(_range(syntax, scope), scope)
+        enter(range_of(syntax, scope), scope)
     if syntax.args.get("pivots"):
         _pivot(syntax.args["pivots"], scope, first_range, first_item)
     _add_attached(syntax, scope, first_range, first_item)
@@ -47,7 +49,7 @@ def enter(one: Range, scope: Scope) -> None:
 
 def _is_bracketed_join(syntax: exp.Subquery) -> bool:
     inner = syntax.this
-    return isinstance(inner, exp.Table) or (
+    return isinstance(inner, exp.Table | exp.Unnest) or (
         isinstance(inner, exp.Subquery) and (bool(inner.args.get("joins") or inner.alias) or _is_bracketed_join(inner))
     )
 
@@ -61,35 +63,40 @@ def _add_attached(syntax: exp.Expr, scope: Scope, first_range: int, first_item: 
             if not any(part.args.get(name) for name in ("on", "using", "kind", "side", "method")):
                 # After a comma, USING and NATURAL see only what follows it.
                 first_range, first_item = len(scope.ranges), len(scope.star)
-            _join(part, scope, first_range, first_item)
+            joins.join(part, scope, first_range, first_item)
+            if part.args.get("pivots"):
+                _pivot(part.args["pivots"], scope, 0, 0)
         else:
             add(part, scope)
 
 
+def range_of(syntax: exp.Expr, scope: Scope) -> Range:
+    """One item of a FROM clause, without what is joined to it."""
+    return _range(syntax, scope)._replace(syntax=syntax)
+
+
 def _range(syntax: exp.Expr, scope: Scope) -> Range:
     context = scope.context
-    names: tuple[str, ...]
     if (relation := context.outer_relation(syntax, scope)) is not None:
-        if syntax.args.get("alias"):
-            return _aliased(relation, syntax, scope)
-        return Range((syntax.name.lower(),), syntax.name, relation)
+        return _named(relation, (syntax.name.lower(),), syntax.name, syntax, scope)
+    if (relation := files.read(syntax, scope)) is not None:
+        stem = syntax.name.rsplit("/", 1)[-1].split(".")[0].lower()
+        return _named(relation, (stem,), labels_of(relation.gaps), syntax, scope)._replace(
+            label=labels_of(relation.gaps)
+        )
     if isinstance(syntax, exp.Table) and table_functions.call_in(syntax, scope) is None:
-        if not syntax.db and (cte := scope.ctes.get(ctes.cte_key(syntax.this, scope))) is not None:
-            relation, label, names = cte, syntax.name, (context.rules.part(syntax.this).key,)
-        elif syntax.name.lower() == "dual" and context.rules.family in ("oracle", "mysql", "snowflake"):
-            return Range(("dual",), "dual", Relation([Field(context.rules.word("dummy"), Node())]))
-        else:
-            table = context.tables.find(syntax)
-            if table.contents is None and table.label.startswith(("#", "@")):
-                context.report(syntax, f"{table.label} is not created in this file, so its sources are not known.")
-                table.contents = Relation([Gap(table.label, Node(), lambda _: Node())])
-            relation, label = context.tables.relation(table), table.label
-            names = tuple(part.key for part in context.tables.parts_of(syntax))
-            if label.startswith(("#", "@")):
-                names = (context.rules.part(syntax.this).key,)
-        return _aliased(relation, syntax, scope) if syntax.args.get("alias") else Range(names, label, relation)
+        return _table(syntax, scope)
+    if isinstance(syntax, exp.Stream):
+        inner = _range(syntax.this.unnest(), scope)
+        return _aliased(inner.relation, syntax.this, scope) if syntax.this.alias else inner
+    if isinstance(syntax, exp.TableFromRows) and syntax.this.is_string:  # TABLE('name')
+        table = exp.to_table(syntax.this.name, dialect=context.rules.parser)
+        table.set("alias", syntax.args.get("alias") and syntax.args["alias"].copy())
+        return _table(table, scope)
     label = syntax.alias or "subquery"
-    if isinstance(syntax, exp.Subquery):
+    if isinstance(syntax, exp.Subquery) and isinstance(syntax.this, dispatch.CHANGES):
+        relation = dispatch.change(syntax.this, scope.beside(label)) or Relation([])
+    elif isinstance(syntax, exp.Subquery):
         relation = queries.query(syntax.this, scope.beside(label))
     elif isinstance(syntax, exp.Values):
         relation = queries.query(syntax, scope.inner(label))
@@ -101,12 +108,56 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
     return _aliased(relation, syntax, scope)
 
 
+def _table(syntax: exp.Table, scope: Scope) -> Range:
+    context, rules = scope.context, scope.context.rules
+    plain = isinstance(syntax.this, exp.Identifier) and not syntax.db and not syntax.this.args.get("temporary")
+    if plain and (cte := scope.ctes.get(ctes.cte_key(syntax.this, scope))) is not None:
+        return _named(cte, (rules.part(syntax.this).key,), syntax.name, syntax, scope)
+    if syntax.name.lower() == "dual" and rules.family in ("oracle", "mysql", "snowflake", "exasol", "ansi"):
+        return _named(Relation([Field(rules.word("dummy"), Node())]), ("dual",), "dual", syntax, scope)
+    table = writing.table_named(syntax, context)
+    relation = context.tables.relation(table)
+    if rules.family == "tsql" and (version := syntax.args.get("version")):
+        relation = _with_history(table, relation, version, scope)
+    names = tuple([part.key.lstrip("#@") for part in context.tables.parts_of(syntax)])
+    return _named(relation, names, table.label, syntax, scope)._replace(table=table)
+
+
+def _with_history(table: Table, relation: Relation, version: exp.Expr, scope: Scope) -> Relation:
+    """FOR SYSTEM_TIME reads the history table too, and its times choose the rows."""
+    tables = scope.context.tables
+    if parts := tables.shape(table).history:
+        past = tables.named(parts)
+        own = [Field(item.column, past.column(item.column)) for item in relation.items if isinstance(item, Field)]
+        whole = tables.relation(past)
+        relation = setops.alike([relation, whole if relation.gaps else whole.with_items(own)])
+    else:
+        scope.context.report(version, f"the history table of {table.label} is not known. Load its DDL.")
+    if version.expression:
+        time = expressions.evaluate(version.expression, scope)
+        chosen = expressions.deciding([time], scope.context.origin("where", version, scope.label))
+        relation = Relation(relation.items, Node(control=[relation.rows, chosen]), relation.counted)
+    return relation
+
+
+def _named(relation: Relation, names: tuple[str, ...], label: str, syntax: exp.Expr, scope: Scope) -> Range:
+    return _aliased(relation, syntax, scope) if syntax.args.get("alias") else Range(names, label, relation)
+
+
+def function_name(call: exp.Expr) -> str:
+    return (
+        call.sql_name() if isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous) else call.name
+    ).lower()
+
+
 def _aliased(relation: Relation, syntax: exp.Expr, scope: Scope) -> Range:
     alias = syntax.args.get("alias")
+    if isinstance(alias, exp.Identifier):
+        alias = exp.TableAlias(this=alias.copy())
     if not isinstance(alias, exp.TableAlias):
         return Range((), "the subquery", relation)
     names = (scope.context.rules.part(alias.this).key,) if alias.this else ()
-    label = syntax.name if isinstance(syntax, exp.Table) else alias.name
+    label = (isinstance(syntax, exp.Table) and syntax.name) or alias.name
     return Range(names, label, renamed(relation, alias, scope), aliased=True)
 
 
@@ -118,7 +169,7 @@ def renamed(relation: Relation, alias: exp.Expr, scope: Scope) -> Relation:
 
 def column_names(names: Sequence[exp.Expr], scope: Scope) -> list[Column]:
     rules = scope.context.rules
-    return [rules.column(name if isinstance(name, exp.Identifier | exp.Literal) else name.this) for name in names]
+    return [rules.column(name if isinstance(name.this, str) else name.this) for name in names]
 
 
 def with_names(relation: Relation, columns: Sequence[Column], syntax: exp.Expr, scope: Scope) -> Relation:
@@ -127,7 +178,7 @@ def with_names(relation: Relation, columns: Sequence[Column], syntax: exp.Expr, 
     if not aligned.left:
         return relation.with_items([*items, *aligned.right])
     if aligned.right:
-        label = next(gap.label for gap in relation.gaps)
+        label = labels_of(relation.gaps)
         scope.context.report(syntax, f"the columns of {label} cannot be matched by position. Load its DDL.")
     else:
         scope.context.report(syntax, f"{len(columns)} names are given for {len(relation.items)} columns.")
@@ -137,72 +188,7 @@ def with_names(relation: Relation, columns: Sequence[Column], syntax: exp.Expr, 
     )
 
 
-def _join(join: exp.Join, scope: Scope, first_range: int, first_item: int) -> None:
-    context = scope.context
-    ranges, items = len(scope.ranges), len(scope.star)
-    merged_left = dict(scope.merged)
-    if join.kind == "ARRAY":
-        for part in (join.this, *join.expressions):
-            enter(table_functions.range_of(part, scope), scope)
-        return
-    add(join.this, scope)
-    left = Scope(context, ranges=scope.ranges[first_range:ranges], merged=merged_left if first_range < ranges else {})
-    right = Scope(context, ranges=scope.ranges[ranges:])
-    right.merged = {key: item for key, item in scope.merged.items() if merged_left.get(key) is not item}
-    for clause in ("on", "match_condition"):
-        scope.conditions += expressions.conditions(join.args.get(clause), "join", scope)
-    names = [name.this if isinstance(name, exp.Column) else name for name in join.args.get("using") or ()]
-    if join.method == "NATURAL":
-        names = _shared(scope.star[first_item:items], scope.star[items:], join, scope)
-    if names:
-        _using(join, names, left, right, scope, first_item)
-    if join.kind in ("SEMI", "ANTI"):  # the right side only filters
-        del scope.ranges[ranges:], scope.star[items:]
-    elif not names and not join.args.get("on") and any(one.relation.counted.data for one in right.ranges):
-        crossed = Node([scope.counted()])
-        crossed.extent = JOINED
-        scope.conditions.append(crossed)
-    if join.args.get("pivots"):
-        _pivot(join.args["pivots"], scope, 0, 0)
-
-
-def _shared(left: Sequence[Item], right: Sequence[Item], join: exp.Join, scope: Scope) -> list[exp.Expr]:
-    if gaps := [item for item in (*left, *right) if isinstance(item, Gap)]:
-        labels = " and ".join(gap.label for gap in gaps)
-        scope.context.report(join, f"NATURAL JOIN needs the columns of {labels}. Load their DDL.")
-        unknown = blurred(item.node for item in (*left, *right))
-        scope.conditions.append(expressions.deciding([unknown], scope.context.origin("join", join, scope.label)))
-    keys = {item.column.key for item in right if isinstance(item, Field)}
-    shared = [item.column for item in left if isinstance(item, Field) and item.column.key in keys]
-    return [exp.Identifier(this=column.name, quoted=True) for column in shared]
-
-
-def _using(join: exp.Join, names: list[exp.Expr], left: Scope, right: Scope, scope: Scope, first_item: int) -> None:
-    """The two columns become one, which stands first in `*` and is read from the side that an outer join keeps."""
-    context = scope.context
-    fields = []
-    for name in names:
-        use = exp.Column(this=name.copy())
-        one, other = left.resolve(use), right.resolve(use)
-        column = context.rules.column(name)
-        origin = context.origin("join", name if "start" in name.meta else join, scope.label, f"USING ({column.name})")
-        scope.conditions.append(expressions.deciding([one, other], origin))
-        fields.append(Field(column, {"RIGHT": other, "FULL": Node([one, other])}.get(join.side, one)))
-    if join.kind in ("SEMI", "ANTI"):
-        return
-    keys = frozenset(item.column.key for item in fields)
-    scope.merged.update((item.column.key, item) for item in fields)
-    scope.star[first_item:] = [
-        *fields,
-        *(
-            item._replace(hidden=item.hidden | keys) if isinstance(item, Gap) else item
-            for item in scope.star[first_item:]
-            if isinstance(item, Gap) or item.column.key not in keys
-        ),
-    ]
-
-
-def _pivot(clauses: Sequence[exp.Pivot], scope: Scope, first_range: int, first_item: int) -> None:
+def _pivot(clauses: Sequence[exp.Expr], scope: Scope, first_range: int, first_item: int) -> None:
     for clause in clauses:
         source = scope.inner()
         source.ranges, source.star = scope.ranges[first_range:], scope.star[first_item:]
@@ -210,15 +196,6 @@ def _pivot(clauses: Sequence[exp.Pivot], scope: Scope, first_range: int, first_i
         kept = source.ranges[0]
         del scope.ranges[first_range:], scope.star[first_item:]
         enter(
-            _aliased(relation, clause, scope) if clause.args.get("alias") else kept._replace(relation=relation), scope
+            _aliased(relation, clause, scope) if clause.args.get("alias") else Range(kept.names, kept.label, relation),
+            scope,
         )
-
-
-def row_generators(value: exp.Expr, scope: Scope) -> list[Node]:
-    """What a select item such as `explode(x)` turns into rows."""
-    calls = (
-        part
-        for part in value.walk(prune=lambda node: isinstance(node, exp.Query | exp.In))
-        if isinstance(part, _ROW_GENERATORS) or (isinstance(part, exp.Anonymous) and table_functions.returns_rows(part))
-    )
-    return [node for call in calls for node in expressions.conditions(call, "unnest", scope)]

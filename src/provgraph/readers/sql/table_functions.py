@@ -6,7 +6,8 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, sources
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, member, members_of
+from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, member, members_of
+from provgraph.readers.sql.grammar.fragments import may_hold_secrets
 from provgraph.readers.sql.scopes import Range, Scope
 
 # Built-in functions whose rows come from their arguments alone, with the names of their columns.
@@ -17,13 +18,18 @@ _COLUMNS = {
     "posexplode_outer": ("pos", "col"),
     "flatten": ("seq", "key", "path", "index", "value", "this"),
     "split_to_table": ("seq", "index", "value"),
-    "string_split": ("value", "ordinal"),
+    "strtok_split_to_table": ("seq", "index", "value"),
+    "string_split": ("value",),
+    "openjson": ("key", "value", "type"),
+    "numbers": ("number",),
     **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text", "each"), ("key", "value")),
     **{f"{kind}_array_elements{form}": ("value",) for kind in ("json", "jsonb") for form in ("", "_text")},
 }
 _ONE_COLUMN = {
     "unnest",
     "generate_series",
+    "exploding_generate_series",
+    "sequence",
     "generate_subscripts",
     "range",
     "regexp_split_to_table",
@@ -33,80 +39,109 @@ _ONE_COLUMN = {
     "jsonb_object_keys",
     "jsonb_path_query",
 }
+# Columns that these have for some arguments only.
+_SOMETIMES = {"string_split": ("ordinal",), "range": ("id",), "generate_series": ("value",)} | dict.fromkeys(
+    ("explode", "explode_outer", "posexplode", "posexplode_outer"), ("key", "value")
+)
+_ALSO_SCALAR = {"range", "sequence", "flatten", "string_split", "numbers"}
 _ANY_COLUMNS = re.compile(
-    r"jsonb?_(?:to|populate)_record(?:set)?|json_(?:table|tuple|tree)|xmltable|openjson|inline(?:_outer)?|stack"
-    r"|parse_url_tuple|generator"
+    r"jsonb?_(?:to|populate)_record(?:set)?|json_(?:table|tuple|tree)|xml_?table|nodes|inline(?:_outer)?|stack"
+    r"|parse_url_tuple|generator|table|variant_explode(?:_outer)?|xmlsequence|openxml"
 )
 
 
-def returns_rows(call: exp.Anonymous) -> bool:
-    return call.name.lower() in _COLUMNS or call.name.lower() in _ONE_COLUMN
+def returns_rows(name: str) -> bool:
+    """Whether a call in a select item makes rows."""
+    return (name in _COLUMNS or name in _ONE_COLUMN or name == "stack") and name not in _ALSO_SCALAR
 
 
 def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
     """The function, or the array column, that the parser has taken for a table."""
     inner = table.this.expression if isinstance(table.this, exp.Dot) else table.this
-    if isinstance(inner, exp.Func):
+    if isinstance(inner, exp.Func) and not isinstance(inner, exp.DynamicIdentifier):
         return inner
+    if table.args.get("rows_from"):
+        return table
     rules = scope.context.rules
-    nests = rules.family == "bigquery" or rules.name == "redshift"
-    if nests and len(table.parts) > 1 and (one := scope.range_named(table.parts[:1])) and one.aliased:
-        names = (part.copy() for part in reversed(table.parts))
-        return exp.Unnest(expressions=[exp.Column(**dict(zip(("this", "table", "db"), names, strict=False)))])
+    if (rules.family == "bigquery" or rules.name == "redshift") and table.db:
+        first = rules.column(table.parts[0]).key
+        ranges = [one for outer in scope.outwards() for one in outer.ranges]
+        named = scope.range_named(table.parts[:1])
+        if (named and (named.aliased or len(table.parts) == 2)) or any(one.relation.named(first) for one in ranges):
+            return exp.Unnest(expressions=[expressions.as_column(table.parts)])
     return None
 
 
 def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     context, rules = scope.context, scope.context.rules
     alias = syntax.args.get("alias")
-    call = syntax
-    if isinstance(syntax, exp.Table):
-        call = call_in(syntax, scope) or syntax
-    while isinstance(call, exp.Lateral | exp.TableFromRows | exp.Alias):
-        call = call.this
+    call = (call_in(syntax, scope) if isinstance(syntax, exp.Table) else None) or syntax
+    while (inner := _unwrapped(call)) is not None:
+        call = inner
         alias = alias or call.args.get("alias")
-    if isinstance(alias, exp.Identifier):
-        alias = exp.TableAlias(this=alias.copy())
-    text = context.text(call)
-    name = "unnest" if isinstance(call, exp.Unnest | exp.Column) else text.split("(")[0].split(".")[-1].lower()
-    arguments = call.expressions if isinstance(call, exp.Unnest) else [call]
-    origin = context.origin("unnest", call, scope.label, text)
-    values = [expressions.evaluate(argument, scope, origin._replace(role="expression")) for argument in arguments]
-    value = values[0] if len(values) == 1 else Node(values)
+    name = _name_of(call, scope)
     if not (name in _COLUMNS or name in _ONE_COLUMN or _ANY_COLUMNS.fullmatch(name)):
         context.report(call, f"{name}() is not a known table function, so what it reads is not traced.")
+        if name in ("openquery", "openrowset") or may_hold_secrets(context.text(call)):
+            call.set("expressions", [])  # steps show the tree, and these arguments name no column
+    origin = context.origin("unnest", call, scope.label)
+    arguments = call.args.get("rows_from") or (call.expressions if isinstance(call, exp.Unnest) else [call])
+    values = [expressions.evaluate(argument, scope, origin._replace(role="expression")) for argument in arguments]
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
-    columns = sources.column_names(alias.columns, scope) if alias is not None else []
+    listed = (alias.columns if alias is not None else []) or _declared(call)
+    relation = _relation(name, sources.column_names(listed, scope), own_name, values, scope)
     counter = call.args.get("offset") or syntax.args.get("ordinality")
-    items = _items(name, columns, own_name, values, value, scope)
-    if counter and not (columns and syntax.args.get("ordinality")):
-        column = rules.column(counter) if isinstance(counter, exp.Identifier) else rules.word("ordinality")
-        items.append(Field(column, value))
-    relation = Relation(items, expressions.deciding(values, origin))
-    return Range((own_name.key,), own_name.name, relation)
+    if counter and not (listed and syntax.args.get("ordinality")):
+        word = "offset" if rules.family == "bigquery" else "ordinality"
+        column = rules.column(counter) if isinstance(counter, exp.Identifier) else rules.word(word)
+        relation.items = [*relation.items, Field(column, Node(values))]
+    relation.rows = expressions.deciding(values, origin)
+    return Range((own_name.key,), own_name.name, relation, aliased=True)
 
 
-def _items(
-    name: str, columns: list[Column], own_name: Column, values: list[Node], value: Node, scope: Scope
-) -> list[Item]:
+def _unwrapped(call: exp.Expr) -> exp.Expr | None:
+    inner: exp.Expr | None = None
+    if isinstance(call, exp.Lateral | exp.TableFromRows):
+        inner = call.this
+    elif isinstance(call, exp.Anonymous) and call.name.upper() == "TABLE" and len(call.expressions) == 1:
+        inner = call.expressions[0] if isinstance(call.expressions[0], exp.Func | exp.Dot) else None
+    return inner
+
+
+def _name_of(call: exp.Expr, scope: Scope) -> str:
+    if isinstance(call, exp.Unnest | exp.Column | exp.Table):
+        return "unnest"
+    if isinstance(call, exp.Explode) and scope.context.rules.family != "hive":
+        return "flatten" if scope.context.rules.family == "snowflake" else "unnest"
+    if isinstance(call, exp.Cast):  # TABLE(CAST(collection AS type))
+        return "table"
+    name = sources.function_name(call.expression if isinstance(call, exp.Dot) else call)
+    return {"open_j_s_o_n": "openjson", "j_s_o_n_table": "json_table", "x_m_l_table": "xmltable"}.get(name, name)
+
+
+def _declared(call: exp.Expr) -> list[exp.Expr]:
+    """The columns that JSON_TABLE, XMLTABLE and OPENJSON list among their arguments."""
+    kinds = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
+    parts = call.dfs(prune=lambda part: isinstance(part, exp.DataType | exp.Query))
+    return [part for part in parts if isinstance(part, kinds) and part.this]
+
+
+def _relation(name: str, columns: list[Column], own_name: Column, values: list[Node], scope: Scope) -> Relation:
     rules = scope.context.rules
-    items: list[Item]
-    if name == "unnest" and len(columns) == len(values) > 1:
-        return [Field(column, part) for column, part in zip(columns, values, strict=True)]
-    fields = members_of(value)
-    if fields and len(columns) == len(fields) > 1:
-        return [Field(column, member(value, part)) for column, part in zip(columns, fields, strict=True)]
-    if columns:
-        items = [Field(column, value) for column in columns]
-    elif name in _COLUMNS:
-        items = [Field(rules.word(word), value) for word in _COLUMNS[name]]
-    elif name in _ONE_COLUMN:
-        items = [Field(rules.word(name) if rules.name == "duckdb" else own_name, value)]
-    else:
-        return [Gap(f"{name}()", blurred([value]), lambda column: member(value, column))]
-    if rules.family == "bigquery" and name == "unnest":  # the fields of a struct element are columns too
-        if fields:
-            items += (Field(column, member(value, column)) for column in fields)
-        elif not columns:
-            return [Gap("UNNEST", blurred([value]), lambda column: member(value, column))]
-    return items
+    value = values[0] if len(values) == 1 else Node(values)
+    if name == "unnest" and len(columns) >= len(values) > 1:
+        return Relation([Field(column, part) for column, part in zip(columns, [*values, value], strict=False)])
+    known = members_of(value) or []
+    fields = [Field(column, member(value, column)) for column in known]
+    if len(columns) == len(fields) > 1:
+        return Relation([Field(column, field.node) for column, field in zip(columns, fields, strict=True)])
+    if fields and (name.startswith("inline") or (name == "unnest" and rules.family in ("bigquery", "trino"))):
+        return Relation(fields, unlisted=[Field(column, value) for column in columns])
+    if not columns and name in _COLUMNS:
+        columns = [rules.word(word) for word in _COLUMNS[name]]
+    elif not columns and name in _ONE_COLUMN and rules.family not in ("bigquery", "trino"):
+        columns = [rules.word(name) if rules.name == "duckdb" else own_name]
+    if not columns:
+        return Relation([Gap(f"{name}()", blurred([value]), lambda column: member(value, column))])
+    sometimes = [Field(rules.word(word), value) for word in _SOMETIMES.get(name, ())]
+    return Relation([Field(column, value) for column in columns], unlisted=sometimes if len(columns) < 3 else ())

@@ -1,6 +1,7 @@
 """The tables that one script can see: its own, its temporary ones, and those that other files define."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -12,7 +13,11 @@ from provgraph.model.names import Column, Dataset, Name, result_name, routine_na
 from provgraph.model.revisions import Definition, Settings
 from provgraph.model.shapes import UNKNOWN, Catalog, Shape, altered
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, leaf
+from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, leaf
+from provgraph.readers.sql.grammar.fragments import masked
+
+_MAX_SYNONYMS = 20
+_SECRETS_IN_URI = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\?[^/]*=.*", re.DOTALL)
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +32,9 @@ class Table:
     written: dict[str, None] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)  # those that the script names or defines
     leaves: dict[str, Node] = field(default_factory=dict)
+    formulas: dict[str, Callable[[], Node]] = field(default_factory=dict)  # a temporary table's computed columns
+    by_nature_temporary: bool = False  # and not just dropped before the script ends
+    doubt: str = ""  # what must be reported wherever it is used
 
     @property
     def label(self) -> str:
@@ -37,7 +45,25 @@ class Table:
         if node is None:
             node = self.leaves[column.key] = leaf(self.name.child(column.key))
             self.columns.setdefault(column.key, column)
+            if fields := "<" in column.type and _struct_fields(column.type):
+                node.members = Relation([Field(Column(name.lower(), name), node) for name in fields])
+                node.structured = True
         return node
+
+
+def _struct_fields(kind: str) -> list[str]:
+    """The fields of a struct type, or of an array of one.
+
+    >>> _struct_fields("ARRAY<STRUCT<a INT64, b: STRUCT<c DECIMAL(9, 2)>>>")
+    ['a', 'b']
+    """
+    found = re.match(r"(?:array\s*<\s*)?struct\s*<(.*)", kind, re.IGNORECASE)
+    names, depth = [], 0
+    for mark in re.finditer(r"[<(>)]|(?:\A|,)\s*`?(\w+)", found[1] if found else ""):
+        depth += (mark[0] in "<(") - (mark[0] in ">)")
+        if mark[1] and not depth:
+            names.append(mark[1])
+    return names
 
 
 def schema_parts(schema: str | None, rules: Rules) -> list[Column]:
@@ -59,6 +85,9 @@ class Tables:
         self.lasting: dict[Name, Table] = {}
         self.temporary: dict[Name, Table] = {}
         self.definitions: list[Definition] = []
+        # What later statements do to a table that is being created, by the id of the name that creates it.
+        self.short_lived: set[int] = set()
+        self.filled: set[int] = set()
         self._created: dict[Name, int] = {}
         self._relations: dict[Table, Relation] = {}
         self._results: dict[tuple[str, ...], int] = {}
@@ -66,9 +95,13 @@ class Tables:
     def parts_of(self, syntax: exp.Expr) -> list[Column]:
         if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Parameter):  # a table variable
             return [Column("@" + syntax.this.name.lower(), "@" + syntax.this.name)]
+        if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.DynamicIdentifier):  # IDENTIFIER('a.b')
+            if not syntax.this.this.is_string:
+                raise InputError("the name in IDENTIFIER() is not a constant, so the table is not known.", 0)
+            syntax = exp.to_table(syntax.this.name, dialect=self.rules.parser)
         parts = syntax.parts if isinstance(syntax, exp.Table) else []
         if not parts or not all(isinstance(part, exp.Identifier) and part.name for part in parts):
-            raise InputError(f"{syntax.sql(self.rules.parser) or 'this'} is not the name of a table.", 0)
+            raise InputError(f"{masked(syntax.sql(self.rules.parser))[:60] or 'this'} is not the name of a table.", 0)
         folded = [self.rules.part(part) for part in parts]
         if marks := "##" if parts[-1].args.get("global_") else "#" if parts[-1].args.get("temporary") else "":
             return [Column(marks + folded[-1].key, marks + folded[-1].name)]
@@ -80,12 +113,45 @@ class Tables:
         """The table that a name means when it is read or changed."""
         parts = self.parts_of(syntax)
         candidates = [self._qualified(parts, prefix) for prefix in self.search_path]
-        for candidate in (parts, *candidates):
+        for candidate in (parts, *candidates) if self.temporary else ():
             if table := self.temporary.get(self._name(candidate)):
                 return table
-        if len(candidates) > 1 and len(parts) == 1:
-            candidates = [one for one in candidates if self._shape_of(self._name(one)) != UNKNOWN] or candidates
-        return self._lasting(candidates[0], syntax)
+        if parts[0].key.startswith(("#", "@")):
+            table = self.temporary[self._name(parts)] = self.place(syntax, temporary=True, doomed=False)
+            table.contents = Relation([empty_gap(table.label)])
+            table.doubt = f"{table.label} is not created in this file, so lineage does not pass through it."
+            return table
+        searched = len(candidates) > 1 and len(parts) == 1
+        known = [one for one in candidates if self._shape_of(self._name(one)) != UNKNOWN] if searched else []
+        if not known and self.rules.family == "oracle" and self._shape_of(self._name(candidates[0])) == UNKNOWN:
+            known = [parts] if self._shape_of(self._name(parts)).stands_for else []  # a public synonym
+        table = self.named((known or candidates)[0], syntax)
+        table.doubt = ""
+        if searched and not known:
+            options = " or ".join(".".join(part.name for part in one) for one in candidates)
+            table.doubt = f'"{parts[0].name}" could be {options}, and is taken for the first. Load its DDL.'
+        return table
+
+    def named(self, parts: Sequence[Column], syntax: exp.Expr | None = None) -> Table:
+        """The lasting table of this full name, or the one that it is a synonym of."""
+        for _ in range(_MAX_SYNONYMS):
+            target = self._shape_of(self._name(parts)).stands_for
+            if not target or self._name(target) == self._name(parts):
+                return self._lasting(parts, syntax)
+            parts = target
+        raise InputError(f"the synonym {parts[-1].name} leads back to itself.", 0)
+
+    def full_name(self, syntax: exp.Expr) -> list[Column]:
+        return self._qualified(self.parts_of(syntax), self.search_path[0])
+
+    def file(self, uri: str) -> Table:
+        """A file or a folder. A password or a signature in its address is left out."""
+        uri = _SECRETS_IN_URI.sub("", uri)
+        uri = uri.rstrip("/") or uri
+        if not uri:
+            raise InputError("the name of a file is empty.", 0)
+        name = Name(self.namespace, ("", "file", uri))
+        return self.lasting.setdefault(name, Table(name, (uri,), UNKNOWN, "file"))
 
     def place(self, syntax: exp.Expr, temporary: bool, doomed: bool) -> Table:
         """The table that a name means when it is created. One that the script drops again is not lasting."""
@@ -93,8 +159,9 @@ class Tables:
         temporary = temporary or parts[0].key.startswith(("#", "@"))
         if not temporary:
             parts = self._qualified(parts, self.search_path[0])
-        if temporary or doomed:
-            return Table(self._name(parts), tuple(part.name for part in parts), UNKNOWN, contents=Relation([]))
+        if temporary or doomed or id(syntax) in self.short_lived:
+            names = tuple(part.name for part in parts)
+            return Table(self._name(parts), names, UNKNOWN, contents=Relation([]), by_nature_temporary=temporary)
         return self._lasting(parts, syntax)
 
     def result(self, routine: Sequence[Column] = ()) -> Table:
@@ -129,19 +196,21 @@ class Tables:
 
     def define(self, table: Table, change: Definition) -> None:
         """Apply CREATE or ALTER to a table, for this script and, if it lasts, for all others."""
-        table.shape = altered(UNKNOWN if change.action == "create" else self.shape(table), change)
+        table.shape = altered(UNKNOWN if change.action in ("create", "synonym") else self.shape(table), change)
         if table.contents is not None:
             self.temporary[table.name] = table
             return
         self._relations.pop(table, None)
         self.lasting[table.name] = table
+        if change.action in ("synonym", "history"):
+            self.definitions.append(change)
+            return
         for column in change.columns:
             table.columns[column.key] = column
         if change.action == "create":
             self._created.setdefault(table.name, len(self.definitions))
-        whole = Definition(table.name, "create", table.shape.columns, table.shape.complete)
         if (position := self._created.get(table.name, len(self.definitions))) < len(self.definitions):
-            self.definitions[position] = whole
+            self.definitions[position] = Definition(table.name, "create", table.shape.columns, table.shape.complete)
         else:
             self.definitions.append(change)
 
@@ -176,13 +245,15 @@ class Tables:
         """A prefix of database and schema also completes a name of two parts."""
         return prefix[: max(len(prefix) + 1 - len(parts), 0)] + parts
 
-    def _name(self, parts: list[Column]) -> Name:
+    def _name(self, parts: Sequence[Column]) -> Name:
         keys = [part.key for part in parts]
+        if len(keys) == 3 and self.rules.family == "duckdb" and keys[1] == self.rules.built_in_schema:
+            del keys[1]  # there `database.table` means the same
         if len(keys) == 2 and keys[0] == self.rules.built_in_schema:
             del keys[0]
         return Name(self.namespace, tuple(keys))
 
-    def _lasting(self, parts: list[Column], syntax: exp.Expr) -> Table:
+    def _lasting(self, parts: Sequence[Column], syntax: exp.Expr | None) -> Table:
         name = self._name(parts)
         table = self.lasting.get(name)
         if table is None:

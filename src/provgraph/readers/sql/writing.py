@@ -1,14 +1,23 @@
 """Puts values into a table: as a write if it lasts, and into its contents if it is temporary."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, align, blurred
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, align, blurred, empty_gap, labels_of
+from provgraph.readers.sql.grammar.columns import GENERATED
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
+
+
+def table_named(syntax: exp.Expr, context: Context) -> Table:
+    """The table that a statement reads or changes."""
+    table = context.tables.find(syntax)
+    if table.doubt:
+        context.report(syntax, table.doubt)
+    return table
 
 
 def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr, replace: bool = True) -> None:
@@ -19,9 +28,9 @@ def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr,
     fields = [item for item in items if isinstance(item, Field)]
     definition = Definition(table.name, "create", tuple(item.column for item in fields), not relation.gaps)
     if table.contents is not None:
-        table.contents = relation.with_items(items)
+        table.contents = Relation(items, relation.rows, relation.counted)
     else:
-        if labels := " and ".join(dict.fromkeys(gap.label for gap in relation.gaps if gap.label)):
+        if labels := labels_of(relation.gaps):
             context.report(syntax, f"* cannot be expanded, as the columns of {labels} are not known. Load the DDL.")
         context.writes.append(Write(table, fields, relation.rows, [gap.node for gap in relation.gaps]))
     if replace:
@@ -56,26 +65,34 @@ def target_column(table: Table, column: Column, context: Context, syntax: exp.Ex
 
 
 def placed(
-    table: Table, columns: Sequence[Column | None] | None, items: Sequence[Item], context: Context, syntax: exp.Expr
+    table: Table,
+    columns: Sequence[Column | Gap | None] | None,
+    items: Sequence[Item],
+    context: Context,
+    syntax: exp.Expr,
 ) -> Write:
     """Match values by position with the listed columns, or else with the table's own."""
     relation = context.tables.relation(table)
     missing = Column("", "")
     slots: Sequence[Item]
     if columns is not None:
-        slots = [Field(column or missing, Node()) for column in columns]
+        slots = [one if isinstance(one, Gap) else Field(one or missing, Node()) for one in columns]
+    elif relation.gaps or relation.dispute:
+        slots = [empty_gap(table.label)]
     else:
-        slots = [Gap(table.label, Node(), lambda _: Node())] if relation.gaps or relation.dispute else relation.items
-    aligned = align(slots, items, same_width=columns is not None)
-    unknown = [item.label for item in (*aligned.left, *aligned.right) if isinstance(item, Gap) and item.label]
+        slots = relation.items
+        if context.rules.family != "postgres" and (len(items) < len(slots) or context.rules.family == "tsql"):
+            given = [slot for slot in slots if isinstance(slot, Field) and not slot.column.type.endswith(GENERATED)]
+            slots = slots if len(items) == len(slots) and not labels_of(items) else given
+    aligned = align(slots, items, same_width=columns is not None or context.rules.family != "postgres")
+    unknown = labels_of((*aligned.left, *aligned.right))
     if not unknown and (
         aligned.right or (aligned.left and (columns is not None or context.rules.family != "postgres"))
     ):
         context.report(syntax, f"{len(items)} values are given for {len(slots)} columns of {table.label}.")
         return Write(table, unplaced=[item.node for item in items])
-    if unknown and any(item.node.data or item.node.control or item.node.source for item in aligned.right):
-        cause = relation.dispute if columns is None and relation.dispute else ""
-        cause = cause or f"the columns of {' and '.join(dict.fromkeys(unknown))} are not known"
+    if unknown and any(_has_source(item.node) for item in aligned.right):
+        cause = (columns is None and relation.dispute) or f"the columns of {unknown} are not known"
         context.report(syntax, f"{cause}, so values cannot be matched by position. Load the DDL, or list the columns.")
     pairs = [*aligned.front, *aligned.back]
     return Write(
@@ -83,6 +100,50 @@ def placed(
         [Field(slot.column, value.node) for slot, value in pairs if slot.column is not missing],
         unplaced=[*(value.node for slot, value in pairs if slot.column is missing), *(i.node for i in aligned.right)],
     )
+
+
+def _has_source(node: Node) -> bool:
+    return bool(node.data or node.control or node.source)
+
+
+def by_name(table: Table, items: Sequence[Item], context: Context, syntax: exp.Expr) -> Write:
+    """Match values with the table's columns of the same names."""
+    write = Write(table)
+    for item in items:
+        if isinstance(item, Gap):
+            if item.label:
+                context.report(syntax, f"* cannot be expanded, as the columns of {item.label} are not known.")
+            write.unplaced.append(item.node)
+        elif column := target_column(table, item.column, context, syntax):
+            write.fields.append(Field(column, item.node))
+    return write
+
+
+def passed(relation: Relation, context: Context, syntax: exp.Expr, text: str) -> Relation:
+    """The relation's columns as they are, with a step that says why they move."""
+    origin = context.origin("expression", syntax, text=text)._replace(computes=False)
+    return relation.with_items(
+        [
+            Field(item.column, Node([item.node], origin=origin))
+            if isinstance(item, Field)
+            else item._replace(node=Node([item.node], origin=origin))
+            for item in relation.items
+        ]
+    )
+
+
+def empty(table: Table, context: Context, keys: Set[str] | None = None) -> None:
+    """What a temporary table, or some of its columns, held until now reaches nothing later."""
+    before = table.contents
+    if before is None or context.guards:
+        return
+    items = [
+        (empty_gap(item.label) if keys is None else item)
+        if isinstance(item, Gap)
+        else (Field(item.column, Node()) if keys is None or item.column.key in keys else item)
+        for item in before.items
+    ]
+    table.contents = Relation(items) if keys is None else before.with_items(items)
 
 
 def store(write: Write, context: Context, counted: Node | None = None) -> None:
@@ -104,13 +165,17 @@ def store(write: Write, context: Context, counted: Node | None = None) -> None:
         else item
         for item in before.items
     ]
-    for new in write.fields:
-        if not before.named(new.column.key):
-            items.append(Field(new.column, Node([*(gap.resolve(new.column) for gap in before.gaps[:1]), new.node])))
+    for key, column in {new.column.key: new.column for new in write.fields if not before.named(new.column.key)}.items():
+        earlier = [gap.resolve(column) for gap in before.gaps if gap.may_hold(key)]
+        held = earlier if len(earlier) < 2 else [blurred(gap.node for gap in before.gaps)]
+        items.append(Field(column, Node([*held, *(new.node for new in incoming.named(key)), *unplaced])))
     if unplaced:
         items = [_also_from(item, unplaced[0]) if isinstance(item, Gap) else item for item in items]
     counts = Node([before.counted, counted]) if counted else before.counted
     table.contents = Relation(items, Node(control=[before.rows, write.rows]), counts)
+    for key, formula in table.formulas.items():
+        items = [Field(i.column, formula()) if isinstance(i, Field) and i.column.key == key else i for i in items]
+        table.contents = table.contents.with_items(items)
 
 
 def _also_from(gap: Gap, other: Node) -> Gap:

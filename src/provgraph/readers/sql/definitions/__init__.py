@@ -1,0 +1,1 @@
+"""CREATE and ALTER of tables, views and synonyms."""

@@ -1,0 +1,109 @@
+"""ALTER TABLE: columns that come, go and change names, and tables that are renamed or swapped."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from provgraph.model.names import Column
+from provgraph.model.revisions import Definition
+from provgraph.model.shapes import UNKNOWN, Shape, altered
+from provgraph.readers.sql import sources, writing
+from provgraph.readers.sql.definitions import creating
+from provgraph.readers.sql.flow import Field, Node, Relation
+from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.tables import Table
+
+
+def alter(syntax: exp.Expr, scope: Scope) -> None:
+    context = scope.context
+    for action in syntax.args.get("actions") or ():
+        table = writing.table_named(syntax.this, context)
+        if isinstance(action, exp.AlterRename):
+            _rename(table, syntax.this, action.this, context)
+        elif isinstance(action, exp.SwapTable):
+            _swap(table, writing.table_named(action.this, context), action, context)
+        elif isinstance(action, exp.Copy):  # a partition changes hands
+            other = writing.table_named(action.this, context)
+            source, target = (other, table) if action.args["kind"] else (table, other)
+            creating.move_rows(source, target, action, f"{source.label} becomes part of {target.label}", context)
+        elif isinstance(action, exp.Property):
+            creating.apply_storage(table, action, scope)
+        else:
+            _alter_columns(table, action, scope)
+
+
+def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
+    context = scope.context
+    if isinstance(action, exp.Drop):
+        _change(table, "drop", sources.column_names(action.args["tables"], scope), context)
+    elif isinstance(action, exp.Schema):
+        columns = [creating.column_defined(part, scope) for part in action.expressions]
+        gone = [old for old in context.tables.shape(table).columns if old.key not in {new.key for new in columns}]
+        _change(table, "drop", gone, context)
+        _change(table, "add", columns, context)
+        for index, column in enumerate(columns):
+            _change(table, "move", [column, *columns[:index][-1:]], context)
+    elif isinstance(action, exp.RenameColumn):
+        old, new = sources.column_names([action.this, action.args["to"]], scope)
+        if old.key != new.key:
+            _rename_column(table, old, new, action, context)
+    elif isinstance(action, exp.AlterColumn):
+        (column,) = sources.column_names([action.this], scope)
+        value = creating.value_in_row(table, action.args["using"], column, context)
+        if [node.source for node in (*value.data, *value.control)] != [table.name.child(column.key)]:
+            writing.store(Write(table, [Field(column, value)]), context)
+    elif isinstance(action, exp.ColumnDef | exp.ModifyColumn):
+        definition = action.this if isinstance(action, exp.ModifyColumn) else action
+        column = creating.column_defined(definition, scope)
+        if definition is action:
+            _change(table, "add", [column], context)
+        if position := definition.args.get("position"):
+            after = sources.column_names([position.this] if position.this else [], scope)
+            _change(table, "move", [column, *after], context)
+        creating.compute_columns(table, [definition], scope)
+
+
+def _change(table: Table, action: str, columns: Sequence[Column], context: Context) -> None:
+    change = Definition(table.name, action, tuple(columns))
+    context.tables.define(table, change)
+    if (before := table.contents) is not None:
+        fields = [item for item in before.items if isinstance(item, Field)]
+        values = {item.column.key: item.node for item in fields}
+        if action == "rename" and columns[0].key in values:
+            values[columns[1].key] = values[columns[0].key]
+        after = altered(Shape(tuple(item.column for item in fields)), change).columns
+        if action == "rename" and columns[0].key not in values and len(before.gaps) == 1:
+            after, values[columns[1].key] = (*after, columns[1]), before.gaps[0].resolve(columns[0])
+        gaps = [gap.hiding(column.key for column in columns if action != "move") for gap in before.gaps]
+        table.contents = before.with_items([*gaps, *(Field(one, values.get(one.key) or Node()) for one in after)])
+
+
+def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, context: Context) -> None:
+    """An edge from the old name to the new keeps what was written before joined to what is read after."""
+    if table.contents is None:
+        origin = context.origin("expression", syntax, text=f"RENAME COLUMN {old.name} TO {new.name}")
+        context.writes.append(Write(table, [Field(new, Node([table.column(old)], origin=origin))]))
+    _change(table, "rename", [old, new], context)
+
+
+def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Context) -> None:
+    tables = context.tables
+    relation = writing.passed(tables.relation(table), context, old_name, f"{table.label} RENAME TO {new_name.name}")
+    tables.drop(old_name)
+    renamed = tables.place(new_name, table.by_nature_temporary, doomed=False)
+    renamed.type = "view" if table.type == "view" else "table"
+    _put(renamed, relation, old_name, context)
+
+
+def _swap(one: Table, other: Table, syntax: exp.Expr, context: Context) -> None:
+    text = f"{one.label} SWAP WITH {other.label}"
+    first, second = (writing.passed(context.tables.relation(table), context, syntax, text) for table in (one, other))
+    _put(one, second, syntax, context)
+    _put(other, first, syntax, context)
+
+
+def _put(table: Table, relation: Relation, syntax: exp.Expr, context: Context) -> None:
+    """A table that is moved into place keeps the definition that it has elsewhere, if its own is not known."""
+    known = not relation.gaps or table.contents is not None or context.tables.shape(table) == UNKNOWN
+    writing.create(table, relation, context, syntax, replace=known)

@@ -1,0 +1,127 @@
+"""CREATE TABLE, VIEW and SYNONYM."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlglot import exp
+
+from provgraph.model.names import Column
+from provgraph.model.revisions import Definition
+from provgraph.model.shapes import UNKNOWN
+from provgraph.readers.sql import ctes, expressions, files, queries, sources, writing
+from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, empty_gap
+from provgraph.readers.sql.scopes import Range, Scope
+from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.tables import Table
+
+
+def create(syntax: exp.Create, scope: Scope) -> None:
+    context = scope.context
+    name = syntax.this.this if isinstance(syntax.this, exp.Schema) else syntax.this
+    listed = syntax.this.expressions if isinstance(syntax.this, exp.Schema) else []
+    properties = syntax.args["properties"].expressions if syntax.args.get("properties") else []
+    temporary = any(isinstance(part, exp.TemporaryProperty) for part in properties)
+    ctes.bind(syntax, scope)
+    body = syntax.expression
+    relation = queries.query(body, scope.beside(name.name if temporary or context.doomed else "")) if body else None
+    table = context.tables.place(name, temporary, context.doomed)
+    table.type = "table" if syntax.kind == "TABLE" else "view"
+    if relation is None:
+        _create_empty(table, [*listed, *properties], scope)
+    else:
+        if isinstance(body, exp.Table):
+            relation = writing.passed(relation, context, body, f"a copy of {context.text(body)}")
+        names = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
+        if names and context.rules.family == "mysql" and syntax.kind == "TABLE":  # matched by name there
+            own = [Field(column, Node()) for column in names if not relation.named(column.key)]
+            relation = relation.with_items([*own, *relation.items])
+        elif names:
+            relation = sources.with_names(relation, names, syntax.this, scope)
+        writing.create(table, relation, context, (relation.gaps and body.find(exp.Star)) or syntax)
+    for part in properties:
+        apply_storage(table, part, scope, filled=relation is not None or id(name) in context.tables.filled)
+
+
+def synonym(syntax: exp.Create, context: Context) -> None:
+    tables = context.tables
+    table = tables.place(syntax.this, temporary=False, doomed=False)
+    tables.define(table, Definition(table.name, "synonym", tuple(tables.full_name(syntax.expression))))
+
+
+def column_defined(syntax: exp.Expr, scope: Scope) -> Column:
+    return scope.context.rules.column(syntax.this)._replace(type=syntax.text("kind"))
+
+
+def _create_empty(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> None:
+    context = scope.context
+    columns: dict[str, Column] = {}
+    complete = True
+    parents = [parent for part in parts if isinstance(part, exp.InheritsProperty) for parent in part.expressions]
+    for part in (*parents, *parts):
+        if isinstance(part, exp.ColumnDef):
+            column = column_defined(part, scope)
+            columns.setdefault(column.key, column)
+        elif isinstance(part, exp.LikeProperty | exp.Table):
+            model = writing.table_named(part.this if isinstance(part, exp.LikeProperty) else part, context)
+            known = context.tables.relation(model)
+            columns |= {item.column.key: item.column for item in known.items if isinstance(item, Field)}
+            if known.gaps:
+                complete = False
+                context.report(part, f"the columns of {model.label} are not known. Load its DDL.")
+    complete = complete and bool(columns)
+    if table.contents is not None:
+        items: list[Item] = [Field(column, Node()) for column in columns.values()]
+        table.contents = Relation(items if complete else [*items, empty_gap(table.label)])
+    context.tables.define(table, Definition(table.name, "create", tuple(columns.values()), complete))
+    compute_columns(table, parts, scope)
+    for parent in parents:  # reading a parent reads the rows of its partitions and heirs
+        whole = context.tables.find(parent)
+        move_rows(table, whole, parent, f"{table.label} is part of {whole.label}", context)
+
+
+def move_rows(source: Table, target: Table, syntax: exp.Expr, text: str, context: Context) -> None:
+    """The source's rows go to the target, in the columns that both have."""
+    relation = writing.passed(context.tables.relation(source), context, syntax, text)
+    own = context.tables.relation(target)
+    items = [item for item in relation.items if not isinstance(item, Field) or own.gaps or own.named(item.column.key)]
+    write = writing.by_name(target, items, context, syntax)
+    write.rows = relation.rows
+    writing.store(write, context, relation.counted)
+
+
+def compute_columns(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> None:
+    fields = []
+    for part in parts:
+        for formula in part.args.get("constraints") or ():
+            column = column_defined(part, scope)
+            value = partial(value_in_row, table, formula.this, column, scope.context)
+            fields.append(Field(column, value()))
+            if table.contents is not None:  # its rows are still to come
+                table.formulas[column.key] = value
+    if fields:
+        writing.store(Write(table, fields), scope.context)
+
+
+def value_in_row(table: Table, formula: exp.Expr, column: Column, context: Context) -> Node:
+    """The value of an expression over the table's own columns."""
+    row = Scope(context, ranges=[Range(table.name.dataset, table.label, context.tables.relation(table))])
+    return expressions.evaluate(formula, row, Origin("expression", formula, context.statement, name=column.name))
+
+
+def apply_storage(table: Table, clause: exp.Expr, scope: Scope, filled: bool = False) -> None:
+    """`filled` says that this script writes the table, so that its files are a result and not a source."""
+    context, tables = scope.context, scope.context.tables
+    if isinstance(clause, exp.LocationProperty):
+        file = tables.file(clause.name)
+        files.copy_whole(*((table, file) if filled else (file, table)), clause, f"LOCATION '{file.label}'", context)
+    elif isinstance(clause, exp.ToTableProperty):
+        target = writing.table_named(clause.this, context)
+        move_rows(table, target, clause, f"{table.label} TO {target.label}", context)
+    elif isinstance(clause, exp.WithSystemVersioningProperty) and table.contents is None:
+        parts = tables.full_name(clause.this)
+        tables.define(table, Definition(table.name, "history", tuple(parts)))
+        history, shape = tables.named(parts, clause.this), tables.shape(table)
+        if tables.shape(history) == UNKNOWN and shape.complete:  # the database creates it
+            history.type = "table"
+            tables.define(history, Definition(history.name, "create", shape.columns))
+        move_rows(table, history, clause, f"{history.label} is the history of {table.label}", context)

@@ -1,0 +1,94 @@
+"""Files as datasets: COPY and its kin, and files that a query reads as tables."""
+
+import re
+
+from sqlglot import exp
+
+from provgraph.readers.sql import expressions, queries, setops, sources, writing
+from provgraph.readers.sql.flow import Field, Node, Relation, blurred
+from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.tables import Table
+
+_READERS = re.compile(
+    r"read_(?:csv|parquet|(?:nd)?json|text|blob|xlsx|files|avro)\w*|(?:parquet|delta|iceberg)_scan|st_read|cloud_files"
+    r"|s3|gcs|hdfs|file|url|deltalake|iceberg"
+)
+_SPARK_FORMATS = {"parquet", "csv", "json", "orc", "avro", "text", "delta", "binaryfile"}
+_LOOKS_LIKE_A_FILE = re.compile(r"/|\.(?:[ct]sv|parquet|(?:nd)?jsonl?|xlsx|txt|gz|zst)\Z", re.IGNORECASE)
+
+
+def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
+    """The rows of a FROM item that is a file, several files or a stage."""
+    tables = scope.context.tables
+    uris = _uris(syntax, scope) if isinstance(syntax, exp.Table) else []
+    found = [tables.file(uri) for uri in uris]
+    if not found:
+        return None
+    if isinstance(syntax.this, exp.Func):  # its other arguments may be credentials, and steps show the tree
+        literals = [exp.Literal.string(file.label) for file in found]
+        syntax.set("this", exp.Anonymous(this=sources.function_name(syntax.this), expressions=literals))
+    elif len(found) == 1:
+        syntax.this.set("this", found[0].label)
+    return setops.alike([tables.relation(file) for file in found])
+
+
+def _uris(table: exp.Table, scope: Scope) -> list[str]:
+    rules, this = scope.context.rules, table.this
+    if isinstance(this, exp.Func):
+        first = next(this.iter_expressions(), None)
+        if first is None or not _READERS.fullmatch(sources.function_name(this)):
+            return []
+        listed = first.expressions if isinstance(first, exp.Array) else [first]
+        return [part.name for part in listed] if all(part.is_string for part in listed) else []
+    if rules.family == "snowflake":
+        return [table.name] if isinstance(this, exp.Var | exp.Literal) and table.name.startswith("@") else []
+    if rules.family == "hive" and table.db.lower() in _SPARK_FORMATS:
+        return [table.name] if "/" in table.name else []
+    quoted = isinstance(this, exp.Literal) or (isinstance(this, exp.Identifier) and this.quoted)
+    plain = rules.family in ("duckdb", "hive") and quoted and not table.db
+    return [table.name] if plain and _LOOKS_LIKE_A_FILE.search(table.name) else []
+
+
+def transfer(syntax: exp.Copy, scope: Scope) -> None:
+    context = scope.context
+    found = [context.tables.file(uri.name) for uri in syntax.args["files"]]
+    listed = syntax.this.expressions if isinstance(syntax.this, exp.Schema) else []
+    name = syntax.this.this if isinstance(syntax.this, exp.Schema) else syntax.this
+    if syntax.args["kind"]:
+        _load(syntax, name, listed, found, scope)
+        return
+    if listed:
+        columns = [expressions.as_column([column]) for column in listed]
+        name = exp.Select(expressions=columns, from_=exp.From(this=name.copy()))
+    relation = queries.query(name, scope)
+    if isinstance(name, exp.Table):
+        relation = writing.passed(relation, context, name, f"{syntax.text('format')} {context.text(name)}")
+    for file in found or [context.tables.result(context.routine)]:
+        writing.create(file, relation, context, syntax, replace=file.type != "file")
+
+
+def _load(syntax: exp.Copy, name: exp.Expr, listed: list[exp.Expr], found: list[Table], scope: Scope) -> None:
+    context = scope.context
+    sources.add(name, scope)
+    table = writing.table_named(name, context)
+    for column, use in zip(sources.column_names(listed, scope), listed, strict=True):
+        writing.target_column(table, column, context, use)
+    for file in found:
+        copy_whole(file, table, name, f"{syntax.text('format')} FROM '{file.label}'", context)
+    fields = []
+    for assignment in syntax.args.get("params") or ():  # LOAD DATA ... SET
+        (column,) = sources.column_names([assignment.this], scope)
+        value = expressions.evaluate(assignment.expression, scope, context.origin("expression", assignment.expression))
+        if known := writing.target_column(table, column, context, assignment):
+            fields.append(Field(known, value))
+    writing.store(Write(table, fields), context, Node())
+
+
+def copy_whole(source: Table, target: Table, syntax: exp.Expr, text: str, context: Context) -> None:
+    """A file's columns have no names, so the edge is between the datasets."""
+    relation = context.tables.relation(source)
+    value = Node(
+        [blurred(item.node for item in relation.items)], origin=context.origin("expression", syntax, text=text)
+    )
+    writing.store(Write(target, rows=relation.rows, unplaced=[value]), context, relation.counted)

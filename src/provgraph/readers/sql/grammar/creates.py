@@ -1,0 +1,138 @@
+"""CREATE TABLE, VIEW and SYNONYM. Every database has its own storage clauses, so they are passed over, not parsed."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from provgraph.readers.sql.grammar import columns, repairs
+from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of
+
+_MODIFIER = one_of(
+    r"OR REPLACE ALTER REFRESH GLOBAL LOCAL PRIVATE PUBLIC TEMP TEMPORARY VOLATILE TRANSIENT UNLOGGED EXTERNAL FOREIGN"
+    r" MATERIALIZED SECURE RECURSIVE DYNAMIC ICEBERG HYBRID STREAMING LIVE SNAPSHOT VIRTUAL SET MULTISET NO NOFORCE"
+    r" FORCE (?:NON)?EDITIONABLE EDITIONING TRANSACTIONAL MANAGED READABLE WRITABLE WEB COLUMN ROWSTORE REFERENCE EVENT"
+    r" IMMUTABLE BLOCKCHAIN SHARDED DUPLICATED"
+)
+_MYSQL_MODIFIER = rf"ALGORITHM = \S+ |DEFINER = {ANY}(?=SQL |VIEW )|SQL SECURITY \S+ "
+_HEAD = (
+    rf"(?:CREATE|REPLACE|ALTER) (?P<modifiers>(?:{_MODIFIER}|{_MYSQL_MODIFIER})*)(?P<kind>TABLE|VIEW|SYNONYM|STREAM) "
+    rf"(?:IF NOT EXISTS )?(?P<name>{NAME})(?:ON CLUSTER \S+ )?(?:TO (?P<to>{NAME}))?"
+    rf"(?:, {ANY}(?=\(\) |AS ))?(?P<columns>\(\) )?"  # Teradata's options follow a comma
+)
+_STARTS_QUERY = {TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.L_PAREN}
+_BODY = r"(?<!STORED )(?<!STORE )AS |(?=SELECT |WITH (?:RECURSIVE )?\S+ (?:\(\) )?AS \(\) )"
+_ENDING = (
+    r"WITH (?:(?:NO )?DATA|(?:CASCADED |LOCAL )?CHECK OPTION|READ ONLY|NO SCHEMA BINDING) .*|DEFINITION ONLY $"
+    r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED) .*|(?:UNIQUE |NO )?PRIMARY INDEX .*|ON COMMIT \w+ ROWS $"
+)
+_ANOTHER_STATEMENT = r"CREATE |INSERT (?:INTO|OVERWRITE) |(?:ALTER|DROP) TABLE |DELETE FROM |MERGE INTO |FROM (?!\(\))"
+_PATH_OPTIONS = {"PATH", "LOCATION", "EXTERNAL_LOCATION", "URIS", "FILENAME"}
+
+
+def create(words: Words) -> exp.Expr | None:
+    head = words.match(_HEAD)
+    if head is None:
+        return None
+    kind, rest, listed = head.match["kind"], head.after, head["columns"]
+    name = head["name"].table()
+    if kind in ("SYNONYM", "STREAM"):
+        return _other_name(kind, name, rest)
+    if listed and listed.tokens[1].token_type in _STARTS_QUERY:
+        listed, rest = listed[:0], words.of("AS", listed, rest)
+    found = rest.search(_BODY)
+    options = found.before if found else rest
+    if stray := options.search(_ANOTHER_STATEMENT):
+        raise stray[0].error("unexpected word")
+    parts = columns.column_list(listed.inside())
+    properties = list(_properties(options))
+    if head["modifiers"].search(one_of("TEMP TEMPORARY VOLATILE")) and not _is_shared(head["modifiers"]):
+        properties.append(exp.TemporaryProperty())
+    if head["to"]:
+        properties.append(exp.ToTableProperty(this=head["to"].table()))
+    if partitions := options.search(r"PARTITIONED BY (?P<list>\(\) )"):
+        parts = _with_partitions(parts, partitions["list"].inside(), options)
+    if module := options.match(rf"USING {WORD}(?P<list>\(\) )$") if words.rules.family == "sqlite" else None:
+        parts = [columns.column(item) for item in module["list"].inside().split() if not item.search("= ")]
+    body = None
+    if copied := options.search(rf"(?:CLONE|COPY(?! GRANTS| TAGS)) (?P<name>{NAME})"):
+        body = copied["name"].table()
+    elif found and (model := _model(found.after)):
+        parts.append(exp.LikeProperty(this=model))
+    elif found:
+        body = _query(found.after.without(_ENDING), found[0])
+    elif kind == "VIEW" and not options.match("USING "):
+        raise words.error("the view has no query")
+    elif not (listed or options):
+        raise head["name"].error("the table has neither columns nor a query")
+    elif not options and words.rules.family not in ("sqlite", "ansi", "oracle"):
+        for part in parts:
+            if isinstance(part, exp.ColumnDef) and len(part.args) == 1:
+                raise listed.error(f"the column {part.name} has no type")
+    if body is not None and head["modifiers"].search("RECURSIVE "):
+        alias = exp.TableAlias(this=name.this.copy(), columns=[part.this.copy() for part in parts])
+        ctes = exp.With(expressions=[exp.CTE(this=body, alias=alias)], recursive=True)
+        body = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Table(this=name.this.copy())), with_=ctes)
+    schema = exp.Schema(this=name, expressions=parts) if parts else name
+    return exp.Create(this=schema, kind=kind, expression=body, properties=exp.Properties(expressions=properties))
+
+
+def _with_partitions(parts: list[exp.Expr], partitions: Words, options: Words) -> list[exp.Expr]:
+    """Those with a type are further columns. Spark moves those without one to the end, except in table formats."""
+    items = list(partitions.split())
+    if options.rules.name in ("spark", "spark2") and not options.search("USING (?:DELTA|ICEBERG|HUDI) "):
+        last = [item.identifier().name.lower() for item in items if len(item) == 1]
+        parts = sorted(parts, key=lambda part: last.index(part.name.lower()) if part.name.lower() in last else -1)
+    return parts + [columns.column(item) for item in items if item.match(rf"{WORD}[A-Z]")]
+
+
+def _is_shared(modifiers: Words) -> bool:
+    """A global temporary table is defined once for all scripts, so what one puts in it another may read."""
+    return modifiers.rules.family in ("oracle", "teradata") and bool(modifiers.search("GLOBAL "))
+
+
+def _other_name(kind: str, name: exp.Expr, rest: Words) -> exp.Expr | None:
+    target = rest.search(rf"(?:FOR|ON (?:\w+ )?(?:TABLE|VIEW)) (?P<name>{NAME})")
+    return exp.Create(this=name, kind=kind, expression=target["name"].table()) if target else None
+
+
+def _model(body: Words) -> exp.Expr | None:
+    """The table after AS, where only its columns are taken."""
+    found = body.match(rf"(?!SELECT |SEL |VALUES |TABLE |FROM )(?P<name>{NAME})(?P<end>$|ENGINE |WITH NO DATA )")
+    empty = found and (found["end"] or body.rules.family == "clickhouse")
+    return found["name"].table() if found and empty else None
+
+
+def _query(body: Words, keyword: Words) -> exp.Expr:
+    if not body:
+        raise keyword.error("a query must follow it")
+    if body.rules.family == "teradata" and body.match(rf"(?!SELECT |SEL ){NAME}$"):
+        return body.table()
+    return repairs.parse(body)
+
+
+def _properties(options: Words) -> Iterator[exp.Expr]:
+    if like := options.search(rf"LIKE (?P<name>{NAME})"):
+        yield exp.LikeProperty(this=like["name"].table())
+    if parents := options.search(r"INHERITS (?P<list>\(\) )"):
+        yield exp.InheritsProperty(expressions=[parent.table() for parent in parents["list"].inside().split()])
+    if parent := options.search(rf"PARTITION OF (?P<name>{NAME})"):
+        yield exp.InheritsProperty(expressions=[parent["name"].table()])
+    yield from storage(options)
+
+
+def storage(options: Words) -> Iterator[exp.Expr]:
+    """Where else the table's rows are: in a history table, or in files. These options stand at any depth."""
+    for index, token in enumerate(options.tokens):
+        word = token.text.upper()
+        if word != "HISTORY_TABLE" and word not in _PATH_OPTIONS:
+            continue
+        value = options[index + 1 :]
+        value = value[1:] if value and value.tokens[0].token_type is TokenType.EQ else value
+        if word == "HISTORY_TABLE":
+            ends = (TokenType.COMMA, TokenType.R_PAREN)
+            length = next((n for n, one in enumerate(value.tokens) if one.token_type in ends), len(value))
+            yield exp.WithSystemVersioningProperty(this=value[:length].table(), with_=True)
+        elif not (index and options.tokens[index - 1].text.upper() == "COMMENT"):
+            for uri in repairs.locations(value):
+                yield exp.LocationProperty(this=exp.Literal.string(uri))

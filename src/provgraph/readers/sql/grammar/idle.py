@@ -1,0 +1,56 @@
+"""Statements that move no data and define no column. Most are beyond the parser, so they are known by their words."""
+
+import re
+
+_COMMENTS = re.compile(r"/\*.*?\*/|--[^\n]*", re.DOTALL)
+_HEAD = 400
+
+_VERBS = (
+    "grant|revoke|deny|vacuum|analy[sz]e|reindex|cluster|checkpoint|comment on|commit|rollback|savepoint|release|abort"
+    "|save tran\\w*|start transaction|show|describe|desc|help|pragma|lock tables?|unlock|reset|unset|discard|listen"
+    "|unlisten|notify|print|msck|optimize|refresh|invalidate|compute|collect stat\\w*|update statistics|flush|purge"
+    "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
+    "|(?:add|delete|list) (?:jar|file|archive)s?|use (?:role|warehouse|secondary)|(?:en|dis)able trigger"
+)
+_OBJECTS = (
+    "(?:(?:unique|clustered|nonclustered|bitmap|columnstore|fulltext|spatial|primary|xml|join) )*index|schema|database"
+    "|catalog|sequence|role|user|group|extension|domain|type(?! body)|(?:temporary )?tablespace|statistics|policy"
+    "|language|collation|warehouse|login|default privileges|session|system|aggregate|operator|cast|server|directory"
+    "|(?:temporary )?file format|partition (?:function|scheme)|(?:public )?database link|master key|certificate|secret"
+    "|credential|\\w+ integration|(?:masking|row access|security) policy|tag|profile|authorization|text search"
+    "|external (?:data source|file format|schema)|foreign data wrapper|materialized view log|procedural language"
+)
+_TRANSACTION = (
+    r"(?:begin|end)(?: (?:work|deferred|immediate|exclusive|(?:distributed )?tran(?:saction)?(?: \w+)?"
+    r"|(?:transaction )?(?:isolation|read) [\w ,]*))?\Z"
+)
+_IDLE = re.compile(
+    rf"(?:{_VERBS})\b|{_TRANSACTION}"
+    r"|lock(?!ing)\b(?!.*\bsel(?:ect)?\b)"
+    r"|explain\b(?! ?\(? ?analy[sz]e)"
+    r"|set (?!(?:local |session |current )?(?:search_path|schema|catalog)\b|@@dataset_id)"
+    rf"|(?:create(?: or replace)?|alter) (?:{_OBJECTS})\b"
+    r"|drop (?!(?:\w+ )?(?:table|view)\b)\w|drop materialized view log\b"
+    r"|alter (?!table\b).*\bowner to \S+\Z"
+)
+# These make a statement matter although it starts like one that does not.
+_AFTER_ALL = re.compile(
+    r"\Aset\b.*\bselect\b|\Aalter\s+session\b.*\bcurrent_schema\b|\Aalter\s+schema\b.*\b(?:transfer|swap|rename)\b"
+    r"|\Acreate\s+(?:or\s+replace\s+)?(?:schema|database)\b.*\b(?:create\s+(?:table|view)|clone)\b",
+    re.DOTALL | re.IGNORECASE,
+)
+# After a forgotten semicolon, the next statement would go unseen.
+_SWALLOWED = re.compile(
+    r"^[ \t]*(?:insert\s+(?:into|overwrite)\s|merge\s+into\s|delete\s+from\s+[^\s;]+\s+where\s|update\s+\S+\s+set\s"
+    r"|create\s+(?:or\s+replace\s+)?(?:table|view)\s+(?!to\s)[^\s,])",
+    re.MULTILINE | re.IGNORECASE,
+)
+_NOT_CODE = re.compile(r"'[^']*'|/\*.*?\*/|--[^\n]*", re.DOTALL)
+
+
+def is_idle(text: str) -> bool:
+    head = " ".join(_COMMENTS.sub(" ", text[:_HEAD]).lower().split())
+    if not _IDLE.match(head):
+        return False
+    code = _NOT_CODE.sub(" ", text)
+    return not _AFTER_ALL.search(code) and (head.startswith("explain") or not _SWALLOWED.search(code))

@@ -1,0 +1,128 @@
+"""Rewrites valid queries and changes that sqlglot refuses into forms of the same lineage that it accepts."""
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from provgraph.readers.sql.grammar import strictness
+from provgraph.readers.sql.grammar.fragments import SqlSyntaxError
+from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Found, Words, one_of
+
+OUTPUT_INTO = "output_into"  # the argument of a change that holds its OUTPUT ... INTO
+
+_AFTER_VERB = "(?:" + "|".join(f"(?<={verb} )" for verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE")) + ")"
+_IDLE = "|".join(
+    (
+        _AFTER_VERB + r"(?:TOP \(\) (?:PERCENT )?|" + one_of("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE") + ")",
+        r"(?<=UPDATE )OR \w+ |(?<=MERGE )WITH SCHEMA EVOLUTION |OVERRIDING \w+ VALUE |OPTION \(\) $|LOG ERRORS .*",
+        r"^EXPLAIN (?:ANALY[SZ]E (?:VERBOSE )?|\(\) )|WITH (?:UR|CS|RS|RR) $",
+        rf"(?<=DIRECTORY ' )USING {ANY}(?=SELECT |WITH |FROM )",
+    )
+)
+_LOCKING = rf"^LOCK(?:ING)? {ANY}(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
+_OUTPUT = (
+    rf"(?<!\. )(?<!@ )OUTPUT (?!= )(?P<list>\S+ {ANY})(?:INTO (?P<name>{NAME})(?P<columns>\(\) )?)?"
+    r"(?=(?:FROM|WHERE|VALUES|SELECT|DEFAULT|EXEC|EXECUTE|OUTPUT|OPTION) |(?<=\(\) )\(\) $|$)"
+)
+
+
+def parse(words: Words) -> exp.Expr:
+    strictness.check(words)
+    outputs = words.rules.family == "tsql" and "output" in words.piece.text.lower() and words.search(_OUTPUT)
+    if outputs and words.search(one_of("INSERT UPDATE DELETE MERGE")):
+        return _with_outputs(words)
+    if words.rules.family == "teradata":
+        words = words.without(_LOCKING)
+        if found := words.match(rf"(?:UPDATE|UPD) (?P<name>{NAME})(?P<from>FROM {ANY})(?=SET )"):
+            return _update_from(found)
+    try:
+        return words.parse()
+    except SqlSyntaxError:
+        repaired = _repaired(words)
+        if repaired is words:
+            raise
+    tree = repaired.parse()
+    tree.meta["top"] = bool(words.search(_AFTER_VERB + "TOP "))  # so not every row is changed
+    return tree
+
+
+def _update_from(found: Found) -> exp.Expr:
+    """Teradata's `UPDATE name FROM tables SET ...`."""
+    update = found.words.of("UPDATE", found["name"], found.after).parse()
+    tables = found.words.of("SELECT 1", found["from"]).parse()
+    tables.args["from_"].this.set("joins", tables.args.get("joins"))
+    update.set("from_", tables.args["from_"])
+    return update
+
+
+def _with_outputs(words: Words) -> exp.Expr:
+    clauses = []
+    while found := words.search(_OUTPUT):
+        clause = exp.Returning(expressions=words.of("SELECT", found["list"]).parse().expressions)
+        if found["name"]:
+            listed = [column.identifier() for column in found["columns"].inside().split()]
+            clause.set("into", exp.Schema(this=found["name"].table(), expressions=listed))
+        clauses.append(clause)
+        words = words.of(found.before, found.after)
+    tree = parse(words)
+    for clause in clauses:
+        tree.set(OUTPUT_INTO if clause.args.get("into") else "returning", clause)
+    return tree
+
+
+def _repaired(words: Words) -> Words:
+    words = _bulk_rowsets(words.without(_IDLE))
+    if found := words.match(r"(?:REPLACE|UPSERT) (?:INTO )?"):
+        words = words.of("INSERT INTO", found.after)
+    if found := words.match(rf"(?:DEL|DELETE) (?:FROM )?(?P<rest>{ANY})(?:ALL )?$"):
+        words = words.of("DELETE FROM", found["rest"]) if words.rules.family == "teradata" else words
+    if found := words.search(rf"(?P<target>INSERT (?:INTO )?{NAME})WITH \(\) "):  # table hints
+        words = words.of(found.before, found["target"], found.after)
+    if found := words.match(rf"(?P<target>INSERT INTO (?:TABLE )?{NAME})(?P<columns>\(\) )(?P<part>PARTITION \(\) )"):
+        words = words.of(found["target"], found["part"], found["columns"], found.after)
+    if found := words.match(rf"(?P<target>INSERT INTO {NAME})(?!VALUES |SELECT ){WORD}(?P<columns>\(\) )(?=\S)"):
+        names = [part for column in found["columns"].inside().split() for part in (",", column[-1:])]
+        words = words.of(found["target"], "(", *names[1:], ")", found.after)
+    if found := words.match(r"UPDATE \(\) (?=SET )"):
+        words = words.of(found[0], "subquery", found.after)
+    if words.match("MERGE ") and (found := words.search(rf"DELETE WHERE (?P<test>{ANY})(?=WHEN NOT MATCHED |$)")):
+        words = words.of(found.before, "WHEN MATCHED AND", found["test"], "THEN DELETE", found.after)
+    while found := words.search(rf"(?:(?<=SET )|(?<=, )|(?<=SELECT ))(?P<name>{NAME})(?P<sign>[-+*/%&|^] )= "):
+        words = words.of(found.before, found["name"], "=", found["name"], found["sign"], found.after)
+    return words
+
+
+def _bulk_rowsets(words: Words) -> Words:
+    """`OPENROWSET(BULK 'file', options)` reads a file, and so does `read_text('file')`."""
+    texts = [token.text.upper() for token in words.tokens]
+    for index in reversed(range(len(texts) - 3)):
+        if texts[index : index + 3] == ["OPENROWSET", "(", "BULK"]:
+            end = _group_end(words, index + 1)
+            if texts[end : end + 2] == ["WITH", "("]:
+                end = _group_end(words, end + 1)
+            words = words.of(words[:index], "read_text(", words[index + 3 : index + 4], ")", words[end:])
+    return words
+
+
+def _group_end(words: Words, start: int) -> int:
+    """The index after the bracket that closes the one at `start`."""
+    depth = 0
+    for index in range(start, len(words)):
+        kind = words.tokens[index].token_type
+        depth += (kind in (TokenType.L_PAREN, TokenType.L_BRACKET)) - (kind in (TokenType.R_PAREN, TokenType.R_BRACKET))
+        if not depth:
+            return index + 1
+    return len(words)
+
+
+def locations(words: Words) -> list[str]:
+    """The files that the words start with: a string, a list of strings, or a stage such as `@name/path`."""
+    if not words:
+        return []
+    first = words.tokens[0]
+    if first.token_type in (TokenType.L_PAREN, TokenType.L_BRACKET):
+        return words[: _group_end(words, 0)].strings()
+    if first.token_type is TokenType.IDENTIFIER:
+        return [first.text]
+    if words[:1].strings() or not first.text.startswith("@"):
+        return words[:1].strings()
+    return [words.piece.text[first.start :].split(maxsplit=1)[0].rstrip(",)")]

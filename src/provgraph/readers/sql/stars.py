@@ -1,0 +1,119 @@
+"""`*` with EXCEPT, REPLACE, RENAME and ILIKE, the fields of a struct, and DuckDB's COLUMNS()."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql import expressions, queries
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, empty_gap, member, members_of
+from provgraph.readers.sql.scopes import Range, Scope
+
+
+def expand(syntax: exp.Expr, scope: Scope) -> list[Item]:
+    context = scope.context
+    star = syntax if isinstance(syntax, exp.Star) else syntax.expression if isinstance(syntax, exp.Dot) else syntax.this
+    if isinstance(syntax, exp.Star):
+        items, ranges = scope.star, scope.ranges
+        if not ranges:
+            raise InputError("* has no FROM clause to take columns from.", context.statement.line_of(syntax))
+    elif isinstance(syntax, exp.Column) and (one := scope.range_named(syntax.parts[:-1])):
+        items, ranges = list(one.relation.items), [one]
+    else:
+        items, ranges = _fields(syntax, scope), []
+    for one in ranges:
+        if one.relation.dispute:
+            context.report(syntax, f"{one.relation.dispute}, so * is taken for the columns of all of them.")
+    return _edited(items, star, scope) if any(star.args.values()) else items
+
+
+def _fields(syntax: exp.Expr, scope: Scope) -> list[Item]:
+    value = expressions.as_column(syntax.parts[:-1]) if isinstance(syntax, exp.Column) else syntax.this
+    node = expressions.evaluate(value, scope)
+    if (columns := members_of(node)) is not None:
+        return [Field(column, member(node, column)) for column in columns]
+    return [Gap(scope.context.text(value), blurred([node]), lambda column: member(node, column))]
+
+
+def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:
+    rules = scope.context.rules
+    if pattern := star.args.get("ilike"):
+        like = re.escape(pattern.name).replace("%", ".*").replace("_", ".")
+        items = _named_like(items, re.compile(rf"\A{like}\Z", re.IGNORECASE))
+    items = without(items, star.args.get("except_") or (), scope)
+    changes: dict[str, Field] = {}
+    for clause in ("replace", "rename"):
+        for alias in star.args.get(clause) or ():
+            (new,) = queries.select_items(alias, 0, scope)
+            assert isinstance(new, Field)
+            old = new.column.key if clause == "replace" else rules.column(alias.this.this).key
+            changes[old] = Field(new.column, changes[old].node) if old in changes else new
+    kept = [item.hiding(changes) if isinstance(item, Gap) else changes.get(item.column.key, item) for item in items]
+    present = {item.column.key for item in items if isinstance(item, Field)}
+    unseen = [new for key, new in changes.items() if key not in present]
+    gap = next((index for index, item in enumerate(kept) if isinstance(item, Gap)), None)
+    if gap is not None and unseen:  # they stand somewhere inside the gap
+        kept[gap + 1 : gap + 1] = [*unseen, empty_gap("")._replace(nameless=True)]
+    elif unseen:
+        scope.context.report(star, f'"{unseen[0].column.name}" is not one of the columns of *.')
+    return kept
+
+
+def without(items: list[Item], names: Sequence[exp.Expr], scope: Scope) -> list[Item]:
+    """Applies EXCEPT. The statement still breaks without the columns that it names."""
+    context = scope.context
+    whole = Range((), "*", Relation(items))
+    keys: set[str] = set()
+    nodes: set[Node] = set()
+    for name in names:
+        column = context.rules.column(name.this if isinstance(name, exp.Column) else name)
+        found = whole.relation.named(column.key)
+        if isinstance(name, exp.Column) and name.table:
+            nodes.add(scope.resolve(name))
+            keys.update([] if found else [column.key])
+            continue
+        keys.add(column.key)
+        sure = not found and len(whole.relation.gaps) < 2
+        for node in [scope.column_of(whole, column, name)] if sure else [item.node for item in found]:
+            context.note_named(node, name)
+    return [
+        item.hiding(keys) if isinstance(item, Gap) else item
+        for item in items
+        if isinstance(item, Gap) or not (item.column.key in keys or item.node in nodes)
+    ]
+
+
+def _named_like(items: list[Item], pattern: re.Pattern[str]) -> list[Item]:
+    return [item for item in items if isinstance(item, Gap) or pattern.search(item.column.name)]
+
+
+def matching(columns: exp.Columns, scope: Scope) -> list[Item]:
+    chosen = columns.this
+    if chosen.is_star:
+        return expand(chosen, scope)
+    if isinstance(chosen, exp.Array) and all(part.is_string for part in chosen.expressions):
+        names = "|".join(re.escape(part.name) for part in chosen.expressions)
+        return _named_like(scope.star, re.compile(rf"\A(?:{names})\Z", re.IGNORECASE))
+    try:
+        if chosen.is_string:
+            return _named_like(scope.star, re.compile(chosen.name))
+    except re.error:
+        pass
+    raise InputError("this form of COLUMNS() is not traced.", scope.context.statement.line_of(columns))
+
+
+def each_column(syntax: exp.Expr, columns: exp.Columns, scope: Scope) -> Iterator[Item]:
+    """A select item that holds COLUMNS() stands for one item for each of the columns."""
+    if isinstance(syntax, exp.Alias):
+        raise InputError("an alias of COLUMNS() is not traced.", scope.context.statement.line_of(syntax))
+    origin = scope.context.origin("expression", syntax, scope.label)
+    for item in matching(columns, scope):
+        if isinstance(item, Gap):
+            yield item
+            continue
+        inner = Scope(scope.context, scope, scope.ctes, scope.label, scope.syntax)
+        inner.ranges = [Range(("columns",), "COLUMNS()", Relation([item]), aliased=True)]
+        use = exp.column(item.column.name, "columns", quoted=True)
+        single = syntax.transform(lambda part, use=use: use.copy() if isinstance(part, exp.Columns) else part)
+        yield Field(item.column, expressions.evaluate(single, inner, origin._replace(name=item.column.name)))
