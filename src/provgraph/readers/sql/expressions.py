@@ -319,6 +319,7 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.Comprehension: _comprehension,
     exp.CombinedAggFunc: _aggregate_if,
     exp.Var: _unit,
+    exp.NextValueFor: lambda syntax, scope: [(syntax.args.get("order"), True)],
     exp.Columns: lambda syntax, scope: [(item.node, False) for item in stars.matching(syntax, scope)],
     **dict.fromkeys((exp.Explode, exp.Inline, exp.Unnest, exp.ExplodingGenerateSeries), _generator),
     **dict.fromkeys((exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE), _membership),

@@ -84,7 +84,9 @@ def _upsert(conflict: exp.OnConflict, write: Write, existing: Scope) -> None:
     if isinstance(source, exp.Values) and source.alias:
         row = sources.renamed(Relation(write.fields), source.args["alias"], existing)
         named = Range((context.rules.part(source.args["alias"].this).key,), source.alias, row)
-        proposed.parent = Scope(context, proposed.parent, ranges=[named], needs_qualifier=not source.args["alias"].columns)
+        proposed.parent = Scope(
+            context, proposed.parent, ranges=[named], needs_qualifier=not source.args["alias"].columns
+        )
     elif isinstance(source, exp.Select) and conflict.args.get("duplicate"):  # MySQL also sees the query's tables
         query = Scope(context, proposed.parent, existing.ctes)
         sources.add_from(source, query)
