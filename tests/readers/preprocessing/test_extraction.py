@@ -2,6 +2,7 @@
 
 import pytest
 
+from provgraph.readers.preprocessing.embedded import looks_like_sql
 from tests.support import arrows, write
 
 SHELL = r"""#!/bin/bash
@@ -186,3 +187,21 @@ def test_a_rule_may_name_the_elements_and_attributes(load, space):
         <Run>create view v as select id from s</Run></a>"""
     load({"a.job": document}, rules=[{"type": "xml", "files": "*.job", "elements": ["run", "@q"]}])
     assert arrows(space.edges()) == {"s.id -> u.id data", "s.id -> v.id data"}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_sql"),
+    [
+        ("-- load the table\nINSERT INTO t SELECT 1", True),
+        ("Insert into t select a from b", True),
+        ("update t set failed = 1 where name = 'the end'", True),
+        ("SET x=1; FROM s INSERT OVERWRITE TABLE t SELECT a", True),
+        ("select a from b where c = ?", True),
+        ("Select items from list", False),
+        ("select the rows from a file", False),
+        ("delete from cache has failed.", False),
+        ("update available", False),
+    ],
+)
+def test_sql_is_told_from_prose(text, is_sql):
+    assert looks_like_sql(text) == is_sql

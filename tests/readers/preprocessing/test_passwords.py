@@ -21,6 +21,7 @@ from tests.support import arrows
         ("tsql", "CREAT LOGIN app WITH PASSWORD = N'hunter2'"),
         ("tsql", "SELECT (( FROM OPENROWSET('SQLNCLI', 'Server=db;UID=app;PWD=hunter2;', 'x')"),
         ("tsql", "EXEC('CREAT LOGIN app WITH PASSWORD = ''hunter2''')"),
+        ("tsql", "DECLARE @password varchar(20) = 'hunter2' (("),
         ("tsql", "EXEC sp_addlinkedsrvlogin (( @rmtpassword = 'hunter2'"),
         ("redshift", "COPY (( t FROM 's3://b/k' CREDENTIALS 'aws_access_key_id=A;aws_secret_access_key=hunter2'"),
         ("snowflake", "COPY (( INTO t FROM 's3://b' CREDENTIALS = (AWS_KEY_ID = 'A' AWS_SECRET_KEY = 'hunter2')"),
@@ -41,3 +42,16 @@ def test_a_password_in_a_programs_line_is_hidden(load):
 def test_columns_that_are_named_like_secrets_keep_their_lineage(load, space):
     load("""UPDATE t SET password = "Secret", pwd = 'password=' || salt || ';', secret = token;""")
     assert arrows(space.edges()) == {"t.Secret -> t.password data", "t.salt -> t.pwd data", "t.token -> t.secret data"}
+
+
+def test_an_alias_or_a_flag_is_no_password(load, space):
+    load("CREATE VIEW v AS SELECT pwd 'one', secret AS 'two' FROM s WHERE has_password = 'Y';", dialect="mysql")
+    assert {edge.target_column for edge in space.edges()} == {"one", "two", None}
+    assert "has_password = 'Y'" in {edge.expression for edge in space.edges()}
+
+
+def test_a_password_that_is_given_as_a_variable_is_not_stored(load, space):
+    assert load(
+        "CREATE USER app IDENTIFIED BY &db_password;", dialect="oracle", variables={"db_password": "hunter2"}
+    ).ok
+    assert "hunter2" not in "".join(record.xml for record in space.records())

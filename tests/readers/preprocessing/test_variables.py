@@ -1,7 +1,7 @@
 import pytest
 
 from provgraph.readers.preprocessing.variables import substituted
-from tests.support import arrows, shared
+from tests.support import arrows, names, shared
 
 
 @pytest.mark.parametrize(
@@ -77,6 +77,8 @@ def test_a_psql_default_yields_to_the_given_value(load, space):
         ("postgres", "DO $$ BEGIN y :=x; z := 'it''s'; END $$; /* &x */"),
         ("oracle", "BEGIN :new.x := :old.x; y:=x; END;"),
         ("oracle", "SELECT 'AT&x', 'a=1&x=2', 'salt & pepper', 'R &unknown', q'[it's :x]' FROM dual WHERE a = :bound"),
+        ("oracle", "BEGIN SELECT a INTO :x FROM t WHERE b = :x; :x := 1; END;"),
+        ("postgres", "SELECT date &x, zone&x, ' &x' FROM t"),
         ("oracle", "SET DEFINE OFF\nSELECT ' &x' FROM dual"),
         ("oracle", "PROMPT Don't\nSELECT ':x' FROM dual"),
         ("tsql", "SELECT flags &x, flags&x, geography::x() FROM t"),
@@ -152,6 +154,11 @@ def test_files_that_share_a_variable_share_its_tables(load, space):
     assert arrows(space.edges()) == {"${hiveconf:db}.s.id -> v.id data"}
     assert load(files, dialect="hive", variables={"db": "d"}).ok
     assert arrows(space.edges()) == {"d.s.id -> v.id data"}
+
+
+def test_a_whole_name_without_a_value_never_joins_two_files(load, space):
+    load({"a.hql": "INSERT INTO ${t} (id) SELECT id FROM s;", "b.hql": "CREATE VIEW v AS SELECT id FROM ${t};"})
+    assert names(space.lineage("v.id")) == {"v.id", "${t}.id"}
 
 
 @pytest.mark.parametrize(

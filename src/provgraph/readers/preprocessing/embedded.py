@@ -17,10 +17,11 @@ _SQL = re.compile(
     r"|materialized|unlogged|transient|volatile|multiset|set|secure)\s+)*(?:table|view|proc|procedure|function|trigger)\s+\S"
     r"|(?<=with)\s+(?:recursive\s+)?\S+\s*(?:\([^)]*\)\s*)?as\s*\(|(?<=from)\s.{0,20000}?\binsert\s+(?:into|overwrite)\s"
     rf"|(?<=copy)\s+{_NAME}\s*(?:\([^)]*\)\s*)?(?:from|to)\s+(?:'|std)|(?<=copy)\s+into\s|(?<=load)\s+data\s+(?:local\s+)?in(?:path|file)\s"
-    r"|(?:(?<=declare)|(?<=begin))\s.*?;.*?\bend\b)",
+    r"|(?:(?<=declare)|(?<=begin))\s[^;]*;.*?\bend\b)",
     re.IGNORECASE | re.DOTALL,
 )
-_PROSE = re.compile(r"\s*(?:[A-Z][a-z]+\s[^\n=*(_.,]*[.?!:]?\s*\Z|[^\n'\"]*\b(?:the|your|please|failed)\s)")
+_ARTICLE = re.compile(r"\s(?:the|your)\s", re.IGNORECASE)
+_SENTENCE = re.compile(r"(?:Select|Delete|Create|Drop)\s[^\n=*(_.,;]*\Z|[^\n=*(;]*[.!:]\s*\Z")
 _PARAMETER = re.compile(r"'[^']*'|%\((\w+)\)s|(?<![\w)])%s\b|#\{(\w+)[^{}\n]*\}")
 _ENDS = {"oracle": "/", "tsql": "GO"}
 
@@ -42,7 +43,12 @@ class Extract:
 
 def looks_like_sql(text: str) -> bool:
     """For a text that nothing else marks as SQL. "Select a file from the list" is not."""
-    return bool(_SQL.match(text)) and not _PROSE.match(text)
+    found = _SQL.match(text)
+    if found is None:
+        return False
+    verb = found.start("verb")
+    opening = re.split(r"['\"\n]|--|/\*", text[verb : found.end() + 4], maxsplit=1)[0]
+    return not _ARTICLE.search(opening) and not _SENTENCE.match(text, verb)
 
 
 def with_bind_variables(passage: Text) -> Text:

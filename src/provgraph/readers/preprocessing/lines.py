@@ -8,6 +8,7 @@ from typing import NamedTuple
 from provgraph.model.errors import InputError
 
 MAX_CHARACTERS = 2**28
+MAX_PASSAGE = 2**24  # of one text in a program, which may double with each line
 _WORD = re.compile(r"\w+")
 _MAX_PAIRS = 4_000_000  # of lines to compare, which bounds the time of an alignment
 
@@ -34,13 +35,13 @@ def all_at(text: str, line: int) -> Text:
     return Text(text, [line] * (text.count("\n") + 1))
 
 
-def joined(parts: Iterable[Text]) -> Text:
+def joined(parts: Iterable[Text], limit: int = MAX_CHARACTERS) -> Text:
     """A line that is made of several parts belongs to the first that is not blank."""
     texts: list[str] = []
     lines, blank, size = [1], True, 0
     for text, own in parts:
-        if (size := size + len(text)) > MAX_CHARACTERS:
-            raise InputError(f"the text grows past {MAX_CHARACTERS:,} characters, which is the limit.", own[0])
+        if (size := size + len(text)) > limit:
+            raise InputError(f"the text grows past {limit:,} characters, which is the limit.", own[0])
         texts.append(text)
         if blank:
             lines[-1] = own[0]
@@ -62,7 +63,7 @@ def flowed(parts: Iterable[Text]) -> Text:
             one_line = (one_line and "\n" not in part.text) or "--" in last or "\\" in last
             line, quotes, spaced = part.lines[-1], quotes + part.text.count("'"), part.text[-1] == " "
 
-    return joined(broken())
+    return joined(broken(), MAX_PASSAGE)
 
 
 def edited(text: str, edits: Iterable[Edit]) -> Text:

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from provgraph.model.errors import InputError
 from provgraph.readers.preprocessing.embedded import Extract, looks_like_sql, with_bind_variables
-from provgraph.readers.preprocessing.lines import Text, all_at, edited, joined
+from provgraph.readers.preprocessing.lines import MAX_PASSAGE, Text, all_at, edited, joined
 
 _MAX_NESTING = 200
 _APART = {"selectkey", "comment"}  # in a statement's element, and no part of the statement
@@ -87,7 +87,7 @@ def _local(name: str) -> str:
 class _Finder:
     wanted: set[str]
     shared: dict[str | None, _Element]  # a mapper's `<sql id=...>`
-    included: set[int] = field(default_factory=set)
+    included: dict[int, Text] = field(default_factory=dict)  # by the element's identity
 
     def passages(self, element: _Element) -> Iterator[tuple[_Element, Text]]:
         for name, value in element.attributes.items():
@@ -111,10 +111,11 @@ class _Finder:
             key = name if name in self.shared else name.rpartition(".")[2]
             if key not in self.shared or key in including or len(including) > 3:
                 return all_at(f" ${{{name}}} ", element.line)
-            self.included.add(id(self.shared[key]))
-            return self._text(self.shared[key], (*including, key))
+            if (identity := id(self.shared[key])) not in self.included:
+                self.included[identity] = self._text(self.shared[key], (*including, key))
+            return self.included[identity]
         parts = (part for part in element.content if isinstance(part, Text) or part.name not in _APART)
-        text = joined(part if isinstance(part, Text) else self._text(part, including) for part in parts)
+        text = joined((part if isinstance(part, Text) else self._text(part, including) for part in parts), MAX_PASSAGE)
         keyword = element.name.upper() if element.name in ("where", "set") else ""
         if keyword or element.name == "trim":
             text = text.then(edited(text.text, ((*match.span(), "") for match in _LOOSE_ENDS.finditer(text.text))))

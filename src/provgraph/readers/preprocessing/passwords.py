@@ -6,13 +6,33 @@ from functools import cache
 from provgraph.readers.preprocessing.quoting import DOUBLE_QUOTED_STRINGS, comment_pattern, quote_pattern
 
 MASK = "***"
-_HINTS = ("identified", "passw", "pwd", "credential", "secret", "token", "_key", "key=", ".key", "://", "logon", "conn")
+_HINTS = (
+    "identified",
+    "passw",
+    "pwd",
+    "credential",
+    "secret",
+    "_token",
+    "_key",
+    "key=",
+    ".key",
+    "apikey",
+    "sskey",
+    "://",
+    "logon",
+    "conn",
+)
 _KEY = (
     r"(?:pass(?:word|wd)|pwd|credentials?|secret|(?:access|secret|account|master|api)[_.]?key(?:_id)?"
     r"|(?:sas|session|access|auth)_token)"
 )
 _IDENTIFIED = r"identified\s+(?:with\s+\S+\s+)?(?:by|as)\s+(?:(?:values|password)\s+)?"
-_INTRODUCED = re.compile(rf"(?:{_IDENTIFIED}|{_KEY}(?:['\"]?\s*(?::?=>?)|\s*\(|(?:\s+as)?)\s*)[nNeE]?\Z", re.IGNORECASE)
+_INTRODUCED = re.compile(
+    rf"(?:{_IDENTIFIED}|credentials\s+as\s*"
+    rf"|{_KEY}(?:['\"]?\s*:?=>?|\s*\(|\s+\w+(?:\(\w+\))?\s*(?::?=|default)|(?P<bare>))\s*)[nNeE]?\Z",
+    re.IGNORECASE,
+)
+_LISTED = re.compile(r"\s*(?:,|from\b)", re.IGNORECASE)
 _IN_ADDRESS = r"(?P<lead>://[^\s/:@'\"]*:|jdbc:oracle:\w+:\w+/)[^\s/'\"]+(?=@)"
 _IN_SETTINGS = rf"(?P<lead>(?:{_KEY}|\bsig)\s*=\s*)(?:\{{[^}}\n]*\}}|''[^'\n]+''|[^\s;&'\"][^;&'\"\s]*)"
 _LOGIN = (
@@ -62,18 +82,33 @@ def masked_sql(text: str, family: str) -> str:
             return f'{match["identified"]}"{MASK}"'
         if not match["quoted"]:
             return found
-        lead = _INTRODUCED.search(text, max(match.start() - 80, 0), match.start())
         is_name = found[-1] != "'" and (found[-1] != '"' or family not in DOUBLE_QUOTED_STRINGS)
-        if lead and (not is_name or lead.group().lower().startswith("identified")):
+        if _is_secret(match, is_name):
             mark = '"' if is_name else "'"
             return mark + MASK + "\n" * found.count("\n") + mark
-        if is_name:
+        if is_name or not may_have_passwords(found):
             return found
         for pattern in (_ADDRESS, _NESTED) if _STATEMENT.search(found) else (_ADDRESS, _NESTED, _SETTINGS):
             found = pattern.sub(rf"\g<lead>{MASK}", found)
         return found
 
     return _scanner(family).sub(masked, text)
+
+
+def _is_secret(quoted: re.Match[str], is_name: bool) -> bool:
+    text, (start, end) = quoted.string, quoted.span()
+    behind = max(start - 80, 0)
+    lead = _INTRODUCED.search(text, behind, start) if may_have_passwords(text[behind:start]) else None
+    if lead is None or lead.group().lower().startswith("identified"):
+        return lead is not None
+    statement = text[max(start - 2000, 0) : start].rpartition(";")[2]
+    is_alias = lead["bare"] is not None and _LISTED.match(text, end) and _STATEMENT.search(statement)
+    is_flag = end - start <= 3  # as in `has_password = 'Y'`
+    return not (is_name or is_alias or is_flag or _STATEMENT.match(text, start + 1))
+
+
+def names_a_secret(variable: str) -> bool:
+    return bool(re.search(rf"{_KEY}\Z", variable, re.IGNORECASE))
 
 
 def masked_text(text: str) -> str:

@@ -8,6 +8,8 @@ from provgraph.model.errors import InputError
 from provgraph.model.revisions import Problem, Rewrite, Rule
 from provgraph.readers.preprocessing.embedded import Extract
 from provgraph.readers.preprocessing.lines import Text, aligned, edited
+from provgraph.readers.preprocessing.scanning import may_have_variables
+from provgraph.readers.preprocessing.standins import StandIns
 from provgraph.readers.preprocessing.variables import substituted
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.detection import detect_dialect
@@ -28,10 +30,17 @@ class Draft:
     def family(self) -> str:
         return rules_for(self.dialect or detect_dialect(self.text.text)).family
 
-    def settle_dialect(self) -> None:
-        """Variables and the client's commands tell of the dialect, so it is worked out while they are there."""
-        if self.dialect is None and (detected := detect_dialect(self.text.text)) != GENERIC:
-            self.dialect = detected
+    def without_variables(self) -> StandIns | None:
+        """The last step. Variables and clients' commands tell of the dialect, so it is worked out before they go."""
+        original, given = self.text.text, self.dialect
+        if not may_have_variables(original):
+            return None
+        self.dialect = given or detect_dialect(original)
+        self.apply([Rule("variables")])
+        stand_ins = StandIns(self.text.text, self.family(), self.source.job)
+        if stand_ins.text == original or self.dialect == GENERIC:
+            self.dialect = given
+        return None if stand_ins.text == original else stand_ins
 
     def apply(self, rules: Iterable[Rule]) -> None:
         for rule in rules:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
-from provgraph.readers.preprocessing.lines import Text, all_at, flowed, joined
+from provgraph.readers.preprocessing.lines import MAX_PASSAGE, Text, all_at, flowed, joined
 
 _KEEP_TEXT = {"strip", "lstrip", "rstrip", "dedent", "cleandoc", "text", "SQL", "Template", "str"}
 _FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{([\w.\[\]]*)(?:[!:][^{}]*)?\}")
@@ -86,7 +86,7 @@ class Strings:
             if not key:
                 key, count = str(count), count + 1
             parts.append(self._inserted(arguments[key], line) if key in arguments else all_at(f"${{{key}}}", line))
-        return joined([*parts, Text(template.text[position:], template.lines[row:])])
+        return joined([*parts, Text(template.text[position:], template.lines[row:])], MAX_PASSAGE)
 
     def _inserted(self, node: ast.expr, line: int) -> Text:
         """A passage points at where it is written, and a name at where it is used."""

@@ -10,7 +10,7 @@ def comment_pattern(family: str) -> str:
         r"--[^\n]*",
         r"/\*.*?(?:\*/|\Z)",
         r"^[ \t]*(?i:rem|remark|prompt|\\q?echo|\\warn)[ \t](?![ \t]*[=,:])[^\n]*",
-        r"\b(?i:from[ \t]+stdin)\b[^\n]*\n.*?(?:^\\\.|\Z)",
+        r"\b(?i:from[ \t]+stdin)\b[^\n]*\n.*?^\\\.",
     ]
     patterns += {"mysql": [r"#[^\n]*"], "bigquery": [r"#[^\n]*"], "snowflake": [r"//[^\n]*"]}.get(family, [])
     return "|".join(patterns)

@@ -11,14 +11,13 @@ from provgraph.readers.preprocessing.passwords import masked_sql, masked_text, m
 from provgraph.readers.preprocessing.pipeline import Draft
 from provgraph.readers.preprocessing.restoring import restored
 from provgraph.readers.preprocessing.rules import claims, rules_for_file
-from provgraph.readers.preprocessing.scanning import may_have_variables
-from provgraph.readers.preprocessing.standins import StandIns
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 from provgraph.readers.text import decode_noting
 
 EDITION = f"{sql.EDITION}+preprocessing-1"
 _FRAGMENT_LENGTH = 200
+_SNIFFED_BYTES = 2**18
 
 
 def check(settings: Settings) -> None:
@@ -35,7 +34,12 @@ def check(settings: Settings) -> None:
 
 def recognises(source: Source) -> bool:
     claimed = any(claims(rule, source.job) for rule in source.settings.rules)
-    return (claimed and bool(source.content.strip())) or sql.recognises(source)
+    if claimed and source.content.strip():
+        return True
+    if len(source.content) > _SNIFFED_BYTES:  # a large file of data is not decoded whole
+        cut = source.content.rfind(b"\n", _SNIFFED_BYTES // 2, _SNIFFED_BYTES)
+        source = replace(source, content=source.content[: cut + cut % 2 if cut > 0 else _SNIFFED_BYTES])
+    return sql.recognises(source)
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:
@@ -83,11 +87,7 @@ def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) ->
 
 def _read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
     """A file with no rule, variable or password costs only the search for them."""
-    stand_ins = None
-    if may_have_variables(draft.text.text):
-        draft.settle_dialect()
-        draft.apply([Rule("variables")])
-        stand_ins = StandIns(draft.text.text, draft.family())
+    stand_ins = draft.without_variables()
     text = stand_ins.text if stand_ins else draft.text.text
     if may_have_passwords(text):
         text = masked_sql(text, draft.family())

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.revisions import Rule
+from provgraph.readers.preprocessing.passwords import names_a_secret
 from provgraph.readers.text import decode
 
 EXTRACTED_FILES = {"shell": ("*.sh", "*.bash", "*.ksh"), "python": ("*.py",), "xml": ("*.xml",)}
@@ -59,11 +60,12 @@ def rules_from(tables: Iterable[Mapping[str, Any]], path: Path | None = None) ->
 
 
 def variables_from(values: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
+    """Values are stored with each revision, so a password, which no lineage needs, is left out."""
     if any(not isinstance(name, str) or not name.strip() for name in values):
         raise UsageError("A variable needs a name.")
     if bad := [name for name, value in values.items() if value is None or isinstance(value, Mapping | list)]:
         raise UsageError(f'The value of "{bad[0]}" must be text or a number. In TOML, quote a name that has a dot.')
-    return tuple(sorted((name.strip(), str(value)) for name, value in values.items()))
+    return tuple(sorted((name.strip(), str(value)) for name, value in values.items() if not names_a_secret(name)))
 
 
 def _rule(table: Mapping[str, Any], folder: Path) -> Rule:

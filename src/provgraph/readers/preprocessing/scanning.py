@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from provgraph.readers.preprocessing.grammar import Position, Walker
 from provgraph.readers.preprocessing.quoting import comment_pattern, quote_pattern
+from provgraph.readers.sql.dialects import GENERIC
 
 # Each of these starts with a plain character, which the regular expression engine looks for quickly.
 _SIGNS = [
@@ -14,7 +15,7 @@ _SIGNS = [
 ]
 _VARIABLE = (
     r"\$\{(?P<braces>[^{}\n'\"]{1,200})\}|\$\((?P<parens>[^\W\d][\w-]*)\)"
-    r"|\{\{-?\s*(?P<jinja>[^\W\d].{0,4000}?)\s*-?\}\}"
+    r"|\{\{-?\s*(?P<jinja>[^\W\d](?:(?!\{\{).){0,4000}?)\s*-?\}\}"
     r"|&\{(?P<snowsql>\w+)\}|&&?(?P<ampersand>\w+)"
     r"|(?<![:\[\])'\"])(?<![^\W_]):(?P<quote>['\"]?)(?P<colon>[^\W\d]\w*)(?P=quote)"
 )
@@ -24,13 +25,15 @@ _DIRECTIVE = (
     r"|col(?:umn)?[ \t]+\S+[^\n]*?[ \t]new_v(?:alue)?|set[ \t]+(?:define|scan)(?=[ \t]+o(?:n|ff)\b)))"
     r"[ \t]+(?P<name>[\w-]+)(?P<value>[^\n]*))"
     r"|\{%-?\s*set\s+(?P<template_name>\w+)\s*=\s*(?P<template_value>'[^'\n]*'|\"[^\"\n]*\"|\d+)\s*-?%\}"
-    r"|(?P<template_comment>\{#.{0,100000}?#\})"
+    r"|(?P<template_comment>\{#(?:(?!\{#).)*?#\})"
 )
 _HIVE_SET = re.compile(r"\s+((?:hivevar:|hiveconf:|var:)?[\w.]+)\s*=((?:'[^'\n]*'|\"[^\"\n]*\"|[^;])*+);?", re.I)
 _JINJA_NAME = re.compile(
     r"(?:params\.|var\.value\.)?(?P<name>[\w.]+)(?:\s*\|\s*default\(\s*(?P<q>['\"]?)(?P<default>[^'\"()]*)(?P=q)\s*\))?"
 )
 _JINJA_CALL = re.compile(r"(var|env_var|ref|source)\(\s*['\"]([^'\"]+)['\"]\s*(?:,\s*['\"]?([^'\"()=]*)['\"]?\s*)?\)")
+_AMPERSANDS = {"oracle", "snowflake", GENERIC}  # the families whose clients have such variables
+_COLONS = {"postgres", GENERIC}
 _SIGILS = {"braces": "${", "parens": "$(", "jinja": "{{", "snowsql": "${", "ampersand": "&", "colon": ":"}
 
 
@@ -43,7 +46,7 @@ class Use(NamedTuple):
     quote: str = ""  # that psql's :'x' and :"x" put around the value
     position: Position | None = None  # None inside quotes
     opening: int = 0  # where its statement starts
-    doubtful: bool = False  # it may be an operator, as in `flags &mask`
+    doubtful: bool = False  # it may be an operator, as in `flags &mask`, or a bind variable
 
 
 class Assignment(NamedTuple):
@@ -103,19 +106,17 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
             walker = Walker(position)
         elif kind == "quoted":
             walker.take("'", start)
-            inside = uses_in(text, family, start, position)
-            yield from (
-                use._replace(opening=walker.opening) for use in inside if _counts_in_quotes(use, text, ampersands)
-            )
+            for use in uses_in(text, family, start, position):
+                if _counts_in_quotes(use, text, ampersands):
+                    yield use._replace(opening=walker.opening, doubtful=use.sigil == "&" and family not in _AMPERSANDS)
         elif kind == "variable":
             use = _use(match, family)
             if use.name == "config":
                 yield Assignment(start, position)
                 continue
             position = use.end
-            glued = use.sigil == "&" and text[start - 1 : start] == "_"
-            doubtful = use.sigil == "&" and family != "oracle" and walker.after_operand() and not glued
             place = joining[1] if joining[0] == start else walker.position()
+            doubtful = _is_doubtful(use, text, family, place, walker.after_operand())
             walker.take("'", start)
             if (ampersands or use.sigil != "&") and not (use.sigil == ":" and use.name.lower() in ("new", "old")):
                 yield use._replace(position=place, opening=walker.opening, doubtful=doubtful)
@@ -141,6 +142,18 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
 def uses_in(text: str, family: str, start: int = 0, end: int | None = None) -> Iterator[Use]:
     """Whatever looks like a variable, with no regard to what is around it."""
     return (_use(match, family) for match in _USE.finditer(text, start, len(text) if end is None else end))
+
+
+def _is_doubtful(use: Use, text: str, family: str, place: Position, after_operand: bool) -> bool:
+    if place.role == "table":
+        return False
+    if use.sigil == ":":
+        return not use.quote and family not in _COLONS and text[use.end : use.end + 1] != "."
+    if use.sigil != "&" or family == "oracle":
+        return False
+    if family in _AMPERSANDS:
+        return after_operand and text[use.start - 1] != "_"
+    return after_operand or text[use.start - 1].isalnum() or place.before not in ("=", "<", ">", "(", ",")
 
 
 def _counts_in_quotes(use: Use, text: str, ampersands: bool) -> bool:

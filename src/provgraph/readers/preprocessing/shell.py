@@ -53,14 +53,15 @@ class _Script:
         return self._found
 
     def run(self, commands: list[Command]) -> None:
-        for position, command in enumerate(commands):
+        into_client = [False] * len(commands)
+        for position in reversed(range(1, len(commands))):
+            later = commands[position]
+            if later.after == "|":
+                into_client[position - 1] = into_client[position] or any(_client(_literal(one)) for one in later.words)
+        for command, piped in zip(commands, into_client, strict=True):
             if command.after == ";;":
                 self._leave_branch()
-            end = position + 1
-            while end < len(commands) and commands[end].after == "|":
-                end += 1
-            piped = [_literal(word) for later in commands[position + 1 : end] for word in later.words]
-            self._command(command, any(map(_client, piped)))
+            self._command(command, piped)
 
     def _command(self, command: Command, into_client: bool) -> None:
         words = list(command.words)
@@ -88,7 +89,7 @@ class _Script:
             else:
                 flag = names[position - 1]
                 last = f"-{flag[-1]}" if re.fullmatch(r"-[A-Za-z]{2,5}", flag) else flag  # as in `psql -tAc`
-                self._offer(text, words[position], last in options and not _client(" ".join(names[position:])))
+                self._offer(text, words[position], last in options and not _client(text.text))
         for text, word in zip(documents, command.documents, strict=False):
             self._offer(text, word, bool(client) or into_client)
 

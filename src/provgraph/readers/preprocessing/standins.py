@@ -1,6 +1,7 @@
 """Lets a statement be traced although a variable in it has no value.
 
-The variable becomes a word that parses, the same in every file, and is written back in all that users see.
+The variable becomes a word that parses, and is written back in all that users see. As part of a name, `${db}.orders`,
+it is the same word in every file. As a whole name, `${table}`, it is not: nothing says that two files mean one table.
 """
 
 import re
@@ -17,8 +18,10 @@ from provgraph.readers.preprocessing.lines import Edit, edited
 from provgraph.readers.preprocessing.scanning import Assignment, Use, scan
 
 _BARE = "pgbare"  # marks quotes that are not the user's
-_STAND_IN = re.compile(rf"'{_BARE}|{_BARE}'|pgvar[0-9a-f]{{10}}", re.IGNORECASE)
+_STAND_IN = re.compile(rf"'{_BARE}|{_BARE}'?|pgvar[0-9a-f]{{10}}", re.IGNORECASE)
+_CUT = re.compile(rf"'?(?:{_BARE})?pgvar[0-9a-f]{{0,9}}(?![0-9a-f])")  # by the end of a fragment
 _WORD = re.compile(r"\w*")
+_GOES_ON = re.compile(r"[\w/]|[\]`\"]?\.")
 _ALIASED = re.compile(r"\s*(?:[-+*/|]|::|as\b|in\s*\(|between\b|(?!from\b|into\b)\w+\s*(?:,|from\b))", re.IGNORECASE)
 _NAMES_IN_NOTE = 8
 
@@ -34,8 +37,10 @@ class _Placed(NamedTuple):
 class StandIns:
     """`text` is the script without its client's definitions, and with a stand-in for each variable."""
 
-    def __init__(self, text: str, family: str) -> None:
+    def __init__(self, text: str, family: str, job: str) -> None:
         self._source = text
+        self._job = job
+        self._shared: set[str] = set()
         self._written: dict[str, str] = {}
         self._placed: list[_Placed] = []
         self._breaks = [match.start() for match in re.finditer("\n", text)]
@@ -43,15 +48,17 @@ class StandIns:
 
     def restored(self, text: str) -> str:
         """With the variables as they were written."""
-        return _STAND_IN.sub(self._as_written, text) if self._written else text
+        return _CUT.sub("…", _STAND_IN.sub(self._as_written, text)) if self._written else text
 
     def _as_written(self, match: re.Match[str]) -> str:
-        return "" if "'" in match.group() else self._written.get(match.group().lower(), match.group())
+        return "" if _BARE in match.group().lower() else self._written.get(match.group().lower(), match.group())
 
     def _edits(self, family: str) -> Iterator[Edit]:
         tables: set[str] = set()
         word: list[Use] = []  # those that make one word, as in `sales_${year}${month}`
-        for found in scan(self._source, family):
+        scanned = list(scan(self._source, family))
+        self._shared = {_plain(use.name) for use in scanned if isinstance(use, Use) and self._is_part_of_name(use)}
+        for found in scanned:
             if isinstance(found, Use) and not self._needs_one(found, tables):
                 continue
             if word and not (isinstance(found, Use) and _WORD.fullmatch(self._source, word[-1].end, found.start)):
@@ -77,6 +84,15 @@ class StandIns:
             tables.add(use.name)
             return True
         return use.name in tables and self._source[use.end : use.end + 1] == "."
+
+    def _is_part_of_name(self, use: Use) -> bool:
+        if use.name.isdigit():  # an argument of this script
+            return False
+        if use.position and use.position.before in ("use", "database", "schema", "search_path"):
+            return True
+        return bool(
+            _GOES_ON.match(self._source, use.end) or re.match(r"[\w/]", self._source[use.start - 1 : use.start])
+        )
 
     def _stand_in(self, uses: list[Use]) -> Edit:
         source, first = self._source, uses[0]
@@ -116,8 +132,8 @@ class StandIns:
         return "code" if role == "item" and not _ALIASED.match(ahead) else "value", literal
 
     def _word(self, use: Use) -> str:
-        name = re.sub(r"^(?:hivevar|hiveconf|var):", "", use.name.lower())
-        word = "pgvar" + sha256(name.encode()).hexdigest()[:10]
+        name = _plain(use.name)
+        word = "pgvar" + sha256((name if name in self._shared else f"{name} {self._job}").encode()).hexdigest()[:10]
         written = f":{use.name}" if use.quote else self._source[use.start : use.end].rstrip(".")
         self._written.setdefault(word, " ".join(written.split()))
         return word
@@ -165,6 +181,10 @@ class StandIns:
         name = re.sub(r"^(?:hivevar|hiveconf):", "", one.name)
         option = f"{name}=VALUE" if re.fullmatch(r"[\w.:-]+", name) else f'"{name}=VALUE"'
         return f"{self._written[one.word]} has no value, so {effect}. Give it one with --var {option}."
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"^(?:hivevar|hiveconf|var):", "", name.lower())
 
 
 def _note(names: list[str]) -> str:
