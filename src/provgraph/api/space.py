@@ -190,11 +190,11 @@ class Space(Loading):
         """One stored event, by its sequence number or its id."""
         return jobs.record(self._flushed().log(), self._store.space_id(), key)
 
-    def export(self, target: _Path | BinaryIO, format: str | None = None) -> None:
-        """Write `nquads` or `trig` to a path or a binary file, or `records` to a folder."""
+    def export(self, target: _Path | BinaryIO, format: str | None = None, *, job: str | None = None) -> None:
+        """Write the space, or one job, as RDF or PROV to a path or a binary file, or as `records` to a folder."""
         from provgraph.exports.records import export
 
-        export(self._flushed(), Path(target) if isinstance(target, str | os.PathLike) else target, format)
+        export(self._flushed(), Path(target) if isinstance(target, str | os.PathLike) else target, format, job)
 
     def rebuild(self) -> int:
         """Make the graphs again from the records, and give the number of records."""

@@ -60,14 +60,15 @@ def records(key: str | None, job: str | None, format: str) -> None:
 @command()
 @click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help="Default: by the ending of the path.")
 @click.option("-o", "--output", metavar="PATH", help="A file, or a folder for records. Default: standard output.")
-def export(format: str | None, output: str | None) -> None:
-    """Write the space as RDF, or as one PROV-XML file for each event.
+@click.option("--job", metavar="NAME", help="Only this job, or this flow's executions.")
+def export(format: str | None, output: str | None, job: str | None) -> None:
+    """Write the space as RDF, as one PROV document, or as one PROV-XML file for each event.
 
     \b
     Example:
       provgraph export --format trig -o lineage.trig
     """
-    opened().export(sys.stdout.buffer if output in (None, "-") else output, format)
+    opened().export(sys.stdout.buffer if output in (None, "-") else output, format, job=job)
     if output not in (None, "-"):
         say(f"Wrote {output}.")
 

@@ -4,7 +4,7 @@ import signal
 
 import click
 
-from provgraph.cli import asking, keeping, loading, tracing
+from provgraph.cli import asking, keeping, loading, reporting, tracing
 from provgraph.cli.common import store_options
 from provgraph.model.version import VERSION
 
@@ -20,7 +20,7 @@ def cli() -> None:
     """
 
 
-for module in (loading, tracing, asking, keeping):
+for module in (loading, reporting, tracing, asking, keeping):
     for subcommand in module.COMMANDS:
         cli.add_command(subcommand)
 
