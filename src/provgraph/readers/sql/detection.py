@@ -1,25 +1,68 @@
-"""Works out a file's dialect from words and marks that only one database uses."""
+"""Works out a file's dialect from words and marks that only one database, or a few, use."""
 
 import re
+from collections import defaultdict
 
 from provgraph.readers.sql.dialects import GENERIC
 
+# The dialects that use a sign share its weight. Where they tie, the one listed first here wins.
+_ORDER = ("postgres", "tsql", "oracle", "mysql", "hive", "snowflake", "bigquery", "spark", "redshift", "duckdb")
 _SIGNS = {
-    "tsql": r"^\s*go\s*$|\[\w[\w ]*\]\s*\.|\bdbo\.|\bnvarchar\b|\bselect\s+top\b|\bgetdate\(|\bdeclare\s+@|\s#\w+",
-    "oracle": r"\bvarchar2\b|\bsysdate\b|\bfrom\s+dual\b|\bconnect\s+by\b|\(\+\)|%(?:row)?type\b|^/\s*$",
-    "mysql": r"\bauto_increment\b|\bengine\s*=\s*(?:innodb|myisam)|^delimiter\b|\bon\s+duplicate\s+key\b|`\w+`",
-    "hive": r"\blateral\s+view\b|\bstored\s+as\b|\brow\s+format\b|\binsert\s+overwrite\b|\$\{hive",
-    "snowflake": r"\bflatten\s*\(|\biff\s*\(|\bvariant\b|\btimestamp_[nl]tz\b|\btransient\b",
-    "bigquery": r"`[\w-]+\.[\w.-]+`|\b(?:int|float)64\b|\bsafe_cast\b|\*\s+except\s*\(",
-    "postgres": r"::\w|^\\\w|\$\w*\$|\b(?:big)?serial\b|\bsearch_path\b|\bdistinct\s+on\b|\bgenerate_series\b|\bjsonb",
+    "postgres": r"^\\\w+|\bplpgsql\b|\b(?:big)?serial\b|\bjsonb\w*|\bunlogged\b|\bbytea\b|\bregclass\b|\bpg_\w+"
+    r"|\bwithout time zone\b|\bowner to\b|\bfrom stdin\b|\bcharacter varying\b|\bdo \$|\binherits\b",
+    "postgres redshift": r"\bsearch_path\b",
+    "postgres duckdb": r"\bdistinct on\b|\bgenerate_series\b|\barray\[",
+    "postgres duckdb sqlite": r"\bon conflict\b",
+    "postgres snowflake redshift duckdb": r"::\w|\bilike\b",
+    "postgres snowflake redshift": r"\$\$",
+    "tsql": r"^ ?go ?$|(?<![\w\])])\[[a-z_][\w ]*\](?= ?\.| ?\[?n?(?:var)?char| ?\[?int| as )|\bdbo\.|\bnocount\b"
+    r"|\bdeclare @|(?:into|from|join|table) ##?\w|\bnolock\b|\bdatetime2\b|\buniqueidentifier\b|\bcreate proc\b"
+    r"|\bnonclustered\b|\bsp_\w+|\b(?:cross|outer) apply\b|\bisnull ?\([^(),]*,|\bconvert ?\( ?n?(?:var)?char"
+    r"|\(max\)|@@(?:rowcount|error|fetch_status)|\b(?:inserted|deleted)\.|\bbulk insert\b|(?:from|join) \[",
+    "tsql snowflake redshift": r"\bgetdate\(|\bselect (?:distinct )?top\b|\bdate(?:add|diff) ?\( ?[a-z]+ ?,[^()]*,"
+    r"|\bidentity ?\( ?\d",
+    "tsql sqlite": r"\bnvarchar\b",
+    "oracle": r"\bn?varchar2\b|\(\+\)|^ ?/ ?$|\bdbms_\w+|\bpls_integer\b|\bpackage\b (?:body )?\S+ [ai]s\b|\brownum\b"
+    r"|\bbulk collect\b|\bsystimestamp\b|^(?:prompt|rem|spool|whenever)\b|:(?:new|old)\.|\bpctfree\b|\bnologging\b",
+    "oracle snowflake": r"\bnumber ?[(,]|\bconnect by\b|\.nextval\b|\binsert (?:all|first)\b|\bminus\b",
+    "oracle mysql": r"\bfrom dual\b",
+    "oracle redshift": r"\bsysdate\b",
+    "oracle postgres": r"%(?:row)?type\b",
+    "mysql": r"\bauto_increment\b|\bengine ?= ?(?:innodb|myisam)|^delimiter\b|\bon duplicate key\b|\bunsigned\b"
+    r"|\binsert ignore\b|\b(?:in|out)file\b|\bcharset\b|\bstr_to_date\b",
+    "mysql sqlite": r"\bgroup_concat\b|\breplace into\b",
+    "mysql hive spark bigquery": r"`\w+`",
+    "hive": r"\$\{hive|\bset hive\.|\bserde\b",
+    "hive spark": r"\blateral view\b|\bstored as\b|\brow format\b|\binsert overwrite (?:table|local|directory)\b"
+    r"|\btblproperties\b|\bpartitioned by\b|\binpath\b|\bcollect_(?:list|set)\b|\bexplode ?\(",
+    "spark": r"\busing (?:delta|parquet|csv|json|orc|iceberg)\b|\bcache table\b|\bspark\.sql\.|\bzorder\b",
+    "databricks": r"\buse catalog\b|\bstreaming (?:live )?table\b|\bread_files ?\(|\b(?:deep|shallow) clone\b",
+    "snowflake": r"\bflatten ?\( ?input|\blateral flatten\b|\biff ?\(|\bvariant\b|\btimestamp_[nl]?tz\b|\btransient\b"
+    r"|\buse (?:warehouse|role|schema|database)\b|\bcopy into\b|\bswap with\b|\bdynamic table\b|\w:\w+(?:\.\w+)*::",
+    "snowflake bigquery duckdb teradata": r"\bqualify\b",
+    "bigquery": r"`[\w-]+\.[\w.*-]+`|\b(?:int|float)64\b|\bsafe_\w+ ?\(|\* except ?\(|\bwith offset\b|\bexport data\b"
+    r"|\[(?:offset|ordinal)\(|\bas struct\b|\b_table_suffix\b",
+    "redshift": r"\b(?:dist|sort)key\b|\bdiststyle\b|\biam_role\b|\bunload ?\(|\bno schema binding\b|\bencode \w+",
+    "duckdb": r"\bread_(?:csv|parquet|json)\w* ?\(|\bhugeint\b|\bcolumns ?\(\*|\bunion (?:all )?by name\b",
+    "teradata": r"\bmultiset (?:volatile )?table\b|\bvolatile table\b|\bprimary index\b|^ ?sel |\bno fallback\b"
+    r"|^\.(?:logon|quit|if)\b|\bcollect stat|\bfor access\b|^ ?replace view\b",
+    "sqlite": r"\bautoincrement\b|^ ?pragma \w+ ?=|\bwithout rowid\b|\binsert or (?:replace|ignore)\b",
+    "clickhouse": r"\b\w*mergetree\b|\barray join\b|\blowcardinality\b|\bu?int(?:16|32)\b|\bprewhere\b",
+    "trino": r"\bexternal_location\b|\bwith ?\( ?format ?=|\bapprox_distinct\b",
 }
-_PATTERNS = {name: re.compile(signs, re.IGNORECASE | re.MULTILINE) for name, signs in _SIGNS.items()}
+_PATTERNS = [(names.split(), re.compile(signs, re.MULTILINE)) for names, signs in _SIGNS.items()]
 _NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'", re.DOTALL)
-_SAMPLE = 200_000
+_SAMPLE = 60_000
+_MOST_OF_A_KIND = 4
 
 
 def detect_dialect(text: str) -> str:
-    code = _NOT_CODE.sub(" ", text[:_SAMPLE])
-    signs = {name: len({sign.lower() for sign in pattern.findall(code)}) for name, pattern in _PATTERNS.items()}
-    best = max(signs, key=signs.__getitem__)
-    return best if signs[best] else GENERIC
+    sample = text if len(text) <= _SAMPLE else text[: _SAMPLE // 2] + "\n" + text[-_SAMPLE // 2 :]
+    code = re.sub(r"[^\S\n]+", " ", _NOT_CODE.sub(" ", sample)).lower()
+    scores: defaultdict[str, float] = defaultdict(float)
+    for names, pattern in _PATTERNS:
+        if signs := set(pattern.findall(code)):
+            for name in names:
+                scores[name] += min(len(signs), _MOST_OF_A_KIND) / len(names)
+    ranked = sorted(scores, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
+    return max(ranked, key=scores.__getitem__, default=GENERIC)

@@ -11,12 +11,13 @@ from provgraph.readers.sql.flow import Field, Node, Origin, Relation, member, st
 from provgraph.readers.sql.scopes import Alias, Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
-_CONSTANT = {exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier}
+_CONSTANT = {bool, exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier}
 _MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.Bracket}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
 _QUANTIFIERS = (exp.Any, exp.All)
 _NAMED = (exp.Anonymous, exp.PropertyEQ, exp.Kwarg, exp.ColumnDef, exp.OpenJSONColumnDef, exp.ScopeResolution)
 _ALL_NAMES = (exp.Table, exp.TableAlias, exp.Lambda, exp.DataType, exp.Parameter, exp.Collate)
+_TAKES_A_UNIT = re.compile(r"(?:date|time|datetime|timestamp)_?(?:add|sub|diff|part|name|trunc|bucket)(?:_big)?")
 _METHODS = re.compile(r"value|query|exist|nodes|modify|write|tostring|st[a-z]+|get[a-z]+|isdescendantof|extract")
 _DATE_PART = re.compile(
     r"(?:year|quarter|month|(?:iso_?)?week|(?:week)?day|hour|minute|(?:milli|micro|nano)?second)s?|dayof(?:year|week)"
@@ -242,6 +243,14 @@ def _unit(syntax: exp.Var, scope: Scope) -> _Parts:
     return []
 
 
+def _date_arithmetic(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """In a dialect that has no `DATEDIFF(day, a, b)`, the parser takes `day` for a column and `b` for the unit."""
+    unit = syntax.args.get("unit")
+    if isinstance(unit, exp.Var) and _is_date_part(syntax.this, scope) and not _DATE_PART.fullmatch(unit.name.lower()):
+        return [(syntax.expression, False), (exp.column(unit.name.lower()), False)]
+    return [(part, False) for part in syntax.iter_expressions()]
+
+
 def _aggregate_if(syntax: exp.Expr, scope: Scope) -> _Parts:
     """ClickHouse's `sumIf(value, condition)`."""
     last = syntax.expressions[-1] if syntax.name.endswith("If") and len(syntax.expressions) > 1 else None
@@ -279,8 +288,9 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
         return [(scope.column_of(incoming, scope.context.rules.column(arguments[0]), syntax), False)]
     if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
         return [(scope.counted(), False)]
-    if "date" in name or "time" in name:  # the parser takes the unit of a function it does not know for a column
-        arguments = [part for part in arguments if not _is_date_part(part, scope)]
+    if _TAKES_A_UNIT.fullmatch(name):  # the parser takes the unit of a function it does not know for a column
+        unit = next((part for part in (*arguments[:1], *arguments[-1:]) if _is_date_part(part, scope)), None)
+        arguments = [part for part in arguments if part is not unit]
     return [(part, False) for part in arguments]
 
 
@@ -319,9 +329,10 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.Comprehension: _comprehension,
     exp.CombinedAggFunc: _aggregate_if,
     exp.Var: _unit,
+    **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), _date_arithmetic),
     exp.NextValueFor: lambda syntax, scope: [(syntax.args.get("order"), True)],
     exp.Columns: lambda syntax, scope: [(item.node, False) for item in stars.matching(syntax, scope)],
-    **dict.fromkeys((exp.Explode, exp.Inline, exp.Unnest, exp.ExplodingGenerateSeries), _generator),
+    **dict.fromkeys((exp.Explode, exp.Inline, exp.Stack, exp.Unnest, exp.ExplodingGenerateSeries), _generator),
     **dict.fromkeys((exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE), _membership),
     **dict.fromkeys((exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect), _subquery),
 }

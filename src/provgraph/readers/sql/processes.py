@@ -6,6 +6,7 @@ from provgraph.model.names import Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Reference, Step
 from provgraph.readers.sql.flow import EXACT, JOINED, OPAQUE, PRESENT, Node, Origin
 from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.wording import written
 
 MAX_STEPS_PER_EDGE = 10
 
@@ -83,10 +84,18 @@ class _Builder:
                 pending.extend((part, _widest(extent, node.extent)) for part in reversed(node.data + node.control))
                 continue
             step = node if node.origin and node.origin.role != "expression" else blamed
+            self._close_inputs(node)
             for source, known in self._closure(node):
                 self._edge(
                     source, target, kind, known if known in (PRESENT, JOINED) else _widest(extent, known), (step,)
                 )
+
+    def _close_inputs(self, condition: Node) -> None:
+        """The next condition in a chain of queries finds its inputs' sources here, and need not walk the chain."""
+        for value in condition.control:
+            for part in value.data:
+                if part.origin is not None and part.origin.computes:
+                    self._closure(part)
 
     def _closure(self, root: Node) -> tuple[_Leaf, ...]:
         """Every source that feeds or controls a node."""
@@ -143,7 +152,7 @@ class _Builder:
         return tuple(
             Step(
                 origin.role,
-                origin.text or generator.generate(origin.syntax).strip(),
+                origin.text or written(origin.syntax, generator),
                 line,
                 origin.scope,
                 origin.name,
@@ -155,12 +164,12 @@ class _Builder:
         )
 
     def links(self) -> tuple[Link, ...]:
-        firm = [key for key in self.edges if key[3] in (EXACT, OPAQUE)]
-        linked = {(source.whole(), target.whole()) for source, target, _, _ in firm}
-        controlled = {(source.whole(), target.whole()) for source, target, kind, _ in firm if kind != DATA}
+        firm = dict.fromkeys((s[:2], t[:2], kind) for s, t, kind, extent in self.edges if extent in (EXACT, OPAQUE))
+        linked = {(source, target) for source, target, _ in firm}
+        controlled = {(source, target) for source, target, kind in firm if kind != DATA}
         links: dict[tuple[Name, Name, str], Link] = {}
         for (source, target, kind, extent), nodes in self.edges.items():
-            pair = (source.whole(), target.whole())
+            pair = (source[:2], target[:2])
             if extent in (PRESENT, JOINED) and (
                 pair[0] == pair[1] or pair in (linked if extent == PRESENT else controlled)
             ):
@@ -168,9 +177,8 @@ class _Builder:
             if extent == OPAQUE or (source, target, kind) not in links:
                 steps = tuple(dict.fromkeys(self.positions[node] for node in nodes))
                 links[source, target, kind] = Link(source, target, kind, steps, extent == OPAQUE)
-        for source, target, kind, _ in firm:
-            if kind == DATA and source.whole() != target.whole():
-                links.setdefault((source.whole(), target.whole(), DATA), Link(source.whole(), target.whole(), DATA))
+        for source, target in ((Name(*one), Name(*other)) for one, other, kind in firm if kind == DATA and one != other):
+            links.setdefault((source, target, DATA), Link(source, target, DATA))
         return tuple(links.values())
 
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
-from provgraph.readers.sql import ctes, expressions, ordering, setops, sources, stars
+from provgraph.readers.sql import ctes, expressions, ordering, setops, sources, stars, table_functions
 from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.scopes import Alias, Scope
@@ -102,13 +102,25 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
         names = list(map(exp.column, ("pos", "col")))
     elif isinstance(syntax, exp.Apply):
         raise InputError("APPLY is not traced.", context.statement.line_of(value))
-    for column in sources.column_names(names, scope) if names else [output_column(syntax, position, scope)]:
+    outputs = sources.column_names(names, scope) if names else [output_column(syntax, position, scope)]
+    values = [value] * len(outputs)
+    if names and sources.function_name(value) == "stack":
+        values = table_functions.stacked(value, len(names))
+        expressions.evaluate(value, scope)  # it makes rows too
+    for column, value in zip(outputs, values, strict=True):
         computes = not isinstance(value, exp.Column)
         origin = Origin("expression", value, context.statement, scope.label, column.name, computes=computes)
         node = expressions.evaluate(value, scope, origin)
+        if not computes and len(node.data) == 1 and _is_passed_on(node.data[0], scope):
+            node.data = node.data[0].data  # so that a chain of queries is not walked once for each of its links
         if value is not syntax:
             scope.aliases[column.key] = Alias(node, value)
         yield Field(column, node)
+
+
+def _is_passed_on(node: Node, scope: Scope) -> bool:
+    origin = node.origin
+    return origin is not None and not origin.computes and origin.statement is scope.context.statement and not node.control
 
 
 def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
@@ -116,7 +128,7 @@ def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
     inner = isinstance(syntax.parent and syntax.parent.parent, exp.CTE)
     for item in stars.expand(syntax, scope):
         # A CTE need not mark again what is only passed on, which would cost its width for each one of a chain.
-        if isinstance(item, Field) and not (inner and item.node.origin and not item.node.origin.computes):
+        if isinstance(item, Field) and not (inner and _is_passed_on(item.node, scope)):
             item = Field(item.column, Node([item.node], origin=origin))
         yield item
 

@@ -1,5 +1,6 @@
 """Finds the value that a column name means, by SQL's rules of scope."""
 
+import re
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred
 from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table
 
+_TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")
 _HIERARCHY_COLUMNS = {"level", "connect_by_isleaf", "connect_by_iscycle"}
 
 
@@ -25,6 +27,7 @@ class Range(NamedTuple):
     aliased: bool = False
     table: Table | None = None  # unless it is a query or a function
     syntax: exp.Expr | None = None
+    is_file: bool = False
 
 
 class Alias(NamedTuple):
@@ -89,7 +92,7 @@ class Scope:
         leading = [item for one in ranges for item in one.relation.items][:position]
         if len(leading) == position > 0 and not any(isinstance(item, Gap) for item in leading):
             return leading[-1].node
-        if len(ranges) == 1 and leading and isinstance(leading[0], Gap) and ranges[0].label.startswith("@"):
+        if len(ranges) == 1 and leading and isinstance(leading[0], Gap) and ranges[0].is_file:
             return leading[0].resolve(Column(f"${position}", f"${position}"))
         self.context.report(syntax, f"column {position} is not known. Load the DDL of the query's tables.")
         return blurred(item.node for item in leading)
@@ -222,8 +225,13 @@ class Scope:
         use = identifier.parent
         if self.context.rules.family == "bigquery" or use is None:  # there the alias wins
             return True
-        whole = isinstance(use.parent, exp.Func | exp.Paren | exp.Order) and not isinstance(use.parent, exp.Binary)
-        return whole and self.context.rules.family in ("postgres", "duckdb")
+        user = use.parent
+        if isinstance(user, exp.Order):  # in an aggregate
+            user = user.parent
+        if isinstance(user, exp.Paren):
+            return isinstance(user.parent, exp.Dot)
+        name = user.name if isinstance(user, exp.Anonymous) else user.key if user else ""
+        return self.context.rules.family in ("postgres", "duckdb") and bool(_TAKES_ROWS.fullmatch(name.lower()))
 
     def _gaps_for(self, column: Column) -> list[Gap]:
         holders = [(one, gap) for one in self.ranges for gap in one.relation.gaps if gap.may_hold(column.key)]

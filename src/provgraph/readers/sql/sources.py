@@ -31,6 +31,8 @@ def add(syntax: exp.Expr, scope: Scope) -> None:
             relation = Relation(scope.star[first_item:], counted=scope.counted())
             del scope.ranges[first_range:], scope.star[first_item:]
             enter(_aliased(relation, syntax, scope), scope)
+    elif isinstance(syntax, exp.Final):
+        add(syntax.this, scope)
     elif isinstance(syntax, exp.Pivot):
         add(syntax.this, scope)
         _pivot([syntax], scope, first_range, first_item)
@@ -81,9 +83,7 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
         return _named(relation, (syntax.name.lower(),), syntax.name, syntax, scope)
     if (relation := files.read(syntax, scope)) is not None:
         stem = syntax.name.rsplit("/", 1)[-1].split(".")[0].lower()
-        return _named(relation, (stem,), labels_of(relation.gaps), syntax, scope)._replace(
-            label=labels_of(relation.gaps)
-        )
+        return _named(relation, (stem,), "", syntax, scope)._replace(label=labels_of(relation.gaps), is_file=True)
     if isinstance(syntax, exp.Table) and table_functions.call_in(syntax, scope) is None:
         return _table(syntax, scope)
     if isinstance(syntax, exp.Stream):
@@ -119,7 +119,7 @@ def _table(syntax: exp.Table, scope: Scope) -> Range:
     relation = context.tables.relation(table)
     if rules.family == "tsql" and (version := syntax.args.get("version")):
         relation = _with_history(table, relation, version, scope)
-    names = tuple([part.key.lstrip("#@") for part in context.tables.parts_of(syntax)])
+    names = tuple([part.key.lstrip("#@").partition("@")[0] for part in context.tables.parts_of(syntax)])
     return _named(relation, names, table.label, syntax, scope)._replace(table=table)
 
 

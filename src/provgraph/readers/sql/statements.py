@@ -49,6 +49,9 @@ def _without_edges(tree: exp.Expr, scope: Scope) -> str:
     context = scope.context
     if isinstance(tree, exp.Use) and tree.args.get("kind") in ("PATH", "DATABASE", "SCHEMA"):
         _use(tree, context)
+    elif isinstance(tree, exp.Create) and tree.kind == "STAGE":
+        if tree.expression:
+            context.tables.define_stage(tree.name, tree.expression.name)
     elif isinstance(tree, exp.Drop):
         for name in tree.args.get("tables") or ():
             context.tables.drop(name)
@@ -102,7 +105,10 @@ def _not_traced(context: Context) -> InputError:
     tree, tokens = context.statement.tree, context.statement.tokens
     if isinstance(tree, exp.Condition | exp.Alias | exp.Star | exp.Tuple):
         return SqlSyntaxError(f'syntax error: no statement starts with "{tokens[0].text[:40]}".', 0)
-    words = " ".join(token.text for token in tokens[:2] if token.text.isidentifier()).upper()[:40]
+    first = [token.text.upper() for token in tokens[:4]]
+    if first[1:2] == ["OR"]:
+        del first[1:3]
+    words = " ".join(word for word in first[:2] if word.isidentifier())[:40]
     if isinstance(tree, exp.Command) and words in ("CREATE TABLE", "CREATE VIEW", "ALTER TABLE"):
         return SqlSyntaxError(f"syntax error: this {words} cannot be parsed (read as {context.rules.name}).", 0)
     return InputError(f"{words} is not traced.", 0)

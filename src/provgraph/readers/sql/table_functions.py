@@ -89,7 +89,11 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     values = [expressions.evaluate(argument, scope, origin._replace(role="expression")) for argument in arguments]
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
     listed = (alias.columns if alias is not None else []) or _declared(call)
-    relation = _relation(name, sources.column_names(listed, scope), own_name, values, scope)
+    columns = sources.column_names(listed, scope)
+    relation = _relation(name, columns, own_name, values, scope)
+    if name == "stack" and columns:
+        cells = zip(columns, stacked(call, len(columns)), strict=True)
+        relation.items = [Field(column, expressions.evaluate(cell, scope, origin._replace(role="expression"))) for column, cell in cells]
     counter = call.args.get("offset") or syntax.args.get("ordinality")
     if counter and not (listed and syntax.args.get("ordinality")):
         word = "offset" if rules.family == "bigquery" else "ordinality"
@@ -97,6 +101,12 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         relation.items = [*relation.items, Field(column, Node(values))]
     relation.rows = expressions.deciding(values, origin)
     return Range((own_name.key,), own_name.name, relation, aliased=True)
+
+
+def stacked(call: exp.Expr, width: int) -> list[exp.Expr]:
+    """`stack(rows, values...)` deals its values out to its columns in turn."""
+    values = list(call.iter_expressions())[1:]
+    return [exp.Tuple(expressions=[part.copy() for part in values[n::width]]) for n in range(width)]
 
 
 def _unwrapped(call: exp.Expr) -> exp.Expr | None:

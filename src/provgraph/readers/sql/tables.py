@@ -43,12 +43,17 @@ class Table:
     def column(self, column: Column) -> Node:
         node = self.leaves.get(column.key)
         if node is None:
-            node = self.leaves[column.key] = leaf(self.name.child(column.key))
+            node = self.leaves[column.key] = leaf(Name(self.name.namespace, self.name.dataset, column.key))
             self.columns.setdefault(column.key, column)
             if fields := "<" in column.type and _struct_fields(column.type):
                 node.members = Relation([Field(Column(name.lower(), name), node) for name in fields])
                 node.structured = True
         return node
+
+
+def _clean(uri: str) -> str:
+    uri = _SECRETS_IN_URI.sub("", uri)
+    return uri.rstrip("/") or uri
 
 
 def _struct_fields(kind: str) -> list[str]:
@@ -146,12 +151,20 @@ class Tables:
 
     def file(self, uri: str) -> Table:
         """A file or a folder. A password or a signature in its address is left out."""
-        uri = _SECRETS_IN_URI.sub("", uri)
-        uri = uri.rstrip("/") or uri
+        if uri.startswith("@"):  # a stage, which may stand for a folder elsewhere
+            stage, slash, path = uri.partition("/")
+            folder = self._shape_of(Name(self.namespace, ("", "file", stage.lower()))).stands_for
+            uri = (folder[0].name if folder else stage.lower()) + slash + path
+        uri = _clean(uri)
         if not uri:
             raise InputError("the name of a file is empty.", 0)
         name = Name(self.namespace, ("", "file", uri))
         return self.lasting.setdefault(name, Table(name, (uri,), UNKNOWN, "file"))
+
+    def define_stage(self, stage: str, uri: str) -> None:
+        name = Name(self.namespace, ("", "file", stage.lower()))
+        folder = Column(_clean(uri), _clean(uri))
+        self.define(Table(name, (stage.lower(),), UNKNOWN, "file"), Definition(name, "synonym", (folder,)))
 
     def place(self, syntax: exp.Expr, temporary: bool, doomed: bool) -> Table:
         """The table that a name means when it is created. One that the script drops again is not lasting."""

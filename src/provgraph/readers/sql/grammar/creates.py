@@ -27,6 +27,7 @@ _ENDING = (
     r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED) .*|(?:UNIQUE |NO )?PRIMARY INDEX .*|ON COMMIT \w+ ROWS $"
 )
 _ANOTHER_STATEMENT = r"CREATE |INSERT (?:INTO|OVERWRITE) |(?:ALTER|DROP) TABLE |DELETE FROM |MERGE INTO |FROM (?!\(\))"
+_WITHOUT_COLUMNS = one_of("USING LIKE LOCATION STORED OPTIONS OF WITH TBLPROPERTIES ROW INHERITS ENGINE FROM CATALOG")
 _PATH_OPTIONS = {"PATH", "LOCATION", "EXTERNAL_LOCATION", "URIS", "FILENAME"}
 
 
@@ -42,6 +43,8 @@ def create(words: Words) -> exp.Expr | None:
         listed, rest = listed[:0], words.of("AS", listed, rest)
     found = rest.search(_BODY)
     options = found.before if found else rest
+    if found and not found[0] and words.rules.family not in ("mysql", "hive", "ansi"):
+        raise found.after.error("AS or a semicolon is missing before it")
     if stray := options.search(_ANOTHER_STATEMENT):
         raise stray[0].error("unexpected word")
     parts = columns.column_list(listed.inside())
@@ -63,7 +66,7 @@ def create(words: Words) -> exp.Expr | None:
         body = _query(found.after.without(_ENDING), found[0])
     elif kind == "VIEW" and not options.match("USING "):
         raise words.error("the view has no query")
-    elif not (listed or options):
+    elif not (listed or options.search(_WITHOUT_COLUMNS)):
         raise head["name"].error("the table has neither columns nor a query")
     elif not options and words.rules.family not in ("sqlite", "ansi", "oracle"):
         for part in parts:

@@ -10,6 +10,7 @@ _VERBS = (
     "|save tran\\w*|start transaction|show|describe|desc|help|pragma|lock tables?|unlock|reset|unset|discard|listen"
     "|unlisten|notify|print|msck|optimize|refresh|invalidate|compute|collect stat\\w*|update statistics|flush|purge"
     "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
+    "|put '?file|get @~?\\w*|(?:list|ls|remove|rm) @\\w*|alter (?:task|pipe|stage)"
     "|(?:add|delete|list) (?:jar|file|archive)s?|use (?:role|warehouse|secondary)|(?:en|dis)able trigger"
 )
 _OBJECTS = (
@@ -42,7 +43,7 @@ _AFTER_ALL = re.compile(
 # After a forgotten semicolon, the next statement would go unseen.
 _SWALLOWED = re.compile(
     r"^[ \t]*(?:insert\s+(?:into|overwrite)\s|merge\s+into\s|delete\s+from\s+[^\s;]+\s+where\s|update\s+\S+\s+set\s"
-    r"|create\s+(?:or\s+replace\s+)?(?:table|view)\s+(?!to\s)[^\s,])",
+    r"|create\s+(?:or\s+replace\s+)?(?:(?!any\s)\w+\s+)?(?:table|view)\s+(?!to\s)[^\s,])",
     re.MULTILINE | re.IGNORECASE,
 )
 _NOT_CODE = re.compile(r"'[^']*'|/\*.*?\*/|--[^\n]*", re.DOTALL)

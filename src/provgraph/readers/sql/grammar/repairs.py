@@ -20,7 +20,7 @@ _IDLE = "|".join(
 )
 _LOCKING = rf"^LOCK(?:ING)? {ANY}(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
 _OUTPUT = (
-    rf"(?<!\. )(?<!@ )OUTPUT (?!= )(?P<list>\S+ {ANY})(?:INTO (?P<name>{NAME})(?P<columns>\(\) )?)?"
+    rf"(?<![.@=,+*/-] )(?<!SET )OUTPUT (?![=,.] |FROM |WHERE |AS )(?P<list>\S+ {ANY})(?:INTO (?P<name>{NAME})(?P<columns>\(\) )?)?"
     r"(?=(?:FROM|WHERE|VALUES|SELECT|DEFAULT|EXEC|EXECUTE|OUTPUT|OPTION) |(?<=\(\) )\(\) $|$)"
 )
 
@@ -75,7 +75,7 @@ def _repaired(words: Words) -> Words:
         words = words.of("INSERT INTO", found.after)
     if found := words.match(rf"(?:DEL|DELETE) (?:FROM )?(?P<rest>{ANY})(?:ALL )?$"):
         words = words.of("DELETE FROM", found["rest"]) if words.rules.family == "teradata" else words
-    if found := words.search(rf"(?P<target>INSERT (?:INTO )?{NAME})WITH \(\) "):  # table hints
+    if found := words.search(rf"(?P<target>(?:INSERT|MERGE) (?:INTO )?{NAME})WITH \(\) "):  # table hints
         words = words.of(found.before, found["target"], found.after)
     if found := words.match(rf"(?P<target>INSERT INTO (?:TABLE )?{NAME})(?P<columns>\(\) )(?P<part>PARTITION \(\) )"):
         words = words.of(found["target"], found["part"], found["columns"], found.after)

@@ -9,10 +9,15 @@ from provgraph.readers.sql.grammar.fragments import fragment_of
 from provgraph.readers.sql.grammar.words import Words
 
 MAX_NESTING = 100
+# The parser tries these twice, so its time doubles with each.
+MAX_TYPED_NESTING = 10  # calls inside each other that are named like types: DATE(...), ARRAY[...]
+MAX_OPEN_JOINS = 10  # joins in a row without a condition, where CROSS JOIN is not written
 
 _OPENING = {T.L_PAREN, T.L_BRACKET, T.L_BRACE, T.CASE}
-_CLOSING = {T.R_PAREN, T.R_BRACKET, T.R_BRACE, T.END}
-_PREFIXES = {T.NOT, T.DASH, T.PLUS, T.TILDE}
+_CLOSING = {T.R_PAREN, T.R_BRACKET, T.R_BRACE}
+_PREFIXES = {T.NOT, T.DASH, T.PLUS, T.TILDE, T.FROM, T.SELECT, T.INTERVAL, T.PARAMETER, T.ANY, T.LATERAL, T.TABLE}
+_GENERIC_TYPES = {T.ARRAY, T.MAP, T.STRUCT, T.LIST, T.NESTED, T.OBJECT, T.RANGE, T.TABLE, T.UNION}
+_JOINING = {T.JOIN, T.STRAIGHT_JOIN, T.ON, T.USING}
 _CLAUSES = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.HAVING, T.UNION, T.JOIN, T.SEMICOLON}
 # What cannot follow a token. A semicolon stands for the end.
 _NOT_AFTER = {
@@ -26,34 +31,52 @@ _NOT_AFTER = {
     T.DOT: {T.SEMICOLON, T.COMMA, T.R_PAREN},
     T.USING: {T.SEMICOLON},
 }
+_STRAY = {(kind, following) for kind, others in _NOT_AFTER.items() for following in others}
 _TRAILING_COMMAS = {"bigquery", "snowflake", "duckdb", "clickhouse"}
-_NESTING = _OPENING | _CLOSING | _PREFIXES
+_NESTING = _OPENING | _CLOSING | _PREFIXES | _JOINING | {T.END, T.LT, T.GT}
 
 
 def check(words: Words) -> None:
     """The parser passes over stray commas and unfinished clauses."""
     kinds = [token.token_type for token in words.tokens]
     lenient = words.rules.family in _TRAILING_COMMAS
-    for index, (kind, following) in enumerate(pairwise([*kinds, T.SEMICOLON])):
-        if kind in _NOT_AFTER and following in _NOT_AFTER[kind]:
-            if kind is T.COMMA and lenient and following is not T.COMMA:
-                continue
+    for kind, following in sorted(_STRAY.intersection(pairwise([*kinds, T.SEMICOLON]))):
+        if not (kind is T.COMMA and lenient and following is not T.COMMA):
+            index = list(pairwise([*kinds, T.SEMICOLON])).index((kind, following))
             raise words[index:].error("something is missing after it")
 
 
 def check_nesting(words: Words) -> None:
     """The compiled parser recurses without a guard, so depth is refused before it starts."""
-    if len(words) <= MAX_NESTING:
-        return
-    depth = run = 0
-    for token in words.tokens:
-        kind = token.token_type
-        if kind not in _NESTING:
-            run = 0
-            continue
-        run = run + 1 if kind in _PREFIXES else 0
-        depth = depth + 1 if kind in _OPENING else max(depth - 1, 0) if kind in _CLOSING else depth
-        if depth + run > MAX_NESTING:
-            line = words.piece.line + token.line - 1
-            message = f"nested more than {MAX_NESTING} deep, which is the limit."
-            raise InputError(message, line, fragment_of(words.piece, line))
+    kinds = [token.token_type for token in words.tokens]
+    types = words.rules.parser.parser_class.TYPE_TOKENS
+    levels: list[tuple[T, int, int]] = []  # what opened each, and the counts outside it
+    typed = joins = run = last = 0
+    for index in [index for index, kind in enumerate(kinds) if kind in _NESTING]:
+        kind, before = kinds[index], kinds[index - 1]
+        run = (run + 1 if index == last + 1 else 1) if kind in _PREFIXES else 0
+        last = index
+        if kind in _OPENING or (kind is T.LT and before in _GENERIC_TYPES):
+            levels.append((kind, typed, joins))
+            typed, joins = typed + (before in types and kind is not T.CASE), 0
+        elif kind in _CLOSING:
+            while levels and levels[-1][0] in (T.CASE, T.LT):  # a column named `case`, or a comparison
+                levels.pop()
+            _, typed, joins = levels.pop() if levels else (kind, 0, 0)
+        elif levels and (levels[-1][0], kind) in ((T.CASE, T.END), (T.LT, T.GT)):
+            _, typed, joins = levels.pop()
+        elif kind in (T.ON, T.USING, T.SELECT):
+            joins = 0 if kind is T.SELECT else max(joins - 1, 0)
+        elif kind in _JOINING and not {T.CROSS, T.NATURAL, T.ARRAY, T.UNNEST} & set(kinds[index - 3 : index + 2]):
+            joins += 1
+        if len(levels) + run > MAX_NESTING:
+            raise _refused(words, index, f"nested more than {MAX_NESTING} deep, which is the limit.")
+        if typed > MAX_TYPED_NESTING:
+            raise _refused(words, index, f"types are nested more than {MAX_TYPED_NESTING} deep, which is the limit.")
+        if joins > MAX_OPEN_JOINS:
+            raise _refused(words, index, f"more than {MAX_OPEN_JOINS} joins lack ON, which is the limit. Write CROSS JOIN.")
+
+
+def _refused(words: Words, index: int, message: str) -> InputError:
+    line = words.piece.line + words.tokens[index].line - 1
+    return InputError(message, line, fragment_of(words.piece, line))

@@ -12,6 +12,11 @@ _TABLE = rf"(?P<name>{NAME})(?P<columns>\(\) )?"
 def transfer(words: Words) -> exp.Expr | None:
     if found := words.match(rf"CREATE {ANY}PIPE {ANY}AS (?=COPY )"):
         words = found.after
+    if found := words.match(rf"CREATE (?:OR \w+ )?TASK {ANY}AS (?!CALL |EXECUTE |BEGIN |DECLARE )"):
+        return transfer(found.after) or creates.create(found.after) or repairs.parse(found.after)
+    if found := words.match(rf"CREATE {ANY}STAGE (?:IF NOT EXISTS )?(?P<name>{NAME})(?:{ANY}URL = (?P<url>' ))?"):
+        stage, urls = "@" + found["name"].written(), found["url"].strings()
+        return exp.Create(kind="STAGE", this=exp.Literal.string(stage), expression=urls and exp.Literal.string(urls[0]))
     if found := words.match(rf"COPY (?!INTO )(?:BINARY )?(?:(?P<query>\(\) )|{_TABLE})(?P<way>FROM|TO) "):
         inner = repairs.parse(found["query"].inside()) if found["query"] else _table(found["name"], found["columns"])
         return _copy("COPY", inner, found.match["way"] == "FROM", found.after)

@@ -23,6 +23,7 @@ ANY = r"(?:\S+ )*?"
 
 _OPENING = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE}
 _CLOSING = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
+_BRACKETS = _OPENING | _CLOSING
 _STRINGS = {kind for kind in TokenType if kind.name.endswith("STRING")}
 _GENERIC_TYPES = {"ARRAY", "MAP", "STRUCT", "UNIONTYPE"}
 _FIRST_WORD = re.compile(r"[A-Za-z]+")
@@ -61,6 +62,8 @@ class Words:
         depth = angles = 0
         for index, token in enumerate(self.tokens):
             kind = token.token_type
+            if depth and kind not in _BRACKETS:
+                continue
             if depth or angles:
                 depth += (kind in _OPENING) - (kind in _CLOSING)
                 angles += 0 if depth or not angles else (kind is TokenType.LT) - (kind is TokenType.GT)
@@ -94,8 +97,15 @@ class Words:
 
     def between(self, start: int, end: int) -> "Words":
         """The words at these offsets of the outline."""
-        _, offsets, firsts = self._outlined
-        return self[firsts[bisect_left(offsets, start)] : firsts[bisect_left(offsets, end)]]
+        outline, offsets, firsts = self._outlined
+        low, high = bisect_left(offsets, start), bisect_left(offsets, end)
+        part = self[firsts[low] : firsts[high]]
+        part._outlined = (
+            outline[offsets[low] : offsets[high]],
+            [offset - offsets[low] for offset in offsets[low : high + 1]],
+            [first - firsts[low] for first in firsts[low : high + 1]],
+        )
+        return part
 
     def without(self, pattern: str) -> "Words":
         words = self
@@ -143,6 +153,8 @@ class Words:
             detail = error.errors[0] if error.errors else {}
             cause = _cause(detail.get("description") or str(error))
             raise self._error(cause, detail.get("highlight") or "", detail.get("line") or 1) from None
+        except RecursionError:
+            raise self.error("it is nested too deeply to parse") from None
         except Exception as error:  # sqlglot meets some malformed input with IndexError, TypeError and the like
             raise self.error(f"the parser fails with {type(error).__name__}") from None
         trees = [tree for tree in found if tree is not None]

@@ -1,0 +1,42 @@
+"""The text that a step shows for an expression."""
+
+from sqlglot import exp
+from sqlglot.generator import Generator
+
+_MAX_DEPTH = 150  # the compiled generator recurses without a guard
+_SHOWN_NAMES = 20
+# The generator may change a tree as it writes it, and so works on a copy. It leaves these as they are.
+_UNCHANGED = {
+    *(exp.Column, exp.Identifier, exp.Literal, exp.Null, exp.Star, exp.Paren, exp.Neg, exp.Not, exp.And, exp.Or),
+    *(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Is, exp.In, exp.Between, exp.Like, exp.Case, exp.If),
+    *(exp.Add, exp.Sub, exp.Mul, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Count, exp.Coalesce, exp.Anonymous),
+    *(exp.Group, exp.Rollup, exp.Order, exp.Ordered, exp.Limit, exp.Tuple, exp.Div, exp.Boolean, exp.Distinct),
+    *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Window, exp.Substring, exp.Round, exp.Abs),
+}
+
+
+def written(syntax: exp.Expr, generator: Generator) -> str:
+    kinds = list(map(type, syntax.bfs()))
+    if len(kinds) > _MAX_DEPTH and _is_too_deep(syntax):
+        return _abridged(syntax)
+    try:
+        return (generator.sql(syntax) if _UNCHANGED.issuperset(kinds) else generator.generate(syntax)).strip()
+    except RecursionError:
+        return _abridged(syntax)
+
+
+def _is_too_deep(syntax: exp.Expr) -> bool:
+    """A run of one operator does not count, as the generator writes it in a loop."""
+    pending = [(syntax, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if depth > _MAX_DEPTH:
+            return True
+        loops = isinstance(node, exp.Add | exp.Mul | exp.Connector | exp.DPipe | exp.SetOperation)
+        pending += ((part, depth + (not loops or type(part) is not type(node))) for part in node.iter_expressions())
+    return False
+
+
+def _abridged(syntax: exp.Expr) -> str:
+    names = list(dict.fromkeys(column.name for column in syntax.find_all(exp.Column)))
+    return f"(an expression too long to show, of {', '.join(names[:_SHOWN_NAMES])}{', ...' * (len(names) > _SHOWN_NAMES)})"
