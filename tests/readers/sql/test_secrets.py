@@ -30,6 +30,8 @@ STATEMENTS = [
 
 @pytest.mark.parametrize(("dialect", "sql"), STATEMENTS)
 def test_secret_is_nowhere_in_what_is_read(dialect, sql):
-    reading = reader.read(Source("a.sql", sql.encode(), Settings(dialect=dialect)), RecordingCatalog(SpaceCatalog({}), ""))
+    reading = reader.read(
+        Source("a.sql", sql.encode(), Settings(dialect=dialect)), RecordingCatalog(SpaceCatalog({}), "")
+    )
     assert reading.processes or reading.problems
     assert "HUSH" not in repr(reading).upper()

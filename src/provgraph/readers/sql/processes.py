@@ -6,7 +6,7 @@ from provgraph.model.names import Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Reference, Step
 from provgraph.readers.sql.flow import EXACT, JOINED, OPAQUE, PRESENT, Node, Origin
 from provgraph.readers.sql.script import Context, Write
-from provgraph.readers.sql.wording import written
+from provgraph.readers.sql.wording import generator_for, written
 
 MAX_STEPS_PER_EDGE = 10
 
@@ -147,7 +147,7 @@ class _Builder:
             all_after.update(after)
             all_writes.update(self.written.get(node, {}))
             pending += after
-        generator = self.context.rules.parser.generator(comments=False)
+        generator = generator_for(self.context.rules)
         lines = [origin.statement.line_of(origin.syntax) for origin, *_ in drafts]
         return tuple(
             Step(
@@ -177,7 +177,9 @@ class _Builder:
             if extent == OPAQUE or (source, target, kind) not in links:
                 steps = tuple(dict.fromkeys(self.positions[node] for node in nodes))
                 links[source, target, kind] = Link(source, target, kind, steps, extent == OPAQUE)
-        for source, target in ((Name(*one), Name(*other)) for one, other, kind in firm if kind == DATA and one != other):
+        for source, target in (
+            (Name(*one), Name(*other)) for one, other, kind in firm if kind == DATA and one != other
+        ):
             links.setdefault((source, target, DATA), Link(source, target, DATA))
         return tuple(links.values())
 

@@ -120,7 +120,9 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
 
 def _is_passed_on(node: Node, scope: Scope) -> bool:
     origin = node.origin
-    return origin is not None and not origin.computes and origin.statement is scope.context.statement and not node.control
+    return (
+        origin is not None and not origin.computes and origin.statement is scope.context.statement and not node.control
+    )
 
 
 def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:

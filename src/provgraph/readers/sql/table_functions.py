@@ -93,7 +93,10 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     relation = _relation(name, columns, own_name, values, scope)
     if name == "stack" and columns:
         cells = zip(columns, stacked(call, len(columns)), strict=True)
-        relation.items = [Field(column, expressions.evaluate(cell, scope, origin._replace(role="expression"))) for column, cell in cells]
+        relation.items = [
+            Field(column, expressions.evaluate(cell, scope, origin._replace(role="expression")))
+            for column, cell in cells
+        ]
     counter = call.args.get("offset") or syntax.args.get("ordinality")
     if counter and not (listed and syntax.args.get("ordinality")):
         word = "offset" if rules.family == "bigquery" else "ordinality"

@@ -3,6 +3,8 @@
 from sqlglot import exp
 from sqlglot.generator import Generator
 
+from provgraph.readers.sql.dialects import Rules, rules_for
+
 _MAX_DEPTH = 150  # the compiled generator recurses without a guard
 _SHOWN_NAMES = 20
 # The generator may change a tree as it writes it, and so works on a copy. It leaves these as they are.
@@ -13,6 +15,11 @@ _UNCHANGED = {
     *(exp.Group, exp.Rollup, exp.Order, exp.Ordered, exp.Limit, exp.Tuple, exp.Div, exp.Boolean, exp.Distinct),
     *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Window, exp.Substring, exp.Round, exp.Abs),
 }
+
+
+def generator_for(rules: Rules) -> Generator:
+    """Athena's own generator only hands over to Trino's, and cannot write a part of a tree."""
+    return (rules_for("trino") if rules.name == "athena" else rules).parser.generator(comments=False)
 
 
 def written(syntax: exp.Expr, generator: Generator) -> str:
@@ -39,4 +46,6 @@ def _is_too_deep(syntax: exp.Expr) -> bool:
 
 def _abridged(syntax: exp.Expr) -> str:
     names = list(dict.fromkeys(column.name for column in syntax.find_all(exp.Column)))
-    return f"(an expression too long to show, of {', '.join(names[:_SHOWN_NAMES])}{', ...' * (len(names) > _SHOWN_NAMES)})"
+    return (
+        f"(an expression too long to show, of {', '.join(names[:_SHOWN_NAMES])}{', ...' * (len(names) > _SHOWN_NAMES)})"
+    )

@@ -49,6 +49,9 @@ def create(words: Words) -> exp.Expr | None:
         raise stray[0].error("unexpected word")
     parts = columns.column_list(listed.inside())
     properties = list(_properties(options))
+    if words.rules.family == "snowflake" and head["modifiers"].search("EXTERNAL "):
+        for part in parts:  # these formulas read the file's rows, not the table's columns
+            part.set("constraints", None)
     if head["modifiers"].search(one_of("TEMP TEMPORARY VOLATILE")) and not _is_shared(head["modifiers"]):
         properties.append(exp.TemporaryProperty())
     if head["to"]:

@@ -74,7 +74,9 @@ def check_nesting(words: Words) -> None:
         if typed > MAX_TYPED_NESTING:
             raise _refused(words, index, f"types are nested more than {MAX_TYPED_NESTING} deep, which is the limit.")
         if joins > MAX_OPEN_JOINS:
-            raise _refused(words, index, f"more than {MAX_OPEN_JOINS} joins lack ON, which is the limit. Write CROSS JOIN.")
+            raise _refused(
+                words, index, f"more than {MAX_OPEN_JOINS} joins lack ON, which is the limit. Write CROSS JOIN."
+            )
 
 
 def _refused(words: Words, index: int, message: str) -> InputError:

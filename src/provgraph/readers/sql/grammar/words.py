@@ -24,6 +24,7 @@ ANY = r"(?:\S+ )*?"
 _OPENING = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE}
 _CLOSING = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 _BRACKETS = _OPENING | _CLOSING
+_NOT_WORDS = {TokenType.HINT, TokenType.HIVE_TOKEN_STREAM}
 _STRINGS = {kind for kind in TokenType if kind.name.endswith("STRING")}
 _GENERIC_TYPES = {"ARRAY", "MAP", "STRUCT", "UNIONTYPE"}
 _FIRST_WORD = re.compile(r"[A-Za-z]+")
@@ -205,8 +206,8 @@ def words_of(piece: Piece, rules: Rules) -> Words:
             tokens[0].text = first.group() + tokens[0].text[first.end() :]
     except TokenError:
         raise syntax_error("a quote or comment is not closed in this statement.", piece, piece.line) from None
-    if "/*+" in piece.text:
-        tokens = [token for token in tokens if token.token_type is not TokenType.HINT]
+    if "/*+" in piece.text or rules.name == "athena":
+        tokens = [token for token in tokens if token.token_type not in _NOT_WORDS]
     return Words(tokens, piece, rules)
 
 
