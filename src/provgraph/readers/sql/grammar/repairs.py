@@ -20,7 +20,8 @@ _IDLE = "|".join(
 )
 _LOCKING = rf"^LOCK(?:ING)? {ANY}(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
 _OUTPUT = (
-    rf"(?<![.@=,+*/-] )(?<!SET )OUTPUT (?![=,.] |FROM |WHERE |AS )(?P<list>\S+ {ANY})(?:INTO (?P<name>{NAME})(?P<columns>\(\) )?)?"
+    rf"(?<![.@=,+*/-] )(?<!SET )OUTPUT (?![=,.] |FROM |WHERE |AS )"
+    rf"(?P<list>\S+ {ANY})(?:INTO (?P<name>{NAME})(?P<columns>\(\) )?)?"
     r"(?=(?:FROM|WHERE|VALUES|SELECT|DEFAULT|EXEC|EXECUTE|OUTPUT|OPTION) |(?<=\(\) )\(\) $|$)"
 )
 
