@@ -14,7 +14,7 @@ _ROOT = re.compile(
 )
 _TURTLE = re.compile(
     r"(?:\s+|#[^\n]*)*+(?:@(?:prefix|base|version)\b|(?i:prefix\s+[\w.-]*:\s*<|base\s*<|graph\s+<)"
-    r"|(?:\{\s*)?(?:<[^\s<>]*>|_:\S+|\[)\s*(?:<[^\s<>]*:[^\s<>]*>|a\s|\{))"
+    r"|(?:\{\s*)?(?:<[^\s<>]*>|_:\S+|\[(?!\s*\{))\s*(?:<[^\s<>]*:[^\s<>]*>|a\s|\{))"
 )
 _RELATIONS = (
     "was(?:GeneratedBy|DerivedFrom|AssociatedWith|AttributedTo|InformedBy|StartedBy|EndedBy|InvalidatedBy|InfluencedBy)"

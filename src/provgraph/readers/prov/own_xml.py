@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from provgraph.model.errors import InputError
-from provgraph.model.prov import KINDS, PG, TIMES, Attribute, Entry, Literal, Statement, Value
+from provgraph.model.prov import KINDS, PG, TIMES, Attribute, Entry, Literal, Statement, Value, text_of
 from provgraph.readers.prov import names
 from provgraph.readers.prov.names import checked_language, checked_time, unescaped
 from provgraph.readers.prov.provxml import XmlReader
@@ -29,6 +29,15 @@ class OwnXmlReader(XmlReader):
     def attribute_name(self, tag: str) -> str:
         namespace, _, local = tag.lstrip("{").rpartition("}")
         return ("" if namespace == ESCAPED else names.namespace_of(namespace)) + unescaped(local)
+
+    def finished(self, one: Statement) -> Statement:
+        """A time that was cut to microseconds has its whole text in an attribute named after it."""
+        exact = {name: checked_time(text_of(value), one.line) for name, value in one.attributes if name in TIMES}
+        if not exact:
+            return one
+        arguments = (exact.get(name, own) for name, own in zip(KINDS[one.kind].arguments, one.arguments, strict=True))
+        attributes = tuple(attribute for attribute in one.attributes if attribute[0] not in exact)
+        return one._replace(arguments=tuple(arguments), attributes=attributes)
 
     def attribute(self, element: Element) -> Attribute:
         if element.tag != f"{{{PG}}}attribute":

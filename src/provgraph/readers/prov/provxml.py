@@ -70,6 +70,9 @@ class XmlReader:
     def attribute(self, element: Element) -> Attribute:
         return self.attribute_name(element.tag), self._value(element)
 
+    def finished(self, one: Statement) -> Statement:
+        return one
+
     def foreign(self, element: Element) -> Statement:
         return Statement("other", None, (), ((VALUE, Literal(outer_xml(element), XML_LITERAL)),), (), line_of(element))
 
@@ -90,7 +93,7 @@ class XmlReader:
                 if attributes := (*[(TYPE, PROV + "Bundle")] * wraps, *self._xml_attributes(element)):
                     found.append(Statement("entity", identifier, (), attributes, (), line_of(element)))
             elif element.tag in _TAGS:
-                found += self._statement(element)
+                found += map(self.finished, self._statement(element))
             elif element.tag == _P + "other":
                 refuse_loose_text(element)
                 found += map(self.foreign, element)

@@ -118,7 +118,17 @@ def _parse(text: str, syntax: ox.RdfFormat, scope: Scope) -> Graphs:
         line = error.lineno or lines.line
         fragment = text.split("\n", line)[line - 1 : line]
         raise InputError(f"the RDF is malformed: {cause}.", line, "".join(fragment).strip()[:120]) from None
-    return Graphs(graphs, dict(sorted(parser.prefixes.items())))
+    prefixes = dict(sorted(parser.prefixes.items()))
+    return Graphs({name: [_with_name(one, prefixes) for one in own] for name, own in graphs.items()}, prefixes)
+
+
+def _with_name(triple: Triple, prefixes: dict[str, str]) -> Triple:
+    """Some producers write a name as a literal, which would lose its meaning along with the file's prefixes."""
+    if isinstance(triple.value, Literal) and triple.value.datatype in names.NAME_TYPES:
+        prefix, colon, local = triple.value.text.partition(":")
+        if colon and prefix in prefixes:
+            return triple._replace(value=prefixes[prefix] + local)
+    return triple
 
 
 def _literal(term: ox.Literal) -> Literal:

@@ -41,6 +41,8 @@ from provgraph.readers.prov.provxml import XSI
 from provgraph.records.imported.qnames import Names, escaped
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NANOSECONDS = re.compile(r"(?<=\.\d{6})\d+")  # which other libraries refuse
+_DIGITS = re.compile("[0-9]+")
 _ORDER = {LABEL: 0, LOCATION: 1, ROLE: 2, TYPE: 3, VALUE: 4}
 _EVENTS = ("wasGeneratedBy", "used", "wasStartedBy", "wasEndedBy", "wasInvalidatedBy")
 _ALLOWED = {LOCATION: (*ELEMENTS, *_EVENTS), ROLE: (*_EVENTS, "wasAssociatedWith"), VALUE: ("entity",)}
@@ -57,7 +59,7 @@ def write_xml(document: Document, valid: bool) -> bytes:
         body.append(f"  <prov:bundleContent prov:id={quoteattr(writer.name(bundle.id))}>\n")
         body += writer.statements(bundle.statements, "    ")
         body.append("  </prov:bundleContent>\n")
-    used = {"prov": PROV, "xsi": XSI} | writer.names.used | {"xsd": XSD[:-1]}
+    used = {"prov": PROV, "xsi": XSI} | writer.names.given | writer.names.used | {"xsd": XSD[:-1]}
     declarations = "".join(f"\n    xmlns:{prefix}={quoteattr(namespace)}" for prefix, namespace in used.items())
     head = f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n<prov:document{declarations}>\n'
     return "".join((head, *body, "</prov:document>\n")).encode()
@@ -138,14 +140,18 @@ class _Writer:
         return f"<{tag}>{_packed(one[:5])}</{tag}>"
 
     def _children(self, one: Statement) -> Iterator[str]:
+        packed: list[Attribute] = []
         for name, argument in zip(KINDS[one.kind].arguments, one.arguments, strict=True):
-            if argument is not None:
-                yield f"<prov:{name}>{argument}</prov:{name}>" if name in TIMES else self._reference(name, argument)
+            if argument is not None and name in TIMES:
+                time = _NANOSECONDS.sub("", argument) if self._valid else argument
+                packed += [(name, Literal(argument))] if time != argument else []
+                yield f"<prov:{name}>{time}</prov:{name}>"
+            elif argument is not None:
+                yield self._reference(name, argument)
         for key, entity in one.entries:
             written = self._element("prov:key", key)
             pair = entity and f"<prov:keyEntityPair>{written}{self._reference('entity', entity)}</prov:keyEntityPair>"
             yield pair or written
-        packed: list[Attribute] = []
         has_value = False
         for name, value in sorted(one.attributes, key=lambda attribute: _ORDER.get(attribute[0], len(_ORDER))):
             fits = self._fits(one.kind, name, value) and not (self._valid and name == VALUE and has_value)
@@ -164,8 +170,12 @@ class _Writer:
     def _fits(self, kind: str, name: str, value: Value) -> bool:
         if name in _OWN_ELEMENTS or name in _FORMAL:
             return False
-        if not self._valid or not name.startswith(PROV):
+        if not self._valid:
             return True
+        if not name.startswith(
+            PROV
+        ):  # other libraries undo the escapes of an element's name, and may refuse the result
+            return bool(self.names.as_qname(name) or self.names.declared(name, _DIGITS.fullmatch))
         if name == LABEL:
             return isinstance(value, Literal) and value.datatype in ("", XSD + "string")
         return name == TYPE or kind in _ALLOWED.get(name, ())

@@ -58,6 +58,7 @@ class Names:
         for prefix, namespace in (("pg", PG), *prefixes):
             if namespace not in self._prefixes and declarable(namespace):
                 self._bind(namespace, prefix)
+        self.given = {prefix: namespace for namespace, prefix in self._prefixes.items() if namespace != PG}
         self._lengths = sorted(set(map(len, self._prefixes)), reverse=True)
 
     def _bind(self, namespace: str, wanted: str) -> None:

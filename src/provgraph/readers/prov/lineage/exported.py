@@ -27,6 +27,9 @@ def divide(document: Document) -> tuple[list[Statement], list[Statement]]:
     A job's graph holds every version of an imported file. Its revisions say which edges still stand, so nothing
     else in it is traced.
     """
+    types = (text_of(value) for one in document.everything() if _is_own(one.id) for value in one.values(TYPE))
+    if not any(name.startswith((PG, _QUOTED_TERMS)) for name in types):
+        return [], list(document.everything())
     own: list[Statement] = []
     foreign: list[Statement] = []
     for name, statements in ((None, document.statements), *document.bundles):

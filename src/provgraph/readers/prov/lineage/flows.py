@@ -146,7 +146,7 @@ def _through(iri: str, activity: _Activity, derived: dict[str, set[str]], entiti
         ([one for one in activity.triggers if one not in inputs], list(outputs), ROW_CONTROL),
     )
     for number, (sources, targets, kind) in enumerate(blocks):
-        text = f"wasGeneratedBy {name}, which {'used' if kind == DATA else 'wasStartedBy'} the source"
+        text = f"{'used' if kind == DATA else 'wasStartedBy'} + wasGeneratedBy {name}"
         if len(sources) * len(targets) > MAX_PAIRS and min(len(sources), len(targets)) > 1:
             hub = _node("inputs", iri, str(number))
             entities.call(hub, f"{name} ({('inputs', 'other inputs', 'triggers')[number]})")
