@@ -103,7 +103,7 @@ def test_a_target_that_cannot_be_used_is_an_error(load, space):
         space.export("missing/out.provn")
 
 
-@pytest.mark.parametrize("format", [format for format in FORMATS if format != "prov-n"])
+@pytest.mark.parametrize("format", FORMATS)
 def test_an_export_loads_again_with_todays_edges_and_no_bookkeeping(load, space, format):
     load({"a.sql": "CREATE TABLE t AS SELECT gone FROM old"})
     load({"a.sql": SQL, "b.ttl": turtle("ex:b prov:wasDerivedFrom ex:a .")})

@@ -2,22 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 
-from provgraph.model.prov import Document, Statement
+from provgraph.model.prov import Bundle, Document, Statement
 from provgraph.readers.prov.documents import read_document
-from provgraph.readers.prov.names import Scope, bundles_of
+from provgraph.readers.prov.names import Scope
 from provgraph.records.imported.record import document_from
 from provgraph.storage.log import Entry
 
 
 def one_document(entries: Iterable[Entry]) -> Document:
     """What several records repeat is there once."""
-    documents = list(_documents(entries))
-    bundles = bundles_of(bundle for document in documents for bundle in document.bundles)
-    return Document(
-        _distinct(one for document in documents for one in document.statements),
-        tuple(bundle._replace(statements=_distinct(bundle.statements)) for bundle in bundles),
-        tuple(dict.fromkeys(prefix for document in documents for prefix in document.prefixes)),
-    )
+    parts: dict[str | None, dict[tuple[object, ...], Statement]] = {None: {}}  # by bundle
+    prefixes: dict[tuple[str, str], None] = {}
+    for document in _documents(entries):
+        prefixes |= dict.fromkeys(document.prefixes)
+        for bundle, statements in ((None, document.statements), *document.bundles):
+            parts.setdefault(bundle, {}).update((one[:5], one) for one in statements)
+    bundles = tuple(Bundle(name, tuple(own.values())) for name, own in parts.items() if name is not None)
+    return Document(tuple(parts[None].values()), bundles, tuple(prefixes))
 
 
 def _documents(entries: Iterable[Entry]) -> Iterator[Document]:
@@ -34,7 +35,3 @@ def _documents(entries: Iterable[Entry]) -> Iterator[Document]:
             yield document_from(entry.xml)
         elif entry.header.job not in imports and entry.header.type != "import":
             yield read_document(entry.xml, Scope(""))
-
-
-def _distinct(statements: Iterable[Statement]) -> tuple[Statement, ...]:
-    return tuple({one[:5]: one for one in statements}.values())

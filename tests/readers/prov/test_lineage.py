@@ -46,7 +46,8 @@ CASES = {
         "b>a? mail>a?",
     ),
     "communication adds nothing where a named entity passes": (
-        "ex:p prov:used ex:a ; prov:generated ex:b . ex:q prov:wasInformedBy ex:p ; prov:used ex:b ; prov:generated ex:c .",
+        """ex:p prov:used ex:a ; prov:generated ex:b .
+           ex:q prov:wasInformedBy ex:p ; prov:used ex:b ; prov:generated ex:c .""",
         "a>b b>c",
     ),
     "bundles are traced together": (

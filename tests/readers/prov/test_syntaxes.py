@@ -8,7 +8,7 @@ import pytest
 from provgraph.model.prov import RDF, XSD, Literal
 from provgraph.readers.prov import names as limits
 from provgraph.readers.prov.detection import syntax_of
-from tests.readers.prov.samples import EX, PROV, document, edges, graph, relation, turtle, xml
+from tests.readers.prov.samples import EX, PROV, by_prov, document, edges, graph, relation, turtle, xml
 
 TURTLE = turtle('ex:b a prov:Entity ; rdfs:label "Größe"@de ; ex:n 1.50 ; prov:wasDerivedFrom ex:a .')
 XML = xml(
@@ -31,7 +31,11 @@ def as_rdf(syntax):
     return ox.serialize(ox.parse(TURTLE, ox.RdfFormat.TURTLE), format=syntax).decode()
 
 
-FORMS = {"xml": XML, "json": JSON, "turtle": TURTLE} | {
+PROV_N = f"""document prefix ex <{EX}>
+entity(ex:b, [prov:label="Größe"@de, ex:n="1.50" %% xsd:decimal]) wasDerivedFrom(ex:b, ex:a)
+endDocument"""
+PROV_JSONLD = by_prov(JSON.encode(), "json").serialize(format="jsonld")
+FORMS = {"xml": XML, "json": JSON, "turtle": TURTLE, "prov-n": PROV_N, "prov-jsonld": PROV_JSONLD} | {
     name: as_rdf(getattr(ox.RdfFormat, name)) for name in ("TRIG", "N_TRIPLES", "N_QUADS", "RDF_XML", "JSON_LD")
 }
 
@@ -75,6 +79,7 @@ def test_a_named_graph_is_a_bundle():
         '{"@context": {"name": "http://schema.org/name"}, "name": "x"}',
         "@prefix ex: <http://example.org/> . ex:a ex:b ex:c .",
         f"# Notes\nSee <{PROV}>.",
+        f"# A query\nPREFIX prov: <{PROV}>\nSELECT * {{ ?a prov:used ?b }}",
         "",
     ],
 )
@@ -124,7 +129,8 @@ MALFORMED = {
     "deeply quoted triples": (turtle("ex:a ex:b " + "<<( <a:a> <a:b> " * 50_000), 2, "nested more than 100"),
     "bad RDF/XML": (RDF_XML % '<prov:Entity\n rdf:about="a"/>\n<prov:Entity rdf:ID="1 2"/>', 5, "malformed"),
     "remote context": (f'{{"@id": "{PROV}a",\n"@context": "http://context.invalid/"}}', 2, "never fetched"),
-    "PROV-N": ("document\nentity(e)\nendDocument", 1, "not read"),
+    "PROV-N": (f"document\nprefix ex <{EX}>\nentity(ex:e\nendDocument", 4, "malformed"),
+    "JSON with a comment": ("// exported\n" + JSON, 1, "malformed"),
 }
 
 
@@ -187,6 +193,13 @@ def test_json_keeps_repeated_keys_and_the_spelling_of_numbers():
     first, second = document(as_json('"entity": {"ex:e": {"ex:a": [1.50, 3000000000]},\n"ex:e": {}}')).statements
     assert first.values(EX + "a") == [Literal("1.50", XSD + "double"), Literal("3000000000", XSD + "long")]
     assert (first.line, second.line) == (2, 3)
+
+
+def test_angle_brackets_in_text_are_not_nesting():
+    code = "out << x " * 200
+    assert (
+        document(turtle(f'ex:e prov:value "{code}", """a "b"\n{code}""" .')).statements[0].text(PROV + "value") == code
+    )
 
 
 def test_what_is_not_prov_is_kept():

@@ -6,6 +6,7 @@ import re
 from provgraph.model.errors import InputError
 from provgraph.readers.text import decode
 
+PROV_JSONLD = "openprovenance.org/prov-jsonld/context"
 _HEAD = 2**16
 _PROV = "www.w3.org/ns/prov"
 _ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
@@ -16,6 +17,11 @@ _TURTLE = re.compile(
     r"(?:\s+|#[^\n]*)*+(?:@(?:prefix|base|version)\b|(?i:prefix\s+[\w.-]*:\s*<|base\s*<|graph\s+<)"
     r"|(?:\{\s*)?(?:<[^\s<>]*>|_:\S+|\[(?!\s*\{))\s*(?:<[^\s<>]*:[^\s<>]*>|a\s|\{))"
 )
+_SPARQL = re.compile(
+    r"(?:\s+|#[^\n]*|(?:prefix\s+[\w.-]*:|base)\s*<[^<>]*>)*+(?:select|construct|ask|describe|insert|delete|with)[\s{*]",
+    re.IGNORECASE,
+)
+_BEFORE_JSON = re.compile(r"(?:\s+|(?://|```)[^\n]*|/\*.*?\*/)*+(?=[{\[])", re.DOTALL)
 _RELATIONS = (
     "was(?:GeneratedBy|DerivedFrom|AssociatedWith|AttributedTo|InformedBy|StartedBy|EndedBy|InvalidatedBy|InfluencedBy)"
     "|actedOnBehalfOf|specializationOf|alternateOf|hadMember|mentionOf"
@@ -59,7 +65,7 @@ def syntax_of(content: bytes) -> str | None:
         )
 
     if _TURTLE.match(head):
-        return "turtle" if mentions(_PROV) else None
+        return "turtle" if mentions(_PROV) and not _SPARQL.match(head) else None
     if start == "<" and (root := _ROOT.match(head)):
         name, attributes = root.groups()
         if name == "document" and (_PROV in attributes or "<prov:document" in root.group()):
@@ -69,9 +75,10 @@ def syntax_of(content: bytes) -> str | None:
             if "22-rdf-syntax-ns#" in head[: root.end()] and _is_rdf(name, attributes) and mentions(_PROV)
             else None
         )
-    if start in ("{", "["):
+    if before := _BEFORE_JSON.match(head):  # with a comment it is malformed, and should be told so
+        head = head[before.end() :]
         if mentions('"@context"', '"@id"', '"@graph"') and not _SECTION.match(head):
-            return "json-ld" if mentions(_PROV, "openprovenance.org/prov-jsonld") else None
+            return "json-ld" if mentions(_PROV, _PROV.replace("/", "\\/"), PROV_JSONLD) else None
         if (job := _JOB.match(head)) and mentions('"jobId"') and mentions(*_JOB_KEYS[job.group(1)]):
             return "json"
         return "json" if _SECTION.match(head) and (_PROV_JSON.search(head) or mentions(_PROV, '"prov:')) else None

@@ -5,7 +5,9 @@ from dataclasses import replace
 from provgraph.model.errors import InputError
 from provgraph.model.prov import ID, PG, Document, Literal, Statement
 from provgraph.readers.prov import json_text, safe_xml, triples
-from provgraph.readers.prov.detection import encoding_of, syntax_of
+from provgraph.readers.prov.detection import PROV_JSONLD, encoding_of, syntax_of
+from provgraph.readers.prov.json_text import Members
+from provgraph.readers.prov.library import read_with_prov
 from provgraph.readers.prov.marklogic.jobs import is_job_document, read_job_document
 from provgraph.readers.prov.marklogic.records import is_marklogic, read_record
 from provgraph.readers.prov.names import Scope, unescaped
@@ -27,10 +29,12 @@ def read_document(content: bytes, scope: Scope, encoding: str | None = None) -> 
     if syntax == "turtle":
         return read_graphs(triples.from_turtle(text, scope), scope)
     if syntax == "prov-n":
-        raise InputError("PROV-N is written, but not read. Convert the file to PROV-XML, PROV-JSON or RDF.")
+        return read_with_prov(text, "provn", scope)
     if syntax is None:
         raise InputError("the file is in no syntax of PROV.")
     root = json_text.parse(text)
+    if syntax == "json-ld" and PROV_JSONLD in text and isinstance(root, Members) and root.get("@graph"):
+        return read_with_prov(text, "jsonld", scope)
     if syntax == "json-ld":
         return read_graphs(triples.from_json_ld(text, root, scope), scope)
     return read_job_document(root) if is_job_document(root) else read_json(root, scope)

@@ -14,7 +14,10 @@ from provgraph.readers.prov.json_text import Members
 from provgraph.readers.prov.names import MAX_DEPTH, Scope
 from provgraph.readers.prov.safe_xml import Element, line_of
 
-_QUOTED_TRIPLES = re.compile(rf"(?:<<[^>]*?){{{MAX_DEPTH}}}|(?:<<\([^()]*){{{MAX_DEPTH}}}")
+_TOKENS = re.compile(
+    r"""<<|>>|<[^\s<>]*>|#.*|\"{3}(?:[^"\\]|\\.|"(?!""))*+\"{0,3}|'{3}(?:[^'\\]|\\.|'(?!''))*+'{0,3}"""
+    r"""|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
+)
 
 
 class Triple(NamedTuple):
@@ -45,8 +48,11 @@ class _Lines(io.RawIOBase):
 
 def from_turtle(text: str, scope: Scope, quads: bool = False) -> Graphs:
     """TriG takes in Turtle and N-Triples. Only N-Quads is another language."""
-    if text.count("<<") >= MAX_DEPTH and (deep := _QUOTED_TRIPLES.search(text)):
-        raise names.too_deep(text.count("\n", 0, deep.start()) + 1)
+    depth = 0
+    for token in _TOKENS.finditer(text) if text.count("<<") > MAX_DEPTH else ():  # the parser has no limit of its own
+        depth = max(0, depth + (token.group() == "<<") - (token.group() == ">>"))
+        if depth > MAX_DEPTH:
+            raise names.too_deep(text.count("\n", 0, token.start()) + 1)
     try:
         return _parse(text, ox.RdfFormat.N_QUADS if quads else ox.RdfFormat.TRIG, scope)
     except InputError as error:

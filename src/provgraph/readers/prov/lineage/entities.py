@@ -54,13 +54,14 @@ class Entities:
 
     def mention(self, iri: str, label: str) -> None:
         """A name that gives way to the one in the file that declares the entity."""
-        if iri not in self._labels:
+        if iri not in self._labels and iri not in self._titles:
             self._labels[iri] = label
             self._mentioned.add(iri)
 
     def tell(self, iri: str, facts: Iterable[Column]) -> None:
         """The catalog carries facts between files as columns, and has a file read again if they change."""
-        self.definitions.append(Definition(self.name(iri), "add", tuple(facts), complete=False))
+        # Partial definitions are pooled, whereas an alteration is seen only by the files after it.
+        self.definitions.append(Definition(self.name(iri), "create", tuple(facts), complete=False))
 
     def ask(self, iri: str) -> Sequence[Column]:
         return self._catalog.shape(Name(self._namespace, ("", "entity", iri))).columns
