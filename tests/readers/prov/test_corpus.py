@@ -54,7 +54,7 @@ def test_every_xml_file_is_read_into_a_valid_record_that_gives_the_same_quads(sp
 
 def without_escapes(quads):
     """The producer doubles `_` in XML names, and puts one before a first character that it takes for no letter."""
-    return {re.sub(r"(?<=[/#])_(?=\w)|_(?=_)|(?<=id:[qkg])\w+", "", quad) for quad in quads}
+    return {re.sub(r"(?<=[/#:])_(?=\w)|_(?=_)|(?<=id:[qkg])\w+", "", quad) for quad in quads}
 
 
 def test_the_three_forms_of_each_interop_case_give_the_same_graph():

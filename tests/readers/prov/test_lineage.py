@@ -45,6 +45,7 @@ CASES = {
         "ex:b a prov:Entity . ex:a prov:wasInfluencedBy ex:b ; prov:wasGeneratedBy [ prov:wasStartedBy ex:mail ] .",
         "b>a? mail>a?",
     ),
+    "influence adds nothing to a derivation": ("ex:b prov:wasDerivedFrom ex:a ; prov:wasInfluencedBy ex:a .", "a>b"),
     "communication adds nothing where a named entity passes": (
         """ex:p prov:used ex:a ; prov:generated ex:b .
            ex:q prov:wasInformedBy ex:p ; prov:used ex:b ; prov:generated ex:c .""",
@@ -124,7 +125,7 @@ def test_explain_gives_the_activity_agent_plan_and_times(load, space):
 
 
 def test_a_rebuild_gives_the_same_graphs_and_edges(load, space):
-    load({name: turtle(text) for name, (text, _) in zip("abcdefghijk", CASES.values(), strict=True)})
+    load({name: turtle(text) for name, (text, _) in CASES.items()})
     everything = "SELECT ?g ?s ?p ?o { GRAPH ?g { ?s ?p ?o } }"
 
     def state():

@@ -126,12 +126,15 @@ class _Graph:
             if predicate in _PLAIN:
                 kind, subclass = _PLAIN[predicate]
                 attributes = ((TYPE, subclass),) if subclass else ()
-                for other, line in self._take(subject, predicate).items():
-                    if kind == "mentionOf":
-                        for bundle in self._take(subject, PROV + "asInBundle") or [None]:
-                            yield statement(kind, subject, other, bundle, line=line)
-                    else:
-                        yield statement(kind, subject, other, attributes=attributes, line=line)
+                others = self._take(subject, predicate)
+                if others and kind == "mentionOf":
+                    line, bundles = self._lines[subject], self._take(subject, PROV + "asInBundle")
+                    pairs = _combinations([[*others], [*bundles]], line)
+                    yield from (statement(kind, subject, *pair, line=line) for pair in pairs)
+                else:
+                    yield from (
+                        statement(kind, subject, one, attributes=attributes, line=at) for one, at in others.items()
+                    )
             elif predicate in _TIMED:
                 for time, line in self._take(subject, predicate, time=True).items():
                     yield statement(_TIMED[predicate], subject, None, time, line=line)

@@ -50,6 +50,7 @@ class Entities:
     def call(self, iri: str, label: str | None, *aliases: str) -> None:
         if label:
             self._labels[iri] = label
+            self._mentioned.discard(iri)
         self._aliases[iri] += aliases
 
     def mention(self, iri: str, label: str) -> None:

@@ -52,7 +52,9 @@ def flows(statements: Sequence[Statement], entities: Entities) -> list[Flow]:
     _add_messages(activities, entities)
     for iri, activity in activities.items():
         found += _through(iri, activity, derived, entities)
-    return found
+    # A reasoner states the influence behind every derivation, which says nothing more.
+    moved = {(flow.source, flow.target) for flow in found if flow.kind == DATA}
+    return [flow for flow in found if flow.kind == DATA or (flow.source, flow.target) not in moved]
 
 
 def _stated(one: Statement, known: set[str]) -> Iterator[Flow]:

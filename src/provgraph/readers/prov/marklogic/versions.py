@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC
 
 from provgraph.model.names import Column
-from provgraph.model.prov import LOCATION, TYPE, Literal, Statement, date_time, instant, statement, text_of
+from provgraph.model.prov import LOCATION, TYPE, Literal, Statement, date_time, instant, parties, statement, text_of
 from provgraph.readers.prov.lineage.entities import Entities
 from provgraph.readers.prov.lineage.flows import GUESS
 from provgraph.readers.prov.marklogic.terms import DHF, ML, id_of, iri
@@ -61,6 +61,9 @@ class _Versions:
             if uri and role.startswith("read"):
                 read = statement("wasDerivedFrom", name, iri("document", uri), line=record.line)
                 found.append(self._linked(read))
+        for name in (name for one in self._said for name, _ in parties(one) if name not in self._records):
+            if written := id_of(name, "record"):
+                self._entities.mention(name, written)
         for one in self._said:
             holder = self._records.get(one.arguments[0] or "") if one.kind == "hadMember" else None
             unrecorded = one.kind == "entity" and id_of(one.id or "", "document")  # named only if an edge needs it
@@ -100,8 +103,6 @@ class _Versions:
         subject, source, *rest = one.arguments
         uri = id_of(source or "", "document")
         if uri is None:
-            if source and source not in self._records and (written := id_of(source, "record")):
-                self._entities.mention(source, written)
             return one
         if one.kind == "used":
             made = [event for event in self._said if event.kind == "wasGeneratedBy" and event.arguments[1] == subject]
