@@ -6,6 +6,7 @@ import pytest
 
 import provgraph
 from provgraph.spaces import recorder
+from provgraph.storage.log import Log
 from tests.support import arrows, in_process, names, quads_of, run_pipeline
 
 
@@ -230,3 +231,27 @@ def test_the_sample_pipeline_runs_from_file_to_master(space):
         "/customer/c1.json.$.city -> /customer/c1.json.city data",
         "crm.csv -> /customer/c1.json data opaque",
     }
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_ctrl_c_during_a_commit_neither_loses_nor_doubles_a_record(committed, space, monkeypatch):
+    append = Log.append
+
+    def interrupted(log, space, make, originals):
+        monkeypatch.setattr(Log, "append", append)
+        append(log, space, make, originals) if committed else make(lambda _: {})
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), space.job("f") as job, job.step("s") as step:
+        step.record("/b", "/a")
+        monkeypatch.setattr(Log, "append", interrupted)
+        step.flush()
+    assert record_types(space) == ["job", "step", "write", "step", "job"]
+    assert space.jobs()[0].status == "failed"
+
+
+@pytest.mark.parametrize(("code", "status"), [(0, "finished"), (1, "failed")])
+def test_leaving_with_status_0_is_no_failure(code, status, space):
+    with pytest.raises(SystemExit), space.job("f") as job, job.step("s"):
+        raise SystemExit(code)
+    assert space.jobs()[0].status == status

@@ -107,8 +107,8 @@ def test_users_add_templates_of_their_own(encoding, disk, load, tmp_path, monkey
     [
         ("SELECT nonsense", "error at 1:"),
         ("PREFIX a: <urn:a> INSERT DATA { a:b a:c a:d }", "only read"),
-        ("SELECT * { SERVICE <urn:nowhere> { ?s ?p ?o } }", "SERVICE is not allowed"),
-        ("SELECT * { ?s ?p 1SeRvIcE<urn:nowhere>{ ?s ?p ?o } }", "SERVICE is not allowed"),
+        ("SELECT * { SERVICE <urn:nowhere> { ?s ?p ?o } }", "uses SERVICE, which is not allowed"),
+        ("SELECT * { ?s ?p 1SeRvIcE<urn:nowhere>{ ?s ?p ?o } }", "uses SERVICE, which is not allowed"),
         ("SELECT * " + "{" * 3000 + "}" * 3000, "nested more than"),
         ("SELECT * { FILTER(1<" + "(" * 3000 + "2" + ")" * 3000 + ">0) }", "nested more than"),
         ("# param x (colour)\nASK {}", "no parameter type"),

@@ -164,3 +164,12 @@ def test_the_clinical_pipeline_leads_to_what_is_behind_its_score(space):
     assert "mimiciv_derived.sepsis3.sofa_score" in names(space.impact("chartevents.valuenum", "complete"))
     files = [one.file.rpartition("/")[2] for one in space.impact("chartevents.valueuom").references]
     assert files == ["oxygen_delivery.sql", "ventilator_setting.sql"]
+
+
+def test_a_dataset_trace_follows_counts_and_row_control_beyond_its_first_edge(space, load):
+    load("""CREATE TABLE b AS SELECT x FROM a WHERE f; CREATE TABLE copy AS SELECT x FROM b;
+        CREATE TABLE t AS SELECT count(*) AS n FROM copy;
+        CREATE TABLE flag AS SELECT 1 AS o WHERE EXISTS (SELECT 1 FROM copy)""")
+    assert {"t.n", "flag.o"} < names(space.impact("a", "complete"))
+    assert "a.f" in names(space.lineage("t", "complete"))
+    assert len(space.path("a", "t.n").edges) == 3

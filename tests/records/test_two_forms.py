@@ -103,7 +103,7 @@ def test_real_records_are_valid_prov_xml(space):
 
 def test_prov_reads_data_as_derivation_and_control_as_influence(space, load):
     load("CREATE TABLE b AS SELECT x FROM a WHERE f")
-    document = ProvDocument.deserialize(content=space.record(1).xml.encode(), format="xml")
+    document = ProvDocument.deserialize(content=space.find_record(1).xml.encode(), format="xml")
     labels = {entity.identifier: str(entity.label) for entity in document.get_records(ProvEntity)}
 
     def pairs(kind):

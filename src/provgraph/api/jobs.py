@@ -77,7 +77,7 @@ class Job:
         try:
             yield step
         except BaseException as error:
-            self._finish(run, step._end(error), error)
+            self._finish(run, step._end(_failure(error)), error)
             raise
         self._finish(run, step._end(None), None)
 
@@ -99,6 +99,10 @@ class Job:
         self._pid = None
         status = next((one for one in ("failed", "finished-with-errors") if one in self._statuses), "finished")
         self._finish(None, Ending(status) if error is None else Ending("failed", (error_text(error),)), error)
+
+
+def _failure(error: BaseException) -> BaseException | None:
+    return None if isinstance(error, SystemExit) and not error.code else error
 
 
 def _level(granularity: str | None) -> str | None:
@@ -133,6 +137,6 @@ def running(
     try:
         yield job
     except BaseException as error:
-        job._end(error)
+        job._end(_failure(error))
         raise
     job._end(None)

@@ -186,7 +186,7 @@ class Space(Loading):
         """The stored events, oldest first: all, or one job's."""
         return jobs.records(self._flushed().log(), self._store.space_id(), job)
 
-    def record(self, key: int | str) -> Record:
+    def find_record(self, key: int | str) -> Record:
         """One stored event, by its sequence number or its id."""
         return jobs.record(self._flushed().log(), self._store.space_id(), key)
 

@@ -44,6 +44,10 @@ class Command(click.Command):
             raise click.UsageError(_lines(str(error)), context) from None
         except ProvgraphError as error:
             raise click.ClickException(_lines(str(error))) from None
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            raise click.ClickException(f"{error.filename or 'The output'}: {error.strerror or error}.") from None
         except UnicodeEncodeError as error:
             raise click.UsageError(f"{error.object[:80]!r} is not valid text.", context) from None
 

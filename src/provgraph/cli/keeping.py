@@ -44,7 +44,7 @@ def records(key: str | None, job: str | None, format: str) -> None:
       provgraph records 1
     """
     space = opened()
-    found = [space.record(int(key) if key.isdecimal() else key)] if key else space.records(job)
+    found = [space.find_record(int(key) if key.isdecimal() else key)] if key else space.records(job)
     if format == "json":
         emit(plain.as_json(list(found)))
     elif format == "csv":

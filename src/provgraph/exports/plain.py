@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,10 @@ def as_plain(value: Any) -> Any:
     """Dataclasses as dictionaries, without their private fields."""
     if isinstance(value, list):
         return [as_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {name: as_plain(item) for name, item in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # JSON has no such numbers
     if is_dataclass(value):
         return {name: as_plain(getattr(value, name)) for name in field_names(type(value))}
     return value

@@ -42,6 +42,8 @@ def _references(trace: TraceData) -> Iterator[str]:
 
 
 def _advice(trace: TraceData, command: str) -> Iterator[str]:
+    if trace.nodes[0].state == "unrecorded":
+        yield "No record names this property, so the trace is that of its document. Check its spelling."
     if trace.truncated:
         yield "The trace is cut by its depth. Raise --depth, or leave it out, to see the rest."
     names = {node.id: node.name for node in trace.nodes}

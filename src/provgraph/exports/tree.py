@@ -100,7 +100,7 @@ class _Layout:
 
     def _flags(self, node: Node) -> str:
         flags = [f"{'dataset' if node.state is None else 'document'} level"] if node.dataset_level else []
-        flags += [node.state] if node.state in ("superseded", "deleted", "archived") else []
+        flags += [node.state] if node.state in ("superseded", "deleted", "archived", "unrecorded") else []
         if node.id in self.stops:
             flags.append(_STOPS[self.stops[node.id]])
         return f"  <{', '.join(flags)}>" if flags else ""

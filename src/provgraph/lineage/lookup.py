@@ -11,7 +11,7 @@ from provgraph.lineage.index import search_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.answers import Object
-from provgraph.model.errors import AmbiguousNameError, UnknownNameError
+from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.names import typeable
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import ID, dataset_iri
@@ -25,6 +25,7 @@ _OUR_IRI = re.compile(rf"<?(?:{re.escape(ID)}|id:)([a-z][0-9a-f]+)>?")
 class _Match(NamedTuple):
     """Sorts the better first."""
 
+    assumed: bool  # a property that no record names
     only_ending: bool
     lone_column: bool  # `sofa` is the table, though that has a column of the same name
     other_case: bool
@@ -32,6 +33,8 @@ class _Match(NamedTuple):
 
 
 def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
+    if not isinstance(name, str):
+        raise UsageError(f"A name must be text. It is {name!r}.")
     if iri := _OUR_IRI.fullmatch(name.strip()):
         given = ID + iri.group(1)
         given = next((latest for *_, latest in latest_versions(objects.graphs, [given]).values()), given)
@@ -43,9 +46,9 @@ def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
         own, rest = name[: colon.start()], name[colon.end() :]
         matches += (match for match in _matches(objects, rest) if objects[match.iri].namespace == own)
     inside = sorted(match for match in matches if namespace is None or objects[match.iri].namespace == namespace)
-    best = list(dict.fromkeys(match.iri for match in inside if match[:3] == inside[0][:3]))
+    best = list(dict.fromkeys(match.iri for match in inside if match[:4] == inside[0][:4]))
     # Case settles a doubt only between names that differ in nothing else.
-    rivals = list(dict.fromkeys(match.iri for match in inside if match[:2] == inside[0][:2]))
+    rivals = list(dict.fromkeys(match.iri for match in inside if match[:3] == inside[0][:3]))
     if len({(objects[iri].namespace, search_key(objects[iri].name)) for iri in rivals}) > 1:
         best = rivals
     if len(best) == 1:
@@ -78,7 +81,10 @@ def _matches(objects: Objects, name: str) -> list[_Match]:
             found += _split_matches(objects, parts[:cut], ".".join(parts[cut:]) if parts[cut:] else None, quoted)
         if found:
             break
-    return found + [_Match(ending, False, case, iri) for ending, case, iri in documents.matches(objects, name)]
+    return found + [
+        _Match(iri in objects.assumed, ending, False, case, iri)
+        for ending, case, iri in documents.matches(objects, name)
+    ]
 
 
 def _split_matches(objects: Objects, dataset: list[str], column: str | None, quoted: bool) -> Iterator[_Match]:
@@ -87,7 +93,7 @@ def _split_matches(objects: Objects, dataset: list[str], column: str | None, quo
     iris = {iri for iri in iris if (iri == dataset_iri(iri)) == bool(dataset)}
     objects.fetch(iris)
     if not dataset:
-        yield from (_Match(True, True, objects[iri].column != column, iri) for iri in iris)
+        yield from (_Match(False, True, True, objects[iri].column != column, iri) for iri in iris)
         return
     for iri in iris:
         card = objects.cards[iri]
@@ -104,10 +110,10 @@ def _split_matches(objects: Objects, dataset: list[str], column: str | None, quo
                 )
                 only_ending, other_case = start > 0 or stands_back, ".".join(ending) != ".".join(dataset)
                 if column is None:
-                    yield _Match(only_ending, stands_back, other_case, iri)
+                    yield _Match(False, only_ending, stands_back, other_case, iri)
                 for own, spelled in card["columns"].items() if column is not None else ():
                     if search_key(spelled) == search_key(column or ""):
-                        yield _Match(only_ending, stands_back, other_case or spelled != column, own)
+                        yield _Match(False, only_ending, stands_back, other_case or spelled != column, own)
 
 
 def typed_name(objects: Objects, iri: str) -> str:

@@ -16,6 +16,8 @@ class Objects:
     def __init__(self, graphs: Graphs) -> None:
         self.graphs = graphs
         self.cards: dict[str, Card] = {}
+        self.pinned: set[str] = set()  # the versions that the user named by number
+        self.assumed: set[str] = set()  # the properties that the user named, and no record does
         self._objects: dict[str, Object] = {}
 
     def fetch(self, iris: Iterable[str] | None = None) -> None:
@@ -40,6 +42,7 @@ class Objects:
             else:
                 kind = card["type"] if column is None else "property"
                 state = card["removed"] or ("current" if card["version"] == card["latest"] else "superseded")
+                state = "unrecorded" if iri in self.assumed else state
             name = ".".join(card["parts"])
             found = self._objects[iri] = Object(iri, card["namespace"], name, column, kind, card.get("version"), state)
         return found

@@ -2,11 +2,12 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from itertools import product
 
-from provgraph.lineage.documents.walk import UNDESCRIBED, DocumentWalk
+from provgraph.lineage.documents.walk import DocumentWalk
 from provgraph.lineage.edges import detailed, references_to
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, Walk
+from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, Walk, is_goal
 from provgraph.model.answers import Node, Stop, TraceData
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
@@ -17,17 +18,25 @@ CONTROL_MODES = ("none", "limited", "complete")
 CONTROL_KINDS = ("column", "row")
 
 
-def _walk(objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None) -> Walk:
+def _walk(
+    objects: Objects,
+    origin: str,
+    upstream: bool,
+    control: str,
+    kind: str | None,
+    depth: int | None,
+    goal: str | None = None,
+) -> Walk:
     require_choice("control mode", control, CONTROL_MODES)
     if kind is not None:
         require_choice("kind of control", kind, CONTROL_KINDS)
         if control == "none":
             raise UsageError("A kind of control narrows a mode. Add --control limited or --control complete.")
-    if depth is not None and depth < 0:
-        raise UsageError("The depth cannot be negative.")
+    if depth is not None and not (isinstance(depth, int) and depth >= 0):
+        raise UsageError(f"The depth must be a whole number, and not negative. It is {depth!r}.")
     kinds = frozenset([f"{kind}-control"] if kind else [COLUMN_CONTROL, ROW_CONTROL])
     walk = (DocumentWalk if is_versioned(origin) else Walk)(objects, origin, upstream, control, kinds)
-    walk.run(depth)
+    walk.run(depth, goal)
     return walk
 
 
@@ -37,32 +46,29 @@ def trace(
     walk = _walk(objects, origin, upstream, control, kind, depth)
     # A column's dataset is worth a node only if an edge leaves from it.
     leading = {arc.start for arc in walk.arcs if arc.key}
-    arcs = [arc for arc in walk.arcs if arc.end.way not in (OWNER, UNDESCRIBED) or arc.end in leading]
+    arcs = [arc for arc in walk.arcs if arc.end.way != OWNER or arc.end in leading]
     return _assemble(walk, arcs, kind, _stops(walk, leading), references=not upstream)
 
 
 def path(objects: Objects, start: str, goal: str, control: str | None) -> TraceData:
     """A shortest way from one to the other, or else back. With no mode given, data alone is tried first."""
+    # What a step left undescribed is crossed more freely upstream, so documents are tried from both ends.
+    ends = [(start, goal), (goal, start)] if is_versioned(start) and is_versioned(goal) else [(start, goal)]
     for mode in [control] if control else ["none", "complete"]:
-        for upstream in (False, True):
-            walk = _walk(objects, start, upstream, mode, None, None)
-            if arcs := _shortest(walk, goal):
+        for (origin, other), upstream in product(ends, (False, True)):
+            walk = _walk(objects, origin, upstream, mode, None, None, other)
+            if arcs := _shortest(walk, other):
                 walk.depths = {walk.origin: 0}
                 for arc in arcs:
                     walk.depths[arc.end] = walk.depths[arc.start] + bool(arc.key)
                 return _assemble(walk, arcs, None, [], references=False)
-    walk.upstream = False
-    return _assemble(walk, [], None, [], references=False)
+    return _assemble(_walk(objects, start, False, mode, None, 0), [], None, [], references=False)
 
 
 def _shortest(walk: Walk, goal: str) -> list[Arc]:
     """Prefers column edges to the dataset-level edges beside them."""
     reached = _reach(walk.origin, walk.arcs, lambda arc: True)
-    ends = [
-        place
-        for place in reached
-        if place.way != OWNER and goal in (place.iri, dataset_iri(place.iri)) and walk.depths[place] > 0
-    ]
+    ends = [place for place in reached if is_goal(place, goal) and walk.depths[place] > 0]
     if not ends and dataset_iri(goal) == dataset_iri(walk.origin.iri):
         return []
     arcs = []

@@ -34,6 +34,10 @@ class Arc(NamedTuple):
     opaque: bool = False
 
 
+def is_goal(place: Place, goal: str) -> bool:
+    return place.way != OWNER and goal in (place.iri, dataset_iri(place.iri))
+
+
 class Walk:
     def __init__(self, objects: Objects, origin: str, upstream: bool, control: str, kinds: frozenset[str]) -> None:
         self.objects = objects
@@ -48,12 +52,15 @@ class Walk:
         self.unfollowed: dict[Place, set[str]] = defaultdict(set)  # the kinds of control that the mode left out
         self._neighbours: dict[str, dict[tuple[str, str], bool]] = {}
 
-    def run(self, depth: int | None) -> None:
+    def run(self, depth: int | None, goal: str | None = None) -> None:
+        """With a `goal`, it ends at the first level that reaches that object or a column of it."""
         frontier = [self.origin]
         ends: list[Place] = []
         level = 0
         while frontier:
             frontier = self._with_implied(frontier, level)
+            if level and goal and any(is_goal(place, goal) for place in frontier):
+                break
             self._fetch(place.iri for place in frontier)
             arcs = [arc for place in frontier for arc in self._arcs(place, level)]
             if depth is not None and level >= depth:
@@ -131,6 +138,6 @@ class Walk:
             return WHOLE
         if kind == DATA and place.way != COLUMN and not is_column(other):
             return TABLE if place.way in (TABLE, WHOLE) else None
-        if place.way == TABLE or (place.way == OWNER and not self.upstream):
+        if place.way == OWNER and not self.upstream:
             return None
         return COLUMN if is_column(other) else ROWS

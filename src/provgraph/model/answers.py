@@ -20,7 +20,7 @@ class Object:
     column: str | None
     type: str  # dataset, column, document, property or file
     version: int | None  # of a document; 0 is what it held before any write was recorded
-    state: str | None  # of that version: current, superseded, deleted or archived
+    state: str | None  # of that version: current, superseded, deleted, archived; or unrecorded
 
     @property
     def name(self) -> str:

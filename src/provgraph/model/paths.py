@@ -38,3 +38,10 @@ def overlap(one: str, other: str) -> bool:
         elif (pair := {first.pop(0), second.pop(0)}) and len(pair) > 1 and "*" not in pair:
             return False
     return True
+
+
+def end_alike(one: str, other: str) -> bool:
+    """Whether they end in the same name, whatever leads to it, and whatever its XML namespace."""
+    names = ([step.rpartition(":")[2] for step in segments(path) if not step.startswith("[")] for path in (one, other))
+    first, second = names
+    return first[-1:] == second[-1:]

@@ -44,7 +44,7 @@ class Version(NamedTuple):
 
 class Property(NamedTuple):
     name: str
-    sources: tuple[tuple[int, str], ...]  # each a position in the write's sources, and a path there
+    sources: tuple[tuple[int, str], ...] | None  # each a position in the write's sources and a path; None if not said
     rule: str | None = None
     value: Datum | None = None
     attributes: tuple[tuple[str, Datum], ...] = ()

@@ -10,7 +10,7 @@ from provgraph.model.paths import segments
 from provgraph.model.runs import Datum, Json, Property, Version
 
 MAX_NAME_LENGTH = 10_000
-_LIKE_A_PAIR = re.compile(r"[\w-]+\0.*[/.]")
+_LIKE_A_NAMESPACE = re.compile(r"[\w -]+")
 
 Address = str | os.PathLike[str] | tuple[str, str]  # a URI, or a namespace and a URI
 Paths = str | Sequence[str]
@@ -42,7 +42,7 @@ def documents(addresses: Address | Iterable[Address] | None, namespace: str, fil
     """A tuple here is a list of URIs, like any other. A pair of namespace and URI goes inside one."""
     if isinstance(addresses, str | os.PathLike):
         addresses = [addresses]
-    if isinstance(addresses, tuple) and len(addresses) == 2 and _LIKE_A_PAIR.match("\0".join(map(str, addresses))):
+    if isinstance(addresses, tuple) and len(addresses) == 2 and _LIKE_A_NAMESPACE.fullmatch(str(addresses[0])):
         raise UsageError(f"{addresses!r} could be two URIs, or a namespace and one. Put the sources in a list.")
     if not isinstance(addresses or (), Iterable):
         raise UsageError(f"The sources must be a list of URIs. They are {addresses!r}.")
@@ -70,7 +70,7 @@ def properties(
             )
         one = Property(
             text(name, "A property's name"),
-            _sources_of(name, origins.get(name), sources),
+            _sources_of(name, origins[name], sources) if name in origins else None,
             text(rules[name], "A rule") if name in rules else None,
             _datum(values[name]) if name in values else None,
             tuple((text(key, "An attribute's name"), _attribute(value)) for key, value in own.items()),

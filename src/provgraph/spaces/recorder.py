@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from threading import Lock
 
@@ -10,6 +10,7 @@ from provgraph.model.runs import Match, Milestone, Removal, RunEvent, Version, W
 from provgraph.records.events import Encoded, encode_run
 from provgraph.records.runs.names import document_iri
 from provgraph.storage.background import Task
+from provgraph.storage.log import Latest
 from provgraph.storage.store import Store
 
 BATCH_SIZE = 4000  # events, with each property counted as one more
@@ -29,11 +30,13 @@ class Recorder:
         self._waiting: list[RunEvent] = []
         self._size = 0
         self._due = 0.0
+        self._in_doubt: Encoded | None = None  # the last record of a commit that was cut short
         self._indexing: Task | None = None
 
     def add(self, event: RunEvent) -> None:
         self._after_fork()
         with self._lock:
+            self._settle_doubt()
             if not self._waiting:
                 self._due = time.monotonic() + BATCH_SECONDS
             self._waiting.append(event)
@@ -44,6 +47,7 @@ class Recorder:
     def flush(self) -> None:
         self._after_fork()
         with self._lock:
+            self._settle_doubt()
             if self._waiting:
                 self._commit()
             self._await_indexing()
@@ -55,11 +59,25 @@ class Recorder:
 
     def _commit(self) -> None:
         """If the log refuses them, the events go on waiting. Once it has them, they must never be sent again."""
-        commit = self._store.commit(lambda latest: list(_encoded(self._waiting, latest)))
-        self._waiting, self._size = [], 0
+
+        def make(latest: Latest) -> list[Encoded]:
+            records = list(_encoded(self._waiting, latest))
+            self._in_doubt = records[-1]
+            return records
+
+        commit = self._store.commit(make)
+        self._waiting, self._size, self._in_doubt = [], 0, None
         self._await_indexing()
         # The engine loads without Python's lock, so the pipeline goes on meanwhile.
         self._indexing = Task(partial(self._store.index, commit))
+
+    def _settle_doubt(self) -> None:
+        """Ctrl-C may have come just before a commit or just after it. Only the log knows which."""
+        if self._in_doubt is not None:
+            entry = self._store.log().entry(self._store.space_id(), self._in_doubt.header.id)
+            if entry is not None and entry.xml == self._in_doubt.xml:
+                self._waiting, self._size = [], 0
+            self._in_doubt = None
 
     def _await_indexing(self) -> None:
         indexing, self._indexing = self._indexing, None
@@ -67,7 +85,7 @@ class Recorder:
             indexing.result()
 
 
-def _encoded(events: list[RunEvent], latest: Callable[[Iterable[str]], dict[str, int]]) -> Iterator[Encoded]:
+def _encoded(events: list[RunEvent], latest: Latest) -> Iterator[Encoded]:
     numbers = latest({document_iri(one.namespace, one.uri) for event in events for one in _versions(event)})
 
     def current(version: Version) -> Version:

@@ -29,7 +29,7 @@ def check_query(query: str) -> None:
         raise QueryError("Queries only read. Use SELECT, ASK, CONSTRUCT or DESCRIBE.")
     if uses_keyword(query, "service"):
         error = _syntax_error(_spoiled(query, "service"))
-        raise QueryError(f"SERVICE is not allowed, as queries never reach the network. If the query has none: {error}")
+        raise QueryError(f"The query has a syntax error, or uses SERVICE, which is not allowed: {error}")
 
 
 def uses_keyword(query: str, keyword: str) -> bool:

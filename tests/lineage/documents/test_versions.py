@@ -126,3 +126,60 @@ def test_depth_and_paths_work_on_documents(space, write):
     write("/c", ["/b"])
     assert space.impact("/a", depth=1).truncated
     assert len(space.path("/a", "/c").edges) == 2
+
+
+def test_a_write_in_place_may_keep_the_properties_that_it_does_not_describe(space, write):
+    write("/f", ["/s"], {"name": "/n", "zip": "/z"})
+    write("/f", ["/f"], {"risk": "/zip", "zip": None})
+    write("/o", ["/f"], {"who": "/name", "where": "/zip"})
+    assert {node.name: node.dataset_level for node in space.impact("/s#/n").nodes}["/o.who"]
+    assert "/o.where" not in names(space.impact("/s#/z"))
+    assert "/s#/n" in names(space.lineage("/o.who"))
+    assert "/s#/z" not in names(space.lineage("/o.who"))
+
+
+@pytest.mark.parametrize("path", ["//name", "$..name", "/*:name", "/envelope/instance/name", "/never/described"])
+def test_impact_crosses_whatever_lineage_does(path, space, write):
+    write("/b", ["/a"], {"name": "/n", "other": "/o"})
+    write("/c", ["/b"], {"who": path})
+    assert {node.name: node.dataset_level for node in space.impact("/a#/n").nodes}["/c.who"]
+    assert "/a" in names(space.lineage("/c.who"))
+    assert (
+        ("/c.who" in names(space.impact("/b.name")))
+        == ("/b.name" in names(space.lineage("/c.who")))
+        == ("name" in path)
+    )
+
+
+def test_a_path_is_found_from_either_end_and_to_an_old_version(space, write):
+    write("/a", ["a.csv"], type="ingestion")
+    write("/b", ["/a"], {"n": "/x"})
+    assert len(space.path("a.csv", "/b.n").edges) == 2
+    write("/b", ["/elsewhere"])
+    assert len(space.path("a.csv", "/b@1").edges) == 2
+    assert space.path("a.csv", "/b").edges == []
+
+
+def test_a_version_that_is_named_by_number_stands_alone(space, write):
+    write("/a", ["a.csv"], type="ingestion")
+    write("/b", ["/a"])
+    write("/a", ["a.csv"], type="ingestion")
+    assert (names(space.impact("/a@2")), names(space.impact("/a@1"))) == ({"/a"}, {"/a", "/b"})
+
+
+def test_a_property_that_no_record_names_says_so_and_hides_nothing(space, write, load):
+    load("CREATE TABLE crm.customer (id int)")
+    write("/c", ["crm.customer"], type="ingestion")
+    assert space.impact("crm.customer.id").nodes[0].type == "column"
+    assert "No record names this property" in str(space.lineage("/c.typo"))
+
+
+def test_a_value_alone_does_not_say_that_a_property_has_no_source(space, write):
+    with space.job("f", "fine") as job, job.step("in", "ingestion") as step:
+        step.record("/a", ["a.csv"], values={"n": float("nan")})
+    write("/b", ["/a"], {"q": "/n"})
+    assert "a.csv" in names(space.lineage("/b.q"))
+    rows = space.query(template="original-sources", parameters={"node": "/b.q"})
+    assert list(rows) == [{"source": "a.csv", "level": "document"}]
+    rows = space.query(template="final-consumers", parameters={"node": "/a.n"})
+    assert list(rows) == [{"consumer": "/b#q", "level": "property"}]

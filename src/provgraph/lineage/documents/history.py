@@ -24,7 +24,7 @@ def _properties(write: Write, name: str | None) -> list[Property]:
 
 
 def _paths(write: Write, one: Property) -> list[str]:
-    return [f"{_shown(write.sources[position], write.version)} {path}" for position, path in one.sources]
+    return [f"{_shown(write.sources[position], write.version)} {path}" for position, path in one.sources or ()]
 
 
 def document_history(snapshot: Snapshot, objects: Objects, iri: str) -> Iterator[Change]:
@@ -35,7 +35,11 @@ def document_history(snapshot: Snapshot, objects: Objects, iri: str) -> Iterator
             action = "merged" if event.merged else "written"
             own = _properties(event, name) if (name := objects[iri].column) else []
             sources = [path for one in own for path in _paths(event, one)]
-            sources = sources if own else [_shown(source, event.version) for source in event.sources]
+            sources = (
+                sources
+                if any(one.sources is not None for one in own)
+                else [_shown(source, event.version) for source in event.sources]
+            )
         elif isinstance(event, Removal):
             action, sources = "archived" if event.archived else "deleted", []
         else:

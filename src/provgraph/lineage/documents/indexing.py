@@ -61,7 +61,7 @@ def _write_quads(write: Write) -> Iterator[str]:
             yield from _naming(version)
     yield current_quad(document_iri(write.version.namespace, write.version.uri), PG + "latestVersion", f"<{iri}>")
     sources = [version_iri(source) for source in write.sources]
-    mapped = {position for one in write.properties for position, _ in one.sources}
+    mapped = {position for one in write.properties for position, _ in one.sources or ()}
     for position, source in enumerate(sources):
         yield current_quad(iri, PG + "dataFrom", f"<{source}>")
         # Where a merge names its winners, a source that won nothing is known to feed no property.
@@ -70,8 +70,8 @@ def _write_quads(write: Write) -> Iterator[str]:
     for one in write.properties:
         target = property_iri(iri, one.name)
         yield current_quad(target, PG + "propertyOf", f"<{iri}>")
-        yield current_quad(target, RDFS + "label", term(one.name))
-        for position, path in one.sources:
+        yield current_quad(target, PG + "path" if one.sources is None else RDFS + "label", term(one.name))
+        for position, path in one.sources or ():
             source = property_iri(sources[position], path)
             yield current_quad(target, PG + "dataFrom", f"<{source}>")
             yield current_quad(source, PG + "propertyOf", f"<{sources[position]}>")

@@ -27,7 +27,11 @@ def matches(objects: Objects, name: str) -> Iterator[tuple[bool, bool, str]]:
         readings.append((uri, None, path))
         if pinned := re.fullmatch(r"(.+)@([0-9]{1,9})", uri, re.DOTALL):
             readings.append((pinned.group(1), int(pinned.group(2)), path))
-    rows = run(objects.graphs, "index/documents-named", "key", {document_key(uri) for uri, _, _ in readings}, text=True)
+    # Many URIs may end alike, so whole ones are tried first.
+    uris = {uri for uri, _, _ in readings}
+    rows = run(objects.graphs, "index/documents-at", "uri", uris, text=True) or run(
+        objects.graphs, "index/documents-named", "key", set(map(document_key, uris)), text=True
+    )
     known = latest_versions(objects.graphs, {document for _, document in rows}).values()
     for typed, number, path in readings:  # the longest URI that exists is the one that is meant
         found = [(uri, latest) for _, uri, latest in known if _ends_with(uri, typed)]
@@ -51,6 +55,8 @@ def _in_documents(
         objects.fetch([version])
         if not objects.has(version):
             continue
+        if number is not None:
+            objects.pinned.add(version)
         iri = version if path is None else _property(objects, version, path, search_earlier=number is None)
         if iri is not None:
             yield search_key(uri) != search_key(typed), not uri.endswith(typed), iri
@@ -70,6 +76,8 @@ def _property(objects: Objects, version: str, path: str, search_earlier: bool) -
     objects.fetch(earlier)
     if card["written"] and not any(map(objects.has, earlier)):
         return None
+    if not any(map(objects.has, earlier)):
+        objects.assumed.add(iri)
     card["columns"][iri] = path  # not recorded at this granularity, so it is traced with its document
     return iri
 

@@ -1,89 +1,125 @@
-"""Walks documents by version."""
+"""Walks documents by version. Where a step said nothing of a property, the walk goes on with its document."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from provgraph.lineage.cards import Card
 from provgraph.lineage.walk import COLUMN, OWNER, TABLE, WHOLE, Arc, Place, Walk
-from provgraph.model.paths import overlap
+from provgraph.model.paths import end_alike, overlap
 from provgraph.model.revisions import DATA
-from provgraph.records.runs.names import in_version, is_versioned
+from provgraph.records.runs.names import document_of, in_version, is_versioned, number_of
 from provgraph.records.terms import dataset_iri, is_column
 
-UNDESCRIBED = "undescribed"  # a version, because of a property that its step said nothing of
+# More ways in which a version is reached, each for the sake of a property.
+UNDESCRIBED = "undescribed"  # for those that are read from it, but that its own step said nothing of
+KEEPS = "keeps "  # and the property's IRI: for one that a write in place may have left as it was
+KEPT = "kept "  # likewise, on the other side of that write
 
 
 class DocumentWalk(Walk):
-    def run(self, depth: int | None) -> None:
-        super().run(depth)
-        if self._spans_versions():
-            self._keep_what_leads_to_today()
+    _every_version = False  # whether the origin stands for all of its document's versions
 
-    def _spans_versions(self) -> bool:
-        """The impact of a document is that of all its versions: an output stays with the one that it came from."""
-        card = self.objects.cards[dataset_iri(self.origin.iri)]
-        return not self.upstream and card["version"] == card["latest"]
+    def run(self, depth: int | None, goal: str | None = None) -> None:
+        card = self._card(self.origin.iri)
+        pinned = card["version"] != card["latest"] or dataset_iri(self.origin.iri) in self.objects.pinned
+        self._every_version = not self.upstream and not pinned
+        super().run(depth, goal)
+        self.objects.fetch(place.iri for place in self.depths)
+        ends = [arc.end for arc in self.arcs if arc.key and arc.end.way in (COLUMN, TABLE)]
+        ends += (arc.end for arc in self.arcs if arc.start.way.startswith(KEPT))
+        if self._every_version and goal is None:  # an output that has since been written from elsewhere is not reached
+            self._keep_ways_to([*self.cut, *(end for end in ends if self._is_latest(end.iri))])
+        else:
+            own = [arc.end for arc in self.arcs if arc.start.way == WHOLE or (self.upstream and arc.end.way == COLUMN)]
+            self._keep_ways_to([*self.cut, *ends, *own])
+
+    def _card(self, iri: str) -> Card:
+        return self.objects.cards[dataset_iri(iri)]
+
+    def _is_latest(self, iri: str) -> bool:
+        return self._card(iri)["version"] == self._card(iri)["latest"]
+
+    def _keep_ways_to(self, ends: list[Place]) -> None:
+        entering = defaultdict(list)
+        for arc in self.arcs:
+            entering[arc.end].append(arc.start)
+        kept = set(ends)
+        while ends:
+            new = set(entering[ends.pop()]) - kept
+            kept |= new
+            ends += new
+        self.arcs = [arc for arc in self.arcs if arc.end in kept]
 
     def _hops(self, frontier: list[Place]) -> Iterator[Arc]:
-        self.objects.fetch(place.iri for place in frontier if place.way in (COLUMN, WHOLE))
+        self.objects.fetch(place.iri for place in frontier if place.way not in (TABLE, OWNER))
         for place in frontier:
-            if place == self.origin and self._spans_versions():
+            if place == self.origin and self._every_version:
                 yield from self._earlier(place)
-            if place.way == WHOLE:
-                written = self.objects.cards[place.iri]["written"]
-                yield from (Arc(place, one) for one in self._columns(place) if one.iri in written or not self.upstream)
-            elif place.way == COLUMN:
+            if place.way == COLUMN:
                 yield from self._from_property(place)
+            elif place.way == WHOLE:
+                card = self._card(place.iri)
+                yield from _to_properties(place, card["written"] if self.upstream else card["columns"])
+            elif place.way == UNDESCRIBED and not self.upstream:
+                yield from _to_properties(place, self._undescribed(self._card(place.iri)))
+            elif place.way.startswith(KEPT):
+                yield from _to_properties(place, [self._same_property(place.way.removeprefix(KEPT), place.iri)])
 
     def _earlier(self, place: Place) -> Iterator[Arc]:
-        card = self.objects.cards[dataset_iri(place.iri)]
-        earlier = [in_version(place.iri, number) for number in reversed(range(card["version"] or 0))]
-        self.objects.fetch(earlier)
-        for iri in earlier:
-            if place.way == COLUMN:
-                self.objects.cards[dataset_iri(iri)]["columns"].setdefault(iri, card["columns"][place.iri])
-            yield Arc(place, Place(iri, place.way))
+        """An output stays with the version that it came from, so a document's impact is that of them all."""
+        versions = [dataset_iri(in_version(place.iri, n)) for n in reversed(range(number_of(place.iri) or 0))]
+        self.objects.fetch(versions)
+        for version in versions:
+            yield Arc(
+                place, Place(version if place.way == WHOLE else self._same_property(place.iri, version), place.way)
+            )
+
+    def _same_property(self, iri: str, version: str) -> str:
+        same = in_version(iri, number_of(version) or 0)
+        self._card(version)["columns"].setdefault(same, self._card(iri)["columns"][iri])
+        return same
+
+    def _undescribed(self, card: Card) -> list[str]:
+        written = [card["columns"][iri] for iri in card["written"]]
+        return [iri for iri, name in card["columns"].items() if not any(overlap(name, other) for other in written)]
 
     def _from_property(self, place: Place) -> Iterator[Arc]:
-        """What is read as `/address/city` was written as `address`, or the other way round."""
-        version = dataset_iri(place.iri)
-        card = self.objects.cards[version]
-        written = place.iri in card["written"]
-        entered = self.depths[place] == 0 or written != self.upstream
-        related = [
-            iri
-            for iri, name in (card["columns"].items() if entered else ())
-            if iri != place.iri
-            and (iri in card["written"]) == self.upstream
-            and overlap(name, card["columns"][place.iri])
-        ]
-        yield from (Arc(place, Place(iri, COLUMN)) for iri in related)
-        if not self.upstream:
-            yield Arc(place, Place(version, OWNER))
-        elif not written and not related:
-            yield Arc(place, Place(version, UNDESCRIBED))
+        """What is read as `/address/city` was written as `address`. What is read as `//name` may be `name`."""
+        version, card = dataset_iri(place.iri), self._card(place.iri)
+        name, written = card["columns"][place.iri], place.iri in card["written"]
+        undescribed = [] if written and self.upstream else self._undescribed(card)
+        if place == self.origin or written != self.upstream:
+            for iri, other in card["columns"].items():
+                if iri != place.iri and (iri in card["written"]) == self.upstream:
+                    if overlap(name, other):
+                        yield Arc(place, Place(iri, COLUMN))
+                    elif (place.iri if self.upstream else iri) in undescribed and end_alike(name, other):
+                        yield Arc(place, Place(iri, COLUMN), opaque=True)
+        if not self.upstream or place.iri in undescribed:
+            yield Arc(place, Place(version, UNDESCRIBED if self.upstream else OWNER))
+            if card["latest"] and (self.upstream or card["version"] != card["latest"]):
+                yield Arc(place, Place(version, KEEPS + place.iri))
 
     def _arcs(self, place: Place, level: int) -> Iterator[Arc]:
         for (other, _), opaque in self._neighbours[place.iri].items():
-            if is_versioned(other) and (opaque or place.way != OWNER):
+            if is_versioned(other) and (way := self._onward(place, other, opaque)):
                 key = (other, place.iri, DATA) if self.upstream else (place.iri, other, DATA)
-                way = COLUMN if is_column(other) else TABLE
-                yield Arc(place, Place(other, way), key, opaque=place.way in (OWNER, UNDESCRIBED))
+                yield Arc(place, Place(other, way), key, opaque=place.way not in (COLUMN, TABLE, WHOLE))
 
-    def _keep_what_leads_to_today(self) -> None:
-        """An output that has been written again since, from elsewhere, is no longer reached."""
-        self.objects.fetch(place.iri for place in self.depths)
-        entering = defaultdict(list)
-        for arc in self.arcs:
-            entering[arc.end].append(arc)
-        ends = {arc.end for arc in self.arcs if arc.key}
-        pending = [*self.cut, *(end for end in ends if self._is_latest(end.iri))]
-        kept = set(pending)
-        while pending:
-            new = {arc.start for arc in entering[pending.pop()]} - kept
-            kept |= new
-            pending += new
-        self.arcs = [arc for arc in self.arcs if arc.end in kept]
+    def _onward(self, place: Place, other: str, opaque: bool) -> str | None:
+        if place.way.startswith(KEEPS):
+            if document_of(other) != document_of(place.iri):
+                return None
+            iri = place.way.removeprefix(KEEPS)
+            self.objects.fetch([other])
+            rewritten = not self.upstream and in_version(iri, number_of(other) or 0) in self._card(other)["written"]
+            return None if rewritten else KEPT + iri
+        if place.way.startswith(KEPT):
+            return None
+        if not self.upstream and place.way in (OWNER, UNDESCRIBED):
+            return TABLE if opaque and place.way == OWNER else None if opaque else UNDESCRIBED
+        return COLUMN if is_column(other) else TABLE
 
-    def _is_latest(self, iri: str) -> bool:
-        card = self.objects.cards[dataset_iri(iri)]
-        return card["version"] == card["latest"]
+
+def _to_properties(place: Place, iris: Iterable[str]) -> Iterator[Arc]:
+    return (Arc(place, Place(iri, COLUMN)) for iri in list(iris))

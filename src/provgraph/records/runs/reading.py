@@ -96,7 +96,8 @@ def _write(
     properties = [
         Property(
             one.one("label"),
-            tuple((positions[owners[_argument(d, 1)]], d.one("path")) for d in derivations[one.statement.id]),
+            tuple((positions[owners[_argument(d, 1)]], d.one("path")) for d in derivations[one.statement.id])
+            or (() if PG + "Constant" in one["type"] else None),
             one.one("rule", None),
             Json(one.one("jsonValue")) if one["jsonValue"] else _datum(one.one("value", None)),
             tuple(

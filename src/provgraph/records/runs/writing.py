@@ -65,6 +65,8 @@ def write_statements(write: Write) -> list[Statement]:
     for one in write.properties:
         target = property_iri(iri, one.name)
         attributes: Attributes = [(LABEL, one.name), (TYPE, _PROPERTY)]
+        if one.sources == ():
+            attributes.append((TYPE, Iri(PG + "Constant")))
         if one.value is not None:
             attributes.append((PG + "jsonValue" if isinstance(one.value, Json) else VALUE, _value(one.value)))
         attributes.append((PG + "propertyOf", iri))
@@ -72,7 +74,7 @@ def write_statements(write: Write) -> list[Statement]:
             attributes.append((PG + "rule", one.rule))
         attributes += [(ATTRIBUTE + _NOT_IN_NAME.sub(_escaped, name), _value(value)) for name, value in one.attributes]
         statements.append(Statement("entity", target, (), attributes))
-        for count, (position, path) in enumerate(one.sources):
+        for count, (position, path) in enumerate(one.sources or ()):
             read = property_iri(sources[position], path)
             identifier = f"{ID}e{target[len(ID) + 1 :]}{count:x}"
             statements += (
