@@ -5,6 +5,10 @@ from typing import NamedTuple, Protocol
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Definition
 
+# Words that end a column's type where the column has a special place in an INSERT without a list.
+GENERATED = "GENERATED"  # it takes no value
+PARTITION = "PARTITION"  # it stays last, as in Hive
+
 
 class Shape(NamedTuple):
     columns: tuple[Column, ...]
@@ -39,7 +43,8 @@ def altered(shape: Shape, change: Definition) -> Shape:
             return shape._replace(history=change.columns)
         case "add":
             present = {column.key for column in columns}
-            columns += (column for column in change.columns if column.key not in present)
+            at = next((n for n, column in enumerate(columns) if column.type.endswith(PARTITION)), len(columns))
+            columns[at:at] = (column for column in change.columns if column.key not in present)
         case "drop":
             columns = [column for column in columns if column.key not in keys]
         case "rename":

@@ -118,6 +118,9 @@ class Relation:
         return Relation(items, self.rows, self.counted, order=self.order, reads=self.reads)
 
 
+UNPLACED = Gap("", Node(), lambda _: Node(), nameless=True)  # follows columns that stand somewhere inside a gap
+
+
 def labels_of(items: Iterable[Item]) -> str:
     """The tables whose unknown columns are among the items, for a message."""
     labels = list(dict.fromkeys(item.label for item in items if isinstance(item, Gap) and item.label))

@@ -5,6 +5,7 @@ from sqlglot import exp
 from provgraph.readers.sql import expressions
 from provgraph.readers.sql.flow import Gap, Node, Relation, blurred
 from provgraph.readers.sql.scopes import Range, Scope
+from provgraph.readers.sql.wording import generator_for, written
 
 
 def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = True) -> Node:
@@ -43,7 +44,7 @@ def cutting(syntax: exp.Expr, output: Relation, scope: Scope, cuts: bool = False
         if clause := syntax.args.get(name):
             keys = [key(part, output, scope) for part in clause.expressions]
             if name != "distribute":
-                text = " ".join(context.text(part).strip() for part in (clause, *limits)) if limits else None
+                text = _with_limits(clause, limits, scope) if limits else None
                 order.append(expressions.deciding(keys, context.origin("order-by", clause, scope.label, text)))
     if not order and len(scope.ranges) == 1 and not syntax.args.get("group"):
         order = list(scope.ranges[0].relation.order)
@@ -55,6 +56,11 @@ def cutting(syntax: exp.Expr, output: Relation, scope: Scope, cuts: bool = False
         if values:
             nodes.append(expressions.deciding(values, context.origin("order-by", limit, scope.label)))
     return nodes
+
+
+def _with_limits(clause: exp.Expr, limits: list[exp.Expr], scope: Scope) -> str:
+    generator = generator_for(scope.context.rules)
+    return " ".join(written(part, generator) for part in (clause, *limits))
 
 
 def ordered(relation: Relation, syntax: exp.Expr, scope: Scope) -> Relation:

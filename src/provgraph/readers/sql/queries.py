@@ -89,6 +89,8 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
     if context.rules.family in ("duckdb", "clickhouse") and (columns := _columns_call(syntax)):
         yield from stars.each_column(syntax, columns, scope)
         return
+    if context.rules.family == "tsql" and isinstance(syntax, exp.EQ) and syntax.this.is_string:  # 'name' = value
+        syntax = exp.Alias(this=syntax.expression.copy(), alias=exp.to_identifier(syntax.this.name))
     value, names = syntax, []
     if isinstance(syntax, exp.Alias):
         value = syntax.this

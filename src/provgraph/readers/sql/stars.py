@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql import expressions, queries
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, empty_gap, member, members_of
+from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, blurred, member, members_of
 from provgraph.readers.sql.scopes import Range, Scope
 
 
@@ -54,7 +54,7 @@ def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:
     unseen = [new for key, new in changes.items() if key not in present]
     gap = next((index for index, item in enumerate(kept) if isinstance(item, Gap)), None)
     if gap is not None and unseen:  # they stand somewhere inside the gap
-        kept[gap + 1 : gap + 1] = [*unseen, empty_gap("")._replace(nameless=True)]
+        kept[gap + 1 : gap + 1] = [*unseen, UNPLACED]
     elif unseen:
         scope.context.report(star, f'"{unseen[0].column.name}" is not one of the columns of *.')
     return kept

@@ -245,7 +245,7 @@ class Tables:
                 table.parts,
                 table.type,
                 tuple(table.written),
-                tuple(Column(key, column.name) for key, column in table.columns.items() if name.child(key) in used),
+                tuple(Column(key, column.name) for key, column in table.columns.items() if (*name[:2], key) in used),
             )
             for name, table in self.lasting.items()
             if name in wanted

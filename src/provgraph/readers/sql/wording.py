@@ -14,6 +14,7 @@ _UNCHANGED = {
     *(exp.Add, exp.Sub, exp.Mul, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Count, exp.Coalesce, exp.Anonymous),
     *(exp.Group, exp.Rollup, exp.Order, exp.Ordered, exp.Limit, exp.Tuple, exp.Div, exp.Boolean, exp.Distinct),
     *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Window, exp.Substring, exp.Round, exp.Abs),
+    *(exp.Nullif, exp.Upper, exp.Lower, exp.Rank, exp.RowNumber, exp.Grouping, exp.Var, exp.WindowSpec, exp.DPipe),
 }
 
 

@@ -6,8 +6,8 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, align, blurred, empty_gap, labels_of
-from provgraph.readers.sql.grammar.columns import GENERATED
+from provgraph.model.shapes import GENERATED, PARTITION
+from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, align, blurred, empty_gap, labels_of
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
 
@@ -38,12 +38,14 @@ def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr,
 
 
 def _distinctly_named(items: Sequence[Item]) -> list[Item]:
-    """A result may name two columns alike. They stay two."""
+    """A result may name two columns alike. They stay two. A copy of a special column is a plain one."""
     counts: dict[str, int] = {}
     distinct: list[Item] = []
     for item in items:
         if isinstance(item, Field):
-            key, name, _ = item.column
+            key, name, kind = item.column
+            if kind.endswith((GENERATED, PARTITION)):
+                item = Field(Column(key, name, kind.rpartition(" ")[0]), item.node)
             count = counts[key] = counts.get(key, 0) + 1
             if count > 1:
                 item = Field(Column(f"{key}#{count}", f"{name}#{count}"), item.node)
@@ -138,7 +140,7 @@ def empty(table: Table, context: Context, keys: Set[str] | None = None) -> None:
     if before is None or context.guards:
         return
     items = [
-        (empty_gap(item.label) if keys is None else item)
+        (empty_gap(item.label) if keys is None else item.hiding(keys))
         if isinstance(item, Gap)
         else (Field(item.column, Node()) if keys is None or item.column.key in keys else item)
         for item in before.items
@@ -169,6 +171,8 @@ def store(write: Write, context: Context, counted: Node | None = None) -> None:
         earlier = [gap.resolve(column) for gap in before.gaps if gap.may_hold(key)]
         held = earlier if len(earlier) < 2 else [blurred(gap.node for gap in before.gaps)]
         items.append(Field(column, Node([*held, *(new.node for new in incoming.named(key)), *unplaced])))
+    if len(items) > len(before.items):
+        items.append(UNPLACED)
     if unplaced:
         items = [_also_from(item, unplaced[0]) if isinstance(item, Gap) else item for item in items]
     counts = Node([before.counted, counted]) if counted else before.counted

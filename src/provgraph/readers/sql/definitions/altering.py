@@ -6,10 +6,10 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
-from provgraph.model.shapes import UNKNOWN, Shape, altered
+from provgraph.model.shapes import PARTITION, UNKNOWN, Shape, altered
 from provgraph.readers.sql import sources, writing
 from provgraph.readers.sql.definitions import creating
-from provgraph.readers.sql.flow import Field, Node, Relation
+from provgraph.readers.sql.flow import UNPLACED, Field, Node, Relation
 from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
@@ -39,11 +39,9 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
         _change(table, "drop", sources.column_names(action.args["tables"], scope), context)
     elif isinstance(action, exp.Schema):
         columns = [creating.column_defined(part, scope) for part in action.expressions]
-        gone = [old for old in context.tables.shape(table).columns if old.key not in {new.key for new in columns}]
+        gone = [old for old in context.tables.shape(table).columns if not old.type.endswith(PARTITION)]
         _change(table, "drop", gone, context)
         _change(table, "add", columns, context)
-        for index, column in enumerate(columns):
-            _change(table, "move", [column, *columns[:index][-1:]], context)
     elif isinstance(action, exp.RenameColumn):
         old, new = sources.column_names([action.this, action.args["to"]], scope)
         if old.key != new.key:
@@ -73,10 +71,12 @@ def _change(table: Table, action: str, columns: Sequence[Column], context: Conte
         if action == "rename" and columns[0].key in values:
             values[columns[1].key] = values[columns[0].key]
         after = altered(Shape(tuple(item.column for item in fields)), change).columns
-        if action == "rename" and columns[0].key not in values and len(before.gaps) == 1:
-            after, values[columns[1].key] = (*after, columns[1]), before.gaps[0].resolve(columns[0])
+        holders = [gap for gap in before.gaps if action == "rename" and gap.may_hold(columns[0].key)]
+        if len(holders) == 1 and columns[0].key not in values:
+            after, values[columns[1].key] = (*after, columns[1]), holders[0].resolve(columns[0])
         gaps = [gap.hiding(column.key for column in columns if action != "move") for gap in before.gaps]
-        table.contents = before.with_items([*gaps, *(Field(one, values.get(one.key) or Node()) for one in after)])
+        known = [Field(one, values.get(one.key) or Node()) for one in after]
+        table.contents = before.with_items([*gaps, *known, UNPLACED] if gaps else known)
 
 
 def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, context: Context) -> None:

@@ -2,9 +2,8 @@
 
 from sqlglot import exp
 
+from provgraph.model.shapes import GENERATED
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of
-
-GENERATED = "GENERATED"  # ends the type of a column that takes no value from an INSERT
 
 _CONSTRAINT = (
     r"CONSTRAINT \S+ \S|(?:PRIMARY|FOREIGN) KEY |UNIQUE |CHECK (?:NOT FOR REPLICATION )?\(\) |EXCLUDE (?:USING|\(\)) "
@@ -48,15 +47,15 @@ def column_list(words: Words) -> list[exp.Expr]:
     return found
 
 
-def column(item: Words) -> exp.ColumnDef:
+def column(item: Words, mark: str = "") -> exp.ColumnDef:
     definition = exp.ColumnDef(this=item.identifier())
     rest = item[1:]
     option = rest.search(_OPTION)
     computed = item.match(_FORMULA)
     kind = (option.before if option else rest).written()
     if computed or rest.search("IDENTITY |ROWVERSION |GENERATED ALWAYS "):
-        kind = f"{kind} {GENERATED}".lstrip()
-    if kind:
+        mark = GENERATED
+    if kind := f"{kind} {mark}".strip():
         definition.set("kind", exp.Var(this=kind))
     if computed:
         end = computed.after.search(_FORMULA_END)

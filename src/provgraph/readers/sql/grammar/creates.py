@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from provgraph.model.shapes import PARTITION
 from provgraph.readers.sql.grammar import columns, repairs
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of
 
@@ -52,8 +53,9 @@ def create(words: Words) -> exp.Expr | None:
     if words.rules.family == "snowflake" and head["modifiers"].search("EXTERNAL "):
         for part in parts:  # these formulas read the file's rows, not the table's columns
             part.set("constraints", None)
-    if head["modifiers"].search(one_of("TEMP TEMPORARY VOLATILE")) and not _is_shared(head["modifiers"]):
-        properties.append(exp.TemporaryProperty())
+    if head["modifiers"].search(one_of("TEMP TEMPORARY VOLATILE")):
+        shared = words.rules.family in ("oracle", "teradata") and head["modifiers"].search("GLOBAL ")
+        properties.append(exp.GlobalProperty() if shared else exp.TemporaryProperty())
     if head["to"]:
         properties.append(exp.ToTableProperty(this=head["to"].table()))
     if partitions := options.search(r"PARTITIONED BY (?P<list>\(\) )"):
@@ -89,12 +91,7 @@ def _with_partitions(parts: list[exp.Expr], partitions: Words, options: Words) -
     if options.rules.name in ("spark", "spark2") and not options.search("USING (?:DELTA|ICEBERG|HUDI) "):
         last = [item.identifier().name.lower() for item in items if len(item) == 1]
         parts = sorted(parts, key=lambda part: last.index(part.name.lower()) if part.name.lower() in last else -1)
-    return parts + [columns.column(item) for item in items if item.match(rf"{WORD}[A-Z]")]
-
-
-def _is_shared(modifiers: Words) -> bool:
-    """A global temporary table is defined once for all scripts, so what one puts in it another may read."""
-    return modifiers.rules.family in ("oracle", "teradata") and bool(modifiers.search("GLOBAL "))
+    return parts + [columns.column(item, PARTITION) for item in items if item.match(rf"{WORD}[A-Z]")]
 
 
 def _other_name(kind: str, name: exp.Expr, rest: Words) -> exp.Expr | None:

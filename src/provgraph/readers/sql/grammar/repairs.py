@@ -18,6 +18,8 @@ _IDLE = "|".join(
         rf"(?<=DIRECTORY ' )USING {ANY}(?=SELECT |WITH |FROM )",
     )
 )
+_ATTRIBUTES = {"FORMAT", "NAMED", "TITLE", "CASESPECIFIC", "UPPERCASE"}
+_VALUE_ENDS = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.NUMBER, TokenType.STRING}
 _LOCKING = rf"^LOCK(?:ING)? {ANY}(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
 _OUTPUT = (
     rf"(?<![.@=,+*/-] )(?<!SET )OUTPUT (?![=,.] |FROM |WHERE |AS )"
@@ -32,7 +34,7 @@ def parse(words: Words) -> exp.Expr:
     if outputs and words.search(one_of("INSERT UPDATE DELETE MERGE")):
         return _with_outputs(words)
     if words.rules.family == "teradata":
-        words = words.without(_LOCKING)
+        words = _without_attributes(words.without(_LOCKING))
         if found := words.match(rf"(?:UPDATE|UPD) (?P<name>{NAME})(?P<from>FROM {ANY})(?=SET )"):
             return _update_from(found)
     try:
@@ -44,6 +46,22 @@ def parse(words: Words) -> exp.Expr:
     tree = repaired.parse()
     tree.meta["top"] = bool(words.search(_AFTER_VERB + "TOP "))  # so not every row is changed
     return tree
+
+
+def _without_attributes(words: Words) -> Words:
+    """Teradata's `x (INTEGER)` and `x (FORMAT '99', NAMED y)`, which the parser would take for calls of `x`."""
+    tokens, parser = words.tokens, words.rules.parser.parser_class
+    first = next((index for index, token in enumerate(tokens) if token.token_type is TokenType.SELECT), len(tokens))
+    for index in range(len(tokens) - 3, first, -1):
+        before, bracket, word, after = tokens[index - 1 : index + 3]
+        if bracket.token_type is not TokenType.L_PAREN or before.token_type not in _VALUE_ENDS:
+            continue
+        typed = word.token_type in parser.TYPE_TOKENS and after.text in ("(", ")", ",")
+        if (typed and before.text.upper() not in parser.FUNCTIONS) or word.text.upper() in _ATTRIBUTES:
+            end = _group_end(words, index)
+            named = words[index + 1 : end - 1].search(rf"NAMED (?P<name>{WORD})")
+            words = words.of(words[:index], *(("AS", named["name"]) if named else ()), words[end:])
+    return words
 
 
 def _update_from(found: Found) -> exp.Expr:
