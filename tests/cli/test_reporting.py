@@ -2,9 +2,7 @@ import csv
 import json
 
 import pytest
-from click.testing import CliRunner
 
-from provgraph.cli.reporting import report
 from tests.support import write
 
 FILES = {
@@ -17,13 +15,13 @@ FILES = {
 
 
 @pytest.fixture
-def shown(load, disk):
+def shown(load, disk, run):
     load(FILES, into=disk)
-    return lambda *words: CliRunner().invoke(report, words, catch_exceptions=False)
+    return lambda *words: run("report", *words)
 
 
 def test_files_are_counted_by_status(shown):
-    found = json.loads(shown("--format", "json").stdout)
+    found = json.loads(shown("--format", "json").out)
     assert set(found["file_counts"].values()) == {1}
     assert {file["path"]: file["status"] for file in found["files"]} == {
         "empty.sql": "other-error",
@@ -35,7 +33,7 @@ def test_files_are_counted_by_status(shown):
 
 
 def test_text_shows_the_failed_fragments_and_leaves_out_what_went_well(shown):
-    text = shown().stdout
+    text = shown().out
     assert "part.sql:4: syntax error" in text
     assert "SELECT a FROM (s" in text
     assert "good.sql" not in text
@@ -43,12 +41,12 @@ def test_text_shows_the_failed_fragments_and_leaves_out_what_went_well(shown):
 
 
 def test_one_job_is_found_by_the_ending_of_its_path(shown):
-    assert [file["path"] for file in json.loads(shown("part", "--format", "json").stdout)["files"]] == ["part.sql"]
-    assert "No job is named" in shown("other").stderr
+    assert [file["path"] for file in json.loads(shown("part", "--format", "json").out)["files"]] == ["part.sql"]
+    assert "No job is named" in shown("other").err
 
 
 def test_csv_has_every_problem(shown):
-    rows = list(csv.DictReader(shown("--format", "csv").stdout.splitlines()))
+    rows = list(csv.DictReader(shown("--format", "csv").out.splitlines()))
     assert {row["path"] for row in rows} == set(FILES)
     assert [(row["line"], row["fragment"]) for row in rows if row["path"] == "part.sql"][-1] == (
         "4",
@@ -61,6 +59,6 @@ def test_a_file_that_failed_whole_shows_until_it_is_mended(shown, disk, tmp_path
     disk.rebuild()
     (file,) = disk.report("good.sql").files
     assert (file.status, file.revision, file.revision_in_force) == ("syntax-error", 2, 1)
-    assert "revision 1 stays in force" in shown().stdout
+    assert "revision 1 stays in force" in shown().out
     disk.load(write(tmp_path, FILES) / "good.sql", dialect="postgres")
     assert disk.report("good.sql").ok

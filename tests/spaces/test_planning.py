@@ -42,12 +42,12 @@ def test_the_revision_in_force_follows_new_ddl_while_its_file_is_still_broken(lo
     assert disk.report("v.sql").files[0].status == "syntax-error"
 
 
-def test_definitions_that_feed_each_other_without_end_are_stopped(load):
-    files = {
-        "a.sql": "CREATE TABLE a AS SELECT * FROM b;",
-        "b.sql": "CREATE TABLE b AS SELECT 1 AS x, * FROM a;",
-    }
-    assert [file.job for file in load(files).files] == list(files)
+def test_definitions_that_feed_each_other_without_end_are_stopped(load, space):
+    files = {"a.sql": "CREATE TABLE a AS SELECT * FROM b;", "b.sql": "CREATE TABLE b AS SELECT *, 1 + 1 FROM a;"}
+    report = load(files)
+    assert any("without end" in problem.message for file in report.files for problem in file.problems)
+    assert load(files) == report
+    assert len(list(space.records())) == 2
 
 
 def test_files_wait_only_for_those_that_define_what_they_use():

@@ -15,6 +15,8 @@ from tests.support import arrows, write
 
 READER = """
 import os
+from provgraph.model.errors import InputError
+from provgraph.model.names import Name
 from provgraph.readers.sql.reader import read_text
 
 EDITION = "1"
@@ -26,6 +28,8 @@ def survey(source): return set(), set()
 def read(source, catalog):
     print("A reader may print.")
     origin, target = source.content.decode().split()
+    if origin == "undefined" and catalog.shape(Name("default", (origin,))).complete:
+        raise InputError("it is defined.")
     if origin == "die":
         os._exit(9)
     return read_text(f"CREATE VIEW {target} AS SELECT id AS process_{os.getpid()} FROM {origin}", source, catalog)
@@ -63,6 +67,14 @@ def test_a_reader_that_raises_costs_only_the_file(load, package):
     broken, good = load({"a.copy": "three words here", "b.copy": "s b"}).files
     assert (broken.status, good.status) == ("other-error", "success")
     assert "the copy reader failed" in broken.problems[0].message
+
+
+def test_a_file_that_later_ddl_makes_fail_has_no_edges_as_in_one_load(load, space, package):
+    package()
+    load({"a.copy": "undefined a"})
+    assert space.edges()
+    assert load("CREATE TABLE undefined (id int);").files[1].problems
+    assert space.edges() == []
 
 
 @pytest.mark.parametrize("entry_point", ["odd = no_such_module", "odd = os", "sql = copy_reader"])

@@ -89,8 +89,7 @@ class Plan:
     def _take(self, job: str, outcome: Outcome) -> set[Name]:
         self._reads[job] += 1
         if self._reads[job] > _MAX_READS:
-            self._give_up(job)
-            return set()
+            outcome = self._read_alone(outcome)
         state = self.stored.in_force.get(job)
         outcome = self.outcomes[job] = self._noted(outcome, state)
         self.fallbacks.pop(job, None)
@@ -116,12 +115,12 @@ class Plan:
             self._changes.append((job, definitions))
         return changed
 
-    def _give_up(self, job: str) -> None:
+    def _read_alone(self, endless: Outcome) -> Outcome:
+        """A file that is told nothing cannot go stale, which breaks the cycle."""
+        given = self._with_rewrites(endless.input, endless)
+        reading = read_input(given, SpaceCatalog({})).reading
         problem = Problem(1, "the columns of its tables and another file's are defined by each other, without end.")
-        outcome = self.outcomes[job]
-        if outcome.reading.usable and problem not in outcome.reading.problems:
-            reading = replace(outcome.reading, status="partial", problems=(problem, *outcome.reading.problems))
-            self.outcomes[job] = replace(outcome, reading=reading)
+        return Outcome(given, replace(reading, status="partial", problems=(problem, *reading.problems)), {})
 
     def _holds(self, outcome: Outcome) -> bool:
         job = outcome.input.source.job

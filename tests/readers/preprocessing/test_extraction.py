@@ -117,6 +117,15 @@ def test_a_folders_programs_are_skipped_until_a_rule_takes_them(space, tmp_path)
     assert (empty.status, plain.notes, shell.status) == ("skipped", ["No SQL was found in it."], "success")
 
 
+def test_an_attribute_that_is_assigned_once_is_known(load, space):
+    program = """class Job:
+        QUERY = "insert into {} (id) select id from {}"
+        def __init__(self): self.target, self.source = pick(); self.table = "t"
+        def run(self): db.execute(self.QUERY.format(self.table, self.source))"""
+    load({"a.py": program})
+    assert arrows(space.edges()) == {"${self.source}.id -> t.id data"}
+
+
 def test_the_client_gives_the_dialect(load):
     assert load({"a.sh": 'beeline -e "insert into t select 1"'}, dialect=None).files[0].dialect == "hive"
 
@@ -130,6 +139,7 @@ def test_the_client_gives_the_dialect(load):
         ("a.sh", 'T=a\nfor T in b c; do psql -c "insert into t (id) select id from $T"; done'),
         ("a.py", 'T = "a"\ndef f(T): db.execute(f"insert into t (id) select id from {T}")'),
         ("a.py", 'T = "a"\nfor T in tables(): db.execute("insert into t (id) select id from " + T)'),
+        ("a.py", 'class A: T = "a"\ndb.execute(f"insert into t (id) select id from {T}")'),
         ("a.py", 'T = "a"\nT = pick(); db.execute("insert into t (id) select id from %s" % T)'),
         ("a.py", 'T = "a"\ndb.execute("insert into t (id) select id from {T}".format(**names))'),
     ],

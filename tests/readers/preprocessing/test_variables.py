@@ -92,6 +92,11 @@ def test_what_only_looks_like_a_variable_stays(family, text):
     assert substituted(text, family, {"x": "BROKEN", "new": "BROKEN", "old": "BROKEN"}, [], True).text == text
 
 
+def test_a_definition_counts_after_a_command_that_has_no_semicolon():
+    text = "SET VERIFY ON\nDEFINE a = 1\nDEFINE b = 2\nSPOOL out\nACCEPT b\nSELECT &a, &b"
+    assert substituted(text, "oracle", {}, [], True).text.endswith("SELECT 1, &b")
+
+
 def test_psql_quotes_a_value():
     assert substituted("""SELECT :'x', :"x" """, "postgres", {"x": "o'k"}, [], True).text == """SELECT 'o''k', "o'k" """
 
@@ -106,6 +111,7 @@ def test_psql_quotes_a_value():
         ("hive", "WHERE day IN (${days})"),
         ("hive", "WHERE day IN ${days}"),
         ("hive", "WHERE day > date_sub('2020-01-01', ${n})"),
+        ("hive", "WHERE CAST(day AS ${type}) > 0"),
         ("hive", "WHERE day > ${n}.5 LIMIT ${rows}"),
         ("postgres", "WHERE day > now() - INTERVAL '{{ n }} days'"),
         ("postgres", "WHERE day IS DISTINCT FROM {{ macros.ds_add(ds, -7) }}"),

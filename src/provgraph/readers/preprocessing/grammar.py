@@ -24,7 +24,7 @@ _NO_OPERAND = _BEFORE_TABLE | _BEFORE_NAME | BEFORE_NUMBER | BEFORE_LIST | _BEFO
 
 
 class Position(NamedTuple):
-    role: str  # table, name, value, item (of a list of columns or conditions), or clause
+    role: str  # table, name, type, value, item (of a list of columns or conditions), or clause
     before: str  # the word or mark before it, in lower case
 
 
@@ -67,6 +67,8 @@ class Walker:
         self.before = token
 
     def _opened(self, before: str, clause: str) -> str:
+        if before.endswith("cast"):
+            return "cast"
         if before in _TAKES_FROM:
             return "call"
         if before in ("partition", "using") or (clause in ("table", "view", "insert") and before != "as"):
@@ -85,10 +87,12 @@ class Walker:
         listed = before in (",", "(")
         if before in _BEFORE_TABLE or before == "." or (listed and clause in ("from", "join")):
             return "table"
+        if before == "as" and clause == "cast":
+            return "type"
         if before in _BEFORE_NAME or before in ("into", "set") or (listed and clause in ("columns", "set", "into")):
             return "name"
         if not before or self.after_operand():
             return "clause"
-        if listed and clause in ("arguments", "call", "values", "limit", ""):
+        if listed and clause in ("arguments", "call", "cast", "values", "limit", ""):
             return "value"
         return "item" if before in _BEFORE_CODE else "value"

@@ -3,11 +3,12 @@
 import ast
 import re
 import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from provgraph.model.errors import InputError
 from provgraph.readers.preprocessing.embedded import Extract, looks_like_sql, with_bind_variables
-from provgraph.readers.preprocessing.lines import Text, all_at, joined
+from provgraph.readers.preprocessing.lines import Text
 from provgraph.readers.preprocessing.python_strings import Strings
 
 _RUNS = re.compile(r"execute(?:many|script)?|exec_driver_sql|sql|read_sql_query")
@@ -19,7 +20,7 @@ def extract(text: str) -> Extract:
     try:
         with warnings.catch_warnings(action="ignore"):  # of the program's own escapes
             tree = ast.parse(text)
-        program = _Program(text.split("\n"))
+        program = _Program(text.split("\n"), tree)
         program.block(tree.body)
         return program.finished()
     except SyntaxError as error:
@@ -29,8 +30,10 @@ def extract(text: str) -> Extract:
 
 
 class _Program:
-    def __init__(self, source: list[str]) -> None:
+    def __init__(self, source: list[str], tree: ast.Module) -> None:
         self._source = source
+        self._assignments = Counter(_assigned_attributes(tree))
+        self._attributes: dict[str, Text] = {}  # those that are assigned in one place only, as `self.name`
         self._strings = Strings(source)
         self._found = Extract()
         self._unused: dict[int, Text] = {}  # SQL that was assigned, and that nothing has taken, by its identity
@@ -44,6 +47,7 @@ class _Program:
             function = self._functions.pop(0)
             parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
             self._strings.values = {name: value for name, value in module.items() if name not in parameters}
+            self._strings.values |= self._attributes
             self._traced |= parameters
             self.block([function.body] if isinstance(function, ast.Lambda) else function.body)
         passages = [*self._found.passages, *self._unused.values()]
@@ -57,6 +61,8 @@ class _Program:
     def _visit(self, node: ast.AST) -> None:
         if isinstance(node, _FUNCTIONS):
             self._functions.append(node)
+        elif isinstance(node, ast.ClassDef):
+            self._class(node)
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
             self._assignment(node)
         elif isinstance(node, ast.If | ast.For | ast.AsyncFor | ast.While | ast.Try | ast.Match):
@@ -67,6 +73,21 @@ class _Program:
             self._expression(node)
         elif not isinstance(node, ast.Raise | ast.Assert) and not _is_docstring(node):
             self.block(list(ast.iter_child_nodes(node)))
+
+    def _class(self, node: ast.ClassDef) -> None:
+        outer = dict(self._strings.values)
+        self.block(node.body)
+        own = {name: value for name, value in self._strings.values.items() if value is not outer.get(name)}
+        self._strings.values = outer | {f"{node.name}.{name}": value for name, value in own.items()}
+        for name, value in own.items():
+            self._attribute(name, value)
+
+    def _attribute(self, name: str, value: Text) -> None:
+        names = (f"self.{name}", f"cls.{name}")
+        if self._assignments[name] == 1:
+            self._attributes |= dict.fromkeys(names, value)
+        elif looks_like_sql(value.text):
+            self._traced.update(names)
 
     def _branches(self, node: ast.stmt) -> None:
         """Which branch runs is not known, so neither is what it assigns."""
@@ -80,7 +101,7 @@ class _Program:
         for name, child in ast.iter_fields(node):
             children = child if isinstance(child, list) else [child] if isinstance(child, ast.AST) else []
             for branch in [[one] for one in children] if name in ("handlers", "cases") else [children]:
-                self._strings.values = values = dict(before)
+                self._strings.values = dict(before)
                 self.block(branch)
                 values = self._strings.values
                 changed |= {one for one in values.keys() | before.keys() if values.get(one) is not before.get(one)}
@@ -109,6 +130,8 @@ class _Program:
                 self._strings.values.pop(ast.unparse(part), None)
             if value is not None:
                 self._strings.values[name] = value
+                if name.startswith("self."):
+                    self._attribute(name.removeprefix("self."), value)
 
     def _expression(self, node: ast.expr) -> None:
         if (value := self._strings.worked_out(node)) is not None:
@@ -137,13 +160,22 @@ class _Program:
 
     def _add(self, value: Text, node: ast.expr) -> None:
         self._take_parts(node)
-        self._found.passages.append(joined([value, all_at("", value.lines[-1])]))
+        self._found.passages.append(value)
 
     def _take_parts(self, node: ast.expr) -> None:
         """A template, or the start of a statement, is not a statement too."""
         for part in ast.walk(node):
             if isinstance(part, ast.Name | ast.Attribute):
                 self._unused.pop(id(self._strings.values.get(ast.unparse(part))), None)
+
+
+def _assigned_attributes(tree: ast.Module) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield node.attr
+        elif isinstance(node, ast.ClassDef):
+            names = (one for line in node.body if not isinstance(line, _FUNCTIONS) for one in ast.walk(line))
+            yield from (one.id for one in names if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store))
 
 
 def _is_docstring(node: ast.AST) -> bool:

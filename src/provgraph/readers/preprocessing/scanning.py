@@ -129,7 +129,7 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
             verb = match["verb"].lower()
             if verb.startswith("set"):
                 ampersands = match["name"].lower() == "on"
-            elif verb.startswith(("\\", ":")) or not walker.before:
+            elif verb.startswith(("\\", ":", "!", "def")) or walker.before in ("", "on") or walker.after_operand():
                 yield _assignment(match, verb)
             else:  # a column that is named like a command
                 position = match.end("verb")

@@ -122,6 +122,8 @@ class StandIns:
         rest = _STAND_IN.sub("", word)
         if re.fullmatch(r"\d\.", behind) or re.match(r"\.\d", ahead) or before in BEFORE_NUMBER:
             return "value", "1"
+        if role == "type" or behind == "::":
+            return "value", "varchar"
         if role in ("table", "name") or ahead.startswith((".", "(")) or not re.fullmatch(r"\d*[LD]?", rest):
             return "name", word
         if role == "clause":
