@@ -5,34 +5,42 @@ from collections.abc import Set
 from importlib.metadata import version
 from pathlib import PurePosixPath
 
-from provgraph.model.errors import InputError, ProvgraphError
+from provgraph.model.errors import InputError
 from provgraph.model.names import Name
-from provgraph.model.revisions import Problem, Process, Reading, Settings
-from provgraph.model.shapes import Catalog
+from provgraph.model.revisions import Process, Reading, Settings
+from provgraph.model.shapes import UNKNOWN, Catalog, Shape
 from provgraph.readers.registry import Source
-from provgraph.readers.sql import statements
 from provgraph.readers.sql.detection import detect_dialect
 from provgraph.readers.sql.dialects import GENERIC, rules_for
-from provgraph.readers.sql.parsing import SqlSyntaxError, Statement, fragment_of
-from provgraph.readers.sql.processes import process_of
-from provgraph.readers.sql.script import Context
-from provgraph.readers.sql.sequence import parsed_statements
+from provgraph.readers.sql.routines.interpreter import Interpreter, Script
+from provgraph.readers.sql.routines.library import Foresight, Library
+from provgraph.readers.sql.sequence import steps_of
+from provgraph.readers.sql.splitting import Text
 from provgraph.readers.sql.tables import Tables, schema_parts
 from provgraph.readers.text import check_encoding, decode
 
 EDITION = f"1+sqlglot-{version('sqlglot')}"
+MAX_PASSES = 12
 
+_SAMPLE = 50_000  # characters on which other dialects are tried
+_LIKELY_DIALECTS = ("postgres", "tsql", "oracle", "mysql", "snowflake", "bigquery", "databricks", "teradata", "sqlite")
 _SUFFIXES = {".sql", ".ddl", ".dml", ".hql", ".psql", ".pgsql", ".tsql", ".bteq", ".pls", ".pkb", ".pks", ".prc"}
+_SUFFIXES |= {".plsql", ".fnc", ".trg", ".vw"}
 _COMMENTS = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _OPENING = re.compile(
     r"(?:\s|\\\w[^\n]*\n|(?:set|use|rem|prompt)\s[^\n]*\n|go\b|begin\s*;)*+"
-    r"(?:(?:create|alter|drop)\s+(?:\w+\s+){0,4}?(?:table|view|schema|proc|procedure|function|package|trigger)\s"
+    r"(?:(?:create|alter|drop)\s+(?:\w+\s+){0,4}?(?:table|view|schema|proc|procedure|function|package|trigger"
+    r"|sequence|index|synonym|type)\s"
     r"|insert\s+(?:into|overwrite)\s|merge\s+into\s|delete\s+from\s|update\s+\S+\s+(?:\w+\s+){0,2}set\s"
     r"|with\s+(?:recursive\s+)?\S+\s*(?:\([^)]*\)\s*)?as\s*\(|select\s[^;]{0,5000}?\bfrom\s)",
     re.IGNORECASE,
 )
-_DEFINES = re.compile(r"\b(?:table|view)\s+(?:if\s+(?:not\s+)?exists\s+)?(?:[^\s(;]*\.)?[\"`\[]?(\w+)")
-_USES = re.compile(r"\b(?:from|join|into|update|using|like)\s+(?:[^\s(;]*\.)?[\"`\[]?(\w+)|,\s*(\w+)")
+_DEFINES = re.compile(
+    r"\b(?:table|view|procedure|proc|function|type)\s+(?:if\s+(?:not\s+)?exists\s+)?(?:[^\s(;]*\.)?[\"`\[]?(\w+)"
+)
+_USES = re.compile(
+    r"\b(?:from|join|into|update|using|like|exec|execute|call|perform)\s+(?:[^\s(;]*\.)?[\"`\[]?(\w+)|,\s*(\w+)"
+)
 
 
 def check(settings: Settings) -> None:
@@ -61,58 +69,72 @@ def read(source: Source, catalog: Catalog) -> Reading:
 
 def read_text(text: str, source: Source, catalog: Catalog) -> Reading:
     """Read SQL that stands for the source, as it is after preprocessing or when it is embedded in another format."""
-    rules = rules_for(source.settings.dialect or detect_dialect(text))
-    tables = Tables(source.job, rules, source.settings, catalog)
-    parsed = list(parsed_statements(text, rules))
-    script = [statement for statement in parsed if isinstance(statement, Statement)]
-    failures = [error for error in parsed if isinstance(error, InputError)]
-    doomed = statements.doomed(script, tables)
-    processes: list[Process] = []
-    unresolved: list[Problem] = []
-    for position, statement in enumerate(script):
-        context = Context(rules, tables, statement, doomed=position in doomed)
-        try:
-            processes.append(process_of(context, statements.run(context)))
-        except Exception as error:  # whatever goes wrong in one statement must not cost the others
-            failures.append(_placed(error, statement))
-        else:
-            unresolved += context.unresolved
-    kept = _worth_keeping(processes)
-    problems = [*unresolved, *(Problem(error.line, str(error), error.fragment) for error in failures)]
+    dialect = source.settings.dialect or detect_dialect(text)
+    reading = _read_as(dialect, text, source, catalog)
+    if source.settings.dialect or not any(problem.status == "syntax-error" for problem in reading.problems):
+        return reading
+    better = _likeliest(dialect, text[:_SAMPLE], source)
+    other = reading if better == dialect else _read_as(better, text, source, catalog)
+    return other if _failures(other) < _failures(reading) else reading
+
+
+class _NoCatalog:
+    def shape(self, dataset: Name) -> Shape:
+        return UNKNOWN
+
+
+def _likeliest(detected: str, sample: str, source: Source) -> str:
+    """The dialect that leaves the fewest errors, and reads no fewer statements. A tie goes to the detected one."""
+    best, first = detected, _read_as(detected, sample, source, _NoCatalog())
+    fewest = _failures(first)
+    read = len(first.statements) - fewest
+    for dialect in (one for one in _LIKELY_DIALECTS if one != detected):
+        trial = _read_as(dialect, sample, source, _NoCatalog()) if fewest else first
+        if _failures(trial) < fewest and len(trial.statements) - _failures(trial) >= read:
+            best, fewest = dialect, _failures(trial)
+    return best
+
+
+def _failures(reading: Reading) -> int:
+    return sum(report.status in ("syntax-error", "other-error") for report in reading.statements)
+
+
+def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading:
+    """A routine may use what its file defines further down. Then the file is read again, knowing that."""
+    rules = rules_for(dialect)
+    steps = steps_of(Text(text, rules))
+    ahead: dict[Name, Shape] = {}
+    for _ in range(MAX_PASSES):
+        foresight = Foresight(catalog, ahead)
+        tables = Tables(source.job, rules, source.settings, foresight)
+        script = Script(tables, Library(tables, foresight))
+        Interpreter(script).script_steps(steps)
+        if not (news := foresight.news([*tables.definitions, *script.library.definitions()])):
+            break
+        ahead = ahead | news
+    else:
+        message = (
+            f"a chain of more than {MAX_PASSES - 1} routines that each call a later one is not followed to its end."
+        )
+        script.ledger.partial(steps[0].piece, message)
+    return _reading(script)
+
+
+def _reading(script: Script) -> Reading:
+    ledger, tables, library = script.ledger, script.tables, script.library
+    kept = ledger.worth_keeping()
+    definitions = (*tables.definitions, *library.definitions())
+    reports = tuple(sorted(ledger.reports.values(), key=lambda report: report.line))
     return Reading(
-        status=_status(failures, bool(unresolved), bool(kept or tables.definitions)),
-        dialect=rules.name,
-        datasets=tables.datasets(_names_in(kept)),
-        definitions=tuple(tables.definitions),
+        status=_status({report.status for report in reports}, bool(kept or tables.definitions or ledger.calls)),
+        dialect=tables.rules.name,
+        datasets=(*tables.datasets(_names_in(kept)), *library.datasets()),
+        definitions=definitions,
         processes=kept,
-        problems=tuple(sorted(dict.fromkeys(problems), key=lambda problem: problem.line)),
+        problems=tuple(sorted(ledger.problems, key=lambda problem: problem.line)),
+        calls=tuple(sorted(ledger.calls, key=lambda call: call.line)),
+        statements=reports,
     )
-
-
-def _placed(error: Exception, statement: Statement) -> InputError:
-    if isinstance(error, RecursionError):
-        error = InputError("the statement is nested too deeply to trace.", 0)
-    elif not isinstance(error, InputError):
-        cause = str(error) if isinstance(error, ProvgraphError) else f"{type(error).__name__}: {error}"
-        error = InputError(f"this form of statement cannot be traced ({cause}).", 0)
-    error.line = error.line or statement.piece.line
-    error.fragment = fragment_of(statement.piece, error.line)
-    return error
-
-
-def _worth_keeping(processes: list[Process]) -> tuple[Process, ...]:
-    """Drops what says nothing new: a column that goes on through a temporary table, or the thousandth VALUES."""
-    linked = {link.source for process in processes for link in process.links}
-    seen: set[tuple[tuple[Name, ...], tuple[Name, ...]]] = set()
-    kept = []
-    for process in processes:
-        if not process.targets:
-            process = process._replace(references=tuple(r for r in process.references if r.column not in linked))
-        signature = (process.targets, tuple(reference.column for reference in process.references))
-        if process.links or (any(signature) and signature not in seen):
-            seen.add(signature)
-            kept.append(process)
-    return tuple(dict.fromkeys(kept))
 
 
 def _names_in(processes: tuple[Process, ...]) -> set[Name]:
@@ -124,9 +146,9 @@ def _names_in(processes: tuple[Process, ...]) -> set[Name]:
     return names
 
 
-def _status(failures: list[InputError], unresolved: bool, found_some: bool) -> str:
-    if not failures:
-        return "missing-metadata" if unresolved else "success"
-    if found_some:
+def _status(statuses: set[str], found_some: bool) -> str:
+    if statuses <= {"success", "missing-metadata"}:
+        return "missing-metadata" if "missing-metadata" in statuses else "success"
+    if found_some or not statuses & {"syntax-error", "other-error"}:
         return "partial"
-    return "syntax-error" if any(isinstance(error, SqlSyntaxError) for error in failures) else "other-error"
+    return "syntax-error" if "syntax-error" in statuses else "other-error"

@@ -1,7 +1,7 @@
 """What is known while one script is read, statement by statement."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from sqlglot import exp
 
@@ -26,6 +26,14 @@ class Write:
     unplaced: list[Node] = field(default_factory=list)  # values whose target column is not known
 
 
+class Outside(Protocol):
+    """What a statement's names can mean besides columns and tables."""
+
+    def value(self, syntax: exp.Expr, scope: "Scope") -> Node | None: ...
+
+    def relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None: ...
+
+
 @dataclass(slots=True)
 class Context:
     """One statement's view of its script, and what the statement is found to do."""
@@ -39,14 +47,17 @@ class Context:
     writes: list[Write] = field(default_factory=list)
     named: dict[Name, exp.Expr] = field(default_factory=dict)
     unresolved: dict[Problem, None] = field(default_factory=dict)
+    outside: Outside | None = None
+    operation: str = ""
+    relayed: set[Name] = field(default_factory=set)  # the datasets that only a routine which it calls writes
 
     def outer_value(self, syntax: exp.Expr, scope: "Scope") -> Node | None:
         """The value of a variable, a record's field or a user's function, if the syntax is one."""
-        return None
+        return self.outside.value(syntax, scope) if self.outside else None
 
     def outer_relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None:
         """The rows of a FROM item that is no table: a trigger's `inserted`, a collection, a user's table function."""
-        return None
+        return self.outside.relation(syntax, scope) if self.outside else None
 
     def origin(self, role: str, syntax: exp.Expr, scope: str = "", text: str | None = None) -> Origin:
         return Origin(role, syntax, self.statement, scope, text=text)

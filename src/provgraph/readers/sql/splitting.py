@@ -1,18 +1,18 @@
-"""Cuts a script into statements before it is parsed, so that a bad one costs only itself."""
+"""A script's text, and where its quotes, comments and batches end."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from provgraph.readers.sql.dialects import Rules
 
-_COPY_STDIN = re.compile(r"\\?copy\b[^;]*?\bfrom\s+stdin\b", re.IGNORECASE)
-_COPY_END = re.compile(r"^\\\.[ \t]*$", re.MULTILINE)
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-_SPACE = re.compile(r"\s*")
-_LINE_END = re.compile(r";[ \t]*(?:--[^\n]*)?\n")
-_SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|crosstabview|watch)\b")
+_STATEMENT_END = re.compile(r";[ \t]*(?:--[^\n]*)?\n")
+_AFTER_QUOTE = re.compile(r"[\s;,)\]}+|:/]|--|\Z|(?i:as|from|then|else|end|and|or|where|using|into|language)\b")
+_PLAIN = {mark: re.compile(f"(?:[^{mark}]++|{mark}{mark})*+{mark}") for mark in "'\"`"}
+_ESCAPED = {mark: re.compile(rf"(?:[^{mark}\\]++|\\.|{mark}{mark})*+{mark}", re.DOTALL) for mark in "'\"`"}
+_PAIRS = {"[": "]", "{": "}", "(": ")", "<": ">"}
+_MAX_UNCLOSED = 50  # searches to the end of the text, which would otherwise take quadratic time
 
 
 class Piece(NamedTuple):
@@ -25,101 +25,104 @@ class Piece(NamedTuple):
 
 
 @cache
-def _scanner(family: str) -> re.Pattern[str]:
-    plain, escaped = r"{0}[^{0}]*+{0}", r"{0}(?:[^{0}\\]++|\\.)*+{0}"
-    backslashes = family in {"mysql", "hive", "bigquery", "snowflake", "clickhouse"}
-    quotes = [(escaped if backslashes else plain).format("'")]
-    quotes += [(escaped if backslashes and family != "snowflake" else plain).format('"'), plain.format("`")]
+def marks(family: str, delimiter: str) -> str:
+    """The part of a pattern that finds batch ends, comments, and the starts of quotes."""
+    batches = [re.escape(delimiter)] if delimiter != ";" else []
     comments = ["--[^\n]*"]
-    ends = [";"]
-    if family in {"postgres", "duckdb"}:
-        quotes.insert(0, r"(?<!\w)[eE]" + escaped.format("'"))
-    if family == "bigquery":
-        quotes[:0] = ["'''.*?'''", '""".*?"""']
-    if family == "oracle":
-        quotes.insert(0, r"(?<!\w)[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>\S).*?(?P=mark))'")
-        ends.append(r"^[ \t]*/[ \t]*$")
-    if family in {"tsql", "sqlite"}:
-        quotes.append(r"\[[^\]\n]*+\](?:\][^\]\n]*+\])*+")
+    quotes = ["['\"`]"]
     if family == "tsql":
-        ends.append(r"^[ \t]*[gG][oO](?:[ \t]+\d+)?[ \t]*(?=$|--)")
-    if family in {"mysql", "bigquery"}:
+        batches.append(r"^[ \t]*go(?:[ \t]+\d+)?[ \t]*;?[ \t]*(?=$|--|/\*)")
+    if family in ("oracle", "ansi", "exasol"):
+        batches.append(r"^[ \t]*/[ \t]*$")
+    if family in ("mysql", "bigquery"):
         comments.append("#[^\n]*")
     if family == "snowflake":
-        comments.append("//[^\n]*")
-    return re.compile(
-        rf"(?P<comment>{'|'.join(comments)})|(?P<block>/\*)|(?P<quote>{'|'.join(quotes)})|(?P<open>['\"`])"
-        rf"|(?P<dollar>(?<![\w$])\$(?:[^\W\d]\w*)?\$)|(?P<end>{'|'.join(ends)})|(?P<command>\\[a-zA-Z!?.][^\n]*)",
-        re.DOTALL | re.MULTILINE,
+        comments.append("(?<!:)(?<!:/)//[^\n]*")
+    if family in ("postgres", "duckdb"):
+        quotes.insert(0, r"(?<!\w)e'")
+    if family == "bigquery":
+        quotes[:0] = ["'''", '"""']
+    if family == "oracle":
+        quotes.insert(0, r"(?<!\w)n?q'\S")
+    if family in ("tsql", "sqlite"):
+        quotes.append(r"\[(?:[^\]\n]|\]\]){1,260}\]")
+    if family not in ("tsql", "mysql", "oracle"):
+        quotes.append(r"(?<![\w$])\$(?:[^\W\d]\w{0,63})?\$")
+    return (
+        rf"(?P<batch>{'|'.join(batches) or '(?!)'})|(?P<comment>{'|'.join(comments)})|(?P<block>/\*)"
+        rf"|(?P<quote>{'|'.join(quotes)})"
     )
 
 
-def split(text: str, rules: Rules, position: int = 0) -> Iterator[Piece]:
-    """The statements from `position` on. psql's commands, and the rows after `COPY ... FROM stdin`, are left out."""
-    line, counted = 1, 0
-    while position < len(text):
-        start, body, doubt, position = _next_statement(text, rules, position)
-        if body:
-            line += text.count("\n", counted, start)
-            counted = start
-            yield Piece(body, line, start, doubt)
-            if _COPY_STDIN.match(body):
-                position = _after_rows(text, position)
+class Text:
+    """A script, a routine's quoted body, or dynamic SQL. `line` is the line of the file on which it starts."""
 
+    def __init__(self, text: str, rules: Rules, line: int = 1) -> None:
+        self.text = text
+        self.rules = rules
+        self.delimiter = ";"
+        self._counted = (0, line)
+        self._unclosed = 0
 
-def _next_statement(text: str, rules: Rules, position: int) -> tuple[int, str, int | None, int]:
-    scanner = _scanner(rules.family)
-    start = position = _skip_space(text, position)
-    doubt: int | None = None
-    commands: list[tuple[int, int]] = []
-    stop = len(text)
-    while match := scanner.search(text, position):
-        kind, position = match.lastgroup, match.end()
-        if kind == "end" or (kind == "command" and _SENDS_QUERY.match(match.group())):
-            stop = match.start()
-            break
-        if kind == "block":
-            closed = _after_comment(text, position, nested=rules.family in {"postgres", "tsql", "duckdb"})
-            if closed is None:  # keep it, so that the parser reports it
-                position = len(text)
-                break
-            position = closed
-        elif kind == "dollar" and (closing := text.find(match.group(), position)) >= 0:
-            position = closing + len(match.group())
-        elif kind == "quote" and doubt is None and (inner := _LINE_END.search(text, match.start(), position)):
-            doubt = inner.start()
-        elif kind == "command":
-            commands.append(match.span())
-            if _COPY_STDIN.match(match.group()):
-                position = _after_rows(text, position)
-        if kind in ("comment", "block", "command") and match.start() == start:
-            start = position = _skip_space(text, position)
-    else:
-        position = len(text)
-    body = text[start:stop]
-    for first, last in commands:
-        if first >= start:
-            body = body[: first - start] + " " * (last - first) + body[last - start :]
-    return start, body.rstrip(), doubt, position
+    def line_at(self, position: int) -> int:
+        known, line = self._counted
+        line += self.text.count("\n", known, position) - self.text.count("\n", position, known)
+        self._counted = (position, line)
+        return line
 
+    def piece(self, start: int, end: int) -> Piece:
+        return Piece(self.text[start:end].rstrip(), self.line_at(start), start)
 
-def _skip_space(text: str, position: int) -> int:
-    match = _SPACE.match(text, position)
-    return match.end() if match else position
+    def line_end(self, position: int) -> int:
+        end = self.text.find("\n", position)
+        return end if end >= 0 else len(self.text)
 
+    def starts_line(self, position: int) -> bool:
+        before = self.text[max(position - 200, 0) : position].rstrip(" \t")
+        return before.endswith("\n") or (not before and position <= 200)
 
-def _after_comment(text: str, position: int, nested: bool) -> int | None:
-    depth = 1
-    if nested:
-        for mark in _COMMENT_MARK.finditer(text, position):
+    def after_comment(self, position: int) -> int | None:
+        """The end of the block comment whose opening mark ends at `position`."""
+        nested = self.rules.family in ("postgres", "tsql", "duckdb")
+        if not nested:
+            end = self.text.find("*/", position)
+            return end + 2 if end >= 0 else None
+        depth = 1
+        for mark in _COMMENT_MARK.finditer(self.text, position):
             depth += 1 if mark.group() == "/*" else -1
             if depth == 0:
                 return mark.end()
         return None
-    end = text.find("*/", position)
-    return end + 2 if end >= 0 else None
 
+    def after_quote(self, opening: str, position: int) -> tuple[int, bool]:
+        """Where a quote ends, and whether it is closed. One that is not ends with its statement's line."""
+        if opening[0] == "[":
+            return position, True
+        end = self._closing(opening, position) if self._unclosed < _MAX_UNCLOSED else None
+        self._unclosed += end is None
+        text = self.text
+        # Where a quote of several lines is followed by text, that closing mark is the opening of the next quote.
+        if end is not None and (
+            len(opening) > 1 or text.find("\n", position, end) < 0 or _AFTER_QUOTE.match(text, end)
+        ):
+            return end, True
+        if end is not None and self.rules.family != "tsql" and (inner := self.statement_end_in(position, end)):
+            return inner, False
+        stop = self.line_end(position)
+        return position + len(text[position:stop].rstrip().removesuffix(";")), False
 
-def _after_rows(text: str, position: int) -> int:
-    end = _COPY_END.search(text, position)
-    return end.end() if end else position
+    def statement_end_in(self, start: int, end: int) -> int | None:
+        """The first semicolon that ends a line."""
+        match = _STATEMENT_END.search(self.text, start, end)
+        return match.start() if match else None
+
+    def _closing(self, opening: str, position: int) -> int | None:
+        family = self.rules.family
+        if opening in _PLAIN or opening in ("e'", "E'"):
+            escapes = len(opening) == 2 or (opening == "'" and (family == "snowflake" or self.rules.name == "redshift"))
+            escapes = escapes or (opening != "`" and family in ("mysql", "hive", "bigquery", "clickhouse"))
+            match = (_ESCAPED if escapes else _PLAIN)[opening[-1]].match(self.text, position)
+            return match.end() if match else None
+        closing = _PAIRS.get(opening[-1], opening[-1]) + "'" if opening[0] in "nNqQ" else opening
+        end = self.text.find(closing, position)
+        return end + len(closing) if end >= 0 else None

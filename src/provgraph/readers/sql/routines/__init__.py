@@ -1,0 +1,1 @@
+"""Procedural SQL: each dialect's block syntax, one model of blocks, and one interpreter."""

@@ -1,0 +1,241 @@
+"""The blocks that every dialect's procedural code is made of. `piece` places each in its file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql.splitting import Piece
+
+Path = tuple[exp.Identifier, ...]
+
+
+class Target(NamedTuple):
+    """A variable, or a field of one, that is assigned."""
+
+    path: Path
+    element: bool = False  # one element of a collection, so the others keep their values
+
+
+class Parameter(NamedTuple):
+    """Also a field of a record type."""
+
+    name: exp.Identifier | None
+    type: Piece | None = None
+    default: Piece | None = None
+    mode: str = "in"  # in, out or inout
+
+
+class Argument(NamedTuple):
+    value: Piece
+    name: str = ""
+    out: bool = False  # marked as OUTPUT at the call
+
+
+@dataclass(slots=True)
+class Step:
+    piece: Piece
+
+
+@dataclass(slots=True)
+class Bad(Step):
+    error: InputError
+
+
+@dataclass(slots=True)
+class Sql(Step):
+    """A statement for the SQL parser. The variables that take its result have been cut from its text."""
+
+    into: Sequence[Target] = ()
+    bulk: bool = False  # they are collections, and take every row
+    discards: bool = False
+
+
+@dataclass(slots=True)
+class Dynamic(Step):
+    text: Piece
+    using: Sequence[Argument] = ()
+    into: Sequence[Target] = ()
+    bulk: bool = False
+    inserts: Piece | None = None  # the start of the INSERT that takes its results
+
+
+@dataclass(slots=True)
+class Invoke(Step):
+    path: Path
+    arguments: Sequence[Argument] = ()
+    status: Target | None = None
+    inserts: Piece | None = None
+
+
+@dataclass(slots=True)
+class Declare(Step):
+    variable: Parameter
+    constant: bool = False
+
+
+@dataclass(slots=True)
+class DeclareType(Step):
+    path: Path
+    fields: Sequence[Parameter] = ()
+    element: Piece | None = None  # the type of its elements, if it is a collection or a cursor
+    table: bool = False  # a T-SQL table type
+    lasting: bool = False
+
+
+@dataclass(slots=True)
+class DeclareCursor(Step):
+    name: exp.Identifier
+    query: Sql
+    parameters: Sequence[Parameter] = ()
+
+
+@dataclass(slots=True)
+class Assign(Step):
+    target: Target
+    value: Piece
+
+
+@dataclass(slots=True)
+class Evaluate(Step):
+    """An expression whose value goes nowhere, as in PRINT. The functions that it calls may still write."""
+
+    value: Piece
+
+
+@dataclass(slots=True)
+class Open(Step):
+    cursor: Path
+    arguments: Sequence[Argument] = ()
+    query: Sql | Dynamic | None = None
+
+
+@dataclass(slots=True)
+class Fetch(Step):
+    cursor: Path
+    into: Sequence[Target] = ()
+    bulk: bool = False
+
+
+@dataclass(slots=True)
+class If(Step):
+    branches: list[tuple[Piece, list[Step]]]
+    otherwise: list[Step] = field(default_factory=list)
+
+
+class Counting(NamedTuple):
+    """The bounds of a loop's counter."""
+
+    bounds: Sequence[Piece]
+
+
+class Elements(NamedTuple):
+    collection: Piece
+
+
+@dataclass(slots=True)
+class Loop(Step):
+    body: list[Step]
+    label: str = ""
+    condition: Piece | None = None
+    variables: Sequence[Target] = ()
+    over: Sql | Dynamic | Open | Counting | Elements | None = None
+
+
+@dataclass(slots=True)
+class Jump(Step):
+    kind: str  # exit, continue, raise or goto
+    label: str = ""  # or the name of the exception
+
+
+@dataclass(slots=True)
+class Label(Step):
+    name: str
+
+
+@dataclass(slots=True)
+class Return(Step):
+    value: Piece | Sql | Dynamic | None = None
+    ends: bool = True  # otherwise it adds rows to the result, and the routine goes on
+
+
+class Handler(NamedTuple):
+    exceptions: tuple[str, ...]  # none if it catches all
+    body: list[Step]
+    resumes: bool = False
+
+
+@dataclass(slots=True)
+class Block(Step):
+    body: list[Step]
+    handlers: list[Handler] = field(default_factory=list)
+    label: str = ""
+    scoped: bool = True  # its declarations end with it
+
+
+@dataclass(slots=True)
+class EndBatch(Step):
+    """T-SQL's GO, which ends the life of variables."""
+
+
+@dataclass(slots=True)
+class Returns:
+    type: Piece | None = None
+    columns: Sequence[Parameter] = ()
+    rows: bool = False
+    variable: exp.Identifier | None = None  # the table variable that holds the result
+
+
+@dataclass(slots=True)
+class Trigger(Step):
+    """Ties a routine, or the function that is named, to a table."""
+
+    table: Path
+    function: Path = ()
+    rows: dict[str, str] = field(default_factory=dict)  # other names for the new and old rows and tables
+
+
+@dataclass(slots=True)
+class Routine(Step):
+    kind: str  # procedure, function or trigger
+    path: Path
+    body: list[Step]
+    parameters: Sequence[Parameter] = ()
+    returns: Returns | None = None
+    trigger: Trigger | None = None
+    nested: bool = False  # in a package or a block, whose variables it shares
+
+
+@dataclass(slots=True)
+class Package(Step):
+    path: Path
+    body: list[Step]
+    specification: bool = False
+
+
+def walk(steps: Iterable[Step], routines: bool = False) -> Iterator[Step]:
+    """Every step in order of writing, inside routines only if asked."""
+    for step in steps:
+        yield step
+        if isinstance(step, If):
+            for body in (*(body for _, body in step.branches), step.otherwise):
+                yield from walk(body, routines)
+        elif isinstance(step, Loop | Block) or (routines and isinstance(step, Routine | Package)):
+            yield from walk(step.body, routines)
+        if isinstance(step, Block):
+            for handler in step.handlers:
+                yield from walk(handler.body, routines)
+
+
+def assigned_names(steps: Iterable[Step]) -> set[str]:
+    """The variables that the steps may assign."""
+    names: set[str] = set()
+    for step in walk(steps, routines=True):
+        targets = [step.target] if isinstance(step, Assign) else step.variables if isinstance(step, Loop) else ()
+        for target in step.into if isinstance(step, Sql | Dynamic | Fetch) else targets:
+            names.update(part.name.lower() for part in target.path)
+        if isinstance(step, Invoke):
+            names.update(argument.value.text.lower() for argument in step.arguments)
+    return names

@@ -1,0 +1,201 @@
+"""Routines, packages and triggers: their bodies are traced where they are defined, once for all callers."""
+
+import json
+from collections import ChainMap
+from typing import TYPE_CHECKING
+
+from provgraph.model.names import Column, Name
+from provgraph.model.revisions import Call
+from provgraph.readers.sql.flow import Field, Gap, Node, Relation, leaf, struct
+from provgraph.readers.sql.routines import blocks, outputs, types, values
+from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
+from provgraph.readers.sql.routines.library import PACKAGE, SIGNATURE, TRIGGERS
+from provgraph.readers.sql.routines.outputs import Output
+from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Signature, Slot, parameter_name
+from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, merged, table_value
+from provgraph.readers.sql.routines.values import Feedback, Value
+from provgraph.readers.sql.tables import Table
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+
+def define(outer: "Interpreter", routine: Routine) -> None:
+    script, library = outer.script, outer.script.library
+    name = (*outer.routine, *library.folded(routine.path)) if routine.nested else library.placed(routine.path)
+    if routine.kind == "trigger":
+        _trigger(outer, routine, name)
+        return
+    with outer.routine_named(name, shares=routine.nested) as run:
+        script.routines += 1
+        output = run.output = Output(Signature(run.label, routine.kind), script.routines)
+        first_process = len(script.ledger.processes)
+        script.ledger.from_parameters[str(output.serial)] = {}
+        run.called = leaf(parameter_name(run.tables.namespace, output.serial, GUARD))
+        _enter(run, routine, output)
+        run.script_steps(routine.body)
+        _finish(run, routine, output)
+    overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in routine.parameters)
+
+    def publish() -> None:
+        outputs.complete(run, output, first_process)
+        library.add(name, SIGNATURE, [output.signature.packed(f"({' '.join(overload.split())})")])
+
+    script.ledger.when_settled(publish)
+
+
+def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
+    slots = []
+    for slot, parameter in enumerate(routine.parameters):
+        name = parameter.name.name.lower() if parameter.name else f"${slot + 1}"
+        slots.append(Slot(name, parameter.mode, parameter.default is not None))
+        kind = types.kind_of(run, parameter.type)
+        value = _argument(run.tables.namespace, output.serial, slot, kind)
+        if run.rules.family == "tsql" and (kind.table or _is_read_as_table(name, routine)):
+            _table_parameter(
+                run, name, value if kind.table else _argument(run.tables.namespace, output.serial, slot, Kind((), True))
+            )
+            continue
+        variable = run.machine.declare(Variable(name, kind), None if parameter.mode == "out" else value)
+        if run.rules.family == "postgres":
+            run.machine.names[f"${slot + 1}"] = variable
+        if parameter.mode != "in":
+            output.variables.append(variable)
+    output.signature.slots = slots
+    returns = routine.returns
+    if returns is not None and returns.columns:
+        output.kind = Kind(tuple(run.rules.column(one.name) for one in returns.columns if one.name), many=True)
+        if run.rules.family == "postgres":
+            output.variables = [run.machine.declare(Variable(one.key.lower())) for one in output.kind.fields or ()]
+    elif routine.kind == "function" and run.rules.family == "postgres" and output.variables:
+        fields = tuple(run.rules.word(variable.name) for variable in output.variables)
+        rows = bool(returns and returns.rows)
+        output.kind = Kind(fields if len(fields) > 1 or rows else None, rows)
+    elif returns is not None:
+        kind = types.kind_of(run, returns.type) if returns.type or not returns.rows else UNKNOWN_KIND
+        output.kind = Kind(kind.fields, kind.many or returns.rows)
+
+
+def _is_read_as_table(name: str, routine: Routine) -> bool:
+    """For a parameter whose table type is in no loaded file."""
+    marks = (f"from {name} ", f"join {name} ")
+    texts = (" ".join(step.piece.text.lower().split()) + " " for step in blocks.walk(routine.body))
+    typed = next(one.type for one in routine.parameters if one.name and one.name.name.lower() == name)
+    return typed is not None and not types.is_scalar(typed) and any(mark in text for text in texts for mark in marks)
+
+
+def _argument(namespace: str, serial: int, slot: int, kind: Kind) -> Value:
+    def part(key: str, position: int = -1) -> Node:
+        return leaf(parameter_name(namespace, serial, slot, key, position))
+
+    if kind.fields is None:
+        return Value(part(WHOLE), part(ROWS) if kind.many else None)
+    items = [Field(column, part(column.key, position)) for position, column in enumerate(kind.fields)]
+    node = values.record(items or [Gap("", part(WHOLE), lambda column: part(column.key))])
+    return Value(node, part(ROWS) if kind.many or kind.table or not items else None)
+
+
+def _table_parameter(run: "Interpreter", name: str, value: Value) -> None:
+    table = Table(Name(run.tables.namespace, (name,)), (name,), contents=values.relation_of(value))
+    run.tables.temporary[table.name] = table
+
+
+def _finish(run: "Interpreter", routine: Routine, output: Output) -> None:
+    """Whatever is in its parameters or its table variable when it ends, by whichever way, goes to the caller."""
+    machine = run.machine
+    frame = machine.frames[0]
+    machine.restore(merged([*frame.exits, machine.snapshot()], machine.state.escapes.get(frame, ())))
+    machine.state.escapes.clear()
+    held = {variable.name: machine.read(variable) for variable in output.variables}
+    piece = routine.piece._replace(text="SELECT 1")
+    returns = routine.returns
+    if returns and returns.variable:
+        table = run.tables.temporary.get(Name(run.tables.namespace, (returns.variable.name.lower(),)))
+        if table is not None and table.contents is not None:
+            run.give(routine.piece, table_value(table.contents))
+    elif held and routine.kind == "function" and run.rules.family == "postgres":
+        if not (output.roles or (output.kind and output.kind.many)):
+            run.give(routine.piece, run.current_row())
+    elif held:
+        run.trace(
+            routine.piece, piece, "RETURN", lambda scope: outputs.set_parameters(run, output, held, scope.context)
+        )
+
+
+def bind(run: "Interpreter", trigger: Trigger) -> None:
+    """PostgreSQL names a trigger's table apart from its function, which may be in another file."""
+    library = run.script.library
+    table = types.table_of(run, trigger.table)
+    name = library.placed(trigger.function)
+    key = json.dumps([table.name.dataset, table.parts, trigger.rows])
+    library.add(name, TRIGGERS, [Column(key, table.label)])
+    run.script.ledger.calls[Call(run.label, library.label(name), run.script.ledger.line(trigger.piece.line))] = None
+    run.script.ledger.note(trigger.piece, "CREATE TRIGGER", moves_data=False)
+
+
+def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -> None:
+    library, tables = outer.script.library, outer.tables
+    bindings: list[tuple[Table | None, dict[str, str]]] = []
+    if routine.trigger is not None:
+        bindings.append((types.table_of(outer, routine.trigger.table), routine.trigger.rows))
+    elif outer.rules.family == "postgres":
+        for column in library.find(name, TRIGGERS) or library.find(name[-1:], TRIGGERS) or ():
+            key, parts, aliases = json.loads(column.key)
+            own = Name(tables.namespace, tuple(key))
+            bindings.append((tables.lasting.setdefault(own, Table(own, tuple(parts))), aliases))
+    for table, aliases in bindings or [(None, {})]:
+        with outer.routine_named(name, shares=False) as run:
+            relation = tables.relation(table) if table else _unbound(run, routine)
+            run.machine.conditions.append(relation.rows)
+            for alias, row in ({"new": "new", "old": "old"} | aliases).items():
+                variable = Variable(alias, UNKNOWN_KIND, row_of=table if row == "new" else None)
+                run.machine.declare(variable, Value(struct(Relation(relation.items))))
+            transitions = ("inserted", "deleted") if outer.rules.family == "tsql" else aliases
+            run.relations = dict.fromkeys(transitions, relation)
+            run.script_steps(routine.body)
+
+
+def _unbound(run: "Interpreter", routine: Routine) -> Relation:
+    def field(column: Column) -> Node:
+        message = f"no loaded CREATE TRIGGER uses {run.label}, so the table of NEW and OLD is not known. Load it."
+        run.script.ledger.missing(routine.piece, message)
+        return Node()
+
+    return Relation([Gap("NEW", Node(), field)])
+
+
+def package(outer: "Interpreter", step: Package) -> None:
+    script, library = outer.script, outer.script.library
+    name = library.placed(step.path)
+    key = name[-1].name.lower()
+    with outer.routine_named(name, shares=False) as run:
+        known = script.packages.get(key) if not step.specification else None
+        run.machine.names = ChainMap(known.maps[0] if known else {}, run.machine.session)
+        script.packages[key] = run.machine.names
+        if known is None and not step.specification:
+            for column in library.find(name, PACKAGE) or ():
+                run.machine.declare(Variable(column.key, UNKNOWN_KIND), Value(Node()))
+        run.exports = step.specification
+        run.script_steps(step.body)
+        if step.specification:
+            declared = [one for one in blocks.walk(step.body) if isinstance(one, blocks.Declare)]
+            members = [_member(one.variable, one.constant) for one in declared]
+            if members:
+                library.add(name, PACKAGE, members)
+            share(run, [])
+
+
+def _member(variable: Parameter, constant: bool) -> Column:
+    name = variable.name.name if variable.name else ""
+    return Column(name.lower(), name, "constant" if constant else "variable")
+
+
+def share(run: "Interpreter", routines: list[blocks.Step], others: set[str] | None = None) -> None:
+    """Routines that share a variable may run in any order, so each of them sees all that it is ever given."""
+    assigned = blocks.assigned_names(routines)
+    for variable in dict.fromkeys(run.machine.names.values()):
+        if variable.cursor is None:
+            changes = variable.name in assigned or variable.name in (others or ())
+            if variable.shared is None or (changes and variable.shared.value.texts is not None):
+                variable.shared = Feedback(run.machine.read(variable), keeps_texts=not changes)
+            variable.changed_by_calls |= variable.name in assigned

@@ -1,0 +1,159 @@
+"""Runs SQL that the code builds as a string, where constants make its shape."""
+
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql.flow import Node, Relation
+from provgraph.readers.sql.parsing import holds_no_lineage
+from provgraph.readers.sql.routines.blocks import Dynamic, Sql, Step
+from provgraph.readers.sql.routines.state import UNKNOWN_KIND, State, Variable, merged
+from provgraph.readers.sql.routines.syntax import embedded
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Value, Written
+from provgraph.readers.sql.sequence import steps_of
+from provgraph.readers.sql.splitting import Piece, Text
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+MAX_DEPTH = 4  # of dynamic SQL that runs dynamic SQL
+_MARK = "\ue000"  # holds the place of an unknown part
+_QUOTED = re.compile(r"--[^\n]*|(?<!\w)[nN]?'(?:[^']|'')*+'|'(?:[^']|'')*+'|" + _MARK + r"\d+" + _MARK)
+_HOLE = re.compile(_MARK + r"(\d+)" + _MARK)
+# Only a value can follow these, so an unknown part there changes no name and no clause.
+_BEFORE_VALUE = re.compile(
+    r"(?:[=<>+/%-]|\b(?:like|between|limit|offset|top|interval)|\b(?:in|top)\s*\(|\bbetween\s+\S+\s+and"
+    r"|\b(?:values|in)\s*\((?:[^()]*,)?)\s*\Z",
+    re.IGNORECASE,
+)
+_REMOVES = re.compile(r"\s*(?:drop|truncate)\s[^;]*;?\s*\Z", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class _Script:
+    text: str
+    lines: list[int]
+    values: dict[str, Node] = field(default_factory=dict)
+    conditions: list[Node] = field(default_factory=list)
+    known: bool = True
+
+
+def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]:
+    """Trace each form that the text may take. Gives the results of its queries, if they are to be captured."""
+    ledger, machine = run.script.ledger, run.machine
+    text = run.value(step.piece, step.text, "EXECUTE")
+    if text is None:
+        return []
+    if not text.texts or run.depth >= MAX_DEPTH:
+        limits = f"its text is not made of constants, or has more than {MAX_TEXTS} forms"
+        limits = f"it is nested more than {MAX_DEPTH} deep" if text.texts else limits
+        ledger.fail(step.piece, InputError(f"this dynamic SQL is not known until it runs: {limits}.", 0), step.text)
+        return []
+    bound = [(one, run.value(step.piece, one.value, "EXECUTE") or Value(Node())) for one in step.using]
+    results: list[Relation] = []
+    before, ends = machine.snapshot(), list[State]()
+    outputs: list[dict[int, Value]] = []
+    for form in text.texts:
+        script = _assembled(form, step.piece.line, "@" if run.rules.family == "tsql" else "")
+        if not script.known:
+            if not (_REMOVES.match(script.text) or holds_no_lineage(Piece(script.text.strip(), 1, 0))):
+                shown = " ".join(_HOLE.sub("?", script.text).split())[:200]
+                message = "this dynamic SQL is not known until it runs: a name or a clause in it is not a constant."
+                ledger.fail(step.piece, InputError(message, step.piece.line, shown))
+            ends.append(before)
+            continue
+        machine.restore(before)
+        with run.apart(script.conditions, results if captures else None):
+            for name, node in script.values.items():
+                machine.declare(Variable(name), Value(node))
+            piece = Piece(script.text, ledger.lines_for(script.lines), 0)
+            piece, names = _with_variables(run, piece, [argument.name for argument, _ in bound])
+            variables = [
+                machine.declare(Variable(name, UNKNOWN_KIND), value)
+                for name, (_, value) in zip(names, bound, strict=True)
+            ]
+            run.script_steps(_steps(run, piece))
+            outputs.append({index: machine.read(one) for index, one in enumerate(variables) if bound[index][0].out})
+        ends.append(machine.snapshot())
+    machine.restore(merged(ends))
+    for changed in outputs:
+        for index, value in changed.items():
+            run.assign_to(bound[index][0].value, value)
+    return results
+
+
+def _steps(run: "Interpreter", piece: Piece) -> list[Step]:
+    steps = steps_of(Text(piece.text, run.rules, piece.line))
+    if run.rules.family == "oracle":  # RETURNING ... INTO names placeholders, and its values go to the EXECUTE's INTO
+        return [
+            Sql(embedded.with_variables(one.piece, run.rules, True).piece) if isinstance(one, Sql) else one
+            for one in steps
+        ]
+    return steps
+
+
+def _assembled(form: Form, line: int, sigil: str) -> _Script:
+    """Each line of the text is given the line of the file where its constant stands."""
+    script = _Script("", [0])
+    holes: list[Hole] = []
+    for part in form:
+        if isinstance(part, Choice):
+            script.conditions += part.conditions
+        elif isinstance(part, Hole):
+            script.text += f"{_MARK}{len(holes)}{_MARK}"
+            holes.append(part)
+        elif part.text:
+            _append(script, part)
+    script.lines = [line := own or line for own in script.lines]
+
+    def as_variable(match: re.Match[str]) -> str:
+        inside = [holes[int(number)] for number in _HOLE.findall(match[0]) if int(number) < len(holes)]
+        if not inside or match[0].startswith("--"):
+            return match[0]
+        before, after = match.string[max(match.start() - 300, 0) : match.start()], match.string[match.end() :][:1]
+        if match[0][0] == _MARK and not inside[0].literal:
+            script.known &= bool(_BEFORE_VALUE.search(before)) and not re.match(r"[\w.(]", after)
+        name = f"{sigil}value_{len(script.values) + 1}__"
+        script.values[name] = Node(hole.node for hole in inside)
+        return (name if script.known else match[0]) + "\n" * match[0].count("\n")
+
+    script.text = _QUOTED.sub(as_variable, script.text)
+    return script
+
+
+def _append(script: _Script, part: Written) -> None:
+    last = script.text[script.text.rfind("\n") + 1 :]
+    spaced = last[-1:].isspace() or part.text[0].isspace()
+    moved = part.line and script.lines[-1] and part.line != script.lines[-1]
+    if moved and spaced and "--" not in last and script.text.count("'") % 2 == 0:
+        script.text += "\n"
+        script.lines.append(0)
+    if not (script.lines[-1] and last.strip()):
+        script.lines[-1] = part.line or script.lines[-1]
+    script.lines += [part.line and part.line + n for n in range(1, part.text.count("\n") + 1)]
+    script.text += part.text
+
+
+def _with_variables(run: "Interpreter", piece: Piece, given: list[str]) -> tuple[Piece, list[str]]:
+    """Respells `?`, `:1` and `$1` as variables, and gives the name of the variable for each bound value."""
+    family = run.rules.family
+    sigil = "@" if family == "tsql" else ""
+    names = [name if name.startswith("@") else f"@{name}" if name else "" for name in given]
+    names = [name or (f"${n}" if family == "postgres" else f"{sigil}bound_{n}__") for n, name in enumerate(names, 1)]
+    if not given or family == "postgres":
+        return piece, names
+    tokens = Tokens.of(piece, run.rules)
+    by_name = tokens.word in ("begin", "declare")  # in a block, a repeated name is bound once
+    numbers: dict[str, int] = {}
+    edits = []
+    for token in tokens:
+        named = token.word == ":" and family in ("oracle", "snowflake") and tokens.next.start == token.end
+        if token.word == "?" or (named and (family == "oracle" or tokens.next.kind == "number")):
+            end = tokens.next.end if named else token.end
+            key = piece.text[token.start : end].lower() if named and by_name else str(token.start)
+            number = numbers.setdefault(key, len(numbers) + 1)
+            number = int(float(tokens.spelled(tokens.next))) if named and family == "snowflake" else number
+            edits.append((token.start, end, f" {sigil}bound_{number}__ "))
+    return embedded.edited(piece, edits), names

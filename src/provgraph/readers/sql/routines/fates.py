@@ -1,0 +1,54 @@
+"""Finds the tables that a script creates and then drops, without parsing all of it ahead."""
+
+import re
+from contextlib import suppress
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql import statements
+from provgraph.readers.sql.parsing import Statement, parse
+from provgraph.readers.sql.routines.blocks import Sql, Step, walk
+from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.tables import Tables
+
+_REMOVES = re.compile(r"drop\s|(?:alter\s.*?\s)?rename\s|exec\w*\s+\S*sp_rename", re.IGNORECASE | re.DOTALL)
+_NAMED = re.compile(
+    r"\b(?:table|view|into|overwrite)\s+(?:table\s+|if\s+not\s+exists\s+)?([^(;]{1,200})", re.IGNORECASE
+)
+_MAX_AHEAD = 200_000  # characters of one statement
+
+
+def _names(text: str) -> set[str]:
+    """The words of the name that a statement creates or fills."""
+    found = _NAMED.search(text)
+    name = re.match(r"(?:\"[^\"]*\"|\[[^\]]*\]|`[^`]*`|\S)*", found[1]) if found else None
+    return set(re.findall(r"\w+", name[0].lower())[-1:]) if name else set()
+
+
+def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
+    """The statements that had to be parsed for it, each with whether it creates such a table."""
+    pieces = [step.piece for step in walk(steps) if isinstance(step, Sql) and not step.into]
+    external = {
+        name
+        for piece in pieces
+        if piece.text[:6].lower() == "create" and re.search(r"(?i)\b(?:external|location|foreign)\b", piece.text)
+        for name in _names(piece.text)
+    }
+    removed: set[str] = set()
+    needed: list[Piece] = []
+    filled: set[str] = set()
+    for piece in reversed(pieces):
+        if _REMOVES.match(piece.text[:400]):
+            removed.update(re.findall(r"\w+", piece.text.lower()))
+            needed.append(piece)
+        elif removed or external:
+            fills = piece.text[:5].lower() in ("inser", "merge")
+            names = _names(piece.text)
+            if piece.text[:4].lower() == "from" or names & (external - filled if fills else removed | external):
+                needed.append(piece)
+                filled |= names if fills else set()
+    script = []
+    for piece in reversed(needed):
+        with suppress(InputError, RecursionError):  # it is reported when its turn comes
+            script += [parse(piece, tables.rules)] if len(piece.text) < _MAX_AHEAD else []
+    doomed = statements.doomed(script, tables)
+    return {statement.piece: (statement, position in doomed) for position, statement in enumerate(script)}

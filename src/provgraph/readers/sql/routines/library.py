@@ -1,0 +1,106 @@
+"""The routines, types, packages and triggers that a script can see: its own, and those of other files."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from provgraph.model.names import Column, Dataset, Name, routine_name
+from provgraph.model.revisions import Definition
+from provgraph.model.shapes import UNKNOWN, Catalog, Shape
+from provgraph.readers.sql.routines.blocks import Path
+from provgraph.readers.sql.routines.signatures import Signature
+from provgraph.readers.sql.tables import Tables
+
+SIGNATURE = "signature"
+TYPE = "type"
+PACKAGE = "package"
+TRIGGERS = "triggers"  # the tables on which a trigger function is used
+
+_unpacked = lru_cache(maxsize=256)(Signature.unpacked)
+
+
+class Foresight:
+    """A catalog that also knows what an earlier reading of the same file found further down in it."""
+
+    def __init__(self, catalog: Catalog, ahead: dict[Name, Shape]) -> None:
+        self.catalog = catalog
+        self.ahead = ahead
+        self.told: dict[Name, Shape] = {}  # the first answers to code that runs only after the whole file has
+        self.deferred = False
+
+    def shape(self, dataset: Name) -> Shape:
+        shape = self.ahead.get(dataset) or self.catalog.shape(dataset)
+        if self.deferred:
+            self.told.setdefault(dataset, shape)
+        return shape
+
+    def news(self, definitions: Sequence[Definition]) -> dict[Name, Shape]:
+        """What the file defines otherwise than its routines were told."""
+        final = {one.dataset: Shape(one.columns, one.complete) for one in definitions if one.action == "create"}
+        return {name: shape for name, shape in final.items() if name in self.told and self.told[name][:2] != shape[:2]}
+
+
+class Library:
+    def __init__(self, tables: Tables, foresight: Foresight) -> None:
+        self.tables = tables
+        self.foresight = foresight
+        self._own: dict[Name, dict[str, Column]] = {}
+        self._labels: dict[Name, tuple[str, ...]] = {}
+
+    def folded(self, path: Path) -> tuple[Column, ...]:
+        parts = tuple(map(self.tables.rules.part, path))
+        ignores_case = self.tables.rules.family == "mysql"
+        return (*parts[:-1], Column(parts[-1].key.lower(), parts[-1].name)) if ignores_case and parts else parts
+
+    def placed(self, path: Path) -> tuple[Column, ...]:
+        """The full name of what is created."""
+        return self._qualified(self.folded(path), self.tables.search_path[0])
+
+    def _qualified(self, parts: tuple[Column, ...], prefix: Sequence[Column]) -> tuple[Column, ...]:
+        missing = (
+            len(prefix) if self.tables.rules.family == "oracle" and len(parts) < 3 else len(prefix) + 1 - len(parts)
+        )
+        return (*prefix[: max(missing, 0)], *parts) if parts[0] not in prefix else parts
+
+    def name(self, parts: Sequence[Column], suffix: str = "") -> Name:
+        keys = tuple(part.key for part in parts)
+        built_in = len(keys) == 2 and keys[0] == self.tables.rules.built_in_schema
+        return routine_name(self.tables.namespace, keys[1:] if built_in else keys, suffix)
+
+    def label(self, parts: Sequence[Column]) -> str:
+        built_in = len(parts) == 2 and parts[0].key == self.tables.rules.built_in_schema
+        return ".".join(part.name for part in parts[built_in:])
+
+    def add(self, parts: Sequence[Column], topic: str, columns: Sequence[Column]) -> None:
+        name = self.name(parts, topic)
+        self._own.setdefault(name, {}).update((column.key, column) for column in columns)
+        self._labels[name] = (*(part.name for part in parts[:-1]), f"{parts[-1].name} ({topic})")
+
+    def find(self, parts: tuple[Column, ...], topic: str, inside: Sequence[Column] = ()) -> tuple[Column, ...] | None:
+        """What is known of a name, as code in the routine `inside` means it."""
+        for name in dict.fromkeys(self.name(one, topic) for one in self._candidates(parts, inside)):
+            if (found := self.exactly(name)) is not None:
+                return found
+        return None
+
+    def exactly(self, name: Name) -> tuple[Column, ...] | None:
+        own = Shape(tuple(self._own[name].values())) if name in self._own else None
+        shape = self.foresight.ahead.get(name) or own or self.foresight.catalog.shape(name)
+        self.foresight.told.setdefault(name, shape)
+        return None if shape == UNKNOWN else shape.columns
+
+    def _candidates(self, parts: tuple[Column, ...], inside: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
+        if self.tables.rules.family == "oracle":
+            yield from ((*inside[:length], *parts) for length in range(len(inside), 0, -1))
+        yield from (self._qualified(parts, prefix) for prefix in self.tables.search_path)
+        yield parts
+        if len(parts) == 1 and len(inside) > 1:  # beside its caller
+            yield (*inside[:-1], *parts)
+
+    def signatures(self, path: Path, inside: Sequence[Column]) -> list[Signature]:
+        return [_unpacked(column) for column in self.find(self.folded(path), SIGNATURE, inside) or ()]
+
+    def definitions(self) -> list[Definition]:
+        return [Definition(name, "create", tuple(columns.values())) for name, columns in self._own.items()]
+
+    def datasets(self) -> list[Dataset]:
+        return [Dataset(name, parts, "routine") for name, parts in self._labels.items()]

@@ -1,0 +1,200 @@
+"""What the names in a statement mean where they are no column or table: variables, records, cursors and functions."""
+
+import re
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.model.names import Column
+from provgraph.readers.sql import expressions, queries
+from provgraph.readers.sql.flow import Field, Node, Relation, member
+from provgraph.readers.sql.routines import calls, strings, types, values
+from provgraph.readers.sql.routines.blocks import Path
+from provgraph.readers.sql.routines.library import PACKAGE
+from provgraph.readers.sql.routines.state import FETCHED, FOUND, Variable, table_value
+from provgraph.readers.sql.routines.values import Value
+from provgraph.readers.sql.scopes import Scope
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_STATUS = {"found": FOUND, "sqlrowcount": FOUND, "sqlfound": FOUND, "sqlnotfound": FOUND, "activity_count": FOUND}
+_STATUS |= {"@@rowcount": FOUND, "@@row_count": FOUND, "@@fetch_status": FETCHED, "sql": FOUND}
+_BUILT_IN = re.compile(r"sqlerrm|sqlcode|sqlstate|tg_\w+|inserting|updating|deleting|self|(?:dbms|utl)_\w+")
+_ABOUT_ROWS = {"count", "first", "last", "next", "prior", "exists", "limit", "found", "notfound", "rowcount", "isopen"}
+
+
+class Names:
+    """Answers the resolver, for one routine."""
+
+    def __init__(self, run: "Interpreter") -> None:
+        self.run = run
+
+    def value(self, syntax: exp.Expr, scope: Scope) -> Node | None:
+        found = self._lookup(syntax, scope)
+        return None if found is None else found.node
+
+    def relation(self, syntax: exp.Expr, scope: Scope) -> Relation | None:
+        inner = syntax.this if isinstance(syntax, exp.Table | exp.Lateral | exp.TableFromRows) else None
+        if isinstance(syntax, exp.Table) and isinstance(inner, exp.Identifier):
+            held = self.run.relations.get(inner.name.lower())
+            return None if syntax.db or inner.name.lower() in scope.ctes else held
+        if isinstance(inner, exp.Anonymous) and inner.name.lower() == "table" and len(inner.expressions) == 1:
+            inner = inner.expressions[0]
+        while isinstance(inner, exp.Cast | exp.Paren):
+            inner = inner.this
+        if not isinstance(inner, exp.Anonymous | exp.Dot | exp.Column):
+            return None
+        found = self._lookup(inner, scope, as_rows=True)
+        if found is None:
+            return None
+        if found.node.members is None and self.run.rules.family == "postgres":  # the column is named as the table is
+            name = self.run.rules.word(syntax.alias or inner.name)
+            found = Value(values.record([Field(name, found.node)]), found.rows)
+        return values.relation_of(found)
+
+    def evaluate(self, syntax: exp.Expr, scope: Scope, name: str = "") -> Value:
+        """An expression's value, with its rows if it is a collection, and its text if it is a string."""
+        while isinstance(syntax, exp.Paren):
+            syntax = syntax.this
+        if isinstance(syntax, exp.Anonymous) and syntax.name.lower() == "cursor" and syntax.expressions:
+            return table_value(queries.query(syntax.expressions[0], scope.inner("cursor")))
+        if not (isinstance(syntax, exp.Column) and scope.ranges) and (found := self._lookup(syntax, scope)):
+            return found
+        origin = scope.context.origin("expression", syntax)._replace(name=name)
+        texts = strings.texts_of(syntax, scope, self)
+        return Value(values.flattened(expressions.evaluate(syntax, scope, origin)), texts=texts)
+
+    def held(self, syntax: exp.Expr, scope: Scope) -> Value | None:
+        """The value of a plain variable."""
+        return self._lookup(syntax, scope) if isinstance(syntax, exp.Column | exp.Parameter | exp.Placeholder) else None
+
+    def _lookup(self, syntax: exp.Expr, scope: Scope, as_rows: bool = False) -> Value | None:
+        if isinstance(syntax, exp.Anonymous) or (
+            isinstance(syntax, exp.Dot) and isinstance(syntax.expression, exp.Anonymous)
+        ):
+            return self._applied(syntax, scope, as_rows)
+        if isinstance(syntax, exp.Parameter | exp.Placeholder):
+            return self._marked(syntax)
+        if not isinstance(syntax, exp.Column) or syntax.is_star or not self.run.procedural:
+            return None
+        path = tuple(part for part in syntax.parts if isinstance(part, exp.Identifier))
+        variable, rest = self.variable(path)
+        if variable is not None:
+            return self._part(self.run.value_of(variable), rest)
+        word = path[0].name.lower() if path else ""
+        if word in _STATUS and self.run.rules.family != "tsql":
+            return self.run.machine.read(self.run.machine.variable(_STATUS[word]))
+        if _BUILT_IN.fullmatch(word):
+            return Value(Node())
+        return self._elsewhere(path, syntax, scope) if self.run.rules.family == "oracle" and path else None
+
+    def variable(self, path: Path) -> tuple[Variable | None, Path]:
+        """The variable that a dotted name starts with, and the fields that follow it."""
+        names, keys = self.run.machine.names, [part.name.lower() for part in path]
+        if keys and keys[0] in names:
+            return names[keys[0]], path[1:]
+        if len(keys) > 1:  # qualified by its package, its routine or its block
+            labels = (frame.label for frame in self.run.machine.frames)
+            own = self.run.script.packages.get(keys[0]) or (names if keys[0] in labels else None)
+            if own and keys[1] in own:
+                return own[keys[1]], path[2:]
+        return None, ()
+
+    def _elsewhere(self, path: Path, syntax: exp.Expr, scope: Scope) -> Value | None:
+        """A function that is called without brackets, or a variable of another file's package."""
+        library = self.run.script.library
+        if len(path) == 1 and any(one.relation.gaps for outer in scope.outwards() for one in outer.ranges):
+            return None
+        if found := calls.function(self.run, path, [], syntax, scope):
+            return found
+        members = library.find(library.folded(path[:-1]), PACKAGE) if len(path) > 1 else None
+        for one in members or ():
+            if one.key == path[-1].name.lower():
+                if one.type != "constant":
+                    scope.context.report(
+                        syntax, f"{one.name} is a variable of another file's package. It is not followed."
+                    )
+                return Value(Node())
+        return None
+
+    def _marked(self, syntax: exp.Expr) -> Value | None:
+        machine, family = self.run.machine, self.run.rules.family
+        inner = syntax.this
+        name = (inner.name if isinstance(inner, exp.Expr) else str(inner or "")).lower()
+        if isinstance(inner, exp.Parameter):
+            return machine.read(machine.variable(_STATUS[f"@@{name}"])) if f"@@{name}" in _STATUS else Value(Node())
+        mark = "" if isinstance(syntax, exp.Placeholder) else "$" if family in ("postgres", "snowflake") else "@"
+        if (key := mark + name) in machine.names:
+            return self.run.value_of(machine.names[key])
+        table = family == "tsql" and next(
+            (t for t in self.run.tables.temporary.values() if t.label.lower() == key), None
+        )
+        return table_value(table.contents) if table and table.contents else None
+
+    def _part(self, value: Value, path: Path) -> Value:
+        for part in path:
+            column = self.run.rules.column(part)
+            members = value.node.members
+            if part.name.lower() in _ABOUT_ROWS and not (members and members.named(column.key)) and value.rows:
+                return Value(Node(control=[value.rows]))
+            value = Value(member(value.node, column))
+        return value
+
+    def _applied(self, syntax: exp.Expr, scope: Scope, as_rows: bool) -> Value | None:
+        """`name(...)`: an element of a collection, a constructor, or a call."""
+        call = syntax.expression if isinstance(syntax, exp.Dot) else syntax
+        if (path := _callee(syntax, call)) is None:
+            return None
+        run, word = self.run, path[-1].name.lower()
+        if word == "cursor_position__":
+            return Value(Node(control=[rows] if (rows := self.evaluate(call.expressions[0], scope).rows) else []))
+        if word in ("row_count", "found_rows", "rowcount_big") and len(path) == 1:
+            return run.machine.read(run.machine.variable(FOUND))
+        variable, rest = self.variable(path) if run.rules.family == "oracle" else (None, ())
+        if variable is not None:
+            value = self._part(run.value_of(variable), rest)
+            if rest and word in _ABOUT_ROWS:
+                return value
+            # A loop's counter picks every element in turn, and the loop's own guard stands for the rows.
+            indexes = [index for index in call.expressions if not self._counts(index)]
+            control = [expressions.evaluate(index, scope) for index in indexes]
+            control += [value.rows] if indexes and value.rows else []
+            return values.decided(Value(value.node), control)
+        if found := calls.function(run, path, call.expressions, syntax, scope, as_rows):
+            return found
+        return self._constructed(path, call, scope) if run.rules.family == "oracle" else None
+
+    def _counts(self, index: exp.Expr) -> bool:
+        used = [self.run.machine.names.get(column.name.lower()) for column in index.find_all(exp.Column)]
+        return bool(used) and all(variable is not None and variable.counter for variable in used)
+
+    def _constructed(self, path: Path, call: exp.Expr, scope: Scope) -> Value | None:
+        kind = types.named(self.run, path)
+        if kind is None:
+            return None
+        given = [calls.argument(self.run, part, scope) for part in call.expressions]
+        if kind.many:
+            empty = Variable("", kind).empty()
+            return Value(values.either([empty.node, *(value.node for _, value in given)]), empty.rows)
+        columns: list[Column] = list(kind.fields or ())
+        nodes = {name or column.name.lower(): value.node for (name, value), column in zip(given, columns, strict=False)}
+        return Value(values.record([Field(one, nodes.get(one.name.lower(), Node())) for one in columns]))
+
+
+def _callee(syntax: exp.Expr, call: exp.Expr) -> Path | None:
+    parent = syntax.parent
+    if isinstance(parent, exp.Dot) and parent.expression is syntax:
+        return None  # it was asked for under its full name
+    path = [call.this if isinstance(call.this, exp.Identifier) else exp.Identifier(this=call.name, quoted=False)]
+    if syntax is not call:
+        parts = list(syntax.this.dfs())
+        if not all(isinstance(part, exp.Identifier | exp.Dot | exp.Column) for part in parts):
+            return None
+        names = [part for part in parts if isinstance(part, exp.Identifier)]
+        path[:0] = sorted(names, key=lambda part: part.meta.get("start", 0))
+    elif isinstance(parent, exp.Table):
+        path[:0] = [part for key in ("catalog", "db") if isinstance(part := parent.args.get(key), exp.Identifier)]
+    if path[-1].args.get("quoted") and "." in path[-1].name:  # BigQuery quotes the whole name at once
+        return tuple(exp.Identifier(this=name, quoted=True) for name in path[-1].name.split("."))
+    return tuple(path)

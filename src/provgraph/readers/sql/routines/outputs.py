@@ -1,0 +1,144 @@
+"""What a routine gives back: its results, its value, and the parameters that it sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from provgraph.model.names import Column, Name
+from provgraph.model.revisions import Definition
+from provgraph.model.shapes import UNKNOWN
+from provgraph.readers.sql.flow import Field, Gap, Item, Node
+from provgraph.readers.sql.routines import values
+from provgraph.readers.sql.routines.signatures import GUARD, ROWS, Effect, Place, Signature
+from provgraph.readers.sql.routines.state import Kind, Variable
+from provgraph.readers.sql.routines.values import Value
+from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.tables import Table
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_VALUE = Column("result", "result")
+_OUT = "#out"
+
+
+@dataclass(slots=True)
+class Output:
+    signature: Signature
+    serial: int
+    kind: Kind | None = None  # of what a function returns
+    variables: list[Variable] = field(default_factory=list)  # the parameters that it sets
+    columns: dict[Table, dict[str, Column]] = field(default_factory=dict)
+    roles: dict[Table, str] = field(default_factory=dict)
+    incomplete: set[Table] = field(default_factory=set)
+    passed_on: list[Place] = field(default_factory=list)  # the results of the procedures that it calls
+
+
+def _table(run: "Interpreter", suffix: str) -> Table:
+    name = run.script.library.name(run.routine, suffix)
+    parts = (*(part.name for part in run.routine[:-1]), run.routine[-1].name + suffix)
+    return run.tables.lasting.setdefault(name, Table(name, parts, UNKNOWN, "routine"))
+
+
+def _write(output: Output, table: Table, role: str, items: Sequence[Item], rows: Node, context: Context) -> None:
+    fields = [item for item in items if isinstance(item, Field)]
+    gaps = [item for item in items if isinstance(item, Gap)]
+    if labels := " and ".join(dict.fromkeys(gap.label for gap in gaps if gap.label)):
+        context.report(
+            context.statement.tree, f"the result has the columns of {labels}, which are not known. Load the DDL."
+        )
+    output.roles[table] = role
+    output.columns.setdefault(table, {}).update((column.key, column) for column, _ in fields)
+    output.incomplete |= {table} if gaps else set()
+    context.writes.append(Write(table, fields, rows, [gap.node for gap in gaps]))
+
+
+def give(run: "Interpreter", output: Output, value: Value, context: Context, one_row: bool = False) -> None:
+    """What one RETURN puts into a function's result. With `one_row`, the rows only decide the value."""
+    kind = output.kind or Kind()
+    rows = [value.rows] if value.rows else []
+    node = value.node
+    items = values.items_of(node)
+    if kind.fields and (node.members is not None or len(kind.fields) == 1):
+        if len(items) == 1 and len(kind.fields) > 1 and items[0].node.structured and isinstance(items[0], Field):
+            node = values.flattened(items[0].node)
+        if all(isinstance(item, Field) for item in values.items_of(node)) or len(items) == 1:
+            items = values.items_of(values.with_columns(node, kind.fields))
+    if kind.many or (rows and not one_row):
+        if kind.fields is None and len(items) == 1 and isinstance(items[0], Field):
+            items = values.items_of(Node([items[0].node]))
+        _write(output, _table(run, ""), "result", items, Node(control=[*rows, *context.guards]), context)
+        return
+    is_record = node.members is not None and (len(items) > 1 or bool(kind.fields))
+    named = items if is_record else [Field(_VALUE, Node(item.node for item in items))]
+    control = [*rows, *context.guards]
+    chosen = [Field(item.column, Node([item.node], control)) if isinstance(item, Field) else item for item in named]
+    _write(output, _table(run, ""), "result" if is_record else "value", chosen, Node(), context)
+
+
+def set_parameters(run: "Interpreter", output: Output, held: dict[str, Value], context: Context) -> None:
+    """A record or a cursor is stored as `parameter.field`."""
+    items: list[Item] = []
+    for name, value in held.items():
+        if value.node.members is None:
+            items.append(Field(Column(name, name), value.node))
+        for item in values.items_of(value.node) if value.node.members else ():
+            if isinstance(item, Field):
+                items.append(Field(Column(f"{name}.{item.column.key}", f"{name}.{item.column.name}"), item.node))
+            else:
+                items.append(Field(Column(name, name), item.node))
+        if value.rows:
+            items.append(Field(Column(f"{name}.{ROWS}", f"{name}.{ROWS}"), Node(control=[value.rows])))
+    _write(output, _table(run, _OUT), "out", items, Node(), context)
+
+
+def complete(run: "Interpreter", output: Output, first_process: int) -> None:
+    """Fill in the signature, once all the routine's edges are known."""
+    ledger, tables, signature = run.script.ledger, run.tables, output.signature
+    own = list(ledger.processes)[first_process:] if output.roles else []
+    sourced = {link.target.whole() for process in own for link in process.links}
+    places: dict[Name, Place] = {}
+    for table, role in output.roles.items():
+        columns, whole = tuple(output.columns[table].values()), table not in output.incomplete
+        kept = table.name in sourced or (role == "result" and table.shape != UNKNOWN)
+        places[table.name] = Place(table.name.dataset, table.parts, columns, role, whole, kept)
+        if kept:
+            tables.define(table, Definition(table.name, "create", columns, whole))
+            continue
+        for process in own:  # what is computed from the arguments alone is no dataset
+            if table.name in process.targets and ledger.processes.pop(process, True) is None:
+                others = tuple(name for name in process.targets if name != table.name)
+                steps = tuple(
+                    s._replace(writes=tuple(n for n in s.writes if n.whole() in others)) for s in process.steps
+                )
+                ledger.processes[process._replace(targets=others, steps=steps if others else ())] = None
+    for place in output.passed_on:
+        places.setdefault(Name(tables.namespace, place.key), place)
+    links = ledger.from_parameters[str(output.serial)]
+    links = {link: None for link in links if link.source.column or link.opaque}
+    written = {link.target for link in links}
+    for name in dict.fromkeys(link.target.whole() for link in links):
+        if name in tables.lasting and name not in places:
+            table = tables.lasting[name]
+            columns = tuple(Column(key, one.name) for key, one in table.columns.items() if name.child(key) in written)
+            places[name] = Place(name.dataset, table.parts, columns)
+    positions = {name: position for position, name in enumerate(places)}
+    signature.places = list(places.values())
+    for source, target, kind, _, opaque in links:
+        slot, (position, _, part) = int(source.dataset[3]), (source.column or "-1:#value").partition(":")
+        if target.whole() in positions and not (slot == GUARD and places[target.whole()].role):
+            effect = Effect(slot, part, int(position), positions[target.whole()], target.column, kind, opaque)
+            signature.effects.append(effect)
+
+
+def note_results(output: Output, context: Context) -> None:
+    """The results that a procedure's own queries have sent."""
+    for write in context.writes:
+        if (
+            write.table.type == "routine"
+            and write.table not in output.roles
+            and write.table.name not in context.relayed
+        ):
+            output.roles[write.table] = "result"
+            output.columns[write.table] = {column.key: column for column, _ in write.fields}
+            output.incomplete |= {write.table} if write.unplaced else set()

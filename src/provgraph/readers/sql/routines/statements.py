@@ -1,0 +1,287 @@
+"""SQL statements inside procedural code: their results go to variables, cursors, tables or the caller."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql import queries, writing
+from provgraph.readers.sql import statements as plain
+from provgraph.readers.sql.changes import dispatch
+from provgraph.readers.sql.definitions.foresight import into_clause
+from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred
+from provgraph.readers.sql.parsing import holds_no_lineage
+from provgraph.readers.sql.routines import calls, constants, dynamic, types, values
+from provgraph.readers.sql.routines.blocks import Dynamic, Fetch, Invoke, Open, Sql, Target
+from provgraph.readers.sql.routines.state import FETCHED, FOUND, UNKNOWN_KIND, Variable, merged, table_value
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.routines.values import Value
+from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.tables import Table
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_ROWS = "result_rows__"
+_SET_ROW = re.compile(r"\bset\s+row\s*=\s*([\w$#.]+(?:\s*\([^()]*\))?)", re.IGNORECASE)
+_QUERIES = (exp.Query, exp.Values)
+
+
+def sql(run: "Interpreter", step: Sql) -> None:
+    if step.into:
+        _take(run, step, rows_of(run, step))
+        return
+    if holds_no_lineage(step.piece):
+        return
+    script = run.script
+    piece, form = constants.thinned(step.piece, run.rules)
+    form = None if run.procedural else form
+    if form is not None and form in script.constant_forms:
+        script.ledger.note(piece, "INSERT")
+        return
+    if form is None:
+        script.constant_forms.clear()  # the same words may now mean another table
+    problems = len(script.ledger.problems)
+    run.trace(step.piece, _whole_row(run, piece), "", lambda scope: _run(run, step, scope))
+    if form is not None and len(script.ledger.problems) == problems:
+        script.constant_forms.add(form)
+
+
+def _whole_row(run: "Interpreter", piece: Piece) -> Piece:
+    """Spells out PL/SQL's `SET ROW = record`."""
+    found = _SET_ROW.search(piece.text) if run.rules.family == "oracle" else None
+    if found is None:
+        return piece
+    tokens = Tokens.of(piece, run.rules)
+    tokens.take()
+    columns = run.tables.shape(types.table_of(run, tokens.path())).columns
+    value = run.value(piece, piece._replace(text=found[1]), "UPDATE")
+    if not columns or value is None:
+        raise InputError("SET ROW needs the columns of its table. Load the DDL.", piece.line)
+    run.machine.declare(Variable("row__", UNKNOWN_KIND), Value(values.with_columns(value.node, columns)))
+    pairs = ", ".join(f'"{column.name}" = row__."{column.name}"' for column in columns)
+    return piece._replace(text=f"{piece.text[: found.start()]}SET {pairs}{piece.text[found.end() :]}")
+
+
+def _run(run: "Interpreter", step: Sql, scope: Scope) -> None:
+    context, tree = scope.context, scope.context.statement.tree
+    is_query = isinstance(tree, _QUERIES) and into_clause(tree) is None
+    if isinstance(tree, exp.TruncateTable):
+        context.guards = []  # each branch has its own state of the temporary tables
+    counts_rows = run.procedural or run.rules.family in ("tsql", "mysql")
+    before = {table: table.contents for table in run.tables.temporary.values()} if counts_rows else {}
+    if is_query and (step.discards or run.captured is not None):
+        relation = _rows(run, scope)
+        if run.captured is not None and not step.discards:
+            run.captured.append(relation)
+        context.operation = "SELECT"
+    elif is_query and not tree.find(exp.Table):  # it may still show variables
+        relation, table = queries.query(tree, scope), run.tables.result(context.routine)
+        nodes = [item.node for item in relation.items]
+        if calls.has_source(nodes) or (run.output and any(node.data for node in nodes)):
+            writing.create(table, relation, context, tree)
+        context.operation = "SELECT"
+    elif isinstance(tree, dispatch.CHANGES) and run.captured is not None and tree.args.get("returning"):
+        run.captured.append(_rows(run, scope))
+    elif isinstance(tree, exp.Update) and any(isinstance(pair.this, exp.Parameter) for pair in tree.expressions):
+        _update_variables(run, tree, scope)
+    else:
+        context.operation = plain.run(context)
+        if counts_rows and isinstance(tree, (*dispatch.CHANGES, *_QUERIES)):
+            _note_found(run, scope, before)
+    if run.rules.family == "mysql" and ":=" in step.piece.text:
+        _report_assignments(run, step, tree)
+
+
+def _update_variables(run: "Interpreter", tree: exp.Update, scope: Scope) -> None:
+    """T-SQL's `UPDATE t SET @x = value` and `SET @x = column = value`."""
+    scope.context.operation = "UPDATE"
+    if returned := dispatch.change(tree, scope):
+        writing.create(run.tables.result(run.routine), returned, scope.context, tree)
+    for pair in tree.expressions:
+        if isinstance(pair.this, exp.Parameter):
+            value = pair.expression.expression if isinstance(pair.expression, exp.EQ) else pair.expression
+            node = Node([run.names.evaluate(value, scope).node], scope.conditions)
+            run.machine.write(run.machine.variable(f"@{pair.this.name.lower()}"), Value(node))
+
+
+def _report_assignments(run: "Interpreter", step: Sql, tree: exp.Expr) -> None:
+    for pair in tree.find_all(exp.PropertyEQ):
+        if isinstance(pair.this, exp.Parameter) and pair.expression.find(exp.Column):
+            message = f"what this statement assigns to @{pair.this.name} is not followed."
+            run.script.ledger.partial(step.piece, message)
+
+
+def _note_found(run: "Interpreter", scope: Scope, before: dict[Table, Relation | None]) -> None:
+    """What decides whether the statement met a row: the conditions on what it wrote."""
+    pending = [node for write in scope.context.writes for _, node in write.fields]
+    deciders = [write.rows for write in scope.context.writes]
+    seen: set[Node] = set()
+    for table, held in before.items():
+        if held is not None and table.contents is not None and table.contents is not held:
+            seen.update(item.node for item in held.items)
+            pending += (item.node for item in table.contents.items)
+            deciders += (node for node in table.contents.rows.control if node is not held.rows)
+    while pending and isinstance(scope.context.statement.tree, exp.Update | exp.Merge):
+        node = pending.pop()
+        if node.origin is None and node not in seen:
+            seen.add(node)
+            deciders += node.control
+            pending += node.data
+    run.machine.write(run.machine.variable(FOUND), Value(Node(control=deciders)))
+
+
+def _rows(run: "Interpreter", scope: Scope) -> Relation:
+    tree = scope.context.statement.tree
+    if isinstance(tree, dispatch.CHANGES):
+        scope.context.operation = tree.key.upper()
+        relation = dispatch.change(tree, scope) or Relation([])
+    else:
+        relation = queries.query(tree, scope)
+    run.machine.write(run.machine.variable(FOUND), Value(Node(control=[relation.rows])))
+    return relation
+
+
+def rows_of(run: "Interpreter", query: Sql | Dynamic) -> Value:
+    """The rows that a statement gives. If it cannot be traced, that is reported, and they hold nothing."""
+    if isinstance(query, Dynamic):
+        results = dynamic.execute(run, query, captures=True)
+    else:
+        result = run.trace(query.piece, query.piece, "SELECT", lambda scope: _rows(run, scope))
+        results = [] if result is None else [result]
+    if not results:
+        return Value(values.blank(None), Node())
+    first, *others = map(table_value, results)
+    if others and not results[0].gaps:
+        columns = [item.column for item in results[0].items if isinstance(item, Field)]
+        others = [Value(values.with_columns(other.node, columns), other.rows) for other in others]
+    return values.joined([first, *others])
+
+
+def execute(run: "Interpreter", step: Dynamic) -> None:
+    if step.inserts is not None:
+        _insert(run, step.piece, step.inserts, dynamic.execute(run, step, captures=True))
+    elif step.into:
+        _take(run, step, rows_of(run, step))
+    else:
+        discards = run.rules.family in ("oracle", "postgres")
+        dynamic.execute(run, step, captures=discards and run.procedural)
+
+
+def call(run: "Interpreter", step: Invoke) -> None:
+    results = calls.invoke(run, step)
+    if step.inserts is not None:
+        _insert(run, step.piece, step.inserts, results)
+    elif run.captured is not None:
+        run.captured += results
+
+
+def _insert(run: "Interpreter", piece: Piece, start: Piece, results: list[Relation]) -> None:
+    """INSERT ... EXEC takes the rows of every result."""
+    for relation in results:
+        run.relations[_ROWS] = relation
+        statement = start._replace(text=f"{start.text} SELECT * FROM {_ROWS}")
+        run.trace(piece, statement, "INSERT", lambda scope: plain.run(scope.context))
+        del run.relations[_ROWS]
+
+
+def _take(run: "Interpreter", step: Sql | Dynamic, found: Value) -> None:
+    """SELECT INTO: the conditions that pick the row decide the values, as those of a scalar subquery do."""
+    rows = [found.rows] if found.rows else []
+    may_miss = not step.bulk and not re.match(r"(?i)insert|update|delete|merge", step.piece.text)
+    for frame in run.machine.frames:
+        frame.misses += rows if frame.catches and may_miss else ()
+    spread(run, step.piece, step.into, found if step.bulk else values.decided(Value(found.node), rows))
+    _when_no_row(run, rows)
+
+
+def _when_no_row(run: "Interpreter", rows: list[Node]) -> None:
+    """MySQL's CONTINUE HANDLER FOR NOT FOUND."""
+    if handler := run.on_no_row:
+        machine, run.on_no_row = run.machine, None
+        before, depth = machine.snapshot(), len(machine.conditions)
+        machine.conditions += rows
+        run.steps(handler)
+        del machine.conditions[depth:]
+        machine.restore(merged([machine.snapshot(), before], rows))
+        run.on_no_row = handler
+
+
+def spread(run: "Interpreter", piece: Piece, targets: Sequence[Target], row: Value) -> None:
+    """Put a row into one record, or into a variable for each of its columns."""
+    items = values.items_of(row.node)
+    gaps = [item for item in items if isinstance(item, Gap)]
+    variable, rest = run.names.variable(targets[0].path)
+    fields = variable.kind.fields if variable and not rest else None
+    narrow = fields is not None and (len(fields) == 1 or run.rules.family == "postgres")
+    wide = fields is not None and (len(items) > 1 or bool(gaps))
+    if len(targets) == 1 and (wide or (narrow and not items[0].node.structured)):
+        run.assign(targets[0], row, by_position=True)
+        return
+    if gaps or len(items) != len(targets):
+        labels = " and ".join(gap.label for gap in gaps if gap.label)
+        if labels:
+            run.script.ledger.missing(
+                piece, f"the columns of {labels} are not known, so variables cannot be matched with them. Load the DDL."
+            )
+        elif not gaps and run.rules.family != "postgres":
+            run.script.ledger.partial(piece, f"{len(items)} values are given for {len(targets)} variables.")
+    known = next((index for index, item in enumerate(items) if isinstance(item, Gap)), len(items))
+    for index, target in enumerate(targets):
+        node = items[index].node if index < known else blurred(item.node for item in items[known:])
+        run.assign(target, Value(values.flattened(node), row.rows))
+
+
+def opened(run: "Interpreter", step: Open) -> Value:
+    """The rows of a cursor, whose query sees the variables as they are now."""
+    if step.query is not None:
+        return rows_of(run, step.query)
+    variable, _ = run.names.variable(step.cursor)
+    if variable is None:
+        name = ".".join(part.name for part in step.cursor)
+        run.script.ledger.missing(
+            step.piece, f"the cursor {name} is not declared in this file, so its rows are not traced."
+        )
+        return Value(values.blank(None), Node())
+    if variable.cursor is None:
+        return run.machine.read(variable)
+    run.unopened.pop(variable, None)
+    given = [(one.name, run.value(step.piece, one.value, "OPEN")) for one in step.arguments]
+    names, run.machine.names = run.machine.names, run.machine.names.new_child()
+    for position, parameter in enumerate(variable.cursor.parameters):
+        name = parameter.name.name.lower() if parameter.name else ""
+        passed = [value for index, (key, value) in enumerate(given) if (key == name if key else index == position)]
+        default = run.value(step.piece, parameter.default, "OPEN") if parameter.default and not passed else None
+        run.machine.declare(Variable(name), next(iter(passed), default))
+    value = rows_of(run, variable.cursor.query)
+    run.machine.names = names
+    return value
+
+
+def open_cursor(run: "Interpreter", step: Open) -> None:
+    value = opened(run, step)
+    variable, _ = run.names.variable(step.cursor)
+    variable = variable or run.machine.variable(step.cursor[-1].name.lower())
+    run.machine.write(variable, value)
+    run.cursors[variable] = (len(run.machine.loops), Node(control=[value.rows] if value.rows else []))
+
+
+def fetch(run: "Interpreter", step: Fetch) -> None:
+    """In a loop, the cursor's conditions decide how often the body runs. Outside one, they pick the values."""
+    machine = run.machine
+    variable, _ = run.names.variable(step.cursor)
+    value = run.value_of(variable) if variable else opened(run, Open(step.piece, step.cursor))
+    rows = [value.rows] if value.rows else []
+    depth, picks = run.cursors.get(variable, (0, Node(control=rows))) if variable else (0, Node())
+    if len(loops := machine.loops) > depth and (guard := loops[-1].guard) is not None:
+        guard.control += rows
+        picks.control.clear()
+    for status in (FOUND, FETCHED):
+        machine.write(machine.variable(status), Value(Node(control=rows)))
+    if step.into:
+        spread(run, step.piece, step.into, value if step.bulk else values.decided(Value(value.node), [picks]))
+    run.script.ledger.note(step.piece, "FETCH", moves_data=False)
+    _when_no_row(run, rows)

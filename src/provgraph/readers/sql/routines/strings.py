@@ -1,0 +1,170 @@
+"""Works out the text of a string expression, as far as constants make it."""
+
+import re
+from collections.abc import Iterable
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.readers.sql import expressions
+from provgraph.readers.sql.flow import Node
+from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Written, forms_of
+from provgraph.readers.sql.scopes import Scope
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.names import Names
+
+MAX_PARTS = 2_000
+MAX_LENGTH = 1_000_000
+_STRINGS = (exp.National, exp.RawString, exp.Heredoc, exp.ByteString, exp.UnicodeString)
+_AS_LITERAL = ("quote_literal", "quote_nullable", "quote", "enquote_literal")
+_AS_NAME = ("quotename", "quote_ident", "enquote_name")
+_UNCHANGED = ("simple_sql_name", "sql_object_name", "qualified_sql_name", "schema_name")
+_SPECIFIER = re.compile(r"%(?:(\d+)\$)?-?\d*([sILdtT%])")
+
+Forms = tuple[Form, ...]
+
+
+class _TooManyError(Exception):
+    pass
+
+
+def texts_of(syntax: exp.Expr, scope: Scope, names: "Names") -> Forms | None:
+    """Each form that the string may take, or None where no constant is part of it or there are too many."""
+    if isinstance(syntax, exp.Null):
+        return ()
+    if not isinstance(syntax, exp.Literal) and not _may_hold_text(syntax, scope, names):
+        return None
+    try:
+        return _Folder(scope, names).forms(syntax)
+    except _TooManyError:
+        return None
+
+
+def _may_hold_text(syntax: exp.Expr, scope: Scope, names: "Names") -> bool:
+    for part in syntax.walk(prune=lambda node: isinstance(node, exp.Query)):
+        if part.is_string or isinstance(part, _STRINGS):
+            return True
+        texts = (
+            held.texts or ()
+            if isinstance(part, exp.Parameter | exp.Column) and (held := names.held(part, scope))
+            else ()
+        )
+        if any(isinstance(one, Written) and not one.text.isdigit() for form in texts for one in form):
+            return True
+    return False
+
+
+def constant(form: Form) -> str | None:
+    if any(isinstance(part, Hole) for part in form):
+        return None
+    return "".join(part.text for part in form if isinstance(part, Written))
+
+
+def _concatenated(parts: Iterable[Forms]) -> Forms:
+    options = [forms or ((),) for forms in parts]
+    if prod(map(len, options)) > MAX_TEXTS:
+        raise _TooManyError
+    forms = tuple(tuple(part for form in chosen for part in form) for chosen in product(*options))
+    for form in forms:
+        if len(form) > MAX_PARTS or sum(len(part.text) for part in form if isinstance(part, Written)) > MAX_LENGTH:
+            raise _TooManyError
+    return forms
+
+
+class _Folder:
+    def __init__(self, scope: Scope, names: "Names") -> None:
+        self.scope = scope
+        self.names = names
+        self.statement = scope.context.statement
+
+    def forms(self, syntax: exp.Expr) -> Forms:
+        while isinstance(syntax, exp.Paren | exp.Cast | exp.Trim | exp.Lower | exp.Upper | exp.Convert):
+            syntax = syntax.expression if isinstance(syntax, exp.Convert) else syntax.this
+        if isinstance(syntax, (exp.Literal, *_STRINGS)):
+            return ((Written(syntax.name, self._line(syntax)),),)
+        if isinstance(syntax, exp.DPipe | exp.Add):
+            operands = [self.forms(part) for part in syntax.flatten(unnest=False)]
+            numbers = all((constant(form) or "0").isdigit() for forms in operands for form in forms)
+            return self._hole(syntax) if numbers and isinstance(syntax, exp.Add) else _concatenated(operands)
+        if isinstance(syntax, exp.Concat) and not isinstance(syntax, exp.ConcatWs):
+            return _concatenated(map(self.forms, syntax.expressions))
+        if isinstance(syntax, exp.Chr) and (code := syntax.expressions[0]).is_int and int(code.name) < 128:
+            return ((Written(chr(int(code.name)), 0),),)
+        if isinstance(syntax, exp.Format) and self.scope.context.rules.family != "tsql":
+            return self._substituted(syntax, syntax.expressions, _SPECIFIER)
+        if isinstance(syntax, exp.Replace) and (old := self._only_text(syntax.expression)):
+            return self._substituted(syntax, [syntax.args.get("replacement")], re.compile(re.escape(old)))
+        if isinstance(syntax, exp.Case | exp.If):
+            return self._chosen(syntax)
+        call = syntax.expression if isinstance(syntax, exp.Dot) else syntax
+        if isinstance(call, exp.Anonymous) and call.expressions:
+            name, first = call.name.lower(), call.expressions[0]
+            if name in _AS_LITERAL or (name == "quotename" and call.expressions[-1].name == "'"):
+                return self._hole(first, literal=True)
+            if name in (*_AS_NAME, *_UNCHANGED):
+                return self._as_name(first) if name in _AS_NAME else self.forms(first)
+        held = self.names.held(syntax, self.scope)
+        return self._hole(syntax) if held is None else forms_of(held) or ((Hole(held.node),),)
+
+    def _line(self, syntax: exp.Expr) -> int:
+        """The parser gives a string the line on which it ends."""
+        start = syntax.meta.get("start")
+        piece = self.statement.piece
+        return 0 if start is None else piece.line + piece.text.count("\n", 0, start)
+
+    def _hole(self, syntax: exp.Expr, literal: bool = False) -> Forms:
+        return ((Hole(expressions.evaluate(syntax, self.scope), literal),),)
+
+    def _only_text(self, syntax: exp.Expr) -> str | None:
+        forms = self.forms(syntax)
+        return constant(forms[0]) if len(forms) == 1 else None
+
+    def _as_name(self, syntax: exp.Expr) -> Forms:
+        opening, closing = "[]" if self.scope.context.rules.family == "tsql" else '""'
+        if self.scope.context.rules.family == "oracle":  # which makes capitals of it
+            return self.forms(syntax)
+        return _concatenated([((Written(opening, 0),),), self.forms(syntax), ((Written(closing, 0),),)])
+
+    def _chosen(self, syntax: exp.Expr) -> Forms:
+        branches = syntax.args.get("ifs") or [syntax]
+        tests = [part for part in (syntax.args.get("this"), *(branch.this for branch in branches)) if part]
+        choice = Choice((Node(control=[expressions.evaluate(test, self.scope) for test in tests]),))
+        results = [
+            *(branch.args["true"] for branch in branches),
+            syntax.args.get("default") or syntax.args.get("false"),
+        ]
+        return tuple((*form, choice) for result in results if result for form in self.forms(result))
+
+    def _substituted(self, syntax: exp.Expr, arguments: list[exp.Expr | None], marks: re.Pattern[str]) -> Forms:
+        """FORMAT and REPLACE."""
+        found: list[Form] = []
+        for template in self.forms(syntax.this):
+            parts: list[Forms] = []
+            index = 0
+            for part in template:
+                if not isinstance(part, Written):
+                    parts.append(((part,),))
+                    continue
+                position, line = 0, part.line
+                for mark in marks.finditer(part.text):
+                    before = part.text[position : mark.start()]
+                    parts.append(((Written(before, line),),))
+                    position, line = mark.end(), line and line + before.count("\n")
+                    style = mark[2] if marks is _SPECIFIER else "s"
+                    index = int(mark[1] or index + (style != "%")) if marks is _SPECIFIER else 1
+                    parts.append(self._filled(style, arguments[index - 1] if 0 < index <= len(arguments) else None))
+                parts.append(((Written(part.text[position:], line),),))
+            found += _concatenated(parts)
+        if len(found) > MAX_TEXTS:
+            raise _TooManyError
+        return tuple(found)
+
+    def _filled(self, style: str, argument: exp.Expr | None) -> Forms:
+        if style == "%" or argument is None:
+            return ((Written("%" if style == "%" else "", 0),),)
+        forms = self._hole(argument, True) if style in "LT" else self._as_name(argument) if style == "I" else None
+        forms = forms or self.forms(argument)
+        return tuple(tuple(one._replace(line=0) if isinstance(one, Written) else one for one in form) for form in forms)

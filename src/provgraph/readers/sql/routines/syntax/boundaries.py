@@ -1,0 +1,195 @@
+"""Finds where a SQL statement ends, with or without a semicolon."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from provgraph.readers.sql.splitting import Text, marks
+
+_CHANGES = {"insert", "update", "delete", "merge"}
+_ONLY_TSQL = (
+    "begin|break|bulk|checkpoint|close|commit|continue|dbcc|deallocate|declare|deny|exec|execute|fetch|goto|grant|kill"
+    "|open|print|raiserror|reconfigure|return|revert|revoke|rollback|save|throw|use|waitfor|while|backup|restore|if"
+)
+_WORDS = "select|insert|update|delete|merge|create|alter|drop|truncate|with|values|set|case|end|else|as"
+_IN_BLOCKS = "elsif|elseif|exception|if|commit|return"
+# After these words a statement cannot be over.
+_UNFINISHED = frozenset(
+    {"union", "all", "distinct", "except", "intersect", "minus", "as", "is", "for", "then", "on", "do", "key", "or"}
+    | {
+        "of",
+        "after",
+        "before",
+        "instead",
+        "also",
+        "grant",
+        "deny",
+        "revoke",
+        "name",
+        "with",
+        "no",
+        "bulk",
+        "(",
+        ",",
+        "=",
+        ".",
+    }
+)
+_NAME = r"(?:[\w#@$]+|\[[^\]\n]*\]|\"[^\"\n]*\"|`[^`\n]*`)"
+_CTE = rf"with\s+(?:xmlnamespaces\s*\(|(?:recursive\s+)?{_NAME}\s*(?:\([^()]{{0,5000}}\)\s*)?as\s*\()"
+_STARTS_CTE = re.compile(_CTE, re.IGNORECASE)
+# Where semicolons are the rule, only these at the start of a line are sure to begin another statement.
+_SURE_START = re.compile(
+    rf"insert\s+(?:into|overwrite)\b|update\s+\S+\s+(?:\w+\s+){{0,2}}set\b|delete\s+from\b|merge\s+into\b|select\b|{_CTE}"
+    r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view|procedure|function|trigger)\s",
+    re.IGNORECASE,
+)
+_BLOCK_WORD = re.compile(
+    r"end\b[\w \t]*(?:;|\Z)|els(?:e|if|eif)\b|exception\s+when\b|if\s+(?!\(|not|exists)|commit\s*;", re.I
+)
+_NOT_A_START = re.compile(
+    r"if\s+(?:not\s+)?exists\b(?!\s*(?:\(|--|/\*))|update\s*\(|merge\s+(?:join|union|range)\b"
+    r"|(?:alter|drop)\s+(?:column|constraint|period|member|file)\b|rollback\s+(?:immediate|after)\b|use\s+(?:hint|plan)\b",
+    re.IGNORECASE,
+)
+_FIRST_WORDS = re.compile(r"(\w+)\s*(\w*)")
+_LAST_WORD = re.compile(r"(?:[\w@#$]+|\S)\Z")
+_SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|crosstabview|watch)\b")
+
+
+class Extent(NamedTuple):
+    end: int
+    unclosed: int | None = None  # where a quote or comment opens that is never closed
+    doubt: int | None = None  # a semicolon that ends a line inside a quote
+    commands: tuple[tuple[int, int], ...] = ()  # psql's commands inside the statement
+
+
+@cache
+def _scanner(family: str, delimiter: str) -> re.Pattern[str]:
+    if family == "tsql":
+        words, other = f"{_WORDS}|{_ONLY_TSQL}", r"|(?P<label>^[ \t]*[a-z_]\w*:(?![:\w]))"
+    else:
+        words = f"{_WORDS}|{_IN_BLOCKS}"
+        other = r"|(?P<command>\\[a-z!?.][^\n]*)" if family in ("postgres", "ansi") else ""
+    return re.compile(
+        rf"{marks(family, delimiter)}|(?P<end>;){other}|(?<![\w@#$.:])(?P<word>{words})(?![\w@#])",
+        re.IGNORECASE | re.MULTILINE,
+    )
+
+
+def extent(source: Text, start: int, limit: int, in_block: bool = False, expression: bool = False) -> Extent:
+    """`expression` is for T-SQL, where a condition too ends at the first word of the next statement."""
+    text, tsql = source.text, source.rules.family == "tsql"
+    scanner = _scanner(source.rules.family, source.delimiter)
+    progress = _Progress("" if expression else text[start : start + 60], source.rules.family)
+    position = code_end = start
+    depth = cases = 0
+    doubt = None
+    commands = []
+    while match := scanner.search(text, position, limit):
+        kind, at = match.lastgroup, match.start()
+        if gap := text[position:at].rstrip():
+            depth += gap.count("(") - gap.count(")")
+            code_end = position + len(gap)
+        position = match.end()
+        if kind == "quote":
+            opened = position
+            position, closed = source.after_quote(match.group(), position)
+            if not closed:
+                return Extent(position, at)
+            if doubt is None and match.group() in "'\"`":
+                doubt = source.statement_end_in(opened, position)
+        elif kind == "block":
+            if (after := source.after_comment(position)) is None:
+                return Extent(limit, at)
+            position = after
+        elif kind == "command" and not _SENDS_QUERY.match(match.group()):
+            commands.append(match.span())
+        elif kind == "word":
+            word = match.group().lower()
+            if word == "case":
+                cases += 1
+            elif word in ("end", "else") and cases:
+                cases -= word == "end"
+            elif at > start or expression:
+                last = _LAST_WORD.search(text[max(code_end - 12, start) : code_end])
+                previous = last.group().lower() if last else ""
+                if tsql:
+                    ends = not _NOT_A_START.match(text, at) and progress.ends_tsql(word, previous, depth, text, at)
+                else:
+                    ends = depth <= 0 and progress.ends_line(word, previous, source, at, in_block and not cases)
+                if ends:
+                    break
+                progress.note(word, previous, depth)
+        elif kind != "comment":
+            break
+        if kind in ("quote", "word"):
+            code_end = position
+    else:
+        if gap := text[position:limit].rstrip():
+            code_end = position + len(gap)
+    return Extent(min(code_end, limit), None, doubt, tuple(span for span in commands if span[0] < code_end))
+
+
+class _Progress:
+    """What the statement still lacks. A word that would supply it does not start another statement."""
+
+    def __init__(self, opening: str, family: str) -> None:
+        words = _FIRST_WORDS.match(opening.lower())
+        self.head, self.second = words.groups() if words else ("", "")
+        self.family = family
+        self.query = self.head in ("insert", "replace", "upsert", "ins", "cache")
+        self.query |= self.head == "create" and family == "mysql"
+        self.main = self.head in ("with", "explain", "locking", "lock")
+        self.set = self.head in ("update", "alter")
+
+    def note(self, word: str, previous: str, depth: int) -> None:
+        if depth > 0:
+            self.query = self.query and not (word == "select" and previous == "(" and depth == 1 and not self.main)
+        elif word in _CHANGES and (self.main or previous == "then"):
+            self.head = word if self.main else self.head
+            self.main, self.query, self.set = False, word == "insert" and self.main, word == "update"
+        elif word == "with" and previous in ("as", "for", "is"):
+            self.main = True
+        elif word in ("select", "values", "exec", "execute"):
+            self.query = word == "values" and self.second in ("all", "first")
+            self.main = False
+        elif word == "set":
+            self.set = False
+
+    def _continues(self, word: str, previous: str) -> bool:
+        if previous in _UNFINISHED and not (previous in ("name", "key", "no") and self.family == "tsql"):
+            # `SET NOCOUNT ON` is whole, and so is a query that ends in a column called `name`.
+            finished = self.head == "set" or (previous in ("name", "key") and word not in ("select", "update"))
+            return not finished
+        if word in ("select", "with"):
+            return self.query or self.main
+        return word in _CHANGES and self.main
+
+    def ends_line(self, word: str, previous: str, source: Text, at: int, in_block: bool) -> bool:
+        if not source.starts_line(at):
+            return False
+        if in_block and self.second not in ("all", "first") and _BLOCK_WORD.match(source.text, at):
+            return previous not in _UNFINISHED
+        whole = self.head == "from" or self.second in ("schema", "task", "rule", "macro", "event")
+        hive = self.family == "hive" and self.head in ("with", "insert") and word == "insert" and previous != ")"
+        if whole or hive or (word in ("select", "with") and self.head in ("create", "copy", "export", "describe")):
+            return False
+        return bool(_SURE_START.match(source.text, at)) and not self._continues(word, previous)
+
+    def ends_tsql(self, word: str, previous: str, depth: int, text: str, at: int) -> bool:
+        if word in ("as", "values") or (word == "with" and not _STARTS_CTE.match(text, at)):
+            return False
+        if word == "end" and previous in ("row", "transaction_id", "sequence_number") and depth > 0:
+            return False
+        if word in ("end", "else", "begin", "declare", "while", "print", "return"):
+            return True  # even inside a bracket, which is then unclosed
+        if depth > 0 and word not in _CHANGES:
+            return False
+        if word == "set":
+            return not self.set
+        if word == "fetch":
+            return previous not in ("row", "rows")
+        if word in ("exec", "execute") and self.query:
+            return False
+        return not self._continues(word, previous)

@@ -1,0 +1,68 @@
+"""The commands of psql, sqlcmd, SQL*Plus, mysql, BTEQ, beeline and their like, which the database never sees."""
+
+import re
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql.routines.blocks import Bad, Sql, Step
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.splitting import Piece
+
+_TO_LINE_END = {
+    "postgres": r"\\",
+    "ansi": r"\\",
+    "tsql": r":(?:r|setvar|connect|on\s+error|out|error|exit|quit|reset|list\w*|xml|perftrace)\b|!!",
+    "oracle": r"@|!|(?:rem(?:ark)?|pro(?:mpt)?|spo(?:ol)?|sho(?:w)?|def(?:ine)?|undef(?:ine)?|col(?:umn)?|conn(?:ect)?"
+    r"|disc(?:onnect)?|whenever|exit|quit|pause|acc(?:ept)?|var(?:iable)?|print|host|start|clear|[tb]title|break"
+    r"|compute|timing|desc(?:ribe)?|set(?!\s+(?:transaction|role|constraints?)\b))(?![\w$#])",
+    "mysql": r"\\|(?:source|tee|notee|warnings|nowarning|charset)\b",
+    "teradata": r"\.[a-z]",
+    "sqlite": r"\.[a-z]",
+    "duckdb": r"\.[a-z]",
+    "snowflake": r"![a-z]",
+    "hive": r"!",
+}
+_LINES = {family: re.compile(pattern, re.IGNORECASE) for family, pattern in _TO_LINE_END.items()}
+# Their arguments are not SQL, and may hold an odd quote or `/*`.
+_HIVE = re.compile(
+    r"(?:set\s+[\w.:-]+\s*=|(?:add|delete|list)\s+(?:jar|file|archive)s?\b|dfs\s|source\s|reload\b)[^;\n]*"
+    r"(?:\n(?![ \t]*(?:\n|\w+\s))[^;\n]*)*",
+    re.IGNORECASE,
+)
+_DELIMITER = re.compile(r"delimiter[ \t]+(\S{1,16})", re.IGNORECASE)
+_MOVES_DATA = re.compile(r"\\gexec\b|\.(?:import|export)\s+(?!reset\b)", re.IGNORECASE)
+_COPY = re.compile(r"\\copy\b", re.IGNORECASE)
+_FROM_STDIN = re.compile(r"copy\b[^;]{0,20000}?\bfrom\s+stdin\b", re.IGNORECASE)
+_ROWS_END = re.compile(r"^\\\.[ \t]*$|\Z", re.MULTILINE)
+
+
+def client_command(tokens: Tokens) -> list[Step] | None:
+    """Take the command that comes next, if one does, and give what it does to data."""
+    source, start = tokens.source, tokens.next.start
+    text, family = source.text, source.rules.family
+    if family in ("mysql", "ansi") and (match := _DELIMITER.match(text, start)):
+        source.delimiter = match.group(1)
+        tokens.seek(source.line_end(start))
+        return []
+    if family == "hive" and (match := _HIVE.match(text, start)):
+        tokens.seek(match.end())
+        return []
+    if family not in _LINES or not _LINES[family].match(text, start):
+        return None
+    piece = source.piece(start, source.line_end(start))
+    tokens.seek(start + len(piece.text))
+    if _COPY.match(piece.text):
+        piece = piece._replace(text=piece.text[1:].removesuffix(";"))
+        return [] if skip_rows(piece, tokens) else [Sql(piece)]
+    if _MOVES_DATA.match(piece.text):
+        word = piece.text.split()[0]
+        return [Bad(piece, InputError(f"what the client's {word} moves is not traced.", piece.line, piece.text[:200]))]
+    return []
+
+
+def skip_rows(piece: Piece, tokens: Tokens) -> bool:
+    """Pass over the rows that follow `COPY ... FROM stdin`."""
+    if not _FROM_STDIN.match(piece.text):
+        return False
+    end = _ROWS_END.search(tokens.source.text, tokens.previous.end)
+    tokens.seek(end.end() if end else tokens.previous.end)
+    return True

@@ -1,0 +1,133 @@
+"""Takes what is procedural out of a SQL statement, so that the parser can read the rest. Lines stay as they are."""
+
+import re
+
+from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.routines.blocks import Sql, Target
+from provgraph.readers.sql.routines.syntax.tokens import Token, Tokens
+from provgraph.readers.sql.splitting import Piece
+
+Edit = tuple[int, int, str]
+
+ATTRIBUTES = ("found", "notfound", "rowcount", "isopen", "bulk_rowcount", "bulk_exceptions")
+_MAY_ASSIGN = re.compile(r"\binto\b|@\w+\s*[-+*/|&^:]?=", re.IGNORECASE)
+_MAY_NEED_EDITS = re.compile(r"%\s*[a-z]|:\w+\s*\.|\bcurrent\s+of\b|\bvalues\s*[^\s(]|\.\s*\*", re.IGNORECASE)
+_SETS = ("=", "+=", "-=", "*=", "/=", "|=", "&=", "^=")
+
+
+def edited(piece: Piece, edits: list[Edit]) -> Piece:
+    parts: list[str] = []
+    position = 0
+    for start, end, new in sorted(edits):
+        parts += (piece.text[position:start], new, "\n" * piece.text.count("\n", start, end))
+        position = max(end, position)
+    return piece._replace(text="".join([*parts, piece.text[position:]]))
+
+
+def target(tokens: Tokens) -> Target:
+    tokens.accept(":")
+    path = list(tokens.path())
+    element = False
+    while tokens.word in ("(", "["):
+        element = True
+        closing = ")" if tokens.take().word == "(" else "]"
+        tokens.until(("]",))
+        tokens.expect(closing)
+        if tokens.accept("."):
+            path += tokens.path()
+    return Target(tuple(path), element)
+
+
+def targets(tokens: Tokens) -> list[Target]:
+    found = [target(tokens)]
+    while tokens.accept(","):
+        found.append(target(tokens))
+    return found
+
+
+def with_variables(piece: Piece, rules: Rules, in_block: bool) -> Sql:
+    """The statement without its `INTO x, y` or its `@x =`, and those variables."""
+    tsql, mysql = rules.family == "tsql", rules.family == "mysql"
+    opening = piece.text[:6].lower()
+    reads = opening.startswith(("sel", "with", "("))
+    returns = in_block and not tsql and "return" in piece.text.lower()
+    if not ((reads or returns) and (in_block or tsql or mysql) and _MAY_ASSIGN.search(piece.text)):
+        return Sql(piece)
+    tokens = Tokens.of(piece, rules)
+    if (tsql or mysql) and (found := _assigning_items(piece, tokens, _SETS if tsql else (":=",))):
+        return found
+    tokens.seek(0)
+    while not tsql and not tokens.stopped:
+        tokens.until(("into", "bulk", "insert", "merge", "returning", "return"))
+        start = tokens.next.start
+        if tokens.word in ("into", "bulk") and reads:
+            bulk = bool(tokens.accept("bulk collect"))
+            if tokens.accept("into") and tokens.word not in ("temp", "temporary", "table", "outfile", "dumpfile"):
+                tokens.accept("strict")
+                into = targets(tokens)
+                return Sql(edited(piece, [(start, tokens.previous.end, " ")]), into, bulk)
+        elif tokens.word == "return":  # Oracle's short form
+            piece = piece._replace(text=f"{piece.text[:start]}RETURNING{piece.text[start + 6 :]}")
+            return with_variables(piece, rules, in_block)
+        reads = tokens.take().word == "returning"
+    return Sql(piece)
+
+
+def _assigning_items(piece: Piece, tokens: Tokens, signs: tuple[str, ...]) -> Sql | None:
+    tokens.until(("select", "insert", "update", "delete", "merge"))
+    if not tokens.accept("select"):
+        return None
+    tokens.accept("distinct", "all")
+    if tokens.accept("top"):
+        _ = tokens.listed() or tokens.take()
+        tokens.accept("percent")
+        tokens.accept("with ties")
+    into, edits = [], []
+    while tokens.word.startswith("@") and tokens.peek().word in signs:
+        start = tokens.next.start
+        into.append(Target((tokens.identifier(),)))
+        sign = tokens.take()
+        plain = sign.word in ("=", ":=")
+        edits.append((start, sign.end, " ") if plain else (sign.start, sign.end, sign.word[0]))
+        tokens.until((",", "from"))
+        if not tokens.accept(","):
+            return Sql(edited(piece, edits), into)
+    return None
+
+
+def parsable(piece: Piece, rules: Rules) -> Piece:
+    """Respells `:new.x`, `c%FOUND`, `CURRENT OF c` and `VALUES record` as plain SQL of the same lineage."""
+    if not _MAY_NEED_EDITS.search(piece.text):
+        return piece
+    tokens = list(Tokens.of(piece, rules))
+    padded = [*tokens, *[Token("end", "", len(piece.text), len(piece.text))] * 4]
+    oracle = rules.family == "oracle"
+    edits: list[Edit] = []
+    for index, token in enumerate(tokens):
+        first, second = padded[index + 1], padded[index + 2]
+        if token.word == ":" and oracle and second.word == ".":
+            edits.append((token.start, token.end, ""))
+        elif token.word == "%" and oracle and first.word in ATTRIBUTES:
+            edits.append((token.start, first.end, f".{first.word}"))
+        elif token.word == "current" and first.word == "of":
+            end = second.end if second.word == "global" else first.end
+            edits.append((token.start, end, "1 = cursor_position__("))
+            last = padded[index + 3] if second.word == "global" else second
+            edits.append((last.end, last.end, ")"))
+        elif token.word == "values" and tokens[0].word in ("insert", "merge"):
+            edits += _whole_row(piece, token, rules, merges=tokens[0].word == "merge")
+    return edited(piece, edits)
+
+
+def _whole_row(piece: Piece, values: Token, rules: Rules, merges: bool) -> list[Edit]:
+    tokens = Tokens.of(piece, rules)
+    tokens.seek(values.end)
+    start = tokens.next.start
+    if rules.family == "oracle" and tokens.next.kind == "word" and not merges:
+        target(tokens)
+        end = tokens.previous.end
+        return [(values.start, start, "SELECT ("), (end, end, ").* FROM dual ")]
+    if tokens.word != "(" or merges or not any(item.text.endswith("*") for item in tokens.listed()):
+        return []
+    end = tokens.previous.end
+    return [] if tokens.word == "," else [(values.start, start + 1, "SELECT "), (end - 1, end, " ")]

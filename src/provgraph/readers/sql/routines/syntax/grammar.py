@@ -1,0 +1,318 @@
+"""What the block languages share: lists of statements, recovery from a bad one, IF, CASE, loops and cursors."""
+
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of, holds_no_lineage, parse
+from provgraph.readers.sql.routines import blocks
+from provgraph.readers.sql.routines.blocks import Argument, Bad, Dynamic, Handler, If, Parameter, Sql, Step
+from provgraph.readers.sql.routines.syntax import embedded
+from provgraph.readers.sql.routines.syntax.boundaries import extent
+from provgraph.readers.sql.routines.syntax.clients import client_command, skip_rows
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.splitting import Piece, Text
+
+MAX_BLOCK_NESTING = 50
+_MAX_DOUBTFUL = 100_000  # characters of a statement that is parsed ahead, to see whether its quotes are as meant
+_CLOSED_BY_NAME = ("if", "loop", "case", "while", "repeat", "for")
+
+
+class TooDeepError(InputError):
+    """Ends the batch, as nothing in it can be placed any more."""
+
+
+class Grammar:
+    """A dialect gives `outer`, for a statement of the script itself, and `inner`, for one inside a block."""
+
+    def __init__(self, source: Text) -> None:
+        self.source = source
+        self.rules = source.rules
+        self.tokens = Tokens(source)
+        self.open: list[str] = []  # the constructs that the next statement stands in
+
+    def outer(self) -> list[Step]:
+        raise NotImplementedError
+
+    def inner(self) -> list[Step]:
+        raise NotImplementedError
+
+    def script(self) -> list[Step]:
+        tokens = self.tokens
+        steps: list[Step] = []
+        while tokens.next.kind != "end":
+            piece = tokens.here()
+            if tokens.stopped:
+                if tokens.take().kind == "batch" and self.rules.family == "tsql":
+                    steps.append(blocks.EndBatch(piece))
+            elif (command := client_command(tokens)) is not None:
+                steps += command
+            else:
+                try:
+                    steps += self.recovering(self.outer)
+                except TooDeepError as error:
+                    steps.append(Bad(piece, error))
+                    while not tokens.finished:
+                        tokens.take()
+        return steps
+
+    def recovering(self, read: Callable[[], list[Step]]) -> list[Step]:
+        """What `read` finds, or else its error, with the rest of that statement passed over."""
+        piece = self.tokens.here()
+        try:
+            steps = read()
+            if self.tokens.next.start <= piece.start and not self.tokens.finished:
+                raise self.tokens.error("no statement starts like this")
+        except SqlSyntaxError as error:
+            if self.tokens.next.start <= piece.start:
+                self.tokens.take()
+            self.skip()
+            return [Bad(piece, error)]
+        return steps
+
+    def skip(self) -> list[Step]:
+        """Pass over the rest of a statement."""
+        if not self.tokens.stopped:
+            start, tsql = self.tokens.next.start, self.rules.family == "tsql"
+            self.tokens.seek(extent(self.source, start, len(self.source.text), bool(self.open), tsql).end)
+        return []
+
+    @contextmanager
+    def inside(self, construct: str) -> Iterator[None]:
+        if len(self.open) >= MAX_BLOCK_NESTING:
+            piece = self.tokens.here()
+            message = f"blocks are nested more than {MAX_BLOCK_NESTING} deep, which is the limit."
+            raise TooDeepError(message, piece.line, piece.text)
+        self.open.append(construct)
+        try:
+            yield
+        finally:
+            self.open.pop()
+
+    def statements(
+        self, construct: str, stops: Container[str] = (), read: Callable[[], list[Step]] | None = None
+    ) -> list[Step]:
+        tokens = self.tokens
+        steps: list[Step] = []
+        with self.inside(construct):
+            while not tokens.finished and tokens.word not in stops:
+                if tokens.word == "end" and not self.is_statement_end():
+                    closed = tokens.peek().word
+                    if closed in self.open or closed not in _CLOSED_BY_NAME or self.rules.family == "tsql":
+                        break
+                    steps.append(Bad(tokens.here(), tokens.error(f"END {closed.upper()} closes nothing")))
+                    tokens.accept(f"end {closed}")
+                elif not tokens.accept(";"):
+                    steps += self.recovering(read or self.inner)
+        return steps
+
+    def is_statement_end(self) -> bool:
+        """Whether the END that comes next starts a statement, and closes no block."""
+        return False
+
+    def close(self, piece: Piece, construct: str = "") -> list[Step]:
+        """Take `END construct`. If it is missing, what was read still counts, and the error is given."""
+        tokens = self.tokens
+        stray = not construct and self.rules.family != "tsql" and tokens.peek().word in _CLOSED_BY_NAME
+        if stray or not tokens.accept(f"end {construct}"):
+            message = f"syntax error: this has no {f'END {construct}'.strip().upper()} (read as {self.rules.name})."
+            return [Bad(piece, SqlSyntaxError(message, piece.line, piece.text))]
+        named = tokens.next.kind in ("word", "name") and self.rules.family != "tsql"
+        if named and (tokens.peek().word == ";" or tokens.peek().kind in ("end", "batch")):
+            tokens.take()
+        return []
+
+    def cut(self, expression: bool = False) -> Piece:
+        """The text of the statement that comes next."""
+        start, tsql = self.tokens.next.start, self.rules.family == "tsql"
+        found = extent(self.source, start, len(self.source.text), bool(self.open), expression and tsql)
+        end = max(found.end, start if expression or self.tokens.stopped else self.tokens.next.end)
+        piece = self.source.piece(start, end)
+        self.tokens.seek(end)
+        if found.unclosed is not None:
+            raise self.tokens.error("a quote or comment is not closed", found.unclosed)
+        if found.commands:
+            piece = embedded.edited(piece, [(first - start, last - start, " ") for first, last in found.commands])
+        return piece._replace(doubt=found.doubt)
+
+    def sql(self) -> Sql:
+        piece = self.cut()
+        statement = embedded.with_variables(piece, self.rules, bool(self.open))
+        if piece.doubt is not None and len(piece.text) < _MAX_DOUBTFUL and not self._parses(statement.piece):
+            self.tokens.seek(piece.doubt)
+            line = self.source.line_at(piece.doubt)
+            raise SqlSyntaxError("a quote is not closed in this statement.", line, fragment_of(piece, line))
+        return statement
+
+    def _parses(self, piece: Piece) -> bool:
+        if holds_no_lineage(piece) and piece.text.endswith(("'", ")")):
+            return True
+        try:
+            parse(embedded.parsable(piece, self.rules), self.rules)
+        except InputError:
+            return False
+        return True
+
+    def plain(self) -> list[Step]:
+        statement = self.sql()
+        return [] if skip_rows(statement.piece, self.tokens) else [statement]
+
+    def creates(self, kinds: Container[str]) -> str:
+        """Take the words of `CREATE ... PROCEDURE`, and give the kind of object, if it is one of these."""
+        tokens = self.tokens
+        if tokens.word not in ("create", "alter", "replace"):
+            return ""
+        token = tokens.next
+        for _ in range(14):
+            token = tokens.at(token.end)
+            if token.word in kinds:
+                tokens.seek(token.end)
+                tokens.accept("if not exists")
+                return token.word
+            if token.word in ("view", "index", ";", "as", "on", "schema", "sequence", "database", "role", "user"):
+                break
+            if token.word == "table" and tokens.at(token.end).word != "function":
+                break
+        return ""
+
+    def expression(self, *stops: str) -> Piece:
+        piece = self.tokens.until(stops)
+        if not piece.text:
+            raise self.tokens.error("an expression is expected")
+        return piece
+
+    def within(self, piece: Piece) -> Tokens:
+        return Tokens.of(piece, self.rules)
+
+    def branches(self) -> list[Step]:
+        """IF or CASE, up to its END."""
+        tokens, piece = self.tokens, self.tokens.here()
+        construct = tokens.take().word
+        subject = tokens.until(("when",)).text if construct == "case" else ""
+        further = ("when",) if construct == "case" else ("elsif", "elseif")
+        step = If(piece, [])
+        while (construct == "if" and not step.branches) or tokens.accept(*further):
+            condition = self.expression("then")
+            tokens.expect("then")
+            if subject:
+                condition = condition._replace(text=f"({' '.join(subject.splitlines())}) IN ({condition.text})")
+            step.branches.append((condition, self.statements(construct, (*further, "else"))))
+        if tokens.accept("else"):
+            step.otherwise = self.statements(construct)
+        bare = construct == "case" and self.rules.family == "snowflake" and not tokens.sees("end case")
+        return [step, *self.close(piece, "" if bare else construct)]
+
+    def repeat(self, piece: Piece, label: str) -> list[Step]:
+        self.tokens.take()
+        body = self.statements("repeat", ("until",))
+        if self.tokens.accept("until"):
+            body += guarded(self.tokens.here(), self.expression("end"), [blocks.Jump(piece, "exit")])
+        return [blocks.Loop(piece, body, label), *self.close(piece, "repeat")]
+
+    def handlers(self) -> list[Handler]:
+        found = []
+        if self.tokens.accept("exception"):
+            while self.tokens.accept("when"):
+                names = tuple(token.word for token in self.within(self.tokens.until(("then",))))
+                self.tokens.expect("then")
+                everything = {"others", "other", "error", "raise_exception"} & set(names)
+                found.append(Handler(() if everything else names, self.statements("begin", ("when",))))
+        return found
+
+    def jump(self) -> list[Step]:
+        """EXIT, LEAVE, CONTINUE and their like."""
+        tokens, piece = self.tokens, self.tokens.here()
+        kind = "continue" if tokens.take().word in ("continue", "iterate") else "exit"
+        label = tokens.take().word if tokens.next.kind == "word" and tokens.word not in ("when", "end") else ""
+        step = blocks.Jump(piece, kind, label)
+        return [If(piece, [(self.expression(), [step])])] if tokens.accept("when") else [step]
+
+    def fetch(self) -> list[Step]:
+        piece = self.tokens.here()
+        words = self.within(self.cut())
+        words.until(("into", "bulk"))
+        head = self.within(words.since(0))
+        cursor = [token for token in head if token.word in ("from", "in", "global", "fetch", "next")][-1]
+        head.seek(cursor.end)
+        bulk = bool(words.accept("bulk collect"))
+        return [blocks.Fetch(piece, head.path(), embedded.targets(words) if words.accept("into") else (), bulk)]
+
+    def arguments(self, items: list[Piece]) -> list[Argument]:
+        found = []
+        for item in items:
+            tokens, name = self.within(item), ""
+            if tokens.peek().word in ("=>", ":="):
+                name = tokens.identifier().name.lower()
+                tokens.take()
+            found.append(Argument(tokens.rest(), name))
+        return found
+
+    def call(self, piece: Piece) -> list[Step]:
+        path = self.tokens.path()
+        arguments = self.arguments(self.tokens.listed())
+        status = embedded.target(self.tokens) if self.tokens.accept("into") else None
+        return [blocks.Invoke(piece, path, arguments, status)]
+
+    def dynamic(self, piece: Piece, *stops: str) -> Dynamic:
+        """What follows EXECUTE IMMEDIATE."""
+        tokens = self.tokens
+        clauses = ("into", "using", "bulk", "returning", "return", *stops)
+        step = Dynamic(piece, self.expression(*clauses))
+        while word := tokens.accept("into", "using", "bulk collect", "returning", "return"):
+            step.bulk |= word == "bulk collect"
+            if word == "into":
+                tokens.accept("strict")
+                step.into = embedded.targets(tokens)
+            elif word == "using":
+                items = tokens.listed() if self.rules.family == "snowflake" else tokens.items(clauses)
+                step.using = [self._bound(item) for item in items]
+        return step
+
+    def _bound(self, item: Piece) -> Argument:
+        tokens = self.within(item)
+        out = "out" in tokens.accept("in out", "out", "in")
+        value = tokens.until(("as",))
+        return Argument(value, tokens.take().word if tokens.accept("as") else "", out)
+
+    def parameter(self, item: Piece) -> Parameter:
+        """`[mode] name [mode] type [DEFAULT value]`, which also fits a variable and a field."""
+        tokens = self.within(item)
+        modes = ("in out", "inout", "in", "out")
+        mode = tokens.accept(*modes, "variadic")
+        name = tokens.identifier()
+        mode = (tokens.accept(*modes) or mode).replace(" ", "")
+        tokens.accept("nocopy", "as", "constant")
+        kind = tokens.until(("default", ":=", "=", "not"))
+        tokens.accept("not null")
+        default = tokens.rest() if tokens.accept("default", ":=", "=") else None
+        return Parameter(name, kind, default, mode if "out" in mode else "in")
+
+    def parameters(self) -> list[Parameter]:
+        return [self.parameter(item) for item in self.tokens.listed()]
+
+    def trigger(self, piece: Piece, *body: str) -> tuple[blocks.Trigger, Piece | None]:
+        """From after a trigger's name to one of the words that start its body. Also gives its WHEN."""
+        tokens = self.tokens
+        tokens.until(("on",))
+        tokens.expect("on")
+        trigger, when = blocks.Trigger(piece, tokens.path()), None
+        while not tokens.stopped and tokens.word not in body:
+            word = tokens.take().word
+            if word in ("new", "old", "new_table", "old_table"):
+                tokens.accept("table", "row")
+                tokens.accept("as")
+                trigger.rows[tokens.take().word] = word[:3]
+            elif word == "when":
+                when = (
+                    tokens.listed()[0] if tokens.word == "(" and self.rules.family != "sqlite" else tokens.until(body)
+                )
+        return trigger, when
+
+
+def guarded(piece: Piece, condition: Piece | None, body: list[Step]) -> list[Step]:
+    return [If(piece, [(condition, body)])] if condition else body
+
+
+def foreign(piece: Piece, language: str) -> Bad:
+    message = f"this routine is written in {language[:40]}, so what it reads and writes is not traced."
+    return Bad(piece, InputError(message, piece.line, piece.text))

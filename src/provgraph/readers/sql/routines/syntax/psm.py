@@ -1,0 +1,222 @@
+"""The standard's compound statements, as MySQL, BigQuery, Databricks, Teradata and SQLite's triggers spell them."""
+
+from sqlglot import exp
+
+from provgraph.readers.sql.routines import blocks
+from provgraph.readers.sql.routines.blocks import Block, Handler, Loop, Parameter, Return, Routine, Sql, Step, Target
+from provgraph.readers.sql.routines.syntax import embedded
+from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign, guarded
+from provgraph.readers.sql.splitting import Piece, Text
+
+_BODIES = {"begin", "return", "select", "insert", "update", "delete", "replace", "set", "call", "if", "with", "case"}
+_BODIES |= {"while", "loop", "repeat", "as", "merge", "truncate", "drop", "create"}
+_TRANSACTIONS = (";", "transaction", "tran", "work", "deferred", "immediate", "exclusive", "isolation", "read")
+_SCRIPTING = ("if", "while", "loop", "repeat", "for", "case", "declare", "call", "execute", "prepare", "deallocate")
+
+
+class CompoundStatements(Grammar):
+    def __init__(self, source: Text) -> None:
+        super().__init__(source)
+        self.declared: list[list[Handler]] = []  # the handlers of each open block
+        self.variables: set[str] = set()
+
+    def outer(self) -> list[Step]:
+        tokens, piece = self.tokens, self.tokens.here()
+        kinds = ("procedure", "function", "trigger", "event", "macro")
+        if tokens.word == "alter" and tokens.peek().word in kinds:
+            return self.skip()
+        if kind := self.creates(kinds):
+            return self._trigger(piece) if kind == "trigger" else self._routine(piece, kind)
+        if tokens.word in ("begin", "set", "exec", *_SCRIPTING) or tokens.peek().word == ":":
+            return self.inner()
+        return self.plain()
+
+    def inner(self) -> list[Step]:
+        tokens, label = self.tokens, ""
+        if tokens.next.kind in ("word", "name") and tokens.peek().word == ":":
+            label = tokens.identifier().name.lower()
+            tokens.take()
+        piece, word = tokens.here(), tokens.word
+        if word == "begin":
+            idle = tokens.peek().word in _TRANSACTIONS or tokens.peek().kind == "end"
+            return self.skip() if idle else self._block(piece, label)
+        if word in ("if", "case"):
+            return self.branches()
+        if word == "repeat":
+            return self.repeat(piece, label)
+        if word in ("loop", "while", "for"):
+            return self._loop(piece, label)
+        if word in ("leave", "iterate", "break", "continue"):
+            return self.jump()
+        if word == "fetch":
+            return self.fetch()
+        if word == "set":
+            return self._set(piece)
+        if word in ("close", "deallocate", "get", "assert"):
+            return self.skip()
+        if word in ("else", "elseif", "when", "until", "exception"):
+            raise tokens.error(f"{word.upper()} belongs to nothing")
+        if tokens.accept("signal", "resignal", "raise"):
+            return [blocks.Jump(piece, "raise"), *self.skip()]
+        if tokens.accept("declare"):
+            return self._declare(piece)
+        if tokens.accept("open"):
+            return [blocks.Open(piece, tokens.path()), *self.skip()]
+        if tokens.accept("return"):
+            is_query = tokens.word in ("select", "with")
+            return [Return(piece, None if tokens.stopped else Sql(self.cut()) if is_query else self.expression())]
+        if tokens.accept("do"):
+            return [blocks.Evaluate(piece, item) for item in tokens.items()]
+        if tokens.accept("prepare"):
+            name = exp.Identifier(this=f"@{tokens.identifier().name}__prepared", quoted=False)
+            tokens.expect("from")
+            return [blocks.Assign(piece, Target((name,)), self.expression())]
+        if tokens.accept("execute immediate"):
+            return [self.dynamic(piece)]
+        if word == "execute" and self.rules.family == "mysql":
+            tokens.take()
+            step = self.dynamic(piece)
+            step.text = step.text._replace(text=f"@{step.text.text.strip('`')}__prepared")
+            return [step]
+        if tokens.accept("call", "exec", "execute"):
+            return self.call(piece)
+        statement = self.sql()
+        statement.discards = self.rules.family == "sqlite"
+        return [statement]
+
+    def _block(self, piece: Piece, label: str) -> list[Step]:
+        self.tokens.take()
+        self.tokens.accept("atomic", "not atomic")
+        block = Block(piece, [], label=label)
+        self.declared.append(block.handlers)
+        try:
+            block.body = self.statements("begin", ("exception",))
+        finally:
+            self.declared.pop()
+        block.handlers += self.handlers()
+        return [block, *self.close(piece)]
+
+    def _loop(self, piece: Piece, label: str) -> list[Step]:
+        tokens, loop = self.tokens, Loop(piece, [], label)
+        construct = tokens.take().word
+        if construct == "while":
+            loop.condition = self.expression("do")
+        elif construct == "for":
+            loop.variables = [embedded.target(tokens)]
+            tokens.expect("in", "as")
+            if "cursor" in (tokens.word, tokens.peek().word):
+                tokens.until(("for",))
+                tokens.take()
+            loop.over = Sql(self.expression("do"))
+        if construct != "loop":
+            tokens.expect("do")
+        loop.body = self.statements(construct)
+        return [loop, *self.close(piece, construct)]
+
+    def _declare(self, piece: Piece) -> list[Step]:
+        tokens = self.tokens
+        if tokens.peek().word == "handler":
+            return self._handler()
+        tokens.accept("or replace")
+        tokens.accept("variable")
+        names = [tokens.identifier()]
+        while tokens.accept(","):
+            names.append(tokens.identifier())
+        self.variables.update(name.name.lower() for name in names)
+        if tokens.word == "condition":
+            return self.skip()
+        if "cursor" in (tokens.word, tokens.peek().word):
+            options = tokens.until(("for",)).text.lower()
+            tokens.expect("for")
+            query = Sql(self.cut())
+            return [query if "with return" in options else blocks.DeclareCursor(piece, names[0], query)]
+        kind = tokens.until(("default", "="))
+        default = self.expression() if tokens.accept("default", "=") else None
+        return [blocks.Declare(piece, Parameter(name, kind, default)) for name in names]
+
+    def _handler(self) -> list[Step]:
+        tokens = self.tokens
+        resumes = tokens.take().word == "continue"
+        tokens.expect("handler for")
+        names: list[str] = []
+        while not names or tokens.accept(","):
+            tokens.accept("sqlstate value", "sqlstate", "not")
+            name = tokens.spelled(tokens.take()).lower()
+            names.append("no_data_found" if name in ("found", "'02000'", "1329") else name)
+        with self.inside("handler"):
+            body = self.inner()
+        if self.declared:
+            self.declared[-1].append(Handler(() if "sqlexception" in names else tuple(names), body, resumes))
+        return []
+
+    def _set(self, piece: Piece) -> list[Step]:
+        tokens = self.tokens
+        name = tokens.peek().word
+        user_variable = name.startswith("@") and not name.startswith("@@")
+        if not (self.open or user_variable or name in self.variables or name in ("(", "var", "variable")):
+            return self.plain()
+        tokens.take()
+        tokens.accept("var", "variable")
+        steps: list[Step] = []
+        for words in map(self.within, tokens.items()):
+            if words.word == "(":
+                into = [embedded.target(self.within(item)) for item in words.listed()]
+                words.expect("=")
+                value = words.rest()
+                query = value.text if self.within(value).peek().word == "select" else f"SELECT {value.text[1:-1]}"
+                steps.append(Sql(value._replace(text=query.replace("AS STRUCT", "", 1)), into))
+            elif words.peek().word in ("=", ":=", ".") and not words.word.startswith("@@"):
+                target = embedded.target(words)
+                words.expect("=", ":=")
+                steps.append(blocks.Assign(piece, target, words.rest()))
+        return steps
+
+    def _routine(self, piece: Piece, kind: str) -> list[Step]:
+        tokens = self.tokens
+        routine = Routine(piece, "function" if kind == "function" else "procedure", tokens.path(), [])
+        self.variables.clear()
+        if kind == "event":
+            tokens.until(("do",))
+            tokens.expect("do")
+        else:
+            routine.parameters = self.parameters()
+        if kind == "function" or (kind == "macro" and self.rules.family == "duckdb"):
+            routine.kind, routine.returns = "function", blocks.Returns(rows="table" in piece.text.lower().split()[:4])
+        while not tokens.stopped and tokens.peek().word != ":":
+            if tokens.word in _BODIES and not (
+                tokens.word == "set" and tokens.previous.word in ("character", "result")
+            ):
+                break
+            if tokens.accept("returns table") and routine.returns:
+                routine.returns = blocks.Returns(columns=self.parameters(), rows=True)
+            elif tokens.accept("language") and tokens.word != "sql":
+                return [foreign(piece, tokens.spelled(tokens.next)), *self.skip()]
+            else:
+                _ = tokens.listed() or tokens.stopped or tokens.take()
+        if tokens.stopped or (tokens.sees("as") and tokens.peek().kind == "string"):
+            return self.skip()  # it is a class or a library, and reads only its arguments
+        with self.inside("routine"):
+            routine.body = self._after_as(routine) if tokens.accept("as") else self.recovering(self.inner)
+        return [routine]
+
+    def _after_as(self, routine: Routine) -> list[Step]:
+        tokens, piece = self.tokens, self.tokens.here()
+        if routine.returns is None:  # Teradata's macro, or a procedure
+            if not tokens.accept("("):
+                return self.inner()
+            steps: list[Step] = []
+            while not tokens.finished and not tokens.accept(")"):
+                steps += [] if tokens.accept(";") else [Sql(self.expression())]
+            return steps
+        routine.returns.rows |= bool(tokens.accept("table"))
+        value = self.expression()
+        return [Return(piece, Sql(value) if routine.returns.rows else value)]
+
+    def _trigger(self, piece: Piece) -> list[Step]:
+        path = self.tokens.path()
+        trigger, when = self.trigger(piece, *(_BODIES - {"as"}), "(")
+        routine = Routine(piece, "trigger", path, [], trigger=trigger)
+        with self.inside("routine"):
+            body = self._after_as(routine) if self.tokens.word == "(" else self.recovering(self.inner)
+        routine.body = guarded(piece, when, body)
+        return [routine]

@@ -1,0 +1,91 @@
+"""Snowflake Scripting, SQL functions, and session variables."""
+
+from sqlglot import exp
+
+from provgraph.readers.sql.routines import blocks
+from provgraph.readers.sql.routines.blocks import Return, Routine, Sql, Step, Target
+from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
+from provgraph.readers.sql.routines.syntax.plsql import QUERIES
+from provgraph.readers.sql.splitting import Piece, Text
+
+
+class SnowflakeScripting(PlPgSql):
+    def outer(self) -> list[Step]:
+        tokens, piece = self.tokens, self.tokens.here()
+        if tokens.word == "declare" or (tokens.word == "begin" and not self._begins_transaction()):
+            return self.inner()
+        if tokens.accept("execute immediate"):
+            return type(self)(tokens.unquoted()).script() if self._sees_one_string() else [self.dynamic(piece)]
+        if tokens.accept("set"):
+            names = [item.text for item in tokens.listed()] or [tokens.identifier().name]
+            tokens.expect("=")
+            into = [Target((exp.Identifier(this=f"${name}", quoted=False),)) for name in names]
+            value = self.expression()
+            if len(into) == 1:
+                return [blocks.Assign(piece, into[0], value)]
+            query = value.text if self.within(value).peek().word in QUERIES else f"SELECT {value.text[1:-1]}"
+            return [Sql(value._replace(text=query), into)]
+        return super().outer()
+
+    def _begins_transaction(self) -> bool:
+        after = self.tokens.peek()
+        return after.word in (";", "transaction", "work", "name") or after.kind == "end"
+
+    def _sees_one_string(self) -> bool:
+        after = self.tokens.peek()
+        return self.tokens.next.kind == "string" and (after.word == ";" or after.kind == "end")
+
+    def body(self, routine: Routine, text: Text, language: str) -> list[Step]:
+        inner = type(self)(text)
+        if inner.tokens.word in ("declare", "begin"):
+            return inner.quoted_body()
+        if routine.kind == "procedure":
+            return inner.script()
+        is_query = inner.tokens.word in QUERIES
+        value = inner.tokens.until()
+        return [Return(value, Sql(value) if is_query else value)]
+
+    def statement(self, piece: Piece, label: str) -> list[Step]:
+        tokens = self.tokens
+        if tokens.word == "begin" and self._begins_transaction():
+            return self.skip()
+        if tokens.accept("let"):
+            return self.declaration()
+        if tokens.word in ("break", "iterate"):
+            return self.jump()
+        if tokens.accept("return table"):
+            return [Return(piece, self.expression())]
+        if tokens.word == "repeat":
+            return self.repeat(piece, label)
+        if tokens.peek().word == ":=" and (steps := self._result_set(piece, 2)):
+            return steps
+        return super().statement(piece, label)
+
+    def declaration(self) -> list[Step]:
+        tokens, piece = self.tokens, self.tokens.here()
+        if tokens.peek().word == "exception":
+            return self.skip()
+        if tokens.peek().word == "resultset":
+            name = tokens.identifier()
+            tokens.seek(piece.start)
+            variable = blocks.Parameter(name, piece._replace(text="resultset"))
+            return [blocks.Declare(piece, variable), *(self._result_set(piece, 3) or self.skip())]
+        if tokens.peek().word == "cursor" and tokens.peek(4).word == ";":  # over a result set
+            name = tokens.identifier()
+            tokens.expect("cursor for")
+            return [blocks.Declare(piece, blocks.Parameter(name, None, self.expression()))]
+        return super().declaration()
+
+    def _result_set(self, piece: Piece, distance: int) -> list[Step]:
+        """`name := (EXECUTE IMMEDIATE ...)`, or `name RESULTSET := (query)`, whose bracket is so far ahead."""
+        tokens = self.tokens
+        first = tokens.peek(distance + 1)
+        if tokens.peek(distance).word != "(" or not (
+            first.word == "execute" or (distance == 3 and first.word in QUERIES)
+        ):
+            return []
+        name = tokens.identifier()
+        tokens.seek(first.start)
+        query = self.dynamic(piece) if tokens.accept("execute immediate") else Sql(self.expression())
+        tokens.expect(")")
+        return [blocks.Open(piece, (name,), query=query)]

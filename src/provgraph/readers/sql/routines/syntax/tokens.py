@@ -1,0 +1,206 @@
+"""A cursor over the words of a script, for the block grammars."""
+
+import re
+from collections.abc import Container, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.parsing import SqlSyntaxError
+from provgraph.readers.sql.splitting import Piece, Text, marks
+
+_ENDS = ("end", "batch")
+
+
+class Token(NamedTuple):
+    kind: str  # word, name (quoted), string, number, mark, unclosed, batch or end
+    word: str  # a word in lower case, or a mark; nothing for the other kinds
+    start: int
+    end: int
+
+
+@cache
+def _lexer(family: str, delimiter: str) -> re.Pattern[str]:
+    letter = r"[\w$#@]" if family in ("tsql", "oracle") else r"[\w$]"
+    if delimiter != ";":
+        letter = rf"(?:(?!{re.escape(delimiter)}){letter})"
+    return re.compile(
+        rf"{marks(family, delimiter)}|(?P<number>\d+(?:\.\d+)?(?!\w))|(?P<word>(?:@@?|##?|\$(?=\w)|\w){letter}*)"
+        r"|(?P<mark>:=|::|=>|\.\.|<<|>>|\|\||[<>!]=|<>|[-+*/|&^]=|\S)",
+        re.IGNORECASE | re.MULTILINE,
+    )
+
+
+class Tokens:
+    def __init__(self, source: Text) -> None:
+        self.source = source
+        self.previous = Token("end", "", 0, 0)
+        self.next = self.at(0)
+
+    @classmethod
+    def of(cls, piece: Piece, rules: Rules) -> "Tokens":
+        return cls(Text(piece.text, rules, piece.line))
+
+    def at(self, position: int) -> Token:
+        """The first token from a position on."""
+        source, text = self.source, self.source.text
+        lexer = _lexer(source.rules.family, source.delimiter)
+        while match := lexer.search(text, position):
+            kind, start, position = match.lastgroup or "", match.start(), match.end()
+            if kind in ("word", "mark"):
+                return Token(kind, match.group().lower(), start, position)
+            if kind == "quote":
+                position, closed = source.after_quote(match.group(), position)
+                return Token(self._quoted(text[start]) if closed else "unclosed", "", start, position)
+            if kind == "block":
+                if (after := source.after_comment(position)) is None:
+                    return Token("unclosed", "", start, len(text))
+                position = after
+            elif kind != "comment":
+                return Token(kind, "", start, position)
+        return Token("end", "", len(text), len(text))
+
+    def _quoted(self, mark: str) -> str:
+        names = "`[" if self.source.rules.family in ("mysql", "hive", "bigquery") else '"`['
+        return "name" if mark in names else "string"
+
+    def __iter__(self) -> Iterator[Token]:
+        while self.next.kind != "end":
+            yield self.take()
+
+    def seek(self, position: int) -> None:
+        self.previous = Token("mark", "", position, position)
+        self.next = self.at(position)
+
+    def take(self) -> Token:
+        self.previous, self.next = self.next, self.at(self.next.end)
+        return self.previous
+
+    def peek(self, distance: int = 1) -> Token:
+        token = self.next
+        for _ in range(distance):
+            token = self.at(token.end)
+        return token
+
+    @property
+    def word(self) -> str:
+        return self.next.word
+
+    @property
+    def finished(self) -> bool:
+        """Whether the text or the batch is over."""
+        return self.next.kind in _ENDS
+
+    @property
+    def stopped(self) -> bool:
+        return self.next.word == ";" or self.next.kind in _ENDS
+
+    def sees(self, phrase: str) -> bool:
+        token = self.next
+        first, *rest = phrase.split()
+        return token.word == first and all((token := self.at(token.end)).word == word for word in rest)
+
+    def accept(self, *phrases: str) -> str:
+        """Take the first of the phrases that comes next, and give it."""
+        for phrase in phrases:
+            if self.sees(phrase):
+                for _ in phrase.split():
+                    self.take()
+                return phrase
+        return ""
+
+    def expect(self, *phrases: str) -> str:
+        if found := self.accept(*phrases):
+            return found
+        raise self.error(f"{' or '.join(phrases).upper()} is expected")
+
+    def error(self, cause: str, at: int | None = None) -> SqlSyntaxError:
+        source, near = self.source, self.spelled(self.next)[:40].strip()
+        place = f' near "{near}"' if near and at is None else ""
+        at = (self.previous if self.finished else self.next).start if at is None else at
+        first = max(source.text.rfind("\n", max(at - 100, 0), at) + 1, at - 100)
+        fragment = source.text[first : first + 200].split("\n")[0].strip()
+        return SqlSyntaxError(
+            f"syntax error{place}: {cause} (read as {source.rules.name}).", source.line_at(at), fragment
+        )
+
+    def spelled(self, token: Token) -> str:
+        return self.source.text[token.start : token.end]
+
+    def here(self) -> Piece:
+        """The start of the next statement, which stands for it in reports."""
+        start = self.next.start
+        return Piece(self.source.text[start : start + 200].split("\n")[0].rstrip(), self.source.line_at(start), start)
+
+    def since(self, start: int) -> Piece:
+        return self.source.piece(start, max(self.previous.end, start))
+
+    def rest(self) -> Piece:
+        start = self.next.start
+        self.seek(len(self.source.text))
+        return self.since(start)
+
+    def identifier(self) -> exp.Identifier:
+        if self.next.kind not in ("word", "name"):
+            raise self.error("a name is expected")
+        token = self.take()
+        text = self.spelled(token)
+        if token.kind == "name":
+            return exp.Identifier(this=text[1:-1].replace(text[-1] * 2, text[-1]), quoted=True)
+        return exp.Identifier(this=text, quoted=False)
+
+    def path(self) -> tuple[exp.Identifier, ...]:
+        """A dotted name."""
+        parts = [self.identifier()]
+        while self.word in (".", "..") and self.peek().kind in ("word", "name"):
+            if self.take().word == "..":
+                parts.append(exp.Identifier(this=self.source.rules.built_in_schema or "", quoted=False))
+            parts.append(self.identifier())
+        if self.source.rules.family == "bigquery":
+            return tuple(exp.Identifier(this=name, quoted=True) for part in parts for name in part.name.split("."))
+        return tuple(parts)
+
+    def until(self, stops: Container[str] = ()) -> Piece:
+        """The text up to one of the words outside brackets and CASE, or to the end of the statement."""
+        start = self.next.start
+        depth = cases = 0
+        while not self.stopped:
+            word = self.word
+            if depth == 0 and (word == ")" or (not cases and word in stops and self.previous.word != ".")):
+                break
+            if self.next.kind == "unclosed":
+                raise self.error("a quote or comment is not closed", self.next.start)
+            depth += (word in ("(", "[")) - (word == ")" or (word == "]" and depth > 0))
+            cases += (word == "case") - (word == "end" and cases > 0)
+            self.take()
+        return self.since(start)
+
+    def listed(self) -> list[Piece]:
+        """The items of a list in brackets, if one comes next."""
+        if not self.accept("("):
+            return []
+        items = self.items()
+        self.expect(")")
+        return items
+
+    def items(self, stops: tuple[str, ...] = ()) -> list[Piece]:
+        items = [self.until((",", *stops))]
+        while self.accept(","):
+            items.append(self.until((",", *stops)))
+        return [item for item in items if item.text]
+
+    def unquoted(self) -> Text:
+        """The contents of the string that comes next, as code."""
+        token = self.take()
+        text, rules = self.spelled(token), self.source.rules
+        if text[0] == "$":
+            width = text.index("$", 1) + 1
+            inner = text[width:-width]
+        elif text[:3] in ("'''", '"""') and rules.family == "bigquery":
+            inner = text[3:-3]
+        else:
+            inner = text[text.index(text[-1]) + 1 : -1].replace("''", "'")
+            inner = inner.replace("\\'", "'") if text[0] != "'" or rules.family == "snowflake" else inner
+        return Text(inner, rules, self.source.line_at(token.start))

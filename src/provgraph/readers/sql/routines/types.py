@@ -1,0 +1,92 @@
+"""What a declared type says of a variable: whether it is a record, which fields it has, and whether it holds many."""
+
+import re
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.model.names import Column
+from provgraph.readers.sql.flow import Field
+from provgraph.readers.sql.routines import values
+from provgraph.readers.sql.routines.blocks import DeclareType, Path
+from provgraph.readers.sql.routines.library import TYPE
+from provgraph.readers.sql.routines.state import SCALAR, UNKNOWN_KIND, Kind
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.tables import Table
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_SCALAR = re.compile(
+    r"\[?(?:(?:tiny|small|medium|big|byte)?int(?:eger|\d+)?|n?(?:var)?char(?:2|acter)?|(?:tiny|medium|long|n)?text|string"
+    r"|number|(?:big)?numeric|dec(?:imal)?|(?:small)?money|real|float\d*|double|bit|bool(?:ean)?|(?:small)?date(?:time\w*)?"
+    r"|time(?:stamp\w*)?|interval|uuid|uniqueidentifier|sysname|xml|jsonb?|variant|bytea|bytes|(?:var)?binary(?:_\w+)?"
+    r"|n?[bc]lob|raw|long|rowid|pls_integer|natural|positive|oid|name|regclass|void|enum|geography|array|anyelement)\b",
+    re.IGNORECASE,
+)
+_CURSORS = ("refcursor", "sys_refcursor", "cursor", "resultset")
+_MANY, _TABLE = Column("#many", ""), Column("#table", "")  # marks among the stored fields of a type
+
+
+def kind_of(run: "Interpreter", written: Piece | None) -> Kind:
+    if written is None or not written.text:
+        return SCALAR
+    tokens = Tokens.of(written, run.rules)
+    try:
+        path = tokens.path()
+        anchor = tokens.accept("% rowtype", "% type")
+        if not anchor and len(path) == 1 and _SCALAR.match(written.text):
+            return SCALAR
+        variable, rest = run.names.variable(path)
+        if anchor == "% type":
+            return variable.kind if variable and not rest else SCALAR
+        if variable is not None and variable.cursor is not None:
+            items = values.items_of(run.value_of(variable).node)
+            known = [item.column for item in items if isinstance(item, Field)]
+            return Kind(tuple(known)) if len(known) == len(items) else UNKNOWN_KIND
+        if path[-1].name.lower() in (*_CURSORS, "record"):
+            return Kind((), many=path[-1].name.lower() in _CURSORS)
+        if not anchor and (kind := named(run, path)):
+            return kind
+        if anchor or run.rules.family == "postgres":  # there each table is a type too
+            shape = run.tables.shape(table_of(run, path))
+            return Kind(shape.columns if shape.complete else ())
+    except InputError:
+        pass
+    return SCALAR if run.rules.family in ("tsql", "mysql") else UNKNOWN_KIND
+
+
+def is_scalar(written: Piece) -> bool:
+    return bool(_SCALAR.match(written.text))
+
+
+def table_of(run: "Interpreter", path: Path) -> Table:
+    parts = dict(zip(("this", "db", "catalog"), (part.copy() for part in reversed(path)), strict=False))
+    return run.tables.find(exp.Table(**parts))
+
+
+def named(run: "Interpreter", path: Path) -> Kind | None:
+    library = run.script.library
+    if len(path) == 1 and (own := run.machine.names.get(f"type {path[0].name.lower()}")):
+        return own.kind
+    stored = library.find(library.folded(path), TYPE, run.routine)
+    if stored is None:
+        return None
+    fields = tuple(column for column in stored if column not in (_MANY, _TABLE))
+    return Kind(fields or None, _MANY in stored, _TABLE in stored)
+
+
+def declared(run: "Interpreter", step: DeclareType) -> Kind:
+    if step.element is not None:
+        return Kind(kind_of(run, step.element).fields, many=True)
+    fields = [(run.rules.column(one.name), one.type) for one in step.fields if one.name]
+    return Kind(
+        tuple(column._replace(type=text.text if step.table and text else "") for column, text in fields),
+        table=step.table,
+    )
+
+
+def stored(kind: Kind) -> list[Column]:
+    return [*(kind.fields or ()), *[_MANY] * kind.many, *[_TABLE] * kind.table]
