@@ -9,7 +9,8 @@ from provgraph.model.errors import InputError
 from provgraph.model.prov import ID, PROV, XSD, Bundle, Statement, date_time
 
 MAX_DEPTH = 100  # of XML elements, and of JSON objects and arrays
-MAX_STATEMENTS = 1_000_000  # or triples
+MAX_STATEMENTS = 250_000
+MAX_TRIPLES = 1_000_000
 NAME_TYPES = (XSD + "QName", PROV + "QUALIFIED_NAME", PROV + "QualifiedName")
 _KNOWN = {"prov": PROV, "xsd": XSD, "xs": XSD}
 _ABSOLUTE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|(?:urn|mailto|doi|tag|file):", re.IGNORECASE)
@@ -71,9 +72,10 @@ def checked_language(tag: str, line: int) -> str:
     return tag
 
 
-def check_count(count: int, line: int) -> None:
-    if count > MAX_STATEMENTS:
-        raise InputError(f"the file has more than {MAX_STATEMENTS:,} statements, which is the limit. Split it.", line)
+def check_count(count: int, line: int, triples: bool = False) -> None:
+    limit, what = (MAX_TRIPLES, "triples") if triples else (MAX_STATEMENTS, "statements")
+    if count > limit:
+        raise InputError(f"the file has more than {limit:,} {what}, which is the limit. Split it.", line)
 
 
 def too_deep(line: int) -> InputError:

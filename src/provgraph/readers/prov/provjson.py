@@ -48,9 +48,7 @@ def read_json(root: Any, scope: Scope) -> Document:
             raise InputError("a bundle cannot hold another bundle.", nested.line)
         bundles.append((inner.name(member.key, member.line), inner.statements()))
         declared = inner.prefixes | declared
-    document = Document(tuple(top.statements()), names.bundles_of(bundles), tuple(declared.items()))
-    names.check_count(sum(1 for _ in document.everything()), 1)
-    return document
+    return Document(tuple(top.statements()), names.bundles_of(bundles), tuple(declared.items()))
 
 
 def _object(member: Member) -> Members:

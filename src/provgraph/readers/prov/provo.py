@@ -27,7 +27,7 @@ from provgraph.model.prov import (
     parties,
     statement,
 )
-from provgraph.readers.prov.names import Scope
+from provgraph.readers.prov.names import Scope, check_count
 from provgraph.readers.prov.triples import Graphs, Triple
 
 MAX_COMBINATIONS = 10_000  # of the subjects and objects that one qualified relation has
@@ -106,7 +106,10 @@ class _Graph:
 
     def statements(self) -> tuple[Statement, ...]:
         plain = [one for subject in self._lines for one in self._plain(subject)]
-        qualified = [one for node in self._lines for one in self._qualified(node)]
+        qualified: list[Statement] = []
+        for node, line in self._lines.items():
+            qualified += self._qualified(node)
+            check_count(len(qualified), line)
         relations = qualified + list(_unsaid(plain, qualified))
         roles = dict(party for one in reversed(relations) for party in parties(one))
         elements = [one for node in self._lines for one in self._elements(node, roles.get(node))]

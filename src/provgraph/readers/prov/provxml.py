@@ -85,7 +85,6 @@ class XmlReader:
         found: list[Statement] = []
         for element in parent:
             self._count += 1
-            names.check_count(self._count, line_of(element))
             # Some producers write a bundle's content inside the element that should only declare it.
             wraps = element.tag == _P + "bundle" and any(child.tag in _TAGS for child in element)
             if element.tag == _P + "bundleContent" or wraps:

@@ -12,7 +12,7 @@ from provgraph.readers.prov.lineage.exported import Exported, divide
 from provgraph.readers.prov.lineage.flows import flows
 from provgraph.readers.prov.lineage.processes import processes
 from provgraph.readers.prov.marklogic.versions import chained
-from provgraph.readers.prov.names import Scope
+from provgraph.readers.prov.names import Scope, check_count
 from provgraph.readers.registry import Source
 
 _ATTRIBUTES = (LABEL, LOCATION, ROLE, TYPE, VALUE)
@@ -21,6 +21,9 @@ _ATTRIBUTES = (LABEL, LOCATION, ROLE, TYPE, VALUE)
 def reading_of(source: Source, catalog: Catalog) -> Reading:
     scope, namespace = Scope(source.job), source.settings.namespace
     document = read_document(source.content, scope, source.settings.encoding)
+    # Checked here and not by the parsers, as a stored record must be read whatever its size.
+    for count, one in enumerate(document.everything(), 1):
+        check_count(count, one.line)
     entities = Entities(document, namespace, scope.namespace, catalog)
     own, foreign = divide(document)
     statements = chained(foreign, entities)

@@ -113,7 +113,7 @@ def _parse(text: str, syntax: ox.RdfFormat, scope: Scope) -> Graphs:
     try:
         parser = ox.parse(cast(BinaryIO, lines), syntax, base_iri=scope.base)
         for count, quad in enumerate(parser, 1):
-            names.check_count(count, lines.line)
+            names.check_count(count, lines.line, triples=True)
             term, graph = quad.object, quad.graph_name
             subject = node(quad.subject)
             value = _literal(term) if isinstance(term, ox.Literal) else node(term)
