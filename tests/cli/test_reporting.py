@@ -62,3 +62,25 @@ def test_a_file_that_failed_whole_shows_until_it_is_mended(shown, disk, tmp_path
     assert "revision 1 stays in force" in shown().out
     disk.load(write(tmp_path, FILES) / "good.sql", dialect="postgres")
     assert disk.report("good.sql").ok
+
+
+def test_each_statement_has_its_status(shown):
+    found = json.loads(shown("--format", "json").out)
+    statements = {file["path"]: [(one["line"], one["status"]) for one in file["statements"]] for file in found["files"]}
+    assert statements == {
+        "empty.sql": [],
+        "good.sql": [(1, "success")],
+        "part.sql": [(1, "success"), (3, "syntax-error")],
+        "unsure.sql": [(1, "missing-metadata")],
+        "wrong.sql": [(1, "syntax-error")],
+    }
+    assert list(found["statement_counts"].values()) == [2, 0, 2, 1, 0]
+    assert "1 of 2 statements traced in full" in shown().out
+
+
+def test_csv_puts_a_problem_beside_its_statement(shown):
+    rows = csv.DictReader(shown("part.sql", "--format", "csv").out.splitlines())
+    assert [(row["statement_line"], row["status"], row["line"]) for row in rows] == [
+        ("1", "success", ""),
+        ("3", "syntax-error", "4"),
+    ]

@@ -159,10 +159,11 @@ def test_a_name_that_is_known_only_at_run_time_is_reported_and_can_be_given(load
         ("a.py", 'db.execute("create view v as select id from s")\ndb.execute(make_query())'),
     ],
 )
-def test_sql_that_is_made_at_run_time_is_reported(load, name, program):
+def test_sql_that_is_made_at_run_time_is_reported(load, space, name, program):
     (file,) = load({name: program}).files
     assert (file.status, [problem.line for problem in file.problems]) == ("partial", [2])
     assert "make_query" in file.problems[0].fragment
+    assert [one.status for one in space.report().files[0].statements] == ["success", "other-error"]
 
 
 @pytest.mark.parametrize(
@@ -211,6 +212,7 @@ def test_a_rule_may_name_the_elements_and_attributes(load, space):
         ("select the rows from a file", False),
         ("delete from cache has failed.", False),
         ("update available", False),
+        ("BEGIN { n = 0; } END { print n }", False),
     ],
 )
 def test_sql_is_told_from_prose(text, is_sql):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from provgraph.readers.preprocessing.variables import substituted
@@ -111,6 +113,10 @@ def test_psql_quotes_a_value():
         ("hive", "WHERE day IN (${days})"),
         ("hive", "WHERE day IN ${days}"),
         ("hive", "WHERE day > date_sub('2020-01-01', ${n})"),
+        ("hive", "WHERE day > current_date - INTERVAL ${n} DAY"),
+        ("oracle", "WHERE day > sysdate - INTERVAL '$(n)' DAY"),
+        ("postgres", "WHERE day > now() - INTERVAL :'span'"),
+        ("postgres", "WHERE day > now() - INTERVAL '${span}'"),
         ("hive", "WHERE CAST(day AS ${type}) > 0"),
         ("hive", "WHERE day > ${n}.5 LIMIT ${rows}"),
         ("postgres", "WHERE day > now() - INTERVAL '{{ n }} days'"),
@@ -126,7 +132,7 @@ def test_psql_quotes_a_value():
 def test_a_value_that_is_not_given_is_never_taken_for_a_column(load, space, dialect, ending):
     assert load(f"INSERT INTO t (id) SELECT id FROM s {ending};", dialect=dialect).ok
     assert {edge.lower() for edge in arrows(space.edges())} == {"s.id -> t.id data", "s.day -> t row-control"}
-    assert not any("pgvar" in edge.expression.lower() for edge in space.edges() if edge.expression)
+    assert not any(re.search("(?i)pgvar|pgbare|[0-9]{9}", edge.expression) for edge in space.edges() if edge.expression)
 
 
 def test_an_expression_shows_its_variable_as_written_and_a_note_lists_it(load, space):
@@ -187,6 +193,20 @@ def test_a_variable_that_touches_no_lineage_is_not_reported(load):
     assert load("GRANT SELECT ON &owner..t TO &reader;\nCREATE VIEW v AS SELECT id FROM s;", dialect="oracle").ok
 
 
+def test_only_the_statements_that_a_missing_name_touches_are_marked(load, space):
+    load(
+        "INSERT INTO t (a)\nSELECT a FROM ${d}.s;\nINSERT INTO t (a) SELECT a FROM s;\nDELETE FROM ${d}.s WHERE a = 1;"
+    )
+    statuses = [(one.line, one.status) for one in space.report().files[0].statements]
+    assert statuses == [(1, "missing-metadata"), (3, "success"), (4, "missing-metadata")]
+
+
+def test_a_variable_in_dynamic_sql_or_in_a_routines_name_is_traced(load, space):
+    load("CREATE PROC [$(s)].p AS\nEXEC('INSERT t (a) SELECT a FROM $(db).dbo.s');\nEXEC [$(s)].q", dialect="tsql")
+    assert arrows(space.edges()) == {"$(db).dbo.s.a -> t.a data"}
+    assert [(row["caller"], row["callee"]) for row in space.query(template="routine-calls")] == [("$(s).p", "$(s).q")]
+
+
 def test_lines_point_into_the_original_when_a_value_has_several(load):
     (file,) = load("SELECT ${columns}\nFROM s;\nSELEC nothing at all;", variables={"columns": "a,\nb,\nc"}).files
     assert [problem.line for problem in file.problems] == [3]
@@ -213,11 +233,12 @@ def test_every_hive_statement_that_moves_data_yields_lineage(space, variables):
     report = space.load(folder, dialect="hive", variables=variables)
     assert {file.status for file in report.files} <= {"success", "missing-metadata"}
     assert all("has no value" in problem.message for file in report.files for problem in file.problems)
-    inserts = sum(path.read_text().upper().count("INSERT ") for path in folder.rglob("*.hql"))
-    written = space.query(
-        "SELECT DISTINCT ?p { ?p a pg:Process ; pg:operation ?o FILTER(STRSTARTS(LCASE(?o), 'insert')) "
-        "?e pg:inProcess ?p ; a prov:Derivation }"
+    moving = [(file.path, one.line) for file in space.report().files for one in file.statements if one.moves_data]
+    traced = space.query(
+        "SELECT DISTINCT ?path ?line { GRAPH ?job { ?job rdfs:label ?path . "
+        "?edge a prov:Derivation ; pg:inProcess/pg:line ?line } }"
     )
-    assert len(list(written)) == inserts >= 10
+    assert sorted((row["path"], row["line"]) for row in traced) == moving
+    assert len(moving) >= sum(path.read_text().upper().count("INSERT ") for path in folder.rglob("*.hql")) > 0
     database = variables.get("dbname", "${hiveconf:dbname}")
     assert any(edge.target_dataset == f"{database}.dns" and edge.target_column == "ip_src" for edge in space.edges())

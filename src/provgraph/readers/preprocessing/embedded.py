@@ -17,7 +17,7 @@ _SQL = re.compile(
     r"|materialized|unlogged|transient|volatile|multiset|set|secure)\s+)*(?:table|view|proc|procedure|function|trigger)\s+\S"
     r"|(?<=with)\s+(?:recursive\s+)?\S+\s*(?:\([^)]*\)\s*)?as\s*\(|(?<=from)\s.{0,20000}?\binsert\s+(?:into|overwrite)\s"
     rf"|(?<=copy)\s+{_NAME}\s*(?:\([^)]*\)\s*)?(?:from|to)\s+(?:'|std)|(?<=copy)\s+into\s|(?<=load)\s+data\s+(?:local\s+)?in(?:path|file)\s"
-    r"|(?:(?<=declare)|(?<=begin))\s[^;]*;.*?\bend\b)",
+    r"|(?:(?<=declare)|(?<=begin))\s[^;{]*;.*?\bend\b)",
     re.IGNORECASE | re.DOTALL,
 )
 _ARTICLE = re.compile(r"\s(?:the|your)\s", re.IGNORECASE)

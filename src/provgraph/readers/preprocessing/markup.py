@@ -92,7 +92,7 @@ class _Finder:
     def passages(self, element: _Element) -> Iterator[tuple[_Element, Text]]:
         for name, value in element.attributes.items():
             if f"@{name}" in self.wanted if self.wanted else looks_like_sql(value):
-                yield element, all_at(value, element.line)
+                yield element, all_at(re.sub(r"\r\n?", "\n", value), element.line)
         children = element.children()
         speaks = any(isinstance(part, Text) and part.text.strip() for part in element.content)
         if element.name in self.wanted if self.wanted else speaks:

@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from provgraph.model.errors import InputError, UsageError
-from provgraph.model.revisions import Problem, Reading, Rule, Settings
+from provgraph.model.revisions import Problem, Reading, Rule, Settings, StatementReport
 from provgraph.model.shapes import Catalog
 from provgraph.readers.preprocessing.lines import starting_at
 from provgraph.readers.preprocessing.passwords import masked_sql, masked_text, may_have_passwords
@@ -80,6 +80,7 @@ def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) ->
         reading,
         status=status,
         problems=(*draft.problems, *reading.problems),
+        statements=(*reading.statements, *(StatementReport(one.line, "EXECUTE", one.status) for one in draft.problems)),
         notes=(*draft.notes, *reading.notes),
         rewrites=tuple(dict.fromkeys(draft.rewrites)),
     )

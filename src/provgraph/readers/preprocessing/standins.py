@@ -18,7 +18,9 @@ from provgraph.readers.preprocessing.lines import Edit, edited
 from provgraph.readers.preprocessing.scanning import Assignment, Use, scan
 
 _BARE = "pgbare"  # marks quotes that are not the user's
-_STAND_IN = re.compile(rf"'{_BARE}|{_BARE}'?|pgvar[0-9a-f]{{10}}", re.IGNORECASE)
+_NUMBER = "707172737"  # starts a stand-in where only a number parses
+_INTERVAL = re.compile(r"interval\s*'?-?\Z", re.IGNORECASE)
+_STAND_IN = re.compile(rf"'{_BARE}|{_BARE}'?|pgvar[0-9a-f]{{10}}|{_NUMBER}[0-9]{{9}}", re.IGNORECASE)
 _CUT = re.compile(rf"'?(?:{_BARE})?pgvar[0-9a-f]{{0,9}}(?![0-9a-f])")  # by the end of a fragment
 _WORD = re.compile(r"\w*")
 _GOES_ON = re.compile(r"[\w/]|[\]`\"]?\.")
@@ -105,7 +107,7 @@ class StandIns:
         text = edited(
             source[start:end], ((use.start - start, use.end - start, w) for use, w in zip(uses, words, strict=True))
         ).text
-        role, text = self._form(first, text, source[start - 2 : start], source[end : end + 100])
+        role, text = self._form(first, text, source[max(start - 20, 0) : start], source[end : end + 100])
         alone = first.position is not None and not first.position.before
         for use, word in zip(uses, words, strict=True):
             opening = 0 if alone else self._line(first.opening)
@@ -114,15 +116,19 @@ class StandIns:
 
     def _form(self, use: Use, word: str, behind: str, ahead: str) -> tuple[str, str]:
         """Where a value may stand it is a literal, so that it can never be taken for a column."""
+        if _INTERVAL.search(behind):
+            if use.position is None:
+                return "value", self._number(word)
+            return "value", f"'{self._number(word)}'"
         if use.position is None or use.quote == '"':
             return "name", word
         if use.quote:
             return "name", f"'{word}'"
         role, before = use.position
         rest = _STAND_IN.sub("", word)
-        if re.fullmatch(r"\d\.", behind) or re.match(r"\.\d", ahead) or before in BEFORE_NUMBER:
-            return "value", "1"
-        if role == "type" or behind == "::":
+        if re.search(r"\d\.\Z", behind) or re.match(r"\.\d", ahead) or before in BEFORE_NUMBER:
+            return "value", self._number(word)
+        if role == "type" or behind.endswith("::"):
             return "value", "varchar"
         if role in ("table", "name") or ahead.startswith((".", "(")) or not re.fullmatch(r"\d*[LD]?", rest):
             return "name", word
@@ -139,6 +145,11 @@ class StandIns:
         written = f":{use.name}" if use.quote else self._source[use.start : use.end].rstrip(".")
         self._written.setdefault(word, " ".join(written.split()))
         return word
+
+    def _number(self, word: str) -> str:
+        number = f"{_NUMBER}{int(sha256(word.encode()).hexdigest(), 16) % 10**9:09}"
+        self._written[number] = self.restored(word)
+        return number
 
     def _line(self, offset: int) -> int:
         return bisect_left(self._breaks, offset) + 1
