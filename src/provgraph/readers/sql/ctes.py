@@ -8,6 +8,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.sql import expressions, ordering, queries, setops, sources
 from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.flow import Field, Node, Relation
+from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Alias, Range, Scope
 
 
@@ -66,7 +67,7 @@ def _with_search_columns(relation: Relation, clause: exp.Expr, scope: Scope) -> 
     own = Scope(scope.context, ranges=[Range((), "the CTE", relation)])
     added = []
     for part in filter(None, (clause.args.get("search"), clause.args.get("cycle"))):
-        keys = (expressions.as_column([key]) for key in part.this.find_all(exp.Identifier))
+        keys = (as_column([key]) for key in part.this.find_all(exp.Identifier))
         value = Node(expressions.evaluate(key, own) for key in keys)
         names = filter(None, (part.expression, part.args.get("using")))
         added += [Field(column, value) for column in sources.column_names(list(names), scope)]

@@ -1,12 +1,12 @@
 """Tells the inputs that land in an expression's value from those that only decide it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from sqlglot import exp
 
-from provgraph.readers.sql import queries, stars, table_functions
+from provgraph.readers.sql import methods, queries, stars, table_functions
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, member, struct
 from provgraph.readers.sql.scopes import Alias, Scope
 
@@ -15,10 +15,7 @@ _CONSTANT = {bool, exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identif
 _MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.Bracket}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
 _QUANTIFIERS = (exp.Any, exp.All)
-_NAMED = (exp.Anonymous, exp.PropertyEQ, exp.Kwarg, exp.ColumnDef, exp.OpenJSONColumnDef, exp.ScopeResolution)
-_ALL_NAMES = (exp.Table, exp.TableAlias, exp.Lambda, exp.DataType, exp.Parameter, exp.Collate)
 _TAKES_A_UNIT = re.compile(r"(?:date|time|datetime|timestamp)_?(?:add|sub|diff|part|name|trunc|bucket)(?:_big)?")
-_METHODS = re.compile(r"value|query|exist|nodes|modify|write|tostring|st[a-z]+|get[a-z]+|isdescendantof|extract")
 _DATE_PART = re.compile(
     r"(?:year|quarter|month|(?:iso_?)?week|(?:week)?day|hour|minute|(?:milli|micro|nano)?second)s?|dayof(?:year|week)"
     r"|yy|yyyy|qq|mm|dd|dw|dy|wk|ww|hh|mi|ss|ms|epoch"
@@ -46,12 +43,6 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
         else:
             pending.extend([(child, deciding) for child in part.iter_expressions(reverse=True)])
     return Node(data, control, origin)
-
-
-def as_column(parts: Sequence[exp.Expr]) -> exp.Column:
-    """A dotted name that the parser took for something else."""
-    names = ("this", "table", "db", "catalog")
-    return exp.Column(**{name: part.copy() for name, part in zip(names, reversed(parts), strict=False)})
 
 
 def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
@@ -163,44 +154,7 @@ def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
         return [(member(evaluate(syntax.this, scope), scope.context.rules.column(syntax.expression)), False)]
     if isinstance(syntax.expression, exp.Star):
         return [(syntax.this, False)]
-    # `schema.function(x)`, or `column.method(x)`
-    left = syntax.this
-    if isinstance(left, exp.Identifier | exp.Dot | exp.Column) and not left.find(exp.Func, exp.Parameter):
-        names = list(left.parts if isinstance(left, exp.Column) else left.find_all(exp.Identifier, bfs=False))
-        if not names or not _is_method(names, syntax.expression.name, scope):
-            return [(syntax.expression, False)]
-        left = as_column(names)
-    else:
-        _restore_columns(left)
-    return [(left, False), (syntax.expression, False)]
-
-
-def _restore_columns(value: exp.Expr) -> None:
-    """Before a method call the parser turns every column into a bare name, even deep inside a subquery."""
-    for part in list(value.walk(prune=lambda node: isinstance(node, exp.Column) or _is_name(node))):
-        parent = part.parent
-        called = isinstance(parent, exp.Dot) and (part is parent.expression or isinstance(parent.expression, exp.Func))
-        label = part.arg_key in ("alias", "using") or (part.arg_key == "this" and isinstance(parent, _NAMED))
-        if _is_name(part) and not called and not label and not isinstance(parent, _ALL_NAMES):
-            part.replace(as_column(list(part.find_all(exp.Identifier, bfs=False))))
-
-
-def _is_name(syntax: exp.Expr) -> bool:
-    while isinstance(syntax, exp.Dot) and isinstance(syntax.expression, exp.Identifier):
-        syntax = syntax.this
-    return isinstance(syntax, exp.Identifier)
-
-
-def _is_method(names: Sequence[exp.Expr], method: str, scope: Scope) -> bool:
-    rules = scope.context.rules
-    key = rules.column(names[0]).key
-    if len(names) > 1 and scope.range_named(names[:1]):
-        return True
-    ranges = [one for outer in scope.outwards() for one in outer.ranges]
-    if rules.family == "tsql":
-        built_in = len(names) == 1 and key != "dbo" and bool(_METHODS.fullmatch(method.lower()))
-        return built_in and any(one.relation.named(key) or one.relation.gaps for one in ranges)
-    return rules.family in ("duckdb", "oracle") and any(one.relation.named(key) for one in ranges)
+    return [(methods.receiver(syntax, scope), False), (syntax.expression, False)]
 
 
 def _bracket(syntax: exp.Bracket, scope: Scope) -> _Parts:

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql import expressions, queries, setops, sources, writing
 from provgraph.readers.sql.flow import Field, Node, Relation, blurred
+from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
@@ -59,7 +60,7 @@ def transfer(syntax: exp.Copy, scope: Scope) -> None:
         _load(syntax, name, listed, found, scope)
         return
     if listed:
-        columns = [expressions.as_column([column]) for column in listed]
+        columns = [as_column([column]) for column in listed]
         name = exp.Select(expressions=columns, from_=exp.From(this=name.copy()))
     relation = queries.query(name, scope)
     if isinstance(name, exp.Table):

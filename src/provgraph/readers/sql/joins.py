@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql import expressions, sources
 from provgraph.readers.sql.flow import JOINED, Field, Gap, Item, Node, Relation, blurred
+from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.scopes import Range, Scope
 
@@ -50,7 +51,7 @@ def _array_join(clause: exp.Join, scope: Scope) -> None:
     for part in (clause.this, *clause.expressions):
         array = part.unalias()
         if isinstance(array, exp.Table):
-            array = expressions.as_column(array.parts)
+            array = as_column(array.parts)
         value = expressions.evaluate(array, scope)
         scope.conditions.append(expressions.deciding([value], scope.context.origin("unnest", array, scope.label)))
         if part.alias:

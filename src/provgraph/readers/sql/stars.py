@@ -8,6 +8,7 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.readers.sql import expressions, queries
 from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, blurred, member, members_of
+from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
 
 
@@ -29,7 +30,7 @@ def expand(syntax: exp.Expr, scope: Scope) -> list[Item]:
 
 
 def _fields(syntax: exp.Expr, scope: Scope) -> list[Item]:
-    value = expressions.as_column(syntax.parts[:-1]) if isinstance(syntax, exp.Column) else syntax.this
+    value = as_column(syntax.parts[:-1]) if isinstance(syntax, exp.Column) else syntax.this
     node = expressions.evaluate(value, scope)
     if (columns := members_of(node)) is not None:
         return [Field(column, member(node, column)) for column in columns]

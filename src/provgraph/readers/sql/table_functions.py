@@ -8,6 +8,7 @@ from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, sources
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, member, members_of
 from provgraph.readers.sql.grammar.fragments import may_hold_secrets
+from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
 
 # Built-in functions whose rows come from their arguments alone, with the names of their columns.
@@ -68,7 +69,7 @@ def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
         ranges = [one for outer in scope.outwards() for one in outer.ranges]
         named = scope.range_named(table.parts[:1])
         if (named and (named.aliased or len(table.parts) == 2)) or any(one.relation.named(first) for one in ranges):
-            return exp.Unnest(expressions=[expressions.as_column(table.parts)])
+            return exp.Unnest(expressions=[as_column(table.parts)])
     return None
 
 

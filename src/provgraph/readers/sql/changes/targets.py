@@ -8,6 +8,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, ordering, queries, sources, writing
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, passed_on
+from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.tables import Table
@@ -124,7 +125,7 @@ def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: S
 
 def _sides(syntax: exp.Expr, scope: Scope) -> tuple[list[exp.Expr], exp.Expr]:
     if isinstance(syntax, exp.Dot) and isinstance(syntax.expression, exp.Func):  # `column.WRITE(...)`
-        return [expressions.as_column(list(syntax.this.find_all(exp.Identifier, bfs=False)))], syntax
+        return [as_column(list(syntax.this.find_all(exp.Identifier, bfs=False)))], syntax
     if not isinstance(syntax, exp.EQ):
         context = scope.context
         raise SqlSyntaxError(f"{context.text(syntax)[:60]} is not an assignment.", context.statement.line_of(syntax))

@@ -26,6 +26,7 @@ _NOT_AFTER = {
     T.L_PAREN: {T.COMMA},
     T.ON: _CLAUSES,
     T.GROUP_BY: {T.COMMA, T.R_PAREN} | _CLAUSES,
+    T.ORDER_BY: {T.COMMA, T.R_PAREN} | _CLAUSES,
     T.ALIAS: {T.COMMA, T.R_PAREN, T.SEMICOLON},
     T.IN: _CLAUSES,
     T.DOT: {T.SEMICOLON, T.COMMA, T.R_PAREN},
@@ -44,6 +45,19 @@ def check(words: Words) -> None:
         if not (kind is T.COMMA and lenient and following is not T.COMMA):
             index = list(pairwise([*kinds, T.SEMICOLON])).index((kind, following))
             raise words[index:].error("something is missing after it")
+    for opener, closer in ((T.WHEN, T.THEN), (T.BETWEEN, T.AND)):
+        if opener in kinds and (index := _unanswered(kinds, opener, closer)) is not None:
+            raise words[index:].error(f"its {closer.name} is missing")
+
+
+def _unanswered(kinds: list[T], opener: T, closer: T) -> int | None:
+    waiting: list[int] = []
+    for index in [index for index, kind in enumerate(kinds) if kind is opener or kind is closer]:
+        if kinds[index] is closer:
+            del waiting[-1:]
+        elif kinds[index - 1] not in (T.DOT, T.ALIAS, T.COLON):  # where it is only a name
+            waiting.append(index)
+    return waiting[0] if waiting else None
 
 
 def check_nesting(words: Words) -> None:
