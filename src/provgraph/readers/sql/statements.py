@@ -53,7 +53,7 @@ def _without_edges(tree: exp.Expr, scope: Scope) -> str:
         if tree.expression:
             context.tables.define_stage(tree.name, tree.expression.name)
     elif isinstance(tree, exp.Drop):
-        for name in tree.args.get("tables") or ():
+        for name in tree.args["tables"] if tree.args.get("kind") in ("TABLE", "VIEW") else ():
             context.tables.drop(name)
     elif isinstance(tree, exp.TruncateTable):
         for name in tree.expressions:

@@ -34,6 +34,7 @@ class Table:
     leaves: dict[str, Node] = field(default_factory=dict)
     formulas: dict[str, Callable[[], Node]] = field(default_factory=dict)  # a temporary table's computed columns
     by_nature_temporary: bool = False  # and not just dropped before the script ends
+    global_temporary: bool = False  # this script has defined it, and other scripts may hand rows on in it
     doubt: str = ""  # what must be reported wherever it is used
 
     @property
@@ -160,6 +161,11 @@ class Tables:
             raise InputError("the name of a file is empty.", 0)
         name = Name(self.namespace, ("", "file", uri))
         return self.lasting.setdefault(name, Table(name, (uri,), UNKNOWN, "file"))
+
+    def own_copy(self, table: Table) -> Table:
+        """The rows that a script puts into its own global temporary table are passed through like any others."""
+        contents = Relation([Field(column, Node()) for column in self.shape(table).columns])
+        return self.temporary.setdefault(table.name, Table(table.name, table.parts, table.shape, contents=contents))
 
     def define_stage(self, stage: str, uri: str) -> None:
         name = Name(self.namespace, ("", "file", stage.lower()))

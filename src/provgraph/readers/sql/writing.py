@@ -151,6 +151,8 @@ def empty(table: Table, context: Context, keys: Set[str] | None = None) -> None:
 def store(write: Write, context: Context, counted: Node | None = None) -> None:
     """Add to what a table holds. `counted` is given where rows are added."""
     table = write.table
+    if table.global_temporary and table.contents is None and counted is not None and not context.routine:
+        table = context.tables.own_copy(table)
     if context.guards and write.fields and counted is None:  # as an UPDATE's own WHERE does
         write.fields = [Field(column, Node([node], context.guards)) for column, node in write.fields]
     elif context.guards:

@@ -22,12 +22,12 @@ def create(syntax: exp.Create, scope: Scope) -> None:
     properties = syntax.args["properties"].expressions if syntax.args.get("properties") else []
     temporary = any(isinstance(part, exp.TemporaryProperty) for part in properties)
     body = syntax.expression
-    if any(isinstance(part, exp.GlobalProperty) for part in properties):
-        # Other scripts may hand rows to each other in a global temporary table that this one only defines.
-        temporary = body is not None or id(name) in context.tables.filled
+    shared = any(isinstance(part, exp.GlobalProperty) for part in properties)
+    temporary = temporary or (shared and body is not None)
     ctes.bind(syntax, scope)
     relation = queries.query(body, scope.beside(name.name if temporary or context.doomed else "")) if body else None
     table = context.tables.place(name, temporary, context.doomed)
+    table.global_temporary = shared
     table.type = "table" if syntax.kind == "TABLE" else "view"
     if relation is None:
         _create_empty(table, [*listed, *properties], scope)

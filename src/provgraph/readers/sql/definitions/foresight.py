@@ -19,13 +19,13 @@ def doomed(script: Sequence[Statement], tables: Tables) -> set[int]:
 
     def key(name: exp.Expr) -> tuple[str, ...]:
         parts = [tables.rules.part(part).key for part in name.parts] if isinstance(name, exp.Table) else []
-        mark = ["#"] if parts and name.this.args.get("temporary") else []
+        mark = ["#"] if parts and name.this and name.this.args.get("temporary") else []
         return (*mark, *(parts[1:] if len(parts) == 2 and parts[0] == tables.rules.built_in_schema else parts))
 
     for position in reversed(range(len(script))):
         tree = script[position].tree
         if isinstance(tree, exp.Drop):
-            removed.update(map(key, tree.args.get("tables") or ()))
+            removed.update(map(key, tree.args["tables"] if tree.args.get("kind") in ("TABLE", "VIEW") else ()))
         elif isinstance(tree, exp.Insert | exp.Merge | exp.MultitableInserts):
             changes = tree.find_all(exp.Insert) if isinstance(tree, exp.MultitableInserts) else [tree]
             filled.update(key(table_name(change.this)) for change in changes)

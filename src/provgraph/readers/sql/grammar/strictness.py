@@ -46,8 +46,8 @@ def check(words: Words) -> None:
             index = list(pairwise([*kinds, T.SEMICOLON])).index((kind, following))
             raise words[index:].error("something is missing after it")
     for opener, closer in ((T.WHEN, T.THEN), (T.BETWEEN, T.AND)):
-        if opener in kinds and (index := _unanswered(kinds, opener, closer)) is not None:
-            raise words[index:].error(f"its {closer.name} is missing")
+        if opener in kinds and (at := _unanswered(kinds, opener, closer)) is not None:
+            raise words[at:].error(f"its {closer.name} is missing")
 
 
 def _unanswered(kinds: list[T], opener: T, closer: T) -> int | None:
