@@ -1,5 +1,7 @@
 """A script's statements and blocks, in order."""
 
+import re
+
 from provgraph.readers.sql.routines.blocks import Step
 from provgraph.readers.sql.routines.syntax.grammar import Grammar
 from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
@@ -15,8 +17,16 @@ _GRAMMARS: dict[str, type[Grammar]] = {
     "postgres": PlPgSql,
     "snowflake": SnowflakeScripting,
 }
+# mysqldump puts views and triggers in comments that the server runs.
+_VERSIONED = re.compile(
+    r"(?:^|(?<=\*/ ))/\*!\d{5,6} ((?:create|definer|view|trigger|procedure|function|event)\b.{0,1000000}?)\*/",
+    re.IGNORECASE | re.DOTALL | re.MULTILINE,
+)
 
 
 def steps_of(source: Text) -> list[Step]:
     """Never raises: what cannot be read is a `Bad` step among the others."""
+    if source.rules.family == "mysql" and "/*!" in source.text:
+        closed = source.text.rfind("*/") + 2
+        source.text = _VERSIONED.sub(r" \1 ", source.text[:closed]) + source.text[closed:]
     return _GRAMMARS.get(source.rules.family, CompoundStatements)(source).script()

@@ -28,6 +28,7 @@ def define(outer: "Interpreter", routine: Routine) -> None:
         return
     with outer.routine_named(name, shares=routine.nested) as run:
         script.routines += 1
+        run.tables._results.pop(library.name(name).dataset[3:], None)  # a new definition numbers its results anew
         output = run.output = Output(Signature(run.label, routine.kind), script.routines)
         first_process = len(script.ledger.processes)
         script.ledger.from_parameters[str(output.serial)] = {}
@@ -35,7 +36,8 @@ def define(outer: "Interpreter", routine: Routine) -> None:
         _enter(run, routine, output)
         run.script_steps(routine.body)
         _finish(run, routine, output)
-    overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in routine.parameters)
+    typed = () if outer.rules.family in ("tsql", "mysql", "bigquery") else routine.parameters  # no overloads there
+    overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in typed)
 
     def publish() -> None:
         outputs.complete(run, output, first_process)

@@ -48,6 +48,8 @@ class Names:
         found = self._lookup(inner, scope, as_rows=True)
         if found is None:
             return None
+        if isinstance(syntax, exp.Table) and not syntax.alias:  # its columns may be qualified by the function's name
+            syntax.set("alias", exp.TableAlias(this=exp.Identifier(this=inner.name, quoted=False)))
         if found.node.members is None and self.run.rules.family == "postgres":  # the column is named as the table is
             name = self.run.rules.word(syntax.alias or inner.name)
             found = Value(values.record([Field(name, found.node)]), found.rows)

@@ -146,6 +146,8 @@ class _Progress:
     def note(self, word: str, previous: str, depth: int) -> None:
         if depth > 0:
             self.query = self.query and not (word == "select" and previous == "(" and depth == 1 and not self.main)
+        elif word == "insert" and self.family == "hive" and not self.main:  # one of several after FROM
+            self.query = True
         elif word in _CHANGES and (self.main or previous == "then"):
             self.head = word if self.main else self.head
             self.main, self.query, self.set = False, word == "insert" and self.main, word == "update"

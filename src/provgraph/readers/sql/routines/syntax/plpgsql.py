@@ -93,7 +93,7 @@ class PlPgSql(PlSql):
         inner = type(self)(text)
         if language == "sql":
             return self._as_function(routine, inner.script())
-        while inner.tokens.word == "#":  # a compiler option
+        while inner.tokens.word.startswith("#"):  # a compiler option
             inner.tokens.seek(text.line_end(inner.tokens.next.start))
         return inner.quoted_body()
 
