@@ -57,9 +57,10 @@ def marks(family: str, delimiter: str) -> str:
 class Text:
     """A script, a routine's quoted body, or dynamic SQL. `line` is the line of the file on which it starts."""
 
-    def __init__(self, text: str, rules: Rules, line: int = 1) -> None:
+    def __init__(self, text: str, rules: Rules, line: int = 1, depth: int = 0) -> None:
         self.text = text
         self.rules = rules
+        self.depth = depth  # how many quotes it stands in
         self.delimiter = ";"
         self._counted = (0, line)
         self._unclosed = 0

@@ -93,3 +93,9 @@ def test_every_repeated_insert_has_a_report_and_a_wrong_one_is_noticed():
 def test_a_guard_does_not_quote_the_secrets_of_a_bad_statement():
     (problem,) = read("BEGIN\nfoo bar IDENTIFIED BY 'hunter2';\nEND;", "oracle").problems
     assert "hunter2" not in problem.fragment + problem.message
+
+
+def test_code_in_quotes_within_quotes_is_refused_past_the_limit():
+    tags = [f"$q{n}$" for n in range(600)]
+    text = "".join(f"EXECUTE IMMEDIATE {tag} " for tag in tags) + "".join(reversed(tags))
+    assert ["which is the limit" in problem.message for problem in read(text, "snowflake").problems] == [True]

@@ -81,6 +81,8 @@ class Interpreter:
         self.close_cursors()
 
     def steps(self, steps: Sequence[Step]) -> None:
+        forms = self.script.constant_forms  # they stand for what was traced only while nothing else happens
+        forms.clear()
         for step in steps:
             frames, conditions, names = len(self.machine.frames), len(self.machine.conditions), self.machine.names
             self.current = step.piece
@@ -90,6 +92,8 @@ class Interpreter:
                 self.script.ledger.fail(step.piece, error)
                 del self.machine.frames[frames:], self.machine.conditions[conditions:]
                 self.machine.names = names
+            if not isinstance(step, blocks.Sql | blocks.EndBatch):
+                forms.clear()
 
     def trace(self, owner: Piece, piece: Piece, operation: str, action: Callable[[Scope], T]) -> T | None:
         """Parse a statement, or a part of the statement `owner`, act on it, and record what it does."""

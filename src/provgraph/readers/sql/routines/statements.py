@@ -32,13 +32,13 @@ _QUERIES = (exp.Query, exp.Values)
 
 def sql(run: "Interpreter", step: Sql) -> None:
     if step.into:
+        run.script.constant_forms.clear()
         _take(run, step, rows_of(run, step))
         return
     if holds_no_lineage(step.piece):
         return
     script = run.script
     piece, form = constants.thinned(step.piece, run.rules)
-    form = None if run.procedural else form
     if form is not None and form in script.constant_forms:
         script.ledger.note(piece, "INSERT")
         return

@@ -1,5 +1,6 @@
 """What variables hold: scalars, records, collections and open cursors, and how branches and loops combine them."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,6 +10,8 @@ from provgraph.model.names import Column
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, member, members_of, struct
 
 MAX_TEXTS = 64  # the forms that one string of dynamic SQL may take
+_FEW_TEXTS = 4
+_ADDS_CLAUSE = re.compile(r"\s*(?:and|or|where|having|order|(?:left |inner )?join)\b", re.IGNORECASE)
 
 
 class Written(NamedTuple):
@@ -129,8 +132,18 @@ def _texts(values: Sequence[Value], control: Sequence[Node]) -> tuple[Form, ...]
     if all(value.texts is None for value in values):
         return None
     forms = dict.fromkeys(form for value in values for form in forms_of(value))
+    if len(forms) > _FEW_TEXTS:
+        forms = {form: None for form in forms if not any(_extends(other, form) for other in forms)}
     choice = (Choice(tuple(control)),) if control else ()
     return tuple((*form, *choice) for form in forms) if len(forms) <= MAX_TEXTS else None
+
+
+def _extends(longer: Form, form: Form) -> bool:
+    """Whether it only adds clauses. Then it has the edges of both, so optional filters need not multiply the forms."""
+    if len(longer) <= len(form) or longer[: len(form)] != form:
+        return False
+    before, after = ("".join(p.text for p in parts if isinstance(p, Written)) for parts in (form, longer[len(form) :]))
+    return bool(_ADDS_CLAUSE.match(after)) and (after[0].isspace() or before[-1:].isspace())
 
 
 def forms_of(value: Value) -> tuple[Form, ...]:

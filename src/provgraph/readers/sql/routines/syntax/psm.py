@@ -67,6 +67,10 @@ class CompoundStatements(Grammar):
             return [Return(piece, None if tokens.stopped else Sql(self.cut()) if is_query else self.expression())]
         if tokens.accept("do"):
             return [blocks.Evaluate(piece, item) for item in tokens.items()]
+        if word == "prepare" and self.rules.family != "mysql":  # the statement is traced where it is prepared
+            tokens.until(("from", "as"))
+            tokens.expect("from", "as")
+            return self.plain()
         if tokens.accept("prepare"):
             name = exp.Identifier(this=f"@{tokens.identifier().name}__prepared", quoted=False)
             tokens.expect("from")
@@ -78,6 +82,8 @@ class CompoundStatements(Grammar):
             step = self.dynamic(piece)
             step.text = step.text._replace(text=f"@{step.text.text.strip('`')}__prepared")
             return [step]
+        if word == "execute" and self.rules.family != "teradata":
+            return self.skip()
         if tokens.accept("call", "exec", "execute"):
             return self.call(piece)
         statement = self.sql()

@@ -11,6 +11,7 @@ from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.splitting import Piece, Text, marks
 
+MAX_QUOTED_DEPTH = 3
 _ENDS = ("end", "batch")
 
 
@@ -193,6 +194,8 @@ class Tokens:
 
     def unquoted(self) -> Text:
         """The contents of the string that comes next, as code."""
+        if self.source.depth >= MAX_QUOTED_DEPTH:
+            raise self.error(f"code is quoted more than {MAX_QUOTED_DEPTH} deep, which is the limit", self.next.start)
         token = self.take()
         text, rules = self.spelled(token), self.source.rules
         if text[0] == "$":
@@ -203,4 +206,4 @@ class Tokens:
         else:
             inner = text[text.index(text[-1]) + 1 : -1].replace("''", "'")
             inner = inner.replace("\\'", "'") if text[0] != "'" or rules.family == "snowflake" else inner
-        return Text(inner, rules, self.source.line_at(token.start))
+        return Text(inner, rules, self.source.line_at(token.start), self.source.depth + 1)
