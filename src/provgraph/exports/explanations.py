@@ -34,6 +34,8 @@ def _process(process: Process) -> Iterator[str]:
         "Lookups and conditions that decide the value": [step for step in values if step.role != "expression"],
         "Filters and joins that decide the rows": [step for step in process.steps if step.decides == "rows"],
     }
+    if process.basis == "imported" and process.steps:
+        sections = {"As its PROV says": process.steps}
     for title, steps in sections.items():
         if steps:
             yield f"  {title}"

@@ -1,6 +1,7 @@
 """Finds the object that a user's name means."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
@@ -123,11 +124,19 @@ def typed_name(objects: Objects, iri: str) -> str:
     return typeable(card["parts"] if column is None else [*card["parts"], column])
 
 
+def _other_name(objects: Objects, iri: str) -> str:
+    """An imported entity's own IRI, or else ours."""
+    spellings = objects.cards[iri]["spellings"] if iri in objects.cards else []
+    return next((one[0] for one in spellings if re.match(r"\w+://|urn:", one[0])), iri)
+
+
 def _ambiguous(objects: Objects, name: str, iris: list[str]) -> AmbiguousNameError:
     several = len({objects[iri].namespace for iri in iris}) > 1
-    names = sorted(
-        typed_name(objects, iri) + (f" (namespace {objects[iri].namespace})" if several else "") for iri in iris
-    )
+    shown = {
+        iri: typed_name(objects, iri) + (f" (namespace {objects[iri].namespace})" if several else "") for iri in iris
+    }
+    alike = Counter(shown.values())
+    names = sorted(name if alike[name] == 1 else f"{name} <{_other_name(objects, iri)}>" for iri, name in shown.items())
     lines = names[:_LISTED] + ([f"and {len(names) - _LISTED} more"] if len(names) > _LISTED else [])
     advice = "Type more of the name" + (", or give --namespace" if several else "")
     return AmbiguousNameError(f'"{name}" could be any of these. {advice}:\n  ' + "\n  ".join(lines), names)

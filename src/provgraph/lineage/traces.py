@@ -119,7 +119,10 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
     by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == DATA)
     data_starts = {arc.start for arc in arcs if arc.key and arc.key[2] == DATA}
     via_data = {place.iri for place in by_data if place.way != OWNER or place in data_starts}
-    certain = {place.iri for place in _reach(walk.origin, arcs, lambda arc: not arc.opaque)}
+    whole_things = (
+        objects.cards[dataset_iri(walk.origin.iri)]["type"] == "entity"
+    )  # which have no columns to be unsure of
+    certain = {place.iri for place in _reach(walk.origin, arcs, lambda arc: not arc.opaque or whole_things)}
     depths: dict[str, int] = {}
     for place in places:
         depths[place.iri] = min(walk.depths[place], depths.get(place.iri, walk.depths[place]))
