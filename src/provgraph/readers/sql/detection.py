@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import cache
 
 from provgraph.readers.sql.dialects import GENERIC
 
@@ -50,19 +51,32 @@ _SIGNS = {
     "clickhouse": r"\b\w*mergetree\b|\barray join\b|\blowcardinality\b|\bu?int(?:16|32)\b|\bprewhere\b",
     "trino": r"\bexternal_location\b|\bwith ?\( ?format ?=|\bapprox_distinct\b",
 }
-_PATTERNS = [(names.split(), re.compile(signs, re.MULTILINE)) for names, signs in _SIGNS.items()]
 _NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'", re.DOTALL)
+_ENCLOSED = re.compile(r"\\.|\[[^\\\[\]]*\]|\([^\\\[()]*\)")
 _SAMPLE = 60_000
 _MOST_OF_A_KIND = 4
+
+
+@cache
+def _patterns(signs: str) -> list[tuple[str, re.Pattern[str]]]:
+    """Each alternative, with a word that it cannot match without. Looking for that first is many times quicker."""
+    flat, before = signs, ""
+    while flat != before:  # blank out escapes, classes and groups, innermost first
+        before, flat = flat, _ENCLOSED.sub(lambda found: "." * len(found[0]), flat, count=1)
+    patterns = []
+    for alternative in re.finditer(r"[^|]+", flat):
+        word = max(re.findall(r"[a-z_]+(?![?*])", alternative[0]), key=len, default="")
+        patterns.append((word, re.compile(signs[alternative.start() : alternative.end()], re.MULTILINE)))
+    return patterns
 
 
 def detect_dialect(text: str) -> str:
     sample = text if len(text) <= _SAMPLE else text[: _SAMPLE // 2] + "\n" + text[-_SAMPLE // 2 :]
     code = re.sub(r"[^\S\n]+", " ", _NOT_CODE.sub(" ", sample)).lower()
     scores: defaultdict[str, float] = defaultdict(float)
-    for names, pattern in _PATTERNS:
-        if signs := set(pattern.findall(code)):
-            for name in names:
-                scores[name] += min(len(signs), _MOST_OF_A_KIND) / len(names)
+    for sharers, signs in _SIGNS.items():
+        found = {sign for word, pattern in _patterns(signs) if word in code for sign in pattern.findall(code)}
+        for name in sharers.split() if found else ():
+            scores[name] += min(len(found), _MOST_OF_A_KIND) / len(sharers.split())
     ranked = sorted(scores, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
     return max(ranked, key=scores.__getitem__, default=GENERIC)

@@ -30,7 +30,7 @@ _HIVE = {"hive", "spark", "spark2", "databricks"}
 _TRINO = {"trino", "presto", "athena", "dune"}
 _FAMILIES = {"postgres": _POSTGRES, "mysql": _MYSQL, "tsql": _TSQL, "hive": _HIVE, "trino": _TRINO}
 _BUILT_IN_SCHEMA = {
-    **dict.fromkeys(("postgres", "snowflake"), "public"),
+    **dict.fromkeys(("postgres", "snowflake", GENERIC), "public"),
     **dict.fromkeys(("hive", "clickhouse"), "default"),
     **dict.fromkeys(("duckdb", "sqlite"), "main"),
     "tsql": "dbo",

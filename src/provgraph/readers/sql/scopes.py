@@ -74,6 +74,8 @@ class Scope:
     def range_named(self, qualifier: Sequence[exp.Expr]) -> Range | None:
         rules = self.context.rules
         keys = tuple([rules.part(part).key for part in qualifier])
+        if rules.family == "tsql":  # `[@rows].id`
+            keys = tuple(key.lstrip("#@") for key in keys)
         scope: Scope | None = self
         while scope is not None:
             for one in scope.ranges:

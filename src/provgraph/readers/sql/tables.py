@@ -12,7 +12,7 @@ from provgraph.model.errors import InputError, UsageError
 from provgraph.model.names import Column, Dataset, Name, result_name, routine_name
 from provgraph.model.revisions import Definition, Settings
 from provgraph.model.shapes import UNKNOWN, Catalog, Shape, altered
-from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.dialects import GENERIC, Rules
 from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, leaf
 from provgraph.readers.sql.grammar.fragments import masked
 
@@ -131,6 +131,10 @@ class Tables:
         known = [one for one in candidates if self._shape_of(self._name(one)) != UNKNOWN] if searched else []
         if not known and self.rules.family == "oracle" and self._shape_of(self._name(candidates[0])) == UNKNOWN:
             known = [parts] if self._shape_of(self._name(parts)).stands_for else []  # a public synonym
+        if not known and self.rules.name == GENERIC and self._shape_of(self._name(candidates[0])) == UNKNOWN:
+            # The file that defines it may have been told for a database that keeps the case of names.
+            exact = [Column(part.name, part.name) for part in candidates[0]]
+            known = [exact] if self._shape_of(self._name(exact)) != UNKNOWN else []
         table = self.named((known or candidates)[0], syntax)
         table.doubt = ""
         if searched and not known:
