@@ -36,7 +36,7 @@ def load(path):
 def measure(title, text, size, path):
     path.write_text(text)
     works = {"parse": lambda: sqlglot.parse(text, "postgres"), "load": lambda: load(path)}
-    parsing, loading = medians(works, rounds=2).values()
+    parsing, loading = medians(works, rounds=1).values()
     tracemalloc.start()
     load(path)
     peak = tracemalloc.get_traced_memory()[1]
@@ -48,5 +48,5 @@ if __name__ == "__main__":
     print(f"{'':16}{'size':>6}{'parse s':>9}{'load s':>8}{'ms a unit':>10}{'heap MB':>8}")
     with tempfile.TemporaryDirectory() as folder:
         for title, make, full in (("columns", wide, 3000), ("UNION branches", union, 1000), ("CTEs", chain, 200)):
-            for size in (full // 2, full, full * 2):
+            for size in (full // 4, full // 2, full):
                 measure(title, make(size), size, Path(folder) / "script.sql")

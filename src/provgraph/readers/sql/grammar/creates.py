@@ -22,7 +22,10 @@ _HEAD = (
     rf"(?:, {ANY}(?=\(\) |AS ))?(?P<columns>\(\) )?"  # Teradata's options follow a comma
 )
 _STARTS_QUERY = {TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.L_PAREN}
-_BODY = r"(?<!STORED )(?<!STORE )AS (?!(?:NODE|EDGE|FILETABLE|VALUE|LOCATOR) )|(?=SELECT |WITH (?:RECURSIVE )?\S+ (?:\(\) )?AS \(\) )"
+_BODY = (
+    r"(?<!STORED )(?<!STORE )AS (?!(?:NODE|EDGE|FILETABLE|VALUE|LOCATOR) )"
+    r"|(?=SELECT |WITH (?:RECURSIVE )?\S+ (?:\(\) )?AS \(\) )"
+)
 _ENDING = (
     r"WITH (?:(?:NO )?DATA|(?:CASCADED |LOCAL )?CHECK OPTION|READ ONLY|NO SCHEMA BINDING) .*|DEFINITION ONLY $"
     r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED) .*|(?:UNIQUE |NO )?PRIMARY INDEX .*|ON COMMIT \w+ ROWS $"
