@@ -31,18 +31,18 @@ def script(kind, megabytes):
 
 def measure(work, path):
     """Runs in a process of its own, so that the peak is this work's alone."""
-    start = time.perf_counter()
+    start = time.process_time()
     if work == "parse":
         sqlglot.parse(path.read_text(), "postgres")
     else:
         with provgraph.open(":memory:") as space:
             assert space.load(path, dialect="postgres").ok
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return time.process_time() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 if __name__ == "__main__":
-    print(f"{'statements':12}{'work':7}{'MB':>5}{'seconds':>9}{'peak MB':>9}")
+    print(f"{'statements':12}{'work':7}{'MB':>5}{'CPU s':>9}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.sql")
         for kind in ("many", "one"):

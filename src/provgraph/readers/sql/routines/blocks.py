@@ -194,6 +194,7 @@ class Trigger(Step):
 
     table: Path
     function: Path = ()
+    when: str = ""  # the condition under which that function runs
     rows: dict[str, str] = field(default_factory=dict)  # other names for the new and old rows and tables
 
 

@@ -206,7 +206,7 @@ def _apply(
             source = blurred([source]) if effect.opaque and effect.kind == DATA else source
             in_column = effect.kind in (DATA, COLUMN_CONTROL) or None
             key = effect.column if effect.column is not None else in_column and ""
-            node = arriving[effect.dataset].setdefault(key, Node(origin=origin))
+            node = arriving[effect.dataset].setdefault(key, Node(origin=origin._replace(name=key or "")))
             (node.data if effect.kind == DATA else node.control).append(source)
     outcome = _Outcome()
     for place, nodes in zip(signature.places, arriving, strict=True):

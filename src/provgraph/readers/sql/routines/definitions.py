@@ -129,7 +129,7 @@ def bind(run: "Interpreter", trigger: Trigger) -> None:
     library = run.script.library
     table = types.table_of(run, trigger.table)
     name = library.placed(trigger.function)
-    key = json.dumps([table.name.dataset, table.parts, trigger.rows])
+    key = json.dumps([table.name.dataset, table.parts, trigger.rows, trigger.when])
     library.add(name, TRIGGERS, [Column(key, table.label)])
     run.script.ledger.calls[Call(run.label, library.label(name), run.script.ledger.line(trigger.piece.line))] = None
     run.script.ledger.note(trigger.piece, "CREATE TRIGGER", moves_data=False)
@@ -137,15 +137,15 @@ def bind(run: "Interpreter", trigger: Trigger) -> None:
 
 def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -> None:
     library, tables = outer.script.library, outer.tables
-    bindings: list[tuple[Table | None, dict[str, str]]] = []
+    bindings: list[tuple[Table | None, dict[str, str], str]] = []
     if routine.trigger is not None:
-        bindings.append((types.table_of(outer, routine.trigger.table), routine.trigger.rows))
+        bindings.append((types.table_of(outer, routine.trigger.table), routine.trigger.rows, ""))
     elif outer.rules.family == "postgres":
         for column in library.find(name, TRIGGERS) or library.find(name[-1:], TRIGGERS) or ():
-            key, parts, aliases = json.loads(column.key)
+            key, parts, aliases, when = json.loads(column.key)
             own = Name(tables.namespace, tuple(key))
-            bindings.append((tables.lasting.setdefault(own, Table(own, tuple(parts))), aliases))
-    for table, aliases in bindings or [(None, {})]:
+            bindings.append((tables.lasting.setdefault(own, Table(own, tuple(parts))), aliases, when))
+    for table, aliases, when in bindings or [(None, {}, "")]:
         with outer.routine_named(name, shares=False) as run:
             relation = tables.relation(table) if table else _unbound(run, routine)
             run.machine.conditions.append(relation.rows)
@@ -154,6 +154,8 @@ def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -
                 run.machine.declare(variable, Value(struct(Relation(relation.items))))
             transitions = ("inserted", "deleted") if outer.rules.family == "tsql" else aliases
             run.relations = dict.fromkeys(transitions, relation)
+            if when:
+                run.machine.conditions += run.condition(routine.piece, routine.piece._replace(text=when), "if")
             run.script_steps(routine.body)
 
 

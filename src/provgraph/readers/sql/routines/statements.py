@@ -35,12 +35,12 @@ def sql(run: "Interpreter", step: Sql) -> None:
         run.script.constant_forms.clear()
         _take(run, step, rows_of(run, step))
         return
-    if holds_no_lineage(step.piece):
-        return
     script = run.script
     piece, form = constants.thinned(step.piece, run.rules)
     if form is not None and form in script.constant_forms:
         script.ledger.note(piece, "INSERT")
+        return
+    if holds_no_lineage(piece):
         return
     if form is None:
         script.constant_forms.clear()  # the same words may now mean another table

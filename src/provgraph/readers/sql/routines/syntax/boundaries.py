@@ -72,7 +72,8 @@ def _scanner(family: str, delimiter: str) -> re.Pattern[str]:
         words = f"{_WORDS}|{_IN_BLOCKS}"
         other = r"|(?P<command>\\[a-z!?.][^\n]*)" if family in ("postgres", "ansi") else ""
     return re.compile(
-        rf"{marks(family, delimiter)}|(?P<end>;){other}|(?<![\w@#$.:])(?P<word>{words})(?![\w@#])",
+        r"(?:(?=[^\w\s,()])|(?<!\w)(?=[a-z])|^)"  # spares most characters the alternatives
+        rf"(?:{marks(family, delimiter)}|(?P<end>;){other}|(?<![\w@#$.:])(?P<word>{words})(?![\w@#]))",
         re.IGNORECASE | re.MULTILINE,
     )
 

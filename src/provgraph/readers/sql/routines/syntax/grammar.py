@@ -251,7 +251,7 @@ class Grammar:
         path = self.tokens.path()
         arguments = self.arguments(self.tokens.listed())
         status = embedded.target(self.tokens) if self.tokens.accept("into") else None
-        return [blocks.Invoke(piece, path, arguments, status)]
+        return [blocks.Invoke(self.tokens.since(piece.start), path, arguments, status)]
 
     def dynamic(self, piece: Piece, *stops: str) -> Dynamic:
         """What follows EXECUTE IMMEDIATE."""

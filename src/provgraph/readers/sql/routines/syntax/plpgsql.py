@@ -131,7 +131,10 @@ class PlPgSql(PlSql):
     def _binding(self, piece: Piece) -> list[Step]:
         tokens = self.tokens
         tokens.path()
-        trigger, _ = self.trigger(piece, "execute")
+        trigger, when = self.trigger(piece, "execute")
+        if when is not None:  # on one line, as it is traced in the function's file
+            words = self.within(when)
+            trigger.when = " ".join(words.spelled(token) for token in words).replace("\n", " ")
         tokens.expect("execute function", "execute procedure")
         trigger.function = tokens.path()
         arguments = [item.text.strip("'") for item in tokens.listed()]

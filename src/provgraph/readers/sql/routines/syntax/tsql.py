@@ -184,7 +184,8 @@ class TransactSql(Grammar):
             return [Dynamic(piece, arguments[0].value, self._named(arguments), inserts=inserts)]
         if path[-1].name.lower() == "sp_rename":
             return [Sql(piece._replace(text=f"EXEC {words.source.text}"))]
-        return [blocks.Invoke(piece, path, arguments, status, inserts)]
+        whole = self.tokens.since(piece.start)
+        return [blocks.Invoke(whole, path, arguments, status, inserts)]
 
     def _argument(self, item: Piece) -> Argument:
         words, name = self.within(item), ""
