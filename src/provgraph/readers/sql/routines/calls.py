@@ -196,7 +196,9 @@ def _apply(
     """`keeps_results` is for results that nothing here reads: the arguments then get edges to their datasets."""
     passed = {slot: given[index][1] for index, slot in _slots(signature, given).items()}
     context, each_row = scope.context, Node()
-    each_row.control = scope.conditions  # the list itself, as the query's WHERE is added to it later
+    # A select item runs for the rows that WHERE keeps, and WHERE is added to this very list later.
+    clause = syntax.find_ancestor(exp.Select, exp.From, exp.Join, exp.Where, exp.Having)
+    each_row.control = scope.conditions if isinstance(clause, exp.Select) else list(scope.conditions)
     passed[GUARD] = Value(Node(control=[*context.guards, each_row, *([run.called] if run.called else [])]))
     origin = context.origin("expression", syntax, text=text)
     arriving: list[dict[str | None, Node]] = [{} for _ in signature.places]

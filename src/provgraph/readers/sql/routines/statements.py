@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql import queries, writing
+from provgraph.readers.sql import expressions, queries, writing
 from provgraph.readers.sql import statements as plain
 from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.definitions.foresight import into_clause
@@ -104,7 +104,8 @@ def _update_variables(run: "Interpreter", tree: exp.Update, scope: Scope) -> Non
     for pair in tree.expressions:
         if isinstance(pair.this, exp.Parameter):
             value = pair.expression.expression if isinstance(pair.expression, exp.EQ) else pair.expression
-            node = Node([run.names.evaluate(value, scope).node], scope.conditions)
+            rows = [*scope.conditions, *expressions.conditions(tree.args.get("where"), "where", scope)]
+            node = Node([run.names.evaluate(value, scope).node], rows)
             run.machine.write(run.machine.variable(f"@{pair.this.name.lower()}"), Value(node))
 
 

@@ -59,6 +59,8 @@ class PlSql(Grammar):
             return self.block(piece, label)
         if word in ("if", "case"):
             return self.branches()
+        if word == "$if":
+            return self._compiled_if(piece)
         if word in ("loop", "while", "for"):
             return self.loop(piece, label)
         if word in ("exit", "continue"):
@@ -95,6 +97,21 @@ class PlSql(Grammar):
         if word in ("else", "elsif", "when", "exception", "then"):
             raise tokens.error(f"{word.upper()} belongs to nothing")
         return [self.sql()] if word in _SQL and tokens.peek().word != ":=" else self.assignment(piece)
+
+    def _compiled_if(self, piece: Piece) -> list[Step]:
+        """Conditional compilation asks about no data, and any of its branches may be the one."""
+        tokens, step = self.tokens, blocks.If(piece, [])
+        while word := tokens.accept("$if", "$elsif", "$else"):
+            if word != "$else":
+                tokens.until(("$then",))
+                tokens.expect("$then")
+            body = self.statements("$if", ("$elsif", "$else", "$end"))
+            if word == "$else":
+                step.otherwise = body
+            else:
+                step.branches.append((piece._replace(text="1 = 1"), body))
+        tokens.expect("$end")
+        return [step]
 
     def assignment(self, piece: Piece) -> list[Step]:
         """Or else a call, which needs no keyword."""
