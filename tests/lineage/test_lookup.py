@@ -86,3 +86,8 @@ def test_search_wants_every_word_and_puts_exact_names_first(space, load):
     load(TABLES)
     assert [one.name for one in space.search("SCORE")][:2] == ["sales.score", "sales.score.score"]
     assert [one.name for one in space.search("id sales")] == ["sales.customer.id"]
+
+
+def test_a_routines_signature_is_no_object(space, load):
+    load("CREATE PROC fill @n int AS INSERT INTO t (x) SELECT x FROM s WHERE y = @n", dialect="tsql")
+    assert {one.dataset for one in space.search("")} == {"s", "t"}

@@ -18,7 +18,16 @@ PAGES = {
     path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 }
 MANUAL = "\n".join(PAGES.values())
-RUNNABLE = ["README.md", "tracing.md", "sparql.md", "store.md", "python.md", "recording.md"]
+RUNNABLE = [
+    "loading.md",
+    "preprocessing.md",
+    "README.md",
+    "tracing.md",
+    "sparql.md",
+    "store.md",
+    "python.md",
+    "recording.md",
+]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)

@@ -13,8 +13,8 @@ from provgraph.lineage import index
 from provgraph.lineage.cards import Card
 from provgraph.lineage.index import JobState, Mention, Writing, current_quad, index_quad, pack, search_key
 from provgraph.lineage.templates import run
-from provgraph.model.names import Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Revision
+from provgraph.model.names import Dataset, Name
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Reading, Revision
 from provgraph.records.events import Encoded
 from provgraph.records.quads import term
 from provgraph.records.revisions import fingerprint
@@ -118,12 +118,21 @@ def _packed(state: JobState) -> str:
     return pack(values | {"settings": asdict(state.settings)})
 
 
+def _real_datasets(reading: Reading) -> list[Dataset]:
+    """Readers also pass facts from file to file as definitions, such as a routine's signature. Those are no objects."""
+    facts = {definition.dataset for definition in reading.definitions if not definition.dataset.dataset[0]}
+    if facts:
+        facts -= {*reading.inputs(), *reading.outputs()}
+        facts -= {name.whole() for process in reading.processes for step in process.steps for name in step.reads}
+    return [one for one in reading.datasets if one.name not in facts or one.type in ("routine", "file")]
+
+
 def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
     references: defaultdict[Name, dict[tuple[str, int], None]] = defaultdict(dict)
     for process in revision.reading.processes:
         for column, line in process.references:
             references[column.whole()][object_iri(column), line] = None
-    for dataset in revision.reading.datasets:
+    for dataset in _real_datasets(revision.reading):
         name = dataset.name
         yield (
             object_iri(name),
