@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import gc
 import statistics
 import sys
 import time
@@ -22,6 +23,7 @@ def medians(works, rounds):
         for name, work in works.items():
             start = time.perf_counter()
             work()
+            gc.collect(1)  # each pays for its own garbage
             if turn:  # the first turn pays for imports and cold caches
                 times[name].append(time.perf_counter() - start)
     return {name: statistics.median(some) for name, some in times.items()}

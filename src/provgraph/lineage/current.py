@@ -124,7 +124,7 @@ def _real_datasets(reading: Reading) -> list[Dataset]:
     if facts:
         facts -= {*reading.inputs(), *reading.outputs()}
         facts -= {name.whole() for process in reading.processes for step in process.steps for name in step.reads}
-    return [one for one in reading.datasets if one.name not in facts or one.type in ("routine", "file")]
+    return [one for one in reading.datasets if one.name not in facts or one.type == "file"]
 
 
 def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
