@@ -75,7 +75,7 @@ class Definition(NamedTuple):
     """What a file says about a dataset's columns. A rename lists the old column, then the new."""
 
     dataset: Name
-    action: str  # create, add, drop or rename
+    action: str  # create, add, drop, rename, move, synonym or history
     columns: tuple[Column, ...]
     complete: bool = True
 

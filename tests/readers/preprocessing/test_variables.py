@@ -185,7 +185,7 @@ def test_a_whole_name_without_a_value_never_joins_two_files(load, space):
 )
 def test_a_variable_that_may_hide_columns_is_reported(load, space, query):
     (file,) = load(f"CREATE VIEW v AS {query};", dialect="hive").files
-    assert arrows(space.edges()) == {"s.id -> v.id data"}
+    assert arrows(space.edges()) - {"s -> v row-control"} == {"s.id -> v.id data"}
     assert [problem.message[:20] for problem in file.problems] == ["${more} has no value"]
 
 

@@ -46,7 +46,7 @@ def impact(space, source):
     return {node.column for node in space.impact(".".join(source), control="complete").nodes if node.dataset == "o"}
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), 451}))  # that one has a branch of constants
 def test_whatever_changes_is_in_the_impact_and_unused_columns_have_none(seed, space, load):
     random = Random(seed)
     statements, names = Writer(random).script()

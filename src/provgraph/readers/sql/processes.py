@@ -10,6 +10,7 @@ from provgraph.readers.sql.wording import generator_for, written
 
 MAX_STEPS_PER_EDGE = 10
 
+_Dataset = tuple[str, tuple[str, ...]]
 _Leaf = tuple[Name, str]  # a source, and what is known of it
 
 
@@ -39,12 +40,14 @@ class _Builder:
         self.edges: dict[tuple[Name, Name, str, str], dict[Node, None]] = {}
         self.positions: dict[Node, int] = {}
         self.written: dict[Node, dict[Name, None]] = {}
+        self.filled: dict[Name, set[str]] = {}  # the columns that are written, by dataset
         self.closures: dict[Node, tuple[_Leaf, ...]] = {}
 
     def add(self, write: Write) -> None:
         dataset = write.table.name
         for column, node in write.fields:
             write.table.column(column)
+            self.filled.setdefault(dataset, set()).add(column.key)
             self._value(node, dataset.child(column.key), EXACT)
         for node in write.unplaced:
             self._value(node, dataset, OPAQUE)
@@ -167,6 +170,7 @@ class _Builder:
         firm = dict.fromkeys((s[:2], t[:2], kind) for s, t, kind, extent in self.edges if extent in (EXACT, OPAQUE))
         linked = {(source, target) for source, target, _ in firm}
         controlled = {(source, target) for source, target, kind in firm if kind != DATA}
+        linked -= self._partly_reached()
         links: dict[tuple[Name, Name, str], Link] = {}
         for (source, target, kind, extent), nodes in self.edges.items():
             pair = (source[:2], target[:2])
@@ -182,6 +186,22 @@ class _Builder:
         ):
             links.setdefault((source, target, DATA), Link(source, target, DATA))
         return tuple(links.values())
+
+    def _partly_reached(self) -> set[tuple[_Dataset, _Dataset]]:
+        """Sources that give rows to a column which takes nothing else from them, such as a constant."""
+        reached: dict[tuple[_Dataset, _Dataset], set[str | None]] = {
+            (source[:2], target[:2]): set()
+            for source, target, kind, extent in self.edges
+            if extent == PRESENT and kind == ROW_CONTROL
+        }
+        for source, target, _, extent in self.edges:
+            if extent in (EXACT, OPAQUE) and (columns := reached.get((source[:2], target[:2]))) is not None:
+                columns.add(target.column)  # None stands for all of them
+        return {
+            pair
+            for pair, columns in reached.items()
+            if None not in columns and not columns.issuperset(self.filled.get(Name(*pair[1]), ()))
+        }
 
 
 def _nearest(roots: list[Node], computing: bool = False) -> tuple[dict[Name, None], dict[Node, None]]:

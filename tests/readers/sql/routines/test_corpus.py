@@ -77,6 +77,7 @@ def test_only_the_known_statements_fall_short():
 def test_a_trigger_reaches_a_table_through_the_procedure_that_it_calls(space):
     space.load(shared("corpus/sql/procedures/plsql/hr"), dialect="oracle")
     assert {edge for edge in arrows(space.edges()) if "-> JOB_HISTORY" in edge} == {
+        "EMPLOYEES -> JOB_HISTORY row-control",
         "EMPLOYEES.EMPLOYEE_ID -> JOB_HISTORY.EMPLOYEE_ID data",
         "EMPLOYEES.HIRE_DATE -> JOB_HISTORY.START_DATE data",
         "EMPLOYEES.JOB_ID -> JOB_HISTORY.JOB_ID data",
