@@ -20,10 +20,10 @@ class Name(NamedTuple):
 
     def whole(self) -> "Name":
         """The dataset that this object is or belongs to."""
-        return Name(self.namespace, self.dataset)
+        return tuple.__new__(Name, (self[0], self[1], None))  # twice as quick as Name(...), and called for every edge
 
     def child(self, column: str) -> "Name":
-        return Name(self.namespace, self.dataset, column)
+        return tuple.__new__(Name, (self[0], self[1], column))
 
 
 class Column(NamedTuple):
