@@ -32,7 +32,8 @@ def test_a_released_store_gives_its_answers_and_goes_on(version, tmp_path, load)
         assert space.jobs()[-1].steps[0].mastering_summary["merges"] == 1
 
         files = {
-            "tables.sql": "CREATE TABLE orders (id int, total int, paid bit, tip int); CREATE TABLE takings (amount int)",
+            "tables.sql": "CREATE TABLE orders (id int, total int, paid bit, tip int);"
+            "CREATE TABLE takings (amount int)",
             "call.sql": "DECLARE @n int; SELECT @n = least FROM limits; EXEC fill @n",
         }
         assert load(files, into=space, dialect="tsql").ok
