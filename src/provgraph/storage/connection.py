@@ -31,6 +31,9 @@ class Connection:
                 self._db.close()
                 self._db = None
 
+    def __del__(self) -> None:
+        self.close()  # a space holds no lock, so users need not close it, and should hear no warning
+
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._connected() as db:
             return db.execute(query, values).fetchall()
