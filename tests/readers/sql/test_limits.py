@@ -17,7 +17,7 @@ DEEP = 5000
         ("duckdb", "FROM " * DEEP + "a", "nested more than 100 deep"),
         ("spark", "SELECT CAST(x AS " + "array<" * DEEP + "int" + ">" * DEEP + ")", "types are nested more than 10"),
         ("postgres", "SELECT " + "date(" * 40 + "x" + ")" * 40, "types are nested more than 10"),
-        ("mysql", "SELECT 1 FROM a" + " JOIN b" * 40, "more than 10 joins lack ON"),
+        ("mysql", "SELECT 1 FROM a" + " JOIN b" * 40 + " ON true" * 40, "more than 10 joins lack ON"),
     ],
     ids=lambda value: value[:24],
 )
@@ -42,6 +42,15 @@ def test_statement_past_a_limit_is_refused_and_costs_only_itself(dialect, sql, m
 def test_long_query_is_traced(query, space, load):
     assert load(f"CREATE TABLE o AS {query}").ok
     assert arrows(space.edges()) == {"a.x -> o.x data"}
+
+
+@pytest.mark.parametrize("join", ["JOIN", "INNER JOIN", "LEFT OUTER JOIN"])
+def test_many_joins_without_a_condition_are_traced(join, space, load):
+    joins = " ".join(f"{join} t{n}" for n in range(40))
+    where = " AND ".join(f"t{n}.id = a.id" for n in range(40))
+    assert load(f"CREATE TABLE o AS SELECT a.x FROM a {joins} WHERE {where}", dialect="hive").ok
+    controls = {f"{table}.id -> o row-control" for table in ("a", *(f"t{n}" for n in range(40)))}
+    assert arrows(space.edges()) == {"a.x -> o.x data", *controls}
 
 
 def test_every_branch_of_a_long_union_is_traced(space, load):

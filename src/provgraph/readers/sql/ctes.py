@@ -24,11 +24,13 @@ def bind(syntax: exp.Expr, scope: Scope) -> None:
     ahead = clause.args.get("recursive") or rules.family == "sqlite"
     for cte in _used_first(clause.expressions, scope) if ahead else clause.expressions:
         if cte.args.get("scalar"):
-            value = expressions.evaluate(cte.this, scope)
-            scope.aliases[cte_key(cte.args["alias"].this, scope)] = Alias(value, cte.this)
+            if not _needs_row(cte, syntax, scope):
+                _bind_value(cte, scope)
             continue
         alias = cte.args["alias"]
         key = cte_key(alias.this, scope)
+        if key in scope.ctes.maps[0]:
+            scope.context.report(alias, f'two CTEs of one WITH are named "{alias.name}".')
         body = cte.this.unnest() if isinstance(cte.this, exp.Subquery) else cte.this
         if recursive and isinstance(body, exp.Union) and _mentions(body.expression, key, scope):
             relation = _with_search_columns(_recursive(body, alias, key, scope), clause, scope)
@@ -37,6 +39,23 @@ def bind(syntax: exp.Expr, scope: Scope) -> None:
         else:
             relation = queries.query(cte.this, scope.beside(alias.name))
         scope.ctes[key] = sources.renamed(relation, alias, scope)
+
+
+def bind_row_values(select: exp.Select, scope: Scope) -> None:
+    """ClickHouse's `WITH x + 1 AS n` may use the columns of the FROM clause, once that is in scope."""
+    for cte in select.ctes:
+        if cte.args.get("scalar") and cte_key(cte.args["alias"].this, scope) not in scope.aliases:
+            _bind_value(cte, scope)
+
+
+def _needs_row(cte: exp.CTE, owner: exp.Expr, scope: Scope) -> bool:
+    parts = cte.this.walk(prune=lambda part: isinstance(part, exp.Query))
+    uses = (part for part in parts if isinstance(part, exp.Column))
+    return isinstance(owner, exp.Select) and any(cte_key(use.this, scope) not in scope.aliases for use in uses)
+
+
+def _bind_value(cte: exp.CTE, scope: Scope) -> None:
+    scope.aliases[cte_key(cte.args["alias"].this, scope)] = Alias(expressions.evaluate(cte.this, scope), cte.this)
 
 
 def cte_key(identifier: exp.Expr, scope: Scope) -> str:

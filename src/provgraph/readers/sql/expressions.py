@@ -1,12 +1,11 @@
 """Tells the inputs that land in an expression's value from those that only decide it."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from sqlglot import exp
 
-from provgraph.readers.sql import methods, queries, stars, table_functions
+from provgraph.readers.sql import methods, queries, stars, structs, table_functions, units
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, member, struct
 from provgraph.readers.sql.scopes import Alias, Scope
 
@@ -15,11 +14,6 @@ _CONSTANT = {bool, exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identif
 _MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.Bracket}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
 _QUANTIFIERS = (exp.Any, exp.All)
-_TAKES_A_UNIT = re.compile(r"(?:date|time|datetime|timestamp)_?(?:add|sub|diff|part|name|trunc|bucket)(?:_big)?")
-_DATE_PART = re.compile(
-    r"(?:year|quarter|month|(?:iso_?)?week|(?:week)?day|hour|minute|(?:milli|micro|nano)?second)s?|dayof(?:year|week)"
-    r"|yy|yyyy|qq|mm|dd|dw|dy|wk|ww|hh|mi|ss|ms|epoch"
-)
 
 
 def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> Node:
@@ -127,6 +121,10 @@ def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
     relation = queries.query(syntax, scope.inner("subquery"))
     select = syntax.unnest()
     whole = len(relation.items) > 1 or str(select.args.get("kind")).upper() == "STRUCT"
+    if whole and isinstance(syntax.parent, exp.Alias | exp.Select) and select.args.get("kind") is None:
+        several = sum(isinstance(item, Field) for item in relation.items) > 1
+        if several and scope.context.rules.family not in ("clickhouse", "duckdb"):
+            scope.context.report(syntax, "a subquery that stands for one value selects several columns.")
     values = [struct(relation)] if whole else [item.node for item in relation.items]
     return [*((value, False) for value in values), *((node, True) for node in (relation.rows, *relation.order))]
 
@@ -141,6 +139,12 @@ def _exists(syntax: exp.Exists, scope: Scope) -> _Parts:
 def _membership(syntax: exp.Expr, scope: Scope) -> _Parts:
     """`IN (SELECT ...)`, and a comparison with `ANY` or `ALL` of a subquery, are control on both sides."""
     other = syntax.args.get("expression")
+    named = syntax.args.get("field")
+    if isinstance(named, exp.Column) and scope.context.rules.family in ("clickhouse", "sqlite"):
+        ranges = [one for outer in scope.outwards() for one in outer.ranges]
+        if named.name not in scope.aliases and not any(one.relation.named(named.name) for one in ranges):
+            table = exp.table_(named.this.copy(), named.table or None)  # `x IN table`
+            return [(syntax.this, True), (exp.select("*").from_(table), True)]
     asks = bool(syntax.args.get("query")) or (isinstance(other, _QUANTIFIERS) and isinstance(other.this, exp.Query))
     return [(part, asks) for part in syntax.iter_expressions()]
 
@@ -187,38 +191,62 @@ def _generator(syntax: exp.Expr, scope: Scope) -> _Parts:
     return [(part, False) for part in syntax.iter_expressions()]
 
 
-def _unit(syntax: exp.Var, scope: Scope) -> _Parts:
-    """Where a function takes a unit of time, the parser makes a keyword of whatever name stands there."""
-    if syntax.arg_key in ("unit", "zone") and isinstance(syntax.parent, exp.Func):
-        name = exp.Identifier(this=syntax.name, quoted=False)
-        key = scope.context.rules.column(name).key
-        if not _DATE_PART.fullmatch(syntax.name.lower()) and any(one.relation.named(key) for one in scope.ranges):
-            return [(exp.Column(this=name), False)]
-    return []
-
-
-def _date_arithmetic(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """In a dialect that has no `DATEDIFF(day, a, b)`, the parser takes `day` for a column and `b` for the unit."""
-    unit = syntax.args.get("unit")
-    if isinstance(unit, exp.Var) and _is_date_part(syntax.this, scope) and not _DATE_PART.fullmatch(unit.name.lower()):
-        return [(syntax.expression, False), (exp.column(unit.name.lower()), False)]
-    return [(part, False) for part in syntax.iter_expressions()]
-
-
 def _aggregate_if(syntax: exp.Expr, scope: Scope) -> _Parts:
     """ClickHouse's `sumIf(value, condition)`."""
     last = syntax.expressions[-1] if syntax.name.endswith("If") and len(syntax.expressions) > 1 else None
     return [(part, part is last) for part in syntax.expressions]
 
 
-def _struct(syntax: exp.Struct, scope: Scope) -> _Parts:
+def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
     fields = []
     for position, part in enumerate(syntax.expressions):
         if isinstance(part, exp.PropertyEQ):
-            fields.append(Field(scope.context.rules.column(part.this), evaluate(part.expression, scope)))
+            rules, name = scope.context.rules, part.this
+            column = rules.word(name.name) if name.is_string else rules.column(name)
+            fields.append(Field(column, evaluate(part.expression, scope)))
+            if not isinstance(name, exp.Identifier | exp.Literal):  # a computed key
+                return [(side, False) for pair in syntax.expressions for side in pair.iter_expressions()]
         else:
             fields.append(Field(queries.output_column(part, position, scope), evaluate(part, scope)))
     return [(struct(Relation(fields)), False)]
+
+
+def _cast(syntax: exp.Cast, scope: Scope) -> _Parts:
+    if not syntax.to.args.get("nested"):
+        return [(part, False) for part in syntax.iter_expressions()]
+    typed = isinstance(syntax.this, exp.Array) and syntax.to.find(exp.ColumnDef)
+    values = _elements(syntax.this, scope) if typed else [evaluate(syntax.this, scope)]
+    return [(structs.cast(value, syntax.to, scope.context.rules), False) for value in values]
+
+
+def _array(syntax: exp.Array, scope: Scope) -> _Parts:
+    if len(syntax.expressions) < 2 or not syntax.expressions[0].find(exp.Struct):
+        return [(part, False) for part in syntax.iter_expressions()]
+    return [(value, False) for value in structs.alike(_elements(syntax, scope))]
+
+
+def _elements(array: exp.Expr, scope: Scope) -> list[Node]:
+    """Among structs, `(x, y)` is one too."""
+    parts = array.expressions
+    return [evaluate(exp.Struct(expressions=p.copy().expressions) if type(p) is exp.Tuple else p, scope) for p in parts]
+
+
+def _json_path(syntax: exp.Expr, scope: Scope) -> _Parts:
+    path = syntax.expression
+    if not isinstance(path, exp.JSONPath) or syntax.expressions or not isinstance(syntax.this, exp.Column):
+        return [(part, False) for part in syntax.iter_expressions()]
+    value = evaluate(syntax.this, scope)
+    for key in path.expressions:
+        if isinstance(key, exp.JSONPathKey) and isinstance(key.this, str):
+            value = member(value, scope.context.rules.word(key.this))
+    return [(value if part is syntax.this else part, False) for part in syntax.iter_expressions() if part is not path]
+
+
+def _extreme(syntax: exp.Expr, scope: Scope) -> _Parts:
+    value = syntax.this
+    if isinstance(value, exp.Struct | exp.Column):
+        value = structs.compared(evaluate(value, scope))
+    return [(value, False), *((part, False) for part in syntax.expressions)]
 
 
 def _named_argument(syntax: exp.Expr, scope: Scope) -> _Parts:
@@ -236,22 +264,13 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
         return _generator(syntax, scope)
     if name == "multiif":
         return [(part, index % 2 == 0 and index + 1 < len(arguments)) for index, part in enumerate(arguments)]
-    if name in ("iif", "iff", "nvl2") and arguments:  # in a dialect whose parser does not know them
+    if name in ("iif", "iff", "nvl2", "choose", "elt") and arguments:  # in a dialect whose parser does not know them
         return [(part, part is arguments[0]) for part in arguments]
     if name == "values" and arguments and (incoming := scope.range_named([exp.to_identifier("excluded")])):
         return [(scope.column_of(incoming, scope.context.rules.column(arguments[0]), syntax), False)]
     if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
         return [(scope.counted(), False)]
-    if _TAKES_A_UNIT.fullmatch(name):  # the parser takes the unit of a function it does not know for a column
-        unit = next((part for part in (*arguments[:1], *arguments[-1:]) if _is_date_part(part, scope)), None)
-        arguments = [part for part in arguments if part is not unit]
-    return [(part, False) for part in arguments]
-
-
-def _is_date_part(syntax: exp.Expr, scope: Scope) -> bool:
-    if not isinstance(syntax, exp.Column) or syntax.table or not _DATE_PART.fullmatch(syntax.name.lower()):
-        return False
-    return not any(one.relation.named(syntax.name.lower()) for one in scope.ranges)
+    return [(part, False) for part in units.without_unit(name, arguments, scope)]
 
 
 _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
@@ -273,6 +292,13 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.Column: _star,
     exp.Dot: _dot,
     exp.Struct: _struct,
+    exp.Cast: _cast,
+    exp.Array: _array,
+    exp.JSONExtract: _json_path,
+    exp.JSONExtractScalar: _json_path,
+    exp.Max: _extreme,
+    exp.Min: _extreme,
+    exp.Elt: lambda syntax, scope: [(part, part is syntax.this) for part in syntax.iter_expressions()],
     exp.Kwarg: _named_argument,
     exp.PropertyEQ: _named_argument,
     exp.Collate: _collate,
@@ -282,8 +308,8 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.PositionalColumn: _position,
     exp.Comprehension: _comprehension,
     exp.CombinedAggFunc: _aggregate_if,
-    exp.Var: _unit,
-    **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), _date_arithmetic),
+    exp.Var: units.keyword,
+    **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), units.date_arithmetic),
     exp.NextValueFor: lambda syntax, scope: [(syntax.args.get("order"), True)],
     exp.Columns: lambda syntax, scope: [(item.node, False) for item in stars.matching(syntax, scope)],
     **dict.fromkeys((exp.Explode, exp.Inline, exp.Stack, exp.Unnest, exp.ExplodingGenerateSeries), _generator),

@@ -20,6 +20,7 @@ def join(clause: exp.Join, scope: Scope, first_range: int, first_item: int) -> N
         return
     _require_condition(clause, scope)
     sources.add(clause.this, scope)
+    _require_own_name(clause, scope, ranges)
     left = Scope(context, ranges=scope.ranges[first_range:ranges], merged=merged_left if first_range < ranges else {})
     right = Scope(context, ranges=scope.ranges[ranges:])
     right.merged = {key: item for key, item in scope.merged.items() if merged_left.get(key) is not item}
@@ -44,6 +45,13 @@ def _require_condition(clause: exp.Join, scope: Scope) -> None:
         given = clause.args.get("on") or clause.args.get("using") or clause.method or clause.kind == "CROSS"
         if not given and not isinstance(clause.this, exp.Lateral):
             raise SqlSyntaxError("JOIN has neither ON nor USING.", scope.context.statement.line_of(clause))
+
+
+def _require_own_name(clause: exp.Join, scope: Scope, first: int) -> None:
+    if scope.context.rules.name in ("postgres", "tsql", "mysql"):
+        for new in scope.ranges[first:]:
+            if new.table and any(one.table and one.names == new.names for one in scope.ranges[:first]):
+                scope.context.report(clause, f'two tables of one FROM are named "{new.names[-1]}". Give one an alias.')
 
 
 def _array_join(clause: exp.Join, scope: Scope) -> None:

@@ -7,7 +7,15 @@ from sqlglot import exp
 
 from provgraph.readers.sql.scopes import Scope
 
-_NAMED = (exp.Anonymous, exp.PropertyEQ, exp.Kwarg, exp.ColumnDef, exp.OpenJSONColumnDef, exp.ScopeResolution)
+_NAMED = (
+    exp.XMLElement,
+    exp.Anonymous,
+    exp.PropertyEQ,
+    exp.Kwarg,
+    exp.ColumnDef,
+    exp.OpenJSONColumnDef,
+    exp.ScopeResolution,
+)
 _ALL_NAMES = (exp.Table, exp.TableAlias, exp.Lambda, exp.DataType, exp.Parameter, exp.Collate)
 _METHODS = re.compile(r"value|query|exist|nodes|modify|write|tostring|st[a-z]+|get[a-z]+|isdescendantof|extract")
 

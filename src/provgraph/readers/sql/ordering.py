@@ -15,11 +15,17 @@ def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = 
     if isinstance(syntax, exp.Collate):
         syntax = syntax.this
     if isinstance(syntax, exp.Literal) and syntax.is_int:
+        if scope.clause == "group" and scope.context.rules.family == "oracle":
+            return Node()  # there it is a constant
         leading = output.items[: int(syntax.name)]
         if any(isinstance(item, Gap) for item in leading):
             scope.context.report(syntax, f"column {syntax.name} is not known, because * cannot be expanded.")
             return blurred(item.node for item in leading)
-        return leading[-1].node if leading and len(leading) == int(syntax.name) else Node()
+        if leading and len(leading) == int(syntax.name):
+            return leading[-1].node
+        if output.items and scope.context.rules.family not in ("hive", "ansi"):  # there it may be a constant
+            scope.context.report(syntax, f"there is no column {syntax.name}, as {len(output.items)} are selected.")
+        return Node()
     if isinstance(syntax, exp.Var | exp.Column) and syntax.name.upper() == "ALL" and not output.named("all"):
         return Node(item.node for item in output.items)
     if isinstance(syntax, exp.Column) and not syntax.table:

@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.grammar import alters, creates, idle, repairs, schemas, strictness, transfers
+from provgraph.readers.sql.grammar import alters, creates, idle, repairs, respelling, schemas, strictness, transfers
 from provgraph.readers.sql.grammar.fragments import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.grammar.words import Words, words_of
 from provgraph.readers.sql.splitting import Piece
@@ -61,7 +61,7 @@ def holds_no_lineage(piece: Piece) -> bool:
 
 
 def parse(piece: Piece, rules: Rules) -> Statement:
-    words = words_of(piece, rules)
+    words = respelling.with_cross_joins(words_of(piece, rules))
     strictness.check_nesting(words)
     first = words.tokens[0].text.upper() if words else ""
     grammars = _GRAMMARS.get(first, ())

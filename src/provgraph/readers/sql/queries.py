@@ -7,7 +7,17 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
-from provgraph.readers.sql import ctes, expressions, ordering, setops, sources, stars, table_functions
+from provgraph.readers.sql import (
+    aggregates,
+    ctes,
+    expressions,
+    ordering,
+    setops,
+    sources,
+    stars,
+    structs,
+    table_functions,
+)
 from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.scopes import Alias, Scope
@@ -40,6 +50,7 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     if not select.expressions and not (context.rules.family == "postgres" and args.get("from_")):
         raise SqlSyntaxError("SELECT has no columns.", context.statement.line_of(select))
     sources.add_from(select, scope)
+    ctes.bind_row_values(select, scope)
     items: list[Item] = []
     plain: list[Node] = []  # the items without an aggregate, for GROUP BY ALL
     group = args.get("group")
@@ -47,9 +58,11 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     for position, syntax in enumerate(select.expressions):
         found = list(select_items(syntax, position, scope))
         items += found
-        if group and group.args.get("all") and not syntax.find(exp.AggFunc, exp.Window):
+        if group and group.args.get("all") and not aggregates.is_aggregated(syntax, scope):
             plain += (item.node for item in found)
     scope.generators = None
+    if str(args.get("kind")).upper() == "VALUE" and len(items) == 1 and not _is_one_value(select):
+        items = [*structs.fields_of(items[0].node)] or items
     if excluded := args.get("exclude"):
         items = stars.without(items, excluded, scope)
     rows = scope.conditions
@@ -81,6 +94,14 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     return relation
 
 
+def _is_one_value(select: exp.Select) -> bool:
+    """Whether the query stands in an expression, Elsewhere AS VALUE gives columns."""
+    user = select.parent
+    while isinstance(user, exp.Subquery | exp.SetOperation):
+        user = user.parent
+    return user is not None and not isinstance(user, exp.From | exp.Join | exp.CTE | exp.Create | exp.Insert)
+
+
 def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item]:
     context = scope.context
     if isinstance(syntax, _STARS) and syntax.is_star:
@@ -100,8 +121,9 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
         names = (
             syntax.args["schema"].expressions if syntax.args.get("schema") else list(map(exp.column, ("key", "value")))
         )
-    elif isinstance(syntax, exp.Posexplode):
-        names = list(map(exp.column, ("pos", "col")))
+    elif isinstance(syntax, exp.Explode | exp.Inline) and (spread := table_functions.spread(syntax, scope)):
+        yield from spread
+        return
     elif isinstance(syntax, exp.Apply):
         raise InputError("APPLY is not traced.", context.statement.line_of(value))
     outputs = sources.column_names(names, scope) if names else [output_column(syntax, position, scope)]
@@ -181,6 +203,8 @@ def _grouping_keys(syntax: exp.Expr) -> Iterator[exp.Expr]:
 def _values(values: exp.Values, scope: Scope) -> Relation:
     context = scope.context
     columns: list[list[Node]] = []
+    if len({len(row.expressions) for row in values.expressions if isinstance(row, exp.Tuple)}) > 1:
+        context.report(values, "the rows of VALUES differ in length.")
     for row in values.expressions:
         for position, cell in enumerate(row.expressions if isinstance(row, exp.Tuple) else [row]):
             if position == len(columns):

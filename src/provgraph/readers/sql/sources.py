@@ -33,6 +33,8 @@ def add(syntax: exp.Expr, scope: Scope) -> None:
             enter(_aliased(relation, syntax, scope), scope)
     elif isinstance(syntax, exp.Final):
         add(syntax.this, scope)
+    elif isinstance(syntax, exp.AtIndex) or (isinstance(syntax, exp.Pivot) and isinstance(syntax.this, exp.AtIndex)):
+        enter(table_functions.indexed(syntax.this if isinstance(syntax, exp.Pivot) else syntax, scope), scope)
     elif isinstance(syntax, exp.Pivot):
         add(syntax.this, scope)
         _pivot([syntax], scope, first_range, first_item)

@@ -1,12 +1,13 @@
 """Functions in a FROM clause: UNNEST, explode, FLATTEN, generate_series and those that are not known."""
 
 import re
+from collections.abc import Sequence
 
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, sources
-from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, member, members_of
+from provgraph.readers.sql import expressions, sources, structs
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, member
 from provgraph.readers.sql.grammar.fragments import may_hold_secrets
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
@@ -41,9 +42,13 @@ _ONE_COLUMN = {
     "jsonb_path_query",
 }
 # Columns that these have for some arguments only.
-_SOMETIMES = {"string_split": ("ordinal",), "range": ("id",), "generate_series": ("value",)} | dict.fromkeys(
-    ("explode", "explode_outer", "posexplode", "posexplode_outer"), ("key", "value")
-)
+_SOMETIMES = {
+    "string_split": ("ordinal",),
+    "range": ("id",),
+    "generate_series": ("value",),
+    "json_each": ("type", "atom", "id", "parent", "fullkey", "path"),
+    **dict.fromkeys(("explode", "explode_outer", "posexplode", "posexplode_outer"), ("key", "value")),
+}
 _ALSO_SCALAR = {"range", "sequence", "flatten", "string_split", "numbers"}
 _ANY_COLUMNS = re.compile(
     r"jsonb?_(?:to|populate)_record(?:set)?|json_(?:table|tuple|tree)|xml_?table|nodes|inline(?:_outer)?|stack"
@@ -73,6 +78,16 @@ def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
     return None
 
 
+def indexed(syntax: exp.Expr, scope: Scope) -> Range:
+    """Redshift's `array AS element AT index`, and `UNPIVOT object AS value AT key`."""
+    item = syntax.this if isinstance(syntax, exp.AtIndex) else syntax
+    origin = scope.context.origin("unnest", item.unalias(), scope.label)
+    value = expressions.evaluate(item.unalias(), scope, origin._replace(role="expression"))
+    names = filter(None, (item.args.get("alias"), syntax.expression if item is not syntax else None))
+    fields = [Field(scope.context.rules.column(name), value) for name in names]
+    return Range((), item.alias, Relation(fields, expressions.deciding([value], origin)))
+
+
 def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     context, rules = scope.context, scope.context.rules
     alias = syntax.args.get("alias")
@@ -91,7 +106,11 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
     listed = (alias.columns if alias is not None else []) or _declared(call)
     columns = sources.column_names(listed, scope)
-    relation = _relation(name, columns, own_name, values, scope)
+    if isinstance(call, exp.Unnest) and rules.family == "trino" and len(columns) > len(values) > 1:
+        parts = _map_aware(call, values, len(columns), scope)
+    else:
+        parts = values
+    relation = _relation(name, columns, own_name, parts, scope)
     if name == "stack" and columns:
         cells = zip(columns, stacked(call, len(columns)), strict=True)
         relation.items = [
@@ -105,6 +124,53 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         relation.items = [*relation.items, Field(column, Node(values))]
     relation.rows = expressions.deciding(values, origin)
     return Range((own_name.key,), own_name.name, relation, aliased=True)
+
+
+def _map_aware(call: exp.Expr, values: list[Node], width: int, scope: Scope) -> list[Node]:
+    """One value for each column of an UNNEST of several arguments, where a map or a struct gives more than one."""
+    spread: list[Node] = []
+    for argument, value in zip(call.expressions, values, strict=True):
+        fields = [field.node for field in structs.fields_of(value)]
+        spread += [value] * 2 if _is_map(argument, scope) else fields or [value]
+    if len(spread) == width:
+        return spread
+    scope.context.report(call, "it is not known which argument of UNNEST gives which column. Load the DDL.")
+    return [blurred(values)] * width
+
+
+def _is_map(syntax: exp.Expr, scope: Scope) -> bool:
+    if not isinstance(syntax, exp.Column):
+        return isinstance(syntax, exp.Map | exp.VarMap | exp.MapFromEntries)
+    key = scope.context.rules.column(syntax.this).key
+    fields = [
+        field for one in scope.ranges if syntax.table.lower() in ("", *one.names) for field in one.relation.named(key)
+    ]
+    return any(field.column.type.lower().startswith("map") for field in fields)
+
+
+def spread(call: exp.Expr, scope: Scope) -> Sequence[Item]:
+    """The columns of a select item without an alias, where it gives several: `inline(x)`, or `explode` of a map."""
+    rules = scope.context.rules
+    if rules.family != "hive" and not (rules.name == "duckdb" and isinstance(call.this, exp.Column | exp.Struct)):
+        return []
+    origin = scope.context.origin("expression", call, scope.label)
+    if rules.name == "duckdb":  # a struct gives columns, and a list gives rows
+        value = expressions.evaluate(call.this, scope, origin)
+        inner = [value]
+        while inner and inner[0].members is None:
+            inner = inner[0].data if len(inner[0].data) == 1 and not _is_list(inner[0]) else []
+        return structs.fields_of(value) if inner else []
+    value = expressions.evaluate(call, scope, origin)
+    if isinstance(call, exp.Inline):
+        return structs.fields_of(value) or [Gap("inline()", blurred([value]), lambda column: member(value, column))]
+    names = ["pos"] * isinstance(call, exp.Posexplode) + (["key", "value"] if _is_map(call.this, scope) else ["col"])
+    return [Field(rules.word(name), value) for name in names]
+
+
+def _is_list(value: Node) -> bool:
+    return value.origin is not None and not isinstance(
+        value.origin.syntax, exp.Column | exp.Struct | exp.Star | exp.Explode
+    )
 
 
 def stacked(call: exp.Expr, width: int) -> list[exp.Expr]:
@@ -145,8 +211,7 @@ def _relation(name: str, columns: list[Column], own_name: Column, values: list[N
     value = values[0] if len(values) == 1 else Node(values)
     if name == "unnest" and len(columns) >= len(values) > 1:
         return Relation([Field(column, part) for column, part in zip(columns, [*values, value], strict=False)])
-    known = members_of(value) or []
-    fields = [Field(column, member(value, column)) for column in known]
+    fields = structs.fields_of(value)
     if len(columns) == len(fields) > 1:
         return Relation([Field(column, field.node) for column, field in zip(columns, fields, strict=True)])
     if fields and (name.startswith("inline") or (name == "unnest" and rules.family in ("bigquery", "trino"))):
@@ -155,6 +220,8 @@ def _relation(name: str, columns: list[Column], own_name: Column, values: list[N
         columns = [rules.word(word) for word in _COLUMNS[name]]
     elif not columns and name in _ONE_COLUMN and rules.family not in ("bigquery", "trino"):
         columns = [rules.word(name) if rules.name == "duckdb" else own_name]
+    if not columns and name == "generator":
+        return Relation([])
     if not columns:
         return Relation([Gap(f"{name}()", blurred([value]), lambda column: member(value, column))])
     sometimes = [Field(rules.word(word), value) for word in _SOMETIMES.get(name, ())]

@@ -16,6 +16,7 @@ from provgraph.readers.sql.dialects import GENERIC, Rules
 from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, leaf
 from provgraph.readers.sql.grammar.fragments import masked
 
+_TEMPORARY_SCHEMAS = {"hive": "global_temp", "postgres": "pg_temp", "bigquery": "_session", "sqlite": "temp"}
 _MAX_SYNONYMS = 20
 _SECRETS_IN_URI = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\?[^/]*=.*", re.DOTALL)
 
@@ -118,6 +119,8 @@ class Tables:
     def find(self, syntax: exp.Expr) -> Table:
         """The table that a name means when it is read or changed."""
         parts = self.parts_of(syntax)
+        if self._in_temporary_schema(parts) and (table := self.temporary.get(self._name(parts[1:]))):
+            return table
         candidates = [self._qualified(parts, prefix) for prefix in self.search_path]
         for candidate in (parts, *candidates) if self.temporary else ():
             if table := self.temporary.get(self._name(candidate)):
@@ -141,6 +144,9 @@ class Tables:
             options = " or ".join(".".join(part.name for part in one) for one in candidates)
             table.doubt = f'"{parts[0].name}" could be {options}, and is taken for the first. Load its DDL.'
         return table
+
+    def _in_temporary_schema(self, parts: Sequence[Column]) -> bool:
+        return len(parts) == 2 and parts[0].key.lower() == _TEMPORARY_SCHEMAS.get(self.rules.family)
 
     def named(self, parts: Sequence[Column], syntax: exp.Expr | None = None) -> Table:
         """The lasting table of this full name, or the one that it is a synonym of."""
@@ -179,6 +185,8 @@ class Tables:
     def place(self, syntax: exp.Expr, temporary: bool, doomed: bool) -> Table:
         """The table that a name means when it is created. One that the script drops again is not lasting."""
         parts = self.parts_of(syntax)
+        if self._in_temporary_schema(parts):
+            temporary, parts = True, parts[1:]
         temporary = temporary or parts[0].key.startswith(("#", "@"))
         if not temporary:
             parts = self._qualified(parts, self.search_path[0])

@@ -50,6 +50,8 @@ def _matched(syntax: exp.Expr, target: Range, partition: exp.Expr | None, relati
         return writing.by_name(table, relation.items, context, syntax)
     names = syntax.this.expressions if isinstance(syntax.this, exp.Schema) else []
     listed = list(zip(sources.column_names(names, scope), names, strict=True))
+    if len({column.key for column, _ in listed}) < len(listed):
+        context.report(syntax.this, f"the list of columns of {table.label} names one twice.")
     if not listed and target.table is None:  # through a CTE or a subquery
         listed = [(item.column, syntax.this) for item in target.relation.items if isinstance(item, Field)]
     columns: list[Column | Gap | None] = [targets.column_of(target, *pair, scope)[1] for pair in listed]

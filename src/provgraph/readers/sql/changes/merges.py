@@ -56,6 +56,8 @@ def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> W
     table = targets.table_of(target, visible)
     if isinstance(action, exp.Update):
         parts = action.expressions if isinstance(action.expressions, list) else []
+        if not parts and context.rules.family in ("postgres", "tsql", "oracle", "bigquery", "trino"):
+            raise SqlSyntaxError("UPDATE has no SET.", 0)
         if parts and not parts[0].is_star:
             return Write(table, [field for _, field in targets.assignments(parts, [target], visible)])
     elif not isinstance(action, exp.Insert):

@@ -40,6 +40,10 @@ def create(syntax: exp.Create, scope: Scope) -> None:
             relation = relation.with_items([*own, *relation.items])
         elif names:
             relation = sources.with_names(relation, names, syntax.this, scope)
+        fields = [item.column for item in relation.items if isinstance(item, Field)]
+        twice = next((column for column in fields if len(relation.named(column.key)) > 1), None)
+        if twice and context.rules.family in ("tsql", "oracle", "snowflake", "bigquery", "trino", "postgres"):
+            context.report(body, f'{table.label} would have two columns named "{twice.name}". Give one an alias.')
         writing.create(table, relation, context, (relation.gaps and body.find(exp.Star)) or syntax)
     for part in properties:
         apply_storage(table, part, scope, filled=relation is not None or id(name) in context.tables.filled)

@@ -3,7 +3,7 @@
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from provgraph.readers.sql.grammar import strictness
+from provgraph.readers.sql.grammar import respelling, strictness
 from provgraph.readers.sql.grammar.fragments import SqlSyntaxError
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Found, Words, one_of
 
@@ -38,12 +38,12 @@ def parse(words: Words) -> exp.Expr:
         if found := words.match(rf"(?:UPDATE|UPD) (?P<name>{NAME})(?P<from>FROM {ANY})(?=SET )"):
             return _update_from(found)
     try:
-        return words.parse()
+        return respelling.parse(words)
     except SqlSyntaxError:
         repaired = _repaired(words)
         if repaired is words:
             raise
-    tree = repaired.parse()
+    tree = respelling.parse(repaired)
     tree.meta["top"] = bool(words.search(_AFTER_VERB + "TOP "))  # so not every row is changed
     return tree
 
@@ -90,6 +90,8 @@ def _with_outputs(words: Words) -> exp.Expr:
 
 def _repaired(words: Words) -> Words:
     words = _bulk_rowsets(words.without(_IDLE))
+    if found := words.match(r"INSERT (?P<name>FIRST )(?!WHEN |INTO )"):
+        words = words.of("INSERT INTO", found["name"], found.after)
     if found := words.match(r"(?:REPLACE|UPSERT) (?:INTO )?"):
         words = words.of("INSERT INTO", found.after)
     if found := words.match(rf"(?:DEL|DELETE) (?:FROM )?(?P<rest>{ANY})(?:ALL )?$"):

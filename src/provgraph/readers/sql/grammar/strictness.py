@@ -27,22 +27,29 @@ _NOT_AFTER = {
     T.ON: _CLAUSES,
     T.GROUP_BY: {T.COMMA, T.R_PAREN} | _CLAUSES,
     T.ORDER_BY: {T.COMMA, T.R_PAREN} | _CLAUSES,
+    T.PARTITION_BY: {T.COMMA, T.R_PAREN, T.ORDER_BY},
     T.ALIAS: {T.COMMA, T.R_PAREN, T.SEMICOLON},
     T.IN: _CLAUSES,
     T.DOT: {T.SEMICOLON, T.COMMA, T.R_PAREN},
     T.USING: {T.SEMICOLON},
 }
 _STRAY = {(kind, following) for kind, others in _NOT_AFTER.items() for following in others}
-_TRAILING_COMMAS = {"bigquery", "snowflake", "duckdb", "clickhouse"}
+_TRAILING_COMMAS = {  # what may follow one
+    **dict.fromkeys(("bigquery", "snowflake"), frozenset({T.FROM, T.R_PAREN, T.SEMICOLON, T.UNION})),
+    **dict.fromkeys(("duckdb", "clickhouse"), frozenset(_NOT_AFTER[T.COMMA] - {T.COMMA})),
+}
 _NESTING = _OPENING | _CLOSING | _PREFIXES | _JOINING | {T.END, T.LT, T.GT}
 
 
 def check(words: Words) -> None:
     """The parser passes over stray commas and unfinished clauses."""
     kinds = [token.token_type for token in words.tokens]
-    lenient = words.rules.family in _TRAILING_COMMAS
+    for index in [index for index, kind in enumerate(kinds[:-1]) if kind is T.DOT or kind is T.COLON]:
+        if words.tokens[index + 1].text.isidentifier():  # there a keyword is only a name
+            kinds[index + 1] = T.VAR
+    lenient = _TRAILING_COMMAS.get(words.rules.family, ())
     for kind, following in sorted(_STRAY.intersection(pairwise([*kinds, T.SEMICOLON]))):
-        if not (kind is T.COMMA and lenient and following is not T.COMMA):
+        if not (kind is T.COMMA and following in lenient):
             index = list(pairwise([*kinds, T.SEMICOLON])).index((kind, following))
             raise words[index:].error("something is missing after it")
     for opener, closer in ((T.WHEN, T.THEN), (T.BETWEEN, T.AND)):
@@ -70,7 +77,9 @@ def check_nesting(words: Words) -> None:
         kind, before = kinds[index], kinds[index - 1]
         run = (run + 1 if index == last + 1 else 1) if kind in _PREFIXES else 0
         last = index
-        if kind in _OPENING or (kind is T.LT and before in _GENERIC_TYPES):
+        if kind in _OPENING or (
+            kind is T.LT and before in _GENERIC_TYPES and kinds[index + 1 : index + 2] != [T.NUMBER]
+        ):
             levels.append((kind, typed, joins))
             typed, joins = typed + (before in types and kind is not T.CASE), 0
         elif kind in _CLOSING:

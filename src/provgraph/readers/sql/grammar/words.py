@@ -200,7 +200,8 @@ def words_of(piece: Piece, rules: Rules) -> Words:
     tokenize = rules.parser.tokenize
     try:
         tokens = tokenize(piece.text)
-        if len(tokens) == 2 and tokens[1].token_type is TokenType.STRING and (first := _FIRST_WORD.match(piece.text)):
+        swallowed = len(tokens) == 2 and tokens[0].token_type in rules.parser.tokenizer_class.COMMANDS
+        if swallowed and tokens[1].token_type is TokenType.STRING and (first := _FIRST_WORD.match(piece.text)):
             # After a word that it has no grammar for, the tokenizer makes one string of all the rest.
             tokens = tokenize("x" * first.end() + piece.text[first.end() :])
             tokens[0].text = first.group() + tokens[0].text[first.end() :]

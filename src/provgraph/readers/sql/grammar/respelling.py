@@ -1,0 +1,77 @@
+"""Respells words, at any depth, that sqlglot would misread or would take too long over."""
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType as T
+
+from provgraph.readers.sql.grammar.words import Words
+
+_WITHOUT_LAMBDAS = {"postgres", "mysql", "sqlite"}
+_AFTER_A_KEY = {T.R_PAREN, T.COMMA, T.ARROW, T.DARROW, T.DCOLON, T.ORDER_BY}
+_ENDS_FROM = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.SELECT, T.SET, T.WHEN, T.COMMA}
+_NEEDS_NO_ON = {T.CROSS, T.NATURAL, T.ARRAY, T.SEMI, T.ANTI, T.POSITIONAL}
+_FEW_JOINS = 4
+
+
+def parse(words: Words) -> exp.Expr:
+    text, family = words.piece.text, words.rules.family
+    if family == "hive" and "window" in text.lower():
+        _name_time_windows(words)
+    if "->" not in text or family not in (*_WITHOUT_LAMBDAS, "duckdb", "ansi"):
+        return words.parse()
+    bracketed = _without_false_lambdas(words)
+    tree = bracketed.parse()
+    for path in list(tree.find_all(exp.JSONExtract)) if len(bracketed) > len(words) else ():
+        if isinstance(path.this, exp.Paren) and isinstance(path.this.unnest(), exp.Column):
+            path.set("this", path.this.unnest())
+    return tree
+
+
+def _without_false_lambdas(words: Words) -> Words:
+    """The parser takes `f(doc -> 'key')` for a lambda, which loses the column, but not `f(((doc)) -> 'key')`."""
+    kinds = [*(token.token_type for token in words.tokens), T.SEMICOLON, T.SEMICOLON]
+    parts: list[Words | str] = []
+    done = 0
+    for arrow in [index for index, kind in enumerate(kinds) if kind is T.ARROW and index > 2]:
+        start = arrow - (3 if kinds[arrow - 1] is T.R_PAREN and kinds[arrow - 3] is T.L_PAREN else 1)
+        is_key = kinds[arrow + 1] is T.STRING and kinds[arrow + 2] in _AFTER_A_KEY
+        if kinds[start - 1] in (T.L_PAREN, T.COMMA) and (is_key or words.rules.family in _WITHOUT_LAMBDAS):
+            parts += (words[done:start], "((", words[start:arrow], "))")
+            done = arrow
+    return words.of(*parts, words[done:]) if parts else words
+
+
+def _name_time_windows(words: Words) -> None:
+    """Spark's `window(time, '1 hour')` and `window.start`."""
+    for token, following in zip(words.tokens, words.tokens[1:], strict=False):
+        if token.token_type is T.WINDOW and following.token_type in (T.L_PAREN, T.DOT):
+            token.token_type = T.VAR
+
+
+def with_cross_joins(words: Words) -> Words:
+    """The parser's time doubles with each JOIN that lacks ON, as a later ON may be its own. Here none is."""
+    kinds = [token.token_type for token in words.tokens]
+    if kinds.count(T.JOIN) <= _FEW_JOINS or words.rules.family in ("postgres", "tsql", "oracle", "trino"):
+        return words
+    bare: list[int] = []
+    waiting: list[list[int]] = [[]]  # in each open bracket, the joins that have no condition yet
+    for index, kind in enumerate(kinds):
+        if kind in (T.L_PAREN, T.L_BRACKET, T.CASE):
+            waiting.append([])
+        elif kind in (T.R_PAREN, T.R_BRACKET, T.END) and len(waiting) > 1:
+            bare += waiting.pop()
+        elif kind is T.JOIN and not _NEEDS_NO_ON.intersection(kinds[index - 3 : index]):
+            waiting[-1].append(index)
+        elif kind in (T.ON, T.USING):
+            del waiting[-1][-1:]
+        elif kind in _ENDS_FROM:
+            bare += waiting[-1]
+            waiting[-1] = []
+    bare += waiting[0]
+    if len(bare) <= _FEW_JOINS:
+        return words
+    parts: list[Words | str] = []
+    done = 0
+    for index in sorted(bare):
+        parts += (words[done : index - (kinds[index - 1] in (T.INNER, T.OUTER))], "CROSS")
+        done = index
+    return words.of(*parts, words[done:])
