@@ -58,6 +58,16 @@ def test_a_file_past_the_limit_is_refused_and_stays_in_the_report(load, space, m
     assert arrows(space.edges()) == {"s.a -> v.a data"}
 
 
+def test_a_refused_file_keeps_its_message_when_its_ddl_changes(load, space, monkeypatch):
+    load("CREATE VIEW v AS SELECT * FROM s;")
+    monkeypatch.setattr(discovery, "MAX_FILE_BYTES", 100)
+    load(SQL * 10)
+    for columns in ("a int", "a int, b int"):
+        load({"ddl.sql": f"CREATE TABLE s ({columns});"})
+        assert "the limit" in space.report("script.sql").files[0].problems[0].message
+    assert arrows(space.edges()) == {"s.a -> v.a data", "s.b -> v.b data"}
+
+
 def test_a_loaded_file_that_is_no_longer_recognised_says_that_its_edges_stay(space, tmp_path):
     space.load(write(tmp_path / "in", {"a.txt": SQL}))
     (file,) = space.load(write(tmp_path / "in", {"a.txt": "No more."})).files

@@ -134,7 +134,8 @@ def _records(plan: Plan, progress: Progress) -> tuple[list[Encoded], dict[str, b
 def _report(entries: Sequence[Found | FileReport], plan: Plan, revised: set[str]) -> LoadReport:
     defined: defaultdict[tuple[str, str], list[Name]] = defaultdict(list)
     for name in plan.catalog.defined():
-        defined[name.namespace, name.dataset[-1]].append(name)
+        if name.dataset[0]:  # a table, and no file, result or fact about a routine
+            defined[name.namespace, name.dataset[-1]].append(name)
     in_force = plan.stored.in_force
 
     def report(path: str, job: str, notes: list[str]) -> FileReport:

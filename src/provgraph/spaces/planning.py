@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from provgraph.lineage.index import JobState
 from provgraph.model.names import Name
-from provgraph.model.revisions import Definition, Problem
+from provgraph.model.revisions import Definition, Problem, Reading
 from provgraph.readers.registry import Source, readers
 from provgraph.spaces.catalog import SpaceCatalog
 from provgraph.spaces.ordering import Survey, in_order
@@ -50,10 +50,19 @@ class Plan:
                 changed = self._round(files, in_order(surveys), earlier)
                 asked = {job for name in changed for job in self._askers[name]}
                 files = {job: self._input_of(job) for job in asked if self._is_stale(job)}
+                earlier = {**self._unread(files), **earlier}
                 surveys = {job: self._names_of(job) for job in files}
         finally:
             if self._pool:
                 self._pool.close()
+
+    def _unread(self, files: Mapping[str, Input]) -> dict[str, Outcome]:
+        """A file that was too large or could not be opened has no copy to read again, so its failure stands."""
+        return {
+            job: Outcome(given, Reading(self.stored.failed[job].status, problems=tuple(problems)), {})
+            for job, given in files.items()
+            if job not in self.outcomes and (problems := self.stored.unread.get(job))
+        }
 
     def _round(self, files: Mapping[str, Input], waits: Mapping[str, int], earlier: Mapping[str, Outcome]) -> set[Name]:
         """Workers only read ahead. Outcomes are taken in one order and checked, so the result is that of one core."""

@@ -7,10 +7,12 @@ from hashlib import sha256
 
 from provgraph.lineage.index import JobState, failures, job_states
 from provgraph.lineage.templates import run
-from provgraph.model.revisions import Rewrite
+from provgraph.model.revisions import Problem, Rewrite
 from provgraph.readers.registry import readers
 from provgraph.spaces.outcomes import Input
 from provgraph.storage.engine import Graphs
+
+_NO_CONTENT = sha256(b"").hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Stored:
     in_force: Mapping[str, JobState] = field(default_factory=dict)
     failed: Mapping[str, JobState] = field(default_factory=dict)  # later attempts that failed whole
     rewrites: Mapping[str, list[Rewrite]] = field(default_factory=dict, compare=False)
+    unread: Mapping[str, list[Problem]] = field(default_factory=dict, compare=False)  # why an attempt kept no copy
 
     def latest(self, job: str) -> JobState | None:
         return self.failed.get(job) or self.in_force.get(job)
@@ -35,7 +38,13 @@ def stored_in(graphs: Graphs) -> Stored:
     rewrites = defaultdict(list)
     for job, request, reply in run(graphs, "index/rewrites"):
         rewrites[job].append(Rewrite(request, reply))
-    return Stored(in_force, failed, dict(rewrites))
+    empty = {state.revision: job for job, state in failed.items() if state.content == _NO_CONTENT}
+    unread = defaultdict(list)
+    for revision, line, message, fragment, status in (
+        run(graphs, "index/problems", "revision", [*empty]) if empty else ()
+    ):
+        unread[empty[revision]].append(Problem(int(line), message, fragment, status))
+    return Stored(in_force, failed, dict(rewrites), dict(unread))
 
 
 def same_input(state: JobState, given: Input) -> bool:
