@@ -62,6 +62,8 @@ class _Values:
     def _assign(self, assignment: Assignment) -> None:
         _, _, sigil, name, written = assignment
         value = None if written is None else self._evaluated(written, sigil)
+        if self._text[assignment.start : assignment.end].lstrip()[:3].lower() == "col":
+            self._notes.append(f"The value that NEW_VALUE puts into &{name} is not followed.")
         if value is not None:
             if len(value) > _MAX_VALUE:
                 line = self._text.count("\n", 0, assignment.start) + 1

@@ -23,6 +23,7 @@ EDITION = f"1+sqlglot-{version('sqlglot')}"
 MAX_PASSES = 12
 
 _SAMPLE = 50_000  # characters on which other dialects are tried
+_LISTED = 20  # functions in one note
 _LIKELY_DIALECTS = ("postgres", "tsql", "oracle", "mysql", "snowflake", "bigquery", "databricks", "teradata", "sqlite")
 _SUFFIXES = {".sql", ".ddl", ".dml", ".hql", ".psql", ".pgsql", ".tsql", ".bteq", ".pls", ".pkb", ".pks", ".prc"}
 _SUFFIXES |= {".plsql", ".fnc", ".trg", ".vw"}
@@ -117,10 +118,20 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
             f"a chain of more than {MAX_PASSES - 1} routines that each call a later one is not followed to its end."
         )
         script.ledger.partial(steps[0].piece, message)
-    return _reading(script)
+    return _reading(script, _notes(script, text))
 
 
-def _reading(script: Script) -> Reading:
+def _notes(script: Script, text: str) -> tuple[str, ...]:
+    notes = list(script.notes)
+    if names := list(script.unloaded.values()):
+        listed = ", ".join(f"{name}()" for name in names[:_LISTED]) + (" and more" if names[_LISTED:] else "")
+        notes.append(f"Taken to read only their arguments, as no loaded file defines them: {listed}.")
+    if "\\gset" in text and "\\gset" in _COMMENTS.sub(" ", text):
+        notes.append("The values that \\gset puts into psql's variables are not followed.")
+    return tuple(notes)
+
+
+def _reading(script: Script, notes: tuple[str, ...]) -> Reading:
     ledger, tables, library = script.ledger, script.tables, script.library
     kept = ledger.worth_keeping()
     definitions = (*tables.definitions, *library.definitions())
@@ -134,6 +145,7 @@ def _reading(script: Script) -> Reading:
         problems=tuple(sorted(ledger.problems, key=lambda problem: problem.line)),
         calls=tuple(sorted(ledger.calls, key=lambda call: call.line)),
         statements=reports,
+        notes=notes,
     )
 
 

@@ -99,3 +99,39 @@ def test_code_in_quotes_within_quotes_is_refused_past_the_limit():
     tags = [f"$q{n}$" for n in range(600)]
     text = "".join(f"EXECUTE IMMEDIATE {tag} " for tag in tags) + "".join(reversed(tags))
     assert ["which is the limit" in problem.message for problem in read(text, "snowflake").problems] == [True]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "calls", "named"),
+    [
+        ("tsql", "dbo.rate(x), XACT_STATE(), x.value('a', 'int')", "dbo.rate()"),
+        ("oracle", "util.clean(x), rate(x), dbms_lob.substr(x), sys_context('a', 'b')", "util.clean(), rate()"),
+        ("postgres", "rate(x), jsonb_build_object('a', x), pg_catalog.age(x)", "rate()"),
+    ],
+)
+def test_a_function_that_is_not_loaded_is_noted(dialect, calls, named):
+    reading = read(f"SELECT {calls} FROM a", dialect)
+    assert (reading.status, [note.partition(": ")[2] for note in reading.notes]) == ("success", [f"{named}."])
+
+
+def test_loading_the_function_removes_the_note(load, space):
+    assert load("CREATE VIEW v AS SELECT rate(x) AS y FROM a").files[0].notes
+    load({"f.sql": "CREATE FUNCTION rate(int) RETURNS int AS 'SELECT r FROM rates' LANGUAGE sql"})
+    assert [file.notes for file in space.report().files] == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "script"),
+    [
+        ("postgres", "SELECT max(dt) AS d FROM cal \\gset\nINSERT INTO b (dt) VALUES (:'d');"),
+        ("oracle", "COLUMN d NEW_VALUE dd\nSELECT max(dt) d FROM cal;\nINSERT INTO b (dt) VALUES ('&dd');"),
+    ],
+)
+def test_a_result_that_the_client_keeps_is_noted(load, dialect, script):
+    assert any("not followed" in note for note in load(script, dialect=dialect).files[0].notes)
+
+
+@pytest.mark.parametrize("key", ["SCOPE_IDENTITY()", "@@IDENTITY"])
+def test_a_copy_of_a_generated_key_is_noted(key):
+    (note,) = read(f"INSERT head (x) VALUES (1)\nINSERT line (head_id) VALUES ({key})", "tsql").notes
+    assert note.startswith(key)

@@ -17,6 +17,7 @@ class Target(NamedTuple):
 
     path: Path
     element: bool = False  # one element of a collection, so the others keep their values
+    keys: tuple[Piece, ...] = ()  # what says which element
 
 
 class Parameter(NamedTuple):
@@ -196,6 +197,7 @@ class Trigger(Step):
     function: Path = ()
     when: str = ""  # the condition under which that function runs
     rows: dict[str, str] = field(default_factory=dict)  # other names for the new and old rows and tables
+    columns: list[exp.Identifier] = field(default_factory=list)  # those whose update it asks about
 
 
 @dataclass(slots=True)

@@ -1,6 +1,5 @@
 """Calls of procedures and functions: arguments go where the routine's signature says, and results come back."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from provgraph.model.names import Column, Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, Call
 from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, blurred, leaf, member
 from provgraph.readers.sql.grammar.fragments import masked
-from provgraph.readers.sql.routines import values
+from provgraph.readers.sql.routines import leftovers, supplied, values
 from provgraph.readers.sql.routines.blocks import Invoke, Path, Target
 from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Effect, Place, Signature, is_parameter
 from provgraph.readers.sql.routines.state import table_value
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
 STATUS = "return"  # among the parameters that a T-SQL procedure sets
-_BUILT_IN = re.compile(r"(?:^|\.)(?:(?:dbms|utl|apex|owa)_\w+\.|htp\.|(?:sp|xp|pg)_|system\$|bq\.)", re.IGNORECASE)
 _METHODS = ("extend", "delete", "trim")
 
 Given = tuple[str, Value]  # an argument, with its name if it has one
@@ -124,7 +122,7 @@ def _assign_status(run: "Interpreter", target: Target, outcome: _Outcome) -> Non
 def _unknown(run: "Interpreter", step: Invoke, given: list[Given]) -> None:
     library, ledger = run.script.library, run.script.ledger
     label = library.label(library.folded(step.path))
-    built_in = bool(_BUILT_IN.search(label))
+    built_in = supplied.is_procedure(label)
     if not (built_in and run.rules.family == "oracle"):
         _record(run, label, step.piece.line)
     ledger.note(step.piece, "CALL", moves_data=False)
@@ -137,7 +135,9 @@ def _unknown(run: "Interpreter", step: Invoke, given: list[Given]) -> None:
 
     def check() -> None:
         passes = has_source([node for _, value in given for node in (value.node, value.rows) if node])
-        if step.inserts or (not built_in and (takes_back or passes or (unset and run.rules.family != "tsql"))):
+        if supplied.hides_data(label, step, passes):
+            ledger.partial(step.piece, f"what {label} reads, writes or runs is not traced.")
+        elif step.inserts or (not built_in and (takes_back or passes or (unset and run.rules.family != "tsql"))):
             message = f"{label} is not defined in any loaded file, so what passes through it is not traced. Load it."
             ledger.missing(step.piece, message)
 
@@ -159,6 +159,7 @@ def has_source(nodes: list[Node]) -> bool:
 
 def _record(run: "Interpreter", callee: str, line: int) -> None:
     run.script.ledger.calls[Call(run.label, callee, run.script.ledger.line(line))] = None
+    leftovers.publish(run)
     for variable in run.shared_variables():
         if variable.shared and variable.changed_by_calls:
             run.machine.state.variables[variable] = variable.shared.value

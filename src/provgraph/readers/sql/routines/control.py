@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from provgraph.readers.sql.flow import Node
-from provgraph.readers.sql.routines import blocks, definitions, statements, values
+from provgraph.readers.sql.routines import blocks, cursors, definitions, statements, values
 from provgraph.readers.sql.routines.blocks import Block, Counting, Elements, If, Jump, Label, Loop, Open, Routine
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Cycle, Frame, State, Variable, merged
 from provgraph.readers.sql.routines.values import Value
@@ -73,7 +73,7 @@ def _range(run: "Interpreter", step: Loop, guard: Node) -> Value | None:
         value = run.value(step.piece, over.collection, "FOR") or Value(Node())
         guard.control.append(value.node)
         return value
-    value = statements.opened(run, over) if isinstance(over, Open) else statements.rows_of(run, over)
+    value = cursors.opened(run, over) if isinstance(over, Open) else statements.rows_of(run, over)
     guard.control += [value.rows] if value.rows else []
     return value
 

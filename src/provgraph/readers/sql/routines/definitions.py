@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Call
+from provgraph.readers.sql import writing
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, leaf, struct
-from provgraph.readers.sql.routines import blocks, outputs, types, values
+from provgraph.readers.sql.routines import blocks, leftovers, outputs, types, values
 from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
 from provgraph.readers.sql.routines.library import PACKAGE, SIGNATURE, TRIGGERS
 from provgraph.readers.sql.routines.outputs import Output
 from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Signature, Slot, parameter_name
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, merged, table_value
 from provgraph.readers.sql.routines.values import Feedback, Value
+from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.tables import Table
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ def define(outer: "Interpreter", routine: Routine) -> None:
         _enter(run, routine, output)
         run.script_steps(routine.body)
         _finish(run, routine, output)
+        leftovers.publish(run)
     typed = () if outer.rules.family in ("tsql", "mysql", "bigquery") else routine.parameters  # no overloads there
     overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in typed)
 
@@ -129,10 +132,23 @@ def bind(run: "Interpreter", trigger: Trigger) -> None:
     library = run.script.library
     table = types.table_of(run, trigger.table)
     name = library.placed(trigger.function)
+    _note_watched(run, trigger, table)
     key = json.dumps([table.name.dataset, table.parts, trigger.rows, trigger.when])
     library.add(name, TRIGGERS, [Column(key, table.label)])
     run.script.ledger.calls[Call(run.label, library.label(name), run.script.ledger.line(trigger.piece.line))] = None
     run.script.ledger.note(trigger.piece, "CREATE TRIGGER", moves_data=False)
+
+
+def _note_watched(run: "Interpreter", trigger: Trigger, table: Table) -> None:
+    """`UPDATE OF x` and `IF UPDATE(x)` ask about the statement, not about a value. They only name the column."""
+
+    def note(scope: Scope) -> None:
+        for name in trigger.columns:
+            if (column := writing.target_column(table, run.rules.column(name), scope.context, name)) is not None:
+                scope.context.note_named(table.column(column), name)
+
+    if trigger.columns:
+        run.trace(trigger.piece, trigger.piece._replace(text="SELECT 1"), "CREATE TRIGGER", note)
 
 
 def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -> None:
@@ -148,6 +164,8 @@ def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -
     for table, aliases, when in bindings or [(None, {}, "")]:
         with outer.routine_named(name, shares=False) as run:
             relation = tables.relation(table) if table else _unbound(run, routine)
+            if table and routine.trigger:
+                _note_watched(run, routine.trigger, table)
             run.machine.conditions.append(relation.rows)
             for alias, row in ({"new": "new", "old": "old"} | aliases).items():
                 variable = Variable(alias, UNKNOWN_KIND, row_of=table if row == "new" else None)

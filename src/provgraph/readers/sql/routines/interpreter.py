@@ -13,7 +13,18 @@ from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, queries
 from provgraph.readers.sql.flow import Field, Node, Relation
 from provgraph.readers.sql.parsing import Statement, parse
-from provgraph.readers.sql.routines import blocks, control, definitions, fates, outputs, statements, values, variables
+from provgraph.readers.sql.routines import (
+    blocks,
+    control,
+    cursors,
+    definitions,
+    fates,
+    leftovers,
+    outputs,
+    statements,
+    values,
+    variables,
+)
 from provgraph.readers.sql.routines.blocks import Step, Target
 from provgraph.readers.sql.routines.ledger import Ledger
 from provgraph.readers.sql.routines.library import Library
@@ -43,6 +54,8 @@ class Script:
     packages: dict[str, ChainMap[str, Variable]] = field(default_factory=dict)
     foreseen: dict[Piece, tuple[Statement, bool]] = field(default_factory=dict)
     constant_forms: set[str] = field(default_factory=set)
+    unloaded: dict[str, str] = field(default_factory=dict)  # users' functions, by their names in lower case
+    notes: dict[str, None] = field(default_factory=dict)
     routines: int = 0
 
 
@@ -62,6 +75,7 @@ class Interpreter:
         self.relations: dict[str, Relation] = {}  # tables that only this code sees, such as a trigger's `inserted`
         self.captured: list[Relation] | None = None  # where the results of queries go, if not to the caller
         self.cursors: dict[Variable, tuple[int, Node]] = {}  # how many loops each is opened in, and what picks its row
+        self.used: set[Value] = set()  # the values that have been read from variables
         self.unopened: dict[Variable, None] = {}
         self.on_no_row: list[Step] | None = None
         self.exports = False  # in a package's specification
@@ -108,6 +122,7 @@ class Interpreter:
             context = Context(self.rules, self.tables, statement, doomed, self.routine, self.machine.guards)
             context.outside, context.operation = self.names, operation
             result = action(Scope(context))
+            leftovers.check(self, context)
         except Exception as error:  # whatever goes wrong in one statement must not cost the others
             ledger.fail(owner, error, None if piece is owner else piece)
             return None
@@ -161,11 +176,12 @@ class Interpreter:
             names, self.machine.names = self.machine.names, self.machine.names.new_child({variable.name: variable})
             self.cursors[variable] = (0, Node())  # so that a query which names its own cursor ends
             try:
-                return statements.opened(self, blocks.Open(variable.cursor.piece, (name,)))
+                return cursors.opened(self, blocks.Open(variable.cursor.piece, (name,)))
             finally:
                 self.machine.names = names
                 del self.cursors[variable]
-        return self.machine.read(variable)
+        self.used.add(value := self.machine.read(variable))
+        return value
 
     def close_cursors(self) -> None:
         """The query of a cursor that is never opened still names its columns."""
@@ -242,8 +258,8 @@ _ACTIONS: dict[type[Step], Callable[[Interpreter, Any], object]] = {
     blocks.Sql: statements.sql,
     blocks.Dynamic: statements.execute,
     blocks.Invoke: statements.call,
-    blocks.Open: statements.open_cursor,
-    blocks.Fetch: statements.fetch,
+    blocks.Open: cursors.open_cursor,
+    blocks.Fetch: cursors.fetch,
     blocks.Declare: variables.declare,
     blocks.DeclareType: variables.declare_type,
     blocks.DeclareCursor: variables.declare_cursor,

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, queries
+from provgraph.readers.sql import expressions, methods, queries
 from provgraph.readers.sql.flow import Field, Node, Relation, member
-from provgraph.readers.sql.routines import calls, strings, types, values
+from provgraph.readers.sql.routines import calls, strings, supplied, types, values
 from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.library import PACKAGE
 from provgraph.readers.sql.routines.state import FETCHED, FOUND, Variable, table_value
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 _STATUS = {"found": FOUND, "sqlrowcount": FOUND, "sqlfound": FOUND, "sqlnotfound": FOUND, "activity_count": FOUND}
 _STATUS |= {"@@rowcount": FOUND, "@@row_count": FOUND, "@@fetch_status": FETCHED, "sql": FOUND}
 _BUILT_IN = re.compile(r"sqlerrm|sqlcode|sqlstate|tg_\w+|inserting|updating|deleting|self|(?:dbms|utl)_\w+")
+_GENERATED_KEYS = ("scope_identity", "ident_current", "last_insert_id", "lastval")
+_KEY_NOTE = "{} is taken for a constant, so the key that it copies has no edge."
+_READS_ROWS = (exp.Table, exp.Lateral, exp.TableFromRows)
 _ABOUT_ROWS = {"count", "first", "last", "next", "prior", "exists", "limit", "found", "notfound", "rowcount", "isopen"}
 
 
@@ -39,6 +42,9 @@ class Names:
         if isinstance(syntax, exp.Table) and isinstance(inner, exp.Identifier):
             held = self.run.relations.get(inner.name.lower())
             return None if syntax.db or inner.name.lower() in scope.ctes else held
+        if isinstance(inner, exp.Anonymous) and isinstance(document := syntax.args.get("db"), exp.Parameter):
+            inner.append("expressions", document.pop())  # `@x.nodes(...)` reads the variable
+            return None
         if isinstance(inner, exp.Anonymous) and inner.name.lower() == "table" and len(inner.expressions) == 1:
             inner = inner.expressions[0]
         while isinstance(inner, exp.Cast | exp.Paren):
@@ -125,6 +131,8 @@ class Names:
         inner = syntax.this
         name = (inner.name if isinstance(inner, exp.Expr) else str(inner or "")).lower()
         if isinstance(inner, exp.Parameter):
+            if name == "identity":
+                self.run.script.notes[_KEY_NOTE.format("@@IDENTITY")] = None
             return machine.read(machine.variable(_STATUS[f"@@{name}"])) if f"@@{name}" in _STATUS else Value(Node())
         mark = "" if isinstance(syntax, exp.Placeholder) else "$" if family in ("postgres", "snowflake") else "@"
         if (key := mark + name) in machine.names:
@@ -151,8 +159,10 @@ class Names:
         run, word = self.run, path[-1].name.lower()
         if word == "cursor_position__":
             return Value(Node(control=[rows] if (rows := self.evaluate(call.expressions[0], scope).rows) else []))
-        if word in ("row_count", "found_rows", "rowcount_big") and len(path) == 1:
+        if (word in ("row_count", "found_rows", "rowcount_big") and len(path) == 1) or word == "bulk_rowcount":
             return run.machine.read(run.machine.variable(FOUND))
+        if word in _GENERATED_KEYS:
+            run.script.notes[_KEY_NOTE.format(f"{word.upper()}()")] = None
         variable, rest = self.variable(path) if run.rules.family == "oracle" else (None, ())
         if variable is not None:
             value = self._part(run.value_of(variable), rest)
@@ -165,7 +175,18 @@ class Names:
             return values.decided(Value(value.node), control)
         if found := calls.function(run, path, call.expressions, syntax, scope, as_rows):
             return found
-        return self._constructed(path, call, scope) if run.rules.family == "oracle" else None
+        if run.rules.family == "oracle" and (found := self._constructed(path, call, scope)):
+            return found
+        self._note_unloaded(path, syntax, scope)
+        return None
+
+    def _note_unloaded(self, path: Path, syntax: exp.Expr, scope: Scope) -> None:
+        """A table function is reported where its rows are read."""
+        names = [part.name for part in path]
+        if supplied.is_function(names, self.run.rules.family) or isinstance(syntax.parent, _READS_ROWS):
+            return
+        if not (isinstance(syntax, exp.Dot) and methods.receiver(syntax, scope)):
+            self.run.script.unloaded.setdefault(".".join(names).lower(), ".".join(names))
 
     def _counts(self, index: exp.Expr) -> bool:
         used = [self.run.machine.names.get(column.name.lower()) for column in index.find_all(exp.Column)]

@@ -13,9 +13,9 @@ from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.definitions.foresight import into_clause
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred
 from provgraph.readers.sql.parsing import holds_no_lineage
-from provgraph.readers.sql.routines import calls, constants, dynamic, types, values
-from provgraph.readers.sql.routines.blocks import Dynamic, Fetch, Invoke, Open, Sql, Target
-from provgraph.readers.sql.routines.state import FETCHED, FOUND, UNKNOWN_KIND, Variable, merged, table_value
+from provgraph.readers.sql.routines import calls, constants, dynamic, supplied, types, values
+from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Sql, Target
+from provgraph.readers.sql.routines.state import FOUND, UNKNOWN_KIND, Variable, merged, table_value
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.scopes import Scope
@@ -27,13 +27,20 @@ if TYPE_CHECKING:
 
 _ROWS = "result_rows__"
 _SET_ROW = re.compile(r"\bset\s+row\s*=\s*([\w$#.]+(?:\s*\([^()]*\))?)", re.IGNORECASE)
+_MESSAGE = re.compile(r"""select\s*('(?:[^']++|'')*+'|"[^"]*")""", re.IGNORECASE)
+_FILTERS = re.compile(r"\b(?:where|join)\b", re.IGNORECASE)
+_AGGREGATES = re.compile(r"\b(?:count|sum|min|max|avg)\s*\(", re.IGNORECASE)  # which always give a row
+_CLAUSES = ("from", "where", "union", "except", "intersect", "group", "having", "order", "limit", "option", "for")
 _QUERIES = (exp.Query, exp.Values)
 
 
 def sql(run: "Interpreter", step: Sql) -> None:
     if step.into:
         run.script.constant_forms.clear()
-        _take(run, step, rows_of(run, step))
+        if assignments := _as_assignments(run, step):
+            run.steps(assignments)
+        else:
+            _take(run, step, rows_of(run, step))
         return
     script = run.script
     piece, form = constants.thinned(step.piece, run.rules)
@@ -42,12 +49,31 @@ def sql(run: "Interpreter", step: Sql) -> None:
         return
     if holds_no_lineage(piece):
         return
+    if message := _MESSAGE.fullmatch(piece.text):  # the parser takes the string for an alias of the word SELECT
+        piece = piece._replace(text=f"SELECT ({message[1]})")
     if form is None:
         script.constant_forms.clear()  # the same words may now mean another table
     problems = len(script.ledger.problems)
     run.trace(step.piece, _whole_row(run, piece), "", lambda scope: _run(run, step, scope))
     if form is not None and len(script.ledger.problems) == problems:
         script.constant_forms.add(form)
+
+
+def _as_assignments(run: "Interpreter", step: Sql) -> list[Assign]:
+    """A SELECT that reads no table only assigns, from left to right. So its strings can become dynamic SQL."""
+    tokens, tsql = Tokens.of(step.piece, run.rules), run.rules.family == "tsql"
+    if step.bulk or not tokens.accept("select") or tokens.word in ("top", "distinct", "all"):
+        return []
+    items = tokens.items(_CLAUSES)
+    tokens.accept("from dual")
+    if not tokens.stopped or len(items) != len(step.into):
+        return []
+    if not tsql:
+        variable, _ = run.names.variable(step.into[0].path)
+        is_text = len(items) == 1 and "'" in items[0].text and items[0].text.endswith(("'", ")"))
+        if not is_text or (variable is not None and variable.kind.fields is not None):
+            return []
+    return [Assign(step.piece, target, item) for target, item in zip(step.into, items, strict=True)]
 
 
 def _whole_row(run: "Interpreter", piece: Piece) -> Piece:
@@ -71,7 +97,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> None:
     is_query = isinstance(tree, _QUERIES) and into_clause(tree) is None
     if isinstance(tree, exp.TruncateTable):
         context.guards = []  # each branch has its own state of the temporary tables
-    counts_rows = run.procedural or run.rules.family in ("tsql", "mysql")
+    counts_rows = run.procedural or run.rules.family in ("tsql", "mysql", "teradata")
     before = {table: table.contents for table in run.tables.temporary.values()} if counts_rows else {}
     if is_query and (step.discards or run.captured is not None):
         relation = _rows(run, scope)
@@ -173,6 +199,9 @@ def execute(run: "Interpreter", step: Dynamic) -> None:
 
 
 def call(run: "Interpreter", step: Invoke) -> None:
+    if same := supplied.equivalent(step, run.rules):
+        run.steps([same])
+        return
     results = calls.invoke(run, step)
     if step.inserts is not None:
         _insert(run, step.piece, step.inserts, results)
@@ -195,11 +224,24 @@ def _take(run: "Interpreter", step: Sql | Dynamic, found: Value) -> None:
     may_miss = not step.bulk and not re.match(r"(?i)insert|update|delete|merge", step.piece.text)
     for frame in run.machine.frames:
         frame.misses += rows if frame.catches and may_miss else ()
+    fallbacks = _fallbacks(run, step)
     spread(run, step.piece, step.into, found if step.bulk else values.decided(Value(found.node), rows))
-    _when_no_row(run, rows)
+    for variable, before in fallbacks.items():
+        run.machine.write(variable, values.joined([run.machine.read(variable), before]))
+    when_no_row(run, rows)
 
 
-def _when_no_row(run: "Interpreter", rows: list[Node]) -> None:
+def _fallbacks(run: "Interpreter", step: Sql | Dynamic) -> dict[Variable, Value]:
+    """In T-SQL and MySQL a lookup that finds no row assigns nothing. So a value that was not used is its default."""
+    text = step.piece.text
+    if run.rules.family not in ("tsql", "mysql") or not _FILTERS.search(text) or _AGGREGATES.search(text):
+        return {}
+    variables = (run.names.variable(target.path)[0] for target in step.into)
+    held = {variable: run.machine.read(variable) for variable in variables if variable}
+    return {one: value for one, value in held.items() if value not in run.used and calls.has_source([value.node])}
+
+
+def when_no_row(run: "Interpreter", rows: list[Node]) -> None:
     """MySQL's CONTINUE HANDLER FOR NOT FOUND."""
     if handler := run.on_no_row:
         machine, run.on_no_row = run.machine, None
@@ -234,55 +276,3 @@ def spread(run: "Interpreter", piece: Piece, targets: Sequence[Target], row: Val
     for index, target in enumerate(targets):
         node = items[index].node if index < known else blurred(item.node for item in items[known:])
         run.assign(target, Value(values.flattened(node), row.rows))
-
-
-def opened(run: "Interpreter", step: Open) -> Value:
-    """The rows of a cursor, whose query sees the variables as they are now."""
-    if step.query is not None:
-        return rows_of(run, step.query)
-    variable, _ = run.names.variable(step.cursor)
-    if variable is None:
-        name = ".".join(part.name for part in step.cursor)
-        run.script.ledger.missing(
-            step.piece, f"the cursor {name} is not declared in this file, so its rows are not traced."
-        )
-        return Value(values.blank(None), Node())
-    if variable.cursor is None:
-        return run.machine.read(variable)
-    run.unopened.pop(variable, None)
-    given = [(one.name, run.value(step.piece, one.value, "OPEN")) for one in step.arguments]
-    names, run.machine.names = run.machine.names, run.machine.names.new_child()
-    for position, parameter in enumerate(variable.cursor.parameters):
-        name = parameter.name.name.lower() if parameter.name else ""
-        passed = [value for index, (key, value) in enumerate(given) if (key == name if key else index == position)]
-        default = run.value(step.piece, parameter.default, "OPEN") if parameter.default and not passed else None
-        run.machine.declare(Variable(name), next(iter(passed), default))
-    value = rows_of(run, variable.cursor.query)
-    run.machine.names = names
-    return value
-
-
-def open_cursor(run: "Interpreter", step: Open) -> None:
-    value = opened(run, step)
-    variable, _ = run.names.variable(step.cursor)
-    variable = variable or run.machine.variable(step.cursor[-1].name.lower())
-    run.machine.write(variable, value)
-    run.cursors[variable] = (len(run.machine.loops), Node(control=[value.rows] if value.rows else []))
-
-
-def fetch(run: "Interpreter", step: Fetch) -> None:
-    """In a loop, the cursor's conditions decide how often the body runs. Outside one, they pick the values."""
-    machine = run.machine
-    variable, _ = run.names.variable(step.cursor)
-    value = run.value_of(variable) if variable else opened(run, Open(step.piece, step.cursor))
-    rows = [value.rows] if value.rows else []
-    depth, picks = run.cursors.get(variable, (0, Node(control=rows))) if variable else (0, Node())
-    if len(loops := machine.loops) > depth and (guard := loops[-1].guard) is not None:
-        guard.control += rows
-        picks.control.clear()
-    for status in (FOUND, FETCHED):
-        machine.write(machine.variable(status), Value(Node(control=rows)))
-    if step.into:
-        spread(run, step.piece, step.into, value if step.bulk else values.decided(Value(value.node), [picks]))
-    run.script.ledger.note(step.piece, "FETCH", moves_data=False)
-    _when_no_row(run, rows)

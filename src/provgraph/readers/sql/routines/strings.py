@@ -45,7 +45,7 @@ def texts_of(syntax: exp.Expr, scope: Scope, names: "Names") -> Forms | None:
 
 def _may_hold_text(syntax: exp.Expr, scope: Scope, names: "Names") -> bool:
     for part in syntax.walk(prune=lambda node: isinstance(node, exp.Query)):
-        if part.is_string or isinstance(part, _STRINGS):
+        if part.is_string or isinstance(part, _STRINGS) or _character(part):
             return True
         texts = (
             held.texts or ()
@@ -55,6 +55,15 @@ def _may_hold_text(syntax: exp.Expr, scope: Scope, names: "Names") -> bool:
         if any(isinstance(one, Written) and not one.text.isdigit() for form in texts for one in form):
             return True
     return False
+
+
+def _character(syntax: exp.Expr) -> str:
+    """`CHAR(10)` and its like."""
+    if isinstance(syntax, exp.Chr) or (isinstance(syntax, exp.Anonymous) and syntax.name.lower() in ("nchar", "nchr")):
+        codes = syntax.expressions
+        if codes and all(isinstance(code, exp.Literal) and code.is_int and int(code.name) < 128 for code in codes):
+            return "".join(chr(int(code.name)) for code in codes)
+    return " " if isinstance(syntax, exp.Space) else ""
 
 
 def constant(form: Form) -> str | None:
@@ -91,17 +100,24 @@ class _Folder:
             return self._hole(syntax) if numbers and isinstance(syntax, exp.Add) else _concatenated(operands)
         if isinstance(syntax, exp.Concat) and not isinstance(syntax, exp.ConcatWs):
             return _concatenated(map(self.forms, syntax.expressions))
-        if isinstance(syntax, exp.Chr) and (code := syntax.expressions[0]).is_int and int(code.name) < 128:
-            return ((Written(chr(int(code.name)), 0),),)
+        if isinstance(syntax, exp.ConcatWs):
+            separator, *parts = map(self.forms, syntax.expressions)
+            return _concatenated([one for part in parts for one in (separator, part)][1:])
+        if isinstance(syntax, exp.Coalesce):
+            return self._first_given(syntax)
+        if character := _character(syntax):
+            return ((Written(character, 0),),)
         if isinstance(syntax, exp.Format) and self.scope.context.rules.family != "tsql":
-            return self._substituted(syntax, syntax.expressions, _SPECIFIER)
+            return self._substituted(syntax.this, syntax.expressions, _SPECIFIER)
         if isinstance(syntax, exp.Replace) and (old := self._only_text(syntax.expression)):
-            return self._substituted(syntax, [syntax.args.get("replacement")], re.compile(re.escape(old)))
+            return self._substituted(syntax.this, [syntax.args.get("replacement")], re.compile(re.escape(old)))
         if isinstance(syntax, exp.Case | exp.If):
             return self._chosen(syntax)
         call = syntax.expression if isinstance(syntax, exp.Dot) else syntax
         if isinstance(call, exp.Anonymous) and call.expressions:
             name, first = call.name.lower(), call.expressions[0]
+            if name == "formatmessage" and not first.is_int:
+                return self._substituted(first, list(call.expressions[1:]), _SPECIFIER)
             if name in _AS_LITERAL or (name == "quotename" and call.expressions[-1].name == "'"):
                 return self._hole(first, literal=True)
             if name in (*_AS_NAME, *_UNCHANGED):
@@ -128,6 +144,15 @@ class _Folder:
             return self.forms(syntax)
         return _concatenated([((Written(opening, 0),),), self.forms(syntax), ((Written(closing, 0),),)])
 
+    def _first_given(self, syntax: exp.Coalesce) -> Forms:
+        """`ISNULL(@filter, '')` may be any of its arguments. Where one is not text, it is one unknown value."""
+        found: list[Form] = []
+        for part in (syntax.this, *syntax.expressions):
+            held = self.names.held(part, self.scope)
+            found += () if isinstance(part, exp.Null) or (held and held.texts == ()) else self.forms(part)
+        written = all(any(isinstance(part, Written) for part in form) for form in found)
+        return tuple(found) if found and written else self._hole(syntax)
+
     def _chosen(self, syntax: exp.Expr) -> Forms:
         branches = syntax.args.get("ifs") or [syntax]
         tests = [part for part in (syntax.args.get("this"), *(branch.this for branch in branches)) if part]
@@ -138,10 +163,10 @@ class _Folder:
         ]
         return tuple((*form, choice) for result in results if result for form in self.forms(result))
 
-    def _substituted(self, syntax: exp.Expr, arguments: list[exp.Expr | None], marks: re.Pattern[str]) -> Forms:
+    def _substituted(self, text: exp.Expr, arguments: list[exp.Expr | None], marks: re.Pattern[str]) -> Forms:
         """FORMAT and REPLACE."""
         found: list[Form] = []
-        for template in self.forms(syntax.this):
+        for template in self.forms(text):
             parts: list[Forms] = []
             index = 0
             for part in template:

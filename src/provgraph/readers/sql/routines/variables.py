@@ -63,15 +63,18 @@ def assign(run: "Interpreter", target: Target, value: Value, by_position: bool =
         variable, rest = machine.variable(target.path[0].name.lower()), target.path[1:]
     path = [run.rules.column(part) for part in rest]
     fields = variable.kind.fields
-    if fields and not path and value.node.members is not None:
+    if fields and not (path or target.element) and value.texts == ():  # NULL empties a record, which keeps its fields
+        value = variable.empty()
+    elif fields and not path and value.node.members is not None:
         named = all(value.node.members.named(column.key) for column in fields)
         if by_position or not named:
             value = Value(values.with_columns(value.node, fields), value.rows)
     old = machine.read(variable)
     if target.element:  # the conditions on the way here decide which elements there are
         node = values.with_field(old.node, path, lambda before: values.either([before, value.node]))
-        rows = Node(control=[*([old.rows] if old.rows else []), *machine.conditions])
         is_array = run.rules.family != "oracle" and not path
+        keys = [run.value(run.current, key, "SET") for key in target.keys if run.rules.family == "oracle"]
+        rows = Node(control=[*([old.rows] if old.rows else []), *machine.conditions, *(k.node for k in keys if k)])
         machine.write(variable, Value(node, None if is_array else rows))
     elif path:
         machine.write(variable, Value(values.with_field(old.node, path, lambda _: value.node), old.rows))

@@ -161,6 +161,12 @@ class _Progress:
             self.set = False
 
     def _continues(self, word: str, previous: str) -> bool:
+        if previous == "all":  # of UNION ALL, or else the last word, as in NOCHECK CONSTRAINT ALL
+            return (
+                word in ("select", "with")
+                and self.second != "trigger"
+                and (self.head, self.second) != ("alter", "table")
+            )
         if previous in _UNFINISHED and not (previous in ("name", "key", "no") and self.family == "tsql"):
             # `SET NOCOUNT ON` is whole, and so is a query that ends in a column called `name`.
             finished = self.head == "set" or (previous in ("name", "key") and word not in ("select", "update"))

@@ -3,7 +3,7 @@
 import re
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.routines.blocks import Bad, Sql, Step
+from provgraph.readers.sql.routines.blocks import Bad, If, Jump, Label, Return, Sql, Step
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.splitting import Piece
 
@@ -24,12 +24,15 @@ _TO_LINE_END = {
 _LINES = {family: re.compile(pattern, re.IGNORECASE) for family, pattern in _TO_LINE_END.items()}
 # Their arguments are not SQL, and may hold an odd quote or `/*`.
 _HIVE = re.compile(
-    r"(?:set\s+[\w.:-]+\s*=|(?:add|delete|list)\s+(?:jar|file|archive)s?\b|dfs\s|source\s|reload\b)[^;\n]*"
+    r"(?:set\s+[\w.:-]+\s*=|(?:add|delete|list)\s+(?:jar|file|archive)s?\b|dfs\s|source\s|reload\b)"
+    r"(?:'[^'\n]*'|\"[^\"\n]*\"|[^;\n])*+"
     r"(?:\n(?![ \t]*(?:\n|\w+\s))[^;\n]*)*",
     re.IGNORECASE,
 )
 _DELIMITER = re.compile(r"delimiter[ \t]+(\S{1,16})", re.IGNORECASE)
 _MOVES_DATA = re.compile(r"\\gexec\b|\.(?:import|export)\s+(?!reset\b)", re.IGNORECASE)
+_BTEQ_LABEL = re.compile(r"\.label\s+(\w+)", re.IGNORECASE)
+_BTEQ_JUMP = re.compile(r"\.if\s+activitycount\b.{1,40}?\bthen\s+\.?(?:goto\s+(\w+)|quit|exit)", re.IGNORECASE)
 _COPY = re.compile(r"\\copy\b", re.IGNORECASE)
 _FROM_STDIN = re.compile(r"copy\b[^;]{0,20000}?\bfrom\s+stdin\b", re.IGNORECASE)
 _ROWS_END = re.compile(r"^\\\.[ \t]*$|\Z", re.MULTILINE)
@@ -53,6 +56,11 @@ def client_command(tokens: Tokens) -> list[Step] | None:
     if _COPY.match(piece.text):
         piece = piece._replace(text=piece.text[1:].removesuffix(";"))
         return [] if skip_rows(piece, tokens) else [Sql(piece)]
+    if label := _BTEQ_LABEL.match(piece.text):
+        return [Label(piece, label[1].lower())]
+    if jump := _BTEQ_JUMP.match(piece.text):
+        leave = Jump(piece, "goto", jump[1].lower()) if jump[1] else Return(piece)
+        return [If(piece, [(piece._replace(text="ROW_COUNT() = 0"), [leave])])]
     if _MOVES_DATA.match(piece.text):
         word = piece.text.split()[0]
         return [Bad(piece, InputError(f"what the client's {word} moves is not traced.", piece.line, piece.text[:200]))]

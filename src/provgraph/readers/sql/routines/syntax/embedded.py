@@ -27,15 +27,14 @@ def edited(piece: Piece, edits: list[Edit]) -> Piece:
 def target(tokens: Tokens) -> Target:
     tokens.accept(":")
     path = list(tokens.path())
-    element = False
+    keys = []
     while tokens.word in ("(", "["):
-        element = True
         closing = ")" if tokens.take().word == "(" else "]"
-        tokens.until(("]",))
+        keys.append(tokens.until(("]",)))
         tokens.expect(closing)
         if tokens.accept("."):
             path += tokens.path()
-    return Target(tuple(path), element)
+    return Target(tuple(path), bool(keys), tuple(keys))
 
 
 def targets(tokens: Tokens) -> list[Target]:

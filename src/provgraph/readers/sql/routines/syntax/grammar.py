@@ -293,9 +293,15 @@ class Grammar:
     def trigger(self, piece: Piece, *body: str) -> tuple[blocks.Trigger, Piece | None]:
         """From after a trigger's name to one of the words that start its body. Also gives its WHEN."""
         tokens = self.tokens
-        tokens.until(("on",))
+        columns = []
+        while not tokens.stopped and tokens.word != "on":
+            if tokens.accept("update of", ","):
+                tokens.accept("(")
+                columns += [] if tokens.word in ("insert", "update", "delete") else [tokens.identifier()]
+            else:
+                tokens.take()
         tokens.expect("on")
-        trigger, when = blocks.Trigger(piece, tokens.path()), None
+        trigger, when = blocks.Trigger(piece, tokens.path(), columns=columns), None
         while not tokens.stopped and tokens.word not in body:
             word = tokens.take().word
             if word in ("new", "old", "new_table", "old_table"):

@@ -29,7 +29,23 @@ class CompoundStatements(Grammar):
             return self._trigger(piece) if kind == "trigger" else self._routine(piece, kind)
         if tokens.word in ("begin", "set", "exec", *_SCRIPTING) or tokens.peek().word == ":":
             return self.inner()
-        return self.plain()
+        return self._teradata(self.sql()) if self.rules.family == "teradata" else self.plain()
+
+    def _teradata(self, statement: Sql) -> list[Step]:
+        """`CT` is short for CREATE TABLE, and `UPDATE ... ELSE INSERT` inserts where the update meets no row."""
+        piece = statement.piece
+        if piece.text[:3].lower().rstrip() == "ct":
+            return [Sql(piece._replace(text=f"CREATE TABLE{piece.text[2:]}"))]
+        if piece.text[:3].lower() == "upd":
+            words = self.within(piece)
+            update = words.until(("else",))
+            if words.accept("else"):
+                insert = words.rest()._replace(start=piece.start + 1)
+                return [
+                    Sql(piece._replace(text=update.text)),
+                    *guarded(piece, piece._replace(text="ROW_COUNT() = 0"), [Sql(insert)]),
+                ]
+        return [statement]
 
     def inner(self) -> list[Step]:
         tokens, label = self.tokens, ""
@@ -88,7 +104,7 @@ class CompoundStatements(Grammar):
             return self.call(piece)
         statement = self.sql()
         statement.discards = self.rules.family == "sqlite"
-        return [statement]
+        return self._teradata(statement) if self.rules.family == "teradata" else [statement]
 
     def _block(self, piece: Piece, label: str) -> list[Step]:
         self.tokens.take()

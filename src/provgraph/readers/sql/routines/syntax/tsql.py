@@ -4,19 +4,26 @@ import re
 
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Argument, Block, Dynamic, Handler, If, Parameter, Sql, Step, Target
+from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.clients import client_command
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.splitting import Piece, Text
 
 _IDLE = {"close", "deallocate", "waitfor", "dbcc", "commit", "rollback", "save", "revert", "reconfigure", "raiserror"}
 _IDLE |= {"checkpoint", "kill", "backup", "enable", "disable"}
 _CONSTRAINTS = ("constraint", "primary", "unique", "check", "index", "foreign")
-_ASSIGNED = re.compile(r"\bupdate[ \t]*\([^()\n]*\)", re.IGNORECASE)  # asks about the statement, not about a value
+_ASSIGNED = re.compile(r"\bupdate[ \t]*\(([^()\n]+)\)", re.IGNORECASE)  # asks about the statement, not about a value
+# Before this optional FROM, the parser takes TOP for a table.
+_DELETE_TOP = re.compile(r"\bdelete\s+top\s*\((?:[^()]|\([^()]*\))*\)\s*(from)\b", re.IGNORECASE)
 _EXECUTES = re.compile(r"\bexec(?:ute)?\b", re.IGNORECASE)
 
 
 class TransactSql(Grammar):
+    def __init__(self, source: Text) -> None:
+        super().__init__(source)
+        self.trigger_in_hand: blocks.Trigger | None = None
+
     def outer(self) -> list[Step]:
         tokens, piece = self.tokens, self.tokens.here()
         kind = self.creates(("proc", "procedure", "function", "trigger", "type"))
@@ -24,7 +31,10 @@ class TransactSql(Grammar):
             return self._type(piece)
         if kind:
             return self._routine(piece, "procedure" if kind == "proc" else kind)
-        if tokens.next.kind in ("word", "name") and self._starts_batch() and tokens.word.startswith(("sp_", "usp_")):
+        named = (
+            tokens.next.kind == "name" or tokens.word.startswith(("sp_", "usp_")) or tokens.peek().word in (".", "..")
+        )
+        if tokens.next.kind in ("word", "name") and self._starts_batch() and named:  # there EXEC may be left out
             return self._execute(piece, self.within(self.cut()))
         return self.inner()
 
@@ -82,6 +92,8 @@ class TransactSql(Grammar):
             inserts = words.until(("exec", "execute"))
             if words.accept("exec", "execute"):
                 return self._execute(piece, words, inserts)
+        if word in ("delete", "with") and (top := _DELETE_TOP.search(statement.piece.text)):
+            statement.piece = embedded.edited(statement.piece, [(*top.span(1), " ")])
         return [statement]
 
     def _one(self) -> list[Step]:
@@ -96,6 +108,9 @@ class TransactSql(Grammar):
         tokens, step = self.tokens, If(piece, [])
         while tokens.accept("if"):
             condition = self.cut(expression=True)
+            if self.trigger_in_hand:
+                names = (condition._replace(text=name) for name in _ASSIGNED.findall(condition.text))
+                self.trigger_in_hand.columns += (self.within(name).identifier() for name in names)
             condition = condition._replace(text=_ASSIGNED.sub("1 = 1", condition.text))
             step.branches.append((condition, self._one()))
             if not tokens.accept("else", "; else"):
@@ -215,12 +230,15 @@ class TransactSql(Grammar):
     def _routine(self, piece: Piece, kind: str) -> list[Step]:
         tokens = self.tokens
         routine = blocks.Routine(piece, kind, tokens.path(), [])
+        if tokens.word == ";" and tokens.peek().kind == "number":  # one of a numbered group
+            tokens.seek(tokens.peek().end)
         if kind == "trigger":
             tokens.expect("on")
             if not tokens.accept("database", "all server"):
                 routine.trigger = blocks.Trigger(piece, tokens.path())
         else:
             routine.parameters = self._parameters()
+        self.trigger_in_hand = routine.trigger
         if tokens.accept("returns"):
             routine.returns = blocks.Returns(rows=tokens.word == "table" or tokens.word.startswith("@"))
             if tokens.word.startswith("@"):
@@ -238,6 +256,7 @@ class TransactSql(Grammar):
             while not tokens.finished and not self._sees_routine():  # which is where a GO is missing
                 if not tokens.accept(";"):
                     routine.body += self.recovering(self.inner)
+        self.trigger_in_hand = None
         return [routine]
 
     def _sees_routine(self) -> bool:
