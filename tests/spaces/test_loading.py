@@ -139,3 +139,8 @@ def test_a_wrong_option_is_refused_before_a_store_is_made(load, disk, options):
     with pytest.raises(provgraph.UsageError):
         load(A, into=disk, **options)
     assert not disk.folder.exists()
+
+
+def test_a_fact_about_a_routine_is_no_namesake_of_a_table(load):
+    script = "CREATE TABLE w (v int); CREATE PROCEDURE w() LANGUAGE sql AS $$ CREATE TEMP TABLE w (v int) $$;"
+    assert load(script).files[0].notes == []

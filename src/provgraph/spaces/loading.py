@@ -163,7 +163,7 @@ def _doubts(reading: Reading, defined: Mapping[tuple[str, str], list[Name]]) -> 
     for dataset in reading.datasets:
         key = dataset.name.dataset
         namesakes = defined.get((dataset.name.namespace, key[-1]), [])
-        if dataset.name not in namesakes:
+        if key[0] and dataset.name not in namesakes:
             alike = [other.dataset for other in namesakes if all(map(str.__eq__, key[::-1], other.dataset[::-1]))]
             if names := " or ".join(sorted(".".join(parts) for parts in alike)):
                 notes.append(

@@ -1,5 +1,6 @@
 """Walks a script's blocks in order, and traces each statement with the variables and conditions that hold there."""
 
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -40,6 +41,7 @@ from provgraph.readers.sql.splitting import Piece
 from provgraph.readers.sql.tables import Tables
 
 MAX_STATEMENT_LENGTH = 2_000_000
+_MESSAGE = re.compile(r"""select\s*('(?:[^']++|'')*+'|"[^"]*")""", re.IGNORECASE)
 
 T = TypeVar("T")
 
@@ -118,6 +120,8 @@ class Interpreter:
                     f"the statement is longer than {MAX_STATEMENT_LENGTH:,} characters, which is the limit.", 0
                 )
             plain = embedded.parsable(piece, self.rules) if self.procedural else piece
+            if message := _MESSAGE.fullmatch(plain.text.rstrip()):  # the parser takes it for an alias of SELECT
+                plain = plain._replace(text=f"SELECT ({message[1]})")
             statement, doomed = self.script.foreseen.get(plain) or (parse(plain, self.rules), False)
             context = Context(self.rules, self.tables, statement, doomed, self.routine, self.machine.guards)
             context.outside, context.operation = self.names, operation

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 _ROWS = "result_rows__"
 _SET_ROW = re.compile(r"\bset\s+row\s*=\s*([\w$#.]+(?:\s*\([^()]*\))?)", re.IGNORECASE)
-_MESSAGE = re.compile(r"""select\s*('(?:[^']++|'')*+'|"[^"]*")""", re.IGNORECASE)
 _FILTERS = re.compile(r"\b(?:where|join)\b", re.IGNORECASE)
 _AGGREGATES = re.compile(r"\b(?:count|sum|min|max|avg)\s*\(", re.IGNORECASE)  # which always give a row
 _CLAUSES = ("from", "where", "union", "except", "intersect", "group", "having", "order", "limit", "option", "for")
@@ -49,8 +48,6 @@ def sql(run: "Interpreter", step: Sql) -> None:
         return
     if holds_no_lineage(piece):
         return
-    if message := _MESSAGE.fullmatch(piece.text):  # the parser takes the string for an alias of the word SELECT
-        piece = piece._replace(text=f"SELECT ({message[1]})")
     if form is None:
         script.constant_forms.clear()  # the same words may now mean another table
     problems = len(script.ledger.problems)

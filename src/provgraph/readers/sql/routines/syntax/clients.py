@@ -31,7 +31,7 @@ _HIVE = re.compile(
 )
 _DELIMITER = re.compile(r"delimiter[ \t]+(\S{1,16})", re.IGNORECASE)
 _MOVES_DATA = re.compile(r"\\gexec\b|\.(?:import|export)\s+(?!reset\b)", re.IGNORECASE)
-_BTEQ_LABEL = re.compile(r"\.label\s+(\w+)", re.IGNORECASE)
+_BTEQ_LABEL = re.compile(r"\.(label|goto)\s+(\w+)", re.IGNORECASE)
 _BTEQ_JUMP = re.compile(r"\.if\s+activitycount\b.{1,40}?\bthen\s+\.?(?:goto\s+(\w+)|quit|exit)", re.IGNORECASE)
 _COPY = re.compile(r"\\copy\b", re.IGNORECASE)
 _FROM_STDIN = re.compile(r"copy\b[^;]{0,20000}?\bfrom\s+stdin\b", re.IGNORECASE)
@@ -57,7 +57,8 @@ def client_command(tokens: Tokens) -> list[Step] | None:
         piece = piece._replace(text=piece.text[1:].removesuffix(";"))
         return [] if skip_rows(piece, tokens) else [Sql(piece)]
     if label := _BTEQ_LABEL.match(piece.text):
-        return [Label(piece, label[1].lower())]
+        name = label[2].lower()
+        return [Label(piece, name) if label[1].lower() == "label" else Jump(piece, "goto", name)]
     if jump := _BTEQ_JUMP.match(piece.text):
         leave = Jump(piece, "goto", jump[1].lower()) if jump[1] else Return(piece)
         return [If(piece, [(piece._replace(text="ROW_COUNT() = 0"), [leave])])]

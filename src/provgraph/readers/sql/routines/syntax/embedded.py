@@ -12,6 +12,7 @@ Edit = tuple[int, int, str]
 ATTRIBUTES = ("found", "notfound", "rowcount", "isopen", "bulk_rowcount", "bulk_exceptions")
 _MAY_ASSIGN = re.compile(r"\binto\b|@\w+\s*[-+*/|&^:]?=", re.IGNORECASE)
 _MAY_NEED_EDITS = re.compile(r"%\s*[a-z]|:\w+\s*\.|\bcurrent\s+of\b|\bvalues\s*[^\s(]|\.\s*\*", re.IGNORECASE)
+_MAX_REPEATED = 2_000  # characters of an item that later items use
 _SETS = ("=", "+=", "-=", "*=", "/=", "|=", "&=", "^=")
 
 
@@ -82,13 +83,21 @@ def _assigning_items(piece: Piece, tokens: Tokens, signs: tuple[str, ...]) -> Sq
         tokens.accept("percent")
         tokens.accept("with ties")
     into, edits = [], []
+    assigned: dict[str, str] = {}
     while tokens.word.startswith("@") and tokens.peek().word in signs:
         start = tokens.next.start
         into.append(Target((tokens.identifier(),)))
         sign = tokens.take()
         plain = sign.word in ("=", ":=")
         edits.append((start, sign.end, " ") if plain else (sign.start, sign.end, sign.word[0]))
-        tokens.until((",", "from"))
+        value = tokens.until((",", "from"))
+        # The items are assigned from left to right, so a variable stands for what an earlier one gave it.
+        words = Tokens.of(value, tokens.source.rules) if assigned else ()
+        uses = [(word.start, word.end, assigned[word.word]) for word in words if word.word in assigned]
+        edits += ((value.start + first, value.start + last, text) for first, last, text in uses)
+        name, text = into[-1].path[0].name, edited(value, uses).text.replace("\n", " ")
+        if "--" not in text and len(text) < _MAX_REPEATED and tokens.word == ",":
+            assigned[name.lower()] = f"({text})" if plain else f"({name} + ({text}))"
         if not tokens.accept(","):
             return Sql(edited(piece, edits), into)
     return None
