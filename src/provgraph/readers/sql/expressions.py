@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from provgraph.readers.sql import methods, queries, stars, structs, table_functions, units
-from provgraph.readers.sql.flow import Field, Node, Origin, Relation, member, struct
-from provgraph.readers.sql.scopes import Alias, Scope
+from provgraph.readers.sql import nested, queries, stars, table_functions, units
+from provgraph.readers.sql.flow import Field, Node, Origin, Relation, struct
+from provgraph.readers.sql.scopes import Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
 _CONSTANT = {bool, exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier}
@@ -121,12 +121,17 @@ def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
     relation = queries.query(syntax, scope.inner("subquery"))
     select = syntax.unnest()
     whole = len(relation.items) > 1 or str(select.args.get("kind")).upper() == "STRUCT"
-    if whole and isinstance(syntax.parent, exp.Alias | exp.Select) and select.args.get("kind") is None:
+    if whole and isinstance(syntax.parent, exp.Alias | exp.Select) and not _is_serialised(select):
         several = sum(isinstance(item, Field) for item in relation.items) > 1
         if several and scope.context.rules.family not in ("clickhouse", "duckdb"):
             scope.context.report(syntax, "a subquery that stands for one value selects several columns.")
     values = [struct(relation)] if whole else [item.node for item in relation.items]
     return [*((value, False) for value in values), *((node, True) for node in (relation.rows, *relation.order))]
+
+
+def _is_serialised(select: exp.Expr) -> bool:
+    """AS STRUCT, FOR XML and FOR JSON make one value of several columns."""
+    return bool(select.args.get("kind")) or any(part.args.get("for_") for part in select.find_all(exp.Query))
 
 
 def _exists(syntax: exp.Exists, scope: Scope) -> _Parts:
@@ -153,35 +158,11 @@ def _star(syntax: exp.Expr, scope: Scope) -> _Parts:
     return [(struct(Relation(stars.expand(syntax, scope))), False)]
 
 
-def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
-    if isinstance(syntax.expression, exp.Identifier):
-        return [(member(evaluate(syntax.this, scope), scope.context.rules.column(syntax.expression)), False)]
-    if isinstance(syntax.expression, exp.Star):
-        return [(syntax.this, False)]
-    return [(methods.receiver(syntax, scope), False), (syntax.expression, False)]
-
-
-def _bracket(syntax: exp.Bracket, scope: Scope) -> _Parts:
-    keys = syntax.expressions
-    if len(keys) == 1 and keys[0].is_string:
-        return [(member(evaluate(syntax.this, scope), scope.context.rules.word(keys[0].name)), False)]
-    return [(part, False) for part in syntax.iter_expressions()]
-
-
 def _position(syntax: exp.Expr, scope: Scope) -> _Parts:
     counts = isinstance(syntax, exp.PositionalColumn) or scope.context.rules.family == "snowflake"
     if counts and syntax.name.isdigit() and scope.ranges:
         return [(scope.at_position(int(syntax.name), scope.ranges, syntax), False)]
     return []
-
-
-def _comprehension(syntax: exp.Comprehension, scope: Scope) -> _Parts:
-    source = syntax.args["iterator"]
-    element, inner = evaluate(source, scope), scope.inner()
-    for name in filter(None, (syntax.expression, syntax.args.get("position"))):
-        inner.aliases[name.name.lower()] = Alias(element, source)
-    test = syntax.args.get("condition")
-    return [(evaluate(syntax.this, inner), False), (evaluate(test, inner) if test else None, True)]
 
 
 def _generator(syntax: exp.Expr, scope: Scope) -> _Parts:
@@ -195,58 +176,6 @@ def _aggregate_if(syntax: exp.Expr, scope: Scope) -> _Parts:
     """ClickHouse's `sumIf(value, condition)`."""
     last = syntax.expressions[-1] if syntax.name.endswith("If") and len(syntax.expressions) > 1 else None
     return [(part, part is last) for part in syntax.expressions]
-
-
-def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
-    fields = []
-    for position, part in enumerate(syntax.expressions):
-        if isinstance(part, exp.PropertyEQ):
-            rules, name = scope.context.rules, part.this
-            column = rules.word(name.name) if name.is_string else rules.column(name)
-            fields.append(Field(column, evaluate(part.expression, scope)))
-            if not isinstance(name, exp.Identifier | exp.Literal):  # a computed key
-                return [(side, False) for pair in syntax.expressions for side in pair.iter_expressions()]
-        else:
-            fields.append(Field(queries.output_column(part, position, scope), evaluate(part, scope)))
-    return [(struct(Relation(fields)), False)]
-
-
-def _cast(syntax: exp.Cast, scope: Scope) -> _Parts:
-    if not syntax.to.args.get("nested"):
-        return [(part, False) for part in syntax.iter_expressions()]
-    typed = isinstance(syntax.this, exp.Array) and syntax.to.find(exp.ColumnDef)
-    values = _elements(syntax.this, scope) if typed else [evaluate(syntax.this, scope)]
-    return [(structs.cast(value, syntax.to, scope.context.rules), False) for value in values]
-
-
-def _array(syntax: exp.Array, scope: Scope) -> _Parts:
-    if len(syntax.expressions) < 2 or not syntax.expressions[0].find(exp.Struct):
-        return [(part, False) for part in syntax.iter_expressions()]
-    return [(value, False) for value in structs.alike(_elements(syntax, scope))]
-
-
-def _elements(array: exp.Expr, scope: Scope) -> list[Node]:
-    """Among structs, `(x, y)` is one too."""
-    parts = array.expressions
-    return [evaluate(exp.Struct(expressions=p.copy().expressions) if type(p) is exp.Tuple else p, scope) for p in parts]
-
-
-def _json_path(syntax: exp.Expr, scope: Scope) -> _Parts:
-    path = syntax.expression
-    if not isinstance(path, exp.JSONPath) or syntax.expressions or not isinstance(syntax.this, exp.Column):
-        return [(part, False) for part in syntax.iter_expressions()]
-    value = evaluate(syntax.this, scope)
-    for key in path.expressions:
-        if isinstance(key, exp.JSONPathKey) and isinstance(key.this, str):
-            value = member(value, scope.context.rules.word(key.this))
-    return [(value if part is syntax.this else part, False) for part in syntax.iter_expressions() if part is not path]
-
-
-def _extreme(syntax: exp.Expr, scope: Scope) -> _Parts:
-    value = syntax.this
-    if isinstance(value, exp.Struct | exp.Column):
-        value = structs.compared(evaluate(value, scope))
-    return [(value, False), *((part, False) for part in syntax.expressions)]
 
 
 def _named_argument(syntax: exp.Expr, scope: Scope) -> _Parts:
@@ -270,7 +199,7 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
         return [(scope.column_of(incoming, scope.context.rules.column(arguments[0]), syntax), False)]
     if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
         return [(scope.counted(), False)]
-    return [(part, False) for part in units.without_unit(name, arguments, scope)]
+    return nested.result_of(name, units.without_unit(name, arguments, scope), scope)
 
 
 _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
@@ -290,23 +219,13 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.Exists: _exists,
     exp.Star: _star,
     exp.Column: _star,
-    exp.Dot: _dot,
-    exp.Struct: _struct,
-    exp.Cast: _cast,
-    exp.Array: _array,
-    exp.JSONExtract: _json_path,
-    exp.JSONExtractScalar: _json_path,
-    exp.Max: _extreme,
-    exp.Min: _extreme,
     exp.Elt: lambda syntax, scope: [(part, part is syntax.this) for part in syntax.iter_expressions()],
     exp.Kwarg: _named_argument,
     exp.PropertyEQ: _named_argument,
     exp.Collate: _collate,
     exp.Anonymous: _function,
-    exp.Bracket: _bracket,
     exp.Parameter: _position,
     exp.PositionalColumn: _position,
-    exp.Comprehension: _comprehension,
     exp.CombinedAggFunc: _aggregate_if,
     exp.Var: units.keyword,
     **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), units.date_arithmetic),
@@ -320,5 +239,6 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
 
 def _rule_for(kind: type) -> Callable[[Any, Scope], _Parts] | None:
     if kind not in _RULES:
-        _RULES[kind] = next((_RULES[base] for base in kind.__mro__[1:] if _RULES.get(base)), None)
+        rules = (_RULES.get(base) or nested.RULES.get(base) for base in kind.__mro__)
+        _RULES[kind] = next(filter(None, rules), None)
     return _RULES[kind]

@@ -50,8 +50,12 @@ def _require_condition(clause: exp.Join, scope: Scope) -> None:
 def _require_own_name(clause: exp.Join, scope: Scope, first: int) -> None:
     if scope.context.rules.name in ("postgres", "tsql", "mysql"):
         for new in scope.ranges[first:]:
-            if new.table and any(one.table and one.names == new.names for one in scope.ranges[:first]):
+            if new.table and any(one.table and _same_name(one, new) for one in scope.ranges[:first]):
                 scope.context.report(clause, f'two tables of one FROM are named "{new.names[-1]}". Give one an alias.')
+
+
+def _same_name(one: Range, other: Range) -> bool:
+    return one.names == other.names and one.marked == other.marked
 
 
 def _array_join(clause: exp.Join, scope: Scope) -> None:

@@ -14,6 +14,8 @@ def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = 
         syntax = syntax.this
     if isinstance(syntax, exp.Collate):
         syntax = syntax.this
+    if isinstance(syntax, exp.Paren):
+        syntax = syntax.unnest() if isinstance(syntax.unnest(), exp.Literal | exp.Column) else syntax
     if isinstance(syntax, exp.Literal) and syntax.is_int:
         if scope.clause == "group" and scope.context.rules.family == "oracle":
             return Node()  # there it is a constant

@@ -9,6 +9,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.sql import (
     aggregates,
+    aliases,
     ctes,
     expressions,
     ordering,
@@ -20,7 +21,7 @@ from provgraph.readers.sql import (
 )
 from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation
 from provgraph.readers.sql.parsing import SqlSyntaxError
-from provgraph.readers.sql.scopes import Alias, Scope
+from provgraph.readers.sql.scopes import Alias, Range, Scope
 
 _STARS = (exp.Star, exp.Column, exp.Dot)
 _PLAIN_CELLS = (exp.Literal, exp.Null)
@@ -49,11 +50,14 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     context, args = scope.context, select.args
     if not select.expressions and not (context.rules.family == "postgres" and args.get("from_")):
         raise SqlSyntaxError("SELECT has no columns.", context.statement.line_of(select))
+    aliases.allow_ahead(select, scope)
     sources.add_from(select, scope)
     ctes.bind_row_values(select, scope)
     items: list[Item] = []
     plain: list[Node] = []  # the items without an aggregate, for GROUP BY ALL
     group = args.get("group")
+    if group and context.rules.family == "hive":
+        _add_time_windows(group, scope)
     generators = scope.generators = []
     for position, syntax in enumerate(select.expressions):
         found = list(select_items(syntax, position, scope))
@@ -94,6 +98,14 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     return relation
 
 
+def _add_time_windows(group: exp.Expr, scope: Scope) -> None:
+    """Grouping by Spark's `window(time, ...)` makes a column of that name."""
+    for key in group.expressions:
+        if isinstance(key, exp.Anonymous) and key.name.lower() in ("window", "session_window"):
+            made = Field(scope.context.rules.word(key.name), expressions.evaluate(key, scope))
+            scope.ranges.append(Range((), key.name, Relation([made])))
+
+
 def _is_one_value(select: exp.Select) -> bool:
     """Whether the query stands in an expression, Elsewhere AS VALUE gives columns."""
     user = select.parent
@@ -110,6 +122,9 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
     if context.rules.family in ("duckdb", "clickhouse") and (columns := _columns_call(syntax)):
         yield from stars.each_column(syntax, columns, scope)
         return
+    if context.rules.family == "hive" and isinstance(syntax, exp.Column) and (found := stars.by_pattern(syntax, scope)):
+        yield from found
+        return
     if context.rules.family == "tsql" and isinstance(syntax, exp.EQ) and syntax.this.is_string:  # 'name' = value
         syntax = exp.Alias(this=syntax.expression.copy(), alias=exp.to_identifier(syntax.this.name))
     value, names = syntax, []
@@ -124,6 +139,10 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
     elif isinstance(syntax, exp.Explode | exp.Inline) and (spread := table_functions.spread(syntax, scope)):
         yield from spread
         return
+    elif isinstance(syntax, exp.Func) and sources.function_name(syntax) == "stack" and syntax.expressions:
+        count, *cells = syntax.iter_expressions()
+        width = -(-len(cells) // max(int(count.name), 1)) if count.is_int else 0
+        names = [exp.column(f"col{n}") for n in range(width)]
     elif isinstance(syntax, exp.Apply):
         raise InputError("APPLY is not traced.", context.statement.line_of(value))
     outputs = sources.column_names(names, scope) if names else [output_column(syntax, position, scope)]

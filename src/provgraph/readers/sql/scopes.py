@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -29,6 +29,11 @@ class Range(NamedTuple):
     syntax: exp.Expr | None = None
     is_file: bool = False
 
+    @property
+    def marked(self) -> bool:
+        """Whether it goes by a name such as `#orders`, whose mark is not in `names`."""
+        return not self.aliased and self.label.startswith(("#", "@"))
+
 
 class Alias(NamedTuple):
     """A name that a select item gives to its value."""
@@ -52,6 +57,7 @@ class Scope:
     generators: list[exp.Expr] | None = None  # while select items are read: the calls in them that make rows
     conditions: list[Node] = field(default_factory=list)
     needs_qualifier: bool = False  # its ranges, such as `excluded`, do not count for a plain name
+    ahead: Callable[[str, exp.Expr], Alias | None] | None = None  # finds an alias that is used before it is given
     _uses: set[tuple[str, str]] | None = None
 
     def inner(self, label: str = "", syntax: exp.Expr | None = None) -> "Scope":
@@ -74,8 +80,12 @@ class Scope:
     def range_named(self, qualifier: Sequence[exp.Expr]) -> Range | None:
         rules = self.context.rules
         keys = tuple([rules.part(part).key for part in qualifier])
-        if rules.family == "tsql":  # `[@rows].id`
+        if rules.family == "tsql":  # `[@rows].id`, and `#orders.id` beside `orders.id`
+            marked = bool(qualifier[-1].args.get("temporary")) or keys[-1].startswith(("#", "@"))
             keys = tuple(key.lstrip("#@") for key in keys)
+            ranges = (one for scope in self.outwards() for one in scope.ranges)
+            if found := next((one for one in ranges if one.names[-1:] == keys and one.marked == marked), None):
+                return found
         scope: Scope | None = self
         while scope is not None:
             for one in scope.ranges:
@@ -168,6 +178,8 @@ class Scope:
                 return alias.node
             if found:
                 return self._only(found, [], column, syntax, [])
+            if alias is None and not gaps and scope.ahead is not None:
+                alias = scope.ahead(key, syntax)
             if alias is not None and not gaps:
                 return scope._alias_or_column(alias, column, syntax)
             if (value := scope._not_a_column(identifier, column)) is not None:

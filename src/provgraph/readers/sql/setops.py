@@ -6,7 +6,7 @@ from itertools import groupby
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, queries
+from provgraph.readers.sql import expressions, queries, structs
 from provgraph.readers.sql.flow import Alignment, Field, Gap, Item, Node, Relation, align, blurred, labels_of
 from provgraph.readers.sql.scopes import Scope
 
@@ -110,7 +110,7 @@ def _by_position(operation: exp.SetOperation, left: Relation, right: Relation, s
 
 
 def _merged(pairs: Sequence[tuple[Field, Field]]) -> list[Field]:
-    return [Field(one.column, Node([one.node, other.node])) for one, other in pairs]
+    return [Field(one.column, Node(structs.alike([one.node, other.node]))) for one, other in pairs]
 
 
 def _widened(item: Item, other: Node) -> Item:

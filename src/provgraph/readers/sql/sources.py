@@ -113,7 +113,8 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
 def _table(syntax: exp.Table, scope: Scope) -> Range:
     context, rules = scope.context, scope.context.rules
     plain = isinstance(syntax.this, exp.Identifier) and not syntax.db and not syntax.this.args.get("temporary")
-    if plain and (cte := scope.ctes.get(ctes.cte_key(syntax.this, scope))) is not None:
+    cte = scope.ctes.get(ctes.cte_key(syntax.this, scope)) if plain else None
+    if cte is not None and not _is_never_a_cte(syntax, scope):
         return _named(cte, (rules.part(syntax.this).key,), syntax.name, syntax, scope)
     if syntax.name.lower() == "dual" and rules.family in ("oracle", "mysql", "snowflake", "exasol", "ansi"):
         return _named(Relation([Field(rules.word("dummy"), Node())]), ("dual",), "dual", syntax, scope)
@@ -123,6 +124,15 @@ def _table(syntax: exp.Table, scope: Scope) -> Range:
         relation = _with_history(table, relation, version, scope)
     names = tuple([part.key.lstrip("#@").partition("@")[0] for part in context.tables.parts_of(syntax)])
     return _named(relation, names, table.label, syntax, scope)._replace(table=table)
+
+
+def _is_never_a_cte(syntax: exp.Table, scope: Scope) -> bool:
+    """In most databases the target of a change is a table, even where a CTE has its name."""
+    name = syntax.parent if isinstance(syntax.parent, exp.Schema) else syntax
+    family = scope.context.rules.family
+    if name.arg_key != "this" or not isinstance(name.parent, dispatch.CHANGES) or family == "tsql":
+        return False
+    return isinstance(name.parent, exp.Insert) or family not in ("mysql", "ansi")
 
 
 def _with_history(table: Table, relation: Relation, version: exp.Expr, scope: Scope) -> Relation:

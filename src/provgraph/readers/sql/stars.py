@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql import expressions, queries
+from provgraph.readers.sql import expressions, queries, structs
 from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, blurred, member, members_of
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
@@ -70,6 +70,17 @@ def without(items: list[Item], names: Sequence[exp.Expr], scope: Scope) -> list[
     for name in names:
         column = context.rules.column(name.this if isinstance(name, exp.Column) else name)
         found = whole.relation.named(column.key)
+        if isinstance(name, exp.Column) and name.table and not scope.range_named(name.parts[:-1]):
+            scope.resolve(name)  # a field of a struct
+            parts = name.parts[1:] if scope.range_named(name.parts[:1]) else name.parts
+            first, *path = map(context.rules.column, parts)
+            items = [
+                Field(item.column, structs.without(item.node, path))
+                if isinstance(item, Field) and item.column.key == first.key and path
+                else item
+                for item in items
+            ]
+            continue
         if isinstance(name, exp.Column) and name.table:
             nodes.add(scope.resolve(name))
             keys.update([] if found else [column.key])
@@ -87,6 +98,19 @@ def without(items: list[Item], names: Sequence[exp.Expr], scope: Scope) -> list[
 
 def _named_like(items: list[Item], pattern: re.Pattern[str]) -> list[Item]:
     return [item for item in items if isinstance(item, Gap) or pattern.search(item.column.name)]
+
+
+def by_pattern(syntax: exp.Column, scope: Scope) -> list[Item] | None:
+    """In Hive a quoted name such as `(id)?+.+` is a regular expression for columns."""
+    if not re.search(r"\.[+*]", syntax.name):
+        return None
+    one = scope.range_named(syntax.parts[:-1]) if syntax.table else None
+    items = list(one.relation.items) if one else scope.star
+    try:
+        pattern = re.compile(rf"\A(?:{syntax.name})\Z", re.IGNORECASE)
+    except re.error:
+        return None
+    return None if Relation(items).named(syntax.name.lower()) else _named_like(items, pattern) or None
 
 
 def matching(columns: exp.Columns, scope: Scope) -> list[Item]:

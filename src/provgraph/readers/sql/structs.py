@@ -11,7 +11,8 @@ from provgraph.readers.sql.flow import Field, Node, Relation, member, members_of
 
 def fields_of(value: Node) -> list[Field]:
     """None are given unless all are known."""
-    return [Field(column, member(value, column)) for column in members_of(value) or ()]
+    columns = members_of(value) if value.structured else None
+    return [Field(column, member(value, column)) for column in columns or ()]
 
 
 def _with_fields(value: Node, fields: Sequence[Field]) -> Node:
@@ -46,8 +47,18 @@ def compared(value: Node) -> Node:
     return _with_fields(value, fields) if fields else value
 
 
+def without(value: Node, path: Sequence[Column]) -> Node:
+    """Less one field. A stored struct stays whole."""
+    fields = fields_of(value)
+    kept = [field for field in fields if field.column.key != path[0].key or len(path) > 1]
+    kept = [Field(name, without(node, path[1:]) if name.key == path[0].key else node) for name, node in kept]
+    return struct(Relation(kept)) if fields else value
+
+
 def alike(values: Sequence[Node]) -> list[Node]:
     """In an array or a union, the first struct names the fields of the others, unless they have the same names."""
-    names = members_of(values[0]) or []
+    names = members_of(values[0]) if values[0].structured else None
+    if not names:
+        return list(values)
     keys = {name.key for name in names}
     return [one if {c.key for c in members_of(one) or ()} == keys else renamed(one, names) for one in values]

@@ -69,7 +69,12 @@ def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
     if table.args.get("rows_from"):
         return table
     rules = scope.context.rules
-    if (rules.family == "bigquery" or rules.name == "redshift") and table.db:
+    if rules.name == "redshift" and table.db:  # the array's table has an alias, and the join no real condition
+        named = scope.range_named(table.parts[:1])
+        condition = table.parent.args.get("on") if table.parent else None
+        if named and named.aliased and not (condition and condition.find(exp.Column)):
+            return exp.Unnest(expressions=[as_column(table.parts)])
+    elif rules.family == "bigquery" and table.db and not table.meta.get("quoted_table"):
         first = rules.column(table.parts[0]).key
         ranges = [one for outer in scope.outwards() for one in outer.ranges]
         named = scope.range_named(table.parts[:1])

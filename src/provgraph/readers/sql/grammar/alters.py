@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.grammar import columns, creates, repairs
+from provgraph.readers.sql.grammar import columns, creates, repairs, respelling
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of, words_of
 
 _HEAD = (
@@ -81,7 +81,7 @@ def _actions(item: Words, table: exp.Expr) -> Iterator[exp.Expr]:
     elif found := item.match(rf"(?:MODIFY|ALTER) (?:COLUMN )?(?={ANY}(?:FIRST |AFTER {WORD})$)"):
         yield exp.ModifyColumn(this=columns.column(found.after))
     elif found := item.match(rf"ALTER (?:COLUMN )?(?P<name>{WORD})(?:SET DATA )?TYPE {ANY}USING "):
-        value = item.of("SELECT", found.after).parse().expressions[0]
+        value = respelling.parse(item.of("SELECT", found.after)).expressions[0]
         yield exp.AlterColumn(this=found["name"].identifier(), using=value)
     elif found := item.match(rf"SWAP WITH (?P<name>{NAME})"):
         yield exp.SwapTable(this=found["name"].table())

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from provgraph.model.shapes import GENERATED
+from provgraph.readers.sql.grammar import respelling
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of
 
 _CONSTRAINT = (
@@ -61,7 +62,7 @@ def column(item: Words, mark: str = "") -> exp.ColumnDef:
         end = computed.after.search(_FORMULA_END)
         bracketed = computed.after.match(r"\(\) (?=[A-Z]|$)")
         formula = bracketed[0] if bracketed else end.before if end else computed.after
-        value = item.of("SELECT", formula).parse().expressions[0]
+        value = respelling.parse(item.of("SELECT", formula)).expressions[0]
         definition.set("constraints", [exp.ComputedColumnConstraint(this=value.unnest())])
     elif second := rest.match(rf"{WORD}{ANY}(?!{_BEFORE_A_TYPE})(?P<name>[\w\"]+ ){_COMMON_TYPE}"):
         raise second["name"].error("a comma is missing before it")

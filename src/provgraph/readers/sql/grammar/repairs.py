@@ -1,5 +1,7 @@
 """Rewrites valid queries and changes that sqlglot refuses into forms of the same lineage that it accepts."""
 
+import re
+
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
@@ -10,9 +12,11 @@ from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Found, Words, o
 OUTPUT_INTO = "output_into"  # the argument of a change that holds its OUTPUT ... INTO
 
 _AFTER_VERB = "(?:" + "|".join(f"(?<={verb} )" for verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE")) + ")"
+_MODIFIER = _AFTER_VERB + r"(?:TOP \(\) (?:PERCENT )?|" + one_of("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK") + ")"
+_MODIFIED = re.compile(r"(?:delete|update)\s+(?:top|low_priority|quick)\b", re.IGNORECASE)
 _IDLE = "|".join(
     (
-        _AFTER_VERB + r"(?:TOP \(\) (?:PERCENT )?|" + one_of("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE") + ")",
+        f"{_MODIFIER}|{_AFTER_VERB}IGNORE ",
         r"(?<=UPDATE )OR \w+ |(?<=MERGE )WITH SCHEMA EVOLUTION |OVERRIDING \w+ VALUE |OPTION \(\) $|LOG ERRORS .*",
         r"^EXPLAIN (?:ANALY[SZ]E (?:VERBOSE )?|\(\) )|WITH (?:UR|CS|RS|RR) $",
         rf"(?<=DIRECTORY ' )USING {ANY}(?=SELECT |WITH |FROM )",
@@ -37,12 +41,19 @@ def parse(words: Words) -> exp.Expr:
         words = _without_attributes(words.without(_LOCKING))
         if found := words.match(rf"(?:UPDATE|UPD) (?P<name>{NAME})(?P<from>FROM {ANY})(?=SET )"):
             return _update_from(found)
-    try:
-        return respelling.parse(words)
-    except SqlSyntaxError:
-        repaired = _repaired(words)
-        if repaired is words:
-            raise
+    if (
+        words.rules.family in ("tsql", "mysql", "ansi")
+        and _MODIFIED.search(words.piece.text)
+        and words.search(_MODIFIER)
+    ):
+        repaired = _repaired(words)  # the parser would take the modifier for a table
+    else:
+        try:
+            return respelling.parse(words)
+        except SqlSyntaxError:
+            repaired = _repaired(words)
+            if repaired is words:
+                raise
     tree = respelling.parse(repaired)
     tree.meta["top"] = bool(words.search(_AFTER_VERB + "TOP "))  # so not every row is changed
     return tree
@@ -58,7 +69,7 @@ def _without_attributes(words: Words) -> Words:
             continue
         typed = word.token_type in parser.TYPE_TOKENS and after.text in ("(", ")", ",")
         if (typed and before.text.upper() not in parser.FUNCTIONS) or word.text.upper() in _ATTRIBUTES:
-            end = _group_end(words, index)
+            end = words.group_end(index)
             named = words[index + 1 : end - 1].search(rf"NAMED (?P<name>{WORD})")
             words = words.of(words[:index], *(("AS", named["name"]) if named else ()), words[end:])
     return words
@@ -89,7 +100,7 @@ def _with_outputs(words: Words) -> exp.Expr:
 
 
 def _repaired(words: Words) -> Words:
-    words = _bulk_rowsets(words.without(_IDLE))
+    words = respelling.without_idle_words(_bulk_rowsets(words.without(_IDLE)))
     if found := words.match(r"INSERT (?P<name>FIRST )(?!WHEN |INTO )"):
         words = words.of("INSERT INTO", found["name"], found.after)
     if found := words.match(r"(?:REPLACE|UPSERT) (?:INTO )?"):
@@ -117,22 +128,11 @@ def _bulk_rowsets(words: Words) -> Words:
     texts = [token.text.upper() for token in words.tokens]
     for index in reversed(range(len(texts) - 3)):
         if texts[index : index + 3] == ["OPENROWSET", "(", "BULK"]:
-            end = _group_end(words, index + 1)
+            end = words.group_end(index + 1)
             if texts[end : end + 2] == ["WITH", "("]:
-                end = _group_end(words, end + 1)
+                end = words.group_end(end + 1)
             words = words.of(words[:index], "read_text(", words[index + 3 : index + 4], ")", words[end:])
     return words
-
-
-def _group_end(words: Words, start: int) -> int:
-    """The index after the bracket that closes the one at `start`."""
-    depth = 0
-    for index in range(start, len(words)):
-        kind = words.tokens[index].token_type
-        depth += (kind in (TokenType.L_PAREN, TokenType.L_BRACKET)) - (kind in (TokenType.R_PAREN, TokenType.R_BRACKET))
-        if not depth:
-            return index + 1
-    return len(words)
 
 
 def locations(words: Words) -> list[str]:
@@ -141,7 +141,7 @@ def locations(words: Words) -> list[str]:
         return []
     first = words.tokens[0]
     if first.token_type in (TokenType.L_PAREN, TokenType.L_BRACKET):
-        return words[: _group_end(words, 0)].strings()
+        return words[: words.group_end(0)].strings()
     if first.token_type is TokenType.IDENTIFIER:
         return [first.text]
     if words[:1].strings() or not first.text.startswith("@"):

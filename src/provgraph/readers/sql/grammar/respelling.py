@@ -1,6 +1,7 @@
 """Respells words, at any depth, that sqlglot would misread or would take too long over."""
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import Token
 from sqlglot.tokenizer_core import TokenType as T
 
 from provgraph.readers.sql.grammar.words import Words
@@ -10,20 +11,49 @@ _AFTER_A_KEY = {T.R_PAREN, T.COMMA, T.ARROW, T.DARROW, T.DCOLON, T.ORDER_BY}
 _ENDS_FROM = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.SELECT, T.SET, T.WHEN, T.COMMA}
 _NEEDS_NO_ON = {T.CROSS, T.NATURAL, T.ARRAY, T.SEMI, T.ANTI, T.POSITIONAL}
 _FEW_JOINS = 4
+_MARK = "\0"
+# Functions that take a unit or a format as text, with its position.
+_TEXT_ARGUMENTS = {
+    "postgres": {"DATE_TRUNC": 0, "DATE_PART": 0},
+    "trino": {"DATE_TRUNC": 0, "DATE_ADD": 0, "DATE_DIFF": 0},
+    "duckdb": {"DATE_TRUNC": 0, "DATETRUNC": 0, "DATE_DIFF": 0, "DATEDIFF": 0},
+    "hive": {"DATE_TRUNC": 0, "TRUNC": 1},
+    "tsql": {"FORMAT": 1},
+}
 
 
 def parse(words: Words) -> exp.Expr:
     text, family = words.piece.text, words.rules.family
     if family == "hive" and "window" in text.lower():
         _name_time_windows(words)
-    if "->" not in text or family not in (*_WITHOUT_LAMBDAS, "duckdb", "ansi"):
-        return words.parse()
-    bracketed = _without_false_lambdas(words)
-    tree = bracketed.parse()
-    for path in list(tree.find_all(exp.JSONExtract)) if len(bracketed) > len(words) else ():
-        if isinstance(path.this, exp.Paren) and isinstance(path.this.unnest(), exp.Column):
-            path.set("this", path.this.unnest())
+    has_arrows = "->" in text and family in (*_WITHOUT_LAMBDAS, "duckdb", "ansi")
+    bracketed = _without_false_lambdas(words) if has_arrows else words
+    marked = _with_unknown_calls(bracketed)
+    tree = marked.parse()
+    if marked is not words:  # steps show what was written
+        for part in list(tree.find_all(exp.JSONExtract, exp.Anonymous)):
+            if isinstance(part.this, exp.Paren) and isinstance(part.this.unnest(), exp.Column):
+                part.set("this", part.this.unnest())
+            elif isinstance(part.this, str):
+                part.set("this", part.name.removeprefix(_MARK))
     return tree
+
+
+def _with_unknown_calls(words: Words) -> Words:
+    """The parser makes a constant of a unit or a format that is a column, unless it does not know the function."""
+    positions = {} if words.rules.name == "redshift" else _TEXT_ARGUMENTS.get(words.rules.family, {})
+    text = words.piece.text.upper()
+    if not any(name in text for name in positions):
+        return words
+    tokens = list(words.tokens)
+    for index, token in enumerate(words.tokens[:-2]):
+        position = positions.get(token.text.upper())
+        if position is None or tokens[index + 1].token_type is not T.L_PAREN or token.token_type is T.IDENTIFIER:
+            continue
+        arguments = list(words[index + 2 : words.group_end(index + 1) - 1].split())
+        if len(arguments) > 1 and not arguments[position].match("' $"):
+            tokens[index] = Token(T.VAR, _MARK + token.text, token.line, token.col, token.start, token.end)
+    return words if tokens == words.tokens else Words(tokens, words.piece, words.rules)
 
 
 def _without_false_lambdas(words: Words) -> Words:
@@ -33,7 +63,7 @@ def _without_false_lambdas(words: Words) -> Words:
     done = 0
     for arrow in [index for index, kind in enumerate(kinds) if kind is T.ARROW and index > 2]:
         start = arrow - (3 if kinds[arrow - 1] is T.R_PAREN and kinds[arrow - 3] is T.L_PAREN else 1)
-        is_key = kinds[arrow + 1] is T.STRING and kinds[arrow + 2] in _AFTER_A_KEY
+        is_key = kinds[arrow + 1] in (T.STRING, T.NUMBER) and kinds[arrow + 2] in _AFTER_A_KEY
         if kinds[start - 1] in (T.L_PAREN, T.COMMA) and (is_key or words.rules.family in _WITHOUT_LAMBDAS):
             parts += (words[done:start], "((", words[start:arrow], "))")
             done = arrow
@@ -45,6 +75,16 @@ def _name_time_windows(words: Words) -> None:
     for token, following in zip(words.tokens, words.tokens[1:], strict=False):
         if token.token_type is T.WINDOW and following.token_type in (T.L_PAREN, T.DOT):
             token.token_type = T.VAR
+
+
+def without_idle_words(words: Words) -> Words:
+    """Drops what the parser refuses and no edge depends on: `ORDER BY x USING >`, `PARSE(x AS t USING 'culture')`."""
+    kinds = [*(token.token_type for token in words.tokens), T.SEMICOLON, T.SEMICOLON]
+    for index in reversed([index for index, kind in enumerate(kinds) if kind is T.USING]):
+        culture = words.rules.family == "tsql" and kinds[index + 1 : index + 3] == [T.STRING, T.R_PAREN]
+        if culture or kinds[index + 1] in (T.LT, T.GT):
+            words = words.of(words[:index], words[index + 2 :])
+    return words
 
 
 def with_cross_joins(words: Words) -> Words:

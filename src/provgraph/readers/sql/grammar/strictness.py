@@ -98,7 +98,7 @@ def check_nesting(words: Words) -> None:
             raise _refused(words, index, f"types are nested more than {MAX_TYPED_NESTING} deep, which is the limit.")
         if joins > MAX_OPEN_JOINS:
             raise _refused(
-                words, index, f"more than {MAX_OPEN_JOINS} joins lack ON, which is the limit. Write CROSS JOIN."
+                words, index, f"more than {MAX_OPEN_JOINS} joins lack ON, which is the limit. Put ON after each."
             )
 
 

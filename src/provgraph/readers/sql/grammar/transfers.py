@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.grammar import creates, repairs, strictness
+from provgraph.readers.sql.grammar import creates, repairs, respelling, strictness
 from provgraph.readers.sql.grammar.words import ANY, NAME, Words, words_of
 
 _TABLE = rf"(?P<name>{NAME})(?P<columns>\(\) )?"
@@ -35,7 +35,7 @@ def transfer(words: Words) -> exp.Expr | None:
     if found := words.match(rf"LOAD (?:DATA|XML) {ANY}(?:INPATH|INFILE|S3) (?P<files>' ){ANY}INTO TABLE (?P<n>{NAME})"):
         load = _copy("LOAD DATA", found["n"].table(), True, found["files"])
         if assigned := found.after.search(r"(?<!CHARACTER )SET "):
-            load.set("params", words.of("UPDATE t SET", assigned.after).parse().expressions)
+            load.set("params", respelling.parse(words.of("UPDATE t SET", assigned.after)).expressions)
         return load
     if found := words.match(rf"LOAD DATA (?:INTO|OVERWRITE) (?:TEMP TABLE )?(?P<name>{NAME}){ANY}FROM FILES "):
         return _with_options("LOAD DATA", found["name"].table(), True, found.after)

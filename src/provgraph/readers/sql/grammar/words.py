@@ -127,6 +127,16 @@ class Words:
         """What stands in the brackets that these words are, or the words themselves."""
         return self[1:-1] if self.outline == "() " else self
 
+    def group_end(self, start: int) -> int:
+        """The index after the bracket that closes the one at `start`."""
+        depth = 0
+        for index in range(start, len(self)):
+            kind = self.tokens[index].token_type
+            depth += (kind in _OPENING) - (kind in _CLOSING)
+            if not depth:
+                return index + 1
+        return len(self)
+
     def written(self) -> str:
         return " ".join(self.piece.text[self.tokens[0].start : self.tokens[-1].end + 1].split()) if self else ""
 
