@@ -81,7 +81,7 @@ def _cast(syntax: exp.Cast, scope: Scope) -> _Parts:
 def _array(syntax: exp.Array, scope: Scope) -> _Parts:
     if len(syntax.expressions) < 2 or not syntax.expressions[0].find(exp.Struct):
         return [(part, False) for part in syntax.iter_expressions()]
-    return [(value, False) for value in structs.alike(_elements(syntax, scope))]
+    return [(value, False) for value in structs.alike(_elements(syntax, scope), scope.context.rules)]
 
 
 def _elements(array: exp.Expr, scope: Scope) -> list[Node]:

@@ -106,11 +106,15 @@ def _by_position(operation: exp.SetOperation, left: Relation, right: Relation, s
         labels = labels_of((*left.gaps, *right.gaps))
         context.report(operation.expression, f"the columns of {labels} cannot be matched by position. Load their DDL.")
     unknown = blurred(item.node for item in aligned.right)
-    return [*_merged(aligned.front), *(_widened(item, unknown) for item in aligned.left), *_merged(aligned.back)]
+    return [
+        *_merged(aligned.front, scope),
+        *(_widened(item, unknown) for item in aligned.left),
+        *_merged(aligned.back, scope),
+    ]
 
 
-def _merged(pairs: Sequence[tuple[Field, Field]]) -> list[Field]:
-    return [Field(one.column, Node(structs.alike([one.node, other.node]))) for one, other in pairs]
+def _merged(pairs: Sequence[tuple[Field, Field]], scope: Scope) -> list[Field]:
+    return [Field(one.column, Node(structs.alike([one.node, other.node], scope.context.rules))) for one, other in pairs]
 
 
 def _widened(item: Item, other: Node) -> Item:

@@ -8,6 +8,9 @@ from provgraph.model.names import Column
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.flow import Field, Node, Relation, member, members_of, struct
 
+_BY_POSITION = {"bigquery", "trino", "hive", "clickhouse"}  # elsewhere, fields are matched by name
+_PASSING = (exp.Column, exp.Struct, exp.Star, exp.StarMap, exp.Explode)
+
 
 def fields_of(value: Node) -> list[Field]:
     """None are given unless all are known."""
@@ -33,8 +36,8 @@ def cast(value: Node, to: exp.Expr, rules: Rules) -> Node:
     """To a struct type, or to an array of one."""
     first = to.find(exp.ColumnDef)
     names = [rules.column(part.this) for part in first.parent.expressions] if first and first.parent else []
-    by_name = rules.name == "duckdb" and {name.key for name in names} & {f.column.key for f in fields_of(value)}
-    return value if by_name else renamed(value, names)
+    shared = {name.key for name in names} & {field.column.key for field in fields_of(value)}
+    return value if shared and rules.family not in _BY_POSITION else renamed(value, names)
 
 
 def compared(value: Node) -> Node:
@@ -55,10 +58,20 @@ def without(value: Node, path: Sequence[Column]) -> Node:
     return struct(Relation(kept)) if fields else value
 
 
-def alike(values: Sequence[Node]) -> list[Node]:
-    """In an array or a union, the first struct names the fields of the others, unless they have the same names."""
-    names = members_of(values[0]) if values[0].structured else None
-    if not names:
-        return list(values)
-    keys = {name.key for name in names}
-    return [one if {c.key for c in members_of(one) or ()} == keys else renamed(one, names) for one in values]
+def alike(values: Sequence[Node], rules: Rules) -> list[Node]:
+    """In an array or a union, the first struct names the fields of the others."""
+    names = members_of(values[0]) if values[0].structured and rules.family in _BY_POSITION else None
+    return [renamed(one, names) for one in values] if names else list(values)
+
+
+def is_one(value: Node) -> bool:
+    """Whether the value is a struct itself, and not an array or anything else that holds one."""
+    seen = set()
+    while value.members is None:
+        seen.add(value)
+        wraps = value.origin is not None and not isinstance(value.origin.syntax, _PASSING)
+        inner = next((part for part in value.data if part.structured and part not in seen), None)
+        if wraps or inner is None:
+            return False
+        value = inner
+    return True

@@ -108,6 +108,8 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     origin = context.origin("unnest", call, scope.label)
     arguments = call.args.get("rows_from") or (call.expressions if isinstance(call, exp.Unnest) else [call])
     values = [expressions.evaluate(argument, scope, origin._replace(role="expression")) for argument in arguments]
+    if name == "flatten" and (structs.is_one(values[0]) or len(list(call.iter_expressions())) > 1):
+        values[0].structured = False  # its values may lie at another depth than the fields that are known
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
     listed = (alias.columns if alias is not None else []) or _declared(call)
     columns = sources.column_names(listed, scope)
@@ -161,21 +163,12 @@ def spread(call: exp.Expr, scope: Scope) -> Sequence[Item]:
     origin = scope.context.origin("expression", call, scope.label)
     if rules.name == "duckdb":  # a struct gives columns, and a list gives rows
         value = expressions.evaluate(call.this, scope, origin)
-        inner = [value]
-        while inner and inner[0].members is None:
-            inner = inner[0].data if len(inner[0].data) == 1 and not _is_list(inner[0]) else []
-        return structs.fields_of(value) if inner else []
+        return structs.fields_of(value) if structs.is_one(value) else []
     value = expressions.evaluate(call, scope, origin)
     if isinstance(call, exp.Inline):
         return structs.fields_of(value) or [Gap("inline()", blurred([value]), lambda column: member(value, column))]
     names = ["pos"] * isinstance(call, exp.Posexplode) + (["key", "value"] if _is_map(call.this, scope) else ["col"])
     return [Field(rules.word(name), value) for name in names]
-
-
-def _is_list(value: Node) -> bool:
-    return value.origin is not None and not isinstance(
-        value.origin.syntax, exp.Column | exp.Struct | exp.Star | exp.Explode
-    )
 
 
 def stacked(call: exp.Expr, width: int) -> list[exp.Expr]:

@@ -1,5 +1,7 @@
 """Respells words, at any depth, that sqlglot would misread or would take too long over."""
 
+import re
+
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 from sqlglot.tokenizer_core import TokenType as T
@@ -10,6 +12,7 @@ _WITHOUT_LAMBDAS = {"postgres", "mysql", "sqlite"}
 _AFTER_A_KEY = {T.R_PAREN, T.COMMA, T.ARROW, T.DARROW, T.DCOLON, T.ORDER_BY}
 _ENDS_FROM = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.SELECT, T.SET, T.WHEN, T.COMMA}
 _NEEDS_NO_ON = {T.CROSS, T.NATURAL, T.ARRAY, T.SEMI, T.ANTI, T.POSITIONAL}
+_TAKES_LAMBDAS = re.compile("transform|apply|filter|reduce|aggregate")
 _FEW_JOINS = 4
 _MARK = "\0"
 # Functions that take a unit or a format as text, with its position.
@@ -64,10 +67,22 @@ def _without_false_lambdas(words: Words) -> Words:
     for arrow in [index for index, kind in enumerate(kinds) if kind is T.ARROW and index > 2]:
         start = arrow - (3 if kinds[arrow - 1] is T.R_PAREN and kinds[arrow - 3] is T.L_PAREN else 1)
         is_key = kinds[arrow + 1] in (T.STRING, T.NUMBER) and kinds[arrow + 2] in _AFTER_A_KEY
+        is_key = is_key and not (kinds[start - 1] is T.COMMA and _TAKES_LAMBDAS.search(_caller(words, start)))
         if kinds[start - 1] in (T.L_PAREN, T.COMMA) and (is_key or words.rules.family in _WITHOUT_LAMBDAS):
             parts += (words[done:start], "((", words[start:arrow], "))")
             done = arrow
     return words.of(*parts, words[done:]) if parts else words
+
+
+def _caller(words: Words, argument: int) -> str:
+    """The name of the function that an argument belongs to."""
+    depth = 0
+    for index in range(argument - 1, 0, -1):
+        kind = words.tokens[index].token_type
+        depth += (kind is T.R_PAREN) - (kind is T.L_PAREN)
+        if depth < 0:
+            return words.tokens[index - 1].text.lower()
+    return ""
 
 
 def _name_time_windows(words: Words) -> None:
