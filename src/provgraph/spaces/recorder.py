@@ -13,7 +13,7 @@ from provgraph.storage.background import Task
 from provgraph.storage.log import Latest
 from provgraph.storage.store import Store
 
-BATCH_SIZE = 4000  # events, with each property counted as one more
+BATCH_SIZE = 5000  # events, with each property counted as one more
 BATCH_SECONDS = 5.0
 
 

@@ -56,6 +56,7 @@ class Connection:
                 if self._db is None:
                     self._db = sqlite3.connect(self.name, timeout=600, isolation_level=None, check_same_thread=False)
                     self._db.execute("PRAGMA synchronous=FULL")
+                    self._db.execute("PRAGMA cache_size=-16000")  # KiB; digests as keys touch pages all over an index
                 yield self._db
             except sqlite3.Error as error:
                 raise StoreError(f"The record log {self.name} cannot be used: {error}.") from None

@@ -60,6 +60,7 @@ class Entry(NamedTuple):
 
 
 class Commit(NamedTuple):
+    space: int
     before: Head
     after: Head
     records: Sequence[Encoded]
@@ -142,7 +143,7 @@ class Log:
             db.executemany(f"INSERT INTO records (space, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
             files = ((space, digest, zlib.compress(content, 1)) for digest, content in originals.items())
             db.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?, ?)", files)
-        return Commit(before, Head(sequence, chain), records)
+        return Commit(space, before, Head(sequence, chain), records)
 
     def _latest(self, space: int, documents: Iterable[str]) -> dict[str, int]:
         query = (

@@ -116,9 +116,10 @@ class Store:
 
     @contextmanager
     def writing(self, afresh: bool = False, commit: Commit | None = None) -> Iterator[Snapshot]:
-        space = self.space_id(create=True)
+        # A commit says all that is needed of the log, which may be busy with the next batch by now.
+        space = commit.space if commit else self.space_id(create=True)
         with self._locked(space, exclusive=True):
-            graphs, mark = self._usable_graphs(space, afresh)
+            graphs, mark = self._usable_graphs(space, afresh, commit.before if commit else None)
             with self._closing(graphs):
                 snapshot = Snapshot(graphs, self.log(), space, mark)
                 self._catch_up(snapshot, commit)
@@ -147,7 +148,7 @@ class Store:
         with self.writing(afresh=True) as snapshot:
             return snapshot.head.sequence
 
-    def _usable_graphs(self, space: int, afresh: bool) -> tuple[Oxigraph, Head]:
+    def _usable_graphs(self, space: int, afresh: bool, expected: Head | None) -> tuple[Oxigraph, Head]:
         if not afresh:
             try:
                 graphs = self._open(space, writable=True)
@@ -158,7 +159,7 @@ class Store:
                     mark = self._watermark(graphs)
                 except StoreError:
                     mark = None
-                if mark is not None and self.log().holds(space, mark):
+                if mark is not None and (mark == expected or self.log().holds(space, mark)):
                     return graphs, mark
                 graphs.close()
         if self.folder is None:
@@ -176,7 +177,8 @@ class Store:
     def _catch_up(self, snapshot: Snapshot, commit: Commit | None) -> None:
         """A commit's records are at hand, and need not be read back."""
         if commit and snapshot.head.sequence <= commit.before.sequence:
-            self._replay(snapshot, commit.before.sequence)
+            if snapshot.head != commit.before:
+                self._replay(snapshot, commit.before.sequence)
             self._index(snapshot, commit.records, commit.after)
         elif commit is None or snapshot.head.sequence < commit.after.sequence:
             self._replay(snapshot, snapshot.log.head(snapshot.space).sequence)
