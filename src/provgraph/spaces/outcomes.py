@@ -1,5 +1,6 @@
 """Reads one file against the catalog, and remembers what the catalog said."""
 
+import gc
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,4 +36,5 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
         reading = failure(str(error), error.line, error.fragment)
     except Exception as error:  # a reader's own fault must cost only this file
         reading = failure(f"the {given.reader} reader failed on this file ({type(error).__name__}: {error!s:.200}).")
+    gc.collect(0)  # syntax trees are cyclic, and far cheaper to free while they are still in the processor's cache
     return Outcome(given, reading, view.told)
