@@ -1,5 +1,6 @@
 """A cold command on the clinical pipeline, beside starting Python with the two libraries that it must import."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from measuring import corpus, medians
 import provgraph
 
 if __name__ == "__main__":
+    compileall.compile_dir(provgraph.__path__[0], quiet=1)  # as pip does when it installs
     with tempfile.TemporaryDirectory() as store:
         with provgraph.open(store) as space:
             assert space.load(corpus("sql/mimic"), dialect="postgres").ok
