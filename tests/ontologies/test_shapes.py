@@ -1,44 +1,13 @@
 """All that provgraph emits is held to its shapes, and every term of it is documented."""
 
-import io
 import re
 
 import pytest
 from pyshacl import validate
-from rdflib import RDF, RDFS, Dataset, Graph, Literal, Namespace, URIRef
+from rdflib import RDF, RDFS, Literal
 
+from tests.shapes import FILES, ONTOLOGY, PG, PROV, SHAPES, check, union
 from tests.support import ROOT, run_pipeline, shared
-
-PG = Namespace("urn:provgraph:ns#")
-PROV = Namespace("http://www.w3.org/ns/prov#")
-FILES = sorted((ROOT / "ontologies").glob("*.ttl"))
-
-
-def parsed(paths):
-    graph = Graph()
-    for path in paths:
-        graph.parse(path)
-    return graph
-
-
-SHAPES = parsed(path for path in FILES if path.stem.endswith("shapes"))
-ONTOLOGY = parsed(path for path in FILES if not path.stem.endswith("shapes"))
-
-
-def union(space):
-    space.export(buffer := io.BytesIO(), "nquads")
-    graph = Graph()
-    for *triple, _ in Dataset().parse(data=buffer.getvalue(), format="nquads").quads():
-        graph.add(tuple(triple))
-    return graph
-
-
-def check(graph):
-    conforms, _, text = validate(graph, shacl_graph=SHAPES)
-    assert conforms, text
-    used = {term for triple in graph for term in triple if isinstance(term, URIRef) and term.startswith(PG)}
-    assert used
-    assert {term for term in used if (term, RDFS.comment, None) not in ONTOLOGY} == set()
 
 
 def test_every_kind_of_event_conforms(space, load):

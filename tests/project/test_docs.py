@@ -18,16 +18,7 @@ PAGES = {
     path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 }
 MANUAL = "\n".join(PAGES.values())
-RUNNABLE = [
-    "loading.md",
-    "preprocessing.md",
-    "README.md",
-    "tracing.md",
-    "sparql.md",
-    "store.md",
-    "python.md",
-    "recording.md",
-]
+RUNNABLE = [name for name, text in PAGES.items() if re.search("^```(console|python)$", text, re.MULTILINE)]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)
@@ -51,7 +42,10 @@ def test_examples_run_and_print_what_is_shown(page, run, tmp_path):
 @pytest.mark.parametrize("name", sorted(cli.commands))
 def test_every_command_and_option_is_in_the_manual(name):
     assert f"`{name}" in PAGES["commands.md"]
-    options = [max(one.opts, key=len) for one in cli.commands[name].params if one.param_type_name == "option"]
+    subcommands = getattr(cli.commands[name], "commands", {})
+    assert [word for word in subcommands if f"{name} {word}" not in MANUAL] == []
+    parameters = [one for command in (cli.commands[name], *subcommands.values()) for one in command.params]
+    options = [max(one.opts, key=len) for one in parameters if one.param_type_name == "option"]
     assert [option for option in options if option not in MANUAL] == []
 
 

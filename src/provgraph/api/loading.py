@@ -5,19 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from provgraph.api.access import Access
 from provgraph.lineage.bundled import bundled
 from provgraph.model.names import DEFAULT_NAMESPACE
 from provgraph.model.reports import LoadReport, ParseReport
 from provgraph.model.revisions import Settings
-from provgraph.storage.store import Store
 
 _Path = str | os.PathLike[str]
 
 
-class Loading:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
+class Loading(Access):
     def load(
         self,
         *paths: _Path | Iterable[_Path],

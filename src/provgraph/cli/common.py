@@ -52,6 +52,16 @@ class Command(click.Command):
             raise click.UsageError(f"{error.object[:80]!r} is not valid text.", context) from None
 
 
+class Group(click.Group):
+    """A command with subcommands, such as `task add`."""
+
+    command_class = Command
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += store_options()
+
+
 def _lines(message: str) -> str:
     return "\n".join(map(plain.printable, message.split("\n")))
 

@@ -1,35 +1,10 @@
-"""`jobs`, `records`, `export` and `rebuild`: the store itself."""
-
-import sys
+"""`records` and `rebuild`: the store itself."""
 
 import click
 
-from provgraph.cli.common import command, emit, format_option, opened, say
+from provgraph.cli.common import command, emit, format_option, opened
 from provgraph.exports import plain
-from provgraph.exports.jobs import as_text
-from provgraph.exports.records import FORMATS
-from provgraph.model.answers import JobSummary, Record
-
-
-@command()
-@format_option("table", "json", "csv")
-def jobs(format: str) -> None:
-    """List the jobs: each file with its current revision, and each execution of a flow with its steps.
-
-    \b
-    Example:
-      provgraph jobs
-    """
-    found = opened().jobs()
-    if format == "json":
-        emit(plain.as_json(found))
-    elif format == "csv":
-        names = [name for name in plain.field_names(JobSummary) if name not in ("errors", "steps")]
-        emit(plain.as_csv(names, plain.rows_of(found, names)))
-    elif found:
-        emit(as_text(found))
-    else:
-        say("The space has no jobs.")
+from provgraph.model.answers import Record
 
 
 @command()
@@ -58,22 +33,6 @@ def records(key: str | None, job: str | None, format: str) -> None:
 
 
 @command()
-@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help="Default: by the ending of the path.")
-@click.option("-o", "--output", metavar="PATH", help="A file, or a folder for records. Default: standard output.")
-@click.option("--job", metavar="NAME", help="Only this job, or this flow's executions.")
-def export(format: str | None, output: str | None, job: str | None) -> None:
-    """Write the space as RDF, as one PROV document, or as one PROV-XML file for each event.
-
-    \b
-    Example:
-      provgraph export --format trig -o lineage.trig
-    """
-    opened().export(sys.stdout.buffer if output in (None, "-") else output, format, job=job)
-    if output not in (None, "-"):
-        say(f"Wrote {output}.")
-
-
-@command()
 @format_option("text", "json")
 def rebuild(format: str) -> None:
     """Make the graphs again from the records.
@@ -90,4 +49,4 @@ def rebuild(format: str) -> None:
     )
 
 
-COMMANDS = (jobs, records, export, rebuild)
+COMMANDS = [records, rebuild]

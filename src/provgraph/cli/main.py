@@ -1,10 +1,12 @@
 """The `provgraph` command."""
 
+import pkgutil
 import signal
+from importlib import import_module
+from pathlib import Path
 
 import click
 
-from provgraph.cli import asking, keeping, loading, reporting, tracing
 from provgraph.cli.common import store_options
 from provgraph.model.version import VERSION
 
@@ -20,8 +22,8 @@ def cli() -> None:
     """
 
 
-for module in (loading, reporting, tracing, asking, keeping):
-    for subcommand in module.COMMANDS:
+for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    for subcommand in getattr(import_module(f"provgraph.cli.{module.name}"), "COMMANDS", ()):
         cli.add_command(subcommand)
 
 

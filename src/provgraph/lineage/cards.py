@@ -9,6 +9,7 @@ class Card(TypedDict):
     spellings: list[list[str]]  # every way in which a job names it
     type: str
     columns: dict[str, str]  # names by IRI
+    descriptions: NotRequired[dict[str, str]]  # its own and its columns', by IRI
     # Only of a document's version:
     written: NotRequired[list[str]]  # the properties that its own step described; the others are only read later
     version: NotRequired[int | None]

@@ -14,14 +14,19 @@ from provgraph.lineage.cards import Card
 from provgraph.lineage.index import JobState, Mention, Writing, current_quad, index_quad, pack, search_key
 from provgraph.lineage.templates import run
 from provgraph.model.names import Dataset, Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Reading, Revision
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Reading, Revision
 from provgraph.records.events import Encoded
 from provgraph.records.quads import term
 from provgraph.records.revisions import fingerprint
 from provgraph.records.terms import PG, RDF, RDFS, dataset_iri, object_iri
 from provgraph.storage.engine import Graphs
 
-PREDICATES = {DATA: PG + "dataFrom", COLUMN_CONTROL: PG + "columnControlledBy", ROW_CONTROL: PG + "rowControlledBy"}
+PREDICATES = {
+    DATA: PG + "dataFrom",
+    COLUMN_CONTROL: PG + "columnControlledBy",
+    ROW_CONTROL: PG + "rowControlledBy",
+    SEMANTIC: PG + "definedBy",
+}
 OPAQUE_PREDICATES = {DATA: PG + "opaqueDataFrom", ROW_CONTROL: PG + "opaquelyControlledBy"}
 
 _Entries = defaultdict[str, dict[str, str]]  # packed JSON by dataset, then by job
@@ -145,6 +150,7 @@ def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
                 aliases=list(dataset.written) if dataset.type in ("entity", "file") else [],
                 columns={object_iri(name.child(column.key)): column.name for column in dataset.columns},
                 references=list(references[name]),
+                descriptions={object_iri(name.child(key) if key else name): text for key, text in dataset.descriptions},
             ),
         )
 
@@ -152,9 +158,11 @@ def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
 def _writings(job: str, revision: Revision) -> dict[str, Writing]:
     """One edge for each source, target and kind, however many statements of the job give it."""
     merged: dict[tuple[Name, Name, str, str], tuple[bool, bool, int, dict[str, None]]] = {}
+    effects: dict[tuple[Name, Name, str, str], str] = {}
     for process in revision.reading.processes:
-        for source, target, kind, steps, opaque in process.links:
+        for source, target, kind, steps, opaque, effect in process.links:
             key = (source, target, kind, process.basis)
+            effects[key] = effect if effects.get(key, effect) == effect else ""  # it must hold for every statement
             line = process.steps[steps[0]].line if steps else process.line
             known_opaque, by_model, line, texts = merged.get(key) or (False, True, line, {})
             texts.update((process.steps[step].text, None) for step in steps)
@@ -166,7 +174,17 @@ def _writings(job: str, revision: Revision) -> dict[str, Writing]:
         if dataset not in found:
             found[dataset] = Writing(job=job, job_name=revision.job, texts=[], edges=[])
         numbers = [places[dataset].setdefault(text, len(places[dataset])) for text in texts]
-        edge = (object_iri(source), object_iri(target), kind, opaque, basis, by_model, line, numbers)
+        edge = (
+            object_iri(source),
+            object_iri(target),
+            kind,
+            opaque,
+            basis,
+            by_model,
+            line,
+            numbers,
+            effects[source, target, kind, basis],
+        )
         found[dataset]["edges"].append(edge)
     for dataset, writing in found.items():
         writing["texts"] = list(places[dataset])
@@ -197,6 +215,8 @@ def _cards(mentions: _Entries) -> dict[str, Card]:
                 type=first["type"],
                 columns=columns,
             )
+            if descriptions := {key: text for one in reversed(said) for key, text in one["descriptions"].items()}:
+                cards[iri]["descriptions"] = descriptions
     holders: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for iri, card in cards.items():
         holders[card["namespace"], search_key(card["parts"][-1])].append(iri)

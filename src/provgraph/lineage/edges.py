@@ -33,7 +33,7 @@ def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
 def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Key] | None) -> Iterable[Edge]:
     for writing in writings:
         job, texts = writing["job_name"], writing["texts"]
-        for source_id, target_id, kind, opaque, basis, by_model, line, places in writing["edges"]:
+        for source_id, target_id, kind, opaque, basis, by_model, line, places, effect in writing["edges"]:
             if wanted is None or (source_id, target_id, kind) in wanted:
                 expression = "; ".join([texts[place] for place in places]) or None
                 source, target = objects[source_id], objects[target_id]
@@ -48,6 +48,7 @@ def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Ke
                     line=line,
                     opaque=opaque,
                     model_derived=by_model,
+                    effect=effect or None,
                 )
 
 

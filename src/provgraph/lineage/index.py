@@ -28,6 +28,7 @@ class Mention(TypedDict):
     aliases: list[str]
     columns: dict[str, str]
     references: list[tuple[str, int]]
+    descriptions: dict[str, str]  # by IRI
 
 
 class Writing(TypedDict):
@@ -36,8 +37,8 @@ class Writing(TypedDict):
     job: str
     job_name: str
     texts: list[str]
-    # source, target, kind, opaque, basis, model-derived, line, places in texts
-    edges: list[tuple[str, str, str, bool, str, bool, int, list[int]]]
+    # source, target, kind, opaque, basis, model-derived, line, places in texts, effect
+    edges: list[tuple[str, str, str, bool, str, bool, int, list[int], str]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,6 +57,7 @@ class Edge:
     step: str | None  # of a pipeline
     source_version: int | None
     target_version: int | None
+    effect: str | None  # copy or masked, where that is known
 
 
 def edge_between(
@@ -72,6 +73,7 @@ def edge_between(
     opaque: bool = False,
     model_derived: bool = False,
     step: str | None = None,
+    effect: str | None = None,
 ) -> Edge:
     return Edge(
         *(source.namespace, source.dataset, source.column),
@@ -89,6 +91,7 @@ def edge_between(
         step=step,
         source_version=source.version,
         target_version=target.version,
+        effect=effect,
     )
 
 

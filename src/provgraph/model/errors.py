@@ -1,6 +1,7 @@
 """Every error that provgraph raises on purpose."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 
 class ProvgraphError(Exception):
@@ -45,3 +46,10 @@ class InputError(ProvgraphError):
 def require_choice(what: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise UsageError(f"{value!r} is not a {what}. Choose one of: {', '.join(choices)}.")
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise ProvgraphError(
+            f"{purpose} needs the extra `{extra}`. In a checkout of provgraph: pip install '.[{extra}]'"
+        )

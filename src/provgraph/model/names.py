@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 DEFAULT_NAMESPACE = "default"
-DATASET_TYPES = ("table", "view", "result", "routine", "file", "entity")
+DATASET_TYPES = ("table", "view", "result", "routine", "file", "entity", "report", "model", "term")
 
 
 class Name(NamedTuple):
@@ -41,6 +41,7 @@ class Dataset:
     type: str = "dataset"  # or one of DATASET_TYPES, once a definition says which
     written: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
+    descriptions: tuple[tuple[str, str], ...] = ()  # by column key, in their order; its own is first, under no key
 
     @property
     def label(self) -> str:

@@ -10,6 +10,11 @@ from provgraph.model.prov import Document
 DATA = "data"
 COLUMN_CONTROL = "column-control"
 ROW_CONTROL = "row-control"
+SEMANTIC = "semantic"
+
+# What a data edge does to a value, where that is known.
+COPY = "copy"
+MASKED = "masked"
 
 
 class Step(NamedTuple):
@@ -33,6 +38,7 @@ class Link(NamedTuple):
     kind: str
     steps: tuple[int, ...] = ()
     opaque: bool = False  # between datasets, and standing for column edges that are not known
+    effect: str = ""  # COPY or MASKED; nothing is ever taken for a copy by default
 
 
 class Reference(NamedTuple):

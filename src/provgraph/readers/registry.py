@@ -1,17 +1,19 @@
 """Finds the reader for a file. Other packages add readers under the entry point group `provgraph.readers`."""
 
+import pkgutil
 import warnings
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Protocol, cast
 
 from provgraph.model.revisions import Reading, Rewrite, Settings
 from provgraph.model.shapes import Catalog
 
-_BUILT_IN = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.preprocessing.reader"}
+_LAST = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.preprocessing.reader"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,14 @@ class Reader(Protocol):
 
 
 @cache
+def _built_in() -> dict[str, str]:
+    """A package here lists its readers' modules by name, as `READERS`."""
+    packages = [one.name for one in pkgutil.iter_modules([str(Path(__file__).parent)]) if one.ispkg]
+    lists = (getattr(import_module(f"provgraph.readers.{name}"), "READERS", {}) for name in packages)
+    return {name: module for listed in lists for name, module in listed.items()} | _LAST
+
+
+@cache
 def readers() -> dict[str, Reader]:
     """By name, in the order that they are tried. SQL is last, as it is the least sure of its files."""
     found = {}
@@ -48,11 +58,11 @@ def readers() -> dict[str, Reader]:
             found[point.name] = _whole(point.load(), point.name)
         except Exception as error:  # another package's fault must not stop every load
             warnings.warn(f'The reader "{point.name}" ({point.value}) is left out: {error!r}', stacklevel=1)
-    return found | {name: cast(Reader, import_module(module)) for name, module in _BUILT_IN.items()}
+    return found | {name: cast(Reader, import_module(module)) for name, module in _built_in().items()}
 
 
 def _whole(reader: object, name: str) -> Reader:
-    if name in _BUILT_IN:
+    if name in _built_in():
         raise ValueError("a built-in reader has that name")
     for member in ("EDITION", "check", "recognises", "survey", "read"):
         getattr(reader, member)

@@ -20,11 +20,16 @@ def dataset_statements(dataset: Dataset) -> Iterator[Statement]:
     )
     if dataset.type in _DATASET_CLASSES:
         attributes.insert(2, (TYPE, _DATASET_CLASSES[dataset.type]))
+    descriptions = dict(dataset.descriptions)
+    if "" in descriptions:
+        attributes.append((PG + "description", descriptions[""]))
     yield Statement("entity", iri, (), attributes + [(PG + "writtenAs", text) for text in dataset.written])
     for key, spelling, _ in dataset.columns:
         attributes = [(LABEL, f"{label}.{spelling}"), (TYPE, _COLUMN), (PG + "columnOf", iri)]
         if key != spelling:
             attributes.append((PG + "key", key))
+        if key and key in descriptions:
+            attributes.append((PG + "description", descriptions[key]))
         yield Statement("entity", object_iri(name.child(key)), (), attributes)
 
 
@@ -37,10 +42,13 @@ def datasets_from(datasets: list[Values], columns: list[Values]) -> tuple[tuple[
     for one in datasets:
         name = names[one.statement.id] = Name(one.one("namespace"), tuple(json.loads(one.one("key"))))
         own = []
+        descriptions = [("", text) for text in one["description"]]
         for column in owned[one.statement.id]:
             spelling = column.one("label")[len(one.one("label")) + 1 :]
             own.append(Column(column.one("key", spelling), spelling))
             names[column.statement.id] = name.child(own[-1].key)
+            descriptions += ((own[-1].key, text) for text in column["description"])
         kind = next((kind for kind, iri in _DATASET_CLASSES.items() if iri in one["type"]), "dataset")
-        found.append(Dataset(name, tuple(json.loads(one.one("parts"))), kind, tuple(one["writtenAs"]), tuple(own)))
+        parts = tuple(json.loads(one.one("parts")))
+        found.append(Dataset(name, parts, kind, tuple(one["writtenAs"]), tuple(own), tuple(descriptions)))
     return tuple(found), names

@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from provgraph.model.declarations import Declaration
 from provgraph.model.errors import StoreError
 from provgraph.model.prov import Document
 from provgraph.model.revisions import Revision
 from provgraph.model.runs import Execution, Match, Removal, RunEvent, StepRun, Write
+from provgraph.records.declarations import declaration_from, declaration_iri, declaration_job, declaration_statements
 from provgraph.records.provxml import read_xml, write_xml, xml_document, xml_elements
 from provgraph.records.quads import write_quads
 from provgraph.records.revisions import revision_from, revision_iri, revision_statements
@@ -24,7 +26,7 @@ from provgraph.records.runs.writing import (
 from provgraph.records.statements import Statement
 from provgraph.records.terms import mint, script_iri
 
-Event = Revision | Document | RunEvent
+Event = Revision | Document | RunEvent | Declaration
 _RUN_TYPES = ("write", "removal", "match", "job", "step")
 
 
@@ -61,6 +63,12 @@ def encode_revision(revision: Revision) -> list[Encoded]:
     return records
 
 
+def encode_declaration(declaration: Declaration) -> Encoded:
+    header = Header(declaration_iri(declaration), "declaration", *declaration_job(declaration.kind), declaration.time)
+    statements = declaration_statements(declaration)
+    return Encoded(header, declaration, write_xml(statements), write_quads(statements, header.job))
+
+
 def encode_run(event: RunEvent) -> Encoded:
     subject: tuple[str | None, int | None] = (None, None)
     if isinstance(event, Write | Removal):
@@ -95,6 +103,8 @@ def decode(header: Header, xml: bytes) -> Encoded:
 
         document, quads = decode_document(xml, header.job)
         return Encoded(header, document, xml, quads)
+    if header.type == "declaration":
+        return encode_declaration(declaration_from(read_xml(xml)))._replace(header=header, xml=xml)
     if header.type not in ("revision", *_RUN_TYPES):
         raise StoreError(f'Record {header.id} is of type "{header.type}", which needs a newer provgraph.')
     statements = read_xml(xml)

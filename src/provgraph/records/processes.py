@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 
 from provgraph.model.names import Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Reference, Step
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Link, Process, Reference, Step
 from provgraph.records.attributes import Values, described
 from provgraph.records.statements import LABEL, TYPE, Statement
 from provgraph.records.terms import ID, PG, Iri, object_iri
 
-_CONTROL_CLASSES = {COLUMN_CONTROL: Iri(PG + "ColumnControl"), ROW_CONTROL: Iri(PG + "RowControl")}
-_CONTROL_KINDS = {str(iri): kind for kind, iri in _CONTROL_CLASSES.items()}
+_CLASSES = {
+    COLUMN_CONTROL: Iri(PG + "ColumnControl"),
+    ROW_CONTROL: Iri(PG + "RowControl"),
+    SEMANTIC: Iri(PG + "SemanticFlow"),
+}
+_KINDS = {str(iri): kind for kind, iri in _CLASSES.items()}
 _OPAQUE, _STEP = Iri(PG + "OpaqueFlow"), Iri(PG + "Step")
 _READS, _TAKES, _WRITES, _VIA = (PG + name for name in ("reads", "takes", "writes", "viaStep"))
 
@@ -40,10 +44,12 @@ def process_statements(process: Process, iri: Iri) -> Iterator[Statement]:
         attributes += [(_WRITES, object_iri(name)) for name in step.writes]
         yield Statement("entity", identifier, (), attributes)
     for position, link in enumerate(process.links):
-        attributes = [] if link.kind == DATA else [(TYPE, _CONTROL_CLASSES[link.kind])]
+        attributes = [] if link.kind == DATA else [(TYPE, _CLASSES[link.kind])]
         if link.opaque:
             attributes.append((TYPE, _OPAQUE))
         attributes.append((PG + "inProcess", iri))
+        if link.effect:
+            attributes.append((PG + "effect", link.effect))
         attributes += [(_VIA, steps[step]) for step in link.steps]
         kind = "wasDerivedFrom" if link.kind == DATA else "wasInfluencedBy"
         yield Statement(
@@ -78,9 +84,10 @@ def process_from(process: Values, parts: list[Values], names: dict[str, Name]) -
             Link(
                 names[str(part.statement.arguments[1])],
                 names[str(part.statement.arguments[0])],
-                next((_CONTROL_KINDS[iri] for iri in part["type"] if iri in _CONTROL_KINDS), DATA),
+                next((_KINDS[iri] for iri in part["type"] if iri in _KINDS), DATA),
                 tuple(positions[iri] for iri in part["viaStep"]),
                 _OPAQUE in part["type"],
+                part.one("effect"),
             )
             for part in parts
             if part.statement.kind != "entity"

@@ -114,6 +114,23 @@ class Log:
     def setting(self, name: str) -> str:
         return str(self._rows("SELECT value FROM settings WHERE name = ?", name)[0][0])
 
+    def settings(self, prefix: str) -> dict[str, str]:
+        """The store's own settings whose names start so. They belong to no space, and are not records."""
+        return dict(self._rows("SELECT name, value FROM settings WHERE substr(name, 1, length(?1)) = ?1", prefix))
+
+    def change_setting(self, name: str, change: Callable[[str | None], str | None]) -> None:
+        """None is no value. No other writer comes between the reading and the writing."""
+        with self._db.transaction() as db:
+            value = change(self.settings(name).get(name))
+            db.execute("DELETE FROM settings WHERE name = ?", [name])
+            if value is not None:
+                db.execute("INSERT INTO settings VALUES (?, ?)", [name, value])
+
+    def held(self, space: int, identifiers: Iterable[str]) -> set[str]:
+        """Which of some records are in the log. Inside `make`, the answer holds until the commit."""
+        query = "SELECT id FROM records WHERE space = ? AND id IN (SELECT value FROM json_each(?))"
+        return {identifier for (identifier,) in self._rows(query, space, json.dumps(list(identifiers)))}
+
     def spaces(self) -> dict[str, int]:
         return dict(self._rows("SELECT name, id FROM spaces ORDER BY name"))
 

@@ -1,0 +1,20 @@
+"""What all the methods of a space share."""
+
+from contextlib import AbstractContextManager
+
+from provgraph.spaces.recorder import Recorder
+from provgraph.storage.store import Snapshot, Store
+
+
+class Access:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._recorder = Recorder(store)
+
+    def _flushed(self) -> Store:
+        """A question sees all that this object has recorded."""
+        self._recorder.flush()
+        return self._store
+
+    def _reading(self) -> AbstractContextManager[Snapshot]:
+        return self._flushed().reading()

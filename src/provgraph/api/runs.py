@@ -1,0 +1,11 @@
+"""The methods of a space that take and list jobs and their runs."""
+
+from provgraph.api.access import Access
+from provgraph.lineage import jobs
+from provgraph.model.answers import JobSummary
+
+
+class Runs(Access):
+    def jobs(self) -> list[JobSummary]:
+        with self._reading() as snapshot:
+            return jobs.jobs(snapshot)

@@ -1,0 +1,6 @@
+"""Who the records that are being made should name."""
+
+from contextvars import ContextVar
+
+# A server sets it for each request. Otherwise records name nobody, as whoever can open the folder could be anybody.
+authenticated_user: ContextVar[str | None] = ContextVar("authenticated_user", default=None)

@@ -1,0 +1,16 @@
+"""What people set by hand: a namespace, a task, a tag. Each is a record, so it has a history."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration:
+    """The event that something was set. It replaces the previous one of its kind and name."""
+
+    kind: str
+    name: str
+    number: int
+    time: str
+    user: str | None
+    value: dict[str, Any] | None  # as JSON can hold it; None withdraws it

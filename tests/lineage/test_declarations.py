@@ -1,0 +1,23 @@
+from provgraph.lineage.declarations import declaration_history, declared, declaring
+from provgraph.model.acting import authenticated_user
+from tests.shapes import check, union
+
+
+def declare(space, **values):
+    with space._store.writing() as snapshot:
+        space._store.append(snapshot, declaring(snapshot.graphs, "tag", values), {})
+
+
+def test_the_latest_declaration_is_in_force_and_all_are_kept(disk):
+    declare(disk, a={"n": 1}, b={"n": (1, "<&>")})
+    declare(disk, a={"n": 1}, never=None)
+    token = authenticated_user.set("steward")
+    declare(disk, a=None)
+    authenticated_user.reset(token)
+    for _ in range(2):
+        with disk._store.reading() as snapshot:
+            assert declared(snapshot.graphs, "tag") == {"b": {"n": [1, "<&>"]}}
+            history = [(one.name, one.number, one.user) for one in declaration_history(snapshot, "tag")]
+            assert history == [("a", 1, None), ("b", 1, None), ("a", 2, "steward")]
+        disk.rebuild()
+    check(union(disk))
