@@ -5,13 +5,16 @@ from typing import Any
 
 from sqlglot import exp
 
-from provgraph.readers.sql import nested, queries, stars, table_functions, units
-from provgraph.readers.sql.flow import Field, Node, Origin, Relation, struct
+from provgraph.model.revisions import MASKED
+from provgraph.readers.sql import masking, nested, queries, stars, table_functions, units
+from provgraph.readers.sql.flow import Field, Node, Origin, Relation, computed, struct
 from provgraph.readers.sql.scopes import Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
 _CONSTANT = {bool, exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier}
 _MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.Bracket}
+_WRAPPERS = {exp.Paren, exp.Alias}
+_UNCHANGED = {exp.Column, exp.Parameter, exp.Placeholder, exp.Subquery}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
 _QUANTIFIERS = (exp.Any, exp.All)
 
@@ -29,14 +32,20 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
         if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
             part = scope.resolve(part)
         elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
-            part = scope.context.outer_value(part, scope) or part
+            outer = scope.context.outer_value(part, scope)
+            part = computed([outer], effect=MASKED) if outer and masking.is_masking(part) else outer or part
         if isinstance(part, Node):
             (control if deciding else data)[part] = None
         elif rule := _RULES[kind] if kind in _RULES else _rule_for(kind):
             pending.extend(reversed([(child, deciding or decides) for child, decides in rule(part, scope)]))
         else:
             pending.extend([(child, deciding) for child in part.iter_expressions(reverse=True)])
-    return Node(data, control, origin)
+    node = Node(data, control, origin)
+    while type(syntax) in _WRAPPERS:
+        syntax = syntax.this
+    if type(syntax) not in _UNCHANGED:
+        node.effect = ""
+    return node
 
 
 def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
@@ -186,11 +195,17 @@ def _collate(syntax: exp.Collate, scope: Scope) -> _Parts:
     return [(syntax.this, False)]
 
 
+def _masked(syntax: exp.Expr, scope: Scope) -> _Parts:
+    return [(computed((evaluate(part, scope) for part in syntax.iter_expressions()), effect=MASKED), False)]
+
+
 def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     arguments = syntax.expressions
     name = syntax.name.lower()
     if table_functions.returns_rows(name):
         return _generator(syntax, scope)
+    if masking.is_masking(syntax):
+        return _masked(syntax, scope)
     if name == "multiif":
         return [(part, index % 2 == 0 and index + 1 < len(arguments)) for index, part in enumerate(arguments)]
     if name in ("iif", "iff", "nvl2", "choose", "elt") and arguments:  # in a dialect whose parser does not know them
@@ -227,6 +242,7 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.Parameter: _position,
     exp.PositionalColumn: _position,
     exp.CombinedAggFunc: _aggregate_if,
+    **dict.fromkeys(masking.HASHES, _masked),
     exp.Var: units.keyword,
     **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), units.date_arithmetic),
     exp.NextValueFor: lambda syntax, scope: [(syntax.args.get("order"), True)],

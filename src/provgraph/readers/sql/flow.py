@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlglot import exp
 
 from provgraph.model.names import Column, Name
+from provgraph.model.revisions import COPY
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.parsing import Statement
@@ -34,7 +35,7 @@ class Origin(NamedTuple):
 class Node:
     """A value, or a set of rows. Its `data` inputs land in it; its `control` inputs decide it."""
 
-    __slots__ = ("control", "data", "extent", "members", "origin", "source", "structured")
+    __slots__ = ("control", "data", "effect", "extent", "members", "origin", "source", "structured")
 
     def __init__(self, data: Iterable["Node"] = (), control: Iterable["Node"] = (), origin: Origin | None = None):
         self.data = list(data)
@@ -42,6 +43,7 @@ class Node:
         self.origin = origin
         self.source: Name | None = None
         self.extent = EXACT
+        self.effect = COPY  # what it does to its data inputs, of which a copy is any one
         self.members: Relation | None = None  # the fields, if the value is a struct or a whole row
         self.structured: bool = False
         for node in self.data:
@@ -54,6 +56,13 @@ def leaf(source: Name, extent: str = EXACT) -> Node:
     node = Node()
     node.source = source
     node.extent = extent
+    return node
+
+
+def computed(data: Iterable[Node], control: Iterable[Node] = (), effect: str = "") -> Node:
+    """A value that is made from its inputs, and so is none of them."""
+    node = Node(data, control)
+    node.effect = effect
     return node
 
 
@@ -137,7 +146,7 @@ def passed_on(node: Node) -> Iterator[Node]:
 
 def struct(relation: Relation) -> Node:
     """One value that holds all the relation's columns."""
-    node = Node(item.node for item in relation.items)
+    node = computed(item.node for item in relation.items)
     node.members = relation
     node.structured = True
     return node
@@ -150,7 +159,7 @@ def member(node: Node, column: Column) -> Node:
 
     def narrowed(value: Node) -> Node:
         if not value.structured:
-            return value
+            return computed([value])
         if value.members is not None:
             found = value.members.named(column.key)
             gaps = [gap for gap in value.members.gaps if gap.may_hold(column.key)]
@@ -158,6 +167,7 @@ def member(node: Node, column: Column) -> Node:
         if value not in copies:
             copies[value] = Node(control=value.control, origin=value.origin)
             copies[value].structured = True
+            copies[value].effect = value.effect
             pending.append(value)
         return copies[value]
 

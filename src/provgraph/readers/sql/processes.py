@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from provgraph.model.names import Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Reference, Step
+from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Link, Process, Reference, Step
 from provgraph.readers.sql.flow import EXACT, JOINED, OPAQUE, PRESENT, Node, Origin
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.wording import generator_for, written
@@ -38,6 +38,7 @@ class _Builder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.edges: dict[tuple[Name, Name, str, str], dict[Node, None]] = {}
+        self.effects: dict[tuple[Name, Name], str] = {}  # what holds on every way from a source to a target
         self.positions: dict[Node, int] = {}
         self.written: dict[Node, dict[Name, None]] = {}
         self.filled: dict[Name, set[str]] = {}  # the columns that are written, by dataset
@@ -57,22 +58,26 @@ class _Builder:
     def _value(self, root: Node, target: Name, extent: str) -> None:
         """Walks the data inputs, keeping the computing steps nearest to the target and to the source."""
         self._note_writers([root], target)
-        pending: list[tuple[Node, str, Node | None, Node | None]] = [(root, extent, None, None)]
+        pending: list[tuple[Node, str, str, Node | None, Node | None]] = [(root, extent, COPY, None, None)]
         seen = set()
         while pending:
-            node, extent, outer, inner = pending.pop()
+            node, extent, effect, outer, inner = pending.pop()
+            if effect != MASKED and node.effect != COPY:
+                effect = node.effect
             extent = _widest(extent, node.extent)
             if node.source is not None:
                 self._edge(node.source, target, DATA, extent, (inner, outer))
-            elif (node, extent) not in seen:
-                seen.add((node, extent))
+                if self.effects.setdefault((node.source, target), effect) != effect:
+                    self.effects[node.source, target] = ""
+            elif (node, extent, effect) not in seen:
+                seen.add((node, extent, effect))
                 if node.origin is not None and (node.origin.computes or outer is None):
                     inner = node
                     if outer is None or not (outer.origin and outer.origin.computes):
                         outer = node
                 if node.control:
                     self._control(node.control, node if node.origin else inner, target, COLUMN_CONTROL, extent)
-                pending.extend((part, extent, outer, inner) for part in reversed(node.data))
+                pending.extend((part, extent, effect, outer, inner) for part in reversed(node.data))
 
     def _control(self, roots: list[Node], blamed: Node | None, target: Name, kind: str, extent: str) -> None:
         """Gives each source the condition that it stands in, or else the step that holds the roots."""
@@ -180,7 +185,9 @@ class _Builder:
                 continue
             if extent == OPAQUE or (source, target, kind) not in links:
                 steps = tuple(dict.fromkeys(self.positions[node] for node in nodes))
-                links[source, target, kind] = Link(source, target, kind, steps, extent == OPAQUE)
+                between_columns = kind == DATA and source.column is not None and target.column is not None
+                effect = self.effects.get((source, target), "") if between_columns else ""
+                links[source, target, kind] = Link(source, target, kind, steps, extent == OPAQUE, effect)
         for source, target in (
             (Name(*one), Name(*other)) for one, other, kind in firm if kind == DATA and one != other
         ):

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, sources, structs
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, member
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member
 from provgraph.readers.sql.grammar.fragments import may_hold_secrets
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
@@ -108,6 +108,8 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     origin = context.origin("unnest", call, scope.label)
     arguments = call.args.get("rows_from") or (call.expressions if isinstance(call, exp.Unnest) else [call])
     values = [expressions.evaluate(argument, scope, origin._replace(role="expression")) for argument in arguments]
+    for value in values:
+        value.effect = ""  # an element is no copy of its array
     if name == "flatten" and (structs.is_one(values[0]) or len(list(call.iter_expressions())) > 1):
         values[0].structured = False  # its values may lie at another depth than the fields that are known
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
@@ -128,7 +130,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     if counter and not (listed and syntax.args.get("ordinality")):
         word = "offset" if rules.family == "bigquery" else "ordinality"
         column = rules.column(counter) if isinstance(counter, exp.Identifier) else rules.word(word)
-        relation.items = [*relation.items, Field(column, Node(values))]
+        relation.items = [*relation.items, Field(column, computed(values))]
     relation.rows = expressions.deciding(values, origin)
     return Range((own_name.key,), own_name.name, relation, aliased=True)
 

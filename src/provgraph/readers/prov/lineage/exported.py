@@ -8,12 +8,12 @@ from dataclasses import replace
 from provgraph.model.errors import InputError
 from provgraph.model.names import DATASET_TYPES, DEFAULT_NAMESPACE, Column, Dataset, Name
 from provgraph.model.prov import ID, LABEL, PG, QUOTED, TYPE, Document, Statement, parties, text_of
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Step
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Link, Process, Step
 from provgraph.readers.prov.lineage.entities import Entities
 from provgraph.readers.prov.lineage.processes import BASIS
 
 _QUOTED_TERMS = QUOTED + "ns#"
-_CONTROL = {PG + "ColumnControl": COLUMN_CONTROL, PG + "RowControl": ROW_CONTROL}
+_KINDS = {PG + "ColumnControl": COLUMN_CONTROL, PG + "RowControl": ROW_CONTROL, PG + "SemanticFlow": SEMANTIC}
 
 
 def _is_own(iri: str | None) -> bool:
@@ -108,9 +108,9 @@ class Exported:
             vias = [self._get(text_of(step)) for step in edge.values(PG + "viaStep")]
             own = [Step(via.text(PG + "role"), via.text(PG + "text"), via.line, writes=(target,)) for via in vias]
             own += [Step("expression", path, edge.line, writes=(target,))] if path else []
-            kind = next((_CONTROL[text_of(one)] for one in types if one in _CONTROL), DATA)
+            kind = next((_KINDS[text_of(one)] for one in types if one in _KINDS), DATA)
             places = tuple(steps.setdefault(step, len(steps)) for step in own)
-            links.append(Link(source, target, kind, places, PG + "OpaqueFlow" in types))
+            links.append(Link(source, target, kind, places, PG + "OpaqueFlow" in types, edge.text(PG + "effect")))
         if not edges[0].values(PG + "inProcess"):  # a document's edge stands alone where no property has one
             detailed = {link.source.whole() for link in links if link.source.column is not None}
             links = [link._replace(opaque=link.source.column is None and link.source not in detailed) for link in links]

@@ -8,7 +8,19 @@ from sqlglot import exp
 
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, Call
-from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, blurred, leaf, member
+from provgraph.readers.sql.flow import (
+    OPAQUE,
+    PRESENT,
+    Field,
+    Gap,
+    Item,
+    Node,
+    Relation,
+    blurred,
+    computed,
+    leaf,
+    member,
+)
 from provgraph.readers.sql.grammar.fragments import masked
 from provgraph.readers.sql.routines import leftovers, supplied, values
 from provgraph.readers.sql.routines.blocks import Invoke, Path, Target
@@ -57,7 +69,7 @@ def function(
         found += (table_value(relation) for relation in outcome.results)
         if not outcome.results:  # the arguments of a scalar function all count as data
             inputs = [*([outcome.value] if outcome.value else []), *(value.node for _, value in given)]
-            node = Node(inputs, [value.rows for _, value in given if value.rows])
+            node = computed(inputs, [value.rows for _, value in given if value.rows])
             node.structured = False
             found.append(Value(node))
     value = values.joined(found)

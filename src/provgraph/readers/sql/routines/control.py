@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from provgraph.readers.sql.flow import Node
+from provgraph.readers.sql.flow import Node, computed
 from provgraph.readers.sql.routines import blocks, cursors, definitions, statements, values
 from provgraph.readers.sql.routines.blocks import Block, Counting, Elements, If, Jump, Label, Loop, Open, Routine
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Cycle, Frame, State, Variable, merged
@@ -68,7 +68,7 @@ def _range(run: "Interpreter", step: Loop, guard: Node) -> Value | None:
         found = (run.value(step.piece, bound, "FOR") for bound in over.bounds)
         first, *others = [value.node if value else Node() for value in found]
         guard.control += (first, *others)
-        return Value(Node([first], others))
+        return Value(computed([first], others))
     if isinstance(over, Elements):
         value = run.value(step.piece, over.collection, "FOR") or Value(Node())
         guard.control.append(value.node)

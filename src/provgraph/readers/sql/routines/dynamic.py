@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.flow import Node, Relation
+from provgraph.readers.sql.flow import Node, Relation, computed
 from provgraph.readers.sql.parsing import holds_no_lineage
 from provgraph.readers.sql.routines.blocks import Dynamic, Sql, Step
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, State, Variable, merged
@@ -116,7 +116,7 @@ def _assembled(form: Form, line: int, sigil: str) -> _Script:
         if match[0][0] == _MARK and not inside[0].literal:
             script.known &= bool(_BEFORE_VALUE.search(before)) and not re.match(r"[\w.(]", after)
         name = f"{sigil}value_{len(script.values) + 1}__"
-        script.values[name] = Node(hole.node for hole in inside)
+        script.values[name] = computed(hole.node for hole in inside)
         return (name if script.known else match[0]) + "\n" * match[0].count("\n")
 
     script.text = _QUOTED.sub(as_variable, script.text)
