@@ -9,8 +9,14 @@ import provgraph
 from provgraph.cli.main import cli
 from tests.support import write
 
+pytest_plugins = ["tests.servers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, default=1, metavar="N", help="Run the fault tests N times as long.")
 
 
 @pytest.fixture(autouse=True)
