@@ -1,0 +1,1 @@
+"""ETL tools. Each reader builds the same graph of steps and fields, and one resolver turns that into edges."""

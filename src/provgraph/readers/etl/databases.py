@@ -1,0 +1,200 @@
+"""Tables and SQL behind a connection. All SQL goes through the SQL reader."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+
+from sqlglot import exp
+
+from provgraph.model.connections import Connection
+from provgraph.model.errors import InputError
+from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name
+from provgraph.model.revisions import Definition, Reading, Settings
+from provgraph.model.shapes import UNKNOWN, Shape, altered
+from provgraph.readers.etl.fields import (
+    EXPRESSION,
+    Gap,
+    Node,
+    Origin,
+    Rows,
+    blurred,
+    leaf,
+    rows_of,
+    unknown_rows,
+)
+from provgraph.readers.etl.findings import Findings, Table
+from provgraph.readers.etl.grafts import ROW, Graft, Sql
+from provgraph.readers.etl.resolver import Write
+from provgraph.readers.preprocessing import reader as sql_reader
+from provgraph.readers.registry import Source
+from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.tables import Tables
+
+_PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|`([^`]+)`|((?:\$\{[^}]*\}|[^.])+)')
+_STAR = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
+_UNEXPANDED = "* cannot be expanded"
+_TABLE_AFTER = re.compile(
+    r"\b(from|join|into|update)\s+((?:(?:\[[^\]\n]+\]|\"[^\"\n]+\"|[^\W\d][\w$#]*)\.){0,3}"
+    r"(?:\[[^\]\n]+\]|\"[^\"\n]+\"|[^\W\d][\w$#]*))(?![\w$#.{(])",
+    re.IGNORECASE,
+)
+_DIALECTS = {
+    "tsql": r"tsql|sql ?server|ms ?sql|sqlncli|sqloledb|msoledbsql|sqlclient|sybase|azure ?sql",
+    "oracle": r"oracle|oraoledb|msdaora",
+    "redshift": r"redshift",
+    "postgres": r"postgres|greenplum|npgsql|cockroach",
+    "mysql": r"mysql|mariadb",
+    **{name: name for name in ("teradata", "snowflake", "bigquery", "databricks", "sqlite", "duckdb", "clickhouse")},
+    **{name: name for name in ("hive", "exasol")},
+}
+
+
+def dialect_of(product: str) -> str | None:
+    """The SQL dialect of a database, a driver or a provider, as a tool names it.
+
+    >>> dialect_of("Microsoft SQL Server"), dialect_of("POSTGRESQL"), dialect_of("ODBC")
+    ('tsql', 'postgres', None)
+    """
+    return next((name for name, pattern in _DIALECTS.items() if re.search(pattern, product, re.IGNORECASE)), None)
+
+
+class _Shapes:
+    """The catalog, after what this file's SQL has defined, and before what the tool believes."""
+
+    def __init__(self, findings: Findings, sql: Sql | None = None) -> None:
+        self._findings = findings
+        self._sql = sql
+
+    def shape(self, dataset: Name) -> Shape:
+        if dataset.dataset[-1] == ROW:
+            return UNKNOWN
+        own = (change for change in self._findings.definitions if change.dataset == dataset)
+        shape = reduce(altered, own, self._findings.catalog.shape(dataset))
+        if shape == UNKNOWN and self._sql and (names := self._sql.tables.get(dataset)):
+            return Shape(tuple(Column(name.lower(), name) for name in names), bool(_STAR.search(self._sql.text)))
+        return shape
+
+
+class Database:
+    """One connection. A dialect that the user names wins only where the file does not say."""
+
+    def __init__(self, findings: Findings, namespace: str | None = None, dialect: str | None = None) -> None:
+        given = findings.source.settings
+        self.findings = findings
+        self.settings = Settings(namespace or given.namespace, dialect or given.dialect, given.default_schema, "utf-8")
+
+    @classmethod
+    def behind(cls, findings: Findings, connection: Connection, alone: bool) -> "Database":
+        """The namespace that the user names wins, if the connection is `alone` in its file."""
+        dialect = dialect_of(connection.kind)
+        given = findings.source.settings.namespace != DEFAULT_NAMESPACE
+        if not any(connection._replace(kind="")) or (given and alone):
+            return cls(findings, None, dialect)
+        return cls(findings, connection._replace(kind=dialect or "").namespace, dialect)
+
+    def table(self, *written: str, line: int = 1, variables: Mapping[str, str] | None = None) -> Table:
+        """Each argument is a part of the name, or several with dots between, quoted or not, or empty."""
+        parts = [found for text in written for found in _PART.finditer(text.strip())]
+        if not parts:
+            raise InputError("a table has no name.", line)
+        if any("${" in part[0] for part in parts):  # the SQL reader says what stands in for a variable
+            sql = Sql(f"SELECT 1 FROM {'.'.join(part[0] for part in parts)}", line, "", written=variables or {})
+            for dataset in self._read(sql).datasets:
+                if dataset.name.dataset[0]:
+                    return self.findings.tables[dataset.name]
+        rules = rules_for(self.settings.dialect or GENERIC)
+        names = [exp.Identifier(this=part[part.lastindex or 0].strip(), quoted=part.lastindex != 4) for part in parts]
+        tables = Tables(self.findings.source.job, rules, self.settings, _Shapes(self.findings))
+        full = [rules.part(name) for name in names]
+        if len(full) == 2 and ".." in ".".join(written).strip(".") and rules.built_in_schema:
+            full.insert(1, Column(rules.built_in_schema, rules.built_in_schema))
+        prefix = tables.search_path[0]
+        found = tables.named(prefix[: max(len(prefix) + 1 - len(full), 0)] + full)
+        return self._known(found.name, found.parts, "dataset", (".".join(part[0] for part in parts),))
+
+    def query(self, sql: Sql) -> Rows:
+        """The rows of the first result. What the SQL writes on the way counts as the mapping's."""
+        reading = self._read(sql, lambda message: not message.startswith(_UNEXPANDED))
+        result = next((one for one in reading.definitions if one.dataset.dataset[:2] == ("", "result")), None)
+        self._keep(reading, sql, Node())
+        process = next((one for one in reading.processes if result and result.dataset in one.targets), None)
+        if result is None or process is None:
+            return self._without_result(reading, sql)
+        graft = Graft(process, sql)
+        fields = [(sql.shown(one.name), graft.value(result.dataset.child(one.key))) for one in result.columns]
+        return Rows(fields, graft.rows(result.dataset), None if result.complete else self._gap(graft, result, sql))
+
+    def execute(self, sql: Sql, rows: Node | None = None) -> None:
+        """Statements that write, once or for each of `rows`."""
+        self._keep(self._read(sql), sql, rows or Node())
+
+    def _read(self, sql: Sql, reported: Callable[[str], bool] = bool) -> Reading:
+        findings = self.findings
+        if not sql.text.strip():
+            return Reading("success")
+        source = Source(findings.source.job, sql.text.encode(errors="replace"), self.settings)
+        reading = sql_reader.read(source, _Shapes(findings, sql))
+        for problem in reading.problems:
+            if reported(problem.message):
+                message = sql.shown(f"{sql.scope}: {problem.message}" if sql.scope else problem.message)
+                findings.partial(sql.line, message, sql.shown(problem.fragment), problem.status)
+        findings.notes.update(dict.fromkeys(map(sql.shown, reading.notes)))
+        findings.calls.update((call._replace(line=sql.line), None) for call in reading.calls)
+        for dataset in reading.datasets:
+            if dataset.name.dataset[:2] != ("", "result") and dataset.name.dataset[-1] != ROW:
+                parts, written = tuple(map(sql.shown, dataset.parts)), tuple(map(sql.shown, dataset.written))
+                table = self._known(dataset.name, parts, dataset.type, written)
+                table.columns = {column.key: column for column in dataset.columns} | table.columns
+        return reading
+
+    def _known(self, name: Name, parts: Sequence[str], kind: str, written: tuple[str, ...]) -> Table:
+        table = self.findings.table(name, parts, kind, written)
+        shape = _Shapes(self.findings).shape(name)
+        table.defined, table.complete = shape.columns, shape.complete and not shape.disputed
+        table.type = table.type if kind == "dataset" else kind
+        return table
+
+    def _keep(self, reading: Reading, sql: Sql, rows: Node) -> None:
+        findings = self.findings
+        findings.define(change for change in reading.definitions if change.dataset in findings.tables)
+        for process in reading.processes:
+            graft = Graft(process, sql)
+            named = [*(column for column, _ in process.references), *(link.source for link in process.links)]
+            findings.mention((leaf(name) for name in named if name.whole() in findings.tables), sql.line)
+            for target in (one for one in process.targets if one in findings.tables):
+                fields = [(column, graft.value(column)) for column in graft.columns(target)]
+                unplaced = graft.unplaced(target)
+                if process.operation == "UPDATE":  # it keeps the rows, and so all that decides is the values'
+                    fields = [(column, Node([value], [rows])) for column, value in fields]
+                own = graft.rows(target) if process.operation == "UPDATE" else rows_of(graft.rows(target), rows)
+                findings.writes.append(Write(target, fields, own, [unplaced] if unplaced.data else []))
+
+    def _gap(self, graft: Graft, result: Definition, sql: Sql) -> Gap:
+        whole = graft.unplaced(result.dataset)
+        tables = [self.findings.tables[name] for name in graft.starred(result.dataset) if name in self.findings.tables]
+        label = " and ".join(table.label for table in tables) or sql.scope
+
+        def resolve(name: str) -> Node:
+            if len(tables) == 1:
+                return Node([tables[0].value(name)], through=sql.scope)
+            self.findings.missing(sql.line, f'{sql.scope}: "{name}" could be a column of {label}. Load their DDL.')
+            return whole
+
+        return Gap(label, whole, resolve)
+
+    def _without_result(self, reading: Reading, sql: Sql) -> Rows:
+        """Constants, a procedure's rows, or SQL that cannot be read, whose tables still count."""
+        origin = Origin(EXPRESSION, " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)
+        sources = [leaf(name) for name in reading.inputs() if name in self.findings.tables]
+        if reading.status not in ("success", "missing-metadata"):
+            code = re.sub(r"--[^\n]*|/\*.*?\*/|'[^']*'", " ", sql.text, flags=re.DOTALL)
+            local = {name.lower() for name in re.findall(r"(\w+)\s+as\s*\(", code, re.IGNORECASE)} | {ROW, "dual"}
+            code = re.sub(r"(?i)\b(?:extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", code)
+            names = [name for _, name in _TABLE_AFTER.findall(code) if name.lower() not in local]
+            sources += (leaf(self.table(name).name) for name in names)
+        elif reading.calls:
+            callee = reading.calls[0].callee
+            message = f"{sql.scope}: the rows that {callee} returns are not known. Load its definition."
+            self.findings.missing(sql.line, message)
+        whole = blurred([*sources, *(value for _, value in sql.bound)], origin)
+        return unknown_rows(sql.scope, whole)

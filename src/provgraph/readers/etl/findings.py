@@ -1,0 +1,168 @@
+"""Collects what one file's mappings read and write, and how each of them fares."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from provgraph.model.errors import InputError
+from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.revisions import Call, Definition, Problem, Process, Reading, StatementReport, Step
+from provgraph.model.shapes import Catalog
+from provgraph.readers.etl.fields import OPAQUE, PRESENT, Gap, Node, Rows, leaf, rows_of
+from provgraph.readers.etl.resolver import Write, resolve
+from provgraph.readers.preprocessing.passwords import MASK, masked_text, may_have_passwords, names_a_secret
+from provgraph.readers.registry import Source
+
+_FRAGMENT_LENGTH = 200
+_MISSING = "missing-metadata"
+_SECRETS_IN_URI = re.compile(r"(?<=://)[^/@:]*:.*@|(?<=\w)\?[^/]*=.*", re.DOTALL)
+
+
+@dataclass(slots=True, eq=False)
+class Table:
+    """A lasting dataset: a table, a file or a report. A column is spelled as it is first met."""
+
+    name: Name
+    parts: tuple[str, ...]
+    type: str = "dataset"
+    written: tuple[str, ...] = ()
+    columns: dict[str, Column] = field(default_factory=dict)  # by key
+    defined: Sequence[Column] = ()  # as the catalog has them
+    complete: bool = False  # `defined` holds them all
+
+    @property
+    def label(self) -> str:
+        return ".".join(self.parts)
+
+    def column(self, name: str) -> Name:
+        key = name.lower()
+        if key not in self.columns or name in self.columns:
+            known = [one for one in (*self.defined, *self.columns.values()) if one.name.lower() == key]
+            column = next((one for one in known if one.name == name), known[0] if known else Column(key, name))
+            key = column.key
+            self.columns.setdefault(key, Column(key, column.name))
+        return self.name.child(key)
+
+    def value(self, name: str) -> Node:
+        return leaf(self.column(name))
+
+    def rows(self) -> Node:
+        return rows_of(leaf(self.name, PRESENT))
+
+    def read(self, names: Iterable[str] | None = None) -> Rows:
+        """The named columns, or else all that it has."""
+        listed = [column.name for column in self.defined] if names is None else names
+        gap = Gap(self.label, leaf(self.name, OPAQUE), self.value) if names is None and not self.complete else None
+        return Rows([(name, self.value(name)) for name in listed], self.rows(), gap)
+
+
+class Findings:
+    """Open each mapping with `mapping`, `write` its targets, and take the `reading` at the end."""
+
+    def __init__(self, source: Source, catalog: Catalog) -> None:
+        self.source = source
+        self.catalog = catalog
+        self.tables: dict[Name, Table] = {}
+        self.notes: dict[str, None] = {}
+        self.calls: dict[Call, None] = {}
+        self.definitions: list[Definition] = []
+        self.writes: list[Write] = []  # of the open mapping
+        self.named: dict[Name, int] = {}  # the columns that the open mapping would break without, with their lines
+        self.mapping_name = ""
+        self._processes: dict[Process, None] = {}
+        self._problems: list[Problem] = []
+        self._reports: list[StatementReport] = []
+
+    def table(self, name: Name, parts: Sequence[str], type: str = "dataset", written: tuple[str, ...] = ()) -> Table:
+        if name not in self.tables:
+            self.tables[name] = Table(name, tuple(parts), type, written)
+        return self.tables[name]
+
+    def file(self, path: str, label: str = "") -> Table:
+        """A password or a signature in its address is left out."""
+        path = _SECRETS_IN_URI.sub("", path)
+        return self.table(Name(self.source.settings.namespace, ("", "file", path)), (label or path,), "file")
+
+    @contextmanager
+    def mapping(self, operation: str, name: str, line: int) -> Iterator[None]:
+        """One process, and so one hop of a trace. An `InputError` inside costs only the rest of this mapping."""
+        self.writes, self.named, self.mapping_name, first = [], {}, name, len(self._problems)
+        try:
+            yield
+        except InputError as error:
+            self.partial(error.line if error.line > 1 else line, f"{name}: {error}", error.fragment)
+        except RecursionError:
+            self.partial(line, f"{name} is nested too deeply to trace.")
+        if self.writes or self.named:
+            process = resolve(operation, name, line, self.writes, self.named)
+            self._processes[process._replace(steps=tuple(map(_without_passwords, process.steps)))] = None
+        self._reports.append(StatementReport(line, operation, _status(self._problems[first:]), bool(self.writes)))
+
+    def write(
+        self, table: Table, fields: Iterable[tuple[str, Node]], rows: Node, unplaced: Sequence[Node] = ()
+    ) -> None:
+        """Give each value an `Origin`, if `explain` is to show its last step."""
+        self.writes.append(Write(table.name, [(table.column(name), value) for name, value in fields], rows, unplaced))
+
+    def mention(self, values: Iterable[Node], line: int) -> None:
+        """Source columns that are read, whether or not they reach a target."""
+        for value in values:
+            if value.source is not None and value.source.column is not None:
+                self.named.setdefault(value.source, line)
+
+    def partial(self, line: int, message: str, fragment: str = "", status: str = "other-error") -> None:
+        """Something is not traced, which makes the file `partial`."""
+        self._problems.append(
+            Problem(line, masked_text(message), masked_text(fragment[:2000])[:_FRAGMENT_LENGTH], status)
+        )
+
+    def missing(self, line: int, message: str, fragment: str = "") -> None:
+        """More could be traced with DDL, a variable's value or another file."""
+        self.partial(line, message, fragment, _MISSING)
+
+    def reading(self) -> Reading:
+        processes = tuple(self._processes)
+        used = {one.dataset.child(column.key) for one in self.definitions for column in one.columns}
+        used.update(one.dataset for one in self.definitions)
+        for process in processes:
+            used.update(process.targets, (column for column, _ in process.references))
+            used.update(end for link in process.links for end in link[:2])
+            used.update(name for step in process.steps for name in step.reads + step.writes)
+        wanted = {name.whole() for name in used}
+        datasets = (
+            Dataset(
+                name,
+                table.parts,
+                table.type,
+                table.written,
+                tuple(column for key, column in table.columns.items() if name.child(key) in used),
+            )
+            for name, table in self.tables.items()
+            if name in wanted
+        )
+        return Reading(
+            _status(self._problems),
+            datasets=tuple(datasets),
+            definitions=tuple(self.definitions),
+            processes=processes,
+            problems=tuple(sorted(dict.fromkeys(self._problems), key=lambda problem: problem.line)),
+            calls=tuple(self.calls),
+            statements=tuple(sorted(self._reports, key=lambda report: report.line)),
+            notes=tuple(map(masked_text, self.notes)),
+        )
+
+    def define(self, changes: Iterable[Definition]) -> None:
+        """What embedded SQL creates or alters. Later SQL of this file sees it."""
+        self.definitions += (change for change in changes if change not in self.definitions)
+
+
+def _status(problems: Sequence[Problem]) -> str:
+    statuses = {problem.status for problem in problems}
+    return "partial" if statuses - {_MISSING} else _MISSING if statuses else "success"
+
+
+def _without_passwords(step: Step) -> Step:
+    if names_a_secret(step.name) and not step.reads and not step.after:  # a constant
+        return step._replace(text=MASK)
+    return step._replace(text=masked_text(step.text)) if may_have_passwords(step.text) else step

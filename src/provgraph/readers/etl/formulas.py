@@ -1,0 +1,205 @@
+"""Reads the expression languages of ETL tools: which fields land in a value, and which decide it.
+
+Precedence changes neither, so operators are only checked. Calls, brackets and `a ? b : c` are followed.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from provgraph.model.errors import InputError
+from provgraph.model.revisions import COPY, MASKED
+from provgraph.readers.etl.fields import Node, Origin, blurred, chosen, computed
+from provgraph.readers.etl.findings import Findings
+from provgraph.readers.preprocessing.passwords import MASK
+
+MAX_DEPTH = 150
+
+Function = Callable[[list[Node]], Node]
+
+
+def plain(arguments: list[Node]) -> Node:
+    return computed(arguments)
+
+
+def masking(arguments: list[Node]) -> Node:
+    return computed(arguments, effect=MASKED)
+
+
+def either(arguments: list[Node]) -> Node:
+    """The first that is not null."""
+    return chosen(arguments)
+
+
+def branching(arguments: list[Node]) -> Node:
+    """IF(condition, then, else), or a longer chain of conditions and results."""
+    tests = arguments[:-1:2]
+    return chosen([one for one in arguments if one not in tests], tests)
+
+
+def decoding(arguments: list[Node]) -> Node:
+    """DECODE(value, match, result, ..., default)."""
+    tests = [*arguments[:1], *arguments[1:-1:2]]
+    return chosen([one for one in arguments if one not in tests], tests)
+
+
+def choosing(arguments: list[Node]) -> Node:
+    """CHOOSE(position, value, ...)."""
+    return chosen(arguments[1:], arguments[:1])
+
+
+def functions(how: Function, names: str) -> dict[str, Function]:
+    return dict.fromkeys(names.lower().split(), how)
+
+
+@dataclass(frozen=True, slots=True)
+class Language:
+    """`tokens` has some of the groups skip, literal, name, prefix, infix and postfix, and mark for `( ) , ; ? :`."""
+
+    tokens: re.Pattern[str]
+    functions: Mapping[str, Function]  # by name in lower case; a method's starts with a dot
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+
+
+@dataclass(slots=True)
+class Names:
+    """What the words of an expression mean where it stands. Each gives None for a word that it does not know."""
+
+    value: Callable[[str], Node | None]
+    call: Callable[[str, list[Node]], Node | None] = lambda name, arguments: None
+    everything: Callable[[], list[Node]] = field(default=list)  # the step's inputs, which an unknown name may hide
+
+
+def evaluate(language: Language, names: Names, origin: Origin, findings: Findings, text: str | None = None) -> Node:
+    """The value of `origin.text`, or of `text` where the tool keeps another form for itself. Faults are reported."""
+    reading = _Reading(language, names, origin, findings, origin.text if text is None else text)
+    try:
+        value = reading.whole()
+    except InputError as error:
+        findings.partial(origin.line, f"{origin.scope}: {error}", reading.shown(), "syntax-error")
+        named = [names.value(token.text) for token in reading.tokens if token.kind == "name"]
+        value = blurred([one for one in named if one] or names.everything())
+    shown = origin._replace(text=reading.shown())
+    if origin.role == "expression":
+        return Node([value], origin=shown, effect=COPY if value.effect == COPY else "")
+    return Node([], [value], shown, "")
+
+
+class _Reading:
+    def __init__(self, language: Language, names: Names, origin: Origin, findings: Findings, text: str) -> None:
+        self._language = language
+        self._names = names
+        self._origin = origin
+        self._findings = findings
+        self._text = text
+        self._at = 0
+        self._secrets = [found[1] for found in _KEYED.finditer(text)]
+        self.tokens: list[_Token] = []
+        self._comments: list[tuple[int, int]] = []
+
+    def shown(self) -> str:
+        """On one line, and so without comments, and without the keys of encryption."""
+        text = self._origin.text
+        for start, end in reversed(self._comments) if text == self._text else ():
+            text = f"{text[:start]} {text[end:]}"
+        for secret in self._secrets:
+            text = text.replace(secret, secret[0] + MASK + secret[0])
+        return re.sub(r"\s*\n\s*", " ", text).strip()
+
+    def whole(self) -> Node:
+        position = 0
+        while position < len(self._text):
+            found = self._language.tokens.match(self._text, position)
+            kind, end = (str(found.lastgroup), found.end()) if found else ("stray", position + 1)
+            if kind != "skip":
+                self.tokens.append(_Token(kind, self._text[position:end], position))
+            elif not self._text[position:end].isspace():
+                self._comments.append((position, end))
+            position = end
+        value = self._expression(0) if self.tokens else Node()
+        if self._at < len(self.tokens):
+            raise self._unexpected()
+        return value
+
+    def _next(self) -> _Token:
+        return self.tokens[self._at] if self._at < len(self.tokens) else _Token("end", "", len(self._text))
+
+    def _take(self, *marks: str) -> bool:
+        taken = self._next().kind == "mark" and self._next().text in marks
+        self._at += taken
+        return taken
+
+    def _unexpected(self) -> InputError:
+        token = self._next()
+        found = "a constant" if token.kind == "literal" else f'"{token.text[:40]}"' if token.text else "its end"
+        return InputError(f"the expression cannot be parsed at {found}, character {token.start + 1}.")
+
+    def _expression(self, depth: int) -> Node:
+        if depth > MAX_DEPTH:
+            raise InputError(f"the expression is nested more than {MAX_DEPTH} deep, which is the limit.")
+        operands = [self._operand(depth)]
+        while self._next().kind == "infix":
+            self._at += 1
+            operands.append(self._operand(depth))
+        value = operands[0] if len(operands) == 1 else computed(operands)
+        if not self._take("?"):
+            return value
+        first = self._expression(depth + 1)
+        if not self._take(":"):
+            raise self._unexpected()
+        return chosen([first, self._expression(depth + 1)], [value])
+
+    def _operand(self, depth: int) -> Node:
+        start = self._at
+        while self._next().kind == "prefix" or (self._next().kind == "infix" and self._next().text in ("+", "-")):
+            self._at += 1
+        changed, token = self._at > start, self._next()
+        if self._take("("):
+            values = self._arguments(depth)
+            value = values[0] if len(values) == 1 else computed(values)
+        elif token.kind in ("literal", "name"):
+            self._at += 1
+            if self._take("("):
+                value = self._call(token.text, self._arguments(depth))
+            else:
+                value = Node() if token.kind == "literal" else self._value(token.text)
+        else:
+            raise self._unexpected()
+        while (token := self._next()).kind == "postfix":
+            self._at += 1
+            value = self._call(token.text, [value, *self._arguments(depth)]) if self._take("(") else computed([value])
+        return computed([value]) if changed else value
+
+    def _arguments(self, depth: int) -> list[Node]:
+        values: list[Node] = []
+        while not self._take(")"):
+            if values and not self._take(",", ";"):
+                raise self._unexpected()
+            empty = self._next().kind == "mark" and self._next().text in ",;)"
+            values.append(Node([Node() if empty else self._expression(depth + 1)]))
+        return values
+
+    def _value(self, name: str) -> Node:
+        value = self._names.value(name)
+        return value or self._unknown(f'"{name}" is not one of its fields', self._names.everything())
+
+    def _call(self, name: str, arguments: list[Node]) -> Node:
+        function = self._language.functions.get(name.lower())
+        value = self._names.call(name, arguments) or (function(arguments) if function else None)
+        return value or self._unknown(f"the function {name.lstrip('.')} is not known", arguments)
+
+    def _unknown(self, what: str, inputs: list[Node]) -> Node:
+        origin = self._origin
+        subject = origin.name or f"its {origin.role}"
+        message = f"{origin.scope}: {what}, so {subject} is traced by dataset only."
+        self._findings.partial(origin.line, message, self.shown())
+        return blurred(inputs)
+
+
+_KEYED = re.compile(r"""(?:en|de)crypt\w*\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*?[,;]\s*('[^']+'|"[^"]+")""", re.I)
