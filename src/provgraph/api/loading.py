@@ -9,7 +9,7 @@ from provgraph.api.access import Access
 from provgraph.lineage.bundled import bundled
 from provgraph.model.names import DEFAULT_NAMESPACE
 from provgraph.model.reports import LoadReport, ParseReport
-from provgraph.model.revisions import Settings
+from provgraph.model.revisions import Settings, options_from
 
 _Path = str | os.PathLike[str]
 
@@ -24,12 +24,14 @@ class Loading(Access):
         encoding: str | None = None,
         variables: Mapping[str, object] | None = None,
         rules: _Path | Iterable[Mapping[str, Any]] | None = None,
+        options: Mapping[str, Any] | None = None,
         workers: int | None = None,
         progress: Callable[[int, int, str], None] | None = None,
     ) -> LoadReport:
         """Read files and folders. A file that cannot be read is reported, and raises nothing.
 
         `rules` is a TOML file of preprocessing rules, or its tables as dictionaries.
+        `options` are for particular formats, such as the column map of a mapping sheet.
         `workers` is the number of processes that parse: by default one, and for a large load one for each core.
         `progress` is called with the files done, their total (0 while storing), and what is being worked on.
         """
@@ -45,6 +47,7 @@ class Loading(Access):
             encoding or None,
             variables_from(variables or {}),
             read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules or ()),
+            options_from(options or {}),
         )
         return load(self._store, flat, settings, progress or (lambda *_: None), workers=workers)
 

@@ -33,6 +33,9 @@ _DEMO_MODES = {
 @click.option("--var", "variables", metavar="NAME=VALUE", multiple=True, help="A variable's value. May be repeated.")
 @click.option("--rules", metavar="FILE", help="A TOML file of preprocessing rules.")
 @click.option(
+    "--option", "options", metavar="NAME=VALUE", multiple=True, help="An option of one format. May be repeated."
+)
+@click.option(
     "--workers", type=click.IntRange(1), metavar="N", help="Processes that parse. Default: all cores for a large load."
 )
 @format_option("text", "json", "csv")
@@ -44,6 +47,7 @@ def load(
     encoding: str | None,
     variables: tuple[str, ...],
     rules: str | None,
+    options: tuple[str, ...],
     workers: int | None,
     format: str,
 ) -> None:
@@ -65,6 +69,7 @@ def load(
             encoding=encoding,
             variables=dict(pairs(variables, "--var")),
             rules=rules,
+            options=dict(pairs(options, "--option")),
             workers=workers,
             progress=progress,
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from provgraph.model.revisions import Problem
+from provgraph.model.revisions import RETIRED, Problem
 
 STATUSES = ("success", "partial", "syntax-error", "missing-metadata", "other-error")
 
@@ -24,7 +24,7 @@ class LoadReport:
     @property
     def ok(self) -> bool:
         """Whether every file that was not skipped is traced in full."""
-        return all(file.status in ("success", "unchanged", "skipped") for file in self.files)
+        return all(file.status in ("success", "unchanged", "skipped", RETIRED) for file in self.files)
 
 
 @dataclass(frozen=True, slots=True)

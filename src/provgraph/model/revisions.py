@@ -1,9 +1,11 @@
 """What a reader finds in a file, and the event that stores it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from provgraph.model.errors import UsageError
 from provgraph.model.names import DEFAULT_NAMESPACE, Column, Dataset, Name
 from provgraph.model.prov import Document
 
@@ -15,6 +17,10 @@ SEMANTIC = "semantic"
 # What a data edge does to a value, where that is known.
 COPY = "copy"
 MASKED = "masked"
+
+RETIRED = "retired"  # the status of a revision that takes its job's lineage away
+
+Companions = tuple[tuple[str, tuple[tuple[str, str], ...]], ...]  # each pattern, with the paths and digests it found
 
 
 class Step(NamedTuple):
@@ -81,7 +87,7 @@ class Definition(NamedTuple):
     """What a file says about a dataset's columns. A rename lists the old column, then the new."""
 
     dataset: Name
-    action: str  # create, add, drop, rename, move, synonym or history
+    action: str  # create, add, drop, rename, move, synonym, history or harvested
     columns: tuple[Column, ...]
     complete: bool = True
 
@@ -115,8 +121,18 @@ class Rule:
         return dict(self.options).get(name, default)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+def frozen(value: Any) -> Any:
+    """Lists become tuples, and a table becomes its pairs, sorted by name."""
+    if isinstance(value, Mapping):
+        return tuple((name, frozen(value[name])) for name in sorted(value))
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def options_from(values: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    try:
+        return tuple(frozen(json.loads(json.dumps(dict(values), allow_nan=False))))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"An option must be text, a number, or a list or table of such: {error}.") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,14 +145,21 @@ class Settings:
     encoding: str | None = None
     variables: tuple[tuple[str, str], ...] = ()  # sorted by name
     rules: tuple[Rule, ...] = ()
+    options: tuple[tuple[str, Any], ...] = ()  # for particular readers, as `frozen` gives them
+    harvest: bool = False  # what it defines stands for a database, and no other file changes that
+    forced_binding: bool = False
+
+    def option(self, name: str, default: Any = None) -> Any:
+        return dict(self.options).get(name, default)
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
         """The settings that were stored as JSON."""
         rules = tuple(
-            Rule(rule["type"], _frozen(rule["files"]), _frozen(rule["options"])) for rule in values.get("rules", ())
+            Rule(rule["type"], frozen(rule["files"]), frozen(rule["options"])) for rule in values.get("rules", ())
         )
-        return cls(**{**values, "variables": _frozen(values.get("variables", ())), "rules": rules})
+        variables, options = frozen(values.get("variables", ())), frozen(values.get("options", ()))
+        return cls(**{**values, "variables": variables, "rules": rules, "options": options})
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +181,7 @@ class Reading:
     @property
     def usable(self) -> bool:
         """Whether it may replace the file's previous revision."""
-        return self.status in ("success", "partial", "missing-metadata")
+        return self.status in ("success", "partial", "missing-metadata", RETIRED)
 
     def inputs(self) -> list[Name]:
         """The datasets that it reads."""
@@ -185,3 +208,7 @@ class Revision:
     settings: Settings
     reading: Reading
     consulted: tuple[Name, ...] = ()  # the datasets whose definitions were looked up
+    companions: Companions = ()
+    task: str | None = None  # that the file belongs to
+    task_run: str | None = None  # that stored it, such as nightly#3
+    user: str | None = None  # whom a server authenticated

@@ -9,6 +9,8 @@ from provgraph.model.revisions import Definition
 GENERATED = "GENERATED"  # it takes no value
 PARTITION = "PARTITION"  # it stays last, as in Hive
 
+HARVESTED = "harvested"  # the action of a definition which says that its job is part of a harvest
+
 
 class Shape(NamedTuple):
     columns: tuple[Column, ...]
@@ -16,6 +18,7 @@ class Shape(NamedTuple):
     disputed: tuple[str, ...] = ()  # the jobs that define it, where they disagree
     stands_for: tuple[Column, ...] = ()  # for a synonym, the parts of the name that it means
     history: tuple[Column, ...] = ()  # for a temporal table, the parts of its history table's name
+    harvested: bool = False
 
 
 UNKNOWN = Shape((), complete=False)

@@ -12,6 +12,7 @@ from typing import Protocol, cast
 
 from provgraph.model.revisions import Reading, Rewrite, Settings
 from provgraph.model.shapes import Catalog
+from provgraph.readers.nearby import Nearby
 
 _LAST = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.preprocessing.reader"}
 
@@ -22,10 +23,15 @@ class Source:
     content: bytes
     settings: Settings
     rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what a language model has answered before
+    nearby: Nearby = field(default=Nearby(), compare=False)  # finds its companions
 
 
 class Reader(Protocol):
-    """A module or object that reads one format."""
+    """A module or object that reads one format.
+
+    It may also have `KIND`, the kind of task that takes its files, and `companion(source)`, which gives a note for
+    a file that is only read as part of another.
+    """
 
     EDITION: str  # changes whenever the same file may give another reading
 
@@ -67,6 +73,25 @@ def _whole(reader: object, name: str) -> Reader:
     for member in ("EDITION", "check", "recognises", "survey", "read"):
         getattr(reader, member)
     return cast(Reader, reader)
+
+
+def kind_of(reader: str) -> str:
+    return str(getattr(readers()[reader], "KIND", "scripts"))
+
+
+def edition_of(reader: str) -> str:
+    """What stores ready-made readings is no reader, and has no editions."""
+    return readers()[reader].EDITION if reader in readers() else "1"
+
+
+def companion_note(source: Source) -> str | None:
+    for name, reader in readers().items():
+        try:
+            if hasattr(reader, "companion") and (note := reader.companion(source)):
+                return str(note)
+        except Exception as error:
+            warnings.warn(f'The reader "{name}" failed on {source.job}: {error!r}', stacklevel=1)
+    return None
 
 
 def reader_for(source: Source) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import Definition, Reading, Revision, Settings
+from provgraph.model.revisions import Definition, Reading, Revision, Settings, frozen
 from provgraph.records.attributes import Values, compact_json, described
 from provgraph.records.datasets import dataset_statements, datasets_from
 from provgraph.records.processes import process_from, process_statements
@@ -15,6 +15,7 @@ from provgraph.records.statements import LABEL, TYPE, Attributes, Statement
 from provgraph.records.terms import PG, PROV, Iri, digest, mint, object_iri, script_iri
 
 _AGENT = mint("a", "provgraph")
+_FIRST_SETTINGS = 6  # those after them count only when set, so that ids stay as stores have them
 
 
 def fingerprint(reading: Reading, consulted: Sequence[Name]) -> str:
@@ -27,9 +28,9 @@ def fingerprint(reading: Reading, consulted: Sequence[Name]) -> str:
 
 def revision_iri(revision: Revision) -> Iri:
     said = fingerprint(revision.reading, revision.consulted)
-    return mint(
-        "r", revision.job, revision.previous, revision.content, astuple(revision.settings), revision.edition, said
-    )
+    settings = astuple(revision.settings)
+    settings = settings if any(settings[_FIRST_SETTINGS:]) else settings[:_FIRST_SETTINGS]
+    return mint("r", revision.job, revision.previous, revision.content, settings, revision.edition, said)
 
 
 def _relation(kind: str, *arguments: str) -> Statement:
@@ -51,6 +52,10 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
         dialect=reading.dialect,
         settings=compact_json({name: value for name, value in asdict(revision.settings).items() if value}),
         consulted=compact_json([(name.namespace, name.dataset) for name in revision.consulted]),
+        companions=compact_json(revision.companions) if revision.companions else None,
+        task=revision.task,
+        taskRun=revision.task_run,
+        loadedBy=revision.user,
         statementReports=pack_statements(reading.statements),
     )
     for name, parts in (("hasProcess", processes), ("hasDefinition", definitions)):
@@ -119,4 +124,8 @@ def revision_from(statements: Sequence[Statement]) -> Revision:
         settings=Settings.from_mapping(json.loads(revision.one("settings"))),
         reading=reading,
         consulted=tuple(Name(namespace, tuple(key)) for namespace, key in json.loads(revision.one("consulted"))),
+        companions=frozen(json.loads(revision.one("companions", "[]"))),
+        task=revision.one("task", None),
+        task_run=revision.one("taskRun", None),
+        user=revision.one("loadedBy", None),
     )

@@ -7,7 +7,7 @@ from functools import reduce
 
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Definition
-from provgraph.model.shapes import UNKNOWN, Shape, altered
+from provgraph.model.shapes import HARVESTED, UNKNOWN, Shape, altered
 
 
 class SpaceCatalog:
@@ -33,18 +33,23 @@ class SpaceCatalog:
         return [name for name, by_job in self._by_dataset.items() if by_job]
 
     def shape(self, dataset: Name, asker: str) -> Shape:
-        """What the other jobs say. Their alterations apply in the order of their names, as migrations' do."""
+        """What the other jobs say. Their alterations apply in the order of their names, as migrations' do.
+
+        Where a harvest defines the dataset, only the harvest counts.
+        """
         by_job = self._by_dataset.get(dataset)
         if not by_job:
             return UNKNOWN
-        jobs = sorted(by_job, key=_natural)
+        harvests = [job for job, own in by_job.items() if own[-1].action == HARVESTED]
+        jobs = sorted(harvests or by_job, key=_natural) if len(by_job) > 1 else list(by_job)
         creators = [job for job in jobs if any(change.action == "create" for change in by_job[job])]
         alterers = [job for job in jobs if job not in creators]
         if asker in alterers:  # a migration does not see the later ones
             del alterers[alterers.index(asker) :]
         alterations = [change for job in alterers for change in by_job[job]]
         shapes = {job: reduce(altered, [*by_job[job], *alterations], UNKNOWN) for job in creators if job != asker}
-        return _agreed(shapes) if shapes else reduce(altered, alterations, UNKNOWN)
+        shape = _agreed(shapes) if shapes else reduce(altered, alterations, UNKNOWN)
+        return shape._replace(harvested=True) if harvests and harvests != [asker] else shape
 
 
 def _natural(job: str) -> tuple[list[str], str]:

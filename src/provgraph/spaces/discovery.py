@@ -1,16 +1,18 @@
 """Turns the paths that a user gives into files to read, or into reports of why not."""
 
 import os
-from collections.abc import Iterator, Sequence
+import posixpath
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from provgraph.model.errors import InputError
+from provgraph.model.errors import InputError, UsageError
 from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Problem, Rule, Settings
+from provgraph.readers.nearby import DiskTree, InTree, MemoryTree, Nearby
 from provgraph.readers.preprocessing.rules import EXTRACTED_FILES, rules_for_file
-from provgraph.readers.registry import Source, reader_for
+from provgraph.readers.registry import Source, companion_note, reader_for
 from provgraph.readers.text import decode
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -25,6 +27,18 @@ class Found:
     source: Source  # with only those rules that apply to it
 
 
+@dataclass(frozen=True, slots=True)
+class EventFile:
+    """A file of OpenLineage events. They are runs, so it has no revisions."""
+
+    path: str
+    job: str
+    content: Path | bytes
+
+
+Entry = Found | EventFile | FileReport
+
+
 def job_name(path: Path, root: Path) -> str:
     """The path from the root, so that both can move together. A file that shares no folder with it keeps its own."""
     path, root = Path(os.path.realpath(path)), Path(os.path.realpath(root))  # `resolve` fails on a loop of links
@@ -37,15 +51,60 @@ def _printable(path: str) -> str:
     return path.encode("utf-8", "backslashreplace").decode()
 
 
-def discover(paths: Sequence[Path], root: Path, settings: Settings) -> list[Found | FileReport]:
-    found: dict[str, Found | FileReport] = {}
+def discover(paths: Sequence[Path], root: Path, settings: Settings, confined: bool = False) -> list[Entry]:
+    """With `confined`, no reader sees a file outside the root."""
+    found: dict[str, Entry] = {}
+    trees: dict[Path, DiskTree] = {}
     for given in paths:
-        for path, error in _files(given) if _is_folder(given) else [(given, None)]:
+        is_folder = _is_folder(given)
+        folder = given if is_folder else given.parent
+        loaded = Path(os.path.realpath(folder))
+        reach = root if confined and not loaded.parent.is_relative_to(os.path.realpath(root)) else loaded.parent
+        tree = trees.get(reach) or trees.setdefault(reach, DiskTree(reach))
+        for path, error in _files(given) if is_folder else [(given, None)]:
             job = job_name(path, root)
             if job not in found or path == given:
-                own = replace(settings, rules=rules_for_file(settings.rules, job))
-                found[job] = _failed(path, error) if error else _examine(path, job, own, named=path == given)
+                nearby = InTree(tree, (loaded / path.relative_to(folder)).as_posix(), loaded.as_posix())
+                found[job] = _failed(path, error) if error else _examine(path, job, settings, nearby, path == given)
     return list(found.values())
+
+
+def discover_under(source: Path, prefix: str, settings: Settings, wanted: Callable[[str], bool]) -> list[Entry]:
+    """The files of one source that are `wanted` by their paths from it. Their jobs are those paths, after a prefix.
+
+    A report of what could not be opened has the job that it would have had. A folder's ends with a slash.
+    """
+    is_folder = _is_folder(source)
+    loaded = Path(os.path.realpath(source if is_folder else source.parent))
+    tree, top = DiskTree(loaded.parent), loaded.as_posix()
+    entries: list[Entry] = []
+    for path, error in _files(loaded) if is_folder else [(loaded / source.name, None)]:
+        whole = path.as_posix()
+        relative = _printable(whole[len(top) :].lstrip("/"))
+        job = f"{prefix}/{relative}"
+        if error:
+            entries.append(_failed(job, error, job=job.removesuffix("/") + "/"))
+        elif wanted(relative):
+            entry = _examine(path, job, settings, InTree(tree, whole, top), not is_folder, shown=job)
+            entries.append(replace(entry, job=job) if isinstance(entry, FileReport) else entry)
+    return entries
+
+
+def discover_contents(files: Mapping[str, bytes], settings: Settings, named: Collection[str] = ()) -> list[Entry]:
+    """Files that are in memory, by their jobs' names. Those not `named` count as found in a folder."""
+    for name in files:
+        if posixpath.basename(name) in ("", ".", "..") or _printable(name) != name or not name.isprintable():
+            raise UsageError(f"{name!a} cannot name a file.")
+    tree = MemoryTree(files)
+    entries: list[Entry] = []
+    for name, content in sorted(files.items()):
+        job = posixpath.normpath(name)
+        if _holds_events(content[:_SNIFFED_BYTES]):
+            entries.append(EventFile(name, job, content))
+        else:
+            source = Source(job, content, settings, nearby=InTree(tree, job, "."))
+            entries.append(_classified(name, source, len(content), name in named))
+    return entries
 
 
 def _is_folder(path: Path) -> bool:
@@ -65,9 +124,9 @@ def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
             folders.clear()
             continue
         seen.add(real)
-        if "store.sqlite" in files:
+        if "store.sqlite" in files or ("store.toml" in files and "locks" in folders):
             folders[:] = set(folders) - {"graphs", "locks", "queries"}
-            files = [name for name in files if not name.startswith("store.sqlite")]
+            files = [name for name in files if not name.startswith(("store.sqlite", "store.toml"))]
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NEVER_SOURCES)
         for name in sorted(name for name in files if not name.startswith(".")):
             any_file = True
@@ -77,46 +136,66 @@ def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
         yield folder, "the folder holds no files."
 
 
-def _examine(path: Path, job: str, settings: Settings, named: bool) -> Found | FileReport:
-    """A file of no known format is an error if the user named it, and is skipped in a folder."""
-    shown = _printable(str(path))
+def _examine(path: Path, job: str, settings: Settings, nearby: Nearby, named: bool, shown: str = "") -> Entry:
+    shown = shown or _printable(str(path))
     try:
-        size = path.stat().st_size
-        if not named and not path.is_file():
+        size, regular = path.stat().st_size, path.is_file()
+        if not named and not regular:
             return FileReport(shown, "skipped", notes=["It is not a regular file."])
         with path.open("rb") as file:
-            content = file.read(_SNIFFED_BYTES) if size > MAX_FILE_BYTES else _whole(file, size)
+            content = file.read(_SNIFFED_BYTES)
+            events = _holds_events(content)
+            if size <= MAX_FILE_BYTES and not (events and regular):
+                content += _rest(file, max(size - len(content), 0))
     except FileNotFoundError:
-        return _failed(path, "it is a link to nothing." if path.is_symlink() else "there is no such file or folder.")
+        return _failed(shown, "it is a link to nothing." if path.is_symlink() else "there is no such file or folder.")
     except OSError as error:
-        return _failed(path, f"the file cannot be read: {error.strerror}.", job=job)
-    source = Source(job, content, settings)
+        return _failed(shown, f"the file cannot be read: {error.strerror}.", job=job)
+    if events and len(content) <= MAX_FILE_BYTES:
+        return EventFile(shown, job, path if regular else content)
+    return _classified(shown, Source(job, content, settings, nearby=nearby), max(size, len(content)), named)
+
+
+def _holds_events(head: bytes) -> bool:
+    return False
+
+
+def _classified(shown: str, source: Source, size: int, named: bool) -> Found | FileReport:
+    """A file of no known format is an error if the user named it, and is skipped in a folder."""
+    job, settings = source.job, source.settings
+    if settings.rules:
+        settings = replace(settings, rules=rules_for_file(settings.rules, job))
+        source = replace(source, settings=settings)
+    if note := companion_note(source):
+        return FileReport(shown, "skipped", notes=[note], job=job)
     reader = reader_for(source)
-    language = next((kind for kind, files in EXTRACTED_FILES.items() if f"*{path.suffix.lower()}" in files), None)
+    suffix = posixpath.splitext(job)[1].lower()
+    language = next((kind for kind, files in EXTRACTED_FILES.items() if f"*{suffix}" in files), None)
     if reader is None and language and named:
-        source = Source(job, content, replace(settings, rules=(Rule(language, ("*",)), *settings.rules)))
+        source = replace(source, settings=replace(settings, rules=(Rule(language, ("*",)), *settings.rules)))
         reader = reader_for(source)
     if reader is None and not named:
         advice = f" To take the SQL out of it, name it, or add a rule of type {language}." if language else ""
         return FileReport(shown, "skipped", notes=[f"It is in no format that provgraph reads.{advice}"], job=job)
-    if max(size, len(content)) > MAX_FILE_BYTES:
+    if size > MAX_FILE_BYTES:
         message = f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB, which is the limit. Split it."
-        return _failed(path, message, job=job)
+        return _failed(shown, message, job=job)
     if reader is not None:
-        return Found(shown, reader, source)
+        # Scripts have no companions, and without them they can go to a worker even from memory.
+        return Found(shown, reader, replace(source, nearby=Nearby()) if reader == "sql" else source)
     try:
-        decode(content, settings.encoding)
+        decode(source.content, settings.encoding)
     except InputError as error:
-        return _failed(path, str(error), error.line, job)
+        return _failed(shown, str(error), error.line, job)
     message = "the file is in no format that provgraph reads. If it is SQL, give it the ending .sql."
-    return _failed(path, message, job=job)
+    return _failed(shown, message, job=job)
 
 
-def _whole(file: BinaryIO, size: int) -> bytes:
+def _rest(file: BinaryIO, size: int) -> bytes:
     """A pipe has no size, and may have no end."""
     content = file.read(size + 1)
     return content + file.read(MAX_FILE_BYTES) if len(content) > size else content
 
 
-def _failed(path: Path, message: str, line: int = 1, job: str | None = None) -> FileReport:
+def _failed(path: Path | str, message: str, line: int = 1, job: str | None = None) -> FileReport:
     return FileReport(_printable(str(path)), "other-error", [Problem(line, message)], job=job)

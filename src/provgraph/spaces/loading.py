@@ -2,29 +2,43 @@
 
 import gc
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from provgraph.model.errors import UsageError
 from provgraph.model.names import Name
 from provgraph.model.reports import FileReport, LoadReport
-from provgraph.model.revisions import Reading, Revision, Settings
+from provgraph.model.revisions import RETIRED, Problem, Reading, Settings
 from provgraph.readers.registry import Source, reader_for, readers
-from provgraph.records.events import Encoded, encode_revision, timestamp
-from provgraph.records.revisions import fingerprint
-from provgraph.spaces.discovery import Found, discover
+from provgraph.records.events import Encoded
+from provgraph.spaces.discovery import Entry, EventFile, Found, discover, discover_contents
 from provgraph.spaces.outcomes import Input, Outcome
 from provgraph.spaces.planning import Plan, Progress
-from provgraph.spaces.stored import Stored, same_input, stored_in
+from provgraph.spaces.revising import planned_records
+from provgraph.spaces.stored import Stored, stored_in
 from provgraph.spaces.workers import COLLECTION_THRESHOLD
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
 
 _STAYS = "Its previous revision stays in force."
 _READ_AGAIN = "Read again from its stored copy, because a table that it uses has other columns now."
+
+
+class Selection(NamedTuple):
+    """What to do with some entries, given what is stored."""
+
+    entries: Sequence[Entry]  # to report
+    inputs: Mapping[str, Input]  # to read
+    outcomes: Mapping[str, Outcome]  # known without reading
+
+
+class Settled(NamedTuple):
+    selection: Selection
+    plan: Plan
+    records: list[Encoded]
 
 
 def load(
@@ -34,36 +48,89 @@ def load(
     progress: Progress,
     root: Path | None = None,
     workers: int | None = None,
+    confined: bool = False,
 ) -> LoadReport:
-    _check(settings, workers)
-    entries = discover(paths, root or store.root(), settings)
+    """Jobs are named by their paths from `root`. With `confined`, no reader sees a file outside it."""
+    check(settings, workers)
+    return _load(store, discover(paths, root or store.root(), settings, confined), settings, progress, workers)
+
+
+def load_contents(
+    store: Store,
+    files: Mapping[str, bytes],
+    settings: Settings,
+    progress: Progress,
+    named: Collection[str] = (),
+    workers: int | None = None,
+) -> LoadReport:
+    """The same for files in memory, by their jobs' names. Those not `named` count as found in a folder."""
+    check(settings, workers)
+    return _load(store, discover_contents(files, settings, named), settings, progress, workers)
+
+
+def _load(
+    store: Store, found: Sequence[Entry], settings: Settings, progress: Progress, workers: int | None
+) -> LoadReport:
+    def select(stored: Stored) -> Selection:
+        entries = [_unless_a_tasks(entry, stored) for entry in found]
+        files = {one.source.job: Input(one.reader, one.source) for one in entries if isinstance(one, Found)}
+        wanted = {job: given for job, given in files.items() if not stored.is_settled(job, given)}
+        return Selection(entries, wanted, unread(entries, stored, settings))
+
+    settled = settle(store, select, progress, workers)
+    return reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))
+
+
+def _unless_a_tasks(entry: Entry, stored: Stored) -> Entry:
+    state = stored.live(job_of(entry) or "")
+    if state is None or getattr(state, "task", None) is None or isinstance(entry, EventFile):
+        return entry
+    message = f'it belongs to the task "{getattr(state, "task", None)}", and changes only when that is run.'
+    return FileReport(entry.path, "other-error", [Problem(1, message)])
+
+
+def job_of(entry: Entry) -> str | None:
+    return entry.source.job if isinstance(entry, Found) else entry.job
+
+
+def settle(
+    store: Store,
+    select: Callable[[Stored], Selection],
+    progress: Progress,
+    workers: int | None,
+    run: str | None = None,
+    keep: bool = True,
+) -> Settled:
+    """Read what is selected and all that this makes stale, and store it unless `keep` is false."""
     head, stored = Head(), Stored()
     if store.exists():
-        with store.reading() as snapshot:
+        with store.reading() as snapshot, _rarer_collections():
             head, stored = snapshot.head, stored_in(snapshot.graphs)
-    files = {entry.source.job: Input(entry.reader, entry.source) for entry in entries if isinstance(entry, Found)}
-    unread = _unread(entries, stored, settings)
 
-    def planned(stored: Stored, earlier: Mapping[str, Outcome]) -> Plan:
+    def planned(stored: Stored, earlier: Mapping[str, Outcome]) -> tuple[Settled, dict[str, bytes]]:
+        selection = _, inputs, outcomes = select(stored)
         plan = Plan(stored, lambda digest: store.log().original(store.space_id(), digest), progress, workers)
-        wanted = {job: given for job, given in files.items() if not stored.is_settled(job, given)}
-        plan.settle(wanted | {job: outcome.input for job, outcome in unread.items()}, {**earlier, **unread})
-        return plan
+        plan.settle({**inputs, **{job: outcome.input for job, outcome in outcomes.items()}}, {**earlier, **outcomes})
+        records, originals = planned_records(plan, progress, run)
+        return Settled(selection, plan, records), originals
 
     with _rarer_collections():
-        plan = planned(stored, {})
-        records, originals = _records(plan, progress)
-        if records:
-            progress(0, 0, f"Storing {len(records)} records")
+        settled, originals = planned(stored, {})
+        if settled.records and keep:
+            progress(0, 0, f"Storing {len(settled.records)} records")
             with store.writing() as snapshot:
                 if snapshot.head != head and (latest := stored_in(snapshot.graphs)) != stored:  # a load came between
-                    plan = planned(latest, plan.outcomes)
-                    records, originals = _records(plan, progress)
-                store.append(snapshot, records, originals)
-    return _report(entries, plan, {record.header.job_name for record in records})
+                    settled, originals = planned(latest, settled.plan.outcomes)
+                store.append(snapshot, settled.records, originals)
+    return settled
 
 
-def _check(settings: Settings, workers: int | None) -> None:
+def ingested(store: Store, files: Sequence[EventFile], progress: Progress) -> dict[str, FileReport]:
+    """The report of each file of events, by its path."""
+    return {}
+
+
+def check(settings: Settings, workers: int | None) -> None:
     if not settings.namespace.strip():
         raise UsageError("A namespace needs a name.")
     if workers is not None and workers < 1:
@@ -86,73 +153,52 @@ def _rarer_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _unread(entries: Sequence[Found | FileReport], stored: Stored, settings: Settings) -> dict[str, Outcome]:
+def unread(entries: Sequence[Entry], stored: Stored, settings: Settings, task: str | None = None) -> dict[str, Outcome]:
     """Failed attempts for files that are there but cannot be taken in, if their name or their past gives a reader."""
     found = {}
     for entry in entries:
-        if isinstance(entry, FileReport) and entry.job and entry.problems:
-            source, state = Source(entry.job, b"", settings), stored.latest(entry.job)
+        if isinstance(entry, FileReport) and entry.job and entry.problems and not entry.job.endswith("/"):
+            source, state = Source(entry.job, b"", settings), stored.live(entry.job)
             if reader := state.reader if state and state.reader in readers() else reader_for(source):
                 reading = Reading(entry.status, problems=tuple(entry.problems))
-                found[entry.job] = Outcome(Input(reader, source), reading, {})
+                found[entry.job] = Outcome(Input(reader, source, task), reading, {})
     return found
 
 
-def _records(plan: Plan, progress: Progress) -> tuple[list[Encoded], dict[str, bytes]]:
-    """A job's revisions, failed ones too, make one chain. A failure comes last, so that it still shows."""
-    time = timestamp()
-    records: list[Encoded] = []
-    originals = {}
-    for done, job in enumerate(sorted(plan.outcomes)):
-        progress(done, len(plan.outcomes), "Writing records")
-        latest = plan.stored.latest(job)
-        number, previous = (latest.number, latest.revision) if latest else (0, None)
-        for outcome in filter(None, (plan.fallbacks.get(job), plan.outcomes[job])):
-            (reader, source), consulted = outcome.input, tuple(outcome.told)
-            repeats = latest and job not in plan.fallbacks and same_input(latest, outcome.input)
-            if latest and repeats and latest.fingerprint == fingerprint(outcome.reading, consulted):
-                continue
-            revision = Revision(
-                job=job,
-                number=(number := number + 1),
-                previous=previous,
-                time=time,
-                content=sha256(source.content).hexdigest(),
-                reader=reader,
-                edition=readers()[reader].EDITION,
-                settings=source.settings,
-                reading=outcome.reading,
-                consulted=consulted,
-            )
-            encoded = encode_revision(revision)
-            previous = encoded[0].header.id
-            records += encoded
-            originals[revision.content] = source.content
-    return records, originals
-
-
-def _report(entries: Sequence[Found | FileReport], plan: Plan, revised: set[str]) -> LoadReport:
+def reported(settled: Settled, events: Mapping[str, FileReport]) -> LoadReport:
+    plan, revised = settled.plan, {record.header.job_name for record in settled.records}
     defined: defaultdict[tuple[str, str], list[Name]] = defaultdict(list)
-    for name in plan.catalog.defined():
+    for name in plan.catalog.defined() if plan.outcomes else ():
         if name.dataset[0]:  # a table, and no file, result or fact about a routine
             defined[name.namespace, name.dataset[-1]].append(name)
-    in_force = plan.stored.in_force
+    in_force = {job for job, state in plan.stored.in_force.items() if state.status != RETIRED}
 
     def report(path: str, job: str, notes: list[str]) -> FileReport:
         if job not in plan.outcomes:
-            return FileReport(path, "unchanged", job=job, dialect=in_force[job].dialect)
+            state = plan.stored.failed.get(job) or plan.stored.in_force[job]
+            status = "unchanged" if state.status == "success" else state.status
+            notes += [_STAYS] if job in in_force and job in plan.stored.failed else []
+            return FileReport(path, status, list(plan.stored.problems.get(job, ())), notes, job, state.dialect)
         reading = plan.outcomes[job].reading
+        if reading.status == RETIRED:
+            return FileReport(path, RETIRED, notes=list(reading.notes), job=job)
         notes += [*reading.notes, *_doubts(reading, defined)]
         notes += [_STAYS] if job in in_force and not reading.usable else []
         status = "unchanged" if job not in revised and reading.status == "success" else reading.status
         return FileReport(path, status, list(reading.problems), notes, job, reading.dialect)
 
-    def unread(entry: FileReport) -> FileReport:
+    def of_entry(entry: Entry) -> FileReport:
+        if isinstance(entry, Found):
+            return report(entry.path, entry.source.job, [])
+        if isinstance(entry, EventFile):
+            return events[entry.path]
+        if entry.job in plan.outcomes and plan.outcomes[entry.job].reading.status == RETIRED:
+            return replace(entry, status=RETIRED)
         if entry.job in in_force:
             return replace(entry, notes=[*entry.notes, _STAYS])
         return entry if entry.job in plan.outcomes else replace(entry, job=None)
 
-    reports = [report(one.path, one.source.job, []) if isinstance(one, Found) else unread(one) for one in entries]
+    reports = [of_entry(entry) for entry in settled.selection.entries]
     dependants = sorted(revised - {one.job for one in reports if one.status != "skipped"})
     return LoadReport(reports + [report(job, job, [_READ_AGAIN]) for job in dependants])
 

@@ -1,20 +1,23 @@
 """Reads one file against the catalog, and remembers what the catalog said."""
 
 import gc
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Problem, Reading
 from provgraph.model.shapes import Shape
+from provgraph.readers.nearby import Answers, Noting
 from provgraph.readers.registry import Source, readers
+from provgraph.spaces.binding import bound, marked
 from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog
 
 
 class Input(NamedTuple):
     reader: str
     source: Source
+    task: str | None = None  # that the file belongs to
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,7 @@ class Outcome:
     input: Input
     reading: Reading
     told: dict[Name, Shape]
+    companions: Answers = field(default_factory=dict)
 
 
 def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
@@ -29,12 +33,16 @@ def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
 
 
 def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
-    view = RecordingCatalog(catalog, given.source.job)
+    view, nearby = RecordingCatalog(catalog, given.source.job), Noting(given.source.nearby)
     try:
-        reading = readers()[given.reader].read(given.source, view)
+        reading = readers()[given.reader].read(replace(given.source, nearby=nearby), view)
     except InputError as error:
         reading = failure(str(error), error.line, error.fragment)
     except Exception as error:  # a reader's own fault must cost only this file
         reading = failure(f"the {given.reader} reader failed on this file ({type(error).__name__}: {error!s:.200}).")
+    if given.source.settings.harvest:
+        reading = marked(reading)
+    elif given.source.settings.forced_binding and reading.usable:
+        reading = bound(reading, view)
     gc.collect(0)  # syntax trees are cyclic, and far cheaper to free while they are still in the processor's cache
-    return Outcome(given, reading, view.told)
+    return Outcome(given, reading, view.told, nearby.answers)

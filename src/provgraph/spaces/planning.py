@@ -7,6 +7,7 @@ from dataclasses import replace
 from provgraph.lineage.index import JobState
 from provgraph.model.names import Name
 from provgraph.model.revisions import Definition, Problem, Reading
+from provgraph.readers.nearby import Nearby
 from provgraph.readers.registry import Source, readers
 from provgraph.spaces.catalog import SpaceCatalog
 from provgraph.spaces.ordering import Survey, in_order
@@ -61,7 +62,7 @@ class Plan:
         return {
             job: Outcome(given, Reading(self.stored.failed[job].status, problems=tuple(problems)), {})
             for job, given in files.items()
-            if job not in self.outcomes and (problems := self.stored.unread.get(job))
+            if job not in self.outcomes and (problems := self.stored.unread(job))
         }
 
     def _round(self, files: Mapping[str, Input], waits: Mapping[str, int], earlier: Mapping[str, Outcome]) -> set[Name]:
@@ -127,9 +128,10 @@ class Plan:
     def _read_alone(self, endless: Outcome) -> Outcome:
         """A file that is told nothing cannot go stale, which breaks the cycle."""
         given = self._with_rewrites(endless.input, endless)
-        reading = read_input(given, SpaceCatalog({})).reading
+        alone = read_input(given, SpaceCatalog({}))
         problem = Problem(1, "the columns of its tables and another file's are defined by each other, without end.")
-        return Outcome(given, replace(reading, status="partial", problems=(problem, *reading.problems)), {})
+        reading = replace(alone.reading, status="partial", problems=(problem, *alone.reading.problems))
+        return replace(alone, reading=reading, told={})
 
     def _holds(self, outcome: Outcome) -> bool:
         job = outcome.input.source.job
@@ -155,7 +157,12 @@ class Plan:
         return self._stored_input(self.stored.failed.get(job) or self.stored.in_force[job])
 
     def _stored_input(self, state: JobState) -> Input:
-        return Input(state.reader, Source(state.name, self._original(state.content), state.settings))
+        kept = {
+            pattern: {path: self._original(one) for path, one in files}
+            for pattern, files in getattr(state, "companions", ())
+        }
+        source = Source(state.name, self._original(state.content), state.settings, nearby=Nearby(kept))
+        return Input(state.reader, source, getattr(state, "task", None))
 
     def _names_of(self, job: str) -> Survey:
         if outcome := self.outcomes.get(job):

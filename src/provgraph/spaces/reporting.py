@@ -8,18 +8,18 @@ from provgraph.lineage.jobs import find_job
 from provgraph.lineage.templates import run
 from provgraph.model.errors import UsageError
 from provgraph.model.reports import STATUSES, JobReport, ParseReport, StatementStatus
-from provgraph.model.revisions import Problem
+from provgraph.model.revisions import RETIRED, Problem
 from provgraph.records.reports import unpack_statements
 from provgraph.storage.store import Snapshot
 
 
 def parse_report(snapshot: Snapshot, job: str | None) -> ParseReport:
     graphs = snapshot.graphs
-    in_force = job_states(graphs)
+    in_force = {iri: state for iri, state in job_states(graphs).items() if state.status != RETIRED}
     latest = in_force | failures(graphs)
     if job is not None:
         if (iri := find_job(snapshot.log, snapshot.space, job)) not in latest:
-            raise UsageError(f'The job "{job}" was not read from a file, so it has no parse report.')
+            raise UsageError(f'The job "{job}" is retired or was not read from a file, so it has no parse report.')
         latest = {iri: latest[iri]}
     revisions = [state.revision for state in latest.values()]
     problems, notes = defaultdict(list), defaultdict(list)

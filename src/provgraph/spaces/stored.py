@@ -7,8 +7,10 @@ from hashlib import sha256
 
 from provgraph.lineage.index import JobState, failures, job_states
 from provgraph.lineage.templates import run
-from provgraph.model.revisions import Problem, Rewrite
-from provgraph.readers.registry import readers
+from provgraph.model.errors import InputError
+from provgraph.model.revisions import RETIRED, Problem, Rewrite, frozen
+from provgraph.readers.nearby import digests
+from provgraph.readers.registry import edition_of
 from provgraph.spaces.outcomes import Input
 from provgraph.storage.engine import Graphs
 
@@ -22,10 +24,19 @@ class Stored:
     in_force: Mapping[str, JobState] = field(default_factory=dict)
     failed: Mapping[str, JobState] = field(default_factory=dict)  # later attempts that failed whole
     rewrites: Mapping[str, list[Rewrite]] = field(default_factory=dict, compare=False)
-    unread: Mapping[str, list[Problem]] = field(default_factory=dict, compare=False)  # why an attempt kept no copy
+    problems: Mapping[str, list[Problem]] = field(default_factory=dict, compare=False)  # of the latest revisions
 
     def latest(self, job: str) -> JobState | None:
         return self.failed.get(job) or self.in_force.get(job)
+
+    def live(self, job: str) -> JobState | None:
+        """The latest revision, unless it retired the job."""
+        latest = self.latest(job)
+        return None if latest is None or latest.status == RETIRED else latest
+
+    def unread(self, job: str) -> list[Problem]:
+        """Why the latest attempt kept no copy of the file, if it did not."""
+        return self.problems.get(job, []) if job in self.failed and self.failed[job].content == _NO_CONTENT else []
 
     def is_settled(self, job: str, given: Input) -> bool:
         """A file with problems is not, so that it is read and they are reported again."""
@@ -38,20 +49,31 @@ def stored_in(graphs: Graphs) -> Stored:
     rewrites = defaultdict(list)
     for job, request, reply in run(graphs, "index/rewrites"):
         rewrites[job].append(Rewrite(request, reply))
-    empty = {state.revision: job for job, state in failed.items() if state.content == _NO_CONTENT}
-    unread = defaultdict(list)
+    faulty = {one.revision: job for job, one in (in_force | failed).items() if one.status not in ("success", RETIRED)}
+    problems = defaultdict(list)
     for revision, line, message, fragment, status in (
-        run(graphs, "index/problems", "revision", [*empty]) if empty else ()
+        run(graphs, "index/problems", "revision", [*faulty]) if faulty else ()
     ):
-        unread[empty[revision]].append(Problem(int(line), message, fragment, status))
-    return Stored(in_force, failed, dict(rewrites), dict(unread))
+        problems[faulty[revision]].append(Problem(int(line), message, fragment, status))
+    for own in problems.values():
+        own.sort(key=lambda one: (one.line, one.message, one.fragment))
+    return Stored(in_force, failed, dict(rewrites), dict(problems))
 
 
 def same_input(state: JobState, given: Input) -> bool:
-    now = (
-        sha256(given.source.content).hexdigest(),
-        given.source.settings,
-        given.reader,
-        readers()[given.reader].EDITION,
-    )
-    return (state.content, state.settings, state.reader, state.edition) == now
+    return difference(state, given) is None
+
+
+def difference(state: JobState, given: Input) -> str | None:
+    """What is no longer as it was when the revision was read."""
+    if state.content != sha256(given.source.content).hexdigest():
+        return "content"
+    if (state.settings, getattr(state, "task", None)) != (given.source.settings, given.task):
+        return "settings"
+    if (state.reader, state.edition) != (given.reader, edition_of(given.reader)):
+        return "reader"
+    try:
+        companions = digests({pattern: given.source.nearby(pattern) for pattern, _ in getattr(state, "companions", ())})
+    except InputError:
+        return "companion"
+    return None if companions == frozen(getattr(state, "companions", ())) else "companion"

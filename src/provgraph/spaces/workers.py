@@ -49,6 +49,8 @@ class Pool:
 
     def start(self, given: Input) -> Callable[[], Outcome]:
         """Have the file read. The function that is returned waits for it."""
+        if not given.source.nearby.portable:
+            return lambda: read_input(given, self._catalog)
         answer = self._threads.submit(self._ask, given)
 
         def outcome() -> Outcome:
@@ -166,5 +168,5 @@ def serve() -> None:
             for job, definitions in changes:
                 catalog.replace(job, definitions)
             outcome = read_input(given, catalog)
-            _send(answers, (outcome.reading, outcome.told))
+            _send(answers, (outcome.reading, outcome.told, outcome.companions))
     os._exit(0)  # there is nothing to save, and nobody to flush to
