@@ -1,0 +1,1 @@
+"""A space on a server, used as one in a folder."""

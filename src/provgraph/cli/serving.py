@@ -1,0 +1,53 @@
+"""`serve`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from provgraph.cli.common import command, opened, say
+from provgraph.model.errors import UsageError, require_extra
+from provgraph.server.limits import Limits
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DEFAULT = Limits()
+
+
+def _limit(name: str, text: str, kind: Any = None) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    default = getattr(_DEFAULT, name.replace("-", "_"))
+    kind = kind or click.IntRange(1, 10**9)
+    return click.option(f"--{name}", type=kind, metavar="N", default=default, help=f"{text} Default: {default}.")
+
+
+@command()
+@click.option("--host", default="127.0.0.1", metavar="HOST", help="The address to listen on. Default: 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), default=5000, metavar="PORT", help="Default: 5000. 0: any.")
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
+@click.option("--tls-key", type=_FILE, help="Its private key, if that is in another file.")
+@_limit("body-mb", "The largest request body, after gunzip.")
+@_limit("query-seconds", "The longest that a SPARQL query may run.", click.FloatRange(0.01, 10**6))
+@_limit("query-memory-mb", "The most memory that a SPARQL query may take.")
+@_limit("result-rows", "The most rows or triples in a SPARQL result.")
+def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, **limits: Any) -> None:
+    """Serve the store: OpenLineage events in; SPARQL, JSON and the web page out.
+
+    The first start makes the user admin, and prints a link that carries its token.
+
+    \b
+    Example:
+      provgraph serve --port 5000
+    """
+    for module in ("fastapi", "uvicorn", "prometheus_client"):
+        require_extra(module, "server", "`serve`")
+    from provgraph.server import running
+
+    if tls_key and not tls_cert:
+        raise UsageError("--tls-key needs --tls-cert.")
+    space = opened()
+    if space.folder is None:
+        raise UsageError("`serve` needs a store in a folder.")
+    running.serve(space.folder, space.name, host, port, tls_cert, tls_key, Limits(**limits), say)
+
+
+COMMANDS = [serve]

@@ -1,0 +1,46 @@
+"""Errors as responses."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+
+from provgraph.model.errors import AmbiguousNameError, ProvgraphError, StoreError, UnknownNameError, UsageError
+from provgraph.model.users import AccessError
+from provgraph.server.responses import json_response
+
+_STATUSES = ((UnknownNameError, 404), (AmbiguousNameError, 409), (AccessError, 403), (StoreError, 503))
+_log = logging.getLogger("provgraph.server")
+
+
+class Refusal(HTTPException):
+    """An error with a status of its own."""
+
+    def __init__(self, status: int, error: ProvgraphError, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(status, str(error), dict(headers or {}))
+        self.error = error
+
+
+def failure(error: Exception, folder: Path) -> Response:
+    status, headers = 400, None
+    if isinstance(error, HTTPException):
+        status, headers = error.status_code, error.headers
+        error = error.error if isinstance(error, Refusal) else ProvgraphError(f"{error.detail}.")
+    elif isinstance(error, RequestValidationError):
+        faults = (f"{'.'.join(map(str, one['loc'][1:])) or 'The body'}: {one['msg']}." for one in error.errors()[:5])
+        error = UsageError(" ".join(faults))
+    elif isinstance(error, UnicodeError | ClientDisconnect):
+        error = UsageError("The request is cut short, or is not valid text.")
+    elif isinstance(error, ProvgraphError):
+        status = next((code for kind, code in _STATUSES if isinstance(error, kind)), 400)
+    else:
+        _log.error("A request failed.", exc_info=error)
+        status, error = 500, ProvgraphError("The server failed. Its log says why.")
+    body: dict[str, object] = {"error": str(error).replace(str(folder), "the server"), "type": type(error).__name__}
+    if isinstance(error, UnknownNameError | AmbiguousNameError):
+        body["candidates"] = error.candidates
+    return json_response(body, status, headers)

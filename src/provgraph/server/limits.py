@@ -1,0 +1,17 @@
+"""What one request may cost."""
+
+from typing import NamedTuple
+
+MB = 1_000_000
+JSON_NESTING = 100
+QUERY_BYTES = 1 * MB
+RESULT_BYTES = 100 * MB
+
+
+class Limits(NamedTuple):
+    """Those that `serve` has options for."""
+
+    body_mb: int = 32
+    query_seconds: float = 30
+    query_memory_mb: int = 2000
+    result_rows: int = 100_000

@@ -1,0 +1,126 @@
+"""A route and the role that it needs. No route is mounted in any other way."""
+
+import re
+import time
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, FastAPI
+from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from provgraph.api.space import Space
+from provgraph.model.acting import authenticated_user
+from provgraph.model.users import AccessError, User
+from provgraph.server import admission, metrics
+from provgraph.server.bodies import BoundedRequest
+from provgraph.server.failures import Refusal, failure
+from provgraph.server.limits import MB
+from provgraph.server.service import Service
+
+_HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
+_SPACE_PARAMETER = {"name": "space", "in": "path", "required": True, "schema": {"type": "string"}}
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """`scope` says where the role is needed.
+
+    `space`: on the space in the path. `store`: on all spaces. Such routes are mounted bare, for the default space,
+    and under `/spaces/NAME`. `anywhere`: on any one space. A route without a role needs no token.
+    """
+
+    method: str
+    path: str
+    role: str | None
+    endpoint: Callable[..., Any]
+    scope: Literal["space", "store", "anywhere"] = "space"
+    creates: bool = False  # the space, if it is not there
+    openapi: Mapping[str, Any] = field(default_factory=dict)
+
+
+async def _space(request: Request) -> Space:
+    space: Space = request.state.space
+    return space
+
+
+async def _caller(request: Request) -> User:
+    user: User = request.state.user
+    return user
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+InSpace = Annotated[Space, Depends(_space)]
+Caller = Annotated[User, Depends(_caller)]
+Serving = Annotated[Service, Depends(_service)]
+
+
+def mount(app: FastAPI, service: Service, route: Route) -> None:
+    class Guarded(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            return _guarded(service, route, super().get_route_handler())
+
+    for prefix in ("", "/spaces/{space}") if route.scope != "anywhere" else ("",):
+        extra = {**route.openapi, "x-role": route.role, "x-scope": route.scope}
+        extra["security"] = [{"token": []}] if route.role else []
+        if prefix:
+            extra["parameters"] = [_SPACE_PARAMETER, *route.openapi.get("parameters", ())]
+        app.router.add_api_route(
+            prefix + route.path,
+            route.endpoint,
+            methods=[route.method],
+            operation_id=re.sub(r"\W+", "_", f"{route.method.lower()}{prefix}{route.path}").strip("_"),
+            response_model=None,
+            openapi_extra=extra,
+            route_class_override=Guarded,
+        )
+
+
+def _guarded(
+    service: Service, route: Route, handle: Callable[[Request], Coroutine[Any, Any, Response]]
+) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    """It stands outside FastAPI's handler, which would read the body before asking who sent it."""
+
+    async def respond(request: BoundedRequest) -> Response:
+        if route.role is None:
+            return await handle(request)
+        if admission.is_browser(request) and "token" in request.query_params:
+            return await run_in_threadpool(admission.sign_in, service, request)
+        await run_in_threadpool(_admit, service, route, route.role, request)
+        authenticated_user.set(request.state.user.name)  # each request runs in a context of its own
+        return await handle(request)
+
+    async def handler(plain: Request) -> Response:
+        started, request = time.perf_counter(), BoundedRequest(plain.scope, plain.receive)
+        request.limit = service.limits.body_mb * MB
+        try:
+            response = await respond(request)
+        except Exception as error:
+            unknown = isinstance(error, Refusal) and error.status_code == 401 and admission.is_browser(request)
+            response = admission.sign_in_form() if unknown else failure(error, service.folder)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        metrics.count_request(route.method, route.path, response.status_code, time.perf_counter() - started)
+        return response
+
+    return handler
+
+
+def _admit(service: Service, route: Route, role: str, request: Request) -> None:
+    user = request.state.user = admission.identify(service, request)
+    name = request.path_params.get("space", service.default_space)
+    if route.scope == "space":
+        admission.require_on_space(service, user, role, name, route.creates)
+        request.state.space = service.space(name)
+    elif route.scope == "store":
+        admission.require_on_store(user, role)
+        request.state.space = service.space(name)
+    elif not any(user.holds(role, space) for space in user.roles):
+        raise AccessError(f"This needs the role {role} on some space, which {user.name} does not have.")

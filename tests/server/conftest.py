@@ -1,0 +1,25 @@
+import itertools
+
+import pytest
+
+import provgraph
+from tests.server.serving import Server
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One for all tests. Its default space holds the demo: leave that as it is, and write to `fresh`."""
+    folder = tmp_path_factory.mktemp("served") / ".provgraph"
+    with provgraph.open(folder, "default") as space:
+        space.load_demo()
+    with Server(folder, "--body-mb", 2, "--result-rows", 5000) as server:
+        yield server
+        assert "Traceback" not in server.said(), server.said()
+
+
+@pytest.fixture
+def fresh():
+    """The name of a space that is not there yet."""
+    return f"space{next(_numbers)}"

@@ -1,0 +1,65 @@
+import json
+import re
+import signal
+import socket
+
+import pytest
+
+from tests.server.serving import Server
+
+BROWSER = {"Accept": "text/html,*/*"}
+
+
+def test_first_start_prints_a_link_with_a_token_and_later_ones_do_not(tmp_path):
+    with Server(tmp_path / "new", users=False) as server:
+        assert server.url.startswith("http://127.0.0.1:")
+        token = re.search(rf"{server.url}/\?token=(\S+)", server.said())[1]
+        assert server.get("/api/v1/me", token).json()["spaces"] == {"default": "admin"}
+        assert server.stop(signal.SIGINT) == 0
+        server.start()
+        assert "token" not in server.said()
+        assert server.get("/api/v1/edges", token).json() == []
+
+
+def test_a_port_in_use_is_a_clear_error(run):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ran = run("serve", "--port", taken.getsockname()[1])
+    assert ran.code == 1
+    assert "Cannot listen on 127.0.0.1" in ran.err
+
+
+def test_tokens_are_stored_hashed_and_revoked_at_once(server, run):
+    store = ("--store", server.folder)
+    first = json.loads(run("user", "add", "ana", "--role", "reader", "--format", "json", *store).out)
+    second = run("user", "token", "ana", "--label", "laptop", *store).out.strip()
+    assert [server.get("/api/v1/me", token).json()["name"] for token in (first["token"], second)] == ["ana", "ana"]
+    on_disk = b"".join(path.read_bytes() for path in server.folder.glob("store.sqlite*"))
+    assert first["id"].encode() in on_disk
+    assert first["token"][-64:].encode() not in on_disk
+
+    assert run("user", "revoke", "ana", "--token", first["id"], *store).code == 0
+    assert [server.get("/api/v1/me", token).status_code for token in (first["token"], second)] == [401, 200]
+    assert run("user", "remove", "ana", *store).code == 0
+    assert server.get("/api/v1/me", second).status_code == 401
+
+
+@pytest.mark.parametrize("header", ["Bearer", "Bearer x", "Basic YTpi", "Bearer pg_" + "0" * 16 + "_" + "0" * 64])
+def test_a_wrong_token_is_refused(server, header):
+    response = server.get("/api/v1/edges", None, {"Authorization": header})
+    assert (response.status_code, response.headers["www-authenticate"]) == (401, 'Bearer realm="provgraph"')
+
+
+def test_a_link_gives_a_browser_a_cookie_that_only_reads(server):
+    assert 'name="token"' in server.get("/api/v1/search", None, BROWSER).text
+    assert server.get("/api/v1/search", None, BROWSER, token="wrong").status_code == 401
+    response = server.get("/api/v1/search", None, BROWSER, text="revenue", token=server.tokens["admin"])
+    assert (response.status_code, response.headers["location"]) == (303, "./search?text=revenue")
+    assert "HttpOnly" in response.headers["set-cookie"]
+    assert server.tokens["admin"] not in response.headers["set-cookie"]
+    cookie = {"Cookie": response.headers["set-cookie"].split(";")[0]}
+    assert server.get("/api/v1/search", None, cookie, text="revenue").json()
+    assert server.post("/api/v1/rebuild", role=None, headers=cookie).status_code == 403
+
+
+def test_a_token_in_the_address_does_not_serve_programs(server):
+    assert server.get("/api/v1/edges", None, token=server.tokens["admin"]).status_code == 401
