@@ -38,3 +38,10 @@ __all__ = [
     "UsageError",
     "open",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext provgraph` calls this, to add the `%%sparql` magic."""
+    from provgraph.api.magic import register
+
+    register(shell)

@@ -1,12 +1,19 @@
-"""pandas, for those who have it."""
+"""Answers in the forms that notebooks work with: tables, pandas, NetworkX and rdflib."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from provgraph.model.errors import ProvgraphError
+from provgraph.exports import plain
+from provgraph.model.errors import ProvgraphError, require_extra
+from provgraph.records.terms import PREFIXES
 
 if TYPE_CHECKING:
+    import networkx
     import pandas
+    import rdflib
+
+_SHOWN = 100
+_T = TypeVar("_T")
 
 
 def frame(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> "pandas.DataFrame":
@@ -15,3 +22,51 @@ def frame(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> "pandas.D
     except ImportError:
         raise ProvgraphError("to_pandas() needs pandas. Install it with: pip install pandas") from None
     return pandas.DataFrame(list(rows), columns=list(columns))
+
+
+def network() -> "networkx.MultiDiGraph[Any]":
+    require_extra("networkx", "notebooks", "to_networkx()")
+    import networkx
+
+    return networkx.MultiDiGraph()
+
+
+def rdf_graph(triples: str) -> "rdflib.Graph":
+    import rdflib
+
+    graph = rdflib.Graph()
+    for prefix, namespace in PREFIXES.items():
+        graph.bind(prefix, namespace)
+    return graph.parse(data=triples, format="nt")
+
+
+def shown(header: Sequence[str], rows: Iterable[Sequence[object]], total: int) -> str:
+    from provgraph.exports.markup import html_table
+
+    return html_table(header, rows, total, _SHOWN)
+
+
+class Listing(list[_T]):
+    """A list of answers of one kind, which a notebook shows as a table."""
+
+    def __init__(self, kind: type[_T], items: Iterable[_T] = ()) -> None:
+        super().__init__(items)
+        self._names = plain.field_names(kind)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return frame(self._names, [[plain.as_plain(getattr(item, name)) for name in self._names] for item in self])
+
+    def _repr_html_(self) -> str:
+        """Without IRIs, nested answers, and the fields that are empty throughout."""
+        items = self[:_SHOWN]
+        names = [
+            name
+            for name in self._names
+            for values in [[getattr(item, name) for item in items]]
+            if name != "id" and not name.endswith("_id") and any(values) and all(map(_is_flat, values))
+        ]
+        return shown(names, plain.rows_of(items, names), len(self))
+
+
+def _is_flat(value: object) -> bool:
+    return not isinstance(value, list) or all(isinstance(item, str) for item in value)

@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Any, overload
 
 import pyoxigraph as ox
 
-from provgraph.api.frames import frame
+from provgraph.api.frames import frame, network, rdf_graph, shown
 from provgraph.exports import plain
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.records.terms import PREFIXES, XSD
 from provgraph.storage.engine import Solutions, Term
 
 if TYPE_CHECKING:
+    import networkx
     import pandas
+    import rdflib
+    from prov.model import ProvDocument
 
 FORMATS = ("table", "json", "csv", "turtle")
+_CUT = "The result is cut by the server's limit."
 _NATIVE: dict[str, Callable[[str], object]] = {
     XSD + "integer": int,
     XSD + "decimal": Decimal,
@@ -34,7 +38,8 @@ class Rows(Sequence[dict[str, Any]]):
     ASK gives one row, with `answer`, and is true or false itself. CONSTRUCT gives `subject`, `predicate`, `object`.
     """
 
-    def __init__(self, solutions: Solutions) -> None:
+    def __init__(self, solutions: Solutions, truncated: bool = False) -> None:
+        self.truncated = truncated  # by a server's limit
         self._solutions = solutions
         self.variables = solutions.variables
 
@@ -54,23 +59,56 @@ class Rows(Sequence[dict[str, Any]]):
         return dict(zip(self.variables, map(_native, self._solutions.rows[index]), strict=True))
 
     def __str__(self) -> str:
-        return self.render()
+        return self.render() + f"{_CUT}\n" * self.truncated
 
     def __repr__(self) -> str:
-        return f"<Rows: {len(self)} of {', '.join(self.variables)}>"
+        return f"<Rows: {len(self)} of {', '.join(self.variables)}{', cut by a limit' * self.truncated}>"
+
+    def _repr_html_(self) -> str:
+        return (
+            shown(self.variables, (list(row.values()) for row in self), len(self)) + f"<p>{_CUT}</p>" * self.truncated
+        )
 
     def to_pandas(self) -> "pandas.DataFrame":
         return frame(self.variables, [list(row.values()) for row in self])
+
+    def to_networkx(self) -> "networkx.MultiDiGraph[Any]":
+        """An edge for each row: from subject to object, or from the first variable to the second, with the others."""
+        if len(self.variables) < 2:
+            raise UsageError("An edge needs two variables: its source, then its target.")
+        ends = ("subject", "object") if self._solutions.form == "construct" else self.variables[:2]
+        graph = network()
+        for row in self:
+            source, target = (row.pop(name) for name in ends)
+            graph.add_nodes_from(end for end in (source, target) if end is not None)
+            graph.add_edges_from([(source, target, row)] * (source is not None and target is not None))
+        return graph
+
+    def to_rdflib(self) -> "rdflib.Graph":
+        """The triples of CONSTRUCT or DESCRIBE."""
+        return rdf_graph(self._triples(ox.RdfFormat.N_TRIPLES))
+
+    def to_prov(self) -> "ProvDocument":
+        """The PROV in the triples of CONSTRUCT or DESCRIBE."""
+        from prov.model import ProvDocument
+
+        document: ProvDocument = ProvDocument.deserialize(
+            content=self._triples(ox.RdfFormat.TURTLE), format="rdf", rdf_format="turtle"
+        )
+        return document
+
+    def _triples(self, syntax: ox.RdfFormat) -> str:
+        if self._solutions.form != "construct":
+            raise UsageError("Only CONSTRUCT and DESCRIBE give triples. Use table, json or csv.")
+        triples = (ox.Triple(*row) for row in self._solutions.rows)  # type: ignore[arg-type]
+        return (ox.serialize(triples, format=syntax, prefixes=PREFIXES) or b"").decode()
 
     def render(self, format: str = "table") -> str:
         """As a `table`, SPARQL 1.1 `json` results, `csv` or, for CONSTRUCT and DESCRIBE, `turtle`."""
         require_choice("format of results", format, FORMATS)
         form, variables, rows = self._solutions
         if format == "turtle":
-            if form != "construct":
-                raise UsageError("Only CONSTRUCT and DESCRIBE give triples. Use table, json or csv.")
-            triples = (ox.Triple(*row) for row in rows)  # type: ignore[arg-type]
-            return (ox.serialize(triples, format=ox.RdfFormat.TURTLE, prefixes=PREFIXES) or b"").decode()
+            return self._triples(ox.RdfFormat.TURTLE)
         if format == "json" and form == "ask":
             return plain.as_json({"head": {}, "boolean": bool(self)})
         if format == "json":

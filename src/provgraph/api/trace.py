@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from provgraph.api.frames import frame
+from provgraph.api.frames import frame, network, rdf_graph
 from provgraph.exports import plain
 from provgraph.exports.diagrams import as_dot, as_mermaid
 from provgraph.exports.tree import as_tree
@@ -10,24 +10,31 @@ from provgraph.model.answers import Edge, TraceData
 from provgraph.model.errors import require_choice
 
 if TYPE_CHECKING:
+    import networkx
     import pandas
+    import rdflib
+    from prov.model import ProvDocument
 
-FORMATS = ("tree", "json", "csv", "dot", "mermaid")
+FORMATS = ("tree", "json", "csv", "dot", "mermaid", "svg", "html")
 
 
 class Trace(TraceData):
-    """What `lineage`, `impact` and `path` return. Printing it gives the tree."""
+    """What `lineage`, `impact` and `path` return. Printing it gives the tree, and a notebook draws it."""
 
     __slots__ = ()
 
     def render(self, format: str = "tree") -> str:
-        """The trace as `tree`, `json`, `csv` (its edges), `dot` or `mermaid`."""
+        """The trace as `tree`, `json`, `csv` (its edges), `dot`, `mermaid`, `svg` or `html`."""
         require_choice("format of trace", format, FORMATS)
         if format == "csv":
             names = plain.field_names(Edge)
             return plain.as_csv(names, plain.rows_of(self.edges, names))
         if format == "json":
             return plain.as_json(self)
+        if format in ("svg", "html"):
+            from provgraph.exports.diagram.viewing import render
+
+            return render(self, format)
         return as_tree(self) if format == "tree" else as_dot(self) if format == "dot" else as_mermaid(self)
 
     def to_dict(self) -> dict[str, Any]:
@@ -37,6 +44,33 @@ class Trace(TraceData):
         """Its edges, a row each."""
         names = plain.field_names(Edge)
         return frame(names, plain.rows_of(self.edges, names))
+
+    def to_networkx(self) -> "networkx.MultiDiGraph[Any]":
+        """Nodes are IRIs, and edges run from source to target. Both carry their fields, and nodes their `name`."""
+        graph = network()
+        graph.graph.update(origin=self.nodes[0].id, direction=self.direction, truncated=self.truncated)
+        graph.add_nodes_from((node.id, {**plain.as_plain(node), "name": node.name}) for node in self.nodes)
+        graph.add_edges_from((edge.source_id, edge.target_id, plain.as_plain(edge)) for edge in self.edges)
+        return graph
+
+    def to_rdflib(self) -> "rdflib.Graph":
+        """As PROV-O, plain and qualified: data edges are derivations, and the others influences."""
+        from provgraph.exports.traceprov import trace_triples
+
+        return rdf_graph(trace_triples(self))
+
+    def to_prov(self) -> "ProvDocument":
+        """The statements of `to_rdflib`, for the `prov` library."""
+        from prov.model import ProvDocument
+
+        from provgraph.exports.traceprov import trace_statements
+        from provgraph.records.provxml import write_xml
+
+        document: ProvDocument = ProvDocument.deserialize(content=write_xml(trace_statements(self)), format="xml")
+        return document
+
+    def _repr_svg_(self) -> str:
+        return self.render("svg")
 
     def __str__(self) -> str:
         return self.render()

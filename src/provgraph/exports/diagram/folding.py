@@ -1,0 +1,222 @@
+"""Folds a sketch into as many boxes as a person can read. Whatever is folded away is counted where it went."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from provgraph.exports.diagram.sketch import Link, Model, Sketch, Table, split_name
+from provgraph.exports.plain import counted
+from provgraph.model.answers import Node
+from provgraph.model.revisions import DATA
+
+LEVELS = ("auto", "models", "tables", "columns")
+MOST_BOXES = 300  # however many are asked for: the time that a layout takes grows faster than they do
+MOST_ROWS = 3000
+
+
+class Room(NamedTuple):
+    """How much is open before anyone asks."""
+
+    boxes: int
+    rows: int
+    page: int  # of a dataset's columns, a model's datasets, or one side's models
+
+
+SCREEN = Room(36, 260, 20)
+PAPER = Room(120, 1200, 80)
+
+
+@dataclass(slots=True)
+class Part:
+    """Something that an arrow can touch and a person can choose: a box's head, or one of its rows."""
+
+    key: str  # an object's IRI, a model's id, or "more:" and what holds the rest
+    label: str
+    title: str
+    node: Node | None = None
+    stop: str | None = None
+    opens: tuple[str, int] | None = None  # what to open, and to how many children; 0 closes it
+    number: int = 0
+
+
+@dataclass(slots=True)
+class Box:
+    kind: str  # model, more, or the type of a dataset
+    head: Part
+    caption: str
+    note: str = ""
+    rows: list[Part] = field(default_factory=list)
+    model: str | None = None  # the open model that it came out of
+
+
+@dataclass(slots=True)
+class Arrow:
+    number: int
+    source: Part
+    target: Part
+    kind: str
+    links: list[Link]
+
+
+class Diagram:
+    """`opened` says how many children a model, a dataset or a side shows, where that is not left to `level`."""
+
+    def __init__(
+        self, sketch: Sketch, room: Room, level: str = "auto", opened: Mapping[str, int] | None = None
+    ) -> None:
+        self.sketch = sketch
+        self.boxes: list[Box] = []
+        self.parts: list[Part] = []
+        self.part_of: dict[str, Part] = {}  # by object
+        self.folded = False
+        self.full = False  # more was asked for than is drawn
+        self._room, self._level, self._opened = room, level, opened or {}
+        self._tables: list[tuple[Table, Box]] = []
+        self._place_models()
+        self._place_columns()
+        for box in self.boxes:
+            for part in (box.head, *box.rows):
+                part.number = len(self.parts)
+                self.parts.append(part)
+        self.arrows = self._arrows()
+
+    def _place_models(self) -> None:
+        sketch, room = self.sketch, self._room
+        self._add_table(sketch.table_of[sketch.origin.id], None)
+        fits = len(sketch.tables) <= room.boxes
+        shown: list[Model] = []
+        for direction in dict.fromkeys(sketch.directions):
+            models = [model for model in sketch.models.values() if model.direction == direction]
+            wanted = self._opened.get(direction, len(models) if fits else room.page)
+            count = self._granted(min(wanted, len(models)), len(shown))
+            shown += models[:count]
+            if rest := models[count:]:
+                tables = [table for model in rest for table in model.tables]
+                self._add_rest(direction, count, _more(len(rest), "model"), direction, tables, _size(tables))
+        spare = room.boxes - len(shown) - 1
+        for position, model in enumerate(shown):
+            size = len(model.tables)
+            if self._level == "auto":
+                usual = size if fits or size - 1 <= min(spare, room.page) else 0
+                spare -= max(usual - 1, 0)
+            else:
+                usual = 0 if self._level == "models" else size if fits else room.page
+            self._add_model(model, self._granted(min(self._opened.get(model.id, usual), size), len(shown) - position))
+
+    def _granted(self, wanted: int, promised: int) -> int:
+        free = max(MOST_BOXES - len(self.boxes) - promised, 0)
+        self.full |= wanted > free
+        return min(wanted, free)
+
+    def _add_model(self, model: Model, count: int) -> None:
+        for table in model.tables[:count]:
+            self._add_table(table, model)
+        rest = model.tables[count:]
+        if rest and count:
+            columns = sum(len(table.columns) for table in rest)
+            note = counted(columns, "column") if columns else ""
+            self._add_rest(model.id, count, _more(len(rest), "dataset"), model.label, rest, note, model.id)
+        elif rest:
+            head = Part(model.id, model.name or model.namespace, f"{model.label}: {_size(rest)}")
+            head.opens = (model.id, self._room.page)
+            self.boxes.append(Box("model", head, model.namespace if model.name else "namespace", _size(rest)))
+            self._fold(rest, head)
+
+    def _add_rest(
+        self,
+        key: str,
+        count: int,
+        label: str,
+        caption: str,
+        tables: Sequence[Table],
+        note: str,
+        model: str | None = None,
+    ) -> None:
+        head = Part(f"more:{key}", label, f"{label} in {caption}", opens=(key, count + self._room.page))
+        self.boxes.append(Box("more", head, caption, note, model=model))
+        self._fold(tables, head)
+
+    def _fold(self, tables: Sequence[Table], into: Part) -> None:
+        self.folded = True
+        for table in tables:
+            self.part_of[table.id] = into
+            self._fold_columns(table.columns, into)
+
+    def _fold_columns(self, columns: Sequence[Node], into: Part) -> None:
+        self.part_of.update((node.id, into) for node in columns)
+
+    def _add_table(self, table: Table, model: Model | None) -> None:
+        first = table.first
+        head = self.part_of[table.id] = Part(table.id, table.name, first.dataset, table.whole)
+        head.stop = self.sketch.stops.get(table.id)
+        caption = " · ".join(filter(None, (first.namespace, split_name(first.dataset)[0])))
+        kind = table.whole.type if table.whole else "dataset" if first.state is None else "document"
+        self.boxes.append(Box(kind, head, caption, model=model.id if model else None))
+        self._tables.append((table, self.boxes[-1]))
+
+    def _place_columns(self) -> None:
+        room = self._room
+        fits = sum(len(table.columns) for table, _ in self._tables) <= room.rows
+        spare, free = room.rows, MOST_ROWS
+        for table, box in sorted(self._tables, key=lambda pair: pair[0].first.depth):
+            size = len(table.columns)
+            usual = size if fits and size <= 2 * room.page else min(size, room.page)
+            if self._level in ("models", "tables") or (self._level == "auto" and usual > spare):
+                usual = int(table.first is self.sketch.origin and table.first.column is not None)
+            spare -= usual
+            count = min(self._opened.get(table.id, usual), size)
+            self.full |= count > free
+            count = min(count, free)
+            free -= count
+            self._add_columns(table, box, count)
+
+    def _add_columns(self, table: Table, box: Box, count: int) -> None:
+        noun = "column" if table.first.state is None else "property"
+        for node in table.columns[:count]:
+            box.rows.append(Part(node.id, node.column or "", node.name, node, self.sketch.stops.get(node.id)))
+            self.part_of[node.id] = box.rows[-1]
+        if table.columns:
+            box.head.opens = (table.id, 0 if count else 2 * self._room.page)
+        if rest := table.columns[count:]:
+            self.folded = True
+            if count:
+                label = _more(len(rest), noun)
+                opens = (table.id, count + 2 * self._room.page)
+                box.rows.append(Part(f"more:{table.id}", label, f"{label} of {table.first.dataset}", opens=opens))
+            else:
+                box.note = counted(len(rest), noun)
+            self._fold_columns(rest, box.rows[-1] if count else box.head)
+
+    def _arrows(self) -> list[Arrow]:
+        links, tables, parts = self.sketch.links.values(), self.sketch.table_of, self.part_of
+        by_column = {
+            (source.id, target.id)
+            for link in links
+            if link.kind == DATA
+            for source, target in [(tables[link.source], tables[link.target])]
+            if source.id != link.source or target.id != link.target
+        }
+        arrows: dict[tuple[int, int, str, bool], Arrow] = {}
+        for link in links:
+            if link.kind == DATA and not link.opaque and link[:2] in by_column:
+                continue  # it only stands beside column edges
+            source, target = parts[link.source], parts[link.target]
+            if source is target and source.key != link.source:
+                continue  # inside a closed box
+            key = (source.number, target.number, link.kind, link.opaque)
+            if key not in arrows:
+                arrows[key] = Arrow(len(arrows), source, target, link.kind, [])
+            arrows[key].links.append(link)
+        for part in (parts[iri] for iri, reason in self.sketch.stops.items() if reason == "depth"):
+            part.stop = "depth"
+        return list(arrows.values())
+
+
+def _more(number: int, noun: str) -> str:
+    return counted(number, f"more {noun}")
+
+
+def _size(tables: Sequence[Table]) -> str:
+    columns = sum(len(table.columns) for table in tables)
+    whole, part = ("dataset", "column") if tables[0].first.state is None else ("document", "property")
+    return counted(len(tables), whole) + (f", {counted(columns, part)}" if columns else "")

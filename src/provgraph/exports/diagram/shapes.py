@@ -1,0 +1,195 @@
+"""The SVG of boxes and arrows. All is styled by attributes, so it looks the same wherever style sheets are dropped."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from provgraph.exports.diagram.folding import Arrow, Box, Part
+from provgraph.exports.diagram.layout import Frame
+from provgraph.exports.markup import safe
+from provgraph.exports.plain import counted, printable
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
+
+HEAD, ROW = 46, 24
+INK, MUTED, ACCENT = "#17223b", "#586480", "#1d4fc4"
+_WIDEST = 300
+_STROKES = {
+    DATA: 'stroke="#4f7ccb"',
+    COLUMN_CONTROL: 'stroke="#6b7280" stroke-dasharray="4 3"',
+    ROW_CONTROL: 'stroke="#6b7280" stroke-dasharray="10 4"',
+    SEMANTIC: 'stroke="#8046c0" stroke-dasharray="1 4" stroke-linecap="round"',
+}
+_TIPS = {DATA: "#4f7ccb", SEMANTIC: "#8046c0"}
+_PAGE = "M3 1h7l4 4v10h-11zM10 1v4h4"
+_STACK = "M8 1l7 3.5l-7 3.5l-7-3.5zM1 8l7 3.5l7-3.5M1 11.5l7 3.5l7-3.5"
+_ICONS = {
+    "dataset": "M1 2h14v12h-14zM1 6h14M6 6v8M1 10h14",
+    "document": _PAGE,
+    "file": _PAGE,
+    "report": "M1 1v14h14M5 12v-4M9 12v-9M13 12v-6",
+    "term": "M1 1h7l7 7l-7 7l-7-7zM5 5h.1",
+    "model": _STACK,
+    "more": _STACK,
+}
+_PIN = "M5 0a4.5 4.5 0 0 1 4.5 4.5c0 3-4.5 7.5-4.5 7.5s-4.5-4.5-4.5-7.5a4.5 4.5 0 0 1 4.5-4.5z"
+
+Point = tuple[float, float]
+
+
+def text_width(text: str, size: float) -> float:
+    """An estimate that holds for wide fonts, as the reader's is not known."""
+    return size * sum(map(_advance, text))
+
+
+def _advance(char: str) -> float:
+    if not char.isascii():
+        return 1.0 if unicodedata.east_asian_width(char) in "WF" else 0.66
+    return 0.34 if char in " .,:ijlft'" else 0.95 if char in "mwMW@" else 0.7 if char.isupper() else 0.61
+
+
+def _fitted(text: str, size: float, width: float) -> str:
+    """The middle goes, as names that are alike differ at their ends."""
+    text = printable(text)
+    keep = min(len(text), 80)
+    shown = text if keep == len(text) else f"{text[:40]}…{text[-40:]}"
+    while keep > 2 and text_width(shown, size) > width:
+        keep -= 1
+        shown = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
+    return safe(shown)
+
+
+def _marks(part: Part) -> list[tuple[str, str]]:
+    marks = [("?", "beyond a job with no column lineage")] * bool(part.node and part.node.dataset_level)
+    if part.stop:
+        marks.append(("…", "cut by depth") if part.stop == "depth" else ("⊣", "only control flow goes on from here"))
+    return marks
+
+
+def box_size(box: Box) -> tuple[float, float]:
+    widths = [
+        text_width(box.head.label, 14.5) + 72 + 12 * len(_marks(box.head)),
+        text_width(box.caption, 10.5) + 68,
+        text_width(box.note, 11.5) + 28,
+        *(text_width(row.label, 12.5) + 44 + 12 * len(_marks(row)) for row in box.rows),
+    ]
+    below = len(box.rows) + bool(box.note)
+    return round(min(max(150, *widths), _WIDEST)) + 1, HEAD + ROW * below + 4 * bool(below)
+
+
+def _opening(part: Part, style: str, origin: str) -> str:
+    words = [part.title, *["the origin"] * (part.key == origin), *(meaning for _, meaning in _marks(part))]
+    if part.node and part.node.via == "control":
+        words.append("reached over control flow")
+    opens = f' data-opens="{safe(part.opens[0])}" data-count="{part.opens[1]}"' if part.opens else ""
+    return (
+        f'<g class="part {style}{" origin" * (part.key == origin)}" data-part="{part.number}"'
+        f' data-key="{safe(part.key)}"{opens}><title>{safe(", ".join(words))}</title>'
+    )
+
+
+def _label(part: Part, x: float, y: float, size: float, width: float, style: str) -> str:
+    marks = "".join(f" {mark}" for mark, _ in _marks(part))
+    slant = ' font-style="italic"' * bool(part.node and part.node.via == "control")
+    words = _fitted(part.label, size + 1.5 * ("600" in style), width - 6 * len(marks))
+    return f'<text class="label" x="{x}" y="{y}" font-size="{size}" {style}{slant}>{words}{marks}</text>'
+
+
+def draw_box(box: Box, frame: Frame, origin: str) -> Iterator[str]:
+    _, _, width, height = frame
+    home = box.head.number == 0
+    group = box.kind in ("model", "more")
+    border = f'stroke="{ACCENT}" stroke-width="2"' if home else 'stroke="#b9c3d6"'
+    model = f' data-model="{box.model}"' if box.model else ""
+    yield f'<g class="box{" group" * group}"{model} transform="translate({frame.x:g} {frame.y:g})">'
+    if group:
+        yield f'<rect x="5" y="5" width="{width}" height="{height}" rx="8" fill="#e9edf5" stroke="#b9c3d6"/>'
+    yield f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>'
+    yield from _head(box, width, home, origin)
+    for position, row in enumerate(box.rows):
+        yield from _row(row, HEAD + ROW * position + 2, width, origin)
+    if box.note:
+        yield f'<text x="14" y="{HEAD + 18}" font-size="11.5" fill="{MUTED}">{safe(box.note)}</text>'
+    yield f'<rect width="{width}" height="{height}" rx="8" fill="none" {border} pointer-events="none"/>'
+    if home:
+        yield f'<g transform="translate(10 -20)" fill="{ACCENT}"><path d="{_PIN}"/>'
+        yield '<circle cx="5" cy="4.5" r="1.7" fill="#fff"/>'
+        yield '<text x="15" y="11" font-size="10" font-weight="700" letter-spacing="1">ORIGIN</text></g>'
+    yield "</g>"
+
+
+def _head(box: Box, width: float, home: bool, origin: str) -> Iterator[str]:
+    head = box.head
+    foot = f"v{HEAD - 8}h-{width}" if box.rows or box.note else f"v{HEAD - 16}q0 8-8 8h-{width - 16}q-8 0-8-8"
+    yield _opening(head, "head", origin)
+    yield f'<path class="back" d="M0 8q0-8 8-8h{width - 16}q8 0 8 8{foot}z" fill="{"#e3ebfd" if home else "#f0f3f9"}"/>'
+    icon = _ICONS.get(box.kind, _ICONS["dataset"])
+    pen = f'fill="none" stroke="{ACCENT if home else MUTED}" stroke-width="1.3" stroke-linejoin="round"'
+    yield f'<path transform="translate(12 15)" d="{icon}" {pen}/>'
+    yield f'<text x="37" y="18" font-size="10.5" fill="{MUTED}">{_fitted(box.caption, 10.5, width - 66)}</text>'
+    yield _label(head, 37, 35, 13, width - 68, f'font-weight="600" fill="{INK}"')
+    if head.opens:
+        sign = "M8 12h8" + "M12 8v8" * bool(head.opens[1])
+        yield f'<g class="toggle" display="none" transform="translate({width - 29} 11)">'
+        yield '<rect width="24" height="24" fill-opacity="0"/>'
+        yield '<rect x="4" y="4" width="16" height="16" rx="4" fill="#fff" stroke="#b9c3d6"/>'
+        yield f'<path d="{sign}" {pen}/></g>'
+    yield '<circle class="mark" display="none" cx="10" cy="9" r="3"/>'
+    yield "</g>"
+
+
+def _row(row: Part, y: float, width: float, origin: str) -> Iterator[str]:
+    style = f'fill="{ACCENT if row.opens else INK}"' + ' font-weight="600"' * (row.key == origin)
+    yield _opening(row, "row", origin)
+    yield f'<rect class="back" x="1" y="{y}" width="{width - 2}" height="{ROW}" fill="#fff"/>'
+    yield _label(row, 14, y + 16.5, 12.5 - 0.5 * (row.key == origin), width - 36, style)
+    yield f'<circle class="mark" display="none" cx="{width - 12}" cy="{y + ROW / 2}" r="3.5"/>'
+    yield "</g>"
+
+
+def line(kind: str, path: str, tip: Point, heading: int = 1, weight: float = 1.4) -> str:
+    """Data ends in a filled tip, and control in a hollow one."""
+    stroke = _STROKES.get(kind, _STROKES[DATA])
+    fill = _TIPS.get(kind, "#fff")
+    return (
+        f'<path class="line" d="{path}" fill="none" {stroke} stroke-width="{weight}"/>'
+        f'<path class="tip" d="M{tip[0]:g} {tip[1]:g}l{-7 * heading} -3.5v7z" fill="{fill}" {stroke.split()[0]}/>'
+    )
+
+
+def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[float, Point]]) -> str:
+    """`lanes` holds the height and the two ends of each stretch through a column. With one x, it is a loop."""
+    heading = 1 if end[0] > start[0] else -1
+    x, y = start
+    path = f"M{x:g} {y:g}"
+    if end[0] == x:
+        reach = x + 26 + min(abs(end[1] - y) / 6, 16)
+        path = f"M{x:g} {y - 4:g}C{reach:g} {y - 10:g} {reach:g} {end[1] + 6:g} {x + 7:g} {end[1] + 4:g}"
+        end, middle = (x, end[1] + 4), (reach - 6, (y + end[1]) / 2)
+    else:
+        for position, (level, (near, far)) in enumerate([*lanes, (end[1], (end[0] - 7 * heading,) * 2)]):
+            bend = (x + near) / 2
+            path += f"C{bend:g} {y:g} {bend:g} {level:g} {near:g} {level:g}" + f"H{far:g}" * (far != near)
+            if not position:
+                middle = (bend, (y + level) / 2)
+            x, y = far, level
+    first, count = arrow.links[0], len(arrow.links)
+    bases = sorted({link.basis for link in arrow.links if link.basis})
+    words = [arrow.kind.replace("-", " "), *bases, *["columns unknown"] * first.opaque]
+    words += [counted(count, "edge")] * (count > 1)
+    title = f"{arrow.source.title} → {arrow.target.title} ({', '.join(words)})"
+    badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque + ["manual"] * ("manual" in bases))
+    return (
+        f'<g class="arrow {safe(arrow.kind)}" data-arrow="{arrow.number}" data-from="{arrow.source.number}"'
+        f' data-to="{arrow.target.number}"><title>{safe(title)}</title>'
+        f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}{_badge(badge, middle)}</g>"
+    )
+
+
+def _badge(text: str, middle: Point) -> str:
+    if not text:
+        return ""
+    width = round(text_width(text, 10)) + 10
+    return (
+        f'<g transform="translate({middle[0]:g} {middle[1]:g})">'
+        f'<rect x="{-width / 2}" y="-8" width="{width}" height="16" rx="8" fill="#fff" stroke="#b9c3d6"/>'
+        f'<text y="3.5" font-size="10" text-anchor="middle" fill="{MUTED}">{text}</text></g>'
+    )

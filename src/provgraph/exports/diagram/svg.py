@@ -1,0 +1,115 @@
+"""A diagram as SVG."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from provgraph.exports.diagram import shapes
+from provgraph.exports.diagram.folding import MOST_BOXES, MOST_ROWS, Diagram
+from provgraph.exports.diagram.layout import Layout, Pair, lay_out
+from provgraph.exports.diagram.shapes import HEAD, INK, MUTED, ROW, text_width
+from provgraph.exports.diagram.sketch import Sketch
+from provgraph.exports.markup import safe
+from provgraph.exports.plain import counted, shortened
+from provgraph.model.revisions import DATA
+
+GROUPED = "Some objects are grouped, with counts. CSV and JSON list them all."
+_MARGIN = 32
+_FONT = "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
+
+
+def title(sketch: Sketch) -> str:
+    words = {"upstream": "lineage", "downstream": "impact"}
+    return f"{' and '.join(words[one] for one in sketch.directions).capitalize()} of {sketch.origin.name}"
+
+
+def size(sketch: Sketch) -> str:
+    """What the trace holds, its origin included."""
+    whole, part = ("dataset", "column") if sketch.origin.state is None else ("document", "property")
+    columns = sum(len(table.columns) for table in sketch.tables.values())
+    kinds = Counter(kind.rpartition("-")[2] for _, _, kind in sketch.links)
+    edges = [counted(count, f"{kind} edge") for kind, count in sorted(kinds.items(), key=lambda one: one[0] != DATA)]
+    return ", ".join([counted(len(sketch.tables), whole), counted(columns, part), *(edges or ["no edges"])])
+
+
+def notes(diagram: Diagram) -> list[str]:
+    """All the ways in which there is more than is drawn."""
+    sketch, found = diagram.sketch, []
+    reasons = set(sketch.stops.values())
+    if "depth" in reasons:
+        found.append("The trace is cut by its depth at the objects marked …")
+    if reasons - {"depth"}:
+        found.append("Only control flow goes on from the columns marked ⊣")
+    if any(link.opaque for link in sketch.links.values()):
+        found.append("An edge marked ? crosses a job with no column lineage. What lies beyond may not be involved.")
+    if diagram.full:
+        found.append(f"At most {MOST_BOXES} boxes and {MOST_ROWS:,} columns are drawn. The rest stay grouped.")
+    return found
+
+
+def kinds_drawn(diagram: Diagram) -> list[str]:
+    return sorted({arrow.kind for arrow in diagram.arrows}, key=lambda kind: (kind != DATA, kind))
+
+
+def as_svg(diagram: Diagram, captioned: bool = True) -> str:
+    """Without its caption, it leaves the title, the key and the notes to the page around it."""
+    box_of = {part.number: place for place, box in enumerate(diagram.boxes) for part in (box.head, *box.rows)}
+    pairs = Counter((box_of[arrow.source.number], box_of[arrow.target.number]) for arrow in diagram.arrows)
+    layout = lay_out([shapes.box_size(box) for box in diagram.boxes], pairs)
+    heading, counts = shortened(title(diagram.sketch), 120), size(diagram.sketch)
+    remarks = notes(diagram) + [GROUPED] * diagram.folded
+    top = _MARGIN + 58 * captioned
+    width, height = layout.width + 2 * _MARGIN + 16, top + layout.height + _MARGIN
+    caption: list[str] = []
+    if captioned:
+        caption += [_text(heading, 34, 16, f'font-weight="600" fill="{INK}"'), _text(counts, 54)]
+        kinds = kinds_drawn(diagram)
+        caption += _key(kinds, height)
+        caption += (_text(remark, height + 22 + 18 * position) for position, remark in enumerate(remarks))
+        texts = [text_width(heading, 17), 150 * len(kinds), *(text_width(one, 12) for one in (counts, *remarks))]
+        width, height = max(width, max(texts) + 2 * _MARGIN), height + 24 + 18 * len(remarks)
+    width, height = round(width), round(height)
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="diagram" width="{width}" height="{height}"'
+        f' viewBox="0 0 {width} {height}" font-family="{_FONT}" role="img" aria-label="{safe(heading)}">',
+        *[f'<rect width="{width}" height="{height}" fill="#fff"/>'] * captioned,
+        *caption,
+        f'<g transform="translate({_MARGIN} {top})">',
+        *_arrows(diagram, layout, box_of, pairs),
+    ]
+    for box, frame in zip(diagram.boxes, layout.frames, strict=True):
+        lines.append("".join(shapes.draw_box(box, frame, diagram.sketch.origin.id)))
+    return "\n".join([*lines, "</g></svg>\n"])
+
+
+def _text(text: str, y: float, size: int = 12, style: str = f'fill="{MUTED}"', x: float = _MARGIN) -> str:
+    return f'<text x="{x}" y="{y:g}" font-size="{size}" {style}>{safe(text)}</text>'
+
+
+def _key(kinds: list[str], y: float) -> Iterator[str]:
+    for position, kind in enumerate(kinds):
+        x = _MARGIN + 150 * position
+        yield shapes.line(kind, f"M{x} {y - 4:g}h30", (x + 37, y - 4))
+        yield _text(kind.replace("-", " "), y, x=x + 44)
+
+
+def _arrows(diagram: Diagram, layout: Layout, box_of: dict[int, int], totals: Counter[Pair]) -> Iterator[str]:
+    levels = {}
+    for box, frame in zip(diagram.boxes, layout.frames, strict=True):
+        levels[box.head.number] = frame.y + HEAD / 2
+        levels |= {row.number: frame.y + HEAD + 2 + ROW * (place + 0.5) for place, row in enumerate(box.rows)}
+    seen: Counter[Pair] = Counter()
+    for arrow in sorted(diagram.arrows, key=lambda arrow: arrow.source.number):
+        pair = box_of[arrow.source.number], box_of[arrow.target.number]
+        source, target = layout.frames[pair[0]], layout.frames[pair[1]]
+        share = (seen[pair] + 0.5) / totals[pair]
+        seen[pair] += 1
+        lanes = [
+            (round(lane.y + lane.height * share, 1), (lane.x, lane.x + lane.width))
+            for lane in layout.lanes.get(pair, ())
+        ]
+        ends = source.x + source.width, target.x + target.width * (target.x == source.x)
+        if target.x < source.x:
+            ends, lanes = (source.x, target.x + target.width), [(y, (b, a)) for y, (a, b) in reversed(lanes)]
+        shift = 0 if arrow.kind == DATA else 6  # so that a dashed line never hides under a solid one
+        start, end = (ends[0], levels[arrow.source.number] + shift), (ends[1], levels[arrow.target.number] + shift)
+        yield shapes.draw_arrow(arrow, start, end, lanes)

@@ -1,0 +1,270 @@
+// Pans, zooms and shades a diagram, by pointer and by keyboard. The web page and the HTML file both use it.
+
+const CONTROL = 1;
+const OPAQUE = 2;
+const SMALLEST = 0.05;
+const READABLE = 0.6;
+
+/** Follows the edges behind the boxes, by the rules of a trace. Gives the parts and the arrows that it reaches. */
+function follow({ parts, owners, links }, starts, upstream, overControl) {
+  const leaving = new Map();
+  for (let at = 0; at < links.length; at += 4) {
+    const near = links[at + upstream];
+    if (!leaving.has(near)) leaving.set(near, []);
+    leaving.get(near).push(at);
+  }
+  const members = new Map();
+  owners.forEach((owner, object) => members.get(owner)?.push(object) ?? members.set(owner, [object]));
+  const reached = { parts: new Set(), arrows: new Set() };
+  const seen = new Set();
+  const pending = starts.map((object) => [object, "whole"]);
+  while (pending.length) {
+    const [object, way] = pending.pop();
+    const isColumn = owners[object] !== object;
+    const place = isColumn ? object : `${object} ${way}`;
+    if (seen.has(place)) continue;
+    seen.add(place);
+    if (way !== "owner") reached.parts.add(parts[object]);
+    if (isColumn) pending.push([owners[object], "owner"]);
+    else if (way === "whole") for (const member of members.get(object)) pending.push([member, "whole"]);
+    for (const at of leaving.get(object) ?? []) {
+      const [other, flags] = [links[at + 1 - upstream], links[at + 2]];
+      if (flags & CONTROL && !overControl) continue;
+      if (!flags && !isColumn && way !== "whole" && (way === "owner" || owners[other] === other)) continue;
+      reached.arrows.add(links[at + 3]);
+      pending.push([other, flags & OPAQUE ? "whole" : "rows"]);
+    }
+  }
+  return reached;
+}
+
+function element(tag, className, text) {
+  return Object.assign(document.createElement(tag), { className, textContent: text ?? "" });
+}
+
+export class Viewer {
+  #frame;
+  #handlers;
+  #key = element("ul", "key");
+  #svg = null;
+  #shading = null;
+  #parts = [];
+  #view = { x: 0, y: 0, scale: 1 };
+
+  /** The handlers are onSelect(key, arrow), and perhaps onOpen(key, count) and onMove(view). */
+  constructor(frame, handlers) {
+    this.#frame = frame;
+    this.#handlers = handlers;
+    frame.classList.add("viewer");
+    frame.classList.toggle("opens", Boolean(handlers.onOpen));
+    const zoom = element("div", "zoom");
+    for (const [text, name, act] of [
+      ["−", "Zoom out", () => this.#zoom(1 / 1.25)],
+      ["+", "Zoom in", () => this.#zoom(1.25)],
+      ["Fit", "Fit the whole diagram", () => this.#fit(SMALLEST)],
+      ["Origin", "Go to the origin", () => this.#centre(this.#origin())],
+    ]) {
+      zoom.append(Object.assign(element("button", "", text), { type: "button", title: name, ariaLabel: name, onclick: act }));
+    }
+    this.#key.ariaLabel = "Key";
+    frame.append(this.#key, zoom);
+    frame.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    frame.addEventListener("pointerdown", (event) => this.#press(event));
+    frame.addEventListener("keydown", (event) => this.#keys(event));
+  }
+
+  /** `view` is where to look. Else the part `anchor` stays where it is on the screen; else the diagram is fitted. */
+  show({ kinds, shading }, svg, { view, anchor } = {}) {
+    const before = this.#find(anchor)?.getBoundingClientRect();
+    const focused = this.#svg?.contains(document.activeElement) && document.activeElement.dataset.key;
+    this.#svg?.remove();
+    this.#frame.prepend(svg);
+    [this.#svg, this.#shading, this.#parts] = [svg, shading, [...svg.querySelectorAll(".part")]];
+    svg.setAttribute("role", "group");
+    for (const part of this.#parts) {
+      part.setAttribute("role", "button");
+      part.tabIndex = part === this.#origin() ? 0 : -1;
+      if (part.dataset.opens && this.#handlers.onOpen) part.ariaExpanded = String(part.dataset.count === "0");
+    }
+    const key = [...kinds.map((kind) => [kind, kind.replace("-", " ")]), ["flows", "its data flow"], ["controls", "controls it"]];
+    this.#key.replaceChildren(...key.map(([name, text]) => element("li", name, text)));
+    this.#move(view ?? this.#view);
+    const after = this.#find(anchor)?.getBoundingClientRect();
+    if (before && after) this.#pan(before.x - after.x, before.y - after.y);
+    else if (!view) this.#fit(READABLE);
+    if (focused) this.#focus(this.#find(focused) ?? this.#origin());
+  }
+
+  /** Shades the data flow of a part, and what controls it. With no key, nothing is shaded. */
+  select(key) {
+    const chosen = this.#find(key);
+    let flows = [];
+    let controls = [];
+    if (chosen && this.#shading) {
+      const number = Number(chosen.dataset.part);
+      const starts = this.#shading.parts.flatMap((part, object) => (part === number ? [object] : []));
+      flows = [follow(this.#shading, starts, 1, false), follow(this.#shading, starts, 0, false)];
+      controls = [follow(this.#shading, starts, 1, true)];
+    }
+    const shade = (node, what, number) => {
+      const [data, control] = [flows, controls].map((some) => some.some((reached) => reached[what].has(Number(number))));
+      node.classList.toggle("flows", data);
+      node.classList.toggle("controls", control && !data);
+      return data ? ", in the data flow" : control ? ", controls the selection" : "";
+    };
+    for (const part of this.#parts) {
+      part.ariaLabel = part.querySelector("title").textContent + shade(part, "parts", part.dataset.part);
+      part.ariaPressed = String(part === chosen);
+      part.classList.toggle("chosen", part === chosen);
+    }
+    for (const arrow of this.#svg.querySelectorAll(".arrow")) shade(arrow, "arrows", arrow.dataset.arrow);
+    this.#frame.classList.toggle("shaded", flows.length > 0);
+  }
+
+  #find(key) {
+    return this.#parts.find((part) => part.dataset.key === key);
+  }
+
+  #origin() {
+    return this.#parts.find((part) => part.classList.contains("origin")) ?? this.#parts[0];
+  }
+
+  #move(view) {
+    this.#view = view;
+    if (this.#svg) this.#svg.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.scale})`;
+  }
+
+  #pan(right, down) {
+    this.#move({ ...this.#view, x: this.#view.x + right, y: this.#view.y + down });
+    this.#handlers.onMove?.(this.#view);
+  }
+
+  #zoom(factor, x = this.#frame.clientWidth / 2, y = this.#frame.clientHeight / 2) {
+    const scale = Math.min(3, Math.max(SMALLEST, this.#view.scale * factor));
+    const growth = scale / this.#view.scale - 1;
+    this.#view = { ...this.#view, scale };
+    this.#pan((this.#view.x - x) * growth, (this.#view.y - y) * growth);
+  }
+
+  /** What does not fit at the scale `least` is shown around the origin. */
+  #fit(least) {
+    if (!this.#svg) return;
+    const [width, height] = [this.#svg.width.baseVal.value, this.#svg.height.baseVal.value];
+    const room = [this.#frame.clientWidth, this.#frame.clientHeight - 24];
+    const scale = Math.max(least, Math.min(1.15, room[0] / width, room[1] / height));
+    this.#move({ x: 0, y: 0, scale });
+    const [origin, corner] = [this.#origin(), this.#svg].map((node) => node.getBoundingClientRect());
+    const place = (space, size, middle) =>
+      size <= space + 1 ? (space - size) / 2 : Math.min(0, Math.max(space - size, space / 2 - middle));
+    const x = place(room[0], width * scale, origin.x + origin.width / 2 - corner.x);
+    this.#move({ x, y: place(room[1], height * scale, origin.y - corner.y), scale });
+    this.#handlers.onMove?.(null);
+  }
+
+  #centre(part) {
+    if (!part) return;
+    const [own, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
+    this.#pan(frame.x + (frame.width - own.width) / 2 - own.x, frame.y + (frame.height - own.height) / 2 - own.y);
+  }
+
+  #focus(part) {
+    if (!part) return;
+    for (const other of this.#parts) other.tabIndex = other === part ? 0 : -1;
+    part.focus({ preventScroll: true });
+    const [own, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
+    if (own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > frame.bottom) this.#centre(part);
+  }
+
+  #wheel(event) {
+    event.preventDefault();
+    const frame = this.#frame.getBoundingClientRect();
+    if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.#pan(-event.deltaX, 0);
+    else this.#zoom(Math.exp(-event.deltaY / (event.deltaMode ? 20 : 500)), event.x - frame.x, event.y - frame.y);
+  }
+
+  #press(down) {
+    if (down.button !== 0 || !this.#svg || down.target.closest(".zoom, .key")) return;
+    const listening = new AbortController();
+    const on = (name, listener) => window.addEventListener(name, listener, { signal: listening.signal });
+    let last = down;
+    on("pointermove", (event) => {
+      if (last === down && Math.hypot(event.x - down.x, event.y - down.y) < 4) return;
+      this.#frame.classList.add("dragged");
+      this.#pan(event.x - last.x, event.y - last.y);
+      last = event;
+    });
+    const release = (event) => {
+      listening.abort();
+      this.#frame.classList.remove("dragged");
+      if (last === down && event.type === "pointerup") this.#click(down.target);
+    };
+    on("pointerup", release);
+    on("pointercancel", release);
+  }
+
+  #click(target) {
+    const arrow = target.closest(".arrow");
+    const part = arrow ? this.#parts[arrow.dataset.to] : target.closest(".part");
+    if (!part) return this.#handlers.onSelect(null);
+    const isGroup = part.dataset.key.startsWith("more:") || part.closest(".group");
+    if (this.#handlers.onOpen && !arrow && (isGroup || target.closest(".toggle"))) this.#open(part);
+    else this.#handlers.onSelect(part.dataset.key, arrow && this.#parts[arrow.dataset.from].dataset.key);
+  }
+
+  #open(part) {
+    if (part.dataset.opens) this.#handlers.onOpen?.(part.dataset.opens, Number(part.dataset.count));
+  }
+
+  /** The nearest part on one side: one that an arrow leads to, if there is any. */
+  #beside(part, rightwards) {
+    const [near, far] = rightwards ? ["from", "to"] : ["to", "from"];
+    const arrows = [...this.#svg.querySelectorAll(`.arrow[data-${near}="${part.dataset.part}"]`)];
+    const data = arrows.filter((arrow) => arrow.classList.contains("data"));
+    const linked = (data.length ? data : arrows).map((arrow) => this.#parts[arrow.dataset[far]]);
+    const own = part.getBoundingClientRect();
+    const distance = (other) => {
+      const { x, y } = other.getBoundingClientRect();
+      return (rightwards ? x - own.x : own.x - x) > own.width / 2 ? Math.hypot(x - own.x, y - own.y) : Infinity;
+    };
+    return nearest(linked, distance) ?? nearest(this.#parts, distance);
+  }
+
+  #above(part, upwards) {
+    const own = part.getBoundingClientRect();
+    return nearest(this.#parts, (other) => {
+      const { x, y } = other.getBoundingClientRect();
+      const way = upwards ? own.y - y : y - own.y;
+      return way > 0 && Math.abs(x - own.x) < own.width / 2 ? way : Infinity;
+    });
+  }
+
+  #keys(event) {
+    const part = event.target.closest(".part");
+    if (!part || event.ctrlKey || event.metaKey || event.altKey) return;
+    const step = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
+    const act = {
+      Enter: () => this.#click(part),
+      " ": () => (part.dataset.opens && this.#handlers.onOpen ? this.#open(part) : this.#click(part)),
+      Escape: () => this.#handlers.onSelect(null),
+      Home: () => this.#focus(this.#origin()),
+      "+": () => this.#zoom(1.25),
+      "=": () => this.#zoom(1.25),
+      "-": () => this.#zoom(1 / 1.25),
+      0: () => this.#fit(SMALLEST),
+    }[event.key];
+    if (step && event.shiftKey) this.#pan(step[0] * 80, step[1] * 80);
+    else if (step) this.#focus(step[0] ? this.#beside(part, step[0] < 0) : this.#above(part, step[1] > 0));
+    else if (act) act();
+    else return;
+    event.preventDefault();
+  }
+}
+
+function nearest(parts, distance) {
+  let [best, least] = [undefined, Infinity];
+  for (const part of parts) {
+    const own = distance(part);
+    if (own < least) [best, least] = [part, own];
+  }
+  return best;
+}

@@ -1,0 +1,129 @@
+import re
+from itertools import combinations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree, html
+
+from provgraph.exports.diagram import folding
+from provgraph.exports.diagram.folding import SCREEN, Diagram
+from provgraph.exports.diagram.layout import lay_out
+from provgraph.exports.diagram.sketch import Sketch, split_name
+from provgraph.exports.diagram.svg import as_svg, notes
+from tests.support import run_pipeline
+
+HOSTILE = ["<script>alert(1)</script>", "a&amp;b ]]> \\N", "x' onload='y", "顾客 名", "\x01\x1b[2J", "}; 0 -> 1"]
+
+
+def drawn(svg):
+    """The arrows, as their titles and whether they are dashed."""
+    arrows = etree.fromstring(svg).iterfind(".//{*}g[@data-arrow]")
+    return {arrow[0].text: "stroke-dasharray" in arrow[1].attrib for arrow in arrows}
+
+
+def texts(svg):
+    return [text.text for text in etree.fromstring(svg).iter("{*}text")]
+
+
+@pytest.fixture
+def wide(space, load):
+    """One date dimension that 120 tables in three schemas join."""
+    query = "SELECT src.a, src.b, src.c FROM src JOIN dim_date d ON d.day = 1"
+    load("".join(f"CREATE TABLE s{n % 3}.t{n} AS {query};" for n in range(120)))
+    return Sketch([space.impact("dim_date", "complete")])
+
+
+def test_control_edges_are_dashed_and_data_edges_are_not(space, load):
+    load("CREATE TABLE t AS SELECT CASE WHEN k THEN x END AS v FROM a WHERE f")
+    assert drawn(space.lineage("t.v", "limited").render("svg")) == {
+        "a.x → t.v (data, parsed)": False,
+        "a.k → t.v (column control, parsed)": True,
+        "a.f → t (row control, parsed)": True,
+    }
+
+
+def test_an_edge_between_datasets_is_drawn_only_where_it_stands_alone(space, load):
+    load("CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT * FROM unknown")
+    assert list(drawn(space.lineage("b").render("svg"))) == ["a.x → b.x (data, parsed)"]
+    assert list(drawn(space.lineage("c").render("svg"))) == ["unknown → c (data, parsed, columns unknown)"]
+
+
+def test_cycles_and_updates_in_place_are_drawn(space, load):
+    load("""CREATE TABLE a (x int, y int); CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT x FROM b;
+        INSERT INTO a (y) SELECT x FROM c; UPDATE a SET x = x + y""")
+    trace = space.lineage("a.x")
+    assert len(drawn(trace.render("svg"))) == len(trace.edges) == 5
+
+
+def test_a_trace_cut_by_depth_says_so(space, load):
+    load("CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT x FROM b")
+    shown = texts(space.lineage("c.x", depth=1).render("svg"))
+    assert "x …" in shown
+    assert any("cut by its depth" in text for text in shown)
+
+
+def test_documents_are_drawn_by_version(space):
+    run_pipeline(space)
+    trace = space.lineage(next(edge.target_id for edge in space.edges() if edge.source_version))
+    assert sum(text.endswith(" @1") for text in texts(trace.render("svg"))) >= 2
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_names_stay_text_in_svg_and_html(name, space, load):
+    assert load(f'CREATE TABLE t AS SELECT "{name}" AS v FROM a').ok
+    trace = space.lineage("t.v")
+    shown = name.replace("\x01", "\\x01").replace("\x1b", "\\x1b")
+    assert shown in texts(trace.render("svg"))
+    page = html.fromstring(trace.render("html"))
+    assert f"a.{shown}" in [cell.text for cell in page.iter("td")]
+    assert len(page.xpath("//script")) == 2
+    assert not page.xpath("//*[@onload or @src or @href]")
+
+
+def test_the_command_line_writes_one_diagram_in_both_formats(run):
+    run("demo")
+    svg, page = (run("lineage", "fact_revenue.amount_eur", "--format", format).out for format in ("svg", "html"))
+    boxes = re.findall(r'^<g class="(?:box|arrow).*', svg, re.MULTILINE)
+    assert len(boxes) > 5
+    assert all(box in page for box in boxes)
+
+
+def test_a_large_trace_is_grouped_by_model_with_counts(wide):
+    shown = texts(as_svg(Diagram(wide, SCREEN)))
+    assert shown.count("40 datasets, 120 columns") == 3
+    assert any("grouped" in text for text in shown)
+
+
+def test_a_model_opens_a_page_at_a_time_and_counts_the_rest(wide):
+    model = next(iter(wide.models.values()))
+    boxes = Diagram(wide, SCREEN, opened={model.id: 25}).boxes
+    assert sum(box.model == model.id and box.kind == "dataset" for box in boxes) == 25
+    assert [(box.head.label, box.note) for box in boxes if box.kind == "more"] == [("15 more datasets", "45 columns")]
+
+
+@pytest.mark.parametrize("level", folding.LEVELS)
+def test_every_object_is_in_some_box_even_past_the_limit(level, wide, monkeypatch):
+    monkeypatch.setattr(folding, "MOST_BOXES", 50)
+    diagram = Diagram(wide, SCREEN, level, {model.id: 1000 for model in wide.models.values()})
+    assert wide.nodes.keys() <= diagram.part_of.keys()
+    assert len(diagram.boxes) <= 50
+    assert sum(len(arrow.links) for arrow in diagram.arrows) == len(wide.links)
+    assert "The rest stay grouped" in notes(diagram)[-1]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "parts"),
+    [("db.dw.sale", ("db.dw", "sale")), ("sale", ("", "sale")), ("/raw/a.csv", ("/raw", "a.csv")), ("/", ("", "/"))],
+)
+def test_a_model_is_a_schema_or_a_folder(dataset, parts):
+    assert split_name(dataset) == parts
+
+
+@settings(max_examples=25)
+@given(st.dictionaries(st.tuples(st.integers(0, 9), st.integers(0, 9)), st.integers(1, 30)))
+def test_no_box_or_lane_overlaps_another(pairs):
+    layout = lay_out([(150 + 9 * n, 46 + 24 * (n % 4)) for n in range(10)], pairs)
+    frames = [*layout.frames, *(lane for lanes in layout.lanes.values() for lane in lanes)]
+    for a, b in combinations(frames, 2):
+        assert a.x != b.x or a.y + a.height <= b.y or b.y + b.height <= a.y
