@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from provgraph.model.declarations import Declaration
 from provgraph.model.errors import StoreError
+from provgraph.model.events import LineageEvent, shown_time
 from provgraph.model.prov import Document
 from provgraph.model.revisions import Revision
 from provgraph.model.runs import Execution, Match, Removal, RunEvent, StepRun, Write
@@ -26,7 +27,7 @@ from provgraph.records.runs.writing import (
 from provgraph.records.statements import Statement
 from provgraph.records.terms import mint, script_iri
 
-Event = Revision | Document | RunEvent | Declaration
+Event = Revision | Document | RunEvent | Declaration | LineageEvent
 _RUN_TYPES = ("write", "removal", "match", "job", "step")
 
 
@@ -69,6 +70,15 @@ def encode_declaration(declaration: Declaration) -> Encoded:
     return Encoded(header, declaration, write_xml(statements), write_quads(statements, header.job))
 
 
+def encode_lineage_event(event: LineageEvent) -> Encoded:
+    """Its time in the log is the time that it states."""
+    from provgraph.records.openlineage import event_forms, event_iri, job_iri
+
+    job = job_iri(event.job, event.kind == "dataset")
+    header = Header(event_iri(event.digest), "openlineage", job, event.job.name, shown_time(event.instant))
+    return Encoded(header, event, *event_forms(event))
+
+
 def encode_run(event: RunEvent) -> Encoded:
     subject: tuple[str | None, int | None] = (None, None)
     if isinstance(event, Write | Removal):
@@ -103,6 +113,10 @@ def decode(header: Header, xml: bytes) -> Encoded:
 
         document, quads = decode_document(xml, header.job)
         return Encoded(header, document, xml, quads)
+    if header.type == "openlineage":
+        from provgraph.records.openlineage import event_from as lineage_event_from
+
+        return encode_lineage_event(lineage_event_from(xml))._replace(header=header, xml=xml)
     if header.type == "declaration":
         return encode_declaration(declaration_from(read_xml(xml)))._replace(header=header, xml=xml)
     if header.type not in ("revision", *_RUN_TYPES):

@@ -57,7 +57,11 @@ def _element(name: str, value: Value) -> str:
         return f'    <{tag} xsi:type="xsd:integer">{value}</{tag}>\n'
     if isinstance(value, Typed):
         return f'    <{tag} xsi:type="xsd:{value.datatype}">{value.text}</{tag}>\n'
-    return f"    <{tag}>{_NEEDS_ESCAPE.sub(_escape, value)}</{tag}>\n"
+    return f"    <{tag}>{xml_text(value)}</{tag}>\n"
+
+
+def xml_text(text: str) -> str:
+    return _NEEDS_ESCAPE.sub(_escape, text)
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -1,0 +1,142 @@
+"""What is kept of each run, job and dataset. Events change it only by minima and maxima, so order plays no part."""
+
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+from provgraph.model.events import ENDINGS, EVENT_TYPES, LINEAGE_FACETS, Described, EventShape, LineageEvent, Ref
+
+# By name, a stamp and a value. The latest stamp wins, so a facet that is deleted stays so when an older one comes.
+Facts = dict[str, list[Any]]
+
+_INSTANT = len("2024-05-01T10:00:00.000000000")
+_STATUSES = {"COMPLETE": "complete", "ABORT": "aborted", "FAIL": "failed"}
+
+
+class RunState(TypedDict):
+    job: str
+    id: str
+    times: dict[str, list[str]]  # by event type, the first instant and the last
+    shapes: dict[str, str]  # the latest stamp of each
+    facts: Facts
+
+
+class JobState(TypedDict):
+    ref: list[str]
+    of_dataset: bool
+    facts: Facts
+    runs: dict[str, RunState]  # those that current lineage comes from
+    winners: dict[str, list[Any]]  # by output: the rank of its run, which ends with that run's id
+    # What was last worked out from these:
+    signature: str
+    claims: dict[str, list[Any]]  # by key: a digest, and the number of edges
+    watches: list[str]
+    reads: list[str]
+    writes: list[str]
+    problems: list[str]
+
+
+class DatasetState(TypedDict):
+    ref: list[str]
+    facts: Facts
+    writers: dict[str, list[Any]]  # by job: an instant, and whether it dropped the dataset then
+    readers: list[str]  # the jobs whose current lineage comes from it
+    claim: str
+
+
+def new_run(job: str, run: str) -> RunState:
+    return RunState(job=job, id=run, times={}, shapes={}, facts={})
+
+
+def new_job(event: LineageEvent) -> JobState:
+    return JobState(
+        ref=list(event.job), of_dataset=event.kind == "dataset", facts={}, runs={}, winners={},
+        signature="", claims={}, watches=[], reads=[], writes=[], problems=[],
+    )  # fmt: skip
+
+
+def new_dataset(ref: Ref) -> DatasetState:
+    return DatasetState(ref=list(ref), facts={}, writers={}, readers=[], claim="")
+
+
+def stamp_of(event: LineageEvent) -> str:
+    return f"{event.instant} {EVENT_TYPES.index(event.type)} {event.digest}"
+
+
+def instant_of(stamp: str) -> str:
+    return stamp[:_INSTANT]
+
+
+def note(facts: Facts, name: str, stamp: str, value: object) -> None:
+    if name not in facts or facts[name][0] < stamp:
+        facts[name] = [stamp, value]
+
+
+def fact(facts: Facts, name: str) -> Any:
+    return facts[name][1] if name in facts else None
+
+
+def add_to_run(run: RunState, event: LineageEvent, stamp: str) -> None:
+    first, last = run["times"].get(event.type) or (event.instant, event.instant)
+    run["times"][event.type] = [min(first, event.instant), max(last, event.instant)]
+    run["shapes"][event.shape.id] = max(stamp, run["shapes"].get(event.shape.id, ""))
+    for name, value in (("error", event.error), ("user", event.user), ("root", event.root)):
+        if value:
+            note(run["facts"], name, stamp, value)
+    if event.parent:  # one with a run comes from the run's facet, which wins over the job's
+        note(run["facts"], "parent" if event.parent.run else "parentJob", stamp, event.parent)
+
+
+def add_to_job(job: JobState, event: LineageEvent, stamp: str) -> None:
+    facts, shape = job["facts"], event.shape
+    note(facts, "seen", stamp, None)
+    for name, value in shape.facts.items():
+        note(facts, name, stamp, value)
+    if event.kind == "job" and shape.lists_datasets:
+        note(facts, "declared", stamp, shape.id)
+    elif event.kind == "job" and shape.query:
+        note(facts, "declared sql", stamp, shape.id)
+    elif event.kind == "dataset":
+        (dataset,) = shape.outputs
+        for name in (*dataset.flows, *(["rename"] if dataset.previous else [])):
+            note(facts, f"declared {name}", stamp, shape.id)
+        if dataset.change:
+            note(facts, "dropped", stamp, dataset.change == "DROP")
+
+
+def described_in(shape: EventShape) -> Iterator[Described]:
+    """Every dataset that a shape names. Outputs come first, as they tell how a dataset is left."""
+    yield from (*shape.outputs, *shape.inputs)
+    flows = [*(flows for one in shape.outputs for flows in one.flows.values()), *(shape.entries or {}).values()]
+    named = [*(shape.entries or ()), *(one.previous for one in shape.outputs if one.previous)]
+    for ref in dict.fromkeys([*named, *(flow.source for some in flows for flow in some)]):
+        yield Described(ref, {}, {})
+
+
+def add_to_dataset(dataset: DatasetState, described: Described, stamp: str) -> None:
+    note(dataset["facts"], "seen", stamp, None)
+    for name, value in described.facts.items():
+        note(dataset["facts"], name, stamp, stamp if name in LINEAGE_FACETS else value)
+
+
+def ending(run: RunState) -> str | None:
+    return next((kind for kind in reversed(ENDINGS) if kind in run["times"]), None)
+
+
+def status(run: RunState) -> str:
+    if kind := ending(run):
+        return _STATUSES[kind]
+    return "running" if run["times"].keys() & {"START", "RUNNING"} else "unknown"
+
+
+def started(run: RunState) -> str | None:
+    return run["times"]["START"][0] if "START" in run["times"] else None
+
+
+def ended(run: RunState) -> str | None:
+    return run["times"][kind][1] if (kind := ending(run)) else None
+
+
+def latest(run: RunState) -> str:
+    """When it ended, or else was last heard of. Metadata that comes late does not make a run newer."""
+    times = run["times"]
+    return ended(run) or max(last for kind, (_, last) in times.items() if kind != "OTHER" or len(times) == 1)

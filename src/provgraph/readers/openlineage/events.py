@@ -1,0 +1,118 @@
+"""Checks one event, and reads it."""
+
+import json
+import re
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+
+from provgraph.model.errors import InputError
+from provgraph.model.events import EVENT_TYPES, LineageEvent, Parent, Ref
+from provgraph.readers.openlineage.secrets import masked, may_hold_secrets
+from provgraph.readers.openlineage.shapes import canonical_json, shape_of
+from provgraph.readers.openlineage.values import At, excerpt
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 100
+_TIME = re.compile(
+    r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))? ?(Z|[+-]\d\d(?::?\d\d)?)?(?:\[[^\]]+\])?", re.ASCII
+)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_ERROR_LENGTH = 500
+_CONTAINERS = (dict, list, tuple)
+
+
+def read_event(value: object) -> LineageEvent:
+    """From parsed JSON. Raises `InputError`, which names the part that is wrong."""
+    if not isinstance(value, dict):
+        raise InputError(f"an event must be a JSON object, not {type(value).__name__}.")
+    _check_depth(value)
+    text = _text(value)
+    if may_hold_secrets(text):
+        text = _text(value := masked(json.loads(text)))
+    return _read(At(value), text)
+
+
+def stored_event(text: str) -> LineageEvent:
+    return _read(At(json.loads(text)), text)
+
+
+def is_uuid(run: str) -> bool:
+    return _UUID.fullmatch(run) is not None
+
+
+def _check_depth(value: dict[str, Any]) -> None:
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            part
+            for one in level
+            for part in (one.values() if isinstance(one, dict) else one)
+            if isinstance(part, _CONTAINERS)
+        ]
+        if not level:
+            return
+        if len(level) > MAX_BYTES // 3:  # as it soon is where a value holds itself
+            break
+    raise InputError(f"the event is nested more than {MAX_DEPTH} deep.")
+
+
+def _text(value: object) -> str:
+    try:
+        text = canonical_json(value)
+        size = len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError:
+        raise InputError("the event holds half of a surrogate pair, which is not text.") from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the event cannot be written as JSON: {error}.") from None
+    if size > MAX_BYTES:
+        raise InputError(f"the event is larger than {MAX_BYTES >> 20} MiB.")
+    return text
+
+
+def _read(event: At, text: str) -> LineageEvent:
+    kind = next((kind for kind in ("run", "job", "dataset") if event.has(kind)), None)
+    if kind is None:
+        raise InputError('this is no OpenLineage event: it has no "job" and no "dataset".')
+    instant = _instant(event)
+    job = event.child("dataset" if kind == "dataset" else "job").ref()
+    run, event_type, parent, root, error = None, "OTHER", None, None, ""
+    if kind == "run":
+        run, facets = _run_id(event.child("run").required("runId")), event.child("run").child("facets")
+        event_type = event.text("eventType").upper() or event_type
+        if event_type not in EVENT_TYPES:
+            event.refuse("eventType", f"must be one of {', '.join(EVENT_TYPES)}, not {excerpt(event_type)}")
+        named = facets.child("parent" if facets.has("parent") else "parentRun")
+        parent, root = _parent(named), _parent(named.child("root"))
+        if isinstance(facets.value.get("errorMessage"), dict):
+            error = facets.child("errorMessage").remark("message")[:_ERROR_LENGTH]
+    if parent is None and kind != "dataset":
+        parent = _parent(event.child("job").child("facets").child("parent"))
+    digest, shape = sha256(text.encode()).hexdigest()[:32], shape_of(event, job, kind)
+    return LineageEvent(
+        digest, kind, job, run, event_type, instant, event.remark("producer"), parent, root, error, shape, text
+    )
+
+
+def _run_id(text: str) -> str:
+    return text.lower() if is_uuid(text) else text
+
+
+def _parent(facet: At) -> Parent | None:
+    job = facet.child("job") if facet.has("job") else facet
+    run = _run_id(facet.child("run").text("runId")) or None
+    ref = Ref(job.text("namespace"), job.text("name")) if job.text("name") else None
+    return Parent(ref, run) if ref or run else None
+
+
+def _instant(event: At) -> str:
+    """A time without an offset is taken for UTC."""
+    text = event.required("eventTime")
+    if found := _TIME.fullmatch(text.strip().upper()):
+        try:
+            moment = datetime.fromisoformat(found[1] + (found[3] or "Z")).astimezone(UTC)
+            return f"{moment.isoformat()[:19]}.{(found[2] or '')[:9]:0<9}"
+        except (ValueError, OverflowError):
+            pass
+    advice = "is a placeholder that has not been filled in" if "{{" in text or "${" in text else "is not a time"
+    raise InputError(f"eventTime {excerpt(text)} {advice}. Give a time such as 2024-05-01T10:00:00Z.")

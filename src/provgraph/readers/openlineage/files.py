@@ -1,0 +1,154 @@
+"""Events as bytes: one JSON value, an array, or JSON Lines; perhaps gzipped. A file is read a piece at a time."""
+
+import codecs
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from typing import IO, BinaryIO, NamedTuple, cast
+
+from provgraph.model.errors import InputError
+from provgraph.readers.openlineage.events import MAX_BYTES, MAX_DEPTH
+
+_GZIP = b"\x1f\x8b"
+_PIECE = 2**20
+_MARKS = re.compile(r'"(?:eventTime|eventType)"\s*:|OpenLineage\.json#[^"]*Event"')
+_OTHER_FORMATS = re.compile(r'\A[\s\[]*\{\s*"(?:\$schema|\$id|prefix|@context|@graph|@id|metadata|nbformat|cells)"')
+_EVENT_KEYS = re.compile(r'"(?:job|run|dataset|inputs|outputs)"\s*:\s*[\[{]')
+_BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_STRAY = re.compile("[\udc80-\udcff]")
+_DECODER = json.JSONDecoder()
+_TOO_DEEP = f"the event is nested more than {MAX_DEPTH} deep."
+
+
+class Item(NamedTuple):
+    line: int
+    value: object
+    error: InputError | None = None
+
+
+def recognises(head: bytes) -> bool:
+    """From the start of a file."""
+    try:
+        head = zlib.decompressobj(31).decompress(head, _PIECE) if head.startswith(_GZIP) else head
+    except zlib.error:
+        return False
+    text = head.decode(json.detect_encoding(head), "ignore").lstrip()
+    if _OTHER_FORMATS.match(text):
+        return False
+    # The first line may be the end of an event, where a log has been cut.
+    opens = text.startswith(("{", "[")) or text.partition("\n")[2].startswith('{"')
+    return bool(opens and _MARKS.search(text) and _EVENT_KEYS.search(text))
+
+
+def parse_json(content: bytes) -> object:
+    """A message, or the body of a request."""
+    try:
+        return json.loads(content.decode(json.detect_encoding(content)))
+    except UnicodeDecodeError as error:
+        raise InputError(f"this is not UTF-8 text (byte {error.start + 1}).") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"this is not JSON: {error.msg} (column {error.colno}).", error.lineno) from None
+    except ValueError:
+        raise InputError("a number has too many digits.") from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+
+
+class _Text:
+    """A window on a file's text, which knows its line."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        packed = file.read(2) == _GZIP
+        file.seek(0)
+        self._file = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if packed else file
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self.text, self.at, self.line = "", 0, 1
+        self.ended = False
+        self.damage: InputError | None = None
+
+    def more(self, size: int = _PIECE) -> None:
+        pieces: list[bytes] = []
+        try:
+            while size > 0 and not self.ended:  # in small pieces, to keep all that comes before any damage
+                pieces.append(self._file.read1(_PIECE))  # type: ignore[attr-defined]
+                size -= len(pieces[-1])
+                self.ended = not pieces[-1]
+        except (OSError, EOFError, zlib.error) as error:
+            self.ended, self.damage = True, InputError(f"the rest of the file cannot be read: {error}.")
+        content = b"".join(pieces)
+        if self._decoder is None:
+            encoding = json.detect_encoding(content)
+            self._decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if "8" in encoding else "replace")
+        self.text, self.at = self.text[self.at :] + self._decoder.decode(content, self.ended), 0
+
+    def move(self, end: int) -> None:
+        self.line += self.text.count("\n", self.at, end)
+        self.at = end
+
+    def next_character(self) -> str:
+        while True:
+            self.move(cast(re.Match[str], _BETWEEN.match(self.text, self.at)).end())
+            if self.at < len(self.text) or self.ended:
+                return self.text[self.at : self.at + 1]
+            self.more()
+
+    def skip_to(self, opening: str) -> None:
+        while (found := self.text.find(opening, self.at)) < 0 and not self.ended:
+            self.move(max(self.at, len(self.text) - len(opening)))
+            self.more()
+        self.move(found + 1 if found >= 0 else len(self.text))
+
+
+def events_in(file: BinaryIO) -> Iterator[Item]:
+    """After a value that is broken, it goes on at the next line that opens an object as far to the left."""
+    window = _Text(file)
+    arrays, indent = 0, ""
+    while character := window.next_character():
+        if character == "[" or (character == "]" and arrays):
+            arrays += 1 if character == "[" else -1
+            window.move(window.at + 1)
+            continue
+        before = window.text[max(window.at - 40, 0) : window.at].rpartition("\n")
+        indent = before[2] if before[1] and not before[2].strip() else indent
+        yield (item := _value(window))
+        if item.error:
+            window.skip_to(f"\n{indent if arrays else ''}{{")
+            arrays = arrays if window.next_character() else 0
+    if window.damage or arrays:
+        yield Item(window.line, None, window.damage or InputError("the array is not closed, so the file is cut short."))
+
+
+def _value(window: _Text) -> Item:
+    line = window.line
+    while True:
+        try:
+            value, end = _DECODER.raw_decode(window.text, window.at)
+        except json.JSONDecodeError as error:
+            if window.ended or "\n" in window.text[error.pos :]:  # more text cannot mend it
+                return Item(line, None, _syntax_error(window, error))
+        except RecursionError:
+            return Item(line, None, InputError(_TOO_DEEP))
+        except ValueError:
+            return Item(line, None, InputError("a number has too many digits."))
+        else:
+            source = window.text[window.at : end]
+            window.move(end)
+            if not source.isascii() and _STRAY.search(source):  # a Windows program has saved it
+                value = json.loads(_STRAY.sub(_as_cp1252, source))
+            return Item(line, value)
+        held = len(window.text) - window.at
+        if held > 4 * MAX_BYTES:  # as indentation does not count towards the limit
+            return Item(line, None, InputError(f"the event is larger than {MAX_BYTES >> 20} MiB."))
+        window.more(max(held, _PIECE))
+
+
+def _as_cp1252(stray: re.Match[str]) -> str:
+    return bytes([ord(stray.group()) & 0xFF]).decode("cp1252", "replace")
+
+
+def _syntax_error(window: _Text, error: json.JSONDecodeError) -> InputError:
+    line = window.line + window.text.count("\n", window.at, error.pos)
+    reason = "it is cut short" if not window.text[error.pos : error.pos + 9].strip() else error.msg.removesuffix(" at")
+    return InputError(f"this is not JSON: {reason}{f' (line {line})' if line != window.line else ''}.")

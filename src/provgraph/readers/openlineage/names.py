@@ -1,0 +1,67 @@
+"""The names of an event's datasets and columns."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from provgraph.model.events import Ref
+from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.revisions import Process
+
+_FILE_SYSTEMS = {"file", "s3", "s3a", "s3n", "gs", "hdfs", "dbfs", "abfs", "abfss", "wasb", "wasbs", "ftp", "sftp"}
+# Where two spellings cannot be two objects. Elsewhere names stay as they are sent.
+_CASELESS = {"snowflake", "mssql", "sqlserver", "hive", "spark", "databricks", "trino", "presto", "awsathena"}
+_CASELESS |= {"redshift", "duckdb", "teradata", "sqlite"}
+_CASELESS_COLUMNS = _CASELESS | {"bigquery", "mysql", "mariadb"}
+
+
+def scheme(namespace: str) -> str:
+    return namespace.removeprefix("jdbc:").partition(":")[0].lower()
+
+
+@lru_cache(maxsize=8192)
+def bare_dataset(ref: Ref) -> Dataset:
+    """A table's name is split at its dots. A path is not.
+
+    >>> bare_dataset(Ref("mssql://db:1433", "Shop.dbo.Orders")).name.dataset
+    ('shop', 'dbo', 'orders')
+    >>> bare_dataset(Ref("s3://lake", "orders.csv")).parts
+    ('orders.csv',)
+    """
+    kind, parts = scheme(ref.namespace), tuple(ref.name.split("."))
+    warehouse = "/" in ref.namespace.replace("//", "").rstrip("/")  # Spark names tables within their folder
+    if (kind in _FILE_SYSTEMS and not warehouse) or "/" in ref.name or not all(parts):
+        return Dataset(Name(ref.namespace, ("", "file", ref.name)), (ref.name,), "file")
+    return Dataset(Name(ref.namespace, tuple(map(str.lower, parts)) if kind in _CASELESS else parts), parts)
+
+
+class Names:
+    """Gives names, and remembers how they were spelled first."""
+
+    def __init__(self) -> None:
+        self._datasets: dict[Name, Dataset] = {}
+        self._columns: dict[Name, str] = {}
+
+    def of(self, ref: Ref, field: str | None = None) -> Name:
+        dataset = bare_dataset(ref)
+        self._datasets.setdefault(dataset.name, dataset)
+        if field is None:
+            return dataset.name
+        name = dataset.name.child(field.lower() if scheme(ref.namespace) in _CASELESS_COLUMNS else field)
+        self._columns.setdefault(name, field)
+        return name
+
+    def datasets(self, processes: Iterable[Process], others: Iterable[Name] = ()) -> tuple[Dataset, ...]:
+        """Those that some processes name, each with the columns that they do."""
+        used = dict.fromkeys(others)
+        for process in processes:
+            used |= dict.fromkeys((*process.targets, *(reference.column for reference in process.references)))
+            used |= dict.fromkeys(name for link in process.links for name in link[:2])
+            used |= dict.fromkeys(name for step in process.steps for name in (*step.reads, *step.writes))
+        columns: defaultdict[Name, list[Column]] = defaultdict(list)
+        for name in used:
+            columns[name.whole()] += [Column(name.column, self._columns[name])] if name.column is not None else []
+        return tuple(
+            Dataset(name, self._datasets[name].parts, self._datasets[name].type, columns=tuple(own))
+            for name, own in columns.items()
+        )
