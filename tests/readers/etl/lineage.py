@@ -1,7 +1,10 @@
 """Readings as sets of edges that a test can spell out."""
 
 from provgraph.model.names import Column
+from provgraph.model.revisions import Settings
 from provgraph.model.shapes import UNKNOWN, Shape
+from provgraph.readers.nearby import Nearby
+from provgraph.readers.registry import Source, reader_for, readers
 
 ARROWS = {"data": "->", "column-control": "?>", "row-control": "#>"}
 
@@ -43,3 +46,17 @@ def effects(reading):
 
 def messages(reading):
     return "\n".join(problem.message for problem in reading.problems)
+
+
+def read(name, content, beside=None, ddl=None, **settings):
+    """Read a file with the reader that claims it. `beside` holds other files, by path."""
+    files = {
+        path: text.encode() if isinstance(text, str) else text
+        for path, text in {name: content, **(beside or {})}.items()
+    }
+    source = Source(name, files[name], Settings(**settings), nearby=Nearby.among(name, files))
+    return readers()[reader_for(source)].read(source, Ddl(**(ddl or {})))
+
+
+def steps(reading):
+    return {(step.role, step.text) for process in reading.processes for step in process.steps}

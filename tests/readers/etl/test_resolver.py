@@ -96,3 +96,8 @@ def test_fields_are_bound_into_a_statement():
     reading = traced(build)
     assert edges(reading) == {"s.a -> t.v", "s.k ?> t.v", "t.id ?> t.v"}
     assert "provgraph_row" not in repr(reading)
+
+
+def test_each_branch_of_a_script_gives_its_rows():
+    reading = copied("IF @x = 1 SELECT a FROM s ELSE SELECT b AS a FROM u", "a")
+    assert edges(reading) == {"s.a -> t.a", "u.b -> t.a"}

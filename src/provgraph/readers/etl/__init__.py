@@ -1,1 +1,3 @@
 """ETL tools. Each reader builds the same graph of steps and fields, and one resolver turns that into edges."""
+
+READERS = {"powercenter": "provgraph.readers.etl.powercenter.reader"}

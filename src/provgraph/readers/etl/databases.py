@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
-from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name
+from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name, routine_name
 from provgraph.model.revisions import Definition, Reading, Settings
 from provgraph.model.shapes import UNKNOWN, Shape, altered
 from provgraph.readers.etl.fields import (
@@ -18,7 +18,9 @@ from provgraph.readers.etl.fields import (
     Origin,
     Rows,
     blurred,
+    condition,
     leaf,
+    merged,
     rows_of,
     unknown_rows,
 )
@@ -32,6 +34,7 @@ from provgraph.readers.sql.tables import Tables
 
 _PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|`([^`]+)`|((?:\$\{[^}]*\}|[^.])+)')
 _STAR = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
+_BRANCHES = re.compile(r"\bif\b", re.IGNORECASE)
 _UNEXPANDED = "* cannot be expanded"
 _TABLE_AFTER = re.compile(
     r"\b(from|join|into|update)\s+((?:(?:\[[^\]\n]+\]|\"[^\"\n]+\"|[^\W\d][\w$#]*)\.){0,3}"
@@ -92,6 +95,10 @@ class Database:
             return cls(findings, None, dialect)
         return cls(findings, connection._replace(kind=dialect or "").namespace, dialect)
 
+    def speaking(self, product: str) -> "Database":
+        """The same namespace, for where only a step knows the product."""
+        return Database(self.findings, self.settings.namespace, dialect_of(product) or self.settings.dialect)
+
     def table(self, *written: str, line: int = 1, variables: Mapping[str, str] | None = None) -> Table:
         """Each argument is a part of the name, or several with dots between, quoted or not, or empty."""
         parts = [found for text in written for found in _PART.finditer(text.strip())]
@@ -113,16 +120,18 @@ class Database:
         return self._known(found.name, found.parts, "dataset", (".".join(part[0] for part in parts),))
 
     def query(self, sql: Sql) -> Rows:
-        """The rows of the first result. What the SQL writes on the way counts as the mapping's."""
+        """The rows of the first result, or of any where the SQL branches. What it writes counts as the mapping's."""
         reading = self._read(sql, lambda message: not message.startswith(_UNEXPANDED))
-        result = next((one for one in reading.definitions if one.dataset.dataset[:2] == ("", "result")), None)
         self._keep(reading, sql, Node())
-        process = next((one for one in reading.processes if result and result.dataset in one.targets), None)
-        if result is None or process is None:
-            return self._without_result(reading, sql)
-        graft = Graft(process, sql)
-        fields = [(sql.shown(one.name), graft.value(result.dataset.child(one.key))) for one in result.columns]
-        return Rows(fields, graft.rows(result.dataset), None if result.complete else self._gap(graft, result, sql))
+        results = [
+            self._result(Graft(process, sql), result, sql)
+            for result in reading.definitions
+            for process in reading.processes
+            if result.dataset.dataset[:2] == ("", "result") and result.dataset in process.targets
+        ]
+        if not results:
+            return self._of_routine(reading.calls[-1].callee, sql) if reading.calls else self._vague(reading, sql)
+        return merged(results) if results[1:] and _BRANCHES.search(sql.text) else results[0]
 
     def execute(self, sql: Sql, rows: Node | None = None) -> None:
         """Statements that write, once or for each of `rows`."""
@@ -164,10 +173,23 @@ class Database:
             for target in (one for one in process.targets if one in findings.tables):
                 fields = [(column, graft.value(column)) for column in graft.columns(target)]
                 unplaced = graft.unplaced(target)
-                if process.operation == "UPDATE":  # it keeps the rows, and so all that decides is the values'
-                    fields = [(column, Node([value], [rows])) for column, value in fields]
-                own = graft.rows(target) if process.operation == "UPDATE" else rows_of(graft.rows(target), rows)
+                own = rows_of(graft.rows(target), rows)
                 findings.writes.append(Write(target, fields, own, [unplaced] if unplaced.data else []))
+
+    def _result(self, graft: Graft, result: Definition, sql: Sql) -> Rows:
+        fields = [(sql.shown(one.name), graft.value(result.dataset.child(one.key))) for one in result.columns]
+        return Rows(fields, graft.rows(result.dataset), None if result.complete else self._gap(graft, result, sql))
+
+    def _of_routine(self, callee: str, sql: Sql) -> Rows:
+        """What a procedure returns is a dataset, which its own file fills."""
+        named = self.table(callee)
+        table = self._known(routine_name(named.name.namespace, named.name.dataset), named.parts, "routine", ())
+        if not table.defined:
+            self.findings.missing(sql.line, f"{sql.scope}: where {callee} gets its rows is not known. Load its SQL.")
+        result = table.read()
+        origin = Origin("call", " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)
+        result.rows = rows_of(result.rows, condition((value for _, value in sql.bound), origin))
+        return result
 
     def _gap(self, graft: Graft, result: Definition, sql: Sql) -> Gap:
         whole = graft.unplaced(result.dataset)
@@ -182,8 +204,8 @@ class Database:
 
         return Gap(label, whole, resolve)
 
-    def _without_result(self, reading: Reading, sql: Sql) -> Rows:
-        """Constants, a procedure's rows, or SQL that cannot be read, whose tables still count."""
+    def _vague(self, reading: Reading, sql: Sql) -> Rows:
+        """Constants, or SQL that cannot be read, whose tables still count."""
         origin = Origin(EXPRESSION, " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)
         sources = [leaf(name) for name in reading.inputs() if name in self.findings.tables]
         if reading.status not in ("success", "missing-metadata"):
@@ -192,9 +214,5 @@ class Database:
             code = re.sub(r"(?i)\b(?:extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", code)
             names = [name for _, name in _TABLE_AFTER.findall(code) if name.lower() not in local]
             sources += (leaf(self.table(name).name) for name in names)
-        elif reading.calls:
-            callee = reading.calls[0].callee
-            message = f"{sql.scope}: the rows that {callee} returns are not known. Load its definition."
-            self.findings.missing(sql.line, message)
         whole = blurred([*sources, *(value for _, value in sql.bound)], origin)
         return unknown_rows(sql.scope, whole)

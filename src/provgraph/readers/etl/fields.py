@@ -1,6 +1,6 @@
 """The graph of steps and fields that every ETL reader builds, from source columns to what a mapping writes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -104,3 +104,28 @@ class Rows:
 def unknown_rows(label: str, whole: Node, rows: Node | None = None) -> Rows:
     """Rows of which any field may come from any of `whole`."""
     return Rows([], rows or Node(), Gap(label, whole, lambda _: whole))
+
+
+def counted(rows: Node) -> list[Node]:
+    """The datasets that COUNT(*) reads in these rows."""
+    found, pending, seen = {}, [rows], set()
+    while pending:
+        node = pending.pop()
+        if node.source is not None and node.extent == PRESENT:
+            found[node.source] = leaf(node.source)
+        elif node.origin is None and node not in seen:
+            seen.add(node)
+            pending += reversed(node.control)
+    return list(found.values())
+
+
+def merged(parts: Sequence[Rows]) -> Rows:
+    """The rows of all the parts, with their fields matched by name."""
+
+    def value(name: str) -> Node:
+        return chosen(found for part in parts if (found := part.find(name)))
+
+    names = {name.lower(): name for part in parts for name, _ in part.fields}
+    gaps = [part.gap for part in parts if part.gap]
+    gap = Gap(" and ".join(one.label for one in gaps), chosen(one.whole for one in gaps), value) if gaps else None
+    return Rows([(name, value(name)) for name in names.values()], rows_of(*(part.rows for part in parts)), gap)

@@ -79,10 +79,12 @@ class Findings:
             self.tables[name] = Table(name, tuple(parts), type, written)
         return self.tables[name]
 
-    def file(self, path: str, label: str = "") -> Table:
-        """A password or a signature in its address is left out."""
-        path = _SECRETS_IN_URI.sub("", path)
-        return self.table(Name(self.source.settings.namespace, ("", "file", path)), (label or path,), "file")
+    def file(self, path: str) -> Table:
+        """It is shown by its last part. A password or a signature in its address is left out."""
+        path = _SECRETS_IN_URI.sub("", path.strip().replace("\\", "/")).removeprefix("file://")
+        path = re.sub(r"(?<=[^:/])/(?:\.?/)+", "/", path)
+        label = path.rstrip("/").rpartition("/")[2] or path
+        return self.table(Name(self.source.settings.namespace, ("", "file", path)), (label,), "file", (path,))
 
     @contextmanager
     def mapping(self, operation: str, name: str, line: int) -> Iterator[None]:

@@ -89,7 +89,8 @@ class Graft:
 
     def rows(self, dataset: Name) -> Node:
         control = [self._input(link) for link in self._links.get(dataset, ()) if link.kind != DATA]
-        read = {link.source.whole(): None for link in self._process.links if link.source.dataset[-1] != ROW}
+        links = [link for link in self._process.links if link.source.dataset[-1] != ROW]
+        read = {link.source.whole(): None for link in [link for link in links if link.kind == DATA] or links}
         node = rows_of(*control, *(leaf(name, PRESENT) for name in read))
         shown = [self._steps[position] for position in self._of_dataset(dataset, values=False)]
         return rows_of(node, Node(shown=shown)) if shown else node

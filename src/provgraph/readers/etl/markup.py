@@ -59,3 +59,8 @@ def _keeping_breaks(match: re.Match[str]) -> str:
     if "\n" not in tag or tag[1] in "!?":
         return tag
     return _QUOTED.sub(lambda value: value[0].replace("\n", "&#10;") + "\n" * value[0].count("\n"), tag)
+
+
+def line_of(element: "Element") -> int:
+    line: object = element.sourceline
+    return line if isinstance(line, int) else 1

@@ -1,0 +1,1 @@
+"""Informatica PowerCenter: XML exports of mappings and workflows, and parameter files."""

@@ -1,0 +1,146 @@
+"""One instance in a mapping, with what its connectors bring it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from provgraph.model.connections import Connection
+from provgraph.model.names import Name
+from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.fields import Node, Origin, passed, rows_of
+from provgraph.readers.etl.findings import Findings
+from provgraph.readers.etl.grafts import Sql
+from provgraph.readers.etl.markup import line_of
+from provgraph.readers.etl.powercenter.parameters import Parameters
+from provgraph.readers.etl.powercenter.repository import Found, Repository, attributes_of, key_of
+from provgraph.readers.etl.powercenter.sessions import Key, Link, Session
+from provgraph.readers.prov.safe_xml import Element
+
+
+@dataclass(slots=True)
+class Run:
+    """A mapping in one session."""
+
+    findings: Findings
+    repository: Repository
+    session: Session
+    connections: Mapping[str, str]  # all of the file's, with their products
+    variables: dict[str, Node] = field(default_factory=dict)  # what SETVARIABLE and earlier sessions put in them
+    stages: int = 0  # how many are traced, with those of mapplets
+
+
+class Carried(NamedTuple):
+    """What leaves a port."""
+
+    value: Node
+    rows: Node
+    actions: frozenset[str] = frozenset()  # what an update strategy has flagged the rows for
+    name: str = ""  # instance.port
+
+
+Outputs = dict[str, Carried]  # by port, in lower case
+
+
+@dataclass(slots=True)
+class Diagram:
+    """A mapping, or one use of a mapplet."""
+
+    run: Run
+    element: Element
+    parameters: Parameters
+    prefix: str = ""  # the names of the mapplet instances that it is inside, each with a dot
+    stages: dict[Key, "Stage"] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Stage:
+    diagram: Diagram
+    instance: Element
+    key: Key  # as the session names it
+    kind: str
+    definition: Found
+    inputs: Outputs = field(default_factory=dict)
+    used: dict[str, str] = field(default_factory=dict)  # the ports that connectors leave, as those spell them
+    filled: dict[str, str] = field(default_factory=dict)  # and those that they enter
+    feeders: list["Stage"] = field(default_factory=list)
+
+    @property
+    def findings(self) -> Findings:
+        return self.diagram.run.findings
+
+    @property
+    def name(self) -> str:
+        return self.diagram.prefix + self.instance.get("NAME", "")
+
+    @property
+    def element(self) -> Element:
+        return self.instance if self.definition.element is None else self.definition.element
+
+    @property
+    def line(self) -> int:
+        return line_of(self.element)
+
+    @cached_property
+    def ports(self) -> list[Element]:
+        return self.element.findall("TRANSFORMFIELD")
+
+    def ports_of(self, word: str) -> list[Element]:
+        return [port for port in self.ports if word in port.get("PORTTYPE", "").upper()]
+
+    @cached_property
+    def _attributes(self) -> dict[str, str]:
+        return attributes_of((self.element, self.instance)) | self.diagram.run.session.overrides(self.key)
+
+    def attribute(self, name: str) -> str:
+        return self._attributes.get(name, "")
+
+    def says(self, name: str) -> bool:
+        return self.attribute(name).upper() == "YES"
+
+    def origin(self, role: str, text: str, attribute: str = "") -> Origin:
+        holders = (one for one in self.element.iterchildren("TABLEATTRIBUTE") if key_of(one) == attribute)
+        return Origin(role, text, line_of(next(holders, self.element)), self.name)
+
+    def value(self, port: str) -> Node:
+        """A port without a connector holds a constant."""
+        return self.inputs[port].value if port in self.inputs else Node()
+
+    def rows(self, ports: Iterable[str] | None = None) -> Node:
+        carried = self.inputs.values() if ports is None else (self.inputs[one] for one in ports if one in self.inputs)
+        return rows_of(*dict.fromkeys(one.rows for one in carried))
+
+    @property
+    def actions(self) -> frozenset[str]:
+        return frozenset(action for one in self.inputs.values() for action in one.actions)
+
+    def passing(self) -> dict[str, Node]:
+        """Each input port's value, unchanged."""
+        return {key_of(port): passed(self.value(key_of(port)), self.name) for port in self.ports_of("INPUT")}
+
+    def giving(self, values: Mapping[str, Node], *conditions: Node) -> Outputs:
+        rows, actions = rows_of(self.rows(), *conditions), self.actions
+        return {port: Carried(value, rows, actions) for port, value in values.items()}
+
+    def database(self, link: Link, product: str = "") -> Database:
+        known = self.diagram.run.connections
+        if "$" in link.name:
+            self.findings.notes[f"{link.name} has no value, so it is taken for the name of a connection."] = None
+        connection = Connection(link.name, known.get(link.name) or link.product or product)
+        if link.name and not known.get(link.name):  # the namespace must not depend on which definition asks
+            return Database.behind(self.findings, Connection(link.name), len(known) <= 1).speaking(connection.kind)
+        return Database.behind(self.findings, connection, len(known) <= 1)
+
+    def sql(
+        self,
+        text: str,
+        attribute: str,
+        tables: Mapping[Name, Sequence[str]] | None = None,
+        bound: Sequence[tuple[str, Node]] = (),
+    ) -> Sql:
+        text, written = self.diagram.parameters.for_sql(text.replace("\\;", ";"))
+        return Sql(text, self.origin("", "", attribute).line, self.name, bound, written, tables or {})
+
+    def run_scripts(self, database: Database) -> None:
+        for name in ("pre sql", "post sql"):
+            database.execute(self.sql(self.attribute(name), name))

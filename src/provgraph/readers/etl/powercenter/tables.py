@@ -1,0 +1,193 @@
+"""Sources, source qualifiers and targets."""
+
+import re
+from collections.abc import Sequence
+
+from provgraph.model.names import Name
+from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.fields import Node, Origin, Rows, blurred, condition, passed, rows_of
+from provgraph.readers.etl.findings import Table
+from provgraph.readers.etl.grafts import placeholder
+from provgraph.readers.etl.powercenter.parameters import PARAMETER
+from provgraph.readers.etl.powercenter.repository import key_of
+from provgraph.readers.etl.powercenter.sessions import SOURCE
+from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
+from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE, store
+
+_FILES = ("flat file", "xml", "vsam")
+_OUTER_JOIN = re.compile(r"(?<!\$)\{((?:\$\{\w*\}|[^{}])*)\}")
+_TARGET_PORT = re.compile(r':TU\.(?:"([^"]+)"|([\w$#]+))', re.IGNORECASE)
+
+
+def quoted(name: str) -> str:
+    """A table's name, or a part of it, as SQL takes it."""
+    return name if re.fullmatch(r"[\w$#@.{}]*|.*[\"\[`].*", name) else f'"{name}"'
+
+
+def table_named(stage: Stage, database: Database, *parts: str) -> Table:
+    forms = [stage.diagram.parameters.for_sql(part) for part in parts]
+    variables = {form: written for _, own in forms for form, written in own.items()}
+    return database.table(*(quoted(text) for text, _ in forms), line=stage.line, variables=variables)
+
+
+def file_of(stage: Stage, side: str, fallback: str) -> Table:
+    """A file whose name no session gives goes by its definition's. A list of files stands for those in it."""
+    expand = stage.diagram.parameters.expand
+    name = expand(stage.attribute(f"{side} filename") or stage.attribute(f"{side} file name"))
+    if not name or PARAMETER.fullmatch(name):
+        return stage.findings.file(fallback)
+    folder = expand(stage.attribute(f"{side} file directory"))
+    return stage.findings.file(f"{folder}/{name}" if folder else name)
+
+
+def _is_file(stage: Stage) -> bool:
+    driver = stage.diagram.run.session.driver(stage.key)
+    return ("file" in driver or "xml" in driver) if driver else key_of(stage.element, "DATABASETYPE") in _FILES
+
+
+def _database_of(stage: Stage, others: Sequence[Stage] = ()) -> tuple[Database, bool]:
+    """And whether a session names it."""
+    link = stage.diagram.run.session.connection([one.key for one in (*others, stage)])
+    return stage.database(link, stage.element.get("DATABASETYPE", "")), bool(link.name)
+
+
+def _source_table(stage: Stage) -> tuple[Table, list[str]]:
+    """And the parts of its name. A session reads from the connection's own schema, whoever owned the definition."""
+    name = stage.attribute("source table name") or stage.definition.name
+    if _is_file(stage):
+        return file_of(stage, "source", stage.definition.name), [name]
+    readers = [one for one in stage.diagram.stages.values() if stage in one.feeders]
+    database, connected = _database_of(stage, readers)
+    owner = stage.attribute("owner name") or stage.element.get("OWNERNAME", "")
+    if connected and not stage.attribute("owner name"):
+        bare, owned = (table_named(stage, database, one, name) for one in ("", owner))
+        owner = owner if owned.defined and not bare.defined else ""
+    parts = [name] if "." in name or not owner else [owner, name]
+    return table_named(stage, database, *parts), parts
+
+
+def _columns(stage: Stage) -> list[str]:
+    return [one.get("NAME", "") for one in stage.element.iter("SOURCEFIELD", "TARGETFIELD")]
+
+
+def source(stage: Stage) -> Outputs:
+    table, _ = _source_table(stage)
+    rows = table.rows()
+    return {port: Carried(table.value(name), rows) for port, name in stage.used.items()}
+
+
+def qualifier(stage: Stage) -> Outputs:
+    sources = [one for one in stage.feeders if one.kind == SOURCE]
+    ports = [key_of(port) for port in stage.ports if key_of(port) in stage.used]
+    if not sources or _is_file(sources[0]):
+        return stage.giving(stage.passing())
+    database, _ = _database_of(sources[0], [stage])
+    stage.run_scripts(database)
+    tables = {one: _source_table(one) for one in sources}
+    known = {table.name: _columns(one) for one, (table, _) in tables.items()}
+    known |= {table_named(one, database, parts[-1]).name: _columns(one) for one, (_, parts) in tables.items()}
+    if text := stage.attribute("sql query"):
+        return _by_position(stage, ports, database.query(stage.sql(text, "sql query", known)))
+    stage.findings.mention((stage.value(port) for port in ports), stage.line)
+    conditions = [table.rows() for table, _ in tables.values()]
+    conditions += _where(stage, database, tables, known)
+    if stage.says("select distinct"):
+        origin = stage.origin("distinct", "SELECT DISTINCT", "select distinct")
+        conditions.append(condition(map(stage.value, ports), origin))
+    return stage.giving(stage.passing(), *conditions)
+
+
+def _by_position(stage: Stage, ports: list[str], result: Rows) -> Outputs:
+    """The query's columns go to the ports that are connected, whatever their names."""
+    values = [value for _, value in result.fields]
+    if result.gap or len(values) < len(ports):
+        if not result.gap:
+            message = f"{stage.name}: its query gives {len(values)} columns for {len(ports)} connected ports."
+            stage.findings.partial(stage.line, message)
+        elif result.gap.label != stage.name:
+            message = f"{stage.name}: the order of the columns of {result.gap.label} is not known. Load the DDL."
+            stage.findings.missing(stage.line, message)
+        values = [blurred(result.values())] * len(ports)
+    return {port: Carried(value, result.rows) for port, value in zip(ports, values, strict=False)}
+
+
+def _where(
+    stage: Stage, database: Database, tables: dict[Stage, tuple[Table, list[str]]], known: dict[Name, list[str]]
+) -> list[Node]:
+    """The filter and the join, in the query that PowerCenter would make of them."""
+    join, where = (
+        re.sub(r"\A\s*where\b", "", stage.attribute(name), flags=re.IGNORECASE)
+        for name in ("user defined join", "source filter")
+    )
+    keys = [] if join else _foreign_keys(stage, {one: table for one, (table, _) in tables.items()})
+    if not join and not where:
+        return keys
+    outer = [re.sub(r"(?i)\A\s*oj\b", "", one) for one in _OUTER_JOIN.findall(f"{join} {where}")]
+    listed = list(outer)
+    for one, (_, parts) in tables.items():
+        own = one.instance.get("NAME", "")
+        aliased = own.lower() != parts[-1].lower() and re.search(rf"(?i)\b{re.escape(own)}\.", f"{join} {where}")
+        if not re.search(rf"(?i)\b{re.escape(own if aliased else parts[-1])}\b", " ".join(outer)):
+            listed.append(".".join(map(quoted, parts)) + (f" {own}" if aliased else ""))
+        elif len(parts) > 1 or aliased:
+            alone = rf"(?i)(?<![\w.]){re.escape(own if aliased else parts[-1])}(?![\w.])"
+            full = ".".join(map(quoted, parts)) + (f" {own}" if aliased else "")
+            listed[: len(outer)] = (full.join(re.split(alone, text)) for text in listed[: len(outer)])
+    terms = [re.sub(r"(?i)\A\s*(?:and|where)\b", "", _OUTER_JOIN.sub("", one)).strip() for one in (join, where)]
+    text = f"SELECT 1 FROM {', '.join(listed)}" + " WHERE " * any(terms) + "\nAND ".join(filter(None, terms))
+    attribute = "source filter" if where else "user defined join"
+    return [*keys, database.query(stage.sql(text, attribute, known)).rows]
+
+
+def _foreign_keys(stage: Stage, tables: dict[Stage, Table]) -> list[Node]:
+    """Without a join of the user's, sources are joined where their definitions refer to each other."""
+    by_name = {one.definition.name.lower(): table for one, table in tables.items()}
+    joins = []
+    for one, table in tables.items():
+        for column in one.element.iter("SOURCEFIELD"):
+            other = by_name.get(key_of(column, "REFERENCEDTABLE"))
+            own, theirs = column.get("NAME", ""), column.get("REFERENCEDFIELD", "")
+            if other and other is not table and theirs:
+                origin = Origin("join", f"{table.label}.{own} = {other.label}.{theirs}", stage.line, stage.name)
+                joins.append(condition([table.value(own), other.value(theirs)], origin))
+    return joins
+
+
+def target(stage: Stage) -> Outputs:
+    values = [(stage.filled[port], one.name, passed(one.value, stage.name)) for port, one in stage.inputs.items()]
+    step, rows = (stage.name, stage.origin("", "").line), stage.rows()
+    if _is_file(stage):
+        store(stage.findings, file_of(stage, "output", stage.definition.name), step, values, rows)
+        return {}
+    database, _ = _database_of(stage)
+    name = stage.attribute("target table name") or stage.definition.name
+    table = table_named(stage, database, "" if "." in name else stage.attribute("table name prefix"), name)
+    stage.run_scripts(database)
+    actions = _actions(stage)
+    if UPDATE in actions and (override := stage.attribute("update override")):
+        _update(stage, database, override, rows)
+        actions -= {UPDATE}
+    primary = {key_of(one) for one in stage.element.iter("TARGETFIELD") if "primary" in key_of(one, "KEYTYPE")}
+    keys = [one for one in values if one[0].lower() in primary]
+    if actions:
+        values = values if INSERT in actions else [one for one in values if one not in keys]
+        store(stage.findings, table, step, values, rows_of(rows), keys, actions)
+    return {}
+
+
+def _actions(stage: Stage) -> set[str]:
+    treated = stage.diagram.run.session.attributes.get("treat source rows as", "").lower()
+    actions = {treated} if treated in (INSERT, UPDATE, DELETE) else set(stage.actions or {INSERT})
+    if UPDATE in actions and stage.says("update as insert"):
+        return actions - {UPDATE} | {INSERT}
+    return actions | {INSERT} if UPDATE in actions and stage.says("update else insert") else actions
+
+
+def _update(stage: Stage, database: Database, text: str, rows: Node) -> None:
+    bound: list[tuple[str, Node]] = []
+
+    def bind(match: re.Match[str]) -> str:
+        bound.append((match[0], stage.value((match[1] or match[2]).lower())))
+        return placeholder(len(bound) - 1)
+
+    database.execute(stage.sql(_TARGET_PORT.sub(bind, text), "update override", bound=bound), rows)

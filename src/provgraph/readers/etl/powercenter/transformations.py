@@ -1,0 +1,177 @@
+"""The transformations that compute, filter, group and combine rows."""
+
+import re
+
+from provgraph.model.revisions import Call
+from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, blurred, chosen, computed, condition, passed, rows_of
+from provgraph.readers.etl.markup import line_of
+from provgraph.readers.etl.powercenter import lookups
+from provgraph.readers.etl.powercenter.expressions import Scope
+from provgraph.readers.etl.powercenter.repository import key_of
+from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
+from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE
+from provgraph.readers.prov.safe_xml import Element
+
+_ACTIONS = (INSERT, UPDATE, DELETE)  # in the order of their codes
+
+
+def _names(ports: list[Element]) -> str:
+    return ", ".join(port.get("NAME", "") for port in ports)
+
+
+def _origin(stage: Stage, port: Element, text: str) -> Origin:
+    return Origin(EXPRESSION, text, line_of(port), stage.name, port.get("NAME", ""))
+
+
+def _computed(stage: Stage) -> dict[str, Node]:
+    """A variable port may use itself or a later one, and then gets the value from the row before."""
+    values = stage.passing()
+    own = [port for port in stage.ports if key_of(port) not in values]
+    values |= {key_of(port): Node() for port in own}
+    scope = Scope(stage, values, lookups.called)
+    for port in own:
+        if key_of(port) != "rankindex" or stage.kind != "rank":
+            values[key_of(port)].data.append(scope.evaluate(_origin(stage, port, port.get("EXPRESSION", ""))))
+    return values
+
+
+def _condition(stage: Stage, role: str, attribute: str) -> Node:
+    origin = stage.origin(role, stage.attribute(attribute) or "TRUE", attribute)
+    return Scope(stage, stage.passing(), lookups.called).evaluate(origin)
+
+
+def _marked(stage: Stage, word: str) -> list[Element]:
+    return [one for one in stage.ports if word in f"{key_of(one, 'EXPRESSIONTYPE')} {key_of(one, 'PORTTYPE')}"]
+
+
+def expression(stage: Stage) -> Outputs:
+    return stage.giving(_computed(stage))
+
+
+def filter_rows(stage: Stage) -> Outputs:
+    return stage.giving(stage.passing(), _condition(stage, "filter", "filter condition"))
+
+
+def joiner(stage: Stage) -> Outputs:
+    return stage.giving(stage.passing(), _condition(stage, "join", "join condition"))
+
+
+def aggregator(stage: Stage) -> Outputs:
+    values, keys = _computed(stage), _marked(stage, "groupby")
+    grouping = condition((values[key_of(key)] for key in keys), stage.origin("group-by", _names(keys)))
+    return stage.giving(values, *[grouping] * bool(keys))
+
+
+def rank(stage: Stage) -> Outputs:
+    values, keys = _computed(stage), _marked(stage, "groupby")
+    ranked = [port for port in _marked(stage, "rank") if key_of(port) != "rankindex"]
+    text = f"{stage.attribute('top/bottom')} {stage.attribute('number of ranks')} by {_names(ranked)}".strip()
+    origin = stage.origin("rank", text + f" for each {_names(keys)}" * bool(keys))
+    ranking = condition((values[key_of(port)] for port in ranked + keys), origin)
+    values["rankindex"] = computed([], [ranking], origin._replace(role=EXPRESSION, text="its rank", name="RANKINDEX"))
+    return stage.giving(values, ranking)
+
+
+def sorter(stage: Stage) -> Outputs:
+    values = stage.passing()
+    distinct = condition(values.values(), stage.origin("distinct", _names(stage.ports), "distinct"))
+    return stage.giving(values, *[distinct] * stage.says("distinct"))
+
+
+def router(stage: Stage) -> Outputs:
+    """A row goes to every group whose condition it meets, and to the default group if there is none."""
+    values = stage.passing()
+    outputs: Outputs = {}
+    scope = Scope(stage, values, lookups.called)
+    groups = [group for group in stage.element.findall("GROUP") if key_of(group, "TYPE") != "input"]
+    tests = {
+        group: scope.evaluate(
+            Origin("router", group.get("EXPRESSION") or "TRUE", line_of(group), f"{stage.name}, {group.get('NAME')}")
+        )
+        for group in groups
+        if "default" not in key_of(group, "TYPE")
+    }
+    for group in groups:
+        others = Origin("router", "no other group's condition", line_of(group), f"{stage.name}, {group.get('NAME')}")
+        ports = (port for port in stage.ports if key_of(port, "GROUP") == key_of(group))
+        own = {key_of(port): values[key_of(port, "REF_FIELD")] for port in ports if key_of(port, "REF_FIELD") in values}
+        outputs |= stage.giving(own, tests.get(group) or condition(tests.values(), others))
+    return outputs
+
+
+def union(stage: Stage) -> Outputs:
+    """Each input group has the output's ports, in its order."""
+    sources: dict[str, list[str]] = {key_of(port): [] for port in stage.ports_of("OUTPUT")}
+    pairs = [(key_of(one, "OUTPUTFIELD"), key_of(one, "INPUTFIELD")) for one in stage.element.iter("FIELDDEPENDENCY")]
+    for group in () if pairs else dict.fromkeys(port.get("GROUP") for port in stage.ports_of("INPUT")):
+        pairs += zip(sources, (key_of(one) for one in stage.ports if one.get("GROUP") == group), strict=False)
+    for output, port in pairs:
+        sources.setdefault(output, []).append(port)
+    return stage.giving({port: passed(chosen(map(stage.value, own)), stage.name) for port, own in sources.items()})
+
+
+def normalizer(stage: Stage) -> Outputs:
+    """The ports of a field that occurs several times become rows. Generated keys have no source."""
+    values, conditions = stage.passing(), []
+    for port in stage.ports_of("OUTPUT"):
+        field = key_of(port, "REF_SOURCE_FIELD") or key_of(port)
+        inputs = [one for one in stage.ports_of("INPUT") if (key_of(one, "REF_SOURCE_FIELD") or key_of(one)) == field]
+        own = [stage.value(key_of(one)) for one in inputs]
+        if "generated" in key_of(port, "PORTTYPE"):
+            values[key_of(port)] = computed([], [], _origin(stage, port, key_of(port, "PORTTYPE").split("/")[0]))
+        elif len(inputs) > 1:
+            values[key_of(port)] = chosen(own, [], _origin(stage, port, f"each of {_names(inputs)}"))
+            conditions.append(condition(own, stage.origin("unpivot", _names(inputs))))
+        elif inputs or field in stage.inputs:
+            values[key_of(port)] = passed(own[0] if own else stage.value(field), stage.name)
+    return stage.giving(values, *conditions)
+
+
+def update_strategy(stage: Stage) -> Outputs:
+    attribute = "update strategy expression"
+    test = _condition(stage, "strategy", attribute)
+    text = test.origin.text.lower() if test.origin else ""
+    actions = {action for action in _ACTIONS if f"dd_{action}" in text}
+    if text in ("0", "1", "2"):
+        actions = {_ACTIONS[int(text)]}
+    elif not actions or re.search(r"[(,]\s*[012]\s*[,)]", text):  # by their codes, or from a port
+        actions = set(_ACTIONS)
+    elif text.count(",") == 1:  # IIF without an else gives 0
+        actions.add(INSERT)
+    outputs = stage.giving(stage.passing(), test)
+    return {port: one._replace(actions=frozenset(actions)) for port, one in outputs.items()}
+
+
+def transaction_control(stage: Stage) -> Outputs:
+    attribute = "transaction control condition"
+    loses_rows = "rollback" in stage.attribute(attribute).lower()
+    return stage.giving(stage.passing(), *([_condition(stage, "filter", attribute)] if loses_rows else []))
+
+
+def sequence(stage: Stage) -> Outputs:
+    return stage.giving({key_of(one): computed([], [], _origin(stage, one, "a sequence")) for one in stage.ports})
+
+
+def data_masking(stage: Stage) -> Outputs:
+    """Which ports are masked is kept in a form that is not documented, so none is marked."""
+    values = stage.passing()
+    for port in stage.ports_of("OUTPUT"):
+        if (own := key_of(port).removeprefix("out_")) in values:
+            values[key_of(port)] = computed([stage.value(own)], [], _origin(stage, port, f"{own} after masking rules"))
+    return stage.giving(values)
+
+
+def passing(stage: Stage) -> Outputs:
+    return stage.giving(stage.passing())
+
+
+def unknown(stage: Stage) -> Outputs:
+    kind = stage.element.get("TEMPLATENAME") or stage.instance.get("TRANSFORMATION_TYPE") or "transformation"
+    if procedure := stage.attribute("stored procedure name"):
+        stage.findings.calls[Call(stage.findings.mapping_name, procedure, stage.line)] = None
+    cause = f"the {kind} {stage.definition.name} is not in this file" if stage.definition.element is None else ""
+    cause = cause or f"{kind} {procedure}".strip() + " is not a transformation that can be read"
+    stage.findings.partial(stage.line, f"{stage.name}: {cause}, so it is traced by dataset only.")
+    whole = blurred((one.value for one in stage.inputs.values()), stage.origin(EXPRESSION, f"{kind}, not traced"))
+    rows = rows_of(stage.rows(), whole)
+    return {port: Carried(whole, rows, stage.actions) for port in stage.used}
