@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 
 import provgraph
-from provgraph.storage.log import FORMAT_VERSION
 from tests.support import arrows
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_released_store_gives_its_answers_and_goes_on(version, tmp_path, load):
     (tmp_path / ".provgraph").mkdir()
     with closing(sqlite3.connect(tmp_path / ".provgraph/store.sqlite")) as db:

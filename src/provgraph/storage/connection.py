@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -11,14 +11,16 @@ from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
 from provgraph.storage.background import await_all
+from provgraph.storage.database import FORMAT_VERSION, schema
 
+_APPLICATION_ID = 0x70726F76  # "prov"
 _ON_DISK: "WeakSet[Connection]" = WeakSet()
 _forking: list["Connection"] = []
 
 
 class Connection:
     def __init__(self, path: Path | None) -> None:
-        self.name = path or ":memory:"
+        self.name = str(path or ":memory:")
         self._lock = RLock()
         self._db: sqlite3.Connection | None = None
         if path:
@@ -38,12 +40,53 @@ class Connection:
         with self._connected() as db:
             return db.execute(query, values).fetchall()
 
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         with self._connected() as db:
-            db.execute("BEGIN IMMEDIATE")
+            db.executemany(query, rows)
+
+    def transaction(self, space: int = 0) -> AbstractContextManager[None]:
+        return self._begun("BEGIN IMMEDIATE")
+
+    def frozen(self) -> AbstractContextManager[None]:
+        return self._begun("BEGIN")
+
+    def format(self) -> int:
+        ((version, application, tables),) = self.rows(
+            "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_user_version, pragma_application_id"
+        )
+        if tables and application != _APPLICATION_ID:
+            raise StoreError(f"{self.name} is not a provgraph store.")
+        return int(version)
+
+    def create(self) -> None:
+        with self.transaction():
+            for statement in schema("INTEGER PRIMARY KEY AUTOINCREMENT", "INTEGER", "BLOB"):
+                self.rows(statement)
+            self.rows(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self.upgrade()
+
+    def upgrade(self) -> None:
+        self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def copied(self) -> None:
+        """SQLite counts on from the highest id by itself."""
+
+    def scrub(self) -> None:
+        self.rows("VACUUM")
+        ((busy, _, _),) = self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            raise StoreError(f"Erased values are still in {self.name}-wal, as another process is reading it.")
+
+    def faults(self) -> list[str]:
+        return [line for (line,) in self.rows("PRAGMA integrity_check(10)") if line != "ok"]
+
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[None]:
+        with self._connected() as db:
             try:
-                yield db
+                db.execute(begin)
+                yield
                 db.commit()
             except BaseException:
                 db.rollback()

@@ -1,7 +1,11 @@
 """The graph engine. Oxigraph's results keep its files open and must stay on their thread, so none leaves here."""
 
 import os
+import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -12,9 +16,12 @@ from provgraph.records.terms import PREFIXES
 from provgraph.storage.guard import check_query, uses_keyword
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
+TRIPLE = ("subject", "predicate", "object")
+_DAMAGE = re.compile(r"Corruption|IO error: No such file")
 _T = TypeVar("_T")
 
 Term = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple
+Dataset = tuple[list[str], list[str]]  # the default graphs, and the named ones
 
 
 class Solutions(NamedTuple):
@@ -31,21 +38,39 @@ class Graphs(Protocol):
     def select(self, query: str) -> list[tuple[str, ...]]:
         """The rows of one of provgraph's own queries, as plain text."""
 
-    def solve(self, query: str, only: str | None) -> Solutions:
-        """A user's query, over the union of the graphs or `only` over one."""
+    def solve(
+        self, query: str, only: str | None, *, limit: int | None = None, dataset: Dataset | None = None
+    ) -> Solutions:
+        """A user's query, over the union of the graphs, or `only` over one, or a dataset. It stops at `limit` rows."""
 
     def add(self, quads: str) -> None:
         """Load N-Quads. It need not be atomic, as doing it again does no harm."""
 
     def change(self, removed: Collection[str], added: Collection[str]) -> None:
-        """Remove and add lines of N-Quads, all or none."""
+        """Remove and add lines of N-Quads, all or none. If it is cut short, the last line added is not there."""
 
     def dump(self, graph: str) -> bytes:
         """One graph as N-Triples."""
 
+    def names(self) -> list[str]:
+        """Of the graphs."""
+
+    def detached(self, folder: Path) -> Callable[[], "Graphs"]:
+        """A function that opens these graphs in another process, with no lock. It may need a copy, made in `folder`."""
+
+    def close(self) -> None: ...
+
 
 class Damaged(StoreError):
-    """The engine's files cannot be opened. They can be made again from the records."""
+    """The engine's files cannot be read. They can be made again from the records."""
+
+
+class Unavailable(StoreError):
+    """The engine or the database does not answer. A later try may work."""
+
+
+class EngineDown(Unavailable):
+    """It is the engine, so the log can still be used."""
 
 
 _writers: list[int] = []  # the process that first opened graphs on disk
@@ -77,7 +102,8 @@ class Oxigraph:
         """Oxigraph closes when its last reference goes. Unflushed writes would slow every later read-only open."""
         try:
             if self._folder and self._writable and self._store is not None:
-                self._run(ox.Store.flush)
+                with suppress(Damaged):  # they will be made again
+                    self._run(ox.Store.flush)
         finally:
             self._store = None
         if self._folder and self._writable:
@@ -93,21 +119,25 @@ class Oxigraph:
 
         return self._run(rows)
 
-    def solve(self, query: str, only: str | None) -> Solutions:
+    def solve(
+        self, query: str, only: str | None, *, limit: int | None = None, dataset: Dataset | None = None
+    ) -> Solutions:
         check_query(query)
+        dataset = ([only], [only]) if only else dataset
 
         def solutions(store: ox.Store) -> Solutions:
-            if only:
-                graph = ox.NamedNode(only)
-                result = store.query(query, prefixes=PREFIXES, default_graph=graph, named_graphs=[graph])
+            if dataset is not None:
+                default, named = ([ox.NamedNode(name) for name in dict.fromkeys(names)] for names in dataset)
+                result = store.query(query, prefixes=PREFIXES, default_graph=[*default], named_graphs=[*named])
             else:
                 result = store.query(
                     query, prefixes=PREFIXES, use_default_graph_as_union=not uses_keyword(query, "from")
                 )
             if isinstance(result, ox.QuerySolutions):
-                return Solutions("select", [name.value for name in result.variables], [tuple(row) for row in result])
+                variables = [name.value for name in result.variables]
+                return Solutions("select", variables, [tuple(row) for row in islice(result, limit)])
             if isinstance(result, ox.QueryTriples):
-                return Solutions("construct", ["subject", "predicate", "object"], [tuple(t) for t in result])
+                return Solutions("construct", [*TRIPLE], [tuple(triple) for triple in islice(result, limit)])
             return Solutions("ask", ["answer"], [(ox.Literal(bool(result)),)])
 
         return self._run(solutions, QueryError, "The query failed")
@@ -118,7 +148,7 @@ class Oxigraph:
         self._run(lambda store: load(store, quads, ox.RdfFormat.N_QUADS, lenient=True))
 
     def change(self, removed: Collection[str], added: Collection[str]) -> None:
-        update = f"DELETE DATA {{{_in_graphs(removed)}}}; INSERT DATA {{{_in_graphs(added)}}}" if removed else ""
+        update = f"DELETE DATA {{{in_graphs(removed)}}}; INSERT DATA {{{in_graphs(added)}}}" if removed else ""
         if update:
             self._run(lambda store: store.update(update))
         else:
@@ -127,15 +157,27 @@ class Oxigraph:
     def dump(self, graph: str) -> bytes:
         return self._run(lambda store: store.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.NamedNode(graph))) or b""
 
+    def names(self) -> list[str]:
+        return self._run(lambda store: [graph.value for graph in store.named_graphs()])
+
+    def detached(self, folder: Path) -> Callable[[], Graphs]:
+        if self._folder is None:
+            raise StoreError("Another process cannot read a store that is in memory.")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        self._run(lambda store: store.backup(folder))
+        return partial(Oxigraph, folder, False)
+
     def _run(self, work: Callable[[ox.Store], _T], error_type: type[Exception] = StoreError, lead: str = "") -> _T:
         """Raises afresh, outside the handler: the first traceback holds the store, and so its lock."""
         assert self._store is not None
         try:
             return work(self._store)
         except (OSError, RuntimeError, SyntaxError, ValueError) as error:
-            message = str(error)
+            message, of_query = str(error), isinstance(error, SyntaxError | ValueError)
         except BaseException as error:
             raise error.with_traceback(None) from None
+        if self._folder and not of_query and _DAMAGE.match(message):
+            raise Damaged(f"The graphs in {self._folder} are damaged: {message}.")
         if lead:
             raise error_type(f"{lead}: {message}")
         raise error_type(
@@ -143,7 +185,7 @@ class Oxigraph:
         )
 
 
-def _in_graphs(lines: Collection[str]) -> str:
+def in_graphs(lines: Collection[str]) -> str:
     triples: dict[str, list[str]] = {}
     for line in lines:
         triple, graph, _ = line.rsplit(" ", 2)

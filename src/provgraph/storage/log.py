@@ -1,37 +1,29 @@
 """The record log: the truth, from which every graph can be rebuilt."""
 
 import json
+import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from provgraph.model.errors import StoreError
+from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Encoded, Header
 from provgraph.storage.connection import Connection
+from provgraph.storage.database import FORMAT_VERSION, TABLES, Database
 
-FORMAT_VERSION = 1
-_APPLICATION_ID = 0x70726F76  # "prov"
+__all__ = ["FORMAT_VERSION", "PRUNE", "PRUNED", "Commit", "Entry", "Head", "Latest", "Log", "chained"]
+
+PRUNE = "prune"  # the kind of the declaration that records a pruning
+PRUNED = "pruned"  # the type of what a pruned record leaves: its digest, and the number of the version that it wrote
+_PRUNE_JOB = str(declaration_job(PRUNE)[0])
+_UNSCRUBBED = "unscrubbed"  # a setting, while deleted rows may still be in the files
 _PAGE = 200
-_SCHEMA = (
-    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "CREATE TABLE spaces (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE)",
-    """CREATE TABLE records (
-        space INTEGER NOT NULL REFERENCES spaces, sequence INTEGER NOT NULL,
-        id TEXT NOT NULL, type TEXT NOT NULL, job TEXT NOT NULL, job_name TEXT NOT NULL, time TEXT NOT NULL,
-        document TEXT, version INTEGER, digest TEXT NOT NULL, chain TEXT NOT NULL, xml BLOB,
-        PRIMARY KEY (space, sequence), UNIQUE (space, id))""",
-    "CREATE INDEX records_by_job ON records (space, job, sequence)",
-    "CREATE INDEX records_by_document ON records (space, document, version) WHERE document IS NOT NULL",
-    """CREATE TABLE originals (
-        space INTEGER NOT NULL REFERENCES spaces, digest TEXT NOT NULL, content BLOB NOT NULL,
-        PRIMARY KEY (space, digest))""",
-    "INSERT INTO settings VALUES ('root', '..')",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
-_COLUMNS = "sequence, digest, chain, xml, id, type, job, job_name, time, document, version"
+_COLUMNS = ", ".join(TABLES["records"][1:])
+_KEPT = f"type != '{PRUNED}'"
 
 
 class Head(NamedTuple):
@@ -52,7 +44,7 @@ class Entry(NamedTuple):
     def xml(self) -> bytes:
         try:
             xml = zlib.decompress(self.packed)
-        except zlib.error:
+        except (zlib.error, TypeError):
             xml = b""
         if sha256(xml).hexdigest() != self.digest:
             raise StoreError(f"Record {self.sequence} is damaged: it does not match its digest. Restore a backup.")
@@ -64,6 +56,7 @@ class Commit(NamedTuple):
     before: Head
     after: Head
     records: Sequence[Encoded]
+    epoch: int = 0
 
 
 Latest = Callable[[Iterable[str]], dict[str, int]]  # the latest version of each of some documents that has one
@@ -78,53 +71,63 @@ def chained(previous: str, digest: str) -> str:
 
 
 class Log:
-    """One SQLite file for all of a store's spaces, or memory. Processes must take turns to construct it."""
+    """The records of all of a store's spaces: in a SQLite file, in memory, or in another database."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._db = Connection(path)
-        self._rows = self._db.rows
-        self._path = self._db.name
+    def __init__(self, place: Path | Database | None, create: bool = True) -> None:
+        """Processes must take turns to construct it on a file."""
+        self.database: Database = Connection(place) if place is None or isinstance(place, Path) else place
+        self._rows = self.database.rows
+        self._path = self.database.name
         try:
             if self._version() == 0:
-                with self._db.transaction() as db:
-                    for statement in _SCHEMA:
-                        db.execute(statement)
-            self._rows("PRAGMA journal_mode=WAL")
+                if not create:
+                    raise StoreError(f"There is no store in {self._path}.")
+                self.database.create()
+            if isinstance(place, Path):
+                self._rows("PRAGMA journal_mode=WAL")
         except BaseException:
-            self._db.close()
+            self.database.close()
             raise
 
     def _version(self) -> int:
-        ((version, application, tables),) = self._rows(
-            "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_user_version, pragma_application_id"
-        )
-        if tables and application != _APPLICATION_ID:
-            raise StoreError(f"{self._path} is not a provgraph store.")
+        version = self.database.format()
         if version > FORMAT_VERSION:
             raise StoreError(
                 f"{self._path} has format version {version}, and this provgraph reads up to {FORMAT_VERSION}. "
                 "Upgrade provgraph. The store has not been changed."
             )
-        return int(version)
+        return version
+
+    @contextmanager
+    def _changing(self, space: int = 0) -> Iterator[None]:
+        """A newer provgraph may have written since this one opened the store."""
+        with self.database.transaction(space):
+            if self._version() < FORMAT_VERSION:
+                self.database.upgrade()
+            yield
 
     def close(self) -> None:
-        self._db.close()
+        self.database.close()
 
     def setting(self, name: str) -> str:
         return str(self._rows("SELECT value FROM settings WHERE name = ?", name)[0][0])
 
     def settings(self, prefix: str) -> dict[str, str]:
         """The store's own settings whose names start so. They belong to no space, and are not records."""
-        return dict(self._rows("SELECT name, value FROM settings WHERE substr(name, 1, length(?1)) = ?1", prefix))
+        query = "SELECT name, value FROM settings WHERE substr(name, 1, length(?)) = ?"
+        return dict(sorted(self._rows(query, prefix, prefix)))
 
     def change_setting(self, name: str, change: Callable[[str | None], str | None]) -> None:
         """None is no value. No other writer comes between the reading and the writing."""
-        with self._db.transaction() as db:
-            value = change(self.settings(name).get(name))
-            db.execute("DELETE FROM settings WHERE name = ?", [name])
-            if value is not None:
-                db.execute("INSERT INTO settings VALUES (?, ?)", [name, value])
+        with self._changing():
+            self._set(name, change(self.settings(name).get(name)))
+
+    def _set(self, name: str, value: str | None) -> None:
+        if value is None:
+            self._rows("DELETE FROM settings WHERE name = ?", name)
+        else:
+            query = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+            self._rows(query, name, value)
 
     def held(self, space: int, identifiers: Iterable[str]) -> set[str]:
         """Which of some records are in the log. Inside `make`, the answer holds until the commit."""
@@ -132,15 +135,25 @@ class Log:
         return {identifier for (identifier,) in self._rows(query, space, json.dumps(list(identifiers)))}
 
     def spaces(self) -> dict[str, int]:
-        return dict(self._rows("SELECT name, id FROM spaces ORDER BY name"))
+        return dict(sorted(self._rows("SELECT name, id FROM spaces")))
 
     def add_space(self, name: str) -> int:
-        self._rows("INSERT INTO spaces (name) SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM spaces WHERE name = ?1)", name)
-        return self.spaces()[name]
+        with self._changing():
+            if name not in self.spaces():
+                self._rows("INSERT INTO spaces (name) VALUES (?)", name)
+            return self.spaces()[name]
 
     def head(self, space: int) -> Head:
         rows = self._rows("SELECT sequence, chain FROM records WHERE space = ? ORDER BY sequence DESC LIMIT 1", space)
         return Head(*rows[0]) if rows else Head()
+
+    def epoch(self, space: int) -> int:
+        """The place of the latest pruning. Graphs that were begun before it hold what it erased."""
+        query = "SELECT max(sequence) FROM records WHERE space = ? AND job = ?"
+        return int(self._rows(query, space, _PRUNE_JOB)[0][0] or 0)
+
+    def count(self, space: int) -> int:
+        return int(self._rows(f"SELECT count(*) FROM records WHERE space = ? AND {_KEPT}", space)[0][0])
 
     def holds(self, space: int, head: Head) -> bool:
         """Whether the head is a place in this log, and not in another's."""
@@ -149,18 +162,24 @@ class Log:
 
     def append(self, space: int, make: Callable[[Latest], Sequence[Encoded]], originals: Mapping[str, bytes]) -> Commit:
         """All or none, and on disk when this returns. No other writer comes between `make` and the commit."""
-        with self._db.transaction() as db:
-            records = make(lambda documents: self._latest(space, documents))
-            before = sequence, chain = self.head(space)
-            rows = []
-            for record in records:
-                digest = sha256(record.xml).hexdigest()
-                sequence, chain = sequence + 1, chained(chain, digest)
-                rows.append((space, sequence, digest, chain, zlib.compress(record.xml, 1), *record.header))
-            db.executemany(f"INSERT INTO records (space, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+        with self._changing(space):
+            commit = self._append(space, make(lambda documents: self._latest(space, documents)))
             files = ((space, digest, zlib.compress(content, 1)) for digest, content in originals.items())
-            db.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?, ?)", files)
-        return Commit(space, before, Head(sequence, chain), records)
+            if originals:
+                self.database.many("INSERT INTO originals VALUES (?, ?, ?) ON CONFLICT DO NOTHING", files)
+        return commit
+
+    def _append(self, space: int, records: Sequence[Encoded]) -> Commit:
+        if not self._rows("SELECT 1 FROM spaces WHERE id = ?", space):
+            raise StoreError("The space has just been deleted, so nothing was written.")
+        before = sequence, chain = self.head(space)
+        rows = []
+        for record in records:
+            digest = sha256(record.xml).hexdigest()
+            sequence, chain = sequence + 1, chained(chain, digest)
+            rows.append((space, sequence, digest, chain, zlib.compress(record.xml, 1), *record.header))
+        self.database.many(f"INSERT INTO records (space, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+        return Commit(space, before, Head(sequence, chain), records, self.epoch(space))
 
     def _latest(self, space: int, documents: Iterable[str]) -> dict[str, int]:
         query = (
@@ -170,15 +189,47 @@ class Log:
             document: number for document, number in self._rows(query, space, json.dumps(list(documents))) if number
         }
 
+    def prune(self, space: int, sequences: Collection[int], originals: Collection[str], record: Encoded) -> None:
+        """Erase records and files, and append the record that says so, all or none.
+
+        The numbers of a document's versions stay taken, or a later write would pass for the source of an earlier one.
+        """
+        with self._changing(space):
+            self._append(space, [record])
+            self.database.many(
+                f"UPDATE records SET id = '{PRUNED}:' || sequence, job = '', job_name = '', time = '', xml = NULL,"
+                " document = CASE WHEN type = 'write' THEN document END,"
+                f" version = CASE WHEN type = 'write' THEN version END, type = '{PRUNED}'"
+                " WHERE space = ? AND sequence = ?",
+                ((space, sequence) for sequence in sequences),
+            )
+            query = "DELETE FROM originals WHERE space = ? AND digest = ?"
+            self.database.many(query, ((space, digest) for digest in originals))
+            self._set(_UNSCRUBBED, os.urandom(8).hex())
+
+    def delete_space(self, space: int) -> None:
+        with self._changing(space):
+            for table, key in (("records", "space"), ("originals", "space"), ("spaces", "id")):
+                self._rows(f"DELETE FROM {table} WHERE {key} = ?", space)
+            self._set(_UNSCRUBBED, os.urandom(8).hex())
+
+    def scrub(self) -> None:
+        """Take what has been erased off the disk, if that is still to do."""
+        if due := self.settings(_UNSCRUBBED).get(_UNSCRUBBED):
+            self.database.scrub()
+            self.change_setting(_UNSCRUBBED, lambda now: None if now == due else now)
+
     def about(self, space: int, document: str) -> list[Entry]:
         """The writes and removals of a document, in order."""
-        query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND document = ? ORDER BY version, sequence"
-        return [_entry(row) for row in self._rows(query, space, document)]
+        query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND document = ? AND {_KEPT}"
+        return [_entry(row) for row in self._rows(f"{query} ORDER BY version, sequence", space, document)]
 
-    def entries(self, space: int, after: int = 0, until: int | None = None, job: str | None = None) -> Iterator[Entry]:
-        """In order, a page at a time. Those appended meanwhile are left out."""
+    def entries(
+        self, space: int, after: int = 0, until: int | None = None, job: str | None = None, pruned: bool = False
+    ) -> Iterator[Entry]:
+        """In order, a page at a time. Those appended meanwhile are left out, as are the `pruned` by default."""
         until = self.head(space).sequence if until is None else until
-        where, values = ("AND job = ?", [job]) if job else ("", [])
+        where, values = ("AND job = ?", [job]) if job else ("" if pruned else f"AND {_KEPT}", [])
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND sequence > ? AND sequence <= ? {where}"
         while rows := self._rows(f"{query} ORDER BY sequence LIMIT {_PAGE}", space, after, until, *values):
             yield from map(_entry, rows)
@@ -186,16 +237,20 @@ class Log:
 
     def jobs(self, space: int) -> dict[str, str]:
         """The names of the jobs by IRI, oldest first."""
-        firsts = "SELECT min(sequence) FROM records WHERE space = ?1 GROUP BY job"
-        query = f"SELECT job, job_name FROM records WHERE space = ?1 AND sequence IN ({firsts}) ORDER BY sequence"
-        return dict(self._rows(query, space))
+        firsts = "SELECT min(sequence) FROM records WHERE space = ? AND job != '' GROUP BY job"
+        query = f"SELECT job, job_name FROM records WHERE space = ? AND sequence IN ({firsts}) ORDER BY sequence"
+        return dict(self._rows(query, space, space))
 
     def entry(self, space: int, identifier: str) -> Entry | None:
-        rows = self._rows(f"SELECT {_COLUMNS} FROM records WHERE space = ? AND id = ?", space, identifier)
+        rows = self._rows(f"SELECT {_COLUMNS} FROM records WHERE space = ? AND id = ? AND {_KEPT}", space, identifier)
         return _entry(rows[0]) if rows else None
+
+    def originals(self, space: int) -> set[str]:
+        return {digest for (digest,) in self._rows("SELECT digest FROM originals WHERE space = ?", space)}
 
     def original(self, space: int, digest: str) -> bytes:
         rows = self._rows("SELECT content FROM originals WHERE space = ? AND digest = ?", space, digest)
-        if not rows:
-            raise StoreError(f"{self._path} has lost the file with SHA-256 {digest}. Restore a backup.")
-        return zlib.decompress(rows[0][0])
+        try:
+            return zlib.decompress(rows[0][0])
+        except (IndexError, zlib.error, TypeError):
+            raise StoreError(f"{self._path} has lost the file with SHA-256 {digest}. Restore a backup.") from None

@@ -1,0 +1,105 @@
+"""Where a store keeps its graphs: in memory, in its folder, or in an engine of their own."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from provgraph.storage.configuration import Engine
+from provgraph.storage.engine import Graphs, Oxigraph
+from provgraph.storage.log import Log
+
+COPIES = "checkpoints"  # the folder for passing copies of graphs, which must go when records are erased
+GRAPHS_KEY = "graphs-key"  # the setting from which the store's names in an engine are made
+
+
+class Home(Protocol):
+    """The caller holds the space's lock."""
+
+    def open(self, space: int, writable: bool) -> Graphs: ...
+
+    def release(self, graphs: Graphs) -> None: ...
+
+    def discard(self, space: int) -> None:
+        """If it is cut short, what is left has no watermark."""
+
+    def condemn(self, space: int) -> None:
+        """The graphs are damaged, and must not pass for whole when they are next opened."""
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._graphs = Oxigraph(None)
+
+    def open(self, space: int, writable: bool) -> Graphs:
+        return self._graphs
+
+    def release(self, graphs: Graphs) -> None:
+        """Closing would lose them."""
+
+    def discard(self, space: int) -> None:
+        self._graphs = Oxigraph(None)
+
+    condemn = discard
+
+
+class Folder:
+    def __init__(self, store: Path) -> None:
+        self._folder = store / "graphs"
+
+    def open(self, space: int, writable: bool) -> Graphs:
+        if writable:
+            self._folder.mkdir(exist_ok=True)
+        return Oxigraph(self._folder / str(space), writable)
+
+    def release(self, graphs: Graphs) -> None:
+        graphs.close()
+
+    def discard(self, space: int) -> None:
+        # Renamed first, so that a crash cannot leave half a folder that looks whole.
+        folder, discarded = self._folder / str(space), self._folder / f"{space}.old"
+        shutil.rmtree(discarded, ignore_errors=True)
+        if folder.is_dir():
+            folder.rename(discarded)
+            shutil.rmtree(discarded)
+        folder.unlink(missing_ok=True)
+
+    def condemn(self, space: int) -> None:
+        """Without this file, which names all the others, Oxigraph opens nothing."""
+        (self._folder / str(space) / "CURRENT").unlink(missing_ok=True)
+
+
+class Remote:
+    def __init__(self, engine: Engine, log: Callable[[], Log]) -> None:
+        self._engine = engine
+        self._log = log
+        self._key: str | None = None
+
+    def key(self, space: int) -> str:
+        """Stores may share an engine, so each draws a name for itself."""
+        if self._key is None:
+            log = self._log()
+            if GRAPHS_KEY not in log.settings(GRAPHS_KEY):
+                log.change_setting(GRAPHS_KEY, lambda key: key or os.urandom(16).hex())
+            self._key = log.setting(GRAPHS_KEY)
+        return f"{self._key} {space}"
+
+    def open(self, space: int, writable: bool) -> Graphs:
+        from provgraph.storage.remote.graphs import RemoteGraphs
+
+        graphs = RemoteGraphs(self._engine, self.key(space))
+        if writable:
+            graphs.recover()
+        return graphs
+
+    def release(self, graphs: Graphs) -> None:
+        graphs.close()
+
+    def discard(self, space: int) -> None:
+        from provgraph.storage.remote.graphs import RemoteGraphs
+
+        RemoteGraphs(self._engine, self.key(space)).clear()
+
+    def condemn(self, space: int) -> None:
+        """An engine looks after its own files."""

@@ -1,0 +1,142 @@
+"""Requests to an engine: credentials, timeouts and retries."""
+
+import os
+import time
+from email.message import Message
+from functools import lru_cache
+from http.client import HTTPException, HTTPResponse
+from typing import NamedTuple
+from urllib import request
+from urllib.error import HTTPError
+
+from SPARQLWrapper import INSERT, POST, SELECT, SPARQLWrapper
+
+from provgraph.model.errors import StoreError
+from provgraph.storage.configuration import Engine
+from provgraph.storage.engine import EngineDown
+
+RESULTS = "application/sparql-results+json"
+TRIPLES = "text/turtle"
+_FIRST_PAUSE = 0.1  # seconds; it doubles with each retry, up to the next
+_LONGEST_PAUSE = 5.0
+_BUSY = (408, 429, 502, 503, 504)
+
+
+class Refused(StoreError):
+    """The engine answers, but will not do this."""
+
+
+class TooSlow(EngineDown):
+    """It took the request, and gave no answer in time."""
+
+
+class Answer(NamedTuple):
+    body: bytes
+    cut: bool  # by the engine's limit on rows
+
+
+class _NoRedirects(request.HTTPRedirectHandler):
+    """One would lose the request's body, and could carry its credentials elsewhere."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+class _Client(SPARQLWrapper):
+    """SPARQLWrapper's own way to log in by digest replaces the opener of the whole process."""
+
+    opener: request.OpenerDirector
+
+    def _query(self) -> tuple[HTTPResponse, str]:
+        return self.opener.open(self._createRequest(), timeout=self.timeout), self.returnFormat
+
+
+@lru_cache(maxsize=16)
+def _passwords(urls: tuple[str, str], user: str, password: str) -> request.HTTPPasswordMgrWithPriorAuth:
+    """Kept, as it remembers which addresses ask for them."""
+    passwords = request.HTTPPasswordMgrWithPriorAuth()
+    passwords.add_password(None, urls, user, password)
+    return passwords
+
+
+class Endpoint:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.name = engine.url.partition("?")[0]
+
+    def query(self, text: str, accept: str = RESULTS, repeat_slow: bool = True) -> Answer:
+        return self._retried(SELECT, text, accept, repeat_slow)
+
+    def update(self, text: str) -> None:
+        """It may be sent twice, so it must do no harm then."""
+        self._retried(INSERT, text, "*/*", True)
+
+    def _retried(self, kind: str, text: str, accept: str, repeat_slow: bool) -> Answer:
+        for attempt in range(self._engine.retries):
+            try:
+                return self._send(kind, text, accept)
+            except EngineDown as error:
+                if isinstance(error, TooSlow) and not repeat_slow:
+                    raise
+            time.sleep(min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE))
+        return self._send(kind, text, accept)
+
+    def _send(self, kind: str, text: str, accept: str) -> Answer:
+        engine = f"The graph engine at {self.name}"
+        try:
+            with self._client(kind, text, accept).query().response as response:
+                body, headers = response.read(), response.headers
+        except HTTPError as error:
+            raise self._failure(error) from None
+        except (OSError, HTTPException) as error:
+            reason = getattr(error, "reason", error)
+            if isinstance(reason, TimeoutError):
+                raise TooSlow(f"{engine} has not answered in {self._engine.timeout:g} s.") from None
+            raise EngineDown(f"{engine} does not answer: {reason}.") from None
+        except ValueError:  # its text may hold the credentials
+            raise StoreError(f"{engine} cannot be sent these credentials. Use Basic, Digest or a token.") from None
+        return self._answer(body, headers)
+
+    def _answer(self, body: bytes, headers: Message) -> Answer:
+        if headers.get("X-SQL-State") == "S1TAT":  # Virtuoso's, with status 200 and the rows found so far
+            raise TooSlow(f"The graph engine at {self.name} ran out of time, and gave only part of an answer.")
+        return Answer(body, "X-SPARQL-MaxRows" in headers)
+
+    def _client(self, kind: str, text: str, accept: str) -> _Client:
+        engine = self._engine
+        client = _Client(engine.url, engine.update_url, agent="provgraph")
+        client.setMethod(POST)
+        client.setOnlyConneg(True)
+        client.queryString, client.queryType = text, kind  # setQuery would guess the kind from the text
+        client.timeout = engine.timeout  # type: ignore[assignment]  # setTimeout drops fractions
+        client.addCustomHttpHeader("Accept", accept)
+        handlers: list[request.BaseHandler] = [_NoRedirects()]
+        if token := os.environ.get("PROVGRAPH_GRAPHS_TOKEN"):
+            client.addCustomHttpHeader("Authorization", f"Bearer {token}")
+        elif user := os.environ.get("PROVGRAPH_GRAPHS_USER"):
+            known = _passwords((engine.url, engine.update_url), user, os.environ.get("PROVGRAPH_GRAPHS_PASSWORD", ""))
+            handlers += (request.HTTPDigestAuthHandler(known), request.HTTPBasicAuthHandler(known))
+        # Not build_opener's handlers, which include those for files and FTP.
+        client.opener = request.OpenerDirector()
+        handlers += (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler())
+        for handler in (*handlers, request.HTTPDefaultErrorHandler(), request.HTTPErrorProcessor()):
+            client.opener.add_handler(handler)
+        return client
+
+    def _failure(self, error: HTTPError) -> StoreError:
+        engine = f"The graph engine at {error.url.partition('?')[0]}"
+        try:
+            with error:
+                said = error.read(2000).decode(errors="replace").strip().partition("\n")[0][:300]
+        except (OSError, HTTPException):
+            said = ""
+        if error.code in (401, 403) or said.startswith("Virtuoso 42000 Error SR186"):
+            return StoreError(
+                f"{engine} denies access (status {error.code}). "
+                "Check PROVGRAPH_GRAPHS_USER and PROVGRAPH_GRAPHS_PASSWORD, or PROVGRAPH_GRAPHS_TOKEN."
+            )
+        if error.code in _BUSY or said.startswith("Virtuoso 40001"):  # a deadlock
+            return EngineDown(f"{engine} is busy or down (status {error.code}).")
+        if error.code in (404, 405) or error.code < 400:
+            return StoreError(f"{engine} is not there (status {error.code}). Check the addresses of the graphs.")
+        return Refused(f"{engine} refused a request (status {error.code}): {said.rstrip('.')}.")

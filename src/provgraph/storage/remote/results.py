@@ -1,0 +1,119 @@
+"""Whole answers from an engine that may cut them, with terms as the embedded engine would give them."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+import pyoxigraph as ox
+
+from provgraph.model.errors import StoreError
+from provgraph.records.terms import XSD
+from provgraph.storage.engine import TRIPLE, Solutions, Term
+from provgraph.storage.remote.endpoint import TRIPLES, Endpoint, Refused
+from provgraph.storage.remote.naming import Naming
+
+_AS_THEY_ARE = (XSD + "string", XSD + "integer")
+
+
+@lru_cache(maxsize=4096)
+def _canonical(literal: ox.Literal) -> Term:
+    """Virtuoso says 1 for true, and pads times with zeros."""
+    store = ox.Store()
+    store.add(ox.Quad(literal.datatype, literal.datatype, literal))
+    canonical: Term = next(iter(store)).object
+    return canonical
+
+
+class Results:
+    def __init__(self, endpoint: Endpoint, naming: Naming) -> None:
+        self._endpoint = endpoint
+        self._naming = naming
+
+    def select(self, head: str, clauses: str, body: str, limit: int | None = None, own: bool = True) -> Solutions:
+        """The query is in three parts, as FROM clauses must stay outside when it becomes a subquery."""
+        found, cut = self._page(f"{head} {clauses} {body}", own)
+        size = len(found.rows)
+        if cut and size and (limit is None or size < limit):
+            inner = f"{clauses} WHERE {{ {{ {head} {body} }} }}"
+            columns = " ".join(f"?{name}" for name in found.variables)
+            rows = found.rows
+            rows.clear()
+            while len(rows) % size == 0 and (limit is None or len(rows) < limit):
+                page, _ = self._page(f"SELECT {columns} {inner} OFFSET {len(rows)} LIMIT {size}", own)
+                rows += page.rows
+                if not page.rows:
+                    break
+            if limit is None or len(rows) < limit:
+                self._check_whole(
+                    rows, f"{clauses} WHERE {{ {{ SELECT DISTINCT {columns} {{ {{ {head} {body} }} }} }} }}"
+                )
+        return found._replace(rows=found.rows[:limit])
+
+    def _check_whole(self, rows: list[tuple[Term | None, ...]], distinct: str) -> None:
+        """Nothing promises one order from page to page. But a row that was missed leaves another there twice."""
+        if (different := len(set(rows))) < len(rows):
+            ((count,),) = self._page(f"SELECT (COUNT(*) AS ?count) {distinct}", True)[0].rows
+            if not isinstance(count, ox.Literal) or int(count.value) != different:
+                raise Refused(
+                    f"The graph engine at {self._endpoint.name} cut an answer short. Raise its limit on rows."
+                )
+
+    def ask(self, query: str) -> Solutions:
+        answer = self._json(self._endpoint.query(query, repeat_slow=False).body)
+        if "boolean" not in answer:
+            raise Refused(f"The graph engine at {self._endpoint.name} gave no yes or no.")
+        return Solutions("ask", ["answer"], [(ox.Literal(bool(answer["boolean"])),)])
+
+    def construct(self, query: str, limit: int | None) -> Solutions:
+        body, cut = self._endpoint.query(query, TRIPLES, repeat_slow=False)
+        try:
+            triples = dict.fromkeys(
+                tuple(map(self._outward, quad.triple)) for quad in ox.parse(body, ox.RdfFormat.TURTLE)
+            )
+        except SyntaxError:
+            cut = True
+        if cut:
+            raise Refused(f"The graph engine at {self._endpoint.name} cut an answer short.")
+        return Solutions("construct", [*TRIPLE], [*triples][:limit])
+
+    def _page(self, query: str, own: bool) -> tuple[Solutions, bool]:
+        body, cut = self._endpoint.query(query, repeat_slow=own)
+        answer = self._json(body)
+        try:
+            variables = answer["head"]["vars"]
+            rows = [tuple([self._term(row.get(name)) for name in variables]) for row in answer["results"]["bindings"]]
+        except (KeyError, TypeError, ValueError):
+            raise Refused(f"The graph engine at {self._endpoint.name} gave terms that are not valid.") from None
+        return Solutions("select", variables, rows), cut
+
+    def _json(self, body: bytes) -> dict[str, Any]:
+        try:
+            answer = json.loads(body, strict=False)
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict):
+            kind = Refused if body.lstrip().startswith(b"{") else StoreError  # it may fail after it has begun
+            raise kind(f"The graph engine at {self._endpoint.name} did not answer with SPARQL results in JSON.")
+        return answer
+
+    def _term(self, binding: dict[str, str] | None) -> Term | None:
+        if binding is None:
+            return None
+        kind, value = binding["type"], self._naming.outward(binding["value"])
+        if kind == "uri":
+            return ox.NamedNode(value)
+        if kind == "bnode":
+            return ox.BlankNode("b" + value.encode().hex())
+        if "xml:lang" in binding or "datatype" not in binding:
+            return ox.Literal(value, language=binding.get("xml:lang"))
+        datatype = self._naming.outward(binding["datatype"].removeprefix(self._naming.typed))
+        literal = ox.Literal(value, datatype=ox.NamedNode(datatype))
+        return literal if datatype in _AS_THEY_ARE else _canonical(literal)
+
+    def _outward(self, term: Term) -> Term | None:
+        if isinstance(term, ox.NamedNode):
+            return self._term({"type": "uri", "value": term.value})
+        if isinstance(term, ox.Literal):
+            detail = {"xml:lang": term.language} if term.language else {"datatype": term.datatype.value}
+            return self._term({"type": "literal", "value": term.value, **detail})
+        return term

@@ -1,0 +1,130 @@
+"""Brings graphs level with the log, and keeps the watermark that says how far they are."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from provgraph.records.events import Encoded, Header, decode
+from provgraph.records.quads import term
+from provgraph.records.terms import INDEX, INDEX_GRAPH
+from provgraph.storage.background import Task
+from provgraph.storage.engine import Graphs, Oxigraph
+from provgraph.storage.log import PRUNED, Commit, Head, Log
+
+_BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of a replay
+_GAP_BYTES = 500  # what a pruned record counts for
+WATERMARK = f"SELECT ?mark {{ GRAPH <{INDEX_GRAPH}> {{ <{INDEX_GRAPH}> <{INDEX}watermark> ?mark }} }}"
+_Changes = tuple[set[str], set[str]]
+
+
+class Indexer(NamedTuple):
+    """What keeps the current graph, in lines of N-Quads. Graphs that another version kept are rebuilt."""
+
+    version: int
+    facts: Callable[[Sequence[Encoded]], set[str]]  # to add in bulk, as adding them twice does no harm
+    changes: Callable[[Graphs, Sequence[Encoded]], _Changes]  # to remove and add, with the watermark
+    # In a space that has been pruned: from the records and the gaps among them, more to remove, and more facts.
+    pruned: Callable[[Sequence[Encoded], Sequence[Header]], _Changes] = lambda records, gaps: (set(), set())
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """The space as it stands while its lock is held."""
+
+    graphs: Graphs
+    log: Log
+    space: int
+    head: Head
+    epoch: int = 0
+
+
+def watermark(graphs: Graphs, indexer: Indexer, epoch: int) -> Head | None:
+    """The last record that the graphs hold, or None if they are not of this version and epoch."""
+    marks = [mark.split(" ") for (mark,) in graphs.select(WATERMARK)]
+    if {mark[0] for mark in marks} != {_edition(indexer, epoch)}:
+        return None
+    return max(Head(int(sequence), chain) for _, sequence, chain in marks)
+
+
+def begin(graphs: Graphs, indexer: Indexer, epoch: int) -> None:
+    graphs.change([], [_mark(indexer, epoch, Head())])
+
+
+def _edition(indexer: Indexer, epoch: int) -> str:
+    return f"{indexer.version}.{epoch}" if epoch else str(indexer.version)
+
+
+def _mark(indexer: Indexer, epoch: int, head: Head) -> str:
+    mark = term(f"{_edition(indexer, epoch)} {head.sequence} {head.chain}")
+    return f"<{INDEX_GRAPH}> <{INDEX}watermark> {mark} <{INDEX_GRAPH}> .\n"
+
+
+def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None) -> None:
+    """A commit's records are at hand, and need not be read back, unless they may have been pruned since."""
+    if commit is None or commit.epoch != snapshot.epoch:
+        replay(snapshot, indexer, snapshot.log.head(snapshot.space).sequence)
+    elif snapshot.head.sequence <= commit.before.sequence:
+        if snapshot.head != commit.before:
+            replay(snapshot, indexer, commit.before.sequence)
+        if commit.records:
+            _index(snapshot, indexer, commit.records, (), commit.after)
+    elif snapshot.head.sequence < commit.after.sequence:
+        replay(snapshot, indexer, snapshot.log.head(snapshot.space).sequence)
+
+
+def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
+    records: list[Encoded] = []
+    gaps: list[Header] = []
+    size = 0
+    for entry in snapshot.log.entries(snapshot.space, snapshot.head.sequence, last, pruned=True):
+        if entry.header.type == PRUNED:
+            gaps.append(entry.header)
+            size += _GAP_BYTES
+        else:
+            records.append(decode(entry.header, entry.xml))
+            size += len(records[-1].quads)
+        if size > _BATCH_BYTES or entry.sequence == last:
+            _index(snapshot, indexer, records, gaps, Head(entry.sequence, entry.chain))
+            records, gaps, size = [], [], 0
+
+
+def replayed(snapshot: Snapshot, indexer: Indexer, records: Iterable[Encoded]) -> Snapshot:
+    """The space as it would be with these records alone, in memory."""
+    view = Snapshot(Oxigraph(None), snapshot.log, snapshot.space, snapshot.head, snapshot.epoch)
+    for batch in _batches(records):
+        view.graphs.change(*_loaded(view, indexer, batch, ()))
+    return view
+
+
+def _batches(records: Iterable[Encoded]) -> Iterator[list[Encoded]]:
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        if (size := size + len(record.quads)) > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _index(
+    snapshot: Snapshot, indexer: Indexer, records: Sequence[Encoded], gaps: Sequence[Header], head: Head
+) -> None:
+    removed, added = _loaded(snapshot, indexer, records, gaps)
+    # A change that only adds is far quicker, so the old watermark goes afterwards. The highest one counts.
+    snapshot.graphs.change(removed, [*added, _mark(indexer, snapshot.epoch, head)])
+    snapshot.graphs.change([_mark(indexer, snapshot.epoch, snapshot.head)], [])
+    snapshot.head = head
+
+
+def _loaded(snapshot: Snapshot, indexer: Indexer, records: Sequence[Encoded], gaps: Sequence[Header]) -> _Changes:
+    """Load what can be loaded twice, and give the changes that are left to make."""
+    superseded, facts = indexer.pruned(records, gaps) if snapshot.epoch else (set(), set())
+    shared = {record.shared_quads for record in records} | indexer.facts(records) | facts
+    loading = Task(partial(snapshot.graphs.add, "".join([*(record.quads for record in records), *shared])))
+    try:  # the changes depend on none of these, so they are worked out meanwhile
+        removed, added = indexer.changes(snapshot.graphs, records)
+    finally:
+        loading.result()
+    return removed | superseded, added
