@@ -10,6 +10,7 @@ class Card(TypedDict):
     type: str
     columns: dict[str, str]  # names by IRI
     descriptions: NotRequired[dict[str, str]]  # its own and its columns', by IRI
+    also_in: NotRequired[list[str]]  # the namespaces of its symlinks
     # Only of a document's version:
     written: NotRequired[list[str]]  # the properties that its own step described; the others are only read later
     version: NotRequired[int | None]

@@ -1,105 +1,238 @@
-"""Keeps the current graph: each job's latest revision, under one name for each object.
+"""Keeps the current graph: the claims in force, under one name for each object.
 
-Only the datasets that a changed job names are worked out again, from what all jobs say of them.
+A file's latest revision is one claim, and other events make theirs. Only the datasets that a changed claim names are
+worked out again. A change of mappings or symlinks renames the claims that it touches, from what the index keeps.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import asdict, fields
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any, TypedDict
 
-from provgraph.lineage import index
-from provgraph.lineage.cards import Card
-from provgraph.lineage.index import JobState, Mention, Writing, current_quad, index_quad, pack, search_key
-from provgraph.lineage.templates import run
-from provgraph.model.names import Dataset, Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Reading, Revision
+from provgraph.lineage import datasets, index
+from provgraph.lineage.claims import Claim, ClaimKey, Said, identities, said
+from provgraph.lineage.index import JobState, current_quad, index_quad, pack
+from provgraph.lineage.mappings import KIND
+from provgraph.lineage.naming import Naming, naming
+from provgraph.lineage.renaming import named_by, renamed
+from provgraph.model.declarations import Declaration
+from provgraph.model.revisions import RETIRED, Revision
 from provgraph.records.events import Encoded
 from provgraph.records.quads import term
 from provgraph.records.revisions import fingerprint
-from provgraph.records.terms import PG, RDF, RDFS, dataset_iri, object_iri
+from provgraph.records.terms import PG, RDF, RDFS, object_iri
 from provgraph.storage.engine import Graphs
 
-PREDICATES = {
-    DATA: PG + "dataFrom",
-    COLUMN_CONTROL: PG + "columnControlledBy",
-    ROW_CONTROL: PG + "rowControlledBy",
-    SEMANTIC: PG + "definedBy",
-}
-OPAQUE_PREDICATES = {DATA: PG + "opaqueDataFrom", ROW_CONTROL: PG + "opaquelyControlledBy"}
-
-_Entries = defaultdict[str, dict[str, str]]  # packed JSON by dataset, then by job
+_FILE = ""  # the key of the claim that a revision makes; all others start with a mark
 
 
-class _Revised(NamedTuple):
-    id: str
-    event: Revision
+class _Head(TypedDict):
+    """Where a claim stands in the current graph."""
+
+    claim: str
+    job_name: str
+    datasets: list[str]
+    reads: list[str]
+    writes: list[str]
 
 
-def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:
-    """The N-Quads to remove and to add."""
-    read = [(r.header.job, _Revised(r.header.id, r.event)) for r in records if isinstance(r.event, Revision)]
-    latest = {job: record for job, record in read if record.event.reading.usable}
-    # A file that could not be read at all replaces nothing. It is remembered until the job's next good revision.
-    before = {index_quad(job, "failure", packed) for job, packed in index.entries(graphs, "failure", dict(read))}
-    after = {
-        index_quad(job, "failure", _packed(_state(record, 0)))
-        for job, record in dict(read).items()
-        if not record.event.reading.usable
+class _Change:
+    """The quads that the touched part of the graphs has before and after."""
+
+    def __init__(self, graphs: Graphs) -> None:
+        self.graphs = graphs
+        self.before: set[str] = set()
+        self.after: set[str] = set()
+
+    def taken(self, kind: str, keys: Collection[ClaimKey]) -> dict[ClaimKey, Any]:
+        """The entries of some claims. They go, unless they are put back."""
+        found = {}
+        for job, packed in index.entries(self.graphs, kind, {job for job, _ in keys}):
+            value = json.loads(packed)
+            if (job, value["claim"]) in keys:
+                found[job, value["claim"]] = value
+                self.before.add(index_quad(job, kind, packed))
+        return found
+
+
+def changes(
+    graphs: Graphs, records: Sequence[Encoded], claims: Mapping[ClaimKey, Claim | None] | None = None
+) -> tuple[set[str], set[str]]:
+    """The N-Quads to remove and to add. A claim replaces the one of its key, and None retires that."""
+    change = _Change(graphs)
+    revisions = _revisions(change, records)
+    others = {(job, f"+{key}"): claim for (job, key), claim in (claims or {}).items()}
+    namespaces = {
+        one.name: one.value for record in records if isinstance(one := record.event, Declaration) and one.kind == KIND
     }
-    touched: set[str] = set()
-    for job, packed in index.entries(graphs, "state", latest):
-        state = index.state_from(packed)
-        touched.update(state.datasets)
-        before.update(_job_quads(job, state, packed))
-    touched.update(object_iri(one.name) for record in latest.values() for one in record.event.reading.datasets)
-    touched |= _namesakes(graphs, touched, latest.values())
-    mentions, writings = _stored(graphs, "mention", touched), _stored(graphs, "writing", touched)
-    old_cards = {iri: json.loads(packed) for iri, packed in index.entries(graphs, "card", touched)}
-    before.update(_dataset_quads(old_cards, mentions, writings, latest.keys()))
-    for by_job in (*mentions.values(), *writings.values()):
-        for job in by_job.keys() & latest.keys():
-            del by_job[job]
-    for job, record in latest.items():
-        for iri, mention in _mentions(job, record.event):
-            mentions[iri][job] = pack(mention)
-        own = _writings(job, record.event)
-        for iri, writing in own.items():
-            writings[iri][job] = pack(writing)
-        state = _state(record, sum(len(writing["edges"]) for writing in own.values()))
-        after.update(_job_quads(job, state, _packed(state)))
-    after.update(_dataset_quads(_cards(mentions), mentions, writings, latest.keys()))
-    return before - after, after - before
+    if revisions or others or namespaces:
+        written = {key: claim and said(*key, claim) for key, claim in others.items()}
+        for job, (_, one) in revisions.items():
+            retired = one.reading.status == RETIRED
+            written[job, _FILE] = None if retired else said(job, _FILE, Claim(one.job, one.reading), one.reader)
+        old = naming(graphs)
+        new = _naming_after(change, old, namespaces, others)
+        again = _to_rename(graphs, old, new) - written.keys()
+        kept = change.taken("written", again | written.keys())
+        written |= {key: Said(*kept[key]["said"]) for key in again & kept.keys()}
+        written |= _reassembled(graphs, again - kept.keys())
+        current = {key: one and renamed(one, new) for key, one in written.items()}
+        for (job, key), one in written.items():
+            if one is not current[job, key]:
+                change.after.add(index_quad(job, "written", pack({"claim": key, "said": one})))
+        _restate_files(change, revisions, current)
+        _restate_datasets(change, _restate_jobs(change, current), current)
+    return change.before - change.after, change.after - change.before
 
 
-def _stored(graphs: Graphs, kind: str, datasets: set[str]) -> _Entries:
-    found: _Entries = defaultdict(dict)
-    for iri, packed in index.entries(graphs, kind, datasets):
-        found[iri][json.loads(packed)["job"]] = packed
+def _revisions(change: _Change, records: Sequence[Encoded]) -> dict[str, tuple[str, Revision]]:
+    """A file that could not be read at all replaces nothing. It is remembered until the job's next good revision."""
+    read = [(r.header.job, (r.header.id, r.event)) for r in records if isinstance(r.event, Revision)]
+    failures = index.entries(change.graphs, "failure", dict(read))
+    change.before.update(index_quad(job, "failure", packed) for job, packed in failures)
+    for job, (iri, revision) in dict(read).items():
+        if not revision.reading.usable:
+            change.after.add(index_quad(job, "failure", _packed(_state(iri, revision))))
+    return {job: (iri, revision) for job, (iri, revision) in read if revision.reading.usable}
+
+
+def _naming_after(
+    change: _Change, old: Naming, namespaces: Mapping[str, Any], claims: Mapping[ClaimKey, Claim | None]
+) -> Naming:
+    stated = set(old.identities)
+    for packed in map(pack, change.taken("identities", claims).values()):
+        stated.discard(packed)
+    for (job, key), claim in claims.items():
+        if claim and (own := identities(job, key, claim)):
+            stated.add(pack(own))
+            change.after.add(index_quad(job, "identities", pack(own)))
+    declared = {name: value for name, value in {**old.mappings.declared, **namespaces}.items() if value is not None}
+    if declared == old.mappings.declared and stated == old.identities:
+        return old
+    return Naming(dict(sorted(declared.items())), stated)
+
+
+def _to_rename(graphs: Graphs, old: Naming, new: Naming) -> set[ClaimKey]:
+    if old is new:
+        return set()
+    if old.mappings.declared != new.mappings.declared:
+        return {(job, json.loads(packed)["claim"]) for job, packed in index.entries(graphs, "claim")}
+    moved = {name for name in old.groups.keys() | new.groups.keys() if old.groups.get(name) != new.groups.get(name)}
+    names = {old.groups[name].name if name in old.groups else name for name in moved} | (old.hidden ^ new.hidden)
+    mentions = (json.loads(packed) for _, packed in index.entries(graphs, "mention", map(object_iri, names)))
+    return {(mention["job"], mention["claim"]) for mention in mentions}
+
+
+def _reassembled(graphs: Graphs, keys: set[ClaimKey]) -> dict[ClaimKey, Said]:
+    """A claim in which nothing was renamed is not kept twice: the index holds it as it was written."""
+    stored = ((job, json.loads(packed)) for job, packed in index.entries(graphs, "claim", {job for job, _ in keys}))
+    heads = {(job, head["claim"]): head for job, head in stored if (job, head["claim"]) in keys}
+    named = {iri for head in heads.values() for iri in head["datasets"]}
+    mentions, writings = (
+        {(one["job"], one["claim"], iri): one for iri, some in _stored(graphs, kind, named).items() for _, one in some}
+        for kind in ("mention", "writing")
+    )
+    return {
+        key: Said(
+            head["job_name"],
+            [mentions[*key, iri] for iri in head["datasets"]],
+            {iri: writings[*key, iri] for iri in sorted(head["datasets"]) if (*key, iri) in writings},
+            head["reads"],
+            head["writes"],
+        )
+        for key, head in heads.items()
+    }
+
+
+def _stored(graphs: Graphs, kind: str, subjects: Iterable[str]) -> defaultdict[str, list[tuple[str, Any]]]:
+    found = defaultdict(list)
+    for iri, packed in index.entries(graphs, kind, subjects):
+        found[iri].append((packed, json.loads(packed)))
     return found
 
 
-def _namesakes(graphs: Graphs, touched: set[str], records: Collection[_Revised]) -> set[str]:
-    """The datasets that share a last part with these, if a result is among them: its label depends on them all."""
-    parts = [one.parts[-1] for record in records for one in record.event.reading.datasets]
-    results = {search_key(one.parts[-1]) for r in records for one in r.event.reading.datasets if one.type == "result"}
-    for _, packed in index.entries(graphs, "card", touched):
-        parts += (spelling[-1] for spelling in json.loads(packed)["spellings"])
-    by_key = defaultdict(set)
-    for key, iri in run(graphs, "index/named", "key", set(map(search_key, parts)), text=True):
-        if iri == dataset_iri(iri):
-            by_key[key].add(iri)
-    cards = index.entries(graphs, "card", {iri for iris in by_key.values() for iri in iris})
-    stored_results = {iri for iri, packed in cards if json.loads(packed)["type"] == "result"}
-    return {iri for key, iris in by_key.items() if key in results or iris & stored_results for iri in iris}
+def _head(key: str, one: Said) -> _Head:
+    named = list(dict.fromkeys(str(object_iri(named_by(mention))) for mention in one.mentions))
+    return _Head(claim=key, job_name=one.job_name, datasets=named, reads=one.reads, writes=one.writes)
 
 
-def _state(record: _Revised, edges: int) -> JobState:
-    revision, reading = record.event, record.event.reading
+def _restate_files(
+    change: _Change, revisions: Mapping[str, tuple[str, Revision]], current: Mapping[ClaimKey, Said | None]
+) -> None:
+    jobs = [job for job, key in current if key == _FILE]
+    states = {}
+    for job, packed in index.entries(change.graphs, "state", jobs):
+        states[job] = index.state_from(packed)
+        change.before.update(_state_quads(job, states[job], packed))
+    for job in jobs:
+        state = _state(*revisions[job]) if job in revisions else states[job]
+        if one := current[job, _FILE]:
+            edges = sum(len(writing["edges"]) for writing in one.writings.values())
+            named = _head(_FILE, one)["datasets"]
+            state = replace(state, edges=edges, datasets=named, reads=one.reads, writes=one.writes)
+        change.after.update(_state_quads(job, state, _packed(state)))
+
+
+def _restate_jobs(change: _Change, current: Mapping[ClaimKey, Said | None]) -> set[str]:
+    """Gives the datasets that the claims named before."""
+    named: set[str] = set()
+    for job, heads in _stored(change.graphs, "claim", {job for job, _ in current}).items():
+        for packed, head in heads:
+            quads = list(_job_quads(job, head, packed))
+            change.before.update(quads)
+            if (job, head["claim"]) in current:
+                named.update(head["datasets"])
+            else:
+                change.after.update(quads)
+    for (job, key), one in current.items():
+        if one:
+            head = _head(key, one)
+            change.after.update(_job_quads(job, head, pack(head)))
+    return named
+
+
+def _restate_datasets(change: _Change, touched: set[str], current: Mapping[ClaimKey, Said | None]) -> None:
+    graphs, claims = change.graphs, [one for one in current.values() if one]
+    new = [(str(object_iri(named_by(mention))), mention) for one in claims for mention in one.mentions]
+    touched |= {iri for iri, _ in new}
+    touched |= datasets.namesakes(graphs, touched, [mention for _, mention in new])
+    mentions = _replaced(change, "mention", touched, current, new)
+    writings = _replaced(change, "writing", touched, current, [pair for one in claims for pair in one.writings.items()])
+    for iri, packed in index.entries(graphs, "card", touched):
+        change.before.update(datasets.card_quads(iri, json.loads(packed)))
+    for iri, card in datasets.cards(mentions[1]).items():
+        change.after.update(datasets.card_quads(iri, card))
+    for quads, said_of, written_to in zip((change.before, change.after), mentions, writings, strict=True):
+        quads.update(quad for some in said_of.values() for one in some for quad in datasets.alias_quads(one))
+        quads.update(quad for some in written_to.values() for one in some for quad in datasets.edge_quads(one))
+
+
+def _replaced(
+    change: _Change, kind: str, touched: set[str], keys: Collection[ClaimKey], new: Iterable[tuple[str, Any]]
+) -> tuple[dict[str, list[Any]], dict[str, list[Any]]]:
+    """All the mentions or writings of the datasets, before and after."""
+    before: defaultdict[str, list[Any]] = defaultdict(list)
+    after: defaultdict[str, list[Any]] = defaultdict(list)
+    for iri, some in _stored(change.graphs, kind, touched).items():
+        for packed, one in some:
+            before[iri].append(one)
+            if (one["job"], one["claim"]) in keys:
+                change.before.add(index_quad(iri, kind, packed))
+            else:
+                after[iri].append(one)
+    for iri, one in new:
+        after[iri].append(one)
+        change.after.add(index_quad(iri, kind, pack(one)))
+    return before, after
+
+
+def _state(iri: str, revision: Revision) -> JobState:
+    """Without its place in the current graph."""
+    reading = revision.reading
     return JobState(
         name=revision.job,
-        revision=record.id,
+        revision=iri,
         number=revision.number,
         time=revision.time,
         content=revision.content,
@@ -109,12 +242,14 @@ def _state(record: _Revised, edges: int) -> JobState:
         status=reading.status,
         dialect=reading.dialect,
         fingerprint=fingerprint(reading, revision.consulted),
-        edges=edges,
+        edges=0,
         definitions=list(reading.definitions),
         consulted=list(revision.consulted),
-        datasets=[object_iri(dataset.name) for dataset in reading.datasets],
-        reads=[object_iri(name) for name in reading.inputs()],
-        writes=[object_iri(name) for name in reading.outputs()],
+        datasets=[],
+        reads=[],
+        writes=[],
+        companions=revision.companions,
+        task=revision.task,
     )
 
 
@@ -123,138 +258,16 @@ def _packed(state: JobState) -> str:
     return pack(values | {"settings": asdict(state.settings)})
 
 
-def _real_datasets(reading: Reading) -> list[Dataset]:
-    """Readers also pass facts from file to file as definitions, such as a routine's signature. Those are no objects."""
-    facts = {definition.dataset for definition in reading.definitions if not definition.dataset.dataset[0]}
-    if facts:
-        facts -= {*reading.inputs(), *reading.outputs()}
-        facts -= {name.whole() for process in reading.processes for step in process.steps for name in step.reads}
-    return [one for one in reading.datasets if one.name not in facts or one.type == "file"]
-
-
-def _mentions(job: str, revision: Revision) -> Iterator[tuple[str, Mention]]:
-    references: defaultdict[Name, dict[tuple[str, int], None]] = defaultdict(dict)
-    for process in revision.reading.processes:
-        for column, line in process.references:
-            references[column.whole()][object_iri(column), line] = None
-    for dataset in _real_datasets(revision.reading):
-        name = dataset.name
-        yield (
-            object_iri(name),
-            Mention(
-                job=job,
-                namespace=name.namespace,
-                parts=list(dataset.parts),
-                path="".join(name.dataset[2:]) if dataset.type == "result" else None,
-                type=dataset.type,
-                aliases=list(dataset.written) if dataset.type in ("entity", "file") else [],
-                columns={object_iri(name.child(column.key)): column.name for column in dataset.columns},
-                references=list(references[name]),
-                descriptions={object_iri(name.child(key) if key else name): text for key, text in dataset.descriptions},
-            ),
-        )
-
-
-def _writings(job: str, revision: Revision) -> dict[str, Writing]:
-    """One edge for each source, target and kind, however many statements of the job give it."""
-    merged: dict[tuple[Name, Name, str, str], tuple[bool, bool, int, dict[str, None]]] = {}
-    effects: dict[tuple[Name, Name, str, str], str] = {}
-    for process in revision.reading.processes:
-        for source, target, kind, steps, opaque, effect in process.links:
-            key = (source, target, kind, process.basis)
-            effects[key] = effect if effects.get(key, effect) == effect else ""  # it must hold for every statement
-            line = process.steps[steps[0]].line if steps else process.line
-            known_opaque, by_model, line, texts = merged.get(key) or (False, True, line, {})
-            texts.update((process.steps[step].text, None) for step in steps)
-            merged[key] = (opaque or known_opaque, by_model and process.model_derived, line, texts)
-    found: dict[str, Writing] = {}
-    places: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for (source, target, kind, basis), (opaque, by_model, line, texts) in merged.items():
-        dataset: str = object_iri(target.whole())
-        if dataset not in found:
-            found[dataset] = Writing(job=job, job_name=revision.job, texts=[], edges=[])
-        numbers = [places[dataset].setdefault(text, len(places[dataset])) for text in texts]
-        edge = (
-            object_iri(source),
-            object_iri(target),
-            kind,
-            opaque,
-            basis,
-            by_model,
-            line,
-            numbers,
-            effects[source, target, kind, basis],
-        )
-        found[dataset]["edges"].append(edge)
-    for dataset, writing in found.items():
-        writing["texts"] = list(places[dataset])
-    return found
-
-
-def _cards(mentions: _Entries) -> dict[str, Card]:
-    """A definition's spelling wins, then the fullest. The order of arrival plays no part."""
-    cards: dict[str, Card] = {}
-    paths: dict[str, str] = {}
-    for iri, by_job in mentions.items():
-        said: list[Mention] = [json.loads(packed) for packed in by_job.values()]
-        said.sort(key=lambda one: (one["type"] == "dataset", -len(one["parts"]), one["parts"], one["job"]))
-        if said:
-            columns: dict[str, str] = {}
-            for mention in said:
-                columns |= {column: name for column, name in mention["columns"].items() if column not in columns}
-            first = said[0]
-            spellings = sorted({tuple(mention["parts"]) for mention in said})
-            spellings += sorted({(alias,) for mention in said for alias in mention["aliases"]})
-            if first["path"]:
-                paths[iri] = first["path"]
-                spellings += [(first["path"],), (first["path"].rpartition("/")[2],)]
-            cards[iri] = Card(
-                namespace=first["namespace"],
-                parts=first["parts"],
-                spellings=[list(spelling) for spelling in dict.fromkeys(spellings)],
-                type=first["type"],
-                columns=columns,
-            )
-            if descriptions := {key: text for one in reversed(said) for key, text in one["descriptions"].items()}:
-                cards[iri]["descriptions"] = descriptions
-    holders: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for iri, card in cards.items():
-        holders[card["namespace"], search_key(card["parts"][-1])].append(iri)
-    for iri in (iri for iris in holders.values() if len(iris) > 1 for iri in iris if iri in paths):
-        cards[iri]["parts"] = [paths[iri]]
-    return cards
-
-
-def _job_quads(job: str, state: JobState, packed: str) -> Iterator[str]:
+def _state_quads(job: str, state: JobState, packed: str) -> Iterator[str]:
     yield index_quad(job, "state", packed)
-    yield current_quad(job, RDF + "type", f"<{PG}Job>")
-    yield current_quad(job, RDFS + "label", term(state.name))
-    yield current_quad(job, PG + "currentRevision", f"<{state.revision}>")
-    yield from (current_quad(job, PG + "reads", f"<{iri}>") for iri in state.reads)
-    yield from (current_quad(job, PG + "writes", f"<{iri}>") for iri in state.writes)
+    if state.status != RETIRED:
+        yield current_quad(job, PG + "currentRevision", f"<{state.revision}>")
 
 
-def _dataset_quads(
-    cards: dict[str, Card], mentions: _Entries, writings: _Entries, jobs: Iterable[str]
-) -> Iterator[str]:
-    for iri, card in cards.items():
-        label = ".".join(card["parts"])
-        yield index_quad(iri, "card", pack(card))
-        yield from (index_quad(iri, "key", search_key(spelling[-1])) for spelling in card["spellings"])
-        yield from (current_quad(iri, RDF + "type", f"<{PG}{kind.title()}>") for kind in ("dataset", card["type"]))
-        yield current_quad(iri, RDFS + "label", term(label))
-        yield current_quad(iri, PG + "namespace", term(card["namespace"]))
-        for column, name in card["columns"].items():
-            yield index_quad(column, "key", search_key(name))
-            yield current_quad(column, RDF + "type", f"<{PG}Column>")
-            yield current_quad(column, RDFS + "label", term(f"{label}.{name}"))
-            yield current_quad(column, PG + "columnOf", f"<{iri}>")
-    for kind, entries in (("mention", mentions), ("writing", writings)):
-        for iri, by_job in entries.items():
-            yield from (index_quad(iri, kind, by_job[job]) for job in by_job.keys() & jobs)
-    for by_job in writings.values():
-        for packed in by_job.values():
-            for source, target, kind, opaque, *_ in json.loads(packed)["edges"]:
-                yield current_quad(target, PREDICATES[kind], f"<{source}>")
-                if opaque:
-                    yield current_quad(target, OPAQUE_PREDICATES[kind], f"<{source}>")
+def _job_quads(job: str, head: _Head, packed: str) -> Iterator[str]:
+    yield index_quad(job, "claim", packed)
+    if head["job_name"]:
+        yield current_quad(job, RDF + "type", f"<{PG}Job>")
+        yield current_quad(job, RDFS + "label", term(head["job_name"]))
+        yield from (current_quad(job, PG + "reads", f"<{iri}>") for iri in head["reads"])
+        yield from (current_quad(job, PG + "writes", f"<{iri}>") for iri in head["writes"])

@@ -33,6 +33,7 @@ def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
 def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Key] | None) -> Iterable[Edge]:
     for writing in writings:
         job, texts = writing["job_name"], writing["texts"]
+        in_file = not writing["claim"]
         for source_id, target_id, kind, opaque, basis, by_model, line, places, effect in writing["edges"]:
             if wanted is None or (source_id, target_id, kind) in wanted:
                 expression = "; ".join([texts[place] for place in places]) or None
@@ -44,11 +45,12 @@ def _edges(objects: Objects, writings: list[index.Writing], wanted: Container[Ke
                     job,
                     basis,
                     expression,
-                    file=job,
-                    line=line,
+                    file=job if in_file else None,
+                    line=line if in_file else None,
                     opaque=opaque,
                     model_derived=by_model,
                     effect=effect or None,
+                    run_state=writing.get("run_state"),
                 )
 
 
@@ -71,13 +73,14 @@ def references_to(objects: Objects, columns: list[str]) -> list[Reference]:
     mentions = index.entries(objects.graphs, "mention", {dataset_iri(column) for column in columns})
     found = [
         (column, mention["job"], line)
-        for mention in (json.loads(packed) for _, packed in mentions if not packed.endswith('"references":[]}'))
+        for mention in (json.loads(packed) for _, packed in mentions if '"references":[]' not in packed)
         for column, line in mention["references"]
         if column in order
     ]
-    names = {job: state.name for job, state in index.job_states(objects.graphs, {job for _, job, _ in found}).items()}
+    heads = index.entries(objects.graphs, "claim", {job for _, job, _ in found})
+    names = {job: json.loads(packed)["job_name"] for job, packed in heads}
     found.sort(key=lambda item: (order[item[0]], names[item[1]], item[2]))
     return [
         Reference(one.namespace, one.dataset, one.column or "", names[job], names[job], line)
-        for one, job, line in ((objects[column], job, line) for column, job, line in found)
+        for one, job, line in ((objects[column], job, line) for column, job, line in dict.fromkeys(found))
     ]

@@ -1,10 +1,12 @@
 """An object's versions."""
 
 from provgraph.lineage.documents.history import document_history
+from provgraph.lineage.index import mentions
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.answers import Change
 from provgraph.records.runs.names import is_versioned
+from provgraph.records.terms import dataset_iri
 from provgraph.storage.store import Snapshot
 
 
@@ -12,8 +14,10 @@ def history(snapshot: Snapshot, objects: Objects, iri: str) -> list[Change]:
     """Oldest first. A dataset's or a column's are the revisions of the scripts that write or define it."""
     if is_versioned(iri):
         return list(document_history(snapshot, objects, iri))
+    origins = (one["origin"] for _, one in mentions(snapshot.graphs, [dataset_iri(iri)]) if "origin" in one)
+    written = {iri, *(old for origin in origins for old, new in origin["iris"].items() if new == iri)}
     found: dict[str, tuple[int, str]] = {}
-    for _, revision, number, action in sorted(run(snapshot.graphs, "index/revisions", "object", [iri])):
+    for _, revision, number, action in sorted(run(snapshot.graphs, "index/revisions", "object", written)):
         found[revision] = (int(number), action)
     entries = filter(None, (snapshot.log.entry(snapshot.space, revision) for revision in found))
     return [

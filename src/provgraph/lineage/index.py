@@ -7,38 +7,60 @@ import json
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from provgraph.lineage.templates import pairs
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import Definition, Settings
+from provgraph.model.revisions import Companions, Definition, Settings
 from provgraph.records.quads import term
 from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
 from provgraph.storage.engine import Graphs
 
+# How far a mention is trusted for a dataset's type and spelling, the best first.
+PARSED, CONNECTED, SYMLINKED, MANUAL = range(4)
+
+
+class Origin(TypedDict):
+    """How a dataset was written, before mappings and symlinks renamed it."""
+
+    namespace: str
+    key: list[str]
+    parts: list[str]
+    shown_in: str  # its namespace under the mappings alone
+    spellings: list[list[str]]
+    iris: dict[str, str]  # its own and its columns', from the written to the current
+
 
 class Mention(TypedDict):
-    """A dataset as one job names it."""
+    """A dataset as one job names it. A job that names it in two ways has two."""
 
     job: str
+    claim: str  # nothing, for a file's revision
+    rank: int
     namespace: str
+    key: list[str]
     parts: list[str]
     path: str | None  # the name of a result where its short one is taken
     type: str
     aliases: list[str]
     columns: dict[str, str]
-    references: list[tuple[str, int]]
+    keys: dict[str, str]  # of the columns whose key is not their name in lower case
     descriptions: dict[str, str]  # by IRI
+    references: list[tuple[str, int]]
+    origin: NotRequired[Origin]
+    hidden: NotRequired[bool]
 
 
 class Writing(TypedDict):
     """One job's edges into one dataset."""
 
     job: str
+    claim: str
     job_name: str
     texts: list[str]
     # source, target, kind, opaque, basis, model-derived, line, places in texts, effect
     edges: list[tuple[str, str, str, bool, str, bool, int, list[int], str]]
+    run_state: NotRequired[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +81,11 @@ class JobState:
     edges: int
     definitions: list[Definition]
     consulted: list[Name]
-    datasets: list[str]
+    datasets: list[str]  # these three are IRIs of the current graph
     reads: list[str]
     writes: list[str]
+    companions: Companions = ()
+    task: str | None = None
 
 
 def search_key(text: str) -> str:
@@ -88,6 +112,7 @@ def state_from(packed: str) -> JobState:
         Definition(_name(name), action, tuple(Column(*column) for column in columns), complete)
         for name, action, columns, complete in fields["definitions"]
     ]
+    fields["companions"] = tuple((pattern, tuple(map(tuple, files))) for pattern, files in fields["companions"])
     return JobState(**fields)
 
 
@@ -111,3 +136,21 @@ def failures(graphs: Graphs) -> dict[str, JobState]:
 
 def writings(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[Writing]:
     return [json.loads(packed) for _, packed in entries(graphs, "writing", datasets)]
+
+
+def mentions(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[tuple[str, Mention]]:
+    """Each with its dataset. Those of dropped datasets are left out."""
+    found = ((iri, json.loads(packed)) for iri, packed in entries(graphs, "mention", datasets))
+    return [(iri, mention) for iri, mention in found if "hidden" not in mention]
+
+
+def column_key(mention: Mention, iri: str) -> str:
+    return mention["keys"].get(iri, mention["columns"][iri].lower())
+
+
+def precedence(mention: Mention) -> tuple[Any, ...]:
+    """A definition wins, then the fullest spelling. The order of arrival plays no part."""
+    rank, untyped, origin = mention["rank"], mention["type"] == "dataset", mention.get("origin")
+    written = (origin["namespace"], origin["key"]) if origin else ("", [])
+    spelling = (-len(mention["parts"]), mention["parts"])
+    return (rank if rank >= SYMLINKED else 0, untyped, rank, *spelling, mention["job"], mention["claim"], written)

@@ -8,7 +8,7 @@ from provgraph.records.events import Encoded
 from provgraph.storage.engine import Graphs
 from provgraph.storage.store import Indexer
 
-VERSION = 2  # raise it with any change to what the current graph or the index holds
+VERSION = 3  # raise it with any change to what the current graph or the index holds
 
 
 def _changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from provgraph.lineage.cards import Card
 from provgraph.lineage.documents.cards import version_cards
-from provgraph.lineage.index import entries
+from provgraph.lineage.index import Mention, column_key, entries, mentions, precedence
 from provgraph.model.answers import Object
+from provgraph.model.names import Column, Dataset, Name
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri
 from provgraph.storage.engine import Graphs
@@ -31,6 +32,26 @@ class Objects:
     def has(self, iri: str) -> bool:
         card = self.cards.get(dataset_iri(iri))
         return card is not None and (iri in self.cards or iri in card["columns"])
+
+    def name_of(self, iri: str) -> Name:
+        """The name whose IRI this is, for a dataset or a column of the current graph."""
+        mention = self._mention(iri)
+        name = Name(mention["namespace"], tuple(mention["key"]))
+        return name.child(column_key(mention, iri)) if iri in mention["columns"] else name
+
+    def as_written(self, iri: str) -> Dataset:
+        """A dataset, or a column in its dataset, as the job that is trusted most names it.
+
+        A record that names it so follows that job when a mapping changes.
+        """
+        mention = self._mention(iri)
+        written = mention.get("origin") or mention
+        columns = (Column(column_key(mention, iri), mention["columns"][iri]),) if iri in mention["columns"] else ()
+        return Dataset(Name(written["namespace"], tuple(written["key"])), tuple(written["parts"]), columns=columns)
+
+    def _mention(self, iri: str) -> Mention:
+        said = (mention for _, mention in mentions(self.graphs, [dataset_iri(iri)]))
+        return min((one for one in said if iri == dataset_iri(iri) or iri in one["columns"]), key=precedence)
 
     def __getitem__(self, iri: str) -> Object:
         found = self._objects.get(iri)

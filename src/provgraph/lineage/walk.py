@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from provgraph.lineage.current import OPAQUE_PREDICATES, PREDICATES
+from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
 from provgraph.lineage.edges import Key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run

@@ -58,6 +58,7 @@ class Edge:
     source_version: int | None
     target_version: int | None
     effect: str | None  # copy or masked, where that is known
+    run_state: str | None = None  # of the run that it comes from, if that did not succeed
 
 
 def edge_between(
@@ -74,6 +75,7 @@ def edge_between(
     model_derived: bool = False,
     step: str | None = None,
     effect: str | None = None,
+    run_state: str | None = None,
 ) -> Edge:
     return Edge(
         *(source.namespace, source.dataset, source.column),
@@ -92,6 +94,7 @@ def edge_between(
         source_version=source.version,
         target_version=target.version,
         effect=effect,
+        run_state=run_state,
     )
 
 
