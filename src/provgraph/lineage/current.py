@@ -64,20 +64,20 @@ def changes(
     revisions = _revisions(change, records)
     others = {(job, f"+{key}"): claim for (job, key), claim in (claims or {}).items()}
     namespaces = {
-        one.name: one.value for record in records if isinstance(one := record.event, Declaration) and one.kind == KIND
+        r.event.name: r.event.value for r in records if isinstance(r.event, Declaration) and r.event.kind == KIND
     }
     if revisions or others or namespaces:
-        written = {key: claim and said(*key, claim) for key, claim in others.items()}
-        for job, (_, one) in revisions.items():
-            retired = one.reading.status == RETIRED
-            written[job, _FILE] = None if retired else said(job, _FILE, Claim(one.job, one.reading), one.reader)
+        written = {key: said(*key, claim) if claim else None for key, claim in others.items()}
+        for job, (_, revision) in revisions.items():
+            claim = Claim(revision.job, revision.reading)
+            written[job, _FILE] = None if claim.reading.status == RETIRED else said(job, _FILE, claim, revision.reader)
         old = naming(graphs)
         new = _naming_after(change, old, namespaces, others)
         again = _to_rename(graphs, old, new) - written.keys()
         kept = change.taken("written", again | written.keys())
         written |= {key: Said(*kept[key]["said"]) for key in again & kept.keys()}
         written |= _reassembled(graphs, again - kept.keys())
-        current = {key: one and renamed(one, new) for key, one in written.items()}
+        current = {key: renamed(one, new) if one else None for key, one in written.items()}
         for (job, key), one in written.items():
             if one is not current[job, key]:
                 change.after.add(index_quad(job, "written", pack({"claim": key, "said": one})))

@@ -42,10 +42,10 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
             if dataset in map(current, process.targets):
                 steps = _steps(process, iri, objects, current)
                 if steps or iri == dataset or any(current(column) == iri for column, _ in process.references):
-                    place = (name, process.line) if in_file else (None, None)
+                    file, line = (name, process.line) if in_file else (None, None)
                     steps = steps if in_file else [replace(step, line=None) for step in steps]
                     processes.append(
-                        Process(name, *place, process.operation, process.basis, steps, process.routine or None)
+                        Process(name, file, line, process.operation, process.basis, steps, process.routine or None)
                     )
     return Explanation(objects[iri].name, processes)
 

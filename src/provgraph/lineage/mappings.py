@@ -55,7 +55,9 @@ class Mappings:
         self._homes = {
             name: _Home(
                 name,
-                *(value.get(field, "") for field in ("type", "database", "schema")),
+                kind=value.get("type", ""),
+                database=value.get("database", ""),
+                schema=value.get("schema", ""),
                 case_sensitive=value.get("case_sensitive", False),
                 links={link.lower(): target for link, target in value.get("links", {}).items()},
             )

@@ -37,7 +37,7 @@ def _mention(mention: Mention, naming: Naming) -> Mention:
     folds = naming.folds(mapped, shown)
     iris: dict[str, str] = {object_iri(written): object_iri(name)}
     columns: dict[str, str] = {}
-    keys = {}
+    keys: dict[str, str] = {}
     for old, spelling in mention["columns"].items():
         key = column_key(mention, old).lower() if folds else column_key(mention, old)
         new = iris[old] = object_iri(name.child(key))
