@@ -1,0 +1,110 @@
+"""The space as it was: the records that held at a time, indexed in memory under today's mappings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+
+from provgraph.lineage.indexer import INDEXER
+from provgraph.lineage.mappings import KIND
+from provgraph.model.revisions import Revision
+from provgraph.model.runs import Match, Removal, Version, Write
+from provgraph.model.times import instant
+from provgraph.records.declarations import declaration_job
+from provgraph.records.events import Encoded, decode
+from provgraph.records.provxml import read_xml
+from provgraph.records.revisions import revision_from
+from provgraph.records.runs.names import document_iri
+from provgraph.storage.log import Entry
+from provgraph.storage.replay import replayed
+from provgraph.storage.store import Snapshot, Store
+
+_MAPPINGS = declaration_job(KIND)[0]
+_OF_DOCUMENTS = ("write", "removal", "match")
+
+
+@contextmanager
+def as_of(snapshot: Snapshot, when: datetime | int) -> Iterator[Snapshot]:
+    """At a time, or just after a place in the log. It has the current graph and the index, but no files' history."""
+    last = snapshot.head.sequence
+
+    def held(entry: Entry) -> bool:
+        if entry.header.job == _MAPPINGS:
+            return True
+        return entry.sequence <= when if isinstance(when, int) else instant(entry.header.time) <= when
+
+    if all(map(held, snapshot.log.entries(snapshot.space, until=last))):
+        yield snapshot
+        return
+    revisions: defaultdict[str, list[Entry]] = defaultdict(list)
+    documents: list[tuple[Entry, bool]] = []
+
+    def records() -> Iterator[Encoded]:
+        for entry in snapshot.log.entries(snapshot.space, until=last):
+            if entry.header.type in _OF_DOCUMENTS:
+                documents.append((entry, held(entry)))
+            elif entry.header.type == "revision" and held(entry):
+                revisions[entry.header.job].append(entry)
+            elif entry.header.type != "import" and held(entry):
+                yield decode(entry.header, entry.xml)
+        for entries in revisions.values():
+            yield from (Encoded(entry.header, revision, b"", "") for entry, revision in _in_force(entries))
+        yield from _with_their_sources(documents)
+
+    yield replayed(snapshot, INDEXER, records())
+
+
+@contextmanager
+def scratch_store(store: Store) -> Iterator[Store]:
+    """A store in memory with the space's present lineage, to load files into and throw away.
+
+    Its `root()` is not the store's, so give `load` that. It holds no original files, documents or earlier revisions.
+    """
+    revisions: defaultdict[str, list[Entry]] = defaultdict(list)
+    records = []
+    for entry in store.log().entries(store.space_id()):
+        if entry.header.type == "revision":
+            revisions[entry.header.job].append(entry)
+        elif entry.header.type not in ("import", "job", "step", *_OF_DOCUMENTS):
+            records.append(decode(entry.header, entry.xml))
+    records += (decode(entry.header, entry.xml) for some in revisions.values() for entry, _ in _in_force(some))
+    with closing(Store(None, store.space, INDEXER)) as scratch:
+        with scratch.writing() as snapshot:
+            scratch.append(snapshot, records, {})
+        yield scratch
+
+
+def _in_force(entries: Sequence[Entry]) -> list[tuple[Entry, Revision]]:
+    """A job's last good revision, and its last attempt if that came later."""
+    found: list[tuple[Entry, Revision]] = []
+    for entry in reversed(entries):
+        revision = revision_from(read_xml(entry.xml))
+        if revision.reading.usable:
+            return [(entry, revision), *found]
+        found = found or [(entry, revision)]
+    return found
+
+
+def _with_their_sources(entries: Sequence[tuple[Entry, bool]]) -> Iterable[Encoded]:
+    """Versions are numbered at commit. One that a chosen record rests on is taken too, whatever its writer's clock."""
+    needed: defaultdict[str | None, int] = defaultdict(int)
+    chosen = []
+    for entry, held in reversed(entries):
+        header = entry.header
+        if held or (header.type == "write" and (header.version or 0) <= needed[header.document]):
+            chosen.append(decode(header, entry.xml))
+            for version in _versions(chosen[-1]):
+                document = document_iri(version.namespace, version.uri)
+                needed[document] = max(needed[document], version.number)
+    return reversed(chosen)
+
+
+def _versions(record: Encoded) -> Sequence[Version]:
+    match record.event:
+        case Write() as write:
+            return (write.version, *write.sources)
+        case Removal() as removal:
+            return (removal.version,)
+        case Match() as found:
+            return found.versions
+    return ()

@@ -1,0 +1,94 @@
+"""The connections and links that no namespace claims, with the namespaces that they are likely to mean."""
+
+import json
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from provgraph.lineage import index
+from provgraph.lineage.declarations import declared
+from provgraph.lineage.mappings import KIND, Mappings, linked
+from provgraph.model.connections import Connection, connection_of, has_schemas
+from provgraph.model.namespaces import Unbound
+from provgraph.storage.engine import Graphs
+
+_MATCHES = 3
+_Tables = set[tuple[str, str]]  # the schema, or nothing, and the table
+
+
+@dataclass(slots=True)
+class _Use:
+    tables: _Tables = field(default_factory=set)
+    jobs: set[str] = field(default_factory=set)
+    connections: set[Connection] = field(default_factory=set)
+    databases: Counter[str] = field(default_factory=Counter)  # those that stand in the tables' names
+
+
+def unbound(graphs: Graphs) -> list[Unbound]:
+    mappings = Mappings(declared(graphs, KIND))
+    names = {job: json.loads(packed)["job_name"] for job, packed in index.entries(graphs, "claim")}
+    given = {state.settings.namespace for state in index.job_states(graphs).values()}
+    uses: defaultdict[tuple[str, str, str], _Use] = defaultdict(_Use)  # by name, kind and namespace
+    homes: dict[str, _Tables] = {name: set() for name in mappings.declared}
+    for _, mention in index.mentions(graphs):
+        namespace, parts = mention["namespace"], mention["parts"]
+        if not mention["key"][0] or mention["rank"] >= index.SYMLINKED:
+            continue
+        written = (mention.get("origin") or mention)["namespace"]
+        if link := linked(parts):
+            use, parts = uses[link[0], "link", namespace], parts[link[1] : link[2]]
+        elif namespace in mappings.declared or namespace in given:
+            homes.setdefault(namespace, set()).add(_table(parts))
+            continue
+        else:
+            use = uses[namespace, "openlineage" if mention["claim"] else "connection", namespace]
+            use.connections.add(connection_of(written))
+        use.tables.add(_table(parts))
+        use.jobs.update(filter(None, [names[mention["job"]]]))
+        if len(parts) == (3 if link or has_schemas(connection_of(written).kind) else 2):
+            use.databases[parts[0]] += 1
+    return [_unbound(*key, use, homes, mappings) for key, use in sorted(uses.items())]
+
+
+def _table(parts: list[str]) -> tuple[str, str]:
+    return "".join(parts[-2:-1]).lower(), parts[-1].partition("@")[0].lower()
+
+
+def _unbound(
+    name: str, kind: str, namespace: str, use: _Use, homes: Mapping[str, _Tables], mappings: Mappings
+) -> Unbound:
+    words = {name, *use.databases, *(word for one in use.connections for word in (one.name, one.database))}
+    words = {word.lower() for word in words if word}
+    ranked = []
+    for home, tables in homes.items():
+        any_schema = {table for _, table in tables}
+        shared = sum(
+            table in any_schema and (not schema or (schema, table) in tables or ("", table) in tables)
+            for schema, table in use.tables
+        )
+        own = {home.lower(), mappings.declared.get(home, {}).get("database", "").lower()}
+        alike = min(own & words, default="")
+        if (shared or alike) and not (kind == "link" and home == namespace):
+            reasons = [f"has {shared} of its {len(use.tables)} tables"] * bool(shared)
+            reasons += [f'is also called "{alike}"'] * bool(alike)
+            ranked.append((-shared, not alike, home, f"{home} {' and '.join(reasons)}"))
+    matches = [home for _, _, home, _ in sorted(ranked)[:_MATCHES]]
+    target = matches[0] if matches else "NAMESPACE"
+    if kind == "link":
+        command = [namespace, "--link", f"{name}={target}"]
+    else:
+        command = [target, "--connection", name]
+        if len(use.databases) == 1 and not mappings.declared.get(target, {}).get("database"):
+            command += ["--database", *use.databases]
+    reason = min(ranked)[3] if ranked else None
+    return Unbound(
+        name,
+        kind,
+        namespace,
+        len(use.tables),
+        sorted(use.jobs),
+        matches,
+        reason,
+        shlex.join(["provgraph", "namespace", "set", *command]),
+    )

@@ -1,0 +1,57 @@
+"""The times that users give."""
+
+import re
+from datetime import UTC, date, datetime, time
+
+from provgraph.model.errors import UsageError
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{8}")
+
+
+def instant(text: str) -> datetime:
+    """A time in ISO 8601, which is in UTC unless it says otherwise."""
+    found = datetime.fromisoformat(text)
+    return found if found.tzinfo else found.replace(tzinfo=UTC)
+
+
+def moment(given: str | date) -> datetime:
+    """A day stands for its end, and a name such as Europe/Paris may follow for the zone.
+
+    A `datetime` without a zone is local, as everywhere in Python.
+
+    >>> moment("2026-03-01").isoformat(), moment("2026-03-01 14:30 +02:00").isoformat()
+    ('2026-03-01T23:59:59.999999+00:00', '2026-03-01T12:30:00+00:00')
+    """
+    try:
+        if isinstance(given, datetime):
+            return given.astimezone(UTC)
+        if isinstance(given, date):
+            return datetime.combine(given, time.max, UTC)
+        if isinstance(given, str):
+            return _parsed(given.strip()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise UsageError(
+        f"{given!r} is not a time. Write it as 2026-03-01, 2026-03-01T14:30, 2026-03-01T14:30:00+02:00 "
+        'or "2026-03-01 14:30 Europe/Paris". Without a zone it is UTC.'
+    )
+
+
+def _parsed(text: str) -> datetime:
+    if text.lower() == "now":
+        return datetime.now(UTC)
+    named = re.fullmatch(r"(.+?)\s+([A-Za-z]{3}[\w/+-]*)", text)
+    text = re.sub(r"\s+(?=[+-]|Z$)", "", (named[1] if named else text).upper())
+    found = datetime.fromisoformat(text)
+    if _DAY.fullmatch(text):
+        found = datetime.combine(found, time.max)
+    if not named or named[2].upper() == "UTC":
+        return found if found.tzinfo else found.replace(tzinfo=UTC)
+    from zoneinfo import ZoneInfo
+
+    if found.tzinfo:
+        raise ValueError("two zones")
+    try:
+        return found.replace(tzinfo=ZoneInfo(named[2]))
+    except (KeyError, OSError):
+        raise ValueError("no such zone") from None
