@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING
@@ -69,6 +69,14 @@ class Parts:
         self.log()
         assert self.folder is not None
         return Log(postgresql(self.configuration.log) if self.configuration.log else self.folder / LOG_FILE)
+
+    @contextmanager
+    def frozen_log(self) -> Iterator[Log]:
+        """The log as it is at one moment, while others write on."""
+        with ExitStack() as held:
+            log = held.enter_context(closing(self.second_log())) if self.folder else self.log()
+            with log.database.frozen():
+                yield log
 
     @contextmanager
     def locked(self, space: int, exclusive: bool, everywhere: bool = False) -> Iterator[None]:

@@ -172,6 +172,9 @@ class PostgreSQL:
     @contextmanager
     def _begun(self, begin: str) -> Iterator[None]:
         with self._connected():
+            if self._in_transaction:  # part of a larger one
+                yield
+                return
             try:
                 self.rows(begin)
                 self._in_transaction = True

@@ -1,5 +1,6 @@
 """Brings graphs level with the log, and keeps the watermark that says how far they are."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -39,12 +40,17 @@ class Snapshot:
     epoch: int = 0
 
 
+def marks(graphs: Graphs) -> list[tuple[str, Head]]:
+    found = (re.fullmatch(r"(\S+) ([0-9]+) (\w*)", mark) for (mark,) in graphs.select(WATERMARK))
+    return [(mark[1], Head(int(mark[2]), mark[3])) if mark else ("", Head()) for mark in found]
+
+
 def watermark(graphs: Graphs, indexer: Indexer, epoch: int) -> Head | None:
     """The last record that the graphs hold, or None if they are not of this version and epoch."""
-    marks = [mark.split(" ") for (mark,) in graphs.select(WATERMARK)]
-    if {mark[0] for mark in marks} != {_edition(indexer, epoch)}:
+    found = marks(graphs)
+    if {edition for edition, _ in found} != {_edition(indexer, epoch)}:
         return None
-    return max(Head(int(sequence), chain) for _, sequence, chain in marks)
+    return max(head for _, head in found)
 
 
 def begin(graphs: Graphs, indexer: Indexer, epoch: int) -> None:

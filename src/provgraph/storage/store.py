@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -15,7 +15,7 @@ from provgraph.storage.homes import COPIES
 from provgraph.storage.log import Commit, Head, Latest, Log
 from provgraph.storage.mending import Mending
 from provgraph.storage.parts import LOG_FILE, Parts
-from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, watermark
+from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, marks, watermark
 
 __all__ = ["LOG_FILE", "Indexer", "Snapshot", "Store"]
 
@@ -119,6 +119,13 @@ class Store:
             _ = entry.xml  # a damaged record must stop this while the old graphs are still there
         with self._levelled(space, afresh=True):
             return self.log().count(space)
+
+    def graphs_head(self) -> Head | None:
+        """How far the graphs say that they are, if they can be read, without catching up."""
+        space = self.space_id()
+        with self.parts.locked(space, exclusive=False), ExitStack() as held, suppress(Damaged, EngineDown):
+            return max((head for _, head in marks(self._opened(held, space, writable=False))), default=None)
+        return None
 
     def delete_space(self) -> None:
         """With its records, files and graphs. The graphs go first, as nothing would find them afterwards."""

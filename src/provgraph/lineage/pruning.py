@@ -1,0 +1,162 @@
+"""Chooses records to erase, and erases them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from provgraph.lineage.declarations import declaring
+from provgraph.lineage.jobs import find_jobs
+from provgraph.lineage.resting import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
+from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
+from provgraph.model.keeping import PrunedJob, Pruning
+from provgraph.model.prov import instant
+from provgraph.model.revisions import Revision
+from provgraph.records.declarations import declaration_job
+from provgraph.records.events import decode, timestamp
+from provgraph.records.runs.names import document_iri
+from provgraph.storage.auditing import originals_of
+from provgraph.storage.log import PRUNE
+from provgraph.storage.store import Snapshot, Store
+
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A record must meet all that is given."""
+
+    before: datetime | None
+    job: str | None
+    document: str | None
+    namespace: str | None
+    force: bool
+
+
+class _Filed(NamedTuple):
+    type: str
+    job: str
+    job_name: str
+
+
+class _Plan(NamedTuple):
+    answer: Pruning
+    sequences: set[int]
+    originals: set[str]
+    document: str | None  # its IRI, which does not give its URI away
+
+
+def cutoff(given: str | datetime) -> datetime:
+    """A time, or an age such as 90d. A time with no offset is in UTC."""
+    try:
+        text = given.isoformat() if isinstance(given, datetime) else given.strip().upper()
+        if age := re.fullmatch(r"([0-9]+) ?([HDWY])", text):
+            return datetime.now(UTC) - int(age[1]) * _UNITS[age[2].lower()]
+        return instant(text).astimezone(UTC)
+    except (ValueError, OverflowError, AttributeError):
+        raise UsageError(f"{given!r} is neither a time such as 2025-01-31, nor an age such as 12h, 90d or 2y.") from None
+
+
+def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
+    """Pipelines may record meanwhile. They name only the latest versions of documents, which stay unless forced."""
+    if choice.before is None and choice.job is None and choice.document is None:
+        raise UsageError("Say what to prune: by age (--before), --job or --document.")
+    if "" in (choice.job, choice.document) or (choice.namespace is not None and choice.document is None):
+        raise UsageError("A job or a document needs a name, and --namespace goes with --document.")
+    store.space_id()  # which creates nothing
+    if dry_run:
+        with store.reading() as snapshot:
+            return _planned(snapshot, choice).answer
+    record = None
+    with store.writing() as snapshot:
+        plan = _planned(snapshot, choice)
+        if plan.sequences:
+            said = {
+                "before": choice.before and timestamp(choice.before),
+                "job": choice.job,
+                "document": plan.document,
+                "force": choice.force,
+                "records": _ranges(plan.sequences),
+            }
+            (declared,) = declaring(snapshot.graphs, PRUNE, {str(snapshot.head.sequence): said})
+            snapshot.log.prune(snapshot.space, plan.sequences, plan.originals, declared)
+            record = snapshot.log.epoch(snapshot.space)
+    with store.reading():  # which finds the graphs out of date, and so scrubs the log and makes them again
+        store.log().scrub()
+    return replace(plan.answer, dry_run=False, record=record)
+
+
+def _planned(snapshot: Snapshot, choice: Choice) -> _Plan:
+    jobs = set(find_jobs(snapshot.log, snapshot.space, choice.job)) if choice.job else None
+    own_job, known = declaration_job(PRUNE)[0], dict[_Filed, _Filed]()
+    filed: dict[int, _Filed] = {}
+    chosen, documents = set[int](), Documents()
+    for entry in snapshot.log.entries(snapshot.space):
+        header = entry.header
+        _ = entry.xml  # the graphs will be made again, so a damaged record must stop this now
+        filed[entry.sequence] = known.setdefault(one := _Filed(*header[1:4]), one)
+        if header.type in DOCUMENT_TYPES:
+            documents.add(entry)
+        wanted = header.job != own_job and (jobs is None or header.job in jobs)
+        if wanted and (choice.before is None or instant(header.time) < choice.before):
+            chosen.add(entry.sequence)
+    document = None
+    if choice.document:
+        namespace = _namespace(documents, choice.document, choice.namespace)
+        document, named = document_iri(namespace, choice.document), (namespace, choice.document)
+        chosen = {one for one in chosen if any(version[:2] == named for version in documents.named.get(one, ()))}
+    removed = chosen - _staying(snapshot, choice, filed, chosen, documents)
+    losing = {version.uri for version in documents.losing(removed)} - {choice.document} if choice.force else set()
+    originals = _orphans(snapshot, filed, removed)
+    gone, kept = (Counter(filed[one].job_name for one in some) for some in (removed, chosen - removed))
+    by_job = [PrunedJob(name, gone[name], kept[name]) for name in sorted(gone | kept)]
+    answer = Pruning(True, len(removed), len(chosen - removed), len(originals), by_job, sorted(losing))
+    return _Plan(answer, removed, originals, document)
+
+
+def _namespace(documents: Documents, uri: str, given: str | None) -> str:
+    """Only a whole URI will do, as nothing can bring the wrong document back."""
+    found = {version.namespace for named in documents.named.values() for version in named if version.uri == uri}
+    names = sorted(found if given is None else found & {given})
+    if not names:
+        where = f' in the namespace "{given}"' if given else ""
+        raise UnknownNameError(f'No record names the document "{uri}"{where}. Give its whole URI.')
+    if len(names) > 1:
+        raise AmbiguousNameError(f'"{uri}" is in the namespaces {", ".join(names)}. Give --namespace.', names)
+    return names[0]
+
+
+def _staying(
+    snapshot: Snapshot, choice: Choice, filed: dict[int, _Filed], chosen: set[int], documents: Documents
+) -> set[int]:
+    """Even by force, age alone takes no declaration that is in force, and an execution's start stays with its work."""
+    kept = set() if choice.force else documents.resting(chosen)
+    for kind, job, _ in {filed[one] for one in chosen}:
+        protected = not choice.force or (kind == "declaration" and choice.job is None)
+        if protected and kind not in (*DOCUMENT_TYPES, *MILESTONE_TYPES, "import"):
+            kept |= resting_in_job(snapshot, job)
+    left = {one.job for sequence, one in filed.items() if sequence in kept or sequence not in chosen}
+    return kept | {one for one in chosen if filed[one].type in MILESTONE_TYPES and filed[one].job in left}
+
+
+def _orphans(snapshot: Snapshot, filed: dict[int, _Filed], removed: set[int]) -> set[str]:
+    """The original files that only these records were read from."""
+    files: dict[bool, set[str]] = {True: set(), False: set()}
+    if any(filed[one].type == "revision" for one in removed):
+        for job in {one.job for one in filed.values() if one.type == "revision"}:
+            for entry in snapshot.log.entries(snapshot.space, job=job):
+                if isinstance(event := decode(entry.header, entry.xml).event, Revision):
+                    files[entry.sequence in removed] |= originals_of(event)
+    return files[True] - files[False]
+
+
+def _ranges(numbers: Iterable[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for number in sorted(numbers):
+        if ranges and ranges[-1][1] == number - 1:
+            ranges[-1][1] = number
+        else:
+            ranges.append([number, number])
+    return ranges
