@@ -18,7 +18,7 @@ from provgraph.records.declarations import declaration_job
 from provgraph.records.events import decode, timestamp
 from provgraph.records.runs.names import document_iri
 from provgraph.storage.auditing import originals_of
-from provgraph.storage.log import PRUNE
+from provgraph.storage.log import PRUNE, Log
 from provgraph.storage.store import Snapshot, Store
 
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
@@ -56,7 +56,9 @@ def cutoff(given: str | datetime) -> datetime:
             return datetime.now(UTC) - int(age[1]) * _UNITS[age[2].lower()]
         return instant(text).astimezone(UTC)
     except (ValueError, OverflowError, AttributeError):
-        raise UsageError(f"{given!r} is neither a time such as 2025-01-31, nor an age such as 12h, 90d or 2y.") from None
+        raise UsageError(
+            f"{given!r} is neither a time such as 2025-01-31, nor an age such as 12h, 90d or 2y."
+        ) from None
 
 
 def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
@@ -68,10 +70,10 @@ def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
     store.space_id()  # which creates nothing
     if dry_run:
         with store.reading() as snapshot:
-            return _planned(snapshot, choice).answer
+            return _planned(store.log(), snapshot, choice).answer
     record = None
     with store.writing() as snapshot:
-        plan = _planned(snapshot, choice)
+        plan = _planned(store.log(), snapshot, choice)
         if plan.sequences:
             said = {
                 "before": choice.before and timestamp(choice.before),
@@ -81,19 +83,20 @@ def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
                 "records": _ranges(plan.sequences),
             }
             (declared,) = declaring(snapshot.graphs, PRUNE, {str(snapshot.head.sequence): said})
-            snapshot.log.prune(snapshot.space, plan.sequences, plan.originals, declared)
-            record = snapshot.log.epoch(snapshot.space)
+            store.log().prune(snapshot.space, plan.sequences, plan.originals, declared)
+            record = store.log().epoch(snapshot.space)
     with store.reading():  # which finds the graphs out of date, and so scrubs the log and makes them again
         store.log().scrub()
     return replace(plan.answer, dry_run=False, record=record)
 
 
-def _planned(snapshot: Snapshot, choice: Choice) -> _Plan:
-    jobs = set(find_jobs(snapshot.log, snapshot.space, choice.job)) if choice.job else None
+def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
+    """Records are chosen as they were written, and kept for what they say as corrected."""
+    jobs = set(find_jobs(log, snapshot.space, choice.job)) if choice.job else None
     own_job, known = declaration_job(PRUNE)[0], dict[_Filed, _Filed]()
     filed: dict[int, _Filed] = {}
     chosen, documents = set[int](), Documents()
-    for entry in snapshot.log.entries(snapshot.space):
+    for entry in log.entries(snapshot.space):
         header = entry.header
         _ = entry.xml  # the graphs will be made again, so a damaged record must stop this now
         filed[entry.sequence] = known.setdefault(one := _Filed(*header[1:4]), one)
@@ -102,14 +105,20 @@ def _planned(snapshot: Snapshot, choice: Choice) -> _Plan:
         wanted = header.job != own_job and (jobs is None or header.job in jobs)
         if wanted and (choice.before is None or instant(header.time) < choice.before):
             chosen.add(entry.sequence)
+    corrected = documents
+    if snapshot.log is not log:
+        corrected = Documents()
+        for entry in snapshot.log.entries(snapshot.space):
+            if entry.header.type in DOCUMENT_TYPES:
+                corrected.add(entry)
     document = None
     if choice.document:
         namespace = _namespace(documents, choice.document, choice.namespace)
         document, named = document_iri(namespace, choice.document), (namespace, choice.document)
         chosen = {one for one in chosen if any(version[:2] == named for version in documents.named.get(one, ()))}
-    removed = chosen - _staying(snapshot, choice, filed, chosen, documents)
-    losing = {version.uri for version in documents.losing(removed)} - {choice.document} if choice.force else set()
-    originals = _orphans(snapshot, filed, removed)
+    removed = chosen - _staying(snapshot, choice, filed, chosen, corrected)
+    losing = {version.uri for version in corrected.losing(removed)} - {choice.document} if choice.force else set()
+    originals = _orphans(log, snapshot.space, filed, removed)
     gone, kept = (Counter(filed[one].job_name for one in some) for some in (removed, chosen - removed))
     by_job = [PrunedJob(name, gone[name], kept[name]) for name in sorted(gone | kept)]
     answer = Pruning(True, len(removed), len(chosen - removed), len(originals), by_job, sorted(losing))
@@ -141,12 +150,12 @@ def _staying(
     return kept | {one for one in chosen if filed[one].type in MILESTONE_TYPES and filed[one].job in left}
 
 
-def _orphans(snapshot: Snapshot, filed: dict[int, _Filed], removed: set[int]) -> set[str]:
+def _orphans(log: Log, space: int, filed: dict[int, _Filed], removed: set[int]) -> set[str]:
     """The original files that only these records were read from."""
     files: dict[bool, set[str]] = {True: set(), False: set()}
     if any(filed[one].type == "revision" for one in removed):
         for job in {one.job for one in filed.values() if one.type == "revision"}:
-            for entry in snapshot.log.entries(snapshot.space, job=job):
+            for entry in log.entries(space, job=job):
                 if isinstance(event := decode(entry.header, entry.xml).event, Revision):
                     files[entry.sequence in removed] |= originals_of(event)
     return files[True] - files[False]

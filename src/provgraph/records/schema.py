@@ -41,7 +41,9 @@ def _schema() -> etree.XMLSchema:
     text = f"""
         <schema xmlns="http://www.w3.org/2001/XMLSchema" xmlns:prov="{PROV}" targetNamespace="{PROV}"
                 elementFormDefault="qualified">
-          <complexType name="Reference"><attribute name="ref" type="QName" form="qualified" use="required"/></complexType>
+          <complexType name="Reference">
+            <attribute name="ref" type="QName" form="qualified" use="required"/>
+          </complexType>
           <complexType name="InternationalizedString">
             <simpleContent><extension base="string"><anyAttribute processContents="skip"/></extension></simpleContent>
           </complexType>

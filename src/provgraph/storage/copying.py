@@ -126,7 +126,9 @@ def _send(source: Log, url: str) -> None:
     with closing(postgresql(url)) as database, database.transaction():
         if database.format():
             there, spaces = Log(database), source.spaces()
-            covered = (name in spaces and source.holds(spaces[name], there.head(n)) for name, n in there.spaces().items())
+            covered = (
+                name in spaces and source.holds(spaces[name], there.head(n)) for name, n in there.spaces().items()
+            )
             if not all(covered) or there.settings("").keys() - source.settings("").keys():
                 raise StoreError(f"{database.name} holds another store. Give an empty database.")
         else:

@@ -19,7 +19,7 @@ __all__ = ["FORMAT_VERSION", "PRUNE", "PRUNED", "Commit", "Entry", "Head", "Late
 
 PRUNE = "prune"  # the kind of the declaration that records a pruning
 PRUNED = "pruned"  # the type of what a pruned record leaves: its digest, and the number of the version that it wrote
-_PRUNE_JOB = str(declaration_job(PRUNE)[0])
+_EPOCH_JOBS = [str(declaration_job(kind)[0]) for kind in (PRUNE, "correction")]
 _UNSCRUBBED = "unscrubbed"  # a setting, while deleted rows may still be in the files
 _PAGE = 200
 _COLUMNS = ", ".join(TABLES["records"][1:])
@@ -148,9 +148,9 @@ class Log:
         return Head(*rows[0]) if rows else Head()
 
     def epoch(self, space: int) -> int:
-        """The place of the latest pruning. Graphs that were begun before it hold what it erased."""
+        """The place of the latest pruning or correction. Graphs that were begun before it hold what it took back."""
         query = "SELECT max(sequence) FROM records WHERE space = ? AND job = ?"
-        return int(self._rows(query, space, _PRUNE_JOB)[0][0] or 0)
+        return max(int(self._rows(query, space, job)[0][0] or 0) for job in _EPOCH_JOBS)
 
     def count(self, space: int) -> int:
         return int(self._rows(f"SELECT count(*) FROM records WHERE space = ? AND {_KEPT}", space)[0][0])

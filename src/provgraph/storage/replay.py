@@ -27,6 +27,7 @@ class Indexer(NamedTuple):
     changes: Callable[[Graphs, Sequence[Encoded]], _Changes]  # to remove and add, with the watermark
     # In a space that has been pruned: from the records and the gaps among them, more to remove, and more facts.
     pruned: Callable[[Sequence[Encoded], Sequence[Header]], _Changes] = lambda records, gaps: (set(), set())
+    view: Callable[[Log, int], Log] = lambda log, space: log  # a space's records as they have been corrected
 
 
 @dataclass(slots=True)

@@ -78,7 +78,7 @@ class Store:
             def mended() -> Graphs:
                 self.parts.home.condemn(space)
                 fresh = caught_up()
-                view.head, view.epoch = fresh.head, fresh.epoch
+                view.log, view.head, view.epoch = fresh.log, fresh.head, fresh.epoch
                 return fresh.graphs
 
             graphs = cast(Graphs, Mending(snapshot.graphs, mended))
@@ -96,7 +96,7 @@ class Store:
     def append(self, snapshot: Snapshot, records: Sequence[Encoded], originals: Mapping[str, bytes]) -> None:
         """Commit to the log, then index. If indexing is cut short, the next operation finishes it."""
         if records:
-            catch_up(snapshot, self.indexer, snapshot.log.append(snapshot.space, lambda _: records, originals))
+            catch_up(snapshot, self.indexer, self.log().append(snapshot.space, lambda _: records, originals))
 
     def commit(self, make: Callable[[Latest], Sequence[Encoded]]) -> Commit:
         """Commit to the log alone, which needs no lock on the graphs."""
@@ -146,7 +146,7 @@ class Store:
                 level = watermark(graphs, self.indexer, epoch) == head
             except Damaged:
                 level = False
-            yield Snapshot(graphs, log, space, head, epoch) if level else None
+            yield self._snapshot(graphs, space, head, epoch) if level else None
 
     @contextmanager
     def _levelled(
@@ -171,13 +171,13 @@ class Store:
         """None if the graphs are of no use."""
         log, graphs = self.log(), self._opened(held, space, writable=True)
         if commit and watermark(graphs, self.indexer, commit.epoch) == commit.before:
-            snapshot = Snapshot(graphs, log, space, commit.before, commit.epoch)
+            snapshot = self._snapshot(graphs, space, commit.before, commit.epoch)
         else:
             epoch = log.epoch(space)
             mark = watermark(graphs, self.indexer, epoch)
             if mark is None or not log.holds(space, mark):
                 return None
-            snapshot = Snapshot(graphs, log, space, mark, epoch)
+            snapshot = self._snapshot(graphs, space, mark, epoch)
         catch_up(snapshot, self.indexer, commit)
         return snapshot
 
@@ -190,7 +190,10 @@ class Store:
         log.scrub()
         graphs = self._opened(held, space, writable=True)
         begin(graphs, self.indexer, epoch)
-        return Snapshot(graphs, log, space, Head(), epoch)
+        return self._snapshot(graphs, space, Head(), epoch)
+
+    def _snapshot(self, graphs: Graphs, space: int, head: Head, epoch: int) -> Snapshot:
+        return Snapshot(graphs, self.indexer.view(self.log(), space) if epoch else self.log(), space, head, epoch)
 
     def _discard(self, space: int) -> None:
         if self.folder:

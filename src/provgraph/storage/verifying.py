@@ -33,7 +33,9 @@ def verify(store: Store, known_head: str | None) -> Verification:
             found = Audit()
         faults += found.faults
         if mark and not faults and not log.holds(space, mark):
-            said = f"The graphs hold {mark.sequence:,} records, and the log does not have them all. It has been cut short"
+            said = (
+                f"The graphs hold {mark.sequence:,} records, and the log does not have them all. It has been cut short"
+            )
             faults.append(Fault("chain", None, f"{said} or replaced. If that was meant, run `provgraph rebuild`."))
     if not faults:
         try:
@@ -55,7 +57,7 @@ def _graph_faults(store: Store, size: int) -> list[Fault]:
         replay(expected, store.indexer, log.head(space).sequence)
         with store.reading() as now:
             if now.epoch != epoch:
-                raise StoreError("The space was pruned while it was being verified. Try again.")
+                raise StoreError("The space was pruned or corrected while it was being verified. Try again.")
             replay(expected, store.indexer, now.head.sequence)
             return list(_differences(graphs, now.graphs, log, space))
 

@@ -26,11 +26,11 @@ def facts(records: Sequence[Encoded]) -> set[str]:
         if isinstance(event, Write):
             quads.update(_write_quads(event))
         elif isinstance(event, Removal):
-            quads.update(_naming(event.version) if event.version.number == 0 else ())
+            quads.update(naming_quads(event.version) if event.version.number == 0 else ())
             how = term("archived" if event.archived else "deleted")
             quads.add(current_quad(version_iri(event.version), PG + "removedAs", how))
         elif isinstance(event, Match):
-            quads.update(quad for version in event.versions if version.number == 0 for quad in _naming(version))
+            quads.update(quad for version in event.versions if version.number == 0 for quad in naming_quads(version))
     return quads
 
 
@@ -45,7 +45,7 @@ def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[s
     return superseded | (before - after), after - before
 
 
-def _naming(version: Version) -> Iterator[str]:
+def naming_quads(version: Version) -> Iterator[str]:
     document = document_iri(version.namespace, version.uri, version.file)
     yield current_quad(document, RDFS + "label", term(version.uri))
     yield current_quad(document, PG + "namespace", term(version.namespace))
@@ -58,7 +58,7 @@ def _write_quads(write: Write) -> Iterator[str]:
     iri = version_iri(write.version)
     for version in (write.version, *write.sources):
         if version.number == (version is write.version):  # it may not have been named before
-            yield from _naming(version)
+            yield from naming_quads(version)
     yield current_quad(document_iri(write.version.namespace, write.version.uri), PG + "latestVersion", f"<{iri}>")
     sources = [version_iri(source) for source in write.sources]
     mapped = {position for one in write.properties for position, _ in one.sources or ()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from provgraph.lineage.documents.indexing import _naming
+from provgraph.lineage.documents.indexing import naming_quads
 from provgraph.lineage.index import current_quad
 from provgraph.model.runs import Match, Removal, Version, Write
 from provgraph.records.events import Encoded, Header
@@ -24,7 +24,7 @@ def changes(records: Sequence[Encoded], gaps: Sequence[Header]) -> tuple[set[str
     Any record may now be the first to name a document. A pruned version still counts as a version, or the lineage of
     the one before it would pass for today's.
     """
-    facts = {quad for record in records for version in named_versions(record.event) for quad in _naming(version)}
+    facts = {quad for record in records for version in named_versions(record.event) for quad in naming_quads(version)}
     versions = [(gap.document, gap.version) for gap in gaps if gap.document and gap.version]
     facts.update(_latest(document, number) for document, number in versions)
     return {_latest(document, number - 1) for document, number in versions}, facts
