@@ -3,6 +3,7 @@ import random
 import pytest
 
 import provgraph
+from provgraph.spaces.loading import read_again
 from provgraph.spaces.ordering import in_order
 from tests.support import arrows, write
 
@@ -98,3 +99,19 @@ def test_any_order_and_any_split_into_loads_gives_the_same_edges(space, tmp_path
         records = len(list(other.records()))
         other.load(files, dialect="postgres")
         assert len(list(other.records())) == records
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_mapping_lets_files_see_each_others_columns_without_their_sources(load, space, tmp_path, workers):
+    load({"ddl.sql": "CREATE TABLE s (a int);"}, namespace="dw")
+    load({"v.sql": "CREATE VIEW v AS SELECT * FROM sales.public.s;"}, namespace="DW-link")
+    (tmp_path / "v.sql").unlink()
+    space.set_namespace("dw", type="postgres", database="sales", connections=["DW-link"])
+    files = {f"{name}.sql": "SELECT * FROM sales.public.s;" for name in "xy"}
+    load(files, namespace="DW-link", workers=workers)
+    assert {(edge.source_column, edge.target_dataset) for edge in space.edges() if edge.source_column} == {
+        ("a", name) for name in "vxy"
+    }
+    space.unbind("dw", "DW-link")
+    read_again(space._store)
+    assert [edge for edge in space.edges() if edge.source_column] == []

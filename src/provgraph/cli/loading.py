@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 import click
 
@@ -12,9 +13,9 @@ from provgraph.cli.reporting import problem_lines
 from provgraph.exports import plain
 from provgraph.exports.tree import as_tree
 from provgraph.model.errors import StoreError
-from provgraph.model.reports import LoadReport
+from provgraph.model.reports import STORED, LoadReport
 
-_STORED = ("success", "unchanged", "partial", "missing-metadata")
+FILE_COLUMNS = ["path", "status", "line", "message", "fragment"]
 _PROBLEMS_SHOWN = 20  # of one file; JSON and CSV have them all
 _DEMO_ORIGIN = "dw.fact_revenue.amount_eur"
 _DEMO_MODES = {
@@ -60,7 +61,7 @@ def load(
       provgraph load warehouse/ --dialect postgres
       provgraph load hive/ --var db=sales --rules rules.toml
     """
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         report = opened().load(
             paths,
             dialect=dialect,
@@ -73,14 +74,18 @@ def load(
             workers=workers,
             progress=progress,
         )
-    _tell_problems(report)
+    finish_load(report, format, name_dialects=dialect is None)
+
+
+def finish_load(report: LoadReport, format: str, name_dialects: bool = False) -> NoReturn:
+    tell_problems(report)
     if format == "json":
         emit(plain.as_json(report))
     elif format == "csv":
-        emit(plain.as_csv(["path", "status", "line", "message", "fragment"], _rows(report)))
+        emit(plain.as_csv(FILE_COLUMNS, file_rows(report)))
     else:
-        emit(_summary(report, name_dialects=dialect is None))
-    if not any(file.status in _STORED for file in report.files):
+        emit(summary(report, name_dialects))
+    if not any(file.status in STORED for file in report.files):
         if report.ok:
             say("Nothing was loaded: no file is in a format that provgraph reads.")
         sys.exit(1)
@@ -88,7 +93,7 @@ def load(
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
+def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -107,7 +112,7 @@ def _progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
         yield update
 
 
-def _tell_problems(report: LoadReport) -> None:
+def tell_problems(report: LoadReport) -> None:
     for file in report.files:
         for line in problem_lines(file.path, file.problems[:_PROBLEMS_SHOWN]):
             say(line)
@@ -117,13 +122,13 @@ def _tell_problems(report: LoadReport) -> None:
             say(f"{file.path}: note: {note}")
 
 
-def _rows(report: LoadReport) -> Iterator[list[object]]:
+def file_rows(report: LoadReport) -> Iterator[list[object]]:
     for file in report.files:
         details = plain.rows_of(file.problems, ["line", "message", "fragment"])
         yield from ([file.path, file.status, *row] for row in details or [[None] * 3])
 
 
-def _summary(report: LoadReport, name_dialects: bool) -> str:
+def summary(report: LoadReport, name_dialects: bool) -> str:
     lines = [f"{file.status:<16} {file.path}" for file in report.files if file.problems]
     skipped = [file for file in report.files if file.status == "skipped"]
     lines += (f"{'skipped':<16} {file.path}: {file.notes[0]}" for file in skipped[:_PROBLEMS_SHOWN])

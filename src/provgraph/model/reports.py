@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from provgraph.model.revisions import RETIRED, Problem
 
 STATUSES = ("success", "partial", "syntax-error", "missing-metadata", "other-error")
+STORED = ("success", "unchanged", "partial", "missing-metadata")  # in a load, of a file whose edges count
+FINE = ("success", "unchanged", "skipped", RETIRED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,7 @@ class LoadReport:
     @property
     def ok(self) -> bool:
         """Whether every file that was not skipped is traced in full."""
-        return all(file.status in ("success", "unchanged", "skipped", RETIRED) for file in self.files)
+        return all(file.status in FINE for file in self.files)
 
 
 @dataclass(frozen=True, slots=True)

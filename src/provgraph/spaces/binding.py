@@ -10,10 +10,13 @@ _UNBOUND = "Forced binding: none of its edges are stored until all that it names
 
 
 def marked(reading: Reading) -> Reading:
-    """Each table or view that it creates or alters gets a mark, which holds the dataset's type."""
-    types = {dataset.name: dataset.type for dataset in reading.datasets}
-    names = dict.fromkeys(one.dataset for one in reading.definitions if one.dataset.dataset[0])
-    marks = (Definition(name, HARVESTED, (Column("type", types.get(name, "dataset")),)) for name in names)
+    """Each table or view that it creates, alters or describes gets a mark, which holds what a harvest counts."""
+    defined = {one.dataset for one in reading.definitions}
+    marks = (
+        Definition(one.name, HARVESTED, (Column("type", one.type), Column("comments", str(len(one.descriptions)))))
+        for one in reading.datasets
+        if one.name.dataset[0] and (one.name in defined or one.descriptions)
+    )
     return replace(reading, definitions=(*reading.definitions, *marks))
 
 

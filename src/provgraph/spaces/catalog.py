@@ -4,30 +4,55 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import Any
 
+from provgraph.lineage.mappings import Mappings
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import HARVESTED, UNKNOWN, Shape, altered
 
+Namespaces = Mapping[str, Mapping[str, Any]]  # as they are declared
+
 
 class SpaceCatalog:
-    def __init__(self, definitions: Mapping[str, Sequence[Definition]]) -> None:
+    """Names that the mappings make one have one shape. Symlinks play no part, as any run may change them."""
+
+    def __init__(self, definitions: Mapping[str, Sequence[Definition]], namespaces: Namespaces | None = None) -> None:
+        self.namespaces = namespaces or {}
+        self._mappings = Mappings(self.namespaces)
+        self._keys: dict[Name, Name] = {}
         self._by_job: dict[str, Sequence[Definition]] = {}
         self._by_dataset: defaultdict[Name, dict[str, list[Definition]]] = defaultdict(dict)
         for job, own in definitions.items():
             self.replace(job, own)
 
+    def key(self, dataset: Name) -> Name:
+        """The same for all the names of a dataset."""
+        if dataset not in self._keys:
+            mapped = self._mappings.mapped(dataset)
+            # What is known of a routine names tables as they are seen from its own database.
+            usable = mapped and (dataset.dataset[0] or not self._is_remote(dataset, mapped.name))
+            self._keys[dataset] = mapped.name if mapped and usable else dataset
+        return self._keys[dataset]
+
+    def _is_remote(self, written: Name, key: Name) -> bool:
+        own = self._mappings.bound_to(written.namespace) or self._mappings.label(written.namespace)
+        return key.namespace not in (own, written.namespace)
+
     def replace(self, job: str, definitions: Sequence[Definition]) -> set[Name]:
-        """Set what a job defines, and give the datasets whose shape may have changed."""
+        """Set what a job defines, and give the keys of the datasets whose shape may have changed."""
         before = self._by_job.get(job, ())
         if list(before) == list(definitions):
             return set()
         self._by_job[job] = definitions
         for definition in before:
-            self._by_dataset[definition.dataset].pop(job, None)
+            self._by_dataset[self.key(definition.dataset)].pop(job, None)
         for definition in definitions:
-            self._by_dataset[definition.dataset].setdefault(job, []).append(definition)
-        return {definition.dataset for definition in (*before, *definitions)}
+            self._by_dataset[self.key(definition.dataset)].setdefault(job, []).append(definition)
+        return {self.key(definition.dataset) for definition in (*before, *definitions)}
+
+    def definitions(self, job: str) -> Sequence[Definition]:
+        return self._by_job.get(job, ())
 
     def defined(self) -> list[Name]:
         return [name for name, by_job in self._by_dataset.items() if by_job]
@@ -37,7 +62,7 @@ class SpaceCatalog:
 
         Where a harvest defines the dataset, only the harvest counts.
         """
-        by_job = self._by_dataset.get(dataset)
+        by_job = self._by_dataset.get(key := self.key(dataset))
         if not by_job:
             return UNKNOWN
         harvests = [job for job, own in by_job.items() if own[-1].action == HARVESTED]
@@ -49,6 +74,8 @@ class SpaceCatalog:
         alterations = [change for job in alterers for change in by_job[job]]
         shapes = {job: reduce(altered, [*by_job[job], *alterations], UNKNOWN) for job in creators if job != asker}
         shape = _agreed(shapes) if shapes else reduce(altered, alterations, UNKNOWN)
+        if (shape.stands_for or shape.history) and self._is_remote(dataset, key):
+            shape = shape._replace(stands_for=(), history=())  # those names mean something else from here
         return shape._replace(harvested=True) if harvests and harvests != [asker] else shape
 
 

@@ -11,11 +11,13 @@ from provgraph.model.errors import InputError, UsageError
 from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Problem, Rule, Settings
 from provgraph.readers.nearby import DiskTree, InTree, MemoryTree, Nearby
+from provgraph.readers.openlineage import files as event_files
 from provgraph.readers.preprocessing.rules import EXTRACTED_FILES, rules_for_file
 from provgraph.readers.registry import Source, companion_note, reader_for
 from provgraph.readers.text import decode
 
 MAX_FILE_BYTES = 256 * 2**20
+NO_FORMAT = "It is in no format that provgraph reads."
 _SNIFFED_BYTES = 2**16
 _NEVER_SOURCES = {"node_modules", "__pycache__"}
 
@@ -69,10 +71,17 @@ def discover(paths: Sequence[Path], root: Path, settings: Settings, confined: bo
     return list(found.values())
 
 
-def discover_under(source: Path, prefix: str, settings: Settings, wanted: Callable[[str], bool]) -> list[Entry]:
+def discover_under(
+    source: Path,
+    prefix: str,
+    settings: Settings,
+    wanted: Callable[[str], bool],
+    known: Mapping[str, Settings] | None = None,
+) -> list[Entry]:
     """The files of one source that are `wanted` by their paths from it. Their jobs are those paths, after a prefix.
 
-    A report of what could not be opened has the job that it would have had. A folder's ends with a slash.
+    `known` has the settings of jobs that have their own. A report of what could not be opened has the job
+    that it would have had, and a folder's ends with a slash.
     """
     is_folder = _is_folder(source)
     loaded = Path(os.path.realpath(source if is_folder else source.parent))
@@ -81,25 +90,29 @@ def discover_under(source: Path, prefix: str, settings: Settings, wanted: Callab
     for path, error in _files(loaded) if is_folder else [(loaded / source.name, None)]:
         whole = path.as_posix()
         relative = _printable(whole[len(top) :].lstrip("/"))
-        job = f"{prefix}/{relative}"
+        job = f"{prefix}/{relative}" if prefix else relative
         if error:
-            entries.append(_failed(job, error, job=job.removesuffix("/") + "/"))
-        elif wanted(relative):
-            entry = _examine(path, job, settings, InTree(tree, whole, top), not is_folder, shown=job)
+            if wanted(relative + "/"):
+                entries.append(_failed(job, error, job=job.removesuffix("/") + "/"))
+        elif wanted(relative) or (wanted(relative + "/") and path.is_symlink() and not path.exists()):
+            own = known.get(job, settings) if known else settings
+            entry = _examine(path, job, own, InTree(tree, whole, top), not is_folder, shown=job)
             entries.append(replace(entry, job=job) if isinstance(entry, FileReport) else entry)
     return entries
 
 
-def discover_contents(files: Mapping[str, bytes], settings: Settings, named: Collection[str] = ()) -> list[Entry]:
+def discover_contents(
+    files: Mapping[str, bytes], settings: Settings, named: Collection[str], beside: Mapping[str, bytes]
+) -> list[Entry]:
     """Files that are in memory, by their jobs' names. Those not `named` count as found in a folder."""
     for name in files:
         if posixpath.basename(name) in ("", ".", "..") or _printable(name) != name or not name.isprintable():
             raise UsageError(f"{name!a} cannot name a file.")
-    tree = MemoryTree(files)
+    tree = MemoryTree({**beside, **files})
     entries: list[Entry] = []
     for name, content in sorted(files.items()):
         job = posixpath.normpath(name)
-        if _holds_events(content[:_SNIFFED_BYTES]):
+        if _holds_events(job, content[:_SNIFFED_BYTES]):
             entries.append(EventFile(name, job, content))
         else:
             source = Source(job, content, settings, nearby=InTree(tree, job, "."))
@@ -144,7 +157,7 @@ def _examine(path: Path, job: str, settings: Settings, nearby: Nearby, named: bo
             return FileReport(shown, "skipped", notes=["It is not a regular file."])
         with path.open("rb") as file:
             content = file.read(_SNIFFED_BYTES)
-            events = _holds_events(content)
+            events = _holds_events(job, content)
             if size <= MAX_FILE_BYTES and not (events and regular):
                 content += _rest(file, max(size - len(content), 0))
     except FileNotFoundError:
@@ -156,8 +169,8 @@ def _examine(path: Path, job: str, settings: Settings, nearby: Nearby, named: bo
     return _classified(shown, Source(job, content, settings, nearby=nearby), max(size, len(content)), named)
 
 
-def _holds_events(head: bytes) -> bool:
-    return False
+def _holds_events(job: str, head: bytes) -> bool:
+    return not job.lower().endswith((".sql", ".py", ".sh", ".md")) and event_files.recognises(head)
 
 
 def _classified(shown: str, source: Source, size: int, named: bool) -> Found | FileReport:
@@ -176,7 +189,7 @@ def _classified(shown: str, source: Source, size: int, named: bool) -> Found | F
         reader = reader_for(source)
     if reader is None and not named:
         advice = f" To take the SQL out of it, name it, or add a rule of type {language}." if language else ""
-        return FileReport(shown, "skipped", notes=[f"It is in no format that provgraph reads.{advice}"], job=job)
+        return FileReport(shown, "skipped", notes=[NO_FORMAT + advice], job=job)
     if size > MAX_FILE_BYTES:
         message = f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB, which is the limit. Split it."
         return _failed(shown, message, job=job)

@@ -5,20 +5,23 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from provgraph.lineage.declarations import declaring
 from provgraph.model.errors import UsageError
 from provgraph.model.names import Name
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, Problem, Reading, Settings
-from provgraph.readers.registry import Source, reader_for, readers
+from provgraph.readers.registry import Source, kind_of, reader_for, readers
+from provgraph.readers.sql.dialects import rules_for
 from provgraph.records.events import Encoded
 from provgraph.spaces.discovery import Entry, EventFile, Found, discover, discover_contents
 from provgraph.spaces.outcomes import Input, Outcome
-from provgraph.spaces.planning import Plan, Progress
+from provgraph.spaces.planning import Plan, Progress, quietly
 from provgraph.spaces.revising import planned_records
-from provgraph.spaces.stored import Stored, stored_in
+from provgraph.spaces.stored import READ_UNDER, Stored, stored_in
 from provgraph.spaces.workers import COLLECTION_THRESHOLD
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
@@ -62,17 +65,21 @@ def load_contents(
     progress: Progress,
     named: Collection[str] = (),
     workers: int | None = None,
+    beside: Mapping[str, bytes] | None = None,
 ) -> LoadReport:
-    """The same for files in memory, by their jobs' names. Those not `named` count as found in a folder."""
+    """The same for files in memory, by their jobs' names. Those not `named` count as found in a folder.
+
+    Those `beside` them are only seen as companions.
+    """
     check(settings, workers)
-    return _load(store, discover_contents(files, settings, named), settings, progress, workers)
+    return _load(store, discover_contents(files, settings, named, beside or {}), settings, progress, workers)
 
 
 def _load(
     store: Store, found: Sequence[Entry], settings: Settings, progress: Progress, workers: int | None
 ) -> LoadReport:
     def select(stored: Stored) -> Selection:
-        entries = [_unless_a_tasks(entry, stored) for entry in found]
+        entries = [_unless_a_tasks(_with_kept_options(defaulted(entry, stored), stored), stored) for entry in found]
         files = {one.source.job: Input(one.reader, one.source) for one in entries if isinstance(one, Found)}
         wanted = {job: given for job, given in files.items() if not stored.is_settled(job, given)}
         return Selection(entries, wanted, unread(entries, stored, settings))
@@ -81,11 +88,40 @@ def _load(
     return reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))
 
 
+def defaulted(entry: Entry, stored: Stored) -> Entry:
+    """A script that is given no dialect has that of its namespace, or else of its space. Other formats know theirs."""
+    if not isinstance(entry, Found) or entry.reader != "sql" or entry.source.settings.dialect:
+        return entry
+    kind = stored.namespaces.get(entry.source.settings.namespace, {}).get("type")
+    dialect = (kind and _dialect_of(kind)) or stored.dialect
+    return _with_settings(entry, dialect=dialect) if dialect else entry
+
+
+@cache
+def _dialect_of(kind: str) -> str | None:
+    try:
+        return rules_for(kind).name
+    except UsageError:
+        return None
+
+
+def _with_kept_options(entry: Entry, stored: Stored) -> Entry:
+    """A sheet means nothing without its column map, so loading its folder again does not take that away."""
+    if not isinstance(entry, Found) or entry.source.settings.options or kind_of(entry.reader) != "sheets":
+        return entry
+    state = stored.live(entry.source.job)
+    return _with_settings(entry, options=state.settings.options) if state else entry
+
+
+def _with_settings(entry: Found, **changes: Any) -> Found:
+    return replace(entry, source=replace(entry.source, settings=replace(entry.source.settings, **changes)))
+
+
 def _unless_a_tasks(entry: Entry, stored: Stored) -> Entry:
     state = stored.live(job_of(entry) or "")
-    if state is None or getattr(state, "task", None) is None or isinstance(entry, EventFile):
+    if state is None or state.task is None or isinstance(entry, EventFile):
         return entry
-    message = f'it belongs to the task "{getattr(state, "task", None)}", and changes only when that is run.'
+    message = f'it belongs to the task "{state.task}", and changes only when that is run.'
     return FileReport(entry.path, "other-error", [Problem(1, message)])
 
 
@@ -116,18 +152,33 @@ def settle(
 
     with _rarer_collections():
         settled, originals = planned(stored, {})
-        if settled.records and keep:
+        if keep and (settled.records or stored.namespaces != stored.read_under):
             progress(0, 0, f"Storing {len(settled.records)} records")
             with store.writing() as snapshot:
                 if snapshot.head != head and (latest := stored_in(snapshot.graphs)) != stored:  # a load came between
                     settled, originals = planned(latest, settled.plan.outcomes)
-                store.append(snapshot, settled.records, originals)
+                used = settled.plan.stored
+                values = dict.fromkeys(used.read_under) | {name: dict(one) for name, one in used.namespaces.items()}
+                store.append(snapshot, [*settled.records, *declaring(snapshot.graphs, READ_UNDER, values)], originals)
     return settled
+
+
+def read_again(store: Store) -> LoadReport:
+    """After a change to the namespaces, read from their stored copies the files that now find other columns.
+
+    If this is left out or cut short, the next load or task run does it.
+    """
+    return reported(settle(store, lambda _: Selection((), {}, {}), quietly, None), {})
 
 
 def ingested(store: Store, files: Sequence[EventFile], progress: Progress) -> dict[str, FileReport]:
     """The report of each file of events, by its path."""
-    return {}
+    if not files:
+        return {}
+    from provgraph.spaces.event_files import load_event_files
+
+    reports = load_event_files(store, [(one.content, one.path) for one in files], progress)
+    return {one.path: report for one, report in zip(files, reports, strict=True)}
 
 
 def check(settings: Settings, workers: int | None) -> None:
@@ -182,7 +233,7 @@ def reported(settled: Settled, events: Mapping[str, FileReport]) -> LoadReport:
         reading = plan.outcomes[job].reading
         if reading.status == RETIRED:
             return FileReport(path, RETIRED, notes=list(reading.notes), job=job)
-        notes += [*reading.notes, *_doubts(reading, defined)]
+        notes += [*reading.notes, *_doubts(reading, defined, plan.catalog.key)]
         notes += [_STAYS] if job in in_force and not reading.usable else []
         status = "unchanged" if job not in revised and reading.status == "success" else reading.status
         return FileReport(path, status, list(reading.problems), notes, job, reading.dialect)
@@ -203,13 +254,15 @@ def reported(settled: Settled, events: Mapping[str, FileReport]) -> LoadReport:
     return LoadReport(reports + [report(job, job, [_READ_AGAIN]) for job in dependants])
 
 
-def _doubts(reading: Reading, defined: Mapping[tuple[str, str], list[Name]]) -> list[str]:
+def _doubts(
+    reading: Reading, defined: Mapping[tuple[str, str], list[Name]], key_of: Callable[[Name], Name]
+) -> list[str]:
     """`orders` is never taken for `sales.orders` by guess, but the user should hear that they are apart."""
     notes = []
     for dataset in reading.datasets:
-        key = dataset.name.dataset
-        namesakes = defined.get((dataset.name.namespace, key[-1]), [])
-        if key[0] and dataset.name not in namesakes:
+        name = namespace, key, _ = key_of(dataset.name)
+        namesakes = defined.get((namespace, key[-1]), [])
+        if key[0] and name not in namesakes:
             alike = [other.dataset for other in namesakes if all(map(str.__eq__, key[::-1], other.dataset[::-1]))]
             if names := " or ".join(sorted(".".join(parts) for parts in alike)):
                 notes.append(

@@ -8,6 +8,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Problem, Reading
 from provgraph.model.shapes import Shape
+from provgraph.readers.database.comments import with_comments
 from provgraph.readers.nearby import Answers, Noting
 from provgraph.readers.registry import Source, readers
 from provgraph.spaces.binding import bound, marked
@@ -36,6 +37,8 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     view, nearby = RecordingCatalog(catalog, given.source.job), Noting(given.source.nearby)
     try:
         reading = readers()[given.reader].read(replace(given.source, nearby=nearby), view)
+        if given.source.settings.harvest and given.reader == "sql" and reading.usable:
+            reading = with_comments(reading, given.source, view)
     except InputError as error:
         reading = failure(str(error), error.line, error.fragment)
     except Exception as error:  # a reader's own fault must cost only this file

@@ -21,6 +21,10 @@ _AHEAD = 64  # files that workers may read before their turn
 Progress = Callable[[int, int, str], None]  # done, total, and what is being done
 
 
+def quietly(done: int, total: int, what: str) -> None:
+    """The progress that nobody watches."""
+
+
 class Plan:
     """`original` fetches a stored file by its digest."""
 
@@ -31,7 +35,7 @@ class Plan:
         self.outcomes: dict[str, Outcome] = {}  # of each file as it was last seen
         self.fallbacks: dict[str, Outcome] = {}  # of the revision that stays in force, where that was read again
         defined = {job: state.definitions for job, state in stored.in_force.items()}
-        self.catalog, self._before = SpaceCatalog(defined), SpaceCatalog(defined)
+        self.catalog, self._before = SpaceCatalog(defined, stored.namespaces), SpaceCatalog(defined, stored.read_under)
         self._changes: list[Change] = list(defined.items())
         self._original = original
         self._progress = progress
@@ -41,11 +45,15 @@ class Plan:
         self._askers: defaultdict[Name, set[str]] = defaultdict(set)
         for job, state in (*stored.in_force.items(), *stored.failed.items()):
             for name in state.consulted if state.reader in readers() else ():
-                self._askers[name].add(job)
+                self._askers[self.catalog.key(name)].add(job)
 
     def settle(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
         """Read the files, and then whatever they make stale, stored jobs too. `earlier` outcomes are reused."""
-        surveys = {job: _survey(given) for job, given in files.items()}
+        surveys = {job: survey(given) for job, given in files.items()}
+        if self.stored.namespaces != self.stored.read_under:
+            remapped = {job: self._input_of(job) for job in self.stored.jobs() - files.keys() if self._is_stale(job)}
+            files, earlier = {**files, **remapped}, {**self._unread(remapped), **earlier}
+            surveys |= {job: self._names_of(job) for job in remapped}
         try:
             while files:
                 changed = self._round(files, in_order(surveys), earlier)
@@ -115,7 +123,7 @@ class Plan:
     def _noted(self, outcome: Outcome, state: JobState | None) -> Outcome:
         """A file that fails only because of what others now define loses its edges, as it would in one load."""
         for name in outcome.told:
-            self._askers[name].add(outcome.input.source.job)
+            self._askers[self.catalog.key(name)].add(outcome.input.source.job)
         if outcome.reading.usable or not (outcome.told and state and same_input(state, outcome.input)):
             return outcome
         return replace(outcome, reading=replace(outcome.reading, status="partial"))
@@ -157,12 +165,9 @@ class Plan:
         return self._stored_input(self.stored.failed.get(job) or self.stored.in_force[job])
 
     def _stored_input(self, state: JobState) -> Input:
-        kept = {
-            pattern: {path: self._original(one) for path, one in files}
-            for pattern, files in getattr(state, "companions", ())
-        }
+        kept = {pattern: {path: self._original(one) for path, one in files} for pattern, files in state.companions}
         source = Source(state.name, self._original(state.content), state.settings, nearby=Nearby(kept))
-        return Input(state.reader, source, getattr(state, "task", None))
+        return Input(state.reader, source, state.task)
 
     def _names_of(self, job: str) -> Survey:
         if outcome := self.outcomes.get(job):
@@ -171,7 +176,7 @@ class Plan:
         return {change.dataset for change in state.definitions}, set(state.consulted)
 
 
-def _survey(given: Input) -> Survey:
+def survey(given: Input) -> Survey:
     try:
         return readers()[given.reader].survey(given.source)
     except Exception:  # it only orders the load, and reading the file will report what is wrong

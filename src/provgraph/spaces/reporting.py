@@ -12,11 +12,13 @@ from provgraph.model.revisions import RETIRED, Problem
 from provgraph.records.reports import unpack_statements
 from provgraph.storage.store import Snapshot
 
+_NOT_FILES = ("link", "term")  # what people state by hand has revisions too
+
 
 def parse_report(snapshot: Snapshot, job: str | None) -> ParseReport:
     graphs = snapshot.graphs
     in_force = {iri: state for iri, state in job_states(graphs).items() if state.status != RETIRED}
-    latest = in_force | failures(graphs)
+    latest = {iri: state for iri, state in (in_force | failures(graphs)).items() if state.reader not in _NOT_FILES}
     if job is not None:
         if (iri := find_job(snapshot.log, snapshot.space, job)) not in latest:
             raise UsageError(f'The job "{job}" is retired or was not read from a file, so it has no parse report.')

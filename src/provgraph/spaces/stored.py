@@ -5,15 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+from provgraph.lineage import mappings
+from provgraph.lineage.declarations import declared
 from provgraph.lineage.index import JobState, failures, job_states
 from provgraph.lineage.templates import run
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import RETIRED, Problem, Rewrite, frozen
+from provgraph.model.revisions import RETIRED, Problem, Rewrite
 from provgraph.readers.nearby import digests
 from provgraph.readers.registry import edition_of
+from provgraph.spaces.catalog import Namespaces
 from provgraph.spaces.outcomes import Input
+from provgraph.spaces.tasks.profiles import stored_profile
 from provgraph.storage.engine import Graphs
 
+READ_UNDER = "namespace-in-use"  # the kind of declaration
 _NO_CONTENT = sha256(b"").hexdigest()
 
 
@@ -25,6 +30,12 @@ class Stored:
     failed: Mapping[str, JobState] = field(default_factory=dict)  # later attempts that failed whole
     rewrites: Mapping[str, list[Rewrite]] = field(default_factory=dict, compare=False)
     problems: Mapping[str, list[Problem]] = field(default_factory=dict, compare=False)  # of the latest revisions
+    namespaces: Namespaces = field(default_factory=dict)
+    read_under: Namespaces = field(default_factory=dict)  # the namespaces as they were when files were last read
+    dialect: str | None = None  # the space's default
+
+    def jobs(self) -> set[str]:
+        return {*self.in_force, *self.failed}
 
     def latest(self, job: str) -> JobState | None:
         return self.failed.get(job) or self.in_force.get(job)
@@ -57,7 +68,9 @@ def stored_in(graphs: Graphs) -> Stored:
         problems[faulty[revision]].append(Problem(int(line), message, fragment, status))
     for own in problems.values():
         own.sort(key=lambda one: (one.line, one.message, one.fragment))
-    return Stored(in_force, failed, dict(rewrites), dict(problems))
+    namespaces, read_under = declared(graphs, mappings.KIND), declared(graphs, READ_UNDER)
+    dialect = stored_profile(graphs).get("dialect")
+    return Stored(in_force, failed, dict(rewrites), dict(problems), namespaces, read_under, dialect)
 
 
 def same_input(state: JobState, given: Input) -> bool:
@@ -68,12 +81,12 @@ def difference(state: JobState, given: Input) -> str | None:
     """What is no longer as it was when the revision was read."""
     if state.content != sha256(given.source.content).hexdigest():
         return "content"
-    if (state.settings, getattr(state, "task", None)) != (given.source.settings, given.task):
+    if (state.settings, state.task) != (given.source.settings, given.task):
         return "settings"
     if (state.reader, state.edition) != (given.reader, edition_of(given.reader)):
         return "reader"
     try:
-        companions = digests({pattern: given.source.nearby(pattern) for pattern, _ in getattr(state, "companions", ())})
+        companions = digests({pattern: given.source.nearby(pattern) for pattern, _ in state.companions})
     except InputError:
         return "companion"
-    return None if companions == frozen(getattr(state, "companions", ())) else "companion"
+    return None if companions == state.companions else "companion"

@@ -18,7 +18,7 @@ from typing import IO
 
 from provgraph.model.revisions import Definition
 from provgraph.readers.registry import readers
-from provgraph.spaces.catalog import SpaceCatalog
+from provgraph.spaces.catalog import Namespaces, SpaceCatalog
 from provgraph.spaces.outcomes import Input, Outcome, failure, read_input
 
 BYTES_PER_WORKER = 400_000  # starting one takes about as long as parsing a third of this
@@ -41,7 +41,7 @@ class Pool:
 
     def __init__(self, size: int, catalog: SpaceCatalog, changes: Sequence[Change]) -> None:
         self._catalog = catalog
-        self._workers = [_Worker(changes) for _ in range(size)]
+        self._workers = [_Worker(changes, catalog.namespaces) for _ in range(size)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -88,7 +88,8 @@ class _NotStarted(Exception):
 
 
 class _Worker:
-    def __init__(self, changes: Sequence[Change]) -> None:
+    def __init__(self, changes: Sequence[Change], namespaces: Namespaces) -> None:
+        self._namespaces = namespaces
         self._changes = changes
         self._sent = 0
         self._process: subprocess.Popen[bytes] | None = None
@@ -97,12 +98,13 @@ class _Worker:
     def ask(self, given: Input) -> bytes:
         if self._process and self._process.poll() is not None:
             self.end()
+        first = None if self._process else self._namespaces
         process = self._process or self._started()
         assert process.stdin and process.stdout
         changes = self._changes[self._sent :]
         self._sent += len(changes)
         try:
-            _send(process.stdin, (changes, given))
+            _send(process.stdin, (first, changes, given))
             return _received(process.stdout)
         except (OSError, EOFError):
             with suppress(subprocess.TimeoutExpired):
@@ -164,7 +166,8 @@ def serve() -> None:
         answers.write(_READY)
         answers.flush()
         while True:
-            changes, given = pickle.loads(_received(requests))
+            namespaces, changes, given = pickle.loads(_received(requests))
+            catalog = catalog if namespaces is None else SpaceCatalog({}, namespaces)
             for job, definitions in changes:
                 catalog.replace(job, definitions)
             outcome = read_input(given, catalog)

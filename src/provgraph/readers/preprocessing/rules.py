@@ -48,12 +48,14 @@ def _read(path: Path) -> str:
         raise UsageError(f"{path}:{error.line}: {error}") from None
 
 
-def rules_from(tables: Iterable[Mapping[str, Any]], path: Path | None = None) -> tuple[Rule, ...]:
-    """From the tables of the file at `path`, or the same as dictionaries."""
+def rules_from(
+    tables: Iterable[Mapping[str, Any]], path: Path | None = None, folder: Path = Path()
+) -> tuple[Rule, ...]:
+    """From the tables of the file at `path`, or the same as dictionaries, whose scripts are found from `folder`."""
     rules = []
     for number, table in enumerate(tables, 1):
         try:
-            rules.append(_rule(table, path.parent if path else Path()))
+            rules.append(_rule(table, path.parent if path else folder))
         except UsageError as error:
             raise UsageError(f"{f'{path}: rule' if path else 'Rule'} {number}: {error}") from None
     return tuple(rules)

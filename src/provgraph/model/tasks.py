@@ -1,0 +1,111 @@
+"""A space's profile, its tasks and their runs. The attributes are the fields of the JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from provgraph.model.answers import Edge
+from provgraph.model.names import DEFAULT_NAMESPACE
+from provgraph.model.reports import FileReport, LoadReport
+
+TASK_KINDS = ("database", "scripts", "etl", "sheets", "reports", "openlineage")  # in the order that they are run
+IMPORT_MODES = ("incremental", "full")
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """What a space is for."""
+
+    name: str
+    scope: str | None = None
+    systems: list[str] = field(default_factory=list)
+    environment: str | None = None
+    owner: str | None = None
+    dialect: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    name: str
+    source: str  # a path from the store's parent folder, or a database's address
+    kind: str = "scripts"
+    folder: str | None = None  # where it is listed in the space
+    include: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+    dialect: str | None = None
+    namespace: str = DEFAULT_NAMESPACE
+    default_schema: str | None = None
+    encoding: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    rules: list[dict[str, Any]] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)
+    mode: str = "incremental"
+    forced_binding: bool = False
+    schemas: list[str] = field(default_factory=list)  # of a live database
+    password_variable: str | None = None
+    runners: list[str] = field(default_factory=list)  # the users of a server who may run it
+    editors: list[str] = field(default_factory=list)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether its source is a database, and not files."""
+        return "://" in self.source
+
+
+@dataclass(frozen=True, slots=True)
+class TaskRun:
+    task: str
+    number: int
+    mode: str  # full, incremental or failed
+    status: str  # success, partial, failed, or unfinished
+    started: str
+    ended: str | None = None
+    user: str | None = None
+    error: str | None = None  # why it could not start
+    counts: dict[str, int] = field(default_factory=dict)  # of files, by status
+    parsed: int = 0  # files
+    reread: dict[str, str] = field(default_factory=dict, repr=False)  # why an incremental run read a job again
+    failed: list[str] = field(default_factory=list, repr=False)  # the jobs that are not traced in full
+    harvested: dict[str, int] = field(default_factory=dict)  # schemas, tables, views, columns, routines, comments
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "success"
+
+
+@dataclass(frozen=True, slots=True)
+class TaskReport(TaskRun):
+    files: list[FileReport] = field(default_factory=list, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What a sample of a task's files gives."""
+
+    task: str
+    total: int  # the files that it is taken from
+    files: list[FileReport]
+    edges: list[Edge] = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return LoadReport(self.files).ok
+
+
+@dataclass(frozen=True, slots=True)
+class SetupChange:
+    section: str  # space, tasks, namespaces...
+    name: str
+    change: str  # added, changed, removed, or kept, though the file does not have it
+
+
+@dataclass(frozen=True, slots=True)
+class RevisionSummary:
+    job: str
+    number: int
+    time: str
+    status: str
+    task_run: str | None
+    user: str | None
+    sha256: str
+    companions: list[str]  # their paths from the file's folder
+    id: str

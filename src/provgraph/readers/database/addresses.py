@@ -1,0 +1,33 @@
+"""A database's address, which is stored, and its password, which never is."""
+
+import os
+import re
+from urllib.parse import quote, quote_plus, unquote_plus
+
+from provgraph.model.errors import ProvgraphError, UsageError
+
+_WITH_PASSWORD = re.compile(r"://[^/@:]*:.*@|(?:pass(?:word|wd)?|pwd|secret|token|private_key)\s*=", re.I | re.S)
+
+
+def check_address(address: str) -> None:
+    """No message repeats the address, in case it holds a password."""
+    if _WITH_PASSWORD.search(address) or _WITH_PASSWORD.search(unquote_plus(address.partition("?")[2])):
+        raise UsageError(
+            "The address is stored, so it must hold no password. "
+            "Put that in an environment variable, and give the variable's name with --password-variable."
+        )
+    if not re.match(r"[a-z][a-z0-9_]*(\+\w+)?://", address):
+        raise UsageError("The address must be one of SQLAlchemy's, such as postgresql://user@host/database.")
+
+
+def password_in(variable: str | None) -> str | None:
+    if variable and variable not in os.environ:
+        raise ProvgraphError(f"The environment variable {variable}, which should hold the password, is not set.")
+    return os.environ[variable] if variable else None
+
+
+def without(password: str | None, text: str) -> str:
+    """Drivers may repeat what they were given."""
+    for form in (password, quote(password, safe=""), quote_plus(password)) if password else ():
+        text = text.replace(form, "***")
+    return text

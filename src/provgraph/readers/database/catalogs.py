@@ -1,0 +1,94 @@
+"""What SQLAlchemy does not reflect, from each database's own catalog: above all the text of routines and triggers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Inspector, text
+from sqlalchemy.exc import OperationalError
+
+Routine = tuple[str, str, str | None]  # routine or trigger, its name, and its text unless that is withheld
+
+_NOT_AN_EXTENSIONS = (
+    "NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'e')"
+)
+_ROUTINES = {
+    "postgres": f"""
+        SELECT 'routine', p.proname || '(' || oidvectortypes(p.proargtypes) || ')', pg_get_functiondef(p.oid)
+        FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
+        WHERE n.nspname = :schema AND p.prokind IN ('f', 'p') AND l.lanname NOT IN ('c', 'internal')
+          AND {_NOT_AN_EXTENSIONS}
+        UNION ALL
+        SELECT 'trigger', c.relname || '.' || t.tgname, pg_get_triggerdef(t.oid)
+        FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = :schema AND NOT t.tgisinternal""",
+    "sqlite": "SELECT 'trigger', name, sql FROM sqlite_master WHERE type = 'trigger' AND :schema = 'main'",
+    "tsql": """
+        SELECT CASE o.type WHEN 'TR' THEN 'trigger' ELSE 'routine' END, o.name, m.definition
+        FROM sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id
+        LEFT JOIN sys.sql_modules m ON m.object_id = o.object_id
+        WHERE s.name = :schema AND o.type IN ('P', 'FN', 'IF', 'TF', 'TR') AND o.is_ms_shipped = 0""",
+}
+_MYSQL_ROUTINES = """
+    SELECT routine_type, routine_name FROM information_schema.routines
+    WHERE routine_schema = :schema AND routine_type IN ('PROCEDURE', 'FUNCTION')
+    UNION ALL SELECT 'TRIGGER', trigger_name FROM information_schema.triggers WHERE trigger_schema = :schema"""
+_ORACLE_LINES = """
+    SELECT type, name, text FROM all_source
+    WHERE owner = :schema AND type IN ('PROCEDURE', 'FUNCTION', 'PACKAGE', 'PACKAGE BODY', 'TRIGGER')
+    ORDER BY name, type, line"""
+_POSTGRES_TYPES = """
+    SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod)
+    FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = :schema AND a.attnum > 0 AND c.relkind IN ('r', 'p', 'f', 'v', 'm')"""
+_POSTGRES_EXTENSIONS = """
+    SELECT c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e'
+    WHERE n.nspname = :schema AND c.relkind = 'v'"""
+
+
+def _rows(connection: Connection, query: str, schema: str) -> Sequence[Any]:
+    return connection.execute(text(query), {"schema": schema}).all()
+
+
+def routines(connection: Connection, dialect: str, schema: str) -> list[Routine]:
+    if dialect == "mysql":
+        return list(_mysql_routines(connection, schema))
+    if dialect == "oracle":
+        return list(_oracle_routines(connection, schema))
+    return [tuple(row) for row in _rows(connection, _ROUTINES[dialect], schema)] if dialect in _ROUTINES else []
+
+
+def _mysql_routines(connection: Connection, schema: str) -> Iterator[Routine]:
+    quoted = connection.dialect.identifier_preparer.quote_identifier
+    for kind, name in _rows(connection, _MYSQL_ROUTINES, schema):
+        definition = connection.exec_driver_sql(f"SHOW CREATE {kind} {quoted(schema)}.{quoted(name)}").one()[2]
+        script = definition and f"DELIMITER //\n{definition}\n//"
+        yield ("trigger", name, script) if kind == "TRIGGER" else ("routine", f"{name}.{kind.lower()}", script)
+
+
+def _oracle_routines(connection: Connection, schema: str) -> Iterator[Routine]:
+    """A package's specification and its body make one file."""
+    lines: defaultdict[tuple[str, str], defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for kind, name, line in _rows(connection, _ORACLE_LINES, connection.dialect.denormalize_name(schema)):
+        lines["trigger" if kind == "TRIGGER" else "routine", name][kind].append(line or "")
+    for (kind, name), units in lines.items():
+        yield kind, name, "".join(f"CREATE OR REPLACE {''.join(unit).rstrip()}\n/\n" for unit in units.values())
+
+
+def column_types(connection: Connection, dialect: str, schema: str) -> dict[tuple[str, str], str]:
+    """By table and column, as PostgreSQL writes them. SQLAlchemy knows only some of its types."""
+    rows = _rows(connection, _POSTGRES_TYPES, schema) if dialect == "postgres" else ()
+    return {(table, column): written for table, column, written in rows}
+
+
+def extension_relations(connection: Connection, dialect: str, schema: str) -> set[str]:
+    """The views that came with an extension, and are nobody's work."""
+    return {name for (name,) in _rows(connection, _POSTGRES_EXTENSIONS, schema)} if dialect == "postgres" else set()
+
+
+def sqlite_view_columns(inspector: Inspector, name: str) -> Sequence[Any] | None:
+    try:
+        return inspector.get_columns(name)
+    except OperationalError:
+        return None

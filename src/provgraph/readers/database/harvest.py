@@ -1,0 +1,151 @@
+"""Writes a live database down as files: JSON for the columns of each table and view, and SQL for what has any."""
+
+import json
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Inspector, inspect
+from sqlalchemy.engine.reflection import ObjectKind
+from sqlalchemy.exc import CompileError, SAWarning
+
+from provgraph.model.errors import ProvgraphError
+from provgraph.readers.database import catalogs
+from provgraph.readers.database.connecting import connected
+from provgraph.readers.sql.dialects import GENERIC, dialect_names, rules_for
+
+_SYSTEM_SCHEMAS = {
+    "postgres": r"pg_.*",
+    "mysql": r"mysql|performance_schema|sys",
+    "tsql": r"sys|guest|db_(owner|accessadmin|securityadmin|ddladmin|backupoperator|(deny)?data(reader|writer))",
+}
+
+
+class Harvested(NamedTuple):
+    path: str  # such as sales/views/revenue.sql
+    content: bytes | None  # None if the database withholds it
+    dialect: str
+    default_schema: str | None = None
+
+    @property
+    def reader(self) -> str:
+        return "sql" if self.path.endswith(".sql") else "harvest"
+
+
+def harvest(
+    address: str, password_variable: str | None, schemas: Sequence[str], root: Path, progress: Callable[[str], None]
+) -> list[Harvested]:
+    with connected(address, password_variable, root) as connection, warnings.catch_warnings():
+        warnings.simplefilter("ignore", SAWarning)  # of types that it does not know
+        inspector, dialect = inspect(connection), _dialect(connection.dialect.name)
+        found: list[Harvested] = []
+        for schema in _schemas(inspector, dialect, schemas):
+            progress(f"Harvesting {schema}")
+            found += _Schema(connection, inspector, dialect, schema).files()
+        return sorted(found, key=lambda one: one.path)
+
+
+def _dialect(name: str) -> str:
+    return rules_for(name).name if name in ("postgresql", "mssql", "mariadb", *dialect_names()) else GENERIC
+
+
+def _schemas(inspector: Inspector, dialect: str, asked: Sequence[str]) -> list[str]:
+    names = inspector.get_schema_names()
+    if not asked:
+        if dialect in ("mysql", "oracle") and inspector.default_schema_name:  # there, the others are other databases
+            return [inspector.default_schema_name]
+        system = re.compile(f"information_schema|{_SYSTEM_SCHEMAS.get(dialect, '')}", re.IGNORECASE)
+        return [name for name in names if not system.fullmatch(name)]
+    chosen = []
+    for name in asked:
+        matches = [name] if name in names else [one for one in names if one.casefold() == name.casefold()]
+        if not matches:
+            raise ProvgraphError(f'The database has no schema "{name}". It has: {", ".join(names)}.')
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+class _Schema:
+    def __init__(self, connection: Connection, inspector: Inspector, dialect: str, name: str) -> None:
+        self._connection, self._inspector, self._dialect, self._name = connection, inspector, dialect, name
+        self._qualifier = None if dialect == "sqlite" else self._exact(name)
+
+    def files(self) -> Iterator[Harvested]:
+        types = catalogs.column_types(self._connection, self._dialect, self._name)
+        foreign = catalogs.extension_relations(self._connection, self._dialect, self._name)
+        for kind, objects in (("table", ObjectKind.TABLE), ("view", ObjectKind.ANY_VIEW)):
+            columns, comments = self._columns(objects), self._comments(objects)
+            for name in columns.keys() - foreign:
+                if columns[name] is not None:
+                    facts = {
+                        "schema": self._qualifier,
+                        "name": self._exact(name),
+                        "type": kind,
+                        "comment": comments.get(name),
+                    }
+                    listed = [self._column(one, types.get((name, one["name"]))) for one in columns[name] or ()]
+                    text = json.dumps({**facts, "columns": listed}, ensure_ascii=False, indent=1)
+                    yield self._file(kind, name, "json", text)
+                if kind == "view":
+                    yield self._file(kind, name, "sql", self._view(name))
+        for kind, name, definition in catalogs.routines(self._connection, self._dialect, self._name):
+            yield self._file(kind, name, "sql", definition)
+
+    def _file(self, kind: str, name: str, suffix: str, text: str | None) -> Harvested:
+        path = f"{_file_name(self._name)}/{kind}s/{_file_name(name)}.{suffix}"
+        content = (text.rstrip() + "\n").encode(errors="backslashreplace") if text else None
+        own = self._qualifier if self._dialect in ("mysql", "oracle", "snowflake") else None
+        return Harvested(path, content, self._dialect, own and self._quoted(own))
+
+    def _columns(self, kind: ObjectKind) -> dict[str, Sequence[Any] | None]:
+        """SQLite keeps a view whose table has gone, and cannot list its columns. The SQL still tells its lineage."""
+        if self._dialect == "sqlite" and kind != ObjectKind.TABLE:
+            names = self._inspector.get_view_names(self._name)
+            return {name: catalogs.sqlite_view_columns(self._inspector, name) for name in names}
+        found = self._inspector.get_multi_columns(schema=self._name, kind=kind)
+        return {name: columns for (_, name), columns in found.items()}
+
+    def _comments(self, kind: ObjectKind) -> dict[str, str | None]:
+        if not self._connection.dialect.supports_comments:
+            return {}
+        found = self._inspector.get_multi_table_comment(schema=self._name, kind=kind)
+        return {name: comment["text"] for (_, name), comment in found.items()}
+
+    def _column(self, column: Any, written: str | None) -> dict[str, Any]:
+        if written is None:
+            try:
+                written = column["type"].compile(dialect=self._connection.dialect)
+            except CompileError:
+                written = ""
+        generated = bool(column.get("computed") or column.get("identity"))
+        return {
+            "name": self._exact(column["name"]),
+            "type": written,
+            "generated": generated,
+            "comment": column.get("comment"),
+        }
+
+    def _view(self, name: str) -> str | None:
+        text = self._inspector.get_view_definition(name, self._name)
+        if not text or not re.match(r"[\s(]*(?:select|with|values|table)\b", text, re.IGNORECASE):
+            return text  # the whole CREATE statement
+        parts = (self._quoted(part) for part in (self._qualifier, self._exact(name)) if part)
+        columns = self._inspector.get_columns(name, self._name) if self._dialect != "postgres" else []
+        listed = f" ({', '.join(self._quoted(self._exact(one['name'])) for one in columns)})" if columns else ""
+        return f"CREATE VIEW {'.'.join(parts)}{listed} AS\n{text}"
+
+    def _exact(self, name: str) -> str:
+        """SQLAlchemy gives the names of Oracle and Snowflake in lower case."""
+        dialect = self._connection.dialect
+        return str(dialect.denormalize_name(name) if dialect.requires_name_normalize else name)
+
+    def _quoted(self, name: str) -> str:
+        from sqlglot import exp
+
+        return exp.to_identifier(name, quoted=True).sql(rules_for(self._dialect).parser)
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[%/\\\x00-\x1f\x7f]|\A\.", lambda match: f"%{ord(match[0]):02X}", name)

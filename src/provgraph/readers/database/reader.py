@@ -1,0 +1,54 @@
+"""Reads what a harvest has written down of one table or view: its columns, their types, and comments."""
+
+import json
+from collections.abc import Set
+from dataclasses import replace
+
+from provgraph.model.revisions import Definition, Reading, Settings, StatementReport
+from provgraph.model.shapes import GENERATED, Catalog
+from provgraph.readers.registry import Source
+
+EDITION = "1"
+KIND = "database"
+
+
+def check(settings: Settings) -> None:
+    """The SQL reader checks all that this one uses."""
+
+
+def recognises(source: Source) -> bool:
+    """Only a harvest makes its files, and names the reader itself."""
+    return False
+
+
+def survey(source: Source) -> tuple[Set[str], Set[str]]:
+    return {json.loads(source.content)["name"].lower()}, set()
+
+
+def read(source: Source, catalog: Catalog) -> Reading:
+    """Names are folded by the SQL reader's own code, as if they stood in quotes."""
+    from sqlglot import exp
+
+    from provgraph.readers.sql.dialects import GENERIC, rules_for
+    from provgraph.readers.sql.tables import Tables
+
+    facts, rules = json.loads(source.content), rules_for(source.settings.dialect or GENERIC)
+    tables = Tables(source.job, rules, source.settings, catalog)
+    parts = [rules.part(exp.to_identifier(part, quoted=True)) for part in (facts["schema"], facts["name"]) if part]
+    syntax = exp.table_(facts["name"], facts["schema"], quoted=True)
+    table = tables.named(parts if facts["schema"] else tables.full_name(syntax))
+    table.type = facts["type"]
+    columns, descriptions = [], [("", facts["comment"])]
+    for one in facts["columns"]:
+        column = rules.column(exp.to_identifier(one["name"], quoted=True))
+        columns.append(column._replace(type=f"{one['type']} {GENERATED}".lstrip() if one["generated"] else one["type"]))
+        descriptions.append((column.key, one["comment"]))
+    tables.define(table, Definition(table.name, "create", tuple(columns)))
+    described = tuple((key, text) for key, text in descriptions if text)
+    return Reading(
+        "success",
+        rules.name,
+        datasets=tuple(replace(dataset, descriptions=described) for dataset in tables.datasets(set())),
+        definitions=tuple(tables.definitions),
+        statements=(StatementReport(1, f"CREATE {facts['type'].upper()}", "success", moves_data=False),),
+    )
