@@ -10,6 +10,7 @@ from typing import NamedTuple
 from provgraph.lineage.declarations import declaring
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.resting import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
+from provgraph.model.declarations import Declaration
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.keeping import PrunedJob, Pruning
 from provgraph.model.prov import instant
@@ -18,7 +19,7 @@ from provgraph.records.declarations import declaration_job
 from provgraph.records.events import decode, timestamp
 from provgraph.records.runs.names import document_iri
 from provgraph.storage.auditing import originals_of
-from provgraph.storage.log import PRUNE, Log
+from provgraph.storage.log import CORRECTION, PRUNE, Log
 from provgraph.storage.store import Snapshot, Store
 
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
@@ -117,6 +118,7 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
         document, named = document_iri(namespace, choice.document), (namespace, choice.document)
         chosen = {one for one in chosen if any(version[:2] == named for version in documents.named.get(one, ()))}
     removed = chosen - _staying(snapshot, choice, filed, chosen, corrected)
+    removed |= _corrections(log, snapshot.space, removed)
     losing = {version.uri for version in corrected.losing(removed)} - {choice.document} if choice.force else set()
     originals = _orphans(log, snapshot.space, filed, removed)
     gone, kept = (Counter(filed[one].job_name for one in some) for some in (removed, chosen - removed))
@@ -148,6 +150,16 @@ def _staying(
             kept |= resting_in_job(snapshot, job)
     left = {one.job for sequence, one in filed.items() if sequence in kept or sequence not in chosen}
     return kept | {one for one in chosen if filed[one].type in MILESTONE_TYPES and filed[one].job in left}
+
+
+def _corrections(log: Log, space: int, removed: set[int]) -> set[int]:
+    """They repeat what they correct, so they go with it."""
+    found = set()
+    for entry in log.entries(space, job=declaration_job(CORRECTION)[0]):
+        event = decode(entry.header, entry.xml).event
+        if isinstance(event, Declaration) and (target := log.entry(space, event.name)) and target.sequence in removed:
+            found.add(entry.sequence)
+    return found
 
 
 def _orphans(log: Log, space: int, filed: dict[int, _Filed], removed: set[int]) -> set[str]:

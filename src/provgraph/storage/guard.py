@@ -1,5 +1,6 @@
 """Refuses queries that would reach the network or overflow the engine's stack."""
 
+import os
 import re
 
 import pyoxigraph as ox
@@ -28,18 +29,20 @@ def check_query(query: str) -> None:
     if _UPDATE.match(query):
         raise QueryError("Queries only read. Use SELECT, ASK, CONSTRUCT or DESCRIBE.")
     if uses_keyword(query, "service"):
-        error = _syntax_error(_spoiled(query, "service"))
+        error = _spoiled_error(query, "service")
         raise QueryError(f"The query has a syntax error, or uses SERVICE, which is not allowed: {error}")
 
 
 def uses_keyword(query: str, keyword: str) -> bool:
     """Only the parser can tell a keyword from the same letters in a name. So spoil them all, and ask it."""
-    spoiled = _spoiled(query, keyword)
-    return spoiled != query and _syntax_error(spoiled) is not None
+    return _spoiled_error(query, keyword) is not None
 
 
-def _spoiled(query: str, keyword: str) -> str:
-    return re.sub(f"({keyword[:-1]})({keyword[-1]})", r"\1zq7x\2", query, flags=re.IGNORECASE)
+def _spoiled_error(query: str, keyword: str) -> str | None:
+    token = f"z{os.urandom(16).hex()}"  # one that could be foreseen could be declared as part of a prefix
+    spoiled = re.sub(f"({keyword[:-1]})({keyword[-1]})", rf"\1{token}\2", query, flags=re.IGNORECASE)
+    error = _syntax_error(spoiled) if spoiled != query else None
+    return error and error.replace(token, "")
 
 
 def _syntax_error(query: str) -> str | None:

@@ -15,11 +15,10 @@ from provgraph.records.events import Encoded, Header
 from provgraph.storage.connection import Connection
 from provgraph.storage.database import FORMAT_VERSION, TABLES, Database
 
-__all__ = ["FORMAT_VERSION", "PRUNE", "PRUNED", "Commit", "Entry", "Head", "Latest", "Log", "chained"]
-
 PRUNE = "prune"  # the kind of the declaration that records a pruning
+CORRECTION = "correction"  # and of one that corrects the record whose id is its name
 PRUNED = "pruned"  # the type of what a pruned record leaves: its digest, and the number of the version that it wrote
-_EPOCH_JOBS = [str(declaration_job(kind)[0]) for kind in (PRUNE, "correction")]
+_EPOCH_JOBS = [str(declaration_job(kind)[0]) for kind in (PRUNE, CORRECTION)]
 _UNSCRUBBED = "unscrubbed"  # a setting, while deleted rows may still be in the files
 _PAGE = 200
 _COLUMNS = ", ".join(TABLES["records"][1:])

@@ -3,7 +3,6 @@
 import os
 import time
 from email.message import Message
-from functools import lru_cache
 from http.client import HTTPException, HTTPResponse
 from typing import NamedTuple
 from urllib import request
@@ -49,14 +48,6 @@ class _Client(SPARQLWrapper):
 
     def _query(self) -> tuple[HTTPResponse, str]:
         return self.opener.open(self._createRequest(), timeout=self.timeout), self.returnFormat
-
-
-@lru_cache(maxsize=16)
-def _passwords(urls: tuple[str, str], user: str, password: str) -> request.HTTPPasswordMgrWithPriorAuth:
-    """Kept, as it remembers which addresses ask for them."""
-    passwords = request.HTTPPasswordMgrWithPriorAuth()
-    passwords.add_password(None, urls, user, password)
-    return passwords
 
 
 class Endpoint:
@@ -114,7 +105,9 @@ class Endpoint:
         if token := os.environ.get("PROVGRAPH_GRAPHS_TOKEN"):
             client.addCustomHttpHeader("Authorization", f"Bearer {token}")
         elif user := os.environ.get("PROVGRAPH_GRAPHS_USER"):
-            known = _passwords((engine.url, engine.update_url), user, os.environ.get("PROVGRAPH_GRAPHS_PASSWORD", ""))
+            known = request.HTTPPasswordMgrWithDefaultRealm()  # sent only when asked for, and in the way that is asked
+            password = os.environ.get("PROVGRAPH_GRAPHS_PASSWORD", "")
+            known.add_password(None, (engine.url, engine.update_url), user, password)
             handlers += (request.HTTPDigestAuthHandler(known), request.HTTPBasicAuthHandler(known))
         # Not build_opener's handlers, which include those for files and FTP.
         client.opener = request.OpenerDirector()

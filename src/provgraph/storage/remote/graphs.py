@@ -109,6 +109,8 @@ class RemoteGraphs:
 
     def _solved_there(self, query: Rewritten, dataset: Dataset, names: list[str], limit: int | None) -> Solutions:
         """Both kinds of clause are always given, or the engine would choose the graphs."""
+        if query.has_path and self._is_virtuoso():
+            raise Refused("Virtuoso is sent no path with + or *, as it leaves out rows without a word.")
         nothing = [f"{self._naming.stem}/nothing"]
         default, named = ([*map(self._naming.graph, sorted({*some} & {*names}))] or nothing for some in dataset)
         named = named if query.names_graphs else nothing
@@ -119,6 +121,13 @@ class RemoteGraphs:
             return self._results.select(query.head, clauses, query.body, limit, own=False)
         text = f"{query.head} {clauses} {query.body}"
         return self._results.ask(text) if query.form == "ASK" else self._results.construct(text, limit)
+
+    def _is_virtuoso(self) -> bool:
+        """By one of its own functions, as a proxy may hide its name."""
+        try:
+            return self._results.ask('ASK { FILTER (<bif:length>("a") = 1) }').rows == [(ox.Literal(True),)]
+        except Refused:
+            return False
 
     def _copy(self, graphs: Iterable[str], reason: str) -> Oxigraph:
         copy, names, size = Oxigraph(None), sorted(graphs), 0

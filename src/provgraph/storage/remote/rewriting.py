@@ -18,13 +18,14 @@ _TOKEN = re.compile(
     r"(?P<language>@[A-Za-z0-9-]+)?"
     r'|(?P<iri><[^\s<>"{}|^`\\]*>)'
     r"|(?P<variable>[?$]\w+|_:\w+)"
-    r"|(?P<number>(?:\d*\.)?\d+(?:[eE][+-]?\d+)?)"
+    r"|(?P<number>[+-]?(?:\d*\.)?\d+(?:[eE][+-]?\d+)?)"
     rf"|(?P<name>(?:[^\W\d_][\w-]*+(?:\.[\w-]++)*+)?:(?:\.*+{_LOCAL})*+)"
     r"|(?P<word>[A-Za-z][A-Za-z0-9_]*)"
     r"|(?P<sign>\^\^|&&|\|\||[!<>]=|[{}()\[\].,;*+/|^!=<>?-])"
     r"|(?P<other>.)",
     re.DOTALL,
 )
+_HIDDEN_KEYWORD = re.compile(r".(FROM|GRAPH|SERVICE)|(FROM|GRAPH|SERVICE).", re.IGNORECASE)  # as in FROMNAMED
 _FORMS = ("SELECT", "ASK", "CONSTRUCT")
 _PLAIN_IRI = re.compile(r"<(?!bif:|sql:|virtrdf:|http://www\.openlinksw\.com/)[a-z][a-z0-9+.-]*:[^']*>", re.IGNORECASE)
 
@@ -48,7 +49,7 @@ def own_query(text: str, naming: Naming) -> str:
     for place in reversed([place for place, token in enumerate(tokens) if token == "GRAPH"]):
         if tokens[place + 1][0] in "?$":
             tokens[place] = f'FILTER (STRSTARTS(STR({tokens[place + 1]}), "{naming.stem}")) GRAPH'
-    return " ".join(tokens)
+    return _joined(tokens)
 
 
 def user_query(text: str, naming: Naming) -> Rewritten:
@@ -65,12 +66,21 @@ def user_query(text: str, naming: Naming) -> Rewritten:
     start = _where(tokens)
     return Rewritten(
         tokens[0],
-        " ".join(tokens[:start]),
-        " ".join(tokens[start:]),
+        _joined(tokens[:start]),
+        _joined(tokens[start:]),
         dataset if any(dataset) else None,
         "GRAPH" in tokens,
         any(one in ("*", "+", "?") and before[-1] in ">)a" for before, one in pairwise(tokens)),
     )
+
+
+def _joined(tokens: list[str]) -> str:
+    """Oxigraph's parser takes no blank in some of these places."""
+    parts = tokens[:1]
+    for before, one in pairwise(tokens):
+        tight = before in ("(", "^^") or one in (")", ",", "^^") or (one == "(" and before.isalnum())
+        parts.append(one if tight else f" {one}")
+    return "".join(parts)
 
 
 def _where(tokens: list[str]) -> int:
@@ -94,6 +104,8 @@ def _tokens(text: str, naming: Naming, trusted: bool) -> Iterator[str]:
                 raise Unusual
             prefixes[name.group()[:-1]] = iri.group()[1:-1]
         elif kind == "word":
+            if _HIDDEN_KEYWORD.search(token):
+                raise Unusual
             yield token if token in ("a", "true", "false") else token.upper()
         elif kind in ("name", "iri"):
             if kind == "name":
