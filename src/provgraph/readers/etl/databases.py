@@ -130,7 +130,7 @@ class Database:
             if result.dataset.dataset[:2] == ("", "result") and result.dataset in process.targets
         ]
         if not results:
-            return self._of_routine(reading.calls[-1].callee, sql) if reading.calls else self._vague(reading, sql)
+            return self._of_routine(reading, sql) if reading.calls else self._vague(reading, sql)
         return merged(results) if results[1:] and _BRANCHES.search(sql.text) else results[0]
 
     def execute(self, sql: Sql, rows: Node | None = None) -> None:
@@ -148,7 +148,9 @@ class Database:
                 message = sql.shown(f"{sql.scope}: {problem.message}" if sql.scope else problem.message)
                 findings.partial(sql.line, message, sql.shown(problem.fragment), problem.status)
         findings.notes.update(dict.fromkeys(map(sql.shown, reading.notes)))
-        findings.calls.update((call._replace(line=sql.line), None) for call in reading.calls)
+        findings.calls.update(
+            (call._replace(line=sql.line, callee=sql.shown(call.callee)), None) for call in reading.calls
+        )
         for dataset in reading.datasets:
             if dataset.name.dataset[:2] != ("", "result") and dataset.name.dataset[-1] != ROW:
                 parts, written = tuple(map(sql.shown, dataset.parts)), tuple(map(sql.shown, dataset.written))
@@ -180,11 +182,12 @@ class Database:
         fields = [(sql.shown(one.name), graft.value(result.dataset.child(one.key))) for one in result.columns]
         return Rows(fields, graft.rows(result.dataset), None if result.complete else self._gap(graft, result, sql))
 
-    def _of_routine(self, callee: str, sql: Sql) -> Rows:
+    def _of_routine(self, reading: Reading, sql: Sql) -> Rows:
         """What a procedure returns is a dataset, which its own file fills."""
+        callee = reading.calls[-1].callee
         named = self.table(callee)
         table = self._known(routine_name(named.name.namespace, named.name.dataset), named.parts, "routine", ())
-        if not table.defined:
+        if not table.defined and not reading.problems:
             self.findings.missing(sql.line, f"{sql.scope}: where {callee} gets its rows is not known. Load its SQL.")
         result = table.read()
         origin = Origin("call", " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)

@@ -106,6 +106,19 @@ def unknown_rows(label: str, whole: Node, rows: Node | None = None) -> Rows:
     return Rows([], rows or Node(), Gap(label, whole, lambda _: whole))
 
 
+def has_sources(values: Iterable[Node]) -> bool:
+    found = dict.fromkeys(values)
+    pending = list(found)
+    while pending:
+        node = pending.pop()
+        if node.source is not None:
+            return True
+        new = [part for part in node.data + node.control if part not in found]
+        found.update(dict.fromkeys(new))
+        pending += new
+    return False
+
+
 def counted(rows: Node) -> list[Node]:
     """The datasets that COUNT(*) reads in these rows."""
     found, pending, seen = {}, [rows], set()

@@ -6,16 +6,28 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, Link, Process
+from provgraph.model.revisions import DATA, ROW_CONTROL, Link, Process
 from provgraph.readers.etl.fields import EXACT, EXPRESSION, OPAQUE, PRESENT, Node, Origin, leaf, rows_of
 
 ROW = "provgraph_row"  # a table that stands for the fields which a step binds into its SQL
+_MARK = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\?""", re.DOTALL)
 _BOUND = re.compile(rf"\(SELECT p(\d+) FROM {ROW}\)", re.IGNORECASE)
 
 
 def placeholder(position: int) -> str:
     """What to write in SQL for the value at this position of `bound`."""
     return f"(SELECT p{position} FROM {ROW})"
+
+
+def with_placeholders(text: str, count: int) -> str:
+    """The first `count` question marks, outside quotes and comments, as placeholders."""
+    positions = iter(range(count))
+
+    def replaced(match: re.Match[str]) -> str:
+        position = next(positions, None) if match[0] == "?" else None
+        return match[0] if position is None else placeholder(position)
+
+    return _MARK.sub(replaced, text)
 
 
 @dataclass(slots=True)
@@ -62,7 +74,8 @@ class Graft:
         return self._sql.bound[int(name.column[1:])][1] if name.column else Node()
 
     def _input(self, link: Link) -> Node:
-        source = self._source(link.source, OPAQUE if link.opaque else EXACT)
+        gives_rows = link.kind == ROW_CONTROL and link.source.column is None
+        source = self._source(link.source, OPAQUE if link.opaque else PRESENT if gives_rows else EXACT)
         return Node([source], effect=link.effect, shown=[self._steps[position] for position in link.steps[:1]])
 
     def _behind(self, positions: Sequence[int]) -> dict[Name, None]:

@@ -1,0 +1,89 @@
+"""The steps that look values up, in a table or in another stream."""
+
+import re
+
+from provgraph.readers.etl.fields import (
+    EXPRESSION,
+    Gap,
+    Node,
+    Rows,
+    blurred,
+    chosen,
+    condition,
+)
+from provgraph.readers.etl.findings import Table
+from provgraph.readers.etl.kettle.projects import text_of
+from provgraph.readers.etl.kettle.steps import Field, Step
+
+
+def matching(step: Step, reference: Rows, keys: list[tuple[str, str, list[str]]]) -> list[Node]:
+    """Each key is a column, an operator and the fields that it is compared with."""
+    text = " AND ".join(f"{column} {sign} {' AND '.join(fields)}".strip() for column, sign, fields in keys)
+    inputs = [step.value(column, reference) for column, _, _ in keys]
+    step.findings.mention(inputs, step.line)
+    inputs += [step.value(name) for _, _, fields in keys for name in fields]
+    return [condition(inputs, step.origin("lookup", text)), reference.rows]
+
+
+def returned(step: Step, reference: Rows, deciding: list[Node], column: str, name: str, label: str) -> Field:
+    origin = step.origin(EXPRESSION, f"{column} of {label}", name or column)
+    value = step.value(column, reference)
+    step.findings.mention([value], step.line)
+    return name or column, chosen([value], deciding, origin)
+
+
+def _lookup(step: Step, reference: Rows, label: str) -> tuple[list[Field], list[Node]]:
+    keys = [
+        (
+            text_of(one, "field"),
+            text_of(one, "condition") or "=",
+            list(filter(None, (text_of(one, "name"), text_of(one, "name2")))),
+        )
+        for one in step.each("lookup/key")
+    ]
+    deciding = matching(step, reference, keys)
+    if order := re.findall(r"(?:\A|,)\s*(\w+)", step.text("lookup/orderby")):
+        deciding.append(
+            condition((step.value(one, reference) for one in order), step.origin("order-by", ", ".join(order)))
+        )
+    pairs = ((text_of(one, "name"), text_of(one, "rename")) for one in step.each("lookup/value"))
+    return [returned(step, reference, deciding, column, name, label) for column, name in pairs], deciding
+
+
+def columns_of(table: Table) -> Rows:
+    """Any column that a step names, as the DDL may be out of date."""
+    return Rows([], table.rows(), Gap(table.label, Node(), table.value))
+
+
+def database_lookup(step: Step) -> Rows:
+    table = step.table("lookup")
+    fields, deciding = _lookup(step, columns_of(table), table.label)
+    return step.giving(fields, *deciding * step.says("lookup/eat_row_on_failure"))
+
+
+def stream_lookup(step: Step) -> Rows:
+    return step.giving(_lookup(step, step.aside("from"), step.text("from"))[0])
+
+
+def database_join(step: Step) -> Rows:
+    """Each row is joined with those that the query gives for it."""
+    result = step.database().query(step.sql(step.text("sql"), map(step.value, step.names("parameter/field/name"))))
+    is_lookup = step.says("outer_join") and step.text("rowlimit") == "1"
+    joined = step.giving(
+        [(name, chosen([value], [result.rows])) for name, value in result.fields], *[result.rows] * (not is_lookup)
+    )
+    return Rows(joined.fields, joined.rows, either_gap(step, [step.main, result]))
+
+
+def either_gap(step: Step, sides: list[Rows]) -> Gap | None:
+    """Where two sides of a join have fields that are not known, a name could be of either."""
+    gaps = [side.gap for side in sides if side.gap]
+    if len(gaps) < 2:
+        return gaps[0] if gaps else None
+    label, whole = " and ".join(gap.label for gap in gaps), blurred(gap.whole for gap in gaps)
+
+    def resolve(name: str) -> Node:
+        step.findings.missing(step.line, f'{step.name}: "{name}" could be a field of {label}. Load their DDL.')
+        return whole
+
+    return Gap(label, whole, resolve)

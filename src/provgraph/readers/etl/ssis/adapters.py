@@ -1,0 +1,172 @@
+"""The components that read and write databases, files and workbooks."""
+
+import re
+
+from provgraph.readers.etl.fields import Node, Rows, blurred, has_sources, passed
+from provgraph.readers.etl.findings import Table
+from provgraph.readers.etl.ssis.components import (
+    Component,
+    Outputs,
+    Stream,
+    columns_of,
+    external_name,
+    is_error,
+    lineage_of,
+)
+from provgraph.readers.etl.ssis.properties import id_of, settings_of
+from provgraph.readers.etl.targets import store
+from provgraph.readers.prov.safe_xml import Element
+
+# The property that is live in each AccessMode. The others may hold stale text.
+_OLE_DB = {"0": "openrowset", "1": "openrowsetvariable", "2": "sqlcommand", "3": "sqlcommandvariable"}
+_FAST_LOAD = {"3": "openrowset", "4": "openrowsetvariable"}
+_TABLES = ("tableorviewname", "tablename", "bulkinserttablename")
+_SHEET = re.compile(r"(?is)select\s+(?:\*|[\w\s,\[\]`]+?)\s+from\s+[\[`']([^\]`']+)[\]`']\s*;?")
+
+
+def _live(component: Component) -> tuple[str, bool]:
+    """The table or the SQL, and whether it is SQL."""
+    mode = component.setting("accessmode")
+    if "openrowset" in component.settings or "openrowsetvariable" in component.settings:
+        name = (_OLE_DB | _FAST_LOAD if component.element.find("inputs/input") is not None else _OLE_DB).get(mode, "")
+    else:
+        table = next((one for one in _TABLES if one in component.settings), "")
+        name = table if table and (mode in ("", "0") or not component.setting("sqlcommand")) else "sqlcommand"
+    text = component.setting(name)
+    if name.endswith("variable"):
+        text = component.flow.variables.text(text)
+    return text, name.startswith("sql")
+
+
+def _sheet(component: Component, text: str, is_sql: bool) -> Table | None:
+    path = component.flow.package.connections.workbook(component.connection, component.flow.variables)
+    if path and is_sql and (plain := _SHEET.fullmatch(text)) and not re.search(r"(?i)\sas\s", text):
+        text, is_sql = plain[1], False
+    if not path:
+        return None
+    name = text.strip("[]`'").partition("$")[0]
+    return component.findings.file(path if is_sql else f"{path}#{name}")
+
+
+def _parameters(component: Component) -> list[Node]:
+    """ParameterMapping lists `"name",{variable's id};` for each question mark."""
+    variables = component.flow.variables
+    values = [variables.find(one).value for one in re.findall(r"\{[^}]*\}", component.setting("parametermapping"))]
+    return values if has_sources(values) else []
+
+
+def database_source(component: Component) -> Outputs:
+    text, is_sql = _live(component)
+    if sheet := _sheet(component, text, is_sql):
+        if "#" in sheet.label:
+            return _giving(component, sheet.read())
+        component.findings.partial(component.line, f"{component.name}: SQL on a workbook is traced by dataset only.")
+        whole = blurred(sheet.read().values())
+        return component.giving(lambda _: whole, sheet.rows())
+    if is_sql:
+        return _giving(component, component.database().query(component.sql(text, _parameters(component))))
+    names = [external_name(one) or one.get("name", "") for one in component.made]
+    return _giving(component, component.database().table(text, line=component.line).read(names))
+
+
+def file_of(component: Component) -> Table:
+    path = next(filter(None, map(component.setting, ("filename", "xmldata"))), "")
+    if component.setting("accessmode") == "1":
+        variable = component.setting("filenamevariable") or component.setting("xmldatavariable")
+        path = component.flow.variables.text(variable)
+    connections = component.flow.package.connections
+    return component.findings.file(path) if path else connections.file(component.connection, component.flow.variables)
+
+
+def file_source(component: Component) -> Outputs:
+    return _giving(component, file_of(component).read())
+
+
+def xml_source(component: Component) -> Outputs:
+    """Each element that repeats is an output, and its name starts those of its columns."""
+    table, outputs = file_of(component), {}
+    for output in component.outputs:
+        prefix = settings_of(output).get("rowsetid", output.get("name", "")).rpartition("}")[2]
+        values = {
+            lineage_of(one): table.value(f"{prefix}/{external_name(one) or one.get('name')}")
+            for one in columns_of(output)
+        }
+        outputs[id_of(output)] = Stream(
+            {key: blurred([one]) for key, one in values.items()} if is_error(output) else values, table.rows()
+        )
+    return outputs
+
+
+def _giving(component: Component, result: Rows) -> Outputs:
+    """Columns bind by name. One without a name, as a bare expression has, binds by position."""
+    listed = [one.get("name", "") for one in component.element.iter("externalMetadataColumn")]
+    by_name: dict[str, Node] = {}
+    for column in component.made:
+        name, own = external_name(column), column.get("name", "")
+        value = result.find(name or own) if own != component.setting("filenamecolumnname") else Node()
+        if value is None and name in listed and len(listed) == len(result.fields):
+            value = result.fields[listed.index(name)][1]
+        if value is None:
+            component.findings.partial(component.line, f'{component.name}: its source has no column "{name or own}".')
+        by_name[own] = value or blurred(result.values())
+    component.findings.mention(by_name.values(), component.line)
+
+    def value_of(column: Element) -> Node:
+        name = column.get("name", "")
+        whole = Node() if name in ("ErrorCode", "ErrorColumn") else blurred(by_name.values())
+        return passed(by_name.get(name, whole), component.name)
+
+    return {
+        id_of(output): Stream({lineage_of(column): value_of(column) for column in columns_of(output)}, result.rows)
+        for output in component.outputs
+    }
+
+
+def _store(component: Component, table: Table, mapped_only: bool = True) -> Outputs:
+    values = [
+        (name, component.label(column), component.value(column))
+        for column in component.used
+        if (name := external_name(column) or ("" if mapped_only else component.label(column)))
+    ]
+    store(component.findings, table, (component.name, component.line), values, component.rows())
+    return component.giving(lambda _: Node())
+
+
+def database_destination(component: Component) -> Outputs:
+    text, is_sql = _live(component)
+    if sheet := _sheet(component, text, is_sql):
+        return _store(component, sheet)
+    if is_sql:  # rows are added to the one table that the query reads
+        found = re.fullmatch(
+            r"(?is)select\s+(?:(?!\sas\s)[^()])+?\sfrom\s+((?:\[[^\]]*\]|[^\s,;(])+)\s*(?:where\s.*|;)?", text
+        )
+        if found is None:
+            component.findings.partial(component.line, f"{component.name}: the table of its SQL is not known.", text)
+            return component.giving(lambda _: Node())
+        text = found[1]
+    return _store(component, component.database().table(text, line=component.line))
+
+
+def file_destination(component: Component) -> Outputs:
+    return _store(component, file_of(component), mapped_only="filename" not in component.settings)
+
+
+def held_rows(component: Component) -> Outputs:
+    """A cache, or a recordset in a variable, which a later task of the package may read."""
+    package, variables = component.flow.package, component.flow.variables
+    variable = component.setting("variablename")
+    fields = [(external_name(one) or component.label(one), component.value(one)) for one in component.used]
+    key = variables.find(variable).name if variable else package.connections.name(component.connection)
+    package.held[key] = Rows(fields, component.rows())
+    return component.giving(lambda _: Node())
+
+
+def command(component: Component) -> Outputs:
+    """Its SQL runs for each row. The external columns are its parameters, in their order."""
+    mapped = {external_name(column): component.value(column) for column in component.used}
+    names = [one.get("name", "") for one in component.element.iter("externalMetadataColumn")]
+    text = component.setting("sqlcommand")
+    if not re.match(r"(?i)\W*(?:exec\w*\s*)?\?", text):
+        names = [name for name in names if name.upper() != "@RETURN_VALUE"]
+    component.database().execute(component.sql(text, (mapped.get(name, Node()) for name in names)), component.rows())
+    return component.giving(lambda _: Node())

@@ -1,0 +1,108 @@
+"""Follows a data flow's paths from component to component."""
+
+import re
+from collections.abc import Callable, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from provgraph.model.errors import InputError
+from provgraph.readers.etl.markup import line_of
+from provgraph.readers.etl.ssis import adapters, lookups, transformations
+from provgraph.readers.etl.ssis.components import Component, Flow, Outputs, Package, lineage_of
+from provgraph.readers.etl.ssis.properties import id_of
+from provgraph.readers.etl.ssis.variables import Variables
+from provgraph.readers.prov.safe_xml import Element
+
+_DATABASE = r"(?:oledb|excel|adonet|(?:ssis)?odbc|datareader|(?:ssis)?oracle|teradata)"
+_HANDLERS: dict[str, Callable[[Component], Outputs]] = {
+    rf"{_DATABASE}(?:source|src)(?:adapter)?": adapters.database_source,
+    "datareaderdestination(?:adapter)?": transformations.passing,
+    rf"(?:{_DATABASE}|sqlserver)(?:destination|dst)": adapters.database_destination,
+    "(?:flatfile|raw|rawfile)source": adapters.file_source,
+    "xmlsource(?:adapter)?": adapters.xml_source,
+    "(?:flatfile|raw|rawfile)destination": adapters.file_destination,
+    "recordsetdestination|cache|cachetransform": adapters.held_rows,
+    "oledbcommand": adapters.command,
+    "lookup|fuzzylookup|bestmatch": lookups.lookup,
+    "scd|slowlychangingdimension": lookups.changing_dimension,
+    "derivedcolumn": transformations.derived,
+    "dataconvert|dataconversion|charactermap": transformations.converted,
+    "copymap|copycolumn": transformations.copied,
+    "conditionalsplit": transformations.split,
+    "unionall|merge": transformations.union,
+    "mergejoin": transformations.merge_join,
+    "sort": transformations.sort,
+    "aggregate": transformations.aggregate,
+    "pivot": transformations.pivot,
+    "unpivot": transformations.unpivot,
+    "rowcount": transformations.row_count,
+    "multicast|lineage|audit|(?:pct|row|percentage)sampling|bdd|balanceddatadistributor": transformations.passing,
+}
+# Before 2014 a class may be a GUID, and its description in any language. Properties tell it then.
+_SIGNS = {
+    "sqlcommandparam": "lookup",
+    "fastloadoptions": "oledbdestination",
+    "parametermapping": "oledbsource",
+    "retainnulls": "flatfilesource",
+    "overwrite": "flatfiledestination",
+    "eliminateduplicates": "sort",
+    "numkeycolumns": "mergejoin",
+    "isdefaultout": "conditionalsplit",
+    "friendlyexpression": "derivedcolumn",
+    "outputcolumnlineageid": "unionall",
+    "aggregationtype": "aggregate",
+    "copycolumnid": "copymap",
+    "pivotusage": "pivot",
+    "dbparaminfoflags": "oledbcommand",
+}
+
+
+def trace(pipeline: Element, package: Package, variables: Variables, overrides: Mapping[str, str]) -> None:
+    flow = Flow(package, variables, overrides, {lineage_of(one): one for one in pipeline.iter("outputColumn")})
+    components = [Component(flow, one) for one in pipeline.findall("components/component")]
+    ends = {id_of(end): (one, end) for one in components for end in one.element.iter("input", "output")}
+    feeds: dict[Component, dict[Element, str]] = {one: {} for one in components}
+    for path in pipeline.findall("paths/path"):
+        start, end = path.get("startId", ""), ends.get(path.get("endId", ""))
+        if end and start in ends and (ends[start][1].tag, end[1].tag) == ("output", "input"):
+            feeds[end[0]][end[1]] = start
+        else:
+            package.findings.partial(line_of(path), f'the path "{path.get("name")}" does not join two components.')
+    sorter = TopologicalSorter({one: [ends[start][0] for start in own.values()] for one, own in feeds.items()})
+    try:
+        order = list(sorter.static_order())
+    except CycleError as error:
+        raise InputError(f"its paths form a loop at {error.args[1][0].name}.") from None
+    streams: Outputs = {}
+    for component in order:
+        own = feeds[component]
+        component.inputs = {
+            one: streams[own[one]] for one in component.element.iter("input") if own.get(one) in streams
+        }
+        streams |= _outputs(component)
+
+
+def _outputs(component: Component) -> Outputs:
+    kinds = _kinds(component)
+    words = [re.sub(r"[^a-z]", "", kind.lower()) for kind in kinds]
+    handler = next((how for word in words for pattern, how in _HANDLERS.items() if re.fullmatch(pattern, word)), None)
+    if handler is None:
+        return transformations.unknown(component, kinds[0])
+    try:
+        return handler(component)
+    except InputError as error:
+        component.findings.partial(component.line, f"{component.name}: {error}")
+        return transformations.passing(component)
+
+
+def _kinds(component: Component) -> list[str]:
+    """What it may be called, the surest first. Another maker's component is never taken for Microsoft's."""
+    element = component.element
+    written = (component.settings.get("usercomponenttypename") or element.get("componentClassID", "")).split(",")[0]
+    if written.startswith(("Microsoft.", "DTSAdapter.", "DTSTransform.")):
+        return [re.sub(r"\.\d+\Z", "", written).rpartition(".")[2]]
+    called, _, maker = element.get("contactInfo", "").partition(";")
+    if not written.startswith("{") or (maker and "Microsoft" not in maker):
+        return [(called if written.startswith("{") else written) or "a component without a class"]
+    own = {one.get("name", "").lower() for one in element.iter("property")}
+    signs = [kind for name, kind in _SIGNS.items() if name in own]
+    return [one for one in (called, element.get("description", "") * (not called), *signs, written) if one]

@@ -1,0 +1,205 @@
+"""Walks a package's containers and tasks in the order that they run."""
+
+import glob
+import re
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+
+from provgraph.model.errors import InputError
+from provgraph.model.revisions import Call, Reading
+from provgraph.model.shapes import Catalog
+from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, chosen, has_sources
+from provgraph.readers.etl.findings import Findings
+from provgraph.readers.etl.grafts import Sql, placeholder, with_placeholders
+from provgraph.readers.etl.markup import line_of, parse
+from provgraph.readers.etl.ssis import expressions, pipelines
+from provgraph.readers.etl.ssis.components import Package
+from provgraph.readers.etl.ssis.connections import Connections, beside
+from provgraph.readers.etl.ssis.properties import expressions_of, id_of, is_on, members, property_of
+from provgraph.readers.etl.ssis.variables import VARIABLE, Variable, Variables
+from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
+from provgraph.readers.prov.safe_xml import Element
+from provgraph.readers.registry import Source
+from provgraph.readers.text import decode
+
+_CONTAINER = re.compile(r"package|sequence|foreachloop|forloop|eventhandler|stock:on\w+|\Aon\w+\Z|\A\Z")
+_WITHOUT_DATA = re.compile(r"sendmail|dbmaintenance|wmi|dataprofiling|cdccontrol|notifyoperator|databasemaintenance")
+_MOVES_FILES = re.compile(r"filesystem|ftptask")
+_ASSIGNMENT = re.compile(rf"\s*({VARIABLE})\s*=(?!=)(.*)", re.DOTALL)
+
+
+def reading_of(source: Source, catalog: Catalog) -> Reading:
+    findings = Findings(source, catalog)
+    root = parse(source.content, source.settings.encoding)
+    if root.tag != "Executable":
+        cause = "it is encrypted" if root.tag == "EncryptedData" else f"it starts with <{root.tag}>"
+        raise InputError(f"this is not an SSIS package that can be read: {cause}.")
+    variables = Variables(source.settings.variables)
+    for one in (one for project in beside(findings, "Project.params") for one in project.iter("Parameter")):
+        own = {part.get("Name"): part.text for part in one.iter("Property")}
+        text = None if own.get("Sensitive") == "1" else own.get("Value")
+        variables.declare("$Project", one.get("Name", ""), own.get("ID") or "", text)
+    _Task(Package(findings, Connections(findings, root)), root, variables, certain=True).run()
+    return findings.reading()
+
+
+class _Task:
+    def __init__(self, package: Package, element: Element, outer: Variables, certain: bool) -> None:
+        self._package = package
+        self._findings = package.findings
+        self._element = element
+        self._variables = outer.inside(element)
+        self._certain = certain  # that it runs, and so that what it assigns replaces what was there
+        self._name = property_of(element, "ObjectName") or property_of(element, "EventName")
+        self._line = line_of(element)
+
+    def run(self) -> None:
+        element = self._element
+        kind = (property_of(element, "CreationName") or element.get("ExecutableType", "")).split(",")[0]
+        data = {str(one.tag): one for one in element.findall("ObjectData/*")}
+        if is_on(element, "Disabled") and "disable" not in expressions_of(element):
+            self._findings.notes[f"{self._name} is disabled, and is left out."] = None
+        elif "pipeline" in data:
+            with self._findings.mapping("DATA FLOW", self._name, self._line):
+                pipelines.trace(data["pipeline"], self._package, self._variables, expressions_of(element))
+        elif "SqlTaskData" in data and "dbmaintenance" not in kind.lower().replace("dbmaintenancetsql", ""):
+            with self._findings.mapping("EXECUTE SQL", self._name, self._line):
+                self._execute(data["SqlTaskData"])
+        elif "BulkInsertTaskData" in data:
+            with self._findings.mapping("BULK INSERT", self._name, self._line):
+                self._bulk_insert(data["BulkInsertTaskData"])
+        elif "ExpressionTask" in data:
+            self._assign(data["ExpressionTask"].get("Expression", ""))
+        elif "ExecutePackageTask" in data:
+            own = data["ExecutePackageTask"]
+            callee = own.findtext("PackageName") or self._package.connections.name([own.findtext("Connection") or ""])
+            self._findings.calls[Call(self._name, callee, self._line)] = None
+        elif not data and _CONTAINER.search(kind.lower()):
+            self._enumerate()
+            self._children()
+        elif _MOVES_FILES.search(kind.lower()):
+            self._findings.notes[f"{self._name} copies, moves or deletes files, which is not traced."] = None
+        elif not _WITHOUT_DATA.search(kind.lower()):
+            self._unknown(kind, data)
+        for handler in members(element, "EventHandler"):
+            _Task(self._package, handler, self._variables, certain=False).run()
+
+    def _unknown(self, kind: str, data: dict[str, Element]) -> None:
+        message = (
+            f"{self._name}: {kind.rpartition('.')[2] or 'this'} is not a task that can be read, and is not traced."
+        )
+        self._findings.partial(self._line, message)
+        for name in (one for own in data.values() for one in own.get("ReadWriteVariables", "").split(",") if one):
+            self._variables.find(name).text = None
+
+    def _children(self) -> None:
+        tasks = members(self._element, "Executable")
+        by_id = {key: one for one in tasks for key in (id_of(one), property_of(one, "DTSID")) if key}
+        sorter = TopologicalSorter[Element](dict.fromkeys(tasks, ()))
+        doubtful = set()
+        for constraint in members(self._element, "PrecedenceConstraint"):
+            old = sorted(constraint.findall("Executable"), key=lambda one: not is_on(one, "IsFrom"))
+            ends = [one.get("IDREF", "") for one in old] or [constraint.get("From", ""), constraint.get("To", "")]
+            if len(ends) == 2 and all(end in by_id for end in ends):
+                sorter.add(by_id[ends[1]], by_id[ends[0]])
+                if property_of(constraint, "Expression") or property_of(constraint, "Value") not in ("", "0"):
+                    doubtful.add(by_id[ends[1]])
+        with suppress(CycleError):
+            tasks = list(sorter.static_order())
+        for task in tasks:
+            _Task(self._package, task, self._variables, self._certain and task not in doubtful).run()
+
+    def _set(self, variable: Variable, value: Node, text: str | None = None) -> None:
+        variable.value = chosen([value] if self._certain else [variable.value, value])
+        variable.text = text if self._certain or text == variable.text else None
+
+    def _assign(self, expression: str) -> None:
+        if found := _ASSIGNMENT.fullmatch(expression):
+            variable = self._variables.find(found[1])
+            origin = Origin(EXPRESSION, found[2], self._line, self._name, variable.name)
+            if names_a_secret(variable.name):
+                origin = origin._replace(text=MASK)
+            value = expressions.evaluate(origin, found[2], self._variables, self._findings)
+            self._set(variable, value, self._variables.evaluated(found[2]))
+
+    def _enumerate(self) -> None:
+        """A loop over files stands for all that match. One over a recordset gives its columns to variables."""
+        files = {
+            str(name): str(value)
+            for one in self._element.findall("ForEachEnumerator//FEFEProperty")
+            for name, value in one.items()
+        }
+        for one in self._element.findall("ForEachEnumerator"):
+            for own, name in (("directory", "Folder"), ("filespec", "FileSpec")):
+                files[name] = self._variables.evaluated(expressions_of(one).get(own, "")) or files.get(name, "")
+        path = files.get("FileSpec") if files.get("FileNameRetrievalType", "0") != "0" else None
+        path = path or (f"{files['Folder']}/{files['FileSpec']}" if files.get("FileSpec") else None)
+        sets = [
+            self._variables.find(one.get("VarName", "")).name
+            for one in self._element.findall("ForEachEnumerator//FEEADO")
+        ]
+        held = next((self._package.held[name] for name in sets if name in self._package.held), Rows())
+        for one in members(self._element, "ForEachVariableMapping"):
+            variable = self._variables.find(property_of(one, "VariableName"))
+            variable.value, variable.text = (
+                _column(held, property_of(one, "ValueIndex") or "0") if held.values() else Node(),
+                path,
+            )
+
+    def _statement(self, data: Element) -> str:
+        stored, kind = data.get("SqlStatementSource", ""), data.get("SqlStmtSourceType", "").lower()
+        text = self._variables.evaluated(expressions_of(self._element).get("sqlstatementsource", "")) or stored
+        if kind == "variable":
+            text = self._variables.text(text)
+        elif kind == "fileconnection":
+            name = self._package.connections.file([text], self._variables).label
+            found = self._findings.source.nearby(f"**/{glob.escape(name)}")
+            if len(found) != 1:
+                self._findings.missing(self._line, f"{self._name}: its SQL is in {name}. Put that beside the package.")
+            text = decode(next(iter(found.values()))) if len(found) == 1 else ""
+        if re.fullmatch(r"\$\{\w+\}", text) and kind != "variable":
+            text = stored or text
+        return f"EXEC {text}" if is_on(data, "IsStoredProc") or is_on(data, "IsStoredProcedure") else text
+
+    def _execute(self, data: Element) -> None:
+        database = self._package.connections.database([data.get("Connection", "")], self._variables)
+        sql = self._bound(self._statement(data), data.findall("ParameterBinding"))
+        results = data.findall("ResultBinding")
+        if not results:
+            database.execute(sql)
+            return
+        rows = database.query(sql)
+        for one in results:
+            variable = self._variables.find(one.get("DtsVariableName", ""))
+            self._package.held[variable.name] = rows
+            if data.get("ResultType") != "ResultSetType_Rowset":
+                self._set(variable, _column(rows, one.get("ResultName", "")))
+
+    def _bound(self, text: str, bindings: list[Element]) -> Sql:
+        """Only variables that hold a column's value are worth following into the SQL."""
+        bindings = sorted(bindings, key=lambda one: re.sub(r"\D", "", one.get("ParameterName", "")).zfill(6))
+        variables = [self._variables.find(one.get("DtsVariableName", "")) for one in bindings]
+        bound = [(f"@[{one.name}]", one.value) for one in variables]
+        for one, variable in zip(bindings, variables, strict=True):
+            if one.get("ParameterDirection", "Input") != "Input":
+                self._set(variable, Node())
+        if not has_sources(value for _, value in bound):
+            return Sql(text, self._line, self._name)
+        for position, one in enumerate(bindings):
+            if (name := one.get("ParameterName", "")).startswith("@") and "?" not in text:
+                text = re.sub(rf"{re.escape(name)}\b(?!\s*=\s*{re.escape(name)})", placeholder(position), text)
+        return Sql(with_placeholders(text, len(bound)), self._line, self._name, bound)
+
+    def _bulk_insert(self, data: Element) -> None:
+        connections, variables = self._package.connections, self._variables
+        file = connections.file([data.get("SourceConnectionName", "")], variables)
+        database = connections.database([data.get("DestinationConnectionName", "")], variables)
+        whole = blurred(file.read().values(), Origin(EXPRESSION, f"all of {file.label}", self._line, self._name))
+        self._findings.write(database.table(data.get("DestinationTableName", "")), [], file.rows(), [whole])
+
+
+def _column(rows: Rows, name: str) -> Node:
+    """By position or by name. The conditions of its query decide a variable's value."""
+    by_position = name.isdecimal() and not rows.gap and int(name) < len(rows.fields)
+    value = rows.fields[int(name)][1] if by_position else None if name.isdecimal() else rows.find(name)
+    return chosen([value or blurred(rows.values())], [rows.rows])
