@@ -6,6 +6,7 @@ import pytest
 from rdflib import Dataset
 
 import provgraph
+from tests.events import event
 from tests.support import ROOT, run_pipeline, write
 
 
@@ -80,6 +81,7 @@ def test_prov_means_ever_and_provgraphs_predicate_means_now(space, load):
 def test_every_template_runs_as_it_stands_and_another_engine_agrees(path, space, load):
     load("CREATE TABLE b AS SELECT CASE WHEN k THEN x END AS v FROM a WHERE f = 1; CALL p()")
     run_pipeline(space)
+    space.emit([event("START", 0, "a -> b"), event("FAIL", 1)])
     text = path.read_text(encoding="utf-8")
     assert next(one for one in space.templates() if one.name == path.stem).question.count("?") == 1
     space.export(buffer := io.BytesIO(), "nquads")

@@ -1,6 +1,7 @@
 """The methods of a space that take and list jobs and their runs."""
 
 from provgraph.api.access import Access
+from provgraph.api.frames import Listing
 from provgraph.lineage import jobs
 from provgraph.model.answers import JobSummary
 
@@ -8,4 +9,4 @@ from provgraph.model.answers import JobSummary
 class Runs(Access):
     def jobs(self) -> list[JobSummary]:
         with self._reading() as snapshot:
-            return jobs.jobs(snapshot)
+            return Listing(JobSummary, jobs.jobs(snapshot))

@@ -1,5 +1,7 @@
 """`jobs`: what has been read, and what has run."""
 
+import click
+
 from provgraph.cli.common import command, emit, format_option, opened, say
 from provgraph.exports import plain
 from provgraph.exports.jobs import as_text
@@ -7,9 +9,17 @@ from provgraph.model.answers import JobSummary
 
 
 @command()
+@click.option(
+    "--runs",
+    type=click.IntRange(0),
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="The latest runs of each job that the tree shows; 0 for all.",
+)
 @format_option("table", "json", "csv")
-def jobs(format: str) -> None:
-    """List the jobs: each file with its current revision, and each execution of a flow with its steps.
+def jobs(runs: int, format: str) -> None:
+    """List the jobs: files with their revisions, flows with their steps, and OpenLineage runs as a tree.
 
     \b
     Example:
@@ -19,10 +29,10 @@ def jobs(format: str) -> None:
     if format == "json":
         emit(plain.as_json(found))
     elif format == "csv":
-        names = [name for name in plain.field_names(JobSummary) if name not in ("errors", "steps")]
+        names = [name for name in plain.field_names(JobSummary) if name not in ("errors", "steps", "notes", "runs")]
         emit(plain.as_csv(names, plain.rows_of(found, names)))
     elif found:
-        emit(as_text(found))
+        emit(as_text(found, runs))
     else:
         say("The space has no jobs.")
 

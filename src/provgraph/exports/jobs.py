@@ -3,17 +3,25 @@
 from collections.abc import Iterator, Sequence
 
 from provgraph.exports import plain
+from provgraph.exports.runs import run_tree
 from provgraph.model.answers import JobSummary
 
 _FILE_FIELDS = ("name", "type", "status", "revisions", "edges", "dialect", "updated")
+_EVENT_FIELDS = ("name", "namespace", "status", "edges", "updated")
 _ERRORS_SHOWN = 3
 
 
-def as_text(jobs: Sequence[JobSummary]) -> str:
-    files = [job for job in jobs if job.type != "flow"]
+def as_text(jobs: Sequence[JobSummary], runs: int | None = None) -> str:
+    files = [job for job in jobs if job.type not in ("flow", "openlineage")]
     parts = [plain.as_table(_FILE_FIELDS, plain.rows_of(files, _FILE_FIELDS))] if files else []
     parts += ("".join(plain.printable(line) + "\n" for line in _execution(job)) for job in jobs if job.type == "flow")
-    return "\n".join(parts)
+    if reported := [job for job in jobs if job.type == "openlineage"]:
+        parts.append(plain.as_table(_EVENT_FIELDS, plain.rows_of(reported, _EVENT_FIELDS)))
+        notes = (f"{job.name}: {note}" for job in reported for note in job.notes)
+        parts += (
+            "".join(plain.printable(line) + "\n" for line in lines) for lines in (run_tree(reported, runs), notes)
+        )
+    return "\n".join(filter(None, parts))
 
 
 def _execution(job: JobSummary) -> Iterator[str]:

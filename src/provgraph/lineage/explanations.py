@@ -38,7 +38,7 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
     for name, job in sorted({(head["job_name"], job) for job, head in heads}):
         current = partial(_current, renamed[job])
         in_file = job in states
-        for process in _revised(snapshot, states[job]) if in_file else ():
+        for process in _revised(snapshot, states[job]) if in_file else _reported(snapshot, job):
             if dataset in map(current, process.targets):
                 steps = _steps(process, iri, objects, current)
                 if steps or iri == dataset or any(current(column) == iri for column, _ in process.references):
@@ -52,6 +52,12 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
 
 def _current(renamed: Mapping[str, str], name: Name) -> str:
     return renamed.get(object_iri(name), object_iri(name))
+
+
+def _reported(snapshot: Snapshot, job: str) -> Sequence[revisions.Process]:
+    from provgraph.lineage.events.deriving import processes_of
+
+    return processes_of(snapshot.graphs, job)
 
 
 def _revised(snapshot: Snapshot, state: index.JobState) -> Sequence[revisions.Process]:

@@ -8,6 +8,7 @@ from typing import Any
 from provgraph.lineage import index
 from provgraph.model.answers import JobSummary, Record, StepSummary
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
+from provgraph.model.revisions import RETIRED
 from provgraph.storage.log import Entry, Log
 from provgraph.storage.store import Snapshot
 
@@ -15,7 +16,9 @@ _COUNT_NAMES = {"error": "errors", "merge": "merges", "mergedSource": "merged_so
 
 
 def jobs(snapshot: Snapshot) -> list[JobSummary]:
-    """The files by name, then the executions of flows by time."""
+    """The files by name, then the executions of flows by time, then the OpenLineage jobs by name."""
+    from provgraph.lineage.events.runs import event_jobs
+
     files = [
         JobSummary(
             state.name,
@@ -28,11 +31,11 @@ def jobs(snapshot: Snapshot) -> list[JobSummary]:
             state.edges,
         )
         for iri, state in index.job_states(snapshot.graphs).items()
+        if state.status != RETIRED
     ]
     executions = [_execution(json.loads(packed)) for _, packed in index.entries(snapshot.graphs, "execution")]
-    return sorted(files, key=lambda job: job.name) + sorted(
-        executions, key=lambda job: datetime.fromisoformat(job.started or "")
-    )
+    executions.sort(key=lambda job: datetime.fromisoformat(job.started or ""))
+    return [*sorted(files, key=lambda job: job.name), *executions, *event_jobs(snapshot.graphs)]
 
 
 def _execution(job: dict[str, Any]) -> JobSummary:

@@ -199,9 +199,47 @@ class StepSummary:
 
 
 @dataclass(frozen=True, slots=True)
+class RunSummary:
+    """One run of an OpenLineage job. A time that no event gives is None."""
+
+    run_id: str
+    status: str  # running, complete, failed, aborted; or unknown, if its events only add metadata
+    started: str | None
+    ended: str | None
+    updated: str
+    current: bool  # some of the job's current lineage comes from it
+    parent_job: str | None
+    parent_run_id: str | None
+    root_run_id: str | None
+    user: str | None
+    error: str | None
+    id: str
+    parent_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Consumed:
+    """How many events from Kafka were new, how many were there already, and how many messages were set aside."""
+
+    stored: int
+    repeated: int
+    rejected: int
+
+
+@dataclass(frozen=True, slots=True)
+class RejectedMessage:
+    topic: str
+    partition: int
+    offset: int
+    time: str
+    reason: str
+    message: str  # a byte that is not UTF-8 is written as \xNN
+
+
+@dataclass(frozen=True, slots=True)
 class JobSummary:
     name: str
-    type: str  # script, import or flow
+    type: str  # script, import, flow or openlineage
     status: str
     updated: str
     id: str
@@ -215,6 +253,10 @@ class JobSummary:
     ended: str | None = None
     errors: list[str] = field(default_factory=list)
     steps: list[StepSummary] = field(default_factory=list)
+    # Of an OpenLineage job, whose status, user and times are its latest run's:
+    namespace: str | None = None
+    notes: list[str] = field(default_factory=list)  # what its SQL could not tell
+    runs: list[RunSummary] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,19 +20,26 @@ class RunState(TypedDict):
     facts: Facts
 
 
+class Derived(TypedDict):
+    """What was last worked out for one output of a job."""
+
+    signature: str  # of what it was worked out from
+    watches: list[str]  # the last names of the datasets that could change it
+    claims: dict[str, str]  # their digests by key
+    edges: int
+    reads: list[str]
+    change: str
+    problems: list[str]
+
+
 class JobState(TypedDict):
     ref: list[str]
     of_dataset: bool
     facts: Facts
     runs: dict[str, RunState]  # those that current lineage comes from
     winners: dict[str, list[Any]]  # by output: the rank of its run, which ends with that run's id
-    # What was last worked out from these:
-    signature: str
-    claims: dict[str, list[Any]]  # by key: a digest, and the number of edges
-    watches: list[str]
-    reads: list[str]
-    writes: list[str]
-    problems: list[str]
+    derived: dict[str, Derived]  # by output
+    writes: list[str]  # the datasets that list it among their writers
 
 
 class DatasetState(TypedDict):
@@ -40,7 +47,8 @@ class DatasetState(TypedDict):
     facts: Facts
     writers: dict[str, list[Any]]  # by job: an instant, and whether it dropped the dataset then
     readers: list[str]  # the jobs whose current lineage comes from it
-    claim: str
+    dropped_as: list[str]  # its last names, if any job has dropped it
+    hidden: bool
 
 
 def new_run(job: str, run: str) -> RunState:
@@ -48,14 +56,12 @@ def new_run(job: str, run: str) -> RunState:
 
 
 def new_job(event: LineageEvent) -> JobState:
-    return JobState(
-        ref=list(event.job), of_dataset=event.kind == "dataset", facts={}, runs={}, winners={},
-        signature="", claims={}, watches=[], reads=[], writes=[], problems=[],
-    )  # fmt: skip
+    alone = event.kind == "dataset"
+    return JobState(ref=list(event.job), of_dataset=alone, facts={}, runs={}, winners={}, derived={}, writes=[])
 
 
 def new_dataset(ref: Ref) -> DatasetState:
-    return DatasetState(ref=list(ref), facts={}, writers={}, readers=[], claim="")
+    return DatasetState(ref=list(ref), facts={}, writers={}, readers=[], dropped_as=[], hidden=False)
 
 
 def stamp_of(event: LineageEvent) -> str:

@@ -59,12 +59,10 @@ class Resolver:
         if written == parts:
             return 0
         if parts[-len(written) :] == written:
-            left_out = parts[: -len(written)]
-            if any(home[: len(left_out)] == left_out for home in homes) or left_out[-1:] == left_out[:1] == (
-                "default",
-            ):
-                return 1 if is_own or len({home[: len(left_out)] for home in homes}) <= 1 else None
-            return 1 if is_own else None
+            left_out = parts[: -len(written)]  # which the session supplied
+            beside = {home[: len(left_out)] for home in homes}
+            usual = len(left_out) == 1 and left_out[0] in _BUILT_IN and beside <= {left_out}
+            return 1 if is_own or usual or beside == {left_out} else None
         if written == parts[:-2] + parts[-1:] and parts[-2] in _BUILT_IN:  # `database.table`, as DuckDB allows
             return 2
         return 3 if is_own and written[-len(parts) :] == parts else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from provgraph.model.events import LINEAGE_FACETS, EventShape, Flow, Query, Ref
 
-Deleted = Callable[[Ref | None, str, str], bool]  # whether a dataset's facet, or the job's, is deleted since an instant
+Deleted = Callable[[Ref | None, str, str], bool]  # whether a dataset's facet, or the job's, is deleted since a stamp
 
 
 @dataclass(slots=True)
@@ -39,13 +39,13 @@ class Work:
 
 
 def combined(shapes: Iterable[tuple[str, EventShape]], deleted: Deleted | None = None) -> Work:
-    """From shapes with their instants, oldest first. Datasets and entries add up, and a facet replaces its like."""
+    """From shapes with their stamps, oldest first. Datasets and entries add up, and a facet replaces its like."""
     work = Work()
     entries: dict[Ref, dict[Flow, None]] = {}
-    for instant, shape in shapes:
+    for stamp, shape in shapes:
 
-        def stands(ref: Ref | None, facet: str, instant: str = instant) -> bool:
-            return not (deleted and deleted(ref, facet, instant))
+        def stands(ref: Ref | None, facet: str, stamp: str = stamp) -> bool:
+            return not (deleted and deleted(ref, facet, stamp))
 
         work.inputs |= dict.fromkeys(one.ref for one in shape.inputs)
         for one in shape.outputs:

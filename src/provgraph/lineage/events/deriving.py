@@ -1,0 +1,174 @@
+"""The current lineage of one job, from its winning runs and from what it declares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from provgraph.lineage.claims import Claim
+from provgraph.lineage.events.folding import known, last_name, named
+from provgraph.lineage.events.ledger import Ledger, dataset_key
+from provgraph.lineage.events.states import Derived, Facts, JobState, status
+from provgraph.lineage.events.winners import NO_OUTPUT, shapes_of
+from provgraph.model.events import LINEAGE_FACETS, EventShape, Ref
+from provgraph.model.names import Name
+from provgraph.model.revisions import Process, Reading
+from provgraph.readers.openlineage.known import Known, Resolver
+from provgraph.readers.openlineage.names import Names
+from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, processes_into
+from provgraph.readers.openlineage.work import Work, combined
+from provgraph.records.terms import digest
+from provgraph.storage.engine import Graphs
+
+_Shapes = list[tuple[str, EventShape]]
+
+
+class _Source(NamedTuple):
+    """A run, or what a job declares."""
+
+    shapes: _Shapes
+    basis: str
+    state: str | None  # of a run that is not successful
+
+
+@dataclass(slots=True)
+class _Read:
+    work: Work
+    names: Names = field(default_factory=Names)
+    parsed: Parsed = field(default_factory=Parsed)
+    watches: set[str] = field(default_factory=set)
+    refs: dict[Name, Ref] = field(default_factory=dict)
+
+
+class Deriver:
+    def __init__(self, ledger: Ledger, job: JobState) -> None:
+        self._ledger = ledger
+        self._job = job
+        self._reads: dict[tuple[str, ...], _Read] = {}
+        registers = sorted({tuple(value) for name, value in job["facts"].items() if name.startswith("declared")})
+        ledger.fetch_shapes(
+            [*(shape for _, shape in registers), *(s for r in job["runs"].values() for s in r["shapes"])]
+        )
+        self._declared = _Source([(stamp, ledger.shape(shape)) for stamp, shape in registers], DECLARED, None)
+        shapes = [shape for _, shape in self._declared.shapes]
+        outputs = (ref for shape in shapes for ref in (*(one.ref for one in shape.outputs), *(shape.entries or ())))
+        self._declares = set(map(dataset_key, outputs)) or {NO_OUTPUT for shape in shapes if shape.query}
+        self.outputs = sorted(job["winners"].keys() | self._declares)
+        ledger.datasets.fetch(filter(None, self.outputs))
+
+    def signature(self, output: str) -> str:
+        """Equal while runs only repeat themselves."""
+        facts = [(self._job["facts"], name) for name in ("sql", "lineage")]
+        facts += [(self._ledger.datasets.values[output]["facts"], name) for name in LINEAGE_FACETS] if output else []
+        sources = [
+            (one.state, [(shape.id, [_deleted(*where, stamp) for where in facts]) for stamp, shape in one.shapes])
+            for one in self._sources(output)
+        ]
+        return digest(sources, None if output else self.outputs)
+
+    def derive(self, output: str) -> tuple[Derived, dict[str, Claim]]:
+        derived = Derived(
+            signature=self.signature(output), watches=[], claims={}, edges=0, reads=[], change="", problems=[]
+        )
+        claims = {}
+        seen: set[tuple[Name, Name, str]] = set()  # a declared edge is not shown beside the same one from a run
+        for source in self._sources(output):
+            read = self._read(source)
+            processes = tuple(_without(process, seen) for process in self._processes(output, source, read))
+            links = {(link.source, link.target, link.kind) for process in processes for link in process.links}
+            seen |= links if source.state is None else set()
+            if output:
+                ref = Ref(*self._ledger.datasets.values[output]["ref"])
+                if source.basis == OBSERVED and ref in read.work.outputs:
+                    derived["change"] = read.work.outputs[ref].change
+                derived["watches"].append(last_name(ref))
+            derived["watches"] += read.watches
+            derived["edges"] += len(links)
+            derived["reads"] += {dataset_key(read.refs[one.whole()]) for one, _, _ in links} - {output}
+            derived["problems"] += read.parsed.problems
+            if processes:
+                key, datasets = f"{source.basis} {output}", read.names.datasets(processes)
+                reading = Reading("success", datasets=datasets, processes=processes)
+                states = tuple((name, source.state) for name in reading.outputs()) if source.state else ()
+                claims[key] = Claim(self._job["ref"][1], reading, run_states=states)
+                derived["claims"][key] = digest(repr(datasets), processes, source.state)
+        for name in ("watches", "reads", "problems"):
+            derived[name] = sorted(set(derived[name]))
+        return derived, claims
+
+    def _sources(self, output: str) -> Iterator[_Source]:
+        if output in self._job["winners"]:
+            successful, _, identifier = self._job["winners"][output]
+            run = self._job["runs"][identifier]
+            shapes = shapes_of(self._ledger, run)
+            if any(shape.snapshot for _, shape in shapes):  # then the last event that tells of the output tells all
+                shapes = [one for one in shapes if _tells_of(one[1], output)][-1:]
+            yield _Source(shapes, OBSERVED, None if successful else status(run))
+        if output in self._declares:
+            yield self._declared
+
+    def _processes(self, output: str, source: _Source, read: _Read) -> list[Process]:
+        if output:
+            ref = Ref(*self._ledger.datasets.values[output]["ref"])
+            return (
+                processes_into(ref, read.work, source.basis, read.names, read.parsed)
+                if ref in read.work.outputs
+                else []
+            )
+        return [
+            process
+            for process in read.parsed.processes
+            if process.links and not any(dataset_key(read.refs[name]) in self.outputs for name in process.targets)
+        ]
+
+    def _read(self, source: _Source) -> _Read:
+        key = (source.basis, *(stamp for stamp, _ in source.shapes))
+        if key not in self._reads:
+            self._reads[key] = read = _Read(combined(source.shapes, self._is_deleted))
+            read.refs |= {read.names.of(ref): ref for ref in read.work.datasets()}
+            if read.work.query and {one.change for one in read.work.outputs.values()} != {"DROP"}:
+                self._parse(read)
+        return self._reads[key]
+
+    def _is_deleted(self, ref: Ref | None, facet: str, stamp: str) -> bool:
+        owner = self._ledger.datasets.get(dataset_key(ref)) if ref else self._job
+        return owner is not None and _deleted(owner["facts"], facet, stamp)
+
+    def _parse(self, read: _Read) -> None:
+        from provgraph.readers.openlineage.queries import parse_query
+
+        def ending_in(name: str) -> list[Known]:
+            read.watches.add(name)
+            found = [known(self._ledger.datasets.values[key]) for key in named(self._ledger, name)]
+            read.refs = {read.names.of(one.ref): one.ref for one in found} | read.refs
+            return found
+
+        assert read.work.query is not None
+        refs = read.work.datasets()
+        self._ledger.datasets.fetch(keys := [dataset_key(ref) for ref in refs])
+        own = [known(self._ledger.datasets.values[key]) for key in keys]
+        read.watches.update(map(last_name, refs))
+        read.parsed = parse_query(read.work.query, read.work, own, Resolver(own, ending_in), read.names)
+
+
+def processes_of(graphs: Graphs, iri: str) -> list[Process]:
+    """Those of a job's current lineage. They are worked out again, as the index keeps only their edges."""
+    ledger = Ledger(graphs)
+    if (job := ledger.jobs.get(iri)) is None:
+        return []
+    deriver = Deriver(ledger, job)
+    claims = (claim for output in deriver.outputs for claim in deriver.derive(output)[1].values())
+    return [process for claim in claims for process in claim.reading.processes]
+
+
+def _deleted(facts: Facts, facet: str, stamp: str) -> bool:
+    """Of these facets, only deletions are noted."""
+    return facet in facts and facts[facet][0] > stamp
+
+
+def _tells_of(shape: EventShape, output: str) -> bool:
+    refs = (*(one.ref for one in shape.outputs), *(shape.entries or ()))
+    return any(dataset_key(ref) == output for ref in refs) if output else shape.query is not None
+
+
+def _without(process: Process, seen: set[tuple[Name, Name, str]]) -> Process:
+    return process._replace(links=tuple(one for one in process.links if (one.source, one.target, one.kind) not in seen))

@@ -1,0 +1,136 @@
+"""Keeps the index of events, and tells the current graph what has changed in their lineage."""
+
+from collections.abc import Iterable, Sequence
+
+from provgraph.lineage.claims import Claim
+from provgraph.lineage.events.deriving import Deriver
+from provgraph.lineage.events.folding import fold, last_names, named, symlinks_of
+from provgraph.lineage.events.ledger import Ledger, dataset_key, key_of
+from provgraph.lineage.events.states import DatasetState, Derived, JobState, fact, instant_of, status
+from provgraph.model.events import Ref
+from provgraph.model.names import Dataset
+from provgraph.model.revisions import Reading
+from provgraph.readers.openlineage.names import Names, bare_dataset
+from provgraph.records.events import Encoded
+from provgraph.storage.engine import Graphs
+
+Claims = dict[tuple[str, str], Claim | None]
+_TYPES = {"TABLE": "table", "VIEW": "view"}
+
+
+def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str], Claims]:
+    """The N-Quads to remove and to add, and the claims to make."""
+    ledger, claims = Ledger(graphs), Claims()
+    jobs, datasets, names = fold(ledger, records)
+    ledger.members.fetch(watched := [key_of("watched", name) for name in names])
+    jobs.update(job for key in watched for job in ledger.members.of(key))
+    ledger.jobs.fetch(jobs)
+    touched = set(datasets)
+    for job in sorted(jobs):
+        touched |= _update_job(ledger, job, names, claims)
+    for key in _with_dropped_namesakes(ledger, touched, names):
+        dataset = ledger.datasets.values[key]
+        hidden = _is_dropped(ledger, dataset)
+        if key in datasets or hidden != dataset["hidden"]:
+            dataset["hidden"] = hidden
+            claims[key, ""] = _dataset_claim(dataset)
+    return *ledger.changes(), claims
+
+
+def _update_job(ledger: Ledger, iri: str, news: set[str], claims: Claims) -> set[str]:
+    """Gives the datasets whose writers or readers it has changed."""
+    job = ledger.jobs.values[iri]
+    deriver, before = Deriver(ledger, job), job["derived"]
+    after = job["derived"] = {}
+    for output in deriver.outputs:
+        old = before.get(output)
+        if old and old["signature"] == deriver.signature(output) and news.isdisjoint(old["watches"]):
+            after[output] = old
+            continue
+        after[output], made = deriver.derive(output)
+        unchanged = after[output]["claims"].items() & (old["claims"].items() if old else set())
+        claims |= {(iri, key): made[key] for key, _ in after[output]["claims"].items() - unchanged}
+    claims |= {(iri, key): None for key in _all(before, "claims") - _all(after, "claims")}
+    if not before and not job["of_dataset"]:  # a job is listed even if it has no lineage
+        claims[iri, ""] = Claim(job["ref"][1], Reading("success"))
+    for name in _all(before, "watches") ^ (watches := _all(after, "watches")):
+        ledger.members.put(key_of("watched", name), iri, name in watches)
+    ledger.datasets.fetch(moved := _all(before, "reads") ^ (reads := _all(after, "reads")))
+    for key in moved:
+        dataset = ledger.datasets.values[key]
+        dataset["readers"] = sorted({*dataset["readers"], iri} if key in reads else {*dataset["readers"]} - {iri})
+    return moved | _note_writes(ledger, iri, job)
+
+
+def _all(derived: dict[str, Derived], part: str) -> set[str]:
+    return {item for one in derived.values() for item in one[part]}  # type: ignore[literal-required]
+
+
+def _note_writes(ledger: Ledger, iri: str, job: JobState) -> set[str]:
+    """A drop counts once its run is complete, and a write unless its run has failed."""
+    writes: dict[str, list[object]] = {}
+    for output, (_, time, run) in job["winners"].items():
+        state, drops = status(job["runs"][run]), job["derived"][output]["change"] == "DROP"
+        if output and (state == "complete" or (not drops and state in ("running", "unknown"))):
+            writes[output] = [time, drops]
+    if "dropped" in job["facts"]:
+        stamp, drops = job["facts"]["dropped"]
+        writes[dataset_key(job["ref"])] = [instant_of(stamp), drops]
+    ledger.datasets.fetch(keys := {*job["writes"], *writes})
+    job["writes"] = sorted(writes)
+    changed = {key for key in keys if ledger.datasets.values[key]["writers"].get(iri) != writes.get(key)}
+    for key in changed:
+        writers = ledger.datasets.values[key]["writers"]
+        writers.pop(iri, None)
+        writers |= {iri: writes[key]} if key in writes else {}
+    return changed
+
+
+def _with_dropped_namesakes(ledger: Ledger, touched: set[str], news: set[str]) -> set[str]:
+    """A dataset that is dropped under one of its names may be written again under another."""
+    names = {name for key in touched for name in last_names(ledger.datasets.values[key])}
+    for key in touched:
+        dataset = ledger.datasets.values[key]
+        if (drops := any(drops for _, drops in dataset["writers"].values())) or dataset["dropped_as"]:
+            own = sorted(last_names(dataset)) if drops else []
+            for name in {*own} ^ {*dataset["dropped_as"]}:
+                ledger.members.put(key_of("dropped", name), key, name in own)
+            dataset["dropped_as"] = own
+    ledger.members.fetch(keys := [key_of("dropped", name) for name in names | news])
+    ledger.datasets.fetch(found := touched | {member for key in keys for member in ledger.members.of(key)})
+    return found
+
+
+def _is_dropped(ledger: Ledger, dataset: DatasetState) -> bool:
+    """One that current lineage comes from stays, as a staging table does, or that lineage would end at nothing."""
+    if not dataset["dropped_as"]:
+        return False
+    own = _refs(dataset)
+    namesakes = (ledger.datasets.values[key] for name in dataset["dropped_as"] for key in named(ledger, name))
+    group = [one for one in namesakes if own & _refs(one)]
+    _, kept = max((time, not drops) for one in group for time, drops in one["writers"].values())
+    return not kept and not any(one["readers"] for one in group)
+
+
+def _refs(dataset: DatasetState) -> set[Ref]:
+    return {Ref(*dataset["ref"]), *symlinks_of(dataset)}
+
+
+def _dataset_claim(state: DatasetState) -> Claim:
+    ref, facts, names = Ref(*state["ref"]), state["facts"], Names()
+    schema: Iterable[list[str]] = (fact(facts, "schema") or {}).get("columns", ())
+    described = [(names.of(ref, name), description) for name, _, description, _ in schema]
+    (bare,) = names.datasets((), [names.of(ref), *(name for name, _ in described)])
+    descriptions = {"": fact(facts, "documentation")} | {name.column or "": text for name, text in described}
+    kind = bare.type if bare.type == "file" else _TYPES.get((fact(facts, "datasetType") or "").upper(), bare.type)
+    dataset = Dataset(
+        bare.name, bare.parts, kind, (), bare.columns, tuple(one for one in descriptions.items() if one[1])
+    )
+    symlinks = tuple(
+        (dataset, Dataset(other.name, other.parts, "table" if is_table else other.type))
+        for namespace, name, is_table in fact(facts, "symlinks") or ()
+        if (other := bare_dataset(Ref(namespace, name))).name != dataset.name
+    )
+    return Claim(
+        "", Reading("success", datasets=(dataset,)), symlinks, hidden=(dataset.name,) if state["hidden"] else ()
+    )
