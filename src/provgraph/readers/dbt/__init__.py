@@ -1,0 +1,3 @@
+"""Lineage from dbt's manifest.json, and the catalog.json beside it."""
+
+READERS = {"dbt": "provgraph.readers.dbt.reader"}
