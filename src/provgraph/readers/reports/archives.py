@@ -1,0 +1,37 @@
+"""Takes one file out of a ZIP archive, in memory and within a limit."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Callable
+
+from provgraph.model.errors import InputError
+
+MAX_UNPACKED_BYTES = 128 * 2**20
+MAX_MEMBERS = 10_000
+_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
+
+
+def is_archive(content: bytes) -> bool:
+    return content.startswith(b"PK\x03\x04")
+
+
+def unpacked(content: bytes, wanted: Callable[[str], bool]) -> bytes | None:
+    """The member nearest to the top whose name in lower case is wanted. Data that is packed with it is never read."""
+    if content.count(b"PK\x01\x02") > MAX_MEMBERS:
+        raise InputError(f"the archive holds more than {MAX_MEMBERS:,} files, which is the limit.")
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = [one for one in archive.infolist() if wanted(one.filename.lower())]
+            if not members:
+                return None
+            member = min(members, key=lambda one: one.filename.count("/"))
+            if member.file_size > MAX_UNPACKED_BYTES:
+                raise InputError(f"{member.filename} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB.")
+            # Other methods unpack without bound, whatever size the archive claims.
+            if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InputError(f"{member.filename} is encrypted, or not packed with Deflate. Unpack it first.")
+            with archive.open(member) as file:
+                return file.read(member.file_size + 1)
+    except _FAULTS as error:
+        raise InputError(f"the archive is damaged: {error}.") from None

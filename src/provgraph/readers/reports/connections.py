@@ -1,0 +1,27 @@
+"""What a connection string says of its database. Users and passwords are never taken."""
+
+import re
+
+from provgraph.model.connections import Connection
+from provgraph.readers.etl.databases import dialect_of
+
+_SETTING = re.compile(r"""([^=;]+)=\s*("(?:[^"]|"")*"|'(?:[^']|'')*'|\{(?:[^}]|\}\})*\}|[^;]*)|[^;]+""")
+
+
+def described(text: str, name: str = "", kind: str = "") -> Connection:
+    """In the form of OLE DB, ODBC or .NET. A value that holds a variable is left out.
+
+    >>> described('Provider=SQLNCLI11;Password="a;Server=b";Data Source=db1;Initial Catalog=Sales', "DW")
+    Connection(name='DW', kind='tsql', server='db1', database='Sales', schema='')
+    """
+    pairs = ((key.strip().lower(), value.strip()) for key, value in _SETTING.findall(text))
+    settings = {key: value.strip("\"'{}") for key, value in pairs if "${" not in value}
+
+    def first(*keys: str) -> str:
+        return next((settings[key] for key in keys if settings.get(key)), "")
+
+    server = first("data source", "server", "host", "hostname", "address", "dbq", "dbcname").rpartition("@")[2]
+    if server and (port := first("port")):
+        server = f"{server}:{port}"
+    kind = dialect_of(first("provider", "driver")) or kind
+    return Connection(first("dsn") or name, kind, server, first("initial catalog", "database"))

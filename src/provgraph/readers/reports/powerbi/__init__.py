@@ -1,0 +1,1 @@
+"""Semantic models of Power BI and Analysis Services."""

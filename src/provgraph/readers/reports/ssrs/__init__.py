@@ -1,0 +1,1 @@
+"""Paginated reports of SQL Server Reporting Services."""

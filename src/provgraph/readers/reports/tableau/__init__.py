@@ -1,0 +1,1 @@
+"""Tableau workbooks and data sources."""
