@@ -7,7 +7,11 @@ from provgraph.readers.dbt.manifest import Manifest, Node
 
 MAX_LENGTH = 2**20
 _MAX_DEPTH = 20  # of ephemeral models inside each other
-_TAG = re.compile(r"\{#.*?(?:#\}|\Z)|\{\{[-+]?(?P<value>.*?)(?:[-+]?\}\}|\Z)|\{%(?P<block>.*?)(?:%\}|\Z)", re.DOTALL)
+_TAG = re.compile(
+    r"""\{#.*?(?:#\}|\Z)|\{%(?P<block>.*?)(?:%\}|\Z)"""
+    r"""|\{\{[-+]?(?P<value>(?:"[^"]*"|'[^']*'|(?![-+]?\}\}).)*+)(?:[-+]?\}\}|\Z)""",
+    re.DOTALL,
+)
 _QUOTED = r"""\s*['"]([^'"]+)['"]\s*"""
 _REF = re.compile(rf"""ref\s*\((?:{_QUOTED},)?{_QUOTED}(?:,\s*v(?:ersion)?\s*=\s*['"]?([\w.]+)['"]?\s*)?\)""")
 _SOURCE = re.compile(rf"source\s*\({_QUOTED},{_QUOTED}\)")

@@ -1,6 +1,6 @@
 """What one file of a reporting tool publishes: reports, the models behind them, and their descriptions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from provgraph.model.connections import Connection
@@ -8,6 +8,7 @@ from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name
 from provgraph.model.revisions import Reading
 from provgraph.model.shapes import Catalog
 from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.fields import Node
 from provgraph.readers.etl.findings import Findings, Table
 from provgraph.readers.preprocessing.passwords import masked_text
 from provgraph.readers.registry import Source
@@ -47,6 +48,19 @@ def field(table: Table, key: str, shown: str = "") -> Name:
     """A column whose key is kept as it is, for tools in which `Show` and `SHOW` are two fields."""
     table.columns.setdefault(key, Column(key, shown or key))
     return table.name.child(key)
+
+
+def reached(value: Node) -> Iterator[Node]:
+    """The value, and all that feeds or decides it."""
+    pending, seen = [value], {value}
+    while pending:
+        yield (node := pending.pop())
+        pending += (one for one in node.data + node.control if one not in seen)
+        seen.update(node.data + node.control)
+
+
+def has_source(value: Node) -> bool:
+    return any(node.source for node in reached(value))
 
 
 def published(source: Source, catalog: Catalog, trace: Callable[[Publication], None]) -> Reading:

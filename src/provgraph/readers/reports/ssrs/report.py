@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, Rows, blurred, chosen, computed, condition
 from provgraph.readers.etl.fields import leaf, rows_of, unknown_rows
 from provgraph.readers.prov.safe_xml import Element, line_of
-from provgraph.readers.reports.publication import Publication
+from provgraph.readers.reports.publication import Publication, has_source
 from provgraph.readers.reports.ssrs.formulas import ITEM, formula, is_expression
 from provgraph.readers.reports.ssrs.queries import Queries
 
@@ -130,7 +130,8 @@ class Report:
         ]
         regions = (one.text or "" for one in self.root.iter("DataSetName") if not _is_in_parameter(one))
         rows += (self.models[name.lower()].rows() for name in regions if name.lower() in self.models)
-        self.publication.write(table, [one for one in fields if _has_source(one[1])], rows_of(*rows))
+        # Labels and page numbers are not worth a column.
+        self.publication.write(table, [one for one in fields if has_source(one[1])], rows_of(*rows))
         for reference in self.root.iter("DataSetReference"):
             named = (self._listed(reference, tag) for tag in ("ValueField", "LabelField"))
             self.publication.mention(named, line_of(reference))
@@ -205,15 +206,3 @@ class Report:
 
 def _is_in_parameter(element: Element) -> bool:
     return any(one.tag == "ReportParameters" for one in element.iterancestors())
-
-
-def _has_source(value: Node) -> bool:
-    """Labels and page numbers are not worth a column."""
-    pending, seen = [value], {value}
-    while pending:
-        node = pending.pop()
-        if node.source is not None:
-            return True
-        pending += (one for one in node.data + node.control if one not in seen)
-        seen.update(node.data + node.control)
-    return False

@@ -60,9 +60,8 @@ class Relations:
         for one in (connection, *self._connections.values()):
             if one.get("one-time-sql"):
                 self._database(one).execute(self._sql(one.get("one-time-sql", ""), one, f"{scope}, initial SQL"))
-        tops = connection.findall("relation")
-        self.tops = [self._relation(one) for one in tops] or [self._without_relation()]
-        self.rows = rows_of(*(one.rows for one in self.named.values()), *(one.rows for one in self.tops))
+        tops = [self._relation(one) for one in connection.iterfind("relation")] or [self._without_relation()]
+        self.rows = rows_of(*(one.rows for one in tops))
 
     def value(self, local: str) -> Node | None:
         """Of a field, by the data source's name for it."""
@@ -73,7 +72,7 @@ class Relations:
         return next(iter(self.named.values())).find(local)
 
     def whole(self) -> Node:
-        return blurred(value for rows in (*self.named.values(), *self.tops) for value in rows.values())
+        return blurred(value for rows in self.named.values() for value in rows.values())
 
     def _column(self, relation: str, column: str) -> Node | None:
         rows = self.named.get(relation) or (next(iter(self.named.values())) if len(self.named) == 1 else None)

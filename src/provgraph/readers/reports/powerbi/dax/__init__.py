@@ -1,0 +1,1 @@
+"""DAX: measures, calculated columns and tables, and the filters of roles."""

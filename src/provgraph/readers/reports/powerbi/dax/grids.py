@@ -1,0 +1,92 @@
+"""The tables that DAX works with, and the functions that make one from others."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from provgraph.readers.etl.fields import Node, chosen, computed
+
+
+class Cell(NamedTuple):
+    table: str  # the model's table that it still is a column of
+    name: str
+    node: Node
+    implied: bool = False  # it came with its whole table, and was not named
+
+
+class Grid(NamedTuple):
+    cells: tuple[Cell, ...] = ()
+    rows: tuple[Node, ...] = ()  # what decides them
+    counted: tuple[Node, ...] = ()  # the model's tables whose rows they are
+
+    def find(self, name: str, table: str | None = None) -> Cell | None:
+        wanted = (one for one in reversed(self.cells) if one.name.lower() == name.lower())
+        return next((one for one in wanted if table is None or one.table.lower() == table.lower()), None)
+
+    def named(self) -> list[Node]:
+        return [one.node for one in self.cells if not one.implied]
+
+    def where(self, conditions: Iterable[Node]) -> "Grid":
+        return self._replace(rows=(*self.rows, *conditions))
+
+
+Value = Node | Grid
+
+
+def node_of(value: Value) -> Node:
+    """A table stands for its one value, or as a filter for the columns that it names."""
+    return value if isinstance(value, Node) else Node(value.named(), list(value.rows))
+
+
+def grid_of(value: Value) -> Grid:
+    """What an unknown function gives may be a table of any columns."""
+    return value if isinstance(value, Grid) else Grid((Cell("", "Value", value),), counted=(value,))
+
+
+def beside(grids: list[Grid]) -> Grid:
+    return Grid(*(tuple(one for grid in grids for one in grid[part]) for part in range(3)))  # type: ignore[arg-type]
+
+
+def _union(grids: list[Grid]) -> Grid:
+    """Columns are matched by position, and named by the first table."""
+    cells = (
+        Cell(cell.table, cell.name, chosen(one.cells[position].node for one in grids if position < len(one.cells)))
+        for position, cell in enumerate(grids[0].cells)
+    )
+    return beside(grids)._replace(cells=tuple(cells))
+
+
+def _compared(grids: list[Grid]) -> Grid:
+    return grids[0].where([*(cell.node for one in grids for cell in one.cells), *beside(grids[1:]).rows])
+
+
+def _naturally_joined(grids: list[Grid]) -> Grid:
+    left, right = grids[0], beside(grids[1:])
+    common = [(own, one) for one in right.cells if (own := left.find(one.name, one.table))]
+    cells = (*left.cells, *(one for one in right.cells if not left.find(one.name, one.table)))
+    return beside(grids)._replace(cells=cells).where(cell.node for pair in common for cell in pair)
+
+
+def _treated_as(grids: list[Grid]) -> Grid:
+    return beside(grids[1:]).where([node_of(grids[0])])
+
+
+def _series(name: str) -> Callable[[list[Grid]], Grid]:
+    return lambda grids: Grid((Cell("", name, computed(map(node_of, grids))),))
+
+
+def _distinct(grids: list[Grid]) -> Grid:
+    return grids[0].where(grids[0].named())
+
+
+OF_GRIDS: dict[str, Callable[[list[Grid]], Grid]] = {
+    **dict.fromkeys(("all", "allselected", "allnoblankrow", "allcrossfiltered", "removefilters", "crossjoin"), beside),
+    **dict.fromkeys(("keepfilters", "filters", "rollup", "rollupgroup", "rollupissubtotal", "addmissingitems"), beside),
+    **dict.fromkeys(("values", "distinct"), _distinct),
+    **dict.fromkeys(("except", "intersect"), _compared),
+    **dict.fromkeys(("naturalinnerjoin", "naturalleftouterjoin"), _naturally_joined),
+    **dict.fromkeys(("calculatetable", "allexcept"), lambda grids: grids[0].where(map(node_of, grids[1:]))),
+    **dict.fromkeys(("calendar", "calendarauto"), _series("Date")),
+    "generateseries": _series("Value"),
+    "treatas": _treated_as,
+    "union": _union,
+}

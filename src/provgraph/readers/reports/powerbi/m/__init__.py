@@ -1,0 +1,1 @@
+"""Power Query M, run on lineage in place of data."""

@@ -1,0 +1,120 @@
+"""The functions that reach databases and files, and navigation inside those."""
+
+import re
+from collections.abc import Callable
+
+from provgraph.model.connections import Connection
+from provgraph.model.errors import InputError
+from provgraph.readers.etl.fields import computed
+from provgraph.readers.etl.grafts import Sql
+from provgraph.readers.reports.connections import described
+from provgraph.readers.reports.powerbi.m.calls import Call
+from provgraph.readers.reports.powerbi.m.values import Document, Frame, Place, Record, Scalar, Value, frame_of_rows, text_of
+from provgraph.readers.reports.publication import Publication
+
+# After the server, these take a database; those list their databases; and the last have none to name.
+_WITH_DATABASE = {
+    **{"Sql": "tsql", "PostgreSQL": "postgres", "MySQL": "mysql", "AmazonRedshift": "redshift"},
+    **{"DB2": "db2", "Sybase": "tsql", "Informix": "informix", "Vertica": "vertica", "Netezza": "netezza"},
+}
+_LISTING = {
+    **{"Sql.Databases": "tsql", "Snowflake.Databases": "snowflake", "GoogleBigQuery.Database": "bigquery"},
+    **{"Databricks.Catalogs": "databricks", "DatabricksMultiCloud.Catalogs": "databricks"},
+    **{"MariaDB.Contents": "mysql", "GoogleBigQueryAad.Database": "bigquery"},
+}
+_SERVERS = {"Oracle": "oracle", "Teradata": "teradata", "Impala": "hive", "Exasol": "exasol"}
+
+
+def _setting(call: Call, name: str) -> Value | None:
+    return next((one.fields[name] for one in call.arguments if isinstance(one, Record) and name in one.fields), None)
+
+
+def _known(value: Value | None) -> str:
+    """A server that is worked out when the query runs is left out, as a variable is."""
+    return (value.text or "") if isinstance(value, Scalar) else ""
+
+
+def _database(call: Call) -> Value:
+    product = call.name.partition(".")[0]
+    kind = _LISTING.get(call.name) or _WITH_DATABASE.get(product) or _SERVERS[product]
+    has_database = product in _WITH_DATABASE and call.name not in _LISTING
+    server = _known(call.argument(0)).rpartition("@")[2].partition(";")[0]
+    connection = Connection("", kind, server, _known(call.argument(1)) if has_database else "")
+    place = Place(connection, (), call.name in _LISTING)
+    return _queried(call, place, query) if (query := _setting(call, "Query")) else place
+
+
+def _driver(call: Call) -> Value:
+    given = call.argument(0)
+    settings = given.fields if isinstance(given, Record) else {}
+    place = Place(described(_known(given) or ";".join(f"{key}={_known(one)}" for key, one in settings.items())))
+    query = call.argument(1) if call.name.endswith(".Query") else _setting(call, "Query")
+    return _queried(call, place, query) if query else place
+
+
+def _native(call: Call) -> Value:
+    place = call.argument(0)
+    if not isinstance(place, Place):
+        raise InputError("its database is not known")
+    return _queried(call, place, call.argument(1))
+
+
+def _queried(call: Call, place: Place, query: Value | None) -> Frame:
+    sql = Sql(text_of(query), call.origin.line, call.origin.scope)
+    return frame_of_rows(call.publication.database(place.connection).query(sql))
+
+
+def _contents(call: Call) -> Value:
+    relative = _setting(call, "RelativePath")
+    path = text_of(call.argument(0))
+    return Document(f"{path.rstrip('/')}/{text_of(relative).lstrip('/')}" if relative else path)
+
+
+def _document(call: Call) -> Value:
+    given = call.argument(0)
+    if isinstance(given, Document):
+        return given
+    if not isinstance(given, Scalar):
+        raise InputError("its file is not known")
+    return Scalar(computed([given.node]))  # data that was typed in, or text in a column
+
+
+def navigated(holder: Place | Document, key: Value) -> Value:
+    """`Source{[Schema="dbo",Item="Orders"]}`"""
+    if not isinstance(key, Record):
+        raise InputError("a table is chosen by its position")
+    names = {name: text_of(value) for name, value in key.fields.items()}
+    item = names.get("Item") or names.get("Name") or names.get("Id") or ""
+    if isinstance(holder, Document):
+        return Document(f"{holder.path}#{item}")
+    parts = [*holder.parts, *filter(None, (names.get("Catalog"), names.get("Schema"), item))]
+    if parts and not holder.parts and (holder.lists_databases or names.get("Kind") == "Database"):
+        return Place(holder.connection._replace(database=parts[0]), tuple(parts[1:]))
+    return holder._replace(parts=tuple(parts))
+
+
+def opened(value: Place | Document, publication: Publication, line: int) -> Frame:
+    if isinstance(value, Document):
+        table = publication.file(value.path)
+    elif not value.parts:
+        raise InputError("it reads a list of tables, and no one table")
+    else:
+        parts = ('"' + part.replace('"', '""') + '"' for part in value.parts)
+        table = publication.database(value.connection).table(*parts, line=line)
+    return frame_of_rows(table.read(), table)
+
+
+def address_in(call: Call) -> str | None:
+    """What a connector that is not known reads from. Any other argument could be a secret."""
+    given = _known(call.argument(0))
+    return given if re.match(r"\w+://|[A-Za-z]:\\|\\\\|/", given) else None
+
+
+CONNECTORS: dict[str, Callable[[Call], Value]] = {
+    **{f"{product}.Database": _database for product in (*_WITH_DATABASE, *_SERVERS)},
+    **dict.fromkeys(_LISTING, _database),
+    **dict.fromkeys(("Odbc.DataSource", "Odbc.Query", "OleDb.DataSource", "OleDb.Query"), _driver),
+    **dict.fromkeys(("File.Contents", "Web.Contents", "AzureStorage.BlobContents"), _contents),
+    **dict.fromkeys(("Csv.Document", "Excel.Workbook", "Parquet.Document", "Json.Document", "Access.Database"), _document),
+    "Value.NativeQuery": _native,
+}

@@ -1,0 +1,114 @@
+"""The reader of semantic models: a .bim file, a .pbit template, or a folder of TMDL."""
+
+import re
+from collections.abc import Set
+from pathlib import PurePosixPath
+from typing import Any
+
+from provgraph.model.errors import InputError
+from provgraph.model.revisions import Reading, Settings
+from provgraph.model.shapes import Catalog
+from provgraph.readers.loose_json import Object, object_at
+from provgraph.readers.preprocessing import reader as sql
+from provgraph.readers.registry import Source
+from provgraph.readers.reports.archives import is_archive, unpacked
+from provgraph.readers.reports.publication import published
+from provgraph.readers.sniffing import head
+from provgraph.readers.text import decode
+
+EDITION = f"1+sql-{sql.EDITION}"
+KIND = "reports"
+
+_FOLDERS = ("tables", "roles", "cultures", "perspectives")
+_PLACES = (("model",), ("create", "database", "model"), ("createOrReplace", "database", "model"))
+
+
+def check(settings: Settings) -> None:
+    """The SQL reader checks all that is used here."""
+
+
+def _ending(source: Source) -> str:
+    return PurePosixPath(source.job).suffix.lower()
+
+
+def recognises(source: Source) -> bool:
+    if _ending(source) in (".tmdl", ".bim", ".pbit"):
+        return True
+    start = head(source.content, 4096)
+    return start.startswith("{") and '"compatibilityLevel"' in start and '"model"' in start
+
+
+def companion(source: Source) -> str | None:
+    """One file of a TMDL folder stands for the model: model.tmdl, or else the first by name."""
+    path = PurePosixPath(source.job.lower())
+    if path.suffix != ".tmdl":
+        return None
+    if path.parent.name in _FOLDERS and source.nearby("../*.tmdl"):
+        return "It is read with the model in the folder above."
+    first = min((path.name, *map(str.lower, source.nearby("*.tmdl"))), key=lambda name: (name != "model.tmdl", name))
+    return None if first == path.name else f"It is read with {first}, which stands for the model."
+
+
+def survey(source: Source) -> tuple[Set[str], Set[str]]:
+    return set(), set(re.findall(r'item\s*=\s*\\?"(\w+)', head(source.content, len(source.content)).lower()))
+
+
+def read(source: Source, catalog: Catalog) -> Reading:
+    from provgraph.readers.reports.powerbi.tables import Model  # a load of SQL alone need not wait for M and DAX
+
+    model = _from_tmdl(source) if _ending(source) == ".tmdl" else _from_json(source)
+    return published(source, catalog, lambda publication: Model(model, _title(source), publication).trace())
+
+
+def _title(source: Source) -> str:
+    """Where the file's name is the usual one, the model goes by its folder's."""
+    path = PurePosixPath(source.job)
+    folders = [part for part in path.parent.parts if part.lower() not in ("definition", "..", "/")]
+    is_usual = _ending(source) == ".tmdl" or path.stem.lower() in ("model", "database")
+    return re.sub(r"(?i)\.(?:SemanticModel|Dataset)$", "", folders[-1]) if is_usual and folders else path.stem
+
+
+def _from_tmdl(source: Source) -> Object:
+    from provgraph.readers.reports.powerbi.tmdl import model_of
+
+    texts = {"": decode(source.content, source.settings.encoding)}
+    for pattern in ("*.tmdl", "tables/*.tmdl", "roles/*.tmdl"):
+        for path, content in source.nearby(pattern).items():
+            try:
+                texts[path] = decode(content, source.settings.encoding) if head(content) else ""
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from None
+    return model_of(texts)
+
+
+def _from_json(source: Source) -> Object:
+    content: bytes | None = source.content
+    if is_archive(source.content):
+        content = unpacked(source.content, lambda name: name == "datamodelschema")
+    if content is None:
+        raise InputError("the archive holds no model. Export the report as a template, or save it as a project.")
+    text = decode(content, source.settings.encoding)
+    if text.lstrip().startswith("<"):
+        raise InputError("the model is XML, of a compatibility level below 1200. Upgrade it, and save it again.")
+    whole = _with_lines(text)
+    model = next(filter(None, (object_at(whole, *place) for place in _PLACES)), None)
+    if model is None:
+        raise InputError('the file has no "model".')
+    return model
+
+
+def _with_lines(text: str) -> Object:
+    from provgraph.readers.prov.json_text import Members, parse
+    from provgraph.readers.reports.powerbi.schema import LINE
+
+    def plain(value: Any) -> Any:
+        if not isinstance(value, Members):
+            return [plain(one) for one in value] if isinstance(value, list) else value
+        lines = {one.key: one.line + isinstance(one.value, list) for one in value}
+        line = lines.get("expression") or lines.get("query") or next(iter(lines.values()), 1)
+        return {one.key: plain(one.value) for one in value} | {LINE: line}
+
+    try:
+        return object_at(plain(parse(text)))
+    except InputError as error:
+        raise InputError(str(error), error.line) from None  # a fragment could hold a password
