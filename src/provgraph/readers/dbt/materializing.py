@@ -24,7 +24,9 @@ def materialized(
         return process, ()
 
     stamp = node.text("config", "updated_at")
-    checked = ", ".join(texts_at(node.fields, "config", "check_cols")) if node.text("config", "strategy") == "check" else ""
+    checked = (
+        ", ".join(texts_at(node.fields, "config", "check_cols")) if node.text("config", "strategy") == "check" else ""
+    )
     changes = [one.key for one in columns] if checked == "all" else _named(checked or stamp, columns)
     process = _with_step(process, "key", key, _named(key, columns), table, ROW_CONTROL)
     process = _with_step(process, "changes", checked or stamp, changes, table, ROW_CONTROL)

@@ -99,7 +99,9 @@ class Project:
         elif not found.complete:
             shape = self.relations.shape(name)
             defines = defines and not shape.complete
-            known = {one.name.lower(): one for one in (*self.relations.documented(node), *found.columns, *shape.columns)}
+            known = {
+                one.name.lower(): one for one in (*self.relations.documented(node), *found.columns, *shape.columns)
+            }
             shape = shape if shape.complete else Shape(tuple(known.values()), complete=False)
         self.relations.shapes[name] = shape
         self._add(replace(self.datasets[name], columns=(*shape.columns, *found.columns)))

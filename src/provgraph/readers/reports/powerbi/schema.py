@@ -35,9 +35,13 @@ class Schema:
         self.publication = publication
         self.title = title
         self.definitions = {text_at(one, "name").lower(): one for one in objects_at(model, "tables")}
-        self.tables = {key: publication.own("model", (title, text_at(one, "name"))) for key, one in self.definitions.items()}
+        self.tables = {
+            key: publication.own("model", (title, text_at(one, "name"))) for key, one in self.definitions.items()
+        }
         self.measures: dict[str, Table] = {}
-        self._columns = {key: [text_at(one, "name") for one in fields_of(table)] for key, table in self.definitions.items()}
+        self._columns = {
+            key: [text_at(one, "name") for one in fields_of(table)] for key, table in self.definitions.items()
+        }
         self._fields: dict[str, set[str]] = {}
         for key, table in self.tables.items():
             measures = [text_at(one, "name") for one in objects_at(self.definitions[key], "measures")]

@@ -85,7 +85,9 @@ class Parser(ABC):
     def unexpected(self) -> InputError:
         token = self.next()
         found = "a string" if token.kind == "string" else f'"{token.text[:40]}"' if token.text else "its end"
-        return InputError(f"it cannot be parsed at {found}, on its line {self.text.count(chr(10), 0, token.start) + 1}.")
+        return InputError(
+            f"it cannot be parsed at {found}, on its line {self.text.count(chr(10), 0, token.start) + 1}."
+        )
 
     def term(self, kind: str, start: int, text: str = "", *parts: Term) -> Term:
         """One that ends with the last token taken."""

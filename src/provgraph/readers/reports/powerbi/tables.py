@@ -5,16 +5,24 @@ from collections.abc import Iterator
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
+from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.fields import Gap, Node, Origin, blurred, computed, rows_of
 from provgraph.readers.etl.grafts import Sql
 from provgraph.readers.loose_json import Object, object_at, objects_at, text_at
-from provgraph.readers.reports.connections import described
 from provgraph.readers.reports.powerbi.dax.evaluator import Formula
 from provgraph.readers.reports.powerbi.dax.grids import Grid, grid_of
 from provgraph.readers.reports.powerbi.m.evaluator import Evaluator, Query
 from provgraph.readers.reports.powerbi.m.rows import combined
-from provgraph.readers.reports.powerbi.m.values import Document, Frame, Place, Scalar, Value, frame_of_rows, node_of
-from provgraph.readers.reports.powerbi.m.values import unknown_frame
+from provgraph.readers.reports.powerbi.m.values import (
+    Document,
+    Frame,
+    Place,
+    Scalar,
+    Value,
+    frame_of_rows,
+    node_of,
+    unknown_frame,
+)
 from provgraph.readers.reports.powerbi.schema import Schema, fields_of, origin_of
 from provgraph.readers.reports.publication import Publication, reached
 
@@ -65,7 +73,9 @@ class Model:
             publication.describe(table.column(origin.name), text_at(one, "description"))
             self._mention(name, one, origin)
         if items:
-            publication.notes[f"{name} is a calculation group. What its items do to other measures is not traced."] = None
+            publication.notes[f"{name} is a calculation group. What its items do to other measures is not traced."] = (
+                None
+            )
         publication.write(table, fields, rows_of(frame.rows, *self._joins(key), *self._roles(name)))
 
     def _stored(self, frame: Frame, origin: Origin) -> Node:
@@ -95,7 +105,9 @@ class Model:
             if kind != "calculationgroup":
                 raise InputError(f'partitions of type "{kind}" are not known')
         except InputError as error:
-            self.publication.partial(origin.line, f"{origin.scope}: {str(error).rstrip('.')}, so its source is not traced.")
+            self.publication.partial(
+                origin.line, f"{origin.scope}: {str(error).rstrip('.')}, so its source is not traced."
+            )
         except RecursionError:
             self.publication.partial(origin.line, f"{origin.scope}: its query is nested too deeply, or repeats itself.")
         return unknown_frame([])

@@ -24,12 +24,12 @@ _OBJECTS = {
     "calculationitem": ("calculationItems", "expression"),
     "datasource": ("dataSources", "type"),
 }
-_MEMBERS = {
-    name.lower(): name
-    for name in """sourceColumn sortByColumn fromColumn toColumn isActive crossFilteringBehavior dataSource entityName
-    schemaName expressionSource refreshPolicy sourceExpression calculationGroup connectionString connectionDetails
-    targetExpression statusExpression trendExpression formatStringDefinition detailRowsDefinition""".split()
-}
+_SPELLINGS = """
+    sourceColumn sortByColumn fromColumn toColumn isActive crossFilteringBehavior dataSource entityName schemaName
+    expressionSource refreshPolicy sourceExpression calculationGroup connectionString connectionDetails
+    targetExpression statusExpression trendExpression formatStringDefinition detailRowsDefinition
+"""
+_MEMBERS = {name.lower(): name for name in _SPELLINGS.split()}
 
 
 def model_of(files: Mapping[str, str]) -> Object:
@@ -39,7 +39,9 @@ def model_of(files: Mapping[str, str]) -> Object:
         try:
             _Lines(text, path).read_into(model)
         except InputError as error:
-            raise InputError(f"{path}, line {error.line}: {error}" if path else str(error), 1 if path else error.line) from None
+            raise InputError(
+                f"{path}, line {error.line}: {error}" if path else str(error), 1 if path else error.line
+            ) from None
     for one in objects_at(model, "relationships"):
         for end in ("from", "to"):
             if found := _COLUMN.fullmatch(text_at(one, f"{end}Column")):
@@ -105,7 +107,9 @@ class _Lines:
         text = None if found["text"] is None else self._expression(found["text"], level + 1 + bool(name))
         start = line + (found["text"] in ("", "```"))
         if not name:
-            holder[key] = inner if text is None else {**inner, "expression": text} if key.endswith("Definition") else text
+            holder[key] = (
+                inner if text is None else {**inner, "expression": text} if key.endswith("Definition") else text
+            )
             holder[key + LINE] = start
         elif word in _OBJECTS and not (found[0].startswith("ref") and word != "table"):
             listed, default = _OBJECTS[word]
@@ -132,6 +136,8 @@ class _Lines:
                 raise InputError("the ``` that opens this expression is never closed.", start)
             self.at += 1
             return textwrap.dedent("\n".join(self.lines[start : self.at - 1]))
-        while self.at < len(self.lines) and (not self.lines[self.at].strip() or self._level(self.lines[self.at]) >= level):
+        while self.at < len(self.lines) and (
+            not self.lines[self.at].strip() or self._level(self.lines[self.at]) >= level
+        ):
             self.at += 1
         return "\n".join(filter(None, (first, textwrap.dedent("\n".join(self.lines[start : self.at]))))).rstrip()

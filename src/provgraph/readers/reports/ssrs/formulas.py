@@ -19,7 +19,8 @@ _METHODS = """
     tostring substring trim trimstart trimend toupper tolower toupperinvariant tolowerinvariant replace split contains
     startswith endswith indexof lastindexof padleft padright remove insert equals compareto chars length adddays
     addmonths addyears addhours addminutes addseconds addmilliseconds addticks add subtract toshortdatestring
-    tolongdatestring toshorttimestring tolongtimestring tolocaltime touniversaltime tooadate gettype getvalue tochararray
+    tolongdatestring toshorttimestring tolongtimestring tolocaltime touniversaltime tooadate gettype getvalue
+    tochararray
 """
 _TOKENS = re.compile(
     r"(?P<skip>\s+|_(?=\s*\n)|'[^\n]*)"
@@ -83,7 +84,13 @@ def formula(origin: Origin, dataset: str | None, meanings: Meanings, findings: F
     words = _Words(origin, meanings)
     names = Names(words.value, words.call, lambda: [meanings.whole(dataset, counted=False)])
     # A list is indexed as a function is called.
-    node = evaluate(_LANGUAGE, names, origin, findings, re.sub(r"\)\s*\(", ").GetValue(", origin.text) if re.search(r"\)\s*\(", origin.text) else None)
+    node = evaluate(
+        _LANGUAGE,
+        names,
+        origin,
+        findings,
+        re.sub(r"\)\s*\(", ").GetValue(", origin.text) if re.search(r"\)\s*\(", origin.text) else None,
+    )
     words.settle(list(words.open), dataset)
     return node
 

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
 from provgraph.readers.etl import markup
+from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, Rows, blurred, leaf, unknown_rows
 from provgraph.readers.etl.grafts import Sql, placeholder
 from provgraph.readers.preprocessing.passwords import names_a_secret
 from provgraph.readers.prov.safe_xml import Element, line_of
-from provgraph.readers.reports.connections import described
 from provgraph.readers.reports.publication import Publication
 from provgraph.readers.reports.ssrs.formulas import constant
 
@@ -42,7 +42,7 @@ class Queries:
                     self.publication.partial(line, f"{path}, line {error.line}: {error}")
                     return None
                 for element in root.iter():  # lines are those of the report
-                    element.sourceline = min(line, 65534)  # type: ignore[misc, assignment]
+                    element.sourceline = min(line, 65534)  # type: ignore[assignment]
                 return root
         return None
 

@@ -3,8 +3,20 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, Rows, blurred, chosen, computed, condition
-from provgraph.readers.etl.fields import leaf, rows_of, unknown_rows
+from provgraph.readers.etl.fields import (
+    EXPRESSION,
+    OPAQUE,
+    Node,
+    Origin,
+    Rows,
+    blurred,
+    chosen,
+    computed,
+    condition,
+    leaf,
+    rows_of,
+    unknown_rows,
+)
 from provgraph.readers.prov.safe_xml import Element, line_of
 from provgraph.readers.reports.publication import Publication, has_source
 from provgraph.readers.reports.ssrs.formulas import ITEM, formula, is_expression
@@ -30,7 +42,9 @@ class Report:
         self.title = PurePosixPath(publication.source.job).stem
         self.queries = Queries(publication, root)
         self.datasets = _by_name(root.iterfind("DataSets/DataSet"))
-        self.models = {key: publication.own("model", (self.title, one.get("Name", ""))) for key, one in self.datasets.items()}
+        self.models = {
+            key: publication.own("model", (self.title, one.get("Name", ""))) for key, one in self.datasets.items()
+        }
         self.shared = {key: self._shared(one) for key, one in self.datasets.items()}
         self.fields = {key: _by_name(self._parts(key, "Fields/Field")) for key in self.datasets}
         self.collections = {
@@ -69,7 +83,9 @@ class Report:
             # A report's field names one of the shared dataset, which names a column.
             definition = inner.get((one.findtext("DataField") or "").lower(), one)
             column = definition.findtext("DataField")
-            origin = Origin(EXPRESSION, column or definition.findtext("Value") or "", line_of(one), scope, one.get("Name", ""))
+            origin = Origin(
+                EXPRESSION, column or definition.findtext("Value") or "", line_of(one), scope, one.get("Name", "")
+            )
             if column is None:
                 fields.append((origin.name, self._formula(origin, key)))
                 continue
@@ -88,7 +104,9 @@ class Report:
         scope, query = element.get("Name", ""), next(self._parts(key, "Query"), None)
         if query is None:
             name = (element.findtext("SharedDataSet/SharedDataSetReference") or "").rpartition("/")[2]
-            message = f"its shared dataset is not near the report. Put {name}.rsd beside it." if name else "it has no query."
+            message = (
+                f"its shared dataset is not near the report. Put {name}.rsd beside it." if name else "it has no query."
+            )
             self.publication.missing(line_of(element), f"{scope}: {message}")
             return unknown_rows(scope, Node())
         bound = {one.get("Name", ""): (one.get("Name", ""), Node()) for one in query.iter("DataSetParameter")}
@@ -110,7 +128,9 @@ class Report:
             above = list(element.iterancestors())
             tags = {element.tag, *(one.tag for one in above)}
             item = next((one for one in above if one.tag in _ITEMS and one.get("Name")), None)
-            scope = next((one.get("Name", "") for one in above if one.tag != "Parameter" and one.get("Name")), self.title)
+            scope = next(
+                (one.get("Name", "") for one in above if one.tag != "Parameter" and one.get("Name")), self.title
+            )
             origin = Origin(EXPRESSION, element.text or "", line_of(element), scope)
             dataset = self._dataset_at(element)
             if element.tag == "Filter" and "DataSets" not in tags:
@@ -125,7 +145,12 @@ class Report:
             else:
                 values.setdefault(item, []).append(self._formula(origin._replace(name=item.get("Name", "")), dataset))
         fields = [
-            (item.get("Name", ""), (chosen if len(values.get(item, ())) == 1 else computed)(values.get(item, ()), conditions.get(item, ())))
+            (
+                item.get("Name", ""),
+                (chosen if len(values.get(item, ())) == 1 else computed)(
+                    values.get(item, ()), conditions.get(item, ())
+                ),
+            )
             for item in {**values, **conditions}
         ]
         regions = (one.text or "" for one in self.root.iter("DataSetName") if not _is_in_parameter(one))
@@ -139,8 +164,13 @@ class Report:
     def _mention(self, element: Element, dataset: str | None) -> None:
         """A field of another dataset is told by that dataset's name in quotes."""
         text = element.text or ""
-        names = [(one[2] or one[3] or one[4] or "").lower() for one in ITEM.finditer(text) if one[1].lower() == "fields"]
-        owners = [*(key for key in self.datasets if f'"{key}"' in text.lower()), *([dataset] if dataset else self.datasets)]
+        names = [
+            (one[2] or one[3] or one[4] or "").lower() for one in ITEM.finditer(text) if one[1].lower() == "fields"
+        ]
+        owners = [
+            *(key for key in self.datasets if f'"{key}"' in text.lower()),
+            *([dataset] if dataset else self.datasets),
+        ]
         for name in names:
             if owner := next((key for key in owners if name in self.fields[key]), None):
                 self.publication.mention([self._column(owner, name)], line_of(element))
@@ -181,7 +211,7 @@ class Report:
         places = " or ".join(self.models[key].parts[-1] for key in owners or ([dataset] if dataset else self.datasets))
         cause = f"could be a field of {places}" if owners else f"is not a field of {places or 'any dataset'}"
         self.publication.missing(origin.line, f'{origin.scope}: "{name}" {cause}.', origin.text)
-        return blurred(self.whole(key, counted=False) for key in owners or [dataset])
+        return blurred([self.whole(key, counted=False) for key in owners] or [self.whole(dataset, counted=False)])
 
     def whole(self, dataset: str | None, counted: bool) -> Node:
         tables = [self.models[dataset]] if dataset else self.models.values()

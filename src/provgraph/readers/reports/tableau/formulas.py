@@ -10,7 +10,10 @@ from provgraph.readers.etl.formulas import Language, Names, branching, decoding,
 _BRACKETED = r"\[(?:[^\]]|\]\])*+\]"
 REFERENCE = re.compile(rf"{_BRACKETED}(?:\.{_BRACKETED})*")
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
-_STRING = r""""(?:[^"\\]|""|\\\\|\\"(?=[^"]*")|\\)*+"|'(?:[^'\\]|''|\\\\|\\'(?=[^']*')|\\)*+'|#[^#\n]*#"""
+# A backslash escapes a quote, unless the string plainly ends there, as in SPLIT([Path], '\', 1).
+_STRING = "|".join(
+    rf"{mark}(?:{mark}{mark}|\\{mark}(?!\s*(?:[,)+]|\Z|(?:then|else|end)\b))|[^{mark}])*+{mark}" for mark in "\"'#"
+)
 _TOKENS = re.compile(
     rf"(?P<skip>\s+|{_COMMENT})|(?P<literal>{_STRING}|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|(?:true|false|null)\b)"
     rf"|(?P<infix>[<>!=]=|<>|&&|\|\||[-+*/%^<>=]|(?:and|or|in)\b)|(?P<prefix>not\b|!)"
@@ -83,6 +86,8 @@ def formula(
         name = caption(parts_of(piece[0])) if piece["reference"] else None
         return f"[{name}]" if name else " " if piece["comment"] else piece[0]
 
-    calls = _PIECE.sub(lambda piece: "_level(" if piece["brace"] else _AS_CALLS.get(piece[0].lower(), piece[0]), origin.text)
+    calls = _PIECE.sub(
+        lambda piece: "_level(" if piece["brace"] else _AS_CALLS.get(piece[0].lower(), piece[0]), origin.text
+    )
     names = Names(lambda word: value(parts_of(word)), everything=lambda: [whole])
     return evaluate(_LANGUAGE, names, origin._replace(text=_PIECE.sub(shown, origin.text)), findings, calls)

@@ -8,8 +8,21 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.shapes import UNKNOWN
 from provgraph.readers.etl.databases import Database, dialect_of
-from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Gap, Node, Origin, Rows, blurred, chosen, computed
-from provgraph.readers.etl.fields import condition, leaf, rows_of, unknown_rows
+from provgraph.readers.etl.fields import (
+    EXPRESSION,
+    OPAQUE,
+    Gap,
+    Node,
+    Origin,
+    Rows,
+    blurred,
+    chosen,
+    computed,
+    condition,
+    leaf,
+    rows_of,
+    unknown_rows,
+)
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.grafts import Sql, placeholder
 from provgraph.readers.prov.safe_xml import Element, line_of
@@ -55,7 +68,9 @@ class Relations:
         self.fields = stored_fields(connection)
         self._top = connection
         self._connections = {
-            one.get("name"): inner for one in connection.iter("named-connection") for inner in one.iterfind("connection")
+            one.get("name"): inner
+            for one in connection.iter("named-connection")
+            for inner in one.iterfind("connection")
         }
         for one in (connection, *self._connections.values()):
             if one.get("one-time-sql"):
@@ -190,7 +205,9 @@ class Relations:
         for group in element.iterfind("groups/group"):
             names = [unbracketed(one.get("name")) for one in group.iterfind("field")]
             values = [value for name in names if (value := inner.find(name))]
-            origin = Origin(EXPRESSION, f"pivot of {', '.join(names)}", line_of(group), self.scope, group.get("name", ""))
+            origin = Origin(
+                EXPRESSION, f"pivot of {', '.join(names)}", line_of(group), self.scope, group.get("name", "")
+            )
             fields.append((origin.name, chosen(values, origin=origin)))
             turned.append(condition(values, origin._replace(role="pivot", name="")))
         return Rows([*fields, *inner.fields], rows_of(inner.rows, *turned), inner.gap)

@@ -70,7 +70,8 @@ class Sheet:
 
     def _measures(self) -> list[list[str]]:
         """Those that Measure Values stands for: the members of its filter, or else all that the sheet uses."""
-        chosen, excluded = [], []
+        chosen: list[list[str]] = []
+        excluded: list[list[str]] = []
         for element in self.element.iterfind("table/view/filter"):
             if parts_of(element.get("column", ""))[-1] == _MEASURE_NAMES:
                 members = self._references(" ".join(one.get("member", "") for one in element.iter("groupfilter")))

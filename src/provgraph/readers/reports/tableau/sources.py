@@ -94,7 +94,9 @@ class DataSource:
             return leaf(self.table.name)
         if len(parts) > 1 and self.others.get(parts[0], self) is not self:
             return self.others[parts[0]].value(parts[1:])
-        name = self.field_of(parts[-1]) or next((one for one, shown in self.captions.items() if shown == parts[-1]), None)
+        name = self.field_of(parts[-1]) or next(
+            (one for one, shown in self.captions.items() if shown == parts[-1]), None
+        )
         if name is None:
             return Node() if parts[-1].startswith(":") or "(generated)" in parts[-1] else None
         if name in self.sets:
@@ -169,7 +171,11 @@ class DataSource:
     def filter(self, element: Element, value: Lookup, scope: str) -> Node:
         parts = parts_of(element.get("column", ""))
         subject = f"[{self.caption(parts) or parts[-1]}]"
-        limits = [f"{subject} {sign} {element.findtext(tag)}" for tag, sign in (("min", ">="), ("max", "<=")) if element.findtext(tag)]
+        limits = [
+            f"{subject} {sign} {element.findtext(tag)}"
+            for tag, sign in (("min", ">="), ("max", "<="))
+            if element.findtext(tag)
+        ]
         if element.get("period-type-v2") or element.get("period-type"):
             period = element.get("period-type-v2") or element.get("period-type")
             limits.append(f"{subject} from {period} {element.get('first-period')} to {element.get('last-period')}")

@@ -48,20 +48,23 @@ SCALARS: dict[str, Function] = (
     )
 )
 # A table, then what is worked out for each of its rows.
-ITERATORS = set(
-    """sumx averagex minx maxx countx countax productx medianx geomeanx stdevx.s stdevx.p varx.s varx.p percentilex.inc
-    percentilex.exc concatenatex rankx xirr xnpv""".split()
-)
+_ITERATORS = """
+    sumx averagex minx maxx countx countax productx medianx geomeanx stdevx.s stdevx.p varx.s varx.p percentilex.inc
+    percentilex.exc concatenatex rankx xirr xnpv
+"""
+ITERATORS = frozenset(_ITERATORS.split())
 # A column of dates, of which the other arguments choose some.
-PERIODS = set(
-    """dateadd datesbetween datesinperiod datesmtd datesqtd datesytd dateswtd sameperiodlastyear parallelperiod
-    previousday previousweek previousmonth previousquarter previousyear nextday nextweek nextmonth nextquarter nextyear
-    startofweek startofmonth startofquarter startofyear endofweek endofmonth endofquarter endofyear firstdate lastdate
-    firstnonblank lastnonblank""".split()
-)
+_PERIODS = """
+    dateadd datesbetween datesinperiod datesmtd datesqtd datesytd dateswtd sameperiodlastyear parallelperiod
+    previousday previousweek previousmonth previousquarter previousyear nextday nextweek nextmonth nextquarter
+    nextyear startofweek startofmonth startofquarter startofyear endofweek endofmonth endofquarter endofyear firstdate
+    lastdate firstnonblank lastnonblank
+"""
+PERIODS = frozenset(_PERIODS.split())
 # The words that some functions take as options.
-OPTIONS = set(
-    """true false asc desc day week month quarter year hour minute second both none oneway oneway_leftfiltersright
+_OPTIONS = """
+    true false asc desc day week month quarter year hour minute second both none oneway oneway_leftfiltersright
     oneway_rightfiltersleft dense skip abs rel keep default first last integer double string boolean currency datetime
-    decimal int64 text precise truncated extending anchored""".split()
-)
+    decimal int64 text precise truncated extending anchored
+"""
+OPTIONS = frozenset(_OPTIONS.split())

@@ -20,7 +20,11 @@ class Call:
     def argument(self, position: int) -> Value | None:
         """None where it is left out, or null."""
         value = self.arguments[position] if position < len(self.arguments) else None
-        is_null = isinstance(value, Scalar) and value.text is None and not (value.node.data or value.node.control or value.node.source)
+        is_null = (
+            isinstance(value, Scalar)
+            and value.text is None
+            and not (value.node.data or value.node.control or value.node.source)
+        )
         return None if is_null else value
 
     def table(self, position: int = 0) -> Frame:

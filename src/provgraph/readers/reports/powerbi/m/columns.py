@@ -7,7 +7,19 @@ from provgraph.model.errors import InputError
 from provgraph.readers.etl.fields import OPAQUE, Gap, Node, computed
 from provgraph.readers.reports.powerbi.m.calls import Call
 from provgraph.readers.reports.powerbi.m.values import (
-    Frame, Function, Items, Record, Scalar, Value, constant, entries, frame_of_rows, listed, names_in, node_of, text_of,
+    Frame,
+    Function,
+    Items,
+    Record,
+    Scalar,
+    Value,
+    constant,
+    entries,
+    frame_of_rows,
+    listed,
+    names_in,
+    node_of,
+    text_of,
 )
 from provgraph.readers.reports.publication import has_source
 

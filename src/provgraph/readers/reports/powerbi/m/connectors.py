@@ -5,11 +5,20 @@ from collections.abc import Callable
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
+from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.fields import computed
 from provgraph.readers.etl.grafts import Sql
-from provgraph.readers.reports.connections import described
 from provgraph.readers.reports.powerbi.m.calls import Call
-from provgraph.readers.reports.powerbi.m.values import Document, Frame, Place, Record, Scalar, Value, frame_of_rows, text_of
+from provgraph.readers.reports.powerbi.m.values import (
+    Document,
+    Frame,
+    Place,
+    Record,
+    Scalar,
+    Value,
+    frame_of_rows,
+    text_of,
+)
 from provgraph.readers.reports.publication import Publication
 
 # After the server, these take a database; those list their databases; and the last have none to name.
@@ -79,6 +88,13 @@ def _document(call: Call) -> Value:
     return Scalar(computed([given.node]))  # data that was typed in, or text in a column
 
 
+def navigates(holder: Place | Document, key: Value) -> bool:
+    """Otherwise the key picks a row of a table."""
+    if isinstance(key, Record):
+        return key.fields.keys() <= {"Item", "Name", "Id", "Schema", "Catalog", "Kind", "Signature"}
+    return isinstance(holder, Document) or not holder.parts
+
+
 def navigated(holder: Place | Document, key: Value) -> Value:
     """`Source{[Schema="dbo",Item="Orders"]}`"""
     if not isinstance(key, Record):
@@ -115,6 +131,8 @@ CONNECTORS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(_LISTING, _database),
     **dict.fromkeys(("Odbc.DataSource", "Odbc.Query", "OleDb.DataSource", "OleDb.Query"), _driver),
     **dict.fromkeys(("File.Contents", "Web.Contents", "AzureStorage.BlobContents"), _contents),
-    **dict.fromkeys(("Csv.Document", "Excel.Workbook", "Parquet.Document", "Json.Document", "Access.Database"), _document),
+    **dict.fromkeys(
+        ("Csv.Document", "Excel.Workbook", "Parquet.Document", "Json.Document", "Access.Database"), _document
+    ),
     "Value.NativeQuery": _native,
 }

@@ -10,11 +10,21 @@ from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, chose
 from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
 from provgraph.readers.reports.powerbi.m.calls import Call
 from provgraph.readers.reports.powerbi.m.columns import COLUMNS, selected
-from provgraph.readers.reports.powerbi.m.connectors import CONNECTORS, address_in, navigated, opened
+from provgraph.readers.reports.powerbi.m.connectors import CONNECTORS, address_in, navigated, navigates, opened
 from provgraph.readers.reports.powerbi.m.parser import MParser
 from provgraph.readers.reports.powerbi.m.rows import ROWS, combined
 from provgraph.readers.reports.powerbi.m.values import (
-    Document, Frame, Function, Items, Place, Record, Scalar, Value, constant, node_of, unknown_frame,
+    Document,
+    Frame,
+    Function,
+    Items,
+    Place,
+    Record,
+    Scalar,
+    Value,
+    constant,
+    node_of,
+    unknown_frame,
 )
 from provgraph.readers.reports.powerbi.syntax import Term
 from provgraph.readers.reports.publication import Publication, has_source
@@ -29,6 +39,7 @@ _PLAIN = re.compile(
     r"|Logical|List|Value|Int8|Int16|Int32|Int64|Byte|Single|Double|Decimal|Currency|Percentage|Character|Guid|Uri"
     r"|Splitter|Combiner|Replacer|Comparer|Binary|Lines|Type|Record)\.\w+"
 )
+_UNCHANGING = ("Text.From", "Binary.Buffer", "List.Buffer", "Value.ReplaceType")
 _REACHES_OUT = re.compile(r"\b(?:Web|Odbc|OleDb|OData)\.|bearer |authorization", re.IGNORECASE)
 
 Names = ChainMap[str, Callable[[], Value]]
@@ -79,7 +90,9 @@ class Evaluator:
         if isinstance(value, Place | Document):
             return opened(value, self.publication, line)
         if isinstance(value, Record):
-            return Frame({name: one if isinstance(one, Frame) else Scalar(node_of(one)) for name, one in value.fields.items()})
+            return Frame(
+                {name: one if isinstance(one, Frame) else Scalar(node_of(one)) for name, one in value.fields.items()}
+            )
         if not isinstance(value, Frame):
             raise InputError("it is given something other than a table")
         return value
@@ -119,11 +132,12 @@ class Evaluator:
                 return selected(self.frame(first, line), [one.text for one in term.parts[1:]])
             case "field":
                 return self._field(first, term.text)
-            case "item" if isinstance(first, Place | Document) and parts[1:]:
-                return navigated(first, parts[1])
-            case "item" if isinstance(first, Frame):
+            case "item" if isinstance(first, Place | Document) and navigates(first, parts[-1]):
+                return navigated(first, parts[-1])
+            case "item" if isinstance(first, Frame | Place | Document):
+                table = self.frame(first, line)
                 key = parts[-1].fields if isinstance(parts[-1], Record) else {}
-                return first.filtered(*first.nodes(key), *map(node_of, key.values()), *first.order)
+                return table.filtered(*table.nodes(key), *map(node_of, key.values()), *table.order)
             case "item":
                 return Scalar(Node([node_of(first)], [node_of(one) for one in parts[1:]], effect=""))
         if isinstance(first, Function):
@@ -149,13 +163,16 @@ class Evaluator:
         def step(name: str) -> Callable[[], Value]:
             # Inside its own definition, a name means what it does outside.
             own = names.new_child({name: where.names[name]}) if name in where.names else names
-            inner = where._replace(names=own, step=name if term.kind == "let" and where.names is self._names else where.step)
+            inner = where._replace(
+                names=own, step=name if term.kind == "let" and where.names is self._names else where.step
+            )
             return _once(name, lambda: self._value(bindings[name], inner))
 
         names.update({name: step(name) for name in bindings})
         if term.kind == "record":
             return Record({name: names[name]() for name in bindings})
-        needed, pending = set(), [term.parts[-1]]
+        needed: set[str] = set()
+        pending = [term.parts[-1]]
         for one in pending:
             found = {part.text for part in one.walk() if part.kind == "name" and part.text in bindings} - needed
             needed |= found
@@ -182,7 +199,8 @@ class Evaluator:
 
     def _choice(self, parts: list[Value], line: int) -> Value:
         tests, values = [node_of(one) for one in parts[:-1:2]], [*parts[1:-1:2], parts[-1]]
-        if any(isinstance(one, Frame | Place | Document) for one in values):
+        is_value = any(isinstance(one, Scalar) and has_source(one.node) for one in values)
+        if not is_value and any(isinstance(one, Frame | Place | Document) for one in values):
             tables = [self.frame(one, line) for one in values if not isinstance(one, Scalar)]
             return combined(tables).filtered(*tests)
         return Scalar(chosen(map(node_of, values), tests))
@@ -203,19 +221,27 @@ class Evaluator:
 
     def _nodes(self, values: list[Value], line: int) -> list[Node]:
         """A function among the arguments is called on the others, for what else it reads."""
-        tables = (self.frame(one, line) if isinstance(one, Document) or (isinstance(one, Place) and one.parts) else one for one in values)
+        tables = (
+            self.frame(one, line) if isinstance(one, Document) or (isinstance(one, Place) and one.parts) else one
+            for one in values
+        )
         nodes = [node_of(one) for one in tables]
         others: list[Value] = [Scalar(computed(nodes))] * 3
         return [*nodes, *(node_of(one.call(others)) for one in values if isinstance(one, Function) and not one.name)]
 
     def _library(self, name: str, arguments: list[Value], term: Term, where: _Where) -> Value:
         origin = self._origin(term, where)
-        call = Call(name, arguments, origin._replace(text=self._shown(term, where)), self.publication, lambda value: self.frame(value, origin.line))
+        call = Call(
+            name,
+            arguments,
+            origin._replace(text=self._shown(term, where)),
+            self.publication,
+            lambda value: self.frame(value, origin.line),
+        )
         if name in _LIBRARY:
             return _LIBRARY[name](call)
-        if name in ("Text.From", "Binary.Buffer", "List.Buffer", "Value.ReplaceType") and arguments:
-            if not isinstance(arguments[0], Scalar) or arguments[0].text is not None:
-                return arguments[0]
+        if name in _UNCHANGING and arguments and (not isinstance(arguments[0], Scalar) or arguments[0].text):
+            return arguments[0]
         if _PLAIN.fullmatch(name):
             return Scalar(computed(self._nodes(arguments, origin.line)))
         address = address_in(call)

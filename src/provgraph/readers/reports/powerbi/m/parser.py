@@ -58,7 +58,7 @@ class MParser(Parser):
         raise self.unexpected()
 
     def _primary(self) -> Term:
-        if self.next().kind == "mark" and not self.sees("(", "{", "[", "@", "...") or self.sees(*_KEYWORDS):
+        if (self.next().kind == "mark" and not self.sees("(", "{", "[", "@", "...")) or self.sees(*_KEYWORDS):
             raise self.unexpected()
         if self.sees("(") and self._is_function():
             return self._function()
@@ -154,7 +154,8 @@ class MParser(Parser):
         while self.next(ahead).kind == "name" or self.next(ahead).text == ",":
             ahead += 1
         return self.next(ahead).text == ")" and any(
-            self.next(ahead + step).text == "=>" and (step == 1 or self.next(ahead + 1).text == "as") for step in (1, 3, 4)
+            self.next(ahead + step).text == "=>" and (step == 1 or self.next(ahead + 1).text == "as")
+            for step in (1, 3, 4)
         )
 
     def _function(self) -> Term:
@@ -180,4 +181,6 @@ class MParser(Parser):
             closers = [_CLOSERS[self.advance().text]]
             while closers:
                 text = self.advance().text
-                closers = [*closers, _CLOSERS[text]] if text in _CLOSERS else closers[:-1] if text == closers[-1] else closers
+                closers = (
+                    [*closers, _CLOSERS[text]] if text in _CLOSERS else closers[:-1] if text == closers[-1] else closers
+                )

@@ -8,7 +8,16 @@ from provgraph.readers.etl.fields import Gap, Node, blurred, chosen, computed, r
 from provgraph.readers.reports.powerbi.m.calls import Call
 from provgraph.readers.reports.powerbi.m.columns import selected
 from provgraph.readers.reports.powerbi.m.values import (
-    Frame, Function, Items, Scalar, Value, entries, listed, names_in, node_of, text_of,
+    Frame,
+    Function,
+    Items,
+    Scalar,
+    Value,
+    entries,
+    listed,
+    names_in,
+    node_of,
+    text_of,
 )
 from provgraph.readers.reports.publication import has_source
 
@@ -158,15 +167,11 @@ def _count(call: Call) -> Value:
     return Scalar(computed(table.counted, [table.rows]))
 
 
+_FILTERS = "SelectRows FirstN LastN First Last Skip Range RemoveFirstN RemoveLastN RemoveRows AlternateRows"
+_BY_KEYS = "Distinct RemoveRowsWithErrors SelectRowsWithErrors Max Min MaxN MinN"
 ROWS: dict[str, Callable[[Call], Value]] = {
-    **{
-        f"Table.{name}": _filter
-        for name in "SelectRows FirstN LastN First Last Skip Range RemoveFirstN RemoveLastN RemoveRows AlternateRows".split()
-    },
-    **{
-        f"Table.{name}": _by_keys
-        for name in "Distinct RemoveRowsWithErrors SelectRowsWithErrors Max Min MaxN MinN".split()
-    },
+    **{f"Table.{name}": _filter for name in _FILTERS.split()},
+    **{f"Table.{name}": _by_keys for name in _BY_KEYS.split()},
     **dict.fromkeys(("Table.ExpandTableColumn", "Table.ExpandRecordColumn"), _expand),
     **dict.fromkeys(("Table.Unpivot", "Table.UnpivotOtherColumns"), _unpivot),
     **dict.fromkeys(("Table.RowCount", "Table.IsEmpty"), _count),
