@@ -130,7 +130,8 @@ def test_exposure_is_a_report_of_the_models_behind_its_metrics(load, space):
         "exposures": {"exposure.p.kpis": {"name": "kpis", "depends_on": {"nodes": ["metric.p.n"]}}},
     }
     load({"manifest.json": manifest(nodes, **sections)})
-    assert "kpis" in names(space.impact("orders.id", reports=True))
+    assert "kpis" in names(space.impact("orders.id"))
+    assert {row["name"] for row in space.query("SELECT ?name WHERE { [] a pg:Report ; rdfs:label ?name }")} == {"kpis"}
     assert descriptions(space) == {"All orders", "Its key"}
 
 
