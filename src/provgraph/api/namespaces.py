@@ -47,7 +47,8 @@ class Namespaces(Access):
             values[name] = namespace_value(name, value)
             check_namespaces(values)
             self._store.append(snapshot, declaring(snapshot.graphs, KIND, values), {})
-            return next(one for one in namespaces(snapshot.graphs) if one.name == name)
+        self._read_again()
+        return next(one for one in self.namespaces() if one.name == name)
 
     def unbind(self, namespace: str, name: str) -> None:
         """Take a connection or a link off a namespace."""
@@ -61,6 +62,7 @@ class Namespaces(Access):
                 advice = f"It has: {', '.join(known)}." if known else "It has none."
                 raise UnknownNameError(f'"{namespace}" has no connection or link "{name}". {advice}', known)
             self._store.append(snapshot, declaring(snapshot.graphs, KIND, {namespace: after}), {})
+        self._read_again()
 
     def delete_namespace(self, name: str) -> None:
         """Withdraw its declaration. No lineage is lost: the names are again as they were written."""
@@ -68,6 +70,13 @@ class Namespaces(Access):
         with self._store.writing() as snapshot:
             _declared(declared(snapshot.graphs, KIND), name)
             self._store.append(snapshot, declaring(snapshot.graphs, KIND, {name: None}), {})
+        self._read_again()
+
+    def _read_again(self) -> None:
+        """A script may find other columns under the new mappings. The store has its copy."""
+        from provgraph.spaces.loading import read_again
+
+        read_again(self._store)
 
 
 def _declared(values: dict[str, Value], name: str) -> Value:

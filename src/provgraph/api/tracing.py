@@ -1,10 +1,21 @@
 """The methods of a space that follow edges and find names."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+
 from provgraph.api.access import Access
+from provgraph.api.frames import Listing
 from provgraph.api.trace import Trace, trace_from
 from provgraph.lineage import edges, explanations, history, lookup, traces
 from provgraph.lineage.objects import Objects
-from provgraph.model.answers import Change, Edge, Explanation, Object
+from provgraph.lineage.reports import towards_reports
+from provgraph.lineage.views import View, viewing
+from provgraph.model.answers import Change, Edge, Explanation, Found, TraceData
+from provgraph.model.errors import UnknownNameError, UsageError, require_choice
+from provgraph.model.revisions import SEMANTIC
+from provgraph.records.runs.names import is_versioned
 
 
 class Tracing(Access):
@@ -16,9 +27,14 @@ class Tracing(Access):
         control_kind: str | None = None,
         depth: int | None = None,
         namespace: str | None = None,
+        flow: str = "data",
+        as_of: str | date | None = None,
+        spaces: list[str] | None = None,
     ) -> Trace:
-        """Where a column or dataset comes from."""
-        return self._trace(name, namespace, True, control, control_kind, depth)
+        """Where a column or dataset comes from: now or `as_of` a time, in this space and any other `spaces`."""
+        with self._view(as_of, spaces) as view:
+            origin = _origin(view, name, namespace, flow)
+            return _trace(view, traces.trace(view.objects, origin, True, control, control_kind, depth, flow))
 
     def impact(
         self,
@@ -28,47 +44,92 @@ class Tracing(Access):
         control_kind: str | None = None,
         depth: int | None = None,
         namespace: str | None = None,
+        flow: str = "data",
+        as_of: str | date | None = None,
+        spaces: list[str] | None = None,
+        reports: bool = False,
     ) -> Trace:
-        """What a change to a column or dataset reaches."""
-        return self._trace(name, namespace, False, control, control_kind, depth)
+        """What a change to a column or dataset reaches. With `reports`, only the ways that lead to a report."""
+        with self._view(as_of, spaces) as view:
+            origin = _origin(view, name, namespace, flow)
+            found = traces.trace(view.objects, origin, False, control, control_kind, depth, flow)
+            return _trace(view, towards_reports(view.objects, found) if reports else found)
 
-    def _trace(
-        self, name: str, namespace: str | None, upstream: bool, control: str, kind: str | None, depth: int | None
+    def path(
+        self,
+        source: str,
+        target: str,
+        control: str | None = None,
+        *,
+        namespace: str | None = None,
+        as_of: str | date | None = None,
+        spaces: list[str] | None = None,
     ) -> Trace:
-        with self._reading() as snapshot:
-            objects = Objects(snapshot.graphs)
-            origin = lookup.find(objects, name, namespace).id
-            return trace_from(traces.trace(objects, origin, upstream, control, kind, depth))
-
-    def path(self, source: str, target: str, control: str | None = None, *, namespace: str | None = None) -> Trace:
         """A shortest way between two objects: over data if there is one, else over control too. No edges if none."""
-        with self._reading() as snapshot:
-            objects = Objects(snapshot.graphs)
-            start, goal = (lookup.find(objects, name, namespace).id for name in (source, target))
-            return trace_from(traces.path(objects, start, goal, control))
+        with self._view(as_of, spaces) as view:
+            start, goal = (_origin(view, name, namespace) for name in (source, target))
+            return _trace(view, traces.path(view.objects, start, goal, control))
 
-    def explain(self, name: str, *, namespace: str | None = None) -> Explanation:
+    def explain(
+        self,
+        name: str,
+        *,
+        namespace: str | None = None,
+        as_of: str | date | None = None,
+        spaces: list[str] | None = None,
+    ) -> Explanation:
         """The processes that write an object, with their expressions, lookups and filters."""
-        with self._reading() as snapshot:
-            objects = Objects(snapshot.graphs)
-            return explanations.explain(snapshot, objects, lookup.find(objects, name, namespace).id)
+        with self._view(as_of, spaces) as view:
+            objects, iri = view.objects, _origin(view, name, namespace)
+            parts = [explanations.explain(snapshot, objects, iri) for snapshot in view.snapshots.values()]
+            processes = [process for part in parts for process in part.processes]
+            return replace(parts[0], processes=processes, description=objects.description(iri))
 
     def history(self, name: str, *, namespace: str | None = None) -> list[Change]:
         """A document's versions and removals, or the revisions of the scripts that write a dataset. Oldest first."""
         with self._reading() as snapshot:
             objects = Objects(snapshot.graphs)
-            return history.history(snapshot, objects, lookup.find(objects, name, namespace).id)
+            return Listing(Change, history.history(snapshot, objects, lookup.find(objects, name, namespace).id))
 
-    def edges(self) -> list[Edge]:
-        with self._reading() as snapshot:
-            return edges.all_edges(Objects(snapshot.graphs))
+    def edges(self, *, as_of: str | date | None = None, spaces: list[str] | None = None) -> list[Edge]:
+        with self._view(as_of, spaces) as view:
+            return Listing(Edge, edges.all_edges(view.objects))
 
-    def search(self, text: str, *, namespace: str | None = None) -> list[Object]:
+    def search(
+        self,
+        text: str,
+        *,
+        namespace: str | None = None,
+        as_of: str | date | None = None,
+        spaces: list[str] | None = None,
+    ) -> list[Found]:
         """The datasets and columns whose names hold every word of the text."""
-        with self._reading() as snapshot:
-            return lookup.search(Objects(snapshot.graphs), text, namespace)
+        with self._view(as_of, spaces) as view:
+            return Listing(Found, lookup.search(view.objects, text, namespace))
 
     def iri(self, name: str, *, namespace: str | None = None) -> str:
         """An object's IRI, for use in SPARQL."""
         with self._reading() as snapshot:
             return lookup.find(Objects(snapshot.graphs), name, namespace).id
+
+    @contextmanager
+    def _view(self, as_of: str | date | None, spaces: list[str] | None) -> Iterator[View]:
+        with viewing(self._flushed(), as_of, spaces) as view:
+            try:
+                yield view
+            except UnknownNameError as error:
+                if view.as_of is None:
+                    raise
+                raise UnknownNameError(f"As of {view.as_of}: {error}", error.candidates) from None
+
+
+def _origin(view: View, name: str, namespace: str | None, flow: str = "data") -> str:
+    require_choice("flow", flow, traces.FLOWS)
+    found = lookup.find(view.objects, name, namespace, terms_first=flow == SEMANTIC)
+    if view.spaces and is_versioned(found.id):
+        raise UsageError(f"{found.dataset} is a document, and each space numbers its own versions. Trace it in one.")
+    return found.id
+
+
+def _trace(view: View, found: TraceData) -> Trace:
+    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces))

@@ -6,13 +6,37 @@ from typing import Any
 import click
 
 from provgraph.api import trace as trace_api
-from provgraph.cli.common import command, emit, emit_list, format_option, invocation, namespace_option, opened, say
+from provgraph.api.space import Space
+from provgraph.cli.common import (
+    chosen,
+    command,
+    emit,
+    emit_list,
+    format_option,
+    invocation,
+    namespace_option,
+    opened,
+    say,
+)
 from provgraph.exports import explanations, plain
 from provgraph.exports.tree import as_tree, where
-from provgraph.lineage.traces import CONTROL_KINDS, CONTROL_MODES
-from provgraph.model.answers import Change, Edge, Object, full_name
+from provgraph.lineage.traces import CONTROL_KINDS, CONTROL_MODES, FLOWS
+from provgraph.model.answers import Change, Edge, Found, ReachedReport, full_name
 
 _MODES = click.Choice(CONTROL_MODES, case_sensitive=False)
+
+
+def _view_options(function: Callable[..., None]) -> Callable[..., None]:
+    as_of = "As it was then: 2026-03-01 (the end of that day) or 2026-03-01T14:30+02:00. Default zone: UTC."
+    function = click.option("--spaces", metavar="A,B", multiple=True, help="Span these spaces.")(function)
+    return click.option("--as-of", metavar="TIME", help=as_of)(function)
+
+
+def _opened(options: dict[str, Any]) -> Space:
+    """--spaces names all of the spaces, unless --space adds one. In `options` it becomes a list."""
+    names = [name.strip() for given in options["spaces"] for name in given.split(",") if name.strip()]
+    options["spaces"] = names or None
+    return opened(chosen("space") or next(iter(names), None))
 
 
 def _trace_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -26,6 +50,13 @@ def _trace_options(function: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--control-kind", type=click.Choice(CONTROL_KINDS, case_sensitive=False), help="Only this kind."),
         click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Follow at most N edges in a row."),
+        click.option(
+            "--flow",
+            type=click.Choice(FLOWS, case_sensitive=False),
+            default=FLOWS[0],
+            help="data (default), or semantic: between glossary terms and what they define.",
+        ),
+        _view_options,
         namespace_option,
         format_option(*trace_api.FORMATS),
     )
@@ -49,11 +80,12 @@ def lineage(name: str, format: str, **options: Any) -> None:
     Example:
       provgraph lineage fact_revenue.amount_eur --control limited
     """
-    _show(opened().lineage(name, **options), format)
+    _show(_opened(options).lineage(name, **options), format)
 
 
 @command()
 @_trace_options
+@click.option("--reports", is_flag=True, help="List only the reports that it reaches. Diagrams show the ways there.")
 def impact(name: str, format: str, **options: Any) -> None:
     """Show what a change to a column or dataset reaches.
 
@@ -61,23 +93,35 @@ def impact(name: str, format: str, **options: Any) -> None:
     Example:
       provgraph impact accounting.customer.name --control complete
     """
-    _show(opened().impact(name, **options), format)
+    trace = _opened(options).impact(name, **options)
+    if not options["reports"] or format not in ("tree", "json", "csv"):
+        _show(trace, format)
+        return
+    shown = ["report", "fields", "via", "namespace"] + ["dataset_level"] * any(
+        one.dataset_level for one in trace.reports
+    )
+    emit_list(trace.reports, ReachedReport, format, shown, "It reaches no report.")
+    if trace.truncated:
+        say("The trace is cut by its depth.")
+    if trace.control != "complete" and trace.flow == FLOWS[0]:
+        say("Add --control complete for the reports that it reaches through filters and conditions.")
 
 
 @command()
 @click.argument("source", metavar="FROM")
 @click.argument("target", metavar="TO")
 @click.option("--control", type=_MODES, help="Default: over data if there is a way, else over control too.")
+@_view_options
 @namespace_option
 @format_option(*trace_api.FORMATS)
-def path(source: str, target: str, control: str | None, namespace: str | None, format: str) -> None:
+def path(source: str, target: str, format: str, **options: Any) -> None:
     """Show a shortest way between two objects, in either direction.
 
     \b
     Example:
       provgraph path accounting.customer.name fact_revenue.amount_eur
     """
-    trace = opened().path(source, target, control, namespace=namespace)
+    trace = _opened(options).path(source, target, **options)
     if trace.edges or format != "tree":
         _show(trace, format)
     else:
@@ -86,16 +130,17 @@ def path(source: str, target: str, control: str | None, namespace: str | None, f
 
 @command()
 @click.argument("name")
+@_view_options
 @namespace_option
 @format_option("text", "json")
-def explain(name: str, namespace: str | None, format: str) -> None:
+def explain(name: str, format: str, **options: Any) -> None:
     """Show the statements that write an object, with their expressions, lookups and filters.
 
     \b
     Example:
       provgraph explain fact_revenue.amount_eur
     """
-    explanation = opened().explain(name, namespace=namespace)
+    explanation = _opened(options).explain(name, **options)
     emit(plain.as_json(explanation) if format == "json" else explanations.as_text(explanation))
 
 
@@ -117,15 +162,16 @@ def history(name: str, namespace: str | None, format: str) -> None:
 
 
 @command()
+@_view_options
 @format_option("table", "json", "csv")
-def edges(format: str) -> None:
+def edges(format: str, **options: Any) -> None:
     """List every edge in the space.
 
     \b
     Example:
       provgraph edges --format csv
     """
-    found = opened().edges()
+    found = _opened(options).edges(**options)
     if format != "table" or not found:
         emit_list(found, Edge, format, (), "The space has no edges.")
         return
@@ -150,17 +196,23 @@ def edges(format: str) -> None:
 
 @command()
 @click.argument("text")
+@_view_options
 @namespace_option
 @format_option("table", "json", "csv")
-def search(text: str, namespace: str | None, format: str) -> None:
+def search(text: str, format: str, **options: Any) -> None:
     """Find the datasets and columns whose names hold every word of TEXT.
 
     \b
     Example:
       provgraph search "customer name"
     """
-    found = opened().search(text, namespace=namespace)
-    emit_list(found, Object, format, ("name", "type", "namespace"), f'No name holds "{text}".')
+    found = _opened(options).search(text, **options)
+    shown = ["name", "type", "namespace"]
+    if format == "table" and any(one.description for one in found):
+        rows = ([one.name, one.type, one.namespace, plain.shortened(one.description or "", 60)] for one in found)
+        emit(plain.as_table([*shown, "description"], rows))
+    else:
+        emit_list(found, Found, format, shown, f'No name holds "{text}".')
 
 
 COMMANDS = (lineage, impact, path, explain, history, edges, search)

@@ -12,6 +12,7 @@ _WIDTH = 110
 
 def as_text(explanation: Explanation) -> str:
     lines = [printable(explanation.origin)]
+    lines += textwrap.wrap(printable(" ".join((explanation.description or "").split())), _WIDTH)
     for process in explanation.processes:
         lines += _process(process)
     if not explanation.processes:
@@ -21,13 +22,14 @@ def as_text(explanation: Explanation) -> str:
 
 def _process(process: Process) -> Iterator[str]:
     yield ""
-    if process.file is None:
+    if process.file is None and process.time is not None:
         who = f"The {process.operation} step {process.name}" if process.name else "A merge, in a step that was off,"
         yield printable(f"{who} of {process.job}, run by {process.user} at {process.time}")
         yield from _recorded(process)
         return
     routine = f"{process.name}, " if process.name else ""
-    yield printable(f"{process.operation} in {routine}{process.file}:{process.line}")
+    place = f"{process.file}:{process.line}" if process.file else f"{process.job} ({process.basis})"
+    yield printable(f"{process.operation} in {routine}{place}")
     values = [step for step in process.steps if step.decides == "value"]
     sections = {
         "Value": [step for step in values if step.role == "expression"],
@@ -57,7 +59,8 @@ def _recorded(process: Process) -> Iterator[str]:
 
 def _step(step: Step) -> Iterator[str]:
     text = f"{step.name} = {step.expression}" if step.name and step.name != step.expression else step.expression
-    lead = f"    line {step.line:<4} {'' if step.role == 'expression' else step.role:<9}"
+    line = "" if step.line is None else f"line {step.line:<4} "
+    lead = f"    {line}{'' if step.role == 'expression' else step.role + ' ':<9}"
     details = [f"in {step.scope}"] * bool(step.scope) + [f"reads {', '.join(step.columns)}"] * bool(step.columns)
     for part in [text, *([f"({'; '.join(details)})"] if details else [])]:
         yield from textwrap.wrap(

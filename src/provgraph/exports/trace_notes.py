@@ -6,18 +6,22 @@ from collections.abc import Iterator
 
 from provgraph.exports.plain import counted, printable
 from provgraph.model.answers import TraceData
-from provgraph.model.revisions import COLUMN_CONTROL, DATA
+from provgraph.model.revisions import COLUMN_CONTROL, SEMANTIC
 
 
 def notes(trace: TraceData, command: str) -> list[str]:
-    return [*_summary(trace), *_advice(trace, command), *_references(trace)]
+    return [*_summary(trace), *_scope(trace), *_advice(trace, command), *_references(trace)]
 
 
 def _summary(trace: TraceData) -> Iterator[str]:
     others = trace.nodes[1:]
-    control = sum(edge.kind != DATA for edge in trace.edges)
+    control = sum(edge.kind != trace.flow for edge in trace.edges)
     if not trace.edges:
-        yield f"No {'data ' if trace.control == 'none' else ''}edges lead {trace.direction}."
+        yield f"No {f'{trace.flow} ' if trace.control == 'none' else ''}edges lead {trace.direction}."
+        return
+    if trace.flow == SEMANTIC:
+        edges = counted(len(trace.edges), "semantic edge")
+        yield f"{trace.direction.title()}: {counted(len(others), 'object')}, over {edges}."
         return
     part, whole = ("column", "dataset") if trace.nodes[0].state is None else ("property", "document")
     columns = sum(node.column is not None for node in others)
@@ -28,6 +32,13 @@ def _summary(trace: TraceData) -> Iterator[str]:
     yield f"{trace.direction.title()}: {f'{counted(columns, part)} in ' if columns else ''}{datasets}, over {edges}."
     if any(node.dataset_level for node in others):
         yield f"What is marked <{whole} level> lies beyond a job with no {part} lineage: it may or may not be involved."
+
+
+def _scope(trace: TraceData) -> Iterator[str]:
+    if trace.spaces:
+        yield printable(f"Across the spaces {', '.join(trace.spaces)}.")
+    if trace.as_of:
+        yield f"As of {trace.as_of}, under today's namespace mappings."
 
 
 def _references(trace: TraceData) -> Iterator[str]:
@@ -59,5 +70,7 @@ def _advice(trace: TraceData, command: str) -> Iterator[str]:
             trace.origin if trace.origin.isprintable() and "." not in (origin.column or "") else origin.id,
         ]
         words += ["--namespace", origin.namespace] if origin.namespace != "default" else []
+        words += ["--as-of", trace.as_of] if trace.as_of else []
+        words += ["--spaces", ",".join(trace.spaces)] if trace.spaces else []
         words += ["--control", "complete", *(["--control-kind", "column"] if column_only else [])]
         yield printable(f"  {command} {shlex.join(words)}")

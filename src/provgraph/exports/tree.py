@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from provgraph.exports.plain import counted, printable, shortened
 from provgraph.exports.trace_notes import notes
 from provgraph.model.answers import Edge, Node, TraceData, full_name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 
-_MARKS = {DATA: "", COLUMN_CONTROL: "[column control] ", ROW_CONTROL: "[row control] "}
+_MARKS = {DATA: "", SEMANTIC: "", COLUMN_CONTROL: "[column control] ", ROW_CONTROL: "[row control] "}
 _STOPS = {"depth": "cut by depth", COLUMN_CONTROL: "only column control", ROW_CONTROL: "only row control"}
 _ONLY_NAMES = re.compile(r'(?:\w++|"[^"]*+"|`[^`]*+`|\[[^\]]*+\]|\.|\*|; )*+')  # passing on tells the reader nothing
 _EXPRESSION_WIDTH = 48
@@ -34,6 +34,7 @@ def as_tree(trace: TraceData, command: str = "provgraph") -> str:
 class _Layout:
     def __init__(self, trace: TraceData) -> None:
         self.upstream = trace.direction == "upstream"
+        self.flow = trace.flow
         self.nodes = {node.id: node for node in trace.nodes}
         self.stops = {stop.id: stop.reason for stop in trace.stops}
         self.namespaces = len({node.namespace for node in trace.nodes}) > 1
@@ -58,7 +59,9 @@ class _Layout:
             while queue:
                 near = queue.popleft()
                 for far, edges in self.onward[near].items():
-                    is_data = any(edge.kind == DATA for edge in edges) or (not edges and self.nodes[far].via == "data")
+                    is_data = (
+                        any(edge.kind == self.flow for edge in edges) if edges else self.nodes[far].via == self.flow
+                    )
                     if far not in parents and (is_data or not data_only):
                         parents[far] = near
                         queue.append(far) if edges else queue.appendleft(far)
@@ -75,7 +78,7 @@ class _Layout:
             elif not edges and node.column is not None and not self.onward[far] and far not in self.stops:
                 ends.append(node)
             else:
-                dashed = all(edge.kind != DATA for edge in edges) and (bool(edges) or node.via == "control")
+                dashed = all(edge.kind != self.flow for edge in edges) and (bool(edges) or node.via == "control")
                 child = _Branch(self._described(node, edges), dashed)
                 branch.children.append(child)
                 yield far, child
@@ -107,7 +110,9 @@ class _Layout:
 
     def _described(self, node: Node, edges: list[Edge]) -> str:
         if not edges:
-            noun = "the rows of " if node.via != "data" else "the dataset " if node.state is None else "the document "
+            noun = (
+                "the rows of " if node.via == "control" else "the dataset " if node.state is None else "the document "
+            )
             return ("" if node.column is not None else noun) + self._name(node) + self._flags(node)
         edge = next((edge for edge in edges if edge.kind == DATA), edges[0])
         parts = [self._marks(edges) + self._name(node) + self._flags(node)]
@@ -130,9 +135,16 @@ class _Layout:
 
 def where(edge: Edge) -> str:
     if edge.file is None:
-        return f"{edge.job}, {edge.step}" if edge.step else edge.job
-    place = edge.file.rpartition("/")[2] + (f":{edge.line}" if edge.line else "")
-    return f"{place}, model-derived" if edge.model_derived else place
+        place = f"{edge.job}, {edge.step}" if edge.step else edge.job
+    else:
+        place = edge.file.rpartition("/")[2] + (f":{edge.line}" if edge.line else "")
+    remarks = (
+        edge.space and f"space {edge.space}",
+        edge.basis == "manual" and edge.kind != SEMANTIC and "manual",
+        edge.model_derived and "model-derived",
+        edge.run_state and f"run {edge.run_state}",
+    )
+    return ", ".join([place, *(remark for remark in remarks if remark)])
 
 
 def _rank(edges: list[Edge]) -> int:

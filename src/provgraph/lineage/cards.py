@@ -16,3 +16,15 @@ class Card(TypedDict):
     version: NotRequired[int | None]
     latest: NotRequired[int | None]
     removed: NotRequired[str | None]
+
+
+def joined(first: Card, second: Card) -> Card:
+    """One dataset as two spaces know it. The one that defines it spells it."""
+    if first["type"] == "dataset" and second["type"] != "dataset":
+        first, second = second, first
+    card = first.copy()
+    card["spellings"] = first["spellings"] + [one for one in second["spellings"] if one not in first["spellings"]]
+    card["columns"] = first["columns"] | second["columns"] | first["columns"]
+    card["descriptions"] = second.get("descriptions", {}) | first.get("descriptions", {})
+    card["also_in"] = sorted({*first.get("also_in", ()), *second.get("also_in", ())})
+    return card

@@ -72,18 +72,34 @@ def changes(
             claim = Claim(revision.job, revision.reading)
             written[job, _FILE] = None if claim.reading.status == RETIRED else said(job, _FILE, claim, revision.reader)
         old = naming(graphs)
-        new = _naming_after(change, old, namespaces, others)
-        again = _to_rename(graphs, old, new) - written.keys()
-        kept = change.taken("written", again | written.keys())
-        written |= {key: Said(*kept[key]["said"]) for key in again & kept.keys()}
-        written |= _reassembled(graphs, again - kept.keys())
-        current = {key: renamed(one, new) if one else None for key, one in written.items()}
-        for (job, key), one in written.items():
-            if one is not current[job, key]:
-                change.after.add(index_quad(job, "written", pack({"claim": key, "said": one})))
-        _restate_files(change, revisions, current)
-        _restate_datasets(change, _restate_jobs(change, current), current)
+        _restate(change, written, revisions, old, _naming_after(change, old, namespaces, others))
     return change.before - change.after, change.after - change.before
+
+
+def renaming(graphs: Graphs, old: Naming, new: Naming) -> tuple[set[str], set[str]]:
+    """The N-Quads to remove and to add, for the graphs to stand under another naming than their own."""
+    change = _Change(graphs)
+    _restate(change, {}, {}, old, new)
+    return change.before - change.after, change.after - change.before
+
+
+def _restate(
+    change: _Change,
+    written: dict[ClaimKey, Said | None],
+    revisions: Mapping[str, tuple[str, Revision]],
+    old: Naming,
+    new: Naming,
+) -> None:
+    again = _to_rename(change.graphs, old, new) - written.keys()
+    kept = change.taken("written", again | written.keys())
+    written = written | {key: Said(*kept[key]["said"]) for key in again & kept.keys()}
+    written |= _reassembled(change.graphs, again - kept.keys())
+    current = {key: renamed(one, new) if one else None for key, one in written.items()}
+    for (job, key), one in written.items():
+        if one is not current[job, key]:
+            change.after.add(index_quad(job, "written", pack({"claim": key, "said": one})))
+    _restate_files(change, revisions, current)
+    _restate_datasets(change, _restate_jobs(change, current), current)
 
 
 def _revisions(change: _Change, records: Sequence[Encoded]) -> dict[str, tuple[str, Revision]]:

@@ -11,7 +11,7 @@ from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.index import search_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.model.answers import Object
+from provgraph.model.answers import Found, Object
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.names import typeable
 from provgraph.records.runs.names import is_versioned
@@ -33,7 +33,8 @@ class _Match(NamedTuple):
     iri: str
 
 
-def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
+def find(objects: Objects, name: str, namespace: str | None = None, terms_first: bool = False) -> Object:
+    """A glossary term is meant only if nothing else is, unless `terms_first`."""
     if not isinstance(name, str):
         raise UsageError(f"A name must be text. It is {name!r}.")
     if iri := _OUR_IRI.fullmatch(name.strip()):
@@ -45,8 +46,9 @@ def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
     matches = _matches(objects, name) or _matches(objects, name.strip())
     for colon in re.finditer(":", name if not matches and namespace is None else ""):  # as a tree shows a name
         own, rest = name[: colon.start()], name[colon.end() :]
-        matches += (match for match in _matches(objects, rest) if objects[match.iri].namespace == own)
-    inside = sorted(match for match in matches if namespace is None or objects[match.iri].namespace == namespace)
+        matches += (match for match in _matches(objects, rest) if _is_in(objects, match.iri, own))
+    inside = sorted(match for match in matches if namespace is None or _is_in(objects, match.iri, namespace))
+    inside = [match for match in inside if _is_term(objects, match.iri) == terms_first] or inside
     best = list(dict.fromkeys(match.iri for match in inside if match[:4] == inside[0][:4]))
     # Case settles a doubt only between names that differ in nothing else.
     rivals = list(dict.fromkeys(match.iri for match in inside if match[:3] == inside[0][:3]))
@@ -60,6 +62,17 @@ def find(objects: Objects, name: str, namespace: str | None = None) -> Object:
         others = ", ".join(sorted({objects[match.iri].namespace for match in matches}))
         raise UnknownNameError(f'Nothing in the namespace "{namespace}" is named "{name}". It is in: {others}.')
     raise documents.unknown_property(objects, name, namespace) or _unknown(objects, name, namespace)
+
+
+def _is_term(objects: Objects, iri: str) -> bool:
+    return objects.cards[dataset_iri(iri)]["type"] == "term"
+
+
+def _is_in(objects: Objects, iri: str, namespace: str) -> bool:
+    """By its own namespace, that of a symlink, or a connection or alias that is bound to one of them."""
+    card = objects.cards[dataset_iri(iri)]
+    own = (card["namespace"], *card.get("also_in", ()))
+    return namespace in own or objects.mappings.bound_to(namespace) in own
 
 
 def _readings(name: str) -> Iterator[tuple[list[str], bool]]:
@@ -150,7 +163,7 @@ def _everything(objects: Objects, namespace: str | None, documents_like: Callabl
     objects.fetch(versions)
     for iri in (*datasets, *versions):
         card = objects.cards[iri]
-        if namespace in (None, card["namespace"]):
+        if namespace is None or _is_in(objects, iri, namespace):
             yield objects[iri]
             yield from (objects[column] for column in card["columns"])
 
@@ -170,14 +183,25 @@ def _unknown(objects: Objects, name: str, namespace: str | None) -> UnknownNameE
     return UnknownNameError(f'Nothing is named "{name}". {advice}', near)
 
 
-def search(objects: Objects, text: str, namespace: str | None = None) -> list[Object]:
+def _also_named(objects: Objects, one: Object, words: list[str]) -> bool:
+    """A dataset is also found by its symlinks."""
+    card = objects.cards.get(one.id)
+    others = card["spellings"] if card and card.get("also_in") else ()
+    return any(all(word in search_key(".".join(other)) for word in words) for other in others)
+
+
+def search(objects: Objects, text: str, namespace: str | None = None) -> list[Found]:
     """The objects whose full name holds every word of the text. Those whose own name is the text come first."""
     key = search_key(text.strip())
     words = key.split()
     ranked = []
     for one in _everything(objects, namespace, lambda _: True):
         name = search_key(one.name)
-        if all(word in name for word in words):
+        if all(word in name for word in words) or _also_named(objects, one, words):
             own = search_key(one.column or one.dataset)
             ranked.append((not f".{name}".endswith(f".{key}"), key not in own, name, one.namespace, one.id))
-    return [objects[iri] for *_, iri in sorted(ranked)]
+    return [
+        Found(iri, one.namespace, one.dataset, one.column, one.type, one.version, one.state, objects.description(iri))
+        for *_, iri in sorted(ranked)
+        for one in [objects[iri]]
+    ]

@@ -1,11 +1,14 @@
 """Describes objects by IRI, fetching each dataset's card once."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from provgraph.lineage.cards import Card
+from provgraph.lineage.cards import Card, joined
+from provgraph.lineage.declarations import declared
 from provgraph.lineage.documents.cards import version_cards
 from provgraph.lineage.index import Mention, column_key, entries, mentions, precedence
+from provgraph.lineage.mappings import KIND, Mappings
 from provgraph.model.answers import Object
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.records.runs.names import is_versioned
@@ -14,12 +17,17 @@ from provgraph.storage.engine import Graphs
 
 
 class Objects:
-    def __init__(self, graphs: Graphs) -> None:
+    def __init__(self, graphs: Graphs, spaces: Mapping[str, Graphs] | None = None) -> None:
         self.graphs = graphs
+        self.spaces = spaces or {}  # those that the graphs are the union of
         self.cards: dict[str, Card] = {}
         self.pinned: set[str] = set()  # the versions that the user named by number
         self.assumed: set[str] = set()  # the properties that the user named, and no record does
         self._objects: dict[str, Object] = {}
+
+    @cached_property
+    def mappings(self) -> Mappings:
+        return Mappings(declared(self.graphs, KIND))
 
     def fetch(self, iris: Iterable[str] | None = None) -> None:
         """The cards of some objects, or of all datasets."""
@@ -27,7 +35,13 @@ class Objects:
         if versions := set(filter(is_versioned, wanted or ())):
             self.cards.update(version_cards(self.graphs, versions))
         datasets = None if wanted is None else wanted - versions
-        self.cards.update((iri, json.loads(packed)) for iri, packed in entries(self.graphs, "card", datasets))
+        found: dict[str, Card] = {}
+        for iri, packed in entries(self.graphs, "card", datasets):
+            found[iri] = joined(found[iri], json.loads(packed)) if iri in found else json.loads(packed)
+        self.cards.update(found)
+
+    def description(self, iri: str) -> str | None:
+        return self.cards[dataset_iri(iri)].get("descriptions", {}).get(iri)
 
     def has(self, iri: str) -> bool:
         card = self.cards.get(dataset_iri(iri))

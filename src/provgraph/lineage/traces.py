@@ -7,15 +7,17 @@ from itertools import product
 from provgraph.lineage.documents.walk import DocumentWalk
 from provgraph.lineage.edges import detailed, references_to
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, Walk, is_goal
+from provgraph.lineage.reports import reached_reports
+from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, SemanticWalk, Walk, is_goal
 from provgraph.model.answers import Node, Stop, TraceData
 from provgraph.model.errors import UsageError, require_choice
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri, is_column
 
 CONTROL_MODES = ("none", "limited", "complete")
 CONTROL_KINDS = ("column", "row")
+FLOWS = (DATA, SEMANTIC)
 
 
 def _walk(
@@ -26,28 +28,32 @@ def _walk(
     kind: str | None,
     depth: int | None,
     goal: str | None = None,
+    flow: str = DATA,
 ) -> Walk:
     require_choice("control mode", control, CONTROL_MODES)
     if kind is not None:
         require_choice("kind of control", kind, CONTROL_KINDS)
         if control == "none":
             raise UsageError("A kind of control narrows a mode. Add --control limited or --control complete.")
+    if flow == SEMANTIC and control != "none":
+        raise UsageError("Control belongs to the data flow. Leave out --control, or --flow semantic.")
     if depth is not None and not (isinstance(depth, int) and depth >= 0):
         raise UsageError(f"The depth must be a whole number, and not negative. It is {depth!r}.")
     kinds = frozenset([f"{kind}-control"] if kind else [COLUMN_CONTROL, ROW_CONTROL])
-    walk = (DocumentWalk if is_versioned(origin) else Walk)(objects, origin, upstream, control, kinds)
+    walker = SemanticWalk if flow == SEMANTIC else DocumentWalk if is_versioned(origin) else Walk
+    walk = walker(objects, origin, upstream, control, kinds)
     walk.run(depth, goal)
     return walk
 
 
 def trace(
-    objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None
+    objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None, flow: str = DATA
 ) -> TraceData:
-    walk = _walk(objects, origin, upstream, control, kind, depth)
+    walk = _walk(objects, origin, upstream, control, kind, depth, flow=flow)
     # A column's dataset is worth a node only if an edge leaves from it.
     leading = {arc.start for arc in walk.arcs if arc.key}
     arcs = [arc for arc in walk.arcs if arc.end.way != OWNER or arc.end in leading]
-    return _assemble(walk, arcs, kind, _stops(walk, leading), references=not upstream)
+    return _assemble(walk, arcs, kind, _stops(walk, leading), references=not upstream and flow == DATA)
 
 
 def path(objects: Objects, start: str, goal: str, control: str | None) -> TraceData:
@@ -116,8 +122,8 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
     objects = walk.objects
     places = [walk.origin, *(arc.end for arc in arcs)]
     objects.fetch(place.iri for place in places)
-    by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == DATA)
-    data_starts = {arc.start for arc in arcs if arc.key and arc.key[2] == DATA}
+    by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == walk.flow)
+    data_starts = {arc.start for arc in arcs if arc.key and arc.key[2] == walk.flow}
     via_data = {place.iri for place in by_data if place.way != OWNER or place in data_starts}
     whole_things = (
         objects.cards[dataset_iri(walk.origin.iri)]["type"] == "entity"
@@ -136,7 +142,7 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
             one.version,
             one.state,
             depth,
-            "data" if iri in via_data else "control",
+            walk.flow if iri in via_data else "control",
             iri not in certain,
         )
         for iri, depth in depths.items()
@@ -162,4 +168,6 @@ def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], 
         references=references_to(objects, named) if references else [],
         stops=sorted((stop for stop in stops if stop.id in rank), key=lambda stop: rank[stop.id]),
         _hops=list(dict.fromkeys((arc.start.iri, arc.end.iri) for arc in arcs if arc.key is None)),
+        flow=walk.flow,
+        reports=[] if walk.upstream else reached_reports(objects, nodes),
     )

@@ -8,7 +8,7 @@ from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
 from provgraph.lineage.edges import Key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.model.revisions import DATA
+from provgraph.model.revisions import DATA, SEMANTIC
 from provgraph.records.terms import dataset_iri, is_column
 
 # The ways in which an object can be reached. They decide which of its edges lead on.
@@ -39,6 +39,9 @@ def is_goal(place: Place, goal: str) -> bool:
 
 
 class Walk:
+    flow = DATA  # the kind of edge that every mode follows
+    templates: tuple[tuple[str, ...], ...] = (("impact", "control-downstream"), ("lineage", "control-upstream"))
+
     def __init__(self, objects: Objects, origin: str, upstream: bool, control: str, kinds: frozenset[str]) -> None:
         self.objects = objects
         self.upstream = upstream
@@ -113,7 +116,7 @@ class Walk:
     def _fetch(self, iris: Iterable[str]) -> None:
         wanted = {iri for iri in iris if iri not in self._neighbours}
         self._neighbours.update((iri, {}) for iri in wanted)
-        for template in ("lineage", "control-upstream") if self.upstream else ("impact", "control-downstream"):
+        for template in self.templates[self.upstream]:
             for iri, predicate, other in sorted(run(self.objects.graphs, template, "node", wanted)):
                 if predicate in _KINDS:
                     self._neighbours[iri].setdefault((other, _KINDS[predicate]), False)
@@ -126,7 +129,7 @@ class Walk:
             way = self._way(place, other, kind, opaque)
             if way is None:
                 continue
-            if kind == DATA or (follows_control and kind in self.kinds):
+            if kind == self.flow or (follows_control and kind in self.kinds):
                 key = (other, place.iri, kind) if self.upstream else (place.iri, other, kind)
                 yield Arc(place, Place(other, way), key, opaque)
             else:
@@ -141,3 +144,13 @@ class Walk:
         if place.way == OWNER and not self.upstream:
             return None
         return COLUMN if is_column(other) else ROWS
+
+
+class SemanticWalk(Walk):
+    """From a term to what it defines, or back. Only a dataset that is the origin stands for its columns."""
+
+    flow = SEMANTIC
+    templates = (("index/semantic-downstream",), ("index/semantic-upstream",))
+
+    def _way(self, place: Place, other: str, kind: str, opaque: bool) -> str | None:
+        return None if place.way == OWNER else COLUMN if is_column(other) else TABLE

@@ -28,11 +28,18 @@ class Object:
 
 
 @dataclass(frozen=True, slots=True)
+class Found(Object):
+    """An object that a search found."""
+
+    description: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Node(Object):
     """An object in a trace."""
 
     depth: int
-    via: str  # data, if data edges alone reach it; else control
+    via: str  # data, if data edges alone reach it; else control; or semantic, in that flow
     dataset_level: bool  # reached only across a job whose columns are not known
 
 
@@ -59,6 +66,7 @@ class Edge:
     target_version: int | None
     effect: str | None  # copy or masked, where that is known
     run_state: str | None = None  # of the run that it comes from, if that did not succeed
+    space: str | None = None  # that holds its job, where several were asked
 
 
 def edge_between(
@@ -76,6 +84,7 @@ def edge_between(
     step: str | None = None,
     effect: str | None = None,
     run_state: str | None = None,
+    space: str | None = None,
 ) -> Edge:
     return Edge(
         *(source.namespace, source.dataset, source.column),
@@ -95,6 +104,7 @@ def edge_between(
         target_version=target.version,
         effect=effect,
         run_state=run_state,
+        space=space,
     )
 
 
@@ -119,6 +129,17 @@ class Stop:
 
 
 @dataclass(frozen=True, slots=True)
+class ReachedReport:
+    id: str
+    namespace: str
+    report: str
+    fields: list[str]  # those that are reached
+    via: str
+    depth: int
+    dataset_level: bool
+
+
+@dataclass(frozen=True, slots=True)
 class TraceData:
     origin: str
     direction: str  # upstream or downstream
@@ -131,6 +152,10 @@ class TraceData:
     stops: list[Stop]
     # From a column to its dataset, or back: how one leads to the other without an edge.
     _hops: list[tuple[str, str]] = field(repr=False)
+    flow: str = "data"  # or semantic
+    as_of: str | None = None
+    spaces: list[str] = field(default_factory=list)  # where there are several
+    reports: list[ReachedReport] = field(default_factory=list)  # of an impact
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +191,7 @@ class Process:
 class Explanation:
     origin: str
     processes: list[Process]
+    description: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,129 @@
+"""What a question is asked of: one space or several, as they are or as they were."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any, cast
+
+from provgraph.lineage import current
+from provgraph.lineage.declarations import Value, declared
+from provgraph.lineage.namespaces import check_namespaces
+from provgraph.lineage.naming import Naming, naming
+from provgraph.lineage.objects import Objects
+from provgraph.model.errors import UsageError
+from provgraph.model.times import moment
+from provgraph.records.events import timestamp
+from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
+from provgraph.storage.engine import Graphs, Oxigraph
+from provgraph.storage.store import Snapshot, Store
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    snapshots: Mapping[str, Snapshot]  # by space
+    objects: Objects
+    as_of: str | None
+
+    @property
+    def spaces(self) -> list[str]:
+        """Nothing, unless there are several."""
+        return list(self.objects.spaces)
+
+
+class _Union:
+    """An object has one IRI in every space, so the rows of each need only be put together."""
+
+    def __init__(self, members: Sequence[Graphs]) -> None:
+        self._members = members
+
+    def select(self, query: str) -> list[tuple[str, ...]]:
+        return list(dict.fromkeys(row for graphs in self._members for row in graphs.select(query)))
+
+
+@contextmanager
+def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str] | None = None) -> Iterator[View]:
+    """The store's own space, with the other `spaces` beside it."""
+    when = None if as_of is None else moment(as_of)
+    names = sorted({store.space, *_names(spaces)})  # locks are always taken in this order
+    if len(names) > 1 and store.folder is None:
+        raise UsageError("A store in memory has one space, so a trace cannot span others.")
+    with ExitStack() as held:
+        snapshots = {}
+        for name in names:
+            own = (
+                store if name == store.space else held.enter_context(closing(Store(store.folder, name, store.indexer)))
+            )
+            snapshots[name] = held.enter_context(own.reading())
+        if len(names) > 1:
+            _require_one_environment(snapshots)
+        if when is not None:
+            from provgraph.lineage import past
+
+            snapshots = {name: held.enter_context(past.as_of(one, when)) for name, one in snapshots.items()}
+        objects = Objects(snapshots[store.space].graphs)
+        if len(names) > 1:
+            snapshots = _under_one_naming(snapshots)
+            members = {name: one.graphs for name, one in snapshots.items()}
+            objects = Objects(cast(Graphs, _Union(list(members.values()))), members)
+        yield View(snapshots, objects, timestamp(when) if when else None)
+
+
+def _names(spaces: Sequence[str] | None) -> list[str]:
+    names = [spaces] if isinstance(spaces, str) else list(spaces or ())
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f"The spaces must be a list of names. They are {spaces!r}.")
+    return names
+
+
+def _require_one_environment(snapshots: Mapping[str, Snapshot]) -> None:
+    found = {}
+    for name, snapshot in snapshots.items():
+        if environment := declared(snapshot.graphs, "space").get("space", {}).get("environment"):
+            found[name] = environment
+    if len(set(found.values())) > 1:
+        which = ", ".join(f'"{name}" is {environment}' for name, environment in found.items())
+        raise UsageError(f"A trace never mixes environments: {which}. Name spaces of one environment.")
+
+
+def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
+    """Each space's mappings and symlinks hold for all of them."""
+    namings = {space: naming(snapshot.graphs) for space, snapshot in snapshots.items()}
+    values: dict[str, Value] = {}
+    for own in namings.values():
+        for name, value in own.mappings.declared.items():
+            values[name] = _merged(name, values.get(name, {}), value)
+    try:
+        check_namespaces(values)
+    except UsageError as error:
+        raise UsageError(f"The spaces' namespaces disagree. {error}") from None
+    shared = Naming(dict(sorted(values.items())), {one for own in namings.values() for one in own.identities})
+    found = dict(snapshots)
+    for space, snapshot in snapshots.items():
+        removed, added = current.renaming(snapshot.graphs, namings[space], shared)
+        if removed or added:
+            found[space] = replace(snapshot, graphs=_copied(snapshot.graphs))
+            found[space].graphs.change(removed, added)
+    return found
+
+
+def _merged(name: str, first: Mapping[str, Any], second: Mapping[str, Any]) -> Value:
+    merged = {**first, **second}
+    for field in first.keys() & second.keys():
+        if field == "connections":
+            merged[field] = sorted({*first[field], *second[field]})
+        elif field == "links":
+            merged[field] = _merged(name, *({k.lower(): v for k, v in one[field].items()} for one in (first, second)))
+        elif str(first[field]).lower() != str(second[field]).lower():
+            raise UsageError(
+                f'The spaces disagree on the namespace "{name}": its {field} is {first[field]} in one and '
+                f"{second[field]} in another. Declare it alike in both, or give the two different names."
+            )
+    return merged
+
+
+def _copied(graphs: Graphs) -> Graphs:
+    copy = Oxigraph(None)
+    for graph in (CURRENT_GRAPH, INDEX_GRAPH):
+        copy.add(graphs.dump(graph).decode().replace(" .\n", f" <{graph}> .\n"))
+    return copy
