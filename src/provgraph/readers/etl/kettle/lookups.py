@@ -16,9 +16,9 @@ from provgraph.readers.etl.kettle.projects import text_of
 from provgraph.readers.etl.kettle.steps import Field, Step
 
 
-def matching(step: Step, reference: Rows, keys: list[tuple[str, str, list[str]]]) -> list[Node]:
+def matching(step: Step, reference: Rows, label: str, keys: list[tuple[str, str, list[str]]]) -> list[Node]:
     """Each key is a column, an operator and the fields that it is compared with."""
-    text = " AND ".join(f"{column} {sign} {' AND '.join(fields)}".strip() for column, sign, fields in keys)
+    text = " AND ".join(f"{label}.{column} {sign} {' AND '.join(fields)}".strip() for column, sign, fields in keys)
     inputs = [step.value(column, reference) for column, _, _ in keys]
     step.findings.mention(inputs, step.line)
     inputs += [step.value(name) for _, _, fields in keys for name in fields]
@@ -41,7 +41,7 @@ def _lookup(step: Step, reference: Rows, label: str) -> tuple[list[Field], list[
         )
         for one in step.each("lookup/key")
     ]
-    deciding = matching(step, reference, keys)
+    deciding = matching(step, reference, label, keys)
     if order := re.findall(r"(?:\A|,)\s*(\w+)", step.text("lookup/orderby")):
         deciding.append(
             condition((step.value(one, reference) for one in order), step.origin("order-by", ", ".join(order)))

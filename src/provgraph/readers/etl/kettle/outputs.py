@@ -110,7 +110,7 @@ def dimension(step: Step) -> Rows:
     tests = [(column, "=", [name]) for column, name in keys]
     tests += [(column, sign, [date] * bool(date)) for column, sign in zip(period, ("<=", ">"), strict=False)]
     reference = columns_of(table)
-    deciding = matching(step, reference, tests)
+    deciding = matching(step, reference, table.label, tests)
     wanted = [(step.text("fields/return/name"), step.text("fields/return/rename"))]
     if step.says("update") or step.element.find("update") is None:  # a combination has no other mode
         own = {text_of(one, "lookup") for one in step.each("fields/field") if text_of(one, "update") in _KEPT_BY_STEP}

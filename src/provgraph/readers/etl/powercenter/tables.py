@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from provgraph.model.names import Name
 from provgraph.readers.etl.databases import Database
-from provgraph.readers.etl.fields import Node, Origin, Rows, blurred, condition, passed, rows_of
+from provgraph.readers.etl.fields import Node, Origin, Rows, blurred, condition, passed
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.grafts import placeholder
+from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.powercenter.parameters import PARAMETER
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE
@@ -155,7 +156,7 @@ def _foreign_keys(stage: Stage, tables: dict[Stage, Table]) -> list[Node]:
 
 def target(stage: Stage) -> Outputs:
     values = [(stage.filled[port], one.name, passed(one.value, stage.name)) for port, one in stage.inputs.items()]
-    step, rows = (stage.name, stage.origin("", "").line), stage.rows()
+    step, rows = (stage.name, line_of(stage.instance)), stage.rows()
     if _is_file(stage):
         store(stage.findings, file_of(stage, "output", stage.definition.name), step, values, rows)
         return {}
@@ -171,7 +172,7 @@ def target(stage: Stage) -> Outputs:
     keys = [one for one in values if one[0].lower() in primary]
     if actions:
         values = values if INSERT in actions else [one for one in values if one not in keys]
-        store(stage.findings, table, step, values, rows_of(rows), keys, actions)
+        store(stage.findings, table, step, values, rows, keys, actions)
     return {}
 
 

@@ -35,7 +35,7 @@ def lookup(component: Component) -> Outputs:
 
     keys = [(one, name) for one in component.used if (name := settings_of(one).get("jointoreferencecolumn"))]
     sign = "~" if "minsimilarity" in component.settings else "="
-    text = " AND ".join(f"{component.label(one)} {sign} {name}" for one, name in keys)
+    text = " AND ".join(f"{component.label(one)} {sign} reference.{name}" for one, name in keys)
     inputs = [node for one, name in keys for node in (component.value(one), column(name))]
     deciding = [condition(inputs, component.origin("lookup", text)), reference.rows]
 
