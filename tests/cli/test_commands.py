@@ -44,12 +44,12 @@ def test_lists_come_as_a_table_as_json_and_as_csv(words, demo, run):
     assert len(run(*words).out.splitlines()) == len(items) + 2
 
 
-@pytest.mark.parametrize("name", sorted(set(cli.commands) - {"export"}))
+@pytest.mark.parametrize("name", sorted(set(cli.commands) - {"export", "serve"}))
 def test_every_command_that_prints_results_takes_json(name):
     assert "json" in next(option for option in cli.commands[name].params if option.name == "format").type.choices
 
 
-@pytest.mark.parametrize("name", sorted(cli.commands))
+@pytest.mark.parametrize("name", sorted(set(cli.commands) - {"serve"}))  # which never ends
 def test_the_example_in_each_help_runs(name, demo, run, tmp_path):
     write(tmp_path, {"warehouse/a.sql": "CREATE TABLE a (x int)"})
     example = re.search(r"Examples?:\s+provgraph (.*)", run(name, "--help").out)[1]

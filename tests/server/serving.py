@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 import httpx
@@ -74,3 +75,18 @@ class Server:
 
     def post(self, path, json=None, role="admin", **options):
         return self.request("POST", path, role, json=json, **options)
+
+
+def event(job, source="raw", target="clean", **changes):
+    """A whole run, in which the column `id` is copied."""
+    fields = {"id": {"inputFields": [{"namespace": "db", "name": source, "field": "id"}]}}
+    return {
+        "eventType": "COMPLETE",
+        "eventTime": "2025-01-01T00:00:00Z",
+        "producer": "urn:example:tests",
+        "run": {"runId": str(uuid.uuid5(uuid.NAMESPACE_OID, job))},
+        "job": {"namespace": "tests", "name": job},
+        "inputs": [{"namespace": "db", "name": source}],
+        "outputs": [{"namespace": "db", "name": target, "facets": {"columnLineage": {"fields": fields}}}],
+        **changes,
+    }

@@ -20,11 +20,14 @@ class Asking(Access):
         scope: str = "all",
     ) -> Rows:
         """Run SPARQL or a template, over the union of all graphs, or with `scope="current"` over today's lineage."""
-        if (sparql is None) == (template is None):
-            raise UsageError("Give either a query or a template.")
-        chosen = templates.parse_template(sparql) if sparql is not None else self._template(template or "")
+        chosen = self._chosen(sparql, template)
         with self._reading() as snapshot:
             return Rows(asking.ask(snapshot, chosen, parameters or {}, scope))
+
+    def _chosen(self, sparql: str | None, template: str | None) -> Template:
+        if (sparql is None) == (template is None):
+            raise UsageError("Give either a query or a template.")
+        return templates.parse_template(sparql) if sparql is not None else self._template(template or "")
 
     def _template(self, name: str) -> Template:
         files = templates.template_files(location.template_folders(self._store.folder))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Self
 
+from provgraph.api.amending import Amending
 from provgraph.api.asking import Asking
 from provgraph.api.checking import Checking
 from provgraph.api.curating import Curating
@@ -24,16 +25,34 @@ from provgraph.storage.store import Store
 _Path = str | os.PathLike[str]
 
 
-def open(path: _Path | None = None, space: str | None = None) -> "Space":
+def open(path: _Path | None = None, space: str | None = None, *, token: str | None = None) -> "Space":
     """Open a space. With no path it is in the command line's store; with ":memory:" nothing is put on disk.
 
-    Nothing is created until something is loaded.
+    Nothing is created until something is loaded. With a server's address, `token` or PROVGRAPH_TOKEN says who asks.
     """
+    path = path or os.environ.get("PROVGRAPH_STORE")
+    if isinstance(path, str) and path.lower().startswith(("http://", "https://")):
+        from provgraph.api.remote.space import RemoteSpace
+
+        return RemoteSpace(path, space, token)
     return Space(Store(location.store_folder(path), location.space_name(space), INDEXER))
 
 
 class Space(
-    Loading, Recording, Tracing, Asking, Runs, Exporting, Keeping, Namespaces, Tasks, Events, Users, Curating, Checking
+    Loading,
+    Recording,
+    Tracing,
+    Asking,
+    Runs,
+    Exporting,
+    Keeping,
+    Namespaces,
+    Tasks,
+    Events,
+    Users,
+    Curating,
+    Checking,
+    Amending,
 ):
     """Made by `provgraph.open`. It holds no lock between calls, and threads may share it."""
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from provgraph.api.access import Access
-from provgraph.model.users import NewToken, TaskPermission, User
+from provgraph.model.users import NewToken, User
 from provgraph.spaces import users
 
 
 class Users(Access):
     def users(self) -> list[User]:
-        """The store's users, with their roles, their permissions on tasks, and the ids of their tokens."""
+        """The store's users, with their roles and the ids of their tokens."""
         return users.users(self._store.log())
 
     def add_user(self, name: str, roles: Sequence[str]) -> NewToken:
@@ -24,26 +24,10 @@ class Users(Access):
         """Give a user one more token."""
         return users.add_token(self._store.log(), user, label)
 
-    def grant(self, user: str, *, roles: Sequence[str] = (), run: Sequence[str] = (), edit: Sequence[str] = ()) -> User:
-        """Grant roles, or permission to run or edit some of this space's tasks (`*` for all)."""
-        return users.grant(self._store.log(), user, roles, self._permissions(run, edit))
+    def grant(self, user: str, roles: Sequence[str]) -> User:
+        """Grant roles. Each replaces the one that the user had on the same space."""
+        return users.grant(self._store.log(), user, roles)
 
-    def revoke(
-        self,
-        user: str,
-        *,
-        roles: Sequence[str] = (),
-        run: Sequence[str] = (),
-        edit: Sequence[str] = (),
-        tokens: Sequence[str] = (),
-    ) -> User:
-        """Take back what `grant` gave, or tokens by their ids (`all` for all). It holds from the next request on."""
-        return users.revoke(self._store.log(), user, roles, self._permissions(run, edit), _several(tokens))
-
-    def _permissions(self, run: Sequence[str], edit: Sequence[str]) -> list[TaskPermission]:
-        given = {"run": run, "edit": edit}
-        return [TaskPermission(self._store.space, task, may) for may in given for task in _several(given[may])]
-
-
-def _several(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+    def revoke(self, user: str, roles: Sequence[str] = (), *, tokens: Sequence[str] = ()) -> User:
+        """Take back roles, or tokens by their ids (`all` for all). It holds from the next request on."""
+        return users.revoke(self._store.log(), user, roles, [tokens] if isinstance(tokens, str) else tokens)

@@ -29,6 +29,7 @@ def _limit(name: str, text: str, kind: Any = None) -> Callable[[Callable[..., No
 @_limit("query-seconds", "The longest that a SPARQL query may run.", click.FloatRange(0.01, 10**6))
 @_limit("query-memory-mb", "The most memory that a SPARQL query may take.")
 @_limit("result-rows", "The most rows or triples in a SPARQL result.")
+@_limit("load-seconds", "The longest that a load, a task or an export may run.", click.FloatRange(0.01, 10**6))
 def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, **limits: Any) -> None:
     """Serve the store: OpenLineage events in; SPARQL, JSON and the web page out.
 

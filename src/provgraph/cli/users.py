@@ -1,6 +1,6 @@
 """`user`: who may use the store through a server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import click
 
@@ -28,19 +28,6 @@ def _roles(roles: Sequence[str]) -> list[str]:
     return [f"{role}:{space}" if space and ":" not in role else role for role in roles]
 
 
-def _permission_options(function: Callable[..., None]) -> Callable[..., None]:
-    options = (
-        click.argument("name"),
-        click.option("--role", "roles", metavar="ROLE", multiple=True, help=_ROLE),
-        click.option("--run", metavar="TASK", multiple=True, help="Running this task of the space, or * for all."),
-        click.option("--edit", metavar="TASK", multiple=True, help="Editing this task of the space, or * for all."),
-        format_option("table", "json", "csv"),
-    )
-    for option in reversed(options):
-        function = option(function)
-    return function
-
-
 def _show_token(token: NewToken, format: str) -> None:
     emit(plain.as_json(token) if format == "json" else token.token + "\n")
     say(f"This token of {token.user} has the id {token.id}. Keep it now: only its hash is stored.")
@@ -51,12 +38,11 @@ def _show_users(found: Sequence[User], format: str) -> None:
         [
             one.name,
             " ".join(role if space == EVERY else f"{role}:{space}" for space, role in sorted(one.roles.items())),
-            ", ".join(f"{task.may} {task.space}:{task.task}" for task in one.tasks),
             ", ".join(f"{token.id} ({token.label})" if token.label else token.id for token in one.tokens),
         ]
         for one in found
     )
-    emit((plain.as_csv if format == "csv" else plain.as_table)(["name", "roles", "tasks", "tokens"], rows))
+    emit((plain.as_csv if format == "csv" else plain.as_table)(["name", "roles", "tokens"], rows))
 
 
 def _show_user(found: User, format: str) -> None:
@@ -99,34 +85,34 @@ def list_users(format: str) -> None:
 
 
 @user.command()
-@_permission_options
-def grant(name: str, roles: tuple[str, ...], run: tuple[str, ...], edit: tuple[str, ...], format: str) -> None:
-    """Grant a role, or permission to run or edit a task.
+@click.argument("name")
+@click.option("--role", "roles", metavar="ROLE", multiple=True, required=True, help=_ROLE)
+@format_option("table", "json", "csv")
+def grant(name: str, roles: tuple[str, ...], format: str) -> None:
+    """Grant a role, in place of the one that the user has on the same spaces.
 
     \b
     Example:
       provgraph user grant ana --role writer:prod
     """
-    if not (roles or run or edit):
-        raise UsageError("Say what to grant: --role, --run or --edit.")
-    _show_user(opened().grant(name, roles=_roles(roles), run=run, edit=edit), format)
+    _show_user(opened().grant(name, _roles(roles)), format)
 
 
 @user.command()
-@_permission_options
+@click.argument("name")
+@click.option("--role", "roles", metavar="ROLE", multiple=True, help=_ROLE)
 @click.option("--token", "tokens", metavar="ID", multiple=True, help="A token's id, or all.")
-def revoke(
-    name: str, roles: tuple[str, ...], run: tuple[str, ...], edit: tuple[str, ...], tokens: tuple[str, ...], format: str
-) -> None:
-    """Take back a role, a permission or a token.
+@format_option("table", "json", "csv")
+def revoke(name: str, roles: tuple[str, ...], tokens: tuple[str, ...], format: str) -> None:
+    """Take back a role or a token.
 
     \b
     Example:
       provgraph user revoke ana --token all
     """
-    if not (roles or run or edit or tokens):
-        raise UsageError("Say what to revoke: --role, --run, --edit or --token.")
-    _show_user(opened().revoke(name, roles=_roles(roles), run=run, edit=edit, tokens=tokens), format)
+    if not (roles or tokens):
+        raise UsageError("Say what to revoke: --role or --token.")
+    _show_user(opened().revoke(name, _roles(roles), tokens=tokens), format)
 
 
 @user.command()

@@ -35,6 +35,8 @@ def export(store: Store, target: Path | BinaryIO, format: str | None, job: str |
     with store.reading() as snapshot:
         log, space, until = snapshot.log, snapshot.space, snapshot.head.sequence
         current = snapshot.graphs.dump(CURRENT_GRAPH) if format in _SYNTAXES and job is None else b""
+    if format == "records":
+        log = store.log()  # as they were stored, and not as amendments have corrected them
     jobs: Sequence[str | None] = list(log.jobs(space)) if format in _SYNTAXES else [None]
     if job is not None:
         jobs = find_jobs(log, space, job)
@@ -83,9 +85,9 @@ def _quads(entries: Iterator[Entry], current: bytes) -> Iterator[ox.Quad]:
     for _, own in groupby(entries, lambda entry: entry.header.job):
         seen: set[str] = set()
         for entry in own:
-            fresh = [
-                line for line in dict.fromkeys(decode(entry.header, entry.xml).quads.split("\n")) if line not in seen
-            ]
+            record = decode(entry.header, entry.xml)
+            lines = dict.fromkeys((record.quads + record.shared_quads).split("\n"))
+            fresh = [line for line in lines if line not in seen]
             seen.update(fresh)
             yield from ox.parse("\n".join(fresh), ox.RdfFormat.N_QUADS)
     graph = ox.NamedNode(CURRENT_GRAPH)

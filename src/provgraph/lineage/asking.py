@@ -19,7 +19,17 @@ SCOPES = ("all", "current")
 
 
 def ask(snapshot: Snapshot, template: Template, arguments: Mapping[str, object], scope: str) -> Solutions:
+    only = graph_of(scope)
+    return snapshot.graphs.solve(bound(snapshot, template, arguments), only)
+
+
+def graph_of(scope: str) -> str | None:
+    """The one graph that a query sees, if it does not see all."""
     require_choice("scope", scope, SCOPES)
+    return CURRENT_GRAPH if scope == "current" else None
+
+
+def bound(snapshot: Snapshot, template: Template, arguments: Mapping[str, object]) -> str:
     parameters = {parameter.name: parameter for parameter in template.parameters}
     values = {}
     for name, given in arguments.items():
@@ -28,7 +38,7 @@ def ask(snapshot: Snapshot, template: Template, arguments: Mapping[str, object],
             raise UsageError(f'{template.name or "The query"} has no parameter "{name}". {advice}')
         several = given if isinstance(given, list | tuple | set) else [given]
         values[name] = [value for one in several for value in _values(snapshot, parameters[name], one)]
-    return snapshot.graphs.solve(bind(template.text, values), CURRENT_GRAPH if scope == "current" else None)
+    return bind(template.text, values)
 
 
 def _values(snapshot: Snapshot, parameter: Parameter, given: object) -> Sequence[Value]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from provgraph.lineage import current, declarations
 from provgraph.lineage.claims import Claim, ClaimKey
+from provgraph.lineage.corrections import CorrectedLog
 from provgraph.lineage.documents import indexing, pruned
 from provgraph.model.events import LineageEvent
 from provgraph.records.events import Encoded
@@ -28,4 +29,4 @@ def _changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[
     return removed, added
 
 
-INDEXER = Indexer(VERSION, indexing.facts, _changes, pruned=pruned.changes)
+INDEXER = Indexer(VERSION, indexing.facts, _changes, pruned=pruned.changes, view=CorrectedLog)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from provgraph.model.errors import ProvgraphError
 
 ROLES = ("reader", "writer", "curator", "admin")  # each may do all that those before it may
-EVERY = "*"  # stands for every space, or every task of one
+EVERY = "*"  # stands for every space
 
 
 class AccessError(ProvgraphError):
@@ -20,17 +20,9 @@ class Token:
 
 
 @dataclass(frozen=True, slots=True)
-class TaskPermission:
-    space: str
-    task: str
-    may: str  # run or edit
-
-
-@dataclass(frozen=True, slots=True)
 class User:
     name: str
     roles: dict[str, str]  # by space
-    tasks: list[TaskPermission] = field(default_factory=list)
     tokens: list[Token] = field(default_factory=list)
 
     def role_on(self, space: str) -> str | None:
@@ -40,10 +32,6 @@ class User:
     def holds(self, role: str, space: str) -> bool:
         own = self.role_on(space)
         return own is not None and ROLES.index(own) >= ROLES.index(role)
-
-    def may(self, action: str, space: str, task: str) -> bool:
-        granted = any(TaskPermission(space, name, action) in self.tasks for name in (task, EVERY))
-        return self.holds("admin", space) or (granted and self.holds("reader", space))
 
 
 @dataclass(frozen=True, slots=True)

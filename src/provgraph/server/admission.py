@@ -26,7 +26,7 @@ def identify(service: Service, request: Request) -> User:
     token = token.strip() if scheme.lower() == "bearer" else request.cookies.get(_cookie(request), "")
     if not token:
         raise Refusal(401, AccessError("A token is needed, as `Authorization: Bearer TOKEN`."), _CHALLENGE)
-    user = service.authenticate(token)
+    user = service.authenticate(token, "curator" if request.method == "GET" else "reader")
     if user is None:
         raise Refusal(401, AccessError(_UNKNOWN), _CHALLENGE)
     return user
@@ -53,7 +53,7 @@ def is_browser(request: Request) -> bool:
 def sign_in(service: Service, request: Request) -> Response:
     """Trade the token in a link for a cookie that can only read, and take it out of the address."""
     token = request.query_params["token"].strip()
-    if service.authenticate(browser_token(token)) is None:
+    if service.authenticate(browser_token(token), "reader") is None:
         return sign_in_form(_UNKNOWN)
     # Relative, so that it holds behind a proxy and cannot lead to another site.
     url = request.url.remove_query_params("token")

@@ -23,8 +23,10 @@ def all_routes() -> list[Route]:
 def application(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.closing:
+        try:
             yield
+        finally:
+            service.close()
 
     # FastAPI's own pages would need no token, and load scripts from elsewhere.
     app = FastAPI(title="provgraph", version=VERSION, openapi_url=None, lifespan=lifespan, redirect_slashes=False)

@@ -9,6 +9,7 @@ from typing import Any
 from starlette.requests import Request
 
 from provgraph.model.errors import InputError
+from provgraph.readers.openlineage.files import parse_json
 from provgraph.server.failures import Refusal
 from provgraph.server.limits import JSON_NESTING, MB
 
@@ -33,11 +34,15 @@ class BoundedRequest(Request):
         return self._body
 
     async def json(self) -> Any:
-        require_shallow(await self.body())
-        return await super().json()
+        body = await self.body()
+        _require_shallow(body)
+        try:
+            return parse_json(body)
+        except InputError as error:
+            raise Refusal(400, InputError(f"The body is refused: {error}")) from None
 
 
-def require_shallow(text: bytes) -> None:
+def _require_shallow(text: bytes) -> None:
     depth = 0
     for bracket in _STRINGS.sub(b"", text).translate(None, _NOT_BRACKETS):
         depth += 1 if bracket in b"[{" else -1

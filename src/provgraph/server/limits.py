@@ -6,6 +6,8 @@ MB = 1_000_000
 JSON_NESTING = 100
 QUERY_BYTES = 1 * MB
 RESULT_BYTES = 100 * MB
+# How many run at once. Others wait their turn.
+METHODS, QUERIES, CHORES = 16, 8, 4
 
 
 class Limits(NamedTuple):
@@ -15,3 +17,4 @@ class Limits(NamedTuple):
     query_seconds: float = 30
     query_memory_mb: int = 2000
     result_rows: int = 100_000
+    load_seconds: float = 1800

@@ -2,35 +2,36 @@
 
 import inspect
 from collections.abc import Callable
-from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import Body, Query
-from pydantic import BaseModel, ConfigDict, Field, create_model
 from starlette.requests import Request
 from starlette.responses import Response
 
 from provgraph.api.remote import wire
 from provgraph.api.remote.calls import CALLS, Call
 from provgraph.api.space import Space
-from provgraph.server import admission
+from provgraph.model.errors import UsageError
+from provgraph.server import chores, permissions
+from provgraph.server.arguments import arguments_model
 from provgraph.server.responses import json_response
 from provgraph.server.routing import Caller, InSpace, Route, Serving
 
 
-def _endpoint(call: Call) -> Callable[..., Response]:
+def _endpoint(call: Call) -> Callable[..., Any]:
     method = getattr(Space, call.name)
 
-    def endpoint(request: Request, space: InSpace, user: Caller, service: Serving, given: Any = None) -> Response:
-        arguments = given.model_dump(exclude_unset=True) if given else {}
-        others = arguments.get("spaces") or ()
-        for other in [others] if isinstance(others, str) else others:
-            admission.require_on_space(service, user, call.role, other)
-        bound = inspect.BoundArguments(inspect.signature(method), {"self": space, **arguments})
-        answer = method(*bound.args, **bound.kwargs)
-        return json_response(wire.flattened(answer, private=request.headers.get("accept") == wire.WHOLE))
+    async def endpoint(request: Request, space: InSpace, user: Caller, service: Serving, given: Any) -> Response:
+        arguments = given.model_dump(exclude_unset=True, by_alias=True) if given else {}
+        await permissions.require_for_call(service, user, space, call.name, arguments)
+        work = partial(chores.call, call.name, *_as_python_takes(method, arguments))
+        whole = request.headers.get("accept") == wire.WHOLE
+        if call.parses:
+            return _response(await service.chore(space, user, work), whole)
+        return await service.method_turns.run(user.name, lambda: _response(work(space), whole))
 
-    model = _arguments(call)
+    model = arguments_model(call.name, in_query=call.verb != "POST", open_ended=call.fields)
     optional = not any(field.is_required() for field in model.model_fields.values())
     *shared, last = inspect.signature(endpoint).parameters.values()
     last = last.replace(
@@ -42,21 +43,22 @@ def _endpoint(call: Call) -> Callable[..., Response]:
     return endpoint
 
 
-def _arguments(call: Call) -> type[BaseModel]:
-    """An argument that is not known is refused: to ignore a misspelt one would give another question's answer."""
-    fields: dict[str, Any] = {
-        name: (kind if call.verb == "POST" else _in_query(kind), default)
-        for name, (kind, default) in wire.remote_arguments(getattr(Space, call.name)).items()
-    }
-    return create_model(call.name.title().replace("_", ""), __config__=ConfigDict(extra="forbid"), **fields)
+def _as_python_takes(method: Callable[..., Any], given: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if own := {"self", *wire.SERVERS_OWN} & given.keys():
+        raise UsageError(f"{own.pop()} cannot be given to a server.")
+    parameters = list(inspect.signature(method).parameters.values())[1:]
+    last = next((number for number, one in enumerate(parameters) if one.kind is one.VAR_POSITIONAL), None)
+    if last is None:
+        return (), given
+    rest = dict(given)
+    first = [rest.pop(one.name, one.default) for one in parameters[:last]]
+    return (*first, *rest.pop(parameters[last].name, ())), rest
 
 
-def _in_query(kind: Any) -> Any:
-    """A query string has no types: one of several is a list of one, and what can be a number is one."""
-    members = get_args(kind) if get_origin(kind) in (Union, UnionType) else ()
-    if listed := next((one for one in members if get_origin(one) is list), None):
-        return listed
-    return Annotated[kind, Field(union_mode="left_to_right")] if int in members and str in members else kind
+def _response(answer: object, whole: bool) -> Response:
+    if isinstance(answer, bytes):
+        return Response(answer, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"})
+    return json_response(answer, whole=whole)
 
 
 ROUTES = [

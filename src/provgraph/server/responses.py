@@ -5,9 +5,13 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from provgraph.exports import plain
+from provgraph.api.remote import wire
 
 
-def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def json_response(
+    value: object, status: int = 200, headers: Mapping[str, str] | None = None, whole: bool = False
+) -> Response:
     """The JSON that the command line prints, without its indentation."""
-    return Response(json.dumps(plain.as_plain(value), separators=(",", ":")), status, headers, "application/json")
+    return Response(
+        json.dumps(wire.flattened(value, whole), separators=(",", ":")), status, headers, "application/json"
+    )

@@ -1,15 +1,25 @@
 """What the requests to one server share."""
 
 from collections import OrderedDict
-from contextlib import AsyncExitStack
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from threading import Lock
+from typing import TypeVar
 
 from provgraph.api.space import Space, open
+from provgraph.model.errors import ProvgraphError
 from provgraph.model.users import User
-from provgraph.server.limits import Limits
+from provgraph.server import chores
+from provgraph.server.checkpoints import Checkpoints
+from provgraph.server.failures import Refusal
+from provgraph.server.intake import Intake
+from provgraph.server.limits import CHORES, METHODS, QUERIES, Limits
+from provgraph.server.sandbox import Ended, Sandbox
+from provgraph.server.turns import Turns
 from provgraph.spaces import users
 
+_T = TypeVar("_T")
 _OPEN_SPACES = 64  # each has a connection to the log
 
 
@@ -20,15 +30,33 @@ class Service:
         self.folder = folder
         self.default_space = default_space
         self.limits = limits
-        self.closing = AsyncExitStack()
         # A connection of its own, so that no request waits at the door for another's commit.
         self._door = open(folder, default_space)._store
         self._door.space_id(create=True)
         self._spaces: OrderedDict[str, Space] = OrderedDict()
         self._lock = Lock()
+        self.intake = Intake()
+        self.checkpoints = Checkpoints(folder, limits.query_seconds)
+        self.queries, self._chores = Sandbox(limits.query_memory_mb, idle=4), Sandbox(None, idle=1)
+        self.method_turns, self.query_turns, self._chore_turns = Turns(METHODS), Turns(QUERIES), Turns(CHORES)
 
-    def authenticate(self, token: str) -> User | None:
-        return users.authenticate(self._door.log(), token)
+    def close(self) -> None:
+        for part in (self.queries, self._chores, self.checkpoints, self.intake.indexing):
+            part.close()
+
+    async def chore(self, space: Space, user: User, work: Callable[[Space], _T]) -> _T:
+        """Do some work on a space in a child process."""
+        seconds = self.limits.load_seconds
+        run = partial(self._chores.run, partial(chores.as_user, self.folder, space.name, user.name, work), seconds)
+        try:
+            return await self._chore_turns.run(user.name, run)
+        except Ended as ended:
+            cause = f"ran for {seconds:g} seconds, which is this server's limit" if ended.cause == "time" else "crashed"
+            advice = "Each file is at its old or its new revision. Try fewer at once, or work on the server's machine."
+            raise Refusal(422, ProvgraphError(f"The work {cause}. {advice}")) from None
+
+    def authenticate(self, token: str, in_browser: str) -> User | None:
+        return users.authenticate(self._door.log(), token, in_browser)
 
     def space_names(self) -> list[str]:
         return list(self._door.log().spaces())

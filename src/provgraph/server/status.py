@@ -1,7 +1,6 @@
 """The routes that tell of the server itself, and of the caller."""
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.requests import Request
 from starlette.responses import Response
 
 from provgraph.model.errors import StoreError
@@ -26,23 +25,16 @@ def metrics(user: Caller) -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
-def openapi(request: Request) -> Response:
-    """This description."""
-    return json_response(request.app.openapi())
-
-
 def me(user: Caller, service: Serving) -> Response:
     """The caller, and their role on each space that they can read."""
     roles = {name: role for name in service.space_names() if (role := user.role_on(name))}
     default = service.default_space if service.default_space in roles else None
-    return json_response(
-        {"name": user.name, "spaces": roles, "default_space": default, "tasks": user.tasks, "version": VERSION}
-    )
+    own = {"name": user.name, "spaces": roles, "default_space": default}
+    return json_response(own | {"limits": service.limits._asdict(), "version": VERSION})
 
 
 ROUTES = [
     Route("GET", "/health", None, health, "anywhere"),
     Route("GET", "/metrics", "reader", metrics, "anywhere"),
-    Route("GET", "/openapi.json", "reader", openapi, "anywhere"),
     Route("GET", "/api/v1/me", "reader", me, "anywhere"),
 ]

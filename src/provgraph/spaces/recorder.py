@@ -61,7 +61,7 @@ class Recorder:
         """If the log refuses them, the events go on waiting. Once it has them, they must never be sent again."""
 
         def make(latest: Latest) -> list[Encoded]:
-            records = list(_encoded(self._waiting, latest))
+            records = list(numbered_records(self._waiting, latest))
             self._in_doubt = records[-1]
             return records
 
@@ -85,7 +85,7 @@ class Recorder:
             indexing.result()
 
 
-def _encoded(events: list[RunEvent], latest: Latest) -> Iterator[Encoded]:
+def numbered_records(events: list[RunEvent], latest: Latest) -> Iterator[Encoded]:
     numbers = latest({document_iri(one.namespace, one.uri) for event in events for one in _versions(event)})
 
     def current(version: Version) -> Version:

@@ -12,7 +12,7 @@ from hashlib import sha256
 from typing import Any
 
 from provgraph.model.errors import ProvgraphError, UsageError, require_choice
-from provgraph.model.users import EVERY, ROLES, NewToken, TaskPermission, Token, User
+from provgraph.model.users import EVERY, ROLES, NewToken, Token, User
 from provgraph.records.events import timestamp
 from provgraph.spaces.location import space_name
 from provgraph.storage.log import Log
@@ -29,7 +29,7 @@ def users(log: Log) -> list[User]:
 def add(log: Log, name: str, roles: Iterable[str]) -> NewToken:
     if not re.fullmatch(r"\w[\w.@+-]{0,127}", name):
         raise UsageError(f"{name!r} cannot name a user. Use up to 128 letters, digits and . @ + - _")
-    stored: _Stored = {"name": name, "roles": dict(_grants(roles)), "tasks": [], "tokens": []}
+    stored: _Stored = {"name": name, "roles": dict(_grants(roles)), "tokens": []}
     if not stored["roles"]:
         raise UsageError(f"Give {name} a role: {', '.join(ROLES)}.")
     token = _issue(stored, None)
@@ -47,22 +47,13 @@ def remove(log: Log, name: str) -> None:
     _change(log, name, dict.clear)
 
 
-def grant(log: Log, name: str, roles: Iterable[str], tasks: Iterable[TaskPermission]) -> User:
+def grant(log: Log, name: str, roles: Iterable[str]) -> User:
     """A role replaces the one that the user had on the same space."""
-    grants, wanted = _grants(roles), [[one.space, one.task, one.may] for one in tasks]
-
-    def change(stored: _Stored) -> None:
-        stored["roles"].update(grants)
-        for permission in wanted:
-            if not _user(stored).holds("reader", permission[0]):
-                raise ProvgraphError(f'{name} has no role on the space "{permission[0]}". Grant one first.')
-            if permission not in stored["tasks"]:
-                stored["tasks"].append(permission)
-
-    return _user(_change(log, name, change))
+    grants = _grants(roles)
+    return _user(_change(log, name, lambda stored: stored["roles"].update(grants)))
 
 
-def revoke(log: Log, name: str, roles: Iterable[str], tasks: Iterable[TaskPermission], tokens: Iterable[str]) -> User:
+def revoke(log: Log, name: str, roles: Iterable[str], tokens: Iterable[str]) -> User:
     """All or none. To name what the user does not have is an error, as a slip would leave the access in place."""
     grants = _grants(roles)
 
@@ -71,10 +62,6 @@ def revoke(log: Log, name: str, roles: Iterable[str], tasks: Iterable[TaskPermis
             if stored["roles"].pop(space, None) != role:
                 where = "all spaces" if space == EVERY else f'"{space}"'
                 raise ProvgraphError(f"{name} was not granted {role} on {where}. See `user list`.")
-        for one in tasks:
-            if [one.space, one.task, one.may] not in stored["tasks"]:
-                raise ProvgraphError(f'{name} was not granted {one.may} on the task "{one.task}". See `user list`.')
-            stored["tasks"].remove([one.space, one.task, one.may])
         for identifier in tokens:
             kept = [token for token in stored["tokens"] if identifier not in (token["id"], "all")]
             if kept == stored["tokens"] and identifier != "all":
@@ -90,8 +77,8 @@ def add_token(log: Log, name: str, label: str | None) -> NewToken:
     return issued[-1]
 
 
-def authenticate(log: Log, token: str) -> User | None:
-    """The user of a token. With a browser's token, the user can only read."""
+def authenticate(log: Log, token: str, in_browser: str) -> User | None:
+    """The user of a token. With a browser's token, they have at most the role `in_browser`."""
     match = _TOKEN.fullmatch(token)
     text = match and log.settings(_PREFIX + match[1]).get(_PREFIX + match[1])
     if not text:
@@ -100,7 +87,9 @@ def authenticate(log: Log, token: str) -> User | None:
     if any(hmac.compare_digest(one["hash"], given) for one in stored["tokens"]):
         return _user(stored)
     if any(hmac.compare_digest(one["browser"], given) for one in stored["tokens"]):
-        return User(stored["name"], dict.fromkeys(stored["roles"], "reader"))
+        return User(
+            stored["name"], {space: min(role, in_browser, key=ROLES.index) for space, role in stored["roles"].items()}
+        )
     return None
 
 
@@ -145,7 +134,7 @@ def _change(log: Log, name: str, change: Callable[[_Stored], object]) -> _Stored
 
 def _user(stored: _Stored) -> User:
     tokens = [Token(one["id"], one["label"], one["created"]) for one in stored["tokens"]]
-    return User(stored["name"], stored["roles"], [TaskPermission(*one) for one in stored["tasks"]], tokens)
+    return User(stored["name"], stored["roles"], tokens)
 
 
 def _key(name: str) -> str:

@@ -1,6 +1,6 @@
 """The methods of a space that a server offers. Both the routes and the client are made from this table.
 
-A method that is not listed is local only, and so is an argument that can be a path or a function.
+A method that is not listed is local only, and so is an argument that can be a path or a function, or is `**more`.
 """
 
 from typing import NamedTuple
@@ -13,6 +13,9 @@ class Call(NamedTuple):
     role: str
     everywhere: bool = False  # the role is needed on all spaces, as the call is about the store or the machine
     creates: bool = False  # the space, if it is not there
+    parses: bool = False  # it reads files or SQL, which may crash or never end, so it runs in a child process
+    # It takes the fields of a task or a profile as `**more`, and a source on the server. See `server.permissions`.
+    fields: bool = False
 
 
 CALLS = (
@@ -29,7 +32,33 @@ CALLS = (
     Call("records", "GET", "records", "reader"),
     Call("find_record", "GET", "record", "reader"),
     Call("templates", "GET", "templates", "reader"),
-    Call("load_demo", "POST", "demo", "writer", creates=True),
+    Call("load_demo", "POST", "demo", "writer", creates=True, parses=True),
+    Call("emit", "POST", "events", "writer", creates=True),
+    Call("revisions", "GET", "revisions", "reader"),
+    Call("original", "GET", "original", "curator"),
+    Call("rejected_messages", "GET", "rejected", "curator"),  # they are kept as they came
+    Call("profile", "GET", "profile", "reader"),
+    Call("set_profile", "POST", "profile", "admin", creates=True, fields=True),
+    Call("setup", "GET", "setup", "reader"),
+    Call("tasks", "GET", "tasks", "reader"),
+    Call("task", "GET", "task", "reader"),
+    Call("task_runs", "GET", "tasks/runs", "reader"),
+    Call("add_task", "POST", "tasks", "admin", everywhere=True, fields=True),
+    Call("harvest", "POST", "tasks/harvest", "admin", everywhere=True, parses=True, fields=True),
+    Call("remove_task", "DELETE", "tasks", "admin", parses=True),
+    # These three need the task's own permission too.
+    Call("run_task", "POST", "tasks/run", "reader", parses=True),
+    Call("set_task", "POST", "tasks/set", "reader", fields=True),
+    Call("try_task", "POST", "tasks/try", "reader", parses=True, fields=True),
+    Call("amendments", "GET", "amendments", "reader"),
+    Call("amend", "POST", "amendments", "curator"),
+    Call("namespaces", "GET", "namespaces", "reader"),
+    Call("unbound", "GET", "namespaces/unbound", "reader"),
+    Call("set_namespace", "POST", "namespaces", "curator", creates=True),
+    Call("unbind", "POST", "namespaces/unbind", "curator"),
+    Call("delete_namespace", "DELETE", "namespaces", "admin"),
+    Call("verify", "GET", "verify", "admin"),
+    Call("prune", "POST", "prune", "admin"),
     Call("rebuild", "POST", "rebuild", "admin"),
     Call("users", "GET", "users", "admin", everywhere=True),
     Call("add_user", "POST", "users", "admin", everywhere=True),

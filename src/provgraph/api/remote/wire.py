@@ -11,7 +11,12 @@ from operator import or_
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from provgraph.api.frames import Listing
+
 WHOLE = "application/vnd.provgraph+json"  # with the private fields too, which the client needs to draw a trace
+TRUNCATED = "Provgraph-Truncated"  # a header, with the number of rows at which a result was cut
+SERVERS_OWN = ("workers", "progress")  # arguments that are left out without a word
+WARNING = "Provgraph-Warning"
 
 
 @cache
@@ -19,11 +24,12 @@ def hints(owner: Any) -> dict[str, Any]:
     return get_type_hints(owner)
 
 
-def remote_arguments(method: Callable[..., Any]) -> dict[str, tuple[Any, Any]]:
-    """The JSON type and the default of each argument that a remote caller may give."""
+@cache
+def remote_arguments(method: Callable[..., Any], paths: bool = False) -> dict[str, tuple[Any, Any]]:
+    """The JSON type and the default of each argument that a remote caller may give. `paths` are the server's."""
     found: dict[str, tuple[Any, Any]] = {}
     for name, parameter in list(inspect.signature(method).parameters.items())[1:]:
-        kind = _json_type(hints(method)[name])
+        kind = None if name in SERVERS_OWN else _json_type(hints(method)[name], paths)
         if kind is not None and parameter.kind is parameter.VAR_POSITIONAL:
             found[name] = (list[kind], ())  # type: ignore[valid-type]
         elif kind is not None and parameter.kind is not parameter.VAR_KEYWORD:
@@ -31,14 +37,14 @@ def remote_arguments(method: Callable[..., Any]) -> dict[str, tuple[Any, Any]]:
     return found
 
 
-def _json_type(hint: Any) -> Any:
+def _json_type(hint: Any, paths: bool) -> Any:
     """None if any of its values could be a path or a function."""
     origin, inner = get_origin(hint), get_args(hint)
     if hint in (str, int, float, bool, NoneType, Any) or origin is Literal:
         return hint
-    if hint in (object, date, datetime):
+    if hint in (object, date, datetime) or (paths and origin is os.PathLike):
         return Any if hint is object else str
-    kinds = [_json_type(one) for one in inner if one is not ...]
+    kinds = [_json_type(one, paths) for one in inner if one is not ...]
     if not kinds or None in kinds:
         return None
     if origin in (Union, UnionType):
@@ -48,19 +54,25 @@ def _json_type(hint: Any) -> Any:
     return None
 
 
-def flattened(value: Any, private: bool = True) -> Any:
+def takes_only_lists(kind: Any) -> bool:
+    """Python's callers may give one name for a sequence of them."""
+    return get_origin(kind) is list or (str not in get_args(kind) and list[str] in get_args(kind))
+
+
+def flattened(value: Any, whole: bool = True) -> Any:
+    """Unless `whole`, without private fields and with only such numbers as standard JSON has."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
+        return value if whole or math.isfinite(value) else str(value)
     if is_dataclass(value):
-        names = (one.name for one in fields(value) if private or not one.name.startswith("_"))
-        return {name: flattened(getattr(value, name), private) for name in names}
+        names = (one.name for one in fields(value) if whole or not one.name.startswith("_"))
+        return {name: flattened(getattr(value, name), whole) for name in names}
     if isinstance(value, Mapping):
-        return {name: flattened(item, private) for name, item in value.items()}
+        return {name: flattened(item, whole) for name, item in value.items()}
     if isinstance(value, date | os.PathLike):
         return value.isoformat() if isinstance(value, date) else os.fspath(value)
-    return [flattened(item, private) for item in value] if isinstance(value, Iterable) else str(value)
+    return [flattened(item, whole) for item in value] if isinstance(value, Iterable) else str(value)
 
 
 def revived(hint: Any, value: Any) -> Any:
@@ -80,6 +92,8 @@ def revived(hint: Any, value: Any) -> Any:
     if origin is tuple and ... not in inner:
         return tuple(map(revived, inner, value))
     items = [revived(inner[0], item) for item in value] if inner else value
+    if isinstance(origin, type) and issubclass(origin, list) and is_dataclass(inner[0]):
+        return Listing(inner[0], items)  # type: ignore[arg-type]
     return iter(items) if origin is Iterator else origin(items) if origin in (tuple, set, frozenset) else items
 
 

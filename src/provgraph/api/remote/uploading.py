@@ -1,0 +1,140 @@
+"""Loads files into a space on a server. They are found here, and read there."""
+
+import gzip
+import os
+import posixpath
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from provgraph.api.remote import wire
+from provgraph.api.remote.connection import Connection
+from provgraph.model.errors import InputError
+from provgraph.model.names import Name
+from provgraph.model.reports import FileReport, LoadReport
+from provgraph.model.revisions import Problem, Rule, Settings, options_from
+from provgraph.model.shapes import UNKNOWN, Shape
+from provgraph.readers.nearby import Noting
+from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
+from provgraph.readers.registry import readers
+from provgraph.spaces.discovery import MAX_FILE_BYTES, EventFile, Found, discover, job_name
+
+_ROOM = 0.7  # of a body, as base64 takes a third more
+
+
+class _Parcel(NamedTuple):
+    path: str
+    job: str
+    content: bytes
+    beside: dict[str, bytes]
+
+    @property
+    def size(self) -> int:
+        return sum(2 * len(name) + len(content) for name, content in [(self.job, self.content), *self.beside.items()])
+
+
+def upload(
+    connection: Connection,
+    body_mb: int,
+    paths: Sequence[Path],
+    *,
+    rules: str | os.PathLike[str] | Iterable[Mapping[str, Any]] | None = None,
+    variables: Mapping[str, object] | None = None,
+    workers: int | None = None,  # the server's own affair
+    progress: Callable[[int, int, str], None] | None = None,
+    **given: Any,
+) -> LoadReport:
+    tables, options = rule_tables(rules or ()), options_from(given.get("options") or {})
+    settings = Settings(encoding=given.get("encoding"), rules=rules_from(tables), options=options)
+    given |= {"rules": tables, "variables": dict(variables_from(variables or {}))}
+    root, room = _root(), int(body_mb * 1e6 * _ROOM)
+    named = {job_name(path, root) for path in paths}
+    reports: dict[str, FileReport] = {}
+    parcels = []
+    for entry in discover(paths, root, settings):
+        if isinstance(entry, FileReport):
+            reports[entry.path] = replace(entry, job=None) if entry.status == "skipped" else entry
+        elif (parcel := _parcel(entry)).size <= room:
+            reports[entry.path] = _failed(entry.path, "the server did not report on it.")
+            parcels.append(parcel)
+        else:
+            cause = f"it is too large to send to a server that takes {body_mb} MB at once. Load it on that machine."
+            reports[entry.path] = _failed(entry.path, cause)
+    shown, done = {one.job: one.path for one in parcels}, 0
+    for batch in _batches(parcels, room):
+        if progress:
+            progress(done, len(parcels), batch[0].path)
+        files = {
+            "files": {one.job: b64encode(one.content).decode() for one in batch},
+            "beside": {name: b64encode(content).decode() for one in batch for name, content in one.beside.items()},
+            "named": [one.job for one in batch if one.job in named],
+        }
+        # A later batch reports again on the earlier files that it helps to resolve.
+        for report in wire.revived(LoadReport, connection.json("POST", "load", given | files)).files:
+            path = shown.get(report.path, report.path)
+            reports[path] = replace(report, path=path)
+        done += len(batch)
+    return LoadReport(list(reports.values()))
+
+
+def _root() -> Path:
+    """Jobs are named from the top of the checkout, so that every machine and every folder in it gives the same."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+
+
+def rule_tables(rules: str | os.PathLike[str] | Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """With the scripts that they name read in."""
+    whole = read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules)
+    return [_table(rule) for rule in whole]
+
+
+def _table(rule: Rule) -> dict[str, Any]:
+    options = {name: dict(value) if name == "values" else value for name, value in rule.options}
+    return {"type": rule.type, **({"files": rule.files} if rule.files else {}), **options}
+
+
+class _NothingKnown:
+    def shape(self, dataset: Name) -> Shape:
+        return UNKNOWN
+
+
+def _parcel(entry: Found | EventFile) -> _Parcel:
+    if isinstance(entry, EventFile):
+        content = entry.content
+        if isinstance(content, Path):
+            with content.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+        packed = content.startswith(b"\x1f\x8b") or len(content) > MAX_FILE_BYTES  # and so is refused whole
+        return _Parcel(entry.path, entry.job, content if packed else gzip.compress(content, 1), {})
+    # Only its reader knows which files around it a file needs, and no others should leave this machine.
+    source, nearby = entry.source, Noting(entry.source.nearby)
+    if entry.reader not in ("sql", "prov"):
+        with suppress(InputError):  # the server will say so
+            readers()[entry.reader].read(replace(source, nearby=nearby), _NothingKnown())
+    beside = {
+        posixpath.normpath(posixpath.join(posixpath.dirname(source.job), path)): content
+        for found in nearby.answers.values()
+        for path, content in found.items()
+    }
+    return _Parcel(entry.path, source.job, source.content, beside)
+
+
+def _batches(parcels: Sequence[_Parcel], room: int) -> Iterator[list[_Parcel]]:
+    batch: list[_Parcel] = []
+    size = 0
+    for parcel in parcels:
+        if size + parcel.size > room:
+            yield batch
+            batch, size = [], 0
+        batch.append(parcel)
+        size += parcel.size
+    if batch:
+        yield batch
+
+
+def _failed(path: str, message: str) -> FileReport:
+    return FileReport(path, "other-error", [Problem(1, message)])

@@ -1,0 +1,33 @@
+"""The arguments of a space's method, as a model that FastAPI checks and describes."""
+
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+
+from provgraph.api.remote import wire
+from provgraph.api.space import Space
+
+
+def arguments_model(method: str, in_query: bool, open_ended: bool = False) -> type[BaseModel]:
+    """An argument that is not known is refused: to ignore a misspelt one would give another question's answer."""
+    fields: dict[str, Any] = {}
+    for name, (kind, default) in wire.remote_arguments(getattr(Space, method), open_ended).items():
+        own = name + "_" * hasattr(BaseModel, name)  # such as `schema`
+        fields[own] = (_in_query(kind) if in_query else kind, Field(default, alias=name))
+    config = ConfigDict(extra="allow" if open_ended else "forbid")
+    return create_model(method.title().replace("_", "") + "Arguments", __config__=config, **fields)
+
+
+def _in_query(kind: Any) -> Any:
+    """A query string has no types: one of several is a list of one, and what can be a number is one."""
+    members = get_args(kind) if get_origin(kind) in (Union, UnionType) else ()
+    if listed := next((one for one in members if get_origin(one) is list), None):
+        return listed
+    if int in members and str in members:
+        return Annotated[kind, BeforeValidator(_number)]
+    return kind
+
+
+def _number(text: Any) -> Any:
+    return int(text) if isinstance(text, str) and text.isdecimal() and len(text) < 19 else text

@@ -1,0 +1,80 @@
+"""Frozen copies of the graphs, so that a query holds no lock and keeps no writer waiting."""
+
+import shutil
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Lock
+
+from provgraph.storage.engine import Graphs
+from provgraph.storage.homes import COPIES
+from provgraph.storage.log import Head
+from provgraph.storage.store import Store
+
+_REUSED_SECONDS = 600
+
+
+class _Checkpoint:
+    """Its files are hard links, so it costs little. They go when the last holder lets go."""
+
+    def __init__(self, store: Store, folder: Path) -> None:
+        self._made, self._folder = time.monotonic(), folder
+        self._holders, self._lock = 1, Lock()
+        try:
+            with store.writing() as snapshot:  # which catches up first
+                folder.parent.mkdir(exist_ok=True)
+                self.opener: Callable[[], Graphs] = snapshot.graphs.detached(folder)
+                self._place = (snapshot.space, snapshot.head, folder.exists())  # a remote engine makes no folder
+        except BaseException:
+            self.hold(-1)
+            raise
+
+    def is_at(self, space: int, head: Head) -> bool:
+        return self._place == (space, head, self._folder.exists()) and time.monotonic() - self._made < _REUSED_SECONDS
+
+    def hold(self, change: int) -> None:
+        with self._lock:
+            self._holders += change
+            if not self._holders:
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, longest_use: float) -> None:
+        self._folder = folder / COPIES
+        self._longest_life = 2 * (_REUSED_SECONDS + longest_use)
+        self._latest: dict[str, _Checkpoint] = {}
+        self._locks: defaultdict[str, Lock] = defaultdict(Lock)
+
+    @contextmanager
+    def level_with_log(self, store: Store) -> Iterator[Callable[[], Graphs]]:
+        """Gives what opens the copy, in any process."""
+        with self._locks[store.space]:
+            space, latest = store.space_id(), self._latest.get(store.space)
+            if latest is None or not latest.is_at(space, store.log().head(space)):
+                self._drop(store.space)
+                self._sweep()
+                latest = self._latest[store.space] = _Checkpoint(store, self._folder / uuid.uuid4().hex)
+            latest.hold(1)
+        try:
+            yield latest.opener
+        finally:
+            latest.hold(-1)
+
+    def close(self) -> None:
+        for space in list(self._latest):
+            self._drop(space)
+
+    def _drop(self, space: str) -> None:
+        if checkpoint := self._latest.pop(space, None):
+            checkpoint.hold(-1)
+
+    def _sweep(self) -> None:
+        """A server that was killed leaves some. Younger ones may be another server's."""
+        with suppress(OSError):
+            for path in self._folder.iterdir():
+                if time.time() - path.stat().st_mtime > self._longest_life:
+                    shutil.rmtree(path, ignore_errors=True)

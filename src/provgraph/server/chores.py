@@ -1,0 +1,42 @@
+"""Work on a space that runs in the sandbox. The child opens the store as any local process would."""
+
+import shutil
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from provgraph.api.space import Space, open
+from provgraph.model.acting import authenticated_user
+from provgraph.model.reports import LoadReport
+from provgraph.model.revisions import Settings
+
+_T = TypeVar("_T")
+
+
+def as_user(folder: Path, name: str, user: str, work: Callable[[Space], _T]) -> _T:
+    authenticated_user.set(user)
+    with open(folder, name) as space:
+        return work(space)
+
+
+def call(method: str, args: tuple[Any, ...], kwargs: Mapping[str, Any], space: Space) -> Any:
+    return getattr(space, method)(*args, **kwargs)
+
+
+def load(
+    files: dict[str, bytes], beside: dict[str, bytes], named: list[str], settings: Settings, space: Space
+) -> LoadReport:
+    from provgraph.spaces.loading import load_contents
+
+    return load_contents(space._store, files, settings, lambda *_: None, named, beside=beside)
+
+
+def export(target: Path, options: Mapping[str, Any], space: Space) -> tuple[Path, str]:
+    """The file, which is an archive if the export is a folder, and what it warned of."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", UserWarning)
+        space.export(target, **options)
+    if target.is_dir():
+        target = Path(shutil.make_archive(str(target), "zip", target))
+    return target, " ".join(str(one.message) for one in warned if one.category is UserWarning)

@@ -1,0 +1,99 @@
+"""Commits the events of many requests together, and indexes them afterwards."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from threading import Condition, Thread
+
+from provgraph.spaces.ingesting import Prepared, commit_events
+from provgraph.storage.log import Commit
+from provgraph.storage.store import Store
+
+_PAUSE_SECONDS = 1.0  # opening and closing the graphs costs as much as a hundred events do
+_BATCH = 2000  # records that are worth indexing at once
+_MOST_HELD = 20_000  # beyond that they are read back from the log
+_log = logging.getLogger("provgraph.server")
+
+
+class Indexing:
+    """It only saves readers the work: whoever finds the graphs behind the log brings them level."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[Store, list[Commit]] = {}
+        self._size = 0
+        self._closed = False
+        self._changed = Condition()
+        self._thread = Thread(target=self._run, name="provgraph-indexing", daemon=True)
+        self._thread.start()
+
+    def add(self, store: Store, commit: Commit) -> None:
+        with self._changed:
+            if self._size > _MOST_HELD:
+                self._waiting, self._size = {one: commits[-1:] for one, commits in self._waiting.items()}, 0
+            self._waiting.setdefault(store, []).append(commit)
+            self._size += len(commit.records)
+            if self._size >= _BATCH or self._size == len(commit.records):
+                self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._closed:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                self._changed.wait_for(lambda: self._size >= _BATCH or self._closed, _PAUSE_SECONDS)
+                waiting, self._waiting, self._size = self._waiting, {}, 0
+            for store, commits in waiting.items():
+                try:
+                    store.index(_joined(commits))
+                except Exception as error:
+                    _log.warning("Events of the space %s are stored, but not yet indexed: %s", store.space, error)
+
+
+def _joined(commits: list[Commit]) -> Commit:
+    """The last unbroken run of them. Indexing reads what lies before that from the log."""
+    start = len(commits) - 1
+    while start and _follows(commits[start], commits[start - 1]):
+        start -= 1
+    records = [record for commit in commits[start:] for record in commit.records]
+    return commits[start]._replace(after=commits[-1].after, records=records)
+
+
+def _follows(later: Commit, earlier: Commit) -> bool:
+    return (later.space, later.epoch, later.before) == (earlier.space, earlier.epoch, earlier.after)
+
+
+class Intake:
+    """While one commit waits for the disk, the next gathers. It lives on the event loop."""
+
+    def __init__(self) -> None:
+        self.indexing = Indexing()
+        self._waiting: dict[Store, list[tuple[Sequence[Prepared], asyncio.Future[list[bool]]]]] = {}
+        self._committing: dict[Store, asyncio.Task[None]] = {}
+
+    async def store(self, store: Store, events: Sequence[Prepared]) -> list[bool]:
+        """Returns once they are durable, and says of each whether it is new."""
+        done: asyncio.Future[list[bool]] = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(store, []).append((events, done))
+        if store not in self._committing:
+            self._committing[store] = asyncio.create_task(self._commit(store))
+        return await asyncio.shield(done)
+
+    async def _commit(self, store: Store) -> None:
+        while group := self._waiting.pop(store, None):
+            try:
+                commit, new = await asyncio.to_thread(commit_events, store, [one for some, _ in group for one in some])
+            except Exception as error:
+                for _, done in group:
+                    done.set_exception(error)
+                continue
+            if commit.records:
+                self.indexing.add(store, commit)
+            outcomes = iter(new)
+            for some, done in group:
+                done.set_result([next(outcomes) for _ in some])
+        del self._committing[store]

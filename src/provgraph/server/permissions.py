@@ -1,0 +1,55 @@
+"""What a call's arguments need beyond its route's role.
+
+Whoever chooses a path or an address could choose the store's own folder, and so must be an admin of all spaces.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+
+from provgraph.api.space import Space
+from provgraph.model.users import EVERY, AccessError, User
+from provgraph.server.admission import require_on_space, require_on_store
+from provgraph.server.service import Service
+
+# Both list what is known to be harmless, so that whatever is added later starts out closed.
+_CLOSED_RULES = ("variables", "regex", "shell", "python", "xml", "javascript")
+_EDITABLE = {"folder", "dialect", "namespace", "default_schema", "encoding", "variables", "rules", "mode"}
+_EDITABLE |= {"forced_binding"}
+_PERMISSIONS = {"runners", "editors"}
+
+
+async def require_for_call(service: Service, user: User, space: Space, method: str, given: Mapping[str, Any]) -> None:
+    others = given.get("spaces") or ()
+    for other in [others] if isinstance(others, str) else others:
+        await run_in_threadpool(require_on_space, service, user, "reader", str(other))
+    if method in ("run_task", "set_task", "try_task") and not user.holds("admin", EVERY):
+        await run_in_threadpool(_require_for_task, user, space, method, given)
+
+
+def require_for_rules(user: User, rules: object) -> None:
+    def is_closed(rule: object) -> bool:
+        return (
+            isinstance(rule, dict) and str(rule.get("type")).strip().lower() in _CLOSED_RULES and "script" not in rule
+        )
+
+    if not isinstance(rules, list) or not all(map(is_closed, rules)):
+        require_on_store(user, "admin", "A rule that names a path or an address, or is of an unknown type,")
+
+
+def _require_for_task(user: User, space: Space, method: str, given: Mapping[str, Any]) -> None:
+    changes = set() if method == "run_task" else given.keys() - {"name", "sample"}
+    if reserved := changes - _EDITABLE - _PERMISSIONS:
+        require_on_store(user, "admin", f"Setting a task's {min(reserved)}")
+    require_for_rules(user, given.get("rules") or [])
+    if user.holds("admin", space.name):
+        return
+    if changes & _PERMISSIONS:
+        raise AccessError(f'Only an admin of the space "{space.name}" says who may run and edit its tasks.')
+    task, editing = space.task(given["name"]), method == "set_task" or bool(changes)
+    deed, role, names = ("edit", "curator", task.editors) if editing else ("run", "writer", task.runners)
+    if not names and not user.holds(role, space.name):
+        raise AccessError(f'To {deed} the task "{task.name}", {user.name} must be a {role}, or be named in it.')
+    if names and user.name.casefold() not in map(str.casefold, names):
+        raise AccessError(f'Only these users and admins may {deed} the task "{task.name}": {", ".join(names)}.')

@@ -1,0 +1,210 @@
+import io
+import json
+import socket
+import subprocess
+
+import pytest
+
+import provgraph
+from provgraph.api.remote.connection import Connection
+from provgraph.api.remote.recorder import packed
+from provgraph.model.runs import Ending, Execution, Milestone, Property, StepRun, Version, Write
+from provgraph.model.users import AccessError
+from provgraph.records.terms import mint
+from tests.server.serving import Server, event
+from tests.support import arrows, run_pipeline, write
+
+AMOUNT = "fact_revenue.amount_eur"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("lineage", AMOUNT, "--control", "complete"),
+        ("lineage", AMOUNT, "--depth", "1", "--format", "json"),
+        ("impact", "accounting.customer.name", "--control", "complete", "--format", "mermaid"),
+        ("path", "accounting.customer.name", AMOUNT, "--format", "csv"),
+        ("explain", AMOUNT),
+        ("history", "dw.fact_revenue"),
+        ("edges", "--format", "json"),
+        ("search", "customer name"),
+        ("jobs",),
+        ("report", "--format", "json"),
+        ("records",),
+        ("records", "1"),
+        ("templates",),
+        ("query", "-t", "original-sources", "-p", f"node={AMOUNT}"),
+        ("query", "CONSTRUCT { ?j rdfs:label ?l } { ?j a pg:Job ; rdfs:label ?l } ORDER BY ?l", "--format", "turtle"),
+        ("export", "--format", "nquads"),
+        ("user", "list"),
+    ],
+    ids=" ".join,
+)
+def test_a_command_prints_the_same_through_a_server(server, run, monkeypatch, words):
+    monkeypatch.setenv("PROVGRAPH_TOKEN", server.tokens["admin"])
+    local, remote = run(*words, "--store", server.folder), run(*words, "--store", server.url)
+    assert local.out
+    assert (remote.code, remote.out) == (local.code, local.out.replace(str(server.folder), server.url)), remote.err
+
+
+def test_a_route_gives_the_json_that_the_command_prints(server, run):
+    printed = run("lineage", AMOUNT, "--control", "limited", "--format", "json", "--store", server.folder).out
+    assert server.get("/api/v1/lineage", name=AMOUNT, control="limited").json() == json.loads(printed)
+    misspelt = server.get("/api/v1/lineage", name=AMOUNT, contrl="limited")
+    assert (misspelt.status_code, "contrl" in misspelt.json()["error"]) == (400, True)
+
+
+def test_errors_arrive_as_the_same_errors(server):
+    for ask, kind in [
+        (lambda space: space.lineage("amount_eurr"), provgraph.UnknownNameError),
+        (lambda space: space.lineage("customer_id"), provgraph.AmbiguousNameError),
+        (lambda space: space.lineage(AMOUNT, control="some"), provgraph.UsageError),
+        (lambda space: space.query("SELECT"), provgraph.QueryError),
+    ]:
+        with pytest.raises(kind) as here:
+            ask(server.local())
+        with pytest.raises(kind) as there:
+            ask(server.remote("reader"))
+        assert (str(there.value), vars(there.value)) == (str(here.value), vars(here.value))
+
+
+def test_what_cannot_be_done_says_why(server, run, tmp_path):
+    with pytest.raises(provgraph.ProvgraphError, match="`backup` works only on a store's folder"):
+        server.remote().backup(tmp_path / "copy")
+    with pytest.raises(AccessError, match="needs the role writer"):
+        server.remote("reader").emit(event("no"))
+    assert "PROVGRAPH_TOKEN" in run("edges", "--store", server.url).err
+    assert "secret" not in run("edges", "--store", f"{server.url}/?token=secret").err
+    assert "needs a store in a folder" in run("serve", "--store", server.url).err
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(provgraph.StoreError, match="gave no answer"):
+            provgraph.open(f"http://127.0.0.1:{deaf.getsockname()[1]}", token="x").edges()
+
+
+def test_loading_gives_what_it_gives_here(server, fresh, space, tmp_path):
+    files = {
+        "w/b.sql": "INSERT INTO mart SELECT * FROM ${schema}.orders WHERE OLD_paid".encode("utf-16"),
+        "w/a.sql": "CREATE TABLE s.orders (id int, paid bool); CREATE TABLE mart (id int, paid bool)",
+        "w/bad.sql": "SELEKT (",
+        "w/notes.txt": "Nothing to see.",
+        "w/events.jsonl": json.dumps(event("feed")),
+        "rules.toml": '[[rule]]\ntype = "regex"\npattern = "OLD_"\nreplacement = ""',
+    }
+    write(tmp_path, files)
+    options = {"dialect": "postgres", "variables": {"schema": "s"}, "rules": "rules.toml"}
+    remote = server.remote("writer", fresh)
+    report = remote.load("w", "missing.sql", **options)
+    assert report.files == space.load("w", "missing.sql", **options).files
+    assert remote.edges() == space.edges()
+    assert "s.orders.paid -> mart row-control" in arrows(remote.edges())
+    assert {file.status for file in remote.load("w/a.sql", "w/b.sql", **options).files} == {"unchanged"}
+    assert all(">writer<" in record.xml for record in remote.records())
+
+
+def test_a_load_is_sent_in_parts_that_the_server_takes(server, fresh, tmp_path):
+    def padded(sql, size):
+        return f"{sql}; -- {'x' * size}"
+
+    files = {
+        "a.sql": padded("CREATE TABLE mart AS SELECT * FROM orders", 800_000),
+        "b.sql": padded("CREATE TABLE orders (id int)", 800_000),
+        "c.sql": padded("SELECT 1", 2_000_000),
+    }
+    write(tmp_path / "w", files)
+    remote = server.remote("writer", fresh)
+    report = remote.load("w", dialect="postgres")
+    assert [file.status for file in report.files] == ["success", "success", "other-error"]
+    assert "takes 2 MB at once" in report.files[2].problems[0].message
+    assert arrows(remote.edges()) == {"orders.id -> mart.id data"}
+
+
+def test_exports_arrive_as_files_and_folders(server, tmp_path):
+    for space, name in ((server.local(), "here"), (server.remote("reader"), "there")):
+        space.export(tmp_path / f"{name}.provn")
+        space.export(tmp_path / name, "records")
+    assert (tmp_path / "there.provn").read_bytes() == (tmp_path / "here.provn").read_bytes()
+    here, there = ({path.name: path.read_bytes() for path in (tmp_path / one).iterdir()} for one in ("here", "there"))
+    assert there == here != {}
+    with pytest.raises(provgraph.UsageError, match="written to a folder"):
+        server.remote("reader").export(io.BytesIO(), "records")
+
+
+def test_a_pipeline_records_the_same_and_is_named_by_its_token(server, fresh, space):
+    with server.remote("writer", fresh) as remote:
+        for one in (space, remote):
+            run_pipeline(one)
+            with one.job("values", "fine") as job, job.step("all") as step:
+                values = {"a": float("inf"), "b": {"x": [1]}, "c": '{"x": [1]}', "d": True, "e": 1, "f": 1.0}
+                step.record("/v.json", "/é.json", {"a": "/x", "b": None}, values=values, attributes={"a": {"k": 0.5}})
+                step.error("one went wrong", "/w.json")
+        assert sorted(map(repr, remote.edges())) == sorted(map(repr, space.edges()))
+        assert repr(remote.explain("/v.json").processes[0].steps) == repr(space.explain("/v.json").processes[0].steps)
+        steps = [[(step.status, step.counts) for job in one.jobs() for step in job.steps] for one in (space, remote)]
+        assert steps[0] == steps[1]
+        assert {job.user for job in remote.jobs()} == {"writer"}
+
+
+def test_a_batch_whose_answer_was_lost_is_not_recorded_twice(server, fresh, monkeypatch):
+    send = Connection.json
+
+    def unanswered(*arguments):
+        send(*arguments)
+        raise provgraph.StoreError("The line went dead.")
+
+    with server.remote("writer", fresh) as remote:
+        with remote.job("flow") as job, job.step("copy") as step:
+            step.flush()
+            step.record("/b.json", "/a.json")
+            with monkeypatch.context() as patch, pytest.raises(provgraph.StoreError):
+                patch.setattr(Connection, "json", unanswered)
+                step.flush()
+            step.record("/b.json", "/c.json")
+        assert [change.sources for change in remote.history("/b.json")] == [["/a.json@0"], ["/c.json@0"]]
+
+
+NOW = "2025-01-01T00:00:00Z"
+JOB = Execution(mint("j", "mine"), "flow", "somebody else", NOW)
+STEP = StepRun(mint("t", JOB.id, 1), 1, "copy", "custom", "fine", NOW)
+START, WRITE = Milestone(JOB, None, NOW), Write(JOB, STEP, NOW, Version("default", "/a"), ())
+
+
+def recorded(server, space, role, *events):
+    items = [[type(one).__name__.lower(), packed(one)] for one in events]
+    return server.post(f"/spaces/{space}/api/v1/recordings", {"events": items}, role).status_code
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        Milestone(JOB._replace(id="urn:a> <urn:b"), None, NOW),
+        WRITE._replace(step=STEP._replace(id=mint("t", "another's"))),
+        WRITE._replace(time='"/><x'),
+        WRITE._replace(version=Version("default", "")),
+        WRITE._replace(version=Version("default", 7)),
+        WRITE._replace(properties=(Property("a", ((3, "/x"),)),)),
+        Milestone(JOB, None, NOW, Ending("finished", counts=(("a b", 1),))),
+        START,
+    ],
+)
+def test_a_recording_that_is_not_sound_is_refused_whole(server, fresh, bad):
+    assert recorded(server, fresh, "writer", START, bad) == 400
+    assert recorded(server, fresh, "writer", START, WRITE) == 200
+
+
+def test_nobody_adds_to_the_job_of_another(server, fresh):
+    assert recorded(server, fresh, "writer", START) == 200
+    assert recorded(server, fresh, "curator", WRITE) == 403
+    script = server.local().jobs()[0].id
+    assert recorded(server, "default", "writer", Milestone(JOB._replace(id=script), None, NOW)) == 403
+
+
+def test_https_is_served_and_its_certificate_checked(tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-keyout", "key.pem", "-out", "cert.pem"], check=True, capture_output=True)
+    with Server(tmp_path / "store", "--tls-cert", "cert.pem", "--tls-key", "key.pem") as server:
+        assert server.url.startswith("https://")
+        with pytest.raises(provgraph.StoreError, match="certificate"):
+            server.remote().edges()
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+        assert server.remote().edges() == []

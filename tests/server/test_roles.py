@@ -1,0 +1,222 @@
+"""Every route with every role. The table here is written by hand, so that a new route fails until it is in it."""
+
+import inspect
+import re
+
+import pytest
+from jsonschema import Draft202012Validator
+
+import provgraph
+from provgraph.api.remote.calls import CALLS
+from provgraph.model.users import ROLES
+from provgraph.server.app import application
+from provgraph.server.limits import Limits
+from provgraph.server.service import Service
+from tests.server.serving import event
+from tests.support import write
+
+# The least role that each route needs on the space, with arguments for those that only read.
+ON_A_SPACE = """
+reader  GET /sparql?query=SELECT*{GRAPH?g{?s?p?o}}
+reader  POST /sparql
+reader  POST /api/v1/query
+reader  GET /api/v1/lineage?name=mart.id
+reader  GET /api/v1/impact?name=orders.id
+reader  GET /api/v1/path?source=orders.id&target=mart.id
+reader  GET /api/v1/explain?name=mart.id
+reader  GET /api/v1/history?name=mart
+reader  GET /api/v1/edges
+reader  GET /api/v1/search?text=id
+reader  GET /api/v1/iri?name=mart
+reader  GET /api/v1/jobs
+reader  GET /api/v1/report
+reader  GET /api/v1/records
+reader  GET /api/v1/record?key=1
+reader  GET /api/v1/revisions?job=mart.sql
+reader  GET /api/v1/templates
+reader  GET /api/v1/export?format=trig
+reader  GET /api/v1/amendments
+reader  GET /api/v1/namespaces
+reader  GET /api/v1/namespaces/unbound
+reader  GET /api/v1/profile
+reader  GET /api/v1/setup
+reader  GET /api/v1/tasks
+reader  GET /api/v1/task?name=nightly
+reader  GET /api/v1/tasks/runs
+reader  POST /api/v1/tasks/run
+reader  POST /api/v1/tasks/set
+reader  POST /api/v1/tasks/try
+writer  POST /api/v1/lineage
+writer  POST /api/v1/lineage/batch
+writer  POST /api/v1/events
+writer  POST /api/v1/recordings
+writer  POST /api/v1/load
+writer  POST /api/v1/demo
+curator GET /api/v1/original?job=mart.sql
+curator GET /api/v1/rejected
+curator POST /api/v1/amendments
+curator POST /api/v1/namespaces
+curator POST /api/v1/namespaces/unbind
+admin   DELETE /api/v1/namespaces
+admin   DELETE /api/v1/tasks
+admin   POST /api/v1/profile
+admin   GET /api/v1/verify
+admin   POST /api/v1/prune
+admin   POST /api/v1/rebuild
+"""
+ON_ALL_SPACES = """
+admin   GET /api/v1/users
+admin   POST /api/v1/users
+admin   DELETE /api/v1/users
+admin   POST /api/v1/users/token
+admin   POST /api/v1/users/grant
+admin   POST /api/v1/users/revoke
+admin   POST /api/v1/tasks
+admin   POST /api/v1/tasks/harvest
+"""
+OF_THE_SERVER = """
+nobody  GET /health
+anybody GET /openapi.json
+anybody GET /api/v1/me
+all     GET /metrics
+"""
+# None of these names a path, an address or another space, unless `server/permissions.py` checks it.
+ARGUMENTS = """
+add_sources again as_of before beside case_sensitive companion connections control control_kind database
+default-graph-uri default_schema depth dialect document dry_run encoding ending event events files flow folder force
+format head job key label links mode name named named-graph-uri namespace new options parameters query reason record
+remove_sources replace_sources reports revision roles rules sample schema scope source space spaces sparql target
+template text tokens type undo user variables withdraw
+"""
+LOCAL_ONLY = {"backup", "restore", "move", "apply_setup", "consume"}
+
+
+def rows(table):
+    return [tuple(line.split()) for line in table.strip().splitlines()]
+
+
+SECRET = "secret_payroll"
+
+
+@pytest.fixture(scope="module")
+def users(server, tmp_path_factory):
+    """Tokens of each role on the space `open` alone. The space `closed` beside it is none of their business."""
+    folder = write(tmp_path_factory.mktemp("scripts"), {"mart.sql": "CREATE TABLE mart AS SELECT id FROM orders"})
+    with server.local("open") as space:
+        space.load(folder)
+        space.add_task("nightly", folder)
+        space.amend(1, "A note")
+    with server.local("closed") as space:
+        space.emit(event(SECRET, source="orders", target=SECRET))
+        space.add_task(SECRET, folder)
+    return {role: server.add_user(f"open-{role}", f"{role}:open") for role in ROLES}
+
+
+def test_no_route_is_unknown(tmp_path):
+    service = Service(tmp_path, "default", Limits())
+    served = {(method, route.path) for route in application(service).routes for method in route.methods}
+    service.close()
+    known = {(verb, path.partition("?")[0]) for _, verb, path in rows(ON_A_SPACE) + rows(ON_ALL_SPACES)}
+    known |= {(verb, "/spaces/{space}" + path) for verb, path in known}
+    known |= {(verb, path) for _, verb, path in rows(OF_THE_SERVER)}
+    assert served == known
+
+
+def test_no_argument_is_unknown(server):
+    document = server.get("/openapi.json").json()
+    names = set()
+    for path, verbs in document["paths"].items():
+        for operation in verbs.values() if "/page/" not in path else ():
+            names |= {parameter["name"] for parameter in operation.get("parameters", ())}
+            for model in re.findall(r"#/components/schemas/(\w+)", str(operation.get("requestBody"))):
+                names |= set(document["components"]["schemas"][model]["properties"])
+    assert names - set(ARGUMENTS.split()) == set()
+
+
+def test_every_method_is_served_or_known_to_be_local():
+    methods = {name for name, _ in inspect.getmembers(provgraph.Space, inspect.isfunction) if name[0] != "_"}
+    by_hand = {"close", "export", "job", "load", "query", "space_names"}
+    assert methods - {call.name for call in CALLS} - by_hand == LOCAL_ONLY
+
+
+def status(server, verb, path, token):
+    """Its arguments are wrong, so whoever is let in is told that, and nothing is changed."""
+    path = path.partition("?")[0].replace("{name}", "none")
+    return server.request(verb, f"{path}?no=1", token, json={"no": 1} if verb == "POST" else None).status_code
+
+
+LET_IN = (200, 400, 415)
+
+
+@pytest.mark.parametrize(("least", "verb", "path"), rows(ON_A_SPACE))
+def test_a_route_needs_its_role_on_its_space(server, users, least, verb, path):
+    for prefix, tokens in (("", server.tokens), ("/spaces/open", users)):
+        assert status(server, verb, prefix + path, None) == 401
+        for role in ROLES:
+            allowed = ROLES.index(role) >= ROLES.index(least)
+            assert status(server, verb, prefix + path, tokens[role]) in (LET_IN if allowed else [403]), role
+
+
+@pytest.mark.parametrize(("least", "verb", "path"), rows(ON_ALL_SPACES))
+def test_a_route_needs_its_role_on_all_spaces(server, users, least, verb, path):
+    for full in (path, "/spaces/open" + path):
+        assert status(server, verb, full, None) == 401
+        assert {status(server, verb, full, token) for token in users.values()} == {403}
+        assert [role for role in ROLES if status(server, verb, full, role) != 403] == [least]
+
+
+@pytest.mark.parametrize(("who", "verb", "path"), rows(OF_THE_SERVER))
+def test_a_route_of_the_server_needs_a_token(server, users, who, verb, path):
+    path = path.replace("{name}", "page.css")
+    assert status(server, verb, path, None) == (200 if who == "nobody" else 401)
+    assert {status(server, verb, path, token) for token in users.values()} == {403 if who == "all" else 200}
+    assert {status(server, verb, path, role) for role in ROLES} == {200}
+
+
+@pytest.mark.parametrize(("least", "verb", "path"), rows(ON_A_SPACE) + rows(ON_ALL_SPACES))
+def test_a_closed_space_answers_as_one_that_is_not_there(server, users, least, verb, path):
+    closed, absent = (server.request(verb, f"/spaces/{name}{path}", users["admin"]) for name in ("closed", "absent"))
+    assert closed.status_code in (403, 404)
+    assert (closed.status_code, closed.text.replace("closed", "absent")) == (absent.status_code, absent.text)
+
+
+@pytest.fixture(scope="module")
+def described(server):
+    return server.get("/openapi.json", "reader").json()
+
+
+@pytest.mark.parametrize("path", [path for _, verb, path in rows(ON_A_SPACE) if verb == "GET"])
+def test_a_route_reads_its_own_space_alone_and_answers_as_described(server, users, described, path):
+    response = server.get("/spaces/open" + path, users["admin"])
+    assert response.status_code == 200, response.text
+    assert SECRET not in response.text
+    assert str(server.folder) not in response.text
+    content = described["paths"][path.partition("?")[0]]["get"]["responses"]["200"].get("content", {})
+    if "application/json" in content:
+        Draft202012Validator({**described, **content["application/json"]["schema"]}).validate(response.json())
+
+
+def test_nothing_else_tells_of_a_closed_space(server, users):
+    mine, everything = server.remote(users["admin"], "open"), server.remote("reader", "closed")
+    assert mine.space_names() == ["open"]
+    assert "closed" not in server.get("/api/v1/me", users["admin"]).text + server.get("/metrics").text
+    graph = everything.jobs()[0].id
+    for query in (
+        f"SELECT * FROM <{graph}> {{ ?s ?p ?o }}",
+        f"SELECT * FROM NAMED <{graph}> {{ GRAPH ?g {{ ?s ?p ?o }} }}",
+        f"SELECT * {{ GRAPH <{graph}> {{ ?s ?p ?o }} }}",
+        f"DESCRIBE <{graph}>",
+    ):
+        assert (bool(everything.query(query)), bool(mine.query(query))) == (True, False), query
+
+
+def test_a_trace_over_several_spaces_needs_a_role_on_each(server, users):
+    both = server.remote("reader", "open").impact("orders.id", namespace="db", spaces=["closed"])
+    assert f"{SECRET}.id" in {node.name for node in both.nodes}
+    for method, arguments in (("impact", ["orders.id"]), ("edges", []), ("search", ["id"])):
+        said = []
+        for other in ("closed", "absent"):
+            with pytest.raises(provgraph.StoreError) as error:
+                getattr(server.remote(users["admin"], "open"), method)(*arguments, spaces=[other])
+            said.append(str(error.value).replace(other, ""))
+        assert said[0] == said[1]
