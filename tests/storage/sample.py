@@ -1,9 +1,11 @@
 """A small space with every kind of record, and all its answers in a form that can be compared."""
 
 import json
+import re
 import sqlite3
+import zlib
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from provgraph.exports.plain import as_plain
@@ -41,7 +43,7 @@ def fill(space, folder):
     write(folder, FILES)
     space.load([folder / "takings.sql"], dialect="postgres")
     run_pipeline(space)
-    space.emit([event(1, source="old"), event(2)])
+    space.emit([event(1), event(2)])
     return space
 
 
@@ -80,3 +82,23 @@ def tamper(space, *statements):
 
 def files_in(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def on_disk(folder, text):
+    """The files that hold a text, plainly or in any stream that zlib made, also in one that has been cut off."""
+
+    def holds(content):
+        streams = (content[found.start() : found.start() + 100_000] for found in re.finditer(b"\x78\x01", content))
+        return text.encode() in content or any(text.encode() in _inflated(stream) for stream in streams)
+
+    return [path.name for path, content in files_in(folder).items() if holds(content)]
+
+
+def _inflated(stream):
+    inflater, text = zlib.decompressobj(), b""
+    with suppress(zlib.error):
+        for start in range(0, len(stream), 64):
+            text += inflater.decompress(stream[start : start + 64])
+            if inflater.eof:
+                break
+    return text

@@ -80,7 +80,8 @@ def test_spaces_and_stores_that_share_an_engine_see_nothing_of_each_other(setup,
         f"SELECT ?o FROM NAMED <{there}> {{ GRAPH ?g {{ ?s ?p ?o }} }}",
         f"SELECT ?o {{ GRAPH <{there}> {{ ?s ?p ?o }} }}",
         f"SELECT ?o {{ BIND (IRI(CONCAT('{there[:5]}', '{there[5:]}')) AS ?g) GRAPH ?g {{ ?s ?p ?o }} }}",
-        f"SELECT ?o {{ {{ SELECT ?o {{ GRAPH ?g {{ ?s ?p ?o }} FILTER (?g = IRI(CONCAT('u', 'r', '{there[2:]}'))) }} }} }}",
+        f"SELECT ?o {{ {{ SELECT ?o {{ GRAPH ?g {{ ?s ?p ?o }} FILTER (?g = <{there}>) }} }} }}",
+        f"SELECT ?o FROMNAMED<{there}> {{ GRAPH ?g {{ ?s ?p ?o }} }}",
     ):
         assert "secret" not in mine.query(query).render("csv"), query
     assert "secret" in theirs.query("SELECT ?o { GRAPH ?g { ?s ?p ?o } }").render("csv")

@@ -41,6 +41,18 @@ class Snapshot:
     epoch: int = 0
 
 
+class _Size:
+    """Of a batch's N-Quads."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self._shared: set[str] = set()
+
+    def add(self, record: Encoded) -> None:
+        self.bytes += len(record.quads) + (0 if record.shared_quads in self._shared else len(record.shared_quads))
+        self._shared.add(record.shared_quads)
+
+
 def marks(graphs: Graphs) -> list[tuple[str, Head]]:
     found = (re.fullmatch(r"(\S+) ([0-9]+) (\w*)", mark) for (mark,) in graphs.select(WATERMARK))
     return [(mark[1], Head(int(mark[2]), mark[3])) if mark else ("", Head()) for mark in found]
@@ -83,17 +95,17 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
 def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
     records: list[Encoded] = []
     gaps: list[Header] = []
-    size = 0
+    size = _Size()
     for entry in snapshot.log.entries(snapshot.space, snapshot.head.sequence, last, pruned=True):
         if entry.header.type == PRUNED:
             gaps.append(entry.header)
-            size += _GAP_BYTES
+            size.bytes += _GAP_BYTES
         else:
             records.append(decode(entry.header, entry.xml))
-            size += len(records[-1].quads)
-        if size > _BATCH_BYTES or entry.sequence == last:
+            size.add(records[-1])
+        if size.bytes > _BATCH_BYTES or entry.sequence == last:
             _index(snapshot, indexer, records, gaps, Head(entry.sequence, entry.chain))
-            records, gaps, size = [], [], 0
+            records, gaps, size = [], [], _Size()
 
 
 def replayed(snapshot: Snapshot, indexer: Indexer, records: Iterable[Encoded]) -> Snapshot:
@@ -105,12 +117,14 @@ def replayed(snapshot: Snapshot, indexer: Indexer, records: Iterable[Encoded]) -
 
 
 def _batches(records: Iterable[Encoded]) -> Iterator[list[Encoded]]:
-    batch, size = [], 0
+    batch: list[Encoded] = []
+    size = _Size()
     for record in records:
         batch.append(record)
-        if (size := size + len(record.quads)) > _BATCH_BYTES:
+        size.add(record)
+        if size.bytes > _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch, size = [], _Size()
     if batch:
         yield batch
 

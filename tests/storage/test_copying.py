@@ -1,0 +1,119 @@
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import provgraph
+from provgraph.spaces.ingesting import prepare
+from tests.servers import free_port
+from tests.storage.sample import answers, event, files_in, tamper
+from tests.support import write
+
+
+def test_a_restored_store_has_every_space_setting_and_template_and_the_same_answers(sample, run):
+    write(sample.folder, {"queries/mine.rq": "ASK {}"})
+    sample._store.log().change_setting("user/ann", lambda _: "hash")
+    sample.prune(before="2100-01-01")
+    with provgraph.open(space="second") as second:
+        second.emit(event(5))
+    assert run("backup", "copy").code == run("restore", "copy", "--store", "restored").code == 0
+    with provgraph.open("restored") as restored, provgraph.open("restored", "second") as second:
+        assert answers(restored) == answers(sample)
+        assert restored.verify() == sample.verify()
+        assert restored.query(template="mine")
+        assert restored._store.log().settings("") == {"root": "..", "user/ann": "hash"}
+        assert len(second.edges()) == 2
+
+
+@pytest.mark.parametrize("name", ["sqlite+embedded", "postgres+embedded"])
+def test_a_backup_during_writes_is_of_one_moment(name, setups):
+    setup, stop = setups(name), threading.Event()
+    space = setup.open()
+    space.emit([event(0), event(1)])
+
+    def keep_writing(writer=setup.open()):  # noqa: B008
+        for number in range(2, 100_000, 2):
+            writer.emit([event(number), event(number + 1)])
+            if stop.wait(0.005):
+                return
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(keep_writing)
+        try:
+            copies = [space.backup(f"copy{number}") for number in range(3)]
+        finally:
+            stop.set()
+        writing.result()
+    assert [copy.records % 2 for (copy,) in copies] == [0, 0, 0]
+    target = setups(name).open() if setup.database else provgraph.open("restored")
+    shutil.rmtree(target.folder / "graphs", ignore_errors=True)
+    assert target.restore("copy2") == copies[2]
+    assert target.verify().ok
+    assert space.verify(copies[2][0].head).ok
+
+
+def test_nothing_is_replaced_and_no_damage_is_copied(disk, run, tmp_path):
+    disk.emit(event(1))
+    disk.backup("copy")
+    whole = (tmp_path / "copy").read_bytes()
+    write(tmp_path, {"short": whole[: len(whole) // 2], "text": "no backup", "empty": ""})
+    assert "replaces nothing" in run("backup", "copy").err
+    assert "replaces nothing" in run("restore", "copy").err
+    assert "cannot be written" in run("backup", "nowhere/copy").err
+    for name in ("short", "text", "empty", "missing"):
+        ran = run("restore", name, "--store", "new")
+        assert (ran.code, name in ran.err) == (1, True)
+    tamper(disk, "UPDATE records SET xml = x'00'")
+    assert "Record 1 does not match its digest" in run("backup", "second").err
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".provgraph", "copy", "empty", "short", "text"]
+    assert (tmp_path / "copy").read_bytes() == whole
+
+
+def test_one_command_moves_a_store_and_running_processes_follow(sample, setups, run):
+    setup, before = setups("postgres+virtuoso"), answers(sample)
+    log, graphs = setup.tables["log"]["url"], setup.tables["graphs"]
+    late = sample._store.log()
+    words = ("move", "--log", log, "--graphs", graphs["url"], "--graphs-update", graphs["update_url"])
+    assert run(*words).code == 0
+    assert sorted(path.name for path in sample.folder.iterdir()) == ["locks", "store.toml"]
+    with pytest.raises(provgraph.StoreError, match="has just been moved"):
+        late.append(1, lambda _: [prepare(event(7))], {})
+    assert answers(sample) == answers(setup.open()) == before
+    assert setup.open("second").emit(event(8)) == sample.emit(event(8)) == 1
+    assert run(*words).code == 0
+    assert sample.verify().ok
+
+    with provgraph.open("other") as other:
+        other.emit(event(1))
+        with pytest.raises(provgraph.StoreError, match="holds another store"):
+            other.move(log=log)
+
+
+def test_a_move_that_cannot_be_made_changes_nothing(disk, run):
+    disk.emit(event(1))
+    disk.edges()
+    nobody = f"127.0.0.1:{free_port()}"
+    for words, code, said in [
+        ([], 2, "Say where"),
+        (["--log", f"mysql://{nobody}/a"], 2, "must start with postgresql://"),
+        (["--log", f"postgresql://a:hunter2@{nobody}/a"], 2, "use PGPASSWORD"),
+        (["--log", f"postgresql://a@{nobody}/a"], 1, "cannot be used"),
+        (["--graphs", f"http://{nobody}/sparql"], 1, "does not answer"),
+    ]:
+        ran = run("move", *words)
+        assert (ran.code, said in ran.err, "hunter2" in ran.err) == (code, True, False)
+    assert "store.toml" not in {path.name for path in files_in(disk.folder)}
+    assert disk.emit(event(2)) == 1
+
+
+def test_a_newer_log_in_postgresql_is_refused_even_by_who_has_it_open(setups):
+    setup = setups("postgres+embedded")
+    space = setup.open()
+    space.emit(event(1))
+    database = space._store.log().database
+    database.rows("UPDATE format SET version = 99")
+    for work in (lambda: space.emit(event(2)), lambda: setup.open().edges()):
+        with pytest.raises(provgraph.StoreError, match="format version 99"):
+            work()
+    assert database.rows("SELECT count(*) FROM records") == [(1,)]

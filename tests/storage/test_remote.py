@@ -1,0 +1,171 @@
+"""An engine or a database that is down, slow, or stops part of the way."""
+
+import base64
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import provgraph
+from provgraph.storage.configuration import Engine
+from provgraph.storage.engine import EngineDown, Unavailable
+from provgraph.storage.remote import graphs
+from provgraph.storage.remote.endpoint import Endpoint
+from tests.storage.sample import event
+from tests.support import arrows, write
+
+
+def test_while_the_engine_is_down_events_are_accepted_and_reads_say_so(setups, run):
+    setup = setups("sqlite+oxigraph")
+    space = setup.open()
+    space.emit(event(1))
+    space.edges()
+    with setup.server.down():
+        assert space.emit(event(2, source="later")) == 1
+        with space.job("flow") as job, job.step("step") as step:
+            step.record("/b", sources=["/a"])
+        ran = run("edges", "--store", space.folder)
+        assert (ran.code, ran.out) == (1, "")
+        assert "does not answer" in ran.err
+        assert "behind the log, which is at record 7" in ran.err
+        assert [fault.check for fault in space.verify().faults] == ["graphs"]
+    assert arrows(space.edges()) == {"later.x -> clean.x data", "/a -> /b data opaque"}
+    assert space.verify().ok
+
+
+def test_nothing_is_acknowledged_while_postgresql_is_down_and_connections_come_back(setups):
+    setup = setups("postgres+oxigraph")
+    space, idle = setup.open(), setup.open()
+    space.emit(event(1))
+    idle.edges()
+    with setup.database.down(), pytest.raises(Unavailable, match="record log postgresql://tester@127"):
+        space.emit(event(2, source="later"))
+    assert space.emit(event(2, source="later")) == 1
+    assert arrows(idle.edges()) == {"later.x -> clean.x data"}
+
+
+def test_a_change_that_stops_after_any_request_is_finished_and_not_begun_again(setups, load, monkeypatch):
+    space, update = setups("sqlite+virtuoso").open(), Endpoint.update
+    load("CREATE TABLE b AS SELECT first FROM a", into=space)
+    monkeypatch.setattr(graphs, "_PIECE", 1000)
+    monkeypatch.setattr(graphs.RemoteGraphs, "clear", None)
+    for allowed in range(30):
+        left = iter(range(allowed))
+
+        def failing(self, text, left=left):
+            if next(left, None) is None:
+                raise EngineDown("Stopped.")
+            update(self, text)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Endpoint, "update", failing)
+            try:
+                load(f"CREATE TABLE b AS SELECT x{allowed} FROM a", into=space)
+                break
+            except Unavailable:
+                pass
+        assert arrows(space.edges()) == {f"a.x{allowed} -> b.x{allowed} data"}
+    assert 6 < allowed < 29
+    assert space.verify().faults == []
+
+
+def test_an_engine_that_has_lost_everything_is_filled_again(setups):
+    space = setups("sqlite+oxigraph").open()
+    space.emit(event(1))
+    with space._store.reading() as snapshot:
+        snapshot.graphs.clear()
+        assert snapshot.graphs.select("SELECT ?g { GRAPH ?g { ?s ?p ?o } }") == []
+    assert arrows(space.edges()) == {"raw.x -> clean.x data"}
+
+
+def test_an_engines_own_extensions_are_refused_and_a_large_copy_is_not_made(setups, monkeypatch):
+    space = setups("sqlite+virtuoso").open()
+    space.emit(event(1))
+    for query in ('SELECT (<bif:length>("a") AS ?n) {}', "DEFINE sql:log-enable 2 ASK {}", "CLEAR ALL"):
+        with pytest.raises(provgraph.QueryError):
+            space.query(query)
+    monkeypatch.setattr(graphs, "COPY_LIMIT", 5)
+    assert len(space.query("SELECT DISTINCT ?a { ?a pg:dataFrom ?b . ?a a pg:Column FILTER (-1 < 2 -1) }")) == 1
+    with pytest.raises(provgraph.QueryError, match=r"no path with.*too large"):
+        space.query("SELECT * { ?a pg:dataFrom+ ?b }")
+    monkeypatch.setenv("PROVGRAPH_GRAPHS_PASSWORD", "hunter2")
+    with pytest.raises(provgraph.StoreError, match="denies access") as error:
+        space.rebuild()
+    assert "hunter2" not in str(error.value)
+
+
+@pytest.fixture
+def scripted():
+    """A stand-in for what no engine here does on demand. It gives the statuses in `script`, and then 200."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            server.seen.append(self.headers.get("Authorization"))
+            status = server.script.pop(0) if server.script else 200
+            if status == "slow":
+                time.sleep(1.5)
+                return
+            self.send_response(status)
+            self.send_header("WWW-Authenticate", 'Basic realm="graphs"')
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}/sparql"
+        server.seen, server.endpoint = [], Endpoint(Engine(url, url, timeout=1, retries=2))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("script", "requests", "said"),
+    [
+        ([503, "slow"], 3, None),
+        ([503, 429, 502], 3, "busy or down"),
+        ([400], 1, "refused a request"),
+        ([302], 1, "Check the addresses"),
+    ],
+)
+def test_only_what_may_pass_is_tried_again(script, requests, said, scripted):
+    scripted.script = list(script)
+    if said:
+        with pytest.raises(provgraph.StoreError, match=said):
+            scripted.endpoint.update("")
+    else:
+        scripted.endpoint.update("")
+    assert len(scripted.seen) == requests
+
+
+def test_credentials_come_from_the_environment(scripted, monkeypatch):
+    scripted.script = [401]
+    monkeypatch.setenv("PROVGRAPH_GRAPHS_USER", "ann")
+    monkeypatch.setenv("PROVGRAPH_GRAPHS_PASSWORD", "é")
+    scripted.endpoint.query("")
+    monkeypatch.setenv("PROVGRAPH_GRAPHS_TOKEN", "abc")
+    scripted.endpoint.query("")
+    assert scripted.seen == [None, "Basic " + base64.b64encode("ann:é".encode()).decode(), "Bearer abc"]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[log", "line 1|end of document"),
+        ("[logs]", "neither of the tables"),
+        ("[graphs]", "needs a url"),
+        ("[graphs]\nurl = 1", "must be text"),
+        ("[graphs]\nurl = 'file:///a'", "must start with http://"),
+        ("[graphs]\nurl = 'http://a:hunter2@b'", "holds a password"),
+        ("[graphs]\nurl = 'http://b'\ntimeout = 0", "timeout must"),
+        ("[graphs]\nurl = 'http://b'\npassword = 'hunter2'", "has no key"),
+    ],
+)
+def test_a_wrong_configuration_is_named(text, said, tmp_path):
+    with pytest.raises(provgraph.StoreError, match=rf"store\.toml: .*({said})") as error:
+        provgraph.open(write(tmp_path, {"store.toml": text.encode("utf-16")}))
+    assert "hunter2" not in str(error.value)
