@@ -132,4 +132,4 @@ def _origin(view: View, name: str, namespace: str | None, flow: str = "data") ->
 
 
 def _trace(view: View, found: TraceData) -> Trace:
-    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces))
+    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=view.pruned))

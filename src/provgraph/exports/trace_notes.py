@@ -39,6 +39,8 @@ def _scope(trace: TraceData) -> Iterator[str]:
         yield printable(f"Across the spaces {', '.join(trace.spaces)}.")
     if trace.as_of:
         yield f"As of {trace.as_of}, under today's namespace mappings."
+    if trace.pruned:
+        yield "Records have been pruned since then, so edges may be missing."
 
 
 def _references(trace: TraceData) -> Iterator[str]:

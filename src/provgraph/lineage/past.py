@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 
+from provgraph.lineage.declarations import declaration_history
 from provgraph.lineage.indexer import INDEXER
 from provgraph.lineage.mappings import KIND
+from provgraph.model.errors import StoreError
+from provgraph.model.prov import instant
 from provgraph.model.revisions import Revision
 from provgraph.model.runs import Match, Removal, Version, Write
-from provgraph.model.times import instant
 from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Encoded, decode
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
 from provgraph.records.runs.names import document_iri
-from provgraph.storage.log import Entry
+from provgraph.storage.log import PRUNE, Entry
 from provgraph.storage.replay import replayed
 from provgraph.storage.store import Snapshot, Store
 
@@ -27,6 +29,8 @@ _OF_DOCUMENTS = ("write", "removal", "match")
 def as_of(snapshot: Snapshot, when: datetime | int) -> Iterator[Snapshot]:
     """At a time, or just after a place in the log. It has the current graph and the index, but no files' history."""
     last = snapshot.head.sequence
+    if isinstance(when, datetime):
+        _require_unpruned(snapshot, when)
 
     def held(entry: Entry) -> bool:
         if entry.header.job == _MAPPINGS:
@@ -52,6 +56,17 @@ def as_of(snapshot: Snapshot, when: datetime | int) -> Iterator[Snapshot]:
         yield from _with_their_sources(documents)
 
     yield replayed(snapshot, INDEXER, records())
+
+
+def _require_unpruned(snapshot: Snapshot, when: datetime) -> None:
+    for said in (pruning.value or {} for pruning in declaration_history(snapshot, PRUNE)):
+        if said.get("before") and not said.get("job") and not said.get("document") and when < instant(said["before"]):
+            raise StoreError(f"Records before {said['before']} have been pruned, so no earlier time can be traced.")
+
+
+def pruned_since(snapshot: Snapshot, when: datetime) -> bool:
+    """Whether records that held at the time may have been erased."""
+    return any(instant(pruning.time) > when for pruning in declaration_history(snapshot, PRUNE))
 
 
 @contextmanager

@@ -24,6 +24,7 @@ class View:
     snapshots: Mapping[str, Snapshot]  # by space
     objects: Objects
     as_of: str | None
+    pruned: bool  # since then
 
     @property
     def spaces(self) -> list[str]:
@@ -57,16 +58,18 @@ def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str]
             snapshots[name] = held.enter_context(own.reading())
         if len(names) > 1:
             _require_one_environment(snapshots)
+        pruned = False
         if when is not None:
             from provgraph.lineage import past
 
+            pruned = any(past.pruned_since(one, when) for one in snapshots.values())
             snapshots = {name: held.enter_context(past.as_of(one, when)) for name, one in snapshots.items()}
         objects = Objects(snapshots[store.space].graphs)
         if len(names) > 1:
             snapshots = _under_one_naming(snapshots)
             members = {name: one.graphs for name, one in snapshots.items()}
             objects = Objects(cast(Graphs, _Union(list(members.values()))), members)
-        yield View(snapshots, objects, timestamp(when) if when else None)
+        yield View(snapshots, objects, timestamp(when) if when else None, pruned)
 
 
 def _names(spaces: Sequence[str] | None) -> list[str]:

@@ -156,6 +156,7 @@ class TraceData:
     as_of: str | None = None
     spaces: list[str] = field(default_factory=list)  # where there are several
     reports: list[ReachedReport] = field(default_factory=list)  # of an impact
+    pruned: bool = False  # records have been erased since `as_of`, so edges may be missing
 
 
 @dataclass(frozen=True, slots=True)

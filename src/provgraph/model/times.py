@@ -8,12 +8,6 @@ from provgraph.model.errors import UsageError
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{8}")
 
 
-def instant(text: str) -> datetime:
-    """A time in ISO 8601, which is in UTC unless it says otherwise."""
-    found = datetime.fromisoformat(text)
-    return found if found.tzinfo else found.replace(tzinfo=UTC)
-
-
 def moment(given: str | date) -> datetime:
     """A day stands for its end, and a name such as Europe/Paris may follow for the zone.
 
