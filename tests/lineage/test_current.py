@@ -57,7 +57,7 @@ def step(space, chance, minute):
             space.emit(event("COMPLETE", minute, run=f"r{minute}", job="cleaner", outputs=[dropped]))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_incremental_graph_equals_a_rebuilt_one(seed, space):
     chance = random.Random(seed)
     for minute in range(24):

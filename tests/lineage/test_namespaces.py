@@ -51,6 +51,7 @@ def placed(edges):
         (Connection("STG", "mssql", "db1", "Stage2").namespace, "Orders", "stage:orders"),
         (Connection("x", "mssql", "db1:1444", "Sales").namespace, "dbo.Orders", "mssql://db1:1444/Sales:orders"),
         (Connection("x", "mssql", "db2", "Sales").namespace, "Sales.dbo.Orders", "mssql://db2/Sales:orders"),
+        (Connection("x", "mssql", "db1", "Stage").namespace, "Third.dbo.Orders", "stage:third.dbo.orders"),
         ("stage", "Sales.dbo.Orders", "dw:orders"),
         ("dw", "erp.x.HR.Emp", "erp:x.hr.emp"),
         ("dw", "other.Sales.dbo.Orders", "dw:other.sales.dbo.orders"),
@@ -206,7 +207,7 @@ def test_bad_settings_are_refused_and_change_nothing(settings, message, space):
 
 def test_the_commands(run, disk, load):
     load("INSERT INTO t (x) SELECT y FROM srv.erp.dbo.s", into=disk, dialect="tsql")
-    assert "--link srv=NAMESPACE" in run("namespace", "unbound").err
+    assert "--link SRV=NAMESPACE" in run("namespace", "unbound").err
     made = json.loads(run("namespace", "set", "default", "--link", "srv=erp", "--alias", "DW", "--format", "json").out)
     assert (made["links"], made["connections"]) == ({"srv": "erp"}, ["DW"])
     assert "erp:erp.dbo.s.y" in run("lineage", "t.x", "--namespace", "dw").out

@@ -135,13 +135,16 @@ def test_a_trace_spans_the_spaces_named_under_the_mappings_of_all(teams, run):
     assert 'no space "nowhere"' in run("impact", "s.a", "--spaces", "etl,nowhere").err
 
 
-def test_environments_never_mix_and_namespaces_must_agree(teams):
+def test_environments_never_mix(teams):
     etl, bi = teams
     etl.set_profile(environment="production")
     bi.set_profile(environment="test")
     with pytest.raises(provgraph.UsageError, match='"bi" is test, "etl" is production'):
         bi.edges(spaces=["etl"])
-    bi.set_profile(environment="prod")
+
+
+def test_spaces_must_agree_on_a_namespace(teams):
+    _, bi = teams
     bi.set_namespace("dw", database="other")
     with pytest.raises(provgraph.UsageError, match="its database is other in one and sales in another"):
         bi.edges(spaces=["etl"])

@@ -3,11 +3,13 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 
 from provgraph.exports.plain import printable
 from provgraph.model.answers import Explanation, Process, Step
 
 _WIDTH = 110
+_STATED = ("reason", "owner", "evidence")
 
 
 def as_text(explanation: Explanation) -> str:
@@ -36,6 +38,10 @@ def _process(process: Process) -> Iterator[str]:
         "Lookups and conditions that decide the value": [step for step in values if step.role != "expression"],
         "Filters and joins that decide the rows": [step for step in process.steps if step.decides == "rows"],
     }
+    if process.basis == "manual":
+        stated = [replace(step, line=None) for step in process.steps if step.role in _STATED]
+        sections = {title: [step for step in steps if step.role not in _STATED] for title, steps in sections.items()}
+        sections["Stated by hand"] = stated
     if process.basis == "imported" and process.steps:
         sections = {"As its PROV says": process.steps}
     for title, steps in sections.items():

@@ -48,6 +48,7 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
     for space, writing in _writings(objects, datasets):
         job, texts = writing["job_name"], writing["texts"]
         in_file = not writing["claim"]
+        located = in_file and index.has_lines(job)
         for source_id, target_id, kind, opaque, basis, by_model, line, places, effect in writing["edges"]:
             if wanted is None or (source_id, target_id, kind) in wanted:
                 if not in_file:
@@ -63,8 +64,8 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
                     job,
                     basis,
                     expression,
-                    file=job if in_file else None,
-                    line=line if in_file else None,
+                    file=job if located else None,
+                    line=line if located else None,
                     opaque=opaque,
                     model_derived=by_model,
                     effect=effect or None,

@@ -38,12 +38,13 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
     for name, job in sorted({(head["job_name"], job) for job, head in heads}):
         current = partial(_current, renamed[job])
         in_file = job in states
+        located = in_file and index.has_lines(name)
         for process in _revised(snapshot, states[job]) if in_file else _reported(snapshot, job):
             if dataset in map(current, process.targets):
                 steps = _steps(process, iri, objects, current)
                 if steps or iri == dataset or any(current(column) == iri for column, _ in process.references):
-                    file, line = (name, process.line) if in_file else (None, None)
-                    steps = steps if in_file else [replace(step, line=None) for step in steps]
+                    file, line = (name, process.line) if located else (None, None)
+                    steps = steps if located else [replace(step, line=None) for step in steps]
                     processes.append(
                         Process(name, file, line, process.operation, process.basis, steps, process.routine or None)
                     )

@@ -88,6 +88,11 @@ class JobState:
     task: str | None = None
 
 
+def has_lines(job_name: str) -> bool:
+    """A link or a term that is typed in has revisions like a file, but is none."""
+    return not job_name.startswith(("link:", "term:"))
+
+
 def search_key(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 

@@ -27,7 +27,6 @@ class _Home(NamedTuple):
     schema: str
     case_sensitive: bool
     links: Mapping[str, str]
-    whole: bool = False  # the connection was bound with its database, and not just as a server
 
 
 def binding_key(text: str) -> str:
@@ -68,7 +67,7 @@ class Mappings:
             for name, value in declared.items()
             for one in value.get("connections", ())
         }
-        self._by_name = {name.lower(): home for name, home in self._homes.items()}
+        self._by_name = {binding_key(name): home for name, home in self._homes.items()}
 
     def bound_to(self, namespace: str, database: str = "") -> str | None:
         """The declared namespace that a connection, an address or an alias leads to."""
@@ -86,15 +85,19 @@ class Mappings:
             return self._homes[namespace]
         connection = connection_of(namespace)
         address, name = connection.address, connection.name.strip().lower()
-        exact = [f"{address}/{database}"] if address and database else []
-        if not (exact and connection.database):
-            exact.append(connection.label)
-        for key in (*exact, name):
-            if home := self._bound.get(key.lower()):
-                return home._replace(whole=True)
-        if home := self._bound.get(address) or self._by_name.get(address):
-            return home
-        return self._by_name[name]._replace(whole=True) if name in self._by_name else None
+        own = connection.database
+        bindings = (
+            (address and database and f"{address}/{database}", database),
+            (own and connection.label, own),
+            (name, own),
+            (address or connection.label, ""),
+        )
+        for known in (self._bound, self._by_name):
+            for key, bound_database in bindings:
+                if key and (home := known.get(key.lower())):
+                    # Bound with its database, a connection says which the default is, unless the namespace does.
+                    return home._replace(database=home.database or bound_database)
+        return None
 
     def mapped(self, name: Name, parts: Sequence[str] = ()) -> Mapped | None:
         """None where no mapping applies. The `parts` tell `dbo.t` from `t`, which have one key."""
@@ -129,8 +132,6 @@ class Mappings:
         database = parts[0].name if len(parts) == levels else connection.database
         if not link and database and (target := home.links.get(database.lower())):
             return _completed(self._target(target), connection._replace(database=""), parts[1 - levels :])
-        if home.whole and not home.database:
-            home = home._replace(database=connection.database)
         return _completed(home, connection, parts)
 
     def _target(self, namespace: str) -> _Home:

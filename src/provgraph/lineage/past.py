@@ -17,11 +17,13 @@ from provgraph.records.events import Encoded, decode
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
 from provgraph.records.runs.names import document_iri
-from provgraph.storage.log import PRUNE, Entry
+from provgraph.storage.auditing import originals_of
+from provgraph.storage.log import CORRECTION, PRUNE, Entry
 from provgraph.storage.replay import replayed
 from provgraph.storage.store import Snapshot, Store
 
 _MAPPINGS = declaration_job(KIND)[0]
+_OF_LOG = {declaration_job(kind)[0] for kind in (PRUNE, CORRECTION)}  # a snapshot's log shows their effect
 _OF_DOCUMENTS = ("write", "removal", "match")
 
 
@@ -73,19 +75,22 @@ def pruned_since(snapshot: Snapshot, when: datetime) -> bool:
 def scratch_store(store: Store) -> Iterator[Store]:
     """A store in memory with the space's present lineage, to load files into and throw away.
 
-    Its `root()` is not the store's, so give `load` that. It holds no original files, documents or earlier revisions.
+    Its `root()` is not the store's, so give `load` that. It holds no documents or earlier revisions.
     """
     revisions: defaultdict[str, list[Entry]] = defaultdict(list)
-    records = []
-    for entry in store.log().entries(store.space_id()):
-        if entry.header.type == "revision":
-            revisions[entry.header.job].append(entry)
-        elif entry.header.type not in ("import", "job", "step", *_OF_DOCUMENTS):
+    records, originals = [], dict[str, bytes]()
+    with store.reading() as source:
+        for entry in source.log.entries(source.space, until=source.head.sequence):
+            if entry.header.type == "revision":
+                revisions[entry.header.job].append(entry)
+            elif entry.header.type not in ("import", "job", "step", *_OF_DOCUMENTS) and entry.header.job not in _OF_LOG:
+                records.append(decode(entry.header, entry.xml))
+        for entry, revision in (pair for some in revisions.values() for pair in _in_force(some)):
             records.append(decode(entry.header, entry.xml))
-    records += (decode(entry.header, entry.xml) for some in revisions.values() for entry, _ in _in_force(some))
+            originals |= {digest: source.log.original(source.space, digest) for digest in originals_of(revision)}
     with closing(Store(None, store.space, INDEXER)) as scratch:
         with scratch.writing() as snapshot:
-            scratch.append(snapshot, records, {})
+            scratch.append(snapshot, records, originals)
         yield scratch
 
 

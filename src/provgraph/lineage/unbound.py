@@ -19,6 +19,7 @@ _Tables = set[tuple[str, str]]  # the schema, or nothing, and the table
 
 @dataclass(slots=True)
 class _Use:
+    kind: str = "openlineage"
     tables: _Tables = field(default_factory=set)
     jobs: set[str] = field(default_factory=set)
     connections: set[Connection] = field(default_factory=set)
@@ -29,7 +30,7 @@ def unbound(graphs: Graphs) -> list[Unbound]:
     mappings = Mappings(declared(graphs, KIND))
     names = {job: json.loads(packed)["job_name"] for job, packed in index.entries(graphs, "claim")}
     given = {state.settings.namespace for state in index.job_states(graphs).values()}
-    uses: defaultdict[tuple[str, str, str], _Use] = defaultdict(_Use)  # by name, kind and namespace
+    uses: defaultdict[tuple[str, str, bool], _Use] = defaultdict(_Use)  # by name and namespace, links apart
     homes: dict[str, _Tables] = {name: set() for name in mappings.declared}
     for _, mention in index.mentions(graphs):
         namespace, parts = mention["namespace"], mention["parts"]
@@ -37,27 +38,27 @@ def unbound(graphs: Graphs) -> list[Unbound]:
             continue
         written = (mention.get("origin") or mention)["namespace"]
         if link := linked(parts):
-            use, parts = uses[link[0], "link", namespace], parts[link[1] : link[2]]
+            use, parts = uses[link[0].upper(), namespace, True], parts[link[1] : link[2]]
+            use.kind = "link"
         elif namespace in mappings.declared or namespace in given:
             homes.setdefault(namespace, set()).add(_table(parts))
             continue
         else:
-            use = uses[namespace, "openlineage" if mention["claim"] else "connection", namespace]
+            use = uses[namespace, namespace, False]
+            use.kind = use.kind if mention["claim"] else "connection"
             use.connections.add(connection_of(written))
         use.tables.add(_table(parts))
         use.jobs.update(filter(None, [names[mention["job"]]]))
         if len(parts) == (3 if link or has_schemas(connection_of(written).kind) else 2):
             use.databases[parts[0]] += 1
-    return [_unbound(*key, use, homes, mappings) for key, use in sorted(uses.items())]
+    return [_unbound(name, namespace, use, homes, mappings) for (name, namespace, _), use in sorted(uses.items())]
 
 
 def _table(parts: list[str]) -> tuple[str, str]:
     return "".join(parts[-2:-1]).lower(), parts[-1].partition("@")[0].lower()
 
 
-def _unbound(
-    name: str, kind: str, namespace: str, use: _Use, homes: Mapping[str, _Tables], mappings: Mappings
-) -> Unbound:
+def _unbound(name: str, namespace: str, use: _Use, homes: Mapping[str, _Tables], mappings: Mappings) -> Unbound:
     words = {name, *use.databases, *(word for one in use.connections for word in (one.name, one.database))}
     words = {word.lower() for word in words if word}
     ranked = []
@@ -69,13 +70,13 @@ def _unbound(
         )
         own = {home.lower(), mappings.declared.get(home, {}).get("database", "").lower()}
         alike = min(own & words, default="")
-        if (shared or alike) and not (kind == "link" and home == namespace):
+        if (shared or alike) and not (use.kind == "link" and home == namespace):
             reasons = [f"has {shared} of its {len(use.tables)} tables"] * bool(shared)
             reasons += [f'is also called "{alike}"'] * bool(alike)
             ranked.append((-shared, not alike, home, f"{home} {' and '.join(reasons)}"))
     matches = [home for _, _, home, _ in sorted(ranked)[:_MATCHES]]
     target = matches[0] if matches else "NAMESPACE"
-    if kind == "link":
+    if use.kind == "link":
         command = [namespace, "--link", f"{name}={target}"]
     else:
         command = [target, "--connection", name]
@@ -84,7 +85,7 @@ def _unbound(
     reason = min(ranked)[3] if ranked else None
     return Unbound(
         name,
-        kind,
+        use.kind,
         namespace,
         len(use.tables),
         sorted(use.jobs),
