@@ -42,6 +42,10 @@ class Tasks(Access):
         """The spaces of this one's store."""
         return list(self._store.log().spaces())
 
+    def delete_space(self) -> None:
+        """Erase this space's records, original files and graphs for good."""
+        self._flushed().delete_space()
+
     def setup(self, folder: _Path = ".") -> str:
         """The whole set-up as TOML, for a file in `folder`."""
         from provgraph.spaces.tasks.setup import setup_text

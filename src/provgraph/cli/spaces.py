@@ -111,6 +111,22 @@ def listing(format: str) -> None:
 
 
 @space.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Confirm it. It cannot be undone.")
+def delete(name: str, yes: bool) -> None:
+    """Erase a space for good, with its history and its original files.
+
+    \b
+    Example:
+      provgraph space delete sales --yes
+    """
+    if not yes or not name:
+        raise click.UsageError(f'This erases all the lineage and history of "{name}". To go on, add --yes.')
+    opened(name).delete_space()
+    say(f'The space "{name}" is erased.')
+
+
+@space.command()
 @click.option("-o", "--output", metavar="FILE", help="Where to write it. Default: standard output.")
 def export(output: str | None) -> None:
     """Write the space's whole set-up as TOML. It holds no password.

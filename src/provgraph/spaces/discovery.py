@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import stat
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -141,9 +142,10 @@ def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
             folders[:] = set(folders) - {"graphs", "locks", "queries"}
             files = [name for name in files if not name.startswith(("store.sqlite", "store.toml"))]
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NEVER_SOURCES)
+        here = Path(parent)
         for name in sorted(name for name in files if not name.startswith(".")):
             any_file = True
-            yield Path(parent, name), None
+            yield here / name, None
     yield from ((Path(error.filename), f"the folder cannot be read: {error.strerror}.") for error in errors)
     if not any_file and not errors:
         yield folder, "the folder holds no files."
@@ -152,11 +154,12 @@ def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
 def _examine(path: Path, job: str, settings: Settings, nearby: Nearby, named: bool, shown: str = "") -> Entry:
     shown = shown or _printable(str(path))
     try:
-        size, regular = path.stat().st_size, path.is_file()
+        status = path.stat()
+        size, regular = status.st_size, stat.S_ISREG(status.st_mode)
         if not named and not regular:
             return FileReport(shown, "skipped", notes=["It is not a regular file."])
         with path.open("rb") as file:
-            content = file.read(_SNIFFED_BYTES)
+            content = file.read(min(size + 1, _SNIFFED_BYTES) if regular else _SNIFFED_BYTES)
             events = _holds_events(job, content)
             if size <= MAX_FILE_BYTES and not (events and regular):
                 content += _rest(file, max(size - len(content), 0))

@@ -140,7 +140,7 @@ def settle(
     """Read what is selected and all that this makes stale, and store it unless `keep` is false."""
     head, stored = Head(), Stored()
     if store.exists():
-        with store.reading() as snapshot, _rarer_collections():
+        with store.reading() as snapshot, rarer_collections():
             head, stored = snapshot.head, stored_in(snapshot.graphs)
 
     def planned(stored: Stored, earlier: Mapping[str, Outcome]) -> tuple[Settled, dict[str, bytes]]:
@@ -150,7 +150,7 @@ def settle(
         records, originals = planned_records(plan, progress, run)
         return Settled(selection, plan, records), originals
 
-    with _rarer_collections():
+    with rarer_collections():
         settled, originals = planned(stored, {})
         if keep and (settled.records or stored.namespaces != stored.read_under):
             progress(0, 0, f"Storing {len(settled.records)} records")
@@ -194,7 +194,7 @@ def check(settings: Settings, workers: int | None) -> None:
 
 
 @contextmanager
-def _rarer_collections() -> Iterator[None]:
+def rarer_collections() -> Iterator[None]:
     """Syntax trees are many small objects, and at the usual pace Python spends a third of a load scanning them."""
     usual = gc.get_threshold()
     gc.set_threshold(max(usual[0], COLLECTION_THRESHOLD) if usual[0] else 0, *usual[1:])

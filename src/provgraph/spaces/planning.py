@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from provgraph.lineage.index import JobState
 from provgraph.model.names import Name
 from provgraph.model.revisions import Definition, Problem, Reading
 from provgraph.readers.nearby import Nearby
 from provgraph.readers.registry import Source, readers
-from provgraph.spaces.catalog import SpaceCatalog
+from provgraph.spaces.catalog import Namespaces, SpaceCatalog
 from provgraph.spaces.ordering import Survey, in_order
 from provgraph.spaces.outcomes import Input, Outcome, read_input
 from provgraph.spaces.stored import Stored, same_input
@@ -34,18 +35,33 @@ class Plan:
         self.stored = stored
         self.outcomes: dict[str, Outcome] = {}  # of each file as it was last seen
         self.fallbacks: dict[str, Outcome] = {}  # of the revision that stays in force, where that was read again
-        defined = {job: state.definitions for job, state in stored.in_force.items()}
-        self.catalog, self._before = SpaceCatalog(defined, stored.namespaces), SpaceCatalog(defined, stored.read_under)
-        self._changes: list[Change] = list(defined.items())
         self._original = original
         self._progress = progress
         self._workers = workers
         self._pool: Pool | None = None
         self._reads: Counter[str] = Counter()
-        self._askers: defaultdict[Name, set[str]] = defaultdict(set)
-        for job, state in (*stored.in_force.items(), *stored.failed.items()):
+        self._changes: list[Change] = [(job, state.definitions) for job, state in stored.in_force.items()]
+
+    # An import with nothing to read needs none of these.
+
+    @cached_property
+    def catalog(self) -> SpaceCatalog:
+        return self._stored_catalog(self.stored.namespaces)
+
+    @cached_property
+    def _before(self) -> SpaceCatalog:
+        return self._stored_catalog(self.stored.read_under)
+
+    def _stored_catalog(self, namespaces: Namespaces) -> SpaceCatalog:
+        return SpaceCatalog({job: state.definitions for job, state in self.stored.in_force.items()}, namespaces)
+
+    @cached_property
+    def _askers(self) -> defaultdict[Name, set[str]]:
+        askers = defaultdict(set)
+        for job, state in (*self.stored.in_force.items(), *self.stored.failed.items()):
             for name in state.consulted if state.reader in readers() else ():
-                self._askers[self.catalog.key(name)].add(job)
+                askers[self.catalog.key(name)].add(job)
+        return askers
 
     def settle(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
         """Read the files, and then whatever they make stale, stored jobs too. `earlier` outcomes are reused."""

@@ -74,6 +74,14 @@ def test_a_second_harvest_follows_the_database(space, live, load):
     assert space.search("kept") == []
 
 
+def test_what_a_routine_would_create_or_alter_is_not_taken_for_the_database(space, live, load):
+    body = "BEGIN ALTER TABLE audit ADD COLUMN later int; CREATE TABLE someday (a int); END"
+    live[1](f"CREATE PROCEDURE migrate() LANGUAGE plpgsql AS $$ {body} $$")
+    assert space.harvest("dw", live[0], password_variable="DB_PASSWORD").harvested["tables"] == 3
+    load("SELECT * FROM audit;")
+    assert {edge.target_column for edge in space.edges() if edge.job == "script.sql"} == {"total", None}
+
+
 def test_schemas_are_chosen_and_a_wrong_one_retires_nothing(space, live):
     run = space.harvest("dw", live[0], password_variable="DB_PASSWORD", schemas=["sales"])
     assert (run.harvested["schemas"], run.harvested["tables"]) == (1, 1)

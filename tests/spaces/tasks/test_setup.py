@@ -154,3 +154,4 @@ def test_the_commands_take_a_space_from_nothing_to_a_traced_folder(run, project)
     assert run("original", "v.sql", "--space", "sales").out == "SELECT b FROM s;"
     assert [one["environment"] for one in json.loads(run("space", "list", "--format", "json").out)] == ["test"]
     assert "2 files" in task("remove", "t").out
+    assert [run("space", "delete", "sales", *words).code for words in ([], ["--yes"], ["--yes"])] == [2, 0, 1]

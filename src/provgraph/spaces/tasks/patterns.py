@@ -16,6 +16,8 @@ def chooser(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], b
     included, excluded = ([_segments(pattern) for pattern in some] for some in (include, exclude))
 
     def wanted(path: str) -> bool:
+        if not included and not excluded:
+            return True
         parts = path.casefold().split("/")
         if included and parts[-1] and not any(_matches(pattern, parts) for pattern in included):
             return False

@@ -13,7 +13,7 @@ from provgraph.model.revisions import RETIRED
 from provgraph.model.tasks import IMPORT_MODES, Task, TaskReport, TaskRun
 from provgraph.records.events import timestamp
 from provgraph.spaces.discovery import Entry, EventFile
-from provgraph.spaces.loading import Selection, Settled, check, ingested, reported, settle
+from provgraph.spaces.loading import Selection, Settled, check, ingested, rarer_collections, reported, settle
 from provgraph.spaces.planning import Progress, quietly
 from provgraph.spaces.stored import Stored
 from provgraph.spaces.tasks import definitions, listing, runs
@@ -23,6 +23,7 @@ from provgraph.spaces.tasks.sources import entries_of
 from provgraph.storage.store import Store
 
 
+@rarer_collections()
 def run_task(
     store: Store,
     name: str,

@@ -62,6 +62,7 @@ def _harvested(task: Task, settings: Settings, root: Path, progress: Progress) -
                 dialect=task.dialect or one.dialect,
                 default_schema=task.default_schema or one.default_schema,
                 encoding="utf-8",
+                harvest=one.reader == "harvest",  # a routine's CREATE or ALTER says nothing of what is there now
                 rules=rules_for_file(settings.rules, job),
             )
             if one.content is None:
