@@ -139,6 +139,26 @@ def test_a_declaration_in_force_outlives_any_age(space):
         assert declared(snapshot.graphs, "thing") == {"a": {"n": 2}}
 
 
+def test_corrections_go_with_their_records_but_a_withdrawn_event_stays_withdrawn(disk):
+    flow(disk, "flow", ("/b", "/a"), ("/Jp3personY", "/a"), ("/c", "/a"))
+    disk.amend(disk.history("/b")[0].record, "missed", add_sources=["/Jp3personY"])
+    assert disk.prune(document="/Jp3personY", force=True).documents == ["/b"]
+    assert on_disk(disk.folder, "Jp3personY") == []
+    disk.emit(event(1))
+    disk.amend(next(disk.records("copy")).id, "a test run", withdraw=True)
+    assert disk.prune(job="copy").removed == 1
+    disk.emit(event(1))
+    assert arrows(disk.edges()) == {"/a -> /c data opaque"}
+    assert disk.verify().faults == []
+
+
+def test_jobs_that_only_share_a_name_are_not_pruned_together(space):
+    space.emit([event(1), event(2) | {"job": {"namespace": "other", "name": "copy"}}])
+    with pytest.raises(provgraph.AmbiguousNameError) as error:
+        space.prune(job="copy", force=True)
+    assert space.prune(job=error.value.candidates[0], force=True).removed == 1
+
+
 def test_a_file_that_another_job_was_read_from_stays(space, load):
     load(dict.fromkeys(("one.sql", "two.sql"), "INSERT INTO b SELECT x FROM a"))
     assert space.prune(job="one.sql", force=True).originals == 0

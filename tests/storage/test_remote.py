@@ -12,8 +12,10 @@ from provgraph.storage.configuration import Engine
 from provgraph.storage.engine import EngineDown, Unavailable
 from provgraph.storage.remote import graphs
 from provgraph.storage.remote.endpoint import Endpoint
+from provgraph.storage.remote.naming import Naming
+from provgraph.storage.remote.rewriting import user_query
 from tests.storage.sample import event
-from tests.support import arrows, write
+from tests.support import ROOT, arrows, write
 
 
 def test_while_the_engine_is_down_events_are_accepted_and_reads_say_so(setups, run):
@@ -93,6 +95,15 @@ def test_an_engines_own_extensions_are_refused_and_a_large_copy_is_not_made(setu
     with pytest.raises(provgraph.StoreError, match="denies access") as error:
         space.rebuild()
     assert "hunter2" not in str(error.value)
+
+
+def test_the_queries_that_answers_rest_on_have_no_open_path_which_virtuoso_would_get_wrong():
+    with_paths = {
+        path.stem
+        for path in (ROOT / "queries").rglob("*.rq")
+        if user_query(path.read_text(encoding="utf-8"), Naming("")).has_path
+    }
+    assert with_paths == {"document-sources", "final-consumers", "original-sources"}  # only ever run as users' queries
 
 
 @pytest.fixture

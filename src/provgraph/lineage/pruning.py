@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from provgraph.lineage.corrections import corrections, sources_in
 from provgraph.lineage.declarations import declaring
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.resting import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
@@ -15,6 +16,7 @@ from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageEr
 from provgraph.model.keeping import PrunedJob, Pruning
 from provgraph.model.prov import instant
 from provgraph.model.revisions import Revision
+from provgraph.model.runs import Version
 from provgraph.records.declarations import declaration_job
 from provgraph.records.events import decode, timestamp
 from provgraph.records.runs.names import document_iri
@@ -106,6 +108,11 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
         wanted = header.job != own_job and (jobs is None or header.job in jobs)
         if wanted and (choice.before is None or instant(header.time) < choice.before):
             chosen.add(entry.sequence)
+    flows = {one.job for one in known if one.type in (*DOCUMENT_TYPES, *MILESTONE_TYPES)}
+    if jobs and len(jobs) > 1 and jobs - flows:
+        raise AmbiguousNameError(
+            f'Several jobs are named "{choice.job}". Give the id of one:\n  ' + "\n  ".join(sorted(jobs)), sorted(jobs)
+        )
     corrected = documents
     if snapshot.log is not log:
         corrected = Documents()
@@ -114,9 +121,10 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
                 corrected.add(entry)
     document = None
     if choice.document:
-        namespace = _namespace(documents, choice.document, choice.namespace)
+        naming = _naming(log, snapshot.space, documents)
+        namespace = _namespace(naming.values(), choice.document, choice.namespace)
         document, named = document_iri(namespace, choice.document), (namespace, choice.document)
-        chosen = {one for one in chosen if any(version[:2] == named for version in documents.named.get(one, ()))}
+        chosen = {one for one in chosen if any(version[:2] == named for version in naming.get(one, ()))}
     removed = chosen - _staying(snapshot, choice, filed, chosen, corrected)
     removed |= _corrections(log, snapshot.space, removed)
     losing = {version.uri for version in corrected.losing(removed)} - {choice.document} if choice.force else set()
@@ -127,9 +135,18 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
     return _Plan(answer, removed, originals, document)
 
 
-def _namespace(documents: Documents, uri: str, given: str | None) -> str:
+def _naming(log: Log, space: int, documents: Documents) -> dict[int, tuple[Version, ...]]:
+    """The versions that each record names, or has ever been corrected to name."""
+    named = dict(documents.named)
+    for correction in corrections(log, space):
+        if (sources := sources_in(correction.value or {})) and (target := log.entry(space, correction.name)):
+            named[target.sequence] += tuple(version for version, _ in sources)
+    return named
+
+
+def _namespace(naming: Iterable[tuple[Version, ...]], uri: str, given: str | None) -> str:
     """Only a whole URI will do, as nothing can bring the wrong document back."""
-    found = {version.namespace for named in documents.named.values() for version in named if version.uri == uri}
+    found = {version.namespace for named in naming for version in named if version.uri == uri}
     names = sorted(found if given is None else found & {given})
     if not names:
         where = f' in the namespace "{given}"' if given else ""
@@ -153,12 +170,13 @@ def _staying(
 
 
 def _corrections(log: Log, space: int, removed: set[int]) -> set[int]:
-    """They repeat what they correct, so they go with it."""
+    """They repeat what they correct, so they go with it. A withdrawal stays, in case its event is sent again."""
     found = set()
     for entry in log.entries(space, job=declaration_job(CORRECTION)[0]):
         event = decode(entry.header, entry.xml).event
-        if isinstance(event, Declaration) and (target := log.entry(space, event.name)) and target.sequence in removed:
-            found.add(entry.sequence)
+        if isinstance(event, Declaration) and not (event.value or {}).get("withdrawn"):
+            target = log.entry(space, event.name)
+            found |= {entry.sequence} if target and target.sequence in removed else set()
     return found
 
 
