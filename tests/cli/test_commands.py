@@ -5,12 +5,48 @@ import re
 import shlex
 import subprocess
 
+import click
 import pytest
 
 from provgraph.cli.main import cli
 from tests.support import in_process, write
 
 LISTS = [["edges"], ["jobs"], ["records"], ["templates"], ["search", "amount"], ["history", "dw.fact_revenue"]]
+COMMANDS = {
+    f"{name} {word}".strip(): leaf
+    for name, command in cli.commands.items()
+    for word, leaf in getattr(command, "commands", {"": command}).items()
+}
+WITHOUT_RESULTS = {
+    "export",
+    "serve",
+    "original",
+    "link template",
+    "space export",
+    "term remove",
+    "tag remove",
+    "user remove",
+    "namespace delete",
+    "namespace unbind",
+}
+RUN_ON_THE_DEMO = [
+    "demo",
+    "load",
+    "report",
+    "lineage",
+    "impact",
+    "path",
+    "explain",
+    "history",
+    "edges",
+    "search",
+    "query",
+    "templates",
+    "jobs",
+    "records",
+    "export",
+    "rebuild",
+]
 
 
 @pytest.fixture
@@ -44,17 +80,33 @@ def test_lists_come_as_a_table_as_json_and_as_csv(words, demo, run):
     assert len(run(*words).out.splitlines()) == len(items) + 2
 
 
-@pytest.mark.parametrize("name", sorted(set(cli.commands) - {"export", "serve"}))
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - WITHOUT_RESULTS))
 def test_every_command_that_prints_results_takes_json(name):
-    assert "json" in next(option for option in cli.commands[name].params if option.name == "format").type.choices
+    assert "json" in next(option for option in COMMANDS[name].params if option.name == "format").type.choices
 
 
-@pytest.mark.parametrize("name", sorted(set(cli.commands) - {"serve"}))  # which never ends
-def test_the_example_in_each_help_runs(name, demo, run, tmp_path):
+def examples(name):
+    text = COMMANDS[name].help.replace("\\\n", " ")
+    return [
+        shlex.split(re.split(r" [|>] ", line)[0], comments=True)
+        for line in re.findall(r" provgraph (.*)", text.partition("Example")[2])
+    ]
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS))
+def test_each_help_has_examples_whose_options_exist(name):
+    own = [words[len(name.split()) :] for words in examples(name) if words[: len(name.split())] == name.split()]
+    assert own
+    for words in own:
+        command = COMMANDS[name]
+        command.make_parser(click.Context(command)).parse_args(words)
+
+
+@pytest.mark.parametrize("name", RUN_ON_THE_DEMO)
+def test_the_first_example_runs(name, demo, run, tmp_path):
     write(tmp_path, {"warehouse/a.sql": "CREATE TABLE a (x int)"})
-    example = re.search(r"Examples?:\s+provgraph (.*)", run(name, "--help").out)[1]
-    ran = run(*shlex.split(example))
-    assert (ran.code, example.split()[0]) == (0, name), ran.err
+    ran = run(*examples(name)[0])
+    assert ran.code == 0, ran.err
     assert ran.out or ran.err
 
 

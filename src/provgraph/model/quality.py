@@ -1,0 +1,93 @@
+"""What `check` and `diff` return. The attributes are the fields of the JSON."""
+
+from dataclasses import dataclass, field
+
+from provgraph.model.answers import Node, Reference
+from provgraph.model.reports import FileReport
+
+WARNING, CLUE = "warning", "clue"
+FINDING_KINDS = {
+    "parse-problem": WARNING,
+    "failed-task": WARNING,
+    "empty-task": WARNING,
+    "reparsed-file": WARNING,
+    "unbound-connection": WARNING,
+    "misplaced-table": WARNING,
+    "break": WARNING,
+    "missing-link": WARNING,
+    "no-column-paths": WARNING,
+    "report-without-upstream": WARNING,
+    "cycle": WARNING,
+    "stale-link": WARNING,
+    "covered-link": WARNING,
+    "ownerless-link": WARNING,
+    "stale-label": WARNING,
+    "run-without-start": WARNING,
+    "run-without-end": WARNING,
+    "impossible-time": WARNING,
+    "missing-parent": WARNING,
+    "unread-sql": CLUE,
+    "unbound-object": CLUE,
+    "isolated": CLUE,
+    "unused-column": CLUE,
+}
+CAVEAT = "Counts are clues, not proof: a graph can pass every check and still lack a job. Have an owner review it."
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: str
+    severity: str
+    namespace: str | None
+    subject: str  # an object, a file, a task, a run or a link
+    message: str
+    advice: str  # what to look at
+    related: list[str] = field(default_factory=list)
+
+
+def finding(kind: str, namespace: str | None, subject: str, message: str, advice: str, *related: str) -> Finding:
+    return Finding(kind, FINDING_KINDS[kind], namespace, subject, message, advice, list(related))
+
+
+@dataclass(frozen=True, slots=True)
+class SamplePath:
+    objects: list[str]  # from the source on
+    jobs: list[str]  # of each hop
+    expressions: list[str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class CheckReport:
+    ok: bool
+    failures: list[str]  # the thresholds that are passed
+    file_counts: dict[str, int]  # by status
+    statement_counts: dict[str, int]
+    graph_counts: dict[str, int]
+    coverage: dict[str, float | None]  # in percent; none where there is nothing to cover
+    finding_counts: dict[str, int]
+    findings: list[Finding] = field(repr=False)
+    samples: list[SamplePath] = field(repr=False)
+    owner: str | None = None  # of the space, who should review the samples
+    caveat: str = CAVEAT
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    change: str  # added, removed or changed
+    namespace: str
+    dataset: str
+    column: str | None
+    details: list[str]
+    breaking: bool
+    breaks: list[str]  # the jobs that still need it as it was
+    downstream: list[Node]
+    references: list[Reference]
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    before: str
+    after: str
+    breaking: bool
+    changes: list[Difference]
+    problems: list[FileReport]  # the files that are traced less well than before

@@ -1,0 +1,3 @@
+"""Source-to-target mapping sheets, whose rows become manual links."""
+
+READERS = {"sheet": "provgraph.readers.sheets.reader"}

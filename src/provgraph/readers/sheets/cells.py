@@ -1,0 +1,108 @@
+"""What a cell says: names, or a transformation."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from provgraph.model.names import Name
+from provgraph.model.revisions import COPY, Settings
+from provgraph.model.shapes import UNKNOWN, Shape
+from provgraph.readers.registry import Source
+from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.reader import read_text
+
+MAX_CELL = 20_000  # characters that are tried as SQL
+_QUOTED = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]'
+_PART = rf"{_QUOTED}|[\w$#][\w$#-]*(?: [\w$#-]+){{0,5}}"
+_NAME = re.compile(rf"(?:{_PART})(?:\.(?:{_PART})){{0,4}}")
+_LISTED = re.compile(rf"(?:{_QUOTED}|[^,;/+&|\n])+")
+_NOTHING = re.compile(
+    r"[\W_]*|n\.?/?a\.?|none|null|no source|not (?:applicable|mapped|used)|unmapped|derived|calculated|computed"
+    r"|constant|literal|hard[ -]?coded|(?:system|auto|etl)[ -]generated|generated|surrogate key|'[^']*'|[\d.]+",
+    re.IGNORECASE,
+)
+_UNSETTLED = re.compile(r"\?+|tb[cd]|todo|unknown|(?:see|refer to|same as|as) (?:\w+ ?){1,4}|multiple|various", re.I)
+_DIRECT = re.compile(
+    r"(?:direct|straight)(?: (?:copy|move|map|mapping|pull|load))?|copy|as[ -]is|1 ?(?::|to) ?1|one[ -]to[ -]one"
+    r"|pass[ -]?through|renamed?|no transformation",
+    re.IGNORECASE,
+)
+
+Parts = tuple[exp.Identifier, ...]
+
+
+class Use(NamedTuple):
+    """A column in a transformation."""
+
+    parts: Parts
+    kind: str
+    effect: str
+
+
+def says_nothing(cell: str) -> bool:
+    return bool(_NOTHING.fullmatch(cell)) and not cell.startswith("?")
+
+
+def stated_effect(transformation: str) -> str:
+    return COPY if _DIRECT.fullmatch(transformation.rstrip(". ")) else ""
+
+
+def is_query(cell: str) -> bool:
+    return bool(re.match(r"\(?\s*(?:select\b.*\bfrom|with\b.*\bas\s*\()", cell, re.IGNORECASE | re.DOTALL))
+
+
+def names_in(cell: str) -> list[Parts] | None:
+    """The dotted names that a cell lists, or None if it holds something else. In `t.a/b`, both are of `t`."""
+    found: list[Parts] = []
+    if says_nothing(cell):
+        return found
+    for text in filter(None, map(str.strip, _LISTED.findall(cell))):
+        if len(text) > 600 or _UNSETTLED.fullmatch(text) or not _NAME.fullmatch(text) or " - " in text:
+            return None
+        parts = tuple(map(_identifier, re.findall(_PART, text)))
+        found.append((*found[-1][:-1], *parts) if found and len(parts) == 1 else parts)
+    return found
+
+
+def _identifier(text: str) -> exp.Identifier:
+    quoted = text[0] in '"`['
+    return exp.Identifier(this=text[1:-1].replace('""', '"') if quoted else text, quoted=quoted)
+
+
+class _NoCatalog:
+    def shape(self, dataset: Name) -> Shape:
+        return UNKNOWN
+
+
+@lru_cache(maxsize=1024)
+def uses_in(cell: str, dialect: str | None) -> tuple[Use, ...] | None:
+    """The columns of a SQL expression, each with its part in the value; or None if the text is no such expression."""
+    if len(cell) > MAX_CELL:
+        return None
+    for name in [dialect] if dialect else [GENERIC, "tsql"]:
+        try:
+            parser = rules_for(name).parser
+            (tree,) = sqlglot.parse(f"SELECT {cell}", parser)
+        except (SqlglotError, ValueError, RecursionError):
+            continue
+        if not isinstance(tree, exp.Select) or len(tree.expressions) != 1:
+            continue
+        (value,) = tree.expressions
+        others = [key for key, part in tree.args.items() if part and key != "expressions"]
+        if others or isinstance(value, exp.Alias) or value.find(exp.Query):
+            continue
+        columns = [column for column in tree.find_all(exp.Column) if isinstance(column.this, exp.Identifier)]
+        written = [tuple(part for part in column.parts if isinstance(part, exp.Identifier)) for column in columns]
+        distinct = list(dict.fromkeys(written))
+        for column, parts in zip(columns, written, strict=True):  # so that the SQL reader need not know the tables
+            column.replace(exp.column(f"c{distinct.index(parts)}", "s"))
+        source = Source("cell", b"", Settings(dialect=name))
+        reading = read_text(f"SELECT {tree.expressions[0].sql(parser)} AS v FROM s", source, _NoCatalog())
+        if reading.status == "success":
+            links = [link for process in reading.processes for link in process.links if link.source.column]
+            return tuple(Use(distinct[int(str(one.source.column)[1:])], one.kind, one.effect) for one in links)
+    return None

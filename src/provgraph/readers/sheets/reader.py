@@ -1,0 +1,134 @@
+"""Reads a mapping sheet, from a workbook or from delimited text."""
+
+import re
+from collections.abc import Set
+from functools import partial
+
+from provgraph.model.errors import InputError, UsageError
+from provgraph.model.manual import grounds_of
+from provgraph.model.revisions import Problem, Reading, Settings
+from provgraph.model.shapes import Catalog
+from provgraph.readers.grids import Grid, may_be_grid, read_grids
+from provgraph.readers.registry import Source
+from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Rows, find_layout
+
+EDITION = "1"
+KIND = "sheets"
+_NAMED_AS_ONE = re.compile(r"mapping|lineage|s2t|sttm|source.?to.?target", re.IGNORECASE)
+_RETIRED = re.compile(r"(?<![a-z])(?:deprecated|obsolete|do not use)(?![a-z])", re.IGNORECASE)
+
+
+def _role(text: str) -> str:
+    role = "-".join(text.lower().replace("_", " ").split())
+    role = f"{role}-column" if role in ("source", "target") else role
+    if role not in ROLES:
+        raise UsageError(f"{text!r} is not what a sheet's column can hold. Choose one of: {', '.join(ROLES)}.")
+    return role
+
+
+def _chosen(settings: Settings) -> dict[str, list[str]]:
+    """The option `columns`: the heading, or headings, of each role."""
+    try:
+        given = dict(settings.option("columns", ()))
+    except (TypeError, ValueError):
+        raise UsageError('The option "columns" must be a table, such as {target = "Report field"}.') from None
+    chosen: dict[str, list[str]] = {}
+    for role, texts in given.items():
+        chosen.setdefault(_role(str(role)), []).extend(map(str, texts if isinstance(texts, tuple) else [texts]))
+    return chosen
+
+
+def _defaults(settings: Settings) -> dict[str, str]:
+    """An option that is named as a role holds for the rows that do not say."""
+    return {name: str(text) for name, text in settings.options if name in ROLES and text}
+
+
+def _fitness(chosen: dict[str, list[str]], rows: Rows) -> int:
+    return len(find_layout(rows, chosen).columns)
+
+
+def _grids(source: Source) -> list[Grid]:
+    return read_grids(source.content, source.settings.encoding, partial(_fitness, _chosen(source.settings)))
+
+
+def check(settings: Settings) -> None:
+    _chosen(settings)
+
+
+def recognises(source: Source) -> bool:
+    if not may_be_grid(source.job):
+        return False
+    if _chosen(source.settings) or _defaults(source.settings):
+        return True
+    named = bool(_NAMED_AS_ONE.search(source.job.rpartition("/")[2]))
+    try:
+        grids = _grids(source)
+    except InputError:
+        return named or source.job.lower().endswith((".xlsx", ".xls"))  # so that the cause is reported
+    cells = (cell for grid in grids for row in grid.rows[:SEARCHED_ROWS] for cell in row if sum(map(bool, row)) > 1)
+    # "Source" and "Target" alone also head many a table of data.
+    return any(
+        layout.complete and (named or _names_objects(grid.rows[layout.header]))
+        for grid in grids
+        for layout in [find_layout(grid.rows, {})]
+    ) or (named and any(re.search(r"\b(?:source|target)\b", cell[:80], re.IGNORECASE) for cell in cells))
+
+
+def _names_objects(header: list[str]) -> bool:
+    return bool(re.search("col|field|attribute|table|tbl|transformation", " ".join(header), re.IGNORECASE))
+
+
+def survey(source: Source) -> tuple[Set[str], Set[str]]:
+    try:
+        cells = {cell for grid in _grids(source) for row in grid.rows for cell in row}
+    except InputError:
+        return set(), set()
+    return set(), set(re.findall(r"\w+", " ".join(cells).lower()))
+
+
+def read(source: Source, catalog: Catalog) -> Reading:
+    from provgraph.readers.sheets.links import Linker
+    from provgraph.readers.sheets.rows import rows_of
+
+    chosen, linker = _chosen(source.settings), Linker(source, catalog)
+    notes, unread = [], []
+    grids = _grids(source)
+    for grid in grids:
+        layout = find_layout(grid.rows, chosen)
+        if not layout.complete or chosen.keys() - layout.columns.keys():
+            unread.append((grid, layout))
+        elif grid.hidden or _RETIRED.search(grid.name):
+            notes.append(f'The sheet "{grid.name}" is left out, as it is hidden or marked as out of use.')
+        else:
+            for row in rows_of(grid, layout, _defaults(source.settings)):
+                linker.add(grid, row)
+    if len(unread) == len(grids):
+        grid, layout = max(unread, key=lambda one: len(one[1].columns), default=(Grid("", []), find_layout([], {})))
+        problem = _no_header(grid, layout.header, chosen, set(layout.columns))
+        return Reading(problem.status, problems=(problem,))
+    if names := [f'"{grid.name}"' for grid, _ in unread if grid.rows]:
+        notes.append(f"No source and target headings were found in: {', '.join(names)}.")
+    processes = linker.kept()
+    if any(not grounds_of(process).owner for process in processes):
+        notes.append("Its links have no owner. Add a column for it, or use `provgraph link import --owner`.")
+    statuses = {problem.status for problem in linker.problems}
+    status = "success" if not statuses else "missing-metadata" if statuses == {"missing-metadata"} else "partial"
+    return Reading(
+        status if processes or status != "partial" else "syntax-error",
+        datasets=linker.mentioned.datasets(processes),
+        processes=processes,
+        problems=tuple(linker.problems),
+        notes=tuple(notes),
+    )
+
+
+def _no_header(grid: Grid, header: int, chosen: dict[str, list[str]], found: set[str]) -> Problem:
+    if not found:
+        widths = [sum(map(bool, row)) for row in grid.rows[:SEARCHED_ROWS]]
+        header = widths.index(max(widths)) if widths else 0
+    lost = [f'"{text}"' for role in chosen.keys() - found for text in chosen[role]]
+    cause = f"no heading is {' or '.join(sorted(lost))}" if lost else "no headings say where source and target are"
+    advice = "Name them: provgraph link import FILE --column source=HEADING --column target=HEADING"
+    fragment = " | ".join(filter(None, grid.rows[header]))[:300] if grid.rows else ""
+    status = "other-error" if chosen else "missing-metadata"  # an error keeps the links that a column map once gave
+    return Problem(header + 1, f"{grid.place(header)}: {cause}. {advice}", fragment, status)

@@ -1,0 +1,181 @@
+import io
+import zipfile
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import provgraph
+from tests.support import arrows, shared
+
+PLAIN = """Source table,Source column,Target table,Target column,Owner
+crm.customer,id,dw.client,client_id,sales
+crm.customer,Straße,dw.client,street,sales
+crm.order,total,dw.client,spent,sales
+"""
+EDGES = {
+    "crm.customer.id -> dw.client.client_id data",
+    "crm.customer.Straße -> dw.client.street data",
+    "crm.order.total -> dw.client.spent data",
+}
+
+
+def workbook(sheets, merged=(), hidden=()):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, text in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+        for line in text.splitlines():
+            sheet.append([cell or None for cell in line.split(",")])
+        for cells in merged:
+            sheet.merge_cells(cells)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def read(load, content, name="links.csv", **options):
+    (file,) = load({name: content}, dialect=None, options=options).files
+    return file
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN.encode(),
+        PLAIN.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
+        PLAIN.replace(",", "\t").encode("utf-16"),
+        ("sep=|\n" + PLAIN.replace(",", "|")).encode("utf-8-sig"),
+        ("Customer feed, version 2\n\n" + PLAIN.replace("\ncrm.order", "\n,,,,\n\ncrm.order")).encode(),
+        PLAIN.replace(
+            "Source table,Source column,Target table,Target column",
+            "SRC_TBL,Souce Field,Dest. Entity,To Attribute Name",
+        ).encode(),
+        PLAIN.replace("crm.customer,Straße,dw.client", ",Straße,").replace("total,dw.client", "total,").encode(),
+        ("Source,,Target,,\nTable,Column,Table,Column,Owner\n" + PLAIN.partition("\n")[2]).encode(),
+        "Target,Source column\ndw.client.client_id,crm.customer.id\ndw.client.street,crm.customer.Straße\n"
+        "dw.client.spent,crm.order.total\n,crm.order.dropped\ndw.client.key,Derived\n".encode(),
+        "Table name:,dw.client\nColumn name,Source schema,Source table,Source field\n"
+        "client_id,crm,customer,id\nstreet,crm,customer,Straße\nspent,crm,order,total\n".encode(),
+    ],
+)
+def test_every_way_of_saving_a_sheet_gives_the_same_links(content, space, load):
+    assert read(load, content).status == "success"
+    assert arrows(space.edges()) == EDGES
+    assert {edge.basis for edge in space.edges()} == {"manual"}
+
+
+def test_a_workbook_fills_merged_cells_and_leaves_out_retired_sheets(space, load):
+    two = "From column,To column\na.x,b.sum\na.y,\n"
+    old = "From column,To column\na.old,b.old\n"
+    content = workbook({"Cover": "Read me", "Map": two, "Map (deprecated)": old, "Draft": old}, ["B2:B3"], ["Draft"])
+    file = read(load, content, "feed.xlsx")
+    assert arrows(space.edges()) == {"a.x -> b.sum data", "a.y -> b.sum data"}
+    assert all(name in " ".join(file.notes) for name in ("Cover", "deprecated", "Draft"))
+    assert space.links()[0].evidence == 'feed.xlsx, sheet "Map", row 2'
+
+
+@pytest.mark.parametrize(
+    ("source", "transformation", "expected"),
+    [
+        ("x", "Direct move", {("x", "data", "copy")}),
+        ("x", "", {("x", "data", None)}),
+        ("x", "Lookup", {("x", "data", None)}),
+        ("x", "Trim, then look it up (see notes)", {("x", "data", None)}),
+        ("x", "md5(t.x)", {("x", "data", "masked")}),
+        ("x / y", "", {("x", "data", None), ("y", "data", None)}),
+        ("x", "CASE WHEN x > 0 THEN a.y END", {("x", "column-control", None), ("y", "data", None)}),
+        ("", "coalesce(x, y)", {("x", "data", None), ("y", "data", None)}),
+        ("upper(x)", "", {("x", "data", None)}),
+        ("", "SELECT max(x) FROM a WHERE y = 1", {("x", "data", None), ("y", "column-control", None)}),
+        ("N/A", "'EUR'", set()),
+    ],
+)
+def test_transformations(source, transformation, expected, space, load):
+    file = read(load, f'Source table,Source column,Target column,Rule\na,"{source}",b.v,"{transformation}"\n')
+    assert file.problems == []
+    assert {(e.source_column, e.kind, e.effect) for e in space.edges() if e.source_column} == expected
+    assert {edge.source_dataset for edge in space.edges()} <= {"a"}
+
+
+def test_kinds_and_whole_tables(space, load):
+    read(
+        load,
+        "Source table,Source column,Target table,Target column,Kind\na,x,b,,Row control\nc,,d,,\ne,,f,,\ne,x,f,y,\n",
+    )
+    assert arrows(space.edges()) == {"a.x -> b row-control", "c -> d data opaque", "e.x -> f.y data"}
+
+
+def test_a_bad_row_is_named_and_the_rest_are_kept(space, load):
+    load("CREATE TABLE a (x int)")
+    rows = "Source,Target column,Kind\na.x,b.x,\nSee notes,b.y,\nlonely,b.z,\na.x,b.w,sideways\na.typo,b.t,\n"
+    file = read(load, workbook({"Feed": rows}), "feed.xlsx")
+    assert (file.status, [problem.line for problem in file.problems]) == ("partial", [3, 4, 5, 6])
+    assert file.problems[0].message == 'sheet "Feed", row 3: the source column "See notes" is not a name.'
+    assert 'a has no column "typo"' in file.problems[3].message
+    assert "a.x -> b.x data" in arrows(space.edges())
+
+
+def test_a_column_map_outlasts_a_plain_load_and_a_wrong_one_loses_nothing(run, disk, tmp_path):
+    (tmp_path / "feed.csv").write_text("Alt,Neu\nkunde.nr,id\n")
+    command = ["link", "import", "feed.csv", "--owner", "sales", "--target-table", "client", "--column", "target=B"]
+    assert run(*command, "--column", "source=alt").code == 0
+    wrong = run(*command, "--column", "source=Quelle")
+    assert (wrong.code, 'no heading is "Quelle"' in wrong.err) == (1, True)
+    assert run(*command, "--column", "source=alt").code == 0
+    run("load", ".")
+    assert [(link.source_column, link.target_dataset, link.owner) for link in disk.links()] == [
+        ("nr", "client", "sales")
+    ]
+
+
+def test_the_template_loads(run, disk, tmp_path):
+    (tmp_path / "links.csv").write_text(run("link", "template").out)
+    assert run("load", "links.csv").code == 0
+    assert arrows(disk.edges()) == {"crm.customer.email -> dw.dim_customer.email_address data"}
+
+
+def test_a_table_of_data_is_no_sheet(load, tmp_path):
+    (tmp_path / "seeds").mkdir()
+    (tmp_path / "seeds/flights.csv").write_text("source,target,weight\nLHR,JFK,3\n")
+    assert [file.status for file in provgraph.open(":memory:").load("seeds").files] == ["skipped"]
+
+
+def test_a_workbook_past_the_limits_is_refused(load):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "Source column", "stray"
+    book.save(saved := io.BytesIO())
+    assert "cells, which is the limit" in read(load, saved.getvalue(), "far.xlsx").problems[0].message
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("readme.txt", "nothing")
+    assert "cannot be opened" in read(load, saved.getvalue(), "other.xlsx").problems[0].message
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(st.text("ab.,;\"[]()'*# /\n", max_size=9), min_size=4, max_size=4), max_size=4))
+def test_any_cells_give_a_result_or_a_row_number(load, rows):
+    body = "".join(",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in rows)
+    file = read(load, "Source table,Source column,Target column,Rule\n" + body)
+    assert all(problem.message.startswith("row ") for problem in file.problems), file.problems
+
+
+def test_real_sheets(space):
+    folder = shared("corpus/etl/mapping-sheets")
+    columns = {"target": "Reporting Table", "source": ["ODSE Source", "SRTE Source"]}
+    space.load(folder / "OrganizationMapping.csv", options={"columns": columns, "target-table": "org"})
+    found = {line.lower() for line in arrows(space.edges())}
+    assert found >= {
+        "organization.record_status_cd -> org.record_status data",
+        "organization_name.nm_txt -> org.organization_name data",
+        "postal_locator.cntry_cd -> org.country data",
+        "country_code.code_short_desc_txt -> org.country data",
+        "auth_user.add_user_last_name -> org.add_user_name data",
+    }
+    assert [line for line in found if line.startswith("organization.status_cd") or "control" in line] == []
+    assert {file.status for file in space.load(folder).files} <= {"success", "unchanged", "missing-metadata"}
+    assert arrows(space.edges()) >= {
+        "Sales.SalesTerritory.Group -> DimAddress.TerritoryGroup data",
+        "Sales.SalesOrderDetail.OrderQty -> FactSales.LineOrderQty data",
+        "source_table.order_status -> complex_mapping.status_description column-control",
+    }
