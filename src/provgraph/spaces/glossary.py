@@ -23,6 +23,7 @@ from provgraph.storage.store import Snapshot, Store
 
 NAMESPACE = "glossary"
 MAX_FILE_BYTES = 64 * 2**20
+_TERM = ("", "term")
 
 
 @dataclass(slots=True)
@@ -42,7 +43,7 @@ def _key(name: str) -> str:
 
 
 def _name(key: str) -> Name:
-    return Name(NAMESPACE, ("", "term", key))
+    return Name(NAMESPACE, (*_TERM, key))
 
 
 def _stored(snapshot: Snapshot, keys: Iterable[str] | None = None) -> dict[str, _Entry]:
@@ -56,7 +57,7 @@ def _stored(snapshot: Snapshot, keys: Iterable[str] | None = None) -> dict[str, 
             )
             entry.columns = {Name(own, tuple(parts), column): by for (own, parts, column), by in said["columns"]}
             for dataset in revision_in_force(snapshot, state).reading.datasets if entry.columns else ():
-                for column in (None, *dataset.columns):
+                for column in (None, *dataset.columns) if dataset.name.dataset[:2] != _TERM else ():
                     entry.mentioned.add(dataset.name, dataset.parts, column)
     return found
 
@@ -89,7 +90,7 @@ def _save(store: Store, snapshot: Snapshot, entries: dict[str, _Entry | None]) -
 
 def _column(objects: Objects, entry: _Entry, name: str, namespace: str | None) -> Name:
     found = mention(objects, entry.mentioned, lookup.find(objects, name, namespace))
-    if found.dataset[:2] == ("", "term"):
+    if found.dataset[:2] == _TERM:
         raise UsageError(f'"{name}" is a term, not a column. Give the wider of two terms as --broader.')
     return found
 
