@@ -72,7 +72,13 @@ def test_only_an_unchanged_value_is_a_copy(expression, effect):
 
 @pytest.mark.parametrize(
     ("expression", "named"),
-    [("FROB(A)", "function FROB"), ("A +", "cannot be parsed"), ("Z", '"Z" is not'), ("(" * 500, "nested")],
+    [
+        ("FROB(A)", "function FROB"),
+        ("A +", "cannot be parsed"),
+        ("A /* B", "cannot be parsed"),
+        ("Z", '"Z" is not'),
+        ("(" * 500, "nested"),
+    ],
 )
 def test_what_is_not_understood_is_named_and_traced_by_dataset(expression, named):
     reading = computing(expression)
@@ -326,3 +332,16 @@ def test_keys_and_commands_are_never_shown():
     reading = computing("AES_ENCRYPT(LTRIM(A, ' '), 'hunter2') || FROB(1)", folder=[command])
     assert "hunter2" not in repr(reading)
     assert "cmd" in reading.notes[0]
+
+
+def test_a_row_that_error_drops_is_decided_by_the_condition_and_not_by_the_message():
+    assert edges(computing("IIF(A < 0, ERROR('bad ' || B), C)")) == {"s.c -> t.x", "s.a ?> t.x", "s.a #> t"}
+
+
+@pytest.mark.parametrize(("kind", "name"), [("", "out.txt"), ("External Loader", "T")])
+def test_a_file_writer_fills_the_table_only_through_a_loader(kind, name):
+    parts = tag("CONNECTIONREFERENCE", CONNECTIONTYPE=kind), settings({"Output filename": "out.txt"}, "ATTRIBUTE")
+    writer = tag(
+        "SESSIONEXTENSION", *parts, SINSTANCENAME="T", TRANSFORMATIONTYPE="Target Definition", SUBTYPE="File Writer"
+    )
+    assert edges(traced(COPY_A, folder=[workflow(writer)])) == {f"s.a -> {name.lower()}.x"}

@@ -324,3 +324,9 @@ def test_a_package_of_2008_has_numbers_guids_and_properties():
     assert (edges(reading), reading.status) == ({"dbo.s.a -> t.x"}, "success")
     assert ("expression", "UPPER(renamed)") in steps(reading)
     assert connection_of(reading.datasets[0].name.namespace).server == "db1"
+
+
+def test_a_databases_settings_are_never_taken_for_a_files_name():
+    reading = read("p.dtsx", package(flow(source(kind="FlatFileSource"), target("S>0", x="S.a"))))
+    assert edges(reading) == {"db.a -> t.x"}
+    assert "hunter2" not in repr(reading)

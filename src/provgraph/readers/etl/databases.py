@@ -21,6 +21,7 @@ from provgraph.readers.etl.fields import (
     condition,
     leaf,
     merged,
+    passed,
     rows_of,
     unknown_rows,
 )
@@ -201,7 +202,7 @@ class Database:
 
         def resolve(name: str) -> Node:
             if len(tables) == 1:
-                return Node([tables[0].value(name)], through=sql.scope)
+                return passed(tables[0].value(name), sql.scope)
             self.findings.missing(sql.line, f'{sql.scope}: "{name}" could be a column of {label}. Load their DDL.')
             return whole
 
@@ -212,7 +213,7 @@ class Database:
         origin = Origin(EXPRESSION, " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)
         sources = [leaf(name) for name in reading.inputs() if name in self.findings.tables]
         if reading.status not in ("success", "missing-metadata"):
-            code = re.sub(r"--[^\n]*|/\*.*?\*/|'[^']*'", " ", sql.text, flags=re.DOTALL)
+            code = re.sub(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'", " ", sql.text, flags=re.DOTALL)
             local = {name.lower() for name in re.findall(r"(\w+)\s+as\s*\(", code, re.IGNORECASE)} | {ROW, "dual"}
             code = re.sub(r"(?i)\b(?:extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", code)
             names = [name for _, name in _TABLE_AFTER.findall(code) if name.lower() not in local]

@@ -13,6 +13,8 @@ PRESENT = "present"  # the dataset gives rows: worth an edge only if it has no o
 
 EXPRESSION = "expression"
 
+_MAX_PASSED = 12
+
 
 class Origin(NamedTuple):
     """What `explain` shows of a node."""
@@ -34,7 +36,7 @@ class Node:
     effect: str = COPY  # what it does to its data inputs, of which a copy is any one
     extent: str = EXACT
     source: Name | None = None
-    through: str = ""  # the step that passes it on unchanged
+    through: tuple[str, ...] = ()  # the steps that pass it on unchanged, in their order
     shown: list["Node"] | None = None  # what `explain` follows in place of the inputs: the steps of embedded SQL
 
 
@@ -55,7 +57,13 @@ def chosen(values: Iterable[Node], control: Iterable[Node] = (), origin: Origin 
 
 
 def passed(value: Node, step: str) -> Node:
-    return Node([value], through=step)
+    """A chain of such steps stays one node, however long it is."""
+    if not value.through:
+        return Node([value], through=(step,))
+    if value.through[-1] == step:
+        return value
+    before = value.through if len(value.through) < _MAX_PASSED else (*value.through[: _MAX_PASSED - 2], "...")
+    return Node(value.data, through=(*before, step))
 
 
 def condition(inputs: Iterable[Node], origin: Origin) -> Node:

@@ -37,6 +37,8 @@ class Table:
 
     def column(self, name: str) -> Name:
         key = name.lower()
+        if name in self.columns and self.columns[name].name == name:
+            return self.name.child(name)
         if key not in self.columns or name in self.columns:
             known = [one for one in (*self.defined, *self.columns.values()) if one.name.lower() == key]
             column = next((one for one in known if one.name == name), known[0] if known else Column(key, name))

@@ -16,6 +16,8 @@ from provgraph.readers.preprocessing.passwords import MASK
 
 MAX_DEPTH = 150
 
+_KEYED = re.compile(r"""(?:en|de)crypt\w*\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*?[,;]\s*('[^']+'|"[^"]+")""", re.I)
+
 Function = Callable[[list[Node]], Node]
 
 
@@ -200,6 +202,3 @@ class _Reading:
         message = f"{origin.scope}: {what}, so {subject} is traced by dataset only."
         self._findings.partial(origin.line, message, self.shown())
         return blurred(inputs)
-
-
-_KEYED = re.compile(r"""(?:en|de)crypt\w*\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*?[,;]\s*('[^']+'|"[^"]+")""", re.I)

@@ -10,7 +10,7 @@ from provgraph.model.revisions import DATA, ROW_CONTROL, Link, Process
 from provgraph.readers.etl.fields import EXACT, EXPRESSION, OPAQUE, PRESENT, Node, Origin, leaf, rows_of
 
 ROW = "provgraph_row"  # a table that stands for the fields which a step binds into its SQL
-_MARK = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\?""", re.DOTALL)
+_MARK = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|\?""", re.DOTALL)
 _BOUND = re.compile(rf"\(SELECT p(\d+) FROM {ROW}\)", re.IGNORECASE)
 
 

@@ -15,7 +15,7 @@ _ROOT = re.compile(rf"{_PROLOGUE}(?:<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>{_PROLOGUE})
 _DOCTYPE = re.compile(rf"({_PROLOGUE})(<!DOCTYPE[^>\[]*>)", re.DOTALL)
 _FORBIDDEN = re.compile(r"&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2[0-9]|3[01]));", re.IGNORECASE)
 _VALUE_OR_CDATA = re.compile(
-    r"<!\[CDATA\[.*?\]\]>|<!--.*?-->|<[^<>\"']*+(?:(?:\"[^\"]*+\"|'[^']*+')[^<>\"']*+)++>", re.DOTALL
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<[^<>\"']*+(?:(?:\"[^\"]*+\"|'[^']*+')[^<>\"']*+)++>", re.DOTALL
 )
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 

@@ -8,7 +8,6 @@ from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CO
 from provgraph.readers.etl.fields import EXACT, EXPRESSION, OPAQUE, PRESENT, Node
 
 MAX_STEPS_PER_EDGE = 10
-_MAX_PASSED = 12  # names in "by way of"
 
 
 class Write(NamedTuple):
@@ -157,8 +156,7 @@ def _nearest(roots: list[Node]) -> _Near:
             near.steps[node] = None
         elif node not in seen:
             seen.add(node)
-            if node.through:
-                near.passed[node.through] = None
+            near.passed.update(dict.fromkeys(reversed(node.through)))
             pending.extend(reversed(_inputs(node)))
     return near
 
@@ -185,7 +183,6 @@ def _steps(written: Mapping[Node, Mapping[Name, None]]) -> tuple[tuple[Step, ...
         role, text, line, scope, name = node.origin
         way = [one for one in reversed(near.passed) if one != scope]
         if way and role == EXPRESSION:
-            way = way if len(way) <= _MAX_PASSED else [*way[: _MAX_PASSED - 2], "...", way[-1]]
             scope = f"{scope}, by way of {', '.join(way)}"
         after = tuple(positions[step] for step in near.steps if step is not node)
         steps.append(Step(role, text, line, scope, name, tuple(near.sources), after, tuple(written.get(node, ()))))

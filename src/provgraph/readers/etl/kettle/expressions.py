@@ -33,7 +33,7 @@ FORMULA = Language(
 )
 JAVA = Language(
     re.compile(
-        r"(?P<skip>\s+|//[^\n]*|/\*.*?\*/)"
+        r"(?P<skip>\s+|//[^\n]*|/\*.*?\*/)|(?P<stray>/\*.*)"
         r"|(?P<literal>\"(?:[^\"\\]|\\.)*+\"|'(?:[^'\\]|\\.)+'|\d[\d.]*(?:[eE][-+]?\d+)?[LlFfDd]?|(?:true|false|null)\b"
         r"|\$\{[^}]*\})|(?P<prefix>new\b|!(?!=)|~|\((?:int|long|double|float|String|Long|Double|Integer)\))"
         r"|(?P<infix>&&|\|\||[=!<>]=|<<|>>>?|[-+*/%<>&|^])|(?P<name>(?:java(?:\.[a-z]+)+\.)?[^\W\d][\w$]*)"

@@ -40,7 +40,8 @@ def _files(step: Step) -> list[Table]:
             step.line, f'{step.name}: the names of its files are in the field "{field}", and not known.'
         )
         paths = []
-    return [step.findings.file(path) for path in paths] or [unnamed_file(step)]
+    sheets = [f"#{name}" for name in step.names("sheets/sheet/name")] or [""]
+    return [step.findings.file(path + sheet) for path in paths for sheet in sheets] or [unnamed_file(step)]
 
 
 def unnamed_file(step: Step) -> Table:

@@ -63,7 +63,8 @@ def file_output(step: Step) -> Rows:
         step.findings.missing(step.line, f"{step.name}: the name of its file is not known.")
         _insert(step, unnamed_file(step), pairs)
     else:
-        _insert(step, step.findings.file(step.project.path(name + f".{extension}" * bool(extension))), pairs)
+        path, sheet = step.project.path(name + f".{extension}" * bool(extension)), step.text("file/sheetname")
+        _insert(step, step.findings.file(f"{path}#{sheet}" if sheet else path), pairs)
     return step.giving()
 
 

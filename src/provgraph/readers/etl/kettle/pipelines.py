@@ -119,9 +119,9 @@ def _renaming(step: Step, rows: Rows, pairs: Sequence[tuple[str, str]], strict: 
 
 
 def _in_order(project: Project, steps: dict[str, Step]) -> list[tuple[str, list[str]]]:
-    """Each step that runs, with those that feed it. One whose hops are all disabled does not run."""
+    """Each step that runs, with those that feed it. One that is hidden, or whose hops are all disabled, does not."""
     feeders: dict[str, list[str]] = {name: [] for name in steps}
-    idle, live = set(), set()
+    idle, live = {name for name, step in steps.items() if step.text("GUI/draw") == "N"}, set()
     for hop in project.root.findall("order/hop"):
         start, end = text_of(hop, "from").lower(), text_of(hop, "to").lower()
         if text_of(hop, "enabled") == "N":

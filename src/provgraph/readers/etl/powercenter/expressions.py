@@ -23,7 +23,7 @@ def _filtered(values: int) -> formulas.Function:
 
 _LANGUAGE = Language(
     re.compile(
-        r"(?P<skip>\s+|(?:--|//)[^\r\n]*|/\*.*?\*/)"
+        r"(?P<skip>\s+|(?:--|//)[^\r\n]*|/\*.*?\*/)|(?P<stray>/\*.*)"
         r"|(?P<literal>'[^']*'(?:'[^']*')*|\"[^\"]*\"|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?![\w$#@]))"
         r"|(?P<prefix>not\b|!(?!=))|(?P<infix>(?:and|or)\b|\|\||<>|[<>!^]=|[-+/%=<>]|\*(?!\s*\)))"
         r"|(?P<name>:\w+\s*\.\s*\w+|[\w$#@]+(?:\.\w+)?|\*)|(?P<mark>[(),])",
@@ -31,15 +31,16 @@ _LANGUAGE = Language(
     ),
     functions(
         formulas.plain,
-        """abort abs add_to_date ascii binary_compare binary_concat binary_length binary_section ceil chr chrcode
+        """abs add_to_date ascii binary_compare binary_concat binary_length binary_section ceil chr chrcode
         compress concat convert_base cos cosh crc32 date_compare date_diff dec_base64 dec_hex decompress
-        ebcdic_iso88591 enc_base64 enc_hex error exp floor fv get_date_part greatest in indexof initcap instr isnull
+        ebcdic_iso88591 enc_base64 enc_hex exp floor fv get_date_part greatest in indexof initcap instr isnull
         is_date is_number is_spaces last_day least length ln log lower lpad ltrim make_date_time metaphone mod nper pmt
         power pv rand rate reg_extract reg_match reg_replace replacechr replacestr reverse round rpad rtrim
         set_date_part sign sin sinh soundex sql_like sqrt substr systimestamp tan tanh time_range to_bigint to_char
         to_date to_decimal to_decimal38 to_float to_integer to_number trunc upper uuid4 uuid_unparse aes_decrypt
         aes_gcm_decrypt""",
     )
+    | functions(lambda _: Node(), "abort error")  # their message goes to the log
     | functions(formulas.masking, "md5 sha256 aes_encrypt aes_gcm_encrypt")
     | functions(_filtered(1), "avg count cume first last max median min stddev sum variance")
     | functions(_filtered(2), "movingavg movingsum percentile")

@@ -42,7 +42,12 @@ class Session:
 
     def driver(self, key: Key) -> str:
         """Its reader or writer, such as `file writer`, which may differ from what the definition is."""
-        return next((key_of(one, "SUBTYPE") for one in self._parts.get(key, [])[::-1] if one.get("SUBTYPE")), "")
+        part = next((one for one in self._parts.get(key, [])[::-1] if one.get("SUBTYPE")), None)
+        if part is not None and any(
+            "loader" in key_of(one, "CONNECTIONTYPE") for one in part.iter("CONNECTIONREFERENCE")
+        ):
+            return "loader"  # its file is only the way into a table
+        return "" if part is None else key_of(part, "SUBTYPE")
 
     def connection(self, keys: Sequence[Key], default: str = "") -> Link:
         """That of the first instance which has one."""

@@ -16,6 +16,7 @@ from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE, store
 
 _FILES = ("flat file", "xml", "vsam")
+_FOREIGN_LOGIC = ("sql query", "source filter", "static filter", "dynamic filter", "soql filter condition")
 _OUTER_JOIN = re.compile(r"(?<!\$)\{((?:\$\{\w*\}|[^{}])*)\}")
 _TARGET_PORT = re.compile(r':TU\.(?:"([^"]+)"|([\w$#]+))', re.IGNORECASE)
 
@@ -80,9 +81,9 @@ def source(stage: Stage) -> Outputs:
 def qualifier(stage: Stage) -> Outputs:
     sources = [one for one in stage.feeders if one.kind == SOURCE]
     ports = [key_of(port) for port in stage.ports if key_of(port) in stage.used]
-    if not sources or _is_file(sources[0]):
+    if sources and _is_file(sources[0]):
         return stage.giving(stage.passing())
-    database, _ = _database_of(sources[0], [stage])
+    database, _ = _database_of(sources[0] if sources else stage, [stage])
     stage.run_scripts(database)
     tables = {one: _source_table(one) for one in sources}
     known = {table.name: _columns(one) for one, (table, _) in tables.items()}
@@ -96,6 +97,15 @@ def qualifier(stage: Stage) -> Outputs:
         origin = stage.origin("distinct", "SELECT DISTINCT", "select distinct")
         conditions.append(condition(map(stage.value, ports), origin))
     return stage.giving(stage.passing(), *conditions)
+
+
+def application(stage: Stage) -> Outputs:
+    """A qualifier of XML, a queue or an application. Its conditions are in that system's language."""
+    if names := [name for name in _FOREIGN_LOGIC if stage.attribute(name)]:
+        stage.findings.partial(
+            stage.line, f"{stage.name}: its {' and '.join(names)} cannot be read, and is not traced."
+        )
+    return stage.giving(stage.passing())
 
 
 def _by_position(stage: Stage, ports: list[str], result: Rows) -> Outputs:

@@ -12,6 +12,7 @@ from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE
 from provgraph.readers.prov.safe_xml import Element
 
+_DROPS = re.compile(r"[(,]\s*error\s*\(", re.IGNORECASE)
 _ACTIONS = (INSERT, UPDATE, DELETE)  # in the order of their codes
 
 
@@ -45,7 +46,21 @@ def _marked(stage: Stage, word: str) -> list[Element]:
 
 
 def expression(stage: Stage) -> Outputs:
-    return stage.giving(_computed(stage))
+    """ERROR() drops the row, so the conditions of an expression that calls it also decide the rows."""
+    values, conditions = _computed(stage), []
+    for port in stage.ports:
+        for value in values[key_of(port)].data:
+            if value.origin and _DROPS.search(value.origin.text):
+                conditions.append(condition(_tests_in(value), value.origin._replace(role="filter", name="")))
+    return stage.giving(values, *conditions)
+
+
+def _tests_in(value: Node) -> list[Node]:
+    """The conditions of the choices that it makes itself."""
+    choices = list(value.data)
+    for node in choices:
+        choices += (part for part in node.data if part.origin is None and not part.through and part not in choices)
+    return [test for node in choices for test in node.control]
 
 
 def filter_rows(stage: Stage) -> Outputs:
@@ -159,10 +174,6 @@ def data_masking(stage: Stage) -> Outputs:
         if (own := key_of(port).removeprefix("out_")) in values:
             values[key_of(port)] = computed([stage.value(own)], [], _origin(stage, port, f"{own} after masking rules"))
     return stage.giving(values)
-
-
-def passing(stage: Stage) -> Outputs:
-    return stage.giving(stage.passing())
 
 
 def unknown(stage: Stage) -> Outputs:

@@ -1,5 +1,6 @@
 """A package's connection managers, and those of its project."""
 
+import re
 from collections.abc import Iterator
 
 from provgraph.model.connections import Connection
@@ -53,7 +54,9 @@ class Connections:
                 self._findings.notes[f"The connection {name} is in no .conmgr file beside it, so it goes by name."] = (
                     None
                 )
-            return Database.behind(self._findings, Connection(name), self._alone).speaking("tsql")
+            return Database.behind(self._findings, Connection(name), self._alone).speaking(
+                self._findings.source.settings.dialect or "tsql"
+            )
         connection = described(_text(manager, variables), name, dialect_of(_kind(manager)) or "")
         for key, field in (("servername", "server"), ("initialcatalog", "database")):
             value = variables.evaluated(expressions_of(manager).get(key, ""))
@@ -63,7 +66,9 @@ class Connections:
     def file(self, references: list[str], variables: Variables) -> Table:
         """One whose path is not known goes by the connection's name."""
         name, manager = self._find(references)
-        return self._findings.file(("" if manager is None else _text(manager, variables)) or name or "unnamed")
+        path = "" if manager is None else _text(manager, variables)
+        is_path = path and not re.search(r"(?:\A|;)[\w ]+=", path)  # settings may hold a password
+        return self._findings.file(path if is_path else name or "unnamed")
 
     def workbook(self, references: list[str], variables: Variables) -> str:
         """The path, if the connection is to Excel."""
