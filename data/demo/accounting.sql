@@ -34,3 +34,16 @@ CREATE TABLE accounting.exchange_rate (
     currency  char(3) PRIMARY KEY,
     to_eur    numeric(12, 6) NOT NULL
 );
+
+CREATE TABLE accounting.expense (
+    booked_on    date NOT NULL,
+    centre_code  char(4) NOT NULL,
+    gross        numeric(12, 2) NOT NULL,
+    tax          numeric(12, 2) NOT NULL,
+    approved     char(1) NOT NULL
+);
+
+CREATE TABLE accounting.cost_centre (
+    code        char(4) PRIMARY KEY,
+    department  text NOT NULL
+);

@@ -1,6 +1,8 @@
 """Small files of each reporting tool."""
 
+import io
 import json
+import zipfile
 from xml.sax.saxutils import escape, quoteattr
 
 from provgraph.model.revisions import Settings
@@ -14,6 +16,14 @@ def read(name, content, ddl=None, beside=None, **settings):
     content = content.encode() if isinstance(content, str) else content
     source = Source(name, content, Settings(**settings), nearby=Nearby.among(name, files))
     return readers()[reader_for(source)].read(source, ddl or Ddl())
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 def into(found, target):

@@ -60,8 +60,7 @@ def test_filters_groups_and_visibility():
     reading = read("r.rdl", report(dataset(more=filters("=Fields!c.Value", "=1")), items))
     assert reading.status == "success"
     assert into(edges(reading), "r.d") == {"t.c #>"}
-    assert edges(reading, "r") == {"r.d.a -> r.x", "r.d.b ?> r.x", "r.d.a #> r", "r.d.b #> r"}
-    assert [one.column.column for one in reading.processes[-1].references] == ["c"]
+    assert edges(reading, "r") == {"r.d.a -> r.x", "r.d.b ?> r.x", "r.d.c ?> r.x", "r.d.a #> r", "r.d.b #> r"}
     assert "Fields!a.Value > 0" in {step.text for step in reading.processes[-1].steps}
 
 

@@ -6,20 +6,12 @@ import pytest
 from provgraph.model.errors import InputError
 from provgraph.readers.reports import archives
 from tests.readers.etl.lineage import edges, effects, messages
-from tests.readers.reports.samples import calculated, data_source, into, read, records, sheet, workbook
+from tests.readers.reports.samples import calculated, data_source, into, read, records, sheet, workbook, zipped
 from tests.support import arrows
 
 
 def reading_of(*parts, **options):
     return read("w.twb", workbook(*parts), **options)
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", method) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -33,7 +25,7 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
         ("{ FIXED : MAX([c]) } - {MIN([b])}", "b c", ""),
         ("WINDOW_SUM(SUM([a]), -[Parameters].[n], MAX([b]))", "a", "b"),
         ("{PARTITION [a] : {ORDERBY [b] DESC : RUNNING_SUM(SUM([c]))}}", "c", "a b"),
-        ("\"[b] \\\"then\\\"\" + 'it''s' + STR(#2020-01-01#) + [ds].[a]", "a", ""),
+        ("\"[b] \\\"if\\\"\" + 'it''s' + STR(#2020-01-01#) + [ds].[a]", "a", ""),
         ("SPLIT([a], '\\', 1) + '-' + [b]", "a b", ""),
     ],
 )
@@ -150,3 +142,8 @@ def test_bad_archives_are_refused(monkeypatch, content, message):
     monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match=message):
         read("w.twbx", content)
+
+
+def test_data_source_and_sheet_of_one_name_can_be_told_apart():
+    reading = reading_of(data_source(), sheet(table="<rows>[ds].[a]</rows>", name="ds"))
+    assert "w.ds (data source).a -> w.ds.a" in edges(reading)

@@ -9,6 +9,7 @@ from provgraph.readers.dbt.manifest import Node
 from provgraph.readers.loose_json import texts_at
 from provgraph.readers.sql.dialects import Rules
 
+CONFIG = "its configuration"  # the scope of steps that are not in the SQL
 _WORD = re.compile(r"""'[^']*'|["`]([^"`]+)["`]|(\w+)\b(?!\s*[(.])""")
 _KEYLESS = ("append", "insert_overwrite", "microbatch")
 
@@ -55,7 +56,7 @@ def _with_step(process: Process, role: str, text: str, keys: Sequence[str], targ
     if not behind:
         return process
     after = tuple(position for position, step in enumerate(process.steps) if named.intersection(step.writes))
-    step = Step(role, text, max(one.line for one in process.steps), "the config", after=after, writes=(target,))
+    step = Step(role, text, max(one.line for one in process.steps), CONFIG, after=after, writes=(target,))
     links = {link[:3]: link for link in process.links}
     for link in behind:
         own = COLUMN_CONTROL if kind == DATA and link.kind != DATA else kind

@@ -9,7 +9,7 @@ from provgraph.model.revisions import DATA, Definition, Link, Problem, Process, 
 from provgraph.model.shapes import Shape
 from provgraph.readers.dbt import jinja
 from provgraph.readers.dbt.manifest import BUILT, Manifest, Node
-from provgraph.readers.dbt.materializing import materialized
+from provgraph.readers.dbt.materializing import CONFIG, materialized
 from provgraph.readers.dbt.relations import Relations
 from provgraph.readers.loose_json import objects_at, text_at
 from provgraph.readers.preprocessing.passwords import masked_sql, masked_text, may_have_passwords
@@ -184,7 +184,7 @@ class Project:
         sources = tuple(dict.fromkeys(self.tables[key] for key in parents if self.tables[key] != target))
         if sources:
             text = "depends on " + ", ".join(self.manifest.nodes[key].name for key in parents)
-            step = Step("expression", text, 1, reads=sources, writes=(target,))
+            step = Step("expression", text, 1, CONFIG, reads=sources, writes=(target,))
             links = tuple(Link(source, target, DATA, (0,), opaque=True) for source in sources)
             self.processes.append(self._placed(node, Process(_operation(node), 1, (target,), (step,), links)))
 
@@ -201,9 +201,24 @@ class Project:
         self.notes += reading.notes
 
     def _placed(self, node: Node, process: Process) -> Process:
-        """Its steps keep their lines in the SQL, which the manifest holds on one line."""
-        references = tuple(one._replace(line=node.line) for one in process.references)
-        return process._replace(line=node.line, references=references, routine=node.name)
+        """The manifest holds the SQL on one line, so steps are put in order and say their own lines."""
+        order = sorted(range(len(process.steps)), key=lambda position: process.steps[position].line)
+        moved = {old: new for new, old in enumerate(order)}
+        steps = (
+            step._replace(
+                line=node.line,
+                scope=", ".join(filter(None, (step.scope, f"SQL line {step.line}" * (step.scope != CONFIG)))),
+                after=tuple(moved[position] for position in step.after),
+            )
+            for step in map(process.steps.__getitem__, order)
+        )
+        return process._replace(
+            line=node.line,
+            steps=tuple(steps),
+            links=tuple(one._replace(steps=tuple(moved[position] for position in one.steps)) for one in process.links),
+            references=tuple(one._replace(line=node.line) for one in process.references),
+            routine=node.name,
+        )
 
     def _add(self, new: Dataset) -> None:
         old = self.datasets.get(new.name, new)

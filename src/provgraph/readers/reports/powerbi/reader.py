@@ -20,6 +20,7 @@ EDITION = f"1+sql-{sql.EDITION}"
 KIND = "reports"
 
 _FOLDERS = ("tables", "roles", "cultures", "perspectives")
+_LAYOUTS = ("definition.pbir", "report.json", "page.json", "visual.json")
 _PLACES = (("model",), ("create", "database", "model"), ("createOrReplace", "database", "model"))
 
 
@@ -41,6 +42,10 @@ def recognises(source: Source) -> bool:
 def companion(source: Source) -> str | None:
     """One file of a TMDL folder stands for the model: model.tmdl, or else the first by name."""
     path = PurePosixPath(source.job.lower())
+    if path.suffix == ".pbix":
+        return "Its model is in a closed format. Export it as a template (.pbit), or save it as a project (.pbip)."
+    if path.suffix in (".pbir", ".json") and any(part.endswith(".report") for part in path.parent.parts[-6:]):
+        return "It is read with its report's model, if that is in the same project." if path.name in _LAYOUTS else None
     if path.suffix != ".tmdl":
         return None
     if path.parent.name in _FOLDERS and source.nearby("../*.tmdl"):

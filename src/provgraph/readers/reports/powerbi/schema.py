@@ -19,9 +19,11 @@ class Relationship(NamedTuple):
 
 
 def origin_of(item: Object, scope: str, role: str = "expression", text: str = "", name: str = "") -> Origin:
-    line = item.get(LINE)
-    file = text_at(item, FILE)
-    return Origin(role, text, line if isinstance(line, int) else 1, f"{file}, {scope}" if file else scope, name)
+    """A line is always one of the model's own file. A place in another goes in the scope."""
+    line, file = item.get(LINE), text_at(item, FILE)
+    if file:
+        return Origin(role, text, 1, f"{file}:{line}, {scope}", name)
+    return Origin(role, text, line if isinstance(line, int) else 1, scope, name)
 
 
 def fields_of(table: Object) -> list[Object]:
@@ -61,6 +63,12 @@ class Schema:
 
     def columns(self, table: str) -> list[str]:
         return self._columns.get(table.lower(), [])
+
+    def level(self, table: str, hierarchy: str, level: str) -> str:
+        """The column behind a level of a hierarchy."""
+        named = (one for one in objects_at(self.definitions.get(table.lower()), "hierarchies") if one.get("name") == hierarchy)
+        levels = (one for found in named for one in objects_at(found, "levels") if one.get("name") == level)
+        return next((text_at(one, "column") for one in levels), level)
 
     def table(self, name: str, origin: Origin) -> Table:
         """One that is named and not defined is reported once, and is taken to be there."""

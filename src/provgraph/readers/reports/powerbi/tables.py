@@ -23,6 +23,8 @@ from provgraph.readers.reports.powerbi.m.values import (
     node_of,
     unknown_frame,
 )
+from provgraph.readers.reports.powerbi.layouts import pages_of
+from provgraph.readers.reports.powerbi.pages import write_page
 from provgraph.readers.reports.powerbi.schema import Schema, fields_of, origin_of
 from provgraph.readers.reports.publication import Publication, reached
 
@@ -52,6 +54,12 @@ class Model:
             name = text_at(definition, "name")
             with self.publication.mapping("model table", name, origin_of(definition, name).line):
                 self._table(key, name, definition)
+        try:
+            for page in pages_of(self.publication.source, self.schema.title):
+                with self.publication.mapping("Power BI page", page.name, 1):
+                    write_page(page, self.schema)
+        except InputError as error:
+            self.publication.partial(1, f"its report is not traced: {error}")
 
     def _table(self, key: str, name: str, definition: Object) -> None:
         table, publication = self.schema.tables[key], self.publication
@@ -176,7 +184,7 @@ def _kind(source: Object) -> str:
 
 def _query(item: Object, scope: str) -> Query:
     origin = origin_of(item, scope)
-    return Query(text_at(item, "expression"), origin.line, origin.scope)
+    return Query(text_at(item, "expression"), origin.line, origin.scope, isinstance(item.get("expression"), list))
 
 
 def _source(item: Object) -> Value:

@@ -24,8 +24,9 @@ from provgraph.readers.reports.ssrs.queries import Queries
 
 _ITEMS = ("Textbox", "Chart", "GaugePanel", "Map", "Image", "Subreport", "CustomReportItem")
 _NOT_LAYOUT = {"DataSets", "DataSources", "ReportParameters", "Code", "Variables", "EmbeddedImages", "Filters"}
+_LOOKS = {"Style", "ActionInfo", "Action"}
 # What is under these is neither shown nor a condition. The report would still break without its fields.
-_NAMED_ONLY = {"Style", "ActionInfo", "Action", "UserSort", "SortExpressions", "Sorting", "ToggleImage", "Bookmark"}
+_NAMED_ONLY = {"UserSort", "SortExpressions", "Sorting", "ToggleImage", "Bookmark"}
 _NAMED_ONLY |= {"PageBreak", "PageName", "DocumentMapLabel", "CustomProperties"}
 _OPERATORS = {"Equal": "=", "NotEqual": "<>", "GreaterThan": ">", "LessThan": "<"}
 _OPERATORS |= {"GreaterThanOrEqual": ">=", "LessThanOrEqual": "<="}
@@ -141,7 +142,11 @@ class Report:
                 node = self._formula(origin._replace(role="hidden" if element.tag == "Hidden" else "group-by"), dataset)
                 (rows if item is None else conditions.setdefault(item, [])).append(node)
             elif item is None or tags & _NAMED_ONLY:
-                self._mention(element, dataset)
+                self.publication.mention(self._named(origin.text, dataset), origin.line)
+            elif tags & _LOOKS:  # whatever the functions are, their fields only decide
+                text = " ".join(origin.text.lstrip()[1:].split())
+                looks = origin._replace(role="style" if "Style" in tags else "link", text=text)
+                conditions.setdefault(item, []).append(condition(self._named(text, dataset), looks))
             else:
                 values.setdefault(item, []).append(self._formula(origin._replace(name=item.get("Name", "")), dataset))
         fields = [
@@ -161,9 +166,8 @@ class Report:
             named = (self._listed(reference, tag) for tag in ("ValueField", "LabelField"))
             self.publication.mention(named, line_of(reference))
 
-    def _mention(self, element: Element, dataset: str | None) -> None:
+    def _named(self, text: str, dataset: str | None) -> Iterator[Node]:
         """A field of another dataset is told by that dataset's name in quotes."""
-        text = element.text or ""
         names = [
             (one[2] or one[3] or one[4] or "").lower() for one in ITEM.finditer(text) if one[1].lower() == "fields"
         ]
@@ -173,7 +177,7 @@ class Report:
         ]
         for name in names:
             if owner := next((key for key in owners if name in self.fields[key]), None):
-                self.publication.mention([self._column(owner, name)], line_of(element))
+                yield self._column(owner, name)
 
     def _filter(self, element: Element, dataset: str | None, scope: str) -> Node:
         origin = Origin("filter", "", line_of(element), scope)

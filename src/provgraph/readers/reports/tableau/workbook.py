@@ -30,9 +30,11 @@ def trace(root: Element, publication: Publication) -> None:
         _trace_published(root, title, publication)
         return
     sources: dict[str, DataSource] = {}
+    sheets = {one.get("name") for path in ("worksheets/*", "dashboards/*") for one in root.iterfind(path)}
     for element in root.iterfind("datasources/datasource"):
         name = element.get("name", "")
         label = element.get("caption") or name
+        label += " (data source)" * (label in sheets)
         label = name if any(one.label == label for one in sources.values()) else label
         sources[name] = DataSource(publication, element, publication.own("model", (title, label)), sources)
     for holder in root.iterfind("worksheets/worksheet/table/view/datasource-dependencies"):

@@ -49,6 +49,7 @@ class Query(NamedTuple):
     text: str
     line: int
     scope: str
+    spans_lines: bool  # of the file, and is not one string of JSON
 
 
 class _Where(NamedTuple):
@@ -256,7 +257,8 @@ class Evaluator:
 
     def _origin(self, term: Term, where: _Where) -> Origin:
         scope = f"{where.query.scope}, {where.step}" if where.step else where.query.scope
-        return Origin(EXPRESSION, "", where.query.line + where.query.text.count("\n", 0, term.start), scope)
+        below = where.query.text.count("\n", 0, term.start) if where.query.spans_lines else 0
+        return Origin(EXPRESSION, "", where.query.line + below, scope)
 
     def _shown(self, term: Term, where: _Where) -> str:
         """Where a step reaches out, any string in it could be a key."""
