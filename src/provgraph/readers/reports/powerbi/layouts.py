@@ -33,7 +33,9 @@ def pages_of(source: Source, title: str) -> Iterator[Page]:
         return
     folders = PurePosixPath(source.job).parent.parts
     depth = 2 if folders[-1:] == ("definition",) else 1
-    for path, content in source.nearby("../" * depth + "*.Report/definition.pbir").items() if folders[depth - 1 :] else ():
+    for path, content in (
+        source.nearby("../" * depth + "*.Report/definition.pbir").items() if folders[depth - 1 :] else ()
+    ):
         used = PurePosixPath(text_at(_parsed(path, content), "datasetReference", "byPath", "path"))
         if used.name.lower() == folders[-depth].lower():
             yield from _in_folder(source, PurePosixPath(path).parent)
@@ -74,7 +76,9 @@ def _in_folder(source: Source, folder: PurePosixPath) -> Iterator[Page]:
     visuals = found("definition/pages/*/visuals/*/visual.json")
     for path, page in found("definition/pages/*/page.json").items():
         own = [
-            Visual(text_at(one, "visual", "visualType"), member(one, "visual", "query", "queryState"), _filters(one), one)
+            Visual(
+                text_at(one, "visual", "visualType"), member(one, "visual", "query", "queryState"), _filters(one), one
+            )
             for place, one in visuals.items()
             if place.is_relative_to(path.parent)
         ]

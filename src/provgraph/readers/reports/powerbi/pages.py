@@ -60,7 +60,9 @@ def _uses(item: Any, schema: Schema, aliases: Mapping[str, str], form: str = "Co
     hierarchy = member(item, "Expression", "Hierarchy")
     reference = member(hierarchy or item, "Expression", "SourceRef")
     table = text_at(reference, "Entity") or aliases.get(text_at(reference, "Source"))
-    name = text_at(item, "Property") or schema.level(table or "", text_at(hierarchy, "Hierarchy"), text_at(item, "Level"))
+    name = text_at(item, "Property") or schema.level(
+        table or "", text_at(hierarchy, "Hierarchy"), text_at(item, "Level")
+    )
     if table and name:
         yield _Use(table, name, form)
         return

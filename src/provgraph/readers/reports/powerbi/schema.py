@@ -66,7 +66,11 @@ class Schema:
 
     def level(self, table: str, hierarchy: str, level: str) -> str:
         """The column behind a level of a hierarchy."""
-        named = (one for one in objects_at(self.definitions.get(table.lower()), "hierarchies") if one.get("name") == hierarchy)
+        named = (
+            one
+            for one in objects_at(self.definitions.get(table.lower()), "hierarchies")
+            if one.get("name") == hierarchy
+        )
         levels = (one for found in named for one in objects_at(found, "levels") if one.get("name") == level)
         return next((text_at(one, "column") for one in levels), level)
 

@@ -11,6 +11,7 @@ from provgraph.readers.etl.grafts import Sql
 from provgraph.readers.loose_json import Object, object_at, objects_at, text_at
 from provgraph.readers.reports.powerbi.dax.evaluator import Formula
 from provgraph.readers.reports.powerbi.dax.grids import Grid, grid_of
+from provgraph.readers.reports.powerbi.layouts import pages_of
 from provgraph.readers.reports.powerbi.m.evaluator import Evaluator, Query
 from provgraph.readers.reports.powerbi.m.rows import combined
 from provgraph.readers.reports.powerbi.m.values import (
@@ -23,7 +24,6 @@ from provgraph.readers.reports.powerbi.m.values import (
     node_of,
     unknown_frame,
 )
-from provgraph.readers.reports.powerbi.layouts import pages_of
 from provgraph.readers.reports.powerbi.pages import write_page
 from provgraph.readers.reports.powerbi.schema import Schema, fields_of, origin_of
 from provgraph.readers.reports.publication import Publication, reached

@@ -54,7 +54,9 @@ def model_of(files: Mapping[str, str]) -> Object:
                 one["source"] = {"expression": one["source"], LINE: one.get("source" + LINE)}
         for one in objects_at(table, "columns"):
             one["sortByColumn"] = _unquoted(text_at(one, "sortByColumn"))
-        for one in (level for hierarchy in objects_at(table, "hierarchies") for level in objects_at(hierarchy, "levels")):
+        for one in (
+            level for hierarchy in objects_at(table, "hierarchies") for level in objects_at(hierarchy, "levels")
+        ):
             one["column"] = _unquoted(text_at(one, "column"))
         for source in (object_at(one, "source") for one in objects_at(table, "partitions")):
             source |= {key: _unquoted(text_at(source, key)) for key in ("dataSource", "expressionSource")}
