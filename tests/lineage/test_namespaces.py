@@ -133,6 +133,15 @@ def test_tables_of_one_name_stay_apart_until_a_link_joins_them(space, load):
         space.lineage("customer.id")
 
 
+def test_another_namespaces_database_is_offered_as_a_link(space, load):
+    load({"a.sql": "CREATE TABLE Sales.Lines (n int)"}, namespace="oltp", dialect="tsql")
+    load({"b.sql": "SELECT * INTO fact FROM Shop.Sales.Lines"}, namespace="dw", dialect="tsql")
+    space.set_namespace("oltp", database="Shop")
+    assert [one.command for one in space.unbound()] == ["provgraph namespace set dw --link SHOP=oltp"]
+    space.set_namespace("dw", links={"SHOP": "oltp"})
+    assert (placed(space.edges()), space.unbound()) == ({"oltp:Sales.Lines.n -> dw:fact"}, [])
+
+
 def test_a_default_schema_leaves_the_built_in_one_alone(space, load):
     files = {"a.sql": "INSERT INTO t (x) SELECT y FROM fin.s", "b.sql": "INSERT INTO public.t (x) SELECT y FROM s"}
     load(files)

@@ -95,7 +95,9 @@ def unbound(format: str) -> None:
       provgraph namespace unbound
     """
     found = opened().unbound()
-    emit_list(found, Unbound, format, ("name", "kind", "tables", "matches", "reason"), "Every connection is bound.")
+    emit_list(
+        found, Unbound, format, ("name", "kind", "called", "tables", "matches", "reason"), "Every connection is bound."
+    )
     if found and format == "table":
         say("A match is a guess. Where it is right, bind it:")
         for one in found:

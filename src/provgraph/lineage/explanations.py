@@ -21,6 +21,8 @@ from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri, object_iri
 from provgraph.storage.store import Snapshot
 
+_DRAWN = ("MAPPING", "DATA FLOW", "TRANSFORMATION", "PIPELINE")  # listed from source to target, whatever their lines
+
 
 def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
     if is_versioned(iri):
@@ -91,8 +93,13 @@ def _steps(process: revisions.Process, iri: str, objects: Objects, current: Call
             [objects[read].name for read in dict.fromkeys(map(current, step.reads)) if objects.has(read)],
         )
         for decides, positions in (("value", values), ("rows", rows - values))
-        for step in sorted((process.steps[position] for position in sorted(positions)), key=lambda step: step.line)
+        for step in _in_order(process, positions)
     ]
+
+
+def _in_order(process: revisions.Process, positions: set[int]) -> list[revisions.Step]:
+    steps = [process.steps[position] for position in sorted(positions)]
+    return steps if process.operation in _DRAWN else sorted(steps, key=lambda step: step.line)
 
 
 def _behind(process: revisions.Process, writes: Callable[[revisions.Step, Name], bool]) -> set[int]:

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -23,7 +23,7 @@ class _Use:
     tables: _Tables = field(default_factory=set)
     jobs: set[str] = field(default_factory=set)
     connections: set[Connection] = field(default_factory=set)
-    databases: Counter[str] = field(default_factory=Counter)  # those that stand in the tables' names
+    databases: set[str] = field(default_factory=set)  # those that stand in the tables' names
 
 
 def unbound(graphs: Graphs) -> list[Unbound]:
@@ -37,10 +37,11 @@ def unbound(graphs: Graphs) -> list[Unbound]:
         if not mention["key"][0] or mention["rank"] >= index.SYMLINKED:
             continue
         written = (mention.get("origin") or mention)["namespace"]
-        if link := linked(parts):
+        at_home = namespace in mappings.declared or namespace in given
+        if link := linked(parts) or (_other_database(mappings, namespace, parts) if at_home else None):
             use, parts = uses[link[0].upper(), namespace, True], parts[link[1] : link[2]]
             use.kind = "link"
-        elif namespace in mappings.declared or namespace in given:
+        elif at_home:
             homes.setdefault(namespace, set()).add(_table(parts))
             continue
         else:
@@ -50,8 +51,17 @@ def unbound(graphs: Graphs) -> list[Unbound]:
         use.tables.add(_table(parts))
         use.jobs.update(filter(None, [names[mention["job"]]]))
         if len(parts) == (3 if link or has_schemas(connection_of(written).kind) else 2):
-            use.databases[parts[0]] += 1
+            use.databases.add(parts[0])
     return [_unbound(name, namespace, use, homes, mappings) for (name, namespace, _), use in sorted(uses.items())]
+
+
+def _other_database(mappings: Mappings, namespace: str, parts: list[str]) -> tuple[str, int, int] | None:
+    """A database that another namespace has as its default may be that one, or another server's of the same name."""
+    if len(parts) == 3:
+        databases = (one.get("database", "") for name, one in mappings.declared.items() if name != namespace)
+        if parts[0].lower() in map(str.lower, databases):
+            return parts[0], 1, 3
+    return None
 
 
 def _table(parts: list[str]) -> tuple[str, str]:
@@ -80,13 +90,16 @@ def _unbound(name: str, namespace: str, use: _Use, homes: Mapping[str, _Tables],
         command = [namespace, "--link", f"{name}={target}"]
     else:
         command = [target, "--connection", name]
-        if len(use.databases) == 1 and not mappings.declared.get(target, {}).get("database"):
-            command += ["--database", *use.databases]
+        # A database in a name is the default only where names are always whole.
+        databases = use.databases if use.kind == "openlineage" else {one.database for one in use.connections} - {""}
+        if len(databases) == 1 and not mappings.declared.get(target, {}).get("database"):
+            command += ["--database", *databases]
     reason = min(ranked)[3] if ranked else None
     return Unbound(
         name,
         use.kind,
         namespace,
+        sorted({one.name for one in use.connections} - {"", name}),
         len(use.tables),
         sorted(use.jobs),
         matches,

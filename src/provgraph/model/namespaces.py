@@ -24,6 +24,7 @@ class Unbound:
     name: str
     kind: str  # connection, link, or openlineage
     namespace: str  # in which its tables are shown meanwhile
+    called: list[str]  # the names that files give the connection, by which it can be bound too
     tables: int
     jobs: list[str]
     matches: list[str]  # likely namespaces, the likeliest first
