@@ -11,6 +11,7 @@ from provgraph.exports.diagram.folding import SCREEN, Diagram
 from provgraph.exports.diagram.layout import lay_out
 from provgraph.exports.diagram.sketch import Sketch, split_name
 from provgraph.exports.diagram.svg import as_svg, notes
+from provgraph.lineage.outlines import outline_of
 from tests.support import run_pipeline
 
 HOSTILE = ["<script>alert(1)</script>", "a&amp;b ]]> \\N", "x' onload='y", "顾客 名", "\x01\x1b[2J", "}; 0 -> 1"]
@@ -31,7 +32,7 @@ def wide(space, load):
     """One date dimension that 120 tables in three schemas join."""
     query = "SELECT src.a, src.b, src.c FROM src JOIN dim_date d ON d.day = 1"
     load("".join(f"CREATE TABLE s{n % 3}.t{n} AS {query};" for n in range(120)))
-    return Sketch([space.impact("dim_date", "complete")])
+    return Sketch([outline_of(space.impact("dim_date", "complete"))])
 
 
 def test_control_edges_are_dashed_and_data_edges_are_not(space, load):
@@ -106,7 +107,7 @@ def test_a_model_opens_a_page_at_a_time_and_counts_the_rest(wide):
 def test_every_object_is_in_some_box_even_past_the_limit(level, wide, monkeypatch):
     monkeypatch.setattr(folding, "MOST_BOXES", 50)
     diagram = Diagram(wide, SCREEN, level, {model.id: 1000 for model in wide.models.values()})
-    assert wide.nodes.keys() <= diagram.part_of.keys()
+    assert wide.table_of.keys() <= diagram.part_of.keys()
     assert len(diagram.boxes) <= 50
     assert sum(len(arrow.links) for arrow in diagram.arrows) == len(wide.links)
     assert "The rest stay grouped" in notes(diagram)[-1]

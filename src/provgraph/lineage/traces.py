@@ -1,7 +1,7 @@
 """Lineage, impact and paths."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from itertools import product
 
 from provgraph.lineage.documents.walk import DocumentWalk
@@ -9,7 +9,7 @@ from provgraph.lineage.edges import detailed, references_to
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import reached_reports
 from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, SemanticWalk, Walk, is_goal
-from provgraph.model.answers import Node, Stop, TraceData
+from provgraph.model.answers import Node, Reference, Stop, TraceData
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.records.runs.names import is_versioned
@@ -49,11 +49,17 @@ def _walk(
 def trace(
     objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None, flow: str = DATA
 ) -> TraceData:
+    return reach(objects, origin, upstream, control, kind, depth, flow).assembled(kind)
+
+
+def reach(
+    objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None, flow: str
+) -> "Reached":
     walk = _walk(objects, origin, upstream, control, kind, depth, flow=flow)
     # A column's dataset is worth a node only if an edge leaves from it.
     leading = {arc.start for arc in walk.arcs if arc.key}
     arcs = [arc for arc in walk.arcs if arc.end.way != OWNER or arc.end in leading]
-    return _assemble(walk, arcs, kind, _stops(walk, leading), references=not upstream and flow == DATA)
+    return Reached(walk, arcs, _stops(walk, leading), with_references=not upstream and flow == DATA)
 
 
 def path(objects: Objects, start: str, goal: str, control: str | None) -> TraceData:
@@ -67,8 +73,8 @@ def path(objects: Objects, start: str, goal: str, control: str | None) -> TraceD
                 walk.depths = {walk.origin: 0}
                 for arc in arcs:
                     walk.depths[arc.end] = walk.depths[arc.start] + bool(arc.key)
-                return _assemble(walk, arcs, None, [], references=False)
-    return _assemble(_walk(objects, start, False, mode, None, 0), [], None, [], references=False)
+                return Reached(walk, arcs, []).assembled(None)
+    return Reached(_walk(objects, start, False, mode, None, 0), [], []).assembled(None)
 
 
 def _shortest(walk: Walk, goal: str) -> list[Arc]:
@@ -104,7 +110,7 @@ def _reach(origin: Place, arcs: Iterable[Arc], passes: Callable[[Arc], bool]) ->
 def _stops(walk: Walk, leading: set[Place]) -> list[Stop]:
     cut = set(walk.cut)
     stops = []
-    for place in walk.depths:
+    for place in walk.depths if cut or walk.unfollowed else ():
         owner = Place(dataset_iri(place.iri), OWNER)
         own = (place, owner) if place.way == COLUMN else (place,)
         if place.way == OWNER or place in walk.ends:
@@ -118,56 +124,58 @@ def _stops(walk: Walk, leading: set[Place]) -> list[Stop]:
     return list(dict.fromkeys(stops))
 
 
-def _assemble(walk: Walk, arcs: list[Arc], kind: str | None, stops: list[Stop], references: bool) -> TraceData:
-    objects = walk.objects
-    places = [walk.origin, *(arc.end for arc in arcs)]
-    objects.fetch(place.iri for place in places)
-    by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == walk.flow)
-    data_starts = {arc.start for arc in arcs if arc.key and arc.key[2] == walk.flow}
-    via_data = {place.iri for place in by_data if place.way != OWNER or place in data_starts}
-    whole_things = (
-        objects.cards[dataset_iri(walk.origin.iri)]["type"] == "entity"
-    )  # which have no columns to be unsure of
-    certain = {place.iri for place in _reach(walk.origin, arcs, lambda arc: not arc.opaque or whole_things)}
-    depths: dict[str, int] = {}
-    for place in places:
-        depths[place.iri] = min(walk.depths[place], depths.get(place.iri, walk.depths[place]))
-    nodes = [
-        Node(
-            iri,
-            one.namespace,
-            one.dataset,
-            one.column,
-            one.type,
-            one.version,
-            one.state,
-            depth,
-            walk.flow if iri in via_data else "control",
-            iri not in certain,
+class Reached:
+    """The objects that some arcs of a walk lead to."""
+
+    def __init__(self, walk: Walk, arcs: list[Arc], stops: list[Stop], with_references: bool = False) -> None:
+        self.walk, self.arcs, self._with_references = walk, arcs, with_references
+        self.depths: dict[str, int] = {}
+        for place in {walk.origin, *(arc.end for arc in arcs)}:
+            self.depths[place.iri] = min(depth := walk.depths[place], self.depths.get(place.iri, depth))
+        self.stops = [stop for stop in stops if stop.id in self.depths]
+        self._truncated = bool(walk.cut) and any(stop.reason == "depth" for stop in stops)
+        walk.objects.fetch(self.depths)
+        by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == walk.flow)
+        starts = {arc.start for arc in arcs if arc.start.way == OWNER and arc.key and arc.key[2] == walk.flow}
+        self._via_data = {place.iri for place in by_data if place.way != OWNER or place in starts}
+        self._certain: Container[str] = self.depths
+        # An entity has no columns to be unsure of.
+        if any(arc.opaque for arc in arcs) and walk.objects.cards[dataset_iri(walk.origin.iri)]["type"] != "entity":
+            self._certain = {place.iri for place in _reach(walk.origin, arcs, lambda arc: not arc.opaque)}
+
+    def node(self, iri: str) -> Node:
+        one, via = self.walk.objects[iri], self.walk.flow if iri in self._via_data else "control"
+        named = iri, one.namespace, one.dataset, one.column, one.type, one.version, one.state
+        return Node(*named, self.depths[iri], via, iri not in self._certain)
+
+    def references(self, iris: Iterable[str]) -> list[Reference]:
+        if not self._with_references:
+            return []
+        sure = (iri for iri in iris if iri in self._via_data and iri in self._certain)
+        return references_to(self.walk.objects, [iri for iri in sure if is_column(iri) and not is_versioned(iri)])
+
+    def assembled(self, kind: str | None) -> TraceData:
+        walk, origin = self.walk, self.walk.origin.iri
+        nodes = sorted(
+            map(self.node, self.depths),
+            key=lambda node: (node.id != origin, node.depth, node.dataset, node.column or "", node.id),
         )
-        for iri, depth in depths.items()
-        for one in [objects[iri]]
-    ]
-    nodes.sort(key=lambda node: (node.id != walk.origin.iri, node.depth, node.dataset, node.column or "", node.id))
-    rank = {node.id: position for position, node in enumerate(nodes)}
-    near = 1 if walk.upstream else 0
-    keys = sorted({arc.key for arc in arcs if arc.key}, key=lambda key: (rank[key[near]], rank[key[1 - near]], key[2]))
-    named = [
-        node.id
-        for node in nodes
-        if is_column(node.id) and node.via == "data" and not node.dataset_level and node.state is None
-    ]
-    return TraceData(
-        origin=nodes[0].name,
-        direction="upstream" if walk.upstream else "downstream",
-        control=walk.control,
-        control_kind=kind,
-        truncated=bool(walk.cut) and any(stop.reason == "depth" for stop in stops),
-        nodes=nodes,
-        edges=detailed(objects, keys),
-        references=references_to(objects, named) if references else [],
-        stops=sorted((stop for stop in stops if stop.id in rank), key=lambda stop: rank[stop.id]),
-        _hops=list(dict.fromkeys((arc.start.iri, arc.end.iri) for arc in arcs if arc.key is None)),
-        flow=walk.flow,
-        reports=[] if walk.upstream else reached_reports(objects, nodes),
-    )
+        rank = {node.id: position for position, node in enumerate(nodes)}
+        near = 1 if walk.upstream else 0
+        keys = sorted(
+            {arc.key for arc in self.arcs if arc.key}, key=lambda key: (rank[key[near]], rank[key[1 - near]], key[2])
+        )
+        return TraceData(
+            origin=nodes[0].name,
+            direction="upstream" if walk.upstream else "downstream",
+            control=walk.control,
+            control_kind=kind,
+            truncated=self._truncated,
+            nodes=nodes,
+            edges=detailed(walk.objects, keys),
+            references=self.references(rank),
+            stops=sorted(self.stops, key=lambda stop: rank[stop.id]),
+            _hops=list(dict.fromkeys((arc.start.iri, arc.end.iri) for arc in self.arcs if arc.key is None)),
+            flow=walk.flow,
+            reports=[] if walk.upstream else reached_reports(walk.objects, nodes),
+        )

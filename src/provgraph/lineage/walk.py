@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from provgraph.lineage import index
 from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
 from provgraph.lineage.edges import Key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.revisions import DATA, SEMANTIC
+from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri, is_column
 
 # The ways in which an object can be reached. They decide which of its edges lead on.
@@ -17,6 +19,8 @@ OWNER = "owner"  # a dataset, because one of its columns is reached
 ROWS = "rows"  # a dataset's rows: behind a COUNT(*), or decided by row control
 TABLE = "table"  # a dataset, over an edge that stands beside column edges
 WHOLE = "whole"  # a dataset and all its columns: the origin, or what lies beyond an opaque edge
+
+_WIDE = 2000  # places in one level, from which reading every edge may be quicker than asking for theirs
 
 _KINDS = {predicate: kind for kind, predicate in PREDICATES.items()}
 _OPAQUE_KINDS = {predicate: kind for kind, predicate in OPAQUE_PREDICATES.items()}
@@ -32,6 +36,16 @@ class Arc(NamedTuple):
     end: Place
     key: Key | None = None  # None between a dataset and its own column
     opaque: bool = False
+
+
+class Link(NamedTuple):
+    """An edge without its details."""
+
+    source: str
+    target: str
+    kind: str
+    opaque: bool
+    basis: str
 
 
 def is_goal(place: Place, goal: str) -> bool:
@@ -53,7 +67,8 @@ class Walk:
         self.ends: set[Place] = set()  # reached only by limited control, which is not followed further
         self.cut: list[Place] = []  # with edges beyond the depth
         self.unfollowed: dict[Place, set[str]] = defaultdict(set)  # the kinds of control that the mode left out
-        self._neighbours: dict[str, dict[tuple[str, str], bool]] = {}
+        self.links: list[Link] | None = None  # all the space's, once a level is wide
+        self._neighbours: defaultdict[str, dict[tuple[str, str], bool]] = defaultdict(dict)
 
     def run(self, depth: int | None, goal: str | None = None) -> None:
         """With a `goal`, it ends at the first level that reaches that object or a column of it."""
@@ -65,7 +80,7 @@ class Walk:
             if level and goal and any(is_goal(place, goal) for place in frontier):
                 break
             self._fetch(place.iri for place in frontier)
-            arcs = [arc for place in frontier for arc in self._arcs(place, level)]
+            arcs = [arc for place in frontier if self._neighbours.get(place.iri) for arc in self._arcs(place, level)]
             if depth is not None and level >= depth:
                 known = {arc.key for arc in self.arcs}
                 self.cut = list(dict.fromkeys(arc.start for arc in arcs if arc.key not in known))
@@ -108,12 +123,30 @@ class Walk:
         spread = [place for place in frontier if place.way == WHOLE or (place.way == ROWS and not self.upstream)]
         self.objects.fetch(place.iri for place in spread)
         yield from (Arc(place, column) for place in spread for column in self._columns(place))
-        yield from (Arc(place, Place(dataset_iri(place.iri), OWNER)) for place in frontier if place.way == COLUMN)
+        self._read_all_if_quicker(len(frontier))
+        # Downstream, only an opaque edge leads on from a column's dataset.
+        if self.upstream or self.links is None or any(link.opaque for link in self.links):
+            yield from (Arc(place, Place(dataset_iri(place.iri), OWNER)) for place in frontier if place.way == COLUMN)
 
     def _columns(self, place: Place) -> Iterator[Place]:
         return (Place(iri, COLUMN) for iri in self.objects.cards[place.iri]["columns"])
 
+    def _read_all_if_quicker(self, places: int) -> None:
+        """The packed edges of a dataset cost about as much to read as one object's cost to look up."""
+        graphs = self.objects.graphs
+        if self.links is not None or places < _WIDE or self.flow != DATA or is_versioned(self.origin.iri):
+            return
+        if sum(int(count) for (count,) in run(graphs, "index/writing-count")) > places:
+            return
+        edges = (edge for writing in index.writings(graphs) for edge in writing["edges"])
+        self.links = sorted(Link._make(edge[:5]) for edge in edges if edge[2] != SEMANTIC)
+        for source, target, kind, opaque, _ in self.links:
+            own, other = (self._neighbours[target], source) if self.upstream else (self._neighbours[source], target)
+            own[other, kind] = opaque or own.get((other, kind), False)
+
     def _fetch(self, iris: Iterable[str]) -> None:
+        if self.links is not None:
+            return
         wanted = {iri for iri in iris if iri not in self._neighbours}
         self._neighbours.update((iri, {}) for iri in wanted)
         for template in self.templates[self.upstream]:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from provgraph.exports.diagram.sketch import Link, Model, Sketch, Table, split_name
+from provgraph.exports.diagram.sketch import Model, Sketch, Table, split_name
 from provgraph.exports.plain import counted
+from provgraph.lineage.walk import Link
 from provgraph.model.answers import Node
 from provgraph.model.revisions import DATA
 
@@ -36,6 +37,7 @@ class Part:
     node: Node | None = None
     stop: str | None = None
     opens: tuple[str, int] | None = None  # what to open, and to how many children; 0 closes it
+    by_control: bool = False  # no data edges alone reach it
     number: int = 0
 
 
@@ -140,10 +142,7 @@ class Diagram:
         self.folded = True
         for table in tables:
             self.part_of[table.id] = into
-            self._fold_columns(table.columns, into)
-
-    def _fold_columns(self, columns: Sequence[Node], into: Part) -> None:
-        self.part_of.update((node.id, into) for node in columns)
+            self.part_of |= dict.fromkeys(table.columns, into)
 
     def _add_table(self, table: Table, model: Model | None) -> None:
         first = table.first
@@ -162,7 +161,7 @@ class Diagram:
             size = len(table.columns)
             usual = size if fits and size <= 2 * room.page else min(size, room.page)
             if self._level in ("models", "tables") or (self._level == "auto" and usual > spare):
-                usual = int(table.first is self.sketch.origin and table.first.column is not None)
+                usual = int(table.first.id == self.sketch.origin.id and table.first.column is not None)
             spare -= usual
             count = min(self._opened.get(table.id, usual), size)
             self.full |= count > free
@@ -172,12 +171,15 @@ class Diagram:
 
     def _add_columns(self, table: Table, box: Box, count: int) -> None:
         noun = "column" if table.first.state is None else "property"
-        for node in table.columns[:count]:
-            box.rows.append(Part(node.id, node.column or "", node.name, node, self.sketch.stops.get(node.id)))
+        columns = self.sketch.columns(table)
+        box.head.by_control = all(node.via == "control" for node in (*columns, table.whole) if node)
+        for node in columns[:count]:
+            stop = self.sketch.stops.get(node.id)
+            box.rows.append(Part(node.id, node.column or "", node.name, node, stop, by_control=node.via == "control"))
             self.part_of[node.id] = box.rows[-1]
         if table.columns:
             box.head.opens = (table.id, 0 if count else 2 * self._room.page)
-        if rest := table.columns[count:]:
+        if rest := columns[count:]:
             self.folded = True
             if count:
                 label = _more(len(rest), noun)
@@ -185,7 +187,7 @@ class Diagram:
                 box.rows.append(Part(f"more:{table.id}", label, f"{label} of {table.first.dataset}", opens=opens))
             else:
                 box.note = counted(len(rest), noun)
-            self._fold_columns(rest, box.rows[-1] if count else box.head)
+            self.part_of |= dict.fromkeys((node.id for node in rest), box.rows[-1] if count else box.head)
 
     def _arrows(self) -> list[Arrow]:
         links, tables, parts = self.sketch.links.values(), self.sketch.table_of, self.part_of

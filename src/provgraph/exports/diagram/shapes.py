@@ -60,7 +60,9 @@ def _fitted(text: str, size: float, width: float) -> str:
 def _marks(part: Part) -> list[tuple[str, str]]:
     marks = [("?", "beyond a job with no column lineage")] * bool(part.node and part.node.dataset_level)
     if part.stop:
-        marks.append(("…", "cut by depth") if part.stop == "depth" else ("⊣", "only control flow goes on from here"))
+        marks.append(
+            ("…", "cut by depth") if part.stop == "depth" else ("⊣", "data flow ends here, but control flow goes on")
+        )
     return marks
 
 
@@ -77,7 +79,7 @@ def box_size(box: Box) -> tuple[float, float]:
 
 def _opening(part: Part, style: str, origin: str) -> str:
     words = [part.title, *["the origin"] * (part.key == origin), *(meaning for _, meaning in _marks(part))]
-    if part.node and part.node.via == "control":
+    if part.by_control:
         words.append("reached over control flow")
     opens = f' data-opens="{safe(part.opens[0])}" data-count="{part.opens[1]}"' if part.opens else ""
     return (
@@ -88,7 +90,7 @@ def _opening(part: Part, style: str, origin: str) -> str:
 
 def _label(part: Part, x: float, y: float, size: float, width: float, style: str) -> str:
     marks = "".join(f" {mark}" for mark, _ in _marks(part))
-    slant = ' font-style="italic"' * bool(part.node and part.node.via == "control")
+    slant = ' font-style="italic"' * part.by_control
     words = _fitted(part.label, size + 1.5 * ("600" in style), width - 6 * len(marks))
     return f'<text class="label" x="{x}" y="{y}" font-size="{size}" {style}{slant}>{words}{marks}</text>'
 

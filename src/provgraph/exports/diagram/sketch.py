@@ -1,20 +1,13 @@
 """What a diagram is about: the objects of one or more traces from one origin, by model and by dataset."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from provgraph.model.answers import Node, TraceData
+from provgraph.lineage.outlines import Outline
+from provgraph.lineage.walk import Link
+from provgraph.model.answers import Node
 from provgraph.model.revisions import DATA
-from provgraph.records.terms import dataset_iri, digest
-
-
-class Link(NamedTuple):
-    source: str
-    target: str
-    kind: str
-    opaque: bool
-    basis: str
+from provgraph.records.terms import dataset_iri, digest, is_column
 
 
 @dataclass(slots=True)
@@ -25,7 +18,7 @@ class Table:
     name: str  # within its model
     first: Node  # the nearest to the origin
     whole: Node | None = None
-    columns: list[Node] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -55,55 +48,63 @@ def split_name(dataset: str) -> tuple[str, str]:
 
 
 class Sketch:
-    def __init__(self, traces: Sequence[TraceData]) -> None:
-        self.origin = traces[0].nodes[0]
-        self.directions = [trace.direction for trace in traces]
-        self.control = traces[0].control
-        self.nodes: dict[str, Node] = {}
+    """Objects are held by their IRIs, and described only when they are shown."""
+
+    def __init__(self, outlines: Sequence[Outline]) -> None:
+        self.origin = outlines[0].node(next(iter(outlines[0].ids)))
+        self.directions = [outline.direction for outline in outlines]
         self.links: dict[tuple[str, str, str], Link] = {}
         self.passages: list[tuple[str, str]] = []  # from property to property of one document, without an edge
         self.stops: dict[str, str] = {}
         self.tables: dict[str, Table] = {}
         self.models: dict[tuple[str, str, str], Model] = {}
         self.table_of: dict[str, Table] = {}  # by object
-        for trace in traces:
-            self._add(trace.direction, trace.nodes, _links(trace))
-            self.stops |= {stop.id: stop.reason for stop in trace.stops}
+        self._describers: dict[str, Callable[[str], Node]] = {}
+        for outline in outlines:
+            self._add(outline.direction, outline, outline.ids, outline.links)
+            self.stops |= {stop.id: stop.reason for stop in outline.stops if self.stops.get(stop.id) != "depth"}
             if self.origin.state is not None:
-                inner = (hop for hop in trace._hops if all(iri != dataset_iri(iri) for iri in hop))
-                self.passages += ((b, a) if trace.direction == "upstream" else (a, b) for a, b in inner)
+                inner = (hop for hop in outline.hops if all(map(is_column, hop)))
+                self.passages += ((b, a) if outline.direction == "upstream" else (a, b) for a, b in inner)
 
-    def add_control(self, trace: TraceData) -> None:
-        """Bring in the control edges of a limited trace from one of the sketch's objects."""
-        links = [link for link in _links(trace) if link.kind != DATA]
-        ends = {end for link in links for end in link[:2]}
-        self._add(self.directions[0], [node for node in trace.nodes if node.id in ends], links)
-        if self.stops.get(trace.nodes[0].id) != "depth":
-            self.stops.pop(trace.nodes[0].id, None)
+    def add_control(self, outline: Outline) -> None:
+        """Bring in the control edges of a limited lineage of one of the sketch's objects, if it is one."""
+        start = next(iter(outline.ids))
+        if start in self.table_of or start in self.tables:
+            links = [link for link in outline.links if link.kind != DATA]
+            ends = {end for link in links for end in link[:2]}
+            self._add(self.directions[0], outline, (iri for iri in outline.ids if iri in ends), links)
 
-    def _add(self, direction: str, nodes: Iterable[Node], links: Iterable[Link]) -> None:
-        for node in nodes:
-            if node.id not in self.nodes:
-                self.nodes[node.id] = node
-                iri = dataset_iri(node.id)
-                table = self.table_of[node.id] = self.tables.get(iri) or self._new_table(iri, node, direction)
-                if node.column is None:
-                    table.whole = node
+    def node(self, iri: str) -> Node:
+        return self._describers[iri](iri)
+
+    def columns(self, table: Table) -> list[Node]:
+        """The origin first, then those that data reaches."""
+        nodes = map(self.node, table.columns)
+        return sorted(nodes, key=lambda node: (node.id != self.origin.id, node.via == "control", node.column, node.id))
+
+    def _add(self, direction: str, outline: Outline, iris: Iterable[str], links: Iterable[Link]) -> None:
+        fresh = []
+        for iri in iris:
+            if iri not in self.table_of:
+                self._describers[iri] = outline.node
+                if (owner := dataset_iri(iri)) not in self.tables:
+                    self.tables[owner] = _table(owner, outline.node(iri))
+                    fresh.append(self.tables[owner])
+                table = self.table_of[iri] = self.tables[owner]
+                if iri == owner:
+                    table.whole = outline.node(iri)
                 else:
-                    table.columns.append(node)
+                    table.columns.append(iri)
         for link in links:
             self.links.setdefault(link[:3], link)
-
-    def _new_table(self, iri: str, node: Node, direction: str) -> Table:
-        model, name = split_name(node.dataset)
-        table = self.tables[iri] = Table(iri, name + (f" @{node.version}" if node.version else ""), node)
-        if node is not self.origin:  # which stands alone
-            key = (direction, node.namespace, model)
-            if key not in self.models:
-                self.models[key] = Model("m" + digest(*key)[:10], node.namespace, model, direction)
-            self.models[key].tables.append(table)
-        return table
+        for table in sorted(fresh, key=lambda table: (table.first.depth, table.first.dataset, table.id)):
+            if table.first.id != self.origin.id:  # which stands alone
+                key = (direction, table.first.namespace, split_name(table.first.dataset)[0])
+                if key not in self.models:
+                    self.models[key] = Model("m" + digest(*key)[:10], key[1], key[2], direction)
+                self.models[key].tables.append(table)
 
 
-def _links(trace: TraceData) -> Iterable[Link]:
-    return (Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, edge.basis) for edge in trace.edges)
+def _table(iri: str, first: Node) -> Table:
+    return Table(iri, split_name(first.dataset)[1] + (f" @{first.version}" if first.version else ""), first)

@@ -17,9 +17,10 @@ _MARGIN = 32
 _FONT = "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 
 
-def title(sketch: Sketch) -> str:
+def title(sketch: Sketch, as_of: str | None) -> str:
     words = {"upstream": "lineage", "downstream": "impact"}
-    return f"{' and '.join(words[one] for one in sketch.directions).capitalize()} of {sketch.origin.name}"
+    what = " and ".join(words[one] for one in sketch.directions).capitalize()
+    return f"{what} of {shortened(sketch.origin.name, 120)}" + (f", as of {as_of}" if as_of else "")
 
 
 def size(sketch: Sketch) -> str:
@@ -36,9 +37,9 @@ def notes(diagram: Diagram) -> list[str]:
     sketch, found = diagram.sketch, []
     reasons = set(sketch.stops.values())
     if "depth" in reasons:
-        found.append("The trace is cut by its depth at the objects marked …")
+        found.append("The trace is cut by its depth at the objects marked “…”.")
     if reasons - {"depth"}:
-        found.append("Only control flow goes on from the columns marked ⊣")
+        found.append("Data flow ends at the columns marked ⊣, but control flow goes on.")
     if any(link.opaque for link in sketch.links.values()):
         found.append("An edge marked ? crosses a job with no column lineage. What lies beyond may not be involved.")
     if diagram.full:
@@ -50,12 +51,12 @@ def kinds_drawn(diagram: Diagram) -> list[str]:
     return sorted({arrow.kind for arrow in diagram.arrows}, key=lambda kind: (kind != DATA, kind))
 
 
-def as_svg(diagram: Diagram, captioned: bool = True) -> str:
+def as_svg(diagram: Diagram, captioned: bool = True, as_of: str | None = None) -> str:
     """Without its caption, it leaves the title, the key and the notes to the page around it."""
     box_of = {part.number: place for place, box in enumerate(diagram.boxes) for part in (box.head, *box.rows)}
     pairs = Counter((box_of[arrow.source.number], box_of[arrow.target.number]) for arrow in diagram.arrows)
     layout = lay_out([shapes.box_size(box) for box in diagram.boxes], pairs)
-    heading, counts = shortened(title(diagram.sketch), 120), size(diagram.sketch)
+    heading, counts = title(diagram.sketch, as_of), size(diagram.sketch)
     remarks = notes(diagram) + [GROUPED] * diagram.folded
     top = _MARGIN + 58 * captioned
     width, height = layout.width + 2 * _MARGIN + 16, top + layout.height + _MARGIN

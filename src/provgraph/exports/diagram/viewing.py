@@ -10,6 +10,7 @@ from provgraph.exports.diagram import svg
 from provgraph.exports.diagram.folding import PAPER, Diagram
 from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import html_table, safe
+from provgraph.lineage.outlines import outline_of
 from provgraph.model.answers import TraceData
 from provgraph.model.revisions import COLUMN_CONTROL, ROW_CONTROL
 
@@ -53,8 +54,8 @@ def drawing(diagram: Diagram, shaded: bool = True) -> dict[str, Any]:
 
 
 def render(trace: TraceData, format: str) -> str:
-    diagram = Diagram(Sketch([trace]), PAPER)
-    return svg.as_svg(diagram) if format == "svg" else _as_html(diagram, trace)
+    diagram = Diagram(Sketch([outline_of(trace)]), PAPER)
+    return svg.as_svg(diagram, as_of=trace.as_of) if format == "svg" else _as_html(diagram, trace)
 
 
 def _as_html(diagram: Diagram, trace: TraceData) -> str:
@@ -62,7 +63,7 @@ def _as_html(diagram: Diagram, trace: TraceData) -> str:
     style = (VIEWER / "viewer.css").read_text(encoding="utf-8") + _STYLE
     policy = f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}"
     sketch = diagram.sketch
-    heading = safe(svg.title(sketch))
+    heading = safe(svg.title(sketch, trace.as_of))
     notes = [f"{svg.size(sketch)}. Control flow: {trace.control}.", *svg.notes(diagram)]
     notes += [svg.GROUPED] * diagram.folded
     names = {node.id: node.name for node in trace.nodes}

@@ -1,0 +1,50 @@
+"""A trace as a diagram needs it. A wide one describes only the objects that are asked for, and no edge."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from provgraph.lineage import traces
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.reports import reached_reports
+from provgraph.lineage.walk import Link
+from provgraph.model.answers import Node, ReachedReport, Reference, Stop, TraceData
+from provgraph.records.terms import dataset_iri
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    direction: str
+    ids: Collection[str]  # the origin first, then by depth
+    node: Callable[[str], Node]
+    links: list[Link]
+    stops: list[Stop]
+    references: list[Reference]
+    reports: list[ReachedReport]
+    hops: list[tuple[str, str]]
+
+
+def outline_of(trace: TraceData) -> Outline:
+    nodes = {node.id: node for node in trace.nodes}
+    links = [Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, edge.basis) for edge in trace.edges]
+    lists = links, trace.stops, trace.references, trace.reports, trace._hops
+    return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists)
+
+
+def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: int | None, flow: str) -> Outline:
+    reached = traces.reach(objects, origin, upstream, control, None, depth, flow)
+    if reached.walk.links is None:
+        return outline_of(reached.assembled(None))
+    keys = {arc.key for arc in reached.arcs}
+    ids = [origin, *sorted(reached.depths.keys() - {origin}, key=reached.depths.__getitem__)]
+    reports = set() if upstream else {iri for iri, card in objects.cards.items() if card["type"] == "report"}
+    in_reports = [reached.node(iri) for iri in ids if dataset_iri(iri) in reports] if reports else []
+    return Outline(
+        "upstream" if upstream else "downstream",
+        ids,
+        reached.node,
+        [link for link in reached.walk.links if link[:3] in keys],
+        reached.stops,
+        reached.references(ids),
+        reached_reports(objects, in_reports),
+        [],  # only those within documents are drawn on, and a walk of documents is never wide
+    )
