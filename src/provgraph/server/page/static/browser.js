@@ -1,0 +1,60 @@
+// The tree at the side: namespaces, their models, datasets and columns; or tasks.
+
+import { button, choice, folding, h, load, number, paged, quiet } from "./dom.js";
+import { traceLink } from "./search.js";
+import { get } from "./server.js";
+import { taskTree } from "./tasks.js";
+
+let origin = null;
+
+/** Opens the tree as far as the origin's dataset, and marks that. */
+export function showInTree(place) {
+  origin = place;
+  for (const node of document.querySelectorAll("#browser :is(details, .twig)")) node.follow?.();
+}
+
+function following(node, follow) {
+  follow();
+  return Object.assign(node, { follow });
+}
+
+async function branch(place, empty) {
+  const list = h("ul.tree");
+  let alone = false;
+  async function fetch(offset) {
+    const page = await get("page/browse", { ...place, offset });
+    alone = page.total === 1;
+    return page;
+  }
+  const foot = await paged(list, fetch, (item) => h("li", twig(item, place, alone)));
+  return list.children.length ? [list, foot] : quiet(empty);
+}
+
+function twig(item, place, alone) {
+  if (item.type === "column") return traceLink(item.id, item.name);
+  if (!item.id) {
+    const summary = [h("span", item.name || "(no schema)"), h("small", number(item.count))];
+    const own = { ...place, [item.type]: item.name };
+    const node = folding(summary, () => branch(own), alone);
+    return following(node, () => (node.open ||= Object.entries(own).every(([name, value]) => origin?.[name] === value)));
+  }
+  const inside = h("div.inside", { hidden: true });
+  const toggle = button("", () => {
+    inside.hidden = !inside.hidden;
+    toggle.ariaExpanded = String(!inside.hidden);
+    if (!inside.hidden) load(inside, () => branch({ dataset: item.id }, "No columns are known."));
+  }, ".twisty");
+  Object.assign(toggle, { ariaExpanded: "false", ariaLabel: `Columns of ${item.name}` });
+  const kind = !["table", "dataset"].includes(item.type) && h("small", item.type);
+  const node = h("div.twig", toggle, traceLink(item.id, item.name), kind);
+  return [following(node, () => (node.ariaCurrent = origin?.dataset === item.id ? "true" : null)), inside];
+}
+
+export function browser() {
+  const tree = h("div");
+  const trees = { namespaces: () => branch({}, "Nothing is loaded yet."), tasks: taskTree };
+  const tabs = choice("Browse by", { namespaces: "Namespaces", tasks: "Tasks" }, (value) => load(tree, trees[value]));
+  tabs.choose("namespaces");
+  load(tree, trees.namespaces);
+  return [tabs, tree];
+}

@@ -1,0 +1,82 @@
+// The search box, and the page of all that a search finds.
+
+import { link } from "./address.js";
+import { fill, h, number, table } from "./dom.js";
+import { get } from "./server.js";
+
+export const traceLink = (name, text = name, values = {}) => h("a", { href: link("trace", { name, ...values }) }, text);
+
+export function searchBox() {
+  const list = h("ul", { id: "found", role: "listbox", ariaLabel: "Found", hidden: true, onmousedown: (event) => event.preventDefault() });
+  const input = h("input", {
+    type: "search",
+    role: "combobox",
+    ariaLabel: "Search",
+    ariaExpanded: "false",
+    placeholder: "Search tables, columns, reports, documents",
+    autocomplete: "off",
+    spellcheck: false,
+  });
+  input.setAttribute("aria-controls", list.id);
+  let [active, timer, listed] = [0, null, null];
+
+  function open(state) {
+    list.hidden = !state;
+    input.ariaExpanded = String(state);
+  }
+
+  function point(at) {
+    active = (at + list.children.length) % list.children.length;
+    [...list.children].forEach((option, own) => (option.ariaSelected = String(own === active)));
+    input.setAttribute("aria-activedescendant", `found${active}`);
+    list.children[active]?.scrollIntoView({ block: "nearest" });
+  }
+
+  async function search() {
+    clearTimeout(timer);
+    const text = input.value.trim();
+    if (!text) return open(false);
+    const { total, items, message } = await get("page/search", { text }).catch((error) => ({ items: [], message: error.message }));
+    if (text !== input.value.trim()) return;
+    const options = items.map((one) => [link("trace", { name: one.id }), h("span", one.name), h("small", `${one.type} · ${one.namespace}`)]);
+    if (!total || total > items.length) {
+      options.push([link("search", { text }), message ?? (total ? `See all ${number(total)}` : `No name holds “${text}”`)]);
+    }
+    const choose = (address) => () => {
+      open(false);
+      location.hash = address;
+    };
+    fill(list, options.map(([address, ...shown], at) => h("li", { id: `found${at}`, role: "option", onclick: choose(address) }, shown)));
+    listed = text;
+    open(document.activeElement === input);
+    point(0);
+  }
+
+  input.oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(search, 160);
+  };
+  input.onblur = () => open(false);
+  input.onkeydown = async (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.key === "Escape") open(false);
+    if (!step && event.key !== "Enter") return;
+    event.preventDefault();
+    if (list.hidden || listed !== input.value.trim()) await search();
+    else if (step) point(active + step);
+    if (!step && !list.hidden) list.children[active].click();
+  };
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target.matches("input:not([type=radio]), textarea, select")) return;
+    event.preventDefault();
+    input.focus();
+    input.select();
+  });
+  return [input, h("kbd", { ariaHidden: "true" }, "/"), list];
+}
+
+export async function searchPage(parameters) {
+  const text = parameters.get("text") ?? "";
+  const columns = { Name: (one) => traceLink(one.id, one.name), Type: (one) => one.type, Namespace: (one) => one.namespace };
+  return [h("h1", `Names that hold “${text}”`), table(columns, (offset) => get("page/search", { text, offset }))];
+}

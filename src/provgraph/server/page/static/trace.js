@@ -1,0 +1,170 @@
+// The lineage page: a trace's controls, its diagram or list, and the processes below.
+
+import { change, here, link } from "./address.js";
+import { showInTree } from "./browser.js";
+import { button, choice, counted, failure, fill, h } from "./dom.js";
+import { objectList } from "./objects.js";
+import { Processes } from "./processes.js";
+import { traceLink } from "./search.js";
+import { address, get } from "./server.js";
+import { Viewer } from "./viewer.js";
+
+const QUESTION = ["name", "namespace", "direction", "control", "depth", "as_of", "flow", "reveal"];
+const PICTURE = [...QUESTION, "level", "open"];
+const DEFAULTS = { direction: "both", control: "none", flow: "data", level: "auto", view: "diagram" };
+const ANEW = { open: null, reveal: null, at: null };
+
+const pick = (parameters, names) => Object.fromEntries(names.map((name) => [name, parameters.getAll(name)]));
+const field = (label, control) => h(control.role ? "div.field" : "label.field", h("span", label), control);
+const isObject = (key) => key?.startsWith("urn:");
+
+export class TracePage {
+  #title = h("div.title");
+  #notes = h("div.notes", { role: "status" });
+  #canvas = h("div.canvas");
+  #list = h("div.list");
+  #stage = h("div.stage", this.#canvas, this.#list);
+  #processes = new Processes();
+  #controls = {};
+  #asked = null;
+  #answer = null;
+  #listed = null;
+  #drawn = null;
+  #anchor = null;
+  #moving = null;
+  #viewer = new Viewer(this.#canvas, {
+    onSelect: (key, from) => this.#select(key, from),
+    onOpen: (key, count) => this.#open([[key, count]]),
+    onMove: (view) => this.#moved(view),
+  });
+  node = h("div.trace", this.#title, this.#toolbar(), this.#notes, this.#stage, this.#processes.node);
+
+  #toolbar() {
+    const set = (name, also) => (value) => this.#change({ [name]: value === DEFAULTS[name] ? null : value || null, ...also });
+    const switcher = (name, label, options, also) => field(label, (this.#controls[name] = choice(label, options, set(name, also))));
+    const entry = (name, label, node, value = () => node.value, also = { at: null }) => {
+      node.onchange = () => node.reportValidity() && set(name, also)(value());
+      node.choose ??= (own) => (node.value = own ?? "");
+      return field(label, (this.#controls[name] = node));
+    };
+    const menu = (options) => h("select", Object.entries(options).map(([value, text]) => h("option", { value }, text)));
+    const moment = h("input", { type: "datetime-local", step: 1 });
+    moment.choose = (own) => {
+      const parsed = new Date(/T[\d:.]+$/.test(own) ? `${own}Z` : (own ?? NaN));
+      const text = isNaN(parsed) ? "" : parsed.toISOString().slice(0, 19);
+      if (document.activeElement !== moment) moment.value = text;
+    };
+    return h(
+      "div.toolbar",
+      switcher("direction", "Direction", { lineage: "Lineage", both: "Both", impact: "Impact" }, ANEW),
+      switcher("control", "Control flow", { none: "None", limited: "Limited", complete: "Complete" }, { ...ANEW, flow: null }),
+      entry("flow", "Flow", menu({ data: "Data", semantic: "Semantic" }), undefined, { ...ANEW, control: null }),
+      entry("depth", "Depth", h("input", { type: "number", min: 0, placeholder: "All" })),
+      entry("as_of", "As of (UTC)", moment, () => moment.value && `${moment.value.padEnd(19, ":00")}Z`, { ...ANEW, select: null }),
+      entry("level", "Open to", menu({ auto: "What fits", models: "Models", tables: "Tables", columns: "Columns" }), undefined, { open: null, at: null }),
+      switcher("view", "View", { diagram: "Diagram", list: "List" }),
+    );
+  }
+
+  #change(values) {
+    clearTimeout(this.#moving);
+    change(values);
+  }
+
+  #moved(view) {
+    clearTimeout(this.#moving);
+    const at = view && [view.x.toFixed(), view.y.toFixed(), view.scale.toFixed(3)].join();
+    this.#moving = setTimeout(() => this.node.isConnected && change({ at }, true), 150);
+  }
+
+  #select(key, from) {
+    const { parameters } = here();
+    const revealed = parameters.getAll("reveal");
+    const brings = parameters.get("control") === "limited" && isObject(key) && key !== this.#answer.origin.id;
+    this.#anchor = key;
+    this.#change({ select: key, from, process: null, reveal: brings ? [...new Set([...revealed, key])].slice(-100) : revealed });
+  }
+
+  #open(counts) {
+    const others = here().parameters.getAll("open").filter((one) => !counts.some(([key]) => one.startsWith(`${key}:`)));
+    this.#anchor = isObject(counts[0][0]) ? counts[0][0] : this.#answer.origin.id;
+    this.#change({ open: [...others, ...counts.map(([key, count]) => `${key}:${count}`)] });
+  }
+
+  async show(parameters) {
+    for (const [name, control] of Object.entries(this.#controls)) control.choose(parameters.get(name) ?? DEFAULTS[name]);
+    const picture = pick(parameters, PICTURE);
+    const select = parameters.get("select");
+    if (JSON.stringify(picture) !== this.#asked?.picture || (select && this.#answer && !this.#answer.shading)) {
+      const asked = (this.#asked = { picture: JSON.stringify(picture) });
+      this.#stage.ariaBusy = "true";
+      const answer = await get("page/diagram", { ...picture, select }).catch((error) => error);
+      if (asked !== this.#asked || !this.node.isConnected) return;
+      this.#stage.ariaBusy = null;
+      if (answer instanceof Error) return this.#fail(answer, parameters);
+      this.#answer = answer;
+      showInTree({ namespace: answer.origin.namespace, ...answer.place });
+    }
+    if (this.#answer && !this.#stage.ariaBusy) this.#draw(here().parameters);
+  }
+
+  #fail(error, parameters) {
+    this.#answer = this.#asked = this.#listed = null;
+    const candidate = (text) => {
+      const [, name, namespace, iri] = text.match(/^(.*?)(?: \(namespace (.*?)\))?(?: <([^>]*)>)?$/s);
+      return h("li", traceLink(iri ?? name, text, { namespace }));
+    };
+    const message = error.candidates?.length ? error.message.split("\n")[0] : error.message;
+    fill(this.#title, h("h1", parameters.get("name") ?? "No origin"));
+    fill(this.#notes);
+    fill(this.#list, failure({ message }), h("ul", (error.candidates ?? []).map(candidate)));
+    [this.#canvas.hidden, this.#list.hidden, this.#processes.node.hidden] = [true, false, true];
+  }
+
+  #draw(parameters) {
+    const answer = this.#answer;
+    const listing = parameters.get("view") === "list";
+    const select = parameters.get("select");
+    [this.#canvas.hidden, this.#list.hidden, this.#processes.node.hidden] = [listing, !listing, false];
+    this.#heading(parameters);
+    if (listing && this.#listed !== answer) {
+      this.#listed = answer;
+      fill(this.#list, objectList(answer, pick(parameters, QUESTION), (key) => this.#change({ select: key, from: null, process: null })));
+    } else if (!listing) {
+      if (this.#drawn !== answer) {
+        // The server's SVG holds names only as escaped text, and the page's policy runs no script from it.
+        const svg = new DOMParser().parseFromString(answer.svg, "image/svg+xml").documentElement;
+        const [x, y, scale] = (parameters.get("at") ?? "").split(",").map(Number);
+        const view = !this.#anchor && scale > 0 && isFinite(x + y) ? { x, y, scale } : undefined;
+        this.#viewer.show(answer, svg, { view, anchor: this.#anchor });
+        this.#drawn = answer;
+      }
+      this.#viewer.select(select);
+    }
+    this.#anchor = null;
+    const model = this.#canvas.querySelector(".chosen")?.closest("[data-model]")?.dataset.model;
+    const close = !listing && model && button("Close its model", () => this.#open([[model, 0]]));
+    this.#processes.show(isObject(select) ? select : answer.origin.id, answer.origin.id, parameters, close);
+  }
+
+  #heading(parameters) {
+    const { origin, size, notes, grouped, references, reports } = this.#answer;
+    const download = (format) =>
+      h("a.button", { href: address("page/diagram", { ...pick(parameters, PICTURE), format }), download: "" }, `Download ${format.toUpperCase()}`);
+    const facts = [origin.type, origin.namespace, origin.version ? `version ${origin.version}` : null].filter(Boolean);
+    document.title = `${origin.name} · provgraph`;
+    fill(
+      this.#title,
+      h("div", h("h1", origin.name), h("p.quiet", `${facts.join(" · ")} — ${size}${reports.length ? `; reaches ${counted(reports.length, "report")}` : ""}`)),
+      h("div.actions", h("a.button", { href: link("history", { name: origin.id }) }, "History"), download("svg"), download("csv")),
+    );
+    const toList = (text) => parameters.get("view") !== "list" && h("p", text, " ", button("See the list", () => this.#change({ view: "list" }), ".link"));
+    fill(
+      this.#notes,
+      parameters.has("as_of") && h("p", `As it stood at ${parameters.get("as_of")}. `, button("Back to now", () => this.#change({ as_of: null }), ".link")),
+      notes.map((note) => h("p", note)),
+      grouped && toList("Datasets are grouped by model, and none is left out. Click a group to open it."),
+      references.length > 0 && toList(`${counted(references.length, "statement")} would break without a column here, yet no edge shows it.`),
+    );
+  }
+}

@@ -1,0 +1,224 @@
+import csv
+import re
+
+import pytest
+from lxml import etree
+from playwright.sync_api import expect
+
+SHOP = """CREATE TABLE stage.orders AS
+SELECT o.id, o.price * o.qty AS amount, o.note
+FROM raw.orders o
+WHERE o.status = 'paid';
+CREATE TABLE mart.sales AS
+SELECT CASE WHEN c.vip THEN s.amount END AS total, s.note
+FROM stage.orders s JOIN raw.customers c ON c.id = s.id;
+CREATE VIEW mart.report AS SELECT total FROM mart.sales"""
+
+
+@pytest.fixture
+def shop(visit, own, load):
+    load(SHOP, into=own)
+    return lambda name="sales.total", **view: visit("trace", space=own.name, name=name, **view)
+
+
+def part(tab, name):
+    return tab.get_by_role("button", name=re.compile(rf"^{re.escape(name)}($|[,:])")).and_(tab.locator(".part"))
+
+
+def named(tab, selector):
+    return {title.split(",")[0] for title in tab.locator(f"{selector} > title").all_text_contents()}
+
+
+def choose(tab, name):
+    part(tab, name).locator(".label").click()
+    expect(part(tab, name)).to_have_attribute("aria-pressed", "true")
+
+
+def test_search_leads_to_a_diagram_by_keyboard_alone(shop, visit, own):
+    tab = visit(space=own.name)
+    expect(tab.get_by_role("heading", level=1)).to_contain_text(own.name)
+    tab.keyboard.press("/")
+    tab.keyboard.type("total")
+    expect(tab.get_by_role("listbox").get_by_role("option")).to_have_count(2)
+    tab.keyboard.press("ArrowDown")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("heading", level=1)).to_have_text("mart.sales.total")
+    for _ in range(60):
+        tab.keyboard.press("Tab")
+        if tab.locator(".part:focus").count():
+            break
+    expect(part(tab, "mart.sales.total")).to_be_focused()
+    tab.keyboard.press("ArrowLeft")
+    expect(part(tab, "stage.orders.amount")).to_be_focused()
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("region", name="Processes")).to_contain_text("amount = o.price * o.qty")
+    tab.keyboard.press("ArrowUp")
+    tab.keyboard.press("Space")
+    expect(part(tab, "stage.orders")).to_have_attribute("aria-expanded", "false")
+    expect(part(tab, "stage.orders")).to_be_focused()
+
+
+def test_browsing_leads_from_a_namespace_to_a_column(shop, visit, own):
+    tab = visit(space=own.name)
+    tree = tab.get_by_role("navigation", name="Browse")
+    tree.get_by_text("stage").click()
+    tree.get_by_role("button", name="Columns of orders").click()
+    tree.get_by_role("link", name="amount").click()
+    expect(tab.get_by_role("heading", level=1)).to_have_text("stage.orders.amount")
+
+
+def test_the_switches_choose_direction_control_and_depth(shop):
+    tab = shop()
+    expect(tab.locator(".arrow")).to_have_count(4)
+    tab.get_by_role("radio", name="Lineage").check()
+    expect(tab.locator(".arrow")).to_have_count(3)
+    tab.get_by_role("radio", name="Limited").check()
+    expect(tab.locator(".arrow .line[stroke-dasharray]")).to_have_count(3)
+    tab.get_by_role("radio", name="Complete").check()
+    expect(tab.locator(".arrow .line[stroke-dasharray]")).to_have_count(4)
+    tab.get_by_label("Depth", exact=True).fill("1")
+    tab.keyboard.press("Enter")
+    expect(tab.locator(".notes")).to_contain_text("cut by its depth")
+
+
+def test_a_click_shades_data_flow_blue_and_control_grey_and_marks_both(shop):
+    tab = shop("mart.sales", control="complete")
+    choose(tab, "stage.orders.amount")
+    flow = {"raw.orders.price", "raw.orders.qty", "stage.orders.amount", "mart.sales.total", "mart.report.total"}
+    assert named(tab, ".part.flows") == flow
+    assert named(tab, ".part.controls") == {"raw.orders.status"}
+    for name, colour, words in (
+        ("price", "207, 224, 255", "in the data flow"),
+        ("status", "223, 225, 229", "controls"),
+    ):
+        shaded = part(tab, f"raw.orders.{name}")
+        expect(shaded.locator(".back")).to_have_css("fill", f"rgb({colour})")
+        expect(shaded.locator(".mark")).to_be_visible()
+        expect(shaded).to_have_accessible_name(re.compile(words))
+
+
+def test_shading_agrees_with_traces_and_never_leaks_through_a_closed_box(visit, server):
+    with server.local() as space:
+        origin = space.lineage("dw.fact_revenue", "complete")
+        tab = visit(
+            "trace", name=origin.origin, direction="lineage", control="complete", open=f"{space.iri('staging.sale')}:0"
+        )
+        expect(part(tab, "staging.sale")).to_have_attribute("aria-expanded", "false")
+        rows = named(tab, ".part.row")
+        for node in [node for node in origin.nodes if node.column and node.depth == 0]:
+            choose(tab, node.name)
+            data, everything = (
+                {one.name for one in space.lineage(node.id, mode).nodes} for mode in ("none", "complete")
+            )
+            assert named(tab, ".row.flows") == data & rows
+            assert named(tab, ".row.controls") == (everything - data) & rows
+
+
+def test_in_limited_a_click_brings_in_what_controls_that_element(shop):
+    tab = shop(control="limited")
+    expect(part(tab, "raw.customers.vip")).to_be_visible()
+    expect(part(tab, "raw.orders.status")).to_have_count(0)
+    before = part(tab, "stage.orders.amount").bounding_box()
+    choose(tab, "stage.orders.amount")
+    assert named(tab, ".part.controls") == {"raw.orders.status"}
+    assert part(tab, "stage.orders.amount").bounding_box() == pytest.approx(before, abs=2)
+
+
+def test_the_panel_opens_a_process_with_control_flow_off(shop):
+    tab = shop()
+    choose(tab, "stage.orders.amount")
+    panel = tab.get_by_role("region", name="Processes")
+    expect(panel.locator(".logic code")).to_have_text(["amount = o.price * o.qty", "o.status = 'paid'"])
+    panel.get_by_role("radio", name="Steps").check()
+    expect(panel.locator("tbody tr")).to_have_count(4)
+    panel.get_by_role("radio", name="Source lines").check()
+    expect(panel.locator(".marked")).to_have_text(SHOP.splitlines()[:4])
+    panel.get_by_role("radio", name="PROV-XML").check()
+    expect(panel).to_contain_text("<pg:text>o.status = 'paid'</pg:text>")
+
+
+def test_a_reader_is_told_why_source_lines_are_not_shown(shop):
+    expect(shop(role="reader", tab="source").get_by_role("region", name="Processes")).to_contain_text("role curator")
+
+
+def test_the_address_restores_the_view(shop):
+    tab = shop()
+    tab.get_by_role("radio", name="Limited").check()
+    expect(part(tab, "raw.customers.vip")).to_be_visible()
+    choose(tab, "stage.orders.amount")
+    part(tab, "mart.report").locator(".toggle").click()
+    expect(part(tab, "mart.report.total")).to_have_count(0)
+    tab.get_by_role("radio", name="Steps").check()
+    start = part(tab, "mart.sales").bounding_box()
+    tab.mouse.move(start["x"], start["y"] - 60)
+    tab.mouse.down()
+    tab.mouse.move(start["x"] - 70, start["y"] - 30)
+    tab.mouse.up()
+    tab.wait_for_url(re.compile("at="))
+    tab.mouse.wheel(0, 150)
+    tab.wait_for_url(re.compile(r"at=[^&]*,0\."))
+    moved, shown = part(tab, "mart.sales").bounding_box(), named(tab, ".part")
+    assert moved["x"] < start["x"] - 30
+    assert moved["width"] < start["width"]
+    tab.reload()
+    expect(part(tab, "stage.orders.amount")).to_have_attribute("aria-pressed", "true")
+    assert (part(tab, "mart.sales").bounding_box(), named(tab, ".part")) == (pytest.approx(moved, abs=2), shown)
+    expect(tab.get_by_role("radio", name="Steps")).to_be_checked()
+    tab.go_back()
+    expect(part(tab, "mart.report.total")).to_be_visible()
+
+
+def test_downloads_hold_what_is_shown(shop):
+    tab = shop(control="limited")
+    choose(tab, "stage.orders.amount")
+    files = {}
+    for format in ("SVG", "CSV"):
+        with tab.expect_download() as download:
+            tab.get_by_role("link", name=f"Download {format}").click()
+        files[format] = download.value.path().read_text(encoding="utf-8")
+    arrows = etree.fromstring(files["SVG"]).findall(".//{*}g[@data-arrow]")
+    edges = list(csv.DictReader(files["CSV"].splitlines()))
+    assert len(arrows) == len(edges) == tab.locator(".arrow").count()
+    assert "status" in [edge["source_column"] for edge in edges]
+
+
+def test_a_wide_impact_is_summed_up_and_opens_on_demand(visit, own, load):
+    query = "SELECT s.a, s.b FROM src s JOIN dim_date d ON d.day = s.a"
+    load("".join(f"CREATE TABLE m{n % 2}.t{n} AS {query};" for n in range(100)), into=own)
+    tab = visit("trace", space=own.name, name="dim_date", control="complete")
+    expect(tab.locator(".title")).to_contain_text("101 datasets, 201 columns")
+    expect(tab.locator(".diagram").get_by_text("50 datasets, 100 columns", exact=True)).to_have_count(2)
+    part(tab, "default · m0").click()
+    part(tab, "30 more datasets in default · m0").press("Enter")
+    expect(part(tab, "10 more datasets in default · m0")).to_have_count(1)
+    tab.get_by_role("radio", name="List").check()
+    tab.locator(".list").get_by_text("default · m1").click()
+    expect(tab.locator(".list")).to_contain_text("100 of 150 shown")
+    tab.get_by_role("button", name="Show more").click()
+    expect(tab.locator(".list tbody tr")).to_have_count(150)
+    tab.get_by_label("Find in this trace").fill("t97.b")
+    expect(tab.locator(".list tbody tr")).to_have_count(1)
+
+
+def test_the_page_follows_a_change_of_the_space(shop, own, load):
+    tab = shop()
+    expect(tab.locator(".arrow")).to_have_count(4)
+    load({"more.sql": "CREATE TABLE audit AS SELECT total FROM mart.sales"}, into=own)
+    tab.reload()
+    expect(part(tab, "audit.total")).to_be_visible()
+
+
+def test_an_ambiguous_name_offers_its_candidates(shop):
+    tab = shop("orders")
+    expect(tab.get_by_role("alert")).to_contain_text("could be any of these")
+    tab.get_by_role("link", name="stage.orders").click()
+    expect(part(tab, "stage.orders.amount")).to_be_visible()
+
+
+def test_the_html_file_stands_alone_and_shades(tab, space, load, tmp_path):
+    load(SHOP)
+    (tmp_path / "trace.html").write_text(space.lineage("sales.total", "complete").render("html"), encoding="utf-8")
+    tab.goto((tmp_path / "trace.html").as_uri())
+    choose(tab, "stage.orders.amount")
+    assert named(tab, ".part.controls") == {"raw.orders.status"}
+    expect(tab.get_by_role("cell", name="o.price * o.qty")).to_have_count(2)
