@@ -82,6 +82,27 @@ def test_what_a_routine_would_create_or_alter_is_not_taken_for_the_database(spac
     assert {edge.target_column for edge in space.edges() if edge.job == "script.sql"} == {"total", None}
 
 
+def test_rules_partitions_and_computed_columns_have_their_edges(space, live):
+    live[1]("""
+        CREATE SCHEMA x;
+        CREATE TABLE x.p (a int, "B" int GENERATED ALWAYS AS (a * 2) STORED) PARTITION BY RANGE (a);
+        CREATE TABLE x.part PARTITION OF x.p FOR VALUES FROM (0) TO (9);
+        CREATE TABLE x.parent (n int);
+        CREATE TABLE x.child (own int) INHERITS (x.parent);
+        CREATE RULE copying AS ON INSERT TO x.parent DO ALSO INSERT INTO x.p (a) VALUES (NEW.n);
+    """)
+    run = space.harvest("dw", live[0], password_variable="DB_PASSWORD", schemas="x")
+    assert (run.status, run.harvested["tables"], run.harvested["columns"]) == ("success", 4, 7)
+    assert arrows(space.edges()) == {
+        "x.p.a -> x.p.B data",
+        "x.part.a -> x.part.B data",
+        "x.part.a -> x.p.a data",
+        "x.part.B -> x.p.B data",
+        "x.child.n -> x.parent.n data",
+        "x.parent.n -> x.p.a data",
+    }
+
+
 def test_schemas_are_chosen_and_a_wrong_one_retires_nothing(space, live):
     run = space.harvest("dw", live[0], password_variable="DB_PASSWORD", schemas=["sales"])
     assert (run.harvested["schemas"], run.harvested["tables"]) == (1, 1)
@@ -106,7 +127,7 @@ def sqlite(tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop #1.db")) as database:
         database.executescript("""
             CREATE TABLE orders (id INTEGER PRIMARY KEY, "unit price" REAL, anything);
-            CREATE TABLE log (price REAL);
+            CREATE TABLE log (price REAL, gross REAL GENERATED ALWAYS AS (round(price * 1.2)));
             CREATE TABLE lost (a);
             CREATE VIEW dear (n, price) AS SELECT id, "unit price" FROM Orders WHERE anything;
             CREATE VIEW orphan AS SELECT a FROM lost;
@@ -125,6 +146,7 @@ def test_sqlite_gives_tables_views_and_triggers_and_is_left_as_it_was(space, sql
         "orders.unit price -> dear.price data",
         "orders.anything -> dear row-control",
         "orders.unit price -> log.price data",
+        "log.price -> log.gross data",
         "lost.a -> orphan.a data",
     }
     assert sqlite.read_bytes() == before

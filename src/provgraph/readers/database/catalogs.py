@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Inspector, text
 from sqlalchemy.exc import OperationalError
 
-Routine = tuple[str, str, str | None]  # routine or trigger, its name, and its text unless that is withheld
+Routine = tuple[str, str, str | None]  # its kind, such as routine or trigger; its name; its text unless withheld
 
 _NOT_AN_EXTENSIONS = (
     "NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'e')"
@@ -21,13 +21,29 @@ _ROUTINES = {
         UNION ALL
         SELECT 'trigger', c.relname || '.' || t.tgname, pg_get_triggerdef(t.oid)
         FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE n.nspname = :schema AND NOT t.tgisinternal""",
+        WHERE n.nspname = :schema AND NOT t.tgisinternal
+        UNION ALL
+        SELECT 'rule', c.relname || '.' || r.rulename, pg_get_ruledef(r.oid)
+        FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = :schema AND r.rulename <> '_RETURN'
+        UNION ALL
+        SELECT 'partition', c.relname, 'CREATE TABLE ' || c.oid::regclass || CASE WHEN c.relispartition
+            THEN ' PARTITION OF ' || i.parents || ' ' || pg_get_expr(c.relpartbound, c.oid)
+            ELSE ' () INHERITS (' || i.parents || ')' END
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN (
+            SELECT inhrelid, string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) AS parents
+            FROM pg_inherits GROUP BY inhrelid) i ON i.inhrelid = c.oid
+        WHERE n.nspname = :schema AND c.relkind IN ('r', 'p', 'f')""",
     "sqlite": "SELECT 'trigger', name, sql FROM sqlite_master WHERE type = 'trigger' AND :schema = 'main'",
     "tsql": """
         SELECT CASE o.type WHEN 'TR' THEN 'trigger' ELSE 'routine' END, o.name, m.definition
         FROM sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id
         LEFT JOIN sys.sql_modules m ON m.object_id = o.object_id
-        WHERE s.name = :schema AND o.type IN ('P', 'FN', 'IF', 'TF', 'TR') AND o.is_ms_shipped = 0""",
+        WHERE s.name = :schema AND o.type IN ('P', 'FN', 'IF', 'TF', 'TR') AND o.is_ms_shipped = 0
+        UNION ALL
+        SELECT 'synonym', y.name,
+            'CREATE SYNONYM ' + QUOTENAME(s.name) + '.' + QUOTENAME(y.name) + ' FOR ' + y.base_object_name
+        FROM sys.synonyms y JOIN sys.schemas s ON s.schema_id = y.schema_id WHERE s.name = :schema""",
 }
 _MYSQL_ROUTINES = """
     SELECT routine_type, routine_name FROM information_schema.routines
@@ -37,6 +53,11 @@ _ORACLE_LINES = """
     SELECT type, name, text FROM all_source
     WHERE owner = :schema AND type IN ('PROCEDURE', 'FUNCTION', 'PACKAGE', 'PACKAGE BODY', 'TRIGGER')
     ORDER BY name, type, line"""
+_ORACLE_SYNONYMS = """
+    SELECT 'synonym', synonym_name, 'CREATE SYNONYM "' || owner || '"."' || synonym_name || '" FOR '
+        || NVL2(table_owner, '"' || table_owner || '".', '') || '"' || table_name || '"'
+        || NVL2(db_link, '@' || db_link, '')
+    FROM all_synonyms WHERE owner = :schema"""
 _POSTGRES_TYPES = """
     SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod)
     FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -70,7 +91,9 @@ def _mysql_routines(connection: Connection, schema: str) -> Iterator[Routine]:
 def _oracle_routines(connection: Connection, schema: str) -> Iterator[Routine]:
     """A package's specification and its body make one file."""
     lines: defaultdict[tuple[str, str], defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for kind, name, line in _rows(connection, _ORACLE_LINES, connection.dialect.denormalize_name(schema)):
+    owner = connection.dialect.denormalize_name(schema)
+    yield from map(tuple, _rows(connection, _ORACLE_SYNONYMS, owner))
+    for kind, name, line in _rows(connection, _ORACLE_LINES, owner):
         lines["trigger" if kind == "TRIGGER" else "routine", name][kind].append(line or "")
     for (kind, name), units in lines.items():
         yield kind, name, "".join(f"CREATE OR REPLACE {''.join(unit).rstrip()}\n/\n" for unit in units.values())

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Inspector, inspect
 from sqlalchemy.engine.reflection import ObjectKind
 from sqlalchemy.exc import CompileError, SAWarning
+from sqlglot import exp
 
 from provgraph.model.errors import ProvgraphError
 from provgraph.readers.database import catalogs
@@ -88,7 +89,9 @@ class _Schema:
                     listed = [self._column(one, types.get((name, one["name"]))) for one in columns[name] or ()]
                     text = json.dumps({**facts, "columns": listed}, ensure_ascii=False, indent=1)
                     yield self._file(kind, name, "json", text)
-                if kind == "view":
+                if formulas := self._formulas(name, columns[name] or ()):
+                    yield self._file(kind, name, "sql", formulas)
+                elif kind == "view":
                     yield self._file(kind, name, "sql", self._view(name))
         for kind, name, definition in catalogs.routines(self._connection, self._dialect, self._name):
             yield self._file(kind, name, "sql", definition)
@@ -131,10 +134,20 @@ class _Schema:
         text = self._inspector.get_view_definition(name, self._name)
         if not text or not re.match(r"[\s(]*(?:select|with|values|table)\b", text, re.IGNORECASE):
             return text  # the whole CREATE statement
-        parts = (self._quoted(part) for part in (self._qualifier, self._exact(name)) if part)
         columns = self._inspector.get_columns(name, self._name) if self._dialect != "postgres" else []
         listed = f" ({', '.join(self._quoted(self._exact(one['name'])) for one in columns)})" if columns else ""
-        return f"CREATE VIEW {'.'.join(parts)}{listed} AS\n{text}"
+        return f"CREATE VIEW {self._full_name(name)}{listed} AS\n{text}"
+
+    def _formulas(self, name: str, columns: Sequence[Any]) -> str:
+        """Computed columns, as statements that the SQL reader traces."""
+        formulas = {one["name"]: one["computed"]["sqltext"] for one in columns if one.get("computed")}
+        return "".join(
+            f"ALTER TABLE {self._full_name(name)} ADD {self._quoted(self._exact(column))} AS ({formula});\n"
+            for column, formula in formulas.items()
+        )
+
+    def _full_name(self, name: str) -> str:
+        return ".".join(self._quoted(part) for part in (self._qualifier, self._exact(name)) if part)
 
     def _exact(self, name: str) -> str:
         """SQLAlchemy gives the names of Oracle and Snowflake in lower case."""
@@ -142,8 +155,6 @@ class _Schema:
         return str(dialect.denormalize_name(name) if dialect.requires_name_normalize else name)
 
     def _quoted(self, name: str) -> str:
-        from sqlglot import exp
-
         return exp.to_identifier(name, quoted=True).sql(rules_for(self._dialect).parser)
 
 

@@ -9,7 +9,7 @@ from provgraph.model.revisions import Problem, Settings
 from provgraph.model.tasks import Task
 from provgraph.readers.preprocessing.rules import rules_for_file
 from provgraph.readers.registry import Source, kind_of
-from provgraph.spaces.discovery import Entry, EventFile, Found, discover_under
+from provgraph.spaces.discovery import NO_FORMAT, Entry, EventFile, Found, discover_under
 from provgraph.spaces.loading import job_of
 from provgraph.spaces.planning import Progress
 from provgraph.spaces.tasks.patterns import chooser
@@ -35,6 +35,7 @@ def entries_of(task: Task, settings: Settings, root: Path, progress: Progress) -
         matching = " that matches the task's patterns" if task.include or task.exclude else ""
         reports = (one for one in entries if isinstance(one, FileReport))
         causes = [f" {one.path}: {one.problems[0].message if one.problems else one.notes[0]}" for one in reports]
+        causes.sort(key=lambda cause: NO_FORMAT in cause)  # any other says more
         raise ProvgraphError(f"The source {source} has no file of kind {task.kind}{matching}.{''.join(causes[:1])}")
     return entries
 
