@@ -1,6 +1,7 @@
 """The current graph is a function of the records, however they were batched."""
 
 import random
+from datetime import UTC, datetime
 from functools import partial
 
 import pytest
@@ -67,6 +68,21 @@ def test_the_incremental_graph_equals_a_rebuilt_one(seed, space):
             space.rebuild()
             assert derived(space) == incremental
             assert space.edges() == edges
+
+
+@pytest.mark.parametrize("files", [0, 8], ids=["replayed", "wound back"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_past_equals_what_the_present_was(seed, files, space):
+    chance = random.Random(seed)
+    space.set_namespace("dw", database="sales", connections=["SRC"])
+    for number in range(files):
+        store(space, f"still {number}", copying(("dw", chance.choice(TABLES), "x"), ("dw", "t", "x")))
+    seen = {}
+    for _ in range(8):
+        seen[datetime.now(UTC)] = space.edges(), space.search("")
+        reading = copying((chance.choice(NAMESPACES), chance.choice(TABLES), "X"), ("dw", "T", "y"), type="view")
+        store(space, chance.choice("jkl"), chance.choice([reading, reading, Reading(RETIRED), Reading("syntax-error")]))
+    assert {time: (space.edges(as_of=time), space.search("", as_of=time)) for time in seen} == seen
 
 
 def test_a_retired_job_leaves_nothing_in_the_current_graph(space):

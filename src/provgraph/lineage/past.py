@@ -1,63 +1,104 @@
 """The space as it was: the records that held at a time, indexed in memory under today's mappings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime
 
+from provgraph.lineage import current, index
 from provgraph.lineage.declarations import declaration_history
 from provgraph.lineage.indexer import INDEXER
-from provgraph.lineage.mappings import KIND
 from provgraph.model.errors import StoreError
 from provgraph.model.prov import instant
-from provgraph.model.revisions import Revision
+from provgraph.model.revisions import RETIRED, Reading, Revision, Settings
 from provgraph.model.runs import Match, Removal, Version, Write
 from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Encoded, decode
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
 from provgraph.records.runs.names import document_iri
+from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
 from provgraph.storage.auditing import originals_of
+from provgraph.storage.engine import Graphs, Oxigraph
 from provgraph.storage.log import CORRECTION, PRUNE, Entry
 from provgraph.storage.replay import replayed
 from provgraph.storage.store import Snapshot, Store
 
-_MAPPINGS = declaration_job(KIND)[0]
 _OF_LOG = {declaration_job(kind)[0] for kind in (PRUNE, CORRECTION)}  # a snapshot's log shows their effect
 _OF_DOCUMENTS = ("write", "removal", "match")
 
 
 @contextmanager
 def as_of(snapshot: Snapshot, when: datetime | int) -> Iterator[Snapshot]:
-    """At a time, or just after a place in the log. It has the current graph and the index, but no files' history."""
-    last = snapshot.head.sequence
+    """At a time, or just after a place in the log. Declarations are today's, and files' history may be absent."""
     if isinstance(when, datetime):
         _require_unpruned(snapshot, when)
 
     def held(entry: Entry) -> bool:
-        if entry.header.job == _MAPPINGS:
+        if entry.header.type == "declaration":
             return True
         return entry.sequence <= when if isinstance(when, int) else instant(entry.header.time) <= when
 
-    if all(map(held, snapshot.log.entries(snapshot.space, until=last))):
+    files: set[str] = set()
+    later: dict[str, Entry] = {}  # by job
+    only_files = True
+    for entry in snapshot.log.entries(snapshot.space, until=snapshot.head.sequence):
+        kind = entry.header.type
+        only_files &= kind not in _OF_DOCUMENTS
+        if kind == "revision":
+            files.add(entry.header.job)
+        if kind != "import" and not held(entry):
+            only_files &= kind == "revision"
+            later[entry.header.job] = entry
+    if not later:
         yield snapshot
-        return
+    elif only_files and len(later) <= len(files) / 2:
+        yield _wound_back(snapshot, later, held)
+    else:
+        yield replayed(snapshot, INDEXER, _records(snapshot, held))
+
+
+def _records(snapshot: Snapshot, held: Callable[[Entry], bool]) -> Iterator[Encoded]:
     revisions: defaultdict[str, list[Entry]] = defaultdict(list)
     documents: list[tuple[Entry, bool]] = []
+    for entry in snapshot.log.entries(snapshot.space, until=snapshot.head.sequence):
+        if entry.header.type in _OF_DOCUMENTS:
+            documents.append((entry, held(entry)))
+        elif entry.header.type == "revision" and held(entry):
+            revisions[entry.header.job].append(entry)
+        elif entry.header.type != "import" and held(entry):
+            yield decode(entry.header, entry.xml)
+    for entries in revisions.values():
+        yield from (Encoded(entry.header, revision, b"", "") for entry, revision in _in_force(entries))
+    yield from _with_their_sources(documents)
 
-    def records() -> Iterator[Encoded]:
-        for entry in snapshot.log.entries(snapshot.space, until=last):
-            if entry.header.type in _OF_DOCUMENTS:
-                documents.append((entry, held(entry)))
-            elif entry.header.type == "revision" and held(entry):
-                revisions[entry.header.job].append(entry)
-            elif entry.header.type != "import" and held(entry):
-                yield decode(entry.header, entry.xml)
-        for entries in revisions.values():
-            yield from (Encoded(entry.header, revision, b"", "") for entry, revision in _in_force(entries))
-        yield from _with_their_sources(documents)
 
-    yield replayed(snapshot, INDEXER, records())
+def _wound_back(snapshot: Snapshot, later: Mapping[str, Entry], held: Callable[[Entry], bool]) -> Snapshot:
+    """Where few files have changed, undoing them in a copy is far quicker than reading all the others' records."""
+    records, made_up = list[Encoded](), list[str]()
+    for job, last in later.items():
+        entries = snapshot.log.entries(snapshot.space, until=snapshot.head.sequence, job=job)
+        then = _in_force([entry for entry in entries if entry.header.type == "revision" and held(entry)])
+        if not then or not then[0][1].reading.usable:  # it had no lineage yet
+            nothing = Revision(
+                last.header.job_name, 0, None, last.header.time, "", "", "", Settings(), Reading(RETIRED)
+            )
+            then.insert(0, (last, nothing))
+            made_up.append(job)
+        records += (Encoded(entry.header, revision, b"", "") for entry, revision in then)
+    graphs = copied(snapshot.graphs)
+    graphs.change(*current.changes(graphs, records))
+    graphs.change([index.index_quad(job, "state", one) for job, one in index.entries(graphs, "state", made_up)], [])
+    return replace(snapshot, graphs=graphs)
+
+
+def copied(graphs: Graphs) -> Graphs:
+    """The current graph and the index, in memory."""
+    copy = Oxigraph(None)
+    for graph in (CURRENT_GRAPH, INDEX_GRAPH):
+        copy.add(graphs.dump(graph).decode().replace(" .\n", f" <{graph}> .\n"))
+    return copy
 
 
 def _require_unpruned(snapshot: Snapshot, when: datetime) -> None:

@@ -14,8 +14,7 @@ from provgraph.lineage.objects import Objects
 from provgraph.model.errors import UsageError
 from provgraph.model.times import moment
 from provgraph.records.events import timestamp
-from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
-from provgraph.storage.engine import Graphs, Oxigraph
+from provgraph.storage.engine import Graphs
 from provgraph.storage.store import Snapshot, Store
 
 
@@ -91,6 +90,8 @@ def _require_one_environment(snapshots: Mapping[str, Snapshot]) -> None:
 
 def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
     """Each space's mappings and symlinks hold for all of them."""
+    from provgraph.lineage.past import copied
+
     namings = {space: naming(snapshot.graphs) for space, snapshot in snapshots.items()}
     values: dict[str, Value] = {}
     for own in namings.values():
@@ -105,7 +106,7 @@ def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
     for space, snapshot in snapshots.items():
         removed, added = current.renaming(snapshot.graphs, namings[space], shared)
         if removed or added:
-            found[space] = replace(snapshot, graphs=_copied(snapshot.graphs))
+            found[space] = replace(snapshot, graphs=copied(snapshot.graphs))
             found[space].graphs.change(removed, added)
     return found
 
@@ -123,10 +124,3 @@ def _merged(name: str, first: Mapping[str, Any], second: Mapping[str, Any]) -> V
                 f"{second[field]} in another. Declare it alike in both, or give the two different names."
             )
     return merged
-
-
-def _copied(graphs: Graphs) -> Graphs:
-    copy = Oxigraph(None)
-    for graph in (CURRENT_GRAPH, INDEX_GRAPH):
-        copy.add(graphs.dump(graph).decode().replace(" .\n", f" <{graph}> .\n"))
-    return copy
