@@ -99,6 +99,11 @@ def test_transformations(source, transformation, expected, space, load):
     assert {edge.source_dataset for edge in space.edges()} <= {"a"}
 
 
+def test_a_copy_of_nothing_is_reported(load):
+    (problem,) = read(load, "Source column,Target column,Rule\n,b.x,Direct\n").problems
+    assert problem.message == 'row 2: "Direct" needs a source column.'
+
+
 def test_kinds_and_whole_tables(space, load):
     read(
         load,

@@ -155,6 +155,8 @@ class Linker:
             for named, use in self._uses(text, listed):
                 used.add(named)
                 yield from ((name, use.kind, use.effect) for name in self._source(*named))
+        if cells.stated_effect(formula) and not any(self._row.cells.get("source-column", ())):
+            self._report(f'"{formula}" needs a source column.')
         effect = cells.stated_effect(formula) if len(listed) == 1 else ""
         for namespace, parts in listed:
             if not any(_keys(other[-len(parts) :]) == _keys(parts) for _, other in used):
