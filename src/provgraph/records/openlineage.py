@@ -1,6 +1,9 @@
 """An OpenLineage event as a record. `ontologies/openlineage.ttl` explains the terms."""
 
+import re
+from collections.abc import Iterator
 from functools import lru_cache
+from secrets import token_hex
 
 from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, shown_time
 from provgraph.readers.openlineage.events import is_uuid, stored_event
@@ -10,12 +13,13 @@ from provgraph.readers.openlineage.work import combined
 from provgraph.records.attributes import Values, described
 from provgraph.records.datasets import dataset_statements
 from provgraph.records.processes import process_statements
-from provgraph.records.provxml import read_xml, xml_document, xml_elements, xml_text
+from provgraph.records.provxml import read_xml, write_xml, xml_text
 from provgraph.records.quads import term, write_quads
 from provgraph.records.statements import LABEL, TYPE, Attributes, Statement, Typed
 from provgraph.records.terms import ID, PG, PROV, Iri, mint, object_iri
 
-_BLANK = "\u2400"  # stands for the original, which would fill the writers' caches
+_SLOT = token_hex(16)  # which no event can hold
+_SLOTS = re.compile(rf"{_SLOT}(\d)")
 _END = b"</prov:entity>\n"
 _CACHED_LENGTH = 100_000
 
@@ -38,15 +42,32 @@ def event_iri(digest: str) -> Iri:
 
 def event_forms(event: LineageEvent) -> tuple[bytes, str, str]:
     """Its PROV-XML, its own quads, and those that it shares with every event of its shape."""
-    job = job_iri(event.job, event.kind == "dataset")
-    shared = _remembered if len(event.shape.text) < _CACHED_LENGTH else _shared
-    elements, quads, inputs, outputs = shared(event.shape, event.job, event.kind, event.producer, event.user)
-    entity = _entity(event, job)
-    others = _run_statements(event, job, inputs, outputs) if event.run else []
-    before, _, after = xml_elements([entity]).rpartition(_BLANK)
-    xml = xml_document("".join([before, xml_text(event.text), after, xml_elements(others), elements]))
-    before, _, after = write_quads([entity], job).rpartition(term(_BLANK))
-    return xml, "".join([before, term(event.text), after, write_quads(others, job)]), quads
+    names = [event_iri(event.digest), _run(Parent(event.job, event.run)), _run(event.parent), _run(event.root)]
+    slots = [name and name.removeprefix(ID) for name in names] + [shown_time(event.instant)]
+    texts = [event.run, event.error]
+    given = tuple(map(bool, slots + texts))
+    form = _remembered if len(event.shape.text) < _CACHED_LENGTH else _form
+    xml, quads, shared = form(event.shape, event.job, event.kind, event.type, event.producer, event.user, given)
+    in_xml = [*slots, *(text and xml_text(text) for text in texts), _as_xml(event.text)]
+    in_quads = [*slots, *(text and term(text)[1:-1] for text in texts), _as_literal(event.text)]
+    return _filled(xml, in_xml).encode(), _filled(quads, in_quads), shared
+
+
+def _filled(pieces: list[str], values: list[str | None]) -> str:
+    filled = pieces.copy()
+    filled[1::2] = [values[int(slot)] or "" for slot in pieces[1::2]]
+    return "".join(filled)
+
+
+def _as_xml(text: str) -> str:
+    """Canonical JSON has no control characters, so it seldom needs the general escape, which is slow."""
+    if "_x" in text or not text.isascii():
+        return xml_text(text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _as_literal(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"')
 
 
 def event_from(xml: bytes) -> LineageEvent:
@@ -55,45 +76,49 @@ def event_from(xml: bytes) -> LineageEvent:
     return stored_event(values.one("original"))._replace(user=values.one("reportedBy", None))
 
 
-def _entity(event: LineageEvent, job: Iri) -> Statement:
-    attributes = described(
-        "LineageEvent",
-        ofJob=job,
-        ofRun=run_iri(event.job, event.run) if event.run else None,
-        eventType=event.type if event.run else None,
-        eventTime=Typed(shown_time(event.instant), "dateTime"),
-        hasShape=Iri(f"{ID}h{event.shape.id}"),
-        reportedBy=event.user,
-        original=_BLANK,
-    )
-    return Statement("entity", event_iri(event.digest), (), attributes)
-
-
-def _run_statements(event: LineageEvent, job: Iri, inputs: list[Iri], outputs: list[Iri]) -> list[Statement]:
-    assert event.run is not None
-    run, time = run_iri(event.job, event.run), shown_time(event.instant)
-    times = (time if event.type == "START" else None, time if event.type in ENDINGS else None)
-    attributes = described(
-        "Run", ofJob=job, runId=event.run, parentRun=_run(event.parent), rootRun=_run(event.root), error=event.error
-    )
-    agents = [agent.id for agent in _agents(event.producer, event.user)]
-    dropped = {position for position, one in enumerate(event.shape.outputs) if one.change == "DROP"}
-    return [
-        Statement("activity", run, times, attributes),
-        *(Statement("wasAssociatedWith", "", (run, agent), []) for agent in agents),
-        *(Statement("used", "", (run, dataset), []) for dataset in inputs),
-        *(
-            Statement("wasInvalidatedBy" if position in dropped else "wasGeneratedBy", "", (dataset, run), [])
-            for position, dataset in enumerate(outputs)
-        ),
-    ]
-
-
 def _run(parent: Parent | None) -> Iri | None:
     return run_iri(parent.job, parent.run) if parent and parent.run else None
 
 
-@lru_cache(maxsize=256)
+def _form(
+    shape: EventShape, job: Ref, kind: str, event_type: str, producer: str, user: str | None, given: tuple[bool, ...]
+) -> tuple[list[str], list[str], str]:
+    """A record with slots for what differs from run to run, as filling those is far quicker than writing it anew."""
+    slots = [f"{_SLOT}{number}" if is_given else None for number, is_given in enumerate((*given, True))]
+    event, run, parent, root = (Iri(ID + slot) if slot else None for slot in slots[:4])
+    time, run_id, error, original = slots[4:]
+    iri, agents, names = job_iri(job, kind == "dataset"), _agents(producer, user), Names()
+    attributes = described(
+        "LineageEvent",
+        ofJob=iri,
+        ofRun=run,
+        eventType=event_type if run else None,
+        eventTime=Typed(str(time), "dateTime"),
+        hasShape=Iri(f"{ID}h{shape.id}"),
+        reportedBy=user,
+        original=original,
+    )
+    own = [Statement("entity", str(event), (), attributes)]
+    if run:
+        times = (time if event_type == "START" else None, time if event_type in ENDINGS else None)
+        attributes = described("Run", ofJob=iri, runId=run_id, parentRun=parent, rootRun=root, error=error)
+        own.append(Statement("activity", run, times, attributes))
+        own += (Statement("wasAssociatedWith", "", (run, agent.id), []) for agent in agents)
+        own += (Statement("used", "", (run, object_iri(names.of(one.ref))), []) for one in shape.inputs)
+        for one in shape.outputs:
+            relation = "wasInvalidatedBy" if one.change == "DROP" else "wasGeneratedBy"
+            own.append(Statement(relation, "", (object_iri(names.of(one.ref)), run), []))
+    shared = [
+        Statement("entity", iri, (), described("Job", job.name, namespace=job.namespace)),
+        *agents,
+        *_shape_statements(shape, iri, OBSERVED if run else DECLARED),
+    ]
+    return _SLOTS.split(write_xml(own + shared).decode()), _SLOTS.split(write_quads(own, iri)), write_quads(shared, iri)
+
+
+_remembered = lru_cache(maxsize=1024)(_form)
+
+
 def _agents(producer: str, user: str | None) -> list[Statement]:
     agents = []
     if producer:
@@ -104,36 +129,19 @@ def _agents(producer: str, user: str | None) -> list[Statement]:
     return agents
 
 
-def _shared(
-    shape: EventShape, job: Ref, kind: str, producer: str, user: str | None
-) -> tuple[str, str, list[Iri], list[Iri]]:
-    iri, names, work = job_iri(job, kind == "dataset"), Names(), combined([("", shape)])
-    basis = OBSERVED if kind == "run" else DECLARED
+def _shape_statements(shape: EventShape, job: Iri, basis: str) -> Iterator[Statement]:
+    names, work = Names(), combined([("", shape)])
     made = (process for ref in work.outputs for process in processes_into(ref, work, basis, names, Parsed()))
-    processes = {mint("p", iri, process): process for process in made if process.links}
-    inputs, outputs = ([names.of(one.ref) for one in side] for side in (shape.inputs, shape.outputs))
-    columns = [
-        names.of(one.ref, column[0])
+    processes = {mint("p", job, process): process for process in made if process.links}
+    named = [
+        names.of(one.ref, column)
         for one in (*shape.inputs, *shape.outputs)
-        for column in (one.facts.get("schema") or {}).get("columns", ())
+        for column in (None, *(name for name, *_ in (one.facts.get("schema") or {}).get("columns", ())))
     ]
     attributes = described("EventShape", sql=shape.query.text if shape.query else None)
     attributes += [(PG + "statesProcess", process) for process in processes]
-    statements = [
-        Statement("entity", iri, (), described("Job", job.name, namespace=job.namespace)),
-        Statement("entity", f"{ID}h{shape.id}", (), attributes),
-        *_agents(producer, user),
-    ]
-    for dataset in names.datasets(processes.values(), [*inputs, *outputs, *columns]):
-        statements += dataset_statements(dataset)
+    yield Statement("entity", f"{ID}h{shape.id}", (), attributes)
+    for dataset in names.datasets(processes.values(), named):
+        yield from dataset_statements(dataset)
     for identifier, process in processes.items():
-        statements += process_statements(process, identifier)
-    return (
-        xml_elements(statements),
-        write_quads(statements, iri),
-        [*map(object_iri, inputs)],
-        [*map(object_iri, outputs)],
-    )
-
-
-_remembered = lru_cache(maxsize=512)(_shared)
+        yield from process_statements(process, identifier)

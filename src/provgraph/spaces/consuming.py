@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from threading import Event
+from time import monotonic
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -14,6 +15,7 @@ from provgraph.spaces.rejecting import rejection
 from provgraph.storage.store import Store
 
 _BATCH = 1000
+_JOINING = 90  # seconds; twice the session for which a group waits for a member that was killed
 _PATIENCE = 0.5  # seconds that a batch waits to fill
 _OURS = {"enable.auto.commit": "false", "enable.auto.offset.store": "false", "enable.partition.eof": "true"}
 _DEFAULTS = {"auto.offset.reset": "earliest", "client.id": "provgraph", "log_level": "0"}
@@ -135,9 +137,14 @@ def consume(
     try:
         with closing(consumer):
             consumer.subscribe(list(topics), on_assign=session.assigned, on_revoke=session.revoked)
+            assigned = monotonic()
             while not stop.is_set() and not (drain and session.unread == set()):
                 session.take(consumer, consumer.consume(_BATCH, _PATIENCE))
                 session.heed_errors(patient=not drain)
+                if session.unread is not None:
+                    assigned = monotonic()
+                elif drain and monotonic() - assigned > _JOINING:
+                    raise ProvgraphError(f"Kafka has not let the consumer into its group within {_JOINING} s.")
     except KafkaException as error:
         raise ProvgraphError(f"Kafka: {error.args[0].str()}") from None
     return Consumed(**session.counts)

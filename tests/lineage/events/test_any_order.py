@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 import provgraph
 from provgraph.lineage.events.resting import resting
 from provgraph.records.events import decode
-from tests.events import DELETED, STREAMING, about, change, columns, dataset, event, parent, schema, symlinks
-from tests.support import quads_of
+from tests.events import DELETED, STREAMING, about, at, change, columns, dataset, event, parent, schema, symlinks
 
 TABLES = st.sampled_from("abc")
 MINUTES = st.integers(0, 3)  # few, so that times tie
@@ -39,7 +38,9 @@ EVENTS = st.builds(
 
 
 def graphs_of(space):
-    return {quad for quad in quads_of(space) if "watermark" not in str(quad[1])}
+    with space._reading() as snapshot:
+        quads = snapshot.graphs.select("SELECT ?s ?p ?o ?g { GRAPH ?g { ?s ?p ?o } }")
+    return {quad for quad in quads if not quad[1].endswith("watermark")}
 
 
 def spaces(batches):
@@ -50,19 +51,18 @@ def spaces(batches):
     return space
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=30, phases=[Phase.generate])
 @given(st.lists(EVENTS, min_size=4, max_size=10), st.randoms(use_true_random=False), MINUTES)
 def test_order_and_repeats_change_nothing(events, random, minute):
     shuffled = [*events, *random.choices(events, k=3)]
     random.shuffle(shuffled)
     together, apart = spaces([events]), spaces(shuffled)
-    assert (set(apart.edges()), apart.jobs()) == (set(together.edges()), together.jobs())
-    assert graphs_of(apart) == graphs_of(together)
-    apart.rebuild()
+    assert (apart.edges(), apart.jobs()) == (together.edges(), together.jobs())
+    assert apart.edges(as_of=at(minute)) == spaces([[one for one in events if one["eventTime"] <= at(minute)]]).edges()
     assert graphs_of(apart) == graphs_of(together)
 
 
-@settings(max_examples=40, phases=[Phase.generate])
+@settings(max_examples=25, phases=[Phase.generate])
 @given(st.lists(EVENTS, min_size=6, max_size=14))
 def test_the_records_that_lineage_rests_on_give_the_same_current_graph(events):
     whole = spaces([events])

@@ -79,6 +79,7 @@ def test_each_output_keeps_the_run_that_wrote_it():
 def test_an_input_that_a_later_run_leaves_out_is_history():
     for space in orders(done(0, "a, b -> c"), done(9, "a -> c")):
         assert names(space.lineage("c")) == {"a", "c"}
+        assert names(space.lineage("c", as_of=at(0))) == {"a", "b", "c"}
         assert [run.current for run in space.jobs()[0].runs] == [False, True]
 
 

@@ -14,6 +14,7 @@ from provgraph.readers.openlineage.values import At, excerpt
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
+TOO_DEEP = f"the event is nested more than {MAX_DEPTH} deep."
 _TIME = re.compile(
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))? ?(Z|[+-]\d\d(?::?\d\d)?)?(?:\[[^\]]+\])?", re.ASCII
 )
@@ -26,8 +27,9 @@ def read_event(value: object) -> LineageEvent:
     """From parsed JSON. Raises `InputError`, which names the part that is wrong."""
     if not isinstance(value, dict):
         raise InputError(f"an event must be a JSON object, not {type(value).__name__}.")
-    _check_depth(value)
     text = _text(value)
+    if text.count("{") + text.count("[") > MAX_DEPTH:
+        _check_depth(value)
     if may_hold_secrets(text):
         text = _text(value := masked(json.loads(text)))
     return _read(At(value), text)
@@ -52,15 +54,15 @@ def _check_depth(value: dict[str, Any]) -> None:
         ]
         if not level:
             return
-        if len(level) > MAX_BYTES // 3:  # as it soon is where a value holds itself
-            break
-    raise InputError(f"the event is nested more than {MAX_DEPTH} deep.")
+    raise InputError(TOO_DEEP)
 
 
 def _text(value: object) -> str:
     try:
         text = canonical_json(value)
         size = len(text) if text.isascii() else len(text.encode())
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
     except UnicodeEncodeError:
         raise InputError("the event holds half of a surrogate pair, which is not text.") from None
     except (TypeError, ValueError) as error:
@@ -82,8 +84,8 @@ def _read(event: At, text: str) -> LineageEvent:
         event_type = event.text("eventType").upper() or event_type
         if event_type not in EVENT_TYPES:
             event.refuse("eventType", f"must be one of {', '.join(EVENT_TYPES)}, not {excerpt(event_type)}")
-        named = facets.child("parent" if facets.has("parent") else "parentRun")
-        parent, root = _parent(named), _parent(named.child("root"))
+        if (named := facets.child("parent" if facets.has("parent") else "parentRun")).value:
+            parent, root = _parent(named), _parent(named.child("root"))
         if isinstance(facets.value.get("errorMessage"), dict):
             error = facets.child("errorMessage").remark("message")[:_ERROR_LENGTH]
     if parent is None and kind != "dataset":
@@ -99,6 +101,8 @@ def _run_id(text: str) -> str:
 
 
 def _parent(facet: At) -> Parent | None:
+    if not facet.value:
+        return None
     job = facet.child("job") if facet.has("job") else facet
     run = _run_id(facet.child("run").text("runId")) or None
     ref = Ref(job.text("namespace"), job.text("name")) if job.text("name") else None

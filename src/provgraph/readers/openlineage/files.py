@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from typing import IO, BinaryIO, NamedTuple, cast
 
 from provgraph.model.errors import InputError
-from provgraph.readers.openlineage.events import MAX_BYTES, MAX_DEPTH
+from provgraph.readers.openlineage.events import MAX_BYTES, TOO_DEEP
 
 _GZIP = b"\x1f\x8b"
 _PIECE = 2**20
+_INDENT = 40  # the most that is looked for before an event
+_AT_MARGIN = re.compile(r"\n[^\s}\]]")
 _MARKS = re.compile(r'"(?:eventTime|eventType)"\s*:|OpenLineage\.json#[^"]*Event"')
 _OTHER_FORMATS = re.compile(r'\A[\s\[]*\{\s*"(?:\$schema|\$id|prefix|@context|@graph|@id|metadata|nbformat|cells)"')
 _EVENT_KEYS = re.compile(r'"(?:job|run|dataset|inputs|outputs)"\s*:\s*[\[{]')
 _BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
 _STRAY = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder()
-_TOO_DEEP = f"the event is nested more than {MAX_DEPTH} deep."
 
 
 class Item(NamedTuple):
@@ -53,7 +54,7 @@ def parse_json(content: bytes) -> object:
     except ValueError:
         raise InputError("a number has too many digits.") from None
     except RecursionError:
-        raise InputError(_TOO_DEEP) from None
+        raise InputError(TOO_DEEP) from None
 
 
 class _Text:
@@ -94,28 +95,30 @@ class _Text:
                 return self.text[self.at : self.at + 1]
             self.more()
 
-    def skip_to(self, opening: str) -> None:
-        while (found := self.text.find(opening, self.at)) < 0 and not self.ended:
-            self.move(max(self.at, len(self.text) - len(opening)))
+    def skip_to(self, line: re.Pattern[str]) -> None:
+        while not (found := line.search(self.text, self.at)) and not self.ended:
+            self.move(max(self.at, len(self.text) - _INDENT - 2))
             self.more()
-        self.move(found + 1 if found >= 0 else len(self.text))
+        self.move(found.start() + 1 if found else len(self.text))
 
 
 def events_in(file: BinaryIO) -> Iterator[Item]:
-    """After a value that is broken, it goes on at the next line that opens an object as far to the left."""
+    """After a value that is broken, it goes on at the next line that starts as far to the left."""
     window = _Text(file)
     arrays, indent = 0, ""
     while character := window.next_character():
-        if character == "[" or (character == "]" and arrays):
-            arrays += 1 if character == "[" else -1
+        if character in "[]":  # a stray `]` closes an array that was given up
+            arrays = arrays + 1 if character == "[" else max(arrays - 1, 0)
             window.move(window.at + 1)
             continue
-        before = window.text[max(window.at - 40, 0) : window.at].rpartition("\n")
-        indent = before[2] if before[1] and not before[2].strip() else indent
-        yield (item := _value(window))
+        before = window.text[max(window.at - _INDENT, 0) : window.at].rpartition("\n")
+        indent = before[2] if before[1] and before[2].isspace() else indent
+        item = _value(window)
         if item.error:
-            window.skip_to(f"\n{indent if arrays else ''}{{")
-            arrays = arrays if window.next_character() else 0
+            window.skip_to(re.compile(rf"\n{indent}\{{") if arrays and indent else _AT_MARGIN)
+            if arrays and not window.next_character():
+                item, arrays = item._replace(error=InputError(f"{item.error} Nothing after it is read.")), 0
+        yield item
     if window.damage or arrays:
         yield Item(window.line, None, window.damage or InputError("the array is not closed, so the file is cut short."))
 
@@ -129,7 +132,7 @@ def _value(window: _Text) -> Item:
             if window.ended or "\n" in window.text[error.pos :]:  # more text cannot mend it
                 return Item(line, None, _syntax_error(window, error))
         except RecursionError:
-            return Item(line, None, InputError(_TOO_DEEP))
+            return Item(line, None, InputError(TOO_DEEP))
         except ValueError:
             return Item(line, None, InputError("a number has too many digits."))
         else:

@@ -1,6 +1,7 @@
 """The part of an event that bears on datasets and lineage."""
 
 import json
+import marshal
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import sha256
@@ -17,7 +18,9 @@ _JOB_FACETS = ("sql", "lineage", "jobType")
 _ENDLESS = ("STREAMING", "SERVICE")
 _CACHED_LENGTH = 100_000
 
-canonical_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")).encode
+canonical_json = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, allow_nan=False, sort_keys=True, separators=(",", ":")
+).encode
 
 
 def shape_of(event: At, job: Ref, kind: str) -> EventShape:
@@ -30,7 +33,16 @@ def shape_of(event: At, job: Ref, kind: str) -> EventShape:
             cut[side] = [_dataset(one) for one in event.children(side)]
     if "dbt" in event.remark("producer").lower():
         cut["partialSchemas"] = True  # dbt lists only the columns that someone has documented
-    return read_shape(canonical_json(cut))
+    try:
+        packed = marshal.dumps(cut, 2)  # several times quicker than JSON, and as exact a key
+    except ValueError:
+        packed = b""
+    return _seen(packed) if 0 < len(packed) < _CACHED_LENGTH else read_shape(canonical_json(cut))
+
+
+@lru_cache(maxsize=1024)
+def _seen(packed: bytes) -> EventShape:
+    return read_shape(canonical_json(marshal.loads(packed)))
 
 
 def _dataset(dataset: At) -> dict[str, Any]:
