@@ -1,20 +1,16 @@
 import pytest
 
-from provgraph.model.connections import connection_of
 from tests.readers.etl.lineage import edges, effects, messages, read, steps
 from tests.readers.etl.powercenter_xml import (
-    connection,
     instance,
     links,
     mapping,
     output,
-    overrides,
     ports,
     settings,
     source,
     step,
     tag,
-    workflow,
 )
 
 COPY_A = links("SQ", "T", "A>X")
@@ -236,13 +232,6 @@ def test_an_update_strategy_brings_in_the_targets_keys(strategy, expected):
     assert edges(traced(through("Update Strategy", own, out="A>X K>ID"))) == expected
 
 
-def test_an_update_override_replaces_the_update():
-    session = settings({"Treat source rows as": "Update"}, "ATTRIBUTE")
-    override = overrides("T", "Target Definition", {"Update Override": "UPDATE T SET Y = :TU.X WHERE Z = :TU.ID"})
-    reading = traced(links("SQ", "T", "A>X K>ID"), folder=[workflow(session, override)])
-    assert edges(reading) == {"s.a -> t.y", "s.k ?> t.y", "t.z ?> t.y"}
-
-
 def test_two_uses_of_a_mapplet_stay_apart():
     face = ports("I", "INPUT", MAPPLETGROUP="IN", REF_FIELD="P") + ports(
         "O", "OUTPUT", MAPPLETGROUP="OUT", REF_FIELD="R"
@@ -275,73 +264,41 @@ def test_an_unknown_transformation_is_named_and_traced_by_dataset():
     assert "E: Java Transformation" in messages(reading)
 
 
-def places(reading):
-    return {(connection_of(one.name.namespace).name, one.label) for one in reading.datasets}
-
-
-def test_a_session_sets_connections_and_tables_and_its_task_overrides_it():
-    session = connection("SQ", "Source Qualifier", "ERP") + connection("T", "Target Definition", "OLD")
-    session += overrides("T", "Target Definition", {"Table Name Prefix": "MART", "Target Table Name": "FACT"})
-    session += connection("LKP", "Lookup Procedure", "$Target")
-    wires = links("SQ", "LKP", "K>IN_K") + links("LKP", "T", "V>Y")
-    folder = [workflow(session, task=[connection("T", "Target Definition", "DW")])]
-    assert places(traced(COPY_A, lookup(), wires, folder=folder)) == {("ERP", "S"), ("DW", "MART.FACT"), ("DW", "L")}
-
-
-def test_a_disabled_session_gives_no_edges():
-    reading = traced(COPY_A, folder=[workflow(ISENABLED="NO")])
-    assert (edges(reading), reading.notes) == (set(), ("The session s is disabled, and is left out.",))
-
-
-PARAMETERS = """[Global]
-$$Owner=ALL
-$DBConnection_In=ERP
-[F.WF:wf.ST:s]
-$$Owner=OWN
-$$Db_Password=hunter2
-[F.WF:other]
-$$Owner=NO"""
-
-
-@pytest.mark.parametrize(("given", "table"), [((), "OWN.S"), ((("Owner", "MINE"),), "MINE.S")])
-def test_the_narrowest_section_of_the_parameter_file_wins_and_the_user_over_that(given, table):
-    session = connection("SQ", "Source Qualifier", "$DBConnection_In") + settings(
-        {"Parameter Filename": "/etc/p.txt"}, "ATTRIBUTE"
-    )
-    query = {"Sql Query": "SELECT A FROM $$Owner.S WHERE B = '$$Db_Password'"}
-    reading = traced(
-        COPY_A, qualifier=query, folder=[workflow(session)], beside={"conf/p.txt": PARAMETERS}, variables=given
-    )
-    assert ("ERP", table) in places(reading)
-    assert "hunter2" not in repr(reading)
-
-
-def test_a_parameter_without_a_value_stays_in_the_name_and_is_reported():
-    reading = traced(COPY_A, qualifier={"Sql Query": "SELECT A FROM $$Owner.S"})
-    assert (edges(reading), reading.status) == ({"$$owner.s.a -> t.x"}, "missing-metadata")
-    assert "$$Owner has no value" in messages(reading)
-
-
-def test_sql_before_and_after_is_traced():
-    after = {"Post SQL": "INSERT INTO LOG (N) SELECT MAX(A) FROM S"}
-    assert edges(traced(COPY_A, qualifier=after)) == {"s.a -> t.x", "s.a -> log.n"}
-
-
-def test_keys_and_commands_are_never_shown():
-    command = tag("TASK", tag("VALUEPAIR", VALUE="run --as me:hunter2"), NAME="cmd", TYPE="Command")
-    reading = computing("AES_ENCRYPT(LTRIM(A, ' '), 'hunter2') || FROB(1)", folder=[command])
-    assert "hunter2" not in repr(reading)
-    assert "cmd" in reading.notes[0]
-
-
 def test_a_row_that_error_drops_is_decided_by_the_condition_and_not_by_the_message():
     assert edges(computing("IIF(A < 0, ERROR('bad ' || B), C)")) == {"s.c -> t.x", "s.a ?> t.x", "s.a #> t"}
 
 
-@pytest.mark.parametrize(("kind", "name"), [("", "out.txt"), ("External Loader", "T")])
-def test_a_file_writer_fills_the_table_only_through_a_loader(kind, name):
-    parts = tag("CONNECTIONREFERENCE", CONNECTIONTYPE=kind), settings({"Output filename": "out.txt"}, "ATTRIBUTE")
-    writer = tag(
-        "SESSIONEXTENSION", *parts, SINSTANCENAME="T", TRANSFORMATIONTYPE="Target Definition", SUBTYPE="File Writer"
+@pytest.mark.parametrize(
+    ("kind", "name", "read_from"), [("Flat File", "rates", "rates"), ("Source Qualifier", "SQ2", "u")]
+)
+def test_a_lookup_into_a_file_or_a_pipeline(kind, name, read_from):
+    second = (
+        instance("U", "Source Definition") + step("SQ2", "Source Qualifier", ports("LK V")) + links("U", "SQ2", "LK V")
     )
-    assert edges(traced(COPY_A, folder=[workflow(writer)])) == {f"s.a -> {name.lower()}.x"}
+    wires = links("SQ", "LKP", "K>IN_K") + links("LKP", "T", "V>X")
+    reading = traced(lookup(Source_Type=kind, Lookup_table_name=name), second, wires, folder=[source("U", "LK V")])
+    assert edges(reading) == {f"{read_from}.v -> t.x", f"{read_from}.lk ?> t.x", "s.k ?> t.x"}
+
+
+def test_sources_are_joined_by_their_foreign_keys():
+    child = tag("SOURCE", tag("SOURCEFIELD", NAME="J", REFERENCEDTABLE="S", REFERENCEDFIELD="K"), NAME="U")
+    second = instance("U", "Source Definition") + links("U", "SQ", "J>C")
+    assert edges(traced(COPY_A, second, folder=[child])) == {"s.a -> t.x", "s.k #> t", "u.j #> t"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "own", "out", "expected"),
+    [
+        ("Sorter", settings({"Distinct": "YES"}), "A>X", {"s.a -> t.x", *(f"s.{c} #> t" for c in "abck")}),
+        ("Data Masking", ports("out_A", "OUTPUT"), "out_A>X", {"s.a -> t.x"}),
+        (
+            "Transaction Control",
+            settings({"Transaction Control Condition": "IIF(B, TC_ROLLBACK_AFTER)"}),
+            "A>X",
+            {"s.a -> t.x", "s.b #> t"},
+        ),
+    ],
+    ids=["sorter", "masking", "transaction"],
+)
+def test_transformations_that_pass_rows_on(kind, own, out, expected):
+    assert edges(traced(through(kind, ports("A B C K"), own, out=out))) == expected

@@ -13,7 +13,9 @@ _HEAD = 8192
 _PROLOGUE = r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+"
 _ROOT = re.compile(rf"{_PROLOGUE}(?:<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>{_PROLOGUE})?<(?:[\w.-]+:)?([\w.-]+)", re.DOTALL)
 _DOCTYPE = re.compile(rf"({_PROLOGUE})(<!DOCTYPE[^>\[]*>)", re.DOTALL)
-_FORBIDDEN = re.compile(r"&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2[0-9]|3[01]));", re.IGNORECASE)
+_FORBIDDEN = re.compile(
+    r"[\x01-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2[0-9]|3[01]));", re.IGNORECASE
+)
 _VALUE_OR_CDATA = re.compile(
     r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<[^<>\"']*+(?:(?:\"[^\"]*+\"|'[^']*+')[^<>\"']*+)++>", re.DOTALL
 )

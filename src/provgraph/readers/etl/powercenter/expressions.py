@@ -63,6 +63,7 @@ class Scope:
         self._lookup = lookup
         self._open: list[str] = []  # the users' functions that are being read
         self._calls = 0
+        self._saved: dict[Node, Node] = {}  # by each use of a variable, what SETVARIABLE adds to
 
     def evaluate(self, origin: Origin) -> Node:
         self._calls = self._calls if self._open else 0
@@ -88,8 +89,17 @@ class Scope:
         if key == "*":
             return computed(counted(self._stage.rows()))
         if key.startswith("$"):
-            return self._stage.diagram.run.variables.setdefault(key, Node())
+            return self._variable(key)
         return Node() if _CONSTANT.fullmatch(key) else None
+
+    def _variable(self, key: str) -> Node:
+        """An expression sees the value at the session's start: a given one, or else what the last run saved."""
+        diagram = self._stage.diagram
+        saved = diagram.run.saved.setdefault(key, Node())
+        is_given = diagram.parameters.value(key) is not None
+        value = Node([diagram.run.assigned.get(key) or (Node() if is_given else saved)])
+        self._saved[value] = saved
+        return value
 
     def _call(self, name: str, arguments: list[Node]) -> Node | None:
         kind, _, own = (part.strip() for part in name.lower().partition("."))
@@ -107,7 +117,7 @@ class Scope:
     def _set(self, arguments: list[Node], plain: bool) -> Node:
         value = chosen(arguments[1:]) if plain else computed(arguments[1:])
         for variable in arguments[0].data:
-            variable.data.append(value)
+            self._saved.get(variable, Node()).data.append(value)
         return value
 
     def _function(self, name: str, arguments: list[Node]) -> Node | None:

@@ -26,7 +26,8 @@ class Run:
     repository: Repository
     session: Session
     connections: Mapping[str, str]  # all of the file's, with their products
-    variables: dict[str, Node] = field(default_factory=dict)  # what SETVARIABLE and earlier sessions put in them
+    assigned: dict[str, Node] = field(default_factory=dict)  # the variables that the workflow sets before it starts
+    saved: dict[str, Node] = field(default_factory=dict)  # what SETVARIABLE leaves in them, for after it ends
     stages: int = 0  # how many are traced, with those of mapplets
 
 

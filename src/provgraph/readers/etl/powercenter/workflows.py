@@ -47,10 +47,11 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
             several = sum(other is mapping for _, other in mappings) > 1
             run = Run(findings, repository, session, connections)
             variables = shared.setdefault(use.workflow, {})
-            _assign(use, "pre-session", variables, run.variables)
+            _assign(use, "pre-session", variables, run.assigned)
             with findings.mapping("MAPPING", f"{name} ({own})" if several else name, line_of(mapping)):
                 trace(mapping, run)
-            _assign(use, "post-session success", run.variables, variables)
+            final = run.assigned | {name: value for name, value in run.saved.items() if value.data}
+            _assign(use, "post-session success", final, variables)
     used = {mapping for _, mapping in mappings}
     for mapping in (one for folder in repository.folders for one in folder.findall("MAPPING") if one not in used):
         session = Session((), Parameters(source.settings.variables, {}))
