@@ -1,7 +1,7 @@
 """A trace as a diagram needs it. A wide one describes only the objects that are asked for, and no edge."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from provgraph.lineage import traces
 from provgraph.lineage.objects import Objects
@@ -21,22 +21,24 @@ class Outline:
     references: list[Reference]
     reports: list[ReachedReport]
     hops: list[tuple[str, str]]
+    types: dict[str, str]  # of the datasets, as far as they are known: report, term, file...
 
 
 def outline_of(trace: TraceData) -> Outline:
     nodes = {node.id: node for node in trace.nodes}
     links = [Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, edge.basis) for edge in trace.edges]
-    lists = links, trace.stops, trace.references, trace.reports, trace._hops
+    lists = links, trace.stops, trace.references, trace.reports, trace._hops, {one.id: "report" for one in trace.reports}
     return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists)
 
 
 def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: int | None, flow: str) -> Outline:
     reached = traces.reach(objects, origin, upstream, control, None, depth, flow)
+    types = {iri: card["type"] for iri, card in objects.cards.items()}
     if reached.walk.links is None:
-        return outline_of(reached.assembled(None))
+        return replace(outline_of(reached.assembled(None)), types=types)
     keys = {arc.key for arc in reached.arcs}
     ids = [origin, *sorted(reached.depths.keys() - {origin}, key=reached.depths.__getitem__)]
-    reports = set() if upstream else {iri for iri, card in objects.cards.items() if card["type"] == "report"}
+    reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
     in_reports = [reached.node(iri) for iri in ids if dataset_iri(iri) in reports] if reports else []
     return Outline(
         "upstream" if upstream else "downstream",
@@ -47,4 +49,5 @@ def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: 
         reached.references(ids),
         reached_reports(objects, in_reports),
         [],  # only those within documents are drawn on, and a walk of documents is never wide
+        types,
     )

@@ -43,7 +43,7 @@ class Part:
 
 @dataclass(slots=True)
 class Box:
-    kind: str  # model, more, or the type of a dataset
+    kind: str  # group, more, or the type of a dataset
     head: Part
     caption: str
     note: str = ""
@@ -121,7 +121,7 @@ class Diagram:
         elif rest:
             head = Part(model.id, model.name or model.namespace, f"{model.label}: {_size(rest)}")
             head.opens = (model.id, self._room.page)
-            self.boxes.append(Box("model", head, model.namespace if model.name else "namespace", _size(rest)))
+            self.boxes.append(Box("group", head, model.namespace if model.name else "namespace", _size(rest)))
             self._fold(rest, head)
 
     def _add_rest(
@@ -149,8 +149,7 @@ class Diagram:
         head = self.part_of[table.id] = Part(table.id, table.name, first.dataset, table.whole)
         head.stop = self.sketch.stops.get(table.id)
         caption = " · ".join(filter(None, (first.namespace, split_name(first.dataset)[0])))
-        kind = table.whole.type if table.whole else "dataset" if first.state is None else "document"
-        self.boxes.append(Box(kind, head, caption, model=model.id if model else None))
+        self.boxes.append(Box(table.type, head, caption, model=model.id if model else None))
         self._tables.append((table, self.boxes[-1]))
 
     def _place_columns(self) -> None:

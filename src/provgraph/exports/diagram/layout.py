@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-_GAP = 88  # between columns
+_GAP, _WIDEST_GAP = 88, 260  # between columns, which part further where many arrows run steeply
 _LANE = 5  # for each arrow that passes through a column
 _MOST_LANES = 1500  # beyond that, long arrows pass behind the boxes
 _LOCK = threading.Lock()  # Graphviz keeps its state in globals
@@ -45,17 +45,21 @@ def lay_out(sizes: Sequence[tuple[float, float]], pairs: Mapping[Pair, int]) -> 
     widths: defaultdict[int, float] = defaultdict(float)
     for rank, (width, _) in zip(ranks, sizes, strict=False):
         widths[rank] = max(widths[rank], width)
-    lefts, right_end = [], 0.0
-    for rank in range(max(ranks) + 1):
-        lefts.append(right_end)
-        right_end += widths[rank] + _GAP
+    travel: defaultdict[int, float] = defaultdict(float)
+    for pair, chain in chains.items():
+        for a, b in pairwise(chain):
+            travel[ranks[a]] += pairs[pair] * (abs(middles[a] - middles[b]) + abs(heights[a] - heights[b]) / 4)
+    lefts = [0.0]
+    for rank in range(max(ranks)):
+        lefts.append(lefts[-1] + widths[rank] + min(max(_GAP, round(2.6 * travel[rank] ** 0.5)), _WIDEST_GAP))
     top = min(middle - height / 2 for middle, height in zip(middles, heights, strict=True))
     frames = [
         Frame(lefts[rank], round(middle - height / 2 - top), widths[rank], height)
         for rank, middle, height in zip(ranks, middles, heights, strict=True)
     ]
     lanes = {pair: [frames[one] for one in chain[1:-1]] for pair, chain in chains.items()}
-    return Layout(frames[: len(sizes)], lanes, right_end - _GAP, max(frame.y + frame.height for frame in frames))
+    bottom = max(frame.y + frame.height for frame in frames)
+    return Layout(frames[: len(sizes)], lanes, lefts[-1] + widths[max(ranks)], bottom)
 
 
 def _ranks(count: int, pairs: Mapping[Pair, int]) -> list[int]:

@@ -27,7 +27,7 @@ _ICONS = {
     "file": _PAGE,
     "report": "M1 1v14h14M5 12v-4M9 12v-9M13 12v-6",
     "term": "M1 1h7l7 7l-7 7l-7-7zM5 5h.1",
-    "model": _STACK,
+    "group": _STACK,
     "more": _STACK,
 }
 _PIN = "M5 0a4.5 4.5 0 0 1 4.5 4.5c0 3-4.5 7.5-4.5 7.5s-4.5-4.5-4.5-7.5a4.5 4.5 0 0 1 4.5-4.5z"
@@ -98,7 +98,7 @@ def _label(part: Part, x: float, y: float, size: float, width: float, style: str
 def draw_box(box: Box, frame: Frame, origin: str) -> Iterator[str]:
     _, _, width, height = frame
     home = box.head.number == 0
-    group = box.kind in ("model", "more")
+    group = box.kind in ("group", "more")
     border = f'stroke="{ACCENT}" stroke-width="2"' if home else 'stroke="#b9c3d6"'
     model = f' data-model="{box.model}"' if box.model else ""
     yield f'<g class="box{" group" * group}"{model} transform="translate({frame.x:g} {frame.y:g})">'

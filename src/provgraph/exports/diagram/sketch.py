@@ -16,6 +16,7 @@ class Table:
 
     id: str
     name: str  # within its model
+    type: str
     first: Node  # the nearest to the origin
     whole: Node | None = None
     columns: list[str] = field(default_factory=list)
@@ -89,7 +90,7 @@ class Sketch:
             if iri not in self.table_of:
                 self._describers[iri] = outline.node
                 if (owner := dataset_iri(iri)) not in self.tables:
-                    self.tables[owner] = _table(owner, outline.node(iri))
+                    self.tables[owner] = _table(owner, outline.types.get(owner), outline.node(iri))
                     fresh.append(self.tables[owner])
                 table = self.table_of[iri] = self.tables[owner]
                 if iri == owner:
@@ -106,5 +107,6 @@ class Sketch:
                 self.models[key].tables.append(table)
 
 
-def _table(iri: str, first: Node) -> Table:
-    return Table(iri, split_name(first.dataset)[1] + (f" @{first.version}" if first.version else ""), first)
+def _table(iri: str, kind: str | None, first: Node) -> Table:
+    kind = kind or ("dataset" if first.state is None else "document")
+    return Table(iri, split_name(first.dataset)[1] + (f" @{first.version}" if first.version else ""), kind, first)

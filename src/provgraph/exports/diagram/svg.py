@@ -1,11 +1,13 @@
 """A diagram as SVG."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from math import inf
+from statistics import fmean
 
 from provgraph.exports.diagram import shapes
-from provgraph.exports.diagram.folding import MOST_BOXES, MOST_ROWS, Diagram
-from provgraph.exports.diagram.layout import Layout, Pair, lay_out
+from provgraph.exports.diagram.folding import MOST_BOXES, MOST_ROWS, Box, Diagram, Part
+from provgraph.exports.diagram.layout import Frame, Layout, Pair, lay_out
 from provgraph.exports.diagram.shapes import HEAD, INK, MUTED, ROW, text_width
 from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import safe
@@ -13,7 +15,8 @@ from provgraph.exports.plain import counted, shortened
 from provgraph.model.revisions import DATA
 
 GROUPED = "Some objects are grouped, with counts. CSV and JSON list them all."
-_MARGIN = 32
+_MARGIN = 24
+_PIN = 12  # more room above the origin
 _FONT = "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 
 
@@ -55,10 +58,13 @@ def as_svg(diagram: Diagram, captioned: bool = True, as_of: str | None = None) -
     """Without its caption, it leaves the title, the key and the notes to the page around it."""
     box_of = {part.number: place for place, box in enumerate(diagram.boxes) for part in (box.head, *box.rows)}
     pairs = Counter((box_of[arrow.source.number], box_of[arrow.target.number]) for arrow in diagram.arrows)
-    layout = lay_out([shapes.box_size(box) for box in diagram.boxes], pairs)
+    (wide, high), *others = map(shapes.box_size, diagram.boxes)
+    layout = lay_out([(wide, high + 2 * _PIN), *others], pairs)
+    layout.frames[0] = layout.frames[0]._replace(y=layout.frames[0].y + _PIN, height=high)
+    _untangle(diagram, layout)
     heading, counts = title(diagram.sketch, as_of), size(diagram.sketch)
     remarks = notes(diagram) + [GROUPED] * diagram.folded
-    top = _MARGIN + 58 * captioned
+    top = _MARGIN + 52 * captioned
     width, height = layout.width + 2 * _MARGIN + 16, top + layout.height + _MARGIN
     caption: list[str] = []
     if captioned:
@@ -93,13 +99,38 @@ def _key(kinds: list[str], y: float) -> Iterator[str]:
         yield _text(kind.replace("-", " "), y, x=x + 44)
 
 
+def _levels(box: Box, frame: Frame) -> dict[int, float]:
+    rows = {row.number: frame.y + HEAD + 2 + ROW * (place + 0.5) for place, row in enumerate(box.rows)}
+    return {box.head.number: frame.y + HEAD / 2, **rows}
+
+
+def _untangle(diagram: Diagram, layout: Layout) -> None:
+    """From the origin outwards, a box's columns take the order of those that they exchange data with."""
+    partners = defaultdict(list)
+    for arrow in diagram.arrows:
+        if arrow.kind == DATA:
+            partners[arrow.source.number].append(arrow.target.number)
+            partners[arrow.target.number].append(arrow.source.number)
+    levels: dict[int, float] = {}
+
+    def wanted_level(row: Part) -> float:
+        known = [levels[other] for other in partners[row.number] if other in levels]
+        return fmean(known) if known and not row.opens else inf
+
+    placed = zip(diagram.boxes, layout.frames, strict=True)
+    for box, frame in sorted(placed, key=lambda pair: abs(pair[1].x - layout.frames[0].x)):
+        box.rows.sort(key=wanted_level)
+        levels |= _levels(box, frame)
+
+
 def _arrows(diagram: Diagram, layout: Layout, box_of: dict[int, int], totals: Counter[Pair]) -> Iterator[str]:
-    levels = {}
-    for box, frame in zip(diagram.boxes, layout.frames, strict=True):
-        levels[box.head.number] = frame.y + HEAD / 2
-        levels |= {row.number: frame.y + HEAD + 2 + ROW * (place + 0.5) for place, row in enumerate(box.rows)}
+    levels = {
+        part: level
+        for box, frame in zip(diagram.boxes, layout.frames, strict=True)
+        for part, level in _levels(box, frame).items()
+    }
     seen: Counter[Pair] = Counter()
-    for arrow in sorted(diagram.arrows, key=lambda arrow: arrow.source.number):
+    for arrow in sorted(diagram.arrows, key=lambda arrow: levels[arrow.source.number]):
         pair = box_of[arrow.source.number], box_of[arrow.target.number]
         source, target = layout.frames[pair[0]], layout.frames[pair[1]]
         share = (seen[pair] + 0.5) / totals[pair]

@@ -3,7 +3,7 @@
 const CONTROL = 1;
 const OPAQUE = 2;
 const SMALLEST = 0.05;
-const READABLE = 0.6;
+const READABLE = 0.7;
 
 /** Follows the edges behind the boxes, by the rules of a trace. Gives the parts and the arrows that it reaches. */
 function follow({ parts, owners, links }, starts, upstream, overControl) {
@@ -80,6 +80,7 @@ export class Viewer {
     this.#svg?.remove();
     this.#frame.prepend(svg);
     [this.#svg, this.#shading, this.#parts] = [svg, shading, [...svg.querySelectorAll(".part")]];
+    this.#parts.sort((a, b) => a.dataset.part - b.dataset.part);
     svg.setAttribute("role", "group");
     for (const part of this.#parts) {
       part.setAttribute("role", "button");
@@ -150,14 +151,14 @@ export class Viewer {
   #fit(least) {
     if (!this.#svg) return;
     const [width, height] = [this.#svg.width.baseVal.value, this.#svg.height.baseVal.value];
-    const room = [this.#frame.clientWidth, this.#frame.clientHeight - 24];
+    const room = [this.#frame.clientWidth, this.#frame.clientHeight - 30];
     const scale = Math.max(least, Math.min(1.15, room[0] / width, room[1] / height));
     this.#move({ x: 0, y: 0, scale });
     const [origin, corner] = [this.#origin(), this.#svg].map((node) => node.getBoundingClientRect());
     const place = (space, size, middle) =>
       size <= space + 1 ? (space - size) / 2 : Math.min(0, Math.max(space - size, space / 2 - middle));
     const x = place(room[0], width * scale, origin.x + origin.width / 2 - corner.x);
-    this.#move({ x, y: place(room[1], height * scale, origin.y - corner.y), scale });
+    this.#move({ x, y: place(room[1], height * scale, origin.y - corner.y + 100 * scale), scale });
     this.#handlers.onMove?.(null);
   }
 

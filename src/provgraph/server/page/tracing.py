@@ -112,12 +112,13 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
         return _download(svg.as_svg(drawn, as_of=picture.as_of), "svg", "image/svg+xml")
     answer = {
         "origin": _described(sketch.origin),
+        "holder": sketch.table_of[sketch.origin.id].type,
         "place": {"model": split_name(sketch.origin.dataset)[0], "dataset": dataset_iri(sketch.origin.id)},
         "size": svg.size(sketch),
         "notes": svg.notes(drawn),
         "svg": svg.as_svg(drawn, captioned=False),
         "models": [_summary(model) for model in sketch.models.values()],
-        "grouped": any(box.kind in ("model", "more") for box in drawn.boxes),
+        "grouped": any(box.kind in ("group", "more") for box in drawn.boxes),
         "references": outlines[-1].references,
         "reports": outlines[-1].reports,
     }

@@ -37,7 +37,7 @@ function runTree(jobs, chosen) {
     later(async () => {
       const body = h("div.groups");
       const draw = (run) => (children.has(run.id) ? folding(line(run), () => list(children.get(run.id).toReversed())) : h("div.run", line(run)));
-      return [body, await paged(body, slices(some, 25), draw)];
+      return [body, await paged(body, slices(some, 10), draw)];
     });
   const top = runs.filter((run) => chosen(run, known));
   return top.length > 0 && [h("h2", "Runs"), list(top)];
@@ -56,7 +56,7 @@ export async function jobsPage() {
   function draw(text) {
     const matches = (job) => `${job.name} ${job.type} ${job.status}`.toLowerCase().includes(text.trim().toLowerCase());
     const atTop = (run, known) => (text.trim() ? matches(run.job) : !known.has(run.parent_id));
-    fill(body, table(columns, slices(jobs.filter(matches), 25), "There are no such jobs."), runTree(jobs, atTop));
+    fill(body, runTree(jobs, atTop), h("h2", "Jobs"), table(columns, jobs.filter(matches), "There are no such jobs."));
   }
   draw("");
   const filter = h("input.filter", { type: "search", ariaLabel: "Find a job", placeholder: "Find by name, type or status", oninput: () => draw(filter.value) });

@@ -86,13 +86,16 @@ export class Processes {
     load(this.#body, async () => {
       const answer = await get("page/processes", question);
       if (asked === this.#asked) fill(this.#heading, h("span.quiet", "Processes that write "), answer.name);
-      return answer.processes.length ? browse(answer, parameters) : quiet("No job in this space writes it.");
+      return answer.processes.length ? browse(answer, parameters) : quiet("No job in this space writes it. Select another object, or a line, to see the process behind that.");
     });
   }
 }
 
 async function about(name) {
-  const { meanings, tags } = await get("api/v1/describe", { name }).catch(() => ({ meanings: [], tags: [] }));
+  const { meanings, tags } = await get("api/v1/describe", { name }).catch((error) => {
+    if (error.status !== 404) throw error;
+    return { meanings: [], tags: [] }; // it is only in the past
+  });
   const tag = (one) => h("span.badge", `${one.tag}${one.dataset_level ? "?" : ""}${one.inherited_from ? `, from ${one.inherited_from}` : ""}`);
   const meaning = (one) => h("span", one.name && h("strong", `${one.name}: `), one.definition, one.inferred_from && h("small", ` (inferred from ${one.inferred_from})`));
   return [tags.map(tag), meanings.map(meaning)];
@@ -105,7 +108,7 @@ function browse({ processes, chosen }, parameters) {
   const tabs = choice("What to show of the process", TABS, (value) => draw(process, value));
   const entries = processes.map((own) => {
     const facts = [own.name, own.user && `by ${own.user}`].filter(Boolean).join(" ");
-    return button([h("strong", own.operation, " ", badge(own.basis)), h("span", place(own)), facts && h("small", facts), time(own.time)], () => draw(own, tab));
+    return button([h("strong", own.operation, " ", badge(own.basis)), h("span", { title: place(own) }, place(own).replace(/^.{12,}(\/[^/]+\/[^/]+)$/, "…$1")), facts && h("small", facts), time(own.time)], () => draw(own, tab));
   });
   function draw(own, view, noted = true) {
     [process, tab] = [own, view];

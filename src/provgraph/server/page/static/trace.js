@@ -151,7 +151,7 @@ export class TracePage {
     const { origin, size, notes, grouped, references, reports } = this.#answer;
     const download = (format) =>
       h("a.button", { href: address("page/diagram", { ...pick(parameters, PICTURE), format }), download: "" }, `Download ${format.toUpperCase()}`);
-    const facts = [origin.type, origin.namespace, origin.version ? `version ${origin.version}` : null].filter(Boolean);
+    const facts = [origin.column === null ? this.#answer.holder : origin.type, origin.namespace, origin.version ? `version ${origin.version}` : null].filter(Boolean);
     document.title = `${origin.name} · provgraph`;
     fill(
       this.#title,
