@@ -36,6 +36,15 @@ def of_x(reading):
             'Table.ExpandTableColumn(Table.NestedJoin(T, {"a"}, U, {"k"}, "j", JoinKind.LeftOuter), "j", {"n"}, {"x"})',
             "u.n #t.a #u.k",
         ),
+        (
+            'Table.FromRows(Json.Document(Binary.Decompress(Binary.FromText("i45", BinaryEncoding.Base64), 1)), '
+            "let _t = ((type nullable text) meta [Serialized.Text = true]) in type table [x = _t])",
+            "",
+        ),
+        ("#table(type table [x = date], {{#date(2020, 1, 1)}})", ""),
+        ('Table.FromList({1..9}, Splitter.SplitByNothing(), {"x"}, null, ExtraValues.Error)', ""),
+        ('Table.AddColumn(T, "x", each Text.Combine({[#"A b"], Text.From([2020 Q1], "en")}, " "))', "t.a_b t.2020_q1"),
+        ('Table.RenameColumns(T, {"", "x"})', "t.(no_name)"),
         ('Table.NestedJoin(T, "a", U, "k", "j", JoinKind.LeftAnti)', "t.x #t.a #u.k"),
         ('Table.Join(Table.SelectColumns(T, {"a"}), "a", U, "k")', "u.x #t.a #u.k"),
         ('Table.Unpivot(T, {"a", "b"}, "n", "x")', "t.a t.b #t.a #t.b"),
@@ -72,6 +81,11 @@ def test_unknown_steps_are_named_and_kept_by_dataset(query, named):
 @pytest.mark.parametrize("query", ["let a = b, b = a in a", "let f = () => @f() in f()", "(" * 500, "q"])
 def test_endless_queries_end(query):
     assert read("m.bim", bim(table("q", "x", query))).status == "partial"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_model_is_told_by_its_content_in_any_encoding(encoding):
+    assert edges(read("m.json", bim(table("t", "é")).replace("\n", "\r\n").encode(encoding))) == {"dbo.t.é -> m.t.é"}
 
 
 def test_long_chain_of_steps():

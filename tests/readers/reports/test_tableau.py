@@ -43,6 +43,11 @@ def test_what_is_not_known_is_named_and_kept_by_dataset(formula, named):
     assert "w.ds ~-> w.ds" in edges(reading) and not into(edges(reading), "w.ds.x")
 
 
+def test_field_that_has_lost_its_column_is_reported_and_has_no_edge():
+    reading = reading_of(data_source(fields=records("t", "a"), more="<column name='[old]'/>"))
+    assert '"old"' in messages(reading) and edges(reading) == {"dbo.t.a -> w.ds.a"}
+
+
 def test_custom_sql_has_doubled_signs_and_parameters():
     sql = "SELECT x AS a FROM t WHERE y &lt;&lt;= &lt;[Parameters].[Top N]&gt; AND z &lt;&lt;&gt;&gt; 1"
     reading = reading_of(data_source(f"<relation name='q' type='text'>{sql}</relation>", records("q", "a")))
@@ -124,7 +129,7 @@ def test_namespace_of_the_load_holds_only_for_a_single_database():
 
 def test_packaged_workbook_reads_as_the_plain_one():
     text = workbook(data_source())
-    assert edges(read("w.twbx", zipped({"Data/x.tds": "<x/>", "w.twb": text}))) == edges(read("w.twb", text))
+    assert edges(read("w.zip", zipped({"Data/x.tds": "<x/>", "w.twb": text}))) == edges(read("w.twb", text))
 
 
 @pytest.mark.parametrize(

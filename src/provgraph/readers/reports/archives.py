@@ -16,6 +16,11 @@ def is_archive(content: bytes) -> bool:
     return content.startswith(b"PK\x03\x04")
 
 
+def lists(content: bytes, ending: str) -> bool:
+    """A quick guess, from the end of an archive, at whether the name of a file in it has this ending."""
+    return is_archive(content) and f"{ending}PK".encode() in content[-(2**16) :]
+
+
 def unpacked(content: bytes, wanted: Callable[[str], bool]) -> bytes | None:
     """The member nearest to the top whose name in lower case is wanted. Data that is packed with it is never read."""
     if content.count(b"PK\x01\x02") > MAX_MEMBERS:

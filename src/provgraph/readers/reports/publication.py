@@ -24,7 +24,7 @@ class Publication(Findings):
     def own(self, kind: str, parts: Sequence[str], within: str = "") -> Table:
         """A report or a model. It belongs to its file, so it never merges with another file's."""
         name = Name(self.source.settings.namespace, ("", kind, self.source.job, *filter(None, [within]), *parts[1:]))
-        return self.table(name, parts, kind)
+        return self.table(name, [part or "(no name)" for part in parts], kind)
 
     def database(self, connection: Connection) -> Database:
         self.databases.add(connection.label.lower())

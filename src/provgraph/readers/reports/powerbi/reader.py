@@ -11,7 +11,7 @@ from provgraph.model.shapes import Catalog
 from provgraph.readers.loose_json import Object, object_at
 from provgraph.readers.preprocessing import reader as sql
 from provgraph.readers.registry import Source
-from provgraph.readers.reports.archives import is_archive, unpacked
+from provgraph.readers.reports.archives import is_archive, lists, unpacked
 from provgraph.readers.reports.publication import published
 from provgraph.readers.sniffing import head
 from provgraph.readers.text import decode
@@ -33,7 +33,7 @@ def _ending(source: Source) -> str:
 
 
 def recognises(source: Source) -> bool:
-    if _ending(source) in (".tmdl", ".bim", ".pbit"):
+    if _ending(source) in (".tmdl", ".bim", ".pbit") or lists(source.content, "DataModelSchema"):
         return True
     start = head(source.content, 4096)
     return start.startswith("{") and '"compatibilityLevel"' in start and '"model"' in start

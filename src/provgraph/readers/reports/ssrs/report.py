@@ -87,7 +87,7 @@ class Report:
             origin = Origin(
                 EXPRESSION, column or definition.findtext("Value") or "", line_of(one), scope, one.get("Name", "")
             )
-            if column is None:
+            if not column:
                 fields.append((origin.name, self._formula(origin, key)))
                 continue
             value = rows.find(column)

@@ -9,7 +9,7 @@ from provgraph.model.shapes import Catalog
 from provgraph.readers.etl import markup
 from provgraph.readers.preprocessing import reader as sql
 from provgraph.readers.registry import Source
-from provgraph.readers.reports.archives import is_archive, unpacked
+from provgraph.readers.reports.archives import is_archive, lists, unpacked
 from provgraph.readers.reports.publication import published
 
 EDITION = f"1+sql-{sql.EDITION}"
@@ -24,7 +24,7 @@ def check(settings: Settings) -> None:
 
 def recognises(source: Source) -> bool:
     if is_archive(source.content):
-        return source.job.lower().endswith((".twbx", ".tdsx"))
+        return source.job.lower().endswith((".twbx", ".tdsx")) or lists(source.content, ".twb")
     root, head = markup.root_name(source.content), markup.head_of(source.content)
     is_tableau = source.job.lower().endswith(_ENDINGS) or "tableausoftware" in head or "source-platform" in head
     return root in ("workbook", "datasource") and is_tableau

@@ -64,7 +64,7 @@ class DataSource:
             target = field(self.table, name, self.captions[name])
             fields.append((target, self._definition(name, self.value)))
             self.publication.describe(target, plain_text(column.find("desc")) if column is not None else "")
-        filters = [*self.element.iterfind("filter"), *self.element.iterfind("extract/filter")]
+        filters = [*self.element.iterfind("filter"), *self.element.iterfind("extract[@enabled='true']/filter")]
         conditions = [self.filter(one, self._inner_value, self.label) for one in filters]
         for one in self.element.iterfind("object-graph/relationships/relationship/expression"):
             conditions.append(self._formula(Origin("join", infix(one), line_of(one), self.label), self._inner_value))
@@ -132,7 +132,8 @@ class DataSource:
             return self._calculation(calculation, origin, value)
         if stored is None:
             self.publication.missing(line, f'{self.label}: the file does not say which column "{origin.name}" is.')
-            stored = self._whole()
+            # Where the file lists all the columns, a field that is not among them has lost its own.
+            stored = Node() if self.element.find("connection/metadata-records/*") is not None else self._whole()
         return Node([stored], origin=origin)
 
     def _calculation(self, calculation: Element, origin: Origin, value: Lookup) -> Node:

@@ -55,7 +55,8 @@ class Frame:
     def find(self, name: str) -> "Scalar | Frame | None":
         if name in self.columns:
             return self.columns[name]
-        return Scalar(self.gap.resolve(name)) if self.gap and name not in self.gone else None
+        # A file's column may have an empty heading.
+        return Scalar(self.gap.resolve(name or "(no name)")) if self.gap and name not in self.gone else None
 
     def column(self, name: str) -> "Scalar | Frame":
         found = self.find(name)
