@@ -32,6 +32,6 @@ def application(service: Service) -> FastAPI:
     app = FastAPI(title="provgraph", version=VERSION, openapi_url=None, lifespan=lifespan, redirect_slashes=False)
     app.state.service = service
     app.add_exception_handler(HTTPException, lambda _, error: failure(error, service.folder))
-    for route in all_routes():
+    for route in sorted(all_routes(), key=lambda route: not route.direct):  # they are tried in order
         mount(app, service, route)
     return app

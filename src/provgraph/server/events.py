@@ -11,23 +11,24 @@ from provgraph.model.errors import InputError
 from provgraph.readers.openlineage.files import parse_json
 from provgraph.server import metrics
 from provgraph.server.responses import json_response
-from provgraph.server.routing import InSpace, Route, Serving
+from provgraph.server.routing import Route
+from provgraph.server.service import Service
 from provgraph.spaces.ingesting import Prepared, prepare
 
 _T = TypeVar("_T")
 _SMALL_BYTES = 20_000  # handing these to a thread costs more than reading them does
 
 
-async def event(request: Request, space: InSpace, service: Serving) -> Response:
+async def event(request: Request) -> Response:
     """Take one OpenLineage event. A 200 means that it is durable, and that the next query sees it."""
     prepared = await _read(request, lambda body: prepare(parse_json(body)), "The event")
-    (new,) = await service.intake.store(space._store, [prepared])
+    (new,) = await _store(request, [prepared])
     status = "stored" if new else "repeated"
     metrics.EVENTS.labels(status).inc()
     return json_response({"id": prepared.header.id, "status": status})
 
 
-async def batch(request: Request, space: InSpace, service: Serving) -> Response:
+async def batch(request: Request) -> Response:
     """Take an array of OpenLineage events. The valid ones are stored, and the others listed with their reasons."""
     checked = await _read(request, _checked, "The batch")
     good = [one for one in checked if not isinstance(one, InputError)]
@@ -36,7 +37,7 @@ async def batch(request: Request, space: InSpace, service: Serving) -> Response:
         for index, one in enumerate(checked)
         if isinstance(one, InputError)
     ]
-    new = await service.intake.store(space._store, good) if good else []
+    new = await _store(request, good) if good else []
     for outcome, count in {"stored": sum(new), "repeated": len(new) - sum(new), "refused": len(failed)}.items():
         metrics.EVENTS.labels(outcome).inc(count)
     counts = {"received": len(checked), "successful": len(good), "failed": len(failed)}
@@ -49,6 +50,11 @@ async def batch(request: Request, space: InSpace, service: Serving) -> Response:
         error = f"Every event is refused. The first: {failed[0]['reason']}"
         return json_response({**answer, "status": "failed", "error": error, "type": "InputError"}, 400)
     return json_response(answer)
+
+
+async def _store(request: Request, events: list[Prepared]) -> list[bool]:
+    service: Service = request.app.state.service
+    return await service.intake.store(request.state.space._store, events)
 
 
 async def _read(request: Request, read: Callable[[bytes], _T], what: str) -> _T:
@@ -82,6 +88,6 @@ def _body(schema: object) -> dict[str, object]:
 _EVENT = {"type": "object", "description": "An OpenLineage RunEvent, JobEvent or DatasetEvent."}
 _EVENTS = {"type": "array", "items": _EVENT}
 ROUTES = [
-    Route("POST", "/api/v1/lineage", "writer", event, creates=True, openapi=_body(_EVENT)),
-    Route("POST", "/api/v1/lineage/batch", "writer", batch, creates=True, openapi=_body(_EVENTS)),
+    Route("POST", "/api/v1/lineage", "writer", event, creates=True, direct=True, openapi=_body(_EVENT)),
+    Route("POST", "/api/v1/lineage/batch", "writer", batch, creates=True, direct=True, openapi=_body(_EVENTS)),
 ]

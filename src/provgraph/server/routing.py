@@ -39,6 +39,7 @@ class Route:
     endpoint: Callable[..., Any]
     scope: Literal["space", "store", "anywhere"] = "space"
     creates: bool = False  # the space, if it is not there
+    direct: bool = False  # a busy route, whose endpoint takes the request alone and is called without FastAPI
     openapi: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -65,7 +66,7 @@ Serving = Annotated[Service, Depends(_service)]
 def mount(app: FastAPI, service: Service, route: Route) -> None:
     class Guarded(APIRoute):
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            return _guarded(service, route, super().get_route_handler())
+            return _guarded(service, route, route.endpoint if route.direct else super().get_route_handler())
 
     for prefix in ("", "/spaces/{space}") if route.scope != "anywhere" else ("",):
         extra = {**route.openapi, "x-role": route.role, "x-scope": route.scope}
@@ -93,7 +94,10 @@ def _guarded(
             return await handle(request)
         if admission.is_browser(request) and "token" in request.query_params:
             return await run_in_threadpool(admission.sign_in, service, request)
-        await run_in_threadpool(_admit, service, route, route.role, request)
+        if service.answers_at_once:
+            _admit(service, route, route.role, request)
+        else:
+            await run_in_threadpool(_admit, service, route, route.role, request)
         authenticated_user.set(request.state.user.name)  # each request runs in a context of its own
         return await handle(request)
 

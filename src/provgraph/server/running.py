@@ -1,5 +1,6 @@
 """Starts a server, and says where it is."""
 
+import gc
 import ipaddress
 import signal
 import socket
@@ -55,6 +56,8 @@ def serve(
                 say("This link carries the token of the new user admin. Keep it: it is shown only now.")
                 say(f"  {url}/?token={token}")
         say(f"Serving {folder} at {url}")
+        gc.freeze()
+        gc.set_threshold(200_000)  # answers are many small objects without cycles
         # uvicorn raises the signal again once it has shut down in order.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         uvicorn.Server(config).run([listener])

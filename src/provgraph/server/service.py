@@ -55,6 +55,11 @@ class Service:
             advice = "Each file is at its old or its new revision. Try fewer at once, or work on the server's machine."
             raise Refusal(422, ProvgraphError(f"The work {cause}. {advice}")) from None
 
+    @property
+    def answers_at_once(self) -> bool:
+        """Whether users can be looked up without waiting: no writer blocks a reader of a SQLite file."""
+        return self._door.parts.configuration.log is None
+
     def authenticate(self, token: str, in_browser: str) -> User | None:
         return users.authenticate(self._door.log(), token, in_browser)
 
