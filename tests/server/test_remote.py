@@ -37,6 +37,12 @@ AMOUNT = "fact_revenue.amount_eur"
         ("query", "CONSTRUCT { ?j rdfs:label ?l } { ?j a pg:Job ; rdfs:label ?l } ORDER BY ?l", "--format", "turtle"),
         ("export", "--format", "nquads"),
         ("user", "list"),
+        ("namespace", "list"),
+        ("space", "show"),
+        ("check", "--seed", "1", "--format", "json"),
+        ("diff", "2020-01-01", "--format", "json"),
+        ("describe", AMOUNT),
+        ("lineage", AMOUNT, "--as-of", "2999-01-01"),
     ],
     ids=" ".join,
 )
@@ -117,6 +123,49 @@ def test_a_load_is_sent_in_parts_that_the_server_takes(server, fresh, tmp_path):
     assert [file.status for file in report.files] == ["success", "success", "other-error"]
     assert "takes 2 MB at once" in report.files[2].problems[0].message
     assert arrows(remote.edges()) == {"orders.id -> mart.id data"}
+
+
+def test_a_file_takes_its_companions_along_and_no_other_file(server, fresh, space, tmp_path):
+    def model(name, code):
+        names = {"name": name, "alias": name, "database": "db", "schema": "s"}
+        return {**names, "unique_id": f"model.p.{name}", "resource_type": "model", "compiled_code": code}
+
+    version = "https://schemas.getdbt.com/dbt/{}/v12.json".format
+    manifest = {
+        "metadata": {"dbt_schema_version": version("manifest"), "adapter_type": "postgres"},
+        "nodes": {"model.p.mart": model("mart", "select * from db.s.orders")},
+        "sources": {"source.p.s.orders": model("orders", None) | {"resource_type": "source", "identifier": "orders"}},
+    }
+    table = {"metadata": {"database": "db", "schema": "s", "name": "orders"}, "columns": {"id": {"name": "id"}}}
+    catalog = {"metadata": {"dbt_schema_version": version("catalog")}, "sources": {"source.p.s.orders": table}}
+    files = {"manifest.json": json.dumps(manifest), "catalog.json": json.dumps({"nodes": {}, **catalog}), "own.txt": ""}
+    write(tmp_path / "target", files)
+    remote = server.remote("curator", fresh)
+    assert remote.load("target/manifest.json") == space.load("target/manifest.json")
+    assert arrows(remote.edges()) == arrows(space.edges()) == {"db.s.orders.id -> db.s.mart.id data"}
+    assert remote.revisions("manifest.json")[0].companions == ["catalog.json"]
+    assert remote.original("manifest.json") == files["manifest.json"].encode()
+
+
+def test_curating_gives_what_it_gives_here(server, fresh, space, tmp_path):
+    write(tmp_path, {"a.sql": "CREATE TABLE a (id int); CREATE TABLE b (id int); CREATE TABLE c AS SELECT id FROM b"})
+    remote = server.remote("admin", fresh)
+    for one in (space, remote):
+        one.load("a.sql")
+        one.set_namespace("default", schema="s")
+        one.link_columns("a", "b", reason="Copied", owner="Ana", evidence="Ticket 1")
+        one.add_term("Customer", "Who pays", columns="a.id")
+        one.tag("pii", "a.id")
+    for ask in (
+        lambda one: arrows(one.edges()),
+        lambda one: one.tags(),
+        lambda one: one.describe("c.id"),
+        lambda one: one.namespaces(),
+        lambda one: one.check(min_coverage={"tables": 0.5}, seed=1).ok,
+    ):
+        assert ask(remote) == ask(space)
+    remote.delete_space()
+    assert fresh not in remote.space_names()
 
 
 def test_exports_arrive_as_files_and_folders(server, tmp_path):

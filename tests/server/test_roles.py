@@ -38,6 +38,12 @@ reader  GET /api/v1/export?format=trig
 reader  GET /api/v1/amendments
 reader  GET /api/v1/namespaces
 reader  GET /api/v1/namespaces/unbound
+reader  GET /api/v1/check?max_findings={}
+reader  GET /api/v1/diff?before=2020-01-01
+reader  GET /api/v1/describe?name=mart.id
+reader  GET /api/v1/links
+reader  GET /api/v1/terms
+reader  GET /api/v1/tags
 reader  GET /api/v1/profile
 reader  GET /api/v1/setup
 reader  GET /api/v1/tasks
@@ -55,9 +61,17 @@ writer  POST /api/v1/demo
 curator GET /api/v1/original?job=mart.sql
 curator GET /api/v1/rejected
 curator POST /api/v1/amendments
+curator POST /api/v1/links
+curator POST /api/v1/links/columns
+curator POST /api/v1/links/withdraw
+curator POST /api/v1/terms
+curator POST /api/v1/terms/withdraw
+curator POST /api/v1/tags
+curator POST /api/v1/tags/withdraw
 curator POST /api/v1/namespaces
 curator POST /api/v1/namespaces/unbind
 admin   DELETE /api/v1/namespaces
+admin   DELETE /api/v1/space
 admin   DELETE /api/v1/tasks
 admin   POST /api/v1/profile
 admin   GET /api/v1/verify
@@ -82,13 +96,14 @@ all     GET /metrics
 """
 # None of these names a path, an address or another space, unless `server/permissions.py` checks it.
 ARGUMENTS = """
-add_sources again as_of before beside case_sensitive companion connections control control_kind database
-default-graph-uri default_schema depth dialect document dry_run encoding ending event events files flow folder force
-format head job key label links mode name named named-graph-uri namespace new options parameters query reason record
-remove_sources replace_sources reports revision roles rules sample schema scope source space spaces sparql target
-template text tokens type undo user variables withdraw
+add_sources after again as_of before beside broader case_sensitive columns companion connections control control_kind
+database default-graph-uri default_schema definition depth dialect document dry_run effect encoding ending event
+events evidence expression files flow folder force format head history id job key kind label links max_findings
+min_coverage mode name named named-graph-uri names namespace new options overrides owner parameters preview query
+reason record remove_sources replace_sources reports revision roles rules sample samples schema scope seed source
+space spaces sparql stop tag target template text tokens type undo user variables withdraw
 """
-LOCAL_ONLY = {"backup", "restore", "move", "apply_setup", "consume"}
+LOCAL_ONLY = {"backup", "restore", "move", "apply_setup", "consume", "import_terms", "diff_folder"}
 
 
 def rows(table):

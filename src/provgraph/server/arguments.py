@@ -1,5 +1,6 @@
 """The arguments of a space's method, as a model that FastAPI checks and describes."""
 
+import json
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -20,13 +21,22 @@ def arguments_model(method: str, in_query: bool, open_ended: bool = False) -> ty
 
 
 def _in_query(kind: Any) -> Any:
-    """A query string has no types: one of several is a list of one, and what can be a number is one."""
+    """A query string has no types: one of several is a list of one, a table is JSON, and digits are a number."""
     members = get_args(kind) if get_origin(kind) in (Union, UnionType) else ()
     if listed := next((one for one in members if get_origin(one) is list), None):
         return listed
+    if any(get_origin(one) is dict for one in (kind, *members)):
+        return Annotated[kind, BeforeValidator(_table)]
     if int in members and str in members:
         return Annotated[kind, BeforeValidator(_number)]
     return kind
+
+
+def _table(text: Any) -> Any:
+    try:
+        return json.loads(text) if isinstance(text, str) else text
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _number(text: Any) -> Any:

@@ -27,6 +27,10 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
+def _in_query(value: object) -> object:
+    return json.dumps(value) if isinstance(value, dict) else value
+
+
 class Connection:
     """It keeps nothing open, so threads and forks may share it."""
 
@@ -72,7 +76,7 @@ class Connection:
             if len(body) > _ZIPPED_FROM:
                 body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         elif given := {name: value for name, value in given.items() if value is not None}:
-            url += "?" + urlencode(given, doseq=True)
+            url += "?" + urlencode({name: _in_query(value) for name, value in given.items()}, doseq=True)
         try:
             response = self._opener.open(Request(url, body, headers, method=verb), timeout=_PATIENCE)
         except HTTPError as error:
