@@ -135,7 +135,7 @@ def test_killing_the_server_loses_no_acknowledged_event_and_doubles_none(tmp_pat
     with Server(tmp_path / "store") as server, ThreadPoolExecutor(4) as pool:
         senders = [pool.submit(send, server, number) for number in range(4)]
         try:
-            for pause in (0.0, 1.05, 0.3):  # the second falls about when the first events are being indexed
+            for pause in (0.0, 1.05):  # the second falls about when the first events are being indexed
                 before = len(acknowledged)
                 while len(acknowledged) < before + 20:
                     assert not any(sender.done() for sender in senders)

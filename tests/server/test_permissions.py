@@ -100,6 +100,16 @@ def test_an_upload_makes_the_server_read_no_path_or_address(server, fresh, liste
         server.remote().query(template=str(own))
 
 
+def test_a_writer_cannot_load_a_file_over_a_link(server, fresh):
+    curator = server.remote("curator", fresh)
+    curator.emit(event("feed"))
+    curator.link("clean.id", "raw.id", reason="Fed back", owner="Ana", evidence="Seen")
+    (job,) = {edge.job for edge in curator.edges() if edge.basis == "manual"}
+    upload = {"files": {f"./{job}": base64.b64encode(b"SELECT 1").decode()}}
+    assert server.post(f"/spaces/{fresh}/api/v1/load", upload, "writer").status_code == 403
+    assert len(curator.links()) == 1
+
+
 def test_a_curator_amends_and_is_named(server, fresh):
     server.remote("writer", fresh).emit(event("feed", source="wrong"))
     assert not allowed(server.remote("writer", fresh).amend, 1, "Mine", withdraw=True)

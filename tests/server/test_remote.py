@@ -40,7 +40,7 @@ AMOUNT = "fact_revenue.amount_eur"
         ("namespace", "list"),
         ("space", "show"),
         ("check", "--seed", "1", "--format", "json"),
-        ("diff", "2020-01-01", "--format", "json"),
+        ("diff", "--from", "2020-01-01", "--format", "json"),
         ("describe", AMOUNT),
         ("lineage", AMOUNT, "--as-of", "2999-01-01"),
     ],
@@ -161,7 +161,7 @@ def test_curating_gives_what_it_gives_here(server, fresh, space, tmp_path):
         lambda one: one.tags(),
         lambda one: one.describe("c.id"),
         lambda one: one.namespaces(),
-        lambda one: one.check(min_coverage={"tables": 0.5}, seed=1).ok,
+        lambda one: one.check(min_coverage={"datasets": 0.5}, seed=1).ok,
     ):
         assert ask(remote) == ask(space)
     remote.delete_space()

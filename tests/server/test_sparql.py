@@ -226,4 +226,3 @@ def test_copies_of_the_graphs_do_not_pile_up(strict):
     assert len(list((strict.folder / "checkpoints").iterdir())) == 1
     strict.stop()
     assert list((strict.folder / "checkpoints").iterdir()) == []
-    strict.start()

@@ -1,5 +1,6 @@
 """Work on a space that runs in the sandbox. The child opens the store as any local process would."""
 
+import posixpath
 import shutil
 import warnings
 from collections.abc import Callable, Mapping
@@ -10,6 +11,7 @@ from provgraph.api.space import Space, open
 from provgraph.model.acting import authenticated_user
 from provgraph.model.reports import LoadReport
 from provgraph.model.revisions import Settings
+from provgraph.model.users import AccessError
 
 _T = TypeVar("_T")
 
@@ -25,11 +27,24 @@ def call(method: str, args: tuple[Any, ...], kwargs: Mapping[str, Any], space: S
 
 
 def load(
-    files: dict[str, bytes], beside: dict[str, bytes], named: list[str], settings: Settings, space: Space
+    files: dict[str, bytes], beside: dict[str, bytes], named: list[str], settings: Settings, curator: bool, space: Space
 ) -> LoadReport:
     from provgraph.spaces.loading import load_contents
 
+    if not curator and (taken := _curated(set(map(posixpath.normpath, files)), space)):
+        raise AccessError(f"{taken[0]} holds links or terms, which only a curator may replace.")
     return load_contents(space._store, files, settings, lambda *_: None, named, beside=beside)
+
+
+def _curated(names: set[str], space: Space) -> list[str]:
+    """Which of some jobs hold a curator's links or terms."""
+    from provgraph.spaces.stored import stored_in
+
+    if not space._store.exists():
+        return []
+    with space._reading() as snapshot:
+        stored = stored_in(snapshot.graphs)
+    return sorted(name for name in names if (state := stored.live(name)) and state.reader in ("link", "term"))
 
 
 def export(target: Path, options: Mapping[str, Any], space: Space) -> tuple[Path, str]:

@@ -56,7 +56,8 @@ async def load(upload: Upload, space: InSpace, user: Caller, service: Serving) -
         options_from(upload.options or {}),
     )
     named = list(upload.files) if upload.named is None else upload.named
-    work = partial(chores.load, _decoded(upload.files), _decoded(upload.beside), named, settings)
+    curator = user.holds("curator", space.name)
+    work = partial(chores.load, _decoded(upload.files), _decoded(upload.beside), named, settings, curator)
     return json_response(await service.chore(space, user, work))
 
 

@@ -1,5 +1,6 @@
 """What the requests to one server share."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +9,7 @@ from threading import Lock
 from typing import TypeVar
 
 from provgraph.api.space import Space, open
-from provgraph.model.errors import ProvgraphError
+from provgraph.model.errors import ProvgraphError, StoreError
 from provgraph.model.users import User
 from provgraph.server import chores
 from provgraph.server.checkpoints import Checkpoints
@@ -61,7 +62,11 @@ class Service:
         return self._door.parts.configuration.log is None
 
     def authenticate(self, token: str, in_browser: str) -> User | None:
-        return users.authenticate(self._door.log(), token, in_browser)
+        try:
+            return users.authenticate(self._door.log(), token, in_browser)
+        except StoreError as error:  # it may name the database, and nobody knows yet who is asking
+            logging.getLogger("provgraph.server").warning("%s", error)
+            raise StoreError("The record log does not answer. Try again later.") from None
 
     def space_names(self) -> list[str]:
         return list(self._door.log().spaces())
