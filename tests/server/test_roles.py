@@ -52,6 +52,14 @@ reader  GET /api/v1/tasks/runs
 reader  POST /api/v1/tasks/run
 reader  POST /api/v1/tasks/set
 reader  POST /api/v1/tasks/try
+reader  GET /page/diagram?name=mart.id
+reader  GET /page/objects?name=mart.id
+reader  GET /page/processes?name=mart.id
+reader  GET /page/overview
+reader  GET /page/datasets?job=mart.sql
+reader  GET /page/records?job=mart.sql
+reader  GET /page/browse
+reader  GET /page/search?text=id
 writer  POST /api/v1/lineage
 writer  POST /api/v1/lineage/batch
 writer  POST /api/v1/events
@@ -60,6 +68,7 @@ writer  POST /api/v1/load
 writer  POST /api/v1/demo
 curator GET /api/v1/original?job=mart.sql
 curator GET /api/v1/rejected
+curator GET /page/source?record=1
 curator POST /api/v1/amendments
 curator POST /api/v1/links
 curator POST /api/v1/links/columns
@@ -90,6 +99,8 @@ admin   POST /api/v1/tasks/harvest
 """
 OF_THE_SERVER = """
 nobody  GET /health
+anybody GET /
+anybody GET /page/static/{name}
 anybody GET /openapi.json
 anybody GET /api/v1/me
 all     GET /metrics
@@ -156,8 +167,9 @@ def test_every_method_is_served_or_known_to_be_local():
 
 def status(server, verb, path, token):
     """Its arguments are wrong, so whoever is let in is told that, and nothing is changed."""
-    path = path.partition("?")[0].replace("{name}", "none")
-    return server.request(verb, f"{path}?no=1", token, json={"no": 1} if verb == "POST" else None).status_code
+    path = path.partition("?")[0]
+    response = server.request(verb, f"{path}?no=1", token, json={"no": 1} if verb == "POST" else None)
+    return 400 if response.status_code == 404 and "UnknownNameError" in response.text else response.status_code
 
 
 LET_IN = (200, 400, 415)

@@ -1,17 +1,32 @@
 """Answers as HTTP responses."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from starlette.responses import Response
 
 from provgraph.api.remote import wire
+from provgraph.model.errors import ProvgraphError
+from provgraph.server.limits import MB, RESULT_BYTES
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def json_response(
     value: object, status: int = 200, headers: Mapping[str, str] | None = None, whole: bool = False
 ) -> Response:
     """The JSON that the command line prints, without its indentation."""
-    return Response(
-        json.dumps(wire.flattened(value, whole), separators=(",", ":")), status, headers, "application/json"
-    )
+    text = _listed(value, whole) if isinstance(value, Iterator) else _encode(wire.flattened(value, whole))
+    return Response(text, status, headers, "application/json")
+
+
+def _listed(items: Iterator[object], whole: bool) -> str:
+    """What comes an item at a time, as records do, may be larger than memory."""
+    texts, size = [], 0
+    for item in items:
+        texts.append(_encode(wire.flattened(item, whole)))
+        if (size := size + len(texts[-1])) > RESULT_BYTES:
+            raise ProvgraphError(
+                f"The list is larger than {RESULT_BYTES // MB} MB, which is the limit. Ask for one job's, or export it."
+            )
+    return f"[{','.join(texts)}]"

@@ -122,6 +122,8 @@ def _admit(service: Service, route: Route, role: str, request: Request) -> None:
     name = request.path_params.get("space", service.default_space)
     if route.scope == "space":
         admission.require_on_space(service, user, role, name, route.creates)
+        for other in request.query_params.getlist("spaces"):
+            admission.require_on_space(service, user, "reader", other)
         request.state.space = service.space(name)
     elif route.scope == "store":
         admission.require_on_store(user, role)
