@@ -80,10 +80,8 @@ def main():
     waits = statistics.quantiles(filter(None, times), n=100)
     print(f"{len(bodies):,} events of {JOBS} jobs")
     print(f"From a file:            {len(bodies) / baseline:7,.0f} events/s")
-    print(
-        f"HTTP, {CLIENTS} clients:       {len(bodies) / seen:7,.0f} events/s")
-    print(f"  beside the file:      {seen / baseline:.2f} times as long (target: at most 3)"
-    )
+    print(f"HTTP, {CLIENTS} clients:       {len(bodies) / seen:7,.0f} events/s")
+    print(f"  beside the file:      {seen / baseline:.2f} times as long (target: at most 3)")
     print(f"  until acknowledged:   {len(bodies) / acknowledged:7,.0f} events/s")
     print(f"  wait for an answer:   median {waits[49] * 1000:.0f} ms, 99th percentile {waits[98] * 1000:.0f} ms")
     print(f"  errors:               {times.count(None)}")

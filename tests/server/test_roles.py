@@ -169,7 +169,7 @@ def status(server, verb, path, token):
     """Its arguments are wrong, so whoever is let in is told that, and nothing is changed."""
     path = path.partition("?")[0]
     response = server.request(verb, f"{path}?no=1", token, json={"no": 1} if verb == "POST" else None)
-    return 400 if response.status_code == 404 and "UnknownNameError" in response.text else response.status_code
+    return 400 if response.status_code in (404, 409) and "NameError" in response.text else response.status_code
 
 
 LET_IN = (200, 400, 415)

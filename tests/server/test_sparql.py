@@ -185,7 +185,7 @@ def test_a_bad_request_says_what_is_wrong(server, options, status, said):
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("strict"), "--query-seconds", 3, "--query-memory-mb", 600) as server:
+    with Server(tmp_path_factory.mktemp("strict"), "--query-seconds", 5, "--query-memory-mb", 600) as server:
         yield server
 
 
@@ -206,7 +206,7 @@ def test_a_runaway_query_ends_alone_while_others_read_and_write(strict):
         assert not running.done()
         assert "meanwhile" in values(ask(strict, LABELS))
     assert running.result().status_code == 422
-    assert "ran for 3 seconds" in running.result().json()["error"]
+    assert "ran for 5 seconds" in running.result().json()["error"]
     assert 'provgraph_queries_total{outcome="stopped"}' in strict.get("/metrics").text
 
 
