@@ -204,3 +204,12 @@ def test_every_facet_example_of_the_specification_is_taken(space):
         made = event("COMPLETE", 0, run=str(path), facets=facets, run_facets=facets, outputs=[dataset("b", **facets)])
         assert space.emit(made) == 1
     assert len(space.jobs()[0].runs) == len(paths) > 20
+
+
+def test_exported_records_load_as_the_events_that_they_hold(space, disk, tmp_path):
+    space.emit([*EVENTS, event("FAIL", 9, "x -> y", job=AWKWARD + "&amp;")])
+    space.export(tmp_path / "records", format="records")
+    assert disk.load(tmp_path / "records").ok
+    assert (disk.edges(), disk.jobs()) == (space.edges(), space.jobs())
+    space.export(tmp_path / "all.xml", format="prov-xml")
+    assert "4 OpenLineage events" in " ".join(disk.load(tmp_path / "all.xml").files[0].notes)

@@ -1,6 +1,7 @@
 """An object's versions."""
 
 from provgraph.lineage.documents.history import document_history
+from provgraph.lineage.events.history import run_history
 from provgraph.lineage.index import mentions
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
@@ -11,7 +12,10 @@ from provgraph.storage.store import Snapshot
 
 
 def history(snapshot: Snapshot, objects: Objects, iri: str) -> list[Change]:
-    """Oldest first. A dataset's or a column's are the revisions of the scripts that write or define it."""
+    """Oldest first. A dataset's or a column's are the revisions of the scripts that write or define it.
+
+    The OpenLineage runs that wrote a dataset follow those.
+    """
     if is_versioned(iri):
         return list(document_history(snapshot, objects, iri))
     origins = (one["origin"] for _, one in mentions(snapshot.graphs, [dataset_iri(iri)]) if "origin" in one)
@@ -20,8 +24,9 @@ def history(snapshot: Snapshot, objects: Objects, iri: str) -> list[Change]:
     for _, revision, number, action in sorted(run(snapshot.graphs, "index/revisions", "object", written)):
         found[revision] = (int(number), action)
     entries = filter(None, (snapshot.log.entry(snapshot.space, revision) for revision in found))
-    return [
+    revised = [
         Change(number, header.time, action, header.job_name, None, None, None, [], header.id, header.job, sequence)
         for header, sequence, *_ in sorted(entries, key=lambda entry: entry.sequence)
         for number, action in [found[header.id]]
     ]
+    return revised + run_history(snapshot, written)

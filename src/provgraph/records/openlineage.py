@@ -33,11 +33,11 @@ def job_iri(job: Ref, of_dataset: bool = False) -> Iri:
 @lru_cache(maxsize=4096)
 def run_iri(job: Ref | None, run: str) -> Iri:
     """An id that is no UUID may be used by several jobs."""
-    return mint("u", None if is_uuid(run) else job, run)
+    return mint("R", None if is_uuid(run) else job, run)
 
 
 def event_iri(digest: str) -> Iri:
-    return Iri(f"{ID}o{digest}")
+    return Iri(f"{ID}E{digest}")
 
 
 def event_forms(event: LineageEvent) -> tuple[bytes, str, str]:
@@ -94,7 +94,7 @@ def _form(
         ofRun=run,
         eventType=event_type if run else None,
         eventTime=Typed(str(time), "dateTime"),
-        hasShape=Iri(f"{ID}h{shape.id}"),
+        hasShape=Iri(f"{ID}S{shape.id}"),
         reportedBy=user,
         original=original,
     )
@@ -140,7 +140,7 @@ def _shape_statements(shape: EventShape, job: Iri, basis: str) -> Iterator[State
     ]
     attributes = described("EventShape", sql=shape.query.text if shape.query else None)
     attributes += [(PG + "statesProcess", process) for process in processes]
-    yield Statement("entity", f"{ID}h{shape.id}", (), attributes)
+    yield Statement("entity", f"{ID}S{shape.id}", (), attributes)
     for dataset in names.datasets(processes.values(), named):
         yield from dataset_statements(dataset)
     for identifier, process in processes.items():

@@ -3,7 +3,7 @@
 import json
 
 from provgraph.lineage.events.runs import run_findings
-from tests.events import STREAMING, at, event, parent
+from tests.events import STREAMING, at, dataset, event, parent, symlinks
 
 UUID = "0190b2f6-7a00-7000-8000-00000000000a"
 
@@ -68,3 +68,22 @@ def test_templates_tell_of_runs(space):
     assert rows("failed-runs", "job_name", "error") == [("task", "out of\nmemory")]
     assert rows("run-io", "access", "dataset", run_id="t") == [("reads", "a"), ("writes", "b")]
     assert rows("run-events", "type", run_id="t") == [("START",), ("FAIL",)]
+
+
+def test_a_datasets_history_is_the_runs_that_wrote_it_under_any_name(space):
+    path = dataset("/b", "file", symlinks=symlinks("b"))
+    space.emit(
+        [event("START", 2, "a -> b", run="r2"), event("FAIL", 3, run="r2"), event("COMPLETE", 1, outputs=[path])]
+    )
+    assert [(one.version, one.time, one.action) for one in space.history("b")] == [
+        (1, at(1), "written"),
+        (2, at(3), "failed"),
+    ]
+    assert space.history("a") == []
+
+
+def test_an_index_that_is_kept_event_by_event_is_the_one_that_the_records_give(disk, run):
+    for one in family():
+        disk.emit(one)
+        disk.jobs()
+    assert run("verify").code == 0

@@ -182,3 +182,11 @@ def test_names_fold_only_where_their_database_does(space):
     for namespace in ("snowflake://x", NAMESPACE):
         space.emit([about(0, name, namespace) for name in ("S.T", "s.t")])
     assert sorted(one.namespace for one in space.search("s.t")) == [NAMESPACE, NAMESPACE, "snowflake://x"]
+
+
+def test_an_explanation_says_what_is_not_stated(edges, space):
+    assert edges(
+        "", "expression", outputs=writing(columnLineage=columns(y=["a.x", field("a.k", "INDIRECT/JOIN")]))
+    ) == {"a -> b", "a.x -> b.y", "a.k -> b row-control"}
+    steps = [(step.expression, step.columns) for step in space.explain("b.y").processes[0].steps]
+    assert steps == [("<expression not stated>", ["a.x"]), ("<join>", ["a.k"])]

@@ -68,7 +68,7 @@ class Members:
     def changes(self, removed: set[str], added: set[str]) -> None:
         for key, members in self._changed.items():
             for member, present in members.items():
-                (added if present else removed).add(index.index_quad(key, "eventMember", member))
+                (added if present else removed).add(index.index_quad(key, "eventMember", str(member)))
 
 
 class Ledger:
@@ -87,9 +87,9 @@ class Ledger:
         self._shapes[shape.id] = self._given[shape.id] = shape
 
     def fetch_shapes(self, identifiers: Iterable[str]) -> None:
-        if self._graphs and (missing := {f"{ID}h{one}" for one in identifiers if one not in self._shapes}):
+        if self._graphs and (missing := {f"{ID}S{one}" for one in identifiers if one not in self._shapes}):
             for iri, text in index.entries(self._graphs, "event-shape", missing):
-                self._shapes[iri.removeprefix(f"{ID}h")] = read_shape(text)
+                self._shapes[iri.removeprefix(f"{ID}S")] = read_shape(text)
 
     def shape(self, identifier: str) -> EventShape:
         if identifier not in self._shapes:
@@ -99,7 +99,7 @@ class Ledger:
     def changes(self) -> tuple[set[str], set[str]]:
         """The N-Quads to remove and to add."""
         removed: set[str] = set()
-        added = {index.index_quad(f"{ID}h{one.id}", "eventShape", one.text) for one in self._given.values()}
+        added = {index.index_quad(f"{ID}S{one.id}", "eventShape", one.text) for one in self._given.values()}
         for part in (self.runs, self.jobs, self.datasets, self.members):
             part.changes(removed, added)
         return removed, added
@@ -111,7 +111,7 @@ def _predicate(kind: str) -> str:
 
 def key_of(*parts: object) -> str:
     """The subject of an entry."""
-    return f"{ID}z{digest('events', *parts)}"
+    return f"{ID}X{digest('events', *parts)}"
 
 
 def dataset_key(ref: Ref | list[str]) -> str:

@@ -6,6 +6,8 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from html import unescape
+from io import BytesIO
 from typing import IO, BinaryIO, NamedTuple, cast
 
 from provgraph.model.errors import InputError
@@ -18,6 +20,9 @@ _AT_MARGIN = re.compile(r"\n[^\s}\]]")
 _MARKS = re.compile(r'"(?:eventTime|eventType)"\s*:|OpenLineage\.json#[^"]*Event"')
 _OTHER_FORMATS = re.compile(r'\A[\s\[]*\{\s*"(?:\$schema|\$id|prefix|@context|@graph|@id|metadata|nbformat|cells)"')
 _EVENT_KEYS = re.compile(r'"(?:job|run|dataset|inputs|outputs)"\s*:\s*[\[{]')
+_RECORD = re.compile(rb"<\?xml[^>]*>\s*<prov:document [^>]*>\s*<prov:entity [^>]*>\s*<prov:type [^>]*>pg:LineageEvent<")
+_ORIGINAL = re.compile(rb"<pg:original>([^<]*)</pg:original>")
+_XML_ESCAPE = re.compile(r"_x([0-9A-F]{4})_")
 _BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
 _STRAY = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder()
@@ -35,6 +40,8 @@ def recognises(head: bytes) -> bool:
         head = zlib.decompressobj(31).decompress(head, _PIECE) if head.startswith(_GZIP) else head
     except zlib.error:
         return False
+    if _RECORD.match(head):
+        return True
     text = head.decode(json.detect_encoding(head), "ignore").lstrip()
     if _OTHER_FORMATS.match(text):
         return False
@@ -104,6 +111,12 @@ class _Text:
 
 def events_in(file: BinaryIO) -> Iterator[Item]:
     """After a value that is broken, it goes on at the next line that starts as far to the left."""
+    is_record = _RECORD.match(file.read(1000))
+    file.seek(0)
+    if is_record:  # as `export --format records` writes them
+        originals = (unescape(one.decode(errors="replace")) for one in _ORIGINAL.findall(file.read(8 * MAX_BYTES)))
+        text = _XML_ESCAPE.sub(lambda found: chr(int(found[1], 16)), "\n".join(originals) or "{")
+        file = BytesIO(text.encode(errors="replace"))
     window = _Text(file)
     arrays, indent = 0, ""
     while character := window.next_character():

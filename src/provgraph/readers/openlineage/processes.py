@@ -98,6 +98,7 @@ def _process(
     links = []
     for (source, target, kind), alike in grouped.items():
         said = [(flow.role, flow.text) for flow in alike if flow.text or flow.kind != DATA]
+        said = said or ([("expression", "")] if target.column is not None else [])
         effects = {flow.effect for flow in alike}
         effect = effects.pop() if len(effects) == 1 else ""
         if found := explained.get((source, target, kind)):  # the SQL knows what the event leaves unsaid
@@ -105,7 +106,10 @@ def _process(
             if not any(text for _, text in said):
                 said = [process.steps[step][:2] for step in link.steps] or said
             effect = effect or (link.effect if link.effect in (COPY, MASKED) else "")
-        places = [steps.setdefault((role, text, target), len(steps)) for role, text in dict.fromkeys(said)]
+        places = [
+            steps.setdefault((role, text or _unworded(role, effect), target), len(steps))
+            for role, text in dict.fromkeys(said)
+        ]
         for place in places:
             reads[place][source] = None
         worded = tuple(place for place, (_, text) in zip(places, dict.fromkeys(said), strict=True) if text)
@@ -121,6 +125,11 @@ def _process(
         tuple(links),
         basis=basis,
     )
+
+
+def _unworded(role: str, effect: str) -> str:
+    """What an explanation shows for a step whose text no event gives."""
+    return f"<{role}>" if role != "expression" else f"<{effect or 'expression not stated'}>"
 
 
 def _rest(process: Process, target: Name, known: set[_Key], covered: set[Name]) -> Process:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from provgraph.model.names import Dataset, Name
-from provgraph.model.prov import KINDS, LABEL, LOCATION, PROV, ROLE, TYPE, VALUE, Document
+from provgraph.model.prov import KINDS, LABEL, LOCATION, PG, PROV, ROLE, TYPE, VALUE, Document
 from provgraph.model.revisions import Problem, Reading
 from provgraph.model.shapes import Catalog
 from provgraph.readers.prov.documents import read_document
@@ -16,6 +16,7 @@ from provgraph.readers.prov.names import Scope, check_count
 from provgraph.readers.registry import Source
 
 _ATTRIBUTES = (LABEL, LOCATION, ROLE, TYPE, VALUE)
+_EVENTS = "Its {:,} OpenLineage events give no lineage in this form. Export them with --format records, and load that."
 
 
 def reading_of(source: Source, catalog: Catalog) -> Reading:
@@ -31,6 +32,7 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
     found = (*processes(statements, flows(statements, entities), entities), *exported.processes())
     datasets: dict[Name, Dataset] = {one.name: one for one in (*entities.datasets(), *exported.datasets())}
     problems = tuple(dict.fromkeys(_misspellings(document)))
+    events = {one.id for one in own if one.values(PG + "original")}
     return Reading(
         "partial" if problems else "success",
         datasets=tuple(datasets.values()),
@@ -38,6 +40,7 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
         processes=found,
         problems=problems,
         document=document,
+        notes=(_EVENTS.format(len(events)),) if events else (),
     )
 
 
