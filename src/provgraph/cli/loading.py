@@ -171,13 +171,13 @@ def demo(format: str) -> None:
         emit(plain.as_json({mode: trace.to_dict() for mode, trace in traces.items()}))
         return
     call = invocation(aside)
-    emit(f"Loaded {len(report.files)} scripts: accounting feeds staging, which feeds the dimensional warehouse dw.\n")
+    emit(f"Loaded {len(report.files)} files: accounting feeds staging, which feeds the dimensional warehouse dw.\n")
     for mode, meaning in _DEMO_MODES.items():
         emit(f"\n== Control {mode}: {meaning}\n$ {call} lineage {_DEMO_ORIGIN} --control {mode}\n\n")
         emit(as_tree(traces[mode], call))
     emit(
         f"\nNow try:\n  {call} explain {_DEMO_ORIGIN}\n  {call} impact accounting.customer.name --control complete\n"
-        f"  {call} impact dim_date --control limited\n"
+        f"  {call} impact dim_date --control limited\n  {call} impact accounting.expense.gross\n"
     )
     if space.folder:
         say(f"The sample is in {space.folder}, in the space {space.name} and the namespace demo.")

@@ -9,7 +9,7 @@ from tests.support import arrows, write
 
 SETUP = """
 [space]
-environment = "Prod"
+environment = "Prod."
 systems = ["CRM", "Café"]
 
 [tasks.nightly]

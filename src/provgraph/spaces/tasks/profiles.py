@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
+from unicodedata import normalize
 
 from provgraph.lineage.declarations import Value, declared, declaring
 from provgraph.model.errors import StoreError, UsageError
@@ -19,7 +20,8 @@ def profile_value(given: Mapping[str, Any]) -> Value:
     value = fields.known(given, _FIELDS, "A space")
     value = {name: (fields.texts if name == "systems" else fields.text)(name, one) for name, one in value.items()}
     if "environment" in value:
-        value["environment"] = _ENVIRONMENTS.get(value["environment"].lower(), value["environment"].lower())
+        word = normalize("NFKC", value["environment"]).lower().rstrip(". ")
+        value["environment"] = _ENVIRONMENTS.get(word, word)
     if "dialect" in value:
         value["dialect"] = fields.dialect(value["dialect"])
     return {name: value[name] for name in _FIELDS if value.get(name)}
