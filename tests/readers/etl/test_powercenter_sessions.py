@@ -1,7 +1,7 @@
 import pytest
 
 from provgraph.model.connections import connection_of
-from tests.readers.etl.lineage import edges, messages
+from tests.readers.etl.lineage import edges, messages, read
 from tests.readers.etl.powercenter_xml import (
     connection,
     instance,
@@ -122,3 +122,11 @@ def test_the_only_parameter_file_with_a_section_for_the_session_is_read(load):
     report = load({"wf.xml": text, "wf.prm": PARAMETERS, "other.prm": "[G.WF:x]\n$$Owner=NO"})
     assert [one.status for one in report.files if one.path == "wf.xml"] == ["success"]
     assert sorted(one.status for one in report.files) == ["skipped", "skipped", "success"]
+
+
+def test_a_table_that_is_named_with_and_without_its_owner_is_noted():
+    text = mapping(
+        instance("U", "Source Definition", "T"), links("U", "T", "X>Y"), folder=[source("T", "X", OWNERNAME="DW")]
+    )
+    assert "kept apart: DW.T" in read("wf.xml", text).notes[0]
+    assert edges(read("wf.xml", text, default_schema="DW")) == {"dw.t.x -> dw.t.y"}

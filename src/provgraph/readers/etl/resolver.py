@@ -1,5 +1,6 @@
 """Collapses a mapping's graph into edges between lasting objects, and the steps that explain them."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CO
 from provgraph.readers.etl.fields import EXACT, EXPRESSION, OPAQUE, PRESENT, Node
 
 MAX_STEPS_PER_EDGE = 10
+_FIELD = re.compile(r"[\w.$#]+")
 
 
 class Write(NamedTuple):
@@ -47,7 +49,7 @@ class _Edges:
         self._closures: dict[Node, tuple[tuple[Name, str], ...]] = {}
 
     def value(self, root: Node, target: Name, extent: str) -> None:
-        """Walks the data inputs, keeping the steps nearest to the target and to the source."""
+        """Walks the data inputs, keeping the computing steps nearest to the target and to the source."""
         pending: list[tuple[Node, str, str, Node | None, Node | None]] = [(root, extent, COPY, None, None)]
         seen = set()
         while pending:
@@ -61,8 +63,10 @@ class _Edges:
             elif (node, extent, effect) not in seen:
                 seen.add((node, extent, effect))
                 if step := _step_at(node):
-                    inner = step if inner is None or node.effect != COPY or inner.effect == COPY else inner
-                    outer = step if outer is None or (outer.effect == COPY and node.effect != COPY) else outer
+                    if outer is None or not _computes(outer):
+                        inner = outer = step
+                    elif _computes(step):
+                        inner = step
                 if node.control:
                     self.control(node.control, step or inner, target, COLUMN_CONTROL, extent)
                 pending.extend((part, extent, effect, outer, inner) for part in reversed(node.data))
@@ -125,6 +129,10 @@ class _Edges:
             if source != target:
                 links.setdefault((source, target, DATA), Link(source, target, DATA))
         return tuple(links.values())
+
+
+def _computes(step: Node) -> bool:
+    return step.origin is not None and not _FIELD.fullmatch(step.origin.text)
 
 
 def _step_at(node: Node) -> Node | None:

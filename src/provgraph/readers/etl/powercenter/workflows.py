@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
         with findings.mapping("MAPPING", mapping.get("NAME", ""), line_of(mapping)):
             trace(mapping, Run(findings, repository, session, connections))
     _note_commands(repository, findings)
-    return findings.reading()
+    return _noting_owners(findings.reading())
 
 
 def _uses(repository: Repository, findings: Findings) -> list[_Use]:
@@ -125,3 +126,12 @@ def _note_commands(repository: Repository, findings: Findings) -> None:
     tasks = (one for folder in repository.folders for one in folder.iter("TASK") if key_of(one, "TYPE") == "command")
     if names := list(dict.fromkeys(one.get("NAME", "") for one in tasks if one.find("VALUEPAIR") is not None)):
         findings.notes[f"Shell commands are not traced: {', '.join(names)}."] = None
+
+
+def _noting_owners(reading: Reading) -> Reading:
+    """A source has an owner and a target has none, so one table may have become two."""
+    names = {one.name for one in reading.datasets}
+    owned = (one for one in reading.datasets if len(one.name.dataset) == 2)
+    twice = [one.label for one in owned if one.name._replace(dataset=one.name.dataset[1:]) in names]
+    note = f"Also named without an owner, and kept apart: {', '.join(twice)}. --default-schema joins them."
+    return replace(reading, notes=(*reading.notes, note)) if twice else reading
