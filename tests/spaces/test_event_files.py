@@ -213,3 +213,8 @@ def test_exported_records_load_as_the_events_that_they_hold(space, disk, tmp_pat
     assert (disk.edges(), disk.jobs()) == (space.edges(), space.jobs())
     space.export(tmp_path / "all.xml", format="prov-xml")
     assert "4 OpenLineage events" in " ".join(disk.load(tmp_path / "all.xml").files[0].notes)
+
+
+def test_a_chinese_code_page_is_not_taken_for_a_western_one(loaded, space):
+    loaded(json.dumps(event("START", 0, "客户订单 -> 销售报表"), ensure_ascii=False).encode("gb18030"))
+    assert shown(space.edges()) == {"客户订单 -> 销售报表"}

@@ -46,7 +46,8 @@ def event_forms(event: LineageEvent) -> tuple[bytes, str, str]:
     slots = [name and name.removeprefix(ID) for name in names] + [shown_time(event.instant)]
     texts = [event.run, event.error]
     given = tuple(map(bool, slots + texts))
-    form = _remembered if len(event.shape.text) < _CACHED_LENGTH else _form
+    pairs = len(event.shape.inputs) * len(event.shape.outputs)  # each may be an edge, as 100 characters may
+    form = _remembered if len(event.shape.text) + 100 * pairs < _CACHED_LENGTH else _form
     xml, quads, shared = form(event.shape, event.job, event.kind, event.type, event.producer, event.user, given)
     in_xml = [*slots, *(text and xml_text(text) for text in texts), _as_xml(event.text)]
     in_quads = [*slots, *(text and term(text)[1:-1] for text in texts), _as_literal(event.text)]

@@ -12,6 +12,7 @@ from typing import IO, BinaryIO, NamedTuple, cast
 
 from provgraph.model.errors import InputError
 from provgraph.readers.openlineage.events import MAX_BYTES, TOO_DEEP
+from provgraph.readers.text import decode
 
 _GZIP = b"\x1f\x8b"
 _PIECE = 2**20
@@ -151,17 +152,19 @@ def _value(window: _Text) -> Item:
         else:
             source = window.text[window.at : end]
             window.move(end)
-            if not source.isascii() and _STRAY.search(source):  # a Windows program has saved it
-                value = json.loads(_STRAY.sub(_as_cp1252, source))
-            return Item(line, value)
+            return Item(line, value) if source.isascii() or not _STRAY.search(source) else _recoded(line, source)
         held = len(window.text) - window.at
         if held > 4 * MAX_BYTES:  # as indentation does not count towards the limit
             return Item(line, None, InputError(f"the event is larger than {MAX_BYTES >> 20} MiB."))
         window.more(max(held, _PIECE))
 
 
-def _as_cp1252(stray: re.Match[str]) -> str:
-    return bytes([ord(stray.group()) & 0xFF]).decode("cp1252", "replace")
+def _recoded(line: int, source: str) -> Item:
+    """An event that is not UTF-8, as a Windows program may save it."""
+    try:
+        return Item(line, parse_json(decode(source.encode(errors="surrogateescape")).encode()))
+    except InputError as error:
+        return Item(line, None, error)
 
 
 def _syntax_error(window: _Text, error: json.JSONDecodeError) -> InputError:
