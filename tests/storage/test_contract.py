@@ -97,6 +97,7 @@ def test_spaces_and_stores_that_share_an_engine_see_nothing_of_each_other(setup,
 def test_graphs_take_and_give_more_than_one_request_holds(setup):
     graph = f"{ID}j1"
     texts = [f'é😀 \\"{n}\\" \\\\ \\n #' for n in range(2500)]
+    texts[50] = texts[2000] = f"{texts[0]} {ID}x " * 10_000
     lines = [f'<{ID}d{n}> <a:p> "{text}" <{graph}> .\n' for n, text in enumerate(texts)]
     with closing(Store(setup.folder(), "default", INDEXER)) as store, store.writing() as snapshot:
         graphs = snapshot.graphs

@@ -88,6 +88,9 @@ def test_one_command_moves_a_store_and_running_processes_follow(sample, setups, 
         other.emit(event(1))
         with pytest.raises(provgraph.StoreError, match="holds another store"):
             other.move(log=log)
+        shutil.copy(sample.folder / "store.toml", other.folder)
+        with pytest.raises(provgraph.StoreError, match="has records that the database lacks"):
+            other.move(log=log)
 
 
 def test_a_move_that_cannot_be_made_changes_nothing(disk, run):

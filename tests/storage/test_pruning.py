@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import provgraph
 from provgraph.exports.plain import as_plain
 from provgraph.lineage.declarations import declared, declaring
+from provgraph.storage.connection import Connection
 from tests.storage.sample import answers, event, lineage, on_disk
 from tests.support import arrows
 
@@ -157,6 +158,21 @@ def test_jobs_that_only_share_a_name_are_not_pruned_together(space):
     with pytest.raises(provgraph.AmbiguousNameError) as error:
         space.prune(job="copy", force=True)
     assert space.prune(job=error.value.candidates[0], force=True).removed == 1
+
+
+def test_a_log_that_cannot_be_scrubbed_is_still_read_and_says_so(disk, monkeypatch):
+    def full(_):
+        raise provgraph.StoreError("No room.")
+
+    disk.emit([event(1, producer="https://example.org/Qx7secretZ"), event(2)])
+    with monkeypatch.context() as patch:
+        patch.setattr(Connection, "scrub", full)
+        with pytest.raises(provgraph.StoreError, match="may still be in the log's files"):
+            disk.prune(before=LATER)
+        assert arrows(disk.edges()) == {"raw.x -> clean.x data"}
+        assert [fault.check for fault in disk.verify().faults] == ["database"]
+    disk.rebuild()
+    assert (disk.verify().faults, on_disk(disk.folder, "Qx7secretZ")) == ([], [])
 
 
 def test_a_file_that_another_job_was_read_from_stays(space, load):

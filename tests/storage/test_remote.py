@@ -10,7 +10,7 @@ import pytest
 import provgraph
 from provgraph.storage.configuration import Engine
 from provgraph.storage.engine import EngineDown, Unavailable
-from provgraph.storage.remote import graphs
+from provgraph.storage.remote import graphs, long_texts
 from provgraph.storage.remote.endpoint import Endpoint
 from provgraph.storage.remote.naming import Naming
 from provgraph.storage.remote.rewriting import user_query
@@ -50,7 +50,7 @@ def test_nothing_is_acknowledged_while_postgresql_is_down_and_connections_come_b
 def test_a_change_that_stops_after_any_request_is_finished_and_not_begun_again(setups, load, monkeypatch):
     space, update = setups("sqlite+virtuoso").open(), Endpoint.update
     load("CREATE TABLE b AS SELECT first FROM a", into=space)
-    monkeypatch.setattr(graphs, "_PIECE", 1000)
+    monkeypatch.setattr(long_texts, "_PIECE", 1000)
     monkeypatch.setattr(graphs.RemoteGraphs, "clear", None)
     for allowed in range(30):
         left = iter(range(allowed))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from provgraph.cli.common import command, emit, emit_list, format_option, invocation, opened, say
+from provgraph.cli.common import chosen, command, emit, emit_list, format_option, invocation, opened, say
 from provgraph.exports import plain
 from provgraph.model.answers import Record
 from provgraph.model.keeping import CopiedSpace, PrunedJob, Pruning
@@ -63,7 +63,8 @@ def verify(head: str | None, format: str) -> None:
     Example:
       provgraph verify
     """
-    found = opened().verify(head)
+    space = opened()
+    found = space.verify(head)
     if format == "json":
         emit(plain.as_json(found))
     elif found.ok:
@@ -73,6 +74,8 @@ def verify(head: str | None, format: str) -> None:
     else:
         emit("".join(f"{fault.check}: {plain.printable(fault.message)}\n" for fault in found.faults))
         say(f"The space {found.space} is not sound.")
+    if format == "text" and not chosen("space") and (others := set(space.space_names()) - {found.space}):
+        say(f"Not checked: {', '.join(sorted(others))}. Give --space for each.")
     if not found.ok:
         raise SystemExit(1)
 

@@ -24,10 +24,10 @@ _PAGES = {"records": ("sequence", 0, 500), "originals": ("digest", "", 10)}  # t
 
 
 def backup(store: Store, path: Path) -> list[CopiedSpace]:
-    """One SQLite file, of one moment."""
+    """One SQLite file, of one moment. It holds everything, so only its owner may read it."""
     if path.exists():
         raise StoreError(f"{path} exists, and a backup replaces nothing. Give the name of a new file.")
-    with store.parts.frozen_log() as source, _drafted(path) as target:
+    with store.parts.frozen_log() as source, _drafted(path, 0o600) as target:
         with target.database.transaction():
             _copy(source, target.database)
             for file in sorted(store.folder.glob("queries/*")) if store.folder else ():
@@ -53,7 +53,7 @@ def restore(store: Store, path: Path) -> list[CopiedSpace]:
         else:
             folder.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(folder / "graphs", ignore_errors=True)
-            with _drafted(folder / LOG_FILE) as target, target.database.transaction():
+            with _drafted(folder / LOG_FILE, 0o644) as target, target.database.transaction():
                 _copy(source, target.database)
                 _remove_sidecars(folder / LOG_FILE)  # those of a lost log would be read as part of this one
     _level(store)
@@ -67,6 +67,10 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
         raise StoreError("The log is in PostgreSQL already. To change its database, back it up and restore it there.")
     if to.graphs and now.graphs and to.graphs.url != now.graphs.url:
         raise StoreError("The graphs are in an engine already. To change it, edit store.toml: they are made again.")
+    if now.log and (folder / LOG_FILE).exists():  # left by a move that was cut short, or by an edit of store.toml
+        with closing(Log(folder / LOG_FILE)) as left:
+            if not _covers(log, left):
+                raise StoreError(f"{folder / LOG_FILE} has records that the database lacks. Take it out of the folder.")
     if to.graphs:  # a wrong address or password must show before anything changes
         Remote(to.graphs, store.log).discard(0)
     after = Configuration(to.log or now.log, to.graphs or now.graphs)
@@ -76,7 +80,7 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
         if after.log and not now.log:
             with closing(store.parts.second_log()) as source, source.database.transaction():
                 _checked(source, "The store")
-                _send(source, after.log)
+                _send(source, after.log, moving=True)
                 _shut(source.database)
                 write_configuration(folder, after)
             log.close()
@@ -97,10 +101,10 @@ def _folder(store: Store) -> Path:
     return store.folder
 
 
-def _copy(source: Log, target: Database) -> None:
+def _copy(source: Log, target: Database, moving: bool = False) -> None:
     """Within a transaction of each. A copy must not take the names that its source has in an engine."""
     settings = source.settings("").items()
-    own = [row for row in settings if row[0] != GRAPHS_KEY and not row[0].startswith(_TEMPLATE)]
+    own = [row for row in settings if (moving or row[0] != GRAPHS_KEY) and not row[0].startswith(_TEMPLATE)]
     for table in reversed(TABLES):
         target.rows(f"DELETE FROM {table}")
     target.many("INSERT INTO settings VALUES (?, ?)", own)
@@ -121,21 +125,23 @@ def _rows(source: Database, table: str, space: int) -> Iterator[Any]:
         after = rows[-1][1]
 
 
-def _send(source: Log, url: str) -> None:
+def _send(source: Log, url: str, moving: bool = False) -> None:
     """The database may hold an earlier try, which the source covers, but nothing else."""
     with closing(postgresql(url)) as database, database.transaction():
         if database.format():
-            there, spaces = Log(database), source.spaces()
-            covered = (
-                name in spaces and source.holds(spaces[name], there.head(n)) for name, n in there.spaces().items()
-            )
-            if not all(covered) or there.settings("").keys() - source.settings("").keys():
+            there = Log(database)
+            if not _covers(source, there) or there.settings("").keys() - source.settings("").keys():
                 raise StoreError(f"{database.name} holds another store. Give an empty database.")
         else:
             database.create()
-        _copy(source, database)
+        _copy(source, database, moving)
         if _heads(Log(database)) != _heads(source):
             raise StoreError(f"The copy in {database.name} differs from its source, and has been undone.")
+
+
+def _covers(log: Log, other: Log) -> bool:
+    spaces = log.spaces()
+    return all(name in spaces and log.holds(spaces[name], other.head(space)) for name, space in other.spaces().items())
 
 
 def _shut(database: Database) -> None:
@@ -171,11 +177,11 @@ def _remove_sidecars(path: Path) -> None:
 
 
 @contextmanager
-def _drafted(path: Path) -> Iterator[Log]:
-    """A new log, which gets its name only when it is whole. It holds everything, so only its owner may read it."""
+def _drafted(path: Path, mode: int) -> Iterator[Log]:
+    """A new log, which gets its name only when it is whole."""
     draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.unfinished")
     try:
-        draft.touch(0o600)
+        draft.touch(mode)
         with closing(Log(Connection(draft))) as log:
             yield log
         put_in_place(draft, path)

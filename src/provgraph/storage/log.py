@@ -20,6 +20,7 @@ CORRECTION = "correction"  # and of one that corrects the record whose id is its
 PRUNED = "pruned"  # the type of what a pruned record leaves: its digest, and the number of the version that it wrote
 _EPOCH_JOBS = [str(declaration_job(kind)[0]) for kind in (PRUNE, CORRECTION)]
 _UNSCRUBBED = "unscrubbed"  # a setting, while deleted rows may still be in the files
+NOT_SCRUBBED = "Records have been erased, but may still be in the log's files. `provgraph rebuild` finishes that."
 _PAGE = 200
 _COLUMNS = ", ".join(TABLES["records"][1:])
 _KEPT = f"type != '{PRUNED}'"
@@ -212,10 +213,16 @@ class Log:
                 self._rows(f"DELETE FROM {table} WHERE {key} = ?", space)
             self._set(_UNSCRUBBED, os.urandom(8).hex())
 
+    def is_scrubbed(self) -> bool:
+        return not self.settings(_UNSCRUBBED)
+
     def scrub(self) -> None:
         """Take what has been erased off the disk, if that is still to do."""
         if due := self.settings(_UNSCRUBBED).get(_UNSCRUBBED):
-            self.database.scrub()
+            try:
+                self.database.scrub()
+            except StoreError as error:
+                raise type(error)(f"{error} {NOT_SCRUBBED}") from None
             self.change_setting(_UNSCRUBBED, lambda now: None if now == due else now)
 
     def about(self, space: int, document: str) -> list[Entry]:

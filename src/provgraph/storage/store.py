@@ -118,6 +118,7 @@ class Store:
         for entry in self.log().entries(space):
             _ = entry.xml  # a damaged record must stop this while the old graphs are still there
         with self._levelled(space, afresh=True):
+            self.log().scrub()
             return self.log().count(space)
 
     def graphs_head(self) -> Head | None:
@@ -187,7 +188,8 @@ class Store:
             raise StoreError(f'The space "{self.space}" has just been deleted.')
         self._discard(space)
         epoch = log.epoch(space)
-        log.scrub()
+        with suppress(StoreError):  # it may lack the room, which must not stop the reading. `verify` tells of it
+            log.scrub()
         graphs = self._opened(held, space, writable=True)
         begin(graphs, self.indexer, epoch)
         return self._snapshot(graphs, space, Head(), epoch)

@@ -11,7 +11,7 @@ from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
 from provgraph.storage.auditing import Audit, audit
 from provgraph.storage.engine import Graphs, Oxigraph, Unavailable, can_write
 from provgraph.storage.homes import COPIES
-from provgraph.storage.log import Head, Log
+from provgraph.storage.log import NOT_SCRUBBED, Head, Log
 from provgraph.storage.replay import Snapshot, replay
 from provgraph.storage.store import Store
 
@@ -42,6 +42,8 @@ def verify(store: Store, known_head: str | None) -> Verification:
             faults += _graph_faults(store, found.size)
         except Unavailable as error:
             faults.append(Fault("graphs", None, str(error)))
+    if not faults and not store.log().is_scrubbed():
+        faults.append(Fault("database", None, NOT_SCRUBBED))
     if len(faults) > _MOST_FAULTS:
         more = faults[_MOST_FAULTS]
         faults[_MOST_FAULTS:] = [Fault(more.check, more.record, f"There are {len(faults) - _MOST_FAULTS:,} more.")]

@@ -1,6 +1,5 @@
 """One space's graphs in a shared engine, which need offer no transactions."""
 
-import base64
 import json
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from provgraph.model.errors import QueryError, StoreError
 from provgraph.storage.configuration import Engine
 from provgraph.storage.engine import Dataset, Graphs, Oxigraph, Solutions, in_graphs
 from provgraph.storage.remote.endpoint import Endpoint, Refused, TooSlow
+from provgraph.storage.remote.long_texts import joined, pieces, shortened
 from provgraph.storage.remote.naming import Naming
 from provgraph.storage.remote.results import Results
 from provgraph.storage.remote.rewriting import Rewritten, Unusual, own_query, user_query
@@ -20,7 +20,6 @@ from provgraph.storage.replay import WATERMARK
 
 COPY_LIMIT = 2_000_000  # quads that are fetched for a query that the engine cannot run
 _LINES, _BYTES = 1000, 500_000  # of one update
-_PIECE = 50_000  # characters of a change that is noted
 _GRAPHS = 1000  # in the FROM clauses of one query
 _HAS_GRAPH, _REDO = "urn:provgraph:engine#graph", "urn:provgraph:engine#redo"
 
@@ -60,18 +59,16 @@ class RemoteGraphs:
         if len(old) + len(new) <= 1:
             self._apply(old, new)
             return
-        packed = base64.b64encode(zlib.compress(json.dumps([self._marks(), old, new]).encode(), 1)).decode()
-        pieces = (f"{start} {packed[start : start + _PIECE]}" for start in range(0, len(packed), _PIECE))
-        self._write("INSERT", [self._note(_REDO, f'"{piece}"') for piece in pieces])
+        packed = zlib.compress(json.dumps([self._marks(), old, new]).encode(), 1)
+        self._write("INSERT", [self._note(_REDO, piece) for piece in pieces(packed)])
         self._apply(old, new)
         self._forget(_REDO)
 
     def recover(self) -> None:
         """Finish a change that was cut short. If its note is not whole, it was not begun, or it was finished."""
-        if pieces := [piece.split(" ") for piece in self._noted(_REDO)]:
-            packed = "".join(text for _, text in sorted(pieces, key=lambda piece: int(piece[0])))
+        if noted := self._noted(_REDO):
             try:
-                marks, old, new = json.loads(zlib.decompress(base64.b64decode(packed)))
+                marks, old, new = json.loads(zlib.decompress(joined(noted)))
             except (ValueError, zlib.error):
                 pass
             else:
@@ -175,6 +172,7 @@ class RemoteGraphs:
         self._write("INSERT", lines)
 
     def _write(self, verb: str, lines: Sequence[str]) -> None:
+        lines = [short for line in lines for short in shortened(line, self._naming)]
         start = size = 0
         for end, line in enumerate(lines, 1):
             size += len(line)

@@ -16,6 +16,7 @@ class Naming:
         self.stem = "urn:pg:" + base64.b32encode(sha256(key.encode()).digest()).decode().lower()[:9]
         self.own_graph = f"{self.stem}/engine"  # which users never see
         self.typed = f"{self.stem}/typed/"  # before a datatype that the engine refuses a value of
+        self.long = f"{self.stem}/long/"  # the datatype of a digest that stands for a long text
         self._spellings = {ID: f"{self.stem}:", CURRENT_GRAPH: f"{self.stem}/current", INDEX: f"{self.stem}/index#"}
 
     def inward(self, text: str) -> str:

@@ -9,6 +9,7 @@ import pyoxigraph as ox
 from provgraph.model.errors import StoreError
 from provgraph.records.terms import XSD
 from provgraph.storage.engine import TRIPLE, Solutions, Term
+from provgraph.storage.remote import long_texts
 from provgraph.storage.remote.endpoint import TRIPLES, Endpoint, Refused
 from provgraph.storage.remote.naming import Naming
 
@@ -82,7 +83,7 @@ class Results:
         try:
             variables = answer["head"]["vars"]
             rows = [tuple([self._term(row.get(name)) for name in variables]) for row in answer["results"]["bindings"]]
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, SyntaxError, TypeError, ValueError):
             raise Refused(f"The graph engine at {self._endpoint.name} gave terms that are not valid.") from None
         return Solutions("select", variables, rows), cut
 
@@ -104,6 +105,10 @@ class Results:
             return ox.NamedNode(value)
         if kind == "bnode":
             return ox.BlankNode("b" + value.encode().hex())
+        if binding.get("datatype") == self._naming.long:
+            rows = self.select(long_texts.pieces_query(value, self._naming), "", "").rows
+            pieces = (piece.value for (piece,) in rows if isinstance(piece, ox.Literal))
+            return self._outward(long_texts.restored(pieces).object)
         if "xml:lang" in binding or "datatype" not in binding:
             return ox.Literal(value, language=binding.get("xml:lang"))
         datatype = self._naming.outward(binding["datatype"].removeprefix(self._naming.typed))
