@@ -53,4 +53,5 @@ def test_two_servers_and_two_consumers_store_each_event_once_through_an_outage_o
         for consumer in consumers:
             consumer.result()
     found = space.verify()
-    assert (found.records, found.faults) == (EVENTS, [])
+    assert found.ok, "\n".join(fault.message for fault in found.faults)
+    assert found.records == EVENTS
