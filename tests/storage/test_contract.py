@@ -1,5 +1,6 @@
 """What holds for every log and every engine, each a real process."""
 
+import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -104,7 +105,8 @@ def test_graphs_take_and_give_more_than_one_request_holds(setup):
         graphs.add("".join(lines[:1200]))
         graphs.change(lines[:100], lines[1200:])
         assert graph in graphs.names()
-        assert set(graphs.dump(graph).decode().splitlines()) == {f"{one.rsplit(' ', 2)[0]} ." for one in lines[100:]}
+        graphs.dump_to(graph, file := io.BytesIO(b"earlier"))
+        assert set(file.getvalue().decode().splitlines()) == {f"{one.rsplit(' ', 2)[0]} ." for one in lines[100:]}
         assert len(graphs.select("SELECT ?p { GRAPH ?g { ?s ?p ?o } FILTER (?p = <a:p>) }")) == 2400
         in_order = graphs.solve("SELECT ?s { ?s <a:p> ?o } ORDER BY STR(?s)", None).rows
         assert [s.value for (s,) in in_order] == sorted(f"{ID}d{n}" for n in range(100, 2500))

@@ -34,7 +34,7 @@ def rewritten(space, sequence, old, new):
 def test_a_sound_store_prints_a_head_that_later_checks_lead_from(sample, run, monkeypatch):
     head = list(sample.records())[-1].chain
     assert run("verify").out.endswith(f"Head: {head}\n")
-    sample.emit(event(9))
+    sample.emit([event(n, f"job{n % 2}") for n in range(10, 110)])  # so many are indexed at once, and not read back
     monkeypatch.setattr(verifying, "_IN_MEMORY", 0)
     found = json.loads(run("verify", "--head", head.upper(), "--format", "json").out)
     assert (found["ok"], found["faults"]) == (True, [])

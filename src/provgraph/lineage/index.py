@@ -102,7 +102,8 @@ def current_quad(subject: str, predicate: str, value: str) -> str:
 
 
 def index_quad(subject: str, kind: str, text: str) -> str:
-    return f"<{subject}> <{INDEX}{kind}> {term(text)} <{INDEX_GRAPH}> .\n"
+    """Always a literal. A job's IRI is an `Iri` in a fresh record, and plain text in one read back from the log."""
+    return f"<{subject}> <{INDEX}{kind}> {term(str(text))} <{INDEX_GRAPH}> .\n"
 
 
 def pack(value: object) -> str:

@@ -75,7 +75,7 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
         Remote(to.graphs, store.log).discard(0)
     after = Configuration(to.log or now.log, to.graphs or now.graphs)
     with store.parts.file_errors(), ExitStack() as held:
-        for space in sorted(log.spaces().values()):
+        for space in log.spaces().values():  # by name, as traces over several spaces lock them
             held.enter_context(store.parts.locked(space, exclusive=True, everywhere=True))
         if after.log and not now.log:
             with closing(store.parts.second_log()) as source, source.database.transaction():

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import BinaryIO, NamedTuple, Protocol, TypeVar
 
 import pyoxigraph as ox
 
@@ -51,6 +51,9 @@ class Graphs(Protocol):
 
     def dump(self, graph: str) -> bytes:
         """One graph as N-Triples."""
+
+    def dump_to(self, graph: str, file: BinaryIO) -> None:
+        """The same, in place of all that a file holds, so that it can be repeated."""
 
     def names(self) -> list[str]:
         """Of the graphs."""
@@ -156,6 +159,11 @@ class Oxigraph:
 
     def dump(self, graph: str) -> bytes:
         return self._run(lambda store: store.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.NamedNode(graph))) or b""
+
+    def dump_to(self, graph: str, file: BinaryIO) -> None:
+        file.seek(0)
+        file.truncate()
+        self._run(lambda store: store.dump(file, ox.RdfFormat.N_TRIPLES, from_graph=ox.NamedNode(graph)))
 
     def names(self) -> list[str]:
         return self._run(lambda store: [graph.value for graph in store.named_graphs()])

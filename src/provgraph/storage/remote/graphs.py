@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import pyoxigraph as ox
 
@@ -50,6 +51,11 @@ class RemoteGraphs:
 
     def dump(self, graph: str) -> bytes:
         return "".join(f"{triple} .\n" for triple in self._triples(graph)).encode()
+
+    def dump_to(self, graph: str, file: BinaryIO) -> None:
+        file.seek(0)
+        file.truncate()
+        file.writelines(f"{triple} .\n".encode() for triple in self._triples(graph))
 
     def add(self, quads: str) -> None:
         self._insert([line for line in dict.fromkeys(self._naming.inward(quads).split("\n")) if line])
