@@ -103,6 +103,13 @@ def test_a_model_opens_a_page_at_a_time_and_counts_the_rest(wide):
     assert [(box.head.label, box.note) for box in boxes if box.kind == "more"] == [("15 more datasets", "45 columns")]
 
 
+def test_a_model_opens_even_from_among_those_left_over(wide):
+    *_, last = wide.models.values()
+    boxes = Diagram(wide, SCREEN, opened={"downstream": 1, last.id: 40}).boxes
+    assert sum(box.model == last.id for box in boxes) == 40
+    assert [box.head.label for box in boxes if box.kind == "more"] == ["1 more model"]
+
+
 @pytest.mark.parametrize("level", folding.LEVELS)
 def test_every_object_is_in_some_box_even_past_the_limit(level, wide, monkeypatch):
     monkeypatch.setattr(folding, "MOST_BOXES", 50)

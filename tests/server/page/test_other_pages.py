@@ -74,7 +74,7 @@ def test_semantic_flow_leads_from_a_column_to_its_term(visit, own, load):
     tab = visit("trace", space=own.name, name="a.x", control="limited", select=own.iri("t.x"))
     expect(tab.locator(".about")).to_contain_text("PII, from a.x")
     expect(tab.locator(".about")).to_contain_text("What was earned (inferred from a.x)")
-    tab.get_by_label("Flow", exact=True).select_option("semantic")
+    tab.get_by_role("combobox", name="Flow").select_option("semantic")
     expect(tab.locator(".arrow.semantic > title")).to_contain_text("Revenue → a.x")
 
 

@@ -13,6 +13,7 @@ from provgraph.model.revisions import DATA
 LEVELS = ("auto", "models", "tables", "columns")
 MOST_BOXES = 300  # however many are asked for: the time that a layout takes grows faster than they do
 MOST_ROWS = 3000
+_FEW = 3  # columns, which take hardly more room than their count
 
 
 class Room(NamedTuple):
@@ -90,6 +91,9 @@ class Diagram:
         for direction in dict.fromkeys(sketch.directions):
             models = [model for model in sketch.models.values() if model.direction == direction]
             wanted = self._opened.get(direction, len(models) if fits else room.page)
+            if asked := [model for model in models[wanted:] if self._opened.get(model.id)]:
+                models = [*models[:wanted], *asked, *(one for one in models[wanted:] if not self._opened.get(one.id))]
+                wanted += len(asked)
             count = self._granted(min(wanted, len(models)), len(shown))
             shown += models[:count]
             if rest := models[count:]:
@@ -154,14 +158,16 @@ class Diagram:
 
     def _place_columns(self) -> None:
         room = self._room
-        fits = sum(len(table.columns) for table, _ in self._tables) <= room.rows
-        spare, free = room.rows, MOST_ROWS
+        fits = sum(len(table.columns) for table in self.sketch.tables.values()) <= room.rows
+        free = MOST_ROWS
         for table, box in sorted(self._tables, key=lambda pair: pair[0].first.depth):
             size = len(table.columns)
-            usual = size if fits and size <= 2 * room.page else min(size, room.page)
-            if self._level in ("models", "tables") or (self._level == "auto" and usual > spare):
-                usual = int(table.first.id == self.sketch.origin.id and table.first.column is not None)
-            spare -= usual
+            usual = size if size <= 2 * room.page else room.page
+            is_origin = table.first.id == self.sketch.origin.id
+            if self._level in ("models", "tables"):
+                usual = int(is_origin and table.first.column is not None)
+            elif self._level == "auto" and not (fits or is_origin or size <= _FEW):
+                usual = 0
             count = min(self._opened.get(table.id, usual), size)
             self.full |= count > free
             count = min(count, free)

@@ -75,7 +75,7 @@ export class Viewer {
 
   /** `view` is where to look. Else the part `anchor` stays where it is on the screen; else the diagram is fitted. */
   show({ kinds, shading }, svg, { view, anchor } = {}) {
-    const before = this.#find(anchor)?.getBoundingClientRect();
+    const before = this.#standIn(anchor)?.getBoundingClientRect();
     const focused = this.#svg?.contains(document.activeElement) && document.activeElement.dataset.key;
     this.#svg?.remove();
     this.#frame.prepend(svg);
@@ -90,10 +90,10 @@ export class Viewer {
     const key = [...kinds.map((kind) => [kind, kind.replace("-", " ")]), ["flows", "its data flow"], ["controls", "controls it"]];
     this.#key.replaceChildren(...key.map(([name, text]) => element("li", name, text)));
     this.#move(view ?? this.#view);
-    const after = this.#find(anchor)?.getBoundingClientRect();
+    const after = this.#standIn(anchor)?.getBoundingClientRect();
     if (before && after) this.#pan(before.x - after.x, before.y - after.y);
     else if (!view) this.#fit(READABLE);
-    if (focused) this.#focus(this.#find(focused) ?? this.#origin());
+    if (focused) this.#focus(this.#find(focused) ?? this.#standIn(anchor) ?? this.#origin());
   }
 
   /** Shades the data flow of a part, and what controls it. With no key, nothing is shaded. */
@@ -124,6 +124,16 @@ export class Viewer {
 
   #find(key) {
     return this.#parts.find((part) => part.dataset.key === key);
+  }
+
+  /** An open model is represented by its first dataset. */
+  #standIn(key) {
+    return key ? (this.#find(key) ?? this.#parts.find((part) => part.parentNode.dataset.model === key)) : undefined;
+  }
+
+  /** Brings a part, or a model, to the middle. */
+  goTo(key) {
+    this.#centre(this.#standIn(key));
   }
 
   #origin() {

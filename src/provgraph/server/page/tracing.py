@@ -110,6 +110,7 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
     drawn = Diagram(sketch, SCREEN, picture.level, opened)
     if picture.format == "svg":
         return _download(svg.as_svg(drawn, as_of=picture.as_of), "svg", "image/svg+xml")
+    open_models = {box.model for box in drawn.boxes}
     answer = {
         "origin": _described(sketch.origin),
         "holder": sketch.table_of[sketch.origin.id].type,
@@ -117,7 +118,7 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
         "size": svg.size(sketch),
         "notes": svg.notes(drawn),
         "svg": svg.as_svg(drawn, captioned=False),
-        "models": [_summary(model) for model in sketch.models.values()],
+        "models": [_summary(model) | {"open": model.id in open_models} for model in sketch.models.values()],
         "grouped": any(box.kind in ("group", "more") for box in drawn.boxes),
         "references": outlines[-1].references,
         "reports": outlines[-1].reports,

@@ -7,6 +7,17 @@ import { get } from "./server.js";
 const SMALL = 200;
 const STOPS = { depth: "cut by depth", "column-control": "only control goes on", "row-control": "only control goes on" };
 
+/** The counts beside a grouped diagram. `toggle` opens a model there, or closes it. */
+export function modelCounts({ models }, toggle) {
+  const columns = {
+    Model: (model) => Object.assign(button(model.label, () => toggle(model), ".link"), { ariaExpanded: String(model.open), value: model.id }),
+    Datasets: (model) => model.datasets,
+    Columns: (model) => model.columns,
+  };
+  const side = ([direction, own]) => [h("h2", `${direction === "upstream" ? "Lineage" : "Impact"}: ${counted(own.length, "model")}`), table(columns, own)];
+  return [...Map.groupBy(models.toSorted((a, b) => b.datasets - a.datasets), (model) => model.direction)].map(side);
+}
+
 export function objectList({ models, references, reports }, question, select) {
   const columns = {
     Object: (node) => button(node.name + (node.version ? ` @${node.version}` : ""), () => select(node.id), ".link"),

@@ -3,7 +3,7 @@
 import { change, here, link } from "./address.js";
 import { showInTree } from "./browser.js";
 import { button, choice, counted, failure, fill, h } from "./dom.js";
-import { objectList } from "./objects.js";
+import { modelCounts, objectList } from "./objects.js";
 import { Processes } from "./processes.js";
 import { traceLink } from "./search.js";
 import { address, get } from "./server.js";
@@ -12,6 +12,7 @@ import { Viewer } from "./viewer.js";
 const QUESTION = ["name", "namespace", "direction", "control", "depth", "as_of", "flow", "reveal"];
 const PICTURE = [...QUESTION, "level", "open"];
 const DEFAULTS = { direction: "both", control: "none", flow: "data", level: "auto", view: "diagram" };
+const PAGE = 20;
 const ANEW = { open: null, reveal: null, at: null };
 
 const pick = (parameters, names) => Object.fromEntries(names.map((name) => [name, parameters.getAll(name)]));
@@ -23,7 +24,8 @@ export class TracePage {
   #notes = h("div.notes", { role: "status" });
   #canvas = h("div.canvas");
   #list = h("div.list");
-  #stage = h("div.stage", this.#canvas, this.#list);
+  #counts = h("aside.counts", { ariaLabel: "Summary", hidden: true });
+  #stage = h("div.stage", this.#canvas, this.#counts, this.#list);
   #processes = new Processes();
   #controls = {};
   #asked = null;
@@ -31,10 +33,11 @@ export class TracePage {
   #listed = null;
   #drawn = null;
   #anchor = null;
+  #goal = null;
   #moving = null;
   #viewer = new Viewer(this.#canvas, {
     onSelect: (key, from) => this.#select(key, from),
-    onOpen: (key, count) => this.#open([[key, count]]),
+    onOpen: (key, count) => this.#open(key, count),
     onMove: (view) => this.#moved(view),
   });
   node = h("div.trace", this.#title, this.#toolbar(), this.#notes, this.#stage, this.#processes.node);
@@ -85,10 +88,23 @@ export class TracePage {
     this.#change({ select: key, from, process: null, reveal: brings ? [...new Set([...revealed, key])].slice(-100) : revealed });
   }
 
-  #open(counts) {
-    const others = here().parameters.getAll("open").filter((one) => !counts.some(([key]) => one.startsWith(`${key}:`)));
-    this.#anchor = isObject(counts[0][0]) ? counts[0][0] : this.#answer.origin.id;
-    this.#change({ open: [...others, ...counts.map(([key, count]) => `${key}:${count}`)] });
+  #open(key, count) {
+    const others = here().parameters.getAll("open").filter((one) => !one.startsWith(`${key}:`));
+    this.#anchor = ["upstream", "downstream"].includes(key) ? this.#answer.origin.id : key;
+    this.#change({ open: [...others, `${key}:${count}`] });
+  }
+
+  /** Beside the diagram, once anything is grouped. Its buttons are kept, so that the keyboard keeps its place. */
+  #count(answer, shown) {
+    this.#counts.hidden = !shown;
+    const models = new Map(answer.models.map((model) => [model.id, model]));
+    const signature = JSON.stringify(answer.models.map((model) => [model.id, model.datasets, model.columns]));
+    const toggle = ({ id }) => {
+      this.#goal = id;
+      this.#open(id, this.#answer.models.find((model) => model.id === id).open ? 0 : PAGE);
+    };
+    if (this.#counts.signature !== signature) Object.assign(fill(this.#counts, modelCounts(answer, toggle)), { signature });
+    for (const one of this.#counts.querySelectorAll("button[value]")) one.ariaExpanded = String(models.get(one.value).open);
   }
 
   async show(parameters) {
@@ -117,6 +133,7 @@ export class TracePage {
     const message = error.candidates?.length ? error.message.split("\n")[0] : error.message;
     fill(this.#title, h("h1", parameters.get("name") ?? "No origin"));
     fill(this.#notes);
+    this.#counts.hidden = true;
     fill(this.#list, failure({ message }), h("ul", (error.candidates ?? []).map(candidate)));
     [this.#canvas.hidden, this.#list.hidden, this.#processes.node.hidden] = [true, false, true];
   }
@@ -127,6 +144,7 @@ export class TracePage {
     const select = parameters.get("select");
     [this.#canvas.hidden, this.#list.hidden, this.#processes.node.hidden] = [listing, !listing, false];
     this.#heading(parameters);
+    this.#count(answer, !listing && (answer.grouped || parameters.getAll("open").some((key) => !isObject(key))));
     if (listing && this.#listed !== answer) {
       this.#listed = answer;
       fill(this.#list, objectList(answer, pick(parameters, QUESTION), (key) => this.#change({ select: key, from: null, process: null })));
@@ -137,13 +155,14 @@ export class TracePage {
         const [x, y, scale] = (parameters.get("at") ?? "").split(",").map(Number);
         const view = !this.#anchor && scale > 0 && isFinite(x + y) ? { x, y, scale } : undefined;
         this.#viewer.show(answer, svg, { view, anchor: this.#anchor });
+        this.#viewer.goTo(this.#goal);
         this.#drawn = answer;
       }
       this.#viewer.select(select);
     }
-    this.#anchor = null;
+    this.#anchor = this.#goal = null;
     const model = this.#canvas.querySelector(".chosen")?.closest("[data-model]")?.dataset.model;
-    const close = !listing && model && button("Close its model", () => this.#open([[model, 0]]));
+    const close = !listing && model && button("Close its model", () => this.#open(model, 0));
     this.#processes.show(isObject(select) ? select : answer.origin.id, answer.origin.id, parameters, close);
   }
 
