@@ -61,5 +61,11 @@ def test_a_link_gives_a_browser_a_cookie_that_only_reads(server):
     assert server.post("/api/v1/rebuild", role=None, headers=cookie).status_code == 403
 
 
+def test_headers_without_an_end_are_cut_off(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nPadding: " + b"x" * 65_510)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
 def test_a_token_in_the_address_does_not_serve_programs(server):
     assert server.get("/api/v1/edges", None, token=server.tokens["admin"]).status_code == 401

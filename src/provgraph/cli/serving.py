@@ -39,7 +39,7 @@ def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, **l
     Example:
       provgraph serve --port 5000
     """
-    for module in ("fastapi", "uvicorn", "prometheus_client"):
+    for module in ("fastapi", "uvicorn", "httptools", "prometheus_client"):
         require_extra(module, "server", "`serve`")
     from provgraph.server import running
 

@@ -34,8 +34,9 @@ def identify(service: Service, request: Request) -> User:
 
 def require_on_space(service: Service, user: User, role: str, space: str, creates: bool = False) -> None:
     """A space that the user cannot read is told exactly as one that is not there."""
-    exists = space in service.space_names()
-    if not user.holds("reader", space) or not (exists or (creates and user.holds(role, space))):
+    if creates and user.holds(role, space):
+        return
+    if not user.holds("reader", space) or space not in service.space_names():
         raise Refusal(404, StoreError(f'There is no space "{space}", or {user.name} has no role on it.'))
     if not user.holds(role, space):
         raise AccessError(f'This needs the role {role} on the space "{space}". {user.name} is {user.role_on(space)}.')

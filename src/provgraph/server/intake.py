@@ -11,6 +11,7 @@ from provgraph.storage.store import Store
 
 _PAUSE_SECONDS = 1.0  # opening and closing the graphs costs as much as a hundred events do
 _BATCH = 2000  # records that are worth indexing at once
+_GROUP = 64  # requests that are worth a commit of their own
 _MOST_HELD = 20_000  # beyond that they are read back from the log
 _log = logging.getLogger("provgraph.server")
 
@@ -83,8 +84,18 @@ class Intake:
             self._committing[store] = asyncio.create_task(self._commit(store))
         return await asyncio.shield(done)
 
+    async def _gather(self, store: Store) -> None:
+        """Let in the requests that have arrived already. Each takes a few turns of the loop to get here."""
+        size = 0
+        while size < len(self._waiting[store]) < _GROUP:
+            size = len(self._waiting[store])
+            for _ in range(3):
+                await asyncio.sleep(0)
+
     async def _commit(self, store: Store) -> None:
-        while group := self._waiting.pop(store, None):
+        while store in self._waiting:
+            await self._gather(store)
+            group = self._waiting.pop(store)
             try:
                 commit, new = await asyncio.to_thread(commit_events, store, [one for some, _ in group for one in some])
             except Exception as error:

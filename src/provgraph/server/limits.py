@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 MB = 1_000_000
 JSON_NESTING = 100
+HEAD_BYTES = 65_536
 QUERY_BYTES = 1 * MB
 RESULT_BYTES = 100 * MB
 # How many run at once. Others wait their turn.

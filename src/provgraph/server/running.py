@@ -14,6 +14,7 @@ import uvicorn
 from provgraph.model.errors import ProvgraphError
 from provgraph.server.app import application
 from provgraph.server.limits import Limits
+from provgraph.server.protocol import BoundedProtocol
 from provgraph.server.service import Service
 
 
@@ -35,6 +36,7 @@ def serve(
             log_level="warning",
             access_log=False,  # a link may carry a token
             server_header=False,
+            http=BoundedProtocol,
             ws="none",
             timeout_graceful_shutdown=10,
             ssl_certfile=certificate,
