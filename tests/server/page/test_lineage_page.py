@@ -137,6 +137,16 @@ def test_the_panel_opens_a_process_with_control_flow_off(shop):
     expect(panel).to_contain_text("<pg:text>o.status = 'paid'</pg:text>")
 
 
+def test_a_click_on_a_line_chooses_the_process_behind_it(visit, own, load):
+    load("INSERT INTO t (v) SELECT x + 1 FROM a;\nINSERT INTO t (v) SELECT y + 2 FROM b", into=own)
+    tab = visit("trace", space=own.name, name="t.v")
+    for source, expression in (("b.y", "y + 2"), ("a.x", "x + 1")):
+        line = tab.locator(".arrow", has_text=source).locator(".line")
+        point = line.evaluate_handle("(line) => line.getPointAtLength(20).matrixTransform(line.getScreenCTM())")
+        tab.mouse.click(*point.evaluate("({x, y}) => [x, y + 3]"))
+        expect(tab.locator(".logic code")).to_contain_text(expression)
+
+
 def test_a_reader_is_told_why_source_lines_are_not_shown(shop):
     expect(shop(role="reader", tab="source").get_by_role("region", name="Processes")).to_contain_text("role curator")
 

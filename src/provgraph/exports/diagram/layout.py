@@ -68,7 +68,7 @@ def _ranks(count: int, pairs: Mapping[Pair, int]) -> list[int]:
 
 
 def _middles(ranks: list[int], heights: list[float], chains: list[tuple[list[int], int]]) -> list[float]:
-    lines = ["rankdir=LR", "nodesep=0.25", "splines=none", 'node[shape=box,fixedsize=true,label=""]']
+    lines = ["rankdir=LR", "nodesep=0.25", "splines=none"]
     if len(ranks) > 200:
         lines += ["nslimit=3", "mclimit=0.3"]
     lines += (f"{number}[height={height / 72:.3f}]" for number, height in enumerate(heights))
@@ -89,7 +89,7 @@ def _graphviz(lines: list[str], count: int, attribute: str) -> list[str]:
     import pygraphviz  # type: ignore[import-untyped]
 
     with _LOCK:
-        graph = pygraphviz.AGraph(string="digraph{" + ";".join(lines) + "}")
+        graph = pygraphviz.AGraph(string='digraph{node[shape=box,fixedsize=true,label=""];' + ";".join(lines) + "}")
         try:
             graph.layout("dot")
             return [graph.get_node(number).attr[attribute] or "0" for number in range(count)]

@@ -182,7 +182,8 @@ def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[flo
     return (
         f'<g class="arrow {safe(arrow.kind)}" data-arrow="{arrow.number}" data-from="{arrow.source.number}"'
         f' data-to="{arrow.target.number}"><title>{safe(title)}</title>'
-        f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}{_badge(badge, middle)}</g>"
+        f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}{_badge(badge, middle)}"
+        f'<path d="{path}" fill="none" stroke-width="9" pointer-events="stroke"/></g>'  # easier to hit than the line
     )
 
 

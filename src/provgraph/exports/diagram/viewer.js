@@ -64,7 +64,9 @@ export class Viewer {
       ["Fit", "Fit the whole diagram", () => this.#fit(SMALLEST)],
       ["Origin", "Go to the origin", () => this.#centre(this.#origin())],
     ]) {
-      zoom.append(Object.assign(element("button", "", text), { type: "button", title: name, ariaLabel: name, onclick: act }));
+      zoom.append(
+        Object.assign(element("button", "", text), { type: "button", title: name, ariaLabel: name, onclick: act }),
+      );
     }
     this.#key.ariaLabel = "Key";
     frame.append(this.#key, zoom);
@@ -87,7 +89,11 @@ export class Viewer {
       part.tabIndex = part === this.#origin() ? 0 : -1;
       if (part.dataset.opens && this.#handlers.onOpen) part.ariaExpanded = String(part.dataset.count === "0");
     }
-    const key = [...kinds.map((kind) => [kind, kind.replace("-", " ")]), ["flows", "its data flow"], ["controls", "controls it"]];
+    const key = [
+      ...kinds.map((kind) => [kind, kind.replace("-", " ")]),
+      ["flows", "its data flow"],
+      ["controls", "controls it"],
+    ];
     this.#key.replaceChildren(...key.map(([name, text]) => element("li", name, text)));
     this.#move(view ?? this.#view);
     const after = this.#standIn(anchor)?.getBoundingClientRect();
@@ -108,7 +114,9 @@ export class Viewer {
       controls = [follow(this.#shading, starts, 1, true)];
     }
     const shade = (node, what, number) => {
-      const [data, control] = [flows, controls].map((some) => some.some((reached) => reached[what].has(Number(number))));
+      const [data, control] = [flows, controls].map((some) =>
+        some.some((reached) => reached[what].has(Number(number))),
+      );
       node.classList.toggle("flows", data);
       node.classList.toggle("controls", control && !data);
       return data ? ", in the data flow" : control ? ", controls the selection" : "";
@@ -183,7 +191,8 @@ export class Viewer {
     for (const other of this.#parts) other.tabIndex = other === part ? 0 : -1;
     part.focus({ preventScroll: true });
     const [own, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
-    if (own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > frame.bottom) this.#centre(part);
+    if (own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > frame.bottom)
+      this.#centre(part);
   }
 
   #wheel(event) {

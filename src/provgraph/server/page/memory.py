@@ -20,7 +20,7 @@ class Memory(Generic[_T]):
 
     def get(self, space: Space, question: Hashable, answer: Callable[[], _T]) -> _T:
         with space._reading() as snapshot:
-            key = (space.folder, space.name, snapshot.head, question)
+            key = (space.folder, space.name, snapshot.head, snapshot.epoch, question)
         with self._lock:
             if key in self._kept:
                 self._kept.move_to_end(key)

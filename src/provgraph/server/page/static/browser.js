@@ -36,14 +36,21 @@ function twig(item, place, alone) {
     const summary = [h("span", item.name || "(no schema)"), h("small", number(item.count))];
     const own = { ...place, [item.type]: item.name };
     const node = folding(summary, () => branch(own), alone);
-    return following(node, () => (node.open ||= Object.entries(own).every(([name, value]) => origin?.[name] === value)));
+    return following(
+      node,
+      () => (node.open ||= Object.entries(own).every(([name, value]) => origin?.[name] === value)),
+    );
   }
   const inside = h("div.inside", { hidden: true });
-  const toggle = button("", () => {
-    inside.hidden = !inside.hidden;
-    toggle.ariaExpanded = String(!inside.hidden);
-    if (!inside.hidden) load(inside, () => branch({ dataset: item.id }, "No columns are known."));
-  }, ".twisty");
+  const toggle = button(
+    "",
+    () => {
+      inside.hidden = !inside.hidden;
+      toggle.ariaExpanded = String(!inside.hidden);
+      if (!inside.hidden) load(inside, () => branch({ dataset: item.id }, "No columns are known."));
+    },
+    ".twisty",
+  );
   Object.assign(toggle, { ariaExpanded: "false", ariaLabel: `Columns of ${item.name}` });
   const kind = !["table", "dataset"].includes(item.type) && h("small", item.type);
   const node = h("div.twig", toggle, traceLink(item.id, item.name), kind);

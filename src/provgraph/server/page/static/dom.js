@@ -20,7 +20,8 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const words = (name) => name.replaceAll(/[-_]/g, " ");
 export const button = (text, onclick, style = "") => h(`button${style}`, { type: "button", onclick }, text);
 export const quiet = (...text) => h("p.quiet", text);
-export const time = (text) => text && h("time", { title: text }, text.replace("T", " ").replace(/(\.\d+)?(Z|\+00:00)$/, " UTC"));
+export const time = (text) =>
+  text && h("time", { title: text }, text.replace("T", " ").replace(/(\.\d+)?(Z|\+00:00)$/, " UTC"));
 
 const MOODS = {
   good: ["✓", /^(success|complete|finished|unchanged|current|passed)/],
@@ -30,7 +31,10 @@ const MOODS = {
 
 /** A state in words, with a sign, so that its colour only repeats them. */
 export function badge(state) {
-  const [mood, [sign]] = Object.entries(MOODS).findLast(([, [, test]]) => test.test(state.toLowerCase())) ?? ["plain", [""]];
+  const [mood, [sign]] = Object.entries(MOODS).findLast(([, [, test]]) => test.test(state.toLowerCase())) ?? [
+    "plain",
+    [""],
+  ];
   return h(`span.badge.${mood}`, sign && h("span", { ariaHidden: "true" }, `${sign} `), words(state.toLowerCase()));
 }
 
@@ -74,18 +78,28 @@ export async function paged(body, fetch, draw) {
   return foot;
 }
 
-export const slices = (items, size = 100) => async (offset) => ({ total: items.length, items: items.slice(offset, offset + size) });
+export const slices =
+  (items, size = 100) =>
+  async (offset) => ({ total: items.length, items: items.slice(offset, offset + size) });
 
 /** `columns` maps each heading to a function of an item. `source` is a list of items, or a `fetch` for `paged`. */
 export function table(columns, source, empty = "There are none.") {
   const cells = Object.values(columns);
-  const row = (item) => h("tr", cells.map((cell) => cell(item)).map((value) => (typeof value === "number" ? h("td.number", number(value)) : h("td", [value]))));
+  const row = (item) =>
+    h(
+      "tr",
+      cells
+        .map((cell) => cell(item))
+        .map((value) => (typeof value === "number" ? h("td.number", number(value)) : h("td", [value]))),
+    );
   return later(async () => {
     const body = h("tbody");
     const foot = await paged(body, Array.isArray(source) ? slices(source) : source, row);
     const first = body.rows[0];
     if (!first) return quiet(empty);
-    const head = Object.keys(columns).map((name, at) => h("th", { scope: "col", className: first.cells[at].className }, name));
+    const head = Object.keys(columns).map((name, at) =>
+      h("th", { scope: "col", className: first.cells[at].className }, name),
+    );
     return [h("div.sheet", h("table", h("thead", h("tr", head)), body)), foot];
   });
 }
@@ -104,8 +118,14 @@ let groups = 0;
 /** Radio buttons that look like a switch. `options` maps each value to its label. */
 export function choice(label, options, onchange) {
   const name = `choice${groups++}`;
-  const radios = Object.keys(options).map((value) => h("input", { type: "radio", name, value, onchange: () => onchange(value) }));
-  const node = h("div.choice", { role: "radiogroup", ariaLabel: label }, radios.map((radio) => h("label", radio, h("span", options[radio.value]))));
+  const radios = Object.keys(options).map((value) =>
+    h("input", { type: "radio", name, value, onchange: () => onchange(value) }),
+  );
+  const node = h(
+    "div.choice",
+    { role: "radiogroup", ariaLabel: label },
+    radios.map((radio) => h("label", radio, h("span", options[radio.value]))),
+  );
   node.choose = (value) => radios.forEach((radio) => (radio.checked = radio.value === value));
   return node;
 }

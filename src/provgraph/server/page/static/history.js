@@ -10,9 +10,13 @@ const MOST_LINES = 3000;
 
 export async function historyPage(parameters) {
   const name = parameters.get("name");
-  const [changes, { origin, nodes }] = await Promise.all([get("api/v1/history", { name }), get("api/v1/lineage", { name, depth: 0 })]);
+  const [changes, { origin, nodes }] = await Promise.all([
+    get("api/v1/history", { name }),
+    get("api/v1/lineage", { name, depth: 0 }),
+  ]);
   const isDocument = nodes[0].state !== null;
-  const then = (change) => (isDocument ? traceLink(change.id, "Lineage") : traceLink(name, "Lineage then", { as_of: change.time }));
+  const then = (change) =>
+    isDocument ? traceLink(change.id, "Lineage") : traceLink(name, "Lineage then", { as_of: change.time });
   const columns = {
     [isDocument ? "Version" : "Revision"]: (change) => change.version,
     Time: (change) => time(change.time),
@@ -23,9 +27,14 @@ export async function historyPage(parameters) {
       Sources: (change) => change.sources.map((source) => h("div", source)),
     }),
     User: (change) => change.user,
-    Open: (change) => h("span.links", then(change), h("a", { href: link("record", { key: change.record }) }, "PROV-XML")),
+    Open: (change) =>
+      h("span.links", then(change), h("a", { href: link("record", { key: change.record }) }, "PROV-XML")),
   };
-  return [h("h1", `History of ${origin}`), quiet("Newest first. ", traceLink(name, "See its lineage now")), table(columns, changes.toReversed(), "No job in this space has written it.")];
+  return [
+    h("h1", `History of ${origin}`),
+    quiet("Newest first. ", traceLink(name, "See its lineage now")),
+    table(columns, changes.toReversed(), "No job in this space has written it."),
+  ];
 }
 
 export async function recordPage(parameters) {
@@ -34,7 +43,8 @@ export async function recordPage(parameters) {
 
 /** Numbers keep their digits, which JavaScript's own would round. */
 function indented(json) {
-  const exact = (_, value, context) => (typeof value === "number" && JSON.rawJSON ? JSON.rawJSON(context.source) : value);
+  const exact = (_, value, context) =>
+    typeof value === "number" && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
   try {
     return JSON.stringify(JSON.parse(json, exact), null, 2);
   } catch {
@@ -49,22 +59,35 @@ export async function recordView(key) {
   const event = original && indented(original);
   const href = `data:application/xml;charset=utf-8,${encodeURIComponent(record.xml)}`;
   return [
-    quiet(`Record ${record.sequence}: ${record.type} of ${record.job}, `, time(record.time), ". ", h("a", { href, download: `record-${record.sequence}.xml` }, "Download")),
+    quiet(
+      `Record ${record.sequence}: ${record.type} of ${record.job}, `,
+      time(record.time),
+      ". ",
+      h("a", { href, download: `record-${record.sequence}.xml` }, "Download"),
+    ),
     event && folding("The event as it was sent, with its facets", () => h("pre", event)),
     lines(text.slice(0, MOST_LINES)),
-    text.length > MOST_LINES && quiet(`The first ${number(MOST_LINES)} of ${number(text.length)} lines. The download has them all.`),
+    text.length > MOST_LINES &&
+      quiet(`The first ${number(MOST_LINES)} of ${number(text.length)} lines. The download has them all.`),
   ];
 }
 
 export async function sourceView(process, last) {
-  if (!process.line || process.record == null) return quiet("This process was not read from a file, so it has no source lines.");
+  if (!process.line || process.record == null)
+    return quiet("This process was not read from a file, so it has no source lines.");
   const { text, message } = await get("page/source", { record: process.record }).catch((error) => {
     if (error.status !== 403) throw error;
-    return { message: "Original files may hold secrets, so they need the role curator. The steps show each expression with its line." };
+    return {
+      message:
+        "Original files may hold secrets, so they need the role curator. The steps show each expression with its line.",
+    };
   });
   if (message) return quiet(message);
   const all = text.split(/\r\n|\r|\n/);
   const start = Math.max(1, process.line - AROUND);
   const end = Math.min(last + AROUND, all.length, start + MOST_LINES);
-  return [quiet(`${process.file ?? process.job}, lines ${start} to ${end} of ${number(all.length)}`), lines(all.slice(start - 1, end), start, process.line, last)];
+  return [
+    quiet(`${process.file ?? process.job}, lines ${start} to ${end} of ${number(all.length)}`),
+    lines(all.slice(start - 1, end), start, process.line, last),
+  ];
 }

@@ -14,9 +14,19 @@ export async function homePage() {
   };
   return [
     h("h1", `The space ${space()}`),
-    quiet("Search for a table, column, report or document, or browse at the left, to see where it comes from and what it reaches."),
+    quiet(
+      "Search for a table, column, report or document, or browse at the left, to see where it comes from and what it reaches.",
+    ),
     tiles(counts),
-    counts.datasets + counts.documents === 0 && h("p", "Nothing is loaded yet. Try ", h("code", "provgraph demo"), " or ", h("code", "provgraph load FOLDER"), "."),
+    counts.datasets + counts.documents === 0 &&
+      h(
+        "p",
+        "Nothing is loaded yet. Try ",
+        h("code", "provgraph demo"),
+        " or ",
+        h("code", "provgraph load FOLDER"),
+        ".",
+      ),
     busiest.length > 0 && [h("h2", "Most connected"), table(columns, busiest)],
   ];
 }

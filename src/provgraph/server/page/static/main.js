@@ -33,13 +33,16 @@ let shownSpace = null;
 let trace = null;
 
 function frame(page) {
-  const entry = ([name, text]) => h("a", { href: link(name), ariaCurrent: name === section(page) ? "page" : null }, text);
+  const entry = ([name, text]) =>
+    h("a", { href: link(name), ariaCurrent: name === section(page) ? "page" : null }, text);
   fill(part("pages"), Object.entries(MENU).map(entry));
   part("brand").href = link("");
   if (shownSpace === space()) return;
   shownSpace = space();
   trace = null;
-  const options = Object.keys(session.me.spaces).map((name) => h("option", { value: name, selected: name === shownSpace }, name));
+  const options = Object.keys(session.me.spaces).map((name) =>
+    h("option", { value: name, selected: name === shownSpace }, name),
+  );
   const onchange = (event) => (location.hash = link(section(here().page), { space: event.target.value }));
   fill(part("who"), h("label", "Space ", h("select", { onchange }, options)), h("span", session.me.name));
   fill(part("browser"), browser());
@@ -57,7 +60,9 @@ function route(event) {
   const node = h("article");
   fill(part("content"), node);
   if (event) part("content").focus();
-  const draw = Object.hasOwn(PAGES, page) ? PAGES[page] : async () => [h("h1", "No such page"), quiet("Choose one above.")];
+  const draw = Object.hasOwn(PAGES, page)
+    ? PAGES[page]
+    : async () => [h("h1", "No such page"), quiet("Choose one above.")];
   load(node, () => draw(parameters)).then(() => {
     if (node.isConnected) document.title = `${node.querySelector("h1")?.textContent ?? "Error"} · provgraph`;
   });

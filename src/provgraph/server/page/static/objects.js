@@ -5,17 +5,33 @@ import { traceLink } from "./search.js";
 import { get } from "./server.js";
 
 const SMALL = 200;
-const STOPS = { depth: "cut by depth", "column-control": "only control goes on", "row-control": "only control goes on" };
+const STOPS = {
+  depth: "cut by depth",
+  "column-control": "only control goes on",
+  "row-control": "only control goes on",
+};
 
 /** The counts beside a grouped diagram. `toggle` opens a model there, or closes it. */
 export function modelCounts({ models }, toggle) {
   const columns = {
-    Model: (model) => Object.assign(button(model.label, () => toggle(model), ".link"), { ariaExpanded: String(model.open), value: model.id }),
+    Model: (model) =>
+      Object.assign(
+        button(model.label, () => toggle(model), ".link"),
+        { ariaExpanded: String(model.open), value: model.id },
+      ),
     Datasets: (model) => model.datasets,
     Columns: (model) => model.columns,
   };
-  const side = ([direction, own]) => [h("h2", `${direction === "upstream" ? "Lineage" : "Impact"}: ${counted(own.length, "model")}`), table(columns, own)];
-  return [...Map.groupBy(models.toSorted((a, b) => b.datasets - a.datasets), (model) => model.direction)].map(side);
+  const side = ([direction, own]) => [
+    h("h2", `${direction === "upstream" ? "Lineage" : "Impact"}: ${counted(own.length, "model")}`),
+    table(columns, own),
+  ];
+  return [
+    ...Map.groupBy(
+      models.toSorted((a, b) => b.datasets - a.datasets),
+      (model) => model.direction,
+    ),
+  ].map(side);
 }
 
 export function objectList({ models, references, reports }, question, select) {
@@ -27,7 +43,12 @@ export function objectList({ models, references, reports }, question, select) {
     Note: (node) => [node.dataset_level && "may not be involved", STOPS[node.stop]].filter(Boolean).join("; "),
     Trace: (node) => traceLink(node.id, "From here"),
   };
-  const objects = (values) => table(columns, (offset) => get("page/objects", { ...question, ...values, offset }), "No object of the trace matches.");
+  const objects = (values) =>
+    table(
+      columns,
+      (offset) => get("page/objects", { ...question, ...values, offset }),
+      "No object of the trace matches.",
+    );
   const small = models.length <= 12 && models.reduce((sum, model) => sum + model.datasets + model.columns, 0) <= SMALL;
   const group = (model) => {
     const counts = `${counted(model.datasets, "dataset")}, ${counted(model.columns, "column")}, from depth ${model.depth}`;
@@ -37,7 +58,11 @@ export function objectList({ models, references, reports }, question, select) {
     const own = models.filter((model) => model.direction === direction);
     return own.length > 0 && [h("h2", title), own.map(group)];
   };
-  const discarded = { Column: (one) => `${one.dataset}.${one.column}`, File: (one) => one.file, Line: (one) => one.line };
+  const discarded = {
+    Column: (one) => `${one.dataset}.${one.column}`,
+    File: (one) => one.file,
+    Line: (one) => one.line,
+  };
   const reached = {
     Report: (one) => traceLink(one.id, one.report),
     Fields: (one) => one.fields.join(", "),
@@ -49,7 +74,10 @@ export function objectList({ models, references, reports }, question, select) {
     side("upstream", "Lineage: where it comes from"),
     side("downstream", "Impact: what it reaches"),
     reports.length > 0 && [h("h2", "Reports that it reaches"), table(reached, reports)],
-    references.length > 0 && [h("h2", "Named and then discarded: these statements break without the column"), table(discarded, references)],
+    references.length > 0 && [
+      h("h2", "Named and then discarded: these statements break without the column"),
+      table(discarded, references),
+    ],
   );
   const body = h("div", groups);
   let timer = null;
@@ -57,5 +85,8 @@ export function objectList({ models, references, reports }, question, select) {
     clearTimeout(timer);
     timer = setTimeout(() => fill(body, target.value.trim() ? objects({ text: target.value }) : groups), 200);
   };
-  return [h("input.filter", { type: "search", ariaLabel: "Find in this trace", placeholder: "Find in this trace", oninput }), body];
+  return [
+    h("input.filter", { type: "search", ariaLabel: "Find in this trace", placeholder: "Find in this trace", oninput }),
+    body,
+  ];
 }

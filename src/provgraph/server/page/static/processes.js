@@ -14,18 +14,37 @@ const SECTIONS = {
   "Where clauses, joins and filters that decide the rows": (step) => step.decides !== "value",
 };
 
-const code = (step) => h("code", step.name && step.name !== step.expression ? `${step.name} = ${step.expression}` : step.expression);
-const details = (step) => Object.entries(step.details ?? {}).map(([name, value]) => `${name} ${JSON.stringify(value)}`).join("; ");
+const code = (step) =>
+  h("code", step.name && step.name !== step.expression ? `${step.name} = ${step.expression}` : step.expression);
+const details = (step) =>
+  Object.entries(step.details ?? {})
+    .map(([name, value]) => `${name} ${JSON.stringify(value)}`)
+    .join("; ");
 const place = (process) => (process.line ? `${process.file ?? process.job}:${process.line}` : process.job);
 
 function logic({ steps }) {
   const item = (step) => {
-    const notes = [step.line && `line ${step.line}`, step.scope && `in ${step.scope}`, step.columns.length && `reads ${step.columns.join(", ")}`, details(step)];
-    return h("li", step.role !== "expression" && h("span.role", words(step.role)), code(step), h("small", notes.filter(Boolean).join(" · ")));
+    const notes = [
+      step.line && `line ${step.line}`,
+      step.scope && `in ${step.scope}`,
+      step.columns.length && `reads ${step.columns.join(", ")}`,
+      details(step),
+    ];
+    return h(
+      "li",
+      step.role !== "expression" && h("span.role", words(step.role)),
+      code(step),
+      h("small", notes.filter(Boolean).join(" · ")),
+    );
   };
-  const sections = Object.entries(SECTIONS).map(([title, holds]) => [title, steps.filter(holds)]).filter(([, own]) => own.length);
+  const sections = Object.entries(SECTIONS)
+    .map(([title, holds]) => [title, steps.filter(holds)])
+    .filter(([, own]) => own.length);
   if (!sections.length) return quiet("No expression or condition is recorded.");
-  return h("div.logic", sections.map(([title, own]) => h("section", h("h3", title), h("ul", own.map(item)))));
+  return h(
+    "div.logic",
+    sections.map(([title, own]) => h("section", h("h3", title), h("ul", own.map(item)))),
+  );
 }
 
 function steps(process) {
@@ -36,18 +55,27 @@ function steps(process) {
     Text: (step) => [code(step), details(step) && h("small", ` ${details(step)}`)],
     Reads: (step) => step.columns.join(", "),
   };
-  return table(columns, process.all_steps.toSorted((a, b) => a.line - b.line), "No steps are recorded.");
+  return table(columns, process.all_steps, "No steps are recorded.");
 }
 
 async function latestRecord(job) {
   const { items } = await get("page/records", { job });
-  return [quiet("The job's latest record. ", h("a", { href: link("job", { id: job }) }, "See them all")), await recordView(items[0].sequence)];
+  return [
+    quiet("The job's latest record. ", h("a", { href: link("job", { id: job }) }, "See them all")),
+    await recordView(items[0].sequence),
+  ];
 }
 
 const VIEWS = {
   logic,
   steps,
-  source: (process) => later(() => sourceView(process, Math.max(process.line, ...process.all_steps.map((step) => step.line)))),
+  source: (process) =>
+    later(() =>
+      sourceView(
+        process,
+        process.all_steps.reduce((last, step) => Math.max(last, step.line), process.line),
+      ),
+    ),
   record: (process) => later(() => (process.record == null ? latestRecord(process.job) : recordView(process.record))),
 };
 
@@ -58,7 +86,13 @@ export class Processes {
   #body = h("div.body");
   #asked = null;
   #toggle = button("Hide", () => this.#fold(!this.#body.hidden));
-  node = h("section.processes", { ariaLabel: "Processes" }, this.#grip(), h("header", this.#heading, this.#about, this.#actions, this.#toggle), this.#body);
+  node = h(
+    "section.processes",
+    { ariaLabel: "Processes" },
+    this.#grip(),
+    h("header", this.#heading, this.#actions, this.#toggle, this.#about),
+    this.#body,
+  );
 
   #fold(hidden) {
     this.#body.hidden = hidden;
@@ -66,7 +100,8 @@ export class Processes {
   }
 
   #grip() {
-    const resize = (by) => (this.#body.style.height = `${Math.max(80, Math.min(innerHeight - 320, this.#body.offsetHeight + by))}px`);
+    const resize = (by) =>
+      (this.#body.style.height = `${Math.max(80, Math.min(innerHeight - 320, this.#body.offsetHeight + by))}px`);
     const grip = h("div.grip", { role: "separator", tabIndex: 0, ariaLabel: "Height of the processes panel" });
     grip.onpointerdown = (event) => grip.setPointerCapture(event.pointerId);
     grip.onpointermove = (event) => grip.hasPointerCapture(event.pointerId) && resize(-event.movementY);
@@ -75,8 +110,13 @@ export class Processes {
   }
 
   show(name, origin, parameters, action) {
-    const kept = Object.fromEntries(["direction", "control", "depth", "as_of", "flow", "view"].map((own) => [own, parameters.get(own)]));
-    const others = [traceLink(name, "Make it the origin", kept), h("a", { href: link("history", { name }) }, "History")];
+    const kept = Object.fromEntries(
+      ["direction", "control", "depth", "as_of", "flow", "view"].map((own) => [own, parameters.get(own)]),
+    );
+    const others = [
+      traceLink(name, "Make it the origin", kept),
+      h("a", { href: link("history", { name }) }, "History"),
+    ];
     fill(this.#actions, action, name !== origin && others.map((one) => Object.assign(one, { className: "button" })));
     const question = { name, source: parameters.get("from"), as_of: parameters.get("as_of") };
     if (JSON.stringify(question) === this.#asked) return;
@@ -86,7 +126,9 @@ export class Processes {
     load(this.#body, async () => {
       const answer = await get("page/processes", question);
       if (asked === this.#asked) fill(this.#heading, h("span.quiet", "Processes that write "), answer.name);
-      return answer.processes.length ? browse(answer, parameters) : quiet("No job in this space writes it. Select another object, or a line, to see the process behind that.");
+      return answer.processes.length
+        ? browse(answer, parameters)
+        : quiet("No job in this space writes it. Select another object, or a line, to see the process behind that.");
     });
   }
 }
@@ -96,8 +138,18 @@ async function about(name) {
     if (error.status !== 404) throw error;
     return { meanings: [], tags: [] }; // it is only in the past
   });
-  const tag = (one) => h("span.badge", `${one.tag}${one.dataset_level ? "?" : ""}${one.inherited_from ? `, from ${one.inherited_from}` : ""}`);
-  const meaning = (one) => h("span", one.name && h("strong", `${one.name}: `), one.definition, one.inferred_from && h("small", ` (inferred from ${one.inferred_from})`));
+  const tag = (one) =>
+    h(
+      "span.badge",
+      `${one.tag}${one.dataset_level ? "?" : ""}${one.inherited_from ? `, from ${one.inherited_from}` : ""}`,
+    );
+  const meaning = (one) =>
+    h(
+      "span",
+      one.name && h("strong", `${one.name}: `),
+      one.definition,
+      one.inferred_from && h("small", ` (inferred from ${one.inferred_from})`),
+    );
   return [tags.map(tag), meanings.map(meaning)];
 }
 
@@ -108,7 +160,15 @@ function browse({ processes, chosen }, parameters) {
   const tabs = choice("What to show of the process", TABS, (value) => draw(process, value));
   const entries = processes.map((own) => {
     const facts = [own.name, own.user && `by ${own.user}`].filter(Boolean).join(" ");
-    return button([h("strong", own.operation, " ", badge(own.basis)), h("span", { title: place(own) }, place(own).replace(/^.{12,}(\/[^/]+\/[^/]+)$/, "…$1")), facts && h("small", facts), time(own.time)], () => draw(own, tab));
+    return button(
+      [
+        h("strong", own.operation, " ", badge(own.basis)),
+        h("span", { title: place(own) }, place(own).replace(/^.{12,}(\/[^/]+\/[^/]+)$/, "…$1")),
+        facts && h("small", facts),
+        time(own.time),
+      ],
+      () => draw(own, tab),
+    );
   });
   function draw(own, view, noted = true) {
     [process, tab] = [own, view];

@@ -7,7 +7,8 @@ import { get } from "./server.js";
 
 const FILES = ["parse-problem", "reparsed-file"];
 const TASKS = ["failed-task", "empty-task"];
-const named = (values, shown) => Object.fromEntries(Object.entries(values).map(([name, value]) => [words(name), shown(value)]));
+const named = (values, shown) =>
+  Object.fromEntries(Object.entries(values).map(([name, value]) => [words(name), shown(value)]));
 
 function subject({ kind, subject, namespace }) {
   if (FILES.includes(kind)) return h("a", { href: link("reports", { job: subject.replace(/:\d+$/, "") }) }, subject);
@@ -29,7 +30,8 @@ export async function qualityPage() {
   };
   const samples = {
     Path: (path) => path.objects.join(" → "),
-    Through: (path) => path.jobs.map((job, at) => h("div", job, " ", path.expressions[at] && h("code.quiet", path.expressions[at]))),
+    Through: (path) =>
+      path.jobs.map((job, at) => h("div", job, " ", path.expressions[at] && h("code.quiet", path.expressions[at]))),
   };
   return [
     h("h1", "Quality"),
@@ -38,7 +40,9 @@ export async function qualityPage() {
     h("h2", "Coverage"),
     tiles(named(report.coverage, (share) => (share === null ? "none to cover" : `${number(share)}%`))),
     h("h2", "Findings"),
-    report.findings.length ? h("div.groups", [...Map.groupBy(report.findings, (one) => one.kind)].map(kind)) : quiet("There are none."),
+    report.findings.length
+      ? h("div.groups", [...Map.groupBy(report.findings, (one) => one.kind)].map(kind))
+      : quiet("There are none."),
     h("h2", `Paths for ${report.owner ?? "an owner"} to review`),
     table(samples, report.samples),
   ];

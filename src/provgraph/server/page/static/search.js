@@ -7,7 +7,13 @@ import { get } from "./server.js";
 export const traceLink = (name, text = name, values = {}) => h("a", { href: link("trace", { name, ...values }) }, text);
 
 export function searchBox() {
-  const list = h("ul", { id: "found", role: "listbox", ariaLabel: "Found", hidden: true, onmousedown: (event) => event.preventDefault() });
+  const list = h("ul", {
+    id: "found",
+    role: "listbox",
+    ariaLabel: "Found",
+    hidden: true,
+    onmousedown: (event) => event.preventDefault(),
+  });
   const input = h("input", {
     type: "search",
     role: "combobox",
@@ -36,17 +42,32 @@ export function searchBox() {
     clearTimeout(timer);
     const text = input.value.trim();
     if (!text) return open(false);
-    const { total, items, message } = await get("page/search", { text }).catch((error) => ({ items: [], message: error.message }));
+    const { total, items, message } = await get("page/search", { text }).catch((error) => ({
+      items: [],
+      message: error.message,
+    }));
     if (text !== input.value.trim()) return;
-    const options = items.map((one) => [link("trace", { name: one.id }), h("span", one.name), h("small", `${one.type} · ${one.namespace}`)]);
+    const options = items.map((one) => [
+      link("trace", { name: one.id }),
+      h("span", one.name),
+      h("small", `${one.type} · ${one.namespace}`),
+    ]);
     if (!total || total > items.length) {
-      options.push([link("search", { text }), message ?? (total ? `See all ${number(total)}` : `No name holds “${text}”`)]);
+      options.push([
+        link("search", { text }),
+        message ?? (total ? `See all ${number(total)}` : `No name holds “${text}”`),
+      ]);
     }
     const choose = (address) => () => {
       open(false);
       location.hash = address;
     };
-    fill(list, options.map(([address, ...shown], at) => h("li", { id: `found${at}`, role: "option", onclick: choose(address) }, shown)));
+    fill(
+      list,
+      options.map(([address, ...shown], at) =>
+        h("li", { id: `found${at}`, role: "option", onclick: choose(address) }, shown),
+      ),
+    );
     listed = text;
     open(document.activeElement === input);
     point(0);
@@ -77,6 +98,10 @@ export function searchBox() {
 
 export async function searchPage(parameters) {
   const text = parameters.get("text") ?? "";
-  const columns = { Name: (one) => traceLink(one.id, one.name), Type: (one) => one.type, Namespace: (one) => one.namespace };
+  const columns = {
+    Name: (one) => traceLink(one.id, one.name),
+    Type: (one) => one.type,
+    Namespace: (one) => one.namespace,
+  };
   return [h("h1", `Names that hold “${text}”`), table(columns, (offset) => get("page/search", { text, offset }))];
 }

@@ -7,8 +7,15 @@ import { get } from "./server.js";
 
 function branch(tasks, depth) {
   const folders = Map.groupBy(tasks, (task) => (task.folder ?? "").split("/")[depth] ?? "");
-  const leaf = (task) => h("li", h("a", { href: link("task", { name: task.name }) }, task.name, h("small", ` ${task.kind}`)));
-  const entry = ([name, own]) => (name ? h("li", folding(h("span", name), () => branch(own, depth + 1), true)) : own.map(leaf));
+  const leaf = (task) =>
+    h("li", h("a", { href: link("task", { name: task.name }) }, task.name, h("small", ` ${task.kind}`)));
+  const entry = ([name, own]) =>
+    name
+      ? h(
+          "li",
+          folding(h("span", name), () => branch(own, depth + 1), true),
+        )
+      : own.map(leaf);
   return h("ul.tree", [...folders].sort(([a], [b]) => a.localeCompare(b)).map(entry));
 }
 
@@ -28,7 +35,11 @@ export async function taskPage(parameters) {
     Started: (run) => time(run.started),
     Took: duration,
     User: (run) => run.user,
-    Files: (run) => [tally(run.counts), tally(run.harvested) && h("div", `Harvested: ${tally(run.harvested)}`), run.error && h("pre", run.error)],
+    Files: (run) => [
+      tally(run.counts),
+      tally(run.harvested) && h("div", `Harvested: ${tally(run.harvested)}`),
+      run.error && h("pre", run.error),
+    ],
   };
   const facts = [task.kind, task.source, `namespace ${task.namespace}`, task.dialect, `${task.mode} import`];
   return [

@@ -43,14 +43,20 @@ export class TracePage {
   node = h("div.trace", this.#title, this.#toolbar(), this.#notes, this.#stage, this.#processes.node);
 
   #toolbar() {
-    const set = (name, also) => (value) => this.#change({ [name]: value === DEFAULTS[name] ? null : value || null, ...also });
-    const switcher = (name, label, options, also) => field(label, (this.#controls[name] = choice(label, options, set(name, also))));
-    const entry = (name, label, node, value = () => node.value, also = { at: null }) => {
+    const set = (name, also) => (value) =>
+      this.#change({ [name]: value === DEFAULTS[name] ? null : value || null, ...also });
+    const switcher = (name, label, options, also) =>
+      field(label, (this.#controls[name] = choice(label, options, set(name, also))));
+    const entry = (name, label, node, value = () => node.value, also = { at: null, reveal: null }) => {
       node.onchange = () => node.reportValidity() && set(name, also)(value());
       node.choose ??= (own) => (node.value = own ?? "");
       return field(label, (this.#controls[name] = node));
     };
-    const menu = (options) => h("select", Object.entries(options).map(([value, text]) => h("option", { value }, text)));
+    const menu = (options) =>
+      h(
+        "select",
+        Object.entries(options).map(([value, text]) => h("option", { value }, text)),
+      );
     const moment = h("input", { type: "datetime-local", step: 1 });
     moment.choose = (own) => {
       const parsed = new Date(/T[\d:.]+$/.test(own) ? `${own}Z` : (own ?? NaN));
@@ -60,11 +66,25 @@ export class TracePage {
     return h(
       "div.toolbar",
       switcher("direction", "Direction", { lineage: "Lineage", both: "Both", impact: "Impact" }, ANEW),
-      switcher("control", "Control flow", { none: "None", limited: "Limited", complete: "Complete" }, { ...ANEW, flow: null }),
+      switcher(
+        "control",
+        "Control flow",
+        { none: "None", limited: "Limited", complete: "Complete" },
+        { ...ANEW, flow: null },
+      ),
       entry("flow", "Flow", menu({ data: "Data", semantic: "Semantic" }), undefined, { ...ANEW, control: null }),
       entry("depth", "Depth", h("input", { type: "number", min: 0, placeholder: "All" })),
-      entry("as_of", "As of (UTC)", moment, () => moment.value && `${moment.value.padEnd(19, ":00")}Z`, { ...ANEW, select: null }),
-      entry("level", "Open to", menu({ auto: "What fits", models: "Models", tables: "Tables", columns: "Columns" }), undefined, { open: null, at: null }),
+      entry("as_of", "As of (UTC)", moment, () => moment.value && `${moment.value.padEnd(19, ":00")}Z`, {
+        ...ANEW,
+        select: null,
+      }),
+      entry(
+        "level",
+        "Open to",
+        menu({ auto: "What fits", models: "Models", tables: "Tables", columns: "Columns" }),
+        undefined,
+        { open: null, at: null },
+      ),
       switcher("view", "View", { diagram: "Diagram", list: "List" }),
     );
   }
@@ -85,11 +105,18 @@ export class TracePage {
     const revealed = parameters.getAll("reveal");
     const brings = parameters.get("control") === "limited" && isObject(key) && key !== this.#answer.origin.id;
     this.#anchor = key;
-    this.#change({ select: key, from, process: null, reveal: brings ? [...new Set([...revealed, key])].slice(-100) : revealed });
+    this.#change({
+      select: key,
+      from,
+      process: null,
+      reveal: brings ? [...new Set([...revealed, key])].slice(-100) : revealed,
+    });
   }
 
   #open(key, count) {
-    const others = here().parameters.getAll("open").filter((one) => !one.startsWith(`${key}:`));
+    const others = here()
+      .parameters.getAll("open")
+      .filter((one) => !one.startsWith(`${key}:`));
     this.#anchor = ["upstream", "downstream"].includes(key) ? this.#answer.origin.id : key;
     this.#change({ open: [...others, `${key}:${count}`] });
   }
@@ -103,12 +130,15 @@ export class TracePage {
       this.#goal = id;
       this.#open(id, this.#answer.models.find((model) => model.id === id).open ? 0 : PAGE);
     };
-    if (this.#counts.signature !== signature) Object.assign(fill(this.#counts, modelCounts(answer, toggle)), { signature });
-    for (const one of this.#counts.querySelectorAll("button[value]")) one.ariaExpanded = String(models.get(one.value).open);
+    if (this.#counts.signature !== signature)
+      Object.assign(fill(this.#counts, modelCounts(answer, toggle)), { signature });
+    for (const one of this.#counts.querySelectorAll("button[value]"))
+      one.ariaExpanded = String(models.get(one.value).open);
   }
 
   async show(parameters) {
-    for (const [name, control] of Object.entries(this.#controls)) control.choose(parameters.get(name) ?? DEFAULTS[name]);
+    for (const [name, control] of Object.entries(this.#controls))
+      control.choose(parameters.get(name) ?? DEFAULTS[name]);
     const picture = pick(parameters, PICTURE);
     const select = parameters.get("select");
     if (JSON.stringify(picture) !== this.#asked?.picture || (select && this.#answer && !this.#answer.shading)) {
@@ -147,7 +177,12 @@ export class TracePage {
     this.#count(answer, !listing && (answer.grouped || parameters.getAll("open").some((key) => !isObject(key))));
     if (listing && this.#listed !== answer) {
       this.#listed = answer;
-      fill(this.#list, objectList(answer, pick(parameters, QUESTION), (key) => this.#change({ select: key, from: null, process: null })));
+      fill(
+        this.#list,
+        objectList(answer, pick(parameters, QUESTION), (key) =>
+          this.#change({ select: key, from: null, process: null }),
+        ),
+      );
     } else if (!listing) {
       if (this.#drawn !== answer) {
         // The server's SVG holds names only as escaped text, and the page's policy runs no script from it.
@@ -169,21 +204,54 @@ export class TracePage {
   #heading(parameters) {
     const { origin, size, notes, grouped, references, reports } = this.#answer;
     const download = (format) =>
-      h("a.button", { href: address("page/diagram", { ...pick(parameters, PICTURE), format }), download: "" }, `Download ${format.toUpperCase()}`);
-    const facts = [origin.column === null ? this.#answer.holder : origin.type, origin.namespace, origin.version ? `version ${origin.version}` : null].filter(Boolean);
+      h(
+        "a.button",
+        { href: address("page/diagram", { ...pick(parameters, PICTURE), format }), download: "" },
+        `Download ${format.toUpperCase()}`,
+      );
+    const facts = [
+      origin.column === null ? this.#answer.holder : origin.type,
+      origin.namespace,
+      origin.version ? `version ${origin.version}` : null,
+    ].filter(Boolean);
     document.title = `${origin.name} · provgraph`;
     fill(
       this.#title,
-      h("div", h("h1", origin.name), h("p.quiet", `${facts.join(" · ")} — ${size}${reports.length ? `; reaches ${counted(reports.length, "report")}` : ""}`)),
-      h("div.actions", h("a.button", { href: link("history", { name: origin.id }) }, "History"), download("svg"), download("csv")),
+      h(
+        "div",
+        h("h1", origin.name),
+        h(
+          "p.quiet",
+          `${facts.join(" · ")} — ${size}${reports.length ? `; reaches ${counted(reports.length, "report")}` : ""}`,
+        ),
+      ),
+      h(
+        "div.actions",
+        h("a.button", { href: link("history", { name: origin.id }) }, "History"),
+        download("svg"),
+        download("csv"),
+      ),
     );
-    const toList = (text) => parameters.get("view") !== "list" && h("p", text, " ", button("See the list", () => this.#change({ view: "list" }), ".link"));
+    const toList = (text) =>
+      parameters.get("view") !== "list" &&
+      h(
+        "p",
+        text,
+        " ",
+        button("See the list", () => this.#change({ view: "list" }), ".link"),
+      );
     fill(
       this.#notes,
-      parameters.has("as_of") && h("p", `As it stood at ${parameters.get("as_of")}. `, button("Back to now", () => this.#change({ as_of: null }), ".link")),
+      parameters.has("as_of") &&
+        h(
+          "p",
+          `As it stood at ${parameters.get("as_of")}. `,
+          button("Back to now", () => this.#change({ as_of: null, select: null, ...ANEW }), ".link"),
+        ),
       notes.map((note) => h("p", note)),
       grouped && toList("Datasets are grouped by model, and none is left out. Click a group to open it."),
-      references.length > 0 && toList(`${counted(references.length, "statement")} would break without a column here, yet no edge shows it.`),
+      references.length > 0 &&
+        toList(`${counted(references.length, "statement")} would break without a column here, yet no edge shows it.`),
     );
   }
 }
