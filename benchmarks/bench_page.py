@@ -35,15 +35,16 @@ def measure(url, token, chromium):
     with sync_playwright() as playwright, httpx.Client(timeout=120, trust_env=False) as client:
         browser = playwright.chromium.launch(executable_path=chromium, args=[*FLAGS.split(), "--disable-sync"])
         tab = browser.new_page()
+        tab.set_default_timeout(120_000)
         tab.goto(f"{url}/?token={token}")
 
         def summary():
             tab.goto("about:blank")
             tab.goto(f"{url}/#/trace?name=dim_date&direction=impact&control=complete&depth={next(depths)}")
-            tab.wait_for_function("() => document.querySelector('.box.group')")
+            tab.wait_for_function("() => document.querySelector('.counts td')")
 
         def opening():
-            tab.locator(".box.group .part").first.dispatch_event("keydown", {"key": "Enter"})
+            tab.locator(".counts button").first.dispatch_event("click")
             tab.wait_for_function("() => document.querySelector('.box[data-model]')")
 
         def whole():
