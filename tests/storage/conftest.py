@@ -1,3 +1,4 @@
+import shutil
 from contextlib import ExitStack
 from itertools import count
 
@@ -56,9 +57,18 @@ def setup(request, setups):
     return setups(request.param)
 
 
+@pytest.fixture(scope="session")
+def sample_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    with provgraph.open(folder / ".provgraph", "default") as space:
+        fill(space, folder).edges()
+    return folder
+
+
 @pytest.fixture
-def sample(disk, tmp_path):
-    return fill(disk, tmp_path)
+def sample(sample_folder, disk, tmp_path):
+    shutil.copytree(sample_folder, tmp_path, dirs_exist_ok=True)
+    return disk
 
 
 @pytest.fixture

@@ -16,8 +16,10 @@ FILES = {
     "paid.sql": "CREATE TABLE paid AS SELECT * FROM orders WHERE paid AND 'a\\b\n\"c\"' <> '<urn:provgraph:id:x>'",
     "takings.sql": "CREATE VIEW takings AS SELECT sum(CASE WHEN id > 1 THEN total END) AS amount FROM paid",
     "broken.sql": "SELECT (",
-    "chart.provn": "document prefix ex <http://example.org/> entity(ex:totals) entity(ex:chart,"
-    ' [ex:big="123456789012345678901234567890" %% xsd:integer, ex:shown="true" %% xsd:boolean, ex:title="x"@en])'
+    "chart.provn": "document prefix rdf <http://www.w3.org/1999/02/22-rdf-syntax-ns#>"
+    " prefix ex <http://example.org/> entity(ex:totals) entity(ex:chart,"
+    ' [ex:big="123456789012345678901234567890" %% xsd:integer, ex:shown="true" %% xsd:boolean, ex:title="x"@en,'
+    ' ex:note="<a><b/></a>" %% rdf:XMLLiteral, ex:year="2012" %% xsd:gYear])'
     " wasDerivedFrom(ex:chart, ex:totals) endDocument",
 }
 

@@ -138,7 +138,7 @@ def test_a_record_that_commits_late_is_not_skipped(setup):
         late.index(second.result(60))  # before the earlier commit is indexed
         with reader.reading() as snapshot:
             assert snapshot.head.sequence == 3
-            assert {first.result().records[0].header.job, *snapshot.graphs.names()} == {*snapshot.graphs.names()}
+            assert first.result().records[0].header.job in snapshot.graphs.names()
         early.index(first.result())
     assert setup.open().verify().faults == []
 

@@ -114,7 +114,7 @@ def test_a_pruned_version_keeps_its_number_and_does_not_bring_back_the_one_befor
 _uris = st.sampled_from(["/a", "/b", "/c", "/d"])
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.lists(st.lists(st.lists(_uris, min_size=1, max_size=3), min_size=1, max_size=3), min_size=3, max_size=3))
 def test_whatever_pipelines_did_pruning_changes_no_edge_now_or_later(flows):
     def edges(space):

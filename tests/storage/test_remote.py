@@ -72,6 +72,17 @@ def test_a_change_that_stops_after_any_request_is_finished_and_not_begun_again(s
     assert space.verify().faults == []
 
 
+def test_equal_values_that_virtuoso_keeps_once_are_no_fault_but_a_lost_one_is(setups, load):
+    space = setups("sqlite+virtuoso").open()
+    values = 'ex:n=1, ex:n="1" %% xsd:float, ex:n="true" %% xsd:boolean, ex:n=2'
+    load({"a.provn": f"document prefix ex <a:> entity(ex:e, [{values}]) endDocument"}, into=space)
+    assert space.verify().faults == []
+    with space._store.writing() as snapshot:
+        (graph,) = snapshot.log.jobs(snapshot.space)
+        snapshot.graphs.change([f'<a:e> <a:n> "2"^^<http://www.w3.org/2001/XMLSchema#integer> <{graph}> .\n'], [])
+    assert ["lacks 1 statement" in fault.message for fault in space.verify().faults] == [True]
+
+
 def test_an_engine_that_has_lost_everything_is_filled_again(setups):
     space = setups("sqlite+oxigraph").open()
     space.emit(event(1))

@@ -10,21 +10,12 @@ import pytest
 import provgraph
 from provgraph.lineage.indexer import INDEXER
 from provgraph.storage.store import Store
+from tests.storage.sample import files_in, tamper
 from tests.support import arrows, in_process, quads_of, write
 
 ONE = {"one.sql": "CREATE TABLE b AS SELECT x FROM a"}
 TWO = {"two.sql": "CREATE TABLE c AS SELECT x FROM b"}
 BOTH = {"a.x -> b.x data", "b.x -> c.x data"}
-
-
-def tamper(space, statement):
-    space.close()
-    with closing(sqlite3.connect(space.folder / "store.sqlite")) as db, db:
-        db.execute(statement)
-
-
-def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_reading_never_creates_a_store(disk, tmp_path):

@@ -52,9 +52,11 @@ class _Plan(NamedTuple):
 
 
 def cutoff(given: str | datetime) -> datetime:
-    """A time, or an age such as 90d. A time with no offset is in UTC."""
+    """A time, or an age such as 90d. Text with no offset is in UTC, and a day stands for its start."""
     try:
-        text = given.isoformat() if isinstance(given, datetime) else given.strip().upper()
+        if isinstance(given, datetime):
+            return given.astimezone(UTC)
+        text = given.strip().upper()
         if age := re.fullmatch(r"([0-9]+) ?([HDWY])", text):
             return datetime.now(UTC) - int(age[1]) * _UNITS[age[2].lower()]
         return instant(text).astimezone(UTC)

@@ -1,12 +1,14 @@
 """Checks a space: its log, and then that its graphs are what the records give."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from provgraph.model.errors import StoreError
 from provgraph.model.keeping import Fault, Verification
+from provgraph.model.prov import instant
 from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
 from provgraph.storage.auditing import Audit, audit
 from provgraph.storage.engine import Graphs, Oxigraph, Unavailable, can_write
@@ -17,6 +19,7 @@ from provgraph.storage.store import Store
 
 _IN_MEMORY = 5_000_000  # bytes of records, up to which the second set of graphs needs no disk
 _MOST_FAULTS = 100
+_VALUE = re.compile(rb'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#(\w+)> \.')
 _WATERMARK = f"<{INDEX_GRAPH}> <{INDEX}watermark> ".encode()
 
 
@@ -61,7 +64,7 @@ def _graph_faults(store: Store, size: int) -> list[Fault]:
             if now.epoch != epoch:
                 raise StoreError("The space was pruned or corrected while it was being verified. Try again.")
             replay(expected, store.indexer, now.head.sequence)
-            return list(_differences(graphs, now.graphs, log, space))
+            return list(_differences(graphs, now.graphs, log, space, store.parts.is_remote))
 
 
 @contextmanager
@@ -79,7 +82,26 @@ def _scratch(store: Store, size: int) -> Iterator[Graphs]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _differences(expected: Graphs, actual: Graphs, log: Log, space: int) -> Iterator[Fault]:
+def _unmatched(lines: set[bytes], others: set[bytes]) -> set[bytes]:
+    """Virtuoso keeps one of 1, 1.0 and true, and rounds times to microseconds."""
+    values = set(map(_by_value, others))
+    return {line for line in lines if _by_value(line) not in values}
+
+
+def _by_value(line: bytes) -> object:
+    if typed := _VALUE.fullmatch(line):
+        start, text, datatype = typed[1], typed[2].decode(), typed[3].decode()
+        with suppress(ValueError, OverflowError):
+            if datatype == "dateTime":
+                return start, instant(text)
+            if datatype in ("boolean", "integer"):
+                return start, int({"true": "1", "false": "0"}.get(text, text))
+            if datatype in ("decimal", "float", "double") and text != "NaN":
+                return start, float(f"{float(text):.7g}")
+    return line
+
+
+def _differences(expected: Graphs, actual: Graphs, log: Log, space: int, by_value: bool) -> Iterator[Fault]:
     names = {iri: f'The graph of "{name}"' for iri, name in log.jobs(space).items()}
     names |= {CURRENT_GRAPH: "The current graph", INDEX_GRAPH: "The index"}
     for graph in sorted({*expected.names(), *actual.names()}):
@@ -87,7 +109,10 @@ def _differences(expected: Graphs, actual: Graphs, log: Log, space: int) -> Iter
             {line for line in graphs.dump(graph).split(b"\n") if line and not line.startswith(_WATERMARK)}
             for graphs in (expected, actual)
         )
-        for lines, fault in ((should - has, "lacks {} that the records give"), (has - should, "has {} of no record")):
+        lacking, extra = should - has, has - should
+        if by_value and (lacking or extra):
+            lacking, extra = _unmatched(lacking, has), _unmatched(extra, should)
+        for lines, fault in ((lacking, "lacks {} that the records give"), (extra, "has {} of no record")):
             if lines:
                 some = fault.format("1 statement" if len(lines) == 1 else f"{len(lines):,} statements")
                 example = min(lines).decode()[:300].rstrip(" .")

@@ -178,7 +178,7 @@ class RemoteGraphs:
         self._write("INSERT", lines)
 
     def _write(self, verb: str, lines: Sequence[str]) -> None:
-        lines = [short for line in lines for short in shortened(line, self._naming)]
+        lines = [short for line in lines for short in shortened(self._naming.guarded(line), self._naming)]
         start = size = 0
         for end, line in enumerate(lines, 1):
             size += len(line)

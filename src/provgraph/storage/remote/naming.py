@@ -8,7 +8,11 @@ import base64
 import re
 from hashlib import sha256
 
-from provgraph.records.terms import CURRENT_GRAPH, ID, INDEX
+from provgraph.records.terms import CURRENT_GRAPH, ID, INDEX, XSD
+
+_DATATYPE = re.compile(r'"\^\^<([^<>"]*)> <[^<>"]*> \.$')
+_COMPARED = ("string", "boolean", "integer", "int", "long", "short", "decimal", "float", "double", "date", "dateTime")
+_USUAL = {XSD + name for name in _COMPARED}
 
 
 class Naming:
@@ -32,6 +36,11 @@ class Naming:
 
     def graph(self, name: str) -> str:
         return self.inward(f"<{name}>")[1:-1]
+
+    def guarded(self, line: str) -> str:
+        """An engine may rewrite values of the rarer datatypes, as Virtuoso does XML."""
+        typed = '"^^<' in line and _DATATYPE.search(line)
+        return self.retyped(line) if typed and typed[1] not in _USUAL else line
 
     def retyped(self, line: str) -> str:
         """A quad with a typed value, in a form that no engine has a view on."""
