@@ -1,35 +1,63 @@
-"""Recording coarse documents to disk, beside building the same records with `prov` and loading them into Oxigraph.
+"""Recording coarse documents to disk, beside `prov` and beside Oxigraph's own load of the same quads.
 
-    python benchmarks/bench_recording.py [DOCUMENTS] [BASELINE_DOCUMENTS]
+    python benchmarks/bench_recording.py [DOCUMENTS] [PROV_DOCUMENTS]
 
-The baseline's cost for each document does not fall as they grow, so by default it runs on fewer.
+With `prov` the cost of each document does not fall as they grow, so by default it runs on fewer.
 """
 
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from datetime import UTC, datetime
+from itertools import count as counting
 from pathlib import Path
+
+from measuring import alone, arguments, size_of, verdict
 
 PG = "urn:provgraph:ns#"
 
 
-def with_provgraph(count, folder, granularity):
+def with_provgraph(count, folder, granularity, copies=None):
+    """It leaves each batch of quads in the folder `copies`, at its own expense."""
     import provgraph
+    from provgraph.storage.engine import Oxigraph
 
+    add, numbers = Oxigraph.add, counting()
+
+    def copying(graphs, quads):
+        Path(copies, f"{next(numbers):06}.nq").write_text(quads)
+        add(graphs, quads)
+
+    if copies:
+        Oxigraph.add = copying
+    start = time.perf_counter()
     with provgraph.open(folder) as space:
         with space.job("bench", granularity) as job, job.step("map", type="mapping") as step:
             for n in range(count):
                 step.record(f"/final/{n}.json", sources=[f"/staging/{n}.json"])
         assert granularity == "off" or space.lineage(f"/final/{count - 1}.json").edges
+    return time.perf_counter() - start
 
 
-def with_prov(count, folder, _):
+def with_oxigraph(_, folder, copies):
+    """The same batches by the same call, into a store that stays open. Reading the text is not timed."""
+    from provgraph.storage.engine import Oxigraph
+
+    graphs, seconds = Oxigraph(Path(folder)), 0
+    for path in sorted(Path(copies).iterdir()):
+        quads = path.read_text()
+        seconds -= time.perf_counter()
+        graphs.add(quads)
+        seconds += time.perf_counter()
+    seconds -= time.perf_counter()
+    graphs.close()
+    return seconds + time.perf_counter()
+
+
+def with_prov(count, folder):
     import pyoxigraph as ox
     from prov.model import ProvDocument
 
+    start = time.perf_counter()
     store, graph, now, batch = ox.Store(Path(folder, "graphs")), ox.NamedNode("urn:job"), datetime.now(UTC), []
     with Path(folder, "records.xml").open("w") as records:
         for n in range(count):
@@ -54,30 +82,32 @@ def with_prov(count, folder, _):
                 store.bulk_load("".join(batch), ox.RdfFormat.N_TRIPLES, to_graph=graph)
                 batch = []
     store.flush()
+    return time.perf_counter() - start
 
 
-def measure(work, count, granularity="coarse"):
+def report(name, work, count, *given):
+    """Documents a second, and peak memory."""
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        work(count, folder, granularity)
-        seconds = time.perf_counter() - start
-        size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return count / seconds, peak, size / count
+        seconds, peak = alone(work, count, folder, *given)
+        size = size_of(folder) / count
+    rate = count / seconds
+    print(f"{name:<10}{count:>8,} documents {rate:>9,.0f} a second, peak {peak:3.0f} MB, {size:6,.0f} bytes each")
+    return rate, peak
 
 
-def report(name, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:  # a process each, so that peak memory is its own
-        rate, peak, size = pool.apply(measure, arguments)
-    print(
-        f"{name:<10}{arguments[1]:>8,} documents {rate:>9,.0f} a second, peak {peak:3.0f} MB, {size:6,.0f} bytes each"
-    )
-    return rate
+def main(documents, sample):
+    by_prov, _ = report("prov", with_prov, sample)
+    report("off", with_provgraph, documents, "off")
+    tenth, _ = report("coarse", with_provgraph, documents // 10, "coarse")
+    with tempfile.TemporaryDirectory() as copies:
+        rate, peak = report("coarse", with_provgraph, documents, "coarse", copies)
+        raw, _ = report("raw quads", with_oxigraph, documents, copies)
+    print(f"{rate / by_prov:.1f} times the rate of prov; {verdict(8, rate >= 8 * by_prov)}")
+    print(f"{rate / raw:.0%} of the rate of the raw quads; {verdict('60%', rate >= 0.6 * raw)}")
+    longer = 10 * tenth / rate
+    scaling = verdict("12, in 2 GB", longer <= 12 and peak < 2000)
+    print(f"Ten times the documents take {longer:.1f} times as long; {scaling}")
 
 
 if __name__ == "__main__":
-    documents, sample = (*map(int, sys.argv[1:]), *(100_000, 5_000)[len(sys.argv) - 1 :])
-    baseline = report("prov", with_prov, sample)
-    report("off", with_provgraph, documents, "off")
-    report("coarse", with_provgraph, documents // 5)
-    print(f"{report('coarse', with_provgraph, documents) / baseline:.1f} times the baseline; target 5, under 500 MB.")
+    main(*arguments(100_000, 3_000))

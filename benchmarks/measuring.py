@@ -1,9 +1,12 @@
 """What the benchmarks share."""
 
 import gc
+import multiprocessing
+import resource
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
@@ -27,3 +30,27 @@ def medians(works, rounds):
             if turn:  # the first turn pays for imports and cold caches
                 times[name].append(time.perf_counter() - start)
     return {name: statistics.median(some) for name, some in times.items()}
+
+
+def arguments(*defaults):
+    """The whole numbers on the command line, and defaults for the rest."""
+    return (*map(int, sys.argv[1:]), *defaults[len(sys.argv) - 1 :])
+
+
+def verdict(target, met):
+    return f"target {target}: {'met' if met else 'MISSED'}"
+
+
+def alone(work, *given):
+    """The result of some work in a new process, and its peak memory in MB."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, work, *given).result()
+
+
+def _with_peak(work, *given):
+    result = work(*given)
+    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())

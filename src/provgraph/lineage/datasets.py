@@ -98,7 +98,9 @@ def alias_quads(mention: Mention) -> Iterator[str]:
         yield from (current_quad(new, PG + "alsoNamed", f"<{old}>") for old, new in mention["origin"]["iris"].items())
 
 
-def edge_quads(writing: Writing) -> Iterator[str]:
+def edge_quads(iri: str, writing: Writing) -> Iterator[str]:
+    for source in {dataset_iri(edge[0]) for edge in writing["edges"]}:
+        yield index_quad(source, "feeds", iri)
     for source, target, kind, opaque, *_ in writing["edges"]:
         yield current_quad(target, PREDICATES[kind], f"<{source}>")
         if opaque:

@@ -27,7 +27,14 @@ class Outline:
 def outline_of(trace: TraceData) -> Outline:
     nodes = {node.id: node for node in trace.nodes}
     links = [Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, edge.basis) for edge in trace.edges]
-    lists = links, trace.stops, trace.references, trace.reports, trace._hops, {one.id: "report" for one in trace.reports}
+    lists = (
+        links,
+        trace.stops,
+        trace.references,
+        trace.reports,
+        trace._hops,
+        {one.id: "report" for one in trace.reports},
+    )
     return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists)
 
 

@@ -1,5 +1,6 @@
 """PROV statements as PROV-O, in N-Quads."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import starmap
@@ -9,6 +10,7 @@ from pyoxigraph import Literal
 from provgraph.records.statements import KINDS, LABEL, TIMES, TYPE, Statement, Typed, Value
 from provgraph.records.terms import PROV, RDF, RDFS, XSD, Iri
 
+_is_plain = re.compile(r"[ !#-\[\]-~]*").fullmatch  # printable ASCII, but for the quote and the backslash
 _PROPERTIES = {TYPE: RDF + "type", LABEL: RDFS + "label"}
 
 
@@ -20,7 +22,7 @@ def term(value: Value) -> str:
         return f'"{value}"^^<{XSD}integer>'
     if isinstance(value, Typed):
         return f'"{value.text}"^^<{XSD}{value.datatype}>'
-    return str(Literal(value))
+    return f'"{value}"' if _is_plain(value) else str(Literal(value))
 
 
 def write_quads(statements: Iterable[Statement], graph: str) -> str:

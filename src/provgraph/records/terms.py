@@ -20,6 +20,7 @@ INDEX = "urn:provgraph:index#"  # private, and rebuilt whenever its layout chang
 INDEX_GRAPH = INDEX + "graph"
 
 _DIGEST_LENGTH = 32
+_as_json = json.JSONEncoder(check_circular=False).encode
 _OWNERS = {ID + "c": ID + "d", ID + "w": ID + "v"}
 
 
@@ -30,7 +31,7 @@ class Iri(str):
 
 
 def digest(*parts: object) -> str:
-    return sha256(json.dumps(parts, check_circular=False).encode()).hexdigest()[:_DIGEST_LENGTH]
+    return sha256(_as_json(parts).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def mint(letter: str, *parts: object) -> Iri:

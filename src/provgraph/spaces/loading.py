@@ -1,28 +1,26 @@
 """Loads files: reads them without the lock, then stores every new revision in one commit."""
 
-import gc
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from provgraph.lineage.declarations import declaring
+from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import UsageError
 from provgraph.model.names import Name
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, Problem, Reading, Settings
 from provgraph.readers.registry import Source, kind_of, reader_for, readers
 from provgraph.readers.sql.dialects import rules_for
-from provgraph.records.events import Encoded
+from provgraph.records.backlog import Backlog
 from provgraph.spaces.discovery import Entry, EventFile, Found, discover, discover_contents
 from provgraph.spaces.outcomes import Input, Outcome
 from provgraph.spaces.planning import Plan, Progress, quietly
 from provgraph.spaces.revising import planned_records
 from provgraph.spaces.stored import READ_UNDER, Stored, stored_in
-from provgraph.spaces.workers import COLLECTION_THRESHOLD
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
 
@@ -41,7 +39,7 @@ class Selection(NamedTuple):
 class Settled(NamedTuple):
     selection: Selection
     plan: Plan
-    records: list[Encoded]
+    records: Backlog
 
 
 def load(
@@ -159,7 +157,8 @@ def settle(
                     settled, originals = planned(latest, settled.plan.outcomes)
                 used = settled.plan.stored
                 values = dict.fromkeys(used.read_under) | {name: dict(one) for name, one in used.namespaces.items()}
-                store.append(snapshot, [*settled.records, *declaring(snapshot.graphs, READ_UNDER, values)], originals)
+                settled.records.extend(declaring(snapshot.graphs, READ_UNDER, values))
+                store.append(snapshot, settled.records, originals)
     return settled
 
 
@@ -193,17 +192,6 @@ def check(settings: Settings, workers: int | None) -> None:
         reader.check(settings)
 
 
-@contextmanager
-def rarer_collections() -> Iterator[None]:
-    """Syntax trees are many small objects, and at the usual pace Python spends a third of a load scanning them."""
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], COLLECTION_THRESHOLD) if usual[0] else 0, *usual[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
 def unread(entries: Sequence[Entry], stored: Stored, settings: Settings, task: str | None = None) -> dict[str, Outcome]:
     """Failed attempts for files that are there but cannot be taken in, if their name or their past gives a reader."""
     found = {}
@@ -217,7 +205,8 @@ def unread(entries: Sequence[Entry], stored: Stored, settings: Settings, task: s
 
 
 def reported(settled: Settled, events: Mapping[str, FileReport]) -> LoadReport:
-    plan, revised = settled.plan, {record.header.job_name for record in settled.records}
+    plan = settled.plan
+    revised = {header.job_name for header in settled.records.headers() if header.type != "declaration"}
     defined: defaultdict[tuple[str, str], list[Name]] = defaultdict(list)
     for name in plan.catalog.defined() if plan.outcomes else ():
         if name.dataset[0]:  # a table, and no file, result or fact about a routine

@@ -8,6 +8,7 @@ from provgraph.model.acting import authenticated_user
 from provgraph.model.revisions import RETIRED, Reading, Revision, Settings
 from provgraph.readers.nearby import digests
 from provgraph.readers.registry import edition_of
+from provgraph.records.backlog import Backlog
 from provgraph.records.events import Encoded, encode_revision, timestamp
 from provgraph.records.revisions import fingerprint
 from provgraph.records.terms import script_iri
@@ -18,10 +19,10 @@ from provgraph.storage.store import Snapshot
 Records = tuple[list[Encoded], dict[str, bytes]]  # and the original files, by digest
 
 
-def planned_records(plan: Plan, progress: Progress, run: str | None) -> Records:
+def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Backlog, dict[str, bytes]]:
     """A job's revisions, failed ones too, make one chain. A failure comes last, so that it still shows."""
     time = timestamp()
-    records: list[Encoded] = []
+    records = Backlog()
     originals = {}
     for done, job in enumerate(sorted(plan.outcomes)):
         progress(done, len(plan.outcomes), "Writing records")
@@ -50,7 +51,7 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> Records:
             )
             encoded = encode_revision(revision)
             previous = encoded[0].header.id
-            records += encoded
+            records.extend(encoded)
             originals[revision.content] = source.content
             for pattern, files in revision.companions:
                 originals |= {digest: outcome.companions[pattern][path] for path, digest in files}

@@ -16,13 +16,13 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO
 
+from provgraph.model.allocating import COLLECTION_THRESHOLD
 from provgraph.model.revisions import Definition
 from provgraph.readers.registry import readers
 from provgraph.spaces.catalog import Namespaces, SpaceCatalog
 from provgraph.spaces.outcomes import Input, Outcome, failure, read_input
 
 BYTES_PER_WORKER = 400_000  # starting one takes about as long as parsing a third of this
-COLLECTION_THRESHOLD = 200_000
 _START = "import sys; sys.path[:] = sys.argv[1:]; from provgraph.spaces.workers import serve; serve()"
 _READY = b"provgraph worker ready\n"
 

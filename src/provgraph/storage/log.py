@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -55,7 +55,7 @@ class Commit(NamedTuple):
     space: int
     before: Head
     after: Head
-    records: Sequence[Encoded]
+    records: Collection[Encoded]
     epoch: int = 0
 
 
@@ -160,7 +160,9 @@ class Log:
         query = "SELECT 1 FROM records WHERE space = ? AND sequence = ? AND chain = ?"
         return head == Head() or bool(self._rows(query, space, *head))
 
-    def append(self, space: int, make: Callable[[Latest], Sequence[Encoded]], originals: Mapping[str, bytes]) -> Commit:
+    def append(
+        self, space: int, make: Callable[[Latest], Collection[Encoded]], originals: Mapping[str, bytes]
+    ) -> Commit:
         """All or none, and on disk when this returns. No other writer comes between `make` and the commit."""
         with self._changing(space):
             commit = self._append(space, make(lambda documents: self._latest(space, documents)))
@@ -169,7 +171,7 @@ class Log:
                 self.database.many("INSERT INTO originals VALUES (?, ?, ?) ON CONFLICT DO NOTHING", files)
         return commit
 
-    def _append(self, space: int, records: Sequence[Encoded]) -> Commit:
+    def _append(self, space: int, records: Collection[Encoded]) -> Commit:
         if not self._rows("SELECT 1 FROM spaces WHERE id = ?", space):
             raise StoreError("The space has just been deleted, so nothing was written.")
         before = sequence, chain = self.head(space)

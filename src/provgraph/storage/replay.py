@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from hashlib import sha256
 from typing import NamedTuple
 
 from provgraph.records.events import Encoded, Header, decode
@@ -11,9 +12,9 @@ from provgraph.records.quads import term
 from provgraph.records.terms import INDEX, INDEX_GRAPH
 from provgraph.storage.background import Task
 from provgraph.storage.engine import Graphs, Oxigraph
-from provgraph.storage.log import PRUNED, Commit, Head, Log
+from provgraph.storage.log import PRUNED, Commit, Head, Log, chained
 
-_BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of a replay
+_BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of indexing
 _GAP_BYTES = 500  # what a pruned record counts for
 WATERMARK = f"SELECT ?mark {{ GRAPH <{INDEX_GRAPH}> {{ <{INDEX_GRAPH}> <{INDEX}watermark> ?mark }} }}"
 _Changes = tuple[set[str], set[str]]
@@ -86,10 +87,16 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
     elif snapshot.head.sequence <= commit.before.sequence:
         if snapshot.head != commit.before:
             replay(snapshot, indexer, commit.before.sequence)
-        if commit.records:
-            _index(snapshot, indexer, commit.records, (), commit.after)
+        for batch in _batches(commit.records):
+            is_last = snapshot.head.sequence + len(batch) == commit.after.sequence
+            _index(snapshot, indexer, batch, (), commit.after if is_last else _after(snapshot.head, batch))
     elif snapshot.head.sequence < commit.after.sequence:
         replay(snapshot, indexer, snapshot.log.head(snapshot.space).sequence)
+
+
+def _after(head: Head, records: Sequence[Encoded]) -> Head:
+    chain = reduce(chained, (sha256(record.xml).hexdigest() for record in records), head.chain)
+    return Head(head.sequence + len(records), chain)
 
 
 def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:

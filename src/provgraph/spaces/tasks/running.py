@@ -7,13 +7,14 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 
 from provgraph.lineage.declarations import declaring
+from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import ProvgraphError, require_choice
 from provgraph.model.reports import FINE, STORED, FileReport, LoadReport
 from provgraph.model.revisions import RETIRED
 from provgraph.model.tasks import IMPORT_MODES, Task, TaskReport, TaskRun
 from provgraph.records.events import timestamp
 from provgraph.spaces.discovery import Entry, EventFile
-from provgraph.spaces.loading import Selection, Settled, check, ingested, rarer_collections, reported, settle
+from provgraph.spaces.loading import Selection, Settled, check, ingested, reported, settle
 from provgraph.spaces.planning import Progress, quietly
 from provgraph.spaces.stored import Stored
 from provgraph.spaces.tasks import definitions, listing, runs

@@ -1,0 +1,118 @@
+"""SQL text to edges on TPC-DS and MIMIC-IV, beside sqlglot.lineage, DataHub's parser and sqllineage.
+
+    python benchmarks/bench_sql.py [ROUNDS] [STRIDE]
+
+Every tool gets the same CREATE TABLE AS statements and the columns of every table, in a new process for each round.
+A tool is compared on the scripts that it gives edges for. sqllineage gets one script in STRIDE.
+"""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from measuring import arguments, corpus, verdict
+
+import provgraph
+from provgraph.lineage.index import job_states
+
+HERE = Path(__file__).resolve().parent
+CORPORA = {"TPC-DS": corpus("sql/tpcds"), "MIMIC-IV": corpus("sql/mimic")}
+PINS = {
+    "datahub": ["acryl-datahub[sql-parser]==1.7.0.17"],  # which pins sqlglot, and its compiled form
+    "sqllineage": ["sqllineage==1.5.9", "sqlfluff==4.5.0"],
+}
+BASELINES = {  # with their targets
+    "sqlglot-quickest": ("sqlglot.lineage, copy=False and trim_selects=False", 1.5),
+    "sqlglot": ("sqlglot.lineage, default options", 1.5),
+    "datahub": ("DataHub's parser", 10),
+    "sqllineage": ("sqllineage", 100),
+}
+
+
+def interpreter(tool):
+    """A tool that pins other libraries gets an environment of its own. None if that cannot be made."""
+    if tool not in PINS:
+        return sys.executable
+    folder = HERE.parent / ".tools" / tool
+    python, installed = folder / "bin" / "python", folder / "installed.txt"
+    if not installed.exists() or installed.read_text().split() != PINS[tool]:
+        print(f"Installing {' '.join(PINS[tool])} into .tools/{tool}", flush=True)
+        for command in ([sys.executable, "-m", "venv", folder], [python, "-m", "pip", "install", "-q", *PINS[tool]]):
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            if done.returncode:
+                cause = (done.stderr + done.stdout).strip().rpartition("\n")[2]
+                print(f"{BASELINES[tool][0]} is NOT MEASURED, as it could not be installed: {cause}")
+                return None
+        installed.write_text("\n".join(PINS[tool]))
+    return python
+
+
+def prepared(folder):
+    """The columns of all tables, and the statement that makes each derived table."""
+    with provgraph.open(":memory:") as space:
+        assert space.load(folder, dialect="postgres").ok
+        with space._reading() as snapshot:
+            made = [one for state in job_states(snapshot.graphs).values() for one in state.definitions]
+    tables = {
+        ".".join(one.dataset.dataset): {column.key: column.type or "text" for column in one.columns}
+        for one in made
+        if one.action == "create"
+    }
+    found = (re.search(r"CREATE TABLE (\S+) AS\b.*", path.read_text(), re.DOTALL) for path in folder.rglob("*.sql"))
+    return tables, dict(sorted((match[1], match[0]) for match in found if match))
+
+
+def run(python, tool, corpora):
+    command = [python, HERE / "sql_tools.py", tool]
+    return json.loads(
+        subprocess.run(command, input=json.dumps(corpora), text=True, stdout=subprocess.PIPE, check=True).stdout
+    )
+
+
+def total(rounds, name, scripts):
+    return statistics.median(sum(one[name][script][0] for script in scripts) for one in rounds)
+
+
+def whole_load(folder):
+    start = time.process_time()
+    with provgraph.open(":memory:") as space:
+        space.load(folder, dialect="postgres", workers=1)
+    return time.process_time() - start
+
+
+def main(rounds, stride):
+    corpora = {name: prepared(folder) for name, folder in CORPORA.items()}
+    sample = {name: (tables, dict(list(scripts.items())[::stride])) for name, (tables, scripts) in corpora.items()}
+    results = {"provgraph": [], "sqlglot-quickest": []}
+    for _ in range(rounds):  # the two that are close take turns
+        for tool, own in results.items():
+            own.append(run(sys.executable, tool, corpora))
+    for tool in ("sqlglot", "datahub", "sqllineage"):
+        if python := interpreter(tool):
+            results[tool] = [run(python, tool, sample if tool == "sqllineage" else corpora)]
+    ours = results.pop("provgraph")
+    for name, (_, scripts) in corpora.items():
+        edges = [count for _, count in ours[0][name].values()]
+        assert all(edges), "provgraph failed on a script"
+        print(f"{name}, {len(scripts)} scripts, in processor time")
+        print(f"  {total(ours, name, scripts):6.2f} s  provgraph: {sum(edges):,} edges of data and control")
+        print(f"  {whole_load(CORPORA[name]):6.2f} s  a whole load into memory, with DDL, records and graphs")
+        for tool, own in results.items():
+            (label, target), given = BASELINES[tool], own[0][name]
+            answered = [script for script, (_, count) in given.items() if count]
+            if not answered:
+                print(f"  {label} is NOT MEASURED, as it gave no edges")
+                continue
+            seconds = total(own, name, answered)
+            ratio = seconds / total(ours, name, answered)
+            edges = sum(count for _, count in given.values())
+            print(f"  {seconds:6.2f} s  {label}: {edges:,} edges from {len(answered)} of {len(given)} scripts")
+            print(f"{'':12}provgraph is {ratio:.1f} times as fast on those; {verdict(target, ratio >= target)}")
+
+
+if __name__ == "__main__":
+    main(*arguments(5, 8))

@@ -1,0 +1,155 @@
+"""A generated warehouse of 100,000 edges, and one of ten times that: the load, a wide impact and a cold lookup.
+
+    python benchmarks/bench_warehouse.py [MARTS] [TABLES]
+
+The large one has MARTS marts of TABLES tables, and the small one has one. At the defaults it needs 8 GB of disk.
+With KEEP=FOLDER the stores are kept there, and a later run uses them again and measures no load.
+"""
+
+import compileall
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from measuring import alone, arguments, medians, size_of, verdict
+from warehouse import TABLES, write_warehouse
+
+import provgraph
+
+ORIGIN = "m0_t0.seed"
+LOOKUPS = ("lineage m0_t3.c7", "impact m0_t9.c7 --depth 1")
+CTE = """
+WITH RECURSIVE reached (id) AS (
+  VALUES (?) UNION SELECT target FROM reached JOIN edges ON source = id AND kind = 'data')
+SELECT source, target, kind FROM reached CROSS JOIN edges ON source = id AND kind = 'data'"""
+
+
+def load(scripts, store):
+    start = time.perf_counter()
+    with provgraph.open(store) as space:
+        assert space.load(scripts, dialect="postgres").ok
+    return time.perf_counter() - start
+
+
+def built(folder, marts, tables):
+    """The store, and the seconds and memory that its load took."""
+    store, scripts = folder / f"store-{marts}-{tables}", folder / f"scripts-{marts}-{tables}"
+    if store.exists():
+        return store, None, None
+    write_warehouse(scripts, marts, tables)
+    seconds, peak = alone(load, scripts, store)
+    print(f"{marts * tables:6,} scripts: {seconds:6.1f} s, peak {peak:5,.0f} MB, {size_of(store) / 1e9:.1f} GB on disk")
+    return store, seconds, peak
+
+
+def all_edges(store):
+    from provgraph.lineage.index import entries, writings
+
+    with provgraph.open(store) as space, space._reading() as snapshot:
+        datasets = [iri for iri, _ in entries(snapshot.graphs, "card")]
+        for start in range(0, len(datasets), 500):
+            for writing in writings(snapshot.graphs, datasets[start : start + 500]):
+                yield from (tuple(edge[:3]) for edge in writing["edges"])
+
+
+def with_provgraph(store):
+    def impact():
+        with provgraph.open(store) as space:
+            return [(edge.source_id, edge.target_id, edge.kind) for edge in space.impact(ORIGIN).edges]
+
+    return measured(impact)
+
+
+def with_sqlite(store, origin):
+    """A file with a covering index, and the same IRIs as text."""
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(sqlite3.connect(Path(folder, "edges"))) as database, database:
+            database.execute("CREATE TABLE edges (source, target, kind)")
+            database.executemany("INSERT INTO edges VALUES (?, ?, ?)", all_edges(store))
+            database.execute("CREATE INDEX forwards ON edges (source, kind, target)")
+            print(f"An impact among {database.execute('SELECT count(*) FROM edges').fetchone()[0]:,} edges", flush=True)
+
+        def impact():
+            with closing(sqlite3.connect(Path(folder, "edges"))) as database:
+                return database.execute(CTE, [origin]).fetchall()
+
+        return measured(impact)
+
+
+def with_rdflib(store, origin):
+    """A triple for each edge. The path is evaluated by itself too, which saves the SPARQL engine's share."""
+    from rdflib import Graph, URIRef
+
+    graph, data, start = Graph(), URIRef("urn:data"), URIRef(origin)
+    graph.addN(
+        (URIRef(source), URIRef(f"urn:{kind}"), URIRef(target), graph) for source, target, kind in all_edges(store)
+    )
+
+    def in_sparql():
+        query = f"SELECT ?source ?target {{ <{origin}> <urn:data>* ?source . ?source <urn:data> ?target }}"
+        return [(source, target, "data") for source, target in graph.query(query)]
+
+    def by_itself():
+        reached = set(graph.objects(start, data * "*"))
+        return [(source, target, "data") for source in reached for target in graph.objects(source, data)]
+
+    sys.setrecursionlimit(100_000)
+    return measured(in_sparql, 1), measured(by_itself)
+
+
+def measured(impact, rounds=3):
+    found = []
+    seconds = medians({"": lambda: found.__setitem__(slice(None), impact())}, rounds)[""]
+    return seconds, {tuple(map(str, edge)) for edge in found}
+
+
+def impacts(store):
+    with provgraph.open(store) as space:
+        origin = space.iri(ORIGIN)
+    (sqlite, by_sqlite), _ = alone(with_sqlite, store, origin)
+    (ours, edges), peak = alone(with_provgraph, store)
+    ((sparql, by_sparql), (path, by_path)), _ = alone(with_rdflib, store, origin)
+    if not edges == by_sqlite == by_sparql == by_path:
+        sys.exit("The answers differ.")
+    print(f"  {ours:5.2f} s  provgraph from disk: {len(edges):,} edges with all their details, peak {peak:.0f} MB")
+    print(f"  {sparql:5.2f} s  rdflib in memory, a property path in SPARQL; {verdict('faster', ours < sparql)}")
+    print(f"  {path:5.2f} s  the same path through rdflib's Python calls: provgraph takes {ours / path:.1f} times that")
+    print(f"  {sqlite:5.2f} s  SQLite, recursive CTE: {ours / sqlite:.1f} times that; {verdict(5, ours <= 5 * sqlite)}")
+
+
+def lookups(small, large):
+    compileall.compile_dir(provgraph.__path__[0], quiet=1)  # as pip does when it installs
+    commands = {"python": ["-c", "import click, pyoxigraph"]}
+    for words in LOOKUPS:
+        commands |= {(words, one): ["-m", "provgraph", "--store", one, *words.split()] for one in (small, large)}
+    run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    times = medians({name: partial(run, [sys.executable, *words]) for name, words in commands.items()}, rounds=11)
+    print(f'A cold command\n  {times["python"]:.3f} s  python -c "import click, pyoxigraph"')
+    for words in LOOKUPS:
+        seconds, before = times[words, large], times[words, small]
+        more = seconds - times["python"]
+        print(f"  {seconds:.3f} s  provgraph {words}: {more:.3f} s more; {verdict('0.2 s', more <= 0.2)}")
+        same = verdict("the same, within a tenth", seconds <= 1.1 * before)
+        print(f"  {before:.3f} s  in the small store: the large one takes {seconds / before:.2f} times that; {same}")
+
+
+def main(folder, marts, tables):
+    small, before, _ = built(folder, 1, tables)
+    large, seconds, peak = built(folder, marts, tables)
+    if before and seconds:
+        ratio, allowed = seconds / before, 1.2 * marts
+        print(f"{marts} times the data takes {ratio:.1f} times as long; {verdict(f'{allowed:g}', ratio <= allowed)}")
+        print(f"Memory, without the parsing workers'; {verdict('2 GB', peak < 2000)}")
+    lookups(small, large)
+    impacts(large)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(os.environ.get("KEEP", temporary)), *arguments(10, TABLES))

@@ -1,0 +1,41 @@
+"""Records that wait for one commit. Their two forms take kilobytes for each edge, so a large load packs them."""
+
+import marshal
+import zlib
+from collections.abc import Iterable, Iterator
+
+from provgraph.records.events import Encoded, Header
+
+PLAIN_BYTES = 32_000_000  # held as they are, before any is packed
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._records: list[tuple[Encoded, bytes | None]] = []
+        self._bytes = 0
+
+    def extend(self, records: Iterable[Encoded]) -> None:
+        for record in records:
+            self._bytes += len(record.xml) + len(record.quads)
+            if self._bytes <= PLAIN_BYTES:
+                self._records.append((record, None))
+            else:
+                packed = zlib.compress(marshal.dumps((record.xml, record.quads)), 1)
+                self._records.append((record._replace(xml=b"", quads=""), packed))
+
+    def headers(self) -> list[Header]:
+        return [record.header for record, _ in self._records]
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __iter__(self) -> Iterator[Encoded]:
+        for record, packed in self._records:
+            if packed is None:
+                yield record
+            else:
+                xml, quads = marshal.loads(zlib.decompress(packed))
+                yield record._replace(xml=xml, quads=quads)
+
+    def __contains__(self, record: object) -> bool:
+        return any(record == own for own in self)
