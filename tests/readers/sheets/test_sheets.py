@@ -99,6 +99,47 @@ def test_transformations(source, transformation, expected, space, load):
     assert {edge.source_dataset for edge in space.edges()} <= {"a"}
 
 
+HEAD = "Source table,Source column,Target table,Target column"
+TWO = {"a.x -> b.y data", "c.z -> d.w data"}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"{HEAD}\na,x,b,y\n\nTarget table,Target column,Source table,Source column\nd,w,c,z", TWO),
+        ("Table name,b\nType,Fact\nSource,Column\na.x,y\n\nTable name,d\nType,Fact\nSource,Column\nc.z,w", TWO),
+        ("Target table: b\nSource,Column\na.x,y\nTarget table: d\nc.z,w", TWO),
+        (
+            "Source,,Target,\nTable,Column,Table,Column\na,x,b,y\nSource,,Target,\nTable,Column,Table,Column\nc,z,d,w",
+            TWO,
+        ),
+        ("Source: the old order system,,Target: the sales mart,\nTable,Column,Table,Column\na,x,b,y\nc,z,d,w", TWO),
+        (f"{HEAD}\na,x (PK),b,y (FK)\nc,z,d,w\n,SYSDATE,d,loaded\n,GETDATE(),d,seen", TWO),
+        (f"{HEAD}\na,x,b,y\nc,z,d,w\n\nPrepared by,Ann,on,Monday\nApproved by,Bob,on,Friday", TWO),
+        (f'{HEAD}\na t,t.x,b,y\n"a t, c as u",u.z,d,w', TWO),
+        ("Source,Target entity,Target attribute,Target table,Target column\na.x,Bee,Why,b,y\nc.z,d,Wide,,w", TWO),
+        ("Source,,Target,,Rule\nTable,Column,Table,Column,\na,,b,y,upper(x)\nc,z,d,w,", TWO),
+        (
+            f"Source schema,{HEAD}\ns,a,x,b,x\ns,a,y,b,y\ns,a,z,b,z\n,c,w,b,w",
+            {"s.a.x -> b.x data", "s.a.y -> b.y data", "s.a.z -> b.z data", "c.w -> b.w data"},
+        ),
+        (f"{HEAD},Rule\na,x,b,y,x + z\nc,z,b,y,x + z", {"a.x -> b.y data", "c.z -> b.y data"}),
+        (f"{HEAD},Rule\na,x,b,y,x + z\nc,z,,,", {"a.x -> b.y data", "c.z -> b.y data"}),
+    ],
+)
+def test_layouts(text, expected, space, load):
+    assert read(load, text).problems == []
+    assert arrows(space.edges()) == expected
+
+
+def test_what_is_left_out_has_a_note(space, load):
+    rows = "a,x,b,y,CRM,,x > 0\na,z,b,w,ERP,Deleted,\na,v,b,,CRM,,"
+    notes = " ".join(read(load, f"{HEAD},Source system,Status,Filter\n{rows}").notes)
+    assert arrows(space.edges()) == {"a.x -> b.y data"}
+    for words in ("out of use: row 3", "no target column: row 4", '"Filter" is not read', "several source systems"):
+        assert words in notes
+
+
 def test_a_copy_of_nothing_is_reported(load):
     (problem,) = read(load, "Source column,Target column,Rule\n,b.x,Direct\n").problems
     assert problem.message == 'row 2: "Direct" needs a source column.'

@@ -22,9 +22,11 @@ _NAME = re.compile(rf"(?:{_PART})(?:\.(?:{_PART})){{0,4}}")
 _LISTED = re.compile(rf"(?:{_QUOTED}|[^,;/+&|\n])+")
 _NOTHING = re.compile(
     r"[\W_]*|n\.?/?a\.?|none|null|no source|not (?:applicable|mapped|used)|unmapped|derived|calculated|computed"
-    r"|constant|literal|hard[ -]?coded|(?:system|auto|etl)[ -]generated|generated|surrogate key|'[^']*'|[\d.]+",
+    r"|constant|literal|hard[ -]?coded|(?:system|auto|etl)[ -]generated|generated|surrogate key|'[^']*'|[\d.]+"
+    r"|sys(?:date|timestamp)|current_(?:date|time|timestamp|user)|(?:get(?:utc)?date|now|newid|uuid|sysdatetime)\(\)",
     re.IGNORECASE,
 )
+_KEY_MARK = re.compile(r" \((?:[PFBNS]K[,/ ]*)+\)")
 _UNSETTLED = re.compile(r"\?+|tb[cd]|todo|unknown|(?:see|refer to|same as|as) (?:\w+ ?){1,4}|multiple|various", re.I)
 _DIRECT = re.compile(
     r"(?:direct|straight)(?: (?:copy|move|map|mapping|pull|load))?|copy|as[ -]is|1 ?(?::|to) ?1|one[ -]to[ -]one"
@@ -60,7 +62,7 @@ def names_in(cell: str) -> list[Parts] | None:
     found: list[Parts] = []
     if says_nothing(cell):
         return found
-    for text in filter(None, map(str.strip, _LISTED.findall(cell))):
+    for text in filter(None, map(str.strip, _LISTED.findall(_KEY_MARK.sub("", cell)))):
         if len(text) > 600 or _UNSETTLED.fullmatch(text) or not _NAME.fullmatch(text) or " - " in text:
             return None
         parts = tuple(map(_identifier, re.findall(_PART, text)))

@@ -32,6 +32,7 @@ _SYNONYMS = {
 _MEANINGS = {word: meaning for meaning, words in _SYNONYMS.items() for word in words.split()}
 _JOINED = re.compile(f"({'|'.join(sorted(_MEANINGS, key=len, reverse=True))})s?")
 _LABEL = re.compile(f"({'|'.join(SIDES)})?({'|'.join(LEVELS[:-1])})(?:name)?|(reason|owner|evidence)")
+_LOGICAL = re.compile("business|attribute|element|entity|object|file", re.IGNORECASE)
 _DEFAULT_SHEET = re.compile(r"(?:sheet|tabelle|feuil|hoja|foglio|planilha|blad|лист|工作表)\s*\d*", re.IGNORECASE)
 
 Rows = Sequence[Sequence[str]]
@@ -79,18 +80,23 @@ def meanings(heading: str) -> tuple[str, ...] | None:
 
 def find_layout(rows: Rows, chosen: Mapping[str, Sequence[str]]) -> Layout:
     """The row that names the most roles. `chosen` gives the headings of some, or their columns' letters."""
-    layouts = [_layout(rows, number, chosen) for number in range(min(len(rows), SEARCHED_ROWS)) if any(rows[number])]
+    layouts = [layout_at(rows, number, chosen) for number in range(min(len(rows), SEARCHED_ROWS)) if any(rows[number])]
     best = max(layouts, key=lambda one: (one.complete, len(one.columns)), default=Layout(0, {}))
     return Layout(
         best.header, {role: [_shifted(rows, best.header, n) for n in ns] for role, ns in best.columns.items()}
     )
 
 
-def _layout(rows: Rows, number: int, chosen: Mapping[str, Sequence[str]]) -> Layout:
+def layout_at(rows: Rows, number: int, chosen: Mapping[str, Sequence[str]]) -> Layout:
     row = rows[number]
     given = {role: [n for text in texts for n in _chosen(row, text)] for role, texts in chosen.items()}
     taken = {n for numbers in given.values() for n in numbers}
-    bands = _bands(next((above for above in reversed(rows[:number]) if any(above)), ()), len(row))
+    above = next((rows[n] for n in reversed(range(number)) if any(rows[n])), ())
+    bands = _bands(above, len(row))
+    if any(bands):  # a heading beside the bands may be merged over both rows
+        row = [
+            own or upper * (set(meanings(upper) or ()) <= set(DETAILS)) for own, upper in zip(row, above, strict=True)
+        ]
     found: dict[str, list[int]] = {}
     bare: dict[str, list[int]] = {}
     sideless: dict[str, list[int]] = {}
@@ -107,6 +113,10 @@ def _layout(rows: Rows, number: int, chosen: Mapping[str, Sequence[str]]) -> Lay
                 sideless.setdefault(rest[-1], [n])
         elif side and not rest:
             bare.setdefault(side, []).append(n)
+    for role, numbers in found.items():
+        physical = [n for n in numbers if not _LOGICAL.search(row[n])]
+        others = [n for n in numbers if n not in physical and not (physical and role.endswith("-column"))]
+        found[role] = physical + others
     for side, numbers in bare.items():  # "Source" alone holds whatever the others leave out
         found.setdefault(f"{side}-table" if f"{side}-column" in found else f"{side}-column", numbers)
     named = {role.partition("-")[0] for role in (*found, *given)} & set(SIDES)
@@ -135,7 +145,8 @@ def _bands(above: Sequence[str], width: int) -> list[str]:
         if cell:
             said = [_MEANINGS.get(word, "") for word in re.findall(r"[a-z]+", cell.lower())]
             named = {one for one in said if one in SIDES}
-            sides[n:] = [named.pop() if len(named) == 1 and len(said) <= 3 else ""] * (width - n)
+            fits = len(named) == 1 and (len(said) <= 3 or cell.lower().startswith(SIDES))
+            sides[n:] = [named.pop() if fits else ""] * (width - n)
     return sides if set(SIDES) <= set(sides) else [""] * width
 
 
@@ -148,10 +159,10 @@ def _shifted(rows: Rows, header: int, column: int) -> int:
     return column
 
 
-def preamble(rows: Rows, header: int) -> dict[str, str]:
-    """What labelled cells above the header say, as "Table name: dim_date" does. With no side, it is the target."""
+def labels(rows: Rows) -> dict[str, str]:
+    """What labelled cells say, as "Table name: dim_date" does. With no side, it is the target."""
     found: dict[str, str] = {}
-    for row in rows[:header]:
+    for row in rows:
         cells = [part.strip() for cell in row for part in cell.split(":", 1) if part.strip()]
         for label, value in zip(cells[::2], cells[1::2], strict=False):
             if said := _LABEL.fullmatch(simplified(label)):

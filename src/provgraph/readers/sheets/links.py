@@ -181,7 +181,7 @@ class Linker:
                 found.append(((namespace, (*known[0], column)), use))
             elif not table and len(holders) == 1 and is_code and not listed:
                 found.append(((namespace, (*holders[0], column)), use))
-            elif is_code or table:
+            elif (is_code or table) and column.name.casefold() not in self._row.beside:
                 self._report(
                     f'"{exp.Dot.build(use.parts).sql() if table else column.name}" in the transformation '
                     "is no source column of this row. Add it to them, as table.column."

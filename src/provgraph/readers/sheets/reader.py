@@ -12,10 +12,9 @@ from provgraph.readers.grids import Grid, may_be_grid, read_grids
 from provgraph.readers.registry import Source
 from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Rows, find_layout
 
-EDITION = "1"
+EDITION = "2"
 KIND = "sheets"
 _NAMED_AS_ONE = re.compile(r"mapping|lineage|s2t|sttm|source.?to.?target", re.IGNORECASE)
-_RETIRED = re.compile(r"(?<![a-z])(?:deprecated|obsolete|do not use)(?![a-z])", re.IGNORECASE)
 
 
 def _role(text: str) -> str:
@@ -87,7 +86,9 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
+    from provgraph.readers.sheets.blocks import blocks
     from provgraph.readers.sheets.links import Linker
+    from provgraph.readers.sheets.omissions import RETIRED_SHEET, is_retired, omissions
     from provgraph.readers.sheets.rows import rows_of
 
     chosen, linker = _chosen(source.settings), Linker(source, catalog)
@@ -97,10 +98,12 @@ def read(source: Source, catalog: Catalog) -> Reading:
         layout = find_layout(grid.rows, chosen)
         if not layout.complete or chosen.keys() - layout.columns.keys():
             unread.append((grid, layout))
-        elif grid.hidden or _RETIRED.search(grid.name):
+        elif grid.hidden or RETIRED_SHEET.search(grid.name):
             notes.append(f'The sheet "{grid.name}" is left out, as it is hidden or marked as out of use.')
         else:
-            for row in rows_of(grid, layout, _defaults(source.settings)):
+            rows = rows_of(grid, list(blocks(grid.rows, layout, chosen)), _defaults(source.settings))
+            notes += omissions(grid, layout, rows)
+            for row in (row for row in rows if not is_retired(grid, layout, row)):
                 linker.add(grid, row)
     if len(unread) == len(grids):
         grid, layout = max(unread, key=lambda one: len(one[1].columns), default=(Grid("", []), find_layout([], {})))
