@@ -109,3 +109,37 @@ def test_wrong_usage(folder, run):
     ]
     assert "Its latest is 1" in run("diff", "--job", "mart.sql", "--from", "7").err
     assert json.loads(run("diff", "--from", "now", "--format", "json").out)["changes"] == []
+
+
+WIDER = {
+    "ddl.sql": "CREATE TABLE a (x int, y int, z int); CREATE TABLE f (x int, y int);",
+    "all.sql": "CREATE VIEW v AS SELECT * FROM a",
+    "use.sql": "INSERT INTO f (x, y) SELECT x, twice(y) FROM v",
+    "copy.sql": "CREATE TABLE g (x int, y int); INSERT INTO g SELECT * FROM f",
+    "twice.sql": "CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql AS $$ SELECT n * 2 $$",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "breaking", "breaks"),
+    [
+        ("ddl.sql", ", z int", "", False, {}),
+        ("ddl.sql", "a (x int, ", "a (", True, {"a.x": ["use.sql"], "v.x": ["use.sql"]}),
+        ("ddl.sql", "f (x int, y int", "f (x int", True, {"f.y": ["copy.sql", "use.sql"]}),
+        ("ddl.sql", "y int);", "y int, z int);", True, {}),
+        ("ddl.sql", "CREATE TABLE f (x int, y int);", "", True, {"f.None": ["copy.sql", "use.sql"]}),
+        ("ddl.sql", "z int", "z numeric(12)", False, {}),
+        ("twice.sql", "twice", "double_it", True, {"twice().None": ["use.sql"]}),
+        ("use.sql", "SELECT x", "SELECT typo", True, {}),
+        ("use.sql", "FROM v", "FROM v; DO $$ BEGIN EXECUTE current_setting('q'); END $$", False, {}),
+    ],
+)
+def test_stars_writers_and_routines(name, old, new, breaking, breaks, space, load, tmp_path):
+    load(WIDER, dialect="postgres")
+    then = space.revisions(name)[0].time
+    load({name: WIDER[name].replace(old, new)}, dialect="postgres")
+    diff = space.diff(then)
+    found = {f"{one.dataset}.{one.column}": one.breaks for one in diff.changes if one.breaking}
+    assert (diff.breaking, {key: found.get(key) for key in breaks}) == (breaking, breaks)
+    if breaks or not breaking:  # one file's revisions do not show the problems of others
+        assert space.diff(job=name).breaking == breaking

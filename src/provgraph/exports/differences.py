@@ -50,8 +50,11 @@ def _name(one: Difference) -> str:
 def _summary(diff: Diff, quote: _Quote) -> str:
     counts = Counter(one.change for one in diff.changes)
     parts = [f"{counts[change]:,} {change}" for change in ("removed", "changed", "added") if counts[change]]
-    parts += [f"{sum(one.breaking for one in diff.changes):,} breaking"] * bool(parts)
+    breaking = sum(one.breaking for one in diff.changes)
+    by_problems = diff.breaking and not breaking
+    parts += [f"{breaking:,} breaking"] * bool(parts and not by_problems)
     parts += [f"{counted(len(diff.problems), 'file')} with new problems"] * bool(diff.problems)
+    parts += ["which is breaking"] * by_problems
     return f"From {quote(diff.before)} to {quote(diff.after)}: {', '.join(parts) or 'no change in lineage'}."
 
 
