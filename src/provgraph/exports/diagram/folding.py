@@ -195,7 +195,12 @@ class Diagram:
             self.part_of |= dict.fromkeys((node.id for node in rest), box.rows[-1] if count else box.head)
 
     def _arrows(self) -> list[Arrow]:
-        links, tables, parts = self.sketch.links.values(), self.sketch.table_of, self.part_of
+        tables, parts = self.sketch.table_of, self.part_of
+        links = [  # most of a wide trace's are inside a group
+            link
+            for link in self.sketch.links.values()
+            if (part := parts[link.source]) is not parts[link.target] or part.key in tables
+        ]
         by_column = {
             (source.id, target.id)
             for link in links
