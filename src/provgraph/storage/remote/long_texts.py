@@ -46,6 +46,5 @@ def pieces_query(digest: str, naming: Naming) -> str:
 
 def restored(values: Iterable[str]) -> ox.Quad:
     """One whose object is the text."""
-    quad: ox.Quad
-    (quad,) = ox.parse(b"<a:a> <a:a> %b ." % joined(values), ox.RdfFormat.N_TRIPLES)
+    quad: ox.Quad = next(ox.parse(b"<a:a> <a:a> %b ." % joined(values), ox.RdfFormat.N_TRIPLES))
     return quad
