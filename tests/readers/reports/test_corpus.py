@@ -61,3 +61,16 @@ def test_power_bi_edges(loaded):
         "DimProductSubcategory.EnglishProductSubcategoryName -> DimProduct.ProductSubCategoryName data",
         "DimProduct.ProductSubcategoryKey -> DimProduct.ProductSubCategoryName column-control",
     } <= {edge.replace("AWInternetSales.", "") for edge in loaded[1]}
+
+
+def test_power_bi_fields_trace_back_to_the_database_through_the_stored_ones():
+    with provgraph.open(":memory:") as space:
+        space.load(shared("corpus/etl/powerbi/AWInternetSales.bim"))
+        for field, control, source in (
+            ("FactInternetSales.Margin", "none", "dbo.FactInternetSales.TotalProductCost"),
+            ("FactInternetSales.InternetTotalSales", "none", "dbo.FactInternetSales.SalesAmount"),
+            ("DimProduct.ProductSubCategoryName", "none", "dbo.DimProductSubcategory.EnglishProductSubcategoryName"),
+            ("DimProduct.ProductSubCategoryName", "complete", "dbo.DimProduct.ProductSubcategoryKey"),
+        ):
+            trace = space.lineage(f"AWInternetSales.{field}", control)
+            assert any(f"{node.dataset}.{node.column}".endswith(source) for node in trace.nodes)

@@ -110,3 +110,23 @@ def test_shared_dataset_and_data_source():
     reading = read("reports/r.rdl", report(own), beside=beside)
     assert (reading.status, edges(reading)) == ("success", {"t.a -> r.d.n", "t.a -> r.d.inner"})
     assert any("server=far" in one.name.namespace for one in reading.datasets)
+
+
+def test_sql_with_a_call_among_its_strings_is_traced_by_column():
+    listed = "<DataSetReference><DataSetName>e</DataSetName><ValueField>k</ValueField></DataSetReference>"
+    parameter = f'<ReportParameter Name="P"><ValidValues>{listed}</ValidValues></ReportParameter>'
+    sql = '="SELECT a FROM t WHERE b IN (" & Join(Parameters!P.Value, ",") & ")"'
+    datasets = dataset(sql=sql, fields="a") + dataset("e", "SELECT k FROM u", "k")
+    reading = read("r.rdl", report(datasets, more=f"<ReportParameters>{parameter}</ReportParameters>"))
+    assert edges(reading) == {"t.a -> r.d.a", "t.b #> r.d", "r.e.k #> r.d", "u.k -> r.e.k"}
+
+
+def test_an_impact_reaches_the_report_that_shows_a_subreport(space, tmp_path):
+    (tmp_path / "Lines.rdl").write_text(report(dataset(), textbox("=Fields!a.Value")))
+    inner = '<Subreport Name="s"><ReportName>/Sales/Lines</ReportName></Subreport>'
+    (tmp_path / "Order.rdl").write_text(report("", inner))
+    space.load(tmp_path)
+    assert [(one.report, one.dataset_level) for one in space.impact("t.a").reports] == [
+        ("Lines", False),
+        ("Order", True),
+    ]

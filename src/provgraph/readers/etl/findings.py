@@ -72,6 +72,7 @@ class Findings:
         self.writes: list[Write] = []  # of the open mapping
         self.named: dict[Name, int] = {}  # the columns that the open mapping would break without, with their lines
         self.mapping_name = ""
+        self.member = ""  # the file of an archive that is being read, as it starts names and messages
         self._processes: dict[Process, None] = {}
         self._problems: list[Problem] = []
         self._reports: list[StatementReport] = []
@@ -82,10 +83,11 @@ class Findings:
         return self.tables[name]
 
     def file(self, path: str) -> Table:
-        """It is shown by its last part. A password or a signature in its address is left out."""
+        """It is shown by its last part, or `folder/*`. A password or a signature in its address is left out."""
         path = _SECRETS_IN_URI.sub("", path.strip().replace("\\", "/")).removeprefix("file://")
         path = re.sub(r"(?<=[^:/])/(?:\.?/)+", "/", path)
         label = path.rstrip("/").rpartition("/")[2] or path
+        label = "/".join(path.split("/")[-2:]) if label.partition("#")[0] == "*" else label
         return self.table(Name(self.source.settings.namespace, ("", "file", path)), (label,), "file", (path,))
 
     @contextmanager
@@ -99,7 +101,7 @@ class Findings:
         except RecursionError:
             self.partial(line, f"{name} is nested too deeply to trace.")
         if self.writes or self.named:
-            process = resolve(operation, name, line, self.writes, self.named)
+            process = resolve(operation, self.member + name, line, self.writes, self.named)
             self._processes[process._replace(steps=tuple(map(_without_passwords, process.steps)))] = None
         self._reports.append(StatementReport(line, operation, _status(self._problems[first:]), bool(self.writes)))
 
@@ -118,7 +120,7 @@ class Findings:
     def partial(self, line: int, message: str, fragment: str = "", status: str = "other-error") -> None:
         """Something is not traced, which makes the file `partial`."""
         self._problems.append(
-            Problem(line, masked_text(message), masked_text(fragment[:2000])[:_FRAGMENT_LENGTH], status)
+            Problem(line, masked_text(self.member + message), masked_text(fragment[:2000])[:_FRAGMENT_LENGTH], status)
         )
 
     def missing(self, line: int, message: str, fragment: str = "") -> None:

@@ -88,7 +88,10 @@ class _Edges:
             if step is None or (blamed and step.origin and step.origin.role == EXPRESSION):
                 step = blamed
             for source, known in self._closure(node):
-                self._add(source, target, kind, extent if known == EXACT else known, (step,))
+                if known == PRESENT and extent == OPAQUE:  # an unknown step's inputs tell nothing of one column
+                    self._add(source, target.whole(), ROW_CONTROL, PRESENT, (step,))
+                else:
+                    self._add(source, target, kind, extent if known == EXACT else known, (step,))
 
     def _closure(self, root: Node) -> tuple[tuple[Name, str], ...]:
         """Every source that feeds or controls a node."""

@@ -21,9 +21,11 @@ class Publication(Findings):
         self._alone = alone
         self._descriptions: dict[Name, str] = {}
 
-    def own(self, kind: str, parts: Sequence[str], within: str = "") -> Table:
+    def own(self, kind: str, parts: Sequence[str], within: str = "", job: str = "") -> Table:
         """A report or a model. It belongs to its file, so it never merges with another file's."""
-        name = Name(self.source.settings.namespace, ("", kind, self.source.job, *filter(None, [within]), *parts[1:]))
+        name = Name(
+            self.source.settings.namespace, ("", kind, job or self.source.job, *filter(None, [within]), *parts[1:])
+        )
         return self.table(name, [part or "(no name)" for part in parts], kind)
 
     def database(self, connection: Connection) -> Database:

@@ -99,9 +99,10 @@ def _stage(diagram: Diagram, instance: Element) -> Stage:
     group = next((tag for tag, own in _KINDS.items() if own == kind), "TRANSFORMATION")
     name = instance.get("TRANSFORMATION_NAME") or instance.get("NAME", "")
     local = [one for one in diagram.element.iterchildren(group) if key_of(one) == name.lower()]
-    found = diagram.run.repository.find(diagram.element, group, name, instance.get("DBDNAME", ""))
-    if local and (found.element is None or key_of(instance, "REUSABLE") != "yes"):
-        found = Found(name, local[0])
+    found = Found(name, local[0] if local else None)
+    if not local or key_of(instance, "REUSABLE") == "yes":
+        shared = diagram.run.repository.find(diagram.element, group, name, instance.get("DBDNAME", ""))
+        found = found if local and shared.element is None else shared
     if group == "TRANSFORMATION" and found.element is not None:
         kind = key_of(found.element, "TEMPLATENAME") or key_of(found.element, "TYPE") or kind
     return Stage(diagram, instance, instance_key(diagram.prefix + instance.get("NAME", ""), kind), kind, found)

@@ -1,9 +1,16 @@
-"""The objects of an export's folders, found by name and through shortcuts."""
+"""The objects of an export's folders, found by name, through shortcuts, and in the exports near it."""
 
+import glob
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
+from provgraph.model.errors import InputError
+from provgraph.readers.etl.findings import Findings
+from provgraph.readers.etl.markup import line_of, parse, root_name
 from provgraph.readers.prov.safe_xml import Element
+
+_Objects = dict[tuple[str, str, str], list[Element]]  # by folder, kind and name
 
 
 def key_of(element: Element, attribute: str = "NAME") -> str:
@@ -23,19 +30,20 @@ class Found(NamedTuple):
 
 
 class Repository:
-    def __init__(self, root: Element) -> None:
+    def __init__(self, root: Element, findings: Findings) -> None:
         self.folders = list(root.iter("FOLDER"))
-        self._objects: dict[tuple[str, str, str], list[Element]] = {}
-        for folder in self.folders:
-            for element in folder:
-                kind = element.get("OBJECTTYPE", "").upper() if element.tag == "SHORTCUT" else str(element.tag)
-                self._objects.setdefault((key_of(folder), kind, key_of(element)), []).append(element)
+        self._findings = findings
+        self._objects = _objects_of(root)
+        self._others: dict[str, _Objects] = {}  # of the exports near it, by path
 
     def find(self, user: Element, kind: str, name: str, database: str = "") -> Found:
         """The object that an element means. Only sources may share a name, in different `database`s."""
         folder = next((key_of(one) for one in user.iterancestors("FOLDER")), "")
         for _ in range(2):  # a shortcut cannot lead to another
-            alike = self._objects.get((folder, kind, name.lower()), [])
+            key = folder, kind, name.lower()
+            if key not in self._objects:
+                self._borrow(key, line_of(user))
+            alike = self._objects[key]
             element = next((one for one in alike if key_of(one, "DBDNAME") == database.lower()), None)
             element = alike[0] if element is None and alike else element
             if element is None or element.tag != "SHORTCUT":
@@ -43,3 +51,39 @@ class Repository:
             folder, name = key_of(element, "FOLDERNAME"), element.get("REFOBJECTNAME", name)
             database = element.get("REFERENCEDDBD", "")
         return Found(name, None)
+
+    def _borrow(self, key: tuple[str, str, str], line: int) -> None:
+        """From the export that is named after it, or else from one beside this. Its lines become that of its user."""
+        self._objects[key], name = [], key[2]
+        word = name.encode() if name.isascii() else b""
+        for pattern in (f"**/{glob.escape(name)}.xml", f"../*/{glob.escape(name)}.xml", "*.xml"):
+            holders = []
+            with suppress(InputError):  # too many to search: the object is reported as missing
+                files = self._findings.source.nearby(pattern).items()
+                likely = ((path, content) for path, content in files if word in content.replace(b"\0", b"").lower())
+                holders = [path for path, content in likely if key in self._objects_in(path, content, line)]
+            if holders:
+                self._objects = self._others[holders[0]] | {own: some for own, some in self._objects.items() if some}
+                which = f", the first of {len(holders)} exports that have it" * (len(holders) > 1)
+                self._findings.notes[f"{self._objects[key][0].get('NAME')} is read from {holders[0]}{which}."] = None
+                return
+
+    def _objects_in(self, path: str, content: bytes, line: int) -> _Objects:
+        if path not in self._others:
+            self._others[path] = {}
+            if root_name(content).upper() == "POWERMART":
+                with suppress(InputError):  # its own load reports that
+                    root = parse(content)
+                    for element in root.iter("*"):
+                        element.sourceline = min(line, 65534)  # type: ignore[assignment]
+                    self._others[path] = _objects_of(root)
+        return self._others[path]
+
+
+def _objects_of(root: Element) -> _Objects:
+    objects: _Objects = {}
+    for folder in root.iter("FOLDER"):
+        for element in folder:
+            kind = element.get("OBJECTTYPE", "").upper() if element.tag == "SHORTCUT" else str(element.tag)
+            objects.setdefault((key_of(folder), kind, key_of(element)), []).append(element)
+    return objects

@@ -1,5 +1,6 @@
 """One instance in a mapping, with what its connectors bring it."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,10 +13,14 @@ from provgraph.readers.etl.fields import Node, Origin, passed, rows_of
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.grafts import Sql
 from provgraph.readers.etl.markup import line_of
+from provgraph.readers.etl.pasting import pasted
 from provgraph.readers.etl.powercenter.parameters import Parameters
 from provgraph.readers.etl.powercenter.repository import Found, Repository, attributes_of, key_of
 from provgraph.readers.etl.powercenter.sessions import Key, Link, Session
 from provgraph.readers.prov.safe_xml import Element
+
+# PowerCenter's own syntax for outer joins, which it turns into the database's.
+_BRACED_JOIN = re.compile(r"(?<!\$)\{(?=[^']{0,500}?\sjoin\s)(?:\s*oj\b)?((?:\$\{\w*\}|[^{}])*+)\}", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -140,7 +145,10 @@ class Stage:
         bound: Sequence[tuple[str, Node]] = (),
     ) -> Sql:
         text, written = self.diagram.parameters.for_sql(text.replace("\\;", ";"))
-        return Sql(text, self.origin("", "", attribute).line, self.name, bound, written, tables or {})
+        text = _BRACED_JOIN.sub(r"\1", text)
+        sql = Sql(text, self.origin("", "", attribute).line, self.name, bound, written, tables or {})
+        assigned = self.diagram.run.assigned
+        return pasted(sql, {form: assigned.get(name.lower(), Node()) for form, name in written.items()}, self.findings)
 
     def run_scripts(self, database: Database) -> None:
         for name in ("pre sql", "post sql"):

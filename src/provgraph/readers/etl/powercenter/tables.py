@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from provgraph.model.names import Name
 from provgraph.readers.etl.databases import Database
-from provgraph.readers.etl.fields import Node, Origin, Rows, blurred, condition, passed
+from provgraph.readers.etl.fields import Node, Origin, Rows, blurred, condition, has_sources, passed
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.grafts import placeholder
 from provgraph.readers.etl.markup import line_of
@@ -118,7 +118,9 @@ def _by_position(stage: Stage, ports: list[str], result: Rows) -> Outputs:
         elif result.gap.label != stage.name:
             message = f"{stage.name}: the order of the columns of {result.gap.label} is not known. Load the DDL."
             stage.findings.missing(stage.line, message)
-        values = [blurred(result.values())] * len(ports)
+        # Where the query names no table, as when all of it is a parameter, the qualifier's sources stand in.
+        inputs = result.values() if has_sources(result.values()) else [one.value for one in stage.inputs.values()]
+        values = [blurred(inputs)] * len(ports)
     return {port: Carried(value, result.rows) for port, value in zip(ports, values, strict=False)}
 
 

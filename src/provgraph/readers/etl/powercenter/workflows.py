@@ -31,7 +31,7 @@ class _Use(NamedTuple):
 
 def reading_of(source: Source, catalog: Catalog) -> Reading:
     findings = Findings(source, catalog)
-    repository = Repository(parse(source.content, source.settings.encoding))
+    repository = Repository(parse(source.content, source.settings.encoding), findings)
     uses = _uses(repository, findings)
     mappings = [repository.find(use.layers[0], "MAPPING", use.layers[0].get("MAPPINGNAME", "")) for use in uses]
     sessions = [Session(use.layers, _parameters(use, findings)) for use in uses]

@@ -35,7 +35,7 @@ def _live(component: Component) -> tuple[str, bool]:
     text = component.setting(name)
     if name.endswith("variable"):
         text = component.flow.variables.text(text)
-    return text, name.startswith("sql")
+    return component.flow.package.temporaries.named(text), name.startswith("sql")
 
 
 def _sheet(component: Component, text: str, is_sql: bool) -> Table | None:
@@ -51,7 +51,7 @@ def _sheet(component: Component, text: str, is_sql: bool) -> Table | None:
 def _parameters(component: Component) -> list[Node]:
     """ParameterMapping lists `"name",{variable's id};` for each question mark."""
     variables = component.flow.variables
-    values = [variables.find(one).value for one in re.findall(r"\{[^}]*\}", component.setting("parametermapping"))]
+    values = [variables.value(one) for one in re.findall(r"\{[^}]*\}", component.setting("parametermapping"))]
     return values if has_sources(values) else []
 
 
@@ -169,4 +169,6 @@ def command(component: Component) -> Outputs:
     if not re.match(r"(?i)\W*(?:exec\w*\s*)?\?", text):
         names = [name for name in names if name.upper() != "@RETURN_VALUE"]
     component.database().execute(component.sql(text, (mapped.get(name, Node()) for name in names)), component.rows())
-    return component.giving(lambda _: Node())
+    if written := component.labels(component.writable):
+        component.findings.partial(component.line, f"{component.name}: what its SQL puts in {written} is not traced.")
+    return component.giving(lambda _: blurred(mapped.values()), replaced=component.writable)

@@ -13,6 +13,7 @@ from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.ssis import expressions
 from provgraph.readers.etl.ssis.connections import Connections
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
+from provgraph.readers.etl.ssis.temporaries import Temporaries
 from provgraph.readers.etl.ssis.variables import Variables
 from provgraph.readers.prov.safe_xml import Element
 
@@ -21,6 +22,7 @@ from provgraph.readers.prov.safe_xml import Element
 class Package:
     findings: Findings
     connections: Connections
+    temporaries: Temporaries
     held: dict[str, Rows] = field(default_factory=dict)  # what caches and recordsets hold, by connection or variable
 
 
@@ -111,7 +113,9 @@ class Component:
 
     def sql(self, text: str, bound: Iterable[Node] = ()) -> Sql:
         values = [("?", value) for value in bound]
-        return Sql(with_placeholders(text, len(values)), self.line, self.name, values)
+        text = self.flow.package.temporaries.named(text)
+        sql = Sql(with_placeholders(text, len(values)), self.line, self.name, values)
+        return self.flow.variables.followed(sql, self.findings)
 
     def origin(self, role: str, text: str, at: Element | None = None) -> Origin:
         name = self.label(at) if at is not None and role == EXPRESSION else ""

@@ -37,6 +37,6 @@ def evaluate(
     everything: Callable[[], list[Node]] = list,
 ) -> Node:
     def value(name: str) -> Node | None:
-        return variables.find(name).value if name.startswith("@") else column(name)
+        return variables.value(name) if name.startswith("@") else column(name)
 
     return formulas.evaluate(_LANGUAGE, Names(value, everything=everything), origin, findings, text)

@@ -1,4 +1,4 @@
-"""Reads one SSIS package."""
+"""Reads one SSIS package, or the archive of a project."""
 
 import re
 from collections.abc import Set
@@ -30,7 +30,7 @@ def companion(source: Source) -> str | None:
 
 
 def recognises(source: Source) -> bool:
-    return _root(source) == "Executable" or source.job.lower().endswith(".dtsx")
+    return _root(source) == "Executable" or source.job.lower().endswith((".dtsx", ".ispac"))
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:

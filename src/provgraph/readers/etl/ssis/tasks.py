@@ -3,11 +3,15 @@
 import glob
 import re
 from contextlib import suppress
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import Call, Reading
 from provgraph.model.shapes import Catalog
+from provgraph.readers.archives import is_archive, unpacked_all
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, chosen, has_sources
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.grafts import Sql, placeholder, with_placeholders
@@ -16,7 +20,9 @@ from provgraph.readers.etl.ssis import expressions, pipelines
 from provgraph.readers.etl.ssis.components import Package
 from provgraph.readers.etl.ssis.connections import Connections, beside
 from provgraph.readers.etl.ssis.properties import expressions_of, id_of, is_on, members, property_of
+from provgraph.readers.etl.ssis.temporaries import Temporaries
 from provgraph.readers.etl.ssis.variables import VARIABLE, Variable, Variables
+from provgraph.readers.nearby import Nearby
 from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
 from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
@@ -25,11 +31,38 @@ from provgraph.readers.text import decode
 _CONTAINER = re.compile(r"package|sequence|foreachloop|forloop|eventhandler|stock:on\w+|\Aon\w+\Z|\A\Z")
 _WITHOUT_DATA = re.compile(r"sendmail|dbmaintenance|wmi|dataprofiling|cdccontrol|notifyoperator|databasemaintenance")
 _MOVES_FILES = re.compile(r"filesystem|ftptask")
+_SELECTED_INTO = re.compile(r"(\bselect\s+(?:top\s*\(?\s*\d+\s*\)?\s*)?|,\s*)\?\s*=", re.IGNORECASE)
 _ASSIGNMENT = re.compile(rf"\s*({VARIABLE})\s*=(?!=)(.*)", re.DOTALL)
 
 
 def reading_of(source: Source, catalog: Catalog) -> Reading:
     findings = Findings(source, catalog)
+    if is_archive(source.content):
+        _trace_project(findings)
+    else:
+        _trace_package(findings)
+    return findings.reading()
+
+
+def _trace_project(findings: Findings) -> None:
+    """An .ispac holds the files of a project, under names that are escaped as in an address."""
+    source = findings.source
+    packed = unpacked_all(source.content, lambda name: name.endswith((".dtsx", ".conmgr", ".params")))
+    files = {unquote(name): content for name, content in packed.items()}
+    packages = sorted(name for name in files if name.lower().endswith(".dtsx"))
+    if not packages:
+        raise InputError("the archive holds no .dtsx package.")
+    for name in packages:
+        findings.source = replace(source, content=files[name], nearby=Nearby.among(name, files))
+        findings.member = f"{name}: "
+        try:
+            _trace_package(findings)
+        except InputError as error:
+            findings.partial(error.line, str(error))
+
+
+def _trace_package(findings: Findings) -> None:
+    source = findings.source
     root = parse(source.content, source.settings.encoding)
     if root.tag != "Executable":
         cause = "it is encrypted" if root.tag == "EncryptedData" else f"it starts with <{root.tag}>"
@@ -39,8 +72,8 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
         own = {part.get("Name"): part.text for part in one.iter("Property")}
         text = None if own.get("Sensitive") == "1" else own.get("Value")
         variables.declare("$Project", one.get("Name", ""), own.get("ID") or "", text)
-    _Task(Package(findings, Connections(findings, root)), root, variables, certain=True).run()
-    return findings.reading()
+    temporaries = Temporaries(root, PurePosixPath(source.job).stem + f" {findings.member}".rstrip(": "))
+    _Task(Package(findings, Connections(findings, root), temporaries), root, variables, certain=True).run()
 
 
 class _Task:
@@ -163,12 +196,20 @@ class _Task:
 
     def _execute(self, data: Element) -> None:
         database = self._package.connections.database([data.get("Connection", "")], self._variables)
-        sql = self._bound(self._statement(data), data.findall("ParameterBinding"))
-        results = data.findall("ResultBinding")
-        if not results:
+        text, results = self._package.temporaries.named(self._statement(data)), data.findall("ResultBinding")
+        bindings = data.findall("ParameterBinding")
+        bindings.sort(key=lambda one: re.sub(r"\D", "", one.get("ParameterName", "")).zfill(6))
+        outputs = [one for one in bindings if one.get("ParameterDirection", "Input") != "Input"]
+        selected, count = _SELECTED_INTO.subn(r"\1", text)
+        if outputs and count == len(outputs):
+            text, bindings = selected, [one for one in bindings if one not in outputs]
+        sql = self._variables.followed(self._bound(text, bindings), self._findings)
+        if not results and all(one in bindings for one in outputs):
             database.execute(sql)
             return
         rows = database.query(sql)
+        for position, one in enumerate(one for one in outputs if one not in bindings):
+            self._set(self._variables.find(one.get("DtsVariableName", "")), _column(rows, str(position)))
         for one in results:
             variable = self._variables.find(one.get("DtsVariableName", ""))
             self._package.held[variable.name] = rows
@@ -177,12 +218,13 @@ class _Task:
 
     def _bound(self, text: str, bindings: list[Element]) -> Sql:
         """Only variables that hold a column's value are worth following into the SQL."""
-        bindings = sorted(bindings, key=lambda one: re.sub(r"\D", "", one.get("ParameterName", "")).zfill(6))
         variables = [self._variables.find(one.get("DtsVariableName", "")) for one in bindings]
-        bound = [(f"@[{one.name}]", one.value) for one in variables]
+        values = (self._variables.value(one.get("DtsVariableName", "")) for one in bindings)
+        bound = [(f"@[{one.name}]", value) for one, value in zip(variables, values, strict=True)]
         for one, variable in zip(bindings, variables, strict=True):
             if one.get("ParameterDirection", "Input") != "Input":
                 self._set(variable, Node())
+                self._findings.notes["What procedures give back in output parameters is not traced."] = None
         if not has_sources(value for _, value in bound):
             return Sql(text, self._line, self._name)
         for position, one in enumerate(bindings):

@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
-from provgraph.readers.etl.fields import Node
+from provgraph.readers.etl.fields import Node, computed, has_sources
+from provgraph.readers.etl.findings import Findings
+from provgraph.readers.etl.grafts import Sql
+from provgraph.readers.etl.pasting import pasted, report_unbound
 from provgraph.readers.etl.ssis.properties import is_on, members, property_of
 from provgraph.readers.etl.variables import MAX_LENGTH
 from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
@@ -32,14 +35,16 @@ class Variable:
 class Variables:
     """Those that one task or container sees."""
 
-    def __init__(self, given: Sequence[tuple[str, str]], known: ChainMap[str, Variable] | None = None) -> None:
+    def __init__(self, given: Sequence[tuple[str, str]], outer: "Variables | None" = None) -> None:
         self._given = given
-        self._known = ChainMap() if known is None else known
+        self._known: ChainMap[str, Variable] = outer._known.new_child() if outer else ChainMap()
+        self._pasted: dict[str, Node] = outer._pasted if outer else {}  # what each ${name} in a text stands for
+        self._unplaced: dict[str, None] = {}  # those with a source, in expressions that could not be worked out
         self._open: list[Variable] = []
         self._length = 0
 
     def inside(self, holder: Element) -> "Variables":
-        inner = Variables(self._given, self._known.new_child())
+        inner = Variables(self._given, self)
         for one in members(holder, "Variable"):
             expression = property_of(one, "Expression") if is_on(one, "EvaluateAsExpression") else ""
             namespace = property_of(one, "Namespace") or "User"
@@ -61,6 +66,26 @@ class Variables:
         alike = (one for own, one in self._known.items() if not namespace and own.endswith(f"::{name.lower()}"))
         return self._known.get(key.lower()) or next(alike, None) or Variable(name)
 
+    def value(self, written: str) -> Node:
+        """One that is an expression has the sources of the variables in it. Those before a `?` only decide."""
+        first = self.find(written)
+        if not first.expression:
+            return first.value
+        found = [(first, False)]
+        for variable, decides in found:
+            pieces = _PIECE.findall(variable.expression)
+            test = pieces.index("?") if "?" in pieces else 0
+            inner = {(self.find(one), decides or at < test): None for at, one in enumerate(pieces) if one[0] == "@"}
+            found += (one for one in inner if one not in found)
+        data, control = ([one.value for one, decides in found if decides == wanted] for wanted in (False, True))
+        return computed(data, control)
+
+    def followed(self, sql: Sql, findings: Findings) -> Sql:
+        """SQL whose text has just been worked out, with the variables that hold a column's value bound."""
+        report_unbound(sql, list(self._unplaced), findings)
+        self._unplaced.clear()
+        return pasted(sql, self._pasted, findings)
+
     def text(self, written: str) -> str:
         """With `${name}` for what is not known."""
         variable = self.find(written)
@@ -74,18 +99,35 @@ class Variables:
                 given = self.evaluated(variable.expression)
             finally:
                 self._open.pop()
-        return given or variable.text or "${" + re.sub(r"\W", "_", variable.name) + "}"
+        return given or variable.text or self._form(variable.name, self.value(written))
+
+    def _form(self, name: str, value: Node) -> str:
+        form = "${" + re.sub(r"\W", "_", name) + "}"
+        self._pasted[form] = value
+        return form
+
+    def _sourced(self, pieces: list[str]) -> dict[str, Node]:
+        values = {self.find(one).name: self.value(one) for one in pieces if one[0] == "@"}
+        return {name: value for name, value in values.items() if has_sources([value])}
 
     def evaluated(self, expression: str) -> str | None:
         """Text that is joined with `+`. None for anything else, whose last result the package has stored."""
         self._length = self._length if self._open else 0
         pieces = [one for one in _PIECE.findall(expression) if not re.fullmatch(CAST, one, re.IGNORECASE)]
         self._length += len(pieces)
-        parts = [self._term(term) for term in _terms(pieces)]
+        terms = list(_terms(pieces))
+        parts = [self._term(term) for term in terms]
         self._length += sum(len(part or "") for part in parts)
         if self._length > MAX_LENGTH:
             raise InputError(f"an expression gives more than {MAX_LENGTH:,} characters, which is the limit.")
-        return "".join("${expression}" if part is None else part for part in parts) if any(parts) else None
+        if not any(parts):
+            self._unplaced.update(dict.fromkeys(self._sourced(pieces)))
+            return None
+        return "".join(self._unknown(term) if part is None else part for term, part in zip(terms, parts, strict=True))
+
+    def _unknown(self, pieces: list[str]) -> str:
+        sourced = self._sourced(pieces)
+        return self._form("_".join([*sourced, "expression"]), computed(sourced.values()))
 
     def _term(self, pieces: list[str]) -> str | None:
         if len(pieces) != 1:
@@ -98,7 +140,7 @@ class Variables:
 
 
 def _terms(pieces: list[str]) -> Iterator[list[str]]:
-    """What `+` joins. Brackets that only group are dropped, and a choice is one term."""
+    """What `+` joins. Brackets that only group are dropped, and a choice is one term. A call keeps its variables."""
     stack: list[list[list[str]]] = [[[]]]
     for piece in pieces:
         if piece == "(":
@@ -106,7 +148,7 @@ def _terms(pieces: list[str]) -> Iterator[list[str]]:
         elif piece == ")" and len(stack) > 1:
             inner = stack.pop()
             if stack[-1][-1] or any("?" in term for term in inner):
-                stack[-1][-1] += "()"
+                stack[-1][-1] += ["(", *(one for term in inner for one in term if one[0] == "@"), ")"]
             else:
                 stack[-1][-1:] = inner
         elif piece == "+":

@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from provgraph.model.errors import InputError
+from provgraph.readers.archives import is_archive, unpacked
 from provgraph.readers.loose_json import Object, member, objects_at, parse_object, text_at
 from provgraph.readers.registry import Source
-from provgraph.readers.reports.archives import is_archive, unpacked
 from provgraph.readers.text import decode
 
 

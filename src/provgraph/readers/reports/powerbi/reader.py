@@ -8,10 +8,10 @@ from typing import Any
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import Reading, Settings
 from provgraph.model.shapes import Catalog
+from provgraph.readers.archives import is_archive, lists, unpacked
 from provgraph.readers.loose_json import Object, object_at
 from provgraph.readers.preprocessing import reader as sql
 from provgraph.readers.registry import Source
-from provgraph.readers.reports.archives import is_archive, lists, unpacked
 from provgraph.readers.reports.publication import published
 from provgraph.readers.sniffing import head
 from provgraph.readers.text import decode

@@ -54,12 +54,17 @@ class Model:
             name = text_at(definition, "name")
             with self.publication.mapping("model table", name, origin_of(definition, name).line):
                 self._table(key, name, definition)
+        has_pages = False
         try:
             for page in pages_of(self.publication.source, self.schema.title):
+                has_pages = True
                 with self.publication.mapping("Power BI page", page.name, 1):
                     write_page(page, self.schema)
         except InputError as error:
             self.publication.partial(1, f"its report is not traced: {error}")
+        if not has_pages:  # its tables are the last that is known of what people see
+            for table in self.schema.tables.values():
+                table.type = "report"
 
     def _table(self, key: str, name: str, definition: Object) -> None:
         table, publication = self.schema.tables[key], self.publication

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Protocol
 
 from provgraph.readers.etl.fields import Node, Origin, computed
@@ -161,6 +162,19 @@ class _Words:
     def _scope(self, arguments: list[Node]) -> str | None:
         texts = (self._strings.get(node) for node in self._within(arguments))
         return next(filter(None, (self._meanings.dataset_of(text) for text in texts if text)), None)
+
+
+def joined_parts(text: str) -> list[str]:
+    """What `&` and `+` join outside brackets, each as an expression.
+
+    >>> joined_parts('="a & " & F(1 + 2)')
+    ['="a & "', '=F(1 + 2)']
+    """
+    text, depth, cuts = text.lstrip()[1:], 0, [-1]
+    for token in re.finditer(rf"{_STRING}|[()&+]", text):
+        depth += (token[0] == "(") - (token[0] == ")")
+        cuts += [token.start()] * (token[0] in "&+" and not depth)
+    return [f"={text[start + 1 : end].strip()}" for start, end in pairwise([*cuts, len(text)])]
 
 
 def constant(text: str, parameter: Callable[[str], str]) -> str | None:

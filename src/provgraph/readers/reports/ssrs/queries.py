@@ -11,13 +11,15 @@ from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, Rows, blurred, leaf, unknown_rows
 from provgraph.readers.etl.grafts import Sql, placeholder
+from provgraph.readers.etl.pasting import pasted
 from provgraph.readers.preprocessing.passwords import names_a_secret
 from provgraph.readers.prov.safe_xml import Element, line_of
 from provgraph.readers.reports.publication import Publication
-from provgraph.readers.reports.ssrs.formulas import constant
+from provgraph.readers.reports.ssrs.formulas import ITEM, constant, is_expression, joined_parts
 
 _NOT_SQL = re.compile(r"OLEDB-MD|ADOMD|XML|SHAREPOINTLIST|SAPBW|ESSBASE|PBIDATASET|PQO|RS|DAX", re.IGNORECASE)
 _CODE = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'|\[[^\]]*\]|(?<![\w@:])([@:]\w+|\?)", re.DOTALL)
+_HOLDS_SQL = re.compile(r"\b(?:i?if|switch|choose)\s*\(|\b(?:from|join)\s+[\w\[]", re.IGNORECASE)
 _CUBE = re.compile(r"\bfrom\s+\[([^\]]+)\]", re.IGNORECASE)
 _FROM = re.compile(r"\b(?:from|join)\s+((?:\[[^\]\"]+\]|\w+)(?:\.(?:\[[^\]\"]+\]|\w+))*)", re.IGNORECASE)
 
@@ -46,8 +48,10 @@ class Queries:
                 return root
         return None
 
-    def rows(self, query: Element, scope: str, bound: dict[str, tuple[str, Node]]) -> Rows:
-        """`bound` has the text and the value of each of the query's parameters."""
+    def rows(
+        self, query: Element, scope: str, bound: dict[str, tuple[str, Node]], value_of: Callable[[str], Node]
+    ) -> Rows:
+        """`bound` has the text and the value of each of the query's parameters. `value_of` reads an expression."""
         provider, connection = self._connection(query, scope)
         if provider.upper() == "ENTERDATA":  # the rows were typed into the report
             return unknown_rows(scope, Node())
@@ -58,7 +62,7 @@ class Queries:
             name = next(iter(_CUBE.findall(written)), "") or connection.database or connection.name or scope
             return self._untraced(database, [f'"{name}"'], values, line, scope, f"{provider} queries are not read")
         variables: dict[str, str] = {}
-        text = constant(written, self._variable(variables))
+        text = self._text(written, variables)
         if text is None:
             cause = "its SQL is built by an expression"
             return self._untraced(database, _FROM.findall(written), values, line, scope, cause)
@@ -69,7 +73,31 @@ class Queries:
             text = f"EXEC {text} " + ", ".join(f"@{name.lstrip('@')} = @{name.lstrip('@')}" for name in bound)
         elif kind == "storedprocedure":
             text = f"CALL {text}({', '.join('?' * len(bound))})"
-        return database.query(Sql(_with_placeholders(text, list(bound)), line, scope, list(bound.values()), variables))
+        sql = Sql(_with_placeholders(text, list(bound)), line, scope, list(bound.values()), variables)
+        computed = {form: value_of(f"={own}") for form, own in variables.items() if form in text and self._knows(own)}
+        return database.query(pasted(sql, computed, self.publication))
+
+    def _knows(self, expression: str) -> bool:
+        """A shared dataset has parameters of its own."""
+        named = (
+            one[2] or one[3] or one[4] or "" for one in ITEM.finditer(expression) if one[1].lower() == "parameters"
+        )
+        return all(name.lower() in self._defaults for name in named)
+
+    def _text(self, written: str, variables: dict[str, str]) -> str | None:
+        """A call among the strings that an expression joins is a variable, unless it may give a part of the SQL."""
+        if not is_expression(written):
+            return written
+        parts = joined_parts(written)
+        texts = [constant(part, self._variable(variables)) for part in parts]
+        calls = {f"${{value{at}}}": part[1:] for at, part in enumerate(parts) if texts[at] is None}
+        if calls and (texts[0] is None or any(map(_HOLDS_SQL.search, calls.values()))):
+            return None
+        variables |= calls
+        given = dict(self.publication.source.settings.variables)
+        return "".join(
+            given.get(f"value{at}", f"${{value{at}}}") if own is None else own for at, own in enumerate(texts)
+        )
 
     def _variable(self, written: dict[str, str]) -> Callable[[str], str]:
         """A parameter inside text counts as what --var gives it, or else as its default."""

@@ -1,5 +1,6 @@
 """A report's datasets, as models, and its text boxes, charts and gauges, as the report's columns."""
 
+import glob
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -115,7 +116,8 @@ class Report:
             name = one.get("Name", "")
             value = self._formula(Origin(EXPRESSION, one.findtext("Value") or "", line_of(one), scope, name), None)
             bound[f"{name}{position}" if name == "?" else name] = (name, value)
-        return self.queries.rows(query, scope, bound)
+        origin = Origin(EXPRESSION, "", line_of(query), scope)
+        return self.queries.rows(query, scope, bound, lambda text: self._formula(origin._replace(text=text), None))
 
     def _layout(self) -> None:
         table = self.publication.own("report", (self.title,))
@@ -161,10 +163,24 @@ class Report:
         regions = (one.text or "" for one in self.root.iter("DataSetName") if not _is_in_parameter(one))
         rows += (self.models[name.lower()].rows() for name in regions if name.lower() in self.models)
         # Labels and page numbers are not worth a column.
-        self.publication.write(table, [one for one in fields if has_source(one[1])], rows_of(*rows))
+        self.publication.write(table, [one for one in fields if has_source(one[1])], rows_of(*rows), [*self._inner()])
         for reference in self.root.iter("DataSetReference"):
             named = (self._listed(reference, tag) for tag in ("ValueField", "LabelField"))
             self.publication.mention(named, line_of(reference))
+
+    def _inner(self) -> Iterator[Node]:
+        """It shows all of each subreport. One is named by its path on the server, and kept beside this."""
+        source = self.publication.source
+        for element in self.root.iter("Subreport"):
+            name = (element.findtext("ReportName") or "").strip().rpartition("/")[2]
+            paths = [path for ending in (".rdl", ".rdlc") for path in source.nearby(glob.escape(name) + ending)]
+            if paths:
+                job = PurePosixPath(source.job).with_name(paths[0])
+                inner = self.publication.own("report", (job.stem,), job=str(job))
+                origin = Origin(EXPRESSION, f"all of {job.stem}", line_of(element), element.get("Name", ""))
+                yield blurred([leaf(inner.name)], origin)
+            elif name.lower() != self.title.lower():
+                self.publication.notes[f"The subreport {name} is not beside it, so the two are not linked."] = None
 
     def _named(self, text: str, dataset: str | None) -> Iterator[Node]:
         """A field of another dataset is told by that dataset's name in quotes."""

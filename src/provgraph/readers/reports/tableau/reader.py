@@ -6,10 +6,10 @@ from functools import partial
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import Reading, Settings
 from provgraph.model.shapes import Catalog
+from provgraph.readers.archives import is_archive, lists, unpacked
 from provgraph.readers.etl import markup
 from provgraph.readers.preprocessing import reader as sql
 from provgraph.readers.registry import Source
-from provgraph.readers.reports.archives import is_archive, lists, unpacked
 from provgraph.readers.reports.publication import published
 
 EDITION = f"1+sql-{sql.EDITION}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, computed, condition
-from provgraph.readers.reports.powerbi.m.values import Frame, Function, Scalar, Value, node_of
+from provgraph.readers.reports.powerbi.m.values import Document, Frame, Function, Place, Scalar, Value, node_of
 from provgraph.readers.reports.publication import Publication
 
 
@@ -43,8 +43,8 @@ class Call:
 
     def named(self, name: str, value: Value) -> Scalar | Frame:
         """The value as it is, with a step that shows where it gets its name."""
-        if isinstance(value, Frame):
-            return value
+        if isinstance(value, Frame | Place | Document):
+            return self.as_frame(value)
         return Scalar(Node([node_of(value)], origin=self.origin._replace(role=EXPRESSION, name=name)))
 
     def condition(self, role: str, inputs: Iterable[Node]) -> Node:

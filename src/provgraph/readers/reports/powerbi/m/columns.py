@@ -7,6 +7,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.etl.fields import OPAQUE, Gap, Node, computed
 from provgraph.readers.reports.powerbi.m.calls import Call
 from provgraph.readers.reports.powerbi.m.values import (
+    Document,
     Frame,
     Function,
     Items,
@@ -30,6 +31,8 @@ def selected(table: Frame, names: list[str], lenient: bool = False) -> Frame:
 
 
 def _select(call: Call) -> Value:
+    if call.argument(1) is None:
+        raise InputError("its list of columns is worked out only when it runs")
     return selected(call.table(), names_in(call.argument(1)), lenient=len(call.arguments) > 2)
 
 
@@ -69,7 +72,7 @@ def _transform(call: Call) -> Value:
 def _add(call: Call) -> Value:
     table, name = call.table(), text_of(call.argument(1))
     if call.name == "Table.AddIndexColumn":
-        return table.with_columns({name: call.made(name, [])})
+        return table.with_columns({name: call.made(name, [], table.order)})
     # The function sees one row, whichever rows there are.
     return table.with_columns({name: call.named(name, call.applied(call.argument(2), replace(table, rows=Node())))})
 
@@ -119,7 +122,15 @@ def _promote(call: Call) -> Value:
 def _literal(call: Call) -> Value:
     """Rows that are written in the query, or made from a list, of which any column may hold any value."""
     given = call.argument(1 if call.name == "#table" else 0) or constant()
-    if isinstance(given, Frame):
+    if call.name == "Table.FromRecords" and [type(one) for one in listed(given)] == [Document]:
+        given = listed(given)[0]
+    if isinstance(given, Document):  # a file of JSON is a list of records
+        records = call.as_frame(given)
+        if call.name == "Table.FromList":
+            return Frame({next(iter(names_in(call.argument(2))), "Column1"): records}, records.rows)
+        if call.name == "Table.FromRecords":
+            return records
+    if isinstance(given, Frame | Document):
         raise InputError("its columns are named by data")
     whole = call.made("", [node_of(given)]).node
     rows = [one for one in listed(given) if isinstance(one, Items | Record)]

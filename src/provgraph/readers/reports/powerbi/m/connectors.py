@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.connection_strings import described
-from provgraph.readers.etl.fields import computed
+from provgraph.readers.etl.fields import Gap, Node, computed
 from provgraph.readers.etl.grafts import Sql
+from provgraph.readers.etl.pasting import pasted
+from provgraph.readers.etl.variables import expanded
 from provgraph.readers.reports.powerbi.m.calls import Call
 from provgraph.readers.reports.powerbi.m.values import (
     Document,
@@ -16,10 +19,11 @@ from provgraph.readers.reports.powerbi.m.values import (
     Record,
     Scalar,
     Value,
+    constant,
     frame_of_rows,
     text_of,
 )
-from provgraph.readers.reports.publication import Publication
+from provgraph.readers.reports.publication import Publication, has_source
 
 # After the server, these take a database; those list their databases; and the last have none to name.
 _WITH_DATABASE = {
@@ -31,6 +35,14 @@ _LISTING = {
     **{"Databricks.Catalogs": "databricks", "DatabricksMultiCloud.Catalogs": "databricks"},
     **{"MariaDB.Contents": "mysql", "GoogleBigQueryAad.Database": "bigquery"},
 }
+_SERVICES = {
+    **dict.fromkeys(("OData.Feed", "SharePoint.Tables"), ""),
+    **dict.fromkeys(("PowerPlatform.Dataflows", "PowerBI.Dataflows"), "dataflows"),
+    **{"Lakehouse.Contents": "lakehouses", "Fabric.Warehouse": "warehouses"},
+}
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_HOLDERS = ("workspaceId", "workspaceName", "dataflowId", "dataflowName", "lakehouseId", "warehouseId")
+_FOLDERS = ("Folder.Files", "Folder.Contents", "SharePoint.Files", "AzureStorage.Blobs", "AzureStorage.DataLake")
 _SERVERS = {"Oracle": "oracle", "Teradata": "teradata", "Impala": "hive", "Exasol": "exasol"}
 
 
@@ -69,20 +81,58 @@ def _native(call: Call) -> Value:
 
 
 def _queried(call: Call, place: Place, query: Value | None) -> Frame:
-    sql = Sql(text_of(query), call.origin.line, call.origin.scope)
+    """A piece of its text that is not constant, such as a date from a parameter, is a variable to the SQL reader."""
+    pieces = query.pieces if isinstance(query, Scalar) and query.pieces else [constant(text_of(query))]
+    values = {f"${{value{at}}}": one.node for at, one in enumerate(pieces) if one.text is None}
+    text = "".join(f"${{value{at}}}" if one.text is None else one.text for at, one in enumerate(pieces))
+    text = expanded(text, _VARIABLE, dict(call.publication.source.settings.variables).get)
+    sql = pasted(Sql(text, call.origin.line, call.origin.scope), values, call.publication)
     return frame_of_rows(call.publication.database(place.connection).query(sql))
+
+
+def _address(value: Value | None) -> str:
+    """With a star for each piece that is not constant."""
+    if isinstance(value, Scalar) and value.pieces and not has_source(value.node):
+        return "".join("*" if one.text is None else one.text for one in value.pieces)
+    return text_of(value)
+
+
+def _listing(column: str, path: str, publication: Publication) -> Frame:
+    """Files or sheets, of which one column holds the data. What the others tell, such as names, has no source."""
+    return Frame({column: opened(Document(path), publication, 1)}, gap=Gap("", Node(), lambda _: Node()))
+
+
+def _folder(call: Call) -> Value:
+    """All its files are one dataset."""
+    folder = _address(call.argument(0)).rstrip("/\\")
+    return replace(_listing("Content", f"{folder}/*", call.publication), folder=folder)
+
+
+def file_in(files: Frame, key: Value, publication: Publication) -> Frame:
+    """`Source{[Name="sales.xlsx",#"Folder Path"="https://..."]}`"""
+    names = {name: _known(value) for name, value in key.fields.items()} if isinstance(key, Record) else {}
+    if not names.get("Name"):
+        return files
+    return _listing("Content", f"{names.get('Folder Path') or files.folder}/{names['Name']}", publication)
+
+
+def _service(call: Call) -> Value:
+    """A feed, a list or a dataflow, whose tables go by their addresses as the sheets of a workbook do."""
+    return Document(_SERVICES[call.name] or _address(call.argument(0)))
 
 
 def _contents(call: Call) -> Value:
     relative = _setting(call, "RelativePath")
-    path = text_of(call.argument(0))
-    return Document(f"{path.rstrip('/')}/{text_of(relative).lstrip('/')}" if relative else path)
+    path = _address(call.argument(0))
+    return Document(f"{path.rstrip('/')}/{_address(relative).lstrip('/')}" if relative else path)
 
 
 def _document(call: Call) -> Value:
     given = call.argument(0)
+    if isinstance(given, Frame) and given.file:
+        given = Document(given.file.written[0])
     if isinstance(given, Document):
-        return given
+        return given._replace(lists_sheets=call.name == "Excel.Workbook")
     if not isinstance(given, Scalar):
         raise InputError("its file is not known")
     return Scalar(computed([given.node]))  # data that was typed in, or text in a column
@@ -91,8 +141,11 @@ def _document(call: Call) -> Value:
 def navigates(holder: Place | Document, key: Value) -> bool:
     """Otherwise the key picks a row of a table."""
     if isinstance(key, Record):
-        return key.fields.keys() <= {"Item", "Name", "Id", "Schema", "Catalog", "Kind", "Signature"}
-    return isinstance(holder, Document) or not holder.parts
+        known = {"Item", "Name", "Id", "Schema", "Catalog", "Kind", "Signature"}
+        if isinstance(holder, Document):
+            known |= {*_HOLDERS, "entity", "version", "Title", "ItemKind"}
+        return key.fields.keys() <= known
+    return not (holder.lists_sheets if isinstance(holder, Document) else holder.parts)
 
 
 def navigated(holder: Place | Document, key: Value) -> Value:
@@ -100,9 +153,13 @@ def navigated(holder: Place | Document, key: Value) -> Value:
     if not isinstance(key, Record):
         raise InputError("a table is chosen by its position")
     names = {name: text_of(value) for name, value in key.fields.items()}
-    item = names.get("Item") or names.get("Name") or names.get("Id") or ""
+    item = next(filter(None, map(names.get, ("Item", "Name", "Id", "entity", "Title"))), "")
     if isinstance(holder, Document):
-        return Document(f"{holder.path}#{item}")
+        if inner := [names[name] for name in _HOLDERS if name in names]:
+            return Document("/".join([holder.path, *inner]))
+        if holder.path == "dataflows":  # only one of the connectors lists the workspaces under a name
+            return holder
+        return Document(f"{holder.path}#{'.'.join(filter(None, (names.get('Schema'), item)))}")
     parts = [*holder.parts, *filter(None, (names.get("Catalog"), names.get("Schema"), item))]
     if parts and not holder.parts and (holder.lists_databases or names.get("Kind") == "Database"):
         return Place(holder.connection._replace(database=parts[0]), tuple(parts[1:]))
@@ -110,6 +167,8 @@ def navigated(holder: Place | Document, key: Value) -> Value:
 
 
 def opened(value: Place | Document, publication: Publication, line: int) -> Frame:
+    if isinstance(value, Document) and value.lists_sheets:
+        return _listing("Data", value.path, publication)
     if isinstance(value, Document):
         table = publication.file(value.path)
     elif not value.parts:
@@ -134,5 +193,7 @@ CONNECTORS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(
         ("Csv.Document", "Excel.Workbook", "Parquet.Document", "Json.Document", "Access.Database"), _document
     ),
+    **dict.fromkeys(_FOLDERS, _folder),
+    **dict.fromkeys(_SERVICES, _service),
     "Value.NativeQuery": _native,
 }

@@ -10,7 +10,7 @@ from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, chose
 from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
 from provgraph.readers.reports.powerbi.m.calls import Call
 from provgraph.readers.reports.powerbi.m.columns import COLUMNS, selected
-from provgraph.readers.reports.powerbi.m.connectors import CONNECTORS, address_in, navigated, navigates, opened
+from provgraph.readers.reports.powerbi.m.connectors import CONNECTORS, address_in, file_in, navigated, navigates, opened
 from provgraph.readers.reports.powerbi.m.parser import MParser
 from provgraph.readers.reports.powerbi.m.rows import ROWS, combined
 from provgraph.readers.reports.powerbi.m.values import (
@@ -27,10 +27,11 @@ from provgraph.readers.reports.powerbi.m.values import (
     unknown_frame,
 )
 from provgraph.readers.reports.powerbi.syntax import Term
-from provgraph.readers.reports.publication import Publication, has_source
+from provgraph.readers.reports.publication import Publication, has_source, reached
 
 MAX_TERMS = 2_000_000  # that one model may evaluate, as functions that call each other can multiply them
 _MAX_TEXT = 2**20
+_MAX_PIECES = 500
 _SHOWN = 400
 _LIBRARY = CONNECTORS | COLUMNS | ROWS
 # The families whose functions work on their arguments alone.
@@ -94,6 +95,8 @@ class Evaluator:
             return Frame(
                 {name: one if isinstance(one, Frame) else Scalar(node_of(one)) for name, one in value.fields.items()}
             )
+        if isinstance(value, Scalar) and any(one.extent == OPAQUE for one in reached(value.node)):
+            return unknown_frame([value.node])  # a part of what an unknown function gives, which has been reported
         if not isinstance(value, Frame):
             raise InputError("it is given something other than a table")
         return value
@@ -135,6 +138,8 @@ class Evaluator:
                 return self._field(first, term.text)
             case "item" if isinstance(first, Place | Document) and navigates(first, parts[-1]):
                 return navigated(first, parts[-1])
+            case "item" if isinstance(first, Frame) and first.folder:
+                return file_in(first, parts[-1], self.publication)
             case "item" if isinstance(first, Frame | Place | Document):
                 table = self.frame(first, line)
                 key = parts[-1].fields if isinstance(parts[-1], Record) else {}
@@ -188,7 +193,7 @@ class Evaluator:
         return self._value(term.parts[-1], where._replace(names=where.names.new_child(own)))
 
     def _field(self, holder: Value, name: str) -> Value:
-        if isinstance(holder, Place | Document) and name in ("Data", "Content"):
+        if isinstance(holder, Place | Document) and name in ("Data", "Content", "Items"):
             return holder
         if isinstance(holder, Record) and name in holder.fields:
             return holder.fields[name]
@@ -211,6 +216,9 @@ class Evaluator:
             texts = [one.text for one in parts if isinstance(one, Scalar) and one.text is not None]
             if len(texts) == len(parts) and sum(map(len, texts)) <= _MAX_TEXT:
                 return constant("".join(texts))
+            scalars = [piece for one in parts if isinstance(one, Scalar) for piece in one.pieces or [one]]
+            if all(isinstance(one, Scalar) for one in parts) and len(scalars) <= _MAX_PIECES:
+                return Scalar(computed(map(node_of, parts)), pieces=tuple(scalars))
             if all(isinstance(one, Frame | Place | Document) for one in parts):
                 return combined([self.frame(one, line) for one in parts])
             lists = [one.values for one in parts if isinstance(one, Items)]

@@ -45,6 +45,11 @@ def _sort(call: Call) -> Value:
     return replace(table, order=tuple(keys))
 
 
+def _rank(call: Call) -> Value:
+    table, name = call.table(), text_of(call.argument(1))
+    return table.with_columns({name: call.made(name, [], _keys(table, call.argument(2)))})
+
+
 def _by_keys(call: Call) -> Value:
     table = call.table()
     keys = _keys(table, call.argument(1)) or table.nodes()
@@ -86,11 +91,21 @@ def _expand(call: Call) -> Value:
     table, name = call.table(), text_of(call.argument(1))
     inner, names = table.column(name), names_in(call.argument(2))
     pairs = dict(zip(names_in(call.argument(3)) or names, names, strict=False))
+    if not names:  # all that it has, as when the files of a folder are combined
+        if not isinstance(inner, Frame):
+            raise InputError("its list of columns is worked out only when it runs")
+        outer = table.without([name])
+        has_others = outer.gap and has_source(outer.gap.whole)
+        both = combined([outer, inner]) if has_others else replace(inner, columns=outer.columns | inner.columns)
+        return both.filtered(outer.rows)
     if isinstance(inner, Frame):
         columns = {new: call.named(new, inner.column(old)) for new, old in pairs.items()}
         return table.without([name]).with_columns(columns).filtered(inner.rows)
     if inner.node.source and inner.node.source.dataset[0]:
-        raise InputError(f'"{name}" leads to another table by a foreign key, which the file does not give')
+        message = f'"{name}" leads to another table by a foreign key, which the file does not give'
+        call.publication.partial(call.origin.line, f"{call.origin.scope}: {message}, so its columns are not traced.")
+        whole = blurred([inner.node], call.origin)
+        return table.without([name]).with_columns(dict.fromkeys(pairs, Scalar(whole)))
     expanded = table.without([name]).with_columns({new: call.made(new, [inner.node]) for new in pairs})
     return expanded.filtered(call.condition("expand", [inner.node])) if "Table" in call.name[6:] else expanded
 
@@ -178,6 +193,7 @@ ROWS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(("Table.NestedJoin", "Table.AddJoinColumn", "Table.FuzzyNestedJoin"), _nested_join),
     **dict.fromkeys(("Table.Join", "Table.FuzzyJoin"), _join),
     "Table.Sort": _sort,
+    "Table.AddRankColumn": _rank,
     "Table.ExpandListColumn": _expand_list,
     "Table.AggregateTableColumn": _aggregate,
     "Table.Group": _group,

@@ -13,6 +13,7 @@ from provgraph.readers.etl.findings import Table
 class Scalar(NamedTuple):
     node: Node
     text: str | None = None  # where it is a constant
+    pieces: tuple["Scalar", ...] = ()  # where it is text that `&` joins, of which only some is constant
 
 
 class Items(NamedTuple):
@@ -38,6 +39,7 @@ class Place(NamedTuple):
 
 class Document(NamedTuple):
     path: str  # with # and the sheet, in a workbook
+    lists_sheets: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,7 @@ class Frame:
     counted: tuple[Node, ...] = ()
     order: tuple[Node, ...] = ()  # the keys that it is sorted by, which matter if rows are then cut off
     file: Table | None = None  # where it is read from a file whose first row may be the header
+    folder: str = ""  # where its rows are the files in one
 
     def find(self, name: str) -> "Scalar | Frame | None":
         if name in self.columns:
