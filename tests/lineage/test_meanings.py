@@ -115,3 +115,12 @@ def test_the_commands(run, tmp_path):
     assert (run("term", "remove", "Address").code, run("term", "import", "again.csv").code) == (0, 0)
     assert run("term", "list", "--format", "csv").out == listed
     assert "--stop" in run("tag", "remove", "PII", "mart.mail").err
+
+
+def test_a_script_describes_what_it_creates(space, load):
+    load(
+        "CREATE TABLE a (x int); COMMENT ON COLUMN a.x IS 'The key'; COMMENT ON COLUMN other.x IS 'Not ours';"
+        "CREATE VIEW b AS SELECT x AS y FROM a"
+    )
+    assert "The key" in str(space.describe("b.y"))
+    assert not space.search("other")

@@ -35,7 +35,20 @@ def test_a_whole_graph_passes_and_still_says_that_it_proves_nothing(run, tmp_pat
         ("CREATE TABLE b AS SELECT x FROM postage", "break", []),
         ("CREATE TABLE a AS SELECT x, y FROM s; CREATE TABLE d AS SELECT x + y AS z FROM c", "missing-link", ["c"]),
         ("CREATE TABLE b AS SELECT x, y FROM a", "missing-link", []),
+        (
+            "CREATE TABLE c (x int, y int, p int, q int, r int); CREATE TABLE a AS SELECT x, y FROM s;"
+            "CREATE TABLE d AS SELECT x + y AS z FROM c",
+            "missing-link",
+            [],
+        ),
         ("INSERT INTO b SELECT * FROM a", "no-column-paths", ["b"]),
+        ("CREATE TABLE b (x int); COPY b FROM '/in.csv'", "no-column-paths", []),
+        (
+            "CREATE TABLE a (x int); CREATE TABLE a1 () INHERITS (a);"
+            "CREATE RULE r AS ON INSERT TO a DO INSTEAD INSERT INTO a1 (x) VALUES (new.x)",
+            "cycle",
+            [],
+        ),
         ("INSERT INTO b (x) SELECT x FROM a; INSERT INTO a (x) SELECT x FROM b", "cycle", ["a"]),
         ("INSERT INTO b SELECT * FROM a; INSERT INTO a (x) SELECT x FROM b", "cycle", ["a"]),
         ("INSERT INTO b (x) SELECT x FROM a; INSERT INTO a (y) SELECT z FROM b", "cycle", []),
@@ -83,6 +96,16 @@ def test_tasks_without_a_graph_and_files_that_are_always_parsed_again(run, disk,
         write(tmp_path, {"busy/a.sql": f"-- made on night {night}\n{CLEAN}"})
         run("task", "run", "idle", "busy")
     assert (found(disk, "empty-task"), found(disk, "reparsed-file")) == (["idle"], ["busy/a.sql"])
+
+
+def test_a_report_needs_a_table_or_a_file_behind_it(space, load):
+    report = """<Report xmlns="http://schemas.microsoft.com/sqlserver/reporting/2016/01/reportdefinition">
+    <DataSets><DataSet Name="d"><Query><DataSourceName>dw</DataSourceName><CommandText>{}</CommandText></Query>
+    <Fields><Field Name="x"><DataField>x</DataField></Field></Fields></DataSet></DataSets>
+    <Body><ReportItems><Textbox Name="t"><Value>=First(Fields!x.Value, "d")</Value></Textbox></ReportItems></Body>
+    </Report>"""
+    load({"fed.rdl": report.format("SELECT x FROM a"), "unfed.rdl": report.format("SELECT 1 AS x")}, dialect=None)
+    assert found(space, "report-without-upstream") == ["unfed"]
 
 
 def test_runs_without_a_start(space):

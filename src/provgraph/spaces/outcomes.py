@@ -37,7 +37,7 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     view, nearby = RecordingCatalog(catalog, given.source.job), Noting(given.source.nearby)
     try:
         reading = readers()[given.reader].read(replace(given.source, nearby=nearby), view)
-        if given.source.settings.harvest and given.reader == "sql" and reading.usable:
+        if given.reader == "sql" and reading.usable:
             reading = with_comments(reading, given.source, view)
     except InputError as error:
         reading = failure(str(error), error.line, error.fragment)

@@ -28,12 +28,16 @@ _STRINGS = (
     TokenType.RAW_STRING,
 )
 _PROPERTY = ("name", "value", "level0type", "level0name", "level1type", "level1name", "level2type", "level2name")
-_HINT = re.compile(r"comment|extendedproperty", re.IGNORECASE)
+_HINT = re.compile(r"""\bcomment(?:\s+on\s|[\s=]*\w?['"$])|extendedproperty""", re.IGNORECASE)
 
 Comment = tuple[list[exp.Identifier], exp.Identifier | None, str]  # the table's parts, perhaps a column, and the text
 
 
 def with_comments(reading: Reading, source: Source, catalog: Catalog) -> Reading:
+    """A script's comments count only for what it defines: its text may hold variables, or be another language's."""
+    harvest = source.settings.harvest
+    if not (harvest or reading.definitions):
+        return reading
     text = decode(source.content, source.settings.encoding)
     if not reading.dialect or not _HINT.search(text):
         return reading
@@ -41,16 +45,19 @@ def with_comments(reading: Reading, source: Source, catalog: Catalog) -> Reading
     tables = Tables(source.job, rules, source.settings, catalog)
     datasets = {dataset.name: dataset for dataset in reading.datasets}
     found: defaultdict[Name, dict[str, tuple[Column, str]]] = defaultdict(dict)
+    defined = {(one.dataset, key) for one in reading.definitions for key in ("", *(c.key for c in one.columns))}
     try:
         for parts, identifier, comment in _comments(text, rules):
             table = tables.named(
                 tables.full_name(exp.Table(**dict(zip(("this", "db", "catalog"), parts[::-1], strict=False))))
             )
-            datasets.setdefault(table.name, Dataset(table.name, table.parts))
             column = rules.column(identifier) if identifier else Column("", "")
-            found[table.name][column.key] = (column, comment)
+            if harvest or (table.name in datasets and (table.name, column.key) in defined):
+                datasets.setdefault(table.name, Dataset(table.name, table.parts))
+                found[table.name][column.key] = (column, comment)
     except (SqlglotError, InputError):
-        reading = replace(reading, notes=(*reading.notes, "Not all of its comments could be read."))
+        if harvest:
+            reading = replace(reading, notes=(*reading.notes, "Not all of its comments could be read."))
     for name, comments in found.items():
         own = {column.key: column for column in datasets[name].columns}
         own |= {key: column for key, (column, _) in comments.items() if key and key not in own}

@@ -89,11 +89,15 @@ class _Lookalikes:
         survey = self.survey
         own = survey.cards[target]
         shared = Counter(iri for column in columns for iri in self.holders[loose_key(own["columns"][column])])
+        # A few keys and times are shared by many a table, so it must also fit the columns that are not read.
+        empty = own["columns"].keys() - {edge.target_id for edge in survey.feeds(target)}
+        fitting = Counter(iri for column in empty for iri in self.holders[loose_key(own["columns"][column])])
         likely = {
             iri: count
             for iri, count in shared.items()
             if count >= max(MATCHED_LEAST, MATCHED_SHARE * len(columns))
             and count * 2 >= len(survey.cards[iri]["columns"])
+            and fitting[iri] * 2 >= len(empty)
             and (not survey.out_of[iri] or loose_key(survey.cards[iri]["parts"][-1]) == loose_key(own["parts"][-1]))
         }
         after = self._downstream(target) if likely else set()
@@ -116,6 +120,8 @@ class _Lookalikes:
 def blind_spots(survey: Survey) -> Iterator[Finding]:
     for iri, card in survey.cards.items():
         opaque = [edge for edge in survey.feeds(iri) if edge.opaque]
+        if card["columns"]:  # a file has no definition that could be loaded
+            opaque = [edge for edge in opaque if survey.objects.cards[edge.source_id]["type"] != "file"]
         if opaque and card["type"] not in ("file", "entity"):
             jobs, sources = sorted({e.job for e in opaque}), sorted({e.source_dataset for e in opaque})
             message = f"{some(jobs, 2)} fills it from {some(sources)}, but it is not known from which columns."

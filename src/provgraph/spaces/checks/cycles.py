@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from provgraph.model.answers import Edge
 from provgraph.model.quality import Finding
 from provgraph.model.revisions import DATA
 from provgraph.records.terms import dataset_iri
@@ -14,7 +15,7 @@ _Place = tuple[str, str]  # an object; and "in" or "out" for a dataset that an o
 def cycles(survey: Survey) -> Iterator[Finding]:
     """Two tables that trade different columns make none, and nor does a table that is updated in place."""
     following: defaultdict[_Place, list[_Place]] = defaultdict(list)
-    for edge in (edge for edge in survey.edges if edge.kind == DATA):
+    for edge in (edge for edge in survey.edges if edge.kind == DATA and not _is_partition(edge)):
         source, target = edge.source_id, edge.target_id
         if edge.opaque and source != target:
             following[source, "out"].append((target, "in"))
@@ -36,6 +37,11 @@ def cycles(survey: Survey) -> Iterator[Finding]:
         message = f"Its values come back to it through {some([survey.name(iri) for iri in others])}."
         advice = f"If that is not meant, as a swap or a history table is, look for a wrong name in {some(jobs)}."
         yield survey.finding("cycle", first, message, advice, *sorted(map(survey.name, members)))
+
+
+def _is_partition(edge: Edge) -> bool:
+    """A table and its partitions are one, though rules send its rows to them."""
+    return f"{edge.source_dataset} is part of " in (edge.expression or "")
 
 
 def _strong_components(following: Mapping[_Place, Sequence[_Place]]) -> Iterator[list[_Place]]:
