@@ -8,7 +8,6 @@ import pytest
 from lxml import etree
 
 import provgraph
-from provgraph.exports.records import FORMATS, export
 from provgraph.model.errors import ProvgraphError, UsageError
 from tests.readers.prov.samples import by_prov, edges, graph, relation, turtle, xml
 from tests.support import arrows, names, prov_schema
@@ -24,7 +23,7 @@ DOCUMENT = xml(
 
 
 def exported(space, format, job=None):
-    export(space._flushed(), file := io.BytesIO(), format, job)
+    space.export(file := io.BytesIO(), format, job=job)
     return file.getvalue()
 
 
@@ -103,7 +102,7 @@ def test_a_target_that_cannot_be_used_is_an_error(load, space):
         space.export("missing/out.provn")
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["records", *SYNTAXES, "nquads", "trig", "turtle", "jsonld"])
 def test_an_export_loads_again_with_todays_edges_and_no_bookkeeping(load, space, format):
     load({"a.sql": "CREATE TABLE t AS SELECT gone FROM old"})
     load({"a.sql": SQL, "b.ttl": turtle("ex:b prov:wasDerivedFrom ex:a .")})

@@ -1,17 +1,40 @@
 """The methods of a space that write it out."""
 
 import os
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import BinaryIO, cast
 
 from provgraph.api.access import Access
-
-_Path = str | os.PathLike[str]
+from provgraph.api.asking import Asking
+from provgraph.model.errors import UsageError
 
 
 class Exporting(Access):
-    def export(self, target: _Path | BinaryIO, format: str | None = None, *, job: str | None = None) -> None:
-        """Write the space, or one job, as RDF or PROV to a path or a binary file, or as `records` to a folder."""
-        from provgraph.exports.records import export
+    def export(
+        self,
+        target: str | os.PathLike[str] | BinaryIO,
+        format: str | None = None,
+        *,
+        job: str | None = None,
+        query: str | None = None,
+        scope: str | None = None,
+        as_of: str | date | None = None,
+        base: str | None = None,
+        platforms: Mapping[str, str] | Sequence[str] | None = None,
+    ) -> None:
+        """Write the space, one job or a CONSTRUCT query's triples to a path or a binary file; `records` to a folder.
 
-        export(self._flushed(), Path(target) if isinstance(target, str | os.PathLike) else target, format, job)
+        `base` replaces the start of provgraph's IRIs in RDF. `platforms` is for catalogs: `{"dw": "postgres,DEV"}`.
+        """
+        from provgraph.exports.formats import form_of
+        from provgraph.exports.records import export, export_answer
+
+        form = form_of(target, format, base, platforms)
+        if query is None:
+            export(self._flushed(), target, form, job, scope, as_of)
+        elif job is not None or as_of is not None:
+            raise UsageError("A query says itself what to export, so it takes no job and no time.")
+        else:
+            rows = cast(Asking, self).query(query, scope=scope or "all")
+            export_answer(self._store, rows._solutions, target, form)

@@ -1,9 +1,11 @@
 """The answer to a SPARQL query."""
 
+import os
+import warnings
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, BinaryIO, overload
 
 import pyoxigraph as ox
 
@@ -96,6 +98,17 @@ class Rows(Sequence[dict[str, Any]]):
             content=self._triples(ox.RdfFormat.TURTLE), format="rdf", rdf_format="turtle"
         )
         return document
+
+    def export(
+        self, target: str | os.PathLike[str] | BinaryIO, format: str | None = None, *, base: str | None = None
+    ) -> None:
+        """Write the triples of CONSTRUCT or DESCRIBE in a syntax of RDF or PROV."""
+        from provgraph.exports.excerpts import export_triples
+        from provgraph.exports.formats import form_of
+
+        export_triples(self._solutions, target, form_of(target, format, base, None))
+        if self.truncated:
+            warnings.warn(_CUT, stacklevel=2)
 
     def _triples(self, syntax: ox.RdfFormat) -> str:
         if self._solutions.form != "construct":

@@ -1,6 +1,8 @@
 """A trace, and the forms that it can take."""
 
-from typing import TYPE_CHECKING, Any
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from provgraph.api.frames import frame, network, rdf_graph
 from provgraph.exports import plain
@@ -37,6 +39,20 @@ class Trace(TraceData):
             return render(self, format)
         return as_tree(self) if format == "tree" else as_dot(self) if format == "dot" else as_mermaid(self)
 
+    def export(
+        self,
+        target: str | os.PathLike[str] | BinaryIO,
+        format: str | None = None,
+        *,
+        base: str | None = None,
+        platforms: Mapping[str, str] | Sequence[str] | None = None,
+    ) -> None:
+        """Write its objects and edges in any format of `Space.export` but `records`."""
+        from provgraph.exports.excerpts import export_trace
+        from provgraph.exports.formats import form_of
+
+        export_trace(self, target, form_of(target, format, base, platforms))
+
     def to_dict(self) -> dict[str, Any]:
         return dict(plain.as_plain(self))
 
@@ -55,18 +71,22 @@ class Trace(TraceData):
 
     def to_rdflib(self) -> "rdflib.Graph":
         """As PROV-O, plain and qualified: data edges are derivations, and the others influences."""
-        from provgraph.exports.traceprov import trace_triples
+        from provgraph.lineage.excerpts.selecting import of_trace
+        from provgraph.lineage.excerpts.statements import excerpt_statements
+        from provgraph.records.quads import write_quads
 
-        return rdf_graph(trace_triples(self))
+        return rdf_graph(write_quads(excerpt_statements(of_trace(self)), "").replace(" <> .\n", " .\n"))
 
     def to_prov(self) -> "ProvDocument":
         """The statements of `to_rdflib`, for the `prov` library."""
         from prov.model import ProvDocument
 
-        from provgraph.exports.traceprov import trace_statements
+        from provgraph.lineage.excerpts.selecting import of_trace
+        from provgraph.lineage.excerpts.statements import excerpt_statements
         from provgraph.records.provxml import write_xml
 
-        document: ProvDocument = ProvDocument.deserialize(content=write_xml(trace_statements(self)), format="xml")
+        content = write_xml(excerpt_statements(of_trace(self)))
+        document: ProvDocument = ProvDocument.deserialize(content=content, format="xml")
         return document
 
     def _repr_svg_(self) -> str:

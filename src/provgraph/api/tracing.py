@@ -9,6 +9,7 @@ from provgraph.api.access import Access
 from provgraph.api.frames import Listing
 from provgraph.api.trace import Trace, trace_from
 from provgraph.lineage import edges, explanations, history, lookup, traces
+from provgraph.lineage.excerpts.setting import setting_of
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import towards_reports
 from provgraph.lineage.views import View, viewing
@@ -132,4 +133,5 @@ def _origin(view: View, name: str, namespace: str | None, flow: str = "data") ->
 
 
 def _trace(view: View, found: TraceData) -> Trace:
-    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=view.pruned))
+    setting = setting_of(view.objects, found.nodes)
+    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=view.pruned, _setting=setting))

@@ -1,42 +1,20 @@
-"""A document as PROV-JSON. It is written here because the `prov` library has no dictionaries."""
+"""Statements as PROV-JSON. It is written here because the `prov` library has no dictionaries."""
 
-import json
-from collections.abc import Iterable
-from itertools import count
 from typing import Any
 
-from provgraph.model.prov import KINDS, PROV, TIMES, XSD, Document, Statement, Value
+from provgraph.model.prov import KINDS, TIMES, Statement, Value
 from provgraph.readers.prov.provjson import JSON_ARGUMENTS
 from provgraph.records.imported.qnames import Names
 
 
-def write_json(document: Document) -> bytes:
-    """Leaves out what is no PROV statement, as the format has no place for it."""
-    writer = _Writer(Names(document.prefixes))
-    body = writer.container(document.statements)
-    if document.bundles:
-        body["bundle"] = {writer.name(one.id): writer.container(one.statements) for one in document.bundles}
-    prefixes = writer.names.used | {"prov": PROV, "xsd": XSD}
-    return (json.dumps({"prefix": prefixes, **body}, ensure_ascii=False, indent=2) + "\n").encode()
-
-
-class _Writer:
+class JsonWriter:
     def __init__(self, names: Names) -> None:
         self.names = names
-        self._anonymous = count(1)
 
     def name(self, iri: str) -> str:
         return self.names.qualified(*(self.names.as_written(iri) or (iri, "")))
 
-    def container(self, statements: Iterable[Statement]) -> dict[str, Any]:
-        sections: dict[str, dict[str, list[Any]]] = {}
-        for one in statements:
-            if one.kind not in ("description", "other"):
-                key = f"_:n{next(self._anonymous)}" if one.id is None else self.name(one.id)
-                sections.setdefault(one.kind, {}).setdefault(key, []).append(self._body(one))
-        return {kind: _unwrapped(section) for kind, section in sections.items()}
-
-    def _body(self, one: Statement) -> dict[str, Any]:
+    def body(self, one: Statement) -> dict[str, Any]:
         values: dict[str, list[Any]] = {}
         for name, argument in zip(KINDS[one.kind].arguments, one.arguments, strict=True):
             if argument is not None:

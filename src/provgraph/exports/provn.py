@@ -1,9 +1,9 @@
-"""A document as PROV-N. It is written here because the `prov` library has no dictionaries."""
+"""Statements as PROV-N. It is written here because the `prov` library has no dictionaries."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from provgraph.model.prov import DICTIONARY_KINDS, ELEMENTS, KINDS, TIMES, Document, Statement, Value
+from provgraph.model.prov import DICTIONARY_KINDS, ELEMENTS, KINDS, TIMES, Statement, Value
 from provgraph.records.imported.qnames import Names
 from provgraph.records.imported.quads import valid_iri
 
@@ -13,18 +13,14 @@ _NOT_IN_IRI = re.compile(r"[\x00-\x20<>\"{}|^`\\]")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t", "\b": "\\b", "\f": "\\f"})
 
 
-def write_provn(document: Document) -> bytes:
+def opening(names: Names) -> str:
+    prefixes = (f"  prefix {prefix} <{iri}>\n" for prefix, iri in names.used.items() if prefix not in ("prov", "xsd"))
+    return f"document\n{''.join(prefixes)}\n"
+
+
+class ProvnWriter:
     """What is no PROV statement is written as a comment."""
-    writer = _Writer(Names(document.prefixes))
-    body = list(writer.statements(document.statements, "  "))
-    for bundle in document.bundles:
-        body += [f"  bundle {writer.name(bundle.id)}", *writer.statements(bundle.statements, "    "), "  endBundle"]
-    used = writer.names.used.items()
-    prefixes = [f"  prefix {prefix} <{namespace}>" for prefix, namespace in used if prefix not in ("prov", "xsd")]
-    return "\n".join(("document", *prefixes, "", *body, "endDocument", "")).encode()
 
-
-class _Writer:
     def __init__(self, names: Names) -> None:
         self.names = names
 

@@ -1,121 +1,92 @@
-"""A space's records and graphs, as files. Job graphs come from the records, as the engine normalises literals."""
+"""A space or a job as a file. Job graphs come from the records, as the engine normalises literals."""
 
-import os
-import re
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from pathlib import Path
-from typing import BinaryIO
+import tempfile
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import chain
+from typing import BinaryIO, cast
 
 import pyoxigraph as ox
 
+from provgraph.exports.excerpts import NO_RECORDS, export_triples, triples_of, write_excerpt
+from provgraph.exports.formats import CATALOG_FORMATS, Form
+from provgraph.exports.rdf import parsed, record_lines, write_rdf
+from provgraph.exports.targets import Target, write_folder, writing
+from provgraph.lineage.asking import SCOPES
+from provgraph.lineage.excerpts.selecting import of_space, of_triples
+from provgraph.lineage.excerpts.statements import current_lines
 from provgraph.lineage.jobs import find_jobs
-from provgraph.model.errors import ProvgraphError, UsageError, require_choice
-from provgraph.records.events import decode
-from provgraph.records.terms import CURRENT_GRAPH, ID, PREFIXES
+from provgraph.lineage.views import viewing
+from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.terms import CURRENT_GRAPH
+from provgraph.storage.engine import Solutions
 from provgraph.storage.log import Entry
-from provgraph.storage.store import Store
-
-FORMATS = ("records", "prov-xml", "prov-json", "prov-n", "nquads", "trig")
-_SYNTAXES = {"nquads": ox.RdfFormat.N_QUADS, "trig": ox.RdfFormat.TRIG}
-_SUFFIXES = {
-    **{".nq": "nquads", ".nquads": "nquads", ".trig": "trig"},
-    **{".provx": "prov-xml", ".xml": "prov-xml", ".json": "prov-json", ".provn": "prov-n"},
-}
-_RECORD_FILE = re.compile(r"\d{8,}-\w+\.xml")
+from provgraph.storage.store import Snapshot, Store
 
 
-def export(store: Store, target: Path | BinaryIO, format: str | None, job: str | None = None) -> None:
-    """The whole space, or the records of one job. A flow's name means all its executions."""
-    format = format or (_SUFFIXES.get(target.suffix.lower()) if isinstance(target, Path) else None)
-    if format is None:
-        raise UsageError(f"Name a format: {', '.join(FORMATS)}.")
-    require_choice("format of export", format, FORMATS)
-    with store.reading() as snapshot:
-        log, space, until = snapshot.log, snapshot.space, snapshot.head.sequence
-        current = snapshot.graphs.dump(CURRENT_GRAPH) if format in _SYNTAXES and job is None else b""
-    if format == "records":
-        log = store.log()  # as they were stored, and not as amendments have corrected them
-    jobs: Sequence[str | None] = list(log.jobs(space)) if format in _SYNTAXES else [None]
-    if job is not None:
-        jobs = find_jobs(log, space, job)
-    entries = (entry for one in jobs for entry in log.entries(space, until=until, job=one))
+def export(
+    store: Store, target: Target, form: Form, job: str | None, scope: str | None, as_of: str | date | None
+) -> None:
+    """The whole space, or one job. A flow's name means all its executions."""
+    only_current = form.format in CATALOG_FORMATS or as_of is not None
+    scope = scope or ("current" if only_current else "all")
+    require_choice("scope", scope, SCOPES)
+    if scope == "all" and only_current:
+        raise UsageError("Catalogs' formats and as-of views hold the lineage of one moment, so their scope is current.")
+    if scope == "all":
+        _export_history(store, target, form, job)
+    elif form.format == "records":
+        raise UsageError(NO_RECORDS)
+    else:
+        with writing(target) as file, viewing(store, as_of) as view:
+            snapshot = view.snapshots[store.space]
+            jobs = () if job is None else find_jobs(snapshot.log, snapshot.space, job)
+            write_excerpt(of_space(snapshot, set(jobs), view.as_of), form, file)
 
-    def write(file: BinaryIO) -> None:
-        if format in _SYNTAXES:
-            ox.serialize(_quads(entries, current), file, _SYNTAXES[format], prefixes=PREFIXES)
-        else:
-            file.write(_as_prov(entries, format))
 
-    if not isinstance(target, Path):
-        if format == "records":
-            raise UsageError("Records are written to a folder. Name one with -o.")
-        write(target)
+def export_answer(store: Store, solutions: Solutions, target: Target, form: Form) -> None:
+    if form.format not in CATALOG_FORMATS:
+        export_triples(solutions, target, form)
         return
-    try:
-        if format == "records":
-            _write_folder(entries, target)
-        else:
-            _write_file(write, target)
-    except OSError as error:
-        raise ProvgraphError(f"{target} cannot be written: {error.strerror or error}.") from None
+    named = (quad for quad in triples_of(solutions) if all(isinstance(term, ox.NamedNode) for term in quad.triple))
+    with writing(target) as file, viewing(store) as view:
+        write_excerpt(of_triples(view.objects, ([term.value for term in quad.triple] for quad in named)), form, file)
 
 
-def _as_prov(entries: Iterator[Entry], format: str) -> bytes:
-    # The command line imports this module for its formats, and a lookup must not wait for lxml.
-    from provgraph.exports.provdocument import one_document
-    from provgraph.exports.provjson import write_json
-    from provgraph.exports.provn import write_provn
-    from provgraph.records.imported.provxml import write_xml
+def _export_history(store: Store, target: Target, form: Form, job: str | None) -> None:
+    """The graphs are held only while the current one is copied. The log needs no lock."""
+    with tempfile.TemporaryFile() as current:
+        with store.reading() as snapshot:
+            log, space, until = snapshot.log, snapshot.space, snapshot.head.sequence
+            jobs: Sequence[str | None] = list(log.jobs(space)) if form.syntax else [None]
+            jobs = jobs if job is None else find_jobs(log, space, job)
+            if form.syntax:
+                _copy_current(snapshot, [] if job is None else cast(list[str], jobs), cast(BinaryIO, current))
+        if form.format == "records":
+            log = store.log()  # as they were stored, and not as amendments have corrected them
 
-    document = one_document(entries)
-    if format == "prov-xml":
-        return write_xml(document, valid=False)
-    if format == "prov-n":
-        return write_provn(document)
-    if left_out := sum(one.kind in ("description", "other") for one in document.everything()):
-        message = f"PROV-JSON has no place for what is not PROV. Left out: {left_out}. prov-xml and trig keep it all."
-        warnings.warn(message, stacklevel=4)
-    return write_json(document)
+        def entries() -> Iterator[Entry]:
+            return (entry for one in jobs for entry in log.entries(space, until=until, job=one))
 
+        if form.format == "records":
+            write_folder(entries(), target)
+            return
+        with writing(target) as file:
+            if form.syntax:
+                current.seek(0)
+                graph = ox.NamedNode(CURRENT_GRAPH)
+                standing = (
+                    ox.Quad(one.subject, one.predicate, one.object, graph)
+                    for one in ox.parse(current, ox.RdfFormat.N_TRIPLES)
+                )
+                write_rdf(chain(parsed(record_lines(entries())), standing), file, form.syntax, form.base)
+            else:
+                from provgraph.exports.provdocument import documents_of, write_documents
 
-def _quads(entries: Iterator[Entry], current: bytes) -> Iterator[ox.Quad]:
-    """The entries come job by job, so what a job's revisions repeat can be written once."""
-    for _, own in groupby(entries, lambda entry: entry.header.job):
-        seen: set[str] = set()
-        for entry in own:
-            record = decode(entry.header, entry.xml)
-            lines = dict.fromkeys((record.quads + record.shared_quads).split("\n"))
-            fresh = [line for line in lines if line not in seen]
-            seen.update(fresh)
-            yield from ox.parse("\n".join(fresh), ox.RdfFormat.N_QUADS)
-    graph = ox.NamedNode(CURRENT_GRAPH)
-    for triple in ox.parse(b"\n".join(sorted(current.split(b"\n"))), ox.RdfFormat.N_TRIPLES):
-        yield ox.Quad(triple.subject, triple.predicate, triple.object, graph)
-
-
-def _write_file(write: Callable[[BinaryIO], None], path: Path) -> None:
-    """Beside the target first, so that a failure leaves an earlier export whole."""
-    direct = path.is_symlink() or (path.exists() and not path.is_file())
-    draft = path if direct else path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with draft.open("wb") as file:
-            write(file)
-        if not direct:
-            draft.replace(path)
-    finally:
-        if not direct:
-            draft.unlink(missing_ok=True)
+                write_documents(documents_of(entries), form.format, file)
 
 
-def _write_folder(entries: Iterator[Entry], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    earlier = {
-        path.name[: path.name.index("-")]: path for path in folder.iterdir() if _RECORD_FILE.fullmatch(path.name)
-    }
-    for entry in entries:
-        path = folder / f"{entry.sequence:08}-{entry.header.id.removeprefix(ID)}.xml"
-        if earlier.get(f"{entry.sequence:08}", path) != path:
-            raise ProvgraphError(f"{folder} holds the records of another space. Export to an empty folder.")
-        path.write_bytes(entry.xml)
+def _copy_current(snapshot: Snapshot, jobs: list[str], file: BinaryIO) -> None:
+    if not jobs:
+        snapshot.graphs.dump_to(CURRENT_GRAPH, file)
+    file.writelines(lines.encode() for lines in current_lines(of_space(snapshot, set(jobs))))

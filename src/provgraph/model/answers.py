@@ -1,6 +1,7 @@
 """What questions return. The attributes are the fields of the JSON."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 def full_name(dataset: str, column: str | None, document: bool) -> str:
@@ -157,6 +158,7 @@ class TraceData:
     spaces: list[str] = field(default_factory=list)  # where there are several
     reports: list[ReachedReport] = field(default_factory=list)  # of an impact
     pruned: bool = False  # records have been erased since `as_of`, so edges may be missing
+    _setting: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # what an export needs besides
 
 
 @dataclass(frozen=True, slots=True)

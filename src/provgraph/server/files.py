@@ -75,6 +75,8 @@ Export = create_model("Export", __base__=arguments_model("export", in_query=True
 async def export(given: Annotated[Export, Query()], space: InSpace, user: Caller, service: Serving) -> Response:  # type: ignore[valid-type]
     """The space as a file. The format `records` comes as a zip archive."""
     options = dict(given.model_dump(exclude_unset=True, by_alias=True))  # type: ignore[attr-defined]
+    if "query" in options:  # users' SPARQL runs only behind the limits of its own route
+        raise UsageError("Send a query to /sparql, which answers CONSTRUCT as Turtle, JSON-LD or RDF/XML.")
     await permissions.require_for_call(service, user, space, "export", options)
     folder = Path(tempfile.mkdtemp(prefix="provgraph-"))
     clear = partial(shutil.rmtree, folder, ignore_errors=True)

@@ -61,11 +61,11 @@ def answer(opener: Callable[[], Graphs], question: Question) -> Result:
     truncated = len(found.rows) > question.rows
     del found.rows[question.rows :]
     if found.form == "construct":
-        media_type = _negotiated(question.accept, list(_GRAPHS))
+        media_type = negotiated(question.accept, list(_GRAPHS))
         triples = (ox.Triple(*row) for row in found.rows)  # type: ignore[arg-type]
         content = ox.serialize(triples, format=_GRAPHS[media_type], prefixes=PREFIXES) or b""
     else:
-        media_type = _negotiated(question.accept, list(_TABLES))
+        media_type = negotiated(question.accept, list(_TABLES))
         content = _table(found, _TABLES[media_type])
     if len(content) > RESULT_BYTES:
         raise QueryError(f"The result is larger than {RESULT_BYTES // MB} MB, which is the limit. Ask for less.")
@@ -74,7 +74,7 @@ def answer(opener: Callable[[], Graphs], question: Question) -> Result:
     return Result(_marked(content, media_type, found) if truncated else content, media_type, truncated)
 
 
-def _negotiated(accept: str, offered: Sequence[str]) -> str:
+def negotiated(accept: str, offered: Sequence[str]) -> str:
     """The most specific range sets a type's quality. Among equals, the client's order counts, and then ours."""
     ranges: dict[str, tuple[float, int]] = {}
     for position, part in enumerate((accept.lower().strip() or "*/*").split(",")):

@@ -1,17 +1,16 @@
 """Whole folders of other people's PROV."""
 
 import csv
+import io
 import re
 
 import pyoxigraph as ox
 import pytest
 from lxml import etree
 
-from provgraph.exports.provjson import write_json
-from provgraph.exports.provn import write_provn
+from provgraph.exports.provdocument import write_documents
 from provgraph.model.errors import InputError
 from provgraph.readers.prov.detection import syntax_of
-from provgraph.records.imported.provxml import write_xml
 from provgraph.records.imported.record import decode_document, encode_document
 from tests.readers.prov.samples import by_prov, document, edges, graph
 from tests.support import names, prov_schema, shared
@@ -79,7 +78,10 @@ def test_a_producers_own_escapes_are_not_undone():
 
 def exported(path):
     stored = decode_document(encode_document(document(path.read_bytes()), "urn:job")[0], "urn:job")[0]
-    return {"xml": write_xml(stored, valid=False), "json": write_json(stored), "provn": write_provn(stored)}
+    files = {"xml": io.BytesIO(), "json": io.BytesIO(), "provn": io.BytesIO()}
+    for format, file in zip(("prov-xml", "prov-json", "prov-n"), files.values(), strict=True):
+        write_documents([stored], format, file)
+    return {syntax: file.getvalue() for syntax, file in files.items()}
 
 
 def test_each_export_is_the_same_document_for_prov_and_for_us():

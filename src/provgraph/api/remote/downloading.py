@@ -1,5 +1,6 @@
 """Writes a server's export to a file or a folder here."""
 
+import re
 import shutil
 import tempfile
 import warnings
@@ -13,9 +14,13 @@ from provgraph.api.remote.connection import Connection
 from provgraph.api.remote.wire import WARNING
 from provgraph.model.errors import ProvgraphError, StoreError, UsageError
 
+_ENDING = re.compile(r"\.[A-Za-z0-9]{1,10}")
+
 
 def download(connection: Connection, target: Path | BinaryIO, format: str | None, options: Mapping[str, Any]) -> None:
-    ending = target.suffix if isinstance(target, Path) and not format else None
+    ending = target.suffix if isinstance(target, Path) and _ENDING.fullmatch(target.suffix) else None
+    if isinstance(platforms := options.get("platforms"), Mapping):  # a query string holds only lists
+        options = {**options, "platforms": [f"{namespace}={platform}" for namespace, platform in platforms.items()]}
     with tempfile.TemporaryFile() as whole:  # a broken connection leaves an earlier export as it was
         with connection.response("GET", "export", {"format": format, "ending": ending or None, **options}) as response:
             shutil.copyfileobj(response, whole)

@@ -15,7 +15,7 @@ from provgraph.api.remote.connection import Connection
 from provgraph.api.remote.recorder import RemoteRecorder
 from provgraph.api.rows import Rows
 from provgraph.api.space import Space
-from provgraph.model.errors import ProvgraphError
+from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.reports import LoadReport
 from provgraph.spaces import location
 from provgraph.storage.engine import Solutions
@@ -87,6 +87,11 @@ class RemoteSpace(Space):
         from provgraph.api.remote.downloading import download
 
         self._recorder.flush()
+        if (query := options.pop("query", None)) is not None:
+            if options.get("job") or options.get("as_of") or options.get("platforms"):
+                raise UsageError("Through a server, the export of a query takes only a scope and a base.")
+            self.query(query, scope=options.get("scope") or "all").export(target, format, base=options.get("base"))
+            return
         download(self._connection, Path(target) if isinstance(target, str | os.PathLike) else target, format, options)
 
 

@@ -11,6 +11,7 @@ from provgraph.readers.prov.lineage.entities import Entities
 from provgraph.readers.prov.lineage.exported import Exported, divide
 from provgraph.readers.prov.lineage.flows import flows
 from provgraph.readers.prov.lineage.processes import processes
+from provgraph.readers.prov.lineage.standing import Standing, unlisted
 from provgraph.readers.prov.marklogic.versions import chained
 from provgraph.readers.prov.names import Scope, check_count
 from provgraph.readers.registry import Source
@@ -25,13 +26,20 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
     # Checked here and not by the parsers, as a stored record must be read whatever its size.
     for count, one in enumerate(document.everything(), 1):
         check_count(count, one.line)
-    entities = Entities(document, namespace, scope.namespace, catalog)
-    own, foreign = divide(document)
+    standing, rest = Standing(document.everything(), namespace), unlisted(document)
+    entities = Entities(rest, namespace, scope.namespace, catalog)
+    own, foreign = divide(rest)
     statements = chained(foreign, entities)
     exported = Exported(own, namespace, entities)
-    found = (*processes(statements, flows(statements, entities), entities), *exported.processes())
-    datasets: dict[Name, Dataset] = {one.name: one for one in (*entities.datasets(), *exported.datasets())}
-    problems = tuple(dict.fromkeys(_misspellings(document)))
+    found = (
+        *processes(statements, flows(statements, entities), entities),
+        *exported.processes(),
+        *standing.processes(),
+    )
+    datasets: dict[Name, Dataset] = {
+        one.name: one for one in (*entities.datasets(), *exported.datasets(), *standing.datasets())
+    }
+    problems = tuple(dict.fromkeys(_misspellings(rest)))
     events = {one.id for one in own if one.values(PG + "original")}
     return Reading(
         "partial" if problems else "success",

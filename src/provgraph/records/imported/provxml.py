@@ -53,16 +53,20 @@ _VALIDATING = Lock()
 
 
 def write_xml(document: Document, valid: bool) -> bytes:
-    writer = _Writer(Names(document.prefixes), valid)
+    writer = XmlWriter(Names(document.prefixes), valid)
     body = list(writer.statements(document.statements, "  "))
     for bundle in document.bundles:
         body.append(f"  <prov:bundleContent prov:id={quoteattr(writer.name(bundle.id))}>\n")
         body += writer.statements(bundle.statements, "    ")
         body.append("  </prov:bundleContent>\n")
-    used = {"prov": PROV, "xsi": XSI} | writer.names.given | writer.names.used | {"xsd": XSD[:-1]}
+    return "".join((opening(writer.names), *body, "</prov:document>\n")).encode()
+
+
+def opening(names: Names) -> str:
+    """It can be written only when all names are known."""
+    used = {"prov": PROV, "xsi": XSI} | names.given | names.used | {"xsd": XSD[:-1]}
     declarations = "".join(f"\n    xmlns:{prefix}={quoteattr(namespace)}" for prefix, namespace in used.items())
-    head = f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n<prov:document{declarations}>\n'
-    return "".join((head, *body, "</prov:document>\n")).encode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n<prov:document{declarations}>\n'
 
 
 def _text(text: str) -> str:
@@ -93,7 +97,7 @@ def _is_valid(value: Literal) -> bool:
         return bool(_any_value().validate(element))
 
 
-class _Writer:
+class XmlWriter:
     def __init__(self, names: Names, valid: bool) -> None:
         self.names = names
         self._valid = valid

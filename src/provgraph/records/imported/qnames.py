@@ -55,11 +55,15 @@ class Names:
         self.used: dict[str, str] = {}  # namespaces by prefix
         self._prefixes = dict(_FIXED)  # by namespace
         self._taken = {"prov", "xsd", "xsi"}
-        for prefix, namespace in (("pg", PG), *prefixes):
+        self.given = {prefix: namespace for namespace, prefix in _FIXED.items()}
+        self.declare((("pg", PG), *prefixes))
+
+    def declare(self, prefixes: Iterable[tuple[str, str]]) -> None:
+        for prefix, namespace in prefixes:
             if namespace not in self._prefixes and declarable(namespace):
                 self._bind(namespace, prefix)
-        self.given = {prefix: namespace for namespace, prefix in self._prefixes.items() if namespace != PG}
-        self._lengths = sorted(set(map(len, self._prefixes)), reverse=True)
+                self.given |= {self._prefixes[namespace]: namespace} if namespace != PG else {}
+        self._lengths = sorted({len(PG), *map(len, self.given.values())}, reverse=True)
 
     def _bind(self, namespace: str, wanted: str) -> None:
         number = len(self._taken)

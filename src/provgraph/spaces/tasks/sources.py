@@ -12,6 +12,7 @@ from provgraph.readers.registry import Source, kind_of
 from provgraph.spaces.discovery import NO_FORMAT, Entry, EventFile, Found, discover_under
 from provgraph.spaces.loading import job_of
 from provgraph.spaces.planning import Progress
+from provgraph.spaces.record_folders import gathered
 from provgraph.spaces.tasks.patterns import chooser
 
 _WITHHELD = "the database does not show its definition to this user. Grant the right to see it."
@@ -30,7 +31,7 @@ def entries_of(task: Task, settings: Settings, root: Path, progress: Progress) -
     except OSError as error:
         raise ProvgraphError(f"The source {source} cannot be read: {error.strerror}.") from None
     found = discover_under(source, task.name, settings, chooser(task.include, task.exclude))
-    entries = [_of_kind(entry, task) for entry in found]
+    entries = [_of_kind(entry, task) for entry in gathered(found)]
     if all(isinstance(entry, FileReport) for entry in entries):
         matching = " that matches the task's patterns" if task.include or task.exclude else ""
         reports = (one for one in entries if isinstance(one, FileReport))

@@ -1,0 +1,1 @@
+"""Lineage in the formats that other catalogs import."""

@@ -1,0 +1,168 @@
+"""DataHub's metadata change proposals, as the JSON array that its file source reads."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from provgraph.exports.catalogs.places import Places
+from provgraph.exports.catalogs.wording import conditions, json_array, listing
+from provgraph.lineage.excerpts.portions import TABLES, Excerpt, Listed, Portion
+from provgraph.model.answers import Edge
+from provgraph.model.errors import UsageError
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
+from provgraph.records.terms import digest
+
+_ENVIRONMENTS = ("PROD", "DEV", "TEST", "QA", "UAT", "STG", "PRE", "NON_PROD", "EI", "CORP", "RVW", "SANDBOX")
+_ENVIRONMENTS_SINCE = ("PRD", "TST", "SIT", "SBX", "CERT")  # which older versions lack
+_RESERVED = re.compile("[(),%\u241f\x00-\x1f]")
+_LONGEST_ID = 190
+_Json = dict[str, Any]
+
+
+def pieces(excerpt: Excerpt, places: Places) -> Iterator[str]:
+    stamp = {"time": int(datetime.fromisoformat(excerpt.time).timestamp() * 1000), "actor": "urn:li:corpuser:provgraph"}
+    proposals = (one for portion in excerpt.portions() for one in _proposals(portion, places, stamp))
+    yield from json_array(proposals)
+    yield "\n"
+
+
+def _proposal(urn: str, name: str, aspect: _Json) -> _Json:
+    kind = urn.split(":")[2]
+    return {
+        "entityType": kind,
+        "entityUrn": urn,
+        "changeType": "UPSERT",
+        "aspectName": name,
+        "aspect": {"json": aspect},
+    }
+
+
+def _escaped(text: str) -> str:
+    return _RESERVED.sub(lambda match: "".join(f"%{byte:02X}" for byte in match.group().encode()), text)
+
+
+def _identifier(text: str) -> str:
+    text = _escaped(text)
+    return text if len(text) <= _LONGEST_ID else f"{text[: _LONGEST_ID - 9]}~{digest(text)[:8]}"
+
+
+def _urn(dataset: Listed, places: Places) -> str:
+    if dataset.type == "term":
+        return f"urn:li:glossaryTerm:{_escaped(dataset.name)}"
+    platform, environment, name, _ = places.of(dataset)
+    if environment not in (*_ENVIRONMENTS, *_ENVIRONMENTS_SINCE):
+        raise UsageError(
+            f'DataHub has no environment "{environment}". Give one as {dataset.namespace}={platform},PROD. '
+            f"It knows {', '.join(_ENVIRONMENTS)}."
+        )
+    return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{_escaped(name)},{environment})"
+
+
+def _field_path(dataset: Listed, iri: str, places: Places) -> str:
+    name = dataset.columns[iri].name
+    if name == name.lower() or not places.of(dataset).folded:
+        return name
+    return name.lower() if sum(one.name.lower() == name.lower() for one in dataset.columns.values()) == 1 else name
+
+
+def _end(dataset: Listed, iri: str, places: Places) -> str:
+    urn = _urn(dataset, places)
+    return urn if iri == dataset.id else f"urn:li:schemaField:({urn},{_escaped(_field_path(dataset, iri, places))})"
+
+
+def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json]:
+    dataset, urn = portion.dataset, _urn(portion.dataset, places)
+    text = dataset.descriptions.get(dataset.id, "")
+    if dataset.type == "term":
+        yield _proposal(urn, "glossaryTermInfo", {"name": dataset.name, "definition": text, "termSource": "INTERNAL"})
+        if broader := sorted({_urn(portion.source(edge), places) for edge in portion.edges if edge.kind == SEMANTIC}):
+            yield _proposal(urn, "glossaryRelatedTerms", {"isRelatedTerms": broader})
+        return
+    yield _proposal(urn, "status", {"removed": False})
+    if dataset.type not in TABLES and dataset.type != "file":  # a connector knows those better, and an aspect replaces
+        yield _proposal(urn, "datasetProperties", {"name": dataset.name, "description": text})
+        yield _proposal(urn, "subTypes", {"typeNames": [dataset.type.title()]})
+        yield _proposal(urn, "schemaMetadata", _schema(dataset, places))
+    flows, terms = [], dict[str, set[str]]()
+    for edge in portion.edges:
+        if portion.source(edge).type == "term":
+            terms.setdefault(_end(dataset, edge.target_id, places), set()).add(_urn(portion.source(edge), places))
+        else:
+            flows.append(edge)
+    for end, own in terms.items():
+        yield _proposal(end, "glossaryTerms", {"terms": [{"urn": term} for term in sorted(own)], "auditStamp": stamp})
+    if flows:
+        portion = portion._replace(edges=flows)
+        yield _proposal(urn, "upstreamLineage", _upstreams(portion, places, stamp))
+        for job, edges in portion.by_job().items():
+            yield from _job(portion._replace(edges=edges), job, places)
+
+
+def _schema(dataset: Listed, places: Places) -> _Json:
+    unknown = {"type": {"type": {"com.linkedin.schema.NullType": {}}}, "nativeDataType": ""}
+    return {
+        "schemaName": dataset.name,
+        "platform": f"urn:li:dataPlatform:{places.of(dataset).platform}",
+        "version": 0,
+        "hash": "",
+        "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
+        "fields": [{"fieldPath": _field_path(dataset, iri, places), **unknown} for iri in dataset.columns],
+    }
+
+
+def _upstreams(portion: Portion, places: Places, stamp: _Json) -> _Json:
+    by_source: dict[str, list[Edge]] = {}
+    for edge in portion.edges:
+        by_source.setdefault(_urn(portion.source(edge), places), []).append(edge)
+    upstreams = [
+        {
+            "dataset": source,
+            "type": "VIEW" if portion.dataset.type == "view" else "TRANSFORMED",
+            "auditStamp": stamp,
+            "properties": _properties(edges),
+        }
+        for source, edges in by_source.items()
+    ]
+    return {"upstreams": upstreams, "fineGrainedLineages": _fine_grained(portion, places)}
+
+
+def _properties(edges: list[Edge]) -> dict[str, str]:
+    found = {"kinds": listing(edge.kind for edge in edges), "basis": listing(edge.basis for edge in edges)}
+    return found | {kind: text for kind in (COLUMN_CONTROL, ROW_CONTROL) if (text := conditions(edges, kind))}
+
+
+def _fine_grained(portion: Portion, places: Places) -> list[_Json]:
+    grouped: dict[tuple[str, str], set[str]] = {}
+    for edge in portion.edges:
+        if edge.source_column is not None and edge.target_column is not None:
+            text = edge.expression or ("IDENTITY" if edge.effect == "copy" else "")
+            operation = text if edge.kind == DATA else f"{edge.kind}: {text}".removesuffix(": ")
+            grouped.setdefault((edge.target_id, operation), set()).add(
+                _end(portion.source(edge), edge.source_id, places)
+            )
+    return [
+        {
+            "upstreamType": "FIELD_SET",
+            "upstreams": sorted(sources),
+            "downstreamType": "FIELD",
+            "downstreams": [_end(portion.dataset, target, places)],
+            "confidenceScore": 1.0,
+            **({"transformOperation": operation} if operation else {}),
+        }
+        for (target, operation), sources in grouped.items()
+    ]
+
+
+def _job(portion: Portion, job: str, places: Places) -> Iterator[_Json]:
+    """The job is a flow, with a task for each dataset that it writes."""
+    place = places.of(portion.dataset)
+    flow = f"urn:li:dataFlow:(provgraph,{_identifier(job)},{place.environment})"
+    task = f"urn:li:dataJob:({flow},{_identifier(f'{place.platform}.{place.name}')})"
+    info = {"name": places.process(job, portion.dataset), "type": {"string": "COMMAND"}}
+    inputs = sorted({_urn(portion.source(edge), places) for edge in portion.edges})
+    yield _proposal(flow, "dataFlowInfo", {"name": job})
+    yield _proposal(task, "dataJobInfo", {**info, "customProperties": _properties(portion.edges)})
+    yield _proposal(
+        task, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": [_urn(portion.dataset, places)]}
+    )

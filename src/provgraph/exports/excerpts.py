@@ -1,0 +1,84 @@
+"""An excerpt, or the triples of a query, in the format that was asked for."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import pyoxigraph as ox
+
+from provgraph.exports.catalogs import atlas, datahub, dcat, openlineage
+from provgraph.exports.catalogs.places import Places
+from provgraph.exports.formats import CATALOG_FORMATS, Form
+from provgraph.exports.rdf import parsed, write_rdf
+from provgraph.exports.targets import Target, writing
+from provgraph.lineage.excerpts.portions import Excerpt
+from provgraph.lineage.excerpts.selecting import of_trace
+from provgraph.lineage.excerpts.statements import portion_statements
+from provgraph.model.answers import TraceData
+from provgraph.model.errors import UsageError
+from provgraph.model.prov import Document
+from provgraph.records.provxml import write_xml
+from provgraph.records.quads import write_quads
+from provgraph.storage.engine import Solutions
+
+_CATALOGS = {"openlineage": openlineage.pieces, "datahub": datahub.pieces, "atlas": atlas.pieces}
+NO_RECORDS = "Records are a space's or a job's whole history. For a part of its lineage, use prov-xml."
+
+
+def write_excerpt(excerpt: Excerpt, form: Form, file: BinaryIO) -> None:
+    if form.format == "records":
+        raise UsageError(NO_RECORDS)
+    if form.format in _CATALOGS:
+        file.writelines(piece.encode() for piece in _CATALOGS[form.format](excerpt, Places(excerpt, form)))
+    elif form.syntax is None:
+        from provgraph.exports.provdocument import write_documents
+
+        write_documents(_documents(excerpt), form.format, file)
+    elif form.format == "dcat":
+        write_rdf(parsed(dcat.lines(excerpt, Places(excerpt, form))), file, form.syntax, form.base, dcat.PREFIXES)
+    else:
+        lines = (write_quads(portion_statements(portion), "") for portion in excerpt.portions())
+        write_rdf(parsed(lines), file, form.syntax, form.base)
+
+
+def _documents(excerpt: Excerpt) -> Iterator[Document]:
+    from provgraph.readers.prov.documents import read_document
+    from provgraph.readers.prov.names import Scope
+
+    return (read_document(write_xml(portion_statements(portion)), Scope("")) for portion in excerpt.portions())
+
+
+def export_trace(trace: TraceData, target: Target, form: Form) -> None:
+    with writing(target) as file:
+        write_excerpt(of_trace(trace), form, file)
+    if trace.truncated:
+        warnings.warn("The trace is cut by its depth, and so is the export.", stacklevel=3)
+
+
+def triples_of(solutions: Solutions) -> Iterable[ox.Quad]:
+    if solutions.form != "construct":
+        raise UsageError("Only CONSTRUCT and DESCRIBE give triples to export. For a table, use `query --format csv`.")
+    return (ox.Quad(*row) for row in dict.fromkeys(solutions.rows))  # type: ignore[arg-type]
+
+
+def export_triples(solutions: Solutions, target: Target, form: Form) -> None:
+    quads = triples_of(solutions)
+    if form.format == "records":
+        raise UsageError(NO_RECORDS)
+    if form.format in CATALOG_FORMATS:
+        raise UsageError("A catalog needs the objects' names too. Use export(query=...) on the store's own machine.")
+    with writing(target) as file:
+        if form.syntax is not None:
+            write_rdf(quads, file, form.syntax, form.base)
+            return
+        from provgraph.exports.provdocument import write_documents
+        from provgraph.readers.prov.names import Scope
+        from provgraph.readers.prov.provo import read_graphs
+        from provgraph.readers.prov.triples import from_turtle
+        from provgraph.records.terms import PREFIXES
+
+        text = (
+            ox.serialize((quad.triple for quad in quads), format=ox.RdfFormat.TURTLE, prefixes=PREFIXES) or b""
+        ).decode()
+        scope = Scope("query")
+        write_documents([read_graphs(from_turtle(text, scope), scope)], form.format, file)

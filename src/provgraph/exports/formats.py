@@ -1,0 +1,76 @@
+"""The formats of an export, and the options that go with each."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import pyoxigraph as ox
+
+from provgraph.exports.targets import Target, path_of
+from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.terms import ID
+
+PROV_FORMATS = ("prov-xml", "prov-json", "prov-n")
+SYNTAXES = {
+    "turtle": ox.RdfFormat.TURTLE,
+    "trig": ox.RdfFormat.TRIG,
+    "nquads": ox.RdfFormat.N_QUADS,
+    "jsonld": ox.RdfFormat.JSON_LD,
+}
+CATALOG_FORMATS = ("dcat", "openlineage", "datahub", "atlas")
+FORMATS = ("records", *PROV_FORMATS, *SYNTAXES, *CATALOG_FORMATS)
+_SUFFIXES = {
+    **{".nq": "nquads", ".nquads": "nquads", ".trig": "trig", ".ttl": "turtle", ".jsonld": "jsonld"},
+    **{".provx": "prov-xml", ".xml": "prov-xml", ".json": "prov-json", ".provn": "prov-n", ".jsonl": "openlineage"},
+}
+_DCAT_SYNTAXES = {".jsonld": ox.RdfFormat.JSON_LD, ".rdf": ox.RdfFormat.RDF_XML}
+
+Platforms = Mapping[str, str] | Sequence[str]
+
+
+class Form(NamedTuple):
+    format: str
+    syntax: ox.RdfFormat | None  # of RDF
+    base: str
+    platforms: dict[str, tuple[str, str]]  # the platform and the environment, by namespace; either may be empty
+
+
+def form_of(target: Target, format: str | None, base: str | None, platforms: Platforms | None) -> Form:
+    path = path_of(target)
+    suffix = path.suffix.lower() if path else ""
+    format = format or _SUFFIXES.get(suffix)
+    if format is None:
+        raise UsageError(f"Name a format: {', '.join(FORMATS)}.")
+    require_choice("format of export", format, FORMATS)
+    syntax = _DCAT_SYNTAXES.get(suffix, ox.RdfFormat.TURTLE) if format == "dcat" else SYNTAXES.get(format)
+    if base and syntax is None:
+        raise UsageError(f"A base IRI is for RDF: {', '.join(SYNTAXES)} or dcat.")
+    if platforms and format not in CATALOG_FORMATS:
+        raise UsageError(f"Platforms are for catalogs: {', '.join(CATALOG_FORMATS)}.")
+    return Form(format, syntax, _base(base) if base else ID, _platforms(platforms or ()))
+
+
+def _base(text: str) -> str:
+    base = text if text.endswith(("/", "#", ":", "=")) else text + "/"
+    try:
+        ox.NamedNode(base + "a")
+    except ValueError as error:
+        raise UsageError(f"The base {text!a} is no IRI such as https://example.com/id/: {error}.") from None
+    return base
+
+
+def _platforms(given: Platforms) -> dict[str, tuple[str, str]]:
+    """
+    >>> _platforms(["dw=postgres,dev", "*=,QA"])
+    {'dw': ('postgres', 'DEV'), '*': ('', 'QA')}
+    """
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [text.rpartition("=")[::2] for text in ([given] if isinstance(given, str) else given)]
+    found = {}
+    for namespace, value in pairs:
+        if not namespace or not isinstance(value, str) or not value.strip(", ") or value.count(",") > 1:
+            raise UsageError(f"Give a platform as NAMESPACE=PLATFORM or NAMESPACE=PLATFORM,ENVIRONMENT, not {value!r}.")
+        platform, _, environment = value.partition(",")
+        found[namespace] = platform.strip(), environment.strip().upper()
+    return found

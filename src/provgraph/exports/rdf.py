@@ -1,0 +1,57 @@
+"""Quads in any syntax of RDF, under provgraph's own IRIs or a user's base."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import BinaryIO, TypeVar
+
+import pyoxigraph as ox
+
+from provgraph.records.events import decode
+from provgraph.records.terms import ID, PREFIXES
+from provgraph.storage.log import Entry
+
+_REMEMBERED = 20_000  # lines
+_T = TypeVar("_T")
+
+
+def parsed(pieces: Iterable[str]) -> Iterator[ox.Quad]:
+    """From pieces of N-Quads, in which `<>` is the default graph."""
+    for piece in pieces:
+        yield from ox.parse(piece.replace(" <> .\n", " .\n"), ox.RdfFormat.N_QUADS, lenient=True)
+
+
+def record_lines(entries: Iterable[Entry]) -> Iterator[str]:
+    """The entries come job by job, so what its recent records repeat can be left out. RDF ignores the other repeats."""
+    for _, own in groupby(entries, lambda entry: entry.header.job):
+        older: set[str] = set()
+        seen: set[str] = set()
+        for entry in own:
+            record = decode(entry.header, entry.xml)
+            lines = dict.fromkeys((record.quads + record.shared_quads).split("\n"))
+            yield "".join(line + "\n" for line in lines if line not in seen and line not in older)
+            older, seen = (seen, set()) if len(seen) > _REMEMBERED else (older, seen)
+            seen.update(lines)
+
+
+def write_rdf(
+    quads: Iterable[ox.Quad], file: BinaryIO, syntax: ox.RdfFormat, base: str, prefixes: Mapping[str, str] | None = None
+) -> None:
+    """JSON-LD holds its own context, and like Turtle has one graph: many readers would skip named ones."""
+    if base != ID:
+        quads = (ox.Quad(*(_moved(term, base) for term in quad)) for quad in quads)
+    graphs = syntax in (ox.RdfFormat.TRIG, ox.RdfFormat.N_QUADS)
+    statements = quads if graphs else (quad.triple for quad in quads)
+    prefixes = {**PREFIXES, "id": base, **(prefixes or {})}
+    if syntax == ox.RdfFormat.JSON_LD:
+        file.write(f'{{"@context": {json.dumps(prefixes)},\n"@graph": '.encode())
+        ox.serialize(statements, file, syntax)
+        file.write(b"}\n")
+    else:
+        ox.serialize(statements, file, syntax, prefixes=prefixes)
+
+
+def _moved(term: _T, base: str) -> _T | ox.NamedNode:
+    if isinstance(term, ox.NamedNode) and term.value.startswith(ID):
+        return ox.NamedNode(base + term.value[len(ID) :])
+    return term

@@ -1,0 +1,78 @@
+"""Where an export goes. It is written aside first, so a failure leaves an earlier one whole."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from provgraph.model.errors import ProvgraphError, UsageError
+from provgraph.records.terms import ID
+from provgraph.storage.log import Entry
+
+Target = str | os.PathLike[str] | BinaryIO
+_RECORD_FILE = re.compile(r"\d{8,}-\w+\.xml")
+
+
+def path_of(target: Target) -> Path | None:
+    return Path(target) if isinstance(target, str | os.PathLike) else None
+
+
+@contextmanager
+def writing(target: Target) -> Iterator[BinaryIO]:
+    """A pipe gets its content at the end, so that a slow reader keeps no lock held."""
+    path = path_of(target)
+    if path is None:
+        with _spooled(cast(BinaryIO, target)) as file:
+            yield file
+        return
+    with _reporting(path):
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            with path.open("ab") as direct, _spooled(direct, empty=path.is_file()) as file:
+                yield file
+            return
+        draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _spooled(target: BinaryIO, empty: bool = False) -> Iterator[BinaryIO]:
+    with tempfile.TemporaryFile() as spool:
+        yield cast(BinaryIO, spool)
+        spool.seek(0)
+        if empty:
+            target.truncate(0)
+        shutil.copyfileobj(spool, target)
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ProvgraphError(f"{path} cannot be written: {error.strerror or error}.") from None
+
+
+def write_folder(entries: Iterable[Entry], target: Target) -> None:
+    folder = path_of(target)
+    if folder is None:
+        raise UsageError("Records are written to a folder. Name one with -o.")
+    with _reporting(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        names = (path.name for path in folder.iterdir())
+        earlier = {name[: name.index("-")]: name for name in names if _RECORD_FILE.fullmatch(name)}
+        for entry in entries:
+            name = f"{entry.sequence:08}-{entry.header.id.removeprefix(ID)}.xml"
+            if earlier.get(f"{entry.sequence:08}", name) != name:
+                raise ProvgraphError(f"{folder} holds the records of another space. Export to an empty folder.")
+            (folder / name).write_bytes(entry.xml)

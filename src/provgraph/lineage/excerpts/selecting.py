@@ -1,0 +1,144 @@
+"""The excerpt of a space, of some of its jobs, of a trace, or of the edges that some triples state."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from provgraph.lineage import index
+from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
+from provgraph.lineage.declarations import declared
+from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.documents.edges import document_edges
+from provgraph.lineage.edges import detailed
+from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion, listed, portions_of
+from provgraph.lineage.excerpts.setting import environment, setting_of
+from provgraph.lineage.mappings import KIND
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.templates import run
+from provgraph.model.answers import Edge, Object, TraceData, edge_between
+from provgraph.model.revisions import DATA
+from provgraph.records.events import timestamp
+from provgraph.records.runs.names import is_versioned
+from provgraph.records.terms import ID, PROV, dataset_iri
+from provgraph.storage.engine import Graphs
+from provgraph.storage.store import Snapshot
+
+_PAGE = 100  # datasets
+_KINDS = {PROV + "wasDerivedFrom": DATA} | {
+    predicate: kind for kind, predicate in (*PREDICATES.items(), *OPAQUE_PREDICATES.items())
+}
+
+
+def of_space(snapshot: Snapshot, jobs: Collection[str] = (), as_of: str | None = None) -> Excerpt:
+    """It is read while the snapshot is held. With the IRIs of `jobs`, only their edges and the datasets of those."""
+    graphs = snapshot.graphs
+    iris = [*sorted(iri for (iri,) in run(graphs, "index/datasets")), *_versions(graphs)]
+    keep: Callable[[Edge], bool] | None = None
+    if jobs:
+        keep = _of_jobs(snapshot, jobs)
+        edges = (edge for page in _pages(iris) for edge in _edges(Objects(graphs), page) if keep(edge))
+        iris = sorted({dataset_iri(end) for edge in edges for end in (edge.source_id, edge.target_id)})
+    return Excerpt(
+        lambda: _portions(graphs, iris, keep), declared(graphs, KIND), environment(graphs), as_of or timestamp()
+    )
+
+
+def _of_jobs(snapshot: Snapshot, jobs: Collection[str]) -> Callable[[Edge], bool]:
+    """A flow's executions share its name, so a document's edge goes by the record that wrote it."""
+    names = {name for iri, name in snapshot.log.jobs(snapshot.space).items() if iri in jobs}
+    headers = (entry.header for job in jobs for entry in snapshot.log.entries(snapshot.space, job=job))
+    written = {header.id for header in headers if header.type == "write"}
+    return lambda edge: dataset_iri(edge.target_id) in written if is_versioned(edge.target_id) else edge.job in names
+
+
+def _pages(iris: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (iris[start : start + _PAGE] for start in range(0, len(iris), _PAGE))
+
+
+def _versions(graphs: Graphs) -> list[str]:
+    """The documents of today, and the versions that they rest on."""
+    pending = [latest for _, _, latest in latest_versions(graphs).values()]
+    found: set[str] = set()
+    first = True
+    while pending:
+        sources: set[str] = set()
+        for page in _pages(pending):
+            objects = Objects(graphs)
+            objects.fetch(page)
+            standing = [iri for iri in page if not (first and objects.cards[iri]["removed"])]
+            found.update(standing)
+            sources.update(dataset_iri(edge.source_id) for edge in _edges(objects, standing))
+        pending, first = list(sources - found), False
+    return sorted(found)
+
+
+def _edges(objects: Objects, page: Sequence[str]) -> list[Edge]:
+    objects.fetch(page)
+    versions = [iri for iri in page if is_versioned(iri)]
+    targets = [iri for version in versions for iri in (version, *objects.cards[version]["written"])]
+    writings = index.writings(objects.graphs, set(page) - set(versions))
+    keys = sorted({(edge[0], edge[1], edge[2]) for writing in writings for edge in writing["edges"]})
+    objects.fetch(key[0] for key in keys)
+    return [*detailed(objects, keys), *sorted(document_edges(objects, targets), key=lambda edge: edge.source_id)]
+
+
+def _portions(graphs: Graphs, iris: Sequence[str], keep: Callable[[Edge], bool] | None) -> Iterator[Portion]:
+    for page in _pages(iris):
+        objects = Objects(graphs)
+        edges = list(filter(keep, _edges(objects, page)))
+        said = defaultdict(list)
+        for iri, mention in index.mentions(graphs, page):
+            said[iri].append(mention)
+        sources = {iri: listed(iri, card, card["columns"]) for iri, card in objects.cards.items()}
+        datasets = (_exactly(sources[iri], said[iri]) if said[iri] else sources[iri] for iri in page)
+        yield from portions_of(datasets, edges, sources)
+
+
+def _exactly(dataset: Listed, mentions: list[index.Mention]) -> Listed:
+    """With the keys and symlinks that its card does not hold."""
+    keys = {iri: index.column_key(one, iri) for one in mentions for iri in one["columns"]}
+    origins = (one["origin"] for one in mentions if "origin" in one)
+    paths = {(one["shown_in"], one["parts"][-1]) for one in origins if one["key"][:2] == ["", "file"]}
+    return replace(
+        dataset,
+        key=tuple(mentions[0]["key"]),
+        columns={iri: column._replace(key=keys.get(iri, column.key)) for iri, column in dataset.columns.items()},
+        paths=tuple(sorted(paths)) if mentions[0]["key"][0] else (),
+    )
+
+
+def of_trace(trace: TraceData) -> Excerpt:
+    return _of_answer(trace.nodes, trace.edges, trace._setting, trace.as_of)
+
+
+def of_triples(objects: Objects, triples: Iterable[Sequence[str]]) -> Excerpt:
+    """The triples that state an edge between two objects. One that no job gives today is put down to the query."""
+    keys = {(source, target, _KINDS[predicate]): None for target, predicate, source in triples if predicate in _KINDS}
+    objects.fetch(iri for key in keys for iri in key[:2] if iri.startswith(ID))
+    known = [key for key in keys if objects.has(key[0]) and objects.has(key[1])]
+    if unknown := len(keys) - len(known):
+        warnings.warn(f"Edges whose ends are no objects of the current graph are left out: {unknown:,}.", stacklevel=2)
+    edges = detailed(objects, known)
+    given = {(edge.source_id, edge.target_id, edge.kind) for edge in edges}
+    edges += (
+        edge_between(objects[key[0]], objects[key[1]], key[2], "query", "imported", None)
+        for key in known
+        if key not in given
+    )
+    nodes = [objects[iri] for key in known for iri in key[:2]]
+    return _of_answer(nodes, edges, setting_of(objects, nodes), None)
+
+
+def _of_answer(nodes: Iterable[Object], edges: list[Edge], setting: dict[str, Any], as_of: str | None) -> Excerpt:
+    columns: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for node in nodes:
+        columns[dataset_iri(node.id)].update({} if node.column is None else {node.id: node.column})
+    datasets = {iri: listed(iri, setting["datasets"][iri], own) for iri, own in columns.items()}
+    return Excerpt(
+        lambda: portions_of(datasets.values(), edges, datasets),
+        setting["namespaces"],
+        setting["environment"],
+        as_of or timestamp(),
+    )
