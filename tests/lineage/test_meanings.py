@@ -124,3 +124,9 @@ def test_a_script_describes_what_it_creates(space, load):
     )
     assert "The key" in str(space.describe("b.y"))
     assert not space.search("other")
+
+
+def test_fences_are_no_terms_and_an_export_without_rows_removes_none(space, tmp_path):
+    space.import_terms(write(tmp_path, {"g.csv": "```csv\nTerm,Definition\nMoney,Any sum\n```\n"}) / "g.csv")
+    assert not space.import_terms(write(tmp_path, {"g.csv": "Term,Definition\n"}) / "g.csv").ok
+    assert [term.name for term in space.terms()] == ["Money"]

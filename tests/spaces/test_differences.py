@@ -129,6 +129,7 @@ WIDER = {
         ("ddl.sql", "y int);", "y int, z int);", True, {}),
         ("ddl.sql", "CREATE TABLE f (x int, y int);", "", True, {"f.None": ["copy.sql", "use.sql"]}),
         ("ddl.sql", "z int", "z numeric(12)", False, {}),
+        ("ddl.sql", "f (x int", "f (x smallint", True, {"f.x": ["copy.sql", "use.sql"]}),
         ("twice.sql", "twice", "double_it", True, {"twice().None": ["use.sql"]}),
         ("use.sql", "SELECT x", "SELECT typo", True, {}),
         ("use.sql", "FROM v", "FROM v; DO $$ BEGIN EXECUTE current_setting('q'); END $$", False, {}),

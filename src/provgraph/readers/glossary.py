@@ -38,7 +38,10 @@ def read_terms(name: str, content: bytes, encoding: str | None = None) -> list[P
     grids = [(grid, *_header(grid.rows)) for grid in read_grids(content, encoding, lambda rows: len(_header(rows)[1]))]
     if not any(columns for *_, columns in grids):
         raise InputError("no row has the heading Term beside Definition, Broader or Column, and the file is not SKOS.")
-    return [one for grid, header, columns in grids if columns for one in _rows(grid, header, columns)]
+    terms = [one for grid, header, columns in grids if columns for one in _rows(grid, header, columns)]
+    if not terms:  # a failed export must not empty the glossary
+        raise InputError("the file has headings, but no term. Nothing was changed.")
+    return terms
 
 
 def _header(rows: Sequence[Sequence[str]]) -> tuple[int, dict[str, int]]:

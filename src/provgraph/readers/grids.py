@@ -46,6 +46,8 @@ def read_grids(content: bytes, encoding: str | None, fitness: Callable[[list[lis
 
 
 def _delimited(text: str, fitness: Callable[[list[list[str]]], int]) -> Grid:
+    if fenced := re.fullmatch(r"```\w*(\n.*)```\s*", text, re.DOTALL):  # as it is copied from a chat or a wiki
+        text = fenced[1]
     if stated := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint, which it does not show as a row
         return Grid("", _split(text[stated.end() :], stated[1]))
 

@@ -53,7 +53,7 @@ class State:
                 for column, _ in mention["references"]:
                     self.namers[column].add(name)
                     self.namers[dataset].add(name)
-        self.defined: set[str] = set()  # the datasets that some job creates
+        self.creators: defaultdict[str, set[str]] = defaultdict(set)
         self.routines: dict[Name, str] = {}  # with the job that defines each
         self.types = self._types(snapshot, job)
 
@@ -70,7 +70,7 @@ class State:
         self._key = catalog.key
         for state in self.jobs.values():
             for name in (change.dataset for change in state.definitions if change.action == "create"):
-                self.defined.add(names.iri(name))
+                self.creators[names.iri(name)].add(state.name)
                 if name.dataset[:3] == ("", "routine", SIGNATURE):
                     self.routines[catalog.key(name)] = state.name
         own = (state for name, state in self.jobs.items() if job in (None, name))
@@ -172,7 +172,7 @@ def _details(iri: str, before: State, after: State) -> Iterator[str]:
 
 
 def _is_undefined(iri: str, before: State, after: State) -> bool:
-    return iri in before.defined and iri not in after.defined
+    return bool(before.creators[iri]) and not after.creators[iri]
 
 
 def _broken(iri: str, change: str, before: State, after: State, troubled: set[str]) -> set[str]:
@@ -183,7 +183,7 @@ def _broken(iri: str, change: str, before: State, after: State, troubled: set[st
     if _is_undefined(iri, before, after):
         return after.users(iri) | after.writers[iri]
     if not holds(after.types[iri], before.types[iri]):
-        return after.users(iri)
+        return after.users(iri) | (after.writers[iri] - after.creators[dataset_iri(iri)])
     filled = [any(edge.kind == DATA for edge in state.inputs[iri]) for state in (before, after)]
     if filled == [True, False] and not any(edge.opaque for edge in after.inputs[dataset_iri(iri)]):
         return after.readers[iri] | (after.namers[iri] - after.writers[dataset_iri(iri)])

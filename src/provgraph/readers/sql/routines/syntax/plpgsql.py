@@ -60,6 +60,7 @@ class PlPgSql(PlSql):
     def _definition(self, routine: Routine, language: str) -> list[Step]:
         """The options of a routine, which stand in any order, and its body."""
         tokens, body = self.tokens, None
+        settings: list[Step] = []
         while not tokens.stopped:
             if tokens.next.kind == "unclosed":
                 raise tokens.error("a quote or comment is not closed", tokens.next.start)
@@ -67,6 +68,10 @@ class PlPgSql(PlSql):
                 body = tokens.unquoted()
             elif tokens.accept("language"):
                 language = tokens.spelled(tokens.take()).strip("'\"").lower()
+            elif tokens.sees("set search_path to") or tokens.sees("set search_path ="):
+                tokens.take()
+                path = tokens.until(tuple(_OPTIONS))
+                settings = [Sql(path._replace(text=f"SET {path.text}"))]
             elif tokens.accept("begin atomic"):
                 routine.body = self._as_function(routine, self.statements("begin", read=self._sql_statement))
                 routine.body += self.close(routine.piece)
@@ -86,7 +91,7 @@ class PlPgSql(PlSql):
         if routine.returns and routine.returns.type and routine.returns.type.text.lower() == "trigger":
             routine.kind, routine.returns = "trigger", None
         if body is not None:
-            routine.body = self.body(routine, body, language)
+            routine.body = [*settings, *self.body(routine, body, language)]
         return routine.body if routine.kind == "block" else [routine]
 
     def body(self, routine: Routine, text: Text, language: str) -> list[Step]:
