@@ -16,7 +16,12 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--faults", type=int, default=1, metavar="N", help="Run the fault tests N times as long.")
+    parser.addoption("--faults", type=int, default=1, metavar="N", help="Run fault and fuzz tests N times as long.")
+
+
+@pytest.fixture
+def rounds(request):
+    return request.config.getoption("--faults")
 
 
 @pytest.fixture(autouse=True)

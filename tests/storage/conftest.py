@@ -69,8 +69,3 @@ def sample_folder(tmp_path_factory):
 def sample(sample_folder, disk, tmp_path):
     shutil.copytree(sample_folder, tmp_path, dirs_exist_ok=True)
     return disk
-
-
-@pytest.fixture
-def rounds(request):
-    return request.config.getoption("--faults")

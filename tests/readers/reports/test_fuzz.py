@@ -68,9 +68,9 @@ def damaged(text, chance):
     ],
     ids=["calculation", "twb", "basic", "rdl", "m", "dax", "bim", "tmdl", "dbt"],
 )
-def test_damage_never_crashes_a_reader(reader, name, text, wrap):
+def test_damage_never_crashes_a_reader(reader, name, text, wrap, rounds):
     chance, read = random.Random(7), 0
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS * rounds):
         source = Source(name, wrap(damaged(text, chance)).encode(), Settings(), nearby=Nearby())
         with contextlib.suppress(InputError):
             reading = readers()[reader].read(source, Ddl())

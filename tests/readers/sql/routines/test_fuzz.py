@@ -31,16 +31,16 @@ def damaged(chance):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_no_text_crashes_the_block_grammars(dialect):
+def test_no_text_crashes_the_block_grammars(dialect, rounds):
     chance = random.Random(dialect)
-    for _ in range(250):
+    for _ in range(250 * rounds):
         assert all(isinstance(step, Step) for step in steps_of(Text(damaged(chance), rules_for(dialect))))
 
 
 @pytest.mark.parametrize("dialect", DIALECTS[:5])
-def test_every_problem_of_a_damaged_script_points_into_it(dialect):
+def test_every_problem_of_a_damaged_script_points_into_it(dialect, rounds):
     chance = random.Random(dialect)
-    for _ in range(60):
+    for _ in range(60 * rounds):
         text = damaged(chance)
         reading = read(text, dialect)
         assert all(1 <= one.line <= text.count("\n") + 1 for one in (*reading.problems, *reading.processes)), text
