@@ -1,5 +1,6 @@
 import pytest
 
+from provgraph.readers.preprocessing.passwords import masked_sql
 from tests.support import arrows
 
 
@@ -55,3 +56,15 @@ def test_a_password_that_is_given_as_a_variable_is_not_stored(load, space):
         "CREATE USER app IDENTIFIED BY &db_password;", dialect="oracle", variables={"db_password": "hunter2"}
     ).ok
     assert "hunter2" not in "".join(record.xml for record in space.records())
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT DecryptByPassPhrase(N'hunter2', a), 'kept' FROM t",
+        "SELECT pgp_sym_encrypt(lower(trim(a)), 'hunter2', 'kept') FROM t",
+        "SELECT a FROM OPENROWSET('MSDASQL', 'kept';'me';'hunter2', 'SELECT a FROM t')",
+    ],
+)
+def test_arguments_that_are_secret_by_their_position(sql):
+    assert masked_sql(sql, "tsql") == sql.replace("hunter2", "***")

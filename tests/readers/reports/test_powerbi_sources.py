@@ -73,3 +73,20 @@ def test_a_model_without_pages_is_listed_among_reports(space, tmp_path):
     (tmp_path / "x.bim").write_text(bim(table("Sales", "a b", from_database("o"), measures=[measure])))
     space.load(tmp_path / "x.bim")
     assert [(one.report, one.fields) for one in space.impact("o.a").reports] == [("x.Sales", ["Total", "a"])]
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ('Text.Combine({"SELECT a", "FROM s"}, " ")', "success"),
+        ('Text.Replace(Text.Replace("SELECT a FROM @t LIMIT @n", "@n", Text.From(1)), "@t", "s")', "success"),
+        ('"SELECT a FROM s" & (if true then "" else " WHERE b = 1")', "missing-metadata"),
+    ],
+)
+def test_sql_that_functions_build(text, status):
+    assert traced(f'PostgreSQL.Database("db", "dw", [Query={text}])') == (status, {"s.a -> x.t.a"})
+
+
+def test_splitting_into_rows():
+    split = f'Table.TransformColumns({from_database("o")}, {{{{"a", Splitter.SplitTextByDelimiter(",")}}}})'
+    assert traced(f'Table.ExpandListColumn({split}, "a")') == ("success", {"dbo.o.a -> x.t.a", "dbo.o.a #> x.t"})

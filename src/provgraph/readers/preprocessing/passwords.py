@@ -21,6 +21,8 @@ _HINTS = (
     "://",
     "logon",
     "conn",
+    "crypt",
+    "openrowset",
 )
 _KEY = (
     r"(?:pass(?:word|wd)|pwd|credentials?|secret|(?:access|secret|account|master|api)[_.]?key(?:_id)?"
@@ -30,6 +32,12 @@ _IDENTIFIED = r"identified\s+(?:with\s+\S+\s+)?(?:by|as)\s+(?:(?:values|password
 _INTRODUCED = re.compile(
     rf"(?:{_IDENTIFIED}|credentials\s+as\s*"
     rf"|{_KEY}(?:['\"]?\s*:?=>?|\s*\(|\s+\w+(?:\(\w+\))?\s*(?::?=|default)|(?P<bare>))\s*)[nNeE]?\Z",
+    re.IGNORECASE,
+)
+# Arguments that are secret by their position: a key of encryption, and the password of OPENROWSET.
+_POSITIONAL = re.compile(
+    r"(?:cryptbypassphrase\s*\(|(?:en|de)crypt\s*\((?:[^(),]|\((?:[^()]|\([^()]*\))*\))*,"
+    r"|openrowset\s*\(\s*n?'[^']*'\s*,(?:\s*n?'[^']*'\s*;){2})\s*n?\Z",
     re.IGNORECASE,
 )
 _LISTED = re.compile(r"\s*(?:,|from\b)", re.IGNORECASE)
@@ -97,6 +105,8 @@ def masked_sql(text: str, family: str) -> str:
 
 def _is_secret(quoted: re.Match[str], is_name: bool) -> bool:
     text, (start, end) = quoted.string, quoted.span()
+    if not is_name and may_have_passwords(before := text[max(start - 200, 0) : start]) and _POSITIONAL.search(before):
+        return True
     behind = max(start - 80, 0)
     lead = _INTRODUCED.search(text, behind, start) if may_have_passwords(text[behind:start]) else None
     if lead is None or lead.group().lower().startswith("identified"):

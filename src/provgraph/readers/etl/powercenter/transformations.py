@@ -125,12 +125,17 @@ def union(stage: Stage) -> Outputs:
     return stage.giving({port: passed(chosen(map(stage.value, own)), stage.name) for port, own in sources.items()})
 
 
+def _field_of(port: Element) -> str:
+    """The input ports of a normalizer's field are called FIELD_in, or FIELD_in1 and so on."""
+    return key_of(port, "REF_SOURCE_FIELD") or re.sub(r"_in\d*\Z", "", key_of(port))
+
+
 def normalizer(stage: Stage) -> Outputs:
     """The ports of a field that occurs several times become rows. Generated keys have no source."""
     values, conditions = stage.passing(), []
     for port in stage.ports_of("OUTPUT"):
         field = key_of(port, "REF_SOURCE_FIELD") or key_of(port)
-        inputs = [one for one in stage.ports_of("INPUT") if (key_of(one, "REF_SOURCE_FIELD") or key_of(one)) == field]
+        inputs = [one for one in stage.ports_of("INPUT") if _field_of(one) == field]
         own = [stage.value(key_of(one)) for one in inputs]
         if "generated" in key_of(port, "PORTTYPE"):
             values[key_of(port)] = computed([], [], _origin(stage, port, key_of(port, "PORTTYPE").split("/")[0]))

@@ -34,6 +34,8 @@ class Call:
         return self.as_frame(value)
 
     def applied(self, function: Value | None, *arguments: Value) -> Value:
+        if isinstance(function, Scalar):  # what a splitter or a combiner gives
+            return Scalar(computed(map(node_of, (function, *arguments))))
         if not isinstance(function, Function):
             raise InputError("it is given no function")
         return function.call(list(arguments))

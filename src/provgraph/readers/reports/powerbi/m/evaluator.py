@@ -13,6 +13,7 @@ from provgraph.readers.reports.powerbi.m.columns import COLUMNS, selected
 from provgraph.readers.reports.powerbi.m.connectors import CONNECTORS, address_in, file_in, navigated, navigates, opened
 from provgraph.readers.reports.powerbi.m.parser import MParser
 from provgraph.readers.reports.powerbi.m.rows import ROWS, combined
+from provgraph.readers.reports.powerbi.m.texts import MAX_TEXT, built, choice_of, joined
 from provgraph.readers.reports.powerbi.m.values import (
     Document,
     Frame,
@@ -30,8 +31,6 @@ from provgraph.readers.reports.powerbi.syntax import Term
 from provgraph.readers.reports.publication import Publication, has_source, reached
 
 MAX_TERMS = 2_000_000  # that one model may evaluate, as functions that call each other can multiply them
-_MAX_TEXT = 2**20
-_MAX_PIECES = 500
 _SHOWN = 400
 _LIBRARY = CONNECTORS | COLUMNS | ROWS
 # The families whose functions work on their arguments alone.
@@ -209,20 +208,16 @@ class Evaluator:
         if not is_value and any(isinstance(one, Frame | Place | Document) for one in values):
             tables = [self.frame(one, line) for one in values if not isinstance(one, Scalar)]
             return combined(tables).filtered(*tests)
-        return Scalar(chosen(map(node_of, values), tests))
+        return choice_of(Scalar(chosen(map(node_of, values), tests)), values)
 
     def _operation(self, operators: list[str], parts: list[Value], line: int) -> Value:
         if set(operators) == {"&"}:
-            texts = [one.text for one in parts if isinstance(one, Scalar) and one.text is not None]
-            if len(texts) == len(parts) and sum(map(len, texts)) <= _MAX_TEXT:
-                return constant("".join(texts))
-            scalars = [piece for one in parts if isinstance(one, Scalar) for piece in one.pieces or [one]]
-            if all(isinstance(one, Scalar) for one in parts) and len(scalars) <= _MAX_PIECES:
-                return Scalar(computed(map(node_of, parts)), pieces=tuple(scalars))
+            if text := joined(parts):
+                return text
             if all(isinstance(one, Frame | Place | Document) for one in parts):
                 return combined([self.frame(one, line) for one in parts])
             lists = [one.values for one in parts if isinstance(one, Items)]
-            if len(lists) == len(parts) and sum(map(len, lists)) <= _MAX_TEXT:
+            if len(lists) == len(parts) and sum(map(len, lists)) <= MAX_TEXT:
                 return Items([one for some in lists for one in some])
         if operators == ["try"] and len(parts) == 2 and not isinstance(parts[1], Function):
             return self._choice([constant(), *parts], line)
@@ -252,7 +247,7 @@ class Evaluator:
         if name in _UNCHANGING and arguments and (not isinstance(arguments[0], Scalar) or arguments[0].text):
             return arguments[0]
         if _PLAIN.fullmatch(name):
-            return Scalar(computed(self._nodes(arguments, origin.line)))
+            return built(name, arguments) or Scalar(computed(self._nodes(arguments, origin.line)))
         address = address_in(call)
         read: list[Value] = [Scalar(leaf(self.publication.file(address).name, OPAQUE))] if address else []
         return self._untraced(f"the function {name} is not known", [*arguments, *read], term, where)
