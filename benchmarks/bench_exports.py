@@ -1,53 +1,55 @@
-"""Peak memory of each export for a space and for one four times as large, beside holding its edges in a list.
+"""Peak memory of exports, for a space and for one eight times as large, beside holding its edges in a list.
 
-It is Python's own memory that is traced. The engine's cache of its files has a fixed limit, and is left out.
+Each runs in a process of its own, whose peak includes Python, the libraries and the engine's cache of its files.
 """
 
-import gc
+import multiprocessing
+import resource
 import sys
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 
-import provgraph
-
-TABLES = int(sys.argv[1]) if sys.argv[1:] else 250
-FORMATS = ("records", "prov-json", "trig", "openlineage", "datahub")
+SCRIPTS = int(sys.argv[1]) if sys.argv[1:] else 250
+FORMATS = ("records", "prov-xml", "trig", "openlineage", "datahub")
 COLUMNS = ", ".join(f"c{number}" for number in range(8))
 
 
-def filled(folder, tables):
+def fill(folder, scripts):
+    import provgraph
+
     (folder / "sql").mkdir(parents=True)
-    for table in range(tables):
-        script = f"CREATE TABLE t{table} AS SELECT {COLUMNS} FROM s{table} WHERE c0 > 0"
-        (folder / "sql" / f"{table}.sql").write_text(script)
-    space = provgraph.open(folder / "store")
-    space.load(folder / "sql", dialect="postgres")
-    return space
+    for number in range(scripts):
+        script = f"CREATE TABLE t{number} AS SELECT {COLUMNS} FROM s{number} WHERE c0 > 0"
+        (folder / "sql" / f"{number}.sql").write_text(script)
+    with provgraph.open(folder / "store") as space:
+        space.load(folder / "sql", dialect="postgres", workers=1)
+        return len(space.edges())
 
 
-def peak(space, format, target):
-    gc.collect()
-    tracemalloc.start()
-    space.export(target, format) if format else space.edges()
-    most = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return most / 2**20
+def measure(folder, format):
+    """Megabytes, and seconds of CPU."""
+    import provgraph
+
+    with provgraph.open(folder / "store") as space:
+        start = time.process_time()
+        space.export(folder / format, format) if format else space.edges()
+        seconds = time.process_time() - start
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), seconds
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with filled(folder / "small", TABLES) as small, filled(folder / "large", 4 * TABLES) as large:
-            counts = [len(space.edges()) for space in (small, large)]
-            print(f"{'':14}{f'{counts[0]:,} edges':>14}{f'{counts[1]:,} edges':>14}{'edges/s':>10}")
-            for format in (None, *FORMATS):
-                start = time.process_time()  # untraced, and it fills the caches
-                large.export(folder / f"timed-{format}", format) if format else large.edges()
-                rate = counts[1] / (time.process_time() - start)
-                sizes = (peak(space, format, folder / f"{id(space)}-{format}") for space in (small, large))
-                print(f"{format or 'edges()':14}{''.join(f'{size:11.1f} MB' for size in sizes)}{rate:10,.0f}")
+    with (
+        tempfile.TemporaryDirectory() as name,
+        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool,
+    ):
+        folders = {Path(name) / "small": SCRIPTS, Path(name) / "large": 8 * SCRIPTS}
+        counts = [pool.apply(fill, item) for item in folders.items()]
+        print(f"{'':14}{''.join(f'{count:10,} edges' for count in counts)}{'edges/s':>10}")
+        for format in (None, *FORMATS):
+            found = [pool.apply(measure, (folder, format)) for folder in folders]
+            sizes = "".join(f"{size:13.0f} MB" for size, _ in found)
+            print(f"{format or 'edges()':14}{sizes}{counts[1] / found[1][1]:10,.0f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from provgraph.records.backlog import Backlog
 from provgraph.spaces.discovery import Entry, EventFile, Found, discover, discover_contents
 from provgraph.spaces.outcomes import Input, Outcome
 from provgraph.spaces.planning import Plan, Progress, quietly
+from provgraph.spaces.record_folders import gathered
 from provgraph.spaces.revising import planned_records
 from provgraph.spaces.stored import READ_UNDER, Stored, stored_in
 from provgraph.storage.log import Head
@@ -76,6 +77,8 @@ def load_contents(
 def _load(
     store: Store, found: Sequence[Entry], settings: Settings, progress: Progress, workers: int | None
 ) -> LoadReport:
+    found = gathered(found)
+
     def select(stored: Stored) -> Selection:
         entries = [_unless_a_tasks(_with_kept_options(defaulted(entry, stored), stored), stored) for entry in found]
         files = {one.source.job: Input(one.reader, one.source) for one in entries if isinstance(one, Found)}
