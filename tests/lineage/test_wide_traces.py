@@ -1,11 +1,11 @@
-"""A wide walk reads every edge at once, and its outline describes objects late. Neither may change an answer."""
+"""A wide walk reads edges by dataset, and its outline describes objects late. Neither may change an answer."""
 
 from dataclasses import replace
 from itertools import product
 
 import pytest
 
-from provgraph.lineage import walk
+from provgraph.lineage import traces, walk
 from provgraph.lineage.outlines import outline, outline_of
 
 SQL = """CREATE TABLE b AS SELECT x, CASE WHEN k THEN y END AS v FROM a WHERE f;
@@ -19,8 +19,9 @@ def comparable(found):
     return set(map(found.node, found.ids)), set(found.links), set(found.stops), set(found.references)
 
 
+@pytest.mark.parametrize("wide", [1, 3])
 @pytest.mark.parametrize("sql", [SQL, SQL + OPAQUE])
-def test_reading_every_edge_at_once_gives_the_same_traces(sql, space, load, monkeypatch):
+def test_reading_edges_by_dataset_gives_the_same_traces(sql, wide, space, load, monkeypatch):
     load(sql)
     ids = [one.id for one in space.search("")]
     questions = list(product(ids, (True, False), ("none", "limited", "complete"), (None, 1)))
@@ -31,8 +32,10 @@ def test_reading_every_edge_at_once_gives_the_same_traces(sql, space, load, monk
 
     expected = [traced(*question) for question in questions]
     assert sum(len(trace.edges) for trace in expected) > 100
-    monkeypatch.setattr(walk, "_WIDE", 0)
-    monkeypatch.setattr(walk, "run", lambda graphs, name: [("0",)])  # a count, and a failure for any other query
+    monkeypatch.setattr(walk, "_WIDE", wide)
+    with space._view(None, None) as view:
+        view.objects.fetch()
+        assert traces.reach(view.objects, space.iri("a"), False, "none", None, None, "data").walk.is_wide
     for question, trace in zip(questions, expected, strict=True):
         assert traced(*question) == trace
         with space._view(None, None) as view:

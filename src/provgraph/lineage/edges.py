@@ -1,19 +1,26 @@
 """Edges and references with their details."""
 
 import json
-from collections.abc import Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
+from itertools import count
+from operator import attrgetter
 
 from provgraph.lineage import index
 from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.lineage.objects import Objects
-from provgraph.model.answers import Edge, Reference, edge_between
+from provgraph.model.allocating import maker, rarer_collections
+from provgraph.model.answers import Edge, Reference
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri
 
 Key = tuple[str, str, str]  # source, target, kind
+_key = attrgetter("source_id", "target_id", "kind")
 
 
+@rarer_collections()
 def all_edges(objects: Objects) -> list[Edge]:
     objects.fetch()
     documents = [
@@ -28,50 +35,86 @@ def all_edges(objects: Objects) -> list[Edge]:
 
 def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
     """One edge for each job that gives a key, in the order of the keys."""
-    order = {key: position for position, key in enumerate(keys)}
-    versions = {target for _, target, _ in order if is_versioned(target)}
-    edges = [*_edges(objects, {dataset_iri(target) for _, target, _ in order if target not in versions}, order)]
-    edges += (
-        edge for edge in document_edges(objects, versions) if (edge.source_id, edge.target_id, edge.kind) in order
-    )
-    return sorted(edges, key=lambda edge: (order[edge.source_id, edge.target_id, edge.kind], edge.job, *_details(edge)))
+    order = dict(zip(keys, count()))
+    edges = _with_keys(objects, order)
+    return _in_order(edges, [order[key] for key in map(_key, edges)])
 
 
-def _writings(objects: Objects, datasets: set[str] | None) -> Iterator[tuple[str | None, index.Writing]]:
-    for space, graphs in objects.spaces.items() or [(None, objects.graphs)]:
-        own = sorted(index.writings(graphs, datasets), key=lambda one: ("run_state" in one, one["claim"]))
-        yield from ((space, writing) for writing in own)
+def by_rank(objects: Objects, keys: Collection[Key], rank: Mapping[str, int], upstream: bool) -> list[Edge]:
+    """The same in the order of a trace: by the rank of the nearer end, then by that of the other."""
+    edges = _with_keys(objects, keys)
+    of_source, of_target = (1, len(rank)) if upstream else (len(rank), 1)
+    return _in_order(edges, [rank[edge.source_id] * of_source + rank[edge.target_id] * of_target for edge in edges])
 
 
-def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> Iterable[Edge]:
+def _with_keys(objects: Objects, keys: Collection[Key]) -> list[Edge]:
+    targets = {target for _, target, _ in keys}
+    versions = set(filter(is_versioned, targets))
+    edges = _edges(objects, set(map(dataset_iri, targets - versions)), keys)
+    return edges + [edge for edge in document_edges(objects, versions) if _key(edge) in keys]
+
+
+def _in_order(edges: list[Edge], positions: list[int]) -> list[Edge]:
+    """Few edges share a position, and only those are compared further."""
+    at = dict(zip(positions, edges, strict=True))
+    if len(at) == len(edges):
+        return [at[position] for position in sorted(positions)]
+    ties = defaultdict(list)
+    for position, edge in zip(positions, edges, strict=True):
+        if at[position] is not edge:
+            ties[position].append(edge)
+    ordered = []
+    for position in sorted(at):
+        if position in ties:
+            ordered += sorted([*ties[position], at[position]], key=lambda edge: (edge.kind, edge.job, *_details(edge)))
+        else:
+            ordered.append(at[position])
+    return ordered
+
+
+def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> list[Edge]:
     reported: set[tuple[str | None, ...]] = set()  # a job that writes a dataset under two names has two claims on it
-    for space, writing in _writings(objects, datasets):
-        job, texts = writing["job_name"], writing["texts"]
+    make, described = maker(Edge), cache(objects.__getitem__)
+    edges = []
+    for space, writing in objects.writings(datasets):
+        job, texts, run_state = writing["job_name"], writing["texts"], writing.get("run_state")
         in_file = not writing["claim"]
         located = in_file and index.has_lines(job)
         for source_id, target_id, kind, opaque, basis, by_model, line, places, effect in writing["edges"]:
-            if wanted is None or (source_id, target_id, kind) in wanted:
-                if not in_file:
-                    if (key := (space, writing["job"], source_id, target_id, kind, basis)) in reported:
-                        continue
-                    reported.add(key)
-                expression = "; ".join([texts[place] for place in places]) or None
-                source, target = objects[source_id], objects[target_id]
-                yield edge_between(
-                    source,
-                    target,
-                    kind,
-                    job,
-                    basis,
-                    expression,
-                    file=job if located else None,
-                    line=line if located else None,
-                    opaque=opaque,
-                    model_derived=by_model,
-                    effect=effect or None,
-                    run_state=writing.get("run_state"),
-                    space=space,
-                )
+            if wanted is not None and (source_id, target_id, kind) not in wanted:
+                continue
+            if not in_file:
+                if (key := (space, writing["job"], source_id, target_id, kind, basis)) in reported:
+                    continue
+                reported.add(key)
+            expression = texts[places[0]] if len(places) == 1 else "; ".join([texts[place] for place in places])
+            source, target = described(source_id), described(target_id)
+            edge = make(
+                source.namespace,
+                source.dataset,
+                source.column,
+                target.namespace,
+                target.dataset,
+                target.column,
+                kind,
+                job,
+                basis,
+                expression or None,
+                job if located else None,
+                line if located else None,
+                opaque,
+                by_model,
+                source.id,
+                target.id,
+                None,  # the step
+                source.version,
+                target.version,
+                effect or None,
+                run_state,
+                space,
+            )
+            edges.append(edge)
+    return edges
 
 
 def _by_name(edge: Edge) -> tuple[str, ...]:

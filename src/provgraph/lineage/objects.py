@@ -1,14 +1,15 @@
 """Describes objects by IRI, fetching each dataset's card once."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from provgraph.lineage.cards import Card, joined
 from provgraph.lineage.declarations import declared
 from provgraph.lineage.documents.cards import version_cards
-from provgraph.lineage.index import Mention, column_key, entries, mentions, precedence
+from provgraph.lineage.index import Mention, Writing, column_key, entries, mentions, precedence
 from provgraph.lineage.mappings import KIND, Mappings
+from provgraph.model.allocating import maker
 from provgraph.model.answers import Object
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.records.runs.names import is_versioned
@@ -24,6 +25,7 @@ class Objects:
         self.pinned: set[str] = set()  # the versions that the user named by number
         self.assumed: set[str] = set()  # the properties that the user named, and no record does
         self._objects: dict[str, Object] = {}
+        self._writings: dict[str, list[tuple[str | None, Writing]]] = {}
 
     @cached_property
     def mappings(self) -> Mappings:
@@ -39,6 +41,20 @@ class Objects:
         for iri, packed in entries(self.graphs, "card", datasets):
             found[iri] = joined(found[iri], json.loads(packed)) if iri in found else json.loads(packed)
         self.cards.update(found)
+
+    def writings(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, Writing]]:
+        """The edges into some datasets, or into all, each lot with its space. Of a dataset's, files' come first."""
+        wanted = None if datasets is None else [iri for iri in datasets if iri not in self._writings]
+        found: dict[str, list[tuple[str | None, Writing]]] = {iri: [] for iri in wanted or ()}
+        for space, graphs in self.spaces.items() or [(None, self.graphs)]:
+            own = [(iri, json.loads(packed)) for iri, packed in entries(graphs, "writing", wanted)]
+            for iri, writing in sorted(own, key=lambda one: ("run_state" in one[1], one[1]["claim"], one[1]["job"])):
+                found.setdefault(iri, []).append((space, writing))
+        self._writings.update(found)
+        return [one for iri in (found if datasets is None else datasets) for one in self._writings[iri]]
+
+    def forget_writings(self) -> None:
+        self._writings.clear()
 
     def description(self, iri: str) -> str | None:
         return self.cards[dataset_iri(iri)].get("descriptions", {}).get(iri)
@@ -79,5 +95,6 @@ class Objects:
                 state = card["removed"] or ("current" if card["version"] == card["latest"] else "superseded")
                 state = "unrecorded" if iri in self.assumed else state
             name = ".".join(card["parts"])
-            found = self._objects[iri] = Object(iri, card["namespace"], name, column, kind, card.get("version"), state)
+            found = maker(Object)(iri, card["namespace"], name, column, kind, card.get("version"), state)
+            self._objects[iri] = found
         return found

@@ -41,9 +41,12 @@ def outline_of(trace: TraceData) -> Outline:
 def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: int | None, flow: str) -> Outline:
     reached = traces.reach(objects, origin, upstream, control, None, depth, flow)
     types = {iri: card["type"] for iri, card in objects.cards.items()}
-    if reached.walk.links is None:
+    if not reached.walk.is_wide:
         return replace(outline_of(reached.assembled(None)), types=types)
-    keys = {arc.key for arc in reached.arcs}
+    keys = {arc.key for arc in reached.arcs if arc.key}
+    writings = objects.writings(set(map(dataset_iri, {target for _, target, _ in keys})))
+    links = (Link._make(edge[:5]) for _, writing in writings for edge in writing["edges"])
+    objects.forget_writings()  # an outline may be kept for long, and its objects with it
     ids = [origin, *sorted(reached.depths.keys() - {origin}, key=reached.depths.__getitem__)]
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
     in_reports = [reached.node(iri) for iri in ids if dataset_iri(iri) in reports] if reports else []
@@ -51,7 +54,7 @@ def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: 
         "upstream" if upstream else "downstream",
         ids,
         reached.node,
-        [link for link in reached.walk.links if link[:3] in keys],
+        sorted(link for link in links if link[:3] in keys),
         reached.stops,
         reached.references(ids),
         reached_reports(objects, in_reports),

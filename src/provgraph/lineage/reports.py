@@ -10,8 +10,9 @@ from provgraph.records.terms import dataset_iri
 
 def _in_reports(objects: Objects, nodes: list[Node]) -> dict[str, list[Node]]:
     found = defaultdict(list)
-    for node in nodes:
-        if node.depth and objects.cards[dataset := dataset_iri(node.id)]["type"] == "report":
+    reports = {iri for iri, card in objects.cards.items() if card["type"] == "report"}
+    for node in nodes if reports else ():
+        if node.depth and (dataset := dataset_iri(node.id)) in reports:
             found[dataset].append(node)
     return found
 

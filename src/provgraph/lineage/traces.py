@@ -5,10 +5,11 @@ from collections.abc import Callable, Container, Iterable
 from itertools import product
 
 from provgraph.lineage.documents.walk import DocumentWalk
-from provgraph.lineage.edges import detailed, references_to
+from provgraph.lineage.edges import by_rank, references_to
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import reached_reports
 from provgraph.lineage.walk import COLUMN, OWNER, Arc, Place, SemanticWalk, Walk, is_goal
+from provgraph.model.allocating import maker, rarer_collections
 from provgraph.model.answers import Node, Reference, Stop, TraceData
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
@@ -18,6 +19,7 @@ from provgraph.records.terms import dataset_iri, is_column
 CONTROL_MODES = ("none", "limited", "complete")
 CONTROL_KINDS = ("column", "row")
 FLOWS = (DATA, SEMANTIC)
+_OBJECTS = 2_000_000  # between collections, as a trace leaves no cycles
 
 
 def _walk(
@@ -46,6 +48,7 @@ def _walk(
     return walk
 
 
+@rarer_collections(_OBJECTS)
 def trace(
     objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None, flow: str = DATA
 ) -> TraceData:
@@ -58,10 +61,11 @@ def reach(
     walk = _walk(objects, origin, upstream, control, kind, depth, flow=flow)
     # A column's dataset is worth a node only if an edge leaves from it.
     leading = {arc.start for arc in walk.arcs if arc.key}
-    arcs = [arc for arc in walk.arcs if arc.end.way != OWNER or arc.end in leading]
+    arcs = [arc for arc in walk.arcs if arc.key or arc.end.way != OWNER or arc.end in leading]
     return Reached(walk, arcs, _stops(walk, leading), with_references=not upstream and flow == DATA)
 
 
+@rarer_collections(_OBJECTS)
 def path(objects: Objects, start: str, goal: str, control: str | None) -> TraceData:
     """A shortest way from one to the other, or else back. With no mode given, data alone is tried first."""
     # What a step left undescribed is crossed more freely upstream, so documents are tried from both ends.
@@ -111,10 +115,9 @@ def _stops(walk: Walk, leading: set[Place]) -> list[Stop]:
     cut = set(walk.cut)
     stops = []
     for place in walk.depths if cut or walk.unfollowed else ():
-        owner = Place(dataset_iri(place.iri), OWNER)
-        own = (place, owner) if place.way == COLUMN else (place,)
-        if place.way == OWNER or place in walk.ends:
+        if place.way == OWNER or place in walk.ends or (not cut and place in leading):
             continue
+        own = (place, Place(dataset_iri(place.iri), OWNER)) if place.way == COLUMN else (place,)
         if cut.intersection(own):
             stops.append(Stop(place.iri, "depth"))
         elif place.way == COLUMN and not leading.intersection(own):
@@ -130,12 +133,15 @@ class Reached:
     def __init__(self, walk: Walk, arcs: list[Arc], stops: list[Stop], with_references: bool = False) -> None:
         self.walk, self.arcs, self._with_references = walk, arcs, with_references
         self.depths: dict[str, int] = {}
-        for place in {walk.origin, *(arc.end for arc in arcs)}:
+        places = {walk.origin, *[arc.end for arc in arcs]}
+        for place in places:
             self.depths[place.iri] = min(depth := walk.depths[place], self.depths.get(place.iri, depth))
         self.stops = [stop for stop in stops if stop.id in self.depths]
         self._truncated = bool(walk.cut) and any(stop.reason == "depth" for stop in stops)
         walk.objects.fetch(self.depths)
-        by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == walk.flow)
+        by_data: Iterable[Place] = places
+        if walk.control != "none":
+            by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == walk.flow)
         starts = {arc.start for arc in arcs if arc.start.way == OWNER and arc.key and arc.key[2] == walk.flow}
         self._via_data = {place.iri for place in by_data if place.way != OWNER or place in starts}
         self._certain: Container[str] = self.depths
@@ -146,7 +152,7 @@ class Reached:
     def node(self, iri: str) -> Node:
         one, via = self.walk.objects[iri], self.walk.flow if iri in self._via_data else "control"
         named = iri, one.namespace, one.dataset, one.column, one.type, one.version, one.state
-        return Node(*named, self.depths[iri], via, iri not in self._certain)
+        return maker(Node)(*named, self.depths[iri], via, iri not in self._certain)
 
     def references(self, iris: Iterable[str]) -> list[Reference]:
         if not self._with_references:
@@ -161,10 +167,6 @@ class Reached:
             key=lambda node: (node.id != origin, node.depth, node.dataset, node.column or "", node.id),
         )
         rank = {node.id: position for position, node in enumerate(nodes)}
-        near = 1 if walk.upstream else 0
-        keys = sorted(
-            {arc.key for arc in self.arcs if arc.key}, key=lambda key: (rank[key[near]], rank[key[1 - near]], key[2])
-        )
         return TraceData(
             origin=nodes[0].name,
             direction="upstream" if walk.upstream else "downstream",
@@ -172,7 +174,7 @@ class Reached:
             control_kind=kind,
             truncated=self._truncated,
             nodes=nodes,
-            edges=detailed(walk.objects, keys),
+            edges=by_rank(walk.objects, {arc.key for arc in self.arcs if arc.key}, rank, walk.upstream),
             references=self.references(rank),
             stops=sorted(self.stops, key=lambda stop: rank[stop.id]),
             _hops=list(dict.fromkeys((arc.start.iri, arc.end.iri) for arc in self.arcs if arc.key is None)),

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from provgraph.lineage import index
 from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
 from provgraph.lineage.edges import Key
+from provgraph.lineage.index import entries
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.revisions import DATA, SEMANTIC
@@ -20,7 +20,7 @@ ROWS = "rows"  # a dataset's rows: behind a COUNT(*), or decided by row control
 TABLE = "table"  # a dataset, over an edge that stands beside column edges
 WHOLE = "whole"  # a dataset and all its columns: the origin, or what lies beyond an opaque edge
 
-_WIDE = 2000  # places in one level, from which reading every edge may be quicker than asking for theirs
+_WIDE = 100  # objects in one level, from which reading their datasets' edges may be quicker than asking for their own
 
 _KINDS = {predicate: kind for kind, predicate in PREDICATES.items()}
 _OPAQUE_KINDS = {predicate: kind for kind, predicate in OPAQUE_PREDICATES.items()}
@@ -67,8 +67,12 @@ class Walk:
         self.ends: set[Place] = set()  # reached only by limited control, which is not followed further
         self.cut: list[Place] = []  # with edges beyond the depth
         self.unfollowed: dict[Place, set[str]] = defaultdict(set)  # the kinds of control that the mode left out
-        self.links: list[Link] | None = None  # all the space's, once a level is wide
-        self._neighbours: defaultdict[str, dict[tuple[str, str], bool]] = defaultdict(dict)
+        self.is_wide = False  # whether some level's edges were read by dataset
+        self._neighbours: defaultdict[str, dict[Key, bool]] = defaultdict(dict)  # and whether each is opaque
+        self._fetched: set[str] = set()  # the objects that have all their neighbours
+        self._whole: set[str] = set()  # the datasets that have, with all their columns
+        self._read: set[str] = set()  # the datasets whose writings are among the neighbours
+        self._column_places: dict[str, Place] = {}
 
     def run(self, depth: int | None, goal: str | None = None) -> None:
         """With a `goal`, it ends at the first level that reaches that object or a column of it."""
@@ -87,13 +91,11 @@ class Walk:
                 break
             self.arcs += arcs
             level += 1
-            frontier = []
-            for _, end, key, _ in arcs:
-                if self.control == "limited" and key and key[2] != DATA:
-                    ends.append(end)
-                elif end not in self.depths:
-                    self.depths[end] = level
-                    frontier.append(end)
+            if self.control == "limited":
+                ends += (arc.end for arc in arcs if arc.key and arc.key[2] != DATA)
+                arcs = [arc for arc in arcs if not arc.key or arc.key[2] == DATA]
+            frontier = [end for end in dict.fromkeys([arc.end for arc in arcs]) if end not in self.depths]
+            self.depths.update(dict.fromkeys(frontier, level))
         for place in ends:
             if place not in self.depths:
                 self.ends.add(place)
@@ -123,48 +125,65 @@ class Walk:
         spread = [place for place in frontier if place.way == WHOLE or (place.way == ROWS and not self.upstream)]
         self.objects.fetch(place.iri for place in spread)
         yield from (Arc(place, column) for place in spread for column in self._columns(place))
-        self._read_all_if_quicker(len(frontier))
-        # Downstream, only an opaque edge leads on from a column's dataset.
-        if self.upstream or self.links is None or any(link.opaque for link in self.links):
-            yield from (Arc(place, Place(dataset_iri(place.iri), OWNER)) for place in frontier if place.way == COLUMN)
+        owners = {place: dataset_iri(place.iri) for place in frontier if place.way == COLUMN}
+        leading = set(owners.values())
+        if not self.upstream:  # only an opaque edge leads on from a column's dataset
+            self._fetch([*(place.iri for place in frontier), *leading])
+            leading = {iri for iri in leading if any(self._neighbours[iri].values())}
+        yield from (Arc(place, Place(iri, OWNER)) for place, iri in owners.items() if iri in leading)
 
     def _columns(self, place: Place) -> Iterator[Place]:
         return (Place(iri, COLUMN) for iri in self.objects.cards[place.iri]["columns"])
 
-    def _read_all_if_quicker(self, places: int) -> None:
-        """The packed edges of a dataset cost about as much to read as one object's cost to look up."""
-        graphs = self.objects.graphs
-        if self.links is not None or places < _WIDE or self.flow != DATA or is_versioned(self.origin.iri):
-            return
-        if sum(int(count) for (count,) in run(graphs, "index/writing-count")) > places:
-            return
-        edges = (edge for writing in index.writings(graphs) for edge in writing["edges"])
-        self.links = sorted(Link._make(edge[:5]) for edge in edges if edge[2] != SEMANTIC)
-        for source, target, kind, opaque, _ in self.links:
-            own, other = (self._neighbours[target], source) if self.upstream else (self._neighbours[source], target)
-            own[other, kind] = opaque or own.get((other, kind), False)
-
     def _fetch(self, iris: Iterable[str]) -> None:
-        if self.links is not None:
-            return
-        wanted = {iri for iri in iris if iri not in self._neighbours}
-        self._neighbours.update((iri, {}) for iri in wanted)
+        fresh = set(iris) - self._fetched
+        self._fetched |= fresh
+        owners = {iri: owner for iri in fresh if (owner := dataset_iri(iri)) not in self._whole}
+        if not self._read_if_quicker(set(owners.values()), len(owners)):
+            self._look_up(list(owners))
+
+    def _look_up(self, iris: list[str]) -> None:
         for template in self.templates[self.upstream]:
-            for iri, predicate, other in sorted(run(self.objects.graphs, template, "node", wanted)):
+            for iri, predicate, other in sorted(run(self.objects.graphs, template, "node", iris)):
+                ends = (other, iri) if self.upstream else (iri, other)
                 if predicate in _KINDS:
-                    self._neighbours[iri].setdefault((other, _KINDS[predicate]), False)
+                    self._neighbours[iri].setdefault((*ends, _KINDS[predicate]), False)
                 else:
-                    self._neighbours[iri][other, _OPAQUE_KINDS[predicate]] = True
+                    self._neighbours[iri][*ends, _OPAQUE_KINDS[predicate]] = True
+
+    def _read_if_quicker(self, datasets: set[str], objects: int) -> bool:
+        """A dataset's packed edges cost about as much to read as one object's to look up, and they hold the details."""
+        if objects < (1 if self.is_wide else _WIDE) or self.flow != DATA or is_versioned(self.origin.iri):
+            return False
+        written = datasets if self.upstream else {iri for _, iri in entries(self.objects.graphs, "feeds", datasets)}
+        if len(unread := written - self._read) > objects:
+            return False
+        for _, writing in self.objects.writings(sorted(unread)):
+            for source, target, kind, opaque, _, _, _, _, _ in writing["edges"]:
+                if kind != SEMANTIC:
+                    own, key = self._neighbours[target if self.upstream else source], (source, target, kind)
+                    if opaque or key not in own:
+                        own[key] = opaque
+        self._read |= unread
+        self._whole |= datasets
+        self.is_wide = True
+        return True
 
     def _arcs(self, place: Place, level: int) -> Iterator[Arc]:
         follows_control = self.control == "complete" or (self.control == "limited" and level == 0)
-        for (other, kind), opaque in self._neighbours[place.iri].items():
-            way = self._way(place, other, kind, opaque)
-            if way is None:
-                continue
+        far, columns = 0 if self.upstream else 1, self._column_places
+        for key, opaque in self._neighbours[place.iri].items():
+            other, kind = key[far], key[2]
+            # Most edges lead from a column to one that has been seen.
+            end = columns.get(other) if place.way == COLUMN and not opaque else None
+            if end is None:
+                if (way := self._way(place, other, kind, opaque)) is None:
+                    continue
+                end = Place(other, way)
+                if way == COLUMN:
+                    columns[other] = end
             if kind == self.flow or (follows_control and kind in self.kinds):
-                key = (other, place.iri, kind) if self.upstream else (place.iri, other, kind)
-                yield Arc(place, Place(other, way), key, opaque)
+                yield tuple.__new__(Arc, (place, end, key, opaque))
             else:
                 self.unfollowed[place].add(kind)
 

@@ -12,13 +12,13 @@ _T = TypeVar("_T")
 
 
 @contextmanager
-def rarer_collections() -> Iterator[None]:
+def rarer_collections(threshold: int = COLLECTION_THRESHOLD) -> Iterator[None]:
     """At the usual pace, Python spends a third of a load or of a wide trace scanning objects that are all in use."""
     usual = gc.get_threshold()
     if not 0 < usual[0] < COLLECTION_THRESHOLD:  # as when another thread is here
         yield
         return
-    gc.set_threshold(COLLECTION_THRESHOLD, *usual[1:])
+    gc.set_threshold(threshold, *usual[1:])
     try:
         yield
     finally:

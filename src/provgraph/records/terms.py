@@ -21,6 +21,7 @@ INDEX_GRAPH = INDEX + "graph"
 
 _DIGEST_LENGTH = 32
 _as_json = json.JSONEncoder(check_circular=False).encode
+_STEM = len(ID) + 1  # where the digest starts
 _OWNERS = {ID + "c": ID + "d", ID + "w": ID + "v"}
 
 
@@ -48,15 +49,15 @@ def object_iri(name: Name) -> Iri:
     """A column's digest starts with its dataset's, so a trace finds the one from the other without a query."""
     if name.column is None:
         return mint("d", name.namespace, name.dataset)
-    return Iri(f"{ID}c{object_iri(name.whole())[len(ID) + 1 :]}{digest(name.column)[:16]}")
+    return Iri(f"{ID}c{object_iri(name.whole())[_STEM:]}{digest(name.column)[:16]}")
 
 
 def is_column(iri: str) -> bool:
     """Whether it is a column, or a property of a document."""
-    return iri[: len(ID) + 1] in _OWNERS
+    return iri[:_STEM] in _OWNERS
 
 
 def dataset_iri(iri: str) -> str:
     """The dataset, or the version of a document, that an object is or belongs to."""
-    owner = _OWNERS.get(iri[: len(ID) + 1])
-    return owner + iri[len(ID) + 1 : -16] if owner else iri
+    owner = _OWNERS.get(iri[:_STEM])
+    return owner + iri[_STEM:-16] if owner else iri

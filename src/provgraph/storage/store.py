@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import cast
@@ -93,7 +93,7 @@ class Store:
         with self._levelled(space, afresh, commit, everywhere=commit is None) as snapshot:
             yield snapshot
 
-    def append(self, snapshot: Snapshot, records: Sequence[Encoded], originals: Mapping[str, bytes]) -> None:
+    def append(self, snapshot: Snapshot, records: Collection[Encoded], originals: Mapping[str, bytes]) -> None:
         """Commit to the log, then index. If indexing is cut short, the next operation finishes it."""
         if records:
             catch_up(snapshot, self.indexer, self.log().append(snapshot.space, lambda _: records, originals))

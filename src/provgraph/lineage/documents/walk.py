@@ -101,9 +101,10 @@ class DocumentWalk(Walk):
                 yield Arc(place, Place(version, KEEPS + place.iri))
 
     def _arcs(self, place: Place, level: int) -> Iterator[Arc]:
-        for (other, _), opaque in self._neighbours[place.iri].items():
+        for (source, target, _), opaque in self._neighbours[place.iri].items():
+            other = source if self.upstream else target
             if is_versioned(other) and (way := self._onward(place, other, opaque)):
-                key = (other, place.iri, DATA) if self.upstream else (place.iri, other, DATA)
+                key = (source, target, DATA)
                 yield Arc(place, Place(other, way), key, opaque=place.way not in (COLUMN, TABLE, WHOLE))
 
     def _onward(self, place: Place, other: str, opaque: bool) -> str | None:

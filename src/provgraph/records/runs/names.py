@@ -8,6 +8,7 @@ from provgraph.records.terms import ID, Iri, digest, mint
 
 _START = len(ID) + 1
 _DOCUMENT_END = _START + 32
+_VERSIONED = (ID + "v", ID + "w")
 _NO_VERSION = "f" * 8  # a file's
 
 
@@ -37,7 +38,7 @@ def _path_digest(path: str) -> str:
 
 def is_versioned(iri: str) -> bool:
     """Whether it is a version, or a property of one."""
-    return iri.startswith((ID + "v", ID + "w"))
+    return iri.startswith(_VERSIONED)
 
 
 def document_of(iri: str) -> str:
