@@ -3,12 +3,9 @@
 The names in `__all__` are the public API. The modules below them are not.
 """
 
-from provgraph.api.jobs import Job
-from provgraph.api.rows import Rows
-from provgraph.api.space import Space, open
-from provgraph.api.steps import Step
-from provgraph.api.trace import Trace
-from provgraph.model.answers import Edge, Node
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from provgraph.model.errors import (
     AmbiguousNameError,
     ProvgraphError,
@@ -17,8 +14,16 @@ from provgraph.model.errors import (
     UnknownNameError,
     UsageError,
 )
-from provgraph.model.reports import LoadReport
 from provgraph.model.version import VERSION
+
+if TYPE_CHECKING:
+    from provgraph.api.jobs import Job
+    from provgraph.api.rows import Rows
+    from provgraph.api.space import Space, open
+    from provgraph.api.steps import Step
+    from provgraph.api.trace import Trace
+    from provgraph.model.answers import Edge, Node
+    from provgraph.model.reports import LoadReport
 
 __version__ = VERSION
 __all__ = [
@@ -38,6 +43,30 @@ __all__ = [
     "UsageError",
     "open",
 ]
+_HOMES = {
+    "Edge": "model.answers",
+    "Job": "api.jobs",
+    "LoadReport": "model.reports",
+    "Node": "model.answers",
+    "Rows": "api.rows",
+    "Space": "api.space",
+    "Step": "api.steps",
+    "Trace": "api.trace",
+    "open": "api.space",
+}
+
+if not TYPE_CHECKING:  # or any name would pass for one of this module
+
+    def __getattr__(name: str) -> object:
+        """Names are imported when first used, so that a cold command pays only for its own."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'provgraph' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"provgraph.{_HOMES[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def load_ipython_extension(shell: object) -> None:

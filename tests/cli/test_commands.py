@@ -176,6 +176,6 @@ def test_a_lookup_imports_no_parser(demo):
         import sys
         from provgraph.cli.main import cli
         cli(["lineage", "amount_eur", "--control", "complete"], standalone_mode=False)
-        print({"sqlglot", "lxml", "prov", "rdflib", "rich", "pandas"} & sys.modules.keys())
+        print({"sqlglot", "lxml", "prov", "rdflib", "rich", "pandas", "provgraph.api.space"} & sys.modules.keys())
     """
     assert in_process(code, stdout=subprocess.PIPE, encoding="utf-8").communicate(timeout=120)[0].endswith("set()\n")

@@ -1,9 +1,16 @@
 """What all the methods of a space share."""
 
+import os
 from contextlib import AbstractContextManager
 
+from provgraph.lineage.indexer import INDEXER
+from provgraph.spaces import location
 from provgraph.spaces.recorder import Recorder
 from provgraph.storage.store import Snapshot, Store
+
+
+def store_at(path: str | os.PathLike[str] | None, space: str | None) -> Store:
+    return Store(location.store_folder(path), location.space_name(space), INDEXER)
 
 
 class Access:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Self
 
+from provgraph.api.access import store_at
 from provgraph.api.amending import Amending
 from provgraph.api.asking import Asking
 from provgraph.api.checking import Checking
@@ -18,9 +19,7 @@ from provgraph.api.runs import Runs
 from provgraph.api.tasks import Tasks
 from provgraph.api.tracing import Tracing
 from provgraph.api.users import Users
-from provgraph.lineage.indexer import INDEXER
 from provgraph.spaces import location
-from provgraph.storage.store import Store
 
 _Path = str | os.PathLike[str]
 
@@ -30,12 +29,11 @@ def open(path: _Path | None = None, space: str | None = None, *, token: str | No
 
     Nothing is created until something is loaded. With a server's address, `token` or PROVGRAPH_TOKEN says who asks.
     """
-    path = path or os.environ.get("PROVGRAPH_STORE")
-    if isinstance(path, str) and path.lower().startswith(("http://", "https://")):
+    if address := location.server_address(path):
         from provgraph.api.remote.space import RemoteSpace
 
-        return RemoteSpace(path, space, token)
-    return Space(Store(location.store_folder(path), location.space_name(space), INDEXER))
+        return RemoteSpace(address, space, token)
+    return Space(store_at(path, space))
 
 
 class Space(

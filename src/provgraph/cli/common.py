@@ -3,13 +3,15 @@
 import shlex
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from provgraph.api.space import Space, open
 from provgraph.exports import plain
 from provgraph.model.errors import ProvgraphError, UsageError
+
+if TYPE_CHECKING:
+    from provgraph.api.space import Space
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -83,7 +85,9 @@ def chosen(option: str) -> str | None:
     return value
 
 
-def opened(space: str | None = None) -> Space:
+def opened(space: str | None = None) -> "Space":
+    from provgraph.api.space import open
+
     return click.get_current_context().with_resource(open(chosen("store"), space or chosen("space")))
 
 

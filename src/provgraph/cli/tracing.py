@@ -1,12 +1,14 @@
 """`lineage`, `impact`, `path`, `explain`, `history`, `edges` and `search`."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import click
 
 from provgraph.api import trace as trace_api
-from provgraph.api.space import Space
+from provgraph.api.access import store_at
+from provgraph.api.tracing import Tracing
 from provgraph.cli.common import (
     chosen,
     command,
@@ -22,6 +24,7 @@ from provgraph.exports import explanations, plain
 from provgraph.exports.tree import as_tree, where
 from provgraph.lineage.traces import CONTROL_KINDS, CONTROL_MODES, FLOWS
 from provgraph.model.answers import Change, Edge, Found, ReachedReport, full_name
+from provgraph.spaces.location import server_address
 
 _MODES = click.Choice(CONTROL_MODES, case_sensitive=False)
 
@@ -32,11 +35,15 @@ def _view_options(function: Callable[..., None]) -> Callable[..., None]:
     return click.option("--as-of", metavar="TIME", help=as_of)(function)
 
 
-def _opened(options: dict[str, Any]) -> Space:
+def _opened(options: dict[str, Any]) -> Tracing:
     """--spaces names all of the spaces, unless --space adds one. In `options` it becomes a list."""
     names = [name.strip() for given in options["spaces"] for name in given.split(",") if name.strip()]
     options["spaces"] = names or None
-    return opened(chosen("space") or next(iter(names), None))
+    space = chosen("space") or next(iter(names), None)
+    if server_address(chosen("store")):
+        return opened(space)
+    # Importing the rest of a space's methods would take longer than most lookups do.
+    return Tracing(click.get_current_context().with_resource(closing(store_at(chosen("store"), space))))
 
 
 def _trace_options(function: Callable[..., None]) -> Callable[..., None]:

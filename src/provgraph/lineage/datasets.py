@@ -30,8 +30,7 @@ def namesakes(graphs: Graphs, touched: set[str], new: Collection[Mention]) -> se
         parts += (spelling[-1] for spelling in json.loads(packed)["spellings"])
     by_key = defaultdict(set)
     for key, iri in run(graphs, "index/named", "key", set(map(search_key, parts)), text=True):
-        if iri == dataset_iri(iri):
-            by_key[key].add(iri)
+        by_key[key].add(iri)
     stored = index.entries(graphs, "card", {iri for iris in by_key.values() for iri in iris})
     stored_results = {iri for iri, packed in stored if json.loads(packed)["type"] == "result"}
     return {iri for key, iris in by_key.items() if key in results or iris & stored_results for iri in iris}
@@ -86,7 +85,7 @@ def card_quads(iri: str, card: Card) -> Iterator[str]:
     yield current_quad(iri, RDFS + "label", term(label))
     yield current_quad(iri, PG + "namespace", term(card["namespace"]))
     for column, name in card["columns"].items():
-        yield index_quad(column, "key", search_key(name))
+        yield index_quad(column, "column", search_key(name))
         yield current_quad(column, RDF + "type", f"<{PG}Column>")
         yield current_quad(column, RDFS + "label", term(f"{label}.{name}"))
         yield current_quad(column, PG + "columnOf", f"<{iri}>")

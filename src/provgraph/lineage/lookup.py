@@ -103,8 +103,8 @@ def _matches(objects: Objects, name: str) -> list[_Match]:
 
 def _split_matches(objects: Objects, dataset: list[str], column: str | None, quoted: bool) -> Iterator[_Match]:
     lasts = [".".join(dataset[start:]) for start in range(len(dataset))] if dataset else [column or ""]
-    iris = {iri for _, iri in run(objects.graphs, "index/named", "key", set(map(search_key, lasts)), text=True)}
-    iris = {iri for iri in iris if (iri == dataset_iri(iri)) == bool(dataset)}
+    template = "index/named" if dataset else "index/columns-named"
+    iris = {iri for _, iri in run(objects.graphs, template, "key", set(map(search_key, lasts)), text=True)}
     objects.fetch(iris)
     if not dataset:
         yield from (_Match(False, True, True, objects[iri].column != column, iri) for iri in iris)

@@ -69,8 +69,11 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def _qname(iri: str) -> str:
-    if iri.startswith(ID):
-        return "id:" + iri[len(ID) :]
+    return "id:" + iri.removeprefix(ID) if iri.startswith(ID) else _term_qname(iri)
+
+
+@lru_cache(maxsize=1024)
+def _term_qname(iri: str) -> str:
     for prefix, namespace in _NAMESPACES.items():
         if iri.startswith(namespace):
             return f"{prefix}:{iri[len(namespace) :]}"

@@ -10,6 +10,12 @@ DEFAULT_FOLDER = ".provgraph"
 MEMORY = ":memory:"
 
 
+def server_address(path: str | os.PathLike[str] | None) -> str | None:
+    """None unless a server is meant."""
+    path = path or os.environ.get("PROVGRAPH_STORE")
+    return path if isinstance(path, str) and path.lower().startswith(("http://", "https://")) else None
+
+
 def store_folder(path: str | os.PathLike[str] | None) -> Path | None:
     """None stands for memory."""
     path = path or os.environ.get("PROVGRAPH_STORE")

@@ -11,6 +11,7 @@ from provgraph.records.events import Encoded, encode_run
 from provgraph.records.runs.names import document_iri
 from provgraph.storage.background import Task
 from provgraph.storage.log import Latest
+from provgraph.storage.replay import prepared
 from provgraph.storage.store import Store
 
 BATCH_SIZE = 5000  # events, with each property counted as one more
@@ -67,6 +68,7 @@ class Recorder:
 
         commit = self._store.commit(make)
         self._waiting, self._size, self._in_doubt = [], 0, None
+        commit = prepared(commit, self._store.indexer)
         self._await_indexing()
         # The engine loads without Python's lock, so the pipeline goes on meanwhile.
         self._indexing = Task(partial(self._store.index, commit))

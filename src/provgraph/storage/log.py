@@ -57,6 +57,7 @@ class Commit(NamedTuple):
     after: Head
     records: Collection[Encoded]
     epoch: int = 0
+    quads: str = ""  # all of the records' that can be loaded twice, where they have been worked out ahead
 
 
 Latest = Callable[[Iterable[str]], dict[str, int]]  # the latest version of each of some documents that has one

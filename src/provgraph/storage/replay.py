@@ -1,10 +1,13 @@
 """Brings graphs level with the log, and keeps the watermark that says how far they are."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from hashlib import sha256
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from provgraph.records.events import Encoded, Header, decode
@@ -80,6 +83,11 @@ def _mark(indexer: Indexer, epoch: int, head: Head) -> str:
     return f"<{INDEX_GRAPH}> <{INDEX}watermark> {mark} <{INDEX_GRAPH}> .\n"
 
 
+def prepared(commit: Commit, indexer: Indexer) -> Commit:
+    """With Python's share of the indexing done, so that a thread that does the rest seldom waits for Python's lock."""
+    return commit._replace(quads=_loadable(indexer, list(commit.records)))
+
+
 def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None) -> None:
     """A commit's records are at hand, and need not be read back, unless they may have been pruned since."""
     if commit is None or commit.epoch != snapshot.epoch:
@@ -87,16 +95,35 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
     elif snapshot.head.sequence <= commit.before.sequence:
         if snapshot.head != commit.before:
             replay(snapshot, indexer, commit.before.sequence)
-        for batch in _batches(commit.records):
-            is_last = snapshot.head.sequence + len(batch) == commit.after.sequence
-            _index(snapshot, indexer, batch, (), commit.after if is_last else _after(snapshot.head, batch))
+        if commit.quads:
+            _index(snapshot, indexer, list(commit.records), (), commit.after, commit.quads)
+        else:
+            _index_commit(snapshot, indexer, commit)
     elif snapshot.head.sequence < commit.after.sequence:
         replay(snapshot, indexer, snapshot.log.head(snapshot.space).sequence)
 
 
+def _index_commit(snapshot: Snapshot, indexer: Indexer, commit: Commit) -> None:
+    """A batch at a time. The embedded engine loads the job graphs of the next while one is indexed."""
+    loading: deque[Task] = deque()
+    try:
+        for batch, following in pairwise(chain([[]], _batches(commit.records), [[]])):
+            if following and len(following) < len(commit.records) and isinstance(snapshot.graphs, Oxigraph):
+                loading.append(Task(partial(snapshot.graphs.add, "".join(record.quads for record in following))))
+                following[:] = [record._replace(quads="") for record in following]
+            if batch:
+                if loading:
+                    loading.popleft().result()
+                _index(snapshot, indexer, batch, (), _after(snapshot.head, batch) if following else commit.after)
+    finally:
+        for task in loading:  # only after a failure, which is the one to report
+            with suppress(Exception):
+                task.result()
+
+
 def _after(head: Head, records: Sequence[Encoded]) -> Head:
-    chain = reduce(chained, (sha256(record.xml).hexdigest() for record in records), head.chain)
-    return Head(head.sequence + len(records), chain)
+    digests = (sha256(record.xml).hexdigest() for record in records)
+    return Head(head.sequence + len(records), reduce(chained, digests, head.chain))
 
 
 def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
@@ -137,22 +164,33 @@ def _batches(records: Iterable[Encoded]) -> Iterator[list[Encoded]]:
 
 
 def _index(
-    snapshot: Snapshot, indexer: Indexer, records: Sequence[Encoded], gaps: Sequence[Header], head: Head
+    snapshot: Snapshot,
+    indexer: Indexer,
+    records: Sequence[Encoded],
+    gaps: Sequence[Header],
+    head: Head,
+    quads: str = "",
 ) -> None:
-    removed, added = _loaded(snapshot, indexer, records, gaps)
+    removed, added = _loaded(snapshot, indexer, records, gaps, quads)
     # A change that only adds is far quicker, so the old watermark goes afterwards. The highest one counts.
     snapshot.graphs.change(removed, [*added, _mark(indexer, snapshot.epoch, head)])
     snapshot.graphs.change([_mark(indexer, snapshot.epoch, snapshot.head)], [])
     snapshot.head = head
 
 
-def _loaded(snapshot: Snapshot, indexer: Indexer, records: Sequence[Encoded], gaps: Sequence[Header]) -> _Changes:
+def _loaded(
+    snapshot: Snapshot, indexer: Indexer, records: Sequence[Encoded], gaps: Sequence[Header], quads: str = ""
+) -> _Changes:
     """Load what can be loaded twice, and give the changes that are left to make."""
     superseded, facts = indexer.pruned(records, gaps) if snapshot.epoch else (set(), set())
-    shared = {record.shared_quads for record in records} | indexer.facts(records) | facts
-    loading = Task(partial(snapshot.graphs.add, "".join([*(record.quads for record in records), *shared])))
+    loading = Task(partial(snapshot.graphs.add, (quads or _loadable(indexer, records)) + "".join(facts)))
     try:  # the changes depend on none of these, so they are worked out meanwhile
         removed, added = indexer.changes(snapshot.graphs, records)
     finally:
         loading.result()
     return removed | superseded, added
+
+
+def _loadable(indexer: Indexer, records: Sequence[Encoded]) -> str:
+    shared = {record.shared_quads for record in records} | indexer.facts(records)
+    return "".join([*(record.quads for record in records), *shared])
