@@ -11,6 +11,7 @@ from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.index import search_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
+from provgraph.model.allocating import rarer_collections
 from provgraph.model.answers import Found, Object
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.names import typeable
@@ -155,11 +156,13 @@ def _ambiguous(objects: Objects, name: str, iris: list[str]) -> AmbiguousNameErr
     return AmbiguousNameError(f'"{name}" could be any of these. {advice}:\n  ' + "\n  ".join(lines), names)
 
 
-def _everything(objects: Objects, namespace: str | None, documents_like: Callable[[str], bool]) -> Iterator[Object]:
+def _everything(
+    objects: Objects, namespace: str | None, documents_like: Callable[[str, str], bool]
+) -> Iterator[Object]:
     """All datasets and columns, and the latest versions of the chosen documents with their properties."""
     objects.fetch()
     datasets = [iri for iri in objects.cards if not is_versioned(iri)]
-    versions = [latest for _, uri, latest in latest_versions(objects.graphs).values() if documents_like(uri)]
+    versions = [latest for _, uri, latest in latest_versions(objects.graphs).values() if documents_like(uri, latest)]
     objects.fetch(versions)
     for iri in (*datasets, *versions):
         card = objects.cards[iri]
@@ -175,7 +178,9 @@ def _unknown(objects: Objects, name: str, namespace: str | None) -> UnknownNameE
     endings: dict[str, list[str]] = {}
     taken = count()
     start = search_key(name)[: max(name.rfind("/"), 0)]
-    for one in _everything(objects, namespace, lambda uri: start in search_key(uri) and next(taken) < _DOCUMENTS_TRIED):
+    for one in _everything(
+        objects, namespace, lambda uri, _: start in search_key(uri) and next(taken) < _DOCUMENTS_TRIED
+    ):
         endings.setdefault(search_key(".".join(one.name.split(".")[-length:])), []).append(one.id)
     close = get_close_matches(search_key(name), endings, 5, 0.7)
     near = [name for ending in close for name in sorted(typed_name(objects, iri) for iri in endings[ending])][:5]
@@ -190,12 +195,18 @@ def _also_named(objects: Objects, one: Object, words: list[str]) -> bool:
     return any(all(word in search_key(".".join(other)) for word in words) for other in others)
 
 
+@rarer_collections()
 def search(objects: Objects, text: str, namespace: str | None = None) -> list[Found]:
     """The objects whose full name holds every word of the text. Those whose own name is the text come first."""
     key = search_key(text.strip())
     words = key.split()
     ranked = []
-    for one in _everything(objects, namespace, lambda _: True):
+    described = {version for (version,) in run(objects.graphs, "index/described")}
+
+    def may_match(uri: str, version: str) -> bool:
+        return version in described or all(word in search_key(uri) for word in words)
+
+    for one in _everything(objects, namespace, may_match):
         name = search_key(one.name)
         if all(word in name for word in words) or _also_named(objects, one, words):
             own = search_key(one.column or one.dataset)

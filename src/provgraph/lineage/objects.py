@@ -84,8 +84,7 @@ class Objects:
         return min((one for one in said if iri == dataset_iri(iri) or iri in one["columns"]), key=precedence)
 
     def __getitem__(self, iri: str) -> Object:
-        found = self._objects.get(iri)
-        if found is None:
+        if iri not in self._objects:
             card = self.cards[dataset_iri(iri)]
             column = card["columns"].get(iri)
             if "version" not in card:
@@ -95,6 +94,5 @@ class Objects:
                 state = card["removed"] or ("current" if card["version"] == card["latest"] else "superseded")
                 state = "unrecorded" if iri in self.assumed else state
             name = ".".join(card["parts"])
-            found = maker(Object)(iri, card["namespace"], name, column, kind, card.get("version"), state)
-            self._objects[iri] = found
-        return found
+            self._objects[iri] = maker(Object)(iri, card["namespace"], name, column, kind, card.get("version"), state)
+        return self._objects[iri]

@@ -152,7 +152,8 @@ class Reached:
     def node(self, iri: str) -> Node:
         one, via = self.walk.objects[iri], self.walk.flow if iri in self._via_data else "control"
         named = iri, one.namespace, one.dataset, one.column, one.type, one.version, one.state
-        return maker(Node)(*named, self.depths[iri], via, iri not in self._certain)
+        node: Node = maker(Node)(*named, self.depths[iri], via, iri not in self._certain)
+        return node
 
     def references(self, iris: Iterable[str]) -> list[Reference]:
         if not self._with_references:

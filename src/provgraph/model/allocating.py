@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, make_dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 COLLECTION_THRESHOLD = 200_000
-_T = TypeVar("_T")
 
 
 @contextmanager
@@ -25,16 +24,13 @@ def rarer_collections(threshold: int = COLLECTION_THRESHOLD) -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def maker(frozen: type[_T]) -> Callable[..., _T]:
+@cache
+def maker(frozen: Any) -> Callable[..., Any]:
     """Makes a frozen dataclass with slots from all its fields, several times as quickly as its own constructor.
 
     That one makes a call for each field. This fills a subclass that is not frozen, which then turns into the class.
     """
-    return _thawed(frozen)
 
-
-@cache
-def _thawed(frozen: Any) -> Any:
     def freeze(self: Any) -> None:
         self.__class__ = frozen
 

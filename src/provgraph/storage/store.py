@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
+from provgraph.model.acting import authenticated_user
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded
 from provgraph.storage.engine import Damaged, EngineDown, Graphs, Unavailable, can_write
@@ -53,7 +54,8 @@ class Store:
         if create or self.folder is None:
             return self.log().add_space(self.space)
         others = f"Its spaces are: {', '.join(spaces)}." if spaces else "Nothing has been loaded into it."
-        raise StoreError(f'The store at {self.folder} has no space "{self.space}". {others}')
+        others = "" if authenticated_user.get() else others  # a server's user may not know of them
+        raise StoreError(f'The store at {self.folder} has no space "{self.space}". {others}'.strip())
 
     def root(self) -> Path:
         """The folder from which the paths of scripts are counted."""

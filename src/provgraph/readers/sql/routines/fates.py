@@ -24,13 +24,17 @@ def _names(text: str) -> set[str]:
     return set(re.findall(r"\w+", name[0].lower())[-1:]) if name else set()
 
 
+def _is_external(text: str) -> bool:
+    return any(word in text and re.search(rf"\b{word}\b", text) for word in ("external", "location", "foreign"))
+
+
 def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
     """The statements that had to be parsed for it, each with whether it creates such a table."""
     pieces = [step.piece for step in walk(steps) if isinstance(step, Sql) and not step.into]
     external = {
         name
         for piece in pieces
-        if piece.text[:6].lower() == "create" and re.search(r"(?i)\b(?:external|location|foreign)\b", piece.text)
+        if piece.text[:6].lower() == "create" and _is_external(piece.text.lower())
         for name in _names(piece.text)
     }
     removed: set[str] = set()

@@ -11,7 +11,7 @@ _ONLY_TSQL = (
     "begin|break|bulk|checkpoint|close|commit|continue|dbcc|deallocate|declare|deny|exec|execute|fetch|goto|grant|kill"
     "|open|print|raiserror|reconfigure|return|revert|revoke|rollback|save|throw|use|waitfor|while|backup|restore|if"
 )
-_WORDS = "select|insert|update|delete|merge|create|alter|drop|truncate|with|values|set|case|end|else|as"
+_WORDS = "select|insert|update|delete|merge|create|alter|drop|truncate|with|values|set|case|end|else"
 _IN_BLOCKS = "elsif|elseif|exception|if|commit|return"
 # After these words a statement cannot be over.
 _UNFINISHED = frozenset(
@@ -187,7 +187,7 @@ class _Progress:
         return bool(_SURE_START.match(source.text, at)) and not self._continues(word, previous)
 
     def ends_tsql(self, word: str, previous: str, depth: int, text: str, at: int) -> bool:
-        if word in ("as", "values") or (word == "with" and not _STARTS_CTE.match(text, at)):
+        if word == "values" or (word == "with" and not _STARTS_CTE.match(text, at)):
             return False
         if word == "end" and previous in ("row", "transaction_id", "sequence_number") and depth > 0:
             return False
