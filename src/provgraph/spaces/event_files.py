@@ -6,6 +6,7 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
+from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import InputError
 from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Problem
@@ -40,6 +41,7 @@ class _Tally:
         return FileReport(self.path, "partial" if self.taken else self.problems[0].status, self.problems, notes)
 
 
+@rarer_collections()
 def load_event_files(
     store: Store, files: Sequence[tuple[Path | bytes, str]], progress: Callable[[int, int, str], None] | None = None
 ) -> list[FileReport]:

@@ -149,6 +149,42 @@ def test_a_name_in_sql_means_one_known_dataset_or_none(written, known, source, e
     assert bool(space.jobs()[0].notes) == (source is None)
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM o",
+        "INSERT INTO o SELECT * FROM public.o",
+        "INSERT INTO mart.o SELECT * FROM public.o",
+        "INSERT INTO mart.o SELECT * FROM o",
+    ],
+)
+def test_an_input_and_an_output_of_one_name_are_told_apart_by_their_use(query, edges, space):
+    inputs, outputs = ([dataset(f"db.{home}.o", schema=schema("x"))] for home in ("public", "mart"))
+    found = edges(inputs=inputs, outputs=outputs, facets=sql(query))
+    if query == "INSERT INTO o SELECT * FROM public.o":  # to the SQL reader these are one table
+        assert found == {"db.public.o -> db.mart.o"} and space.jobs()[0].notes
+    else:
+        assert found == {"db.public.o -> db.mart.o", "db.public.o.x -> db.mart.o.x"}
+
+
+def test_a_name_that_may_be_either_side_stays_unresolved(edges, space):
+    query = sql("SELECT x FROM raw.o WHERE t > (SELECT max(t) FROM o)")
+    assert "db.raw.o.x -> db.mart.o.x" in edges("db.raw.o -> db.mart.o", facets=query)
+    assert space.jobs()[0].notes == ["Its SQL names o, which events do not know as one dataset."]
+
+
+def test_tables_that_differ_only_in_case_stay_apart_in_sql(edges):
+    query = sql('SELECT u.x, l.y FROM "Orders" u, ORDERS l')
+    found = edges("db.s.Orders, db.s.orders -> db.s.b", facets=query)
+    assert {one for one in found if "-> db.s.b." in one} == {"db.s.Orders.x -> db.s.b.x", "db.s.orders.y -> db.s.b.y"}
+
+
+def test_a_write_that_the_run_does_not_list_is_noted(edges, space):
+    space.emit(about(0, "c"))
+    edges("a -> b", facets=sql("INSERT INTO b (x) SELECT x FROM a; INSERT INTO c (x) SELECT x FROM a"))
+    assert space.jobs()[0].notes == ["Its SQL writes c, which the run does not list as an output."]
+
+
 def test_sql_names_paths_by_their_tables(edges):
     def path(name):
         return dataset(

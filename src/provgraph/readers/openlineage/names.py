@@ -19,6 +19,10 @@ def scheme(namespace: str) -> str:
     return namespace.removeprefix("jdbc:").partition(":")[0].lower()
 
 
+def ignores_case(namespace: str) -> bool:
+    return scheme(namespace) in _CASELESS
+
+
 @lru_cache(maxsize=8192)
 def bare_dataset(ref: Ref) -> Dataset:
     """A table's name is split at its dots. A path is not.

@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.events import Query, Ref
-from provgraph.model.names import Column, Name
+from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.revisions import Process, Reading, Settings
 from provgraph.model.shapes import UNKNOWN, Shape
-from provgraph.readers.openlineage.known import Known, Resolver
+from provgraph.readers.openlineage.known import Known, Parts, Resolver
 from provgraph.readers.openlineage.names import Names, scheme
 from provgraph.readers.openlineage.processes import Parsed
 from provgraph.readers.openlineage.work import Work
@@ -54,10 +54,32 @@ def parse_query(query: Query, work: Work, own: list[Known], resolver: Resolver, 
                     fields.setdefault(owner, {}).setdefault(field.lower(), field)
     try:
         reading = _best_reading(query, own, resolver, fields)
+        if _settle_namesakes(reading, work, resolver):  # their columns are known now
+            reading = _best_reading(query, own, resolver, fields)
     except Exception as error:  # the event is in the log, so nothing may stop its indexing
         reason = str(error) if isinstance(error, ProvgraphError) else type(error).__name__
         return Parsed(problems=(f"Its SQL cannot be read: {reason}",))
     return _translated(reading, work, own, resolver, fields, names)
+
+
+def _settle_namesakes(reading: Reading, work: Work, resolver: Resolver) -> bool:
+    """Where an input and an output share a name, as in a transfer, one that is only read means the input."""
+    tables = [dataset for dataset in reading.datasets if dataset.type not in ("result", "file")]
+    taken = {known.ref for dataset in tables if (known := resolver.resolve(_parts(dataset)))}
+    read = {link.source.whole() for process in reading.processes for link in process.links}
+    written, settled = set(reading.outputs()), False
+    for dataset in tables:
+        sides = {*(work.inputs if dataset.name in read else ()), *(work.outputs if dataset.name in written else ())}
+        settled |= resolver.settle(_parts(dataset), sides - taken)
+        if known := resolver.resolve(_parts(dataset)):  # its columns are asked for without a schema such as `public`
+            settled |= resolver.settle(dataset.name.dataset, {known.ref})
+    return settled
+
+
+def _parts(dataset: Dataset) -> Parts:
+    """Those that are written, in the case that the dialect folds them to."""
+    folded = {part.lower(): part for part in dataset.name.dataset}
+    return tuple(folded.get(part.lower(), part) for part in dataset.parts)
 
 
 def _dialect(query: Query, own: list[Known]) -> str | None:
@@ -99,11 +121,13 @@ def _translated(
         elif dataset.type == "file":
             known = next((one for one in own if dataset.label in _addresses(one.ref)), None)
         else:
-            known = resolver.resolve(dataset.parts)
+            known = resolver.resolve(_parts(dataset))
         if known is None:
             if dataset.name in linked and dataset.type != "result":
                 problems.append(f"Its SQL names {dataset.label}, which events do not know as one dataset.")
             continue
+        if work.outputs and dataset.name in written and names.of(known.ref) not in map(names.of, work.outputs):
+            problems.append(f"Its SQL writes {dataset.label}, which the run does not list as an output.")
         spelled = {name.lower(): name for name in known.columns} | fields.get(known.ref, {})
         meant[dataset.name] = names.of(known.ref)
         for key, name, _ in dataset.columns:
