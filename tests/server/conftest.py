@@ -14,7 +14,7 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served") / ".provgraph"
     with provgraph.open(folder, "default") as space:
         space.load_demo()
-    with Server(folder, "--body-mb", 2, "--result-rows", 5000) as server:
+    with Server(folder, "--body-mb", 2, "--result-rows", 5000, "--query-memory-mb", 600) as server:
         yield server
         assert "Traceback" not in server.said(), server.said()
 

@@ -37,6 +37,7 @@ class Server:
         self._errors = tempfile.TemporaryFile("a+")  # noqa: SIM115
         command = [sys.executable, "-m", "provgraph", "serve", "--store", self.folder, "--port", str(self.port)]
         settings = {name: value for name, value in os.environ.items() if not name.startswith("PROVGRAPH_")}
+        settings.pop("PYTHONDONTWRITEBYTECODE", None)  # or each server, and each of its children, compiles anew
         self.process = subprocess.Popen([*command, *self._options], stderr=self._errors, env=settings)
         while not (said := re.search(r"Serving .* at (\S+:(\d+))\n", self.said())):
             assert self.process.poll() is None, self.said()

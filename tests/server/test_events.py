@@ -21,6 +21,12 @@ from tests.support import arrows
 NOON = "2025-01-01T12:00:00Z"
 
 
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("own"), "--space", "prod") as server:
+        yield server
+
+
 def client(server, space, role="writer", **options):
     auth = {"type": "api_key", "apiKey": server.tokens[role]}
     endpoint = f"spaces/{space}/api/v1/lineage"
@@ -59,15 +65,14 @@ def test_the_openlineage_client_reports_and_the_next_question_sees_it(server, fr
     assert [">writer<" in record.xml for record in space.records()] == [True] * 4
 
 
-def test_a_url_and_a_token_are_all_that_the_client_needs(tmp_path, monkeypatch):
-    with Server(tmp_path / "store", "--space", "prod") as server:
-        monkeypatch.setenv("OPENLINEAGE_URL", server.url)
-        monkeypatch.setenv("OPENLINEAGE_API_KEY", server.tokens["writer"])
-        OpenLineageClient().emit(run_events()[1])
-        assert server.local("prod").lineage("revenue.total").edges[0].basis == "observed"
-        assert server.remote().name == "prod"
-        with pytest.raises(HTTPError, match="403"):
-            client(server, "prod", "reader").emit(run_events()[0])
+def test_a_url_and_a_token_are_all_that_the_client_needs(own, monkeypatch):
+    monkeypatch.setenv("OPENLINEAGE_URL", own.url)
+    monkeypatch.setenv("OPENLINEAGE_API_KEY", own.tokens["writer"])
+    OpenLineageClient().emit(run_events()[1])
+    assert own.local("prod").lineage("revenue.total").edges[0].basis == "observed"
+    assert own.remote().name == "prod"
+    with pytest.raises(HTTPError, match="403"):
+        client(own, "prod", "reader").emit(run_events()[0])
 
 
 def test_a_repeat_is_acknowledged_and_stored_once(server, fresh):
@@ -117,38 +122,45 @@ def test_a_body_without_a_length_is_bounded_too(server, fresh):
     assert response.status_code == 413
 
 
-def test_killing_the_server_loses_no_acknowledged_event_and_doubles_none(tmp_path):
-    acknowledged, stop = [], threading.Event()
+def test_killing_the_server_loses_no_acknowledged_event_and_doubles_none(own, fresh):
+    acknowledged, stop, server = [], threading.Event(), own
+    path = f"{server.url}/spaces/{fresh}/api/v1/lineage"
 
-    def send(server, sender):
+    def send(sender):
         """As real clients do, it sends an event again until it is acknowledged."""
         headers, number = {"Authorization": f"Bearer {server.tokens['writer']}"}, 0
         with httpx.Client(headers=headers, timeout=60, trust_env=False) as http:
             while not stop.is_set():
                 body = event(f"job{sender}", target=f"t{sender}", run={"runId": f"{sender}-{number}"})
                 try:
-                    acknowledged.append(http.post(server.url + "/api/v1/lineage", json=body).json()["id"])
+                    acknowledged.append(http.post(path, json=body).json()["id"])
                     number += 1
                 except httpx.TransportError:
                     time.sleep(0.1)
 
-    with Server(tmp_path / "store") as server, ThreadPoolExecutor(4) as pool:
-        senders = [pool.submit(send, server, number) for number in range(4)]
+    with ThreadPoolExecutor(5) as pool:
+        senders = [pool.submit(send, number) for number in range(4)]
         try:
-            for pause in (0.0, 1.05):  # the second falls about when the first events are being indexed
+            for indexing in (False, True):
                 before = len(acknowledged)
                 while len(acknowledged) < before + 20:
                     assert not any(sender.done() for sender in senders)
                     time.sleep(0.01)
-                time.sleep(pause)
+                graphs = server.folder / "graphs" / str(server.local(fresh)._store.space_id())
+                if indexing:  # a question sets that off, and it begins by making files
+                    known = set(graphs.glob("*"))
+                    pool.submit(server.get, f"/spaces/{fresh}/api/v1/jobs")
+                    while set(graphs.glob("*")) == known:
+                        assert not any(sender.done() for sender in senders)
+                        time.sleep(0.002)
                 server.stop(signal.SIGKILL)
-                assert set(acknowledged) <= {record.id for record in server.local().records()}
+                assert set(acknowledged) <= {record.id for record in server.local(fresh).records()}
                 server.start()
         finally:
             stop.set()
         for sender in senders:
             sender.result()
-        space = server.remote()
+        space = server.remote("admin", fresh)
         stored = [record.id for record in space.records()]
         assert len(stored) == len(set(stored))
         assert set(acknowledged) <= set(stored)

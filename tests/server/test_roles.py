@@ -8,15 +8,20 @@ from jsonschema import Draft202012Validator
 
 import provgraph
 from provgraph.api.remote.calls import CALLS
+from provgraph.model.names import Name
 from provgraph.model.users import ROLES
+from provgraph.records.terms import ID, object_iri
 from provgraph.server.app import application
 from provgraph.server.limits import Limits
 from provgraph.server.service import Service
 from tests.server.serving import event
 from tests.support import write
 
+ADDRESS = "/id/" + object_iri(Name("default", ("mart",))).removeprefix(ID)
 # The least role that each route needs on the space, with arguments for those that only read.
-ON_A_SPACE = """
+ON_A_SPACE = (
+    f"reader GET {ADDRESS}"
+    + """
 reader  GET /sparql?query=SELECT*{GRAPH?g{?s?p?o}}
 reader  POST /sparql
 reader  POST /api/v1/query
@@ -87,6 +92,7 @@ admin   GET /api/v1/verify
 admin   POST /api/v1/prune
 admin   POST /api/v1/rebuild
 """
+)
 ON_ALL_SPACES = """
 admin   GET /api/v1/users
 admin   POST /api/v1/users
@@ -107,14 +113,19 @@ all     GET /metrics
 """
 # None of these names a path, an address or another space, unless `server/permissions.py` checks it.
 ARGUMENTS = """
-add_sources after again as_of before beside broader case_sensitive columns companion connections control control_kind
-database default-graph-uri default_schema definition depth dialect document dry_run effect encoding ending event
-events evidence expression files flow folder force format head history id job key kind label links max_findings
-min_coverage mode name named named-graph-uri names namespace new options overrides owner parameters preview query
-reason record remove_sources replace_sources reports revision roles rules sample samples schema scope seed source
+add_sources after again as_of base before beside broader case_sensitive columns companion connections control
+control_kind database default-graph-uri default_schema definition depth dialect document dry_run effect encoding ending
+event events evidence expression files flow folder force format head history id job key kind label links max_findings
+min_coverage mode name named named-graph-uri names namespace new options overrides owner parameters platforms preview
+query reason record remove_sources replace_sources reports revision roles rules sample samples schema scope seed
+source
 space spaces sparql stop tag target template text tokens type undo user variables withdraw
 """
 LOCAL_ONLY = {"backup", "restore", "move", "apply_setup", "consume", "import_terms", "diff_folder"}
+
+
+def route_of(path):
+    return path.partition("?")[0].replace(ADDRESS, "/id/{name}")
 
 
 def rows(table):
@@ -142,7 +153,7 @@ def test_no_route_is_unknown(tmp_path):
     service = Service(tmp_path, "default", Limits())
     served = {(method, route.path) for route in application(service).routes for method in route.methods}
     service.close()
-    known = {(verb, path.partition("?")[0]) for _, verb, path in rows(ON_A_SPACE) + rows(ON_ALL_SPACES)}
+    known = {(verb, route_of(path)) for _, verb, path in rows(ON_A_SPACE) + rows(ON_ALL_SPACES)}
     known |= {(verb, "/spaces/{space}" + path) for verb, path in known}
     known |= {(verb, path) for _, verb, path in rows(OF_THE_SERVER)}
     assert served == known
@@ -218,7 +229,7 @@ def test_a_route_reads_its_own_space_alone_and_answers_as_described(server, user
     assert response.status_code == 200, response.text
     assert SECRET not in response.text
     assert str(server.folder) not in response.text
-    content = described["paths"][path.partition("?")[0]]["get"]["responses"]["200"].get("content", {})
+    content = described["paths"][route_of(path)]["get"]["responses"]["200"].get("content", {})
     if "application/json" in content:
         Draft202012Validator({**described, **content["application/json"]["schema"]}).validate(response.json())
 
@@ -227,6 +238,8 @@ def test_nothing_else_tells_of_a_closed_space(server, users):
     mine, everything = server.remote(users["admin"], "open"), server.remote("reader", "closed")
     assert mine.space_names() == ["open"]
     assert "closed" not in server.get("/api/v1/me", users["admin"]).text + server.get("/metrics").text
+    unnamed = server.get("/api/v1/jobs", users["admin"])
+    assert (unnamed.status_code, "default" in unnamed.text) == (404, False)
     graph = everything.jobs()[0].id
     for query in (
         f"SELECT * FROM <{graph}> {{ ?s ?p ?o }}",

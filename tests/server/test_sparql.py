@@ -185,7 +185,7 @@ def test_a_bad_request_says_what_is_wrong(server, options, status, said):
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("strict"), "--query-seconds", 5, "--query-memory-mb", 600) as server:
+    with Server(tmp_path_factory.mktemp("strict"), "--query-seconds", 5) as server:
         yield server
 
 
@@ -210,13 +210,13 @@ def test_a_runaway_query_ends_alone_while_others_read_and_write(strict):
     assert 'provgraph_queries_total{outcome="stopped"}' in strict.get("/metrics").text
 
 
-def test_a_query_that_crashes_or_eats_memory_ends_alone(strict):
-    crashed = ask(strict, f"ASK {{ FILTER({'!' * 900_000}true) }}")
+def test_a_query_that_crashes_or_eats_memory_ends_alone(server):
+    crashed = ask(server, f"ASK {{ FILTER({'!' * 900_000}true) }}")
     assert (crashed.status_code, "crashed" in crashed.json()["error"]) == (422, True)
     doubling = " ".join(f"BIND(CONCAT({', '.join([f'?s{n}'] * 30)}) AS ?s{n + 1})" for n in range(7))
-    greedy = ask(strict, f'SELECT (STRLEN(?s7) AS ?n) {{ BIND(CONCAT(STR(RAND()), "padding") AS ?s0) {doubling} }}')
+    greedy = ask(server, f'SELECT (STRLEN(?s7) AS ?n) {{ BIND(CONCAT(STR(RAND()), "padding") AS ?s0) {doubling} }}')
     assert (greedy.status_code, "more than 600 MB" in greedy.json()["error"]) == (422, True), greedy.text
-    assert values(ask(strict, "SELECT (1 AS ?one) {}")) == ["1"]
+    assert values(ask(server, "SELECT (1 AS ?one) {}")) == ["1"]
 
 
 def test_copies_of_the_graphs_do_not_pile_up(strict):

@@ -32,12 +32,16 @@ def identify(service: Service, request: Request) -> User:
     return user
 
 
-def require_on_space(service: Service, user: User, role: str, space: str, creates: bool = False) -> None:
-    """A space that the user cannot read is told exactly as one that is not there."""
+def require_on_space(
+    service: Service, user: User, role: str, space: str, creates: bool = False, named: bool = True
+) -> None:
+    """A space that the user cannot read is told as one that is not there, and by its name only if they `named` it."""
     if creates and user.holds(role, space):
         return
     if not user.holds("reader", space) or space not in service.space_names():
-        raise Refusal(404, StoreError(f'There is no space "{space}", or {user.name} has no role on it.'))
+        unknown = f'There is no space "{space}", or {user.name} has no role on it.'
+        unnamed = f"Name a space on which {user.name} has a role: with --space, or with /spaces/NAME before the route."
+        raise Refusal(404, StoreError(unknown if named else unnamed))
     if not user.holds(role, space):
         raise AccessError(f'This needs the role {role} on the space "{space}". {user.name} is {user.role_on(space)}.')
 

@@ -7,11 +7,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from starlette.responses import Response
+
 from provgraph.api.space import Space, open
 from provgraph.model.acting import authenticated_user
 from provgraph.model.reports import LoadReport
 from provgraph.model.revisions import Settings
 from provgraph.model.users import AccessError
+from provgraph.server.responses import answer_response
 
 _T = TypeVar("_T")
 
@@ -22,8 +25,9 @@ def as_user(folder: Path, name: str, user: str, work: Callable[[Space], _T]) -> 
         return work(space)
 
 
-def call(method: str, args: tuple[Any, ...], kwargs: Mapping[str, Any], space: Space) -> Any:
-    return getattr(space, method)(*args, **kwargs)
+def answer(method: str, args: tuple[Any, ...], kwargs: Mapping[str, Any], whole: bool, space: Space) -> Response:
+    """As text, which crosses to the server far quicker than many small objects do."""
+    return answer_response(getattr(space, method)(*args, **kwargs), whole)
 
 
 def load(

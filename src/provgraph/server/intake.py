@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
-from threading import Condition, Thread
+from threading import Condition, Lock, Thread
+from time import monotonic
 
 from provgraph.spaces.ingesting import Prepared, commit_events
 from provgraph.storage.log import Commit
 from provgraph.storage.store import Store
 
-_PAUSE_SECONDS = 1.0  # opening and closing the graphs costs as much as a hundred events do
+# Opening and closing the graphs costs as much as a hundred events do, so indexing waits for a pause, though not for ever.
+_PAUSE_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
 _BATCH = 2000  # records that are worth indexing at once
 _GROUP = 64  # requests that are worth a commit of their own
 _MOST_HELD = 20_000  # beyond that they are read back from the log
@@ -22,19 +25,40 @@ class Indexing:
     def __init__(self) -> None:
         self._waiting: dict[Store, list[Commit]] = {}
         self._size = 0
+        self._first = self._last = 0.0  # when those that wait came
         self._closed = False
         self._changed = Condition()
+        self._working: defaultdict[str, Lock] = defaultdict(Lock)  # by space, so that commits are taken in order
         self._thread = Thread(target=self._run, name="provgraph-indexing", daemon=True)
         self._thread.start()
 
     def add(self, store: Store, commit: Commit) -> None:
         with self._changed:
             if self._size > _MOST_HELD:
-                self._waiting, self._size = {one: commits[-1:] for one, commits in self._waiting.items()}, 0
+                self._waiting = {one: commits[-1:] for one, commits in self._waiting.items()}
+                self._size = sum(len(last.records) for (last,) in self._waiting.values())
+            self._last = monotonic()
+            if is_first := not self._waiting:
+                self._first = self._last
             self._waiting.setdefault(store, []).append(commit)
             self._size += len(commit.records)
-            if self._size >= _BATCH or self._size == len(commit.records):
+            if is_first or self._size >= _BATCH:
                 self._changed.notify()
+
+    def awaits(self, store: Store) -> bool:
+        return store in self._waiting
+
+    def finish(self, store: Store) -> None:
+        """Index those of one space now. A reader would have to read them back, which takes twice as long."""
+        with self._working[store.space]:
+            with self._changed:
+                commits = self._waiting.pop(store, [])
+                self._size -= sum(len(commit.records) for commit in commits)
+            try:
+                if commits:
+                    store.index(_joined(commits))
+            except Exception as error:
+                _log.warning("Events of the space %s are stored, but not yet indexed: %s", store.space, error)
 
     def close(self) -> None:
         with self._changed:
@@ -43,16 +67,19 @@ class Indexing:
         self._thread.join()
 
     def _run(self) -> None:
-        while not self._closed:
+        while not self._closed or self._waiting:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
-                self._changed.wait_for(lambda: self._size >= _BATCH or self._closed, _PAUSE_SECONDS)
-                waiting, self._waiting, self._size = self._waiting, {}, 0
-            for store, commits in waiting.items():
-                try:
-                    store.index(_joined(commits))
-                except Exception as error:
-                    _log.warning("Events of the space %s are stored, but not yet indexed: %s", store.space, error)
+                while not self._closed and (seconds := self._until_due()) != 0:
+                    self._changed.wait(seconds)
+                stores = list(self._waiting)
+            for store in stores:
+                self.finish(store)
+
+    def _until_due(self) -> float | None:
+        if not self._waiting:
+            return None
+        due = min(self._last + _PAUSE_SECONDS, self._first + _LONGEST_SECONDS)
+        return 0 if self._size >= _BATCH else max(due - monotonic(), 0)
 
 
 def _joined(commits: list[Commit]) -> Commit:

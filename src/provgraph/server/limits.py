@@ -7,6 +7,7 @@ JSON_NESTING = 100
 HEAD_BYTES = 65_536
 QUERY_BYTES = 1 * MB
 RESULT_BYTES = 100 * MB
+SURVEY_FACTOR = 10  # how many times as long as a query a look at the whole space, or at its past, may take
 # How many run at once. Others wait their turn.
 METHODS, QUERIES, CHORES = 16, 8, 4
 

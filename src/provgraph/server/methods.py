@@ -15,7 +15,6 @@ from provgraph.api.space import Space
 from provgraph.model.errors import UsageError
 from provgraph.server import chores, permissions
 from provgraph.server.arguments import arguments_model
-from provgraph.server.responses import json_response
 from provgraph.server.routing import Caller, InSpace, Route, Serving
 
 
@@ -25,11 +24,13 @@ def _endpoint(call: Call) -> Callable[..., Any]:
     async def endpoint(request: Request, space: InSpace, user: Caller, service: Serving, given: Any) -> Response:
         arguments = given.model_dump(exclude_unset=True, by_alias=True) if given else {}
         await permissions.require_for_call(service, user, space, call.name, arguments)
-        work = partial(chores.call, call.name, *_as_python_takes(method, arguments))
         whole = request.headers.get("accept") == wire.WHOLE
+        work = partial(chores.answer, call.name, *_as_python_takes(method, arguments), whole)
         if call.parses:
-            return _response(await service.chore(space, user, work), whole)
-        return await service.method_turns.run(user.name, lambda: _response(work(space), whole))
+            return await service.chore(space, user, work)
+        if (surveys := call.surveys or arguments.get("as_of") is not None) or call.walks:
+            return await service.question(space, user, work, surveys, arguments.get("spaces") or ())
+        return await service.method_turns.run(user.name, partial(work, space))
 
     model = arguments_model(call.name, in_query=call.verb != "POST", open_ended=call.fields)
     optional = not any(field.is_required() for field in model.model_fields.values())
@@ -53,12 +54,6 @@ def _as_python_takes(method: Callable[..., Any], given: dict[str, Any]) -> tuple
     rest = dict(given)
     first = [rest.pop(one.name, one.default) for one in parameters[:last]]
     return (*first, *rest.pop(parameters[last].name, ())), rest
-
-
-def _response(answer: object, whole: bool) -> Response:
-    if isinstance(answer, bytes):
-        return Response(answer, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"})
-    return json_response(answer, whole=whole)
 
 
 ROUTES = [

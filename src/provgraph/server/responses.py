@@ -20,6 +20,13 @@ def json_response(
     return Response(text, status, headers, "application/json")
 
 
+def answer_response(answer: object, whole: bool) -> Response:
+    """What a method of a space has returned."""
+    if isinstance(answer, bytes):
+        return Response(answer, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"})
+    return json_response(answer, whole=whole)
+
+
 def _listed(items: Iterator[object], whole: bool) -> str:
     """What comes an item at a time, as records do, may be larger than memory."""
     texts, size = [], 0

@@ -99,6 +99,8 @@ def _guarded(
         else:
             await run_in_threadpool(_admit, service, route, route.role, request)
         authenticated_user.set(request.state.user.name)  # each request runs in a context of its own
+        if route.scope == "space" and not route.creates:
+            await service.index_events(request.state.space, request.state.user)
         return await handle(request)
 
     async def handler(plain: Request) -> Response:
@@ -121,7 +123,7 @@ def _admit(service: Service, route: Route, role: str, request: Request) -> None:
     user = request.state.user = admission.identify(service, request)
     name = request.path_params.get("space", service.default_space)
     if route.scope == "space":
-        admission.require_on_space(service, user, role, name, route.creates)
+        admission.require_on_space(service, user, role, name, route.creates, "space" in request.path_params)
         for other in request.query_params.getlist("spaces"):
             admission.require_on_space(service, user, "reader", other)
         request.state.space = service.space(name)

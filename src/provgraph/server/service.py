@@ -2,7 +2,7 @@
 
 import logging
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -15,10 +15,12 @@ from provgraph.server import chores
 from provgraph.server.checkpoints import Checkpoints
 from provgraph.server.failures import Refusal
 from provgraph.server.intake import Intake
-from provgraph.server.limits import CHORES, METHODS, QUERIES, Limits
+from provgraph.server.limits import CHORES, METHODS, QUERIES, SURVEY_FACTOR, Limits
 from provgraph.server.sandbox import Ended, Sandbox
 from provgraph.server.turns import Turns
 from provgraph.spaces import users
+from provgraph.storage.log import Head
+from provgraph.storage.store import Store
 
 _T = TypeVar("_T")
 _OPEN_SPACES = 64  # each has a connection to the log
@@ -36,6 +38,7 @@ class Service:
         self._door.space_id(create=True)
         self._spaces: OrderedDict[str, Space] = OrderedDict()
         self._lock = Lock()
+        self._levelled: dict[str, tuple[int, Head]] = {}
         self.intake = Intake()
         self.checkpoints = Checkpoints(folder, limits.query_seconds)
         self.queries, self._chores = Sandbox(limits.query_memory_mb, idle=4), Sandbox(None, idle=1)
@@ -45,6 +48,10 @@ class Service:
         for part in (self.queries, self._chores, self.checkpoints, self.intake.indexing):
             part.close()
 
+    async def index_events(self, space: Space, user: User) -> None:
+        if self.intake.indexing.awaits(space._store):
+            await self.method_turns.run(user.name, partial(self.intake.indexing.finish, space._store))
+
     async def chore(self, space: Space, user: User, work: Callable[[Space], _T]) -> _T:
         """Do some work on a space in a child process."""
         seconds = self.limits.load_seconds
@@ -52,9 +59,42 @@ class Service:
         try:
             return await self._chore_turns.run(user.name, run)
         except Ended as ended:
-            cause = f"ran for {seconds:g} seconds, which is this server's limit" if ended.cause == "time" else "crashed"
+            cause = self.cause(ended, seconds) if ended.cause == "time" else "crashed"
             advice = "Each file is at its old or its new revision. Try fewer at once, or work on the server's machine."
             raise Refusal(422, ProvgraphError(f"The work {cause}. {advice}")) from None
+
+    async def question(
+        self, space: Space, user: User, work: Callable[[Space], _T], surveys: bool, others: Iterable[str] = ()
+    ) -> _T:
+        """Read a space, and perhaps `others`, in a child process that has the limits of a query."""
+        seconds = self.limits.query_seconds * (SURVEY_FACTOR if surveys else 1)
+
+        def run() -> _T:
+            for name in {space.name, *others}:
+                self._await_level(self.space(name)._store)
+            return self.queries.run(partial(chores.as_user, self.folder, space.name, user.name, work), seconds)
+
+        try:
+            return await self.query_turns.run(user.name, run)
+        except Ended as ended:
+            advice = "Narrow it, or ask on the server's machine."
+            raise Refusal(422, ProvgraphError(f"The question {self.cause(ended, seconds)}. {advice}")) from None
+
+    def cause(self, ended: Ended, seconds: float) -> str:
+        return {
+            "time": f"ran for {seconds:g} seconds, which is this server's limit",
+            "memory": f"needed more than {self.limits.query_memory_mb:,} MB, which is this server's limit",
+            "crash": "crashed the process that ran it",
+        }[ended.cause]
+
+    def _await_level(self, store: Store) -> None:
+        """Waiting for a writer, and indexing what it left, must not count against a question's time."""
+        space = store.space_id()
+        with store.parts.locked(space, exclusive=False):
+            place = (space, store.log().head(space))
+        if self._levelled.get(store.space) != place:
+            with store.reading():
+                self._levelled[store.space] = place
 
     @property
     def answers_at_once(self) -> bool:

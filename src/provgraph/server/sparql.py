@@ -115,13 +115,9 @@ async def _ask(
         result = await service.query_turns.run(user.name, run)
     except Ended as ended:
         metrics.QUERIES.labels("crashed" if ended.cause == "crash" else "stopped").inc()
-        causes = {
-            "time": f"ran for {limits.query_seconds:g} seconds, which is this server's limit. Narrow it.",
-            "memory": f"needed more than {limits.query_memory_mb:,} MB, which is this server's limit. Narrow it.",
-            "crash": "crashed the process that ran it. It may be too long or too deeply nested.",
-        }
+        advice = "It may be too long or too deeply nested." if ended.cause == "crash" else "Narrow it."
         # Not a 5xx, which clients would try again.
-        raise Refusal(422, QueryError(f"The query {causes[ended.cause]}")) from None
+        raise Refusal(422, QueryError(f"The query {service.cause(ended, limits.query_seconds)}. {advice}")) from None
     except QueryError as error:
         metrics.QUERIES.labels("refused").inc()
         raise Refusal(406 if isinstance(error, results.NotAcceptable) else 400, QueryError(str(error))) from None

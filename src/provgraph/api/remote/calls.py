@@ -14,17 +14,19 @@ class Call(NamedTuple):
     everywhere: bool = False  # the role is needed on all spaces, as the call is about the store or the machine
     creates: bool = False  # the space, if it is not there
     parses: bool = False  # it reads files or SQL, which may crash or never end, so it runs in a child process
+    walks: bool = False  # it follows edges, so it runs in a child process, under the limits of a query
+    surveys: bool = False  # it does so over the whole space, and has longer
     # It takes the fields of a task or a profile as `**more`, and a source on the server. See `server.permissions`.
     fields: bool = False
 
 
 CALLS = (
-    Call("lineage", "GET", "lineage", "reader"),
-    Call("impact", "GET", "impact", "reader"),
-    Call("path", "GET", "path", "reader"),
-    Call("explain", "GET", "explain", "reader"),
+    Call("lineage", "GET", "lineage", "reader", walks=True),
+    Call("impact", "GET", "impact", "reader", walks=True),
+    Call("path", "GET", "path", "reader", walks=True),
+    Call("explain", "GET", "explain", "reader", walks=True),
     Call("history", "GET", "history", "reader"),
-    Call("edges", "GET", "edges", "reader"),
+    Call("edges", "GET", "edges", "reader", surveys=True),
     Call("search", "GET", "search", "reader"),
     Call("iri", "GET", "iri", "reader"),
     Call("jobs", "GET", "jobs", "reader"),
@@ -57,8 +59,8 @@ CALLS = (
     Call("set_namespace", "POST", "namespaces", "curator", creates=True),
     Call("unbind", "POST", "namespaces/unbind", "curator"),
     Call("delete_namespace", "DELETE", "namespaces", "admin"),
-    Call("check", "GET", "check", "reader"),
-    Call("diff", "GET", "diff", "reader"),
+    Call("check", "GET", "check", "reader", surveys=True),
+    Call("diff", "GET", "diff", "reader", surveys=True),
     Call("describe", "GET", "describe", "reader"),
     Call("links", "GET", "links", "reader"),
     Call("link", "POST", "links", "curator"),

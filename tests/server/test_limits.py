@@ -1,0 +1,70 @@
+"""What runs where it can be stopped, and when events are indexed."""
+
+import pytest
+from starlette.testclient import TestClient
+
+import provgraph
+from provgraph.server import intake
+from provgraph.server.app import application
+from provgraph.server.limits import Limits
+from provgraph.server.sandbox import Ended
+from provgraph.server.service import Service
+from provgraph.storage import replay
+from tests.server.serving import event
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("limits")
+    with provgraph.open(folder, "default") as space:
+        space.emit(event("feed"))
+        headers = {"Authorization": f"Bearer {space.add_user('ana', ['writer']).token}"}
+    service = Service(folder, "default", Limits(query_seconds=3))
+    with TestClient(application(service), headers=headers) as client:
+        yield service, client
+
+
+@pytest.mark.parametrize(
+    ("path", "seconds"),
+    [
+        ("/api/v1/lineage?name=clean.id", 3),
+        ("/api/v1/impact?name=raw.id", 3),
+        ("/api/v1/path?source=raw.id&target=clean.id", 3),
+        ("/api/v1/explain?name=clean.id", 3),
+        ("/api/v1/edges", 30),
+        ("/api/v1/check", 30),
+        ("/api/v1/diff?before=2020-01-01", 30),
+        ("/api/v1/lineage?name=clean.id&as_of=2030-01-01", 30),
+        ("/api/v1/search?text=id&as_of=2030-01-01", 30),
+        ("/page/diagram?name=clean.id&as_of=2030-01-01", 30),
+        ("/page/objects?name=clean.id&as_of=2030-01-01", 30),
+        ("/page/processes?name=clean.id&as_of=2030-01-01", 30),
+    ],
+)
+def test_a_question_that_may_take_long_has_a_time_limit(served, monkeypatch, path, seconds):
+    def overrun(*_):
+        raise Ended("time")
+
+    service, client = served
+    monkeypatch.setattr(service.queries, "run", overrun)
+    response = client.get(path)
+    assert (response.status_code, f"ran for {seconds} seconds" in response.text) == (422, True), response.text
+
+
+@pytest.mark.parametrize("route", ["api/v1/lineage", "page/diagram", "page/objects", "page/processes"])
+def test_a_look_at_the_past_answers_from_its_child(server, fresh, route):
+    server.remote("writer", fresh).emit([event("old"), event("new", "later", eventTime="2026-01-01T00:00:00Z")])
+    said = server.get(f"/spaces/{fresh}/{route}", name="clean.id", as_of="2025-06-01")
+    assert (said.status_code, "later" in said.text, '"new"' in said.text) == (200, False, False), said.text
+    assert "raw" in said.text or '"old"' in said.text
+
+
+def test_a_question_indexes_the_events_that_wait_without_reading_them_back(served, monkeypatch):
+    service, client = served
+    assert client.get("/api/v1/jobs").status_code == 200
+    monkeypatch.setattr(intake, "_PAUSE_SECONDS", 600)
+    monkeypatch.setattr(intake, "_LONGEST_SECONDS", 600)
+    monkeypatch.delattr(replay, "decode")
+    assert client.post("/api/v1/lineage", json=event("next")).status_code == 200
+    assert service.intake.indexing.awaits(service.space("default")._store)
+    assert [job["name"] for job in client.get("/api/v1/jobs").json()] == ["feed", "next"]
