@@ -211,7 +211,7 @@ def test_a_runaway_query_ends_alone_while_others_read_and_write(strict):
 
 
 def test_a_query_that_crashes_or_eats_memory_ends_alone(server):
-    crashed = ask(server, f"ASK {{ FILTER({'!' * 900_000}true) }}")
+    crashed = server.post("/api/v1/query", {"sparql": f"ASK {{ FILTER({'!' * 900_000}true) }}"})
     assert (crashed.status_code, "crashed" in crashed.json()["error"]) == (422, True)
     doubling = " ".join(f"BIND(CONCAT({', '.join([f'?s{n}'] * 30)}) AS ?s{n + 1})" for n in range(7))
     greedy = ask(server, f'SELECT (STRLEN(?s7) AS ?n) {{ BIND(CONCAT(STR(RAND()), "padding") AS ?s0) {doubling} }}')

@@ -11,7 +11,7 @@ from provgraph.spaces.ingesting import Prepared, commit_events
 from provgraph.storage.log import Commit
 from provgraph.storage.store import Store
 
-# Opening and closing the graphs costs as much as a hundred events do, so indexing waits for a pause, though not for ever.
+# Opening and closing the graphs costs as much as a hundred events do, so indexing waits a while for a pause.
 _PAUSE_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
 _BATCH = 2000  # records that are worth indexing at once
 _GROUP = 64  # requests that are worth a commit of their own

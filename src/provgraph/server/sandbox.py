@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from threading import Lock
 from typing import TypeVar
 
+from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import ProvgraphError
 from provgraph.server.limits import MB
 
@@ -112,7 +113,8 @@ def _serve(pipe: Connection, memory_mb: int | None) -> None:
 
 def _outcome(work: Callable[[], object]) -> object:
     try:
-        return work()
+        with rarer_collections():
+            return work()
     except (ProvgraphError, MemoryError) as error:
         return error.with_traceback(None)
     except Exception:

@@ -41,8 +41,9 @@ class Service:
         self._levelled: dict[str, tuple[int, Head]] = {}
         self.intake = Intake()
         self.checkpoints = Checkpoints(folder, limits.query_seconds)
-        self.queries, self._chores = Sandbox(limits.query_memory_mb, idle=4), Sandbox(None, idle=1)
+        self.queries, self._chores = Sandbox(limits.query_memory_mb, idle=QUERIES), Sandbox(None, idle=1)
         self.method_turns, self.query_turns, self._chore_turns = Turns(METHODS), Turns(QUERIES), Turns(CHORES)
+        self._question_turns = Turns(QUERIES)  # of their own, so that runaway SPARQL keeps no trace waiting
 
     def close(self) -> None:
         for part in (self.queries, self._chores, self.checkpoints, self.intake.indexing):
@@ -75,7 +76,7 @@ class Service:
             return self.queries.run(partial(chores.as_user, self.folder, space.name, user.name, work), seconds)
 
         try:
-            return await self.query_turns.run(user.name, run)
+            return await self._question_turns.run(user.name, run)
         except Ended as ended:
             advice = "Narrow it, or ask on the server's machine."
             raise Refusal(422, ProvgraphError(f"The question {self.cause(ended, seconds)}. {advice}")) from None
