@@ -62,7 +62,7 @@ def create(name: str, format: str, **options: Any) -> None:
 
     \b
     Example:
-      provgraph space create sales --environment production --owner ann --system CRM --system ERP
+      provgraph space create sales --environment production --owner sales-data --system CRM --system ERP
     """
     emit_fields(opened(name).set_profile(new=True, **given(options)), format)
 
@@ -76,7 +76,7 @@ def change(name: str | None, format: str, **options: Any) -> None:
 
     \b
     Example:
-      provgraph space set sales --owner bob
+      provgraph space set sales --owner finance
     """
     chosen = opened(name)
     if name:

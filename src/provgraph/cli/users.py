@@ -61,7 +61,7 @@ def add(name: str, roles: tuple[str, ...], format: str) -> None:
 
     \b
     Example:
-      provgraph user add ana --role reader --role curator:dev,test
+      provgraph user add steward --role reader --role curator:dev,test
     """
     _show_token(opened().add_user(name, _roles(roles)), format)
 
@@ -93,7 +93,7 @@ def grant(name: str, roles: tuple[str, ...], format: str) -> None:
 
     \b
     Example:
-      provgraph user grant ana --role writer:prod
+      provgraph user grant steward --role writer:prod
     """
     _show_user(opened().grant(name, _roles(roles)), format)
 
@@ -108,7 +108,7 @@ def revoke(name: str, roles: tuple[str, ...], tokens: tuple[str, ...], format: s
 
     \b
     Example:
-      provgraph user revoke ana --token all
+      provgraph user revoke steward --token all
     """
     if not (roles or tokens):
         raise UsageError("Say what to revoke: --role or --token.")
@@ -124,7 +124,7 @@ def token(name: str, label: str | None, format: str) -> None:
 
     \b
     Example:
-      provgraph user token ana --label laptop
+      provgraph user token steward --label laptop
     """
     _show_token(opened().add_token(name, label), format)
 
@@ -136,7 +136,7 @@ def remove(name: str) -> None:
 
     \b
     Example:
-      provgraph user remove ana
+      provgraph user remove steward
     """
     opened().remove_user(name)
     say(f"Removed {name}.")
