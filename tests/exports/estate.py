@@ -40,7 +40,7 @@ def fill(space, folder):
     space.emit(run("copy", 1, {"namespace": ADDRESS, "name": "shop.sales.earlier"}, path))
     space.emit(run("copy", 2, paid, path, symlinks=table))
     space.emit(run("broken", 3, path, {"namespace": "s3://lake", "name": "out/dues.csv"}, "FAIL"))
-    why = {"reason": "typed in", "owner": "ann", "evidence": "mail"}
+    why = {"reason": "typed in", "owner": "finance", "evidence": "mail"}
     space.link("sales.total.due", "sales.orders.amount", **why)
     space.withdraw_link(space.links()[0].id, "wrong")
     space.link("sales.orders.id", "sales.total.n", **why)
