@@ -27,6 +27,7 @@ WITHOUT_RESULTS = {
     "tag remove",
     "user remove",
     "namespace delete",
+    "space delete",
     "namespace unbind",
 }
 RUN_ON_THE_DEMO = [
@@ -61,7 +62,7 @@ def test_the_demo_shows_how_the_modes_differ_and_its_commands_run(demo, run):
     assert "invoice.status" not in limited
     assert all(name in complete for name in ("invoice.status", "invoice.is_test", "invoice.voided_at", "customer.name"))
     commands = re.findall(r"^(?:\$| ) provgraph (.*)", demo.out, re.MULTILINE)
-    assert [run(*shlex.split(words)).code for words in commands] == [0] * 6
+    assert [run(*shlex.split(words)).code for words in commands] == [0] * 7
     assert {job["status"] for job in json.loads(run("jobs", "--format", "json").out)} == {"success"}
     assert run("demo").out == demo.out
 
