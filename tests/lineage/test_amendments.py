@@ -3,6 +3,7 @@ import json
 import pytest
 
 import provgraph
+from tests import events
 from tests.server.serving import event
 from tests.support import arrows
 
@@ -98,3 +99,15 @@ def test_a_wrong_amendment_says_why_and_stores_nothing(space, load, key, options
     with pytest.raises(provgraph.ProvgraphError, match=said):
         space.amend(key, **{"reason": "Why", **options})
     assert len(list(space.records())) == 7
+
+
+def test_a_withdrawn_event_no_longer_makes_a_folders_change_breaking(disk, tmp_path):
+    (folder := tmp_path / "sql").mkdir()
+    (folder / "a.sql").write_text("CREATE TABLE a (x INT, y INT)")
+    disk.load(folder, namespace=events.NAMESPACE)
+    written = events.dataset("b", columnLineage=events.columns(x=["a.x"]))
+    disk.emit(events.event("COMPLETE", 0, "a ->", outputs=[written]))
+    (folder / "a.sql").write_text("CREATE TABLE a (y INT)")
+    assert disk.diff_folder(folder).breaking
+    disk.amend(next(iter(disk.records("job"))).id, "It never ran", withdraw=True)
+    assert not disk.diff_folder(folder).breaking

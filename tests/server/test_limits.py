@@ -18,7 +18,7 @@ def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("limits")
     with provgraph.open(folder, "default") as space:
         space.emit(event("feed"))
-        headers = {"Authorization": f"Bearer {space.add_user('ana', ['writer']).token}"}
+        headers = {"Authorization": f"Bearer {space.add_user('steward', ['writer']).token}"}
     service = Service(folder, "default", Limits(query_seconds=3))
     with TestClient(application(service), headers=headers) as client:
         yield service, client

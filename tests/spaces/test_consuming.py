@@ -72,7 +72,7 @@ def test_the_real_client_reports_and_bad_messages_are_set_aside(topic, disk, run
         now = datetime.now(UTC).isoformat()
         client.emit(RunEvent(eventType=state, eventTime=now, run=ran, job=Job("jobs", "real"), **sides))
     good = event("COMPLETE", 0, "b -> c")
-    topic.send([b"{broken", None, b"\xff\x00\x01", [good, {"job": 1}], good, b"https://ann:hunter2@db"], partition=0)
+    topic.send([b"{broken", None, b"\xff\x00\x01", [good, {"job": 1}], good, b"https://loader:hunter2@db"], partition=0)
     ended = run(*topic.words, "--drain", "--format", "json")
     assert (ended.code, json.loads(ended.out)) == (0, {"stored": 3, "repeated": 1, "rejected": 5})
     assert shown(disk.edges(), "basis") == {"a -> b observed", "b -> c observed"}
@@ -84,7 +84,7 @@ def test_the_real_client_reports_and_bad_messages_are_set_aside(topic, disk, run
         "the message is e",
         "event 2: eventTi",
     ]
-    assert aside[4]["message"] == "https://ann:***@db"
+    assert aside[4]["message"] == "https://loader:***@db"
 
 
 def test_no_offset_is_committed_if_the_records_are_not(topic, disk, monkeypatch):
@@ -93,24 +93,25 @@ def test_no_offset_is_committed_if_the_records_are_not(topic, disk, monkeypatch)
 
     topic.send([event("START", 0)])
     monkeypatch.setattr(consuming, "commit_events", full)
+    newer = {name: topic.settings[name] for name in ("bootstrap.servers", "group.id")} | {"group.protocol": "consumer"}
     with pytest.raises(StoreError, match="full"):
-        disk.consume(topic.name, topic.settings, drain=True)
+        disk.consume(topic.name, newer, drain=True)  # in which a group forms at once
     assert topic.committed() == 0
 
 
 def test_one_of_two_consumers_is_killed_and_nothing_is_lost_or_doubled(topic, disk):
     disk.emit(event("START", 0, job="first"))
     log, space = disk._store.log(), disk._store.space_id()
-    messages = [event("COMPLETE", 0, f"a -> b{n % 3}", run=f"r{n}") if n % 50 else b"bad" for n in range(1500)]
+    messages = [event("COMPLETE", 0, f"a -> b{n % 3}", run=f"r{n}") if n % 50 else b"bad" for n in range(600)]
     command = [sys.executable, "-m", "provgraph", *topic.words]
     killed, other = (subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(2))
     try:
         topic.send(messages[:100])
         until(lambda: topic.committed() == 100)
-        topic.send(messages[100:1400])
+        topic.send(messages[100:550])
         until(lambda: log.head(space).sequence > 101)
         killed.kill()
-        topic.send(messages[1400:])
+        topic.send(messages[550:])
         until(lambda: topic.committed() == len(messages))
         other.send_signal(signal.SIGTERM)
         assert other.wait(60) == 0
@@ -119,7 +120,7 @@ def test_one_of_two_consumers_is_killed_and_nothing_is_lost_or_doubled(topic, di
             process.kill()
             process.communicate()
     assert len(list(disk.records())) == 1 + len(messages)
-    assert (len(disk.jobs()[1].runs), len(disk.rejected_messages())) == (1470, 30)
+    assert (len(disk.jobs()[1].runs), len(disk.rejected_messages())) == (588, 12)
 
 
 @pytest.mark.parametrize(

@@ -226,3 +226,13 @@ def test_an_explanation_says_what_is_not_stated(edges, space):
     ) == {"a -> b", "a.x -> b.y", "a.k -> b row-control"}
     steps = [(step.expression, step.columns) for step in space.explain("b.y").processes[0].steps]
     assert steps == [("<expression not stated>", ["a.x"]), ("<join>", ["a.k"])]
+
+
+def test_tokens_among_a_producers_settings_are_masked_and_columns_so_named_are_not(edges, space):
+    names = ("spark.openlineage.transport.headers.Authorization", "GITHUB_TOKEN", "private_key", "X-Api-Key")
+    for minute, settings in enumerate(
+        [*({name: "c0ffee"} for name in names), {"x": f"pg_{'0' * 16}_{'c0ffee00' * 8}"}]
+    ):
+        space.emit(event("RUNNING", minute, run_facets={"spark_properties": {"properties": settings}}))
+    assert "a.token -> b.token" in edges("a ->", outputs=writing(columnLineage=columns(token=["a.token"])))
+    assert ["c0ffee" in record.xml for record in space.records()] == [False] * 6

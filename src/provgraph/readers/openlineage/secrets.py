@@ -5,8 +5,13 @@ from typing import Any
 
 from provgraph.readers.preprocessing.passwords import MASK, masked_sql, masked_text, names_a_secret
 
-_HINTS = ("passw", "pwd", "secret", "credential", "identified", "_token", "apikey", "api_key", "api.key", "sskey")
-_HINTS_BEFORE_KEY = ("access", "account", "master")
+_HINTS = ("passw", "passphrase", "pwd", "secret", "credential", "identified", "token", "authorization")
+_KINDS_OF_KEY = ("access", "account", "master", "api", "private")
+# It looks back from "key", as a pattern that starts with plain text is found far quicker.
+_SECRET_KEY = re.compile(f"key(?:{'|'.join(f'(?<={kind}key)|(?<={kind}.key)' for kind in _KINDS_OF_KEY)})")
+# Producers send their settings, headers and environment, where these are surely no columns.
+_SETTING = re.compile(r"(?:token|authorization|passphrase|(?:private|api)[-_.]?key)\Z", re.IGNORECASE)
+_OWN_TOKEN = re.compile(r"pg_[0-9a-f]{16}_[0-9a-f]{64}")  # with a writer's, a reader could write
 _LOGIN = re.compile(r"://[^\s/:@\"]*:[^\s/\"]+@|jdbc:oracle")
 
 
@@ -14,16 +19,17 @@ def may_hold_secrets(text: str) -> bool:
     lowered = text.lower()
     return (
         any(hint in lowered for hint in _HINTS)
-        or ("key" in lowered and any(hint in lowered for hint in _HINTS_BEFORE_KEY))
+        or _SECRET_KEY.search(lowered) is not None
         or ("@" in text and _LOGIN.search(text) is not None)
+        or _OWN_TOKEN.search(text) is not None
     )
 
 
 def masked(value: Any, key: str = "") -> Any:
     """The same JSON, with a mask for each password.
 
-    >>> masked({"uri": "postgres://ann:pw@db", "variables": [{"name": "DB_PASSWORD", "value": "pw"}]})
-    {'uri': 'postgres://ann:***@db', 'variables': [{'name': 'DB_PASSWORD', 'value': '***'}]}
+    >>> masked({"uri": "postgres://loader:pw@db", "variables": [{"name": "DB_PASSWORD", "value": "pw"}]})
+    {'uri': 'postgres://loader:***@db', 'variables': [{'name': 'DB_PASSWORD', 'value': '***'}]}
     """
     if isinstance(value, dict):
         variable = str(value.get("name") or value.get("key") or "")
@@ -32,8 +38,9 @@ def masked(value: Any, key: str = "") -> Any:
         return [masked(part) for part in value]
     if not isinstance(value, str) or not value:
         return value
-    if names_a_secret(key):
+    if names_a_secret(key) or _SETTING.search(key):
         return MASK
     if not may_hold_secrets(value):
         return value
+    value = _OWN_TOKEN.sub(MASK, value)
     return masked_sql(value, "") if key in ("query", "description", "expression") else masked_text(value)
