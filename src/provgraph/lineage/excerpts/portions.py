@@ -10,6 +10,7 @@ from provgraph.model.names import Column, Name
 from provgraph.records.terms import dataset_iri, object_iri
 
 TABLES = ("table", "view", "dataset")
+_uncached_iri = object_iri.__wrapped__  # a pass over every column would only fill the cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str], key: I
     found = tuple(key) or next((one for one in likely if object_iri(Name(namespace, one)) == iri), ("", "entity", iri))
     name = Name(namespace, found)
     own = {
-        column: Column(text.lower() if object_iri(name.child(text.lower())) == column else text, text)
+        column: Column(text.lower() if _uncached_iri(name.child(text.lower())) == column else text, text)
         for column, text in columns.items()
     }
     return Listed(iri, namespace, parts, card["type"], found, own, card.get("descriptions", {}))
