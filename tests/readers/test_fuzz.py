@@ -11,7 +11,7 @@ import tomli_w
 
 from provgraph.lineage.pruning import cutoff
 from provgraph.model.connections import connection_of
-from provgraph.model.errors import InputError
+from provgraph.model.errors import InputError, UsageError
 from provgraph.model.times import moment
 from provgraph.readers.database.addresses import check_address
 from provgraph.readers.etl.connection_strings import described
@@ -20,6 +20,7 @@ from provgraph.readers.preprocessing.rules import read_rules
 from provgraph.storage.configuration import configuration_from
 from tests import events
 from tests.damage import CRASH, VALUES, damaged_text, damaged_value, fuzz
+from tests.readers.etl.test_damaged_files import damaged as damaged_xml
 from tests.readers.prov import test_marklogic as marklogic
 from tests.readers.prov.samples import by_prov, turtle
 from tests.readers.prov.test_syntaxes import FORMS
@@ -155,6 +156,10 @@ def damaged_json(text, chance):
     return damaged_text(text, chance) if chance.random() < 0.3 else json.dumps(damaged_value(json.loads(text), chance))
 
 
+def damaged_markup(text, chance):
+    return damaged_text(text, chance) if chance.random() < 0.3 else damaged_xml(text.encode(), chance).decode()
+
+
 def damaged_toml(text, chance):
     if chance.random() < 0.7:
         with suppress(TypeError):  # TOML has no null
@@ -176,7 +181,8 @@ def test_files(name, space, rounds):
         check_report(space.load(saved(name, text), dialect="postgres"))
         assert text is not sound or space.edges()
 
-    fuzz(work, sound, 10 * rounds, damaged_json if sound[0] in "[{" else damaged_text)
+    damage = damaged_json if sound[0] in "[{" else damaged_markup if "</" in sound else damaged_text
+    fuzz(work, sound, 6 * rounds, damage)
     assert space.verify().faults == []
 
 
@@ -206,6 +212,13 @@ def test_files_of_events(space, rounds):
 
 def test_rules(rounds):
     fuzz(lambda text: read_rules(saved("rules.toml", text)), RULES, 100 * rounds, damaged_toml)
+
+
+@pytest.mark.parametrize(("value", "said"), [("9" * 5000, "digits"), ("[" * 5000, "nested")], ids=["long", "deep"])
+def test_toml_past_pythons_limits(value, said, space):
+    for read in (read_rules, space.apply_setup):
+        with pytest.raises(UsageError, match=said):
+            read(saved("a.toml", f"a = {value}"))
 
 
 def test_the_set_up(space, rounds):

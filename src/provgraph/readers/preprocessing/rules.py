@@ -1,7 +1,6 @@
 """Reads and checks preprocessing rules, and says which apply to a file."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -9,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from provgraph.model.errors import InputError, UsageError
+from provgraph.model.errors import UsageError
 from provgraph.model.revisions import Rule
 from provgraph.readers.preprocessing.passwords import names_a_secret
-from provgraph.readers.text import decode
+from provgraph.readers.toml_files import read_toml, settings_text
 
 EXTRACTED_FILES = {"shell": ("*.sh", "*.bash", "*.ksh"), "python": ("*.py",), "xml": ("*.xml",)}
 _OPTIONS: dict[str, dict[str, type]] = {
@@ -29,23 +28,10 @@ _KINDS = {dict: "a table", str: "text", list: "a list of texts", float: "a numbe
 
 
 def read_rules(path: Path) -> tuple[Rule, ...]:
-    try:
-        document = tomllib.loads(_read(path))
-    except tomllib.TOMLDecodeError as error:
-        advice = " Put a pattern that has a backslash in single quotes." if "\\" in str(error) else ""
-        raise UsageError(f"{path}: this is not valid TOML: {error}.{advice}") from None
+    document = read_toml(path)
     if list(document) != ["rule"] or not isinstance(document["rule"], list):
         raise UsageError(f"{path}: a rules file holds tables that each start with [[rule]], and nothing else.")
     return rules_from(document["rule"], path)
-
-
-def _read(path: Path) -> str:
-    try:
-        return decode(path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}.") from None
-    except InputError as error:
-        raise UsageError(f"{path}:{error.line}: {error}") from None
 
 
 def rules_from(
@@ -88,7 +74,7 @@ def _rule(table: Mapping[str, Any], folder: Path) -> Rule:
         if ("code" in options) == ("script" in options):
             raise UsageError('it needs either "code" or "script".')
         if "script" in options:
-            options["code"] = _read(folder / options.pop("script"))
+            options["code"] = settings_text(folder / options.pop("script"))
     files = options.pop("files", None) or EXTRACTED_FILES.get(kind, ())
     return Rule(kind, files, tuple(sorted(options.items())))
 

@@ -1,6 +1,5 @@
 """A space's whole set-up as one TOML file."""
 
-import tomllib
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,16 +7,15 @@ from typing import Any, NamedTuple
 
 from provgraph.lineage import namespaces
 from provgraph.lineage.declarations import Value, declared, declaring
-from provgraph.model.errors import InputError, UsageError
+from provgraph.model.errors import UsageError
 from provgraph.model.tasks import SetupChange
-from provgraph.readers.text import decode
+from provgraph.readers.toml_files import read_toml
 from provgraph.spaces.loading import read_again
 from provgraph.spaces.tasks import definitions, fields, listing, profiles
 from provgraph.spaces.tasks.running import retire_tasks
 from provgraph.storage.engine import Graphs
 from provgraph.storage.store import Store
 
-MAX_BYTES = 16 * 2**20
 _HEADER = (
     "# The set-up of a provgraph space. Apply it with `provgraph space apply`. Paths are from this file's folder.\n"
 )
@@ -78,7 +76,7 @@ def _kinds() -> dict[str, str]:
 
 
 def read_setup(path: Path, root: Path) -> Setup:
-    document, place = _document(path), Place(path.absolute().parent, root)
+    document, place = read_toml(path), Place(path.absolute().parent, root)
     setup: Setup = {key: {} for key in _kinds()}
     for key, content in document.items():
         if key not in setup:
@@ -99,24 +97,6 @@ def read_setup(path: Path, root: Path) -> Setup:
     if not any(setup.values()):
         raise UsageError(f"{path}: it sets nothing up. Write one with `provgraph space export`.")
     return setup
-
-
-def _document(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise UsageError(f"{path}: it is larger than {MAX_BYTES >> 20} MiB, which is the limit.")
-        return tomllib.loads(decode(content))
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}.") from None
-    except InputError as error:
-        raise UsageError(f"{path}:{error.line}: {error}") from None
-    except RecursionError:
-        raise UsageError(f"{path}: its tables are nested too deeply.") from None
-    except tomllib.TOMLDecodeError as error:
-        advice = " Put text that has a backslash in single quotes." if "\\" in str(error) else ""
-        raise UsageError(f"{path}: this is not valid TOML: {error}.{advice}") from None
 
 
 def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[SetupChange]:
