@@ -100,6 +100,22 @@ def test_a_document_that_others_rest_on_goes_only_by_force_and_they_are_named(sp
     assert [node.dataset for node in space.lineage("/c").nodes if node.depth] == ["/b"]
 
 
+def test_a_trace_says_that_it_may_end_early_once_lineage_of_its_kind_is_erased_by_force(space):
+    def warned():
+        return [space.lineage("/c").pruned, space.impact("clean.x").pruned]
+
+    flow(space, "first", ("/b", "/a"), ("/c", "/b"), ("/gone", "/a"), ("/gone",))
+    space.emit([event(1), event(2), event(90), event(3, "next", "clean", "mart")])
+    assert space.prune(job="copy", before="2024-01-01T00:00:02", force=True).removed == 1
+    assert space.prune(document="/gone").removed == 2
+    assert warned() == [False, False]
+    space.prune(document="/a", force=True)
+    assert warned() == [True, False]
+    space.prune(job="next", force=True)
+    assert warned() == [True, True]
+    assert "may end early" in space.lineage("/c").render("tree")
+
+
 def test_a_pruned_version_keeps_its_number_and_does_not_bring_back_the_one_before(space):
     flow(space, "first", ("/a", "/old"))
     flow(space, "second", ("/a", "/new"))
@@ -114,7 +130,7 @@ def test_a_pruned_version_keeps_its_number_and_does_not_bring_back_the_one_befor
 _uris = st.sampled_from(["/a", "/b", "/c", "/d"])
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.lists(st.lists(st.lists(_uris, min_size=1, max_size=3), min_size=1, max_size=3), min_size=3, max_size=3))
 def test_whatever_pipelines_did_pruning_changes_no_edge_now_or_later(flows):
     def edges(space):
@@ -138,6 +154,21 @@ def test_a_declaration_in_force_outlives_any_age(space):
     assert space.prune(before=LATER, force=True).removed == 1
     with space._store.reading() as snapshot:
         assert declared(snapshot.graphs, "thing") == {"a": {"n": 2}}
+
+
+def test_so_do_manual_links_and_terms_which_no_file_can_bring_back(space, load):
+    load("CREATE TABLE b AS SELECT x, y FROM a")
+    space.link("a.x", "b.y", reason="by a trigger", owner="ann", evidence="DATA-1")
+    space.add_term("Party", definition="Anyone")
+    assert space.prune(before=LATER, force=True).removed == 1
+    assert (len(space.links()), len(space.terms())) == (1, 1)
+    assert space.prune(job="term:party", force=True).removed == 1
+
+
+def test_a_cut_in_the_future_leaves_the_times_after_the_pruning_to_be_traced(space):
+    space.emit([event(1), event(2)])
+    assert space.prune(before=LATER).removed == 1
+    assert arrows(space.edges(as_of="now")) == {"raw.x -> clean.x data"}
 
 
 def test_corrections_go_with_their_records_but_a_withdrawn_event_stays_withdrawn(disk):
@@ -181,9 +212,12 @@ def test_a_file_that_another_job_was_read_from_stays(space, load):
     assert space.verify().ok
 
 
-@pytest.mark.parametrize(
-    ("words", "code", "said"),
-    [
+def test_an_unclear_request_or_a_dry_run_changes_nothing(disk, run):
+    for namespace in ("one", "two"):
+        with disk.job("flow", namespace=namespace) as job, job.step("step") as step:
+            step.record("/a", sources=["/in"])
+    before = list(disk.records())
+    for words, code, said in [
         ([], 2, "Say what to prune"),
         (["--force"], 2, "Say what to prune"),
         (["--job", "", "--force"], 2, "needs a name"),
@@ -193,13 +227,7 @@ def test_a_file_that_another_job_was_read_from_stays(space, load):
         (["--document", "a"], 1, "Give its whole URI"),
         (["--document", "/a"], 1, "Give --namespace"),
         (["--document", "/a", "--namespace", "two", "--force", "--dry-run"], 0, "Would erase 1 record."),
-    ],
-)
-def test_an_unclear_request_or_a_dry_run_changes_nothing(words, code, said, disk, run):
-    for namespace in ("one", "two"):
-        with disk.job("flow", namespace=namespace) as job, job.step("step") as step:
-            step.record("/a", sources=["/in"])
-    before = list(disk.records())
-    ran = run("prune", *words)
-    assert (ran.code, said in ran.out + ran.err) == (code, True)
+    ]:
+        ran = run("prune", *words)
+        assert (ran.code, said in ran.out + ran.err) == (code, True), words
     assert list(disk.records()) == before

@@ -134,4 +134,5 @@ def _origin(view: View, name: str, namespace: str | None, flow: str = "data") ->
 
 def _trace(view: View, found: TraceData) -> Trace:
     setting = setting_of(view.objects, found.nodes)
-    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=view.pruned, _setting=setting))
+    pruned = view.pruned_for(found.nodes)
+    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=setting))

@@ -40,7 +40,7 @@ def _scope(trace: TraceData) -> Iterator[str]:
     if trace.as_of:
         yield f"As of {trace.as_of}, under today's namespace mappings."
     if trace.pruned:
-        yield "Records have been pruned since then, so edges may be missing."
+        yield "Records have been pruned, so edges may be missing and the trace may end early."
 
 
 def _references(trace: TraceData) -> Iterator[str]:

@@ -102,9 +102,12 @@ def copied(graphs: Graphs) -> Graphs:
 
 
 def _require_unpruned(snapshot: Snapshot, when: datetime) -> None:
-    for said in (pruning.value or {} for pruning in declaration_history(snapshot, PRUNE)):
-        if said.get("before") and not said.get("job") and not said.get("document") and when < instant(said["before"]):
-            raise StoreError(f"Records before {said['before']} have been pruned, so no earlier time can be traced.")
+    for pruning in declaration_history(snapshot, PRUNE):
+        said = pruning.value or {}
+        if said.get("before") and not said.get("job") and not said.get("document"):
+            cut = min(said["before"], pruning.time, key=instant)  # it cannot have taken what came after it
+            if when < instant(cut):
+                raise StoreError(f"Records before {cut} have been pruned, so no earlier time can be traced.")
 
 
 def pruned_since(snapshot: Snapshot, when: datetime) -> bool:

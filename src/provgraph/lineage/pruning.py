@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from provgraph.lineage.corrections import corrections, sources_in
 from provgraph.lineage.declarations import declaring
+from provgraph.lineage.index import has_lines
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.resting import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
 from provgraph.model.declarations import Declaration
@@ -25,6 +26,7 @@ from provgraph.storage.log import CORRECTION, PRUNE, Log
 from provgraph.storage.store import Snapshot, Store
 
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
+_LINEAGE_OF = {"revision": "datasets", "openlineage": "datasets", "write": "documents"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,7 @@ class _Plan(NamedTuple):
     sequences: set[int]
     originals: set[str]
     document: str | None  # its IRI, which does not give its URI away
+    cut: list[str]  # datasets, documents or both, if their current lineage loses records
 
 
 def cutoff(given: str | datetime) -> datetime:
@@ -86,7 +89,7 @@ def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
                 "document": plan.document,
                 "force": choice.force,
                 "records": _ranges(plan.sequences),
-            }
+            } | ({"cut": plan.cut} if plan.cut else {})
             (declared,) = declaring(snapshot.graphs, PRUNE, {str(snapshot.head.sequence): said})
             store.log().prune(snapshot.space, plan.sequences, plan.originals, declared)
             record = store.log().epoch(snapshot.space)
@@ -134,7 +137,9 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
     gone, kept = (Counter(filed[one].job_name for one in some) for some in (removed, chosen - removed))
     by_job = [PrunedJob(name, gone[name], kept[name]) for name in sorted(gone | kept)]
     answer = Pruning(True, len(removed), len(chosen - removed), len(originals), by_job, sorted(losing))
-    return _Plan(answer, removed, originals, document)
+    resting = _staying(snapshot, replace(choice, force=False), filed, chosen, corrected) if choice.force else set()
+    cut = {_LINEAGE_OF[kind] for one in removed & resting if (kind := filed[one].type) in _LINEAGE_OF}
+    return _Plan(answer, removed, originals, document, sorted(cut))
 
 
 def _naming(log: Log, space: int, documents: Documents) -> dict[int, tuple[Version, ...]]:
@@ -161,10 +166,11 @@ def _namespace(naming: Iterable[tuple[Version, ...]], uri: str, given: str | Non
 def _staying(
     snapshot: Snapshot, choice: Choice, filed: dict[int, _Filed], chosen: set[int], documents: Documents
 ) -> set[int]:
-    """Even by force, age alone takes no declaration that is in force, and an execution's start stays with its work."""
+    """Even by force, age alone spares what people have set. An execution's start stays with its work."""
     kept = set() if choice.force else documents.resting(chosen)
-    for kind, job, _ in {filed[one] for one in chosen}:
-        protected = not choice.force or (kind == "declaration" and choice.job is None)
+    for kind, job, name in {filed[one] for one in chosen}:
+        by_hand = kind == "declaration" or (kind == "revision" and not has_lines(name))
+        protected = not choice.force or (by_hand and choice.job is None)
         if protected and kind not in (*DOCUMENT_TYPES, *MILESTONE_TYPES, "import"):
             kept |= resting_in_job(snapshot, job)
     left = {one.job for sequence, one in filed.items() if sequence in kept or sequence not in chosen}

@@ -11,10 +11,13 @@ from provgraph.lineage.declarations import Value, declared
 from provgraph.lineage.namespaces import check_namespaces
 from provgraph.lineage.naming import Naming, naming
 from provgraph.lineage.objects import Objects
+from provgraph.model.answers import Node
 from provgraph.model.errors import UsageError
 from provgraph.model.times import moment
 from provgraph.records.events import timestamp
+from provgraph.records.runs.names import is_versioned
 from provgraph.storage.engine import Graphs
+from provgraph.storage.log import PRUNE
 from provgraph.storage.store import Snapshot, Store
 
 
@@ -24,6 +27,12 @@ class View:
     objects: Objects
     as_of: str | None
     pruned: bool  # since then
+    cut: frozenset[str]  # datasets, documents or both, if some of their lineage has been pruned by force
+
+    def pruned_for(self, nodes: Sequence[Node]) -> bool:
+        """What is erased is not known, so neither is whether it led to these very nodes."""
+        kinds = ("documents" if is_versioned(node.id) else "datasets" for node in nodes)
+        return self.pruned or (bool(self.cut) and not self.cut.isdisjoint(kinds))
 
     @property
     def spaces(self) -> list[str]:
@@ -57,7 +66,8 @@ def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str]
             snapshots[name] = held.enter_context(own.reading())
         if len(names) > 1:
             _require_one_environment(snapshots)
-        pruned = False
+        prunings = (said for one in snapshots.values() if one.epoch for said in declared(one.graphs, PRUNE).values())
+        pruned, cut = False, frozenset(kind for said in prunings for kind in said.get("cut", ()))
         if when is not None:
             from provgraph.lineage import past
 
@@ -68,7 +78,7 @@ def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str]
             snapshots = _under_one_naming(snapshots)
             members = {name: one.graphs for name, one in snapshots.items()}
             objects = Objects(cast(Graphs, _Union(list(members.values()))), members)
-        yield View(snapshots, objects, timestamp(when) if when else None, pruned)
+        yield View(snapshots, objects, timestamp(when) if when else None, pruned, cut)
 
 
 def _names(spaces: Sequence[str] | None) -> list[str]:

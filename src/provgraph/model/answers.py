@@ -157,7 +157,7 @@ class TraceData:
     as_of: str | None = None
     spaces: list[str] = field(default_factory=list)  # where there are several
     reports: list[ReachedReport] = field(default_factory=list)  # of an impact
-    pruned: bool = False  # records have been erased since `as_of`, so edges may be missing
+    pruned: bool = False  # records have been erased since `as_of`, or by force, so edges may be missing
     _setting: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # what an export needs besides
 
 
