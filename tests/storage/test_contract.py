@@ -46,6 +46,7 @@ def everything(space):
     }
 
 
+@pytest.mark.parametrize("setup", ["postgres+embedded", "sqlite+oxigraph", "postgres+virtuoso"], indirect=True)
 def test_answers_are_those_of_an_embedded_store_before_and_after_pruning(setup, tmp_path):
     space = fill(setup.open(), tmp_path)
     space.backup("copy")
@@ -54,8 +55,8 @@ def test_answers_are_those_of_an_embedded_store_before_and_after_pruning(setup, 
         found, expected = everything(space), everything(embedded)
         for name in expected:
             assert found[name] == expected[name], name
-        assert space.verify() == embedded.verify()
-        assert space.verify().ok
+        assert (verified := space.verify()) == embedded.verify()
+        assert verified.ok
 
         assert space.prune(before="2100-01-01").removed == embedded.prune(before="2100-01-01").removed > 0
         assert lineage(setup.open()) == lineage(embedded)

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,19 +16,29 @@ from tests.storage.victim import DOCUMENTS, INTERRUPTED, REFUSED, TABLES
 from tests.support import ROOT
 
 TASKS = ["load", "record", "prune", "rebuild"]
+PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+
+
+def may_mount(folder):
+    trial = [*PRIVATE_MOUNTS, "mount", "-t", "tmpfs", "small", folder]
+    return shutil.which("unshare") and subprocess.run(trial, capture_output=True).returncode == 0
 
 
 @pytest.fixture(scope="module")
 def victims(tmp_path_factory):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": environment}
-    command = [sys.executable, "-m", "tests.storage.victim"]
-    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("victims"), **options) as process:
+    folder, command = tmp_path_factory.mktemp("victims"), [sys.executable, "-m", "tests.storage.victim"]
+    if may_mount(folder):
+        command = [*PRIVATE_MOUNTS, *command, "--may-mount"]
+    with subprocess.Popen(command, cwd=folder, **options) as process:
 
         def run(space, task, numbers, signal=None, after=0, room=None):
             if task == "prune":
                 space.emit([event(n, f"doomed{n}", f"secret{n}x") for n in numbers])
                 space.edges()
+            if room:
+                space.close()
             secrets = {name: value for name, value in os.environ.items() if name.startswith(("PG", "PROVGRAPH_"))}
             asked = {"folder": str(space.folder), "task": task, "numbers": numbers, "environment": secrets}
             print(json.dumps(asked | {"signal": signal, "after": after, "room": room}), file=process.stdin, flush=True)
@@ -86,7 +97,6 @@ def test_a_full_disk_gives_an_error_and_the_store_goes_on_afterwards(task, victi
     space, chance = started(setups("sqlite+embedded")), random.Random(task)
     codes = []
     for n in range(2 * rounds):
-        space.close()
         codes += victims(space, task, [n], room=chance.randrange(1000, 300_000) if n else 33_000)[0]
         check(space, [n])
     assert REFUSED in codes
@@ -94,8 +104,8 @@ def test_a_full_disk_gives_an_error_and_the_store_goes_on_afterwards(task, victi
 
 
 @pytest.mark.parametrize("name", ["sqlite+embedded", "postgres+oxigraph"])
-def test_eight_processes_write_and_read_at_once(name, victims, setups, rounds):
-    space = started(setups(name))
+def test_eight_processes_write_and_read_at_once_and_start_the_store_together(name, victims, setups, rounds):
+    space = setups(name).open()
     for first in range(0, 8 * (1 + rounds // 10), 8):
         numbers = list(range(first, first + 8))
         assert victims(space, "everything", numbers)[0] == [0] * 8

@@ -1,7 +1,6 @@
 import hashlib
 import shutil
 import sqlite3
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -140,14 +139,6 @@ def test_an_idle_space_or_a_kept_error_blocks_nobody(disk, load, tmp_path):
     assert in_process("import provgraph; provgraph.open().load('two.sql')").wait(120) == 0
     assert arrows(disk.edges()) == BOTH
     assert kept.value
-
-
-def test_processes_that_start_together_share_one_new_store(disk, tmp_path):
-    write(tmp_path, {f"{n}.sql": f"CREATE TABLE t{n} AS SELECT x FROM a" for n in range(4)})
-    code = "import sys, provgraph; s = provgraph.open(); s.load(sys.argv[1]); assert s.impact('a.x').edges"
-    processes = [in_process(code, f"{n}.sql", stderr=subprocess.PIPE) for n in range(4)]
-    assert [process.communicate(timeout=180)[1] for process in processes] == [""] * 4
-    assert len(disk.impact("a.x").edges) == 4
 
 
 @pytest.mark.parametrize("kind", ["space", "disk"])

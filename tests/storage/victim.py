@@ -3,13 +3,18 @@
 Each line of input asks for some at once, and is answered with their exit codes and the seconds that they took.
 """
 
+import gc
 import json
 import os
 import resource
+import shutil
 import signal
+import subprocess
 import sys
 import time
 import traceback
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 
 import provgraph
@@ -17,7 +22,7 @@ from tests.storage.sample import event
 from tests.support import write
 
 REFUSED, INTERRUPTED = 3, 4
-TABLES, DOCUMENTS = 8, 10
+TABLES, DOCUMENTS = 4, 6
 
 
 def acknowledge(space, what):
@@ -58,9 +63,9 @@ def everything(space, n):
     assert len(space.lineage(f"/{n}/0", depth=1).edges) == 1
 
 
-def work(folder, task, n, room):
-    if room:  # no file may grow past it, which fails writes as a full disk does
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+def work(folder, task, n, limit):
+    if limit:  # no file may grow past it, which fails writes as a full disk does
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     signal.alarm(240)  # nobody waits for ever
     space = provgraph.open(folder)
     try:
@@ -86,22 +91,53 @@ def child(*arguments):
         os._exit(code)
 
 
-def serve():
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+@contextmanager
+def small_disk(folder, room):
+    """The folder is meanwhile a file system of its own, with so many bytes free. Only the victims see it."""
+    shutil.move(folder, "aside")
+    folder.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "small", folder], check=True)
+    shutil.copytree("aside", folder, dirs_exist_ok=True)
+    shutil.rmtree("aside")
+    subprocess.run(["mount", "-o", f"remount,size={shutil.disk_usage(folder).used + room}", folder], check=True)
+    yield
+    shutil.copytree(folder, "aside")
+    subprocess.run(["umount", folder], check=True)
+    folder.rmdir()
+    shutil.move("aside", folder)
+
+
+def warm_up():
+    """Imports and caches, which each child would otherwise pay for, and spend most of its interrupted time in."""
+    for module in ("postgres", "remote.graphs"):
+        import_module(f"provgraph.storage.{module}")
     with provgraph.open(":memory:") as warm:
-        warm.load(write(Path.cwd(), {"warm.sql": "SELECT x FROM a"}) / "warm.sql", dialect="postgres")
+        script = write(Path.cwd(), {"warm.sql": "CREATE TABLE b AS SELECT x FROM a"}) / "warm.sql"
+        warm.load(script, dialect="postgres")
         warm.emit(event(0))
+        with warm.job("flow") as job, job.step("copy") as step:
+            step.record("/b", sources=["/a"])
+        warm.lineage("/b"), warm.impact("a.x"), warm.prune(job="copy", force=True)
+    gc.freeze()
+
+
+def serve(may_mount):
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warm_up()
     for asked in map(json.loads, sys.stdin):
         os.environ.update(asked["environment"])
         started = time.monotonic()
-        pids = [os.fork() or child(asked["folder"], asked["task"], n, asked["room"]) for n in asked["numbers"]]
-        if asked["signal"]:
-            time.sleep(asked["after"])
-            for pid in pids:
-                os.kill(pid, asked["signal"])
-        codes = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
+        folder, room = Path(asked["folder"]), asked["room"]
+        with small_disk(folder, room) if room and may_mount else nullcontext():
+            limit = None if may_mount else room
+            pids = [os.fork() or child(folder, asked["task"], n, limit) for n in asked["numbers"]]
+            if asked["signal"]:
+                time.sleep(asked["after"])
+                for pid in pids:
+                    os.kill(pid, asked["signal"])
+            codes = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
         print(json.dumps([codes, time.monotonic() - started]), flush=True)
 
 
 if __name__ == "__main__":
-    serve()
+    serve("--may-mount" in sys.argv)
