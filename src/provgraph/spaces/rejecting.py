@@ -3,8 +3,7 @@
 from provgraph.model.acting import authenticated_user
 from provgraph.model.answers import RejectedMessage
 from provgraph.model.declarations import Declaration
-from provgraph.readers.openlineage.secrets import may_hold_secrets
-from provgraph.readers.preprocessing.passwords import masked_text
+from provgraph.readers.openlineage.secrets import masked_message
 from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Encoded, decode, encode_declaration, timestamp
 from provgraph.storage.store import Store
@@ -14,8 +13,7 @@ _KIND = "rejected-message"
 
 def rejection(topic: str, partition: int, offset: int, reason: str, content: bytes) -> Encoded:
     """Its id leaves out the time, so a message that comes twice is set aside once."""
-    text = content.decode("utf-8", "backslashreplace")
-    message = masked_text(text) if may_hold_secrets(text) else text
+    message = masked_message(content.decode("utf-8", "backslashreplace"))
     reason = reason.encode(errors="backslashreplace").decode()
     value = {"topic": topic, "partition": partition, "offset": offset, "reason": reason, "message": message}
     name = f"{topic}/{partition}@{offset}"

@@ -1,5 +1,6 @@
 """Keeps passwords out of events, which every reader of a space can see."""
 
+import json
 import re
 from typing import Any
 
@@ -12,6 +13,7 @@ _SECRET_KEY = re.compile(f"key(?:{'|'.join(f'(?<={kind}key)|(?<={kind}.key)' for
 # Producers send their settings, headers and environment, where these are surely no columns.
 _SETTING = re.compile(r"(?:token|authorization|passphrase|(?:private|api)[-_.]?key)\Z", re.IGNORECASE)
 _OWN_TOKEN = re.compile(r"pg_[0-9a-f]{16}_[0-9a-f]{64}")  # with a writer's, a reader could write
+_PAIR = re.compile(r'("([\w.-]{1,200})"\s*:\s*")(?:[^"\\]|\\.)++')
 _LOGIN = re.compile(r"://[^\s/:@\"]*:[^\s/\"]+@|jdbc:oracle")
 
 
@@ -38,9 +40,31 @@ def masked(value: Any, key: str = "") -> Any:
         return [masked(part) for part in value]
     if not isinstance(value, str) or not value:
         return value
-    if names_a_secret(key) or _SETTING.search(key):
+    if _is_secret(key):
         return MASK
     if not may_hold_secrets(value):
         return value
     value = _OWN_TOKEN.sub(MASK, value)
     return masked_sql(value, "") if key in ("query", "description", "expression") else masked_text(value)
+
+
+def masked_message(text: str) -> str:
+    """For what is no valid event, and perhaps no JSON.
+
+    >>> masked_message('{"Authorization": "Bearer x", "job": ')
+    '{"Authorization": "***", "job": '
+    >>> masked_message('[{"name": "DB_PASSWORD", "value": "pw"}]')
+    '[{"name": "DB_PASSWORD", "value": "***"}]'
+    """
+    if not may_hold_secrets(text):
+        return text
+    try:
+        value = json.loads(text)
+        return text if (hidden := masked(value)) == value else json.dumps(hidden)
+    except (ValueError, RecursionError):
+        text = _PAIR.sub(lambda pair: pair[1] + MASK if _is_secret(pair[2]) else pair[0], text)
+        return masked_text(_OWN_TOKEN.sub(MASK, text))
+
+
+def _is_secret(key: str) -> bool:
+    return names_a_secret(key) or _SETTING.search(key) is not None
