@@ -2,11 +2,12 @@
 
     python benchmarks/bench_warehouse.py [MARTS] [TABLES]
 
-The large one has MARTS marts of TABLES tables, and the small one has one. At the defaults it needs 8 GB of disk.
+The large one has MARTS marts of TABLES tables, and the small one has one. At the defaults it needs 10 GB of disk.
 With KEEP=FOLDER the stores are kept there, and a later run uses them again and measures no load.
 """
 
 import compileall
+import gc
 import os
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ import tempfile
 import time
 from contextlib import closing
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from measuring import alone, arguments, medians, size_of, verdict
@@ -61,9 +63,9 @@ def all_edges(store):
 def with_provgraph(store):
     def impact():
         with provgraph.open(store) as space:
-            return [(edge.source_id, edge.target_id, edge.kind) for edge in space.impact(ORIGIN).edges]
+            return space.impact(ORIGIN).edges
 
-    return measured(impact)
+    return measured(impact, ends=attrgetter("source_id", "target_id", "kind"))
 
 
 def with_sqlite(store, origin):
@@ -103,10 +105,12 @@ def with_rdflib(store, origin):
     return measured(in_sparql, 1), measured(by_itself)
 
 
-def measured(impact, rounds=3):
-    found = []
-    seconds = medians({"": lambda: found.__setitem__(slice(None), impact())}, rounds)[""]
-    return seconds, {tuple(map(str, edge)) for edge in found}
+def measured(impact, rounds=5, ends=tuple):
+    """The seconds, which include freeing the answer, and the edges."""
+    edges = {tuple(map(str, ends(edge))) for edge in impact()}
+    gc.collect()
+    gc.freeze()  # or the collector would scan them, and all that rdflib holds, at the expense of the impact
+    return medians({"": impact}, rounds)[""], edges
 
 
 def impacts(store):

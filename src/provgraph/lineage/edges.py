@@ -114,6 +114,7 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
                 space,
             )
             edges.append(edge)
+    objects.forget_writings()  # or the collector would scan them, and they outnumber the edges
     return edges
 
 

@@ -142,7 +142,9 @@ class Reached:
         by_data: Iterable[Place] = places
         if walk.control != "none":
             by_data = _reach(walk.origin, arcs, lambda arc: arc.key is None or arc.key[2] == walk.flow)
-        starts = {arc.start for arc in arcs if arc.start.way == OWNER and arc.key and arc.key[2] == walk.flow}
+        starts = set()
+        if any(place.way == OWNER for place in places):
+            starts = {arc.start for arc in arcs if arc.start.way == OWNER and arc.key and arc.key[2] == walk.flow}
         self._via_data = {place.iri for place in by_data if place.way != OWNER or place in starts}
         self._certain: Container[str] = self.depths
         # An entity has no columns to be unsure of.
