@@ -68,6 +68,17 @@ def with_provgraph(store):
     return measured(impact, ends=attrgetter("source_id", "target_id", "kind"))
 
 
+def with_outline(store, origin):
+    """Endpoints and kinds alone, as the web page takes them."""
+    from provgraph.lineage.outlines import outline
+
+    def impact():
+        with provgraph.open(store) as space, space._view(None, None) as view:
+            return outline(view.objects, origin, False, "none", None, "data").links
+
+    return measured(impact, ends=lambda link: link[:3])
+
+
 def with_sqlite(store, origin):
     """A file with a covering index, and the same IRIs as text."""
     with tempfile.TemporaryDirectory() as folder:
@@ -117,14 +128,19 @@ def impacts(store):
     with provgraph.open(store) as space:
         origin = space.iri(ORIGIN)
     (sqlite, by_sqlite), _ = alone(with_sqlite, store, origin)
-    (ours, edges), peak = alone(with_provgraph, store)
+    (bare, links), _ = alone(with_outline, store, origin)
+    (whole, edges), _ = alone(with_provgraph, store)
     ((sparql, by_sparql), (path, by_path)), _ = alone(with_rdflib, store, origin)
-    if not edges == by_sqlite == by_sparql == by_path:
+    if not edges == links == by_sqlite == by_sparql == by_path:
         sys.exit("The answers differ.")
-    print(f"  {ours:5.2f} s  provgraph from disk: {len(edges):,} edges with all their details, peak {peak:.0f} MB")
-    print(f"  {sparql:5.2f} s  rdflib in memory, a property path in SPARQL; {verdict('faster', ours < sparql)}")
-    print(f"  {path:5.2f} s  the same path through rdflib's Python calls: provgraph takes {ours / path:.1f} times that")
-    print(f"  {sqlite:5.2f} s  SQLite, recursive CTE: {ours / sqlite:.1f} times that; {verdict(5, ours <= 5 * sqlite)}")
+    print(f"  {sqlite:5.2f} s  SQLite from disk, a recursive CTE that reaches {len(edges):,} edges")
+    print(f"  {sparql:5.2f} s  rdflib in memory, a property path in SPARQL")
+    print(f"  {path:5.2f} s  the same path through rdflib's Python calls")
+    for name, seconds in (("endpoints and kinds", bare), ("space.impact, with every detail", whole)):
+        print(f"  {seconds:5.2f} s  provgraph from disk, {name}")
+        print(f"{'':11}{seconds / sqlite:.1f} times SQLite's time; {verdict(5, seconds <= 5 * sqlite)}")
+        print(f"{'':11}{seconds / sparql:.2f} times rdflib's in SPARQL; {verdict('below 1', seconds < sparql)}")
+        print(f"{'':11}{seconds / path:.2f} times rdflib's in Python; {verdict('below 1', seconds < path)}")
 
 
 def lookups(small, large):

@@ -7,6 +7,7 @@ from provgraph.lineage import traces
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import reached_reports
 from provgraph.lineage.walk import Link
+from provgraph.model.allocating import rarer_collections
 from provgraph.model.answers import Node, ReachedReport, Reference, Stop, TraceData
 from provgraph.records.terms import dataset_iri
 
@@ -38,14 +39,20 @@ def outline_of(trace: TraceData) -> Outline:
     return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists)
 
 
+@rarer_collections(traces.OBJECTS)
 def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: int | None, flow: str) -> Outline:
     reached = traces.reach(objects, origin, upstream, control, None, depth, flow)
     types = {iri: card["type"] for iri, card in objects.cards.items()}
     if not reached.walk.is_wide:
         return replace(outline_of(reached.assembled(None)), types=types)
     keys = {arc.key for arc in reached.arcs if arc.key}
-    writings = objects.writings(set(map(dataset_iri, {target for _, target, _ in keys})))
-    links = (Link._make(edge[:5]) for _, writing in writings for edge in writing["edges"])
+    writings = objects.writings(sorted(set(map(dataset_iri, {target for _, target, _ in keys}))))
+    links = [
+        tuple.__new__(Link, (source, target, kind, opaque, basis))
+        for _, writing in writings
+        for source, target, kind, opaque, basis, _, _, _, _ in writing["edges"]
+        if (source, target, kind) in keys
+    ]
     objects.forget_writings()  # an outline may be kept for long, and its objects with it
     ids = [origin, *sorted(reached.depths.keys() - {origin}, key=reached.depths.__getitem__)]
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
@@ -54,7 +61,7 @@ def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: 
         "upstream" if upstream else "downstream",
         ids,
         reached.node,
-        sorted(link for link in links if link[:3] in keys),
+        links,
         reached.stops,
         reached.references(ids),
         reached_reports(objects, in_reports),

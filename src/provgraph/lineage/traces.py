@@ -19,7 +19,7 @@ from provgraph.records.terms import dataset_iri, is_column
 CONTROL_MODES = ("none", "limited", "complete")
 CONTROL_KINDS = ("column", "row")
 FLOWS = (DATA, SEMANTIC)
-_OBJECTS = 2_000_000  # between collections, as a trace leaves no cycles
+OBJECTS = 2_000_000  # between collections, as a trace leaves no cycles
 
 
 def _walk(
@@ -48,7 +48,7 @@ def _walk(
     return walk
 
 
-@rarer_collections(_OBJECTS)
+@rarer_collections(OBJECTS)
 def trace(
     objects: Objects, origin: str, upstream: bool, control: str, kind: str | None, depth: int | None, flow: str = DATA
 ) -> TraceData:
@@ -61,11 +61,12 @@ def reach(
     walk = _walk(objects, origin, upstream, control, kind, depth, flow=flow)
     # A column's dataset is worth a node only if an edge leaves from it.
     leading = {arc.start for arc in walk.arcs if arc.key}
-    arcs = [arc for arc in walk.arcs if arc.key or arc.end.way != OWNER or arc.end in leading]
+    idle = {place for place in walk.depths if place.way == OWNER} - leading
+    arcs = [arc for arc in walk.arcs if arc.key or arc.end not in idle] if idle else walk.arcs
     return Reached(walk, arcs, _stops(walk, leading), with_references=not upstream and flow == DATA)
 
 
-@rarer_collections(_OBJECTS)
+@rarer_collections(OBJECTS)
 def path(objects: Objects, start: str, goal: str, control: str | None) -> TraceData:
     """A shortest way from one to the other, or else back. With no mode given, data alone is tried first."""
     # What a step left undescribed is crossed more freely upstream, so documents are tried from both ends.
