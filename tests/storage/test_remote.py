@@ -83,6 +83,16 @@ def test_equal_values_that_virtuoso_keeps_once_are_no_fault_but_a_lost_one_is(se
     assert ["lacks 1 statement" in fault.message for fault in space.verify().faults] == [True]
 
 
+def test_a_new_datatype_or_language_comes_alone_first_as_virtuoso_may_lose_it_among_many(setups, load, monkeypatch):
+    sent, update = [], Endpoint.update
+    monkeypatch.setattr(Endpoint, "update", lambda self, text: (sent.append(text), update(self, text)))
+    space, values = setups("sqlite+virtuoso").open(), 'ex:n="2002" %% xsd:gYear, ex:n="a \\"b"@de-ch'
+    load({"a.provn": f"document prefix ex <a:> entity(ex:e, [{values}]) endDocument"}, into=space)
+    for kind in ("#gYear>", '"@de-ch'):
+        alone, among_many = (text for text in sent if kind in text)
+        assert (" . " in alone, " . " in among_many) == (False, True)
+
+
 def test_an_engine_that_has_lost_everything_is_filled_again(setups):
     space = setups("sqlite+oxigraph").open()
     space.emit(event(1))

@@ -131,13 +131,12 @@ def test_a_query_in_one_space_cannot_see_another(disk, load):
     assert disk.query('ASK { ?s ?p "a.x" }')
 
 
-def test_an_idle_space_or_a_kept_error_blocks_nobody(disk, load, tmp_path):
+def test_an_idle_space_or_a_kept_error_blocks_nobody(disk, load):
     load(ONE, into=disk)
     with pytest.raises(provgraph.QueryError) as kept:
         disk.query("SELECT nonsense")
-    write(tmp_path, TWO)
-    assert in_process("import provgraph; provgraph.open().load('two.sql')").wait(120) == 0
-    assert arrows(disk.edges()) == BOTH
+    assert in_process("import provgraph; provgraph.open().rebuild()").wait(120) == 0
+    assert arrows(disk.edges()) == {"a.x -> b.x data"}
     assert kept.value
 
 

@@ -14,7 +14,7 @@ from provgraph.storage.configuration import Engine
 from provgraph.storage.engine import Dataset, Graphs, Oxigraph, Solutions, in_graphs
 from provgraph.storage.remote.endpoint import Endpoint, Refused, TooSlow
 from provgraph.storage.remote.long_texts import joined, pieces, shortened
-from provgraph.storage.remote.naming import Naming
+from provgraph.storage.remote.naming import Naming, rare_kind
 from provgraph.storage.remote.results import Results
 from provgraph.storage.remote.rewriting import Rewritten, Unusual, own_query, user_query
 from provgraph.storage.replay import WATERMARK
@@ -23,6 +23,7 @@ COPY_LIMIT = 2_000_000  # quads that are fetched for a query that the engine can
 _LINES, _BYTES = 1000, 500_000  # of one update
 _GRAPHS = 1000  # in the FROM clauses of one query
 _HAS_GRAPH, _REDO = "urn:provgraph:engine#graph", "urn:provgraph:engine#redo"
+_KNOWS = "urn:provgraph:engine#knows"
 
 
 class RemoteGraphs:
@@ -35,6 +36,7 @@ class RemoteGraphs:
         self._results = Results(self._endpoint, self._naming)
         self._own = f"<{self._naming.own_graph}>"
         self._listed: set[str] = set()
+        self._introduced = {""}
 
     def close(self) -> None:
         """No connection is kept."""
@@ -179,12 +181,20 @@ class RemoteGraphs:
 
     def _write(self, verb: str, lines: Sequence[str]) -> None:
         lines = [short for line in lines for short in shortened(self._naming.guarded(line), self._naming)]
+        if verb == "INSERT":
+            self._introduce({*map(rare_kind, lines)} - self._introduced)
         start = size = 0
         for end, line in enumerate(lines, 1):
             size += len(line)
             if end - start == _LINES or size > _BYTES or end == len(lines):
                 self._write_some(verb, lines[start:end])
                 start, size = end, 0
+
+    def _introduce(self, kinds: set[str]) -> None:
+        """Virtuoso may take a large update back and repeat it, and then forgets a datatype that it first met there."""
+        for kind in sorted(kinds):
+            self._write_some("INSERT", [self._note(_KNOWS, f'"x"{kind}')])
+        self._introduced |= kinds
 
     def _write_some(self, verb: str, lines: Sequence[str]) -> None:
         """One value that the engine refuses, such as an integer past 64 bits, must not hold up the space for ever."""

@@ -13,6 +13,13 @@ from provgraph.records.terms import CURRENT_GRAPH, ID, INDEX, XSD
 _DATATYPE = re.compile(r'"\^\^<([^<>"]*)> <[^<>"]*> \.$')
 _COMPARED = ("string", "boolean", "integer", "int", "long", "short", "decimal", "float", "double", "date", "dateTime")
 _USUAL = {XSD + name for name in _COMPARED}
+_KIND = re.compile(r'"(\^\^<([^<>"]*)>|@[\w-]+) <[^<>"]*> \.$')
+
+
+def rare_kind(line: str) -> str:
+    """A quad's `^^<datatype>` or `@language`, if an engine may not have met it yet."""
+    found = _KIND.match(line, max(line.rfind('"'), 0))
+    return "" if not found or found[2] in _USUAL else found[1]
 
 
 class Naming:
