@@ -91,6 +91,13 @@ def test_lists_show_as_tables_and_convert_to_pandas(trace):
     assert list(edges.to_pandas()["kind"]) == [edge.kind for edge in trace.edges]
 
 
+def test_a_long_list_does_not_fill_the_notebook_and_a_slice_is_still_a_table(trace, shell):
+    edges = Listing(provgraph.Edge, trace.edges[:1] * 1500)
+    text = shell.display_formatter.format(edges)[0]["text/plain"]
+    assert (text.count("Edge("), text.splitlines()[-1]) == (100, "The first 100 of 1,500.")
+    assert len(edges[100:103].to_pandas()) == 3
+
+
 def test_the_magic_knows_the_prefixes_and_takes_variables_as_terms(trace, shell):
     query = "SELECT DISTINCT ?c WHERE { VALUES ?name { UNDEF } ?c a pg:Column; rdfs:label ?name }"
     shell.user_ns["wanted"] = "a.x"

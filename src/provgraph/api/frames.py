@@ -1,7 +1,7 @@
 """Answers in the forms that notebooks work with: tables, pandas, NetworkX and rdflib."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
 from provgraph.exports import plain
 from provgraph.model.errors import ProvgraphError, require_extra
@@ -51,10 +51,26 @@ class Listing(list[_T]):
 
     def __init__(self, kind: type[_T], items: Iterable[_T] = ()) -> None:
         super().__init__(items)
+        self._kind = kind
         self._names = plain.field_names(kind)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> _T: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Listing[_T]": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "_T | Listing[_T]":
+        if isinstance(index, slice):
+            return Listing(self._kind, super().__getitem__(index))
+        return super().__getitem__(index)
 
     def to_pandas(self) -> "pandas.DataFrame":
         return frame(self._names, [[plain.as_plain(getattr(item, name)) for name in self._names] for item in self])
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        """A notebook keeps this text beside the table, so it is as short."""
+        printer.pretty(list(self[:_SHOWN]))
+        if len(self) > _SHOWN:
+            printer.text(f"\nThe first {_SHOWN} of {len(self):,}.")
 
     def _repr_html_(self) -> str:
         """Without IRIs, nested answers, and the fields that are empty throughout."""
