@@ -96,6 +96,14 @@ def test_a_large_trace_is_grouped_by_model_with_counts(wide):
     assert any("grouped" in text for text in shown)
 
 
+def test_the_counts_on_lines_between_two_boxes_do_not_hide_each_other(space, load):
+    load("CREATE TABLE t AS SELECT IF(k, x, 0) AS v, IF(l, y, 0) AS w FROM a WHERE f AND g", dialect="mysql")
+    svg = as_svg(Diagram(Sketch([outline_of(space.lineage("t", "complete"))]), SCREEN, "models"))
+    badges = re.findall(r'translate\(([\d.]+) [\d.]+\)"><rect [^>]*?width="(\d+)" height="16"', svg)
+    assert len(badges) == 3
+    assert all(abs(float(a) - float(b)) >= int(width) for (a, width), (b, _) in combinations(badges, 2))
+
+
 def test_a_model_opens_a_page_at_a_time_and_counts_the_rest(wide):
     model = next(iter(wide.models.values()))
     boxes = Diagram(wide, SCREEN, opened={model.id: 25}).boxes
@@ -126,6 +134,11 @@ def test_every_object_is_in_some_box_even_past_the_limit(level, wide, monkeypatc
 )
 def test_a_model_is_a_schema_or_a_folder(dataset, parts):
     assert split_name(dataset) == parts
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.csv", "file"), ("a.json", "document"), ("Avg. P/E", "term")])
+def test_the_dot_in_a_files_name_or_a_term_makes_no_schema(name, kind):
+    assert split_name(name, kind) == ("", name)
 
 
 @settings(max_examples=25)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from provgraph.exports.diagram.sketch import Model, Sketch, Table, split_name
+from provgraph.exports.diagram.sketch import Model, Sketch, Table
 from provgraph.exports.plain import counted
 from provgraph.lineage.walk import Link
 from provgraph.model.answers import Node
@@ -152,7 +152,7 @@ class Diagram:
         first = table.first
         head = self.part_of[table.id] = Part(table.id, table.name, first.dataset, table.whole)
         head.stop = self.sketch.stops.get(table.id)
-        caption = " · ".join(filter(None, (first.namespace, split_name(first.dataset)[0])))
+        caption = " · ".join(filter(None, (first.namespace, table.model)))
         self.boxes.append(Box(table.type, head, caption, model=model.id if model else None))
         self._tables.append((table, self.boxes[-1]))
 

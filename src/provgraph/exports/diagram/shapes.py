@@ -157,21 +157,24 @@ def line(kind: str, path: str, tip: Point, heading: int = 1, weight: float = 1.4
     )
 
 
-def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[float, Point]]) -> str:
-    """`lanes` holds the height and the two ends of each stretch through a column. With one x, it is a loop."""
+def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[float, Point]], taken: set[Point]) -> str:
+    """`lanes` holds the height and the two ends of each stretch through a column. With one x, it is a loop.
+
+    `taken` holds the cells that badges cover so far, and gains those of this one.
+    """
     heading = 1 if end[0] > start[0] else -1
     x, y = start
     path = f"M{x:g} {y:g}"
     if end[0] == x:
         reach = x + 26 + min(abs(end[1] - y) / 6, 16)
         path = f"M{x:g} {y - 4:g}C{reach:g} {y - 10:g} {reach:g} {end[1] + 6:g} {x + 7:g} {end[1] + 4:g}"
-        end, middle = (x, end[1] + 4), (reach - 6, (y + end[1]) / 2)
+        end, spots = (x, end[1] + 4), [(reach - 6 + aside, (y + end[1]) / 2) for aside in (0, 28)]
     else:
         for position, (level, (near, far)) in enumerate([*lanes, (end[1], (end[0] - 7 * heading,) * 2)]):
             bend = (x + near) / 2
             path += f"C{bend:g} {y:g} {bend:g} {level:g} {near:g} {level:g}" + f"H{far:g}" * (far != near)
             if not position:
-                middle = (bend, (y + level) / 2)
+                spots = [_along((x, y), (near, level), share) for share in (0.5, 0.13, 0.87, 0.3, 0.7)]
             x, y = far, level
     first, count = arrow.links[0], len(arrow.links)
     bases = sorted({link.basis for link in arrow.links if link.basis})
@@ -182,15 +185,30 @@ def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[flo
     return (
         f'<g class="arrow {safe(arrow.kind)}" data-arrow="{arrow.number}" data-from="{arrow.source.number}"'
         f' data-to="{arrow.target.number}"><title>{safe(title)}</title>'
-        f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}{_badge(badge, middle)}"
+        f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}{_badge(badge, spots, taken)}"
         f'<path d="{path}" fill="none" stroke-width="9" pointer-events="stroke"/></g>'  # easier to hit than the line
     )
 
 
-def _badge(text: str, middle: Point) -> str:
+def _along(start: Point, end: Point, t: float) -> Point:
+    """A point of the curve that leaves `start` and reaches `end` level."""
+    across, down = 1.5 * t * (1 - t) + t**3, 3 * t**2 - 2 * t**3
+    return round(start[0] + (end[0] - start[0]) * across, 1), round(start[1] + (end[1] - start[1]) * down, 1)
+
+
+def _badge(text: str, spots: Sequence[Point], taken: set[Point]) -> str:
+    """At the first of the spots where it hides least of the others."""
     if not text:
         return ""
     width = round(text_width(text, 10)) + 10
+
+    def cells(spot: Point) -> set[Point]:
+        return {
+            ((spot[0] + x - width / 2) // 4, (spot[1] + y) // 4) for x in range(0, width, 4) for y in (-6, -2, 2, 6)
+        }
+
+    middle = min(spots, key=lambda spot: len(cells(spot) & taken))
+    taken |= cells(middle)
     return (
         f'<g transform="translate({middle[0]:g} {middle[1]:g})">'
         f'<rect x="{-width / 2}" y="-8" width="{width}" height="16" rx="8" fill="#fff" stroke="#b9c3d6"/>'

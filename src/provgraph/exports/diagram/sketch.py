@@ -15,6 +15,7 @@ class Table:
     """A dataset, or a version of a document, with those of its objects that are in the trace."""
 
     id: str
+    model: str
     name: str  # within its model
     type: str
     first: Node  # the nearest to the origin
@@ -41,9 +42,12 @@ class Model:
         return sum(len(table.columns) for table in self.tables)
 
 
-def split_name(dataset: str) -> tuple[str, str]:
+def split_name(dataset: str, kind: str = "dataset") -> tuple[str, str]:
     """A dataset's model, and its name in that: `dw.sale` is in `dw`, and `/raw/sale.csv` in `/raw`."""
-    separator = "/" if "/" in dataset.strip("/") or dataset.startswith("/") else "."
+    if kind == "term":
+        return "", dataset
+    is_path = kind in ("file", "document") or "/" in dataset.strip("/") or dataset.startswith("/")
+    separator = "/" if is_path else "."
     model, _, name = dataset.rstrip(separator).rpartition(separator)
     return model, name or dataset
 
@@ -101,7 +105,7 @@ class Sketch:
             self.links.setdefault(link[:3], link)
         for table in sorted(fresh, key=lambda table: (table.first.depth, table.first.dataset, table.id)):
             if table.first.id != self.origin.id:  # which stands alone
-                key = (direction, table.first.namespace, split_name(table.first.dataset)[0])
+                key = (direction, table.first.namespace, table.model)
                 if key not in self.models:
                     self.models[key] = Model("m" + digest(*key)[:10], key[1], key[2], direction)
                 self.models[key].tables.append(table)
@@ -109,4 +113,5 @@ class Sketch:
 
 def _table(iri: str, kind: str | None, first: Node) -> Table:
     kind = kind or ("dataset" if first.state is None else "document")
-    return Table(iri, split_name(first.dataset)[1] + (f" @{first.version}" if first.version else ""), kind, first)
+    model, name = split_name(first.dataset, kind)
+    return Table(iri, model, name + (f" @{first.version}" if first.version else ""), kind, first)

@@ -130,6 +130,7 @@ def _arrows(diagram: Diagram, layout: Layout, box_of: dict[int, int], totals: Co
         for part, level in _levels(box, frame).items()
     }
     seen: Counter[Pair] = Counter()
+    taken: set[shapes.Point] = set()
     for arrow in sorted(diagram.arrows, key=lambda arrow: levels[arrow.source.number]):
         pair = box_of[arrow.source.number], box_of[arrow.target.number]
         source, target = layout.frames[pair[0]], layout.frames[pair[1]]
@@ -144,4 +145,4 @@ def _arrows(diagram: Diagram, layout: Layout, box_of: dict[int, int], totals: Co
             ends, lanes = (source.x, target.x + target.width), [(y, (b, a)) for y, (a, b) in reversed(lanes)]
         shift = 0 if arrow.kind == DATA else 6  # so that a dashed line never hides under a solid one
         start, end = (ends[0], levels[arrow.source.number] + shift), (ends[1], levels[arrow.target.number] + shift)
-        yield shapes.draw_arrow(arrow, start, end, lanes)
+        yield shapes.draw_arrow(arrow, start, end, lanes, taken)

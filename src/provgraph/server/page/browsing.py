@@ -31,16 +31,19 @@ class _Entry(NamedTuple):
 _entries: Memory[list[_Entry]] = Memory(len, 500_000)
 
 
+def _entry(namespace: str, name: str, iri: str, kind: str) -> _Entry:
+    return _Entry(namespace, *split_name(name, kind), name, iri, kind)
+
+
 def _everything(space: Space) -> list[_Entry]:
     with space._reading() as snapshot:
         objects = Objects(snapshot.graphs)
         objects.fetch()
         found = [
-            _Entry(card["namespace"], *split_name(objects[iri].dataset), objects[iri].dataset, iri, card["type"])
-            for iri, card in objects.cards.items()
+            _entry(card["namespace"], objects[iri].dataset, iri, card["type"]) for iri, card in objects.cards.items()
         ]
         found += (
-            _Entry(namespace, *split_name(uri), uri, latest, "document")
+            _entry(namespace, uri, latest, "document")
             for namespace, uri, latest in latest_versions(snapshot.graphs).values()
         )
     return sorted(found, key=lambda one: (one.namespace.casefold(), one.model.casefold(), one.name.casefold()))

@@ -11,7 +11,7 @@ from provgraph.api.space import Space
 from provgraph.exports import plain
 from provgraph.exports.diagram import svg
 from provgraph.exports.diagram.folding import SCREEN, Diagram
-from provgraph.exports.diagram.sketch import Model, Sketch, split_name
+from provgraph.exports.diagram.sketch import Model, Sketch
 from provgraph.exports.diagram.viewing import drawing
 from provgraph.lineage import lookup
 from provgraph.lineage.outlines import Outline, outline
@@ -114,7 +114,7 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
     answer = {
         "origin": _described(sketch.origin),
         "holder": sketch.table_of[sketch.origin.id].type,
-        "place": {"model": split_name(sketch.origin.dataset)[0], "dataset": dataset_iri(sketch.origin.id)},
+        "place": {"model": sketch.table_of[sketch.origin.id].model, "dataset": dataset_iri(sketch.origin.id)},
         "size": svg.size(sketch),
         "notes": svg.notes(drawn),
         "svg": svg.as_svg(drawn, captioned=False),
