@@ -1,9 +1,12 @@
 import csv
 import re
+from uuid import uuid4
 
 import pytest
 from lxml import etree
 from playwright.sync_api import expect
+
+from tests.support import write
 
 SHOP = """CREATE TABLE stage.orders AS
 SELECT o.id, o.price * o.qty AS amount, o.note
@@ -15,10 +18,18 @@ FROM stage.orders s JOIN raw.customers c ON c.id = s.id;
 CREATE VIEW mart.report AS SELECT total FROM mart.sales"""
 
 
+@pytest.fixture(scope="module")
+def shop_space(server, tmp_path_factory):
+    """The name of a space that these tests share, and only read."""
+    name = f"shop{uuid4().hex[:8]}"
+    with server.local(name) as space:
+        space.load(write(tmp_path_factory.mktemp("shop"), {"shop.sql": SHOP}), dialect="postgres")
+    return name
+
+
 @pytest.fixture
-def shop(visit, own, load):
-    load(SHOP, into=own)
-    return lambda name="sales.total", **view: visit("trace", space=own.name, name=name, **view)
+def shop(visit, shop_space):
+    return lambda name="sales.total", **view: visit("trace", space=shop_space, name=name, **view)
 
 
 def part(tab, name):
@@ -34,9 +45,9 @@ def choose(tab, name):
     expect(part(tab, name)).to_have_attribute("aria-pressed", "true")
 
 
-def test_search_leads_to_a_diagram_by_keyboard_alone(shop, visit, own):
-    tab = visit(space=own.name)
-    expect(tab.get_by_role("heading", level=1)).to_contain_text(own.name)
+def test_search_leads_to_a_diagram_by_keyboard_alone(visit, shop_space):
+    tab = visit(space=shop_space)
+    expect(tab.get_by_role("heading", level=1)).to_contain_text(shop_space)
     tab.keyboard.press("/")
     tab.keyboard.type("total")
     expect(tab.get_by_role("listbox").get_by_role("option")).to_have_count(2)
@@ -58,8 +69,8 @@ def test_search_leads_to_a_diagram_by_keyboard_alone(shop, visit, own):
     expect(part(tab, "stage.orders")).to_be_focused()
 
 
-def test_browsing_leads_from_a_namespace_to_a_column(shop, visit, own):
-    tab = visit(space=own.name)
+def test_browsing_leads_from_a_namespace_to_a_column(visit, shop_space):
+    tab = visit(space=shop_space)
     tree = tab.get_by_role("navigation", name="Browse")
     tree.get_by_text("stage").click()
     tree.get_by_role("button", name="Columns of orders").click()
@@ -137,6 +148,21 @@ def test_the_panel_opens_a_process_with_control_flow_off(shop):
     expect(panel).to_contain_text("<pg:text>o.status = 'paid'</pg:text>")
 
 
+def test_a_long_process_opens_at_the_columns_own_expression_and_hides_no_line(visit, own, load):
+    gap = "\n" * 600
+    sql = f"CREATE TABLE t AS WITH c AS (SELECT x * 2 AS y FROM a){gap}SELECT y + 1 AS v FROM c{gap}-- the end"
+    load(sql, into=own)
+    tab = visit("trace", space=own.name, name="t.v")
+    expect(tab.locator(".logic code")).to_have_text(["v = y + 1", "y = x * 2"])
+    tab.get_by_role("radio", name="Source lines").check()
+    expect(tab.locator(".step", has_text="y + 1")).to_be_in_viewport()
+    for more in ("Earlier lines", "Later lines", "Later lines"):
+        tab.get_by_role("button", name=more).click()
+    expect(tab.locator(".detail")).to_contain_text("lines 1 to 1201 of 1,201")
+    tab.get_by_role("link", name="Its job").click()
+    expect(tab.get_by_role("row", name="writes t default")).to_be_visible()
+
+
 def test_a_click_on_a_line_chooses_the_process_behind_it(visit, own, load):
     load("INSERT INTO t (v) SELECT x + 1 FROM a;\nINSERT INTO t (v) SELECT y + 2 FROM b", into=own)
     tab = visit("trace", space=own.name, name="t.v")
@@ -212,10 +238,13 @@ def test_a_wide_impact_is_summed_up_and_opens_on_demand(visit, own, load):
     expect(tab.locator(".list tbody tr")).to_have_count(150)
     tab.get_by_label("Find in this trace").fill("t97.b")
     expect(tab.locator(".list tbody tr")).to_have_count(1)
+    tab.get_by_role("link", name="From here").click()
+    expect(tab.locator(".twig[aria-current]", has_text="t97")).to_be_in_viewport()
 
 
-def test_the_page_follows_a_change_of_the_space(shop, own, load):
-    tab = shop()
+def test_the_page_follows_a_change_of_the_space(visit, own, load):
+    load(SHOP, into=own)
+    tab = visit("trace", space=own.name, name="sales.total")
     expect(tab.locator(".arrow")).to_have_count(4)
     load({"more.sql": "CREATE TABLE audit AS SELECT total FROM mart.sales"}, into=own)
     tab.reload()
@@ -227,6 +256,12 @@ def test_an_ambiguous_name_offers_its_candidates(shop):
     expect(tab.get_by_role("alert")).to_contain_text("could be any of these")
     tab.get_by_role("link", name="stage.orders").click()
     expect(part(tab, "stage.orders.amount")).to_be_visible()
+
+
+def test_an_unknown_name_offers_a_search(shop):
+    tab = shop("mount")
+    tab.get_by_role("link", name="Search for it").click()
+    expect(tab.get_by_role("main").get_by_role("link")).to_have_text(["stage.orders.amount"])
 
 
 def test_the_html_file_stands_alone_and_shades(tab, space, load, tmp_path):

@@ -1,6 +1,6 @@
 // The tree at the side: namespaces, their models, datasets and columns; or tasks.
 
-import { button, choice, folding, h, load, number, paged, quiet } from "./dom.js";
+import { button, choice, folding, h, load, number, paged, quiet, scrollWithin } from "./dom.js";
 import { traceLink } from "./search.js";
 import { get } from "./server.js";
 import { taskTree } from "./tasks.js";
@@ -33,7 +33,7 @@ async function branch(place, empty) {
 function twig(item, place, alone) {
   if (item.type === "column") return traceLink(item.id, item.name);
   if (!item.id) {
-    const summary = [h("span", item.name || "(no schema)"), h("small", number(item.count))];
+    const summary = [h("span", item.name || "(top level)"), h("small", number(item.count))];
     const own = { ...place, [item.type]: item.name };
     const node = folding(summary, () => branch(own), alone);
     return following(
@@ -54,7 +54,12 @@ function twig(item, place, alone) {
   Object.assign(toggle, { ariaExpanded: "false", ariaLabel: `Columns of ${item.name}` });
   const kind = !["table", "dataset"].includes(item.type) && h("small", item.type);
   const node = h("div.twig", toggle, traceLink(item.id, item.name), kind);
-  return [following(node, () => (node.ariaCurrent = origin?.dataset === item.id ? "true" : null)), inside];
+  function mark() {
+    const [was, is] = [node.ariaCurrent, origin?.dataset === item.id];
+    node.ariaCurrent = is ? "true" : null;
+    if (is && !was) requestAnimationFrame(() => scrollWithin(document.getElementById("browser"), node));
+  }
+  return [following(node, mark), inside];
 }
 
 export function browser() {

@@ -135,8 +135,15 @@ export function tiles(counts) {
   return h("dl.tiles", Object.entries(counts).map(tile));
 }
 
-/** Numbered lines, of which those from `first` to `last` are marked. `start` is the number of the first line given. */
-export function lines(text, start = 1, first = 0, last = first) {
-  const line = (own, at) => h(at + start >= first && at + start <= last ? "li.marked" : "li", own || " ");
+/** Brings a node that is out of sight into its scrolling frame, and moves nothing else. */
+export function scrollWithin(frame, node) {
+  if (!frame || !node?.isConnected) return;
+  const [own, room] = [node, frame].map((one) => one.getBoundingClientRect());
+  if (own.top < room.top || own.bottom > room.bottom) frame.scrollTop += own.top - room.top - room.height / 3;
+}
+
+/** Numbered lines. `start` is the number of the first, and `style` gives a line's classes by its number. */
+export function lines(text, start = 1, style = () => "") {
+  const line = (own, at) => h(`li${style(at + start)}`, own || " ");
   return h("ol.lines", { start, tabIndex: 0 }, text.map(line));
 }

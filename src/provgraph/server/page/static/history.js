@@ -1,11 +1,12 @@
 // An object's history, a stored record, and the lines of an original file.
 
 import { link } from "./address.js";
-import { badge, folding, h, lines, number, quiet, table, time } from "./dom.js";
+import { badge, button, fill, folding, h, lines, number, quiet, scrollWithin, table, time } from "./dom.js";
 import { traceLink } from "./search.js";
 import { get } from "./server.js";
 
 const AROUND = 3;
+const MORE_LINES = 500;
 const MOST_LINES = 3000;
 
 export async function historyPage(parameters) {
@@ -72,7 +73,8 @@ export async function recordView(key) {
   ];
 }
 
-export async function sourceView(process, last) {
+/** `focus` is the step to show first. */
+export async function sourceView(process, focus) {
   if (!process.line || process.record == null)
     return quiet("This process was not read from a file, so it has no source lines.");
   const { text, message } = await get("page/source", { record: process.record }).catch((error) => {
@@ -84,10 +86,25 @@ export async function sourceView(process, last) {
   });
   if (message) return quiet(message);
   const all = text.split(/\r\n|\r|\n/);
-  const start = Math.max(1, process.line - AROUND);
-  const end = Math.min(last + AROUND, all.length, start + MOST_LINES);
-  return [
-    quiet(`${process.file ?? process.job}, lines ${start} to ${end} of ${number(all.length)}`),
-    lines(all.slice(start - 1, end), start, process.line, last),
-  ];
+  const last = process.all_steps.reduce((most, step) => Math.max(most, step.line), process.line);
+  const own = new Set(process.steps.map((step) => step.line));
+  const style = (line) => (line >= process.line && line <= last ? ".marked" : "") + (own.has(line) ? ".step" : "");
+  const goal = focus?.line || process.line;
+  const node = h("div");
+  function draw(start, end, shown) {
+    const list = lines(all.slice(start - 1, end), start, style);
+    const [earlier, later] = [Math.max(1, start - MORE_LINES), Math.min(all.length, end + MORE_LINES)];
+    fill(
+      node,
+      quiet(`${process.file ?? process.job}, lines ${start} to ${end} of ${number(all.length)}`),
+      start > 1 && h("p", button("Earlier lines", () => draw(earlier, end, start - 1).focus({ preventScroll: true }))),
+      list,
+      end < all.length && h("p", button("Later lines", () => draw(start, later, end + 1).focus({ preventScroll: true }))),
+    );
+    requestAnimationFrame(() => scrollWithin(node.closest(".detail"), list.children[shown - start]));
+    return list;
+  }
+  const start = Math.max(1, Math.min(process.line, goal) - AROUND, goal - MORE_LINES);
+  draw(start, Math.min(Math.max(last, goal) + AROUND, all.length, goal + MORE_LINES), goal);
+  return node;
 }

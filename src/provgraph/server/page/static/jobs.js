@@ -79,14 +79,13 @@ export async function jobsPage() {
     Type: (job) => job.type,
     Status: (job) => badge(job.status),
     Holds: (job) =>
-      [
-        job.revisions && counted(job.revisions, "revision"),
-        job.runs.length && counted(job.runs.length, "run"),
-        job.steps.length && counted(job.steps.length, "step"),
-        job.edges && counted(job.edges, "edge"),
-      ]
-        .filter(Boolean)
-        .join(", "),
+      h(
+        "span.links",
+        Object.entries({ revision: job.revisions, run: job.runs.length, step: job.steps.length, edge: job.edges })
+          .filter(([, count]) => count)
+          .map(([noun, count]) => counted(count, noun))
+          .join(", "),
+      ),
     Updated: (job) => time(job.updated),
   };
   const body = h("div");

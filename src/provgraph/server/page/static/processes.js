@@ -22,7 +22,15 @@ const details = (step) =>
     .join("; ");
 const place = (process) => (process.line ? `${process.file ?? process.job}:${process.line}` : process.job);
 
-function logic({ steps }) {
+/** The expression that gives a column its name. It may follow dozens of steps that lead up to it. */
+const finalStep = ({ steps }, name) =>
+  steps
+    .filter((step) => step.decides === "value" && step.name !== step.expression)
+    .findLast((step) => name.toLowerCase().endsWith(`.${step.name?.toLowerCase()}`));
+
+function logic(process, name) {
+  const final = finalStep(process, name);
+  const steps = process.steps.toSorted((a, b) => (b === final) - (a === final));
   const item = (step) => {
     const notes = [
       step.line && `line ${step.line}`,
@@ -69,13 +77,7 @@ async function latestRecord(job) {
 const VIEWS = {
   logic,
   steps,
-  source: (process) =>
-    later(() =>
-      sourceView(
-        process,
-        process.all_steps.reduce((last, step) => Math.max(last, step.line), process.line),
-      ),
-    ),
+  source: (process, name) => later(() => sourceView(process, finalStep(process, name))),
   record: (process) => later(() => (process.record == null ? latestRecord(process.job) : recordView(process.record))),
 };
 
@@ -153,8 +155,9 @@ async function about(name) {
   return [tags.map(tag), meanings.map(meaning)];
 }
 
-function browse({ processes, chosen }, parameters) {
+function browse({ name, processes, chosen }, parameters) {
   const detail = h("div.detail");
+  const job = h("a", "Its job");
   let process = processes[parameters.get("process")] ?? processes[chosen];
   let tab = Object.hasOwn(TABS, parameters.get("tab")) ? parameters.get("tab") : "logic";
   const tabs = choice("What to show of the process", TABS, (value) => draw(process, value));
@@ -174,9 +177,10 @@ function browse({ processes, chosen }, parameters) {
     [process, tab] = [own, view];
     tabs.choose(tab);
     entries.forEach((entry, at) => (entry.ariaPressed = String(processes[at] === process)));
-    fill(detail, VIEWS[tab](process));
+    fill(detail, VIEWS[tab](process, name)).scrollTop = 0;
+    job.href = link("job", { id: process.job });
     if (noted) change({ process: processes.indexOf(process), tab }, true);
   }
   draw(process, tab, false);
-  return [h("div.writers", entries), h("div.process", tabs, detail)];
+  return [h("div.writers", entries), h("div.process", h("div.links", tabs, job), detail)];
 }

@@ -29,7 +29,7 @@ export async function qualityPage() {
     return folding(summary, () => table(columns, findings), findings[0].severity === "warning" && findings.length <= 5);
   };
   const samples = {
-    Path: (path) => path.objects.join(" → "),
+    Path: (path) => path.objects.map((name, at) => h("div", at > 0 && "→ ", traceLink(name))),
     Through: (path) =>
       path.jobs.map((job, at) => h("div", job, " ", path.expressions[at] && h("code.quiet", path.expressions[at]))),
   };

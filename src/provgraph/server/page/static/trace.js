@@ -160,11 +160,14 @@ export class TracePage {
       const [, name, namespace, iri] = text.match(/^(.*?)(?: \(namespace (.*?)\))?(?: <([^>]*)>)?$/s);
       return h("li", traceLink(iri ?? name, text, { namespace }));
     };
-    const message = error.candidates?.length ? error.message.split("\n")[0] : error.message;
-    fill(this.#title, h("h1", parameters.get("name") ?? "No origin"));
+    const name = parameters.get("name");
+    const said = error.candidates?.length ? error.message.split("\n")[0] : error.message;
+    const message = said.replace(/ Find names with `.*/, ""); // a command is no help here
+    const search = error.status === 404 && h("a", { href: link("search", { text: name }) }, "Search for it");
+    fill(this.#title, h("h1", name ?? "No origin"));
     fill(this.#notes);
     this.#counts.hidden = true;
-    fill(this.#list, failure({ message }), h("ul", (error.candidates ?? []).map(candidate)));
+    fill(this.#list, failure({ message }), search, h("ul", (error.candidates ?? []).map(candidate)));
     [this.#canvas.hidden, this.#list.hidden, this.#processes.node.hidden] = [true, false, true];
   }
 
