@@ -39,6 +39,8 @@ def victims(tmp_path_factory):
                 space.edges()
             if room:
                 space.close()
+            if room and task == "rebuild":
+                shutil.rmtree(space.folder / "graphs")  # or the old graphs would give up their room
             secrets = {name: value for name, value in os.environ.items() if name.startswith(("PG", "PROVGRAPH_"))}
             asked = {"folder": str(space.folder), "task": task, "numbers": numbers, "environment": secrets}
             print(json.dumps(asked | {"signal": signal, "after": after, "room": room}), file=process.stdin, flush=True)
