@@ -173,6 +173,13 @@ def test_a_click_on_a_line_chooses_the_process_behind_it(visit, own, load):
         expect(tab.locator(".logic code")).to_contain_text(expression)
 
 
+def test_a_table_that_is_emptied_and_filled_opens_at_the_statement_that_fills_it(visit, own, load):
+    load("DELETE FROM t WHERE v IN (SELECT x FROM a);\nINSERT INTO t (v) SELECT x + 1 FROM a", into=own)
+    tab = visit("trace", space=own.name, name="t")
+    expect(tab.locator(".writers button")).to_contain_text(["DELETE", "INSERT"])
+    expect(tab.locator(".logic code")).to_contain_text("x + 1")
+
+
 def test_a_reader_is_told_why_source_lines_are_not_shown(shop):
     expect(shop(role="reader", tab="source").get_by_role("region", name="Processes")).to_contain_text("role curator")
 

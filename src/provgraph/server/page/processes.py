@@ -18,7 +18,7 @@ from provgraph.server.routing import InSpace
 def processes(space: InSpace, name: str, source: str | None = None, as_of: str | None = None) -> Response:
     """For the web page: the processes that write an object, each with all its steps and its record.
 
-    `chosen` is the one that gives the edge from `source`.
+    `chosen` is the one that gives the edge from `source`, or else the first that gives a value, as a DELETE does not.
     """
     near = space.lineage(name, "limited", depth=1, as_of=as_of)
     origin, dataset = near.nodes[0], dataset_iri(near.nodes[0].id)
@@ -37,7 +37,9 @@ def processes(space: InSpace, name: str, source: str | None = None, as_of: str |
         | {"all_steps": steps.get(_place(process), process.steps), "record": records.get(process.job)}
         for process in own.processes
     ]
-    return json_response({"name": own.origin, "processes": found, "chosen": min(chosen, default=(0, 0))[1]})
+    giving = (at for at, one in enumerate(own.processes) if any(step.decides == "value" for step in one.steps))
+    first = min(chosen)[1] if chosen else next(giving, 0)
+    return json_response({"name": own.origin, "processes": found, "chosen": first})
 
 
 def _records(space: Space, dataset: str, version: int | None, as_of: str | None) -> dict[str, int]:

@@ -94,12 +94,13 @@ export async function sourceView(process, focus) {
   function draw(start, end, shown) {
     const list = lines(all.slice(start - 1, end), start, style);
     const [earlier, later] = [Math.max(1, start - MORE_LINES), Math.min(all.length, end + MORE_LINES)];
+    const more = (text, ...range) => h("p", button(text, () => draw(...range).focus({ preventScroll: true })));
     fill(
       node,
       quiet(`${process.file ?? process.job}, lines ${start} to ${end} of ${number(all.length)}`),
-      start > 1 && h("p", button("Earlier lines", () => draw(earlier, end, start - 1).focus({ preventScroll: true }))),
+      start > 1 && more("Earlier lines", earlier, end, start - 1),
       list,
-      end < all.length && h("p", button("Later lines", () => draw(start, later, end + 1).focus({ preventScroll: true }))),
+      end < all.length && more("Later lines", start, later, end + 1),
     );
     requestAnimationFrame(() => scrollWithin(node.closest(".detail"), list.children[shown - start]));
     return list;
