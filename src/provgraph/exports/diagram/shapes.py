@@ -157,9 +157,12 @@ def line(kind: str, path: str, tip: Point, heading: int = 1, weight: float = 1.4
     )
 
 
-def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[float, Point]], taken: set[Point]) -> str:
-    """`lanes` holds the height and the two ends of each stretch through a column. With one x, it is a loop.
+def draw_arrow(
+    arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[float, Point]], taken: set[Point]
+) -> tuple[str, str]:
+    """The arrow, and its badge. With one x, it is a loop.
 
+    `lanes` holds the height and the two ends of each stretch through a column.
     `taken` holds the cells that badges cover so far, and gains those of this one.
     """
     heading = 1 if end[0] > start[0] else -1
@@ -174,7 +177,7 @@ def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[flo
             bend = (x + near) / 2
             path += f"C{bend:g} {y:g} {bend:g} {level:g} {near:g} {level:g}" + f"H{far:g}" * (far != near)
             if not position:
-                spots = [_along((x, y), (near, level), share) for share in (0.5, 0.13, 0.87, 0.3, 0.7)]
+                spots = [_along((x, y), (near, level), share) for share in (0.5, 0.15, 0.85, 0.3, 0.7)]
             x, y = far, level
     first, count = arrow.links[0], len(arrow.links)
     bases = sorted({link.basis for link in arrow.links if link.basis})
@@ -182,12 +185,13 @@ def draw_arrow(arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[flo
     words += [counted(count, "edge")] * (count > 1)
     title = f"{arrow.source.title} → {arrow.target.title} ({', '.join(words)})"
     badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque + ["manual"] * ("manual" in bases))
-    return (
+    drawn = (
         f'<g class="arrow {safe(arrow.kind)}" data-arrow="{arrow.number}" data-from="{arrow.source.number}"'
         f' data-to="{arrow.target.number}"><title>{safe(title)}</title>'
-        f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}{_badge(badge, spots, taken)}"
+        f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}"
         f'<path d="{path}" fill="none" stroke-width="9" pointer-events="stroke"/></g>'  # easier to hit than the line
     )
+    return drawn, _badge(badge, arrow.number, spots, taken)
 
 
 def _along(start: Point, end: Point, t: float) -> Point:
@@ -196,7 +200,7 @@ def _along(start: Point, end: Point, t: float) -> Point:
     return round(start[0] + (end[0] - start[0]) * across, 1), round(start[1] + (end[1] - start[1]) * down, 1)
 
 
-def _badge(text: str, spots: Sequence[Point], taken: set[Point]) -> str:
+def _badge(text: str, arrow: int, spots: Sequence[Point], taken: set[Point]) -> str:
     """At the first of the spots where it hides least of the others."""
     if not text:
         return ""
@@ -210,7 +214,7 @@ def _badge(text: str, spots: Sequence[Point], taken: set[Point]) -> str:
     middle = min(spots, key=lambda spot: len(cells(spot) & taken))
     taken |= cells(middle)
     return (
-        f'<g transform="translate({middle[0]:g} {middle[1]:g})">'
+        f'<g data-badge="{arrow}" pointer-events="none" transform="translate({middle[0]:g} {middle[1]:g})">'
         f'<rect x="{-width / 2}" y="-8" width="{width}" height="16" rx="8" fill="#fff" stroke="#b9c3d6"/>'
         f'<text y="3.5" font-size="10" text-anchor="middle" fill="{MUTED}">{text}</text></g>'
     )

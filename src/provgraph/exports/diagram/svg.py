@@ -131,6 +131,7 @@ def _arrows(diagram: Diagram, layout: Layout, box_of: dict[int, int], totals: Co
     }
     seen: Counter[Pair] = Counter()
     taken: set[shapes.Point] = set()
+    badges = []
     for arrow in sorted(diagram.arrows, key=lambda arrow: levels[arrow.source.number]):
         pair = box_of[arrow.source.number], box_of[arrow.target.number]
         source, target = layout.frames[pair[0]], layout.frames[pair[1]]
@@ -145,4 +146,7 @@ def _arrows(diagram: Diagram, layout: Layout, box_of: dict[int, int], totals: Co
             ends, lanes = (source.x, target.x + target.width), [(y, (b, a)) for y, (a, b) in reversed(lanes)]
         shift = 0 if arrow.kind == DATA else 6  # so that a dashed line never hides under a solid one
         start, end = (ends[0], levels[arrow.source.number] + shift), (ends[1], levels[arrow.target.number] + shift)
-        yield shapes.draw_arrow(arrow, start, end, lanes, taken)
+        drawn, badge = shapes.draw_arrow(arrow, start, end, lanes, taken)
+        badges.append(badge)
+        yield drawn
+    yield from filter(None, badges)  # last, so that no line crosses one

@@ -127,6 +127,7 @@ export class Viewer {
       part.classList.toggle("chosen", part === chosen);
     }
     for (const arrow of this.#svg.querySelectorAll(".arrow")) shade(arrow, "arrows", arrow.dataset.arrow);
+    for (const badge of this.#svg.querySelectorAll("[data-badge]")) shade(badge, "arrows", badge.dataset.badge);
     this.#frame.classList.toggle("shaded", flows.length > 0);
   }
 
