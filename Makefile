@@ -1,7 +1,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL ?= $(BIN)/python -m pip install --disable-pip-version-check
+PIP := $(INSTALL) --quiet --constraint constraints.txt
+
+# Tests and benchmarks start hundreds of processes, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench
 
@@ -9,7 +13,7 @@ demo: $(VENV)/.core
 	$(BIN)/provgraph --store $(VENV)/demo-store demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -37,10 +37,10 @@ def interpreter(tool):
     """A tool that pins other libraries gets an environment of its own. None if that cannot be made."""
     if tool not in PINS:
         return sys.executable
-    folder = HERE.parent / ".tools" / tool
+    folder = HERE.parent / ".tools" / "baselines" / tool
     python, installed = folder / "bin" / "python", folder / "installed.txt"
     if not installed.exists() or installed.read_text().split() != PINS[tool]:
-        print(f"Installing {' '.join(PINS[tool])} into .tools/{tool}", flush=True)
+        print(f"Installing {' '.join(PINS[tool])} into .tools/baselines/{tool}", flush=True)
         for command in ([sys.executable, "-m", "venv", folder], [python, "-m", "pip", "install", "-q", *PINS[tool]]):
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             if done.returncode:

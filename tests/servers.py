@@ -24,7 +24,8 @@ _databases = count(1)
 def program(name, *patterns):
     """On PATH, beside Python, in the checkout's `.tools`, or where Debian puts it. In CI it must be there."""
     usual = [str(path) for pattern in patterns for path in sorted(Path("/").glob(pattern), reverse=True)]
-    folders = [*usual, os.environ.get("PATH", ""), str(Path(sys.executable).parent), str(ROOT / ".tools/bin")]
+    own = [str(Path(sys.executable).parent), str(ROOT / ".tools/virtuoso/bin")]
+    folders = [*usual, os.environ.get("PATH", ""), *own]
     found = shutil.which(name, path=os.pathsep.join(folders))
     if found is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")

@@ -32,7 +32,8 @@ def test_the_installed_package_does_the_main_job(how, tmp_path):
         package = f"git+{copy.as_uri()}"
     call(sys.executable, "-m", "venv", "--without-pip", "venv")
     python, provgraph = (tmp_path / "venv/bin" / name for name in ("python", "provgraph"))
-    call(sys.executable, "-m", "pip", "--python", python, "install", "-q", "-c", ROOT / "constraints.txt", package)
+    options = ["-q", "--no-compile", "-c", ROOT / "constraints.txt"]
+    call(sys.executable, "-m", "pip", "--python", python, "install", *options, package)
     shutil.rmtree(copy)
 
     assert "[row control] accounting.invoice.status" in call(provgraph, "demo")
