@@ -33,6 +33,8 @@ _OUTPUT = (
 
 
 def parse(words: Words) -> exp.Expr:
+    if words.rules.family == "tsql" and ";" in words.piece.text:
+        words = _logins_with_commas(words)
     strictness.check(words)
     outputs = words.rules.family == "tsql" and "output" in words.piece.text.lower() and words.search(_OUTPUT)
     if outputs and words.search(one_of("INSERT UPDATE DELETE MERGE")):
@@ -57,6 +59,13 @@ def parse(words: Words) -> exp.Expr:
     tree = respelling.parse(repaired)
     tree.meta["top"] = bool(words.search(_AFTER_VERB + "TOP "))  # so not every row is changed
     return tree
+
+
+def _logins_with_commas(words: Words) -> Words:
+    """Only `OPENROWSET('provider', 'server';'user';'password', ...)` leaves a semicolon in a statement."""
+    for index in [index for index, token in enumerate(words.tokens) if token.token_type is TokenType.SEMICOLON]:
+        words = words.of(words[:index], ",", words[index + 1 :])
+    return words
 
 
 def _without_attributes(words: Words) -> Words:

@@ -54,6 +54,7 @@ _NOT_A_START = re.compile(
 )
 _FIRST_WORDS = re.compile(r"(\w+)\s*(\w*)")
 _LAST_WORD = re.compile(r"(?:[\w@#$]+|\S)\Z")
+_LOGIN_SO_FAR = re.compile(r"openrowset\s*\(\s*n?'[^']*'(?:\s*[,;]\s*n?(?:'[^']*')+){1,2}\s*\Z", re.IGNORECASE)
 _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|crosstabview|watch)\b")
 
 
@@ -122,7 +123,7 @@ def extent(source: Text, start: int, limit: int, in_block: bool = False, express
                 if ends:
                     break
                 progress.note(word, previous, depth)
-        elif kind != "comment":
+        elif kind != "comment" and not (tsql and depth > 0 and _joins_login(text, at)):
             break
         if kind in ("quote", "word"):
             code_end = position
@@ -130,6 +131,11 @@ def extent(source: Text, start: int, limit: int, in_block: bool = False, express
         if gap := text[position:limit].rstrip():
             code_end = position + len(gap)
     return Extent(min(code_end, limit), None, doubt, tuple(span for span in commands if span[0] < code_end))
+
+
+def _joins_login(text: str, at: int) -> bool:
+    """Whether a semicolon is one of those in `OPENROWSET('provider', 'server';'user';'password', ...)`."""
+    return text[at] == ";" and bool(_LOGIN_SO_FAR.search(text, max(at - 2000, 0), at))
 
 
 class _Progress:
