@@ -48,8 +48,10 @@ def require_choice(what: str, value: object, choices: Sequence[str]) -> None:
         raise UsageError(f"{value!r} is not a {what}. Choose one of: {', '.join(choices)}.")
 
 
+def needs_extra(purpose: str, extra: str) -> str:
+    return f"{purpose} needs the extra `{extra}`. In a checkout of provgraph: pip install '.[{extra}]'"
+
+
 def require_extra(module: str, extra: str, purpose: str) -> None:
     if find_spec(module) is None:
-        raise ProvgraphError(
-            f"{purpose} needs the extra `{extra}`. In a checkout of provgraph: pip install '.[{extra}]'"
-        )
+        raise ProvgraphError(needs_extra(purpose, extra))

@@ -123,7 +123,7 @@ def test_javascript_has_nothing_to_reach_files_or_the_network_with(load):
 
 def test_a_missing_extra_gives_the_line_that_installs_it(load, monkeypatch):
     monkeypatch.setitem(sys.modules, "quickjs", None)
-    with pytest.raises(provgraph.UsageError, match=r"pip install 'provgraph\[javascript\]'"):
+    with pytest.raises(provgraph.UsageError, match=r"pip install '\.\[javascript\]'"):
         load("SELECT 1;", rules=javascript("return text"))
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from provgraph.model.errors import InputError
+from provgraph.model.errors import InputError, needs_extra
 from provgraph.model.revisions import Rule
 
 SECONDS = 5
@@ -29,7 +29,7 @@ def _run(rule: Rule, arguments: str | None) -> str:
     try:
         import quickjs  # type: ignore[import-untyped, import-not-found, unused-ignore]
     except ImportError:
-        raise InputError("a JavaScript rule needs an extra. Run: pip install 'provgraph[javascript]'") from None
+        raise InputError(needs_extra("a JavaScript rule", "javascript")) from None
     seconds, megabytes = rule.option("seconds", SECONDS), rule.option("megabytes", MEGABYTES)
     engine: Any = quickjs.Context()
     engine.set_time_limit(seconds)
