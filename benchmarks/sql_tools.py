@@ -125,7 +125,7 @@ if __name__ == "__main__":
     results = {}
     for corpus, (tables, scripts) in json.load(sys.stdin).items():
         edges = TOOLS[sys.argv[1]](tables)
-        table, columns = next(iter(tables.items()))
+        table, columns = min(tables.items())
         assert edges("first", f"CREATE TABLE warm AS SELECT {next(iter(columns))} FROM {table}")  # pays for imports
         gc.collect()
         results[corpus] = {name: timed(edges, name, text) for name, text in scripts.items()}
