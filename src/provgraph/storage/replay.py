@@ -1,13 +1,11 @@
 """Brings graphs level with the log, and keeps the watermark that says how far they are."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from hashlib import sha256
-from itertools import chain, pairwise
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from provgraph.records.events import Encoded, Header, decode
@@ -18,9 +16,12 @@ from provgraph.storage.engine import Graphs, Oxigraph
 from provgraph.storage.log import PRUNED, Commit, Head, Log, chained
 
 _BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of indexing
+# Of batches. Each load adds files to the engine, which holds writers back if they come faster than it merges them.
+_LOADED_TOGETHER = (1, 2, 2, 3)
 _GAP_BYTES = 500  # what a pruned record counts for
 WATERMARK = f"SELECT ?mark {{ GRAPH <{INDEX_GRAPH}> {{ <{INDEX_GRAPH}> <{INDEX}watermark> ?mark }} }}"
 _Changes = tuple[set[str], set[str]]
+_Batch = tuple[list[Encoded], Head]  # and where the log stands after it
 
 
 class Indexer(NamedTuple):
@@ -104,26 +105,44 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
 
 
 def _index_commit(snapshot: Snapshot, indexer: Indexer, commit: Commit) -> None:
-    """A batch at a time. The embedded engine loads the job graphs of the next while one is indexed."""
-    loading: deque[Task] = deque()
-    try:
-        for batch, following in pairwise(chain([[]], _batches(commit.records), [[]])):
-            if following and len(following) < len(commit.records) and isinstance(snapshot.graphs, Oxigraph):
-                loading.append(Task(partial(snapshot.graphs.add, "".join(record.quads for record in following))))
-                following[:] = [record._replace(quads="") for record in following]
-            if batch:
-                if loading:
-                    loading.popleft().result()
-                _index(snapshot, indexer, batch, (), _after(snapshot.head, batch) if following else commit.after)
-    finally:
-        for task in loading:  # only after a failure, which is the one to report
-            with suppress(Exception):
-                task.result()
+    """A batch at a time. After the first, the embedded engine loads the job graphs of later batches meanwhile."""
+    batches = _with_heads(commit)
+    ready = list(islice(batches, 1))
+    counts = chain(_LOADED_TOGETHER, repeat(_LOADED_TOGETHER[-1]))
+    while ready:
+        loading = None
+        if isinstance(snapshot.graphs, Oxigraph):
+            loading, following = _load_ahead(snapshot.graphs, islice(batches, next(counts)))
+        else:
+            following = list(islice(batches, 1))
+        try:
+            for records, head in ready:
+                _index(snapshot, indexer, records, (), head)
+        finally:
+            if loading:
+                loading.result()
+        ready = following
 
 
-def _after(head: Head, records: Sequence[Encoded]) -> Head:
-    digests = (sha256(record.xml).hexdigest() for record in records)
-    return Head(head.sequence + len(records), reduce(chained, digests, head.chain))
+def _with_heads(commit: Commit) -> Iterator[_Batch]:
+    head = commit.before
+    for records in _batches(commit.records):
+        sequence = head.sequence + len(records)
+        digests = (sha256(record.xml).hexdigest() for record in records)
+        head = (
+            commit.after if sequence == commit.after.sequence else Head(sequence, reduce(chained, digests, head.chain))
+        )
+        yield records, head
+
+
+def _load_ahead(graphs: Graphs, batches: Iterable[_Batch]) -> tuple[Task | None, list[_Batch]]:
+    """Starts to load their job graphs, and gives what is left to index of them."""
+    quads: list[str] = []
+    rest = []
+    for records, head in batches:
+        quads += (record.quads for record in records)
+        rest.append(([record._replace(xml=b"", quads="") for record in records], head))
+    return Task(partial(graphs.add, "".join(quads))) if rest else None, rest
 
 
 def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
