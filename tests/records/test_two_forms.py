@@ -11,8 +11,11 @@ from lxml import etree
 from prov.model import ProvDerivation, ProvDocument, ProvEntity, ProvInfluence
 
 import provgraph
+from provgraph.model.runs import Execution, StepRun, Version, Write
 from provgraph.records.events import decode, encode_revision, encode_run
-from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
+from provgraph.records.runs.forms import run_texts, write_texts
+from provgraph.records.runs.writing import write_statements
+from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH, mint
 from tests.support import SHARED, prov_schema, quads_of, run_pipeline, shared
 
 AWKWARD = st.sampled_from(
@@ -90,6 +93,19 @@ def test_any_run_reads_back_and_rebuilds_the_same(texts, datum, granularity):
                 step.record(c, [a, b], {d: {a: c, b: [d, a]}}, rules={d: b})
                 step.delete(a, archive=True)
         assert_two_forms(space)
+
+
+VERSIONS = st.builds(Version, TEXTS, TEXTS, st.integers(0, 2**33), st.booleans())
+
+
+@settings(max_examples=100)
+@given(VERSIONS, st.lists(VERSIONS, max_size=10), st.booleans(), st.booleans())
+def test_a_write_that_is_filled_into_a_form_is_the_same_text(version, sources, merged, in_step):
+    time = "2026-01-02T03:04:05Z"
+    job = Execution(mint("x", 1), "flow", "user", time)
+    step = StepRun(mint("t", 1), 1, "step", "mapping", "coarse", time) if in_step else None
+    write = Write(job, step, time, version._replace(file=False), (*sources, *sources[:1]), merged)
+    assert write_texts(write) == run_texts(write_statements(write), job)
 
 
 def test_real_records_are_valid_prov_xml(space):

@@ -1,6 +1,5 @@
 """An event in all its forms. Nothing else makes one, so no path can store one form without the other."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,9 +11,10 @@ from provgraph.model.prov import Document
 from provgraph.model.revisions import Revision
 from provgraph.model.runs import Execution, Match, Removal, RunEvent, StepRun, Write
 from provgraph.records.declarations import declaration_from, declaration_iri, declaration_job, declaration_statements
-from provgraph.records.provxml import read_xml, write_xml, xml_document, xml_elements
+from provgraph.records.provxml import read_xml, write_xml, xml_document
 from provgraph.records.quads import write_quads
 from provgraph.records.revisions import revision_from, revision_iri, revision_statements
+from provgraph.records.runs.forms import run_texts, write_texts
 from provgraph.records.runs.names import document_iri, version_iri
 from provgraph.records.runs.reading import event_from
 from provgraph.records.runs.writing import (
@@ -22,9 +22,7 @@ from provgraph.records.runs.writing import (
     match_statements,
     milestone_statements,
     removal_statements,
-    write_statements,
 )
-from provgraph.records.statements import Statement
 from provgraph.records.terms import mint, script_iri
 
 Event = Revision | Document | RunEvent | Declaration | LineageEvent
@@ -83,28 +81,24 @@ def encode_run(event: RunEvent) -> Encoded:
     subject: tuple[str | None, int | None] = (None, None)
     if isinstance(event, Write | Removal):
         subject = (document_iri(event.version.namespace, event.version.uri), event.version.number)
-    statements: Iterable[Statement]
+    job = event.execution
     if isinstance(event, Write):
-        identifier, kind, statements = str(version_iri(event.version)), "write", write_statements(event)
+        identifier, kind, texts = str(version_iri(event.version)), "write", write_texts(event)
     elif isinstance(event, Removal):
-        identifier, kind, statements = event.id, "removal", removal_statements(event)
+        identifier, kind, texts = event.id, "removal", run_texts(removal_statements(event), job)
     elif isinstance(event, Match):
-        identifier, kind, statements = event.id, "match", list(match_statements(event))
+        identifier, kind, texts = event.id, "match", run_texts(list(match_statements(event)), job)
     else:
         identifier = mint("b", (event.step or event.execution).id, bool(event.ending))
-        kind, statements = "step" if event.step else "job", list(milestone_statements(event))
-    job = event.execution
+        kind, texts = "step" if event.step else "job", run_texts(list(milestone_statements(event)), job)
     elements, quads = _context(job, event.step)
     header = Header(identifier, kind, job.id, job.flow, event.time, *subject)
-    return Encoded(
-        header, event, xml_document(elements + xml_elements(statements)), write_quads(statements, job.id), quads
-    )
+    return Encoded(header, event, xml_document(elements + texts[0]), texts[1], quads)
 
 
 @lru_cache(maxsize=64)
 def _context(execution: Execution, step: StepRun | None) -> tuple[str, str]:
-    statements = context_statements(execution, step)
-    return xml_elements(statements), write_quads(statements, execution.id)
+    return run_texts(context_statements(execution, step), execution)
 
 
 def decode(header: Header, xml: bytes) -> Encoded:

@@ -1,9 +1,7 @@
 """An OpenLineage event as a record. `ontologies/openlineage.ttl` explains the terms."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
-from secrets import token_hex
 
 from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, shown_time
 from provgraph.readers.openlineage.events import is_uuid, stored_event
@@ -15,11 +13,10 @@ from provgraph.records.datasets import dataset_statements
 from provgraph.records.processes import process_statements
 from provgraph.records.provxml import read_xml, write_xml, xml_text
 from provgraph.records.quads import term, write_quads
+from provgraph.records.slots import Form, filled, form_of, slot
 from provgraph.records.statements import LABEL, TYPE, Attributes, Statement, Typed
 from provgraph.records.terms import ID, PG, PROV, Iri, mint, object_iri
 
-_SLOT = token_hex(16)  # which no event can hold
-_SLOTS = re.compile(rf"{_SLOT}(\d)")
 _END = b"</prov:entity>\n"
 _CACHED_LENGTH = 100_000
 
@@ -51,13 +48,7 @@ def event_forms(event: LineageEvent) -> tuple[bytes, str, str]:
     xml, quads, shared = form(event.shape, event.job, event.kind, event.type, event.producer, event.user, given)
     in_xml = [*slots, *(text and xml_text(text) for text in texts), _as_xml(event.text)]
     in_quads = [*slots, *(text and term(text)[1:-1] for text in texts), _as_literal(event.text)]
-    return _filled(xml, in_xml).encode(), _filled(quads, in_quads), shared
-
-
-def _filled(pieces: list[str], values: list[str | None]) -> str:
-    filled = pieces.copy()
-    filled[1::2] = [values[int(slot)] or "" for slot in pieces[1::2]]
-    return "".join(filled)
+    return filled(xml, in_xml).encode(), filled(quads, in_quads), shared
 
 
 def _as_xml(text: str) -> str:
@@ -83,10 +74,10 @@ def _run(parent: Parent | None) -> Iri | None:
 
 def _form(
     shape: EventShape, job: Ref, kind: str, event_type: str, producer: str, user: str | None, given: tuple[bool, ...]
-) -> tuple[list[str], list[str], str]:
-    """A record with slots for what differs from run to run, as filling those is far quicker than writing it anew."""
-    slots = [f"{_SLOT}{number}" if is_given else None for number, is_given in enumerate((*given, True))]
-    event, run, parent, root = (Iri(ID + slot) if slot else None for slot in slots[:4])
+) -> tuple[Form, Form, str]:
+    """A record with slots for what differs from run to run."""
+    slots = [slot(number) if is_given else None for number, is_given in enumerate((*given, True))]
+    event, run, parent, root = (Iri(ID + one) if one else None for one in slots[:4])
     time, run_id, error, original = slots[4:]
     iri, agents, names = job_iri(job, kind == "dataset"), _agents(producer, user), Names()
     attributes = described(
@@ -114,7 +105,7 @@ def _form(
         *agents,
         *_shape_statements(shape, iri, OBSERVED if run else DECLARED),
     ]
-    return _SLOTS.split(write_xml(own + shared).decode()), _SLOTS.split(write_quads(own, iri)), write_quads(shared, iri)
+    return form_of(write_xml(own + shared).decode()), form_of(write_quads(own, iri)), write_quads(shared, iri)
 
 
 _remembered = lru_cache(maxsize=1024)(_form)

@@ -12,8 +12,12 @@ _VERSIONED = (ID + "v", ID + "w")
 _NO_VERSION = "f" * 8  # a file's
 
 
-@lru_cache(maxsize=16384)
 def document_iri(namespace: str, uri: str, file: bool = False) -> Iri:
+    return _document_iri(namespace, uri, file)  # the cache would keep each way of calling apart
+
+
+@lru_cache(maxsize=32768)  # those of a batch
+def _document_iri(namespace: str, uri: str, file: bool) -> Iri:
     return mint("o", namespace, uri, file)
 
 
