@@ -28,7 +28,7 @@ _STRINGS = (
     TokenType.RAW_STRING,
 )
 _PROPERTY = ("name", "value", "level0type", "level0name", "level1type", "level1name", "level2type", "level2name")
-_HINT = re.compile(r"""\bcomment(?:\s+on\s|[\s=]*\w?['"$])|extendedproperty""", re.IGNORECASE)
+_HINT = re.compile(r"""\bcomment(?:\s+on\s|[\s=]*\w?['"$])""", re.IGNORECASE)
 
 Comment = tuple[list[exp.Identifier], exp.Identifier | None, str]  # the table's parts, perhaps a column, and the text
 
@@ -39,7 +39,7 @@ def with_comments(reading: Reading, source: Source, catalog: Catalog) -> Reading
     if not (harvest or reading.definitions):
         return reading
     text = decode(source.content, source.settings.encoding)
-    if not reading.dialect or not _HINT.search(text):
+    if not reading.dialect or not _may_have_comments(text):
         return reading
     rules = rules_for(reading.dialect)
     tables = Tables(source.job, rules, source.settings, catalog)
@@ -64,6 +64,11 @@ def with_comments(reading: Reading, source: Source, catalog: Catalog) -> Reading
         descriptions = tuple((key, comments[key][1]) for key in ("", *own) if key in comments)
         datasets[name] = replace(datasets[name], columns=tuple(own.values()), descriptions=descriptions)
     return replace(reading, datasets=tuple(datasets.values()))
+
+
+def _may_have_comments(text: str) -> bool:
+    lowered = text.lower()  # a search for plain words is many times quicker than the pattern's
+    return "extendedproperty" in lowered or ("comment" in lowered and bool(_HINT.search(text)))
 
 
 def _comments(text: str, rules: Rules) -> Iterator[Comment]:

@@ -45,7 +45,7 @@ class Table:
     def column(self, column: Column) -> Node:
         node = self.leaves.get(column.key)
         if node is None:
-            node = self.leaves[column.key] = leaf(Name(self.name.namespace, self.name.dataset, column.key))
+            node = self.leaves[column.key] = leaf(self.name.child(column.key))
             self.columns.setdefault(column.key, column)
             if fields := "<" in column.type and _struct_fields(column.type):
                 node.members = Relation([Field(Column(name.lower(), name), node) for name in fields])

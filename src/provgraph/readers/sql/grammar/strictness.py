@@ -38,13 +38,14 @@ _TRAILING_COMMAS = {  # what may follow one
     **dict.fromkeys(("bigquery", "snowflake"), frozenset({T.FROM, T.R_PAREN, T.SEMICOLON, T.UNION})),
     **dict.fromkeys(("duckdb", "clickhouse"), frozenset(_NOT_AFTER[T.COMMA] - {T.COMMA})),
 }
+_BEFORE_A_NAME = {T.DOT, T.COLON}
 _NESTING = _OPENING | _CLOSING | _PREFIXES | _JOINING | {T.END, T.LT, T.GT}
 
 
 def check(words: Words) -> None:
     """The parser passes over stray commas and unfinished clauses."""
     kinds = [token.token_type for token in words.tokens]
-    for index in [index for index, kind in enumerate(kinds[:-1]) if kind is T.DOT or kind is T.COLON]:
+    for index in [index for index, kind in enumerate(kinds[:-1]) if kind in _BEFORE_A_NAME]:
         if words.tokens[index + 1].text.isidentifier():  # there a keyword is only a name
             kinds[index + 1] = T.VAR
     lenient = _TRAILING_COMMAS.get(words.rules.family, ())

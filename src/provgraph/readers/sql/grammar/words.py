@@ -26,6 +26,7 @@ _CLOSING = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 _BRACKETS = _OPENING | _CLOSING
 _NOT_WORDS = {TokenType.HINT, TokenType.HIVE_TOKEN_STREAM}
 _STRINGS = {kind for kind in TokenType if kind.name.endswith("STRING")}
+_QUOTED = {TokenType.IDENTIFIER: '"', **dict.fromkeys(_STRINGS, "'")}
 _GENERIC_TYPES = {"ARRAY", "MAP", "STRUCT", "UNIONTYPE"}
 _FIRST_WORD = re.compile(r"[A-Za-z]+")
 _compiled = cache(re.compile)
@@ -73,10 +74,10 @@ class Words:
                 raise self[index:].error("no bracket is open")
             if kind in _OPENING:
                 key, depth = "()" if kind is TokenType.L_PAREN else "[]", 1
-            elif kind is TokenType.LT and keys and keys[-1] in _GENERIC_TYPES:
+            elif keys and keys[-1] in _GENERIC_TYPES and kind is TokenType.LT:
                 key, angles = "<>", 1
             else:
-                key = '"' if kind is TokenType.IDENTIFIER else "'" if kind in _STRINGS else token.text.upper()
+                key = _QUOTED.get(kind) or token.text.upper()
             keys.append(key)
             firsts.append(index)
             offsets.append(offsets[-1] + len(key) + 1)
