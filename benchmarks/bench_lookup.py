@@ -6,7 +6,7 @@ import sys
 import tempfile
 from functools import partial
 
-from measuring import corpus, medians
+from measuring import corpus, medians, verdict
 
 import provgraph
 
@@ -24,6 +24,7 @@ if __name__ == "__main__":
             commands[f"provgraph {words}"] = ["-m", "provgraph", "--store", store, *words.split()]
         run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
         times = medians({name: partial(run, [sys.executable, *words]) for name, words in commands.items()}, rounds=15)
-    for name, seconds in times.items():
-        print(f"{seconds:.3f} s  {name}")
-    print("Target for a cold lineage: about 0.3 s.")
+    (name, least), *others = times.items()
+    print(f"{least:.3f} s  {name}")
+    for name, seconds in others:
+        print(f"{seconds:.3f} s  {name}: {seconds - least:.3f} s more; {verdict('0.2 s', seconds - least <= 0.2)}")

@@ -115,4 +115,4 @@ def main(rounds, stride):
 
 
 if __name__ == "__main__":
-    main(*arguments(5, 8))
+    main(*arguments(5, 1))
