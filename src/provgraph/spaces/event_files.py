@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Problem
 from provgraph.readers.openlineage.files import events_in
 from provgraph.spaces.ingesting import Prepared, commit_events, prepare
-from provgraph.storage.background import Task
+from provgraph.storage.relay import Relay
 from provgraph.storage.store import Store
 
 _BATCH_BYTES = 24_000_000  # of PROV-XML
@@ -47,7 +46,7 @@ def load_event_files(
 ) -> list[FileReport]:
     """Each file comes with the path to report it by. A bad event is reported with its line, and the rest are stored."""
     tallies = [_Tally(shown) for _, shown in files]
-    indexing: Task | None = None
+    relay = Relay(store)
     try:
         for batch in _batches([content for content, _ in files], tallies):
             commit, new = commit_events(store, [record for _, record in batch])
@@ -55,13 +54,10 @@ def load_event_files(
                 tally.taken, tally.new = tally.taken + 1, tally.new + is_new
             if progress:
                 progress(0, 0, f"Stored {sum(tally.taken for tally in tallies):,} events")
-            if commit.records:  # the next batch is read while this one is indexed
-                if indexing:
-                    indexing.result()
-                indexing = Task(partial(store.index, commit))
+            if commit.records:
+                relay.index(commit)
     finally:
-        if indexing:
-            indexing.result()
+        relay.finish()
     return [tally.report() for tally in tallies]
 
 

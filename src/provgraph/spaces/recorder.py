@@ -3,14 +3,13 @@
 import os
 import time
 from collections.abc import Iterator
-from functools import partial
 from threading import Lock
 
 from provgraph.model.runs import Match, Milestone, Removal, RunEvent, Version, Write
 from provgraph.records.events import Encoded, encode_run
 from provgraph.records.runs.names import document_iri
-from provgraph.storage.background import Task
 from provgraph.storage.log import Latest
+from provgraph.storage.relay import Relay
 from provgraph.storage.replay import prepared
 from provgraph.storage.store import Store
 
@@ -32,7 +31,7 @@ class Recorder:
         self._size = 0
         self._due = 0.0
         self._in_doubt: Encoded | None = None  # the last record of a commit that was cut short
-        self._indexing: Task | None = None
+        self._relay = Relay(self._store)
 
     def add(self, event: RunEvent) -> None:
         self._after_fork()
@@ -51,7 +50,7 @@ class Recorder:
             self._settle_doubt()
             if self._waiting:
                 self._commit()
-            self._await_indexing()
+            self._relay.finish()
 
     def _after_fork(self) -> None:
         """What waited at the fork is the parent's to write."""
@@ -68,10 +67,7 @@ class Recorder:
 
         commit = self._store.commit(make)
         self._waiting, self._size, self._in_doubt = [], 0, None
-        commit = prepared(commit, self._store.indexer)
-        self._await_indexing()
-        # The engine loads without Python's lock, so the pipeline goes on meanwhile.
-        self._indexing = Task(partial(self._store.index, commit))
+        self._relay.index(prepared(commit, self._store.indexer))
 
     def _settle_doubt(self) -> None:
         """Ctrl-C may have come just before a commit or just after it. Only the log knows which."""
@@ -80,11 +76,6 @@ class Recorder:
             if entry is not None and entry.xml == self._in_doubt.xml:
                 self._waiting, self._size = [], 0
             self._in_doubt = None
-
-    def _await_indexing(self) -> None:
-        indexing, self._indexing = self._indexing, None
-        if indexing is not None:
-            indexing.result()
 
 
 def numbered_records(events: list[RunEvent], latest: Latest) -> Iterator[Encoded]:

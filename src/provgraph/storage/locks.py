@@ -24,6 +24,12 @@ def locked(path: Path, exclusive: bool, patience: float = PATIENCE) -> Iterator[
         yield
 
 
+def is_awaited(path: Path) -> bool:
+    """For its holder: whether someone stands in the turnstile."""
+    with closing(sqlite3.connect(path.with_suffix(".turnstile"), timeout=0, isolation_level=None)) as connection:
+        return not _try(connection, True)
+
+
 @contextmanager
 def _hold(path: Path, exclusive: bool, deadline: float) -> Iterator[None]:
     # Waiting inside SQLite would not hear Ctrl-C.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from provgraph.model.errors import StoreError, require_extra
 from provgraph.storage.configuration import CONFIGURATION_FILE, Configuration, read_configuration
 from provgraph.storage.homes import Folder, Home, Memory, Remote
-from provgraph.storage.locks import locked
+from provgraph.storage.locks import is_awaited, locked
 from provgraph.storage.log import Log
 
 if TYPE_CHECKING:
@@ -89,11 +89,15 @@ class Parts:
                 held.enter_context(self._lock)
             elif not (self._shared and self.is_remote):
                 (self.folder / "locks").mkdir(exist_ok=True)
-                held.enter_context(locked(self.folder / "locks" / f"{space}.lock", exclusive))
+                held.enter_context(locked(_lock_file(self.folder, space), exclusive))
             self._configure()
             if self.configuration != before:
                 raise StoreError(f"The store at {self.folder} has just been moved. Try again.")
             yield
+
+    def may_keep_lock(self, space: int) -> bool:
+        """Whether it is known that no one waits for it."""
+        return self.folder is not None and not self.is_remote and not is_awaited(_lock_file(self.folder, space))
 
     @contextmanager
     def file_errors(self) -> Iterator[None]:
@@ -135,3 +139,7 @@ class Parts:
             (self.folder / "locks").mkdir(parents=True, exist_ok=True)
             with locked(self.folder / "locks" / "log.lock", exclusive=True):  # turning WAL on does not wait its turn
                 return Log(self.folder / LOG_FILE)
+
+
+def _lock_file(folder: Path, space: int) -> Path:
+    return folder / "locks" / f"{space}.lock"

@@ -86,7 +86,12 @@ def _mark(indexer: Indexer, epoch: int, head: Head) -> str:
 
 def prepared(commit: Commit, indexer: Indexer) -> Commit:
     """With Python's share of the indexing done, so that a thread that does the rest seldom waits for Python's lock."""
-    return commit._replace(quads=_loadable(indexer, list(commit.records)))
+    records = list(commit.records)
+    return commit._replace(records=_without_forms(records), quads=_loadable(indexer, records))
+
+
+def _without_forms(records: Iterable[Encoded]) -> list[Encoded]:
+    return [Encoded(record.header, record.event, b"", "") for record in records]
 
 
 def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None) -> None:
@@ -141,7 +146,7 @@ def _load_ahead(graphs: Graphs, batches: Iterable[_Batch]) -> tuple[Task | None,
     rest = []
     for records, head in batches:
         quads += (record.quads for record in records)
-        rest.append(([record._replace(xml=b"", quads="") for record in records], head))
+        rest.append((_without_forms(records), head))
     return Task(partial(graphs.add, "".join(quads))) if rest else None, rest
 
 

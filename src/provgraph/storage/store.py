@@ -105,12 +105,16 @@ class Store:
         space = self.space_id(create=True)
         return self.log().append(space, make, {})
 
-    def index(self, commit: Commit) -> None:
-        """Index now, so that the next reader need not. If this process or the engine cannot, it is left to them."""
+    def index(self, commit: Commit, following: Callable[[Snapshot], Commit | None] = lambda _: None) -> None:
+        """Index now, so that the next reader need not. If this process or the engine cannot, it is left to them.
+
+        Closing the embedded engine wastes the merge that it is at, so while no one waits it takes `following` too.
+        """
         if (self.folder is None or self.parts.is_remote or can_write()) and time.monotonic() >= self._resting_until:
             try:
-                with self.writing(commit=commit):
-                    pass
+                with self.writing(commit=commit) as snapshot:
+                    while self.parts.may_keep_lock(commit.space) and (later := following(snapshot)):
+                        catch_up(snapshot, self.indexer, later)
             except Unavailable:
                 self._resting_until = time.monotonic() + _REST
 

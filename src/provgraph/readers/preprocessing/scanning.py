@@ -11,7 +11,8 @@ from provgraph.readers.sql.dialects import GENERIC
 
 # Each of these starts with a plain character, which the regular expression engine looks for quickly.
 _SIGNS = [
-    re.compile(sign) for sign in (r"\$[{(]", r"&[&{\w]", r"\{[{#%]", r":(?<![:0-9]:)(?!\d)[\"'\w]", r"\\set\b", r"!define")
+    re.compile(sign)
+    for sign in (r"\$[{(]", r"&[&{\w]", r"\{[{#%]", r":(?<![:0-9]:)(?!\d)[\"'\w]", r"\\set\b", r"!define")
 ]
 _VARIABLE = (
     r"\$\{(?P<braces>[^{}\n'\"]{1,200})\}|\$\((?P<parens>[^\W\d][\w-]*)\)"
