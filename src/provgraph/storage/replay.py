@@ -17,7 +17,7 @@ from provgraph.storage.log import PRUNED, Commit, Head, Log, chained
 
 _BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of indexing
 # Of batches. Each load adds files to the engine, which holds writers back if they come faster than it merges them.
-_LOADED_TOGETHER = (1, 2, 2, 3)
+_LOADED_TOGETHER = (1,) * 8 + (2,) * 4 + (3,)
 _GAP_BYTES = 500  # what a pruned record counts for
 WATERMARK = f"SELECT ?mark {{ GRAPH <{INDEX_GRAPH}> {{ <{INDEX_GRAPH}> <{INDEX}watermark> ?mark }} }}"
 _Changes = tuple[set[str], set[str]]
