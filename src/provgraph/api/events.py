@@ -6,8 +6,8 @@ from typing import Any
 
 from provgraph.api.access import Access
 from provgraph.api.frames import Listing
-from provgraph.model.answers import Consumed, RejectedMessage
 from provgraph.model.errors import InputError, require_extra
+from provgraph.model.summaries import Consumed, RejectedMessage
 
 
 class Events(Access):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from provgraph.api.access import Access
 from provgraph.lineage import jobs
-from provgraph.model.answers import Record
 from provgraph.model.errors import UsageError
 from provgraph.model.keeping import CopiedSpace, Pruning, Verification
+from provgraph.model.summaries import Record
 
 
 class Keeping(Access):

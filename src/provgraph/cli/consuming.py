@@ -11,8 +11,8 @@ import click
 
 from provgraph.cli.common import command, emit, emit_list, format_option, opened, pairs, say
 from provgraph.exports import plain
-from provgraph.model.answers import RejectedMessage
 from provgraph.model.errors import InputError, UsageError
+from provgraph.model.summaries import RejectedMessage
 from provgraph.readers.text import decode
 
 _PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")

@@ -5,7 +5,7 @@ import click
 from provgraph.cli.common import command, emit, format_option, opened, say
 from provgraph.exports import plain
 from provgraph.exports.jobs import as_text
-from provgraph.model.answers import JobSummary
+from provgraph.model.summaries import JobSummary
 
 
 @command()

@@ -7,8 +7,8 @@ import click
 
 from provgraph.cli.common import chosen, command, emit, emit_list, format_option, invocation, opened, say
 from provgraph.exports import plain
-from provgraph.model.answers import Record
 from provgraph.model.keeping import CopiedSpace, PrunedJob, Pruning
+from provgraph.model.summaries import Record
 
 
 @command()

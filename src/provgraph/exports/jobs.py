@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from provgraph.exports import plain
 from provgraph.exports.runs import run_tree
-from provgraph.model.answers import JobSummary
+from provgraph.model.summaries import JobSummary
 
 _FILE_FIELDS = ("name", "type", "status", "revisions", "edges", "dialect", "updated")
 _EVENT_FIELDS = ("name", "namespace", "status", "edges", "updated")

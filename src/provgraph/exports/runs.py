@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from provgraph.exports import plain
-from provgraph.model.answers import JobSummary, RunSummary
+from provgraph.model.summaries import JobSummary, RunSummary
 
 
 class _Node(NamedTuple):

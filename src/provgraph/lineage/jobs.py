@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from provgraph.lineage import index
-from provgraph.model.answers import JobSummary, Record, StepSummary
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
 from provgraph.model.revisions import RETIRED
+from provgraph.model.summaries import JobSummary, Record, StepSummary
 from provgraph.storage.log import Entry, Log
 from provgraph.storage.store import Snapshot
 

@@ -7,8 +7,8 @@ from time import monotonic
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from provgraph.model.answers import Consumed
 from provgraph.model.errors import InputError, ProvgraphError, StoreError, UsageError
+from provgraph.model.summaries import Consumed
 from provgraph.readers.openlineage.files import parse_json
 from provgraph.spaces.ingesting import Prepared, commit_events, prepare
 from provgraph.spaces.rejecting import rejection

@@ -1,8 +1,8 @@
 """The Kafka messages that are set aside. Each is a record, so it is committed with the events around it."""
 
 from provgraph.model.acting import authenticated_user
-from provgraph.model.answers import RejectedMessage
 from provgraph.model.declarations import Declaration
+from provgraph.model.summaries import RejectedMessage
 from provgraph.readers.openlineage.secrets import masked_message
 from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Encoded, decode, encode_declaration, timestamp

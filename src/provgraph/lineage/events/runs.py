@@ -8,8 +8,8 @@ from typing import NamedTuple
 from provgraph.lineage.events.ledger import Ledger, all_entries
 from provgraph.lineage.events.states import JobState, RunState, ended, fact, instant_of, latest, started, status
 from provgraph.lineage.events.winners import is_endless, shapes_of
-from provgraph.model.answers import JobSummary, RunSummary
 from provgraph.model.events import ENDINGS, Ref, shown_time
+from provgraph.model.summaries import JobSummary, RunSummary
 from provgraph.records.openlineage import run_iri
 from provgraph.storage.engine import Graphs
 
