@@ -53,6 +53,12 @@ def test_a_command_prints_the_same_through_a_server(server, run, monkeypatch, wo
     assert (remote.code, remote.out) == (local.code, local.out.replace(str(server.folder), server.url)), remote.err
 
 
+def test_templates_do_not_show_the_servers_folders(server):
+    templates = server.get("/api/v1/templates").json()
+    assert "lineage.rq" in json.dumps(templates)
+    assert "queries/lineage.rq" not in json.dumps(templates)
+
+
 def test_a_route_gives_the_json_that_the_command_prints(server, run):
     printed = run("lineage", AMOUNT, "--control", "limited", "--format", "json", "--store", server.folder).out
     assert server.get("/api/v1/lineage", name=AMOUNT, control="limited").json() == json.loads(printed)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from provgraph.lineage.bundled import bundled
+from provgraph.model.acting import authenticated_user
 from provgraph.model.errors import InputError, QueryError
 from provgraph.readers.text import decode
 from provgraph.records.quads import term
@@ -58,12 +59,13 @@ def parse_template(text: str, name: str = "", path: str = "the query") -> Templa
 
 
 def read_template(path: Path) -> Template:
+    shown = path.name if authenticated_user.get() else str(path)  # a server's folders are not its users' business
     try:
-        return parse_template(decode(path.read_bytes()), path.stem, str(path))
+        return parse_template(decode(path.read_bytes()), path.stem, shown)
     except OSError as error:
-        raise QueryError(f"{path}: {error.strerror}.") from None
+        raise QueryError(f"{shown}: {error.strerror}.") from None
     except InputError as error:
-        raise QueryError(f"{path}:{error.line}: {error}") from None
+        raise QueryError(f"{shown}:{error.line}: {error}") from None
 
 
 def template_files(folders: Iterable[Path]) -> dict[str, Path]:
