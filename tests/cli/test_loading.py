@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import arrows, write
+from tests.support import ROOT, arrows, write
 
 GOOD = "CREATE VIEW v AS SELECT a FROM s;"
 BAD = {
@@ -44,6 +44,13 @@ def test_the_summary_names_the_dialect_and_what_was_skipped(run, tmp_path):
     ran = run("load", "in")
     assert ran.code == 0
     assert all(part in ran.out for part in ("notes.md", "2 files: 1 success, 1 skipped", "Read as tsql (1)"))
+
+
+def test_the_summary_does_not_offer_to_override_a_dbt_adapter(run):
+    manifest = str(ROOT / "data/demo/manifest.json")
+    assert "Read as postgres (1); --dialect overrides that for SQL scripts." in run("load", manifest).out
+    (file,) = json.loads(run("load", manifest, "--dialect", "mysql", "--format", "json").out)["files"]
+    assert file["dialect"] == "postgres"
 
 
 def test_json_and_csv_hold_each_problem(run, tmp_path):

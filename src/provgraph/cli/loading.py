@@ -27,7 +27,11 @@ _DEMO_MODES = {
 
 @command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--dialect", metavar="NAME", help="The SQL dialect, such as postgres. Default: worked out for each file.")
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    help="The SQL dialect, such as postgres. Default: that of the namespace or space, or else each file's own.",
+)
 @click.option("--namespace", metavar="NAME", default="default", help="The database that the names belong to.")
 @click.option("--default-schema", metavar="NAME", help="The schema of tables that are named without one.")
 @click.option("--encoding", metavar="NAME", help="The files' encoding, where it is not worked out rightly.")
@@ -143,7 +147,7 @@ def summary(report: LoadReport, name_dialects: bool) -> str:
         lines.append(
             "Read as "
             + ", ".join(f"{name} ({n})" for name, n in dialects.most_common())
-            + "; --dialect overrides that."
+            + "; --dialect overrides that for SQL scripts."
         )
     return "".join(plain.printable(line) + "\n" for line in lines)
 
