@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from provgraph.exports.catalogs.places import Places
-from provgraph.exports.catalogs.wording import conditions, json_array, listing
+from provgraph.exports.catalogs.wording import conditions, json_array, standing
 from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 from provgraph.records.terms import digest
@@ -61,10 +61,11 @@ def _process(portion: Portion, job: str, places: Places) -> _Json:
     control = (
         f"{kind}:\n{text}" for kind in (COLUMN_CONTROL, ROW_CONTROL) if (text := conditions(portion.edges, kind))
     )
+    facts = (f"{name}: {text}" for name, text in standing(portion.edges).items())
     return {
         "qualifiedName": f"provgraph://{job}:{output}",
         "name": places.process(job, portion.dataset),
-        "description": "\n".join((f"basis: {listing(edge.basis for edge in portion.edges)}", *control)),
+        "description": "\n".join((*facts, *control)),
         "inputs": [_reference(one, places) for one in inputs.values()],
         "outputs": [_reference(portion.dataset, places)],
         "columnMapping": json.dumps(mapping, ensure_ascii=False),

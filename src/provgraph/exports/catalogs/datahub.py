@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from provgraph.exports.catalogs.places import Places
-from provgraph.exports.catalogs.wording import conditions, json_array, listing
+from provgraph.exports.catalogs.wording import conditions, json_array, listing, standing
 from provgraph.lineage.excerpts.portions import TABLES, Excerpt, Listed, Portion
 from provgraph.model.answers import Edge
 from provgraph.model.errors import UsageError
@@ -50,7 +50,7 @@ def _identifier(text: str) -> str:
 def _urn(dataset: Listed, places: Places) -> str:
     if dataset.type == "term":
         return f"urn:li:glossaryTerm:{_escaped(dataset.name)}"
-    platform, environment, name, _ = places.of(dataset)
+    platform, environment, name, *_ = places.of(dataset)
     if environment not in (*_ENVIRONMENTS, *_ENVIRONMENTS_SINCE):
         raise UsageError(
             f'DataHub has no environment "{environment}". Give one as {dataset.namespace}={platform},PROD. '
@@ -61,7 +61,7 @@ def _urn(dataset: Listed, places: Places) -> str:
 
 def _field_path(dataset: Listed, iri: str, places: Places) -> str:
     name = dataset.columns[iri].name
-    if name == name.lower() or not places.of(dataset).folded:
+    if name == name.lower() or not (place := places.of(dataset)).folded or iri in place.cased:
         return name
     return name.lower() if sum(one.name.lower() == name.lower() for one in dataset.columns.values()) == 1 else name
 
@@ -128,7 +128,7 @@ def _upstreams(portion: Portion, places: Places, stamp: _Json) -> _Json:
 
 
 def _properties(edges: list[Edge]) -> dict[str, str]:
-    found = {"kinds": listing(edge.kind for edge in edges), "basis": listing(edge.basis for edge in edges)}
+    found = {"kinds": listing(edge.kind for edge in edges), **standing(edges)}
     return found | {kind: text for kind in (COLUMN_CONTROL, ROW_CONTROL) if (text := conditions(edges, kind))}
 
 

@@ -19,7 +19,9 @@ _BUCKETS = ("s3", "gcs")
 _ENVIRONMENTS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "TESTING": "TEST", "STAGING": "STG", "ACCEPTANCE": "UAT"}
 # Those whose unquoted names DataHub's own connectors write in lower case.
 _LOWER_CASE = ("snowflake", "postgres", "redshift", "oracle", "hive", "trino", "athena", "glue", "databricks")
+_QUOTED_KEEP_CASE = ("postgres",)
 _EVERY = "*"
+_NAMED = 3  # datasets in a warning
 
 
 class Place(NamedTuple):
@@ -27,6 +29,7 @@ class Place(NamedTuple):
     environment: str
     name: str
     folded: bool = False  # to lower case, and so are its columns
+    cased: frozenset[str] = frozenset()  # but for these parts, and the columns with these IRIs
 
 
 class Places:
@@ -38,17 +41,26 @@ class Places:
         self._environment = (excerpt.environment or "PROD").upper()
         self._outputs: Counter[str] = Counter()  # by job
         holders: Counter[int] = Counter()
+        processes: Counter[int] = Counter()
+        examples: dict[str, None] = {}
         unused = self._given.keys() - {_EVERY, *excerpt.namespaces}
         for portion in excerpt.portions():
-            holders[self._identity(self._plain(portion.dataset))] += 1
-            self._outputs.update(portion.by_job().keys())
+            place, jobs = self._plain(portion.dataset), portion.by_job().keys()
+            holders[identity := self._identity(place)] += 1
+            if holders[identity] == 2 and len(examples) < _NAMED:
+                examples[place.name] = None
+            self._outputs.update(jobs)
+            processes.update(hash(f"{job}:{place.name}") for job in jobs)
             unused.discard(portion.dataset.namespace)
         self._shared = {identity for identity, count in holders.items() if count > 1}
+        processes.update(hash(job) for job, count in self._outputs.items() if count == 1)
+        self._shared_processes = {identity for identity, count in processes.items() if count > 1}
         if unused:
             warnings.warn(f"No exported dataset is in these namespaces: {', '.join(sorted(unused))}.", stacklevel=2)
         if shared := sum(holders[identity] for identity in self._shared):
             message = f"{shared:,} datasets would share their names with others, so each has a ~ and a digest added."
-            warnings.warn(f"{message} If they are the same, bind their namespaces to one.", stacklevel=2)
+            advice = f"Among them: {', '.join(examples)}. If they are the same, bind their namespaces to one."
+            warnings.warn(f"{message} {advice}", stacklevel=2)
 
     def of(self, dataset: Listed) -> Place:
         place = self._plain(dataset)
@@ -58,12 +70,15 @@ class Places:
 
     def process(self, job: str, dataset: Listed) -> str:
         """Catalogs take each input of a process to feed each output, so a job is a process for each output."""
-        return job if self._outputs[job] == 1 else f"{job}:{self.of(dataset).name}"
+        if self._outputs[job] == 1:
+            return job
+        name = f"{job}:{self._plain(dataset).name}"
+        return f"{name}~{digest(job, dataset.id)[:8]}" if hash(name) in self._shared_processes else name
 
     def _identity(self, place: Place) -> int:
         if self._format == "openlineage":
             return hash(bare_dataset(Ref(place.platform, place.name)).name)
-        return hash(place)
+        return hash((place.platform, place.environment, place.name))
 
     def _plain(self, dataset: Listed) -> Place:
         namespace = dataset.namespace
@@ -71,21 +86,20 @@ class Places:
         given, environment = own[0] or others[0], own[1] or others[1] or self._environment
         environment = _ENVIRONMENTS.get(environment, environment)
         if self._format == "openlineage":
-            return (
-                Place(given, environment, self._full(dataset)) if given else Place(namespace, environment, dataset.name)
-            )
+            return Place(given or namespace, environment, ".".join(self._full(dataset)) if given else dataset.name)
         kind = given or self._mappings.declared.get(namespace, {}).get("type") or namespace
         platform = database_kind(scheme(kind)) if "://" in kind or kind != given else given
         platform = re.sub(r"[^\w.-]+", "-", _PLATFORMS.get(platform, platform))
-        name = self._full(dataset)
+        folded = self._format == "datahub" and platform in _LOWER_CASE and dataset.type in TABLES
+        cased = dataset.cased if platform in _QUOTED_KEEP_CASE else frozenset()
+        name = ".".join(part.lower() if folded and part not in cased else part for part in self._full(dataset))
         if platform in _BUCKETS and "://" in namespace:
             name = f"{namespace.partition('://')[2].rstrip('/')}/{name.lstrip('/')}"
-        folded = self._format == "datahub" and platform in _LOWER_CASE and dataset.type in TABLES
-        return Place(platform, environment, name.lower() if folded else name, folded)
+        return Place(platform, environment, name, folded, cased)
 
-    def _full(self, dataset: Listed) -> str:
+    def _full(self, dataset: Listed) -> tuple[str, ...]:
         """A table's name with its database and schema, where its namespace declares them."""
         if dataset.type not in TABLES or not all(dataset.parts):
-            return dataset.name
+            return dataset.parts
         mapped = self._mappings.mapped(Name(dataset.namespace, dataset.parts), dataset.parts)
-        return ".".join(mapped.full) if mapped else dataset.name
+        return mapped.full if mapped else dataset.parts

@@ -1,7 +1,7 @@
 """Edges in words, for the catalogs that have only text for some of them; and JSON that comes an item at a time."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from provgraph.model.answers import Edge
 
@@ -22,6 +22,14 @@ def conditions(edges: Iterable[Edge], kind: str) -> str:
 
 def listing(values: Iterable[str]) -> str:
     return ", ".join(sorted(set(values)))
+
+
+def standing(edges: Sequence[Edge]) -> dict[str, str]:
+    """How far some edges can be trusted: their basis, and the state of a run where only unsuccessful ones give them."""
+    found = {"basis": listing(edge.basis for edge in edges)}
+    if all(edge.run_state for edge in edges):
+        found["run-state"] = listing(edge.run_state or "" for edge in edges)
+    return found
 
 
 def json_array(items: Iterable[object]) -> Iterator[str]:

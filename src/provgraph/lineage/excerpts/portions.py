@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from provgraph.model.answers import Edge
@@ -10,6 +11,7 @@ from provgraph.model.names import Column, Name
 from provgraph.records.terms import dataset_iri, object_iri
 
 TABLES = ("table", "view", "dataset")
+_SPELLINGS = 32  # every mix of cases in a name of five parts
 _uncached_iri = object_iri.__wrapped__  # a pass over every column would only fill the cache
 
 
@@ -25,6 +27,7 @@ class Listed:
     columns: dict[str, Column] = field(default_factory=dict)  # by IRI
     descriptions: Mapping[str, str] = field(default_factory=dict)  # by IRI
     paths: tuple[tuple[str, str], ...] = ()  # the namespaces and names of the files that symlinks join to a table
+    cased: frozenset[str] = frozenset()  # the parts, and the IRIs of the columns, whose capitals are not folded
 
     @property
     def name(self) -> str:
@@ -54,20 +57,28 @@ class Excerpt:
     time: str
 
 
-def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str], key: Iterable[str] = ()) -> Listed:
-    """Without a `key`, it is the one that gives the IRI, so that the dataset keeps its identity in another store."""
+def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str]) -> Listed:
+    """Its key is the one that gives the IRI, so that the dataset keeps its identity in another store."""
     namespace, parts, version = card["namespace"], tuple(card["parts"]), card.get("version")
     if version is not None and version != card["latest"]:
         parts = (f"{parts[0]}@{version}",)
-    folded = tuple(map(str.lower, parts))
-    likely = (folded, parts, folded[1:], folded[:-2] + folded[-1:], ("", "file", *parts))
-    found = tuple(key) or next((one for one in likely if object_iri(Name(namespace, one)) == iri), ("", "entity", iri))
-    name = Name(namespace, found)
+    key = next((one for one in _keys(parts) if _uncached_iri(Name(namespace, one)) == iri), None)
+    name = Name(namespace, key or ("", "entity", iri))
     own = {
         column: Column(text.lower() if _uncached_iri(name.child(text.lower())) == column else text, text)
         for column, text in columns.items()
     }
-    return Listed(iri, namespace, parts, card["type"], found, own, card.get("descriptions", {}))
+    keys = [(part, part) for part in key] + [(column, one.key) for column, one in own.items()] if key else []
+    cased = frozenset(what for what, text in keys if text != text.lower())
+    return Listed(iri, namespace, parts, card["type"], name.dataset, own, card.get("descriptions", {}), cased=cased)
+
+
+def _keys(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Each part may be folded or quoted, and a namespace's own database and schema are left out."""
+    for one in islice(product(*(dict.fromkeys((part.lower(), part)) for part in parts)), _SPELLINGS):
+        yield from dict.fromkeys((one, one[1:], one[:-2] + one[-1:], one[-1:]))
+    yield parts
+    yield "", "file", *parts
 
 
 def portions_of(datasets: Iterable[Listed], edges: Iterable[Edge], sources: Mapping[str, Listed]) -> Iterator[Portion]:

@@ -2,9 +2,9 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from provgraph.lineage import index
 from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
@@ -31,26 +31,41 @@ _KINDS = {PROV + "wasDerivedFrom": DATA} | {
 }
 
 
+class _Jobs(NamedTuple):
+    """Jobs may share a name, as a flow's executions do, so their edges are told by IRIs."""
+
+    iris: Collection[str]
+    versions: Collection[str]  # of documents, that they wrote
+
+
+class _JobObjects(Objects):
+    def __init__(self, graphs: Graphs, jobs: _Jobs | None) -> None:
+        super().__init__(graphs)
+        self._jobs = jobs
+
+    def writings(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, index.Writing]]:
+        return [one for one in super().writings(datasets) if self._jobs is None or one[1]["job"] in self._jobs.iris]
+
+    def wrote(self, version: str) -> bool:
+        return self._jobs is None or version in self._jobs.versions
+
+
 def of_space(snapshot: Snapshot, jobs: Collection[str] = (), as_of: str | None = None) -> Excerpt:
     """It is read while the snapshot is held. With the IRIs of `jobs`, only their edges and the datasets of those."""
     graphs = snapshot.graphs
     iris = [*sorted(iri for (iri,) in run(graphs, "index/datasets")), *_versions(graphs)]
-    keep: Callable[[Edge], bool] | None = None
-    if jobs:
-        keep = _of_jobs(snapshot, jobs)
-        edges = (edge for page in _pages(iris) for edge in _edges(Objects(graphs), page) if keep(edge))
+    only = _of_jobs(snapshot, jobs) if jobs else None
+    if only:
+        edges = (edge for page in _pages(iris) for edge in _edges(_JobObjects(graphs, only), page))
         iris = sorted({dataset_iri(end) for edge in edges for end in (edge.source_id, edge.target_id)})
     return Excerpt(
-        lambda: _portions(graphs, iris, keep), declared(graphs, KIND), environment(graphs), as_of or timestamp()
+        lambda: _portions(graphs, iris, only), declared(graphs, KIND), environment(graphs), as_of or timestamp()
     )
 
 
-def _of_jobs(snapshot: Snapshot, jobs: Collection[str]) -> Callable[[Edge], bool]:
-    """A flow's executions share its name, so a document's edge goes by the record that wrote it."""
-    names = {name for iri, name in snapshot.log.jobs(snapshot.space).items() if iri in jobs}
+def _of_jobs(snapshot: Snapshot, jobs: Collection[str]) -> _Jobs:
     headers = (entry.header for job in jobs for entry in snapshot.log.entries(snapshot.space, job=job))
-    written = {header.id for header in headers if header.type == "write"}
-    return lambda edge: dataset_iri(edge.target_id) in written if is_versioned(edge.target_id) else edge.job in names
+    return _Jobs(jobs, {header.id for header in headers if header.type == "write"})
 
 
 def _pages(iris: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -65,7 +80,7 @@ def _versions(graphs: Graphs) -> list[str]:
     while pending:
         sources: set[str] = set()
         for page in _pages(pending):
-            objects = Objects(graphs)
+            objects = _JobObjects(graphs, None)
             objects.fetch(page)
             standing = [iri for iri in page if not (first and objects.cards[iri]["removed"])]
             found.update(standing)
@@ -74,20 +89,20 @@ def _versions(graphs: Graphs) -> list[str]:
     return sorted(found)
 
 
-def _edges(objects: Objects, page: Sequence[str]) -> list[Edge]:
+def _edges(objects: _JobObjects, page: Sequence[str]) -> list[Edge]:
     objects.fetch(page)
-    versions = [iri for iri in page if is_versioned(iri)]
+    versions = [iri for iri in page if is_versioned(iri) and objects.wrote(iri)]
     targets = [iri for version in versions for iri in (version, *objects.cards[version]["written"])]
-    writings = index.writings(objects.graphs, set(page) - set(versions))
-    keys = sorted({(edge[0], edge[1], edge[2]) for writing in writings for edge in writing["edges"]})
+    writings = objects.writings([iri for iri in page if not is_versioned(iri)])
+    keys = sorted({(edge[0], edge[1], edge[2]) for _, writing in writings for edge in writing["edges"]})
     objects.fetch(key[0] for key in keys)
     return [*detailed(objects, keys), *sorted(document_edges(objects, targets), key=lambda edge: edge.source_id)]
 
 
-def _portions(graphs: Graphs, iris: Sequence[str], keep: Callable[[Edge], bool] | None) -> Iterator[Portion]:
+def _portions(graphs: Graphs, iris: Sequence[str], jobs: _Jobs | None) -> Iterator[Portion]:
     for page in _pages(iris):
-        objects = Objects(graphs)
-        edges = list(filter(keep, _edges(objects, page)))
+        objects = _JobObjects(graphs, jobs)
+        edges = _edges(objects, page)
         said = defaultdict(list)
         for iri, mention in index.mentions(graphs, page):
             said[iri].append(mention)
