@@ -81,6 +81,8 @@ def test_errors_arrive_as_the_same_errors(server):
 
 
 def test_what_cannot_be_done_says_why(server, run, tmp_path):
+    with pytest.raises(provgraph.ProvgraphError, match="Importing terms works only on a store's folder"):
+        server.remote().import_terms("terms.csv")
     with pytest.raises(provgraph.ProvgraphError, match="`backup` works only on a store's folder"):
         server.remote().backup(tmp_path / "copy")
     with pytest.raises(AccessError, match="needs the role writer"):

@@ -220,5 +220,5 @@ class Store:
         except EngineDown as error:
             raise Unavailable(
                 f"{error} The graphs may be behind the log, which is at record {self.log().head(space).sequence}. "
-                "Events are still accepted, and the graphs catch up when the engine is back."
+                "Loads must wait for the engine. Events that are sent are still accepted, and the graphs will catch up."
             ) from None

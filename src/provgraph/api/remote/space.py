@@ -22,6 +22,13 @@ from provgraph.storage.engine import Solutions
 
 _Path = str | os.PathLike[str]
 
+# The methods that are not named like their commands.
+_IN_WORDS = {
+    "apply_setup": "Applying a set-up file",
+    "diff_folder": "Comparing a folder",
+    "import_terms": "Importing terms",
+}
+
 
 class RemoteSpace(Space):
     def __init__(self, url: str, space: str | None, token: str | None) -> None:
@@ -141,7 +148,7 @@ def _with_rules_read(fields: dict[str, Any]) -> dict[str, Any]:
 def _refused(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def local(self: RemoteSpace, *_: Any, **__: Any) -> NoReturn:
-        raise self._local_only(f"`{method.__name__}`")
+        raise self._local_only(_IN_WORDS.get(method.__name__, f"`{method.__name__}`"))
 
     return local
 
