@@ -1,9 +1,9 @@
 """SQL text to edges on TPC-DS and MIMIC-IV, beside sqlglot.lineage, DataHub's parser and sqllineage.
 
-    python benchmarks/bench_sql.py [ROUNDS] [STRIDE]
+    python benchmarks/bench_sql.py [ROUNDS]
 
 Every tool gets the same CREATE TABLE AS statements and the columns of every table, in a new process for each round.
-A tool is compared on the scripts that it gives edges for. sqllineage gets one script in STRIDE.
+A tool is compared on the scripts that it gives edges for.
 """
 
 import json
@@ -84,16 +84,15 @@ def whole_load(folder):
     return time.process_time() - start
 
 
-def main(rounds, stride):
+def main(rounds):
     corpora = {name: prepared(folder) for name, folder in CORPORA.items()}
-    sample = {name: (tables, dict(list(scripts.items())[::stride])) for name, (tables, scripts) in corpora.items()}
     results = {"provgraph": [], "sqlglot-quickest": []}
     for _ in range(rounds):  # the two that are close take turns
         for tool, own in results.items():
             own.append(run(sys.executable, tool, corpora))
     for tool in ("sqlglot", "datahub", "sqllineage"):
         if python := interpreter(tool):
-            results[tool] = [run(python, tool, sample if tool == "sqllineage" else corpora)]
+            results[tool] = [run(python, tool, corpora)]
     ours = results.pop("provgraph")
     for name, (_, scripts) in corpora.items():
         edges = [count for _, count in ours[0][name].values()]
@@ -115,4 +114,4 @@ def main(rounds, stride):
 
 
 if __name__ == "__main__":
-    main(*arguments(5, 1))
+    main(*arguments(5))
