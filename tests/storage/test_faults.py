@@ -59,6 +59,7 @@ def started(setup):
 def check(space, numbers):
     acknowledged = {line for path in space.folder.parent.glob("ack*") for line in path.read_text().splitlines()}
     edges = space.edges()
+    space.close()  # reading its files would take this process's locks away
     sources = Counter(edge.source_dataset for edge in edges if edge.source_column)
     targets = Counter(edge.target_dataset.rpartition("/")[0] for edge in edges)
     for n in numbers:

@@ -1,6 +1,8 @@
 import hashlib
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -154,3 +156,18 @@ def test_engine_logs_do_not_pile_up(disk, load):
     for n in range(4):
         load(f"CREATE TABLE b AS SELECT x{n} FROM a", into=disk)
     assert list(disk.folder.rglob("LOG.old.*")) == []
+
+
+def test_a_process_that_has_copied_the_log_is_refused_and_not_left_behind(disk, tmp_path):
+    def elsewhere(name):
+        script = write(tmp_path, {f"{name}.sql": f"CREATE TABLE {name} AS SELECT x FROM a"}) / f"{name}.sql"
+        subprocess.run([sys.executable, "-m", "provgraph", "--store", disk.folder, "load", script], check=True)
+
+    elsewhere("b")
+    assert len(disk.impact("a.x").edges) == 1
+    shutil.copytree(disk.folder, tmp_path / "copy")
+    elsewhere("c")
+    with pytest.raises(provgraph.StoreError, match="no longer sees what others write"):
+        disk.impact("a.x")
+    disk.close()
+    assert len(disk.impact("a.x").edges) == 2

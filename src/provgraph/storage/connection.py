@@ -23,6 +23,8 @@ class Connection:
         self.name = str(path or ":memory:")
         self._lock = RLock()
         self._db: sqlite3.Connection | None = None
+        self._on_disk = path is not None
+        self._files: tuple[int | None, int | None] | None = None  # the inodes of the log and of its shared memory
         if path:
             _ON_DISK.add(self)
 
@@ -31,7 +33,7 @@ class Connection:
         with self._lock:
             if self._db is not None:
                 self._db.close()
-                self._db = None
+                self._db = self._files = None
 
     def __del__(self) -> None:
         self.close()  # a space holds no lock, so users need not close it, and should hear no warning
@@ -100,9 +102,30 @@ class Connection:
                     self._db = sqlite3.connect(self.name, timeout=600, isolation_level=None, check_same_thread=False)
                     self._db.execute("PRAGMA synchronous=FULL")
                     self._db.execute("PRAGMA cache_size=-16000")  # KiB; digests as keys touch pages all over an index
+                if self._on_disk and not self._db.in_transaction:
+                    self._check_files(self._db)
                 yield self._db
             except sqlite3.Error as error:
                 raise StoreError(f"The record log {self.name} cannot be used: {error}.") from None
+
+    def _check_files(self, db: sqlite3.Connection) -> None:
+        """A process loses SQLite's locks when it closes any handle on the file. Others then delete its side files."""
+        if self._files is None:
+            db.execute("PRAGMA schema_version").fetchall()  # a read opens them
+            if db.execute("PRAGMA journal_mode").fetchall() == [("wal",)]:
+                self._files = _inode(self.name), _inode(f"{self.name}-shm")
+        elif _inode(f"{self.name}-shm") != self._files[1] and _inode(self.name) == self._files[0]:
+            raise StoreError(
+                f"This process no longer sees what others write to {self.name}, as happens once it has read or copied "
+                "that file. Close all its spaces of this store, and open them again. To copy a store, use `backup`."
+            )
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return Path(path).stat().st_ino
+    except OSError:
+        return None
 
 
 def _before_fork() -> None:
