@@ -6,7 +6,6 @@ The baseline for loading only parses each line and commits it to SQLite, so it i
 """
 
 import json
-import resource
 import sqlite3
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 from events import run_events, table
-from measuring import medians
+from measuring import medians, peak_megabytes, size_of
 
 import provgraph
 
@@ -47,8 +46,8 @@ def main(jobs=20, runs=1000):
         print(f"{count:,} events of {path.stat().st_size / count:,.0f} bytes: {jobs} jobs, {runs:,} runs of each")
         print(f"JSON into SQLite {rate(count, lambda: only_stored(path, folder / 'plain')):9,.0f} events a second")
         loaded = rate(count, lambda: (often.load(path), often.lineage(last)))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        size = sum(one.stat().st_size for one in (folder / "often").rglob("*") if one.is_file())
+        peak = peak_megabytes()
+        size = size_of(folder / "often")
         print(f"load and trace   {loaded:9,.0f} events a second; target 1,000")
         print(f"peak {peak:.0f} MB, {size / count:,.0f} bytes on disk for each")
         assert sum(len(job.runs) for job in often.jobs()) == jobs * runs

@@ -4,11 +4,12 @@ Each runs in a process of its own, whose peak includes Python, the libraries and
 """
 
 import multiprocessing
-import resource
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from measuring import peak_megabytes
 
 SCRIPTS = int(sys.argv[1]) if sys.argv[1:] else 250
 FORMATS = ("records", "prov-xml", "trig", "openlineage", "datahub")
@@ -35,7 +36,7 @@ def measure(folder, format):
         start = time.process_time()
         space.export(folder / format, format) if format else space.edges()
         seconds = time.process_time() - start
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), seconds
+    return peak_megabytes(), seconds
 
 
 def main():

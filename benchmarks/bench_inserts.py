@@ -1,14 +1,11 @@
 """Scripts of INSERT ... VALUES at three sizes: time and memory of a load, beside bare parsing of the smallest."""
 
-import resource
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import sqlglot
+from measuring import alone
 
 import provgraph
 
@@ -30,15 +27,13 @@ def script(kind, megabytes):
 
 
 def measure(work, path):
-    """Runs in a process of its own, so that the peak is this work's alone."""
     start = time.process_time()
     if work == "parse":
         sqlglot.parse(path.read_text(), "postgres")
     else:
         with provgraph.open(":memory:") as space:
             assert space.load(path, dialect="postgres").ok
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.process_time() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return time.process_time() - start
 
 
 if __name__ == "__main__":
@@ -48,6 +43,5 @@ if __name__ == "__main__":
         for kind in ("many", "one"):
             for work, megabytes in (("parse", 2.5), ("load", 2.5), ("load", 5), ("load", 10)):
                 path.write_text(script(kind, megabytes))
-                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                    seconds, peak = pool.submit(measure, work, path).result()
+                seconds, peak = alone(measure, work, path)
                 print(f"{kind:12}{work:7}{megabytes:5}{seconds:9.1f}{peak:9.0f}", flush=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 from events import run_events
+from measuring import size_of
 
 import provgraph
 
@@ -43,10 +44,6 @@ WORK = {
 }
 
 
-def size(folder, pattern):
-    return sum(path.stat().st_size for path in folder.glob(pattern) if path.is_file())
-
-
 def store(folder, name, postgres=None, engine=None):
     tables = {"log": {"url": postgres.new_database().replace(f":{postgres.password}", "")}} if postgres else {}
     tables |= {"graphs": {"url": engine.query_url, "update_url": engine.update_url}} if engine else {}
@@ -64,7 +61,7 @@ def sizes(folder, postgres):
             quads = int(next(iter(space.query("SELECT (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } }")))["n"])
             lengths = [len(record.xml.encode()) for record in space.records()]
             space.close()
-            row = [sum(lengths), size(space.folder, "store.sqlite*"), 0, quads, size(space.folder, "graphs/*/*")]
+            row = [sum(lengths), size_of(space.folder, "store.sqlite*"), 0, quads, size_of(space.folder, "graphs/*/*")]
             if postgres:
                 space.move(log=postgres.new_database().replace(f":{postgres.password}", ""))
                 total = "SELECT pg_total_relation_size('records') + pg_total_relation_size('originals')"

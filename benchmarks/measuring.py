@@ -48,9 +48,12 @@ def alone(work, *given):
 
 
 def _with_peak(work, *given):
-    result = work(*given)
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return work(*given), peak_megabytes()
 
 
-def size_of(folder):
-    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def size_of(folder, pattern="**/*"):
+    return sum(path.stat().st_size for path in Path(folder).glob(pattern) if path.is_file())

@@ -112,14 +112,14 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
 def _index_commit(snapshot: Snapshot, indexer: Indexer, commit: Commit) -> None:
     """A batch at a time. After the first, the embedded engine loads the job graphs of later batches meanwhile."""
     batches = _with_heads(commit)
+    if not isinstance(snapshot.graphs, Oxigraph):
+        for records, head in batches:
+            _index(snapshot, indexer, records, (), head)
+        return
     ready = list(islice(batches, 1))
     counts = chain(_LOADED_TOGETHER, repeat(_LOADED_TOGETHER[-1]))
     while ready:
-        loading = None
-        if isinstance(snapshot.graphs, Oxigraph):
-            loading, following = _load_ahead(snapshot.graphs, islice(batches, next(counts)))
-        else:
-            following = list(islice(batches, 1))
+        loading, following = _load_ahead(snapshot.graphs, islice(batches, next(counts)))
         try:
             for records, head in ready:
                 _index(snapshot, indexer, records, (), head)

@@ -27,6 +27,7 @@ _NOTHING = re.compile(
     re.IGNORECASE,
 )
 _KEY_MARK = re.compile(r" \((?:[PFBNS]K[,/ ]*)+\)")
+# What authors of sheets write in place of a name.
 _UNSETTLED = re.compile(r"\?+|tb[cd]|todo|unknown|(?:see|refer to|same as|as) (?:\w+ ?){1,4}|multiple|various", re.I)
 _DIRECT = re.compile(
     r"(?:direct|straight)(?: (?:copy|move|map|mapping|pull|load))?|copy|as[ -]is|1 ?(?::|to) ?1|one[ -]to[ -]one"
