@@ -199,6 +199,22 @@ def test_a_lookups_keys_and_filter_control_only_what_it_returns():
     assert edges(reading) == {"s.a -> t.x", "l.v -> t.y", "l.lk ?> t.y", "s.k ?> t.y", "l.live ?> t.y"}
 
 
+def test_a_transformation_that_cannot_be_read_costs_only_what_passes_through_it():
+    wires = links("SQ", "LKP", "K>IN_K") + links("LKP", "T", "V>Y")
+    reading = traced(COPY_A, lookup(Lookup_table_name=""), wires)
+    assert (reading.status, messages(reading)) == ("partial", "LKP: a table has no name.")
+    assert {"s.a -> t.x", "s ~-> t"} <= edges(reading)
+
+
+def test_a_qualifiers_port_without_a_source_is_reported():
+    second = (
+        instance("U", "Source Definition") + step("SQ2", "Source Qualifier", ports("LK V")) + links("U", "SQ2", "V")
+    )
+    reading = traced(second, links("SQ2", "T", "V>X LK>Y"), folder=[source("U", "LK V")])
+    assert messages(reading) == "SQ2: no source is connected to LK, and it has no query."
+    assert edges(reading) == {"u.v -> t.x"}
+
+
 def test_an_unconnected_lookup_is_traced_for_each_call():
     own = ports("A B C K", "INPUT") + output("O", ":LKP.lkp(A)") + output("P", ":lkp.LKP(B)")
     query = "SELECT W AS V, N AS LK FROM M ORDER BY 1 --"

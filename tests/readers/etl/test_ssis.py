@@ -224,3 +224,28 @@ def test_a_changing_dimension_routes_by_what_it_compares():
     taken = [takes("S.k", ColumnType=1), takes("S.b", ColumnType=2), takes("S.c", ColumnType=0)]
     reading = through("SCD", taken, [output()], "S.a", SqlCommand="SELECT k, b FROM d WHERE k = ?")
     assert edges(reading) == {"s.a -> t.x", "s.k #> t", "s.b #> t", "d.k #> t", "d.b #> t"}
+
+
+def test_a_component_that_cannot_be_read_keeps_its_datasets():
+    made = [output(gives("C.o", CopyFromReferenceColumn="v"))]
+    reading = through("FuzzyLookup", [takes("S.k")], made, "C.o", ReferenceTableName="[]")
+    assert (reading.status, edges(reading)) == ("partial", {"s ~-> t"})
+
+
+def test_an_expression_may_name_a_column_that_its_input_does_not_list():
+    reading = through("DerivedColumn", [], [output(gives("C.o", Expression="[a] + b"))], "C.o")
+    assert (reading.status, edges(reading)) == ("success", {"s.a -> t.x", "s.b -> t.x"})
+
+
+@pytest.mark.parametrize(
+    ("taken", "status", "expected"),
+    [
+        ([], "partial", {"s ~-> t"}),
+        ([takes("S.a")], "partial", {"s ~-> t"}),
+        ([takes("S.a", "x"), takes("S.b", "gone")], "partial", {"s.a -> t.x", "s ~-> t"}),
+        ([takes("S.a", "x"), takes("S.b")], "success", {"s.a -> t.x"}),
+    ],
+)
+def test_a_destination_whose_mapping_is_lost_says_so(taken, status, expected):
+    reading = traced(component("T", "OLEDBDestination", {"S>0": taken}, external=["x"], OpenRowset="T", AccessMode=3))
+    assert (reading.status, edges(reading)) == (status, expected)

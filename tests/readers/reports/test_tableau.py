@@ -99,6 +99,14 @@ def test_sheet_has_its_shelves_filters_and_measure_values():
     }
 
 
+def test_measure_values_with_an_escaped_name():
+    share = calculated("% of #1", "SUM([b])")
+    view = "<filter column='[ds].[:Measure Names]'>"
+    view += r"<groupfilter function='member' member='&quot;[ds].[usr:\% of \#1:qk]&quot;'/></filter>"
+    reading = reading_of(data_source(more=share), sheet(view, "<cols>[ds].[Multiple Values]</cols>"))
+    assert (reading.status, edges(reading, "s")) == ("success", {"w.ds.% of #1 -> w.s.% of #1"})
+
+
 def test_filter_that_sheets_share():
     shared = "<shared-views><shared-view name='ds'><filter column='[ds].[none:c:nk]'/></shared-view></shared-views>"
     sheets = sheet("<slices><column>[ds].[none:c:nk]</column></slices>") + sheet(name="other")

@@ -103,7 +103,7 @@ class Database:
     def table(self, *written: str, line: int = 1, variables: Mapping[str, str] | None = None) -> Table:
         """Each argument is a part of the name, or several with dots between, quoted or not, or empty."""
         parts = [found for text in written for found in _PART.finditer(text.strip())]
-        if not parts:
+        if not parts or not parts[-1][parts[-1].lastindex or 0].strip():
             raise InputError("a table has no name.", line)
         if any("${" in part[0] for part in parts):  # the SQL reader says what stands in for a variable
             sql = Sql(f"SELECT 1 FROM {'.'.join(part[0] for part in parts)}", line, "", written=variables or {})

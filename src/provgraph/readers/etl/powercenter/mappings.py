@@ -42,7 +42,7 @@ def _follow(diagram: Diagram, given: Mapping[str, Outputs]) -> dict[Key, Outputs
         for feeder, port, own in connectors.get(stage, ()):
             carried = results[feeder].get(port.lower()) or _stray(feeder, port)
             stage.inputs[own.lower()] = carried._replace(name=f"{feeder.name}.{port}")
-        results[stage] = _handler(stage)(stage)
+        results[stage] = _outputs(stage)
     return {key: results[stage] for key, stage in diagram.stages.items()}
 
 
@@ -114,10 +114,16 @@ def _stray(stage: Stage, port: str) -> Carried:
     return Carried(blurred(one.value for one in stage.inputs.values()), stage.rows())
 
 
-def _handler(stage: Stage) -> Callable[[Stage], Outputs]:
+def _outputs(stage: Stage) -> Outputs:
     if stage.definition.element is None and stage.kind not in (SOURCE, TARGET):
-        return transformations.unknown
-    return _HANDLERS.get(stage.kind, transformations.unknown)
+        return transformations.unknown(stage)
+    try:
+        return _HANDLERS.get(stage.kind, transformations.unknown)(stage)
+    except InputError as error:
+        if stage.kind == "mapplet":  # its limits hold for the whole mapping
+            raise
+        stage.findings.partial(stage.line, f"{stage.name}: {error}", error.fragment)
+        return transformations.untraced(stage, stage.kind)
 
 
 def _mapplet(stage: Stage) -> Outputs:

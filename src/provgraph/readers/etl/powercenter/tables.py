@@ -90,6 +90,8 @@ def qualifier(stage: Stage) -> Outputs:
     known |= {table_named(one, database, parts[-1]).name: _columns(one) for one, (_, parts) in tables.items()}
     if text := stage.attribute("sql query"):
         return _by_position(stage, ports, database.query(stage.sql(text, "sql query", known)))
+    if loose := ", ".join(stage.used[port] for port in ports if port not in stage.inputs):
+        stage.findings.partial(stage.line, f"{stage.name}: no source is connected to {loose}, and it has no query.")
     stage.findings.mention((stage.value(port) for port in ports), stage.line)
     conditions = [table.rows() for table, _ in tables.values()]
     conditions += _where(stage, database, tables, known)

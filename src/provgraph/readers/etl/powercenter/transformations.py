@@ -188,6 +188,10 @@ def unknown(stage: Stage) -> Outputs:
     cause = f"the {kind} {stage.definition.name} is not in this file" if stage.definition.element is None else ""
     cause = cause or f"{kind} {procedure}".strip() + " is not a transformation that can be read"
     stage.findings.partial(stage.line, f"{stage.name}: {cause}, so it is traced by dataset only.")
+    return untraced(stage, kind)
+
+
+def untraced(stage: Stage, kind: str) -> Outputs:
     whole = blurred((one.value for one in stage.inputs.values()), stage.origin(EXPRESSION, f"{kind}, not traced"))
     rows = rows_of(stage.rows(), whole)
     return {port: Carried(whole, rows, stage.actions) for port in stage.used}

@@ -123,12 +123,15 @@ def _giving(component: Component, result: Rows) -> Outputs:
 
 
 def _store(component: Component, table: Table, mapped_only: bool = True) -> Outputs:
-    values = [
-        (name, component.label(column), component.value(column))
-        for column in component.used
-        if (name := external_name(column) or ("" if mapped_only else component.label(column)))
-    ]
-    store(component.findings, table, (component.name, component.line), values, component.rows())
+    names = {one: external_name(one) or ("" if mapped_only else component.label(one)) for one in component.used}
+    values = [(name, component.label(one), component.value(one)) for one, name in names.items() if name]
+    # The id 0 says that a column is not written. Any other should lead to a column of the table.
+    lost = [one for one, name in names.items() if not name and one.get("externalMetadataColumnId", "0") != "0"]
+    if unplaced := [component.value(one) for one in lost] if values else component.everything():
+        what = component.labels(lost) if values else "its rows"
+        message = f"{component.name}: it maps no column of {table.label} to {what}, so that is traced by dataset only."
+        component.findings.partial(component.line, message)
+    store(component.findings, table, (component.name, component.line), values, component.rows(), unplaced=unplaced)
     return component.giving(lambda _: Node())
 
 

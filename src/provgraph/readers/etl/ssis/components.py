@@ -143,6 +143,12 @@ class Component:
             return self.value(column[0])
         return next((stream.values[key] for stream in self.inputs.values() if key in stream.values), None)
 
+    def _called(self, name: str) -> Node | None:
+        """The only column of that name on its paths."""
+        keys = {key for key, column in self.flow.columns.items() if column.get("name") == name}
+        found = [stream.values[key] for stream in self.inputs.values() for key in keys & stream.values.keys()]
+        return found[0] if len(found) == 1 else None
+
     def _lost(self, name: str) -> Node:
         message = f'{self.name}: its column "{name}" is not on its path, so that is traced by dataset only.'
         self.findings.partial(self.line, message)
@@ -159,7 +165,7 @@ class Component:
             if name.startswith("#"):
                 return self._find(name)
             own = name.rpartition("].")[2].strip("[]")
-            return next((self.value(one) for one in self.used if self.label(one) == own), None)
+            return next((self.value(one) for one in self.used if self.label(one) == own), None) or self._called(own)
 
         settings = settings_of(holder)
         text = settings.get("expression") or settings.get("friendlyexpression", "")

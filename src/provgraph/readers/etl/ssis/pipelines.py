@@ -91,7 +91,7 @@ def _outputs(component: Component) -> Outputs:
         return handler(component)
     except InputError as error:
         component.findings.partial(component.line, f"{component.name}: {error}")
-        return transformations.passing(component)
+        return transformations.untraced(component, kinds[0])
 
 
 def _kinds(component: Component) -> list[str]:

@@ -164,9 +164,13 @@ def unpivot(component: Component) -> Outputs:
 
 
 def unknown(component: Component, kind: str) -> Outputs:
-    """Columns that it may only read are sure to pass a synchronous output unchanged."""
     message = f"{component.name}: {kind} is not a component that can be read, so it is traced by dataset only."
     component.findings.partial(component.line, message)
+    return untraced(component, kind)
+
+
+def untraced(component: Component, kind: str) -> Outputs:
+    """Columns that it may only read are sure to pass a synchronous output unchanged."""
     inputs = [component.value(one) for one in component.used]
     whole = blurred(inputs or component.everything(), component.origin(EXPRESSION, f"{kind}, not traced"))
     outputs = component.giving(lambda _: whole, replaced=component.writable)

@@ -12,7 +12,7 @@ from provgraph.readers.etl.resolver import Write
 from provgraph.readers.prov.safe_xml import Element, line_of
 from provgraph.readers.reports.publication import Publication, field
 from provgraph.readers.reports.tableau.formulas import REFERENCE, parts_of
-from provgraph.readers.reports.tableau.sources import PARAMETERS, DataSource, plain_text
+from provgraph.readers.reports.tableau.sources import PARAMETERS, DataSource, member_of, plain_text
 
 _MEASURE_NAMES, _MEASURE_VALUES = ":Measure Names", "Multiple Values"
 _UNCHANGED = ("None", "User")
@@ -74,7 +74,7 @@ class Sheet:
         excluded: list[list[str]] = []
         for element in self.element.iterfind("table/view/filter"):
             if parts_of(element.get("column", ""))[-1] == _MEASURE_NAMES:
-                members = self._references(" ".join(one.get("member", "") for one in element.iter("groupfilter")))
+                members = self._references(" ".join(map(member_of, element.iter("groupfilter"))))
                 is_exclusion = element.find("groupfilter[@function='except']") is not None
                 (excluded if is_exclusion else chosen).extend(members)
         used = (

@@ -1,5 +1,6 @@
 """A data source: its fields, calculations, sets and filters."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -17,6 +18,11 @@ _OBJECTS = "__tableau_internal_object_id__"
 _LISTED = 5  # members in the text of a filter
 
 Lookup = Callable[[list[str]], Node | None]
+
+
+def member_of(choice: Element) -> str:
+    """A member is a string, in which a backslash stands before such characters as `%` and `#`."""
+    return re.sub(r"\\(\W)", r"\1", choice.get("member", ""))
 
 
 def plain_text(holder: Element | None) -> str:
@@ -203,7 +209,7 @@ class DataSource:
         parts = parts_of(choice.get("level") or choice.get("field") or "")
         subject = f"[{self.caption(parts) or parts[-1]}]"
         if function == "member":
-            return f"{subject} = {choice.get('member')}"
+            return f"{subject} = {member_of(choice)}"
         if function == "range":
             return f"{subject} from {choice.get('from')} to {choice.get('to')}"
         if not inner:
