@@ -228,7 +228,7 @@ def test_a_changing_dimension_routes_by_what_it_compares():
 
 def test_a_component_that_cannot_be_read_keeps_its_datasets():
     made = [output(gives("C.o", CopyFromReferenceColumn="v"))]
-    reading = through("FuzzyLookup", [takes("S.k")], made, "C.o", ReferenceTableName="[]")
+    reading = through("FuzzyLookup", [takes("S.k")], made, "C.o", ReferenceTableName="[ ]")
     assert (reading.status, edges(reading)) == ("partial", {"s ~-> t"})
 
 
