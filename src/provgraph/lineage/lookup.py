@@ -189,9 +189,9 @@ def _unknown(objects: Objects, name: str, namespace: str | None) -> UnknownNameE
 
 
 def _also_named(objects: Objects, one: Object, words: list[str]) -> bool:
-    """A dataset is also found by its symlinks."""
+    """A dataset is also found by its symlinks, and an imported entity by its IRI, labels and locations."""
     card = objects.cards.get(one.id)
-    others = card["spellings"] if card and card.get("also_in") else ()
+    others = card["spellings"] if card and (card.get("also_in") or card["type"] == "entity") else ()
     return any(all(word in search_key(".".join(other)) for word in words) for other in others)
 
 

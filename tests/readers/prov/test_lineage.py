@@ -146,3 +146,10 @@ def test_a_file_cannot_write_into_provgraphs_graphs_or_pass_for_its_edges(load, 
     assert len(written) == 3
     assert written.isdisjoint(graphs)
     assert not list(space.query(f"SELECT ?o {{ <{EX}a> pg:dataFrom ?o }}"))
+
+
+@pytest.mark.parametrize("text", ["sales 2024", "s.csv", "all.txt"])
+def test_search_finds_an_entity_by_its_other_names(load, space, text):
+    named = 'rdfs:label "Sales 2024" ; prov:atLocation "/d/s.csv" ; <https://w3id.org/cwl/prov#basename> "all.txt"'
+    load({"a": turtle(f"ex:e1 {named} ; prov:wasDerivedFrom ex:a .")})
+    assert [one.dataset for one in space.search(text)] == ["ex:e1"]
