@@ -1,8 +1,10 @@
 """An engine or a database that is down, slow, or stops part of the way."""
 
 import base64
+import json
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -11,7 +13,7 @@ import provgraph
 from provgraph.storage.configuration import Engine
 from provgraph.storage.engine import EngineDown, Unavailable
 from provgraph.storage.remote import graphs, long_texts
-from provgraph.storage.remote.endpoint import Endpoint
+from provgraph.storage.remote.endpoint import Endpoint, TooSlow
 from provgraph.storage.remote.naming import Naming
 from provgraph.storage.remote.rewriting import user_query
 from tests.storage.sample import event
@@ -52,7 +54,7 @@ def test_a_change_that_stops_after_any_request_is_finished_and_not_begun_again(s
     load("CREATE TABLE b AS SELECT first FROM a", into=space)
     monkeypatch.setattr(long_texts, "_PIECE", 1000)
     monkeypatch.setattr(graphs.RemoteGraphs, "clear", None)
-    for allowed in range(30):
+    for allowed in range(1, 30):  # the first comes before the commit
         left = iter(range(allowed))
 
         def failing(self, text, left=left):
@@ -70,6 +72,56 @@ def test_a_change_that_stops_after_any_request_is_finished_and_not_begun_again(s
         assert arrows(space.edges()) == {f"a.x{allowed} -> b.x{allowed} data"}
     assert 6 < allowed < 29
     assert space.verify().faults == []
+
+
+def hold_back(patch, chosen, error):
+    """The first update that is chosen gets no answer. It takes effect when the function returned is called."""
+    held, send = [], Endpoint._send
+
+    def holding(self, kind, text, accept):
+        if kind == "INSERT" and not held and chosen(text):
+            held.append((self, kind, text, accept))
+            raise error
+        return send(self, kind, text, accept)
+
+    patch.setattr(Endpoint, "_send", holding)
+    return lambda: send(*held[0])
+
+
+@pytest.mark.parametrize(
+    ("engine", "start", "holds", "error"),
+    [
+        ("oxigraph", "INSERT", "dataFrom", TooSlow("It is sent again.")),
+        ("virtuoso", "INSERT", "dataFrom", KeyboardInterrupt()),
+        ("virtuoso", "DELETE DATA", "dataFrom", TooSlow("It is sent again.")),
+        ("oxigraph", "DROP", "/current>", TooSlow("It is sent again.")),
+    ],
+)
+def test_an_update_that_takes_effect_after_later_ones_is_undone(engine, start, holds, error, setups, load, monkeypatch):
+    space = setups(f"sqlite+{engine}").open()
+    load("CREATE TABLE b AS SELECT x FROM a", into=space)
+    arrive = hold_back(monkeypatch, lambda text: text.startswith(start) and holds in text, error)
+    with suppress(KeyboardInterrupt):
+        load("CREATE TABLE b AS SELECT y FROM a", into=space)
+    if start == "DROP":
+        space.rebuild()
+    load("CREATE TABLE b AS SELECT x FROM a", into=space)
+    arrive()
+    assert len(space.query("SELECT * { GRAPH pg:current { ?a pg:dataFrom ?b ; a pg:Column } }")) == 1
+    assert space.verify().faults == []
+
+
+def test_a_late_update_does_not_bring_back_what_was_pruned(setups, monkeypatch):
+    setup = setups("sqlite+oxigraph")
+    space = setup.open()
+    arrive = hold_back(monkeypatch, lambda text: "Qx7secretZ" in text, TooSlow("It is sent again."))
+    space.emit([event(1, "gone", producer="https://example.org/Qx7secretZ"), event(2)])
+    space.prune(job="gone", force=True)
+    arrive()
+    space.edges()
+    anywhere = "ASK { GRAPH ?g { ?s ?p ?o FILTER CONTAINS(STR(?o), 'Qx7secretZ') } }"
+    engine = Engine(setup.server.query_url, setup.server.update_url)
+    assert json.loads(Endpoint(engine).query(anywhere).body)["boolean"] is False
 
 
 def test_equal_values_that_virtuoso_keeps_once_are_no_fault_but_a_lost_one_is(setups, load):

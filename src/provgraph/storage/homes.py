@@ -89,6 +89,7 @@ class Remote:
         from provgraph.storage.remote.graphs import RemoteGraphs
 
         graphs = RemoteGraphs(self._engine, self.key(space))
+        graphs.check()
         if writable:
             graphs.recover()
         return graphs

@@ -54,6 +54,7 @@ class Endpoint:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.name = engine.url.partition("?")[0]
+        self.unanswered = False  # an update has been sent that the engine may yet make
 
     def query(self, text: str, accept: str = RESULTS, repeat_slow: bool = True) -> Answer:
         return self._retried(SELECT, text, accept, repeat_slow)
@@ -63,14 +64,16 @@ class Endpoint:
         self._retried(INSERT, text, "*/*", True)
 
     def _retried(self, kind: str, text: str, accept: str, repeat_slow: bool) -> Answer:
-        for attempt in range(self._engine.retries):
+        attempt = 0
+        while True:
             try:
                 return self._send(kind, text, accept)
             except EngineDown as error:
-                if isinstance(error, TooSlow) and not repeat_slow:
+                self.unanswered |= kind == INSERT
+                if attempt == self._engine.retries or (isinstance(error, TooSlow) and not repeat_slow):
                     raise
             time.sleep(min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE))
-        return self._send(kind, text, accept)
+            attempt += 1
 
     def _send(self, kind: str, text: str, accept: str) -> Answer:
         engine = f"The graph engine at {self.name}"

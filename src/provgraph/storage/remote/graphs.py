@@ -17,6 +17,7 @@ from provgraph.storage.remote.long_texts import joined, pieces, shortened
 from provgraph.storage.remote.naming import Naming, rare_kind
 from provgraph.storage.remote.results import Results
 from provgraph.storage.remote.rewriting import Rewritten, Unusual, own_query, user_query
+from provgraph.storage.remote.turns import Turns
 from provgraph.storage.replay import WATERMARK
 
 COPY_LIMIT = 2_000_000  # quads that are fetched for a query that the engine cannot run
@@ -35,6 +36,7 @@ class RemoteGraphs:
         self._naming = Naming(key)
         self._results = Results(self._endpoint, self._naming)
         self._own = f"<{self._naming.own_graph}>"
+        self._turns = Turns(self._endpoint, self.select, f"{self._naming.own_graph}/turns")
         self._listed: set[str] = set()
         self._introduced = {""}
 
@@ -72,8 +74,13 @@ class RemoteGraphs:
         self._apply(old, new)
         self._forget(_REDO)
 
+    def check(self) -> None:
+        """Raises Damaged if an update has come after later ones."""
+        self._turns.check()
+
     def recover(self) -> None:
         """Finish a change that was cut short. If its note is not whole, it was not begun, or it was finished."""
+        self._turns.begin()  # before anything is read, as the last writer may have left an update on its way
         if noted := self._noted(_REDO):
             try:
                 marks, old, new = json.loads(zlib.decompress(joined(noted)))
@@ -87,10 +94,12 @@ class RemoteGraphs:
     def clear(self) -> None:
         """The watermark goes first, and the list of graphs last."""
         self._forget(_REDO)
-        self._endpoint.update(own_query("DELETE WHERE" + WATERMARK.removeprefix("SELECT ?mark"), self._naming))
+        self._turns.update(own_query("DELETE WHERE" + WATERMARK.removeprefix("SELECT ?mark"), self._naming))
+        self._turns.forget_others()
         graphs = [*map(self._naming.graph, self.names())]
         for some in (*(graphs[start : start + 50] for start in range(0, len(graphs), 50)), [self._naming.own_graph]):
-            self._endpoint.update("; ".join(f"DROP SILENT GRAPH <{graph}>" for graph in some))
+            self._turns.update("; ".join(f"DROP SILENT GRAPH <{graph}>" for graph in some))
+        self._turns.end()
         self._listed.clear()
 
     def solve(
@@ -164,7 +173,7 @@ class RemoteGraphs:
         return [one for (one,) in self.select(f"SELECT ?one {{ GRAPH {self._own} {{ {self._own} <{kind}> ?one }} }}")]
 
     def _forget(self, kind: str) -> None:
-        self._endpoint.update(f"DELETE WHERE {{ GRAPH {self._own} {{ {self._own} <{kind}> ?one }} }}")
+        self._turns.update(f"DELETE WHERE {{ GRAPH {self._own} {{ {self._own} <{kind}> ?one }} }}")
 
     def _apply(self, removed: Sequence[str], added: Sequence[str]) -> None:
         self._write("DELETE", removed)
@@ -198,14 +207,17 @@ class RemoteGraphs:
 
     def _write_some(self, verb: str, lines: Sequence[str]) -> None:
         """One value that the engine refuses, such as an integer past 64 bits, must not hold up the space for ever."""
+        # An insertion that comes late may bring back a graph, which must then be found to be dropped.
+        graphs = {line.rsplit(" ", 2)[1] for line in lines} - {self._own} if verb == "INSERT" else ()
+        listing = [self._note(_HAS_GRAPH, graph) for graph in graphs]
         try:
-            self._endpoint.update(f"{verb} DATA {{{in_graphs(lines)}}}")
+            self._turns.update(f"{verb} DATA {{{in_graphs(lines)}}}", listing)
         except Refused:
             if len(lines) > 1:
                 self._write_some(verb, lines[: len(lines) // 2])
                 self._write_some(verb, lines[len(lines) // 2 :])
             elif (retyped := self._naming.retyped(lines[0])) != lines[0]:
-                self._endpoint.update(f"{verb} DATA {{{in_graphs([retyped])}}}")
+                self._turns.update(f"{verb} DATA {{{in_graphs([retyped])}}}", listing)
             else:
                 raise
 
