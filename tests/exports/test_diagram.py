@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -50,6 +51,61 @@ def test_an_edge_between_datasets_is_drawn_only_where_it_stands_alone(space, loa
     assert list(drawn(space.lineage("c").render("svg"))) == ["unknown → c (data, parsed, columns unknown)"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_jobs_edge_never_hides_anothers(order, space, load):
+    statements = ["INSERT INTO t (x) SELECT x FROM a", "INSERT INTO t SELECT * FROM a"][::order]
+    load(dict(zip(("1.sql", "2.sql"), statements, strict=True)))
+    space.link("a.x", "t.x", reason="Known", owner="Ann", evidence="A ticket")
+    trace = space.lineage("t")
+    svg = trace.render("svg")
+    assert set(drawn(svg)) == {"a.x → t.x (data, manual, parsed, 2 edges)", "a → t (data, parsed, columns unknown)"}
+    assert {"2 manual", "?"} <= set(texts(svg))
+    assert f"{len(trace.edges)} data edges" in texts(svg)[1]
+
+
+@pytest.mark.parametrize(
+    ("doubt", "badge"), [({"model_derived": True}, "model-derived"), ({"run_state": "failed"}, "run failed")]
+)
+def test_what_casts_doubt_on_an_edge_is_written_on_its_line(doubt, badge, space, load):
+    load("CREATE TABLE t AS SELECT x FROM a")
+    trace = space.lineage("t.x")
+    trace = replace(trace, edges=[replace(trace.edges[0], **doubt)])
+    assert badge in texts(trace.render("svg"))
+    assert f"<td>parsed, {badge}</td>" in trace.render("html")
+
+
+@pytest.mark.parametrize("format", ["svg", "html"])
+def test_a_file_says_what_the_tree_says_of_its_scope(format, space, load):
+    load("CREATE TABLE t AS SELECT x FROM (SELECT x, y FROM a) q")
+    trace = replace(space.impact("a", "complete", control_kind="row"), pruned=True, spaces=["dev", "test"])
+    for words in ("complete, row control only", "spaces dev, test", "may end early", "1 statement"):
+        assert words in trace.render(format)
+
+
+def test_a_file_names_boxes_as_the_page_does(space, load):
+    load("CREATE TABLE t (x int); COPY t (x) FROM 'sales.csv'", dialect="postgres")
+    assert any(text.startswith("sales.csv") for text in texts(space.lineage("t").render("svg")))
+
+
+def test_a_closed_box_bears_the_mark_of_a_column_in_it(space, load):
+    load("CREATE TABLE b AS SELECT CASE WHEN k THEN 1 END AS v FROM a; CREATE TABLE c AS SELECT v FROM b")
+    assert "b ⊣" in texts(as_svg(Diagram(Sketch([outline_of(space.lineage("c.v"))]), SCREEN, "tables")))
+
+
+def test_an_archived_document_is_marked(space):
+    with space.job("merge") as job, job.step("master") as step:
+        step.record("/old", sources=["/raw"])
+        step.record("/new", sources=["/old"])
+        step.delete("/old", archive=True)
+    assert sum(text.endswith("archived") for text in texts(space.lineage("/new").render("svg"))) == 1
+
+
+def test_an_origin_whose_lines_could_not_be_told_apart_starts_closed(space, load):
+    load("".join(f"CREATE TABLE t{n} AS SELECT a, b, c, d FROM src;" for n in range(5)))
+    sketch, room = Sketch([outline_of(space.impact("src"))]), SCREEN._replace(rows=10)
+    assert [len(Diagram(sketch, room._replace(lines=lines)).arrows) for lines in (20, 19)] == [20, 5]
+
+
 def test_cycles_and_updates_in_place_are_drawn(space, load):
     load("""CREATE TABLE a (x int, y int); CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT x FROM b;
         INSERT INTO a (y) SELECT x FROM c; UPDATE a SET x = x + y""")
@@ -79,6 +135,7 @@ def test_names_stay_text_in_svg_and_html(name, space, load):
     page = html.fromstring(trace.render("html"))
     assert f"a.{shown}" in [cell.text for cell in page.iter("td")]
     assert len(page.xpath("//script")) == 2
+    assert "<" not in page.get_element_by_id("drawing").text
     assert not page.xpath("//*[@onload or @src or @href]")
 
 
@@ -91,7 +148,7 @@ def test_the_command_line_writes_one_diagram_in_both_formats(run):
 
 
 def test_a_large_trace_is_grouped_by_model_with_counts(wide):
-    shown = texts(as_svg(Diagram(wide, SCREEN)))
+    shown = texts(as_svg(Diagram(wide, SCREEN), "All of it"))
     assert shown.count("40 datasets, 120 columns") == 3
     assert any("grouped" in text for text in shown)
 
@@ -107,7 +164,7 @@ def test_the_counts_on_lines_between_two_boxes_do_not_hide_each_other(space, loa
 def test_a_model_opens_a_page_at_a_time_and_counts_the_rest(wide):
     model = next(iter(wide.models.values()))
     boxes = Diagram(wide, SCREEN, opened={model.id: 25}).boxes
-    assert sum(box.model == model.id and box.kind == "dataset" for box in boxes) == 25
+    assert sum(box.model == model.id and box.kind == "table" for box in boxes) == 25
     assert [(box.head.label, box.note) for box in boxes if box.kind == "more"] == [("15 more datasets", "45 columns")]
 
 

@@ -13,16 +13,17 @@ CREATE TABLE c AS SELECT COUNT(*) AS n, x FROM (SELECT x, v FROM b) q GROUP BY x
 UPDATE b SET x = c.n FROM c WHERE c.x = b.v;
 """
 OPAQUE = "CREATE TABLE d AS SELECT * FROM a; CREATE TABLE e AS SELECT z FROM d JOIN c ON c.n = d.w"
+TWICE = "INSERT INTO b (x) SELECT x FROM a"
 
 
 def comparable(found):
-    return set(map(found.node, found.ids)), set(found.links), set(found.stops), set(found.references)
+    return set(map(found.node, found.ids)), sorted(found.links), set(found.stops), set(found.references)
 
 
 @pytest.mark.parametrize("wide", [1, 3])
 @pytest.mark.parametrize("sql", [SQL, SQL + OPAQUE])
 def test_reading_edges_by_dataset_gives_the_same_traces(sql, wide, space, load, monkeypatch):
-    load(sql)
+    load({"load.sql": sql, "twice.sql": TWICE})
     ids = [one.id for one in space.search("")]
     questions = list(product(ids, (True, False), ("none", "limited", "complete"), (None, 1)))
 

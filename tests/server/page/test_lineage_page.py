@@ -6,6 +6,7 @@ import pytest
 from lxml import etree
 from playwright.sync_api import expect
 
+from provgraph.exports.diagram import viewing
 from tests.support import write
 
 SHOP = """CREATE TABLE stage.orders AS
@@ -54,7 +55,7 @@ def test_search_leads_to_a_diagram_by_keyboard_alone(visit, shop_space):
     tab.keyboard.press("ArrowDown")
     tab.keyboard.press("Enter")
     expect(tab.get_by_role("heading", level=1)).to_have_text("mart.sales.total")
-    for _ in range(60):
+    for _ in range(25):
         tab.keyboard.press("Tab")
         if tab.locator(".part:focus").count():
             break
@@ -173,6 +174,18 @@ def test_a_click_on_a_line_chooses_the_process_behind_it(visit, own, load):
         expect(tab.locator(".logic code")).to_contain_text(expression)
 
 
+def test_a_line_from_a_closed_box_or_of_another_kind_has_its_own_process(server, own, load):
+    sql = """INSERT INTO t (v) SELECT x FROM a;
+        INSERT INTO t (v) SELECT y FROM b;
+        DELETE FROM t WHERE v IN (SELECT y FROM b)"""
+    load(sql, into=own)
+    for source, over, line in (("a", "data", 1), ("b", "data", 2), ("b", "row-control", 3)):
+        answer = server.get(
+            f"/spaces/{own.name}/page/processes", "reader", name="t", source=own.iri(source), over=over
+        ).json()
+        assert answer["processes"][answer["chosen"]]["line"] == line
+
+
 def test_a_table_that_is_emptied_and_filled_opens_at_the_statement_that_fills_it(visit, own, load):
     load("DELETE FROM t WHERE v IN (SELECT x FROM a);\nINSERT INTO t (v) SELECT x + 1 FROM a", into=own)
     tab = visit("trace", space=own.name, name="t")
@@ -209,6 +222,63 @@ def test_the_address_restores_the_view(shop):
     expect(tab.get_by_role("radio", name="Steps")).to_be_checked()
     tab.go_back()
     expect(part(tab, "mart.report.total")).to_be_visible()
+
+
+def test_back_returns_to_the_pan_and_zoom(shop):
+    tab = shop()
+    choose(tab, "stage.orders.amount")
+    before = part(tab, "mart.sales").bounding_box()
+    choose(tab, "mart.sales.total")
+    tab.keyboard.press("-")
+    tab.wait_for_url(re.compile("at="))
+    tab.go_back()
+    expect(part(tab, "stage.orders.amount")).to_have_attribute("aria-pressed", "true")
+    assert part(tab, "mart.sales").bounding_box() == pytest.approx(before, abs=2)
+
+
+def test_an_address_outlives_the_objects_that_were_clicked(shop):
+    gone = "urn:provgraph:id:c00"
+    tab = shop(control="limited", select=gone, reveal=gone)
+    expect(tab.locator(".processes h2")).to_have_text("Processes that write mart.sales.total")
+
+
+def test_the_keyboard_keeps_a_place_when_its_button_goes(shop):
+    tab = shop()
+    choose(tab, "stage.orders.amount")
+    tab.get_by_role("link", name="Make it the origin").press("Enter")
+    expect(tab.get_by_role("heading", level=1)).to_have_text("stage.orders.amount")
+    expect(part(tab, "stage.orders.amount")).to_be_focused()
+
+
+def test_the_list_has_each_object_on_the_sides_that_reach_it(visit, own, load):
+    load(
+        """CREATE TABLE a (x int, y int); CREATE TABLE b AS SELECT x FROM a; INSERT INTO a (y) SELECT x FROM b;
+        CREATE TABLE c AS SELECT y FROM a WHERE EXISTS (SELECT 1 FROM k WHERE k.f)""",
+        into=own,
+    )
+    tab = visit("trace", space=own.name, name="b.x", control="limited", reveal=own.iri("c.y"), view="list")
+    expect(tab.locator(".list h2")).to_contain_text(["Lineage", "Impact", "Control flow"])
+    names = ["b.x", "a.x", "a.y", "c.y", "c", "k.f"]
+    expect(tab.locator(".list td:nth-child(1)")).to_have_text(names)
+    sides = ["origin", "lineage", "impact", "impact", "control flow", "control flow"]
+    expect(tab.locator(".list td:nth-child(3)")).to_have_text(sides)
+    tab.get_by_role("button", name="a.y").click()
+    expect(tab.locator(".list [aria-pressed=true]")).to_have_text("a.y")
+
+
+def test_the_summary_says_what_it_counts_on_the_other_side(visit, own, load):
+    load(
+        "CREATE TABLE a (x int, y int); CREATE TABLE b AS SELECT x FROM a; INSERT INTO a (y) SELECT x FROM b", into=own
+    )
+    tab = visit("trace", space=own.name, name="b.x", level="models")
+    expect(tab.get_by_role("complementary", name="Summary")).to_contain_text("The impact also reaches 1 dataset")
+
+
+def test_the_page_says_that_records_were_pruned(server, own, load):
+    load({"one.sql": "CREATE TABLE b AS SELECT x FROM a", "two.sql": "CREATE TABLE c AS SELECT x FROM b"}, into=own)
+    own.prune(job="one.sql", force=True)
+    notes = server.get(f"/spaces/{own.name}/page/diagram", "reader", name="c.x").json()["notes"]
+    assert "may end early" in notes[0]
 
 
 def test_downloads_hold_what_is_shown(shop):
@@ -278,3 +348,24 @@ def test_the_html_file_stands_alone_and_shades(tab, space, load, tmp_path):
     choose(tab, "stage.orders.amount")
     assert named(tab, ".part.controls") == {"raw.orders.status"}
     expect(tab.get_by_role("cell", name="o.price * o.qty")).to_have_count(2)
+
+
+def test_the_html_file_lists_all_that_its_groups_hold(tab, space, load, tmp_path, monkeypatch):
+    monkeypatch.setattr(viewing, "PAPER", viewing.PAPER._replace(boxes=5))
+    monkeypatch.setattr(viewing, "_WITHOUT_SCRIPTS", 10)
+    load("".join(f'CREATE TABLE m{n % 2}.t{n} AS SELECT a + {n} AS a, b AS "</script>" FROM src;' for n in range(40)))
+    text = space.impact("src").render("html")
+    assert "The first 10 of 120 rows" in text
+    (tmp_path / "wide.html").write_text(text, encoding="utf-8")
+    tab.goto((tmp_path / "wide.html").as_uri())
+    objects, edges = (tab.get_by_role("region", name=name) for name in ("Objects", "Edges"))
+    edges.get_by_role("button", name="Show more").click()
+    expect(edges.locator("tbody tr")).to_have_count(120)
+    choose(tab, "default · m1")
+    expect(objects.get_by_role("heading")).to_have_text("20 datasets")
+    expect(edges.get_by_role("heading")).to_have_text("m1: 60 edges")
+    tab.get_by_label("Find in these lists").fill("t39")
+    expect(objects.get_by_role("button")).to_have_text(["m1.t39", "</script>", "a"])
+    objects.get_by_role("button", name="a", exact=True).click()
+    expect(edges.get_by_role("cell")).to_contain_text(["src.a", "m1.t39.a", "a + 39"])
+    assert named(tab, ".row.flows") == {"src.a"}

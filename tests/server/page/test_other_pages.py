@@ -52,6 +52,12 @@ def test_a_documents_history_leads_to_each_versions_lineage(visit, own):
     expect(tab.locator(".detail")).to_contain_text("prov:wasDerivedFrom")
 
 
+def test_a_column_that_only_runs_write_shows_the_history_of_its_dataset(visit, own):
+    output = {"namespace": "db", "name": "b", "facets": {"schema": {"fields": [{"name": "x"}]}}}
+    own.emit(event("copy", RUNS[0], "COMPLETE", 0, inputs=[{"namespace": "db", "name": "a"}], outputs=[output]))
+    expect(main(visit("history", space=own.name, name="b.x")).locator("tbody tr")).to_contain_text("copy")
+
+
 def test_the_diagram_goes_back_in_time(visit, own, load):
     load("CREATE TABLE t AS SELECT old AS v FROM a", into=own)
     load("CREATE TABLE t AS SELECT new AS v FROM a", into=own)

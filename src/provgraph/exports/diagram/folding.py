@@ -1,10 +1,11 @@
 """Folds a sketch into as many boxes as a person can read. Whatever is folded away is counted where it went."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from provgraph.exports.diagram.sketch import Model, Sketch, Table
+from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch, Table
 from provgraph.exports.plain import counted
 from provgraph.lineage.walk import Link
 from provgraph.model.answers import Node
@@ -13,6 +14,7 @@ from provgraph.model.revisions import DATA
 LEVELS = ("auto", "models", "tables", "columns")
 MOST_BOXES = 300  # however many are asked for: the time that a layout takes grows faster than they do
 MOST_ROWS = 3000
+_SIDES = {"upstream": "the lineage", "downstream": "the impact", CONTROL: "the control flow"}
 _FEW = 3  # columns, which take hardly more room than their count
 
 
@@ -22,10 +24,11 @@ class Room(NamedTuple):
     boxes: int
     rows: int
     page: int  # of a dataset's columns, a model's datasets, or one side's models
+    lines: int  # from the columns of a dataset that is the origin
 
 
-SCREEN = Room(36, 260, 20)
-PAPER = Room(120, 1200, 80)
+SCREEN = Room(36, 260, 20, 600)
+PAPER = Room(120, 1200, 80, 1500)
 
 
 @dataclass(slots=True)
@@ -82,13 +85,16 @@ class Diagram:
                 part.number = len(self.parts)
                 self.parts.append(part)
         self.arrows = self._arrows()
+        for iri, reason in sketch.stops.items():  # a closed box bears the marks of what is in it
+            if self.part_of[iri].stop != "depth":
+                self.part_of[iri].stop = reason
 
     def _place_models(self) -> None:
         sketch, room = self.sketch, self._room
         self._add_table(sketch.table_of[sketch.origin.id], None)
         fits = len(sketch.tables) <= room.boxes
         shown: list[Model] = []
-        for direction in dict.fromkeys(sketch.directions):
+        for direction in sketch.sides:
             models = [model for model in sketch.models.values() if model.direction == direction]
             wanted = self._opened.get(direction, len(models) if fits else room.page)
             if asked := [model for model in models[wanted:] if self._opened.get(model.id)]:
@@ -98,7 +104,7 @@ class Diagram:
             shown += models[:count]
             if rest := models[count:]:
                 tables = [table for model in rest for table in model.tables]
-                self._add_rest(direction, count, _more(len(rest), "model"), direction, tables, _size(tables))
+                self._add_rest(direction, count, _more(len(rest), "model"), _SIDES[direction], tables, _size(tables))
         spare = room.boxes - len(shown) - 1
         for position, model in enumerate(shown):
             size = len(model.tables)
@@ -151,8 +157,8 @@ class Diagram:
     def _add_table(self, table: Table, model: Model | None) -> None:
         first = table.first
         head = self.part_of[table.id] = Part(table.id, table.name, first.dataset, table.whole)
-        head.stop = self.sketch.stops.get(table.id)
-        caption = " · ".join(filter(None, (first.namespace, table.model)))
+        removal = first.state if first.state in ("deleted", "archived") else None
+        caption = " · ".join(filter(None, (first.namespace, table.model, removal)))
         self.boxes.append(Box(table.type, head, caption, model=model.id if model else None))
         self._tables.append((table, self.boxes[-1]))
 
@@ -166,21 +172,28 @@ class Diagram:
             is_origin = table.first.id == self.sketch.origin.id
             if self._level in ("models", "tables"):
                 usual = int(is_origin and table.first.column is not None)
-            elif self._level == "auto" and not (fits or is_origin or size <= _FEW):
-                usual = 0
+            elif self._level == "auto" and not fits and size > _FEW:
+                usual = usual if is_origin and (table.first.column or not self._fans_out(table)) else 0
             count = min(self._opened.get(table.id, usual), size)
             self.full |= count > free
             count = min(count, free)
             free -= count
             self._add_columns(table, box, count)
 
+    def _fans_out(self, table: Table) -> bool:
+        """Whether the lines from its columns would be too many to tell apart."""
+        tables, own = self.sketch.table_of, set(table.columns)
+        pairs = {(link.source, tables[link.target].id) for link in self.sketch.links if link.source in own}
+        pairs |= {(link.target, tables[link.source].id) for link in self.sketch.links if link.target in own}
+        counts = Counter(column for column, _ in pairs).values()
+        return sum(min(count, self._room.boxes) for count in counts) > self._room.lines
+
     def _add_columns(self, table: Table, box: Box, count: int) -> None:
         noun = "column" if table.first.state is None else "property"
         columns = self.sketch.columns(table)
         box.head.by_control = all(node.via == "control" for node in (*columns, table.whole) if node)
         for node in columns[:count]:
-            stop = self.sketch.stops.get(node.id)
-            box.rows.append(Part(node.id, node.column or "", node.name, node, stop, by_control=node.via == "control"))
+            box.rows.append(Part(node.id, node.column or "", node.name, node, by_control=node.via == "control"))
             self.part_of[node.id] = box.rows[-1]
         if table.columns:
             box.head.opens = (table.id, 0 if count else 2 * self._room.page)
@@ -198,7 +211,7 @@ class Diagram:
         tables, parts = self.sketch.table_of, self.part_of
         links = [  # most of a wide trace's are inside a group
             link
-            for link in self.sketch.links.values()
+            for link in self.sketch.links
             if (part := parts[link.source]) is not parts[link.target] or part.key in tables
         ]
         by_column = {
@@ -219,8 +232,6 @@ class Diagram:
             if key not in arrows:
                 arrows[key] = Arrow(len(arrows), source, target, link.kind, [])
             arrows[key].links.append(link)
-        for part in (parts[iri] for iri, reason in self.sketch.stops.items() if reason == "depth"):
-            part.stop = "depth"
         return list(arrows.values())
 
 

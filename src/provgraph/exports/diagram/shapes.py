@@ -18,6 +18,7 @@ _STROKES = {
     ROW_CONTROL: 'stroke="#6b7280" stroke-dasharray="10 4"',
     SEMANTIC: 'stroke="#8046c0" stroke-dasharray="1 4" stroke-linecap="round"',
 }
+_USUAL = ("parsed", "observed", "imported")  # any other word on how an edge is known is written on its line
 _TIPS = {DATA: "#4f7ccb", SEMANTIC: "#8046c0"}
 _PAGE = "M3 1h7l4 4v10h-11zM10 1v4h4"
 _STACK = "M8 1l7 3.5l-7 3.5l-7-3.5zM1 8l7 3.5l7-3.5M1 11.5l7 3.5l7-3.5"
@@ -180,14 +181,15 @@ def draw_arrow(
                 spots = [_along((x, y), (near, level), share) for share in (0.5, 0.15, 0.85, 0.3, 0.7)]
             x, y = far, level
     first, count = arrow.links[0], len(arrow.links)
-    bases = sorted({link.basis for link in arrow.links if link.basis})
+    bases = sorted({word for basis in {link.basis for link in arrow.links} if basis for word in basis.split(", ")})
     words = [arrow.kind.replace("-", " "), *bases, *["columns unknown"] * first.opaque]
     words += [counted(count, "edge")] * (count > 1)
     title = f"{arrow.source.title} → {arrow.target.title} ({', '.join(words)})"
-    badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque + ["manual"] * ("manual" in bases))
+    badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque + [one for one in bases if one not in _USUAL])
     drawn = (
         f'<g class="arrow {safe(arrow.kind)}" data-arrow="{arrow.number}" data-from="{arrow.source.number}"'
-        f' data-to="{arrow.target.number}"><title>{safe(title)}</title>'
+        f' data-to="{arrow.target.number}" data-over="{"unknown" if first.opaque else safe(arrow.kind)}">'
+        f"<title>{safe(title)}</title>"
         f"{line(arrow.kind, path, end, heading, 2.2 if count > 1 else 1.4)}"
         f'<path d="{path}" fill="none" stroke-width="9" pointer-events="stroke"/></g>'  # easier to hit than the line
     )
@@ -216,5 +218,5 @@ def _badge(text: str, arrow: int, spots: Sequence[Point], taken: set[Point]) -> 
     return (
         f'<g data-badge="{arrow}" pointer-events="none" transform="translate({middle[0]:g} {middle[1]:g})">'
         f'<rect x="{-width / 2}" y="-8" width="{width}" height="16" rx="8" fill="#fff" stroke="#b9c3d6"/>'
-        f'<text y="3.5" font-size="10" text-anchor="middle" fill="{MUTED}">{text}</text></g>'
+        f'<text y="3.5" font-size="10" text-anchor="middle" fill="{MUTED}">{safe(text)}</text></g>'
     )

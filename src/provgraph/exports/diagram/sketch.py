@@ -1,13 +1,16 @@
 """What a diagram is about: the objects of one or more traces from one origin, by model and by dataset."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from provgraph.lineage.outlines import Outline
 from provgraph.lineage.walk import Link
 from provgraph.model.answers import Node
 from provgraph.model.revisions import DATA
 from provgraph.records.terms import dataset_iri, digest, is_column
+
+CONTROL = "control"  # the side of what is in a sketch only because it controls an object that someone chose
+Describer = Callable[[str], Node]
 
 
 @dataclass(slots=True)
@@ -35,11 +38,19 @@ class Model:
 
     @property
     def label(self) -> str:
-        return f"{self.namespace} · {self.name}" if self.name else self.namespace
+        return model_label(self.namespace, self.name)
 
     @property
     def columns(self) -> int:
         return sum(len(table.columns) for table in self.tables)
+
+
+def model_id(side: str, namespace: str, name: str) -> str:
+    return "m" + digest(side, namespace, name)[:10]
+
+
+def model_label(namespace: str, name: str) -> str:
+    return f"{namespace} · {name}" if name else namespace
 
 
 def split_name(dataset: str, kind: str = "dataset") -> tuple[str, str]:
@@ -58,56 +69,71 @@ class Sketch:
     def __init__(self, outlines: Sequence[Outline]) -> None:
         self.origin = outlines[0].node(next(iter(outlines[0].ids)))
         self.directions = [outline.direction for outline in outlines]
-        self.links: dict[tuple[str, str, str], Link] = {}
+        self.pruned = any(outline.pruned for outline in outlines)
+        self.spaces = outlines[0].spaces
+        self.references = outlines[-1].references
+        self.links: list[Link] = []
         self.passages: list[tuple[str, str]] = []  # from property to property of one document, without an edge
         self.stops: dict[str, str] = {}
         self.tables: dict[str, Table] = {}
         self.models: dict[tuple[str, str, str], Model] = {}
         self.table_of: dict[str, Table] = {}  # by object
-        self._describers: dict[str, Callable[[str], Node]] = {}
+        self.sides: dict[str, dict[str, Describer]] = {}  # the objects of each direction, and those of CONTROL
+        self._keys: set[tuple[str, str, str]] = set()  # of the links
         for outline in outlines:
-            self._add(outline.direction, outline, outline.ids, outline.links)
+            self._add(outline.direction, outline.node, outline.types, outline.ids, outline.links)
             self.stops |= {stop.id: stop.reason for stop in outline.stops if self.stops.get(stop.id) != "depth"}
             if self.origin.state is not None:
                 inner = (hop for hop in outline.hops if all(map(is_column, hop)))
                 self.passages += ((b, a) if outline.direction == "upstream" else (a, b) for a, b in inner)
 
+    def __contains__(self, iri: object) -> bool:
+        return iri in self.table_of or iri in self.tables
+
     def add_control(self, outline: Outline) -> None:
-        """Bring in the control edges of a limited lineage of one of the sketch's objects, if it is one."""
-        start = next(iter(outline.ids))
-        if start in self.table_of or start in self.tables:
-            links = [link for link in outline.links if link.kind != DATA]
-            ends = {end for link in links for end in link[:2]}
-            self._add(self.directions[0], outline, (iri for iri in outline.ids if iri in ends), links)
+        """Bring in the control edges of a limited lineage of one of the sketch's objects."""
+
+        def describe(iri: str) -> Node:
+            return replace(outline.node(iri), via="control")
+
+        links = [link for link in outline.links if link.kind != DATA]
+        ends = {end for link in links for end in link[:2] if end not in self.table_of}
+        self._add(CONTROL, describe, outline.types, [iri for iri in outline.ids if iri in ends], links)
 
     def node(self, iri: str) -> Node:
-        return self._describers[iri](iri)
+        """What both sides reach is described by the side with the stronger claim on it."""
+        nodes = [side[iri](iri) for side in self.sides.values() if iri in side]
+        return min(nodes, key=lambda node: (node.via == "control", node.dataset_level))
 
     def columns(self, table: Table) -> list[Node]:
         """The origin first, then those that data reaches."""
         nodes = map(self.node, table.columns)
         return sorted(nodes, key=lambda node: (node.id != self.origin.id, node.via == "control", node.column, node.id))
 
-    def _add(self, direction: str, outline: Outline, iris: Iterable[str], links: Iterable[Link]) -> None:
+    def _add(
+        self, side: str, describe: Describer, types: Mapping[str, str], iris: Collection[str], links: Iterable[Link]
+    ) -> None:
+        self.sides.setdefault(side, {}).update(dict.fromkeys(iris, describe))
         fresh = []
         for iri in iris:
             if iri not in self.table_of:
-                self._describers[iri] = outline.node
                 if (owner := dataset_iri(iri)) not in self.tables:
-                    self.tables[owner] = _table(owner, outline.types.get(owner), outline.node(iri))
+                    self.tables[owner] = _table(owner, types.get(owner), describe(iri))
                     fresh.append(self.tables[owner])
                 table = self.table_of[iri] = self.tables[owner]
-                if iri == owner:
-                    table.whole = outline.node(iri)
-                else:
+                if iri != owner:
                     table.columns.append(iri)
-        for link in links:
-            self.links.setdefault(link[:3], link)
+            if iri in self.tables:
+                self.tables[iri].whole = self.node(iri)
+        # An outline has every job's edge between two ends, or none of them.
+        new = [link for link in links if link[:3] not in self._keys] if self._keys else list(links)
+        self._keys.update([link[:3] for link in new])
+        self.links += new
         for table in sorted(fresh, key=lambda table: (table.first.depth, table.first.dataset, table.id)):
             if table.first.id != self.origin.id:  # which stands alone
-                key = (direction, table.first.namespace, table.model)
+                key = (side, table.first.namespace, table.model)
                 if key not in self.models:
-                    self.models[key] = Model("m" + digest(*key)[:10], key[1], key[2], direction)
+                    self.models[key] = Model(model_id(*key), key[1], key[2], side)
                 self.models[key].tables.append(table)
 
 

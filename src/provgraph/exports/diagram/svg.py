@@ -12,9 +12,10 @@ from provgraph.exports.diagram.shapes import HEAD, INK, MUTED, ROW, text_width
 from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import safe
 from provgraph.exports.plain import counted, shortened
-from provgraph.model.revisions import DATA
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 
-GROUPED = "Some objects are grouped, with counts. CSV and JSON list them all."
+_GROUPED = "Some objects are grouped, with counts. CSV and JSON list them all."
+_REFERENCES = "would break without a column here, yet no edge shows it. The tree and JSON list them."
 _MARGIN = 24
 _PIN = 12  # more room above the origin
 _FONT = "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
@@ -26,53 +27,73 @@ def title(sketch: Sketch, as_of: str | None) -> str:
     return f"{what} of {shortened(sketch.origin.name, 120)}" + (f", as of {as_of}" if as_of else "")
 
 
+def _nouns(sketch: Sketch) -> tuple[str, str]:
+    return ("dataset", "column") if sketch.origin.state is None else ("document", "property")
+
+
 def size(sketch: Sketch) -> str:
     """What the trace holds, its origin included."""
-    whole, part = ("dataset", "column") if sketch.origin.state is None else ("document", "property")
+    whole, part = _nouns(sketch)
     columns = sum(len(table.columns) for table in sketch.tables.values())
-    kinds = Counter(kind.rpartition("-")[2] for _, _, kind in sketch.links)
-    edges = [counted(count, f"{kind} edge") for kind, count in sorted(kinds.items(), key=lambda one: one[0] != DATA)]
-    return ", ".join([counted(len(sketch.tables), whole), counted(columns, part), *(edges or ["no edges"])])
+    kinds = Counter(link.kind for link in sketch.links)
+    kinds["control"] = kinds.pop(COLUMN_CONTROL, 0) + kinds.pop(ROW_CONTROL, 0)
+    edges = [counted(count, f"{kind} edge") for kind, count in kinds.items() if count]
+    return ", ".join(
+        [counted(len(sketch.tables), whole), *[counted(columns, part)] * bool(columns), *(edges or ["no edges"])]
+    )
 
 
 def notes(diagram: Diagram) -> list[str]:
     """All the ways in which there is more than is drawn."""
     sketch, found = diagram.sketch, []
     reasons = set(sketch.stops.values())
+    if sketch.pruned:
+        found.append("Records have been pruned, so edges may be missing and the trace may end early.")
+    if sketch.origin.state == "unrecorded":
+        found.append("No record names this property, so the trace is that of its document. Check its spelling.")
     if "depth" in reasons:
         found.append("The trace is cut by its depth at the objects marked “…”.")
     if reasons - {"depth"}:
-        found.append("Data flow ends at the columns marked ⊣, but control flow goes on.")
-    if any(link.opaque for link in sketch.links.values()):
-        found.append("An edge marked ? crosses a job with no column lineage. What lies beyond may not be involved.")
+        found.append("Data flow ends at the objects marked ⊣, but control flow goes on.")
+    if any(link.opaque for link in sketch.links):
+        part = _nouns(sketch)[1]
+        found.append(f"An edge marked ? crosses a job with no {part} lineage. What lies beyond may not be involved.")
     if diagram.full:
         found.append(f"At most {MOST_BOXES} boxes and {MOST_ROWS:,} columns are drawn. The rest stay grouped.")
     return found
+
+
+def scope(sketch: Sketch, control: str, control_kind: str | None = None) -> str:
+    """What a reader who did not ask for the trace must know of the question."""
+    said = f"{size(sketch)}. Control flow: {control}" + (f", {control_kind} control only." if control_kind else ".")
+    return said + (f" Across the spaces {', '.join(sketch.spaces)}." if sketch.spaces else "")
 
 
 def kinds_drawn(diagram: Diagram) -> list[str]:
     return sorted({arrow.kind for arrow in diagram.arrows}, key=lambda kind: (kind != DATA, kind))
 
 
-def as_svg(diagram: Diagram, captioned: bool = True, as_of: str | None = None) -> str:
-    """Without its caption, it leaves the title, the key and the notes to the page around it."""
+def as_svg(diagram: Diagram, subtitle: str | None = None, as_of: str | None = None) -> str:
+    """Without a subtitle, it leaves the title, the key and the notes to the page around it."""
     box_of = {part.number: place for place, box in enumerate(diagram.boxes) for part in (box.head, *box.rows)}
     pairs = Counter((box_of[arrow.source.number], box_of[arrow.target.number]) for arrow in diagram.arrows)
     (wide, high), *others = map(shapes.box_size, diagram.boxes)
     layout = lay_out([(wide, high + 2 * _PIN), *others], pairs)
     layout.frames[0] = layout.frames[0]._replace(y=layout.frames[0].y + _PIN, height=high)
     _untangle(diagram, layout)
-    heading, counts = title(diagram.sketch, as_of), size(diagram.sketch)
-    remarks = notes(diagram) + [GROUPED] * diagram.folded
+    heading, captioned = title(diagram.sketch, as_of), subtitle is not None
     top = _MARGIN + 52 * captioned
     width, height = layout.width + 2 * _MARGIN + 16, top + layout.height + _MARGIN
     caption: list[str] = []
-    if captioned:
-        caption += [_text(heading, 34, 16, f'font-weight="600" fill="{INK}"'), _text(counts, 54)]
+    if subtitle is not None:
+        remarks = notes(diagram) + [_GROUPED] * diagram.folded
+        if references := diagram.sketch.references:
+            remarks.append(f"{counted(len(references), 'statement')} {_REFERENCES}")
+        caption += [_text(heading, 34, 16, f'font-weight="600" fill="{INK}"'), _text(subtitle, 54)]
         kinds = kinds_drawn(diagram)
         caption += _key(kinds, height)
         caption += (_text(remark, height + 22 + 18 * position) for position, remark in enumerate(remarks))
-        texts = [text_width(heading, 17), 150 * len(kinds), *(text_width(one, 12) for one in (counts, *remarks))]
+        texts = [text_width(heading, 17), 150 * len(kinds), *(text_width(one, 12) for one in (subtitle, *remarks))]
         width, height = max(width, max(texts) + 2 * _MARGIN), height + 24 + 18 * len(remarks)
     width, height = round(width), round(height)
     lines = [

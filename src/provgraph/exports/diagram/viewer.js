@@ -51,11 +51,12 @@ export class Viewer {
   #parts = [];
   #view = { x: 0, y: 0, scale: 1 };
 
-  /** The handlers are onSelect(key, arrow), and perhaps onOpen(key, count) and onMove(view). */
+  /** The handlers are onSelect(key, line), and perhaps onOpen(key, count) and onMove(view). */
   constructor(frame, handlers) {
     this.#frame = frame;
     this.#handlers = handlers;
     frame.classList.add("viewer");
+    frame.tabIndex = -1; // so that the keys work after a click beside the boxes
     frame.classList.toggle("opens", Boolean(handlers.onOpen));
     const zoom = element("div", "zoom");
     for (const [text, name, act] of [
@@ -102,14 +103,16 @@ export class Viewer {
     if (focused) this.#focus(this.#find(focused) ?? this.#standIn(anchor) ?? this.#origin());
   }
 
-  /** Shades the data flow of a part, and what controls it. With no key, nothing is shaded. */
-  select(key) {
+  /** Shades the data flow of a part, and what controls it. With no key, nothing is shaded.
+   * `only` is the number of one of the objects in that part. */
+  select(key, only) {
     const chosen = this.#find(key);
     let flows = [];
     let controls = [];
     if (chosen && this.#shading) {
       const number = Number(chosen.dataset.part);
-      const starts = this.#shading.parts.flatMap((part, object) => (part === number ? [object] : []));
+      const inside = this.#shading.parts.flatMap((part, object) => (part === number ? [object] : []));
+      const starts = only === undefined ? inside : [only];
       flows = [follow(this.#shading, starts, 1, false), follow(this.#shading, starts, 0, false)];
       controls = [follow(this.#shading, starts, 1, true)];
     }
@@ -143,6 +146,17 @@ export class Viewer {
   /** Brings a part, or a model, to the middle. */
   goTo(key) {
     this.#centre(this.#standIn(key));
+  }
+
+  /** Looks where `view` says, or else as at first. */
+  look(view) {
+    if (view) this.#move(view);
+    else this.#fit(READABLE);
+  }
+
+  /** Gives the keyboard to the part where it last was. */
+  focus() {
+    this.#parts.find((part) => part.tabIndex === 0)?.focus({ preventScroll: true });
   }
 
   #origin() {
@@ -192,7 +206,8 @@ export class Viewer {
     for (const other of this.#parts) other.tabIndex = other === part ? 0 : -1;
     part.focus({ preventScroll: true });
     const [own, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
-    if (own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > frame.bottom)
+    const bottom = Math.min(frame.bottom, this.#key.getBoundingClientRect().top || Infinity); // the key covers the rest
+    if (own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > bottom)
       this.#centre(part);
   }
 
@@ -229,7 +244,10 @@ export class Viewer {
     if (!part) return this.#handlers.onSelect(null);
     const isGroup = part.dataset.key.startsWith("more:") || part.closest(".group");
     if (this.#handlers.onOpen && !arrow && (isGroup || target.closest(".toggle"))) this.#open(part);
-    else this.#handlers.onSelect(part.dataset.key, arrow && this.#parts[arrow.dataset.from].dataset.key);
+    else {
+      const line = arrow && { from: this.#parts[arrow.dataset.from].dataset.key, over: arrow.dataset.over };
+      this.#handlers.onSelect(part.dataset.key, line);
+    }
   }
 
   #open(part) {
@@ -260,12 +278,12 @@ export class Viewer {
   }
 
   #keys(event) {
+    if (!this.#svg || event.ctrlKey || event.metaKey || event.altKey) return;
     const part = event.target.closest(".part");
-    if (!part || event.ctrlKey || event.metaKey || event.altKey) return;
     const step = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
     const act = {
-      Enter: () => this.#click(part),
-      " ": () => (part.dataset.opens && this.#handlers.onOpen ? this.#open(part) : this.#click(part)),
+      Enter: part && (() => this.#click(part)),
+      " ": part && (() => (part.dataset.opens && this.#handlers.onOpen ? this.#open(part) : this.#click(part))),
       Escape: () => this.#handlers.onSelect(null),
       Home: () => this.#focus(this.#origin()),
       "+": () => this.#zoom(1.25),
@@ -273,7 +291,7 @@ export class Viewer {
       "-": () => this.#zoom(1 / 1.25),
       0: () => this.#fit(SMALLEST),
     }[event.key];
-    if (step && event.shiftKey) this.#pan(step[0] * 80, step[1] * 80);
+    if (step && (event.shiftKey || !part)) this.#pan(step[0] * 80, step[1] * 80);
     else if (step) this.#focus(step[0] ? this.#beside(part, step[0] < 0) : this.#above(part, step[1] > 0));
     else if (act) act();
     else return;

@@ -2,30 +2,25 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from provgraph.exports.diagram import svg
+from provgraph.exports.diagram.contents import EDGE_HEADER, Contents
 from provgraph.exports.diagram.folding import PAPER, Diagram
 from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import html_table, safe
+from provgraph.exports.plain import counted
 from provgraph.lineage.outlines import outline_of
 from provgraph.model.answers import TraceData
 from provgraph.model.revisions import COLUMN_CONTROL, ROW_CONTROL
 
-VIEWER = Path(__file__).parent  # which holds viewer.js and viewer.css
-_LISTED = 5000
-_START = """
-const viewer = new Viewer(document.querySelector("main"), { onSelect: (key) => viewer.select(key) });
-viewer.show(JSON.parse(document.querySelector("#drawing").textContent), document.querySelector("main svg"));
-"""
-_STYLE = """
-body { margin: 0; font: 14px/1.45 Inter, system-ui, sans-serif; color: #17223b }
-header, section { padding: 12px 24px } h1 { font-size: 18px; margin: 0 } h2 { font-size: 15px } p { margin: 4px 0 }
-main { height: 76vh; border-block: 1px solid #dde2ec; overflow: auto }
-table { border-collapse: collapse } th, td { text-align: left; padding: 4px 16px 4px 0; border-top: 1px solid #dde2ec }
-"""
+VIEWER = Path(__file__).parent  # which holds the scripts and style sheets
+_WITHOUT_SCRIPTS = 1000  # edges in the table that a mail program's preview shows
+_DISCARDED = "Named and then discarded: these statements break without the column"
+_GROUPED = "Some objects are grouped, with counts. Click a box to list what it holds."
 
 
 def shading(diagram: Diagram) -> dict[str, list[int]]:
@@ -37,7 +32,7 @@ def shading(diagram: Diagram) -> dict[str, list[int]]:
     numbers = {iri: number for number, iri in enumerate(diagram.part_of)}
     arrows = {link: arrow.number for arrow in diagram.arrows for link in arrow.links}
     links: list[int] = []
-    for link in sketch.links.values():
+    for link in sketch.links:
         flags = (link.kind in (COLUMN_CONTROL, ROW_CONTROL)) + 2 * link.opaque
         links += (numbers[link.source], numbers[link.target], flags, arrows.get(link, -1))
     for source, target in sketch.passages:
@@ -55,28 +50,32 @@ def drawing(diagram: Diagram, shaded: bool = True) -> dict[str, Any]:
 
 def render(trace: TraceData, format: str) -> str:
     diagram = Diagram(Sketch([outline_of(trace)]), PAPER)
-    return svg.as_svg(diagram, as_of=trace.as_of) if format == "svg" else _as_html(diagram, trace)
+    if format == "html":
+        return _as_html(diagram, trace)
+    return svg.as_svg(diagram, svg.scope(diagram.sketch, trace.control, trace.control_kind), trace.as_of)
 
 
 def _as_html(diagram: Diagram, trace: TraceData) -> str:
-    script = (VIEWER / "viewer.js").read_text(encoding="utf-8") + _START
-    style = (VIEWER / "viewer.css").read_text(encoding="utf-8") + _STYLE
+    script, style = _joined("viewer.js", "file.js"), _joined("viewer.css", "file.css")
     policy = f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}"
     sketch = diagram.sketch
     heading = safe(svg.title(sketch, trace.as_of))
-    notes = [f"{svg.size(sketch)}. Control flow: {trace.control}.", *svg.notes(diagram)]
-    notes += [svg.GROUPED] * diagram.folded
-    names = {node.id: node.name for node in trace.nodes}
-    edges = (
-        [names[edge.source_id], names[edge.target_id], edge.kind, edge.basis, edge.job, edge.line, edge.expression]
-        for edge in trace.edges
-    )
-    header = ("source", "target", "kind", "basis", "job", "line", "expression")
-    lists = f"<h2>Edges</h2>{html_table(header, edges, len(trace.edges), _LISTED)}"
-    if trace.references:
-        rows = ([f"{one.dataset}.{one.column}", one.file, one.line] for one in trace.references)
-        lists += "<h2>Named and then discarded: these statements break without the column</h2>"
-        lists += html_table(("column", "file", "line"), rows, len(trace.references), _LISTED)
+    notes = [svg.scope(sketch, trace.control, trace.control_kind), *svg.notes(diagram)]
+    notes += [_GROUPED] * diagram.folded
+    contents = Contents(diagram, trace)
+    data = json.dumps(drawing(diagram) | {"contents": contents.packed()}, separators=(",", ":")).replace("<", "\\u003c")
+    edges = html_table(EDGE_HEADER, contents.edge_rows(), len(trace.edges), _WITHOUT_SCRIPTS)
+    if len(trace.edges) > _WITHOUT_SCRIPTS:
+        edges += "<p>Open this file in a browser to see them all.</p>"
+    reports = [
+        [one.report, ", ".join(one.fields), f"{one.via} flow" + "; may not be involved" * one.dataset_level]
+        for one in trace.reports
+    ]
+    references = [[f"{one.dataset}.{one.column}", one.file, one.line] for one in trace.references]
+    if reports or references:
+        counts = [counted(len(reports), "report") + " that it reaches"] * bool(reports)
+        counts += [counted(len(references), "statement") + " that would break, with no edge"] * bool(references)
+        notes.append(f"Listed at the end: {'; '.join(counts)}.")
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -85,12 +84,25 @@ def _as_html(diagram: Diagram, trace: TraceData) -> str:
 <title>{heading}</title>
 <style>{style}</style>
 <header><h1>{heading}</h1>{"".join(f"<p>{safe(note)}</p>" for note in notes)}</header>
-<main>{svg.as_svg(diagram, captioned=False)}</main>
-<section>{lists}</section>
-<script type="application/json" id="drawing">{json.dumps(drawing(diagram), separators=(",", ":"))}</script>
+<main>{svg.as_svg(diagram)}</main>
+<div id="tools"><input id="find" type="search" aria-label="Find in these lists" placeholder="Find in these lists">
+<button id="all" type="button">List the whole trace</button></div>
+<div id="lists"><section id="objects" aria-label="Objects"></section>
+<section id="edges" aria-label="Edges"><h2>Edges</h2>{edges}</section></div>
+{_section("Reports that it reaches", ("report", "fields", "reached over"), reports)}
+{_section(_DISCARDED, ("column", "file", "line"), references)}
+<script type="application/json" id="drawing">{data}</script>
 <script type="module">{script}</script>
 </html>
 """
+
+
+def _joined(*names: str) -> str:
+    return "".join((VIEWER / name).read_text(encoding="utf-8") for name in names)
+
+
+def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    return f"<section><h2>{title}</h2>{html_table(header, rows, len(rows), len(rows))}</section>" if rows else ""
 
 
 def _allowed(text: str) -> str:

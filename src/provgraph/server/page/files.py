@@ -12,8 +12,7 @@ from provgraph.exports.diagram.viewing import VIEWER
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _FILES = {
     path.name: path
-    for folder in (Path(__file__).parent / "static", VIEWER)
-    for path in folder.iterdir()
+    for path in (*(Path(__file__).parent / "static").iterdir(), *VIEWER.glob("viewer.*"))
     if path.suffix in _TYPES
 }
 # Nothing comes from elsewhere, and no text can become a script.

@@ -15,10 +15,13 @@ from provgraph.server.responses import json_response
 from provgraph.server.routing import InSpace
 
 
-def processes(space: InSpace, name: str, source: str | None = None, as_of: str | None = None) -> Response:
+def processes(
+    space: InSpace, name: str, source: str | None = None, over: str | None = None, as_of: str | None = None
+) -> Response:
     """For the web page: the processes that write an object, each with all its steps and its record.
 
     `chosen` is the one that gives the edge from `source`, or else the first that gives a value, as a DELETE does not.
+    `over` is that edge's kind, or `unknown` if its columns are.
     """
     near = space.lineage(name, "limited", depth=1, as_of=as_of)
     origin, dataset = near.nodes[0], dataset_iri(near.nodes[0].id)
@@ -26,7 +29,12 @@ def processes(space: InSpace, name: str, source: str | None = None, as_of: str |
     whole = own if origin.id == dataset else space.explain(dataset, as_of=as_of)
     steps = {_place(process): process.steps for process in whole.processes}
     records = _records(space, dataset, origin.version, as_of)
-    edges = [edge for edge in near.edges if edge.source_id == source]
+    edges = [
+        edge
+        for edge in near.edges
+        if source in (edge.source_id, dataset_iri(edge.source_id))  # a line may leave a closed box
+        and over in (None, "unknown" if edge.opaque else edge.kind)
+    ]
     chosen = [
         (-(process.line or 0), position)
         for position, process in enumerate(own.processes)

@@ -1,5 +1,6 @@
 """A trace as the page shows it: a diagram, and a list grouped by model."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -9,9 +10,9 @@ from starlette.responses import Response
 
 from provgraph.api.space import Space
 from provgraph.exports import plain
-from provgraph.exports.diagram import svg
+from provgraph.exports.diagram import sides, svg
 from provgraph.exports.diagram.folding import SCREEN, Diagram
-from provgraph.exports.diagram.sketch import Model, Sketch
+from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch
 from provgraph.exports.diagram.viewing import drawing
 from provgraph.lineage import lookup
 from provgraph.lineage.outlines import Outline, outline
@@ -61,30 +62,27 @@ class _Trace(NamedTuple):
     depth: int | None
 
 
-def _asked(question: Question) -> tuple[list[_Trace], list[_Trace]]:
-    """The traces from the origin, and those that bring in control flow."""
-    ways = {"lineage": [True], "impact": [False], "both": [True, False]}[question.direction]
-    revealed = question.reveal if question.control == "limited" else []
-    return (
-        [_Trace(way, question.name, question.namespace, question.control, question.depth) for way in ways],
-        [_Trace(True, name, None, "limited", 1) for name in revealed],
-    )
+def _sketch(space: Space, question: Question) -> tuple[Sketch, dict[_Trace, Outline], list[_Trace]]:
+    """With the traces from the origin, and those that bring in control flow."""
 
-
-def _sketch(space: Space, question: Question) -> tuple[Sketch, list[Outline]]:
-    def outlined(one: _Trace) -> Outline:
+    def traced(one: _Trace) -> Outline:
         with space._view(question.as_of, None) as view:
             origin = lookup.find(view.objects, one.name, one.namespace, terms_first=question.flow == SEMANTIC)
-            return outline(view.objects, origin.id, one.upstream, one.control, one.depth, question.flow)
+            found = outline(view.objects, origin.id, one.upstream, one.control, one.depth, question.flow)
+            return replace(found, pruned=view.pruned_for([found.node(origin.id)]))
 
-    outlines, controls = (
-        [_outlines.get(space, (one, question.as_of, question.flow), partial(outlined, one)) for one in some]
-        for some in _asked(question)
-    )
-    sketch = Sketch(outlines)
-    for control in controls:
-        sketch.add_control(control)
-    return sketch, outlines
+    def outlined(one: _Trace) -> Outline:
+        return _outlines.get(space, (one, question.as_of, question.flow), partial(traced, one))
+
+    ways = {"lineage": [True], "impact": [False], "both": [True, False]}[question.direction]
+    traces = [_Trace(way, question.name, question.namespace, question.control, question.depth) for way in ways]
+    outlines = {one: outlined(one) for one in traces}
+    sketch, controls = Sketch(list(outlines.values())), []
+    for iri in question.reveal if question.control == "limited" else ():
+        if iri in sketch:  # an old address may name what has left the trace, or the space
+            controls.append(_Trace(True, iri, None, "limited", 1))
+            sketch.add_control(outlined(controls[-1]))
+    return sketch, outlines, controls
 
 
 def _csv(space: Space, question: Question) -> str:
@@ -94,7 +92,7 @@ def _csv(space: Space, question: Question) -> str:
             one.name, one.control, flow=question.flow, **options
         ).edges
 
-    traces, controls = _asked(question)
+    _, traces, controls = _sketch(space, question)
     found = [edge for one in traces for edge in edges(one)]
     found += (edge for one in controls for edge in edges(one) if edge.kind != DATA)
     names = plain.field_names(Edge)
@@ -105,11 +103,11 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
     """For the web page: a diagram with its counts, or the same as a file."""
     if picture.format == "csv":
         return _download(_csv(space, picture), "csv", "text/csv")
-    sketch, outlines = _sketch(space, picture)
+    sketch, outlines, _ = _sketch(space, picture)
     opened = {key: int(count) for key, _, count in (one.rpartition(":") for one in picture.open)}
     drawn = Diagram(sketch, SCREEN, picture.level, opened)
     if picture.format == "svg":
-        return _download(svg.as_svg(drawn, as_of=picture.as_of), "svg", "image/svg+xml")
+        return _download(svg.as_svg(drawn, svg.scope(sketch, picture.control), picture.as_of), "svg", "image/svg+xml")
     open_models = {box.model for box in drawn.boxes}
     answer = {
         "origin": _described(sketch.origin),
@@ -117,30 +115,32 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
         "place": {"model": sketch.table_of[sketch.origin.id].model, "dataset": dataset_iri(sketch.origin.id)},
         "size": svg.size(sketch),
         "notes": svg.notes(drawn),
-        "svg": svg.as_svg(drawn, captioned=False),
+        "svg": svg.as_svg(drawn),
         "models": [_summary(model) | {"open": model.id in open_models} for model in sketch.models.values()],
         "grouped": any(box.kind in ("group", "more") for box in drawn.boxes),
-        "references": outlines[-1].references,
-        "reports": outlines[-1].reports,
+        "groups": [_listed(group) for group in sides.groups(sketch) if group.id != sides.ORIGIN],
+        "references": sketch.references,
+        "reports": [report for one in outlines.values() for report in one.reports],
+        "holds_selection": picture.select in sketch or any(part.key == picture.select for part in drawn.parts),
     }
     return json_response(answer | drawing(drawn, picture.select is not None or len(sketch.table_of) <= _SHADED_AT_ONCE))
 
 
 def objects(space: InSpace, page: Annotated[Page, Query()]) -> Response:
     """For the web page: some of a trace's objects, dataset by dataset."""
-    sketch, _ = _sketch(space, page)
+    sketch, _, _ = _sketch(space, page)
     words = page.text.casefold().split()
-    origin = sketch.table_of[sketch.origin.id]
-    groups = {"origin": [origin], **{model.id: model.tables for model in sketch.models.values()}}
-    found = [
-        node
-        for key, tables in groups.items()
-        if page.model in (None, key)
-        for table in tables
-        for node in (*filter(None, [table.whole]), *sketch.columns(table))
-        if all(word in node.name.casefold() for word in words)
-    ]
-    return page_response(found, page.offset, lambda node: _described(node) | {"stop": sketch.stops.get(node.id)})
+    found: dict[tuple[str, str], Node] = {}  # both sides start from the origin, which is listed once
+    for group in sides.groups(sketch):
+        for node in group.nodes() if page.model in (None, group.id) else ():
+            if all(word in node.name.casefold() for word in words):
+                is_origin = group.id == sides.ORIGIN and group.side != CONTROL and node.depth == 0
+                found.setdefault((sides.ORIGIN if is_origin else group.side, node.id), node)
+
+    def shown(key: tuple[str, str]) -> dict[str, object]:
+        return _described(found[key]) | {"side": key[0], "stop": sketch.stops.get(key[1])}
+
+    return page_response(sorted(found, key=lambda key: key[1] != sketch.origin.id), page.offset, shown)
 
 
 def _described(node: Node) -> dict[str, object]:
@@ -154,8 +154,12 @@ def _summary(model: Model) -> dict[str, object]:
         "direction": model.direction,
         "datasets": len(model.tables),
         "columns": model.columns,
-        "depth": min(table.first.depth for table in model.tables),
     }
+
+
+def _listed(group: sides.Group) -> dict[str, object]:
+    counts = {"datasets": len(group.tables), "columns": group.columns, "depth": group.depth}
+    return {"id": group.id, "label": group.label, "direction": group.side, **counts}
 
 
 def _download(text: str, suffix: str, media_type: str) -> Response:

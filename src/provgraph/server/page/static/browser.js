@@ -13,6 +13,9 @@ export function showInTree(place) {
   for (const node of document.querySelectorAll("#browser :is(details, .twig)")) node.follow?.();
 }
 
+/** A long name wraps between its words. */
+const breakable = (name) => name.split(/(?<=[_./:\\])(?![_./:\\])|(?<=\p{Ll})(?=\p{Lu})/u).map((word) => [word, h("wbr")]);
+
 function following(node, follow) {
   follow();
   return Object.assign(node, { follow });
@@ -31,9 +34,9 @@ async function branch(place, empty) {
 }
 
 function twig(item, place, alone) {
-  if (item.type === "column") return traceLink(item.id, item.name);
+  if (item.type === "column") return traceLink(item.id, breakable(item.name));
   if (!item.id) {
-    const summary = [h("span", item.name || "(top level)"), h("small", number(item.count))];
+    const summary = [h("span", breakable(item.name || "(top level)")), h("small", number(item.count))];
     const own = { ...place, [item.type]: item.name };
     const node = folding(summary, () => branch(own), alone);
     return following(
@@ -53,7 +56,7 @@ function twig(item, place, alone) {
   );
   Object.assign(toggle, { ariaExpanded: "false", ariaLabel: `Columns of ${item.name}` });
   const kind = !["table", "dataset"].includes(item.type) && h("small", item.type);
-  const node = h("div.twig", toggle, traceLink(item.id, item.name), kind);
+  const node = h("div.twig", toggle, traceLink(item.id, breakable(item.name)), kind);
   function mark() {
     const [was, is] = [node.ariaCurrent, origin?.dataset === item.id];
     node.ariaCurrent = is ? "true" : null;

@@ -15,7 +15,7 @@ export async function homePage() {
   return [
     h("h1", `The space ${space()}`),
     quiet(
-      "Search for a table, column, report or document, or browse at the left, to see where it comes from and what it reaches.",
+      "Search for a table, column, report or document, or browse the namespaces, to see where it comes from and what it reaches.",
     ),
     tiles(counts),
     counts.datasets + counts.documents === 0 &&

@@ -40,8 +40,9 @@ function frame(page) {
   if (shownSpace === space()) return;
   shownSpace = space();
   trace = null;
-  const options = Object.keys(session.me.spaces).map((name) =>
-    h("option", { value: name, selected: name === shownSpace }, name),
+  const { spaces } = session.me;
+  const options = Object.keys({ ...spaces, [shownSpace]: null }).map((name) =>
+    h("option", { value: name, selected: name === shownSpace, disabled: !Object.hasOwn(spaces, name) }, name),
   );
   const onchange = (event) => (location.hash = link(section(here().page), { space: event.target.value }));
   fill(part("who"), h("label", "Space ", h("select", { onchange }, options)), h("span", session.me.name));

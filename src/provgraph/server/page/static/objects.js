@@ -1,10 +1,12 @@
 // A trace as a list: its models with their counts, each of which opens into its objects.
 
-import { button, counted, fill, folding, h, table } from "./dom.js";
+import { here } from "./address.js";
+import { button, counted, fill, folding, h, quiet, table } from "./dom.js";
 import { traceLink } from "./search.js";
 import { get } from "./server.js";
 
 const SMALL = 200;
+export const SIDES = { upstream: "Lineage", downstream: "Impact", control: "Control flow" };
 const STOPS = {
   depth: "cut by depth",
   "column-control": "only control goes on",
@@ -12,7 +14,7 @@ const STOPS = {
 };
 
 /** The counts beside a grouped diagram. `toggle` opens a model there, or closes it. */
-export function modelCounts({ models }, toggle) {
+export function modelCounts({ models, groups }, toggle) {
   const columns = {
     Model: (model) =>
       Object.assign(
@@ -23,24 +25,43 @@ export function modelCounts({ models }, toggle) {
     Columns: (model) => model.columns,
   };
   const side = ([direction, own]) => [
-    h("h2", `${direction === "upstream" ? "Lineage" : "Impact"}: ${counted(own.length, "model")}`),
+    h("h2", `${SIDES[direction]}: ${counted(own.length, "model")}`),
     table(columns, own),
   ];
+  const bySide = Map.groupBy(
+    models.toSorted((a, b) => b.datasets - a.datasets),
+    (model) => model.direction,
+  );
+  const reached = (some) => some.reduce((sum, one) => sum + (one.direction === "downstream") * one.datasets, 0);
+  const shared = reached(groups) - reached(models); // a diagram draws a dataset once
   return [
-    ...Map.groupBy(
-      models.toSorted((a, b) => b.datasets - a.datasets),
-      (model) => model.direction,
-    ),
-  ].map(side);
+    [...bySide].map(side),
+    shared > 0 && quiet(`The impact also reaches ${counted(shared, "dataset")} of the lineage. The list has both sides.`),
+  ];
 }
 
-export function objectList({ models, references, reports }, question, select) {
+const isChosen = (id) => String(id === here().parameters.get("select"));
+
+export function markInList(list) {
+  for (const one of list.querySelectorAll("button[value]")) one.ariaPressed = isChosen(one.value);
+}
+
+export function objectList({ groups: models, references, reports }, question, select) {
+  const name = ({ id, name, version }) =>
+    Object.assign(
+      button(name + (version ? ` @${version}` : ""), () => select(id), ".link"),
+      { value: id, ariaPressed: isChosen(id) },
+    );
   const columns = {
-    Object: (node) => button(node.name + (node.version ? ` @${node.version}` : ""), () => select(node.id), ".link"),
+    Object: name,
     Type: (node) => node.type,
-    Depth: (node) => node.depth,
+    Side: (node) => (SIDES[node.side] ?? node.side).toLowerCase(),
+    Depth: (node) => (node.side === "control" ? "" : node.depth),
     "Reached over": (node) => `${node.via} flow`,
-    Note: (node) => [node.dataset_level && "may not be involved", STOPS[node.stop]].filter(Boolean).join("; "),
+    Note: (node) =>
+      [node.state !== "current" && node.state, node.dataset_level && "may not be involved", STOPS[node.stop]]
+        .filter(Boolean)
+        .join("; "),
     Trace: (node) => traceLink(node.id, "From here"),
   };
   const objects = (values) =>
@@ -51,8 +72,10 @@ export function objectList({ models, references, reports }, question, select) {
     );
   const small = models.length <= 12 && models.reduce((sum, model) => sum + model.datasets + model.columns, 0) <= SMALL;
   const group = (model) => {
-    const counts = `${counted(model.datasets, "dataset")}, ${counted(model.columns, "column")}, from depth ${model.depth}`;
-    return folding([h("strong", model.label), h("span.quiet", counts)], () => objects({ model: model.id }), small);
+    const counts = `${counted(model.datasets, "dataset")}, ${counted(model.columns, "column")}`;
+    const depth = model.direction !== "control" && `, from depth ${model.depth}`;
+    const summary = [h("strong", model.label), h("span.quiet", counts, depth)];
+    return folding(summary, () => objects({ model: model.id }), small);
   };
   const side = (direction, title) => {
     const own = models.filter((model) => model.direction === direction);
@@ -73,6 +96,7 @@ export function objectList({ models, references, reports }, question, select) {
     folding(h("strong", "The origin"), () => objects({ model: "origin" }), small),
     side("upstream", "Lineage: where it comes from"),
     side("downstream", "Impact: what it reaches"),
+    side("control", "Control flow of what was clicked"),
     reports.length > 0 && [h("h2", "Reports that it reaches"), table(reached, reports)],
     references.length > 0 && [
       h("h2", "Named and then discarded: these statements break without the column"),

@@ -120,7 +120,8 @@ export class Processes {
       h("a", { href: link("history", { name }) }, "History"),
     ];
     fill(this.#actions, action, name !== origin && others.map((one) => Object.assign(one, { className: "button" })));
-    const question = { name, source: parameters.get("from"), as_of: parameters.get("as_of") };
+    const line = { source: parameters.get("from")?.replace(/^more:/, ""), over: parameters.get("over") };
+    const question = { name, ...line, as_of: parameters.get("as_of") };
     if (JSON.stringify(question) === this.#asked) return;
     const asked = (this.#asked = JSON.stringify(question));
     fill(this.#heading, "Processes");

@@ -61,6 +61,7 @@ export function searchBox() {
     const choose = (address) => () => {
       open(false);
       location.hash = address;
+      document.getElementById("content").focus(); // or Tab would lead through the whole tree first
     };
     fill(
       list,

@@ -3,21 +3,28 @@
 import { change, here, link } from "./address.js";
 import { showInTree } from "./browser.js";
 import { button, choice, counted, failure, fill, h } from "./dom.js";
-import { modelCounts, objectList } from "./objects.js";
+import { SIDES, markInList, modelCounts, objectList } from "./objects.js";
 import { Processes } from "./processes.js";
 import { traceLink } from "./search.js";
-import { address, get } from "./server.js";
+import { address, get, session, space } from "./server.js";
 import { Viewer } from "./viewer.js";
 
 const QUESTION = ["name", "namespace", "direction", "control", "depth", "as_of", "flow", "reveal"];
 const PICTURE = [...QUESTION, "level", "open"];
 const DEFAULTS = { direction: "both", control: "none", flow: "data", level: "auto", view: "diagram" };
 const PAGE = 20;
+const UNCHOSEN = { select: null, from: null, over: null, process: null };
 const ANEW = { open: null, reveal: null, at: null };
 
 const pick = (parameters, names) => Object.fromEntries(names.map((name) => [name, parameters.getAll(name)]));
 const field = (label, control) => h(control.role ? "div.field" : "label.field", h("span", label), control);
 const isObject = (key) => key?.startsWith("urn:");
+const objectOf = (key) => key?.replace(/^more:/, ""); // a dataset stands for the rest of its columns
+
+function viewOf(at) {
+  const [x, y, scale] = (at ?? "").split(",").map(Number);
+  return scale > 0 && isFinite(x + y) ? { x, y, scale } : undefined;
+}
 
 export class TracePage {
   #title = h("div.title");
@@ -35,8 +42,9 @@ export class TracePage {
   #anchor = null;
   #goal = null;
   #moving = null;
+  #at = null; // the pan and zoom, as the address has them or is about to
   #viewer = new Viewer(this.#canvas, {
-    onSelect: (key, from) => this.#select(key, from),
+    onSelect: (key, line) => this.#select(key, line),
     onOpen: (key, count) => this.#open(key, count),
     onMove: (view) => this.#moved(view),
   });
@@ -76,7 +84,7 @@ export class TracePage {
       entry("depth", "Depth", h("input", { type: "number", min: 0, placeholder: "All" })),
       entry("as_of", "As of (UTC)", moment, () => moment.value && `${moment.value.padEnd(19, ":00")}Z`, {
         ...ANEW,
-        select: null,
+        ...UNCHOSEN,
       }),
       entry(
         "level",
@@ -90,25 +98,32 @@ export class TracePage {
   }
 
   #change(values) {
-    clearTimeout(this.#moving);
+    this.#noteView();
     change(values);
   }
 
   #moved(view) {
     clearTimeout(this.#moving);
-    const at = view && [view.x.toFixed(), view.y.toFixed(), view.scale.toFixed(3)].join();
-    this.#moving = setTimeout(() => this.node.isConnected && change({ at }, true), 150);
+    this.#at = view && [view.x.toFixed(), view.y.toFixed(), view.scale.toFixed(3)].join();
+    this.#moving = setTimeout(() => this.#noteView(), 150);
   }
 
-  #select(key, from) {
+  /** Browsers limit how often an address may change, so a move is noted once it rests. */
+  #noteView() {
+    clearTimeout(this.#moving);
+    if (this.#moving && this.node.isConnected) change({ at: this.#at }, true);
+    this.#moving = null;
+  }
+
+  #select(key, line) {
     const { parameters } = here();
     const revealed = parameters.getAll("reveal");
     const brings = parameters.get("control") === "limited" && isObject(key) && key !== this.#answer.origin.id;
     this.#anchor = key;
     this.#change({
+      ...UNCHOSEN,
       select: key,
-      from,
-      process: null,
+      ...line,
       reveal: brings ? [...new Set([...revealed, key])].slice(-100) : revealed,
     });
   }
@@ -117,7 +132,7 @@ export class TracePage {
     const others = here()
       .parameters.getAll("open")
       .filter((one) => !one.startsWith(`${key}:`));
-    this.#anchor = ["upstream", "downstream"].includes(key) ? this.#answer.origin.id : key;
+    this.#anchor = Object.hasOwn(SIDES, key) ? this.#answer.origin.id : key;
     this.#change({ open: [...others, `${key}:${count}`] });
   }
 
@@ -125,7 +140,7 @@ export class TracePage {
   #count(answer, shown) {
     this.#counts.hidden = !shown;
     const models = new Map(answer.models.map((model) => [model.id, model]));
-    const signature = JSON.stringify(answer.models.map((model) => [model.id, model.datasets, model.columns]));
+    const signature = JSON.stringify(answer.groups);
     const toggle = ({ id }) => {
       this.#goal = id;
       this.#open(id, this.#answer.models.find((model) => model.id === id).open ? 0 : PAGE);
@@ -136,7 +151,19 @@ export class TracePage {
       one.ariaExpanded = String(models.get(one.value).open);
   }
 
+  /** A change may take away what has the keyboard, which then goes on in the diagram or the list. */
   async show(parameters) {
+    clearTimeout(this.#moving); // it belongs to the address that was left
+    this.#moving = null;
+    const focused = document.activeElement;
+    const isOwn = this.node.contains(focused);
+    await this.#show(parameters);
+    if (!isOwn || focused.checkVisibility() || ![document.body, focused].includes(document.activeElement)) return;
+    if (this.#canvas.hidden) this.#list.querySelector("input, a")?.focus();
+    else this.#viewer.focus();
+  }
+
+  async #show(parameters) {
     for (const [name, control] of Object.entries(this.#controls))
       control.choose(parameters.get(name) ?? DEFAULTS[name]);
     const picture = pick(parameters, PICTURE);
@@ -149,6 +176,7 @@ export class TracePage {
       this.#stage.ariaBusy = null;
       if (answer instanceof Error) return this.#fail(answer, parameters);
       this.#answer = answer;
+      if (select && !answer.holds_selection && here().parameters.get("select") === select) change(UNCHOSEN, true);
       showInTree({ namespace: answer.origin.namespace, ...answer.place });
     }
     if (this.#answer && !this.#stage.ariaBusy) this.#draw(here().parameters);
@@ -163,11 +191,12 @@ export class TracePage {
     const name = parameters.get("name");
     const said = error.candidates?.length ? error.message.split("\n")[0] : error.message;
     const message = said.replace(/ Find names with `.*/, ""); // a command is no help here
-    const search = error.status === 404 && h("a", { href: link("search", { text: name }) }, "Search for it");
+    const isUnknown = error.status === 404 && Object.hasOwn(session.me.spaces, space());
+    const search = isUnknown && h("a", { href: link("search", { text: name }) }, "Search for it");
     fill(this.#title, h("h1", name ?? "No origin"));
     fill(this.#notes);
     this.#counts.hidden = true;
-    fill(this.#list, failure({ message }), search, h("ul", (error.candidates ?? []).map(candidate)));
+    fill(this.#list, failure({ message }), h("ul", (error.candidates ?? []).map(candidate)), search);
     [this.#canvas.hidden, this.#list.hidden, this.#processes.node.hidden] = [true, false, true];
   }
 
@@ -180,28 +209,27 @@ export class TracePage {
     this.#count(answer, !listing && (answer.grouped || parameters.getAll("open").some((key) => !isObject(key))));
     if (listing && this.#listed !== answer) {
       this.#listed = answer;
-      fill(
-        this.#list,
-        objectList(answer, pick(parameters, QUESTION), (key) =>
-          this.#change({ select: key, from: null, process: null }),
-        ),
-      );
+      const choose = (key) => this.#change({ ...UNCHOSEN, select: key });
+      fill(this.#list, objectList(answer, pick(parameters, QUESTION), choose));
     } else if (!listing) {
+      const at = parameters.get("at");
+      const moved = at !== this.#at; // by Back or Forward
+      this.#at = at;
       if (this.#drawn !== answer) {
         // The server's SVG holds names only as escaped text, and the page's policy runs no script from it.
         const svg = new DOMParser().parseFromString(answer.svg, "image/svg+xml").documentElement;
-        const [x, y, scale] = (parameters.get("at") ?? "").split(",").map(Number);
-        const view = !this.#anchor && scale > 0 && isFinite(x + y) ? { x, y, scale } : undefined;
-        this.#viewer.show(answer, svg, { view, anchor: this.#anchor });
+        this.#viewer.show(answer, svg, { view: this.#anchor ? undefined : viewOf(at), anchor: this.#anchor });
         this.#viewer.goTo(this.#goal);
         this.#drawn = answer;
-      }
+      } else if (moved) this.#viewer.look(viewOf(at));
       this.#viewer.select(select);
     }
+    markInList(this.#list);
     this.#anchor = this.#goal = null;
     const model = this.#canvas.querySelector(".chosen")?.closest("[data-model]")?.dataset.model;
     const close = !listing && model && button("Close its model", () => this.#open(model, 0));
-    this.#processes.show(isObject(select) ? select : answer.origin.id, answer.origin.id, parameters, close);
+    const name = isObject(objectOf(select)) ? objectOf(select) : answer.origin.id;
+    this.#processes.show(name, answer.origin.id, parameters, close);
   }
 
   #heading(parameters) {
@@ -249,7 +277,7 @@ export class TracePage {
         h(
           "p",
           `As it stood at ${parameters.get("as_of")}. `,
-          button("Back to now", () => this.#change({ as_of: null, select: null, ...ANEW }), ".link"),
+          button("Back to now", () => this.#change({ as_of: null, ...UNCHOSEN, ...ANEW }), ".link"),
         ),
       notes.map((note) => h("p", note)),
       grouped && toList("Datasets are grouped by model, and none is left out. Click a group to open it."),

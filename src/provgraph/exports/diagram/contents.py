@@ -1,0 +1,72 @@
+"""Every object and edge of a trace, as the lists of the HTML file take them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from provgraph.exports.diagram.folding import Diagram
+from provgraph.exports.plain import printable
+from provgraph.lineage.outlines import basis_of
+from provgraph.model.answers import Node, TraceData
+
+EDGE_HEADER = ("source", "target", "kind", "basis", "job", "line", "expression")
+
+
+class Contents:
+    """Objects have the numbers that shading gives them."""
+
+    def __init__(self, diagram: Diagram, trace: TraceData) -> None:
+        self._sketch, self._edges = diagram.sketch, trace.edges
+        self._numbers = {iri: number for number, iri in enumerate(diagram.part_of)}
+        self._nodes = {node.id: node for node in trace.nodes}
+        self._qualified = len({node.namespace for node in trace.nodes}) > 1
+
+    def edge_rows(self) -> Iterator[list[str]]:
+        for edge, details in zip(self._edges, self._details(), strict=True):
+            ends = (self._nodes[edge.source_id], self._nodes[edge.target_id])
+            yield [*(self._dataset(node) + _ending(node) for node in ends), *details]
+
+    def packed(self) -> dict[str, Any]:
+        """A text is held once, and named by its place in `texts`.
+
+        `objects` has two for each: a dataset's name or the ending that a column adds to that, and a note.
+        `edges` has the numbers of its two ends, then a text for each other column of `header`.
+        """
+        places: dict[str, int] = {}
+
+        def place(text: str) -> int:
+            return places.setdefault(text, len(places))
+
+        objects: list[int] = []
+        for iri in self._numbers:
+            table, node = self._sketch.tables.get(iri), self._nodes.get(iri)
+            name = self._dataset(table.first) if table else _ending(self._nodes[iri])
+            objects += place(name), place(self._note(node) if node else "")
+        edges: list[int] = []
+        for edge, details in zip(self._edges, self._details(), strict=True):
+            edges += self._numbers[edge.source_id], self._numbers[edge.target_id], *map(place, details)
+        texts = [printable(" ".join(text.split())) for text in places]
+        documents = self._sketch.origin.state is not None
+        return {"header": EDGE_HEADER, "documents": documents, "texts": texts, "objects": objects, "edges": edges}
+
+    def _details(self) -> Iterator[tuple[str, ...]]:
+        for edge in self._edges:
+            kind = edge.kind + ", columns unknown" * edge.opaque
+            yield kind, basis_of(edge), edge.job, str(edge.line or ""), edge.expression or ""
+
+    def _dataset(self, node: Node) -> str:
+        return f"{node.namespace}:" * self._qualified + node.dataset + f"@{node.version}" * bool(node.version)
+
+    def _note(self, node: Node) -> str:
+        stop = self._sketch.stops.get(node.id)
+        words = [
+            f"depth {node.depth}",
+            node.via == "control" and "over control flow",
+            node.dataset_level and "may not be involved",
+            node.state != "current" and node.state,
+            stop and ("cut by depth" if stop == "depth" else "only control goes on"),
+        ]
+        return ", ".join(word for word in words if word)
+
+
+def _ending(node: Node) -> str:
+    return node.name.removeprefix(node.dataset)
