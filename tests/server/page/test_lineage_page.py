@@ -46,6 +46,12 @@ def choose(tab, name):
     expect(part(tab, name)).to_have_attribute("aria-pressed", "true")
 
 
+def click_line(tab, source):
+    line = tab.locator(".arrow", has_text=source).locator(".line")
+    point = line.evaluate_handle("(line) => line.getPointAtLength(20).matrixTransform(line.getScreenCTM())")
+    tab.mouse.click(*point.evaluate("({x, y}) => [x, y + 3]"))
+
+
 def test_search_leads_to_a_diagram_by_keyboard_alone(visit, shop_space):
     tab = visit(space=shop_space)
     expect(tab.get_by_role("heading", level=1)).to_contain_text(shop_space)
@@ -168,9 +174,7 @@ def test_a_click_on_a_line_chooses_the_process_behind_it(visit, own, load):
     load("INSERT INTO t (v) SELECT x + 1 FROM a;\nINSERT INTO t (v) SELECT y + 2 FROM b", into=own)
     tab = visit("trace", space=own.name, name="t.v")
     for source, expression in (("b.y", "y + 2"), ("a.x", "x + 1")):
-        line = tab.locator(".arrow", has_text=source).locator(".line")
-        point = line.evaluate_handle("(line) => line.getPointAtLength(20).matrixTransform(line.getScreenCTM())")
-        tab.mouse.click(*point.evaluate("({x, y}) => [x, y + 3]"))
+        click_line(tab, source)
         expect(tab.locator(".logic code")).to_contain_text(expression)
 
 
@@ -348,6 +352,8 @@ def test_the_html_file_stands_alone_and_shades(tab, space, load, tmp_path):
     choose(tab, "stage.orders.amount")
     assert named(tab, ".part.controls") == {"raw.orders.status"}
     expect(tab.get_by_role("cell", name="o.price * o.qty")).to_have_count(2)
+    click_line(tab, "raw.orders.status")
+    expect(tab.get_by_role("heading", name="raw.orders.status → stage.orders: 1 edge")).to_be_visible()
 
 
 def test_the_html_file_lists_all_that_its_groups_hold(tab, space, load, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The SVG of boxes and arrows. All is styled by attributes, so it looks the same wherever style sheets are dropped."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from provgraph.exports.diagram.folding import Arrow, Box, Part
@@ -181,11 +182,16 @@ def draw_arrow(
                 spots = [_along((x, y), (near, level), share) for share in (0.5, 0.15, 0.85, 0.3, 0.7)]
             x, y = far, level
     first, count = arrow.links[0], len(arrow.links)
-    bases = sorted({word for basis in {link.basis for link in arrow.links} if basis for word in basis.split(", ")})
-    words = [arrow.kind.replace("-", " "), *bases, *["columns unknown"] * first.opaque]
+    bases: Counter[str] = Counter()
+    for basis, edges in Counter(link.basis for link in arrow.links).items():
+        bases.update(dict.fromkeys(filter(None, basis.split(", ")), edges))
+    words = [arrow.kind.replace("-", " "), *sorted(bases), *["columns unknown"] * first.opaque]
     words += [counted(count, "edge")] * (count > 1)
     title = f"{arrow.source.title} → {arrow.target.title} ({', '.join(words)})"
-    badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque + [one for one in bases if one not in _USUAL])
+    badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque)
+    for word, edges in sorted(bases.items()):
+        if word not in _USUAL:
+            badge = f"{badge} {word}".strip() if edges == count else f"{badge}, {edges:,} {word}"
     drawn = (
         f'<g class="arrow {safe(arrow.kind)}" data-arrow="{arrow.number}" data-from="{arrow.source.number}"'
         f' data-to="{arrow.target.number}" data-over="{"unknown" if first.opaque else safe(arrow.kind)}">'

@@ -1,7 +1,7 @@
 // The panel below the diagram: the processes that write the selected object, and what each does.
 
 import { change, link } from "./address.js";
-import { badge, button, choice, fill, h, later, load, quiet, table, time, words } from "./dom.js";
+import { badge, button, choice, fill, h, later, load, quiet, scrollWithin, table, time, words } from "./dom.js";
 import { recordView, sourceView } from "./history.js";
 import { traceLink } from "./search.js";
 import { get } from "./server.js";
@@ -183,5 +183,7 @@ function browse({ name, processes, chosen }, parameters) {
     if (noted) change({ process: processes.indexOf(process), tab }, true);
   }
   draw(process, tab, false);
-  return [h("div.writers", entries), h("div.process", h("div.links", tabs, job), detail)];
+  const writers = h("div.writers", entries);
+  requestAnimationFrame(() => scrollWithin(writers, entries[processes.indexOf(process)]));
+  return [writers, h("div.process", h("div.links", tabs, job), detail)];
 }
