@@ -111,3 +111,20 @@ def test_a_withdrawn_event_no_longer_makes_a_folders_change_breaking(disk, tmp_p
     assert disk.diff_folder(folder).breaking
     disk.amend(next(iter(disk.records("job"))).id, "It never ran", withdraw=True)
     assert not disk.diff_folder(folder).breaking
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["3", "--replace-source", "/a", "/x", "--replace-source", "/a", "/y"], "only one other"),
+        (["3", "--namespace", "other"], "goes with a source"),
+        (["3", "--event", "null.json"], "must hold an event"),
+        (["9" * 5000], "There is no record"),
+    ],
+)
+def test_a_request_that_would_be_met_only_in_part_is_refused(words, said, disk, run, tmp_path):
+    (tmp_path / "null.json").write_text("null")
+    with disk.job("flow") as job, job.step("step") as step:
+        step.record("/b", sources=["/a"])
+    assert said in run("amend", *words, "--reason", "Wrong").err
+    assert disk.amendments() == []

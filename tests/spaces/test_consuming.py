@@ -130,6 +130,8 @@ def test_one_of_two_consumers_is_killed_and_nothing_is_lost_or_doubled(topic, di
         ({"security.protocol": "carrier pigeon"}, "security.protocol"),
         ({"security.protocol": "SSL", "ssl.ca.location": "none.pem"}, "ssl.ca.location"),
         ({"bootstrap.servers": ""}, "Name a Kafka broker"),
+        ({"group.id": ""}, "needs a name"),
+        ({"oauth_cb": "mine"}, "oauth_cb"),
     ],
 )
 def test_settings_are_passed_on_or_refused(settings, reason, topic, run, tmp_path):

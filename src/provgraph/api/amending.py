@@ -7,7 +7,7 @@ from provgraph.api.access import Access
 from provgraph.api.frames import Listing
 from provgraph.lineage import amending, jobs
 from provgraph.model.amendments import Amendment
-from provgraph.model.errors import InputError
+from provgraph.model.errors import InputError, UsageError
 from provgraph.spaces.descriptions import text
 
 
@@ -32,6 +32,8 @@ class Amending(Access):
         """
         from provgraph.spaces.ingesting import prepare
 
+        if namespace is not None and not (add_sources or remove_sources or replace_sources):
+            raise UsageError("A namespace goes with a source to add, remove or replace.")
         try:
             replacement = None if event is None else prepare(event)
         except InputError as error:

@@ -6,13 +6,10 @@ from typing import Any, BinaryIO
 import click
 
 from provgraph.cli.common import command, emit, emit_list, format_option, opened
+from provgraph.cli.keeping import record_key
 from provgraph.exports import plain
 from provgraph.model.amendments import Amendment
-from provgraph.model.errors import InputError
-
-
-def _key(record: str) -> int | str:
-    return int(record) if record.isdecimal() else record
+from provgraph.model.errors import InputError, UsageError
 
 
 @command()
@@ -36,8 +33,10 @@ def amend(
       provgraph amend 1 --reason "Checked with its owner"
       provgraph amend 12 --replace-source /staging/c1.json /staging/c7.json --reason "Wrong id in the log"
     """
+    if len(dict(replace_source)) < len(set(replace_source)):
+        raise UsageError("A source can be replaced by only one other. Use --add-source for the rest.")
     options |= {"replace_sources": dict(replace_source), "event": _read(event) if event else None}
-    made = opened().amend(_key(record), **options)
+    made = opened().amend(record_key(record), **options)
     emit(plain.as_json(made) if format == "json" else f"Amended record {made.record}. Its original stays.\n")
 
 
@@ -50,6 +49,8 @@ def _read(file: BinaryIO) -> Any:
             raise InputError(f"{file.name}:{line}: {error}")
     if len(found) != 1:
         raise InputError(f"{file.name} holds {len(found)} events, and must hold one.")
+    if found[0][1] is None:  # which would pass for no event, and leave a mere note
+        raise InputError(f"{file.name} holds null, and must hold an event.")
     return found[0][1]
 
 
@@ -63,7 +64,7 @@ def amendments(record: str | None, format: str) -> None:
     Example:
       provgraph amendments
     """
-    found = opened().amendments(_key(record) if record else None)
+    found = opened().amendments(record_key(record) if record else None)
     fields = ("record", "time", "user", "reason", "sources", "withdrawn")
     shown = [field for field in fields if any(getattr(one, field) for one in found)]
     emit_list(found, Amendment, format, shown, "There are no amendments.")

@@ -11,6 +11,11 @@ from provgraph.model.keeping import CopiedSpace, PrunedJob, Pruning
 from provgraph.model.summaries import Record
 
 
+def record_key(text: str) -> int | str:
+    """A record's number, or else its id."""
+    return int(text) if text.isdecimal() and len(text) < 100 else text
+
+
 @command()
 @click.argument("key", metavar="[NUMBER]", required=False)
 @click.option("--job", metavar="NAME", help="Only this job's records.")
@@ -23,7 +28,7 @@ def records(key: str | None, job: str | None, format: str) -> None:
       provgraph records 1
     """
     space = opened()
-    found = [space.find_record(int(key) if key.isdecimal() else key)] if key else space.records(job)
+    found = [space.find_record(record_key(key))] if key else space.records(job)
     if format == "json":
         emit(plain.as_json(list(found)))
     elif format == "csv":

@@ -121,6 +121,8 @@ def consume(
     for name, value in _OURS.items():
         if str(settings.get(name, value)).lower() != value:
             raise UsageError(f"The setting {name} must stay {value}, as provgraph keeps track of offsets itself.")
+    if not settings.get("group.id", True):  # the client would end the process
+        raise UsageError("The setting group.id needs a name.")
     session = _Session(store, say)
     try:
         consumer = Consumer(
@@ -134,9 +136,11 @@ def consume(
         )
     except KafkaException as error:
         raise UsageError(f"Kafka's client refuses the settings: {error.args[0].str()}") from None
+    except (TypeError, ValueError, AttributeError) as error:  # text for a setting that takes a function or a dict
+        raise UsageError(f"Kafka's client refuses the settings: {error}") from None
     try:
         with closing(consumer):
-            consumer.subscribe(list(topics), on_assign=session.assigned, on_revoke=session.revoked)
+            consumer.subscribe([*dict.fromkeys(topics)], on_assign=session.assigned, on_revoke=session.revoked)
             assigned = monotonic()
             while not stop.is_set() and not (drain and session.unread == set()):
                 session.take(consumer, consumer.consume(_BATCH, _PATIENCE))
