@@ -1,6 +1,8 @@
 import shutil
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -70,6 +72,34 @@ def test_nothing_is_replaced_and_no_damage_is_copied(disk, run, tmp_path):
     assert (tmp_path / "copy").read_bytes() == whole
 
 
+def test_restoring_replaces_no_template_and_no_backup_goes_where_it_would_be_deleted(disk, run, tmp_path):
+    disk.emit(event(1))
+    write(tmp_path, {".provgraph/queries/mine.rq": "ASK {}", "new/queries/mine.rq": "ASK { ?newer ?p ?o }"})
+    disk.backup("copy")
+    assert "replaces nothing" in run("restore", "copy", "--store", "new").err
+    assert list(files_in("new").values()) == [b"ASK { ?newer ?p ?o }"]
+    assert "empties by itself" in run("backup", disk.folder / "graphs/copy").err
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE records SET type = 'pruned', xml = NULL",
+        "UPDATE records SET xml = 5",
+        "DELETE FROM spaces",
+        "INSERT INTO settings VALUES ('template/mine.rq', 'x')",
+    ],
+)
+def test_a_damaged_backup_is_not_restored(statement, disk, tmp_path):
+    disk.emit(event(1))
+    disk.backup("copy")
+    with closing(sqlite3.connect("copy")) as db, db:
+        db.execute(statement)
+    with pytest.raises(provgraph.StoreError, match="The backup copy is damaged"):
+        provgraph.open("new").restore("copy")
+    assert not (tmp_path / "new").exists()
+
+
 def test_one_command_moves_a_store_and_running_processes_follow(sample, setups, run):
     setup, before = setups("postgres+virtuoso"), answers(sample)
     log, graphs = setup.tables["log"]["url"], setup.tables["graphs"]
@@ -81,7 +111,10 @@ def test_one_command_moves_a_store_and_running_processes_follow(sample, setups, 
         late.append(1, lambda _: [prepare(event(7))], {})
     assert answers(sample) == answers(setup.open()) == before
     assert setup.open("second").emit(event(8)) == sample.emit(event(8)) == 1
+    settings = sample.folder / "store.toml"
+    settings.write_text(settings.read_text().replace("timeout = 60", "timeout = 90"))
     assert run(*words).code == 0
+    assert "timeout = 90" in settings.read_text()
     assert sample.verify().ok
 
     with provgraph.open("other") as other:

@@ -1,4 +1,7 @@
 import json
+import time
+from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -7,6 +10,7 @@ from hypothesis import strategies as st
 import provgraph
 from provgraph.exports.plain import as_plain
 from provgraph.lineage.declarations import declared, declaring
+from provgraph.storage import database, postgres, store
 from provgraph.storage.connection import Connection
 from tests.storage.sample import answers, event, lineage, on_disk
 from tests.support import arrows
@@ -174,6 +178,7 @@ def test_a_cut_in_the_future_leaves_the_times_after_the_pruning_to_be_traced(spa
 def test_corrections_go_with_their_records_but_a_withdrawn_event_stays_withdrawn(disk):
     flow(disk, "flow", ("/b", "/a"), ("/Jp3personY", "/a"), ("/c", "/a"))
     disk.amend(disk.history("/b")[0].record, "missed", add_sources=["/Jp3personY"])
+    disk.amend(next(disk.records("provgraph:correction")).id, "/Jp3personY was missed")
     assert disk.prune(document="/Jp3personY", force=True).documents == ["/b"]
     assert on_disk(disk.folder, "Jp3personY") == []
     disk.emit(event(1))
@@ -192,7 +197,7 @@ def test_jobs_that_only_share_a_name_are_not_pruned_together(space):
 
 
 def test_a_log_that_cannot_be_scrubbed_is_still_read_and_says_so(disk, monkeypatch):
-    def full(_):
+    def full(*_):
         raise provgraph.StoreError("No room.")
 
     disk.emit([event(1, producer="https://example.org/Qx7secretZ"), event(2)])
@@ -204,6 +209,25 @@ def test_a_log_that_cannot_be_scrubbed_is_still_read_and_says_so(disk, monkeypat
         assert [fault.check for fault in disk.verify().faults] == ["database"]
     disk.rebuild()
     assert (disk.verify().faults, on_disk(disk.folder, "Qx7secretZ")) == ([], [])
+
+
+@pytest.mark.parametrize("name", ["sqlite+embedded", "postgres+embedded"])
+def test_others_write_and_read_while_a_pruning_waits_for_a_backup(name, setups, monkeypatch):
+    setup, backup, meanwhile = setups(name), ExitStack(), []
+    space, other = setup.open(), setup.open()
+    space.emit([event(1), event(2)])
+    backup.enter_context(other._store.parts.frozen_log()).count(1)
+
+    def pause(_):
+        meanwhile.append((other.emit(event(3)), len(other.edges())))
+        backup.close()
+
+    monkeypatch.setattr(store, "_BRIEFLY", 0)
+    monkeypatch.setattr(postgres, "_TRY_MS", 50)
+    monkeypatch.setattr(database, "time", SimpleNamespace(monotonic=time.monotonic, sleep=pause))
+    with backup:
+        assert space.prune(before=LATER).removed == 1
+    assert (meanwhile[0], space.verify().faults) == ((1, 2), [])
 
 
 def test_a_file_that_another_job_was_read_from_stays(space, load):

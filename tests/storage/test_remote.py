@@ -135,6 +135,14 @@ def test_equal_values_that_virtuoso_keeps_once_are_no_fault_but_a_lost_one_is(se
     assert ["lacks 1 statement" in fault.message for fault in space.verify().faults] == [True]
 
 
+def test_a_graph_that_is_missing_from_the_list_that_queries_go_by_is_a_fault(setups):
+    space = setups("sqlite+oxigraph").open()
+    space.emit(event(1))
+    with space._store.writing() as snapshot:
+        snapshot.graphs._forget(graphs._HAS_GRAPH)
+    assert {fault.check for fault in space.verify().faults} == {"graphs"}
+
+
 def test_a_new_datatype_or_language_comes_alone_first_as_virtuoso_may_lose_it_among_many(setups, load, monkeypatch):
     sent, update = [], Endpoint.update
     monkeypatch.setattr(Endpoint, "update", lambda self, text: (sent.append(text), update(self, text)))

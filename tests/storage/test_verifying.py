@@ -51,11 +51,16 @@ def test_a_sound_store_prints_a_head_that_later_checks_lead_from(sample, run, mo
         ("UPDATE records SET digest = 'x' WHERE sequence = 3", [("chain", 3), ("record", 3)]),
         ("DELETE FROM records WHERE sequence IN (9, 10)", [("chain", 9)]),
         ("DELETE FROM records WHERE sequence > 9", [("chain", None)]),
-        ("UPDATE records SET type = 'pruned', xml = NULL WHERE sequence = 9", [("chain", 9)]),
+        ("UPDATE records SET type = 'pruned', xml = NULL WHERE sequence = 9", [("record", 9), ("chain", 9)]),
         ("UPDATE records SET time = '2001-01-01T00:00:00Z' WHERE sequence = 1", [("record", 1)]),
         ("UPDATE records SET job = 'urn:provgraph:id:j1' WHERE sequence = 12", [("record", 12)]),
         ("UPDATE records SET type = 'write' WHERE sequence = 1", [("record", 1)]),
         ("DELETE FROM originals WHERE rowid = 1", [("original", 1)]),
+        ("UPDATE records SET sequence = -1 WHERE sequence = 1", [("chain", -1), ("chain", 1)]),
+        ("UPDATE records SET sequence = 'x' WHERE sequence = 3", [("database", None)]),
+        ("UPDATE records SET xml = 5 WHERE sequence = 3", [("database", None)]),
+        ("INSERT INTO originals VALUES (9, 'of no space', x'00')", [("database", None)]),
+        ("DELETE FROM settings", [("database", None)]),
     ],
 )
 def test_what_was_done_to_the_log_is_named(statement, expected, sample, run):
@@ -64,6 +69,52 @@ def test_what_was_done_to_the_log_is_named(statement, expected, sample, run):
     assert faults(sample) == expected
     ran = run("verify")
     assert (ran.code, ran.out.partition(":")[0]) == (1, expected[0][0])
+
+
+@pytest.mark.parametrize("change", ["time = '2001-01-01T00:00:00Z'", "id = id || '0'"])
+def test_the_time_and_id_that_any_record_is_filed_under_are_held_to_its_xml(change, sample):
+    records = list(sample.records())
+    assert {record.type for record in records} >= {"revision", "import", "job", "step", "write", "match", "removal"}
+    tamper(sample, f"UPDATE records SET {change}")
+    unnoticed = {record.sequence for record in records} - {number for _, number in faults(sample)}
+    assert {records[number - 1].type for number in unnoticed} <= {"import"}  # held to the revision before it
+
+
+@pytest.mark.parametrize(
+    ("change", "check", "said"),
+    [
+        ("version = 7", "record", "version numbers"),
+        ("document = NULL, version = NULL", "record", "version numbers"),
+        ("xml = x'00'", "record", "is not empty"),
+        ("job_name = 'flow'", "record", "is not empty"),
+        ("(id, type, job, job_name, time, xml) = (SELECT * FROM kept)", "chain", "is not marked as pruned"),
+    ],
+)
+def test_what_a_pruned_record_leaves_is_checked_too(change, check, said, disk):
+    with disk.job("flow") as job, job.step("step") as step:
+        step.record("/b", sources=["/a"])
+    tamper(disk, "CREATE TABLE kept AS SELECT id, type, job, job_name, time, xml FROM records WHERE type = 'write'")
+    disk.prune(document="/b", force=True)
+    tamper(disk, f"UPDATE records SET {change} WHERE type = 'pruned'")
+    assert [(fault.check, said in fault.message) for fault in disk.verify().faults] == [(check, True)]
+
+
+@pytest.mark.parametrize(("name", "replays"), [("other", 2), ("default", 3)])
+def test_verifying_outlasts_a_correction_of_its_own_space_and_is_not_touched_by_anothers(
+    name, replays, disk, monkeypatch
+):
+    calls, replay = [], verifying.replay
+
+    def interrupted(*arguments):
+        calls.append(len(calls) or other.amend(1, "A note"))
+        replay(*arguments)
+
+    monkeypatch.setattr(verifying, "_IN_MEMORY", 0)
+    monkeypatch.setattr(verifying, "replay", interrupted)
+    disk.emit(event(1))
+    with provgraph.open(space=name) as other:
+        other.emit(event(2))
+        assert (disk.verify().faults, len(calls)) == ([], replays)
 
 
 def test_a_rewritten_chain_is_caught_by_a_kept_head_and_bad_xml_by_the_schema(sample):
@@ -117,6 +168,25 @@ def test_damage_deep_in_a_file_of_the_graphs_is_mended_by_the_read_that_meets_it
     assert len(sample.query("SELECT * { GRAPH ?g { ?s ?p ?o } }")) > 500
     assert sample.edges() == edges
     assert sample.verify().ok
+
+
+@pytest.mark.parametrize("name", ["graphs", "graphs/1"])
+def test_a_file_in_place_of_the_graphs_is_replaced(name, disk):
+    disk.emit(event(1))
+    edges = disk.edges()
+    shutil.rmtree(disk.folder / name)
+    (disk.folder / name).write_text("rubbish")
+    assert disk.edges() == edges
+
+
+def test_other_damage_is_a_clear_error(disk):
+    disk.emit(event(1))
+    tamper(disk, "UPDATE records SET type = 'write'")
+    with pytest.raises(provgraph.StoreError, match='Record 1 cannot be read as of type "write"'):
+        disk.rebuild()
+    (disk.folder / "locks/1.lock").write_text("rubbish" * 100)
+    with pytest.raises(provgraph.StoreError, match=r"1\.lock is damaged\. Delete it"):
+        disk.edges()
 
 
 def test_verifying_creates_nothing(tmp_path):

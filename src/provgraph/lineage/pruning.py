@@ -22,7 +22,7 @@ from provgraph.records.declarations import declaration_job
 from provgraph.records.events import decode, timestamp
 from provgraph.records.runs.names import document_iri
 from provgraph.storage.auditing import originals_of
-from provgraph.storage.log import CORRECTION, PRUNE, Log
+from provgraph.storage.log import CORRECTION, PRUNE, Log, versions_digest
 from provgraph.storage.store import Snapshot, Store
 
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
@@ -52,6 +52,7 @@ class _Plan(NamedTuple):
     originals: set[str]
     document: str | None  # its IRI, which does not give its URI away
     cut: list[str]  # datasets, documents or both, if their current lineage loses records
+    versions: str  # the digest of what the erased writes leave
 
 
 def cutoff(given: str | datetime) -> datetime:
@@ -89,12 +90,14 @@ def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
                 "document": plan.document,
                 "force": choice.force,
                 "records": _ranges(plan.sequences),
+                "versions": plan.versions,
             } | ({"cut": plan.cut} if plan.cut else {})
             (declared,) = declaring(snapshot.graphs, PRUNE, {str(snapshot.head.sequence): said})
             store.log().prune(snapshot.space, plan.sequences, plan.originals, declared)
             record = store.log().epoch(snapshot.space)
     with store.reading():  # which finds the graphs out of date, and so scrubs the log and makes them again
-        store.log().scrub()
+        pass
+    store.log().scrub()  # with no lock held, as it may have to wait for a backup
     return replace(plan.answer, dry_run=False, record=record)
 
 
@@ -103,6 +106,7 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
     jobs = set(find_jobs(log, snapshot.space, choice.job)) if choice.job else None
     own_job, known = declaration_job(PRUNE)[0], dict[_Filed, _Filed]()
     filed: dict[int, _Filed] = {}
+    written: dict[int, tuple[str | None, int | None]] = {}
     chosen, documents = set[int](), Documents()
     for entry in log.entries(snapshot.space):
         header = entry.header
@@ -113,6 +117,8 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
         wanted = header.job != own_job and (jobs is None or header.job in jobs)
         if wanted and (choice.before is None or instant(header.time) < choice.before):
             chosen.add(entry.sequence)
+            if header.type == "write":
+                written[entry.sequence] = header.document, header.version
     flows = {one.job for one in known if one.type in (*DOCUMENT_TYPES, *MILESTONE_TYPES)}
     if jobs and len(jobs) > 1 and jobs - flows:
         raise AmbiguousNameError(
@@ -139,7 +145,8 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
     answer = Pruning(True, len(removed), len(chosen - removed), len(originals), by_job, sorted(losing))
     resting = _staying(snapshot, replace(choice, force=False), filed, chosen, corrected) if choice.force else set()
     cut = {_LINEAGE_OF[kind] for one in removed & resting if (kind := filed[one].type) in _LINEAGE_OF}
-    return _Plan(answer, removed, originals, document, sorted(cut))
+    versions = versions_digest((one, *written[one]) for one in removed & written.keys())
+    return _Plan(answer, removed, originals, document, sorted(cut), versions)
 
 
 def _naming(log: Log, space: int, documents: Documents) -> dict[int, tuple[Version, ...]]:
@@ -184,7 +191,8 @@ def _corrections(log: Log, space: int, removed: set[int]) -> set[int]:
         event = decode(entry.header, entry.xml).event
         if isinstance(event, Declaration) and not (event.value or {}).get("withdrawn"):
             target = log.entry(space, event.name)
-            found |= {entry.sequence} if target and target.sequence in removed else set()
+            if target and (target.sequence in removed or target.sequence in found):  # a note may be on a note
+                found.add(entry.sequence)
     return found
 
 

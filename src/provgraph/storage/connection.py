@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -11,9 +12,15 @@ from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
 from provgraph.storage.background import await_all
-from provgraph.storage.database import FORMAT_VERSION, schema
+from provgraph.storage.database import FORMAT_VERSION, keep_trying, schema
+from provgraph.storage.locks import PATIENCE
 
 _APPLICATION_ID = 0x70726F76  # "prov"
+_TRY_MS = 250  # the longest that scrubbing waits for readers at a time
+_MISTYPED = (
+    "SELECT sequence FROM records WHERE typeof(sequence) != 'integer' OR typeof(version) NOT IN ('integer', 'null')"
+    " OR typeof(xml) NOT IN ('blob', 'null') OR typeof(document) NOT IN ('text', 'null') LIMIT 10"
+)
 _ON_DISK: "WeakSet[Connection]" = WeakSet()
 _forking: list["Connection"] = []
 
@@ -74,14 +81,27 @@ class Connection:
     def copied(self) -> None:
         """SQLite counts on from the highest id by itself."""
 
-    def scrub(self) -> None:
+    def scrub(self, patience: float) -> None:
         self.rows("VACUUM")
-        ((busy, _, _),) = self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-        if busy:
+        if not keep_trying(self._empty_wal, time.monotonic() + patience):
             raise StoreError(f"Erased values are still in {self.name}-wal, as another process is reading it.")
 
+    def _empty_wal(self) -> bool:
+        with self._connected() as db:
+            db.execute(f"PRAGMA busy_timeout = {_TRY_MS}")
+            try:
+                ((busy, _, _),) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                db.execute(f"PRAGMA busy_timeout = {int(PATIENCE * 1000)}")
+        return not busy
+
     def faults(self) -> list[str]:
-        return [line for (line,) in self.rows("PRAGMA integrity_check(10)") if line != "ok"]
+        """Also against what SQLite does not enforce."""
+        if found := [line for (line,) in self.rows("PRAGMA integrity_check(10)") if line != "ok"]:
+            return found
+        strays = self.rows('SELECT "table", count(*) FROM pragma_foreign_key_check GROUP BY 1')
+        found = [f"{count:,} of its {table} belong to no space that it lists" for table, count in strays]
+        return found + [f"record {one!r} has a value of the wrong type" for (one,) in self.rows(_MISTYPED)]
 
     @contextmanager
     def _begun(self, begin: str) -> Iterator[None]:
@@ -99,7 +119,9 @@ class Connection:
         with self._lock:
             try:
                 if self._db is None:
-                    self._db = sqlite3.connect(self.name, timeout=600, isolation_level=None, check_same_thread=False)
+                    self._db = sqlite3.connect(
+                        self.name, timeout=PATIENCE, isolation_level=None, check_same_thread=False
+                    )
                     self._db.execute("PRAGMA synchronous=FULL")
                     self._db.execute("PRAGMA cache_size=-16000")  # KiB; digests as keys touch pages all over an index
                 if self._on_disk and not self._db.in_transaction:

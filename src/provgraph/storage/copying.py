@@ -20,6 +20,7 @@ from provgraph.storage.parts import LOG_FILE, postgresql
 from provgraph.storage.store import Store
 
 _TEMPLATE = "template/"  # settings that carry the files of `queries/` in a backup
+_PASSING = ("graphs", COPIES)
 _PAGES = {"records": ("sequence", 0, 500), "originals": ("digest", "", 10)}  # the key, its least value, rows at a time
 
 
@@ -27,6 +28,8 @@ def backup(store: Store, path: Path) -> list[CopiedSpace]:
     """One SQLite file, of one moment. It holds everything, so only its owner may read it."""
     if path.exists():
         raise StoreError(f"{path} exists, and a backup replaces nothing. Give the name of a new file.")
+    if store.folder and any(path.resolve().is_relative_to((store.folder / one).resolve()) for one in _PASSING):
+        raise StoreError(f"{path} is in a folder that provgraph empties by itself. Give another place.")
     with store.parts.frozen_log() as source, _drafted(path, 0o600) as target:
         with target.database.transaction():
             _copy(source, target.database)
@@ -45,9 +48,9 @@ def restore(store: Store, path: Path) -> list[CopiedSpace]:
         raise StoreError(f"There is a store at {folder}, and restoring replaces nothing. Give --store a new folder.")
     with closing(Log(Connection(path), create=False)) as source, source.database.frozen(), store.parts.file_errors():
         copied = _checked(source, f"The backup {path}")
-        for name, content in source.settings(_TEMPLATE).items():
-            (folder / "queries").mkdir(parents=True, exist_ok=True)
-            (folder / "queries" / Path(name).name).write_bytes(base64.b64decode(content))
+        for file, content in _templates(source, folder).items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
         if url:
             _send(source, url)
         else:
@@ -71,6 +74,8 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
         with closing(Log(folder / LOG_FILE)) as left:
             if not _covers(log, left):
                 raise StoreError(f"{folder / LOG_FILE} has records that the database lacks. Take it out of the folder.")
+    if to.graphs and now.graphs:
+        to = to._replace(graphs=now.graphs._replace(update_url=to.graphs.update_url))  # its timeout and retries stay
     if to.graphs:  # a wrong address or password must show before anything changes
         Remote(to.graphs, store.log).discard(0)
     after = Configuration(to.log or now.log, to.graphs or now.graphs)
@@ -89,7 +94,7 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
         if after.log:
             (folder / LOG_FILE).unlink(missing_ok=True)
             _remove_sidecars(folder / LOG_FILE)
-        for name in ("graphs", COPIES) if after.graphs else ():
+        for name in _PASSING if after.graphs else ():
             shutil.rmtree(folder / name, ignore_errors=True)
     _level(store)
     return _heads(store.log())
@@ -99,6 +104,18 @@ def _folder(store: Store) -> Path:
     if store.folder is None:
         raise UsageError("This needs a store on disk, and not one in memory.")
     return store.folder
+
+
+def _templates(source: Log, folder: Path) -> dict[Path, bytes]:
+    stored = source.settings(_TEMPLATE).items()
+    try:
+        files = {folder / "queries" / Path(name).name: base64.b64decode(text, validate=True) for name, text in stored}
+    except ValueError:
+        raise StoreError(f"The backup {source.database.name} is damaged: a template cannot be read.") from None
+    for file, content in files.items():
+        if file.exists() and file.read_bytes() != content:
+            raise StoreError(f"{file} differs from the backup's, and restoring replaces nothing. Move it away first.")
+    return files
 
 
 def _copy(source: Log, target: Database, moving: bool = False) -> None:
@@ -155,6 +172,8 @@ def _shut(database: Database) -> None:
 
 
 def _checked(log: Log, what: str) -> list[CopiedSpace]:
+    if lines := log.database.faults():
+        raise StoreError(f"{what} is damaged, and has not been copied: {lines[0]}.")
     for name, space in log.spaces().items():
         if faults := audit(log, space, deep=False).faults:
             raise StoreError(f'{what} is damaged, and has not been copied. In the space "{name}": {faults[0].message}')

@@ -1,6 +1,7 @@
 """What the record log asks of a SQL database, and the tables that it keeps there."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -35,6 +36,17 @@ def schema(serial: str, number: str, blob: str) -> list[str]:
     ]
 
 
+def keep_trying(attempt: Callable[[], bool], deadline: float) -> bool:
+    """For work that holds writers up even while it waits. They get most of the time."""
+    while True:
+        start = time.monotonic()
+        if attempt():
+            return True
+        if (now := time.monotonic()) > deadline:
+            return False
+        time.sleep(max(2 * (now - start), 0.1))
+
+
 class Database(Protocol):
     """Threads may share one. Queries are in SQLite's form, with `?` for each value."""
 
@@ -61,8 +73,8 @@ class Database(Protocol):
     def copied(self) -> None:
         """Rows were put in with their own ids."""
 
-    def scrub(self) -> None:
-        """Rewrite the files without what has been deleted."""
+    def scrub(self, patience: float) -> None:
+        """Rewrite the files without what has been deleted. It waits so many seconds for readers, while others write."""
 
     def faults(self) -> list[str]:
         """What the database's own checks find."""

@@ -13,11 +13,13 @@ import pyoxigraph as ox
 
 from provgraph.model.errors import QueryError, StoreError
 from provgraph.records.terms import PREFIXES
+from provgraph.storage.checkpoints import label
 from provgraph.storage.guard import check_query, uses_keyword
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
 TRIPLE = ("subject", "predicate", "object")
 _DAMAGE = re.compile(r"Corruption|IO error: No such file")
+_MISSING = re.compile(r"No such file|Not a directory|not a directory")
 _T = TypeVar("_T")
 
 Term = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple
@@ -98,7 +100,7 @@ class Oxigraph:
         try:
             self._store = ox.Store.read_only(str(folder)) if folder and not writable else ox.Store(folder)
         except (OSError, RuntimeError) as error:
-            lost = isinstance(error, RuntimeError | FileNotFoundError) or "No such file" in str(error)
+            lost = isinstance(error, RuntimeError | FileNotFoundError) or _MISSING.search(str(error))
             raise (Damaged if lost else StoreError)(f"The graphs in {folder} cannot be opened: {error}.") from None
 
     def close(self) -> None:
@@ -173,6 +175,7 @@ class Oxigraph:
             raise StoreError("Another process cannot read a store that is in memory.")
         folder.parent.mkdir(parents=True, exist_ok=True)
         self._run(lambda store: store.backup(folder))
+        label(folder, self._folder.name)
         return partial(Oxigraph, folder, False)
 
     def _run(self, work: Callable[[ox.Store], _T], error_type: type[Exception] = StoreError, lead: str = "") -> _T:

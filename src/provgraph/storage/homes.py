@@ -49,7 +49,7 @@ class Folder:
         self._folder = store / "graphs"
 
     def open(self, space: int, writable: bool) -> Graphs:
-        if writable:
+        if writable and not self._folder.is_file():
             self._folder.mkdir(exist_ok=True)
         return Oxigraph(self._folder / str(space), writable)
 
@@ -57,6 +57,8 @@ class Folder:
         graphs.close()
 
     def discard(self, space: int) -> None:
+        if self._folder.is_file():
+            self._folder.unlink()
         # Renamed first, so that a crash cannot leave half a folder that looks whole.
         folder, discarded = self._folder / str(space), self._folder / f"{space}.old"
         shutil.rmtree(discarded, ignore_errors=True)

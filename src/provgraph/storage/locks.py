@@ -34,10 +34,15 @@ def is_awaited(path: Path) -> bool:
 def _hold(path: Path, exclusive: bool, deadline: float) -> Iterator[None]:
     # Waiting inside SQLite would not hear Ctrl-C.
     with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
-        while not _try(connection, exclusive):
-            if time.monotonic() > deadline:
-                raise StoreError(f"The store is busy: another process has not released {path}. Try again later.")
-            time.sleep(0.002)
+        try:
+            while not _try(connection, exclusive):
+                if time.monotonic() > deadline:
+                    raise StoreError(f"The store is busy: another process has not released {path}. Try again later.")
+                time.sleep(0.002)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+                raise
+            raise StoreError(f"The lock file {path} is damaged. Delete it while nothing uses the store.") from None
         yield
 
 

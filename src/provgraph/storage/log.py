@@ -14,6 +14,7 @@ from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Encoded, Header
 from provgraph.storage.connection import Connection
 from provgraph.storage.database import FORMAT_VERSION, TABLES, Database
+from provgraph.storage.locks import PATIENCE
 
 PRUNE = "prune"  # the kind of the declaration that records a pruning
 CORRECTION = "correction"  # and of one that corrects the record whose id is its name
@@ -71,6 +72,11 @@ def chained(previous: str, digest: str) -> str:
     return sha256((previous + digest).encode()).hexdigest()
 
 
+def versions_digest(versions: Iterable[tuple[int, str | None, int | None]]) -> str:
+    """Of the place, document and version of pruned writes. Their XML is gone, so their pruning vouches for these."""
+    return sha256(json.dumps(sorted(versions)).encode()).hexdigest()
+
+
 class Log:
     """The records of all of a store's spaces: in a SQLite file, in memory, or in another database."""
 
@@ -111,7 +117,9 @@ class Log:
         self.database.close()
 
     def setting(self, name: str) -> str:
-        return str(self._rows("SELECT value FROM settings WHERE name = ?", name)[0][0])
+        if not (rows := self._rows("SELECT value FROM settings WHERE name = ?", name)):
+            raise StoreError(f'{self._path} has lost its setting "{name}". Restore a backup.')
+        return str(rows[0][0])
 
     def settings(self, prefix: str) -> dict[str, str]:
         """The store's own settings whose names start so. They belong to no space, and are not records."""
@@ -219,11 +227,11 @@ class Log:
     def is_scrubbed(self) -> bool:
         return not self.settings(_UNSCRUBBED)
 
-    def scrub(self) -> None:
+    def scrub(self, patience: float = PATIENCE) -> None:
         """Take what has been erased off the disk, if that is still to do."""
         if due := self.settings(_UNSCRUBBED).get(_UNSCRUBBED):
             try:
-                self.database.scrub()
+                self.database.scrub(patience)
             except StoreError as error:
                 raise type(error)(f"{error} {NOT_SCRUBBED}") from None
             self.change_setting(_UNSCRUBBED, lambda now: None if now == due else now)

@@ -1,9 +1,10 @@
 """The record log's database in PostgreSQL, and locks that hold between machines."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import RLock
 from typing import Any
 
@@ -11,11 +12,12 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from provgraph.model.errors import StoreError
-from provgraph.storage.database import FORMAT_VERSION, TABLES, schema
+from provgraph.storage.database import FORMAT_VERSION, TABLES, keep_trying, schema
 from provgraph.storage.engine import Unavailable
 from provgraph.storage.locks import PATIENCE
 
 _LOG_LOCKS, _GRAPH_LOCKS = 0x70726F76, 0x70726F77
+_TRY_MS = 1500  # the longest that scrubbing waits for a table at a time. Autovacuum gives way after a second
 # So that nobody waits for a machine that has gone. The address may say otherwise.
 _DEFAULTS = {
     "connect_timeout": 10,
@@ -124,12 +126,27 @@ class PostgreSQL:
         self.rows("SELECT setval(pg_get_serial_sequence('spaces', 'id'), max(id)) FROM spaces")
         self.rows(f"ANALYZE {', '.join(TABLES)}")
 
-    def scrub(self) -> None:
+    def scrub(self, patience: float) -> None:
         """VACUUM only warns a user who does not own the tables, so that is asked first."""
         owned = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = CAST('records' AS regclass)"
         if not self.rows(owned)[0][0]:
             raise StoreError(f"Only the owner of the tables in {self.name} can take erased values off its disk.")
-        self.rows("VACUUM (FULL, ANALYZE) records, originals, spaces")
+        deadline = time.monotonic() + patience
+        for table in ("records", "originals", "spaces"):
+            if not keep_trying(partial(self._rewrite, table), deadline):
+                raise StoreError(f"Erased values are still in {self.name}, as another process is reading it.")
+
+    def _rewrite(self, table: str) -> bool:
+        with self._connected() as db:
+            db.execute(f"SET lock_timeout = {_TRY_MS}")
+            try:
+                db.execute(f"VACUUM (FULL, ANALYZE) {table}")
+            except psycopg.errors.LockNotAvailable:
+                return False
+            finally:
+                if not db.closed:
+                    db.execute(f"SET lock_timeout = {int(PATIENCE * 1000)}")
+        return True
 
     def faults(self) -> list[str]:
         """PostgreSQL has no such check built in."""

@@ -8,12 +8,13 @@ from hashlib import sha256
 from itertools import chain, islice, repeat
 from typing import NamedTuple
 
+from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header, decode
 from provgraph.records.quads import term
 from provgraph.records.terms import INDEX, INDEX_GRAPH
 from provgraph.storage.background import Task
 from provgraph.storage.engine import Graphs, Oxigraph
-from provgraph.storage.log import PRUNED, Commit, Head, Log, chained
+from provgraph.storage.log import PRUNED, Commit, Entry, Head, Log, chained
 
 _BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of indexing
 # Of batches. Each load adds files to the engine, which holds writers back if they come faster than it merges them.
@@ -159,11 +160,20 @@ def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
             gaps.append(entry.header)
             size.bytes += _GAP_BYTES
         else:
-            records.append(decode(entry.header, entry.xml))
+            records.append(_decoded(entry))
             size.add(records[-1])
         if size.bytes > _BATCH_BYTES or entry.sequence == last:
             _index(snapshot, indexer, records, gaps, Head(entry.sequence, entry.chain))
             records, gaps, size = [], [], _Size()
+
+
+def _decoded(entry: Entry) -> Encoded:
+    xml = entry.xml
+    try:
+        return decode(entry.header, xml)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:  # no digest covers what it is filed under
+        said = f'Record {entry.sequence} cannot be read as of type "{entry.header.type}". Run `provgraph verify`.'
+        raise StoreError(said) from error
 
 
 def replayed(snapshot: Snapshot, indexer: Indexer, records: Iterable[Encoded]) -> Snapshot:

@@ -1,7 +1,6 @@
 """One space of a store: its records, and the graphs that are kept level with them."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +10,7 @@ from typing import cast
 from provgraph.model.acting import authenticated_user
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded
+from provgraph.storage.checkpoints import remove_copies
 from provgraph.storage.engine import Damaged, EngineDown, Graphs, Unavailable, can_write
 from provgraph.storage.homes import COPIES
 from provgraph.storage.log import Commit, Head, Latest, Log
@@ -20,6 +20,7 @@ from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, marks, 
 
 __all__ = ["LOG_FILE", "Indexer", "Snapshot", "Store"]
 
+_BRIEFLY = 2.0  # seconds
 _REST = 10.0  # seconds for which writers leave an engine alone after it has not answered
 
 
@@ -124,8 +125,9 @@ class Store:
         for entry in self.log().entries(space):
             _ = entry.xml  # a damaged record must stop this while the old graphs are still there
         with self._levelled(space, afresh=True):
-            self.log().scrub()
-            return self.log().count(space)
+            count = self.log().count(space)
+        self.log().scrub()
+        return count
 
     def graphs_head(self) -> Head | None:
         """How far the graphs say that they are, if they can be read, without catching up."""
@@ -194,8 +196,8 @@ class Store:
             raise StoreError(f'The space "{self.space}" has just been deleted.')
         self._discard(space)
         epoch = log.epoch(space)
-        with suppress(StoreError):  # it may lack the room, which must not stop the reading. `verify` tells of it
-            log.scrub()
+        with suppress(StoreError):  # lack of room, or a backup under way, must not stop the reading. `verify` tells
+            log.scrub(_BRIEFLY)
         graphs = self._opened(held, space, writable=True)
         begin(graphs, self.indexer, epoch)
         return self._snapshot(graphs, space, Head(), epoch)
@@ -205,7 +207,7 @@ class Store:
 
     def _discard(self, space: int) -> None:
         if self.folder:
-            shutil.rmtree(self.folder / COPIES, ignore_errors=True)
+            remove_copies(self.folder / COPIES, space)
         self.parts.home.discard(space)
 
     def _opened(self, held: ExitStack, space: int, writable: bool) -> Graphs:

@@ -3,14 +3,15 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from provgraph.model.errors import StoreError
 from provgraph.model.keeping import Fault, Verification
 from provgraph.model.prov import instant
 from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
 from provgraph.storage.auditing import Audit, audit
+from provgraph.storage.checkpoints import label
 from provgraph.storage.engine import Graphs, Oxigraph, Unavailable, can_write
 from provgraph.storage.homes import COPIES
 from provgraph.storage.log import NOT_SCRUBBED, Head, Log
@@ -19,6 +20,7 @@ from provgraph.storage.store import Store
 
 _IN_MEMORY = 5_000_000  # bytes of records, up to which the second set of graphs needs no disk
 _MOST_FAULTS = 100
+_TRIES = 3
 _VALUE = re.compile(rb'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#(\w+)> \.')
 _WATERMARK = f"<{INDEX_GRAPH}> <{INDEX}watermark> ".encode()
 
@@ -30,11 +32,13 @@ def verify(store: Store, known_head: str | None) -> Verification:
         faults = [Fault("database", None, f"The database is damaged: {line}.") for line in log.database.faults()]
         try:
             found = audit(log, space, known_head)
-        except StoreError:
+        except (StoreError, TypeError):
             if not faults:
                 raise
             found = Audit()
         faults += found.faults
+        if not faults and "root" not in log.settings("root"):
+            faults.append(Fault("database", None, "The database has lost the setting that scripts' paths count from."))
         if mark and not faults and not log.holds(space, mark):
             said = (
                 f"The graphs hold {mark.sequence:,} records, and the log does not have them all. It has been cut short"
@@ -54,30 +58,48 @@ def verify(store: Store, known_head: str | None) -> Verification:
 
 
 def _graph_faults(store: Store, size: int) -> list[Fault]:
-    """Most of the replay is done with no lock held."""
+    for _ in range(_TRIES):
+        if (faults := _compared(store, size)) is not None:
+            return faults
+    raise StoreError("The space's graphs were made again each time that they were being verified. Try again later.")
+
+
+def _compared(store: Store, size: int) -> list[Fault] | None:
+    """Most of the replay is done with no lock held. None if a pruning, a correction or a rebuild came between."""
     with store.reading() as now:
         log, space, epoch = now.log, now.space, now.epoch
-    with _scratch(store, size) as graphs:
-        expected = Snapshot(graphs, log, space, Head(), epoch)
-        replay(expected, store.indexer, log.head(space).sequence)
-        with store.reading() as now:
-            if now.epoch != epoch:
-                raise StoreError("The space was pruned or corrected while it was being verified. Try again.")
-            replay(expected, store.indexer, now.head.sequence)
-            return list(_differences(graphs, now.graphs, log, space, store.parts.is_remote))
+    with _scratch(store, space, size) as (graphs, is_there):
+        try:
+            expected = Snapshot(graphs, log, space, Head(), epoch)
+            replay(expected, store.indexer, log.head(space).sequence)
+            with store.reading() as now:
+                if now.epoch != epoch:
+                    return None
+                replay(expected, store.indexer, now.head.sequence)
+                return list(_differences(graphs, now.graphs, log, space, store.parts.is_remote))
+        except StoreError:
+            if is_there() and log.epoch(space) == epoch:
+                raise
+    return None
 
 
 @contextmanager
-def _scratch(store: Store, size: int) -> Iterator[Graphs]:
+def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Callable[[], bool]]]:
+    """Empty graphs, and what tells whether they have been taken off the disk with the space's own."""
     if store.folder is None or size <= _IN_MEMORY or not can_write():
-        yield Oxigraph(None)
+        yield Oxigraph(None), lambda: True
         return
     folder = store.folder / COPIES / os.urandom(8).hex()
     try:
         with store.parts.file_errors():
             folder.mkdir(parents=True)
-        with closing(Oxigraph(folder)) as graphs:
-            yield graphs
+            is_there = label(folder, space).exists
+        graphs = Oxigraph(folder)
+        try:
+            yield graphs, is_there
+        finally:
+            with suppress(StoreError):  # they are thrown away
+                graphs.close()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -104,11 +126,13 @@ def _by_value(line: bytes) -> object:
 def _differences(expected: Graphs, actual: Graphs, log: Log, space: int, by_value: bool) -> Iterator[Fault]:
     names = {iri: f'The graph of "{name}"' for iri, name in log.jobs(space).items()}
     names |= {CURRENT_GRAPH: "The current graph", INDEX_GRAPH: "The index"}
-    for graph in sorted({*expected.names(), *actual.names()}):
+    listed = {*actual.names()}
+    for graph in sorted({*expected.names(), *listed}):
         should, has = (
             {line for line in graphs.dump(graph).split(b"\n") if line and not line.startswith(_WATERMARK)}
             for graphs in (expected, actual)
         )
+        has = has if graph in listed else set()  # users' queries would not be sent to it
         lacking, extra = should - has, has - should
         if by_value and (lacking or extra):
             lacking, extra = _unmatched(lacking, has), _unmatched(extra, should)
