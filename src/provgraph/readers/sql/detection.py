@@ -37,7 +37,8 @@ _SIGNS = {
     "hive spark": r"\blateral view\b|\bstored as\b|\brow format\b|\binsert overwrite (?:table|local|directory)\b"
     r"|\btblproperties\b|\bpartitioned by\b|\binpath\b|\bcollect_(?:list|set)\b|\bexplode ?\(",
     "spark": r"\busing (?:delta|parquet|csv|json|orc|iceberg)\b|\bcache table\b|\bspark\.sql\.|\bzorder\b",
-    "databricks": r"\buse catalog\b|\bstreaming (?:live )?table\b|\bread_files ?\(|\b(?:deep|shallow) clone\b",
+    "databricks": r"\buse catalog\b|\bstreaming (?:live )?table\b|\bread_files ?\(|\b(?:deep|shallow) clone\b"
+    r"|\blive (?:table|view)\b|\bapply changes into\b|\bauto cdc into\b|\bcreate or refresh\b",
     "snowflake": r"\bflatten ?\( ?input|\blateral flatten\b|\biff ?\(|\bvariant\b|\btimestamp_[nl]?tz\b|\btransient\b"
     r"|\buse (?:warehouse|role|schema|database)\b|\bcopy into\b|\bswap with\b|\bdynamic table\b|\w:\w+(?:\.\w+)*::",
     "snowflake bigquery duckdb teradata": r"\bqualify\b",
@@ -71,6 +72,8 @@ def _patterns(signs: str) -> list[tuple[str, re.Pattern[str]]]:
 
 
 def detect_dialect(text: str) -> str:
+    if text.startswith("-- Databricks notebook source"):
+        return "databricks"
     sample = text if len(text) <= _SAMPLE else text[: _SAMPLE // 2] + "\n" + text[-_SAMPLE // 2 :]
     code = re.sub(r"[^\S\n]+", " ", _NOT_CODE.sub(" ", sample)).lower()
     scores: defaultdict[str, float] = defaultdict(float)

@@ -6,8 +6,8 @@ from typing import Any
 from sqlglot import exp
 
 from provgraph.model.revisions import MASKED
-from provgraph.readers.sql import masking, nested, queries, stars, table_functions, units
-from provgraph.readers.sql.flow import Field, Node, Origin, Relation, computed, struct
+from provgraph.readers.sql import masking, methods, nested, queries, stars, table_functions, units
+from provgraph.readers.sql.flow import Field, Node, Origin, Relation, blurred, computed, struct
 from provgraph.readers.sql.scopes import Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
@@ -16,6 +16,7 @@ _MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.
 _WRAPPERS = {exp.Paren, exp.Alias}
 _UNCHANGED = {exp.Column, exp.Parameter, exp.Placeholder, exp.Subquery}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
+_RUNNING = {"csum", "mavg", "msum", "mdiff", "mlinreg"}  # Teradata's, whose later arguments order the rows
 _QUANTIFIERS = (exp.Any, exp.All)
 
 
@@ -199,6 +200,21 @@ def _masked(syntax: exp.Expr, scope: Scope) -> _Parts:
     return [(computed((evaluate(part, scope) for part in syntax.iter_expressions()), effect=MASKED), False)]
 
 
+def _unknown_name(syntax: exp.Expr, scope: Scope) -> _Parts:
+    scope.context.report(syntax, "the name in IDENTIFIER() is not a constant, so the column is not known.")
+    return [(blurred(item.node for item in scope.star), False)]
+
+
+def _json_built(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """The parser takes the type after RETURNING for a column."""
+    return [(part, False) for part in syntax.iter_expressions() if part.arg_key != "return_type"]
+
+
+def _rank(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """Teradata's `RANK(x)` ranks by x."""
+    return [(part, scope.context.rules.family == "teradata") for part in syntax.iter_expressions()]
+
+
 def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     arguments = syntax.expressions
     name = syntax.name.lower()
@@ -212,6 +228,15 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
         return [(part, part is arguments[0]) for part in arguments]
     if name == "values" and arguments and (incoming := scope.range_named([exp.to_identifier("excluded")])):
         return [(scope.column_of(incoming, scope.context.rules.column(arguments[0]), syntax), False)]
+    family = scope.context.rules.family
+    if family == "tsql" and name in methods.XML and arguments:
+        arguments = [*arguments, *methods.bound_in(arguments[0], scope)]
+    if family == "teradata" and name in _RUNNING:
+        return [(part, part is not arguments[0]) for part in arguments]
+    if family == "sqlite" and name == "raise":
+        arguments = arguments[1:]
+    if family == "hive" and name == "identifier":
+        return _unknown_name(syntax, scope)
     if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
         return [(scope.counted(), False)]
     return nested.result_of(name, units.without_unit(name, arguments, scope), scope)
@@ -228,6 +253,7 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.HavingMax: _value_then_keys,
     exp.ArgMax: _value_then_keys,
     exp.ArgMin: _value_then_keys,
+    **dict.fromkeys((exp.First, exp.Last), _value_then_keys),
     exp.WithinGroup: _within_group,
     exp.Window: _window,
     exp.Count: _count,
@@ -239,6 +265,9 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.PropertyEQ: _named_argument,
     exp.Collate: _collate,
     exp.Anonymous: _function,
+    exp.DynamicIdentifier: _unknown_name,
+    exp.Rank: _rank,
+    **dict.fromkeys((exp.JSONObject, exp.JSONObjectAgg, exp.JSONArray, exp.JSONArrayAgg), _json_built),
     exp.Parameter: _position,
     exp.PositionalColumn: _position,
     exp.CombinedAggFunc: _aggregate_if,

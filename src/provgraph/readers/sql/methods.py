@@ -17,6 +17,8 @@ _NAMED = (
     exp.ScopeResolution,
 )
 _ALL_NAMES = (exp.Table, exp.TableAlias, exp.Lambda, exp.DataType, exp.Parameter, exp.Collate)
+XML = ("value", "query", "exist", "nodes", "modify")
+_BOUND = re.compile(r"""sql:(?:column|variable)\s*\(\s*["']([^"'()]+)["']\s*\)""")
 _METHODS = re.compile(r"value|query|exist|nodes|modify|write|tostring|st[a-z]+|get[a-z]+|isdescendantof|extract")
 
 
@@ -24,6 +26,15 @@ def as_column(parts: Sequence[exp.Expr]) -> exp.Column:
     """A dotted name that the parser took for something else."""
     names = ("this", "table", "db", "catalog")
     return exp.Column(**{name: part.copy() for name, part in zip(names, reversed(parts), strict=False)})
+
+
+def bound_in(xquery: exp.Expr, scope: Scope) -> list[exp.Expr]:
+    """What T-SQL's XQuery takes from outside, with `sql:column("a.x")` and `sql:variable("@x")`."""
+    names = _BOUND.findall(xquery.name) if isinstance(xquery, exp.Literal | exp.National) else []
+    values: list[exp.Expr] = [exp.maybe_parse(name, dialect=scope.context.rules.parser) for name in names]
+    for part in (part for value in values for part in value.walk()):
+        part.meta["start"] = xquery.meta.get("start", 0)  # its own position is in the string
+    return values
 
 
 def receiver(call: exp.Dot, scope: Scope) -> exp.Expr | None:

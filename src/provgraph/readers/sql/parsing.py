@@ -11,7 +11,17 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.grammar import alters, creates, idle, repairs, respelling, schemas, strictness, transfers
+from provgraph.readers.sql.grammar import (
+    alters,
+    creates,
+    idle,
+    pipelines,
+    repairs,
+    respelling,
+    schemas,
+    strictness,
+    transfers,
+)
 from provgraph.readers.sql.grammar.fragments import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.grammar.words import Words, words_of
 from provgraph.readers.sql.splitting import Piece
@@ -20,7 +30,8 @@ __all__ = ["SqlSyntaxError", "Statement", "fragment_of", "holds_no_lineage", "pa
 
 # The statements that are read here rather than by sqlglot, by their first word.
 _GRAMMARS: dict[str, tuple[Callable[[Words], exp.Expr | None], ...]] = {
-    "CREATE": (creates.create, transfers.transfer),
+    "CREATE": (pipelines.flow, creates.create, transfers.transfer),
+    "APPLY": (pipelines.flow,),
     "REPLACE": (creates.create,),
     "ALTER": (alters.alter, schemas.use),
     **dict.fromkeys(("RENAME", "EXCHANGE"), (alters.rename,)),
@@ -62,6 +73,8 @@ def holds_no_lineage(piece: Piece) -> bool:
 
 def parse(piece: Piece, rules: Rules) -> Statement:
     words = respelling.with_cross_joins(words_of(piece, rules))
+    if rules.family in ("snowflake", "hive"):
+        words = respelling.with_plain_names(pipelines.without_live(words) if rules.family == "hive" else words)
     strictness.check_nesting(words)
     first = words.tokens[0].text.upper() if words else ""
     grammars = _GRAMMARS.get(first, ())

@@ -52,6 +52,8 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
         raise SqlSyntaxError("SELECT has no columns.", context.statement.line_of(select))
     aliases.allow_ahead(select, scope)
     sources.add_from(select, scope)
+    if context.rules.family == "teradata":
+        sources.add_implied(select, scope)
     ctes.bind_row_values(select, scope)
     items: list[Item] = []
     plain: list[Node] = []  # the items without an aggregate, for GROUP BY ALL
@@ -219,13 +221,21 @@ def _grouping_keys(syntax: exp.Expr) -> Iterator[exp.Expr]:
             yield part
 
 
+def _cells(row: exp.Expr, family: str) -> list[exp.Expr]:
+    cells: list[exp.Expr] = row.expressions if isinstance(row, exp.Tuple) else [row]
+    if family == "mysql" and len(cells) == 1 and isinstance(cells[0], exp.Anonymous) and cells[0].name.upper() == "ROW":
+        return list(cells[0].expressions)
+    return cells
+
+
 def _values(values: exp.Values, scope: Scope) -> Relation:
     context = scope.context
     columns: list[list[Node]] = []
-    if len({len(row.expressions) for row in values.expressions if isinstance(row, exp.Tuple)}) > 1:
+    rows = [_cells(row, context.rules.family) for row in values.expressions]
+    if len(set(map(len, rows))) > 1:
         context.report(values, "the rows of VALUES differ in length.")
-    for row in values.expressions:
-        for position, cell in enumerate(row.expressions if isinstance(row, exp.Tuple) else [row]):
+    for row in rows:
+        for position, cell in enumerate(row):
             if position == len(columns):
                 columns.append([])
             if not isinstance(cell, _PLAIN_CELLS):

@@ -14,12 +14,13 @@ from provgraph.readers.sql.detection import detect_dialect
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.routines.interpreter import Interpreter, Script
 from provgraph.readers.sql.routines.library import Foresight, Library
+from provgraph.readers.sql.sections import magic_cells, without_undo
 from provgraph.readers.sql.sequence import steps_of
 from provgraph.readers.sql.splitting import Text
 from provgraph.readers.sql.tables import Tables, schema_parts
 from provgraph.readers.text import check_encoding, decode
 
-EDITION = f"2+sqlglot-{version('sqlglot')}"
+EDITION = f"3+sqlglot-{version('sqlglot')}"
 MAX_PASSES = 12
 
 _SAMPLE = 50_000  # characters on which other dialects are tried
@@ -103,7 +104,7 @@ def _failures(reading: Reading) -> int:
 def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading:
     """A routine may use what its file defines further down. Then the file is read again, knowing that."""
     rules = rules_for(dialect)
-    steps = steps_of(Text(text, rules))
+    steps = [*steps_of(Text(without_undo(text), rules)), *magic_cells(text)]
     ahead: dict[Name, Shape] = {}
     for _ in range(MAX_PASSES):
         foresight = Foresight(catalog, ahead)

@@ -80,7 +80,7 @@ class Scope:
     def range_named(self, qualifier: Sequence[exp.Expr]) -> Range | None:
         rules = self.context.rules
         keys = tuple([rules.part(part).key for part in qualifier])
-        if rules.family == "tsql":  # `[@rows].id`, and `#orders.id` beside `orders.id`
+        if rules.family == "tsql" or rules.name == "redshift":  # `[@rows].id`, and `#orders.id` beside `orders.id`
             marked = bool(qualifier[-1].args.get("temporary")) or keys[-1].startswith(("#", "@"))
             keys = tuple(key.lstrip("#@") for key in keys)
             ranges = (one for scope in self.outwards() for one in scope.ranges)
@@ -158,8 +158,8 @@ class Scope:
         column = rules.column(identifier)
         key = column.key
         gaps: list[Gap] = []
-        if rules.family == "mysql" and (value := self.context.outer_value(syntax, self)) is not None:
-            return value  # there a variable hides a column
+        if self.context.variables_first and (value := self.context.outer_value(syntax, self)) is not None:
+            return value
         scope: Scope | None = self
         while scope is not None:
             if scope.needs_qualifier:
@@ -223,6 +223,8 @@ class Scope:
         word = "" if identifier.args.get("quoted") else column.name.lower()
         if word == "rownum" and word in self.context.rules.pseudo_columns:
             return Node(control=[key for one in self.ranges for key in one.relation.order])
+        if column.name.startswith("$") and self.context.rules.family == "trino":  # these must be quoted
+            word = column.name.lower()
         if word in self.context.rules.pseudo_columns or word == "default":
             return Node()
         if word in _HIERARCHY_COLUMNS and self.syntax is not None and self.syntax.args.get("connect"):
@@ -259,6 +261,11 @@ class Scope:
         """The statement shows that a table has a column, whether or not its DDL is known."""
         if one.names and one.relation.gaps:
             self._qualified_uses().add((one.names[-1], column.key))
+
+    def shows_column(self, key: str) -> bool:
+        """Whether the query also names this column with the table, which has no DDL, before it."""
+        holders = (one for one in self.ranges if one.names and one.relation.gaps)
+        return any((one.names[-1], key) in self._qualified_uses() for one in holders)
 
     def _qualified_uses(self) -> set[tuple[str, str]]:
         if self._uses is None:

@@ -48,6 +48,7 @@ class Context:
     named: dict[Name, exp.Expr] = field(default_factory=dict)
     unresolved: dict[Problem, None] = field(default_factory=dict)
     outside: Outside | None = None
+    variables_first: bool = False  # a variable hides a column of its name
     operation: str = ""
     relayed: set[Name] = field(default_factory=set)  # the datasets that only a routine which it calls writes
 

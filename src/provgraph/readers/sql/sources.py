@@ -11,6 +11,9 @@ from provgraph.readers.sql.flow import Field, Item, Node, Relation, align, blurr
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.tables import Table
 
+# Functions that read the table which a string names, with the columns that they add.
+_READS_NAMED_TABLE = {"query_table": (), "table_changes": ("_change_type", "_commit_version", "_commit_timestamp")}
+
 
 def add_from(select: exp.Expr, scope: Scope) -> None:
     if clause := select.args.get("from_"):
@@ -20,6 +23,17 @@ def add_from(select: exp.Expr, scope: Scope) -> None:
         _pivot(select.args["pivots"], scope, 0, 0)
     if select.args.get("match"):
         _pivot([select.args["match"]], scope, 0, 0)
+
+
+def add_implied(syntax: exp.Expr, scope: Scope) -> None:
+    """Teradata joins a table that only qualifies a column. One without DDL may be a misspelt alias."""
+    tables, width = scope.context.tables, len(scope.star)
+    for use in list(syntax.walk(prune=lambda part: part is not syntax and isinstance(part, exp.Query | exp.With))):
+        if isinstance(use, exp.Column) and use.table and not scope.range_named(use.parts[:-1]):
+            name = exp.Table(this=use.args["table"].copy(), db=use.args.get("db") and use.args["db"].copy())
+            if not tables.relation(tables.find(name)).gaps and scope.context.outer_value(use, scope) is None:
+                add(name, scope)
+    del scope.star[width:]
 
 
 def add(syntax: exp.Expr, scope: Scope) -> None:
@@ -86,15 +100,19 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
     if (relation := files.read(syntax, scope)) is not None:
         stem = syntax.name.rsplit("/", 1)[-1].split(".")[0].lower()
         return _named(relation, (stem,), "", syntax, scope)._replace(label=labels_of(relation.gaps), is_file=True)
+    if isinstance(syntax, exp.TableFromRows) and syntax.this.is_string:  # TABLE('name')
+        return _table_in(syntax.this.name, syntax, scope)
+    if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Anonymous):
+        given = next(iter(syntax.this.expressions), None)
+        if given is not None and given.is_string and syntax.this.name.lower() in _READS_NAMED_TABLE:
+            one = _table_in(given.name, syntax, scope)
+            own = [Field(context.rules.word(name), Node()) for name in _READS_NAMED_TABLE[syntax.this.name.lower()]]
+            return one._replace(relation=one.relation.with_items([*one.relation.items, *own]))
     if isinstance(syntax, exp.Table) and table_functions.call_in(syntax, scope) is None:
         return _table(syntax, scope)
     if isinstance(syntax, exp.Stream):
         inner = _range(syntax.this.unnest(), scope)
         return _aliased(inner.relation, syntax.this, scope) if syntax.this.alias else inner
-    if isinstance(syntax, exp.TableFromRows) and syntax.this.is_string:  # TABLE('name')
-        table = exp.to_table(syntax.this.name, dialect=context.rules.parser)
-        table.set("alias", syntax.args.get("alias") and syntax.args["alias"].copy())
-        return _table(table, scope)
     label = syntax.alias or "subquery"
     if isinstance(syntax, exp.Subquery) and isinstance(syntax.this, dispatch.CHANGES):
         relation = dispatch.change(syntax.this, scope.beside(label)) or Relation([])
@@ -108,6 +126,12 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
     else:
         return table_functions.range_of(syntax, scope)
     return _aliased(relation, syntax, scope)
+
+
+def _table_in(text: str, syntax: exp.Expr, scope: Scope) -> Range:
+    table = exp.to_table(text, dialect=scope.context.rules.parser)
+    table.set("alias", syntax.args.get("alias") and syntax.args["alias"].copy())
+    return _table(table, scope)
 
 
 def _table(syntax: exp.Table, scope: Scope) -> Range:

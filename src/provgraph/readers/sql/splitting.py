@@ -34,6 +34,8 @@ def marks(family: str, delimiter: str) -> str:
         batches.append(r"^[ \t]*go(?:[ \t]+\d+)?[ \t]*;?[ \t]*(?=$|--|/\*)")
     if family in ("oracle", "ansi", "exasol"):
         batches.append(r"^[ \t]*/[ \t]*$")
+    if family == "hive":  # between the cells of a Databricks notebook
+        batches.append(r"^--[ ]command[ ]-{5,}[ \t]*$")
     if family in ("mysql", "bigquery"):
         comments.append("#[^\n]*")
     if family == "snowflake":

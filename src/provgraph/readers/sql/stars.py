@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql import expressions, queries, structs
-from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, blurred, member, members_of
+from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, computed, member, members_of
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
 
@@ -34,7 +34,7 @@ def _fields(syntax: exp.Expr, scope: Scope) -> list[Item]:
     node = expressions.evaluate(value, scope)
     if (columns := members_of(node)) is not None:
         return [Field(column, member(node, column)) for column in columns]
-    return [Gap(scope.context.text(value), blurred([node]), lambda column: member(node, column))]
+    return [Gap(scope.context.text(value), computed([node]), lambda column: member(node, column))]
 
 
 def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:

@@ -223,6 +223,6 @@ def _relation(name: str, columns: list[Column], own_name: Column, values: list[N
     if not columns and name == "generator":
         return Relation([])
     if not columns:
-        return Relation([Gap(f"{name}()", blurred([value]), lambda column: member(value, column))])
+        return Relation([Gap(f"{name}()", computed([value]), lambda column: member(value, column))])
     sometimes = [Field(rules.word(word), value) for word in _SOMETIMES.get(name, ())]
     return Relation([Field(column, value) for column in columns], unlisted=sometimes if len(columns) < 3 else ())

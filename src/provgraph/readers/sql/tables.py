@@ -1,7 +1,8 @@
 """The tables that one script can see: its own, its temporary ones, and those that other files define."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -18,7 +19,20 @@ from provgraph.readers.sql.grammar.fragments import masked
 
 _TEMPORARY_SCHEMAS = {"hive": "global_temp", "postgres": "pg_temp", "bigquery": "_session", "sqlite": "temp"}
 _MAX_SYNONYMS = 20
+# Where the code of a routine, or of a view, looks for a table in its own schema first.
+_OWN_SCHEMA_FIRST = {"routine": ("tsql", "oracle", "snowflake", "mysql"), "view": ("tsql", "oracle", "snowflake")}
 _SECRETS_IN_URI = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\?[^/]*=.*", re.DOTALL)
+
+
+@dataclass(slots=True, eq=False)
+class View:
+    """The query of a temporary view over other temporary tables."""
+
+    fill: Callable[[], None]
+    inputs: Sequence[Name]
+    seen: Sequence[object] = ()  # what the inputs held when it was last filled
+    shown: Relation | None = None
+    reading: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +51,7 @@ class Table:
     by_nature_temporary: bool = False  # and not just dropped before the script ends
     global_temporary: bool = False  # this script has defined it, and other scripts may hand rows on in it
     doubt: str = ""  # what must be reported wherever it is used
+    view: View | None = None
 
     @property
     def label(self) -> str:
@@ -89,6 +104,8 @@ class Tables:
         self.namespace = settings.namespace
         self.catalog = catalog
         self.search_path: list[list[Column]] = [schema_parts(settings.default_schema, rules)]
+        self.home: list[Column] = []  # the schema of the routine or view that is being read
+        self.defining: Name | None = None  # that view
         self.lasting: dict[Name, Table] = {}
         self.temporary: dict[Name, Table] = {}
         self.definitions: list[Definition] = []
@@ -116,20 +133,43 @@ class Tables:
             folded.insert(1, Column(self.rules.built_in_schema, self.rules.built_in_schema))  # database..table
         return folded
 
-    def find(self, syntax: exp.Expr) -> Table:
-        """The table that a name means when it is read or changed."""
+    @contextmanager
+    def within(self, kind: str, name: Sequence[Column]) -> Iterator[None]:
+        """While the code of the routine or view of this full name is read."""
+        before, family = (self.home, self.defining), self.rules.family
+        if family in _OWN_SCHEMA_FIRST[kind]:
+            self.home = list(name[:-1][:1] if family == "oracle" else name[:-1])  # a package may stand between
+            self.defining = self._name(name) if kind == "view" else None
+        try:
+            yield
+        finally:
+            self.home, self.defining = before
+
+    def find_temporary(self, syntax: exp.Expr) -> Table | None:
+        if not self.temporary:
+            return None
         parts = self.parts_of(syntax)
-        if self._in_temporary_schema(parts) and (table := self.temporary.get(self._name(parts[1:]))):
-            return table
-        candidates = [self._qualified(parts, prefix) for prefix in self.search_path]
-        for candidate in (parts, *candidates) if self.temporary else ():
+        own = [parts[1:]] if self._in_temporary_schema(parts) else []
+        for candidate in (*own, parts, *(self._qualified(parts, prefix) for prefix in self.search_path)):
             if table := self.temporary.get(self._name(candidate)):
                 return table
+        return None
+
+    def find(self, syntax: exp.Expr) -> Table:
+        """The table that a name means when it is read or changed."""
+        if table := self.find_temporary(syntax):
+            return table
+        parts = self.parts_of(syntax)
+        candidates = [self._qualified(parts, prefix) for prefix in self.search_path]
         if parts[0].key.startswith(("#", "@")):
             table = self.temporary[self._name(parts)] = self.place(syntax, temporary=True, doomed=False)
             table.contents = Relation([empty_gap(table.label)])
             table.doubt = f"{table.label} is not created in this file, so lineage does not pass through it."
             return table
+        if self.home and len(parts) == 1:
+            beside = self._name([*self.home, *parts])
+            if beside not in (self.defining, self._name(candidates[0])) and self._shape_of(beside) != UNKNOWN:
+                candidates = [[*self.home, *parts]]
         searched = len(candidates) > 1 and len(parts) == 1
         known = [one for one in candidates if self._shape_of(self._name(one)) != UNKNOWN] if searched else []
         if not known and self.rules.family == "oracle" and self._shape_of(self._name(candidates[0])) == UNKNOWN:

@@ -7,6 +7,7 @@ from sqlglot import exp
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import GENERATED, PARTITION
+from provgraph.readers.sql.definitions import views
 from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, align, blurred, empty_gap, labels_of
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
@@ -17,6 +18,7 @@ def table_named(syntax: exp.Expr, context: Context) -> Table:
     table = context.tables.find(syntax)
     if table.doubt:
         context.report(syntax, table.doubt)
+    views.refresh(table, context.tables)
     return table
 
 

@@ -34,6 +34,14 @@ def _into(syntax: exp.Expr, relation: Relation | None, scope: Scope) -> Relation
     write.rows = Node(control=[relation.rows])
     existing = Scope(context, scope.parent, scope.ctes, scope.label, syntax, [target], list(target.relation.items))
     write.rows.control += expressions.conditions(syntax.args.get("where"), "where", existing)  # REPLACE WHERE
+    for key in syntax.args.get("using") or ():  # REPLACE USING
+        column = context.rules.column(key)
+        values = [
+            existing.column_of(target, column, key),
+            *(new.node for new in Relation(write.fields).named(column.key)),
+        ]
+        origin = context.origin("conflict", key, scope.label, f"REPLACE USING ({key.name})")
+        write.rows.control.append(expressions.deciding(values, origin))
     if conflict := syntax.args.get("conflict"):
         _upsert(conflict, write, existing)
     if syntax.args.get("overwrite") and not partition:

@@ -72,10 +72,12 @@ def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> W
     elif action.name.upper() == "ROW" or (not action.this and context.rules.family == "duckdb"):
         return writing.placed(table, None, source.star, context, action)
     # SET * and INSERT * take the target's columns from the source, by name.
-    own = context.tables.relation(table)
+    own, star = context.tables.relation(table), action.find(exp.Star)
+    left_out = {context.rules.column(name.this).key for name in (star and star.args.get("except_")) or ()}
     if own.gaps:
-        return writing.by_name(table, source.star, context, action)
+        items = [item for item in source.star if not isinstance(item, Field) or item.column.key not in left_out]
+        return writing.by_name(table, items, context, action)
     whole = Range((), "the source", Relation(source.star))
-    known = [item.column for item in own.items if isinstance(item, Field)]
+    known = [item.column for item in own.items if isinstance(item, Field) and item.column.key not in left_out]
     given = [column for column in known if whole.relation.gaps or whole.relation.named(column.key)]
     return Write(table, [Field(column, source.column_of(whole, column, action)) for column in given])

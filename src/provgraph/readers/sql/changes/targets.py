@@ -25,6 +25,8 @@ def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -
             items += _items([name]) if scope.context.rules.family == "mysql" else [name]
     for other in others:
         sources.add(other, scope)
+    if scope.context.rules.family == "teradata" and isinstance(scope.syntax, exp.Update | exp.Delete):
+        sources.add_implied(scope.syntax, scope)
     return [next(one for one in scope.ranges if one.syntax is item) for item in items]
 
 

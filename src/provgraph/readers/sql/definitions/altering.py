@@ -19,18 +19,36 @@ def alter(syntax: exp.Expr, scope: Scope) -> None:
     context = scope.context
     for action in syntax.args.get("actions") or ():
         table = writing.table_named(syntax.this, context)
-        if isinstance(action, exp.AlterRename):
+        if (other_reading := action.meta.get("or_column")) and _renames_known_column(other_reading, context):
+            alter(other_reading, scope)
+        elif isinstance(action, exp.AlterRename):
             _rename(table, syntax.this, action.this, context)
         elif isinstance(action, exp.SwapTable):
             _swap(table, writing.table_named(action.this, context), action, context)
         elif isinstance(action, exp.Copy):  # a partition changes hands
             other = writing.table_named(action.this, context)
             source, target = (other, table) if action.args["kind"] else (table, other)
-            creating.move_rows(source, target, action, f"{source.label} becomes part of {target.label}", context)
+            _hand_over(source, target, action, context)
         elif isinstance(action, exp.Property):
             creating.apply_storage(table, action, scope)
         else:
             _alter_columns(table, action, scope)
+
+
+def _renames_known_column(syntax: exp.Expr, context: Context) -> bool:
+    old = context.rules.column(syntax.args["actions"][0].this)
+    return bool(context.tables.relation(context.tables.find(syntax.this)).named(old.key))
+
+
+def _hand_over(source: Table, target: Table, syntax: exp.Expr, context: Context) -> None:
+    """Oracle exchanges columns by position, whatever their names."""
+    text, relation = f"{source.label} becomes part of {target.label}", context.tables.relation(source)
+    if context.rules.family != "oracle" or relation.gaps or context.tables.relation(target).gaps:
+        creating.move_rows(source, target, syntax, text, context)
+        return
+    write = writing.placed(target, None, writing.passed(relation, context, syntax, text).items, context, syntax)
+    write.rows = relation.rows
+    writing.store(write, context, relation.counted)
 
 
 def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:

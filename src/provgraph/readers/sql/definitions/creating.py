@@ -1,6 +1,7 @@
 """CREATE TABLE, VIEW and SYNONYM."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from sqlglot import exp
@@ -9,6 +10,7 @@ from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import UNKNOWN
 from provgraph.readers.sql import ctes, expressions, files, queries, sources, writing
+from provgraph.readers.sql.definitions import views
 from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, empty_gap
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.script import Context, Write
@@ -24,29 +26,51 @@ def create(syntax: exp.Create, scope: Scope) -> None:
     body = syntax.expression
     shared = any(isinstance(part, exp.GlobalProperty) for part in properties)
     temporary = temporary or (shared and body is not None)
+    tables = context.tables
+    if temporary and syntax.args.get("exists") and tables.find_temporary(name):
+        return
     ctes.bind(syntax, scope)
-    relation = queries.query(body, scope.beside(name.name if temporary or context.doomed else "")) if body else None
-    table = context.tables.place(name, temporary, context.doomed)
+    label = name.name if temporary or context.doomed else ""
+    relation = _selected(syntax, name, listed, scope.beside(label)) if body else None
+    table = tables.place(name, temporary, context.doomed)
     table.global_temporary = shared
     table.type = "table" if syntax.kind == "TABLE" else "view"
     if relation is None:
         _create_empty(table, [*listed, *properties], scope)
     else:
-        if isinstance(body, exp.Table):
-            relation = writing.passed(relation, context, body, f"a copy of {context.text(body)}")
-        names = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
-        if names and context.rules.family == "mysql" and syntax.kind == "TABLE":  # matched by name there
-            own = [Field(column, Node()) for column in names if not relation.named(column.key)]
-            relation = relation.with_items([*own, *relation.items])
-        elif names:
-            relation = sources.with_names(relation, names, syntax.this, scope)
-        fields = [item.column for item in relation.items if isinstance(item, Field)]
-        twice = next((column for column in fields if len(relation.named(column.key)) > 1), None)
-        if twice and context.rules.family in ("tsql", "oracle", "snowflake", "bigquery", "trino", "postgres"):
-            context.report(body, f'{table.label} would have two columns named "{twice.name}". Give one an alias.')
+        inputs = views.inputs_of(body, context) if table.type == "view" and table.contents is not None else []
         writing.create(table, relation, context, (relation.gaps and body.find(exp.Star)) or syntax)
+        if table.name in inputs:
+            views.freeze_readers(table.name, tables)
+        elif inputs:
+            views.follow(table, body, partial(_selected, syntax, name, listed), scope.beside(label))
     for part in properties:
         apply_storage(table, part, scope, filled=relation is not None or id(name) in context.tables.filled)
+
+
+def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], scope: Scope) -> Relation:
+    """What the query after AS gives, under the names of the new table's columns."""
+    context, tables, body = scope.context, scope.context.tables, syntax.expression
+    with tables.within("view", tables.full_name(name)) if syntax.kind == "VIEW" else nullcontext():
+        relation = queries.query(body, scope)
+    if isinstance(body, exp.Table):
+        relation = writing.passed(relation, context, body, f"a copy of {context.text(body)}")
+    if syntax.meta.get("no_data"):
+        relation = Relation(
+            [Field(one.column, Node()) if isinstance(one, Field) else empty_gap(one.label) for one in relation.items]
+        )
+    names = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
+    if names and context.rules.family == "mysql" and syntax.kind == "TABLE":  # matched by name there
+        own = [Field(column, Node()) for column in names if not relation.named(column.key)]
+        relation = relation.with_items([*own, *relation.items])
+    elif names:
+        relation = sources.with_names(relation, names, syntax.this, scope)
+    fields = [item.column for item in relation.items if isinstance(item, Field)]
+    twice = next((column for column in fields if len(relation.named(column.key)) > 1), None)
+    if twice and context.rules.family in ("tsql", "oracle", "snowflake", "bigquery", "trino", "postgres"):
+        label = ".".join(part.name for part in tables.parts_of(name))
+        context.report(body, f'{label} would have two columns named "{twice.name}". Give one an alias.')
+    return relation
 
 
 def synonym(syntax: exp.Create, context: Context) -> None:

@@ -1,6 +1,8 @@
 """What a script will do to the tables that it creates, which decides how they are traced."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -8,13 +10,26 @@ from provgraph.readers.sql.parsing import Statement
 from provgraph.readers.sql.tables import Tables
 
 
-def doomed(script: Sequence[Statement], tables: Tables) -> set[int]:
+class Fork(NamedTuple):
+    """A branch of an IF, or a handler, that a statement stands in."""
+
+    construct: int
+    branch: int
+    fails: bool  # it is a way out, so what it drops is kept by a run that goes well
+
+
+def _reaches(start: Sequence[Fork], end: Sequence[Fork]) -> bool:
+    taken = {fork.construct for fork in start}
+    return all(fork in start or not (fork.fails or fork.construct in taken) for fork in end)
+
+
+def doomed(script: Sequence[Statement], forks: Sequence[Sequence[Fork]], tables: Tables) -> set[int]:
     """The positions of the statements that create a table which a later one drops or renames away.
 
     It also tells `tables` of the renamed tables that do not last, and of the created ones that the script fills.
     """
     found = set()
-    removed: set[tuple[str, ...]] = set()
+    removed: defaultdict[tuple[str, ...], list[Sequence[Fork]]] = defaultdict(list)
     filled: set[tuple[str, ...]] = set()
 
     def key(name: exp.Expr) -> tuple[str, ...]:
@@ -23,22 +38,24 @@ def doomed(script: Sequence[Statement], tables: Tables) -> set[int]:
         return (*mark, *(parts[1:] if len(parts) == 2 and parts[0] == tables.rules.built_in_schema else parts))
 
     for position in reversed(range(len(script))):
-        tree = script[position].tree
+        tree, here = script[position].tree, forks[position]
         if isinstance(tree, exp.Drop):
-            removed.update(map(key, tree.args["tables"] if tree.args.get("kind") in ("TABLE", "VIEW") else ()))
+            for name in tree.args["tables"] if tree.args.get("kind") in ("TABLE", "VIEW") else ():
+                removed[key(name)].append(here)
         elif isinstance(tree, exp.Insert | exp.Merge | exp.MultitableInserts):
             changes = tree.find_all(exp.Insert) if isinstance(tree, exp.MultitableInserts) else [tree]
             filled.update(key(table_name(change.this)) for change in changes)
         elif created := (tree if isinstance(tree, exp.Create) else into_clause(tree)):
             name = table_name(created.this)
-            if key(name) and key(name) in removed and created.args.get("kind") != "SYNONYM":
+            goes = key(name) and any(_reaches(here, there) for there in removed[key(name)])
+            if goes and created.args.get("kind") != "SYNONYM":
                 found.add(position)
             if key(name) in filled:
                 tables.filled.add(id(name))
         for old, new in reversed(list(_renames(tree))):
-            if key(new) in removed:
+            if any(_reaches(here, there) for there in removed[key(new)]):
                 tables.short_lived.add(id(new))
-            removed.add(key(old))
+            removed[key(old)].append(here)
     return found
 
 

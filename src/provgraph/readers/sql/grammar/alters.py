@@ -33,7 +33,7 @@ def alter(words: Words) -> exp.Expr | None:
         return _altered(table, _moved(table, moved["schema"]))
     head = words.match(_HEAD)
     if head is None:
-        return None
+        return creates.create(words) if words.match("ALTER (?:ALGORITHM|DEFINER|SQL) ") else None
     name, rest = head["name"], head.after
     if head.match["kind"] == "VIEW" and rest.match(rf"(?:\(\) )?(?:WITH {ANY})?AS "):
         return creates.create(words)
@@ -80,6 +80,10 @@ def _actions(item: Words, table: exp.Expr) -> Iterator[exp.Expr]:
             yield exp.ModifyColumn(this=changed)
     elif found := item.match(rf"(?:MODIFY|ALTER) (?:COLUMN )?(?={ANY}(?:FIRST |AFTER {WORD})$)"):
         yield exp.ModifyColumn(this=columns.column(found.after))
+    elif found := item.match(rf"ALTER (?:COLUMN )?(?P<name>{WORD})SET (?:EXPRESSION|GENERATED ALWAYS) (?=AS \(\) )"):
+        yield exp.ModifyColumn(this=columns.column(item.of(found["name"], found.after)))
+    elif item.match("MODIFY ") and (formulas := _new_formulas(item[1:].without("^COLUMN ").inside())):
+        yield from formulas
     elif found := item.match(rf"ALTER (?:COLUMN )?(?P<name>{WORD})(?:SET DATA )?TYPE {ANY}USING "):
         value = respelling.parse(item.of("SELECT", found.after)).expressions[0]
         yield exp.AlterColumn(this=found["name"].identifier(), using=value)
@@ -95,6 +99,11 @@ def _actions(item: Words, table: exp.Expr) -> Iterator[exp.Expr]:
         yield from creates.storage(item)
     else:
         raise InputError(f"ALTER TABLE ... {item[:1].written().upper()} is not traced.", 0)
+
+
+def _new_formulas(listed: Words) -> list[exp.Expr]:
+    computed = (item for item in listed.split() if item.search(r"(?<!STORE )AS \(\) "))
+    return [exp.ModifyColumn(this=columns.column(item)) for item in computed]
 
 
 def _altered(table: exp.Expr, action: exp.Expr) -> exp.Alter:
@@ -150,7 +159,11 @@ def sp_rename(words: Words) -> exp.Expr | None:
     table = old.table()
     if kind != "OBJECT":
         return exp.Alter(this=table, kind="TABLE", actions=[])
-    return _altered(table, exp.AlterRename(this=_beside(exp.Table(this=new), table, words)))
+    action = exp.AlterRename(this=_beside(exp.Table(this=new), table, words))
+    if "OBJTYPE" not in given and len(old) > 2:  # only the DDL tells a column from a table
+        column = exp.RenameColumn(this=old[-1:].identifier(), to=new.copy())
+        action.meta["or_column"] = _altered(old[:-2].table(), column)
+    return _altered(table, action)
 
 
 def removal(words: Words) -> exp.Expr | None:

@@ -6,7 +6,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from provgraph.model.shapes import PARTITION
-from provgraph.readers.sql.grammar import columns, repairs
+from provgraph.readers.sql.grammar import columns, pipelines, repairs
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of
 
 _MODIFIER = one_of(
@@ -18,7 +18,7 @@ _MODIFIER = one_of(
 _MYSQL_MODIFIER = rf"ALGORITHM = \S+ |DEFINER = {ANY}(?=SQL |VIEW )|SQL SECURITY \S+ "
 _HEAD = (
     rf"(?:CREATE|REPLACE|ALTER) (?P<modifiers>(?:{_MODIFIER}|{_MYSQL_MODIFIER})*)(?P<kind>TABLE|VIEW|SYNONYM|STREAM) "
-    rf"(?:IF NOT EXISTS )?(?P<name>{NAME})(?:ON CLUSTER \S+ )?(?:TO (?P<to>{NAME}))?"
+    rf"(?P<exists>IF NOT EXISTS )?(?P<name>{NAME})(?:ON CLUSTER \S+ )?(?:TO (?P<to>{NAME}))?"
     rf"(?:, {ANY}(?=\(\) |AS ))?(?P<columns>\(\) )?"  # Teradata's options follow a comma
 )
 _STARTS_QUERY = {TokenType.SELECT, TokenType.WITH, TokenType.VALUES, TokenType.L_PAREN}
@@ -45,6 +45,10 @@ def create(words: Words) -> exp.Expr | None:
         return _other_name(kind, name, rest)
     if listed and listed.tokens[1].token_type in _STARTS_QUERY:
         listed, rest = listed[:0], words.of("AS", listed, rest)
+    if words.rules.family in ("mysql", "hive", "ansi") and not rest.search(_BODY):  # there AS may be left out
+        last = rest.search(r"\(\) (?=$|UNION |ORDER BY |LIMIT )")
+        if last and last[0].inside().match(r"SELECT |WITH \S+ "):
+            rest = words.of(last.before, "AS", last[0], last.after)
     found = rest.search(_BODY)
     options = found.before if found else rest
     if found and not found[0] and words.rules.family not in ("mysql", "hive", "ansi"):
@@ -74,7 +78,7 @@ def create(words: Words) -> exp.Expr | None:
         body = _query(found.after.without(_ENDING), found[0])
     elif kind == "VIEW" and not options.match("USING "):
         raise words.error("the view has no query")
-    elif not (listed or options.search(_WITHOUT_COLUMNS)):
+    elif not (listed or options.search(_WITHOUT_COLUMNS) or head["modifiers"].search("STREAMING ")):
         raise head["name"].error("the table has neither columns nor a query")
     elif not options and words.rules.family not in ("sqlite", "ansi", "oracle"):
         for part in parts:
@@ -84,8 +88,13 @@ def create(words: Words) -> exp.Expr | None:
         alias = exp.TableAlias(this=name.this.copy(), columns=[part.this.copy() for part in parts])
         ctes = exp.With(expressions=[exp.CTE(this=body, alias=alias)], recursive=True)
         body = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Table(this=name.this.copy())), with_=ctes)
+    if body is not None and words.rules.family == "hive":
+        body = pipelines.with_expectations(body, listed.inside())
     schema = exp.Schema(this=name, expressions=parts) if parts else name
-    return exp.Create(this=schema, kind=kind, expression=body, properties=exp.Properties(expressions=properties))
+    tree = exp.Create(this=schema, kind=kind, expression=body, exists=bool(head["exists"]))
+    tree.set("properties", exp.Properties(expressions=properties))
+    tree.meta["no_data"] = kind == "TABLE" and bool(found and found.after.search("WITH NO DATA |DEFINITION ONLY $"))
+    return tree
 
 
 def _with_partitions(parts: list[exp.Expr], partitions: Words, options: Words) -> list[exp.Expr]:

@@ -11,6 +11,7 @@ _VERBS = (
     "|unlisten|notify|print|msck|optimize|refresh|invalidate|compute|collect stat\\w*|update statistics|flush|purge"
     "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
     "|put '?file|get @~?\\w*|(?:list|ls|remove|rm) @\\w*|alter (?:task|pipe|stage)"
+    "|fsck|reorg|load (?=\\w+\\Z)\\w+|(?:create|remove) widget|restore table|alter table \\S+ cluster by"
     "|(?:add|delete|list) (?:jar|file|archive)s?|use (?:role|warehouse|secondary)|(?:en|dis)able trigger"
 )
 _OBJECTS = (
@@ -20,6 +21,7 @@ _OBJECTS = (
     "|(?:temporary )?file format|partition (?:function|scheme)|(?:public )?database link|master key|certificate|secret"
     "|credential|\\w+ integration|(?:masking|row access|security) policy|tag|profile|authorization|text search"
     "|external (?:data source|file format|schema)|foreign data wrapper|materialized view log|procedural language"
+    "|(?:external )?volume|external location|publication|subscription|event trigger|resource monitor|network policy"
 )
 _TRANSACTION = (
     r"(?:begin|end)(?: (?:work|deferred|immediate|exclusive|(?:distributed )?tran(?:saction)?(?: \w+)?"
@@ -28,7 +30,7 @@ _TRANSACTION = (
 _IDLE = re.compile(
     rf"(?:{_VERBS})\b|{_TRANSACTION}"
     r"|lock(?!ing)\b(?!.*\bsel(?:ect)?\b)"
-    r"|explain\b(?! ?\(? ?analy[sz]e)"
+    r"|explain\b(?! ?(?:\((?:[^()]*, ?)? ?)?analy[sz]e\b(?! (?:false|off|0)\b))"
     r"|set (?!(?:local |session |current )?(?:search_path|schema|catalog)\b|@@dataset_id)"
     rf"|(?:create(?: or replace)?|alter) (?:{_OBJECTS})\b"
     r"|drop (?!(?:\w+ )?(?:table|view)\b)\w|drop materialized view log\b"

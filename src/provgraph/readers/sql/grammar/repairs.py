@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from provgraph.readers.sql.grammar import respelling, strictness
+from provgraph.readers.sql.grammar import respelling, strictness, vendors
 from provgraph.readers.sql.grammar.fragments import SqlSyntaxError
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Found, Words, one_of
 
@@ -22,6 +22,11 @@ _IDLE = "|".join(
         rf"(?<=DIRECTORY ' )USING {ANY}(?=SELECT |WITH |FROM )",
     )
 )
+# What must be rewritten first: RESET WHEN has no THEN, and the parser takes a script's columns for select items.
+_MISREAD = {
+    "teradata": re.compile(r"\breset\s", re.IGNORECASE),
+    "hive": re.compile(r"""\busing\s+['"]""", re.IGNORECASE),
+}
 _ATTRIBUTES = {"FORMAT", "NAMED", "TITLE", "CASESPECIFIC", "UPPERCASE"}
 _VALUE_ENDS = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.NUMBER, TokenType.STRING}
 _LOCKING = rf"^LOCK(?:ING)? {ANY}(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
@@ -35,6 +40,8 @@ _OUTPUT = (
 def parse(words: Words) -> exp.Expr:
     if words.rules.family == "tsql" and ";" in words.piece.text:
         words = _logins_with_commas(words)
+    if (misread := _MISREAD.get(words.rules.family)) and misread.search(words.piece.text):
+        words = vendors.rewritten(words)
     strictness.check(words)
     outputs = words.rules.family == "tsql" and "output" in words.piece.text.lower() and words.search(_OUTPUT)
     if outputs and words.search(one_of("INSERT UPDATE DELETE MERGE")):
@@ -43,6 +50,9 @@ def parse(words: Words) -> exp.Expr:
         words = _without_attributes(words.without(_LOCKING))
         if found := words.match(rf"(?:UPDATE|UPD) (?P<name>{NAME})(?P<from>FROM {ANY})(?=SET )"):
             return _update_from(found)
+        found = words.match(rf"INS(?:ERT)? (?:INTO )?(?P<name>{NAME})(?P<row>\(\) )$")
+        if found and not found["row"].inside().match(r"SELECT |SEL |WITH |\(\) (?:UNION |$)"):
+            words = words.of("INSERT INTO", found["name"], "VALUES", found["row"])
     if (
         words.rules.family in ("tsql", "mysql", "ansi")
         and _MODIFIED.search(words.piece.text)
@@ -77,11 +87,17 @@ def _without_attributes(words: Words) -> Words:
         if bracket.token_type is not TokenType.L_PAREN or before.token_type not in _VALUE_ENDS:
             continue
         typed = word.token_type in parser.TYPE_TOKENS and after.text in ("(", ")", ",")
-        if (typed and before.text.upper() not in parser.FUNCTIONS) or word.text.upper() in _ATTRIBUTES:
+        if (typed and before.text.upper() not in parser.FUNCTIONS) or _is_attribute(word.text, after.text):
             end = words.group_end(index)
             named = words[index + 1 : end - 1].search(rf"NAMED (?P<name>{WORD})")
             words = words.of(words[:index], *(("AS", named["name"]) if named else ()), words[end:])
     return words
+
+
+def _is_attribute(word: str, following: str) -> bool:
+    if word.upper() == "NOT":
+        return following.upper() in ("CASESPECIFIC", "CS")
+    return word.upper() in _ATTRIBUTES
 
 
 def _update_from(found: Found) -> exp.Expr:
@@ -129,7 +145,7 @@ def _repaired(words: Words) -> Words:
         words = words.of(found.before, "WHEN MATCHED AND", found["test"], "THEN DELETE", found.after)
     while found := words.search(rf"(?:(?<=SET )|(?<=, )|(?<=SELECT ))(?P<name>{NAME})(?P<sign>[-+*/%&|^] )= "):
         words = words.of(found.before, found["name"], "=", found["name"], found["sign"], found.after)
-    return words
+    return vendors.rewritten(words)
 
 
 def _bulk_rowsets(words: Words) -> Words:

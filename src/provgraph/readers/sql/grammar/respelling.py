@@ -13,6 +13,7 @@ _AFTER_A_KEY = {T.R_PAREN, T.COMMA, T.ARROW, T.DARROW, T.DCOLON, T.ORDER_BY}
 _ENDS_FROM = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.SELECT, T.SET, T.WHEN, T.COMMA}
 _NEEDS_NO_ON = {T.CROSS, T.NATURAL, T.ARRAY, T.SEMI, T.ANTI, T.POSITIONAL}
 _TAKES_LAMBDAS = re.compile("transform|apply|filter|reduce|aggregate")
+_DOTTED_NAME = re.compile(r"""(?:(?:[^\W\d][\w$]*+|"[^"`\\]+"|`[^"`\\]+`)(?:\.(?=.)|\Z))+""")
 _FEW_JOINS = 4
 _MARK = "\0"
 # Functions that take a unit or a format as text, with its position.
@@ -90,6 +91,21 @@ def _name_time_windows(words: Words) -> None:
     for token, following in zip(words.tokens, words.tokens[1:], strict=False):
         if token.token_type is T.WINDOW and following.token_type in (T.L_PAREN, T.DOT):
             token.token_type = T.VAR
+
+
+def with_plain_names(words: Words) -> Words:
+    """`IDENTIFIER('a.b')` is `a.b`, wherever a name may stand."""
+    tokens = words.tokens
+    for index in range(len(tokens) - 4, -1, -1) if "identifier" in words.piece.text.lower() else ():
+        call, bracket, name, end = tokens[index : index + 4]
+        constant = (bracket.token_type, name.token_type, end.token_type) == (T.L_PAREN, T.STRING, T.R_PAREN)
+        if constant and call.text.upper() == "IDENTIFIER" and _DOTTED_NAME.fullmatch(name.text):
+            parts = words.of(words[index : index + 1], name.text).tokens[1:]
+            for part in parts:
+                if part.token_type not in (T.DOT, T.IDENTIFIER):  # a keyword is only a name here
+                    part.token_type = T.VAR
+            words = words.of(words[:index], Words(parts, words.piece, words.rules), words[index + 4 :])
+    return words
 
 
 def without_idle_words(words: Words) -> Words:

@@ -12,8 +12,6 @@ _TABLE = rf"(?P<name>{NAME})(?P<columns>\(\) )?"
 def transfer(words: Words) -> exp.Expr | None:
     if found := words.match(rf"CREATE {ANY}PIPE {ANY}AS (?=COPY )"):
         words = found.after
-    if found := words.match(rf"CREATE (?:OR \w+ )?TASK {ANY}AS (?!CALL |EXECUTE |BEGIN |DECLARE )"):
-        return transfer(found.after) or creates.create(found.after) or repairs.parse(found.after)
     if found := words.match(rf"CREATE {ANY}STAGE (?:IF NOT EXISTS )?(?P<name>{NAME})(?:{ANY}URL = (?P<url>' ))?"):
         stage, urls = "@" + found["name"].written(), found["url"].strings()
         return exp.Create(kind="STAGE", this=exp.Literal.string(stage), expression=urls and exp.Literal.string(urls[0]))

@@ -97,6 +97,9 @@ class Words:
         found = _compiled(rf"(?<!\S)(?:{pattern})").search(self.outline)
         return Found(self, found) if found else None
 
+    def all(self, pattern: str) -> Iterator["Found"]:
+        return (Found(self, found) for found in _compiled(rf"(?<!\S)(?:{pattern})").finditer(self.outline))
+
     def between(self, start: int, end: int) -> "Words":
         """The words at these offsets of the outline."""
         outline, offsets, firsts = self._outlined

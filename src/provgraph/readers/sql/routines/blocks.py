@@ -177,6 +177,13 @@ class Block(Step):
 
 
 @dataclass(slots=True)
+class Prefer(Step):
+    """Says what a name means from here on if it is both a variable's and a column's."""
+
+    winner: str  # variable, column, or nothing for the database's usual rule
+
+
+@dataclass(slots=True)
 class EndBatch(Step):
     """T-SQL's GO, which ends the life of variables."""
 

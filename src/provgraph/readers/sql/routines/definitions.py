@@ -1,6 +1,7 @@
 """Routines, packages and triggers: their bodies are traced where they are defined, once for all callers."""
 
 import json
+import re
 from collections import ChainMap
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ from provgraph.readers.sql.tables import Table
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_CONSTANT = re.compile(r"null\b.*|true|false|n?'.*|[^a-z]*", re.IGNORECASE | re.DOTALL)
 
 
 def define(outer: "Interpreter", routine: Routine) -> None:
@@ -61,6 +64,10 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
                 run, name, value if kind.table else _argument(run.tables.namespace, output.serial, slot, Kind((), True))
             )
             continue
+        computes = run.rules.family in ("oracle", "postgres") and parameter.name  # elsewhere a default is a constant
+        if computes and parameter.default and not _CONSTANT.fullmatch(parameter.default.text):
+            default = run.value(routine.piece, parameter.default, "DECLARE", name)
+            value = values.joined([value, Value(default.node, default.rows)]) if default else value
         variable = run.machine.declare(Variable(name, kind), None if parameter.mode == "out" else value)
         if run.rules.family == "postgres":
             run.machine.names[f"${slot + 1}"] = variable

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MAX_DEPTH = 4  # of dynamic SQL that runs dynamic SQL
 _MARK = "\ue000"  # holds the place of an unknown part
 _QUOTED = re.compile(r"--[^\n]*|(?<!\w)[nN]?'(?:[^']|'')*+'|'(?:[^']|'')*+'|" + _MARK + r"\d+" + _MARK)
+_ALSO_DOUBLE_QUOTED = re.compile(r'"[^"]*"|' + _QUOTED.pattern)
 _HOLE = re.compile(_MARK + r"(\d+)" + _MARK)
 # Only a value can follow these, so an unknown part there changes no name and no clause.
 _BEFORE_VALUE = re.compile(
@@ -28,6 +29,7 @@ _BEFORE_VALUE = re.compile(
     r"|\b(?:values|in)\s*\((?:[^()]*,)?)\s*\Z",
     re.IGNORECASE,
 )
+_NAMED_BY = re.compile(r"\bidentifier\s*\(\s*(:?([\w$]+))\s*\)", re.IGNORECASE)
 _REMOVES = re.compile(r"\s*(?:drop|truncate)\s[^;]*;?\s*\Z", re.IGNORECASE)
 
 
@@ -56,7 +58,7 @@ def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]
     before, ends = machine.snapshot(), list[State]()
     outputs: list[dict[int, Value]] = []
     for form in text.texts:
-        script = _assembled(form, step.piece.line, "@" if run.rules.family == "tsql" else "")
+        script = _assembled(form, step.piece.line, run.rules.family)
         if not script.known:
             if not (_REMOVES.match(script.text) or holds_no_lineage(Piece(script.text.strip(), 1, 0))):
                 shown = " ".join(_HOLE.sub("?", script.text).split())[:200]
@@ -84,6 +86,18 @@ def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]
     return results
 
 
+def with_known_names(run: "Interpreter", piece: Piece) -> Piece:
+    """Puts the constant that a variable holds in its place in `IDENTIFIER(variable)`."""
+    edits = []
+    for found in _NAMED_BY.finditer(piece.text) if run.rules.family in ("snowflake", "hive") else ():
+        variable = run.machine.names.get(found[2].lower())
+        form, *others = (run.machine.read(variable).texts if variable else None) or [()]
+        name = "".join(part.text for part in form if isinstance(part, Written))
+        if name and "'" not in name and not others and not any(isinstance(part, Hole) for part in form):
+            edits.append((*found.span(1), f"'{name}'"))
+    return embedded.edited(piece, edits) if edits else piece
+
+
 def _steps(run: "Interpreter", piece: Piece) -> list[Step]:
     steps = steps_of(Text(piece.text, run.rules, piece.line))
     if run.rules.family == "oracle":  # RETURNING ... INTO names placeholders, and its values go to the EXECUTE's INTO
@@ -94,9 +108,9 @@ def _steps(run: "Interpreter", piece: Piece) -> list[Step]:
     return steps
 
 
-def _assembled(form: Form, line: int, sigil: str) -> _Script:
+def _assembled(form: Form, line: int, family: str) -> _Script:
     """Each line of the text is given the line of the file where its constant stands."""
-    script = _Script("", [0])
+    script, sigil = _Script("", [0]), "@" if family == "tsql" else ""
     holes: list[Hole] = []
     for part in form:
         if isinstance(part, Choice):
@@ -119,7 +133,8 @@ def _assembled(form: Form, line: int, sigil: str) -> _Script:
         script.values[name] = computed(hole.node for hole in inside)
         return (name if script.known else match[0]) + "\n" * match[0].count("\n")
 
-    script.text = _QUOTED.sub(as_variable, script.text)
+    quoted = _ALSO_DOUBLE_QUOTED if family in ("mysql", "bigquery", "hive") else _QUOTED
+    script.text = quoted.sub(as_variable, script.text)
     return script
 
 

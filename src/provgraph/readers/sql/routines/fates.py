@@ -1,16 +1,20 @@
 """Finds the tables that a script creates and then drops, without parsing all of it ahead."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql import statements
+from provgraph.readers.sql.definitions.foresight import Fork
 from provgraph.readers.sql.parsing import Statement, parse
-from provgraph.readers.sql.routines.blocks import Sql, Step, walk
+from provgraph.readers.sql.routines.blocks import Block, If, Jump, Loop, Return, Sql, Step
 from provgraph.readers.sql.splitting import Piece
 from provgraph.readers.sql.tables import Tables
 
-_REMOVES = re.compile(r"drop\s|(?:alter\s.*?\s)?rename\s|exec\w*\s+\S*sp_rename", re.IGNORECASE | re.DOTALL)
+_REMOVES = re.compile(
+    r"drop\s|(?:alter\s.*?\s)?(?:rename|transfer|set\s+schema)\s|exec\w*\s+\S*sp_rename", re.IGNORECASE | re.DOTALL
+)
 _NAMED = re.compile(
     r"\b(?:table|view|into|overwrite)\s+(?:table\s+|if\s+not\s+exists\s+)?([^(;]{1,200})", re.IGNORECASE
 )
@@ -28,9 +32,31 @@ def _is_external(text: str) -> bool:
     return any(word in text and re.search(rf"\b{word}\b", text) for word in ("external", "location", "foreign"))
 
 
+def _placed(steps: list[Step], forks: tuple[Fork, ...] = ()) -> Iterator[tuple[Piece, tuple[Fork, ...]]]:
+    """Each plain statement, with the branches that it stands in."""
+    for step in steps:
+        if isinstance(step, Sql) and not step.into:
+            yield step.piece, forks
+        elif isinstance(step, If):
+            for branch, body in enumerate((*(body for _, body in step.branches), step.otherwise)):
+                yield from _placed(body, (*forks, Fork(id(step), branch, _leaves(body))))
+        elif isinstance(step, Loop | Block):
+            yield from _placed(step.body, forks)
+            for branch, handler in enumerate(step.handlers if isinstance(step, Block) else ()):
+                yield from _placed(handler.body, (*forks, Fork(id(step), branch, True)))
+
+
+def _leaves(body: list[Step]) -> bool:
+    last = body[-1] if body else None
+    if isinstance(last, Block):
+        return _leaves(last.body)
+    return (isinstance(last, Return) and last.ends) or (isinstance(last, Jump) and last.kind == "raise")
+
+
 def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
     """The statements that had to be parsed for it, each with whether it creates such a table."""
-    pieces = [step.piece for step in walk(steps) if isinstance(step, Sql) and not step.into]
+    forks = dict(_placed(steps))
+    pieces = list(forks)
     external = {
         name
         for piece in pieces
@@ -54,5 +80,5 @@ def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, 
     for piece in reversed(needed):
         with suppress(InputError, RecursionError):  # it is reported when its turn comes
             script += [parse(piece, tables.rules)] if len(piece.text) < _MAX_AHEAD else []
-    doomed = statements.doomed(script, tables)
+    doomed = statements.doomed(script, [forks[statement.piece] for statement in script], tables)
     return {statement.piece: (statement, position in doomed) for position, statement in enumerate(script)}

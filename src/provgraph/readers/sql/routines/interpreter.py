@@ -19,6 +19,7 @@ from provgraph.readers.sql.routines import (
     control,
     cursors,
     definitions,
+    dynamic,
     fates,
     leftovers,
     outputs,
@@ -83,6 +84,7 @@ class Interpreter:
         self.exports = False  # in a package's specification
         self.current = Piece("", 1, 0)  # the statement that is running
         self.depth = 0  # of dynamic SQL
+        self.prefers = "variable" if self.rules.family == "mysql" else ""  # or "column", for a name that is both
 
     @property
     def procedural(self) -> bool:
@@ -120,11 +122,13 @@ class Interpreter:
                     f"the statement is longer than {MAX_STATEMENT_LENGTH:,} characters, which is the limit.", 0
                 )
             plain = embedded.parsable(piece, self.rules) if self.procedural else piece
+            plain = dynamic.with_known_names(self, plain)
             if message := _MESSAGE.fullmatch(plain.text.rstrip()):  # the parser takes it for an alias of SELECT
                 plain = plain._replace(text=f"SELECT ({message[1]})")
             statement, doomed = self.script.foreseen.get(plain) or (parse(plain, self.rules), False)
             context = Context(self.rules, self.tables, statement, doomed, self.routine, self.machine.guards)
             context.outside, context.operation = self.names, operation
+            context.variables_first = self.prefers == "variable"
             result = action(Scope(context))
             leftovers.check(self, context)
         except Exception as error:  # whatever goes wrong in one statement must not cost the others
@@ -225,7 +229,8 @@ class Interpreter:
         run.unopened = self.unopened if shares else {}
         foresight.deferred = True
         try:
-            yield run
+            with self.tables.within("routine", name):
+                yield run
         finally:
             self.machine.restore(before)
             self.tables.search_path, foresight.deferred = path, deferred
@@ -235,6 +240,9 @@ class Interpreter:
         """For dynamic SQL, which sees none of the variables around it but those of the session."""
         machine = self.machine
         saved = (machine.names, len(machine.conditions), self.captured)
+        tables, path, home = self.tables, self.tables.search_path, self.tables.home
+        if self.rules.family == "tsql":  # a batch of its own, which belongs to no schema and whose USE ends with it
+            tables.home = []
         sees = self.rules.family in ("mysql", "snowflake")
         machine.names = machine.names.new_child() if sees else ChainMap({}, machine.session)
         machine.conditions += conditions
@@ -244,6 +252,8 @@ class Interpreter:
             yield
         finally:
             machine.names, depth, self.captured = saved
+            if self.rules.family == "tsql":
+                tables.search_path, tables.home = path, home
             del machine.conditions[depth:]
             self.depth -= 1
 
@@ -270,6 +280,7 @@ _ACTIONS: dict[type[Step], Callable[[Interpreter, Any], object]] = {
     blocks.Assign: variables.set_variable,
     blocks.Evaluate: lambda run, step: run.value(step.piece, step.value, "PRINT"),
     blocks.Return: variables.give_back,
+    blocks.Prefer: lambda run, step: setattr(run, "prefers", step.winner),
     blocks.EndBatch: variables.end_batch,
     blocks.If: control.branch,
     blocks.Loop: control.loop,

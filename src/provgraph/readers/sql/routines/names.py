@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, methods, queries
-from provgraph.readers.sql.flow import Field, Node, Relation, member
+from provgraph.readers.sql.flow import Field, Node, Relation, blurred, member
 from provgraph.readers.sql.routines import calls, strings, supplied, types, values
 from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.library import PACKAGE
@@ -35,7 +35,29 @@ class Names:
 
     def value(self, syntax: exp.Expr, scope: Scope) -> Node | None:
         found = self._lookup(syntax, scope)
-        return None if found is None else found.node
+        if found is None:
+            return None
+        plain = isinstance(syntax, exp.Column) and not syntax.table
+        return self._unless_column(found, syntax, scope) if plain and self.run.prefers != "variable" else found.node
+
+    def _unless_column(self, found: Value, syntax: exp.Expr, scope: Scope) -> Node | None:
+        """A table without DDL may have a column of a variable's name, which would hide the variable."""
+        run, key = self.run, self.run.rules.column(syntax.this).key
+        variable = run.machine.names.get(syntax.name.lower())
+        ranges = (one for outer in scope.outwards() for one in outer.ranges if one.table)
+        gaps = [gap for one in ranges for gap in one.relation.gaps if gap.may_hold(key)]
+        if variable is None or not gaps:
+            return found.node
+        in_function = run.output is not None and run.output.signature.kind == "function"
+        needs_colon = run.rules.family == "snowflake" and not in_function
+        unset = found.texts == () and found.node.origin is None and not variable.shared
+        if needs_colon or (unset and run.prefers == "column") or any(one.shows_column(key) for one in scope.outwards()):
+            return None
+        if not unset or run.rules.family == "postgres":  # PL/pgSQL refuses a name that is both
+            return found.node
+        tables = " or ".join(gap.label for gap in gaps)
+        scope.context.report(syntax, f'"{syntax.name}" could be the variable, or a column of {tables}. Load the DDL.')
+        return blurred(gap.node for gap in gaps)
 
     def relation(self, syntax: exp.Expr, scope: Scope) -> Relation | None:
         inner = syntax.this if isinstance(syntax, exp.Table | exp.Lateral | exp.TableFromRows) else None
@@ -161,6 +183,8 @@ class Names:
             return Value(Node(control=[rows] if (rows := self.evaluate(call.expressions[0], scope).rows) else []))
         if (word in ("row_count", "found_rows", "rowcount_big") and len(path) == 1) or word == "bulk_rowcount":
             return run.machine.read(run.machine.variable(FOUND))
+        if word == "getvariable" and call.expressions and run.rules.family == "duckdb":
+            return run.machine.read(run.machine.variable(f"@{call.expressions[0].name.lower()}"))
         if word in _GENERATED_KEYS:
             run.script.notes[_KEY_NOTE.format(f"{word.upper()}()")] = None
         variable, rest = self.variable(path) if run.rules.family == "oracle" else (None, ())
@@ -183,10 +207,15 @@ class Names:
     def _note_unloaded(self, path: Path, syntax: exp.Expr, scope: Scope) -> None:
         """A table function is reported where its rows are read."""
         names = [part.name for part in path]
-        if supplied.is_function(names, self.run.rules.family) or isinstance(syntax.parent, _READS_ROWS):
+        if isinstance(syntax.parent, _READS_ROWS):
+            return
+        if supplied.runs_text(label := ".".join(names)):
+            self.run.script.ledger.partial(self.run.current, f"what {label} reads, writes or runs is not traced.")
+            return
+        if supplied.is_function(names, self.run.rules.family):
             return
         if not (isinstance(syntax, exp.Dot) and methods.receiver(syntax, scope)):
-            self.run.script.unloaded.setdefault(".".join(names).lower(), ".".join(names))
+            self.run.script.unloaded.setdefault(label.lower(), label)
 
     def _counts(self, index: exp.Expr) -> bool:
         used = [self.run.machine.names.get(column.name.lower()) for column in index.find_all(exp.Column)]

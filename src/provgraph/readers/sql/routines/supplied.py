@@ -26,7 +26,12 @@ _ADDS_TO: dict[str, tuple[_Parameter, _Parameter]] = {  # the variable, and what
 _MOVES_DATA = re.compile(
     r"(?:^|\.)(?:utl_file\.get_\w+|dbms_sql\.(?:column|variable)_value\w*|dbms_scheduler\.create_(?:job|program)"
     r"|dbms_job\.submit|dbms_parallel_execute\.run_task|dbms_cloud\.(?:copy|export)_data|dbms_aq\.dequeue"
-    r"|xp_cmdshell|sp_msforeach\w+|sp_execute_(?:external_script|remote)|sp_prepexec)\Z",
+    r"|xp_cmdshell|sp_msforeach\w+|sp_execute_(?:external_script|remote)|sp_prepexec|sp_add_jobstep)\Z",
+    re.IGNORECASE,
+)
+_RUNS_TEXT = re.compile(  # functions that are given a query, or the name of a table, as a string
+    r"(?:^|\.)(?:dblink(?:_exec|_open|_send_query)?|cron\.schedule\w*|(?:query|table|cursor)_to_xml|pg_background_launch"
+    r"|aws_s3\.\w+_s3|dbms_xmlgen\.(?:getxml\w*|newcontext)|dbms_xmlquery\.getxml)\Z",
     re.IGNORECASE,
 )
 _SENDS_ARGUMENTS = re.compile(r"(?:^|\.)(?:utl_file\.put\w*|dbms_sql\.bind_\w+|dbms_aq\.enqueue)\Z", re.IGNORECASE)
@@ -71,6 +76,10 @@ def is_function(names: list[str], family: str) -> bool:
     if len(names) > 1:
         return any(_LIBRARY.fullmatch(name.lower()) for name in names[:-1])
     return family not in ("postgres", "oracle", "mysql") or bool(_FUNCTION.fullmatch(names[0].lower()))
+
+
+def runs_text(label: str) -> bool:
+    return bool(_RUNS_TEXT.search(label))
 
 
 def hides_data(label: str, step: Invoke, is_given_columns: bool) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from provgraph.readers.sql.routines import blocks
-from provgraph.readers.sql.routines.blocks import Jump, Parameter, Return, Routine, Sql, Step
+from provgraph.readers.sql.routines.blocks import Jump, Parameter, Prefer, Return, Routine, Sql, Step
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.grammar import foreign, guarded
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES, PlSql
@@ -98,9 +98,13 @@ class PlPgSql(PlSql):
         inner = type(self)(text)
         if language == "sql":
             return self._as_function(routine, inner.script())
+        winner = ""
         while inner.tokens.word.startswith("#"):  # a compiler option
+            if inner.tokens.word == "#variable_conflict":
+                winner = inner.tokens.peek().word.partition("use_")[2]
             inner.tokens.seek(text.line_end(inner.tokens.next.start))
-        return inner.quoted_body()
+        steps = inner.quoted_body()
+        return [Prefer(routine.piece, winner), *steps, Prefer(routine.piece, "")] if winner else steps
 
     def quoted_body(self) -> list[Step]:
         steps = self.statements("routine")
@@ -119,6 +123,7 @@ class PlPgSql(PlSql):
         for step in steps:
             if isinstance(step, Sql):
                 step.discards = True
+        steps = [Prefer(routine.piece, "column"), *steps]
         void = routine.returns and routine.returns.type and routine.returns.type.text.lower() == "void"
         gives = routine.returns or any(parameter.mode != "in" for parameter in routine.parameters)
         if gives and not void and steps and isinstance(last := steps[-1], Sql):

@@ -11,7 +11,8 @@ from provgraph.readers.sql.splitting import Piece, Text
 _BODIES = {"begin", "return", "select", "insert", "update", "delete", "replace", "set", "call", "if", "with", "case"}
 _BODIES |= {"while", "loop", "repeat", "as", "merge", "truncate", "drop", "create"}
 _TRANSACTIONS = (";", "transaction", "tran", "work", "deferred", "immediate", "exclusive", "isolation", "read")
-_SCRIPTING = ("if", "while", "loop", "repeat", "for", "case", "declare", "call", "execute", "prepare", "deallocate")
+_SCRIPTING = {"if", "while", "loop", "repeat", "for", "case", "declare", "call", "execute", "prepare", "deallocate"}
+_SCRIPTING |= {"assert"}
 
 
 class CompoundStatements(Grammar):
@@ -23,6 +24,12 @@ class CompoundStatements(Grammar):
     def outer(self) -> list[Step]:
         tokens, piece = self.tokens, self.tokens.here()
         kinds = ("procedure", "function", "trigger", "event", "macro")
+        if tokens.accept("alter event"):
+            routine = Routine(piece, "procedure", tokens.path(), [])
+            tokens.until(("do",))
+            with self.inside("routine"):
+                routine.body = self.recovering(self.inner) if tokens.accept("do") else []
+            return [routine] if routine.body else []
         if tokens.word == "alter" and tokens.peek().word in kinds:
             return self.skip()
         if kind := self.creates(kinds):
@@ -178,7 +185,10 @@ class CompoundStatements(Grammar):
         if not (self.open or user_variable or name in self.variables or name in ("(", "var", "variable")):
             return self.plain()
         tokens.take()
-        tokens.accept("var", "variable")
+        if tokens.accept("var", "variable") and self.rules.family == "duckdb":  # only getvariable() sees it
+            session = Target((exp.Identifier(this=f"@{tokens.identifier().name}", quoted=False),))
+            tokens.expect("=", "to")
+            return [blocks.Assign(piece, session, self.expression())]
         steps: list[Step] = []
         for words in map(self.within, tokens.items()):
             if words.word == "(":

@@ -12,6 +12,10 @@ from provgraph.readers.sql.splitting import Piece, Text
 class SnowflakeScripting(PlPgSql):
     def outer(self) -> list[Step]:
         tokens, piece = self.tokens, self.tokens.here()
+        if (tokens.word == "alter" and tokens.peek().word == "task") or self.creates(("task",)):
+            while tokens.until(("as",)) and tokens.previous.word == "execute":  # EXECUTE AS USER
+                tokens.take()
+            return self.outer() if tokens.accept("as") else self.skip()
         if tokens.word == "declare" or (tokens.word == "begin" and not self._begins_transaction()):
             return self.inner()
         if tokens.accept("execute immediate"):
@@ -49,6 +53,12 @@ class SnowflakeScripting(PlPgSql):
         tokens = self.tokens
         if tokens.word == "begin" and self._begins_transaction():
             return self.skip()
+        if tokens.accept("await", "cancel"):
+            return self.skip()
+        if tokens.accept("async ("):
+            steps: list[Step] = self.call(piece) if tokens.accept("call") else [Sql(self.expression())]
+            tokens.expect(")")
+            return steps
         if tokens.accept("let"):
             return self.declaration()
         if tokens.word in ("break", "iterate"):

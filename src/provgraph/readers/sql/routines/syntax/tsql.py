@@ -196,7 +196,11 @@ class TransactSql(Grammar):
         path = words.path()
         arguments = [self._argument(item) for item in words.items(("with",))]
         if path[-1].name.lower() == "sp_executesql" and arguments:
-            return [Dynamic(piece, arguments[0].value, self._named(arguments), inserts=inserts)]
+            text = arguments[0].value
+            if len(path) == 3:  # it runs in that database
+                database = path[0].sql(self.rules.parser).replace("'", "''")
+                text = text._replace(text=f"'USE {database}; ' + {text.text}")
+            return [Dynamic(piece, text, self._named(arguments), inserts=inserts)]
         if path[-1].name.lower() == "sp_rename":
             return [Sql(piece._replace(text=f"EXEC {words.source.text}"))]
         whole = self.tokens.since(piece.start)
