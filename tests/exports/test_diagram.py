@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree, html
 
-from provgraph.exports.diagram import folding
+from provgraph.exports.diagram import folding, viewing
 from provgraph.exports.diagram.folding import SCREEN, Diagram
 from provgraph.exports.diagram.layout import lay_out
 from provgraph.exports.diagram.sketch import Sketch, split_name
@@ -205,3 +205,10 @@ def test_no_box_or_lane_overlaps_another(pairs):
     frames = [*layout.frames, *(lane for lanes in layout.lanes.values() for lane in lanes)]
     for a, b in combinations(frames, 2):
         assert a.x != b.x or a.y + a.height <= b.y or b.y + b.height <= a.y
+
+
+@pytest.mark.parametrize("ends", [("a.x", "c.x"), ("c.x", "a.x")])
+def test_a_path_is_not_headed_as_the_whole_impact(load, space, ends):
+    load("CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT x FROM b; CREATE TABLE d AS SELECT x FROM a")
+    assert f"of {ends[0]}, on the way to {ends[1]}<" in viewing.render(space.path(*ends), "svg")
+    assert "Impact of a.x, on the way to reports<" in viewing.render(space.impact("a.x", reports=True), "svg")

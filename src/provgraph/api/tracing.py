@@ -54,7 +54,7 @@ class Tracing(Access):
         with self._view(as_of, spaces) as view:
             origin = _origin(view, name, namespace, flow)
             found = traces.trace(view.objects, origin, False, control, control_kind, depth, flow)
-            return _trace(view, towards_reports(view.objects, found) if reports else found)
+            return _trace(view, towards_reports(view.objects, found), "reports") if reports else _trace(view, found)
 
     def path(
         self,
@@ -69,7 +69,8 @@ class Tracing(Access):
         """A shortest way between two objects: over data if there is one, else over control too. No edges if none."""
         with self._view(as_of, spaces) as view:
             start, goal = (_origin(view, name, namespace) for name in (source, target))
-            return _trace(view, traces.path(view.objects, start, goal, control))
+            found = traces.path(view.objects, start, goal, control)
+            return _trace(view, found, view.objects[goal if found.nodes[0].id == start else start].name)
 
     def explain(
         self,
@@ -132,7 +133,8 @@ def _origin(view: View, name: str, namespace: str | None, flow: str = "data") ->
     return found.id
 
 
-def _trace(view: View, found: TraceData) -> Trace:
-    setting = setting_of(view.objects, found.nodes)
+def _trace(view: View, found: TraceData, goal: str | None = None) -> Trace:
+    """With a `goal`, it holds only the ways that lead there."""
+    setting = setting_of(view.objects, found.nodes) | {"goal": goal}
     pruned = view.pruned_for(found.nodes)
     return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=setting))

@@ -14,7 +14,7 @@ from provgraph.storage.store import Snapshot
 def history(snapshot: Snapshot, objects: Objects, iri: str) -> list[Change]:
     """Oldest first. A dataset's or a column's are the revisions of the scripts that write or define it.
 
-    The OpenLineage runs that wrote a dataset follow those.
+    The OpenLineage runs that wrote the dataset follow those.
     """
     if is_versioned(iri):
         return list(document_history(snapshot, objects, iri))
@@ -29,4 +29,4 @@ def history(snapshot: Snapshot, objects: Objects, iri: str) -> list[Change]:
         for header, sequence, *_ in sorted(entries, key=lambda entry: entry.sequence)
         for number, action in [found[header.id]]
     ]
-    return revised + run_history(snapshot, written)
+    return revised + run_history(snapshot, set(map(dataset_iri, written)))

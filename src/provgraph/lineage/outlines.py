@@ -26,6 +26,7 @@ class Outline:
     types: dict[str, str]  # of the datasets, as far as they are known: report, term, file...
     pruned: bool = False
     spaces: Collection[str] = ()
+    goal: str | None = None  # where it holds only the ways that lead there
 
 
 def outline_of(trace: TraceData) -> Outline:
@@ -33,7 +34,8 @@ def outline_of(trace: TraceData) -> Outline:
     links = [Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, basis_of(edge)) for edge in trace.edges]
     types = {iri: card["type"] for iri, card in trace._setting.get("datasets", {}).items()}
     lists = links, trace.stops, trace.references, trace.reports, trace._hops
-    return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists, types, trace.pruned, trace.spaces)
+    about = types, trace.pruned, trace.spaces, trace._setting.get("goal")
+    return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists, *about)
 
 
 def basis_of(edge: Edge) -> str:

@@ -82,6 +82,11 @@ def test_a_datasets_history_is_the_runs_that_wrote_it_under_any_name(space):
     assert space.history("a") == []
 
 
+def test_a_columns_history_is_the_runs_that_wrote_its_dataset(space):
+    space.emit(event("COMPLETE", 1, outputs=[dataset("b", schema={"fields": [{"name": "x"}]})]))
+    assert [(one.time, one.action) for one in space.history("b.x")] == [(at(1), "written")]
+
+
 def test_an_index_that_is_kept_event_by_event_is_the_one_that_the_records_give(disk, run):
     for one in family():
         disk.emit(one)

@@ -52,6 +52,14 @@ def test_a_documents_history_leads_to_each_versions_lineage(visit, own):
     expect(tab.locator(".detail")).to_contain_text("prov:wasDerivedFrom")
 
 
+def test_a_space_of_documents_alone_has_somewhere_to_begin(visit, own):
+    with own.job("flow") as job, job.step("map", type="mapping") as step:
+        step.record("/final/a.json", sources=["/staging/a.json"])
+    tab = visit("", space=own.name)
+    main(tab).get_by_role("link", name="/final/a.json").click()
+    expect(tab.locator(".title")).to_contain_text("/final/a.json")
+
+
 def test_a_column_that_only_runs_write_shows_the_history_of_its_dataset(visit, own):
     output = {"namespace": "db", "name": "b", "facets": {"schema": {"fields": [{"name": "x"}]}}}
     own.emit(event("copy", RUNS[0], "COMPLETE", 0, inputs=[{"namespace": "db", "name": "a"}], outputs=[output]))

@@ -70,7 +70,7 @@ class Sketch:
         self.origin = outlines[0].node(next(iter(outlines[0].ids)))
         self.directions = [outline.direction for outline in outlines]
         self.pruned = any(outline.pruned for outline in outlines)
-        self.spaces = outlines[0].spaces
+        self.spaces, self.goal = outlines[0].spaces, outlines[0].goal
         self.references = outlines[-1].references
         self.links: list[Link] = []
         self.passages: list[tuple[str, str]] = []  # from property to property of one document, without an edge

@@ -24,7 +24,8 @@ _FONT = "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 def title(sketch: Sketch, as_of: str | None) -> str:
     words = {"upstream": "lineage", "downstream": "impact"}
     what = " and ".join(words[one] for one in sketch.directions).capitalize()
-    return f"{what} of {shortened(sketch.origin.name, 120)}" + (f", as of {as_of}" if as_of else "")
+    goal = f", on the way to {shortened(sketch.goal, 120)}" if sketch.goal else ""
+    return f"{what} of {shortened(sketch.origin.name, 120)}{goal}" + (f", as of {as_of}" if as_of else "")
 
 
 def _nouns(sketch: Sketch) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Finding an object: by namespace, model and dataset, or by its name."""
 
 from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -77,7 +78,7 @@ def browse(
 
 
 def overview(space: InSpace) -> Response:
-    """For the web page: how much the space holds, and its most connected datasets."""
+    """For the web page: how much the space holds, its most connected datasets, and its first documents."""
     entries = _entries.get(space, None, lambda: _everything(space))
     with space._reading() as snapshot:
         joined = pairs(snapshot.graphs, "index/dataset-pairs")
@@ -96,8 +97,10 @@ def overview(space: InSpace) -> Response:
         for one in connected
         if feeds[one.id] or reads[one.id]
     ]
+    first = islice((one for one in entries if one.type == "document"), _BUSIEST)
+    documents = [{"id": one.id, "name": one.full_name, "namespace": one.namespace} for one in first]
     namespaces = len({one.namespace for one in entries})
-    return json_response({"counts": {"namespaces": namespaces, **counts}, "busiest": busiest})
+    return json_response({"counts": {"namespaces": namespaces, **counts}, "busiest": busiest, "documents": documents})
 
 
 def search(space: InSpace, text: str, offset: Offset = 0) -> Response:

@@ -11,15 +11,11 @@ const MOST_LINES = 3000;
 
 export async function historyPage(parameters) {
   const name = parameters.get("name");
-  const [own, { origin, nodes }] = await Promise.all([
+  const [changes, { origin, nodes }] = await Promise.all([
     get("api/v1/history", { name }),
     get("api/v1/lineage", { name, depth: 0 }),
   ]);
   const isDocument = nodes[0].state !== null;
-  // Runs are kept by dataset, so a column that only runs write has no history of its own.
-  const { namespace, dataset, column } = nodes[0];
-  const borrows = !own.length && !isDocument && column !== null;
-  const changes = borrows ? await get("api/v1/history", { name: dataset, namespace }) : own;
   const then = (change) =>
     isDocument ? traceLink(change.id, "Lineage") : traceLink(name, "Lineage then", { as_of: change.time });
   const columns = {
@@ -37,11 +33,7 @@ export async function historyPage(parameters) {
   };
   return [
     h("h1", `History of ${origin}`),
-    quiet(
-      borrows && changes.length > 0 && "No script names this column, so this is the history of its dataset. ",
-      "Newest first. ",
-      traceLink(name, "See its lineage now"),
-    ),
+    quiet("Newest first. ", traceLink(name, "See its lineage now")),
     table(columns, changes.toReversed(), "No job in this space has written it."),
   ];
 }

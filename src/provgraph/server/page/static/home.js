@@ -5,7 +5,7 @@ import { traceLink } from "./search.js";
 import { get, space } from "./server.js";
 
 export async function homePage() {
-  const { counts, busiest } = await get("page/overview");
+  const { counts, busiest, documents } = await get("page/overview");
   const columns = {
     Dataset: (one) => traceLink(one.id, one.name),
     Namespace: (one) => one.namespace,
@@ -28,5 +28,9 @@ export async function homePage() {
         ".",
       ),
     busiest.length > 0 && [h("h2", "Most connected"), table(columns, busiest)],
+    documents.length > 0 && [
+      h("h2", documents.length < counts.documents ? "The first documents, by name" : "Documents"),
+      table({ Document: columns.Dataset, Namespace: columns.Namespace }, documents),
+    ],
   ];
 }
