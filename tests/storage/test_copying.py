@@ -100,6 +100,16 @@ def test_a_damaged_backup_is_not_restored(statement, disk, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_what_a_killed_backup_or_restore_left_goes_with_the_next_try(disk, tmp_path):
+    disk.emit(event(1))
+    left = ("copy.0123abcd.unfinished", "new/store.sqlite.0123abcd.unfinished-journal", "other.0123abcd.unfinished")
+    write(tmp_path, dict.fromkeys(left, "records"))
+    disk.backup("copy")
+    with provgraph.open("new") as new:
+        new.restore("copy")
+    assert [path.name for path in tmp_path.rglob("*.unfinished*")] == ["other.0123abcd.unfinished"]
+
+
 def test_one_command_moves_a_store_and_running_processes_follow(sample, setups, run):
     setup, before = setups("postgres+virtuoso"), answers(sample)
     log, graphs = setup.tables["log"]["url"], setup.tables["graphs"]

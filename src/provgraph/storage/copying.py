@@ -1,6 +1,7 @@
 """Backing up, restoring and moving a store. Each copies the log, and leaves the graphs to be made from it."""
 
 import base64
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -204,6 +205,10 @@ def _drafted(path: Path, mode: int) -> Iterator[Log]:
         with closing(Log(Connection(draft))) as log:
             yield log
         put_in_place(draft, path)
+        # A try that was killed has left a copy, which no pruning would reach.
+        for stale in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.unfinished*"):
+            with suppress(OSError):
+                stale.unlink()
     except OSError as error:
         raise StoreError(f"{path} cannot be written: {error.strerror}.") from None
     finally:
