@@ -15,6 +15,7 @@ from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table
 
 _TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")
+_MONEY = re.compile(r"\$\d+")  # the parser takes T-SQL's $10.50 for a qualified name
 _HIERARCHY_COLUMNS = {"level", "connect_by_isleaf", "connect_by_iscycle"}
 
 
@@ -126,7 +127,9 @@ class Scope:
                 return self._fields(value, parts[length + 1 :], syntax) if length + 1 < len(parts) else value
         if (variable := self.context.outer_value(syntax, self)) is not None:
             return variable
-        if parts[-1].name.lower() in ("nextval", "currval"):
+        if parts[-1].name.lower() in ("nextval", "currval") or (
+            rules.family == "tsql" and _MONEY.fullmatch(parts[0].name)
+        ):
             return Node()
         key = rules.column(parts[0]).key
         ranges = [one for scope in self.outwards() for one in scope.ranges]

@@ -7,10 +7,11 @@ from sqlglot import exp
 from provgraph.model.names import Column
 from provgraph.readers.sql import ctes, expressions, files, joins, pivots, queries, setops, table_functions, writing
 from provgraph.readers.sql.changes import dispatch
-from provgraph.readers.sql.flow import Field, Item, Node, Relation, align, blurred, labels_of
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, align, blurred, labels_of
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.tables import Table
 
+_CHANGE_COLUMNS = ("VERSION", "CREATION_VERSION", "OPERATION", "COLUMNS", "CONTEXT")
 # Functions that read the table which a string names, with the columns that they add.
 _READS_NAMED_TABLE = {"query_table": (), "table_changes": ("_change_type", "_commit_version", "_commit_timestamp")}
 
@@ -104,6 +105,8 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
         return _table_in(syntax.this.name, syntax, scope)
     if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Anonymous):
         given = next(iter(syntax.this.expressions), None)
+        if isinstance(given, exp.Column) and syntax.this.name.lower() == "changetable":
+            return _changes_of(given, syntax, scope)
         if given is not None and given.is_string and syntax.this.name.lower() in _READS_NAMED_TABLE:
             one = _table_in(given.name, syntax, scope)
             own = [Field(context.rules.word(name), Node()) for name in _READS_NAMED_TABLE[syntax.this.name.lower()]]
@@ -126,6 +129,19 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
     else:
         return table_functions.range_of(syntax, scope)
     return _aliased(relation, syntax, scope)
+
+
+def _changes_of(name: exp.Column, syntax: exp.Expr, scope: Scope) -> Range:
+    """T-SQL's CHANGETABLE has the table's key, but it is not known which columns those are."""
+    context = scope.context
+    parts = zip(("this", "db", "catalog"), reversed(name.parts), strict=False)
+    table = writing.table_named(exp.Table(**{key: part.copy() for key, part in parts}), context)
+    whole = context.tables.relation(table)
+    keys = Gap(f"the key of {table.label}", blurred(item.node for item in whole.items), table.column)
+    own = [Field(context.rules.word(f"SYS_CHANGE_{word}"), Node()) for word in _CHANGE_COLUMNS]
+    since = [node for part in syntax.this.expressions[1:] for node in expressions.conditions(part, "where", scope)]
+    relation = Relation([*own, keys], Node(control=[whole.rows, *since]), whole.counted)
+    return _named(relation, ("changetable",), table.label, syntax, scope)
 
 
 def _table_in(text: str, syntax: exp.Expr, scope: Scope) -> Range:

@@ -10,18 +10,26 @@ _VERBS = (
     "|save tran\\w*|start transaction|show|describe|desc|help|pragma|lock tables?|unlock|reset|unset|discard|listen"
     "|unlisten|notify|print|msck|optimize|refresh|invalidate|compute|collect stat\\w*|update statistics|flush|purge"
     "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
-    "|put '?file|get @~?\\w*|(?:list|ls|remove|rm) @\\w*|alter (?:task|pipe|stage)"
+    "|put '?file|get @~?\\w*|(?:list|ls|remove|rm) @\\w*|alter (?:task|pipe|stage|stream)"
     "|fsck|reorg|load (?=\\w+\\Z)\\w+|(?:create|remove) widget|restore table|alter table \\S+ cluster by"
+    "|collect summary|diagnostic|comment (?=\\S+ (?:[ai]s )?')\\w+|check(?:sum)? table|change (?:master|replication)"
+    "|import foreign schema|convert to delta|generate symlink\\w+"
     "|(?:add|delete|list) (?:jar|file|archive)s?|use (?:role|warehouse|secondary)|(?:en|dis)able trigger"
 )
 _OBJECTS = (
-    "(?:(?:unique|clustered|nonclustered|bitmap|columnstore|fulltext|spatial|primary|xml|join) )*index|schema|database"
-    "|catalog|sequence|role|user|group|extension|domain|type(?! body)|(?:temporary )?tablespace|statistics|policy"
+    "(?:(?:unique|clustered|nonclustered|bitmap|columnstore|fulltext|spatial|primary|xml|join|search|vector|hash"
+    "|bloomfilter) )*index|(?:transient )?(?:schema|database)"
+    "|catalog|sequence|role|user|group|extension|domain|type(?! body)"
+    "|(?:(?:temporary|undo|bigfile|smallfile) )*tablespace|statistics|policy"
     "|language|collation|warehouse|login|default privileges|session|system|aggregate|operator|cast|server|directory"
     "|(?:temporary )?file format|partition (?:function|scheme)|(?:public )?database link|master key|certificate|secret"
     "|credential|\\w+ integration|(?:masking|row access|security) policy|tag|profile|authorization|text search"
     "|external (?:data source|file format|schema)|foreign data wrapper|materialized view log|procedural language"
-    "|(?:external )?volume|external location|publication|subscription|event trigger|resource monitor|network policy"
+    "|(?:external )?volume|external location|publication|subscription|event trigger"
+    "|resource monitor|network (?:policy|rule)"
+    "|conversion|access method|xml schema collection|(?:fulltext|foreign) (?:catalog|stoplist)|assembly|a?symmetric key"
+    "|default|rule(?= \\S+ as (?!on\\b))|queue|service|contract|message type|application role|event session|context"
+    "|library|dimension|cluster|restore point|(?:data)?share|account|rls policy|connection|error table"
 )
 _TRANSACTION = (
     r"(?:begin|end)(?: (?:work|deferred|immediate|exclusive|(?:distributed )?tran(?:saction)?(?: \w+)?"
@@ -32,14 +40,14 @@ _IDLE = re.compile(
     r"|lock(?!ing)\b(?!.*\bsel(?:ect)?\b)"
     r"|explain\b(?! ?(?:\((?:[^()]*, ?)? ?)?analy[sz]e\b(?! (?:false|off|0)\b))"
     r"|set (?!(?:local |session |current )?(?:search_path|schema|catalog)\b|@@dataset_id)"
-    rf"|(?:create(?: or replace)?|alter) (?:{_OBJECTS})\b"
+    rf"|(?:create(?: or (?:replace|alter))?|alter) (?:{_OBJECTS})\b"
     r"|drop (?!(?:\w+ )?(?:table|view)\b)\w|drop materialized view log\b"
     r"|alter (?!table\b).*\bowner to \S+\Z"
 )
 # These make a statement matter although it starts like one that does not.
 _AFTER_ALL = re.compile(
     r"\Aset\b.*\bselect\b|\Aalter\s+session\b.*\bcurrent_schema\b|\Aalter\s+schema\b.*\b(?:transfer|swap|rename)\b"
-    r"|\Acreate\s+(?:or\s+replace\s+)?(?:schema|database)\b.*\b(?:create\s+(?:table|view)|clone)\b",
+    r"|\Acreate\s+(?:or\s+\w+\s+)?(?:transient\s+)?(?:schema|database)\b.*\b(?:create\s+(?:table|view)|clone)\b",
     re.DOTALL | re.IGNORECASE,
 )
 # After a forgotten semicolon, the next statement would go unseen.
@@ -56,4 +64,4 @@ def is_idle(text: str) -> bool:
     if not _IDLE.match(head):
         return False
     code = _NOT_CODE.sub(" ", text)
-    return not _AFTER_ALL.search(code) and (head.startswith("explain") or not _SWALLOWED.search(code))
+    return not _AFTER_ALL.search(code) and (head.startswith("explain") or not _SWALLOWED.search(code, 1))

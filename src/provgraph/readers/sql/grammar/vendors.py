@@ -23,6 +23,12 @@ _HINT = one_of(
 _INDEX_HINT = r"INDEX (?:= )?\S+ "
 _AFTER_SCRIPT = one_of(["FROM", "WHERE", "ROW", "RECORDREADER", "INSERT", "UNION", "LIMIT", r"\w+ BY"])
 _SPACED = [Rewrite("< > ", "<>"), Rewrite("< = ", "<="), Rewrite("> = ", ">="), Rewrite(r"[!^~] = ", "<>")]
+_JSON_OPTIONS = Rewrite(
+    r"(?:ERROR|NULL|TRUE|FALSE|EMPTY(?: ARRAY| OBJECT)?|DEFAULT (?:'|\d+)) ON (?:ERROR|EMPTY|MISMATCH) |FORMAT JSON "
+    r"|WITH(?:OUT)? (?:\w+ ){0,2}WRAPPER |(?<=[^,] )(?:PRETTY|ASCII|TRUNCATE) |EXISTS (?=PATH )"
+    rf"|RETURNING {WORD}(?:{_B})?",
+    call=r"JSON_\w+|COLUMNS",
+)
 _REWRITES = {
     "tsql": [
         Rewrite(rf"WITH XMLNAMESPACES {_B}, ", "WITH"),
@@ -30,6 +36,7 @@ _REWRITES = {
         Rewrite(rf"^(?=.*{_HINT}|INDEX )(?:{_HINT}(?:{_B})?|{_INDEX_HINT}|, )+$", "NOLOCK"),
         Rewrite(r"(?P<left>[^\s,]+ )(?:\* = |= \* )", "{left} ="),  # the old outer joins
         Rewrite(rf"(?P<into>INTO {NAME})ON {WORD}(?=FROM )", "{into}"),
+        Rewrite("^CHANGES ", "", "CHANGETABLE"),
         Rewrite("! < ", ">="),
         Rewrite("! > ", "<="),
         Rewrite(rf"OPENXML (?P<arguments>{_B})(?=WITH {_B})", "OPENJSON({arguments})"),
@@ -39,22 +46,30 @@ _REWRITES = {
         Rewrite(r"(?:NOT )?(?:MEMBER|SUBMULTISET) OF ", "="),
         Rewrite(r"MULTISET (?:UNION|INTERSECT|EXCEPT) (?:ALL |DISTINCT )?", "||"),
         Rewrite("AT LOCAL "),
+        Rewrite("LIKE[C24] ", "LIKE"),
+        _JSON_OPTIONS,
         Rewrite(rf"(?:SUB)?PARTITION FOR {_B}"),
         Rewrite(r"VERSIONS BETWEEN (?:SCN|TIMESTAMP) MINVALUE AND MAXVALUE "),
         Rewrite(r"USING N?CHAR_CS $", ", '', ''", "TRANSLATE"),
-        Rewrite(rf"^(?P<value>{ANY})AS (?:REF )?{NAME}$", "{value}", "TREAT"),
+        Rewrite(rf"^(?P<value>{ANY})AS (?:REF )?{NAME}$", "{value}", "TREAT|VALIDATE_CONVERSION"),
         Rewrite(r"PASSING (?:BY VALUE )?", ",", "XMLQUERY|XMLEXISTS"),
         Rewrite(rf"AS {WORD}|RETURNING CONTENT (?:NULL ON EMPTY )?", "", "XMLQUERY|XMLEXISTS"),
         Rewrite(r"^(?:CONTENT|DOCUMENT) (?=\S)|WELLFORMED $|(?<= )AS .*", "", "XMLPARSE|XMLSERIALIZE|XMLCAST"),
         *_SPACED,
     ],
     "postgres": [
+        _JSON_OPTIONS,
+        Rewrite("(?<=BIT )VARYING "),
         Rewrite(rf"SIMILAR (?P<pattern>{ANY})ESCAPE ", "FROM {pattern} FOR", "SUBSTRING"),
         Rewrite(r"^(?:CONTENT|DOCUMENT) (?=\S)|(?<= )AS .*", "", "XMLPARSE|XMLSERIALIZE"),
         Rewrite(r"PASSING (?:BY \w+ )?", ",", "XMLEXISTS"),
         Rewrite(r"REMOVE DUPLICATES $", "WHEN NOT MATCHED THEN INSERT ROW"),  # Redshift's MERGE
     ],
-    "mysql": [Rewrite("DISTINCTROW ", "DISTINCT"), Rewrite(r"(?:SQL_\w+ |HIGH_PRIORITY )+(?=DISTINCT )")],
+    "mysql": [
+        _JSON_OPTIONS,
+        Rewrite("DISTINCTROW ", "DISTINCT"),
+        Rewrite(r"(?:SQL_\w+ |HIGH_PRIORITY )+(?=DISTINCT )"),
+    ],
     "hive": [
         Rewrite(rf"(?P<partition>PARTITION {_B})IF NOT EXISTS ", "{partition}"),
         Rewrite(rf"(?:MAP|REDUCE) (?!{_B})(?P<values>{ANY})(?=USING ' )", "SELECT TRANSFORM({values})"),
@@ -65,6 +80,7 @@ _REWRITES = {
     ],
     "teradata": [
         Rewrite(r"IS (?=(?:NOT )?IN )"),
+        Rewrite(r"(?<=\(\) )CHARACTER SET \w+ "),
         Rewrite("RESET WHEN ", ","),
         Rewrite("(?:ASC|DESC) ", "", "RANK|CSUM|MAVG|MSUM|MDIFF|MLINREG"),
         Rewrite(r"IN (?P<list>(?:(?:'|\d+) , )+(?:'|\d+) )", "IN ({list})"),

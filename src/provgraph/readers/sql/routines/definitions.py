@@ -3,7 +3,10 @@
 import json
 import re
 from collections import ChainMap
+from itertools import pairwise
 from typing import TYPE_CHECKING
+
+from sqlglot import exp
 
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Call
@@ -11,12 +14,15 @@ from provgraph.readers.sql import writing
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, leaf, struct
 from provgraph.readers.sql.routines import blocks, leftovers, outputs, types, values
 from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
-from provgraph.readers.sql.routines.library import PACKAGE, SIGNATURE, TRIGGERS
+from provgraph.readers.sql.routines.library import CURSORS, PACKAGE, SIGNATURE, TRIGGERS
 from provgraph.readers.sql.routines.outputs import Output
 from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Signature, Slot, parameter_name
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, merged, table_value
+from provgraph.readers.sql.routines.syntax import embedded
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Feedback, Value
 from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.splitting import Piece
 from provgraph.readers.sql.tables import Table
 
 if TYPE_CHECKING:
@@ -204,6 +210,7 @@ def package(outer: "Interpreter", step: Package) -> None:
         if known is None and not step.specification:
             for column in library.find(name, PACKAGE) or ():
                 run.machine.declare(Variable(column.key, UNKNOWN_KIND), Value(Node()))
+            run.steps([_cursor_from(column, step.piece) for column in library.find(name, CURSORS) or ()])
         run.exports = step.specification
         run.script_steps(step.body)
         if step.specification:
@@ -211,7 +218,25 @@ def package(outer: "Interpreter", step: Package) -> None:
             members = [_member(one.variable, one.constant) for one in declared]
             if members:
                 library.add(name, PACKAGE, members)
+            if cursors := [one for one in blocks.walk(step.body) if isinstance(one, blocks.DeclareCursor)]:
+                library.add(name, CURSORS, [_stored_cursor(run, one) for one in cursors])
             share(run, [])
+
+
+def _stored_cursor(run: "Interpreter", cursor: blocks.DeclareCursor) -> Column:
+    """On one line, as it is traced in the file of the package's body."""
+    piece = cursor.query.piece
+    tokens = list(Tokens.of(piece, run.rules))
+    gaps = [(one.end, after.start, " ") for one, after in pairwise(tokens) if one.end < after.start]
+    query = embedded.edited(piece, gaps).text.replace("\n", " ")
+    parameters = [one.name.name for one in cursor.parameters if one.name]
+    return Column(json.dumps([cursor.name.name, parameters, query]), cursor.name.name)
+
+
+def _cursor_from(stored: Column, piece: Piece) -> blocks.DeclareCursor:
+    name, parameters, query = json.loads(stored.key)
+    own, *given = (exp.Identifier(this=one, quoted=False) for one in (name, *parameters))
+    return blocks.DeclareCursor(piece, own, blocks.Sql(piece._replace(text=query)), [Parameter(one) for one in given])
 
 
 def _member(variable: Parameter, constant: bool) -> Column:

@@ -84,6 +84,7 @@ class Interpreter:
         self.exports = False  # in a package's specification
         self.current = Piece("", 1, 0)  # the statement that is running
         self.depth = 0  # of dynamic SQL
+        self.early = False  # a cursor's query is read without being opened, so its variables may not be set yet
         self.prefers = "variable" if self.rules.family == "mysql" else ""  # or "column", for a name that is both
 
     @property
@@ -183,10 +184,11 @@ class Interpreter:
             name = exp.Identifier(this=variable.name, quoted=False)
             names, self.machine.names = self.machine.names, self.machine.names.new_child({variable.name: variable})
             self.cursors[variable] = (0, Node())  # so that a query which names its own cursor ends
+            early, self.early = self.early, True
             try:
                 return cursors.opened(self, blocks.Open(variable.cursor.piece, (name,)))
             finally:
-                self.machine.names = names
+                self.machine.names, self.early = names, early
                 del self.cursors[variable]
         self.used.add(value := self.machine.read(variable))
         return value

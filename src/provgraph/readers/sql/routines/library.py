@@ -13,6 +13,7 @@ from provgraph.readers.sql.tables import Tables
 SIGNATURE = "signature"
 TYPE = "type"
 PACKAGE = "package"
+CURSORS = "cursors"  # those of a package's specification
 TEMPORARY = "temporary"  # a table that other code may find
 TRIGGERS = "triggers"  # the tables on which a trigger function is used
 

@@ -50,7 +50,7 @@ class Names:
             return found.node
         in_function = run.output is not None and run.output.signature.kind == "function"
         needs_colon = run.rules.family == "snowflake" and not in_function
-        unset = found.texts == () and found.node.origin is None and not variable.shared
+        unset = found.texts == () and found.node.origin is None and not (variable.shared or run.early)
         if needs_colon or (unset and run.prefers == "column") or any(one.shows_column(key) for one in scope.outwards()):
             return None
         if not unset or run.rules.family == "postgres":  # PL/pgSQL refuses a name that is both

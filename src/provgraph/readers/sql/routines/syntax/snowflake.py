@@ -12,10 +12,12 @@ from provgraph.readers.sql.splitting import Piece, Text
 class SnowflakeScripting(PlPgSql):
     def outer(self) -> list[Step]:
         tokens, piece = self.tokens, self.tokens.here()
-        if (tokens.word == "alter" and tokens.peek().word == "task") or self.creates(("task",)):
+        if tokens.accept("create task", "create or replace task", "create or alter task", "alter task"):
             while tokens.until(("as",)) and tokens.previous.word == "execute":  # EXECUTE AS USER
                 tokens.take()
             return self.outer() if tokens.accept("as") else self.skip()
+        if tokens.accept("create network rule", "create or replace network rule"):
+            return self.skip()
         if tokens.word == "declare" or (tokens.word == "begin" and not self._begins_transaction()):
             return self.inner()
         if tokens.accept("execute immediate"):
