@@ -3,6 +3,8 @@
 from provgraph.model.answers import full_name
 
 NAMESPACE = "postgres://db:5432"
+# By default, a Kafka group takes 45 s over a member that joins late.
+QUICK_REBALANCE = {"session.timeout.ms": "4000", "heartbeat.interval.ms": "200", "fetch.wait.max.ms": "50"}
 
 
 def at(minute):

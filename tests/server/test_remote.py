@@ -241,6 +241,7 @@ def recorded(server, space, role, *events):
         WRITE._replace(version=Version("default", 7)),
         WRITE._replace(properties=(Property("a", ((3, "/x"),)),)),
         Milestone(JOB, None, NOW, Ending("finished", counts=(("a b", 1),))),
+        Milestone(JOB, STEP, "2025-01-02T00:00:00Z"),
         START,
     ],
 )

@@ -18,11 +18,10 @@ from openlineage.client.transport.kafka import KafkaConfig, KafkaTransport
 import provgraph
 from provgraph.model.errors import StoreError
 from provgraph.spaces import consuming
-from tests.events import event, shown
+from tests.events import QUICK_REBALANCE, event, shown
 from tests.servers import free_port
 
 # The broker waits 3 s before it forms a group, and a shorter session would expire meanwhile.
-QUICK = {"session.timeout.ms": "4000", "heartbeat.interval.ms": "200", "fetch.wait.max.ms": "50"}
 _numbers = count()
 
 
@@ -31,7 +30,7 @@ class Topic:
         (broker,) = producer.list_topics(timeout=30).brokers.values()
         self.producer, self.name, self.address = producer, f"events{next(_numbers)}", f"{broker.host}:{broker.port}"
         self.partitions = list(producer.list_topics(self.name, timeout=30).topics[self.name].partitions)
-        self.settings = {"bootstrap.servers": self.address, "group.id": self.name, **QUICK}
+        self.settings = {"bootstrap.servers": self.address, "group.id": self.name, **QUICK_REBALANCE}
         self.words = ["consume", self.name, *(f"-X{name}={value}" for name, value in self.settings.items())]
 
     def send(self, messages, **options):

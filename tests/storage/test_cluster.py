@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import Producer
 
+from tests.events import QUICK_REBALANCE
 from tests.server.serving import Server
 from tests.storage.sample import event
 
@@ -22,7 +23,7 @@ def test_two_servers_and_two_consumers_store_each_event_once_through_an_outage_o
     producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (broker,) = producer.list_topics(timeout=30).brokers.values()
     producer.list_topics("events", timeout=30)
-    kafka = {"bootstrap.servers": f"{broker.host}:{broker.port}", "group.id": "both", "fetch.wait.max.ms": "50"}
+    kafka = {"bootstrap.servers": f"{broker.host}:{broker.port}", "group.id": "both", **QUICK_REBALANCE}
 
     with ThreadPoolExecutor(6) as pool:
         consumers = [pool.submit(setup.open().consume, "events", kafka, stop=stop) for _ in range(2)]

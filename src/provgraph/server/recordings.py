@@ -111,6 +111,8 @@ def _checked(event: RunEvent, user: str) -> RunEvent:
         if ending := event.ending:
             sound &= ending.status in _STATUSES
             sound &= all(_COUNTED.fullmatch(name) for name, _ in (*ending.counts, *ending.summary))
+        else:
+            sound &= event.time == (step or job).started
     else:
         versions = event.versions if isinstance(event, Match) else (event.version,)
         texts += [text for one in versions for text in (one.namespace, one.uri)]
