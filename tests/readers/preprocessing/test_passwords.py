@@ -15,6 +15,8 @@ from tests.support import arrows
         ("mysql", "CREAT USER app IDENTIFIED WITH caching_sha2_password BY 'hunter2'"),
         ("postgres", "CREAT ROLE app PASSWORD\n'hunter2' (("),
         ("postgres", "CREAT ROLE app PASSWORD 'hunter2"),
+        ("postgres", "CREAT ROLE app PASSWORD $x$hunter2$x$"),
+        ("postgres", "COMMENT ON TABLE s IS $$it's$$; UPDATE users SET name = other WHERE password = 'hunter2'"),
         ("postgres", "CREAT ROLE app PASSWORD 'it''s hunter2'"),
         ("postgres", "CREATE VIEW v AS SELECT f(id, 'host=db user=app password=hunter2') AS c FROM s"),
         ("postgres", "CREATE VIEW v AS SELECT f(id, 'postgresql://app:hunter2@db/x') AS c FROM s"),

@@ -6,6 +6,7 @@ from functools import cache
 from provgraph.readers.preprocessing.quoting import DOUBLE_QUOTED_STRINGS, comment_pattern, quote_pattern
 
 MASK = "***"
+_MAX_BODIES = 5  # dollar quotes, one inside another
 _HINTS = (
     "identified",
     "passw",
@@ -66,9 +67,11 @@ _ANYWHERE = [
 
 
 @cache
-def _scanner(family: str) -> re.Pattern[str]:
+def _scanner(family: str, bodies: bool) -> re.Pattern[str]:
+    dollars = r"(?<![\w$])\$(?:[^\W\d]\w*)?\$" if bodies and family not in ("tsql", "mysql", "oracle") else "(?!)"
     return re.compile(
         rf"{comment_pattern(family)}|(?P<quoted>{quote_pattern(family)})|(?i:{_LOGIN})"
+        rf"|(?P<tag>{dollars})(?P<body>.*?)(?P=tag)"
         r"|(?P<identified>\b(?i:identified\s+by\s+(?!values\b|password\b)))[^\s;'\"]+",
         re.DOTALL | re.MULTILINE,
     )
@@ -79,7 +82,7 @@ def may_have_passwords(text: str) -> bool:
     return any(hint in lowered for hint in _HINTS)
 
 
-def masked_sql(text: str, family: str) -> str:
+def masked_sql(text: str, family: str, depth: int = 0) -> str:
     """Done before parsing, so that nothing made from the statement can hold them. Lines and lineage stay the same."""
 
     def masked(match: re.Match[str]) -> str:
@@ -88,6 +91,10 @@ def masked_sql(text: str, family: str) -> str:
             return match["lead"] + MASK
         if match["identified"]:
             return f'{match["identified"]}"{MASK}"'
+        if tag := match["tag"]:  # code or prose, and no mask may run past its end
+            body = match["body"]
+            hidden = MASK + "\n" * body.count("\n") if _is_secret(match, False) else masked_sql(body, family, depth + 1)
+            return tag + hidden + tag
         if not match["quoted"]:
             return found
         is_name = found[-1] != "'" and (found[-1] != '"' or family not in DOUBLE_QUOTED_STRINGS)
@@ -100,7 +107,7 @@ def masked_sql(text: str, family: str) -> str:
             found = pattern.sub(rf"\g<lead>{MASK}", found)
         return found
 
-    return _scanner(family).sub(masked, text)
+    return _scanner(family, depth < _MAX_BODIES).sub(masked, text)
 
 
 def _is_secret(quoted: re.Match[str], is_name: bool) -> bool:

@@ -30,7 +30,6 @@ _COLUMNS = {
 _ONE_COLUMN = {
     "unnest",
     "generate_series",
-    "exploding_generate_series",
     "sequence",
     "generate_subscripts",
     "range",
@@ -49,6 +48,12 @@ _SOMETIMES = {
     "json_each": ("type", "atom", "id", "parent", "fullkey", "path"),
     **dict.fromkeys(("explode", "explode_outer", "posexplode", "posexplode_outer"), ("key", "value")),
 }
+_AS_WRITTEN = {
+    "open_j_s_o_n": "openjson",
+    "j_s_o_n_table": "json_table",
+    "x_m_l_table": "xmltable",
+    "exploding_generate_series": "generate_series",
+}
 _ALSO_SCALAR = {"range", "sequence", "flatten", "string_split", "numbers"}
 _ANY_COLUMNS = re.compile(
     r"jsonb?_(?:to|populate)_record(?:set)?|json_(?:table|tuple|tree)|xml_?table|nodes|inline(?:_outer)?|stack"
@@ -58,6 +63,7 @@ _ANY_COLUMNS = re.compile(
 
 def returns_rows(name: str) -> bool:
     """Whether a call in a select item makes rows."""
+    name = _AS_WRITTEN.get(name, name)
     return (name in _COLUMNS or name in _ONE_COLUMN or name == "stack") and name not in _ALSO_SCALAR
 
 
@@ -105,6 +111,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         context.report(call, f"{name}() is not a known table function, so what it reads is not traced.")
         if name in ("openquery", "openrowset") or may_hold_secrets(context.text(call)):
             call.set("expressions", [])  # steps show the tree, and these arguments name no column
+    defaults = [_taken_default(one, scope) for one in _declared(call)]
     origin = context.origin("unnest", call, scope.label)
     arguments = call.args.get("rows_from") or (call.expressions if isinstance(call, exp.Unnest) else [call])
     values = [expressions.evaluate(argument, scope, origin._replace(role="expression")) for argument in arguments]
@@ -125,6 +132,11 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         relation.items = [
             Field(column, expressions.evaluate(cell, scope, origin._replace(role="expression")))
             for column, cell in cells
+        ]
+    if any(defaults) and len(defaults) == len(relation.items):
+        relation.items = [
+            Field(item.column, Node([item.node, default])) if default and isinstance(item, Field) else item
+            for item, default in zip(relation.items, defaults, strict=True)
         ]
     counter = call.args.get("offset") or syntax.args.get("ordinality")
     if counter and not (listed and syntax.args.get("ordinality")):
@@ -196,7 +208,7 @@ def _name_of(call: exp.Expr, scope: Scope) -> str:
     if isinstance(call, exp.Cast):  # TABLE(CAST(collection AS type))
         return "table"
     name = sources.function_name(call.expression if isinstance(call, exp.Dot) else call)
-    return {"open_j_s_o_n": "openjson", "j_s_o_n_table": "json_table", "x_m_l_table": "xmltable"}.get(name, name)
+    return _AS_WRITTEN.get(name, name)
 
 
 def _declared(call: exp.Expr) -> list[exp.Expr]:
@@ -204,6 +216,16 @@ def _declared(call: exp.Expr) -> list[exp.Expr]:
     kinds = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
     parts = call.dfs(prune=lambda part: isinstance(part, exp.DataType | exp.Query))
     return [part for part in parts if isinstance(part, kinds) and part.this]
+
+
+def _taken_default(column: exp.Expr, scope: Scope) -> Node | None:
+    """A default that reads a column feeds its own column alone, so it leaves the call."""
+    default = column.find(exp.DefaultColumnConstraint)
+    if default is None or default.parent is None or not default.find(exp.Column):
+        return None
+    value = expressions.evaluate(default.this, scope, scope.context.origin("expression", default.this, scope.label))
+    default.parent.pop()
+    return value
 
 
 def _relation(name: str, columns: list[Column], own_name: Column, values: list[Node], scope: Scope) -> Relation:

@@ -11,7 +11,8 @@ _VERBS = (
     "|unlisten|notify|print|msck|optimize|refresh|invalidate|compute|collect stat\\w*|update statistics|flush|purge"
     "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
     "|put '?file|get @~?\\w*|(?:list|ls|remove|rm) @\\w*|alter (?:task|pipe|stage|stream)"
-    "|fsck|reorg|load (?=\\w+\\Z)\\w+|(?:create|remove) widget|restore table|alter table \\S+ cluster by"
+    "|fsck|reorg|load (?=\\w+\\Z)\\w+|load(?= '[^']*'\\Z)|(?:create|remove) widget|restore table"
+    "|alter table \\S+ cluster by"
     "|collect summary|diagnostic|comment (?=\\S+ (?:[ai]s )?')\\w+|check(?:sum)? table|change (?:master|replication)"
     "|import foreign schema|convert to delta|generate symlink\\w+"
     "|(?:add|delete|list) (?:jar|file|archive)s?|use (?:role|warehouse|secondary)|(?:en|dis)able trigger"
@@ -19,7 +20,7 @@ _VERBS = (
 _OBJECTS = (
     "(?:(?:unique|clustered|nonclustered|bitmap|columnstore|fulltext|spatial|primary|xml|join|search|vector|hash"
     "|bloomfilter) )*index|(?:transient )?(?:schema|database)"
-    "|catalog|sequence|role|user|group|extension|domain|type(?! body)"
+    "|catalog|(?:temp\\w* |unlogged )?sequence|role|user|group|extension|domain|type(?! body)"
     "|(?:(?:temporary|undo|bigfile|smallfile) )*tablespace|statistics|policy"
     "|language|collation|warehouse|login|default privileges|session|system|aggregate|operator|cast|server|directory"
     "|(?:temporary )?file format|partition (?:function|scheme)|(?:public )?database link|master key|certificate|secret"

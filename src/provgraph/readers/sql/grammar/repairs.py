@@ -139,6 +139,8 @@ def _repaired(words: Words) -> Words:
     if found := words.match(rf"(?P<target>INSERT INTO {NAME})(?!VALUES |SELECT ){WORD}(?P<columns>\(\) )(?=\S)"):
         names = [part for column in found["columns"].inside().split() for part in (",", column[-1:])]
         words = words.of(found["target"], "(", *names[1:], ")", found.after)
+    if words.rules.family == "postgres":
+        words = respelling.with_named_operators(_into_whole_columns(words))
     if found := words.match(r"UPDATE \(\) (?=SET )"):
         words = words.of(found[0], "subquery", found.after)
     if words.match("MERGE ") and (found := words.search(rf"DELETE WHERE (?P<test>{ANY})(?=WHEN NOT MATCHED |$)")):
@@ -146,6 +148,18 @@ def _repaired(words: Words) -> Words:
     while found := words.search(rf"(?:(?<=SET )|(?<=, )|(?<=SELECT ))(?P<name>{NAME})(?P<sign>[-+*/%&|^] )= "):
         words = words.of(found.before, found["name"], "=", found["name"], found["sign"], found.after)
     return vendors.rewritten(words)
+
+
+def _into_whole_columns(words: Words) -> Words:
+    """`INSERT INTO t (a[1], b.c)` writes `a` and `b`."""
+    found = words.search(rf"(?P<target>INSERT INTO {NAME})(?P<columns>\(\) )(?=\S)")
+    columns = list(found["columns"].inside().split()) if found else []
+    if not found or not any(len(one) > 1 for one in columns):
+        return words
+    if not all(one.match(rf"{WORD}(?:\[\] |\. {WORD})*$") for one in columns):
+        return words
+    names = [part for column in columns for part in (",", column[:1])]
+    return words.of(found.before, found["target"], "(", *names[1:], ")", found.after)
 
 
 def _bulk_rowsets(words: Words) -> Words:

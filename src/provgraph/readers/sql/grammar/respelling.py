@@ -14,6 +14,8 @@ _ENDS_FROM = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.SELECT, T.SET, T.WHEN, T.COMMA}
 _NEEDS_NO_ON = {T.CROSS, T.NATURAL, T.ARRAY, T.SEMI, T.ANTI, T.POSITIONAL}
 _TAKES_LAMBDAS = re.compile("transform|apply|filter|reduce|aggregate")
 _DOTTED_NAME = re.compile(r"""(?:(?:[^\W\d][\w$]*+|"[^"`\\]+"|`[^"`\\]+`)(?:\.(?=.)|\Z))+""")
+_OPERATOR = re.compile(r"[-+*/<>=~!@#%^&|?]+")
+_BEFORE_OPERATOR = re.compile(r"""[\w)\]'"]""")
 _FEW_JOINS = 4
 _MARK = "\0"
 # Functions that take a unit or a format as text, with its position.
@@ -116,6 +118,24 @@ def without_idle_words(words: Words) -> Words:
         if culture or kinds[index + 1] in (T.LT, T.GT):
             words = words.of(words[:index], words[index + 2 :])
     return words
+
+
+def with_named_operators(words: Words) -> Words:
+    """PostgreSQL's extensions define operators of any signs. The parser reads `a <#> b` as `a OPERATOR(<#>) b`."""
+    text, tokens = words.piece.text, words.tokens
+    parts: list[Words | str] = []
+    done = index = 0
+    while (index := index + 1) < len(tokens):
+        signs = _OPERATOR.match(text, tokens[index].start)
+        if not signs or not _BEFORE_OPERATOR.match(text, tokens[index - 1].end):
+            continue
+        name = re.split(r"--|/\*", signs[0])[0]
+        name = name if set(name) & set("~!@#%^&|?") else name.rstrip("+-")  # `a<-1` is `a < -1`
+        end = index + sum(token.start < signs.start() + len(name) for token in tokens[index : index + len(name)])
+        if end - index > 1 and "".join(token.text for token in tokens[index:end]) == name:
+            parts += (words[done:index], "OPERATOR(", words[index:end], ")")
+            done, index = end, end - 1
+    return words.of(*parts, words[done:]) if parts else words
 
 
 def with_cross_joins(words: Words) -> Words:

@@ -26,11 +26,17 @@ _SPACED = [Rewrite("< > ", "<>"), Rewrite("< = ", "<="), Rewrite("> = ", ">="), 
 _JSON_OPTIONS = Rewrite(
     r"(?:ERROR|NULL|TRUE|FALSE|EMPTY(?: ARRAY| OBJECT)?|DEFAULT (?:'|\d+)) ON (?:ERROR|EMPTY|MISMATCH) |FORMAT JSON "
     r"|WITH(?:OUT)? (?:\w+ ){0,2}WRAPPER |(?<=[^,] )(?:PRETTY|ASCII|TRUNCATE) |EXISTS (?=PATH )"
-    rf"|RETURNING {WORD}(?:{_B})?",
+    rf"|(?:KEEP|OMIT) QUOTES (?:ON SCALAR STRING )?|(?:ABSENT|NULL) ON NULL |RETURNING {WORD}(?:{_B})?",
     call=r"JSON_\w+|COLUMNS",
+)
+_MERGED_JOIN = Rewrite(
+    rf"^(?P<head>{ANY}MERGE {ANY}USING )(?P<tables>{ANY}(?:JOIN|APPLY) {ANY})"
+    r"(?=ON (?:(?!ON )\S+ )*?WHEN (?:NOT )?MATCHED )",
+    "{head} ({tables})",
 )
 _REWRITES = {
     "tsql": [
+        _MERGED_JOIN,
         Rewrite(rf"WITH XMLNAMESPACES {_B}, ", "WITH"),
         Rewrite(rf"WITH XMLNAMESPACES {_B}"),
         Rewrite(rf"^(?=.*{_HINT}|INDEX )(?:{_HINT}(?:{_B})?|{_INDEX_HINT}|, )+$", "NOLOCK"),
@@ -59,7 +65,9 @@ _REWRITES = {
     ],
     "postgres": [
         _JSON_OPTIONS,
-        Rewrite("(?<=BIT )VARYING "),
+        _MERGED_JOIN,
+        Rewrite("(?<=BIT )VARYING |AT LOCAL "),
+        Rewrite(r"(?:(?<=:: )|(?<=AS ))(?P<type>OID |REG\w+ )(?:\[\] )+", "{type}"),
         Rewrite(rf"SIMILAR (?P<pattern>{ANY})ESCAPE ", "FROM {pattern} FOR", "SUBSTRING"),
         Rewrite(r"^(?:CONTENT|DOCUMENT) (?=\S)|(?<= )AS .*", "", "XMLPARSE|XMLSERIALIZE"),
         Rewrite(r"PASSING (?:BY \w+ )?", ",", "XMLEXISTS"),

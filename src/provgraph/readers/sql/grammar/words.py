@@ -6,8 +6,8 @@ and whatever stands in brackets as `()`. So `copy "a".b (x, y) from 'f'` has the
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property, partial
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
@@ -29,6 +29,12 @@ _STRINGS = {kind for kind in TokenType if kind.name.endswith("STRING")}
 _QUOTED = {TokenType.IDENTIFIER: '"', **dict.fromkeys(_STRINGS, "'")}
 _GENERIC_TYPES = {"ARRAY", "MAP", "STRUCT", "UNIONTYPE"}
 _FIRST_WORD = re.compile(r"[A-Za-z]+")
+_CLOSE_PARAMETERS = re.compile(r"\$\d[^\s$]*\$")
+_QUOTE_OR_PARAMETER = re.compile(
+    r"""(?<!\w)[eE]'(?:[^'\\]|\\.)*+'|'[^']*+'|"[^"]*+"|--[^\n]*|/\*.*?\*/"""
+    r"|(?<![\w$])(?:(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)|(?P<sign>\$)(?=\d))",
+    re.DOTALL,
+)
 _compiled = cache(re.compile)
 
 
@@ -211,7 +217,9 @@ class Found:
 
 
 def words_of(piece: Piece, rules: Rules) -> Words:
-    tokenize = rules.parser.tokenize
+    tokenize: Callable[[str], list[Token]] = rules.parser.tokenize
+    if "$" in piece.text and rules.family in ("postgres", "duckdb") and _CLOSE_PARAMETERS.search(piece.text):
+        tokenize = partial(_with_parameters, rules)
     try:
         tokens = tokenize(piece.text)
         swallowed = len(tokens) == 2 and tokens[0].token_type in rules.parser.tokenizer_class.COMMANDS
@@ -224,6 +232,16 @@ def words_of(piece: Piece, rules: Rules) -> Words:
     if "/*+" in piece.text or rules.name == "athena":
         tokens = [token for token in tokens if token.token_type not in _NOT_WORDS]
     return Words(tokens, piece, rules)
+
+
+def _with_parameters(rules: Rules, text: str) -> list[Token]:
+    """The tokenizer takes `$1,$` for the start of a quote, so it gets another mark in place of each parameter's."""
+    hidden = _QUOTE_OR_PARAMETER.sub(lambda found: "\\" if found["sign"] else found[0], text)
+    tokens = rules.parser.tokenize(hidden)
+    for token in tokens:
+        if token.token_type is TokenType.BACKSLASH and text[token.start] == "$":
+            token.token_type, token.text = TokenType.PARAMETER, "$"
+    return tokens
 
 
 def one_of(phrases: Iterable[str] | str) -> str:

@@ -229,6 +229,7 @@ class PlPgSql(PlSql):
             pass
         if tokens.accept("cursor"):
             parameters = self.parameters()
+            tokens.accept("with hold")
             tokens.until(("for", "is", *QUERIES))
             tokens.expect("for", "is")
             return [blocks.DeclareCursor(piece, name, Sql(self.cut()), parameters)]
