@@ -5,12 +5,14 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import partial
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, member, struct
+from provgraph.readers.sql.elements import Element, holders
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member, struct
 from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table
 
@@ -29,6 +31,7 @@ class Range(NamedTuple):
     table: Table | None = None  # unless it is a query or a function
     syntax: exp.Expr | None = None
     is_file: bool = False
+    element: Element | None = None
 
     @property
     def marked(self) -> bool:
@@ -161,6 +164,7 @@ class Scope:
         column = rules.column(identifier)
         key = column.key
         gaps: list[Gap] = []
+        unnesting: Scope | None = None  # the nearest in which only a struct's unknown fields could have it
         if self.context.variables_first and (value := self.context.outer_value(syntax, self)) is not None:
             return value
         scope: Scope | None = self
@@ -179,6 +183,9 @@ class Scope:
                 return self._ambiguous(found, gaps, column, syntax)
             if len(found) > 1 and alias is not None:
                 return alias.node
+            for one in scope.ranges if len(found) > 1 else ():
+                if one.element and one.element.alias.column.key == key:  # it hides columns of its name
+                    return one.element.alias.node
             if found:
                 return self._only(found, [], column, syntax, [])
             if alias is None and not gaps and scope.ahead is not None:
@@ -189,14 +196,27 @@ class Scope:
                 return value
             if not gaps:  # in a subquery, an unqualified name is its own tables' unless known to be another's
                 gaps = scope._gaps_for(column)
+                if not gaps and not unnesting and scope._elements():
+                    unnesting = scope
             scope = scope.parent
         if (value := self.context.outer_value(syntax, self)) is not None:
             return value
         if not gaps and key in self.aliases:
             return self.aliases[key].node
+        if unnesting:
+            gaps = unnesting._with_elements(key, gaps)
         if not gaps and rules.family == "sqlite" and identifier.args.get("quoted"):
             return Node()  # SQLite takes a quoted name that matches nothing for a string
         return self._only([], gaps, column, syntax, self.ranges)
+
+    def _elements(self) -> list[Element]:
+        return [one.element for one in self.ranges if one.element and one.element.may_be_struct]
+
+    def _with_elements(self, key: str, outer: list[Gap]) -> list[Gap]:
+        found, sure = holders(self._elements(), key, self.syntax) if outer else (self._elements(), True)
+        aliases = (one.alias for one in found)
+        own = [Gap(one.column.name, computed([one.node]), partial(member, one.node)) for one in aliases]
+        return own if sure else [*own, *outer]
 
     def _alias(self, key: str, use: exp.Expr) -> Alias | None:
         """The select item of that name, if the database lets this place use it."""

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, sources, structs
+from provgraph.readers.sql.elements import Element
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member
 from provgraph.readers.sql.grammar.fragments import may_hold_secrets
 from provgraph.readers.sql.methods import as_column
@@ -144,7 +145,17 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         column = rules.column(counter) if isinstance(counter, exp.Identifier) else rules.word(word)
         relation.items = [*relation.items, Field(column, computed(values))]
     relation.rows = expressions.deciding(values, origin)
-    return Range((own_name.key,), own_name.name, relation, aliased=True)
+    element = None
+    if rules.family == "bigquery" and isinstance(call, exp.Unnest) and len(columns) == len(values) == 1:
+        is_open = not structs.fields_of(values[0]) and _may_hold_structs(call.expressions[0], scope)
+        element = Element(Field(columns[0], values[0]), is_open)
+    return Range((own_name.key,), own_name.name, relation, aliased=True, element=element)
+
+
+def _may_hold_structs(array: exp.Expr, scope: Scope) -> bool:
+    if not isinstance(array, exp.Column):
+        return isinstance(array, exp.Dot | exp.Anonymous)
+    return all(not kind or "struct" in kind for kind in _types_of(array, scope))
 
 
 def _map_aware(call: exp.Expr, values: list[Node], width: int, scope: Scope) -> list[Node]:
@@ -162,11 +173,13 @@ def _map_aware(call: exp.Expr, values: list[Node], width: int, scope: Scope) -> 
 def _is_map(syntax: exp.Expr, scope: Scope) -> bool:
     if not isinstance(syntax, exp.Column):
         return isinstance(syntax, exp.Map | exp.VarMap | exp.MapFromEntries)
-    key = scope.context.rules.column(syntax.this).key
-    fields = [
-        field for one in scope.ranges if syntax.table.lower() in ("", *one.names) for field in one.relation.named(key)
-    ]
-    return any(field.column.type.lower().startswith("map") for field in fields)
+    return any(kind.startswith("map") for kind in _types_of(syntax, scope))
+
+
+def _types_of(column: exp.Column, scope: Scope) -> list[str]:
+    key = scope.context.rules.column(column.this).key
+    ranges = (one for own in scope.outwards() for one in own.ranges if column.table.lower() in ("", *one.names))
+    return [field.column.type.lower() for one in ranges for field in one.relation.named(key)]
 
 
 def spread(call: exp.Expr, scope: Scope) -> Sequence[Item]:

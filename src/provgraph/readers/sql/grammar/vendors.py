@@ -20,6 +20,7 @@ _HINT = one_of(
     "NOLOCK HOLDLOCK (?:TAB|ROW|PAG|UPD|X)LOCKX? READ(?:PAST|(?:UN)?COMMITTED\\w*) REPEATABLEREAD SERIALIZABLE NOEXPAND"
     " NOWAIT FORCES(?:EEK|CAN) FASTFIRSTROW"
 )
+_UNIT = one_of("YEAR MONTH DAY HOUR MINUTE SECOND")
 _INDEX_HINT = r"INDEX (?:= )?\S+ "
 _AFTER_SCRIPT = one_of(["FROM", "WHERE", "ROW", "RECORDREADER", "INSERT", "UNION", "LIMIT", r"\w+ BY"])
 _SPACED = [Rewrite("< > ", "<>"), Rewrite("< = ", "<="), Rewrite("> = ", ">="), Rewrite(r"[!^~] = ", "<>")]
@@ -90,6 +91,8 @@ _REWRITES = {
         Rewrite(r"IS (?=(?:NOT )?IN )"),
         Rewrite(r"(?<=\(\) )CHARACTER SET \w+ "),
         Rewrite("RESET WHEN ", ","),
+        Rewrite(rf"(?<=\(\) ){_UNIT}(?:{_B}(?:TO {_UNIT}(?:{_B})?)?|TO {_UNIT}(?:{_B})?)"),  # a difference's unit
+        Rewrite(r"(?<=' )X[BC][FV]? "),
         Rewrite("(?:ASC|DESC) ", "", "RANK|CSUM|MAVG|MSUM|MDIFF|MLINREG"),
         Rewrite(r"IN (?P<list>(?:(?:'|\d+) , )+(?:'|\d+) )", "IN ({list})"),
         *_SPACED,
