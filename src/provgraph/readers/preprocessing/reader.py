@@ -1,5 +1,6 @@
 """The reader of SQL files: preprocessing, the SQL reader, and the way back to the original file's lines."""
 
+import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from provgraph.readers.text import decode_noting
 EDITION = f"{sql.EDITION}+preprocessing-1"
 _FRAGMENT_LENGTH = 200
 _SNIFFED_BYTES = 2**18
+_JINJA_BLOCK = re.compile(r"\{%[-+]?\s*[a-z]")
 
 
 def check(settings: Settings) -> None:
@@ -57,11 +59,18 @@ def read(source: Source, catalog: Catalog) -> Reading:
         reading = second
     problems = (
         replace(one, message=masked_text(one.message), fragment=masked_text(one.fragment[:2000])[:_FRAGMENT_LENGTH])
-        for one in sorted(reading.problems, key=lambda problem: problem.line)
+        for one in sorted(map(_explained, reading.problems), key=lambda problem: problem.line)
     )
     return replace(
         reading, problems=tuple(dict.fromkeys(problems)), notes=tuple(dict.fromkeys((*notes, *reading.notes)))
     )
+
+
+def _explained(problem: Problem) -> Problem:
+    if problem.status != "syntax-error" or not _JINJA_BLOCK.search(problem.fragment):
+        return problem
+    advice = "Load the rendered SQL, or dbt's manifest.json."
+    return replace(problem, message=f"syntax error: Jinja's blocks, such as {{% if %}}, are not run. {advice}")
 
 
 def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) -> Reading:
