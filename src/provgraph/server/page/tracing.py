@@ -16,8 +16,6 @@ from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch
 from provgraph.exports.diagram.viewing import drawing
 from provgraph.lineage import lookup
 from provgraph.lineage.outlines import Outline, outline
-from provgraph.lineage.traces import OBJECTS
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.answers import Edge, Node
 from provgraph.model.revisions import DATA, SEMANTIC
 from provgraph.records.terms import dataset_iri
@@ -105,11 +103,6 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
     """For the web page: a diagram with its counts, or the same as a file."""
     if picture.format == "csv":
         return _download(_csv(space, picture), "csv", "text/csv")
-    return _drawn(space, picture)
-
-
-@rarer_collections(OBJECTS)
-def _drawn(space: Space, picture: Picture) -> Response:
     sketch, outlines, _ = _sketch(space, picture)
     opened = {key: int(count) for key, _, count in (one.rpartition(":") for one in picture.open)}
     drawn = Diagram(sketch, SCREEN, picture.level, opened)
