@@ -225,3 +225,11 @@ def test_real_sheets(space):
         "Sales.SalesOrderDetail.OrderQty -> FactSales.LineOrderQty data",
         "source_table.order_status -> complex_mapping.status_description column-control",
     }
+
+
+@pytest.mark.parametrize("placeholder", ["TBD", "ToDo", "???", "unknown", "see below", "various"])
+def test_a_placeholder_is_reported_and_not_taken_for_a_column(space, load, placeholder):
+    file = read(load, f"{PLAIN}crm.order,{placeholder},dw.client,rank,sales\n")
+    assert file.status == "partial"
+    assert [problem.line for problem in file.problems] == [5]
+    assert {edge.source_column for edge in space.edges()} - {None} == {"id", "Straße", "total"}
