@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from provgraph.lineage import traces, walk
+from provgraph.lineage import neighbours, traces
 from provgraph.lineage.outlines import outline, outline_of
 
 SQL = """CREATE TABLE b AS SELECT x, CASE WHEN k THEN y END AS v FROM a WHERE f;
@@ -33,10 +33,10 @@ def test_reading_edges_by_dataset_gives_the_same_traces(sql, wide, space, load, 
 
     expected = [traced(*question) for question in questions]
     assert sum(len(trace.edges) for trace in expected) > 100
-    monkeypatch.setattr(walk, "_WIDE", wide)
+    monkeypatch.setattr(neighbours, "_WIDE", wide)
     with space._view(None, None) as view:
         view.objects.fetch()
-        assert traces.reach(view.objects, space.iri("a"), False, "none", None, None, "data").walk.is_wide
+        assert traces.reach(view.objects, space.iri("a"), False, "none", None, None, "data").walk.neighbours.is_wide
     for question, trace in zip(questions, expected, strict=True):
         assert traced(*question) == trace
         with space._view(None, None) as view:

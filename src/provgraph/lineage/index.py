@@ -19,6 +19,9 @@ from provgraph.storage.engine import Graphs
 # How far a mention is trusted for a dataset's type and spelling, the best first.
 PARSED, CONNECTED, SYMLINKED, MANUAL = range(4)
 
+_MANY = 500  # subjects, from which it is worth asking whether they are most of those that there are
+_SEEK = 3  # entries that Oxigraph reads in a row, in the time that it takes to find one
+
 
 class Origin(TypedDict):
     """How a dataset was written, before mappings and symlinks renamed it."""
@@ -128,7 +131,18 @@ def _name(packed: list[Any]) -> Name:
 
 def entries(graphs: Graphs, kind: str, subjects: Iterable[str] | None = None) -> list[tuple[str, str]]:
     """Each subject with its packed `card`, `mention`, `state` or the like: for some subjects, or for all."""
-    return pairs(graphs, f"index/{kind}", "" if subjects is None else "subject", subjects or ())
+    if subjects is None:
+        return pairs(graphs, f"index/{kind}")
+    wanted = dict.fromkeys(subjects)
+    if len(wanted) >= _MANY and not _has_more(graphs, kind, _SEEK * len(wanted)):
+        return [pair for pair in entries(graphs, kind) if pair[0] in wanted]
+    return pairs(graphs, f"index/{kind}", "subject", wanted)
+
+
+def _has_more(graphs: Graphs, kind: str, count: int) -> bool:
+    """Entries that are skipped are not decoded, so this costs little."""
+    pattern = f"GRAPH <{INDEX_GRAPH}> {{ ?subject <{INDEX}{kind}> ?packed }}"
+    return bool(graphs.select(f"SELECT ?subject WHERE {{ {pattern} }} OFFSET {count} LIMIT 1"))
 
 
 def job_states(graphs: Graphs, jobs: Iterable[str] | None = None) -> dict[str, JobState]:

@@ -1,7 +1,7 @@
 """Describes objects by IRI, fetching each dataset's card once."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from provgraph.lineage.cards import Card, joined
@@ -15,6 +15,11 @@ from provgraph.model.names import Column, Dataset, Name
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri
 from provgraph.storage.engine import Graphs
+
+
+def _unpacked(packed: list[tuple[str | None, str]]) -> list[tuple[str | None, Writing]]:
+    found = [(space, json.loads(text)) for space, text in packed]
+    return sorted(found, key=lambda one: (one[0] or "", "run_state" in one[1], one[1]["claim"], one[1]["job"]))
 
 
 class Objects:
@@ -45,13 +50,20 @@ class Objects:
     def writings(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, Writing]]:
         """The edges into some datasets, or into all, each lot with its space. Of a dataset's, files' come first."""
         wanted = None if datasets is None else [iri for iri in datasets if iri not in self._writings]
-        found: dict[str, list[tuple[str | None, Writing]]] = {iri: [] for iri in wanted or ()}
-        for space, graphs in self.spaces.items() or [(None, self.graphs)]:
-            own = [(iri, json.loads(packed)) for iri, packed in entries(graphs, "writing", wanted)]
-            for iri, writing in sorted(own, key=lambda one: ("run_state" in one[1], one[1]["claim"], one[1]["job"])):
-                found.setdefault(iri, []).append((space, writing))
+        found = {iri: _unpacked(own) for iri, own in self._packed_writings(wanted).items()}
         self._writings.update(found)
         return [one for iri in (found if datasets is None else datasets) for one in self._writings[iri]]
+
+    def read_writings(self, datasets: Collection[str]) -> Iterator[tuple[str | None, Writing]]:
+        """The same for one use. Unpacking takes half the time when each is dropped before the next."""
+        return (one for own in self._packed_writings(datasets).values() for one in _unpacked(own))
+
+    def _packed_writings(self, datasets: Collection[str] | None) -> dict[str, list[tuple[str | None, str]]]:
+        found: dict[str, list[tuple[str | None, str]]] = {iri: [] for iri in datasets or ()}
+        for space, graphs in self.spaces.items() or [(None, self.graphs)]:
+            for iri, packed in entries(graphs, "writing", datasets):
+                found.setdefault(iri, []).append((space, packed))
+        return found
 
     def forget_writings(self) -> None:
         self._writings.clear()

@@ -1,13 +1,13 @@
 """A trace as a diagram needs it. A wide one describes only the objects that are asked for, and no edge."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from provgraph.lineage import traces
-from provgraph.lineage.edges import Key
+from provgraph.lineage.legs import Link
+from provgraph.lineage.neighbours import UNREAD, basis_in_words, links_in
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import reached_reports
-from provgraph.lineage.walk import Link
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.answers import Edge, Node, ReachedReport, Reference, Stop, TraceData
 from provgraph.records.terms import dataset_iri
@@ -39,45 +39,31 @@ def outline_of(trace: TraceData) -> Outline:
 
 
 def basis_of(edge: Edge) -> str:
-    return _basis(edge.basis, edge.model_derived, edge.run_state)
+    return basis_in_words(edge.basis, edge.model_derived, edge.run_state)
 
 
-def _basis(basis: str, by_model: bool, run_state: str | None) -> str:
-    """With whatever casts doubt on it, after commas."""
-    return basis + ", model-derived" * by_model + (f", run {run_state}" if run_state else "")
-
-
-def _links(objects: Objects, keys: Collection[Key]) -> Iterator[Link]:
-    reported = set()  # a job that writes a dataset under two names has two claims on it
-    for space, writing in objects.writings(sorted(set(map(dataset_iri, {target for _, target, _ in keys})))):
-        claim, run_state = writing["claim"], writing.get("run_state")
-        for source, target, kind, opaque, basis, by_model, _, _, _ in writing["edges"]:
-            if (source, target, kind) not in keys:
-                continue
-            if claim:
-                if (edge := (space, writing["job"], source, target, kind, basis)) in reported:
-                    continue
-                reported.add(edge)
-            known = _basis(basis, by_model, run_state) if by_model or run_state else basis
-            yield tuple.__new__(Link, (source, target, kind, opaque, known))
+def _of_each_job(objects: Objects, links: list[Link]) -> list[Link]:
+    if not (keys := {link[:3] for link in links if link.basis == UNREAD}):
+        return links
+    read = links_in(objects.read_writings(sorted({dataset_iri(target) for _, target, _ in keys})), set(), {})
+    return [link for link in links if link.basis != UNREAD] + [link for link in read if link[:3] in keys]
 
 
 @rarer_collections(traces.OBJECTS)
 def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: int | None, flow: str) -> Outline:
-    reached = traces.reach(objects, origin, upstream, control, None, depth, flow)
+    reached = traces.reach(objects, origin, upstream, control, None, depth, flow, detailed=False)
     types = {iri: card["type"] for iri, card in objects.cards.items()}
-    if not reached.walk.is_wide:
+    if not reached.walk.neighbours.is_wide:
         return replace(outline_of(reached.assembled(None)), types=types)
-    links = list(_links(objects, {arc.key for arc in reached.arcs if arc.key}))
-    objects.forget_writings()  # an outline may be kept for long, and its objects with it
-    ids = [origin, *sorted(reached.depths.keys() - {origin}, key=reached.depths.__getitem__)]
+    depths, describe = reached.nodes.depths, reached.nodes.describe
+    ids = sorted(depths, key=depths.__getitem__)  # the origin is first, and stays so
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
-    in_reports = [reached.node(iri) for iri in ids if dataset_iri(iri) in reports] if reports else []
+    in_reports = [describe(iri) for iri in ids if reached.walk.neighbours.owner(iri) in reports] if reports else []
     return Outline(
         "upstream" if upstream else "downstream",
         ids,
-        reached.node,
-        links,
+        describe,
+        _of_each_job(objects, list(reached.links())),
         reached.stops,
         reached.references(ids),
         reached_reports(objects, in_reports),

@@ -96,11 +96,15 @@ def pairs(graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = ())
 
 
 def run(
-    graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = (), text: bool = False
+    graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = (), text: bool = False, limit: int | None = None
 ) -> list[tuple[str, ...]]:
-    """Run a bundled template, for some IRIs (or some `text`) if a slot is named."""
+    """Run a bundled template, for some IRIs (or some `text`) if a slot is named.
+
+    A `limit` holds for each query that this takes, so there may be more rows.
+    """
+    query = _bundled_text(name) + ("" if limit is None else f"LIMIT {limit}\n")
     if not slot:
-        return graphs.select(_bundled_text(name))
+        return graphs.select(query)
     terms: list[Value] = list(values) if text else [Iri(value) for value in values]
     chunks = (terms[start : start + _CHUNK] for start in range(0, len(terms), _CHUNK))
-    return [row for chunk in chunks for row in graphs.select(bind(_bundled_text(name), {slot: chunk}))]
+    return [row for chunk in chunks for row in graphs.select(bind(query, {slot: chunk}))]

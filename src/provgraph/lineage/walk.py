@@ -2,50 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from itertools import chain
+from operator import attrgetter
 
-from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
-from provgraph.lineage.edges import Key
-from provgraph.lineage.index import entries
+from provgraph.lineage.legs import COLUMN, OWNER, ROWS, TABLE, WHOLE, Leg, Place, Places, each, ends_of, joined
+from provgraph.lineage.neighbours import Neighbours
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.templates import run
 from provgraph.model.revisions import DATA, SEMANTIC
-from provgraph.records.runs.names import is_versioned
-from provgraph.records.terms import dataset_iri, is_column
-
-# The ways in which an object can be reached. They decide which of its edges lead on.
-COLUMN = "column"
-OWNER = "owner"  # a dataset, because one of its columns is reached
-ROWS = "rows"  # a dataset's rows: behind a COUNT(*), or decided by row control
-TABLE = "table"  # a dataset, over an edge that stands beside column edges
-WHOLE = "whole"  # a dataset and all its columns: the origin, or what lies beyond an opaque edge
-
-_WIDE = 100  # objects in one level, from which reading their datasets' edges may be quicker than asking for their own
-
-_KINDS = {predicate: kind for kind, predicate in PREDICATES.items()}
-_OPAQUE_KINDS = {predicate: kind for kind, predicate in OPAQUE_PREDICATES.items()}
-
-
-class Place(NamedTuple):
-    iri: str
-    way: str
-
-
-class Arc(NamedTuple):
-    start: Place
-    end: Place
-    key: Key | None = None  # None between a dataset and its own column
-    opaque: bool = False
-
-
-class Link(NamedTuple):
-    """An edge without its details."""
-
-    source: str
-    target: str
-    kind: str
-    opaque: bool
-    basis: str
+from provgraph.records.terms import COLUMN_STEMS, dataset_iri, is_column
 
 
 def is_goal(place: Place, goal: str) -> bool:
@@ -53,149 +17,137 @@ def is_goal(place: Place, goal: str) -> bool:
 
 
 class Walk:
+    """With `detailed`, the edges that it reads stay with `objects`, for an answer that describes them."""
+
     flow = DATA  # the kind of edge that every mode follows
     templates: tuple[tuple[str, ...], ...] = (("impact", "control-downstream"), ("lineage", "control-upstream"))
+    is_packed = True  # whether the index has these edges by dataset
 
-    def __init__(self, objects: Objects, origin: str, upstream: bool, control: str, kinds: frozenset[str]) -> None:
+    def __init__(
+        self, objects: Objects, origin: str, upstream: bool, control: str, kinds: frozenset[str], detailed: bool
+    ) -> None:
         self.objects = objects
         self.upstream = upstream
         self.control = control
         self.kinds = kinds  # of control, which the mode may follow
+        read = objects.writings if detailed else objects.read_writings
+        self.neighbours = Neighbours(objects, upstream, self.templates[upstream], read if self.is_packed else None)
         self.origin = Place(origin, COLUMN if is_column(origin) else WHOLE)
-        self.depths = {self.origin: 0}
-        self.arcs: list[Arc] = []
-        self.ends: set[Place] = set()  # reached only by limited control, which is not followed further
-        self.cut: list[Place] = []  # with edges beyond the depth
-        self.unfollowed: dict[Place, set[str]] = defaultdict(set)  # the kinds of control that the mode left out
-        self.is_wide = False  # whether some level's edges were read by dataset
-        self._neighbours: defaultdict[str, dict[Key, bool]] = defaultdict(dict)  # and whether each is opaque
-        self._fetched: set[str] = set()  # the objects that have all their neighbours
-        self._whole: set[str] = set()  # the datasets that have, with all their columns
-        self._read: set[str] = set()  # the datasets whose writings are among the neighbours
-        self._column_places: dict[str, Place] = {}
+        self.depths: defaultdict[str, dict[str, int]] = defaultdict(dict, {self.origin.way: {origin: 0}})  # by way
+        self.legs: list[Leg] = []
+        self.unfollowed: list[Leg] = []  # the control that the mode left out
+        self.ends: Places = {}  # reached only by limited control, which is not followed further
+        self.cut: Places = {}  # with edges beyond the depth
 
     def run(self, depth: int | None, goal: str | None = None) -> None:
         """With a `goal`, it ends at the first level that reaches that object or a column of it."""
-        frontier = [self.origin]
-        ends: list[Place] = []
+        frontier: Places = {self.origin.way: [self.origin.iri]}
+        limited: list[Leg] = []
         level = 0
         while frontier:
             frontier = self._with_implied(frontier, level)
-            if level and goal and any(is_goal(place, goal) for place in frontier):
+            if level and goal and any(is_goal(place, goal) for place in each(frontier)):
                 break
-            self._fetch(place.iri for place in frontier)
-            arcs = [arc for place in frontier if self._neighbours.get(place.iri) for arc in self._arcs(place, level)]
+            legs = self._followed(frontier, level)
             if depth is not None and level >= depth:
-                known = {arc.key for arc in self.arcs}
-                self.cut = list(dict.fromkeys(arc.start for arc in arcs if arc.key not in known))
+                self._cut_before(legs)
                 break
-            self.arcs += arcs
+            self.legs += legs
             level += 1
             if self.control == "limited":
-                ends += (arc.end for arc in arcs if arc.key and arc.key[2] != DATA)
-                arcs = [arc for arc in arcs if not arc.key or arc.key[2] == DATA]
-            frontier = [end for end in dict.fromkeys([arc.end for arc in arcs]) if end not in self.depths]
-            self.depths.update(dict.fromkeys(frontier, level))
-        for place in ends:
-            if place not in self.depths:
-                self.ends.add(place)
-                self.depths[place] = 1
-                if not self.upstream and place.way in (ROWS, WHOLE):  # row control holds for all its columns
-                    self.objects.fetch([place.iri])
-                    for column in self._columns(place):
-                        self.arcs.append(Arc(place, column))
-                        if column not in self.depths:
-                            self.ends.add(column)
-                            self.depths[column] = 1
-            self.depths[place] = min(self.depths[place], 1)
+                limited += (leg for leg in legs if leg.kind != DATA)
+                legs = [leg for leg in legs if leg.kind == DATA]
+            frontier = self._arrive(legs, level)
+        self._end_with(limited)
 
-    def _with_implied(self, frontier: list[Place], level: int) -> list[Place]:
-        """Adds what is reached without an edge."""
-        fresh = frontier
-        while fresh:
-            hops = list(self._hops(fresh))
-            self.arcs += hops
-            fresh = list(dict.fromkeys(hop.end for hop in hops if hop.end not in self.depths))
-            self.depths.update(dict.fromkeys(fresh, level))
-            frontier = frontier + fresh
-        return frontier
+    def _arrive(self, legs: Iterable[Leg], level: int) -> Places:
+        """The places that are reached for the first time."""
+        found = {}
+        for way, iris in ends_of(legs).items():
+            known = self.depths[way]
+            if fresh := [iri for iri in iris if iri not in known]:
+                known.update(dict.fromkeys(fresh, level))
+                found[way] = fresh
+        return found
 
-    def _hops(self, frontier: list[Place]) -> Iterator[Arc]:
-        """From a dataset to its columns, and from a column to its dataset."""
-        spread = [place for place in frontier if place.way == WHOLE or (place.way == ROWS and not self.upstream)]
-        self.objects.fetch(place.iri for place in spread)
-        yield from (Arc(place, column) for place in spread for column in self._columns(place))
-        owners = {place: dataset_iri(place.iri) for place in frontier if place.way == COLUMN}
-        leading = set(owners.values())
-        if not self.upstream:  # only an opaque edge leads on from a column's dataset
-            self._fetch([*(place.iri for place in frontier), *leading])
-            leading = {iri for iri in leading if any(self._neighbours[iri].values())}
-        yield from (Arc(place, Place(iri, OWNER)) for place, iri in owners.items() if iri in leading)
-
-    def _columns(self, place: Place) -> Iterator[Place]:
-        return (Place(iri, COLUMN) for iri in self.objects.cards[place.iri]["columns"])
-
-    def _fetch(self, iris: Iterable[str]) -> None:
-        fresh = set(iris) - self._fetched
-        self._fetched |= fresh
-        owners = {iri: owner for iri in fresh if (owner := dataset_iri(iri)) not in self._whole}
-        if not self._read_if_quicker(set(owners.values()), len(owners)):
-            self._look_up(list(owners))
-
-    def _look_up(self, iris: list[str]) -> None:
-        for template in self.templates[self.upstream]:
-            for iri, predicate, other in sorted(run(self.objects.graphs, template, "node", iris)):
-                ends = (other, iri) if self.upstream else (iri, other)
-                if predicate in _KINDS:
-                    self._neighbours[iri].setdefault((*ends, _KINDS[predicate]), False)
-                else:
-                    self._neighbours[iri][*ends, _OPAQUE_KINDS[predicate]] = True
-
-    def _read_if_quicker(self, datasets: set[str], objects: int) -> bool:
-        """A dataset's packed edges cost about as much to read as one object's to look up, and they hold the details."""
-        if objects < (1 if self.is_wide else _WIDE) or self.flow != DATA or is_versioned(self.origin.iri):
-            return False
-        written = datasets if self.upstream else {iri for _, iri in entries(self.objects.graphs, "feeds", datasets)}
-        if len(unread := written - self._read) > objects:
-            return False
-        for _, writing in self.objects.writings(sorted(unread)):
-            for source, target, kind, opaque, _, _, _, _, _ in writing["edges"]:
-                if kind != SEMANTIC:
-                    own, key = self._neighbours[target if self.upstream else source], (source, target, kind)
-                    if opaque or key not in own:
-                        own[key] = opaque
-        self._read |= unread
-        self._whole |= datasets
-        self.is_wide = True
-        return True
-
-    def _arcs(self, place: Place, level: int) -> Iterator[Arc]:
+    def _followed(self, frontier: Places, level: int) -> list[Leg]:
         follows_control = self.control == "complete" or (self.control == "limited" and level == 0)
-        far, columns = 0 if self.upstream else 1, self._column_places
-        for key, opaque in self._neighbours[place.iri].items():
-            other, kind = key[far], key[2]
-            # Most edges lead from a column to one that has been seen.
-            end = columns.get(other) if place.way == COLUMN and not opaque else None
-            if end is None:
-                if (way := self._way(place, other, kind, opaque)) is None:
-                    continue
-                end = Place(other, way)
-                if way == COLUMN:
-                    columns[other] = end
-            if kind == self.flow or (follows_control and kind in self.kinds):
-                yield tuple.__new__(Arc, (place, end, key, opaque))
-            else:
-                self.unfollowed[place].add(kind)
+        self.neighbours.fetch(list(chain(*frontier.values())))
+        legs: list[Leg] = []
+        for leg in self._legs(frontier):
+            follows = leg.kind == self.flow or (follows_control and leg.kind in self.kinds)
+            (legs if follows else self.unfollowed).append(leg)
+        return legs
 
-    def _way(self, place: Place, other: str, kind: str, opaque: bool) -> str | None:
+    def _cut_before(self, legs: list[Leg]) -> None:
+        known = {link for leg in self.legs for link in leg.links} if legs else ()
+        cut: defaultdict[str, set[str]] = defaultdict(set)
+        for leg in legs:
+            if starts := {start for start, link in zip(leg.starts, leg.links, strict=True) if link not in known}:
+                cut[leg.start] |= starts
+        self.cut = dict(cut)
+
+    def _end_with(self, limited: list[Leg]) -> None:
+        ends = self._arrive(limited, 1)
+        for way, iris in ends_of(limited).items():
+            self.depths[way] |= {iri: 1 for iri in iris if self.depths[way][iri] > 1}
+        # Row control holds for all of a dataset's columns.
+        hops = [] if self.upstream else list(self._spread(ends))
+        self.legs += hops
+        self.ends = joined(ends, self._arrive(hops, 1))
+
+    def _with_implied(self, frontier: Places, level: int) -> Places:
+        """Adds what is reached without an edge."""
+        found = [frontier]
+        while found[-1]:
+            hops = list(self._hops(found[-1]))
+            self.legs += hops
+            found.append(self._arrive(hops, level))
+        return joined(*found)
+
+    def _hops(self, frontier: Places) -> Iterator[Leg]:
+        """From a dataset to its columns, and from a column to its dataset."""
+        yield from self._spread(frontier)
+        columns = list(frontier.get(COLUMN, ()))
+        leg = Leg(COLUMN, OWNER, columns, list(map(self.neighbours.owner, columns)))
+        if not self.upstream:  # only an opaque edge leads on from a column's dataset
+            self.neighbours.fetch([*chain(*frontier.values()), *dict.fromkeys(leg.ends)])
+            leg = leg.into({source for source, _, _ in self.neighbours.opaque})
+        if leg.ends:
+            yield leg
+
+    def _spread(self, places: Places) -> Iterator[Leg]:
+        for way in (WHOLE,) if self.upstream else (WHOLE, ROWS):
+            starts: list[str] = []
+            columns: list[str] = []
+            self.objects.fetch(places.get(way, ()))
+            for iri in places.get(way, ()):
+                columns += self.neighbours.shared(own := self.objects.cards[iri]["columns"])
+                starts += [iri] * len(own)
+            if columns:
+                yield Leg(way, COLUMN, starts, columns)
+
+    def _legs(self, frontier: Places) -> Iterator[Leg]:
+        near, far = map(attrgetter, ("target", "source") if self.upstream else ("source", "target"))
+        opaque_keys = self.neighbours.opaque
+        for way, iris in frontier.items():
+            alike = defaultdict(list)  # in all that the rules ask of a link
+            for link in self.neighbours.of(iris):
+                opaque = link[:3] in opaque_keys if opaque_keys else False
+                alike[far(link).startswith(COLUMN_STEMS), link.kind, opaque].append(link)
+            for (to_column, kind, opaque), links in alike.items():
+                if end := self._way(way, to_column, kind, opaque):
+                    yield Leg(way, end, list(map(near, links)), list(map(far, links)), kind, opaque, links)
+
+    def _way(self, way: str, to_column: bool, kind: str, opaque: bool) -> str | None:
         """How the other end of an edge is reached from here, or None if the edge does not lead on from here."""
         if opaque:
             return WHOLE
-        if kind == DATA and place.way != COLUMN and not is_column(other):
-            return TABLE if place.way in (TABLE, WHOLE) else None
-        if place.way == OWNER and not self.upstream:
+        if kind == DATA and way != COLUMN and not to_column:
+            return TABLE if way in (TABLE, WHOLE) else None
+        if way == OWNER and not self.upstream:
             return None
-        return COLUMN if is_column(other) else ROWS
+        return COLUMN if to_column else ROWS
 
 
 class SemanticWalk(Walk):
@@ -203,6 +155,7 @@ class SemanticWalk(Walk):
 
     flow = SEMANTIC
     templates = (("index/semantic-downstream",), ("index/semantic-upstream",))
+    is_packed = False
 
-    def _way(self, place: Place, other: str, kind: str, opaque: bool) -> str | None:
-        return None if place.way == OWNER else COLUMN if is_column(other) else TABLE
+    def _way(self, way: str, to_column: bool, kind: str, opaque: bool) -> str | None:
+        return None if way == OWNER else COLUMN if to_column else TABLE

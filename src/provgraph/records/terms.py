@@ -1,6 +1,8 @@
 """Namespaces, and the deterministic IRIs of everything that provgraph names."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 
@@ -23,6 +25,7 @@ _DIGEST_LENGTH = 32
 _as_json = json.JSONEncoder(check_circular=False).encode
 _STEM = len(ID) + 1  # where the digest starts
 _OWNERS = {ID + "c": ID + "d", ID + "w": ID + "v"}
+COLUMN_STEMS = tuple(_OWNERS)
 
 
 class Iri(str):
@@ -61,3 +64,10 @@ def dataset_iri(iri: str) -> str:
     """The dataset, or the version of a document, that an object is or belongs to."""
     owner = _OWNERS.get(iri[:_STEM])
     return owner + iri[_STEM:-16] if owner else iri
+
+
+def by_dataset(iris: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for iri in iris:
+        found[dataset_iri(iri)].append(iri)
+    return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch, Table
 from provgraph.exports.plain import counted
-from provgraph.lineage.walk import Link
+from provgraph.lineage.legs import Link
 from provgraph.model.answers import Node
 from provgraph.model.revisions import DATA
 
@@ -156,7 +156,7 @@ class Diagram:
 
     def _add_table(self, table: Table, model: Model | None) -> None:
         first = table.first
-        head = self.part_of[table.id] = Part(table.id, table.name, first.dataset, table.whole)
+        head = self.part_of[table.id] = Part(table.id, table.name, first.dataset, self.sketch.whole(table))
         removal = first.state if first.state in ("deleted", "archived") else None
         caption = " · ".join(filter(None, (first.namespace, table.model, removal)))
         self.boxes.append(Box(table.type, head, caption, model=model.id if model else None))
@@ -191,7 +191,7 @@ class Diagram:
     def _add_columns(self, table: Table, box: Box, count: int) -> None:
         noun = "column" if table.first.state is None else "property"
         columns = self.sketch.columns(table)
-        box.head.by_control = all(node.via == "control" for node in (*columns, table.whole) if node)
+        box.head.by_control = all(node.via == "control" for node in (*columns, box.head.node) if node)
         for node in columns[:count]:
             box.rows.append(Part(node.id, node.column or "", node.name, node, by_control=node.via == "control"))
             self.part_of[node.id] = box.rows[-1]

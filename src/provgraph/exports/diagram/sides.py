@@ -1,8 +1,8 @@
 """A sketch as a list has it. A diagram draws a dataset once, but a list has it on each side that reaches it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from provgraph.exports.diagram.sketch import Describer, Sketch, model_id, model_label
 from provgraph.model.answers import Node
@@ -17,16 +17,13 @@ class Group:
     id: str
     label: str
     side: str
+    depth: int
     describers: dict[str, Describer]
     tables: dict[str, list[str]] = field(default_factory=dict)  # the objects of each, the nearest first
 
     @property
     def columns(self) -> int:
         return sum(len(iris) - (table in iris) for table, iris in self.tables.items())
-
-    @property
-    def depth(self) -> int:
-        return min(self._node(iris[0]).depth for iris in self.tables.values())
 
     def nodes(self) -> Iterator[Node]:
         """Dataset by dataset. In each, what data reaches comes first."""
@@ -40,16 +37,13 @@ class Group:
 
 def groups(sketch: Sketch) -> list[Group]:
     found: dict[tuple[str, str], Group] = {}
-    home = sketch.table_of[sketch.origin.id]
+    home, named = sketch.table_of[sketch.origin.id], cache(model_id)
     for side, describers in sketch.sides.items():
-        members = defaultdict(list)
-        for iri in describers:
-            members[sketch.table_of[iri].id].append(iri)
-        nearest = {table: describers[iris[0]](iris[0]) for table, iris in members.items()}
-        for iri, node in sorted(nearest.items(), key=lambda pair: (pair[1].depth, pair[1].dataset, pair[0])):
+        members = sketch.members[side].items()
+        for iri, (node, iris) in sorted(members, key=lambda one: (one[1].first.depth, one[1].first.dataset, one[0])):
             table = sketch.tables[iri]
-            key = ORIGIN if table is home else model_id(side, node.namespace, table.model)
+            key = ORIGIN if table is home else named(side, node.namespace, table.model)
             if (side, key) not in found:
-                found[side, key] = Group(key, model_label(node.namespace, table.model), side, describers)
-            found[side, key].tables[iri] = members[iri]
+                found[side, key] = Group(key, model_label(node.namespace, table.model), side, node.depth, describers)
+            found[side, key].tables[iri] = iris
     return list(found.values())

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from provgraph.lineage.legs import Link
 from provgraph.lineage.outlines import Outline
-from provgraph.lineage.walk import Link
 from provgraph.model.answers import Node
 from provgraph.model.revisions import DATA
-from provgraph.records.terms import dataset_iri, digest, is_column
+from provgraph.records.terms import by_dataset, digest, is_column
 
 CONTROL = "control"  # the side of what is in a sketch only because it controls an object that someone chose
 Describer = Callable[[str], Node]
@@ -22,8 +23,14 @@ class Table:
     name: str  # within its model
     type: str
     first: Node  # the nearest to the origin
-    whole: Node | None = None
     columns: list[str] = field(default_factory=list)
+
+
+class Members(NamedTuple):
+    """What one side holds of one dataset."""
+
+    first: Node  # the nearest to the origin
+    iris: list[str]
 
 
 @dataclass(slots=True)
@@ -79,7 +86,9 @@ class Sketch:
         self.models: dict[tuple[str, str, str], Model] = {}
         self.table_of: dict[str, Table] = {}  # by object
         self.sides: dict[str, dict[str, Describer]] = {}  # the objects of each direction, and those of CONTROL
-        self._keys: set[tuple[str, str, str]] = set()  # of the links
+        self.members: dict[str, dict[str, Members]] = {}  # the same by dataset
+        self._keys: set[tuple[str, str, str]] = set()  # of the first links
+        self._keyed = 0
         for outline in outlines:
             self._add(outline.direction, outline.node, outline.types, outline.ids, outline.links)
             self.stops |= {stop.id: stop.reason for stop in outline.stops if self.stops.get(stop.id) != "depth"}
@@ -105,6 +114,10 @@ class Sketch:
         nodes = [side[iri](iri) for side in self.sides.values() if iri in side]
         return min(nodes, key=lambda node: (node.via == "control", node.dataset_level))
 
+    def whole(self, table: Table) -> Node | None:
+        """The dataset itself, unless only its columns are in the trace."""
+        return self.node(table.id) if table.id in self.table_of else None
+
     def columns(self, table: Table) -> list[Node]:
         """The origin first, then those that data reaches."""
         nodes = map(self.node, table.columns)
@@ -114,27 +127,29 @@ class Sketch:
         self, side: str, describe: Describer, types: Mapping[str, str], iris: Collection[str], links: Iterable[Link]
     ) -> None:
         self.sides.setdefault(side, {}).update(dict.fromkeys(iris, describe))
-        fresh = []
-        for iri in iris:
-            if iri not in self.table_of:
-                if (owner := dataset_iri(iri)) not in self.tables:
-                    self.tables[owner] = _table(owner, types.get(owner), describe(iri))
-                    fresh.append(self.tables[owner])
-                table = self.table_of[iri] = self.tables[owner]
-                if iri != owner:
-                    table.columns.append(iri)
-            if iri in self.tables:
-                self.tables[iri].whole = self.node(iri)
-        # An outline has every job's edge between two ends, or none of them.
-        new = [link for link in links if link[:3] not in self._keys] if self._keys else list(links)
-        self._keys.update([link[:3] for link in new])
-        self.links += new
+        fresh, members = [], self.members.setdefault(side, {})
+        for owner, own in by_dataset(iris).items():
+            if owner not in members:
+                members[owner] = Members(describe(own[0]), [])
+            members[owner].iris.extend(own)
+            if owner not in self.tables:
+                self.tables[owner] = _table(owner, types.get(owner), members[owner].first)
+                fresh.append(self.tables[owner])
+            self.tables[owner].columns += [iri for iri in own if iri != owner and iri not in self.table_of]
+            self.table_of |= dict.fromkeys(own, self.tables[owner])
+        self._add_links(links)
         for table in sorted(fresh, key=lambda table: (table.first.depth, table.first.dataset, table.id)):
             if table.first.id != self.origin.id:  # which stands alone
                 key = (side, table.first.namespace, table.model)
                 if key not in self.models:
                     self.models[key] = Model(model_id(*key), key[1], key[2], side)
                 self.models[key].tables.append(table)
+
+    def _add_links(self, links: Iterable[Link]) -> None:
+        """An outline has every job's edge between two ends, or none of them."""
+        self._keys.update(link[:3] for link in self.links[self._keyed :])
+        self._keyed = len(self.links)
+        self.links += [link for link in links if link[:3] not in self._keys] if self._keys else links
 
 
 def _table(iri: str, kind: str | None, first: Node) -> Table:

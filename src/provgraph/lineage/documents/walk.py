@@ -1,10 +1,24 @@
 """Walks documents by version. Where a step said nothing of a property, the walk goes on with its document."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from provgraph.lineage.cards import Card
-from provgraph.lineage.walk import COLUMN, OWNER, TABLE, WHOLE, Arc, Place, Walk
+from provgraph.lineage.legs import (
+    COLUMN,
+    OWNER,
+    TABLE,
+    WHOLE,
+    Arc,
+    Leg,
+    Place,
+    Places,
+    each,
+    ends_of,
+    joined,
+    legs_of,
+    reachable,
+)
+from provgraph.lineage.walk import Walk
 from provgraph.model.paths import end_alike, overlap
 from provgraph.model.revisions import DATA
 from provgraph.records.runs.names import document_of, in_version, is_versioned, number_of
@@ -17,6 +31,7 @@ KEPT = "kept "  # likewise, on the other side of that write
 
 
 class DocumentWalk(Walk):
+    is_packed = False
     _every_version = False  # whether the origin stands for all of its document's versions
 
     def run(self, depth: int | None, goal: str | None = None) -> None:
@@ -24,14 +39,13 @@ class DocumentWalk(Walk):
         pinned = card["version"] != card["latest"] or dataset_iri(self.origin.iri) in self.objects.pinned
         self._every_version = not self.upstream and not pinned
         super().run(depth, goal)
-        self.objects.fetch(place.iri for place in self.depths)
-        ends = [arc.end for arc in self.arcs if arc.key and arc.end.way in (COLUMN, TABLE)]
-        ends += (arc.end for arc in self.arcs if arc.start.way.startswith(KEPT))
+        self.objects.fetch(place.iri for place in each(self.depths))
+        legs = [leg for leg in self.legs if (leg.kind and leg.end in (COLUMN, TABLE)) or leg.start.startswith(KEPT)]
         if self._every_version and goal is None:  # an output that has since been written from elsewhere is not reached
-            self._keep_ways_to([*self.cut, *(end for end in ends if self._is_latest(end.iri))])
+            legs = [leg.into(set(filter(self._is_latest, leg.ends))) for leg in legs]
         else:
-            own = [arc.end for arc in self.arcs if arc.start.way == WHOLE or (self.upstream and arc.end.way == COLUMN)]
-            self._keep_ways_to([*self.cut, *ends, *own])
+            legs += (leg for leg in self.legs if leg.start == WHOLE or (self.upstream and leg.end == COLUMN))
+        self._keep_ways_to(ends_of(legs))
 
     def _card(self, iri: str) -> Card:
         return self.objects.cards[dataset_iri(iri)]
@@ -39,18 +53,14 @@ class DocumentWalk(Walk):
     def _is_latest(self, iri: str) -> bool:
         return self._card(iri)["version"] == self._card(iri)["latest"]
 
-    def _keep_ways_to(self, ends: list[Place]) -> None:
-        entering = defaultdict(list)
-        for arc in self.arcs:
-            entering[arc.end].append(arc.start)
-        kept = set(ends)
-        while ends:
-            new = set(entering[ends.pop()]) - kept
-            kept |= new
-            ends += new
-        self.arcs = [arc for arc in self.arcs if arc.end in kept]
+    def _keep_ways_to(self, ends: Places) -> None:
+        kept = reachable(joined(ends, self.cut), map(Leg.reversed, self.legs))
+        self.legs = [part for leg in self.legs if (part := leg.into(kept[leg.end])).ends]
 
-    def _hops(self, frontier: list[Place]) -> Iterator[Arc]:
+    def _hops(self, frontier: Places) -> Iterator[Leg]:
+        return legs_of(self._implied(list(each(frontier))))
+
+    def _implied(self, frontier: list[Place]) -> Iterator[Arc]:
         self.objects.fetch(place.iri for place in frontier if place.way not in (TABLE, OWNER))
         for place in frontier:
             if place == self.origin and self._every_version:
@@ -100,12 +110,15 @@ class DocumentWalk(Walk):
             if card["latest"] and (self.upstream or card["version"] != card["latest"]):
                 yield Arc(place, Place(version, KEEPS + place.iri))
 
-    def _arcs(self, place: Place, level: int) -> Iterator[Arc]:
-        for (source, target, _), opaque in self._neighbours[place.iri].items():
-            other = source if self.upstream else target
-            if is_versioned(other) and (way := self._onward(place, other, opaque)):
-                key = (source, target, DATA)
-                yield Arc(place, Place(other, way), key, opaque=place.way not in (COLUMN, TABLE, WHOLE))
+    def _legs(self, frontier: Places) -> Iterator[Leg]:
+        return legs_of(arc for place in each(frontier) for arc in self._arcs(place))
+
+    def _arcs(self, place: Place) -> Iterator[Arc]:
+        for link in self.neighbours.of([place.iri]):
+            other = link.source if self.upstream else link.target
+            if is_versioned(other) and (way := self._onward(place, other, link[:3] in self.neighbours.opaque)):
+                unsure = place.way not in (COLUMN, TABLE, WHOLE)
+                yield Arc(place, Place(other, way), link._replace(kind=DATA), unsure)
 
     def _onward(self, place: Place, other: str, opaque: bool) -> str | None:
         if place.way.startswith(KEEPS):
