@@ -42,7 +42,7 @@ def find(objects: Objects, name: str, namespace: str | None = None, terms_first:
         given = ID + iri.group(1)
         given = next((latest for *_, latest in latest_versions(objects.graphs, [given]).values()), given)
         objects.fetch([given])
-        if objects.has(given):
+        if objects.has(given) or documents.borrow_property(objects, given):
             return objects[given]
     matches = _matches(objects, name) or _matches(objects, name.strip())
     for colon in re.finditer(":", name if not matches and namespace is None else ""):  # as a tree shows a name

@@ -138,6 +138,19 @@ def test_a_write_in_place_may_keep_the_properties_that_it_does_not_describe(spac
     assert "/s#/z" not in names(space.lineage("/o.who"))
 
 
+def test_a_property_that_a_version_only_kept_can_be_traced_by_its_id(space, write):
+    write("/f", ["/s"], {"name": "/n"})
+    write("/f", ["/f"], {"risk": "/zip"})
+    write("/f", ["/f"], {"score": "/risk"})
+    write("/o", ["/f"], {"who": "/name"})
+    kept = next(node for node in space.lineage("/o.who").nodes if (node.dataset, node.version) == ("/f", 2) and node.column)
+    assert "/s#/n" in names(space.lineage(kept.id))
+    assert "/o.who" in names(space.impact(kept.id))
+    assert space.explain(kept.id).origin == "/f.name"
+    with pytest.raises(provgraph.UnknownNameError):
+        space.lineage(kept.id[:-16] + "0" * 16)
+
+
 @pytest.mark.parametrize("path", ["//name", "$..name", "/*:name", "/envelope/instance/name", "/never/described"])
 def test_impact_crosses_whatever_lineage_does(path, space, write):
     write("/b", ["/a"], {"name": "/n", "other": "/o"})

@@ -11,6 +11,7 @@ from provgraph.lineage.templates import run
 from provgraph.model.errors import UnknownNameError
 from provgraph.model.paths import segments
 from provgraph.records.runs.names import in_version, number_of, property_iri
+from provgraph.records.terms import dataset_iri
 
 _MAX_SPLITS = 50
 
@@ -80,6 +81,19 @@ def _property(objects: Objects, version: str, path: str, search_earlier: bool) -
         objects.assumed.add(iri)
     card["columns"][iri] = path  # not recorded at this granularity, so it is traced with its document
     return iri
+
+
+def borrow_property(objects: Objects, iri: str) -> bool:
+    """A trace also passes a property in versions that said nothing of it. Its name is that in another version."""
+    card = objects.cards.get(dataset_iri(iri))
+    if card is None or card.get("latest") is None:
+        return False
+    others = [in_version(iri, number) for number in range((card["latest"] or 0) + 1)]
+    objects.fetch(others)
+    known = next(filter(objects.has, others), None)
+    if known is not None:
+        card["columns"][iri] = objects.cards[dataset_iri(known)]["columns"][known]
+    return known is not None
 
 
 def unknown_property(objects: Objects, name: str, namespace: str | None) -> UnknownNameError | None:
