@@ -1,12 +1,14 @@
 """A wide walk reads edges by dataset, and its outline describes objects late. Neither may change an answer."""
 
+import random
 from dataclasses import replace
 from itertools import product
 
 import pytest
 
-from provgraph.lineage import neighbours, traces
+from provgraph.lineage import index, neighbours, traces
 from provgraph.lineage.outlines import outline, outline_of
+from tests.lineage.readings import store, tangle
 
 SQL = """CREATE TABLE b AS SELECT x, CASE WHEN k THEN y END AS v FROM a WHERE f;
 CREATE TABLE c AS SELECT COUNT(*) AS n, x FROM (SELECT x, v FROM b) q GROUP BY x;
@@ -14,18 +16,16 @@ UPDATE b SET x = c.n FROM c WHERE c.x = b.v;
 """
 OPAQUE = "CREATE TABLE d AS SELECT * FROM a; CREATE TABLE e AS SELECT z FROM d JOIN c ON c.n = d.w"
 TWICE = "INSERT INTO b (x) SELECT x FROM a"
+THRESHOLDS = [("_WIDE", 1), ("_WIDE", 3), ("_HUB", 2)]
 
 
 def comparable(found):
     return set(map(found.node, found.ids)), sorted(found.links), set(found.stops), set(found.references)
 
 
-@pytest.mark.parametrize("wide", [1, 3])
-@pytest.mark.parametrize("sql", [SQL, SQL + OPAQUE])
-def test_reading_edges_by_dataset_gives_the_same_traces(sql, wide, space, load, monkeypatch):
-    load({"load.sql": sql, "twice.sql": TWICE})
+def compare(space, monkeypatch, threshold, chosen=list):
     ids = [one.id for one in space.search("")]
-    questions = list(product(ids, (True, False), ("none", "limited", "complete"), (None, 1)))
+    questions = chosen(list(product(ids, (True, False), ("none", "limited", "complete"), (None, 1))))
 
     def traced(iri, upstream, control, depth):
         trace = (space.lineage if upstream else space.impact)(iri, control, depth=depth)
@@ -33,11 +33,29 @@ def test_reading_edges_by_dataset_gives_the_same_traces(sql, wide, space, load, 
 
     expected = [traced(*question) for question in questions]
     assert sum(len(trace.edges) for trace in expected) > 100
-    monkeypatch.setattr(neighbours, "_WIDE", wide)
-    with space._view(None, None) as view:
-        view.objects.fetch()
-        assert traces.reach(view.objects, space.iri("a"), False, "none", None, None, "data").walk.neighbours.is_wide
+    monkeypatch.setattr(neighbours, *threshold)
+    monkeypatch.setattr(index, "_MANY", 2)
+    wide = 0
     for question, trace in zip(questions, expected, strict=True):
         assert traced(*question) == trace
+        iri, upstream, control, depth = question
         with space._view(None, None) as view:
             assert comparable(outline(view.objects, *question, "data")) == comparable(outline_of(trace))
+            wide += traces.reach(view.objects, iri, upstream, control, None, depth, "data").walk.neighbours.is_wide
+    assert wide > len(questions) / 5
+
+
+@pytest.mark.parametrize("threshold", THRESHOLDS)
+@pytest.mark.parametrize("sql", [SQL, SQL + OPAQUE])
+def test_reading_edges_by_dataset_gives_the_same_traces(sql, threshold, space, load, monkeypatch):
+    load({"load.sql": sql, "twice.sql": TWICE})
+    compare(space, monkeypatch, threshold)
+
+
+@pytest.mark.parametrize("threshold", THRESHOLDS)
+@pytest.mark.parametrize("seed", range(3))
+def test_it_does_in_any_graph(seed, threshold, space, monkeypatch):
+    chance = random.Random(seed)
+    for job in range(4):
+        store(space, f"{job}.sql", tangle(chance))
+    compare(space, monkeypatch, threshold, lambda questions: chance.sample(questions, 60))

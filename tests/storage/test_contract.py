@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import provgraph
+from provgraph.lineage import index, neighbours
 from provgraph.lineage.indexer import INDEXER
 from provgraph.records.terms import CURRENT_GRAPH, ID
 from provgraph.spaces.ingesting import prepare
@@ -61,6 +62,20 @@ def test_answers_are_those_of_an_embedded_store_before_and_after_pruning(setup, 
         assert space.prune(before="2100-01-01").removed == embedded.prune(before="2100-01-01").removed > 0
         assert lineage(setup.open()) == lineage(embedded)
         assert space.verify().faults == []
+
+
+@pytest.mark.parametrize("threshold", ["_WIDE", "_HUB"])
+def test_a_wide_walk_finds_what_a_narrow_one_does(setup, tmp_path, monkeypatch, threshold):
+    space = fill(setup.open(), tmp_path)
+
+    def traces():
+        return [walk(name, "complete").edges for walk in (space.lineage, space.impact) for name in ("orders", "paid")]
+
+    expected = traces()
+    monkeypatch.setattr(neighbours, threshold, 1)
+    monkeypatch.setattr(index, "_MANY", 1)
+    assert traces() == expected
+    assert any(expected)
 
 
 def test_spaces_and_stores_that_share_an_engine_see_nothing_of_each_other(setup, tmp_path):
