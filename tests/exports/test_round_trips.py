@@ -1,9 +1,12 @@
 """An export, loaded into an empty store, gives the edges that stood."""
 
+import random
+
 import pytest
 
 import provgraph
 from tests.exports.estate import exported, identities, identity
+from tests.lineage.readings import store, tangle
 from tests.support import names, write
 
 
@@ -102,3 +105,34 @@ def test_an_edge_whose_end_is_not_described_is_an_error(estate, load):
     lost = f"<{estate.iri('sales.paid.due')}> <urn:provgraph:ns#shownAs>"
     (report,) = load({"out.nq": "".join(line for line in lines if not line.startswith(lost))}).files
     assert "an end that the file does not describe" in report.problems[0].message
+
+
+@pytest.mark.parametrize("formats", [("records", "openlineage"), ("trig", "records"), ("openlineage", "trig")])
+@pytest.mark.parametrize("seed", range(3))
+def test_any_edges_come_back_twice_though_jobs_disagree_on_which_are_opaque(space, formats, seed):
+    chance = random.Random(seed)
+    for job in range(24):
+        store(space, f"{job}.sql", tangle(chance, tables=3))
+    found = identities(space.edges())
+    assert any((*one[:-1], False) in found for one in found if one[-1])
+    with provgraph.open(":memory:") as second, provgraph.open(":memory:") as third:
+        for before, after, format in ((space, second, formats[0]), (second, third, formats[1])):
+            before.export(format, format)
+            assert after.load(format).ok
+            assert identities(after.edges()) == found
+        for one in (space, third):
+            one.set_namespace("default", database="shop", schema="sales")
+        assert identities(third.edges()) == identities(space.edges())
+
+
+def test_datasets_of_one_name_come_back_apart_and_under_that_name(space, load):
+    script = """CREATE EXTERNAL TABLE {0} (x int) LOCATION '${{hiveconf:place}}';
+    CREATE TABLE `{0}~pg-0123abcd` AS SELECT x FROM {0};"""
+    load({f"{table}.hql": script.format(table) for table in "ab"}, dialect="hive")
+    with provgraph.open(":memory:") as second, provgraph.open(":memory:") as third:
+        for before, after in ((space, second), (second, third)):
+            with pytest.warns(UserWarning, match="2 datasets would share their names"):
+                before.export("out.jsonl")
+            assert after.load("out.jsonl").ok
+            assert identities(after.edges()) == identities(space.edges())
+            assert len({edge.source_id for edge in after.edges() if edge.source_dataset == "${hiveconf:place}"}) == 2

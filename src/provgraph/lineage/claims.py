@@ -8,7 +8,7 @@ from typing import NamedTuple
 from provgraph.lineage.index import CONNECTED, MANUAL, PARSED, Mention, Writing
 from provgraph.lineage.naming import Identities, Named
 from provgraph.model.names import Dataset, Name
-from provgraph.model.revisions import Reading
+from provgraph.model.revisions import Reading, stands_apart
 from provgraph.records.terms import object_iri
 
 ClaimKey = tuple[str, str]  # a job's IRI, and what tells its claims apart
@@ -98,11 +98,11 @@ def _mentions(job: str, key: str, claim: Claim, rank: int) -> Iterator[Mention]:
 
 def _writings(job: str, claim_key: str, claim: Claim) -> dict[str, Writing]:
     """One edge for each source, target and kind, however many statements of the job give it."""
-    merged: dict[tuple[Name, Name, str, str], tuple[bool, bool, int, dict[str, None]]] = {}
-    effects: dict[tuple[Name, Name, str, str], str] = {}
+    merged: dict[tuple[Name, Name, str, str, bool], tuple[bool, bool, int, dict[str, None]]] = {}
+    effects: dict[tuple[Name, Name, str, str, bool], str] = {}
     for process in claim.reading.processes:
         for source, target, kind, steps, opaque, effect in process.links:
-            key = (source, target, kind, process.basis)
+            key = (source, target, kind, process.basis, stands_apart(process.basis, opaque))
             effects[key] = effect if effects.get(key, effect) == effect else ""  # it must hold for every statement
             line = process.steps[steps[0]].line if steps else process.line
             known_opaque, by_model, line, texts = merged.get(key) or (False, True, line, {})
@@ -110,7 +110,8 @@ def _writings(job: str, claim_key: str, claim: Claim) -> dict[str, Writing]:
             merged[key] = (opaque or known_opaque, by_model and process.model_derived, line, texts)
     found: dict[str, Writing] = {}
     places: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for (source, target, kind, basis), (opaque, by_model, line, texts) in merged.items():
+    for key, (opaque, by_model, line, texts) in merged.items():
+        source, target, kind, basis, _ = key
         dataset: str = object_iri(target.whole())
         if dataset not in found:
             found[dataset] = Writing(job=job, claim=claim_key, job_name=claim.job_name, texts=[], edges=[])
@@ -124,7 +125,7 @@ def _writings(job: str, claim_key: str, claim: Claim) -> dict[str, Writing]:
             by_model,
             line,
             numbers,
-            effects[source, target, kind, basis],
+            effects[key],
         )
         found[dataset]["edges"].append(edge)
     for dataset, writing in found.items():

@@ -13,6 +13,7 @@ from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.allocating import maker, rarer_collections
 from provgraph.model.answers import Edge, Reference
+from provgraph.model.revisions import stands_apart
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri
 
@@ -73,7 +74,7 @@ def _in_order(edges: list[Edge], positions: list[int]) -> list[Edge]:
 
 
 def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> list[Edge]:
-    reported: set[tuple[str | None, ...]] = set()  # a job that writes a dataset under two names has two claims on it
+    reported: set[tuple[object, ...]] = set()  # a job that writes a dataset under two names has two claims on it
     make, described = maker(Edge), cache(objects.__getitem__)
     edges = []
     for space, writing in objects.writings(datasets):
@@ -84,7 +85,8 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
             if wanted is not None and (source_id, target_id, kind) not in wanted:
                 continue
             if not in_file:
-                if (key := (space, writing["job"], source_id, target_id, kind, basis)) in reported:
+                key = (space, writing["job"], source_id, target_id, kind, basis, stands_apart(basis, opaque))
+                if key in reported:
                     continue
                 reported.add(key)
             expression = texts[places[0]] if len(places) == 1 else "; ".join([texts[place] for place in places])

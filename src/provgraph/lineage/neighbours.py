@@ -12,7 +12,7 @@ from provgraph.lineage.index import Writing, entries
 from provgraph.lineage.legs import Link
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.model.revisions import SEMANTIC
+from provgraph.model.revisions import SEMANTIC, stands_apart
 from provgraph.records.terms import dataset_iri
 
 UNREAD = ""  # the basis of a link that was looked up, and that stands for the edges of all jobs
@@ -39,7 +39,8 @@ def links_in(writings: Writings, opaque_keys: set[Key], texts: dict[str, str]) -
             if opaque:
                 opaque_keys.add((source, target, kind))
             if claim:
-                if (edge := (space, writing["job"], source, target, kind, basis)) in reported:
+                edge = (space, writing["job"], source, target, kind, basis, stands_apart(basis, opaque))
+                if edge in reported:
                     continue
                 reported.add(edge)
             known = basis_in_words(basis, by_model, run_state) if by_model or run_state else basis

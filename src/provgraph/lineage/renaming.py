@@ -5,6 +5,7 @@ from provgraph.lineage.index import CONNECTED, SYMLINKED, Mention, Origin, Writi
 from provgraph.lineage.naming import Naming
 from provgraph.model.connections import is_connection
 from provgraph.model.names import Name
+from provgraph.model.revisions import stands_apart
 from provgraph.records.terms import dataset_iri, object_iri
 
 
@@ -75,7 +76,7 @@ def _mention(mention: Mention, naming: Naming) -> Mention:
 def _writings(written: dict[str, Writing], iris: dict[str, str], hidden: set[str]) -> dict[str, Writing]:
     """Edges that two names told apart may be one now."""
     found: dict[str, Writing] = {}
-    positions: dict[tuple[str, str, str, str], int] = {}
+    positions: dict[tuple[str, str, str, str, bool], int] = {}
     for old, writing in sorted(written.items()):
         dataset = iris.get(old, old)
         if dataset in hidden:
@@ -87,7 +88,8 @@ def _writings(written: dict[str, Writing], iris: dict[str, str], hidden: set[str
             if dataset_iri(source) in hidden:
                 continue
             places = [numbers.setdefault(writing["texts"][place], len(numbers)) for place in places]
-            position = positions.setdefault((source, target, kind, basis), len(merged["edges"]))
+            key = (source, target, kind, basis, stands_apart(basis, opaque))
+            position = positions.setdefault(key, len(merged["edges"]))
             if position < len(merged["edges"]):
                 _, _, _, was_opaque, _, was_by_model, line, before, same = merged["edges"][position]
                 opaque, by_model = opaque or was_opaque, by_model and was_by_model

@@ -47,6 +47,11 @@ class Link(NamedTuple):
     effect: str = ""  # COPY or MASKED; nothing is ever taken for a copy by default
 
 
+def stands_apart(basis: str, opaque: bool) -> bool:
+    """A job's opaque edge takes in its plain one with the same ends. Not so in an import, which holds many jobs'."""
+    return opaque and basis == "imported"
+
+
 class Reference(NamedTuple):
     """A column that a process names, but that has no edge in it."""
 

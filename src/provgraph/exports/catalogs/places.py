@@ -11,7 +11,7 @@ from provgraph.lineage.mappings import Mappings
 from provgraph.model.connections import database_kind
 from provgraph.model.events import Ref
 from provgraph.model.names import Name
-from provgraph.readers.openlineage.names import bare_dataset, scheme
+from provgraph.readers.openlineage.names import bare_dataset, is_marked, marked, scheme
 from provgraph.records.terms import digest
 
 _PLATFORMS = {"gs": "gcs", "s3a": "s3", "s3n": "s3", "awsathena": "athena", "abfs": "abs", "abfss": "abs"}
@@ -58,14 +58,14 @@ class Places:
         if unused:
             warnings.warn(f"No exported dataset is in these namespaces: {', '.join(sorted(unused))}.", stacklevel=2)
         if shared := sum(holders[identity] for identity in self._shared):
-            message = f"{shared:,} datasets would share their names with others, so each has a ~ and a digest added."
+            message = f"{shared:,} datasets would share their names with others, so each has ~pg- and a digest added."
             advice = f"Among them: {', '.join(examples)}. If they are the same, bind their namespaces to one."
             warnings.warn(f"{message} {advice}", stacklevel=2)
 
     def of(self, dataset: Listed) -> Place:
         place = self._plain(dataset)
-        if self._identity(place) in self._shared:
-            return place._replace(name=f"{place.name}~{digest(dataset.id)[:8]}")
+        if self._identity(place) in self._shared or is_marked(place.name):  # a reader hides one mark
+            return place._replace(name=marked(place.name, digest(dataset.id)))
         return place
 
     def process(self, job: str, dataset: Listed) -> str:

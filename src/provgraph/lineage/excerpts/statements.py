@@ -17,7 +17,8 @@ _SHOWN_AS = PG + "shownAs"
 
 
 def edge_iri(edge: Edge) -> Iri:
-    return mint("e", edge.source_id, edge.target_id, edge.kind, edge.job, edge.basis, edge.run_state, edge.space)
+    ends = edge.source_id, edge.target_id
+    return mint("e", *ends, edge.kind, edge.job, edge.basis, edge.run_state, edge.space, *["opaque"] * edge.opaque)
 
 
 def excerpt_statements(excerpt: Excerpt) -> Iterator[Statement]:

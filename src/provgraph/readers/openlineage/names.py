@@ -1,7 +1,9 @@
 """The names of an event's datasets and columns."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 
 from provgraph.model.events import Ref
@@ -13,6 +15,16 @@ _FILE_SYSTEMS = {"file", "s3", "s3a", "s3n", "gs", "hdfs", "dbfs", "abfs", "abfs
 _CASELESS = {"snowflake", "mssql", "sqlserver", "hive", "spark", "databricks", "trino", "presto", "awsathena"}
 _CASELESS |= {"redshift", "duckdb", "teradata", "sqlite"}
 _CASELESS_COLUMNS = _CASELESS | {"bigquery", "mysql", "mariadb"}
+_MARK = re.compile(r"~pg-[0-9a-f]{8}\Z")
+
+
+def marked(name: str, digest: str) -> str:
+    """How an export tells apart datasets of one name. The mark is part of what is read back, but is not shown."""
+    return f"{name}~pg-{digest[:8]}"
+
+
+def is_marked(name: str) -> bool:
+    return _MARK.search(name, 1) is not None
 
 
 def scheme(namespace: str) -> str:
@@ -32,6 +44,14 @@ def bare_dataset(ref: Ref) -> Dataset:
     >>> bare_dataset(Ref("s3://lake", "orders.csv")).parts
     ('orders.csv',)
     """
+    if not (mark := _MARK.search(ref.name, 1)):
+        return _unmarked(ref)
+    plain = _unmarked(Ref(ref.namespace, ref.name[: mark.start()]))
+    *start, last = plain.name.dataset
+    return replace(plain, name=Name(ref.namespace, (*start, last + mark[0])))
+
+
+def _unmarked(ref: Ref) -> Dataset:
     kind, parts = scheme(ref.namespace), tuple(ref.name.split("."))
     warehouse = "/" in ref.namespace.replace("//", "").rstrip("/")  # Spark names tables within their folder
     if (kind in _FILE_SYSTEMS and not warehouse) or "/" in ref.name or not all(parts):

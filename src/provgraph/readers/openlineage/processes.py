@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provgraph.model.events import EDGES_FACET, Flow, Ref
 from provgraph.model.names import Name
-from provgraph.model.revisions import COPY, DATA, MASKED, Link, Process, Step
+from provgraph.model.revisions import COPY, DATA, MASKED, Link, Process, Step, stands_apart
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.work import Work
 
@@ -90,13 +90,14 @@ def _process(
     names: Names,
     explained: dict[_Key, tuple[Link, Process]],
 ) -> Process:
-    grouped: defaultdict[_Key, list[Flow]] = defaultdict(list)
+    grouped: defaultdict[tuple[_Key, bool], list[Flow]] = defaultdict(list)
     for flow in flows:
-        grouped[names.of(flow.source, flow.source_field), names.of(ref, flow.target_field), flow.kind].append(flow)
+        key = names.of(flow.source, flow.source_field), names.of(ref, flow.target_field), flow.kind
+        grouped[key, stands_apart(basis, flow.opaque)].append(flow)
     steps: dict[tuple[str, str, Name], int] = {}
     reads: defaultdict[int, dict[Name, None]] = defaultdict(dict)
     links = []
-    for (source, target, kind), alike in grouped.items():
+    for ((source, target, kind), _), alike in grouped.items():
         said = [(flow.role, flow.text) for flow in alike if flow.text or flow.kind != DATA]
         said = said or ([("expression", "")] if target.column is not None else [])
         effects = {flow.effect for flow in alike}
