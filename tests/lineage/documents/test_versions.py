@@ -143,7 +143,9 @@ def test_a_property_that_a_version_only_kept_can_be_traced_by_its_id(space, writ
     write("/f", ["/f"], {"risk": "/zip"})
     write("/f", ["/f"], {"score": "/risk"})
     write("/o", ["/f"], {"who": "/name"})
-    kept = next(node for node in space.lineage("/o.who").nodes if (node.dataset, node.version) == ("/f", 2) and node.column)
+    kept = next(
+        node for node in space.lineage("/o.who").nodes if (node.dataset, node.version) == ("/f", 2) and node.column
+    )
     assert "/s#/n" in names(space.lineage(kept.id))
     assert "/o.who" in names(space.impact(kept.id))
     assert space.explain(kept.id).origin == "/f.name"
