@@ -1,6 +1,7 @@
 """How soon the web page sums up the impact of a date dimension that everything joins, in Chromium.
 
 The baseline is only fetching the same trace as JSON, which a page that draws every object would have to do first.
+With `--computed`, every column is also computed from the dimension's key, so that data edges reach it too.
 """
 
 import itertools
@@ -22,7 +23,8 @@ FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networ
 
 
 def script(model):
-    columns, layer = ", ".join(f"s.c{n}" for n in range(COLUMNS)), TABLES // LAYERS
+    column = "d.k + s.c{0} AS c{0}" if "--computed" in sys.argv else "s.c{0}"
+    columns, layer = ", ".join(map(column.format, range(COLUMNS))), TABLES // LAYERS
     sources = ["raw.events"] * layer + [f"mart{model}.fact{n}" for n in range(TABLES - layer)]
     return "".join(
         f"CREATE TABLE mart{model}.fact{n} AS SELECT {columns} FROM {source} s JOIN dw.dim_date d ON d.day = s.c0;\n"

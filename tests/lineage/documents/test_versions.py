@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 
 import provgraph
@@ -198,3 +200,17 @@ def test_a_value_alone_does_not_say_that_a_property_has_no_source(space, write):
     assert list(rows) == [{"source": "a.csv", "level": "document"}]
     rows = space.query(template="final-consumers", parameters={"node": "/a.n"})
     assert list(rows) == [{"consumer": "/b#q", "level": "property"}]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_in_a_random_flow_a_property_is_in_the_impact_of_all_its_lineage(seed, space, write):
+    random, uris, paths = Random(seed), ["/a", "/b", "/c"], ["/name", "/zip", "/risk"]
+    for _ in range(8):
+        uri = random.choice(uris)
+        properties = {path: random.choice(paths) for path in random.sample(paths, random.randint(0, 2))}
+        write(uri, [random.choice([uri, *uris])], properties)
+    write("/out", [uri], {"who": random.choice(paths)})
+    sources = [node for node in space.lineage("/out.who").nodes[1:] if node.column]
+    assert sources
+    for source in sources:
+        assert "/out.who" in names(space.impact(source.id)), source
