@@ -1,4 +1,4 @@
-"""A generated warehouse of 100,000 edges, and one of ten times that: the load, a wide impact and a cold lookup.
+"""A generated warehouse of 100,000 edges, and one of ten times that: the load, an impact, a lookup and exports.
 
     python benchmarks/bench_warehouse.py [MARTS] [TABLES]
 
@@ -159,6 +159,18 @@ def lookups(small, large):
         print(f"  {before:.3f} s  in the small store: the large one takes {seconds / before:.2f} times that; {same}")
 
 
+def export(store, format):
+    with tempfile.TemporaryDirectory() as folder, provgraph.open(store) as space:
+        space.export(Path(folder, format), format, scope="current")
+
+
+def exports(small, large):
+    print("Peak memory of an export of current lineage, from the small store and from the large one")
+    for format in ("trig", "openlineage", "datahub"):
+        peaks = (alone(export, store, format)[1] for store in (small, large))
+        print(f"  {format:12}{''.join(f'{peak:6,.0f} MB' for peak in peaks)}", flush=True)
+
+
 def main(folder, marts, tables):
     small, before, _ = built(folder, 1, tables)
     large, seconds, peak = built(folder, marts, tables)
@@ -167,6 +179,7 @@ def main(folder, marts, tables):
         print(f"{marts} times the data takes {ratio:.1f} times as long; {verdict(f'{allowed:g}', ratio <= allowed)}")
         print(f"Memory, without the parsing workers'; {verdict('2 GB', peak < 2000)}")
     lookups(small, large)
+    exports(small, large)
     impacts(large)
 
 
