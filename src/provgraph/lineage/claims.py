@@ -101,7 +101,7 @@ def _writings(job: str, claim_key: str, claim: Claim) -> dict[str, Writing]:
     merged: dict[tuple[Name, Name, str, str, bool], tuple[bool, bool, int, dict[str, None]]] = {}
     effects: dict[tuple[Name, Name, str, str, bool], str] = {}
     for process in claim.reading.processes:
-        for source, target, kind, steps, opaque, effect in process.links:
+        for source, target, kind, steps, opaque, effect, *_ in process.links:
             key = (source, target, kind, process.basis, stands_apart(process.basis, opaque))
             effects[key] = effect if effects.get(key, effect) == effect else ""  # it must hold for every statement
             line = process.steps[steps[0]].line if steps else process.line

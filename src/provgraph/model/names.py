@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 DEFAULT_NAMESPACE = "default"
 DATASET_TYPES = ("table", "view", "result", "routine", "file", "entity", "report", "model", "term")
+FACT = ("", "fact")
 
 
 class Name(NamedTuple):
@@ -42,6 +43,8 @@ class Dataset:
     written: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
     descriptions: tuple[tuple[str, str], ...] = ()  # by column key, in their order; its own is first, under no key
+    tags: tuple[tuple[str, str], ...] = ()  # by column key, as descriptions are; a key may have several
+    owners: tuple[tuple[str, str], ...] = ()  # likewise
 
     @property
     def label(self) -> str:
@@ -56,6 +59,11 @@ def result_name(namespace: str, job: str, suffix: str) -> Name:
 def routine_name(namespace: str, routine: tuple[str, ...], suffix: str = "") -> Name:
     """The dataset of what a routine returns. Its callers can name it from any file."""
     return Name(namespace, ("", "routine", suffix, *routine))
+
+
+def fact_name(namespace: str, kind: str, *key: str) -> Name:
+    """Where files pool what they know. Its shape holds the columns that all other files define under it."""
+    return Name(namespace, (*FACT, kind, *key))
 
 
 def typeable(parts: Iterable[str]) -> str:

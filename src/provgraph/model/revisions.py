@@ -45,6 +45,9 @@ class Link(NamedTuple):
     steps: tuple[int, ...] = ()
     opaque: bool = False  # between datasets, and standing for column edges that are not known
     effect: str = ""  # COPY or MASKED; nothing is ever taken for a copy by default
+    assumed: bool = False  # it rests on a convention, which a problem of the reading states
+    source_field: str = ""  # the dotted path that it reads inside a stored struct or JSON column
+    target_field: str = ""
 
 
 def stands_apart(basis: str, opaque: bool) -> bool:
@@ -53,7 +56,7 @@ def stands_apart(basis: str, opaque: bool) -> bool:
 
 
 class Reference(NamedTuple):
-    """A column that a process names, but that has no edge in it."""
+    """A column, or a whole dataset, that a process names, but that has no edge in it."""
 
     column: Name
     line: int
@@ -153,6 +156,7 @@ class Settings:
     options: tuple[tuple[str, Any], ...] = ()  # for particular readers, as `frozen` gives them
     harvest: bool = False  # what it defines stands for a database, and no other file changes that
     forced_binding: bool = False
+    target: str | None = None  # the pattern that names the table of a bare SELECT
 
     def option(self, name: str, default: Any = None) -> Any:
         return dict(self.options).get(name, default)

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from provgraph.lineage.mappings import Mappings
-from provgraph.model.names import Column, Name
+from provgraph.model.names import FACT, Column, Name
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import HARVESTED, UNKNOWN, Shape, altered
 
@@ -65,6 +65,9 @@ class SpaceCatalog:
         by_job = self._by_dataset.get(key := self.key(dataset))
         if not by_job:
             return UNKNOWN
+        if dataset.dataset[:2] == FACT:
+            pooled = (change for job, own in by_job.items() if job != asker for change in own)
+            return Shape(tuple(sorted({column for change in pooled for column in change.columns})), complete=False)
         harvests = [job for job, own in by_job.items() if own[-1].action == HARVESTED]
         jobs = sorted(harvests or by_job, key=_natural) if len(by_job) > 1 else list(by_job)
         creators = [job for job in jobs if any(change.action == "create" for change in by_job[job])]

@@ -197,8 +197,7 @@ def _classified(shown: str, source: Source, size: int, named: bool) -> Found | F
         message = f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB, which is the limit. Split it."
         return _failed(shown, message, job=job)
     if reader is not None:
-        # Scripts have no companions, and without them they can go to a worker even from memory.
-        return Found(shown, reader, replace(source, nearby=Nearby()) if reader == "sql" else source)
+        return Found(shown, reader, source)
     try:
         decode(source.content, settings.encoding)
     except InputError as error:

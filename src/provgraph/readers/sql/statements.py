@@ -10,6 +10,7 @@ from provgraph.readers.sql.definitions import altering, creating
 from provgraph.readers.sql.definitions.foresight import doomed, into_clause
 from provgraph.readers.sql.flow import Relation
 from provgraph.readers.sql.parsing import SqlSyntaxError
+from provgraph.readers.sql.results import result_table
 from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Context
 
@@ -84,7 +85,7 @@ def _query(tree: exp.Expr, scope: Scope) -> str:
 
 
 def _result(relation: Relation, context: Context) -> None:
-    table = context.tables.result(context.routine)
+    table = result_table(context)
     # A query that reads no table, such as a call of setval(), is no dataset worth keeping.
     if context.named or context.statement.tree.find(exp.Table):
         writing.create(table, relation, context, context.statement.tree)

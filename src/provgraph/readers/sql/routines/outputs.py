@@ -124,7 +124,7 @@ def complete(run: "Interpreter", output: Output, first_process: int) -> None:
             places[name] = Place(name.dataset, table.parts, columns)
     positions = {name: position for position, name in enumerate(places)}
     signature.places = list(places.values())
-    for source, target, kind, _, opaque, _ in links:
+    for source, target, kind, _, opaque, *_ in links:
         slot, (position, _, part) = int(source.dataset[3]), (source.column or "-1:#value").partition(":")
         if target.whole() in positions and not (slot == GUARD and places[target.whole()].role):
             effect = Effect(slot, part, int(position), positions[target.whole()], target.column, kind, opaque)
