@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from provgraph.model.revisions import MASKED
-from provgraph.readers.sql import masking, methods, nested, queries, stars, table_functions, units
+from provgraph.readers.sql import macros, masking, methods, nested, queries, stars, table_functions, units
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, blurred, computed, struct
 from provgraph.readers.sql.scopes import Scope
 
@@ -218,6 +218,8 @@ def _rank(syntax: exp.Expr, scope: Scope) -> _Parts:
 def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     arguments = syntax.expressions
     name = syntax.name.lower()
+    if name == macros.FUNCTION:
+        return [(macros.value_of(syntax, scope), False)]
     if table_functions.returns_rows(name):
         return _generator(syntax, scope)
     if masking.is_masking(syntax):

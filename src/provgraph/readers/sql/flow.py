@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # What a leaf says of its source.
 EXACT = "exact"  # this column; or this dataset's rows, as COUNT(*) reads them
+ASSUMED = "assumed"  # this column, if a convention holds
 OPAQUE = "opaque"  # columns of this dataset, but it is not known which
 PRESENT = "present"  # the dataset is read: worth an edge only if it has no other
 JOINED = "joined"  # its rows multiply the others': worth an edge only if no condition names it
@@ -35,7 +36,7 @@ class Origin(NamedTuple):
 class Node:
     """A value, or a set of rows. Its `data` inputs land in it; its `control` inputs decide it."""
 
-    __slots__ = ("control", "data", "effect", "extent", "members", "origin", "source", "structured")
+    __slots__ = ("control", "data", "effect", "extent", "members", "origin", "path", "source", "structured")
 
     def __init__(self, data: Iterable["Node"] = (), control: Iterable["Node"] = (), origin: Origin | None = None):
         self.data = list(data)
@@ -44,6 +45,8 @@ class Node:
         self.source: Name | None = None
         self.extent = EXACT
         self.effect = COPY  # what it does to its data inputs, of which a copy is any one
+        # Where it lies inside its data inputs: () if it has their fields, and None if it is made from them.
+        self.path: tuple[str, ...] | None = ()
         self.members: Relation | None = None  # the fields, if the value is a struct or a whole row
         self.structured: bool = False
         for node in self.data:
@@ -63,6 +66,14 @@ def computed(data: Iterable[Node], control: Iterable[Node] = (), effect: str = "
     """A value that is made from its inputs, and so is none of them."""
     node = Node(data, control)
     node.effect = effect
+    node.path = None
+    return node
+
+
+def assumed(values: Iterable[Node]) -> Node:
+    """The values, for where only a convention says that they belong. All edges through the node are assumed."""
+    node = Node(values)
+    node.extent = ASSUMED
     return node
 
 

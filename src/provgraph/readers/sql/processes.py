@@ -1,17 +1,33 @@
 """Collapses a statement's flow into edges between lasting objects, and the steps that explain them."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from provgraph.model.names import Name
+from provgraph.model.names import Name, typeable
 from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Link, Process, Reference, Step
-from provgraph.readers.sql.flow import EXACT, JOINED, OPAQUE, PRESENT, Node, Origin
+from provgraph.readers.sql.flow import ASSUMED, EXACT, JOINED, OPAQUE, PRESENT, Field, Node, Origin
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.wording import generator_for, written
 
 MAX_STEPS_PER_EDGE = 10
 
 _Dataset = tuple[str, tuple[str, ...]]
-_Leaf = tuple[Name, str]  # a source, and what is known of it
+_Fields = tuple[Node, ...]  # the nodes that each take a field of a value, from the source on
+_Leaf = tuple[Name, str, str]  # a source, what is known of it, and the path that is read inside it
+_Edge = tuple[Name, Name, str, str, str, str]  # source, target, kind, extent, source field and target field
+
+
+class _Nesting(NamedTuple):
+    """Where a walk from a target stands among nested fields."""
+
+    taken: _Fields = ()
+    target: tuple[str, ...] = ()
+    direct: bool = True  # a struct that is built here lands in the target as it is
+
+
+_WHOLE = _Nesting()
+_COMPUTED = _Nesting(direct=False)
+_MAX_NESTING = 20  # a recursive query can nest without end
 
 
 def process_of(context: Context, operation: str) -> Process:
@@ -31,13 +47,24 @@ def process_of(context: Context, operation: str) -> Process:
 
 
 def _widest(outer: str, inner: str) -> str:
-    return inner if outer == EXACT or inner == OPAQUE else outer
+    return inner if outer == EXACT or inner == OPAQUE or (outer == ASSUMED and inner != EXACT) else outer
+
+
+def _taken(node: Node, outer: _Fields) -> _Fields:
+    """The fields that are read of a node's data inputs, given those that are read of the node."""
+    if not node.path:
+        return () if node.path is None else outer
+    return (node,) if node in outer else (node, *outer)
+
+
+def _dotted(taken: _Fields) -> str:
+    return typeable(name for node in taken for name in node.path or ()) if taken else ""
 
 
 class _Builder:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.edges: dict[tuple[Name, Name, str, str], dict[Node, None]] = {}
+        self.edges: dict[_Edge, dict[Node, None]] = {}
         self.effects: dict[tuple[Name, Name], str] = {}  # what holds on every way from a source to a target
         self.positions: dict[Node, int] = {}
         self.written: dict[Node, dict[Name, None]] = {}
@@ -58,28 +85,41 @@ class _Builder:
     def _value(self, root: Node, target: Name, extent: str) -> None:
         """Walks the data inputs, keeping the computing steps nearest to the target and to the source."""
         self._note_writers([root], target)
-        pending: list[tuple[Node, str, str, Node | None, Node | None]] = [(root, extent, COPY, None, None)]
+        pending: list[tuple[Node, str, str, Node | None, Node | None, _Nesting]]
+        pending = [(root, extent, COPY, None, None, _WHOLE)]
         seen = set()
         while pending:
-            node, extent, effect, outer, inner = pending.pop()
+            node, extent, effect, outer, inner, nesting = pending.pop()
             if effect != MASKED and node.effect != COPY:
                 effect = node.effect
             extent = _widest(extent, node.extent)
+            into = typeable(nesting.target) if nesting.target else ""
             if node.source is not None:
-                self._edge(node.source, target, DATA, extent, (inner, outer))
+                self._edge((node.source, target, DATA, extent, _dotted(nesting.taken), into), (inner, outer))
                 if self.effects.setdefault((node.source, target), effect) != effect:
                     self.effects[node.source, target] = ""
-            elif (node, extent, effect) not in seen:
-                seen.add((node, extent, effect))
+            elif (node, extent, effect, nesting) not in seen:
+                seen.add((node, extent, effect, nesting))
                 if node.origin is not None and (node.origin.computes or outer is None):
                     inner = node
                     if outer is None or not (outer.origin and outer.origin.computes):
                         outer = node
                 if node.control:
-                    self._control(node.control, node if node.origin else inner, target, COLUMN_CONTROL, extent)
-                pending.extend((part, extent, effect, outer, inner) for part in reversed(node.data))
+                    self._control(node.control, node if node.origin else inner, target, COLUMN_CONTROL, extent, into)
+                if node.members is not None and nesting.direct and len(nesting.target) < _MAX_NESTING:
+                    for item in reversed(node.members.items):
+                        path = (*nesting.target, item.column.name) if isinstance(item, Field) else nesting.target
+                        pending.append((item.node, extent, effect, outer, inner, _Nesting((), path)))
+                    continue
+                if node.path is None and not nesting.target:
+                    nesting = _COMPUTED
+                elif node.path != ():
+                    nesting = _Nesting(_taken(node, nesting.taken), nesting.target, False)
+                pending.extend([(part, extent, effect, outer, inner, nesting) for part in reversed(node.data)])
 
-    def _control(self, roots: list[Node], blamed: Node | None, target: Name, kind: str, extent: str) -> None:
+    def _control(
+        self, roots: list[Node], blamed: Node | None, target: Name, kind: str, extent: str, into: str = ""
+    ) -> None:
         """Gives each source the condition that it stands in, or else the step that holds the roots."""
         pending = [(root, extent) for root in reversed(roots)]
         seen = set()
@@ -88,15 +128,14 @@ class _Builder:
             if (node, extent) in seen:
                 continue
             seen.add((node, extent))
-            if node.origin is None and node.source is None:
+            if node.origin is None and node.source is None and not node.path:
                 pending.extend((part, _widest(extent, node.extent)) for part in reversed(node.data + node.control))
                 continue
             step = node if node.origin and node.origin.role != "expression" else blamed
             self._close_inputs(node)
-            for source, known in self._closure(node):
-                self._edge(
-                    source, target, kind, known if known in (PRESENT, JOINED) else _widest(extent, known), (step,)
-                )
+            for source, known, path in self._closure(node):
+                known = known if known in (PRESENT, JOINED) else _widest(extent, known)
+                self._edge((source, target, kind, known, path, into), (step,))
 
     def _close_inputs(self, condition: Node) -> None:
         """The next condition in a chain of queries finds its inputs' sources here, and need not walk the chain."""
@@ -109,25 +148,30 @@ class _Builder:
         """Every source that feeds or controls a node."""
         if root not in self.closures:
             leaves: dict[_Leaf, None] = {}
-            pending = [(root, EXACT)]
+            pending: list[tuple[Node, str, _Fields]] = [(root, EXACT, ())]
             seen = set()
             while pending:
-                node, extent = pending.pop()
+                node, extent, taken = pending.pop()
                 extent = _widest(extent, node.extent)
                 if node.source is not None:
-                    leaves[node.source, node.extent if node.extent == PRESENT else extent] = None
-                elif extent == EXACT and node in self.closures:
+                    leaves[node.source, node.extent if node.extent == PRESENT else extent, _dotted(taken)] = None
+                elif extent == EXACT and not taken and node in self.closures:
                     leaves.update(dict.fromkeys(self.closures[node]))
-                elif (node, extent) not in seen:
-                    seen.add((node, extent))
-                    pending.extend((part, extent) for part in reversed(node.data + node.control))
+                elif (node, extent, taken) not in seen:
+                    seen.add((node, extent, taken))
+                    if node.control:
+                        pending.extend([(part, extent, ()) for part in reversed(node.control)])
+                    taken = _taken(node, taken) if taken or node.path else ()
+                    pending.extend([(part, extent, taken) for part in reversed(node.data)])
             self.closures[root] = tuple(leaves)
         return self.closures[root]
 
-    def _edge(self, source: Name, target: Name, kind: str, extent: str, steps: Iterable[Node | None]) -> None:
-        if extent == OPAQUE:
-            source, target, kind = source.whole(), target.whole(), DATA if kind == DATA else ROW_CONTROL
-        known = self.edges.setdefault((source, target, kind, extent), {})
+    def _edge(self, edge: _Edge, steps: Iterable[Node | None]) -> None:
+        if edge[3] == OPAQUE:
+            edge = (edge[0].whole(), edge[1].whole(), DATA if edge[2] == DATA else ROW_CONTROL, OPAQUE, "", "")
+        elif edge[4] and edge[0].column is None:
+            edge = (*edge[:4], "", edge[5])
+        known = self.edges.setdefault(edge, {})
         for step in steps:
             if step is not None and len(known) < MAX_STEPS_PER_EDGE:
                 known[step] = None
@@ -172,36 +216,39 @@ class _Builder:
         )
 
     def links(self) -> tuple[Link, ...]:
-        firm = dict.fromkeys((s[:2], t[:2], kind) for s, t, kind, extent in self.edges if extent in (EXACT, OPAQUE))
+        """An edge that holds by any certain way is certain."""
+        flows = dict.fromkeys((s[:2], t[:2], kind, extent) for s, t, kind, extent, _, _ in self.edges)
+        firm = {flow[:3] for flow in flows if flow[3] in (EXACT, OPAQUE)}
         linked = {(source, target) for source, target, _ in firm}
         controlled = {(source, target) for source, target, kind in firm if kind != DATA}
         linked -= self._partly_reached()
-        links: dict[tuple[Name, Name, str], Link] = {}
-        for (source, target, kind, extent), nodes in self.edges.items():
+        links: dict[tuple[Name, Name, str, str, str], Link] = {}
+        for (source, target, kind, extent, path, into), nodes in self.edges.items():
             pair = (source[:2], target[:2])
             if extent in (PRESENT, JOINED) and (
                 pair[0] == pair[1] or pair in (linked if extent == PRESENT else controlled)
             ):
                 continue
-            if extent == OPAQUE or (source, target, kind) not in links:
+            earlier = links.get(key := (source, target, kind, path, into))
+            if extent == OPAQUE or earlier is None or (earlier.assumed and extent != ASSUMED):
                 steps = tuple(dict.fromkeys(self.positions[node] for node in nodes))
                 between_columns = kind == DATA and source.column is not None and target.column is not None
                 effect = self.effects.get((source, target), "") if between_columns else ""
-                links[source, target, kind] = Link(source, target, kind, steps, extent == OPAQUE, effect)
-        for source, target in (
-            (Name(*one), Name(*other)) for one, other, kind in firm if kind == DATA and one != other
-        ):
-            links.setdefault((source, target, DATA), Link(source, target, DATA))
+                links[key] = Link(source, target, kind, steps, extent == OPAQUE, effect, extent == ASSUMED, path, into)
+        for one, other, kind, extent in flows:
+            if kind == DATA and one != other and extent in (EXACT, ASSUMED, OPAQUE):
+                beside = Link(Name(*one), Name(*other), DATA, assumed=(one, other, DATA) not in firm)
+                links.setdefault((beside.source, beside.target, DATA, "", ""), beside)
         return tuple(links.values())
 
     def _partly_reached(self) -> set[tuple[_Dataset, _Dataset]]:
         """Sources that give rows to a column which takes nothing else from them, such as a constant."""
         reached: dict[tuple[_Dataset, _Dataset], set[str | None]] = {
             (source[:2], target[:2]): set()
-            for source, target, kind, extent in self.edges
+            for source, target, kind, extent, _, _ in self.edges
             if extent == PRESENT and kind == ROW_CONTROL
         }
-        for source, target, _, extent in self.edges:
+        for source, target, _, extent, _, _ in self.edges:
             if extent in (EXACT, OPAQUE) and (columns := reached.get((source[:2], target[:2]))) is not None:
                 columns.add(target.column)  # None stands for all of them
         return {

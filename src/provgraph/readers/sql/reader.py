@@ -20,7 +20,7 @@ from provgraph.readers.sql.splitting import Text
 from provgraph.readers.sql.tables import Tables, schema_parts
 from provgraph.readers.text import check_encoding, decode
 
-EDITION = f"3+sqlglot-{version('sqlglot')}"
+EDITION = f"4+sqlglot-{version('sqlglot')}"
 MAX_PASSES = 12
 
 _SAMPLE = 50_000  # characters on which other dialects are tried

@@ -119,6 +119,22 @@ class Scope:
         self.context.note_named(node, syntax)
         return node
 
+    def known_value(self, syntax: exp.Column) -> Node | None:
+        """The value of a name that may be no column at all, if a table or an alias is known to have it."""
+        rules, parts = self.context.rules, syntax.parts
+        if len(parts) > 1 and (one := self.range_named(parts[:1])):
+            found = one.relation.named(rules.column(parts[1]).key)
+            return self._fields(found[0].node, parts[2:], None) if len(found) == 1 else None
+        key = rules.column(parts[0]).key
+        for scope in self.outwards():
+            merged = [scope.merged[key]] if key in scope.merged else []
+            nodes = [item.node for item in merged or (i for one in scope.ranges for i in one.relation.named(key))]
+            if not nodes and key in scope.aliases:
+                nodes = [scope.aliases[key].node]
+            if nodes:
+                return self._fields(Node(nodes), parts[1:], None)
+        return None
+
     def _resolve(self, syntax: exp.Column, parts: Sequence[exp.Expr]) -> Node:
         rules = self.context.rules
         if isinstance(syntax.this, exp.Parameter) and (one := self.range_named([syntax.args["table"]])):
@@ -144,8 +160,9 @@ class Scope:
         self.context.report(syntax, f'"{qualifier}" in {self.context.text(syntax)} is no table or alias of this query.')
         return Node()
 
-    def _fields(self, node: Node, path: Sequence[exp.Expr], syntax: exp.Expr) -> Node:
-        self.context.note_named(node, syntax)
+    def _fields(self, node: Node, path: Sequence[exp.Expr], syntax: exp.Expr | None) -> Node:
+        if syntax is not None:
+            self.context.note_named(node, syntax)
         for part in path:
             node = member(node, self.context.rules.column(part))
         return node
