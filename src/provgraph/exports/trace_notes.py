@@ -46,7 +46,7 @@ def _scope(trace: TraceData) -> Iterator[str]:
 def _references(trace: TraceData) -> Iterator[str]:
     lines: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for reference in trace.references:
-        lines[f"{reference.dataset}.{reference.column}", reference.file].append(reference.line)
+        lines[reference.name, reference.file].append(reference.line)
     if lines:
         yield ""
         yield "Named and then discarded. These statements have no edge from the column, but break without it:"

@@ -2,6 +2,9 @@
 
 from typing import NotRequired, TypedDict
 
+from provgraph.lineage.index import MARKS
+from provgraph.lineage.merging import pooled
+
 
 class Card(TypedDict):
     namespace: str
@@ -10,6 +13,8 @@ class Card(TypedDict):
     type: str
     columns: dict[str, str]  # names by IRI
     descriptions: NotRequired[dict[str, str]]  # its own and its columns', by IRI
+    tags: NotRequired[dict[str, list[str]]]  # likewise; those that files give
+    owners: NotRequired[dict[str, list[str]]]
     also_in: NotRequired[list[str]]  # the namespaces of its symlinks
     # Only of a document's version:
     written: NotRequired[list[str]]  # the properties that its own step described; the others are only read later
@@ -26,5 +31,7 @@ def joined(first: Card, second: Card) -> Card:
     card["spellings"] = first["spellings"] + [one for one in second["spellings"] if one not in first["spellings"]]
     card["columns"] = first["columns"] | second["columns"] | first["columns"]
     card["descriptions"] = second.get("descriptions", {}) | first.get("descriptions", {})
+    for marks in MARKS:
+        card[marks] = pooled(pair for one in (first, second) for pair in one.get(marks, {}).items())
     card["also_in"] = sorted({*first.get("also_in", ()), *second.get("also_in", ())})
     return card

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from provgraph.lineage.index import CONNECTED, MANUAL, PARSED, Mention, Writing
+from provgraph.lineage.coverage import Coverage
+from provgraph.lineage.index import CONNECTED, MANUAL, PARSED, Mention, PackedEdge, Writing
+from provgraph.lineage.merging import MergedEdges
 from provgraph.lineage.naming import Identities, Named
-from provgraph.model.names import Dataset, Name
-from provgraph.model.revisions import Reading, stands_apart
+from provgraph.model.names import Dataset, Name, is_fact
+from provgraph.model.revisions import Reading
 from provgraph.records.terms import object_iri
 
 ClaimKey = tuple[str, str]  # a job's IRI, and what tells its claims apart
@@ -66,20 +68,22 @@ def _real_datasets(claim: Claim) -> list[Dataset]:
         facts -= {*reading.inputs(), *reading.outputs()}
         facts -= {name.whole() for process in reading.processes for step in process.steps for name in step.reads}
     found = {one.name: one for one in reading.datasets if one.name not in facts or one.type == "file"}
+    found = {name: dataset for name, dataset in found.items() if not is_fact(name)}
     for dataset in (dataset for pair in claim.symlinks for dataset in pair):
         found.setdefault(dataset.name, dataset)
     return list(found.values())
 
 
 def _mentions(job: str, key: str, claim: Claim, rank: int) -> Iterator[Mention]:
-    references: defaultdict[Name, dict[tuple[str, int], None]] = defaultdict(dict)
+    references: defaultdict[Name, dict[tuple[str, int, str], None]] = defaultdict(dict)
     for process in claim.reading.processes:
+        referrer = "" if process.targets else f"{process.operation} {process.routine}".strip()
         for column, line in process.references:
-            references[column.whole()][object_iri(column), line] = None
+            references[column.whole()][object_iri(column), line, referrer] = None
     for dataset in _real_datasets(claim):
         name = dataset.name
         columns = {str(object_iri(name.child(column.key))): column for column in dataset.columns}
-        yield Mention(
+        mention = Mention(
             job=job,
             claim=key,
             rank=rank,
@@ -92,42 +96,38 @@ def _mentions(job: str, key: str, claim: Claim, rank: int) -> Iterator[Mention]:
             columns={iri: column.name for iri, column in columns.items()},
             keys={iri: column.key for iri, column in columns.items() if column.key != column.name.lower()},
             descriptions={object_iri(name.child(key) if key else name): text for key, text in dataset.descriptions},
-            references=list(references[name]),
+            references=[(iri, line) for iri, line, _ in references[name]],
         )
+        if any(referrers := [referrer for _, _, referrer in references[name]]):
+            mention["referrers"] = referrers
+        if tags := _by_iri(dataset, dataset.tags):
+            mention["tags"] = tags
+        if owners := _by_iri(dataset, dataset.owners):
+            mention["owners"] = owners
+        yield mention
+
+
+def _by_iri(dataset: Dataset, pairs: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
+    name = dataset.name
+    return {object_iri(name.child(key) if key else name): texts for key, texts in dataset.by_key(pairs).items()}
 
 
 def _writings(job: str, claim_key: str, claim: Claim) -> dict[str, Writing]:
-    """One edge for each source, target and kind, however many statements of the job give it."""
-    merged: dict[tuple[Name, Name, str, str, bool], tuple[bool, bool, int, dict[str, None]]] = {}
-    effects: dict[tuple[Name, Name, str, str, bool], str] = {}
+    """One edge for each source, target, kind and pair of fields, however many statements of the job give it."""
+    merged: defaultdict[Name, MergedEdges] = defaultdict(MergedEdges)
     for process in claim.reading.processes:
-        for source, target, kind, steps, opaque, effect, *_ in process.links:
-            key = (source, target, kind, process.basis, stands_apart(process.basis, opaque))
-            effects[key] = effect if effects.get(key, effect) == effect else ""  # it must hold for every statement
-            line = process.steps[steps[0]].line if steps else process.line
-            known_opaque, by_model, line, texts = merged.get(key) or (False, True, line, {})
-            texts.update((process.steps[step].text, None) for step in steps)
-            merged[key] = (opaque or known_opaque, by_model and process.model_derived, line, texts)
-    found: dict[str, Writing] = {}
-    places: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for key, (opaque, by_model, line, texts) in merged.items():
-        source, target, kind, basis, _ = key
-        dataset: str = object_iri(target.whole())
-        if dataset not in found:
-            found[dataset] = Writing(job=job, claim=claim_key, job_name=claim.job_name, texts=[], edges=[])
-        numbers = [places[dataset].setdefault(text, len(places[dataset])) for text in texts]
-        edge = (
-            object_iri(source),
-            object_iri(target),
-            kind,
-            opaque,
-            basis,
-            by_model,
-            line,
-            numbers,
-            effects[key],
+        coverage, steps = Coverage(process), process.steps
+        for link in process.links:
+            source, target, kind, positions, opaque, *details = link
+            line = steps[positions[0]].line if positions else process.line
+            known = opaque, process.basis, process.model_derived, line
+            covered = {str(object_iri(name)): mark for name, mark in coverage.of(link).items()} if opaque else None
+            edge = PackedEdge._make((object_iri(source), object_iri(target), kind, *known, (), *details, covered))
+            merged[target.whole()].add(edge, [steps[position].text for position in positions])
+    found = {
+        str(object_iri(name)): Writing(
+            job=job, claim=claim_key, job_name=claim.job_name, texts=list(own.texts), edges=list(own.edges.values())
         )
-        found[dataset]["edges"].append(edge)
-    for dataset, writing in found.items():
-        writing["texts"] = list(places[dataset])
+        for name, own in merged.items()
+    }
     return dict(sorted(found.items()))

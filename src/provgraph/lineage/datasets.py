@@ -6,7 +6,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from provgraph.lineage import index
 from provgraph.lineage.cards import Card
-from provgraph.lineage.index import Mention, Writing, current_quad, index_quad, pack, precedence, search_key
+from provgraph.lineage.index import (
+    MARKS,
+    Mention,
+    PackedEdge,
+    Writing,
+    current_quad,
+    index_quad,
+    pack,
+    precedence,
+    search_key,
+)
+from provgraph.lineage.merging import pooled
 from provgraph.lineage.templates import run
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.records.quads import term
@@ -20,6 +31,21 @@ PREDICATES = {
     SEMANTIC: PG + "definedBy",
 }
 OPAQUE_PREDICATES = {DATA: PG + "opaqueDataFrom", ROW_CONTROL: PG + "opaquelyControlledBy"}
+ASSUMED_PREDICATES = {
+    DATA: PG + "assumedDataFrom",
+    COLUMN_CONTROL: PG + "assumedColumnControlledBy",
+    ROW_CONTROL: PG + "assumedRowControlledBy",
+}
+FIELD_PREDICATES = {
+    DATA: PG + "fieldDataFrom",
+    COLUMN_CONTROL: PG + "fieldColumnControlledBy",
+    ROW_CONTROL: PG + "fieldRowControlledBy",
+}
+KINDS = {
+    predicate: kind
+    for table in (PREDICATES, OPAQUE_PREDICATES, ASSUMED_PREDICATES, FIELD_PREDICATES)
+    for kind, predicate in table.items()
+}
 
 
 def namesakes(graphs: Graphs, touched: set[str], new: Collection[Mention]) -> set[str]:
@@ -72,6 +98,9 @@ def _card(said: list[Mention]) -> Card:
     )
     if descriptions := {key: text for one in reversed(said) for key, text in one["descriptions"].items()}:
         card["descriptions"] = descriptions
+    for marks in MARKS:
+        if texts := pooled(pair for mention in said for pair in mention.get(marks, {}).items()):
+            card[marks] = texts
     if others := {origin["shown_in"] for origin in origins} - {card["namespace"]}:
         card["also_in"] = sorted(others)
     return card
@@ -84,6 +113,9 @@ def card_quads(iri: str, card: Card) -> Iterator[str]:
     yield from (current_quad(iri, RDF + "type", f"<{PG}{kind.title()}>") for kind in ("dataset", card["type"]))
     yield current_quad(iri, RDFS + "label", term(label))
     yield current_quad(iri, PG + "namespace", term(card["namespace"]))
+    for marks, predicate in zip(MARKS, (PG + "tag", PG + "owner"), strict=True):
+        for subject, texts in card.get(marks, {}).items():
+            yield from (current_quad(subject, predicate, term(text)) for text in texts)
     for column, name in card["columns"].items():
         yield index_quad(column, "column", search_key(name))
         yield current_quad(column, RDF + "type", f"<{PG}Column>")
@@ -97,10 +129,20 @@ def alias_quads(mention: Mention) -> Iterator[str]:
         yield from (current_quad(new, PG + "alsoNamed", f"<{old}>") for old, new in mention["origin"]["iris"].items())
 
 
-def edge_quads(iri: str, writing: Writing) -> Iterator[str]:
-    for source in {dataset_iri(edge[0]) for edge in writing["edges"]}:
+def edge_quads(iri: str, writings: Iterable[Writing]) -> Iterator[str]:
+    """Return the quads of all jobs' edges into a dataset. An edge is assumed only if no job gives it for certain."""
+    edges = [edge for writing in writings for edge in writing["edges"]]
+    for source in {dataset_iri(edge[0]) for edge in edges}:
         yield index_quad(source, "feeds", iri)
-    for source, target, kind, opaque, *_ in writing["edges"]:
+    guessed = set()
+    for source, target, kind, opaque, _, _, _, _, _, assumed, source_field, target_field, _ in edges:
         yield current_quad(target, PREDICATES[kind], f"<{source}>")
         if opaque:
             yield current_quad(target, OPAQUE_PREDICATES[kind], f"<{source}>")
+        if (source_field or target_field) and kind in FIELD_PREDICATES:
+            yield current_quad(target, FIELD_PREDICATES[kind], f"<{source}>")
+        if assumed and kind in ASSUMED_PREDICATES:
+            guessed.add((source, target, kind))
+    if guessed:
+        guessed -= {tuple(edge[:3]) for edge in edges if not PackedEdge._make(edge).assumed}
+        yield from (current_quad(target, ASSUMED_PREDICATES[kind], f"<{source}>") for source, target, kind in guessed)

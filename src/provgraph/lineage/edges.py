@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import count
+from itertools import count, repeat
 from operator import attrgetter
 
 from provgraph.lineage import index
@@ -74,18 +74,21 @@ def _in_order(edges: list[Edge], positions: list[int]) -> list[Edge]:
 
 
 def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> list[Edge]:
-    reported: set[tuple[object, ...]] = set()  # a job that writes a dataset under two names has two claims on it
+    reported: set[tuple[object, ...]] = set()
     make, described = maker(Edge), cache(objects.__getitem__)
     edges = []
     for space, writing in objects.writings(datasets):
         job, texts, run_state = writing["job_name"], writing["texts"], writing.get("run_state")
         in_file = not writing["claim"]
         located = in_file and index.has_lines(job)
-        for source_id, target_id, kind, opaque, basis, by_model, line, places, effect in writing["edges"]:
+        for packed in writing["edges"]:
+            source_id, target_id, kind, opaque, basis, by_model, line, places, effect, assumed, read, written, _ = (
+                packed
+            )
             if wanted is not None and (source_id, target_id, kind) not in wanted:
                 continue
             if not in_file:
-                key = (space, writing["job"], source_id, target_id, kind, basis, stands_apart(basis, opaque))
+                key = reported_key(space, writing["job"], packed)
                 if key in reported:
                     continue
                 reported.add(key)
@@ -114,10 +117,19 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
                 effect or None,
                 run_state,
                 space,
+                assumed,
+                read or None,
+                wrote or None,
             )
             edges.append(edge)
     objects.forget_writings()  # or the collector would scan them, and they outnumber the edges
     return edges
+
+
+def reported_key(space: str | None, job: str, packed: index.PackedEdge) -> tuple[object, ...]:
+    """Return what tells a job's edges apart. One that writes a dataset under two names has two claims on it."""
+    source, target, kind, opaque, basis, _, _, _, _, assumed, source_field, target_field, _ = packed
+    return space, job, source, target, kind, basis, stands_apart(basis, opaque), assumed, source_field, target_field
 
 
 def _by_name(edge: Edge) -> tuple[str, ...]:
@@ -136,23 +148,26 @@ def _by_name(edge: Edge) -> tuple[str, ...]:
 
 
 def _details(edge: Edge) -> tuple[str, ...]:
-    return edge.basis, edge.run_state or "", "opaque" * edge.opaque, edge.expression or "", edge.effect or ""
+    fields = edge.target_field or "", edge.source_field or ""
+    known = edge.basis, edge.run_state or "", "opaque" * edge.opaque, "assumed" * edge.assumed
+    return *fields, *known, edge.expression or "", edge.effect or ""
 
 
-def references_to(objects: Objects, columns: list[str]) -> list[Reference]:
-    """In the order of the columns."""
-    order = {column: position for position, column in enumerate(columns)}
-    mentions = index.entries(objects.graphs, "mention", {dataset_iri(column) for column in columns})
+def references_to(objects: Objects, iris: list[str]) -> list[Reference]:
+    """Return the references to some columns and datasets, in their order."""
+    order = {iri: position for position, iri in enumerate(iris)}
+    mentions = index.entries(objects.graphs, "mention", set(map(dataset_iri, iris)))
     found = [
-        (column, mention["job"], line)
+        (iri, mention["job"], line, referrer)
         for mention in (json.loads(packed) for _, packed in mentions if '"references":[]' not in packed)
-        for column, line in mention["references"]
-        if column in order
+        for (iri, line), referrer in zip(mention["references"], mention.get("referrers") or repeat(""), strict=False)
+        if iri in order
     ]
-    heads = index.entries(objects.graphs, "claim", {job for _, job, _ in found})
+    heads = index.entries(objects.graphs, "claim", {job for _, job, _, _ in found})
     names = {job: json.loads(packed)["job_name"] for job, packed in heads}
-    found.sort(key=lambda item: (order[item[0]], names[item[1]], item[2]))
+    found.sort(key=lambda item: (order[item[0]], names[item[1]], *item[2:]))
     return [
-        Reference(one.namespace, one.dataset, one.column or "", names[job], names[job], line)
-        for one, job, line in ((objects[column], job, line) for column, job, line in dict.fromkeys(found))
+        Reference(one.namespace, one.dataset, one.column, names[job], names[job], line, referrer or None)
+        for iri, job, line, referrer in dict.fromkeys(found)
+        for one in [objects[iri]]
     ]

@@ -7,7 +7,7 @@ import json
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from provgraph.lineage.templates import pairs
 from provgraph.model.names import Column, Name
@@ -18,6 +18,8 @@ from provgraph.storage.engine import Graphs
 
 # How far a mention is trusted for a dataset's type and spelling, the best first.
 PARSED, CONNECTED, SYMLINKED, MANUAL = range(4)
+
+MARKS: tuple[Literal["tags", "owners"], ...] = ("tags", "owners")  # what mentions and cards list by IRI
 
 _MANY = 500  # subjects, from which it is worth asking whether they are most of those that there are
 _SEEK = 3  # entries that Oxigraph reads in a row, in the time that it takes to find one
@@ -50,8 +52,30 @@ class Mention(TypedDict):
     keys: dict[str, str]  # of the columns whose key is not their name in lower case
     descriptions: dict[str, str]  # by IRI
     references: list[tuple[str, int]]
+    referrers: NotRequired[list[str]]  # for each reference, its statement's name if that writes nothing
+    tags: NotRequired[dict[str, list[str]]]  # by IRI
+    owners: NotRequired[dict[str, list[str]]]
     origin: NotRequired[Origin]
     hidden: NotRequired[bool]
+
+
+class PackedEdge(NamedTuple):
+    """An edge of one job. Read back from JSON it is a plain list."""
+
+    source: str
+    target: str
+    kind: str
+    opaque: bool
+    basis: str
+    by_model: bool
+    line: int
+    places: list[int]  # in the texts of its writing
+    effect: str
+    assumed: bool
+    source_field: str
+    target_field: str
+    # Of an opaque edge: the columns, at either end, whose part in it is known, each with whether it is assumed.
+    covered: dict[str, bool] | None
 
 
 class Writing(TypedDict):
@@ -61,8 +85,7 @@ class Writing(TypedDict):
     claim: str
     job_name: str
     texts: list[str]
-    # source, target, kind, opaque, basis, model-derived, line, places in texts, effect
-    edges: list[tuple[str, str, str, bool, str, bool, int, list[int], str]]
+    edges: list[PackedEdge]
     run_state: NotRequired[str]
 
 

@@ -11,7 +11,7 @@ from provgraph.records.events import Encoded
 from provgraph.storage.engine import Graphs
 from provgraph.storage.store import Indexer
 
-VERSION = 7  # raise it with any change to what the current graph or the index holds
+VERSION = 8  # raise it with any change to what the current graph or the index holds
 
 
 def _changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:

@@ -35,7 +35,7 @@ def links_in(writings: Writings, opaque_keys: set[Key], texts: dict[str, str]) -
     one = texts.setdefault
     for space, writing in writings:
         claim, run_state = writing["claim"], writing.get("run_state")
-        for source, target, kind, opaque, basis, by_model, _, _, _ in writing["edges"]:
+        for source, target, kind, opaque, basis, by_model, *_ in writing["edges"]:
             if opaque:
                 opaque_keys.add((source, target, kind))
             if claim:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import chain
 
 from provgraph.lineage.edges import by_rank, references_to
-from provgraph.lineage.legs import COLUMN, OWNER, Leg, Link, Places, ends_of, reachable, starts_of
+from provgraph.lineage.legs import COLUMN, OWNER, TABLE, WHOLE, Leg, Link, Places, ends_of, reachable, starts_of
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import reached_reports
 from provgraph.lineage.walk import Walk
 from provgraph.model.allocating import maker
 from provgraph.model.answers import Node, Reference, Stop, TraceData
 from provgraph.records.runs.names import is_versioned
-from provgraph.records.terms import dataset_iri, is_column
+from provgraph.records.terms import dataset_iri
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +71,11 @@ class Reached:
         if not self._with_references:
             return []
         nodes = self.nodes
+        # A dataset that only leads on for a column's sake is not itself affected.
+        depths = self.walk.depths
+        owners = {iri for iri in depths[OWNER] if iri not in depths[TABLE] and iri not in depths[WHOLE]}
         sure = filter(nodes.certain.__contains__, filter(nodes.via_data.__contains__, iris))
-        return references_to(self.walk.objects, [iri for iri in sure if is_column(iri) and not is_versioned(iri)])
+        return references_to(self.walk.objects, [iri for iri in sure if iri not in owners and not is_versioned(iri)])
 
     def assembled(self, kind: str | None) -> TraceData:
         walk, origin = self.walk, self.walk.origin.iri

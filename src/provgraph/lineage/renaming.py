@@ -1,11 +1,13 @@
 """Puts a claim under the names of the current graph."""
 
+from collections import defaultdict
+
 from provgraph.lineage.claims import Said
-from provgraph.lineage.index import CONNECTED, SYMLINKED, Mention, Origin, Writing, column_key
+from provgraph.lineage.index import CONNECTED, MARKS, SYMLINKED, Mention, Origin, PackedEdge, Writing, column_key
+from provgraph.lineage.merging import MergedEdges, pooled
 from provgraph.lineage.naming import Naming
 from provgraph.model.connections import is_connection
 from provgraph.model.names import Name
-from provgraph.model.revisions import stands_apart
 from provgraph.records.terms import dataset_iri, object_iri
 
 
@@ -57,6 +59,9 @@ def _mention(mention: Mention, naming: Naming) -> Mention:
         "descriptions": {iris.get(old, old): text for old, text in mention["descriptions"].items()},
         "references": [(iris.get(old, old), line) for old, line in mention["references"]],
     }
+    for marks in MARKS:
+        if marks in mention:
+            result[marks] = pooled((iris.get(old, old), texts) for old, texts in mention[marks].items())
     spellings = [mention["parts"], parts, list(mapped.full)] if mapped else [parts]
     if result == mention and all(spelling == mention["parts"] for spelling in spellings) and name not in naming.hidden:
         return mention
@@ -75,27 +80,18 @@ def _mention(mention: Mention, naming: Naming) -> Mention:
 
 def _writings(written: dict[str, Writing], iris: dict[str, str], hidden: set[str]) -> dict[str, Writing]:
     """Edges that two names told apart may be one now."""
-    found: dict[str, Writing] = {}
-    positions: dict[tuple[str, str, str, str, bool], int] = {}
+    heads: dict[str, Writing] = {}
+    merged: defaultdict[str, MergedEdges] = defaultdict(MergedEdges)
     for old, writing in sorted(written.items()):
         dataset = iris.get(old, old)
-        if dataset in hidden:
-            continue
-        merged = found.setdefault(dataset, {**writing, "texts": [], "edges": []})
-        numbers = {text: number for number, text in enumerate(merged["texts"])}
-        for source, target, kind, opaque, basis, by_model, line, places, effect in writing["edges"]:
-            source, target = iris.get(source, source), iris.get(target, target)
-            if dataset_iri(source) in hidden:
-                continue
-            places = [numbers.setdefault(writing["texts"][place], len(numbers)) for place in places]
-            key = (source, target, kind, basis, stands_apart(basis, opaque))
-            position = positions.setdefault(key, len(merged["edges"]))
-            if position < len(merged["edges"]):
-                _, _, _, was_opaque, _, was_by_model, line, before, same = merged["edges"][position]
-                opaque, by_model = opaque or was_opaque, by_model and was_by_model
-                places, effect = list(dict.fromkeys(before + places)), effect if effect == same else ""
-            merged["edges"][position : position + 1] = [
-                (source, target, kind, opaque, basis, by_model, line, places, effect)
-            ]
-        merged["texts"] = list(numbers)
-    return {dataset: writing for dataset, writing in found.items() if writing["edges"]}
+        heads.setdefault(dataset, writing)
+        for edge in map(PackedEdge._make, writing["edges"]):
+            source, target = iris.get(edge.source, edge.source), iris.get(edge.target, edge.target)
+            if dataset not in hidden and dataset_iri(source) not in hidden:
+                covered = edge.covered and {iris.get(iri, iri): assumed for iri, assumed in edge.covered.items()}
+                texts = [writing["texts"][place] for place in edge.places]
+                merged[dataset].add(edge._replace(source=source, target=target, covered=covered), texts)
+    return {
+        dataset: {**heads[dataset], "texts": list(own.texts), "edges": list(own.edges.values())}
+        for dataset, own in merged.items()
+    }

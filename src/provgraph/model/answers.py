@@ -68,6 +68,9 @@ class Edge:
     effect: str | None  # copy or masked, where that is known
     run_state: str | None = None  # of the run that it comes from, if that did not succeed
     space: str | None = None  # that holds its job, where several were asked
+    assumed: bool = False  # it rests on a convention, and no statement of its job gives it for certain
+    source_field: str | None = None  # the dotted path that it reads inside a struct or JSON column
+    target_field: str | None = None
 
 
 def edge_between(
@@ -111,14 +114,19 @@ def edge_between(
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """A column that a statement names and then discards. Dropping the column still breaks the statement."""
+    """A column or dataset that a statement names without an edge. Dropping it still breaks the statement."""
 
     namespace: str
     dataset: str
-    column: str
+    column: str | None
     job: str
     file: str
     line: int
+    process: str | None = None  # the operation and name of a statement that writes nothing, such as a test
+
+    @property
+    def name(self) -> str:
+        return full_name(self.dataset, self.column, False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,15 @@ class Dataset:
     def label(self) -> str:
         return ".".join(self.parts)
 
+    def by_key(self, pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+        """Group its tags or owners by column key, sorted. Those of a column that it does not list are left out."""
+        grouped: dict[str, list[str]] = {}
+        keys = {"", *(column.key for column in self.columns)} if pairs else ()
+        for key, text in sorted(set(pairs)):
+            if text and key in keys:
+                grouped.setdefault(key, []).append(text)
+        return grouped
+
 
 def result_name(namespace: str, job: str, suffix: str) -> Name:
     """The dataset of a bare SELECT. It belongs to its job, so it never merges with a table or another file's."""
@@ -64,6 +73,10 @@ def routine_name(namespace: str, routine: tuple[str, ...], suffix: str = "") -> 
 def fact_name(namespace: str, kind: str, *key: str) -> Name:
     """Where files pool what they know. Its shape holds the columns that all other files define under it."""
     return Name(namespace, (*FACT, kind, *key))
+
+
+def is_fact(name: Name) -> bool:
+    return name.dataset[:2] == FACT
 
 
 def typeable(parts: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from provgraph.model.names import DATASET_TYPES, Column, Dataset, Name
 from provgraph.records.attributes import Values, compact_json, described
-from provgraph.records.statements import LABEL, TYPE, Statement
+from provgraph.records.statements import LABEL, TYPE, Attributes, Statement
 from provgraph.records.terms import PG, Iri, object_iri
 
 _DATASET_CLASSES = {kind: Iri(PG + kind.title()) for kind in DATASET_TYPES}
@@ -23,6 +23,11 @@ def dataset_statements(dataset: Dataset) -> Iterator[Statement]:
     descriptions = dict(dataset.descriptions)
     if "" in descriptions:
         attributes.append((PG + "description", descriptions[""]))
+    marks: defaultdict[str, Attributes] = defaultdict(list)
+    for term, pairs in (("tag", dataset.tags), ("owner", dataset.owners)):
+        for key, texts in dataset.by_key(pairs).items():
+            marks[key] += ((PG + term, text) for text in texts)
+    attributes += marks.pop("", ())
     yield Statement("entity", iri, (), attributes + [(PG + "writtenAs", text) for text in dataset.written])
     for key, spelling, _ in dataset.columns:
         attributes = [(LABEL, f"{label}.{spelling}"), (TYPE, _COLUMN), (PG + "columnOf", iri)]
@@ -30,6 +35,7 @@ def dataset_statements(dataset: Dataset) -> Iterator[Statement]:
             attributes.append((PG + "key", key))
         if key and key in descriptions:
             attributes.append((PG + "description", descriptions[key]))
+        attributes += marks.get(key, ())
         yield Statement("entity", object_iri(name.child(key)), (), attributes)
 
 
@@ -42,13 +48,17 @@ def datasets_from(datasets: list[Values], columns: list[Values]) -> tuple[tuple[
     for one in datasets:
         name = names[one.statement.id] = Name(one.one("namespace"), tuple(json.loads(one.one("key"))))
         own = []
-        descriptions = [("", text) for text in one["description"]]
+        keyed = [("", one)]
         for column in owned[one.statement.id]:
             spelling = column.one("label")[len(one.one("label")) + 1 :]
             own.append(Column(column.one("key", spelling), spelling))
             names[column.statement.id] = name.child(own[-1].key)
-            descriptions += ((own[-1].key, text) for text in column["description"])
+            keyed.append((own[-1].key, column))
+        descriptions, tags, owners = (
+            tuple((key, text) for key, values in keyed for text in values.get(term, ()))
+            for term in ("description", "tag", "owner")
+        )
         kind = next((kind for kind, iri in _DATASET_CLASSES.items() if iri in one["type"]), "dataset")
         parts = tuple(json.loads(one.one("parts")))
-        found.append(Dataset(name, parts, kind, tuple(one["writtenAs"]), tuple(own), tuple(descriptions)))
+        found.append(Dataset(name, parts, kind, tuple(one["writtenAs"]), tuple(own), descriptions, tags, owners))
     return tuple(found), names

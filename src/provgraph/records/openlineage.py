@@ -10,7 +10,7 @@ from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, 
 from provgraph.readers.openlineage.work import combined
 from provgraph.records.attributes import Values, described
 from provgraph.records.datasets import dataset_statements
-from provgraph.records.processes import process_statements
+from provgraph.records.processes import process_iri, process_statements
 from provgraph.records.provxml import read_xml, write_xml, xml_text
 from provgraph.records.quads import term, write_quads
 from provgraph.records.slots import Form, filled, form_of, slot
@@ -124,7 +124,7 @@ def _agents(producer: str, user: str | None) -> list[Statement]:
 def _shape_statements(shape: EventShape, job: Iri, basis: str) -> Iterator[Statement]:
     names, work = Names(), combined([("", shape)])
     made = (process for ref in work.outputs for process in processes_into(ref, work, basis, names, Parsed()))
-    processes = {mint("p", job, process): process for process in made if process.links}
+    processes = {process_iri(job, process): process for process in made if process.links}
     named = [
         names.of(one.ref, column)
         for one in (*shape.inputs, *shape.outputs)

@@ -6,7 +6,7 @@ from provgraph.model.names import Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Link, Process, Reference, Step
 from provgraph.records.attributes import Values, described
 from provgraph.records.statements import LABEL, TYPE, Statement
-from provgraph.records.terms import ID, PG, Iri, object_iri
+from provgraph.records.terms import ID, PG, Iri, mint, object_iri
 
 _CLASSES = {
     COLUMN_CONTROL: Iri(PG + "ColumnControl"),
@@ -14,8 +14,19 @@ _CLASSES = {
     SEMANTIC: Iri(PG + "SemanticFlow"),
 }
 _KINDS = {str(iri): kind for kind, iri in _CLASSES.items()}
-_OPAQUE, _STEP = Iri(PG + "OpaqueFlow"), Iri(PG + "Step")
+_OPAQUE, _ASSUMED, _STEP = Iri(PG + "OpaqueFlow"), Iri(PG + "AssumedFlow"), Iri(PG + "Step")
+_FIRST_FIELDS = 6  # of a link; those after them count only when set, so that ids stay as stores have them
 _READS, _TAKES, _WRITES, _VIA = (PG + name for name in ("reads", "takes", "writes", "viaStep"))
+
+
+def digested(process: Process) -> tuple[object, ...]:
+    """Return the form of a process that its id is made from."""
+    links = [link if any(link[_FIRST_FIELDS:]) else link[:_FIRST_FIELDS] for link in process.links]
+    return process._replace(links=links)  # type: ignore[arg-type]
+
+
+def process_iri(job: str, process: Process) -> Iri:
+    return mint("p", job, digested(process))
 
 
 def process_statements(process: Process, iri: Iri) -> Iterator[Statement]:
@@ -47,9 +58,15 @@ def process_statements(process: Process, iri: Iri) -> Iterator[Statement]:
         attributes = [] if link.kind == DATA else [(TYPE, _CLASSES[link.kind])]
         if link.opaque:
             attributes.append((TYPE, _OPAQUE))
+        if link.assumed:
+            attributes.append((TYPE, _ASSUMED))
         attributes.append((PG + "inProcess", iri))
         if link.effect:
             attributes.append((PG + "effect", link.effect))
+        if link.source_field:
+            attributes.append((PG + "sourceField", link.source_field))
+        if link.target_field:
+            attributes.append((PG + "targetField", link.target_field))
         attributes += [(_VIA, steps[step]) for step in link.steps]
         kind = "wasDerivedFrom" if link.kind == DATA else "wasInfluencedBy"
         yield Statement(
@@ -88,6 +105,9 @@ def process_from(process: Values, parts: list[Values], names: dict[str, Name]) -
                 tuple(positions[iri] for iri in part["viaStep"]),
                 _OPAQUE in part["type"],
                 part.one("effect"),
+                _ASSUMED in part["type"],
+                part.one("sourceField"),
+                part.one("targetField"),
             )
             for part in parts
             if part.statement.kind != "entity"

@@ -5,31 +5,49 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
-from provgraph.model.names import Column, Name
+from provgraph.model.names import Column, Dataset, Name, is_fact
 from provgraph.model.revisions import Definition, Reading, Revision, Settings, frozen
 from provgraph.records.attributes import Values, compact_json, described
 from provgraph.records.datasets import dataset_statements, datasets_from
-from provgraph.records.processes import process_from, process_statements
+from provgraph.records.processes import digested, process_from, process_iri, process_statements
 from provgraph.records.reports import pack_statements, report_fields, report_parts
 from provgraph.records.statements import LABEL, TYPE, Attributes, Statement
 from provgraph.records.terms import PG, PROV, Iri, digest, mint, object_iri, script_iri
 
 _AGENT = mint("a", "provgraph")
-_FIRST_SETTINGS = 6  # those after them count only when set, so that ids stay as stores have them
+# The settings after each of these counts are part of an id only when set, so that ids stay as stores have them.
+_SETTINGS_COUNTS = (6, 9)
 
 
 def fingerprint(reading: Reading, consulted: Sequence[Name]) -> str:
     """Equal for two readings exactly when they say the same. An imported document is a record of its own."""
-    datasets = [(one.name, one.parts, one.type, one.written, one.columns) for one in reading.datasets]
+    lineage = _lineage_digest(reading, consulted)
+    remarks = [
+        (one.name, [one.by_key(pairs) for pairs in (one.descriptions, one.tags, one.owners)])
+        for one in reading.datasets
+        if one.descriptions or one.tags or one.owners
+    ]
+    remarks = [(name, texts) for name, texts in remarks if any(texts)]
+    return digest(lineage, remarks) if remarks else lineage
+
+
+def _lineage_digest(reading: Reading, consulted: Sequence[Name]) -> str:
+    datasets = [(one.name, one.parts, one.type, one.written, one.columns) for one in _objects(reading)]
     problems = [astuple(problem) for problem in reading.problems]
     report = (reading.status, problems, reading.statements, reading.notes, reading.rewrites)
-    return digest(reading.dialect, datasets, reading.definitions, reading.processes, reading.calls, report, consulted)
+    processes = list(map(digested, reading.processes))
+    return digest(reading.dialect, datasets, reading.definitions, processes, reading.calls, report, consulted)
+
+
+def _objects(reading: Reading) -> list[Dataset]:
+    return [dataset for dataset in reading.datasets if not is_fact(dataset.name)]
 
 
 def revision_iri(revision: Revision) -> Iri:
-    said = fingerprint(revision.reading, revision.consulted)
+    """Revisions that differ only in descriptions, tags or owners are told apart by the ones before them."""
+    said = _lineage_digest(revision.reading, revision.consulted)
     settings = astuple(revision.settings)
-    settings = settings if any(settings[_FIRST_SETTINGS:]) else settings[:_FIRST_SETTINGS]
+    settings = next((settings[:count] for count in _SETTINGS_COUNTS if not any(settings[count:])), settings)
     return mint("r", revision.job, revision.previous, revision.content, settings, revision.edition, said)
 
 
@@ -39,7 +57,7 @@ def _relation(kind: str, *arguments: str) -> Statement:
 
 def revision_statements(revision: Revision, iri: str) -> list[Statement]:
     reading, job, source = revision.reading, script_iri(revision.job), mint("f", revision.content)
-    processes = [mint("p", job, process) for process in reading.processes]
+    processes = [process_iri(job, process) for process in reading.processes]
     report = list(report_parts(reading, job))
     definitions = [mint("n", job, definition) for definition in reading.definitions]
     attributes = described(
@@ -74,18 +92,26 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
         statements.append(_relation("wasInformedBy", iri, revision.previous))
     statements += (_relation("used", iri, object_iri(read)) for read in reading.inputs())
     statements += (_relation("wasGeneratedBy", object_iri(written), iri) for written in reading.outputs())
-    for dataset in reading.datasets:
+    for dataset in _objects(reading):
         statements += dataset_statements(dataset)
-    for identifier, (dataset_name, action, columns, complete) in zip(definitions, reading.definitions, strict=True):
-        details = described(
-            "Definition", dataset=object_iri(dataset_name), action=action, columnList=compact_json(columns)
-        )
-        partial: Attributes = [] if complete else described("PartialDefinition")
-        statements.append(Statement("entity", identifier, (), partial + details))
+    statements += map(_definition_statement, definitions, reading.definitions)
     statements += (part for _, part in report)
     for identifier, process in zip(processes, reading.processes, strict=True):
         statements += process_statements(process, identifier)
     return statements
+
+
+def _definition_statement(iri: str, definition: Definition) -> Statement:
+    """A pooled fact defines no object, so it has a topic in place of a dataset."""
+    name, action, columns, complete = definition
+    subject = {"topic": compact_json(name[:2])} if is_fact(name) else {"dataset": object_iri(name)}
+    details = described("Definition", **subject, action=action, columnList=compact_json(columns))
+    partial: Attributes = [] if complete else described("PartialDefinition")
+    return Statement("entity", iri, (), partial + details)
+
+
+def _dataset_name(namespace: str, key: list[str]) -> Name:
+    return Name(namespace, tuple(key))
 
 
 def revision_from(statements: Sequence[Statement]) -> Revision:
@@ -103,7 +129,7 @@ def revision_from(statements: Sequence[Statement]) -> Revision:
         datasets=datasets,
         definitions=tuple(
             Definition(
-                names[one.one("dataset")],
+                _dataset_name(*json.loads(one.one("topic"))) if one["topic"] else names[one.one("dataset")],
                 one.one("action"),
                 tuple(Column(*column) for column in json.loads(one.one("columnList"))),
                 PG + "PartialDefinition" not in one["type"],
@@ -123,7 +149,7 @@ def revision_from(statements: Sequence[Statement]) -> Revision:
         edition=revision.one("edition"),
         settings=Settings.from_mapping(json.loads(revision.one("settings"))),
         reading=reading,
-        consulted=tuple(Name(namespace, tuple(key)) for namespace, key in json.loads(revision.one("consulted"))),
+        consulted=tuple(_dataset_name(*packed) for packed in json.loads(revision.one("consulted"))),
         companions=frozen(json.loads(revision.one("companions", "[]"))),
         task=revision.one("task", None),
         task_run=revision.one("taskRun", None),

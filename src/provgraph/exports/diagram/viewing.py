@@ -71,7 +71,7 @@ def _as_html(diagram: Diagram, trace: TraceData) -> str:
         [one.report, ", ".join(one.fields), f"{one.via} flow" + "; may not be involved" * one.dataset_level]
         for one in trace.reports
     ]
-    references = [[f"{one.dataset}.{one.column}", one.file, one.line] for one in trace.references]
+    references = [[one.name, one.file, one.line] for one in trace.references]
     if reports or references:
         counts = [counted(len(reports), "report") + " that it reaches"] * bool(reports)
         counts += [counted(len(references), "statement") + " that would break, with no edge"] * bool(references)
