@@ -82,9 +82,7 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
         in_file = not writing["claim"]
         located = in_file and index.has_lines(job)
         for packed in writing["edges"]:
-            source_id, target_id, kind, opaque, basis, by_model, line, places, effect, assumed, read, written, _ = (
-                packed
-            )
+            source_id, target_id, kind, opaque, basis, by_model, line, places, effect, assumed, read, wrote, _ = packed
             if wanted is not None and (source_id, target_id, kind) not in wanted:
                 continue
             if not in_file:
