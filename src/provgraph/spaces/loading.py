@@ -81,12 +81,15 @@ def _load(
 
     def select(stored: Stored) -> Selection:
         entries = [_unless_a_tasks(_with_kept_options(defaulted(entry, stored), stored), stored) for entry in found]
-        files = {one.source.job: Input(one.reader, one.source) for one in entries if isinstance(one, Found)}
-        wanted = {job: given for job, given in files.items() if not stored.is_settled(job, given)}
+        wanted = {job: given for job, given in inputs_of(entries).items() if not stored.is_settled(job, given)}
         return Selection(entries, wanted, unread(entries, stored, settings))
 
     settled = settle(store, select, progress, workers)
     return reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))
+
+
+def inputs_of(entries: Sequence[Entry]) -> dict[str, Input]:
+    return {one.source.job: Input(one.reader, one.source) for one in entries if isinstance(one, Found)}
 
 
 def defaulted(entry: Entry, stored: Stored) -> Entry:

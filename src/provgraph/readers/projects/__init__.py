@@ -1,0 +1,3 @@
+"""Turns a checkout into named SQL."""
+
+READERS: dict[str, str] = {}
