@@ -72,8 +72,15 @@ def _patterns(signs: str) -> list[tuple[str, re.Pattern[str]]]:
 
 
 def detect_dialect(text: str) -> str:
+    """Return the dialect that the text's words point to most, or `ansi` if they point to none."""
+    scores = dialect_scores(text)
+    return max(scores, key=scores.__getitem__, default=GENERIC)
+
+
+def dialect_scores(text: str) -> dict[str, float]:
+    """Return the weight of the signs found for each dialect. Scores of several files can be added up."""
     if text.startswith("-- Databricks notebook source"):
-        return "databricks"
+        return {"databricks": _MOST_OF_A_KIND}
     sample = text if len(text) <= _SAMPLE else text[: _SAMPLE // 2] + "\n" + text[-_SAMPLE // 2 :]
     code = re.sub(r"[^\S\n]+", " ", _NOT_CODE.sub(" ", sample)).lower()
     scores: defaultdict[str, float] = defaultdict(float)
@@ -82,4 +89,4 @@ def detect_dialect(text: str) -> str:
         for name in sharers.split() if found else ():
             scores[name] += min(len(found), _MOST_OF_A_KIND) / len(sharers.split())
     ranked = sorted(scores, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
-    return max(ranked, key=scores.__getitem__, default=GENERIC)
+    return {name: scores[name] for name in ranked}

@@ -26,7 +26,7 @@ from provgraph.readers.sql.grammar.fragments import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.grammar.words import Words, words_of
 from provgraph.readers.sql.splitting import Piece
 
-__all__ = ["SqlSyntaxError", "Statement", "fragment_of", "holds_no_lineage", "parse"]
+__all__ = ["SqlSyntaxError", "Statement", "fragment_of", "holds_no_lineage", "is_complete", "parse"]
 
 # The statements that are read here rather than by sqlglot, by their first word.
 _GRAMMARS: dict[str, tuple[Callable[[Words], exp.Expr | None], ...]] = {
@@ -69,6 +69,14 @@ class Statement:
 
 def holds_no_lineage(piece: Piece) -> bool:
     return idle.is_idle(piece.text)
+
+
+def is_complete(statement: Statement) -> bool:
+    """Return False for what the parser accepts although it is no whole statement."""
+    tree = statement.tree
+    if isinstance(tree, exp.Insert):
+        return any(tree.args.get(part) for part in ("expression", "source", "default"))
+    return isinstance(tree, exp.Query) or not isinstance(tree, exp.Command | exp.Condition | exp.Alias)
 
 
 def parse(piece: Piece, rules: Rules) -> Statement:

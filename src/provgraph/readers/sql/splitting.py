@@ -7,6 +7,7 @@ from typing import NamedTuple
 from provgraph.readers.sql.dialects import Rules
 
 _COMMENT_MARK = re.compile(r"/\*|\*/")
+_MAY_COMMENT = re.compile(r"--|/[*/]|#")
 _STATEMENT_END = re.compile(r";[ \t]*(?:--[^\n]*)?\n")
 _AFTER_QUOTE = re.compile(r"[\s;,)\]}+|:/]|--|\Z|(?i:as|from|then|else|end|and|or|where|using|into|language)\b")
 _PLAIN = {mark: re.compile(f"(?:[^{mark}]++|{mark}{mark})*+{mark}") for mark in "'\"`"}
@@ -24,11 +25,16 @@ class Piece(NamedTuple):
     doubt: int | None = None  # where it would end if a quote in it was left open by mistake
 
 
+def line_comments(family: str) -> str:
+    """Return a pattern for the comments that end with their line."""
+    others = {"mysql": r"|#[^\n]*", "bigquery": r"|#[^\n]*", "snowflake": r"|(?<!:)(?<!:/)//[^\n]*"}
+    return r"--[^\n]*" + others.get(family, "")
+
+
 @cache
 def marks(family: str, delimiter: str) -> str:
     """The part of a pattern that finds batch ends, comments, and the starts of quotes."""
     batches = [re.escape(delimiter)] if delimiter != ";" else []
-    comments = ["--[^\n]*"]
     quotes = ["['\"`]"]
     if family == "tsql":
         batches.append(r"^[ \t]*go(?:[ \t]+\d+)?[ \t]*;?[ \t]*(?=$|--|/\*)")
@@ -36,10 +42,6 @@ def marks(family: str, delimiter: str) -> str:
         batches.append(r"^[ \t]*/[ \t]*$")
     if family == "hive":  # between the cells of a Databricks notebook
         batches.append(r"^--[ ]command[ ]-{5,}[ \t]*$")
-    if family in ("mysql", "bigquery"):
-        comments.append("#[^\n]*")
-    if family == "snowflake":
-        comments.append("(?<!:)(?<!:/)//[^\n]*")
     if family in ("postgres", "duckdb"):
         quotes.insert(0, r"(?<!\w)e'")
     if family == "bigquery":
@@ -51,9 +53,14 @@ def marks(family: str, delimiter: str) -> str:
     if family not in ("tsql", "mysql", "oracle"):
         quotes.append(r"(?<![\w$])\$(?:[^\W\d]\w{0,63})?\$")
     return (
-        rf"(?P<batch>{'|'.join(batches) or '(?!)'})|(?P<comment>{'|'.join(comments)})|(?P<block>/\*)"
+        rf"(?P<batch>{'|'.join(batches) or '(?!)'})|(?P<comment>{line_comments(family)})|(?P<block>/\*)"
         rf"|(?P<quote>{'|'.join(quotes)})"
     )
+
+
+@cache
+def _marks_only(family: str) -> re.Pattern[str]:
+    return re.compile(rf"(?=[-/#'\"`\[$]|[enq]q?')(?:{marks(family, ';')})", re.IGNORECASE | re.MULTILINE)
 
 
 class Text:
@@ -74,7 +81,27 @@ class Text:
         return line
 
     def piece(self, start: int, end: int) -> Piece:
-        return Piece(self.text[start:end].rstrip(), self.line_at(start), start)
+        """Return a part of the text. Its comments are blanked, so that no later pattern has to allow for them."""
+        return Piece(self._without_comments(start, end).rstrip(), self.line_at(start), start)
+
+    def _without_comments(self, start: int, end: int) -> str:
+        text, scanner = self.text, _marks_only(self.rules.family)
+        if not _MAY_COMMENT.search(text, start, end):
+            return text[start:end]
+        parts: list[str] = []
+        done = position = start
+        while position < end and (mark := scanner.search(text, position, end)):
+            position = mark.end()
+            if mark.lastgroup == "quote":
+                position = self.after_quote(mark[0], position)[0]
+            elif mark.lastgroup in ("comment", "block"):
+                after = self.after_comment(position) if mark.lastgroup == "block" else position
+                if after is None or after > end:
+                    break
+                blank = "\n".join(" " * len(line) for line in text[mark.start() : after].split("\n"))
+                parts += (text[done : mark.start()], blank)
+                done = position = after
+        return "".join([*parts, text[done:end]])
 
     def line_end(self, position: int) -> int:
         end = self.text.find("\n", position)

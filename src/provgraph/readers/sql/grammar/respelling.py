@@ -16,6 +16,7 @@ _TAKES_LAMBDAS = re.compile("transform|apply|filter|reduce|aggregate")
 _DOTTED_NAME = re.compile(r"""(?:(?:[^\W\d][\w$]*+|"[^"`\\]+"|`[^"`\\]+`)(?:\.(?=.)|\Z))+""")
 _OPERATOR = re.compile(r"[-+*/<>=~!@#%^&|?]+")
 _BEFORE_OPERATOR = re.compile(r"""[\w)\]'"]""")
+_SPACED_OUTER_JOIN = re.compile(r"\((?:\s+\+\s*|\+\s+)\)")
 _FEW_JOINS = 4
 _MARK = "\0"
 # Functions that take a unit or a format as text, with its position.
@@ -32,7 +33,11 @@ def parse(words: Words) -> exp.Expr:
     text, family = words.piece.text, words.rules.family
     if family == "hive" and "window" in text.lower():
         _name_time_windows(words)
+    if _SPACED_OUTER_JOIN.search(text):
+        words = _with_join_marks(words)
     has_arrows = "->" in text and family in (*_WITHOUT_LAMBDAS, "duckdb", "ansi")
+    if "->" in text and family not in _WITHOUT_LAMBDAS and words.rules.column_case != "exact":
+        _spell_parameters_alike(words)
     bracketed = _without_false_lambdas(words) if has_arrows else words
     marked = _with_unknown_calls(bracketed)
     tree = marked.parse()
@@ -43,6 +48,15 @@ def parse(words: Words) -> exp.Expr:
             elif isinstance(part.this, str):
                 part.set("this", part.name.removeprefix(_MARK))
     return tree
+
+
+def _with_join_marks(words: Words) -> Words:
+    """The parser takes Oracle's `b.k( + )` for a call."""
+    kinds = [token.token_type for token in words.tokens]
+    for index in reversed(range(len(kinds))):
+        if kinds[index : index + 3] == [T.L_PAREN, T.PLUS, T.R_PAREN]:
+            words = words.of(words[:index], "(+)", words[index + 3 :])
+    return words
 
 
 def _with_unknown_calls(words: Words) -> Words:
@@ -75,6 +89,21 @@ def _without_false_lambdas(words: Words) -> Words:
             parts += (words[done:start], "((", words[start:arrow], "))")
             done = arrow
     return words.of(*parts, words[done:]) if parts else words
+
+
+def _spell_parameters_alike(words: Words) -> None:
+    """The parser finds the uses of a lambda's parameter only where they are in the same case."""
+    spellings: dict[str, str] = {}
+    tokens = words.tokens
+    for arrow in [index for index, token in enumerate(tokens) if token.token_type is T.ARROW and index]:
+        start = arrow - 1
+        while start and tokens[arrow - 1].token_type is T.R_PAREN and tokens[start].token_type is not T.L_PAREN:
+            start -= 1
+        for token in tokens[start:arrow]:
+            spellings.setdefault(token.text.lower(), token.text)
+    for token in tokens:
+        if token.token_type is not T.IDENTIFIER and not token.token_type.name.endswith("STRING"):
+            token.text = spellings.get(token.text.lower(), token.text)
 
 
 def _caller(words: Words, argument: int) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from provgraph.readers.sql.splitting import Text, marks
+from provgraph.readers.sql.splitting import Text, line_comments, marks
 
 _CHANGES = {"insert", "update", "delete", "merge"}
 _ONLY_TSQL = (
@@ -22,6 +22,7 @@ _UNFINISHED = frozenset(
         "before",
         "instead",
         "also",
+        "else",
         "grant",
         "deny",
         "revoke",
@@ -37,24 +38,19 @@ _UNFINISHED = frozenset(
 )
 _NAME = r"(?:[\w#@$]+|\[[^\]\n]*\]|\"[^\"\n]*\"|`[^`\n]*`)"
 _CTE = rf"with\s+(?:xmlnamespaces\s*\(|(?:recursive\s+)?{_NAME}\s*(?:\([^()]{{0,5000}}\)\s*)?as\s*\()"
-_STARTS_CTE = re.compile(_CTE, re.IGNORECASE)
 # Where semicolons are the rule, only these at the start of a line are sure to begin another statement.
-_SURE_START = re.compile(
+_SURE_START = (
     rf"insert\s+(?:into|overwrite)\b|update\s+\S+\s+(?:\w+\s+){{0,2}}set\b|delete\s+from\b|merge\s+into\b|select\b|{_CTE}"
-    r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view|procedure|function|trigger)\s",
-    re.IGNORECASE,
+    r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view|procedure|function|trigger)\b"
 )
-_BLOCK_WORD = re.compile(
-    r"end\b[\w \t]*(?:;|\Z)|els(?:e|if|eif)\b|exception\s+when\b|if\s+(?!\(|not|exists)|commit\s*;", re.I
+_BLOCK_WORD = r"end\b(?:\s+\w+){0,2}\s*(?:;|\Z)|els(?:e|if|eif)\b|exception\s+when\b|if\s+(?!\(|not|exists)|commit\s*;"
+_NOT_A_START = (
+    r"if\s+(?:not\s+)?exists\b(?!\s*\()|update\s*\(|merge\s+(?:join|union|range)\b"
+    r"|(?:alter|drop)\s+(?:column|constraint|period|member|file)\b|rollback\s+(?:immediate|after)\b|use\s+(?:hint|plan)\b"
 )
-_NOT_A_START = re.compile(
-    r"if\s+(?:not\s+)?exists\b(?!\s*(?:\(|--|/\*))|update\s*\(|merge\s+(?:join|union|range)\b"
-    r"|(?:alter|drop)\s+(?:column|constraint|period|member|file)\b|rollback\s+(?:immediate|after)\b|use\s+(?:hint|plan)\b",
-    re.IGNORECASE,
-)
-_FIRST_WORDS = re.compile(r"(\w+)\s*(\w*)")
+_FIRST_WORDS = r"(\w+)\s*(?:overwrite\s+)?(\w*)"
 _LAST_WORD = re.compile(r"(?:[\w@#$]+|\S)\Z")
-_LOGIN_SO_FAR = re.compile(r"openrowset\s*\(\s*n?'[^']*'(?:\s*[,;]\s*n?(?:'[^']*')+){1,2}\s*\Z", re.IGNORECASE)
+_LOGIN_SO_FAR = r"openrowset\s*\(\s*n?'[^']*'(?:\s*[,;]\s*n?(?:'[^']*')+){1,2}\s*\Z"
 _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|crosstabview|watch)\b")
 
 
@@ -63,6 +59,14 @@ class Extent(NamedTuple):
     unclosed: int | None = None  # where a quote or comment opens that is never closed
     doubt: int | None = None  # a semicolon that ends a line inside a quote
     commands: tuple[tuple[int, int], ...] = ()  # psql's commands inside the statement
+    guessed: bool = False  # no terminator ends it, only a word that seems to start the next statement
+
+
+@cache
+def _phrase(pattern: str, family: str) -> re.Pattern[str]:
+    """Compile a pattern in which comments count as space."""
+    space = rf"(?:\s|{line_comments(family)}|/\*(?s:.*?)\*/)"
+    return re.compile(pattern.replace(r"\s+", f"{space}++").replace(r"\s*", f"{space}*+"), re.IGNORECASE)
 
 
 @cache
@@ -79,11 +83,15 @@ def _scanner(family: str, delimiter: str) -> re.Pattern[str]:
     )
 
 
-def extent(source: Text, start: int, limit: int, in_block: bool = False, expression: bool = False) -> Extent:
-    """`expression` is for T-SQL, where a condition too ends at the first word of the next statement."""
-    text, tsql = source.text, source.rules.family == "tsql"
-    scanner = _scanner(source.rules.family, source.delimiter)
-    progress = _Progress("" if expression else text[start : start + 60], source.rules.family)
+def extent(source: Text, start: int, in_block: bool = False, expression: bool = False, passing: int = 0) -> Extent:
+    """Find the end of the statement that begins at `start`, passing over the first `passing` guessed ends.
+
+    `expression` is for T-SQL, where a condition too ends at the first word of the next statement.
+    """
+    text, family, limit = source.text, source.rules.family, len(source.text)
+    tsql, guessed = family == "tsql", False
+    scanner = _scanner(family, source.delimiter)
+    progress = _Progress(None if expression else _phrase(_FIRST_WORDS, family).match(text, start), family)
     position = code_end = start
     depth = cases = 0
     doubt = None
@@ -117,12 +125,14 @@ def extent(source: Text, start: int, limit: int, in_block: bool = False, express
                 last = _LAST_WORD.search(text[max(code_end - 12, start) : code_end])
                 previous = last.group().lower() if last else ""
                 if tsql:
-                    ends = not _NOT_A_START.match(text, at) and progress.ends_tsql(word, previous, depth, text, at)
+                    ends = progress.ends_tsql(word, previous, depth, text, at)
                 else:
                     ends = depth <= 0 and progress.ends_line(word, previous, source, at, in_block and not cases)
-                if ends:
+                if ends and not passing:
+                    guessed = True
                     break
-                progress.note(word, previous, depth)
+                passing -= ends
+                progress.note(word, previous, depth, word == "with" and progress.sees(_CTE, text, at))
         elif kind != "comment" and not (tsql and depth > 0 and _joins_login(text, at)):
             break
         if kind in ("quote", "word"):
@@ -130,27 +140,29 @@ def extent(source: Text, start: int, limit: int, in_block: bool = False, express
     else:
         if gap := text[position:limit].rstrip():
             code_end = position + len(gap)
-    return Extent(min(code_end, limit), None, doubt, tuple(span for span in commands if span[0] < code_end))
+    return Extent(min(code_end, limit), None, doubt, tuple(span for span in commands if span[0] < code_end), guessed)
 
 
 def _joins_login(text: str, at: int) -> bool:
     """Whether a semicolon is one of those in `OPENROWSET('provider', 'server';'user';'password', ...)`."""
-    return text[at] == ";" and bool(_LOGIN_SO_FAR.search(text, max(at - 2000, 0), at))
+    return text[at] == ";" and bool(_phrase(_LOGIN_SO_FAR, "tsql").search(text, max(at - 2000, 0), at))
 
 
 class _Progress:
     """What the statement still lacks. A word that would supply it does not start another statement."""
 
-    def __init__(self, opening: str, family: str) -> None:
-        words = _FIRST_WORDS.match(opening.lower())
-        self.head, self.second = words.groups() if words else ("", "")
+    def __init__(self, opening: re.Match[str] | None, family: str) -> None:
+        self.head, self.second = map(str.lower, opening.groups()) if opening else ("", "")
         self.family = family
         self.query = self.head in ("insert", "replace", "upsert", "ins", "cache")
         self.query |= self.head == "create" and family == "mysql"
         self.main = self.head in ("with", "explain", "locking", "lock")
         self.set = self.head in ("update", "alter")
 
-    def note(self, word: str, previous: str, depth: int) -> None:
+    def sees(self, pattern: str, text: str, at: int) -> bool:
+        return bool(_phrase(pattern, self.family).match(text, at))
+
+    def note(self, word: str, previous: str, depth: int, starts_cte: bool) -> None:
         if depth > 0:
             self.query = self.query and not (word == "select" and previous == "(" and depth == 1 and not self.main)
         elif word == "insert" and self.family == "hive" and not self.main:  # one of several after FROM
@@ -158,10 +170,10 @@ class _Progress:
         elif word in _CHANGES and (self.main or previous == "then"):
             self.head = word if self.main else self.head
             self.main, self.query, self.set = False, word == "insert" and self.main, word == "update"
-        elif word == "with" and previous in ("as", "for", "is"):
+        elif word == "with" and (starts_cte or previous in ("as", "for", "is")):
             self.main = True
         elif word in ("select", "values", "exec", "execute"):
-            self.query = word == "values" and self.second in ("all", "first")
+            self.query = word == "values" and self.second in ("all", "first", "when")
             self.main = False
         elif word == "set":
             self.set = False
@@ -184,16 +196,18 @@ class _Progress:
     def ends_line(self, word: str, previous: str, source: Text, at: int, in_block: bool) -> bool:
         if not source.starts_line(at):
             return False
-        if in_block and self.second not in ("all", "first") and _BLOCK_WORD.match(source.text, at):
+        if word == "else" and self.family == "teradata" and self.head.startswith("upd"):  # ELSE INSERT
+            return False
+        if in_block and self.second not in ("all", "first") and self.sees(_BLOCK_WORD, source.text, at):
             return previous not in _UNFINISHED
         whole = self.head == "from" or self.second in ("schema", "task", "rule", "macro", "event")
         hive = self.family == "hive" and self.head in ("with", "insert") and word == "insert" and previous != ")"
         if whole or hive or (word in ("select", "with") and self.head in ("create", "copy", "export", "describe")):
             return False
-        return bool(_SURE_START.match(source.text, at)) and not self._continues(word, previous)
+        return self.sees(_SURE_START, source.text, at) and not self._continues(word, previous)
 
     def ends_tsql(self, word: str, previous: str, depth: int, text: str, at: int) -> bool:
-        if word == "values" or (word == "with" and not _STARTS_CTE.match(text, at)):
+        if word == "values" or self.sees(_NOT_A_START, text, at) or (word == "with" and not self.sees(_CTE, text, at)):
             return False
         if word == "end" and previous in ("row", "transaction_id", "sequence_number") and depth > 0:
             return False

@@ -52,7 +52,7 @@ def client_command(tokens: Tokens) -> list[Step] | None:
     if family not in _LINES or not _LINES[family].match(text, start):
         return None
     piece = source.piece(start, source.line_end(start))
-    tokens.seek(start + len(piece.text))
+    tokens.seek(source.line_end(start))
     if _COPY.match(piece.text):
         piece = piece._replace(text=piece.text[1:].removesuffix(";"))
         return [] if skip_rows(piece, tokens) else [Sql(piece)]

@@ -4,17 +4,18 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of, holds_no_lineage, parse
+from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of, holds_no_lineage, is_complete, parse
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Argument, Bad, Dynamic, Handler, If, Parameter, Sql, Step
-from provgraph.readers.sql.routines.syntax import embedded
-from provgraph.readers.sql.routines.syntax.boundaries import extent
+from provgraph.readers.sql.routines.syntax import embedded, recovery
+from provgraph.readers.sql.routines.syntax.boundaries import Extent, extent
 from provgraph.readers.sql.routines.syntax.clients import client_command, skip_rows
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.splitting import Piece, Text
 
 MAX_BLOCK_NESTING = 50
 _MAX_DOUBTFUL = 100_000  # characters of a statement that is parsed ahead, to see whether its quotes are as meant
+_MAX_GUESSES = 6  # lines of one statement that may look like the start of another
 _CLOSED_BY_NAME = ("if", "loop", "case", "while", "repeat", "for")
 
 
@@ -67,14 +68,40 @@ class Grammar:
             if self.tokens.next.start <= piece.start:
                 self.tokens.take()
             self.skip()
+            self._skip_remains(piece)
             return [Bad(piece, error)]
         return steps
+
+    def _skip_remains(self, failed: Piece) -> None:
+        tokens, reached = self.tokens, self.tokens.previous.end
+        if not self.open and self.rules.family != "tsql":
+            tokens.seek(failed.start)
+            if self.creates(("procedure", "function", "trigger", "package")):
+                recovery.skip_routine(tokens)
+            tokens.seek(max(reached, tokens.previous.end))
+        self._with_fragments(tokens.since(failed.start), broken=True)
+
+    def _with_fragments(self, piece: Piece, broken: bool = False) -> Piece:
+        """Return a broken statement with the fragments that follow it, and take those. Others stay as they are."""
+        tokens, first = self.tokens, piece
+        while recovery.may_continue(piece, tokens):
+            start = (tokens.peek() if tokens.stopped else tokens.next).start
+            following = self.source.piece(start, extent(self.source, start, bool(self.open)).end)
+            if not following.text or not recovery.continues(piece, following, tokens):
+                break
+            if not broken and (holds_no_lineage(piece) or self._is_statement(piece)):
+                break
+            tokens.seek(start + len(following.text))
+            piece, broken = tokens.since(first.start), True
+            if len(piece.text) > _MAX_DOUBTFUL:  # each further fragment would be compared with all of it
+                break
+        return piece
 
     def skip(self) -> list[Step]:
         """Pass over the rest of a statement."""
         if not self.tokens.stopped:
             start, tsql = self.tokens.next.start, self.rules.family == "tsql"
-            self.tokens.seek(extent(self.source, start, len(self.source.text), bool(self.open), tsql).end)
+            self.tokens.seek(extent(self.source, start, bool(self.open), tsql).end)
         return []
 
     @contextmanager
@@ -125,7 +152,9 @@ class Grammar:
     def cut(self, expression: bool = False) -> Piece:
         """The text of the statement that comes next."""
         start, tsql = self.tokens.next.start, self.rules.family == "tsql"
-        found = extent(self.source, start, len(self.source.text), bool(self.open), expression and tsql)
+        found = extent(self.source, start, bool(self.open), expression and tsql)
+        if found.guessed and not (tsql or expression):
+            found = self._confirmed(start, found)
         end = max(found.end, start if expression or self.tokens.stopped else self.tokens.next.end)
         piece = self.source.piece(start, end)
         self.tokens.seek(end)
@@ -135,8 +164,28 @@ class Grammar:
             piece = embedded.edited(piece, [(first - start, last - start, " ") for first, last in found.commands])
         return piece._replace(doubt=found.doubt)
 
+    def _confirmed(self, start: int, guess: Extent) -> Extent:
+        """A semicolon is supplied only where the text up to the next real one is not a statement."""
+        whole = extent(self.source, start, bool(self.open), passing=_MAX_GUESSES)
+        if whole.guessed or whole.unclosed is not None:
+            return guess
+        first = self.source.piece(start, guess.end)
+        # Storage clauses are not parsed, so a definition would seem to go on over any statement but a query.
+        goes_on = self.tokens.at(guess.end).word in ("select", "with")
+        if holds_no_lineage(first) or (not goes_on and self._is_statement(first)):
+            return guess
+        return whole if self._is_statement(self.source.piece(start, whole.end)) else guess
+
+    def _is_statement(self, piece: Piece) -> bool:
+        try:
+            plain = embedded.parsable(embedded.with_variables(piece, self.rules, bool(self.open)).piece, self.rules)
+            return is_complete(parse(plain, self.rules))
+        except InputError:
+            return False
+
     def sql(self) -> Sql:
         piece = self.cut()
+        piece = self._with_fragments(piece) if piece.doubt is None else piece
         statement = embedded.with_variables(piece, self.rules, bool(self.open))
         if piece.doubt is not None and len(piece.text) < _MAX_DOUBTFUL and not self._parses(statement.piece):
             self.tokens.seek(piece.doubt)

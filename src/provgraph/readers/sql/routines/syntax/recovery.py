@@ -1,0 +1,55 @@
+"""Finds what belongs to a broken statement. Read alone, such a fragment would take CTEs and variables for tables."""
+
+import re
+
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.splitting import Piece
+
+_CTE = re.compile(r"(\w+)[\"`\]]?\s*(?:\([^()]{0,5000}\)\s*)?\bas\s*(?:(?:not\s+)?materialized\s*)?\(", re.IGNORECASE)
+_WITH = re.compile(r"\bwith\b", re.IGNORECASE)
+_READ = re.compile(r"(?:\b(?:from|join|using|update|into)\s|,)\s*[\"`\[]?(\w+)", re.IGNORECASE)
+_BODIES = ("select", "values", "set", "exec", "execute")
+_NEEDS_NO_QUERY = re.compile(r"(?:delete|drop|truncate|alter|update|use|create\s+table)\b", re.IGNORECASE)
+_CLOSED_BY_NAME = ("if", "loop", "while", "repeat", "for")
+
+
+def may_continue(first: Piece, tokens: Tokens) -> bool:
+    """Return whether what comes next would be the rest of `first`, if that proves broken. This is a quick test."""
+    if tokens.stopped:  # a stray semicolon after the CTEs
+        return tokens.word == ";" and first.text.endswith((")", ",")) and bool(_WITH.search(first.text))
+    if tokens.source.rules.family != "tsql":
+        return True
+    return not _NEEDS_NO_QUERY.match(first.text) and (tokens.word in ("select", "with") or "(" in first.text)
+
+
+def continues(first: Piece, following: Piece, tokens: Tokens) -> bool:
+    """Return whether `following` is the rest of `first`, if that is broken. `tokens` stands between the two."""
+    rules = tokens.source.rules
+    is_query = following.text[:6].lower().startswith(("select", "with"))
+    if is_query and not tokens.stopped and (rules.family != "tsql" or not _has_body(Tokens.of(first, rules))):
+        return True
+    ctes = {name.lower() for name in _CTE.findall(first.text)}
+    if not ctes or ctes.isdisjoint(name.lower() for name in _READ.findall(following.text)):
+        return False
+    return not (tokens.stopped and _has_body(Tokens.of(first, rules)))
+
+
+def _has_body(tokens: Tokens) -> bool:
+    depth = 0
+    for token in tokens:
+        depth += (token.word == "(") - (token.word == ")")
+        if depth <= 0 and token.word in _BODIES:
+            return True
+    return False
+
+
+def skip_routine(tokens: Tokens) -> None:
+    """Pass over a routine whose heading is broken, from its name to the END of its body."""
+    declares = tokens.source.rules.family == "oracle"  # there semicolons come before BEGIN, and after nested routines
+    depth = 0
+    while not tokens.finished and (depth or not (tokens.word == "create" or (tokens.word == ";" and not declares))):
+        word = tokens.take().word
+        if word == "end" and not tokens.accept(*_CLOSED_BY_NAME):
+            tokens.accept("case")
+            depth = max(depth - 1, 0)
+        depth += word in ("begin", "case")
