@@ -2,41 +2,58 @@
 
 import os
 import posixpath
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import Companions
 
 MAX_BYTES = 256 * 2**20  # of all that one pattern finds
 _MAX_DEPTH = 20
+_WILDCARDS = frozenset("*?[")
 
 Answers = dict[str, dict[str, bytes]]  # by pattern, then by path
 
 
-class Tree(Protocol):
+class Tree(ABC):
     """Paths are normalised, with slashes."""
 
+    def __init__(self) -> None:
+        self._spellings: dict[str, dict[str, list[str]]] = {}
+
+    @abstractmethod
     def listing(self, folder: str) -> Mapping[str, bool]:
         """Each name in a folder, and whether it is a folder."""
 
+    @abstractmethod
     def content(self, path: str) -> bytes: ...
 
+    def spellings(self, folder: str) -> Mapping[str, list[str]]:
+        """The names in a folder, by their folded case."""
+        if folder not in self._spellings:
+            found = self._spellings[folder] = {}
+            for name in self.listing(folder):
+                found.setdefault(name.casefold(), []).append(name)
+        return self._spellings[folder]
 
-class DiskTree:
+
+class DiskTree(Tree):
     """What lies below one folder, links that lead out of it left out. Each thing is read once."""
 
     def __init__(self, reach: Path) -> None:
+        super().__init__()
         self._reach = Path(os.path.realpath(reach))
         self._listings: dict[str, dict[str, bool]] = {}
         self._contents: dict[str, bytes] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DiskTree, (self._reach,)
+        return _tree_of_process, (self._reach,)
 
     def listing(self, folder: str) -> Mapping[str, bool]:
         if folder not in self._listings:
@@ -68,8 +85,15 @@ class DiskTree:
         return self._contents[path]
 
 
-class MemoryTree:
+@cache
+def _tree_of_process(reach: Path) -> DiskTree:
+    """A worker lives for one load, and need not list the same folders again for each file."""
+    return DiskTree(reach)
+
+
+class MemoryTree(Tree):
     def __init__(self, files: Mapping[str, bytes]) -> None:
+        super().__init__()
         self._files = {posixpath.normpath(name): content for name, content in files.items()}
         self._listings: defaultdict[str, dict[str, bool]] = defaultdict(dict)
         for path in self._files:
@@ -133,9 +157,12 @@ class InTree(Nearby):
             yield from self._matches(folder, rest or ["*"], depth)
             if depth > _MAX_DEPTH or posixpath.relpath(folder, self._loaded).split("/")[0] == "..":
                 return
-        for name, is_folder in self._tree.listing(folder).items():
-            if name.startswith(".") or not fnmatchcase(name.casefold(), part):
-                continue
+        listing = self._tree.listing(folder)
+        if _WILDCARDS.isdisjoint(part):
+            names = self._tree.spellings(folder).get(part, [])
+        else:
+            names = [name for name in listing if fnmatchcase(name.casefold(), part)]
+        for name, is_folder in ((name, listing[name]) for name in names if not name.startswith(".")):
             if is_folder and (rest or part == "**"):
                 yield from self._matches(_joined(folder, name), parts if part == "**" else rest, depth + 1)
             elif not is_folder and not rest:

@@ -1,25 +1,28 @@
 """The reader of SQL files: preprocessing, the SQL reader, and the way back to the original file's lines."""
 
-import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.revisions import Problem, Reading, Rule, Settings, StatementReport
 from provgraph.model.shapes import Catalog
-from provgraph.readers.preprocessing.lines import starting_at
+from provgraph.readers.preprocessing.lines import Text, starting_at
 from provgraph.readers.preprocessing.passwords import masked_sql, masked_text, may_have_passwords
 from provgraph.readers.preprocessing.pipeline import Draft
 from provgraph.readers.preprocessing.restoring import restored
 from provgraph.readers.preprocessing.rules import claims, rules_for_file
+from provgraph.readers.projects.jinja.branches import union_of
+from provgraph.readers.projects.jinja.macro_calls import filled
+from provgraph.readers.projects.jinja.scripts import script_renderings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
+from provgraph.readers.sql.detection import detect_dialect
+from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.text import decode_noting
 
-EDITION = f"{sql.EDITION}+preprocessing-1"
+EDITION = f"{sql.EDITION}+preprocessing-2"
 _FRAGMENT_LENGTH = 200
 _SNIFFED_BYTES = 2**18
-_JINJA_BLOCK = re.compile(r"\{%[-+]?\s*[a-z]")
 
 
 def check(settings: Settings) -> None:
@@ -57,27 +60,23 @@ def read(source: Source, catalog: Catalog) -> Reading:
         if not second.usable:  # what could be read without the model still counts
             second = replace(reading, problems=reading.problems + second.problems, rewrites=second.rewrites)
         reading = second
+    return masked(replace(reading, notes=(*notes, *reading.notes)))
+
+
+def masked(reading: Reading) -> Reading:
+    """With its problems in order, short, and free of passwords."""
     problems = (
         replace(one, message=masked_text(one.message), fragment=masked_text(one.fragment[:2000])[:_FRAGMENT_LENGTH])
-        for one in sorted(map(_explained, reading.problems), key=lambda problem: problem.line)
+        for one in sorted(reading.problems, key=lambda problem: problem.line)
     )
-    return replace(
-        reading, problems=tuple(dict.fromkeys(problems)), notes=tuple(dict.fromkeys((*notes, *reading.notes)))
-    )
-
-
-def _explained(problem: Problem) -> Problem:
-    if problem.status != "syntax-error" or not _JINJA_BLOCK.search(problem.fragment):
-        return problem
-    advice = "Load the rendered SQL, or dbt's manifest.json."
-    return replace(problem, message=f"syntax error: Jinja's blocks, such as {{% if %}}, are not run. {advice}")
+    return replace(reading, problems=tuple(dict.fromkeys(problems)), notes=tuple(dict.fromkeys(reading.notes)))
 
 
 def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) -> Reading:
     draft = Draft(source, starting_at(text), source.settings.dialect)
     try:
         draft.apply(rules)
-        reading = _read_draft(draft, catalog, changed=bool(rules))
+        reading = _read_template(draft, catalog) or read_draft(draft, catalog, changed=bool(rules))
     except InputError as error:
         reading = Reading("other-error", problems=(Problem(error.line, str(error), error.fragment.strip()),))
     else:
@@ -95,7 +94,29 @@ def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) ->
     )
 
 
-def _read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
+def _read_template(draft: Draft, catalog: Catalog) -> Reading | None:
+    try:
+        renderings = script_renderings(draft.text.text, draft.source)
+    except InputError as error:
+        line = draft.text.source_line(error.line)
+        if str(error).startswith("syntax error"):
+            return Reading("syntax-error", problems=(Problem(line, str(error), status="syntax-error"),))
+        raise InputError(str(error), line) from None
+    if renderings is None:
+        return None
+    # One dialect for all branches, from their text and the template's, whose comments may tell.
+    dialect = draft.dialect or detect_dialect("\n".join([draft.text.text, renderings.texts[0].text]))
+
+    def read_branch(text: Text) -> Reading:
+        sql = filled(draft.text.then(text), renderings.calls, rules_for(dialect))
+        own = replace(draft, text=sql.text, dialect=draft.dialect if dialect == GENERIC else dialect)
+        return sql.reported(read_draft(own, catalog, changed=True))
+
+    failures = [one._replace(line=draft.text.source_line(one.line)) for one in renderings.failures]
+    return union_of(renderings._replace(failures=failures), read_branch)
+
+
+def read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
     """A file with no rule, variable or password costs only the search for them."""
     stand_ins = draft.without_variables()
     text = stand_ins.text if stand_ins else draft.text.text

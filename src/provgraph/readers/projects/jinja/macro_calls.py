@@ -1,0 +1,125 @@
+"""Puts SQL in place of a macro that is defined nowhere, so that what its arguments name flows on."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
+
+from provgraph.model.revisions import Problem, Reading
+from provgraph.readers.preprocessing.lines import Edit, Text, edited
+from provgraph.readers.preprocessing.scanning import Use, scan
+from provgraph.readers.projects.jinja.renderings import UnknownCall
+from provgraph.readers.sql.dialects import Rules
+
+_NOT_COLUMNS = re.compile(
+    r"(?:(?:micro|milli|nano)?second|minute|hour|day|week|month|quarter|year|epoch)s?|date|time(?:stamp)?|string|text"
+    r"|(?:big|small)?int(?:eger|64)?|float(?:64)?|numeric|decimal|bool(?:ean)?|n?varchar|asc|desc|utc|sum|avg|min|max"
+    r"|count|[ymdhis]{2,}\b.*",
+    re.IGNORECASE,
+)
+_STRUCTURE = re.compile(
+    r"--[^\n]*|/\*.*?\*/|'[^']*'|\{\{.*?\}\}|([()]|\b(?:select|from|where|having|by|on|set|qualify)\b)", re.I | re.S
+)
+_QUERY_FOLLOWS = re.compile(r"(?:\b(?:as|from|join)\s*\(|\bunion(?:\s+all)?|\A)\s*\Z", re.IGNORECASE)
+_ITEM_ENDS = re.compile(r"(?:\s|--[^\n]*)*(?:[,)]|from\b|\{\{|\Z)", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Filled:
+    """A rendering with SQL in place of its unknown macros."""
+
+    text: Text
+    problems: list[Problem] = field(default_factory=list)
+    placeholders: set[str] = field(default_factory=set)  # those that the problems are about
+    hides_columns: bool = False  # a macro stands where it may add columns to the query
+    tables: list[str] = field(default_factory=list)  # that macros were given
+
+    def reported(self, reading: Reading) -> Reading:
+        """A macro is no variable, so the advice to give it a value goes."""
+        if not self.problems:
+            return reading
+        kept = [one for one in reading.problems if not one.message.startswith(tuple(self.placeholders))]
+        starts = [one.line for one in reading.statements]
+        affected = {max((start for start in starts if start <= one.line), default=0) for one in self.problems}
+        statements = tuple(
+            one._replace(status="missing-metadata") if one.line in affected and one.status == "success" else one
+            for one in reading.statements
+        )
+        status = "missing-metadata" if reading.status == "success" else reading.status
+        return replace(reading, status=status, problems=(*kept, *self.problems), statements=statements)
+
+
+def filled(text: Text, calls: Mapping[str, UnknownCall], rules: Rules, advice: str = "") -> Filled:
+    """With `advice`, even a macro that seems to give a constant is reported."""
+    result = Filled(text)
+    if any(placeholder in text.text for placeholder in calls):
+        result.text = text.then(edited(text.text, _edits(result, calls, rules, advice)))
+    return result
+
+
+def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, advice: str) -> Iterator[Edit]:
+    sql = result.text.text
+    for use in (found for found in scan(sql, rules.family) if isinstance(found, Use) and found.position):
+        assert use.position
+        placeholder = sql[use.start : use.end]
+        if (call := calls.get(placeholder)) is None:
+            continue
+        role, columns = use.position.role, [text for text in call.texts if _names_columns(text, rules)]
+        listed = _clause_at(sql, use.start) == "select" and role in ("item", "clause")
+        replacement, effect = None, "the SQL that it writes is not traced"
+        if _is_query(sql, use, bool(advice)):
+            replacement = " UNION ALL BY NAME ".join(f"SELECT * FROM {one}" for one in call.tables or [placeholder])
+            effect = "the tables that it is given are assumed to flow through it" if call.tables else effect
+            result.hides_columns = True
+        elif listed and _ITEM_ENDS.match(sql, use.end):
+            named = [
+                f"pg_assumed({one}) AS {one.rpartition('.')[2]}" for one in columns if re.fullmatch(r"[\w.]+", one)
+            ]
+            if role == "item" and named:
+                replacement, effect = ", ".join(named), "the columns that it is given are assumed to keep their names"
+            result.hides_columns = True
+        elif role in ("item", "value") and columns:
+            replacement = f"pg_assumed({placeholder}, {', '.join(columns)})"
+            effect = f"its value is assumed to come from {', '.join(columns)[:200]}"
+        elif role == "value" and not advice:
+            continue  # a constant, as a variable there would be
+        result.tables += call.tables
+        result.placeholders.add(placeholder)
+        line = result.text.source_line(sql.count("\n", 0, use.start) + 1)
+        message = f"the macro {call.name} is not defined, so {effect}. {advice}".strip()
+        result.problems.append(Problem(line, message, placeholder, "missing-metadata"))
+        if replacement:
+            yield use.start, use.end, replacement
+
+
+def _is_query(sql: str, use: Use, whole_file_is_one: bool) -> bool:
+    before = _STRUCTURE.sub(lambda found: found[0] if found[0][0] not in "-/" else " ", sql[: use.start])
+    if not before.strip():
+        return whole_file_is_one and not re.search(r"\bselect\b", sql[use.end :], re.IGNORECASE)
+    return bool(_QUERY_FOLLOWS.search(before[-200:]) and re.match(r"\s*(?:\)|union\b|\Z)", sql[use.end :], re.I))
+
+
+def _clause_at(sql: str, position: int) -> str:
+    clauses = [""]
+    for word in filter(None, (found[1] for found in _STRUCTURE.finditer(sql, 0, position))):
+        if word == "(":
+            clauses.append("")
+        elif word == ")":
+            clauses = clauses[:-1] or [""]
+        else:
+            clauses[-1] = word.lower()
+    return clauses[-1]
+
+
+def _names_columns(text: str, rules: Rules) -> bool:
+    if len(text) > 2000 or "--" in text or "{{" in text or _NOT_COLUMNS.fullmatch(text.strip()):
+        return False
+    if re.fullmatch(r"[A-Z]\w+/[A-Z]\w+", text):  # a time zone
+        return False
+    try:
+        tree = parse_one(text, dialect=rules.parser)
+    except (SqlglotError, RecursionError):
+        return False
+    return isinstance(tree, exp.Condition) and not tree.find(exp.Query, exp.Star) and tree.find(exp.Column) is not None

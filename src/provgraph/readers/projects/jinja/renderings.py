@@ -1,0 +1,32 @@
+"""What comes back from running a template."""
+
+from typing import NamedTuple
+
+from provgraph.readers.preprocessing.lines import Text
+
+
+class TableName:
+    """A value that a template prints as the name of a table."""
+
+
+class UnknownCall(NamedTuple):
+    """A call of a macro that is defined nowhere."""
+
+    name: str
+    texts: tuple[str, ...]  # its arguments that may name columns
+    tables: tuple[str, ...]
+
+
+class Failure(NamedTuple):
+    message: str
+    line: int
+
+
+class Renderings(NamedTuple):
+    """A template's different outputs, whose lines point into the template."""
+
+    texts: list[Text]
+    calls: dict[str, UnknownCall]  # by the placeholder that stands for each in the texts
+    failures: list[Failure]  # of the runs that did not end, although others did
+    all_branches: bool = True
+    all_combinations: bool = True

@@ -1,0 +1,99 @@
+"""Runs a template once for each way that its unknown conditions can go. This is called inside the sandbox."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from types import TracebackType
+
+from jinja2 import TemplateNotFound, TemplateRuntimeError, TemplateSyntaxError
+from jinja2.exceptions import SecurityError
+
+from provgraph.model.errors import InputError
+from provgraph.readers.preprocessing.lines import Text
+from provgraph.readers.projects.jinja.choices import Choices
+from provgraph.readers.projects.jinja.compiling import MAX_OUTPUT, compiled, with_lines
+from provgraph.readers.projects.jinja.environment import SCOPE
+from provgraph.readers.projects.jinja.renderings import Failure, Renderings, UnknownCall
+from provgraph.readers.projects.jinja.sandbox import TOO_LARGE, TOO_LONG, OutOfTime
+from provgraph.readers.projects.jinja.unknown import unknown_calls
+
+Scope = Callable[[str], object]  # gives the value of a name that the template does not set
+
+
+class RefusedError(InputError):
+    """The template has passed a limit, or has reached for what it may not have. No other run can make up for that."""
+
+
+class RaisedError(TemplateRuntimeError):
+    """The template itself says that its caller would stop here."""
+
+
+def rendered(source: str, scope: Scope) -> Text:
+    with errors_placed():
+        pieces, size = [], 0
+        output = compiled(source, marked=True).generate({SCOPE: scope})
+        while batch := list(islice(output, 1000)):
+            pieces += batch
+            if (size := size + sum(map(len, batch))) > MAX_OUTPUT:
+                message = f"the template prints more than {MAX_OUTPUT:,} characters, which is the limit."
+                raise RefusedError(message, with_lines("".join(one[:20] for one in batch), "").lines[-1])
+        return with_lines("".join(pieces), source)
+
+
+def every_way(run: Callable[[], Text]) -> Renderings:
+    """Raises the first run's error if no run ends."""
+    choices = Choices()
+    texts: dict[str, Text] = {}
+    errors: list[InputError] = []
+    calls: dict[str, UnknownCall] = {}
+    unknown_calls.set(calls)
+    for _ in choices.runs():
+        try:
+            text = run()
+        except RefusedError:
+            raise
+        except InputError as error:
+            errors.append(error)
+        else:
+            texts.setdefault(text.text, text)
+    if not texts:
+        raise errors[0]
+    failures = (Failure(str(one), one.line) for one in errors if not isinstance(one.__cause__, RaisedError))
+    return Renderings(
+        list(texts.values()), calls, list(dict.fromkeys(failures)), choices.took_every_branch, not choices.untried
+    )
+
+
+@contextmanager
+def errors_placed() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, OutOfTime) as error:
+        line = _first_line(error.__traceback__)
+        if isinstance(error, OutOfTime | MemoryError):
+            raise RefusedError(TOO_LONG if isinstance(error, OutOfTime) else TOO_LARGE, line or 1) from None
+        if isinstance(error, SecurityError):
+            raise RefusedError(f"the template is refused: {error}.", line or 1) from None
+        if isinstance(error, TemplateSyntaxError):
+            cause = f"syntax error in Jinja: {str(error.message).rstrip('.')}."
+        elif isinstance(error, TemplateNotFound):
+            cause = f"the template includes {error.name}, which is not among the files beside it."
+        elif isinstance(error, RecursionError):
+            cause = "the template's macros call each other without end, or are nested too deeply."
+        else:
+            cause = f"the template fails: {' '.join(str(error).split())[:300].rstrip('.')}."
+        raise InputError(cause, line or getattr(error, "lineno", 1)) from error
+
+
+def _first_line(traceback: TracebackType | None) -> int:
+    """The line in the outermost template. Jinja rewrites the frames of ordinary exceptions only."""
+    while traceback is not None:
+        frame = traceback.tb_frame
+        if template := frame.f_globals.get("__jinja_template__"):
+            return int(template.get_corresponding_lineno(traceback.tb_lineno))
+        if "__jinja_exception__" in frame.f_globals:
+            return traceback.tb_lineno
+        traceback = traceback.tb_next
+    return 0

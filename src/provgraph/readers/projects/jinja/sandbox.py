@@ -1,0 +1,150 @@
+"""Runs templates in a process of their own, which is limited in time and memory.
+
+Jinja2's sandbox keeps a template away from Python's internals. It does not stop `'a' * 10**12` or a slow regular
+expression, and nothing in the same process can.
+"""
+
+import atexit
+import faulthandler
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any, TypeVar
+
+from provgraph.model.errors import InputError
+
+MAX_SECONDS = 3  # of processor time, for one file
+MAX_BYTES = 2**30
+TOO_LONG = f"the template runs for more than {MAX_SECONDS} seconds, which is the limit."
+TOO_LARGE = f"the template needs more than {MAX_BYTES >> 30} GiB of memory, which is the limit."
+
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_READY = b"provgraph sandbox ready\n"
+
+Result = TypeVar("Result")
+Ask = Callable[..., Any]  # puts a question to the process that wants the template run
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that nothing between the template and its runner can swallow it."""
+
+
+class _Sandbox:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def pipes(self) -> tuple[IO[bytes], IO[bytes]]:
+        if self.process is None or self.process.poll() is not None:
+            self.stop()
+            command = [sys.executable, "-c", _START, *map(os.path.abspath, sys.path)]
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            if not any(line.endswith(_READY) for line in self.process.stdout or ()):  # start-up may print first
+                raise OSError("it ended at once")
+        assert self.process.stdin and self.process.stdout
+        return self.process.stdin, self.process.stdout
+
+    def stop(self) -> None:
+        process, self.process = self.process, None
+        if process is not None:
+            with suppress(OSError), process:
+                process.kill()
+
+
+_sandbox = _Sandbox()
+atexit.register(_sandbox.stop)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Sandbox.__init__(_sandbox))
+
+
+def sandboxed(function: Callable[..., Result], *arguments: object, answer: Ask | None = None) -> Result:
+    """Return `function(ask, *arguments)`, as run in the sandbox. There, `ask(...)` calls `answer(...)` here."""
+    with _sandbox.lock:
+        try:
+            requests, replies = _sandbox.pipes()
+        except OSError as error:
+            raise InputError(f"the process that runs templates cannot be started: {error}.") from None
+        try:
+            _send(requests, (function, arguments))
+            while (reply := pickle.load(replies))[0] == "question":
+                _send(requests, answer(*reply[1]) if answer else None)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _sandbox.stop()
+            raise InputError(f"{TOO_LONG.removesuffix('.')}, or has crashed the process that ran it.") from None
+        except BaseException:  # it may be in the middle of this file
+            _sandbox.stop()
+            raise
+    if reply[0] == "error":
+        raise InputError(*reply[1])
+    result: Result = reply[1]
+    return result
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def serve() -> None:
+    """Run what is sent, until the pipes close."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    os.environ.clear()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.set_threshold(50_000)
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):  # the limit is lower already
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
+
+    def ask(*question: object) -> Any:
+        _send(replies, ("question", question))
+        return pickle.load(requests)
+
+    with suppress(EOFError, BrokenPipeError):
+        replies.write(_READY)
+        replies.flush()
+        while True:
+            function, arguments = pickle.load(requests)
+            _send(replies, _limited(function, ask, arguments))
+    os._exit(0)
+
+
+def _limited(function: Callable[..., object], ask: Ask, arguments: tuple[object, ...]) -> tuple[str, object]:
+    try:
+        try:
+            _set_timers(MAX_SECONDS)
+            return "result", function(ask, *arguments)
+        finally:
+            _set_timers(0)
+    except InputError as error:
+        return "error", (str(error), error.line, error.fragment)
+    except OutOfTime:
+        return "error", (TOO_LONG,)
+    except MemoryError:
+        return "error", (TOO_LARGE,)
+    except Exception as error:
+        return "error", (f"the template cannot be run ({type(error).__name__}: {error!s:.200}).",)
+
+
+def _set_timers(seconds: int) -> None:
+    """The first timer raises, which gives the line. The second ends a process that is stuck in one operation."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGVTALRM, _raise_out_of_time)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        signal.setitimer(signal.ITIMER_PROF, seconds and seconds + 2)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds * 5, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _raise_out_of_time(*_: object) -> None:
+    raise OutOfTime

@@ -1,0 +1,40 @@
+"""Tells whether a script is a template, and runs one that belongs to no project."""
+
+import re
+from functools import partial
+
+from provgraph.model.errors import InputError
+from provgraph.readers.projects.jinja.renderings import Renderings
+from provgraph.readers.projects.jinja.sandbox import sandboxed
+from provgraph.readers.registry import Source
+from provgraph.readers.text import decode
+
+_BLOCK = r"\{%[-+]?\s*(?:if|for|set|macro|include|import|from|raw|do|call|filter|with|block|extends|snapshot)\b"
+# A plain `{{ name }}` needs no run: it is a variable like any other.
+_TAG = re.compile(rf"""{_BLOCK}|\{{#(?=[^\0]*#\}})|\{{\{{(?!\s*[^\W\d]\w*\s*\}}\}})[-+]?\s*(?:[^\W\d]|[(\['"])""")
+_NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'|\$(\w*)\$.*?\$\1\$", re.DOTALL)
+_INCLUDABLE = re.compile(r"(?:\./)?((?:\w[\w .-]*/)*\w[\w .-]*\.(?:\w*sql\w*|hql|jinja2?|j2|tpl|tmpl))", re.IGNORECASE)
+_FOLDERS = ("", "templates/", "../", "../../")
+
+
+def script_renderings(text: str, source: Source) -> Renderings | None:
+    """Return what the template gives, or None if the script is no template."""
+    if not _TAG.search(text):
+        return None
+    from provgraph.readers.projects.jinja.plain_scope import run_script
+
+    try:
+        return sandboxed(run_script, text, dict(source.settings.variables), answer=partial(_included, source))
+    except InputError as error:
+        if str(error).startswith("syntax error") and not _TAG.search(_NOT_CODE.sub(" ", text)):
+            return None  # braces in comments and strings are only text
+        raise
+
+
+def _included(source: Source, name: str) -> str | None:
+    """Only another template of the loaded files can be included, by a path that does not climb."""
+    if path := _INCLUDABLE.fullmatch(name):
+        for folder in _FOLDERS:
+            for content in source.nearby(folder + path[1]).values():
+                return decode(content, source.settings.encoding) if content.strip() else ""
+    return None

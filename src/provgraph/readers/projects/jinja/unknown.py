@@ -1,0 +1,114 @@
+"""The value of whatever a template's caller would have supplied."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+from provgraph.readers.projects.jinja.choices import current_choices
+from provgraph.readers.projects.jinja.renderings import TableName, UnknownCall
+
+_MAX_TEXT = 160
+_NOT_IN_PLACEHOLDER = re.compile(r"""['"`{}\\;\0]|--|/\*""")
+# Keyword arguments and keys that hold something other than a column.
+_NOT_A_COLUMN = re.compile(
+    r"type|alias|part|format|prefix|suffix|zone|tz|unit|delim|sep|default|label|desc|schema|database|table|var|package"
+    r"|currency|pattern|except|exclu"
+)
+
+unknown_calls: ContextVar[dict[str, UnknownCall]] = ContextVar("unknown_calls")  # by placeholder
+
+
+def template_frames() -> Iterator[FrameType]:
+    """The frames of the templates that are running, innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if "__jinja_template__" in frame.f_globals:
+            yield frame
+        frame = frame.f_back
+
+
+def decide(subject: str, question: str = "") -> bool:
+    frame = next(template_frames(), None)
+    return current_choices.get().decide(frame and (frame.f_code, frame.f_lineno), subject, question)
+
+
+class Unknown:
+    """It is printed as `{{ text }}`, a loop over it runs once, and what is computed from it is unknown too."""
+
+    __slots__ = ("_call", "_text")
+
+    def __init__(self, text: str, call: UnknownCall | None = None) -> None:
+        self._text = " ".join(_NOT_IN_PLACEHOLDER.sub("", text[: _MAX_TEXT * 2]).split())[:_MAX_TEXT]
+        self._call = call
+
+    def __str__(self) -> str:
+        placeholder = "{{ " + ("" if self._text[:1].isidentifier() else "value ") + self._text + " }}"
+        if self._call:
+            unknown_calls.get({}).setdefault(placeholder, self._call)
+        return placeholder
+
+    __repr__ = __str__
+
+    def __bool__(self) -> bool:
+        return decide(self._text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unknown) and other._text == self._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    def __iter__(self) -> Iterator["Unknown"]:
+        yield self["item"]
+
+    def __getitem__(self, key: object) -> "Unknown":
+        return Unknown(f"{self._text}.{key}" if isinstance(key, str) else f"{self._text}[{text_of(key)}]", self._call)
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> "Unknown":
+        keywords = {name: value for name, value in keywords.items() if name not in ("_loop_vars", "_block_vars")}
+        listed = [*map(text_of, arguments), *(f"{name}={text_of(value)}" for name, value in keywords.items())]
+        values = [self, *_values_in([arguments, keywords])]
+        calls = [value._call for value in values if isinstance(value, Unknown) and value._call]
+        texts = [value for value in values if isinstance(value, str)]
+        tables = [str(value) for value in values if isinstance(value, TableName)]
+        call = UnknownCall(
+            self._call.name if self._call else self._text,
+            tuple(dict.fromkeys([*texts, *(text for inner in calls for text in inner.texts)])),
+            tuple(dict.fromkeys([*tables, *(table for inner in calls for table in inner.tables)])),
+        )
+        return Unknown(f"{self._text}({', '.join(listed)})", call)
+
+
+def _values_in(value: object, depth: int = 0) -> Iterator[object]:
+    if isinstance(value, Mapping):
+        value = [inner for key, inner in value.items() if not _NOT_A_COLUMN.search(str(key)) or _is_table(inner)]
+    if not isinstance(value, list | tuple):
+        yield value
+    elif depth < 5:
+        for inner in value:
+            yield from _values_in(inner, depth + 1)
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, TableName)
+
+
+def text_of(value: object) -> str:
+    if isinstance(value, Unknown):
+        return value._text
+    if isinstance(value, list | tuple | Mapping):
+        return "[...]"
+    return str(value)[:_MAX_TEXT] if isinstance(value, str | int | float | TableName | None) else "..."
+
+
+def derived(text: str, *inputs: Any) -> Unknown:
+    """What is computed from unknown inputs still holds the macro call that one of them came from."""
+    return Unknown(text, next((one._call for one in inputs if isinstance(one, Unknown) and one._call), None))
+
+
+def is_unknown(value: object) -> bool:
+    """Whether it is unknown, or is text with something unknown in it."""
+    return isinstance(value, Unknown) or (isinstance(value, str) and "{{ " in value and " }}" in value)
