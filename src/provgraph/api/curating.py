@@ -133,4 +133,5 @@ class Curating(Access):
         with self._reading() as snapshot:
             objects = Objects(snapshot.graphs)
             one = lookup.find(objects, name, namespace)
-            return Description(one.name, one.namespace, meanings_of(objects, one.id), tags_of(objects, one.id))
+            meanings, tags = meanings_of(objects, one.id), tags_of(objects, one.id)
+            return Description(one.name, one.namespace, meanings, tags, list(objects.owners(one.id)))

@@ -85,4 +85,4 @@ class Listing(list[_T]):
 
 
 def _is_flat(value: object) -> bool:
-    return not isinstance(value, list) or all(isinstance(item, str) for item in value)
+    return not isinstance(value, list | tuple) or all(isinstance(item, str) for item in value)

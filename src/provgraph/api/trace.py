@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from provgraph.api.frames import frame, network, rdf_graph
 from provgraph.exports import plain
 from provgraph.exports.diagrams import as_dot, as_mermaid
+from provgraph.exports.summary import as_summary
 from provgraph.exports.tree import as_tree
 from provgraph.model.answers import Edge, TraceData
 from provgraph.model.errors import require_choice
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     import rdflib
     from prov.model import ProvDocument
 
-FORMATS = ("tree", "json", "csv", "dot", "mermaid", "svg", "html")
+FORMATS = ("tree", "summary", "json", "csv", "dot", "mermaid", "svg", "html")
+IN_WORDS = {"tree": as_tree, "summary": as_summary}
 
 
 class Trace(TraceData):
@@ -26,7 +28,7 @@ class Trace(TraceData):
     __slots__ = ()
 
     def render(self, format: str = "tree") -> str:
-        """The trace as `tree`, `json`, `csv` (its edges), `dot`, `mermaid`, `svg` or `html`."""
+        """The trace as `tree`, `summary`, `json`, `csv` (its edges), `dot`, `mermaid`, `svg` or `html`."""
         require_choice("format of trace", format, FORMATS)
         if format == "csv":
             names = plain.field_names(Edge)
@@ -37,7 +39,9 @@ class Trace(TraceData):
             from provgraph.exports.diagram.viewing import render
 
             return render(self, format)
-        return as_tree(self) if format == "tree" else as_dot(self) if format == "dot" else as_mermaid(self)
+        if format in IN_WORDS:
+            return IN_WORDS[format](self)
+        return as_dot(self) if format == "dot" else as_mermaid(self)
 
     def export(
         self,

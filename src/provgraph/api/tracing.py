@@ -10,11 +10,14 @@ from provgraph.api.frames import Listing
 from provgraph.api.trace import Trace, trace_from
 from provgraph.lineage import edges, explanations, history, lookup, traces
 from provgraph.lineage.excerpts.setting import setting_of
+from provgraph.lineage.legs import field_of
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import towards_reports
 from provgraph.lineage.views import View, viewing
+from provgraph.lineage.walk import place_of
 from provgraph.model.answers import Change, Edge, Explanation, Found, TraceData
 from provgraph.model.errors import UnknownNameError, UsageError, require_choice
+from provgraph.model.fields import with_field
 from provgraph.model.revisions import SEMANTIC
 from provgraph.records.runs.names import is_versioned
 
@@ -31,11 +34,18 @@ class Tracing(Access):
         flow: str = "data",
         as_of: str | date | None = None,
         spaces: list[str] | None = None,
+        certain: bool = False,
     ) -> Trace:
-        """Where a column or dataset comes from: now or `as_of` a time, in this space and any other `spaces`."""
+        """Where a column or dataset comes from: now or `as_of` a time, in this space and any other `spaces`.
+
+        The name may go on to a field of a struct or JSON column. With `certain`, assumed edges are left out.
+        """
         with self._view(as_of, spaces) as view:
-            origin = _origin(view, name, namespace, flow)
-            return _trace(view, traces.trace(view.objects, origin, True, control, control_kind, depth, flow))
+            origin, field = _origin(view, name, namespace, flow)
+            found = traces.trace(
+                view.objects, origin, True, control, control_kind, depth, flow, field=field, certain=certain
+            )
+            return _trace(view, found)
 
     def impact(
         self,
@@ -49,11 +59,14 @@ class Tracing(Access):
         as_of: str | date | None = None,
         spaces: list[str] | None = None,
         reports: bool = False,
+        certain: bool = False,
     ) -> Trace:
         """What a change to a column or dataset reaches. With `reports`, only the ways that lead to a report."""
         with self._view(as_of, spaces) as view:
-            origin = _origin(view, name, namespace, flow)
-            found = traces.trace(view.objects, origin, False, control, control_kind, depth, flow)
+            origin, field = _origin(view, name, namespace, flow)
+            found = traces.trace(
+                view.objects, origin, False, control, control_kind, depth, flow, field=field, certain=certain
+            )
             return _trace(view, towards_reports(view.objects, found), "reports") if reports else _trace(view, found)
 
     def path(
@@ -65,12 +78,14 @@ class Tracing(Access):
         namespace: str | None = None,
         as_of: str | date | None = None,
         spaces: list[str] | None = None,
+        certain: bool = False,
     ) -> Trace:
         """A shortest way between two objects: over data if there is one, else over control too. No edges if none."""
         with self._view(as_of, spaces) as view:
-            start, goal = (_origin(view, name, namespace) for name in (source, target))
-            found = traces.path(view.objects, start, goal, control)
-            return _trace(view, found, view.objects[goal if found.nodes[0].id == start else start].name)
+            start, goal = (place_of(*_origin(view, name, namespace)) for name in (source, target))
+            found = traces.path(view.objects, start, goal, control, certain)
+            end = goal if found.nodes[0].id == start.iri else start
+            return _trace(view, found, with_field(view.objects[end.iri].name, field_of(end.way)))
 
     def explain(
         self,
@@ -82,10 +97,11 @@ class Tracing(Access):
     ) -> Explanation:
         """The processes that write an object, with their expressions, lookups and filters."""
         with self._view(as_of, spaces) as view:
-            objects, iri = view.objects, _origin(view, name, namespace)
-            parts = [explanations.explain(snapshot, objects, iri) for snapshot in view.snapshots.values()]
+            objects, (iri, field) = view.objects, _origin(view, name, namespace)
+            parts = [explanations.explain(snapshot, objects, iri, field) for snapshot in view.snapshots.values()]
             processes = [process for part in parts for process in part.processes]
-            return replace(parts[0], processes=processes, description=objects.description(iri))
+            remarks = objects.description(iri), list(objects.tags(iri)), list(objects.owners(iri))
+            return Explanation(with_field(parts[0].origin, field), processes, *remarks)
 
     def history(self, name: str, *, namespace: str | None = None) -> list[Change]:
         """A document's versions and removals, or the revisions of the scripts that write a dataset. Oldest first."""
@@ -93,9 +109,12 @@ class Tracing(Access):
             objects = Objects(snapshot.graphs)
             return Listing(Change, history.history(snapshot, objects, lookup.find(objects, name, namespace).id))
 
-    def edges(self, *, as_of: str | date | None = None, spaces: list[str] | None = None) -> list[Edge]:
+    def edges(
+        self, *, as_of: str | date | None = None, spaces: list[str] | None = None, certain: bool = False
+    ) -> list[Edge]:
+        """Every edge, or with `certain` those that are not assumed."""
         with self._view(as_of, spaces) as view:
-            return Listing(Edge, edges.all_edges(view.objects))
+            return Listing(Edge, (edge for edge in edges.all_edges(view.objects) if not (certain and edge.assumed)))
 
     def search(
         self,
@@ -125,12 +144,13 @@ class Tracing(Access):
                 raise UnknownNameError(f"As of {view.as_of}: {error}", error.candidates) from None
 
 
-def _origin(view: View, name: str, namespace: str | None, flow: str = "data") -> str:
+def _origin(view: View, name: str, namespace: str | None, flow: str = "data") -> tuple[str, str]:
+    """Return the IRI of an object, and the path of a field in it."""
     require_choice("flow", flow, traces.FLOWS)
-    found = lookup.find(view.objects, name, namespace, terms_first=flow == SEMANTIC)
+    found, field = lookup.find_field(view.objects, name, namespace, terms_first=flow == SEMANTIC)
     if view.spaces and is_versioned(found.id):
         raise UsageError(f"{found.dataset} is a document, and each space numbers its own versions. Trace it in one.")
-    return found.id
+    return found.id, field
 
 
 def _trace(view: View, found: TraceData, goal: str | None = None) -> Trace:

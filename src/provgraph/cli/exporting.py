@@ -28,6 +28,7 @@ _OF_TRACES = ("control", "control_kind", "depth", "flow", "namespace")
 @click.option("--query-file", metavar="FILE", help="The same, for a query in a file.")
 @click.option("--scope", type=click.Choice(SCOPES), help="all: with history (default, but not for catalogs).")
 @click.option("--as-of", metavar="TIME", help="The lineage as it was then.")
+@click.option("--certain", is_flag=True, default=None, help="The current lineage without its assumed edges.")
 @click.option("--base", metavar="IRI", help="In RDF, start the objects' IRIs with this.")
 @click.option(
     "--platform", "platforms", metavar="NAMESPACE=PLATFORM[,ENV]", multiple=True, help="For catalogs. * is all others."
@@ -66,6 +67,7 @@ def _export(target: Any, format: str | None, given: dict[str, Any], of_trace: di
     if direction := next((name for name in ("lineage", "impact") if name in given), None):
         if given.pop("scope", "current") != "current":
             raise UsageError("A trace holds the lineage of one moment, so its scope is current.")
+        of_trace["certain"] = given.pop("certain", False)
         trace = getattr(opened(), direction)(given.pop(direction), as_of=given.pop("as_of", None), **of_trace)
         trace.export(target, format, **given)
     elif of_trace:

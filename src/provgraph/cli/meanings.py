@@ -8,7 +8,7 @@ from provgraph.exports import plain
 from provgraph.model.curation import Description, Tagged, Term
 
 _column_option = click.option("--column", "columns", metavar="NAME", multiple=True, help="A column. May be repeated.")
-_TAGS_SHOWN = ("tag", "namespace", "dataset", "column", "inherited_from", "dataset_level")
+_TAGS_SHOWN = ("tag", "namespace", "dataset", "column", "inherited_from", "dataset_level", "assumed")
 
 
 @click.group(cls=Group)
@@ -175,8 +175,9 @@ def _lines(found: Description) -> list[str]:
         notes = [f" on {one.column}"] * (one.name != found.origin)
         notes += [f", from {one.inherited_from}"] * bool(one.inherited_from)
         notes += [", across a job whose columns are not known"] * one.dataset_level
+        notes += [", over an assumed edge"] * one.assumed
         lines.append(f"  tag {one.tag}{''.join(notes)}")
-    return lines
+    return lines + [f"  owner {owner}" for owner in found.owners]
 
 
 def _by_way_of(names: list[str]) -> str:

@@ -21,12 +21,14 @@ from provgraph.cli.common import (
     say,
 )
 from provgraph.exports import explanations, plain
-from provgraph.exports.tree import as_tree, where
+from provgraph.exports.branches import where
 from provgraph.lineage.traces import CONTROL_KINDS, CONTROL_MODES, FLOWS
-from provgraph.model.answers import Change, Edge, Found, ReachedReport, full_name
+from provgraph.model.answers import ASSUMED, Change, Edge, Found, ReachedReport, full_name
+from provgraph.model.fields import with_field
 from provgraph.spaces.location import server_address
 
 _MODES = click.Choice(CONTROL_MODES, case_sensitive=False)
+_certain_option = click.option("--certain", is_flag=True, help="Leave out assumed edges.")
 
 
 def _view_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -63,6 +65,7 @@ def _trace_options(function: Callable[..., None]) -> Callable[..., None]:
             default=FLOWS[0],
             help="data (default), or semantic: between glossary terms and what they define.",
         ),
+        _certain_option,
         _view_options,
         namespace_option,
         format_option(*trace_api.FORMATS),
@@ -73,19 +76,22 @@ def _trace_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _show(trace: trace_api.Trace, format: str) -> None:
-    emit(as_tree(trace, invocation()) if format == "tree" else trace.render(format))
+    emit(trace_api.IN_WORDS[format](trace, invocation()) if format in trace_api.IN_WORDS else trace.render(format))
     if format == "csv" and trace.truncated:
         say("The trace is cut by its depth.")
+    if format == "csv" and any(stop.reason == ASSUMED for stop in trace.stops):
+        say("Assumed edges go on from this trace, and are left out.")
 
 
 @command()
 @_trace_options
 def lineage(name: str, format: str, **options: Any) -> None:
-    """Show where a column or dataset comes from.
+    """Show where a dataset, a column or a field of one comes from.
 
     \b
     Example:
       provgraph lineage fact_revenue.amount_eur --control limited
+      provgraph lineage fact_revenue --format summary
     """
     _show(_opened(options).lineage(name, **options), format)
 
@@ -104,9 +110,8 @@ def impact(name: str, format: str, **options: Any) -> None:
     if not options["reports"] or format not in ("tree", "json", "csv"):
         _show(trace, format)
         return
-    shown = ["report", "fields", "via", "namespace"] + ["dataset_level"] * any(
-        one.dataset_level for one in trace.reports
-    )
+    shown = ["report", "fields", "via", "namespace"]
+    shown += [mark for mark in ("dataset_level", "assumed") if any(getattr(one, mark) for one in trace.reports)]
     emit_list(trace.reports, ReachedReport, format, shown, "It reaches no report.")
     if trace.truncated:
         say("The trace is cut by its depth.")
@@ -118,6 +123,7 @@ def impact(name: str, format: str, **options: Any) -> None:
 @click.argument("source", metavar="FROM")
 @click.argument("target", metavar="TO")
 @click.option("--control", type=_MODES, help="Default: over data if there is a way, else over control too.")
+@_certain_option
 @_view_options
 @namespace_option
 @format_option(*trace_api.FORMATS)
@@ -129,10 +135,13 @@ def path(source: str, target: str, format: str, **options: Any) -> None:
       provgraph path accounting.customer.name fact_revenue.amount_eur
     """
     trace = _opened(options).path(source, target, **options)
-    if trace.edges or format != "tree":
+    if trace.edges or format not in trace_api.IN_WORDS:
         _show(trace, format)
     else:
-        emit(plain.printable(f"No path connects {source} and {target}, in either direction.") + "\n")
+        emit(
+            plain.printable(f"No {'certain ' * trace.certain}path connects {source} and {target}, in either direction.")
+            + "\n"
+        )
 
 
 @command()
@@ -169,6 +178,7 @@ def history(name: str, namespace: str | None, format: str) -> None:
 
 
 @command()
+@_certain_option
 @_view_options
 @format_option("table", "json", "csv")
 def edges(format: str, **options: Any) -> None:
@@ -184,14 +194,18 @@ def edges(format: str, **options: Any) -> None:
         return
     several = len({space for edge in found for space in (edge.source_namespace, edge.target_namespace)}) > 1
 
-    def named(namespace: str, dataset: str, column: str | None, version: int | None) -> str:
+    def named(namespace: str, dataset: str, column: str | None, version: int | None, field: str | None) -> str:
         owner = f"{namespace}:" * several + dataset + (f"@{version}" if version else "")
-        return full_name(owner, column, version is not None)
+        return with_field(full_name(owner, column, version is not None), field)
 
     rows = (
         [
-            named(edge.source_namespace, edge.source_dataset, edge.source_column, edge.source_version),
-            named(edge.target_namespace, edge.target_dataset, edge.target_column, edge.target_version),
+            named(
+                edge.source_namespace, edge.source_dataset, edge.source_column, edge.source_version, edge.source_field
+            ),
+            named(
+                edge.target_namespace, edge.target_dataset, edge.target_column, edge.target_version, edge.target_field
+            ),
             edge.kind,
             where(edge),
             plain.shortened(edge.expression or "", 60),
@@ -215,9 +229,13 @@ def search(text: str, format: str, **options: Any) -> None:
     """
     found = _opened(options).search(text, **options)
     shown = ["name", "type", "namespace"]
-    if format == "table" and any(one.description for one in found):
-        rows = ([one.name, one.type, one.namespace, plain.shortened(one.description or "", 60)] for one in found)
-        emit(plain.as_table([*shown, "description"], rows))
+    remarks = [name for name in ("tags", "owners", "description") if any(getattr(one, name) for one in found)]
+    if format == "table" and remarks:
+        rows = (
+            [*row[: len(shown)], *(plain.shortened(str(text or ""), 60) for text in row[len(shown) :])]
+            for row in plain.rows_of(found, shown + remarks)
+        )
+        emit(plain.as_table(shown + remarks, rows))
     else:
         emit_list(found, Found, format, shown, f'No name holds "{text}".')
 

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from provgraph.exports.branches import braced
 from provgraph.exports.plain import printable
-from provgraph.model.answers import TraceData
+from provgraph.model.answers import ASSUMED, Edge, TraceData
+from provgraph.model.fields import with_field
 from provgraph.model.revisions import DATA
 
 
@@ -25,10 +27,13 @@ def _diagram(trace: TraceData) -> _Diagram:
     """Ids are made up, so that no name ever stands outside a quoted label."""
     ids = {node.id: f"n{position}" for position, node in enumerate(trace.nodes)}
     cut = {stop.id for stop in trace.stops if stop.reason == "depth"}
+    doubted = {stop.id for stop in trace.stops if stop.reason == ASSUMED}
+    proven = {_key(edge) for edge in trace.edges if not edge.assumed}
     namespaces = len({node.namespace for node in trace.nodes}) > 1
     groups: dict[str, list[_Box]] = {}
     for node in trace.nodes:
-        label = (f"(whole {node.type})" if node.column is None else node.column) + (" …" if node.id in cut else "")
+        label = f"(whole {node.type})" if node.column is None else with_field(node.column, braced(node.fields))
+        label += " …" * (node.id in cut) + " ~" * (node.id in doubted)
         group = f"{node.dataset} ({node.namespace})" if namespaces else node.dataset
         group += f" @{node.version}" if node.version else ""
         groups.setdefault(group, []).append(_Box(ids[node.id], label, node is trace.nodes[0]))
@@ -37,10 +42,16 @@ def _diagram(trace: TraceData) -> _Diagram:
         words = [edge.kind.replace("-", " ")] * (edge.kind != DATA) + ["columns unknown"] * (
             edge.opaque and edge.target_version is None
         )
+        words += [ASSUMED] * (_key(edge) not in proven)
+        words += edge.paths
         arrows.append((ids[edge.source_id], ids[edge.target_id], ", ".join(words), edge.kind != DATA))
-    return _Diagram(
-        groups, list(dict.fromkeys(arrows)), "Cut by depth at the objects marked …" if trace.truncated else ""
-    )
+    notes = ["Cut by depth at the objects marked …"] * trace.truncated
+    notes += ["Assumed edges are left out at the objects marked ~"] * bool(doubted)
+    return _Diagram(groups, list(dict.fromkeys(arrows)), "; ".join(notes))
+
+
+def _key(edge: Edge) -> tuple[str | None, ...]:
+    return edge.source_id, edge.target_id, edge.kind, edge.source_field, edge.target_field
 
 
 def as_dot(trace: TraceData) -> str:
@@ -80,7 +91,8 @@ def _mermaid(diagram: _Diagram) -> Iterator[str]:
         yield from (f"    {box.id}[{_mermaid_text(box.label)}]" for box in boxes)
         yield "  end"
     for source, target, label, dashed in diagram.arrows:
-        yield f"  {source} {'-.->' if dashed else '-->'}{f'|{label}|' if label else ''} {target}"
+        text = label if re.fullmatch("[a-z, ]*", label) else _mermaid_text(label)  # a field's name is the user's
+        yield f"  {source} {'-.->' if dashed else '-->'}{f'|{text}|' if label else ''} {target}"
     if diagram.note:
         yield f"  note[{_mermaid_text(diagram.note)}]"
     yield "  style n0 stroke-width:3px"

@@ -14,7 +14,7 @@ from provgraph.exports.targets import Target, writing
 from provgraph.lineage.excerpts.portions import Excerpt
 from provgraph.lineage.excerpts.selecting import of_trace
 from provgraph.lineage.excerpts.statements import portion_statements
-from provgraph.model.answers import TraceData
+from provgraph.model.answers import ASSUMED, TraceData
 from provgraph.model.errors import UsageError
 from provgraph.model.prov import Document
 from provgraph.records.provxml import write_xml
@@ -53,6 +53,8 @@ def export_trace(trace: TraceData, target: Target, form: Form) -> None:
         write_excerpt(of_trace(trace), form, file)
     if trace.truncated:
         warnings.warn("The trace is cut by its depth, and so is the export.", stacklevel=3)
+    if any(stop.reason == ASSUMED for stop in trace.stops):
+        warnings.warn("Assumed edges go on from the trace, and are left out of the export.", stacklevel=3)
 
 
 def triples_of(solutions: Solutions) -> Iterable[ox.Quad]:

@@ -15,6 +15,8 @@ _STATED = ("reason", "owner", "evidence")
 def as_text(explanation: Explanation) -> str:
     lines = [printable(explanation.origin)]
     lines += textwrap.wrap(printable(" ".join((explanation.description or "").split())), _WIDTH)
+    for title, texts in (("Tags", explanation.tags), ("Owners", explanation.owners)):
+        lines += [printable(f"{title}: {', '.join(texts)}")] * bool(texts)
     for process in explanation.processes:
         lines += _process(process)
     if not explanation.processes:
@@ -49,6 +51,10 @@ def _process(process: Process) -> Iterator[str]:
             yield f"  {title}"
             for step in steps:
                 yield from _step(step)
+    for title, texts in (("Fields", process.fields), ("Assumed edges", process.assumed + process.assumptions)):
+        yield from [f"  {title}"] * bool(texts)
+        for text in texts:
+            yield from textwrap.wrap(printable(text), _WIDTH, initial_indent="    ", subsequent_indent="      ")
 
 
 def _recorded(process: Process) -> Iterator[str]:

@@ -22,7 +22,7 @@ def field_names(kind: Any) -> list[str]:
 
 def as_plain(value: Any) -> Any:
     """Dataclasses as dictionaries, without their private fields."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [as_plain(item) for item in value]
     if isinstance(value, dict):
         return {name: as_plain(item) for name, item in value.items()}
@@ -56,7 +56,7 @@ def _cell(value: object) -> object:
 
 def rows_of(items: Iterable[object], names: Sequence[str]) -> list[list[object]]:
     rows = ([getattr(item, name) for name in names] for item in items)
-    return [["; ".join(value) if isinstance(value, list) else value for value in row] for row in rows]
+    return [["; ".join(value) if isinstance(value, list | tuple) else value for value in row] for row in rows]
 
 
 def printable(text: str) -> str:

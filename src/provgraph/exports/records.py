@@ -25,14 +25,22 @@ from provgraph.storage.store import Snapshot, Store
 
 
 def export(
-    store: Store, target: Target, form: Form, job: str | None, scope: str | None, as_of: str | date | None
+    store: Store,
+    target: Target,
+    form: Form,
+    job: str | None,
+    scope: str | None,
+    as_of: str | date | None,
+    certain: bool = False,
 ) -> None:
     """The whole space, or one job. A flow's name means all its executions."""
-    only_current = form.format in CATALOG_FORMATS or as_of is not None
+    only_current = form.format in CATALOG_FORMATS or as_of is not None or certain
     scope = scope or ("current" if only_current else "all")
     require_choice("scope", scope, SCOPES)
     if scope == "all" and only_current:
-        raise UsageError("Catalogs' formats and as-of views hold the lineage of one moment, so their scope is current.")
+        raise UsageError(
+            "Catalogs' formats, --as-of and --certain hold the lineage of one moment, so their scope is current."
+        )
     if scope == "all":
         _export_history(store, target, form, job)
     elif form.format == "records":
@@ -41,7 +49,8 @@ def export(
         with writing(target) as file, viewing(store, as_of) as view:
             snapshot = view.snapshots[store.space]
             jobs = () if job is None else find_jobs(snapshot.log, snapshot.space, job)
-            write_excerpt(of_space(snapshot, set(jobs), view.as_of), form, file)
+            excerpt = of_space(snapshot, set(jobs), view.as_of)
+            write_excerpt(excerpt.certain() if certain else excerpt, form, file)
 
 
 def export_answer(store: Store, solutions: Solutions, target: Target, form: Form) -> None:

@@ -5,19 +5,30 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from provgraph.exports.plain import counted, printable
-from provgraph.model.answers import TraceData
+from provgraph.model.answers import ASSUMED, Reference, TraceData
+from provgraph.model.fields import with_field
+from provgraph.model.names import some
 from provgraph.model.revisions import COLUMN_CONTROL, SEMANTIC
+
+_DISCARDED = "Named and then discarded. These statements have no edge from the column, but break without it:"
+_DEPENDENT = "Named as a dependency. These jobs take no data from the dataset, but break without it:"
+_READ_ONLY = "Tests and other statements that write nothing. They break without the object:"
 
 
 def notes(trace: TraceData, command: str) -> list[str]:
-    return [*_summary(trace), *_scope(trace), *_advice(trace, command), *_references(trace)]
+    return [*remarks(trace, command), *_references(trace)]
+
+
+def remarks(trace: TraceData, command: str) -> list[str]:
+    return [*_summary(trace), *_assumed(trace), *_scope(trace), *_advice(trace, command)]
 
 
 def _summary(trace: TraceData) -> Iterator[str]:
     others = trace.nodes[1:]
     control = sum(edge.kind != trace.flow for edge in trace.edges)
     if not trace.edges:
-        yield f"No {f'{trace.flow} ' if trace.control == 'none' else ''}edges lead {trace.direction}."
+        which = "certain " * trace.certain + f"{trace.flow} " * (trace.control == "none")
+        yield f"No {which}edges lead {trace.direction}."
         return
     if trace.flow == SEMANTIC:
         edges = counted(len(trace.edges), "semantic edge")
@@ -34,6 +45,16 @@ def _summary(trace: TraceData) -> Iterator[str]:
         yield f"What is marked <{whole} level> lies beyond a job with no {part} lineage: it may or may not be involved."
 
 
+def _assumed(trace: TraceData) -> Iterator[str]:
+    proven = {(edge.source_id, edge.target_id, edge.kind) for edge in trace.edges if not edge.assumed}
+    if count := sum((edge.source_id, edge.target_id, edge.kind) not in proven for edge in trace.edges):
+        are = "is" if count == 1 else "are"
+        yield f"{counted(count, 'edge')} {are} assumed. `explain` says why, and --certain leaves assumed edges out."
+    if stopped := {stop.id for stop in trace.stops if stop.reason == ASSUMED}:
+        names = [printable(node.name) for node in trace.nodes if node.id in stopped]
+        yield f"Assumed edges go on from {some(names, 2)}. Leave out --certain to follow them."
+
+
 def _scope(trace: TraceData) -> Iterator[str]:
     if trace.spaces:
         yield printable(f"Across the spaces {', '.join(trace.spaces)}.")
@@ -44,33 +65,39 @@ def _scope(trace: TraceData) -> Iterator[str]:
 
 
 def _references(trace: TraceData) -> Iterator[str]:
-    lines: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for reference in trace.references:
-        lines[reference.name, reference.file].append(reference.line)
-    if lines:
+    sections: defaultdict[str, list[Reference]] = defaultdict(list)
+    for one in trace.references:
+        sections[_READ_ONLY if one.process else _DISCARDED if one.column is not None else _DEPENDENT].append(one)
+    for title in (title for title in (_DISCARDED, _DEPENDENT, _READ_ONLY) if title in sections):
+        places: defaultdict[tuple[str, str], list[Reference]] = defaultdict(list)
+        for one in sections[title]:
+            places[one.name, one.file].append(one)
         yield ""
-        yield "Named and then discarded. These statements have no edge from the column, but break without it:"
-        for (name, file), numbers in lines.items():
-            yield printable(f"  {name}  ({file}:{', '.join(map(str, numbers))})")
+        yield title
+        for (name, file), own in places.items():
+            processes = some(list(dict.fromkeys(one.process for one in own if one.process)))
+            lines = ", ".join(dict.fromkeys(str(one.line) for one in own))
+            yield printable("  " + "  ".join(filter(None, (name, processes, f"({file}:{lines})"))))
 
 
 def _advice(trace: TraceData, command: str) -> Iterator[str]:
     if trace.nodes[0].state == "unrecorded":
         yield "No record names this property, so the trace is that of its document. Check its spelling."
+    if trace.nodes[0].fields and not any(edge.source_field or edge.target_field for edge in trace.edges):
+        yield "No edge of the trace names this field. Check its spelling."
     if trace.truncated:
         yield "The trace is cut by its depth. Raise --depth, or leave it out, to see the rest."
     names = {node.id: node.name for node in trace.nodes}
-    stops = [stop for stop in trace.stops if stop.reason != "depth"]
+    stops = [stop for stop in trace.stops if stop.reason not in ("depth", ASSUMED)]
     if stops:
         upstream = trace.direction == "upstream"
         which = printable(names[stops[0].id]) + (f" and {counted(len(stops) - 1, 'other column')}" if stops[1:] else "")
         yield f"The trace ends at {which}, with only control {'inputs' if upstream else 'outputs'}. To go on:"
         column_only = trace.control_kind != "row" and all(stop.reason == COLUMN_CONTROL for stop in stops)
         origin = trace.nodes[0]
-        words = [
-            "lineage" if upstream else "impact",
-            trace.origin if trace.origin.isprintable() and "." not in (origin.column or "") else origin.id,
-        ]
+        typeable = trace.origin.isprintable() and "." not in (origin.column or "")
+        name = trace.origin if typeable else with_field(origin.id, "".join(origin.fields[:1]))
+        words = ["lineage" if upstream else "impact", name, *["--certain"] * trace.certain]
         words += ["--namespace", origin.namespace] if origin.namespace != "default" else []
         words += ["--as-of", trace.as_of] if trace.as_of else []
         words += ["--spaces", ",".join(trace.spaces)] if trace.spaces else []

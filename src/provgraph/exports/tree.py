@@ -1,55 +1,102 @@
-"""A trace as a tree. Each object is opened once, where it is nearest to the origin."""
+"""A trace as a tree. Each object is opened once, where it is nearest to the origin.
+
+Exact paths come first. What is reached only at dataset level follows them, as a line for each dataset.
+"""
 
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
+from provgraph.exports.branches import (
+    MARKS,
+    STOPS,
+    Branch,
+    Names,
+    braced,
+    column_of,
+    flagged,
+    foremost,
+    lines_of,
+    marks,
+    place,
+)
 from provgraph.exports.plain import counted, printable, shortened
 from provgraph.exports.trace_notes import notes
-from provgraph.model.answers import Edge, Node, TraceData, full_name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
+from provgraph.model.answers import Edge, Node, TraceData, edge_name
+from provgraph.model.fields import outermost
+from provgraph.model.revisions import DATA
+from provgraph.records.terms import dataset_iri
 
-_MARKS = {DATA: "", SEMANTIC: "", COLUMN_CONTROL: "[column control] ", ROW_CONTROL: "[row control] "}
-_STOPS = {"depth": "cut by depth", COLUMN_CONTROL: "only column control", ROW_CONTROL: "only row control"}
 _ONLY_NAMES = re.compile(r'(?:\w++|"[^"]*+"|`[^`]*+`|\[[^\]]*+\]|\.|\*|; )*+')  # passing on tells the reader nothing
 _EXPRESSION_WIDTH = 48
 _LISTED = 6  # names in one line of things shown elsewhere
-_MAX_INDENT = 40  # levels; a longer chain starts again at the margin
 
-
-@dataclass(slots=True)
-class _Branch:
-    text: str
-    dashed: bool = False
-    children: list["_Branch"] = field(default_factory=list)
+_Onward = defaultdict[str, dict[str, list[Edge]]]  # by the nearer end, then by the other; a hop has no edges
 
 
 def as_tree(trace: TraceData, command: str = "provgraph") -> str:
     """`command` is how the user calls provgraph, for the line that says how to go on."""
-    lines = list(_lines(_Layout(trace).root))
+    exact = _Layout(trace)
+    beyond = _datasets_beyond(trace, exact)
+    if own := beyond.pop(dataset_iri(trace.nodes[0].id), None):
+        exact.root.children += own.children
+    lines = list(lines_of(exact.root))
+    lines += ["", "At dataset level:"] * bool(beyond)
+    lines += (line for root in beyond.values() for line in lines_of(root))
     return "\n".join([*lines, "", *notes(trace, command)]) + "\n"
 
 
+def _ends(trace: TraceData, edge: Edge) -> tuple[str, str]:
+    """Return the end that is nearer to the origin, and the other."""
+    return (edge.target_id, edge.source_id) if trace.direction == "upstream" else (edge.source_id, edge.target_id)
+
+
 class _Layout:
+    """The tree of what is reached exactly. That of a document holds all, as its properties are few."""
+
     def __init__(self, trace: TraceData) -> None:
         self.upstream = trace.direction == "upstream"
         self.flow = trace.flow
         self.nodes = {node.id: node for node in trace.nodes}
         self.stops = {stop.id: stop.reason for stop in trace.stops}
-        self.namespaces = len({node.namespace for node in trace.nodes}) > 1
-        self.onward: defaultdict[str, dict[str, list[Edge]]] = defaultdict(dict)
+        self.names = Names(trace)
+        self.onward: _Onward = defaultdict(dict)
+        self.continuing: set[str] = set()  # the columns from which an opaque edge leads on
         for edge in trace.edges:
-            near, far = (edge.target_id, edge.source_id) if self.upstream else (edge.source_id, edge.target_id)
+            near, far = _ends(trace, edge)
             self.onward[near].setdefault(far, []).append(edge)
         for start, end in trace._hops:
             self.onward[start].setdefault(end, [])
         origin = trace.nodes[0]
+        if origin.state is None and any(node.dataset_level for node in trace.nodes):
+            self._keep_exact(trace)
         self.parents = self._parents(origin.id)
-        self.root = _Branch(self._name(origin) + self._flags(origin))
+        self.root = Branch(self.names.of(origin) + self._flags(origin))
         pending = [(origin.id, self.root)]
         while pending:
             pending += self._open(*pending.pop())
+
+    def _keep_exact(self, trace: TraceData) -> None:
+        origin, whole = trace.nodes[0].id, self.onward
+        covered = {name: set(columns) for name, columns in trace._covered.items()}
+        crossing = defaultdict(list)  # by dataset, what each of its opaque edges covers
+        for edge in (edge for edge in trace.edges if edge.opaque):
+            crossing[_ends(trace, edge)[0]].append(
+                covered.get(edge_name(edge.source_id, edge.target_id, edge.kind), ())
+            )
+        self.onward = defaultdict(dict)
+        for near, others in whole.items():
+            for far, edges in others.items():
+                node, exact = self.nodes[far], [edge for edge in edges if not edge.opaque]
+                # Only the origin, and rows that are controlled, stand for their columns exactly.
+                spreads = near == origin or node.column is None or node.via != self.flow
+                if not node.dataset_level and (exact or (not edges and spreads)):
+                    self.onward[near][far] = exact
+        for column, dataset in (hop for hop in trace._hops if self.nodes[hop[1]].column is None):
+            if dataset != dataset_iri(origin) and any(column not in columns for columns in crossing[dataset]):
+                self.continuing.add(column)
+            if not any(self.onward[dataset].values()) or not self.upstream:
+                self.onward[column].pop(dataset, None)
 
     def _parents(self, origin: str) -> dict[str, str]:
         """Data places an object if it can, so that the data flow reads the same in every mode."""
@@ -67,89 +114,109 @@ class _Layout:
                         queue.append(far) if edges else queue.appendleft(far)
         return parents
 
-    def _open(self, near: str, branch: _Branch) -> Iterator[tuple[str, _Branch]]:
-        elsewhere: defaultdict[str, list[Node]] = defaultdict(list)
+    def _open(self, near: str, branch: Branch) -> Iterator[tuple[str, Branch]]:
+        elsewhere: defaultdict[tuple[str, bool], list[Node]] = defaultdict(list)
         ends: list[Node] = []
-        for far, edges in sorted(self.onward[near].items(), key=lambda item: _rank(item[1])):
+        for far, edges in sorted(self.onward[near].items(), key=lambda item: self._order(*item)):
             node = self.nodes[far]
             if self.parents[far] != near:
                 if edges:
-                    elsewhere[self._marks(edges)].append(node)
-            elif not edges and node.column is not None and not self.onward[far] and far not in self.stops:
+                    elsewhere[marks(edges), foremost(edges).assumed].append(node)
+            elif not edges and node.column is not None and not self.onward[far] and not self._flags(node, False):
                 ends.append(node)
             else:
                 dashed = all(edge.kind != self.flow for edge in edges) and (bool(edges) or node.via == "control")
-                child = _Branch(self._described(node, edges), dashed)
+                child = Branch(self._described(node, edges), dashed)
                 branch.children.append(child)
                 yield far, child
         if ends:
-            names = ", ".join(printable(node.column or "") for node in ends)
-            branch.children.append(_Branch(f"{counted(len(ends), ends[0].type)} with no further edges: {names}"))
-        for marks, nodes in elsewhere.items():
-            text = f"{marks}{self._listed(nodes)}  (shown elsewhere)"
-            branch.children.append(_Branch(text, bool(marks) and "data" not in marks))
+            names = ", ".join(map(column_of, ends))
+            branch.children.append(Branch(f"{counted(len(ends), ends[0].type)} with no further edges: {names}"))
+        for (kinds, assumed), nodes in elsewhere.items():
+            text = f"{kinds}{self.listed(nodes)}  ({'assumed, ' * assumed}shown elsewhere)"
+            branch.children.append(Branch(text, bool(kinds) and "data" not in kinds))
 
-    def _marks(self, edges: list[Edge]) -> str:
-        kinds = [kind for kind in _MARKS if any(edge.kind == kind for edge in edges)]
-        return _MARKS[kinds[0]] if len(kinds) == 1 else f"[{' + '.join(kinds).replace('-', ' ')}] "
+    def _order(self, far: str, edges: list[Edge]) -> tuple[int, bool]:
+        """Columns come before whole datasets, and certain edges before assumed ones."""
+        node = self.nodes[far]
+        is_member = not edges and node.column is not None and node.state is None
+        return -1 if is_member else _rank(edges), bool(edges) and foremost(edges).assumed
 
-    def _name(self, node: Node) -> str:
-        return printable(full_name(self._owner(node), node.column, node.state is not None))
-
-    def _owner(self, node: Node) -> str:
-        """A version is shown where there are others, in the form that selects it."""
-        plain = node.version is None or (node.version <= 1 and node.state != "superseded")
-        return (f"{node.namespace}:" if self.namespaces else "") + node.dataset + ("" if plain else f"@{node.version}")
-
-    def _flags(self, node: Node) -> str:
-        flags = [f"{'dataset' if node.state is None else 'document'} level"] if node.dataset_level else []
-        flags += [node.state] if node.state in ("superseded", "deleted", "archived", "unrecorded") else []
-        if node.id in self.stops:
-            flags.append(_STOPS[self.stops[node.id]])
-        return f"  <{', '.join(flags)}>" if flags else ""
+    def _flags(self, node: Node, of_state: bool = True) -> str:
+        flags = ["document level"] * (of_state and node.dataset_level)
+        flags += [node.state] if of_state and node.state in ("superseded", "deleted", "archived", "unrecorded") else []
+        flags += [STOPS[self.stops[node.id]]] if node.id in self.stops else []
+        return flagged(flags + ["goes on at dataset level"] * (node.id in self.continuing))
 
     def _described(self, node: Node, edges: list[Edge]) -> str:
         if not edges:
             noun = (
                 "the rows of " if node.via == "control" else "the dataset " if node.state is None else "the document "
             )
-            return ("" if node.column is not None else noun) + self._name(node) + self._flags(node)
-        edge = next((edge for edge in edges if edge.kind == DATA), edges[0])
-        parts = [self._marks(edges) + self._name(node) + self._flags(node)]
+            return ("" if node.column is not None else noun) + self.names.of(node) + self._flags(node)
+        edge = foremost(edges)
+        sides = outermost(one.source_field or "" for one in edges), outermost(one.target_field or "" for one in edges)
+        far, near = sides if self.upstream else sides[::-1]
+        lead = printable(f"[.{braced(near)}] ") if near else ""
+        parts = [marks(edges) + lead + self.names.of(node, node.fields or far) + self._flags(node)]
         if edge.expression and not (edge.kind == DATA and _ONLY_NAMES.fullmatch(edge.expression)):
             parts.append(_excerpt(edge.expression, edge.source_column))
-        jobs = len({edge.job for edge in edges})
-        others = f" and {counted(jobs - 1, 'other job')}" if jobs > 1 else ""
-        return "  ".join([*parts, f"({printable(where(edge))}{others})"])
+        return "  ".join([*parts, place(edges)])
 
-    def _listed(self, nodes: list[Node]) -> str:
+    def listed(self, nodes: list[Node]) -> str:
         columns: defaultdict[str, list[str]] = defaultdict(list)
         for node in nodes[:_LISTED]:
-            columns[self._owner(node)].append(node.column or "")
+            columns[self.names.dataset(node)].append(column_of(node))
         names = [owner for owner, some in columns.items() if "" in some]
         for owner, some in columns.items():
             if some := [column for column in some if column]:
-                names.append(f"{owner}.{some[0]}" if len(some) == 1 else f"{owner}.{{{', '.join(some)}}}")
-        return printable(", ".join(names)) + (f" and {len(nodes) - _LISTED} more" if len(nodes) > _LISTED else "")
+                names.append(f"{owner}.{braced(some)}")
+        return ", ".join(names) + (f" and {len(nodes) - _LISTED} more" if len(nodes) > _LISTED else "")
 
 
-def where(edge: Edge) -> str:
-    if edge.file is None:
-        place = f"{edge.job}, {edge.step}" if edge.step else edge.job
-    else:
-        place = edge.file.rpartition("/")[2] + (f":{edge.line}" if edge.line else "")
-    remarks = (
-        edge.space and f"space {edge.space}",
-        edge.basis == "manual" and edge.kind != SEMANTIC and "manual",
-        edge.model_derived and "model-derived",
-        edge.run_state and f"run {edge.run_state}",
-    )
-    return ", ".join([place, *(remark for remark in remarks if remark)])
+def _datasets_beyond(trace: TraceData, exact: _Layout) -> dict[str, Branch]:
+    """Return trees of the datasets that the exact tree leaves out, by the dataset in it that each starts from."""
+    shown: dict[str, Node] = {}
+    folded = defaultdict(list)
+    for node in trace.nodes:
+        if node.id in exact.parents:
+            shown.setdefault(dataset_iri(node.id), node)
+        elif node.dataset_level or node.column is not None:  # and so no dataset that only leads on for a column
+            folded[dataset_iri(node.id)].append(node)
+    onward: _Onward = defaultdict(dict)
+    for edge in trace.edges if folded else ():
+        near, far = _ends(trace, edge)
+        if edge.opaque or near not in exact.parents or far not in exact.parents:
+            onward[dataset_iri(near)].setdefault(dataset_iri(far), []).append(edge)
+    roots = {iri: Branch(exact.names.dataset(node)) for iri, node in shown.items() if iri in onward}
+    queue = deque(roots.items())
+    while queue:
+        near, branch = queue.popleft()
+        seen = []
+        for far, edges in sorted(onward.pop(near, {}).items(), key=lambda item: _rank(item[1])):
+            if far in folded:
+                dashed = all(edge.kind != DATA for edge in edges)
+                branch.children.append(Branch(_folded(folded.pop(far), edges, exact), dashed))
+                queue.append((far, branch.children[-1]))
+            elif near in roots and far != near and any(edge.opaque for edge in edges):
+                seen.append(exact.nodes[far])
+        if seen:
+            branch.children.append(Branch(f"{exact.listed(seen)}  (shown elsewhere)"))
+    return {iri: root for iri, root in roots.items() if root.children}
+
+
+def _folded(nodes: list[Node], edges: list[Edge], exact: _Layout) -> str:
+    reasons = {exact.stops.get(node.id) for node in nodes}
+    flags = ["dataset level", *(STOPS[reason] for reason in ("depth", "assumed") if reason in reasons)]
+    columns = [column_of(node) for node in nodes if node.column is not None]
+    listed = ", ".join(columns) if len(columns) <= _LISTED // 2 else counted(len(columns), "column")
+    kinds = "" if any(edge.kind == DATA for edge in edges) else marks(edges)
+    return "  ".join(filter(None, (kinds + exact.names.dataset(nodes[0]) + flagged(flags), listed, place(edges))))
 
 
 def _rank(edges: list[Edge]) -> int:
     """Data first, then control, then what is reached without an edge."""
-    return min((list(_MARKS).index(edge.kind) for edge in edges), default=len(_MARKS))
+    return min((list(MARKS).index(edge.kind) for edge in edges), default=len(MARKS))
 
 
 def _excerpt(expression: str, column: str | None) -> str:
@@ -159,22 +226,3 @@ def _excerpt(expression: str, column: str | None) -> str:
         return shortened(expression, _EXPRESSION_WIDTH)
     start = expression.rfind(" ", 0, max(place - 6, 0)) + 1
     return "…" + shortened(expression[max(start, place - 20) :], _EXPRESSION_WIDTH - 1)
-
-
-def _lines(root: _Branch) -> Iterator[str]:
-    roots = deque([root])
-    while roots:
-        top = roots.popleft()
-        if top is not root:
-            yield ""
-        pending = [(top, "", "", 0)]
-        while pending:
-            branch, lead, indent, level = pending.pop()
-            if level == _MAX_INDENT and branch.children:
-                yield f"{lead}{branch.text}  (continued below)"
-                roots.append(branch)
-                continue
-            yield lead + branch.text
-            for position, child in enumerate(reversed(branch.children)):
-                corner, below = ("├", "│   ") if position else ("└", "    ")
-                pending.append((child, f"{indent}{corner}{'╌╌' if child.dashed else '──'} ", indent + below, level + 1))

@@ -116,7 +116,7 @@ def _writings(job: str, claim_key: str, claim: Claim) -> dict[str, Writing]:
     """One edge for each source, target, kind and pair of fields, however many statements of the job give it."""
     merged: defaultdict[Name, MergedEdges] = defaultdict(MergedEdges)
     for process in claim.reading.processes:
-        coverage, steps = Coverage(process), process.steps
+        coverage, steps = Coverage(process, claim.reading.processes if claim_key else ()), process.steps
         for link in process.links:
             source, target, kind, positions, opaque, *details = link
             line = steps[positions[0]].line if positions else process.line

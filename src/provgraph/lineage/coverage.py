@@ -5,7 +5,7 @@ through. A trace from such a column has its answer, and does not go on to the wh
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from provgraph.model.names import Name
@@ -15,8 +15,10 @@ _STEPS_KEPT = 10  # readers list no more for an edge, so with this many, others 
 
 
 class Coverage:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, beside: Sequence[Process] = ()) -> None:
+        """The processes `beside` it tell of the same work, as an event's SQL does."""
         self._process = process
+        self._beside = beside if process.basis != "parsed" else ()
 
     def of(self, opaque: Link) -> dict[Name, bool]:
         """Return the covered columns at both ends of an opaque edge, each with whether that rests on assumed edges."""
@@ -26,7 +28,8 @@ class Coverage:
 
     @cached_property
     def _column_links(self) -> list[Link]:
-        return [link for link in self._process.links if link.source.column or link.target.column]
+        links = [*self._process.links, *(link._replace(steps=()) for one in self._beside for link in one.links)]
+        return [link for link in links if link.source.column or link.target.column]
 
     def _covered(self, opaque: Link, links: list[Link]) -> set[Name]:
         targets: defaultdict[Name, list[Link]] = defaultdict(list)

@@ -2,21 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from provgraph.lineage import index
 from provgraph.lineage.documents.history import explain_document
 from provgraph.lineage.objects import Objects
+from provgraph.lineage.stated import revision_in_force
 from provgraph.lineage.templates import run
 from provgraph.model import revisions
 from provgraph.model.answers import Explanation, Process, Step
-from provgraph.model.errors import StoreError
+from provgraph.model.fields import overlaps, with_field
 from provgraph.model.names import Name
 from provgraph.model.revisions import DATA
-from provgraph.records.provxml import read_xml
-from provgraph.records.revisions import revision_from
 from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import dataset_iri, object_iri
 from provgraph.storage.store import Snapshot
@@ -24,7 +24,7 @@ from provgraph.storage.store import Snapshot
 _DRAWN = ("MAPPING", "DATA FLOW", "TRANSFORMATION", "PIPELINE")  # listed from source to target, whatever their lines
 
 
-def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
+def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> Explanation:
     if is_versioned(iri):
         return explain_document(snapshot, objects, iri)
     graphs, dataset = snapshot.graphs, dataset_iri(iri)
@@ -41,33 +41,57 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
         current = partial(_current, renamed[job])
         in_file = job in states
         located = in_file and index.has_lines(name)
-        for process in _revised(snapshot, states[job]) if in_file else _reported(snapshot, job):
-            if dataset in map(current, process.targets):
-                steps = _steps(process, iri, objects, current)
-                if steps or iri == dataset or any(current(column) == iri for column, _ in process.references):
-                    file, line = (name, process.line) if located else (None, None)
-                    steps = steps if located else [replace(step, line=None) for step in steps]
-                    processes.append(
-                        Process(name, file, line, process.operation, process.basis, steps, process.routine or None)
-                    )
+        reading = revision_in_force(snapshot, states[job]).reading if in_file else _reported(snapshot, job)
+        for process in reading.processes:
+            if dataset not in map(current, process.targets):
+                continue
+            steps = _steps(process, iri, objects, current)
+            links = [link for link in process.links if iri in (current(link.target), current(link.target.whole()))]
+            own = [link for link in links if overlaps(link.target_field, field)]
+            if links and not own:  # it writes other fields
+                continue
+            if steps or own or iri == dataset or any(current(column) == iri for column, _ in process.references):
+                file, line = (name, process.line) if located else (None, None)
+                steps = steps if located else [replace(step, line=None) for step in steps]
+                assumed = _arrows((link for link in own if link.assumed), objects, current)
+                described = Process(
+                    *(name, file, line, process.operation, process.basis, steps, process.routine or None),
+                    fields=_arrows((link for link in own if link.source_field or link.target_field), objects, current),
+                    assumed=assumed,
+                    assumptions=_assumptions(reading, process) if assumed else [],
+                )
+                processes.append(described)
     return Explanation(objects[iri].name, processes)
+
+
+def _arrows(links: Iterable[revisions.Link], objects: Objects, current: Callable[[Name], str]) -> list[str]:
+    def named(name: Name, field: str) -> str:
+        return with_field(objects[current(name)].name, field)
+
+    shown = (link for link in links if objects.has(current(link.source)) and objects.has(current(link.target)))
+    return [
+        f"{named(link.source, link.source_field)} -> {named(link.target, link.target_field)}"
+        + f" ({link.kind})" * (link.kind != DATA)
+        for link in shown
+    ]
+
+
+def _assumptions(reading: revisions.Reading, process: revisions.Process) -> list[str]:
+    """Return what the file's report says is missing for this statement, or else for any."""
+    end = min((other.line for other in reading.processes if other.line > process.line), default=inf)
+    missing = [problem for problem in reading.problems if problem.status == "missing-metadata"]
+    own = [problem for problem in missing if process.line <= problem.line < end]
+    return list(dict.fromkeys(problem.message for problem in own or missing))
 
 
 def _current(renamed: Mapping[str, str], name: Name) -> str:
     return renamed.get(object_iri(name), object_iri(name))
 
 
-def _reported(snapshot: Snapshot, job: str) -> Sequence[revisions.Process]:
+def _reported(snapshot: Snapshot, job: str) -> revisions.Reading:
     from provgraph.lineage.events.deriving import processes_of
 
-    return processes_of(snapshot.graphs, job)
-
-
-def _revised(snapshot: Snapshot, state: index.JobState) -> Sequence[revisions.Process]:
-    entry = snapshot.log.entry(snapshot.space, state.revision)
-    if entry is None:
-        raise StoreError(f"The record {state.revision} is missing from the log. Try `provgraph rebuild`.")
-    return revision_from(read_xml(entry.xml)).reading.processes
+    return revisions.Reading("success", processes=tuple(processes_of(snapshot.graphs, job)))
 
 
 def _steps(process: revisions.Process, iri: str, objects: Objects, current: Callable[[Name], str]) -> list[Step]:

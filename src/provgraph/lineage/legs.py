@@ -11,6 +11,7 @@ OWNER = "owner"  # a dataset, because one of its columns is reached
 ROWS = "rows"  # a dataset's rows: behind a COUNT(*), or decided by row control
 TABLE = "table"  # a dataset, over an edge that stands beside column edges
 WHOLE = "whole"  # a dataset and all its columns: the origin, or what lies beyond an opaque edge
+# A way may be narrowed by what follows a blank: a column to a field, and OWNER or WHOLE to what is not covered.
 
 Places = Mapping[str, Collection[str]]  # IRIs, by the way in which they are reached
 
@@ -18,6 +19,24 @@ Places = Mapping[str, Collection[str]]  # IRIs, by the way in which they are rea
 class Place(NamedTuple):
     iri: str
     way: str
+
+
+def base(way: str) -> str:
+    return way.partition(" ")[0]
+
+
+def field_way(path: str) -> str:
+    return f"{COLUMN} {path}" if path else COLUMN
+
+
+def field_of(way: str) -> str:
+    name, _, path = way.partition(" ")
+    return path if name == COLUMN else ""
+
+
+def reached_as(places: Places, *ways: str) -> dict[str, None]:
+    """Return the objects that are reached in one of some ways, narrowed or not."""
+    return dict.fromkeys(chain.from_iterable(iris for way, iris in places.items() if base(way) in ways))
 
 
 class Link(NamedTuple):
@@ -28,6 +47,10 @@ class Link(NamedTuple):
     kind: str
     opaque: bool
     basis: str
+    assumed: bool = False
+    source_field: str = ""
+    target_field: str = ""
+    effect: str = ""
 
 
 class Arc(NamedTuple):
@@ -47,6 +70,7 @@ class Leg(NamedTuple):
     kind: str | None = None  # None between datasets and their own columns, where there are no links
     opaque: bool = False
     links: Sequence[Link] = ()
+    assumed: bool = False
 
     def arcs(self) -> Iterator[Arc]:
         for start, end, link in zip(self.starts, self.ends, self.links or repeat(None), strict=False):
@@ -65,10 +89,11 @@ class Leg(NamedTuple):
 def legs_of(arcs: Iterable[Arc]) -> Iterator[Leg]:
     alike = defaultdict(list)
     for arc in arcs:
-        alike[arc.start.way, arc.end.way, arc.link.kind if arc.link else None, arc.opaque].append(arc)
-    for (start, end, kind, opaque), some in alike.items():
+        kind, assumed = (arc.link.kind, arc.link.assumed) if arc.link else (None, False)
+        alike[arc.start.way, arc.end.way, kind, arc.opaque, assumed].append(arc)
+    for (start, end, kind, opaque, assumed), some in alike.items():
         starts, ends = [arc.start.iri for arc in some], [arc.end.iri for arc in some]
-        yield Leg(start, end, starts, ends, kind, opaque, [arc.link for arc in some if arc.link])
+        yield Leg(start, end, starts, ends, kind, opaque, [arc.link for arc in some if arc.link], assumed)
 
 
 def each(places: Places) -> Iterator[Place]:

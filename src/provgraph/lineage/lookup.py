@@ -19,6 +19,7 @@ from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import ID, dataset_iri
 
 _LISTED = 20
+_MOST_PARTS = 8  # of the name of a column, where a field may follow it
 _DOCUMENTS_TRIED = 2000  # for near matches
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|\[(?:[^\]]|\]\])+\]|[^.]+'
 _OUR_IRI = re.compile(rf"<?(?:{re.escape(ID)}|id:)([a-z][0-9a-f]+)>?")
@@ -44,10 +45,7 @@ def find(objects: Objects, name: str, namespace: str | None = None, terms_first:
         objects.fetch([given])
         if objects.has(given) or documents.borrow_property(objects, given):
             return objects[given]
-    matches = _matches(objects, name) or _matches(objects, name.strip())
-    for colon in re.finditer(":", name if not matches and namespace is None else ""):  # as a tree shows a name
-        own, rest = name[: colon.start()], name[colon.end() :]
-        matches += (match for match in _matches(objects, rest) if _is_in(objects, match.iri, own))
+    matches = _all_matches(objects, name, namespace)
     inside = sorted(match for match in matches if namespace is None or _is_in(objects, match.iri, namespace))
     inside = [match for match in inside if _is_term(objects, match.iri) == terms_first] or inside
     best = list(dict.fromkeys(match.iri for match in inside if match[:4] == inside[0][:4]))
@@ -63,6 +61,32 @@ def find(objects: Objects, name: str, namespace: str | None = None, terms_first:
         others = ", ".join(sorted({objects[match.iri].namespace for match in matches}))
         raise UnknownNameError(f'Nothing in the namespace "{namespace}" is named "{name}". It is in: {others}.')
     raise documents.unknown_property(objects, name, namespace) or _unknown(objects, name, namespace)
+
+
+def find_field(
+    objects: Objects, name: str, namespace: str | None = None, terms_first: bool = False
+) -> tuple[Object, str]:
+    """Return the object that a name means, and the path of a field if the name goes on after a column's."""
+    try:
+        return find(objects, name, namespace, terms_first), ""
+    except UnknownNameError:
+        parts = re.findall(_PART, name.strip())
+        for cut in reversed(range(1, min(len(parts), _MOST_PARTS))) if ".".join(parts) == name.strip() else ():
+            start = ".".join(parts[:cut])
+            if _OUR_IRI.fullmatch(start) or (cut > 1 and _all_matches(objects, start, namespace)):
+                found = find(objects, start, namespace)
+                if found.type != "column":
+                    break
+                return found, typeable(map(_unquoted, parts[cut:]))
+        raise
+
+
+def _all_matches(objects: Objects, name: str, namespace: str | None) -> list[_Match]:
+    matches = _matches(objects, name) or _matches(objects, name.strip())
+    for colon in re.finditer(":", name if not matches and namespace is None else ""):  # as a tree shows a name
+        own, rest = name[: colon.start()], name[colon.end() :]
+        matches += (match for match in _matches(objects, rest) if _is_in(objects, match.iri, own))
+    return matches
 
 
 def _is_term(objects: Objects, iri: str) -> bool:
@@ -212,7 +236,7 @@ def search(objects: Objects, text: str, namespace: str | None = None) -> list[Fo
             own = search_key(one.column or one.dataset)
             ranked.append((not f".{name}".endswith(f".{key}"), key not in own, name, one.namespace, one.id))
     return [
-        Found(iri, one.namespace, one.dataset, one.column, one.type, one.version, one.state, objects.description(iri))
+        Found(iri, one.namespace, one.dataset, one.column, one.type, one.version, one.state, *remarks)
         for *_, iri in sorted(ranked)
-        for one in [objects[iri]]
+        for one, remarks in [(objects[iri], (objects.description(iri), objects.tags(iri), objects.owners(iri)))]
     ]

@@ -63,7 +63,7 @@ def _passed_in(objects: Objects, columns: Iterable[str]) -> dict[str, list[str]]
     keys = sorted((source, target, DATA) for target, source in _data(objects, "lineage", columns))
     objects.fetch(iri for key in keys for iri in key[:2])
     edges = detailed(objects, keys)
-    computed = {edge.target_id for edge in edges if edge.effect != COPY}
+    computed = {edge.target_id for edge in edges if edge.effect != COPY or edge.source_field or edge.target_field}
     found = defaultdict(list)
     for source, target, _ in keys:
         if target not in computed and source != target:

@@ -1,6 +1,6 @@
 """Merges the edges that one job gives more than once: in several statements, or under several names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from provgraph.lineage.index import PackedEdge
 from provgraph.model.revisions import stands_apart
@@ -28,17 +28,15 @@ def _merged(first: PackedEdge, second: PackedEdge) -> PackedEdge:
         by_model=first.by_model and second.by_model,
         places=list(dict.fromkeys(first.places + second.places)),
         effect=first.effect if first.effect == second.effect else "",
-        covered=covered_by_all(edge.covered for edge in (first, second) if edge.covered is not None),
+        covered=first.covered if second.covered is None else covered_by_both(first.covered, second.covered),
     )
 
 
-def covered_by_all(coverages: Iterable[Mapping[str, bool]]) -> dict[str, bool] | None:
-    """Return the columns that every one of some opaque edges covers, or None if there are no such edges."""
-    common: dict[str, bool] | None = None
-    for covered in coverages:
-        known = covered if common is None else common
-        common = {iri: assumed or covered[iri] for iri, assumed in known.items() if iri in covered}
-    return common
+def covered_by_both(first: dict[str, bool] | None, second: dict[str, bool]) -> dict[str, bool]:
+    """Return the columns that two opaque edges both cover. None stands for an edge that is not opaque."""
+    if first is None:
+        return second
+    return {iri: assumed or second[iri] for iri, assumed in first.items() if iri in second}
 
 
 def pooled(groups: Iterable[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:

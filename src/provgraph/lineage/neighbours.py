@@ -1,69 +1,78 @@
 """The edges that leave some objects in one direction: looked up for a few, and read by dataset for many."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, repeat
 from operator import attrgetter
 
-from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
-from provgraph.lineage.edges import Key
+from provgraph.lineage.datasets import KINDS, PREDICATES
+from provgraph.lineage.edges import Key, reported_key
 from provgraph.lineage.index import Writing, entries
 from provgraph.lineage.legs import Link
+from provgraph.lineage.merging import covered_by_both
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.model.revisions import SEMANTIC, stands_apart
+from provgraph.model.revisions import SEMANTIC
 from provgraph.records.terms import dataset_iri
 
 UNREAD = ""  # the basis of a link that was looked up, and that stands for the edges of all jobs
 
 _WIDE = 100  # objects in one level, from which reading their datasets' edges may be quicker than asking for their own
 _HUB = 500  # edges of fewer objects, from which it may be quicker too
-_KINDS = {predicate: kind for table in (PREDICATES, OPAQUE_PREDICATES) for kind, predicate in table.items()}
 
 Writings = Iterable[tuple[str | None, Writing]]
+Opaque = dict[Key, dict[str, bool]]  # the edges that any job calls opaque, with the columns that all of those cover
 
 
-def basis_in_words(basis: str, by_model: bool, run_state: str | None) -> str:
+def basis_in_words(basis: str, by_model: bool, run_state: str | None, assumed: bool) -> str:
     """With whatever casts doubt on it, after commas."""
-    return basis + ", model-derived" * by_model + (f", run {run_state}" if run_state else "")
+    return basis + ", assumed" * assumed + ", model-derived" * by_model + (f", run {run_state}" if run_state else "")
 
 
-def links_in(writings: Writings, opaque_keys: set[Key], texts: dict[str, str]) -> Iterator[Link]:
-    """One for each edge. `opaque_keys` gains those that any claim calls opaque."""
-    reported = set()  # a job that writes a dataset under two names has two claims on it
+def links_in(writings: Writings, opaque_keys: Opaque, texts: dict[str, str], certain: bool = False) -> Iterator[Link]:
+    """One for each edge. `opaque_keys` gains the opaque ones; with `certain`, as if there were no assumed edges."""
+    reported = set()
     one = texts.setdefault
     for space, writing in writings:
         claim, run_state = writing["claim"], writing.get("run_state")
-        for source, target, kind, opaque, basis, by_model, *_ in writing["edges"]:
-            if opaque:
-                opaque_keys.add((source, target, kind))
+        for packed in writing["edges"]:
+            source, target, kind, opaque, basis, by_model, _, _, effect, assumed, read, wrote, covered = packed
+            if opaque and not (certain and assumed):
+                own = {iri: mark for iri, mark in (covered or {}).items() if not (certain and mark)}
+                opaque_keys[source, target, kind] = covered_by_both(opaque_keys.get((source, target, kind)), own)
             if claim:
-                edge = (space, writing["job"], source, target, kind, basis, stands_apart(basis, opaque))
-                if edge in reported:
+                if (edge := reported_key(space, writing["job"], packed)) in reported:
                     continue
                 reported.add(edge)
-            known = basis_in_words(basis, by_model, run_state) if by_model or run_state else basis
-            yield tuple.__new__(
-                Link, (one(source, source), one(target, target), one(kind, kind), opaque, one(known, known))
-            )
+            if by_model or run_state or assumed:
+                basis = basis_in_words(basis, by_model, run_state, assumed)
+            source, target, kind, basis = one(source, source), one(target, target), one(kind, kind), one(basis, basis)
+            yield tuple.__new__(Link, (source, target, kind, opaque, basis, assumed, read, wrote, effect))
 
 
 class Neighbours:
     """`read` gives the edges into some datasets. Without it, all are looked up."""
 
     def __init__(
-        self, objects: Objects, upstream: bool, templates: Sequence[str], read: Callable[[list[str]], Writings] | None
+        self,
+        objects: Objects,
+        upstream: bool,
+        templates: Sequence[str],
+        read: Callable[[list[str]], Writings] | None,
+        certain: bool,
     ) -> None:
         self._graphs, self._upstream, self._templates, self._reader = objects.graphs, upstream, templates, read
         self.owner = cache(dataset_iri)
-        self.opaque: set[Key] = set()  # as any job has it
+        self.opaque: Opaque = {}
+        self._certain = certain
         self.is_wide = False  # whether some level's edges were read by dataset
         self._looked_up: dict[str, Sequence[Link]] = {}
         self._met: defaultdict[str, list[Link]] = defaultdict(list)  # in the datasets that were read
         self._whole: set[str] = set()  # the datasets that have all their links there, and so have their columns
         self._read: set[str] = set()
         self._texts: dict[str, str] = {}
+        self._details: dict[str, dict[Key, list[Link]]] = {}  # by the dataset that they lead into
 
     def shared(self, texts: Collection[str]) -> Iterator[str]:
         """One copy of each. A wide walk waits for memory more than for the processor."""
@@ -72,6 +81,19 @@ class Neighbours:
     def of(self, iris: Collection[str]) -> Iterator[Link]:
         """For objects that were fetched."""
         return chain.from_iterable(map(self._looked_up.get, iris, map(self._met.get, iris, repeat(()))))
+
+    def detailed(self, links: Iterable[Link], keys: Container[Key] | None = None) -> list[Link]:
+        """Replace the links that were looked up, or only those with some keys, by each job's own."""
+        links = list(links)
+        unread = {link[:3] for link in links if link.basis == UNREAD and (keys is None or link[:3] in keys)}
+        if not unread or self._reader is None:
+            return links
+        lacking = sorted({self.owner(target) for _, target, _ in unread} - self._details.keys())
+        self._details |= {dataset: defaultdict(list) for dataset in lacking}
+        for link in links_in(self._reader(lacking), self.opaque, self._texts, self._certain):
+            self._details[self.owner(link.target)][link[:3]].append(link)
+        kept = [link for link in links if link[:3] not in unread]
+        return kept + [link for key in sorted(unread) for link in self._details[self.owner(key[1])][key]]
 
     def fetch(self, iris: Collection[str]) -> None:
         if datasets := set(map(self.owner, iris)) - self._whole:
@@ -92,7 +114,7 @@ class Neighbours:
         if len(unread) > len(iris) and len(rows := self._look_up(iris, len(unread))) < len(unread):
             return self._linked(iris, rows)
         met, near = self._met, attrgetter("target" if self._upstream else "source")
-        for link in links_in(self._reader(unread), self.opaque, self._texts):
+        for link in links_in(self._reader(unread), self.opaque, self._texts, self._certain):
             if link.kind != SEMANTIC:
                 met[near(link)].append(link)
         self._read.update(unread)
@@ -105,10 +127,18 @@ class Neighbours:
         return [row for name in self._templates for row in sorted(run(self._graphs, name, "node", iris, limit=limit))]
 
     def _linked(self, iris: list[str], rows: list[tuple[str, ...]]) -> dict[str, list[Link]]:
-        keys: dict[str, dict[Key, None]] = {iri: {} for iri in iris}
+        """An edge that is opaque, assumed or between fields is read in full, as the rules ask more of it."""
+        keys: dict[Key, None] = {}
+        marked: set[Key] = set()
         for iri, predicate, other in rows:
-            key = (other, iri, _KINDS[predicate]) if self._upstream else (iri, other, _KINDS[predicate])
-            keys[iri][key] = None
+            key = (other, iri, KINDS[predicate]) if self._upstream else (iri, other, KINDS[predicate])
+            keys[key] = None
             if predicate != PREDICATES[key[2]]:
-                self.opaque.add(key)
-        return {iri: [Link(*key, False, UNREAD) for key in own] for iri, own in keys.items()}
+                marked.add(key)
+        if self._reader is None:  # a document's edge can only be opaque
+            self.opaque |= {key: {} for key in marked}
+        links = [Link(*key, False, UNREAD) for key in keys]
+        found: dict[str, list[Link]] = {iri: [] for iri in iris}
+        for link in self.detailed(links, marked) if marked else links:
+            found[link.target if self._upstream else link.source].append(link)
+        return found

@@ -71,6 +71,15 @@ class Objects:
     def description(self, iri: str) -> str | None:
         return self.cards[dataset_iri(iri)].get("descriptions", {}).get(iri)
 
+    def tags(self, iri: str) -> tuple[str, ...]:
+        """Return the tags that files give to an object."""
+        return tuple(self.cards[dataset_iri(iri)].get("tags", {}).get(iri, ()))
+
+    def owners(self, iri: str) -> tuple[str, ...]:
+        """Return an object's owners. A column without any has those of its dataset."""
+        owners = self.cards[dataset_iri(iri)].get("owners", {})
+        return tuple(owners.get(iri) or owners.get(dataset_iri(iri), ()))
+
     def has(self, iri: str) -> bool:
         card = self.cards.get(dataset_iri(iri))
         return card is not None and (iri in self.cards or iri in card["columns"])

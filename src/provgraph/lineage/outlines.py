@@ -1,16 +1,16 @@
 """A trace as a diagram needs it. A wide one describes only the objects that are asked for, and no edge."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from provgraph.lineage import traces
 from provgraph.lineage.legs import Link
-from provgraph.lineage.neighbours import UNREAD, basis_in_words, links_in
+from provgraph.lineage.neighbours import basis_in_words
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import reached_reports
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.answers import Edge, Node, ReachedReport, Reference, Stop, TraceData
-from provgraph.records.terms import dataset_iri
+from provgraph.model.fields import with_field
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,31 +27,43 @@ class Outline:
     pruned: bool = False
     spaces: Collection[str] = ()
     goal: str | None = None  # where it holds only the ways that lead there
+    certain: bool = False
+    covered: Mapping[str, list[str]] = field(default_factory=dict)  # as in a trace
+    origin: str = ""  # its name, with any field
 
 
 def outline_of(trace: TraceData) -> Outline:
     nodes = {node.id: node for node in trace.nodes}
-    links = [Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, basis_of(edge)) for edge in trace.edges]
+    links = list(map(_link, trace.edges))
     types = {iri: card["type"] for iri, card in trace._setting.get("datasets", {}).items()}
     lists = links, trace.stops, trace.references, trace.reports, trace._hops
     about = types, trace.pruned, trace.spaces, trace._setting.get("goal")
-    return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists, *about)
+    return Outline(
+        trace.direction, nodes.keys(), nodes.__getitem__, *lists, *about, trace.certain, trace._covered, trace.origin
+    )
 
 
 def basis_of(edge: Edge) -> str:
-    return basis_in_words(edge.basis, edge.model_derived, edge.run_state)
+    return basis_in_words(edge.basis, edge.model_derived, edge.run_state, edge.assumed)
 
 
-def _of_each_job(objects: Objects, links: list[Link]) -> list[Link]:
-    if not (keys := {link[:3] for link in links if link.basis == UNREAD}):
-        return links
-    read = links_in(objects.read_writings(sorted({dataset_iri(target) for _, target, _ in keys})), set(), {})
-    return [link for link in links if link.basis != UNREAD] + [link for link in read if link[:3] in keys]
+def _link(edge: Edge) -> Link:
+    details = edge.assumed, edge.source_field or "", edge.target_field or "", edge.effect or ""
+    return Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, basis_of(edge), *details)
 
 
 @rarer_collections(traces.OBJECTS)
-def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: int | None, flow: str) -> Outline:
-    reached = traces.reach(objects, origin, upstream, control, None, depth, flow, detailed=False)
+def outline(
+    objects: Objects,
+    origin: str,
+    upstream: bool,
+    control: str,
+    depth: int | None,
+    flow: str,
+    path: str = "",
+    certain: bool = False,
+) -> Outline:
+    reached = traces.reach(objects, origin, upstream, control, None, depth, flow, False, field=path, certain=certain)
     types = {iri: card["type"] for iri, card in objects.cards.items()}
     if not reached.walk.neighbours.is_wide:
         return replace(outline_of(reached.assembled(None)), types=types)
@@ -59,14 +71,18 @@ def outline(objects: Objects, origin: str, upstream: bool, control: str, depth: 
     ids = sorted(depths, key=depths.__getitem__)  # the origin is first, and stays so
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
     in_reports = [describe(iri) for iri in ids if reached.walk.neighbours.owner(iri) in reports] if reports else []
+    links = reached.walk.neighbours.detailed(reached.links())
     return Outline(
         "upstream" if upstream else "downstream",
         ids,
         describe,
-        _of_each_job(objects, list(reached.links())),
+        [link for link in links if not link.assumed] if certain else links,
         reached.stops,
         reached.references(ids),
         reached_reports(objects, in_reports),
         [],  # only those within documents are drawn on, and a walk of documents is never wide
         types,
+        certain=certain,
+        covered=reached.covered(),
+        origin=with_field(describe(origin).name, path),
     )

@@ -27,6 +27,7 @@ def reached_reports(objects: Objects, nodes: list[Node]) -> list[ReachedReport]:
             via="data" if any(node.via == "data" for node in own) else "control",
             depth=min(node.depth for node in own),
             dataset_level=all(node.dataset_level for node in own),
+            assumed=all(node.assumed for node in own),
         )
         for iri, own in _in_reports(objects, nodes).items()
     ]

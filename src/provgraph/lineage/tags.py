@@ -1,25 +1,39 @@
 """Tags: which objects were given one, and how far it spreads along data edges."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from dataclasses import asdict
+from itertools import product
 from typing import NamedTuple
 
 from provgraph.lineage import traces
 from provgraph.lineage.declarations import declared
+from provgraph.lineage.legs import Link
 from provgraph.lineage.naming import naming
+from provgraph.lineage.neighbours import Neighbours
 from provgraph.lineage.objects import Objects
-from provgraph.model.answers import Edge
+from provgraph.lineage.templates import run
 from provgraph.model.curation import Tagged
+from provgraph.model.fields import carried
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, MASKED
+from provgraph.model.revisions import COPY, DATA, MASKED
 from provgraph.records.terms import dataset_iri, is_column
 
 KIND = "tag"
+_DEEPEST = 4  # parts of a field's path, past which a tag holds for the whole column
+
+
+class _Carrier(NamedTuple):
+    """An object that a tag has reached."""
+
+    iri: str
+    origin: str
+    field: str = ""  # the part of a column that has the tag
+    covered: Container[str] = ()  # the columns of a dataset that the edge into it does not stand for
 
 
 class Marking(NamedTuple):
-    key: str  # of its declaration
+    key: str  # of its declaration; a file's has none
     tag: str
     iri: str  # under today's mappings
     label: str  # the object's name when it was tagged
@@ -35,50 +49,103 @@ def markings(objects: Objects) -> list[Marking]:
     ]
 
 
+def all_markings(objects: Objects) -> list[Marking]:
+    """Return those that users and files give, with each tag in one spelling. A user's stop overrules a file."""
+    given = markings(objects)
+    stopped = {(one.tag.casefold(), one.iri) for one in given if one.stop}
+    in_files = sorted((tag, iri) for iri, tag in run(objects.graphs, "index/tags"))
+    given += (Marking("", tag, iri, "", False) for tag, iri in in_files if (tag.casefold(), iri) not in stopped)
+    spellings: dict[str, str] = {}
+    return [one._replace(tag=spellings.setdefault(one.tag.casefold(), one.tag)) for one in given]
+
+
 def tagged(objects: Objects, tag: str | None = None) -> list[Tagged]:
     """Every object that has a tag, or that one."""
-    given = [one for one in markings(objects) if tag is None or one.tag.casefold() == tag.casefold()]
-    objects.fetch(one.iri for one in given)
-    origins = {one.iri for one in given if objects.has(one.iri) and not one.stop}
-    edges = {edge for iri in origins for edge in traces.trace(objects, iri, False, "none", None, None).edges}
-    return sorted(_spread(objects, given, edges), key=lambda one: (one.tag, one.namespace, one.name))
+    given = [one for one in all_markings(objects) if tag is None or one.tag.casefold() == tag.casefold()]
+    found = _Spreading(objects, None).of(given)
+    return sorted(found, key=lambda one: (one.tag, one.namespace, one.name))
 
 
 def tags_of(objects: Objects, iri: str) -> list[Tagged]:
-    if not (given := markings(objects)):
+    if not (given := all_markings(objects)):
         return []
-    objects.fetch(one.iri for one in given)
-    found = _spread(objects, given, traces.trace(objects, iri, True, "none", None, None).edges)
-    return sorted((one for one in found if iri in (one.id, dataset_iri(one.id))), key=lambda one: (one.tag, one.name))
+    upstream = traces.reach(objects, iri, True, "none", None, None, DATA, detailed=False).nodes.depths
+    datasets = set(map(dataset_iri, upstream))
+    found = _Spreading(objects, datasets).of([one for one in given if dataset_iri(one.iri) in datasets], iri)
+    return sorted(found, key=lambda one: (one.tag, one.name))
 
 
-def _spread(objects: Objects, given: list[Marking], edges: Iterable[Edge]) -> Iterator[Tagged]:
-    leaving: defaultdict[str, set[tuple[str, bool]]] = defaultdict(set)
-    for edge in edges:  # the rest only stand beside column edges, or count rows
-        if edge.kind == DATA and edge.effect != MASKED and (edge.opaque or edge.source_column is not None):
-            leaving[edge.source_id].add((edge.target_id, edge.opaque))
-    for tag in sorted({one.tag for one in given}):
-        stops = {one.iri for one in given if one.tag == tag and one.stop}
-        origins = sorted(one.iri for one in given if one.tag == tag and not one.stop and objects.has(one.iri))
-        for iri, (origin, unsure) in _reached(objects, origins, leaving, stops).items():
-            inherited = None if origin == iri else objects[origin].name
-            yield Tagged(**asdict(objects[iri]), tag=tag, inherited_from=inherited, dataset_level=unsure)
+class _Spreading:
+    """Follows tags downstream, by the rules of a trace. With `datasets`, only within those."""
 
+    def __init__(self, objects: Objects, datasets: Container[str] | None) -> None:
+        self._objects, self._datasets = objects, datasets
+        self._neighbours = Neighbours(objects, False, ("impact",), objects.writings, False)
+        self._leaving: dict[str, list[Link]] = {}
 
-def _reached(
-    objects: Objects, origins: list[str], leaving: dict[str, set[tuple[str, bool]]], stops: set[str]
-) -> dict[str, tuple[str, bool]]:
-    """Each object with its nearest origin. All that is reached for certain comes before what lies past opaque edges."""
-    reached: dict[str, tuple[str, bool]] = {}
-    queues: list[deque[tuple[str, str]]] = [deque((iri, iri) for iri in origins), deque()]
-    for unsure, queue in enumerate(queues):
-        while queue:
-            iri, origin = queue.popleft()
-            if iri in reached or (iri != origin and stops & {iri, dataset_iri(iri)}):
-                continue
-            reached[iri] = (origin, bool(unsure))
-            if not is_column(iri):
-                queue.extend((column, origin) for column in objects.cards[iri]["columns"])
-            for target, opaque in sorted({*leaving.get(iri, ()), *leaving.get(dataset_iri(iri), ())}):
-                queues[unsure or opaque].append((target, origin))
-    return reached
+    def of(self, given: list[Marking], only: str | None = None) -> Iterator[Tagged]:
+        """Return the objects that have the tags, or `only` one object and its columns."""
+        objects = self._objects
+        objects.fetch(one.iri for one in given)
+        by_tag = defaultdict(list)
+        for one in given:
+            by_tag[one.tag].append(one)
+        for tag, own in by_tag.items():
+            origins = sorted({one.iri for one in own if not one.stop and objects.has(one.iri)})
+            for iri, (origin, unsure, assumed) in self._reached(origins, {one.iri for one in own if one.stop}).items():
+                if only in (None, iri, dataset_iri(iri)):
+                    inherited = None if origin == iri else objects[origin].name
+                    yield Tagged(
+                        **asdict(objects[iri]), tag=tag, inherited_from=inherited, dataset_level=unsure, assumed=assumed
+                    )
+
+    def _reached(self, origins: list[str], stops: set[str]) -> dict[str, tuple[str, bool, bool]]:
+        """Return each object with its nearest origin, and whether an opaque and an assumed edge lie on the way.
+
+        The surest way to an object counts, so the ways are followed in that order.
+        """
+        reached: dict[str, tuple[str, bool, bool]] = {}
+        seen: set[tuple[str, str]] = set()
+        levels: dict[tuple[bool, ...], list[_Carrier]] = {doubts: [] for doubts in product((False, True), repeat=2)}
+        levels[False, False] = [_Carrier(iri, iri) for iri in origins]
+        for unsure, assumed in levels:
+            while level := levels[unsure, assumed]:
+                levels[unsure, assumed] = []
+                self._objects.fetch(one.iri for one in level)
+                level = [*level, *(member for one in level for member in self._members(one))]
+                level = [
+                    one for one in level if one.iri == one.origin or stops.isdisjoint((one.iri, dataset_iri(one.iri)))
+                ]
+                self._fetch({iri for one in level for iri in (one.iri, dataset_iri(one.iri))})
+                for one in level:
+                    if (one.iri, one.field) not in seen:
+                        seen.add((one.iri, one.field))
+                        reached.setdefault(one.iri, (one.origin, unsure, assumed))
+                        for link, onward in self._onward(one):
+                            levels[unsure or link.opaque, assumed or link.assumed].append(onward)
+        return reached
+
+    def _members(self, one: _Carrier) -> Iterator[_Carrier]:
+        columns = () if is_column(one.iri) else self._objects.cards[one.iri]["columns"]
+        return (_Carrier(column, one.origin) for column in columns if column not in one.covered)
+
+    def _fetch(self, iris: set[str]) -> None:
+        lacking = sorted(iris - self._leaving.keys())
+        self._leaving |= {iri: [] for iri in lacking}
+        self._neighbours.fetch(lacking)
+        links = [link for link in self._neighbours.of(lacking) if link.kind == DATA]
+        inside = (link for link in links if self._datasets is None or dataset_iri(link.target) in self._datasets)
+        for link in sorted(self._neighbours.detailed(inside)):
+            # The rest only stand beside column edges, or count rows.
+            if link.effect != MASKED and (link.opaque or is_column(link.source)):
+                self._leaving[link.source].append(link)
+
+    def _onward(self, one: _Carrier) -> Iterator[tuple[Link, _Carrier]]:
+        for link in self._leaving[one.iri] if is_column(one.iri) else ():
+            field = carried(one.field, link.source_field, link.target_field, link.effect == COPY)
+            if field is not None:  # a cycle may nest a field in itself for ever
+                yield link, _Carrier(link.target, one.origin, field if field.count(".") < _DEEPEST else "")
+        for link in self._leaving[dataset_iri(one.iri)]:
+            covered = self._neighbours.opaque.get(link[:3], {})
+            if one.iri not in covered:
+                yield link, _Carrier(link.target, one.origin, covered=covered)

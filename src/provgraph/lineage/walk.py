@@ -1,19 +1,47 @@
 """Walks the current graph a level at a time, by the rules of the control modes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 
-from provgraph.lineage.legs import COLUMN, OWNER, ROWS, TABLE, WHOLE, Leg, Place, Places, each, ends_of, joined
+from provgraph.lineage.legs import (
+    COLUMN,
+    OWNER,
+    ROWS,
+    TABLE,
+    WHOLE,
+    Leg,
+    Link,
+    Place,
+    Places,
+    base,
+    each,
+    ends_of,
+    field_of,
+    field_way,
+    joined,
+)
 from provgraph.lineage.neighbours import Neighbours
 from provgraph.lineage.objects import Objects
-from provgraph.model.revisions import DATA, SEMANTIC
+from provgraph.model.answers import edge_name
+from provgraph.model.fields import carried, overlaps
+from provgraph.model.revisions import COPY, DATA, SEMANTIC
 from provgraph.records.terms import COLUMN_STEMS, dataset_iri, is_column
 
+_DEEPEST = 12  # parts of a field's path. A cycle may nest a field in itself for ever
+_MOST_DERIVED = 500  # paths in one column that no edge spells out, after which an edge's own path stands for them
 
-def is_goal(place: Place, goal: str) -> bool:
-    return place.way != OWNER and goal in (place.iri, dataset_iri(place.iri))
+
+def place_of(iri: str, field: str = "") -> Place:
+    """Return the place of an origin or a goal."""
+    return Place(iri, field_way(field) if is_column(iri) else WHOLE)
+
+
+def is_goal(place: Place, goal: Place) -> bool:
+    if base(place.way) == OWNER or goal.iri not in (place.iri, dataset_iri(place.iri)):
+        return False
+    return overlaps(field_of(place.way), field_of(goal.way))
 
 
 class Walk:
@@ -24,22 +52,36 @@ class Walk:
     is_packed = True  # whether the index has these edges by dataset
 
     def __init__(
-        self, objects: Objects, origin: str, upstream: bool, control: str, kinds: frozenset[str], detailed: bool
+        self,
+        objects: Objects,
+        origin: Place,
+        upstream: bool,
+        control: str,
+        kinds: frozenset[str],
+        detailed: bool,
+        certain: bool,
     ) -> None:
         self.objects = objects
         self.upstream = upstream
         self.control = control
         self.kinds = kinds  # of control, which the mode may follow
+        self.certain = certain
         read = objects.writings if detailed else objects.read_writings
-        self.neighbours = Neighbours(objects, upstream, self.templates[upstream], read if self.is_packed else None)
-        self.origin = Place(origin, COLUMN if is_column(origin) else WHOLE)
-        self.depths: defaultdict[str, dict[str, int]] = defaultdict(dict, {self.origin.way: {origin: 0}})  # by way
+        self.neighbours = Neighbours(
+            objects, upstream, self.templates[upstream], read if self.is_packed else None, certain
+        )
+        self.origin = origin
+        self.depths: defaultdict[str, dict[str, int]] = defaultdict(dict, {origin.way: {origin.iri: 0}})  # by way
         self.legs: list[Leg] = []
         self.unfollowed: list[Leg] = []  # the control that the mode left out
+        self.doubted: list[Leg] = []  # the assumed edges that `certain` left out
         self.ends: Places = {}  # reached only by limited control, which is not followed further
         self.cut: Places = {}  # with edges beyond the depth
+        self._narrowed: dict[tuple[str, frozenset[str]], str] = {}
+        self._left_out: dict[str, frozenset[str]] = {}  # by narrowed way: what it does not lead on to
+        self._derived: defaultdict[str, set[str]] = defaultdict(set)  # paths, by column
 
-    def run(self, depth: int | None, goal: str | None = None) -> None:
+    def run(self, depth: int | None, goal: Place | None = None) -> None:
         """With a `goal`, it ends at the first level that reaches that object or a column of it."""
         frontier: Places = {self.origin.way: [self.origin.iri]}
         limited: list[Leg] = []
@@ -76,7 +118,7 @@ class Walk:
         legs: list[Leg] = []
         for leg in self._legs(frontier):
             follows = leg.kind == self.flow or (follows_control and leg.kind in self.kinds)
-            (legs if follows else self.unfollowed).append(leg)
+            (self.unfollowed if not follows else self.doubted if self.certain and leg.assumed else legs).append(leg)
         return legs
 
     def _cut_before(self, legs: list[Leg]) -> None:
@@ -108,46 +150,109 @@ class Walk:
     def _hops(self, frontier: Places) -> Iterator[Leg]:
         """From a dataset to its columns, and from a column to its dataset."""
         yield from self._spread(frontier)
-        columns = list(frontier.get(COLUMN, ()))
-        leg = Leg(COLUMN, OWNER, columns, list(map(self.neighbours.owner, columns)))
-        if not self.upstream:  # only an opaque edge leads on from a column's dataset
-            self.neighbours.fetch([*chain(*frontier.values()), *dict.fromkeys(leg.ends)])
-            leg = leg.into({source for source, _, _ in self.neighbours.opaque})
-        if leg.ends:
-            yield leg
+        owner = self.neighbours.owner
+        ways = {way: list(iris) for way, iris in frontier.items() if base(way) == COLUMN}
+        if not (datasets := dict.fromkeys(map(owner, chain(*ways.values())))):
+            return
+        self.neighbours.fetch([*chain(*frontier.values()), *datasets])
+        opaque = self.neighbours.opaque
+        crossing = [link for link in self.neighbours.of(datasets) if link[:3] in opaque] if opaque else []
+        covering = defaultdict(set)  # by column, the opaque edges that do not stand for it
+        for link in crossing:
+            for column in opaque[link[:3]]:
+                if owner(column) == (link.target if self.upstream else link.source):
+                    covering[column].add(_named(link))
+        for way, columns in ways.items():
+            alike = {OWNER: columns}
+            if covering:
+                alike = defaultdict(list)
+                for column in columns:
+                    alike[self._narrow(OWNER, covering.get(column, ()))].append(column)
+            for end, starts in alike.items():
+                leg = Leg(way, end, starts, list(map(owner, starts)))
+                if not self.upstream:  # only an opaque edge leads on from a column's dataset
+                    leg = leg.into({link.source for link in crossing})
+                if leg.ends:
+                    yield leg
+
+    def _narrow(self, way: str, left_out: Iterable[str]) -> str:
+        """Return a way that does not lead on to some columns, or over some edges."""
+        if not (members := frozenset(left_out)):
+            return way
+        narrowed = self._narrowed.setdefault((way, members), f"{way} {len(self._narrowed)}")
+        self._left_out[narrowed] = members
+        return narrowed
 
     def _spread(self, places: Places) -> Iterator[Leg]:
-        for way in (WHOLE,) if self.upstream else (WHOLE, ROWS):
+        ways = [way for name in ((WHOLE,) if self.upstream else (WHOLE, ROWS)) for way in places if base(way) == name]
+        self.objects.fetch(iri for way in ways for iri in places[way])
+        for way in ways:
             starts: list[str] = []
             columns: list[str] = []
-            self.objects.fetch(places.get(way, ()))
-            for iri in places.get(way, ()):
-                columns += self.neighbours.shared(own := self.objects.cards[iri]["columns"])
+            for iri in places[way]:
+                own: Collection[str] = self.objects.cards[iri]["columns"]
+                if way in self._left_out:
+                    own = [column for column in own if column not in self._left_out[way]]
+                columns += self.neighbours.shared(own)
                 starts += [iri] * len(own)
             if columns:
                 yield Leg(way, COLUMN, starts, columns)
 
     def _legs(self, frontier: Places) -> Iterator[Leg]:
         near, far = map(attrgetter, ("target", "source") if self.upstream else ("source", "target"))
+        far_field = attrgetter("source_field" if self.upstream else "target_field")
         opaque_keys = self.neighbours.opaque
+        in_fields = [iri for way, iris in frontier.items() if field_of(way) for iri in iris]
+        copying = defaultdict(list)  # a field's path goes on only over a copy, so these links are read in full
+        for link in self.neighbours.detailed(self.neighbours.of(dict.fromkeys(in_fields))):
+            copying[near(link)].append(link)
         for way, iris in frontier.items():
             alike = defaultdict(list)  # in all that the rules ask of a link
-            for link in self.neighbours.of(iris):
-                opaque = link[:3] in opaque_keys if opaque_keys else False
-                alike[far(link).startswith(COLUMN_STEMS), link.kind, opaque].append(link)
-            for (to_column, kind, opaque), links in alike.items():
+            path = field_of(way)
+            for link in chain.from_iterable(copying[iri] for iri in iris) if path else self.neighbours.of(iris):
+                opaque = link[:3] in opaque_keys or link.opaque if opaque_keys else link.opaque
+                onward = self._carried(path, link) if path else self._beyond(way, link) if opaque else far_field(link)
+                if onward is not None:
+                    alike[far(link).startswith(COLUMN_STEMS), link.kind, opaque, link.assumed, onward].append(link)
+            for (to_column, kind, opaque, assumed, onward), links in alike.items():
                 if end := self._way(way, to_column, kind, opaque):
-                    yield Leg(way, end, list(map(near, links)), list(map(far, links)), kind, opaque, links)
+                    end = field_way(onward) if end == COLUMN else onward if end == WHOLE else end
+                    yield Leg(way, end, list(map(near, links)), list(map(far, links)), kind, opaque, links, assumed)
+
+    def _carried(self, path: str, link: Link) -> str | None:
+        """Return the path that a field has at the other end of an edge, or None if the edge does not touch it."""
+        near, far = (link.target_field, link.source_field)[:: 1 if self.upstream else -1]
+        onward = carried(path, near, far, link.effect == COPY)
+        if onward is None or onward == far:
+            return onward
+        derived = self._derived[link.source if self.upstream else link.target]
+        if onward not in derived and (len(derived) >= _MOST_DERIVED or onward.count(".") >= _DEEPEST):
+            return far
+        derived.add(onward)
+        return onward
+
+    def _beyond(self, way: str, link: Link) -> str | None:
+        """Return how the other end of an opaque edge is reached. Columns that are covered are left out at both ends."""
+        if _named(link) in self._left_out.get(way, ()):
+            return None
+        if way in (TABLE, WHOLE) or link.kind != DATA:  # the whole of a dataset is traced, not only some columns
+            return WHOLE
+        far, owner = link.source if self.upstream else link.target, self.neighbours.owner
+        return self._narrow(WHOLE, (iri for iri in self.neighbours.opaque.get(link[:3], ()) if owner(iri) == far))
 
     def _way(self, way: str, to_column: bool, kind: str, opaque: bool) -> str | None:
         """How the other end of an edge is reached from here, or None if the edge does not lead on from here."""
         if opaque:
             return WHOLE
-        if kind == DATA and way != COLUMN and not to_column:
+        if kind == DATA and base(way) != COLUMN and not to_column:
             return TABLE if way in (TABLE, WHOLE) else None
-        if way == OWNER and not self.upstream:
+        if base(way) == OWNER and not self.upstream:
             return None
         return COLUMN if to_column else ROWS
+
+
+def _named(link: Link) -> str:
+    return edge_name(*link[:3])
 
 
 class SemanticWalk(Walk):
@@ -158,4 +263,4 @@ class SemanticWalk(Walk):
     is_packed = False
 
     def _way(self, way: str, to_column: bool, kind: str, opaque: bool) -> str | None:
-        return None if way == OWNER else COLUMN if to_column else TABLE
+        return None if base(way) == OWNER else COLUMN if to_column else TABLE

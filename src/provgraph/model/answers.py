@@ -3,12 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+ASSUMED = "assumed"  # why a trace stops where `certain` leaves edges out
+
 
 def full_name(dataset: str, column: str | None, document: bool) -> str:
     """A property that is a path follows a `#`."""
     if column is None:
         return dataset
     return f"{dataset}{'#' if document and column.startswith(('/', '$')) else '.'}{column}"
+
+
+def edge_name(source: str, target: str, kind: str) -> str:
+    """Return a key that JSON can hold, for all jobs' edges between two IRIs."""
+    return f"{source} {target} {kind}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +40,8 @@ class Found(Object):
     """An object that a search found."""
 
     description: str | None
+    tags: tuple[str, ...] = ()  # those that files give it
+    owners: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +51,8 @@ class Node(Object):
     depth: int
     via: str  # data, if data edges alone reach it; else control; or semantic, in that flow
     dataset_level: bool  # reached only across a job whose columns are not known
+    assumed: bool = False  # reached only over an assumed edge
+    fields: tuple[str, ...] = ()  # the paths that are reached in a struct or JSON column, unless all of it is
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +82,11 @@ class Edge:
     assumed: bool = False  # it rests on a convention, and no statement of its job gives it for certain
     source_field: str | None = None  # the dotted path that it reads inside a struct or JSON column
     target_field: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        """Its fields in words, such as `from .city`."""
+        return [f"{end} .{path}" for end, path in (("from", self.source_field), ("to", self.target_field)) if path]
 
 
 def edge_between(
@@ -134,7 +150,7 @@ class Stop:
     """Where a trace ends although there is more."""
 
     id: str
-    reason: str  # depth; or column-control or row-control, if it has only such edges left
+    reason: str  # depth; assumed; or column-control or row-control, if it has only such edges left
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +162,7 @@ class ReachedReport:
     via: str
     depth: int
     dataset_level: bool
+    assumed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +184,9 @@ class TraceData:
     reports: list[ReachedReport] = field(default_factory=list)  # of an impact
     pruned: bool = False  # records have been erased since `as_of`, or by force, so edges may be missing
     _setting: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # what an export needs besides
+    certain: bool = False  # assumed edges are left out
+    # By the `edge_name` of an opaque edge: the columns that it does not stand for.
+    _covered: dict[str, list[str]] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,6 +216,9 @@ class Process:
     name: str | None = None  # the routine that it stands in, or the pipeline's step
     user: str | None = None
     time: str | None = None
+    fields: list[str] = field(default_factory=list)  # its edges that read or write a field: `s.a -> t.b.x`
+    assumed: list[str] = field(default_factory=list)  # its assumed edges, likewise
+    assumptions: list[str] = field(default_factory=list)  # why they are assumed
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,6 +226,8 @@ class Explanation:
     origin: str
     processes: list[Process]
     description: str | None = None
+    tags: list[str] = field(default_factory=list)  # those that files give it
+    owners: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

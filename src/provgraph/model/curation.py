@@ -63,6 +63,7 @@ class Tagged(Object):
     tag: str
     inherited_from: str | None  # the object that was given the tag, if it is another
     dataset_level: bool  # reached only across a job whose columns are not known, so it may not hold
+    assumed: bool = False  # reached only over an assumed edge
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +72,4 @@ class Description:
     namespace: str
     meanings: list[Meaning]
     tags: list[Tagged]
+    owners: list[str] = field(default_factory=list)

@@ -28,6 +28,9 @@ class Flow(NamedTuple):
     effect: str = ""
     basis: str = ""  # where it is not the event's own
     opaque: bool = False
+    assumed: bool = False
+    source_path: str = ""  # inside a struct or JSON column, which OpenLineage calls a field
+    target_path: str = ""
 
 
 class Described(NamedTuple):

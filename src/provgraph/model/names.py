@@ -1,6 +1,6 @@
 """What identifies a dataset or a column, and how it is spelled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -86,3 +86,8 @@ def typeable(parts: Iterable[str]) -> str:
     'sales."v1.2".id'
     """
     return ".".join('"' + part.replace('"', '""') + '"' if "." in part else part for part in parts)
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """List the first names, and count the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

@@ -15,7 +15,7 @@ from provgraph.server.service import Service
 
 # Both list what is known to be harmless, so that whatever is added later starts out closed.
 _CLOSED_RULES = ("variables", "regex", "shell", "python", "xml", "javascript")
-_EDITABLE = {"folder", "dialect", "namespace", "default_schema", "encoding", "variables", "rules", "mode"}
+_EDITABLE = {"folder", "dialect", "target", "namespace", "default_schema", "encoding", "variables", "rules", "mode"}
 _EDITABLE |= {"forced_binding"}
 _PERMISSIONS = {"runners", "editors"}
 

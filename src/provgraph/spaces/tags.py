@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from provgraph.lineage import lookup
 from provgraph.lineage.declarations import Value, declaring
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.tags import KIND, markings
+from provgraph.lineage.tags import KIND, all_markings, markings
 from provgraph.model.errors import UsageError
 from provgraph.model.manual import Mentioned
 from provgraph.spaces.links import mention
@@ -27,7 +27,7 @@ def add(store: Store, tag: str, names: Sequence[str], namespace: str | None, sto
     with store.writing() as snapshot:
         objects = Objects(snapshot.graphs)
         given = [one for one in markings(objects) if one.tag.casefold() == tag.casefold()]
-        tag = given[0].tag if given else tag
+        tag = next((one.tag for one in all_markings(objects) if one.tag.casefold() == tag.casefold()), tag)
         values: dict[str, Value | None] = {}
         for one in (lookup.find(objects, name, namespace) for name in names):
             name = mention(objects, named := Mentioned(), one)
@@ -55,6 +55,10 @@ def remove(store: Store, tag: str, names: Sequence[str], namespace: str | None) 
             if not own:  # and so it is not one that has gone
                 found = lookup.find(objects, name, namespace)
                 if not (own := [one for one in given if one.iri == found.id]):
+                    if tag.casefold() in map(str.casefold, objects.tags(found.id)):
+                        raise UsageError(
+                            f'A loaded file gives {found.name} the tag "{tag}". Remove it there, and load again.'
+                        )
                     advice = f"To keep it from inheriting the tag, use `provgraph tag add {tag} NAME --stop`."
                     raise UsageError(f'{found.name} was not given the tag "{tag}". {advice}')
             keys += (one.key for one in own)

@@ -95,7 +95,7 @@ class RemoteSpace(Space):
 
         self._recorder.flush()
         if (query := options.pop("query", None)) is not None:
-            if options.get("job") or options.get("as_of") or options.get("platforms"):
+            if any(map(options.get, ("job", "as_of", "platforms", "certain"))):
                 raise UsageError("Through a server, the export of a query takes only a scope and a base.")
             self.query(query, scope=options.get("scope") or "all").export(target, format, base=options.get("base"))
             return

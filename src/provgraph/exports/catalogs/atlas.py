@@ -1,6 +1,7 @@
 """Entities for the bulk route of Apache Atlas and Purview, of the built-in types DataSet and Process."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 from provgraph.records.terms import digest
 
+_NOT_IN_LABELS = re.compile("[^A-Za-z0-9_-]")
+_LONGEST_LABEL = 50
 _Json = dict[str, Any]
 
 
@@ -40,7 +43,10 @@ def _entities(portion: Portion, places: Places) -> Iterator[_Json]:
         return
     attributes = {"qualifiedName": _qualified(dataset, places), "name": dataset.name}
     attributes |= {"description": text} if (text := dataset.descriptions.get(dataset.id)) else {}
-    yield {"typeName": "DataSet", "guid": _guid(dataset.id), "attributes": attributes}
+    attributes |= {"owner": ", ".join(owners)} if (owners := dataset.owners.get(dataset.id)) else {}
+    labels = sorted({_NOT_IN_LABELS.sub("_", tag)[:_LONGEST_LABEL] for tag in dataset.tags.get(dataset.id, ())})
+    entity = {"typeName": "DataSet", "guid": _guid(dataset.id), "attributes": attributes}
+    yield entity | {"labels": labels} if labels else entity
     flows = portion._replace(edges=[edge for edge in portion.edges if portion.source(edge).type != "term"])
     for job, edges in flows.by_job().items():
         process = _process(portion._replace(edges=edges), job, places)
@@ -54,7 +60,8 @@ def _process(portion: Portion, job: str, places: Places) -> _Json:
     for edge in portion.edges:
         if edge.kind == DATA and edge.source_column is not None and edge.target_column is not None:
             own = columns.setdefault(_qualified(portion.source(edge), places), [])
-            own.append({"Source": edge.source_column, "Sink": edge.target_column})
+            pair = {"Source": edge.source_column, "Sink": edge.target_column}
+            own += [pair] * (not edge.paths or pair not in own)  # several fields may join two columns
     mapping = [
         {"DatasetMapping": {"Source": name, "Sink": output}, "ColumnMapping": own} for name, own in columns.items()
     ]

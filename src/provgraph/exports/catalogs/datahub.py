@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from provgraph.exports.catalogs.places import Places
-from provgraph.exports.catalogs.wording import conditions, json_array, listing, standing
+from provgraph.exports.catalogs.wording import conditions, is_identity, json_array, listing, remarked, standing
 from provgraph.lineage.excerpts.portions import TABLES, Excerpt, Listed, Portion
 from provgraph.model.answers import Edge
 from provgraph.model.errors import UsageError
@@ -17,6 +17,7 @@ _ENVIRONMENTS = ("PROD", "DEV", "TEST", "QA", "UAT", "STG", "PRE", "NON_PROD", "
 _ENVIRONMENTS_SINCE = ("PRD", "TST", "SIT", "SBX", "CERT")  # which older versions lack
 _RESERVED = re.compile("[(),%\u241f\x00-\x1f]")
 _LONGEST_ID = 190
+_ASSUMED_CONFIDENCE = 0.5  # only to tell it from a certain edge
 _Json = dict[str, Any]
 
 
@@ -84,6 +85,12 @@ def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json
         yield _proposal(urn, "datasetProperties", {"name": dataset.name, "description": text})
         yield _proposal(urn, "subTypes", {"typeNames": [dataset.type.title()]})
         yield _proposal(urn, "schemaMetadata", _schema(dataset, places))
+    for iri in (dataset.id, *dataset.columns):
+        if tags := [{"tag": f"urn:li:tag:{_escaped(tag)}"} for tag in dataset.tags.get(iri, ())]:
+            yield _proposal(_end(dataset, iri, places), "globalTags", {"tags": tags})
+    if names := dataset.owners.get(dataset.id):
+        owners = [{"owner": f"urn:li:corpuser:{_escaped(name)}", "type": "TECHNICAL_OWNER"} for name in names]
+        yield _proposal(urn, "ownership", {"owners": owners, "lastModified": stamp})
     flows, terms = [], dict[str, set[str]]()
     for edge in portion.edges:
         if portion.source(edge).type == "term":
@@ -133,12 +140,12 @@ def _properties(edges: list[Edge]) -> dict[str, str]:
 
 
 def _fine_grained(portion: Portion, places: Places) -> list[_Json]:
-    grouped: dict[tuple[str, str], set[str]] = {}
+    grouped: dict[tuple[str, str, bool], set[str]] = {}
     for edge in portion.edges:
         if edge.source_column is not None and edge.target_column is not None:
-            text = edge.expression or ("IDENTITY" if edge.effect == "copy" else "")
+            text = edge.expression or ("IDENTITY" if is_identity(edge) else "")
             operation = text if edge.kind == DATA else f"{edge.kind}: {text}".removesuffix(": ")
-            grouped.setdefault((edge.target_id, operation), set()).add(
+            grouped.setdefault((edge.target_id, remarked(edge, operation), edge.assumed), set()).add(
                 _end(portion.source(edge), edge.source_id, places)
             )
     return [
@@ -147,10 +154,10 @@ def _fine_grained(portion: Portion, places: Places) -> list[_Json]:
             "upstreams": sorted(sources),
             "downstreamType": "FIELD",
             "downstreams": [_end(portion.dataset, target, places)],
-            "confidenceScore": 1.0,
+            "confidenceScore": _ASSUMED_CONFIDENCE if assumed else 1.0,
             **({"transformOperation": operation} if operation else {}),
         }
-        for (target, operation), sources in grouped.items()
+        for (target, operation, assumed), sources in grouped.items()
     ]
 
 

@@ -50,6 +50,7 @@ def _dataset(portion: Portion, places: Places) -> Iterator[_Triple]:
     yield one.id, _DCT + "title", one.name
     yield one.id, _DCT + "identifier", f"{place.platform}://{place.name}@{place.environment}"
     yield one.id, _DCT + "description", one.descriptions.get(one.id) or f"The {one.type} {one.name} in {one.namespace}."
+    yield from ((one.id, _DCAT + "keyword", tag) for tag in one.tags.get(one.id, ()))
     yield one.id, PG + "platform", place.platform
     yield one.id, PG + "environment", place.environment
     activities = {job: mint("t", "dcat", job) for job in portion.by_job()}

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from provgraph.exports.catalogs.places import Places
+from provgraph.exports.catalogs.wording import is_identity, remarked
 from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
 from provgraph.model.answers import Edge
 from provgraph.model.events import EDGES_FACET
-from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, MASKED, ROW_CONTROL, SEMANTIC
 from provgraph.model.version import VERSION
 from provgraph.records.terms import digest
 
 _PRODUCER = f"urn:provgraph:{VERSION}"
 _SPEC = "https://openlineage.io/spec/"
 _SCHEMAS = {"schema": "1-2-0", "columnLineage": "1-2-0", "documentation": "1-1-0", "symlinks": "1-0-1"}
+_SCHEMAS |= {"tags": "1-0-0", "ownership": "1-0-1"}
 _ENDINGS = {None: "COMPLETE", "failed": "FAIL", "aborted": "ABORT"}
 _Json = dict[str, Any]
 
@@ -75,6 +77,14 @@ def _dataset(dataset: Listed, places: Places) -> _Json:
         facets |= _facet("schema", {"fields": fields})
     if dataset.id in texts:
         facets |= _facet("documentation", {"description": texts[dataset.id]})
+    names = {dataset.id: None} | {iri: column.name for iri, column in dataset.columns.items()}
+    tags = [
+        _said(key=tag, value="true", field=name) for iri, name in names.items() for tag in dataset.tags.get(iri, ())
+    ]
+    if tags:
+        facets |= _facet("tags", {"tags": tags})
+    if dataset.id in dataset.owners:
+        facets |= _facet("ownership", {"owners": [{"name": owner} for owner in dataset.owners[dataset.id]]})
     if paths := [{"namespace": namespace, "name": name, "type": "LOCATION"} for namespace, name in dataset.paths]:
         facets |= _facet("symlinks", {"identifiers": paths})
     return {**_ref(dataset, places), "facets": facets}
@@ -96,10 +106,12 @@ def _column_lineage(portion: Portion, places: Places) -> _Json:
 
 def _transformation(edge: Edge) -> _Json:
     if edge.kind == DATA:
-        kind, subtype = "DIRECT", "IDENTITY" if edge.effect == COPY else "TRANSFORMATION"
+        kind, subtype = "DIRECT", "IDENTITY" if is_identity(edge) else "TRANSFORMATION"
     else:
         kind, subtype = "INDIRECT", "CONDITIONAL" if edge.kind == COLUMN_CONTROL else "FILTER"
-    return _said(type=kind, subtype=subtype, description=edge.expression, masking=edge.effect == MASKED)
+    return _said(
+        type=kind, subtype=subtype, description=remarked(edge, edge.expression or ""), masking=edge.effect == MASKED
+    )
 
 
 def _exact(edge: Edge, portion: Portion, places: Places) -> _Json:
@@ -107,4 +119,5 @@ def _exact(edge: Edge, portion: Portion, places: Places) -> _Json:
     details = _said(
         kind=edge.kind, basis=edge.basis, expression=edge.expression, effect=edge.effect, opaque=edge.opaque
     )
+    details |= _said(assumed=edge.assumed, sourcePath=edge.source_field, targetPath=edge.target_field)
     return {**_ref(portion.source(edge), places), **ends, **details}

@@ -4,17 +4,31 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from provgraph.model.answers import Edge
+from provgraph.model.revisions import COPY, DATA
 
 
-def named(dataset: str, column: str | None) -> str:
-    return dataset if column is None else f"{dataset}.{column}"
+def is_identity(edge: Edge) -> bool:
+    """Return whether the target column is a copy of the source column, and not only of a field."""
+    return edge.effect == COPY and not (edge.source_field or edge.target_field)
+
+
+def remarked(edge: Edge, text: str) -> str:
+    """Put before a text what a format has no other place for: `assumed, from .city: upper(city)`."""
+    return ": ".join(filter(None, (", ".join(["assumed"] * edge.assumed + edge.paths), text)))
+
+
+def _arrow(edge: Edge) -> str:
+    ends = (
+        (edge.source_dataset, edge.source_column, edge.source_field),
+        (edge.target_dataset, edge.target_column, edge.target_field),
+    )
+    return " -> ".join(".".join(part for part in end if part is not None) for end in ends)
 
 
 def conditions(edges: Iterable[Edge], kind: str) -> str:
     """A line for each edge of a kind: `s.a -> t: a > 0`."""
     return "\n".join(
-        f"{named(edge.source_dataset, edge.source_column)} -> {named(edge.target_dataset, edge.target_column)}"
-        + (f": {' '.join(edge.expression.split())}" if edge.expression else "")
+        _arrow(edge) + (f": {' '.join(edge.expression.split())}" if edge.expression else "")
         for edge in edges
         if edge.kind == kind
     )
@@ -25,10 +39,15 @@ def listing(values: Iterable[str]) -> str:
 
 
 def standing(edges: Sequence[Edge]) -> dict[str, str]:
-    """How far some edges can be trusted: their basis, and the state of a run where only unsuccessful ones give them."""
+    """Return the edges' basis, which are assumed or between fields, and their runs' state if none succeeded."""
     found = {"basis": listing(edge.basis for edge in edges)}
     if all(edge.run_state for edge in edges):
         found["run-state"] = listing(edge.run_state or "" for edge in edges)
+    for name, arrows in (
+        ("assumed", [_arrow(edge) for edge in edges if edge.assumed]),
+        ("fields", [_arrow(edge) for edge in edges if edge.paths and edge.kind == DATA]),
+    ):
+        found |= {name: "; ".join(dict.fromkeys(arrows))} if arrows else {}
     return found
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from provgraph.exports.branches import STOPS
 from provgraph.exports.diagram.folding import Diagram
 from provgraph.exports.plain import printable
 from provgraph.lineage.outlines import basis_of
-from provgraph.model.answers import Node, TraceData
+from provgraph.model.answers import ASSUMED, Node, TraceData
 
 EDGE_HEADER = ("source", "target", "kind", "basis", "job", "line", "expression")
 
@@ -51,7 +52,8 @@ class Contents:
     def _details(self) -> Iterator[tuple[str, ...]]:
         for edge in self._edges:
             kind = edge.kind + ", columns unknown" * edge.opaque
-            yield kind, basis_of(edge), edge.job, str(edge.line or ""), edge.expression or ""
+            expression = ": ".join(filter(None, (" ".join(edge.paths), edge.expression)))
+            yield kind, basis_of(edge), edge.job, str(edge.line or ""), expression
 
     def _dataset(self, node: Node) -> str:
         return f"{node.namespace}:" * self._qualified + node.dataset + f"@{node.version}" * bool(node.version)
@@ -62,8 +64,10 @@ class Contents:
             f"depth {node.depth}",
             node.via == "control" and "over control flow",
             node.dataset_level and "may not be involved",
+            node.assumed and ASSUMED,
+            " ".join(f".{path}" for path in node.fields),
             node.state != "current" and node.state,
-            stop and ("cut by depth" if stop == "depth" else "only control goes on"),
+            stop and (STOPS[stop] if stop in ("depth", ASSUMED) else "only control goes on"),
         ]
         return ", ".join(word for word in words if word)
 

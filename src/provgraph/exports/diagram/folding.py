@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from provgraph.exports.branches import braced
 from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch, Table
 from provgraph.exports.plain import counted
 from provgraph.lineage.legs import Link
 from provgraph.model.answers import Node
+from provgraph.model.fields import with_field
 from provgraph.model.revisions import DATA
 
 LEVELS = ("auto", "models", "tables", "columns")
@@ -193,7 +195,8 @@ class Diagram:
         columns = self.sketch.columns(table)
         box.head.by_control = all(node.via == "control" for node in (*columns, box.head.node) if node)
         for node in columns[:count]:
-            box.rows.append(Part(node.id, node.column or "", node.name, node, by_control=node.via == "control"))
+            label, title = (with_field(name, braced(node.fields)) for name in (node.column or "", node.name))
+            box.rows.append(Part(node.id, label, title, node, by_control=node.via == "control"))
             self.part_of[node.id] = box.rows[-1]
         if table.columns:
             box.head.opens = (table.id, 0 if count else 2 * self._room.page)

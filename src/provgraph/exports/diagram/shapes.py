@@ -3,11 +3,14 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from provgraph.exports.diagram.folding import Arrow, Box, Part
 from provgraph.exports.diagram.layout import Frame
 from provgraph.exports.markup import safe
 from provgraph.exports.plain import counted, printable
+from provgraph.model.answers import ASSUMED
+from provgraph.model.names import some
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 
 HEAD, ROW = 46, 24
@@ -20,6 +23,7 @@ _STROKES = {
     SEMANTIC: 'stroke="#8046c0" stroke-dasharray="1 4" stroke-linecap="round"',
 }
 _USUAL = ("parsed", "observed", "imported")  # any other word on how an edge is known is written on its line
+_STOPS = {"depth": ("…", "cut by depth"), ASSUMED: ("~", "assumed edges go on, and are left out")}
 _TIPS = {DATA: "#4f7ccb", SEMANTIC: "#8046c0"}
 _PAGE = "M3 1h7l4 4v10h-11zM10 1v4h4"
 _STACK = "M8 1l7 3.5l-7 3.5l-7-3.5zM1 8l7 3.5l7-3.5M1 11.5l7 3.5l7-3.5"
@@ -62,9 +66,7 @@ def _fitted(text: str, size: float, width: float) -> str:
 def _marks(part: Part) -> list[tuple[str, str]]:
     marks = [("?", "beyond a job with no column lineage")] * bool(part.node and part.node.dataset_level)
     if part.stop:
-        marks.append(
-            ("…", "cut by depth") if part.stop == "depth" else ("⊣", "data flow ends here, but control flow goes on")
-        )
+        marks.append(_STOPS.get(part.stop, ("⊣", "data flow ends here, but control flow goes on")))
     return marks
 
 
@@ -185,7 +187,12 @@ def draw_arrow(
     bases: Counter[str] = Counter()
     for basis, edges in Counter(link.basis for link in arrow.links).items():
         bases.update(dict.fromkeys(filter(None, basis.split(", ")), edges))
+    proven = {link[:3] for link in arrow.links if not link.assumed} if ASSUMED in bases else set()
+    bases -= Counter({ASSUMED: sum(link.assumed and link[:3] in proven for link in arrow.links)})
     words = [arrow.kind.replace("-", " "), *sorted(bases), *["columns unknown"] * first.opaque]
+    for side, paths in (("from", "source_field"), ("to", "target_field")):
+        fields = sorted(f".{path}" for path in set(map(attrgetter(paths), arrow.links)) if path)
+        words += [f"{side} {some(fields)}"] * bool(fields)
     words += [counted(count, "edge")] * (count > 1)
     title = f"{arrow.source.title} → {arrow.target.title} ({', '.join(words)})"
     badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque)

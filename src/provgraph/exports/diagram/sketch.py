@@ -78,6 +78,8 @@ class Sketch:
         self.directions = [outline.direction for outline in outlines]
         self.pruned = any(outline.pruned for outline in outlines)
         self.spaces, self.goal = outlines[0].spaces, outlines[0].goal
+        self.name, self.certain = outlines[0].origin, outlines[0].certain
+        self.covered: dict[str, set[str]] = {}  # by opaque edge: the columns that it does not stand for
         self.references = outlines[-1].references
         self.links: list[Link] = []
         self.passages: list[tuple[str, str]] = []  # from property to property of one document, without an edge
@@ -92,6 +94,8 @@ class Sketch:
         for outline in outlines:
             self._add(outline.direction, outline.node, outline.types, outline.ids, outline.links)
             self.stops |= {stop.id: stop.reason for stop in outline.stops if self.stops.get(stop.id) != "depth"}
+            for name, columns in outline.covered.items():
+                self.covered.setdefault(name, set()).update(columns)
             if self.origin.state is not None:
                 inner = (hop for hop in outline.hops if all(map(is_column, hop)))
                 self.passages += ((b, a) if outline.direction == "upstream" else (a, b) for a, b in inner)
@@ -112,7 +116,7 @@ class Sketch:
     def node(self, iri: str) -> Node:
         """What both sides reach is described by the side with the stronger claim on it."""
         nodes = [side[iri](iri) for side in self.sides.values() if iri in side]
-        return min(nodes, key=lambda node: (node.via == "control", node.dataset_level))
+        return min(nodes, key=lambda node: (node.via == "control", node.dataset_level, node.assumed))
 
     def whole(self, table: Table) -> Node | None:
         """The dataset itself, unless only its columns are in the trace."""

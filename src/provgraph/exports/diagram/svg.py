@@ -12,10 +12,11 @@ from provgraph.exports.diagram.shapes import HEAD, INK, MUTED, ROW, text_width
 from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import safe
 from provgraph.exports.plain import counted, shortened
+from provgraph.model.answers import ASSUMED
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 
 _GROUPED = "Some objects are grouped, with counts. CSV and JSON list them all."
-_REFERENCES = "would break without a column here, yet no edge shows it. The tree and JSON list them."
+_REFERENCES = "would break without an object here, yet no edge shows it. The tree and JSON list them."
 _MARGIN = 24
 _PIN = 12  # more room above the origin
 _FONT = "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
@@ -25,7 +26,7 @@ def title(sketch: Sketch, as_of: str | None) -> str:
     words = {"upstream": "lineage", "downstream": "impact"}
     what = " and ".join(words[one] for one in sketch.directions).capitalize()
     goal = f", on the way to {shortened(sketch.goal, 120)}" if sketch.goal else ""
-    return f"{what} of {shortened(sketch.origin.name, 120)}{goal}" + (f", as of {as_of}" if as_of else "")
+    return f"{what} of {shortened(sketch.name, 120)}{goal}" + (f", as of {as_of}" if as_of else "")
 
 
 def _nouns(sketch: Sketch) -> tuple[str, str]:
@@ -54,7 +55,11 @@ def notes(diagram: Diagram) -> list[str]:
         found.append("No record names this property, so the trace is that of its document. Check its spelling.")
     if "depth" in reasons:
         found.append("The trace is cut by its depth at the objects marked “…”.")
-    if reasons - {"depth"}:
+    if ASSUMED in reasons:
+        found.append("Assumed edges go on from the objects marked ~, and are left out.")
+    if any(link.assumed for link in sketch.links):
+        found.append("An edge marked “assumed” rests on a convention. The parse report says which.")
+    if reasons - {"depth", ASSUMED}:
         found.append("Data flow ends at the objects marked ⊣, but control flow goes on.")
     if any(link.opaque for link in sketch.links):
         part = _nouns(sketch)[1]
@@ -67,6 +72,7 @@ def notes(diagram: Diagram) -> list[str]:
 def scope(sketch: Sketch, control: str, control_kind: str | None = None) -> str:
     """What a reader who did not ask for the trace must know of the question."""
     said = f"{size(sketch)}. Control flow: {control}" + (f", {control_kind} control only." if control_kind else ".")
+    said += " Certain edges only." * sketch.certain
     return said + (f" Across the spaces {', '.join(sketch.spaces)}." if sketch.spaces else "")
 
 

@@ -6,7 +6,7 @@ const SMALLEST = 0.05;
 const READABLE = 0.7;
 
 /** Follows the edges behind the boxes, by the rules of a trace. Gives the parts and the arrows that it reaches. */
-function follow({ parts, owners, links }, starts, upstream, overControl) {
+function follow({ parts, owners, links, covered }, starts, upstream, overControl) {
   const leaving = new Map();
   for (let at = 0; at < links.length; at += 4) {
     const near = links[at + upstream];
@@ -15,24 +15,28 @@ function follow({ parts, owners, links }, starts, upstream, overControl) {
   }
   const members = new Map();
   owners.forEach((owner, object) => members.get(owner)?.push(object) ?? members.set(owner, [object]));
+  const known = new Set();
+  for (let at = 0; at < covered.length; at += 2) known.add(`${covered[at]} ${covered[at + 1]}`);
+  const narrowed = new Set(covered.filter((_, at) => at % 2));
   const reached = { parts: new Set(), arrows: new Set() };
   const seen = new Set();
   const pending = starts.map((object) => [object, "whole"]);
   while (pending.length) {
-    const [object, way] = pending.pop();
+    const [object, way, from] = pending.pop(); // `from` is a covered column, or the opaque edge that led here
     const isColumn = owners[object] !== object;
-    const place = isColumn ? object : `${object} ${way}`;
+    const place = isColumn ? object : `${object} ${way} ${from}`;
     if (seen.has(place)) continue;
     seen.add(place);
     if (way !== "owner") reached.parts.add(parts[object]);
-    if (isColumn) pending.push([owners[object], "owner"]);
-    else if (way === "whole") for (const member of members.get(object)) pending.push([member, "whole"]);
+    if (isColumn) pending.push([owners[object], "owner", narrowed.has(object) ? object : undefined]);
+    else if (way === "whole")
+      for (const member of members.get(object)) if (!known.has(`${from} ${member}`)) pending.push([member, "whole"]);
     for (const at of leaving.get(object) ?? []) {
       const [other, flags] = [links[at + 1 - upstream], links[at + 2]];
-      if (flags & CONTROL && !overControl) continue;
+      if ((flags & CONTROL && !overControl) || (way === "owner" && known.has(`${at} ${from}`))) continue;
       if (!flags && !isColumn && way !== "whole" && (way === "owner" || owners[other] === other)) continue;
       reached.arrows.add(links[at + 3]);
-      pending.push([other, flags & OPAQUE ? "whole" : "rows"]);
+      pending.push(flags & OPAQUE ? [other, "whole", way === "owner" && known.size ? at : undefined] : [other, "rows"]);
     }
   }
   return reached;

@@ -14,12 +14,12 @@ from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import html_table, safe
 from provgraph.exports.plain import counted
 from provgraph.lineage.outlines import outline_of
-from provgraph.model.answers import TraceData
+from provgraph.model.answers import TraceData, edge_name
 from provgraph.model.revisions import COLUMN_CONTROL, ROW_CONTROL
 
 VIEWER = Path(__file__).parent  # which holds the scripts and style sheets
 _WITHOUT_SCRIPTS = 1000  # edges in the table that a mail program's preview shows
-_DISCARDED = "Named and then discarded: these statements break without the column"
+_DISCARDED = "Named without an edge: these statements break without the object"
 _GROUPED = "Some objects are grouped, with counts. Click a box to list what it holds."
 
 
@@ -27,12 +27,16 @@ def shading(diagram: Diagram) -> dict[str, list[int]]:
     """The objects and edges behind the boxes, as numbers, so that shading never runs through a closed box by chance.
 
     `links` has four for each edge: its source, its target, 1 for control plus 2 for unknown columns, and its arrow.
+    `covered` has two for each column that an opaque edge does not stand for: that edge's place in `links`, and it.
     """
     sketch = diagram.sketch
     numbers = {iri: number for number, iri in enumerate(diagram.part_of)}
     arrows = {link: arrow.number for arrow in diagram.arrows for link in arrow.links}
     links: list[int] = []
+    covered: list[int] = []
     for link in sketch.links:
+        for column in sorted(sketch.covered.get(edge_name(*link[:3]), ())) if link.opaque else ():
+            covered += len(links), numbers[column]
         flags = (link.kind in (COLUMN_CONTROL, ROW_CONTROL)) + 2 * link.opaque
         links += (numbers[link.source], numbers[link.target], flags, arrows.get(link, -1))
     for source, target in sketch.passages:
@@ -41,6 +45,7 @@ def shading(diagram: Diagram) -> dict[str, list[int]]:
         "parts": [part.number for part in diagram.part_of.values()],
         "owners": [numbers[sketch.table_of[iri].id if iri in sketch.table_of else iri] for iri in numbers],
         "links": links,
+        "covered": covered,
     }
 
 
@@ -68,10 +73,14 @@ def _as_html(diagram: Diagram, trace: TraceData) -> str:
     if len(trace.edges) > _WITHOUT_SCRIPTS:
         edges += "<p>Open this file in a browser to see them all.</p>"
     reports = [
-        [one.report, ", ".join(one.fields), f"{one.via} flow" + "; may not be involved" * one.dataset_level]
+        [
+            one.report,
+            ", ".join(one.fields),
+            f"{one.via} flow" + "; may not be involved" * one.dataset_level + "; assumed" * one.assumed,
+        ]
         for one in trace.reports
     ]
-    references = [[one.name, one.file, one.line] for one in trace.references]
+    references = [[one.name, one.process or "", one.file, one.line] for one in trace.references]
     if reports or references:
         counts = [counted(len(reports), "report") + " that it reaches"] * bool(reports)
         counts += [counted(len(references), "statement") + " that would break, with no edge"] * bool(references)
@@ -90,7 +99,7 @@ def _as_html(diagram: Diagram, trace: TraceData) -> str:
 <div id="lists"><section id="objects" aria-label="Objects"></section>
 <section id="edges" aria-label="Edges"><h2>Edges</h2>{edges}</section></div>
 {_section("Reports that it reaches", ("report", "fields", "reached over"), reports)}
-{_section(_DISCARDED, ("column", "file", "line"), references)}
+{_section(_DISCARDED, ("object", "statement", "file", "line"), references)}
 <script type="application/json" id="drawing">{data}</script>
 <script type="module">{script}</script>
 </html>

@@ -34,7 +34,7 @@ class DocumentWalk(Walk):
     is_packed = False
     _every_version = False  # whether the origin stands for all of its document's versions
 
-    def run(self, depth: int | None, goal: str | None = None) -> None:
+    def run(self, depth: int | None, goal: Place | None = None) -> None:
         card = self._card(self.origin.iri)
         pinned = card["version"] != card["latest"] or dataset_iri(self.origin.iri) in self.objects.pinned
         self._every_version = not self.upstream and not pinned

@@ -11,7 +11,7 @@ from provgraph.lineage.events.states import Derived, Facts, JobState, status
 from provgraph.lineage.events.winners import NO_OUTPUT, shapes_of
 from provgraph.model.events import LINEAGE_FACETS, EventShape, Ref
 from provgraph.model.names import Name
-from provgraph.model.revisions import Process, Reading
+from provgraph.model.revisions import Link, Process, Reading
 from provgraph.readers.openlineage.known import Known, Resolver
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, processes_into
@@ -20,6 +20,7 @@ from provgraph.records.terms import digest
 from provgraph.storage.engine import Graphs
 
 _Shapes = list[tuple[str, EventShape]]
+_Key = tuple[Name, Name, str, str, str]
 
 
 class _Source(NamedTuple):
@@ -70,12 +71,13 @@ class Deriver:
             signature=self.signature(output), watches=[], claims={}, edges=0, reads=[], change="", problems=[]
         )
         claims = {}
-        seen: set[tuple[Name, Name, str]] = set()  # a declared edge is not shown beside the same one from a run
+        seen: set[_Key] = set()  # a declared edge is not shown beside the same one from a run
         for source in self._sources(output):
             read = self._read(source)
             processes = tuple(_without(process, seen) for process in self._processes(output, source, read))
             links = {(link.source, link.target, link.kind) for process in processes for link in process.links}
-            seen |= links if source.state is None else set()
+            if source.state is None:
+                seen.update(_key(link) for process in processes for link in process.links if not link.assumed)
             if output:
                 ref = Ref(*self._ledger.datasets.values[output]["ref"])
                 if source.basis == OBSERVED and ref in read.work.outputs:
@@ -170,5 +172,12 @@ def _tells_of(shape: EventShape, output: str) -> bool:
     return any(dataset_key(ref) == output for ref in refs) if output else shape.query is not None
 
 
-def _without(process: Process, seen: set[tuple[Name, Name, str]]) -> Process:
-    return process._replace(links=tuple(one for one in process.links if (one.source, one.target, one.kind) not in seen))
+def _key(link: Link) -> _Key:
+    return link.source, link.target, link.kind, link.source_field, link.target_field
+
+
+def _without(process: Process, seen: set[_Key]) -> Process:
+    """An edge between whole columns stands for those between their fields."""
+    return process._replace(
+        links=tuple(one for one in process.links if seen.isdisjoint((_key(one), (*one[:3], "", ""))))
+    )

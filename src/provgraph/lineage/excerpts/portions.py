@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ class Listed:
     descriptions: Mapping[str, str] = field(default_factory=dict)  # by IRI
     paths: tuple[tuple[str, str], ...] = ()  # the namespaces and names of the files that symlinks join to a table
     cased: frozenset[str] = frozenset()  # the parts, and the IRIs of the columns, whose capitals are not folded
+    tags: Mapping[str, list[str]] = field(default_factory=dict)  # by IRI; those that files give
+    owners: Mapping[str, list[str]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -56,6 +58,14 @@ class Excerpt:
     environment: str | None  # of the space
     time: str
 
+    def certain(self) -> "Excerpt":
+        """Return the same without its assumed edges."""
+
+        def portions() -> Iterator[Portion]:
+            return (one._replace(edges=[edge for edge in one.edges if not edge.assumed]) for one in self.portions())
+
+        return replace(self, portions=portions)
+
 
 def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str]) -> Listed:
     """Its key is the one that gives the IRI, so that the dataset keeps its identity in another store."""
@@ -70,7 +80,8 @@ def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str]) -> Lis
     }
     keys = [(part, part) for part in key] + [(column, one.key) for column, one in own.items()] if key else []
     cased = frozenset(what for what, text in keys if text != text.lower())
-    return Listed(iri, namespace, parts, card["type"], name.dataset, own, card.get("descriptions", {}), cased=cased)
+    remarks = {kind: card.get(kind, {}) for kind in ("descriptions", "tags", "owners")}
+    return Listed(iri, namespace, parts, card["type"], name.dataset, own, cased=cased, **remarks)
 
 
 def _keys(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

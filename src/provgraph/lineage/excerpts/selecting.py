@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from provgraph.lineage import index
-from provgraph.lineage.datasets import OPAQUE_PREDICATES, PREDICATES
+from provgraph.lineage.datasets import KINDS
 from provgraph.lineage.declarations import declared
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.documents.edges import document_edges
@@ -26,9 +26,7 @@ from provgraph.storage.engine import Graphs
 from provgraph.storage.store import Snapshot
 
 _PAGE = 100  # datasets
-_KINDS = {PROV + "wasDerivedFrom": DATA} | {
-    predicate: kind for kind, predicate in (*PREDICATES.items(), *OPAQUE_PREDICATES.items())
-}
+_KINDS = {PROV + "wasDerivedFrom": DATA} | KINDS
 
 
 class _Jobs(NamedTuple):

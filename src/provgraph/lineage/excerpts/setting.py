@@ -9,7 +9,7 @@ from provgraph.model.answers import Object
 from provgraph.records.terms import dataset_iri
 from provgraph.storage.engine import Graphs
 
-_OUTLINE = ("namespace", "parts", "type", "version", "latest")
+_OUTLINE = ("namespace", "parts", "type", "version", "latest", "tags", "owners")
 
 
 def environment(graphs: Graphs) -> str | None:

@@ -18,7 +18,9 @@ _SHOWN_AS = PG + "shownAs"
 
 def edge_iri(edge: Edge) -> Iri:
     ends = edge.source_id, edge.target_id
-    return mint("e", *ends, edge.kind, edge.job, edge.basis, edge.run_state, edge.space, *["opaque"] * edge.opaque)
+    marks: list[object] = [*["opaque"] * edge.opaque, *["assumed"] * edge.assumed]
+    marks += [(edge.source_field, edge.target_field)] * bool(edge.source_field or edge.target_field)
+    return mint("e", *ends, edge.kind, edge.job, edge.basis, edge.run_state, edge.space, *marks)
 
 
 def excerpt_statements(excerpt: Excerpt) -> Iterator[Statement]:
@@ -69,11 +71,29 @@ def _about(dataset: Listed, iri: str) -> Attributes:
         shown = {"namespace": dataset.namespace, "key": dataset.key, "parts": dataset.parts, "type": dataset.type}
     else:
         shown = {"key": dataset.columns[iri].key, "name": dataset.columns[iri].name}
+    attributes: Attributes = []
     if text := dataset.descriptions.get(iri):
-        return [(PG + "description", text), (_SHOWN_AS, compact_json(shown | {"description": text}))]
-    return [(_SHOWN_AS, compact_json(shown))]
+        attributes.append((PG + "description", text))
+        shown["description"] = text
+    for name, texts in (("tag", dataset.tags.get(iri)), ("owner", dataset.owners.get(iri))):
+        if texts:
+            attributes += ((PG + name, text) for text in texts)
+            shown[f"{name}s"] = texts
+    return [*attributes, (_SHOWN_AS, compact_json(shown))]
 
 
 def _details(edge: Edge) -> Attributes:
+    """Return its classes, `pg:Edge` first, and then its values."""
     kind = f"opaque {edge.kind}" if edge.opaque else edge.kind
-    return described("Edge", kind=kind, basis=edge.basis, text=edge.expression, line=edge.line, effect=edge.effect)
+    attributes = described(
+        "Edge",
+        kind=kind,
+        basis=edge.basis,
+        text=edge.expression,
+        line=edge.line,
+        effect=edge.effect,
+        sourceField=edge.source_field,
+        targetField=edge.target_field,
+    )
+    attributes[1:1] = described("AssumedFlow") * edge.assumed
+    return attributes

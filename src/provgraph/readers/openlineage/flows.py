@@ -104,7 +104,11 @@ def exact_edges(facet: At) -> tuple[Flow, ...]:
             edge.refuse("targetField", "must be left out, as row-control holds for the whole dataset")
         if opaque and (field or target or kind == SEMANTIC):
             edge.refuse("opaque", "is only for data or row-control between two datasets")
+        for key, column in (("sourcePath", field), ("targetPath", target)):
+            if edge.text(key) and column is None:
+                edge.refuse(key, "is a path inside a column, and this end of the edge is a whole dataset")
+        marks = edge.value.get("assumed") is True and kind != SEMANTIC, edge.text("sourcePath"), edge.text("targetPath")
         role = "expression" if kind in (DATA, SEMANTIC) else "condition"
         details = (edge.text("expression"), edge.text("effect"), edge.text("basis"))
-        flows.append(Flow(edge.ref(), field, target, kind, role, *details, opaque))
+        flows.append(Flow(edge.ref(), field, target, kind, role, *details, opaque, *marks))
     return tuple(dict.fromkeys(flows))

@@ -90,14 +90,14 @@ def _process(
     names: Names,
     explained: dict[_Key, tuple[Link, Process]],
 ) -> Process:
-    grouped: defaultdict[tuple[_Key, bool], list[Flow]] = defaultdict(list)
+    grouped: defaultdict[tuple[_Key, bool, tuple[str, str]], list[Flow]] = defaultdict(list)
     for flow in flows:
         key = names.of(flow.source, flow.source_field), names.of(ref, flow.target_field), flow.kind
-        grouped[key, stands_apart(basis, flow.opaque)].append(flow)
+        grouped[key, stands_apart(basis, flow.opaque), (flow.source_path, flow.target_path)].append(flow)
     steps: dict[tuple[str, str, Name], int] = {}
     reads: defaultdict[int, dict[Name, None]] = defaultdict(dict)
     links = []
-    for ((source, target, kind), _), alike in grouped.items():
+    for ((source, target, kind), _, paths), alike in grouped.items():
         said = [(flow.role, flow.text) for flow in alike if flow.text or flow.kind != DATA]
         said = said or ([("expression", "")] if target.column is not None else [])
         effects = {flow.effect for flow in alike}
@@ -106,7 +106,7 @@ def _process(
             link, process = found
             if not any(text for _, text in said):
                 said = [process.steps[step][:2] for step in link.steps] or said
-            effect = effect or (link.effect if link.effect in (COPY, MASKED) else "")
+            effect = effect or (link.effect if link.effect in (COPY, MASKED) and _is_whole(link) else "")
         places = [
             steps.setdefault((role, text or _unworded(role, effect), target), len(steps))
             for role, text in dict.fromkeys(said)
@@ -114,7 +114,8 @@ def _process(
         for place in places:
             reads[place][source] = None
         worded = tuple(place for place, (_, text) in zip(places, dict.fromkeys(said), strict=True) if text)
-        links.append(Link(source, target, kind, worded, any(flow.opaque for flow in alike), effect))
+        opaque, assumed = any(flow.opaque for flow in alike), all(flow.assumed for flow in alike)
+        links.append(Link(source, target, kind, worded, opaque, effect, assumed, *paths))
     return Process(
         operation,
         1,
@@ -126,6 +127,11 @@ def _process(
         tuple(links),
         basis=basis,
     )
+
+
+def _is_whole(link: Link) -> bool:
+    """Return whether what it does to a value holds for its columns, and not only for fields of them."""
+    return not (link.source_field or link.target_field)
 
 
 def _unworded(role: str, effect: str) -> str:

@@ -105,5 +105,5 @@ def overview(space: InSpace) -> Response:
 
 def search(space: InSpace, text: str, offset: Offset = 0) -> Response:
     """For the web page: a page of what `search` finds."""
-    fields = ("id", "name", "type", "namespace")
+    fields = ("id", "name", "type", "namespace", "tags", "owners")
     return page_response(space.search(text), offset, lambda one: {own: getattr(one, own) for own in fields}, _FOUND)

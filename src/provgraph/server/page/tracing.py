@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from provgraph.api.space import Space
 from provgraph.exports import plain
+from provgraph.exports.branches import braced
 from provgraph.exports.diagram import sides, svg
 from provgraph.exports.diagram.folding import SCREEN, Diagram
 from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch
@@ -17,6 +18,7 @@ from provgraph.exports.diagram.viewing import drawing
 from provgraph.lineage import lookup
 from provgraph.lineage.outlines import Outline, outline
 from provgraph.model.answers import Edge, Node
+from provgraph.model.fields import with_field
 from provgraph.model.revisions import DATA, SEMANTIC
 from provgraph.records.terms import dataset_iri
 from provgraph.server.page.memory import Memory
@@ -38,6 +40,7 @@ class Question(BaseModel):
     depth: int | None = None
     as_of: str | None = None
     flow: Literal["data", "semantic"] = "data"
+    certain: bool = False
     reveal: list[str] = Field([], max_length=100)  # the objects whose control flow is brought in
 
 
@@ -67,12 +70,15 @@ def _sketch(space: Space, question: Question) -> tuple[Sketch, dict[_Trace, Outl
 
     def traced(one: _Trace) -> Outline:
         with space._view(question.as_of, None) as view:
-            origin = lookup.find(view.objects, one.name, one.namespace, terms_first=question.flow == SEMANTIC)
-            found = outline(view.objects, origin.id, one.upstream, one.control, one.depth, question.flow)
+            origin, field = lookup.find_field(
+                view.objects, one.name, one.namespace, terms_first=question.flow == SEMANTIC
+            )
+            asked = one.upstream, one.control, one.depth, question.flow
+            found = outline(view.objects, origin.id, *asked, field, question.certain)
             return replace(found, pruned=view.pruned_for([found.node(origin.id)]))
 
     def outlined(one: _Trace) -> Outline:
-        return _outlines.get(space, (one, question.as_of, question.flow), partial(traced, one))
+        return _outlines.get(space, (one, question.as_of, question.flow, question.certain), partial(traced, one))
 
     ways = {"lineage": [True], "impact": [False], "both": [True, False]}[question.direction]
     traces = [_Trace(way, question.name, question.namespace, question.control, question.depth) for way in ways]
@@ -89,7 +95,7 @@ def _csv(space: Space, question: Question) -> str:
     def edges(one: _Trace) -> list[Edge]:
         options: dict[str, Any] = {"depth": one.depth, "namespace": one.namespace, "as_of": question.as_of}
         return (space.lineage if one.upstream else space.impact)(
-            one.name, one.control, flow=question.flow, **options
+            one.name, one.control, flow=question.flow, certain=question.certain, **options
         ).edges
 
     _, traces, controls = _sketch(space, question)
@@ -110,7 +116,7 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
         return _download(svg.as_svg(drawn, svg.scope(sketch, picture.control), picture.as_of), "svg", "image/svg+xml")
     open_models = {box.model for box in drawn.boxes}
     answer = {
-        "origin": _described(sketch.origin),
+        "origin": _described(sketch.origin) | {"name": sketch.name},
         "holder": sketch.table_of[sketch.origin.id].type,
         "place": {"model": sketch.table_of[sketch.origin.id].model, "dataset": dataset_iri(sketch.origin.id)},
         "size": svg.size(sketch),
@@ -144,7 +150,7 @@ def objects(space: InSpace, page: Annotated[Page, Query()]) -> Response:
 
 
 def _described(node: Node) -> dict[str, object]:
-    return {**plain.as_plain(node), "name": node.name}
+    return {**plain.as_plain(node), "name": with_field(node.name, braced(node.fields))}
 
 
 def _summary(model: Model) -> dict[str, object]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from provgraph.lineage.namespaces import namespaces
 from provgraph.lineage.unbound import unbound
+from provgraph.model.names import some
 from provgraph.model.quality import Finding, finding
-from provgraph.spaces.checks.survey import Survey, some
+from provgraph.spaces.checks.survey import Survey
 
 
 def unbound_names(survey: Survey) -> Iterator[Finding]:

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from provgraph.model.manual import loose_key
+from provgraph.model.names import some
 from provgraph.model.quality import Finding
 from provgraph.model.revisions import DATA
 from provgraph.records.terms import dataset_iri
-from provgraph.spaces.checks.survey import Survey, some
+from provgraph.spaces.checks.survey import Survey
 
 MATCHED_SHARE = 0.7  # of the columns that nothing fills
 MATCHED_LEAST = 2

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from provgraph.model.answers import Edge
+from provgraph.model.names import some
 from provgraph.model.quality import Finding
 from provgraph.model.revisions import DATA
 from provgraph.records.terms import dataset_iri
-from provgraph.spaces.checks.survey import Survey, some
+from provgraph.spaces.checks.survey import Survey
 
 _Place = tuple[str, str]  # an object; and "in" or "out" for a dataset that an opaque edge enters or leaves
 

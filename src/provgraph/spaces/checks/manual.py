@@ -7,9 +7,10 @@ from provgraph.lineage.stated import ManualEdge, manual_edges
 from provgraph.lineage.tags import markings
 from provgraph.model.answers import full_name
 from provgraph.model.manual import MANUAL
+from provgraph.model.names import some
 from provgraph.model.quality import Finding, finding
 from provgraph.records.terms import dataset_iri
-from provgraph.spaces.checks.survey import Survey, some
+from provgraph.spaces.checks.survey import Survey
 
 
 def stated(survey: Survey) -> Iterator[Finding]:

@@ -61,7 +61,3 @@ class Survey:
 
     def finding(self, kind: str, iri: str, message: str, advice: str, *related: str) -> Finding:
         return finding(kind, self.objects[iri].namespace, self.name(iri), message, advice, *related)
-
-
-def some(names: list[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

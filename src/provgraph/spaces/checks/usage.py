@@ -6,8 +6,9 @@ from functools import cache
 from provgraph.lineage import index
 from provgraph.lineage.naming import naming
 from provgraph.lineage.stated import revision_in_force
+from provgraph.model.names import some
 from provgraph.model.quality import Finding
-from provgraph.spaces.checks.survey import Survey, some
+from provgraph.spaces.checks.survey import Survey
 
 
 def unused(survey: Survey) -> Iterator[Finding]:

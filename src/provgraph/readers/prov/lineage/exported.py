@@ -11,6 +11,7 @@ from provgraph.model.prov import ID, LABEL, PG, QUOTED, TYPE, Document, Statemen
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Link, Process, Step
 from provgraph.readers.prov.lineage.entities import Entities
 from provgraph.readers.prov.lineage.processes import BASIS
+from provgraph.readers.prov.lineage.standing import marked
 
 _QUOTED_TERMS = QUOTED + "ns#"
 _KINDS = {PG + "ColumnControl": COLUMN_CONTROL, PG + "RowControl": ROW_CONTROL, PG + "SemanticFlow": SEMANTIC}
@@ -110,7 +111,9 @@ class Exported:
             own += [Step("expression", path, edge.line, writes=(target,))] if path else []
             kind = next((_KINDS[text_of(one)] for one in types if one in _KINDS), DATA)
             places = tuple(steps.setdefault(step, len(steps)) for step in own)
-            links.append(Link(source, target, kind, places, PG + "OpaqueFlow" in types, edge.text(PG + "effect")))
+            links.append(
+                marked(Link(source, target, kind, places, PG + "OpaqueFlow" in types, edge.text(PG + "effect")), edge)
+            )
         if not edges[0].values(PG + "inProcess"):  # a document's edge stands alone where no property has one
             detailed = {link.source.whole() for link in links if link.source.column is not None}
             links = [link._replace(opaque=link.source.column is None and link.source not in detailed) for link in links]

@@ -42,10 +42,14 @@ class Standing:
         self._names: dict[str | None, Name] = {}
         self._datasets: dict[Name, Dataset] = {}
         self._columns: defaultdict[Name, dict[str, tuple[str, str]]] = defaultdict(dict)  # spelling and description
+        self._marks: defaultdict[tuple[Name, str], list[tuple[str, str]]] = defaultdict(list)  # tags and owners
         objects = [one for one in self._said.values() if one.values(_SHOWN_AS)]
         for one in sorted(objects, key=lambda one: bool(_owner(one))):
             try:
-                self._add(one, json.loads(one.text(_SHOWN_AS)))
+                self._add(one, shown := json.loads(one.text(_SHOWN_AS)))
+                name = self._names[one.id]
+                for marks in shown.keys() & {"tags", "owners"}:
+                    self._marks[name.whole(), marks] += ((name.column or "", text) for text in _strings(shown[marks]))
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
                 raise InputError("pg:shownAs does not name a dataset, or a column of one.", one.line) from None
 
@@ -68,7 +72,9 @@ class Standing:
             columns = self._columns[name].items()
             texts = (*dataset.descriptions, *((key, text) for key, (_, text) in columns))
             own = tuple(Column(key, spelling) for key, (spelling, _) in columns)
-            found.append(replace(dataset, columns=own, descriptions=tuple(pair for pair in texts if pair[1])))
+            descriptions = tuple(pair for pair in texts if pair[1])
+            tags, owners = (tuple(self._marks[name, marks]) for marks in ("tags", "owners"))
+            found.append(replace(dataset, columns=own, descriptions=descriptions, tags=tags, owners=owners))
         return found
 
     def processes(self) -> list[Process]:
@@ -92,8 +98,18 @@ def _process(job: str, dataset: Name, edges: list[tuple[Statement, Name, Name]])
         role = "expression" if kind in (DATA, SEMANTIC) else "condition"
         text, effect = edge.text(PG + "text"), edge.text(PG + "effect")
         places = (steps.setdefault(Step(role, text, line, writes=(target,)), len(steps)),) if text else ()
-        links.append(Link(source, target, kind, places, bool(opaque), effect if effect in (COPY, MASKED) else ""))
+        link = Link(source, target, kind, places, bool(opaque), effect if effect in (COPY, MASKED) else "")
+        links.append(marked(link, edge))
     return Process("write", line, (dataset,), tuple(steps), tuple(links), routine=job, basis=BASIS)
+
+
+def marked(link: Link, edge: Statement) -> Link:
+    """Return a link with the fields and the assumption that its exported edge states."""
+    return link._replace(
+        assumed=PG + "AssumedFlow" in edge.values(TYPE) and link.kind != SEMANTIC,
+        source_field=edge.text(PG + "sourceField") if link.source.column is not None else "",
+        target_field=edge.text(PG + "targetField") if link.target.column is not None else "",
+    )
 
 
 def _owner(one: Statement) -> str:

@@ -9,6 +9,7 @@ const SMALL = 200;
 export const SIDES = { upstream: "Lineage", downstream: "Impact", control: "Control flow" };
 const STOPS = {
   depth: "cut by depth",
+  assumed: "assumed edges left out",
   "column-control": "only control goes on",
   "row-control": "only control goes on",
 };
@@ -59,7 +60,12 @@ export function objectList({ groups: models, references, reports }, question, se
     Depth: (node) => (node.side === "control" ? "" : node.depth),
     "Reached over": (node) => `${node.via} flow`,
     Note: (node) =>
-      [node.state !== "current" && node.state, node.dataset_level && "may not be involved", STOPS[node.stop]]
+      [
+        node.state !== "current" && node.state,
+        node.dataset_level && "may not be involved",
+        node.assumed && "assumed",
+        STOPS[node.stop],
+      ]
         .filter(Boolean)
         .join("; "),
     Trace: (node) => traceLink(node.id, "From here"),
@@ -82,14 +88,16 @@ export function objectList({ groups: models, references, reports }, question, se
     return own.length > 0 && [h("h2", title), own.map(group)];
   };
   const discarded = {
-    Column: (one) => `${one.dataset}.${one.column}`,
+    Object: (one) => (one.column === null ? one.dataset : `${one.dataset}.${one.column}`),
+    Statement: (one) => one.process ?? "",
     File: (one) => one.file,
     Line: (one) => one.line,
   };
   const reached = {
     Report: (one) => traceLink(one.id, one.report),
     Fields: (one) => one.fields.join(", "),
-    "Reached over": (one) => `${one.via} flow${one.dataset_level ? "; may not be involved" : ""}`,
+    "Reached over": (one) =>
+      `${one.via} flow${one.dataset_level ? "; may not be involved" : ""}${one.assumed ? "; assumed" : ""}`,
   };
   const groups = h(
     "div.groups",
@@ -99,7 +107,7 @@ export function objectList({ groups: models, references, reports }, question, se
     side("control", "Control flow of what was clicked"),
     reports.length > 0 && [h("h2", "Reports that it reaches"), table(reached, reports)],
     references.length > 0 && [
-      h("h2", "Named and then discarded: these statements break without the column"),
+      h("h2", "Named without an edge: these statements break without the object"),
       table(discarded, references),
     ],
   );

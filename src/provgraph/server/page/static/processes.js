@@ -48,10 +48,16 @@ function logic(process, name) {
   const sections = Object.entries(SECTIONS)
     .map(([title, holds]) => [title, steps.filter(holds)])
     .filter(([, own]) => own.length);
-  if (!sections.length) return quiet("No expression or condition is recorded.");
+  const lists = [
+    ["Fields", process.fields.map((text) => h("li", h("code", text)))],
+    ["Assumed edges", process.assumed.map((text) => h("li", h("code", text)))],
+    ["Why they are assumed", process.assumptions.map((text) => h("li", text))],
+  ].filter(([, items]) => items.length);
+  if (!sections.length && !lists.length) return quiet("No expression or condition is recorded.");
   return h(
     "div.logic",
     sections.map(([title, own]) => h("section", h("h3", title), h("ul", own.map(item)))),
+    lists.map(([title, items]) => h("section", h("h3", title), h("ul", items))),
   );
 }
 
@@ -113,7 +119,7 @@ export class Processes {
 
   show(name, origin, parameters, action) {
     const kept = Object.fromEntries(
-      ["direction", "control", "depth", "as_of", "flow", "view"].map((own) => [own, parameters.get(own)]),
+      ["direction", "control", "depth", "as_of", "flow", "certain", "view"].map((own) => [own, parameters.get(own)]),
     );
     const others = [
       traceLink(name, "Make it the origin", kept),
@@ -137,14 +143,14 @@ export class Processes {
 }
 
 async function about(name) {
-  const { meanings, tags } = await get("api/v1/describe", { name }).catch((error) => {
+  const { meanings, tags, owners } = await get("api/v1/describe", { name }).catch((error) => {
     if (error.status !== 404) throw error;
-    return { meanings: [], tags: [] }; // it is only in the past
+    return { meanings: [], tags: [], owners: [] }; // it is only in the past
   });
   const tag = (one) =>
     h(
       "span.badge",
-      `${one.tag}${one.dataset_level ? "?" : ""}${one.inherited_from ? `, from ${one.inherited_from}` : ""}`,
+      `${one.tag}${one.dataset_level || one.assumed ? "?" : ""}${one.inherited_from ? `, from ${one.inherited_from}` : ""}`,
     );
   const meaning = (one) =>
     h(
@@ -153,7 +159,7 @@ async function about(name) {
       one.definition,
       one.inferred_from && h("small", ` (inferred from ${one.inferred_from})`),
     );
-  return [tags.map(tag), meanings.map(meaning)];
+  return [tags.map(tag), owners.length > 0 && h("small", `Owned by ${owners.join(", ")}`), meanings.map(meaning)];
 }
 
 function browse({ name, processes, chosen }, parameters) {

@@ -103,6 +103,8 @@ export async function searchPage(parameters) {
     Name: (one) => traceLink(one.id, one.name),
     Type: (one) => one.type,
     Namespace: (one) => one.namespace,
+    Tags: (one) => one.tags.join(", "),
+    Owners: (one) => one.owners.join(", "),
   };
   return [h("h1", `Names that hold “${text}”`), table(columns, (offset) => get("page/search", { text, offset }))];
 }

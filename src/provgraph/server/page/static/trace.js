@@ -9,9 +9,9 @@ import { traceLink } from "./search.js";
 import { address, get, session, space } from "./server.js";
 import { Viewer } from "./viewer.js";
 
-const QUESTION = ["name", "namespace", "direction", "control", "depth", "as_of", "flow", "reveal"];
+const QUESTION = ["name", "namespace", "direction", "control", "depth", "as_of", "flow", "certain", "reveal"];
 const PICTURE = [...QUESTION, "level", "open"];
-const DEFAULTS = { direction: "both", control: "none", flow: "data", level: "auto", view: "diagram" };
+const DEFAULTS = { direction: "both", control: "none", flow: "data", certain: "false", level: "auto", view: "diagram" };
 const PAGE = 20;
 const UNCHOSEN = { select: null, from: null, over: null, process: null };
 const ANEW = { open: null, reveal: null, at: null };
@@ -81,6 +81,7 @@ export class TracePage {
         { ...ANEW, flow: null },
       ),
       entry("flow", "Flow", menu({ data: "Data", semantic: "Semantic" }), undefined, { ...ANEW, control: null }),
+      entry("certain", "Edges", menu({ false: "All", true: "Certain only" }), undefined, ANEW),
       entry("depth", "Depth", h("input", { type: "number", min: 0, placeholder: "All" })),
       entry("as_of", "As of (UTC)", moment, () => moment.value && `${moment.value.padEnd(19, ":00")}Z`, {
         ...ANEW,
@@ -282,7 +283,7 @@ export class TracePage {
       notes.map((note) => h("p", note)),
       grouped && toList("Datasets are grouped by model, and none is left out. Click a group to open it."),
       references.length > 0 &&
-        toList(`${counted(references.length, "statement")} would break without a column here, yet no edge shows it.`),
+        toList(`${counted(references.length, "statement")} would break without an object here, yet no edge shows it.`),
     );
   }
 }
