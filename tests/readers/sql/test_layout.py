@@ -23,8 +23,9 @@ KEYWORDS = re.compile(
 )
 # What ends with its line: clients' commands, batch separators, labels, and comments that tools or servers read.
 LINE_COMMANDS = {
-    "oracle": r"[/@!]|(?:rem|remark|pro|prompt|spool|show|def|define|undefine|col|column|conn|connect|whenever|exit|quit"
-    r"|pause|accept|var|variable|print|host|start|clear|timing|desc|describe|disconnect|exec|execute)\b|set \w+ [^=]*$",
+    "oracle": r"[/@!]|(?:rem|remark|pro|prompt|spool|show|def|define|undefine|col|column|conn|connect|whenever"
+    r"|exit|quit|pause|accept|var|variable|print|host|start|clear|timing|desc|describe|disconnect|exec|execute)\b"
+    r"|set \w+ [^=]*$",
     "tsql": r"go\b|:\w|!!|\w+:",
     "mysql": r"delimiter\b|source\b|.*/\*!",
     "hive": r"!|(?:set|add|dfs|source)\b|-- (?:command|magic|databricks)",

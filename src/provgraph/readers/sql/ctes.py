@@ -37,7 +37,7 @@ def bind(syntax: exp.Expr, scope: Scope) -> None:
         elif isinstance(body, dispatch.CHANGES):
             relation = dispatch.change(body, scope.beside(alias.name)) or Relation([])
         else:
-            relation = queries.query(cte.this, scope.beside(alias.name))
+            relation = sources.as_document(queries.query(cte.this, scope.beside(alias.name)), cte.this)
         scope.ctes[key] = sources.renamed(relation, alias, scope)
 
 

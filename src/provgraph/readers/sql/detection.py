@@ -32,7 +32,7 @@ _SIGNS = {
     "mysql": r"\bauto_increment\b|\bengine ?= ?(?:innodb|myisam)|^delimiter\b|\bon duplicate key\b|\bunsigned\b"
     r"|\binsert ignore\b|\b(?:in|out)file\b|\bcharset\b|\bstr_to_date\b",
     "mysql sqlite": r"\bgroup_concat\b|\breplace into\b",
-    "mysql hive spark bigquery": r"`\w+`",
+    "mysql hive spark bigquery": r"`[^`\n]+`",
     "hive": r"\$\{hive|\bset hive\.|\bserde\b",
     "hive spark": r"\blateral view\b|\bstored as\b|\brow format\b|\binsert overwrite (?:table|local|directory)\b"
     r"|\btblproperties\b|\bpartitioned by\b|\binpath\b|\bcollect_(?:list|set)\b|\bexplode ?\(",
@@ -40,11 +40,14 @@ _SIGNS = {
     "databricks": r"\buse catalog\b|\bstreaming (?:live )?table\b|\bread_files ?\(|\b(?:deep|shallow) clone\b"
     r"|\blive (?:table|view)\b|\bapply changes into\b|\bauto cdc into\b|\bcreate or refresh\b",
     "snowflake": r"\bflatten ?\( ?input|\blateral flatten\b|\biff ?\(|\bvariant\b|\btimestamp_[nl]?tz\b|\btransient\b"
-    r"|\buse (?:warehouse|role|schema|database)\b|\bcopy into\b|\bswap with\b|\bdynamic table\b|\w:\w+(?:\.\w+)*::",
+    r"|\buse (?:warehouse|role|schema|database)\b|\bcopy into\b|\bswap with\b|\bdynamic table\b|\w:\w+(?:\.\w+)*::"
+    r"|\bsemantic view \S+ tables\b|\bsemantic_view ?\(",
     "snowflake bigquery duckdb teradata": r"\bqualify\b",
-    "bigquery": r"`[\w-]+\.[\w.*-]+`|\b(?:int|float)64\b|\bsafe_\w+ ?\(|\* except ?\(|\bwith offset\b|\bexport data\b"
+    "bigquery": r"`[\w{}$ -]+\.[\w{}$ .*-]+`|\b(?:int|float)64\b|\bsafe_\w+ ?\("
+    r"|\* except ?\(|\bwith offset\b|\bexport data\b"
     r"|\[(?:offset|ordinal)\(|\bas struct\b|\b_table_suffix\b",
-    "redshift": r"\b(?:dist|sort)key\b|\bdiststyle\b|\biam_role\b|\bunload ?\(|\bno schema binding\b|\bencode \w+",
+    "redshift": r"\b(?:dist|sort)key\b|\bdiststyle\b|\biam_role\b|\bunload ?\(|\bno schema binding\b|"
+    r"\bencode (?:raw|az64|bytedict|delta\w*|lzo|mostly\d+|runlength|text\d+k?|zstd|auto)\b",
     "duckdb": r"\bread_(?:csv|parquet|json)\w* ?\(|\bhugeint\b|\bcolumns ?\(\*|\bunion (?:all )?by name\b",
     "teradata": r"\bmultiset (?:volatile )?table\b|\bvolatile table\b|\bprimary index\b|^ ?sel |\bno fallback\b"
     r"|^\.(?:logon|quit|if)\b|\bcollect stat|\bfor access\b|^ ?replace view\b",

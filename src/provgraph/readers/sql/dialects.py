@@ -49,19 +49,37 @@ _ALIAS_CLAUSES = {"tsql": {"order"}, "postgres": {"group", "order"}, "trino": {"
 _LATE_CLAUSES = {"group", "having", "qualify", "order"}
 _ALIASES_FIRST = {"bigquery": _LATE_CLAUSES, "clickhouse": {"", *_LATE_CLAUSES}, "mysql": {"having"}}
 _NILADIC = {"current_user", "session_user", "system_user", "current_schema", "current_catalog", "current_role"}
+_NILADIC |= {"localtime", "localtimestamp", "current_path"}
 _PSEUDO_COLUMNS = {
-    "postgres": {"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid", "user"},
-    "oracle": {"rownum", "rowid", "sysdate", "systimestamp", "user", "uid", "ora_rowscn", "sessiontimezone"},
+    "postgres": {
+        "ctid",
+        "xmin",
+        "xmax",
+        "cmin",
+        "cmax",
+        "tableoid",
+        "user",
+        "current_user_id",
+        "current_aws_account",
+        "current_namespace",
+    },
+    "oracle": {"rownum", "rowid", "sysdate", "systimestamp", "user", "uid", "ora_rowscn", "sessiontimezone"}
+    | {"dbtimezone", "ora_invoking_user", "ora_invoking_userid"}
+    | {f"versions_{name}" for name in ("startscn", "starttime", "endscn", "endtime", "xid", "operation")},
     "sqlite": {"rowid", "_rowid_"},
     "duckdb": {"rowid"},
     "tsql": {"user", "$action", "$identity", "$rowguid"},
     "hive": {"input__file__name", "block__offset__inside__file", "grouping__id", "_metadata"},
     "bigquery": {"_partitiontime", "_partitiondate", "_table_suffix", "_file_name"},
-    "teradata": {"date", "time", "user"},
-    "snowflake": {f"metadata${name}" for name in ("action", "isupdate", "row_id", "filename", "file_row_number")},
+    "teradata": {"date", "time", "user", "session", "database", "account", "role", "profile", "td_host"}
+    | {"temporal_date", "temporal_timestamp", "until_changed", "until_closed"},
+    "clickhouse": {"_part", "_part_index", "_part_offset", "_partition_id", "_shard_num", "_sample_factor", "_table"},
+    "snowflake": {f"metadata${name}" for name in ("action", "isupdate", "row_id", "filename", "file_row_number")}
+    | {f"metadata${name}" for name in ("file_content_key", "file_last_modified", "start_scan_time")}
+    | {"metadata$external_table_partition"},
     "trino": {"$path", "$bucket", "$partition", "$file_size", "$file_modified_time"},
     "mysql": {"utc_date", "utc_time", "utc_timestamp"},
-    "exasol": {"rownum", "rowid", "sysdate", "systimestamp", "user"},
+    "exasol": {"rownum", "rowid", "sysdate", "systimestamp", "user", "dbtimezone", "sessiontimezone"},
     GENERIC: {"sysdate", "rownum"},
 }
 

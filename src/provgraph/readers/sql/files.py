@@ -1,14 +1,20 @@
 """Files as datasets: COPY and its kin, and files that a query reads as tables."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 
 from sqlglot import exp
 
+from provgraph.model.errors import InputError
+from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, queries, setops, sources, writing
 from provgraph.readers.sql.flow import Field, Node, Relation, blurred
+from provgraph.readers.sql.grammar.words import words_of
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.splitting import Piece
 from provgraph.readers.sql.tables import Table
 
 _READERS = re.compile(
@@ -26,12 +32,40 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
     found = [tables.file(uri) for uri in uris]
     if not found:
         return None
+    columns = _declared_columns(syntax.this, scope) if isinstance(syntax.this, exp.Func) else []
     if isinstance(syntax.this, exp.Func):  # its other arguments may be credentials, and steps show the tree
         literals = [exp.Literal.string(file.label) for file in found]
         syntax.set("this", exp.Anonymous(this=sources.function_name(syntax.this), expressions=literals))
     elif len(found) == 1:
         syntax.this.set("this", found[0].label)
-    return setops.alike([tables.relation(file) for file in found])
+    return rows_of(found, columns, scope.context)
+
+
+def rows_of(found: Sequence[Table], columns: Sequence[Column], context: Context) -> Relation:
+    """Return the rows of files, with the columns that the statement declares for them, if it does."""
+    relations = [context.tables.relation(file) for file in found]
+    if columns:
+        relations = [
+            Relation([Field(column, file.column(column)) for column in columns], whole.rows, whole.counted)
+            for file, whole in zip(found, relations, strict=True)
+        ]
+    return setops.alike(relations)
+
+
+def _declared_columns(call: exp.Expr, scope: Scope) -> list[Column]:
+    """Return the columns of `schema => 'a INT'`, `columns = {'a': 'INT'}`, or ClickHouse's structure."""
+    rules = scope.context.rules
+    for argument in list(call.iter_expressions())[1:]:
+        named = isinstance(argument, exp.Kwarg | exp.EQ | exp.PropertyEQ)
+        option, value = (argument.this.name.lower(), argument.expression) if named else ("", argument)
+        if option == "columns" and isinstance(value, exp.Struct):
+            return [rules.word(pair.this.name) for pair in value.expressions]
+        if value.is_string and (option in ("schema", "structure") or (not named and rules.family == "clickhouse")):
+            with suppress(InputError):
+                words = words_of(Piece(value.name, 1, 0), rules)
+                if all(item.match(r'[\w"]+ (?:: )?[A-Z]') for item in words.split()):
+                    return [rules.column(item.identifier()) for item in words.split()]
+    return []
 
 
 def _uris(table: exp.Table, scope: Scope) -> list[str]:

@@ -19,8 +19,11 @@ from provgraph.readers.sql.grammar import (
     repairs,
     respelling,
     schemas,
+    semantic,
     strictness,
+    table_names,
     transfers,
+    vendors,
 )
 from provgraph.readers.sql.grammar.fragments import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.grammar.words import Words, words_of
@@ -30,7 +33,7 @@ __all__ = ["SqlSyntaxError", "Statement", "fragment_of", "holds_no_lineage", "is
 
 # The statements that are read here rather than by sqlglot, by their first word.
 _GRAMMARS: dict[str, tuple[Callable[[Words], exp.Expr | None], ...]] = {
-    "CREATE": (pipelines.flow, creates.create, transfers.transfer),
+    "CREATE": (pipelines.flow, semantic.create, creates.create, transfers.transfer),
     "APPLY": (pipelines.flow,),
     "REPLACE": (creates.create,),
     "ALTER": (alters.alter, schemas.use),
@@ -39,6 +42,13 @@ _GRAMMARS: dict[str, tuple[Callable[[Words], exp.Expr | None], ...]] = {
     **dict.fromkeys(("DROP", "TRUNCATE"), (alters.removal,)),
     **dict.fromkeys(("COPY", "UNLOAD", "BULK", "LOAD", "EXPORT", "IMPORT"), (transfers.transfer,)),
     **dict.fromkeys(("USE", "SET", "DATABASE"), (schemas.use,)),
+}
+# What applies to a whole statement, whichever grammar then reads it.
+_RESPELLINGS: dict[str, tuple[Callable[[Words], Words], ...]] = {
+    "hive": (pipelines.without_live, table_names.without_identifier_calls, table_names.with_schemas_apart),
+    "snowflake": (table_names.without_identifier_calls, semantic.with_plain_queries),
+    "bigquery": (table_names.without_decorators,),
+    "teradata": (vendors.without_locks,),
 }
 _UNUSUAL_SELECT = re.compile(r"into\s+(?:out|dump)file|set_config")
 
@@ -81,8 +91,8 @@ def is_complete(statement: Statement) -> bool:
 
 def parse(piece: Piece, rules: Rules) -> Statement:
     words = respelling.with_cross_joins(words_of(piece, rules))
-    if rules.family in ("snowflake", "hive"):
-        words = respelling.with_plain_names(pipelines.without_live(words) if rules.family == "hive" else words)
+    for respell in _RESPELLINGS.get(rules.family, ()):
+        words = respell(words)
     strictness.check_nesting(words)
     first = words.tokens[0].text.upper() if words else ""
     grammars = _GRAMMARS.get(first, ())

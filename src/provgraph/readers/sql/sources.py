@@ -5,9 +5,22 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import ctes, expressions, files, joins, pivots, queries, setops, table_functions, writing
+from provgraph.readers.sql import (
+    ctes,
+    expressions,
+    files,
+    joins,
+    pivots,
+    queries,
+    remote,
+    setops,
+    table_arguments,
+    table_functions,
+    writing,
+)
 from provgraph.readers.sql.changes import dispatch
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, align, blurred, labels_of
+from provgraph.readers.sql.definitions import semantic
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, align, blurred, computed, labels_of
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.tables import Table
 
@@ -18,6 +31,7 @@ _READS_NAMED_TABLE = {"query_table": (), "table_changes": ("_change_type", "_com
 
 def add_from(select: exp.Expr, scope: Scope) -> None:
     if clause := select.args.get("from_"):
+        semantic.name_columns(select, scope)
         add(clause.this, scope)
     _add_attached(select, scope, 0, 0)
     if select.args.get("pivots"):
@@ -101,6 +115,8 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
     if (relation := files.read(syntax, scope)) is not None:
         stem = syntax.name.rsplit("/", 1)[-1].split(".")[0].lower()
         return _named(relation, (stem,), "", syntax, scope)._replace(label=labels_of(relation.gaps), is_file=True)
+    if (relation := remote.read(syntax, scope) or table_arguments.read(syntax, scope)) is not None:
+        return _named(relation, (), function_name(syntax.this), syntax, scope)
     if isinstance(syntax, exp.TableFromRows) and syntax.this.is_string:  # TABLE('name')
         return _table_in(syntax.this.name, syntax, scope)
     if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Anonymous):
@@ -128,7 +144,19 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
         syntax = syntax if syntax.args.get("alias") else syntax.this
     else:
         return table_functions.range_of(syntax, scope)
-    return _aliased(relation, syntax, scope)
+    return _aliased(as_document(relation, syntax.this), syntax, scope)
+
+
+def as_document(relation: Relation, query: exp.Expr | None) -> Relation:
+    """FOR JSON and FOR XML make one value of all columns. What picks and orders the rows decides that value."""
+    while isinstance(query, exp.Subquery | exp.SetOperation) and not query.args.get("for_"):
+        query = query.this if isinstance(query, exp.Subquery) else query.expression
+    clause = query.args.get("for_") if isinstance(query, exp.Query) else None
+    if not clause or clause.text("kind").upper() not in ("JSON", "XML"):
+        return relation
+    value = computed((item.node for item in relation.items), [relation.rows, *relation.order])
+    value.structured = False
+    return Relation([Field(Column("_col1", "_col1"), value)], counted=relation.counted)
 
 
 def _changes_of(name: exp.Column, syntax: exp.Expr, scope: Scope) -> Range:

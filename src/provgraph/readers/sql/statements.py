@@ -6,9 +6,11 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.sql import files, queries, writing
 from provgraph.readers.sql.changes import dispatch
-from provgraph.readers.sql.definitions import altering, creating
+from provgraph.readers.sql.definitions import altering, creating, semantic
 from provgraph.readers.sql.definitions.foresight import doomed, into_clause
 from provgraph.readers.sql.flow import Relation
+from provgraph.readers.sql.grammar.creates import REFRESH
+from provgraph.readers.sql.grammar.semantic import KIND as SEMANTIC_VIEW
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.results import result_table
 from provgraph.readers.sql.scopes import Scope
@@ -29,7 +31,12 @@ def run(context: Context) -> str:
         return "INSERT" if isinstance(tree, exp.MultitableInserts) else tree.key.upper()
     if isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW", "STREAM"):
         creating.create(tree, scope)
+        if refresh := tree.args.get(REFRESH):
+            dispatch.change(refresh, Scope(context))
         return f"CREATE {tree.kind}" + (" AS" if tree.expression and tree.kind == "TABLE" else "")
+    if isinstance(tree, exp.Create) and tree.kind == SEMANTIC_VIEW:
+        semantic.create(tree, scope)
+        return "CREATE VIEW"
     if isinstance(tree, exp.Create) and tree.kind == "SYNONYM":
         creating.synonym(tree, context)
         return "CREATE SYNONYM"

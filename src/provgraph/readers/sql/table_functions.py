@@ -57,7 +57,7 @@ _AS_WRITTEN = {
 }
 _ALSO_SCALAR = {"range", "sequence", "flatten", "string_split", "numbers"}
 _ANY_COLUMNS = re.compile(
-    r"jsonb?_(?:to|populate)_record(?:set)?|json_(?:table|tuple|tree)|xml_?table|nodes|inline(?:_outer)?|stack"
+    r"(?:jsonb?_to|jsonb?_populate|populate)_record(?:set)?|json_(?:table|tuple|tree)|xml_?table|nodes|inline(?:_outer)?|stack"
     r"|parse_url_tuple|generator|table|variant_explode(?:_outer)?|xmlsequence|openxml"
 )
 
@@ -122,7 +122,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         values[0].structured = False  # its values may lie at another depth than the fields that are known
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
     listed = (alias.columns if alias is not None else []) or _declared(call)
-    columns = sources.column_names(listed, scope)
+    columns = sources.column_names(listed, scope) or _row_type_columns(name, call, scope)
     if isinstance(call, exp.Unnest) and rules.family == "trino" and len(columns) > len(values) > 1:
         parts = _map_aware(call, values, len(columns), scope)
     else:
@@ -150,6 +150,20 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         is_open = not structs.fields_of(values[0]) and _may_hold_structs(call.expressions[0], scope)
         element = Element(Field(columns[0], values[0]), is_open)
     return Range((own_name.key,), own_name.name, relation, aliased=True, element=element)
+
+
+def _row_type_columns(name: str, call: exp.Expr, scope: Scope) -> list[Column]:
+    """`jsonb_populate_record(NULL::orders, doc)` has the columns of `orders`, a table or a type."""
+    base = call.expressions[0] if "populate_record" in name and call.expressions else None
+    if not isinstance(base, exp.Cast):
+        return []
+    context = scope.context
+    table = exp.to_table(context.text(base.to), dialect=context.rules.parser)
+    shape = context.tables.shape(context.tables.find(table))
+    if shape.complete and shape.columns:
+        return list(shape.columns)
+    members = context.outer_relation(exp.Schema(this=table), scope)
+    return [item.column for item in members.items if isinstance(item, Field)] if members else []
 
 
 def _may_hold_structs(array: exp.Expr, scope: Scope) -> bool:
@@ -218,6 +232,8 @@ def _name_of(call: exp.Expr, scope: Scope) -> str:
         return "unnest"
     if isinstance(call, exp.Explode) and scope.context.rules.family != "hive":
         return "flatten" if scope.context.rules.family == "snowflake" else "unnest"
+    if isinstance(call, exp.GenerateSeries) and call.args.get("is_end_exclusive"):
+        return "range"
     if isinstance(call, exp.Cast):  # TABLE(CAST(collection AS type))
         return "table"
     name = sources.function_name(call.expression if isinstance(call, exp.Dot) else call)

@@ -35,7 +35,7 @@ def without_unit(name: str, arguments: list[exp.Expr], scope: Scope) -> list[exp
     """The parser takes the unit of a function that it does not know for a column."""
     if name in ("identity", "get_format"):  # these start with a type
         return arguments[1:] if len(arguments) > 1 else arguments
-    if not _TAKES_A_UNIT.fullmatch(name):
+    if not _TAKES_A_UNIT.fullmatch(name) or any(part.is_string and part.name.isalpha() for part in arguments[:2]):
         return arguments
     unit = next((part for part in (*arguments[:1], *arguments[-1:]) if _is_date_part(part, scope)), None)
     return [part for part in arguments if part is not unit]

@@ -2,9 +2,10 @@
 
 from sqlglot import exp
 
-from provgraph.readers.sql import ctes
+from provgraph.model.errors import InputError
+from provgraph.readers.sql import ctes, queries, remote
 from provgraph.readers.sql.changes import inserts, merges, updates
-from provgraph.readers.sql.flow import Relation
+from provgraph.readers.sql.flow import Field, Relation
 from provgraph.readers.sql.scopes import Scope
 
 CHANGES = (exp.Insert, exp.MultitableInserts, exp.Update, exp.Delete, exp.Merge)
@@ -15,6 +16,8 @@ def change(syntax: exp.Expr, scope: Scope) -> Relation | None:
     ctes.bind(syntax, scope)
     scope.syntax = syntax
     if isinstance(syntax, exp.Insert):
+        remote.restore_call(syntax.this)
+        _expand_column_list(syntax.this, scope)
         return inserts.insert(syntax, scope)
     if isinstance(syntax, exp.Update):
         return updates.update(syntax, scope)
@@ -24,3 +27,17 @@ def change(syntax: exp.Expr, scope: Scope) -> Relation | None:
         inserts.insert_several(syntax, scope)
         return None
     return merges.merge(syntax, scope)
+
+
+def _expand_column_list(target: exp.Expr, scope: Scope) -> None:
+    """ClickHouse's `INSERT INTO t (* EXCEPT (a))` and `(COLUMNS('pattern'))` list columns as a query would."""
+    if not isinstance(target, exp.Schema) or not target.find(exp.Star, exp.Columns):
+        return
+    items = [
+        exp.Column(this=one.copy()) if isinstance(one, exp.Identifier) else one.copy() for one in target.expressions
+    ]
+    relation = queries.query(exp.Select(expressions=items, from_=exp.From(this=target.this.copy())), scope.beside(""))
+    if relation.gaps:
+        raise InputError(f"the list of columns needs the columns of {relation.gaps[0].label}. Load its DDL.", 0)
+    fields = (item for item in relation.items if isinstance(item, Field))
+    target.set("expressions", [exp.Identifier(this=item.column.name, quoted=True) for item in fields])

@@ -16,6 +16,8 @@ from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
 
+_MORE_COLUMNS = "pg_more_columns"  # stands for a variable that holds definitions of columns
+
 
 def create(syntax: exp.Create, scope: Scope) -> None:
     context = scope.context
@@ -44,8 +46,14 @@ def create(syntax: exp.Create, scope: Scope) -> None:
             views.freeze_readers(table.name, tables)
         elif inputs:
             views.follow(table, body, partial(_selected, syntax, name, listed), scope.beside(label))
+    filled = relation is not None or id(name) in context.tables.filled
+    places = [part.name for part in properties if isinstance(part, exp.LocationProperty)]
+    if places and temporary and not filled:  # it only gives the files a name, and their columns
+        columns = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
+        table.contents = files.rows_of([tables.file(uri) for uri in places], columns, context)
+        return
     for part in properties:
-        apply_storage(table, part, scope, filled=relation is not None or id(name) in context.tables.filled)
+        apply_storage(table, part, scope, filled)
 
 
 def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], scope: Scope) -> Relation:
@@ -91,7 +99,10 @@ def _create_empty(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> None
     for part in (*parents, *parts):
         if isinstance(part, exp.ColumnDef):
             column = column_defined(part, scope)
-            columns.setdefault(column.key, column)
+            if column.name.lower() == _MORE_COLUMNS:
+                complete = False
+            else:
+                columns.setdefault(column.key, column)
         elif isinstance(part, exp.LikeProperty | exp.Table):
             model = writing.table_named(part.this if isinstance(part, exp.LikeProperty) else part, context)
             known = context.tables.relation(model)

@@ -37,6 +37,8 @@ def alter(words: Words) -> exp.Expr | None:
     name, rest = head["name"], head.after
     if head.match["kind"] == "VIEW" and rest.match(rf"(?:\(\) )?(?:WITH {ANY})?AS "):
         return creates.create(words)
+    if found := rest.match("MODIFY QUERY "):  # ClickHouse's materialized view
+        return creates.create(words.of("CREATE VIEW", name, "AS", found.after))
     if rest.match("UPDATE "):
         return repairs.parse(words.of("UPDATE", name, "SET", rest[1:]))
     if rest.match("DELETE WHERE "):

@@ -9,6 +9,8 @@ from provgraph.model.shapes import PARTITION
 from provgraph.readers.sql.grammar import columns, pipelines, repairs
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of
 
+REFRESH = "refresh_using"  # the argument of a CREATE that holds the change which fills the table
+
 _MODIFIER = one_of(
     r"OR REPLACE ALTER REFRESH GLOBAL LOCAL PRIVATE PUBLIC TEMP TEMPORARY VOLATILE TRANSIENT UNLOGGED EXTERNAL FOREIGN"
     r" MATERIALIZED SECURE RECURSIVE DYNAMIC ICEBERG HYBRID STREAMING LIVE SNAPSHOT VIRTUAL SET MULTISET NO NOFORCE"
@@ -49,8 +51,17 @@ def create(words: Words) -> exp.Expr | None:
         last = rest.search(r"\(\) (?=$|UNION |ORDER BY |LIMIT )")
         if last and last[0].inside().match(r"SELECT |WITH \S+ "):
             rest = words.of(last.before, "AS", last[0], last.after)
+        elif table := rest.search(rf"(?<!AS )(?=TABLE {NAME}(?:$|ORDER BY |LIMIT |UNION )|VALUES ROW )"):
+            rest = words.of(table.before, "AS", table.after) if words.rules.family == "mysql" else rest
+    target = head["to"]
+    if moved := rest.match(rf"REFRESH (?:EVERY|AFTER) {ANY}TO (?P<to>{NAME})(?P<columns>\(\) )?"):  # ClickHouse
+        target, listed, rest = moved["to"], moved["columns"], moved.after
+    if refresh := rest.search(r"REFRESH USING (?P<change>\(\) )"):
+        rest = words.of(refresh.before, refresh.after)
     found = rest.search(_BODY)
     options = found.before if found else rest
+    if query := next((n for n, token in enumerate(options.tokens) if token.token_type is TokenType.SELECT), None):
+        raise options[query:].error("a query cannot stand among the table's options")
     if found and not found[0] and words.rules.family not in ("mysql", "hive", "ansi"):
         raise found.after.error("AS or a semicolon is missing before it")
     if stray := options.search(_ANOTHER_STATEMENT):
@@ -58,13 +69,13 @@ def create(words: Words) -> exp.Expr | None:
     parts = columns.column_list(listed.inside())
     properties = list(_properties(options))
     if words.rules.family == "snowflake" and head["modifiers"].search("EXTERNAL "):
-        for part in parts:  # these formulas read the file's rows, not the table's columns
-            part.set("constraints", None)
+        # Its formulas read the file's row, which is a column of every external table.
+        parts.insert(0, columns.column(words.of("VALUE VARIANT")))
     if head["modifiers"].search(one_of("TEMP TEMPORARY VOLATILE")):
         shared = words.rules.family in ("oracle", "teradata") and head["modifiers"].search("GLOBAL ")
         properties.append(exp.GlobalProperty() if shared else exp.TemporaryProperty())
-    if head["to"]:
-        properties.append(exp.ToTableProperty(this=head["to"].table()))
+    if target:
+        properties.append(exp.ToTableProperty(this=target.table()))
     if partitions := options.search(r"PARTITIONED BY (?P<list>\(\) )"):
         parts = _with_partitions(parts, partitions["list"].inside(), options)
     if module := options.match(rf"USING {WORD}(?P<list>\(\) )$") if words.rules.family == "sqlite" else None:
@@ -93,8 +104,22 @@ def create(words: Words) -> exp.Expr | None:
     schema = exp.Schema(this=name, expressions=parts) if parts else name
     tree = exp.Create(this=schema, kind=kind, expression=body, exists=bool(head["exists"]))
     tree.set("properties", exp.Properties(expressions=properties))
+    if refresh:
+        tree.set(REFRESH, _refresh(refresh["change"].inside(), name))
     tree.meta["no_data"] = kind == "TABLE" and bool(found and found.after.search("WITH NO DATA |DEFINITION ONLY $"))
     return tree
+
+
+def _refresh(words: Words, name: exp.Expr) -> exp.Expr:
+    """The INSERT or MERGE that fills a dynamic table, which it calls SELF."""
+    change = repairs.parse(words)
+    for table in list(change.find_all(exp.Table)):
+        if table.name.upper() == "SELF" and not table.db:
+            if not table.alias and not isinstance(table.parent, exp.Insert | exp.Schema):
+                table.set("alias", exp.TableAlias(this=table.this))
+            for part in ("this", "db", "catalog"):
+                table.set(part, name.args.get(part) and name.args[part].copy())
+    return change
 
 
 def _with_partitions(parts: list[exp.Expr], partitions: Words, options: Words) -> list[exp.Expr]:

@@ -7,7 +7,7 @@ _HEAD = 400
 
 _VERBS = (
     "grant|revoke|deny|vacuum|analy[sz]e|reindex|cluster|checkpoint|comment on|commit|rollback|savepoint|release|abort"
-    "|save tran\\w*|start transaction|show|describe|desc|help|pragma|lock tables?|unlock|reset|unset|discard|listen"
+    "|save tran\\w*|start transaction|show|describe|desc|help|pragma|lock|unlock|reset|unset|discard|listen"
     "|unlisten|notify|print|msck|optimize|refresh|invalidate|compute|collect stat\\w*|update statistics|flush|purge"
     "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
     "|put '?file|get @~?\\w*|(?:list|ls|remove|rm) @\\w*|alter (?:task|pipe|stage|stream)"
@@ -38,7 +38,6 @@ _TRANSACTION = (
 )
 _IDLE = re.compile(
     rf"(?:{_VERBS})\b|{_TRANSACTION}"
-    r"|lock(?!ing)\b(?!.*\bsel(?:ect)?\b)"
     r"|explain\b(?! ?(?:\((?:[^()]*, ?)? ?)?analy[sz]e\b(?! (?:false|off|0)\b))"
     r"|set (?!(?:local |session |current )?(?:search_path|schema|catalog)\b|@@dataset_id)"
     rf"|(?:create(?: or (?:replace|alter))?|alter) (?:{_OBJECTS})\b"
@@ -48,6 +47,7 @@ _IDLE = re.compile(
 # These make a statement matter although it starts like one that does not.
 _AFTER_ALL = re.compile(
     r"\Aset\b.*\bselect\b|\Aalter\s+session\b.*\bcurrent_schema\b|\Aalter\s+schema\b.*\b(?:transfer|swap|rename)\b"
+    r"|\Alock\b.*\b(?:sel(?:ect)?|ins(?:ert)?|del(?:ete)?|merge|upd(?:ate)?(?!\s+(?:exclusive|mode)\b))\s"
     r"|\Acreate\s+(?:or\s+\w+\s+)?(?:transient\s+)?(?:schema|database)\b.*\b(?:create\s+(?:table|view)|clone)\b",
     re.DOTALL | re.IGNORECASE,
 )

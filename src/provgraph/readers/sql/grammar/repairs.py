@@ -24,12 +24,16 @@ _IDLE = "|".join(
 )
 # What must be rewritten first: RESET WHEN has no THEN, and the parser takes a script's columns for select items.
 _MISREAD = {
-    "teradata": re.compile(r"\breset\s", re.IGNORECASE),
+    "teradata": re.compile(
+        r"\b(?:reset|normalize|validtime|transactiontime|nontemporal|expand)\s|\b(?:begin|end)\s*\(", re.IGNORECASE
+    ),
+    **dict.fromkeys(("ansi", "oracle"), re.compile(r"\b(?:from|join|update)\s+only\b", re.IGNORECASE)),
     "hive": re.compile(r"""\busing\s+['"]""", re.IGNORECASE),
 }
 _ATTRIBUTES = {"FORMAT", "NAMED", "TITLE", "CASESPECIFIC", "UPPERCASE"}
 _VALUE_ENDS = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.NUMBER, TokenType.STRING}
-_LOCKING = rf"^LOCK(?:ING)? {ANY}(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
+_VALUE_ENDS |= {TokenType.END}
+_INTO_BRACKET = re.compile(r"insert\s+into\s*\(", re.IGNORECASE)
 _OUTPUT = (
     rf"(?<![.@=,+*/-] )(?<!SET )OUTPUT (?![=,.] |FROM |WHERE |AS )"
     rf"(?P<list>\S+ {ANY})(?:INTO (?P<name>{NAME})(?P<columns>\(\) )?)?"
@@ -42,12 +46,16 @@ def parse(words: Words) -> exp.Expr:
         words = _logins_with_commas(words)
     if (misread := _MISREAD.get(words.rules.family)) and misread.search(words.piece.text):
         words = vendors.rewritten(words)
+    words = respelling.without_prefix_operators(respelling.with_keyword_aliases(words))
     strictness.check(words)
+    bracketed = words.rules.family == "oracle" and _INTO_BRACKET.match(words.piece.text)
+    if bracketed and (found := words.match(r"INSERT INTO (?P<query>\(\) )(?=\S)")):
+        return _into_subquery(found)
     outputs = words.rules.family == "tsql" and "output" in words.piece.text.lower() and words.search(_OUTPUT)
     if outputs and words.search(one_of("INSERT UPDATE DELETE MERGE")):
         return _with_outputs(words)
     if words.rules.family == "teradata":
-        words = _without_attributes(words.without(_LOCKING))
+        words = _without_attributes(words)
         if found := words.match(rf"(?:UPDATE|UPD) (?P<name>{NAME})(?P<from>FROM {ANY})(?=SET )"):
             return _update_from(found)
         found = words.match(rf"INS(?:ERT)? (?:INTO )?(?P<name>{NAME})(?P<row>\(\) )$")
@@ -109,6 +117,15 @@ def _update_from(found: Found) -> exp.Expr:
     return update
 
 
+def _into_subquery(found: Found) -> exp.Expr:
+    """Oracle's `INSERT INTO (SELECT ...)`."""
+    insert = parse(found.words.of("INSERT INTO subquery", found.after))
+    name = insert.this.this if isinstance(insert.this, exp.Schema) else insert.this
+    query = parse(found["query"].inside())
+    name.replace(exp.Subquery(this=query, alias=name.args.get("alias")))
+    return insert
+
+
 def _with_outputs(words: Words) -> exp.Expr:
     clauses = []
     while found := words.search(_OUTPUT):
@@ -136,7 +153,9 @@ def _repaired(words: Words) -> Words:
         words = words.of(found.before, found["target"], found.after)
     if found := words.match(rf"(?P<target>INSERT INTO (?:TABLE )?{NAME})(?P<columns>\(\) )(?P<part>PARTITION \(\) )"):
         words = words.of(found["target"], found["part"], found["columns"], found.after)
-    if found := words.match(rf"(?P<target>INSERT INTO {NAME})(?!VALUES |SELECT ){WORD}(?P<columns>\(\) )(?=\S)"):
+    if found := words.match(
+        rf"(?P<target>INSERT INTO {NAME})(?!VALUES |SELECT |PARTITION ){WORD}(?P<columns>\(\) )(?=\S)"
+    ):
         names = [part for column in found["columns"].inside().split() for part in (",", column[-1:])]
         words = words.of(found["target"], "(", *names[1:], ")", found.after)
     if words.rules.family == "postgres":

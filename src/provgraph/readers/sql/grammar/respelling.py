@@ -13,10 +13,15 @@ _AFTER_A_KEY = {T.R_PAREN, T.COMMA, T.ARROW, T.DARROW, T.DCOLON, T.ORDER_BY}
 _ENDS_FROM = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.SELECT, T.SET, T.WHEN, T.COMMA}
 _NEEDS_NO_ON = {T.CROSS, T.NATURAL, T.ARRAY, T.SEMI, T.ANTI, T.POSITIONAL}
 _TAKES_LAMBDAS = re.compile("transform|apply|filter|reduce|aggregate")
-_DOTTED_NAME = re.compile(r"""(?:(?:[^\W\d][\w$]*+|"[^"`\\]+"|`[^"`\\]+`)(?:\.(?=.)|\Z))+""")
 _OPERATOR = re.compile(r"[-+*/<>=~!@#%^&|?]+")
 _BEFORE_OPERATOR = re.compile(r"""[\w)\]'"]""")
 _SPACED_OUTER_JOIN = re.compile(r"\((?:\s+\+\s*|\+\s+)\)")
+_TAKES_A_UNIT = re.compile(r"(?:DATE|TIME|DATETIME|TIMESTAMP)_?(?:ADD|SUB|DIFF|PART|NAME|TRUNC)")
+_KEYWORD_ALIAS = re.compile(
+    r"\bas\s+(?:as|from|select|where|on|in|when|then|between|using|join|union|having)\s*(?:,|from\b)", re.I
+)
+_PREFIX_OPERATOR = re.compile(r"@-@|@@|\|\|?/|!!|\?[-|]|#(?=\s)|@(?=[\s(-])")
+_ENDS_A_VALUE = {T.VAR, T.IDENTIFIER, T.STRING, T.NUMBER, T.R_PAREN, T.R_BRACKET, T.END}
 _FEW_JOINS = 4
 _MARK = "\0"
 # Functions that take a unit or a format as text, with its position.
@@ -63,17 +68,29 @@ def _with_unknown_calls(words: Words) -> Words:
     """The parser makes a constant of a unit or a format that is a column, unless it does not know the function."""
     positions = {} if words.rules.name == "redshift" else _TEXT_ARGUMENTS.get(words.rules.family, {})
     text = words.piece.text.upper()
-    if not any(name in text for name in positions):
+    if not any(name in text for name in positions) and not _TAKES_A_UNIT.search(text):
         return words
     tokens = list(words.tokens)
     for index, token in enumerate(words.tokens[:-2]):
-        position = positions.get(token.text.upper())
-        if position is None or tokens[index + 1].token_type is not T.L_PAREN or token.token_type is T.IDENTIFIER:
+        if tokens[index + 1].token_type is not T.L_PAREN or token.token_type is T.IDENTIFIER:
+            continue
+        name = token.text.upper()
+        position = positions.get(name)
+        if position is None and not _TAKES_A_UNIT.fullmatch(name):
             continue
         arguments = list(words[index + 2 : words.group_end(index + 1) - 1].split())
-        if len(arguments) > 1 and not arguments[position].match("' $"):
+        if len(arguments) > 1 and (
+            _is_foreign(name, arguments) if position is None else not arguments[position].match("' $")
+        ):
             tokens[index] = Token(T.VAR, _MARK + token.text, token.line, token.col, token.start, token.end)
     return words if tokens == words.tokens else Words(tokens, words.piece, words.rules)
+
+
+def _is_foreign(name: str, arguments: list[Words]) -> bool:
+    """Whether a function of dates takes its unit at another place than this dialect's parser expects."""
+    if arguments[0].match("' $"):
+        return len(arguments) == 3 and arguments[0].rules.family != "bigquery" and arguments[0].strings()[0].isalpha()
+    return arguments[0].rules.family == "ansi" and (len(arguments) == 3 or name.endswith(("TRUNC", "PART", "NAME")))
 
 
 def _without_false_lambdas(words: Words) -> Words:
@@ -124,18 +141,29 @@ def _name_time_windows(words: Words) -> None:
             token.token_type = T.VAR
 
 
-def with_plain_names(words: Words) -> Words:
-    """`IDENTIFIER('a.b')` is `a.b`, wherever a name may stand."""
+def with_keyword_aliases(words: Words) -> Words:
+    """After AS, some databases take any keyword for a name."""
     tokens = words.tokens
-    for index in range(len(tokens) - 4, -1, -1) if "identifier" in words.piece.text.lower() else ():
-        call, bracket, name, end = tokens[index : index + 4]
-        constant = (bracket.token_type, name.token_type, end.token_type) == (T.L_PAREN, T.STRING, T.R_PAREN)
-        if constant and call.text.upper() == "IDENTIFIER" and _DOTTED_NAME.fullmatch(name.text):
-            parts = words.of(words[index : index + 1], name.text).tokens[1:]
-            for part in parts:
-                if part.token_type not in (T.DOT, T.IDENTIFIER):  # a keyword is only a name here
-                    part.token_type = T.VAR
-            words = words.of(words[:index], Words(parts, words.piece, words.rules), words[index + 4 :])
+    if words.rules.family in ("hive", "postgres", "duckdb", "clickhouse") and _KEYWORD_ALIAS.search(words.piece.text):
+        for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            ends_item = before.token_type is T.ALIAS and after.token_type in (T.COMMA, T.FROM)
+            if ends_item and _KEYWORD_ALIAS.match(words.piece.text, before.start):
+                token.token_type = T.VAR
+    return words
+
+
+def without_prefix_operators(words: Words) -> Words:
+    """PostgreSQL's `@ x`, `|/ x` and their like have the lineage of `-x`. The parser takes `@ x` for a parameter."""
+    text, tokens = words.piece.text, words.tokens
+    if words.rules.family not in ("postgres", "duckdb") or not _PREFIX_OPERATOR.search(text):
+        return words
+    types = words.rules.parser.parser_class.ID_VAR_TOKENS
+    for index in range(len(tokens) - 2, 0, -1):
+        before, sign = tokens[index - 1], _PREFIX_OPERATOR.match(text, tokens[index].start)
+        touches = before.end + 1 == tokens[index].start and _OPERATOR.match(before.text) and before.text != "="
+        if sign and not touches and before.token_type not in _ENDS_A_VALUE and before.token_type not in types:
+            end = index + sum(token.start < sign.end() for token in tokens[index : index + 3])
+            words = words.of(words[:index], "-", words[end:])
     return words
 
 

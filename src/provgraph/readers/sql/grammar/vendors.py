@@ -35,7 +35,29 @@ _MERGED_JOIN = Rewrite(
     r"(?=ON (?:(?!ON )\S+ )*?WHEN (?:NOT )?MATCHED )",
     "{head} ({tables})",
 )
+_ONLY = Rewrite(
+    rf"(?:(?<=FROM )|(?<=JOIN )|(?<=UPDATE ))ONLY (?:(?P<table>{_B})"
+    rf"|(?=[\w\"])(?!{one_of('AS WHERE SET ON JOIN LEFT RIGHT INNER CROSS FULL GROUP ORDER UNION LIMIT')}))",
+    "{table}",
+)
+_VERB = one_of(r"SEL(?:ECT)? INS(?:ERT)? UPD(?:ATE)? DEL(?:ETE)? MERGE WITH")
+_LOCKS = (
+    rf"LOCK(?:ING)? (?:(?:DATABASE|TABLE|VIEW) )?{NAME}(?:(?:FOR|IN) )?"
+    r"(?:ACCESS|READ|WRITE|EXCL(?:USIVE)?|SHARE|CHECKSUM|LOAD COMMITTED) (?:(?:OVERRIDE|MODE|NOWAIT) )*"
+)
+_BEFORE_AN_OPERAND = one_of("AS AND OR NOT IS R?LIKE IN THEN ELSE WHEN DIV BETWEEN DISTINCT INTERVAL")
+_BARE_FIELD_NAME = Rewrite(
+    rf"(?!{_BEFORE_AN_OPERAND}|(?:\d+|') (?:{_UNIT}|\w+S ))(?P<last>[\w\"'.]+(?<!\.) |{_B}|\[\] )"
+    r"(?!END |NULL |TRUE |FALSE )(?P<name>[A-Z_]\w* |\" )(?=, |$)",
+    "{last} AS {name}",
+    "STRUCT",
+)
 _REWRITES = {
+    "ansi": [_ONLY],
+    "snowflake": [Rewrite("(?<=INSERT )OVERWRITE (?=ALL |FIRST )")],
+    "bigquery": [
+        Rewrite(rf"(?:^|(?<=, )|(?<==> ))TABLE (?P<name>{NAME})(?=, |$)", "(SELECT * FROM {name})", r"\w+"),
+    ],
     "tsql": [
         _MERGED_JOIN,
         Rewrite(rf"WITH XMLNAMESPACES {_B}, ", "WITH"),
@@ -52,6 +74,10 @@ _REWRITES = {
     "oracle": [
         Rewrite(r"(?:NOT )?(?:MEMBER|SUBMULTISET) OF ", "="),
         Rewrite(r"MULTISET (?:UNION|INTERSECT|EXCEPT) (?:ALL |DISTINCT )?", "||"),
+        _ONLY,
+        Rewrite(rf"DEFAULT (?P<value>{ANY})ON CONVERSION ERROR ", "|| {value}", r"TO_\w+"),
+        Rewrite(rf"WITH (?:CHECK OPTION|READ ONLY) (?:CONSTRAINT {WORD})?$"),
+        Rewrite(rf"PARTITION BY {_B}(?=(?:LEFT|RIGHT|FULL) (?:OUTER )?JOIN |ON )"),  # a partitioned outer join
         Rewrite("AT LOCAL "),
         Rewrite("LIKE[C24] ", "LIKE"),
         _JSON_OPTIONS,
@@ -68,7 +94,9 @@ _REWRITES = {
         _JSON_OPTIONS,
         _MERGED_JOIN,
         Rewrite("(?<=BIT )VARYING |AT LOCAL "),
-        Rewrite(r"(?:(?<=:: )|(?<=AS ))(?P<type>OID |REG\w+ )(?:\[\] )+", "{type}"),
+        Rewrite(rf"(?<=:: )(?:{WORD}\. )?{WORD}(?:\[\] )+", "TEXT"),  # the parser knows arrays only of its own types
+        Rewrite(rf"(?<=AS )(?:{WORD}\. )?{WORD}(?:\[\] )+$", "TEXT", "(?:TRY_)?CAST"),
+        Rewrite(r"(?<=:: )(?:ACLITEM|ABSTIME|RELTIME|XID|TID|CID|OIDVECTOR|INT2VECTOR) ", "TEXT"),
         Rewrite(rf"SIMILAR (?P<pattern>{ANY})ESCAPE ", "FROM {pattern} FOR", "SUBSTRING"),
         Rewrite(r"^(?:CONTENT|DOCUMENT) (?=\S)|(?<= )AS .*", "", "XMLPARSE|XMLSERIALIZE"),
         Rewrite(r"PASSING (?:BY \w+ )?", ",", "XMLEXISTS"),
@@ -76,10 +104,19 @@ _REWRITES = {
     ],
     "mysql": [
         _JSON_OPTIONS,
+        Rewrite(  # Doris and StarRocks
+            rf"(?P<target>INSERT (?:INTO|OVERWRITE) (?:TABLE )?{NAME})(?:(?:TEMPORARY )?PARTITION {_B})?"
+            rf"(?:WITH LABEL (?!AS ){WORD})?(?P<columns>{_B})?(?:WITH LABEL (?!AS ){WORD})?"
+            rf"(?:PROPERTIES {_B})?(?:\[\] )?",
+            "{target} {columns}",
+        ),
+        Rewrite(r"(?:^|(?<=UNION )|(?<=ALL ))TABLE (?=\S)", "SELECT * FROM"),
         Rewrite("DISTINCTROW ", "DISTINCT"),
         Rewrite(r"(?:SQL_\w+ |HIGH_PRIORITY )+(?=DISTINCT )"),
     ],
     "hive": [
+        _BARE_FIELD_NAME,
+        Rewrite(rf"WATERMARK {ANY}DELAY OF INTERVAL (?:' (?:{_UNIT}|(?:{_UNIT[:-2]}S) ))?|(?:\d+ \w+ )+)"),
         Rewrite(rf"(?P<partition>PARTITION {_B})IF NOT EXISTS ", "{partition}"),
         Rewrite(rf"(?:MAP|REDUCE) (?!{_B})(?P<values>{ANY})(?=USING ' )", "SELECT TRANSFORM({values})"),
         Rewrite(
@@ -88,6 +125,18 @@ _REWRITES = {
         ),
     ],
     "teradata": [
+        Rewrite(
+            r"(?:(?:CURRENT|(?:NON)?SEQUENCED) (?:VALID|TRANSACTION)TIME "
+            r"|(?<!FOR )(?:VALID|TRANSACTION)TIME (?=AS OF |PERIOD "
+            rf"|{_VERB})|NONTEMPORAL ){ANY}(?={_VERB})"
+        ),
+        Rewrite(r"FOR (?:VALID|TRANSACTION)TIME (?=AS OF )", "FOR TIMESTAMP"),
+        Rewrite(r"(?:(?<=SEL )|(?<=SELECT ))NORMALIZE (?:ON (?:MEETS|OVERLAPS) (?:OR \w+ )?)?(?!, |FROM )", "DISTINCT"),
+        Rewrite(rf"BEGIN (?={_B})", "PERIOD_BEGIN"),
+        Rewrite(  # elsewhere it closes a CASE, and a conversion follows
+            rf"(?P<before>^|[,=<>+-]+ |{one_of('SEL(?:ECT)? WHERE AND OR ON WHEN THEN ELSE BETWEEN BY')})END (?={_B})",
+            "{before} PERIOD_END",
+        ),
         Rewrite(r"IS (?=(?:NOT )?IN )"),
         Rewrite(r"(?<=\(\) )CHARACTER SET \w+ "),
         Rewrite("RESET WHEN ", ","),
@@ -100,16 +149,34 @@ _REWRITES = {
 }
 
 
+def without_locks(words: Words) -> Words:
+    """Teradata's LOCKING, before a statement or a view's query."""
+    return words.without(_LOCKS) if "lock" in words.piece.text.lower() else words
+
+
 def rewritten(words: Words, call: str = "") -> Words:
     """The same words if nothing applies. `call` is the word before the bracket that they stand in."""
     rewrites = _REWRITES.get(words.rules.family)
     if not rewrites:
         return words
     words = _inside_brackets(words)
+    if call == "WITH" and words.rules.family == "bigquery" and words:
+        return _with_expression(words)
     for rewrite in rewrites:
         if not rewrite.call or re.fullmatch(rewrite.call, call):
             words = _applied(rewrite, words)
     return words
+
+
+def _with_expression(arguments: Words) -> Words:
+    """BigQuery's `WITH(a AS x, a + 1)` is a subquery, each of whose levels adds a name."""
+    *named, result = arguments.split()
+    source: tuple[Words | str, ...] = ()
+    for item in named:
+        if not (found := item.match(rf"(?P<name>{WORD})AS ")):
+            raise item.error("a name and AS were expected")
+        source = ("FROM (SELECT", "*," if source else "", found.after, "AS", found["name"], *source, ")")
+    return arguments.of("SELECT", result, *source)
 
 
 def _inside_brackets(words: Words) -> Words:
@@ -121,8 +188,10 @@ def _inside_brackets(words: Words) -> Words:
             continue
         end = words.group_end(index)
         inner = words[index + 1 : end - 1]
-        if (new := rewritten(inner, words.tokens[index - 1].text.upper() if index else "")) is not inner:
-            parts += (words[done : index + 1], new)
+        call = words.tokens[index - 1].text.upper() if index else ""
+        if (new := rewritten(inner, call)) is not inner:
+            keyword = call == "WITH" and words.rules.family == "bigquery"
+            parts += (words[done : index - keyword], words[index : index + 1], new)
             done = end - 1
         index = end
     return words.of(*parts, words[done:]) if parts else words

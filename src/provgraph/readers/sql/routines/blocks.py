@@ -216,6 +216,9 @@ class Routine(Step):
     returns: Returns | None = None
     trigger: Trigger | None = None
     nested: bool = False  # in a package or a block, whose variables it shares
+    temporary: dict[str, bool] = field(
+        default_factory=dict
+    )  # T-SQL's #tables that it uses, and whether it creates them
 
 
 @dataclass(slots=True)

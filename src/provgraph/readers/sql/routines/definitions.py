@@ -12,7 +12,7 @@ from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Call
 from provgraph.readers.sql import writing
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, leaf, struct
-from provgraph.readers.sql.routines import blocks, leftovers, outputs, types, values
+from provgraph.readers.sql.routines import blocks, borrowed, leftovers, outputs, types, values
 from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
 from provgraph.readers.sql.routines.library import CURSORS, PACKAGE, SIGNATURE, TRIGGERS
 from provgraph.readers.sql.routines.outputs import Output
@@ -45,8 +45,9 @@ def define(outer: "Interpreter", routine: Routine) -> None:
         script.ledger.from_parameters[str(output.serial)] = {}
         run.called = leaf(parameter_name(run.tables.namespace, output.serial, GUARD))
         _enter(run, routine, output)
+        lent = _borrow(run, routine, output)
         run.script_steps(routine.body)
-        _finish(run, routine, output)
+        _finish(run, routine, output, lent)
         leftovers.publish(run)
     typed = () if outer.rules.family in ("tsql", "mysql", "bigquery") else routine.parameters  # no overloads there
     overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in typed)
@@ -94,6 +95,19 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
         output.kind = Kind(kind.fields, kind.many or returns.rows)
 
 
+def _borrow(run: "Interpreter", routine: Routine, output: Output) -> dict[str, Relation | None]:
+    """Add a parameter for each temporary table of the callers, and return what those that are passed hold at first."""
+    lent = {}
+    for name, kind in borrowed.needed(run, routine):
+        slot = len(output.signature.slots)
+        output.signature.slots = [*output.signature.slots, Slot(name, "in", True)]
+        if kind is not None:
+            lent[name] = _table_parameter(
+                run, name, _argument(run.tables.namespace, output.serial, slot, kind)
+            ).contents
+    return lent
+
+
 def _is_read_as_table(name: str, routine: Routine) -> bool:
     """For a parameter whose table type is in no loaded file."""
     marks = (f"from {name} ", f"join {name} ")
@@ -113,18 +127,27 @@ def _argument(namespace: str, serial: int, slot: int, kind: Kind) -> Value:
     return Value(node, part(ROWS) if kind.many or kind.table or not items else None)
 
 
-def _table_parameter(run: "Interpreter", name: str, value: Value) -> None:
+def _table_parameter(run: "Interpreter", name: str, value: Value) -> Table:
     table = Table(Name(run.tables.namespace, (name,)), (name,), contents=values.relation_of(value))
     run.tables.temporary[table.name] = table
+    return table
 
 
-def _finish(run: "Interpreter", routine: Routine, output: Output) -> None:
+def _finish(run: "Interpreter", routine: Routine, output: Output, lent: dict[str, Relation | None]) -> None:
     """Whatever is in its parameters or its table variable when it ends, by whichever way, goes to the caller."""
     machine = run.machine
     frame = machine.frames[0]
     machine.restore(merged([*frame.exits, machine.snapshot()], machine.state.escapes.get(frame, ())))
     machine.state.escapes.clear()
     held = {variable.name: machine.read(variable) for variable in output.variables}
+    for name, before in lent.items():
+        table = run.tables.temporary.get(Name(run.tables.namespace, (name,)))
+        if table is not None and table.contents is not None and table.contents is not before:
+            kept = {item.node for item in before.items} if before else set()
+            changed = [item for item in table.contents.items if item.node not in kept]
+            held[name] = table_value(table.contents.with_items(changed))
+    slots = output.signature.slots
+    output.signature.slots = [one._replace(mode="inout") if one.name in lent.keys() & held else one for one in slots]
     piece = routine.piece._replace(text="SELECT 1")
     returns = routine.returns
     if returns and returns.variable:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from provgraph.model.errors import InputError
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.flow import Node, Relation, computed
 from provgraph.readers.sql.parsing import holds_no_lineage
 from provgraph.readers.sql.routines.blocks import Dynamic, Sql, Step
+from provgraph.readers.sql.routines.dynamic_names import HOLE, MARK, with_stand_ins
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, State, Variable, merged
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
@@ -19,17 +21,16 @@ if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
 MAX_DEPTH = 4  # of dynamic SQL that runs dynamic SQL
-_MARK = "\ue000"  # holds the place of an unknown part
-_QUOTED = re.compile(r"--[^\n]*|(?<!\w)[nN]?'(?:[^']|'')*+'|'(?:[^']|'')*+'|" + _MARK + r"\d+" + _MARK)
+_QUOTED = re.compile(r"--[^\n]*|(?<!\w)[nN]?'(?:[^']|'')*+'|'(?:[^']|'')*+'|" + MARK + r"\d+" + MARK)
 _ALSO_DOUBLE_QUOTED = re.compile(r'"[^"]*"|' + _QUOTED.pattern)
-_HOLE = re.compile(_MARK + r"(\d+)" + _MARK)
 # Only a value can follow these, so an unknown part there changes no name and no clause.
 _BEFORE_VALUE = re.compile(
     r"(?:[=<>+/%-]|\b(?:like|between|limit|offset|top|interval)|\b(?:in|top)\s*\(|\bbetween\s+\S+\s+and"
     r"|\b(?:values|in)\s*\((?:[^()]*,)?)\s*\Z",
     re.IGNORECASE,
 )
-_NAMED_BY = re.compile(r"\bidentifier\s*\(\s*(:?([\w$]+))\s*\)", re.IGNORECASE)
+_NAMED_BY = re.compile(r"\bidentifier\s*\(((?:'[^']*'|[^()'])*+)\)", re.IGNORECASE)
+_VARIABLE = re.compile(r"'[^']*'|:?([\w$]+)")
 _REMOVES = re.compile(r"\s*(?:drop|truncate)\s[^;]*;?\s*\Z", re.IGNORECASE)
 
 
@@ -40,6 +41,7 @@ class _Script:
     values: dict[str, Node] = field(default_factory=dict)
     conditions: list[Node] = field(default_factory=list)
     known: bool = True
+    stand_ins: list[str] = field(default_factory=list)  # the tables whose names are known only in part
 
 
 def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]:
@@ -58,14 +60,19 @@ def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]
     before, ends = machine.snapshot(), list[State]()
     outputs: list[dict[int, Value]] = []
     for form in text.texts:
-        script = _assembled(form, step.piece.line, run.rules.family)
-        if not script.known:
-            if not (_REMOVES.match(script.text) or holds_no_lineage(Piece(script.text.strip(), 1, 0))):
-                shown = " ".join(_HOLE.sub("?", script.text).split())[:200]
+        script = _assembled(form, step.piece.line, run.rules)
+        matters = not (_REMOVES.match(script.text) or holds_no_lineage(Piece(script.text.strip(), 1, 0)))
+        if not script.known or (script.stand_ins and not matters):
+            if matters:
+                shown = " ".join(HOLE.sub("?", script.text).split())[:200]
                 message = "this dynamic SQL is not known until it runs: a name or a clause in it is not a constant."
                 ledger.fail(step.piece, InputError(message, step.piece.line, shown))
             ends.append(before)
             continue
+        if script.stand_ins:
+            names = list(dict.fromkeys(script.stand_ins))
+            listed = ", ".join(names[:3]) + " and more" * (len(names) > 3)
+            ledger.missing(step.piece, f"a part of a name is not known until this runs, so it is kept as {listed}.")
         machine.restore(before)
         with run.apart(script.conditions, results if captures else None):
             for name, node in script.values.items():
@@ -89,12 +96,13 @@ def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]
 def with_known_names(run: "Interpreter", piece: Piece) -> Piece:
     """Puts the constant that a variable holds in its place in `IDENTIFIER(variable)`."""
     edits = []
-    for found in _NAMED_BY.finditer(piece.text) if run.rules.family in ("snowflake", "hive") else ():
-        variable = run.machine.names.get(found[2].lower())
+    calls = _NAMED_BY.finditer(piece.text) if run.rules.family in ("snowflake", "hive") else ()
+    for found in (found for call in calls for found in _VARIABLE.finditer(piece.text, *call.span(1)) if found[1]):
+        variable = run.machine.names.get(found[1].lower())
         form, *others = (run.machine.read(variable).texts if variable else None) or [()]
         name = "".join(part.text for part in form if isinstance(part, Written))
         if name and "'" not in name and not others and not any(isinstance(part, Hole) for part in form):
-            edits.append((*found.span(1), f"'{name}'"))
+            edits.append((*found.span(), f"'{name}'"))
     return embedded.edited(piece, edits) if edits else piece
 
 
@@ -108,26 +116,28 @@ def _steps(run: "Interpreter", piece: Piece) -> list[Step]:
     return steps
 
 
-def _assembled(form: Form, line: int, family: str) -> _Script:
+def _assembled(form: Form, line: int, rules: Rules) -> _Script:
     """Each line of the text is given the line of the file where its constant stands."""
+    family = rules.family
     script, sigil = _Script("", [0]), "@" if family == "tsql" else ""
     holes: list[Hole] = []
     for part in form:
         if isinstance(part, Choice):
             script.conditions += part.conditions
         elif isinstance(part, Hole):
-            script.text += f"{_MARK}{len(holes)}{_MARK}"
+            script.text += f"{MARK}{len(holes)}{MARK}"
             holes.append(part)
         elif part.text:
             _append(script, part)
     script.lines = [line := own or line for own in script.lines]
+    script.text, script.stand_ins = with_stand_ins(script.text, holes, rules)
 
     def as_variable(match: re.Match[str]) -> str:
-        inside = [holes[int(number)] for number in _HOLE.findall(match[0]) if int(number) < len(holes)]
+        inside = [holes[int(number)] for number in HOLE.findall(match[0]) if int(number) < len(holes)]
         if not inside or match[0].startswith("--"):
             return match[0]
         before, after = match.string[max(match.start() - 300, 0) : match.start()], match.string[match.end() :][:1]
-        if match[0][0] == _MARK and not inside[0].literal:
+        if match[0][0] == MARK and not inside[0].literal:
             script.known &= bool(_BEFORE_VALUE.search(before)) and not re.match(r"[\w.(]", after)
         name = f"{sigil}value_{len(script.values) + 1}__"
         script.values[name] = computed(hole.node for hole in inside)

@@ -60,6 +60,9 @@ class Names:
         return blurred(gap.node for gap in gaps)
 
     def relation(self, syntax: exp.Expr, scope: Scope) -> Relation | None:
+        if isinstance(syntax, exp.Schema):  # the name of a composite type
+            kind = types.named(self.run, tuple(syntax.this.parts))
+            return Relation([Field(column, Node()) for column in kind.fields or ()]) if kind else None
         inner = syntax.this if isinstance(syntax, exp.Table | exp.Lateral | exp.TableFromRows) else None
         if isinstance(syntax, exp.Table) and isinstance(inner, exp.Identifier):
             held = self.run.relations.get(inner.name.lower())

@@ -13,7 +13,7 @@ from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.definitions.foresight import into_clause
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred
 from provgraph.readers.sql.parsing import holds_no_lineage
-from provgraph.readers.sql.routines import calls, constants, dynamic, supplied, types, values
+from provgraph.readers.sql.routines import borrowed, calls, constants, dynamic, supplied, types, values
 from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Sql, Target
 from provgraph.readers.sql.routines.state import FOUND, UNKNOWN_KIND, Variable, merged, table_value
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
@@ -199,7 +199,8 @@ def call(run: "Interpreter", step: Invoke) -> None:
     if same := supplied.equivalent(step, run.rules):
         run.steps([same])
         return
-    results = calls.invoke(run, step)
+    with borrowed.lending(run, step) as complete:
+        results = calls.invoke(run, complete)
     if step.inserts is not None:
         _insert(run, step.piece, step.inserts, results)
     elif run.captured is not None:

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql import expressions
 from provgraph.readers.sql.flow import Node
-from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Written, forms_of
+from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Written
 from provgraph.readers.sql.scopes import Scope
 
 if TYPE_CHECKING:
@@ -123,7 +123,9 @@ class _Folder:
             if name in (*_AS_NAME, *_UNCHANGED):
                 return self._as_name(first) if name in _AS_NAME else self.forms(first)
         held = self.names.held(syntax, self.scope)
-        return self._hole(syntax) if held is None else forms_of(held) or ((Hole(held.node),),)
+        if held is None:
+            return self._hole(syntax)
+        return held.texts or ((Hole(held.node, label=syntax.name.lower()),),)
 
     def _line(self, syntax: exp.Expr) -> int:
         """The parser gives a string the line on which it ends."""
@@ -132,7 +134,8 @@ class _Folder:
         return 0 if start is None else piece.line + piece.text.count("\n", 0, start)
 
     def _hole(self, syntax: exp.Expr, literal: bool = False) -> Forms:
-        return ((Hole(expressions.evaluate(syntax, self.scope), literal),),)
+        names = {part.name.lower() for part in syntax.find_all(exp.Parameter, exp.Column, exp.Placeholder)}
+        return ((Hole(expressions.evaluate(syntax, self.scope), literal, "_".join(sorted(names))),),)
 
     def _only_text(self, syntax: exp.Expr) -> str | None:
         forms = self.forms(syntax)

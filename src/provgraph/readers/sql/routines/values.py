@@ -26,6 +26,7 @@ class Hole(NamedTuple):
 
     node: Node
     literal: bool = False  # it is quoted as a value
+    label: str = ""  # the variable that it comes from, if it is one
 
 
 class Choice(NamedTuple):

@@ -156,7 +156,7 @@ class _Progress:
         self.family = family
         self.query = self.head in ("insert", "replace", "upsert", "ins", "cache")
         self.query |= self.head == "create" and family == "mysql"
-        self.main = self.head in ("with", "explain", "locking", "lock")
+        self.main = self.head in ("with", "explain", "locking") or (self.head, family) == ("lock", "teradata")
         self.set = self.head in ("update", "alter")
 
     def sees(self, pattern: str, text: str, at: int) -> bool:

@@ -82,7 +82,7 @@ class PlPgSql(PlSql):
                 routine.body = self.inner()
             elif tokens.word == "returns" and tokens.peek().word != "null":
                 routine.returns = self._returns()
-            elif tokens.word == "create" and self.source.starts_line(tokens.next.start):
+            elif tokens.word == "call" or (tokens.word == "create" and self.source.starts_line(tokens.next.start)):
                 break
             else:
                 tokens.take()

@@ -16,6 +16,8 @@ class SnowflakeScripting(PlPgSql):
             while tokens.until(("as",)) and tokens.previous.word == "execute":  # EXECUTE AS USER
                 tokens.take()
             return self.outer() if tokens.accept("as") else self.skip()
+        if tokens.word == "with" and (tokens.peek(2).word, tokens.peek(3).word) == ("as", "procedure"):
+            return self._anonymous_procedure(piece)
         if tokens.accept("create network rule", "create or replace network rule"):
             return self.skip()
         if tokens.word == "declare" or (tokens.word == "begin" and not self._begins_transaction()):
@@ -32,6 +34,17 @@ class SnowflakeScripting(PlPgSql):
             query = value.text if self.within(value).peek().word in QUERIES else f"SELECT {value.text[1:-1]}"
             return [Sql(value._replace(text=query), into)]
         return super().outer()
+
+    def _anonymous_procedure(self, piece: Piece) -> list[Step]:
+        """`WITH name AS PROCEDURE ... CALL name(...)`."""
+        tokens = self.tokens
+        tokens.take()
+        path = tokens.path()
+        tokens.expect("as procedure")
+        steps = self._definition(Routine(piece, "procedure", path, [], self.parameters()), "sql")
+        call = tokens.here()
+        tokens.expect("call")
+        return [*steps, *self.call(call)]
 
     def _begins_transaction(self) -> bool:
         after = self.tokens.peek()

@@ -16,6 +16,11 @@ _CONSTRAINTS = ("constraint", "primary", "unique", "check", "index", "foreign")
 _ASSIGNED = re.compile(r"\bupdate[ \t]*\(([^()\n]+)\)", re.IGNORECASE)  # asks about the statement, not about a value
 # Before this optional FROM, the parser takes TOP for a table.
 _DELETE_TOP = re.compile(r"\bdelete\s+top\s*\((?:[^()]|\([^()]*\))*\)\s*(from)\b", re.IGNORECASE)
+_TEMPORARY = re.compile(
+    r"\b(?:(?:insert|merge)\s+(?:into\s+)?|(?P<creates>create\s+table|into)\s+|(?:from|join|update|using|delete)\s+)"
+    r"\[?(?P<name>##?\w+)",
+    re.IGNORECASE,
+)
 _EXECUTES = re.compile(r"\bexec(?:ute)?\b", re.IGNORECASE)
 
 
@@ -261,6 +266,9 @@ class TransactSql(Grammar):
                 if not tokens.accept(";"):
                     routine.body += self.recovering(self.inner)
         self.trigger_in_hand = None
+        for use in _TEMPORARY.finditer(tokens.since(piece.start).text):
+            table = use["name"].lower()
+            routine.temporary[table] = routine.temporary.get(table, False) or bool(use["creates"])
         return [routine]
 
     def _sees_routine(self) -> bool:

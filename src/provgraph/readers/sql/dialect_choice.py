@@ -1,0 +1,145 @@
+"""Reads a file whose dialect is not given, and says where other dialects that fit it would give other edges."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from provgraph.model.names import Name
+from provgraph.model.revisions import Link, Problem, Process, Reading
+from provgraph.model.shapes import UNKNOWN, Catalog, Shape
+from provgraph.readers.sql.detection import dialect_scores
+from provgraph.readers.sql.dialects import GENERIC
+from provgraph.readers.sql.grammar.fragments import fragment_of
+from provgraph.readers.sql.splitting import Piece
+
+ReadAs = Callable[[str, str, Catalog], Reading]  # takes a dialect and a text
+_Edge = tuple[str, str, str]
+
+_SAMPLE = 50_000  # characters on which other dialects are tried after a syntax error
+_LIKELY_DIALECTS = ("postgres", "tsql", "oracle", "mysql", "snowflake", "bigquery", "databricks", "teradata", "sqlite")
+_NOT_CODE = re.compile(r"--[^\n]*|/\*(?:(?!/\*).)*?\*/|'[^'\\]*'", re.DOTALL)
+_QUOTED_NAME = re.compile(r'\b(?:from|join|into|table|view|update)\s+"|\."|"\.')
+# What several dialects accept in different meanings, with a dialect of each meaning. A file without any of these is
+# not read a second time.
+_AMBIGUOUS = {
+    r'(?<!\bas )"[^"\n]*"(?<!\bas ")': ("postgres", "mysql", "hive", "bigquery", "snowflake"),  # a name, or a string
+    r"\\'": ("postgres", "mysql", "snowflake", "redshift", "duckdb"),  # an escape, or the end of a string
+    "#": ("mysql", "bigquery", "tsql", "postgres"),  # a comment, a temporary table, or an operator
+    "//": ("snowflake", "duckdb"),  # a comment, or a division
+    r"/\*": ("postgres", "mysql", "snowflake"),  # a comment in a comment
+    r"\[": ("tsql", "postgres"),  # a name, or an array's element
+    "->": ("postgres", "spark", "duckdb"),  # a key of a document, or a lambda
+    r"\bconvert ?\(": ("tsql", "mysql", "snowflake", "redshift"),  # the type comes first, or last
+    r"\bselect (?:(?:(?!\bfrom\b)[^;]){0,2000}?, ?)?\w+ ?=": ("tsql", "postgres"),  # an alias, or a comparison
+    r"(?<![.\w])(?:user|uid|rowid|rownum|sysdate|systimestamp|dbtimezone)\b": ("oracle", "postgres", "mysql"),
+    r"\bas (\w+) ?,(?:(?!\bfrom\b)[^;]){0,2000}?(?<![.\w])\1\b": ("snowflake", "redshift", "duckdb", "postgres"),
+}
+
+
+class _NoCatalog:
+    def shape(self, dataset: Name) -> Shape:
+        return UNKNOWN
+
+
+def read_detected(text: str, catalog: Catalog, read_as: ReadAs) -> Reading:
+    """Read the text in the dialect that its words point to, or in one that leaves fewer syntax errors."""
+    scores = dialect_scores(text)
+    dialect = max(scores, key=scores.__getitem__, default=GENERIC)
+    reading = read_as(dialect, text, catalog)
+    if any(problem.status == "syntax-error" for problem in reading.problems):
+        better = _likeliest(dialect, text[:_SAMPLE], read_as)
+        other = reading if better == dialect else read_as(better, text, catalog)
+        reading = other if _failures(other) < _failures(reading) else reading
+    rivals = [one for one in _rivals(text, scores) if one != reading.dialect] if reading.processes else []
+    for other in (read_as(rival, text, catalog) for rival in rivals):
+        fits = _failures(other) <= _failures(reading) and _unknown_names(other) <= _unknown_names(reading)
+        if fits and _edges(other) != _edges(reading):
+            return _disputed(reading, other, text)
+    return reading
+
+
+def _likeliest(detected: str, sample: str, read_as: ReadAs) -> str:
+    """Return the dialect that leaves the fewest errors, and reads no fewer statements. The detected one wins a tie."""
+    best, first = detected, read_as(detected, sample, _NoCatalog())
+    fewest = _failures(first)
+    read = len(first.statements) - fewest
+    for dialect in (one for one in _LIKELY_DIALECTS if one != detected):
+        trial = read_as(dialect, sample, _NoCatalog()) if fewest else first
+        if _failures(trial) < fewest and len(trial.statements) - _failures(trial) >= read:
+            best, fewest = dialect, _failures(trial)
+    return best
+
+
+def _failures(reading: Reading) -> int:
+    return sum(report.status in ("syntax-error", "other-error") for report in reading.statements)
+
+
+def _unknown_names(reading: Reading) -> int:
+    """Count the names that the DDL rules out. They speak against a dialect, as missing DDL does not."""
+    return sum(
+        " is not a column of " in one.message or " no table or alias " in one.message for one in reading.problems
+    )
+
+
+def _rivals(text: str, scores: dict[str, float]) -> Iterator[str]:
+    """Yield the dialects that fit the text's words as well as any, and may read something in it otherwise."""
+    tied = {name for name, score in scores.items() if score >= max(scores.values())}
+    if len(tied) == 1:
+        return
+    code = " ".join(_NOT_CODE.sub(" ", text).lower().split())
+    if _QUOTED_NAME.search(code):  # then double quotes hold no strings
+        code = code.replace('"', "")
+    names = (name for sign, dialects in _AMBIGUOUS.items() if re.search(sign, code) for name in dialects)
+    yield from (name for name in dict.fromkeys(names) if name in tied or not tied)
+
+
+def _edge(link: Link) -> _Edge:
+    """Dialects differ in case, and in what they call a column without a name. Neither makes another edge."""
+    source = ".".join(filter(None, (link.source.dataset[-1], link.source.column)))
+    return (
+        source.lower(),
+        ".".join(link.target.dataset[-2:] if not link.target.dataset[0] else link.target.dataset[-1:]).lower(),
+        link.kind,
+    )
+
+
+def _process_edges(process: Process) -> set[_Edge]:
+    return {_edge(link) for link in process.links if link.source.column}
+
+
+def _edges(reading: Reading) -> set[_Edge]:
+    return {edge for process in reading.processes for edge in _process_edges(process)}
+
+
+def _disputed(reading: Reading, other: Reading, text: str) -> Reading:
+    """Mark the edges that the other dialect lacks as assumed, and report each statement on which the two differ."""
+    ours, theirs = _edges(reading), _edges(other)
+    differences: dict[int, str] = {}
+    for one, lacking, verb in ((reading, theirs, "does not use"), (other, ours, "also uses")):
+        for process in one.processes:
+            if edges := _process_edges(process) - lacking:
+                differences.setdefault(process.line, f"{verb} {min(edges)[0]} as {min(edges)[2]}")
+    problems = [
+        Problem(
+            line,
+            f"the dialect is not known, and {reading.dialect} is assumed. Read as {other.dialect}, this statement"
+            f" {difference}. Give --dialect.",
+            fragment_of(Piece(text.split("\n", line)[line - 1], line, 0), line),
+            "missing-metadata",
+        )
+        for line, difference in differences.items()
+    ]
+
+    def marked(link: Link) -> Link:
+        return link._replace(assumed=True) if link.source.column and _edge(link) not in theirs else link
+
+    return replace(
+        reading,
+        status="missing-metadata" if reading.status == "success" else reading.status,
+        processes=tuple(one._replace(links=tuple(map(marked, one.links))) for one in reading.processes),
+        problems=tuple(sorted((*reading.problems, *problems), key=lambda problem: problem.line)),
+        statements=tuple(
+            one._replace(status="missing-metadata") if one.line in differences and one.status == "success" else one
+            for one in reading.statements
+        ),
+    )

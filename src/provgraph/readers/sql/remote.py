@@ -1,0 +1,96 @@
+"""Constant queries that are sent to another server: OPENQUERY, dblink, EXTERNAL_QUERY and their like.
+
+The tables in such a query are named after the server, as `server.database.schema.table` names them in T-SQL.
+"""
+
+import re
+from contextlib import suppress
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql import queries
+from provgraph.readers.sql.detection import detect_dialect
+from provgraph.readers.sql.dialects import rules_for
+from provgraph.readers.sql.flow import Relation
+from provgraph.readers.sql.parsing import parse
+from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.splitting import Piece
+
+# The dialects that the server is likely to speak.
+_FUNCTIONS = {
+    **dict.fromkeys(("openquery", "openrowset"), ("tsql", "oracle")),
+    **dict.fromkeys(("dblink", "postgres_query"), ("postgres",)),
+    **dict.fromkeys(("external_query", "remote_query"), ("postgres", "mysql")),
+    "mysql_query": ("mysql",),
+    "sqlite_query": ("sqlite",),
+}
+_STRINGS = (exp.National, exp.RawString, exp.Heredoc, exp.ByteString)
+_QUERY = re.compile(r"\s*(?:--[^\n]*\s*|/\*.*?\*/\s*)*+\(*\s*(?:select|with)\b", re.IGNORECASE | re.DOTALL)
+_PLAIN_NAME = re.compile(r"[\w.\\-]+")
+_SERVER = re.compile(r"(?:^|[;\s])(?:server|data source|dsn|dbname)\s*=\s*([\w.\\-]+)", re.IGNORECASE)
+
+
+def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
+    """Return the rows of a FROM item that sends a constant query to a server whose name is a constant."""
+    call = syntax.this if isinstance(syntax, exp.Table | exp.Lateral) else None
+    if not isinstance(call, exp.Anonymous) or call.name.lower() not in _FUNCTIONS or len(call.expressions) < 2:
+        return None
+    name = call.name.lower()
+    arguments = [part.expression if isinstance(part, exp.Kwarg) else part for part in call.expressions]
+    text = next((part.name for part in arguments[1:] if _is_string(part) and _QUERY.match(part.name)), None)
+    server = _server(arguments[name == "openrowset"], name, scope)
+    query = _parsed(text, _FUNCTIONS[name]) if text and server else None
+    if query is None:
+        return None
+    _qualify_tables(query, server)
+    place = call.meta.get("start", 0)
+    for part in query.walk():  # their own positions are in the string
+        part.meta["start"] = place
+    call.set("expressions", [part.copy() for part in server])  # steps show the call, which may hold a password
+    return queries.query(query, Scope(scope.context, label=syntax.alias or name))
+
+
+def restore_call(target: exp.Expr) -> None:
+    """The parser takes the arguments of `INSERT INTO OPENQUERY(...)` for a list of columns."""
+    if isinstance(target, exp.Schema) and target.this.name.lower() in _FUNCTIONS and target.find(exp.Literal):
+        arguments = [exp.Column(this=one) if isinstance(one, exp.Identifier) else one for one in target.expressions]
+        target.replace(exp.Table(this=exp.Anonymous(this=target.this.name, expressions=arguments)))
+
+
+def _is_string(syntax: exp.Expr) -> bool:
+    return syntax.is_string or isinstance(syntax, _STRINGS)
+
+
+def _server(syntax: exp.Expr, function: str, scope: Scope) -> list[exp.Expr]:
+    """Return the parts of the server's name. Of a connection string, only the server or the database is taken."""
+    if function == "openquery" and isinstance(syntax, exp.Column):
+        return list(syntax.parts)
+    text = syntax.name if _is_string(syntax) else ""
+    if found := _SERVER.search(text):
+        text = found[1]
+    if not _PLAIN_NAME.fullmatch(text):
+        return []
+    parts = text.split(".") if function == "external_query" else [text]
+    return [exp.Identifier(this=part, quoted=False) for part in parts]
+
+
+def _parsed(text: str, dialects: tuple[str, ...]) -> exp.Expr | None:
+    piece = Piece(text.strip().rstrip(";"), 1, 0)
+    detected = detect_dialect(text)
+    for dialect in dict.fromkeys((*dialects, detected) if detected not in dialects else (detected, *dialects)):
+        with suppress(InputError):
+            if isinstance(tree := parse(piece, rules_for(dialect)).tree, exp.Query):
+                return tree
+    return None
+
+
+def _qualify_tables(query: exp.Expr, server: list[exp.Expr]) -> None:
+    ctes = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
+    for table in list(query.find_all(exp.Table)):
+        is_cte = not table.db and table.name.lower() in ctes
+        if not is_cte and table.name.lower() != "dual" and all(isinstance(one, exp.Identifier) for one in table.parts):
+            first, *rest = (part.copy() for part in (*server, *table.parts))
+            table.set("catalog", first if rest[1:] else None)
+            table.set("db", rest[0] if rest[1:] else first)
+            table.set("this", exp.Dot.build(rest[1:]) if rest[2:] else rest[-1])
