@@ -3,13 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from provgraph.lineage.mappings import Mappings
+from provgraph.model.evidence import COLUMNS, SHARDS, STATED, Wildcard, question, subject_of, unpacked
 from provgraph.model.names import FACT, Column, Name
+from provgraph.model.namesakes import namesake_facts
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import HARVESTED, UNKNOWN, Shape, altered
+from provgraph.spaces.inference import inferred_columns
+
+INFERENCE = "\0inference"  # the job that defines what follows from all the others' facts
 
 Namespaces = Mapping[str, Mapping[str, Any]]  # as they are declared
 
@@ -28,7 +33,9 @@ class SpaceCatalog:
 
     def key(self, dataset: Name) -> Name:
         """The same for all the names of a dataset."""
-        if dataset not in self._keys:
+        if dataset not in self._keys and (table := subject_of(dataset)):
+            self._keys[dataset] = question(dataset.dataset[2], self.key(table))
+        elif dataset not in self._keys:
             mapped = self._mappings.mapped(dataset)
             # What is known of a routine names tables as they are seen from its own database.
             usable = mapped and (dataset.dataset[0] or not self._is_remote(dataset, mapped.name))
@@ -45,11 +52,57 @@ class SpaceCatalog:
         if list(before) == list(definitions):
             return set()
         self._by_job[job] = definitions
+        before, definitions = ([*some, *namesake_facts(job, some)] for some in (before, definitions))
         for definition in before:
             self._by_dataset[self.key(definition.dataset)].pop(job, None)
         for definition in definitions:
             self._by_dataset[self.key(definition.dataset)].setdefault(job, []).append(definition)
         return {self.key(definition.dataset) for definition in (*before, *definitions)}
+
+    def inferences(self) -> list[Definition]:
+        """Return what follows from the facts that the jobs state now. The job `INFERENCE` is to define it."""
+        stated = {
+            (definition.dataset.namespace, column)
+            for name, by_job in self._by_dataset.items()
+            if name.dataset == (*FACT, STATED)
+            for own in by_job.values()
+            for definition in own
+            for column in definition.columns
+        }
+        written: dict[Name, Name] = {}  # a name for each key, as a key need not be its own key
+
+        def named(namespace: str, parts: list[str]) -> Name:
+            name = Name(namespace, tuple(parts))
+            written.setdefault(key := self.key(name), name)
+            return key
+
+        facts = [unpacked(column, partial(named, namespace)) for namespace, column in sorted(stated)]
+        answers = [(COLUMNS, *pair) for pair in inferred_columns(facts, cache(self._removed)).items()]
+        answers += ((SHARDS, fact.table, self._shards(fact.table)) for fact in facts if isinstance(fact, Wildcard))
+        return [
+            Definition(question(kind, written[table]), "add", tuple(columns.values()))
+            for kind, table, columns in answers
+            if columns
+        ]
+
+    def _changes(self, key: Name) -> list[Definition]:
+        return [change for own in self._by_dataset.get(key, {}).values() for change in own]
+
+    def _removed(self, key: Name) -> set[str]:
+        """Return the keys of the columns that some job drops from a dataset or renames."""
+        changes = self._changes(key)
+        dropped = {column.key for change in changes if change.action == "drop" for column in change.columns}
+        return dropped.union(change.columns[0].key for change in changes if change.action == "rename")
+
+    def _shards(self, wildcard: Name) -> dict[str, Column]:
+        *schema, pattern = wildcard.dataset
+        return {
+            last: Column(last, last)
+            for name in self._by_dataset
+            if (last := name.dataset[-1]).startswith(pattern[:-1]) and not last.endswith("*")
+            if name[:2] == (wildcard.namespace, (*schema, last))
+            if any(change.action == "create" for change in self._changes(name))
+        }
 
     def definitions(self, job: str) -> Sequence[Definition]:
         return self._by_job.get(job, ())

@@ -10,7 +10,7 @@ from provgraph.model.names import Name
 from provgraph.model.revisions import Definition, Problem, Reading
 from provgraph.readers.nearby import Nearby
 from provgraph.readers.registry import Source, readers
-from provgraph.spaces.catalog import Namespaces, SpaceCatalog
+from provgraph.spaces.catalog import INFERENCE, Namespaces, SpaceCatalog
 from provgraph.spaces.ordering import Survey, in_order
 from provgraph.spaces.outcomes import Input, Outcome, read_input
 from provgraph.spaces.stored import Stored, same_input
@@ -46,14 +46,18 @@ class Plan:
 
     @cached_property
     def catalog(self) -> SpaceCatalog:
-        return self._stored_catalog(self.stored.namespaces)
+        catalog = self._stored_catalog(self.stored.namespaces)
+        self._changes.append((INFERENCE, catalog.definitions(INFERENCE)))
+        return catalog
 
     @cached_property
     def _before(self) -> SpaceCatalog:
         return self._stored_catalog(self.stored.read_under)
 
     def _stored_catalog(self, namespaces: Namespaces) -> SpaceCatalog:
-        return SpaceCatalog({job: state.definitions for job, state in self.stored.in_force.items()}, namespaces)
+        catalog = SpaceCatalog({job: state.definitions for job, state in self.stored.in_force.items()}, namespaces)
+        catalog.replace(INFERENCE, catalog.inferences())
+        return catalog
 
     @cached_property
     def _askers(self) -> defaultdict[Name, set[str]]:
@@ -73,6 +77,8 @@ class Plan:
         try:
             while files:
                 changed = self._round(files, in_order(surveys), earlier)
+                # Only between rounds: no file's facts depend on what is inferred, so one more round settles it.
+                changed |= self._define(INFERENCE, self.catalog.inferences()) if changed else set()
                 asked = {job for name in changed for job in self._askers[name]}
                 files = {job: self._input_of(job) for job in asked if self._is_stale(job)}
                 earlier = {**self._unread(files), **earlier}

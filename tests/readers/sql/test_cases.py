@@ -5,6 +5,8 @@
     status: partial         (the default is success)
     CREATE TABLE ...; any SQL, in one file named script.sql
     --> a.x -> b.y data     (every edge but those beside column edges; `opaque` ends one for unknown columns)
+    --> a.x -> b.x data assumed
+    --> a.s/city -> b.place/address.town data    (a field's path follows its column, after a slash)
     --> problem 3: part of its message
     --> reference a.z
 
@@ -16,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import arrows
+from tests.readers.sql.marked_edges import marked_arrows
 
 
 def cases():
@@ -44,6 +46,8 @@ def test_case(sql, expected, options, space, load):
     for problem, match in zip(problems, wanted, strict=True):
         assert (problem.line, match[2] in problem.message) == (int(match[1]), True), problem
     assert ({file.status for file in report.files} - {"success"} or {"success"}) == {options["status"]}
-    assert arrows(space.edges()) == {line for line in expected if not line.startswith(("problem ", "reference "))}
+    assert marked_arrows(space.edges()) == {
+        line for line in expected if not line.startswith(("problem ", "reference "))
+    }
     for name in (line.removeprefix("reference ") for line in expected if line.startswith("reference ")):
         assert name in {f"{one.dataset}.{one.column}" for one in space.impact(name).references}

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 
 from sqlglot import exp
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
-from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name, routine_name
+from provgraph.model.evidence import STATED
+from provgraph.model.names import DEFAULT_NAMESPACE, FACT, Column, Name, routine_name
 from provgraph.model.revisions import Definition, Reading, Settings
 from provgraph.model.shapes import UNKNOWN, Shape, altered
 from provgraph.readers.etl.fields import (
@@ -70,8 +72,11 @@ class _Shapes:
         self._sql = sql
 
     def shape(self, dataset: Name) -> Shape:
+        if dataset.dataset[:2] == FACT:
+            return self._findings.catalog.shape(dataset)
         if dataset.dataset[-1] == ROW:
-            return UNKNOWN
+            count = len(self._sql.bound) if self._sql else 0
+            return Shape(tuple(Column(f"p{position}", f"p{position}") for position in range(count)))
         own = (change for change in self._findings.definitions if change.dataset == dataset)
         shape = reduce(altered, own, self._findings.catalog.shape(dataset))
         if shape == UNKNOWN and self._sql and (names := self._sql.tables.get(dataset)):
@@ -86,6 +91,7 @@ class Database:
         given = findings.source.settings
         self.findings = findings
         self.settings = Settings(namespace or given.namespace, dialect or given.dialect, given.default_schema, "utf-8")
+        self.settings = replace(self.settings, forced_binding=given.forced_binding)
 
     @classmethod
     def behind(cls, findings: Findings, connection: Connection, alone: bool) -> "Database":
@@ -168,7 +174,11 @@ class Database:
 
     def _keep(self, reading: Reading, sql: Sql, rows: Node) -> None:
         findings = self.findings
-        findings.define(change for change in reading.definitions if change.dataset in findings.tables)
+        findings.define(
+            change
+            for change in reading.definitions
+            if change.dataset in findings.tables or change.dataset.dataset == (*FACT, STATED)
+        )
         for process in reading.processes:
             graft = Graft(process, sql)
             named = [*(column for column, _ in process.references), *(link.source for link in process.links)]
@@ -203,6 +213,8 @@ class Database:
         def resolve(name: str) -> Node:
             if len(tables) == 1:
                 return passed(tables[0].value(name), sql.scope)
+            if graft.knows(column := result.dataset.child(name.lower())):  # other statements show whose it is
+                return graft.value(column)
             self.findings.missing(sql.line, f'{sql.scope}: "{name}" could be a column of {label}. Load their DDL.')
             return whole
 

@@ -8,6 +8,7 @@ from provgraph.model.names import Name
 from provgraph.model.revisions import COPY
 
 EXACT = "exact"
+ASSUMED = "assumed"  # its sources count only if a convention holds
 OPAQUE = "opaque"  # its sources count by dataset only
 PRESENT = "present"  # the dataset gives rows: worth an edge only if it has no other
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, ROW_CONTROL, Link, Process
-from provgraph.readers.etl.fields import EXACT, EXPRESSION, OPAQUE, PRESENT, Node, Origin, leaf, rows_of
+from provgraph.model.revisions import COPY, DATA, ROW_CONTROL, Link, Process
+from provgraph.readers.etl.fields import ASSUMED, EXACT, EXPRESSION, OPAQUE, PRESENT, Node, Origin, leaf, rows_of
 
 ROW = "provgraph_row"  # a table that stands for the fields which a step binds into its SQL
 _MARK = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|\?""", re.DOTALL)
@@ -76,7 +76,9 @@ class Graft:
     def _input(self, link: Link) -> Node:
         gives_rows = link.kind == ROW_CONTROL and link.source.column is None
         source = self._source(link.source, OPAQUE if link.opaque else PRESENT if gives_rows else EXACT)
-        return Node([source], effect=link.effect, shown=[self._steps[position] for position in link.steps[:1]])
+        effect = "" if link.effect == COPY and (link.source_field or link.target_field) else link.effect
+        shown = [self._steps[position] for position in link.steps[:1]]
+        return Node([source], effect=effect, extent=ASSUMED if link.assumed else EXACT, shown=shown)
 
     def _behind(self, positions: Sequence[int]) -> dict[Name, None]:
         """The datasets whose columns these steps read without knowing which."""
@@ -90,6 +92,9 @@ class Graft:
         steps = self._process.steps
         return [one for one in self._writers.get(dataset, ()) if (steps[one].role == EXPRESSION) == values]
 
+    def knows(self, column: Name) -> bool:
+        return column in self._links
+
     def columns(self, dataset: Name) -> list[Name]:
         return [name for name in {**self._writers, **self._links} if name.column and name.whole() == dataset]
 
@@ -102,7 +107,7 @@ class Graft:
 
     def rows(self, dataset: Name) -> Node:
         control = [self._input(link) for link in self._links.get(dataset, ()) if link.kind != DATA]
-        links = [link for link in self._process.links if link.source.dataset[-1] != ROW]
+        links = [link for link in self._process.links if link.source.dataset[-1] != ROW and not link.assumed]
         read = {link.source.whole(): None for link in [link for link in links if link.kind == DATA] or links}
         node = rows_of(*control, *(leaf(name, PRESENT) for name in read))
         shown = [self._steps[position] for position in self._of_dataset(dataset, values=False)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provgraph.model.names import Name
 from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Link, Process, Reference, Step
-from provgraph.readers.etl.fields import EXACT, EXPRESSION, OPAQUE, PRESENT, Node
+from provgraph.readers.etl.fields import ASSUMED, EXACT, EXPRESSION, OPAQUE, PRESENT, Node
 
 MAX_STEPS_PER_EDGE = 10
 _FIELD = re.compile(r"[\w.$#]+")
@@ -55,7 +55,7 @@ class _Edges:
         while pending:
             node, extent, effect, outer, inner = pending.pop()
             effect = node.effect if effect != MASKED and node.effect != COPY else effect
-            extent = OPAQUE if node.extent == OPAQUE else extent
+            extent = _widest(extent, node.extent)
             if node.source is not None:
                 self._add(node.source, target, DATA, extent, (inner, outer))
                 if self._effects.setdefault((node.source, target), effect) != effect:
@@ -82,7 +82,7 @@ class _Edges:
             seen.add(entry)
             step = _step_at(node)
             if step is None and node.source is None:
-                inner = OPAQUE if node.extent == OPAQUE else extent
+                inner = _widest(extent, node.extent)
                 pending.extend((part, inner) for part in reversed(node.data + node.control))
                 continue
             if step is None or (blamed and step.origin and step.origin.role == EXPRESSION):
@@ -91,22 +91,22 @@ class _Edges:
                 if known == PRESENT and extent == OPAQUE:  # an unknown step's inputs tell nothing of one column
                     self._add(source, target.whole(), ROW_CONTROL, PRESENT, (step,))
                 else:
-                    self._add(source, target, kind, extent if known == EXACT else known, (step,))
+                    self._add(source, target, kind, known if known == PRESENT else _widest(extent, known), (step,))
 
     def _closure(self, root: Node) -> tuple[tuple[Name, str], ...]:
         """Every source that feeds or controls a node."""
         if root not in self._closures:
             leaves: dict[tuple[Name, str], None] = {}
-            pending, seen = [(root, False)], set()
+            pending, seen = [(root, EXACT)], set()
             while pending:
-                node, vague = entry = pending.pop()
+                node, extent = entry = pending.pop()
                 if node.source is not None:
-                    leaves[node.source, OPAQUE if vague and node.extent == EXACT else node.extent] = None
-                elif not vague and node in self._closures:
+                    leaves[node.source, extent if node.extent == EXACT else node.extent] = None
+                elif extent == EXACT and node in self._closures:
                     leaves.update(dict.fromkeys(self._closures[node]))
                 elif entry not in seen:
                     seen.add(entry)
-                    pending.extend((part, vague or node.extent == OPAQUE) for part in (node.data + node.control)[::-1])
+                    pending.extend((part, _widest(extent, node.extent)) for part in (node.data + node.control)[::-1])
             self._closures[root] = tuple(leaves)
         return self._closures[root]
 
@@ -117,21 +117,30 @@ class _Edges:
         known.update((step, None) for step in steps if step is not None and len(known) < MAX_STEPS_PER_EDGE)
 
     def links(self, positions: Mapping[Node, int]) -> tuple[Link, ...]:
-        firm = [key[:3] for key in self._found if key[3] != PRESENT]
+        firm = [key[:3] for key in self._found if key[3] in (EXACT, OPAQUE)]
         reached = {(source.whole(), end) for source, target, _ in firm for end in (target, target.whole())}
         links: dict[tuple[Name, Name, str], Link] = {}
         for (source, target, kind, extent), nodes in self._found.items():
             if extent == PRESENT and (source == target.whole() or (source, target) in reached):
                 continue
-            if extent == OPAQUE or (source, target, kind) not in links:
+            earlier = links.get((source, target, kind))
+            if extent == OPAQUE or earlier is None or (earlier.assumed and extent != ASSUMED):
                 steps = tuple(dict.fromkeys(positions[node] for node in nodes if node in positions))
                 between_columns = kind == DATA and source.column is not None and target.column is not None
                 effect = self._effects[source, target] if between_columns else ""
-                links[source, target, kind] = Link(source, target, kind, steps, extent == OPAQUE, effect)
-        for source, target in ((one.whole(), other.whole()) for one, other, kind in firm if kind == DATA):
-            if source != target:
-                links.setdefault((source, target, DATA), Link(source, target, DATA))
+                links[source, target, kind] = Link(
+                    source, target, kind, steps, extent == OPAQUE, effect, extent == ASSUMED
+                )
+        for one, other, kind, extent in sorted(self._found, key=lambda edge: edge[3] == ASSUMED):
+            source, target = one.whole(), other.whole()
+            if kind == DATA and extent != PRESENT and source != target:
+                links.setdefault((source, target, DATA), Link(source, target, DATA, assumed=extent == ASSUMED))
         return tuple(links.values())
+
+
+def _widest(outer: str, inner: str) -> str:
+    """What is known of a source behind two nodes."""
+    return inner if inner == OPAQUE or (inner == ASSUMED and outer == EXACT) else outer
 
 
 def _computes(step: Node) -> bool:

@@ -18,15 +18,15 @@ _UNCHANGED = {exp.Column, exp.Parameter, exp.Placeholder, exp.Subquery}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
 _RUNNING = {"csum", "mavg", "msum", "mdiff", "mlinreg"}  # Teradata's, whose later arguments order the rows
 _QUANTIFIERS = (exp.Any, exp.All)
+_INTACT, _COMPUTED, _CONTROL = range(3)  # an input's role: its fields are the value's, it feeds it, or it decides it
 
 
 def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> Node:
     """The value of an expression. It is walked without recursion, as a long sum or OR is a deep tree."""
-    data: dict[Node, None] = {}
-    control: dict[Node, None] = {}
-    pending: list[tuple[exp.Expr | Node | None, bool]] = [(syntax, False)]
+    inputs: tuple[dict[Node, None], ...] = ({}, {}, {})  # by role
+    pending: list[tuple[exp.Expr | Node | None, int]] = [(syntax, _INTACT)]
     while pending:
-        part, deciding = pending.pop()
+        part, role = pending.pop()
         kind = type(part)
         if kind in _CONSTANT or part is None:
             continue
@@ -36,15 +36,30 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
             outer = scope.context.outer_value(part, scope)
             part = computed([outer], effect=MASKED) if outer and masking.is_masking(part) else outer or part
         if isinstance(part, Node):
-            (control if deciding else data)[part] = None
-        elif rule := _RULES[kind] if kind in _RULES else _rule_for(kind):
-            pending.extend(reversed([(child, deciding or decides) for child, decides in rule(part, scope)]))
+            inputs[role][part] = None
+            continue
+        rule = _RULES[kind] if kind in _RULES else _rule_for(kind)
+        if role == _INTACT and nested.may_keep_fields(kind):
+            children = rule(part, scope) if rule else [(child, False) for child in part.iter_expressions()]
+            roles = [
+                (child, _CONTROL if decides else _INTACT if nested.keeps_fields(part, child) else _COMPUTED)
+                for child, decides in children
+            ]
+            pending.extend(reversed(roles))
+        elif rule:
+            role = role or _COMPUTED
+            pending.extend(reversed([(child, _CONTROL if decides else role) for child, decides in rule(part, scope)]))
         else:
-            pending.extend([(child, deciding) for child in part.iter_expressions(reverse=True)])
-    node = Node(data, control, origin)
+            pending.extend([(child, role or _COMPUTED) for child in part.iter_expressions(reverse=True)])
+    intact, made_from, control = inputs
+    if intact and made_from:
+        intact[computed(made_from)] = None
+    node = Node(intact or made_from, control, origin)
+    if not intact:
+        node.path = None
     while type(syntax) in _WRAPPERS:
         syntax = syntax.this
-    if type(syntax) not in _UNCHANGED:
+    if type(syntax) not in _UNCHANGED and not nested.only_moves(syntax, node):
         node.effect = ""
     return node
 
@@ -136,6 +151,8 @@ def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
         if several and scope.context.rules.family not in ("clickhouse", "duckdb"):
             scope.context.report(syntax, "a subquery that stands for one value selects several columns.")
     values = [struct(relation)] if whole else [item.node for item in relation.items]
+    if (form := select.args.get("for_")) and str(form.args.get("kind")).upper() == "XML":  # text, with no fields
+        values = [computed(values)]
     return [*((value, False) for value in values), *((node, True) for node in (relation.rows, *relation.order))]
 
 
@@ -207,6 +224,8 @@ def _unknown_name(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 def _json_built(syntax: exp.Expr, scope: Scope) -> _Parts:
     """The parser takes the type after RETURNING for a column."""
+    if isinstance(syntax, exp.JSONObject) and (built := nested.object_of(syntax.expressions, scope)):
+        return [(built, False)]
     return [(part, False) for part in syntax.iter_expressions() if part.arg_key != "return_type"]
 
 
@@ -233,8 +252,8 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     family = scope.context.rules.family
     if family == "tsql" and name in methods.XML and arguments:
         arguments = [*arguments, *methods.bound_in(arguments[0], scope)]
-    if family == "teradata" and name in _RUNNING:
-        return [(part, part is not arguments[0]) for part in arguments]
+    if family == "teradata" and name in _RUNNING and arguments:
+        return [(computed([evaluate(arguments[0], scope)]), False), *((part, True) for part in arguments[1:])]
     if family == "sqlite" and name == "raise":
         arguments = arguments[1:]
     if family == "hive" and name == "identifier":

@@ -90,12 +90,22 @@ class Gap(NamedTuple):
     resolve: Callable[[Column], Node]  # the value of a column that is named, and so must be in it
     hidden: frozenset[str] = frozenset()  # names that it is known not to hold
     nameless: bool = False  # it holds no name at all, and only keeps positions unknown
+    table: Name | None = None  # the lasting dataset that has each of its columns, and whose other columns it has
+    namesakes: tuple[Name, ...] = ()  # datasets that are assumed to have the same columns
 
     def may_hold(self, key: str) -> bool:
         return not self.nameless and key not in self.hidden
 
     def hiding(self, keys: Iterable[str]) -> "Gap":
         return self._replace(hidden=self.hidden.union(keys))
+
+    def is_like(self, other: "Gap") -> bool:
+        """Whether both stand for the columns of one table."""
+        return self.resolve == other.resolve or (self.table is not None and self.table == other.table)
+
+    def filtered(self) -> "Gap":
+        """The gap after a choice of columns that `hidden` cannot express."""
+        return self._replace(table=None, namesakes=())
 
 
 def empty_gap(label: str) -> Gap:
@@ -163,29 +173,40 @@ def struct(relation: Relation) -> Node:
     return node
 
 
+def field_of(value: Node, column: Column) -> Node:
+    """One field of a value whose fields are not built here. Edges from a stored column name it as their path."""
+    node = Node([value])
+    node.path, node.structured = (column.name,), False
+    return node
+
+
 def member(node: Node, column: Column) -> Node:
-    """One field of a struct value. A struct that is a source column stays that column."""
+    """One field of a struct value."""
     copies: dict[Node, Node] = {}
     pending: list[Node] = []
 
-    def narrowed(value: Node) -> Node:
+    def narrowed(value: Node, has_field: bool = True) -> Node:
         if not value.structured:
-            return computed([value])
+            return field_of(value, column) if has_field else computed([value])
         if value.members is not None:
             found = value.members.named(column.key)
             gaps = [gap for gap in value.members.gaps if gap.may_hold(column.key)]
-            return found[0].node if found else gaps[0].resolve(column) if len(gaps) == 1 else value
+            if not found and value.source is not None:
+                return field_of(value, column)
+            return found[0].node if found else gaps[0].resolve(column) if len(gaps) == 1 else computed([value])
         if value not in copies:
             copies[value] = Node(control=value.control, origin=value.origin)
             copies[value].structured = True
             copies[value].effect = value.effect
+            copies[value].path = value.path
+            copies[value].extent = value.extent
             pending.append(value)
         return copies[value]
 
     result = narrowed(node)
     while pending:
         value = pending.pop()
-        copies[value].data = [narrowed(part) for part in value.data]
+        copies[value].data = [narrowed(part, value.path is not None) for part in value.data]
     return result
 
 

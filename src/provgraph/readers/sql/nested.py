@@ -1,13 +1,14 @@
 """Expressions that build structs and arrays or take them apart, so that each field keeps its own lineage."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 from sqlglot import exp
 
-from provgraph.readers.sql import expressions, methods, queries, structs
-from provgraph.readers.sql.flow import Field, Node, Relation, member, struct
+from provgraph.readers.sql import expressions, methods, queries, stars, structs
+from provgraph.readers.sql.flow import Field, Item, Node, Relation, computed, member, struct
 from provgraph.readers.sql.scopes import Alias, Range, Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
@@ -16,15 +17,134 @@ _KEEPS_FIELDS = re.compile(
     r"(?:try_)?element_at|(?:array|list)_\w+|\w+_array|(?:first|last|any|collect|arg|m(?:in|ax)_by)\w*|arbitrary|slice"
     r"|shuffle|get|flatten|concat|nvl|(?:safe_)?(?:offset|ordinal)"
 )
+# Those of them, and others, that give their first argument or its elements, so that a stored field keeps its path.
+_PASSES_FIRST = re.compile(
+    r"(?:try_)?element_at|(?:array|list)_(?:first|last|reverse|distinct|sort|slice|agg)|arbitrary|slice|shuffle|get"
+    r"|(?:safe_)?(?:offset|ordinal)|from_json|to_jsonb?|row_to_json|to_json_string|(?:try_)?parse_json|json_parse"
+    r"|jsonb?_(?:array_elements(?:_text)?|agg|strip_nulls)|to_(?:variant|object)|collect_(?:list|set)|iif|iff|multiif"
+)
+_BUILDS_OBJECT = re.compile(r"jsonb?_build_object|json_object|object_construct(?:_keep_null)?|named_struct")
+_TAKES_PATH = re.compile(
+    r"json_(?:value|query|extract\w*)|jsonb_path_query(?:_first|_array)?|(?:try_)?variant_get|get_(?:json_object|path)"
+    r"|get_ignore_case"
+)
+_TAKES_KEYS = re.compile(r"jsonb?_extract_path(?:_text)?|jsonextract(?:string|u?int|float|bool|raw|arrayraw)")
+_TAKES_KEY = re.compile(r"(?:try_)?element_at|get|struct_extract|map_extract|tupleelement")
+_PATH_STEP = re.compile(r"""\.?(?:(\w+)|"([^"]+)")|\[(?:['"]([^'"]+)['"]|\d+|\*)\]""")
+# Expressions whose value is one of their data inputs, or its elements, or an array of them.
+_PASSES_ANY = (
+    *(exp.Paren, exp.Alias, exp.Case, exp.If, exp.Nvl2, exp.DecodeCase, exp.Coalesce, exp.Query, exp.Array),
+    *(exp.ArrayConcat, exp.Distinct, exp.Kwarg, exp.Anonymous, exp.Star, exp.Column, exp.Struct, exp.JSONObject),
+    *(exp.VarMap, exp.ArraysZip, exp.Transform, exp.Unnest, exp.JSONArray, exp.StarMap),
+)
+_PASSES_THIS = (
+    *(exp.Dot, exp.Bracket, exp.Cast, exp.Window, exp.Filter, exp.Order, exp.Limit, exp.IgnoreNulls, exp.RespectNulls),
+    *(exp.WithinGroup, exp.HavingMax, exp.AnyValue, exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.NthValue),
+    *(exp.Lag, exp.Lead, exp.ArgMax, exp.ArgMin, exp.Max, exp.Min, exp.Nullif, exp.ArrayAgg, exp.ArrayUniqueAgg),
+    *(exp.ArrayConcatAgg, exp.ArrayFilter, exp.ArraySort, exp.ArraySlice, exp.Flatten, exp.Explode),
+    *(exp.Inline, exp.ParseJSON, exp.JSONFormat, exp.JSONArrayAgg, exp.GetExtract, exp.Ordered),
+)
+_JSON_READS = (
+    *(exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar, exp.JSONExtractArray),
+    *(exp.JSONValue, exp.JSONValueArray),
+)
+
+
+_MAY_KEEP_FIELDS: dict[type, bool] = {}
+
+
+def may_keep_fields(kind: type) -> bool:
+    if kind not in _MAY_KEEP_FIELDS:
+        _MAY_KEEP_FIELDS[kind] = issubclass(kind, (*_PASSES_ANY, *_PASSES_THIS, *_JSON_READS))
+    return _MAY_KEEP_FIELDS[kind]
+
+
+def only_moves(syntax: exp.Expr, value: Node) -> bool:
+    """Whether the expression builds a struct or takes a field, and so leaves the values as they are."""
+    if not may_keep_fields(type(syntax)) or len(value.data) != 1 or value.control:
+        return False
+    if isinstance(syntax, exp.Anonymous):
+        return any(form.fullmatch(syntax.name.lower()) for form in (_BUILDS_OBJECT, _TAKES_PATH, _TAKES_KEYS))
+    moves = (exp.Struct, exp.JSONObject, exp.VarMap, exp.Dot, exp.Bracket, exp.GetExtract, *_JSON_READS)
+    return isinstance(syntax, moves) and value.path == () and value.data[0].source is None
+
+
+def keeps_fields(syntax: exp.Expr, part: exp.Expr | Node | None) -> bool:
+    """Whether a field of the expression's value is the field of that name in one of its data inputs."""
+    if isinstance(syntax, exp.Anonymous) and not isinstance(part, Node):
+        return bool(_PASSES_FIRST.fullmatch(syntax.name.lower()))
+    if isinstance(part, Node) or isinstance(syntax, _PASSES_ANY):
+        return True
+    if isinstance(syntax, exp.Explode) and syntax.expressions:  # FLATTEN with a path, or at every depth
+        return all(isinstance(option, exp.Kwarg) and option.name.lower() == "outer" for option in syntax.expressions)
+    if isinstance(syntax, exp.Bracket):  # a computed key may name any field
+        return part is syntax.this and not any(key.find(exp.Column) for key in syntax.expressions)
+    return part is syntax.this and not isinstance(syntax, _JSON_READS)
 
 
 def result_of(name: str, arguments: list[exp.Expr], scope: Scope) -> _Parts:
     """Any field of an unknown function's result may come from any field of its arguments."""
+    if _BUILDS_OBJECT.fullmatch(name) and (built := object_of(arguments, scope)):
+        return [(built, False)]
+    if arguments[1:] and (keys := _keys_in_call(name, arguments[1:])) is not None:
+        return [(_at(arguments[0], keys, scope), False)]
     values = [expressions.evaluate(part, scope) for part in arguments]
-    if not _KEEPS_FIELDS.fullmatch(name):
-        for value in values:
-            value.structured = False
+    passes = bool(_PASSES_FIRST.fullmatch(name))
+    for position, value in enumerate(values):
+        if position or not passes:
+            values[position] = computed([value])
+            values[position].structured &= bool(_KEEPS_FIELDS.fullmatch(name))
     return [(value, False) for value in values]
+
+
+def object_of(arguments: Sequence[exp.Expr], scope: Scope) -> Node | None:
+    """The object that keys and values make, if all the keys are constants."""
+    flat = [
+        side
+        for part in arguments
+        for side in ((part.this, part.expression) if isinstance(part, exp.JSONKeyValue) else (part,))
+    ]
+    if not flat or len(flat) % 2 or not all(key.is_string for key in flat[::2]):
+        return None
+    names = (structs.json_key(key.name, scope.context.rules) for key in flat[::2])
+    return struct(Relation([Field(n, expressions.evaluate(v, scope)) for n, v in zip(names, flat[1::2], strict=True)]))
+
+
+def _map(syntax: exp.VarMap, scope: Scope) -> _Parts:
+    keys, values = syntax.args["keys"].expressions, syntax.args["values"].expressions
+    built = object_of([side for pair in zip(keys, values, strict=False) for side in pair], scope)
+    return [(built or computed(expressions.evaluate(part, scope) for part in syntax.iter_expressions()), False)]
+
+
+def _keys_in_call(name: str, arguments: Sequence[exp.Expr]) -> list[str] | None:
+    if any(part.find(exp.Column) for part in arguments):
+        return None
+    if _TAKES_PATH.fullmatch(name):
+        return _keys(arguments[0])
+    if _TAKES_KEYS.fullmatch(name) or (_TAKES_KEY.fullmatch(name) and arguments[0].is_string):
+        return [part.name for part in arguments if part.is_string and not part.name.isdigit()]
+    return None
+
+
+def _keys(path: exp.Expr) -> list[str] | None:
+    """The keys of a constant JSON path, or None if it searches or is computed. Positions in arrays are no keys."""
+    if isinstance(path, exp.JSONPath):
+        steps = [step.this if isinstance(step, exp.JSONPathKey) else step for step in path.expressions]
+        if all(isinstance(step, str | exp.JSONPathRoot | exp.JSONPathSubscript) for step in steps):
+            keys = (step.this if isinstance(step, exp.JSONPathSubscript) else step for step in steps)
+            return [key for key in keys if isinstance(key, str)]
+    elif path.is_string and (listed := re.fullmatch(r"\{(.*)\}", path.name)):  # PostgreSQL's `#> '{a,0,b}'`
+        return [key for part in listed[1].split(",") if (key := part.strip(' "')) and not key.isdigit()]
+    elif path.is_string:
+        text = re.sub(r"\A(?:(?:lax|strict)\s+)?\$", "", path.name)
+        if not _PATH_STEP.sub("", text):
+            return [key for step in _PATH_STEP.findall(text) if (key := "".join(step))]
+    return None
+
+
+def _at(value: exp.Expr, keys: Sequence[str], scope: Scope) -> Node:
+    columns = (structs.json_key(key, scope.context.rules) for key in keys)
+    return reduce(member, columns, expressions.evaluate(value, scope))
 
 
 def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
@@ -40,7 +160,13 @@ def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
 def _bracket(syntax: exp.Bracket, scope: Scope) -> _Parts:
     keys = syntax.expressions
     if len(keys) == 1 and keys[0].is_string:
-        return [(member(expressions.evaluate(syntax.this, scope), scope.context.rules.word(keys[0].name)), False)]
+        return [(_at(syntax.this, [keys[0].name], scope), False)]
+    return [(part, False) for part in syntax.iter_expressions()]
+
+
+def _get(syntax: exp.GetExtract, scope: Scope) -> _Parts:
+    if syntax.expression.is_string:
+        return [(_at(syntax.this, [syntax.expression.name], scope), False)]
     return [(part, False) for part in syntax.iter_expressions()]
 
 
@@ -57,14 +183,17 @@ def _comprehension(syntax: exp.Comprehension, scope: Scope) -> _Parts:
 
 
 def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
-    fields = []
+    fields: list[Item] = []
     for position, part in enumerate(syntax.expressions):
         if isinstance(part, exp.PropertyEQ):
             rules, name = scope.context.rules, part.this
-            column = rules.word(name.name) if name.is_string else rules.column(name)
+            column = structs.json_key(name.name, rules) if name.is_string else rules.column(name)
             fields.append(Field(column, expressions.evaluate(part.expression, scope)))
             if not isinstance(name, exp.Identifier | exp.Literal):  # a computed key
-                return [(side, False) for pair in syntax.expressions for side in pair.iter_expressions()]
+                sides = (side for pair in syntax.expressions for side in pair.iter_expressions())
+                return [(computed(expressions.evaluate(side, scope) for side in sides), False)]
+        elif isinstance(part, exp.Star | exp.Column) and part.is_star:
+            fields += stars.expand(part, scope)
         else:
             fields.append(Field(queries.output_column(part, position, scope), expressions.evaluate(part, scope)))
     return [(struct(Relation(fields)), False)]
@@ -96,7 +225,7 @@ def _elements(array: exp.Expr, scope: Scope) -> list[Node]:
 def _zipped(syntax: exp.Expr, scope: Scope) -> _Parts:
     """Spark names the fields after the arrays, or else by their positions."""
     if scope.context.rules.family != "hive":
-        return [(part, False) for part in syntax.iter_expressions()]
+        return [(computed(expressions.evaluate(part, scope) for part in syntax.iter_expressions()), False)]
     names = [part.name if isinstance(part, exp.Column) else str(n) for n, part in enumerate(syntax.expressions)]
     values = (expressions.evaluate(part, scope) for part in syntax.expressions)
     fields = [Field(scope.context.rules.word(name), value) for name, value in zip(names, values, strict=True)]
@@ -104,13 +233,11 @@ def _zipped(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 
 def _json_path(syntax: exp.Expr, scope: Scope) -> _Parts:
-    path = syntax.expression
-    if not isinstance(path, exp.JSONPath) or syntax.expressions or not isinstance(syntax.this, exp.Column):
+    path = syntax.args.get("path") or syntax.expression
+    keys = None if path is None or syntax.expressions else _keys(path)
+    if keys is None:
         return [(part, False) for part in syntax.iter_expressions()]
-    value = expressions.evaluate(syntax.this, scope)
-    for key in path.expressions:
-        if isinstance(key, exp.JSONPathKey) and isinstance(key.this, str):
-            value = member(value, scope.context.rules.word(key.this))
+    value = _at(syntax.this, keys, scope)
     return [(value if part is syntax.this else part, False) for part in syntax.iter_expressions() if part is not path]
 
 
@@ -139,14 +266,14 @@ def _each_element(syntax: exp.Expr, scope: Scope) -> _Parts:
     """`transform` gives what its lambda makes of the elements. `filter` gives the elements that its lambda chooses."""
     function = syntax.expression
     if not isinstance(function, exp.Lambda) or not function.expressions:
-        return [(part, False) for part in syntax.iter_expressions()]
+        return [(computed(expressions.evaluate(part, scope) for part in syntax.iter_expressions()), False)]
     element = expressions.evaluate(syntax.this, scope)
     value = _applied(function, element, scope)
     if isinstance(syntax, exp.ArrayFilter):
         return [(element, False), (value, True)]
     name = function.expressions[0].name.lower()
     used = any(part.name.lower() == name for part in function.this.find_all(exp.Identifier))
-    return [(value, False), (None if used else element, False)]
+    return [(value, False), (None if used else computed([element]), False)]
 
 
 RULES: dict[type, Callable[[Any, Scope], _Parts]] = {
@@ -157,7 +284,9 @@ RULES: dict[type, Callable[[Any, Scope], _Parts]] = {
     exp.Cast: _cast,
     exp.Array: _array,
     exp.ArraysZip: _zipped,
-    **dict.fromkeys((exp.JSONExtract, exp.JSONExtractScalar), _json_path),
+    **dict.fromkeys(_JSON_READS, _json_path),
+    exp.GetExtract: _get,
+    exp.VarMap: _map,
     **dict.fromkeys((exp.Max, exp.Min), _extreme),
     **dict.fromkeys((exp.Transform, exp.ArrayFilter), _each_element),
 }

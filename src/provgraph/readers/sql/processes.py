@@ -39,7 +39,7 @@ def process_of(context: Context, operation: str) -> Process:
     linked = {name for link in links for name in (link.source, link.target)}
     references = (
         Reference(name, context.statement.line_of(syntax))
-        for name, syntax in context.named.items()
+        for name, syntax in (context.inferred | context.named).items()
         if name not in linked
     )
     targets = tuple(dict.fromkeys(write.table.name for write in context.writes))
@@ -65,7 +65,7 @@ class _Builder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.edges: dict[_Edge, dict[Node, None]] = {}
-        self.effects: dict[tuple[Name, Name], str] = {}  # what holds on every way from a source to a target
+        self.effects: dict[tuple[Name, Name, str, str], str] = {}  # what holds on every way from a source to a target
         self.positions: dict[Node, int] = {}
         self.written: dict[Node, dict[Name, None]] = {}
         self.filled: dict[Name, set[str]] = {}  # the columns that are written, by dataset
@@ -73,7 +73,7 @@ class _Builder:
 
     def add(self, write: Write) -> None:
         dataset = write.table.name
-        for column, node in write.fields:
+        for column, node in (*write.fields, *write.inferred):
             write.table.column(column)
             self.filled.setdefault(dataset, set()).add(column.key)
             self._value(node, dataset.child(column.key), EXACT)
@@ -90,14 +90,16 @@ class _Builder:
         seen = set()
         while pending:
             node, extent, effect, outer, inner, nesting = pending.pop()
-            if effect != MASKED and node.effect != COPY:
+            built = node.members if nesting.direct and len(nesting.target) < _MAX_NESTING else None
+            if effect != MASKED and node.effect != COPY and built is None:
                 effect = node.effect
             extent = _widest(extent, node.extent)
             into = typeable(nesting.target) if nesting.target else ""
             if node.source is not None:
-                self._edge((node.source, target, DATA, extent, _dotted(nesting.taken), into), (inner, outer))
-                if self.effects.setdefault((node.source, target), effect) != effect:
-                    self.effects[node.source, target] = ""
+                path = _dotted(nesting.taken)
+                self._edge((node.source, target, DATA, extent, path, into), (inner, outer))
+                if self.effects.setdefault((node.source, target, path, into), effect) != effect:
+                    self.effects[node.source, target, path, into] = ""
             elif (node, extent, effect, nesting) not in seen:
                 seen.add((node, extent, effect, nesting))
                 if node.origin is not None and (node.origin.computes or outer is None):
@@ -106,10 +108,10 @@ class _Builder:
                         outer = node
                 if node.control:
                     self._control(node.control, node if node.origin else inner, target, COLUMN_CONTROL, extent, into)
-                if node.members is not None and nesting.direct and len(nesting.target) < _MAX_NESTING:
-                    for item in reversed(node.members.items):
-                        path = (*nesting.target, item.column.name) if isinstance(item, Field) else nesting.target
-                        pending.append((item.node, extent, effect, outer, inner, _Nesting((), path)))
+                if built is not None:
+                    for item in reversed(built.items):
+                        place = (*nesting.target, item.column.name) if isinstance(item, Field) else nesting.target
+                        pending.append((item.node, extent, effect, outer, inner, _Nesting((), place)))
                     continue
                 if node.path is None and not nesting.target:
                     nesting = _COMPUTED
@@ -233,7 +235,7 @@ class _Builder:
             if extent == OPAQUE or earlier is None or (earlier.assumed and extent != ASSUMED):
                 steps = tuple(dict.fromkeys(self.positions[node] for node in nodes))
                 between_columns = kind == DATA and source.column is not None and target.column is not None
-                effect = self.effects.get((source, target), "") if between_columns else ""
+                effect = self.effects.get((source, target, path, into), "") if between_columns else ""
                 links[key] = Link(source, target, kind, steps, extent == OPAQUE, effect, extent == ASSUMED, path, into)
         for one, other, kind, extent in flows:
             if kind == DATA and one != other and extent in (EXACT, ASSUMED, OPAQUE):

@@ -207,10 +207,16 @@ def output_column(syntax: exp.Expr, position: int, scope: Scope) -> Column:
         and isinstance(syntax, exp.Func)
         and (call := re.match(r"\w+(?=\()|CASE\b", scope.context.text(syntax)))
     ):
-        return rules.word(call.group())
+        return _made_up(call.group(), scope)
     if rules.family == "hive":
-        return rules.word("col" if isinstance(syntax, exp.Explode) else f"_c{position}")
+        return _made_up("col" if isinstance(syntax, exp.Explode) else f"_c{position}", scope)
     return Column(f"_col{position + 1}", f"_col{position + 1}")
+
+
+def _made_up(name: str, scope: Scope) -> Column:
+    column = scope.context.rules.word(name)
+    scope.context.unnamed.add(column.key)
+    return column
 
 
 def _grouping_keys(syntax: exp.Expr) -> Iterator[exp.Expr]:
@@ -244,4 +250,4 @@ def _values(values: exp.Values, scope: Scope) -> Relation:
                     columns[position].append(node)
     first = 0 if context.rules.name == "duckdb" else 1
     prefix = "col" if context.rules.family in ("duckdb", "hive") else "column"
-    return Relation([Field(context.rules.word(f"{prefix}{n}"), Node(cells)) for n, cells in enumerate(columns, first)])
+    return Relation([Field(_made_up(f"{prefix}{n}", scope), Node(cells)) for n, cells in enumerate(columns, first)])

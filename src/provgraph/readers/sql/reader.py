@@ -135,7 +135,7 @@ def _notes(script: Script, text: str) -> tuple[str, ...]:
 def _reading(script: Script, notes: tuple[str, ...]) -> Reading:
     ledger, tables, library = script.ledger, script.tables, script.library
     kept = ledger.worth_keeping()
-    definitions = (*tables.definitions, *library.definitions())
+    definitions = (*tables.definitions, *library.definitions(), *tables.evidence.definitions())
     reports = tuple(sorted(ledger.reports.values(), key=lambda report: report.line))
     return Reading(
         status=_status({report.status for report in reports}, bool(kept or tables.definitions or ledger.calls)),

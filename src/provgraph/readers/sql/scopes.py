@@ -11,8 +11,9 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from provgraph.model.names import Column
+from provgraph.readers.sql import conventions
 from provgraph.readers.sql.elements import Element, holders
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member, struct
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred, computed, member, struct
 from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table
 
@@ -181,6 +182,7 @@ class Scope:
         column = rules.column(identifier)
         key = column.key
         gaps: list[Gap] = []
+        outer: list[Gap] | None = None  # those of the queries around, where a subquery could mean them
         unnesting: Scope | None = None  # the nearest in which only a struct's unknown fields could have it
         if self.context.variables_first and (value := self.context.outer_value(syntax, self)) is not None:
             return value
@@ -197,7 +199,9 @@ class Scope:
             else:
                 found = [(one.label, item.node) for one in scope.ranges for item in one.relation.named(key)]
             if found and gaps:  # an inner table without DDL would hide it, if it has such a column
-                return self._ambiguous(found, gaps, column, syntax)
+                known = found[0][1] if len(found) == 1 else None
+                value = known and conventions.in_subquery(gaps, outer or [], known, column, syntax, self.context)
+                return value or self._ambiguous(found, gaps, column, syntax)
             if len(found) > 1 and alias is not None:
                 return alias.node
             for one in scope.ranges if len(found) > 1 else ():
@@ -211,17 +215,29 @@ class Scope:
                 return scope._alias_or_column(alias, column, syntax)
             if (value := scope._not_a_column(identifier, column)) is not None:
                 return value
-            if not gaps:  # in a subquery, an unqualified name is its own tables' unless known to be another's
+            if outer is not None:
+                outer += (gap for gap in scope._gaps_for(column) if not any(map(gap.is_like, gaps)))
+            elif not gaps:
                 gaps = scope._gaps_for(column)
+                if (
+                    scope.parent
+                    and any(gap.table for gap in gaps)
+                    and conventions.may_be_correlated(syntax, scope.syntax)
+                ):
+                    outer = None if scope.shows_column(key) else []
                 if not gaps and not unnesting and scope._elements():
                     unnesting = scope
             scope = scope.parent
         if (value := self.context.outer_value(syntax, self)) is not None:
-            return value
+            hiding = rules.family == "oracle" and conventions.proved(gaps, column, syntax, self.context)
+            return hiding or value
         if not gaps and key in self.aliases:
             return self.aliases[key].node
         if unnesting:
             gaps = unnesting._with_elements(key, gaps)
+        elif outer:
+            value = conventions.in_subquery(gaps, outer, None, column, syntax, self.context)
+            return value or self._ambiguous([], [*gaps, *outer], column, syntax)
         if not gaps and rules.family == "sqlite" and identifier.args.get("quoted"):
             return Node()  # SQLite takes a quoted name that matches nothing for a string
         return self._only([], gaps, column, syntax, self.ranges)
@@ -255,9 +271,10 @@ class Scope:
             return alias.node
         if any((one.names[-1], column.key) in self._qualified_uses() for one in self.ranges if one.names):
             return self._only([], gaps, column, syntax, [])
-        tables = " or ".join(gap.label for gap in gaps)
-        self.context.report(syntax, f'"{column.name}" could be the alias, or a column of {tables}. Load the DDL.')
-        return blurred([alias.node, *(gap.node for gap in gaps)])
+        if value := conventions.proved(gaps, column, syntax, self.context):
+            return value
+        conventions.assume(self.context, syntax, conventions.ALIAS, f"the alias {column.name}")
+        return Node([assumed([alias.node]), blurred([alias.node, *(gap.node for gap in gaps)])])
 
     def _not_a_column(self, identifier: exp.Expr, column: Column) -> Node | None:
         word = "" if identifier.args.get("quoted") else column.name.lower()
@@ -326,9 +343,9 @@ class Scope:
         if found:
             return self._ambiguous(found, [], column, syntax)
         if len(gaps) == 1:
-            return gaps[0].resolve(column)
+            return self.context.tables.evidence.take(gaps[0], column)
         if gaps:
-            return self._ambiguous([], gaps, column, syntax)
+            return conventions.among(gaps, column, syntax, self.context) or self._ambiguous([], gaps, column, syntax)
         known = [item.column.name for one in searched for item in one.relation.items if isinstance(item, Field)]
         near = get_close_matches(column.name, known, 1)
         where = " or ".join(one.label for one in searched) or "any table of this query"

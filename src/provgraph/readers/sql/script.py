@@ -1,5 +1,6 @@
 """What is known while one script is read, statement by statement."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -15,6 +16,8 @@ from provgraph.readers.sql.tables import Table, Tables
 if TYPE_CHECKING:
     from provgraph.readers.sql.scopes import Scope
 
+_LISTED = 6  # assumed columns in one message
+
 
 @dataclass(slots=True)
 class Write:
@@ -24,6 +27,8 @@ class Write:
     fields: list[Field] = field(default_factory=list)
     rows: Node = field(default_factory=Node)
     unplaced: list[Node] = field(default_factory=list)  # values whose target column is not known
+    inferred: list[Field] = field(default_factory=list)  # columns that the table's definition does not list
+    by_name: Callable[[Column], list[Node]] | None = None  # what unplaced values give a temporary table's column
 
 
 class Outside(Protocol):
@@ -46,6 +51,9 @@ class Context:
     guards: list[Node] = field(default_factory=list)  # the conditions under which it runs at all
     writes: list[Write] = field(default_factory=list)
     named: dict[Name, exp.Expr] = field(default_factory=dict)
+    inferred: dict[Name, exp.Expr] = field(default_factory=dict)  # named, but placed by other statements' evidence
+    unnamed: set[str] = field(default_factory=set)  # keys of select items that say nothing of a column's name
+    assumptions: dict[str, dict[str, exp.Expr]] = field(default_factory=dict)  # what is assumed where, by its reason
     unresolved: dict[Problem, None] = field(default_factory=dict)
     outside: Outside | None = None
     variables_first: bool = False  # a variable hides a column of its name
@@ -54,7 +62,10 @@ class Context:
 
     def outer_value(self, syntax: exp.Expr, scope: "Scope") -> Node | None:
         """The value of a variable, a record's field or a user's function, if the syntax is one."""
-        return self.outside.value(syntax, scope) if self.outside else None
+        value = self.outside.value(syntax, scope) if self.outside else None
+        if value is not None and isinstance(syntax, exp.Column) and not syntax.table:
+            self.unnamed.add(self.rules.column(syntax.this).key)
+        return value
 
     def outer_relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None:
         """The rows of a FROM item that is no table: a trigger's `inserted`, a collection, a user's table function."""
@@ -63,17 +74,24 @@ class Context:
     def origin(self, role: str, syntax: exp.Expr, scope: str = "", text: str | None = None) -> Origin:
         return Origin(role, syntax, self.statement, scope, text=text)
 
-    def note_named(self, node: Node, syntax: exp.Expr) -> None:
+    def note_named(self, node: Node, syntax: exp.Expr, proves: bool = True) -> None:
         """Remember that the statement would break without this column."""
         while node.source is None and node.origin and not node.origin.computes and len(node.data) == 1:
             node = node.data[0]
         if node.source is not None and node.source.column is not None:
-            self.named.setdefault(node.source, syntax)
+            (self.named if proves else self.inferred).setdefault(node.source, syntax)
 
     def report(self, syntax: exp.Expr, message: str) -> None:
         """Say that a name cannot be resolved. The rest of the statement still counts."""
         line = self.statement.line_of(syntax)
         self.unresolved[Problem(line, message, fragment_of(self.statement.piece, line), "missing-metadata")] = None
+
+    def report_assumptions(self) -> None:
+        """Report each reason once, however many columns rest on it."""
+        for reason, uses in self.assumptions.items():
+            more = f" and {len(uses) - _LISTED} more" if len(uses) > _LISTED else ""
+            listed = ", ".join(list(uses)[:_LISTED]) + more
+            self.report(next(iter(uses.values())), f"assumed, because {reason}: {listed}. Load the DDL.")
 
     def text(self, syntax: exp.Expr) -> str:
         return syntax.sql(self.rules.parser, comments=False)

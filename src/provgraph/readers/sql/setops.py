@@ -5,8 +5,9 @@ from itertools import groupby
 
 from sqlglot import exp
 
-from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, queries, structs
+from provgraph.model.evidence import PROVED, SAME_NAME
+from provgraph.model.names import Column, Name
+from provgraph.readers.sql import conventions, expressions, queries, structs
 from provgraph.readers.sql.flow import Alignment, Field, Gap, Item, Node, Relation, align, blurred, labels_of
 from provgraph.readers.sql.scopes import Scope
 
@@ -98,17 +99,24 @@ def apply(operation: exp.SetOperation, left: Relation, right: Relation, scope: S
 def _by_position(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope) -> list[Item]:
     context = scope.context
     aligned = align(left.items, right.items)
+    same = None
     if not left.gaps and not right.gaps and len(left.items) != len(right.items):
         sizes = f"{len(left.items)} and {len(right.items)}"
         context.report(operation.expression, f"the sides of {operation.key.upper()} have {sizes} columns.")
         aligned = Alignment([], [], left.items, right.items)
     elif (aligned.left or aligned.right) and not isinstance(operation, exp.Except):
-        labels = labels_of((*left.gaps, *right.gaps))
-        context.report(operation.expression, f"the columns of {labels} cannot be matched by position. Load their DDL.")
+        same = conventions.SameNames(aligned.right, context)
+        labels, outcome = labels_of((*left.gaps, *right.gaps)), ", and are assumed to match by name" if same else ""
+        message = f"the columns of {labels} cannot be matched by position{outcome}. Load their DDL."
+        context.report(operation.expression, message)
+        if len(left.gaps) == 1 and left.gaps[0].table:
+            for key, item in same.fields.items():
+                if left.gaps[0].may_hold(key) and not left.named(key):
+                    context.tables.evidence.state_column(left.gaps[0].table, item.column, SAME_NAME)
     unknown = blurred(item.node for item in aligned.right)
     return [
         *_merged(aligned.front, scope),
-        *(_widened(item, unknown) for item in aligned.left),
+        *(_widened(item, unknown, same) for item in aligned.left),
         *_merged(aligned.back, scope),
     ]
 
@@ -117,11 +125,23 @@ def _merged(pairs: Sequence[tuple[Field, Field]], scope: Scope) -> list[Field]:
     return [Field(one.column, Node(structs.alike([one.node, other.node], scope.context.rules))) for one, other in pairs]
 
 
-def _widened(item: Item, other: Node) -> Item:
+def _widened(item: Item, other: Node, same: conventions.SameNames | None) -> Item:
+    """An item of the first side, with the values of the other side whose positions are not known."""
+
+    def value(column: Column, own: Node) -> Node:
+        return Node([own, *(same.value(column) if same else ()), other])
+
     if isinstance(item, Field):
-        return Field(item.column, Node([item.node, other]))
-    resolve = item.resolve
-    return item._replace(node=Node([item.node, other]), resolve=lambda column: Node([resolve(column), other]))
+        return Field(item.column, value(item.column, item.node))
+    return item._replace(
+        node=Node([item.node, other]),
+        resolve=lambda column: value(column, item.resolve(column)),
+        namesakes=_tables_of([item._replace(table=None), *(same.gaps if same and len(same.items) == 1 else ())]),
+    )
+
+
+def _tables_of(gaps: Sequence[Gap]) -> tuple[Name, ...]:
+    return tuple(dict.fromkeys(table for gap in gaps for table in (gap.table, *gap.namesakes) if table))
 
 
 def _corresponding(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope) -> list[Relation]:
@@ -138,7 +158,9 @@ def _corresponding(operation: exp.SetOperation, left: Relation, right: Relation,
         return [left, right]
     keys = {column.key for column in kept}
     return [
-        side.with_items([item for item in side.items if isinstance(item, Gap) or item.column.key in keys])
+        side.with_items(
+            [*(i for i in side.items if isinstance(i, Field) and i.column.key in keys), *map(Gap.filtered, side.gaps)]
+        )
         for side in (left, right)
     ]
 
@@ -146,15 +168,32 @@ def _corresponding(operation: exp.SetOperation, left: Relation, right: Relation,
 def _by_name(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope) -> list[Item]:
     if left.gaps or right.gaps:
         labels = labels_of((*left.gaps, *right.gaps))
-        scope.context.report(operation.expression, f"BY NAME needs the columns of {labels}. Load their DDL.")
+        message = f"BY NAME needs the columns of {labels}. Each is assumed to have those that are read of the result."
+        scope.context.report(operation.expression, f"{message} Load their DDL.")
+    evidence = scope.context.tables.evidence
+    sides = [(side, conventions.SameNames(side.gaps, scope.context)) for side in (left, right)]
 
-    def value(column: Column) -> Node:
-        # A side without DDL may or may not have the column.
-        return Node(part.node for side in (left, right) for part in (side.named(column.key) or side.gaps))
+    def value(column: Column, listed: bool = False) -> Node:
+        """A side without DDL may or may not have the column, and seldom has one that the other side lists."""
+        nodes = []
+        for side, same in sides:
+            choice = evidence.choose([gap for gap in side.gaps if gap.may_hold(column.key)], column.key)
+            guessed = [] if listed or side.named(column.key) else same.value(column)
+            if side.named(column.key):
+                nodes += [item.node for item in side.named(column.key)]
+            elif choice and choice.reason == PROVED:
+                nodes.append(evidence.value(choice, column))
+            else:
+                nodes += [*guessed, *(gap.node for gap in side.gaps)]
+        return Node(nodes)
 
     columns = {
         item.column.key: item.column for item in reversed((*left.items, *right.items)) if isinstance(item, Field)
     }
     order = dict.fromkeys(item.column.key for item in (*left.items, *right.items) if isinstance(item, Field))
-    gaps: list[Gap] = [*left.gaps, *right.gaps]
-    return [*(Field(columns[key], value(columns[key])) for key in order), *gaps]
+    items: list[Item] = [Field(columns[key], value(columns[key], listed=True)) for key in order]
+    if gaps := [*left.gaps, *right.gaps]:
+        hidden = frozenset.intersection(*(gap.hidden for gap in gaps))
+        namesakes = _tables_of([side.gaps[0] for side in (left, right) if len(side.gaps) == 1])
+        items.append(Gap(labels_of(gaps), Node(gap.node for gap in gaps), value, hidden, namesakes=namesakes))
+    return items

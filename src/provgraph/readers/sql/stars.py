@@ -97,7 +97,8 @@ def without(items: list[Item], names: Sequence[exp.Expr], scope: Scope) -> list[
 
 
 def _named_like(items: list[Item], pattern: re.Pattern[str]) -> list[Item]:
-    return [item for item in items if isinstance(item, Gap) or pattern.search(item.column.name)]
+    kept = (item for item in items if isinstance(item, Gap) or pattern.search(item.column.name))
+    return [item.filtered() if isinstance(item, Gap) else item for item in kept]
 
 
 def by_pattern(syntax: exp.Column, scope: Scope) -> list[Item] | None:
@@ -135,7 +136,7 @@ def each_column(syntax: exp.Expr, columns: exp.Columns, scope: Scope) -> Iterato
     origin = scope.context.origin("expression", syntax, scope.label)
     for item in matching(columns, scope):
         if isinstance(item, Gap):
-            yield item
+            yield item if syntax is columns else item.filtered()
             continue
         inner = Scope(scope.context, scope, scope.ctes, scope.label, scope.syntax)
         inner.ranges = [Range(("columns",), "COLUMNS()", Relation([item]), aliased=True)]

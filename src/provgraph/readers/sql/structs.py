@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.flow import Field, Node, Relation, member, members_of, struct
+from provgraph.readers.sql.flow import Field, Node, Relation, empty_gap, member, members_of, struct
 
 _BY_POSITION = {"bigquery", "trino", "hive", "clickhouse"}  # elsewhere, fields are matched by name
 _PASSING = (exp.Column, exp.Struct, exp.Star, exp.StarMap, exp.Explode)
@@ -62,6 +62,30 @@ def alike(values: Sequence[Node], rules: Rules) -> list[Node]:
     """In an array or a union, the first struct names the fields of the others."""
     names = members_of(values[0]) if values[0].structured and rules.family in _BY_POSITION else None
     return [renamed(one, names) for one in values] if names else list(values)
+
+
+def assigned(left: exp.Expr, column: exp.Expr, value: Node, rules: Rules) -> Node:
+    """What `SET column.a.b = value` puts into the column: a struct that gives its other fields nothing."""
+    use = left.find(exp.Column, bfs=False)
+    parts: list[exp.Expr] = list(use.parts) if use else []
+    path = [
+        rules.column(part) for part in parts[next((n for n, p in enumerate(parts) if p is column), len(parts)) + 1 :]
+    ]
+    outer = use.parent if use and use is not left else None
+    while isinstance(outer, exp.Bracket | exp.Dot):
+        if isinstance(outer, exp.Dot):
+            path.append(rules.column(outer.expression))
+        else:
+            path += (json_key(key.name, rules) for key in outer.expressions if key.is_string)
+        outer = None if outer is left else outer.parent
+    for name in reversed(path):
+        value = struct(Relation([Field(name, value), empty_gap("")]))
+    return value
+
+
+def json_key(text: str, rules: Rules) -> Column:
+    """A field that a string names keeps its spelling."""
+    return Column(rules.word(text).key, text)
 
 
 def is_one(value: Node) -> bool:

@@ -1,7 +1,7 @@
 """The tables that one script can see: its own, its temporary ones, and those that other files define."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -14,7 +14,8 @@ from provgraph.model.names import Column, Dataset, Name, result_name, routine_na
 from provgraph.model.revisions import Definition, Settings
 from provgraph.model.shapes import UNKNOWN, Catalog, Shape, altered
 from provgraph.readers.sql.dialects import GENERIC, Rules
-from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, leaf
+from provgraph.readers.sql.evidence import Evidence
+from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
 from provgraph.readers.sql.grammar.fragments import masked
 
 _TEMPORARY_SCHEMAS = {"hive": "global_temp", "postgres": "pg_temp", "bigquery": "_session", "sqlite": "temp"}
@@ -63,7 +64,8 @@ class Table:
             node = self.leaves[column.key] = leaf(self.name.child(column.key))
             self.columns.setdefault(column.key, column)
             if fields := "<" in column.type and _struct_fields(column.type):
-                node.members = Relation([Field(Column(name.lower(), name), node) for name in fields])
+                names = (Column(name.lower(), name) for name in fields)
+                node.members = Relation([Field(name, field_of(node, name)) for name in names])
                 node.structured = True
         return node
 
@@ -103,6 +105,7 @@ class Tables:
         self.rules = rules
         self.namespace = settings.namespace
         self.catalog = catalog
+        self.evidence = Evidence(settings, catalog)
         self.search_path: list[list[Column]] = [schema_parts(settings.default_schema, rules)]
         self.home: list[Column] = []  # the schema of the routine or view that is being read
         self.defining: Name | None = None  # that view
@@ -258,12 +261,20 @@ class Tables:
             shape = self.shape(table)
             items: list[Item] = [Field(column, table.column(column)) for column in shape.columns]
             if not shape.complete:
-                items.append(Gap(table.label, leaf(table.name, OPAQUE), table.column))
+                items.append(Gap(table.label, leaf(table.name, OPAQUE), table.column, table=table.name))
             relation = Relation(items, Node(control=[leaf(table.name, PRESENT)]), Node([leaf(table.name)]))
             if shape.disputed:
                 relation.dispute = f"{table.label} has different columns in {' and '.join(shape.disputed)}"
             self._relations[table] = relation
         return self._relations[table]
+
+    def state_columns(self, names: Iterable[Name]) -> None:
+        """State that a valid statement names these columns, where their tables' definitions do not."""
+        for name in names:
+            table = self.lasting.get(name.whole())
+            column = table and table.shape and not table.shape.complete and table.columns.get(name.column or "")
+            if table and column and not self.relation(table).named(column.key):
+                self.evidence.state_column(table.name, column)
 
     def define(self, table: Table, change: Definition) -> None:
         """Apply CREATE or ALTER to a table, for this script and, if it lasts, for all others."""

@@ -4,9 +4,11 @@ from collections.abc import Sequence, Set
 
 from sqlglot import exp
 
+from provgraph.model.evidence import SAME_NAME
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import GENERATED, PARTITION
+from provgraph.readers.sql import conventions, wildcards
 from provgraph.readers.sql.definitions import views
 from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, align, blurred, empty_gap, labels_of
 from provgraph.readers.sql.script import Context, Write
@@ -19,7 +21,7 @@ def table_named(syntax: exp.Expr, context: Context) -> Table:
     if table.doubt:
         context.report(syntax, table.doubt)
     views.refresh(table, context.tables)
-    return table
+    return wildcards.with_shards(table, syntax, context) if context.rules.family == "bigquery" else table
 
 
 def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr, replace: bool = True) -> None:
@@ -32,9 +34,14 @@ def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr,
     if table.contents is not None:
         table.contents = Relation(items, relation.rows, relation.counted)
     else:
+        write = Write(table, fields, relation.rows, [gap.node for gap in relation.gaps])
         if labels := labels_of(relation.gaps):
-            context.report(syntax, f"* cannot be expanded, as the columns of {labels} are not known. Load the DDL.")
-        context.writes.append(Write(table, fields, relation.rows, [gap.node for gap in relation.gaps]))
+            listed = (item.column.key for item in fields)
+            write.inferred = conventions.through_star(table, relation.gaps, listed, True, syntax, context)
+            extent = " in full" if write.inferred else ""
+            message = f"* cannot be expanded{extent}, as the columns of {labels} are not known. Load the DDL."
+            context.report(syntax, message)
+        context.writes.append(write)
     if replace:
         context.tables.define(table, definition)
 
@@ -95,31 +102,73 @@ def placed(
     ):
         context.report(syntax, f"{len(items)} values are given for {len(slots)} columns of {table.label}.")
         return Write(table, unplaced=[item.node for item in items])
-    if unknown and any(_has_source(item.node) for item in aligned.right):
-        cause = (columns is None and relation.dispute) or f"the columns of {unknown} are not known"
-        context.report(syntax, f"{cause}, so values cannot be matched by position. Load the DDL, or list the columns.")
     pairs = [*aligned.front, *aligned.back]
-    return Write(
+    write = Write(
         table,
         [Field(slot.column, value.node) for slot, value in pairs if slot.column is not missing],
         unplaced=[*(value.node for slot, value in pairs if slot.column is missing), *(i.node for i in aligned.right)],
     )
+    if unknown and (rest := [item for item in aligned.right if _has_source(item.node)]):
+        free = [slot for slot in aligned.left if isinstance(slot, Gap) or slot.column is not missing]
+        if relation.dispute and not relation.gaps and columns is None:
+            free = list(relation.items)
+        named = _assume_names(write, free, rest, context, syntax)
+        cause = (columns is None and relation.dispute) or f"the columns of {unknown} are not known"
+        outcome = ", and are assumed to fill the columns of their names" if named else ""
+        advice = "Load the DDL, or list the columns."
+        context.report(syntax, f"{cause}, so values cannot be matched by position{outcome}. {advice}")
+    return write
+
+
+def _assume_names(
+    write: Write, slots: Sequence[Item], items: Sequence[Item], context: Context, syntax: exp.Expr
+) -> bool:
+    """Add to the write the values that go by the names of its free slots, and return whether any value has a name."""
+    table, values = write.table, conventions.SameNames(items, context)
+    for slot in slots:
+        if isinstance(slot, Field):
+            write.fields += (Field(slot.column, node) for node in values.value(slot.column))
+    gap = next((slot for slot in slots if isinstance(slot, Gap)), None)
+    if gap is None or not values:
+        return bool(values)
+    taken = gap.hidden.union(item.column.key for item in write.fields)
+    if table.contents is not None:
+        write.by_name = lambda column: [] if column.key in taken else values.value(column)
+        return True
+    relation = context.tables.relation(table)
+    known = {item.column.key: item.column for item in relation.items if isinstance(item, Field)}
+    for key, (column, _) in values.fields.items():
+        if key not in taken:
+            column = known.get(key) or Column(key, column.name)
+            write.inferred += (Field(column, node) for node in values.value(column))
+            if key not in known:
+                context.tables.evidence.state_column(table.name, column, SAME_NAME)
+    write.inferred += conventions.through_star(table, values.gaps, [*taken, *values.fields], False, syntax, context)
+    return True
 
 
 def _has_source(node: Node) -> bool:
     return bool(node.data or node.control or node.source)
 
 
-def by_name(table: Table, items: Sequence[Item], context: Context, syntax: exp.Expr) -> Write:
-    """Match values with the table's columns of the same names."""
-    write = Write(table)
+def by_name(table: Table, items: Sequence[Item], context: Context, syntax: exp.Expr, drops: bool = False) -> Write:
+    """Match values with the table's columns of the same names. With `drops`, it need not have a column for each."""
+    write, relation = Write(table), context.tables.relation(table)
+    rest: list[Item] = []
     for item in items:
-        if isinstance(item, Gap):
-            if item.label:
-                context.report(syntax, f"* cannot be expanded, as the columns of {item.label} are not known.")
-            write.unplaced.append(item.node)
+        if isinstance(item, Gap) or (drops and not relation.named(item.column.key)):
+            rest.append(item)
         elif column := target_column(table, item.column, context, syntax):
             write.fields.append(Field(column, item.node))
+    if not rest:
+        return write
+    write.unplaced = [item.node for item in rest]
+    filled = {item.column.key for item in write.fields}
+    free = [item for item in relation.items if isinstance(item, Gap) or item.column.key not in filled]
+    if _assume_names(write, free, rest, context, syntax):
+        labels = labels_of(rest) or table.label
+        message = f"* cannot be expanded, as the columns of {labels} are not known. Both sides are assumed to have"
+        context.report(syntax, f"{message} the same. Load the DDL.")
     return write
 
 
@@ -155,7 +204,8 @@ def store(write: Write, context: Context, counted: Node | None = None) -> None:
     table = write.table
     if table.global_temporary and table.contents is None and counted is not None and not context.routine:
         table = context.tables.own_copy(table)
-    if context.guards and write.fields and counted is None:  # as an UPDATE's own WHERE does
+    if context.guards and (write.fields or write.inferred) and counted is None:  # as an UPDATE's own WHERE does
+        write.inferred = [Field(column, Node([node], context.guards)) for column, node in write.inferred]
         write.fields = [Field(column, Node([node], context.guards)) for column, node in write.fields]
     elif context.guards:
         write.rows = Node(control=[write.rows, *context.guards])
@@ -178,7 +228,7 @@ def store(write: Write, context: Context, counted: Node | None = None) -> None:
     if len(items) > len(before.items):
         items.append(UNPLACED)
     if unplaced:
-        items = [_also_from(item, unplaced[0]) if isinstance(item, Gap) else item for item in items]
+        items = [_also_from(item, unplaced[0], write) for item in items]
     counts = Node([before.counted, counted]) if counted else before.counted
     table.contents = Relation(items, Node(control=[before.rows, write.rows]), counts)
     for key, formula in table.formulas.items():
@@ -186,5 +236,11 @@ def store(write: Write, context: Context, counted: Node | None = None) -> None:
         table.contents = table.contents.with_items(items)
 
 
-def _also_from(gap: Gap, other: Node) -> Gap:
-    return gap._replace(node=Node([gap.node, other]), resolve=lambda column: Node([gap.resolve(column), other]))
+def _also_from(item: Item, unplaced: Node, write: Write) -> Item:
+    by_name = write.by_name or (lambda _: [])
+    if isinstance(item, Field):
+        return Field(item.column, Node([item.node, *values])) if (values := by_name(item.column)) else item
+    return item._replace(
+        node=Node([item.node, unplaced]),
+        resolve=lambda column: Node([item.resolve(column), *by_name(column), unplaced]),
+    )

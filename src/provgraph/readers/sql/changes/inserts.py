@@ -80,7 +80,7 @@ def _with_partitions(
         return columns + [column for column in dynamic if column not in columns]
     own = scope.context.tables.relation(table)
     if own.gaps or own.dispute:
-        return [empty_gap(table.label), *dynamic]
+        return [empty_gap(table.label).hiding(column.key for column in fixed if column), *dynamic]
     known = [item.column for item in own.items if isinstance(item, Field)]
     return [*(column for column in known if column not in fixed and column not in dynamic), *dynamic]
 

@@ -43,6 +43,8 @@ def merge(syntax: exp.Expr, scope: Scope) -> Relation | None:
         deciders += expressions.conditions(action.args.get("where"), "where", visible)
         part = _action(action, target, visible, source)
         write.fields += (Field(f.column, Node([f.node], deciders if only_updates else ())) for f in part.fields)
+        write.inferred += (Field(f.column, Node([f.node], deciders if only_updates else ())) for f in part.inferred)
+        write.by_name = write.by_name or part.by_name
         write.unplaced += (Node([node], deciders if only_updates else ()) for node in part.unplaced)
     if not only_updates:
         write.rows = Node(control=deciders)
@@ -76,7 +78,8 @@ def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> W
     left_out = {context.rules.column(name.this).key for name in (star and star.args.get("except_")) or ()}
     if own.gaps:
         items = [item for item in source.star if not isinstance(item, Field) or item.column.key not in left_out]
-        return writing.by_name(table, items, context, action)
+        items = [item if isinstance(item, Field) else item.hiding(left_out) for item in items]
+        return writing.by_name(table, items, context, action, drops=True)
     whole = Range((), "the source", Relation(source.star))
     known = [item.column for item in own.items if isinstance(item, Field) and item.column.key not in left_out]
     given = [column for column in known if whole.relation.gaps or whole.relation.named(column.key)]

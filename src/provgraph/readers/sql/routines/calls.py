@@ -271,6 +271,6 @@ def _read(run: "Interpreter", place: Place, nodes: dict[str | None, Node]) -> Re
     items: list[Item] = [Field(column, value(column)) for column in place.columns]
     if not place.complete:
         unknown = [node for node in (table and leaf(table.name, OPAQUE), nodes.get("")) if node]
-        items.append(Gap(".".join(place.parts), Node(unknown), value))
+        items.append(Gap(".".join(place.parts), Node(unknown), value, table=table.name if table else None))
     rows = [node for node in (table and leaf(table.name, PRESENT), nodes.get(None)) if node]
     return Relation(items, Node(control=rows), Node([leaf(table.name)] if table else []))

@@ -90,6 +90,8 @@ class Ledger:
 
     def record(self, piece: Piece, context: Context, operation: str, routine: str, moves_data: bool) -> None:
         self.note(piece, operation, moves_data=moves_data)
+        context.tables.state_columns(context.named)
+        context.report_assumptions()
         for problem in context.unresolved:
             if problem.line == piece.line:  # what was parsed may be a part of the statement, respelled
                 problem = replace(problem, fragment=fragment_of(piece, piece.line))
@@ -103,7 +105,7 @@ class Ledger:
             else:
                 self._keep(process._replace(routine=routine), context.relayed)
 
-        if context.writes or context.named:
+        if context.writes or context.named or context.inferred:
             self.when_settled(settle)
 
     def _keep(self, process: Process, relayed: set[Name]) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import UNKNOWN
+from provgraph.readers.sql import conventions
 from provgraph.readers.sql.flow import Field, Gap, Item, Node
 from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.signatures import GUARD, ROWS, Effect, Place, Signature
@@ -50,7 +51,9 @@ def _write(output: Output, table: Table, role: str, items: Sequence[Item], rows:
     output.roles[table] = role
     output.columns.setdefault(table, {}).update((column.key, column) for column, _ in fields)
     output.incomplete |= {table} if gaps else set()
-    context.writes.append(Write(table, fields, rows, [gap.node for gap in gaps]))
+    listed = (item.column.key for item in fields)
+    inferred = conventions.through_star(table, gaps, listed, True, context.statement.tree, context)
+    context.writes.append(Write(table, fields, rows, [gap.node for gap in gaps], inferred))
 
 
 def give(run: "Interpreter", output: Output, value: Value, context: Context, one_row: bool = False) -> None:
@@ -115,7 +118,7 @@ def complete(run: "Interpreter", output: Output, first_process: int) -> None:
     for place in output.passed_on:
         places.setdefault(Name(tables.namespace, place.key), place)
     links = ledger.from_parameters[str(output.serial)]
-    links = {link: None for link in links if link.source.column or link.opaque}
+    links = {link: None for link in links if (link.source.column or link.opaque) and not link.assumed}
     written = {link.target for link in links}
     for name in dict.fromkeys(link.target.whole() for link in links):
         if name in tables.lasting and name not in places:

@@ -1,0 +1,173 @@
+"""Finds columns without DDL: by what the load proves, or else by a convention, which is reported."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from sqlglot import exp
+
+from provgraph.model.evidence import ONLY_CANDIDATE, PREFIX, PROVED, SAME_NAME
+from provgraph.model.names import Column
+from provgraph.readers.sql.evidence import Choice
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred
+from provgraph.readers.sql.script import Context
+from provgraph.readers.sql.tables import Table
+
+ALIAS = "alias"
+NEAREST = "nearest"
+CORRELATED = "correlated"
+_BECAUSE = {
+    SAME_NAME: "columns of these names are read from or written to the same place",
+    ONLY_CANDIDATE: "no other table is a candidate in all the statements that name them",
+    PREFIX: "their prefixes fit no other candidate",
+    ALIAS: "no table of the query is known to have columns of their names",
+    NEAREST: "a name in a subquery usually means a column of its own tables",
+    CORRELATED: "only the outer query's table is known to have them",
+}
+_MADE_UP = re.compile(r"_c(?:ol)?\d+")
+
+
+def assume(context: Context, syntax: exp.Expr, reason: str, what: str) -> None:
+    context.assumptions.setdefault(_BECAUSE[reason], {}).setdefault(what, syntax)
+
+
+def chosen(choice: Choice, column: Column, others: Sequence[Node], syntax: exp.Expr, context: Context) -> Node:
+    """Return the value of a column that evidence places. If that is assumed, the `others` still count by dataset."""
+    value = context.tables.evidence.value(choice, column)
+    if choice.reason == PROVED:
+        context.note_named(value.data[0], syntax, proves=False)
+        return value
+    assume(context, syntax, choice.reason, f"{choice.gap.label}.{column.name}")
+    return Node([value, blurred(others)])
+
+
+def proved(gaps: Sequence[Gap], column: Column, syntax: exp.Expr, context: Context) -> Node | None:
+    """Return the value of a column if the load proves that one of the gaps has it. It then hides any other name."""
+    choice = context.tables.evidence.choose(gaps, column.key)
+    return chosen(choice, column, [], syntax, context) if choice and choice.reason == PROVED else None
+
+
+def among(gaps: Sequence[Gap], column: Column, syntax: exp.Expr, context: Context) -> Node | None:
+    """Return the value of a column that any of several tables of one FROM clause may have, or None if it is open."""
+    evidence = context.tables.evidence
+    # A column of a table that is joined to itself would be ambiguous.
+    tables = [gap.table for gap in gaps]
+    single = [gap for gap in gaps if gap.table is None or tables.count(gap.table) == 1]
+    if len(single) < 2:
+        return evidence.take(single[0], column) if single else None
+    evidence.state_candidates(single, column)
+    choice = evidence.choose(single, column.key)
+    return chosen(choice, column, [gap.node for gap in single], syntax, context) if choice else None
+
+
+def in_subquery(
+    own: Sequence[Gap], outer: Sequence[Gap], known: Node | None, column: Column, use: exp.Expr, context: Context
+) -> Node | None:
+    """Return the value of a name that a subquery's `own` tables may have, and the queries around it too.
+
+    Those have the `outer` tables without DDL, and perhaps a column that is `known` to have the name.
+    """
+    evidence = context.tables.evidence
+    if known is None:
+        evidence.state_candidates([*own, *outer], column, nested=True)
+    others = [*(gap.node for gap in (*own, *outer)), *filter(None, [known])]
+    if choice := evidence.choose(own, column.key):
+        return chosen(choice, column, others, use, context)
+    choice = evidence.choose(outer, column.key)
+    if (choice or known) and (len(own) > 1 or _is_compared_with_own_column(use)):
+        if choice:
+            return chosen(choice._replace(reason=choice.reason or CORRELATED), column, others, use, context)
+        assume(context, use, CORRELATED, f"the outer query's {column.name}")
+        return Node([assumed(filter(None, [known])), blurred(others)])
+    return chosen(Choice(own[0], NEAREST), column, others, use, context) if len(own) == 1 else None
+
+
+def _is_compared_with_own_column(use: exp.Expr) -> bool:
+    """Return whether the use stands in a comparison with a column that the subquery's own tables may have."""
+    comparison = use.find_ancestor(exp.Predicate, exp.Query)
+    select = use.find_ancestor(exp.Select)
+    if not isinstance(comparison, exp.Predicate) or select is None:
+        return False
+    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
+    names = {"", *(clause.this.alias_or_name.lower() for clause in clauses if clause)}
+    parts = comparison.walk(prune=lambda part: isinstance(part, exp.Query))
+    return any(isinstance(part, exp.Column) and part is not use and part.table.lower() in names for part in parts)
+
+
+def may_be_correlated(use: exp.Expr, select: exp.Expr | None) -> bool:
+    """Return whether a name stands where a subquery can make use of an outer column.
+
+    That is not as a whole select item, in an aggregate, or among the keys that it groups or sorts by.
+    """
+    if not isinstance(select, exp.Select):
+        return False
+    part = use.parent if isinstance(use.parent, exp.Alias) else use
+    if part.parent is select:
+        return False
+    return not isinstance(
+        use.find_ancestor(exp.AggFunc, exp.Group, exp.Order, exp.Select), exp.AggFunc | exp.Group | exp.Order
+    )
+
+
+def named_values(items: Sequence[Item], context: Context) -> list[Field]:
+    """Return the items that have a name of their own, which the author gave and no other item has."""
+    relation = Relation(items)
+    return [
+        item
+        for item in items
+        if isinstance(item, Field)
+        and len(relation.named(item.column.key)) == 1
+        and item.column.key not in context.unnamed
+        and not _MADE_UP.fullmatch(item.column.key)
+    ]
+
+
+class SameNames:
+    """Values whose positions are not known, and that are assumed to go to the columns of their names."""
+
+    def __init__(self, items: Sequence[Item], context: Context) -> None:
+        self.items = items
+        self.fields = {item.column.key: item for item in named_values(items, context)}
+        self.gaps = [item for item in items if isinstance(item, Gap) and item.label and not item.nameless]
+        self._evidence = context.tables.evidence
+
+    def __bool__(self) -> bool:
+        return bool(self.fields or self.gaps)
+
+    def value(self, column: Column) -> list[Node]:
+        """Return the value that is assumed for a column, if there is one."""
+        if column.key in self.fields:
+            return [assumed([self.fields[column.key].node])]
+        column = Column(column.key, column.name)
+        gaps = [gap for gap in self.gaps if gap.may_hold(column.key)]
+        if len(gaps) < 2:
+            return [self._evidence.take(gap, column, SAME_NAME) for gap in gaps]
+        self._evidence.state_candidates(gaps, column)
+        choice = self._evidence.choose(gaps, column.key)
+        return [self._evidence.value(Choice(choice.gap, SAME_NAME), column)] if choice else []
+
+
+def through_star(
+    table: Table, gaps: Sequence[Gap], listed: Iterable[str], creates: bool, syntax: exp.Expr, context: Context
+) -> list[Field]:
+    """Return the columns that the load shows to pass through a `*` into a table, besides those that are `listed`."""
+    evidence, keys = context.tables.evidence, frozenset(listed)
+    gaps = [gap.hiding(keys) for gap in gaps if gap.label and not gap.nameless]
+    columns = {column.key: column for column in evidence.columns_in(gaps)}
+    taken: dict[str, Column] = {}  # by later queries, which is all that is known of a gap that is no table's
+    if gaps and table.type != "result":
+        evidence.state_star(table.name, gaps, creates)
+        taken = evidence.columns(table.name) if any(gap.table is None for gap in gaps) else {}
+    origin = context.origin("expression", syntax, text="*")._replace(computes=False)
+    fields = []
+    for key, (_, name, reason) in sorted((columns | taken).items()):
+        holders = [gap for gap in gaps if gap.may_hold(key)]
+        choice = evidence.choose(holders, key)
+        if choice is None and key in taken and len(holders) == 1 and holders[0].table is None:
+            choice = Choice(holders[0], reason)
+        if choice is None:
+            continue
+        if creates and choice.reason != PROVED:
+            assume(context, syntax, choice.reason, f"{choice.gap.label}.{name}")
+        value = evidence.value(choice if creates else Choice(choice.gap, SAME_NAME), Column(key, name))
+        fields.append(Field(Column(key, name), Node([value], origin=origin)))
+    return fields

@@ -1,0 +1,135 @@
+"""Infers the columns of tables without DDL from the facts that all the files of a space state."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence, Set
+
+from provgraph.model.evidence import (
+    ONLY_CANDIDATE,
+    PREFIX,
+    PROVED,
+    REASONS,
+    SAME_NAME,
+    Candidates,
+    Fact,
+    Holds,
+    Star,
+    StarSource,
+)
+from provgraph.model.names import Column, Name
+
+_MAX_INITIALS = 3
+_WORDS = {"is", "has", "no", "id", "as", "to", "in", "on", "at", "num"}  # these start names in any table
+
+
+def inferred_columns(facts: Sequence[Fact], removed: Callable[[Name], Set[str]]) -> dict[Name, dict[str, Column]]:
+    """Return the columns that each table is proved or assumed to have, each with its reason as its type.
+
+    `removed` gives the keys of the columns that some file drops from a table or renames. Ties go to earlier facts.
+    """
+    inference = _Inference([fact for fact in facts if isinstance(fact, Star)], removed)
+    for fact in facts:
+        if isinstance(fact, Candidates):
+            inference.doubt(fact)
+    inference.add(fact for fact in facts if isinstance(fact, Holds))
+    inference.add(inference.only_candidates())
+    inference.add(inference.by_prefix())
+    return inference.columns
+
+
+class _Inference:
+    def __init__(self, stars: Sequence[Star], removed: Callable[[Name], Set[str]]) -> None:
+        self.columns: defaultdict[Name, dict[str, Column]] = defaultdict(dict)
+        self._removed = removed
+        self._doubts: defaultdict[str, dict[Candidates, None]] = defaultdict(dict)  # by the column's key
+        self._writers: defaultdict[Name, list[Star]] = defaultdict(list)
+        self._readers: defaultdict[Name, list[tuple[Star, StarSource]]] = defaultdict(list)
+        self._creators = Counter(star.table for star in stars if star.creates)
+        for star in stars:
+            self._writers[star.table].append(star)
+            for source in star.sources:
+                for table in filter(None, (source.table, *source.namesakes)):
+                    self._readers[table].append((star, source))
+
+    def doubt(self, candidates: Candidates) -> None:
+        self._doubts[candidates.column.key][candidates] = None
+
+    def add(self, facts: Iterable[Holds]) -> None:
+        """Take in the facts, and all that follows from them through stars, both ways."""
+        pending = deque(facts)
+        while pending:
+            column, table, reason = pending.popleft()
+            known = self.columns[table].get(column.key)
+            if (known and REASONS.index(known.type) <= REASONS.index(reason)) or column.key in self._removed(table):
+                continue
+            self.columns[table][column.key] = Column(column.key, column.name, reason)
+            for star in self._writers.get(table, ()):
+                pending += self._upstream(star, column, reason)
+            for star, source in self._readers.get(table, ()):
+                # A name that several statements create may stand for unrelated tables.
+                if column.key not in source.hidden and self._creators[star.table] < 2:
+                    sure = star.creates and table == source.table
+                    pending.append(Holds(column, star.table, reason or (PROVED if sure else SAME_NAME)))
+
+    def _upstream(self, star: Star, column: Column, reason: str) -> list[Holds]:
+        sources = [source for source in star.sources if column.key not in source.hidden]
+        if len(sources) != 1:
+            tables = tuple(source.table for source in sources if source.table)
+            if tables and len(tables) == len(sources):
+                self.doubt(Candidates(column, tables))
+            return []
+        table, namesakes, _ = sources[0]
+        sure = star.creates and self._creators[star.table] == 1
+        own = [Holds(column, table, reason or (PROVED if sure else SAME_NAME))] if table else []
+        return [*own, *(Holds(column, other, reason or SAME_NAME) for other in namesakes)]
+
+    def _holders(self, doubt: Candidates) -> list[Name]:
+        return [table for table in doubt.tables if doubt.column.key in self.columns.get(table, ())]
+
+    def only_candidates(self) -> list[Holds]:
+        """Return the columns for which one table is left once all the statements that name them are compared."""
+        found = []
+        for key, doubts in self._doubts.items():
+            lacking = {
+                table
+                for doubt in doubts
+                if not doubt.nested and any(self.columns[t][key].type == PROVED for t in self._holders(doubt))
+                for table in doubt.tables
+            }
+            unsettled = [doubt for doubt in doubts if not self._holders(doubt)]
+            common = set.intersection(*(set(doubt.tables) for doubt in unsettled)) - lacking if unsettled else set()
+            if len(common) == 1:
+                found.append(Holds(unsettled[0].column, common.pop(), ONLY_CANDIDATE))
+        return found
+
+    def by_prefix(self) -> list[Holds]:
+        """Return the columns that start as those of one candidate do, or else with one candidate's initials."""
+        usual = {table: _usual_prefix(columns) for table, columns in self.columns.items()}
+        found = []
+        for key, doubts in self._doubts.items():
+            prefix = _prefix(key)
+            for doubt in doubts if prefix else ():
+                tables = [table for table in doubt.tables if usual.get(table) == prefix]
+                tables = tables or [t for t in doubt.tables if not usual.get(t) and _initials(t) == prefix]
+                if len(set(tables)) == 1 and not self._holders(doubt):
+                    found.append(Holds(doubt.column, tables[0], PREFIX))
+        return found
+
+
+def _prefix(key: str) -> str:
+    """
+    >>> _prefix("ss_item_sk"), _prefix("price"), _prefix("is_open")
+    ('ss', '', '')
+    """
+    prefix, mark, _ = key.lower().partition("_")
+    return prefix if mark and prefix not in _WORDS else ""
+
+
+def _usual_prefix(keys: Iterable[str]) -> str:
+    """Return the prefix that most of a table's columns share. One key such as `customer_id` shows no habit."""
+    counts = Counter(map(_prefix, keys))
+    prefix, count = max(counts.items(), key=lambda pair: pair[1], default=("", 0))
+    return prefix if count * 3 > counts.total() * 2 and (count > 1 or len(prefix) <= _MAX_INITIALS) else ""
+
+
+def _initials(table: Name) -> str:
+    return "".join(word[:1] for word in table.dataset[-1].lower().split("_"))
