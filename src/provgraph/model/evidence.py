@@ -20,7 +20,8 @@ PROVED = ""
 SAME_NAME = "same name"
 ONLY_CANDIDATE = "only candidate"
 PREFIX = "prefix"
-REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX)
+FILLED = "filled"  # a value of this name is put into the table, which says nothing of the table's other sources
+REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, FILLED)
 
 
 class Holds(NamedTuple):

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence, Set
 
 from provgraph.model.evidence import (
+    FILLED,
     ONLY_CANDIDATE,
     PREFIX,
     PROVED,
@@ -62,13 +63,13 @@ class _Inference:
             if (known and REASONS.index(known.type) <= REASONS.index(reason)) or column.key in self._removed(table):
                 continue
             self.columns[table][column.key] = Column(column.key, column.name, reason)
-            for star in self._writers.get(table, ()):
+            for star in self._writers.get(table, ()) if reason != FILLED else ():
                 pending += self._upstream(star, column, reason)
             for star, source in self._readers.get(table, ()):
                 # A name that several statements create may stand for unrelated tables.
                 if column.key not in source.hidden and self._creators[star.table] < 2:
                     sure = star.creates and table == source.table
-                    pending.append(Holds(column, star.table, reason or (PROVED if sure else SAME_NAME)))
+                    pending.append(Holds(column, star.table, reason if sure else FILLED))
 
     def _upstream(self, star: Star, column: Column, reason: str) -> list[Holds]:
         sources = [source for source in star.sources if column.key not in source.hidden]

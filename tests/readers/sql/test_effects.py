@@ -15,7 +15,7 @@ DDL = "CREATE TABLE a (x text, y text, z text[]);"
         ("SELECT x AS v FROM a UNION ALL SELECT lower(x) FROM a", None),
         ("SELECT CASE WHEN y = '' THEN x END AS v FROM a", None),
         ("SELECT v FROM a, unnest(x) v", None),
-        ("SELECT (x).street AS v FROM a", None),
+        ("SELECT (x).street AS v FROM a", "copy"),
         ("SELECT md5(lower(x)) AS v FROM a", "masked"),
         ("SELECT left(w, 8) AS v FROM (SELECT encode(digest(x, 'sha256'), 'hex') AS w FROM a) s", "masked"),
         ("SELECT privacy.mask_email(x) AS v FROM a", "masked"),

@@ -72,13 +72,13 @@ def test_whatever_changes_is_in_the_impact_and_unused_columns_have_none(seed, sp
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 2))
-def test_without_ddl_no_edge_is_made_up_and_none_is_lost_in_silence(seed, space, load):
+def test_without_ddl_no_certain_edge_is_made_up_and_none_is_lost_in_silence(seed, space, load):
     script = ";\n".join(Writer(Random(seed)).script()[0])
     load({"ddl.sql": ";".join(DDL), "script.sql": script}, dialect="sqlite")
     with provgraph.open(":memory:") as bare:
         report = load(script, into=bare, dialect="sqlite")
         edges = list(bare.edges())
     known = arrows(edge for edge in space.edges() if edge.source_column)
-    found = arrows(edge for edge in edges if edge.source_column)
+    found = arrows(edge for edge in edges if edge.source_column and not edge.assumed)
     assert found <= known, script
     assert found == known or not report.ok or any(edge.opaque for edge in edges), script

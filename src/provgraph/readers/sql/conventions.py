@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from provgraph.model.evidence import ONLY_CANDIDATE, PREFIX, PROVED, SAME_NAME
+from provgraph.model.evidence import FILLED, ONLY_CANDIDATE, PREFIX, PROVED, SAME_NAME
 from provgraph.model.names import Column
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred
@@ -17,6 +17,7 @@ NEAREST = "nearest"
 CORRELATED = "correlated"
 _BECAUSE = {
     SAME_NAME: "columns of these names are read from or written to the same place",
+    FILLED: "values of these names are written to them",
     ONLY_CANDIDATE: "no other table is a candidate in all the statements that name them",
     PREFIX: "their prefixes fit no other candidate",
     ALIAS: "no table of the query is known to have columns of their names",
@@ -73,7 +74,7 @@ def in_subquery(
     if choice := evidence.choose(own, column.key):
         return chosen(choice, column, others, use, context)
     choice = evidence.choose(outer, column.key)
-    if (choice or known) and (len(own) > 1 or _is_compared_with_own_column(use)):
+    if (choice or known) and (len(own) > 1 or any(_are_own(_compared_with(use) or (), use.find_ancestor(exp.Select)))):
         if choice:
             return chosen(choice._replace(reason=choice.reason or CORRELATED), column, others, use, context)
         assume(context, use, CORRELATED, f"the outer query's {column.name}")
@@ -81,31 +82,37 @@ def in_subquery(
     return chosen(Choice(own[0], NEAREST), column, others, use, context) if len(own) == 1 else None
 
 
-def _is_compared_with_own_column(use: exp.Expr) -> bool:
-    """Return whether the use stands in a comparison with a column that the subquery's own tables may have."""
+def _compared_with(use: exp.Expr) -> list[exp.Column] | None:
+    """Return the other columns of the comparison that a name stands in, or None if it stands in none."""
     comparison = use.find_ancestor(exp.Predicate, exp.Query)
-    select = use.find_ancestor(exp.Select)
-    if not isinstance(comparison, exp.Predicate) or select is None:
-        return False
-    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
-    names = {"", *(clause.this.alias_or_name.lower() for clause in clauses if clause)}
+    if not isinstance(comparison, exp.Predicate):
+        return None
     parts = comparison.walk(prune=lambda part: isinstance(part, exp.Query))
-    return any(isinstance(part, exp.Column) and part is not use and part.table.lower() in names for part in parts)
+    return [part for part in parts if isinstance(part, exp.Column) and part is not use]
+
+
+def _are_own(uses: Iterable[exp.Column], select: exp.Expr | None) -> list[bool]:
+    """Return, for each name, whether it is plain or qualified by one of the query's own tables."""
+    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())] if select else []
+    names = {"", *(clause.this.alias_or_name.lower() for clause in clauses if clause)}
+    return [use.table.lower() in names for use in uses]
 
 
 def may_be_correlated(use: exp.Expr, select: exp.Expr | None) -> bool:
     """Return whether a name stands where a subquery can make use of an outer column.
 
-    That is not as a whole select item, in an aggregate, or among the keys that it groups or sorts by.
+    That is not as a whole select item, in an aggregate, among the keys that it groups or sorts by, or in a comparison
+    with constants in a subquery that names no outer table.
     """
-    if not isinstance(select, exp.Select):
+    if (
+        not isinstance(select, exp.Select)
+        or (use.parent if isinstance(use.parent, exp.Alias) else use).parent is select
+    ):
         return False
-    part = use.parent if isinstance(use.parent, exp.Alias) else use
-    if part.parent is select:
+    clause = use.find_ancestor(exp.AggFunc, exp.Group, exp.Order, exp.Select)
+    if clause is not None and not isinstance(clause, exp.Select):
         return False
-    return not isinstance(
-        use.find_ancestor(exp.AggFunc, exp.Group, exp.Order, exp.Select), exp.AggFunc | exp.Group | exp.Order
-    )
+    return _compared_with(use) != [] or not all(_are_own(select.find_all(exp.Column), select))
 
 
 def named_values(items: Sequence[Item], context: Context) -> list[Field]:

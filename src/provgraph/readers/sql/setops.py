@@ -5,7 +5,7 @@ from itertools import groupby
 
 from sqlglot import exp
 
-from provgraph.model.evidence import PROVED, SAME_NAME
+from provgraph.model.evidence import PROVED
 from provgraph.model.names import Column, Name
 from provgraph.readers.sql import conventions, expressions, queries, structs
 from provgraph.readers.sql.flow import Alignment, Field, Gap, Item, Node, Relation, align, blurred, labels_of
@@ -109,10 +109,6 @@ def _by_position(operation: exp.SetOperation, left: Relation, right: Relation, s
         labels, outcome = labels_of((*left.gaps, *right.gaps)), ", and are assumed to match by name" if same else ""
         message = f"the columns of {labels} cannot be matched by position{outcome}. Load their DDL."
         context.report(operation.expression, message)
-        if len(left.gaps) == 1 and left.gaps[0].table:
-            for key, item in same.fields.items():
-                if left.gaps[0].may_hold(key) and not left.named(key):
-                    context.tables.evidence.state_column(left.gaps[0].table, item.column, SAME_NAME)
     unknown = blurred(item.node for item in aligned.right)
     return [
         *_merged(aligned.front, scope),

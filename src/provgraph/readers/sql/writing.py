@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 
 from sqlglot import exp
 
-from provgraph.model.evidence import SAME_NAME
+from provgraph.model.evidence import FILLED
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import GENERATED, PARTITION
@@ -142,7 +142,7 @@ def _assume_names(
             column = known.get(key) or Column(key, column.name)
             write.inferred += (Field(column, node) for node in values.value(column))
             if key not in known:
-                context.tables.evidence.state_column(table.name, column, SAME_NAME)
+                context.tables.evidence.state_column(table.name, column, FILLED)
     write.inferred += conventions.through_star(table, values.gaps, [*taken, *values.fields], False, syntax, context)
     return True
 
