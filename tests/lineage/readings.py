@@ -1,7 +1,10 @@
 """Lineage that is put into a space without a reader."""
 
+from collections import defaultdict
+from dataclasses import replace
+
 from provgraph.model.connections import table_dataset
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Reading, Step
+from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, ROW_CONTROL, Link, Process, Reading, Step
 from provgraph.spaces.revising import revising
 
 
@@ -15,6 +18,33 @@ def copying(source, target, basis="parsed", type="dataset"):
     links = (Link(start, end, DATA, (0,)), Link(start.whole(), end.whole(), DATA))
     process = Process("COPY", 1, (end.whole(),), (step,), links, basis=basis)
     return Reading("success", datasets=tuple(tables), processes=(process,))
+
+
+def stating(*lines, **remarks):
+    """One statement, with an edge for each line such as `s.a -> t.b.field assumed copy`.
+
+    A keyword gives more about the table of its name, such as `s={"tags": ...}`.
+    """
+    columns = defaultdict(dict)
+
+    def end(text):
+        table, column, field = [*text.split(".", 2), "", ""][:3]
+        columns[table] |= {column: None} if column else {}
+        name = table_dataset("default", [table]).name
+        return name.child(column) if column else name, field
+
+    links = []
+    for line in lines:
+        source, _, target, *words = line.split()
+        (source, read), (target, written) = end(source), end(target)
+        kind = next((word for word in words if word.endswith("-control")), DATA)
+        effect = COPY * ("copy" in words)
+        links.append(Link(source, target, kind, (), "opaque" in words, effect, "assumed" in words, read, written))
+    targets = tuple(dict.fromkeys(link.target.whole() for link in links))
+    datasets = (
+        replace(table_dataset("default", [name], own), **remarks.get(name, {})) for name, own in columns.items()
+    )
+    return Reading("success", datasets=tuple(datasets), processes=(Process("COPY", 1, targets, (), tuple(links)),))
 
 
 def store(space, job, reading):
@@ -42,3 +72,19 @@ def tangle(chance, tables=5):
     links = [link() for _ in range(chance.randint(2, 2 * tables))]
     processes = (Process("COPY", line, (one.target.whole(),), (), (one,)) for line, one in enumerate(links, 1))
     return Reading("success", datasets=tuple(datasets), processes=tuple(processes))
+
+
+def doubtful(chance, tables=4):
+    """A tangle with assumed edges, fields, and opaque edges beside column edges."""
+
+    def end(table):
+        return f"t{table}.{chance.choice('abc')}{chance.choice(['', '', '.x', '.y', '.x.z'])}"
+
+    lines = []
+    for _ in range(chance.randint(1, 3)):
+        source, target = chance.randrange(tables), chance.randrange(tables)
+        lines += [f"t{source} -> t{target} opaque"] * (chance.random() < 0.3)
+        for _ in range(chance.randint(1, 3)):
+            words = chance.choice(["", "copy", "copy", "column-control"]) + " assumed" * (chance.random() < 0.3)
+            lines.append(f"{end(source)} -> {end(target)} {words}")
+    return stating(*lines)

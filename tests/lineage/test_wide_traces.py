@@ -8,7 +8,7 @@ import pytest
 
 from provgraph.lineage import index, neighbours, traces
 from provgraph.lineage.outlines import outline, outline_of
-from tests.lineage.readings import store, tangle
+from tests.lineage.readings import doubtful, store, tangle
 
 SQL = """CREATE TABLE b AS SELECT x, CASE WHEN k THEN y END AS v FROM a WHERE f;
 CREATE TABLE c AS SELECT COUNT(*) AS n, x FROM (SELECT x, v FROM b) q GROUP BY x;
@@ -23,12 +23,12 @@ def comparable(found):
     return set(map(found.node, found.ids)), sorted(found.links), set(found.stops), set(found.references)
 
 
-def compare(space, monkeypatch, threshold, chosen=list):
+def compare(space, monkeypatch, threshold, chosen=list, certain=False):
     ids = [one.id for one in space.search("")]
     questions = chosen(list(product(ids, (True, False), ("none", "limited", "complete"), (None, 1))))
 
     def traced(iri, upstream, control, depth):
-        trace = (space.lineage if upstream else space.impact)(iri, control, depth=depth)
+        trace = (space.lineage if upstream else space.impact)(iri, control, depth=depth, certain=certain)
         return replace(trace, _hops=sorted(trace._hops))
 
     expected = [traced(*question) for question in questions]
@@ -40,7 +40,7 @@ def compare(space, monkeypatch, threshold, chosen=list):
         assert traced(*question) == trace
         iri, upstream, control, depth = question
         with space._view(None, None) as view:
-            assert comparable(outline(view.objects, *question, "data")) == comparable(outline_of(trace))
+            assert comparable(outline(view.objects, *question, "data", "", certain)) == comparable(outline_of(trace))
             wide += traces.reach(view.objects, iri, upstream, control, None, depth, "data").walk.neighbours.is_wide
     assert wide > len(questions) / 5
 
@@ -59,3 +59,12 @@ def test_it_does_in_any_graph(seed, threshold, space, monkeypatch):
     for job in range(4):
         store(space, f"{job}.sql", tangle(chance))
     compare(space, monkeypatch, threshold, lambda questions: chance.sample(questions, 60))
+
+
+@pytest.mark.parametrize("certain", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_it_does_with_assumed_edges_and_fields(seed, certain, space, monkeypatch):
+    chance = random.Random(seed)
+    for job in range(6):
+        store(space, f"{job}.sql", doubtful(chance))
+    compare(space, monkeypatch, THRESHOLDS[0], lambda questions: chance.sample(questions, 40), certain)

@@ -1,10 +1,12 @@
 """A store that a release wrote opens whole in every later one."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import provgraph
+from provgraph.records.events import decode, encode_revision
 from provgraph.storage.database import FORMAT_VERSION
 from tests.support import arrows
 
@@ -81,3 +83,13 @@ def test_version_2_gives_its_answers_and_goes_on(load):
         assert space.edges() == edges
         assert load("CREATE TABLE later AS SELECT * FROM orders", into=space).ok
         assert "orders.total -> later.total data" in arrows(space.edges())
+
+
+def test_revisions_and_processes_keep_the_ids_that_a_release_gave_them():
+    with opened(2) as space, space._reading() as snapshot:
+        entries = [one for one in snapshot.log.entries(snapshot.space) if one.header.type == "revision"]
+        again = [encode_revision(decode(one.header, one.xml).event)[0] for one in entries]
+        processes = [re.findall(rb"id:p[0-9a-f]{32}", one.xml) for one in entries]
+        assert any(processes)
+        assert [re.findall(rb"id:p[0-9a-f]{32}", one.xml) for one in again] == processes
+        assert [one.header.id for one in again] == [one.header.id for one in entries]
