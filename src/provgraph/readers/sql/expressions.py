@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from provgraph.model.revisions import MASKED
-from provgraph.readers.sql import macros, masking, methods, nested, queries, stars, table_functions, units
+from provgraph.readers.sql import combinators, macros, masking, methods, nested, queries, stars, table_functions, units
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, blurred, computed, struct
 from provgraph.readers.sql.scopes import Scope
 
@@ -199,12 +199,6 @@ def _generator(syntax: exp.Expr, scope: Scope) -> _Parts:
     return [(part, False) for part in syntax.iter_expressions()]
 
 
-def _aggregate_if(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """ClickHouse's `sumIf(value, condition)`."""
-    last = syntax.expressions[-1] if syntax.name.endswith("If") and len(syntax.expressions) > 1 else None
-    return [(part, part is last) for part in syntax.expressions]
-
-
 def _named_argument(syntax: exp.Expr, scope: Scope) -> _Parts:
     return [(syntax.expression, False)]
 
@@ -252,6 +246,8 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     family = scope.context.rules.family
     if family == "tsql" and name in methods.XML and arguments:
         arguments = [*arguments, *methods.bound_in(arguments[0], scope)]
+    if family == "clickhouse" and combinators.is_combined(syntax.name):
+        return combinators.arguments(syntax)
     if family == "teradata" and name in _RUNNING and arguments:
         return [(computed([evaluate(arguments[0], scope)]), False), *((part, True) for part in arguments[1:])]
     if family == "sqlite" and name == "raise":
@@ -291,7 +287,7 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     **dict.fromkeys((exp.JSONObject, exp.JSONObjectAgg, exp.JSONArray, exp.JSONArrayAgg), _json_built),
     exp.Parameter: _position,
     exp.PositionalColumn: _position,
-    exp.CombinedAggFunc: _aggregate_if,
+    **dict.fromkeys((exp.CombinedAggFunc, exp.CombinedParameterizedAgg), lambda call, _: combinators.arguments(call)),
     **dict.fromkeys(masking.HASHES, _masked),
     exp.Var: units.keyword,
     **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), units.date_arithmetic),

@@ -78,7 +78,8 @@ def keeps_fields(syntax: exp.Expr, part: exp.Expr | Node | None) -> bool:
     if isinstance(syntax, exp.Explode) and syntax.expressions:  # FLATTEN with a path, or at every depth
         return all(isinstance(option, exp.Kwarg) and option.name.lower() == "outer" for option in syntax.expressions)
     if isinstance(syntax, exp.Bracket):  # a computed key may name any field
-        return part is syntax.this and not any(key.find(exp.Column) for key in syntax.expressions)
+        by_position = syntax.args.get("offset") == 0 or not any(key.find(exp.Column) for key in syntax.expressions)
+        return part is syntax.this and by_position
     return part is syntax.this and not isinstance(syntax, _JSON_READS)
 
 
@@ -87,7 +88,7 @@ def result_of(name: str, arguments: list[exp.Expr], scope: Scope) -> _Parts:
     if _BUILDS_OBJECT.fullmatch(name) and (built := object_of(arguments, scope)):
         return [(built, False)]
     if arguments[1:] and (keys := _keys_in_call(name, arguments[1:])) is not None:
-        return [(_at(arguments[0], keys, scope), False)]
+        return [(value_at(arguments[0], keys, scope), False)]
     values = [expressions.evaluate(part, scope) for part in arguments]
     passes = bool(_PASSES_FIRST.fullmatch(name))
     for position, value in enumerate(values):
@@ -120,13 +121,13 @@ def _keys_in_call(name: str, arguments: Sequence[exp.Expr]) -> list[str] | None:
     if any(part.find(exp.Column) for part in arguments):
         return None
     if _TAKES_PATH.fullmatch(name):
-        return _keys(arguments[0])
+        return keys_of(arguments[0])
     if _TAKES_KEYS.fullmatch(name) or (_TAKES_KEY.fullmatch(name) and arguments[0].is_string):
         return [part.name for part in arguments if part.is_string and not part.name.isdigit()]
     return None
 
 
-def _keys(path: exp.Expr) -> list[str] | None:
+def keys_of(path: exp.Expr) -> list[str] | None:
     """The keys of a constant JSON path, or None if it searches or is computed. Positions in arrays are no keys."""
     if isinstance(path, exp.JSONPath):
         steps = [step.this if isinstance(step, exp.JSONPathKey) else step for step in path.expressions]
@@ -142,7 +143,7 @@ def _keys(path: exp.Expr) -> list[str] | None:
     return None
 
 
-def _at(value: exp.Expr, keys: Sequence[str], scope: Scope) -> Node:
+def value_at(value: exp.Expr, keys: Sequence[str], scope: Scope) -> Node:
     columns = (structs.json_key(key, scope.context.rules) for key in keys)
     return reduce(member, columns, expressions.evaluate(value, scope))
 
@@ -160,13 +161,13 @@ def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
 def _bracket(syntax: exp.Bracket, scope: Scope) -> _Parts:
     keys = syntax.expressions
     if len(keys) == 1 and keys[0].is_string:
-        return [(_at(syntax.this, [keys[0].name], scope), False)]
+        return [(value_at(syntax.this, [keys[0].name], scope), False)]
     return [(part, False) for part in syntax.iter_expressions()]
 
 
 def _get(syntax: exp.GetExtract, scope: Scope) -> _Parts:
     if syntax.expression.is_string:
-        return [(_at(syntax.this, [syntax.expression.name], scope), False)]
+        return [(value_at(syntax.this, [syntax.expression.name], scope), False)]
     return [(part, False) for part in syntax.iter_expressions()]
 
 
@@ -234,10 +235,10 @@ def _zipped(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 def _json_path(syntax: exp.Expr, scope: Scope) -> _Parts:
     path = syntax.args.get("path") or syntax.expression
-    keys = None if path is None or syntax.expressions else _keys(path)
+    keys = None if path is None or syntax.expressions else keys_of(path)
     if keys is None:
         return [(part, False) for part in syntax.iter_expressions()]
-    value = _at(syntax.this, keys, scope)
+    value = value_at(syntax.this, keys, scope)
     return [(value if part is syntax.this else part, False) for part in syntax.iter_expressions() if part is not path]
 
 

@@ -27,7 +27,9 @@ class _Nesting(NamedTuple):
 
 _WHOLE = _Nesting()
 _COMPUTED = _Nesting(direct=False)
-_MAX_NESTING = 20  # a recursive query can nest without end
+# A recursive query can nest without end, and a chain of queries can double its paths. Past these, paths are cut short.
+_MAX_NESTING = 20
+_MAX_VISITS = 5_000
 
 
 def process_of(context: Context, operation: str) -> Process:
@@ -50,11 +52,11 @@ def _widest(outer: str, inner: str) -> str:
     return inner if outer == EXACT or inner == OPAQUE or (outer == ASSUMED and inner != EXACT) else outer
 
 
-def _taken(node: Node, outer: _Fields) -> _Fields:
+def _taken(node: Node, outer: _Fields, visits: int) -> _Fields:
     """The fields that are read of a node's data inputs, given those that are read of the node."""
     if not node.path:
         return () if node.path is None else outer
-    return (node,) if node in outer else (node, *outer)
+    return (node,) if node in outer or visits > _MAX_VISITS else (node, *outer)
 
 
 def _dotted(taken: _Fields) -> str:
@@ -87,10 +89,12 @@ class _Builder:
         self._note_writers([root], target)
         pending: list[tuple[Node, str, str, Node | None, Node | None, _Nesting]]
         pending = [(root, extent, COPY, None, None, _WHOLE)]
-        seen = set()
+        seen: set[tuple[Node, str, str, _Nesting]] = set()
         while pending:
             node, extent, effect, outer, inner, nesting = pending.pop()
-            built = node.members if nesting.direct and len(nesting.target) < _MAX_NESTING else None
+            built = node.members if nesting.direct else None
+            if built is not None and (len(nesting.target) >= _MAX_NESTING or len(seen) > _MAX_VISITS):
+                built = None
             if effect != MASKED and node.effect != COPY and built is None:
                 effect = node.effect
             extent = _widest(extent, node.extent)
@@ -116,7 +120,7 @@ class _Builder:
                 if node.path is None and not nesting.target:
                     nesting = _COMPUTED
                 elif node.path != ():
-                    nesting = _Nesting(_taken(node, nesting.taken), nesting.target, False)
+                    nesting = _Nesting(_taken(node, nesting.taken, len(seen)), nesting.target, False)
                 pending.extend([(part, extent, effect, outer, inner, nesting) for part in reversed(node.data)])
 
     def _control(
@@ -151,7 +155,7 @@ class _Builder:
         if root not in self.closures:
             leaves: dict[_Leaf, None] = {}
             pending: list[tuple[Node, str, _Fields]] = [(root, EXACT, ())]
-            seen = set()
+            seen: set[tuple[Node, str, _Fields]] = set()
             while pending:
                 node, extent, taken = pending.pop()
                 extent = _widest(extent, node.extent)
@@ -163,7 +167,7 @@ class _Builder:
                     seen.add((node, extent, taken))
                     if node.control:
                         pending.extend([(part, extent, ()) for part in reversed(node.control)])
-                    taken = _taken(node, taken) if taken or node.path else ()
+                    taken = _taken(node, taken, len(seen)) if taken or node.path else ()
                     pending.extend([(part, extent, taken) for part in reversed(node.data)])
             self.closures[root] = tuple(leaves)
         return self.closures[root]

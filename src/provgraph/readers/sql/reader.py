@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Process, Reading, Settings
-from provgraph.model.shapes import UNKNOWN, Catalog, Shape
+from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.detection import detect_dialect
+from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.routines.interpreter import Interpreter, Script
 from provgraph.readers.sql.routines.library import Foresight, Library
@@ -23,9 +23,7 @@ from provgraph.readers.text import check_encoding, decode
 EDITION = f"4+sqlglot-{version('sqlglot')}"
 MAX_PASSES = 12
 
-_SAMPLE = 50_000  # characters on which other dialects are tried
 _LISTED = 20  # functions in one note
-_LIKELY_DIALECTS = ("postgres", "tsql", "oracle", "mysql", "snowflake", "bigquery", "databricks", "teradata", "sqlite")
 _SUFFIXES = {".sql", ".ddl", ".dml", ".hql", ".psql", ".pgsql", ".tsql", ".bteq", ".pls", ".pkb", ".pks", ".prc"}
 _SUFFIXES |= {".plsql", ".fnc", ".trg", ".vw"}
 _COMMENTS = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -71,34 +69,9 @@ def read(source: Source, catalog: Catalog) -> Reading:
 
 def read_text(text: str, source: Source, catalog: Catalog) -> Reading:
     """Read SQL that stands for the source, as it is after preprocessing or when it is embedded in another format."""
-    dialect = source.settings.dialect or detect_dialect(text)
-    reading = _read_as(dialect, text, source, catalog)
-    if source.settings.dialect or not any(problem.status == "syntax-error" for problem in reading.problems):
-        return reading
-    better = _likeliest(dialect, text[:_SAMPLE], source)
-    other = reading if better == dialect else _read_as(better, text, source, catalog)
-    return other if _failures(other) < _failures(reading) else reading
-
-
-class _NoCatalog:
-    def shape(self, dataset: Name) -> Shape:
-        return UNKNOWN
-
-
-def _likeliest(detected: str, sample: str, source: Source) -> str:
-    """The dialect that leaves the fewest errors, and reads no fewer statements. A tie goes to the detected one."""
-    best, first = detected, _read_as(detected, sample, source, _NoCatalog())
-    fewest = _failures(first)
-    read = len(first.statements) - fewest
-    for dialect in (one for one in _LIKELY_DIALECTS if one != detected):
-        trial = _read_as(dialect, sample, source, _NoCatalog()) if fewest else first
-        if _failures(trial) < fewest and len(trial.statements) - _failures(trial) >= read:
-            best, fewest = dialect, _failures(trial)
-    return best
-
-
-def _failures(reading: Reading) -> int:
-    return sum(report.status in ("syntax-error", "other-error") for report in reading.statements)
+    if source.settings.dialect:
+        return _read_as(source.settings.dialect, text, source, catalog)
+    return read_detected(text, catalog, lambda dialect, part, known: _read_as(dialect, part, source, known))
 
 
 def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading:

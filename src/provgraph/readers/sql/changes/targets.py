@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, ordering, queries, sources, writing
+from provgraph.readers.sql import expressions, ordering, queries, sources, structs, writing
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, passed_on
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.parsing import SqlSyntaxError
@@ -121,7 +121,7 @@ def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: S
             if isinstance(left, exp.Bracket):  # the index decides which element changes
                 node.control += (expressions.evaluate(index, scope) for index in left.expressions)
             if column:
-                assigned.append((table, Field(column, node)))
+                assigned.append((table, Field(column, structs.assigned(left, identifier, node, context.rules))))
     return assigned
 
 

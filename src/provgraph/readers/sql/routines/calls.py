@@ -16,6 +16,7 @@ from provgraph.readers.sql.flow import (
     Item,
     Node,
     Relation,
+    assumed,
     blurred,
     computed,
     leaf,
@@ -219,6 +220,7 @@ def _apply(
         if effect.slot in passed:
             source = _part_of(passed[effect.slot], effect)
             source = blurred([source]) if effect.opaque and effect.kind == DATA else source
+            source = assumed([source]) if effect.assumed else source
             in_column = effect.kind in (DATA, COLUMN_CONTROL) or None
             key = effect.column if effect.column is not None else in_column and ""
             node = arriving[effect.dataset].setdefault(key, Node(origin=origin._replace(name=key or "")))

@@ -118,7 +118,7 @@ def complete(run: "Interpreter", output: Output, first_process: int) -> None:
     for place in output.passed_on:
         places.setdefault(Name(tables.namespace, place.key), place)
     links = ledger.from_parameters[str(output.serial)]
-    links = {link: None for link in links if (link.source.column or link.opaque) and not link.assumed}
+    links = {link: None for link in links if link.source.column or link.opaque}
     written = {link.target for link in links}
     for name in dict.fromkeys(link.target.whole() for link in links):
         if name in tables.lasting and name not in places:
@@ -127,11 +127,12 @@ def complete(run: "Interpreter", output: Output, first_process: int) -> None:
             places[name] = Place(name.dataset, table.parts, columns)
     positions = {name: position for position, name in enumerate(places)}
     signature.places = list(places.values())
-    for source, target, kind, _, opaque, *_ in links:
+    for source, target, kind, _, opaque, _, assumed, *_ in links:
         slot, (position, _, part) = int(source.dataset[3]), (source.column or "-1:#value").partition(":")
         if target.whole() in positions and not (slot == GUARD and places[target.whole()].role):
-            effect = Effect(slot, part, int(position), positions[target.whole()], target.column, kind, opaque)
+            effect = Effect(slot, part, int(position), positions[target.whole()], target.column, kind, opaque, assumed)
             signature.effects.append(effect)
+    signature.effects = list(dict.fromkeys(signature.effects))  # links that differ only in their fields
 
 
 def note_results(output: Output, context: Context) -> None:

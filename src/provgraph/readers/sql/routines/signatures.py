@@ -30,6 +30,7 @@ class Effect(NamedTuple):
     column: str | None
     kind: str
     opaque: bool
+    assumed: bool = False
 
 
 class Place(NamedTuple):
