@@ -42,7 +42,7 @@ _PASSES_THIS = (
     *(exp.WithinGroup, exp.HavingMax, exp.AnyValue, exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.NthValue),
     *(exp.Lag, exp.Lead, exp.ArgMax, exp.ArgMin, exp.Max, exp.Min, exp.Nullif, exp.ArrayAgg, exp.ArrayUniqueAgg),
     *(exp.ArrayConcatAgg, exp.ArrayFilter, exp.ArraySort, exp.ArraySlice, exp.Flatten, exp.Explode),
-    *(exp.Inline, exp.ParseJSON, exp.JSONFormat, exp.JSONArrayAgg, exp.GetExtract, exp.Ordered),
+    *(exp.Inline, exp.FromJson, exp.ParseJSON, exp.JSONFormat, exp.JSONArrayAgg, exp.GetExtract, exp.Ordered),
 )
 _JSON_READS = (
     *(exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar, exp.JSONExtractArray),
