@@ -20,8 +20,10 @@ PROVED = ""
 SAME_NAME = "same name"
 ONLY_CANDIDATE = "only candidate"
 PREFIX = "prefix"
+UNQUALIFIED = "unqualified"
+MACRO = "macro"
 FILLED = "filled"  # a value of this name is put into the table, which says nothing of the table's other sources
-REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, FILLED)
+REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, UNQUALIFIED, MACRO, FILLED)
 
 
 class Holds(NamedTuple):
@@ -38,6 +40,7 @@ class Candidates(NamedTuple):
     column: Column
     tables: tuple[Name, ...]
     nested: bool = False
+    unqualified: Name | None = None  # the only one whose columns the query selects without a qualifier
 
 
 class StarSource(NamedTuple):
@@ -83,8 +86,9 @@ def packed(fact: Fact) -> Column:
     match fact:
         case Holds(column, table, reason):
             name, parts = column.name, ["holds", column.key, table.dataset, reason]
-        case Candidates(column, tables, nested):
-            name, parts = column.name, ["candidates", column.key, [table.dataset for table in tables], nested]
+        case Candidates(column, tables, nested, plain):
+            listed = [table.dataset for table in tables]
+            name, parts = column.name, ["candidates", column.key, listed, nested, plain and plain.dataset]
         case Star(table, sources, creates):
             runs = [(s.table and s.table.dataset, [other.dataset for other in s.namesakes], s.hidden) for s in sources]
             parts = ["star", table.dataset, runs, creates]
@@ -99,7 +103,9 @@ def unpacked(stored: Column, named: Callable[[list[str]], Name]) -> Fact:
     if kind == "holds":
         return Holds(Column(parts[0], stored.name), named(parts[1]), parts[2])
     if kind == "candidates":
-        return Candidates(Column(parts[0], stored.name), tuple(map(named, parts[1])), parts[2])
+        return Candidates(
+            Column(parts[0], stored.name), tuple(map(named, parts[1])), parts[2], parts[3] and named(parts[3])
+        )
     if kind == "star":
         sources = (
             StarSource(named(table) if table else None, tuple(map(named, others)), tuple(hidden))

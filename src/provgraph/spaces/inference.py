@@ -10,6 +10,7 @@ from provgraph.model.evidence import (
     PROVED,
     REASONS,
     SAME_NAME,
+    UNQUALIFIED,
     Candidates,
     Fact,
     Holds,
@@ -34,6 +35,7 @@ def inferred_columns(facts: Sequence[Fact], removed: Callable[[Name], Set[str]])
     inference.add(fact for fact in facts if isinstance(fact, Holds))
     inference.add(inference.only_candidates())
     inference.add(inference.by_prefix())
+    inference.add(inference.unqualified())
     return inference.columns
 
 
@@ -114,6 +116,11 @@ class _Inference:
                 if len(set(tables)) == 1 and not self._holders(doubt):
                     found.append(Holds(doubt.column, tables[0], PREFIX))
         return found
+
+    def unqualified(self) -> list[Holds]:
+        """Return the columns of queries that qualify what they select from all their tables but one."""
+        doubts = (doubt for own in self._doubts.values() for doubt in own if not self._holders(doubt))
+        return [Holds(doubt.column, doubt.unqualified, UNQUALIFIED) for doubt in doubts if doubt.unqualified]
 
 
 def _prefix(key: str) -> str:

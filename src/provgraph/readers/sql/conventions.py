@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from provgraph.model.evidence import FILLED, ONLY_CANDIDATE, PREFIX, PROVED, SAME_NAME
+from provgraph.model.evidence import FILLED, MACRO, ONLY_CANDIDATE, PREFIX, PROVED, SAME_NAME, UNQUALIFIED
 from provgraph.model.names import Column
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred
@@ -20,6 +20,8 @@ _BECAUSE = {
     FILLED: "values of these names are written to them",
     ONLY_CANDIDATE: "no other table is a candidate in all the statements that name them",
     PREFIX: "their prefixes fit no other candidate",
+    UNQUALIFIED: "what is selected from the other candidates is qualified",
+    MACRO: "a macro that is not defined is given their names",
     ALIAS: "no table of the query is known to have columns of their names",
     NEAREST: "a name in a subquery usually means a column of its own tables",
     CORRELATED: "only the outer query's table is known to have them",
@@ -47,15 +49,18 @@ def proved(gaps: Sequence[Gap], column: Column, syntax: exp.Expr, context: Conte
     return chosen(choice, column, [], syntax, context) if choice and choice.reason == PROVED else None
 
 
-def among(gaps: Sequence[Gap], column: Column, syntax: exp.Expr, context: Context) -> Node | None:
-    """Return the value of a column that any of several tables of one FROM clause may have, or None if it is open."""
+def among(gaps: Sequence[Gap], plain: Gap | None, column: Column, syntax: exp.Expr, context: Context) -> Node | None:
+    """Return the value of a column that any of several tables of one FROM clause may have, or None if it is open.
+
+    `plain` is the one whose columns the query seems to write without a qualifier.
+    """
     evidence = context.tables.evidence
     # A column of a table that is joined to itself would be ambiguous.
     tables = [gap.table for gap in gaps]
     single = [gap for gap in gaps if gap.table is None or tables.count(gap.table) == 1]
     if len(single) < 2:
         return evidence.take(single[0], column) if single else None
-    evidence.state_candidates(single, column)
+    evidence.state_candidates(single, column, unqualified=plain if plain in single else None)
     choice = evidence.choose(single, column.key)
     return chosen(choice, column, [gap.node for gap in single], syntax, context) if choice else None
 

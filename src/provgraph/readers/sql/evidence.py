@@ -52,10 +52,12 @@ class Evidence:
             if reason == PROVED:
                 self._proved.add((table, column.key))
 
-    def state_candidates(self, gaps: Sequence[Gap], column: Column, nested: bool = False) -> None:
+    def state_candidates(
+        self, gaps: Sequence[Gap], column: Column, nested: bool = False, unqualified: Gap | None = None
+    ) -> None:
         if all(gap.table for gap in gaps):
             tables = tuple(sorted({gap.table for gap in gaps if gap.table}))
-            self.state(Candidates(Column(column.key, column.name), tables, nested))
+            self.state(Candidates(Column(column.key, column.name), tables, nested, unqualified and unqualified.table))
 
     def state_star(self, table: Name, gaps: Sequence[Gap], creates: bool) -> None:
         sources = (StarSource(gap.table, gap.namesakes, tuple(sorted(gap.hidden))) for gap in gaps)

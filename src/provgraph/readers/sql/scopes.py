@@ -19,6 +19,7 @@ from provgraph.readers.sql.tables import Table
 
 _TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")
 _MONEY = re.compile(r"\$\d+")  # the parser takes T-SQL's $10.50 for a qualified name
+_HABIT = 3  # plain names in a select list
 _HIERARCHY_COLUMNS = {"level", "connect_by_isleaf", "connect_by_iscycle"}
 
 
@@ -64,6 +65,7 @@ class Scope:
     needs_qualifier: bool = False  # its ranges, such as `excluded`, do not count for a plain name
     ahead: Callable[[str, exp.Expr], Alias | None] | None = None  # finds an alias that is used before it is given
     _uses: set[tuple[str, str]] | None = None
+    _selected: set[str] | None = None
 
     def inner(self, label: str = "", syntax: exp.Expr | None = None) -> "Scope":
         """A scope for a query inside this one, which may use this one's columns."""
@@ -157,6 +159,8 @@ class Scope:
             one.relation.named(key) or (rules.structs and one.relation.gaps) for one in ranges
         ):
             return self._fields(self._unqualified(syntax, parts[0]), parts[1:], syntax)
+        if parts[0].name.lower() == "_metadata" and "_metadata" in rules.pseudo_columns:
+            return Node()
         qualifier = ".".join(part.name for part in parts[:-1])
         self.context.report(syntax, f'"{qualifier}" in {self.context.text(syntax)} is no table or alias of this query.')
         return Node()
@@ -256,6 +260,8 @@ class Scope:
         rules, alias = self.context.rules, self.aliases[key]
         if self.clause not in rules.alias_clauses and self.syntax is not None:
             return None
+        if rules.family == "hive" and self.syntax is not None and not self.clause and self.generators is None:
+            return None  # Spark's lateral aliases reach later items, but not WHERE
         aggregated = self.clause == "group" or isinstance(use.find_ancestor(exp.AggFunc, exp.Select), exp.AggFunc)
         if aggregated and not use.find_ancestor(exp.Window) and alias.syntax.find(exp.AggFunc, exp.Window):
             return None  # aggregates are neither nested nor grouped by
@@ -335,6 +341,17 @@ class Scope:
             }
         return self._uses
 
+    def _unqualified_gap(self) -> Gap | None:
+        """The first table's unknown columns, if the query selects several plain names and qualifies all the others'."""
+        rules = self.context.rules
+        if self._selected is None:
+            items = self.syntax.expressions if isinstance(self.syntax, exp.Select) else []
+            uses = [use for item in items for use in item.find_all(exp.Column)]
+            habit = len({use.name for use in uses if not use.table}) >= _HABIT
+            self._selected = {rules.part(use.parts[0]).key for use in uses if use.table and habit}
+        plain = [gap for one in self.ranges if self._selected.isdisjoint(one.names) for gap in one.relation.gaps]
+        return plain[0] if len(plain) == 1 and self.ranges[0].relation.gaps == plain else None
+
     def _only(
         self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr, searched: list[Range]
     ) -> Node:
@@ -345,7 +362,8 @@ class Scope:
         if len(gaps) == 1:
             return self.context.tables.evidence.take(gaps[0], column)
         if gaps:
-            return conventions.among(gaps, column, syntax, self.context) or self._ambiguous([], gaps, column, syntax)
+            value = conventions.among(gaps, self._unqualified_gap(), column, syntax, self.context)
+            return value or self._ambiguous([], gaps, column, syntax)
         known = [item.column.name for one in searched for item in one.relation.items if isinstance(item, Field)]
         near = get_close_matches(column.name, known, 1)
         where = " or ".join(one.label for one in searched) or "any table of this query"
