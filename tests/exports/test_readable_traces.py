@@ -55,7 +55,7 @@ def test_a_summary_of_a_wide_trace_fits_a_screen(space, load):
     lines = space.impact("s.x").render("summary").splitlines()
     assert lines[2] == "Final consumers: 90 columns in 90 datasets"
     assert lines[3].startswith("  mart0.* (30 datasets)  t0, t12, ")
-    assert len(lines) < 10
+    assert len(lines) < 20
 
 
 @pytest.mark.parametrize("seed", range(5))

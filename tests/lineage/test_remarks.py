@@ -24,12 +24,8 @@ def marked(space):
 
 
 def test_a_file_s_tags_spread_like_any_and_say_how_sure_they_are(marked):
-    found = {(one.name, one.inherited_from, one.assumed, one.dataset_level) for one in marked.tags("PII")}
-    assert found == {
-        ("s.email", None, False, False),
-        ("t.email", "s.email", False, False),
-        ("u.email", "s.email", True, False),
-    }
+    found = {(one.name, one.inherited_from, one.assumed) for one in marked.tags("PII") if not one.dataset_level}
+    assert found == {("s.email", None, False), ("t.email", "s.email", False), ("u.email", "s.email", True)}
     assert {one.name for one in marked.tags("nightly") if one.dataset_level} == {"u", "u.other", "v.other"}
     assert [(one.tag, one.assumed) for one in marked.describe("u.email").tags] == [("nightly", True), ("pii", True)]
 
@@ -55,7 +51,7 @@ def test_tags_and_owners_are_shown_and_go_with_their_revision(marked):
 
 def test_tags_follow_a_mapping(marked):
     marked.set_namespace("default", database="shop", schema="sales")
-    assert len(marked.tags("pii")) == 3
+    assert len(marked.tags("pii")) == 6
 
 
 def test_readings_that_differ_in_a_description_a_tag_or_an_owner_have_different_fingerprints():

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
 from provgraph.exports.branches import Names, column_of, flagged
 from provgraph.exports.plain import counted, printable
@@ -11,11 +11,12 @@ from provgraph.model.answers import ASSUMED, Node, TraceData, edge_name
 from provgraph.model.names import some
 from provgraph.records.terms import dataset_iri
 
-_MOST_LINES = 15  # in a section. With more datasets than this, it has a line for each schema or folder
+_MOST_DATASETS = 25  # that have a line each in a section. More are listed by schema or folder
+_MOST_LINES = 15  # of such a list
 _WIDTH = 70  # of a list of names
 _WIDEST_NAME = 50  # that the others are aligned to
 _ENDS = {"upstream": "Original sources", "downstream": "Final consumers"}
-_BETWEEN, _BEYOND = "On the way", "Only at dataset level"
+_BETWEEN, _BEYOND, _BY_CONTROL = "On the way", "Only at dataset level", ", over control flow"
 
 
 def as_summary(trace: TraceData, command: str = "provgraph") -> str:
@@ -27,7 +28,7 @@ def as_summary(trace: TraceData, command: str = "provgraph") -> str:
             part, whole = ("column", "dataset") if trace.nodes[0].state is None else ("property", "document")
             lines += ["", f"{title}: {f'{counted(columns, part)} in ' * bool(columns)}{counted(len(datasets), whole)}"]
             groups = {names.dataset(nodes[0]): nodes for nodes in datasets.values()}
-            rows = list(_by_dataset(groups, stops) if len(groups) <= _MOST_LINES else _by_schema(groups, whole))
+            rows = list(_by_dataset(groups, stops) if len(groups) <= _MOST_DATASETS else _by_schema(groups, whole))
             width = min(max(len(name) for name, _ in rows), _WIDEST_NAME)
             lines += (f"  {name:<{width}}  {text.strip()}".rstrip() for name, text in rows)
     return "\n".join([*lines, "", *_also_affected(trace), *remarks(trace, command)]) + "\n"
@@ -45,14 +46,15 @@ def _sections(trace: TraceData) -> dict[str, dict[str, list[Node]]]:
     leading |= {node.id for node in trace.nodes if any(node.id not in own for own in crossed[dataset_iri(node.id)])}
     reached = {far for _, far in pairs}
     with_columns = {(dataset_iri(node.id), node.dataset_level) for node in trace.nodes if node.column is not None}
-    sections: dict[str, dict[str, list[Node]]] = {_ENDS[trace.direction]: {}, _BETWEEN: {}, _BEYOND: {}}
+    titles = [title + suffix for suffix in ("", _BY_CONTROL) for title in (_ENDS[trace.direction], _BETWEEN)]
+    sections: dict[str, dict[str, list[Node]]] = {title: {} for title in (*titles, _BEYOND)}
     for node in trace.nodes[1:]:
         dataset = dataset_iri(node.id)
         if node.column is None and (node.id not in reached or (dataset, node.dataset_level) in with_columns):
             continue  # its columns speak for it
         if dataset != origin.id:
-            title = _BEYOND if node.dataset_level else _BETWEEN if node.id in leading else _ENDS[trace.direction]
-            sections[title].setdefault(dataset, []).append(node)
+            title = (_BETWEEN if node.id in leading else _ENDS[trace.direction]) + _BY_CONTROL * (node.via == "control")
+            sections[_BEYOND if node.dataset_level else title].setdefault(dataset, []).append(node)
     return sections
 
 
@@ -73,7 +75,13 @@ def _by_schema(datasets: dict[str, list[Node]], noun: str) -> Iterator[tuple[str
     for schema in shown:
         flags = _shares([node for nodes in schemas[schema].values() for node in nodes])
         count = len(schemas[schema])
-        yield f"{schema}* ({counted(count, noun)})", _fitted(list(schemas[schema])) + flagged(flags)
+        lines: list[str] = []
+        names = list(schemas[schema])
+        while len(lines) + 1 < _MOST_LINES // len(shown) and (fitting := _fitting(names)) < len(names):
+            lines.append(", ".join(names[:fitting]) + ",")
+            names = names[fitting:]
+        lines.append(_fitted(names) + flagged(flags))
+        yield from zip_longest([f"{schema}* ({counted(count, noun)})"], lines, fillvalue="")
     if rest := largest[len(shown) :]:
         yield (
             f"{counted(sum(len(schemas[schema]) for schema in rest), f'more {noun}')} in",
@@ -82,14 +90,17 @@ def _by_schema(datasets: dict[str, list[Node]], noun: str) -> Iterator[tuple[str
 
 
 def _shares(nodes: list[Node]) -> list[str]:
-    counts = {ASSUMED: sum(node.assumed for node in nodes), "control": sum(node.via == "control" for node in nodes)}
-    return [word if count == len(nodes) else f"{count:,} {word}" for word, count in counts.items() if count]
+    count = sum(node.assumed for node in nodes)
+    return [ASSUMED if count == len(nodes) else f"{count:,} {ASSUMED}"] * bool(count)
+
+
+def _fitting(names: list[str]) -> int:
+    """Return how many of the names fit on a line. One always does."""
+    return max(sum(length <= _WIDTH for length in accumulate(len(name) + 2 for name in names)), 1)
 
 
 def _fitted(names: list[str]) -> str:
-    """List as many as fit, and count the rest."""
-    count = sum(length <= _WIDTH for length in accumulate(len(name) + 2 for name in names))
-    return some(names, max(count, 1))
+    return some(names, _fitting(names))
 
 
 def _also_affected(trace: TraceData) -> Iterator[str]:

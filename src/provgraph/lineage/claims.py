@@ -118,11 +118,11 @@ def _writings(job: str, claim_key: str, claim: Claim) -> dict[str, Writing]:
     for process in claim.reading.processes:
         coverage, steps = Coverage(process, claim.reading.processes if claim_key else ()), process.steps
         for link in process.links:
-            source, target, kind, positions, opaque, *details = link
+            source, target, kind, positions, opaque, *details, _ = link
             line = steps[positions[0]].line if positions else process.line
             known = opaque, process.basis, process.model_derived, line
-            covered = {str(object_iri(name)): mark for name, mark in coverage.of(link).items()} if opaque else None
-            edge = PackedEdge._make((object_iri(source), object_iri(target), kind, *known, (), *details, covered))
+            covers = [coverage.of(link)] if opaque else None
+            edge = PackedEdge._make((object_iri(source), object_iri(target), kind, *known, (), *details, covers))
             merged[target.whole()].add(edge, [steps[position].text for position in positions])
     found = {
         str(object_iri(name)): Writing(

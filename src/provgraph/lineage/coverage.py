@@ -2,16 +2,19 @@
 
 `SELECT * FROM s` without the DDL of `s` gives an opaque edge, and a column edge for each column that is known to pass
 through. A trace from such a column has its answer, and does not go on to the whole of the other dataset.
+
+`INSERT INTO t SELECT a FROM s` is assumed to fill `t.a`. If `t` is known to have another column, `s.a` may be what
+fills that, so it still reaches it at dataset level.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
+from provgraph.lineage.index import Cover
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, Link, Process
-
-_STEPS_KEPT = 10  # readers list no more for an edge, so with this many, others may be missing
+from provgraph.model.revisions import DATA, Flows, Link, Process
+from provgraph.records.terms import object_iri
 
 
 class Coverage:
@@ -20,84 +23,93 @@ class Coverage:
         self._process = process
         self._beside = beside if process.basis != "parsed" else ()
 
-    def of(self, opaque: Link) -> dict[Name, bool]:
-        """Return the covered columns at both ends of an opaque edge, each with whether that rests on assumed edges."""
-        links = [link for link in self._column_links if link.target.whole() == opaque.target]
-        certain = self._covered(opaque, [link for link in links if not link.assumed])
-        return {column: column not in certain for column in sorted(self._covered(opaque, links) | certain)}
+    def of(self, opaque: Link) -> Cover:
+        links = self._column_links[opaque.target]
+        if opaque.flows is None:
+            return self._by_names(opaque, links)
+        filled = {link.target for link in links} | self._written[opaque.target]
+        covered, known = _by_flows(opaque, opaque.flows, links, filled)
+        read = None if known is None else _iris(known)
+        if not any(link.assumed for link in links):
+            return Cover(_iris(covered), [], read, False, [], [])
+        unplaced = opaque.kind == DATA and any(not target for _, target, _ in opaque.flows)
+        placed = {link.source for link in links if unplaced and link.assumed and _passes_through(link, opaque)}
+        items = (step.name for step in self._process.steps if placed and step.name and opaque.target in step.writes)
+        named = {opaque.target.child(name.lower()) for name in items} - covered
+        return Cover([], _iris(covered), read, True, _iris(placed), _iris(named))
 
     @cached_property
-    def _column_links(self) -> list[Link]:
-        links = [*self._process.links, *(link._replace(steps=()) for one in self._beside for link in one.links)]
-        return [link for link in links if link.source.column or link.target.column]
-
-    def _covered(self, opaque: Link, links: list[Link]) -> set[Name]:
-        targets: defaultdict[Name, list[Link]] = defaultdict(list)
-        sources: defaultdict[Name, list[Link]] = defaultdict(list)
-        for link in links:
-            if link.target.column is not None:
-                targets[link.target].append(link)
-            if link.source.column is not None and link.source.whole() == opaque.source:
-                sources[link.source].append(link)
-        guessed = {step for link in links if link.assumed and _alike(link, opaque) for step in link.steps}
-        if opaque.kind != DATA:  # it holds for every column, unless all of its conditions have edges of their own
-            return {*targets, *sources} if opaque.steps and guessed.issuperset(opaque.steps) else set()
-        if self._process.basis == "parsed" and 0 < len(opaque.steps) < _STEPS_KEPT:
-            ends = self._by_steps(opaque, targets, sources, guessed)
-        else:
-            passed = [link for own in sources.values() for link in own if _passes_through(link)]
-            ends = {link.target for link in passed}, {link.source for link in passed}
-        # An edge from a dataset to itself has each column at both ends.
-        return ends[0] & ends[1] if opaque.source == opaque.target else ends[0] | ends[1]
-
-    def _by_steps(
-        self, opaque: Link, targets: dict[Name, list[Link]], sources: dict[Name, list[Link]], guessed: set[int]
-    ) -> tuple[set[Name], set[Name]]:
-        """A column is covered if each step of the opaque edge that touches it also gives it a column edge."""
-        steps = self._process.steps
-        covered = [{column for column, own in side.items() if _data(own)} for side in (targets, sources)]
-        for position in opaque.steps:
-            written = {name for step in _closure(position, self._takers.__getitem__) for name in steps[step].writes}
-            read = {name for step in _closure(position, lambda step: steps[step].after) for name in steps[step].reads}
-            unplaced = opaque.target in written
-            if position in guessed and not unplaced:  # a name that several tables might hold, and one is taken to
-                continue
-            touched = (
-                written or targets.keys(),
-                sources.keys() if opaque.source in read or not read else read,
-            )
-            for columns, side, names in zip(covered, (targets, sources), touched, strict=True):
-                for column in columns.intersection(names):
-                    if not (unplaced and any(position in link.steps for link in _data(side[column]))):
-                        columns.remove(column)
-        return covered[0], covered[1]
+    def _written(self) -> defaultdict[Name, set[Name]]:
+        """By dataset. A column that is given a constant has a step, but no edge."""
+        found = defaultdict(set)
+        for name in (name for step in self._process.steps for name in step.writes):
+            found[name.whole()].add(name)
+        return found
 
     @cached_property
-    def _takers(self) -> defaultdict[int, list[int]]:
-        takers = defaultdict(list)
-        for position, step in enumerate(self._process.steps):
-            for earlier in step.after:
-                takers[earlier].append(position)
-        return takers
+    def _column_links(self) -> defaultdict[Name, list[Link]]:
+        found = defaultdict(list)
+        for link in (link for process in (self._process, *self._beside) for link in process.links):
+            if link.source.column is not None or link.target.column is not None:
+                found[link.target.whole()].append(link)
+        return found
+
+    def _by_names(self, opaque: Link, links: list[Link]) -> Cover:
+        """Where a reader does not say what the edge stands for, only columns that pass through it are covered."""
+        passed = [link for link in links if opaque.kind == DATA and _passes_through(link, opaque)]
+
+        def ends(links: list[Link]) -> set[Name]:
+            return _both({link.source for link in links}, {link.target for link in links}, opaque)
+
+        certain = ends([link for link in passed if not link.assumed])
+        placed = {link.source for link in passed} - certain
+        return Cover(_iris(certain), _iris(ends(passed) - certain), None, False, _iris(placed), [])
 
 
-def _data(links: list[Link]) -> list[Link]:
-    return [link for link in links if link.kind == DATA]
+def _by_flows(opaque: Link, flows: Flows, links: list[Link], filled: set[Name]) -> tuple[set[Name], list[Name] | None]:
+    """Return the covered columns, and the only source columns that the edge may stand for, if those are known."""
+    left = [(source, target) for source, target, guessed in flows if not guessed]
+    read, written = {source for source, _ in left}, {target for _, target in left}
+    targets = {name for name in filled if name.column is not None and name.column not in written}
+    if opaque.kind != DATA and "" in written:  # row control holds for all columns
+        targets.clear()
+    if "" not in read:
+        sources = {link.source for link in links if link.source.whole() == opaque.source}
+    elif opaque.kind == DATA and all(source or not target for source, target in left):  # a `*`
+        sources = {link.source for link in links if _passes_through(link, opaque)}
+    else:
+        sources = set()
+    sources = {name for name in sources if name.column is not None and name.column not in read}
+    known = "" not in read and opaque.source != opaque.target
+    return _both(sources, targets, opaque), [opaque.source.child(key) for key in read] if known else None
 
 
-def _alike(first: Link, second: Link) -> bool:
-    return (first.kind == DATA) == (second.kind == DATA)
+def _iris(names: Iterable[Name]) -> list[str]:
+    return sorted(map(object_iri, names))
 
 
-def _passes_through(link: Link) -> bool:
-    source, target = link.source.column or "", link.target.column
-    return link.kind == DATA and target is not None and (link.assumed or source.lower() == target.lower())
+def _both(sources: set[Name], targets: set[Name], opaque: Link) -> set[Name]:
+    """An edge from a dataset to itself has each column at both ends."""
+    return sources & targets if opaque.source == opaque.target else sources | targets
 
 
-def _closure(start: int, onward: Callable[[int], Iterable[int]]) -> set[int]:
-    found, pending = {start}, [start]
-    while pending:
-        new = set(onward(pending.pop())) - found
-        found |= new
-        pending += new
-    return found
+def _passes_through(link: Link, opaque: Link) -> bool:
+    source, target = link.source.column, link.target.column
+    if link.kind != DATA or link.source.whole() != opaque.source or source is None or target is None:
+        return False
+    return link.assumed or source.lower() == target.lower()
+
+
+def covered_by_all(
+    covers: Sequence[Cover], sources: Collection[str], targets: Collection[str], certain: bool
+) -> set[str]:
+    """Return the columns that every statement of an opaque edge covers, of all those that its two ends have."""
+    found = []
+    for cover in covers:
+        covered = set(cover.certain) if certain else {*cover.certain, *cover.assumed}
+        if cover.read is not None and not (certain and cover.read_assumed):
+            covered.update(set(sources).difference(cover.read))
+        if not covered.union(cover.named).issuperset(targets):  # the assumption leaves a column unexplained
+            covered.difference_update(cover.placed)
+        found.append(covered)
+    return set.intersection(*found) if found else set()

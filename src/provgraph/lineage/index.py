@@ -59,6 +59,17 @@ class Mention(TypedDict):
     hidden: NotRequired[bool]
 
 
+class Cover(NamedTuple):
+    """The columns, at both ends, that one statement's opaque edge does not stand for."""
+
+    certain: list[str]
+    assumed: list[str]
+    read: list[str] | None  # if this is known, all other columns of the source are covered too
+    read_assumed: bool
+    placed: list[str]  # source columns that are only assumed to land where they do
+    named: list[str]  # target columns that the same assumption explains without an edge, such as constants
+
+
 class PackedEdge(NamedTuple):
     """An edge of one job. Read back from JSON it is a plain list."""
 
@@ -74,8 +85,7 @@ class PackedEdge(NamedTuple):
     assumed: bool
     source_field: str
     target_field: str
-    # Of an opaque edge: the columns, at either end, whose part in it is known, each with whether it is assumed.
-    covered: dict[str, bool] | None
+    covers: list[Cover] | None  # of an opaque edge, for the statements that give it
 
 
 class Writing(TypedDict):

@@ -23,20 +23,14 @@ class MergedEdges:
 def _merged(first: PackedEdge, second: PackedEdge) -> PackedEdge:
     if first.assumed and not second.assumed:  # the line that is shown is that of a statement which proves it
         first, second = second, first
+    covers = first.covers or []
     return first._replace(
         opaque=first.opaque or second.opaque,
         by_model=first.by_model and second.by_model,
         places=list(dict.fromkeys(first.places + second.places)),
         effect=first.effect if first.effect == second.effect else "",
-        covered=first.covered if second.covered is None else covered_by_both(first.covered, second.covered),
+        covers=covers + [cover for cover in second.covers or () if cover not in covers] or None,
     )
-
-
-def covered_by_both(first: dict[str, bool] | None, second: dict[str, bool]) -> dict[str, bool]:
-    """Return the columns that two opaque edges both cover. None stands for an edge that is not opaque."""
-    if first is None:
-        return second
-    return {iri: assumed or second[iri] for iri, assumed in first.items() if iri in second}
 
 
 def pooled(groups: Iterable[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:

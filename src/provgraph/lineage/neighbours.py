@@ -6,11 +6,11 @@ from functools import cache
 from itertools import chain, repeat
 from operator import attrgetter
 
+from provgraph.lineage.coverage import covered_by_all
 from provgraph.lineage.datasets import KINDS, PREDICATES
 from provgraph.lineage.edges import Key, reported_key
-from provgraph.lineage.index import Writing, entries
+from provgraph.lineage.index import Cover, Writing, entries
 from provgraph.lineage.legs import Link
-from provgraph.lineage.merging import covered_by_both
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.revisions import SEMANTIC
@@ -22,7 +22,7 @@ _WIDE = 100  # objects in one level, from which reading their datasets' edges ma
 _HUB = 500  # edges of fewer objects, from which it may be quicker too
 
 Writings = Iterable[tuple[str | None, Writing]]
-Opaque = dict[Key, dict[str, bool]]  # the edges that any job calls opaque, with the columns that all of those cover
+Opaque = dict[Key, list[Cover]]  # the edges that any job calls opaque
 
 
 def basis_in_words(basis: str, by_model: bool, run_state: str | None, assumed: bool) -> str:
@@ -37,10 +37,9 @@ def links_in(writings: Writings, opaque_keys: Opaque, texts: dict[str, str], cer
     for space, writing in writings:
         claim, run_state = writing["claim"], writing.get("run_state")
         for packed in writing["edges"]:
-            source, target, kind, opaque, basis, by_model, _, _, effect, assumed, read, wrote, covered = packed
+            source, target, kind, opaque, basis, by_model, _, _, effect, assumed, read, wrote, covers = packed
             if opaque and not (certain and assumed):
-                own = {iri: mark for iri, mark in (covered or {}).items() if not (certain and mark)}
-                opaque_keys[source, target, kind] = covered_by_both(opaque_keys.get((source, target, kind)), own)
+                opaque_keys.setdefault((source, target, kind), []).extend(covers or ())
             if claim:
                 if (edge := reported_key(space, writing["job"], packed)) in reported:
                     continue
@@ -65,7 +64,8 @@ class Neighbours:
         self._graphs, self._upstream, self._templates, self._reader = objects.graphs, upstream, templates, read
         self.owner = cache(dataset_iri)
         self.opaque: Opaque = {}
-        self._certain = certain
+        self._objects, self._certain = objects, certain
+        self._covered: dict[Key, frozenset[str]] = {}
         self.is_wide = False  # whether some level's edges were read by dataset
         self._looked_up: dict[str, Sequence[Link]] = {}
         self._met: defaultdict[str, list[Link]] = defaultdict(list)  # in the datasets that were read
@@ -94,6 +94,22 @@ class Neighbours:
             self._details[self.owner(link.target)][link[:3]].append(link)
         kept = [link for link in links if link[:3] not in unread]
         return kept + [link for key in sorted(unread) for link in self._details[self.owner(key[1])][key]]
+
+    def covered(self, key: Key) -> frozenset[str]:
+        """Return the columns, at both ends, that an opaque edge does not stand for."""
+        if key not in self._covered:
+            covers = [Cover(*cover) for cover in self.opaque.get(key, ())]
+            ends: list[Collection[str]] = [(), ()]
+            if any(cover.read is not None or cover.placed for cover in covers):
+                self._objects.fetch(key[:2])
+                ends = [self._objects.cards[iri]["columns"] for iri in key[:2]]
+            self._covered[key] = frozenset(covered_by_all(covers, ends[0], ends[1], self._certain))
+        return self._covered[key]
+
+    def reads_known_columns(self, key: Key) -> bool:
+        """Return whether an opaque edge stands only for columns of its source that have names."""
+        covers = [Cover(*cover) for cover in self.opaque.get(key, ())]
+        return bool(covers) and all(one.read is not None and not (self._certain and one.read_assumed) for one in covers)
 
     def fetch(self, iris: Collection[str]) -> None:
         if datasets := set(map(self.owner, iris)) - self._whole:
@@ -136,7 +152,7 @@ class Neighbours:
             if predicate != PREDICATES[key[2]]:
                 marked.add(key)
         if self._reader is None:  # a document's edge can only be opaque
-            self.opaque |= {key: {} for key in marked}
+            self.opaque |= {key: [] for key in marked}
         links = [Link(*key, False, UNREAD) for key in keys]
         found: dict[str, list[Link]] = {iri: [] for iri in iris}
         for link in self.detailed(links, marked) if marked else links:

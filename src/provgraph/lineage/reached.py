@@ -102,8 +102,8 @@ class Reached:
     def covered(self) -> dict[str, list[str]]:
         """Return the trace's columns that each of its opaque edges does not stand for."""
         keys = sorted({link[:3] for leg in self._legs if leg.opaque for link in leg.links})
-        opaque, depths = self.walk.neighbours.opaque, self.nodes.depths
-        return {edge_name(*key): own for key in keys if (own := sorted(opaque.get(key, {}).keys() & depths.keys()))}
+        covered, depths = self.walk.neighbours.covered, self.nodes.depths
+        return {edge_name(*key): own for key in keys if (own := sorted(filter(depths.__contains__, covered(key))))}
 
     def references(self, iris: Iterable[str]) -> list[Reference]:
         if not self._with_references:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from provgraph.lineage.claims import Said
-from provgraph.lineage.index import CONNECTED, MARKS, SYMLINKED, Mention, Origin, PackedEdge, Writing, column_key
+from provgraph.lineage.index import CONNECTED, MARKS, SYMLINKED, Cover, Mention, Origin, PackedEdge, Writing, column_key
 from provgraph.lineage.merging import MergedEdges, pooled
 from provgraph.lineage.naming import Naming
 from provgraph.model.connections import is_connection
@@ -78,6 +78,13 @@ def _mention(mention: Mention, naming: Naming) -> Mention:
     return result
 
 
+def _cover(cover: Cover, iris: dict[str, str]) -> Cover:
+    def renamed(columns: list[str]) -> list[str]:
+        return sorted({iris.get(iri, iri) for iri in columns})
+
+    return Cover._make(renamed(part) if isinstance(part, list) else part for part in cover)
+
+
 def _writings(written: dict[str, Writing], iris: dict[str, str], hidden: set[str]) -> dict[str, Writing]:
     """Edges that two names told apart may be one now."""
     heads: dict[str, Writing] = {}
@@ -88,9 +95,9 @@ def _writings(written: dict[str, Writing], iris: dict[str, str], hidden: set[str
         for edge in map(PackedEdge._make, writing["edges"]):
             source, target = iris.get(edge.source, edge.source), iris.get(edge.target, edge.target)
             if dataset not in hidden and dataset_iri(source) not in hidden:
-                covered = edge.covered and {iris.get(iri, iri): assumed for iri, assumed in edge.covered.items()}
+                covers = edge.covers and [_cover(Cover(*cover), iris) for cover in edge.covers]
                 texts = [writing["texts"][place] for place in edge.places]
-                merged[dataset].add(edge._replace(source=source, target=target, covered=covered), texts)
+                merged[dataset].add(edge._replace(source=source, target=target, covers=covers), texts)
     return {
         dataset: {**heads[dataset], "texts": list(own.texts), "edges": list(own.edges.values())}
         for dataset, own in merged.items()

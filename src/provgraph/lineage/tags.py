@@ -146,6 +146,6 @@ class _Spreading:
             if field is not None:  # a cycle may nest a field in itself for ever
                 yield link, _Carrier(link.target, one.origin, field if field.count(".") < _DEEPEST else "")
         for link in self._leaving[dataset_iri(one.iri)]:
-            covered = self._neighbours.opaque.get(link[:3], {})
+            covered = self._neighbours.covered(link[:3])
             if one.iri not in covered:
                 yield link, _Carrier(link.target, one.origin, covered=covered)

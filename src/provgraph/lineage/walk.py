@@ -158,8 +158,9 @@ class Walk:
         opaque = self.neighbours.opaque
         crossing = [link for link in self.neighbours.of(datasets) if link[:3] in opaque] if opaque else []
         covering = defaultdict(set)  # by column, the opaque edges that do not stand for it
+        self.objects.fetch(iri for link in crossing for iri in link[:2])
         for link in crossing:
-            for column in opaque[link[:3]]:
+            for column in self.neighbours.covered(link[:3]):
                 if owner(column) == (link.target if self.upstream else link.source):
                     covering[column].add(_named(link))
         for way, columns in ways.items():
@@ -235,10 +236,12 @@ class Walk:
         """Return how the other end of an opaque edge is reached. Columns that are covered are left out at both ends."""
         if _named(link) in self._left_out.get(way, ()):
             return None
+        if way.startswith(f"{WHOLE} ") and not self.upstream and self.neighbours.reads_known_columns(link[:3]):
+            return None  # those of them that are reached go on by themselves
         if way in (TABLE, WHOLE) or link.kind != DATA:  # the whole of a dataset is traced, not only some columns
             return WHOLE
         far, owner = link.source if self.upstream else link.target, self.neighbours.owner
-        return self._narrow(WHOLE, (iri for iri in self.neighbours.opaque.get(link[:3], ()) if owner(iri) == far))
+        return self._narrow(WHOLE, (iri for iri in self.neighbours.covered(link[:3]) if owner(iri) == far))
 
     def _way(self, way: str, to_column: bool, kind: str, opaque: bool) -> str | None:
         """How the other end of an edge is reached from here, or None if the edge does not lead on from here."""

@@ -21,6 +21,8 @@ MASKED = "masked"
 RETIRED = "retired"  # the status of a revision that takes its job's lineage away
 
 Companions = tuple[tuple[str, tuple[tuple[str, str], ...]], ...]  # each pattern, with the paths and digests it found
+# The keys of a source and a target column, empty if not known, and whether an assumed edge says where it lands.
+Flows = tuple[tuple[str, str, bool], ...]
 
 
 class Step(NamedTuple):
@@ -48,6 +50,7 @@ class Link(NamedTuple):
     assumed: bool = False  # it rests on a convention, which a problem of the reading states
     source_field: str = ""  # the dotted path that it reads inside a stored struct or JSON column
     target_field: str = ""
+    flows: Flows | None = None  # what an opaque edge stands for, if that is known
 
 
 def stands_apart(basis: str, opaque: bool) -> bool:

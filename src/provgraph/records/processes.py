@@ -1,10 +1,21 @@
 """A process, with its steps and edges, as PROV statements, and back."""
 
+import json
 from collections.abc import Iterator
 
 from provgraph.model.names import Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Link, Process, Reference, Step
-from provgraph.records.attributes import Values, described
+from provgraph.model.revisions import (
+    COLUMN_CONTROL,
+    DATA,
+    ROW_CONTROL,
+    SEMANTIC,
+    Link,
+    Process,
+    Reference,
+    Step,
+    frozen,
+)
+from provgraph.records.attributes import Values, compact_json, described
 from provgraph.records.statements import LABEL, TYPE, Statement
 from provgraph.records.terms import ID, PG, Iri, mint, object_iri
 
@@ -16,12 +27,13 @@ _CLASSES = {
 _KINDS = {str(iri): kind for kind, iri in _CLASSES.items()}
 _OPAQUE, _ASSUMED, _STEP = Iri(PG + "OpaqueFlow"), Iri(PG + "AssumedFlow"), Iri(PG + "Step")
 _FIRST_FIELDS = 6  # of a link; those after them count only when set, so that ids stay as stores have them
+_UNSET = tuple(Link._field_defaults[name] for name in Link._fields[_FIRST_FIELDS:])
 _READS, _TAKES, _WRITES, _VIA = (PG + name for name in ("reads", "takes", "writes", "viaStep"))
 
 
 def digested(process: Process) -> tuple[object, ...]:
     """Return the form of a process that its id is made from."""
-    links = [link if any(link[_FIRST_FIELDS:]) else link[:_FIRST_FIELDS] for link in process.links]
+    links = [link[:_FIRST_FIELDS] if link[_FIRST_FIELDS:] == _UNSET else link for link in process.links]
     return process._replace(links=links)  # type: ignore[arg-type]
 
 
@@ -67,6 +79,8 @@ def process_statements(process: Process, iri: Iri) -> Iterator[Statement]:
             attributes.append((PG + "sourceField", link.source_field))
         if link.target_field:
             attributes.append((PG + "targetField", link.target_field))
+        if link.flows is not None:
+            attributes.append((PG + "flows", compact_json(link.flows)))
         attributes += [(_VIA, steps[step]) for step in link.steps]
         kind = "wasDerivedFrom" if link.kind == DATA else "wasInfluencedBy"
         yield Statement(
@@ -108,6 +122,7 @@ def process_from(process: Values, parts: list[Values], names: dict[str, Name]) -
                 _ASSUMED in part["type"],
                 part.one("sourceField"),
                 part.one("targetField"),
+                frozen(json.loads(part.one("flows"))) if "flows" in part else None,
             )
             for part in parts
             if part.statement.kind != "entity"

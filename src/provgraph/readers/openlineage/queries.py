@@ -149,7 +149,7 @@ def _renamed(process: Process, meant: dict[Name, Name]) -> Process:
         targets=kept(process.targets),
         steps=tuple(step._replace(reads=kept(step.reads), writes=kept(step.writes)) for step in process.steps),
         links=tuple(
-            link._replace(source=meant[link.source], target=meant[link.target])
+            link._replace(source=meant[link.source], target=meant[link.target], flows=None)
             for link in process.links
             if link.source in meant and link.target in meant
         ),
