@@ -14,6 +14,7 @@ from provgraph.model.revisions import Reading, Rewrite, Settings
 from provgraph.model.shapes import Catalog
 from provgraph.readers.nearby import Nearby
 
+_FIRST = {"dbt": "provgraph.readers.projects.dbt.reader"}
 _LAST = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.preprocessing.reader"}
 
 
@@ -52,7 +53,7 @@ def _built_in() -> dict[str, str]:
     """A package here lists its readers' modules by name, as `READERS`."""
     packages = [one.name for one in pkgutil.iter_modules([str(Path(__file__).parent)]) if one.ispkg]
     lists = (getattr(import_module(f"provgraph.readers.{name}"), "READERS", {}) for name in packages)
-    return {name: module for listed in lists for name, module in listed.items()} | _LAST
+    return _FIRST | {name: module for listed in lists for name, module in listed.items()} | _LAST
 
 
 @cache

@@ -11,11 +11,14 @@ from typing import BinaryIO
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Problem, Rule, Settings
-from provgraph.readers.nearby import DiskTree, InTree, MemoryTree, Nearby
+from provgraph.readers.nearby import DiskTree, InTree, MemoryTree, Nearby, Tree
 from provgraph.readers.openlineage import files as event_files
 from provgraph.readers.preprocessing.rules import EXTRACTED_FILES, rules_for_file
+from provgraph.readers.projects.dbt.jobs import sent_companions
+from provgraph.readers.projects.dbt.packages import PROJECT_FILE
 from provgraph.readers.registry import Source, companion_note, reader_for
 from provgraph.readers.text import decode
+from provgraph.spaces.dbt_projects import DbtFiles
 
 MAX_FILE_BYTES = 256 * 2**20
 NO_FORMAT = "It is in no format that provgraph reads."
@@ -56,7 +59,7 @@ def _printable(path: str) -> str:
 
 def discover(paths: Sequence[Path], root: Path, settings: Settings, confined: bool = False) -> list[Entry]:
     """With `confined`, no reader sees a file outside the root."""
-    found: dict[str, Entry] = {}
+    found: dict[str, tuple[str, Entry]] = {}
     trees: dict[Path, DiskTree] = {}
     for given in paths:
         is_folder = _is_folder(given)
@@ -67,9 +70,32 @@ def discover(paths: Sequence[Path], root: Path, settings: Settings, confined: bo
         for path, error in _files(given) if is_folder else [(given, None)]:
             job = job_name(path, root)
             if job not in found or path == given:
-                nearby = InTree(tree, (loaded / path.relative_to(folder)).as_posix(), loaded.as_posix())
-                found[job] = _failed(path, error) if error else _examine(path, job, settings, nearby, path == given)
-    return list(found.values())
+                whole = (loaded / path.relative_to(folder)).as_posix()
+                nearby = InTree(tree, whole, loaded.as_posix())
+                found[job] = (
+                    whole,
+                    _failed(path, error) if error else _examine(path, job, settings, nearby, path == given),
+                )
+    # A project may start above what is loaded, and its packages may lie beside it.
+    tree = DiskTree(root if confined else _outermost(paths))
+    return _with_dbt(dict(found.values()), tree, lambda path: job_name(Path(path), root), settings)
+
+
+def _outermost(paths: Sequence[Path]) -> Path:
+    """The folder that holds the paths, the git checkouts and dbt projects that they are in, and what is beside."""
+    folders = [Path(os.path.realpath(path)) for path in paths] or [Path.cwd()]
+    above = {parent for folder in folders for parent in (folder, *folder.parents)}
+    projects = [parent.parent for parent in above if os.path.isfile(parent / PROJECT_FILE)]  # noqa: PTH113
+    checkouts = [parent for parent in above if os.path.exists(parent / ".git")]  # noqa: PTH110
+    return Path(
+        os.path.commonpath(
+            [
+                *(folder.parent.parent if folder.name == "manifest.json" else folder.parent for folder in folders),
+                *projects,
+                *checkouts,
+            ]
+        )
+    )
 
 
 def discover_under(
@@ -87,19 +113,44 @@ def discover_under(
     is_folder = _is_folder(source)
     loaded = Path(os.path.realpath(source if is_folder else source.parent))
     tree, top = DiskTree(loaded.parent), loaded.as_posix()
-    entries: list[Entry] = []
+    entries: dict[str, Entry] = {}
+
+    def relative_to_top(path: str) -> str:
+        return (
+            _printable(path[len(top) :].lstrip("/"))
+            if f"{path}/".startswith(f"{top}/")
+            else posixpath.relpath(path, top)
+        )
+
+    def job_of(path: str) -> str:
+        return f"{prefix}/{relative_to_top(path)}" if prefix else relative_to_top(path)
+
     for path, error in _files(loaded) if is_folder else [(loaded / source.name, None)]:
         whole = path.as_posix()
-        relative = _printable(whole[len(top) :].lstrip("/"))
-        job = f"{prefix}/{relative}" if prefix else relative
+        relative, job = relative_to_top(whole), job_of(whole)
         if error:
             if wanted(relative + "/"):
-                entries.append(_failed(job, error, job=job.removesuffix("/") + "/"))
+                entries[whole] = _failed(job, error, job=job.removesuffix("/") + "/")
         elif wanted(relative) or (wanted(relative + "/") and path.is_symlink() and not path.exists()):
             own = known.get(job, settings) if known else settings
             entry = _examine(path, job, own, InTree(tree, whole, top), not is_folder, shown=job)
-            entries.append(replace(entry, job=job) if isinstance(entry, FileReport) else entry)
-    return entries
+            entries[whole] = replace(entry, job=job) if isinstance(entry, FileReport) else entry
+    usual = next(
+        (
+            known[job]
+            for path in entries
+            if known and (job := job_of(path)) in known and path.endswith((PROJECT_FILE, "manifest.json"))
+        ),
+        settings,
+    )
+    return _with_dbt(
+        entries,
+        tree,
+        lambda path: posixpath.normpath(job_of(path)),
+        usual,
+        top,
+        lambda _: False,
+    )
 
 
 def discover_contents(
@@ -110,15 +161,48 @@ def discover_contents(
         if posixpath.basename(name) in ("", ".", "..") or _printable(name) != name or not name.isprintable():
             raise UsageError(f"{name!a} cannot name a file.")
     tree = MemoryTree({**beside, **files})
-    entries: list[Entry] = []
+    cut: dict[str, Entry] = {}  # by a client, from its dbt project
+    entries: dict[str, Entry] = {}
     for name, content in sorted(files.items()):
         job = posixpath.normpath(name)
         if _holds_events(job, content[:_SNIFFED_BYTES]):
-            entries.append(EventFile(name, job, content))
+            entries[job] = EventFile(name, job, content)
+        elif companions := sent_companions(job, beside):
+            cut[job] = Found(name, "dbt", Source(job, content, replace(settings, rules=()), nearby=Nearby(companions)))
         else:
             source = Source(job, content, settings, nearby=InTree(tree, job, "."))
-            entries.append(_classified(name, source, len(content), name in named))
-    return entries
+            entries[job] = _classified(name, source, len(content), name in named)
+    return [*cut.values(), *_with_dbt(entries, MemoryTree({}) if cut else tree, str, settings, ".")]
+
+
+def _with_dbt(
+    entries: dict[str, Entry],
+    tree: Tree,
+    job_of: Callable[[str], str],
+    settings: Settings,
+    top: str | None = None,
+    may_add: Callable[[str], bool] = lambda _: True,
+) -> list[Entry]:
+    """The entries, which go by their paths in the tree, with those of dbt projects and manifests as dbt sees them."""
+    manifests = {
+        path: one.source.content for path, one in entries.items() if isinstance(one, Found) and one.reader == "dbt"
+    }
+    dbt = DbtFiles(tree, entries.keys(), job_of, may_add)
+    dbt.find(manifests, settings, top)
+    changed: dict[str, Entry] = {}
+    for path in entries.keys() & dbt.skipped.keys():
+        changed[path] = FileReport(entries[path].path, "skipped", notes=[dbt.skipped[path]], job=job_of(path))
+    for path in entries.keys() & dbt.errors.keys():
+        changed[path] = _failed(entries[path].path, str(dbt.errors[path]), dbt.errors[path].line, job_of(path))
+    added = set()
+    for path, (content, companions) in dbt.jobs.items():
+        source = Source(job_of(path), content, replace(settings, rules=()), nearby=Nearby(companions))
+        changed[path] = Found(entries[path].path if path in entries else source.job, "dbt", source)
+        added |= set() if path in entries else {source.job}
+    # A link may lead to a package's file by a second path.
+    return [
+        one for path, one in (entries | changed).items() if path in dbt.jobs or not added or job_of(path) not in added
+    ]
 
 
 def _is_folder(path: Path) -> bool:

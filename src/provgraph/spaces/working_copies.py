@@ -10,8 +10,9 @@ from provgraph.spaces.discovery import EventFile, Found, discover_under
 from provgraph.spaces.loading import Selection, check, defaulted, job_of, reported, settle, unread
 from provgraph.spaces.outcomes import Input
 from provgraph.spaces.planning import quietly
+from provgraph.spaces.retiring import retirements
 from provgraph.spaces.stored import Stored
-from provgraph.spaces.tasks.choosing import gone, retirements
+from provgraph.spaces.tasks.choosing import gone
 from provgraph.spaces.tasks.running import run_task
 from provgraph.storage.store import Store
 

@@ -17,7 +17,7 @@ from provgraph.readers.projects.jinja.scripts import script_renderings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 from provgraph.readers.sql.detection import detect_dialect
-from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.text import decode_noting
 
 EDITION = f"{sql.EDITION}+preprocessing-2"
@@ -109,7 +109,9 @@ def _read_template(draft: Draft, catalog: Catalog) -> Reading | None:
 
     def read_branch(text: Text) -> Reading:
         sql = filled(draft.text.then(text), renderings.calls, rules_for(dialect))
-        own = replace(draft, text=sql.text, dialect=draft.dialect if dialect == GENERIC else dialect)
+        own = replace(
+            draft, text=sql.text, dialect=draft.dialect if dialect == detect_dialect(sql.text.text) else dialect
+        )
         return sql.reported(read_draft(own, catalog, changed=True))
 
     failures = [one._replace(line=draft.text.source_line(one.line)) for one in renderings.failures]

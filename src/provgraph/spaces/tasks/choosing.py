@@ -5,12 +5,12 @@ from pathlib import Path
 
 from provgraph.lineage.index import JobState
 from provgraph.model.reports import FileReport
-from provgraph.model.revisions import RETIRED, Problem, Reading, Settings
+from provgraph.model.revisions import RETIRED, Problem, Settings
 from provgraph.model.tasks import Task
-from provgraph.readers.registry import Source
 from provgraph.spaces.discovery import NO_FORMAT, Entry, Found, job_name
 from provgraph.spaces.loading import Selection, defaulted, job_of, unread
-from provgraph.spaces.outcomes import Input, Outcome
+from provgraph.spaces.outcomes import Input
+from provgraph.spaces.retiring import retirements
 from provgraph.spaces.stored import Stored, difference
 
 _UNRECOGNISED = "the file is no longer in a format that provgraph reads. Mend it, or exclude it to retire its lineage."
@@ -48,14 +48,6 @@ def reason(stored: Stored, given: Input) -> str | None:
 
 def jobs_of(task: str, stored: Stored) -> list[str]:
     return sorted(job for job in stored.jobs() if (state := stored.live(job)) and state.task == task)
-
-
-def retirements(jobs: Collection[str], stored: Stored) -> dict[str, Outcome]:
-    states = filter(None, map(stored.live, jobs))
-    return {
-        state.name: Outcome(Input(state.reader, Source(state.name, b"", Settings()), state.task), Reading(RETIRED), {})
-        for state in states
-    }
 
 
 def _has_failed(state: JobState | None) -> bool:

@@ -26,18 +26,15 @@ class Choices:
         self._answers: dict[str, dict[str, bool]] = {}
 
     def runs(self) -> Iterator[None]:
-        token = current_choices.set(self)
-        try:
-            for count in range(MAX_RUNS):
-                starts = self._new_branches() or (self.untried if count < ALL_WAYS else [])
-                if not starts:
-                    return
-                self.untried.remove(start := starts[0])
-                self._forced = {(one.subject, one.question): one.answer for one in start}
-                self._made, self._answers = [], {}
-                yield
-        finally:
-            current_choices.reset(token)
+        current_choices.set(self)
+        for count in range(MAX_RUNS):
+            starts = self._new_branches() or (self.untried if count < ALL_WAYS else [])
+            if not starts:
+                return
+            self.untried.remove(start := starts[0])
+            self._forced = {(one.subject, one.question): one.answer for one in start}
+            self._made, self._answers = [], {}
+            yield
 
     def _new_branches(self) -> list[list[Decision]]:
         return [start for start in self.untried if start and start[-1] not in self._taken]

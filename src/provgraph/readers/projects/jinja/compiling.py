@@ -78,6 +78,10 @@ def _mark_of(node: nodes.Node) -> nodes.TemplateData:
     return nodes.TemplateData(f"\0{kind}{node.lineno}\0", lineno=node.lineno)
 
 
+def last_line(output: str) -> int:
+    return max((int(mark[2]) for mark in _MARK.finditer(output)), default=1)
+
+
 def with_lines(output: str, source: str) -> Text:
     """A value's lines point at its tag, unless they stand word for word in a `set` block or a macro of the file."""
     first, *parts = _MARK.split(output)

@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from inspect import isbuiltin
 from typing import Any, NoReturn
 
 from jinja2 import Undefined, pass_context
 from jinja2.exceptions import SecurityError
-from jinja2.runtime import Context, Macro
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment, safe_range
 
 from provgraph.readers.projects.jinja.unknown import Unknown, decide, derived, is_unknown, text_of
 
@@ -72,7 +73,8 @@ class Environment(SandboxedEnvironment):
         try:
             return super().call(context, function, *arguments, **keywords)
         except (TypeError, ValueError):
-            if isinstance(function, Macro) or not (unknown := _unknown_among([*arguments, *keywords.values()])):
+            unknown = _unknown_among([*arguments, *keywords.values()])
+            if not unknown or not (isbuiltin(function) or function is safe_range):
                 raise
             return derived(f"{getattr(function, '__name__', 'call')}({text_of(unknown[0])})", *unknown)
 

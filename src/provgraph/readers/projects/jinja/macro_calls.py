@@ -9,9 +9,11 @@ from sqlglot.errors import SqlglotError
 
 from provgraph.model.revisions import Problem, Reading
 from provgraph.readers.preprocessing.lines import Edit, Text, edited
+from provgraph.readers.preprocessing.restoring import restored
 from provgraph.readers.preprocessing.scanning import Use, scan
 from provgraph.readers.projects.jinja.renderings import UnknownCall
 from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.macros import FUNCTION
 
 _NOT_COLUMNS = re.compile(
     r"(?:(?:micro|milli|nano)?second|minute|hour|day|week|month|quarter|year|epoch)s?|date|time(?:stamp)?|string|text"
@@ -23,6 +25,7 @@ _STRUCTURE = re.compile(
     r"--[^\n]*|/\*.*?\*/|'[^']*'|\{\{.*?\}\}|([()]|\b(?:select|from|where|having|by|on|set|qualify)\b)", re.I | re.S
 )
 _QUERY_FOLLOWS = re.compile(r"(?:\b(?:as|from|join)\s*\(|\bunion(?:\s+all)?|\A)\s*\Z", re.IGNORECASE)
+_CALL = re.compile(rf"{FUNCTION}\('([\w.]*)', ", re.IGNORECASE)
 _ITEM_ENDS = re.compile(r"(?:\s|--[^\n]*)*(?:[,)]|from\b|\{\{|\Z)", re.IGNORECASE)
 
 
@@ -35,6 +38,7 @@ class Filled:
     placeholders: set[str] = field(default_factory=set)  # those that the problems are about
     hides_columns: bool = False  # a macro stands where it may add columns to the query
     tables: list[str] = field(default_factory=list)  # that macros were given
+    queried: list[str] = field(default_factory=list)  # those of them that stand for a macro's whole query
 
     def reported(self, reading: Reading) -> Reading:
         """A macro is no variable, so the advice to give it a value goes."""
@@ -48,7 +52,14 @@ class Filled:
             for one in reading.statements
         )
         status = "missing-metadata" if reading.status == "success" else reading.status
-        return replace(reading, status=status, problems=(*kept, *self.problems), statements=statements)
+        reading = replace(reading, status=status, problems=(*kept, *self.problems), statements=statements)
+        return (
+            restored(
+                reading, int, lambda text: _CALL.sub(r"\1(", text), any(one.model_derived for one in reading.processes)
+            )
+            if FUNCTION in self.text.text
+            else reading
+        )
 
 
 def filled(text: Text, calls: Mapping[str, UnknownCall], rules: Rules, advice: str = "") -> Filled:
@@ -73,25 +84,34 @@ def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, advic
             replacement = " UNION ALL BY NAME ".join(f"SELECT * FROM {one}" for one in call.tables or [placeholder])
             effect = "the tables that it is given are assumed to flow through it" if call.tables else effect
             result.hides_columns = True
+            result.queried += call.tables
         elif listed and _ITEM_ENDS.match(sql, use.end):
             named = [
-                f"pg_assumed({one}) AS {one.rpartition('.')[2]}" for one in columns if re.fullmatch(r"[\w.]+", one)
+                f"{_call(placeholder, [one])} AS {one.rpartition('.')[2]}"
+                for one in columns
+                if re.fullmatch(r"[\w.]+", one)
             ]
             if role == "item" and named:
                 replacement, effect = ", ".join(named), "the columns that it is given are assumed to keep their names"
             result.hides_columns = True
         elif role in ("item", "value") and columns:
-            replacement = f"pg_assumed({placeholder}, {', '.join(columns)})"
+            replacement = _call(placeholder, columns)
             effect = f"its value is assumed to come from {', '.join(columns)[:200]}"
         elif role == "value" and not advice:
             continue  # a constant, as a variable there would be
         result.tables += call.tables
         result.placeholders.add(placeholder)
         line = result.text.source_line(sql.count("\n", 0, use.start) + 1)
-        message = f"the macro {call.name} is not defined, so {effect}. {advice}".strip()
+        message = f"{call.cause}, so {effect}. {advice}".strip()
         result.problems.append(Problem(line, message, placeholder, "missing-metadata"))
         if replacement:
             yield use.start, use.end, replacement
+
+
+def _call(placeholder: str, columns: list[str]) -> str:
+    """The macro's name goes along, so that an expression can be shown with it."""
+    name = re.sub(r"[^\w.].*", "", placeholder[3:])
+    return f"{FUNCTION}('{name}', {', '.join(columns)})"
 
 
 def _is_query(sql: str, use: Use, whole_file_is_one: bool) -> bool:

@@ -10,11 +10,11 @@ class TableName:
 
 
 class UnknownCall(NamedTuple):
-    """A call of a macro that is defined nowhere."""
+    """A call of a macro that is defined nowhere, or that cannot be run."""
 
-    name: str
-    texts: tuple[str, ...]  # its arguments that may name columns
-    tables: tuple[str, ...]
+    cause: str
+    texts: tuple[str, ...] = ()  # its arguments that may name columns
+    tables: tuple[str, ...] = ()
 
 
 class Failure(NamedTuple):

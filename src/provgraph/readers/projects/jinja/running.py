@@ -11,7 +11,7 @@ from jinja2.exceptions import SecurityError
 from provgraph.model.errors import InputError
 from provgraph.readers.preprocessing.lines import Text
 from provgraph.readers.projects.jinja.choices import Choices
-from provgraph.readers.projects.jinja.compiling import MAX_OUTPUT, compiled, with_lines
+from provgraph.readers.projects.jinja.compiling import MAX_OUTPUT, compiled, last_line, with_lines
 from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.renderings import Failure, Renderings, UnknownCall
 from provgraph.readers.projects.jinja.sandbox import TOO_LARGE, TOO_LONG, OutOfTime
@@ -36,12 +36,12 @@ def rendered(source: str, scope: Scope) -> Text:
             pieces += batch
             if (size := size + sum(map(len, batch))) > MAX_OUTPUT:
                 message = f"the template prints more than {MAX_OUTPUT:,} characters, which is the limit."
-                raise RefusedError(message, with_lines("".join(one[:20] for one in batch), "").lines[-1])
+                raise RefusedError(message, last_line("".join(batch)))
         return with_lines("".join(pieces), source)
 
 
-def every_way(run: Callable[[], Text]) -> Renderings:
-    """Raises the first run's error if no run ends."""
+def every_way(run: Callable[[], Text], once: bool = False) -> Renderings:
+    """Raises the first run's error if no run ends. With `once`, the first run that ends is the last."""
     choices = Choices()
     texts: dict[str, Text] = {}
     errors: list[InputError] = []
@@ -56,6 +56,8 @@ def every_way(run: Callable[[], Text]) -> Renderings:
             errors.append(error)
         else:
             texts.setdefault(text.text, text)
+            if once:
+                break
     if not texts:
         raise errors[0]
     failures = (Failure(str(one), one.line) for one in errors if not isinstance(one.__cause__, RaisedError))

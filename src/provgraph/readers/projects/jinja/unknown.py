@@ -30,6 +30,12 @@ def template_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def template_line() -> int:
+    """The line that the outermost template has come to."""
+    frames = list(template_frames())
+    return frames[-1].f_globals["__jinja_template__"].get_corresponding_lineno(frames[-1].f_lineno) if frames else 1
+
+
 def decide(subject: str, question: str = "") -> bool:
     frame = next(template_frames(), None)
     return current_choices.get().decide(frame and (frame.f_code, frame.f_lineno), subject, question)
@@ -46,7 +52,7 @@ class Unknown:
 
     def __str__(self) -> str:
         placeholder = "{{ " + ("" if self._text[:1].isidentifier() else "value ") + self._text + " }}"
-        if self._call:
+        if self._call and self._call.cause:
             unknown_calls.get({}).setdefault(placeholder, self._call)
         return placeholder
 
@@ -75,7 +81,7 @@ class Unknown:
         texts = [value for value in values if isinstance(value, str)]
         tables = [str(value) for value in values if isinstance(value, TableName)]
         call = UnknownCall(
-            self._call.name if self._call else self._text,
+            self._call.cause if self._call else f"the macro {self._text} is not defined",
             tuple(dict.fromkeys([*texts, *(text for inner in calls for text in inner.texts)])),
             tuple(dict.fromkeys([*tables, *(table for inner in calls for table in inner.tables)])),
         )
@@ -102,6 +108,11 @@ def text_of(value: object) -> str:
     if isinstance(value, list | tuple | Mapping):
         return "[...]"
     return str(value)[:_MAX_TEXT] if isinstance(value, str | int | float | TableName | None) else "..."
+
+
+def constant(text: str) -> Unknown:
+    """A value such as the time of the run. Its methods are no macros."""
+    return Unknown(text, UnknownCall(""))
 
 
 def derived(text: str, *inputs: Any) -> Unknown:

@@ -7,7 +7,7 @@ from tests.support import arrows, names, shared, write
 
 def model(name, sql, *parents, kind="model", compiled=True, **config):
     node = {
-        **{"resource_type": kind, "name": name, "alias": name, "database": None, "schema": "s"},
+        **{"resource_type": kind, "package_name": "p", "name": name, "alias": name, "database": None, "schema": "s"},
         **{"config": {"materialized": "table", **config}, "depends_on": {"nodes": list(parents)}},
         "compiled_code" if compiled else "raw_code": sql,
     }
@@ -35,6 +35,10 @@ def descriptions(space):
     return {row["text"] for row in space.query("SELECT ?text WHERE { ?object pg:description ?text }")}
 
 
+def by_job(report):
+    return {file.job: file for file in report.files}
+
+
 ORDERS = "source.p.orders"
 STARRED = model("a", "select * from s.b", "model.p.b") | model("b", "select * from raw.orders", ORDERS)
 
@@ -47,20 +51,19 @@ def test_star_is_expanded_in_dependency_order(load, space):
 
 def test_star_of_a_source_waits_for_a_catalog(space, tmp_path):
     write(tmp_path, {"target/manifest.json": manifest(STARRED)})
-    (file,) = space.load("target").files
-    assert file.status == "missing-metadata"
-    assert "model b: line 1 of its SQL" in file.problems[0].message and "catalog.json" in file.problems[0].message
+    (problem,) = by_job(space.load("target"))["models/b.sql"].problems
+    assert (problem.line, problem.status, "dbt docs generate" in problem.message) == (1, "missing-metadata", True)
     assert arrows(space.edges()) == {"raw.orders -> s.b data opaque", "s.b -> s.a data opaque"}
 
     write(tmp_path, {"target/catalog.json": catalog("raw", "orders", "Id")})
-    assert {file.status for file in space.load("target").files} == {"success", "skipped"}
+    assert {file.status for file in space.load("target").files} == {"success", "skipped", "unchanged"}
     assert arrows(space.edges()) == {"raw.orders.Id -> s.b.Id data", "s.b.Id -> s.a.Id data"}
     assert descriptions(space) == {"the Id"}
 
 
 def test_catalog_of_another_target_is_not_used(load):
     report = load({"manifest.json": manifest(STARRED), "catalog.json": catalog("dev", "orders", "id")})
-    assert {file.status for file in report.files} == {"missing-metadata", "skipped"}
+    assert by_job(report)["models/b.sql"].status == "missing-metadata"
 
 
 def test_damaged_catalog_is_named(load):
@@ -73,36 +76,59 @@ def test_ddl_in_other_files_gives_the_columns_of_sources(load, space):
     assert arrows(space.edges()) == {"raw.orders.id -> s.b.id data", "s.b.id -> s.a.id data"}
 
 
-def test_uncompiled_model_is_read_if_its_jinja_is_only_references(load, space):
+def test_uncompiled_model_is_rendered_from_its_source(load, space):
     nodes = model("e", "select id from {{ source('app', 'orders') }}", ORDERS, compiled=False, materialized="ephemeral")
-    sql = "{{ config(post_hook='analyze {{ this }}') }} {# note #} select e.id from {{- ref('e') -}} e"
+    sql = "{{ config(post_hook='analyze {{ this }}') }} {# note #} select e.id from {{ ref('e') }} e"
     nodes |= model("a", sql, "model.p.e", compiled=False)
     nodes |= model("b", "select {{ cents('id') }} from {{ ref('e') }}", "model.p.e", compiled=False)
-    (file,) = load({"manifest.json": manifest(nodes)}).files
-    assert arrows(space.edges()) == {"raw.orders.id -> s.a.id data", "raw.orders -> s.b data opaque"}
-    assert (file.status, [problem.fragment for problem in file.problems]) == ("partial", ["{{ cents('id') }}"])
+    macro = {"name": "cents", "package_name": "p", "macro_sql": "{% macro cents(c) %}{{ c }} * 100 as n{% endmacro %}"}
+    assert load({"manifest.json": manifest(nodes, macros={"macro.p.cents": macro})}).ok
+    assert arrows(space.edges()) == {"raw.orders.id -> s.a.id data", "raw.orders.id -> s.b.n data"}
+
+
+def test_each_model_is_a_job_with_its_own_lines(load, space):
+    nodes = model("a", "select\n  1 as one,\n  id * 2 as n\nfrom raw.orders", ORDERS)
+    raw = "{{ config(\n tags='x'\n) }}\nselect\n  1 as one,\n  id * {{ 2 }} as n\nfrom {{ source('app', 'orders') }}"
+    nodes["model.p.a"] |= {"raw_code": raw, "original_file_path": "models/marts/a.sql"}
+    load({"target/manifest.json": manifest(nodes)})
+    assert {(e.job, e.file, e.line) for e in space.edges() if e.source_column} == {(*["models/marts/a.sql"] * 2, 6)}
+
+
+def test_model_that_leaves_the_manifest_is_retired(load, space):
+    kept = model("a", "select id from raw.orders", ORDERS)
+    load({"manifest.json": manifest(kept | model("b", "select id from raw.orders", ORDERS))})
+    files = by_job(load({"manifest.json": manifest(kept)}))
+    assert (files["models/a.sql"].status, files["models/b.sql"].status) == ("unchanged", "retired")
+    assert arrows(space.edges()) == {"raw.orders.id -> s.a.id data"}
+
+
+def test_path_in_a_manifest_stays_in_its_project(load):
+    nodes = model("a", "select id from raw.orders", ORDERS)
+    nodes["model.p.a"]["original_file_path"] = "..\\..\\/etc/a.sql"
+    assert "p/etc/a.sql" in by_job(load({"p/target/manifest.json": manifest(nodes)}))
 
 
 def test_python_and_broken_models_keep_their_tables(load, space):
     nodes = model("py", "def model(dbt, session): ...", ORDERS) | model("bad", "select from from raw.orders (", ORDERS)
     nodes["model.p.py"]["language"] = "python"
-    (file,) = load({"manifest.json": manifest(nodes)}).files
+    files = load({"manifest.json": manifest(nodes)}).files
     assert arrows(space.edges()) == {"raw.orders -> s.py data opaque", "raw.orders -> s.bad data opaque"}
-    assert file.status == "partial"
-    assert {problem.message.partition(":")[0] for problem in file.problems} == {"model py", "model bad"}
+    assert {(one.job, one.status) for one in files if one.problems} == {
+        (f"models/{n}.sql", "partial") for n in ("py", "bad")
+    }
 
 
-def test_parent_that_only_a_macro_reads_is_kept(load, space):
+def test_parent_that_the_sql_does_not_read_is_a_reference(load, space):
     load({"manifest.json": manifest(model("a", '-- depends_on: "raw"."orders"\nselect 1 as n', ORDERS))})
-    assert arrows(space.edges()) == {"raw.orders -> s.a data opaque"}
+    assert space.edges() == []
+    assert [(one.dataset, one.column, one.job) for one in space.impact("orders").references] == [
+        ("raw.orders", None, "models/a.sql")
+    ]
 
 
 def test_incremental_model_reads_itself_and_merges_on_its_key(load, space):
     sql = "select id as n, seen from raw.orders where seen > (select max(seen) from s.a)"
-    (file,) = load(
-        {"manifest.json": manifest(model("a", sql, ORDERS, materialized="incremental", unique_key="n"))}
-    ).files
-    assert file.status == "success"
+    assert load({"manifest.json": manifest(model("a", sql, ORDERS, materialized="incremental", unique_key="n"))}).ok
     assert {edge for edge in arrows(space.edges()) if "control" in edge} == {
         f"{column} -> s.a row-control" for column in ("raw.orders.id", "raw.orders.seen", "s.a.seen")
     }
@@ -124,9 +150,10 @@ def test_snapshot_has_the_columns_that_dbt_adds(load, space):
 def test_exposure_is_a_report_of_the_models_behind_its_metrics(load, space):
     nodes = model("a", "select id from raw.orders", ORDERS)
     nodes["model.p.a"] |= {"description": "All orders", "columns": {"ID": {"name": "ID", "description": "Its key"}}}
+    measure = {"name": "ids", "agg": "count", "expr": "id"}
     sections = {
-        "semantic_models": {"semantic_model.p.m": {"depends_on": {"nodes": ["model.p.a"]}}},
-        "metrics": {"metric.p.n": {"depends_on": {"nodes": ["semantic_model.p.m"]}}},
+        "semantic_models": {"semantic_model.p.m": {"depends_on": {"nodes": ["model.p.a"]}, "measures": [measure]}},
+        "metrics": {"metric.p.n": {"type_params": {"measure": {"name": "ids"}}}},
         "exposures": {"exposure.p.kpis": {"name": "kpis", "depends_on": {"nodes": ["metric.p.n"]}}},
     }
     load({"manifest.json": manifest(nodes, **sections)})
@@ -137,16 +164,15 @@ def test_exposure_is_a_report_of_the_models_behind_its_metrics(load, space):
 
 def test_hooks_are_traced_or_named(load, space):
     hooks = [{"sql": "insert into s.log (n) select id from {{ this }}"}, {"sql": "{{ grant_all() }}"}]
-    (file,) = load(
-        {"manifest.json": manifest(model("a", "select id from raw.orders", ORDERS, **{"post-hook": hooks}))}
-    ).files
+    nodes = model("a", "select id from raw.orders", ORDERS, **{"post-hook": hooks})
+    file = by_job(load({"manifest.json": manifest(nodes)}))["models/a.sql"]
     assert "s.a.id -> s.log.n data" in arrows(space.edges())
-    assert file.notes == ["Hooks that use macros are not traced: a."]
+    assert file.notes == ["A hook is not traced, as the macro grant_all is not defined."]
 
 
 def test_adapter_gives_the_dialect(load, space):
     nodes = model("a", "with t as (select top 1 [id] from raw.orders) select n = id from t", ORDERS)
-    (file,) = load({"manifest.json": manifest(nodes, adapter="sqlserver")}, dialect="oracle").files
+    file = by_job(load({"manifest.json": manifest(nodes, adapter="sqlserver")}, dialect="oracle"))["models/a.sql"]
     assert (file.dialect, arrows(space.edges())) == ("tsql", {"raw.orders.id -> s.a.n data"})
 
 
@@ -166,10 +192,10 @@ def test_damaged_manifest_is_refused(load, text, message):
 
 
 def test_public_manifests(space):
-    statuses = {file.path.rpartition("/")[2]: file.status for file in space.load(shared("corpus/etl/dbt")).files}
-    assert statuses.pop("snowflake-catalog.json") == "skipped"
-    assert statuses.pop("bigquery-manifest-v4-uncompiled.json") == "partial"
-    assert set(statuses.values()) == {"success"}
+    files = space.load(shared("corpus/etl/dbt")).files
+    assert [file.path.rpartition("/")[2] for file in files if file.status == "skipped"] == ["snowflake-catalog.json"]
+    assert [(file.job, file.problems) for file in files if file.problems] == []
+    assert sum(file.job.endswith("/customers.sql") for file in files if file.job) == 4  # one is disabled
     found = {edge.lower().replace("analytics__build.util.", "") for edge in arrows(space.edges())}
     assert {
         "raw_orders.user_id -> stg_orders.customer_id data",

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Step
-from provgraph.readers.dbt.manifest import Node
 from provgraph.readers.loose_json import texts_at
+from provgraph.readers.projects.dbt.nodes import Node
 from provgraph.readers.sql.dialects import Rules
 
 CONFIG = "its configuration"  # the scope of steps that are not in the SQL
@@ -57,8 +57,11 @@ def _with_step(process: Process, role: str, text: str, keys: Sequence[str], targ
         return process
     after = tuple(position for position, step in enumerate(process.steps) if named.intersection(step.writes))
     step = Step(role, text, max(one.line for one in process.steps), CONFIG, after=after, writes=(target,))
-    links = {link[:3]: link for link in process.links}
+    links = {(*link[:3], link.source_field, link.target_field): link for link in process.links}
     for link in behind:
         own = COLUMN_CONTROL if kind == DATA and link.kind != DATA else kind
-        links.setdefault((link.source, target, own), Link(link.source, target, own, (len(process.steps),)))
+        added = Link(
+            link.source, target, own, (len(process.steps),), assumed=link.assumed, source_field=link.source_field
+        )
+        links.setdefault((link.source, target, own, link.source_field, ""), added)
     return process._replace(steps=(*process.steps, step), links=tuple(links.values()))

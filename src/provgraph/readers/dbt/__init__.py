@@ -1,3 +1,0 @@
-"""Lineage from dbt's manifest.json, and the catalog.json beside it."""
-
-READERS = {"dbt": "provgraph.readers.dbt.reader"}

@@ -1,0 +1,167 @@
+"""Reads a manifest, of any version, as a project."""
+
+import posixpath
+import re
+from contextlib import suppress
+
+from provgraph.model.errors import InputError
+from provgraph.model.revisions import Settings
+from provgraph.readers.loose_json import Object, object_at, objects_at, parse_object, text_at
+from provgraph.readers.nearby import InTree, Tree
+from provgraph.readers.projects.dbt.nodes import Node, Project
+from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, file_in, variables_of
+from provgraph.readers.projects.dbt.relations import written_name
+from provgraph.readers.projects.dbt.targets import dialect_of, manifest_target, template_settings
+from provgraph.readers.sniffing import head
+from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.text import decode
+
+_SECTIONS = ("sources", "nodes", "semantic_models", "metrics", "saved_queries", "exposures")
+_SCHEMA = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*?/dbt\\?/([\w-]+)\\?/')
+# These change with every run of dbt, and would make a revision of every model.
+_PASSING = {"created_at", "compiled_path", "build_path", "root_path", "unrendered_config", "extra_ctes", "checksum"}
+_PASSING |= {
+    "raw_sql",
+    "compiled_sql",
+    "injected_sql",
+    "compiled",
+    "extra_ctes_injected",
+    "unrendered_config_call_dict",
+}
+_FOLDERS = {"model": "models/{}.sql", "snapshot": "snapshots/{}.sql", "seed": "seeds/{}.csv"}
+
+
+def artifact_kind(content: bytes) -> str | None:
+    """Which of dbt's files it is. Before dbt 0.19 they did not say."""
+    if not head(content, 200).startswith("{"):
+        return None
+    if found := _SCHEMA.search(head(content)):
+        return found[1]
+    whole = head(content, len(content))
+    if found := _SCHEMA.search(whole):  # its keys have been sorted
+        return found[1]
+    return "manifest" if all(f'"{key}"' in whole for key in ("nodes", "parent_map", "child_map", "macros")) else None
+
+
+def parse_manifest(text: str) -> tuple[Object, list[Node]]:
+    """The whole of it, and its enabled nodes."""
+    whole = parse_object(text)
+    if not isinstance(whole.get("nodes"), dict):
+        raise InputError('the manifest has no "nodes". Write it again with `dbt compile`.')
+    nodes = []
+    for section in _SECTIONS:
+        for key, fields in sorted(object_at(whole, section).items()):
+            if not isinstance(fields, dict):
+                raise InputError(
+                    f'{key[:80]!a} in "{section}" is not an object.', text.count("\n", 0, text.find(key)) + 1
+                )
+            if object_at(fields, "config").get("enabled") is not False:
+                own = {name: value for name, value in fields.items() if name not in _PASSING}
+                own["raw_code"] = text_at(fields, "raw_code") or text_at(fields, "raw_sql")
+                # Before dbt 0.19, the text with the ephemeral models in it had a field of its own.
+                texts = (text_at(fields, name) for name in ("injected_sql", "compiled_code", "compiled_sql"))
+                own["compiled_code"] = next(filter(None, texts), "")
+                nodes.append(Node(key.encode("utf-8", "replace").decode(), own))
+    return whole, nodes
+
+
+def manifest_root(tree: Tree, path: str) -> str:
+    """The folder that its files' paths start from. Manifests that lie side by side each get one of their own."""
+    folder, name = posixpath.split(path)
+    above = posixpath.normpath(posixpath.join(folder, ".."))
+    if name.lower() != "manifest.json":
+        return posixpath.splitext(path)[0]
+    if PROJECT_FILE not in tree.listing(folder or ".") and PROJECT_FILE in tree.listing(above):
+        with suppress(InputError):
+            if Package.at(tree, above).folder("target-path", "target") == folder:
+                return above
+    return above if posixpath.basename(folder) == "target" else folder or "."
+
+
+def manifest_project(tree: Tree, path: str, content: bytes, root: str, settings: Settings) -> Project:
+    """The manifest knows its database better than an option that is given for a whole folder."""
+    whole, nodes = parse_manifest(decode(content, settings.encoding))
+    adapter = text_at(whole, "metadata", "adapter_type").lower()
+    rules = rules_for(dialect_of(adapter) or settings.dialect or GENERIC)
+    packages = [node.package for node in nodes if node.package]
+    name = text_at(whole, "metadata", "project_name") or max(sorted(set(packages)), key=packages.count, default="")
+    project = Project(root, template_settings(name, rules, adapter, manifest_target(nodes)))
+    if not dialect_of(adapter) and not settings.dialect:
+        project.settings["note"] = f'Its adapter "{adapter}" is not known. Name the nearest dialect with --dialect.'
+    for macro in objects_at(whole, "macros"):
+        if (package := text_at(macro, "package_name")) not in ("dbt", f"dbt_{adapter}", "dbt_postgres", "dbt_spark"):
+            project.macros.setdefault(package, {})[text_at(macro, "name")] = text_at(macro, "macro_sql").strip()
+    own = Package(root, {"name": name})
+    with suppress(InputError):
+        own = Package.at(tree, root) if PROJECT_FILE in tree.listing(root) else own
+    project.settings |= variables_of([own], settings)
+    owners = {text_at(group, "name"): object_at(group, "owner") for group in objects_at(whole, "groups")}
+    for node in (node for node in nodes if node.kind != "analysis"):
+        node.fields["group_owner"] = owners.get(node.text("group") or node.text("config", "group"))
+        if node.has_table:
+            node.fields["relation_name"] = node.text("relation_name") or written_name(node, rules, {})
+        folder = root if node.package in ("", name) else posixpath.join(own.installed, _inside(node.package))
+        file = posixpath.normpath(posixpath.join(folder, _path_of(node)))
+        project.add(file, node, _placed(node, file_in(tree, file), settings.encoding))
+    add_catalogs(project, tree, path)
+    return project
+
+
+def _inside(path: str) -> str:
+    return "/".join(part for part in re.split(r"[\\/]", path) if part not in ("", ".", "..") and part.isprintable())
+
+
+def _path_of(node: Node) -> str:
+    usual = _FOLDERS.get(node.kind, "models/schema.yml").format(_inside(node.name))
+    return _inside(node.text("original_file_path")) or usual
+
+
+def _placed(node: Node, on_disk: bytes | None, encoding: str | None) -> bytes | None:
+    """Return the content of the node's file. A manifest has no lines, so they come from the checkout if it is there."""
+    text = ""
+    with suppress(InputError):
+        text = decode(on_disk, encoding) if on_disk else ""
+    if node.kind == "seed":
+        node.fields["header"] = header = text.partition("\n")[0]
+        return header.encode()
+    if not node.text("original_file_path").endswith((".yml", ".yaml")) and (code := node.raw or node.compiled):
+        if (start := text.find(node.raw)) < 0 or not node.raw:
+            return code.encode()
+        node.fields["raw_code"] = "\n" * text.count("\n", 0, start) + node.raw  # dbt strips it
+        return on_disk
+    names = (
+        [node.name]
+        if node.kind != "test"
+        else [node.text("attached_node").rpartition(".")[2], node.text("column_name")]
+    )
+    position = 0
+    for name in filter(None, names):
+        found = re.compile(rf"""name:\s*['"]?{re.escape(name)}['"]?\s*(?:[,}}#]|$)""", re.MULTILINE).search(
+            text, position
+        )
+        position = found.start() if found else position
+    node.fields["line"] = text.count("\n", 0, position) + 1
+    return on_disk
+
+
+def add_catalogs(project: Project, tree: Tree, manifest: str) -> None:
+    """By name, and not by node, so that the catalog of another target is never taken for this one's."""
+    entries = {}
+    for name, content in InTree(tree, manifest, ".")("*catalog*.json").items():
+        try:
+            catalog = parse_object(decode(content)) if artifact_kind(content) == "catalog" else {}
+        except InputError as error:
+            project.add_error(manifest, f"the catalog {name} is left out: line {error.line}: {error}")
+            continue
+        for entry in (*objects_at(catalog, "sources"), *objects_at(catalog, "nodes")):
+            address = _address(*(text_at(entry, "metadata", part) for part in ("database", "schema", "name")))
+            entries[address] = {key: entry.get(key) for key in ("metadata", "columns")}
+    for node in (node for node in project.nodes.values() if node.has_table and entries):
+        addresses = (
+            _address(database, node.text("schema"), node.identifier) for database in (node.text("database"), "")
+        )
+        node.fields["catalog"] = next(filter(None, map(entries.get, addresses)), None)
+
+
+def _address(*parts: str) -> tuple[str, ...]:
+    return tuple(part.strip('"`').lower() for part in parts)

@@ -1,0 +1,90 @@
+"""Names the tables of a checkout's nodes, and connects each node with those that it refers to."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from provgraph.model.errors import InputError
+from provgraph.readers.loose_json import Object
+from provgraph.readers.projects.dbt import rendering
+from provgraph.readers.projects.dbt.jobs import Blobs
+from provgraph.readers.projects.dbt.nodes import BUILT, Index, Node, Project, Ref
+from provgraph.readers.projects.dbt.properties import new_node
+from provgraph.readers.projects.dbt.relations import written_name
+from provgraph.readers.projects.jinja.sandbox import sandboxed
+from provgraph.readers.sql.dialects import rules_for
+
+_PARTS = ("database", "schema", "alias")
+_TARGET_SCHEMA = re.compile(r"\{\{ target\.(?:schema|dataset) \}\}_?")
+_PLACEHOLDER = re.compile(r"\{\{ (.*?) \}\}")
+
+
+def name_tables(
+    project: Project,
+    blobs: Blobs,
+    shared: rendering.Shared,
+    quoting: Object,
+    compiled: Mapping[str, Node],
+    undefined_sources: Iterable[Ref],
+) -> None:
+    """What is not known of the target is left out: `{{ target.schema }}_marts.orders` is `marts.orders`."""
+    rules, target = rules_for(project.settings["dialect"]), project.settings["target"]
+    taken = {(ref.within.lower(), ref.name.lower()) for ref in undefined_sources}
+    for source in project.of_kind("source"):
+        _set_name(source, source.text("database") or target.get("database", ""), source.text("schema"))
+        source.fields["identifier"] = _PLACEHOLDER.sub(r"<\1>", source.identifier)
+        source.fields["relation_name"] = written_name(source, rules, {})
+        taken.add((source.text("schema").lower(), source.identifier.lower()))
+    for node in project.of_kind(*BUILT, "seed"):
+        database, schema, alias = _generated(node, blobs, shared, compiled.get(node.id))
+        if node.kind in BUILT and (_TARGET_SCHEMA.sub("", schema).lower(), alias.lower()) in taken:
+            schema = schema.replace("{{ target.schema }}", "target")  # or it would be taken for that source
+        _set_name(node, database, schema)
+        node.fields["alias"] = _PLACEHOLDER.sub(r"<\1>", alias) or node.name
+        node.fields["relation_name"] = written_name(node, rules, quoting)
+
+
+def _generated(node: Node, blobs: Blobs, shared: rendering.Shared, built: Node | None) -> tuple[str, ...]:
+    if built and all(built.text("config", part) == node.text("config", part) for part in (*_PARTS, "target_schema")):
+        return tuple(built.text(part) for part in _PARTS)
+    try:
+        seen = {key: value for key, value in node.fields.items() if key not in ("raw_code", "columns")}
+        seen = json.loads(json.dumps(seen, default=str))
+        database, schema, alias = sandboxed(rendering.table_name, shared, Node(node.id, seen), answer=blobs.answer)
+    except InputError as error:
+        node.fields["note"] = f"Its table is named by its configuration alone, as {error}"
+        database, schema, alias = (node.text("config", part) for part in _PARTS)
+    return node.text("config", "target_database") or database, node.text("config", "target_schema") or schema, alias
+
+
+def _set_name(node: Node, database: str, schema: str) -> None:
+    schema = _PLACEHOLDER.sub(r"<\1>", _TARGET_SCHEMA.sub("", schema))
+    node.fields["schema"] = schema
+    node.fields["database"] = database if schema and "{{" not in database and database != "None" else None
+
+
+def link(project: Project, refs: Mapping[str, Sequence[Ref]], others: Sequence[Node]) -> None:
+    """A model that the project lacks becomes a node without a file, so that its readers still meet in it."""
+    root, rules = project.settings["name"], rules_for(project.settings["dialect"])
+    index, outside = Index(project.nodes.values(), root), Index(others, root)
+
+    def found(ref: Ref, package: str) -> Node:
+        node = index.find(ref, package) or (outside.find(ref, package) if ref.within else None)
+        if node is None and ref.function == "source":
+            fields: Object = {"name": ref.name, "source_name": ref.within}
+            node = new_node("source", root, f"{ref.within}.{ref.name}", fields)
+            _set_name(node, project.settings["target"].get("database", ""), ref.within)
+        elif node is None:
+            kind = "model" if ref.function == "ref" else "metric"
+            fields = {"name": ref.name, "missing": True, "version": ref.version}
+            node = new_node(kind, ref.within or root, f"{ref.name}.{ref.version}", fields)
+        if node.has_table and "relation_name" not in node.fields:
+            node.fields["relation_name"] = written_name(node, rules, {})
+        return project.nodes.setdefault(node.id, node)
+
+    for key, own in refs.items():
+        node = project.nodes[key]
+        parents = [*node.parents, *(found(ref, node.package).id for ref in own)]
+        named = (index.find(ref, node.package) for ref in node.fields.pop("named", ()))
+        node.fields["depends_on"] = {"nodes": list(dict.fromkeys(parents))}
+        node.fields["may_use"] = [one.id for one in named if one and one.id not in parents]

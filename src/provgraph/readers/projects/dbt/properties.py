@@ -1,0 +1,161 @@
+"""Reads a project's YAML files: what they say of models, and the sources, tests, metrics and exposures they define."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from provgraph.readers.loose_json import Object, object_at, objects_at, text_at, texts_at
+from provgraph.readers.projects.dbt.configs import HOOKS, merged_config
+from provgraph.readers.projects.dbt.nodes import Node, Ref, refs_in
+from provgraph.readers.yaml_files import Located
+
+PATCHED = {"models": "model", "seeds": "seed", "snapshots": "snapshot"}
+_DEFINED = {"semantic_models": "semantic_model", "metrics": "metric", "saved_queries": "saved_query"}
+_DEFINED["exposures"] = "exposure"
+# Their Jinja is not dbt's to render when it parses.
+_KEPT_AS_WRITTEN = {"description", "tests", "data_tests", "unit_tests", "filter", "where", "expr", "expression", "vars"}
+_KEPT_AS_WRITTEN |= {"query_params", "sql_header", "loaded_at_query", "on-run-start", "on-run-end", "depends_on"}
+_KEPT_AS_WRITTEN |= {*HOOKS, "pre_hook", "post_hook"}
+_WITH_LINES = ("columns", "entities", "dimensions", "measures", "metrics", "tests", "data_tests", "tables", "versions")
+
+
+def with_jinja_run(value: Any, render: Callable[[str], str], key: str = "") -> Any:
+    """A copy with its templates rendered. Items that become nodes, or parts of one, get their lines."""
+    if isinstance(value, list):
+        return [with_jinja_run(item, render, key) for item in value]
+    if isinstance(value, dict):
+        own = {
+            name: inner if name.lstrip("+") in _KEPT_AS_WRITTEN else with_jinja_run(inner, render, name)
+            for name, inner in value.items()
+        }
+        placed = key in _WITH_LINES or key in PATCHED or key in _DEFINED
+        return own | {"line": value.line} if placed and isinstance(value, Located) else own
+    return render(value) if isinstance(value, str) else value
+
+
+def described(patch: Object) -> Object:
+    """The fields that a YAML entry gives to its model, seed or table. Lines are left out: they are another file's."""
+    columns = {name: _column(one) for one in objects_at(patch, "columns") if (name := text_at(one, "name"))}
+    return {"description": text_at(patch, "description"), "meta": object_at(patch, "meta"), "columns": columns}
+
+
+def _column(entry: Object) -> Object:
+    """dbt keeps `meta` and `tags` both in a column and in its `config`, and macros read either."""
+    both = merged_config([{"meta": object_at(entry, "meta"), "tags": entry.get("tags")}, object_at(entry, "config")])
+    own = {key: value for key, value in entry.items() if key not in ("tests", "data_tests", "line")}
+    return own | {"meta": both["meta"], "tags": both["tags"], "config": both}
+
+
+def versions_of(patch: Object) -> Iterator[tuple[list[str], Object]]:
+    """For each version of a model, the names that its file may have, and the entry as it holds for that version."""
+    name, versions = text_at(patch, "name"), [one for one in objects_at(patch, "versions") if "v" in one]
+    numbers = [str(one["v"]) for one in versions]
+    latest = str(patch.get("latest_version") or max(numbers, key=lambda number: (len(number), number), default=""))
+    for number, version in zip(numbers, versions, strict=True):
+        listed = objects_at(version, "columns")
+        choice = next((one for one in listed if "include" in one or "exclude" in one), {"include": "all"})
+        inherited = [
+            column
+            for column in objects_at(patch, "columns")
+            if (choice.get("include", "all") in ("all", "*") or text_at(column, "name") in texts_at(choice, "include"))
+            and text_at(column, "name") not in texts_at(choice, "exclude")
+        ]
+        own = patch | version | {"columns": [*inherited, *(one for one in listed if "name" in one)]}
+        own |= {"config": object_at(patch, "config") | object_at(version, "config")}
+        stems = texts_at(version, "defined_in") or [f"{name}_v{number}", *([name] if number == latest else [])]
+        yield stems, own | {"version": number, "latest_version": latest}
+
+
+def sources_in(document: Object, package: str) -> Iterator[tuple[Node, Object, list[Object]]]:
+    """Each table, with its entry and the configurations that the file gives it."""
+    for source in objects_at(document, "sources"):
+        name = text_at(source, "name")
+        for table in objects_at(source, "tables"):
+            fields = described(table) | {
+                "name": text_at(table, "name"),
+                "source_name": name,
+                "database": text_at(source, "database") or text_at(source, "project") or text_at(source, "catalog"),
+                "schema": text_at(source, "schema") or text_at(source, "dataset") or name,
+                "identifier": text_at(table, "identifier") or text_at(table, "name"),
+                "quoting": object_at(source, "quoting") | object_at(table, "quoting"),
+                "loaded_at_field": text_at(table, "loaded_at_field") or text_at(source, "loaded_at_field"),
+                "line": table.get("line"),
+            }
+            configs = [
+                config
+                for holder in (source, table)
+                for config in (
+                    {"tags": holder.get("tags"), "meta": object_at(holder, "meta")},
+                    object_at(holder, "config"),
+                )
+            ]
+            yield new_node("source", package, f"{name}.{fields['name']}", fields), table, configs
+
+
+def tests_in(entry: Object, subject: Node) -> Iterator[tuple[Node, list[Ref]]]:
+    """The generic tests of a model, seed or source, each with the other nodes that its arguments name."""
+    for holder in (entry, *objects_at(entry, "columns")):
+        column = text_at(holder, "name") if holder is not entry else ""
+        listed = holder.get("data_tests") or holder.get("tests")
+        for test in listed if isinstance(listed, list) else ():
+            kind, given = _test_and_arguments(test)
+            if not kind or object_at(given, "config").get("enabled") is False:
+                continue
+            arguments = {key: value for key, value in given.items() if key != "arguments"} | object_at(
+                given, "arguments"
+            )
+            arguments |= {"column_name": column} if column else {}
+            name = text_at(given, "name") or "_".join(filter(None, (kind.rpartition(".")[2], subject.name, column)))
+            fields = {
+                "name": name,
+                "attached_node": subject.id,
+                "config": object_at(given, "config"),
+                "test_metadata": {"name": kind, "kwargs": arguments},
+                "depends_on": {"nodes": [subject.id]},
+                "line": test.line if isinstance(test, Located) else holder.get("line"),
+            }
+            yield new_node("test", subject.package, name, fields), refs_in(" ".join(map(str, arguments.values())))
+
+
+def _test_and_arguments(test: object) -> tuple[str, Object]:
+    if not isinstance(test, dict):
+        return test if isinstance(test, str) else "", {}
+    if "test_name" in test:
+        return text_at(test, "test_name"), test
+    kind = next(iter(test), "")
+    return kind, object_at(test, kind)
+
+
+def definitions_in(document: Object, package: str) -> Iterator[tuple[Node, list[Ref]]]:
+    """Semantic models, metrics, saved queries and exposures, each with the nodes that it names."""
+    for section, kind in _DEFINED.items():
+        for entry in objects_at(document, section):
+            refs = refs_in(" ".join([text_at(entry, "model"), *texts_at(entry, "depends_on")]))
+            yield new_node(kind, package, text_at(entry, "name"), entry | {"depends_on": {"nodes": []}}), refs
+    for model in objects_at(document, "models"):
+        yield from _in_model(model, package)
+
+
+def _in_model(model: Object, package: str) -> Iterator[tuple[Node, list[Ref]]]:
+    """Since dbt 1.12, a model's entry may hold its semantic model and its metrics."""
+    semantic = model.get("semantic_model")
+    if not semantic or object_at(model, "semantic_model").get("enabled") is False:
+        return
+    parts: Object = {"name": text_at(semantic, "name") or text_at(model, "name"), "line": model.get("line")}
+    for key, section in (("entity", "entities"), ("dimension", "dimensions")):
+        marked = (column for column in objects_at(model, "columns") if column.get(key))
+        parts[section] = [
+            {"name": text_at(one, "name"), "line": one.get("line")}
+            | object_at(one, key)
+            | {"expr": text_at(one, "name")}
+            for one in marked
+        ] + objects_at(model, "derived_semantics", section)
+    metrics = objects_at(model, "metrics")
+    parts["measures"] = [metric for metric in metrics if "agg" in metric]
+    yield new_node("semantic_model", package, parts["name"], parts), [Ref("ref", "", text_at(model, "name"))]
+    for metric in metrics:
+        own = {"type_params": {"measure": metric.get("name")}} if "agg" in metric else {}
+        yield new_node("metric", package, text_at(metric, "name"), metric | own), []
+
+
+def new_node(kind: str, package: str, key: str, fields: Object) -> Node:
+    return Node(f"{kind}.{package}.{key}", {"name": key, **fields, "resource_type": kind, "package_name": package})

@@ -1,0 +1,128 @@
+"""The table behind each node, what is known of its columns, and what the project says about it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from provgraph.model.errors import InputError
+from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.revisions import Settings
+from provgraph.model.shapes import Catalog, Shape
+from provgraph.readers.loose_json import Object, member, object_at, objects_at, text_at, texts_at
+from provgraph.readers.preprocessing.passwords import masked_text
+from provgraph.readers.projects.dbt.nodes import Node
+from provgraph.readers.projects.dbt.targets import quotes_names
+from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.tables import Tables
+
+
+def written_name(node: Node, rules: Rules, quoting: Object) -> str:
+    """The name that `ref` gives. `quoting` is the project's."""
+    parts = {"database": node.text("database"), "schema": node.text("schema"), "identifier": node.identifier}
+    if parts["database"] == parts["schema"] and rules.family in ("hive", "mysql", "clickhouse"):
+        del parts["database"]
+
+    def written(part: str) -> str:
+        asked = [
+            member(node.fields, "quoting", part),
+            member(node.fields, "config", "quoting", part),
+            quoting.get(part),
+        ]
+        quoted = next((one for one in asked if isinstance(one, bool)), quotes_names(rules))
+        text = parts[part].strip('"`')
+        return exp.to_identifier(text, quoted=quoted or text != parts[part] or not text.isidentifier()).sql(
+            rules.parser
+        )
+
+    return ".".join(written(part) for part, text in parts.items() if text)
+
+
+class Relations:
+    """The catalog that a project's SQL is read with: what other files define, and what the project says of sources."""
+
+    def __init__(self, job: str, rules: Rules, settings: Settings, outside: Catalog, nodes: Iterable[Node]) -> None:
+        self.rules = rules
+        self.own: dict[Name, Shape] = {}  # the file's own tables, for its hooks and for a model that reads itself
+        self._outside = outside
+        self._tables = Tables(job, rules, settings, outside)
+        self._sources = {}
+        for node in (node for node in nodes if node.kind == "source"):
+            try:
+                self._sources[self.dataset(node).name] = node
+            except InputError:
+                continue  # the file that defines it says so
+
+    def shape(self, dataset: Name) -> Shape:
+        if dataset in self.own:
+            return self.own[dataset]
+        shape, source = self._outside.shape(dataset), self._sources.get(dataset)
+        if source and (catalogued := self.catalogued(source)):
+            return Shape(catalogued)
+        if source and not shape.complete:
+            known = {column.name.lower(): column for column in (*self.documented(source), *shape.columns)}
+            return shape._replace(columns=tuple(known.values()))
+        return shape
+
+    def table(self, written: str) -> Dataset:
+        try:
+            table = self._tables.find(exp.to_table(written, dialect=self.rules.parser))
+        except (SqlglotError, ValueError):
+            raise InputError(f"{written[:80]!r} is not the name of a table.") from None
+        return Dataset(table.name, table.parts)
+
+    def dataset(self, node: Node) -> Dataset:
+        return self.table(node.text("relation_name"))
+
+    def own_dataset(self, node: Node, columns: Iterable[Column]) -> Dataset:
+        """With its type, and with what the project, or else the database's comments, say of it and these columns."""
+        entry = object_at(node.fields, "catalog")
+        is_view = "view" in (text_at(entry, "metadata", "type") or node.materialized).lower()
+        kind = "view" if is_view else "dataset" if node.kind == "source" and not entry else "table"
+        told = {
+            text_at(one, "name").lower(): {"description": one.get("comment")} for one in objects_at(entry, "columns")
+        }
+        for one in objects_at(node.fields, "columns"):
+            name = text_at(one, "name").strip('"`').lower()
+            told[name] = one | {"description": one.get("description") or member(told, name, "description")}
+        own = node.fields | {"description": node.text("description") or text_at(entry, "metadata", "comment")}
+        dataset = replace(
+            self.dataset(node), type=kind, columns=tuple({c.key: c._replace(type="") for c in columns}.values())
+        )
+        return annotated(dataset, {"": own} | {one.key: told.get(one.name.lower(), {}) for one in dataset.columns})
+
+    def catalogued(self, node: Node) -> tuple[Column, ...]:
+        """BigQuery lists the fields of structs too."""
+        listed = [one for one in objects_at(node.fields, "catalog", "columns") if text_at(one, "name")]
+        listed.sort(key=lambda one: one["index"] if isinstance(one.get("index"), int) else 0)
+        return self._columns(listed, "type", quoted=True)
+
+    def documented(self, node: Node) -> tuple[Column, ...]:
+        return self._columns(objects_at(node.fields, "columns"), "data_type", quoted=False)
+
+    def column(self, written: str, quoted: bool = False) -> Column:
+        name = written if quoted else written.strip('"`')
+        return self.rules.column(exp.Identifier(this=name, quoted=quoted or name != written))
+
+    def _columns(self, listed: list[Object], type_field: str, quoted: bool) -> tuple[Column, ...]:
+        columns = {}
+        for one in listed:
+            if (name := text_at(one, "name")) and not ("." in name and self.rules.structs):
+                column = self.column(name, quoted or one.get("quote") is True)
+                columns[column.key] = column._replace(type=text_at(one, type_field))
+        return tuple(columns.values())
+
+
+def annotated(dataset: Dataset, entries: dict[str, Object]) -> Dataset:
+    """With the descriptions, tags and owners in dbt's entries, which go by column key. The dataset's own has none."""
+    descriptions, tags, owners = [], [], []
+    for key, entry in entries.items():
+        if text := text_at(entry, "description").strip():
+            descriptions.append((key, masked_text(text)))
+        tags += [(key, tag.strip()) for path in (("tags",), ("config", "tags")) for tag in texts_at(entry, *path)]
+        paths = (("owner",), ("config", "meta", "owner"), ("meta", "owner"), ("source_meta", "owner"), ("group_owner",))
+        named = (texts_at(entry, *path, *rest) for path in paths for rest in ((), ("name",), ("email",)))
+        owners += [(key, owner.strip()) for owner in next(filter(None, named), [])]
+    kept = (tuple(dict.fromkeys(pair for pair in pairs if pair[1])) for pairs in (tags, owners))
+    return replace(dataset, descriptions=tuple(descriptions), tags=next(kept), owners=next(kept))

@@ -1,0 +1,306 @@
+"""What the names in a dbt template mean. This is called inside the sandbox."""
+
+import itertools
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any, NoReturn
+
+import yaml
+from jinja2 import Undefined
+from jinja2.exceptions import SecurityError
+
+from provgraph.model.errors import InputError
+from provgraph.readers.loose_json import Object, object_at
+from provgraph.readers.preprocessing.passwords import names_a_secret
+from provgraph.readers.projects.dbt.adapter import Adapter, Column, Columns, Relation, from_warehouse
+from provgraph.readers.projects.dbt.macros import Library, stand_ins
+from provgraph.readers.projects.dbt.nodes import Index, Node, Ref
+from provgraph.readers.projects.jinja.compiling import compiled
+from provgraph.readers.projects.jinja.environment import SCOPE
+from provgraph.readers.projects.jinja.plain_scope import NO_DEFAULT
+from provgraph.readers.projects.jinja.renderings import UnknownCall
+from provgraph.readers.projects.jinja.running import RaisedError
+from provgraph.readers.projects.jinja.unknown import Unknown, constant, template_line
+
+_PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "synapse": "fabric", "sqlserver": "fabric"}
+# The installed versions of these ask the warehouse, or fail where a table's columns are not known.
+_ALWAYS_STOOD_IN = re.compile(
+    r"star|union_relations|date_spine|get_(?:column_values|single_value|query_results_as_dict|relations_by_\w+)"
+    r"|_is_(?:relation|ephemeral)"
+)
+_HEADER = re.compile(r"\A(\{%[-+]?\s*macro\s+)\w+")
+_REGEX = ("compile", "escape", "findall", "fullmatch", "match", "search", "split", "sub", "I", "IGNORECASE", "M", "S")
+_ITERTOOLS = ("chain", "combinations", "islice", "permutations", "product", "zip_longest")
+
+
+class _Return(Exception):
+    """How `return` leaves a macro."""
+
+
+class _Undefined(Undefined):
+    """Empty, as in dbt, unless it is called: then it is a macro, or a package of them, that is not there."""
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        return Unknown(str(self._undefined_name))(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("__", "jinja_")) or name in ("unsafe_callable", "alters_data"):
+            raise AttributeError(name)
+        return Unknown(str(self._undefined_name))[name]
+
+
+class _Lookup:
+    def __init__(self, find: Callable[[str], object]) -> None:
+        self._find = find
+
+    def __getitem__(self, name: str) -> object:
+        return self._find(name)
+
+
+class _Function:
+    """A function that has methods too, as `var` and `config` do."""
+
+    def __init__(self, call: Callable[..., object], **methods: object) -> None:
+        self.__dict__.update(methods, _call=call)
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> object:
+        return self.__dict__["_call"](*arguments, **keywords)
+
+
+class _Target(dict[str, Any]):
+    def __missing__(self, key: str) -> Unknown:
+        return constant(f"target.{key}")
+
+
+class Scope:
+    """The scope of one node. Without `columns` it is being parsed, and `execute` is false."""
+
+    def __init__(
+        self,
+        settings: Object,
+        library: Library,
+        node: Node,
+        related: Mapping[str, Node],
+        columns: Columns | None = None,
+        graph: Callable[[], Object] = dict,
+    ) -> None:
+        self._settings, self._library, self._node, self._related = settings, library, node, related
+        self._executes, self._graph = columns is not None, graph
+        self._macros: dict[str, Callable[..., object]] = {}
+        self._index = Index(related.values(), settings["name"])
+        self.configs: list[Object] = []  # the arguments of each call of `config`
+        self.refs: dict[Ref, int] = {}  # each with the line of its first call
+        self.ephemeral: dict[str, int] = {}  # likewise, by id
+        self.statements: list[str] = []  # what it would send to the warehouse while it is compiled
+        known = {(one.database, one.schema, one.identifier): one for one in map(self._relation, related.values())}
+        self.adapter = Adapter(settings, self._dispatch, columns or (lambda _: ([], True)), known)
+
+    def __call__(self, name: str) -> object:
+        if name not in self._names or name in ("ref", "source"):
+            if macro := self._find(None, name):
+                return macro
+            if name in self._library or name in stand_ins() or name == self._settings["name"]:
+                return _Lookup(lambda inner: self._find(name, inner) or Unknown(f"{name}.{inner}"))
+        return self._names[name] if name in self._names else _Undefined(name=name)
+
+    def _find(self, package: str | None, name: str) -> Callable[..., object] | None:
+        """A stand-in gives way to the project's own version for the adapter, as the macro it stands for would."""
+        owners = [package] if package else [self._node.package, self._settings["name"], "dbt"]
+        for owner in owners:
+            own = name in self._library.get(owner, ())
+            if name in stand_ins().get(owner, ()) and (not own or _ALWAYS_STOOD_IN.fullmatch(name)):
+                dispatches = f"default__{name}" in stand_ins()[owner]
+                others = [] if dispatches else [one for one in self._search_order(owner) if one != owner]
+                return self._dispatched(name, others) or self._macro(name, stand_ins()[owner][name])
+            if own:
+                return self._macro(name, self._library[owner][name])
+        bare = stand_ins().get(owners[-1], {}).get(name.partition("__")[2])
+        return self._macro(name, bare) if bare else None
+
+    def _search_order(self, package: str) -> list[str]:
+        return list(self._settings["dispatch"].get(package) or (self._settings["name"], package))
+
+    def _dispatched(self, name: str, packages: list[str]) -> Callable[..., object] | None:
+        adapter = self._settings["adapter"]
+        for package in packages:
+            for prefix in (adapter, _PARENT_ADAPTERS.get(adapter), "default"):
+                if source := self._library.get(package, {}).get(f"{prefix}__{name}"):
+                    return self._macro(name, source)
+        return None
+
+    def _dispatch(self, macro_name: str, macro_namespace: object = None, packages: object = None) -> object:
+        if macro_namespace in (*self._library, *self._settings["dispatch"], *stand_ins()):
+            order = self._search_order(str(macro_namespace))
+        else:
+            order = [self._node.package, self._settings["name"], *self._library, "dbt"]
+        names = (f"default__{macro_name}", macro_name)
+        stood_in = (source for package in order for name in names if (source := stand_ins().get(package, {}).get(name)))
+        found = self._dispatched(macro_name, order) or next((self._macro(macro_name, one) for one in stood_in), None)
+        return found or Unknown(macro_name)
+
+    def _macro(self, name: str, source: str) -> Callable[..., object]:
+        def call(*arguments: object, **keywords: object) -> object:
+            try:
+                if source not in self._macros:  # under another name, so that its own name may mean another's
+                    module = compiled(_HEADER.sub(r"\1macro", source)).make_module({SCOPE: self})
+                    self._macros[source] = module.macro  # type: ignore[attr-defined]
+                return self._macros[source](*arguments, **keywords)
+            except _Return as result:
+                return result.args[0]
+            except (SecurityError, RecursionError, MemoryError, RaisedError, InputError):
+                raise
+            except Exception as error:  # the rest of the model can still be traced
+                cause = f"the macro {name} fails without dbt ({' '.join(str(error).split())[:120].rstrip('.')})"
+                return Unknown(name, UnknownCall(cause))(*arguments, **keywords)
+
+        return call
+
+    def call(self, name: str, *arguments: object) -> object:
+        macro = self._find(None, name)
+        return macro(*arguments) if macro else None
+
+    def _relation(self, node: Node) -> Relation:
+        kind = "cte" if node.is_ephemeral else "view" if node.materialized == "view" else "table"
+        written = node.cte_name if node.is_ephemeral else node.text("relation_name")
+        quotes = self._settings["quotes"] if self._settings["quotes_names"] else ""
+        return Relation(
+            node.text("database") or None, node.text("schema") or None, node.identifier, quotes, written, kind
+        )
+
+    def _ref(self, function: str, /, *names: object, **keywords: object) -> Relation:
+        names = (*names, *(value for key, value in keywords.items() if key not in ("v", "version")))
+        version = keywords.get("version") or keywords.get("v") or ""
+        ref = Ref(function, str(names[0]) if names[1:] else "", str(names[-1]), str(version))
+        self.refs.setdefault(ref, template_line())
+        node = self._index.find(ref, self._node.package)
+        if node is None:
+            return self.adapter.get_relation(None, ref.within if function == "source" else None, ref.name)
+        if node.is_ephemeral:
+            self.ephemeral.setdefault(node.id, template_line())
+        return self._relation(node)
+
+    @cached_property
+    def _variables(self) -> Object:
+        scopes = object_at(self._settings, "vars")
+        return scopes.get(self._node.package) or scopes.get(self._settings["name"]) or {}
+
+    def _var(self, name: str, default: Any = NO_DEFAULT) -> object:
+        if name not in self._variables or names_a_secret(name):
+            return constant(str(name)) if default is NO_DEFAULT or names_a_secret(name) else default
+        value = self._variables[name]
+        if isinstance(value, str) and ("{{" in value or "{%" in value):
+            return compiled(value).render({SCOPE: self})
+        return json.loads(json.dumps(value))  # a copy, as a template may change it
+
+    def _env_var(self, name: str, default: Any = NO_DEFAULT) -> object:
+        """The environment is never read. `--var` stands in for it."""
+        value = self._settings["given"].get(name, default)
+        return constant(str(name)) if value is NO_DEFAULT or names_a_secret(name) else value
+
+    def _config(self, values: Object | None = None, /, **keywords: object) -> str:
+        self.configs.append({**(values or {}), **keywords})
+        return ""
+
+    def _config_value(self, name: str, default: object = None, **_: object) -> object:
+        own = [object_at(self._node.fields, "config"), *self.configs]
+        return next((one[name] for one in reversed(own) if one.get(name) is not None), default)
+
+    def _is_incremental(self) -> object:
+        materialized = str(self._config_value("materialized", "view"))
+        return materialized not in ("view", "table", "ephemeral", "snapshot") and Unknown("is_incremental()")
+
+    def _run_query(self, sql: object) -> Unknown:
+        self.statements.append(str(sql))
+        return from_warehouse("the result of a query")
+
+    def _statement(self, *_: object, caller: Callable[[], object], **__: object) -> str:
+        self._run_query(caller())
+        return ""
+
+    @cached_property
+    def _names(self) -> dict[str, object]:
+        node, get, adapter = self._node, self._config_value, self.adapter
+        refs = {function: partial(self._ref, function) for function in ("ref", "source")}
+        config = _Function(
+            self._config, get=get, require=get, set=_nothing, meta_get=object_at(node.fields, "config", "meta").get
+        )
+        column = _Function(Column, translate_type=_type, create=Column, string_type=_type, numeric_type=_type)
+        return {
+            **refs,
+            **{name: constant(name) for name in ("flags", "invocation_id", "run_started_at", "selected_resources")},
+            **{name: constant(name) for name in ("invocation_args_dict", "results", "schemas", "thread_id")},
+            **dict.fromkeys(("log", "print", "set_sql_header"), _nothing),
+            **dict.fromkeys(("zip", "zip_strict"), _zip),
+            **dict.fromkeys(("set", "set_strict"), _distinct),
+            "adapter": adapter,
+            "api": {"Relation": {"create": adapter.get_relation}, "Column": column},
+            "builtins": {**refs, "config": config},
+            "config": config,
+            "context": _Function(self, get=lambda name, default=None: self(name) or default),
+            "database": node.text("database") or Unknown("target.database"),
+            "dbt_version": "1.11.0",
+            "env_var": self._env_var,
+            "exceptions": _Lookup(lambda name: _nothing if name.startswith("warn") else _raise),
+            "execute": self._executes,
+            "fromjson": partial(_parsed, json.loads),
+            "fromyaml": partial(_parsed, yaml.safe_load),
+            "graph": _Lookup(lambda name: self._graph().get(name, {})),
+            "is_incremental": self._is_incremental,
+            "load_relation": lambda relation: relation,
+            "load_cached_relation": lambda relation: relation,
+            "load_result": lambda *_: from_warehouse("the result of a query"),
+            "local_md5": lambda text: Unknown("local_md5"),
+            "model": {"unique_id": node.id, **node.fields},
+            "modules": {
+                "re": {name: getattr(re, name) for name in _REGEX},
+                "itertools": {name: getattr(itertools, name) for name in _ITERTOOLS},
+                **{name: constant(name) for name in ("datetime", "pytz")},  # no reading may depend on the day
+            },
+            "project_name": self._settings["name"],
+            "render": lambda text: compiled(str(text)).render({SCOPE: self}),
+            "return": _return,
+            "run_query": self._run_query,
+            "schema": node.text("schema") or Unknown("target.schema"),
+            "should_full_refresh": lambda: Unknown("should_full_refresh()"),
+            "statement": self._statement,
+            "target": _Target(self._settings["target"]),
+            "this": self._relation(node),
+            "tojson": lambda value, *_, **__: json.dumps(value, default=str),
+            "toyaml": lambda value, *_, **__: yaml.safe_dump(json.loads(json.dumps(value, default=str))),
+            "var": _Function(self._var, has_var=lambda name: name in self._variables),
+            "from_warehouse": from_warehouse,  # for the stand-ins
+        }
+
+
+def _nothing(*_: object, **__: object) -> str:
+    return ""
+
+
+def _type(name: object = "varchar", *_: object) -> str:
+    return name if isinstance(name, str) else "varchar"
+
+
+def _zip(*lists: Any, **_: object) -> list[tuple[Any, ...]]:
+    return list(zip(*lists, strict=False))
+
+
+def _distinct(items: Any, *_: object, **__: object) -> list[Any]:
+    """A set's order would differ from run to run."""
+    return list(dict.fromkeys(items))
+
+
+def _parsed(parse: Callable[[str], object], text: object, default: object = None) -> object:
+    try:
+        return text if isinstance(text, Unknown) else parse(str(text))
+    except (ValueError, yaml.YAMLError):
+        return default
+
+
+def _return(value: object = "") -> NoReturn:
+    raise _Return(value)
+
+
+def _raise(message: object = "", *_: object, **__: object) -> NoReturn:
+    raise RaisedError(str(message))

@@ -1,0 +1,85 @@
+"""Works out the database that a checkout is built in: its adapter, its dialect, and what `target` holds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
+
+from provgraph.model.errors import UsageError
+from provgraph.readers.loose_json import Object, object_at, text_at
+from provgraph.readers.projects.dbt.nodes import Node
+from provgraph.readers.sql.dialects import Rules, rules_for
+
+# The adapters whose SQL goes by another name.
+_DIALECTS = {
+    **dict.fromkeys(("sqlserver", "synapse"), "tsql"),
+    **dict.fromkeys(("greenplum", "alloydb", "timescaledb", "yellowbrick", "vertica", "netezza"), "postgres"),
+    **dict.fromkeys(("glue", "fabricspark", "synapsespark", "spark_livy"), "spark"),
+    **dict.fromkeys(("mariadb", "mysql5", "tidb"), "mysql"),
+    "impala": "hive",
+}
+_ADAPTERS = {"tsql": "sqlserver", "hive": "spark", "spark2": "spark", "presto": "trino"}
+_UNQUOTED = {"snowflake", "oracle", "exasol"}  # dbt quotes names on all other databases, unless it is told not to
+
+
+def dialect_of(adapter: str) -> str | None:
+    try:
+        return rules_for(_DIALECTS.get(adapter, adapter)).name
+    except UsageError:
+        return None
+
+
+def quotes_names(rules: Rules) -> bool:
+    return rules.family not in _UNQUOTED
+
+
+def template_settings(name: str, rules: Rules, adapter: str, target: Object) -> Object:
+    """What every template of the project sees. The caller fills in variables and dispatch."""
+    adapter = adapter or _ADAPTERS.get(rules.name, rules.name)
+    return {
+        "name": name,
+        "dialect": rules.name,
+        "adapter": adapter,
+        "quotes": rules.parser.IDENTIFIER_START + rules.parser.IDENTIFIER_END,
+        "quotes_names": quotes_names(rules),
+        "target": {"type": adapter, **target},
+        "vars": {},
+        "given": {},
+        "dispatch": {},
+    }
+
+
+def profile_target(profile: Object, dialect: str | None, render: Callable[[str], str]) -> Object:
+    """The profile's default output, or its first for the dialect. Only names are taken, and never a credential."""
+
+    def known(holder: object, *keys: str) -> str:
+        values = (render(text_at(holder, key)) for key in keys)
+        return next((value for value in values if value and "{{" not in value), "")
+
+    outputs, default = object_at(profile, "outputs"), known(profile, "target")
+    for name in sorted(outputs, key=lambda name: name != default):
+        output, adapter = outputs[name], known(outputs[name], "type").lower()
+        if dialect and dialect_of(adapter) != rules_for(dialect).name:
+            continue
+        database, schema = known(output, "database", "dbname", "project", "catalog"), known(output, "schema", "dataset")
+        if adapter == "duckdb":
+            path = known(output, "path").partition("?")[0].removeprefix("md:")
+            database, schema = database or PurePosixPath(path.strip(":")).stem, schema or "main"
+        return target_of(database, schema) | {"type": adapter, "name": name}
+    return {}
+
+
+def manifest_target(nodes: Iterable[Node]) -> Object:
+    """The target that a manifest was compiled for, as its nodes' names show it."""
+    databases: Counter[str] = Counter()
+    schemas: Counter[str] = Counter()
+    for node in (node for node in nodes if node.kind in ("model", "seed")):
+        databases[node.text("database")] += not node.text("config", "database")
+        schema, custom = node.text("schema"), node.text("config", "schema")
+        schemas[schema.removesuffix(f"_{custom}")] += not custom or schema.endswith(f"_{custom}")
+    database, schema = (next((name for name, n in one.most_common(1) if n), "") for one in (databases, schemas))
+    return target_of(database, schema)
+
+
+def target_of(database: str, schema: str) -> Object:
+    names = {"database": database, "project": database, "catalog": database, "schema": schema, "dataset": schema}
+    return {key: value for key, value in names.items() if value}

@@ -1,0 +1,1 @@
+select fare from {{ ref('stg_rides') }}

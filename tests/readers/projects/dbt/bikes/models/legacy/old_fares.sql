@@ -1,0 +1,1 @@
+select cents from {{ source('app', 'rides') }}

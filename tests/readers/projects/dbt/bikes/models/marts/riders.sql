@@ -1,0 +1,1 @@
+select email, city || country as home from {{ ref('stg_riders') }}

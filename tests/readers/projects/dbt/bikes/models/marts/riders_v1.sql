@@ -1,0 +1,1 @@
+select email, city from {{ ref('stg_riders') }}
