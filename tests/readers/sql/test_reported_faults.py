@@ -12,7 +12,7 @@ from tests.support import SHARED
 
 PATH = SHARED / "cases/sql.jsonl"
 CASES = [json.loads(line) for line in PATH.read_text(encoding="utf-8").splitlines()] if PATH.exists() else []
-UNDEFINED = ("* cannot be expanded", "a part of a name is not known until this runs")
+UNDEFINED = ("* cannot be expanded", "a part of a name is not known until this runs", "}} has no value")
 
 
 def end_of(dataset, column):
@@ -31,5 +31,5 @@ def test_case_gives_exactly_its_edges(case, space, load):
     }
     problems = [problem for file in report.files for problem in file.problems]
     assert edges == set(map(tuple, case["edges"])), problems
-    # Nothing is reported, except that a case does not define all of its tables.
+    # Nothing is reported, except that a case does not define all of its tables and variables.
     assert [one for one in problems if not any(cause in one.message for cause in UNDEFINED)] == []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from provgraph.model.names import Name
+from provgraph.model.names import Name, is_fact
 from provgraph.model.revisions import Link, Problem, Process, Reading
 from provgraph.model.shapes import UNKNOWN, Catalog, Shape
 from provgraph.readers.sql.detection import dialect_scores
@@ -41,6 +41,16 @@ class _NoCatalog:
         return UNKNOWN
 
 
+class _DefinitionsOnly:
+    """Hides what the load has inferred. Some of it comes from this very file, and would confirm a misreading."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+
+    def shape(self, dataset: Name) -> Shape:
+        return UNKNOWN if is_fact(dataset) else self.catalog.shape(dataset)
+
+
 def read_detected(text: str, catalog: Catalog, read_as: ReadAs) -> Reading:
     """Read the text in the dialect that its words point to, or in one that leaves fewer syntax errors."""
     scores = dialect_scores(text)
@@ -51,10 +61,12 @@ def read_detected(text: str, catalog: Catalog, read_as: ReadAs) -> Reading:
         other = reading if better == dialect else read_as(better, text, catalog)
         reading = other if _failures(other) < _failures(reading) else reading
     rivals = [one for one in _rivals(text, scores) if one != reading.dialect] if reading.processes else []
-    for other in (read_as(rival, text, catalog) for rival in rivals):
-        fits = _failures(other) <= _failures(reading) and _unknown_names(other) <= _unknown_names(reading)
-        if fits and _edges(other) != _edges(reading):
-            return _disputed(reading, other, text)
+    defined = _DefinitionsOnly(catalog)
+    own = read_as(reading.dialect or dialect, text, defined) if rivals else reading
+    for other in (read_as(rival, text, defined) for rival in rivals):
+        fits = _failures(other) <= _failures(own) and _unknown_names(other) <= _unknown_names(own)
+        if fits and _edges(other) != _edges(own):
+            return _disputed(reading, own, other, text)
     return reading
 
 
@@ -111,11 +123,14 @@ def _edges(reading: Reading) -> set[_Edge]:
     return {edge for process in reading.processes for edge in _process_edges(process)}
 
 
-def _disputed(reading: Reading, other: Reading, text: str) -> Reading:
-    """Mark the edges that the other dialect lacks as assumed, and report each statement on which the two differ."""
-    ours, theirs = _edges(reading), _edges(other)
+def _disputed(reading: Reading, own: Reading, other: Reading, text: str) -> Reading:
+    """Mark the edges that the other dialect lacks as assumed, and report each statement on which the two differ.
+
+    A reading that may be wrong proves nothing about its tables to other files.
+    """
+    ours, theirs = _edges(own), _edges(other)
     differences: dict[int, str] = {}
-    for one, lacking, verb in ((reading, theirs, "does not use"), (other, ours, "also uses")):
+    for one, lacking, verb in ((own, theirs, "does not use"), (other, ours, "also uses")):
         for process in one.processes:
             if edges := _process_edges(process) - lacking:
                 differences.setdefault(process.line, f"{verb} {min(edges)[0]} as {min(edges)[2]}")
@@ -130,12 +145,15 @@ def _disputed(reading: Reading, other: Reading, text: str) -> Reading:
         for line, difference in differences.items()
     ]
 
+    doubtful = ours - theirs
+
     def marked(link: Link) -> Link:
-        return link._replace(assumed=True) if link.source.column and _edge(link) not in theirs else link
+        return link._replace(assumed=True) if link.source.column and _edge(link) in doubtful else link
 
     return replace(
         reading,
         status="missing-metadata" if reading.status == "success" else reading.status,
+        definitions=tuple(one for one in reading.definitions if not is_fact(one.dataset)),
         processes=tuple(one._replace(links=tuple(map(marked, one.links))) for one in reading.processes),
         problems=tuple(sorted((*reading.problems, *problems), key=lambda problem: problem.line)),
         statements=tuple(

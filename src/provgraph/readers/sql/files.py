@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 
 from sqlglot import exp
 
@@ -19,7 +20,7 @@ from provgraph.readers.sql.tables import Table
 
 _READERS = re.compile(
     r"read_(?:csv|parquet|(?:nd)?json|text|blob|xlsx|files|avro)\w*|(?:parquet|delta|iceberg)_scan|st_read|cloud_files"
-    r"|s3|gcs|hdfs|file|url|deltalake|iceberg"
+    r"|(?:s3|gcs|hdfs|file|url|deltalake|iceberg)(?:cluster)?"
 )
 _SPARK_FORMATS = {"parquet", "csv", "json", "orc", "avro", "text", "delta", "binaryfile"}
 _LOOKS_LIKE_A_FILE = re.compile(r"/|\.(?:[ct]sv|parquet|(?:nd)?jsonl?|xlsx|txt|gz|zst)\Z", re.IGNORECASE)
@@ -33,9 +34,17 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
     if not found:
         return None
     columns = _declared_columns(syntax.this, scope) if isinstance(syntax.this, exp.Func) else []
-    if isinstance(syntax.this, exp.Func):  # its other arguments may be credentials, and steps show the tree
+    if isinstance(
+        syntax.this, exp.Func | exp.DirectoryStage
+    ):  # its other arguments may be credentials, and steps show the tree
         literals = [exp.Literal.string(file.label) for file in found]
-        syntax.set("this", exp.Anonymous(this=sources.function_name(syntax.this), expressions=literals))
+        syntax.set(
+            "this",
+            exp.Anonymous(
+                this=sources.function_name(syntax.this) if isinstance(syntax.this, exp.Func) else "DIRECTORY",
+                expressions=literals,
+            ),
+        )
     elif len(found) == 1:
         syntax.this.set("this", found[0].label)
     return rows_of(found, columns, scope.context)
@@ -70,9 +79,12 @@ def _declared_columns(call: exp.Expr, scope: Scope) -> list[Column]:
 
 def _uris(table: exp.Table, scope: Scope) -> list[str]:
     rules, this = scope.context.rules, table.this
+    if isinstance(this, exp.DirectoryStage):  # the list of a stage's files
+        return [this.name]
     if isinstance(this, exp.Func):
-        first = next(this.iter_expressions(), None)
-        if first is None or not _READERS.fullmatch(sources.function_name(this)):
+        name = sources.function_name(this)
+        first = next(islice(this.iter_expressions(), name.endswith("cluster"), None), None)
+        if first is None or not _READERS.fullmatch(name):
             return []
         listed = first.expressions if isinstance(first, exp.Array) else [first]
         return [part.name for part in listed] if all(part.is_string for part in listed) else []

@@ -25,6 +25,7 @@ from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.tables import Table
 
 _CHANGE_COLUMNS = ("VERSION", "CREATION_VERSION", "OPERATION", "COLUMNS", "CONTEXT")
+_CATALOG_SCHEMAS = ("sys", "information_schema", "account_usage")
 # Functions that read the table which a string names, with the columns that they add.
 _READS_NAMED_TABLE = {"query_table": (), "table_changes": ("_change_type", "_commit_version", "_commit_timestamp")}
 
@@ -116,7 +117,12 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
         stem = syntax.name.rsplit("/", 1)[-1].split(".")[0].lower()
         return _named(relation, (stem,), "", syntax, scope)._replace(label=labels_of(relation.gaps), is_file=True)
     if (relation := remote.read(syntax, scope) or table_arguments.read(syntax, scope)) is not None:
-        return _named(relation, (), function_name(syntax.this), syntax, scope)
+        return _named(relation, (), "the query", syntax, scope)
+    if (name := _system_table(syntax, scope)) is not None:
+        one = _table(name, scope)
+        arguments = [node for part in name.meta["arguments"] for node in expressions.conditions(part, "where", scope)]
+        rows = Node(control=[one.relation.rows, *arguments])
+        return one._replace(relation=Relation(one.relation.items, rows, one.relation.counted))
     if isinstance(syntax, exp.TableFromRows) and syntax.this.is_string:  # TABLE('name')
         return _table_in(syntax.this.name, syntax, scope)
     if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Anonymous):
@@ -157,6 +163,29 @@ def as_document(relation: Relation, query: exp.Expr | None) -> Relation:
     value = computed((item.node for item in relation.items), [relation.rows, *relation.order])
     value.structured = False
     return Relation([Field(Column("_col1", "_col1"), value)], counted=relation.counted)
+
+
+def _system_table(syntax: exp.Expr, scope: Scope) -> exp.Table | None:
+    """A function of the database's own catalog, such as `sys.dm_exec_sql_text(h)`, is read as a table of its name."""
+    if scope.context.rules.family not in ("tsql", "snowflake") or isinstance(
+        syntax.this, exp.Identifier | exp.Query | None
+    ):
+        return None
+    *schema, call = (
+        syntax.parts
+        if isinstance(syntax, exp.Table)
+        else syntax.this.flatten()
+        if isinstance(syntax.this, exp.Dot)
+        else [syntax.this]
+    )
+    schema = [name for part in schema for name in part.find_all(exp.Identifier, bfs=False)]
+    if not isinstance(call, exp.Anonymous) or not schema or schema[-1].name.lower() not in _CATALOG_SCHEMAS:
+        return None
+    parts = zip(("this", "db", "catalog"), (exp.to_identifier(call.name), *reversed(schema)), strict=False)
+    table = exp.Table(**{key: part.copy() for key, part in parts})
+    table.set("alias", syntax.args.get("alias") and syntax.args["alias"].copy())
+    table.meta["arguments"] = call.expressions
+    return table
 
 
 def _changes_of(name: exp.Column, syntax: exp.Expr, scope: Scope) -> Range:

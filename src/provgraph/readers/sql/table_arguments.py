@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from provgraph.readers.sql import queries, sources
+from provgraph.readers.sql import queries, remote, sources
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed
 from provgraph.readers.sql.scopes import Range, Scope
 
@@ -11,6 +11,7 @@ _ADDED_COLUMNS = {
     "appends": _CHANGES,
     "changes": (*_CHANGES, "_CHANGE_IS_FOR_UPDATE"),
     "external_object_transform": ("signed_url",),
+    "gap_fill": (),
     "range_sessionize": ("session_range",),
     **dict.fromkeys(("tumble", "hop"), ("window_start", "window_end")),
 }
@@ -21,6 +22,8 @@ _APPLY_MODELS = (exp.Predict, exp.GenerateEmbedding, exp.GenerateText, exp.MLTra
 def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
     """Return the rows of a FROM item that calls such a function."""
     call = syntax.this if isinstance(syntax, exp.Table) else None
+    if isinstance(call, exp.Anonymous) and call.name.lower() == "crosstab" and call.expressions:
+        return _crosstab(call, syntax, scope)
     if scope.context.rules.family != "bigquery" or not isinstance(call, exp.Func):
         return None
     name = sources.function_name(call)
@@ -42,6 +45,21 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
         value = computed(own.column_of(own.ranges[0], key, call) for key in keys) if keys else Node()
         added = [Field(rules.word(word), value) for word in _ADDED_COLUMNS[name]]
     else:
-        inputs = blurred(item.node for item in relation.items)
+        model = scope.context.tables.relation(scope.context.tables.find(call.this))
+        inputs = blurred(item.node for item in (*relation.items, *model.items))
         added = [Gap(f"the model {call.this.name}", inputs, lambda _: inputs)]
     return relation.with_items([*relation.items, *added])
+
+
+def _crosstab(call: exp.Expr, syntax: exp.Expr, scope: Scope) -> Relation | None:
+    """PostgreSQL's pivot. Its query gives a row's name, further columns, a category and a value."""
+    query = remote.parsed(call.expressions[0].name, ("postgres",), call)
+    columns = sources.column_names(syntax.args["alias"].columns, scope) if syntax.alias else []
+    relation = queries.query(query, Scope(scope.context, label="crosstab")) if query and columns else None
+    if relation is None or relation.gaps or len(relation.items) < 3:
+        return None
+    *kept, category, value = (item.node for item in relation.items)
+    cells = [*kept, *[computed([value], [category])] * len(columns)]
+    return Relation(
+        [Field(*pair) for pair in zip(columns, cells, strict=False)], Node(control=[relation.rows, kept[0]])
+    )

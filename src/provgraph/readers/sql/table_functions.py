@@ -25,6 +25,7 @@ _COLUMNS = {
     "string_split": ("value",),
     "openjson": ("key", "value", "type"),
     "numbers": ("number",),
+    **dict.fromkeys(("st_dump", "st_dumppoints", "st_dumprings", "st_dumpsegments"), ("path", "geom")),
     **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text", "each"), ("key", "value")),
     **{f"{kind}_array_elements{form}": ("value",) for kind in ("json", "jsonb") for form in ("", "_text")},
 }
@@ -108,7 +109,9 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         call = inner
         alias = alias or call.args.get("alias")
     name = _name_of(call, scope)
-    if not (name in _COLUMNS or name in _ONE_COLUMN or _ANY_COLUMNS.fullmatch(name)):
+    known = name in _COLUMNS or name in _ONE_COLUMN or bool(_ANY_COLUMNS.fullmatch(name))
+    scalar = not known and rules.family == "postgres" and isinstance(call, exp.Func) and type(call) is not exp.Anonymous
+    if not (known or scalar):
         context.report(call, f"{name}() is not a known table function, so what it reads is not traced.")
         if name in ("openquery", "openrowset") or may_hold_secrets(context.text(call)):
             call.set("expressions", [])  # steps show the tree, and these arguments name no column
@@ -123,6 +126,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
     listed = (alias.columns if alias is not None else []) or _declared(call)
     columns = sources.column_names(listed, scope) or _row_type_columns(name, call, scope)
+    columns = columns or [own_name] * scalar
     if isinstance(call, exp.Unnest) and rules.family == "trino" and len(columns) > len(values) > 1:
         parts = _map_aware(call, values, len(columns), scope)
     else:

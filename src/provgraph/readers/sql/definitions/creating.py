@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import takewhile
 
 from sqlglot import exp
 
@@ -68,7 +69,9 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
             [Field(one.column, Node()) if isinstance(one, Field) else empty_gap(one.label) for one in relation.items]
         )
     names = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
-    if names and context.rules.family == "mysql" and syntax.kind == "TABLE":  # matched by name there
+    names = list(takewhile(lambda column: column.name.lower() != _MORE_COLUMNS, names))
+    by_name = context.rules.family == "clickhouse" or (context.rules.family == "mysql" and syntax.kind == "TABLE")
+    if names and by_name:
         own = [Field(column, Node()) for column in names if not relation.named(column.key)]
         relation = relation.with_items([*own, *relation.items])
     elif names:

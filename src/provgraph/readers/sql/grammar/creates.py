@@ -1,5 +1,6 @@
 """CREATE TABLE, VIEW and SYNONYM. Every database has its own storage clauses, so they are passed over, not parsed."""
 
+import re
 from collections.abc import Iterator
 
 from sqlglot import exp
@@ -40,7 +41,11 @@ _PATH_OPTIONS = {"PATH", "LOCATION", "EXTERNAL_LOCATION", "URIS", "FILENAME"}
 def create(words: Words) -> exp.Expr | None:
     head = words.match(_HEAD)
     if head is None:
-        return None
+        # A model or a search index is made from the columns of its query.
+        made = words.match(
+            rf"CREATE (?:OR REPLACE )?(?:MODEL|CORTEX SEARCH SERVICE) (?:IF NOT EXISTS )?(?P<name>{NAME}){ANY}AS "
+        )
+        return create(words.of("CREATE TABLE", made["name"], "AS", made.after)) if made else None
     kind, rest, listed = head.match["kind"], head.after, head["columns"]
     name = head["name"].table()
     if kind in ("SYNONYM", "STREAM"):
@@ -60,6 +65,8 @@ def create(words: Words) -> exp.Expr | None:
         rest = words.of(refresh.before, refresh.after)
     found = rest.search(_BODY)
     options = found.before if found else rest
+    if template := options.search(r"USING TEMPLATE \(\) "):  # its query only finds the columns in a file
+        options = words.of(template.before, "USING TEMPLATE", template.after)
     if query := next((n for n, token in enumerate(options.tokens) if token.token_type is TokenType.SELECT), None):
         raise options[query:].error("a query cannot stand among the table's options")
     if found and not found[0] and words.rules.family not in ("mysql", "hive", "ansi"):
@@ -81,7 +88,9 @@ def create(words: Words) -> exp.Expr | None:
     if module := options.match(rf"USING {WORD}(?P<list>\(\) )$") if words.rules.family == "sqlite" else None:
         parts = [columns.column(item) for item in module["list"].inside().split() if not item.search("= ")]
     body = None
-    if copied := options.search(rf"(?:CLONE|COPY(?! GRANTS| TAGS)) (?P<name>{NAME})"):
+    if head["modifiers"].search("TEMP") and kind == "VIEW" and (remote := _jdbc_query(options)):
+        body = remote
+    elif copied := options.search(rf"(?:CLONE|COPY(?! GRANTS| TAGS)) (?P<name>{NAME})"):
         body = copied["name"].table()
     elif found and (model := _model(found.after)):
         parts.append(exp.LikeProperty(this=model))
@@ -108,6 +117,23 @@ def create(words: Words) -> exp.Expr | None:
         tree.set(REFRESH, _refresh(refresh["change"].inside(), name))
     tree.meta["no_data"] = kind == "TABLE" and bool(found and found.after.search("WITH NO DATA |DEFINITION ONLY $"))
     return tree
+
+
+def _jdbc_query(options: Words) -> exp.Expr | None:
+    """Spark's view over a table of another database is a query that is sent there. Its server is the URL's host."""
+    listed = options.match(rf"USING {NAME}OPTIONS (?P<list>\(\) )")
+    given = (
+        {item.tokens[0].text.lower(): item.tokens[-1].text for item in listed["list"].inside().split() if item}
+        if listed
+        else {}
+    )
+    query = given.get("query") or (given.get("dbtable") and f"SELECT * FROM {given['dbtable']}")
+    if not query:
+        return None
+    host = re.search(r"(?://|@)(?:[^/@;]*@)?([\w.-]+)", given.get("url", "").partition("?")[0].partition(";")[0])
+    server = given.get("host") or (host[1] if host else "jdbc")
+    call = exp.Anonymous(this="remote_query", expressions=[exp.Literal.string(server), exp.Literal.string(query)])
+    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Table(this=call)))
 
 
 def _refresh(words: Words, name: exp.Expr) -> exp.Expr:

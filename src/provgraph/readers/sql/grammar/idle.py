@@ -10,7 +10,8 @@ _VERBS = (
     "|save tran\\w*|start transaction|show|describe|desc|help|pragma|lock|unlock|reset|unset|discard|listen"
     "|unlisten|notify|print|msck|optimize|refresh|invalidate|compute|collect stat\\w*|update statistics|flush|purge"
     "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
-    "|put '?file|get @~?\\w*|(?:list|ls|remove|rm) @\\w*|alter (?:task|pipe|stage|stream)"
+    "|put '?file|(?:get|list|ls|remove|rm)(?= '?@)"
+    "|alter (?:task|pipe|stage|stream|alert|semantic view|cortex search)|undrop"
     "|fsck|reorg|load (?=\\w+\\Z)\\w+|load(?= '[^']*'\\Z)|(?:create|remove) widget|restore table"
     "|alter table \\S+ cluster by"
     "|collect summary|diagnostic|comment (?=\\S+ (?:[ai]s )?')\\w+|check(?:sum)? table|change (?:master|replication)"
@@ -19,7 +20,7 @@ _VERBS = (
 )
 _OBJECTS = (
     "(?:(?:unique|clustered|nonclustered|bitmap|columnstore|fulltext|spatial|primary|xml|join|search|vector|hash"
-    "|bloomfilter) )*index|(?:transient )?(?:schema|database)"
+    "|bloomfilter) )*index|(?:transient |versioned )?(?:schema|database)"
     "|catalog|(?:temp\\w* |unlogged )?sequence|role|user|group|extension|domain|type(?! body)"
     "|(?:(?:temporary|undo|bigfile|smallfile) )*tablespace|statistics|policy"
     "|language|collation|warehouse|login|default privileges|session|system|aggregate|operator|cast|server|directory"
@@ -30,6 +31,7 @@ _OBJECTS = (
     "|resource monitor|network (?:policy|rule)"
     "|conversion|access method|xml schema collection|(?:fulltext|foreign) (?:catalog|stoplist)|assembly|a?symmetric key"
     "|default|rule(?= \\S+ as (?!on\\b))|queue|service|contract|message type|application role|event session|context"
+    "|compute pool|(?:image|git) repository|streamlit|notebook|application(?: package)?|row level security|reservation"
     "|library|dimension|cluster|restore point|(?:data)?share|account|rls policy|connection|error table"
 )
 _TRANSACTION = (

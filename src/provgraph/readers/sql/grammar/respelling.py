@@ -40,6 +40,10 @@ def parse(words: Words) -> exp.Expr:
         _name_time_windows(words)
     if _SPACED_OUTER_JOIN.search(text):
         words = _with_join_marks(words)
+    if family == "tsql" and "0x" in text.lower():
+        for token in words.tokens:  # the parser takes an empty binary for a name
+            if token.text.lower() == "0x" and text[token.start] == "0":
+                token.token_type, token.text = T.NUMBER, "0"
     has_arrows = "->" in text and family in (*_WITHOUT_LAMBDAS, "duckdb", "ansi")
     if "->" in text and family not in _WITHOUT_LAMBDAS and words.rules.column_case != "exact":
         _spell_parameters_alike(words)

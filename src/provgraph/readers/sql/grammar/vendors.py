@@ -57,6 +57,7 @@ _REWRITES = {
     "snowflake": [Rewrite("(?<=INSERT )OVERWRITE (?=ALL |FIRST )")],
     "bigquery": [
         Rewrite(rf"(?:^|(?<=, )|(?<==> ))TABLE (?P<name>{NAME})(?=, |$)", "(SELECT * FROM {name})", r"\w+"),
+        Rewrite(rf"(?<=SELECT )WITH (?:DIFFERENTIAL_PRIVACY|AGGREGATION_THRESHOLD|ANONYMIZATION) (?:OPTIONS {_B})?"),
     ],
     "tsql": [
         _MERGED_JOIN,
@@ -66,6 +67,7 @@ _REWRITES = {
         Rewrite(r"(?P<left>[^\s,]+ )(?:\* = |= \* )", "{left} ="),  # the old outer joins
         Rewrite(rf"(?P<into>INTO {NAME})ON {WORD}(?=FROM )", "{into}"),
         Rewrite("^CHANGES ", "", "CHANGETABLE"),
+        Rewrite("(?<=FROM ):: (?=FN_)", "sys."),
         Rewrite("! < ", ">="),
         Rewrite("! > ", "<="),
         Rewrite(rf"OPENXML (?P<arguments>{_B})(?=WITH {_B})", "OPENJSON({arguments})"),
@@ -80,6 +82,7 @@ _REWRITES = {
         Rewrite(rf"PARTITION BY {_B}(?=(?:LEFT|RIGHT|FULL) (?:OUTER )?JOIN |ON )"),  # a partitioned outer join
         Rewrite("AT LOCAL "),
         Rewrite("LIKE[C24] ", "LIKE"),
+        Rewrite(rf"(?<=\S )MOD (?!{_B}|, |$)", "%"),  # PL/SQL's operator
         _JSON_OPTIONS,
         Rewrite(rf"(?:SUB)?PARTITION FOR {_B}"),
         Rewrite(r"VERSIONS BETWEEN (?:SCN|TIMESTAMP) MINVALUE AND MAXVALUE "),
@@ -137,6 +140,9 @@ _REWRITES = {
             rf"(?P<before>^|[,=<>+-]+ |{one_of('SEL(?:ECT)? WHERE AND OR ON WHEN THEN ELSE BETWEEN BY')})END (?={_B})",
             "{before} PERIOD_END",
         ),
+        Rewrite(rf"^USING {_B}"),  # the fields of a client's record
+        Rewrite(r"(?<=\S )(?:P_INTERSECT|P_NORMALIZE|[LR]DIFF) ", "||"),
+        Rewrite(r"(?<=\S )(?:NOT )?(?:IMMEDIATELY )?(?:CONTAINS|PRECEDES|SUCCEEDS|MEETS|EQUALS) (?!, |FROM |$)", "="),
         Rewrite(r"IS (?=(?:NOT )?IN )"),
         Rewrite(r"(?<=\(\) )CHARACTER SET \w+ "),
         Rewrite("RESET WHEN ", ","),
@@ -162,6 +168,7 @@ def rewritten(words: Words, call: str = "") -> Words:
     words = _inside_brackets(words)
     if call == "WITH" and words.rules.family == "bigquery" and words:
         return _with_expression(words)
+    words = _with_pipes_as_stars(words)
     for rewrite in rewrites:
         if not rewrite.call or re.fullmatch(rewrite.call, call):
             words = _applied(rewrite, words)
@@ -177,6 +184,20 @@ def _with_expression(arguments: Words) -> Words:
             raise item.error("a name and AS were expected")
         source = ("FROM (SELECT", "*," if source else "", found.after, "AS", found["name"], *source, ")")
     return arguments.of("SELECT", result, *source)
+
+
+def _with_pipes_as_stars(words: Words) -> Words:
+    """The pipe operators SET, DROP and RENAME are `SELECT *` with REPLACE, EXCEPT and RENAME."""
+    while found := words.search(rf"\|> (?P<verb>SET|DROP|RENAME) (?P<list>{ANY})(?=\|> |$)"):
+        verb, items = found.match["verb"], list[Words | str]()
+        for item in found["list"].split():
+            if verb == "SET":
+                items += (",", item[2:], "AS", item[:1])
+            else:
+                items += (",", item[:1], "AS", item[-1:]) if verb == "RENAME" else (",", item)
+        keyword = {"SET": "REPLACE", "DROP": "EXCEPT"}.get(verb, verb)
+        words = words.of(found.before, f"|> SELECT * {keyword} (", *items[1:], ")", found.after)
+    return words
 
 
 def _inside_brackets(words: Words) -> Words:

@@ -28,6 +28,7 @@ from provgraph.readers.sql.tables import Table
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
+_TABLE_TYPE = re.compile(r"(?:any\s+)?table\b", re.IGNORECASE)
 _CONSTANT = re.compile(r"null\b.*|true|false|n?'.*|[^a-z]*", re.IGNORECASE | re.DOTALL)
 
 
@@ -66,7 +67,9 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
         slots.append(Slot(name, parameter.mode, parameter.default is not None))
         kind = types.kind_of(run, parameter.type)
         value = _argument(run.tables.namespace, output.serial, slot, kind)
-        if run.rules.family == "tsql" and (kind.table or _is_read_as_table(name, routine)):
+        if (run.rules.family == "tsql" and (kind.table or _is_read_as_table(name, routine))) or (
+            run.rules.family == "bigquery" and parameter.type and _TABLE_TYPE.match(parameter.type.text)
+        ):
             _table_parameter(
                 run, name, value if kind.table else _argument(run.tables.namespace, output.serial, slot, Kind((), True))
             )

@@ -29,7 +29,7 @@ _BEFORE_VALUE = re.compile(
     r"|\b(?:values|in)\s*\((?:[^()]*,)?)\s*\Z",
     re.IGNORECASE,
 )
-_NAMED_BY = re.compile(r"\bidentifier\s*\(((?:'[^']*'|[^()'])*+)\)", re.IGNORECASE)
+_NAMED_BY = re.compile(r"\b(?:identifier|(?:from|join)\s+table)\s*\(((?:'[^']*'|[^()'])*+)\)", re.IGNORECASE)
 _VARIABLE = re.compile(r"'[^']*'|:?([\w$]+)")
 _REMOVES = re.compile(r"\s*(?:drop|truncate)\s[^;]*;?\s*\Z", re.IGNORECASE)
 
@@ -141,7 +141,7 @@ def _assembled(form: Form, line: int, rules: Rules) -> _Script:
             script.known &= bool(_BEFORE_VALUE.search(before)) and not re.match(r"[\w.(]", after)
         name = f"{sigil}value_{len(script.values) + 1}__"
         script.values[name] = computed(hole.node for hole in inside)
-        return (name if script.known else match[0]) + "\n" * match[0].count("\n")
+        return (f" {name} " if script.known else match[0]) + "\n" * match[0].count("\n")
 
     quoted = _ALSO_DOUBLE_QUOTED if family in ("mysql", "bigquery", "hive") else _QUOTED
     script.text = quoted.sub(as_variable, script.text)

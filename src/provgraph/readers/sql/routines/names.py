@@ -92,6 +92,9 @@ class Names:
             syntax = syntax.this
         if isinstance(syntax, exp.Anonymous) and syntax.name.lower() == "cursor" and syntax.expressions:
             return table_value(queries.query(syntax.expressions[0], scope.inner("cursor")))
+        call = syntax.parent  # BigQuery's `f(TABLE t)` is respelled as a subquery
+        if isinstance(syntax, exp.Subquery) and syntax.is_star and call and isinstance(call.parent, exp.Table):
+            return table_value(queries.query(syntax, scope.inner("table")))
         if not (isinstance(syntax, exp.Column) and scope.ranges) and (found := self._lookup(syntax, scope)):
             return found
         origin = scope.context.origin("expression", syntax)._replace(name=name)

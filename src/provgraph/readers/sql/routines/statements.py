@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -11,7 +12,7 @@ from provgraph.readers.sql import expressions, queries, writing
 from provgraph.readers.sql import statements as plain
 from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.definitions.foresight import into_clause
-from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred
+from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, empty_gap
 from provgraph.readers.sql.parsing import holds_no_lineage
 from provgraph.readers.sql.routines import borrowed, calls, constants, dynamic, supplied, types, values
 from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Sql, Target
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
 
 _ROWS = "result_rows__"
 _SET_ROW = re.compile(r"\bset\s+row\s*=\s*([\w$#.]+(?:\s*\([^()]*\))?)", re.IGNORECASE)
+_CREATES_TEMPORARY = re.compile(
+    r"create\s+(?:(?:or|replace|local|private|multiset|set)\s+)*(?:temp|temporary|volatile)\s+(?:(?:multi)?set\s+)?(?:table|view)"
+    r"\s+(?:if\s+not\s+exists\s+)?",
+    re.IGNORECASE,
+)
 _FILTERS = re.compile(r"\b(?:where|join)\b", re.IGNORECASE)
 _AGGREGATES = re.compile(r"\b(?:count|sum|min|max|avg)\s*\(", re.IGNORECASE)  # which always give a row
 _CLAUSES = ("from", "where", "union", "except", "intersect", "group", "having", "order", "limit", "option", "for")
@@ -52,8 +58,27 @@ def sql(run: "Interpreter", step: Sql) -> None:
         script.constant_forms.clear()  # the same words may now mean another table
     problems = len(script.ledger.problems)
     run.trace(step.piece, _whole_row(run, piece), "", lambda scope: _run(run, step, scope))
-    if form is not None and len(script.ledger.problems) == problems:
+    if len(script.ledger.problems) > problems:
+        _keep_temporary(run, piece)
+    elif form is not None:
         script.constant_forms.add(form)
+
+
+def _keep_temporary(run: "Interpreter", piece: Piece) -> None:
+    """A temporary table whose CREATE failed must not be taken for a lasting one by the statements that use it."""
+    if not (head := _CREATES_TEMPORARY.match(piece.text)):
+        return
+    tokens = Tokens.of(piece, run.rules)
+    tokens.seek(head.end())
+    with suppress(InputError):
+        name = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(tokens.path()), strict=False)))
+        if run.tables.find_temporary(name) is None:
+            table = run.tables.place(name, temporary=True, doomed=False)
+            table.contents = Relation([empty_gap(table.label)])
+            table.doubt = (
+                f"the statement that creates {table.label} is not traced, so lineage does not pass through it."
+            )
+            run.tables.temporary[table.name] = table
 
 
 def _as_assignments(run: "Interpreter", step: Sql) -> list[Assign]:

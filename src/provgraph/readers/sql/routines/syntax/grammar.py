@@ -1,9 +1,11 @@
 """What the block languages share: lists of statements, recovery from a bad one, IF, CASE, loops and cursors."""
 
+import re
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 
 from provgraph.model.errors import InputError
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of, holds_no_lineage, is_complete, parse
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Argument, Bad, Dynamic, Handler, If, Parameter, Sql, Step
@@ -15,7 +17,9 @@ from provgraph.readers.sql.splitting import Piece, Text
 
 MAX_BLOCK_NESTING = 50
 _MAX_DOUBTFUL = 100_000  # characters of a statement that is parsed ahead, to see whether its quotes are as meant
+_GENERIC_TYPE = re.compile(r"\b(?:struct|array|map|table|range)\s*<", re.IGNORECASE)
 _MAX_GUESSES = 6  # lines of one statement that may look like the start of another
+_INSERTS_RESULT = re.compile(r"insert\b[^']*?\bexec(?:ute)?\b", re.IGNORECASE)  # its strings may well hold statements
 _CLOSED_BY_NAME = ("if", "loop", "case", "while", "repeat", "for")
 
 
@@ -187,7 +191,8 @@ class Grammar:
         piece = self.cut()
         piece = self._with_fragments(piece) if piece.doubt is None else piece
         statement = embedded.with_variables(piece, self.rules, bool(self.open))
-        if piece.doubt is not None and len(piece.text) < _MAX_DOUBTFUL and not self._parses(statement.piece):
+        doubtful = len(piece.text) < _MAX_DOUBTFUL and not _INSERTS_RESULT.match(piece.text)
+        if piece.doubt is not None and doubtful and not self._parses(statement.piece):
             self.tokens.seek(piece.doubt)
             line = self.source.line_at(piece.doubt)
             raise SqlSyntaxError("a quote is not closed in this statement.", line, fragment_of(piece, line))
@@ -337,7 +342,12 @@ class Grammar:
         return Parameter(name, kind, default, mode if "out" in mode else "in")
 
     def parameters(self) -> list[Parameter]:
-        return [self.parameter(item) for item in self.tokens.listed()]
+        items: list[Piece] = []
+        for item in self.tokens.listed():
+            if items and len(_GENERIC_TYPE.findall(items[-1].text)) > items[-1].text.count(">"):  # STRUCT<a INT, b INT>
+                item = self.source.piece(items.pop().start, item.start + len(item.text))
+            items.append(item)
+        return [self.parameter(item) for item in items]
 
     def trigger(self, piece: Piece, *body: str) -> tuple[blocks.Trigger, Piece | None]:
         """From after a trigger's name to one of the words that start its body. Also gives its WHEN."""
@@ -366,6 +376,14 @@ class Grammar:
 
 def guarded(piece: Piece, condition: Piece | None, body: list[Step]) -> list[Step]:
     return [If(piece, [(condition, body)])] if condition else body
+
+
+def without_body(routine: blocks.Routine, language: str, rules: Rules) -> list[Step]:
+    """A routine in another language. In warehouses, a scalar function of that kind can read only its arguments."""
+    sealed = rules.family in ("bigquery", "snowflake", "hive") or rules.name == "redshift"
+    if sealed and routine.kind == "function" and not (routine.returns and routine.returns.rows):
+        return [routine]
+    return [foreign(routine.piece, language)]
 
 
 def foreign(piece: Piece, language: str) -> Bad:

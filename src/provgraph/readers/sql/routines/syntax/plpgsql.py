@@ -5,7 +5,7 @@ import re
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Jump, Parameter, Prefer, Return, Routine, Sql, Step
 from provgraph.readers.sql.routines.syntax import embedded
-from provgraph.readers.sql.routines.syntax.grammar import foreign, guarded
+from provgraph.readers.sql.routines.syntax.grammar import guarded, without_body
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES, PlSql
 from provgraph.readers.sql.splitting import Piece, Text
 
@@ -87,7 +87,7 @@ class PlPgSql(PlSql):
             else:
                 tokens.take()
         if language not in ("sql", "plpgsql"):
-            return [] if language in ("c", "internal") else [foreign(routine.piece, language)]
+            return [] if language in ("c", "internal") else without_body(routine, language, self.rules)
         if routine.returns and routine.returns.type and routine.returns.type.text.lower() == "trigger":
             routine.kind, routine.returns = "trigger", None
         if body is not None:

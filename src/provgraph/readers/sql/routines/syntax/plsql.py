@@ -5,6 +5,7 @@ import re
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Block, Counting, Dynamic, Jump, Loop, Open, Return, Sql, Step
 from provgraph.readers.sql.routines.syntax import embedded
+from provgraph.readers.sql.routines.syntax.boundaries import extent
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign, guarded
 from provgraph.readers.sql.splitting import Piece, Text
 
@@ -25,6 +26,8 @@ class PlSql(Grammar):
             return PlSql(Text(line.text, self.rules, line.line)).statements("begin")
         if tokens.accept("call"):
             return self.call(piece)
+        if tokens.word == "with" and tokens.peek().word in ("function", "procedure") and tokens.peek(2).word != "as":
+            return self._query_with_routines()
         kinds = ("procedure", "function", "package", "trigger", "type", "java")
         kind = self.creates(kinds) if tokens.word == "create" else ""
         if kind == "java" or (kind and "wrapped" in (tokens.peek(n).word for n in (1, 2, 3, 4))):
@@ -42,6 +45,20 @@ class PlSql(Grammar):
         if tokens.word == "alter" and tokens.peek().word in kinds:
             return self.skip()
         return self.plain()
+
+    def _query_with_routines(self) -> list[Step]:
+        """`WITH FUNCTION ... END;`, perhaps further CTEs, and the query."""
+        tokens = self.tokens
+        tokens.take()
+        steps: list[Step] = []
+        while tokens.word in ("function", "procedure"):
+            steps += self.declaration()
+            tokens.accept(";")
+        is_query = tokens.word in QUERIES
+        found = extent(self.source, tokens.next.start, passing=int(not is_query))
+        query = self.source.piece(tokens.next.start, found.end)
+        tokens.seek(found.end)
+        return [*steps, Sql(query if is_query else query._replace(text=f"WITH {query.text}"))]
 
     def inner(self) -> list[Step]:
         tokens, label = self.tokens, ""

@@ -5,7 +5,7 @@ from sqlglot import exp
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Block, Handler, Loop, Parameter, Return, Routine, Sql, Step, Target
 from provgraph.readers.sql.routines.syntax import embedded
-from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign, guarded
+from provgraph.readers.sql.routines.syntax.grammar import Grammar, guarded, without_body
 from provgraph.readers.sql.splitting import Piece, Text
 
 _BODIES = {"begin", "return", "select", "insert", "update", "delete", "replace", "set", "call", "if", "with", "case"}
@@ -34,9 +34,18 @@ class CompoundStatements(Grammar):
             return self.skip()
         if kind := self.creates(kinds):
             return self._trigger(piece) if kind == "trigger" else self._routine(piece, kind)
-        if tokens.word in ("begin", "set", "exec", *_SCRIPTING) or tokens.peek().word == ":":
+        if tokens.word in ("begin", "set", "exec", *_SCRIPTING) or self._sees_label():
             return self.inner()
         return self._teradata(self.sql()) if self.rules.family == "teradata" else self.plain()
+
+    def _sees_label(self) -> bool:
+        """`SELECT :name` has none."""
+        tokens = self.tokens
+        return (
+            tokens.next.kind in ("word", "name")
+            and tokens.peek().word == ":"
+            and tokens.word not in ("select", "sel", "return", "if")
+        )
 
     def _teradata(self, statement: Sql) -> list[Step]:
         """`CT` is short for CREATE TABLE, and `UPDATE ... ELSE INSERT` inserts where the update meets no row."""
@@ -56,7 +65,7 @@ class CompoundStatements(Grammar):
 
     def inner(self) -> list[Step]:
         tokens, label = self.tokens, ""
-        if tokens.next.kind in ("word", "name") and tokens.peek().word == ":":
+        if self._sees_label():
             label = tokens.identifier().name.lower()
             tokens.take()
         piece, word = tokens.here(), tokens.word
@@ -155,7 +164,7 @@ class CompoundStatements(Grammar):
         if tokens.word == "condition":
             return self.skip()
         if "cursor" in (tokens.word, tokens.peek().word):
-            options = tokens.until(("for",)).text.lower()
+            options = " ".join(tokens.until(("for",)).text.lower().split())
             tokens.expect("for")
             query = Sql(self.cut())
             return [query if "with return" in options else blocks.DeclareCursor(piece, names[0], query)]
@@ -205,6 +214,7 @@ class CompoundStatements(Grammar):
 
     def _routine(self, piece: Piece, kind: str) -> list[Step]:
         tokens = self.tokens
+        of_rows = "table" in tokens.since(piece.start).text.lower().split()
         routine = Routine(piece, "function" if kind == "function" else "procedure", tokens.path(), [])
         self.variables.clear()
         if kind == "event":
@@ -213,7 +223,7 @@ class CompoundStatements(Grammar):
         else:
             routine.parameters = self.parameters()
         if kind == "function" or (kind == "macro" and self.rules.family == "duckdb"):
-            routine.kind, routine.returns = "function", blocks.Returns(rows="table" in piece.text.lower().split()[:4])
+            routine.kind, routine.returns = "function", blocks.Returns(rows=of_rows)
         while not tokens.stopped and tokens.peek().word != ":":
             if tokens.word in _BODIES and not (
                 tokens.word == "set" and tokens.previous.word in ("character", "result")
@@ -222,7 +232,7 @@ class CompoundStatements(Grammar):
             if tokens.accept("returns table") and routine.returns:
                 routine.returns = blocks.Returns(columns=self.parameters(), rows=True)
             elif tokens.accept("language") and tokens.word != "sql":
-                return [foreign(piece, tokens.spelled(tokens.next)), *self.skip()]
+                return [*without_body(routine, tokens.spelled(tokens.next), self.rules), *self.skip()]
             else:
                 _ = tokens.listed() or tokens.stopped or tokens.take()
         if tokens.stopped or (tokens.sees("as") and tokens.peek().kind == "string"):
@@ -241,7 +251,8 @@ class CompoundStatements(Grammar):
                 steps += [] if tokens.accept(";") else [Sql(self.expression())]
             return steps
         routine.returns.rows |= bool(tokens.accept("table"))
-        value = self.expression()
+        value = self.expression(*(("options",) if self.rules.family == "bigquery" and tokens.word == "(" else ()))
+        self.skip()
         return [Return(piece, Sql(value) if routine.returns.rows else value)]
 
     def _trigger(self, piece: Piece) -> list[Step]:

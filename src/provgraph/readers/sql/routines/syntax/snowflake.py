@@ -4,18 +4,31 @@ from sqlglot import exp
 
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Return, Routine, Sql, Step, Target
+from provgraph.readers.sql.routines.syntax.grammar import guarded
 from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES
 from provgraph.readers.sql.splitting import Piece, Text
 
 
 class SnowflakeScripting(PlPgSql):
+    def __init__(self, source: Text) -> None:
+        super().__init__(source)
+        self.result_sets: set[str] = set()
+
     def outer(self) -> list[Step]:
         tokens, piece = self.tokens, self.tokens.here()
         if tokens.accept("create task", "create or replace task", "create or alter task", "alter task"):
             while tokens.until(("as",)) and tokens.previous.word == "execute":  # EXECUTE AS USER
                 tokens.take()
             return self.outer() if tokens.accept("as") else self.skip()
+        if tokens.accept("create alert", "create or replace alert"):
+            tokens.until(("if",))
+            while tokens.accept("if not exists"):
+                tokens.until(("if",))
+            tokens.expect("if")
+            condition = self.expression("then")
+            tokens.expect("then")
+            return guarded(piece, condition, self.outer())
         if tokens.word == "with" and (tokens.peek(2).word, tokens.peek(3).word) == ("as", "procedure"):
             return self._anonymous_procedure(piece)
         if tokens.accept("create network rule", "create or replace network rule"):
@@ -91,6 +104,7 @@ class SnowflakeScripting(PlPgSql):
         if tokens.peek().word == "exception":
             return self.skip()
         if tokens.peek().word == "resultset":
+            self.result_sets.add(tokens.word)
             name = tokens.identifier()
             tokens.seek(piece.start)
             variable = blocks.Parameter(name, piece._replace(text="resultset"))
@@ -106,7 +120,7 @@ class SnowflakeScripting(PlPgSql):
         tokens = self.tokens
         first = tokens.peek(distance + 1)
         if tokens.peek(distance).word != "(" or not (
-            first.word == "execute" or (distance == 3 and first.word in QUERIES)
+            first.word == "execute" or (tokens.word in self.result_sets and first.word in QUERIES)
         ):
             return []
         name = tokens.identifier()

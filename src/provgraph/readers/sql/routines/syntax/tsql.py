@@ -11,7 +11,7 @@ from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.splitting import Piece, Text
 
 _IDLE = {"close", "deallocate", "waitfor", "dbcc", "commit", "rollback", "save", "revert", "reconfigure", "raiserror"}
-_IDLE |= {"checkpoint", "kill", "backup", "enable", "disable"}
+_IDLE |= {"checkpoint", "kill", "backup", "restore", "enable", "disable"}
 _CONSTRAINTS = ("constraint", "primary", "unique", "check", "index", "foreign")
 _ASSIGNED = re.compile(r"\bupdate[ \t]*\(([^()\n]+)\)", re.IGNORECASE)  # asks about the statement, not about a value
 # Before this optional FROM, the parser takes TOP for a table.
