@@ -193,7 +193,10 @@ def output_column(syntax: exp.Expr, position: int, scope: Scope) -> Column:
     if isinstance(syntax, exp.Column) and isinstance(syntax.this, exp.Identifier):
         return rules.column(syntax.this)
     postgres = rules.family == "postgres"
+    wrappers: tuple[type, ...] | type
     wrappers = (exp.Paren, exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket) if postgres else exp.Paren
+    if rules.family == "hive" and rules.name != "hive":  # Spark names a cast after its column
+        wrappers = (exp.Paren, exp.Cast)
     while isinstance(syntax, wrappers):
         syntax = syntax.this
     if isinstance(syntax, exp.Dot):
