@@ -12,6 +12,7 @@ from referencing import Registry, Resource
 
 from provgraph.model.errors import UsageError
 from tests.exports.estate import exported
+from tests.lineage.readings import stating, store
 from tests.support import ROOT, shared
 
 DCAT = Namespace("http://www.w3.org/ns/dcat#")
@@ -28,12 +29,13 @@ def aspects(what, **options):
     return {(one["entityUrn"], one["aspectName"]): one["aspect"]["json"] for one in found}
 
 
-def test_openlineage_events_and_each_facet_are_valid_by_the_schemas_that_they_name(estate):
+def test_openlineage_events_and_each_facet_are_valid_by_the_schemas_that_they_name(estate, space):
     spec = shared("corpus/openlineage/spec")
     schemas = [json.loads(path.read_text()) for path in (spec / "OpenLineage.json", *spec.glob("facets/*.json"))]
     registry = Registry().with_resources((one["$id"], Resource.from_contents(one)) for one in schemas)
     checked = set()
-    for event in events(estate):
+    store(space, "marked.sql", stating("s.a.x -> t.a assumed", s={"tags": (("a", "pii"),), "owners": (("", "Ann"),)}))
+    for event in events(estate) + events(space):
         facets = [
             one for side in ("inputs", "outputs") for own in event.get(side, ()) for one in own["facets"].values()
         ]
@@ -41,7 +43,7 @@ def test_openlineage_events_and_each_facet_are_valid_by_the_schemas_that_they_na
             formats = Draft202012Validator.FORMAT_CHECKER
             Draft202012Validator({"$ref": url}, registry=registry, format_checker=formats).validate(value)
             checked.add(url.rpartition("/")[2].removesuffix("DatasetFacet"))
-    assert checked == {"RunEvent", "Schema", "ColumnLineage", "Symlinks", "Documentation", ""}
+    assert checked == {"RunEvent", "Schema", "ColumnLineage", "Symlinks", "Documentation", "Tags", "Ownership", ""}
 
 
 def test_openlineage_has_control_flow_in_its_standard_facet(estate):
@@ -123,6 +125,8 @@ def test_datahubs_validator_takes_the_export_and_refuses_a_spoilt_one(estate, sp
     if not program.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
     space.load_demo()
+    remarks = {"tags": (("", "core data"), ("a", "pii")), "owners": (("", "Ann"),)}
+    store(space, "marked.sql", stating("s.a.x -> t.a assumed", s=remarks))
     proposals = json.loads(exported(estate, "datahub")) + json.loads(exported(space, "datahub"))
     (tmp_path / "good.json").write_text(json.dumps(proposals))
     (tmp_path / "bad.json").write_text(json.dumps(proposals).replace("FIELD_SET", "FIELDS"))

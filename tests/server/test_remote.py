@@ -11,6 +11,8 @@ from provgraph.api.remote.recorder import packed
 from provgraph.model.runs import Ending, Execution, Milestone, Property, StepRun, Version, Write
 from provgraph.model.users import AccessError
 from provgraph.records.terms import mint
+from tests.exports.estate import exported
+from tests.lineage.readings import stating, store
 from tests.server.serving import Server, event
 from tests.support import arrows, run_pipeline, write
 
@@ -266,3 +268,14 @@ def test_https_is_served_and_its_certificate_checked(tmp_path, monkeypatch):
             server.remote().edges()
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
         assert server.remote().edges() == []
+
+
+def test_assumed_edges_fields_and_certain_are_the_same_through_a_server(server, fresh):
+    with server.local(fresh) as local, server.remote(space=fresh) as remote:
+        store(local, "a.sql", stating("s.a -> t.c.x assumed copy", "s -> t opaque", s={"tags": (("a", "pii"),)}))
+        for certain in (False, True):
+            here, there = (space.lineage("t.c.x", certain=certain) for space in (local, remote))
+            assert (there, str(there)) == (here, str(here))
+            assert any(edge.assumed for edge in there.edges) != certain
+            assert ("AssumedFlow" in exported(remote, "turtle", certain=certain)) != certain
+        assert remote.search("s.a") == local.search("s.a")

@@ -7,6 +7,7 @@ from lxml import etree
 from playwright.sync_api import expect
 
 from provgraph.exports.diagram import viewing
+from tests.lineage.readings import stating, store
 from tests.support import write
 
 SHOP = """CREATE TABLE stage.orders AS
@@ -375,3 +376,23 @@ def test_the_html_file_lists_all_that_its_groups_hold(tab, space, load, tmp_path
     objects.get_by_role("button", name="a", exact=True).click()
     expect(edges.get_by_role("cell")).to_contain_text(["src.a", "m1.t39.a", "a + 39"])
     assert named(tab, ".row.flows") == {"src.a"}
+
+
+def test_assumed_edges_are_marked_and_can_be_left_out(visit, own):
+    remarks = {"tags": (("c", "pii"),), "owners": (("", "Ann"),)}
+    store(own, "a.sql", stating("s.a -> t.c.x assumed", "s.b -> t.c.x", "s.d -> t.c.y", t=remarks))
+    tab = visit("trace", space=own.name, name="t.c.x")
+    expect(tab.get_by_role("heading", level=1)).to_have_text("t.c.x")
+    assert named(tab, ".row") == {"t.c.x", "s.a", "s.b"}
+    expect(tab.locator("[data-badge]")).to_have_text("assumed")
+    expect(tab.get_by_role("region", name="Processes")).to_contain_text(re.compile("pii.*Ann.*Assumed edges", re.S))
+    tab.get_by_label("Edges").select_option("true")
+    expect(tab.locator(".notes")).to_contain_text("are left out")
+    assert named(tab, ".row") == {"t.c.x", "s.b"}
+
+
+def test_shading_does_not_cross_an_opaque_edge_from_a_covered_column(visit, own):
+    store(own, "a.sql", stating("s.a -> t.a copy", "s.b -> t.b copy", "s -> t opaque"))
+    tab = visit("trace", space=own.name, name="t")
+    choose(tab, "t.a")
+    assert named(tab, ".part.flows") == {"t.a", "s.a"}
