@@ -99,9 +99,11 @@ class Evidence:
 
     def choose(self, gaps: Sequence[Gap], key: str) -> Choice | None:
         """Return the gap that has the best reason to hold a column, unless none has one or two have the same."""
-        found = [Choice(gap, PROVED) for gap in gaps if (gap.table, key) in self._proved]
-        for gap in () if found else gaps:
-            if gap.table and (column := self.columns(gap.table).get(key)):
+        found = []
+        for gap in gaps:
+            if (gap.table, key) in self._proved:
+                found.append(Choice(gap, PROVED))
+            elif gap.table and (column := self.columns(gap.table).get(key)):
                 found.append(Choice(gap, column.type))
             elif any(key in self.columns(table) for table in gap.namesakes):
                 found.append(Choice(gap, SAME_NAME))

@@ -7,6 +7,7 @@ from provgraph.model.names import Name, typeable
 from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Link, Process, Reference, Step
 from provgraph.readers.sql.flow import ASSUMED, EXACT, JOINED, OPAQUE, PRESENT, Field, Node, Origin
 from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.unknown_flows import UnknownFlows
 from provgraph.readers.sql.wording import generator_for, written
 
 MAX_STEPS_PER_EDGE = 10
@@ -37,7 +38,7 @@ def process_of(context: Context, operation: str) -> Process:
     for write in context.writes:
         builder.add(write)
     steps = builder.steps()
-    links = builder.links()
+    links = builder.unknown.described(builder.links(), [write.table.name for write in context.writes])
     linked = {name for link in links for name in (link.source, link.target)}
     references = (
         Reference(name, context.statement.line_of(syntax))
@@ -68,6 +69,7 @@ class _Builder:
         self.context = context
         self.edges: dict[_Edge, dict[Node, None]] = {}
         self.effects: dict[tuple[Name, Name, str, str], str] = {}  # what holds on every way from a source to a target
+        self.unknown = UnknownFlows()
         self.positions: dict[Node, int] = {}
         self.written: dict[Node, dict[Name, None]] = {}
         self.filled: dict[Name, set[str]] = {}  # the columns that are written, by dataset
@@ -173,6 +175,8 @@ class _Builder:
         return self.closures[root]
 
     def _edge(self, edge: _Edge, steps: Iterable[Node | None]) -> None:
+        if edge[3] != EXACT:
+            self.unknown.add(*edge[:4], steps)
         if edge[3] == OPAQUE:
             edge = (edge[0].whole(), edge[1].whole(), DATA if edge[2] == DATA else ROW_CONTROL, OPAQUE, "", "")
         elif edge[4] and edge[0].column is None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, sources, structs
+from provgraph.readers.sql import expressions, json_columns, sources, structs
 from provgraph.readers.sql.elements import Element
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member
 from provgraph.readers.sql.grammar.fragments import may_hold_secrets
@@ -138,6 +138,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
             Field(column, expressions.evaluate(cell, scope, origin._replace(role="expression")))
             for column, cell in cells
         ]
+    relation.items = json_columns.narrowed(name, call, relation.items, origin, scope)
     if any(defaults) and len(defaults) == len(relation.items):
         relation.items = [
             Field(item.column, Node([item.node, default])) if default and isinstance(item, Field) else item
