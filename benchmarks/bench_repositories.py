@@ -3,9 +3,10 @@
 python benchmarks/bench_repositories.py [--causes N] [--list] FOLDER[:DIALECT]...
 
 Statements. Each that moves data counts, and so does each that fails, whatever it is. A file that fails whole counts
-as one at least. A statement gives column edges if an edge of it runs from a column to a column, or, for a DELETE, from a
-column. Two kinds that did not fail are left out, as they can have no such edge: those that fill only a temporary table
-or a variable, and those that are traced in full and take no value from a column, such as INSERT ... VALUES.
+as one at least. CREATE TABLE without a query moves none, even if it has a LOCATION. A statement gives column edges if
+an edge of it runs from a column to a column, or, for a DELETE, from a column. Two kinds that did not fail are left out,
+as they can have no such edge: those that fill only a temporary table or a variable, and those that take no value from
+any dataset, such as INSERT ... VALUES or a SELECT of COUNT(*) alone.
 
 Tables. One that is read meets its file if another file defines or writes it. It is apart if it does not, although
 a table or a query file elsewhere in the folder has its last name. That is an upper bound, as namesakes may differ.
@@ -26,6 +27,7 @@ from provgraph.spaces.planning import Plan, quietly
 from provgraph.spaces.stored import Stored
 
 FAILED = ("syntax-error", "other-error")
+ABOUT_NAMES = re.compile(r"names hold it as it is written|is assumed to (?:fill|be the only)|names are assumed")
 
 
 def readings_of(folder, dialect):
@@ -54,19 +56,20 @@ def verdicts(reading):
     processes = by_statement(reading.statements, reading.processes)
     problems = by_statement(reading.statements, reading.problems)
     for line, operation, status, moves_data in reading.statements:
-        if not moves_data and status not in FAILED:
+        if (not moves_data or operation == "CREATE TABLE") and status not in FAILED:
             continue
         links = [link for process in processes[line] for link in process.links]
         columnar = [link for link in links if link.source.column and (link.target.column or operation == "DELETE")]
         lasting = any(process.targets for process in processes[line])
         takes_values = any(link.opaque or (link.kind == DATA and link.source.column) for link in links)
+        gaps = [problem for problem in problems[line] if not ABOUT_NAMES.search(problem.message)]
         if columnar and status not in FAILED:
             verdict = "assumed" if any(link.assumed for link in columnar) else "certain"
-        elif (status == "success" and not takes_values) or (status == "missing-metadata" and not lasting):
+        elif status in ("success", "missing-metadata") and not (lasting and (takes_values or gaps)):
             verdict = "left out"
         else:
             verdict = "none"
-        causes = sorted(problems[line], key=lambda problem: (problem.status not in FAILED, "--var" in problem.message))
+        causes = sorted(gaps, key=lambda problem: problem.status not in FAILED)
         yield line, verdict, causes[0].message if causes else f"{operation} has edges between datasets only"
 
 

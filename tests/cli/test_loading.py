@@ -43,7 +43,9 @@ def test_the_summary_names_the_dialect_and_what_was_skipped(run, tmp_path):
     write(tmp_path, {"in/a.sql": "SELECT TOP 1 a FROM [dbo].[s]\nGO", "in/notes.md": "# Notes"})
     ran = run("load", "in")
     assert ran.code == 0
-    assert all(part in ran.out for part in ("notes.md", "2 files: 1 success, 1 skipped", "Read as tsql (1)"))
+    assert all(
+        part in ran.out for part in ("1 file: It is in no format", "2 files: 1 success, 1 skipped", "Read as tsql (1)")
+    )
 
 
 def test_the_summary_does_not_offer_to_override_a_dbt_adapter(run):

@@ -23,6 +23,7 @@ class Loading(Access):
         default_schema: str | None = None,
         encoding: str | None = None,
         variables: Mapping[str, object] | None = None,
+        target: str | None = None,
         rules: _Path | Iterable[Mapping[str, Any]] | None = None,
         options: Mapping[str, Any] | None = None,
         workers: int | None = None,
@@ -30,6 +31,7 @@ class Loading(Access):
     ) -> LoadReport:
         """Read files and folders. A file that cannot be read is reported, and raises nothing.
 
+        `target` names the table of a bare SELECT from its file's path, as in `mart.{stem}`.
         `rules` is a TOML file of preprocessing rules, or its tables as dictionaries.
         `options` are for particular formats, such as the column map of a mapping sheet.
         `workers` is the number of processes that parse: by default one, and for a large load one for each core.
@@ -48,6 +50,7 @@ class Loading(Access):
             variables_from(variables or {}),
             read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules or ()),
             options_from(options or {}),
+            target=target or None,
         )
         return load(self._store, flat, settings, progress or (lambda *_: None), workers=workers)
 

@@ -1,7 +1,6 @@
 """`load` and `demo`."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -9,14 +8,13 @@ from typing import NoReturn
 import click
 
 from provgraph.cli.common import chosen, command, emit, format_option, invocation, opened, pairs, say
-from provgraph.cli.reporting import problem_lines
+from provgraph.cli.load_summary import summary, tell_problems
 from provgraph.exports import plain
 from provgraph.exports.tree import as_tree
 from provgraph.model.errors import StoreError
 from provgraph.model.reports import STORED, LoadReport
 
 FILE_COLUMNS = ["path", "status", "line", "message", "fragment"]
-_PROBLEMS_SHOWN = 20  # of one file; JSON and CSV have them all
 _DEMO_ORIGIN = "dw.fact_revenue.amount_eur"
 _DEMO_MODES = {
     "none": "where the value comes from",
@@ -36,6 +34,9 @@ _DEMO_MODES = {
 @click.option("--default-schema", metavar="NAME", help="The schema of tables that are named without one.")
 @click.option("--encoding", metavar="NAME", help="The files' encoding, where it is not worked out rightly.")
 @click.option("--var", "variables", metavar="NAME=VALUE", multiple=True, help="A variable's value. May be repeated.")
+@click.option(
+    "--target", metavar="PATTERN", help="The table of a bare SELECT, such as mart.{stem} or {grandparent}.{parent}."
+)
 @click.option("--rules", metavar="FILE", help="A TOML file of preprocessing rules.")
 @click.option(
     "--option", "options", metavar="NAME=VALUE", multiple=True, help="An option of one format. May be repeated."
@@ -51,6 +52,7 @@ def load(
     default_schema: str | None,
     encoding: str | None,
     variables: tuple[str, ...],
+    target: str | None,
     rules: str | None,
     options: tuple[str, ...],
     workers: int | None,
@@ -63,6 +65,7 @@ def load(
     \b
     Example:
       provgraph load warehouse/ --dialect postgres
+      provgraph load queries/ --target '{parent}.{stem}'
       provgraph load hive/ --var db=sales --rules rules.toml
     """
     with progress_bar() as progress:
@@ -73,6 +76,7 @@ def load(
             default_schema=default_schema,
             encoding=encoding,
             variables=dict(pairs(variables, "--var")),
+            target=target,
             rules=rules,
             options=dict(pairs(options, "--option")),
             workers=workers,
@@ -116,40 +120,10 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
         yield update
 
 
-def tell_problems(report: LoadReport) -> None:
-    for file in report.files:
-        for line in problem_lines(file.path, file.problems[:_PROBLEMS_SHOWN]):
-            say(line)
-        if hidden := file.problems[_PROBLEMS_SHOWN:]:
-            say(f"{file.path}: {plain.counted(len(hidden), 'more problem')}; --format json lists them all.")
-        for note in file.notes[file.status == "skipped" :]:  # the summary says that it was skipped
-            say(f"{file.path}: note: {note}")
-
-
 def file_rows(report: LoadReport) -> Iterator[list[object]]:
     for file in report.files:
         details = plain.rows_of(file.problems, ["line", "message", "fragment"])
         yield from ([file.path, file.status, *row] for row in details or [[None] * 3])
-
-
-def summary(report: LoadReport, name_dialects: bool) -> str:
-    lines = [f"{file.status:<16} {file.path}" for file in report.files if file.problems]
-    skipped = [file for file in report.files if file.status == "skipped"]
-    lines += (f"{'skipped':<16} {file.path}: {file.notes[0]}" for file in skipped[:_PROBLEMS_SHOWN])
-    if hidden := skipped[_PROBLEMS_SHOWN:]:
-        lines.append(f"{'skipped':<16} {plain.counted(len(hidden), 'more file')}; --format json lists them all.")
-    counts = Counter(file.status for file in report.files)
-    lines.append(
-        f"{plain.counted(len(report.files), 'file')}: " + ", ".join(f"{n} {status}" for status, n in counts.items())
-    )
-    dialects = Counter(file.dialect for file in report.files if file.dialect)
-    if name_dialects and dialects:
-        lines.append(
-            "Read as "
-            + ", ".join(f"{name} ({n})" for name, n in dialects.most_common())
-            + "; --dialect overrides that for SQL scripts."
-        )
-    return "".join(plain.printable(line) + "\n" for line in lines)
 
 
 @command()

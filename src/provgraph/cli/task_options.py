@@ -25,6 +25,7 @@ _OPTIONS = {
     "default_schema": click.option("--default-schema", metavar="NAME", help="The schema of tables named without one."),
     "encoding": click.option("--encoding", metavar="NAME", help="The files' encoding, where the guess is wrong."),
     "variables": _repeated("--var", "variables", "NAME=VALUE", "A variable's value."),
+    "target": click.option("--target", metavar="PATTERN", help="The table of a bare SELECT, such as mart.{stem}."),
     "rules": click.option("--rules", metavar="FILE", help="Preprocessing rules, which are copied into the task."),
     "options": _repeated("--option", "options", "NAME=VALUE", "An option of one format."),
     "mode": click.option("--mode", type=click.Choice(IMPORT_MODES, case_sensitive=False), help="Default: incremental."),

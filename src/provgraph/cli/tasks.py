@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from provgraph.cli.common import Group, command, emit, emit_list, format_option, opened, say
-from provgraph.cli.loading import FILE_COLUMNS, file_rows, progress_bar, summary, tell_problems
+from provgraph.cli.load_summary import summary, tell_problems
+from provgraph.cli.loading import FILE_COLUMNS, file_rows, progress_bar
 from provgraph.cli.spaces import emit_fields
 from provgraph.cli.task_options import task_options, task_settings
 from provgraph.exports import plain

@@ -10,6 +10,19 @@ FINE = ("success", "unchanged", "skipped", RETIRED)
 
 
 @dataclass(frozen=True, slots=True)
+class Findings:
+    """What a load found in one file."""
+
+    writes: list[str]  # the datasets' names; a result has that of its job
+    column_edges: int
+    assumed_edges: int  # of those
+    statements: int  # that move data, or could not be read
+    unread_statements: int
+    undefined: list[str]  # the tables whose DDL its problems ask for
+    is_unnamed_query: bool  # it is one SELECT, and fills no table
+
+
+@dataclass(frozen=True, slots=True)
 class FileReport:
     path: str
     status: str
@@ -17,6 +30,7 @@ class FileReport:
     notes: list[str] = field(default_factory=list)  # doubts that leave the status as it is
     job: str | None = None
     dialect: str | None = None
+    findings: Findings | None = field(default=None, compare=False, repr=False)  # None if it was not read
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,6 +44,7 @@ class Task:
     password_variable: str | None = None
     runners: list[str] = field(default_factory=list)  # the users of a server who may run it
     editors: list[str] = field(default_factory=list)
+    target: str | None = None  # the pattern that names the table of a bare SELECT
 
     @property
     def is_live(self) -> bool:

@@ -37,6 +37,7 @@ class Upload(BaseModel):
     default_schema: str | None = None
     encoding: str | None = None
     variables: dict[str, Any] | None = None
+    target: str | None = None
     rules: list[dict[str, Any]] = []
     options: dict[str, Any] | None = None
 
@@ -54,6 +55,7 @@ async def load(upload: Upload, space: InSpace, user: Caller, service: Serving) -
         variables_from(upload.variables or {}),
         rules_from(upload.rules),
         options_from(upload.options or {}),
+        target=upload.target or None,
     )
     named = list(upload.files) if upload.named is None else upload.named
     curator = user.holds("curator", space.name)

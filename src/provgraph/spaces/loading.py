@@ -13,10 +13,12 @@ from provgraph.model.errors import UsageError
 from provgraph.model.names import Name
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, Problem, Reading, Settings
+from provgraph.readers.projects.scripts.paths import check_target
 from provgraph.readers.registry import Source, kind_of, reader_for, readers
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.records.backlog import Backlog
 from provgraph.spaces.discovery import Entry, EventFile, Found, discover, discover_contents
+from provgraph.spaces.findings import findings_in
 from provgraph.spaces.outcomes import Input, Outcome
 from provgraph.spaces.planning import Plan, Progress, quietly
 from provgraph.spaces.record_folders import gathered
@@ -191,9 +193,16 @@ def check(settings: Settings, workers: int | None) -> None:
         raise UsageError("A namespace needs a name.")
     if workers is not None and workers < 1:
         raise UsageError(f"There must be at least 1 worker, not {workers}.")
-    for text in (settings.namespace, settings.default_schema or "", *map("=".join, settings.variables)):
+    for text in (
+        settings.namespace,
+        settings.default_schema or "",
+        settings.target or "",
+        *map("=".join, settings.variables),
+    ):
         if text.encode(errors="replace").decode() != text:
             raise UsageError(f"{text.partition('=')[0]!a} holds bytes that are not valid text.")
+    if settings.target:
+        check_target(settings.target)
     for reader in readers().values():
         reader.check(settings)
 
@@ -231,7 +240,8 @@ def reported(settled: Settled, events: Mapping[str, FileReport]) -> LoadReport:
         notes += [*reading.notes, *_doubts(reading, defined, plan.catalog.key)]
         notes += [_STAYS] if job in in_force and not reading.usable else []
         status = "unchanged" if job not in revised and reading.status == "success" else reading.status
-        return FileReport(path, status, list(reading.problems), notes, job, reading.dialect)
+        findings = findings_in(reading, lambda name: plan.catalog.shape(name, "").complete)
+        return FileReport(path, status, list(reading.problems), notes, job, reading.dialect, findings)
 
     def of_entry(entry: Entry) -> FileReport:
         if isinstance(entry, Found):

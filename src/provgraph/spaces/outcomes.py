@@ -7,9 +7,11 @@ from typing import NamedTuple
 from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Problem, Reading
-from provgraph.model.shapes import Shape
-from provgraph.readers.database.comments import with_comments
+from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.nearby import Answers, Noting
+from provgraph.readers.projects.scripts import reader as scripts
+from provgraph.readers.projects.scripts.settings_files import Summarising
+from provgraph.readers.projects.scripts.usage import use_facts
 from provgraph.readers.registry import Source, readers
 from provgraph.spaces.binding import bound, marked
 from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog
@@ -33,12 +35,20 @@ def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
     return Reading("other-error", problems=(Problem(line, message, fragment),))
 
 
+def _read(reader: str, source: Source, catalog: Catalog) -> Reading:
+    """A file of any format may read a table that a query file stands for."""
+    if reader == "sql":
+        return scripts.read(source, catalog)
+    reading = readers()[reader].read(source, catalog)
+    if reading.document or source.settings.harvest:
+        return reading
+    return replace(reading, definitions=(*reading.definitions, *use_facts(reading, source.job, catalog, {})))
+
+
 def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
-    view, nearby = RecordingCatalog(catalog, given.source.job), Noting(given.source.nearby)
+    view, nearby = RecordingCatalog(catalog, given.source.job), Noting(Summarising(given.source.nearby))
     try:
-        reading = readers()[given.reader].read(replace(given.source, nearby=nearby), view)
-        if given.reader == "sql" and reading.usable:
-            reading = with_comments(reading, given.source, view)
+        reading = _read(given.reader, replace(given.source, nearby=nearby), view)
     except InputError as error:
         reading = failure(str(error), error.line, error.fragment)
     except Exception as error:  # a reader's own fault must cost only this file

@@ -12,6 +12,7 @@ from provgraph.lineage.templates import run
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import RETIRED, Problem, Rewrite
 from provgraph.readers.nearby import digests
+from provgraph.readers.projects.scripts.settings_files import Summarising
 from provgraph.readers.registry import edition_of
 from provgraph.spaces.catalog import Namespaces
 from provgraph.spaces.outcomes import Input
@@ -85,8 +86,9 @@ def difference(state: JobState, given: Input) -> str | None:
         return "settings"
     if (state.reader, state.edition) != (given.reader, edition_of(given.reader)):
         return "reader"
+    nearby = Summarising(given.source.nearby)
     try:
-        companions = digests({pattern: given.source.nearby(pattern) for pattern, _ in state.companions})
+        companions = digests({pattern: nearby(pattern) for pattern, _ in state.companions})
     except InputError:
         return "companion"
     return None if companions == state.companions else "companion"

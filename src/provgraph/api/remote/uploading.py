@@ -19,6 +19,8 @@ from provgraph.model.revisions import Problem, Rule, Settings, options_from
 from provgraph.model.shapes import UNKNOWN, Shape
 from provgraph.readers.nearby import Noting
 from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
+from provgraph.readers.projects.scripts import reader as scripts
+from provgraph.readers.projects.scripts.settings_files import Summarising
 from provgraph.readers.registry import readers
 from provgraph.spaces.discovery import MAX_FILE_BYTES, EventFile, Found, discover, job_name
 
@@ -48,8 +50,11 @@ def upload(
     **given: Any,
 ) -> LoadReport:
     tables, options = rule_tables(rules or ()), options_from(given.get("options") or {})
-    settings = Settings(encoding=given.get("encoding"), rules=rules_from(tables), options=options)
-    given |= {"rules": tables, "variables": dict(variables_from(variables or {}))}
+    values = variables_from(variables or {})
+    texts = {name: given.get(name) or None for name in ("default_schema", "encoding", "target")}
+    dialect = (given.get("dialect") or "").lower() or None
+    settings = Settings(dialect=dialect, variables=values, rules=rules_from(tables), options=options, **texts)
+    given |= {"rules": tables, "variables": dict(values)}
     root, room = _root(), int(body_mb * 1e6 * _ROOM)
     named = {job_name(path, root) for path in paths}
     reports: dict[str, FileReport] = {}
@@ -111,10 +116,11 @@ def _parcel(entry: Found | EventFile) -> _Parcel:
         packed = content.startswith(b"\x1f\x8b") or len(content) > MAX_FILE_BYTES  # and so is refused whole
         return _Parcel(entry.path, entry.job, content if packed else gzip.compress(content, 1), {})
     # Only its reader knows which files around it a file needs, and no others should leave this machine.
-    source, nearby = entry.source, Noting(entry.source.nearby)
-    if entry.reader not in ("sql", "prov"):
+    source, nearby = entry.source, Noting(Summarising(entry.source.nearby))
+    if entry.reader != "prov":
+        read = scripts.ask_companions if entry.reader == "sql" else readers()[entry.reader].read
         with suppress(InputError):  # the server will say so
-            readers()[entry.reader].read(replace(source, nearby=nearby), _NothingKnown())
+            read(replace(source, nearby=nearby), _NothingKnown())
     beside = {
         posixpath.normpath(posixpath.join(posixpath.dirname(source.job), path)): content
         for found in nearby.answers.values()

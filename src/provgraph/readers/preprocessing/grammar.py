@@ -19,12 +19,13 @@ _BEFORE_VALUE = _words(
     " comment escape zone default return print then else to"
 )
 _BEFORE_CODE = _words("select distinct all where on having qualify by and or not when case if while set into ( ,")
+_BEFORE_OTHER_LIST = _words("as by with options tblproperties properties partition")
 _TAKES_FROM = _words("extract substring substr trim overlay")
 _NO_OPERAND = _BEFORE_TABLE | _BEFORE_NAME | BEFORE_NUMBER | BEFORE_LIST | _BEFORE_VALUE | _BEFORE_CODE | {""}
 
 
 class Position(NamedTuple):
-    role: str  # table, name, type, value, item (of a list of columns or conditions), or clause
+    role: str  # table, name, type, value, item (of a list of columns or conditions), columns (to create), or clause
     before: str  # the word or mark before it, in lower case
 
 
@@ -36,13 +37,16 @@ class Walker:
         self.before = ""
         self._clauses = [""]  # one for each open parenthesis
         self._between = False
+        self._awaits_columns = False  # in CREATE TABLE, before the first parenthesis
 
     def take(self, token: str, start: int) -> None:
         before, clause = self.before, self._clauses[-1]
         if not before:
             self.opening = start
+            self._awaits_columns = token == "create"
         if token == "(":
             self._clauses.append(self._opened(before, clause))
+            self._awaits_columns = False
         elif token == ")":
             if len(self._clauses) > 1:
                 self._clauses.pop()
@@ -71,6 +75,8 @@ class Walker:
             return "cast"
         if before in _TAKES_FROM:
             return "call"
+        if self._awaits_columns and clause == "table" and before not in _BEFORE_OTHER_LIST:
+            return "definitions"
         if before in ("partition", "using") or (clause in ("table", "view", "insert") and before != "as"):
             return "columns"
         if before in ("from", "join"):
@@ -87,6 +93,8 @@ class Walker:
         listed = before in (",", "(")
         if before in _BEFORE_TABLE or before == "." or (listed and clause in ("from", "join")):
             return "table"
+        if listed and clause == "definitions":
+            return "columns"
         if before == "as" and clause == "cast":
             return "type"
         if before in _BEFORE_NAME or before in ("into", "set") or (listed and clause in ("columns", "set", "into")):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import Problem, Rewrite, Rule
 from provgraph.readers.preprocessing.embedded import Extract
+from provgraph.readers.preprocessing.identifiers import has_identifier_calls, without_identifier_calls
 from provgraph.readers.preprocessing.lines import Text, aligned, edited
 from provgraph.readers.preprocessing.scanning import may_have_variables
 from provgraph.readers.preprocessing.standins import StandIns
@@ -33,7 +34,9 @@ class Draft:
     def without_variables(self) -> StandIns | None:
         """The last step. Variables and clients' commands tell of the dialect, so it is worked out before they go."""
         original, given = self.text.text, self.dialect
-        if not may_have_variables(original):
+        if has_identifier_calls(original):
+            self.text = self.text.then(without_identifier_calls(original))
+        if self.text.text == original and not may_have_variables(original):
             return None
         self.dialect = given or detect_dialect(original)
         self.apply([Rule("variables")])

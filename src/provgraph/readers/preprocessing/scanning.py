@@ -12,11 +12,20 @@ from provgraph.readers.sql.dialects import GENERIC
 # Each of these starts with a plain character, which the regular expression engine looks for quickly.
 _SIGNS = [
     re.compile(sign)
-    for sign in (r"\$[{(]", r"&[&{\w]", r"\{[{#%]", r":(?<![:0-9]:)(?!\d)[\"'\w]", r"\\set\b", r"!define")
+    for sign in (
+        r"\$[{(]",
+        r"&[&{\w]",
+        r"\{(?:[{#%]|[^\W\d]\w*\})",
+        r"<%",
+        r":(?<![:0-9]:)(?!\d)[\"'\w]",
+        r"\\set\b",
+        r"!define",
+    )
 ]
 _VARIABLE = (
     r"\$\{(?P<braces>[^{}\n'\"]{1,200})\}|\$\((?P<parens>[^\W\d][\w-]*)\)"
     r"|\{\{-?\s*(?P<jinja>[^\W\d](?:(?!\{\{).){0,4000}?)\s*-?\}\}"
+    r"|(?<![{#\\])\{(?P<format>[^\W\d]\w*)\}|<%\s*(?:ctx\.env\.)?(?P<snowcli>\w+)\s*%>"
     r"|&\{(?P<snowsql>\w+)\}|&&?(?P<ampersand>\w+)"
     r"|(?<![:\[\])'\"])(?<![^\W_]):(?P<quote>['\"]?)(?P<colon>[^\W\d]\w*)(?P=quote)"
 )
@@ -36,12 +45,13 @@ _JINJA_CALL = re.compile(r"(var|env_var|ref|source)\(\s*['\"]([^'\"]+)['\"]\s*(?
 _AMPERSANDS = {"oracle", "snowflake", GENERIC}  # the families whose clients have such variables
 _COLONS = {"postgres", GENERIC}
 _SIGILS = {"braces": "${", "parens": "$(", "jinja": "{{", "snowsql": "${", "ampersand": "&", "colon": ":"}
+_SIGILS |= {"format": "{", "snowcli": "{{"}
 
 
 class Use(NamedTuple):
     start: int
     end: int
-    sigil: str  # ${, $(, {{, & or :
+    sigil: str  # ${, $(, {{, {, & or :
     name: str
     default: str | None = None
     quote: str = ""  # that psql's :'x' and :"x" put around the value
@@ -108,7 +118,7 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
         elif kind == "quoted":
             walker.take("'", start)
             for use in uses_in(text, family, start, position):
-                if _counts_in_quotes(use, text, ampersands):
+                if _counts_in_quotes(use, text, ampersands, match.group()):
                     yield use._replace(opening=walker.opening, doubtful=use.sigil == "&" and family not in _AMPERSANDS)
         elif kind == "variable":
             use = _use(match, family)
@@ -157,7 +167,9 @@ def _is_doubtful(use: Use, text: str, family: str, place: Position, after_operan
     return after_operand or text[use.start - 1].isalnum() or place.before not in ("=", "<", ">", "(", ",")
 
 
-def _counts_in_quotes(use: Use, text: str, ampersands: bool) -> bool:
+def _counts_in_quotes(use: Use, text: str, ampersands: bool, quoted: str) -> bool:
+    if use.sigil == "{":
+        return quoted[0] == "`"  # in a string it may be an array, a pattern or a format
     if use.sigil == "&":
         return ampersands and not text[use.start - 1].isalnum()  # 'R&D', and a URL's parameters
     return use.sigil != ":" and (use.sigil != "{{" or not re.search(r"[{}]|\|\|", use.name))

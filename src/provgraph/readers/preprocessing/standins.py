@@ -26,6 +26,9 @@ _WORD = re.compile(r"\w*")
 _GOES_ON = re.compile(r"[\w/]|[\]`\"]?\.")
 _ALIASED = re.compile(r"\s*(?:[-+*/|]|::|as\b|in\s*\(|between\b|(?!from\b|into\b)\w+\s*(?:,|from\b))", re.IGNORECASE)
 _NAMES_IN_NOTE = 8
+_TYPED = re.compile(r"[ \t]+(?!constraint\b|primary\b)\w", re.IGNORECASE)
+MORE_COLUMNS = "pg_more_columns"  # in CREATE TABLE, it says that the list is not complete
+_NO_COLUMNS = re.compile(rf"\(\s*{MORE_COLUMNS} int[\s,]*(?:{MORE_COLUMNS} int[\s,]*)*\)")
 
 
 class _Placed(NamedTuple):
@@ -47,6 +50,7 @@ class StandIns:
         self._placed: list[_Placed] = []
         self._breaks = [match.start() for match in re.finditer("\n", text)]
         self.text = edited(text, self._edits(family)).text
+        self.text = _NO_COLUMNS.sub(lambda listed: " " + "\n" * listed[0].count("\n"), self.text)
 
     def restored(self, text: str) -> str:
         """With the variables as they were written."""
@@ -125,6 +129,8 @@ class StandIns:
         if use.quote:
             return "name", f"'{word}'"
         role, before = use.position
+        if role == "columns":
+            return ("name", word) if _TYPED.match(ahead) else ("code", f"{MORE_COLUMNS} int")
         rest = _STAND_IN.sub("", word)
         if re.search(r"\d\.\Z", behind) or re.match(r"\.\d", ahead) or before in BEFORE_NUMBER:
             return "value", self._number(word)
@@ -194,6 +200,11 @@ class StandIns:
         name = re.sub(r"^(?:hivevar|hiveconf):", "", one.name)
         option = f"{name}=VALUE" if re.fullmatch(r"[\w.:-]+", name) else f'"{name}=VALUE"'
         return f"{self._written[one.word]} has no value, so {effect}. Give it one with --var {option}."
+
+
+def is_unfilled(key: str) -> bool:
+    """Return whether this part of a name holds a variable that has no value."""
+    return "pgvar" in key.lower()
 
 
 def _plain(name: str) -> str:

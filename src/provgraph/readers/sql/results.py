@@ -5,4 +5,10 @@ from provgraph.readers.sql.tables import Table
 
 
 def result_table(context: Context) -> Table:
-    return context.tables.result(context.routine)
+    """Return the next result dataset, or the table that the catalog says it stands for."""
+    tables = context.tables
+    table = tables.result(context.routine)
+    if not context.routine and (parts := tables.catalog.shape(table.name).stands_for):
+        table = tables.named(parts)
+        table.type = "table"
+    return table

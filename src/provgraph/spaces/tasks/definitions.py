@@ -114,6 +114,7 @@ def settings_of(task: Task) -> Settings:
         options_from(task.options),
         harvest=task.kind == "database",
         forced_binding=task.forced_binding,
+        target=task.target,
     )
 
 

@@ -1,0 +1,100 @@
+"""Matches a file of one SELECT with a table that other files read and none defines."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from provgraph.model.names import Name
+from provgraph.model.shapes import Catalog
+from provgraph.readers.preprocessing.standins import is_unfilled
+from provgraph.readers.projects.scripts.loose_names import may_be_one
+from provgraph.readers.projects.scripts.paths import TablePath, folders_of
+from provgraph.readers.projects.scripts.usage import Claim, TableName, Use, claims, defined_tables, uses
+from provgraph.readers.sql.dialects import Rules
+
+# A folder with such a name sorts files by kind, and is no schema.
+_KINDS_OF_FILE = {"sql", "sqls", "src", "query", "queries", "model", "models", "ddl", "ddls", "view", "views", "tables"}
+
+
+class Match(NamedTuple):
+    claim: Claim
+    table: TableName | None = None
+    doubts: tuple[str, ...] = ()  # the labels of several tables that fit equally well
+
+
+def match(job: str, namespace: str, rules: Rules, catalog: Catalog, own_inputs: Collection[Name]) -> Match:
+    """Return the table that the path fits best, unless another file fits that table better."""
+    path = TablePath.of(job)
+    last_name = path.parts[-1]
+    by_table: defaultdict[Name, list[Use]] = defaultdict(list)
+    for use in uses(catalog, namespace, last_name):
+        if rules.table_case != "exact" or use.table.name.dataset[-1] == last_name:
+            by_table[use.table.name].append(use)
+    defined = defined_tables(catalog, namespace, last_name, by_target=True) if by_table else set()
+    scores = {
+        name: score
+        for name, found in by_table.items()
+        if not any(use.writes for use in found) and not any(may_be_one(name, other) for other in defined)
+        if (score := _score(path, folders_of(job), found, own_inputs))
+    }
+    best = [by_table[name][0].table for name, score in scores.items() if score == max(scores.values())]
+    if len(best) != 1:
+        return Match(Claim(job), doubts=tuple(table.label for table in best))
+    table = _with_project(best[0], path, own_inputs) if rules.family == "bigquery" else best[0]
+    claim = Claim(job, table.name.dataset, scores[best[0].name])
+    beaten = table.name in defined or any(_beats(rival, claim) for rival in claims(catalog, namespace, last_name))
+    return Match(claim, None if beaten else table)
+
+
+def _score(
+    path: TablePath, folders: Sequence[str], found: Sequence[Use], own_inputs: Collection[Name]
+) -> tuple[int, int, int] | None:
+    """Return how well a path fits: the parts that agree, the schema's words in the path, and a reader's nearness."""
+    name, labels = found[0].table
+    keys, parts = [key.lower() for key in name.dataset], [part.lower() for part in path.parts]
+    agreeing = _common_start(keys[::-1], parts[::-1])
+    words = set(re.findall(r"[^\W_]+", labels[-2].lower())) | {keys[-2]} if len(keys) > 1 else set()
+    affinity = len(words.intersection(parts[:-1]))
+    nearness = max(_common_start(folders, use.folders) for use in found)
+    if name in own_inputs and (agreeing < 2 or len(own_inputs) == 1):
+        return None  # a query of that table, as in `orders.sql`: SELECT * FROM orders
+    if (project := _project_of(path, own_inputs)) and agreeing < 3:
+        depth = len(folders) - path.by_folder - (len(keys) > 1)  # a short name is short for one near its reader
+        if agreeing < len(keys) or nearness < depth or project not in folders:
+            return None
+    if agreeing > 1 or len(keys) == 1 or is_unfilled(keys[-2]) or keys[-2] in parts[:-1]:
+        return agreeing, affinity, nearness
+    if path.by_folder:
+        return None
+    is_a_source = any(other.dataset[:-1] == name.dataset[:-1] for other in own_inputs)
+    unsorted = nearness == len(folders) or parts[-2] in _KINDS_OF_FILE
+    named_otherwise = len(parts) > len(folders) + 1  # as `staging.orders.sql` is
+    fits = not named_otherwise and (affinity or (unsorted and not is_a_source))
+    return (agreeing, affinity, nearness) if fits else None
+
+
+def _common_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _project_of(path: TablePath, own_inputs: Collection[Name]) -> str | None:
+    """Return the database above the schema's folder, if the query's own names show that it is one."""
+    databases = {name.dataset[0] for name in own_inputs if len(name.dataset) == 3}
+    return path.parts[-3] if len(path.parts) > 2 and path.parts[-3] in databases else None
+
+
+def _with_project(table: TableName, path: TablePath, own_inputs: Collection[Name]) -> TableName:
+    if len(table.labels) < 3 and _project_of(path, own_inputs):
+        return TableName(table.name._replace(dataset=path.parts[-3:]), path.parts[-3:])
+    return table
+
+
+def _beats(rival: Claim, claim: Claim) -> bool:
+    """Files that fit equally well are variants, and all write the table. So does one whose variants lie below it."""
+    if rival.keys != claim.keys:
+        return False
+    is_below = rival.job.startswith(posixpath.join(posixpath.dirname(claim.job), ""))
+    return rival.score[:2] > claim.score[:2] or (rival.score > claim.score and not is_below)

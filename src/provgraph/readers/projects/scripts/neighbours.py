@@ -1,0 +1,39 @@
+"""Gives a file whose words do not tell its dialect the one that most files near it have."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.revisions import Definition
+from provgraph.model.shapes import Catalog
+from provgraph.readers.projects.scripts.paths import folders_of
+
+_UNSURE = "unsure"  # marks the vote of a file whose words fit several dialects alike
+
+
+def _circles(namespace: str, job: str) -> list[Name]:
+    """Return the facts of the file's folder, and of the folders beside that."""
+    folders = folders_of(job)
+    own = fact_name(namespace, "dialect-in", "/".join(folders) or ".")
+    return [own, fact_name(namespace, "dialect-below", "/".join(folders[:-1]))] if folders[1:] else [own]
+
+
+def dialect_facts(namespace: str, job: str, dialect: str, sure: bool) -> list[Definition]:
+    vote = Column(job, dialect, "" if sure else _UNSURE)
+    return [Definition(fact, "add", (vote,)) for fact in _circles(namespace, job)]
+
+
+def neighbours_dialect(namespace: str, job: str, catalog: Catalog, possible: Collection[str]) -> str | None:
+    """Return the commonest dialect in the nearest circle that has one, unless two are as common.
+
+    If the file's own words leave some dialects `possible`, only sure votes for those count.
+    """
+    circles = _circles(namespace, job)
+    for mark in ("",) if possible else ("", _UNSURE):
+        for fact in circles:
+            votes = Counter(vote.name for vote in catalog.shape(fact).columns if vote.type == mark).most_common(2)
+            if votes:
+                (dialect, count), *others = votes
+                wins = all(count > other for _, other in others)
+                return dialect if wins and (dialect in possible or not possible) else None
+    return None

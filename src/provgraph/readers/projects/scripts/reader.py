@@ -1,0 +1,145 @@
+"""Reads a SQL script with what its surroundings say, and tells other files what it uses."""
+
+import re
+from dataclasses import replace
+
+from provgraph.model.names import Name
+from provgraph.model.revisions import Reading
+from provgraph.model.shapes import Catalog, Shape
+from provgraph.readers.database.comments import with_comments
+from provgraph.readers.preprocessing import reader as preprocessing
+from provgraph.readers.projects.scripts.assuming import assuming
+from provgraph.readers.projects.scripts.defaults import Defaults, defaults_for
+from provgraph.readers.projects.scripts.loose_names import LooseNames, unquoted
+from provgraph.readers.projects.scripts.neighbours import dialect_facts, neighbours_dialect
+from provgraph.readers.projects.scripts.queries import QueryFile
+from provgraph.readers.projects.scripts.usage import TableName, use_facts
+from provgraph.readers.registry import Source
+from provgraph.readers.sql.detection import dialect_scores
+from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.text import decode
+
+_MISFIT = re.compile(r"is not a column of|values are given for")
+
+
+def read(source: Source, catalog: Catalog) -> Reading:
+    """A harvest is a database's own text, and has no surroundings."""
+    settings = source.settings
+    if settings.harvest:
+        return _commented(source, catalog)
+    text = decode(source.content, settings.encoding)
+    if settings.dialect or settings.rules:
+        return _Script(text, source, catalog, settings.dialect).reading()
+    scores = dialect_scores(text)
+    possible = [dialect for dialect, score in scores.items() if score == max(scores.values())]
+    sure = len(possible) == 1
+    reading = None if sure else _as_its_neighbours(text, source, catalog, possible)
+    reading = reading or _Script(text, source, catalog, next(iter(possible), None)).reading()
+    if not possible:
+        return reading
+    facts = dialect_facts(settings.namespace, source.job, (sure and reading.dialect) or possible[0], sure)
+    return replace(reading, definitions=(*reading.definitions, *facts))
+
+
+def _as_its_neighbours(text: str, source: Source, catalog: Catalog, possible: list[str]) -> Reading | None:
+    """Return the reading in the neighbours' dialect, if they have one and the file parses in it."""
+    dialect = neighbours_dialect(source.settings.namespace, source.job, catalog, possible)
+    if dialect is None:
+        return None
+    told = replace(source, settings=replace(source.settings, dialect=dialect))
+    reading = _Script(text, told, catalog, dialect).reading()
+    return None if any(problem.status == "syntax-error" for problem in reading.problems) else reading
+
+
+def ask_companions(source: Source, catalog: Catalog) -> None:
+    """Ask for the files around a script that reading it would. Only a template is parsed, as it may include others."""
+    text = decode(source.content, source.settings.encoding)
+    if "{%" in text:
+        read(source, catalog)
+    else:
+        defaults_for(text, source, catalog)
+        QueryFile(source, catalog, lambda _: Reading("success")).reading(text)
+
+
+def _commented(source: Source, catalog: Catalog) -> Reading:
+    reading = preprocessing.read(source, catalog)
+    return with_comments(reading, source, catalog) if reading.usable else reading
+
+
+class _Script:
+    def __init__(self, text: str, source: Source, catalog: Catalog, dialect: str | None) -> None:
+        self._text = text
+        self._catalog = catalog
+        self._defaults = defaults_for(text, source, catalog)
+        variables = tuple(sorted((*source.settings.variables, *self._defaults.values.items())))
+        schema = source.settings.default_schema or self._defaults.database
+        self._source = replace(source, settings=replace(source.settings, variables=variables, default_schema=schema))
+        self._has_projects = rules_for(dialect or GENERIC).family == "bigquery"
+        self._taken: dict[Name, Name] = {}  # the loose names of the latest reading, with their tables
+
+    def reading(self) -> Reading:
+        reading = QueryFile(self._source, self._catalog, self._read).reading(self._text)
+        if not reading.usable:
+            return reading
+        written = {}
+        for dataset in reading.datasets:
+            for name in (name for name, table in self._taken.items() if table == dataset.name):
+                table = written[dataset.name] = _as_written(name, dataset.written)
+                message = f"{table.label} is defined nowhere, and is assumed to be the only table that it can be" + (
+                    "." if dataset.label == table.label else f", {dataset.label}."
+                )
+                reading = assuming(reading, {dataset.name}, message)
+        reading = _with_examples(reading, self._defaults, set(written))
+        facts = (*self._defaults.facts, *use_facts(reading, self._source.job, self._catalog, written))
+        return replace(
+            reading, definitions=(*reading.definitions, *facts), notes=(*self._defaults.notes, *reading.notes)
+        )
+
+    def _read(self, own: dict[Name, Shape]) -> Reading:
+        """A loose name is not taken for a table whose columns do not fit the way in which the file uses it."""
+        refused: set[Name] = set()
+        while True:
+            view = LooseNames(self._catalog, self._source.job, self._defaults.examples.values(), self._has_projects)
+            view.own, view.refused = own, refused
+            reading = _commented(self._source, view)
+            created = {one.dataset for one in reading.definitions if one.action == "create"}
+            wrong = view.conflicts(reading.datasets) | (view.taken.keys() & created) | _misfits(reading, view.taken)
+            if not wrong:
+                self._taken = view.taken
+                return reading
+            refused |= wrong
+
+
+def _misfits(reading: Reading, taken: dict[Name, Name]) -> set[Name]:
+    faults = [problem.message for problem in reading.problems if taken and _MISFIT.search(problem.message)]
+    labels = {dataset.name: dataset.label for dataset in reading.datasets} if faults else {}
+    return {name for name, table in taken.items() if any(labels.get(table, table.dataset[-1]) in one for one in faults)}
+
+
+def _as_written(name: Name, spellings: tuple[str, ...]) -> TableName:
+    split = (tuple(unquoted(spelling).split(".")) for spelling in spellings)
+    return TableName(name, next((parts for parts in split if len(parts) == len(name.dataset)), name.dataset))
+
+
+def _with_examples(reading: Reading, defaults: Defaults, reported: set[Name]) -> Reading:
+    """A sample command shows one way to run the file, so the edges of what it names are assumed."""
+    if not defaults.examples and not defaults.database:
+        return reading
+    values = "|".join(re.escape(value.rstrip("/")) for value in defaults.examples.values())
+    from_value = re.compile(rf"(?<![^\W_])(?:{values})(?![^\W_])" if values else r"(?!)", re.IGNORECASE)
+    tables = {one.name for one in reading.datasets if from_value.search(one.label)} - reported
+    options = ["--var"] if tables else []
+    if defaults.database:
+        notes = (f"Taken from the command in its comment: the database {defaults.database}.", *reading.notes)
+        short = {one.name for one in reading.datasets if any("." not in spelling for spelling in one.written)}
+        reading, tables, options = (
+            replace(reading, notes=notes),
+            tables | short,
+            options + ["--default-schema"] * bool(short),
+        )
+    has_columns = any(link.source.column for process in reading.processes for link in process.links)
+    labels = ", ".join(one.label for one in reading.datasets if one.name in tables)
+    message = (
+        f"names are assumed from the command in its comment: {labels}. Give the real ones with {' and '.join(options)}."
+    )
+    return assuming(reading, tables, message) if has_columns or not reading.definitions else reading

@@ -1,0 +1,147 @@
+"""Reads variables' defaults from the settings files of a project.
+
+Those files hold passwords too, and companions are stored and uploaded. So a script never asks for them. It asks for
+a summary, a made-up companion that holds only the harmless values of the variables which it names.
+"""
+
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
+from typing import Any
+
+from lxml import etree
+
+from provgraph.model.errors import InputError
+from provgraph.readers.nearby import Nearby
+from provgraph.readers.text import decode
+from provgraph.readers.yaml_files import parse_yaml
+
+_SUMMARY = "provgraph-defaults+"  # and then the variables' names
+_LEVELS = 8  # of folders above a script
+_MAX_BYTES = 2**20
+_MAX_VARIABLES = 100
+_SECRET_NAME = re.compile(r"(?i)pass|pwd|secret|token|credential|auth|(?<![a-z])(?:pw|sas|sig)(?![a-z])|key\Z")
+_PLAIN_VALUE = re.compile(r"(?:\w+://)?[\w./=*-]{1,300}")
+
+Pairs = Iterator[tuple[str, Any]]
+
+
+def is_harmless(name: str, value: str) -> bool:
+    """Return whether a value can be part of a name, and is no secret."""
+    return bool(_PLAIN_VALUE.fullmatch(value)) and not _SECRET_NAME.search(name)
+
+
+def project_defaults(nearby: Nearby, variables: Collection[str]) -> dict[str, dict[str, str]]:
+    """Return the values that settings files give these variables, by file, nearest first."""
+    summary = _SUMMARY + "+".join(sorted(variables)[:_MAX_VARIABLES])
+    try:
+        return {
+            str(path): {name: value for name, value in values.items() if name in variables and is_harmless(name, value)}
+            for content in nearby(summary).values()
+            for path, values in json.loads(content).items()
+        }
+    except (ValueError, AttributeError, TypeError):
+        raise InputError(f"{summary} beside it is not a summary of defaults that provgraph made.") from None
+
+
+class Summarising(Nearby):
+    """Makes the summary, unless it is there already, as it is in a store and in an upload."""
+
+    def __init__(self, nearby: Nearby) -> None:
+        self._nearby = nearby
+
+    def __call__(self, pattern: str) -> dict[str, bytes]:
+        found = self._nearby(pattern)
+        if found or not pattern.startswith(_SUMMARY):
+            return found
+        wanted = pattern.removeprefix(_SUMMARY).split("+")
+        summary: dict[str, dict[str, str]] = {}
+        for level in range(_LEVELS + 1):
+            for name in _READERS:
+                for path, content in self._files("../" * level + name).items():
+                    stated = _stated(name, content)
+                    if values := {one: stated[_plain(one)] for one in wanted if _plain(one) in stated}:
+                        summary[path] = values
+                        wanted = [one for one in wanted if one not in values]
+        return {pattern: json.dumps(summary).encode()} if summary else {}
+
+    def _files(self, pattern: str) -> dict[str, bytes]:
+        try:
+            return {path: content for path, content in self._nearby(pattern).items() if len(content) <= _MAX_BYTES}
+        except InputError:  # settings that cannot be read state nothing, and the variable is reported
+            return {}
+
+
+def _plain(name: str) -> str:
+    """`sales.dataset`, `salesDataset` and `SALES_DATASET` are one name."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+@lru_cache(maxsize=64)
+def _stated(kind: str, content: bytes) -> dict[str, str]:
+    try:
+        pairs = list(_READERS[kind](_document(posixpath.splitext(kind)[1], content)))
+    except (InputError, ValueError, RecursionError, etree.XMLSyntaxError):
+        return {}
+    texts = ((name, str(value)) for name, value in pairs if type(value) in (str, int))
+    return {_plain(name): value for name, value in texts if is_harmless(name, value)}
+
+
+def _document(suffix: str, content: bytes) -> Any:
+    if suffix == ".sqlproj":
+        return etree.fromstring(content, etree.XMLParser(resolve_entities=False, no_network=True))
+    if suffix in (".yml", ".yaml"):
+        return parse_yaml(content)
+    if suffix in (".json", ".toml"):
+        return (json.loads if suffix == ".json" else tomllib.loads)(decode(content))
+    return dict(re.findall(r"(?m)^[ \t]*([\w.-]+)[ \t]*[=:][ \t]*(\S*)[ \t]*\r?$", decode(content)))
+
+
+def _flattened(document: Any, prefix: str = "") -> Pairs:
+    for key, value in document.items() if isinstance(document, dict) else ():
+        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+def _under(*prefixes: str) -> Callable[[Any], Pairs]:
+    def pairs(document: Any) -> Pairs:
+        for name, value in _flattened(document):
+            yield from ((name.removeprefix(prefix), value) for prefix in prefixes if name.startswith(prefix))
+
+    return pairs
+
+
+def _bundle(document: Any) -> Pairs:
+    """A Databricks bundle's default target overrides its variables' defaults."""
+    settings = dict(_flattened(document))
+    chosen = [key.removesuffix("default") for key, on in settings.items() if on is True and key.startswith("targets.")]
+    for name, value in _under("variables.")(document):
+        yield from [(name.removesuffix(".default"), value)] if name.endswith(".default") else ()
+    for name, value in _under(*(f"{target}variables." for target in chosen))(document):
+        yield name.removesuffix(".default"), value
+
+
+def _sqlcmd_variables(project: Any) -> Pairs:
+    for variable in project.iter("{*}SqlCmdVariable"):
+        yield variable.get("Include", ""), (variable.findtext("{*}DefaultValue") or "").strip()
+
+
+_ANY_KEY = _under("", "vars.", "variables.", "params.", "parameters.")
+_READERS: dict[str, Callable[[Any], Pairs]] = {
+    "databricks.yml": _bundle,
+    "snowflake.yml": _under("env."),
+    "schemachange-config.yml": _under("vars."),
+    "flyway.toml": _under("flyway.placeholders."),
+    "flyway.conf": _under("flyway.placeholders."),
+    "conf/flyway.conf": _under("flyway.placeholders."),
+    "liquibase.properties": _under("parameter."),
+    "job.properties": _ANY_KEY,
+    "*.sqlproj": _sqlcmd_variables,
+    **{
+        f"{stem}.{suffix}": _ANY_KEY
+        for stem in ("config", "config/config", "vars", "variables")
+        for suffix in ("json", "yaml", "yml")
+    },
+}

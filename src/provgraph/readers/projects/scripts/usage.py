@@ -1,0 +1,86 @@
+"""The facts by which a query file finds its table: who uses a table that nobody defines, and which files claim it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.namesakes import namesakes
+from provgraph.model.revisions import Definition, Reading
+from provgraph.model.shapes import UNKNOWN, Catalog
+from provgraph.readers.projects.scripts.paths import folders_of
+
+
+class TableName(NamedTuple):
+    name: Name
+    labels: tuple[str, ...]  # one for each of the name's keys
+
+    @property
+    def label(self) -> str:
+        return ".".join(self.labels)
+
+    def parts(self) -> tuple[Column, ...]:
+        return tuple(map(Column, self.name.dataset, self.labels))
+
+
+class Use(NamedTuple):
+    """Some file in these folders reads or writes a table, and does not create it."""
+
+    table: TableName
+    folders: tuple[str, ...]
+    writes: bool
+
+
+class Claim(NamedTuple):
+    """A file of one SELECT, with the table that its path fits best, if any, and how well."""
+
+    job: str
+    keys: tuple[str, ...] = ()
+    score: tuple[int, ...] = ()
+    stated: bool = False  # a target pattern names the table
+
+
+def _fact(kind: str, namespace: str, last_name: str) -> Name:
+    return fact_name(namespace, kind, last_name.lower())
+
+
+def use_facts(reading: Reading, job: str, catalog: Catalog, written: Mapping[Name, TableName]) -> Iterator[Definition]:
+    """Yield a fact for each table that the file uses, unless it is plainly defined.
+
+    `written` has the names that the file itself gives to tables which were taken for others.
+    """
+    created = {definition.dataset for definition in reading.definitions if definition.action == "create"}
+    outputs = set(reading.outputs())
+    used = outputs.union(reading.inputs()) - created
+    for dataset in reading.datasets:
+        if dataset.name not in used or not dataset.name.dataset[0]:
+            continue
+        namespace, keys, _ = dataset.name
+        table = written.get(dataset.name) or TableName(dataset.name, (*keys, *dataset.parts)[-len(keys) :])
+        # A table that only a query file defines stays in the pool, or that file would lose it again.
+        if catalog.shape(table.name) == UNKNOWN or claims(catalog, namespace, keys[-1]):
+            use = json.dumps([table.name.dataset, table.labels, folders_of(job), dataset.name in outputs])
+            yield Definition(_fact("used", namespace, keys[-1]), "add", (Column(use, ""),))
+
+
+def uses(catalog: Catalog, namespace: str, last_name: str) -> list[Use]:
+    rows = (json.loads(column.key) for column in catalog.shape(_fact("used", namespace, last_name)).columns)
+    return [
+        Use(TableName(Name(namespace, tuple(keys)), tuple(labels)), tuple(folders), writes)
+        for keys, labels, folders, writes in rows
+    ]
+
+
+def claim_fact(namespace: str, last_name: str, claim: Claim) -> Definition:
+    return Definition(_fact("claimed", namespace, last_name), "add", (Column(json.dumps(claim), ""),))
+
+
+def claims(catalog: Catalog, namespace: str, last_name: str) -> list[Claim]:
+    rows = (json.loads(column.key) for column in catalog.shape(_fact("claimed", namespace, last_name)).columns)
+    return [Claim(job, tuple(keys), tuple(score), stated) for job, keys, score, stated in rows]
+
+
+def defined_tables(catalog: Catalog, namespace: str, last_name: str, by_target: bool) -> set[Name]:
+    """Return the tables of this last name that other files create, leaving out those that a path alone names."""
+    queries = {claim.job for claim in claims(catalog, namespace, last_name) if not (by_target and claim.stated)}
+    return {name for name, job in namesakes(catalog, namespace, last_name) if job not in queries}
