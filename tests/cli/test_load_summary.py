@@ -30,4 +30,4 @@ def test_a_large_load_shows_a_sample_of_its_problems_with_failures_first(run, tm
 def test_queries_that_fill_no_table_suggest_a_target(run, tmp_path):
     write(tmp_path / "p", {f"mart/t{n}/query.sql": "select a from s" for n in range(3)})
     assert run("load", "p").out.endswith("--target '{grandparent}.{parent}'.\n")
-    assert run("load", "p", "--target", "{grandparent}.{parent}").out.endswith("3 files: 3 success\n")
+    assert "Would help" not in run("load", "p", "--target", "{grandparent}.{parent}").out

@@ -50,8 +50,8 @@ def test_the_summary_names_the_dialect_and_what_was_skipped(run, tmp_path):
 
 def test_the_summary_does_not_offer_to_override_a_dbt_adapter(run):
     manifest = str(ROOT / "data/demo/manifest.json")
-    assert "Read as postgres (1); --dialect overrides that for SQL scripts." in run("load", manifest).out
-    (file,) = json.loads(run("load", manifest, "--dialect", "mysql", "--format", "json").out)["files"]
+    assert "Read as postgres (3); --dialect overrides that for SQL scripts." in run("load", manifest).out
+    file = json.loads(run("load", manifest, "--dialect", "mysql", "--format", "json").out)["files"][0]
     assert file["dialect"] == "postgres"
 
 

@@ -8,7 +8,7 @@ from tests.support import write
 FILES = {
     "good.sql": "CREATE VIEW v AS SELECT a FROM s;\nGRANT SELECT ON v TO reader;",
     "part.sql": "CREATE VIEW w AS SELECT a FROM s;\n\nINSERT INTO t\nSELECT a FROM (s;",
-    "unsure.sql": "CREATE VIEW x AS SELECT a FROM s, t;",
+    "unsure.sql": "CREATE VIEW x AS SELECT z FROM s, t;",
     "wrong.sql": "SELECT ((;",
     "empty.sql": "",
 }

@@ -58,13 +58,13 @@ def summary(report: LoadReport, name_dialects: bool) -> str:
     faulty = [file for file in files if file.problems]
     lines = [f"{file.status:<16} {file.path}" for file in faulty] if len(faulty) <= _FILES_SHOWN else []
     lines += _skipped([file for file in files if file.status == "skipped"])
+    lines += _found(files)
+    statuses = Counter(file.status for file in files)
+    lines.append(f"{counted(len(files), 'file')}: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))
     dialects = Counter(file.dialect for file in files if file.dialect)
     if name_dialects and dialects:
         listed = ", ".join(f"{name} ({count:,})" for name, count in dialects.most_common())
         lines.append(f"Read as {listed}; --dialect overrides that for SQL scripts.")
-    lines += _found(files)
-    statuses = Counter(file.status for file in files)
-    lines.append(f"{counted(len(files), 'file')}: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))
     if remedies := [remedy for remedy in _remedies(files, name_dialects) if remedy[0]]:
         helped, remedy = max(remedies, key=lambda remedy: remedy[0])
         lines.append(f"Would help most ({counted(helped, 'file')}): {remedy}")

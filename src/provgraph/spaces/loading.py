@@ -22,6 +22,7 @@ from provgraph.spaces.findings import findings_in
 from provgraph.spaces.outcomes import Input, Outcome
 from provgraph.spaces.planning import Plan, Progress, quietly
 from provgraph.spaces.record_folders import gathered
+from provgraph.spaces.retiring import dbt_retirements
 from provgraph.spaces.revising import planned_records
 from provgraph.spaces.stored import READ_UNDER, Stored, stored_in
 from provgraph.storage.log import Head
@@ -83,8 +84,9 @@ def _load(
 
     def select(stored: Stored) -> Selection:
         entries = [_unless_a_tasks(_with_kept_options(defaulted(entry, stored), stored), stored) for entry in found]
+        entries, retired = dbt_retirements(entries, stored)
         wanted = {job: given for job, given in inputs_of(entries).items() if not stored.is_settled(job, given)}
-        return Selection(entries, wanted, unread(entries, stored, settings))
+        return Selection(entries, wanted, unread(entries, stored, settings) | retired)
 
     settled = settle(store, select, progress, workers)
     return reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))

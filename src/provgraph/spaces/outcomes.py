@@ -10,8 +10,8 @@ from provgraph.model.revisions import Problem, Reading
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.nearby import Answers, Noting
 from provgraph.readers.projects.scripts import reader as scripts
-from provgraph.readers.projects.scripts.settings_files import Summarising
 from provgraph.readers.projects.scripts.usage import use_facts
+from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.registry import Source, readers
 from provgraph.spaces.binding import bound, marked
 from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog

@@ -12,7 +12,7 @@ from provgraph.lineage.templates import run
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import RETIRED, Problem, Rewrite
 from provgraph.readers.nearby import digests
-from provgraph.readers.projects.scripts.settings_files import Summarising
+from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.registry import edition_of
 from provgraph.spaces.catalog import Namespaces
 from provgraph.spaces.outcomes import Input

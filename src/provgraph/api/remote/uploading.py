@@ -20,7 +20,7 @@ from provgraph.model.shapes import UNKNOWN, Shape
 from provgraph.readers.nearby import Noting
 from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
 from provgraph.readers.projects.scripts import reader as scripts
-from provgraph.readers.projects.scripts.settings_files import Summarising
+from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.registry import readers
 from provgraph.spaces.discovery import MAX_FILE_BYTES, EventFile, Found, discover, job_name
 
@@ -51,7 +51,7 @@ def upload(
 ) -> LoadReport:
     tables, options = rule_tables(rules or ()), options_from(given.get("options") or {})
     values = variables_from(variables or {})
-    texts = {name: given.get(name) or None for name in ("default_schema", "encoding", "target")}
+    texts: dict[str, Any] = {name: given.get(name) or None for name in ("default_schema", "encoding", "target")}
     dialect = (given.get("dialect") or "").lower() or None
     settings = Settings(dialect=dialect, variables=values, rules=rules_from(tables), options=options, **texts)
     given |= {"rules": tables, "variables": dict(values)}

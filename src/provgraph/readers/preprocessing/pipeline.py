@@ -41,7 +41,7 @@ class Draft:
         self.dialect = given or detect_dialect(original)
         self.apply([Rule("variables")])
         stand_ins = StandIns(self.text.text, self.family(), self.source.job)
-        if stand_ins.text == original or self.dialect == GENERIC:
+        if given or stand_ins.text == original or self.dialect in (GENERIC, detect_dialect(stand_ins.text)):
             self.dialect = given
         return None if stand_ins.text == original else stand_ins
 

@@ -7,12 +7,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from provgraph.model.errors import InputError
+from provgraph.model.revisions import Problem
 from provgraph.readers.preprocessing.embedded import Extract, looks_like_sql, with_bind_variables
-from provgraph.readers.preprocessing.lines import Text
+from provgraph.readers.preprocessing.lines import Text, all_at, edited, joined
+from provgraph.readers.preprocessing.python_frames import frame_names, untraced_writes
 from provgraph.readers.preprocessing.python_strings import Strings
+from provgraph.readers.preprocessing.standins import MORE_COLUMNS
 
 _RUNS = re.compile(r"execute(?:many|script)?|exec_driver_sql|sql|read_sql_query")
 _PRINTS = re.compile(r"print|debug|info|warn|warning|error|exception|critical|log|echo|compile|startswith|add_argument")
+_FROM = re.compile(
+    r"'[^']*'|\b(?:from|join)\s+(?P<name>\w+)\b(?![.(])(?=(?P<alias>\s+(?!(?:where|join|left|right|full|inner|cross|on"
+    r"|using|group|order|having|qualify|limit|union|except|intersect|select|window|natural|asof)\b)\w)?)",
+    re.IGNORECASE,
+)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -38,6 +46,8 @@ class _Program:
         self._found = Extract()
         self._unused: dict[int, Text] = {}  # SQL that was assigned, and that nothing has taken, by its identity
         self._traced: set[str] = set()  # names whose SQL is found elsewhere: parameters, and those set in branches
+        self._frames = frame_names(tree)
+        self._found.problems += untraced_writes(tree, source)
         self._functions: list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda] = []
 
     def finished(self) -> Extract:
@@ -143,20 +153,33 @@ class _Program:
             function = ast.unparse(node.func).rpartition(".")[2]
             if _PRINTS.fullmatch(function):
                 children = [one for one in children if isinstance(one, ast.Call) and not self._strings.worked_out(one)]
-            elif _RUNS.fullmatch(function) and node.args and self._runs(node.args[0]):
+            elif _RUNS.fullmatch(function) and node.args and self._runs(node.args[0], function):
                 children.remove(node.args[0])
         self.block(children)
 
-    def _runs(self, argument: ast.expr) -> bool:
+    def _runs(self, argument: ast.expr, function: str) -> bool:
         """Take what a driver is given, whatever it looks like, or say that it cannot be known."""
         value = self._strings.worked_out(argument)
         if value is not None and not value.text.lstrip().startswith("${"):
-            self._add(value, argument)
+            self._add(value if function.startswith(("read", "exec_")) else self._on_frames(value), argument)
             return True
         names = {ast.unparse(one) for one in ast.walk(argument) if isinstance(one, ast.Name | ast.Attribute)}
         if not names & self._traced and not _holds_sql(argument):
             self._found.unknown(argument.lineno, self._source[argument.lineno - 1].strip())
         return False
+
+    def _on_frames(self, sql: Text) -> Text:
+        """A data frame is not the table of its name. A temporary table of unknown columns stands for it."""
+        edits, created = [], {}
+        for found in _FROM.finditer(sql.text):
+            name = found["name"] or ""
+            if name in self._frames and not re.search(rf"(?i)\b{name}\s+as\s*\(", sql.text):
+                line = sql.source_line(sql.text.count("\n", 0, found.start()) + 1)
+                message = f"{name} is a data frame here, and what fills its columns is not traced."
+                self._found.problems.append(Problem(line, message, self._source[line - 1].strip()))
+                created[name] = all_at(f"CREATE TEMPORARY TABLE pg_frame_{name} ({MORE_COLUMNS} int);", sql.lines[0])
+                edits.append((*found.span("name"), f"pg_frame_{name}" + ("" if found["alias"] else f" AS {name}")))
+        return joined([*created.values(), sql.then(edited(sql.text, edits))])
 
     def _add(self, value: Text, node: ast.expr) -> None:
         self._take_parts(node)

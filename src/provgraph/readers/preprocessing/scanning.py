@@ -15,7 +15,7 @@ _SIGNS = [
     for sign in (
         r"\$[{(]",
         r"&[&{\w]",
-        r"\{(?:[{#%]|[^\W\d]\w*\})",
+        r"\{(?:\{|[^\W\d]\w*\})",
         r"<%",
         r":(?<![:0-9]:)(?!\d)[\"'\w]",
         r"\\set\b",
@@ -34,14 +34,8 @@ _DIRECTIVE = (
     r"^[ \t]*(?P<directive>(?i:(?P<verb>!?def(?:ine)?(?=[ \t]+\w+[ \t]*=)|:setvar|\\set|\\unset|undef(?:ine)?|accept"
     r"|col(?:umn)?[ \t]+\S+[^\n]*?[ \t]new_v(?:alue)?|set[ \t]+(?:define|scan)(?=[ \t]+o(?:n|ff)\b)))"
     r"[ \t]+(?P<name>[\w-]+)(?P<value>[^\n]*))"
-    r"|\{%-?\s*set\s+(?P<template_name>\w+)\s*=\s*(?P<template_value>'[^'\n]*'|\"[^\"\n]*\"|\d+)\s*-?%\}"
-    r"|(?P<template_comment>\{#(?:(?!\{#).)*?#\})"
 )
 _HIVE_SET = re.compile(r"\s+((?:hivevar:|hiveconf:|var:)?[\w.]+)\s*=((?:'[^'\n]*'|\"[^\"\n]*\"|[^;])*+);?", re.I)
-_JINJA_NAME = re.compile(
-    r"(?:params\.|var\.value\.)?(?P<name>[\w.]+)(?:\s*\|\s*default\(\s*(?P<q>['\"]?)(?P<default>[^'\"()]*)(?P=q)\s*\))?"
-)
-_JINJA_CALL = re.compile(r"(var|env_var|ref|source)\(\s*['\"]([^'\"]+)['\"]\s*(?:,\s*['\"]?([^'\"()=]*)['\"]?\s*)?\)")
 _AMPERSANDS = {"oracle", "snowflake", GENERIC}  # the families whose clients have such variables
 _COLONS = {"postgres", GENERIC}
 _SIGILS = {"braces": "${", "parens": "$(", "jinja": "{{", "snowsql": "${", "ampersand": "&", "colon": ":"}
@@ -122,9 +116,6 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
                     yield use._replace(opening=walker.opening, doubtful=use.sigil == "&" and family not in _AMPERSANDS)
         elif kind == "variable":
             use = _use(match, family)
-            if use.name == "config":
-                yield Assignment(start, position)
-                continue
             position = use.end
             place = joining[1] if joining[0] == start else walker.position()
             doubtful = _is_doubtful(use, text, family, place, walker.after_operand())
@@ -144,10 +135,6 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
                 yield _assignment(match, verb)
             else:  # a column that is named like a command
                 position = match.end("verb")
-        elif kind == "template_value":
-            yield Assignment(start, position, "{{", match["template_name"], match["template_value"])
-        elif kind == "template_comment":
-            yield Assignment(start, position)
 
 
 def uses_in(text: str, family: str, start: int = 0, end: int | None = None) -> Iterator[Use]:
@@ -191,16 +178,5 @@ def _use(match: re.Match[str], family: str) -> Use:
     elif group == "ampersand" and family != "snowflake" and match.string[end : end + 1] == ".":
         end += 1  # SQL*Plus ends a name with a dot, hence `&owner..orders`
     elif group == "jinja":
-        name, default = _template_name(name)
+        name = " ".join(name.split())
     return Use(start, end, _SIGILS[group], name, default, match["quote"] or "")
-
-
-def _template_name(expression: str) -> tuple[str, str | None]:
-    if plain := _JINJA_NAME.fullmatch(expression):
-        return plain["name"], plain["default"]
-    if call := _JINJA_CALL.fullmatch(expression):
-        function, first, second = call.groups()
-        if function in ("var", "env_var"):
-            return first, second
-        return expression, f"{first}.{second}" if function == "source" else second or first
-    return "config" if re.match(r"config\s*\(", expression) else " ".join(expression.split()), None

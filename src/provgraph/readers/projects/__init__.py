@@ -1,3 +1,6 @@
 """Turns a checkout into named SQL."""
 
-READERS: dict[str, str] = {}
+READERS = {
+    "sqlmesh": "provgraph.readers.projects.sqlmesh.reader",
+    "dataform": "provgraph.readers.projects.dataform.reader",
+}

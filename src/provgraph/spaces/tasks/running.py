@@ -16,9 +16,10 @@ from provgraph.records.events import timestamp
 from provgraph.spaces.discovery import Entry, EventFile
 from provgraph.spaces.loading import Selection, Settled, check, ingested, reported, settle
 from provgraph.spaces.planning import Progress, quietly
+from provgraph.spaces.retiring import retirements
 from provgraph.spaces.stored import Stored
 from provgraph.spaces.tasks import definitions, listing, runs
-from provgraph.spaces.tasks.choosing import chosen, jobs_of, reason, retirements
+from provgraph.spaces.tasks.choosing import chosen, jobs_of, reason
 from provgraph.spaces.tasks.counting import harvest_counts
 from provgraph.spaces.tasks.sources import entries_of
 from provgraph.storage.store import Store

@@ -88,7 +88,8 @@ def _in_names(text: str) -> dict[str, bool]:
         return {}
     text = _COMMENT.sub(" ", text.replace("\0", " "))
     names = (found[found.lastindex or 0] for found in _VARIABLE.finditer(text))
-    marked, places = _VARIABLE.sub("\0", text), {}
+    marked = _VARIABLE.sub("\0", text)
+    places: dict[str, bool] = {}
     for word in _MARKED_WORD.finditer(marked) if "\0" in marked else ():
         before = marked[max(word.start() - 30, 0) : word.start()]
         in_name = "." in word[0] or "/" in word[0] or "`" in word[0] or _BEFORE_TABLE.search(before)

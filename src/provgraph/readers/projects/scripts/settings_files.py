@@ -1,14 +1,10 @@
-"""Reads variables' defaults from the settings files of a project.
-
-Those files hold passwords too, and companions are stored and uploaded. So a script never asks for them. It asks for
-a summary, a made-up companion that holds only the harmless values of the variables which it names.
-"""
+"""Reads variables' defaults from the settings files of a project. Only a summary of them is ever stored."""
 
 import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -16,10 +12,10 @@ from lxml import etree
 
 from provgraph.model.errors import InputError
 from provgraph.readers.nearby import Nearby
+from provgraph.readers.projects.summaries import summary
 from provgraph.readers.text import decode
 from provgraph.readers.yaml_files import parse_yaml
 
-_SUMMARY = "provgraph-defaults+"  # and then the variables' names
 _LEVELS = 8  # of folders above a script
 _MAX_BYTES = 2**20
 _MAX_VARIABLES = 100
@@ -29,50 +25,38 @@ _PLAIN_VALUE = re.compile(r"(?:\w+://)?[\w./=*-]{1,300}")
 Pairs = Iterator[tuple[str, Any]]
 
 
+def looks_secret(name: str) -> bool:
+    """A value that is left out is only reported, so this is stricter than the test of what the user gives."""
+    return bool(_SECRET_NAME.search(name))
+
+
 def is_harmless(name: str, value: str) -> bool:
     """Return whether a value can be part of a name, and is no secret."""
-    return bool(_PLAIN_VALUE.fullmatch(value)) and not _SECRET_NAME.search(name)
+    return bool(_PLAIN_VALUE.fullmatch(value)) and not looks_secret(name)
 
 
 def project_defaults(nearby: Nearby, variables: Collection[str]) -> dict[str, dict[str, str]]:
     """Return the values that settings files give these variables, by file, nearest first."""
-    summary = _SUMMARY + "+".join(sorted(variables)[:_MAX_VARIABLES])
+    return summary(nearby, "defaults", *sorted(variables)[:_MAX_VARIABLES])
+
+
+def summarised(nearby: Nearby, wanted: Sequence[str]) -> dict[str, dict[str, str]]:
+    found = {}
+    for level in range(_LEVELS + 1):
+        for name in _READERS:
+            for path, content in _files(nearby, "../" * level + name).items():
+                stated = _stated(name, content)
+                if values := {one: stated[_plain(one)] for one in wanted if _plain(one) in stated}:
+                    found[path] = values
+                    wanted = [one for one in wanted if one not in values]
+    return found
+
+
+def _files(nearby: Nearby, pattern: str) -> dict[str, bytes]:
     try:
-        return {
-            str(path): {name: value for name, value in values.items() if name in variables and is_harmless(name, value)}
-            for content in nearby(summary).values()
-            for path, values in json.loads(content).items()
-        }
-    except (ValueError, AttributeError, TypeError):
-        raise InputError(f"{summary} beside it is not a summary of defaults that provgraph made.") from None
-
-
-class Summarising(Nearby):
-    """Makes the summary, unless it is there already, as it is in a store and in an upload."""
-
-    def __init__(self, nearby: Nearby) -> None:
-        self._nearby = nearby
-
-    def __call__(self, pattern: str) -> dict[str, bytes]:
-        found = self._nearby(pattern)
-        if found or not pattern.startswith(_SUMMARY):
-            return found
-        wanted = pattern.removeprefix(_SUMMARY).split("+")
-        summary: dict[str, dict[str, str]] = {}
-        for level in range(_LEVELS + 1):
-            for name in _READERS:
-                for path, content in self._files("../" * level + name).items():
-                    stated = _stated(name, content)
-                    if values := {one: stated[_plain(one)] for one in wanted if _plain(one) in stated}:
-                        summary[path] = values
-                        wanted = [one for one in wanted if one not in values]
-        return {pattern: json.dumps(summary).encode()} if summary else {}
-
-    def _files(self, pattern: str) -> dict[str, bytes]:
-        try:
-            return {path: content for path, content in self._nearby(pattern).items() if len(content) <= _MAX_BYTES}
-        except InputError:  # settings that cannot be read state nothing, and the variable is reported
-            return {}
+        return {path: content for path, content in nearby(pattern).items() if len(content) <= _MAX_BYTES}
+    except InputError:  # settings that cannot be read state nothing, and the variable is reported
+        return {}
 
 
 def _plain(name: str) -> str:

@@ -1,0 +1,1 @@
+"""SQLMesh's models and audits."""

@@ -1,0 +1,41 @@
+"""The reader of SQLMesh's files."""
+
+import re
+from collections.abc import Set
+from dataclasses import replace
+
+from provgraph.model.revisions import Reading, Settings
+from provgraph.model.shapes import Catalog
+from provgraph.readers.preprocessing import reader as scripts
+from provgraph.readers.projects.sqlmesh.blocks import HEADER
+from provgraph.readers.projects.sqlmesh.external import lists_external_models
+from provgraph.readers.registry import Source
+from provgraph.readers.text import decode
+
+EDITION = f"1+{scripts.EDITION}"
+_SNIFFED_BYTES = 2**14
+_NAME = re.compile(rb"""\bname:?\s+['"]?(?:\S*\.)?["`]?(\w+)""", re.IGNORECASE)
+
+
+def check(settings: Settings) -> None:
+    """The SQL reader checks all that matters here."""
+
+
+def recognises(source: Source) -> bool:
+    if not source.job.lower().endswith(".sql"):
+        return lists_external_models(source)
+    head = source.content[:_SNIFFED_BYTES].replace(b"\0", b"").decode("ascii", "ignore")
+    return bool(HEADER.match(head.replace("\r", "\n")))
+
+
+def survey(source: Source) -> tuple[Set[str], Set[str]]:
+    defined, used = scripts.survey(source)
+    return {*defined, *(name.decode().lower() for name in _NAME.findall(source.content))}, used
+
+
+def read(source: Source, catalog: Catalog) -> Reading:
+    from provgraph.readers.projects.sqlmesh.models import ProjectFile
+
+    text = decode(source.content, source.settings.encoding)
+    reading = ProjectFile(text, source, catalog).reading()
+    return scripts.masked(replace(reading, processes=tuple(dict.fromkeys(reading.processes))))

@@ -1,0 +1,45 @@
+"""Made-up companions, which hold only what a reader needs of the files around it.
+
+Companions are stored and uploaded. Settings files hold passwords and seeds hold data, so no reader asks for those.
+"""
+
+import json
+from importlib import import_module
+from typing import Any
+
+from provgraph.model.errors import InputError
+from provgraph.readers.nearby import Nearby
+
+_PREFIX = "provgraph-"
+# The module that makes each kind of summary, with its function `summarised(nearby, arguments)`.
+_KINDS = {
+    "defaults": "provgraph.readers.projects.scripts.settings_files",
+    "sqlmesh": "provgraph.readers.projects.sqlmesh.settings",
+    "header": "provgraph.readers.projects.sqlmesh.seeds",
+}
+
+
+def summary(nearby: Nearby, kind: str, *arguments: str) -> dict[str, Any]:
+    """Return a summary of the files around a source. It is empty if there is nothing to say."""
+    name = "+".join([_PREFIX + kind, *arguments])
+    for content in nearby(name).values():
+        try:
+            return dict(json.loads(content))
+        except (ValueError, TypeError, RecursionError):
+            raise InputError(f"{name} beside it is not a summary that provgraph made. Rename it.") from None
+    return {}
+
+
+class Summarising(Nearby):
+    """Makes a summary, unless it is there already, as it is in a store and in an upload."""
+
+    def __init__(self, nearby: Nearby) -> None:
+        self._nearby = nearby
+
+    def __call__(self, pattern: str) -> dict[str, bytes]:
+        found = self._nearby(pattern)
+        kind, *arguments = pattern.removeprefix(_PREFIX).split("+")
+        if found or not pattern.startswith(_PREFIX) or kind not in _KINDS:
+            return found
+        made = import_module(_KINDS[kind]).summarised(self._nearby, arguments)
+        return {pattern: json.dumps(made).encode()} if made else {}
