@@ -211,7 +211,15 @@ def member(node: Node, column: Column) -> Node:
 
 
 def members_of(node: Node) -> list[Column] | None:
-    """The fields of a struct value, where they are known."""
+    """The fields of a struct value, where all are known."""
+    members = first_struct(node)
+    if members is None or members.gaps:
+        return None
+    return [item.column for item in members.items if isinstance(item, Field)]
+
+
+def first_struct(node: Node) -> Relation | None:
+    """The first of the structs that a value may be, which names its fields."""
     seen = set()
     while node.members is None:
         seen.add(node)
@@ -219,7 +227,7 @@ def members_of(node: Node) -> list[Column] | None:
         if inner is None:
             return None
         node = inner
-    return None if node.members.gaps else [item.column for item in node.members.items if isinstance(item, Field)]
+    return node.members
 
 
 class Alignment(NamedTuple):

@@ -293,17 +293,17 @@ class Scope:
         if word in _HIERARCHY_COLUMNS and self.syntax is not None and self.syntax.args.get("connect"):
             return Node()
         for one in self.ranges:
-            if one.names[-1:] == (column.key,) and (
-                not one.relation.gaps or (one.aliased and self._is_row(identifier))
-            ):
+            if one.names[-1:] == (column.key,) and (not one.relation.gaps or self._is_row(identifier, one.aliased)):
                 return struct(one.relation)
         return None
 
-    def _is_row(self, identifier: exp.Expr) -> bool:
-        """Whether a name that is a table's alias, and may be a column too, stands where a whole row would."""
+    def _is_row(self, identifier: exp.Expr, aliased: bool) -> bool:
+        """Whether a name that is a table's, and may be a column too, stands where a whole row would."""
         use = identifier.parent
-        if self.context.rules.family == "bigquery" or use is None:  # there the alias wins
+        if self.context.rules.family == "bigquery":  # there the table wins
             return True
+        if use is None or not aliased:
+            return aliased
         user = use.parent
         if isinstance(user, exp.Order):  # in an aggregate
             user = user.parent

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql import expressions, queries, structs
-from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, computed, member, members_of
+from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, computed, first_struct, member
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
 
@@ -32,9 +33,16 @@ def expand(syntax: exp.Expr, scope: Scope) -> list[Item]:
 def _fields(syntax: exp.Expr, scope: Scope) -> list[Item]:
     value = as_column(syntax.parts[:-1]) if isinstance(syntax, exp.Column) else syntax.this
     node = expressions.evaluate(value, scope)
-    if (columns := members_of(node)) is not None:
-        return [Field(column, member(node, column)) for column in columns]
-    return [Gap(scope.context.text(value), computed([node]), lambda column: member(node, column))]
+    unknown = Gap(scope.context.text(value), computed([node]), partial(member, node))
+    members = first_struct(node)
+    if members is None or sum(not gap.nameless for gap in members.gaps) > 1:
+        return [unknown]
+    return [
+        Field(item.column, member(node, item.column))
+        if isinstance(item, Field)
+        else item._replace(label=item.label or unknown.label, node=unknown.node, resolve=unknown.resolve)
+        for item in members.items
+    ]
 
 
 def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:
