@@ -144,3 +144,18 @@ def test_a_file_with_no_telling_word_takes_its_neighbours_dialect(tmp_path):
                 space.load(paths)
             dialects = {file.path: file.dialect for file in space.report().files}
             assert dialects == dict.fromkeys(files, "snowflake") | {"other/far/plain.sql": "ansi"}
+
+
+def test_a_file_that_does_not_parse_is_tried_as_the_database_that_its_folder_names(load, space):
+    query = "create view v as select $1::int as a from @stage/rides (file_format => 'csv') t"
+    report = load({"Snowflake_CSV/v.sql": query, "other/v.sql": query}, dialect="databricks")
+    assert [(file.status, file.dialect) for file in report.files] == [
+        ("missing-metadata", "snowflake"),
+        ("syntax-error", "databricks"),
+    ]
+    assert "does not parse as databricks" in report.files[0].problems[0].message
+
+
+def test_a_variable_may_follow_a_schema_that_ends_in_a_digit(load, space):
+    load("insert into dw_10.${table} (a) select a from s")
+    assert data(space) == {"s.a dw_10.${table}.a"}

@@ -201,3 +201,10 @@ def test_a_broken_schema_is_reported_and_the_query_still_counts(space, tmp_path)
     report = space.load(write(tmp_path / "p", files), target="{parent}")
     assert "schema.yaml:3 gives no columns, as the YAML is malformed" in report.files[0].problems[0].message
     assert "raw.rides.cents fares.fare" in data(space)
+
+
+def test_a_schema_says_which_columns_come_through_a_star(space, tmp_path):
+    files = {"fares/query.sql": "select *, cents / 100 as fare from raw.rides", "fares/schema.yaml": SCHEMA}
+    space.load(write(tmp_path / "p", files), dialect="bigquery", target="{parent}")
+    assert data(space) >= {"raw.rides.ride_id fares.ride_id", "raw.rides.cents fares.fare"}
+    assert not any(edge.startswith("raw.rides.fare") for edge in data(space))

@@ -132,7 +132,7 @@ class StandIns:
         if role == "columns":
             return ("name", word) if _TYPED.match(ahead) else ("code", f"{MORE_COLUMNS} int")
         rest = _STAND_IN.sub("", word)
-        if re.search(r"\d\.\Z", behind) or re.match(r"\.\d", ahead) or before in BEFORE_NUMBER:
+        if re.search(r"(?<![\w}.])\d+\.\Z", behind) or re.match(r"\.\d", ahead) or before in BEFORE_NUMBER:
             return "value", self._number(word)
         if role == "type" or behind.endswith("::"):
             return "value", "varchar"

@@ -1,5 +1,6 @@
 """Gives a file whose words do not tell its dialect the one that most files near it have."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 
@@ -8,6 +9,14 @@ from provgraph.model.revisions import Definition
 from provgraph.model.shapes import Catalog
 from provgraph.readers.projects.scripts.paths import folders_of
 
+_NAMED_ALIKE = (
+    "bigquery clickhouse databricks duckdb hive mysql oracle postgres redshift snowflake sqlite teradata trino"
+)
+_DATABASES = {name: name for name in _NAMED_ALIKE.split()} | {
+    "postgresql": "postgres",
+    "mssql": "tsql",
+    "sqlserver": "tsql",
+}
 _UNSURE = "unsure"  # marks the vote of a file whose words fit several dialects alike
 
 
@@ -16,6 +25,14 @@ def _circles(namespace: str, job: str) -> list[Name]:
     folders = folders_of(job)
     own = fact_name(namespace, "dialect-in", "/".join(folders) or ".")
     return [own, fact_name(namespace, "dialect-below", "/".join(folders[:-1]))] if folders[1:] else [own]
+
+
+def folders_dialect(job: str) -> str | None:
+    """Return the dialect that the nearest folder with a database's name says, as in `Snowflake_CSV/orders.sql`."""
+    for folder in reversed(folders_of(job)):
+        if named := {_DATABASES[word] for word in re.split(r"[\W_]+", folder.lower()) if word in _DATABASES}:
+            return named.pop() if len(named) == 1 else None
+    return None
 
 
 def dialect_facts(namespace: str, job: str, dialect: str, sure: bool) -> list[Definition]:

@@ -8,10 +8,10 @@ from provgraph.model.revisions import Reading
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.database.comments import with_comments
 from provgraph.readers.preprocessing import reader as preprocessing
-from provgraph.readers.projects.scripts.assuming import assuming
+from provgraph.readers.projects.scripts.assuming import assuming, reporting
 from provgraph.readers.projects.scripts.defaults import Defaults, defaults_for
 from provgraph.readers.projects.scripts.loose_names import LooseNames, unquoted
-from provgraph.readers.projects.scripts.neighbours import dialect_facts, neighbours_dialect
+from provgraph.readers.projects.scripts.neighbours import dialect_facts, folders_dialect, neighbours_dialect
 from provgraph.readers.projects.scripts.queries import QueryFile
 from provgraph.readers.projects.scripts.usage import TableName, use_facts
 from provgraph.readers.registry import Source
@@ -29,11 +29,13 @@ def read(source: Source, catalog: Catalog) -> Reading:
         return _commented(source, catalog)
     text = decode(source.content, settings.encoding)
     if settings.dialect or settings.rules:
-        return _Script(text, source, catalog, settings.dialect).reading()
+        reading = _Script(text, source, catalog, settings.dialect).reading()
+        return _as_its_folder(text, source, catalog) or reading if _has_syntax_error(reading) else reading
     scores = dialect_scores(text)
     possible = [dialect for dialect, score in scores.items() if score == max(scores.values())]
     sure = len(possible) == 1
-    reading = None if sure else _as_its_neighbours(text, source, catalog, possible)
+    dialect = None if sure else neighbours_dialect(settings.namespace, source.job, catalog, possible)
+    reading = _parsed_as(dialect, text, source, catalog) if dialect else None
     reading = reading or _Script(text, source, catalog, next(iter(possible), None)).reading()
     if not possible:
         return reading
@@ -41,14 +43,28 @@ def read(source: Source, catalog: Catalog) -> Reading:
     return replace(reading, definitions=(*reading.definitions, *facts))
 
 
-def _as_its_neighbours(text: str, source: Source, catalog: Catalog, possible: list[str]) -> Reading | None:
-    """Return the reading in the neighbours' dialect, if they have one and the file parses in it."""
-    dialect = neighbours_dialect(source.settings.namespace, source.job, catalog, possible)
-    if dialect is None:
-        return None
+def _has_syntax_error(reading: Reading) -> bool:
+    return any(problem.status == "syntax-error" for problem in reading.problems)
+
+
+def _parsed_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading | None:
+    """Return the reading in this dialect, if all of the file parses in it."""
     told = replace(source, settings=replace(source.settings, dialect=dialect))
     reading = _Script(text, told, catalog, dialect).reading()
-    return None if any(problem.status == "syntax-error" for problem in reading.problems) else reading
+    return None if _has_syntax_error(reading) else reading
+
+
+def _as_its_folder(text: str, source: Source, catalog: Catalog) -> Reading | None:
+    """A repository may keep a folder for each database. Both the folder's name and the file's words must tell."""
+    given, dialect = source.settings.dialect, folders_dialect(source.job)
+    if not given or dialect is None or rules_for(dialect).family == rules_for(given).family:
+        return None
+    scores = dialect_scores(text)
+    if scores.get(dialect, 0) <= scores.get(rules_for(given).name, 0):
+        return None
+    reading = _parsed_as(dialect, text, source, catalog)
+    message = f"it does not parse as {given}, and is read as {dialect}, which its folder names."
+    return reporting(reading, [1], message) if reading and reading.usable else None
 
 
 def ask_companions(source: Source, catalog: Catalog) -> None:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.model.names import Column, Name
+from provgraph.model.evidence import STATED, Holds, packed
+from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition, Reading
 from provgraph.model.shapes import Shape
 from provgraph.readers.projects.scripts.paths import GENERIC_STEMS, folders_of, stem_of
@@ -108,6 +109,9 @@ def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules) -> 
     else:
         columns = listed | {key: column for key, column in own.items() if key not in listed}
     definition = Definition(table, "create", tuple(columns.values()), created.complete or schema.complete)
+    # What the schema lists and the query does not name comes through its `*`, which the load's inference follows.
+    holds = () if created.complete else tuple(packed(Holds(column, table)) for column in listed.values())
+    facts = [Definition(fact_name(table.namespace, STATED), "add", holds, False)] if holds else []
     shown = {key: Column(key, column.name) for key, column in columns.items()}
     shown |= {column.key: column for column in dataset.columns}
     descriptions |= dict(dataset.descriptions)
@@ -118,6 +122,6 @@ def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules) -> 
     )
     return replace(
         reading,
-        definitions=tuple(definition if one is created else one for one in reading.definitions),
+        definitions=(*(definition if one is created else one for one in reading.definitions), *facts),
         datasets=tuple(described if one is dataset else one for one in reading.datasets),
     )
