@@ -92,3 +92,9 @@ def test_a_pooled_fact_is_no_object(space, listed):
     for format in ("turtle", "prov-xml", "dcat", "openlineage", "datahub", "atlas"):
         assert "pooled" not in exported(space, format, scope="current")
     check(union(space))
+
+
+def test_describe_has_a_line_for_each_tag_of_a_dataset(disk, run):
+    store(disk, "a.sql", stating("s.email -> t.email", "s.id -> t.id", s=MARKED))
+    assert run("describe", "s").out.splitlines()[2:] == ["  tag nightly", "  tag pii on email", "  owner Ann"]
+    assert run("describe", "t").out.splitlines()[2] == "  tag nightly on email, id, from s"

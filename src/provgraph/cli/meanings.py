@@ -1,11 +1,14 @@
 """`term`, `tag` and `describe`: what objects mean."""
 
+from collections import defaultdict
+
 import click
 
 from provgraph.cli.common import Group, command, emit, emit_list, format_option, namespace_option, opened, say
 from provgraph.cli.loading import finish_load
 from provgraph.exports import plain
 from provgraph.model.curation import Description, Tagged, Term
+from provgraph.model.names import some
 
 _column_option = click.option("--column", "columns", metavar="NAME", multiple=True, help="A column. May be repeated.")
 _TAGS_SHOWN = ("tag", "namespace", "dataset", "column", "inherited_from", "dataset_level", "assumed")
@@ -171,12 +174,17 @@ def _lines(found: Description) -> list[str]:
             lines.append(f"    inferred from {meaning.inferred_from}" + _by_way_of(meaning.path[1:-1]))
     if not found.meanings:
         lines.append("  Neither it nor a plain copy of it has a term or a description.")
+    by_tag = defaultdict(list)
     for one in found.tags:
-        notes = [f" on {one.column}"] * (one.name != found.origin)
-        notes += [f", from {one.inherited_from}"] * bool(one.inherited_from)
-        notes += [", across a job whose columns are not known"] * one.dataset_level
-        notes += [", over an assumed edge"] * one.assumed
-        lines.append(f"  tag {one.tag}{''.join(notes)}")
+        by_tag[one.tag].append(one)
+    for label, tagged in by_tag.items():  # a dataset's own tag holds for its columns
+        own = [one for one in tagged if one.name == found.origin]
+        origins = list(dict.fromkeys(one.inherited_from for one in own or tagged if one.inherited_from))
+        notes = [f" on {some([one.column or '' for one in tagged])}"] * (not own)
+        notes += [f", from {some(origins, 2)}"] * bool(origins)
+        notes += [", across a job whose columns are not known"] * all(one.dataset_level for one in own or tagged)
+        notes += [", over an assumed edge"] * all(one.assumed for one in own or tagged)
+        lines.append(f"  tag {label}{''.join(notes)}")
     return lines + [f"  owner {owner}" for owner in found.owners]
 
 

@@ -12,9 +12,9 @@ from provgraph.model.names import some
 from provgraph.records.terms import dataset_iri
 
 _MOST_DATASETS = 25  # that have a line each in a section. More are listed by schema or folder
-_MOST_LINES = 15  # of such a list
+_MOST_LINES = 12  # of such a list
 _WIDTH = 70  # of a list of names
-_WIDEST_NAME = 50  # that the others are aligned to
+_WIDEST_NAME = 56  # that the others are aligned to
 _ENDS = {"upstream": "Original sources", "downstream": "Final consumers"}
 _BETWEEN, _BEYOND, _BY_CONTROL = "On the way", "Only at dataset level", ", over control flow"
 
@@ -28,6 +28,7 @@ def as_summary(trace: TraceData, command: str = "provgraph") -> str:
             part, whole = ("column", "dataset") if trace.nodes[0].state is None else ("property", "document")
             lines += ["", f"{title}: {f'{counted(columns, part)} in ' * bool(columns)}{counted(len(datasets), whole)}"]
             groups = {names.dataset(nodes[0]): nodes for nodes in datasets.values()}
+            groups = groups if title.startswith(_BETWEEN) else dict(sorted(groups.items()))
             rows = list(_by_dataset(groups, stops) if len(groups) <= _MOST_DATASETS else _by_schema(groups, whole))
             width = min(max(len(name) for name, _ in rows), _WIDEST_NAME)
             lines += (f"  {name:<{width}}  {text.strip()}".rstrip() for name, text in rows)

@@ -69,15 +69,27 @@ def _references(trace: TraceData) -> Iterator[str]:
     for one in trace.references:
         sections[_READ_ONLY if one.process else _DISCARDED if one.column is not None else _DEPENDENT].append(one)
     for title in (title for title in (_DISCARDED, _DEPENDENT, _READ_ONLY) if title in sections):
-        places: defaultdict[tuple[str, str], list[Reference]] = defaultdict(list)
+        places: defaultdict[str, defaultdict[str, list[Reference]]] = defaultdict(lambda: defaultdict(list))
         for one in sections[title]:
-            places[one.name, one.file].append(one)
+            places[one.name][one.file].append(one)
         yield ""
         yield title
-        for (name, file), own in places.items():
-            processes = some(list(dict.fromkeys(one.process for one in own if one.process)))
-            lines = ", ".join(dict.fromkeys(str(one.line) for one in own))
-            yield printable("  " + "  ".join(filter(None, (name, processes, f"({file}:{lines})"))))
+        for name, files in places.items():
+            lines = [text for file, own in files.items() for text in _places(file, own)]
+            if len(lines) == 1:
+                yield printable(f"  {name}  {lines[0]}")
+            else:
+                yield from map(
+                    printable, (f"  {name}", *(f"    {line[1:-1] if title != _READ_ONLY else line}" for line in lines))
+                )
+
+
+def _places(file: str, references: list[Reference]) -> Iterator[str]:
+    """Return a line for each test, or one for all the statements of a file."""
+    lines = defaultdict(list)
+    for one in references:
+        lines[one.process].append(str(one.line))
+    return (f"{process or ''}  ({file}:{', '.join(numbers)})".lstrip() for process, numbers in lines.items())
 
 
 def _advice(trace: TraceData, command: str) -> Iterator[str]:

@@ -159,7 +159,9 @@ async function about(name) {
       one.definition,
       one.inferred_from && h("small", ` (inferred from ${one.inferred_from})`),
     );
-  return [tags.map(tag), owners.length > 0 && h("small", `Owned by ${owners.join(", ")}`), meanings.map(meaning)];
+  // A dataset lists a tag once for each of its columns, and its own first.
+  const once = [...Map.groupBy(tags, (one) => one.tag).values()].map(([first]) => first);
+  return [once.map(tag), owners.length > 0 && h("small", `Owned by ${owners.join(", ")}`), meanings.map(meaning)];
 }
 
 function browse({ name, processes, chosen }, parameters) {
