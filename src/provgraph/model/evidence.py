@@ -21,9 +21,10 @@ SAME_NAME = "same name"
 ONLY_CANDIDATE = "only candidate"
 PREFIX = "prefix"
 UNQUALIFIED = "unqualified"
+RENAMED = "renamed"
 MACRO = "macro"
 FILLED = "filled"  # a value of this name is put into the table, which says nothing of the table's other sources
-REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, UNQUALIFIED, MACRO, FILLED)
+REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, UNQUALIFIED, RENAMED, MACRO, FILLED)
 
 
 class Holds(NamedTuple):

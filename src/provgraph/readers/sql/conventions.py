@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from provgraph.model.evidence import FILLED, MACRO, ONLY_CANDIDATE, PREFIX, PROVED, SAME_NAME, UNQUALIFIED
+from provgraph.model.evidence import FILLED, MACRO, ONLY_CANDIDATE, PREFIX, PROVED, RENAMED, SAME_NAME, UNQUALIFIED
 from provgraph.model.names import Column
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred
@@ -22,6 +22,7 @@ _BECAUSE = {
     PREFIX: "their prefixes fit no other candidate",
     UNQUALIFIED: "what is selected from the other candidates is qualified",
     MACRO: "a macro that is not defined is given their names",
+    RENAMED: "a name that is only renamed usually means a column, and not an earlier alias",
     ALIAS: "no table of the query is known to have columns of their names",
     NEAREST: "a name in a subquery usually means a column of its own tables",
     CORRELATED: "only the outer query's table is known to have them",
@@ -47,6 +48,20 @@ def proved(gaps: Sequence[Gap], column: Column, syntax: exp.Expr, context: Conte
     """Return the value of a column if the load proves that one of the gaps has it. It then hides any other name."""
     choice = context.tables.evidence.choose(gaps, column.key)
     return chosen(choice, column, [], syntax, context) if choice and choice.reason == PROVED else None
+
+
+def alias_or_column(alias: Node, gaps: Sequence[Gap], column: Column, use: exp.Expr, context: Context) -> Node:
+    """Return the value of a name that is an earlier item's alias, unless a table without DDL has such a column."""
+    renamed = isinstance(use.parent, exp.Alias) and len(gaps) == 1
+    if renamed and gaps[0].table:
+        context.tables.evidence.state_column(gaps[0].table, column, RENAMED)
+    if value := proved(gaps, column, use, context):
+        return value
+    others = [alias, *(gap.node for gap in gaps)]
+    if renamed:
+        return chosen(Choice(gaps[0], RENAMED), column, others, use, context)
+    assume(context, use, ALIAS, f"the alias {column.name}")
+    return Node([assumed([alias]), blurred(others)])
 
 
 def among(gaps: Sequence[Gap], plain: Gap | None, column: Column, syntax: exp.Expr, context: Context) -> Node | None:

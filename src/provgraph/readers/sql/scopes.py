@@ -13,7 +13,7 @@ from sqlglot import exp
 from provgraph.model.names import Column
 from provgraph.readers.sql import conventions
 from provgraph.readers.sql.elements import Element, holders
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred, computed, member, struct
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member, struct
 from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table
 
@@ -277,10 +277,7 @@ class Scope:
             return alias.node
         if any((one.names[-1], column.key) in self._qualified_uses() for one in self.ranges if one.names):
             return self._only([], gaps, column, syntax, [])
-        if value := conventions.proved(gaps, column, syntax, self.context):
-            return value
-        conventions.assume(self.context, syntax, conventions.ALIAS, f"the alias {column.name}")
-        return Node([assumed([alias.node]), blurred([alias.node, *(gap.node for gap in gaps)])])
+        return conventions.alias_or_column(alias.node, gaps, column, syntax, self.context)
 
     def _not_a_column(self, identifier: exp.Expr, column: Column) -> Node | None:
         word = "" if identifier.args.get("quoted") else column.name.lower()
