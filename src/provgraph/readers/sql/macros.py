@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.evidence import MACRO
 from provgraph.readers.sql.evidence import Choice
-from provgraph.readers.sql.flow import Node, assumed, computed
+from provgraph.readers.sql.flow import Gap, Node, assumed, blurred, computed
 from provgraph.readers.sql.scopes import Scope
 
 FUNCTION = "pg_assumed"
@@ -31,6 +31,16 @@ def value_of(call: exp.Anonymous, scope: Scope) -> Node:
     node = computed([assumed(filter(None, values))])
     node.structured = False
     return node
+
+
+def unknown_items(item: exp.Expr, scope: Scope) -> Gap | None:
+    """Return what the select item `pg_assumed(*)` stands for: more columns, of any names, from the query's tables."""
+    if not (isinstance(item, exp.Anonymous) and item.name.lower() == FUNCTION):
+        return None
+    if [type(argument) for argument in item.expressions] != [exp.Star]:
+        return None
+    value = blurred(one.node for one in scope.star)
+    return Gap("", value, lambda _: value)
 
 
 def _without_ddl(use: exp.Column, likely: bool, scope: Scope) -> Node | None:

@@ -12,6 +12,7 @@ from provgraph.readers.sql import (
     aliases,
     ctes,
     expressions,
+    macros,
     ordering,
     setops,
     sources,
@@ -120,6 +121,9 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
     context = scope.context
     if isinstance(syntax, _STARS) and syntax.is_star:
         yield from _star_items(syntax, scope)
+        return
+    if gap := macros.unknown_items(syntax, scope):
+        yield gap
         return
     if context.rules.family in ("duckdb", "clickhouse") and (columns := _columns_call(syntax)):
         yield from stars.each_column(syntax, columns, scope)

@@ -369,7 +369,7 @@ class Scope:
         return Node()
 
     def _ambiguous(self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node:
-        labels = [gap.label for gap in gaps] + [label for label, _ in found]
+        labels = [gap.label or "?" for gap in gaps] + [label for label, _ in found]
         options = " or ".join(f"{label}.{column.name}" for label in labels[:6]) + " or others" * (len(labels) > 6)
         advice = "Load their DDL, or qualify it." if gaps else "Qualify it."
         self.context.report(syntax, f'"{column.name}" could be {options}. {advice}')

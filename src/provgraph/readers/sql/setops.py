@@ -106,7 +106,10 @@ def _by_position(operation: exp.SetOperation, left: Relation, right: Relation, s
         aligned = Alignment([], [], left.items, right.items)
     elif (aligned.left or aligned.right) and not isinstance(operation, exp.Except):
         same = conventions.SameNames(aligned.right, context)
-        labels, outcome = labels_of((*left.gaps, *right.gaps)), ", and are assumed to match by name" if same else ""
+        labels, outcome = (
+            labels_of((*left.gaps, *right.gaps)) or "its sides",
+            ", and are assumed to match by name" if same else "",
+        )
         message = f"the columns of {labels} cannot be matched by position{outcome}. Load their DDL."
         context.report(operation.expression, message)
     unknown = blurred(item.node for item in aligned.right)

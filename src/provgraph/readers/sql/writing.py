@@ -97,6 +97,8 @@ def placed(
             slots = slots if len(items) == len(slots) and not labels_of(items) else given
     aligned = align(slots, items, same_width=columns is not None or context.rules.family != "postgres")
     unknown = labels_of((*aligned.left, *aligned.right))
+    if not unknown and any(isinstance(item, Gap) for item in aligned.right):
+        unknown = "the query"
     if not unknown and (
         aligned.right or (aligned.left and (columns is not None or context.rules.family != "postgres"))
     ):
