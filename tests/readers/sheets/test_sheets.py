@@ -99,6 +99,13 @@ def test_transformations(source, transformation, expected, space, load):
     assert {edge.source_dataset for edge in space.edges()} <= {"a"}
 
 
+def test_what_a_query_assumes_stays_assumed(space, load):
+    rule = "SELECT max(x) FROM a WHERE EXISTS (SELECT 1 FROM c WHERE y = a.k)"
+    read(load, f'Source table,Source column,Target column,Rule\na,,b.v,"{rule}"\n')
+    found = {edge.source_column: edge.assumed for edge in space.edges() if edge.source_column}
+    assert found == {"x": False, "k": False, "y": True}
+
+
 HEAD = "Source table,Source column,Target table,Target column"
 TWO = {"a.x -> b.y data", "c.z -> d.w data"}
 

@@ -34,9 +34,10 @@ class Linker:
         self.problems: dict[Problem, None] = {}
         self._tables: dict[str, Tables] = {}
         self._said: set[tuple[str, str]] = set()
+        self._assumed: set[Name] = set()  # the sources that only a convention gives the row's query
 
     def add(self, grid: Grid, row: Row) -> None:
-        self._grid, self._row = grid, row
+        self._grid, self._row, self._assumed = grid, row, set()
         try:
             links = [checked(link) for link in self._links()]
         except (InputError, UsageError) as error:
@@ -49,7 +50,9 @@ class Linker:
                 row.one("owner"),
                 "; ".join(filter(None, (row.one("evidence"), f"{job}, {grid.place(row.number)}"))),
             )
-            self.processes.append(manual_process(links, grounds, masked(row.one("transformation")), row.number + 1))
+            process = manual_process(links, grounds, masked(row.one("transformation")), row.number + 1)
+            marked = (link._replace(assumed=link.source in self._assumed) for link in process.links)
+            self.processes.append(process._replace(links=tuple(marked)))
 
     def kept(self) -> tuple[Process, ...]:
         """A row of two tables is only a heading, where other rows link their columns."""
@@ -195,10 +198,16 @@ class Linker:
         for problem in reading.problems:
             self._report(f"in its query, {problem.message}", problem.status)
         datasets = {one.name: one for one in reading.datasets}
-        for link in (link for process in reading.processes for link in process.links if link.target.column):
+        links = [link for process in reading.processes for link in process.links if link.target.column]
+        self._assumed |= {link.source for link in links} - {link.source for link in links if not link.assumed}
+        for link in links:
             dataset = datasets[link.source.whole()]
             column = next((one for one in dataset.columns if one.key == link.source.column), None)
-            yield self.mentioned.add(dataset.name, dataset.parts, column), link.kind, link.effect
+            yield (
+                self.mentioned.add(dataset.name, dataset.parts, column),
+                link.kind,
+                "" if link.source_field else link.effect,
+            )
 
     def _source(self, namespace: str, parts: Parts) -> Iterator[Name]:
         if len(parts) > 1:
