@@ -27,7 +27,9 @@ from provgraph.spaces.planning import Plan, quietly
 from provgraph.spaces.stored import Stored
 
 FAILED = ("syntax-error", "other-error")
-ABOUT_NAMES = re.compile(r"names hold it as it is written|is assumed to (?:fill|be the only)|names are assumed|its folder names")
+ABOUT_NAMES = re.compile(
+    r"names hold it as it is written|is assumed to (?:fill|be the only)|names are assumed|its folder names"
+)
 
 
 def readings_of(folder, dialect):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import Definition, Link, Problem, Process, Reading, StatementReport
+from provgraph.model.revisions import Definition, Flows, Link, Problem, Process, Reading, StatementReport
 
 _SEVERITY = ("success", "missing-metadata", "partial", "other-error", "syntax-error")
 
@@ -92,6 +92,11 @@ def _definitions(readings: Sequence[Reading]) -> tuple[Definition, ...]:
     return tuple(found.values())
 
 
+def _flows(opaque: list[Link]) -> Flows | None:
+    known = [link.flows for link in opaque if link.flows is not None]
+    return tuple(sorted({flow for flows in known for flow in flows})) if known and len(known) == len(opaque) else None
+
+
 def _process(first: Process, second: Process) -> Process:
     steps = list(first.steps)
     known = {step[:5]: position for position, step in reversed(list(enumerate(steps)))}
@@ -117,6 +122,7 @@ def _process(first: Process, second: Process) -> Process:
                 opaque=other.opaque or link.opaque,
                 effect=link.effect if link.effect == other.effect else "",
                 assumed=other.assumed and link.assumed,
+                flows=_flows([one for one in (other, link) if one.opaque]),
             )
     linked = {name for link in links.values() for name in link[:2]}
     references = tuple(one for one in _distinct([first.references, second.references]) if one.column not in linked)

@@ -14,6 +14,7 @@ from provgraph.readers.preprocessing.rules import claims, rules_for_file
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
 from provgraph.readers.projects.jinja.scripts import script_renderings
+from provgraph.readers.projects.scripts.schemas import is_schema_file
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 from provgraph.readers.sql.detection import detect_dialect
@@ -45,6 +46,11 @@ def recognises(source: Source) -> bool:
         cut = source.content.rfind(b"\n", _SNIFFED_BYTES // 2, _SNIFFED_BYTES)
         source = replace(source, content=source.content[: cut + cut % 2 if cut > 0 else _SNIFFED_BYTES])
     return sql.recognises(source)
+
+
+def companion(source: Source) -> str | None:
+    beside = is_schema_file(source.job) and b"name" in source.content
+    return "It is read as the schema of the query beside it." if beside else None
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:

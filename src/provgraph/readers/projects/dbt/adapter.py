@@ -97,6 +97,10 @@ class Column:
         return 256
 
 
+class _SomeColumns(list[Column]):
+    """The known columns of a table that has more."""
+
+
 class Adapter:
     def __init__(
         self,
@@ -133,11 +137,15 @@ class Adapter:
         listed, complete = self._columns(str(relation))
         return [Column(name, kind, self._settings["quotes"]) for name, kind in listed], complete
 
+    def are_all(self, columns: object) -> bool:
+        """Whether what `get_columns_in_relation` gave is all of a table's columns."""
+        return not isinstance(columns, Unknown | _SomeColumns)
+
     def get_columns_in_relation(self, relation: object) -> list[Column] | Unknown:
         columns, complete = self.known_columns(relation)
         if not complete:
             self.partly_known[str(relation)] = None
         if columns or complete:
-            return columns
+            return columns if complete else _SomeColumns(columns)
         name = relation.identifier if isinstance(relation, Relation) else text_of(relation)
         return Unknown(f"columns of {name}", UnknownCall(f"the columns of {name} are not known", (), (str(relation),)))

@@ -94,8 +94,10 @@ class Compiler:
 
 
 def _with_guessed_names(reading: Reading) -> Reading:
-    """A column whose name only the warehouse knows stands for some columns, so its edges are not certain."""
+    """A name that only the warehouse knows stands for some columns or tables, so its edges are not certain."""
     unnamed = {one.name.child(column.key) for one in reading.datasets for column in one.columns if "{{" in column.name}
+    for one in (one for one in reading.datasets if "{{" in one.parts[-1]):
+        unnamed |= {one.name, *(one.name.child(column.key) for column in one.columns)}
     processes = (
         process._replace(
             links=tuple(

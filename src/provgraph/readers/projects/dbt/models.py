@@ -88,7 +88,8 @@ class _Model:
 
     def _shape(self, reading: Reading) -> Shape:
         found = (one for one in reading.definitions if one.dataset == self._name and one.action == "create")
-        return next((Shape(one.columns, one.complete) for one in found), UNKNOWN)
+        shape = next((Shape(one.columns, one.complete) for one in found), UNKNOWN)
+        return shape._replace(complete=False) if any("{{" in one.name for one in shape.columns) else shape
 
     def finished(self, reading: Reading) -> Reading:
         node, name, shape = self._node, self._name, self._shape(reading)

@@ -22,16 +22,16 @@ from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.plain_scope import NO_DEFAULT
 from provgraph.readers.projects.jinja.renderings import UnknownCall
 from provgraph.readers.projects.jinja.running import RaisedError
-from provgraph.readers.projects.jinja.unknown import Unknown, constant, template_line
+from provgraph.readers.projects.jinja.unknown import Unknown, constant, derived, is_unknown, template_line
 
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "synapse": "fabric", "sqlserver": "fabric"}
 # The installed versions of these ask the warehouse, or fail where a table's columns are not known.
 _ALWAYS_STOOD_IN = re.compile(
-    r"star|union_relations|date_spine|get_(?:column_values|single_value|query_results_as_dict|relations_by_\w+)"
+    r"star|union_relations|slugify|date_spine|get_(?:column_values|single_value|query_results_as_dict|relations_by_\w+)"
     r"|_is_(?:relation|ephemeral)"
 )
 _HEADER = re.compile(r"\A(\{%[-+]?\s*macro\s+)\w+")
-_REGEX = ("compile", "escape", "findall", "fullmatch", "match", "search", "split", "sub", "I", "IGNORECASE", "M", "S")
+_REGEX = ("compile", "escape", "findall", "fullmatch", "match", "search", "split", "sub")
 _ITERTOOLS = ("chain", "combinations", "islice", "permutations", "product", "zip_longest")
 
 
@@ -116,6 +116,8 @@ class Scope:
                 return self._dispatched(name, others) or self._macro(name, stand_ins()[owner][name])
             if own:
                 return self._macro(name, self._library[owner][name])
+        if package == "dbt_utils" and package not in self._library and name in stand_ins()["dbt"]:
+            return self._find("dbt", name)  # before its version 1.0, it held the macros that dbt has now
         bare = stand_ins().get(owners[-1], {}).get(name.partition("__")[2])
         return self._macro(name, bare) if bare else None
 
@@ -190,6 +192,8 @@ class Scope:
         if name not in self._variables or names_a_secret(name):
             return constant(str(name)) if default is NO_DEFAULT or names_a_secret(name) else default
         value = self._variables[name]
+        if isinstance(value, dict) and list(value.values()) == [None]:  # `{ENTER_YOUR_VALUE}`
+            return constant(str(name))
         if isinstance(value, str) and ("{{" in value or "{%" in value):
             return compiled(value).render({SCOPE: self})
         return json.loads(json.dumps(value))  # a copy, as a template may change it
@@ -254,7 +258,7 @@ class Scope:
             "local_md5": lambda text: Unknown("local_md5"),
             "model": {"unique_id": node.id, **node.fields},
             "modules": {
-                "re": {name: getattr(re, name) for name in _REGEX},
+                "re": {"I": re.I, "IGNORECASE": re.I, **{name: partial(_regex, name) for name in _REGEX}},
                 "itertools": {name: getattr(itertools, name) for name in _ITERTOOLS},
                 **{name: constant(name) for name in ("datetime", "pytz")},  # no reading may depend on the day
             },
@@ -270,7 +274,8 @@ class Scope:
             "tojson": lambda value, *_, **__: json.dumps(value, default=str),
             "toyaml": lambda value, *_, **__: yaml.safe_dump(json.loads(json.dumps(value, default=str))),
             "var": _Function(self._var, has_var=lambda name: name in self._variables),
-            "from_warehouse": from_warehouse,  # for the stand-ins
+            "from_warehouse": from_warehouse,  # these two are for the stand-ins
+            "is_unknown": is_unknown,
         }
 
 
@@ -280,6 +285,13 @@ def _nothing(*_: object, **__: object) -> str:
 
 def _type(name: object = "varchar", *_: object) -> str:
     return name if isinstance(name, str) else "varchar"
+
+
+def _regex(name: str, *arguments: Any, **keywords: Any) -> object:
+    unknown = next(filter(is_unknown, arguments), None)
+    if unknown is None:
+        return getattr(re, name)(*arguments, **keywords)
+    return unknown if name == "sub" else derived(f"re.{name}", unknown)
 
 
 def _zip(*lists: Any, **_: object) -> list[tuple[Any, ...]]:

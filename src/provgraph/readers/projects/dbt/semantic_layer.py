@@ -79,7 +79,7 @@ class SemanticLayer:
                     )
                     for step in process.steps
                 ),
-                links=tuple(link._replace(target=names[link.target]) for link in process.links),
+                links=tuple(link._replace(target=names[link.target], flows=None) for link in process.links),
             )
             for process in reading.processes
         )
