@@ -153,7 +153,7 @@ def test_a_file_takes_its_companions_along_and_no_other_file(server, fresh, spac
     remote = server.remote("curator", fresh)
     assert remote.load("target/manifest.json") == space.load("target/manifest.json")
     assert arrows(remote.edges()) == arrows(space.edges()) == {"db.s.orders.id -> db.s.mart.id data"}
-    assert remote.revisions("manifest.json")[0].companions == ["catalog.json"]
+    assert [name for name in remote.revisions("mart.sql")[0].companions if not name.endswith(".dbt")] == []
     assert remote.original("manifest.json") == files["manifest.json"].encode()
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
@@ -29,17 +29,20 @@ class DbtFiles:
 
     def find(self, manifests: Mapping[str, bytes], settings: Settings, top: str | None) -> None:
         """A checkout wins over its manifest. No job is named from above `top`."""
-        checkouts = [Checkout(self.tree, root, settings) for root in self._roots()]
-        for checkout in checkouts:
-            checkout.parse()
+        checkouts = []
+        for root in self._roots():
+            with self._guarded(root):
+                (checkout := Checkout(self.tree, root, settings)).parse()
+                checkouts.append(checkout)
         models = [node for checkout in checkouts for node in checkout.project.of_kind("model")]
         for checkout in checkouts:
-            self._add(checkout.finish(models), joined_path(checkout.project.root, PROJECT_FILE), self.may_add)
+            with self._guarded(checkout.project.root):
+                self._add(checkout.finish(models), joined_path(checkout.project.root, PROJECT_FILE), self.may_add)
         names = {package.name for checkout in checkouts for package in checkout.packages}
         for path, content in manifests.items():
             folder, root = posixpath.dirname(path) or ".", manifest_root(self.tree, path)
             root = folder if top is not None and posixpath.relpath(root, top).startswith("..") else root
-            with suppress(InputError):  # reading it as a file will say what is wrong with it
+            try:
                 if path not in self.skipped:
                     project = manifest_project(self.tree, path, content, root, settings)
                     project.skipped |= {joined_path(folder, name) + "/": BUILD_OUTPUT for name in ("compiled", "run")}
@@ -47,6 +50,15 @@ class DbtFiles:
                     if project.settings["name"] in names:
                         project.files, project.skipped[path] = {}, BUILD_OUTPUT
                     self._add(project, path, lambda _: True)
+            except Exception as error:
+                self.errors[path] = _as_input_error(error)
+
+    @contextmanager
+    def _guarded(self, root: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the reader's own fault must cost only this project
+            self._refuse(root, _as_input_error(error))
 
     def _add(self, project: Project, head: str, may_add: Callable[[str], bool]) -> None:
         """The file that stands for a project brings all of it, as far as that is allowed."""
@@ -93,6 +105,11 @@ class DbtFiles:
         for path, _ in Package(root, {}).files(self.tree, "model"):
             if path.lower().endswith(".sql"):
                 self.errors[path] = InputError(f"its {PROJECT_FILE} cannot be read.")
+
+
+def _as_input_error(error: Exception) -> InputError:
+    failed = f"the dbt reader failed on this project ({type(error).__name__}: {error!s:.200})."
+    return error if isinstance(error, InputError) else InputError(failed)
 
 
 def _projects_above(tree: Tree, folder: str) -> Iterator[str]:

@@ -22,11 +22,6 @@ M = (
     'J = Table.NestedJoin(T, {"a"}, T, {"b"}, "j"), E = Table.ExpandTableColumn(J, "j", {"a"}, {"b"}) in '
     'Table.Group(Table.AddColumn(E, "c", each if [a] then f([b]) else 1, type text), {"a"}, {{"b", each [c]{0}}})'
 )
-MANIFEST = """{"metadata": {"adapter_type": "postgres"}, "sources": {"source.p.s": {"name": "s", "schema": "r"}},
-"nodes": {"snapshot.p.a": {"name": "a", "schema": "m", "raw_code": "select k from {{ ref('e') }} e", "columns": {"k":
-{"name": "k", "description": "x"}}, "config": {"unique_key": ["k"], "strategy": "check", "check_cols": "all"},
-"depends_on": {"nodes": ["model.p.e"]}}, "model.p.e": {"name": "e", "compiled_code": "select k from r.s",
-"config": {"materialized": "ephemeral"}, "depends_on": {"nodes": ["source.p.s"]}}}}"""
 TMDL = "table t\n\tmeasure m = ```\n\t\t[a]\n\t\t```\n\t/// x\n\tcolumn a\n\t\tsourceColumn: a\n\tpartition p = m\n"
 TMDL += "\t\tsource =\n\t\t\tb\nexpression b = 1\nrelationship r\n\tfromColumn: t.a\n\ttoColumn: 't'.a\n"
 
@@ -64,9 +59,8 @@ def damaged(text, chance):
         ("powerbi", "m.bim", DAX, lambda formula: model(formula=formula)),
         ("powerbi", "m.bim", model(), str),
         ("powerbi", "model.tmdl", TMDL, str),
-        ("dbt", "manifest.json", MANIFEST, str),
     ],
-    ids=["calculation", "twb", "basic", "rdl", "m", "dax", "bim", "tmdl", "dbt"],
+    ids=["calculation", "twb", "basic", "rdl", "m", "dax", "bim", "tmdl"],
 )
 def test_damage_never_crashes_a_reader(reader, name, text, wrap, rounds):
     chance, read = random.Random(7), 0

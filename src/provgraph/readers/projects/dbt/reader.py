@@ -16,12 +16,11 @@ from provgraph.readers.projects.dbt.compiling import Compiler
 from provgraph.readers.projects.dbt.configs import HOOKS
 from provgraph.readers.projects.dbt.data_tests import data_test_reading
 from provgraph.readers.projects.dbt.jobs import job_from, listing_of
-from provgraph.readers.projects.dbt.manifest import artifact_kind, parse_manifest
+from provgraph.readers.projects.dbt.manifest import artifact_kind
 from provgraph.readers.projects.dbt.models import model_reading
 from provgraph.readers.projects.dbt.nodes import BUILT, Node
 from provgraph.readers.projects.dbt.semantic_layer import SemanticLayer
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode
 
 EDITION = f"2+sql-{scripts.EDITION}"
 KIND = "scripts"
@@ -58,7 +57,6 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 
 def read(source: Source, catalog: Catalog) -> Reading:
     if (listing := listing_of(source)) is None:
-        parse_manifest(decode(source.content, source.settings.encoding))  # which says why it was not cut into jobs
         raise InputError("a manifest is read as one job for each of its files. Load it again.")
     compiler = Compiler(source, job_from(source, listing), catalog)
     layer = SemanticLayer(compiler)

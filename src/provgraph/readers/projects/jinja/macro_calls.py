@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
@@ -42,6 +43,9 @@ class Filled:
 
     def reported(self, reading: Reading) -> Reading:
         """A macro is no variable, so the advice to give it a value goes."""
+        if FUNCTION in self.text.text:
+            by_model = any(process.model_derived for process in reading.processes)
+            reading = restored(reading, int, partial(_CALL.sub, r"\1("), by_model)
         if not self.problems:
             return reading
         kept = [one for one in reading.problems if not one.message.startswith(tuple(self.placeholders))]
@@ -52,14 +56,7 @@ class Filled:
             for one in reading.statements
         )
         status = "missing-metadata" if reading.status == "success" else reading.status
-        reading = replace(reading, status=status, problems=(*kept, *self.problems), statements=statements)
-        return (
-            restored(
-                reading, int, lambda text: _CALL.sub(r"\1(", text), any(one.model_derived for one in reading.processes)
-            )
-            if FUNCTION in self.text.text
-            else reading
-        )
+        return replace(reading, status=status, problems=(*kept, *self.problems), statements=statements)
 
 
 def filled(text: Text, calls: Mapping[str, UnknownCall], rules: Rules, advice: str = "") -> Filled:
