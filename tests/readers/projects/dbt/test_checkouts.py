@@ -154,6 +154,33 @@ def test_macro_that_cannot_be_run_passes_on_what_it_is_given(checkout, space, sq
     }
 
 
+@pytest.mark.parametrize("table", ["{{ ref('s') }}", "raw.t"])
+@pytest.mark.parametrize("inner", ["select * {{ other.more() }} from TABLE", "{{ other.extend(TABLE) }}"])
+def test_unknown_macro_may_add_columns(checkout, space, inner, table):
+    inner = inner.replace("(TABLE)", "(source('raw', 't'))" if table == "raw.t" else "(ref('s'))").replace(
+        "TABLE", table
+    )
+    files = checkout({**SEED, "m": f"with w as ({inner}) select a, added from w", "n": "select added from m"})
+    assert [message for *_, message in problems(files) if "is not a column" in message] == []
+    assert {"s", "raw.t"} & {node.dataset for node in space.lineage("n.added").nodes}
+    assert [
+        edge
+        for edge in space.edges()
+        if edge.source_column == "added" and edge.source_dataset != "m" and not edge.assumed
+    ] == []
+    assert {"s.a", "raw.t.a"} & names(space.lineage("m.a"))
+
+
+def test_fivetran_staging_model_without_its_package(checkout, space):
+    columns = "[{'name': 'id', 'alias': 'key', 'datatype': 'int'}, {'name': 'a', 'datatype': 'int'}]"
+    fill = f"fivetran_utils.fill_staging_columns(adapter.get_columns_in_relation(ref('tmp')), {columns})"
+    fields = "select {{ " + fill + " }} {{ fivetran_utils.source_relation(x=1) }} from base"
+    sql = "with base as (select * from {{ ref('tmp') }}), f as (" + fields + ") select key, a, source_relation from f"
+    checkout({"tmp": "select * from {{ source('raw', 't') }}", "m": sql})
+    assert "raw.t.id" in names(space.lineage("m.key"))
+    assert all(edge.assumed for edge in space.edges() if edge.source_column)
+
+
 def test_installed_package_is_built_and_its_own_tests_are_not(checkout, space):
     package = {
         "dbt_project.yml": "name: k\nvars: {column: a}",

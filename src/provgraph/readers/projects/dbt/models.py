@@ -106,8 +106,6 @@ class _Model:
         else:
             main, added = materialized(main, node, shape.columns, self._compiler.rules)
             shape = shape._replace(columns=tuple({one.key: one for one in (*shape.columns, *added)}.values()))
-            if any(branch.hides_columns for branch in self._branches):
-                hidden += [one for one in reading.datasets if one.name in reading.inputs()]
             behind = {link.source.whole() for link in main.links if link.target in unnamed}
             hidden += [one for one in reading.datasets if one.name in behind]
             hidden += [one for one in self._tables(self._partly_known) if one.name in read]
@@ -116,7 +114,7 @@ class _Model:
                 Reference(one.name, line) for one, line in parents.items() if one.name not in read and one not in hidden
             ]
             main = main._replace(references=(*main.references, *unread))
-            if hidden or unnamed or any(branch.hides_columns for branch in self._branches):
+            if hidden or unnamed:
                 shape = shape._replace(complete=False)
         flowing = {one.name for one in self._tables(table for branch in self._branches for table in branch.queried)}
         links = (one._replace(assumed=True) if one.source.whole() in flowing else one for one in main.links)

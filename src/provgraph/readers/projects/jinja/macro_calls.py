@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
@@ -26,6 +25,8 @@ _STRUCTURE = re.compile(
     r"--[^\n]*|/\*.*?\*/|'[^']*'|\{\{.*?\}\}|([()]|\b(?:select|from|where|having|by|on|set|qualify)\b)", re.I | re.S
 )
 _QUERY_FOLLOWS = re.compile(r"(?:\b(?:as|from|join)\s*\(|\bunion(?:\s+all)?|\A)\s*\Z", re.IGNORECASE)
+_MORE = f"{FUNCTION}(*)"  # as a select item: more columns, which are not known
+_BY_POSITION = re.compile(r"(?:insert|merge)\b", re.IGNORECASE)
 _CALL = re.compile(rf"{FUNCTION}\('([\w.]*)', ", re.IGNORECASE)
 _ITEM_ENDS = re.compile(r"(?:\s|--[^\n]*)*(?:[,)]|from\b|\{\{|\Z)", re.IGNORECASE)
 
@@ -37,7 +38,6 @@ class Filled:
     text: Text
     problems: list[Problem] = field(default_factory=list)
     placeholders: set[str] = field(default_factory=set)  # those that the problems are about
-    hides_columns: bool = False  # a macro stands where it may add columns to the query
     tables: list[str] = field(default_factory=list)  # that macros were given
     queried: list[str] = field(default_factory=list)  # those of them that stand for a macro's whole query
 
@@ -45,7 +45,7 @@ class Filled:
         """A macro is no variable, so the advice to give it a value goes."""
         if FUNCTION in self.text.text:
             by_model = any(process.model_derived for process in reading.processes)
-            reading = restored(reading, int, partial(_CALL.sub, r"\1("), by_model)
+            reading = restored(reading, int, _shown, by_model)
         if not self.problems:
             return reading
         kept = [one for one in reading.problems if not one.message.startswith(tuple(self.placeholders))]
@@ -74,23 +74,19 @@ def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, advic
         placeholder = sql[use.start : use.end]
         if (call := calls.get(placeholder)) is None:
             continue
-        role, columns = use.position.role, [text for text in call.texts if _names_columns(text, rules)]
+        role, columns = use.position.role, _columns_in(call, rules)
         listed = _clause_at(sql, use.start) == "select" and role in ("item", "clause")
         replacement, effect = None, "the SQL that it writes is not traced"
         if _is_query(sql, use, bool(advice)):
-            replacement = " UNION ALL BY NAME ".join(f"SELECT * FROM {one}" for one in call.tables or [placeholder])
+            queries = [f"SELECT *, {_MORE} FROM {table}" for table in call.tables] or [f"SELECT {_MORE}"]
+            replacement = " UNION ALL BY NAME ".join(queries)
             effect = "the tables that it is given are assumed to flow through it" if call.tables else effect
-            result.hides_columns = True
             result.queried += call.tables
-        elif listed and _ITEM_ENDS.match(sql, use.end):
-            named = [
-                f"{_call(placeholder, [one])} AS {one.rpartition('.')[2]}"
-                for one in columns
-                if re.fullmatch(r"[\w.]+", one)
-            ]
-            if role == "item" and named:
-                replacement, effect = ", ".join(named), "the columns that it is given are assumed to keep their names"
-            result.hides_columns = True
+        elif listed and _ITEM_ENDS.match(sql, use.end) and not (columns and _BY_POSITION.match(sql, use.opening)):
+            plain = [one for one in columns if role == "item" and re.fullmatch(r"[\w.]+", one)]
+            named = (f"{_call(placeholder, [one])} AS {one.rpartition('.')[2]}, " for one in plain)
+            replacement = ", " * (role == "clause") + "".join(named) + _MORE
+            effect = "the columns that it is given are assumed to keep their names" if plain else effect
         elif role in ("item", "value") and columns:
             replacement = _call(placeholder, columns)
             effect = f"its value is assumed to come from {', '.join(columns)[:200]}"
@@ -103,6 +99,10 @@ def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, advic
         result.problems.append(Problem(line, message, placeholder, "missing-metadata"))
         if replacement:
             yield use.start, use.end, replacement
+
+
+def _shown(text: str) -> str:
+    return re.sub(re.escape(_MORE), "...", _CALL.sub(r"\1(", text), flags=re.IGNORECASE)
 
 
 def _call(placeholder: str, columns: list[str]) -> str:
@@ -128,6 +128,11 @@ def _clause_at(sql: str, position: int) -> str:
         else:
             clauses[-1] = word.lower()
     return clauses[-1]
+
+
+def _columns_in(call: UnknownCall, rules: Rules) -> list[str]:
+    texts = (re.sub(r"(?i)\A\s*distinct\s+", "", text) for text in call.texts)
+    return [text for text in texts if _names_columns(text, rules)]
 
 
 def _names_columns(text: str, rules: Rules) -> bool:
