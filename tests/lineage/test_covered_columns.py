@@ -45,3 +45,12 @@ def test_an_event_s_sql_keeps_its_assumed_edges(space):
     space.emit({**run, "job": job, "inputs": [source], "outputs": [target]})
     assert [(edge.source_column, edge.assumed) for edge in space.lineage("t.a").edges] == [("a", True)]
     assert [edge.opaque for edge in space.lineage("t.a", certain=True).edges] == [True]
+
+
+def test_tables_that_trade_different_columns_by_name_make_no_cycle(space, load):
+    load("INSERT INTO t SELECT a FROM s; INSERT INTO s SELECT b FROM r; UPDATE r SET c = t.a FROM t")
+    report = space.check(samples=9)
+    assert (report.finding_counts["cycle"], report.graph_counts["assumed_edges"]) == (0, 2)
+    assert any(True in sample.assumed for sample in report.samples)
+    load("INSERT INTO t SELECT a + 1 FROM s; INSERT INTO s SELECT * FROM t")
+    assert space.check().finding_counts["cycle"] == 1

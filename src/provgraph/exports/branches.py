@@ -52,7 +52,8 @@ def column_of(node: Node) -> str:
 
 
 def marks(edges: Sequence[Edge]) -> str:
-    kinds = [kind for kind in MARKS if any(edge.kind == kind for edge in edges)]
+    own = {edge.kind for edge in edges}
+    kinds = [kind for kind in MARKS if kind in own]
     return MARKS[kinds[0]] if len(kinds) == 1 else f"[{' + '.join(kinds).replace('-', ' ')}] "
 
 
@@ -62,7 +63,7 @@ def flagged(flags: Sequence[str]) -> str:
 
 def foremost(edges: Sequence[Edge]) -> Edge:
     """Return the edge that speaks for several between two objects: data before control, and certain before assumed."""
-    return min(edges, key=lambda edge: (edge.kind != DATA, edge.assumed))
+    return edges[0] if len(edges) == 1 else min(edges, key=lambda edge: (edge.kind != DATA, edge.assumed))
 
 
 def place(edges: Sequence[Edge]) -> str:

@@ -37,8 +37,11 @@ def _lines(report: CheckReport, most: int | None) -> Iterator[str]:
         yield from ("", f"Paths for {report.owner or 'an owner'} to review")
     for sample in report.samples:
         yield f"  {sample.objects[0]}"
-        for name, job, expression in zip(sample.objects[1:], sample.jobs, sample.expressions, strict=True):
-            yield f"    -> {name}  [{job}]" + (f"  {shortened(expression, 60)}" if expression else "")
+        hops = zip(sample.objects[1:], sample.jobs, sample.expressions, sample.assumed, strict=True)
+        for name, job, expression, assumed in hops:
+            yield f"    -> {name}  [{job}{', assumed' * assumed}]" + (
+                f"  {shortened(expression, 60)}" if expression else ""
+            )
     yield from ("", report.caveat)
     yield from (f"Failed. {failure}" for failure in report.failures)
     yield from ["Passed."] * report.ok

@@ -3,6 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 
 from provgraph.exports.plain import counted, printable
 from provgraph.model.answers import ASSUMED, Reference, TraceData
@@ -46,8 +47,10 @@ def _summary(trace: TraceData) -> Iterator[str]:
 
 
 def _assumed(trace: TraceData) -> Iterator[str]:
-    proven = {(edge.source_id, edge.target_id, edge.kind) for edge in trace.edges if not edge.assumed}
-    if count := sum((edge.source_id, edge.target_id, edge.kind) not in proven for edge in trace.edges):
+    ends = attrgetter("source_id", "target_id", "kind")
+    assumed = [ends(edge) for edge in trace.edges if edge.assumed]
+    proven = {ends(edge) for edge in trace.edges if not edge.assumed} if assumed else ()
+    if count := sum(key not in proven for key in assumed):
         are = "is" if count == 1 else "are"
         yield f"{counted(count, 'edge')} {are} assumed. `explain` says why, and --certain leaves assumed edges out."
     if stopped := {stop.id for stop in trace.stops if stop.reason == ASSUMED}:

@@ -28,6 +28,7 @@ from provgraph.model.revisions import DATA
 from provgraph.records.terms import dataset_iri
 
 _ONLY_NAMES = re.compile(r'(?:\w++|"[^"]*+"|`[^`]*+`|\[[^\]]*+\]|\.|\*|; )*+')  # passing on tells the reader nothing
+_RANKS = {kind: rank for rank, kind in enumerate(MARKS)}
 _EXPRESSION_WIDTH = 48
 _LISTED = 6  # names in one line of things shown elsewhere
 
@@ -37,7 +38,7 @@ _Onward = defaultdict[str, dict[str, list[Edge]]]  # by the nearer end, then by 
 def as_tree(trace: TraceData, command: str = "provgraph") -> str:
     """`command` is how the user calls provgraph, for the line that says how to go on."""
     exact = _Layout(trace)
-    beyond = _datasets_beyond(trace, exact)
+    beyond = _datasets_beyond(trace, exact) if len(exact.parents) < len(trace.nodes) else {}
     if own := beyond.pop(dataset_iri(trace.nodes[0].id), None):
         exact.root.children += own.children
     lines = list(lines_of(exact.root))
@@ -155,8 +156,7 @@ class _Layout:
             )
             return ("" if node.column is not None else noun) + self.names.of(node) + self._flags(node)
         edge = foremost(edges)
-        sides = outermost(one.source_field or "" for one in edges), outermost(one.target_field or "" for one in edges)
-        far, near = sides if self.upstream else sides[::-1]
+        far, near = _fields(edges)[:: 1 if self.upstream else -1]
         lead = printable(f"[.{braced(near)}] ") if near else ""
         parts = [marks(edges) + lead + self.names.of(node, node.fields or far) + self._flags(node)]
         if edge.expression and not (edge.kind == DATA and _ONLY_NAMES.fullmatch(edge.expression)):
@@ -214,9 +214,16 @@ def _folded(nodes: list[Node], edges: list[Edge], exact: _Layout) -> str:
     return "  ".join(filter(None, (kinds + exact.names.dataset(nodes[0]) + flagged(flags), listed, place(edges))))
 
 
+def _fields(edges: list[Edge]) -> tuple[tuple[str, ...], ...]:
+    """Return the paths that some edges between two columns read, and those that they write."""
+    if not (edges[0].source_field or edges[0].target_field) and len(edges) == 1:
+        return (), ()
+    return outermost(one.source_field or "" for one in edges), outermost(one.target_field or "" for one in edges)
+
+
 def _rank(edges: list[Edge]) -> int:
     """Data first, then control, then what is reached without an edge."""
-    return min((list(MARKS).index(edge.kind) for edge in edges), default=len(MARKS))
+    return min([_RANKS[edge.kind] for edge in edges]) if edges else len(_RANKS)
 
 
 def _excerpt(expression: str, column: str | None) -> str:

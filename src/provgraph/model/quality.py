@@ -54,6 +54,7 @@ class SamplePath:
     objects: list[str]  # from the source on
     jobs: list[str]  # of each hop
     expressions: list[str | None]
+    assumed: list[bool]
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,7 @@ def shading(diagram: Diagram) -> dict[str, list[int]]:
     covered: list[int] = []
     for link in sketch.links:
         for column in sorted(sketch.covered.get(edge_name(*link[:3]), ())) if link.opaque else ():
-            covered += len(links), numbers[column]
+            covered += (len(links), numbers[column]) if column in numbers else ()
         flags = (link.kind in (COLUMN_CONTROL, ROW_CONTROL)) + 2 * link.opaque
         links += (numbers[link.source], numbers[link.target], flags, arrows.get(link, -1))
     for source, target in sketch.passages:

@@ -125,7 +125,9 @@ def blind_spots(survey: Survey) -> Iterator[Finding]:
             opaque = [edge for edge in opaque if survey.objects.cards[edge.source_id]["type"] != "file"]
         if opaque and card["type"] not in ("file", "entity"):
             jobs, sources = sorted({e.job for e in opaque}), sorted({e.source_dataset for e in opaque})
-            message = f"{some(jobs, 2)} fills it from {some(sources)}, but it is not known from which columns."
+            partly = any(edge.source_column is not None and edge.job in jobs for edge in survey.feeds(iri))
+            doubt = "some column paths are assumed or not known" if partly else "it is not known from which columns"
+            message = f"{some(jobs, 2)} fills it from {some(sources)}, but {doubt}."
             advice = "Load the DDL of both sides, or see what `provgraph report` says of that job."
             yield survey.finding("no-column-paths", iri, message, advice, *jobs)
         if card["type"] == "report" and not _reaches_data(survey, iri):

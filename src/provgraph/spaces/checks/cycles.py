@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from provgraph.lineage.edges import Key
+from provgraph.lineage.neighbours import Neighbours
 from provgraph.model.answers import Edge
 from provgraph.model.names import some
 from provgraph.model.quality import Finding
@@ -10,23 +12,32 @@ from provgraph.model.revisions import DATA
 from provgraph.records.terms import dataset_iri
 from provgraph.spaces.checks.survey import Survey
 
-_Place = tuple[str, str]  # an object; and "in" or "out" for a dataset that an opaque edge enters or leaves
+_Place = tuple[str, str]  # an object; and for a dataset, its unknown columns or its end of one opaque edge
 
 
 def cycles(survey: Survey) -> Iterator[Finding]:
     """Two tables that trade different columns make none, and nor does a table that is updated in place."""
     following: defaultdict[_Place, list[_Place]] = defaultdict(list)
+    opaque: dict[Key, None] = {}
     for edge in (edge for edge in survey.edges if edge.kind == DATA and not _is_partition(edge)):
         source, target = edge.source_id, edge.target_id
         if edge.opaque and source != target:
-            following[source, "out"].append((target, "in"))
+            opaque[source, target, DATA] = None
         elif edge.source_column is not None and edge.target_column is not None:
             following[source, ""].append((target, ""))
-    for iri in {iri for place, others in following.items() if place[1] for iri, _ in (place, *others)}:
-        columns = [(column, "") for column in survey.objects.cards[iri]["columns"]]
-        following[iri, "in"] += [(iri, "out"), *columns]
-        for column in columns:
-            following[column].append((iri, "out"))
+    neighbours = Neighbours(survey.objects, True, ("lineage",), survey.objects.read_writings, False)
+    neighbours.fetch([target for _, target, _ in opaque])
+    for key in opaque:
+        source, target, _ = key
+        leaving, entering, covered = (source, f"to {target}"), (target, f"from {source}"), neighbours.covered(key)
+        starts, ends = (
+            [(column, "") for column in survey.objects.cards[iri]["columns"] if column not in covered]
+            for iri in key[:2]
+        )
+        for start in starts if neighbours.reads_known_columns(key) else (*starts, (source, "unknown")):
+            following[start].append(leaving)
+        following[leaving].append(entering)
+        following[entering] += [(target, "unknown"), *ends]
     groups: defaultdict[frozenset[str], set[str]] = defaultdict(set)
     for group in _strong_components(following):
         if len(datasets := frozenset(dataset_iri(iri) for iri, _ in group)) > 1:

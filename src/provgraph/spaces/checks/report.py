@@ -39,6 +39,7 @@ def check(
     failures = list(_failures(counts, coverage, most if most or least else {WARNING: 0}, least))
     graph = {"datasets": len(survey.cards), "columns": sum(len(card["columns"]) for card in survey.cards.values())}
     bases = Counter(f"{edge.basis}_edges" for edge in survey.all_edges)
+    bases.update("assumed_edges" for edge in survey.all_edges if edge.assumed)
     return CheckReport(
         ok=not failures,
         failures=failures,

@@ -26,5 +26,9 @@ def sample_paths(survey: Survey, count: int, seed: str) -> list[SamplePath]:
             iris[end := hops[-1].source_id] = None
         hops.reverse()
         names = [survey.name(iri) for iri in reversed(iris)]
-        samples.append(SamplePath(names, [hop.job for hop in hops], [hop.expression for hop in hops]))
+        samples.append(
+            SamplePath(
+                names, [hop.job for hop in hops], [hop.expression for hop in hops], [hop.assumed for hop in hops]
+            )
+        )
     return samples

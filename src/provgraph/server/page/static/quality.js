@@ -31,7 +31,13 @@ export async function qualityPage() {
   const samples = {
     Path: (path) => path.objects.map((name, at) => h("div", at > 0 && "→ ", traceLink(name))),
     Through: (path) =>
-      path.jobs.map((job, at) => h("div", job, " ", path.expressions[at] && h("code.quiet", path.expressions[at]))),
+      path.jobs.map((job, at) =>
+        h(
+          "div",
+          `${job}${path.assumed[at] ? ", assumed" : ""} `,
+          path.expressions[at] && h("code.quiet", path.expressions[at]),
+        ),
+      ),
   };
   return [
     h("h1", "Quality"),
