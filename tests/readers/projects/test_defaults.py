@@ -95,6 +95,9 @@ def test_a_sample_command_gives_assumed_names_that_meet_their_ddl(load, space):
         ("snowflake", "set n = 'M.T';\ninsert into identifier($n) (a) select a from s", "M.T"),
         ("postgres", "insert into {db}.t (a) select a from s where b = '{x}'", "{db}.t"),
         ("bigquery", "insert into `{project}.d.t` (a) select a from s", "{project}.d.t"),
+        ("bigquery", "insert into `{{.Project}}.d.t` (a) select a from s", "{{.Project}}.d.t"),
+        ("bigquery", "insert into `@project`.@cdm.t (a) select a from s where b = @row.b", "@project.@cdm.t"),
+        ("tsql", "insert into @cdm.t (a) select a from s where b = 'x @y.z'", "@cdm.t"),
         ("postgres", "insert into <% ctx.env.db %>.t (a) select a from s", "<% ctx.env.db %>.t"),
     ],
 )

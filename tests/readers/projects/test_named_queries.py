@@ -208,3 +208,14 @@ def test_a_schema_says_which_columns_come_through_a_star(space, tmp_path):
     space.load(write(tmp_path / "p", files), dialect="bigquery", target="{parent}")
     assert data(space) >= {"raw.rides.ride_id fares.ride_id", "raw.rides.cents fares.fare"}
     assert not any(edge.startswith("raw.rides.fare") for edge in data(space))
+
+
+def test_files_that_build_on_each_other_fill_their_schema_whatever_their_folders(load, space):
+    files = {
+        "basics/age.sql": "select years from raw.people",
+        "scores/risk.sql": "select years as risk from derived.age",
+        "scores/final/total.sql": "select risk as total from derived.risk",
+        "reports/people.sql": "select total from derived.total",
+    }
+    load(files)
+    assert [written(space, job) for job in files] == [{"derived.age"}, {"derived.risk"}, {"derived.total"}, {"people"}]

@@ -17,6 +17,7 @@ _SIGNS = [
         r"&[&{\w]",
         r"\{(?:\{|[^\W\d]\w*\})",
         r"<%",
+        r"@(?<![\w@]@)\w+`?\.",
         r":(?<![:0-9]:)(?!\d)[\"'\w]",
         r"\\set\b",
         r"!define",
@@ -24,8 +25,9 @@ _SIGNS = [
 ]
 _VARIABLE = (
     r"\$\{(?P<braces>[^{}\n'\"]{1,200})\}|\$\((?P<parens>[^\W\d][\w-]*)\)"
-    r"|\{\{-?\s*(?P<jinja>[^\W\d](?:(?!\{\{).){0,4000}?)\s*-?\}\}"
+    r"|\{\{-?\s*\.?(?P<jinja>[^\W\d](?:(?!\{\{).){0,4000}?)\s*-?\}\}"
     r"|(?<![{#\\])\{(?P<format>[^\W\d]\w*)\}|<%\s*(?:ctx\.env\.)?(?P<snowcli>\w+)\s*%>"
+    r"|(?<![\w@])@(?P<at>[^\W\d]\w*)(?=`\Z|`?\.(?:[@`\[\"]|\w++(?!/|\s*\(\s*N?')))"
     r"|&\{(?P<snowsql>\w+)\}|&&?(?P<ampersand>\w+)"
     r"|(?<![:\[\])'\"])(?<![^\W_]):(?P<quote>['\"]?)(?P<colon>[^\W\d]\w*)(?P=quote)"
 )
@@ -39,13 +41,13 @@ _HIVE_SET = re.compile(r"\s+((?:hivevar:|hiveconf:|var:)?[\w.]+)\s*=((?:'[^'\n]*
 _AMPERSANDS = {"oracle", "snowflake", GENERIC}  # the families whose clients have such variables
 _COLONS = {"postgres", GENERIC}
 _SIGILS = {"braces": "${", "parens": "$(", "jinja": "{{", "snowsql": "${", "ampersand": "&", "colon": ":"}
-_SIGILS |= {"format": "{", "snowcli": "{{"}
+_SIGILS |= {"format": "{", "snowcli": "{{", "at": "@"}
 
 
 class Use(NamedTuple):
     start: int
     end: int
-    sigil: str  # ${, $(, {{, {, & or :
+    sigil: str  # ${, $(, {{, {, &, @ or :
     name: str
     default: str | None = None
     quote: str = ""  # that psql's :'x' and :"x" put around the value
@@ -143,6 +145,8 @@ def uses_in(text: str, family: str, start: int = 0, end: int | None = None) -> I
 
 
 def _is_doubtful(use: Use, text: str, family: str, place: Position, after_operand: bool) -> bool:
+    if use.sigil == "@":  # a stage in Snowflake, and elsewhere outside a table's name a variable of SQL
+        return family == "snowflake" or place.role != "table"
     if place.role == "table":
         return False
     if use.sigil == ":":
@@ -155,8 +159,10 @@ def _is_doubtful(use: Use, text: str, family: str, place: Position, after_operan
 
 
 def _counts_in_quotes(use: Use, text: str, ampersands: bool, quoted: str) -> bool:
-    if use.sigil == "{":
-        return quoted[0] == "`"  # in a string it may be an array, a pattern or a format
+    if use.sigil == "@" and not text.startswith((".", "`."), use.end):
+        return False  # a column such as `@timestamp`
+    if use.sigil in ("{", "@"):
+        return quoted[0] == "`"  # in a string it may be an array, a pattern or an address
     if use.sigil == "&":
         return ampersands and not text[use.start - 1].isalnum()  # 'R&D', and a URL's parameters
     return use.sigil != ":" and (use.sigil != "{{" or not re.search(r"[{}]|\|\|", use.name))

@@ -84,6 +84,9 @@ class StandIns:
         """`:x` is a bind variable, unless it is where only a table can be."""
         if use.sigil == "&":
             return use.position is not None and not use.doubtful
+        if use.sigil == "@":
+            tables |= set() if use.doubtful else {use.name}
+            return use.name in tables
         if use.sigil != ":" or use.quote:
             return True
         if use.position and use.position.role == "table":

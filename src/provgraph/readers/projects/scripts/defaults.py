@@ -8,12 +8,13 @@ from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import Catalog
 from provgraph.readers.preprocessing.identifiers import has_identifier_calls, without_identifier_calls
+from provgraph.readers.projects.scripts.neighbours import commonest
 from provgraph.readers.projects.scripts.settings_files import is_harmless, project_defaults
 from provgraph.readers.registry import Source
 
 _VARIABLE = re.compile(
     r"\$\{(?:hivevar:|hiveconf:|var:)?([\w.-]+)(?::-[^{}\n]*)?\}|\$\(([\w-]+)\)"
-    r"|\{\{-?\s*(?:params\.)?([\w.]+)\s*-?\}\}|<%\s*(?:ctx\.env\.)?(\w+)\s*%>|\{(\w+)\}|&&?(\w+)"
+    r"|@(\w+)(?=`?\.)|\{\{-?\s*\.?(?:params\.)?([\w.]+)\s*-?\}\}|<%\s*(?:ctx\.env\.)?(\w+)\s*%>|\{(\w+)\}|&&?(\w+)"
 )
 _MARKED_WORD = re.compile(r"""(?<![\w.`"\[\]/=\0-])[\w.`"\[\]/=-]*+\0[\w.`"\[\]/=\0-]*""")
 _BEFORE_TABLE = re.compile(r"(?i)\b(?:from|join|into|table|view|update|use|exists|overwrite|using|schema|catalog)\s+\Z")
@@ -54,7 +55,7 @@ def defaults_for(text: str, source: Source, catalog: Catalog) -> Defaults:
         defaults.database = database[1]
     widgets = _widgets(text) if "widget" in text or "WIDGET" in text else {}
     defaults.facts = [
-        Definition(_fact(namespace, name), "add", (Column(value, ""),)) for name, value in widgets.items()
+        Definition(_fact(namespace, name), "add", (Column(value, source.job),)) for name, value in widgets.items()
     ]
     given = {name.lower() for name, _ in source.settings.variables}
     given |= {name.lower() for rule in source.settings.rules for name, _ in rule.option("values", ())}
@@ -68,8 +69,8 @@ def defaults_for(text: str, source: Source, catalog: Catalog) -> Defaults:
     defaults.add(defaults.examples, "the command in its comment")
     # As part of a name, a variable means the same in every file, so all of them must fill it alike.
     for name in [name for name, is_part in places.items() if is_part and name not in defaults.values]:
-        if len(stated := catalog.shape(_fact(namespace, name)).columns) == 1:
-            defaults.add({name: stated[0].key}, "the widgets of other notebooks")
+        if value := commonest(column.key for column in catalog.shape(_fact(namespace, name)).columns):
+            defaults.add({name: value}, "the widgets of other notebooks")
     return defaults
 
 
@@ -84,7 +85,7 @@ def _in_names(text: str) -> dict[str, bool]:
     {'db': True, 'other': False}
     """
     text = without_identifier_calls(text).text if has_identifier_calls(text) else text
-    if not any(sign in text for sign in ("{", "$(", "&", "<%")):
+    if not any(sign in text for sign in ("{", "$(", "&", "<%", "@")):
         return {}
     text = _COMMENT.sub(" ", text.replace("\0", " "))
     names = (found[found.lastindex or 0] for found in _VARIABLE.finditer(text))

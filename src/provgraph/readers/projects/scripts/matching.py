@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from provgraph.model.names import Name
+from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.revisions import Definition
 from provgraph.model.shapes import Catalog
 from provgraph.readers.preprocessing.standins import is_unfilled
 from provgraph.readers.projects.scripts.loose_names import may_be_one
@@ -17,12 +18,14 @@ from provgraph.readers.sql.dialects import Rules
 
 # A folder with such a name sorts files by kind, and is no schema.
 _KINDS_OF_FILE = {"sql", "sqls", "src", "query", "queries", "model", "models", "ddl", "ddls", "view", "views", "tables"}
+_NAMED_ALIKE = 3  # tables of one schema that have a file, before that is taken for a rule
 
 
 class Match(NamedTuple):
     claim: Claim
     table: TableName | None = None
     doubts: tuple[str, ...] = ()  # the labels of several tables that fit equally well
+    facts: tuple[Definition, ...] = ()
 
 
 def match(job: str, namespace: str, rules: Rules, catalog: Catalog, own_inputs: Collection[Name]) -> Match:
@@ -34,23 +37,46 @@ def match(job: str, namespace: str, rules: Rules, catalog: Catalog, own_inputs: 
         if rules.table_case != "exact" or use.table.name.dataset[-1] == last_name:
             by_table[use.table.name].append(use)
     defined = defined_tables(catalog, namespace, last_name, by_target=True) if by_table else set()
-    scores = {
-        name: score
+    undefined = [
+        name
         for name, found in by_table.items()
         if not any(use.writes for use in found) and not any(may_be_one(name, other) for other in defined)
-        if (score := _score(path, folders_of(job), found, own_inputs))
+    ]
+    is_copy = any(name.dataset[-1].lower() == last_name.lower() for name in own_inputs)
+    votes = {name: _vote(name, own_inputs) for name in undefined if not (is_copy or path.by_folder)}
+    scores = {
+        name: score
+        for name in undefined
+        if (score := _score(path, folders_of(job), by_table[name], own_inputs, _is_made_here(votes.get(name), catalog)))
     }
+    facts = tuple(votes.values())
     best = [by_table[name][0].table for name, score in scores.items() if score == max(scores.values())]
     if len(best) != 1:
-        return Match(Claim(job), doubts=tuple(table.label for table in best))
+        return Match(Claim(job), doubts=tuple(table.label for table in best), facts=facts)
     table = _with_project(best[0], path, own_inputs) if rules.family == "bigquery" else best[0]
     claim = Claim(job, table.name.dataset, scores[best[0].name])
     beaten = table.name in defined or any(_beats(rival, claim) for rival in claims(catalog, namespace, last_name))
-    return Match(claim, None if beaten else table)
+    return Match(claim, None if beaten else table, facts=facts)
+
+
+def _reads_schema_of(table: Name, own_inputs: Collection[Name]) -> bool:
+    return any(other.dataset[:-1] == table.dataset[:-1] for other in own_inputs)
+
+
+def _vote(table: Name, own_inputs: Collection[Name]) -> Definition:
+    """Return the fact that a file is named like a table of this schema, and whether it reads others of them."""
+    vote = Column(table.dataset[-1], "reads" if _reads_schema_of(table, own_inputs) else "")
+    return Definition(fact_name(table.namespace, "named-in", *table.dataset[:-1]), "add", (vote,))
+
+
+def _is_made_here(vote: Definition | None, catalog: Catalog) -> bool:
+    """Return whether several files are named like a schema's tables and build on each other, whatever their folders."""
+    votes = {*vote.columns, *catalog.shape(vote.dataset).columns} if vote else set()
+    return len({one.key for one in votes}) >= _NAMED_ALIKE and sum(bool(one.name) for one in votes) > 1
 
 
 def _score(
-    path: TablePath, folders: Sequence[str], found: Sequence[Use], own_inputs: Collection[Name]
+    path: TablePath, folders: Sequence[str], found: Sequence[Use], own_inputs: Collection[Name], is_made_here: bool
 ) -> tuple[int, int, int] | None:
     """Return how well a path fits: the parts that agree, the schema's words in the path, and a reader's nearness."""
     name, labels = found[0].table
@@ -69,10 +95,9 @@ def _score(
         return agreeing, affinity, nearness
     if path.by_folder:
         return None
-    is_a_source = any(other.dataset[:-1] == name.dataset[:-1] for other in own_inputs)
     unsorted = nearness == len(folders) or parts[-2] in _KINDS_OF_FILE
     named_otherwise = len(parts) > len(folders) + 1  # as `staging.orders.sql` is
-    fits = not named_otherwise and (affinity or (unsorted and not is_a_source))
+    fits = not named_otherwise and (affinity or is_made_here or (unsorted and not _reads_schema_of(name, own_inputs)))
     return (agreeing, affinity, nearness) if fits else None
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition
@@ -48,9 +48,13 @@ def neighbours_dialect(namespace: str, job: str, catalog: Catalog, possible: Col
     circles = _circles(namespace, job)
     for mark in ("",) if possible else ("", _UNSURE):
         for fact in circles:
-            votes = Counter(vote.name for vote in catalog.shape(fact).columns if vote.type == mark).most_common(2)
-            if votes:
-                (dialect, count), *others = votes
-                wins = all(count > other for _, other in others)
-                return dialect if wins and (dialect in possible or not possible) else None
+            if votes := [vote.name for vote in catalog.shape(fact).columns if vote.type == mark]:
+                dialect = commonest(votes)
+                return dialect if dialect in possible or not possible else None
     return None
+
+
+def commonest(votes: Iterable[str]) -> str | None:
+    """Return what has more votes than anything else."""
+    ranked = Counter(votes).most_common(2)
+    return ranked[0][0] if ranked and all(count < ranked[0][1] for _, count in ranked[1:]) else None

@@ -78,7 +78,7 @@ class QueryFile:
         if found.table != guess.table:
             reading = self._into(found.table)
         fact = claim_fact(self._namespace, TablePath.of(self._job).parts[-1], found.claim)
-        return _reported(replace(reading, definitions=(*reading.definitions, fact)), found)
+        return _reported(replace(reading, definitions=(*reading.definitions, fact, *found.facts)), found)
 
     def _targeted(self, pattern: str) -> Reading:
         """Of several bare SELECTs the last is the table, as it is a script's result."""

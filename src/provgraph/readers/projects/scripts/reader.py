@@ -29,8 +29,8 @@ def read(source: Source, catalog: Catalog) -> Reading:
         return _commented(source, catalog)
     text = decode(source.content, settings.encoding)
     if settings.dialect or settings.rules:
-        reading = _Script(text, source, catalog, settings.dialect).reading()
-        return _as_its_folder(text, source, catalog) or reading if _has_syntax_error(reading) else reading
+        given = _Script(text, source, catalog, settings.dialect).reading()
+        return (_as_its_folder(text, source, catalog) or given) if _has_syntax_error(given) else given
     scores = dialect_scores(text)
     possible = [dialect for dialect, score in scores.items() if score == max(scores.values())]
     sure = len(possible) == 1

@@ -22,7 +22,14 @@ from provgraph.readers.text import decode
 from provgraph.readers.yaml_files import parse_yaml
 
 _OF_FOLDER = ("schema.yaml", "schema.yml", "schema.json")
-_OF_STEM = ("{}.schema.yaml", "{}.schema.json", "{}_schema.yaml", "{}_schema.json", "schemas/{}.json")
+_OF_STEM = (
+    "{}.schema.yaml",
+    "{}.schema.json",
+    "{}_schema.yaml",
+    "{}_schema.json",
+    "schemas/{}.json",
+    "../schemas/{}.json",
+)
 _OWN_TAG = re.compile(r"(?<=[:-] )![a-z][\w-]*(?=\s)")  # a project's own, such as !include
 _MAX_DEPTH = 20
 
