@@ -23,8 +23,9 @@ PREFIX = "prefix"
 UNQUALIFIED = "unqualified"
 RENAMED = "renamed"
 MACRO = "macro"
+BESIDE_MACRO = "beside macro"
 FILLED = "filled"  # a value of this name is put into the table, which says nothing of the table's other sources
-REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, UNQUALIFIED, RENAMED, MACRO, FILLED)
+REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, UNQUALIFIED, RENAMED, MACRO, BESIDE_MACRO, FILLED)
 
 
 class Holds(NamedTuple):

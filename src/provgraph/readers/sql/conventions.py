@@ -5,7 +5,17 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from provgraph.model.evidence import FILLED, MACRO, ONLY_CANDIDATE, PREFIX, PROVED, RENAMED, SAME_NAME, UNQUALIFIED
+from provgraph.model.evidence import (
+    BESIDE_MACRO,
+    FILLED,
+    MACRO,
+    ONLY_CANDIDATE,
+    PREFIX,
+    PROVED,
+    RENAMED,
+    SAME_NAME,
+    UNQUALIFIED,
+)
 from provgraph.model.names import Column
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred
@@ -23,6 +33,7 @@ _BECAUSE = {
     UNQUALIFIED: "what is selected from the other candidates is qualified",
     MACRO: "a macro that is not defined is given their names",
     RENAMED: "a name that is only renamed usually means a column, and not an earlier alias",
+    BESIDE_MACRO: "a macro that may add columns is not known to add these",
     ALIAS: "no table of the query is known to have columns of their names",
     NEAREST: "a name in a subquery usually means a column of its own tables",
     CORRELATED: "only the outer query's table is known to have them",
@@ -72,12 +83,21 @@ def among(gaps: Sequence[Gap], plain: Gap | None, column: Column, syntax: exp.Ex
     evidence = context.tables.evidence
     # A column of a table that is joined to itself would be ambiguous.
     tables = [gap.table for gap in gaps]
-    single = [gap for gap in gaps if gap.table is None or tables.count(gap.table) == 1]
+    single = [gap for gap in gaps if gap.label and (gap.table is None or tables.count(gap.table) == 1)]
+    if len(single) == 1 and not all(gap.label for gap in gaps):  # the others are what an unknown macro may add
+        evidence.take(single[0], column, BESIDE_MACRO)
+        return proved(single, column, syntax, context) or chosen(
+            Choice(single[0], BESIDE_MACRO), column, [gap.node for gap in gaps], syntax, context
+        )
     if len(single) < 2:
         return evidence.take(single[0], column) if single else None
     evidence.state_candidates(single, column, unqualified=plain if plain in single else None)
     choice = evidence.choose(single, column.key)
-    return chosen(choice, column, [gap.node for gap in single], syntax, context) if choice else None
+    return (
+        chosen(choice, column, [gap.node for gap in gaps if gap in single or not gap.label], syntax, context)
+        if choice
+        else None
+    )
 
 
 def in_subquery(
@@ -173,23 +193,28 @@ class SameNames:
         return [self._evidence.value(Choice(choice.gap, SAME_NAME), column)] if choice else []
 
 
+def _unproved(gap: Gap) -> Gap:
+    return gap._replace(table=None, namesakes=tuple(filter(None, (gap.table, *gap.namesakes))))
+
+
 def through_star(
     table: Table, gaps: Sequence[Gap], listed: Iterable[str], creates: bool, syntax: exp.Expr, context: Context
 ) -> list[Field]:
     """Return the columns that the load shows to pass through a `*` into a table, besides those that are `listed`."""
     evidence, keys = context.tables.evidence, frozenset(listed)
+    is_open = any(not gap.label and not gap.nameless for gap in gaps)  # an unknown macro may add any column
     gaps = [gap.hiding(keys) for gap in gaps if gap.label and not gap.nameless]
     columns = {column.key: column for column in evidence.columns_in(gaps)}
     taken: dict[str, Column] = {}  # by later queries, which is all that is known of a gap that is no table's
     if gaps and table.type != "result":
-        evidence.state_star(table.name, gaps, creates)
+        evidence.state_star(table.name, [_unproved(gap) for gap in gaps] if is_open else gaps, creates)
         taken = evidence.columns(table.name) if any(gap.table is None for gap in gaps) else {}
     origin = context.origin("expression", syntax, text="*")._replace(computes=False)
     fields = []
     for key, (_, name, reason) in sorted((columns | taken).items()):
         holders = [gap for gap in gaps if gap.may_hold(key)]
         choice = evidence.choose(holders, key)
-        if choice is None and key in taken and len(holders) == 1 and holders[0].table is None:
+        if choice is None and key in taken and not is_open and len(holders) == 1 and holders[0].table is None:
             choice = Choice(holders[0], reason)
         if choice is None:
             continue
