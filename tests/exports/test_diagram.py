@@ -58,8 +58,8 @@ def test_one_jobs_edge_never_hides_anothers(order, space, load):
     space.link("a.x", "t.x", reason="Known", owner="Ann", evidence="A ticket")
     trace = space.lineage("t")
     svg = trace.render("svg")
-    assert set(drawn(svg)) == {"a.x → t.x (data, manual, parsed, 2 edges)", "a → t (data, parsed, columns unknown)"}
-    assert {"2, 1 manual", "?"} <= set(texts(svg))
+    assert set(drawn(svg)) == {"a.x → t.x (data, manual, parsed, 3 edges)", "a → t (data, parsed, columns unknown)"}
+    assert {"3, 1 manual", "?"} <= set(texts(svg))
     assert f"{len(trace.edges)} data edges" in texts(svg)[1]
 
 

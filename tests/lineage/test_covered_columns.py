@@ -54,3 +54,10 @@ def test_tables_that_trade_different_columns_by_name_make_no_cycle(space, load):
     assert any(True in sample.assumed for sample in report.samples)
     load("INSERT INTO t SELECT a + 1 FROM s; INSERT INTO s SELECT * FROM t")
     assert space.check().finding_counts["cycle"] == 1
+
+
+def test_explain_leaves_out_unplaced_values_for_a_covered_column(space, load):
+    load(BY_NAME)
+    steps = {name: [step.expression for step in space.explain(name).processes[0].steps] for name in ("t.c", "t.z")}
+    assert steps["t.c"] == ["b", "f"]
+    assert "a + d" in steps["t.z"]

@@ -8,6 +8,7 @@ from functools import partial
 from math import inf
 
 from provgraph.lineage import index
+from provgraph.lineage.coverage import Coverage
 from provgraph.lineage.documents.history import explain_document
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.stated import revision_in_force
@@ -96,16 +97,23 @@ def _reported(snapshot: Snapshot, job: str) -> revisions.Reading:
 
 def _steps(process: revisions.Process, iri: str, objects: Objects, current: Callable[[Name], str]) -> list[Step]:
     dataset = dataset_iri(iri)
-    opaque = any(link.opaque and link.kind == DATA and current(link.target) == dataset for link in process.links)
+    opaque = [link for link in process.links if link.opaque and link.kind == DATA and current(link.target) == dataset]
+    own = {object_iri(link.target) for link in process.links if current(link.target) == iri}
+    covers = map(Coverage(process).of, opaque)
+    covered = iri != dataset and all(own.intersection(cover.certain + cover.assumed) for cover in covers)
+
+    def is_unplaced(step: revisions.Step) -> bool:
+        """A step that writes the dataset is a value whose column is not known, or else a condition."""
+        return bool(opaque) and step.role == "expression"
 
     def gives_value(step: revisions.Step, name: Name) -> bool:
         target = current(name)
-        if target == dataset:  # a value whose column is not known, or else a condition
-            return opaque and step.role == "expression"
+        if target == dataset:
+            return is_unplaced(step) and not covered
         return target == iri or dataset_iri(target) == iri
 
     values = _behind(process, gives_value)
-    rows = _behind(process, lambda step, name: current(name) == dataset and not gives_value(step, name))
+    rows = _behind(process, lambda step, name: current(name) == dataset and not is_unplaced(step))
     return [
         Step(
             step.role,

@@ -386,7 +386,7 @@ def test_assumed_edges_are_marked_and_can_be_left_out(visit, own):
     assert named(tab, ".row") == {"t.c.x", "s.a", "s.b"}
     expect(tab.locator("[data-badge]")).to_have_text("assumed")
     expect(tab.get_by_role("region", name="Processes")).to_contain_text(re.compile("pii.*Ann.*Assumed edges", re.S))
-    tab.get_by_label("Edges").select_option("true")
+    tab.get_by_role("button", name="Leave assumed edges out").click()
     expect(tab.locator(".notes")).to_contain_text("are left out")
     assert named(tab, ".row") == {"t.c.x", "s.b"}
 

@@ -120,6 +120,7 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
         "holder": sketch.table_of[sketch.origin.id].type,
         "place": {"model": sketch.table_of[sketch.origin.id].model, "dataset": dataset_iri(sketch.origin.id)},
         "size": svg.size(sketch),
+        "assumed": any(link.assumed for link in sketch.links),
         "notes": svg.notes(drawn),
         "svg": svg.as_svg(drawn),
         "models": [_summary(model) | {"open": model.id in open_models} for model in sketch.models.values()],

@@ -11,7 +11,7 @@ import { Viewer } from "./viewer.js";
 
 const QUESTION = ["name", "namespace", "direction", "control", "depth", "as_of", "flow", "certain", "reveal"];
 const PICTURE = [...QUESTION, "level", "open"];
-const DEFAULTS = { direction: "both", control: "none", flow: "data", certain: "false", level: "auto", view: "diagram" };
+const DEFAULTS = { direction: "both", control: "none", flow: "data", level: "auto", view: "diagram" };
 const PAGE = 20;
 const UNCHOSEN = { select: null, from: null, over: null, process: null };
 const ANEW = { open: null, reveal: null, at: null };
@@ -81,7 +81,6 @@ export class TracePage {
         { ...ANEW, flow: null },
       ),
       entry("flow", "Flow", menu({ data: "Data", semantic: "Semantic" }), undefined, { ...ANEW, control: null }),
-      entry("certain", "Edges", menu({ false: "All", true: "Certain only" }), undefined, ANEW),
       entry("depth", "Depth", h("input", { type: "number", min: 0, placeholder: "All" })),
       entry("as_of", "As of (UTC)", moment, () => moment.value && `${moment.value.padEnd(19, ":00")}Z`, {
         ...ANEW,
@@ -234,7 +233,8 @@ export class TracePage {
   }
 
   #heading(parameters) {
-    const { origin, size, notes, grouped, references, reports } = this.#answer;
+    const { origin, size, notes, assumed, grouped, references, reports } = this.#answer;
+    const certain = parameters.get("certain") === "true";
     const download = (format) =>
       h(
         "a.button",
@@ -281,6 +281,15 @@ export class TracePage {
           button("Back to now", () => this.#change({ as_of: null, ...UNCHOSEN, ...ANEW }), ".link"),
         ),
       notes.map((note) => h("p", note)),
+      (assumed || certain) &&
+        h(
+          "p",
+          button(
+            certain ? "Show assumed edges" : "Leave assumed edges out",
+            () => this.#change({ certain: certain ? null : "true", ...ANEW }),
+            ".link",
+          ),
+        ),
       grouped && toList("Datasets are grouped by model, and none is left out. Click a group to open it."),
       references.length > 0 &&
         toList(`${counted(references.length, "statement")} would break without an object here, yet no edge shows it.`),
