@@ -60,7 +60,7 @@ def relaid(text, dialect, style, chance):
         # Outside T-SQL, only a line break can stand for a missing semicolon.
         unended = token.start in starts and previous and previous.word != ";" and rules.family != "tsql"
         free = previous and not unended and fixed.isdisjoint(range(previous.end - 1, token.start + 1))
-        if free and (space or (previous.word in ("(", ",") and chance.random() < 0.3)):
+        if free and (space or ({previous.word, token.word} & {"(", ",", ")", ";"} and chance.random() < 0.3)):
             space = chance.choice(STYLES[style])
             space = f" {space} " if space == "/**/" and not (previous.kind == token.kind == "word") else space
         if token.start not in fixed and token.kind == "word":

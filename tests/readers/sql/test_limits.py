@@ -18,6 +18,7 @@ DEEP = 5000
         ("spark", "SELECT CAST(x AS " + "array<" * DEEP + "int" + ">" * DEEP + ")", "types are nested more than 10"),
         ("postgres", "SELECT " + "date(" * 40 + "x" + ")" * 40, "types are nested more than 10"),
         ("mysql", "SELECT 1 FROM a" + " JOIN b" * 40 + " ON true" * 40, "more than 10 joins lack ON"),
+        ("bigquery", "FROM a" + " |> SET x = 1" * DEEP, "more than 200 pipe operators"),
     ],
     ids=lambda value: value[:24],
 )

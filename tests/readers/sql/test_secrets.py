@@ -25,6 +25,16 @@ STATEMENTS = [
     ("tsql", "INSERT t (p) SELECT x FROM OPENROWSET('MSOLEDBSQL', 'Server=h;PWD=HUSH', 'SELECT 1') r"),
     ("tsql", "INSERT t (p) SELECT x FROM OPENDATASOURCE('MSOLEDBSQL', 'Password=HUSH').db.dbo.a"),
     ("spark", "CREATE TABLE t USING jdbc OPTIONS (url 'jdbc:h', password \"HUSH\") nonsense ("),
+    ("spark", "CREATE TEMP VIEW v USING jdbc OPTIONS (url 'jdbc:x://u:HUSH@h/d', dbtable 'a'); SELECT x FROM v"),
+    (
+        "spark",
+        "CREATE TEMP VIEW v USING jdbc OPTIONS (url 'jdbc:oracle:thin:u/HUSH@h', query 'SELECT x FROM a'); FROM v",
+    ),
+    ("postgres", "SELECT p FROM dblink('dbname=d password=HUSH', 'SELECT x FROM a') AS d (p int)"),
+    ("postgres", "SELECT p FROM dblink('postgresql://u:HUSH@h/d', 'SELECT x FROM a') AS d (p int)"),
+    ("tsql", "SELECT (SELECT x FROM OPENROWSET('SQLNCLI', 'h';'u';'HUSH', 'SELECT x FROM a') r) AS p INTO o FROM b"),
+    ("clickhouse", "SELECT (SELECT max(x) FROM remote('h', db.a, 'u', 'HUSH')) AS p FROM b"),
+    ("clickhouse", "SELECT x FROM clusterAllReplicas(c, db.a), s3Cluster('c', 'https://h/k', 'KEY', 'HUSH', 'CSV')"),
 ]
 
 

@@ -1,7 +1,7 @@
 """Files as datasets: COPY and its kin, and files that a query reads as tables."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -22,6 +22,7 @@ _READERS = re.compile(
     r"read_(?:csv|parquet|(?:nd)?json|text|blob|xlsx|files|avro)\w*|(?:parquet|delta|iceberg)_scan|st_read|cloud_files"
     r"|(?:s3|gcs|hdfs|file|url|deltalake|iceberg)(?:cluster)?"
 )
+_READERS_COLUMNS = ("_rescued_data", "filename", "_file", "_path")  # what a reader may add to the declared ones
 _SPARK_FORMATS = {"parquet", "csv", "json", "orc", "avro", "text", "delta", "binaryfile"}
 _LOOKS_LIKE_A_FILE = re.compile(r"/|\.(?:[ct]sv|parquet|(?:nd)?jsonl?|xlsx|txt|gz|zst)\Z", re.IGNORECASE)
 
@@ -54,8 +55,11 @@ def rows_of(found: Sequence[Table], columns: Sequence[Column], context: Context)
     """Return the rows of files, with the columns that the statement declares for them, if it does."""
     relations = [context.tables.relation(file) for file in found]
     if columns:
+        own = [Field(context.rules.word(name), Node()) for name in _READERS_COLUMNS]
         relations = [
-            Relation([Field(column, file.column(column)) for column in columns], whole.rows, whole.counted)
+            Relation(
+                [Field(column, file.column(column)) for column in columns], whole.rows, whole.counted, unlisted=own
+            )
             for file, whole in zip(found, relations, strict=True)
         ]
     return setops.alike(relations)
@@ -64,17 +68,30 @@ def rows_of(found: Sequence[Table], columns: Sequence[Column], context: Context)
 def _declared_columns(call: exp.Expr, scope: Scope) -> list[Column]:
     """Return the columns of `schema => 'a INT'`, `columns = {'a': 'INT'}`, or ClickHouse's structure."""
     rules = scope.context.rules
-    for argument in list(call.iter_expressions())[1:]:
-        named = isinstance(argument, exp.Kwarg | exp.EQ | exp.PropertyEQ)
-        option, value = (argument.this.name.lower(), argument.expression) if named else ("", argument)
+    for option, value in _options(call):
         if option == "columns" and isinstance(value, exp.Struct):
-            return [rules.word(pair.this.name) for pair in value.expressions]
-        if value.is_string and (option in ("schema", "structure") or (not named and rules.family == "clickhouse")):
+            return [rules.word(pair.this.name) for pair in value.expressions if isinstance(pair, exp.PropertyEQ)]
+        strings = value.expressions if isinstance(value, exp.Concat) else [value]  # `"""a"""` is three of them
+        is_schema = option in ("schema", "structure") or (not option and rules.family == "clickhouse")
+        if is_schema and all(part.is_string for part in strings):
             with suppress(InputError):
-                words = words_of(Piece(value.name, 1, 0), rules)
-                if all(item.match(r'[\w"]+ (?:: )?[A-Z]') for item in words.split()):
-                    return [rules.column(item.identifier()) for item in words.split()]
+                items = list(words_of(Piece("".join(part.name for part in strings), 1, 0), rules).split())
+                types = rules.parser.parser_class.TYPE_TOKENS
+                if items and all(any(token.token_type in types for token in item.tokens[1:3]) for item in items):
+                    return [rules.column(item.identifier()) for item in items]
     return []
+
+
+def _options(call: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
+    """Yield each argument after the first, with its name if it has one."""
+    for argument in list(call.iter_expressions())[1:]:
+        if isinstance(argument, exp.Kwarg | exp.EQ | exp.PropertyEQ):
+            yield argument.this.name.lower(), argument.expression
+        elif isinstance(argument, exp.VarMap):
+            names = (key.name.lower() for key in argument.args["keys"].expressions)
+            yield from zip(names, argument.args["values"].expressions, strict=False)
+        else:
+            yield "", argument
 
 
 def _uris(table: exp.Table, scope: Scope) -> list[str]:

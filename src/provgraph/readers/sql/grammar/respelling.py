@@ -38,7 +38,7 @@ def parse(words: Words) -> exp.Expr:
     text, family = words.piece.text, words.rules.family
     if family == "hive" and "window" in text.lower():
         _name_time_windows(words)
-    if _SPACED_OUTER_JOIN.search(text):
+    if "+" in text and _SPACED_OUTER_JOIN.search(text):
         words = _with_join_marks(words)
     if family == "tsql" and "0x" in text.lower():
         for token in words.tokens:  # the parser takes an empty binary for a name
@@ -72,7 +72,9 @@ def _with_unknown_calls(words: Words) -> Words:
     """The parser makes a constant of a unit or a format that is a column, unless it does not know the function."""
     positions = {} if words.rules.name == "redshift" else _TEXT_ARGUMENTS.get(words.rules.family, {})
     text = words.piece.text.upper()
-    if not any(name in text for name in positions) and not _TAKES_A_UNIT.search(text):
+    if not any(name in text for name in positions) and not (
+        ("DATE" in text or "TIME" in text) and _TAKES_A_UNIT.search(text)
+    ):
         return words
     tokens = list(words.tokens)
     for index, token in enumerate(words.tokens[:-2]):

@@ -9,6 +9,7 @@ from provgraph.readers.sql.grammar.fragments import fragment_of
 from provgraph.readers.sql.grammar.words import Words
 
 MAX_NESTING = 100
+MAX_PIPES = 200  # the parser copies the query so far for each `|>`
 # The parser tries these twice, so its time doubles with each.
 MAX_TYPED_NESTING = 10  # calls inside each other that are named like types: DATE(...), ARRAY[...]
 MAX_OPEN_JOINS = 10  # joins in a row without a condition, where CROSS JOIN is not written
@@ -71,6 +72,8 @@ def _unanswered(kinds: list[T], opener: T, closer: T) -> int | None:
 def check_nesting(words: Words) -> None:
     """The compiled parser recurses without a guard, so depth is refused before it starts."""
     kinds = [token.token_type for token in words.tokens]
+    if "|>" in words.piece.text and kinds.count(T.PIPE_GT) > MAX_PIPES:
+        raise _refused(words, 0, f"it has more than {MAX_PIPES} pipe operators, which is the limit.")
     types = words.rules.parser.parser_class.TYPE_TOKENS
     levels: list[tuple[T, int, int]] = []  # what opened each, and the counts outside it
     typed = joins = run = last = 0

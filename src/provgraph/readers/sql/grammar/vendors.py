@@ -157,7 +157,7 @@ _REWRITES = {
 
 def without_locks(words: Words) -> Words:
     """Teradata's LOCKING, before a statement or a view's query."""
-    return words.without(_LOCKS) if "lock" in words.piece.text.lower() else words
+    return _applied(Rewrite(_LOCKS), words) if "lock" in words.piece.text.lower() else words
 
 
 def rewritten(words: Words, call: str = "") -> Words:
@@ -176,19 +176,21 @@ def rewritten(words: Words, call: str = "") -> Words:
 
 
 def _with_expression(arguments: Words) -> Words:
-    """BigQuery's `WITH(a AS x, a + 1)` is a subquery, each of whose levels adds a name."""
+    """BigQuery's `WITH(a AS x, a + 1)` is a subquery, with a lateral query for each name."""
     *named, result = arguments.split()
-    source: tuple[Words | str, ...] = ()
+    source: list[Words | str] = []
     for item in named:
         if not (found := item.match(rf"(?P<name>{WORD})AS ")):
             raise item.error("a name and AS were expected")
-        source = ("FROM (SELECT", "*," if source else "", found.after, "AS", found["name"], *source, ")")
+        source += (", LATERAL" if source else "FROM", "(SELECT", found.after, "AS", found["name"], ")")
     return arguments.of("SELECT", result, *source)
 
 
 def _with_pipes_as_stars(words: Words) -> Words:
     """The pipe operators SET, DROP and RENAME are `SELECT *` with REPLACE, EXCEPT and RENAME."""
-    while found := words.search(rf"\|> (?P<verb>SET|DROP|RENAME) (?P<list>{ANY})(?=\|> |$)"):
+    parts: list[Words | str] = []
+    done = 0
+    for found in words.all(rf"\|> (?P<verb>SET|DROP|RENAME) (?P<list>{ANY})(?=\|> |$)"):
         verb, items = found.match["verb"], list[Words | str]()
         for item in found["list"].split():
             if verb == "SET":
@@ -196,8 +198,9 @@ def _with_pipes_as_stars(words: Words) -> Words:
             else:
                 items += (",", item[:1], "AS", item[-1:]) if verb == "RENAME" else (",", item)
         keyword = {"SET": "REPLACE", "DROP": "EXCEPT"}.get(verb, verb)
-        words = words.of(found.before, f"|> SELECT * {keyword} (", *items[1:], ")", found.after)
-    return words
+        parts += (words.between(done, found.match.start()), f"|> SELECT * {keyword} (", *items[1:], ")")
+        done = found.match.end()
+    return words.of(*parts, words.between(done, len(words.outline))) if parts else words
 
 
 def _inside_brackets(words: Words) -> Words:

@@ -35,6 +35,7 @@ class Grammar:
         self.rules = source.rules
         self.tokens = Tokens(source)
         self.open: list[str] = []  # the constructs that the next statement stands in
+        self._unterminated = 0  # up to here, statements are known to lack their semicolons
 
     def outer(self) -> list[Step]:
         raise NotImplementedError
@@ -170,7 +171,11 @@ class Grammar:
 
     def _confirmed(self, start: int, guess: Extent) -> Extent:
         """A semicolon is supplied only where the text up to the next real one is not a statement."""
+        if start < self._unterminated:
+            return guess
         whole = extent(self.source, start, bool(self.open), passing=_MAX_GUESSES)
+        if whole.guessed:  # this script does without semicolons, so looking ahead from each statement would be a waste
+            self._unterminated = whole.end
         if whole.guessed or whole.unclosed is not None:
             return guess
         first = self.source.piece(start, guess.end)

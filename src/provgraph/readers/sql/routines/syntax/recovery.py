@@ -1,11 +1,13 @@
 """Finds what belongs to a broken statement. Read alone, such a fragment would take CTEs and variables for tables."""
 
 import re
+from itertools import accumulate
 
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.splitting import Piece
 
-_CTE = re.compile(r"(\w+)[\"`\]]?\s*(?:\([^()]{0,5000}\)\s*)?\bas\s*(?:(?:not\s+)?materialized\s*)?\(", re.IGNORECASE)
+_OPENS_CTE = re.compile(r"\bas\s*(?:(?:not\s+)?materialized\s*)?\(", re.IGNORECASE)
+_CTE = re.compile(rf"\b(\w++)[\"`\]]?\s*+(?:\([^()]{{0,5000}}\)\s*+)?{_OPENS_CTE.pattern}", re.IGNORECASE)
 _WITH = re.compile(r"\bwith\b", re.IGNORECASE)
 _READ = re.compile(r"(?:\b(?:from|join|using|update|into)\s|,)\s*[\"`\[]?(\w+)", re.IGNORECASE)
 _BODIES = ("select", "values", "set", "exec", "execute")
@@ -16,10 +18,18 @@ _CLOSED_BY_NAME = ("if", "loop", "while", "repeat", "for")
 def may_continue(first: Piece, tokens: Tokens) -> bool:
     """Return whether what comes next would be the rest of `first`, if that proves broken. This is a quick test."""
     if tokens.stopped:  # a stray semicolon after the CTEs
-        return tokens.word == ";" and first.text.endswith((")", ",")) and bool(_WITH.search(first.text))
-    if tokens.source.rules.family != "tsql":
-        return True
-    return not _NEEDS_NO_QUERY.match(first.text) and (tokens.word in ("select", "with") or "(" in first.text)
+        return tokens.word == ";" and _ends_with_cte(first.text.removesuffix(","))
+    if tokens.source.rules.family == "tsql" and _NEEDS_NO_QUERY.match(first.text):
+        return False
+    return tokens.word in ("select", "with") or bool(_OPENS_CTE.search(first.text))
+
+
+def _ends_with_cte(text: str) -> bool:
+    if not text.endswith(")") or not _WITH.search(text):
+        return False
+    last = max((found.end() for found in _OPENS_CTE.finditer(text)), default=0)
+    depths = accumulate((1 if mark == "(" else -1 for mark in re.findall(r"[()]", text[last:-1])), initial=1)
+    return bool(last) and all(depths)
 
 
 def continues(first: Piece, following: Piece, tokens: Tokens) -> bool:
