@@ -161,10 +161,14 @@ def _details(iri: str, before: State, after: State) -> Iterator[str]:
     old_type, new_type = before.types[iri], after.types[iri]
     if old_type and new_type and old_type.casefold() != new_type.casefold():
         yield f"type {old_type} is now {new_type}"
-    old, new = ({(edge.source_id, edge.kind): edge for edge in _stated(state, iri)} for state in (before, after))
+    old, new = (
+        {(edge.source_id, edge.kind, edge.source_field, edge.target_field): edge for edge in _stated(state, iri)}
+        for state in (before, after)
+    )
     for word, edges, others in (("lost", old, new), ("gained", new, old)):
         for edge in (edge for key, edge in edges.items() if key not in others):
-            yield f"{word} {edge.kind} from {full_name(edge.source_dataset, edge.source_column, False)}"
+            marks = "".join(f", {path}" for path in edge.paths) + " (assumed)" * edge.assumed
+            yield f"{word} {edge.kind} from {full_name(edge.source_dataset, edge.source_column, False)}{marks}"
     old_texts, new_texts = ({edge.expression or "" for edge in _stated(state, iri)} - {""} for state in (before, after))
     if old_texts != new_texts:
         yield from (f"was {text}" for text in sorted(old_texts - new_texts))

@@ -122,6 +122,12 @@ def test_stand_ins(checkout, space, sql, expected, dialect):
     assert data == {"s.{} -> m.{} data".format(*pair.split(":")) for pair in expected.split()}
 
 
+@pytest.mark.parametrize("seed", ['\ufeffid,"a b"\r\n1,2', "id;a b\n1;2", "id\ta b\r1\t2"])
+def test_seed_has_the_columns_of_its_header(checkout, space, seed):
+    checkout({"seeds/s.csv": seed, "m": "select * from {{ ref('s') }}"})
+    assert arrows(space.edges()) == {"s.id -> m.id data", "s.a b -> m.a b data"}
+
+
 def test_star_of_a_table_without_ddl_passes_what_is_taken_from_it(checkout, space):
     star = "select {{ dbt_utils.star(source('raw', 't'), except=['b']) }} from {{ source('raw', 't') }}"
     checkout({"m": star, "n": "select a from {{ ref('m') }}"})

@@ -10,7 +10,6 @@ from provgraph.readers.loose_json import Object, object_at, texts_at
 from provgraph.readers.merging import with_problems
 from provgraph.readers.preprocessing.lines import Text, all_at
 from provgraph.readers.projects.dbt.compiling import Compiler
-from provgraph.readers.projects.dbt.models import ADVICE
 from provgraph.readers.projects.dbt.nodes import Node, refs_in
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
@@ -83,7 +82,7 @@ def _singular(compiler: Compiler, node: Node) -> Reading:
     renderings = compiler.compiled(node).renderings
 
     def read(text: Text) -> Reading:
-        sql = filled(text, renderings.calls, compiler.rules, ADVICE)
+        sql = filled(text, renderings.calls, compiler.rules, in_dbt=True)
         return sql.reported(compiler.read(sql.text, "CREATE VIEW pg_query AS "))
 
     reading = union_of(renderings, read)

@@ -26,8 +26,6 @@ from provgraph.readers.projects.dbt.rendering import Compiled
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import Filled, filled
 
-ADVICE = "Run `dbt deps` or `dbt compile`, and load again."
-
 
 def model_reading(compiler: Compiler, node: Node) -> Reading:
     """Whatever goes wrong with its SQL, the model stays between its tables."""
@@ -53,7 +51,7 @@ def _ephemeral(compiler: Compiler, node: Node) -> Reading:
         return Reading("partial", problems=(Problem(error.line, str(error)),))
 
     def read(text: Text) -> Reading:
-        sql = filled(text, renderings.calls, compiler.rules, ADVICE)
+        sql = filled(text, renderings.calls, compiler.rules, in_dbt=True)
         return compiler.read(sql.text, "CREATE TEMPORARY VIEW pg_query AS ")
 
     faults = [one for one in union_of(renderings, read).problems if one.status != "missing-metadata"]
@@ -80,7 +78,7 @@ class _Model:
 
     def _read(self, compiled: Compiled) -> Reading:
         def read(text: Text) -> Reading:
-            self._branches.append(sql := filled(text, compiled.renderings.calls, self._compiler.rules, ADVICE))
+            self._branches.append(sql := filled(text, compiled.renderings.calls, self._compiler.rules, in_dbt=True))
             opening = f"CREATE VIEW {self._node.text('relation_name')} AS "
             return sql.reported(self._compiler.read(sql.text, opening))
 

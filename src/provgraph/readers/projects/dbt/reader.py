@@ -95,7 +95,8 @@ def _seed(compiler: Compiler, node: Node) -> Reading:
     relations, header = compiler.relations, node.text("header")
     quoted = member(node.fields, "config", "quote_columns")
     quoted = quoted if isinstance(quoted, bool) else compiler.job.settings["quotes_names"]
-    names = next(csv.reader([header], delimiter=node.text("config", "delimiter")[:1] or ","), [])
+    delimiter = node.text("config", "delimiter")[:1] or max(",;\t|", key=header.count)
+    names = next(csv.reader([header], delimiter=delimiter), [])
     columns = tuple({c.key: c for name in names if (c := relations.column(name.strip(), quoted)).key}.values())
     columns = tuple(one._replace(type=node.text("config", "column_types", one.name)) for one in columns)
     columns = columns or relations.catalogued(node)

@@ -59,15 +59,15 @@ class Filled:
         return replace(reading, status=status, problems=(*kept, *self.problems), statements=statements)
 
 
-def filled(text: Text, calls: Mapping[str, UnknownCall], rules: Rules, advice: str = "") -> Filled:
-    """With `advice`, even a macro that seems to give a constant is reported."""
+def filled(text: Text, calls: Mapping[str, UnknownCall], rules: Rules, in_dbt: bool = False) -> Filled:
+    """In dbt a file is one query, and even a macro that seems to give a constant is reported."""
     result = Filled(text)
     if any(placeholder in text.text for placeholder in calls):
-        result.text = text.then(edited(text.text, _edits(result, calls, rules, advice)))
+        result.text = text.then(edited(text.text, _edits(result, calls, rules, in_dbt)))
     return result
 
 
-def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, advice: str) -> Iterator[Edit]:
+def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, in_dbt: bool) -> Iterator[Edit]:
     sql = result.text.text
     for use in (found for found in scan(sql, rules.family) if isinstance(found, Use) and found.position):
         assert use.position
@@ -77,7 +77,7 @@ def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, advic
         role, columns = use.position.role, _columns_in(call, rules)
         listed = _clause_at(sql, use.start) == "select" and role in ("item", "clause")
         replacement, effect = None, "the SQL that it writes is not traced"
-        if _is_query(sql, use, bool(advice)):
+        if _is_query(sql, use, in_dbt):
             queries = [f"SELECT *, {_MORE} FROM {table}" for table in call.tables] or [f"SELECT {_MORE}"]
             replacement = " UNION ALL BY NAME ".join(queries)
             effect = "the tables that it is given are assumed to flow through it" if call.tables else effect
@@ -90,12 +90,13 @@ def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, advic
         elif role in ("item", "value") and columns:
             replacement = _call(placeholder, columns)
             effect = f"its value is assumed to come from {', '.join(columns)[:200]}"
-        elif role == "value" and not advice:
+        elif role == "value" and not in_dbt:
             continue  # a constant, as a variable there would be
         result.tables += call.tables
         result.placeholders.add(placeholder)
         line = result.text.source_line(sql.count("\n", 0, use.start) + 1)
-        message = f"{call.cause}, so {effect}. {advice}".strip()
+        command = "deps" if call.cause.endswith("is not defined") else "compile"
+        message = f"{call.cause}, so {effect}." + f" Run `dbt {command}`, and load again." * in_dbt
         result.problems.append(Problem(line, message, placeholder, "missing-metadata"))
         if replacement:
             yield use.start, use.end, replacement
