@@ -197,6 +197,7 @@ def trial(name: str, sample: int, format: str, **options: Any) -> None:
         )
         shown = [edge for edge in found.edges if edge.source_column] or found.edges
         names = ["source_dataset", "source_column", "target_dataset", "target_column", "kind"]
+        names += (name for name in ("source_field", "target_field", "assumed") if any(getattr(e, name) for e in shown))
         emit("\n" + plain.as_table(names, plain.rows_of(shown[:_EDGES_SHOWN], names)) if shown else "")
         emit(f"... --format json lists all {len(found.edges):,} edges.\n" if shown[_EDGES_SHOWN:] else "")
         emit(f"\nTried {len(found.files):,} of {plain.counted(found.total, 'file')}. Nothing was stored.\n")

@@ -82,8 +82,8 @@ def _score(
     name, labels = found[0].table
     keys, parts = [key.lower() for key in name.dataset], [part.lower() for part in path.parts]
     agreeing = _common_start(keys[::-1], parts[::-1])
-    words = set(re.findall(r"[^\W_]+", labels[-2].lower())) | {keys[-2]} if len(keys) > 1 else set()
-    affinity = len(words.intersection(parts[:-1]))
+    words = set(re.findall(r"[^\W_]+", labels[-2].lower())) if len(keys) > 1 else set()
+    affinity = len(words) if keys[-2:-1] and keys[-2] in parts[:-1] else len(words.intersection(parts[:-1]))
     nearness = max(_common_start(folders, use.folders) for use in found)
     if name in own_inputs and (agreeing < 2 or len(own_inputs) == 1):
         return None  # a query of that table, as in `orders.sql`: SELECT * FROM orders
@@ -91,13 +91,17 @@ def _score(
         depth = len(folders) - path.by_folder - (len(keys) > 1)  # a short name is short for one near its reader
         if agreeing < len(keys) or nearness < depth or project not in folders:
             return None
+    if agreeing < 2 and any(use.by_namesake for use in found):
+        return None  # `raw.orders` is the source of `staging/orders.sql`, and not the table of `mart/orders.sql`
     if agreeing > 1 or len(keys) == 1 or is_unfilled(keys[-2]) or keys[-2] in parts[:-1]:
         return agreeing, affinity, nearness
     if path.by_folder:
         return None
     unsorted = nearness == len(folders) or parts[-2] in _KINDS_OF_FILE
     named_otherwise = len(parts) > len(folders) + 1  # as `staging.orders.sql` is
-    fits = not named_otherwise and (affinity or is_made_here or (unsorted and not _reads_schema_of(name, own_inputs)))
+    fits = not named_otherwise and (
+        2 * affinity >= len(words) or is_made_here or (unsorted and not _reads_schema_of(name, own_inputs))
+    )
     return (agreeing, affinity, nearness) if fits else None
 
 

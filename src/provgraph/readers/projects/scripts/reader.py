@@ -102,7 +102,7 @@ class _Script:
             for name in (name for name, table in self._taken.items() if table == dataset.name):
                 table = written[dataset.name] = _as_written(name, dataset.written)
                 message = f"{table.label} is defined nowhere, and is assumed to be the only table that it can be" + (
-                    "." if dataset.label == table.label else f", {dataset.label}."
+                    "." if dataset.label.lower() == table.label.lower() else f", {dataset.label}."
                 )
                 reading = assuming(reading, {dataset.name}, message)
         reading = _with_examples(reading, self._defaults, set(written))

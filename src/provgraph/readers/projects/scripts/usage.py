@@ -8,7 +8,7 @@ from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.namesakes import namesakes
 from provgraph.model.revisions import Definition, Reading
 from provgraph.model.shapes import UNKNOWN, Catalog
-from provgraph.readers.projects.scripts.paths import folders_of
+from provgraph.readers.projects.scripts.paths import TablePath, folders_of
 
 
 class TableName(NamedTuple):
@@ -29,6 +29,7 @@ class Use(NamedTuple):
     table: TableName
     folders: tuple[str, ...]
     writes: bool
+    by_namesake: bool  # the file is named like the table, which is then its source
 
 
 class Claim(NamedTuple):
@@ -51,6 +52,7 @@ def use_facts(reading: Reading, job: str, catalog: Catalog, written: Mapping[Nam
     """
     created = {definition.dataset for definition in reading.definitions if definition.action == "create"}
     outputs = set(reading.outputs())
+    own_name = TablePath.of(job).parts[-1].lower()
     used = outputs.union(reading.inputs()) - created
     for dataset in reading.datasets:
         if dataset.name not in used or not dataset.name.dataset[0]:
@@ -59,15 +61,23 @@ def use_facts(reading: Reading, job: str, catalog: Catalog, written: Mapping[Nam
         table = written.get(dataset.name) or TableName(dataset.name, (*keys, *dataset.parts)[-len(keys) :])
         # A table that only a query file defines stays in the pool, or that file would lose it again.
         if catalog.shape(table.name) == UNKNOWN or claims(catalog, namespace, keys[-1]):
-            use = json.dumps([table.name.dataset, table.labels, folders_of(job), dataset.name in outputs])
+            use = json.dumps(
+                [
+                    table.name.dataset,
+                    table.labels,
+                    folders_of(job),
+                    dataset.name in outputs,
+                    keys[-1].lower() == own_name,
+                ]
+            )
             yield Definition(_fact("used", namespace, keys[-1]), "add", (Column(use, ""),))
 
 
 def uses(catalog: Catalog, namespace: str, last_name: str) -> list[Use]:
     rows = (json.loads(column.key) for column in catalog.shape(_fact("used", namespace, last_name)).columns)
     return [
-        Use(TableName(Name(namespace, tuple(keys)), tuple(labels)), tuple(folders), writes)
-        for keys, labels, folders, writes in rows
+        Use(TableName(Name(namespace, tuple(keys)), tuple(labels)), tuple(folders), writes, by_namesake)
+        for keys, labels, folders, writes, by_namesake in rows
     ]
 
 
