@@ -113,7 +113,7 @@ all     GET /metrics
 """
 # None of these names a path, an address or another space, unless `server/permissions.py` checks it.
 ARGUMENTS = """
-add_sources after again as_of base before beside broader case_sensitive columns companion connections control
+add_sources after again as_of base before beside broader case_sensitive certain columns companion connections control
 control_kind database default-graph-uri default_schema definition depth dialect document dry_run effect encoding ending
 event events evidence expression files flow folder force format head history id job key kind label links max_findings
 min_coverage mode name named named-graph-uri names namespace new options overrides owner parameters platforms preview
