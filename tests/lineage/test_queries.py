@@ -79,9 +79,8 @@ def test_prov_means_ever_and_provgraphs_predicate_means_now(space, load):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "queries").glob("*.rq")), ids=lambda path: path.stem)
 def test_every_template_runs_as_it_stands_and_another_engine_agrees(path, space, load):
-    load(
-        "CREATE TABLE b AS SELECT CASE WHEN k THEN x END AS v FROM a WHERE f = 1; CALL p(); INSERT INTO n SELECT v FROM b"
-    )
+    load("CREATE TABLE b AS SELECT CASE WHEN k THEN x END AS v FROM a WHERE f = 1; CALL p()")
+    load({"guess.sql": "INSERT INTO n SELECT v FROM b"})
     run_pipeline(space)
     space.emit([event("START", 0, "a -> b"), event("FAIL", 1)])
     text = path.read_text(encoding="utf-8")
