@@ -33,3 +33,13 @@ def test_a_benchmark_runs_to_its_end(command, said):
 def test_the_sql_benchmark_counts_each_tools_edges(tool, edges):
     corpora = {"small": [{"a": {"x": "int", "y": "int"}}, {"b": "CREATE TABLE b AS SELECT x FROM a WHERE y > 0"}]}
     assert json.loads(output("sql_tools.py", tool, given=json.dumps(corpora)))["small"]["b"][1] == edges
+
+
+def test_the_repository_benchmark_counts_failures_and_leaves_constants_out(tmp_path):
+    (tmp_path / "fares.sql").write_text("SELECT cents FROM rides")
+    (tmp_path / "more.sql").write_text(
+        "CREATE VIEW v AS SELECT cents FROM fares;\nINSERT INTO t VALUES (1);\n"
+        "CREATE VIEW w AS SELECT * FROM u;\nSELECT (;"
+    )
+    printed = output("bench_repositories.py", f"{tmp_path}:postgres")
+    assert all(part in printed for part in ("2 of 4 (50.0%)", "1; left out: 1", "1 of 1 (100.0%); from outside: 2"))

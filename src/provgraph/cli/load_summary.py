@@ -88,11 +88,13 @@ def _found(files: Sequence[FileReport]) -> Iterator[str]:
     edges, assumed = sum(one.column_edges for one in findings), sum(one.assumed_edges for one in findings)
     statements, failed = sum(one.statements for one in findings), sum(one.unread_statements for one in findings)
     written = len({name for one in findings for name in one.writes})
-    if not (edges or written or failed):
-        return
-    text = f"Found {counted(edges, 'column edge')} into {counted(written, 'dataset')}"
-    text += f": {edges - assumed:,} certain, {assumed:,} assumed." if assumed else ", all certain." if edges else "."
-    yield text + (f" Could not read {failed:,} of {counted(statements, 'statement')}." if failed else "")
+    certainty = f": {edges - assumed:,} certain, {assumed:,} assumed" if assumed else ", all certain" if edges else ""
+    sentences = [f"Found {counted(edges, 'column edge')} into {counted(written, 'dataset')}{certainty}."] * bool(
+        written
+    )
+    sentences += [f"Could not read {failed:,} of {counted(statements, 'statement')}."] * bool(failed)
+    if sentences:
+        yield " ".join(sentences)
 
 
 def _remedies(files: Sequence[FileReport], guessed_dialect: bool) -> Iterator[tuple[int, str]]:

@@ -70,7 +70,7 @@ def _stated(kind: str, content: bytes) -> dict[str, str]:
         pairs = list(_READERS[kind](_document(posixpath.splitext(kind)[1], content)))
     except (InputError, ValueError, RecursionError, etree.XMLSyntaxError):
         return {}
-    texts = ((name, str(value)) for name, value in pairs if type(value) in (str, int))
+    texts = ((name, str(value).strip()) for name, value in pairs if type(value) in (str, int))
     return {_plain(name): value for name, value in texts if is_harmless(name, value)}
 
 
