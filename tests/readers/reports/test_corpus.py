@@ -7,7 +7,6 @@ from tests.support import arrows, shared
 
 INCOMPLETE = {
     "multiple_connections.twb": "its published data source is not there",
-    "Dashboard_MainF.rdl": "it reads a table function of the server",
     "DrilldownTwoLevel.rdl": "three columns are not qualified",
     "PolicyDashboard.rdl": "it reads a table function that no file defines",
     "expressions.tmdl": "two tables are left out of the folder",

@@ -13,8 +13,11 @@ from tests.support import arrow
         ("SELECT x, user FROM a", "does not use a.user as data"),
         ("SELECT x + 1 AS n, n * 2 AS m FROM a", "does not use a.n as data"),
         ("SELECT x # y\nAS p FROM a", "does not use a.y as data"),
+        ("SELECT x FROM STREAM a", "does not use stream.x as data"),
+        ("SELECT UNIQUE x FROM a", "does not use a.unique as data"),
+        ("SELECT BINARY x FROM a", "does not use a.binary as data"),
         ("SELECT x [y] FROM a", "does not use a.y as data"),
-        ("SELECT CONVERT(money, x) AS p FROM a", "a."),
+        ("SELECT CONVERT(money, x) AS p FROM a", "does not use a.money as data"),
     ],
 )
 def test_statement_that_dialects_read_differently_is_reported(sql, difference, load):

@@ -30,7 +30,8 @@ _SIGNS = {
     "oracle redshift": r"\bsysdate\b",
     "oracle postgres": r"%(?:row)?type\b",
     "mysql": r"\bauto_increment\b|\bengine ?= ?(?:innodb|myisam)|^delimiter\b|\bon duplicate key\b|\bunsigned\b"
-    r"|\binsert ignore\b|\b(?:in|out)file\b|\bcharset\b|\bstr_to_date\b",
+    r"|\binsert ignore\b|\b(?:in|out)file\b|\bcharset\b|\bstr_to_date\b"
+    r"|\bsql_(?:calc_found_rows|no_cache|\w+_result)\b|\bdistinctrow\b|\bstraight_join\b|\bhigh_priority\b",
     "mysql sqlite": r"\bgroup_concat\b|\breplace into\b",
     "mysql hive spark bigquery": r"`[^`\n]+`",
     "hive": r"\$\{hive|\bset hive\.|\bserde\b",

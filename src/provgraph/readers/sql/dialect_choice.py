@@ -19,16 +19,20 @@ _SAMPLE = 50_000  # characters on which other dialects are tried after a syntax 
 _LIKELY_DIALECTS = ("postgres", "tsql", "oracle", "mysql", "snowflake", "bigquery", "databricks", "teradata", "sqlite")
 _NOT_CODE = re.compile(r"--[^\n]*|/\*(?:(?!/\*).)*?\*/|'[^'\\]*'", re.DOTALL)
 _QUOTED_NAME = re.compile(r'\b(?:from|join|into|table|view|update)\s+"|\."|"\.')
+_QUOTED_ALIAS = re.compile(r'\bas "[^"]*"')
 # What several dialects accept in different meanings, with a dialect of each meaning. A file without any of these is
 # not read a second time.
 _AMBIGUOUS = {
-    r'(?<!\bas )"[^"\n]*"(?<!\bas ")': ("postgres", "mysql", "hive", "bigquery", "snowflake"),  # a name, or a string
+    '"': ("postgres", "mysql", "hive", "bigquery", "snowflake"),  # a name, or a string
     r"\\'": ("postgres", "mysql", "snowflake", "redshift", "duckdb"),  # an escape, or the end of a string
     "#": ("mysql", "bigquery", "tsql", "postgres"),  # a comment, a temporary table, or an operator
     "//": ("snowflake", "duckdb"),  # a comment, or a division
     r"/\*": ("postgres", "mysql", "snowflake"),  # a comment in a comment
     r"\[": ("tsql", "postgres"),  # a name, or an array's element
     "->": ("postgres", "spark", "duckdb"),  # a key of a document, or a lambda
+    # A keyword, or a name before its alias.
+    r"\b(?:from|join) stream \w": ("databricks", "postgres"),
+    r"\b(?:unique|binary|normalize|prior) (?!from |as |key |index )[a-z_]": ("oracle", "mysql", "teradata", "postgres"),
     r"\bconvert ?\(": ("tsql", "mysql", "snowflake", "redshift"),  # the type comes first, or last
     r"\bselect (?:(?:(?!\bfrom\b)[^;]){0,2000}?, ?)?\w+ ?=": ("tsql", "postgres"),  # an alias, or a comparison
     r"(?<![.\w])(?:user|uid|rowid|rownum|sysdate|systimestamp|dbtimezone)\b": ("oracle", "postgres", "mysql"),
@@ -101,6 +105,7 @@ def _rivals(text: str, scores: dict[str, float]) -> Iterator[str]:
     code = " ".join(_NOT_CODE.sub(" ", text).lower().split())
     if _QUOTED_NAME.search(code):  # then double quotes hold no strings
         code = code.replace('"', "")
+    code = _QUOTED_ALIAS.sub("as alias", code)
     names = (name for sign, dialects in _AMBIGUOUS.items() if re.search(sign, code) for name in dialects)
     yield from (name for name in dict.fromkeys(names) if name in tied or not tied)
 

@@ -68,8 +68,8 @@ _PSEUDO_COLUMNS = {
     | {f"versions_{name}" for name in ("startscn", "starttime", "endscn", "endtime", "xid", "operation")},
     "sqlite": {"rowid", "_rowid_"},
     "duckdb": {"rowid"},
-    "tsql": {"user", "$action", "$identity", "$rowguid"},
-    "hive": {"input__file__name", "block__offset__inside__file", "grouping__id", "_metadata"},
+    "tsql": {"user", "$action", "$identity", "$rowguid", "identitycol", "rowguidcol"},
+    "hive": {"input__file__name", "block__offset__inside__file", "row__id", "grouping__id", "_metadata"},
     "bigquery": {"_partitiontime", "_partitiondate", "_table_suffix", "_file_name"},
     "teradata": {"date", "time", "user", "session", "database", "account", "role", "profile", "td_host"}
     | {"temporal_date", "temporal_timestamp", "until_changed", "until_closed"},

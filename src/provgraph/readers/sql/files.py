@@ -10,6 +10,7 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, queries, setops, sources, writing
+from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.flow import Field, Node, Relation, blurred
 from provgraph.readers.sql.grammar.words import words_of
 from provgraph.readers.sql.methods import as_column
@@ -125,7 +126,8 @@ def transfer(syntax: exp.Copy, scope: Scope) -> None:
     if listed:
         columns = [as_column([column]) for column in listed]
         name = exp.Select(expressions=columns, from_=exp.From(this=name.copy()))
-    relation = queries.query(name, scope)
+    is_change = isinstance(name, dispatch.CHANGES)
+    relation = (dispatch.change(name, scope) or Relation([])) if is_change else queries.query(name, scope)
     if isinstance(name, exp.Table):
         relation = writing.passed(relation, context, name, f"{syntax.text('format')} {context.text(name)}")
     for file in found or [context.tables.result(context.routine)]:

@@ -8,8 +8,8 @@ from provgraph.readers.sql.scopes import Scope
 
 _TAKES_A_UNIT = re.compile(r"(?:date|time|datetime|timestamp)_?(?:add|sub|diff|part|name|trunc|bucket)(?:_big)?")
 _DATE_PART = re.compile(
-    r"(?:year|quarter|month|(?:iso_?)?week|(?:week)?day|hour|minute|(?:milli|micro|nano)?second)s?|dayof(?:year|week)"
-    r"|yy|yyyy|qq|mm|dd|dw|dy|wk|ww|hh|mi|ss|ms|epoch"
+    r"(?:sql_tsi_)?(?:year|quarter|month|(?:iso_?)?week|(?:week)?day|hour|minute|(?:milli|micro|nano)?second)s?"
+    r"|dayof(?:year|week)|yy|yyyy|qq|mm|dd|dw|dy|wk|ww|hh|mi|ss|ms|epoch"
 )
 
 

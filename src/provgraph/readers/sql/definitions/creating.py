@@ -53,6 +53,8 @@ def create(syntax: exp.Create, scope: Scope) -> None:
         columns = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
         table.contents = files.rows_of([tables.file(uri) for uri in places], columns, context)
         return
+    if temporary and relation is None and table.type == "view":
+        table.doubt = f"what the data source of {table.label} reads is not known, so lineage does not pass through it."
     for part in properties:
         apply_storage(table, part, scope, filled)
 

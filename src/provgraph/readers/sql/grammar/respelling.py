@@ -20,7 +20,10 @@ _TAKES_A_UNIT = re.compile(r"(?:DATE|TIME|DATETIME|TIMESTAMP)_?(?:ADD|SUB|DIFF|P
 _KEYWORD_ALIAS = re.compile(
     r"\bas\s+(?:as|from|select|where|on|in|when|then|between|using|join|union|having)\s*(?:,|from\b)", re.I
 )
-_PREFIX_OPERATOR = re.compile(r"@-@|@@|\|\|?/|!!|\?[-|]|#(?=\s)|@(?=[\s(-])")
+_PREFIX_OPERATORS = {
+    "postgres": re.compile(r"@-@|@@|\|\|?/|!!|\?[-|]|#(?=\s)|@(?=[\s(-])"),  # `@x` is often a client's parameter
+    "duckdb": re.compile("@(?![>@])"),
+}
 _ENDS_A_VALUE = {T.VAR, T.IDENTIFIER, T.STRING, T.NUMBER, T.R_PAREN, T.R_BRACKET, T.END}
 _FEW_JOINS = 4
 _MARK = "\0"
@@ -161,11 +164,12 @@ def with_keyword_aliases(words: Words) -> Words:
 def without_prefix_operators(words: Words) -> Words:
     """PostgreSQL's `@ x`, `|/ x` and their like have the lineage of `-x`. The parser takes `@ x` for a parameter."""
     text, tokens = words.piece.text, words.tokens
-    if words.rules.family not in ("postgres", "duckdb") or not _PREFIX_OPERATOR.search(text):
+    operator = _PREFIX_OPERATORS.get(words.rules.family)
+    if operator is None or not operator.search(text):
         return words
     types = words.rules.parser.parser_class.ID_VAR_TOKENS
     for index in range(len(tokens) - 2, 0, -1):
-        before, sign = tokens[index - 1], _PREFIX_OPERATOR.match(text, tokens[index].start)
+        before, sign = tokens[index - 1], operator.match(text, tokens[index].start)
         touches = before.end + 1 == tokens[index].start and _OPERATOR.match(before.text) and before.text != "="
         if sign and not touches and before.token_type not in _ENDS_A_VALUE and before.token_type not in types:
             end = index + sum(token.start < sign.end() for token in tokens[index : index + 3])

@@ -83,6 +83,8 @@ class Interpreter:
         self.on_no_row: list[Step] | None = None
         self.exports = False  # in a package's specification
         self.current = Piece("", 1, 0)  # the statement that is running
+        self.rows: Relation | None = None  # what it gives, if it is a query
+        self.previous_rows: Relation | None = None  # those of the statement before, for Snowflake's RESULT_SCAN
         self.depth = 0  # of dynamic SQL
         self.early = False  # a cursor's query is read without being opened, so its variables may not be set yet
         self.prefers = "variable" if self.rules.family == "mysql" else ""  # or "column", for a name that is both
@@ -105,6 +107,7 @@ class Interpreter:
         for step in steps:
             frames, conditions, names = len(self.machine.frames), len(self.machine.conditions), self.machine.names
             self.current = step.piece
+            self.previous_rows, self.rows = self.rows, None
             try:
                 _ACTIONS[type(step)](self, step)
             except Exception as error:  # whatever goes wrong in one statement must not cost the others

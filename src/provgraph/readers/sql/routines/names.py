@@ -23,6 +23,7 @@ _STATUS |= {"@@rowcount": FOUND, "@@row_count": FOUND, "@@fetch_status": FETCHED
 _BUILT_IN = re.compile(r"sqlerrm|sqlcode|sqlstate|tg_\w+|inserting|updating|deleting|self|(?:dbms|utl)_\w+")
 _GENERATED_KEYS = ("scope_identity", "ident_current", "last_insert_id", "lastval")
 _KEY_NOTE = "{} is taken for a constant, so the key that it copies has no edge."
+_LAST_RESULT = re.compile(r"result_scan\((?:last_query_id\((?:-1)?\)|-1)?\)", re.IGNORECASE)
 _READS_ROWS = (exp.Table, exp.Lateral, exp.TableFromRows)
 _ABOUT_ROWS = {"count", "first", "last", "next", "prior", "exists", "limit", "found", "notfound", "rowcount", "isopen"}
 
@@ -76,6 +77,8 @@ class Names:
             inner = inner.this
         if not isinstance(inner, exp.Anonymous | exp.Dot | exp.Column):
             return None
+        if self.run.previous_rows is not None and _LAST_RESULT.fullmatch(scope.context.text(inner)):
+            return self.run.previous_rows
         found = self._lookup(inner, scope, as_rows=True)
         if found is None:
             return None

@@ -122,7 +122,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> None:
     counts_rows = run.procedural or run.rules.family in ("tsql", "mysql", "teradata")
     before = {table: table.contents for table in run.tables.temporary.values()} if counts_rows else {}
     if is_query and (step.discards or run.captured is not None):
-        relation = _rows(run, scope)
+        relation = run.rows = _rows(run, scope)
         if run.captured is not None and not step.discards:
             run.captured.append(relation)
         context.operation = "SELECT"
@@ -138,6 +138,8 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> None:
         _update_variables(run, tree, scope)
     else:
         context.operation = plain.run(context)
+        if is_query and context.writes and not (result := context.writes[-1]).unplaced:
+            run.rows = Relation(result.fields, result.rows)
         if counts_rows and isinstance(tree, (*dispatch.CHANGES, *_QUERIES)):
             _note_found(run, scope, before)
     if run.rules.family == "mysql" and ":=" in step.piece.text:

@@ -33,6 +33,7 @@ _UNFINISHED = frozenset(
         "(",
         ",",
         "=",
+        ">",
         ".",
     }
 )

@@ -10,6 +10,7 @@ _OPENS_CTE = re.compile(r"\bas\s*(?:(?:not\s+)?materialized\s*)?\(", re.IGNORECA
 _CTE = re.compile(rf"\b(\w++)[\"`\]]?\s*+(?:\([^()]{{0,5000}}\)\s*+)?{_OPENS_CTE.pattern}", re.IGNORECASE)
 _WITH = re.compile(r"\bwith\b", re.IGNORECASE)
 _READ = re.compile(r"(?:\b(?:from|join|using|update|into)\s|,)\s*[\"`\[]?(\w+)", re.IGNORECASE)
+_ONLY_A_TARGET = re.compile(r"insert\s+(?:(?:into|overwrite|table)\s+)*+[^\s(]++\s*+(?:\([^()]*+\))?", re.IGNORECASE)
 _BODIES = ("select", "values", "set", "exec", "execute")
 _NEEDS_NO_QUERY = re.compile(r"(?:delete|drop|truncate|alter|update|use|create\s+table)\b", re.IGNORECASE)
 _CLOSED_BY_NAME = ("if", "loop", "while", "repeat", "for")
@@ -17,11 +18,15 @@ _CLOSED_BY_NAME = ("if", "loop", "while", "repeat", "for")
 
 def may_continue(first: Piece, tokens: Tokens) -> bool:
     """Return whether what comes next would be the rest of `first`, if that proves broken. This is a quick test."""
-    if tokens.stopped:  # a stray semicolon after the CTEs
-        return tokens.word == ";" and _ends_with_cte(first.text.removesuffix(","))
+    if tokens.stopped:  # a stray semicolon, after the CTEs or before the query
+        return tokens.word == ";" and (_ends_with_cte(first.text.removesuffix(",")) or _lacks_query(first.text))
     if tokens.source.rules.family == "tsql" and _NEEDS_NO_QUERY.match(first.text):
         return False
     return tokens.word in ("select", "with") or bool(_OPENS_CTE.search(first.text))
+
+
+def _lacks_query(text: str) -> bool:
+    return text[-3:].lower().strip() == "as" or bool(_ONLY_A_TARGET.fullmatch(text))
 
 
 def _ends_with_cte(text: str) -> bool:
@@ -37,6 +42,8 @@ def continues(first: Piece, following: Piece, tokens: Tokens) -> bool:
     rules = tokens.source.rules
     is_query = following.text[:6].lower().startswith(("select", "with"))
     if is_query and not tokens.stopped and (rules.family != "tsql" or not _has_body(Tokens.of(first, rules))):
+        return True
+    if is_query and _lacks_query(first.text):
         return True
     ctes = {name.lower() for name in _CTE.findall(first.text)}
     if not ctes or ctes.isdisjoint(name.lower() for name in _READ.findall(following.text)):

@@ -1,5 +1,8 @@
 """Snowflake Scripting, SQL functions, and session variables."""
 
+import re
+from itertools import pairwise
+
 from sqlglot import exp
 
 from provgraph.readers.sql.routines import blocks
@@ -8,6 +11,8 @@ from provgraph.readers.sql.routines.syntax.grammar import guarded
 from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES
 from provgraph.readers.sql.splitting import Piece, Text
+
+_PREVIOUS_RESULT = re.compile(r"(\b(?:from|join)\s+)\$1\b", re.IGNORECASE)
 
 
 class SnowflakeScripting(PlPgSql):
@@ -47,6 +52,26 @@ class SnowflakeScripting(PlPgSql):
             query = value.text if self.within(value).peek().word in QUERIES else f"SELECT {value.text[1:-1]}"
             return [Sql(value._replace(text=query), into)]
         return super().outer()
+
+    def plain(self) -> list[Step]:
+        """`a ->> b` is two statements, and in `b` the table `$1` is the result of `a`."""
+        statement = self.sql()
+        piece = statement.piece
+        if "->>" not in piece.text:
+            return [statement]
+        source = self.within(piece)
+        words = list(source)
+        pipes = [word.start for word, after in pairwise(words) if word.word == "-" and after.word == ">>"]
+        parts = [
+            source.source.piece(*span)
+            for span in zip([0, *(at + 3 for at in pipes)], [*pipes, len(piece.text)], strict=True)
+        ]
+        steps: list[Step] = []
+        for part in parts:
+            text = _PREVIOUS_RESULT.sub(r"\1TABLE(RESULT_SCAN(-1))", part.text.lstrip())
+            line = part.line + part.text.count("\n", 0, len(part.text) - len(part.text.lstrip()))
+            steps.append(Sql(Piece(text, line, piece.start + part.start), discards=part is not parts[-1]))
+        return steps
 
     def _anonymous_procedure(self, piece: Piece) -> list[Step]:
         """`WITH name AS PROCEDURE ... CALL name(...)`."""
