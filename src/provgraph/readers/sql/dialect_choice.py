@@ -36,8 +36,10 @@ _AMBIGUOUS = {
     r"\bconvert ?\(": ("tsql", "mysql", "snowflake", "redshift"),  # the type comes first, or last
     r"\bselect (?:(?:(?!\bfrom\b)[^;]){0,2000}?, ?)?\w+ ?=": ("tsql", "postgres"),  # an alias, or a comparison
     r"(?<![.\w])(?:user|uid|rowid|rownum|sysdate|systimestamp|dbtimezone)\b": ("oracle", "postgres", "mysql"),
-    r"\bas (\w+) ?,(?:(?!\bfrom\b)[^;]){0,2000}?(?<![.\w])\1\b": ("snowflake", "redshift", "duckdb", "postgres"),
 }
+_ON_ALIASES = ("snowflake", "redshift", "duckdb", "postgres")  # all but the last let an item use an earlier one's alias
+_SELECT_LIST = re.compile(r"\bselect (.*?)(?:\bfrom\b|;|(?=\bselect )|\Z)")
+_PLAIN_NAME = re.compile(r"(?<![.\w])(as )?(\w+)\b(?![.(])")
 
 
 class _NoCatalog:
@@ -106,8 +108,23 @@ def _rivals(text: str, scores: dict[str, float]) -> Iterator[str]:
     if _QUOTED_NAME.search(code):  # then double quotes hold no strings
         code = code.replace('"', "")
     code = _QUOTED_ALIAS.sub("as alias", code)
-    names = (name for sign, dialects in _AMBIGUOUS.items() if re.search(sign, code) for name in dialects)
+    names = [name for sign, dialects in _AMBIGUOUS.items() if re.search(sign, code) for name in dialects]
+    names += _ON_ALIASES if _reuses_alias(code) else ()
     yield from (name for name in dict.fromkeys(names) if name in tied or not tied)
+
+
+def _reuses_alias(code: str) -> bool:
+    """Return whether a select item names the alias of an earlier one, and no item has shown it to be a column."""
+    for items in _SELECT_LIST.findall(code):
+        aliases, columns = set(), set()
+        for is_alias, name in _PLAIN_NAME.findall(items):
+            if name in aliases and not is_alias:
+                return True
+            if not is_alias:
+                columns.add(name)
+            elif name not in columns:
+                aliases.add(name)
+    return False
 
 
 def _edge(link: Link) -> _Edge:

@@ -1,6 +1,7 @@
-"""T-SQL's temporary tables that a procedure uses and its caller creates. They are passed like table parameters."""
+"""Temporary tables that a procedure uses and its caller creates. They are passed like table parameters."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from provgraph.model.names import Column, Name
 from provgraph.readers.sql.flow import Field, Node, Relation
-from provgraph.readers.sql.routines import blocks, values
+from provgraph.readers.sql.routines import blocks, leftovers, values
 from provgraph.readers.sql.routines.blocks import Argument, Invoke, Routine
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, table_value
 from provgraph.readers.sql.tables import Table
@@ -17,25 +18,47 @@ if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _LENT = "lent tables"  # what a procedure's callers say of the tables that they hold for it
+_MARK = "#"  # starts the name of such a parameter, as it does that of T-SQL's table
+_USE = re.compile(
+    r"\b(?:(?P<creates>(?:temp|temporary|volatile)\s+table\s+(?:if\s+not\s+exists\s+)?)|(?:from|join|into|update|using)\s+)"
+    r"(?P<name>\w+)\b(?!\.)",
+    re.IGNORECASE,
+)
+
+
+def table_name(run: "Interpreter", parameter: str) -> str:
+    return parameter if run.rules.family == "tsql" else parameter.removeprefix(_MARK)
 
 
 def _held(run: "Interpreter", name: str) -> Table | None:
-    table = run.tables.temporary.get(Name(run.tables.namespace, (name,)))
+    table = run.tables.temporary.get(Name(run.tables.namespace, (table_name(run, name),)))
     return table if table is not None and not table.doubt else None
 
 
 def _asked_by(run: "Interpreter", call: Invoke) -> list[str]:
-    signatures = run.script.library.signatures(call.path, run.routine) if run.rules.family == "tsql" else []
-    return [slot.name for signature in signatures for slot in signature.slots if slot.name.startswith("#")]
+    signatures = run.script.library.signatures(call.path, run.routine)
+    return [slot.name for signature in signatures for slot in signature.slots if slot.name.startswith(_MARK)]
+
+
+def _used(run: "Interpreter", routine: Routine) -> dict[str, bool]:
+    """Return the temporary tables that a procedure names, each with whether it creates it."""
+    if run.rules.family == "tsql":
+        return routine.temporary
+    statements = (step.piece.text for step in blocks.walk(routine.body) if isinstance(step, blocks.Sql))
+    uses = [(use["name"].lower(), bool(use["creates"])) for text in statements for use in _USE.finditer(text)]
+    created = {name for name, creates in uses if creates}
+    # Such a table looks like any other, so only those count that other code has made and no DDL defines.
+    return {_MARK + name: name in created for name, _ in uses if name in created or leftovers.is_left(run, name)}
 
 
 def needed(run: "Interpreter", routine: Routine) -> Iterator[tuple[str, Kind | None]]:
     """Yield each table that a procedure, or one that it calls, lacks. It has a kind if a loaded caller holds it."""
-    if run.rules.family != "tsql" or routine.kind != "procedure":
+    if run.rules.family not in ("tsql", *leftovers.FAMILIES) or routine.kind != "procedure":
         return
+    used = _used(run, routine)
     calls = (step for step in blocks.walk(routine.body) if isinstance(step, Invoke))
-    names = {*routine.temporary, *(name for call in calls for name in _asked_by(run, call))}
-    missing = sorted(name for name in names if not routine.temporary.get(name) and not _held(run, name))
+    names = {*used, *(name for call in calls for name in _asked_by(run, call))}
+    missing = sorted(name for name in names if not used.get(name) and not _held(run, name))
     lent = (run.script.library.find(run.routine[-1:], _LENT) or ()) if missing else ()
     for name in missing:
         shapes = {json.dumps(columns) for table, columns in map(json.loads, (one.key for one in lent)) if table == name}
@@ -54,13 +77,17 @@ def lending(run: "Interpreter", call: Invoke) -> Iterator[Invoke]:
         library, shape = run.script.library, Column(json.dumps([name, columns]), name)
         library.add(library.folded(call.path[-1:]), _LENT, [shape])
         given = table_value(contents)
-        variables[name] = run.machine.declare(Variable(name, UNKNOWN_KIND), given), given
-    arguments = [Argument(call.piece._replace(text=name), name, out=True) for name in tables]
+        variables[name] = run.machine.declare(Variable(_variable(name), UNKNOWN_KIND), given), given
+    arguments = [Argument(call.piece._replace(text=_variable(name)), name, out=True) for name in tables]
     yield replace(call, arguments=[*call.arguments, *arguments]) if tables else call
     for name, (variable, given) in variables.items():
         if (returned := run.machine.read(variable)) is not given:
             tables[name].contents = _updated(run.tables.relation(tables[name]), values.relation_of(returned))
-        run.machine.names.pop(name, None)
+        run.machine.names.pop(variable.name, None)
+
+
+def _variable(parameter: str) -> str:
+    return f"lent__{parameter.replace(_MARK, '_')}"
 
 
 def _updated(before: Relation, after: Relation) -> Relation:

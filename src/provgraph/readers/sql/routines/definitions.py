@@ -106,7 +106,7 @@ def _borrow(run: "Interpreter", routine: Routine, output: Output) -> dict[str, R
         output.signature.slots = [*output.signature.slots, Slot(name, "in", True)]
         if kind is not None:
             lent[name] = _table_parameter(
-                run, name, _argument(run.tables.namespace, output.serial, slot, kind)
+                run, borrowed.table_name(run, name), _argument(run.tables.namespace, output.serial, slot, kind)
             ).contents
     return lent
 
@@ -144,7 +144,7 @@ def _finish(run: "Interpreter", routine: Routine, output: Output, lent: dict[str
     machine.state.escapes.clear()
     held = {variable.name: machine.read(variable) for variable in output.variables}
     for name, before in lent.items():
-        table = run.tables.temporary.get(Name(run.tables.namespace, (name,)))
+        table = run.tables.temporary.get(Name(run.tables.namespace, (borrowed.table_name(run, name),)))
         if table is not None and table.contents is not None and table.contents is not before:
             kept = {item.node for item in before.items} if before else set()
             changed = [item for item in table.contents.items if item.node not in kept]

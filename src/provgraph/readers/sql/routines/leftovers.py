@@ -12,21 +12,30 @@ from provgraph.readers.sql.script import Context
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
-_FAMILIES = ("postgres", "mysql", "snowflake", "teradata")
+FAMILIES = ("postgres", "mysql", "snowflake", "teradata")
 _MARK = Column("#temporary", "")
 
 
 def publish(run: "Interpreter") -> None:
     """At a call, and at the end of a routine: other code can now see the temporary tables that there are."""
-    if run.rules.family in _FAMILIES:
+    if run.rules.family in FAMILIES:
         for name, table in run.tables.temporary.items():
             if table.by_nature_temporary and len(name.dataset) == 1:
                 run.script.library.add([Column(name.dataset[0], table.label)], TEMPORARY, [_MARK])
 
 
+def is_left(run: "Interpreter", name: str) -> bool:
+    """Return whether other code leaves a temporary table of this name, and no DDL defines a lasting one."""
+    library, tables = run.script.library, run.tables
+    if not library.exactly(library.name([Column(name, name)], TEMPORARY)):
+        return False
+    keys = [(name,), *((*(one.key for one in prefix), name) for prefix in tables.search_path)]
+    return all(tables.catalog.shape(Name(tables.namespace, key)) == UNKNOWN for key in keys)
+
+
 def check(run: "Interpreter", context: Context) -> None:
     """Report each table without DDL that has the name of one."""
-    if run.rules.family not in _FAMILIES or not (run.routine or run.script.ledger.calls):
+    if run.rules.family not in FAMILIES or not (run.routine or run.script.ledger.calls):
         return
     library, tables = run.script.library, run.tables
     for syntax in context.statement.tree.find_all(exp.Table):
