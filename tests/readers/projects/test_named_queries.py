@@ -54,6 +54,7 @@ def test_a_matched_query_has_assumed_edges_and_says_why(load, space):
         ("mart/fares.sql", "mart.fares", "mart.fares"),
         ("fares.sql", "mart.fares", "mart.fares"),
         ("sql/fares.sql", "mart.fares", "mart.fares"),
+        ("fares/query.sql", "mart.fares", "mart.fares"),
         ("jobs/02_mart.fares.sql", "mart.fares", "mart.fares"),
         ("mart/daily/Fares.sql", "mart.fares", "mart.fares"),
         ("a/fares.sql", "fares", "fares"),

@@ -43,7 +43,9 @@ def match(job: str, namespace: str, rules: Rules, catalog: Catalog, own_inputs: 
         if not any(use.writes for use in found) and not any(may_be_one(name, other) for other in defined)
     ]
     is_copy = any(name.dataset[-1].lower() == last_name.lower() for name in own_inputs)
-    votes = {name: _vote(name, own_inputs) for name in undefined if not (is_copy or path.by_folder)}
+    if is_copy and path.by_folder and not path.fixes_schema:  # it may be adding to its own table, or to one not known
+        undefined, is_copy = [name for name in undefined if name in own_inputs], False
+    votes = {name: _vote(name, own_inputs) for name in undefined if not (is_copy or path.fixes_schema)}
     scores = {
         name: score
         for name in undefined
@@ -85,19 +87,19 @@ def _score(
     words = set(re.findall(r"[^\W_]+", labels[-2].lower())) if len(keys) > 1 else set()
     affinity = len(words) if keys[-2:-1] and keys[-2] in parts[:-1] else len(words.intersection(parts[:-1]))
     nearness = max(_common_start(folders, use.folders) for use in found)
-    if name in own_inputs and (agreeing < 2 or len(own_inputs) == 1):
+    if name in own_inputs and ((agreeing < 2 and not is_made_here) or len(own_inputs) == 1):
         return None  # a query of that table, as in `orders.sql`: SELECT * FROM orders
     if (project := _project_of(path, own_inputs)) and agreeing < 3:
         depth = len(folders) - path.by_folder - (len(keys) > 1)  # a short name is short for one near its reader
         if agreeing < len(keys) or nearness < depth or project not in folders:
             return None
-    if agreeing < 2 and any(use.by_namesake for use in found):
+    if agreeing < 2 and not 0 < affinity == len(words) and any(use.by_namesake for use in found):
         return None  # `raw.orders` is the source of `staging/orders.sql`, and not the table of `mart/orders.sql`
     if agreeing > 1 or len(keys) == 1 or is_unfilled(keys[-2]) or keys[-2] in parts[:-1]:
         return agreeing, affinity, nearness
-    if path.by_folder:
+    if path.fixes_schema:
         return None
-    unsorted = nearness == len(folders) or parts[-2] in _KINDS_OF_FILE
+    unsorted = nearness == len(folders) or len(parts) == 1 or parts[-2] in _KINDS_OF_FILE
     named_otherwise = len(parts) > len(folders) + 1  # as `staging.orders.sql` is
     fits = not named_otherwise and (
         2 * affinity >= len(words) or is_made_here or (unsorted and not _reads_schema_of(name, own_inputs))

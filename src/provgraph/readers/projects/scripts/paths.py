@@ -27,6 +27,11 @@ class TablePath(NamedTuple):
     parts: tuple[str, ...]
     by_folder: bool
 
+    @property
+    def fixes_schema(self) -> bool:
+        """Whether the folder above is the schema. That one is not known if the load starts inside it."""
+        return self.by_folder and len(self.parts) > 1
+
     @classmethod
     def of(cls, job: str) -> "TablePath":
         folders, stem = folders_of(job), stem_of(job)
