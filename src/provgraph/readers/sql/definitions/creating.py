@@ -12,7 +12,7 @@ from provgraph.model.revisions import Definition
 from provgraph.model.shapes import UNKNOWN
 from provgraph.readers.sql import ctes, expressions, files, queries, sources, writing
 from provgraph.readers.sql.definitions import views
-from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, empty_gap
+from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, assumed, empty_gap
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
@@ -71,7 +71,14 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
             [Field(one.column, Node()) if isinstance(one, Field) else empty_gap(one.label) for one in relation.items]
         )
     names = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
-    names = list(takewhile(lambda column: column.name.lower() != _MORE_COLUMNS, names))
+    given = list(takewhile(lambda column: column.name.lower() != _MORE_COLUMNS, names))
+    if len(given) < len(names):
+        context.report(syntax.this, "a variable lists the columns, so they are assumed to have the query's names.")
+        rest = (
+            Field(one.column, assumed([one.node])) if isinstance(one, Field) else one
+            for one in relation.items[len(given) :]
+        )
+        relation, names = relation.with_items([*relation.items[: len(given)], *rest]), given
     by_name = context.rules.family == "clickhouse" or (context.rules.family == "mysql" and syntax.kind == "TABLE")
     if names and by_name:
         own = [Field(column, Node()) for column in names if not relation.named(column.key)]
