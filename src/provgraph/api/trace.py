@@ -11,6 +11,7 @@ from provgraph.exports.summary import as_summary
 from provgraph.exports.tree import as_tree
 from provgraph.model.answers import Edge, TraceData
 from provgraph.model.errors import require_choice
+from provgraph.model.names import some
 
 if TYPE_CHECKING:
     import networkx
@@ -69,6 +70,7 @@ class Trace(TraceData):
         """Nodes are IRIs, and edges run from source to target. Both carry their fields, and nodes their `name`."""
         graph = network()
         graph.graph.update(origin=self.nodes[0].id, direction=self.direction, truncated=self.truncated)
+        graph.graph.update(unread=self.unread)
         graph.add_nodes_from((node.id, {**plain.as_plain(node), "name": node.name}) for node in self.nodes)
         graph.add_edges_from((edge.source_id, edge.target_id, plain.as_plain(edge)) for edge in self.edges)
         return graph
@@ -100,7 +102,10 @@ class Trace(TraceData):
         return self.render()
 
     def __repr__(self) -> str:
-        return f"<Trace {self.direction} of {self.origin}: {len(self.nodes)} nodes, {len(self.edges)} edges>"
+        size = f"{len(self.nodes)} nodes, {len(self.edges)} edges" + f", unread: {some(self.unread)}" * bool(
+            self.unread
+        )
+        return f"<Trace {self.direction} of {self.origin}: {size}>"
 
 
 def trace_from(data: TraceData) -> Trace:

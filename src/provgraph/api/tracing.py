@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from provgraph.api.access import Access
 from provgraph.api.frames import Listing
@@ -13,12 +14,15 @@ from provgraph.lineage.excerpts.setting import setting_of
 from provgraph.lineage.legs import field_of
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import towards_reports
+from provgraph.lineage.unread.lookup import mentioning
+from provgraph.lineage.unread.paths import between
 from provgraph.lineage.views import View, viewing
 from provgraph.lineage.walk import place_of
 from provgraph.model.answers import Change, Edge, Explanation, Found, TraceData
 from provgraph.model.errors import UnknownNameError, UsageError, require_choice
 from provgraph.model.fields import with_field
 from provgraph.model.revisions import SEMANTIC
+from provgraph.model.unread import UnreadFile
 from provgraph.records.runs.names import is_versioned
 
 
@@ -67,7 +71,11 @@ class Tracing(Access):
             found = traces.trace(
                 view.objects, origin, False, control, control_kind, depth, flow, field=field, certain=certain
             )
-            return _trace(view, towards_reports(view.objects, found), "reports") if reports else _trace(view, found)
+            if not reports:
+                return _trace(view, found)
+            # An unread report may use any of what is reached, and not only what leads to other reports.
+            unread = mentioning(view.objects, (node.id for node in found.nodes))
+            return _trace(view, towards_reports(view.objects, found), "reports", unread)
 
     def path(
         self,
@@ -85,7 +93,8 @@ class Tracing(Access):
             start, goal = (place_of(*_origin(view, name, namespace)) for name in (source, target))
             found = traces.path(view.objects, start, goal, control, certain)
             end = goal if found.nodes[0].id == start.iri else start
-            return _trace(view, found, with_field(view.objects[end.iri].name, field_of(end.way)))
+            unread = None if found.edges else between(view.objects, start.iri, goal.iri, found.control, certain)
+            return _trace(view, found, with_field(view.objects[end.iri].name, field_of(end.way)), unread)
 
     def explain(
         self,
@@ -101,7 +110,8 @@ class Tracing(Access):
             parts = [explanations.explain(snapshot, objects, iri, field) for snapshot in view.snapshots.values()]
             processes = [process for part in parts for process in part.processes]
             remarks = objects.description(iri), list(objects.tags(iri)), list(objects.owners(iri))
-            return Explanation(with_field(parts[0].origin, field), processes, *remarks)
+            unread = _unread_fields(mentioning(objects, [iri]))
+            return Explanation(with_field(parts[0].origin, field), processes, *remarks, **unread)
 
     def history(self, name: str, *, namespace: str | None = None) -> list[Change]:
         """A document's versions and removals, or the revisions of the scripts that write a dataset. Oldest first."""
@@ -153,8 +163,16 @@ def _origin(view: View, name: str, namespace: str | None, flow: str = "data") ->
     return found.id, field
 
 
-def _trace(view: View, found: TraceData, goal: str | None = None) -> Trace:
+def _unread_fields(files: list[UnreadFile]) -> dict[str, Any]:
+    return {"unread": sorted({file.job for file in files}), "unread_files": files}
+
+
+def _trace(view: View, found: TraceData, goal: str | None = None, unread: list[UnreadFile] | None = None) -> Trace:
     """With a `goal`, it holds only the ways that lead there."""
     setting = setting_of(view.objects, found.nodes) | {"goal": goal}
+    setting["heads"] = [list(snapshot.head) for snapshot in view.snapshots.values()]
+    if unread is None:
+        unread = mentioning(view.objects, (node.id for node in found.nodes))
+    found = replace(found, **_unread_fields(unread))
     pruned = view.pruned_for(found.nodes)
     return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=setting))

@@ -20,7 +20,7 @@ from provgraph.cli.common import (
     opened,
     say,
 )
-from provgraph.exports import explanations, plain
+from provgraph.exports import explanations, plain, unread
 from provgraph.exports.branches import where
 from provgraph.lineage.traces import CONTROL_KINDS, CONTROL_MODES, FLOWS
 from provgraph.model.answers import ASSUMED, Change, Edge, Found, ReachedReport, full_name
@@ -81,6 +81,14 @@ def _show(trace: trace_api.Trace, format: str) -> None:
         say("The trace is cut by its depth.")
     if format == "csv" and any(stop.reason == ASSUMED for stop in trace.stops):
         say("Assumed edges go on from this trace, and are left out.")
+    if format == "csv":
+        _say_unread(trace)
+
+
+def _say_unread(trace: trace_api.Trace) -> None:
+    """For the forms that have no place for it."""
+    for line in unread.in_lines(trace.unread_files):
+        say(line)
 
 
 @command()
@@ -113,6 +121,7 @@ def impact(name: str, format: str, **options: Any) -> None:
     shown = ["report", "fields", "via", "namespace"]
     shown += [mark for mark in ("dataset_level", "assumed") if any(getattr(one, mark) for one in trace.reports)]
     emit_list(trace.reports, ReachedReport, format, shown, "It reaches no report.")
+    _say_unread(trace)
     if trace.truncated:
         say("The trace is cut by its depth.")
     if trace.control != "complete" and trace.flow == FLOWS[0]:
@@ -138,10 +147,8 @@ def path(source: str, target: str, format: str, **options: Any) -> None:
     if trace.edges or format not in trace_api.IN_WORDS:
         _show(trace, format)
     else:
-        emit(
-            plain.printable(f"No {'certain ' * trace.certain}path connects {source} and {target}, in either direction.")
-            + "\n"
-        )
+        none = f"No {'certain ' * trace.certain}path connects {source} and {target}, in either direction."
+        emit("\n".join([plain.printable(none), *unread.in_lines(trace.unread_files), ""]))
 
 
 @command()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from provgraph.exports import unread
 from provgraph.exports.branches import braced
 from provgraph.exports.plain import printable
 from provgraph.model.answers import ASSUMED, Edge, TraceData
@@ -47,6 +48,7 @@ def _diagram(trace: TraceData) -> _Diagram:
         arrows.append((ids[edge.source_id], ids[edge.target_id], ", ".join(words), edge.kind != DATA))
     notes = ["Cut by depth at the objects marked …"] * trace.truncated
     notes += ["Assumed edges are left out at the objects marked ~"] * bool(doubted)
+    notes += unread.in_short(trace.unread_files)
     return _Diagram(groups, list(dict.fromkeys(arrows)), "; ".join(notes))
 
 

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 
+from provgraph.exports import unread
 from provgraph.exports.plain import printable
 from provgraph.model.answers import Explanation, Process, Step
 
@@ -21,6 +22,8 @@ def as_text(explanation: Explanation) -> str:
         lines += _process(process)
     if not explanation.processes:
         lines += ["", "No job in this space writes it."]
+    if explanation.unread_files:
+        lines += ["", *unread.in_lines(explanation.unread_files)]
     return "\n".join(lines) + "\n"
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 
+from provgraph.exports import unread
 from provgraph.exports.plain import counted, printable
 from provgraph.model.answers import ASSUMED, Reference, TraceData
 from provgraph.model.fields import with_field
@@ -21,7 +22,13 @@ def notes(trace: TraceData, command: str) -> list[str]:
 
 
 def remarks(trace: TraceData, command: str) -> list[str]:
-    return [*_summary(trace), *_assumed(trace), *_scope(trace), *_advice(trace, command)]
+    return [
+        *_summary(trace),
+        *_assumed(trace),
+        *_scope(trace),
+        *_advice(trace, command),
+        *unread.in_lines(trace.unread_files),
+    ]
 
 
 def _summary(trace: TraceData) -> Iterator[str]:

@@ -11,6 +11,7 @@ from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.index import search_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
+from provgraph.lineage.unread.lookup import naming
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.answers import Found, Object
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
@@ -209,6 +210,12 @@ def _unknown(objects: Objects, name: str, namespace: str | None) -> UnknownNameE
     close = get_close_matches(search_key(name), endings, 5, 0.7)
     near = [name for ending in close for name in sorted(typed_name(objects, iri) for iri in endings[ending])][:5]
     advice = "Did you mean:\n  " + "\n  ".join(near) if near else "Find names with `provgraph search TEXT`."
+    if files := naming(objects, next(_readings(name.strip()))[0], namespace):
+        listed = "".join(f"  {file}\n" for file in files[:_LISTED])
+        listed += f"  and {len(files) - _LISTED} more\n" * (len(files) > _LISTED)
+        advice = f"It may be in what could not be read:\n{listed}`provgraph report` says why." + f" {advice}" * bool(
+            near
+        )
     return UnknownNameError(f'Nothing is named "{name}". {advice}', near)
 
 

@@ -8,9 +8,11 @@ from provgraph.lineage.legs import Link
 from provgraph.lineage.neighbours import basis_in_words
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reports import reached_reports
+from provgraph.lineage.unread.lookup import mentioning
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.answers import Edge, Node, ReachedReport, Reference, Stop, TraceData
 from provgraph.model.fields import with_field
+from provgraph.model.unread import UnreadFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class Outline:
     certain: bool = False
     covered: Mapping[str, list[str]] = field(default_factory=dict)  # as in a trace
     origin: str = ""  # its name, with any field
+    unread: Collection[UnreadFile] = ()
 
 
 def outline_of(trace: TraceData) -> Outline:
@@ -38,9 +41,8 @@ def outline_of(trace: TraceData) -> Outline:
     types = {iri: card["type"] for iri, card in trace._setting.get("datasets", {}).items()}
     lists = links, trace.stops, trace.references, trace.reports, trace._hops
     about = types, trace.pruned, trace.spaces, trace._setting.get("goal")
-    return Outline(
-        trace.direction, nodes.keys(), nodes.__getitem__, *lists, *about, trace.certain, trace._covered, trace.origin
-    )
+    more = trace.certain, trace._covered, trace.origin, trace.unread_files
+    return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists, *about, *more)
 
 
 def basis_of(edge: Edge) -> str:
@@ -66,7 +68,8 @@ def outline(
     reached = traces.reach(objects, origin, upstream, control, None, depth, flow, False, field=path, certain=certain)
     types = {iri: card["type"] for iri, card in objects.cards.items()}
     if not reached.walk.neighbours.is_wide:
-        return replace(outline_of(reached.assembled(None)), types=types)
+        whole = outline_of(reached.assembled(None))
+        return replace(whole, types=types, unread=mentioning(objects, whole.ids))
     depths, describe = reached.nodes.depths, reached.nodes.describe
     ids = sorted(depths, key=depths.__getitem__)  # the origin is first, and stays so
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
@@ -85,4 +88,5 @@ def outline(
         certain=certain,
         covered=reached.covered(),
         origin=with_field(describe(origin).name, path),
+        unread=mentioning(objects, ids),
     )

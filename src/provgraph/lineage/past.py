@@ -9,6 +9,7 @@ from datetime import datetime
 from provgraph.lineage import current, index
 from provgraph.lineage.declarations import declaration_history
 from provgraph.lineage.indexer import INDEXER
+from provgraph.lineage.unread import indexing as unread
 from provgraph.model.errors import StoreError
 from provgraph.model.prov import instant
 from provgraph.model.revisions import RETIRED, Reading, Revision, Settings
@@ -89,6 +90,7 @@ def _wound_back(snapshot: Snapshot, later: Mapping[str, Entry], held: Callable[[
         records += (Encoded(entry.header, revision, b"", "") for entry, revision in then)
     graphs = copied(snapshot.graphs)
     graphs.change(*current.changes(graphs, records))
+    graphs.change(*unread.changes(replace(snapshot, graphs=graphs), records))
     graphs.change([index.index_quad(job, "state", one) for job, one in index.entries(graphs, "state", made_up)], [])
     return replace(snapshot, graphs=graphs)
 

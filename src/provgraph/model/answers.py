@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from provgraph.model.unread import UnreadFile
+
 ASSUMED = "assumed"  # why a trace stops where `certain` leaves edges out
 
 
@@ -187,6 +189,8 @@ class TraceData:
     certain: bool = False  # assumed edges are left out
     # By the `edge_name` of an opaque edge: the columns that it does not stand for.
     _covered: dict[str, list[str]] = field(default_factory=dict, repr=False)
+    unread: list[str] = field(default_factory=list)  # the jobs whose files mention its datasets, and were not read
+    unread_files: list[UnreadFile] = field(default_factory=list)  # the same, with where and what
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,6 +232,8 @@ class Explanation:
     description: str | None = None
     tags: list[str] = field(default_factory=list)  # those that files give it
     owners: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # as in a trace
+    unread_files: list[UnreadFile] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,8 @@ class Indexer(NamedTuple):
     # In a space that has been pruned: from the records and the gaps among them, more to remove, and more facts.
     pruned: Callable[[Sequence[Encoded], Sequence[Header]], _Changes] = lambda records, gaps: (set(), set())
     view: Callable[[Log, int], Log] = lambda log, space: log  # a space's records as they have been corrected
+    # What is indexed from the original files, which only the snapshot's log has.
+    originals: Callable[["Snapshot", Sequence[Encoded]], _Changes] = lambda snapshot, records: (set(), set())
 
 
 @dataclass(slots=True)
@@ -220,9 +222,10 @@ def _loaded(
     loading = Task(partial(snapshot.graphs.add, (quads or _loadable(indexer, records)) + "".join(facts)))
     try:  # the changes depend on none of these, so they are worked out meanwhile
         removed, added = indexer.changes(snapshot.graphs, records)
+        outdated, found = indexer.originals(snapshot, records)
     finally:
         loading.result()
-    return removed | superseded, added
+    return removed | superseded | outdated, added | found
 
 
 def _loadable(indexer: Indexer, records: Sequence[Encoded]) -> str:

@@ -77,6 +77,7 @@ class Sketch:
         self.origin = outlines[0].node(next(iter(outlines[0].ids)))
         self.directions = [outline.direction for outline in outlines]
         self.pruned = any(outline.pruned for outline in outlines)
+        self.unread = [file for outline in outlines for file in outline.unread]
         self.spaces, self.goal = outlines[0].spaces, outlines[0].goal
         self.name, self.certain = outlines[0].origin, outlines[0].certain
         self.covered: dict[str, set[str]] = {}  # by opaque edge: the columns that it does not stand for

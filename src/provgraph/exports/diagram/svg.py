@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import inf
 from statistics import fmean
 
+from provgraph.exports import unread
 from provgraph.exports.diagram import shapes
 from provgraph.exports.diagram.folding import MOST_BOXES, MOST_ROWS, Box, Diagram, Part
 from provgraph.exports.diagram.layout import Frame, Layout, Pair, lay_out
@@ -45,9 +46,9 @@ def size(sketch: Sketch) -> str:
     )
 
 
-def notes(diagram: Diagram) -> list[str]:
+def notes(diagram: Diagram, with_unread: bool = True) -> list[str]:
     """All the ways in which there is more than is drawn."""
-    sketch, found = diagram.sketch, []
+    sketch, found = diagram.sketch, unread.in_short(diagram.sketch.unread) if with_unread else []
     reasons = set(sketch.stops.values())
     if sketch.pruned:
         found.append("Records have been pruned, so edges may be missing and the trace may end early.")

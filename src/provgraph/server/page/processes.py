@@ -47,7 +47,7 @@ def processes(
     ]
     giving = (at for at, one in enumerate(own.processes) if any(step.decides == "value" for step in one.steps))
     first = min(chosen)[1] if chosen else next(giving, 0)
-    return json_response({"name": own.origin, "processes": found, "chosen": first})
+    return json_response({"name": own.origin, "processes": found, "chosen": first, "unread": own.unread})
 
 
 def _records(space: Space, dataset: str, version: int | None, as_of: str | None) -> dict[str, int]:

@@ -135,9 +135,12 @@ export class Processes {
     load(this.#body, async () => {
       const answer = await get("page/processes", question);
       if (asked === this.#asked) fill(this.#heading, h("span.quiet", "Processes that write "), answer.name);
-      return answer.processes.length
-        ? browse(answer, parameters)
-        : quiet("No job in this space writes it. Select another object, or a line, to see the process behind that.");
+      if (answer.processes.length) return browse(answer, parameters);
+      return quiet(
+        answer.unread.length
+          ? `Nothing that was read writes it, but unread files mention it: ${answer.unread.join(", ")}.`
+          : "No job in this space writes it. Select another object, or a line, to see the process behind that.",
+      );
     });
   }
 }

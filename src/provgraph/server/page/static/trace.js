@@ -26,6 +26,19 @@ function viewOf(at) {
   return scale > 0 && isFinite(x + y) ? { x, y, scale } : undefined;
 }
 
+/** Each links to its parse report. Many are folded, so that they do not push the diagram out of view. */
+function unreadFiles(files) {
+  return h(
+    "details.unread",
+    { open: files.length <= 3 },
+    h("summary", `Edges may be missing: ${counted(files.length, "file")} could not be read in full.`),
+    h(
+      "ul",
+      files.map(({ job, text }) => h("li", text, " ", h("a", { href: link("reports", { job }) }, "See why"))),
+    ),
+  );
+}
+
 export class TracePage {
   #title = h("div.title");
   #notes = h("div.notes", { role: "status" });
@@ -233,7 +246,7 @@ export class TracePage {
   }
 
   #heading(parameters) {
-    const { origin, size, notes, assumed, grouped, references, reports } = this.#answer;
+    const { origin, size, notes, unread, assumed, grouped, references, reports } = this.#answer;
     const certain = parameters.get("certain") === "true";
     const download = (format) =>
       h(
@@ -280,6 +293,7 @@ export class TracePage {
           `As it stood at ${parameters.get("as_of")}. `,
           button("Back to now", () => this.#change({ as_of: null, ...UNCHOSEN, ...ANEW }), ".link"),
         ),
+      unread.length > 0 && unreadFiles(unread),
       notes.map((note) => h("p", note)),
       (assumed || certain) &&
         h(

@@ -1,0 +1,1 @@
+"""Finds the names of tables in text that no reader could parse."""
