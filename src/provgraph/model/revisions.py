@@ -160,6 +160,7 @@ class Settings:
     harvest: bool = False  # what it defines stands for a database, and no other file changes that
     forced_binding: bool = False
     target: str | None = None  # the pattern that names the table of a bare SELECT
+    dialect_is_default: bool = False  # it is the namespace's or the space's, and follows when that changes
 
     def option(self, name: str, default: Any = None) -> Any:
         return dict(self.options).get(name, default)

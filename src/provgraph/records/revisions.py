@@ -16,7 +16,7 @@ from provgraph.records.terms import PG, PROV, Iri, digest, mint, object_iri, scr
 
 _AGENT = mint("a", "provgraph")
 # The settings after each of these counts are part of an id only when set, so that ids stay as stores have them.
-_SETTINGS_COUNTS = (6, 9)
+_SETTINGS_COUNTS = (6, 9, 10)
 
 
 def fingerprint(reading: Reading, consulted: Sequence[Name]) -> str:
