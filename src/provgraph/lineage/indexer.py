@@ -6,6 +6,7 @@ from provgraph.lineage import current, declarations
 from provgraph.lineage.claims import Claim, ClaimKey
 from provgraph.lineage.corrections import CorrectedLog
 from provgraph.lineage.documents import indexing, pruned
+from provgraph.lineage.unread import indexing as unread
 from provgraph.model.events import LineageEvent
 from provgraph.records.events import Encoded
 from provgraph.storage.engine import Graphs
@@ -29,4 +30,4 @@ def _changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[
     return removed, added
 
 
-INDEXER = Indexer(VERSION, indexing.facts, _changes, pruned=pruned.changes, view=CorrectedLog)
+INDEXER = Indexer(VERSION, indexing.facts, _changes, pruned=pruned.changes, view=CorrectedLog, originals=unread.changes)
