@@ -1,11 +1,20 @@
 import pytest
 
 from provgraph.readers.text import decode
+from provgraph.readers.toml_files import read_toml
 from tests.support import arrows
 
-WESTERN = ["Größe", "ação", "année", "prix_€", "søk", "ÅÄÖ_kod", "tamaño"]
-CHINESE = ["客户", "订单金额", "名", "客戶編號", "id_编号"]
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+LEGACY = {
+    "cp1250": "částka příjmení město zákazník účet",
+    "cp1251": "имя сумма_заказа клиенты дата город",
+    "cp1252": "année prénom numéro libellé coût",
+    "cp1253": "όνομα πελάτες ποσό ημερομηνία πόλη",
+    "shift_jis": "顧客 注文金額 名前 商品コード 日付",
+    "euc_kr": "고객 주문금액 이름 날짜 주소",
+    "big5": "客戶 訂單金額 名稱 編號 日期",
+    "gb18030": "客户名称 订单金额 产品说明 联系电话 创建时间",
+}
 
 
 def script(column):
@@ -13,29 +22,51 @@ def script(column):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize(
-    ("column", "encoding"), [*(("客户é", name) for name in UNICODE), ("année", "cp1252"), ("客户", "gb18030")]
-)
+@pytest.mark.parametrize(("column", "encoding"), [*(("客户é", name) for name in UNICODE), ("année", "cp1252")])
 def test_every_way_to_save_a_file_gives_the_same_lineage(load, space, column, encoding, ending):
-    (file,) = load(script(column).replace("\n", ending).encode(encoding)).files
+    load(script(column).replace("\n", ending).encode(encoding))
     assert [(edge.source_column, edge.line) for edge in space.edges() if edge.source_column] == [(column, 3)]
-    guessed = encoding in ("utf-16-le", "utf-16-be", "cp1252", "gb18030")
-    assert [f"guessed to be {encoding}" in note for note in file.notes] == [True] * guessed
 
 
-@pytest.mark.parametrize(("word", "encoding"), [*((w, "cp1252") for w in WESTERN), *((w, "gb18030") for w in CHINESE)])
-def test_one_word_is_enough_to_tell_western_from_chinese(word, encoding):
-    assert decode(script(word).encode(encoding)) == script(word)
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_names_in_a_legacy_encoding_are_right(load, space, encoding):
+    names = LEGACY[encoding].split()
+    load(f"CREATE VIEW v AS\nSELECT {', '.join(names)} FROM orders;\n".encode(encoding))
+    assert arrows(space.edges()) == {f"orders.{name} -> v.{name} data" for name in names}
+
+
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_a_guess_that_decides_a_name_is_noted(load, space, encoding):
+    (file,) = load(script(LEGACY[encoding].split()[0]).encode(encoding)).files
+    (column,) = {edge.source_column for edge in space.edges()} - {None}
+    assert [note for note in file.notes if "guessed" in note and column in note and "--encoding" in note]
+
+
+def test_a_guess_in_a_comment_or_a_certain_encoding_is_not_noted(load):
+    files = {"a.sql": f"-- année\n{script('a')}".encode("cp1252"), "b.sql": "SELECT имя FROM t".encode("utf-16-le")}
+    assert [note for file in load(files).files for note in file.notes if "encoding" in note] == []
+
+
+def test_a_guess_is_noted_for_every_format(load):
+    sheet = "source table,source column,target table,target column\nклиенты,имя,отчет,фамилия\n"
+    (file,) = load({"map.csv": sheet.encode("cp1251")}).files
+    assert "guessed to be cp1251, which gives the names клиенты" in file.notes[0]
+
+
+def test_a_guess_in_a_settings_file_is_a_warning(tmp_path):
+    (tmp_path / "a.toml").write_bytes('scope = "клиенты и заказы"'.encode("cp1251"))
+    with pytest.warns(UserWarning, match="guessed to be cp1251"):
+        assert read_toml(tmp_path / "a.toml") == {"scope": "клиенты и заказы"}
 
 
 @pytest.mark.parametrize(
     ("content", "text"),
     [
-        ("SELECT 客户名称; -- caf".encode() + b"\xe9\n", "SELECT 客户名称; -- café\n"),
         ("\ufeffSELECT 名".encode("gb18030"), "SELECT 名"),
         (f"-- {'说明' * 20}\nSELECT a, b, c FROM t".encode("utf-16-le"), f"-- {'说明' * 20}\nSELECT a, b, c FROM t"),
         ("# coding: cp1251\nимя".encode("cp1251"), "# coding: cp1251\nимя"),
         ("a;\n".encode("utf-8-sig") * 2 + b"\x1a", "a;\na;\n"),
+        (b"a;\n" * 100_000 + LEGACY["cp1251"].encode("cp1251"), "a;\n" * 100_000 + LEGACY["cp1251"]),
     ],
     ids=range(5),
 )

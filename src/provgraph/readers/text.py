@@ -2,8 +2,13 @@
 
 import codecs
 import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
 
 from provgraph.model.errors import InputError, UsageError
+from provgraph.model.names import is_fact, some
+from provgraph.model.revisions import Reading
 
 # UTF-32 first: its little-endian mark starts with UTF-16's.
 _MARKS = (
@@ -14,13 +19,10 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
     ("\ufeff".encode("gb18030"), "gb18030"),
 )
-_MIXED = "utf-8 with stray cp1252 bytes"
-_DECLARED = re.compile(rb"\A(?:<\?xml[^>]*encoding=[\"']|(?:#[^\n]*\n)?#[^\n]*coding[:=][ \t]*)([\w.-]+)")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-_STRAY = re.compile("[\udc80-\udcff]")
 _HALF = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _SAMPLE = 4096
+_DECLARED = 0.95  # chardet's confidence in what a file declares, and in the pattern of UTF-16
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -32,22 +34,9 @@ def check_encoding(encoding: str | None) -> None:
 
 def decode(content: bytes, encoding: str | None = None) -> str:
     """The file's text with LF line ends. A byte-order mark wins over `encoding`."""
-    return decode_noting(content, encoding)[0]
-
-
-def decode_noting(content: bytes, encoding: str | None = None) -> tuple[str, list[str]]:
-    """The text, and a note if its encoding is in doubt."""
-    notes = []
-    if marked := next((name for mark, name in _MARKS if content.startswith(mark)), None):
-        encoding = marked
-    elif encoding is None:
-        encoding = _guess(content)
-        if encoding != "utf-8":
-            notes.append(f"Its encoding is guessed to be {encoding}. If that is wrong, name it with --encoding.")
-    elif codecs.lookup(encoding).name == "utf-16":
-        encoding = _unmarked_utf16(content) or encoding
-    elif not codecs.lookup(encoding).name.startswith("utf") and not content.isascii() and _decodes(content, "utf-8"):
-        notes.append(f"It is read as {encoding}, as was asked, but it looks like UTF-8.")
+    if encoding and codecs.lookup(encoding).name == "utf-16":  # the name leaves the order of the bytes open
+        encoding = "utf-16-be" if content[:1] == b"\0" else "utf-16-le"
+    encoding = _marked(content) or encoding or _detected(content)[0]
     # Files joined with `cat` carry marks in the middle, and DOS tools end theirs with Ctrl-Z.
     text = _with_lf(_decoded(content, encoding)).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
@@ -58,7 +47,52 @@ def decode_noting(content: bytes, encoding: str | None = None) -> tuple[str, lis
         raise InputError("the file is binary, not text: it is full of control characters.")
     if not text.strip():
         raise InputError("the file is empty.")
-    return text, notes
+    return text
+
+
+def with_encoding_notes(
+    reading: Reading, content: bytes, encoding: str | None, companions: Mapping[str, Mapping[str, bytes]]
+) -> Reading:
+    """Add a note for the file, and for each companion, if a name or a failure rests on a doubtful encoding."""
+    notes = [_doubt(content, encoding, names_in(reading), reading.status not in ("success", "missing-metadata"))]
+    for files in companions.values():
+        doubts = ((path, _doubt(beside, encoding, names_in(reading), False)) for path, beside in files.items())
+        notes += (f"{path}: {doubt}" for path, doubt in doubts if doubt)
+    return replace(reading, notes=(*filter(None, notes), *reading.notes)) if any(notes) else reading
+
+
+def guessed_encoding(content: bytes) -> str | None:
+    """Return the encoding that a text is read in, if only statistics speak for it."""
+    if _marked(content) or b"\0" in content[:_SAMPLE]:
+        return None
+    guess, is_certain = _detected(content)
+    return None if is_certain else guess
+
+
+def names_in(reading: Reading) -> Iterator[str]:
+    """Yield the names of a reading's datasets, columns, fields and routines, as they are shown."""
+    for dataset in reading.datasets:
+        if not is_fact(dataset.name):
+            yield from (dataset.label, *dataset.written, *(column.name for column in dataset.columns))
+    for process in reading.processes:
+        yield process.routine
+        yield from (path for link in process.links for path in (link.source_field, link.target_field) if path)
+    yield from (call.callee for call in reading.calls)
+
+
+def _doubt(content: bytes, encoding: str | None, names: Iterable[str], failed: bool) -> str | None:
+    if encoding:
+        is_legacy = not codecs.lookup(encoding).name.startswith("utf")
+        is_suspect = is_legacy and not content.isascii() and not _marked(content) and _is_utf8(content)
+        return f"It is read as {encoding}, as was asked, but it looks like UTF-8." if is_suspect else None
+    if not (guess := guessed_encoding(content)):
+        return None
+    text = content.decode(guess, "replace").casefold()
+    decided = [name for name in dict.fromkeys(names) if not name.isascii() and _is_written(name, text)]
+    if not decided and not failed:
+        return None
+    effect = f", which gives the name{'s' * (len(decided) > 1)} {some(decided)}" if decided else ""
+    return f"Its encoding is guessed to be {guess}{effect}. If that is wrong, name it with --encoding."
 
 
 def _with_lf(text: str) -> str:
@@ -67,9 +101,6 @@ def _with_lf(text: str) -> str:
 
 
 def _decoded(content: bytes, encoding: str) -> str:
-    if encoding == _MIXED:
-        text = content.decode("utf-8", "surrogateescape")
-        return _STRAY.sub(lambda match: bytes([ord(match.group()) & 0xFF]).decode("cp1252", "replace"), text)
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -81,44 +112,33 @@ def _decoded(content: bytes, encoding: str) -> str:
     return text if encoding == "utf-8" else _HALF.sub("\ufffd", text)
 
 
-def _guess(content: bytes) -> str:
-    if wide := _unmarked_utf16(content):
-        return wide
-    if _decodes(content, "utf-8"):
-        return "utf-8"
-    if (declared := _DECLARED.match(content[:300])) and _decodes(content, declared[1].decode()):
-        return declared[1].decode().lower()
-    odd = "".join(_NOT_ASCII.findall(content.decode("utf-8", "surrogateescape")))
-    if len(_STRAY.findall(odd)) * 3 < len(odd):
-        return _MIXED
-    return "gb18030" if _decodes(content, "gb18030") and _reads_as_chinese(content.decode("gb18030")) else "cp1252"
+def _is_written(name: str, text: str) -> bool:
+    """A name may be made of parts, and a result takes its own from the file's."""
+    return any(run in text for run in re.findall(r"[^\x00-\x7f]+", name.casefold()))
 
 
-def _unmarked_utf16(content: bytes) -> str | None:
-    """Every other byte of an ASCII character is zero."""
-    head = content[:_SAMPLE]
-    for nuls, others, name in ((head[1::2], head[::2], "utf-16-le"), (head[::2], head[1::2], "utf-16-be")):
-        if nuls.count(0) * 5 > len(nuls) and others.count(0) * 5 < nuls.count(0):
-            return name
-    return None
+def _marked(content: bytes) -> str | None:
+    return next((name for mark, name in _MARKS if content.startswith(mark)), None)
 
 
-def _reads_as_chinese(text: str) -> bool:
-    """Accents that are misread, as in "Größe" or "ação", give rare characters that stand alone inside words."""
-    score = 0
-    for run in _NOT_ASCII.finditer(text):
-        inside_word = text[run.start() - 1 : run.start()].isalpha() or text[run.end() : run.end() + 1].isalpha()
-        common = len(run.group().encode("gb2312", "ignore")) // 2
-        if len(run.group()) == 1:
-            score += 1 if common and not inside_word else -1
-        else:
-            score += 2 * common - len(run.group()) if inside_word else len(run.group())
-    return score > 0
-
-
-def _decodes(content: bytes, encoding: str) -> bool:
+def _is_utf8(content: bytes) -> bool:
+    """UTF-16 of ASCII text is valid UTF-8 too, but is full of NUL bytes."""
     try:
-        content.decode(encoding)
-    except (UnicodeError, LookupError):
+        content.decode()
+    except UnicodeDecodeError:
         return False
-    return True
+    return b"\0" not in content[:_SAMPLE]
+
+
+def _detected(content: bytes) -> tuple[str, bool]:
+    """Return the encoding, and whether it is certain."""
+    return ("utf-8", True) if _is_utf8(content) else _guessed(content)
+
+
+@lru_cache(maxsize=2)  # a file is decoded to recognise it, to survey it and to read it
+def _guessed(content: bytes) -> tuple[str, bool]:
+    import chardet
+
+    found = chardet.detect(content, max_bytes=len(content), prefer_superset=True, compat_names=False)
+    # What chardet takes for binary is then refused with the place of its first bad byte.
+    return (found["encoding"], found["confidence"] >= _DECLARED) if found["encoding"] else ("utf-8", True)

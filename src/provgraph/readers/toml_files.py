@@ -1,11 +1,12 @@
 """Files of settings in TOML."""
 
 import tomllib
+import warnings
 from pathlib import Path
 from typing import Any
 
 from provgraph.model.errors import InputError, UsageError
-from provgraph.readers.text import decode
+from provgraph.readers.text import decode, guessed_encoding
 
 _MAX_BYTES = 16 * 2**20
 
@@ -16,7 +17,10 @@ def settings_text(path: Path) -> str:
             content = file.read(_MAX_BYTES + 1)
         if len(content) > _MAX_BYTES:
             raise UsageError(f"{path}: it is larger than {_MAX_BYTES >> 20} MiB, which is the limit.")
-        return decode(content)
+        text = decode(content)
+        if guess := guessed_encoding(content):
+            warnings.warn(f"{path}: its encoding is guessed to be {guess}. To be sure, save it as UTF-8.", stacklevel=1)
+        return text
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from None
     except InputError as error:

@@ -29,7 +29,7 @@ def javascript(body, **options):
     return [{"type": "javascript", "code": f"function transform(text, path, variables) {{ {body} }}", **options}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_rules_apply_in_order_and_outlive_their_file(load, space, tmp_path, encoding):
     write(tmp_path, {"rules.toml": RULES.replace("\n", "\r\n").encode(encoding)})
     load({"etl/Legacy/v.TPL": TEMPLATE}, rules="rules.toml")

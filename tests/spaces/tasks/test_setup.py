@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import provgraph
-from provgraph.spaces.tasks.patterns import chooser
+from provgraph.spaces.tasks.sources import chooser
 from tests.support import arrows, write
 
 SETUP = """

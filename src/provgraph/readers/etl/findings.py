@@ -8,15 +8,14 @@ from dataclasses import dataclass, field
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.revisions import Call, Definition, Problem, Process, Reading, StatementReport, Step
+from provgraph.model.secrets import MASK, bare_address, is_secret, masked_text
 from provgraph.model.shapes import Catalog
 from provgraph.readers.etl.fields import OPAQUE, PRESENT, Gap, Node, Rows, leaf, rows_of
 from provgraph.readers.etl.resolver import Write, resolve
-from provgraph.readers.preprocessing.passwords import MASK, masked_text, may_have_passwords, names_a_secret
 from provgraph.readers.registry import Source
 
 _FRAGMENT_LENGTH = 200
 _MISSING = "missing-metadata"
-_SECRETS_IN_URI = re.compile(r"(?<=://)[^/@:]*:.*@|(?<=\w)\?[^/]*=.*", re.DOTALL)
 
 
 @dataclass(slots=True, eq=False)
@@ -84,7 +83,7 @@ class Findings:
 
     def file(self, path: str) -> Table:
         """It is shown by its last part, or `folder/*`. A password or a signature in its address is left out."""
-        path = _SECRETS_IN_URI.sub("", path.strip().replace("\\", "/")).removeprefix("file://")
+        path = bare_address(path.strip().replace("\\", "/")).removeprefix("file://")
         path = re.sub(r"(?<=[^:/])/(?:\.?/)+", "/", path)
         label = path.rstrip("/").rpartition("/")[2] or path
         label = "/".join(path.split("/")[-2:]) if label.partition("#")[0] == "*" else label
@@ -169,6 +168,6 @@ def _status(problems: Sequence[Problem]) -> str:
 
 
 def _without_passwords(step: Step) -> Step:
-    if names_a_secret(step.name) and not step.reads and not step.after:  # a constant
+    if is_secret(step.name, step.text.strip("'\"")) and not step.reads and not step.after:  # a constant
         return step._replace(text=MASK)
-    return step._replace(text=masked_text(step.text)) if may_have_passwords(step.text) else step
+    return step._replace(text=masked_text(step.text))

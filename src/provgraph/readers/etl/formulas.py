@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import COPY, MASKED
+from provgraph.model.secrets import masked_text
 from provgraph.readers.etl.fields import Node, Origin, blurred, chosen, computed
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.preprocessing.passwords import MASK
 
 MAX_DEPTH = 150
 
-_KEYED = re.compile(r"""(?:en|de)crypt\w*\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*?[,;]\s*('[^']+'|"[^"]+")""", re.I)
 
 Function = Callable[[list[Node]], Node]
 
@@ -101,7 +100,6 @@ class _Reading:
         self._findings = findings
         self._text = text
         self._at = 0
-        self._secrets = [found[1] for found in _KEYED.finditer(text)]
         self.tokens: list[_Token] = []
         self._comments: list[tuple[int, int]] = []
 
@@ -110,9 +108,7 @@ class _Reading:
         text = self._origin.text
         for start, end in reversed(self._comments) if text == self._text else ():
             text = f"{text[:start]} {text[end:]}"
-        for secret in self._secrets:
-            text = text.replace(secret, secret[0] + MASK + secret[0])
-        return re.sub(r"\s*\n\s*", " ", text).strip()
+        return masked_text(re.sub(r"\s*\n\s*", " ", text).strip())
 
     def whole(self) -> Node:
         position = 0

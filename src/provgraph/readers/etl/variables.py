@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from provgraph.model.errors import InputError
-from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
+from provgraph.model.secrets import MASK, is_secret
 
 MAX_LENGTH = 2**21
 _MAX_DEPTH = 10
@@ -26,7 +26,7 @@ def expanded(text: str, pattern: re.Pattern[str], value_of: Callable[[str], str 
         length += len(found or "")
         if length > MAX_LENGTH:
             raise InputError(f"with {name}, a text is over {MAX_LENGTH:,} characters, which is the limit.")
-        return match[0] if found is None else MASK if names_a_secret(name) else found
+        return match[0] if found is None else MASK if is_secret(name, found) else found
 
     for _ in range(_MAX_DEPTH):
         text, before = pattern.sub(value, text), text

@@ -1,34 +1,26 @@
-"""Keeps passwords out of events, which every reader of a space can see."""
+"""Masks the secrets in an event, which every reader of a space can see. `model.secrets` decides what they are."""
 
 import json
-import re
 from typing import Any
 
-from provgraph.readers.preprocessing.passwords import MASK, masked_sql, masked_text, names_a_secret
+from provgraph.model.secrets import (
+    MASK,
+    is_flag,
+    masked_text,
+    may_hold_secrets,
+    secret_spans,
+    suggests_a_secret,
+    with_masks,
+)
+from provgraph.readers.preprocessing.passwords import masked_sql
 
-_HINTS = ("passw", "passphrase", "pwd", "secret", "credential", "identified", "token", "authorization")
-_KINDS_OF_KEY = ("access", "account", "master", "api", "private")
-# It looks back from "key", as a pattern that starts with plain text is found far quicker.
-_SECRET_KEY = re.compile(f"key(?:{'|'.join(f'(?<={kind}key)|(?<={kind}.key)' for kind in _KINDS_OF_KEY)})")
-# Producers send their settings, headers and environment, where these are surely no columns.
-_SETTING = re.compile(r"(?:token|authorization|passphrase|(?:private|api)[-_.]?key)\Z", re.IGNORECASE)
-_OWN_TOKEN = re.compile(r"pg_[0-9a-f]{16}_[0-9a-f]{64}")  # with a writer's, a reader could write
-_PAIR = re.compile(r'("([\w.-]{1,200})"\s*:\s*")(?:[^"\\]|\\.)++')
-_LOGIN = re.compile(r"://[^\s/:@\"]*:[^\s/\"]+@|jdbc:oracle")
+__all__ = ["masked", "masked_message", "may_hold_secrets"]
 
-
-def may_hold_secrets(text: str) -> bool:
-    lowered = text.lower()
-    return (
-        any(hint in lowered for hint in _HINTS)
-        or _SECRET_KEY.search(lowered) is not None
-        or ("@" in text and _LOGIN.search(text) is not None)
-        or _OWN_TOKEN.search(text) is not None
-    )
+_SQL_KEYS = ("query", "expression", "description")  # a transformation's description is its expression
 
 
 def masked(value: Any, key: str = "") -> Any:
-    """The same JSON, with a mask for each password.
+    """The same JSON, with a mask for each secret.
 
     >>> masked({"uri": "postgres://loader:pw@db", "variables": [{"name": "DB_PASSWORD", "value": "pw"}]})
     {'uri': 'postgres://loader:***@db', 'variables': [{'name': 'DB_PASSWORD', 'value': '***'}]}
@@ -37,19 +29,45 @@ def masked(value: Any, key: str = "") -> Any:
         variable = str(value.get("name") or value.get("key") or "")
         return {name: masked(part, variable if name == "value" else name) for name, part in value.items()}
     if isinstance(value, list):
-        return [masked(part) for part in value]
-    if not isinstance(value, str) or not value:
-        return value
-    if _is_secret(key):
+        return [masked(part, key) for part in _masked_arguments(value)]
+    if isinstance(value, str | int) and suggests_a_secret(key) and not is_flag(str(value)):
         return MASK
-    if not may_hold_secrets(value):
+    if not isinstance(value, str) or not may_hold_secrets(value):
         return value
-    value = _OWN_TOKEN.sub(MASK, value)
-    return masked_sql(value, "") if key in ("query", "description", "expression") else masked_text(value)
+    return _masked_query(value) if key in _SQL_KEYS else masked_text(value)
+
+
+def _masked_query(text: str) -> str:
+    """Its comments are stored too. It must still parse, so there nothing is masked that could be a name."""
+    text = masked_sql(text, "")
+    return with_masks(text, (span for span in secret_spans(text, in_string=True) if _stands_apart(text, *span)))
+
+
+def _stands_apart(text: str, start: int, end: int) -> bool:
+    """Return whether a span is in a comment or between double quotes, which some dialects take for a string."""
+    line = text[max(text.rfind("\n", max(start - 500, 0), start) + 1, start - 500) : start]
+    is_comment = "--" in line or line.rfind("/*") > line.rfind("*/")
+    is_setting = line.lstrip()[:4].lower() == "set " and "." in line.partition("=")[0]
+    return "*/" not in text[start:end] and (is_comment or is_setting or line.count('"') % 2 == 1)
+
+
+def _masked_arguments(items: list[Any]) -> list[Any]:
+    """A list of words may be a command, such as `["job", "--password", "x"]`, or a setting and its value."""
+    if len(items) < 2 or not all(isinstance(item, str) for item in items):
+        return items
+    if len(items) == 2 and items[0].startswith(("spark.", "fs.")):
+        return [items[0], masked(items[1], items[0])]
+    if not any(item.startswith("-") for item in items):
+        return items
+    words = ["_".join(item.split(" ")).replace("\n", "_") for item in items]  # so that each stays one word
+    hidden = masked_text(" ".join(words)).split(" ")
+    if len(hidden) != len(words):  # an open quote ran over several
+        return [item if item.startswith("-") and "=" not in item else MASK for item in items]
+    return [item if word == mask else mask for item, word, mask in zip(items, words, hidden, strict=True)]
 
 
 def masked_message(text: str) -> str:
-    """For what is no valid event, and perhaps no JSON.
+    """For what is not a valid event, and perhaps not JSON.
 
     >>> masked_message('{"Authorization": "Bearer x", "job": ')
     '{"Authorization": "***", "job": '
@@ -62,9 +80,4 @@ def masked_message(text: str) -> str:
         value = json.loads(text)
         return text if (hidden := masked(value)) == value else json.dumps(hidden)
     except (ValueError, RecursionError):
-        text = _PAIR.sub(lambda pair: pair[1] + MASK if _is_secret(pair[2]) else pair[0], text)
-        return masked_text(_OWN_TOKEN.sub(MASK, text))
-
-
-def _is_secret(key: str) -> bool:
-    return names_a_secret(key) or _SETTING.search(key) is not None
+        return masked_text(text)

@@ -13,7 +13,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import Rewrite, Rule
-from provgraph.readers.preprocessing.passwords import MASK, masked_text
+from provgraph.model.secrets import MASK, masked_text
 
 KEY_VARIABLE = "PROVGRAPH_MODEL_KEY"
 SECONDS = 120

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.revisions import Problem, Reading, Rule, Settings, StatementReport
+from provgraph.model.secrets import masked_text, may_hold_secrets
 from provgraph.model.shapes import Catalog
 from provgraph.readers.preprocessing.lines import Text, starting_at
-from provgraph.readers.preprocessing.passwords import masked_sql, masked_text, may_have_passwords
+from provgraph.readers.preprocessing.passwords import masked_sql
 from provgraph.readers.preprocessing.pipeline import Draft
 from provgraph.readers.preprocessing.restoring import restored
 from provgraph.readers.preprocessing.rules import claims, rules_for_file
@@ -19,9 +20,9 @@ from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 from provgraph.readers.sql.detection import detect_dialect
 from provgraph.readers.sql.dialects import rules_for
-from provgraph.readers.text import decode_noting
+from provgraph.readers.text import decode
 
-EDITION = f"{sql.EDITION}+preprocessing-2"
+EDITION = f"{sql.EDITION}+preprocessing-3"
 _FRAGMENT_LENGTH = 200
 _SNIFFED_BYTES = 2**18
 
@@ -58,7 +59,7 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
-    text, notes = decode_noting(source.content, source.settings.encoding)
+    text = decode(source.content, source.settings.encoding)
     rules = rules_for_file(source.settings.rules, source.job)
     reading = _read(text, source, catalog, [rule for rule in rules if not rule.option("on_failure")])
     if reading.status not in ("success", "missing-metadata") and any(rule.option("on_failure") for rule in rules):
@@ -66,7 +67,7 @@ def read(source: Source, catalog: Catalog) -> Reading:
         if not second.usable:  # what could be read without the model still counts
             second = replace(reading, problems=reading.problems + second.problems, rewrites=second.rewrites)
         reading = second
-    return masked(replace(reading, notes=(*notes, *reading.notes)))
+    return masked(reading)
 
 
 def masked(reading: Reading) -> Reading:
@@ -128,7 +129,7 @@ def read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
     """A file with no rule, variable or password costs only the search for them."""
     stand_ins = draft.without_variables()
     text = stand_ins.text if stand_ins else draft.text.text
-    if may_have_passwords(text):
+    if may_hold_secrets(text):
         text = masked_sql(text, draft.family())
     source = replace(draft.source, settings=replace(draft.source.settings, dialect=draft.dialect))
     reading = sql.read_text(text, source, catalog)

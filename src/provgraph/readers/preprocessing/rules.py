@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from provgraph.model.errors import UsageError
 from provgraph.model.revisions import Rule
-from provgraph.readers.preprocessing.passwords import names_a_secret
+from provgraph.model.secrets import address_holds_secret, names_a_secret
 from provgraph.readers.toml_files import read_toml, settings_text
 
 EXTRACTED_FILES = {"shell": ("*.sh", "*.bash", "*.ksh"), "python": ("*.py",), "xml": ("*.xml",)}
@@ -113,7 +113,7 @@ def _check_model(url: str, key_variable: str) -> None:
         valid = False
     if not valid:
         raise UsageError('"url" must be an http or https address.')
-    if "@" in parts.netloc or re.search("key|token|secret", parts.query, re.IGNORECASE):
+    if "@" in parts.netloc or "key" in parts.query.lower() or address_holds_secret(url):
         raise UsageError('"url" is stored, so it must hold no key. Name an environment variable in "key_variable".')
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_variable):
         raise UsageError('"key_variable" must be the name of an environment variable, in capitals, and not the key.')

@@ -11,9 +11,9 @@ from typing import Any
 from provgraph.lineage.declarations import Value, declared, declaring
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.revisions import Rule, Settings, options_from
+from provgraph.model.secrets import names_a_secret
 from provgraph.model.tasks import IMPORT_MODES, TASK_KINDS, Task
 from provgraph.readers.database.addresses import check_address
-from provgraph.readers.preprocessing.passwords import names_a_secret
 from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
 from provgraph.spaces.loading import check
 from provgraph.spaces.tasks import fields

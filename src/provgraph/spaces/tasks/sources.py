@@ -1,9 +1,13 @@
 """What a task's source holds now."""
 
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from provgraph.model.errors import ProvgraphError, require_extra
+from pathspec import GitIgnoreSpec
+
+from provgraph.model.errors import ProvgraphError, UsageError, require_extra
 from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Problem, Settings
 from provgraph.model.tasks import Task
@@ -13,7 +17,6 @@ from provgraph.spaces.discovery import NO_FORMAT, Entry, EventFile, Found, disco
 from provgraph.spaces.loading import job_of
 from provgraph.spaces.planning import Progress
 from provgraph.spaces.record_folders import gathered
-from provgraph.spaces.tasks.patterns import chooser
 
 _WITHHELD = "the database does not show its definition to this user. Grant the right to see it."
 
@@ -39,6 +42,38 @@ def entries_of(task: Task, settings: Settings, root: Path, progress: Progress) -
         causes.sort(key=lambda cause: NO_FORMAT in cause)  # any other says more
         raise ProvgraphError(f"The source {source} has no file of kind {task.kind}{matching}.{''.join(causes[:1])}")
     return entries
+
+
+def chooser(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test of paths, by patterns as in `.gitignore`, in any case. An exclusion wins.
+
+    A path that ends with a slash is a folder, which is wanted unless it is excluded.
+
+    >>> wanted = chooser(["*.sql"], ["old/", "/load/*_test.sql"])
+    >>> [wanted(path) for path in ("a/b.SQL", "a/old/b.sql", "load/x_test.sql", "load/deep/x_test.sql")]
+    [True, False, False, True]
+    """
+    included, excluded = _spec(include), _spec(exclude)
+
+    def wanted(path: str) -> bool:
+        is_included = not include or path.endswith("/") or included.match_file(path.casefold())
+        return is_included and not excluded.match_file(path.casefold())
+
+    return wanted
+
+
+def _spec(patterns: Sequence[str]) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines(map(_line, patterns))
+    except (re.error, ValueError) as error:
+        raise UsageError(f"One of the patterns {', '.join(patterns)} is not valid: {error}.") from None
+
+
+def _line(pattern: str) -> str:
+    """A pattern may be typed as a path, also of Windows. It is never a comment or a negation."""
+    pattern = re.sub(r"(?:\A\.(?=/|\Z)|/)(?:/|\.(?=/))*", "/", pattern.replace("\\", "/").casefold())
+    pattern = "*" if pattern == "/" else pattern + "*" if pattern.endswith("/*") else pattern  # all that is below
+    return "\\" + pattern if pattern.startswith(("!", "#")) else pattern
 
 
 def _of_kind(entry: Entry, task: Task) -> Entry:

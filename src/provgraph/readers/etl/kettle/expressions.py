@@ -2,12 +2,12 @@
 
 import re
 
+from provgraph.model.secrets import MASK, is_secret
 from provgraph.readers.etl import formulas
 from provgraph.readers.etl.fields import Node, Origin, Rows, condition
 from provgraph.readers.etl.formulas import Language, Names, functions
 from provgraph.readers.etl.kettle.projects import is_on, text_of
 from provgraph.readers.etl.kettle.steps import Step
-from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
 from provgraph.readers.prov.safe_xml import Element
 
 FORMULA = Language(
@@ -81,7 +81,7 @@ def _written(part: Element) -> str:
         )
     else:
         left, function, constant = text_of(part, "leftvalue"), text_of(part, "function"), text_of(part, "value/text")
-        constant = MASK if names_a_secret(left) else constant
+        constant = MASK if is_secret(left, constant) else constant
         constant = f"'{constant}'" if text_of(part, "value/type") == "String" else constant
         right = "" if function.endswith("NULL") or function == "TRUE" else text_of(part, "rightvalue") or constant
         text = f"{left} {function} {right}".strip()

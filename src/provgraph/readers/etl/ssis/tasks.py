@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import Call, Reading
+from provgraph.model.secrets import MASK, names_a_secret
 from provgraph.model.shapes import Catalog
 from provgraph.readers.archives import is_archive, unpacked_all
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, chosen, has_sources
@@ -23,7 +24,6 @@ from provgraph.readers.etl.ssis.properties import expressions_of, id_of, is_on, 
 from provgraph.readers.etl.ssis.temporaries import Temporaries
 from provgraph.readers.etl.ssis.variables import VARIABLE, Variable, Variables
 from provgraph.readers.nearby import Nearby
-from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
 from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
 from provgraph.readers.text import decode

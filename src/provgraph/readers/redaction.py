@@ -1,0 +1,246 @@
+"""Takes secrets, and the values of variables, out of all that a reading shows, whichever reader made it.
+
+A value may decide which statements there are, so a file is read with the true values. They are then looked for in the
+result, also in the forms that a template's filters, a dialect's escapes and the end of a fragment give them.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from provgraph.model.errors import InputError
+from provgraph.model.prov import Document, Literal, Statement
+from provgraph.model.revisions import Reading, Settings
+from provgraph.model.secrets import MASK, is_flag, is_secret, masked_text, may_hold_secrets, secret_values
+from provgraph.readers.registry import Source
+from provgraph.readers.text import decode, names_in
+
+Companions = Mapping[str, Mapping[str, bytes]]
+
+_SQL_READERS = ("sql", "dbt", "sqlmesh", "dataform", "harvest")  # they mask a statement before they parse it
+_WORD = re.compile(r"[^\W_]+")
+_LITERAL = re.compile(r"'((?:[^']|'')++)'")
+_BETWEEN_WORDS = r"(?:%[0-9a-f]{2}|[\W_]){0,8}?"
+_MAX_MATCHED = 2000  # characters of a value that is matched whole; a longer one goes word by word
+_SHORT = 4  # characters, below which a value is too common to be looked for inside words
+_OVERLAP = 6
+
+
+def redacted(reading: Reading, reader: str, source: Source, companions: Companions) -> Reading:
+    """Return the reading with `${name}` for each variable's value that is not part of a name, and masks for secrets."""
+    shown = "\n".join(_shown_texts(reading))
+    origin = _Origin(reading, source, companions)
+    values = [_Value(name, value, origin) for name, value in variables_in(source.settings) if not is_flag(value)]
+    values += (_Value("", secret, origin) for secret in origin.secrets() if shown)
+    values = [value for value in values if value.may_be_in(shown) and value.is_hidden()]
+    for value in sorted(values, key=lambda value: (-len(value.text), value.name, value.text)):
+        reading = _mapped(reading, value.removed, value.removed)
+        rewrites = (one._replace(text=one.text.replace(value.text, value.stand_in)) for one in reading.rewrites)
+        reading = replace(reading, rewrites=tuple(rewrites)) if value.name else reading
+    if may_hold_secrets(shown):
+        reading = _mapped(reading, str if reader in _SQL_READERS else masked_text, masked_text)
+    return replace(reading, document=_masked_document(reading.document)) if reading.document else reading
+
+
+def values_in_names(reading: Reading, source: Source, companions: Companions) -> set[tuple[str, str]]:
+    """Return the variables whose values are part of a name in the reading, and so are no secret."""
+    origin = _Origin(reading, source, companions)
+    return {pair for pair in variables_in(source.settings) if _Value(*pair, origin).is_in_a_name()}
+
+
+def variables_in(settings: Settings) -> list[tuple[str, str]]:
+    return [*settings.variables, *(pair for rule in settings.rules for pair in rule.option("values", ()))]
+
+
+def _words(text: str) -> str:
+    """Return the words alone, each between spaces, as quotes, case and layout change on the way."""
+    return f" {' '.join(_WORD.findall(text.lower()))} "
+
+
+def _text_of(content: bytes, encoding: str | None) -> str | None:
+    try:
+        return decode(content, encoding) if content.strip() else ""
+    except InputError:
+        return None
+
+
+@lru_cache(maxsize=256)  # the files of a project share their companions
+def _secrets_beside(content: bytes, encoding: str | None) -> set[str]:
+    return secret_values(_text_of(content, encoding) or "")
+
+
+class _Origin:
+    """The files that a reading was made from, and the names in it. Few readings need any of this worked out."""
+
+    def __init__(self, reading: Reading, source: Source, companions: Companions) -> None:
+        self._reading = reading
+        self._source = source
+        self._beside = [content for files in companions.values() for content in files.values()]
+
+    def secrets(self) -> set[str]:
+        encoding = self._source.settings.encoding
+        own = secret_values(_text_of(self._source.content, encoding) or "")
+        return own.union(*(_secrets_beside(content, encoding) for content in self._beside))
+
+    @cached_property
+    def _texts(self) -> list[str | None]:
+        return [_text_of(content, self._source.settings.encoding) for content in (self._source.content, *self._beside)]
+
+    @cached_property
+    def words(self) -> str:
+        return _words(" ".join(filter(None, self._texts)))
+
+    @cached_property
+    def names(self) -> set[str]:
+        return set(map(_words, names_in(self._reading)))
+
+    @cached_property
+    def known_words(self) -> set[str]:
+        return {word for text in (self.words, *self.names) for word in text.split()}
+
+    def mentions(self, variable: str) -> bool:
+        """An archive, or a rule that makes text, may use any variable."""
+        settings, name = self._source.settings, _words(variable.rpartition(":")[2])
+        if None in self._texts or any(rule.type in ("javascript", "model") for rule in settings.rules):
+            return True
+        others = [value for _, value in variables_in(settings)]
+        others += (rule.option("replacement", "") for rule in settings.rules)
+        return name in self.words or name in _words(" ".join(others))
+
+
+class _Value:
+    """The value of a variable, or, without a name, a secret that the file itself holds."""
+
+    def __init__(self, name: str, text: str, origin: _Origin) -> None:
+        self.name = name
+        self.text = text
+        self.stand_in = f"${{{name}}}"
+        self._origin = origin
+        self._words = _words(text)
+        self._lowered = text.lower()
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        forms = [re.escape(self.text), _BETWEEN_WORDS.join(map(re.escape, self._words.split()))]
+        return re.compile("|".join(filter(None, forms)) if len(self.text) <= _MAX_MATCHED else "(?!)", re.IGNORECASE)
+
+    @cached_property
+    def _is_used(self) -> bool:
+        return bool(self.name) and self._origin.mentions(self.name)
+
+    def may_be_in(self, text: str) -> bool:
+        return self._pattern.search(text) is not None or self._is_used
+
+    def is_in_a_name(self) -> bool:
+        """Inside a longer word it counts only if the file does not write that name itself."""
+        bare = self._words.strip()
+        names = [name for name in self._origin.names if bare in name] if bare else []
+        if not names or (self.name and not self._is_used):
+            return False
+        return any(self._words in name or name not in self._origin.words for name in names)
+
+    def is_hidden(self) -> bool:
+        is_the_files_own = self.name and not self._is_used and self._is_common()
+        return not is_the_files_own and not self.is_in_a_name()
+
+    def _is_common(self) -> bool:
+        return len(self.text) < _SHORT or self._words in self._origin.words
+
+    def removed(self, text: str) -> str:
+        text = self._pattern.sub(self._replacement, text)
+        if not self._is_used:
+            return text
+        for literal in _LITERAL.finditer(self.text):  # a value that is SQL may come apart
+            text = text.replace(literal[0], f"'{MASK}'")
+        return re.sub(r"\$\{[^{}]*\}|[^\W_]+", self._masked_piece, text)
+
+    def _replacement(self, found: re.Match[str]) -> str:
+        if not self.name:
+            return MASK
+        before, after = found.string[max(found.start() - 60, 0) : found.start()], found.string[found.end() :][:60]
+        if re.search(r"\$\{[^{}]*\Z", before):  # the name of a variable
+            return found[0]
+        head, tail = re.split(r"[\W_]", before)[-1], re.split(r"[\W_]", after)[0]
+        if (head or tail) and (len(self.text) < _SHORT or _words(head + found[0] + tail) in self._origin.words):
+            return found[0]
+        if self._words not in self._origin.words:
+            return self.stand_in
+        # The file writes the same text somewhere. Its neighbours tell whether this is that place.
+        context = _words(" ".join([*_WORD.findall(before)[-1:], found[0], *_WORD.findall(after)[:1]]))
+        is_written = context in self._origin.words and (context != self._words or len(self.text) < _SHORT)
+        return found[0] if is_written else MASK
+
+    def _masked_piece(self, found: re.Match[str]) -> str:
+        word = found[0].lower()
+        if len(word) < _SHORT or word[0] == "$" or word in self._origin.known_words:
+            return found[0]
+        if word.isalpha() and (" " in self.text or (found[0].islower() and len(word) < 2 * _SHORT)):
+            return found[0]  # a keyword of SQL, or a word of a message
+        runs = (word[start : start + _OVERLAP] for start in range(max(len(word) - _OVERLAP, 0) + 1))
+        return MASK if any(run in self._lowered for run in runs) else found[0]
+
+
+def _shown_texts(reading: Reading) -> Iterator[str]:
+    for process in reading.processes:
+        for step in process.steps:
+            yield from (step.text, step.name, step.scope)
+    for problem in reading.problems:
+        yield from (problem.message, problem.fragment)
+    for dataset in reading.datasets:
+        yield from (text for _, text in (*dataset.descriptions, *dataset.tags, *dataset.owners))
+    yield from reading.notes
+    yield from (rewrite.text for rewrite in reading.rewrites)
+
+
+def _mapped(reading: Reading, code: Callable[[str], str], prose: Callable[[str], str]) -> Reading:
+    """Return the reading with `code` applied to its steps, and `prose` to its other texts."""
+
+    def remarks(pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+        return tuple((key, prose(text)) for key, text in pairs)
+
+    processes = (
+        process._replace(
+            steps=tuple(
+                step._replace(text=code(step.text), name=code(step.name), scope=code(step.scope))
+                for step in process.steps
+            )
+        )
+        for process in reading.processes
+    )
+    problems = (replace(one, message=prose(one.message), fragment=prose(one.fragment)) for one in reading.problems)
+    datasets = (
+        replace(one, descriptions=remarks(one.descriptions), tags=remarks(one.tags), owners=remarks(one.owners))
+        for one in reading.datasets
+    )
+    return replace(
+        reading,
+        processes=tuple(dict.fromkeys(processes)),
+        problems=tuple(dict.fromkeys(problems)),
+        datasets=tuple(datasets),
+        notes=tuple(dict.fromkeys(map(prose, reading.notes))),
+    )
+
+
+def _masked_document(document: Document) -> Document:
+    def masked(attribute: str, value: Literal) -> Literal:
+        if is_secret(re.split("[#/:]", attribute)[-1], value.text) and not is_flag(value.text):
+            return Literal(MASK)
+        text = masked_text(value.text)
+        return value if text == value.text else Literal(text, language=value.language)
+
+    def statements(given: tuple[Statement, ...]) -> tuple[Statement, ...]:
+        return tuple(
+            statement._replace(
+                attributes=tuple(
+                    (name, masked(name, value) if isinstance(value, Literal) else masked_text(value))
+                    for name, value in statement.attributes
+                )
+            )
+            if may_hold_secrets(repr(statement.attributes))
+            else statement
+            for statement in given
+        )
+
+    bundles = tuple(bundle._replace(statements=statements(bundle.statements)) for bundle in document.bundles)
+    return replace(document, statements=statements(document.statements), bundles=bundles)

@@ -1,0 +1,102 @@
+"""A task's variables in their three forms: true, as a record holds them, and as they are shown."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from provgraph.lineage.declarations import Value, declared
+from provgraph.lineage.index import job_states
+from provgraph.model.secrets import MASK, masked_text, withheld_digest
+from provgraph.model.tasks import Task
+from provgraph.readers.redaction import variables_in
+from provgraph.spaces.tasks.listing import KIND, find_task, tasks_in
+from provgraph.spaces.withholding import Withholding, revealed_text
+from provgraph.storage.store import Snapshot
+
+Place = tuple[int | None, str, bool]  # the rule's position or none, a name, and whether that is a variable's
+
+
+def true_values(snapshot: Snapshot) -> dict[str, Value]:
+    """Return the tasks' declarations, with their true values."""
+    return {name: _revealed(value, snapshot) for name, value in declared(snapshot.graphs, KIND).items()}
+
+
+def task_to_run(snapshot: Snapshot, name: str) -> Task:
+    """Return a task with its true values."""
+    return Task(**_revealed(asdict(find_task(tasks_in(snapshot.graphs), name)), snapshot))
+
+
+def recorded(snapshot: Snapshot, values: Mapping[str, Value], withholding: Withholding) -> dict[str, Value]:
+    """Return the declarations that differ from those in force, with references in place of their values."""
+
+    def withheld(place: Place, text: str) -> str:
+        _, name, is_variable = place
+        return withholding.variable(name, text) if is_variable else withholding.option(name, text)
+
+    stored = true_values(snapshot)
+    return {name: _mapped(value, withheld) for name, value in values.items() if value != stored.get(name)}
+
+
+def shown_values(snapshot: Snapshot, values: Mapping[str, Value]) -> dict[str, Value]:
+    """Return stored declarations with a mask for each value that no run has found to be part of a name."""
+    if not any(value.get("variables") or value.get("rules") for value in values.values()):
+        return dict(values)
+    states = job_states(snapshot.graphs).values()
+    in_names = {(state.task, *pair) for state in states for pair in variables_in(state.settings)}
+
+    def shown(task: str, value: Value) -> Value:
+        def text(place: Place, true: str) -> str:
+            _, name, is_variable = place
+            if not is_variable:
+                return masked_text(true)
+            return true if (task, name, true) in in_names and not withheld_digest(true) else MASK
+
+        return _mapped(_revealed(value, snapshot), text)
+
+    return {task: shown(task, value) for task, value in values.items()}
+
+
+def shown_tasks(snapshot: Snapshot, tasks: Iterable[Task]) -> list[Task]:
+    return [Task(**value) for value in shown_values(snapshot, {task.name: asdict(task) for task in tasks}).values()]
+
+
+def unmasked(value: Value, stored: Value) -> tuple[Value, list[str]]:
+    """Put stored values where a listing's masks have come back. Return the names of those that have none, too."""
+    known: dict[Place, str] = {}
+    _mapped(stored, known.setdefault)
+    missing = []
+
+    def true_value(place: Place, text: str) -> str | None:
+        _, name, is_variable = place
+        if not is_variable:
+            return known[place] if place in known and text == masked_text(known[place]) else text
+        if text == MASK and place not in known:
+            missing.append(name)
+        return known.get(place) if text == MASK else text
+
+    return _mapped(value, true_value), missing
+
+
+def _revealed(value: Value, snapshot: Snapshot) -> Value:
+    return _mapped(value, lambda _, text: revealed_text(text, snapshot))
+
+
+def _mapped(value: Value, change: Callable[[Place, str], str | None]) -> Value:
+    """Change each variable, or drop it for None, and each option of a rule that is text."""
+
+    def variables(rule: int | None, given: Mapping[str, str]) -> dict[str, str]:
+        changed = {name: change((rule, name, True), text) for name, text in given.items()}
+        return {name: text for name, text in changed.items() if text is not None}
+
+    def option(rule: int, name: str, given: Any) -> Any:
+        if name == "values":
+            return variables(rule, given)
+        return change((rule, name, False), given) if isinstance(given, str) else given
+
+    changed = dict(value)
+    if "variables" in value:
+        changed["variables"] = variables(None, value["variables"])
+    if "rules" in value:
+        rules = enumerate(value["rules"])
+        changed["rules"] = [{name: option(at, name, one) for name, one in rule.items()} for at, rule in rules]
+    return changed
