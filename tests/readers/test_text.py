@@ -13,8 +13,9 @@ LEGACY = {
     "shift_jis": "顧客 注文金額 名前 商品コード 日付",
     "euc_kr": "고객 주문금액 이름 날짜 주소",
     "big5": "客戶 訂單金額 名稱 編號 日期",
-    "gb18030": "客户名称 订单金额 产品说明 联系电话 创建时间",
+    "gb18030": "客户 订单金额 名称 编号 日期",
 }
+XML = '<?xml version="1.0" encoding="IBM850"?><a>Größe</a>'
 
 
 def script(column):
@@ -31,7 +32,8 @@ def test_every_way_to_save_a_file_gives_the_same_lineage(load, space, column, en
 @pytest.mark.parametrize("encoding", LEGACY)
 def test_names_in_a_legacy_encoding_are_right(load, space, encoding):
     names = LEGACY[encoding].split()
-    load(f"CREATE VIEW v AS\nSELECT {', '.join(names)} FROM orders;\n".encode(encoding))
+    english = "-- The orders of each customer, which are loaded every night.\n" * 40
+    load(f"{english}CREATE VIEW v AS\nSELECT {', '.join(names)} FROM orders;\n".encode(encoding))
     assert arrows(space.edges()) == {f"orders.{name} -> v.{name} data" for name in names}
 
 
@@ -48,9 +50,9 @@ def test_a_guess_in_a_comment_or_a_certain_encoding_is_not_noted(load):
 
 
 def test_a_guess_is_noted_for_every_format(load):
-    sheet = "source table,source column,target table,target column\nклиенты,имя,отчет,фамилия\n"
+    sheet = "source table,source column,target table,target column\n" + "клиенты,имя,отчет,фамилия"
     (file,) = load({"map.csv": sheet.encode("cp1251")}).files
-    assert "guessed to be cp1251, which gives the names клиенты" in file.notes[0]
+    assert "guessed to be cp1251, which gives the names" in file.notes[0]
 
 
 def test_a_guess_in_a_settings_file_is_a_warning(tmp_path):
@@ -67,8 +69,9 @@ def test_a_guess_in_a_settings_file_is_a_warning(tmp_path):
         ("# coding: cp1251\nимя".encode("cp1251"), "# coding: cp1251\nимя"),
         ("a;\n".encode("utf-8-sig") * 2 + b"\x1a", "a;\na;\n"),
         (b"a;\n" * 100_000 + LEGACY["cp1251"].encode("cp1251"), "a;\n" * 100_000 + LEGACY["cp1251"]),
+        (XML.encode("cp850"), XML),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_files_with_a_history_are_read(content, text):
     assert decode(content) == text

@@ -21,6 +21,8 @@ _MARKS = (
 )
 _HALF = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
+_DECLARATION = re.compile(rb"<\?xml[^>]*encoding=|(?:#[^\n]*\n)?#[^\n]*coding[:=]")
+_WORD = re.compile(rb"[0-9@-\xff]+")  # the later bytes of a character may be digits or letters
 _SAMPLE = 4096
 _DECLARED = 0.95  # chardet's confidence in what a file declares, and in the pattern of UTF-16
 
@@ -137,8 +139,13 @@ def _detected(content: bytes) -> tuple[str, bool]:
 
 @lru_cache(maxsize=2)  # a file is decoded to recognise it, to survey it and to read it
 def _guessed(content: bytes) -> tuple[str, bool]:
-    import chardet
+    from chardet import EncodingEra, detect
 
-    found = chardet.detect(content, max_bytes=len(content), prefer_superset=True, compat_names=False)
+    sample, era = content, EncodingEra.ALL
+    if b"\0" not in content[:_SAMPLE] and not _DECLARATION.match(content[:300]):
+        # A script is mostly English keywords, which would outweigh its few foreign words.
+        sample = b" ".join(word for word in _WORD.findall(content) if not word.isascii())
+        era = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO
+    found = detect(sample, encoding_era=era, max_bytes=len(content), prefer_superset=True, compat_names=False)
     # What chardet takes for binary is then refused with the place of its first bad byte.
     return (found["encoding"], found["confidence"] >= _DECLARED) if found["encoding"] else ("utf-8", True)
