@@ -29,6 +29,7 @@ _SUGGESTIVE_NAME = re.compile(
     r"(?:token|authorization|cookie|(?:\A|_)(?:pass|pw|auth|sas|sig|signature|auth_user_info)"
     r"|(?:app|auth|client|crypt|license|ssh|storage|functions)_?key|(?:password|secret|token|key)_(?:value|base64))\Z"
 )
+_DOUBTFUL_NAME = re.compile(r"(?i)pass|pwd|secret|token|credential|auth|(?<![a-z])(?:pw|sas|sig)(?![a-z])|key\Z")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _FLAG = re.compile(r"|.|true|false|null|none|yes|no|\*+", re.IGNORECASE)
 _PLAIN_VALUE = re.compile(r"[A-Za-z_. ]{1,15}|\d{1,4}")
@@ -60,6 +61,11 @@ def is_secret(name: str, value: str) -> bool:
     (False, True, True)
     """
     return names_a_secret(name) or (suggests_a_secret(name) and not _PLAIN_VALUE.fullmatch(value))
+
+
+def may_name_a_secret(name: str) -> bool:
+    """Return whether a value is better not taken from a settings file. One that is left out is only reported."""
+    return suggests_a_secret(name) or _DOUBTFUL_NAME.search(name) is not None
 
 
 def is_flag(value: str) -> bool:

@@ -2,16 +2,15 @@
 
 import os
 import re
-from urllib.parse import quote, quote_plus, unquote_plus
+from urllib.parse import quote, quote_plus
 
 from provgraph.model.errors import ProvgraphError, UsageError
-
-_WITH_PASSWORD = re.compile(r"://[^/@:]*:.*@|(?:pass(?:word|wd)?|pwd|secret|token|private_key)\s*=", re.I | re.S)
+from provgraph.model.secrets import MASK, address_holds_secret
 
 
 def check_address(address: str) -> None:
     """No message repeats the address, in case it holds a password."""
-    if _WITH_PASSWORD.search(address) or _WITH_PASSWORD.search(unquote_plus(address.partition("?")[2])):
+    if address_holds_secret(address):
         raise UsageError(
             "The address is stored, so it must hold no password. "
             "Put that in an environment variable, and give the variable's name with --password-variable."
@@ -29,5 +28,5 @@ def password_in(variable: str | None) -> str | None:
 def without(password: str | None, text: str) -> str:
     """Drivers may repeat what they were given."""
     for form in (password, quote(password, safe=""), quote_plus(password)) if password else ():
-        text = text.replace(form, "***")
+        text = text.replace(form, MASK)
     return text

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from provgraph.lineage.declarations import Value, declared
-from provgraph.lineage.index import job_states
-from provgraph.model.secrets import MASK, masked_text, withheld_digest
+from provgraph.lineage.index import failures, job_states
+from provgraph.model.secrets import MASK, masked_text, withheld_digest, withheld_digests
 from provgraph.model.tasks import Task
 from provgraph.readers.redaction import variables_in
 from provgraph.spaces.tasks.listing import KIND, find_task, tasks_in
@@ -24,6 +24,15 @@ def true_values(snapshot: Snapshot) -> dict[str, Value]:
 def task_to_run(snapshot: Snapshot, name: str) -> Task:
     """Return a task with its true values."""
     return Task(**_revealed(asdict(find_task(tasks_in(snapshot.graphs), name)), snapshot))
+
+
+def withheld_files(snapshot: Snapshot) -> dict[str, bytes]:
+    """Return the stored files that hold the values of jobs and tasks, which a copy of the space needs to read again."""
+    states = (*job_states(snapshot.graphs).values(), *failures(snapshot.graphs).values())
+    digests: set[str | None] = {digest for state in states for digest in withheld_digests(state.settings)}
+    for value in declared(snapshot.graphs, KIND).values():
+        digests.update(map(withheld_digest, _texts(value).values()))
+    return {digest: snapshot.log.original(snapshot.space, digest) for digest in digests if digest}
 
 
 def recorded(snapshot: Snapshot, values: Mapping[str, Value], withholding: Withholding) -> dict[str, Value]:
@@ -62,9 +71,7 @@ def shown_tasks(snapshot: Snapshot, tasks: Iterable[Task]) -> list[Task]:
 
 def unmasked(value: Value, stored: Value) -> tuple[Value, list[str]]:
     """Put stored values where a listing's masks have come back. Return the names of those that have none, too."""
-    known: dict[Place, str] = {}
-    _mapped(stored, known.setdefault)
-    missing = []
+    known, missing = _texts(stored), []
 
     def true_value(place: Place, text: str) -> str | None:
         _, name, is_variable = place
@@ -75,6 +82,12 @@ def unmasked(value: Value, stored: Value) -> tuple[Value, list[str]]:
         return known.get(place) if text == MASK else text
 
     return _mapped(value, true_value), missing
+
+
+def _texts(value: Value) -> dict[Place, str]:
+    texts: dict[Place, str] = {}
+    _mapped(value, texts.setdefault)
+    return texts
 
 
 def _revealed(value: Value, snapshot: Snapshot) -> Value:

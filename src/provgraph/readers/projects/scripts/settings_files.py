@@ -11,6 +11,7 @@ from typing import Any
 from lxml import etree
 
 from provgraph.model.errors import InputError
+from provgraph.model.secrets import may_name_a_secret
 from provgraph.readers.nearby import Nearby
 from provgraph.readers.projects.summaries import summary
 from provgraph.readers.text import decode
@@ -19,20 +20,14 @@ from provgraph.readers.yaml_files import parse_yaml
 _LEVELS = 8  # of folders above a script
 _MAX_BYTES = 2**20
 _MAX_VARIABLES = 100
-_SECRET_NAME = re.compile(r"(?i)pass|pwd|secret|token|credential|auth|(?<![a-z])(?:pw|sas|sig)(?![a-z])|key\Z")
 _PLAIN_VALUE = re.compile(r"(?:\w+://)?[\w./=*-]{1,300}")
 
 Pairs = Iterator[tuple[str, Any]]
 
 
-def looks_secret(name: str) -> bool:
-    """A value that is left out is only reported, so this is stricter than the test of what the user gives."""
-    return bool(_SECRET_NAME.search(name))
-
-
 def is_harmless(name: str, value: str) -> bool:
     """Return whether a value can be part of a name, and is no secret."""
-    return bool(_PLAIN_VALUE.fullmatch(value)) and not looks_secret(name)
+    return bool(_PLAIN_VALUE.fullmatch(value)) and not may_name_a_secret(name)
 
 
 def project_defaults(nearby: Nearby, variables: Collection[str]) -> dict[str, dict[str, str]]:

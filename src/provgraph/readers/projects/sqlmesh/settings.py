@@ -8,10 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from provgraph.model.errors import InputError
+from provgraph.model.secrets import masked_text, may_name_a_secret
 from provgraph.readers.loose_json import member, object_at
 from provgraph.readers.nearby import Nearby
-from provgraph.readers.preprocessing.passwords import masked_text
-from provgraph.readers.projects.scripts.settings_files import looks_secret
 from provgraph.readers.text import decode
 from provgraph.readers.yaml_files import parse_yaml
 
@@ -45,7 +44,7 @@ def _settings(path: str, content: bytes, wanted: Sequence[str]) -> dict[str, Any
     return {
         "defaults": {key: defaults[key] for key in ("dialect", "kind", "owner") if _is_plain(defaults.get(key))},
         "variables": {
-            name: variables[name] for name in wanted if _is_plain(variables.get(name)) and not looks_secret(name)
+            name: variables[name] for name in wanted if _is_plain(variables.get(name)) and not may_name_a_secret(name)
         },
     }
 
