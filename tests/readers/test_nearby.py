@@ -8,6 +8,7 @@ from provgraph.model.revisions import Settings
 from provgraph.readers import registry
 from provgraph.readers.nearby import DiskTree, InTree, Nearby
 from provgraph.readers.sql import reader as sql
+from provgraph.spaces.kept_options import Asked
 from provgraph.spaces.loading import load_contents
 from provgraph.spaces.planning import quietly
 from tests.support import arrows, write
@@ -71,7 +72,7 @@ def test_a_file_is_read_again_when_a_companion_changes_comes_or_goes(copies, spa
 
 
 def test_a_file_from_memory_is_read_again_with_its_stored_companions(copies, space, load):
-    load_contents(space._store, {"in/v.copy": b"v"}, Settings(), quietly, beside={"in/1.from": b"s"})
+    load_contents(space._store, {"in/v.copy": b"v"}, Asked(Settings()), quietly, beside={"in/1.from": b"s"})
     space.rebuild()
     load({"ddl.sql": "CREATE TABLE s (a int);"})
     assert arrows(space.edges()) == {"s.a -> v.a data"}

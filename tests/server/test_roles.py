@@ -70,6 +70,7 @@ writer  POST /api/v1/lineage/batch
 writer  POST /api/v1/events
 writer  POST /api/v1/recordings
 writer  POST /api/v1/load
+writer  POST /api/v1/load/names
 writer  POST /api/v1/demo
 curator GET /api/v1/original?job=mart.sql
 curator GET /api/v1/rejected
@@ -115,11 +116,11 @@ all     GET /metrics
 ARGUMENTS = """
 add_sources after again as_of base before beside broader case_sensitive certain columns companion connections control
 control_kind database default-graph-uri default_schema definition depth dialect document dry_run effect encoding ending
-event events evidence expression files flow folder force format head history id job key kind label links max_findings
-min_coverage mode name named named-graph-uri names namespace new options overrides owner parameters platforms preview
-query reason record remove_sources replace_sources reports revision roles rules sample samples schema scope seed
-source
-space spaces sparql stop tag target template text tokens type undo user variables withdraw
+event events evidence expression files flow folder folders force format head history id job key kind label links
+max_findings min_coverage mode name named named-graph-uri names namespace new options others overrides owner parameters
+places platforms preview query reason record remove_sources replace_sources reports reset revision roles rules sample
+samples schema scope seed source space spaces sparql stop tag target template text tokens type undo user variables
+withdraw
 """
 LOCAL_ONLY = {"backup", "restore", "move", "apply_setup", "consume", "import_terms", "diff_folder"}
 

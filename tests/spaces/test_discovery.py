@@ -71,4 +71,4 @@ def test_a_refused_file_keeps_its_message_when_its_ddl_changes(load, space, monk
 def test_a_loaded_file_that_is_no_longer_recognised_says_that_its_edges_stay(space, tmp_path):
     space.load(write(tmp_path / "in", {"a.txt": SQL}))
     (file,) = space.load(write(tmp_path / "in", {"a.txt": "No more."})).files
-    assert (file.status, file.notes[-1]) == ("skipped", "Its previous revision stays in force.")
+    assert (file.status, file.notes[-1]) == ("other-error", "Its previous revision stays in force.")

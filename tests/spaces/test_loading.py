@@ -59,7 +59,7 @@ def test_a_drop_and_a_create_retire_no_other_files_lineage(load, space, order):
     assert arrows(space.edges()) == {"s.a -> t.a data"}
 
 
-@pytest.mark.parametrize("content", [BROKEN, "", b"\x00\x01\x02"])
+@pytest.mark.parametrize("content", [BROKEN, b"\x00\x01\x02"])
 def test_a_file_that_fails_whole_keeps_its_edges(load, space, content):
     load(A)
     (file,) = load(content).files

@@ -19,18 +19,20 @@ class Loading(Access):
         self,
         *paths: _Path | Iterable[_Path],
         dialect: str | None = None,
-        namespace: str = DEFAULT_NAMESPACE,
+        namespace: str | None = None,
         default_schema: str | None = None,
         encoding: str | None = None,
         variables: Mapping[str, object] | None = None,
         target: str | None = None,
         rules: _Path | Iterable[Mapping[str, Any]] | None = None,
         options: Mapping[str, Any] | None = None,
+        reset: bool = False,
         workers: int | None = None,
         progress: Callable[[int, int, str], None] | None = None,
     ) -> LoadReport:
         """Read files and folders. A file that cannot be read is reported, and raises nothing.
 
+        A file that has left a folder is retired. Options that are left out keep their stored values, unless `reset`.
         `target` names the table of a bare SELECT from its file's path, as in `mart.{stem}`.
         `rules` is a TOML file of preprocessing rules, or its tables as dictionaries.
         `options` are for particular formats, such as the column map of a mapping sheet.
@@ -39,11 +41,12 @@ class Loading(Access):
         """
         # A lookup must not wait for the parsers' imports.
         from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
+        from provgraph.spaces.kept_options import Asked
         from provgraph.spaces.loading import load
 
         flat = [Path(path) for some in paths for path in ([some] if isinstance(some, str | os.PathLike) else some)]
         settings = Settings(
-            namespace,
+            DEFAULT_NAMESPACE if namespace is None else namespace,
             dialect.lower() if dialect else None,
             default_schema or None,
             encoding or None,
@@ -52,7 +55,9 @@ class Loading(Access):
             options_from(options or {}),
             target=target or None,
         )
-        return load(self._store, flat, settings, progress or (lambda *_: None), workers=workers)
+        return load(
+            self._store, flat, Asked(settings, namespace is not None, reset), progress or (lambda *_: None), workers
+        )
 
     def report(self, job: str | None = None) -> ParseReport:
         """How the latest reading of each file fared, or of one file, statement by statement."""
@@ -63,7 +68,6 @@ class Loading(Access):
 
     def load_demo(self) -> LoadReport:
         """Load the sample warehouse, into the namespace `demo`."""
-        from provgraph.spaces.loading import load
+        from provgraph.spaces.loading import load_demo
 
-        data = bundled("data")
-        return load(self._store, [data / "demo"], Settings("demo", "postgres"), lambda *_: None, root=data)
+        return load_demo(self._store, bundled("data"))

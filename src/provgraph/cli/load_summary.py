@@ -9,7 +9,7 @@ from provgraph.cli.common import say
 from provgraph.cli.reporting import problem_lines
 from provgraph.exports.plain import counted, printable
 from provgraph.model.reports import FileReport, LoadReport
-from provgraph.model.revisions import Problem
+from provgraph.model.revisions import RETIRED, Problem
 
 _PROBLEMS_SHOWN = 20  # of the whole load; `report`, JSON and CSV have them all
 _SAMPLE_SHOWN = 10  # if there are more than that
@@ -18,6 +18,7 @@ _FILES_SHOWN = 10
 _CAUSES_SHOWN = 4
 _NAMES_SHOWN = 3
 _PARTICULARS = re.compile(r"\"[^\"]*\"|\{\{.*?\}\}|\S*[._$/]\S+|\d+")
+_OF_THE_LOAD = re.compile(r"moved from the namespace|^Another (?:project|clone)")  # shown however many notes there are
 _VARIABLE = re.compile(r"--var \"?([^\s=\"]+)=VALUE")
 
 
@@ -28,10 +29,12 @@ def tell_problems(report: LoadReport) -> None:
     for path, problem in shown:
         for line in problem_lines(path, [problem]):
             say(line)
-    notes = [(file.path, note) for file in report.files if file.status != "skipped" for note in file.notes]
+    notes = [
+        (file.path, note) for file in report.files if file.status not in ("skipped", RETIRED) for note in file.notes
+    ]
     notes += ((file.path, note) for file in report.files if file.status == "skipped" for note in file.notes[1:])
     few = len(notes) <= _NOTES_SHOWN
-    for path, note in notes if few else ():
+    for path, note in notes if few else [one for one in notes if _OF_THE_LOAD.search(one[1])]:
         say(f"{path}: note: {note}")
     hidden = [counted(len(problems) - len(shown), "more problem")] if shown != problems else []
     if hidden := hidden + ([] if few else [counted(len(notes), "note")]):
@@ -57,6 +60,10 @@ def summary(report: LoadReport, name_dialects: bool) -> str:
     files = report.files
     faulty = [file for file in files if file.problems]
     lines = [f"{file.status:<16} {file.path}" for file in faulty] if len(faulty) <= _FILES_SHOWN else []
+    left = [file for file in files if file.status == RETIRED]
+    lines += (
+        [f"{RETIRED:<16} {file.path}: {' '.join(file.notes)}" for file in left] if len(left) <= _FILES_SHOWN else []
+    )
     lines += _skipped([file for file in files if file.status == "skipped"])
     lines += _found(files)
     statuses = Counter(file.status for file in files)

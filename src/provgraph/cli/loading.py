@@ -13,6 +13,7 @@ from provgraph.exports import plain
 from provgraph.exports.tree import as_tree
 from provgraph.model.errors import StoreError
 from provgraph.model.reports import STORED, LoadReport
+from provgraph.model.revisions import RETIRED
 
 FILE_COLUMNS = ["path", "status", "line", "message", "fragment"]
 _DEMO_ORIGIN = "dw.fact_revenue.amount_eur"
@@ -30,7 +31,7 @@ _DEMO_MODES = {
     metavar="NAME",
     help="The SQL dialect, such as postgres. Default: that of the namespace or space, or else each file's own.",
 )
-@click.option("--namespace", metavar="NAME", default="default", help="The database that the names belong to.")
+@click.option("--namespace", metavar="NAME", help="The database that the names belong to. Default: default.")
 @click.option("--default-schema", metavar="NAME", help="The schema of tables that are named without one.")
 @click.option("--encoding", metavar="NAME", help="The files' encoding, where it is not worked out rightly.")
 @click.option("--var", "variables", metavar="NAME=VALUE", multiple=True, help="A variable's value. May be repeated.")
@@ -41,6 +42,7 @@ _DEMO_MODES = {
 @click.option(
     "--option", "options", metavar="NAME=VALUE", multiple=True, help="An option of one format. May be repeated."
 )
+@click.option("--reset", is_flag=True, help="Options that are left out go back to their defaults.")
 @click.option(
     "--workers", type=click.IntRange(1), metavar="N", help="Processes that parse. Default: all cores for a large load."
 )
@@ -48,19 +50,21 @@ _DEMO_MODES = {
 def load(
     paths: tuple[str, ...],
     dialect: str | None,
-    namespace: str,
+    namespace: str | None,
     default_schema: str | None,
     encoding: str | None,
     variables: tuple[str, ...],
     target: str | None,
     rules: str | None,
     options: tuple[str, ...],
+    reset: bool,
     workers: int | None,
     format: str,
 ) -> None:
     """Read files and folders, in any order.
 
-    A changed file replaces its earlier edges. Exits with 3 if only part could be traced, and 1 if nothing.
+    A changed file replaces its earlier edges, and a file that has left a folder loses them. Options that are left out
+    keep their stored values. Exits with 3 if only part could be traced, and 1 if nothing.
 
     \b
     Example:
@@ -79,6 +83,7 @@ def load(
             target=target,
             rules=rules,
             options=dict(pairs(options, "--option")),
+            reset=reset,
             workers=workers,
             progress=progress,
         )
@@ -93,7 +98,7 @@ def finish_load(report: LoadReport, format: str, name_dialects: bool = False) ->
         emit(plain.as_csv(FILE_COLUMNS, file_rows(report)))
     else:
         emit(summary(report, name_dialects))
-    if not any(file.status in STORED for file in report.files):
+    if not any(file.status in (*STORED, RETIRED) for file in report.files):
         if report.ok:
             say("Nothing was loaded: no file is in a format that provgraph reads.")
         sys.exit(1)

@@ -81,8 +81,11 @@ def kind_of(reader: str) -> str:
 
 
 def edition_of(reader: str) -> str:
-    """What stores ready-made readings is no reader, and has no editions."""
-    return readers()[reader].EDITION if reader in readers() else "1"
+    """What stores ready-made readings is no reader, and has no editions. Any reader but PROV's may come upon SQL."""
+    if reader not in readers():
+        return "1"
+    own, sql = readers()[reader].EDITION, readers()["sql"].EDITION
+    return own if reader == "prov" or sql in own else f"{own}+sql-{sql}"
 
 
 def companion_note(source: Source) -> str | None:

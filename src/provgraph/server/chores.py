@@ -5,16 +5,19 @@ import shutil
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from starlette.responses import Response
 
 from provgraph.api.space import Space, open
 from provgraph.model.acting import authenticated_user
-from provgraph.model.reports import LoadReport
-from provgraph.model.revisions import Settings
+from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.users import AccessError
 from provgraph.server.responses import answer_response
+from provgraph.spaces.projects import Place, Scope
+
+if TYPE_CHECKING:
+    from provgraph.spaces.kept_options import Asked
 
 _T = TypeVar("_T")
 
@@ -30,14 +33,27 @@ def answer(method: str, args: tuple[Any, ...], kwargs: Mapping[str, Any], whole:
     return answer_response(getattr(space, method)(*args, **kwargs), whole)
 
 
+def names(places: list[Place], space: Space) -> dict[str, Any]:
+    from provgraph.spaces.uploads import prepared
+
+    return prepared(space._store, places)
+
+
 def load(
-    files: dict[str, bytes], beside: dict[str, bytes], named: list[str], settings: Settings, curator: bool, space: Space
+    files: dict[str, bytes],
+    beside: dict[str, bytes],
+    named: list[str],
+    asked: "Asked",
+    folders: list[Scope],
+    others: list[FileReport] | None,
+    curator: bool,
+    space: Space,
 ) -> LoadReport:
     from provgraph.spaces.loading import load_contents
 
     if not curator and (taken := _curated(set(map(posixpath.normpath, files)), space)):
         raise AccessError(f"{taken[0]} holds links or terms, which only a curator may replace.")
-    return load_contents(space._store, files, settings, lambda *_: None, named, beside=beside)
+    return load_contents(space._store, files, asked, lambda *_: None, named, None, beside, folders, others)
 
 
 def _curated(names: set[str], space: Space) -> list[str]:
@@ -47,7 +63,7 @@ def _curated(names: set[str], space: Space) -> list[str]:
     if not space._store.exists():
         return []
     with space._reading() as snapshot:
-        stored = stored_in(snapshot.graphs)
+        stored = stored_in(snapshot)
     return sorted(name for name in names if (state := stored.live(name)) and state.reader in ("link", "term"))
 
 

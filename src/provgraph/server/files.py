@@ -17,11 +17,13 @@ from starlette.responses import FileResponse, Response
 from provgraph.api.remote.wire import WARNING
 from provgraph.model.errors import UsageError
 from provgraph.model.names import DEFAULT_NAMESPACE
+from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Settings, options_from
 from provgraph.server import chores, permissions
 from provgraph.server.arguments import arguments_model
 from provgraph.server.responses import json_response
 from provgraph.server.routing import Caller, InSpace, Route, Serving
+from provgraph.spaces.projects import Place, Scope
 
 
 class Upload(BaseModel):
@@ -33,22 +35,35 @@ class Upload(BaseModel):
     beside: dict[str, str] = Field({}, description="Companion files, which are not loaded themselves.")
     named: list[str] | None = Field(None, description="Those for which an unknown format is an error. Default: all.")
     dialect: str | None = None
-    namespace: str = DEFAULT_NAMESPACE
+    namespace: str | None = None
     default_schema: str | None = None
     encoding: str | None = None
     variables: dict[str, Any] | None = None
     target: str | None = None
     rules: list[dict[str, Any]] = []
     options: dict[str, Any] | None = None
+    reset: bool = False
+    folders: list[tuple[str, str, str]] = Field([], description="The loaded folders, as `load/names` gave them.")
+    others: list[FileReport] | None = Field(None, description="All else that those hold. What has left is retired.")
+
+
+class Places(BaseModel):
+    places: list[Place] = Field(max_length=100_000, description="Where the paths of a load lie on the client.")
+
+
+async def names(given: Places, space: InSpace, user: Caller, service: Serving) -> Response:
+    """What a load's paths are called in jobs' names, and the options that are stored for them."""
+    return json_response(await service.chore(space, user, partial(chores.names, given.places)))
 
 
 async def load(upload: Upload, space: InSpace, user: Caller, service: Serving) -> Response:
     """Load the files in the body."""
     from provgraph.readers.preprocessing.rules import rules_from, variables_from
+    from provgraph.spaces.kept_options import Asked
 
     permissions.require_for_rules(user, upload.rules)
     settings = Settings(
-        upload.namespace,
+        DEFAULT_NAMESPACE if upload.namespace is None else upload.namespace,
         upload.dialect.lower() if upload.dialect else None,
         upload.default_schema or None,
         upload.encoding or None,
@@ -58,8 +73,12 @@ async def load(upload: Upload, space: InSpace, user: Caller, service: Serving) -
         target=upload.target or None,
     )
     named = list(upload.files) if upload.named is None else upload.named
+    asked = Asked(settings, upload.namespace is not None, upload.reset)
+    folders = [Scope(*scope) for scope in upload.folders]
     curator = user.holds("curator", space.name)
-    work = partial(chores.load, _decoded(upload.files), _decoded(upload.beside), named, settings, curator)
+    work = partial(
+        chores.load, _decoded(upload.files), _decoded(upload.beside), named, asked, folders, upload.others, curator
+    )
     return json_response(await service.chore(space, user, work))
 
 
@@ -99,5 +118,6 @@ async def export(given: Annotated[Export, Query()], space: InSpace, user: Caller
 
 ROUTES = [
     Route("POST", "/api/v1/load", "writer", load, creates=True),
+    Route("POST", "/api/v1/load/names", "writer", names, creates=True),
     Route("GET", "/api/v1/export", "reader", export),
 ]

@@ -22,34 +22,41 @@ class DbtFiles:
     tree: Tree
     paths: Collection[str]
     job_of: Callable[[str], str]
+    settings_of: Callable[[str], Settings]  # by job
     may_add: Callable[[str], bool]  # whether a checkout's file that is not among the paths may be a job
-    jobs: dict[str, tuple[bytes, Answers]] = field(default_factory=dict)
+    jobs: dict[str, tuple[bytes, Answers, Settings]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     errors: dict[str, InputError] = field(default_factory=dict)
 
-    def find(self, manifests: Mapping[str, bytes], settings: Settings, top: str | None) -> None:
+    def find(self, manifests: Mapping[str, bytes], top: str | None) -> None:
         """A checkout wins over its manifest. No job is named from above `top`."""
         checkouts = []
-        for root in self._roots():
+        for root, first in self._roots().items():
             with self._guarded(root):
-                (checkout := Checkout(self.tree, root, settings)).parse()
+                (checkout := Checkout(self.tree, root, self.settings_of(self.job_of(first)))).parse()
                 checkouts.append(checkout)
         models = [node for checkout in checkouts for node in checkout.project.of_kind("model")]
         for checkout in checkouts:
             with self._guarded(checkout.project.root):
-                self._add(checkout.finish(models), joined_path(checkout.project.root, PROJECT_FILE), self.may_add)
+                self._add(
+                    checkout.finish(models),
+                    joined_path(checkout.project.root, PROJECT_FILE),
+                    checkout.settings,
+                    self.may_add,
+                )
         names = {package.name for checkout in checkouts for package in checkout.packages}
         for path, content in manifests.items():
             folder, root = posixpath.dirname(path) or ".", manifest_root(self.tree, path)
             root = folder if top is not None and posixpath.relpath(root, top).startswith("..") else root
             try:
                 if path not in self.skipped:
+                    settings = self.settings_of(self.job_of(path))
                     project = manifest_project(self.tree, path, content, root, settings)
                     project.skipped |= {joined_path(folder, name) + "/": BUILD_OUTPUT for name in ("compiled", "run")}
                     project.files.setdefault(path, ProjectFile()).content = content
                     if project.settings["name"] in names:
                         project.files, project.skipped[path] = {}, BUILD_OUTPUT
-                    self._add(project, path, lambda _: True)
+                    self._add(project, path, settings, lambda _: True)
             except Exception as error:
                 self.errors[path] = _as_input_error(error)
 
@@ -60,21 +67,22 @@ class DbtFiles:
         except Exception as error:  # the reader's own fault must cost only this project
             self._refuse(root, _as_input_error(error))
 
-    def _add(self, project: Project, head: str, may_add: Callable[[str], bool]) -> None:
+    def _add(self, project: Project, head: str, settings: Settings, may_add: Callable[[str], bool]) -> None:
         """The file that stands for a project brings all of it, as far as that is allowed."""
         whole = head in self.paths
         wanted = [path for path in project.files if path in self.paths or (whole and may_add(path))]
         for path, content, companions in project_jobs(project, head, self.job_of, wanted):
-            self.jobs.setdefault(path, (content, companions))
+            self.jobs.setdefault(path, (content, companions, settings))
         folders = [(folder, note) for folder, note in project.skipped.items() if folder.endswith("/")]
         for path in self.paths:
             notes = (note for folder, note in folders if path.startswith(folder))
             if note := project.skipped.get(path) or next(notes, None):
                 self.skipped.setdefault(path, note)
 
-    def _roots(self) -> list[str]:
-        """A package that another project of the checkout installs is read as that project builds it.
+    def _roots(self) -> dict[str, str]:
+        """Each project to read, with the first of its files among the paths, whose options it takes.
 
+        A package that another project of the checkout installs is read as that project builds it.
         That is how a package gets its inputs and variables, usually from a project in a folder just below its own.
         """
         tree = self.tree
@@ -90,13 +98,14 @@ class DbtFiles:
                 self._refuse(root, error)
         installed = tuple(own[0].installed + "/" for own in packages.values())
         self.errors = {path: error for path, error in self.errors.items() if not path.startswith(installed)}
-        roots: list[str] = []
+        roots: dict[str, str] = {}
         for root, own in sorted(packages.items(), key=lambda item: -len(item[1])):
             is_package = root.startswith(installed) or any(
                 root == one.root for other in roots for one in packages[other]
             )
-            if not is_package and any(path in self.paths for one in own for path in one.all_files(tree)):
-                roots.append(root)
+            files = (path for one in own for path in one.all_files(tree) if path in self.paths)
+            if not is_package and (first := next(files, None)):
+                roots[root] = first
         return roots
 
     def _refuse(self, root: str, error: InputError) -> None:

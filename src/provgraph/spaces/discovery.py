@@ -19,9 +19,11 @@ from provgraph.readers.projects.dbt.packages import PROJECT_FILE
 from provgraph.readers.registry import Source, companion_note, reader_for
 from provgraph.readers.text import decode
 from provgraph.spaces.dbt_projects import DbtFiles
+from provgraph.spaces.projects import git_top, job_name, printable
 
 MAX_FILE_BYTES = 256 * 2**20
 NO_FORMAT = "It is in no format that provgraph reads."
+NO_FILES = "the folder holds no files."
 _SNIFFED_BYTES = 2**16
 _NEVER_SOURCES = {"node_modules", "__pycache__"}
 
@@ -45,57 +47,66 @@ class EventFile:
 Entry = Found | EventFile | FileReport
 
 
-def job_name(path: Path, root: Path) -> str:
-    """The path from the root, so that both can move together. A file that shares no folder with it keeps its own."""
-    path, root = Path(os.path.realpath(path)), Path(os.path.realpath(root))  # `resolve` fails on a loop of links
-    near = path.parts[: min(len(root.parts), 2)] == root.parts[:2]
-    return _printable((Path(os.path.relpath(path, root)) if near else path).as_posix())
+SettingsOf = Callable[[str], Settings]  # by job
 
 
-def _printable(path: str) -> str:
-    """A file name that is not valid Unicode cannot be stored as it is."""
-    return path.encode("utf-8", "backslashreplace").decode()
+def job_of(entry: Entry) -> str | None:
+    return entry.source.job if isinstance(entry, Found) else entry.job
 
 
-def discover(paths: Sequence[Path], root: Path, settings: Settings, confined: bool = False) -> list[Entry]:
-    """With `confined`, no reader sees a file outside the root."""
+def discover(
+    paths: Sequence[Path], root: Path, settings: Settings | SettingsOf, names: Sequence[str] | None = None
+) -> list[Entry]:
+    """Jobs are named by their paths from the root, unless `names` says what each of the paths is called."""
+    settings_of = settings if callable(settings) else lambda _: settings
+    renamed = {
+        os.path.realpath(path): name
+        for path, name in zip(paths, names or (), strict=False)
+        if name != job_name(path, root)
+    }
+
+    def name_of(path: Path | str) -> str:
+        if not renamed:
+            return job_name(Path(path), root)
+        real = os.path.realpath(path)
+        given = min(map(os.path.realpath, paths), key=lambda one: os.path.relpath(real, one).count(".." + os.sep))
+        if given not in renamed:
+            return job_name(Path(path), root)
+        return posixpath.normpath(
+            posixpath.join(renamed[given], printable(Path(os.path.relpath(real, given)).as_posix()))
+        )
+
     found: dict[str, tuple[str, Entry]] = {}
     trees: dict[Path, DiskTree] = {}
     for given in paths:
         is_folder = _is_folder(given)
         folder = given if is_folder else given.parent
         loaded = Path(os.path.realpath(folder))
-        reach = root if confined and not loaded.parent.is_relative_to(os.path.realpath(root)) else loaded.parent
-        tree = trees.get(reach) or trees.setdefault(reach, DiskTree(reach))
+        tree = trees.get(loaded.parent) or trees.setdefault(loaded.parent, DiskTree(loaded.parent))
         for path, error in _files(given) if is_folder else [(given, None)]:
-            job = job_name(path, root)
-            if job not in found or path == given:
-                whole = (loaded / path.relative_to(folder)).as_posix()
-                nearby = InTree(tree, whole, loaded.as_posix())
-                found[job] = (
-                    whole,
-                    _failed(path, error) if error else _examine(path, job, settings, nearby, path == given),
-                )
+            if (job := name_of(path)) in found and path != given:
+                continue
+            whole = (loaded / path.relative_to(folder)).as_posix()
+            if error:
+                entry: Entry = _failed(path, error, job=None if error == NO_FILES else job + "/")
+            else:
+                entry = _examine(path, job, settings_of(job), InTree(tree, whole, loaded.as_posix()), path == given)
+            if is_folder and isinstance(entry, FileReport) and entry.problems and not entry.job and not error:
+                entry = replace(
+                    entry, job=posixpath.normpath(f"{name_of(path.parent)}/{printable(path.name)}") + "/"
+                )  # a link to nothing
+            found[job] = whole, entry
     # A project may start above what is loaded, and its packages may lie beside it.
-    tree = DiskTree(root if confined else _outermost(paths))
-    return _with_dbt(dict(found.values()), tree, lambda path: job_name(Path(path), root), settings)
+    return _with_dbt(dict(found.values()), DiskTree(_outermost(paths)), name_of, settings_of)
 
 
 def _outermost(paths: Sequence[Path]) -> Path:
     """The folder that holds the paths, the git checkouts and dbt projects that they are in, and what is beside."""
-    folders = [Path(os.path.realpath(path)) for path in paths] or [Path.cwd()]
-    above = {parent for folder in folders for parent in (folder, *folder.parents)}
-    projects = [parent.parent for parent in above if os.path.isfile(parent / PROJECT_FILE)]  # noqa: PTH113
-    checkouts = [parent for parent in above if os.path.exists(parent / ".git")]  # noqa: PTH110
-    return Path(
-        os.path.commonpath(
-            [
-                *(folder.parent.parent if folder.name == "manifest.json" else folder.parent for folder in folders),
-                *projects,
-                *checkouts,
-            ]
-        )
-    )
+    given = [Path(os.path.realpath(path)) for path in paths] or [Path.cwd()]
+    above = {parent for path in given for parent in (path, *path.parents)}
+    folders = [path.parent.parent if path.name == "manifest.json" else path.parent for path in given]
+    folders += (folder.parent for folder in above if os.path.isfile(folder / PROJECT_FILE))  # noqa: PTH113
+    return Path(os.path.commonpath([*folders, *filter(None, map(git_top, given))]))
 
 
 def discover_under(
@@ -117,17 +128,17 @@ def discover_under(
 
     def relative_to_top(path: str) -> str:
         return (
-            _printable(path[len(top) :].lstrip("/"))
+            printable(path[len(top) :].lstrip("/"))
             if f"{path}/".startswith(f"{top}/")
             else posixpath.relpath(path, top)
         )
 
-    def job_of(path: str) -> str:
+    def name_of(path: str) -> str:
         return f"{prefix}/{relative_to_top(path)}" if prefix else relative_to_top(path)
 
     for path, error in _files(loaded) if is_folder else [(loaded / source.name, None)]:
         whole = path.as_posix()
-        relative, job = relative_to_top(whole), job_of(whole)
+        relative, job = relative_to_top(whole), name_of(whole)
         if error:
             if wanted(relative + "/"):
                 entries[whole] = _failed(job, error, job=job.removesuffix("/") + "/")
@@ -135,36 +146,25 @@ def discover_under(
             own = known.get(job, settings) if known else settings
             entry = _examine(path, job, own, InTree(tree, whole, top), not is_folder, shown=job)
             entries[whole] = replace(entry, job=job) if isinstance(entry, FileReport) else entry
-    usual = next(
-        (
-            known[job]
-            for path in entries
-            if known and (job := job_of(path)) in known and path.endswith((PROJECT_FILE, "manifest.json"))
-        ),
-        settings,
-    )
-    return _with_dbt(
-        entries,
-        tree,
-        lambda path: posixpath.normpath(job_of(path)),
-        usual,
-        top,
-        lambda _: False,
-    )
+
+    def settings_of(job: str) -> Settings:
+        return known.get(job, settings) if known else settings
+
+    return _with_dbt(entries, tree, lambda path: posixpath.normpath(name_of(path)), settings_of, top, lambda _: False)
 
 
 def discover_contents(
-    files: Mapping[str, bytes], settings: Settings, named: Collection[str], beside: Mapping[str, bytes]
+    files: Mapping[str, bytes], settings_of: SettingsOf, named: Collection[str], beside: Mapping[str, bytes]
 ) -> list[Entry]:
     """Files that are in memory, by their jobs' names. Those not `named` count as found in a folder."""
     for name in files:
-        if posixpath.basename(name) in ("", ".", "..") or _printable(name) != name or not name.isprintable():
+        if posixpath.basename(name) in ("", ".", "..") or printable(name) != name or not name.isprintable():
             raise UsageError(f"{name!a} cannot name a file.")
     tree = MemoryTree({**beside, **files})
     cut: dict[str, Entry] = {}  # by a client, from its dbt project
     entries: dict[str, Entry] = {}
     for name, content in sorted(files.items()):
-        job = posixpath.normpath(name)
+        settings = settings_of(job := posixpath.normpath(name))
         if _holds_events(job, content[:_SNIFFED_BYTES]):
             entries[job] = EventFile(name, job, content)
         elif companions := sent_companions(job, beside):
@@ -172,14 +172,14 @@ def discover_contents(
         else:
             source = Source(job, content, settings, nearby=InTree(tree, job, "."))
             entries[job] = _classified(name, source, len(content), name in named)
-    return [*cut.values(), *_with_dbt(entries, MemoryTree({}) if cut else tree, str, settings, ".")]
+    return [*cut.values(), *_with_dbt(entries, MemoryTree({}) if cut else tree, str, settings_of, ".")]
 
 
 def _with_dbt(
     entries: dict[str, Entry],
     tree: Tree,
-    job_of: Callable[[str], str],
-    settings: Settings,
+    name_of: Callable[[str], str],
+    settings_of: SettingsOf,
     top: str | None = None,
     may_add: Callable[[str], bool] = lambda _: True,
 ) -> list[Entry]:
@@ -187,21 +187,21 @@ def _with_dbt(
     manifests = {
         path: one.source.content for path, one in entries.items() if isinstance(one, Found) and one.reader == "dbt"
     }
-    dbt = DbtFiles(tree, entries.keys(), job_of, may_add)
-    dbt.find(manifests, settings, top)
+    dbt = DbtFiles(tree, entries.keys(), name_of, settings_of, may_add)
+    dbt.find(manifests, top)
     changed: dict[str, Entry] = {}
     for path in entries.keys() & dbt.skipped.keys():
-        changed[path] = FileReport(entries[path].path, "skipped", notes=[dbt.skipped[path]], job=job_of(path))
+        changed[path] = FileReport(entries[path].path, "skipped", notes=[dbt.skipped[path]], job=name_of(path))
     for path in entries.keys() & dbt.errors.keys():
-        changed[path] = _failed(entries[path].path, str(dbt.errors[path]), dbt.errors[path].line, job_of(path))
+        changed[path] = _failed(entries[path].path, str(dbt.errors[path]), dbt.errors[path].line, name_of(path))
     added = set()
-    for path, (content, companions) in dbt.jobs.items():
-        source = Source(job_of(path), content, replace(settings, rules=()), nearby=Nearby(companions))
+    for path, (content, companions, settings) in dbt.jobs.items():
+        source = Source(name_of(path), content, replace(settings, rules=()), nearby=Nearby(companions))
         changed[path] = Found(entries[path].path if path in entries else source.job, "dbt", source)
         added |= set() if path in entries else {source.job}
     # A link may lead to a package's file by a second path.
     return [
-        one for path, one in (entries | changed).items() if path in dbt.jobs or not added or job_of(path) not in added
+        one for path, one in (entries | changed).items() if path in dbt.jobs or not added or name_of(path) not in added
     ]
 
 
@@ -210,6 +210,11 @@ def _is_folder(path: Path) -> bool:
         return path.is_dir()
     except OSError:  # reading it will say why
         return False
+
+
+def is_walked(path: str) -> bool:
+    """Whether the walk of a folder would come upon a file at this path from it."""
+    return not any(part.startswith(".") or part in _NEVER_SOURCES for part in path.split("/"))
 
 
 def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
@@ -225,18 +230,18 @@ def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
         if "store.sqlite" in files or ("store.toml" in files and "locks" in folders):
             folders[:] = set(folders) - {"graphs", "locks", "queries"}
             files = [name for name in files if not name.startswith(("store.sqlite", "store.toml"))]
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NEVER_SOURCES)
+        folders[:] = sorted(name for name in folders if is_walked(name))
         here = Path(parent)
         for name in sorted(name for name in files if not name.startswith(".")):
             any_file = True
             yield here / name, None
     yield from ((Path(error.filename), f"the folder cannot be read: {error.strerror}.") for error in errors)
     if not any_file and not errors:
-        yield folder, "the folder holds no files."
+        yield folder, NO_FILES
 
 
 def _examine(path: Path, job: str, settings: Settings, nearby: Nearby, named: bool, shown: str = "") -> Entry:
-    shown = shown or _printable(str(path))
+    shown = shown or printable(str(path))
     try:
         status = path.stat()
         size, regular = status.st_size, stat.S_ISREG(status.st_mode)
@@ -297,4 +302,4 @@ def _rest(file: BinaryIO, size: int) -> bytes:
 
 
 def _failed(path: Path | str, message: str, line: int = 1, job: str | None = None) -> FileReport:
-    return FileReport(_printable(str(path)), "other-error", [Problem(line, message)], job=job)
+    return FileReport(printable(str(path)), "other-error", [Problem(line, message)], job=job)

@@ -1,7 +1,9 @@
 """Loads files: reads them without the lock, then stores every new revision in one commit."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+import os
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,24 +12,28 @@ from typing import Any, NamedTuple
 from provgraph.lineage.declarations import declaring
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import UsageError
-from provgraph.model.names import Name
+from provgraph.model.names import DEFAULT_NAMESPACE, Name
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, Problem, Reading, Settings
 from provgraph.readers.projects.scripts.paths import check_target
-from provgraph.readers.registry import Source, kind_of, reader_for, readers
+from provgraph.readers.registry import Source, reader_for, readers
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.records.backlog import Backlog
-from provgraph.spaces.discovery import Entry, EventFile, Found, discover, discover_contents
+from provgraph.spaces.discovery import NO_FILES, Entry, EventFile, Found, discover, discover_contents, job_of
 from provgraph.spaces.findings import findings_in
+from provgraph.spaces.kept_options import Asked, Kept
+from provgraph.spaces.load_state import CONFIRMED, FOLDERS, PROJECTS, remember
 from provgraph.spaces.outcomes import Input, Outcome
 from provgraph.spaces.planning import Plan, Progress, quietly
+from provgraph.spaces.projects import Projects, Scope, is_under, job_name, places_of
 from provgraph.spaces.record_folders import gathered
-from provgraph.spaces.retiring import dbt_retirements
-from provgraph.spaces.revising import planned_records
+from provgraph.spaces.retiring import departures, moves, retired, vetted
+from provgraph.spaces.revising import confirmed, planned_records
 from provgraph.spaces.stored import READ_UNDER, Stored, stored_in
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
 
+SENT = "sent"  # in place of a status, from a client: the file is there, and another request is about it
 _STAYS = "Its previous revision stays in force."
 _READ_AGAIN = "Read again from its stored copy, because a table that it uses has other columns now."
 
@@ -40,6 +46,11 @@ class Selection(NamedTuple):
     outcomes: Mapping[str, Outcome]  # known without reading
 
 
+class Before(NamedTuple):
+    head: Head
+    stored: Stored
+
+
 class Settled(NamedTuple):
     selection: Selection
     plan: Plan
@@ -47,49 +58,112 @@ class Settled(NamedTuple):
 
 
 def load(
-    store: Store,
-    paths: Sequence[Path],
-    settings: Settings,
-    progress: Progress,
-    root: Path | None = None,
-    workers: int | None = None,
-    confined: bool = False,
+    store: Store, paths: Sequence[Path], asked: Asked, progress: Progress, workers: int | None = None
 ) -> LoadReport:
-    """Jobs are named by their paths from `root`. With `confined`, no reader sees a file outside it."""
-    check(settings, workers)
-    return _load(store, discover(paths, root or store.root(), settings, confined), settings, progress, workers)
+    """Bring the space up to date with some files and folders."""
+    check(asked.settings, workers)
+    before, root = snapshot_of(store), store.root()
+    projects = projects_of(before.stored, root)
+    scopes = [projects.scope_of(place, remote=False) for place in places_of(paths, root)]
+    folders = [scope for scope, path in zip(scopes, paths, strict=True) if os.path.isdir(path)]  # noqa: PTH112
+    kept = Kept.of(before.stored, [scope.name for scope in folders])
+    found = discover(paths, root, lambda job: asked.over(kept.settings(job)), [scope.name for scope in scopes])
+    report = _load(store, found, asked.settings, folders, progress, workers, before, projects)
+    return with_notes(report, [scope.note for scope in scopes])
+
+
+def load_demo(store: Store, data: Path) -> LoadReport:
+    settings = Settings("demo", "postgres")
+    return _load(store, discover([data / "demo"], data, settings), settings, (), quietly, None)
 
 
 def load_contents(
     store: Store,
     files: Mapping[str, bytes],
-    settings: Settings,
+    asked: Asked,
     progress: Progress,
     named: Collection[str] = (),
     workers: int | None = None,
     beside: Mapping[str, bytes] | None = None,
+    folders: Sequence[Scope] = (),
+    others: Sequence[FileReport] | None = None,
 ) -> LoadReport:
     """The same for files in memory, by their jobs' names. Those not `named` count as found in a folder.
 
-    Those `beside` them are only seen as companions.
+    Those `beside` them are only seen as companions. Given the `others`, which are all else that the folders hold,
+    it retires what has left those.
     """
-    check(settings, workers)
-    return _load(store, discover_contents(files, settings, named, beside or {}), settings, progress, workers)
+    check(asked.settings, workers)
+    before = snapshot_of(store)
+    kept = Kept.of(before.stored, [scope.name for scope in folders])
+    found = discover_contents(files, lambda job: asked.over(kept.settings(job)), named, beside or {})
+    folders = () if others is None else folders
+    return _load(store, [*found, *(others or ())], asked.settings, folders, progress, workers, before)
+
+
+def projects_of(stored: Stored, root: Path) -> Projects:
+    sources = (job_name(root / task.source, root) for task in stored.tasks.values() if not task.is_live)
+    return Projects(dict(stored.projects), [*(job for job in stored.jobs() if stored.live(job)), *sources], root)
+
+
+def with_notes(report: LoadReport, notes: Iterable[str]) -> LoadReport:
+    """What is said of a whole load goes with its first file that was read."""
+    first = next((file for file in report.files if file.status not in ("skipped", RETIRED)), None)
+    notes = list(dict.fromkeys(filter(None, notes)))
+    return LoadReport([replace(one, notes=[*one.notes, *notes]) if one is first else one for one in report.files])
 
 
 def _load(
-    store: Store, found: Sequence[Entry], settings: Settings, progress: Progress, workers: int | None
+    store: Store,
+    found: Sequence[Entry],
+    settings: Settings,
+    folders: Sequence[Scope],
+    progress: Progress,
+    workers: int | None,
+    before: Before | None = None,
+    projects: Projects | None = None,
 ) -> LoadReport:
-    found = gathered(found)
+    """Without `projects`, the files are not on this machine."""
+    found, root = gathered(found), store.root()
 
     def select(stored: Stored) -> Selection:
-        entries = [_unless_a_tasks(_with_kept_options(defaulted(entry, stored), stored), stored) for entry in found]
-        entries, retired = dbt_retirements(entries, stored)
+        owned = _tasks_jobs(stored, root)
+        entries = [vetted(_unless_a_tasks(defaulted(entry, stored), stored, owned), stored) for entry in found]
+        causes = departures(entries, folders, stored, remote=projects is None)
+        causes |= moves(entries, projects, stored) if projects else {}
+        entries = [one for one in entries if not (causes and is_empty_folder(one))]
+        entries = [one for one in entries if not (isinstance(one, FileReport) and one.status == SENT)]
+        entries, retirements = retired(entries, causes, stored)
         wanted = {job: given for job, given in inputs_of(entries).items() if not stored.is_settled(job, given)}
-        return Selection(entries, wanted, unread(entries, stored, settings) | retired)
+        return Selection(entries, wanted, unread(entries, stored, settings) | retirements)
 
-    settled = settle(store, select, progress, workers)
-    return reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))
+    given = (
+        one.source for one in found if isinstance(one, Found) and replace(one.source.settings, rules=()) != Settings()
+    )
+    with_options = {posixpath.dirname(one.job) or "." for one in given}
+    with_options |= {scope.name for scope in folders if settings.rules}
+    settled = settle(store, select, progress, workers, before=before)
+    if settled.records or any(settled.plan.stored.live(job_of(entry) or "") for entry in found):
+        having = {scope.name: True for scope in folders if any(is_under(one, scope.name) for one in with_options)}
+        remember(store.log(), store.space_id(), FOLDERS, having)
+        remember(store.log(), store.space_id(), PROJECTS, projects.changed if projects else {})
+    report = reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))
+    return with_notes(report, _namespace_moves(settled))
+
+
+def is_empty_folder(entry: Entry) -> bool:
+    return isinstance(entry, FileReport) and [problem.message for problem in entry.problems] == [NO_FILES]
+
+
+def _namespace_moves(settled: Settled) -> Iterator[str]:
+    states = ((settled.plan.stored.live(job), given) for job, given in settled.selection.inputs.items())
+    moved = Counter((state.settings.namespace, given.source.settings.namespace) for state, given in states if state)
+    for (old, new), count in moved.items():
+        if old != new:
+            yield (
+                f'{count:,} job{"s" * (count > 1)} moved from the namespace "{old}" to "{new}". '
+                "To keep both, add a task for each namespace with `provgraph task add`, or use another space."
+            )
 
 
 def inputs_of(entries: Sequence[Entry]) -> dict[str, Input]:
@@ -102,7 +176,7 @@ def defaulted(entry: Entry, stored: Stored) -> Entry:
         return entry
     kind = stored.namespaces.get(entry.source.settings.namespace, {}).get("type")
     dialect = (kind and _dialect_of(kind)) or stored.dialect
-    return _with_settings(entry, dialect=dialect) if dialect else entry
+    return _with_settings(entry, dialect=dialect, dialect_is_default=True) if dialect else entry
 
 
 @cache
@@ -113,28 +187,38 @@ def _dialect_of(kind: str) -> str | None:
         return None
 
 
-def _with_kept_options(entry: Entry, stored: Stored) -> Entry:
-    """A sheet means nothing without its column map, so loading its folder again does not take that away."""
-    if not isinstance(entry, Found) or entry.source.settings.options or kind_of(entry.reader) != "sheets":
-        return entry
-    state = stored.live(entry.source.job)
-    return _with_settings(entry, options=state.settings.options) if state else entry
-
-
 def _with_settings(entry: Found, **changes: Any) -> Found:
     return replace(entry, source=replace(entry.source, settings=replace(entry.source.settings, **changes)))
 
 
-def _unless_a_tasks(entry: Entry, stored: Stored) -> Entry:
+def _tasks_jobs(stored: Stored, root: Path) -> dict[tuple[str, str], str]:
+    """The task that has each file, by the name that a load would give it and by its namespace."""
+    sources = {name: job_name(root / task.source, root) for name, task in stored.tasks.items() if not task.is_live}
+    found = {}
+    for state in (state for job in stored.jobs() if (state := stored.live(job)) and state.task in sources):
+        source, inside = sources[str(state.task)], state.name.removeprefix(f"{state.task}/")
+        job = source if posixpath.basename(source) == inside else posixpath.normpath(posixpath.join(source, inside))
+        found[job, state.settings.namespace] = found[job, DEFAULT_NAMESPACE] = str(state.task)
+    return found
+
+
+def _unless_a_tasks(entry: Entry, stored: Stored, owned: Mapping[tuple[str, str], str]) -> Entry:
+    """A file is not loaded beside its task's job. In a namespace of its own it stands for another database."""
     state = stored.live(job_of(entry) or "")
-    if state is None or state.task is None or isinstance(entry, EventFile):
+    task = state.task if state else None
+    if state is None and isinstance(entry, Found):
+        task = owned.get((entry.source.job, entry.source.settings.namespace))
+    if task is None or isinstance(entry, EventFile):
         return entry
-    message = f'it belongs to the task "{state.task}", and changes only when that is run.'
+    message = f'it belongs to the task "{task}", and changes only when that is run.'
     return FileReport(entry.path, "other-error", [Problem(1, message)])
 
 
-def job_of(entry: Entry) -> str | None:
-    return entry.source.job if isinstance(entry, Found) else entry.job
+def snapshot_of(store: Store) -> Before:
+    if not store.exists():
+        return Before(Head(), Stored())
+    with store.reading() as snapshot, rarer_collections():
+        return Before(snapshot.head, stored_in(snapshot))
 
 
 def settle(
@@ -144,12 +228,10 @@ def settle(
     workers: int | None,
     run: str | None = None,
     keep: bool = True,
+    before: Before | None = None,
 ) -> Settled:
     """Read what is selected and all that this makes stale, and store it unless `keep` is false."""
-    head, stored = Head(), Stored()
-    if store.exists():
-        with store.reading() as snapshot, rarer_collections():
-            head, stored = snapshot.head, stored_in(snapshot.graphs)
+    head, stored = before or snapshot_of(store)
 
     def planned(stored: Stored, earlier: Mapping[str, Outcome]) -> tuple[Settled, dict[str, bytes]]:
         selection = _, inputs, outcomes = select(stored)
@@ -163,12 +245,14 @@ def settle(
         if keep and (settled.records or stored.namespaces != stored.read_under):
             progress(0, 0, f"Storing {len(settled.records)} records")
             with store.writing() as snapshot:
-                if snapshot.head != head and (latest := stored_in(snapshot.graphs)) != stored:  # a load came between
+                if snapshot.head != head and (latest := stored_in(snapshot)) != stored:  # a load came between
                     settled, originals = planned(latest, settled.plan.outcomes)
                 used = settled.plan.stored
                 values = dict.fromkeys(used.read_under) | {name: dict(one) for name, one in used.namespaces.items()}
                 settled.records.extend(declaring(snapshot.graphs, READ_UNDER, values))
                 store.append(snapshot, settled.records, originals)
+    if keep and (alike := confirmed(settled.plan, settled.records)):
+        remember(store.log(), store.space_id(), CONFIRMED, alike)
     return settled
 
 

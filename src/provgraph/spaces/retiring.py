@@ -1,41 +1,134 @@
-"""Takes away the lineage of jobs whose files no longer give any."""
+"""Finds the jobs whose files have left, and takes their lineage away. Loads and tasks share it."""
 
-from collections.abc import Collection, Sequence
+import os
+import posixpath
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from hashlib import sha256
 
+from provgraph.lineage.index import JobState
 from provgraph.model.reports import FileReport
-from provgraph.model.revisions import RETIRED, Reading, Settings
+from provgraph.model.revisions import RETIRED, Problem, Reading
+from provgraph.readers.preprocessing.rules import claims
 from provgraph.readers.projects.dbt.checkout import NOT_JOBS
 from provgraph.readers.projects.dbt.jobs import listing_of, project_among
-from provgraph.readers.registry import Source
-from provgraph.spaces.discovery import Entry, Found
+from provgraph.readers.registry import Source, readers
+from provgraph.spaces.discovery import NO_FORMAT, Entry, Found, is_walked, job_of
 from provgraph.spaces.outcomes import Input, Outcome
+from provgraph.spaces.projects import Projects, Scope, is_under
 from provgraph.spaces.stored import Stored
+
+_UNRECOGNISED = "the file is no longer in a format that provgraph reads. Fix it, or remove it to retire its lineage."
+_BLANK = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # in any encoding, with its byte-order mark
+_EMPTY = "It is empty now."
 
 
 def retirements(jobs: Collection[str], stored: Stored) -> dict[str, Outcome]:
     states = filter(None, map(stored.live, jobs))
     return {
-        state.name: Outcome(Input(state.reader, Source(state.name, b"", Settings()), state.task), Reading(RETIRED), {})
+        state.name: Outcome(
+            Input(state.reader, Source(state.name, b"", state.settings), state.task), Reading(RETIRED), {}
+        )
         for state in states
     }
 
 
-def dbt_retirements(entries: Sequence[Entry], stored: Stored) -> tuple[list[Entry], dict[str, Outcome]]:
-    """The entries, with one more for each job that its dbt project no longer has, and the outcomes of those jobs."""
-    members: dict[str | None, set[str]] = {}
+def retired(
+    entries: Sequence[Entry], causes: Mapping[str, str], stored: Stored
+) -> tuple[list[Entry], dict[str, Outcome]]:
+    """The entries, with one more for each job that they do not list, and the outcomes of the jobs that retire."""
+    listed = set(map(job_of, entries))
+    reports = (FileReport(job, RETIRED, notes=[why], job=job) for job, why in causes.items() if job not in listed)
+    return [*entries, *reports], retirements(causes, stored)
+
+
+def vetted(entry: Entry, stored: Stored) -> Entry:
+    """A script that has been emptied says nothing any more. A file that is no longer recognised is damaged."""
+    job = job_of(entry) or ""
+    is_empty = isinstance(entry, Found) and entry.reader == "sql" and not entry.source.content.strip(_BLANK)
+    if is_empty and job in stored.in_force:
+        return FileReport(entry.path, "skipped", notes=[_EMPTY], job=job)
+    if (state := stored.live(job)) is None:
+        return entry
+    if isinstance(entry, FileReport) and entry.status == "skipped" and entry.notes[0].startswith(NO_FORMAT):
+        by_rule = any(claims(rule, state.name) for rule in state.settings.rules)  # which has been taken away
+        return entry if by_rule else FileReport(entry.path, "other-error", [Problem(1, _UNRECOGNISED)], job=state.name)
+    return entry
+
+
+def gone(jobs: Collection[str], entries: Sequence[Entry]) -> list[str]:
+    """What is in a folder that cannot be read, or behind a broken link, is not known to be gone."""
+    there = {job_of(one) or "" for one in entries if not isinstance(one, FileReport) or one.status != "skipped"}
+    doubtful = [
+        one.job.removesuffix("/") for one in entries if isinstance(one, FileReport) and one.job and one.problems
+    ]
+    return [job for job in jobs if job not in there and not any(is_under(job, folder) for folder in doubtful)]
+
+
+def departures(entries: Sequence[Entry], folders: Sequence[Scope], stored: Stored, remote: bool) -> dict[str, str]:
+    """Each job that a load of these entries, which are all that the folders hold, retires, with the cause."""
+    states = {state.name: state for state in _loaded(stored)}
+    projects = {_dbt_project(entry, stored) for entry in entries} - {None}
+    causes = {}
+    for scope in folders:
+        contents = {states[job].content for entry in entries if (job := job_of(entry)) in states} if remote else set()
+        for job, state in states.items():
+            project = _project_of(job, stored)
+            if (
+                is_under(job, scope.name)
+                and is_walked(posixpath.relpath(job, scope.name))
+                and (project is None or project in projects or is_under(project, scope.name))  # a manifest may name it
+                and (state.time >= scope.since or state.content in contents or not remote)
+            ):
+                causes[job] = "It is no longer in its folder."
     for entry in entries:
-        listing = listing_of(entry.source) if isinstance(entry, Found) and entry.reader == "dbt" else None
+        if isinstance(entry, FileReport) and entry.job in states and set(entry.notes) & {*NOT_JOBS, _EMPTY}:
+            causes[entry.job] = entry.notes[0]
+    members: dict[str | None, set[str]] = {}
+    for listing in (listing_of(one.source) for one in entries if isinstance(one, Found) and one.reader == "dbt"):
         if listing and listing["members"] is not None:
             members.setdefault(project_among(listing["shared"]), set()).update(listing["members"])
-    skipped = {one.job for one in entries if isinstance(one, FileReport) and set(one.notes) & set(NOT_JOBS)}
-    failed = {one.job for one in entries if isinstance(one, FileReport) and one.problems}
-    gone = []
-    for job in sorted(stored.jobs() - failed) if members or skipped else ():
-        if (state := stored.live(job)) and state.task is None:
-            project = project_among(pattern for pattern, _ in stored.in_force.get(job, state).companions)
-            gone += [job] if job in skipped or job not in members.get(project, [job]) else []
-    listed = {one.source.job if isinstance(one, Found) else one.job for one in entries}
-    gone = [job for job in gone if job in skipped or job not in listed]
-    note = "Its dbt project no longer has it."
-    reports = (FileReport(job, RETIRED, notes=[note], job=job) for job in gone if job not in listed)
-    return [*entries, *reports], retirements(gone, stored)
+    for job in (job for job in states if members and job not in members.get(_project_of(job, stored), [job])):
+        causes[job] = "Its dbt project no longer has it."
+    return {job: causes[job] for job in gone(sorted(causes), entries)}
+
+
+def moves(entries: Sequence[Entry], projects: Projects, stored: Stored) -> dict[str, str]:
+    """The jobs whose files have moved into this load from outside it, each with the cause.
+
+    A file has moved if it is gone, and a new one has its content. If its whole folder is gone, all of that has.
+    """
+    news = (one.source for one in entries if isinstance(one, Found) and not stored.live(one.source.job))
+    arrivals = {(sha256(one.content).hexdigest(), one.settings.namespace): one.job for one in news}
+    listed = set(map(job_of, entries))
+
+    def is_gone(name: str) -> bool:
+        return projects.is_local(name) and not os.path.lexists(projects.root / name)
+
+    states = [one for one in _loaded(stored) if one.name not in listed and one.reader != "dbt"] if arrivals else []
+    causes, folders = {}, set()
+    for state in states:
+        if (new := arrivals.get((state.content, state.settings.namespace))) and is_gone(state.name):
+            causes[state.name] = f"It has moved to {new}."
+            old = state.name
+            while posixpath.basename(old) == posixpath.basename(new) and is_gone(posixpath.dirname(old) or "."):
+                old, new = posixpath.dirname(old), posixpath.dirname(new)
+                folders.add(old)
+    left = (one.name for one in _loaded(stored) if any(is_under(one.name, folder) for folder in folders))
+    return dict.fromkeys((job for job in left if job not in listed), "Its folder has moved.") | causes
+
+
+def _loaded(stored: Stored) -> Iterable[JobState]:
+    """The jobs that `load` has made of users' files."""
+    states = (state for job in sorted(stored.jobs()) if (state := stored.live(job)))
+    own = (state for state in states if state.task is None and state.reader in readers())
+    return (state for state in own if not (state.name.startswith("demo/") and state.settings.namespace == "demo"))
+
+
+def _project_of(job: str, stored: Stored) -> str | None:
+    state = stored.in_force.get(job) or stored.failed.get(job)
+    return project_among(pattern for pattern, _ in state.companions) if state else None
+
+
+def _dbt_project(entry: Entry, stored: Stored) -> str | None:
+    listing = listing_of(entry.source) if isinstance(entry, Found) and entry.reader == "dbt" else None
+    return project_among(listing["shared"]) if listing else _project_of(job_of(entry) or "", stored)

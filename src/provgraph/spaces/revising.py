@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from hashlib import sha256
 
-from provgraph.lineage.index import failures, job_states
+from provgraph.lineage.index import JobState, failures, job_states
 from provgraph.model.acting import authenticated_user
 from provgraph.model.revisions import RETIRED, Reading, Revision, Settings
 from provgraph.readers.nearby import digests
@@ -12,8 +12,9 @@ from provgraph.records.backlog import Backlog
 from provgraph.records.events import Encoded, encode_revision, timestamp
 from provgraph.records.revisions import fingerprint
 from provgraph.records.terms import script_iri
+from provgraph.spaces.outcomes import Outcome
 from provgraph.spaces.planning import Plan, Progress
-from provgraph.spaces.stored import same_input
+from provgraph.spaces.stored import difference
 from provgraph.storage.store import Snapshot
 
 Records = tuple[list[Encoded], dict[str, bytes]]  # and the original files, by digest
@@ -30,7 +31,7 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Ba
         number, previous = (latest.number, latest.revision) if latest else (0, None)
         for outcome in filter(None, (plan.fallbacks.get(job), plan.outcomes[job])):
             (reader, source, task), consulted = outcome.input, tuple(outcome.told)
-            repeats = latest and job not in plan.fallbacks and same_input(latest, outcome.input)
+            repeats = latest and job not in plan.fallbacks and _same_file(latest, outcome)
             if latest and repeats and latest.fingerprint == fingerprint(outcome.reading, consulted):
                 continue
             revision = Revision(
@@ -56,6 +57,18 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Ba
             for pattern, files in revision.companions:
                 originals |= {digest: outcome.companions[pattern][path] for path, digest in files}
     return records, originals
+
+
+def _same_file(state: JobState, outcome: Outcome) -> bool:
+    """A new edition makes a revision only if the reading differs, which an imported document cannot show."""
+    return difference(state, outcome.input, any_edition=outcome.reading.document is None) is None
+
+
+def confirmed(plan: Plan, records: Backlog) -> dict[str, list[str]]:
+    """The revisions that a new edition has read alike, with that edition, so that it need not read them again."""
+    jobs = plan.outcomes.keys() - {header.job_name for header in records.headers()}
+    states = (state for job in jobs if (state := plan.stored.latest(job)) and state.status != RETIRED)
+    return {one.name: [one.revision, edition] for one in states if (edition := edition_of(one.reader)) != one.edition}
 
 
 def revising(

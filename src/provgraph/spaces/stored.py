@@ -1,9 +1,11 @@
 """What a load needs to know of the files that are in the space already."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
+from typing import Any
 
 from provgraph.lineage import mappings
 from provgraph.lineage.declarations import declared
@@ -11,13 +13,16 @@ from provgraph.lineage.index import JobState, failures, job_states
 from provgraph.lineage.templates import run
 from provgraph.model.errors import InputError
 from provgraph.model.revisions import RETIRED, Problem, Rewrite
+from provgraph.model.tasks import Task
 from provgraph.readers.nearby import digests
 from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.registry import edition_of
 from provgraph.spaces.catalog import Namespaces
+from provgraph.spaces.load_state import CONFIRMED, FOLDERS, PROJECTS, recalled
 from provgraph.spaces.outcomes import Input
+from provgraph.spaces.tasks.listing import tasks_in
 from provgraph.spaces.tasks.profiles import stored_profile
-from provgraph.storage.engine import Graphs
+from provgraph.storage.store import Snapshot
 
 READ_UNDER = "namespace-in-use"  # the kind of declaration
 _NO_CONTENT = sha256(b"").hexdigest()
@@ -34,6 +39,9 @@ class Stored:
     namespaces: Namespaces = field(default_factory=dict)
     read_under: Namespaces = field(default_factory=dict)  # the namespaces as they were when files were last read
     dialect: str | None = None  # the space's default
+    projects: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    folders: Collection[str] = field(default=(), compare=False)  # that have been loaded with options
+    tasks: Mapping[str, Task] = field(default_factory=dict, compare=False)
 
     def jobs(self) -> set[str]:
         return {*self.in_force, *self.failed}
@@ -56,7 +64,8 @@ class Stored:
         return latest is not None and latest.status == "success" and same_input(latest, given)
 
 
-def stored_in(graphs: Graphs) -> Stored:
+def stored_in(snapshot: Snapshot) -> Stored:
+    graphs = snapshot.graphs
     in_force, failed = ({state.name: state for state in some(graphs).values()} for some in (job_states, failures))
     rewrites = defaultdict(list)
     for job, request, reply in run(graphs, "index/rewrites"):
@@ -71,24 +80,41 @@ def stored_in(graphs: Graphs) -> Stored:
         own.sort(key=lambda one: (one.line, one.message, one.fragment))
     namespaces, read_under = declared(graphs, mappings.KIND), declared(graphs, READ_UNDER)
     dialect = stored_profile(graphs).get("dialect")
-    return Stored(in_force, failed, dict(rewrites), dict(problems), namespaces, read_under, dialect)
+    remembered = partial(recalled, snapshot.log, snapshot.space)
+    for job, (revision, edition) in remembered(CONFIRMED).items():
+        for states in (states for states in (in_force, failed) if job in states and states[job].revision == revision):
+            states[job] = replace(states[job], edition=edition)
+    return Stored(
+        in_force,
+        failed,
+        dict(rewrites),
+        dict(problems),
+        namespaces,
+        read_under,
+        dialect,
+        remembered(PROJECTS),
+        remembered(FOLDERS).keys(),
+        tasks_in(graphs),
+    )
 
 
 def same_input(state: JobState, given: Input) -> bool:
     return difference(state, given) is None
 
 
-def difference(state: JobState, given: Input) -> str | None:
+def difference(state: JobState, given: Input, any_edition: bool = False) -> str | None:
     """What is no longer as it was when the revision was read."""
     if state.content != sha256(given.source.content).hexdigest():
         return "content"
     if (state.settings, state.task) != (given.source.settings, given.task):
         return "settings"
-    if (state.reader, state.edition) != (given.reader, edition_of(given.reader)):
+    if state.reader != given.reader:
         return "reader"
     nearby = Summarising(given.source.nearby)
     try:
         companions = digests({pattern: nearby(pattern) for pattern, _ in state.companions})
     except InputError:
         return "companion"
-    return None if companions == state.companions else "companion"
+    if companions != state.companions:
+        return "companion"
+    return None if any_edition or state.edition == edition_of(given.reader) else "reader"

@@ -6,7 +6,7 @@ import posixpath
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,14 +15,18 @@ from provgraph.api.remote.connection import Connection
 from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.reports import FileReport, LoadReport
-from provgraph.model.revisions import Problem, Rule, Settings, options_from
+from provgraph.model.revisions import RETIRED, Problem, Rule, Settings, options_from
 from provgraph.model.shapes import UNKNOWN, Shape
 from provgraph.readers.nearby import Noting
 from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
 from provgraph.readers.projects.scripts import reader as scripts
 from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.registry import readers
-from provgraph.spaces.discovery import MAX_FILE_BYTES, EventFile, Found, discover, job_name
+from provgraph.spaces.discovery import MAX_FILE_BYTES, EventFile, Found, discover, job_of
+from provgraph.spaces.kept_options import Asked
+from provgraph.spaces.loading import SENT, is_empty_folder, with_notes
+from provgraph.spaces.projects import git_top, places_of
+from provgraph.spaces.uploads import received
 
 _ROOM = 0.7  # of a body, as base64 takes a third more
 
@@ -56,11 +60,22 @@ def upload(
     settings = Settings(dialect=dialect, variables=values, rules=rules_from(tables), options=options, **texts)
     given |= {"rules": tables, "variables": dict(values)}
     root, room = _root(), int(body_mb * 1e6 * _ROOM)
-    named = {job_name(path, root) for path in paths}
+    places = [asdict(place) for place in places_of(paths, root)]
+    scopes, kept = received(connection.json("POST", "load/names", {"places": places}))
+    folders = [scope for scope, path in zip(scopes, paths, strict=True) if os.path.isdir(path)]  # noqa: PTH112
+    kept.loading, named = [scope.name for scope in folders], {scope.name for scope in scopes}
+    asked = Asked(settings, reset=bool(given.get("reset")))
     reports: dict[str, FileReport] = {}
-    parcels = []
-    for entry in discover(paths, root, settings):
+    parcels: list[_Parcel] = []
+    others: list[FileReport] = []
+    jobs: dict[str, str | None] = {}  # by path
+    for entry in discover(paths, root, lambda job: asked.over(kept.settings(job)), [one.name for one in scopes]):
+        jobs[entry.path] = job_of(entry)
         if isinstance(entry, FileReport):
+            # The server hears only of the files that it has, or that may hide some that it has.
+            others += (
+                [replace(entry, path=entry.job)] if entry.job and (entry.problems or entry.job in kept.by_job) else []
+            )
             reports[entry.path] = replace(entry, job=None) if entry.status == "skipped" else entry
         elif (parcel := _parcel(entry)).size <= room:
             reports[entry.path] = _failed(entry.path, "the server did not report on it.")
@@ -68,27 +83,33 @@ def upload(
         else:
             cause = f"it is too large to send to a server that takes {body_mb} MB at once. Load it on that machine."
             reports[entry.path] = _failed(entry.path, cause)
-    shown, done = {one.job: one.path for one in parcels}, 0
-    for batch in _batches(parcels, room):
-        if progress:
+            others.append(FileReport(parcel.job, SENT, job=parcel.job))
+    shown = {job: path for path, job in jobs.items()}
+    batches, done = list(_batches(parcels, room)) or [[]], 0
+    for batch in batches:
+        if progress and batch:
             progress(done, len(parcels), batch[0].path)
         files = {
             "files": {one.job: b64encode(one.content).decode() for one in batch},
             "beside": {name: b64encode(content).decode() for one in batch for name, content in one.beside.items()},
             "named": [one.job for one in batch if one.job in named],
+            "folders": folders,
+            "others": [asdict(one) for one in others] if batch is batches[-1] else None,
         }
         # A later batch reports again on the earlier files that it helps to resolve.
         for report in wire.revived(LoadReport, connection.json("POST", "load", given | files)).files:
             path = shown.get(report.path, report.path)
             reports[path] = replace(report, path=path)
+        others += (FileReport(one.job, SENT, job=one.job) for one in batch)
         done += len(batch)
-    return LoadReport(list(reports.values()))
+    left = any(report.status == RETIRED for report in reports.values())
+    kept_reports = [one for one in reports.values() if not (left and is_empty_folder(one))]
+    return with_notes(LoadReport(kept_reports), [scope.note for scope in scopes])
 
 
 def _root() -> Path:
     """Jobs are named from the top of the checkout, so that every machine and every folder in it gives the same."""
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return git_top(Path.cwd()) or Path.cwd()
 
 
 def rule_tables(rules: str | os.PathLike[str] | Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -5,15 +5,14 @@ from pathlib import Path
 
 from provgraph.lineage.index import JobState
 from provgraph.model.reports import FileReport
-from provgraph.model.revisions import RETIRED, Problem, Settings
+from provgraph.model.revisions import Problem, Settings
 from provgraph.model.tasks import Task
-from provgraph.spaces.discovery import NO_FORMAT, Entry, Found, job_name
-from provgraph.spaces.loading import Selection, defaulted, job_of, unread
+from provgraph.spaces.discovery import Entry, Found, job_of
+from provgraph.spaces.loading import Selection, defaulted, unread
 from provgraph.spaces.outcomes import Input
-from provgraph.spaces.retiring import retirements
+from provgraph.spaces.projects import job_name
+from provgraph.spaces.retiring import gone, retired, vetted
 from provgraph.spaces.stored import Stored, difference
-
-_UNRECOGNISED = "the file is no longer in a format that provgraph reads. Mend it, or exclude it to retire its lineage."
 
 
 def chosen(task: Task, found: Sequence[Entry], settings: Settings, stored: Stored, mode: str, root: Path) -> Selection:
@@ -30,9 +29,8 @@ def chosen(task: Task, found: Sequence[Entry], settings: Settings, stored: Store
         for job, own in loaded.items():
             if job != own and own in files:
                 causes[job] = f"The task has taken the file over, as {own}."
-        listed = {job_of(entry) for entry in entries}
-        entries += (FileReport(job, RETIRED, notes=[why], job=job) for job, why in causes.items() if job not in listed)
-        outcomes |= retirements(causes, stored)
+        entries, retirements = retired(entries, causes, stored)
+        outcomes |= retirements
     return Selection(entries, wanted, outcomes)
 
 
@@ -83,15 +81,4 @@ def _vetted(entry: Entry, task: Task, stored: Stored, loaded: Collection[str]) -
     if state.task != task.name and job not in loaded:
         message = "another file has been loaded under this name. Give the task another name."
         return FileReport(entry.path, "other-error", [Problem(1, message)])
-    if isinstance(entry, FileReport) and entry.status == "skipped" and entry.notes[0].startswith(NO_FORMAT):
-        return FileReport(entry.path, "other-error", [Problem(1, _UNRECOGNISED)], job=job)
-    return entry
-
-
-def gone(jobs: Collection[str], entries: Sequence[Entry]) -> list[str]:
-    """What is in a folder that cannot be read, or behind a broken link, is not known to be gone."""
-    there = {job_of(one) or "" for one in entries if not isinstance(one, FileReport) or one.status != "skipped"}
-    doubtful = tuple(
-        one.job.removesuffix("/") + "/" for one in entries if isinstance(one, FileReport) and one.job and one.problems
-    )
-    return [job for job in jobs if job not in there and not job.startswith(doubtful)]
+    return vetted(entry, stored)

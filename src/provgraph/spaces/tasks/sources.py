@@ -13,8 +13,7 @@ from provgraph.model.revisions import Problem, Settings
 from provgraph.model.tasks import Task
 from provgraph.readers.preprocessing.rules import rules_for_file
 from provgraph.readers.registry import Source, kind_of
-from provgraph.spaces.discovery import NO_FORMAT, Entry, EventFile, Found, discover_under
-from provgraph.spaces.loading import job_of
+from provgraph.spaces.discovery import NO_FORMAT, Entry, EventFile, Found, discover_under, job_of
 from provgraph.spaces.planning import Progress
 from provgraph.spaces.record_folders import gathered
 

@@ -8,8 +8,8 @@ from provgraph.lineage.declarations import declared, declaring
 from provgraph.model.errors import UsageError
 from provgraph.model.reports import FileReport
 from provgraph.model.tasks import Task
-from provgraph.spaces.discovery import Entry, EventFile, Found
-from provgraph.spaces.loading import Selection, ingested, job_of, reported, settle
+from provgraph.spaces.discovery import Entry, EventFile, Found, job_of
+from provgraph.spaces.loading import Selection, ingested, reported, settle
 from provgraph.spaces.outcomes import Input
 from provgraph.spaces.planning import Progress, survey
 from provgraph.spaces.revising import revising

@@ -53,7 +53,7 @@ _SAMPLED = 200  # models, to tell their dialect
 class Checkout:
     def __init__(self, tree: Tree, root: str, settings: Settings) -> None:
         """Raises `InputError` if the project's own dbt_project.yml cannot be read."""
-        self._tree, self._settings = tree, settings
+        self._tree, self.settings = tree, settings
         self.packages = with_packages(tree, Package.at(tree, root))
         self._root = self.packages[0]
         self.project = Project(root, {})
@@ -104,7 +104,7 @@ class Checkout:
 
     def _text(self, path: str) -> str:
         content = self._tree.content(path)
-        return decode(content, self._settings.encoding) if content.strip() else ""
+        return decode(content, self.settings.encoding) if content.strip() else ""
 
     def _read_macros(self) -> None:
         skipped = self.project.skipped
@@ -124,7 +124,7 @@ class Checkout:
 
     def _choose_target(self) -> None:
         """The option says the dialect, or else the profile, the last manifest or the SQL does."""
-        dialect, adapter = self._settings.dialect, ""
+        dialect, adapter = self.settings.dialect, ""
         self._use(dialect or GENERIC, "", {})
         render = partial(self._setting, self._root.name)
         with self._reading(path := joined_path(self._root.root, "profiles.yml")):
@@ -138,8 +138,8 @@ class Checkout:
                 adapter = ""
             elif all(target.get(key, value) == value for key, value in built.items()):
                 target, self._compiled = built | target, {node.id: node for node in nodes}
-        if self._settings.default_schema:
-            database, _, schema = self._settings.default_schema.rpartition(".")
+        if self.settings.default_schema:
+            database, _, schema = self.settings.default_schema.rpartition(".")
             target, self._compiled = target | target_of(database, schema), {}
         adapter = target.get("type") or adapter
         self._use(dialect or dialect_of(adapter) or self._detected_dialect(), adapter, target)
@@ -153,7 +153,7 @@ class Checkout:
 
     def _use(self, dialect: str, adapter: str, target: Object) -> None:
         settings = template_settings(self._root.name, rules_for(dialect), adapter, target)
-        self.project.settings = settings | variables_of(self.packages, self._settings)
+        self.project.settings = settings | variables_of(self.packages, self.settings)
         self._shared = rendering.Shared(self._blobs.add(self.project.settings), self._blobs.add(self.project.macros))
         self._setting.cache_clear()
 
@@ -180,7 +180,7 @@ class Checkout:
                         self.project.skipped[path] = PART
                 elif path.lower().endswith((".yml", ".yaml")):
                     self.project.skipped[path] = PART
-                    document = yaml_in(self._tree, path, self._settings.encoding)
+                    document = yaml_in(self._tree, path, self.settings.encoding)
                     document = with_jinja_run(document, partial(self._setting, package.name))
                     self._documents.append((package, path, between, document))
                     self._note_patches(package, path, document)

@@ -181,5 +181,5 @@ def sent_companions(job: str, beside: Mapping[str, bytes]) -> Answers | None:
 
 
 def project_among(patterns: Iterable[str]) -> str | None:
-    """The one of a job's companions that tells which project it belongs to."""
-    return next((pattern for pattern in patterns if pattern.startswith(_SETTINGS)), None)
+    """The folder of the project that a job with these companions belongs to."""
+    return next((pattern.removeprefix(_SETTINGS) for pattern in patterns if pattern.startswith(_SETTINGS)), None)

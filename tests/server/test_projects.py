@@ -1,0 +1,95 @@
+"""A file is one job however it is loaded, and two projects never collide."""
+
+import shutil
+import subprocess
+
+import pytest
+
+import provgraph
+from tests.support import arrows, write
+
+
+def view(name):
+    return f"CREATE VIEW {name} AS SELECT x FROM s"
+
+
+def repository(folder, files, origin=None):
+    write(folder, files)
+    commands = ["init -q", "add .", "-c user.name=t -c user.email=t@example.com commit -q -m first"]
+    for command in (*commands, *([f"remote add origin {origin}"] if origin else [])):
+        subprocess.run(["git", "-C", folder, *command.split()], check=True)
+    return folder
+
+
+def jobs(space):
+    return sorted({edge.job for edge in space.edges()})
+
+
+def notes(report):
+    return " ".join(note for file in report.files for note in file.notes)
+
+
+@pytest.mark.parametrize("make", [repository, write])
+def test_store_that_is_copied_to_another_depth_doubles_nothing(tmp_path, make):
+    project = make(tmp_path / "w/p", {"sql/a.sql": view("a"), "sql/b.sql": view("b")})
+    with provgraph.open("w/store") as space:
+        space.load(project / "sql")
+    shutil.copytree("w/store", "far/down/here/store")
+    write(project, {"sql/a.sql": view("c")})
+    (project / "sql/b.sql").unlink()
+    with provgraph.open("far/down/here/store") as space:
+        space.load(project / "sql")
+        assert (jobs(space), arrows(space.edges())) == (["p/sql/a.sql"], {"s.x -> c.x data"})
+
+
+@pytest.mark.parametrize("make", [repository, write])
+def test_checkout_that_is_copied_with_its_store_keeps_its_jobs(tmp_path, make):
+    make(tmp_path / "p", {"sql/a.sql": view("a")})
+    with provgraph.open("p/.provgraph") as space:
+        space.load("p/sql")
+    shutil.copytree("p", "q")
+    with provgraph.open("q/.provgraph") as space:
+        assert [(file.job, file.status) for file in space.load("q/sql").files] == [("sql/a.sql", "unchanged")]
+
+
+def test_two_repositories_in_one_place_in_turn_both_stand(tmp_path, disk):
+    for name in "ab":
+        shutil.rmtree("build", ignore_errors=True)
+        report = disk.load(repository(tmp_path / "build", {"load.sql": view(name)}, f"https://example.com/t/{name}"))
+    assert (jobs(disk), "start with @build/" in notes(report)) == (["@build/load.sql", "build/load.sql"], True)
+
+
+@pytest.mark.parametrize("make", [repository, write])
+def test_two_projects_through_one_server_both_stand(tmp_path, monkeypatch, server, fresh, make):
+    remote = server.remote("curator", fresh)
+    for name in "abab":
+        if not (tmp_path / name).exists():
+            make(tmp_path / name, {"sql/load.sql": view(name), f"sql/{name}.sql": view(name * 2)})
+        monkeypatch.chdir(tmp_path / name)
+        remote.load(".")
+    assert jobs(remote) == ["@b/sql/b.sql", "@b/sql/load.sql", "sql/a.sql", "sql/load.sql"]
+    (tmp_path / "b/sql/b.sql").unlink()
+    assert {file.job: file.status for file in remote.load("sql").files} == {
+        "@b/sql/load.sql": "unchanged",
+        "@b/sql/b.sql": "retired",
+    }
+
+
+def test_clones_of_one_repository_through_a_server_are_one_project(tmp_path, monkeypatch, server, fresh):
+    remote = server.remote("curator", fresh)
+    for name, origin in (("a", "https://me:pw@example.com/Team/dw.git"), ("b", "git@example.com:team/dw")):
+        monkeypatch.chdir(repository(tmp_path / name, {"sql/load.sql": view(name)}, origin) / "sql")
+        remote.load(".", **({"namespace": "eu"} if name == "a" else {}))
+    assert {(edge.job, edge.target_namespace, edge.target_dataset) for edge in remote.edges()} == {
+        ("sql/load.sql", "eu", "b")
+    }
+
+
+@pytest.mark.parametrize("order", [("here", "there"), ("there", "here")])
+@pytest.mark.parametrize("make", [repository, write])
+def test_file_that_comes_from_its_folder_and_through_a_server_is_one_job(tmp_path, server, fresh, order, make):
+    make(tmp_path / "p", {"sql/a.sql": view("a")})
+    with provgraph.open(server.folder, fresh) as here:
+        spaces = {"here": here, "there": server.remote("curator", fresh)}
+        assert [spaces[name].load("p/sql/a.sql").files[0].status for name in order] == ["success", "unchanged"]
+        assert len(jobs(here)) == 1

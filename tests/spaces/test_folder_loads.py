@@ -1,0 +1,224 @@
+"""Loading a folder brings the space up to date with it."""
+
+import random
+import shutil
+
+import pytest
+
+import provgraph
+from provgraph.readers.preprocessing import reader as sql_reader
+from tests.support import ROOT, arrows, write
+
+A, B = "CREATE VIEW a AS SELECT x FROM s", "CREATE VIEW b AS SELECT y FROM s"
+A_EDGE, B_EDGE = "s.x -> a.x data", "s.y -> b.y data"
+
+
+@pytest.fixture
+def sql(tmp_path):
+    return write(tmp_path / "sql", {"a.sql": A, "sub/b.sql": B})
+
+
+def statuses(report):
+    return {file.job or file.path: file.status for file in report.files}
+
+
+def jobs(space):
+    return {edge.job for edge in space.edges()}
+
+
+def test_deleted_file_is_retired_and_the_load_says_so(sql, run, disk):
+    run("load", "sql")
+    (sql / "sub/b.sql").unlink()
+    ran = run("load", "sql")
+    assert (ran.code, "retired          sql/sub/b.sql: It is no longer in its folder." in ran.out) == (0, True)
+    assert arrows(disk.edges()) == {A_EDGE}
+
+
+def test_last_file_of_a_folder_is_retired_but_a_missing_folder_retires_nothing(sql, space):
+    space.load("sql")
+    shutil.move(sql, "elsewhere")
+    assert (statuses(space.load("sql")), len(jobs(space))) == ({"sql": "other-error"}, 2)
+    sql.mkdir()
+    assert (space.load("sql").ok, space.edges()) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "loaded", "expected"),
+    [
+        ("sql/a.sql", "sql/z.sql", "sql", {"sql/z.sql", "sql/sub/b.sql"}),
+        ("sql/a.sql", "z.sql", "z.sql", {"z.sql", "sql/sub/b.sql"}),
+        ("sql", "queries", "queries", {"queries/a.sql", "queries/sub/b.sql"}),
+    ],
+)
+def test_renamed_file_leaves_no_edges_behind(sql, disk, old, new, loaded, expected):
+    disk.load("sql")
+    shutil.move(old, new)
+    if old == "sql":
+        (sql.with_name(new) / "sub/b.sql").write_text(B + " -- edited too")
+    disk.load(loaded)
+    assert jobs(disk) == expected
+
+
+def test_load_retires_only_in_its_own_folder(sql, disk, tmp_path):
+    write(
+        tmp_path,
+        {"sql2/c.sql": "CREATE VIEW c AS SELECT z FROM s", "sql/.hidden/d.sql": "CREATE VIEW d AS SELECT w FROM s"},
+    )
+    write(tmp_path, {"sql/e.py": "cursor.execute('CREATE VIEW e AS SELECT v FROM s')"})
+    disk.load_demo()
+    disk.load("sql", "sql2", "sql/.hidden/d.sql", "sql/e.py")
+    before = jobs(disk)
+    for path in ("sql/sub", "sql", "."):
+        assert "retired" not in statuses(disk.load(path)).values()
+    assert jobs(disk) == before >= {"sql/e.py", "sql/.hidden/d.sql", "demo/dw_facts.sql"}
+
+
+def test_what_is_behind_a_broken_link_is_not_known_to_be_gone(sql, space):
+    space.load("sql")
+    shutil.rmtree(sql / "sub")
+    (sql / "sub").symlink_to("unmounted")
+    assert not space.load("sql").ok
+    assert arrows(space.edges()) == {A_EDGE, B_EDGE}
+
+
+@pytest.mark.parametrize("empty", [b"", b" \r\n", "\n".encode("utf-16"), b"-- nothing\n"])
+@pytest.mark.parametrize("by", ["sql", "sql/a.sql", "task"])
+def test_emptied_script_loses_its_edges(sql, space, empty, by):
+    def load():
+        return space.run_task("t") if by == "task" else space.load(by)
+
+    if by == "task":
+        space.add_task("t", "sql")
+    load()
+    (sql / "a.sql").write_bytes(empty)
+    load()
+    assert A_EDGE not in arrows(space.edges())
+
+
+def test_file_that_is_no_longer_recognised_keeps_its_edges(space, tmp_path):
+    shutil.copy(ROOT / "data/demo/staging_spend.xml", write(tmp_path / "etl", {"a.sql": A}))
+    space.load("etl")
+    before = space.edges()
+    (tmp_path / "etl/staging_spend.xml").write_text("Access denied")
+    assert (statuses(space.load("etl"))["etl/staging_spend.xml"], space.edges()) == ("other-error", before)
+
+
+def test_options_that_are_left_out_keep_their_values(space, tmp_path):
+    files = {"a.sql": "CREATE VIEW a AS SELECT TOP 1 x FROM ${db}.${t}", "b.tpl": "CREATE VIEW b AS SELECT y FROM @s@"}
+    rules = [{"type": "regex", "files": ["*.tpl"], "pattern": "@", "replacement": ""}]
+    options = {"dialect": "tsql", "namespace": "eu", "default_schema": "d", "variables": {"db": "p", "t": "q"}}
+    space.load(write(tmp_path / "sql", files), rules=rules, **options)
+    before = space.edges()
+    assert (set(statuses(space.load("sql")).values()), space.edges()) == ({"unchanged"}, before)
+
+    write(tmp_path / "sql", {"new/c.tpl": "CREATE VIEW c AS SELECT z FROM @s@"})
+    space.load("sql", variables={"t": "r"})
+    assert arrows(space.edges()) == {"p.r.x -> d.a.x data", "d.s.y -> d.b.y data", "d.s.z -> d.c.z data"}
+    assert {edge.target_namespace for edge in space.edges()} == {"eu"}
+
+    space.load("sql/a.sql", reset=True, dialect="tsql")
+    assert {edge.target_namespace for edge in space.edges() if edge.job == "sql/a.sql"} == {"default"}
+
+
+def test_options_of_one_folder_do_not_spread_to_another(sql, space):
+    space.load("sql/sub", namespace="eu")
+    space.load(".")
+    assert {(edge.job, edge.target_namespace) for edge in space.edges()} == {
+        ("sql/sub/b.sql", "eu"),
+        ("sql/a.sql", "default"),
+    }
+
+
+def test_changed_namespace_says_how_many_jobs_moved(sql, run):
+    run("load", "sql", "--namespace", "eu")
+    assert '2 jobs moved from the namespace "eu" to "us". To keep both' in run("load", "sql", "--namespace", "us").err
+
+
+def test_dbt_project_keeps_its_options(space, tmp_path):
+    files = {"dbt_project.yml": "name: p", "models/m.sql": "select {{ var('c', 'a') }} as v from s"}
+    space.load(write(tmp_path / "p", files), variables={"c": "b"}, dialect="duckdb")
+    write(tmp_path / "p", {"models/n.sql": "select {{ var('c', 'a') }} as v from s"})
+    space.load("p")
+    assert arrows(space.edges()) == {"s.b -> m.v data", "s.b -> n.v data"}
+
+
+def test_file_of_a_task_is_not_loaded_beside_it(sql, space):
+    space.add_task("nightly", "sql")
+    space.run_task("nightly")
+    assert all('task "nightly"' in file.problems[0].message for file in space.load("sql").files)
+    assert jobs(space) == {"nightly/a.sql", "nightly/sub/b.sql"}
+
+
+def test_new_edition_makes_a_revision_only_where_the_reading_differs(sql, disk, monkeypatch):
+    shutil.copy(ROOT / "data/demo/staging_spend.xml", sql)
+    disk.load("sql")
+    monkeypatch.setattr(sql_reader, "EDITION", sql_reader.EDITION + "+next")
+    read = []
+
+    def load():
+        read.clear()
+        return disk.load("sql", progress=lambda done, total, what: read.append(what))
+
+    assert set(statuses(load()).values()) == {"unchanged"}
+    assert {"sql/a.sql", "sql/staging_spend.xml"} <= set(read)
+    assert [len(disk.revisions(job)) for job in ("a.sql", "staging_spend.xml")] == [1, 1]
+    load()
+    assert "sql/a.sql" not in read
+
+
+def random_file(chance, name):
+    """A view, a table or an insert over a few tables, so that files keep changing what others mean."""
+    source, columns = f"t{chance.randrange(4)}", ", ".join(chance.sample("abcd", chance.randint(1, 3)))
+    own = name.replace("/", "_").removesuffix(".sql")
+    return chance.choice(
+        [
+            f"CREATE VIEW {own} AS SELECT {columns} FROM {source}",
+            f"CREATE VIEW {own} AS SELECT * FROM {source} JOIN u ON u.k = 1",
+            f"CREATE TABLE {source} ({columns.replace(',', ' int,')} int)",
+            f"INSERT INTO {source} SELECT {columns} FROM u",
+            f"DROP TABLE IF EXISTS {own}; CREATE TABLE {own} AS SELECT {columns} FROM m{chance.randrange(2)}",
+            f"CREATE VIEW {own} AS SELECT {{% if x %}} a {{% else %}} b {{% endif %}} AS v FROM {source}",
+            "",
+        ]
+    )
+
+
+def random_migration(chance):
+    view, table, (one, other) = f"m{chance.randrange(2)}", f"t{chance.randrange(4)}", chance.sample("abcd", 2)
+    return chance.choice(
+        [
+            f"CREATE OR REPLACE VIEW {view} AS SELECT {one}, {other} FROM {table}",
+            f"DROP VIEW IF EXISTS {view}",
+            f"ALTER TABLE {table} ADD COLUMN {one} int",
+            f"ALTER TABLE {table} RENAME COLUMN {one} TO {other}",
+            f"ALTER TABLE {table} DROP COLUMN {one}",
+            f"DROP TABLE {table}",
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_history_of_a_folder_gives_the_edges_of_a_fresh_load(space, tmp_path, seed, rounds):
+    chance, folder = random.Random(seed), write(tmp_path / "p", {"first.sql": A})
+    names = [f"{sub}{letter}.sql" for sub in ("", "x/", "x/y/") for letter in "fgh"]
+    space.load("p", dialect="postgres", namespace="n")
+    seen = set()
+    for step in range(14 * rounds):
+        files, name = sorted(folder.rglob("*.sql")), chance.choice(names)
+        action = chance.choice(["write", "write", "write", "migrate", "migrate", "rename", "delete"])
+        if action == "write" or not files:
+            write(folder, {name: random_file(chance, name)})
+        elif action == "migrate":
+            write(folder, {f"migrations/V{step + 1}__change.sql": random_migration(chance)})
+        elif action == "rename":
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            chance.choice(files).replace(folder / name)
+        else:
+            chance.choice(files).unlink()
+        space.load("p")
+        with provgraph.open(":memory:") as fresh:
+            fresh.load("p", dialect="postgres", namespace="n")
+            expected = fresh.edges() if list(folder.rglob("*.sql")) and any(fresh.jobs()) else []
+        assert sorted(space.edges(), key=repr) == sorted(expected, key=repr), step
+        seen.add(len(expected))
+    assert len(seen) > 2
