@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from provgraph.api.access import Access
 from provgraph.lineage.bundled import bundled
 from provgraph.model.names import DEFAULT_NAMESPACE
 from provgraph.model.reports import LoadReport, ParseReport
 from provgraph.model.revisions import Settings, options_from
+
+if TYPE_CHECKING:
+    from provgraph.spaces.kept_options import Asked
 
 _Path = str | os.PathLike[str]
 
@@ -40,24 +43,11 @@ class Loading(Access):
         `progress` is called with the files done, their total (0 while storing), and what is being worked on.
         """
         # A lookup must not wait for the parsers' imports.
-        from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
-        from provgraph.spaces.kept_options import Asked
         from provgraph.spaces.loading import load
 
         flat = [Path(path) for some in paths for path in ([some] if isinstance(some, str | os.PathLike) else some)]
-        settings = Settings(
-            DEFAULT_NAMESPACE if namespace is None else namespace,
-            dialect.lower() if dialect else None,
-            default_schema or None,
-            encoding or None,
-            variables_from(variables or {}),
-            read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules or ()),
-            options_from(options or {}),
-            target=target or None,
-        )
-        return load(
-            self._store, flat, Asked(settings, namespace is not None, reset), progress or (lambda *_: None), workers
-        )
+        asked = asked_for(dialect, namespace, default_schema, encoding, variables, target, rules, options, reset)
+        return load(self._store, flat, asked, progress or (lambda *_: None), workers)
 
     def report(self, job: str | None = None) -> ParseReport:
         """How the latest reading of each file fared, or of one file, statement by statement."""
@@ -71,3 +61,30 @@ class Loading(Access):
         from provgraph.spaces.loading import load_demo
 
         return load_demo(self._store, bundled("data"))
+
+
+def asked_for(
+    dialect: str | None = None,
+    namespace: str | None = None,
+    default_schema: str | None = None,
+    encoding: str | None = None,
+    variables: Mapping[str, object] | None = None,
+    target: str | None = None,
+    rules: _Path | Iterable[Mapping[str, Any]] | None = None,
+    options: Mapping[str, Any] | None = None,
+    reset: bool = False,
+) -> "Asked":
+    from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
+    from provgraph.spaces.kept_options import Asked
+
+    settings = Settings(
+        DEFAULT_NAMESPACE if namespace is None else namespace,
+        dialect.lower() if dialect else None,
+        default_schema or None,
+        encoding or None,
+        variables_from(variables or {}),
+        read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules or ()),
+        options_from(options or {}),
+        target=target or None,
+    )
+    return Asked(settings, namespace is not None, reset)

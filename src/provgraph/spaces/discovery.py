@@ -83,7 +83,7 @@ def discover(
         folder = given if is_folder else given.parent
         loaded = Path(os.path.realpath(folder))
         tree = trees.get(loaded.parent) or trees.setdefault(loaded.parent, DiskTree(loaded.parent))
-        for path, error in _files(given) if is_folder else [(given, None)]:
+        for path, error in walk(given) if is_folder else [(given, None)]:
             if (job := name_of(path)) in found and path != given:
                 continue
             whole = (loaded / path.relative_to(folder)).as_posix()
@@ -112,15 +112,14 @@ def _outermost(paths: Sequence[Path]) -> Path:
 def discover_under(
     source: Path,
     prefix: str,
-    settings: Settings,
+    settings: Settings | SettingsOf,
     wanted: Callable[[str], bool],
-    known: Mapping[str, Settings] | None = None,
 ) -> list[Entry]:
     """The files of one source that are `wanted` by their paths from it. Their jobs are those paths, after a prefix.
 
-    `known` has the settings of jobs that have their own. A report of what could not be opened has the job
-    that it would have had, and a folder's ends with a slash.
+    A report of what could not be opened has the job that it would have had, and a folder's ends with a slash.
     """
+    settings_of = settings if callable(settings) else lambda _: settings
     is_folder = _is_folder(source)
     loaded = Path(os.path.realpath(source if is_folder else source.parent))
     tree, top = DiskTree(loaded.parent), loaded.as_posix()
@@ -136,20 +135,15 @@ def discover_under(
     def name_of(path: str) -> str:
         return f"{prefix}/{relative_to_top(path)}" if prefix else relative_to_top(path)
 
-    for path, error in _files(loaded) if is_folder else [(loaded / source.name, None)]:
+    for path, error in walk(loaded) if is_folder else [(loaded / source.name, None)]:
         whole = path.as_posix()
         relative, job = relative_to_top(whole), name_of(whole)
         if error:
             if wanted(relative + "/"):
                 entries[whole] = _failed(job, error, job=job.removesuffix("/") + "/")
         elif wanted(relative) or (wanted(relative + "/") and path.is_symlink() and not path.exists()):
-            own = known.get(job, settings) if known else settings
-            entry = _examine(path, job, own, InTree(tree, whole, top), not is_folder, shown=job)
+            entry = _examine(path, job, settings_of(job), InTree(tree, whole, top), not is_folder, shown=job)
             entries[whole] = replace(entry, job=job) if isinstance(entry, FileReport) else entry
-
-    def settings_of(job: str) -> Settings:
-        return known.get(job, settings) if known else settings
-
     return _with_dbt(entries, tree, lambda path: posixpath.normpath(name_of(path)), settings_of, top, lambda _: False)
 
 
@@ -217,7 +211,7 @@ def is_walked(path: str) -> bool:
     return not any(part.startswith(".") or part in _NEVER_SOURCES for part in path.split("/"))
 
 
-def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
+def walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
     """Hidden files and folders are left out, and so are stores."""
     errors: list[OSError] = []
     seen = set()
