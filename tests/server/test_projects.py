@@ -30,16 +30,22 @@ def notes(report):
 
 
 @pytest.mark.parametrize("make", [repository, write])
-def test_store_that_is_copied_to_another_depth_doubles_nothing(tmp_path, make):
-    project = make(tmp_path / "w/p", {"sql/a.sql": view("a"), "sql/b.sql": view("b")})
+@pytest.mark.parametrize("remembers", [True, False])
+def test_store_that_is_copied_to_another_depth_doubles_nothing(tmp_path, make, remembers):
+    project = make(
+        tmp_path / "w/p", {"sql/a.sql": view("a"), "sql/b.sql": view("b"), "sql/same.sql": "CREATE TABLE t (y int)"}
+    )
     with provgraph.open("w/store") as space:
-        space.load(project / "sql")
+        space.load(project / "sql", namespace="eu")
+        for name in () if remembers else space._store.log().settings("load/"):  # as a release left it
+            space._store.log().change_setting(name, lambda _: None)
     shutil.copytree("w/store", "far/down/here/store")
     write(project, {"sql/a.sql": view("c")})
     (project / "sql/b.sql").unlink()
     with provgraph.open("far/down/here/store") as space:
         space.load(project / "sql")
         assert (jobs(space), arrows(space.edges())) == (["p/sql/a.sql"], {"s.x -> c.x data"})
+        assert {edge.target_namespace for edge in space.edges()} == {"eu"}
 
 
 @pytest.mark.parametrize("make", [repository, write])

@@ -1,6 +1,7 @@
 """Finds the dbt projects and manifests among the files of a load, and makes a job of each of their files."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -31,9 +32,9 @@ class DbtFiles:
     def find(self, manifests: Mapping[str, bytes], top: str | None) -> None:
         """A checkout wins over its manifest. No job is named from above `top`."""
         checkouts = []
-        for root, first in self._roots().items():
+        for root, settings in self._roots().items():
             with self._guarded(root):
-                (checkout := Checkout(self.tree, root, self.settings_of(self.job_of(first)))).parse()
+                (checkout := Checkout(self.tree, root, settings)).parse()
                 checkouts.append(checkout)
         models = [node for checkout in checkouts for node in checkout.project.of_kind("model")]
         for checkout in checkouts:
@@ -79,8 +80,8 @@ class DbtFiles:
             if note := project.skipped.get(path) or next(notes, None):
                 self.skipped.setdefault(path, note)
 
-    def _roots(self) -> dict[str, str]:
-        """Each project to read, with the first of its files among the paths, whose options it takes.
+    def _roots(self) -> dict[str, Settings]:
+        """Each project to read, with the options that most of its files among the paths have.
 
         A package that another project of the checkout installs is read as that project builds it.
         That is how a package gets its inputs and variables, usually from a project in a folder just below its own.
@@ -98,14 +99,14 @@ class DbtFiles:
                 self._refuse(root, error)
         installed = tuple(own[0].installed + "/" for own in packages.values())
         self.errors = {path: error for path, error in self.errors.items() if not path.startswith(installed)}
-        roots: dict[str, str] = {}
+        roots: dict[str, Settings] = {}
         for root, own in sorted(packages.items(), key=lambda item: -len(item[1])):
             is_package = root.startswith(installed) or any(
                 root == one.root for other in roots for one in packages[other]
             )
             files = (path for one in own for path in one.all_files(tree) if path in self.paths)
-            if not is_package and (first := next(files, None)):
-                roots[root] = first
+            if not is_package and (usual := Counter(self.settings_of(self.job_of(path)) for path in files)):
+                roots[root] = usual.most_common(1)[0][0]
         return roots
 
     def _refuse(self, root: str, error: InputError) -> None:

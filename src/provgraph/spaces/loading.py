@@ -103,7 +103,8 @@ def load_contents(
 
 def projects_of(stored: Stored, root: Path) -> Projects:
     sources = (job_name(root / task.source, root) for task in stored.tasks.values() if not task.is_live)
-    return Projects(dict(stored.projects), [*(job for job in stored.jobs() if stored.live(job)), *sources], root)
+    jobs = {job: state.content for job in sorted(stored.jobs()) if (state := stored.live(job)) and state.task is None}
+    return Projects(dict(stored.projects), jobs | dict.fromkeys(sources, ""), root)
 
 
 def with_notes(report: LoadReport, notes: Iterable[str]) -> LoadReport:

@@ -8,17 +8,18 @@ import os
 import posixpath
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import count
+from itertools import count, islice
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
 
 from provgraph.records.events import timestamp
 
 APART = "@"  # starts the name of a project whose usual name another has
+_SAMPLED = 200
 
 Project = dict[str, Any]  # folders, origin, first_commit, remote and since
 
@@ -106,12 +107,12 @@ class Projects:
     """The projects of a space. `changed` holds those that must be remembered."""
 
     known: dict[str, Project]
-    jobs: Iterable[str]  # and the sources of tasks, as jobs would name them
+    jobs: Mapping[str, str]  # with their contents' digests; and the sources of tasks, as jobs would name them
     root: Path
     changed: dict[str, Project] = field(default_factory=dict)
 
     def scope_of(self, place: Place, remote: bool) -> Scope:
-        top, note = self._known_top(place, remote), ""
+        top, note = self._known_top(place, remote) or (None if remote else self._lost_top(place)), ""
         if top is None:
             top, note = self._new_top(place, remote)
         folder, name = top
@@ -129,6 +130,21 @@ class Projects:
                 return folder, name
             if folder == place.top and (twin := self._clone_of(place, remote)):
                 return folder, twin
+        return None
+
+    def _lost_top(self, place: Place) -> tuple[str, str] | None:
+        """A store that was moved before it remembered any project: its jobs' files are gone from the root, and here."""
+        folder = Path(place.path) if os.path.isdir(place.path) else Path(place.path).parent  # noqa: PTH112
+        lost = (job for job in self.jobs if not os.path.lexists(self.root / job)) if not self.known else ()
+        for job in islice(lost, _SAMPLED):
+            parts = PurePosixPath(job).parts
+            for start in range(len(parts)):
+                if _content_of(folder.joinpath(*parts[start:])) == self.jobs[job]:
+                    name = PurePosixPath(*parts[:start])
+                    while name.name and name.name == folder.name:
+                        name, folder = name.parent, folder.parent
+                    self._note(str(name), {"folders": [_digest(folder.as_posix())], "remote": False, "since": ""})
+                    return folder.as_posix(), str(name)
         return None
 
     def _clone_of(self, place: Place, remote: bool) -> str | None:
@@ -172,6 +188,13 @@ class Projects:
     def _note(self, name: str, project: Project) -> None:
         if project != self.known.get(name):
             self.known[name] = self.changed[name] = project
+
+
+def _content_of(path: Path) -> str | None:
+    try:
+        return sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+    except OSError:
+        return None
 
 
 def _repository_of(place: Place) -> dict[str, str]:
