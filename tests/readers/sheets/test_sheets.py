@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import provgraph
+from provgraph.model.reports import STORED
 from tests.support import arrows, shared
 
 PLAIN = """Source table,Source column,Target table,Target column,Owner
@@ -226,7 +227,8 @@ def test_real_sheets(space):
         "auth_user.add_user_last_name -> org.add_user_name data",
     }
     assert [line for line in found if line.startswith("organization.status_cd") or "control" in line] == []
-    assert {file.status for file in space.load(folder).files} <= {"success", "unchanged", "missing-metadata"}
+    failed = [file for file in space.load(folder).files if file.status not in STORED]
+    assert all("no headings" in file.problems[0].message for file in failed)
     assert arrows(space.edges()) >= {
         "Sales.SalesTerritory.Group -> DimAddress.TerritoryGroup data",
         "Sales.SalesOrderDetail.OrderQty -> FactSales.LineOrderQty data",
@@ -240,3 +242,42 @@ def test_a_placeholder_is_reported_and_not_taken_for_a_column(space, load, place
     assert file.status == "partial"
     assert [problem.line for problem in file.problems] == [5]
     assert {edge.source_column for edge in space.edges()} - {None} == {"id", "Straße", "total"}
+
+
+HEADINGS = "Source table,Source column,Target table,Target column,Transformation\n"
+
+
+@pytest.mark.parametrize("word", ["na", "none", "derived", "constant", "2024", "Calculated", "literal"])
+@pytest.mark.parametrize("evidence", ["Direct", "formula", "DDL"])
+def test_word_for_no_source_is_a_column_where_the_row_or_the_ddl_says_so(space, load, word, evidence):
+    if evidence == "DDL":
+        load(f'CREATE TABLE s ("{word}" int)')
+    formula = {"Direct": "Direct", "formula": f'UPPER(s."{word}")', "DDL": ""}[evidence]
+    file = read(load, f"{HEADINGS}s,{word},t,x,{formula}\n".encode(), owner="me")
+    assert (file.status, file.notes) == ("success", [])
+    assert arrows(space.edges()) == {f"s.{word} -> t.x data"}
+
+
+@pytest.mark.parametrize("word", ["na", "none", "2024"])
+def test_such_a_word_is_a_target_column_too(space, load, word):
+    read(load, f"{HEADINGS}s,a,t,{word},Direct\n".encode())
+    assert arrows(space.edges()) == {f"s.a -> t.{word} data"}
+
+
+@pytest.mark.parametrize(
+    ("row", "noted"),
+    [
+        ("s,derived,t,x,Running number", False),
+        ("N/A,derived,t,x,", False),
+        ("s,N/A,t,x,", False),
+        ("s,SYSDATE,t,x,Direct", False),
+        ("s,0,t,x,Direct", False),
+        ("known,derived,t,x,", False),
+        ("s,derived,t,x,", True),
+    ],
+)
+def test_word_for_no_source_gives_no_link_and_a_note_if_in_doubt(space, load, row, noted):
+    load("CREATE TABLE known (a int)")
+    file = read(load, f"{HEADINGS}{row}\n".encode(), owner="me")
+    assert not space.edges()
+    assert any('"derived" in row 2' in note for note in file.notes) == noted

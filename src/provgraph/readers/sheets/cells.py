@@ -50,6 +50,16 @@ def says_nothing(cell: str) -> bool:
     return bool(_NOTHING.fullmatch(cell)) and not cell.startswith("?")
 
 
+def could_be_name(cell: str) -> bool:
+    """Return whether a cell that `says_nothing` is also a possible name, such as `derived`, `NA` or `2024`."""
+    return says_nothing(cell) and bool(re.fullmatch(r"[^\W_]\w*", cell))
+
+
+def is_sql_value(cell: str) -> bool:
+    """Return whether it is a value that is often assigned as it is, and seldom a column's name."""
+    return bool(re.fullmatch(r"null|sys(?:date|timestamp)|current_\w+|[01]", cell, re.IGNORECASE))
+
+
 def stated_effect(transformation: str) -> str:
     return COPY if _DIRECT.fullmatch(transformation.rstrip(". ")) else ""
 

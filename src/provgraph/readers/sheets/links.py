@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.manual import Grounds, Mentioned, Stated, checked, manual_process
-from provgraph.model.names import Column, Name
+from provgraph.model.names import Column, Name, some
 from provgraph.model.revisions import DATA, Problem, Process
-from provgraph.model.shapes import Catalog
+from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.grids import Grid
 from provgraph.readers.registry import Source
 from provgraph.readers.sheets import cells
@@ -20,7 +20,7 @@ from provgraph.readers.sheets.rows import Row
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.grammar.fragments import masked
 from provgraph.readers.sql.reader import read_text
-from provgraph.readers.sql.tables import Tables
+from provgraph.readers.sql.tables import Table, Tables
 
 _Named = tuple[str, Parts]  # a namespace, and a column's dotted name as far as the row gives it
 
@@ -34,6 +34,7 @@ class Linker:
         self.problems: dict[Problem, None] = {}
         self._tables: dict[str, Tables] = {}
         self._said: set[tuple[str, str]] = set()
+        self._doubted: dict[str, str] = {}  # by row, a word that may be a source column
         self._assumed: set[Name] = set()  # the sources that only a convention gives the row's query
 
     def add(self, grid: Grid, row: Row) -> None:
@@ -64,6 +65,11 @@ class Linker:
             if not all(link.opaque and link.kind == DATA and link[:2] in detailed for link in process.links)
         )
 
+    def notes(self) -> list[str]:
+        places = [f'"{word}" in {place}' for place, word in self._doubted.items()]
+        advice = "Where it is a column, write Direct as the transformation, or put its name in double quotes."
+        return [f"Taken to mean that there is no source column: {some(places)}. {advice}"] * bool(places)
+
     def _report(self, message: str, status: str = "missing-metadata", once: bool = False) -> None:
         if not (once and (self._grid.name, message) in self._said):
             self._said.add((self._grid.name, message))
@@ -87,9 +93,38 @@ class Linker:
 
     def _names(self, role: str, position: int = 0) -> list[Parts]:
         cell = self._row.one(role, position)
+        if cells.could_be_name(cell) and self._is_meant_as_name(role, position, exp.Identifier(this=cell)):
+            return [(exp.Identifier(this=cell, quoted=False),)]
         if (found := cells.names_in(cell)) is None:
             raise InputError(f'the {role.replace("-", " ")} "{masked(cell)[:60]}" is not a name.')
         return found
+
+    def _is_meant_as_name(self, role: str, position: int, word: exp.Identifier) -> bool:
+        """`none` or `2024` usually means no column, unless the DDL or the transformation says otherwise."""
+        side, _, level = role.partition("-")
+        namespace, formula = self._namespace(side, position), self._row.one("transformation")
+        is_copied = bool(cells.stated_effect(formula)) and not cells.is_sql_value(word.name)
+        if level != "column":
+            is_defined = level == "table" and bool(self._shape(namespace, (word,)).columns)
+            return is_defined or (level == "table" and is_copied and word.name.isdigit())
+        shapes = [self._shape(namespace, table) for table in self._holders(side, position)]
+        if any(column.key.casefold() == word.name.casefold() for shape in shapes for column in shape.columns):
+            return True
+        if side == "target":
+            return is_copied or (word.name.isdigit() and not cells.is_sql_value(word.name))
+        if not shapes or all(shape.complete for shape in shapes):
+            return is_copied and bool(shapes)
+        uses = (
+            cells.uses_in(formula, self.source.settings.dialect) if formula.casefold() != word.name.casefold() else ()
+        )
+        if is_copied or any(_keys(use.parts[-1:]) == _keys([word]) for use in uses or ()):
+            return True
+        if not formula and not cells.is_sql_value(word.name):
+            self._doubted.setdefault(self._grid.place(self._row.number), word.name)
+        return False
+
+    def _shape(self, namespace: str, table: Parts) -> Shape:
+        return self.catalog.shape(self._table(namespace, table).name)
 
     def _holders(self, side: str, position: int) -> list[Parts]:
         """The tables that a row names for one side, each with its schema and database."""
@@ -217,7 +252,7 @@ class Linker:
                 f'no table is named for "{parts[0].name}". Write table.column, or give link import --source-table.'
             )
 
-    def _object(self, namespace: str, table: Parts, identifier: exp.Identifier | None) -> Name:
+    def _table(self, namespace: str, table: Parts) -> Table:
         if namespace not in self._tables:
             settings = replace(self.source.settings, namespace=namespace)
             self._tables[namespace] = Tables(self.source.job, self.rules, settings, self.catalog)
@@ -229,6 +264,10 @@ class Linker:
         )
         if found.contents is not None:
             raise InputError(f"{found.label} is a temporary table, and links run between lasting ones.")
+        return found
+
+    def _object(self, namespace: str, table: Parts, identifier: exp.Identifier | None) -> Name:
+        found, tables = self._table(namespace, table), self._tables[namespace]
         column: Column | None = None
         if identifier is not None:
             shape, column = tables.shape(found), self.rules.column(identifier)

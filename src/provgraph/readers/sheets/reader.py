@@ -12,7 +12,7 @@ from provgraph.readers.grids import Grid, may_be_grid, read_grids
 from provgraph.readers.registry import Source
 from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Rows, find_layout
 
-EDITION = "2"
+EDITION = "3"
 KIND = "sheets"
 _NAMED_AS_ONE = re.compile(r"mapping|lineage|s2t|sttm|source.?to.?target", re.IGNORECASE)
 
@@ -112,6 +112,7 @@ def read(source: Source, catalog: Catalog) -> Reading:
     if names := [f'"{grid.name}"' for grid, _ in unread if grid.rows]:
         notes.append(f"No source and target headings were found in: {', '.join(names)}.")
     processes = linker.kept()
+    notes += linker.notes()
     if any(not grounds_of(process).owner for process in processes):
         notes.append("Its links have no owner. Add a column for it, or use `provgraph link import --owner`.")
     statuses = {problem.status for problem in linker.problems}
@@ -133,5 +134,4 @@ def _no_header(grid: Grid, header: int, chosen: dict[str, list[str]], found: set
     cause = f"no heading is {' or '.join(sorted(lost))}" if lost else "no headings say where source and target are"
     advice = "Name them: provgraph link import FILE --column source=HEADING --column target=HEADING"
     fragment = " | ".join(filter(None, grid.rows[header]))[:300] if grid.rows else ""
-    status = "other-error" if chosen else "missing-metadata"  # an error keeps the links that a column map once gave
-    return Problem(header + 1, f"{grid.place(header)}: {cause}. {advice}", fragment, status)
+    return Problem(header + 1, f"{grid.place(header)}: {cause}. {advice}", fragment)  # an error keeps earlier links
