@@ -48,7 +48,8 @@ def placed(edges):
         ("mssql://db1:1433", "Stage.dbo.Orders", "stage:orders"),
         ("jdbc:sqlserver://DB1", "Sales.dbo.Orders", "dw:orders"),
         (Connection("OLD", "mssql", "db1", "Stage").namespace, "Orders", "stage:orders"),
-        (Connection("STG", "mssql", "db1", "Stage2").namespace, "Orders", "stage:orders"),
+        (Connection("STG", "mssql", "db1", "Stage2").namespace, "Orders", "stage:stage2.dbo.orders"),
+        (Connection("STG", "mssql", "db2", "Stage").namespace, "Orders", "stage:orders"),
         (Connection("x", "mssql", "db1:1444", "Sales").namespace, "dbo.Orders", "mssql://db1:1444/Sales:orders"),
         (Connection("x", "mssql", "db2", "Sales").namespace, "Sales.dbo.Orders", "mssql://db2/Sales:orders"),
         (Connection("x", "mssql", "db1", "Stage").namespace, "Third.dbo.Orders", "stage:third.dbo.orders"),
@@ -223,3 +224,21 @@ def test_the_commands(run, disk, load):
     assert "default,true,,,,false,DW,srv=erp,1," in run("namespace", "list", "--format", "csv").out
     assert "It has: DW, srv." in run("namespace", "unbind", "default", "nothing").err
     assert [run("namespace", "delete", "default").code for _ in range(2)] == [0, 1]
+
+
+@pytest.mark.parametrize("default", [None, "Sales"])
+@pytest.mark.parametrize("in_name", [False, True])
+def test_two_databases_that_are_bound_to_one_namespace_stay_apart(space, default, in_name):
+    def table(database, name):
+        if in_name:
+            return dataset(f"{database}.dbo.{name}", "mssql://db1:1433")
+        return dataset(f"dbo.{name}", f"mssql://db1/{database}")
+
+    for database in ("Sales", "HR"):
+        sides = {"inputs": [table(database, "orders")], "outputs": [table(database, f"of_{database}")]}
+        space.emit(event("COMPLETE", 0, job=database, **sides))
+    space.set_namespace("dw", type="tsql", database=default, connections=["mssql://db1/Sales", "mssql://db1/HR"])
+    assert names(space.impact("HR.dbo.orders")) == {"HR.dbo.orders", "HR.dbo.of_HR"}
+    start = "dbo" if default else "Sales.dbo"
+    assert names(space.impact("Sales.dbo.orders")) == {f"{start}.orders", f"{start}.of_Sales"}
+    assert {edge.source_namespace for edge in space.edges()} == {"dw"}

@@ -27,6 +27,7 @@ class _Home(NamedTuple):
     schema: str
     case_sensitive: bool
     links: Mapping[str, str]
+    databases: frozenset[str] = frozenset()  # that its bindings name, in lower case
 
 
 def binding_key(text: str) -> str:
@@ -59,6 +60,7 @@ class Mappings:
                 schema=value.get("schema", ""),
                 case_sensitive=value.get("case_sensitive", False),
                 links={link.lower(): target for link, target in value.get("links", {}).items()},
+                databases=frozenset(connection_of(one).database.lower() for one in value.get("connections", ())) - {""},
             )
             for name, value in declared.items()
         }
@@ -95,8 +97,9 @@ class Mappings:
         for known in (self._bound, self._by_name):
             for key, bound_database in bindings:
                 if key and (home := known.get(key.lower())):
-                    # Bound with its database, a connection says which the default is, unless the namespace does.
-                    return home._replace(database=home.database or bound_database)
+                    # A connection's database is the default one, unless the namespace or another binding names another.
+                    is_default = home.databases <= {bound_database.lower()}
+                    return home._replace(database=home.database or (bound_database if is_default else ""))
         return None
 
     def mapped(self, name: Name, parts: Sequence[str] = ()) -> Mapped | None:
