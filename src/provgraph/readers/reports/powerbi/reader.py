@@ -16,7 +16,7 @@ from provgraph.readers.reports.publication import published
 from provgraph.readers.sniffing import head
 from provgraph.readers.text import decode
 
-EDITION = f"1+sql-{sql.EDITION}"
+EDITION = f"2+sql-{sql.EDITION}"
 KIND = "reports"
 
 _FOLDERS = ("tables", "roles", "cultures", "perspectives")

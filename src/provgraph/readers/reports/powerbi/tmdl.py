@@ -26,11 +26,18 @@ _OBJECTS = {
     "calculationitem": ("calculationItems", "expression"),
     "datasource": ("dataSources", "type"),
 }
+# What else may stand at the top of a file.
+_TOP = """
+    database model createorreplace culture cultureinfo perspective querygroup function annotation extendedproperty
+    changedproperty bindinginfo analyticsaimetadata excludedartifact
+"""
+_KNOWN = {*_OBJECTS, *_TOP.split()}
 _SPELLINGS = """
     sourceColumn sortByColumn fromColumn toColumn isActive crossFilteringBehavior dataSource entityName schemaName
     expressionSource refreshPolicy sourceExpression calculationGroup connectionString connectionDetails
     targetExpression statusExpression trendExpression formatStringDefinition detailRowsDefinition
 """
+_NO_OBJECT = "this is not TMDL: the line declares no model, table or other object."
 _MEMBERS = {name.lower(): name for name in _SPELLINGS.split()}
 
 
@@ -82,6 +89,7 @@ class _Lines:
     def read_into(self, model: Object) -> None:
         holders: list[tuple[int, Object]] = [(-1, model)]
         description: list[str] = []
+        declared: list[tuple[int, bool]] = []  # the lines at the top, and whether each is of a known kind
         while self.at < len(self.lines):
             line = self.lines[self.at]
             self.at += 1
@@ -95,10 +103,24 @@ class _Lines:
                 raise InputError("this line of TMDL is neither an object nor a property.", self.at)
             while holders[-1][0] >= level:
                 holders.pop()
+            if len(holders) == 1:
+                declared.append((self.at, self._is_known(found, level)))
             inner = self._entry(found, level, holders[-1][1], model)
             if description:
                 inner["description"], description = "\n".join(description).strip(), []
             holders.append((level, inner))
+        if declared and not any(is_known for _, is_known in declared):
+            raise InputError(_NO_OBJECT, declared[0][0])
+
+    def _is_known(self, found: re.Match[str], level: int) -> bool:
+        """Most prose has the form of a line of TMDL. A kind of object that is new is told by its properties."""
+        name = (found["name"] or "").strip()
+        is_declaration = found["value"] is None and (name.startswith("'") or len(name.split()) < 2)
+        if is_declaration and (found[1].lower() in _KNOWN or found[0].startswith("ref ")):
+            return True
+        if is_declaration and (found["text"] is not None or self._next_level() > level):
+            return False
+        raise InputError(_NO_OBJECT, self.at)
 
     def _entry(self, found: re.Match[str], level: int, holder: Object, model: Object) -> Object:
         """Adds what the line says to its holder, and gives the object that the lines below it describe."""
