@@ -1,12 +1,15 @@
 """What an OpenLineage event says."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 ENDINGS = ("COMPLETE", "ABORT", "FAIL")  # of two endings of one run, the later in this list counts
 EVENT_TYPES = ("OTHER", "START", "RUNNING", *ENDINGS)  # also the order of events that have the same time
 EDGES_FACET = "provgraph_edges"
 LINEAGE_FACETS = (EDGES_FACET, "lineage", "columnLineage")  # the first that an output has is the one that counts
+_CLOCKS_DRIFT = timedelta(minutes=5)
+_ZONES_DIFFER = timedelta(days=1)  # as by a time without an offset
 
 
 class Ref(NamedTuple):
@@ -82,6 +85,27 @@ class LineageEvent(NamedTuple):
     shape: EventShape
     text: str  # the event as canonical JSON
     user: str | None = None
+    received: str | None = None  # as an instant, and only if that was before the time that it states
+
+    @property
+    def is_misdated(self) -> bool:
+        """Whether no time zone explains how far ahead it was. Older records do not say when they were received."""
+        return self.instant > (_day_after(self.received) if self.received else tomorrow())
+
+    def received_at(self, now: datetime) -> "LineageEvent":
+        return self._replace(received=instant_at(now)) if self.instant > instant_at(now + _CLOCKS_DRIFT) else self
+
+
+def instant_at(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")[:26] + "000"
+
+
+def tomorrow() -> str:
+    return instant_at(datetime.now(UTC) + _ZONES_DIFFER)
+
+
+def _day_after(instant: str) -> str:
+    return instant_at(datetime.fromisoformat(shown_time(instant)) + _ZONES_DIFFER)
 
 
 def shown_time(instant: str) -> str:

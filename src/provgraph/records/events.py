@@ -69,11 +69,12 @@ def encode_declaration(declaration: Declaration) -> Encoded:
 
 
 def encode_lineage_event(event: LineageEvent) -> Encoded:
-    """Its time in the log is the time that it states."""
+    """Its time in the log is the time that it states, unless it was received before that."""
     from provgraph.records.openlineage import event_forms, event_iri, job_iri
 
     job = job_iri(event.job, event.kind == "dataset")
-    header = Header(event_iri(event.digest), "openlineage", job, event.job.name, shown_time(event.instant))
+    time = shown_time(event.received or event.instant)
+    header = Header(event_iri(event.digest), "openlineage", job, event.job.name, time)
     return Encoded(header, event, *event_forms(event))
 
 

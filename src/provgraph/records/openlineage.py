@@ -1,13 +1,14 @@
 """An OpenLineage event as a record. `ontologies/openlineage.ttl` explains the terms."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
 
-from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, shown_time
+from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, instant_at, shown_time
 from provgraph.readers.openlineage.events import is_uuid, stored_event
 from provgraph.readers.openlineage.names import Names
-from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, processes_into
-from provgraph.readers.openlineage.work import combined
+from provgraph.readers.openlineage.processes import DECLARED, OBSERVED
+from provgraph.readers.openlineage.recorded import recorded
 from provgraph.records.attributes import Values, described
 from provgraph.records.datasets import dataset_statements
 from provgraph.records.processes import process_iri, process_statements
@@ -41,7 +42,7 @@ def event_forms(event: LineageEvent) -> tuple[bytes, str, str]:
     """Its PROV-XML, its own quads, and those that it shares with every event of its shape."""
     names = [event_iri(event.digest), _run(Parent(event.job, event.run)), _run(event.parent), _run(event.root)]
     slots = [name and name.removeprefix(ID) for name in names] + [shown_time(event.instant)]
-    texts = [event.run, event.error]
+    texts = [event.run, event.error, event.received and shown_time(event.received)]
     given = tuple(map(bool, slots + texts))
     pairs = len(event.shape.inputs) * len(event.shape.outputs)  # each may be an edge, as 100 characters may
     form = _remembered if len(event.shape.text) + 100 * pairs < _CACHED_LENGTH else _form
@@ -65,7 +66,9 @@ def _as_literal(text: str) -> str:
 def event_from(xml: bytes) -> LineageEvent:
     """All else in the record follows from its first statement."""
     values = Values(read_xml(xml[: xml.index(_END)] + _END + b"</prov:document>")[0])
-    return stored_event(values.one("original"))._replace(user=values.one("reportedBy", None))
+    event, received = stored_event(values.one("original")), values.one("receivedTime", None)
+    received = received and instant_at(datetime.fromisoformat(received.text))
+    return event._replace(user=values.one("reportedBy", None), received=received)
 
 
 def _run(parent: Parent | None) -> Iri | None:
@@ -78,7 +81,7 @@ def _form(
     """A record with slots for what differs from run to run."""
     slots = [slot(number) if is_given else None for number, is_given in enumerate((*given, True))]
     event, run, parent, root = (Iri(ID + one) if one else None for one in slots[:4])
-    time, run_id, error, original = slots[4:]
+    time, run_id, error, received, original = slots[4:]
     iri, agents, names = job_iri(job, kind == "dataset"), _agents(producer, user), Names()
     attributes = described(
         "LineageEvent",
@@ -86,6 +89,7 @@ def _form(
         ofRun=run,
         eventType=event_type if run else None,
         eventTime=Typed(str(time), "dateTime"),
+        receivedTime=Typed(received, "dateTime") if received else None,
         hasShape=Iri(f"{ID}S{shape.id}"),
         reportedBy=user,
         original=original,
@@ -122,18 +126,12 @@ def _agents(producer: str, user: str | None) -> list[Statement]:
 
 
 def _shape_statements(shape: EventShape, job: Iri, basis: str) -> Iterator[Statement]:
-    names, work = Names(), combined([("", shape)])
-    made = (process for ref in work.outputs for process in processes_into(ref, work, basis, names, Parsed()))
-    processes = {process_iri(job, process): process for process in made if process.links}
-    named = [
-        names.of(one.ref, column)
-        for one in (*shape.inputs, *shape.outputs)
-        for column in (None, *(name for name, *_ in (one.facts.get("schema") or {}).get("columns", ())))
-    ]
+    made, datasets = recorded(shape, basis)
+    processes = {process_iri(job, process): process for process in made}
     attributes = described("EventShape", sql=shape.query.text if shape.query else None)
     attributes += [(PG + "statesProcess", process) for process in processes]
     yield Statement("entity", f"{ID}S{shape.id}", (), attributes)
-    for dataset in names.datasets(processes.values(), named):
+    for dataset in datasets:
         yield from dataset_statements(dataset)
     for identifier, process in processes.items():
         yield from process_statements(process, identifier)

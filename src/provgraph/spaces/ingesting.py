@@ -1,6 +1,7 @@
 """Takes in OpenLineage events. One that is there already changes nothing."""
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from provgraph.model.acting import authenticated_user
@@ -21,7 +22,9 @@ class Receipt(NamedTuple):
 
 def prepare(event: object) -> Prepared:
     """Check one parsed JSON value, and make its record. It needs no lock, and raises `InputError`."""
-    return encode_lineage_event(read_event(event)._replace(user=authenticated_user.get()))
+    return encode_lineage_event(
+        read_event(event).received_at(datetime.now(UTC))._replace(user=authenticated_user.get())
+    )
 
 
 def commit_events(store: Store, prepared: Sequence[Prepared]) -> tuple[Commit, list[bool]]:

@@ -1,6 +1,6 @@
 """The current lineage of one job, from its winning runs and from what it declares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,8 +15,9 @@ from provgraph.model.revisions import Link, Process, Reading
 from provgraph.readers.openlineage.known import Known, Resolver
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, processes_into
+from provgraph.readers.openlineage.recorded import recorded
 from provgraph.readers.openlineage.work import Work, combined
-from provgraph.records.terms import digest
+from provgraph.records.terms import digest, object_iri
 from provgraph.storage.engine import Graphs
 
 _Shapes = list[tuple[str, EventShape]]
@@ -38,6 +39,7 @@ class _Read:
     parsed: Parsed = field(default_factory=Parsed)
     watches: set[str] = field(default_factory=set)
     refs: dict[Name, Ref] = field(default_factory=dict)
+    recorded: set[tuple[Name, Name, str]] | None = None  # the edges that the events' records hold
 
 
 class Deriver:
@@ -87,6 +89,8 @@ class Deriver:
             derived["edges"] += len(links)
             derived["reads"] += {dataset_key(read.refs[one.whole()]) for one, _, _ in links} - {output}
             derived["problems"] += read.parsed.problems
+            if unrecorded := _unrecorded(processes, source, read):
+                derived["unrecorded"] = sorted([*derived.get("unrecorded", ()), *unrecorded])
             if processes:
                 key, datasets = f"{source.basis} {output}", read.names.datasets(processes)
                 reading = Reading("success", datasets=datasets, processes=processes)
@@ -160,6 +164,17 @@ def processes_of(graphs: Graphs, iri: str) -> list[Process]:
     deriver = Deriver(ledger, job)
     claims = (claim for output in deriver.outputs for claim in deriver.derive(output)[1].values())
     return [process for claim in claims for process in claim.reading.processes]
+
+
+def _unrecorded(processes: Sequence[Process], source: _Source, read: _Read) -> list[list[str]]:
+    """Return the edges that take several events to know, or SQL that is too long to parse at receipt."""
+    if not read.work.query and len(source.shapes) < 2:
+        return []
+    if read.recorded is None:
+        own = (process for _, shape in source.shapes for process in recorded(shape, source.basis)[0])
+        read.recorded = {link[:3] for process in own for link in process.links}
+    links = {link[:3] for process in processes for link in process.links} - read.recorded
+    return [[object_iri(start), object_iri(end), kind] for start, end, kind in links]
 
 
 def _deleted(facts: Facts, facet: str, stamp: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from provgraph.lineage.events import states
 from provgraph.lineage.events.ledger import Ledger, dataset_key, key_of
-from provgraph.lineage.events.states import DatasetState, RunState, fact
+from provgraph.lineage.events.states import DatasetState, JobState, RunState, fact
 from provgraph.lineage.events.winners import elect
 from provgraph.model.events import LineageEvent, Ref
-from provgraph.readers.openlineage.known import Known
+from provgraph.readers.openlineage.known import Known, known_from
 from provgraph.records.events import Encoded
 
 
@@ -34,6 +34,7 @@ def fold(ledger: Ledger, records: Iterable[Encoded]) -> tuple[set[str], set[str]
                 ledger.runs.values[key] = states.new_run(job, event.run)
                 ledger.members.put(job, key)
             states.add_to_run(runs.setdefault(key, ledger.runs.values[key]), event, stamp)
+            runs |= _overtaken(ledger, ledger.jobs.values[job], key, event)
     for _, event in newest.values():
         ledger.add_shape(event.shape)
     ledger.fetch_shapes(shape for run in ledger.runs.values.values() for shape in run["shapes"])
@@ -42,6 +43,23 @@ def fold(ledger: Ledger, records: Iterable[Encoded]) -> tuple[set[str], set[str]
         retyped = job in endless and endless[job] != fact(state["facts"], "jobType")
         elect(ledger, job, state, list(runs.values()), retyped)
     return set(changed), *_fold_datasets(ledger, newest.values())
+
+
+def _overtaken(ledger: Ledger, job: JobState, key: str, event: LineageEvent) -> dict[str, RunState]:
+    """Return the misdated runs that lose their place to the event's run. Only here does the order of events count."""
+    waiting = job.get("misdated", [])
+    if not waiting and not event.is_misdated:
+        return {}
+    ledger.runs.fetch(waiting)
+    is_success = event.type == "COMPLETE" or bool(fact(job["facts"], "jobType"))
+    others = {other: ledger.runs.values[other] for other in waiting if other != key}
+    beaten = {other: run for other, run in others.items() if is_success or states.status(run) != "complete"}
+    for run in beaten.values():
+        run["overtaken"] = True
+    if event.is_misdated:
+        ledger.runs.values[key].pop("overtaken", None)
+    job["misdated"] = sorted({*waiting, *[key] * event.is_misdated} - beaten.keys())
+    return beaten
 
 
 def _fold_datasets(ledger: Ledger, events: Iterable[tuple[str, LineageEvent]]) -> tuple[set[str], set[str]]:
@@ -72,9 +90,7 @@ def symlinks_of(dataset: DatasetState) -> tuple[Ref, ...]:
 
 
 def known(dataset: DatasetState) -> Known:
-    schema = fact(dataset["facts"], "schema") or {"columns": (), "partial": True}
-    columns = tuple(name for name, _, _, nested in schema["columns"] if not nested)
-    return Known(Ref(*dataset["ref"]), symlinks_of(dataset), columns, bool(columns) and not schema["partial"])
+    return known_from(Ref(*dataset["ref"]), _values(dataset))
 
 
 def last_names(dataset: DatasetState) -> set[str]:

@@ -1,6 +1,6 @@
 """Keeps the index of events, and tells the current graph what has changed in their lineage."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from provgraph.lineage.claims import Claim
 from provgraph.lineage.events.deriving import Deriver
@@ -9,9 +9,10 @@ from provgraph.lineage.events.ledger import Ledger, dataset_key, key_of
 from provgraph.lineage.events.states import DatasetState, Derived, JobState, fact, instant_of, status
 from provgraph.model.events import Ref
 from provgraph.model.names import Dataset
-from provgraph.model.revisions import Reading
+from provgraph.model.revisions import DATA, Reading
 from provgraph.readers.openlineage.names import Names, bare_dataset
 from provgraph.records.events import Encoded
+from provgraph.records.terms import PROV, mint
 from provgraph.storage.engine import Graphs
 
 Claims = dict[tuple[str, str], Claim | None]
@@ -25,16 +26,27 @@ def changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[s
     ledger.members.fetch(watched := [key_of("watched", name) for name in names])
     jobs.update(job for key in watched for job in ledger.members.of(key))
     ledger.jobs.fetch(jobs)
-    touched = set(datasets)
+    touched, before, after = set(datasets), set[str](), set[str]()
     for job in sorted(jobs):
+        before.update(_joint_quads(job, ledger.jobs.values[job]))
         touched |= _update_job(ledger, job, names, claims)
+        after.update(_joint_quads(job, ledger.jobs.values[job]))
     for key in _with_dropped_namesakes(ledger, touched, names):
         dataset = ledger.datasets.values[key]
         hidden = _is_dropped(ledger, dataset)
         if key in datasets or hidden != dataset["hidden"]:
             dataset["hidden"] = hidden
             claims[key, ""] = _dataset_claim(dataset)
-    return *ledger.changes(), claims
+    removed, added = ledger.changes()
+    return removed | (before - after), added | (after - before), claims
+
+
+def _joint_quads(iri: str, job: JobState) -> Iterator[str]:
+    """Yield PROV for the edges that no one record holds. They can go again, so they have a graph of their own."""
+    for derived in job["derived"].values():
+        for source, target, kind in derived.get("unrecorded", ()):
+            predicate = "wasDerivedFrom" if kind == DATA else "wasInfluencedBy"
+            yield f"<{target}> <{PROV}{predicate}> <{source}> <{mint('g', 'joint', iri)}> .\n"
 
 
 def _update_job(ledger: Ledger, iri: str, news: set[str], claims: Claims) -> set[str]:

@@ -2,18 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from provgraph.lineage.events.ledger import Ledger, all_entries
 from provgraph.lineage.events.states import JobState, RunState, ended, fact, instant_of, latest, started, status
 from provgraph.lineage.events.winners import is_endless, shapes_of
-from provgraph.model.events import ENDINGS, Ref, shown_time
+from provgraph.model.events import ENDINGS, Ref, shown_time, tomorrow
 from provgraph.model.summaries import JobSummary, RunSummary
 from provgraph.records.openlineage import run_iri
 from provgraph.storage.engine import Graphs
-
-_CLOCKS_DIFFER = timedelta(days=1)  # as by a time without an offset
 
 
 class RunFinding(NamedTuple):
@@ -96,8 +93,9 @@ def run_findings(graphs: Graphs) -> list[RunFinding]:
     reported: defaultdict[str, list[RunState]] = defaultdict(list)
     for run in runs:
         reported[run_iri(Ref(*jobs[run["job"]]["ref"]), run["id"])].append(run)
-    future = (datetime.now(UTC) + _CLOCKS_DIFFER).isoformat()
+    future = tomorrow()
     found = [RunFinding("unread-sql", job["ref"][1], None, text) for job in jobs.values() for text in _problems(job)]
+    found += _misdated_declarations(jobs, runs, future)
     for run in runs:
         job = jobs[run["job"]]
         faults = [*_times(run, future), *_parents(run, reported)]
@@ -110,12 +108,25 @@ def run_findings(graphs: Graphs) -> list[RunFinding]:
     return sorted(found, key=lambda finding: finding.job)
 
 
+def _misdated_declarations(jobs: dict[str, JobState], runs: list[RunState], future: str) -> Iterator[RunFinding]:
+    """Yield a finding for each job or dataset whose latest event is in the future, and is of no run."""
+    of_runs = {(run["job"], last) for run in runs for _, last in run["times"].values()}
+    for iri, job in jobs.items():
+        if (last := instant_of(job["facts"]["seen"][0])) > future and (iri, last) not in of_runs:
+            message = f"It has an event at {shown_time(last)}, which is in the future."
+            yield RunFinding("impossible-time", job["ref"][1], None, message)
+
+
+def _ahead(instant: str, future: str) -> str:
+    return "is in the future" if instant > future else "was in the future when it was received"
+
+
 def _times(run: RunState, future: str) -> Iterator[tuple[str, str]]:
     start, end = started(run), ended(run)
     if start and end and end < start:
         yield "impossible-time", f"ended at {shown_time(end)}, before it started at {shown_time(start)}"
-    if (last := max(last for _, last in run["times"].values())) > future:
-        yield "impossible-time", f"has an event at {shown_time(last)}, which is in the future"
+    if (last := max(last for _, last in run["times"].values())) > future or "misdated" in run:
+        yield "impossible-time", f"has an event at {shown_time(last)}, which {_ahead(last, future)}"
     if len(endings := [kind for kind in ENDINGS if kind in run["times"]]) > 1:
         yield "impossible-time", f"ended more than once, with {' and '.join(endings)}. It counts as {status(run)}"
 

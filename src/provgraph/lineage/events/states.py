@@ -1,14 +1,15 @@
 """What is kept of each run, job and dataset. Events change it only by minima and maxima, so order plays no part."""
 
 from collections.abc import Iterator
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from provgraph.model.events import ENDINGS, EVENT_TYPES, LINEAGE_FACETS, Described, EventShape, LineageEvent, Ref
 
 # By name, a stamp and a value. The latest stamp wins, so a facet that is deleted stays so when an older one comes.
 Facts = dict[str, list[Any]]
 
-_INSTANT = len("2024-05-01T10:00:00.000000000")
+_OLDEST = "0001-01-01T00:00:00.000000000"
+_INSTANT = len(_OLDEST)
 _STATUSES = {"COMPLETE": "complete", "ABORT": "aborted", "FAIL": "failed"}
 
 
@@ -18,6 +19,9 @@ class RunState(TypedDict):
     times: dict[str, list[str]]  # by event type, the first instant and the last
     shapes: dict[str, str]  # the latest stamp of each
     facts: Facts
+    received: NotRequired[str]  # the latest receipt of an event that was dated ahead
+    misdated: NotRequired[str]  # the earliest of its instants that were far in the future
+    overtaken: NotRequired[bool]  # another run was received after those
 
 
 class Derived(TypedDict):
@@ -30,6 +34,7 @@ class Derived(TypedDict):
     reads: list[str]
     change: str
     problems: list[str]
+    unrecorded: NotRequired[list[list[str]]]  # the source, target and kind of the edges that no one record gives
 
 
 class JobState(TypedDict):
@@ -40,6 +45,7 @@ class JobState(TypedDict):
     winners: dict[str, list[Any]]  # by output: the rank of its run, which ends with that run's id
     derived: dict[str, Derived]  # by output
     writes: list[str]  # the datasets that list it among their writers
+    misdated: NotRequired[list[str]]  # the keys of its misdated runs that are not overtaken yet
 
 
 class DatasetState(TypedDict):
@@ -65,7 +71,9 @@ def new_dataset(ref: Ref) -> DatasetState:
 
 
 def stamp_of(event: LineageEvent) -> str:
-    return f"{event.instant} {EVENT_TYPES.index(event.type)} {event.digest}"
+    """An event is no later than its receipt. A misdated one whose receipt is not known counts as the oldest."""
+    instant = event.received or (_OLDEST if event.is_misdated else event.instant)
+    return f"{instant} {EVENT_TYPES.index(event.type)} {event.digest}"
 
 
 def instant_of(stamp: str) -> str:
@@ -85,6 +93,10 @@ def add_to_run(run: RunState, event: LineageEvent, stamp: str) -> None:
     first, last = run["times"].get(event.type) or (event.instant, event.instant)
     run["times"][event.type] = [min(first, event.instant), max(last, event.instant)]
     run["shapes"][event.shape.id] = max(stamp, run["shapes"].get(event.shape.id, ""))
+    if event.received:
+        run["received"] = max(event.received, run.get("received", ""))
+    if event.is_misdated:
+        run["misdated"] = min(event.instant, run.get("misdated", event.instant))
     for name, value in (("error", event.error), ("user", event.user), ("root", event.root)):
         if value:
             note(run["facts"], name, stamp, value)
@@ -94,7 +106,7 @@ def add_to_run(run: RunState, event: LineageEvent, stamp: str) -> None:
 
 def add_to_job(job: JobState, event: LineageEvent, stamp: str) -> None:
     facts, shape = job["facts"], event.shape
-    note(facts, "seen", stamp, None)
+    note(facts, "seen", event.instant + stamp[_INSTANT:], None)
     for name, value in shape.facts.items():
         note(facts, name, stamp, value)
     if event.kind == "job" and shape.lists_datasets:
@@ -146,3 +158,11 @@ def latest(run: RunState) -> str:
     """When it ended, or else was last heard of. Metadata that comes late does not make a run newer."""
     times = run["times"]
     return ended(run) or max(last for kind, (_, last) in times.items() if kind != "OTHER" or len(times) == 1)
+
+
+def ranked_time(run: RunState) -> str:
+    """Return its latest time as far as that can be believed."""
+    stated = latest(run)
+    if run.get("overtaken") and stated >= run["misdated"]:
+        return _OLDEST
+    return min(stated, run.get("received", stated)) if "misdated" not in run or stated >= run["misdated"] else stated

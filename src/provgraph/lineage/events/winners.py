@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from provgraph.lineage.events.ledger import Ledger, dataset_key
-from provgraph.lineage.events.states import JobState, RunState, fact, latest, status
+from provgraph.lineage.events.states import JobState, RunState, fact, ranked_time, status
 from provgraph.model.events import EventShape
 
 NO_OUTPUT = ""  # the output of a run that has SQL, and names none
@@ -50,7 +50,7 @@ def _ranks(
 ) -> Iterator[tuple[str, list[Any]]]:
     """A successful run beats any other, and then the later wins. Ties break by the id, which is content."""
     shapes, state = shapes_of(ledger, run), status(run)
-    rank = [state == "complete" or (state == "running" and is_endless(job, shapes)), latest(run), run["id"]]
+    rank = [state == "complete" or (state == "running" and is_endless(job, shapes)), ranked_time(run), run["id"]]
     for _, shape in shapes:
         if shape.id not in outputs:
             # A table that is only altered keeps what it holds.

@@ -1,7 +1,7 @@
 """Which known dataset a name in a query means. A name that means none, or several, is left unresolved."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from provgraph.model.events import Ref
 from provgraph.readers.openlineage.names import bare_dataset, ignores_case
@@ -31,6 +31,14 @@ class Known(NamedTuple):
                 yield ref.namespace, tuple(name.split("/")[1:])
             elif bare_dataset(ref).type != "file" or (ref != self.ref and "/" not in name):
                 yield ref.namespace, tuple((name if ignores_case(ref.namespace) else ref.name).split("."))
+
+
+def known_from(ref: Ref, facts: Mapping[str, Any]) -> Known:
+    """Return a dataset as its facets `schema` and `symlinks` describe it."""
+    schema = facts.get("schema") or {"columns": (), "partial": True}
+    columns = tuple(name for name, _, _, nested in schema["columns"] if not nested)
+    symlinks = tuple(Ref(namespace, name) for namespace, name, _ in facts.get("symlinks") or ())
+    return Known(ref, symlinks, columns, bool(columns) and not schema["partial"])
 
 
 def _lower(parts: Parts) -> Parts:

@@ -75,6 +75,10 @@ class Names:
         self._columns.setdefault(name, field)
         return name
 
+    def update(self, other: "Names") -> None:
+        self._datasets = other._datasets | self._datasets
+        self._columns = other._columns | self._columns
+
     def datasets(self, processes: Iterable[Process], others: Iterable[Name] = ()) -> tuple[Dataset, ...]:
         """Those that some processes name, each with the columns that they do."""
         used = dict.fromkeys(others)
