@@ -17,6 +17,7 @@ from provgraph.model.errors import (
 from provgraph.model.version import VERSION
 
 if TYPE_CHECKING:
+    from provgraph.api.gate import diff
     from provgraph.api.jobs import Job
     from provgraph.api.rows import Rows
     from provgraph.api.space import Space, open
@@ -41,6 +42,7 @@ __all__ = [
     "Trace",
     "UnknownNameError",
     "UsageError",
+    "diff",
     "open",
 ]
 _HOMES = {
@@ -52,6 +54,7 @@ _HOMES = {
     "Space": "api.space",
     "Step": "api.steps",
     "Trace": "api.trace",
+    "diff": "api.gate",
     "open": "api.space",
 }
 

@@ -44,7 +44,7 @@ def summary(diff):
         (("stage.sql", "SELECT x, name FROM (", "SELECT x, '' AS name FROM ("), {("changed", "b", "name", True)}),
         (
             ("stage.sql", "SELECT x, name FROM (", "SELECT x FROM ("),
-            {("removed", "b", "name", True), ("changed", "c", "name", False), ("changed", "c", None, False)},
+            {("removed", "b", "name", True)},
         ),
         (("mart.sql", ", name", ""), {("removed", "c", "name", False)}),
     ],
@@ -78,8 +78,8 @@ def test_another_checkout_is_matched_and_markdown_keeps_names_as_text(folder, ru
     ran = run("diff", copy, "--format", "markdown")
     assert ran.code == 1
     assert (
-        "- **Breaking: removed** `a.x`\n  - needed by `sql/stage.sql`\n  - feeds `b`: `x`\n  - feeds `c`: `y`\n"
-        in ran.out
+        "- **Breaking: removed** `a.x` in `pull/request/ddl.sql:1`\n"
+        "  - needed by `pull/request/stage.sql:1`\n  - feeds `b`: `x`\n  - feeds `c`: `y`\n" in ran.out
     )
     assert "`` a.`<b>@all ``" in ran.out
     assert run("diff", copy, "--format", "markdown", "--against", "sql").out == ran.out
@@ -101,12 +101,7 @@ def test_revisions_and_times_are_compared(load, space):
 
 
 def test_wrong_usage(folder, run):
-    assert [run("diff", *words).code for words in ([], ["--from", "1"], ["sql", "--job", "x"], ["nowhere"])] == [
-        2,
-        2,
-        2,
-        1,
-    ]
+    assert [run("diff", *words).code for words in ([], ["--from", "1"], ["sql", "--job", "x"], ["nowhere"])] == [2] * 4
     assert "Its latest is 1" in run("diff", "--job", "mart.sql", "--from", "7").err
     assert json.loads(run("diff", "--from", "now", "--format", "json").out)["changes"] == []
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from provgraph.api.access import Access
 from provgraph.model.quality import CheckReport, Diff
@@ -33,8 +34,12 @@ class Checking(Access):
         with self._reading() as snapshot:
             return between(snapshot, before, after, job)
 
-    def diff_folder(self, path: str | os.PathLike[str], *, against: str | None = None) -> Diff:
-        """What importing a folder would change. Nothing is stored."""
-        from provgraph.spaces.comparing import with_folder
+    def diff_folder(self, path: str | os.PathLike[str], *, against: str | None = None, **options: Any) -> Diff:
+        """What importing a folder would change. Nothing is stored.
 
-        return with_folder(self._flushed(), Path(path), against)
+        `against` may be a task or a loaded folder, or whatever `provgraph.diff` takes, as may the `options`.
+        """
+        from provgraph.api.gate import reader_from
+        from provgraph.spaces.gate.against import diff_path
+
+        return diff_path(self._flushed(), Path(path), against, reader_from(**options))

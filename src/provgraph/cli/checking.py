@@ -1,17 +1,23 @@
 """`check` and `diff`."""
 
 import sys
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
-from provgraph.cli.common import command, emit, emit_list, format_option, opened
+import provgraph
+from provgraph.cli.common import chosen, command, emit, emit_list, format_option, opened, pairs
+from provgraph.cli.loading import load
 from provgraph.exports import checks, differences, plain
-from provgraph.model.errors import UsageError
+from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.quality import Finding
+from provgraph.spaces.location import server_address
 
 _SHOWN = 15  # findings of one kind
+_READING = ("dialect", "namespace", "default_schema", "encoding", "variables", "target", "rules", "options", "workers")
 _N = TypeVar("_N", int, float)
 
 
@@ -60,38 +66,77 @@ def _point(text: str | None) -> int | str | None:
     return int(text) if text and text.isdecimal() and len(text) < 8 else text
 
 
+class _NotCompared(click.ClickException):
+    exit_code = 2  # 1 would say that the change is breaking
+
+
+@contextmanager
+def _failing_apart() -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, click.ClickException, BrokenPipeError):
+        raise
+    except ProvgraphError as error:
+        raise _NotCompared("\n".join(map(plain.printable, str(error).split("\n")))) from None
+    except OSError as error:
+        raise _NotCompared(f"{error.filename or 'The output'}: {error.strerror or error}.") from None
+    except Exception as error:
+        raise _NotCompared(plain.printable(f"the comparison failed ({type(error).__name__}: {error}).")) from error
+
+
 @command()
-@click.argument("folder", required=False)
-@click.option("--against", metavar="NAME", help="The task, or the loaded folder, that FOLDER is a copy of.")
+@click.argument("path", required=False)
+@click.option(
+    "--against", metavar="OTHER", help="A git revision, a folder, a dbt manifest or a task. Default: the store."
+)
 @click.option("--from", "before", metavar="TIME|N", help="The earlier time, or revision of --job.")
 @click.option("--to", "after", metavar="TIME|N", help="The later one. Default: now.")
 @click.option("--job", metavar="NAME", help="Only this file. Default revisions: its latest two.")
-@format_option("text", "json", "csv", "markdown")
+@click.option("--summary", metavar="FILE", help="Also add the Markdown to this file.")
+@format_option("text", "json", "csv", "markdown", "github")
 def diff(
-    folder: str | None, against: str | None, before: str | None, after: str | None, job: str | None, format: str
+    path: str | None,
+    against: str | None,
+    before: str | None,
+    after: str | None,
+    job: str | None,
+    summary: str | None,
+    format: str,
+    **options: Any,
 ) -> None:
-    """What changed, and what lies downstream of it. A FOLDER is compared with the store, and is not stored.
+    """What a change breaks, and what lies downstream of it. Nothing is stored.
 
-    Exits with 1 on a breaking change.
+    Exits with 1 on a breaking change, 3 if a part of the change could not be checked, and 2 if it could not run.
 
     \b
     Example:
-      provgraph diff warehouse/ --format markdown
+      provgraph diff . --against main --format markdown
+      provgraph diff target/manifest.json --against prod/manifest.json
+      provgraph diff warehouse/
       provgraph diff --from 2026-03-01
       provgraph diff --job orders.sql --from 1 --to 3
     """
-    if (before or after or job) if folder else against:
-        raise UsageError("A folder goes with --against, and not with --from, --to or --job.")
-    space = opened()
-    found = space.diff_folder(folder, against=against) if folder else space.diff(_point(before), _point(after), job=job)
-    if format == "csv":
-        fields = ["change", "namespace", "dataset", "column", "breaking", "details", "breaks"]
-        rows = zip(plain.rows_of(found.changes, fields), found.changes, strict=True)
-        reached = ([*row, "; ".join(node.name for node in one.downstream)] for row, one in rows)
-        emit(plain.as_csv([*fields, "downstream"], reached))
-    else:
-        emit({"json": plain.as_json, "markdown": differences.as_markdown, "text": differences.as_text}[format](found))
-    sys.exit(1 if found.breaking else 0)
+    if path and (before or after or job):
+        raise UsageError("A path goes with --against, and not with --from, --to or --job.")
+    options = {name: value for name, value in options.items() if value not in (None, ())}
+    if not path and (against or options):
+        raise UsageError("--against and the options of `load` need a path, as in `diff . --against main`.")
+    for name, option in (("variables", "--var"), ("options", "--option")):
+        options |= {name: dict(pairs(options[name], option))} if name in options else {}
+    with _failing_apart():
+        if not path:
+            found = opened().diff(_point(before), _point(after), job=job)
+        elif against is not None and server_address(chosen("store")):
+            found = provgraph.diff(path, against, **options)
+        else:
+            found = opened().diff_folder(path, against=against, **options)
+        if summary:
+            with Path(summary).open("a", encoding="utf-8") as file:
+                file.write(differences.as_markdown(found))
+        emit(differences.FORMATS[format](found))
+    sys.exit(found.status)
 
+
+diff.params[2:2] = [option for option in load.params if option.name in _READING]
 
 COMMANDS = (check, diff)

@@ -73,6 +73,26 @@ class CheckReport:
 
 
 @dataclass(frozen=True, slots=True)
+class Need:
+    """Something that still needs an object as it was."""
+
+    kind: str  # job, model, test, measure, dimension, metric, field, report or exposure
+    name: str | None
+    job: str
+    file: str | None
+    line: int | None
+    direct: bool = True  # otherwise it is built on something that needs the object
+    assumed: bool = False  # only assumed edges say so
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    file: str
+    line: int | None
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Difference:
     change: str  # added, removed or changed
     namespace: str
@@ -83,6 +103,11 @@ class Difference:
     breaks: list[str]  # the jobs that still need it as it was
     downstream: list[Node]
     references: list[Reference]
+    needs: list[Need] = field(default_factory=list)
+    assumed: bool = False  # it is breaking, and that rests only on assumptions
+    cause: str | None = None  # the added or removed column that a `*` passes on to this one
+    file: str | None = None  # where the change was made
+    line: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,3 +117,15 @@ class Diff:
     breaking: bool
     changes: list[Difference]
     problems: list[FileReport]  # the files that are traced less well than before
+    errors: list[Remark] = field(default_factory=list)  # the breaking problems that no change accounts for
+    unchecked: list[Remark] = field(default_factory=list)  # where the change may break something unseen
+
+    @property
+    def ok(self) -> bool:
+        """Whether all of the change was checked, and nothing breaks."""
+        return not self.status
+
+    @property
+    def status(self) -> int:
+        """The command's exit status."""
+        return 1 if self.breaking else 3 if self.unchecked else 0

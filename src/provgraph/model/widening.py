@@ -18,11 +18,12 @@ _SYNONYMS = {
     "timestamptz": ("timestamp with time zone", "timestamp_tz", "datetimeoffset"),
 }
 _USUAL = {word: usual for usual, words in _SYNONYMS.items() for word in words}
-_DIGITS = {"tinyint": 3, "smallint": 5, "mediumint": 7, "int": 10, "bigint": 19}
+_DIGITS = {"tinyint": 3, "smallint": 5, "mediumint": 7, "int": 10, "bigint": 19, "hugeint": 39}
 # Each type holds every value of those before it.
 _LADDERS = (
     (*_DIGITS, "decimal"),
     ("real", "float", "double"),
+    ("tinyint", "smallint", "mediumint", "int", "double"),
     ("char", "varchar", "text"),
     ("char", "varchar", "nvarchar"),
     ("char", "nchar", "nvarchar"),
@@ -39,6 +40,8 @@ def holds(new: str, old: str) -> bool:
     if not (new and old):
         return True
     (new_base, new_size), (old_base, old_size) = _parts(new), _parts(old)
+    if (new_base, new_size, old_base) == ("varchar", [], "text"):  # without a length it has no limit
+        return True
     if new_base != old_base and not any(
         old_base in rungs and new_base in rungs[rungs.index(old_base) :] for rungs in _LADDERS
     ):

@@ -1,222 +1,249 @@
 """What differs between two states of a space, and what that breaks."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from provgraph.lineage import index, traces
-from provgraph.lineage.edges import all_edges
-from provgraph.lineage.naming import naming
-from provgraph.lineage.objects import Objects
+from provgraph.lineage import traces
 from provgraph.model.answers import Edge, Node, Reference, full_name
-from provgraph.model.names import Name
-from provgraph.model.quality import Diff, Difference
-from provgraph.model.reports import FileReport, JobReport
-from provgraph.model.revisions import DATA, RETIRED, SEMANTIC, Problem
+from provgraph.model.quality import Diff, Difference, Need, Remark
+from provgraph.model.reports import FileReport
+from provgraph.model.revisions import DATA, Problem
 from provgraph.model.widening import holds
-from provgraph.readers.sql.routines.library import SIGNATURE
-from provgraph.records.runs.names import is_versioned
-from provgraph.records.terms import dataset_iri, is_column, script_iri
-from provgraph.spaces.catalog import SpaceCatalog
-from provgraph.spaces.reporting import parse_report
-from provgraph.storage.store import Snapshot
-
-# Problems that a database would have too. The others only say that something is not known.
-_MISTAKE = re.compile(r"is not a column of|values are given for")
-_STAR = re.compile(r"(?:^|\.)\*(?:$| (?:except|exclude|replace|rename)\b)", re.IGNORECASE)
+from provgraph.records.terms import dataset_iri, is_column
+from provgraph.spaces.gate import unchecked
+from provgraph.spaces.gate.changes import Change
+from provgraph.spaces.gate.needs import Needs
+from provgraph.spaces.gate.problems import asks_for_ddl, is_mistake, is_unread
+from provgraph.spaces.gate.states import State, is_star
+from provgraph.spaces.gate.undefined import undeclared_sources, undefined_tables
 
 
-class State:
-    """With a `job`, only what that job defines and writes is compared."""
+def compare(
+    before: State,
+    after: State,
+    others: Sequence[State] = (),
+    programs: Mapping[str, str] | None = None,
+    job: str | None = None,
+) -> Diff:
+    """What lies downstream is gathered from both, and from the `others`. `programs` are files that may hold SQL.
 
-    def __init__(self, snapshot: Snapshot, label: str, job: str | None = None) -> None:
-        self.label = label
-        self.objects = Objects(snapshot.graphs)
-        self.jobs = {one.name: one for one in index.job_states(snapshot.graphs).values() if one.status != RETIRED}
-        self.job = job
-        self.files = {file.path: file for file in parse_report(snapshot, None).files}
-        self.inputs: defaultdict[str, list[Edge]] = defaultdict(list)
-        self.outputs: defaultdict[str, list[Edge]] = defaultdict(list)
-        self.readers: defaultdict[str, set[str]] = defaultdict(set)  # jobs, by object
-        self.writers: defaultdict[str, set[str]] = defaultdict(set)
-        self.namers: defaultdict[str, set[str]] = defaultdict(set)  # without an edge
-        for edge in all_edges(self.objects):
-            if edge.kind != SEMANTIC and not is_versioned(edge.target_id):
-                for jobs, iri in ((self.readers, edge.source_id), (self.writers, edge.target_id)):
-                    jobs[iri].add(edge.job)
-                    jobs[dataset_iri(iri)].add(edge.job)
-                self.outputs[edge.source_id].append(edge)
-                self.inputs[edge.target_id] += [edge] * (job in (None, edge.job))
-        names = {str(script_iri(name)): name for name in self.jobs}
-        for dataset, mention in index.mentions(snapshot.graphs):
-            if name := names.get(mention["job"]):
-                for column, _ in mention["references"]:
-                    self.namers[column].add(name)
-                    self.namers[dataset].add(name)
-        self.creators: defaultdict[str, set[str]] = defaultdict(set)
-        self.routines: dict[Name, str] = {}  # with the job that defines each
-        self.types = self._types(snapshot, job)
-
-    def users(self, iri: str) -> set[str]:
-        return self.readers[iri] | self.namers[iri]
-
-    def callers(self, routine: Name) -> list[str]:
-        return sorted(job for job, state in self.jobs.items() if routine in map(self._key, state.consulted))
-
-    def _types(self, snapshot: Snapshot, job: str | None) -> dict[str, str]:
-        """What exists, each with its type if that is known. A definition outweighs a write to a column it lacks."""
-        names = naming(snapshot.graphs)
-        catalog = SpaceCatalog({name: state.definitions for name, state in self.jobs.items()}, names.mappings.declared)
-        self._key = catalog.key
-        for state in self.jobs.values():
-            for name in (change.dataset for change in state.definitions if change.action == "create"):
-                self.creators[names.iri(name)].add(state.name)
-                if name.dataset[:3] == ("", "routine", SIGNATURE):
-                    self.routines[catalog.key(name)] = state.name
-        own = (state for name, state in self.jobs.items() if job in (None, name))
-        found: dict[str, str] = {}
-        complete = set()
-        for name in {change.dataset for state in own for change in state.definitions}:
-            shape = catalog.shape(name, "")
-            if self.objects.has(iri := names.iri(name)):
-                found |= {iri: ""} | {names.iri(name.child(column.key)): column.type for column in shape.columns}
-                complete |= {iri} if shape.complete else set()
-        written = (iri for iri, edges in self.inputs.items() if edges and dataset_iri(iri) not in complete)
-        return {own: "" for iri in written for own in (iri, dataset_iri(iri))} | found
+    With a `job`, only what that job defines and writes is compared.
+    """
+    return _Comparison(Change(before, after, job), others).diff(programs or {})
 
 
-def compare(before: State, after: State, others: Sequence[State] = ()) -> Diff:
-    """What lies downstream is gathered from both, and from the `others`."""
-    problems = list(_new_problems(before, after))
-    troubled = {file.path for file in problems}
-    changes = list(_removed_routines(before, after))
-    for iri in before.types.keys() | after.types.keys():
-        state = after if iri in after.types else before
-        if not state.objects.has(iri) or (is_column(iri) and not _in_both(dataset_iri(iri), before, after)):
-            continue
-        change = "changed" if _in_both(iri, before, after) else "added" if state is after else "removed"
-        details = list(_details(iri, before, after)) if change == "changed" else []
-        if change != "changed" or details:
-            one, breaks = state.objects[iri], sorted(_broken(iri, change, before, after, troubled))
-            reached = _downstream(iri, (before, after, *others) if change != "added" else ())
-            changes.append(
-                Difference(change, one.namespace, one.dataset, one.column, details, bool(breaks), breaks, *reached)
-            )
-    changes.sort(key=lambda one: (not one.breaking, one.namespace, one.dataset, one.column or ""))
-    failing = any(_fails(file, before, after) for file in problems)
-    return Diff(before.label, after.label, failing or any(one.breaking for one in changes), changes, problems)
+class _Comparison:
+    def __init__(self, change: Change, others: Sequence[State]) -> None:
+        self._change, self._before, self._after = change, change.before, change.after
+        self._states = (change.before, change.after, *others)
+        self._needs = Needs(change)
+        self._found: dict[str, Difference] = {}  # by object
+        self._lost: list[str] = []  # the objects that are removed or narrowed
+        self._doubts: list[Remark] = []
 
+    def diff(self, programs: Mapping[str, str]) -> Diff:
+        change, before, after = self._change, self._before, self._after
+        for iri in sorted(filter(self._is_news, change.removed)):
+            self._add_removed(iri)
+        for iri in undeclared_sources(change):
+            self._add("removed", iri, ["no YAML file declares this source"], self._needs.of_changed(iri, False))
+        broken = {job for one in self._found.values() for job in one.breaks}
+        broken |= {job for job, problems in change.problems.items() if not all(map(asks_for_ddl, problems))}
+        for iri in sorted(filter(change.is_kept, before.existing)):
+            if after.objects.has(iri) and before.objects.has(iri) and change.covers_object(iri):
+                self._add_changed(iri, broken)
+        for iri in filter(self._is_news, change.added):
+            self._add("added", iri, [], [])
+        changes = [*self._found.values(), *self._removed_routines()]
+        changes.sort(key=lambda one: (not one.breaking, one.namespace, one.dataset, one.column or ""))
+        errors = [*self._judged_problems({job for one in changes for job in one.breaks}), *undefined_tables(change)]
+        doubts = [
+            *self._doubts,
+            *unchecked.unread_edits(change),
+            *unchecked.users_by_table(change, self._lost),
+            *unchecked.embedded_users(change, self._lost, programs),
+        ]
+        told = {one.file for one in (*errors, *doubts)}
+        doubts += (one for one in unchecked.unread_users(change, [*self._found, *self._lost]) if one.file not in told)
+        problems = [
+            FileReport(job, after.files[job].status, own, job=job, dialect=after.files[job].dialect)
+            for job, own in change.problems.items()
+            if change.covers(job)
+        ]
+        breaking = bool(errors) or any(one.breaking for one in changes)
+        return Diff(before.label, after.label, breaking, changes, problems, _in_order(errors), _in_order(doubts))
 
-def _new_problems(before: State, after: State) -> Iterator[FileReport]:
-    """A file that has moved takes its problems along."""
-    gone = [file for path, file in before.files.items() if path not in after.files]
+    def _is_news(self, iri: str) -> bool:
+        """A column that comes or goes with its dataset, or with one that a `*` reads, is not worth a line."""
+        if not self._change.covers_object(iri):
+            return False
+        if not is_column(iri):
+            return True
+        cause = self._change.cause(iri)
+        if not self._change.is_kept(dataset_iri(iri)) or (cause and not is_column(cause)):
+            return False
+        if iri in self._change.removed:
+            return not self._is_inferred(self._before, cause or iri) or bool(self._after.users(iri))
+        return not self._is_inferred(self._after, cause or iri)
 
-    def said(files: list[JobReport]) -> set[str]:
-        return {one.message for file in files for one in file.problems}
+    @staticmethod
+    def _is_inferred(state: State, column: str) -> bool:
+        """Whether it comes through a `*` over unknown columns, and so is known only as long as something names it."""
+        return column not in state.declared and all(map(is_star, state.feeds(column)))
 
-    moved = said(gone)
-    for path, file in after.files.items():
-        known = said([before.files[path]]) if path in before.files else moved
-        if after.job in (None, path) and (new := [one for one in file.problems if one.message not in known]):
-            yield FileReport(path, file.status, new, job=path, dialect=file.dialect)
-
-
-def _fails(file: FileReport, before: State, after: State) -> bool:
-    """It cannot be parsed, or a database would refuse it, or a change elsewhere has spoilt a part that was sound."""
-
-    def spoilt(problem: Problem) -> bool:
-        return _is_untouched(file.path, before, after) and all(
-            problem.line != one.line for one in before.files[file.path].problems
+    def _add(self, change: str, iri: str, details: list[str], needs: list[Need]) -> None:
+        state = self._before if change == "removed" else self._after
+        own, direct = state.objects[iri], [need for need in needs if need.direct]
+        cause = self._change.cause(iri) if change != "changed" else None
+        self._found[iri] = Difference(
+            *(change, own.namespace, own.dataset, own.column, details, bool(direct)),
+            sorted({need.job for need in direct}),
+            *_downstream(iri, self._states if change != "added" else ()),
+            needs,
+            bool(direct) and all(need.assumed for need in direct),
+            cause and state.objects[cause].name,
+            *self._change.place(iri, own.column or own.dataset.rpartition(".")[2]),
         )
 
-    return (file.status in ("syntax-error", "other-error") and file.path in before.jobs) or any(
-        one.status == "syntax-error" or _MISTAKE.search(one.message) or spoilt(one) for one in file.problems
-    )
+    def _add_removed(self, iri: str) -> None:
+        before, after = self._before, self._after
+        needs, details = self._needs.of_removed(iri), list(self._new_names(iri))
+        origin = self._change.cause(iri) or iri
+        dataset = dataset_iri(origin)
+        assumed = origin not in before.declared and all(edge.assumed for edge in before.feeds(origin))
+        if is_column(iri) and dataset not in after.complete and self._may_remain(origin):
+            name = before.objects[origin].name
+            for need in (need for need in needs if need.direct and iri == origin):
+                message = f"it needs {name}, and it is not known whether that is still there."
+                self._doubts.append(Remark(need.file or need.job, need.line, message))
+            return
+        if is_column(iri) and dataset not in after.complete and (sources := after.unknown_sources(dataset)):
+            assumed = True
+            names = " or ".join(sorted(after.objects[source].name for source in sources))
+            details += [f"unless {names}, whose columns are not known, has it"] * (iri == origin)
+        self._lost.append(iri)
+        self._add("removed", iri, details, [replace(need, assumed=True) for need in needs] if assumed else needs)
 
+    def _may_remain(self, column: str) -> bool:
+        """Whether the change has made a part of the column's dataset unknown, which may hold the column."""
+        before, after, dataset = self._before, self._after, dataset_iri(column)
+        new = (
+            one
+            for job in after.creators[dataset] | after.writers[dataset]
+            for one in self._change.problems.get(job, ())
+        )
+        is_unsure = any(not asks_for_ddl(one) and not is_mistake(one) for one in new)
+        return is_unsure or bool(after.unknown_sources(dataset) - before.unknown_sources(dataset))
 
-def _is_untouched(job: str, before: State, after: State) -> bool:
-    return job in before.jobs and job in after.jobs and before.jobs[job].content == after.jobs[job].content
+    def _new_names(self, removed: str) -> Iterator[str]:
+        """Yield what an added column of the same dataset, made in the same way, says of a removed one."""
+        before, after = self._before, self._after
 
+        def making(state: State, iri: str) -> set[tuple[str, str | None]]:
+            return {(edge.source_id, edge.expression) for edge in state.feeds(iri)}
 
-def _removed_routines(before: State, after: State) -> Iterator[Difference]:
-    """Those that are still called."""
-    for name, job in before.routines.items():
-        if name not in after.routines and before.job in (None, job) and (callers := after.callers(name)):
-            yield Difference(
-                "removed", name.namespace, ".".join(name.dataset[3:]) + "()", None, [], True, callers, [], []
-            )
+        if is_column(removed) and (old := making(before, removed)):
+            for iri in after.objects.cards[dataset_iri(removed)]["columns"]:
+                if iri in self._change.added and making(after, iri) == old:
+                    yield f"renamed to {after.objects[iri].column}"
 
+    def _add_changed(self, iri: str, broken: set[str]) -> None:
+        before, after = self._before, self._after
+        details, needs = list(self._edge_details(iri, broken)), []
+        old_type, new_type = before.type_of(iri), after.type_of(iri)
+        if before.creators[iri] and not after.creators[iri]:
+            details.insert(0, "nothing defines it any more")
+            needs = self._needs.of_changed(iri, writes=True)
+        elif (before.own_type(iri) or after.own_type(iri)) and not (
+            holds(old_type, new_type) and holds(new_type, old_type)
+        ):
+            details.insert(0, f"type {old_type} is now {new_type}")
+            if not holds(new_type, old_type):
+                self._lost.append(iri)
+                needs = self._needs.of_changed(iri, writes=True)
+        if details and not needs and self._is_emptied(iri):
+            needs = self._needs.of_changed(iri, writes=False)
+            if all(edge.assumed for edge in before.feeds(iri)):
+                needs = [replace(need, assumed=True) for need in needs]
+            details.insert(0, "nothing fills it any more")
+        if details:
+            self._add("changed", iri, details, needs)
 
-def _in_both(iri: str, before: State, after: State) -> bool:
-    return iri in before.types and iri in after.types
+    def _is_emptied(self, iri: str) -> bool:
+        before, after = self._before, self._after
+        if any(edge.job in self._change.problems for edge in before.feeds(iri)):
+            return False  # the problem says more
+        return bool(before.feeds(iri)) and not after.feeds(iri) and not after.unknown_sources(dataset_iri(iri))
 
-
-def _stated(state: State, iri: str) -> list[Edge]:
-    return [edge for edge in state.inputs[iri] if edge.kind != DATA or edge.opaque or is_column(iri)]
-
-
-def _details(iri: str, before: State, after: State) -> Iterator[str]:
-    if _is_undefined(iri, before, after):
-        yield "nothing defines it any more"
-    old_type, new_type = before.types[iri], after.types[iri]
-    if old_type and new_type and old_type.casefold() != new_type.casefold():
-        yield f"type {old_type} is now {new_type}"
-    old, new = (
-        {(edge.source_id, edge.kind, edge.source_field, edge.target_field): edge for edge in _stated(state, iri)}
-        for state in (before, after)
-    )
-    for word, edges, others in (("lost", old, new), ("gained", new, old)):
-        for edge in (edge for key, edge in edges.items() if key not in others):
-            marks = "".join(f", {path}" for path in edge.paths) + " (assumed)" * edge.assumed
-            yield f"{word} {edge.kind} from {full_name(edge.source_dataset, edge.source_column, False)}{marks}"
-    old_texts, new_texts = ({edge.expression or "" for edge in _stated(state, iri)} - {""} for state in (before, after))
-    if old_texts != new_texts:
+    def _edge_details(self, iri: str, broken: set[str]) -> Iterator[str]:
+        old, new = (
+            {
+                (edge.source_id, edge.kind, edge.source_field, edge.target_field): edge
+                for edge in state.inputs[iri]
+                if edge.kind != DATA or edge.opaque or is_column(iri)
+                if not self._is_side_effect(edge, broken)
+            }
+            for state in (self._before, self._after)
+        )
+        for word, edges, others in (("lost", old, new), ("gained", new, old)):
+            for edge in (edge for key, edge in edges.items() if key not in others):
+                marks = "".join(f", {path}" for path in edge.paths) + " (assumed)" * edge.assumed
+                yield f"{word} {edge.kind} from {full_name(edge.source_dataset, edge.source_column, False)}{marks}"
+        old_texts, new_texts = (
+            {text for edge in state.inputs[iri] if not self._is_side_effect(edge, broken) for text in _texts(edge, iri)}
+            for state in (self._before, self._after)
+        )
         yield from (f"was {text}" for text in sorted(old_texts - new_texts))
         yield from (f"now {text}" for text in sorted(new_texts - old_texts))
 
+    def _is_side_effect(self, edge: Edge, broken: set[str]) -> bool:
+        """Whether the edge comes or goes only because its job fails, which is reported already."""
+        if edge.job in broken or not self._change.covers(edge.job):
+            return True
+        return (
+            edge.opaque and self._change.is_untouched(edge.job) and bool(broken & self._after.writers[edge.source_id])
+        )
 
-def _is_undefined(iri: str, before: State, after: State) -> bool:
-    return bool(before.creators[iri]) and not after.creators[iri]
+    def _removed_routines(self) -> Iterator[Difference]:
+        """Yield those that are still called."""
+        before, after = self._before, self._after
+        for name, job in before.routines.items():
+            if name not in after.routines and self._change.covers(job) and (callers := after.callers(name)):
+                label, needs = ".".join(name.dataset[3:]) + "()", self._needs.of_routine(callers, name.dataset[-1])
+                yield Difference(
+                    "removed", name.namespace, label, None, [], True, callers, [], [], needs, file=after.file_of(job)
+                )
+
+    def _judged_problems(self, needing: set[str]) -> Iterator[Remark]:
+        """Yield the new problems that are breaking, and note those that leave a part unchecked."""
+        for job, problems in self._change.problems.items():
+            for problem in problems if self._change.covers(job) else ():
+                remark = Remark(self._after.file_of(job), problem.line, problem.message)
+                if (job, problem) in self._needs.explained or asks_for_ddl(problem):
+                    continue
+                if self._fails(job, problem):
+                    yield remark
+                elif job not in needing:
+                    self._doubts.append(remark)
+
+    def _fails(self, job: str, problem: Problem) -> bool:
+        """A database would refuse it, or it no longer parses, or a change elsewhere has spoilt a sound part."""
+        if is_mistake(problem):
+            return True
+        if (earlier := self._before.files.get(job)) is None:
+            return False
+        if problem.status == "syntax-error":
+            return not any(map(is_unread, earlier.problems))
+        is_whole = self._after.files[job].status != "other-error"
+        return is_whole and self._change.is_untouched(job) and all(problem.line != one.line for one in earlier.problems)
 
 
-def _broken(iri: str, change: str, before: State, after: State, troubled: set[str]) -> set[str]:
-    if change == "added":
-        return set()
-    if change == "removed":
-        return _still_needing(iri, before, after, troubled)
-    if _is_undefined(iri, before, after):
-        return after.users(iri) | after.writers[iri]
-    if not holds(after.types[iri], before.types[iri]):
-        return after.users(iri) | (after.writers[iri] - after.creators[dataset_iri(iri)])
-    filled = [any(edge.kind == DATA for edge in state.inputs[iri]) for state in (before, after)]
-    if filled == [True, False] and not any(edge.opaque for edge in after.inputs[dataset_iri(iri)]):
-        return after.readers[iri] | (after.namers[iri] - after.writers[dataset_iri(iri)])
-    return set()
+def _texts(edge: Edge, iri: str) -> list[str]:
+    return [edge.expression] if edge.expression and (edge.kind != DATA or edge.opaque or is_column(iri)) else []
 
 
-def _still_needing(removed: str, before: State, after: State, troubled: set[str]) -> set[str]:
-    """A `*` does without a column, and leaves it missing for whoever reads the result."""
-    jobs, reached = set[str](), [removed]
-    for iri in reached:
-        for state in (before, after):
-            found = set(state.namers[iri]) if is_column(iri) else state.users(iri)
-            for edge in state.outputs[iri]:
-                if not _passes_on(edge, after):
-                    found.add(edge.job)
-                elif edge.target_id not in reached:
-                    reached.append(edge.target_id)
-            if state is before:  # one that names what is gone gets a problem in place of its edge
-                found = {job for job in found if job in troubled or _is_untouched(job, before, after)}
-            jobs |= found
-    writers = {job for job in before.writers[removed] & troubled if _is_untouched(job, before, after)}
-    return jobs | writers
-
-
-def _passes_on(edge: Edge, after: State) -> bool:
-    """Whether a `*` makes the edge, and its target goes with its source. A table's own columns stay."""
-    starred = all(_STAR.search(text) for text in (edge.expression or "").split("; "))
-    stays = after.objects.has(edge.target_id) and edge.job not in after.readers[edge.source_id]
-    return starred and edge.source_column == edge.target_column and not stays
+def _in_order(remarks: list[Remark]) -> list[Remark]:
+    return sorted(set(remarks), key=lambda one: (one.file, one.line or 0, one.message))
 
 
 def _downstream(iri: str, states: Sequence[State]) -> tuple[list[Node], list[Reference]]:

@@ -1,18 +1,19 @@
 """Imports a working folder in place of the one that a space was read from. It is meant for a throw-away copy."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, Settings
 from provgraph.readers.registry import readers
-from provgraph.spaces.discovery import EventFile, Found, discover_under
-from provgraph.spaces.loading import Selection, check, defaulted, job_of, reported, settle, unread
-from provgraph.spaces.outcomes import Input
+from provgraph.spaces.discovery import EventFile, discover_under, job_of
+from provgraph.spaces.kept_options import Asked, Kept
+from provgraph.spaces.loading import Selection, check, defaulted, inputs_of, is_empty_folder, reported, settle, unread
 from provgraph.spaces.planning import quietly
-from provgraph.spaces.retiring import retirements
+from provgraph.spaces.projects import is_under
+from provgraph.spaces.retiring import gone, retirements, vetted
 from provgraph.spaces.stored import Stored
-from provgraph.spaces.tasks.choosing import gone
 from provgraph.spaces.tasks.running import run_task
 from provgraph.storage.store import Store
 
@@ -25,30 +26,43 @@ def as_task(store: Store, folder: Path, task: str) -> LoadReport:
     return LoadReport(run.files)
 
 
-def as_loaded(store: Store, folder: Path, prefix: str, settings: Settings) -> LoadReport:
-    """Load the folder as if its path from the root were `prefix`, and retire the stored files that it lacks.
+def as_loaded(
+    store: Store,
+    folder: Path,
+    name: str,
+    asked: Asked,
+    workers: int | None,
+    wanted: Callable[[str], bool] = bool,
+    kept: Mapping[str, Settings] | None = None,
+    only: str | None = None,
+) -> LoadReport:
+    """Load the `wanted` files of a folder as if it had this name, and retire the stored files that it lacks.
 
-    A stored file keeps its settings, and a new one gets those given. Files of events are left out.
+    Options that are not `asked` for are the `kept` ones, or else the stored ones. With `only`, no other reader's jobs
+    are retired. Files of events are left out.
     """
-    check(settings, None)
-    prefix = "" if prefix == "." else prefix.removesuffix("/")
+    check(asked.settings, workers)
+    top = name or "."
 
     def select(stored: Stored) -> Selection:
-        states = (stored.live(job) for job in stored.jobs() if not prefix or f"{job}/".startswith(f"{prefix}/"))
-        under = (one for one in states if one and one.task is None and one.reader in readers())
-        known = {one.name: one.settings for one in under if prefix or not one.name.startswith(("/", "../"))}
-        found = discover_under(folder, prefix, settings, lambda _: True, known)
-        if not any(isinstance(entry, Found) for entry in found):
-            raise ProvgraphError(f"{folder} is not there, or has no file that provgraph reads.")
+        states = (stored.live(job) for job in sorted(stored.jobs()) if is_under(job, top))
+        own = [one for one in states if one and one.task is None and one.reader in ([only] if only else readers())]
+        options = Kept({one.name: one.settings for one in own} if kept is None else kept, [top])
+
+        def settings_of(job: str) -> Settings:
+            return asked.over(options.settings(job))
+
+        found = discover_under(folder, "" if top == "." else top, settings_of, wanted)
         entries = [
-            one if job_of(one) in known else defaulted(one, stored) for one in found if not isinstance(one, EventFile)
+            vetted(defaulted(one, stored), stored)
+            for one in found
+            if not (isinstance(one, EventFile) or is_empty_folder(one))
         ]
-        files = {one.source.job: Input(one.reader, one.source) for one in entries if isinstance(one, Found)}
-        missing, listed = gone(known, entries), {job_of(entry) for entry in entries}
+        missing, listed = gone([one.name for one in own], entries), {job_of(entry) for entry in entries}
         return Selection(
             [*entries, *(FileReport(job, RETIRED, job=job) for job in missing if job not in listed)],
-            {job: given for job, given in files.items() if not stored.is_settled(job, given)},
-            unread(entries, stored, settings) | retirements(missing, stored),
+            {job: given for job, given in inputs_of(entries).items() if not stored.is_settled(job, given)},
+            unread(entries, stored, asked.settings) | retirements(missing, stored),
         )
 
-    return reported(settle(store, select, quietly, None), {})
+    return reported(settle(store, select, quietly, workers), {})

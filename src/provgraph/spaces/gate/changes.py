@@ -1,0 +1,102 @@
+"""Two states side by side: which files were edited, which problems are new, and which objects are gone."""
+
+from collections import Counter
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+from provgraph.model.revisions import Problem
+from provgraph.records.terms import dataset_iri, is_column
+from provgraph.spaces.gate.states import State, is_star, word
+
+
+class Hunk(NamedTuple):
+    """Lines that differ between two versions of a file."""
+
+    line: int  # the first, in the new version
+    old: list[str]
+    new: list[str]
+
+
+class Change:
+    """With a `job`, only what that job defines and writes is reported."""
+
+    def __init__(self, before: State, after: State, job: str | None = None) -> None:
+        self.before, self.after, self._job = before, after, job
+        self.hunks = cache(self._hunks)
+        self.problems = dict(self._new_problems())  # by job
+        self.added = {iri for iri in after.existing - before.existing if after.objects.has(iri)}
+        self.removed = {iri for iri in before.existing - after.existing if before.objects.has(iri)}
+        kept = before.existing & after.existing
+        unlisted = [iri for iri in kept if is_column(iri) and iri not in after.declared and after.feeds(iri)]
+        while conjured := {iri for iri in unlisted if iri not in self.removed and self._is_conjured(iri)}:
+            self.removed |= conjured
+
+    def _is_conjured(self, column: str) -> bool:
+        """Whether the column exists only because something reads it, and a `*` over unknown columns might give it."""
+        return all(
+            is_star(edge)
+            and edge.source_id not in self.after.declared
+            and (edge.source_id in self.removed or not self.before.objects.has(edge.source_id))
+            for edge in self.after.feeds(column)
+        )
+
+    def covers(self, *jobs: str) -> bool:
+        return self._job in (None, *jobs)
+
+    def covers_object(self, iri: str) -> bool:
+        makers = (state.definers[dataset_iri(iri)] | state.writers[iri] for state in (self.before, self.after))
+        return self._job is None or any(self._job in jobs for jobs in makers)
+
+    def is_kept(self, iri: str) -> bool:
+        return iri in self.before.existing and iri not in self.removed
+
+    def is_untouched(self, job: str) -> bool:
+        old, new = self.before.attempts.get(job), self.after.attempts.get(job)
+        return (old and old.content) == (new and new.content)
+
+    def _new_problems(self) -> Iterator[tuple[str, list[Problem]]]:
+        """A file that has moved takes its problems along."""
+        before, after = self.before, self.after
+        moved = [one for path, file in before.files.items() if path not in after.files for one in file.problems]
+        for path, file in after.files.items():
+            known = Counter(one.message for one in (before.files[path].problems if path in before.files else moved))
+            new = []
+            for problem in file.problems:
+                known[problem.message] -= 1
+                new += [problem] * (known[problem.message] < 0)
+            if new:
+                yield path, new
+
+    def cause(self, column: str) -> str | None:
+        """Return the first added or removed object that a `*` passes on to an added or removed column."""
+        state, alike = (self.before, self.removed) if column in self.removed else (self.after, self.added)
+        chain = [column]
+        while is_column(chain[-1]) and (edges := state.feeds(chain[-1])) and all(map(is_star, edges)):
+            sources = (one for edge in edges for one in (dataset_iri(edge.source_id), edge.source_id))
+            if not (source := next((one for one in sources if one in alike and one not in chain), None)):
+                break
+            chain.append(source)
+        return chain[-1] if chain[1:] else None
+
+    def _hunks(self, job: str) -> list[Hunk]:
+        old, new = (state.text(job).splitlines() for state in (self.before, self.after))
+        blocks = SequenceMatcher(None, old, new).get_opcodes()
+        return [Hunk(c + 1, old[a:b], new[c:d]) for tag, a, b, c, d in blocks if tag != "equal"]
+
+    def place(self, iri: str, name: str) -> tuple[str | None, int | None]:
+        """Return the edited file and line that most likely changed an object."""
+        dataset, before, after = dataset_iri(iri), self.before, self.after
+        groups = (after.definers, before.definers, after.writers, before.writers)
+        jobs = [job for group in groups for job in sorted(group[dataset]) if not self.is_untouched(job)]
+        pattern = word(name)
+        for job in (job for job in jobs if job in after.attempts):
+            for hunk in self.hunks(job):
+                for offset, text in (*enumerate(hunk.new), *((0, text) for text in hunk.old)):
+                    if pattern.search(text):
+                        return after.file_of(job), hunk.line + offset
+        if not jobs:
+            return None, None
+        hunks = self.hunks(jobs[0]) if jobs[0] in after.attempts else []
+        return after.file_of(jobs[0]), hunks[0].line if hunks else None

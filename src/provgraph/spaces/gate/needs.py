@@ -1,0 +1,194 @@
+"""Finds what still needs an object that is removed, narrowed or no longer filled."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from provgraph.lineage.index import has_lines
+from provgraph.model.answers import Edge
+from provgraph.model.quality import Need
+from provgraph.model.revisions import DATA, ROW_CONTROL, Problem
+from provgraph.records.terms import dataset_iri, is_column
+from provgraph.spaces.gate.changes import Change
+from provgraph.spaces.gate.problems import is_mistake, missing_name
+from provgraph.spaces.gate.states import PUBLISHED, Naming, State, is_star
+
+_TEST = re.compile(r"but the test (\S+) names it")
+_AGGREGATE = re.compile(r"(?:SUM|MIN|MAX|AVG|COUNT|MEDIAN)\(")
+_RESOLVING = ("sql", "dbt")  # the readers that report each name which is not there
+
+
+class Needs:
+    def __init__(self, change: Change) -> None:
+        self._change, self._before, self._after = change, change.before, change.after
+        self.explained: set[tuple[str, Problem]] = set()  # the new problems that a removal accounts for
+
+    def of_removed(self, removed: str) -> list[Need]:
+        """A `*` does without a column, and leaves it missing for whoever reads the result."""
+        reached = [removed]
+        for iri in reached:
+            reached += {edge.target_id for edge in self._before.outputs[iri] if self._passes_on(edge)} - {*reached}
+        needs: list[Need] = []
+        for iri in reached:
+            needs += self._uses(iri, writes=not is_column(iri))
+            needs += self._failures(iri)
+        return self._completed(needs, reached)
+
+    def of_changed(self, iri: str, writes: bool) -> list[Need]:
+        """With `writes`, jobs that fill the object need it too, unless they define it."""
+        return self._completed(list(self._uses(iri, writes)), [iri])
+
+    def of_routine(self, jobs: Iterable[str], name: str) -> list[Need]:
+        return [self._need(job, self._line_of(job, name)) for job in jobs]
+
+    def _passes_on(self, edge: Edge) -> bool:
+        """Whether a `*` makes the edge, and its target goes with its source. A table's own columns stay."""
+        return is_column(edge.target_id) and is_star(edge) and edge.target_id in self._change.removed
+
+    def _uses(self, iri: str, writes: bool) -> Iterator[Need]:
+        """Yield what still has an edge with the object, or names it."""
+        after = self._after
+        owners = after.definers[dataset_iri(iri)] if is_column(iri) else set()
+        for job in sorted(after.readers[iri] | (after.writers[iri] - owners if writes else set())):
+            for edge in after.edges_by_job[job]:
+                ends = (edge.source_id, *[edge.target_id] * writes)
+                if any(iri in (end, dataset_iri(end)) for end in ends) and not self._passes_on(edge):
+                    yield self._need_of_edge(edge, after)
+        fillers = set() if writes else after.writers[dataset_iri(iri)]
+        yield from (self._need_of_naming(one) for one in after.namings[iri] if one.job not in fillers | owners)
+
+    def _failures(self, iri: str) -> Iterator[Need]:
+        """Yield what names an object that is gone, and so has a problem in place of its edge."""
+        change, before, after = self._change, self._before, self._after
+        name, dataset = before.objects[iri].column or before.objects[iri].dataset.rpartition(".")[2], dataset_iri(iri)
+        earlier = before.users(iri) | before.writers[iri]
+        for job in sorted((earlier | after.mentioners[dataset]) & after.files.keys()):
+            new = change.problems.get(job, [])
+            problems = [one for one in new if missing_name(one) == name.casefold()]
+            untouched = job in earlier and change.is_untouched(job)
+            edges = [
+                edge
+                for edge in before.edges_by_job.get(job, ())
+                if iri in (edge.source_id, dataset_iri(edge.source_id))
+            ]
+            if untouched and not problems:
+                problems = [one for one in new if is_mistake(one) and not (missing_name(one) and is_column(iri))]
+                yield from (self._need_of_edge(edge, before) for edge in edges if self._is_misread(edge))
+            self.explained.update((job, one) for one in problems)
+            yield from self._of_problems(job, problems, edges)
+
+    def _is_misread(self, edge: Edge) -> bool:
+        """Whether a statement that was not edited, and may still be valid, now does without a column that it read."""
+        after = self._after
+        if (
+            not edge.source_column
+            or edge.job not in after.writers[dataset_iri(edge.target_id)]
+            or self._passes_on(edge)
+        ):
+            return False
+        if is_star(edge):
+            return edge.target_id in after.declared and not after.feeds(edge.target_id)
+        if after.jobs[edge.job].reader not in _RESOLVING:
+            return True
+        # The name is now taken for a column of another table, whose DDL is not known.
+        return any(
+            other.source_column == edge.source_column and not self._before.objects.has(other.source_id)
+            for other in after.inputs[edge.target_id]
+            if other.job == edge.job and other.source_id not in after.declared
+        )
+
+    def _of_problems(self, job: str, problems: list[Problem], edges: list[Edge]) -> Iterator[Need]:
+        """A problem does not say which measure or field it is in, but the edge that it replaces does."""
+        before, after = self._before, self._after
+        untouched = self._change.is_untouched(job)
+        published = [
+            edge
+            for edge in edges
+            if before.kind_of(edge.target_id) in PUBLISHED and after.objects.has(edge.target_id)
+            if (untouched or not after.feeds(edge.target_id)) and (edge.source_column or edge.opaque)
+        ]
+        for problem in problems:
+            if test := _TEST.search(problem.message):
+                yield replace(self._need(job, problem.line), kind="test", name=test[1])
+            elif published:
+                for edge in published:
+                    need = self._need_of_edge(edge, before)
+                    yield need if untouched else replace(need, line=problem.line)
+            else:
+                yield self._need(job, problem.line)
+
+    def _completed(self, needs: list[Need], origins: list[str]) -> list[Need]:
+        """Return one need for each thing and file, followed by what is built on them."""
+        merged: dict[tuple[str, str | None, str], Need] = {}
+        needs = sorted(needs, key=lambda one: (one.assumed, one.job, one.line or 0))
+        for need in (*needs, *self._built_on(origins, needs)):
+            merged.setdefault((need.kind, need.name, need.job), need)
+        return list(merged.values())
+
+    def _built_on(self, origins: list[str], needs: list[Need]) -> Iterator[Need]:
+        """Yield the tests, measures, metrics and reports further down, which fail or go stale with those needs."""
+        before, after, jobs = self._before, self._after, {need.job for need in needs}
+        columns = (one for iri in origins if not is_column(iri) for one in before.objects.cards[iri]["columns"])
+        starts = {*origins, *columns}
+        pending = [(iri, all(need.assumed for need in needs)) for iri in sorted(starts)] if needs else []
+        seen = set(starts)
+        for iri, assumed in pending:
+            if iri not in starts and is_column(iri):
+                tests = (self._need_of_naming(one) for one in after.namings[iri] if one.statement)
+                yield from (replace(test, direct=False, assumed=assumed) for test in tests)
+            edges = [edge for edge in before.outputs[iri] if iri not in starts or edge.job in jobs]
+            if iri not in starts:
+                edges += (edge for edge in before.outputs[dataset_iri(iri)] if edge.opaque)
+            for edge in edges:
+                target = edge.target_id
+                if (
+                    target in seen
+                    or not after.objects.has(target)
+                    or edge.job not in after.mentioners[dataset_iri(target)]
+                ):
+                    continue
+                is_published = before.kind_of(target) in PUBLISHED
+                if is_published and (edge.source_column or edge.opaque):
+                    need = self._need_of_edge(self._as_it_is_now(edge), before)
+                    yield replace(need, direct=False, assumed=assumed or edge.assumed)
+                    seen.add(target)
+                if is_column(target) and edge.kind != ROW_CONTROL:
+                    seen.add(target)
+                    pending.append((target, assumed or edge.assumed))
+
+    def _as_it_is_now(self, edge: Edge) -> Edge:
+        """Return the edge with the line that it has after the change."""
+        return next((one for one in self._after.inputs[edge.target_id] if one.source_id == edge.source_id), edge)
+
+    def _need(self, job: str, line: int | None) -> Need:
+        state = self._after.jobs.get(job)
+        file = self._after.file_of(job) if state and has_lines(job) else None
+        kind, name = "job", None
+        if state and state.reader == "dbt" and job.lower().endswith((".sql", ".py")):
+            kind, name = "model" if state.writes else "test", job.rpartition("/")[2].rpartition(".")[0]
+        return Need(kind, name, job, file, line if file else None)
+
+    def _need_of_edge(self, edge: Edge, state: State) -> Need:
+        need = replace(self._need(edge.job, edge.line), assumed=edge.assumed)
+        kind, in_dbt = state.kind_of(edge.target_id), edge.job in state.jobs and state.jobs[edge.job].reader == "dbt"
+        if kind == "report":
+            return replace(need, kind="exposure" if in_dbt else "report", name=edge.target_dataset)
+        if kind != "model" or not edge.target_column:
+            return need
+        if in_dbt and edge.target_dataset == "metrics":
+            return replace(need, kind="metric", name=edge.target_column)
+        if in_dbt:
+            is_measure = any(
+                _AGGREGATE.match(one.expression or "") for one in state.inputs[edge.target_id] if one.kind == DATA
+            )
+            return replace(need, kind="measure" if is_measure else "dimension", name=edge.target_column)
+        return replace(need, kind="field", name=f"{edge.target_dataset}.{edge.target_column}")
+
+    def _need_of_naming(self, naming: Naming) -> Need:
+        need = self._need(naming.job, naming.line)
+        is_test = naming.statement.startswith("dbt test ")
+        return replace(need, kind="test", name=naming.statement.removeprefix("dbt test ")) if is_test else need
+
+    def _line_of(self, job: str, name: str) -> int | None:
+        text = self._after.text(job).casefold()
+        return text.count("\n", 0, text.find(name.casefold())) + 1 if name.casefold() in text else None

@@ -1,0 +1,75 @@
+"""Finds the places where a change may break something that provgraph cannot see."""
+
+from collections.abc import Collection, Iterator, Mapping
+from math import inf
+
+from provgraph.lineage.unread.lookup import mentioning
+from provgraph.model.quality import Remark
+from provgraph.model.revisions import Problem
+from provgraph.records.terms import dataset_iri, is_column
+from provgraph.spaces.gate.changes import Change
+from provgraph.spaces.gate.problems import is_unread
+from provgraph.spaces.gate.states import word
+
+
+def unread_edits(change: Change) -> Iterator[Remark]:
+    """Yield the edits in parts of files that could not be read before either, and the deletions of such files."""
+    before, after = change.before, change.after
+    contents = {state.content for state in after.attempts.values()}
+    for job, file in before.files.items():
+        unread = [one for one in file.problems if is_unread(one)]
+        if not unread or change.is_untouched(job) or not change.covers(job):
+            continue
+        if job in after.files:
+            old = (one for one in after.files[job].problems if one not in change.problems.get(job, ()))
+            for problem in (one for one in old if is_unread(one) and _is_edited(change, job, one)):
+                yield Remark(
+                    after.file_of(job), problem.line, f"this part was edited, and is not read: {problem.message}"
+                )
+        elif before.attempts[job].content not in contents:
+            yield Remark(
+                after.file_of(job), None, "it is deleted, and was not read in full, so what it made is not known."
+            )
+
+
+def _is_edited(change: Change, job: str, problem: Problem) -> bool:
+    """A statement that does not parse stands alone. Any other, such as dynamic SQL, may depend on the whole file."""
+    hunks = [hunk for hunk in change.hunks(job) if "".join(hunk.old).split() != "".join(hunk.new).split()]
+    if problem.status != "syntax-error":
+        return bool(hunks)
+    starts = [one.line for one in change.after.files[job].statements]
+    first = max((line for line in starts if line <= problem.line), default=1)
+    end = min((line for line in starts if line > problem.line), default=inf)
+    return any(hunk.line < end and hunk.line + max(len(hunk.new), 1) > first for hunk in hunks)
+
+
+def unread_users(change: Change, changed: Collection[str]) -> Iterator[Remark]:
+    """Yield the unread parts of files that mention the datasets of some changed objects."""
+    datasets = [iri for iri in set(map(dataset_iri, changed)) if change.before.objects.has(iri)]
+    for file in mentioning(change.before.objects, datasets, change.after.snapshot.graphs) if datasets else ():
+        message = f"it mentions {', '.join(file.datasets)}, and could not be read{'' if file.whole else ' in full'}."
+        yield Remark(change.after.file_of(file.job), file.line, message)
+
+
+def users_by_table(change: Change, lost: Collection[str]) -> Iterator[Remark]:
+    """Yield the jobs that read the table of a removed or narrowed column, and do not show which of its columns."""
+    before, after = change.before, change.after
+    for column in filter(is_column, lost):
+        known = before.readers[column] | after.readers[column]
+        for edge in after.outputs[dataset_iri(column)]:
+            if edge.opaque and edge.job not in known:
+                what = f"{edge.target_dataset} reads {edge.source_dataset}"
+                message = f"{what}, and it is not known whether it needs {before.objects[column].column}."
+                yield Remark(after.file_of(edge.job), edge.line, message)
+
+
+def embedded_users(change: Change, lost: Collection[str], programs: Mapping[str, str]) -> Iterator[Remark]:
+    """Yield the programs, such as Python scripts, whose SQL is not read and which name something that is lost."""
+    for iri in lost if programs else ():
+        own = change.before.objects[iri]
+        table, column = own.dataset.rpartition(".")[2], word(own.column or own.dataset.rpartition(".")[2])
+        in_sql = word(table, after=r"\b(?:from|join|into|update|table)\s+[\w.\"`\[\]{}$]*")
+        for job, text in programs.items():
+            if (found := in_sql.search(text)) and column.search(text):
+                message = f"its SQL seems to use {own.name}, and is not read. A preprocessing rule can take it out."
+                yield Remark(change.after.file_of(job), text.count("\n", 0, found.end()) + 1, message)
