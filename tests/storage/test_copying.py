@@ -116,7 +116,7 @@ def test_one_command_moves_a_store_and_running_processes_follow(sample, setups, 
     late = sample._store.log()
     words = ("move", "--log", log, "--graphs", graphs["url"], "--graphs-update", graphs["update_url"])
     assert run(*words).code == 0
-    assert sorted(path.name for path in sample.folder.iterdir()) == ["locks", "store.toml"]
+    assert sorted(path.name for path in sample.folder.iterdir()) == [".gitignore", "locks", "store.toml"]
     with pytest.raises(provgraph.StoreError, match="has just been moved"):
         late.append(1, lambda _: [prepare(event(7))], {})
     assert answers(sample) == answers(setup.open()) == before

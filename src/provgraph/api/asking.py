@@ -7,6 +7,7 @@ from provgraph.api.rows import Rows
 from provgraph.lineage import asking, templates
 from provgraph.lineage.templates import Template
 from provgraph.model.errors import QueryError, UsageError
+from provgraph.records.origins import origin_of
 from provgraph.spaces import location
 
 
@@ -22,7 +23,7 @@ class Asking(Access):
         """Run SPARQL or a template, over the union of all graphs, or with `scope="current"` over today's lineage."""
         chosen = self._chosen(sparql, template)
         with self._reading() as snapshot:
-            return Rows(asking.ask(snapshot, chosen, parameters or {}, scope))
+            return Rows(asking.ask(snapshot, chosen, parameters or {}, scope), origin=origin_of([snapshot.head]))
 
     def _chosen(self, sparql: str | None, template: str | None) -> Template:
         if (sparql is None) == (template is None):

@@ -39,4 +39,4 @@ class Exporting(Access):
             raise UsageError("A query says itself what to export, so it takes no job, no time and no --certain.")
         else:
             rows = cast(Asking, self).query(query, scope=scope or "all")
-            export_answer(self._store, rows._solutions, target, form)
+            export_answer(self._store, rows._solutions, target, form._replace(origin=rows._origin))

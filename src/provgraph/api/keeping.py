@@ -22,9 +22,12 @@ class Keeping(Access):
         """One stored event, by its sequence number or its id."""
         return jobs.record(self._flushed().log(), self._store.space_id(), key)
 
-    def rebuild(self) -> int:
-        """Make the graphs again from the records, and give the number of records."""
-        return self._flushed().rebuild()
+    def rebuild(self, *, accept_loss: bool = False) -> int:
+        """Make the graphs again from the records, and give the number of records.
+
+        With `accept_loss`, `verify` no longer reports that the log was cut short or replaced.
+        """
+        return self._flushed().rebuild(accept_loss)
 
     def verify(self, head: str | None = None) -> Verification:
         """Check the chain, each record's form, and that the graphs agree. `head` is a hash from an earlier check."""

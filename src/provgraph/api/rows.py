@@ -12,6 +12,7 @@ import pyoxigraph as ox
 from provgraph.api.frames import frame, network, rdf_graph, shown
 from provgraph.exports import plain
 from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.origins import comment
 from provgraph.records.terms import PREFIXES, XSD
 from provgraph.storage.engine import Solutions, Term
 
@@ -40,9 +41,10 @@ class Rows(Sequence[dict[str, Any]]):
     ASK gives one row, with `answer`, and is true or false itself. CONSTRUCT gives `subject`, `predicate`, `object`.
     """
 
-    def __init__(self, solutions: Solutions, truncated: bool = False) -> None:
+    def __init__(self, solutions: Solutions, truncated: bool = False, origin: str = "") -> None:
         self.truncated = truncated  # by a server's limit
         self._solutions = solutions
+        self._origin = origin
         self.variables = solutions.variables
 
     def __len__(self) -> int:
@@ -106,7 +108,7 @@ class Rows(Sequence[dict[str, Any]]):
         from provgraph.exports.excerpts import export_triples
         from provgraph.exports.formats import form_of
 
-        export_triples(self._solutions, target, form_of(target, format, base, None))
+        export_triples(self._solutions, target, form_of(target, format, base, None)._replace(origin=self._origin))
         if self.truncated:
             warnings.warn(_CUT, stacklevel=2)
 
@@ -121,7 +123,7 @@ class Rows(Sequence[dict[str, Any]]):
         require_choice("format of results", format, FORMATS)
         form, variables, rows = self._solutions
         if format == "turtle":
-            return self._triples(ox.RdfFormat.TURTLE)
+            return comment(self._origin) + self._triples(ox.RdfFormat.TURTLE)
         if format == "json" and form == "ask":
             return plain.as_json({"head": {}, "boolean": bool(self)})
         if format == "json":

@@ -42,15 +42,16 @@ def records(key: str | None, job: str | None, format: str) -> None:
 
 
 @command()
+@click.option("--accept-loss", is_flag=True, help="Go on with a log that was cut short or replaced.")
 @format_option("text", "json")
-def rebuild(format: str) -> None:
+def rebuild(accept_loss: bool, format: str) -> None:
     """Make the graphs again from the records.
 
     \b
     Example:
       provgraph rebuild
     """
-    count = opened().rebuild()
+    count = opened().rebuild(accept_loss=accept_loss)
     emit(
         plain.as_json({"records": count})
         if format == "json"

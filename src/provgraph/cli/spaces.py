@@ -138,7 +138,10 @@ def export(output: str | None) -> None:
     if output is None:
         emit(opened().setup())
     else:
-        Path(output).write_bytes(opened().setup(Path(output).parent).encode())
+        from provgraph.exports.targets import writing
+
+        with writing(output) as file:
+            file.write(opened().setup(Path(output).parent).encode())
 
 
 @space.command()

@@ -29,16 +29,17 @@ def write_excerpt(excerpt: Excerpt, form: Form, file: BinaryIO) -> None:
     if form.format == "records":
         raise UsageError(NO_RECORDS)
     if form.format in _CATALOGS:
-        file.writelines(piece.encode() for piece in _CATALOGS[form.format](excerpt, Places(excerpt, form)))
+        file.writelines(piece.encode() for piece in _CATALOGS[form.format](excerpt, Places(excerpt, form), form))
     elif form.syntax is None:
         from provgraph.exports.provdocument import write_documents
 
-        write_documents(_documents(excerpt), form.format, file)
+        write_documents(_documents(excerpt), form.format, file, form.origin)
     elif form.format == "dcat":
-        write_rdf(parsed(dcat.lines(excerpt, Places(excerpt, form))), file, form.syntax, form.base, dcat.PREFIXES)
+        quads = parsed(dcat.lines(excerpt, Places(excerpt, form)))
+        write_rdf(quads, file, form.syntax, form.base, dcat.PREFIXES, form.origin)
     else:
         lines = (write_quads(portion_statements(portion), "") for portion in excerpt.portions())
-        write_rdf(parsed(lines), file, form.syntax, form.base)
+        write_rdf(parsed(lines), file, form.syntax, form.base, origin=form.origin)
 
 
 def _documents(excerpt: Excerpt) -> Iterator[Document]:
@@ -50,7 +51,7 @@ def _documents(excerpt: Excerpt) -> Iterator[Document]:
 
 def export_trace(trace: TraceData, target: Target, form: Form) -> None:
     with writing(target) as file:
-        write_excerpt(of_trace(trace), form, file)
+        write_excerpt(of_trace(trace), form.of(*trace._setting.get("heads", ())), file)
     if trace.truncated:
         warnings.warn("The trace is cut by its depth, and so is the export.", stacklevel=3)
     if any(stop.reason == ASSUMED for stop in trace.stops):
@@ -71,7 +72,7 @@ def export_triples(solutions: Solutions, target: Target, form: Form) -> None:
         raise UsageError("A catalog needs the objects' names too. Use export(query=...) on the store's own machine.")
     with writing(target) as file:
         if form.syntax is not None:
-            write_rdf(quads, file, form.syntax, form.base)
+            write_rdf(quads, file, form.syntax, form.base, origin=form.origin)
             return
         from provgraph.exports.provdocument import write_documents
         from provgraph.readers.prov.names import Scope
@@ -83,4 +84,4 @@ def export_triples(solutions: Solutions, target: Target, form: Form) -> None:
             ox.serialize((quad.triple for quad in quads), format=ox.RdfFormat.TURTLE, prefixes=PREFIXES) or b""
         ).decode()
         scope = Scope("query")
-        write_documents([read_graphs(from_turtle(text, scope), scope)], form.format, file)
+        write_documents([read_graphs(from_turtle(text, scope), scope)], form.format, file, form.origin)

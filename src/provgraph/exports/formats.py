@@ -7,6 +7,7 @@ import pyoxigraph as ox
 
 from provgraph.exports.targets import Target, path_of
 from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.origins import origin_of
 from provgraph.records.terms import ID
 
 PROV_FORMATS = ("prov-xml", "prov-json", "prov-n")
@@ -32,6 +33,10 @@ class Form(NamedTuple):
     syntax: ox.RdfFormat | None  # of RDF
     base: str
     platforms: dict[str, tuple[str, str]]  # the platform and the environment, by namespace; either may be empty
+    origin: str = ""  # the mark, by which a folder walk knows its own space's exports
+
+    def of(self, *heads: tuple[int, str]) -> "Form":
+        return self._replace(origin=origin_of(heads))
 
 
 def form_of(target: Target, format: str | None, base: str | None, platforms: Platforms | None) -> Form:

@@ -20,6 +20,7 @@ from provgraph.model.prov import PROV, XSD, Document, Statement
 from provgraph.readers.prov.documents import read_document
 from provgraph.readers.prov.lineage.standing import is_listed, lists_all
 from provgraph.readers.prov.names import Scope
+from provgraph.records import origins
 from provgraph.records.imported import provxml
 from provgraph.records.imported.qnames import Names
 from provgraph.records.imported.record import document_from
@@ -50,16 +51,16 @@ def documents_of(entries: Callable[[], Iterable[Entry]]) -> Iterator[Document]:
             yield read_document(entry.xml, Scope(""))
 
 
-def write_documents(documents: Iterable[Document], format: str, file: BinaryIO) -> None:
+def write_documents(documents: Iterable[Document], format: str, file: BinaryIO, origin: str = "") -> None:
     names = Names(())
     with closing(sqlite3.connect("")) as spool:
         spool.execute("CREATE TABLE said (digest BLOB UNIQUE, bundle TEXT, kind TEXT, name TEXT, text TEXT)")
         for document in documents:
-            names.declare(document.prefixes)
+            names.declare(one for one in document.prefixes if not one[1].startswith(origins.SCHEME))
             spool.executemany("INSERT OR IGNORE INTO said VALUES (?, ?, ?, ?, ?)", _rows(document, names, format))
         order = "bundle, kind, name, rowid" if format == "prov-json" else "bundle, rowid"
         rows = spool.execute(f"SELECT bundle, kind, name, text FROM said ORDER BY {order}")
-        pieces = {"prov-xml": _as_xml, "prov-json": _as_json, "prov-n": _as_provn}[format](rows, names)
+        pieces = {"prov-xml": _as_xml, "prov-json": _as_json, "prov-n": _as_provn}[format](rows, names, origin)
         file.writelines(piece.encode() for piece in pieces)
 
 
@@ -91,8 +92,8 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _as_xml(rows: Iterable[_Row], names: Names) -> Iterator[str]:
-    yield provxml.opening(names)
+def _as_xml(rows: Iterable[_Row], names: Names, origin: str) -> Iterator[str]:
+    yield provxml.opening(names).replace("\n", "\n" + origins.comment(origin, "<?", "?>"), 1)
     for bundle, own in groupby(rows, lambda row: row[0]):
         yield f"  <prov:bundleContent prov:id={quoteattr(bundle)}>\n" if bundle else ""
         yield from (row[3] for row in own)
@@ -100,8 +101,8 @@ def _as_xml(rows: Iterable[_Row], names: Names) -> Iterator[str]:
     yield "</prov:document>\n"
 
 
-def _as_provn(rows: Iterable[_Row], names: Names) -> Iterator[str]:
-    yield provn.opening(names)
+def _as_provn(rows: Iterable[_Row], names: Names, origin: str) -> Iterator[str]:
+    yield provn.opening(names).replace("\n", "\n" + origins.comment(origin, "  // "), 1)
     for bundle, own in groupby(rows, lambda row: row[0]):
         yield f"  bundle {bundle}\n" if bundle else ""
         yield from (row[3] for row in own)
@@ -109,9 +110,10 @@ def _as_provn(rows: Iterable[_Row], names: Names) -> Iterator[str]:
     yield "endDocument\n"
 
 
-def _as_json(rows: Iterable[_Row], names: Names) -> Iterator[str]:
+def _as_json(rows: Iterable[_Row], names: Names, origin: str) -> Iterator[str]:
     left_out = anonymous = bundles = 0
-    yield f'{{\n"prefix": {_json(names.used | {"prov": PROV, "xsd": XSD})}'
+    mark = {origins.NAME: origin} if origin else {}
+    yield f'{{\n"prefix": {_json(mark | names.used | {"prov": PROV, "xsd": XSD})}'
     for bundle, own in groupby(rows, lambda row: row[0]):
         if bundle:
             yield (",\n" if bundles else ',\n"bundle": {\n') + f"{_json(bundle)}: {{"

@@ -7,6 +7,7 @@ from typing import BinaryIO, TypeVar
 
 import pyoxigraph as ox
 
+from provgraph.records import origins
 from provgraph.records.events import decode
 from provgraph.records.terms import ID, PREFIXES
 from provgraph.storage.log import Entry
@@ -35,7 +36,12 @@ def record_lines(entries: Iterable[Entry]) -> Iterator[str]:
 
 
 def write_rdf(
-    quads: Iterable[ox.Quad], file: BinaryIO, syntax: ox.RdfFormat, base: str, prefixes: Mapping[str, str] | None = None
+    quads: Iterable[ox.Quad],
+    file: BinaryIO,
+    syntax: ox.RdfFormat,
+    base: str,
+    prefixes: Mapping[str, str] | None = None,
+    origin: str = "",
 ) -> None:
     """JSON-LD holds its own context, and like Turtle has one graph: many readers would skip named ones."""
     if base != ID:
@@ -43,6 +49,10 @@ def write_rdf(
     graphs = syntax in (ox.RdfFormat.TRIG, ox.RdfFormat.N_QUADS)
     statements = quads if graphs else (quad.triple for quad in quads)
     prefixes = {**PREFIXES, "id": base, **(prefixes or {})}
+    if origin and syntax in (ox.RdfFormat.JSON_LD, ox.RdfFormat.RDF_XML):  # neither can start with a comment
+        prefixes = {origins.NAME: origin, **prefixes}
+    else:
+        file.write(origins.comment(origin).encode())
     if syntax == ox.RdfFormat.JSON_LD:
         file.write(f'{{"@context": {json.dumps(prefixes)},\n"@graph": '.encode())
         ox.serialize(statements, file, syntax)

@@ -50,7 +50,7 @@ def export(
             snapshot = view.snapshots[store.space]
             jobs = () if job is None else find_jobs(snapshot.log, snapshot.space, job)
             excerpt = of_space(snapshot, set(jobs), view.as_of)
-            write_excerpt(excerpt.certain() if certain else excerpt, form, file)
+            write_excerpt(excerpt.certain() if certain else excerpt, form.of(snapshot.head), file)
 
 
 def export_answer(store: Store, solutions: Solutions, target: Target, form: Form) -> None:
@@ -67,6 +67,7 @@ def _export_history(store: Store, target: Target, form: Form, job: str | None) -
     with tempfile.TemporaryFile() as current:
         with store.reading() as snapshot:
             log, space, until = snapshot.log, snapshot.space, snapshot.head.sequence
+            origin = form.of(snapshot.head).origin
             jobs: Sequence[str | None] = list(log.jobs(space)) if form.syntax else [None]
             jobs = jobs if job is None else find_jobs(log, space, job)
             if form.syntax:
@@ -88,11 +89,12 @@ def _export_history(store: Store, target: Target, form: Form, job: str | None) -
                     ox.Quad(one.subject, one.predicate, one.object, graph)
                     for one in ox.parse(current, ox.RdfFormat.N_TRIPLES)
                 )
-                write_rdf(chain(parsed(record_lines(entries())), standing), file, form.syntax, form.base)
+                quads = chain(parsed(record_lines(entries())), standing)
+                write_rdf(quads, file, form.syntax, form.base, origin=origin)
             else:
                 from provgraph.exports.provdocument import documents_of, write_documents
 
-                write_documents(documents_of(entries), form.format, file)
+                write_documents(documents_of(entries), form.format, file, origin)
 
 
 def _copy_current(snapshot: Snapshot, jobs: list[str], file: BinaryIO) -> None:

@@ -11,6 +11,7 @@ from typing import BinaryIO, cast
 
 from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.records.terms import ID
+from provgraph.storage.files import require_replaceable
 from provgraph.storage.log import Entry
 
 Target = str | os.PathLike[str] | BinaryIO
@@ -30,6 +31,7 @@ def writing(target: Target) -> Iterator[BinaryIO]:
             yield file
         return
     with _reporting(path):
+        require_replaceable(path)
         if path.is_symlink() or (path.exists() and not path.is_file()):
             with path.open("ab") as direct, _spooled(direct, empty=path.is_file()) as file:
                 yield file
@@ -37,6 +39,8 @@ def writing(target: Target) -> Iterator[BinaryIO]:
         draft = path.with_name(f".{path.name}.{os.getpid()}.part")
         try:
             with draft.open("wb") as file:
+                if path.exists():
+                    shutil.copymode(path, draft)
                 yield file
             draft.replace(path)
         finally:
@@ -68,6 +72,7 @@ def write_folder(entries: Iterable[Entry], target: Target) -> None:
     if folder is None:
         raise UsageError("Records are written to a folder. Name one with -o.")
     with _reporting(folder):
+        require_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
         names = (path.name for path in folder.iterdir())
         earlier = {name[: name.index("-")]: name for name in names if _RECORD_FILE.fullmatch(name)}
@@ -75,4 +80,6 @@ def write_folder(entries: Iterable[Entry], target: Target) -> None:
             name = f"{entry.sequence:08}-{entry.header.id.removeprefix(ID)}.xml"
             if earlier.get(f"{entry.sequence:08}", name) != name:
                 raise ProvgraphError(f"{folder} holds the records of another space. Export to an empty folder.")
+            if f"{entry.sequence:08}" in earlier:
+                require_replaceable(folder / name)
             (folder / name).write_bytes(entry.xml)

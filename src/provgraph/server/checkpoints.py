@@ -2,7 +2,6 @@
 
 import shutil
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 
 from provgraph.storage.engine import Graphs
-from provgraph.storage.homes import COPIES
+from provgraph.storage.files import COPIES
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
 
@@ -20,17 +19,12 @@ _REUSED_SECONDS = 600
 class _Checkpoint:
     """Its files are hard links, so it costs little. They go when the last holder lets go."""
 
-    def __init__(self, store: Store, folder: Path) -> None:
-        self._made, self._folder = time.monotonic(), folder
+    def __init__(self, store: Store) -> None:
+        self._made = time.monotonic()
         self._holders, self._lock = 1, Lock()
-        try:
-            with store.writing() as snapshot:  # which catches up first
-                folder.parent.mkdir(exist_ok=True)
-                self.opener: Callable[[], Graphs] = snapshot.graphs.detached(folder)
-                self._place = (snapshot.space, snapshot.head, folder.exists())  # a remote engine makes no folder
-        except BaseException:
-            self.hold(-1)
-            raise
+        space = store.space_id()
+        self.opener, self._folder, head = store.copy_graphs()
+        self._place = (space, head, self._folder.exists())  # a remote engine makes no folder
 
     def is_at(self, space: int, head: Head) -> bool:
         return self._place == (space, head, self._folder.exists()) and time.monotonic() - self._made < _REUSED_SECONDS
@@ -57,7 +51,7 @@ class Checkpoints:
             if latest is None or not latest.is_at(space, store.log().head(space)):
                 self._drop(store.space)
                 self._sweep()
-                latest = self._latest[store.space] = _Checkpoint(store, self._folder / uuid.uuid4().hex)
+                latest = self._latest[store.space] = _Checkpoint(store)
             latest.hold(1)
         try:
             yield latest.opener

@@ -4,10 +4,10 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
@@ -15,7 +15,8 @@ from provgraph.storage.background import await_all
 from provgraph.storage.database import FORMAT_VERSION, keep_trying, schema
 from provgraph.storage.locks import PATIENCE
 
-_APPLICATION_ID = 0x70726F76  # "prov"
+APPLICATION_ID = 0x70726F76  # "prov"
+_SETTLING = (0.001, 0.004, 0.015, 0.05, 0)  # seconds for which a checkpoint waits for readers, after each try
 _TRY_MS = 250  # the longest that scrubbing waits for readers at a time
 _MISTYPED = (
     "SELECT sequence FROM records WHERE typeof(sequence) != 'integer' OR typeof(version) NOT IN ('integer', 'null')"
@@ -31,6 +32,7 @@ class Connection:
         self._lock = RLock()
         self._db: sqlite3.Connection | None = None
         self._on_disk = path is not None
+        self._unsettled = False  # whether the write-ahead log may hold commits that the file lacks
         self._files: tuple[int | None, int | None] | None = None  # the inodes of the log and of its shared memory
         if path:
             _ON_DISK.add(self)
@@ -39,6 +41,7 @@ class Connection:
         """The next use connects again."""
         with self._lock:
             if self._db is not None:
+                self.settle()
                 self._db.close()
                 self._db = self._files = None
 
@@ -59,12 +62,25 @@ class Connection:
     def frozen(self) -> AbstractContextManager[None]:
         return self._begun("BEGIN")
 
+    def settle(self) -> None:
+        """SQLite does this by itself only when the last process closes the file, and an idle notebook never does."""
+        for pause in _SETTLING:
+            # The commits are safe either way, so a full disk is left for the next write to report.
+            with self._lock, suppress(sqlite3.Error):
+                if not self._unsettled or self._db is None or self._db.in_transaction:
+                    return
+                ((busy, written, moved),) = self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                if not busy and written == moved:
+                    self._unsettled = False
+                    return
+            time.sleep(pause)
+
     def format(self) -> int:
         ((version, application, tables),) = self.rows(
             "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_user_version, pragma_application_id"
         )
-        if tables and application != _APPLICATION_ID:
+        if tables and application != APPLICATION_ID:
             raise StoreError(f"{self.name} is not a provgraph store.")
         return int(version)
 
@@ -72,7 +88,7 @@ class Connection:
         with self.transaction():
             for statement in schema("INTEGER PRIMARY KEY AUTOINCREMENT", "INTEGER", "BLOB"):
                 self.rows(statement)
-            self.rows(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
             self.upgrade()
 
     def upgrade(self) -> None:
@@ -113,15 +129,15 @@ class Connection:
             except BaseException:
                 db.rollback()
                 raise
+            finally:
+                self._unsettled = self._on_disk  # a long read too, as it has kept others' commits out of the file
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
                 if self._db is None:
-                    self._db = sqlite3.connect(
-                        self.name, timeout=PATIENCE, isolation_level=None, check_same_thread=False
-                    )
+                    self._db = self._connect()
                     self._db.execute("PRAGMA synchronous=FULL")
                     self._db.execute("PRAGMA cache_size=-16000")  # KiB; digests as keys touch pages all over an index
                 if self._on_disk and not self._db.in_transaction:
@@ -129,6 +145,9 @@ class Connection:
                 yield self._db
             except sqlite3.Error as error:
                 raise StoreError(f"The record log {self.name} cannot be used: {error}.") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.name, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
 
     def _check_files(self, db: sqlite3.Connection) -> None:
         """A process loses SQLite's locks when it closes any handle on the file. Others then delete its side files."""
@@ -141,6 +160,50 @@ class Connection:
                 f"This process no longer sees what others write to {self.name}, as happens once it has read or copied "
                 "that file. Close all its spaces of this store, and open them again. To copy a store, use `backup`."
             )
+
+
+class ReadOnlyConnection(Connection):
+    """It makes no file beside the log. Unless a writer has the log open it has no lock, so it watches for changes."""
+
+    _stamp: tuple[object, ...] | None = None  # of the files, while it reads them with no lock
+
+    def transaction(self, space: int = 0) -> NoReturn:
+        raise StoreError(f"{self.name} is read-only for this user, so nothing was written.")
+
+    def settle(self) -> None:
+        """It has written nothing."""
+
+    def _connect(self) -> sqlite3.Connection:
+        stamp = _, written, shared = self._stamps()
+        live = bool(written and shared)
+        options = "mode=ro" if live else "mode=ro&vfs=unix-none" if written and os.name == "posix" else "immutable=1"
+        address = f"{Path(self.name).absolute().as_uri()}?{options}"
+        db = sqlite3.connect(address, timeout=PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+        if not live:
+            db.execute("PRAGMA locking_mode=EXCLUSIVE")  # which reads a write-ahead log without shared memory
+        self._stamp = None if live else stamp
+        return db
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            if self._db and not self._db.in_transaction and self._stamp and self._stamp != self._stamps():
+                self.close()
+            with super()._connected() as db:
+                yield db
+            if self._stamp and self._stamp[0] != self._stamps()[0]:
+                raise StoreError(f"{self.name} was written to while it was being read. Try again.")
+
+    def _stamps(self) -> tuple[object, ...]:
+        return tuple(_stamp(self.name + ending) for ending in ("", "-wal", "-shm"))
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _inode(path: str) -> int | None:

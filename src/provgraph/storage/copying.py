@@ -15,13 +15,14 @@ from provgraph.storage.auditing import audit
 from provgraph.storage.configuration import Configuration, put_in_place, write_configuration
 from provgraph.storage.connection import Connection
 from provgraph.storage.database import TABLES, Database
-from provgraph.storage.homes import COPIES, GRAPHS_KEY, Remote
+from provgraph.storage.files import COPIES, GRAPHS, LOG_FILE, PRIVATE_FILE, prepare_folder, require_replaceable
+from provgraph.storage.homes import GRAPHS_KEY, Remote
 from provgraph.storage.log import Log
-from provgraph.storage.parts import LOG_FILE, postgresql
+from provgraph.storage.parts import postgresql
 from provgraph.storage.store import Store
 
 _TEMPLATE = "template/"  # settings that carry the files of `queries/` in a backup
-_PASSING = ("graphs", COPIES)
+_PASSING = (GRAPHS, COPIES)
 _PAGES = {"records": ("sequence", 0, 500), "originals": ("digest", "", 10)}  # the key, its least value, rows at a time
 
 
@@ -31,7 +32,8 @@ def backup(store: Store, path: Path) -> list[CopiedSpace]:
         raise StoreError(f"{path} exists, and a backup replaces nothing. Give the name of a new file.")
     if store.folder and any(path.resolve().is_relative_to((store.folder / one).resolve()) for one in _PASSING):
         raise StoreError(f"{path} is in a folder that provgraph empties by itself. Give another place.")
-    with store.parts.frozen_log() as source, _drafted(path, 0o600) as target:
+    require_replaceable(path)
+    with store.parts.frozen_log() as source, _drafted(path) as target:
         with target.database.transaction():
             _copy(source, target.database)
             for file in sorted(store.folder.glob("queries/*")) if store.folder else ():
@@ -49,15 +51,16 @@ def restore(store: Store, path: Path) -> list[CopiedSpace]:
         raise StoreError(f"There is a store at {folder}, and restoring replaces nothing. Give --store a new folder.")
     with closing(Log(Connection(path), create=False)) as source, source.database.frozen(), store.parts.file_errors():
         copied = _checked(source, f"The backup {path}")
-        for file, content in _templates(source, folder).items():
+        templates = _templates(source, folder)
+        prepare_folder(folder)
+        shutil.rmtree(folder / GRAPHS, ignore_errors=True)  # those of a lost log
+        for file, content in templates.items():
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
         if url:
             _send(source, url)
         else:
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.rmtree(folder / "graphs", ignore_errors=True)
-            with _drafted(folder / LOG_FILE, 0o644) as target, target.database.transaction():
+            with _drafted(folder / LOG_FILE) as target, target.database.transaction():
                 _copy(source, target.database)
                 _remove_sidecars(folder / LOG_FILE)  # those of a lost log would be read as part of this one
     _level(store)
@@ -67,6 +70,7 @@ def restore(store: Store, path: Path) -> list[CopiedSpace]:
 def move(store: Store, to: Configuration) -> list[CopiedSpace]:
     """Until `store.toml` is written nothing has moved, and after that everything has. So it can be run again."""
     folder, log, now = _folder(store), store.log(), store.parts.configuration
+    store.parts.require_writable()
     if to.log and now.log and to.log != now.log:
         raise StoreError("The log is in PostgreSQL already. To change its database, back it up and restore it there.")
     if to.graphs and now.graphs and to.graphs.url != now.graphs.url:
@@ -197,11 +201,11 @@ def _remove_sidecars(path: Path) -> None:
 
 
 @contextmanager
-def _drafted(path: Path, mode: int) -> Iterator[Log]:
+def _drafted(path: Path) -> Iterator[Log]:
     """A new log, which gets its name only when it is whole."""
     draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.unfinished")
     try:
-        draft.touch(mode)
+        draft.touch(PRIVATE_FILE)
         with closing(Log(Connection(draft))) as log:
             yield log
         put_in_place(draft, path)

@@ -62,6 +62,9 @@ class Database(Protocol):
     def frozen(self) -> AbstractContextManager[None]:
         """All reads within see one moment, and no writer waits."""
 
+    def settle(self) -> None:
+        """A writer has finished: put its commits into the database's main file, if that can be copied."""
+
     def format(self) -> int:
         """The format version, or 0 while there are no tables."""
 

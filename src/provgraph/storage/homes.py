@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Protocol
 
 from provgraph.storage.configuration import Engine
-from provgraph.storage.engine import Graphs, Oxigraph
+from provgraph.storage.engine import Damaged, Graphs, Oxigraph
+from provgraph.storage.files import GRAPHS, subfolder
 from provgraph.storage.log import Log
 
-COPIES = "checkpoints"  # the folder for passing copies of graphs, which must go when records are erased
 GRAPHS_KEY = "graphs-key"  # the setting from which the store's names in an engine are made
 
 
@@ -46,11 +46,11 @@ class Memory:
 
 class Folder:
     def __init__(self, store: Path) -> None:
-        self._folder = store / "graphs"
+        self._folder = store / GRAPHS
 
     def open(self, space: int, writable: bool) -> Graphs:
         if writable and not self._folder.is_file():
-            self._folder.mkdir(exist_ok=True)
+            subfolder(self._folder.parent, GRAPHS)
         return Oxigraph(self._folder / str(space), writable)
 
     def release(self, graphs: Graphs) -> None:
@@ -70,6 +70,31 @@ class Folder:
     def condemn(self, space: int) -> None:
         """Without this file, which names all the others, Oxigraph opens nothing."""
         (self._folder / str(space) / "CURRENT").unlink(missing_ok=True)
+
+
+class Private:
+    """For a read-only store. Its own graphs serve until they are behind, and then others are made elsewhere."""
+
+    def __init__(self, shared: Home, scratch: Callable[[], Path]) -> None:
+        self._shared = shared
+        self._scratch = scratch
+        self._rebuilt: set[int] = set()
+
+    def open(self, space: int, writable: bool) -> Graphs:
+        if space in self._rebuilt:
+            return Folder(self._scratch()).open(space, writable)
+        if writable:
+            raise Damaged("The store's own graphs cannot be changed.")
+        return self._shared.open(space, writable)
+
+    def release(self, graphs: Graphs) -> None:
+        graphs.close()
+
+    def discard(self, space: int) -> None:
+        self._rebuilt.add(space)
+        Folder(self._scratch()).discard(space)
+
+    condemn = discard
 
 
 class Remote:

@@ -22,6 +22,7 @@ PRUNED = "pruned"  # the type of what a pruned record leaves: its digest, and th
 _EPOCH_JOBS = [str(declaration_job(kind)[0]) for kind in (PRUNE, CORRECTION)]
 _UNSCRUBBED = "unscrubbed"  # a setting, while deleted rows may still be in the files
 NOT_SCRUBBED = "Records have been erased, but may still be in the log's files. `provgraph rebuild` finishes that."
+_LOST = "lost/"  # settings, by space and chain
 _PAGE = 200
 _COLUMNS = ", ".join(TABLES["records"][1:])
 _KEPT = f"type != '{PRUNED}'"
@@ -106,12 +107,14 @@ class Log:
         return version
 
     @contextmanager
-    def _changing(self, space: int = 0) -> Iterator[None]:
+    def _changing(self, space: int = 0, settle: bool = True) -> Iterator[None]:
         """A newer provgraph may have written since this one opened the store."""
         with self.database.transaction(space):
             if self._version() < FORMAT_VERSION:
                 self.database.upgrade()
             yield
+        if settle:
+            self.database.settle()
 
     def close(self) -> None:
         self.database.close()
@@ -169,11 +172,23 @@ class Log:
         query = "SELECT 1 FROM records WHERE space = ? AND sequence = ? AND chain = ?"
         return head == Head() or bool(self._rows(query, space, *head))
 
+    def note_loss(self, space: int, head: Head) -> None:
+        """The graphs had reached a place that this log lacks, and are about to be made again."""
+        self.change_setting(f"{_LOST}{space}/{head.chain}", lambda _: str(head.sequence))
+
+    def losses(self, space: int) -> list[Head]:
+        """Those that no one has accepted."""
+        noted = self.settings(f"{_LOST}{space}/").items()
+        return [Head(int(sequence), name.rpartition("/")[2]) for name, sequence in noted]
+
+    def accept_loss(self, space: int, head: Head) -> None:
+        self.change_setting(f"{_LOST}{space}/{head.chain}", lambda _: None)
+
     def append(
         self, space: int, make: Callable[[Latest], Collection[Encoded]], originals: Mapping[str, bytes]
     ) -> Commit:
         """All or none, and on disk when this returns. No other writer comes between `make` and the commit."""
-        with self._changing(space):
+        with self._changing(space, settle=False):  # more may follow, so the store settles when it has indexed them
             commit = self._append(space, make(lambda documents: self._latest(space, documents)))
             files = ((space, digest, zlib.compress(content, 1)) for digest, content in originals.items())
             if originals:
@@ -222,6 +237,8 @@ class Log:
         with self._changing(space):
             for table, key in (("records", "space"), ("originals", "space"), ("spaces", "id")):
                 self._rows(f"DELETE FROM {table} WHERE {key} = ?", space)
+            for name in self.settings(f"{_LOST}{space}/"):
+                self._set(name, None)
             self._set(_UNSCRUBBED, os.urandom(8).hex())
 
     def is_scrubbed(self) -> bool:

@@ -1,22 +1,35 @@
 """A store's log, the home of its graphs, and their locks, wherever its configuration puts them."""
 
+import os
+import shutil
 import sqlite3
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import mkdtemp
 from threading import RLock
 from typing import TYPE_CHECKING
 
 from provgraph.model.errors import StoreError, require_extra
 from provgraph.storage.configuration import CONFIGURATION_FILE, Configuration, read_configuration
-from provgraph.storage.homes import Folder, Home, Memory, Remote
-from provgraph.storage.locks import is_awaited, locked
+from provgraph.storage.connection import ReadOnlyConnection
+from provgraph.storage.files import (
+    COPIES,
+    IGNORE_FILE,
+    LOCKS,
+    LOG_FILE,
+    PRIVATE_FILE,
+    is_read_only,
+    prepare_folder,
+    subfolder,
+)
+from provgraph.storage.homes import Folder, Home, Memory, Private, Remote
+from provgraph.storage.locks import is_awaited, locked, read_locked
 from provgraph.storage.log import Log
 
 if TYPE_CHECKING:
     from provgraph.storage.postgres import PostgreSQL
-
-LOG_FILE = "store.sqlite"
 
 
 def postgresql(url: str) -> "PostgreSQL":
@@ -32,7 +45,9 @@ class Parts:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.configuration = Configuration()
-        self.home: Home = Folder(folder) if folder else Memory()
+        self._read_only = folder is not None and is_read_only(folder)
+        self._temporary: Path | None = None
+        self.home = self._home(self.configuration)
         self._lock = RLock()
         self._log: Log | None = None
         self._shared: PostgreSQL | None = None
@@ -44,6 +59,25 @@ class Parts:
     @property
     def is_remote(self) -> bool:
         return self.configuration.graphs is not None
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether this user cannot add to the log."""
+        return self._read_only and self._shared is None
+
+    def scratch(self) -> Path:
+        """The folder for locks, graphs and their copies: the store's own, or a temporary one if that is read-only."""
+        assert self.folder is not None
+        with self._lock:
+            if self._read_only and self._temporary is None:
+                self._temporary = Path(mkdtemp(prefix="provgraph-"))
+                weakref.finalize(self, _remove, self._temporary, os.getpid())
+            return self._temporary or self.folder
+
+    def new_copy(self) -> Path:
+        """A place for a passing copy of graphs."""
+        with self.file_errors():
+            return subfolder(self.scratch(), COPIES) / os.urandom(8).hex()
 
     def close(self) -> None:
         with self._lock:
@@ -60,15 +94,21 @@ class Parts:
     def log(self, create: bool = False) -> Log:
         with self._lock:
             self._configure()
+            if create:
+                self.require_writable()
             if self._log is None:
                 self._log = self._open_log(create)
             return self._log
+
+    def require_writable(self) -> None:
+        if self.is_read_only:
+            raise StoreError(f"The store at {self.folder} is read-only for this user, so it cannot be changed.")
 
     def second_log(self) -> Log:
         """With a connection of its own, for long reads that must keep no thread waiting. The caller closes it."""
         self.log()
         assert self.folder is not None
-        return Log(postgresql(self.configuration.log) if self.configuration.log else self.folder / LOG_FILE)
+        return Log(postgresql(self.configuration.log) if self.configuration.log else self._log_file(self.folder))
 
     @contextmanager
     def frozen_log(self) -> Iterator[Log]:
@@ -88,8 +128,10 @@ class Parts:
             if self.folder is None:
                 held.enter_context(self._lock)
             elif not (self._shared and self.is_remote):
-                (self.folder / "locks").mkdir(exist_ok=True)
-                held.enter_context(locked(_lock_file(self.folder, space), exclusive))
+                if self._read_only and not exclusive:  # only then can the store's own graphs be open
+                    held.enter_context(read_locked(_lock_file(self.folder, space)))
+                subfolder(self.scratch(), LOCKS)
+                held.enter_context(locked(_lock_file(self.scratch(), space), exclusive))
             self._configure()
             if self.configuration != before:
                 raise StoreError(f"The store at {self.folder} has just been moved. Try again.")
@@ -97,7 +139,7 @@ class Parts:
 
     def may_keep_lock(self, space: int) -> bool:
         """Whether it is known that no one waits for it."""
-        return self.folder is not None and not self.is_remote and not is_awaited(_lock_file(self.folder, space))
+        return self.folder is not None and not self.is_remote and not is_awaited(_lock_file(self.scratch(), space))
 
     @contextmanager
     def file_errors(self) -> Iterator[None]:
@@ -120,8 +162,17 @@ class Parts:
             now = read_configuration(self.folder)
             if now.log != self.configuration.log:
                 self._shared, self._log = postgresql(now.log) if now.log else None, None
-            self.home = Remote(now.graphs, self.log) if now.graphs else Folder(self.folder)
+            self.home = self._home(now)
             self.configuration, self._stamp = now, stamp
+
+    def _home(self, configuration: Configuration) -> Home:
+        if self.folder is None:
+            return Memory()
+        home = Remote(configuration.graphs, self.log) if configuration.graphs else Folder(self.folder)
+        return Private(home, self.scratch) if self._read_only and not all(configuration) else home
+
+    def _log_file(self, folder: Path) -> Path | ReadOnlyConnection:
+        return ReadOnlyConnection(folder / LOG_FILE) if self._read_only else folder / LOG_FILE
 
     def _open_log(self, create: bool) -> Log:
         if self.folder is None:
@@ -133,13 +184,26 @@ class Parts:
             )
         if not create and not self.is_there():
             raise StoreError(f"There is no store at {self.folder}. Run `provgraph load PATH` first, or give --store.")
-        if self._shared:
-            return Log(self._shared)
+        if self._read_only:
+            return Log(self._shared) if self._shared else Log(self._log_file(self.folder), create=False)
         with self.file_errors():
-            (self.folder / "locks").mkdir(parents=True, exist_ok=True)
-            with locked(self.folder / "locks" / "log.lock", exclusive=True):  # turning WAL on does not wait its turn
-                return Log(self.folder / LOG_FILE)
+            if not (self.folder / LOG_FILE).exists():
+                prepare_folder(self.folder)
+            if self._shared:
+                return Log(self._shared)
+            with locked(subfolder(self.folder, LOCKS) / "log.lock", exclusive=True):  # turning WAL on does not wait
+                if not (self.folder / LOG_FILE).exists():
+                    (self.folder / LOG_FILE).touch(PRIVATE_FILE)  # SQLite gives its side files the same mode
+                log = Log(self.folder / LOG_FILE)
+                if not (self.folder / IGNORE_FILE).exists():  # of an earlier version
+                    prepare_folder(self.folder)
+                return log
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child ends before its parent
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _lock_file(folder: Path, space: int) -> Path:
-    return folder / "locks" / f"{space}.lock"
+    return folder / LOCKS / f"{space}.lock"

@@ -104,6 +104,9 @@ class PostgreSQL:
     def frozen(self) -> AbstractContextManager[None]:
         return self._begun("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
+    def settle(self) -> None:
+        """No file of it is copied."""
+
     def format(self) -> int:
         if not self.rows("SELECT 1 FROM pg_tables WHERE schemaname = 'provgraph' AND tablename = 'format'"):
             return 0

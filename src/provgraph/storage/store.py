@@ -1,6 +1,7 @@
 """One space of a store: its records, and the graphs that are kept level with them."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,10 +13,10 @@ from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded
 from provgraph.storage.checkpoints import remove_copies
 from provgraph.storage.engine import Damaged, EngineDown, Graphs, Unavailable, can_write
-from provgraph.storage.homes import COPIES
+from provgraph.storage.files import COPIES, LOG_FILE
 from provgraph.storage.log import Commit, Head, Latest, Log
 from provgraph.storage.mending import Mending
-from provgraph.storage.parts import LOG_FILE, Parts
+from provgraph.storage.parts import Parts
 from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, marks, watermark
 
 __all__ = ["LOG_FILE", "Indexer", "Snapshot", "Store"]
@@ -34,6 +35,7 @@ class Store:
         self.parts = Parts(folder)
         self._cwd = Path.cwd()
         self._resting_until = 0.0
+        self._unnoted: set[Head] = set()  # losses that a read-only log could not take
 
     def close(self) -> None:
         self.parts.close()
@@ -118,26 +120,47 @@ class Store:
                         catch_up(snapshot, self.indexer, later)
             except Unavailable:
                 self._resting_until = time.monotonic() + _REST
+        self.log().database.settle()
 
-    def rebuild(self) -> int:
+    def rebuild(self, accept_loss: bool = False) -> int:
         """Make the graphs again from the records, and give their number."""
+        self.parts.require_writable()
         space = self.space_id()
         for entry in self.log().entries(space):
             _ = entry.xml  # a damaged record must stop this while the old graphs are still there
         with self._levelled(space, afresh=True):
             count = self.log().count(space)
+            for head in self.log().losses(space) if accept_loss else ():
+                self.log().accept_loss(space, head)
         self.log().scrub()
         return count
 
     def graphs_head(self) -> Head | None:
         """How far the graphs say that they are, if they can be read, without catching up."""
         space = self.space_id()
-        with self.parts.locked(space, exclusive=False), ExitStack() as held, suppress(Damaged, EngineDown):
-            return max((head for _, head in marks(self._opened(held, space, writable=False))), default=None)
+        with self.parts.locked(space, exclusive=False), suppress(EngineDown):
+            return self._reached(space)
         return None
+
+    def losses(self) -> list[Head]:
+        """The places that the graphs have reached and the log lacks, but for those whose loss was accepted."""
+        space, reached = self.space_id(), self.graphs_head()
+        heads = {*self.log().losses(space), *self._unnoted, reached or Head()}
+        return sorted(head for head in heads if not self.log().holds(space, head))
+
+    def copy_graphs(self) -> tuple[Callable[[], Graphs], Path, Head]:
+        """Return what opens a frozen copy of the graphs in any process, its folder, and how far it goes."""
+        with self._levelled(self.space_id(), everywhere=True) as snapshot:
+            folder = self.parts.new_copy()
+            try:
+                return snapshot.graphs.detached(folder), folder, snapshot.head
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
 
     def delete_space(self) -> None:
         """With its records, files and graphs. The graphs go first, as nothing would find them afterwards."""
+        self.parts.require_writable()
         space = self.space_id()
         with self.parts.locked(space, exclusive=True, everywhere=True):
             self._discard(space)
@@ -175,6 +198,8 @@ class Store:
             except Damaged:
                 self.parts.home.condemn(space)
                 raise
+        if commit is None:
+            self.log().database.settle()
 
     def _continued(self, held: ExitStack, space: int, commit: Commit | None) -> Snapshot | None:
         """None if the graphs are of no use."""
@@ -194,6 +219,11 @@ class Store:
         log = self.log()
         if space not in log.spaces().values():
             raise StoreError(f'The space "{self.space}" has just been deleted.')
+        if (reached := self._reached(space)) and not log.holds(space, reached):  # the only evidence is about to go
+            if self.parts.is_read_only:
+                self._unnoted.add(reached)
+            else:
+                log.note_loss(space, reached)
         self._discard(space)
         epoch = log.epoch(space)
         with suppress(StoreError):  # lack of room, or a backup under way, must not stop the reading. `verify` tells
@@ -202,12 +232,18 @@ class Store:
         begin(graphs, self.indexer, epoch)
         return self._snapshot(graphs, space, Head(), epoch)
 
+    def _reached(self, space: int) -> Head | None:
+        """How far the graphs say that they are, whichever version made them."""
+        with ExitStack() as held, suppress(Damaged):
+            return max((head for _, head in marks(self._opened(held, space, writable=False))), default=None)
+        return None
+
     def _snapshot(self, graphs: Graphs, space: int, head: Head, epoch: int) -> Snapshot:
         return Snapshot(graphs, self.indexer.view(self.log(), space) if epoch else self.log(), space, head, epoch)
 
     def _discard(self, space: int) -> None:
         if self.folder:
-            remove_copies(self.folder / COPIES, space)
+            remove_copies(self.parts.scratch() / COPIES, space)
         self.parts.home.discard(space)
 
     def _opened(self, held: ExitStack, space: int, writable: bool) -> Graphs:

@@ -1,6 +1,5 @@
 """Checks a space: its log, and then that its graphs are what the records give."""
 
-import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
 from provgraph.storage.auditing import Audit, audit
 from provgraph.storage.checkpoints import label
 from provgraph.storage.engine import Graphs, Oxigraph, Unavailable, can_write
-from provgraph.storage.homes import COPIES
 from provgraph.storage.log import NOT_SCRUBBED, Head, Log
 from provgraph.storage.replay import Snapshot, replay
 from provgraph.storage.store import Store
@@ -21,13 +19,16 @@ from provgraph.storage.store import Store
 _IN_MEMORY = 5_000_000  # bytes of records, up to which the second set of graphs needs no disk
 _MOST_FAULTS = 100
 _TRIES = 3
+_LOST = (
+    "The space has had {:,} records, and the log does not have them all. It has been cut short or replaced. "
+    "Restore a backup, or run `provgraph rebuild --accept-loss`."
+)
 _VALUE = re.compile(rb'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#(\w+)> \.')
 _WATERMARK = f"<{INDEX_GRAPH}> <{INDEX}watermark> ".encode()
 
 
 def verify(store: Store, known_head: str | None) -> Verification:
     space = store.space_id()
-    mark = store.graphs_head()  # first, as the next read would take graphs that are ahead for wrong, and drop them
     with store.parts.frozen_log() as log:
         faults = [Fault("database", None, f"The database is damaged: {line}.") for line in log.database.faults()]
         try:
@@ -39,11 +40,8 @@ def verify(store: Store, known_head: str | None) -> Verification:
         faults += found.faults
         if not faults and "root" not in log.settings("root"):
             faults.append(Fault("database", None, "The database has lost the setting that scripts' paths count from."))
-        if mark and not faults and not log.holds(space, mark):
-            said = (
-                f"The graphs hold {mark.sequence:,} records, and the log does not have them all. It has been cut short"
-            )
-            faults.append(Fault("chain", None, f"{said} or replaced. If that was meant, run `provgraph rebuild`."))
+    if not faults:
+        faults += (Fault("chain", None, _LOST.format(head.sequence)) for head in store.losses())
     if not faults:
         try:
             faults += _graph_faults(store, found.size)
@@ -89,7 +87,7 @@ def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Call
     if store.folder is None or size <= _IN_MEMORY or not can_write():
         yield Oxigraph(None), lambda: True
         return
-    folder = store.folder / COPIES / os.urandom(8).hex()
+    folder = store.parts.new_copy()
     try:
         with store.parts.file_errors():
             folder.mkdir(parents=True)

@@ -12,7 +12,9 @@ from urllib.parse import unquote
 
 from provgraph.api.remote.connection import Connection
 from provgraph.api.remote.wire import WARNING
+from provgraph.exports.targets import writing
 from provgraph.model.errors import ProvgraphError, StoreError, UsageError
+from provgraph.storage.files import require_replaceable
 
 _ENDING = re.compile(r"\.[A-Za-z0-9]{1,10}")
 
@@ -39,13 +41,14 @@ def download(connection: Connection, target: Path | BinaryIO, format: str | None
             if is_folder:
                 _unpack(zipfile.ZipFile(whole), target)
             else:
-                with target.open("wb") as file:
+                with writing(target) as file:
                     shutil.copyfileobj(whole, file)
         except OSError as error:
             raise ProvgraphError(f"{target} cannot be written: {error.strerror or error}.") from None
 
 
 def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
+    require_replaceable(folder)
     by_number = {name.partition("-")[0]: name for name in archive.namelist()}
     if any(by_number.get(path.name.partition("-")[0], path.name) != path.name for path in folder.glob("*.xml")):
         raise ProvgraphError(f"{folder} holds the records of another space. Export to an empty folder.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import conditions, json_array, standing
+from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 from provgraph.records.terms import digest
@@ -16,7 +17,7 @@ _LONGEST_LABEL = 50
 _Json = dict[str, Any]
 
 
-def pieces(excerpt: Excerpt, places: Places) -> Iterator[str]:
+def pieces(excerpt: Excerpt, places: Places, form: Form) -> Iterator[str]:
     yield '{"entities": '
     yield from json_array(one for portion in excerpt.portions() for one in _entities(portion, places))
     yield "}\n"

@@ -7,6 +7,7 @@ from typing import Any
 
 from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import conditions, is_identity, json_array, listing, remarked, standing
+from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import TABLES, Excerpt, Listed, Portion
 from provgraph.model.answers import Edge
 from provgraph.model.errors import UsageError
@@ -21,7 +22,7 @@ _ASSUMED_CONFIDENCE = 0.5  # only to tell it from a certain edge
 _Json = dict[str, Any]
 
 
-def pieces(excerpt: Excerpt, places: Places) -> Iterator[str]:
+def pieces(excerpt: Excerpt, places: Places, form: Form) -> Iterator[str]:
     stamp = {"time": int(datetime.fromisoformat(excerpt.time).timestamp() * 1000), "actor": "urn:li:corpuser:provgraph"}
     proposals = (one for portion in excerpt.portions() for one in _proposals(portion, places, stamp))
     yield from json_array(proposals)

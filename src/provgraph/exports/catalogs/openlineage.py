@@ -7,36 +7,38 @@ from typing import Any
 
 from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import is_identity, remarked
+from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
 from provgraph.model.answers import Edge
 from provgraph.model.events import EDGES_FACET
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, MASKED, ROW_CONTROL, SEMANTIC
 from provgraph.model.version import VERSION
+from provgraph.records import origins
 from provgraph.records.terms import digest
 
 _PRODUCER = f"urn:provgraph:{VERSION}"
 _SPEC = "https://openlineage.io/spec/"
+_RUN_FACET = f"{_SPEC}2-0-2/OpenLineage.json#/$defs/RunFacet"
 _SCHEMAS = {"schema": "1-2-0", "columnLineage": "1-2-0", "documentation": "1-1-0", "symlinks": "1-0-1"}
 _SCHEMAS |= {"tags": "1-0-0", "ownership": "1-0-1"}
 _ENDINGS = {None: "COMPLETE", "failed": "FAIL", "aborted": "ABORT"}
 _Json = dict[str, Any]
 
 
-def pieces(excerpt: Excerpt, places: Places) -> Iterator[str]:
+def pieces(excerpt: Excerpt, places: Places, form: Form) -> Iterator[str]:
     for portion in excerpt.portions():
         for job, edges in portion.by_job().items():
-            for event in _events(portion._replace(edges=edges), job, places, excerpt.time):
+            for event in _events(portion._replace(edges=edges), job, places, excerpt.time, form.origin):
                 yield json.dumps(event, ensure_ascii=False) + "\n"
 
 
-def _events(portion: Portion, job: str, places: Places, time: str) -> Iterator[_Json]:
+def _events(portion: Portion, job: str, places: Places, time: str, origin: str) -> Iterator[_Json]:
     """Runs, as some catalogs take nothing else. The facet says which edges no run has shown."""
-    run = uuid.UUID(digest(job, portion.dataset.id, time), version=5)
+    identity = {"runId": str(uuid.UUID(digest(job, portion.dataset.id, time), version=5))}
     event = {
         "eventTime": time,
         "producer": _PRODUCER,
         "schemaURL": f"{_SPEC}2-0-2/OpenLineage.json#/$defs/RunEvent",
-        "run": {"runId": str(run)},
         "job": {"namespace": "provgraph", "name": places.process(job, portion.dataset)},
     }
     inputs = {one.id: one for edge in portion.edges if edge.kind != SEMANTIC for one in [portion.source(edge)]}
@@ -45,9 +47,11 @@ def _events(portion: Portion, job: str, places: Places, time: str) -> Iterator[_
         output["facets"] |= _facet("columnLineage", columns)
     output["facets"] |= _facet(EDGES_FACET, {"edges": [_exact(edge, portion, places) for edge in portion.edges]})
     states = {edge.run_state for edge in portion.edges}
-    yield {"eventType": "START", **event}
+    mark = {"facets": {origins.NAME: {"origin": origin, "_producer": _PRODUCER, "_schemaURL": _RUN_FACET}}}
+    yield {"eventType": "START", "run": (mark if origin else {}) | identity, **event}
     yield {
         "eventType": _ENDINGS.get(states.pop(), "RUNNING") if len(states) == 1 else "COMPLETE",
+        "run": identity,
         **event,
         "inputs": [_dataset(one, places) for one in inputs.values()],
         "outputs": [output],
