@@ -21,8 +21,8 @@ from tests.events import about, columns, dataset, event, field, parent, schema, 
 from tests.shapes import check, union
 from tests.support import SHARED, prov_schema, quads_of, shared, write
 
-EVENTS = [event("COMPLETE", n, f"é{n} -> b{n}", run=f"r{n}") for n in range(3)]
-EDGES = {f"é{n} -> b{n}" for n in range(3)}
+EVENTS = [event("COMPLETE", n, f"année{n} -> b{n}", run=f"r{n}") for n in range(3)]
+EDGES = {f"année{n} -> b{n}" for n in range(3)}
 LINES = "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in EVENTS)
 ARRAY = json.dumps(EVENTS, indent=2, ensure_ascii=False)
 

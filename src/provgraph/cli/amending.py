@@ -44,7 +44,7 @@ def _read(file: BinaryIO) -> Any:
     from provgraph.readers.openlineage.files import events_in
 
     found = list(events_in(BytesIO(file.read())))
-    for line, _, error in found:
+    for line, _, error, _ in found:
         if error:
             raise InputError(f"{file.name}:{line}: {error}")
     if len(found) != 1:

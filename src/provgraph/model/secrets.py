@@ -5,7 +5,7 @@ possessive, so the time is linear in the length of the text.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
@@ -344,7 +344,7 @@ def is_secret_literal(text: str, start: int, end: int, is_name: bool) -> bool:
         return False
     if not is_name and _LINKED_PASSWORD.search(before):
         return True
-    lead = _INTRODUCED.search(before)
+    lead = _INTRODUCED.search(before, max(len(before) - 120, 0))
     if lead is None or lead["identified"]:
         return lead is not None
     if is_name or is_flag(value) or _STATEMENT.match(value) or _SCHEME.match(value):
@@ -369,6 +369,12 @@ def may_take_credentials(statement: str) -> bool:
 def withheld_digest(text: str) -> str | None:
     """Return the digest that a stored value refers to, if it is a reference."""
     return text[len(WITHHELD) :] if re.fullmatch(rf"{WITHHELD}[0-9a-f]{{64}}", text) else None
+
+
+def true_value(text: str, original: Callable[[str], bytes]) -> str:
+    """Return the value that a stored one stands for. `original` gives a stored file by its digest."""
+    digest = withheld_digest(text)
+    return original(digest).decode().partition("\n")[2] if digest else text
 
 
 def withheld_digests(settings: Settings) -> set[str]:

@@ -71,6 +71,11 @@ def guessed_encoding(content: bytes) -> str | None:
     return None if is_certain else guess
 
 
+def guess_note(guess: str) -> str:
+    """Return the note for a file that `--encoding` does not reach, as its format asks for UTF-8."""
+    return f"Its encoding is guessed to be {guess}. If that is wrong, save it as UTF-8."
+
+
 def names_in(reading: Reading) -> Iterator[str]:
     """Yield the names of a reading's datasets, columns, fields and routines, as they are shown."""
     for dataset in reading.datasets:

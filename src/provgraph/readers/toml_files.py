@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from provgraph.model.errors import InputError, UsageError
-from provgraph.readers.text import decode, guessed_encoding
+from provgraph.readers.text import decode, guess_note, guessed_encoding
 
 _MAX_BYTES = 16 * 2**20
 
@@ -19,7 +19,7 @@ def settings_text(path: Path) -> str:
             raise UsageError(f"{path}: it is larger than {_MAX_BYTES >> 20} MiB, which is the limit.")
         text = decode(content)
         if guess := guessed_encoding(content):
-            warnings.warn(f"{path}: its encoding is guessed to be {guess}. To be sure, save it as UTF-8.", stacklevel=1)
+            warnings.warn(f"{path}: {guess_note(guess)}", stacklevel=1)
         return text
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from None

@@ -10,6 +10,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.reports import FileReport
 from provgraph.model.revisions import Problem
 from provgraph.readers.openlineage.files import events_in
+from provgraph.readers.text import guess_note
 from provgraph.spaces.ingesting import Prepared, commit_events, prepare
 from provgraph.storage.relay import Relay
 from provgraph.storage.store import Store
@@ -24,6 +25,7 @@ class _Tally:
     taken: int = 0
     new: int = 0
     refused: int = 0
+    guess: str | None = None  # of its encoding
     problems: list[Problem] = field(default_factory=list)
 
     def refuse(self, problem: Problem) -> None:
@@ -31,10 +33,11 @@ class _Tally:
         self.problems += [problem] if self.refused <= _LISTED else []
 
     def report(self) -> FileReport:
+        notes = [guess_note(self.guess)] if self.guess else []
         if not self.problems:
-            return FileReport(self.path, "success" if self.new else "unchanged")
+            return FileReport(self.path, "success" if self.new else "unchanged", notes=notes)
         total = self.refused + self.taken
-        notes = (
+        notes += (
             [f"Of its {total:,} events, {self.taken:,} are taken and {self.refused:,} refused."] if total > 1 else []
         )
         return FileReport(self.path, "partial" if self.taken else self.problems[0].status, self.problems, notes)
@@ -76,7 +79,8 @@ def _batches(files: list[Path | bytes], tallies: list[_Tally]) -> Iterator[list[
 def _records(content: Path | bytes, tally: _Tally) -> Iterator[Prepared]:
     try:
         with BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
-            for line, value, error in events_in(file):
+            for line, value, error, guess in events_in(file):
+                tally.guess = tally.guess or guess
                 if error:
                     tally.refuse(Problem(line, str(error), status="syntax-error"))
                     continue

@@ -11,7 +11,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from provgraph.model.revisions import Rule, Settings
-from provgraph.model.secrets import WITHHELD, masked_text, withheld_digest
+from provgraph.model.secrets import WITHHELD, masked_text, true_value, withheld_digest
 from provgraph.readers.redaction import values_in_names
 from provgraph.storage.store import Snapshot
 
@@ -56,15 +56,14 @@ def revealed(settings: Settings, snapshot: Snapshot) -> Settings:
     if not settings.variables and not settings.rules:
         return settings
 
-    def true_value(_: str, text: str) -> str:
+    def value(_: str, text: str) -> str:
         return revealed_text(text, snapshot)
 
-    return _mapped(settings, true_value, true_value)
+    return _mapped(settings, value, value)
 
 
 def revealed_text(text: str, snapshot: Snapshot) -> str:
-    digest = withheld_digest(text)
-    return snapshot.log.original(snapshot.space, digest).decode().partition("\n")[2] if digest else text
+    return true_value(text, lambda digest: snapshot.log.original(snapshot.space, digest))
 
 
 def _mapped(settings: Settings, variable: Callable[[str, str], str], option: Callable[[str, str], str]) -> Settings:

@@ -12,7 +12,7 @@ from typing import IO, BinaryIO, NamedTuple, cast
 
 from provgraph.model.errors import InputError
 from provgraph.readers.openlineage.events import MAX_BYTES, TOO_DEEP
-from provgraph.readers.text import decode
+from provgraph.readers.text import decode, guessed_encoding
 
 _GZIP = b"\x1f\x8b"
 _PIECE = 2**20
@@ -33,6 +33,7 @@ class Item(NamedTuple):
     line: int
     value: object
     error: InputError | None = None
+    guess: str | None = None  # the encoding that it was read in, if that is not known
 
 
 def recognises(head: bytes) -> bool:
@@ -76,6 +77,7 @@ class _Text:
         self.text, self.at, self.line = "", 0, 1
         self.ended = False
         self.damage: InputError | None = None
+        self.guess: str | None = None
 
     def more(self, size: int = _PIECE) -> None:
         pieces: list[bytes] = []
@@ -152,17 +154,21 @@ def _value(window: _Text) -> Item:
         else:
             source = window.text[window.at : end]
             window.move(end)
-            return Item(line, value) if source.isascii() or not _STRAY.search(source) else _recoded(line, source)
+            return (
+                Item(line, value) if source.isascii() or not _STRAY.search(source) else _recoded(window, line, source)
+            )
         held = len(window.text) - window.at
         if held > 4 * MAX_BYTES:  # as indentation does not count towards the limit
             return Item(line, None, InputError(f"the event is larger than {MAX_BYTES >> 20} MiB."))
         window.more(max(held, _PIECE))
 
 
-def _recoded(line: int, source: str) -> Item:
-    """An event that is not UTF-8, as a Windows program may save it."""
+def _recoded(window: _Text, line: int, source: str) -> Item:
+    """An event that is not UTF-8, as a Windows program may save it. One guess holds for the whole file."""
+    window.guess = window.guess or guessed_encoding(window.text.encode(errors="surrogateescape"))
     try:
-        return Item(line, parse_json(decode(source.encode(errors="surrogateescape")).encode()))
+        text = decode(source.encode(errors="surrogateescape"), window.guess)
+        return Item(line, parse_json(text.encode()), guess=window.guess)
     except InputError as error:
         return Item(line, None, error)
 

@@ -1,11 +1,15 @@
 """Reads the SQL of an event, under the names of datasets that events know. It invents none."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from itertools import accumulate
 
 from sqlglot import exp
 
-from provgraph.model.errors import ProvgraphError, UsageError
+from provgraph.model.errors import InputError, ProvgraphError, UsageError
 from provgraph.model.events import Query, Ref
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.revisions import Process, Reading, Settings
@@ -13,24 +17,31 @@ from provgraph.model.shapes import UNKNOWN, Shape
 from provgraph.readers.openlineage.known import Known, Parts, Resolver
 from provgraph.readers.openlineage.names import Names, scheme
 from provgraph.readers.openlineage.processes import Parsed
+from provgraph.readers.openlineage.secrets import LEFT_OUT, MAX_LENGTH
 from provgraph.readers.openlineage.work import Work
+from provgraph.readers.projects.jinja.sandbox import Limit, sandboxed
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import GENERIC, Rules, rules_for
 from provgraph.readers.sql.reader import read_text
 
-MAX_LENGTH = 500_000
+_LIMIT = Limit("the parser", 5)
+_SIMPLE_LENGTH = 4000
 _DIALECTS = {"hive": "spark", "awsathena": "athena", "unitycatalog": "databricks"}
+
+Resolve = Callable[[Parts], Known | None]
+
+_failures: dict[bytes, str] = {}  # of queries that ran past the limit, which each later run of their job would repeat
 
 
 @dataclass(frozen=True, slots=True)
 class _Catalog:
-    resolver: Resolver
+    resolve: Resolve
     fields: dict[Ref, dict[str, str]]  # those that the run's own lineage names, by their lower case
     rules: Rules
     trusting: bool  # that a schema lists every column
 
     def shape(self, dataset: Name) -> Shape:
-        known = self.resolver.resolve(dataset.dataset) if dataset.dataset[0] else None
+        known = self.resolve(dataset.dataset) if dataset.dataset[0] else None
         if known is None:
             return UNKNOWN
         listed = {name.lower(): name for name in known.columns}
@@ -44,7 +55,7 @@ class _Catalog:
 
 
 def parse_query(query: Query, work: Work, own: list[Known], resolver: Resolver, names: Names) -> Parsed:
-    if len(query.text) > MAX_LENGTH:
+    if len(query.text) > MAX_LENGTH or query.text == LEFT_OUT:
         return Parsed(problems=(f"Its SQL is longer than {MAX_LENGTH:,} characters, and is not read.",))
     fields: dict[Ref, dict[str, str]] = {}
     for ref, output in work.outputs.items():
@@ -53,9 +64,9 @@ def parse_query(query: Query, work: Work, own: list[Known], resolver: Resolver, 
                 if field:
                     fields.setdefault(owner, {}).setdefault(field.lower(), field)
     try:
-        reading = _best_reading(query, own, resolver, fields)
+        reading = _limited_reading(query, own, resolver, fields)
         if _settle_namesakes(reading, work, resolver):  # their columns are known now
-            reading = _best_reading(query, own, resolver, fields)
+            reading = _limited_reading(query, own, resolver, fields)
     except Exception as error:  # the event is in the log, so nothing may stop its indexing
         reason = str(error) if isinstance(error, ProvgraphError) else type(error).__name__
         return Parsed(problems=(f"Its SQL cannot be read: {reason}",))
@@ -92,14 +103,36 @@ def _dialect(query: Query, own: list[Known]) -> str | None:
     return None
 
 
-def _best_reading(query: Query, own: list[Known], resolver: Resolver, fields: dict[Ref, dict[str, str]]) -> Reading:
+def _limited_reading(query: Query, own: list[Known], resolver: Resolver, fields: dict[Ref, dict[str, str]]) -> Reading:
+    """Return the reading, made in the sandbox unless the query is too simple to take long."""
+    dialect = _dialect(query, own)
+    if _is_simple(query.text):
+        return _best_reading(resolver.resolve, query.text, dialect, fields)
+    key = sha256(repr((query, own)).encode()).digest()
+    if key not in _failures:
+        try:
+            return sandboxed(_best_reading, query.text, dialect, fields, answer=resolver.resolve, limit=_LIMIT)
+        except InputError as error:
+            if "the limit" not in str(error):
+                raise
+            _failures[key] = str(error)
+    raise InputError(_failures[key])
+
+
+def _is_simple(text: str) -> bool:
+    """Stars multiply columns, and the parser may try each level of parentheses in several ways."""
+    depths = accumulate(1 if mark == "(" else -1 for mark in re.findall(r"[()]", text[:_SIMPLE_LENGTH]))
+    return len(text) <= _SIMPLE_LENGTH and text.count("*") <= 2 and max(depths, default=0) <= 8
+
+
+def _best_reading(resolve: Resolve, text: str, dialect: str | None, fields: dict[Ref, dict[str, str]]) -> Reading:
     """Producers misname dialects, and send schemas that lack columns."""
+    resolve = cache(resolve)
 
     def read(dialect: str | None, trusting: bool) -> Reading:
-        catalog = _Catalog(resolver, fields, rules_for(dialect or GENERIC), trusting)
-        return read_text(query.text, Source("query", b"", Settings(dialect=dialect)), catalog)
+        catalog = _Catalog(resolve, fields, rules_for(dialect or GENERIC), trusting)
+        return read_text(text, Source("query", b"", Settings(dialect=dialect)), catalog)
 
-    dialect = _dialect(query, own)
     best = read(dialect, True)
     if dialect and any(problem.status == "syntax-error" for problem in best.problems):
         best = min(best, read(None, True), key=lambda reading: len(reading.problems))

@@ -14,8 +14,10 @@ from provgraph.model.secrets import (
 )
 from provgraph.readers.preprocessing.passwords import masked_sql
 
-__all__ = ["masked", "masked_message", "may_hold_secrets"]
+__all__ = ["LEFT_OUT", "MAX_LENGTH", "masked", "masked_message", "may_hold_secrets"]
 
+MAX_LENGTH = 500_000  # of a text that is parsed, or searched for secrets
+LEFT_OUT = f"{MASK} (over {MAX_LENGTH:,} characters that may hold secrets)"
 _SQL_KEYS = ("query", "expression", "description")  # a transformation's description is its expression
 
 
@@ -34,6 +36,8 @@ def masked(value: Any, key: str = "") -> Any:
         return MASK
     if not isinstance(value, str) or not may_hold_secrets(value):
         return value
+    if len(value) > MAX_LENGTH:
+        return LEFT_OUT
     return _masked_query(value) if key in _SQL_KEYS else masked_text(value)
 
 
@@ -80,4 +84,4 @@ def masked_message(text: str) -> str:
         value = json.loads(text)
         return text if (hidden := masked(value)) == value else json.dumps(hidden)
     except (ValueError, RecursionError):
-        return masked_text(text)
+        return masked_text(text[:MAX_LENGTH]) + LEFT_OUT * (len(text) > MAX_LENGTH)

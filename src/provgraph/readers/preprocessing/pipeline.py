@@ -1,6 +1,5 @@
 """Applies rules to a file's text, in their order."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +7,8 @@ from provgraph.model.errors import InputError
 from provgraph.model.revisions import Problem, Rewrite, Rule
 from provgraph.readers.preprocessing.embedded import Extract
 from provgraph.readers.preprocessing.identifiers import has_identifier_calls, without_identifier_calls
-from provgraph.readers.preprocessing.lines import Text, aligned, edited
+from provgraph.readers.preprocessing.lines import Text, aligned
+from provgraph.readers.preprocessing.regex import replaced
 from provgraph.readers.preprocessing.scanning import may_have_variables
 from provgraph.readers.preprocessing.standins import StandIns
 from provgraph.readers.preprocessing.variables import substituted
@@ -59,8 +59,7 @@ class Draft:
             values = dict(rule.option("values", ())) | variables
             return substituted(text, self.family(), values, self.notes, defaults=not rule.options)
         if rule.type == "regex":
-            matches = re.finditer(rule.option("pattern"), text, re.MULTILINE)
-            return edited(text, ((*match.span(), match.expand(rule.option("replacement"))) for match in matches))
+            return replaced(rule, text)
         if rule.type == "javascript":
             from provgraph.readers.preprocessing.javascript import transformed
 

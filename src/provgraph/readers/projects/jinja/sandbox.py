@@ -1,4 +1,4 @@
-"""Runs templates in a process of their own, which is limited in time and memory.
+"""Runs templates, regex rules and the SQL of events in a process of their own, which is limited in time and memory.
 
 Jinja2's sandbox keeps a template away from Python's internals. It does not stop `'a' * 10**12` or a slow regular
 expression, and nothing in the same process can.
@@ -15,14 +15,29 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from provgraph.model.errors import InputError
 
 MAX_SECONDS = 3  # of processor time, for one file
 MAX_BYTES = 2**30
-TOO_LONG = f"the template runs for more than {MAX_SECONDS} seconds, which is the limit."
-TOO_LARGE = f"the template needs more than {MAX_BYTES >> 30} GiB of memory, which is the limit."
+
+
+class Limit(NamedTuple):
+    subject: str  # what runs, as messages name it
+    seconds: int
+
+    @property
+    def too_long(self) -> str:
+        return f"{self.subject} runs for more than {self.seconds} seconds, which is the limit."
+
+    @property
+    def too_large(self) -> str:
+        return f"{self.subject} needs more than {MAX_BYTES >> 30} GiB of memory, which is the limit."
+
+
+_TEMPLATE = Limit("the template", MAX_SECONDS)
+TOO_LONG, TOO_LARGE = _TEMPLATE.too_long, _TEMPLATE.too_large
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _READY = b"provgraph sandbox ready\n"
@@ -63,20 +78,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _Sandbox.__init__(_sandbox))
 
 
-def sandboxed(function: Callable[..., Result], *arguments: object, answer: Ask | None = None) -> Result:
+def sandboxed(
+    function: Callable[..., Result], *arguments: object, answer: Ask | None = None, limit: Limit = _TEMPLATE
+) -> Result:
     """Return `function(ask, *arguments)`, as run in the sandbox. There, `ask(...)` calls `answer(...)` here."""
     with _sandbox.lock:
         try:
             requests, replies = _sandbox.pipes()
         except OSError as error:
-            raise InputError(f"the process that runs templates cannot be started: {error}.") from None
+            raise InputError(f"the process that runs {limit.subject} cannot be started: {error}.") from None
         try:
-            _send(requests, (function, arguments))
+            _send(requests, (function, arguments, limit))
             while (reply := pickle.load(replies))[0] == "question":
                 _send(requests, answer(*reply[1]) if answer else None)
         except (OSError, EOFError, pickle.UnpicklingError):
             _sandbox.stop()
-            raise InputError(f"{TOO_LONG.removesuffix('.')}, or has crashed the process that ran it.") from None
+            raise InputError(f"{limit.too_long.removesuffix('.')}, or has crashed the process that ran it.") from None
         except BaseException:  # it may be in the middle of this file
             _sandbox.stop()
             raise
@@ -112,26 +129,28 @@ def serve() -> None:
         replies.write(_READY)
         replies.flush()
         while True:
-            function, arguments = pickle.load(requests)
-            _send(replies, _limited(function, ask, arguments))
+            function, arguments, limit = pickle.load(requests)
+            _send(replies, _limited(function, ask, arguments, limit))
     os._exit(0)
 
 
-def _limited(function: Callable[..., object], ask: Ask, arguments: tuple[object, ...]) -> tuple[str, object]:
+def _limited(
+    function: Callable[..., object], ask: Ask, arguments: tuple[object, ...], limit: Limit
+) -> tuple[str, object]:
     try:
         try:
-            _set_timers(MAX_SECONDS)
+            _set_timers(limit.seconds)
             return "result", function(ask, *arguments)
         finally:
             _set_timers(0)
     except InputError as error:
         return "error", (str(error), error.line, error.fragment)
     except OutOfTime:
-        return "error", (TOO_LONG,)
+        return "error", (limit.too_long,)
     except MemoryError:
-        return "error", (TOO_LARGE,)
+        return "error", (limit.too_large,)
     except Exception as error:
-        return "error", (f"the template cannot be run ({type(error).__name__}: {error!s:.200}).",)
+        return "error", (f"{limit.subject} cannot be run ({type(error).__name__}: {error!s:.200}).",)
 
 
 def _set_timers(seconds: int) -> None:
