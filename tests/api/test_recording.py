@@ -1,5 +1,6 @@
 import pickle
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import provgraph
 from provgraph.spaces import recorder
 from provgraph.storage.log import Log
+from tests.storage.waiting import eventually
 from tests.support import arrows, in_process, names, quads_of, run_pipeline
 
 
@@ -165,7 +167,7 @@ def test_wrong_levels_types_and_late_calls_are_refused(space):
         pass
 
 
-def test_what_was_flushed_survives_a_crash_and_the_job_shows_as_running(disk):
+def test_what_was_flushed_survives_a_crash_and_the_job_shows_as_interrupted(disk):
     code = """
         import os, provgraph
         with provgraph.open().job("f") as job, job.step("s") as step:
@@ -176,7 +178,49 @@ def test_what_was_flushed_survives_a_crash_and_the_job_shows_as_running(disk):
     """
     assert in_process(code).wait(120) == 9
     assert [edge.target_dataset for edge in disk.edges()] == ["/kept"]
-    assert [(job.status, job.steps[0].status) for job in disk.jobs()] == [("running", "running")]
+    assert [(job.status, job.steps[0].status) for job in disk.jobs()] == [("interrupted", "interrupted")]
+
+
+def test_records_are_durable_while_the_pipeline_sleeps_and_its_job_runs_until_it_is_killed(disk):
+    code = """
+        import time, provgraph
+        with provgraph.open().job("f") as job:
+            with job.step("first"):
+                pass
+            with job.step("s") as step:
+                for n in range(100):
+                    step.record(f"/{n}", "/a")
+                time.sleep(300)
+    """
+    with in_process(code) as process:
+        try:
+            eventually(lambda: disk._store.exists() and record_types(disk).count("write") == 100)
+            assert [job.status for job in disk.jobs()] == ["running"]
+        finally:
+            process.terminate()
+    (job,) = disk.jobs()
+    assert [job.status, *(step.status for step in job.steps)] == ["interrupted", "finished", "interrupted"]
+    assert (len(disk.edges()), list(disk.folder.glob("locks/j*"))) == (100, [])
+
+
+def test_commits_by_the_clock_are_indexed_together_and_tried_again(disk, monkeypatch):
+    monkeypatch.setattr(recorder, "BATCH_SECONDS", 0.01)
+    failures, append = [provgraph.StoreError("down")], Log.append
+
+    def failing(*arguments):
+        if failures and threading.current_thread() is not threading.main_thread():
+            raise failures.pop()
+        return append(*arguments)
+
+    monkeypatch.setattr(Log, "append", failing)
+    with disk.job("f") as job, job.step("s") as step, provgraph.open() as other:
+        for n in range(1, 4):
+            step.record("/one", ["/one"])
+            eventually(lambda: record_types(other).count("write") == n)  # noqa: B023
+        assert [job.status for job in other.jobs()] == ["running"]
+        step.record("/one", ["/one"])
+    assert (failures, [change.version for change in disk.history("/one")]) == ([], [1, 2, 3, 4])
+    assert disk.verify().ok
 
 
 def test_a_full_batch_is_committed_without_a_flush(disk, monkeypatch):

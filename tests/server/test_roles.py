@@ -121,6 +121,7 @@ max_findings min_coverage mode name named named-graph-uri names namespace new op
 places platforms preview query reason record remove_sources replace_sources reports reset revision roles rules sample
 samples schema scope seed source space spaces sparql stop tag target template text tokens type undo user variables
 withdraw
+    accept_loss partial running
 """
 LOCAL_ONLY = {"backup", "restore", "move", "apply_setup", "consume", "import_terms", "diff_folder"}
 

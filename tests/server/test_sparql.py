@@ -10,6 +10,7 @@ from rdflib.plugins.stores.sparqlstore import SPARQLStore
 from SPARQLWrapper import CSV, GET, JSON, POST, POSTDIRECTLY, RDFXML, TSV, TURTLE, URLENCODED, XML, SPARQLWrapper
 from SPARQLWrapper.SPARQLExceptions import QueryBadFormed, Unauthorized
 
+from provgraph.model.errors import QueryError
 from provgraph.records.terms import CURRENT_GRAPH, PG
 from tests.server.serving import Server, event
 
@@ -116,16 +117,40 @@ def test_every_kind_of_term_arrives_as_it_is(server, query):
     assert json.loads(server.remote("reader").query(query).render("json")) == expected
 
 
-def test_a_cut_result_says_so(server):
+def test_a_result_past_the_limit_is_an_error_in_every_form_and_client(server):
+    many, triples = f"SELECT * {{ {product(4)} }}", f"CONSTRUCT {{ [] <urn:p> 1 }} {{ {product(4)} }}"
+    for query, accept in ((many, "*/*"), (many, "application/xml"), (many, "text/csv"), (triples, "*/*")):
+        response = ask(server, query, accept)
+        assert (response.status_code, "more than 5,000 rows" in response.json()["error"]) == (422, True)
+    store = SPARQLStore(server.url + "/sparql", headers={"Authorization": f"Bearer {server.tokens['reader']}"})
+    with pytest.raises((ValueError, OSError, TypeError)):  # by rdflib's version
+        list(store.query(many))
+    with pytest.raises(QueryError, match="more than 5,000 rows"):
+        server.remote("reader").query(many)
+
+
+def download(server, query, accept, **options):
+    return server.post("/api/v1/query", {"sparql": query, **options}, headers={"Accept": accept})
+
+
+def test_the_protocols_tables_are_exact_and_downloads_are_safe_in_a_spreadsheet(server):
+    query = r'SELECT * { VALUES (?a ?b ?c ?d) { ("=1+1" "-x" -2 "a\tb") } }'
+    assert ask(server, query, "text/csv").text == "a,b,c,d\r\n=1+1,-x,-2,a\tb\r\n"
+    assert ask(server, query, "text/tab-separated-values").text == '?a\t?b\t?c\t?d\n"=1+1"\t"-x"\t-2\t"a\\tb"\n'
+    assert download(server, query, "text/csv").text == "a,b,c,d\r\n'=1+1,'-x,-2,a\tb\r\n"
+    assert download(server, query, "text/tab-separated-values").text == "a\tb\tc\td\r\n'=1+1\t'-x\t-2\t\"a\tb\"\r\n"
+
+
+def test_a_part_of_a_result_that_was_asked_for_says_that_it_is_cut(server):
     many = f"SELECT * {{ {product(4)} }}"
-    response = ask(server, many)
+    response = download(server, many, "*/*", partial=True)
     assert (response.json()["truncated"], len(values(response))) == (True, 4 * 5000)
     assert response.headers["provgraph-truncated"] == "5000"
-    assert "cut at 5,000 rows" in ask(server, many, "application/sparql-results+xml").text
-    triples = ask(server, f"CONSTRUCT {{ [] <urn:p> 1 }} {{ {product(4)} }}").text
+    assert "cut at 5,000 rows" in download(server, many, "application/sparql-results+xml", partial=True).text
+    triples = download(server, f"CONSTRUCT {{ [] <urn:p> 1 }} {{ {product(4)} }}", "*/*", partial=True).text
     assert (len(rdflib.Graph().parse(data=triples)), "cut at 5,000 rows" in triples) == (5000, True)
-    assert "no place to say so" in ask(server, many, "text/csv").json()["error"]
-    assert server.remote("reader").query(many).truncated
+    assert "no place to say so" in download(server, many, "text/csv", partial=True).json()["error"]
+    assert server.remote("reader").query(many, partial=True).truncated
     whole = ask(server, many + " LIMIT 5000")
     assert "truncated" not in whole.json()
     assert "provgraph-truncated" not in whole.headers

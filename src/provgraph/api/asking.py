@@ -19,8 +19,12 @@ class Asking(Access):
         template: str | None = None,
         parameters: Mapping[str, object] | None = None,
         scope: str = "all",
+        partial: bool = False,
     ) -> Rows:
-        """Run SPARQL or a template, over the union of all graphs, or with `scope="current"` over today's lineage."""
+        """Run SPARQL or a template, over the union of all graphs, or with `scope="current"` over today's lineage.
+
+        A result past a server's limit is an error, or with `partial` its first rows. A folder has no such limit.
+        """
         chosen = self._chosen(sparql, template)
         with self._reading() as snapshot:
             return Rows(asking.ask(snapshot, chosen, parameters or {}, scope), origin=origin_of([snapshot.head]))

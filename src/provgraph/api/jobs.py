@@ -132,11 +132,12 @@ def running(
     name = text(flow.name if name is None else name, "A job's name")
     execution = Execution(mint("j", "execution", uuid.uuid4().hex), name, text(user or _user(), "A user"), timestamp())
     job = Job(recorder, execution, flow, _level(granularity), text(namespace, "A namespace"))
-    recorder.add(Milestone(execution, None, execution.started))
-    recorder.flush()
-    try:
-        yield job
-    except BaseException as error:
-        job._end(_failure(error))
-        raise
-    job._end(None)
+    with recorder.present(execution.id):
+        recorder.add(Milestone(execution, None, execution.started))
+        recorder.flush()
+        try:
+            yield job
+        except BaseException as error:
+            job._end(_failure(error))
+            raise
+        job._end(None)

@@ -9,4 +9,4 @@ from provgraph.model.summaries import JobSummary
 class Runs(Access):
     def jobs(self) -> list[JobSummary]:
         with self._reading() as snapshot:
-            return Listing(JobSummary, jobs.jobs(snapshot))
+            return Listing(JobSummary, (jobs.as_it_stands(job, self._store, snapshot) for job in jobs.jobs(snapshot)))

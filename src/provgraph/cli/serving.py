@@ -11,6 +11,7 @@ from provgraph.model.errors import UsageError, require_extra
 from provgraph.server.limits import Limits
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SECONDS = click.FloatRange(0.01, 10**6)
 _DEFAULT = Limits()
 
 
@@ -26,10 +27,11 @@ def _limit(name: str, text: str, kind: Any = None) -> Callable[[Callable[..., No
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is in another file.")
 @_limit("body-mb", "The largest request body, after gunzip.")
-@_limit("query-seconds", "The longest that a SPARQL query or a trace may run.", click.FloatRange(0.01, 10**6))
+@_limit("request-seconds", "The longest wait for a request's headers, or for more of its body.", _SECONDS)
+@_limit("query-seconds", "The longest that a SPARQL query or a trace may run.", _SECONDS)
 @_limit("query-memory-mb", "The most memory that a SPARQL query or a trace may take.")
 @_limit("result-rows", "The most rows or triples in a SPARQL result.")
-@_limit("load-seconds", "The longest that a load, a task or an export may run.", click.FloatRange(0.01, 10**6))
+@_limit("load-seconds", "The longest that a load, a task or an export may run.", _SECONDS)
 def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, **limits: Any) -> None:
     """Serve the store: OpenLineage events in; SPARQL, JSON and the web page out.
 

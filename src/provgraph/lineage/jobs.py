@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -10,8 +11,10 @@ from provgraph.model.errors import AmbiguousNameError, UnknownNameError
 from provgraph.model.revisions import RETIRED
 from provgraph.model.summaries import JobSummary, Record, StepSummary
 from provgraph.storage.log import Entry, Log
-from provgraph.storage.store import Snapshot
+from provgraph.storage.presence import is_present
+from provgraph.storage.store import Snapshot, Store
 
+INTERRUPTED = "interrupted"
 _COUNT_NAMES = {"error": "errors", "merge": "merges", "mergedSource": "merged_sources"}
 
 
@@ -58,6 +61,16 @@ def _execution(job: dict[str, Any]) -> JobSummary:
     return JobSummary(
         job["flow"], "flow", status, job["updated"], job["id"], user=job["user"], errors=errors, steps=steps, **times
     )
+
+
+def as_it_stands(job: JobSummary, store: Store, snapshot: Snapshot) -> JobSummary:
+    """A flow that has not ended, and whose process is gone, is `interrupted`, as are its open steps."""
+    if job.type != "flow" or job.status != "running" or is_present(store, job.id):
+        return job
+    if next(store.log().entries(snapshot.space, snapshot.head.sequence, job=job.id), None):  # it has only just ended
+        return job
+    steps = [replace(step, status=INTERRUPTED) if step.status == "running" else step for step in job.steps]
+    return replace(job, status=INTERRUPTED, steps=steps)
 
 
 def _counts(counts: Iterable[tuple[str, int]]) -> dict[str, int]:

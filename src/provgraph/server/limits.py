@@ -5,6 +5,7 @@ from typing import NamedTuple
 MB = 1_000_000
 JSON_NESTING = 100
 HEAD_BYTES = 65_536
+LEAST_BODY_RATE = 1000  # bytes a second
 QUERY_BYTES = 1 * MB
 RESULT_BYTES = 100 * MB
 SURVEY_FACTOR = 10  # how many times as long as a query a look at the whole space, or at its past, may take
@@ -20,3 +21,4 @@ class Limits(NamedTuple):
     query_memory_mb: int = 2000
     result_rows: int = 100_000
     load_seconds: float = 1800
+    request_seconds: float = 30

@@ -7,7 +7,7 @@ from datetime import datetime
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
 from provgraph.api.remote.recorder import KINDS
@@ -24,6 +24,7 @@ from provgraph.server.routing import Caller, InSpace, Route, Serving
 from provgraph.spaces import descriptions
 from provgraph.spaces.recorder import numbered_records
 from provgraph.storage.log import Latest, Log
+from provgraph.storage.presence import renew
 
 _COUNTED = re.compile(r"written|deleted|archived|matched|error|merge|mergedSource|unmerged")
 _STATUSES = ("finished", "finished-with-errors", "failed")
@@ -36,6 +37,7 @@ class Recorded(BaseModel):
 
     events: list[tuple[str, list[Any]]]
     again: bool = False
+    running: list[str] = Field([], max_length=100)  # the jobs whose leases are renewed
 
 
 def record(recorded: Recorded, space: InSpace, user: Caller, service: Serving) -> Response:
@@ -59,6 +61,10 @@ def record(recorded: Recorded, space: InSpace, user: Caller, service: Serving) -
             decode(one.header, one.xml)
         return records
 
+    starts = (one for one in events if isinstance(one, Milestone) and not (one.step or one.ending))
+    known = (job for job in recorded.running if next(log.entries(number, job=job or ID), None))
+    if running := {*(start.execution.id for start in starts), *known}:
+        renew(log, running)
     commit = store.commit(make)
     if commit.records:
         service.intake.indexing.add(store, commit)

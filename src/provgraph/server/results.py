@@ -1,5 +1,7 @@
 """Answers a query in the form that its client accepts. It runs in the sandbox, and so imports little."""
 
+import csv
+import io
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -32,6 +34,7 @@ _GRAPHS = {
     "application/xml": ox.RdfFormat.RDF_XML,
 }
 _NOT_IN_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
+_PAGE = "Narrow the query, or page it with ORDER BY, LIMIT and OFFSET."
 _CUT = "The result is cut at {:,} rows, which is this server's limit."
 
 
@@ -41,6 +44,8 @@ class Question(NamedTuple):
     dataset: tuple[list[str], list[str]] | None  # the protocol's default and named graphs
     accept: str
     rows: int
+    partial: bool = False  # the first rows will do
+    for_people: bool = False  # who may open CSV or TSV in a spreadsheet
 
 
 class Result(NamedTuple):
@@ -53,12 +58,18 @@ class NotAcceptable(QueryError):
     """No form that the client accepts can hold the result."""
 
 
+class TooManyRows(QueryError):
+    """No SPARQL client would tell its user that a result was cut."""
+
+
 def answer(opener: Callable[[], Graphs], question: Question) -> Result:
     with ExitStack() as stack:
         graphs = opener()
         stack.callback(graphs.close)
         found = graphs.solve(question.text, question.only, limit=question.rows + 1, dataset=question.dataset)
     truncated = len(found.rows) > question.rows
+    if truncated and not question.partial:
+        raise TooManyRows(f"The result has more than {question.rows:,} rows, which is this server's limit. {_PAGE}")
     del found.rows[question.rows :]
     if found.form == "construct":
         media_type = negotiated(question.accept, list(_GRAPHS))
@@ -66,7 +77,7 @@ def answer(opener: Callable[[], Graphs], question: Question) -> Result:
         content = ox.serialize(triples, format=_GRAPHS[media_type], prefixes=PREFIXES) or b""
     else:
         media_type = negotiated(question.accept, list(_TABLES))
-        content = _table(found, _TABLES[media_type])
+        content = _table(found, _TABLES[media_type], question.for_people)
     if len(content) > RESULT_BYTES:
         raise QueryError(f"The result is larger than {RESULT_BYTES // MB} MB, which is the limit. Ask for less.")
     if media_type.endswith("xml") and _NOT_IN_XML.search(content):
@@ -91,13 +102,21 @@ def negotiated(accept: str, offered: Sequence[str]) -> str:
     return best
 
 
-def _table(found: Solutions, format: ox.QueryResultsFormat) -> bytes:
-    if format == ox.QueryResultsFormat.CSV:
-        return Rows(found).render("csv").encode()  # as the command line writes it, safe for a spreadsheet
+def _table(found: Solutions, format: ox.QueryResultsFormat, for_people: bool) -> bytes:
+    if for_people and format in (ox.QueryResultsFormat.CSV, ox.QueryResultsFormat.TSV):
+        text = Rows(found).render("csv")  # as the command line writes it, safe for a spreadsheet
+        return (text if format == ox.QueryResultsFormat.CSV else _with_tabs(text)).encode()
     # Oxigraph writes only results that it has made or read, and TSV is the quickest for it to read.
     lines = ["\t".join(f"?{name}" for name in found.variables), *("\t".join(map(_cell, row)) for row in found.rows)]
     text = str(bool(Rows(found))).lower() if found.form == "ask" else "\n".join(lines) + "\n"
     return ox.parse_query_results(text, ox.QueryResultsFormat.TSV).serialize(format=format) or b""
+
+
+def _with_tabs(table: str) -> str:
+    csv.field_size_limit(RESULT_BYTES)
+    text = io.StringIO()
+    csv.writer(text, csv.excel_tab).writerows(csv.reader(io.StringIO(table, newline="")))
+    return text.getvalue()
 
 
 def _cell(term: Term | None) -> str:
@@ -113,4 +132,4 @@ def _marked(content: bytes, media_type: str, found: Solutions) -> bytes:
         return b'{"truncated":true,' + content[1:]
     if found.form == "construct" and not media_type.endswith("json"):
         return content + f"# {note}\n".encode()
-    raise QueryError(f"{note} {media_type} has no place to say so. Use LIMIT and OFFSET, or ask for another form.")
+    raise QueryError(f"{note} {media_type} has no place to say so. {_PAGE}")

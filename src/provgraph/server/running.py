@@ -36,7 +36,7 @@ def serve(
             log_level="warning",
             access_log=False,  # a link may carry a token
             server_header=False,
-            http=BoundedProtocol,
+            http=type("Protocol", (BoundedProtocol,), {"patience": limits.request_seconds}),
             ws="none",
             timeout_graceful_shutdown=10,
             ssl_certfile=certificate,

@@ -10,11 +10,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from provgraph.api.remote.wire import TRUNCATED
+from provgraph.api.remote.wire import ORIGIN, TRUNCATED
 from provgraph.api.space import Space
 from provgraph.lineage import asking
 from provgraph.model.errors import QueryError, UsageError
 from provgraph.model.users import User
+from provgraph.records.origins import origin_of
 from provgraph.server import metrics, results
 from provgraph.server.failures import Refusal
 from provgraph.server.limits import MB, QUERY_BYTES
@@ -23,6 +24,7 @@ from provgraph.server.sandbox import Ended
 from provgraph.server.service import Service
 
 _FORM, _QUERY = "application/x-www-form-urlencoded", "application/sparql-query"
+_STATUSES = {results.NotAcceptable: 406, results.TooManyRows: 422}
 _READ_ONLY = "This endpoint only reads. Use SELECT, ASK, CONSTRUCT or DESCRIBE."
 
 
@@ -37,7 +39,8 @@ async def sparql(request: Request, space: InSpace, user: Caller, service: Servin
     only = asking.graph_of(given.get("scope", ["all"])[-1])
     if only and any(dataset):
         raise UsageError("Give either scope=current or graphs, and not both.")
-    return await _ask(request, space, user, service, given["query"][0], only, dataset if any(dataset) else None)
+    question = _question(request, service, given["query"][0], only)._replace(dataset=dataset if any(dataset) else None)
+    return await _ask(space, user, service, question)
 
 
 class Asked(BaseModel):
@@ -47,10 +50,11 @@ class Asked(BaseModel):
     template: str | None = None
     parameters: dict[str, Any] | None = None
     scope: str = "all"
+    partial: bool = False
 
 
 async def query(asked: Asked, request: Request, space: InSpace, user: Caller, service: Serving) -> Response:
-    """Run SPARQL or a template, with parameters. The result is negotiated as that of /sparql is."""
+    """Run SPARQL or a template, with parameters. As /sparql, but CSV and TSV are for spreadsheets."""
     only = asking.graph_of(asked.scope)
     _require_short(asked.sparql or "")
 
@@ -61,7 +65,8 @@ async def query(asked: Asked, request: Request, space: InSpace, user: Caller, se
         with space._reading() as snapshot:
             return asking.bound(snapshot, template, asked.parameters)
 
-    return await _ask(request, space, user, service, await run_in_threadpool(bound), only, None)
+    question = _question(request, service, await run_in_threadpool(bound), only)
+    return await _ask(space, user, service, question._replace(partial=asked.partial, for_people=True))
 
 
 async def _parameters(request: Request) -> dict[str, list[str]]:
@@ -94,25 +99,21 @@ def _require_short(text: str) -> None:
         raise Refusal(413, QueryError(f"The query is longer than {QUERY_BYTES // MB} MB, which is the limit."))
 
 
-async def _ask(
-    request: Request,
-    space: Space,
-    user: User,
-    service: Service,
-    text: str,
-    only: str | None,
-    dataset: tuple[list[str], list[str]] | None,
-) -> Response:
+def _question(request: Request, service: Service, text: str, only: str | None) -> results.Question:
     _require_short(text)
-    limits = service.limits
-    question = results.Question(text, only, dataset, request.headers.get("accept", ""), limits.result_rows)
+    return results.Question(text, only, None, request.headers.get("accept", ""), service.limits.result_rows)
 
-    def run() -> results.Result:
-        with service.checkpoints.level_with_log(space._store) as opener:
-            return service.queries.run(partial(results.answer, opener, question), limits.query_seconds)
+
+async def _ask(space: Space, user: User, service: Service, question: results.Question) -> Response:
+    limits, store = service.limits, space._store
+
+    def run() -> tuple[results.Result, str]:
+        with service.checkpoints.level_with_log(store) as opener:
+            origin = origin_of([store.log().head(store.space_id())])
+            return service.queries.run(partial(results.answer, opener, question), limits.query_seconds), origin
 
     try:
-        result = await service.query_turns.run(user.name, run)
+        result, origin = await service.query_turns.run(user.name, run)
     except Ended as ended:
         metrics.QUERIES.labels("crashed" if ended.cause == "crash" else "stopped").inc()
         advice = "It may be too long or too deeply nested." if ended.cause == "crash" else "Narrow it."
@@ -120,9 +121,9 @@ async def _ask(
         raise Refusal(422, QueryError(f"The query {service.cause(ended, limits.query_seconds)}. {advice}")) from None
     except QueryError as error:
         metrics.QUERIES.labels("refused").inc()
-        raise Refusal(406 if isinstance(error, results.NotAcceptable) else 400, QueryError(str(error))) from None
+        raise Refusal(_STATUSES.get(type(error), 400), QueryError(str(error))) from None
     metrics.QUERIES.labels("cut" if result.truncated else "answered").inc()
-    headers = {"Vary": "Accept"} | ({TRUNCATED: str(limits.result_rows)} if result.truncated else {})
+    headers = {"Vary": "Accept", ORIGIN: origin} | ({TRUNCATED: str(limits.result_rows)} if result.truncated else {})
     return Response(result.content, headers=headers, media_type=result.media_type)
 
 

@@ -3,18 +3,21 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from threading import Lock
 
 from provgraph.model.runs import Match, Milestone, Removal, RunEvent, Version, Write
 from provgraph.records.events import Encoded, encode_run
 from provgraph.records.runs.names import document_iri
-from provgraph.storage.log import Latest
+from provgraph.storage.background import Alarm
+from provgraph.storage.log import Commit, Latest
+from provgraph.storage.presence import present
 from provgraph.storage.relay import Relay
 from provgraph.storage.replay import prepared
 from provgraph.storage.store import Store
 
 BATCH_SIZE = 5000  # events, with each property counted as one more
-BATCH_SECONDS = 5.0
+BATCH_SECONDS = 1.0  # for which an event waits at most
 
 
 class Recorder:
@@ -28,10 +31,12 @@ class Recorder:
         self._pid = os.getpid()
         self._lock = Lock()
         self._waiting: list[RunEvent] = []
-        self._size = 0
+        self._size = 0  # of all that is not indexed
         self._due = 0.0
         self._in_doubt: Encoded | None = None  # the last record of a commit that was cut short
         self._relay = Relay(self._store)
+        self._unindexed: Commit | None = None
+        self._alarm = Alarm(self._save)
 
     def add(self, event: RunEvent) -> None:
         self._after_fork()
@@ -39,18 +44,31 @@ class Recorder:
             self._settle_doubt()
             if not self._waiting:
                 self._due = time.monotonic() + BATCH_SECONDS
+                self._alarm.set(BATCH_SECONDS)
             self._waiting.append(event)
             self._size += 1 + (len(event.properties) if isinstance(event, Write) else 0)
-            if self._size >= BATCH_SIZE or time.monotonic() >= self._due:
+            if self._size >= BATCH_SIZE:
+                self._commit()
+                self._index()
+            elif time.monotonic() >= self._due:  # the alarm has failed, or has not had its turn
                 self._commit()
 
     def flush(self) -> None:
         self._after_fork()
         with self._lock:
             self._settle_doubt()
-            if self._waiting:
-                self._commit()
+            self._commit()
+            self._index()
             self._relay.finish()
+
+    def present(self, job: str) -> AbstractContextManager[None]:
+        """While this lasts, others see that the job's process is there."""
+        return present(self._store, job)
+
+    def _save(self) -> None:
+        with self._lock:
+            self._settle_doubt()
+            self._commit()
 
     def _after_fork(self) -> None:
         """What waited at the fork is the parent's to write."""
@@ -59,6 +77,8 @@ class Recorder:
 
     def _commit(self) -> None:
         """If the log refuses them, the events go on waiting. Once it has them, they must never be sent again."""
+        if not self._waiting:
+            return
 
         def make(latest: Latest) -> list[Encoded]:
             records = list(numbered_records(self._waiting, latest))
@@ -66,8 +86,18 @@ class Recorder:
             return records
 
         commit = self._store.commit(make)
-        self._waiting, self._size, self._in_doubt = [], 0, None
-        self._relay.index(prepared(commit, self._store.indexer))
+        self._waiting, self._in_doubt = [], None
+        self._alarm.cancel()
+        earlier = self._unindexed
+        if earlier and (earlier.space, earlier.after, earlier.epoch) == (commit.space, commit.before, commit.epoch):
+            commit = commit._replace(before=earlier.before, records=[*earlier.records, *commit.records])
+        self._unindexed = commit  # what it leaves out is read back from the log
+
+    def _index(self) -> None:
+        """Far less often than commits, as opening the graphs costs more than a second's records of a slow pipeline."""
+        commit, self._unindexed, self._size = self._unindexed, None, 0
+        if commit:
+            self._relay.index(prepared(commit, self._store.indexer))
 
     def _settle_doubt(self) -> None:
         """Ctrl-C may have come just before a commit or just after it. Only the log knows which."""

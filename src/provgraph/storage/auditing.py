@@ -12,6 +12,7 @@ from provgraph.model.events import LineageEvent
 from provgraph.model.keeping import Fault
 from provgraph.model.revisions import Revision
 from provgraph.model.runs import Match, Milestone, Removal, RunEvent
+from provgraph.model.secrets import withheld_digests
 from provgraph.records import events
 from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Event, Header
@@ -34,7 +35,8 @@ class Audit:
 
 
 def originals_of(revision: Revision) -> set[str]:
-    return {revision.content, *(digest for _, files in revision.companions for _, digest in files)}
+    companions = (digest for _, files in revision.companions for _, digest in files)
+    return {revision.content, *companions, *withheld_digests(revision.settings)}
 
 
 def audit(log: Log, space: int, known_head: str | None = None, deep: bool = True) -> Audit:

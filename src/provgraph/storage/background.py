@@ -1,7 +1,12 @@
-"""Work that the graph engine does beside Python's own."""
+"""Work on other threads: what the graph engine does beside Python, and what falls due with time."""
 
-from collections.abc import Callable
-from threading import Event, Thread
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from inspect import ismethod
+from threading import Event, RLock, Thread, Timer
+from weakref import WeakMethod, WeakSet
+
+from provgraph.model.errors import ProvgraphError
 
 _running: set["Task"] = set()
 
@@ -37,6 +42,65 @@ class Task:
             raise self._error
 
 
-def await_all() -> None:
+class Alarm:
+    """Work that falls due while its owner may be busy or asleep. Work that fails is tried again as much later."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        # An owner that holds its alarm is then freed, and its files closed, as soon as it is let go.
+        self._work: Callable[[], Callable[[], None] | None] = WeakMethod(work) if ismethod(work) else lambda: work
+        self._working = RLock()
+        self._timer: Timer | None = None
+        self._repeats = False
+        _alarms.add(self)
+
+    def set(self, seconds: float) -> None:
+        self.cancel()
+        self._timer = timer = Timer(seconds, self._ring, [seconds])
+        timer.daemon = True
+        with suppress(RuntimeError):  # Python is shutting down, or has no thread to spare
+            timer.start()
+
+    def cancel(self) -> None:
+        if timer := self._timer:
+            timer.cancel()
+
+    @contextmanager
+    def repeating(self, seconds: float) -> Iterator[None]:
+        self._repeats = True
+        self.set(seconds)
+        try:
+            yield
+        finally:
+            with self._working:
+                self._repeats = False
+                self._work = lambda: None  # it may have rung already
+                self.cancel()
+
+    def _ring(self, seconds: float) -> None:
+        with self._working:
+            try:
+                if work := self._work():
+                    work()
+            except ProvgraphError:  # its owner meets the same error when it next does the work itself
+                self.set(seconds)
+            else:
+                if self._repeats:
+                    self.set(seconds)
+
+
+_alarms: WeakSet[Alarm] = WeakSet()
+_paused: list[Alarm] = []
+
+
+def pause_all() -> None:
+    """Before a fork: the child would find the locks of a thread that it does not have taken for ever."""
+    for alarm in list(_alarms):
+        alarm._working.acquire()
+        _paused.append(alarm)
     for task in list(_running):
         task._done.wait()
+
+
+def resume_all() -> None:
+    while _paused:
+        _paused.pop()._working.release()

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
-from provgraph.storage.background import await_all
+from provgraph.storage.background import pause_all, resume_all
 from provgraph.storage.database import FORMAT_VERSION, keep_trying, schema
 from provgraph.storage.locks import PATIENCE
 
@@ -215,7 +215,7 @@ def _inode(path: str) -> int | None:
 
 def _before_fork() -> None:
     """A child would believe that it holds its parent's file locks, and could lose what it writes."""
-    await_all()
+    pause_all()
     _forking[:] = _ON_DISK
     for connection in _forking:
         connection._lock.acquire()
@@ -225,6 +225,7 @@ def _before_fork() -> None:
 def _after_fork() -> None:
     while _forking:
         _forking.pop()._lock.release()
+    resume_all()
 
 
 if hasattr(os, "register_at_fork"):

@@ -19,6 +19,7 @@ from provgraph.storage.files import COPIES, GRAPHS, LOG_FILE, PRIVATE_FILE, prep
 from provgraph.storage.homes import GRAPHS_KEY, Remote
 from provgraph.storage.log import Log
 from provgraph.storage.parts import postgresql
+from provgraph.storage.presence import LEASE
 from provgraph.storage.store import Store
 
 _TEMPLATE = "template/"  # settings that carry the files of `queries/` in a backup
@@ -126,7 +127,7 @@ def _templates(source: Log, folder: Path) -> dict[Path, bytes]:
 def _copy(source: Log, target: Database, moving: bool = False) -> None:
     """Within a transaction of each. A copy must not take the names that its source has in an engine."""
     settings = source.settings("").items()
-    own = [row for row in settings if (moving or row[0] != GRAPHS_KEY) and not row[0].startswith(_TEMPLATE)]
+    own = [row for row in settings if (moving or row[0] != GRAPHS_KEY) and not row[0].startswith((_TEMPLATE, LEASE))]
     for table in reversed(TABLES):
         target.rows(f"DELETE FROM {table}")
     target.many("INSERT INTO settings VALUES (?, ?)", own)

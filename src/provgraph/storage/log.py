@@ -237,7 +237,7 @@ class Log:
         with self._changing(space):
             for table, key in (("records", "space"), ("originals", "space"), ("spaces", "id")):
                 self._rows(f"DELETE FROM {table} WHERE {key} = ?", space)
-            for name in self.settings(f"{_LOST}{space}/"):
+            for name in self.settings(f"{_LOST}{space}/") | self.settings(f"load/{space}/"):
                 self._set(name, None)
             self._set(_UNSCRUBBED, os.urandom(8).hex())
 

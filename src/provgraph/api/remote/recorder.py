@@ -3,17 +3,21 @@
 import json
 import os
 import time
+from contextlib import AbstractContextManager
 from threading import Lock
 from typing import Any
 
 from provgraph.api.remote.connection import Connection
-from provgraph.model.errors import InputError, UsageError
+from provgraph.model.errors import InputError, ProvgraphError, UsageError
 from provgraph.model.runs import Json, Match, Milestone, Removal, RunEvent, Write
 from provgraph.model.users import AccessError
 from provgraph.spaces.recorder import BATCH_SECONDS
+from provgraph.storage.background import Alarm
+from provgraph.storage.presence import RENEWAL_SECONDS
 
 KINDS = {"write": Write, "removal": Removal, "match": Match, "milestone": Milestone}
 _NAMES = {kind: name for name, kind in KINDS.items()}
+_REFUSALS = (AccessError, UsageError, InputError)
 _BATCH_BYTES = 500_000  # under the least limit that a server can have
 
 
@@ -39,6 +43,8 @@ class RemoteRecorder:
         self._size = 0
         self._due = 0.0
         self._in_doubt = False
+        self._refusal: ProvgraphError | None = None  # of a batch that the alarm sent, for the next call to raise
+        self._alarm = Alarm(self._save)
 
     def add(self, event: RunEvent) -> None:
         self._after_fork()
@@ -46,15 +52,38 @@ class RemoteRecorder:
         with self._lock:
             if not self._waiting:
                 self._due = time.monotonic() + BATCH_SECONDS
+                self._alarm.set(BATCH_SECONDS)
             self._waiting.append(item)
             self._size += len(json.dumps(item))
             if self._size >= _BATCH_BYTES or time.monotonic() >= self._due:
                 self._send()
+            self._raise_refusal()
 
     def flush(self) -> None:
         self._after_fork()
         with self._lock:
             self._send()
+            self._raise_refusal()
+
+    def present(self, job: str) -> AbstractContextManager[None]:
+        """The server gives a job its first lease with its first record."""
+
+        def renew() -> None:
+            self._connection.json("POST", "recordings", {"events": [], "running": [job]})
+
+        return Alarm(renew).repeating(RENEWAL_SECONDS)
+
+    def _save(self) -> None:
+        with self._lock:
+            try:
+                self._send()
+            except _REFUSALS as error:
+                self._refusal = error
+
+    def _raise_refusal(self) -> None:
+        refusal, self._refusal = self._refusal, None
+        if refusal:
+            raise refusal
 
     def _after_fork(self) -> None:
         """What waited at the fork is the parent's to send."""
@@ -70,8 +99,9 @@ class RemoteRecorder:
             again, self._in_doubt = self._in_doubt, True
             try:
                 self._connection.json("POST", "recordings", {"events": self._batches[0], "again": again})
-            except (AccessError, UsageError, InputError):
+            except _REFUSALS:
                 del self._batches[0]  # it would be refused for ever, and every later question with it
                 raise
             del self._batches[0]
             self._in_doubt = False
+        self._alarm.cancel()

@@ -75,13 +75,15 @@ class RemoteSpace(Space):
         template: str | None = None,
         parameters: Mapping[str, object] | None = None,
         scope: str = "all",
+        partial: bool = False,
     ) -> Rows:
         self._recorder.flush()
-        asked = {"sparql": sparql, "template": template, "parameters": parameters, "scope": scope}
+        asked = {"sparql": sparql, "template": template, "parameters": parameters, "scope": scope, "partial": partial}
         accept = "application/sparql-results+json, application/n-triples"
         with self._connection.response("POST", "query", asked, accept) as response:
             content, headers = response.read(), response.headers
-        return Rows(_solutions(content, headers.get_content_type()), truncated=wire.TRUNCATED in headers)
+        solutions = _solutions(content, headers.get_content_type())
+        return Rows(solutions, wire.TRUNCATED in headers, headers.get(wire.ORIGIN, ""))
 
     def load(self, *paths: _Path | Iterable[_Path], **options: Any) -> LoadReport:
         from provgraph.api.remote.uploading import upload

@@ -14,6 +14,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from provgraph.api.frames import Listing
 
 WHOLE = "application/vnd.provgraph+json"  # with the private fields too, which the client needs to draw a trace
+ORIGIN = "Provgraph-Origin"  # a header, with the mark for an export of the result
 TRUNCATED = "Provgraph-Truncated"  # a header, with the number of rows at which a result was cut
 SERVERS_OWN = ("workers", "progress")  # arguments that are left out without a word
 WARNING = "Provgraph-Warning"

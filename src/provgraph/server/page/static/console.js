@@ -31,7 +31,7 @@ function ask(question, accept) {
 
 async function results(question) {
   const started = performance.now();
-  const response = await ask(question, "application/sparql-results+json, text/turtle");
+  const response = await ask({ ...question, partial: true }, "application/sparql-results+json, text/turtle");
   const took = ` in ${((performance.now() - started) / 1000).toFixed(2)} s`;
   const cut =
     response.headers.has(TRUNCATED) &&
