@@ -33,3 +33,11 @@ def test_history_lists_the_revisions_that_write_or_define_an_object(space, load)
     listed = [(change.job, change.version, change.action) for change in space.history("t")]
     assert listed == [("ddl.sql", 1, "defined"), ("fill.sql", 1, "written"), ("fill.sql", 2, "written")]
     assert [(change.job, change.version) for change in space.history("t.y")] == [("ddl.sql", 1), ("fill.sql", 2)]
+
+
+def test_file_that_is_named_like_a_link_keeps_its_lines(space, load):
+    load({"link:x.sql": "\nCREATE TABLE b AS SELECT x FROM a", "term:y.sql": "CREATE TABLE c AS SELECT x FROM b"})
+    space.link("a.x", "c.x", reason="r", owner="o", evidence="e")
+    places = {(edge.file, edge.line) for edge in space.lineage("c.x").edges}
+    assert places == {("link:x.sql", 2), ("term:y.sql", 1), (None, None)}
+    assert [process.line for process in space.explain("b.x").processes] == [2]

@@ -77,10 +77,12 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
     reported: set[tuple[object, ...]] = set()
     make, described = maker(Edge), cache(objects.__getitem__)
     edges = []
-    for space, writing in objects.writings(datasets):
+    writings = objects.writings(datasets)
+    typed_in = index.typed_in(objects.graphs, ((writing["job"], writing["job_name"]) for _, writing in writings))
+    for space, writing in writings:
         job, texts, run_state = writing["job_name"], writing["texts"], writing.get("run_state")
         in_file = not writing["claim"]
-        located = in_file and index.has_lines(job)
+        located = in_file and writing["job"] not in typed_in
         for packed in writing["edges"]:
             source_id, target_id, kind, opaque, basis, by_model, line, places, effect, assumed, read, wrote, _ = packed
             if wanted is not None and (source_id, target_id, kind) not in wanted:

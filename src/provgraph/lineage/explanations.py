@@ -37,11 +37,12 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> 
     for _, mention in index.mentions(graphs, named):
         renamed[mention["job"]] |= mention["origin"]["iris"] if "origin" in mention else {}
     states = index.job_states(graphs, jobs)
+    typed_in = index.typed_in(graphs, ((job, state.name) for job, state in states.items()))
     processes = []
     for name, job in sorted({(head["job_name"], job) for job, head in heads}):
         current = partial(_current, renamed[job])
         in_file = job in states
-        located = in_file and index.has_lines(name)
+        located = in_file and job not in typed_in
         reading = revision_in_force(snapshot, states[job]).reading if in_file else _reported(snapshot, job)
         for process in reading.processes:
             if dataset not in map(current, process.targets):

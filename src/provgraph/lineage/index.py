@@ -21,6 +21,7 @@ PARSED, CONNECTED, SYMLINKED, MANUAL = range(4)
 
 MARKS: tuple[Literal["tags", "owners"], ...] = ("tags", "owners")  # what mentions and cards list by IRI
 
+_TYPED_IN = ("link", "term")  # readers
 _MANY = 500  # subjects, from which it is worth asking whether they are most of those that there are
 _SEEK = 3  # entries that Oxigraph reads in a row, in the time that it takes to find one
 
@@ -124,9 +125,10 @@ class JobState:
     task: str | None = None
 
 
-def has_lines(job_name: str) -> bool:
-    """A link or a term that is typed in has revisions like a file, but is none."""
-    return not job_name.startswith(("link:", "term:"))
+def typed_in(graphs: Graphs, jobs: Iterable[tuple[str, str]]) -> set[str]:
+    """Return the links and terms among jobs, given by IRI and name. They have revisions like files, but no lines."""
+    suspects = {job for job, name in jobs if name.startswith(("link:", "term:"))}  # a file may be named so too
+    return {job for job, packed in entries(graphs, "state", suspects) if json.loads(packed)["reader"] in _TYPED_IN}
 
 
 def search_key(text: str) -> str:

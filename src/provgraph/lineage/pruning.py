@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from provgraph.lineage.corrections import corrections, sources_in
 from provgraph.lineage.declarations import declaring
-from provgraph.lineage.index import has_lines
+from provgraph.lineage.index import typed_in
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.resting import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
 from provgraph.model.declarations import Declaration
@@ -175,8 +175,10 @@ def _staying(
 ) -> set[int]:
     """Even by force, age alone spares what people have set. An execution's start stays with its work."""
     kept = set() if choice.force else documents.resting(chosen)
-    for kind, job, name in {filed[one] for one in chosen}:
-        by_hand = kind == "declaration" or (kind == "revision" and not has_lines(name))
+    jobs = {filed[one] for one in chosen}
+    stated = typed_in(snapshot.graphs, ((job, name) for _, job, name in jobs))
+    for kind, job, _ in jobs:
+        by_hand = kind == "declaration" or (kind == "revision" and job in stated)
         protected = not choice.force or (by_hand and choice.job is None)
         if protected and kind not in (*DOCUMENT_TYPES, *MILESTONE_TYPES, "import"):
             kept |= resting_in_job(snapshot, job)
