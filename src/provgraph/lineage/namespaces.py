@@ -1,7 +1,6 @@
 """Checks what people declare of namespaces, and lists them."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,13 +11,13 @@ from provgraph.lineage.mappings import KIND, Mappings, binding_key
 from provgraph.model.connections import connection_of, database_kind, has_schemas, is_connection
 from provgraph.model.errors import UsageError
 from provgraph.model.namespaces import Namespace
+from provgraph.model.secrets import address_holds_secret
 from provgraph.storage.engine import Graphs
 
 __all__ = ["FIELDS", "KIND", "check_namespaces", "namespace_value", "namespaces"]
 
 FIELDS = ("type", "database", "schema", "case_sensitive", "connections", "links")
 _WITHOUT_DIALECT = ("db2", "hana", "informix", "netezza", "sybase", "vertica")
-_SECRET = re.compile(r"://[^/@]*:[^@]*@|\b(?:password|pwd)\s*=", re.IGNORECASE)
 _LISTED = 3
 
 
@@ -50,7 +49,7 @@ def _list(given: object) -> list[object]:
 
 
 def _text(name: object, what: str, given: object) -> str:
-    if isinstance(given, str) and _SECRET.search(given):
+    if isinstance(given, str) and address_holds_secret(given):
         raise UsageError("A namespace never holds a password. Write the address without one, as postgres://host/db.")
     if not isinstance(given, str) or not given.isprintable():
         raise UsageError(f"In the namespace {name!r}, {what} must be text on one line. It is {given!r}.")

@@ -6,11 +6,11 @@ from dataclasses import replace
 from provgraph.model.connections import Connection
 from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name
 from provgraph.model.revisions import Reading
+from provgraph.model.secrets import masked_text
 from provgraph.model.shapes import Catalog
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.fields import Node
 from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.preprocessing.passwords import masked_text
 from provgraph.readers.registry import Source
 
 

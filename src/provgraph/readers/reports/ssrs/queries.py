@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
+from provgraph.model.secrets import names_a_secret
 from provgraph.readers.etl import markup
 from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, Rows, blurred, leaf, unknown_rows
 from provgraph.readers.etl.grafts import Sql, placeholder
 from provgraph.readers.etl.pasting import pasted
-from provgraph.readers.preprocessing.passwords import names_a_secret
 from provgraph.readers.prov.safe_xml import Element, line_of
 from provgraph.readers.reports.publication import Publication
 from provgraph.readers.reports.ssrs.formulas import ITEM, constant, is_expression, joined_parts

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError
+from provgraph.model.secrets import MASK, suggests_a_secret
 from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, chosen, computed, leaf
-from provgraph.readers.preprocessing.passwords import MASK, names_a_secret
 from provgraph.readers.reports.powerbi.m.calls import Call
 from provgraph.readers.reports.powerbi.m.columns import COLUMNS, selected
 from provgraph.readers.reports.powerbi.m.connectors import CONNECTORS, address_in, file_in, navigated, navigates, opened
@@ -65,7 +65,7 @@ class Evaluator:
         self._terms = 0
         self._names: Names = ChainMap({name: _given(value) for name, value in sources.items()})
         for name, query in queries.items():
-            secret = names_a_secret(name.replace(" ", "_")) or name.lower().endswith("token")
+            secret = suggests_a_secret(name)
             self._names[name] = _given(constant(MASK)) if secret else _once(name, lambda query=query: self.value(query))  # type: ignore[misc]
 
     def named(self, name: str) -> Value | None:
