@@ -34,6 +34,9 @@ def unread(space, *names, **options):
         "INSERT INTO t SELECT ssn FROM {{ schema }}.s {% for %}",
         "{% set name = 's' %} INSERT INTO t SELECT ssn FROM {{ name }} {% endif %}",
         "CREATE PROCEDURE p() AS $$ BEGIN EXECUTE 'INSERT INTO t SELECT ssn,, FROM s WHERE ('; END $$ LANGUAGE plpgsql",
+        "-- run with -d source=public.s\nINSERT INTO t SELECT a,, FROM ${source} WHERE (;",
+        "INSERT INTO t SELECT a,, FROM x JOIN IDENTIFIER(:db || '.s') WHERE (;",
+        "INSERT INTO t SELECT a,, FROM STREAM(s) WHERE (;",
         BROKEN.encode("utf-16"),
         BROKEN.encode() + b"\0\1\2",
     ],
@@ -197,3 +200,11 @@ def test_index_holds_no_word_of_an_unread_file(space, load):
         with pytest.raises(UnknownNameError) as error:
             space.lineage(guess)
         assert "bad.sql" not in str(error.value)
+
+
+def test_model_in_another_language_mentions_its_own_table(space, tmp_path):
+    model = "def model(dbt, session):\n    return session.range(3)\n"
+    write(tmp_path, {"p/dbt_project.yml": "name: p\n", "p/models/made.py": model})
+    write(tmp_path, {"p/models/top.sql": "select id from {{ ref('made') }}"})
+    space.load("p", dialect="postgres")
+    assert space.lineage("top.id").unread == ["p/models/made.py"]

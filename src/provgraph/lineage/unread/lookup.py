@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from provgraph.lineage.cards import Card
-from provgraph.lineage.index import entries, search_key
+from provgraph.lineage.index import JobState, entries, job_states, search_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.lineage.unread.indexing import PackedMention, name_key, part_digest
@@ -79,9 +79,25 @@ def _files(graphs: Graphs, space: str | None, hits: Iterable[_Hit]) -> list[Unre
     return sorted(found, key=lambda file: file.job)
 
 
+def _outdated(graphs: Graphs) -> Iterator[tuple[str, list[str]]]:
+    """Yield what the earlier revisions of failed files name. A dbt manifest stands for all the jobs cut from it."""
+    claims = [(job, json.loads(packed)) for job, packed in run(graphs, "index/outdated")]
+    yield from ((job, claim["datasets"]) for job, claim in claims)
+    manifests = job_states(graphs, [job for job, claim in claims if claim["job_name"].endswith(".json")])
+    if projects := {project: job for job, state in manifests.items() if (project := _dbt_project(state))}:
+        members = ((_dbt_project(state), state.datasets) for state in job_states(graphs).values())
+        yield from ((projects[project], named) for project, named in members if project in projects)
+
+
+def _dbt_project(state: JobState) -> str | None:
+    from provgraph.readers.projects.dbt.jobs import project_among
+
+    return project_among(pattern for pattern, _ in state.companions)
+
+
 def _hits(objects: Objects, graphs: Graphs, datasets: set[str]) -> Iterator[_Hit]:
-    for job, packed in run(graphs, "index/outdated"):  # what an earlier revision names, the new one may have changed
-        yield from ((job, None, objects[iri].dataset) for iri in datasets.intersection(json.loads(packed)["datasets"]))
+    for job, named in _outdated(graphs):
+        yield from ((job, None, objects[iri].dataset) for iri in datasets.intersection(named))
     last_parts = {
         name_key(spelling[-1]): search_key(spelling[-1])
         for card in map(objects.cards.__getitem__, datasets)

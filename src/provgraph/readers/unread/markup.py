@@ -12,8 +12,8 @@ from provgraph.readers.text import decode
 from provgraph.readers.unread.scripts import ANY, Parts, holds_sql, split_name, table_names
 
 _KEY = (
-    r"(?:\w*(?:table|relation|view|entity|rowset|file)(?:_?name)?|lookup table name|item|identifier"
-    r"|transformation_name|(?:source|target)\s[^<>]{0,400}?\bname)"
+    r"(?:\w*(?:table|relation|view|entity|rowset|file)(?:_?name)?|lookup table name|item(?=\s*=)|identifier"
+    r"|transformation_name|(?<=<)(?:source|target)\s[^<>]{0,400}?\bname)"
 )
 # A key, perhaps as the name of a property, and its value.
 _NAMED = re.compile(

@@ -11,20 +11,30 @@ from typing import NamedTuple
 from provgraph.model.errors import InputError
 from provgraph.model.names import Dataset, Name
 from provgraph.model.revisions import Problem, Revision, StatementReport
+from provgraph.model.secrets import masked_text, true_value
 from provgraph.model.unread import unread_problems
 from provgraph.readers.archives import is_archive
-from provgraph.readers.preprocessing.passwords import masked_text
 from provgraph.readers.projects.scripts.paths import TablePath, target_parts
 from provgraph.readers.unread.markup import cell_names, markup_names, text_of
-from provgraph.readers.unread.scripts import ANY, Parts, is_verb, runs_text, split_name, table_names, tokens
+from provgraph.readers.unread.scripts import (
+    ANY,
+    Parts,
+    assigned_in,
+    is_verb,
+    runs_text,
+    split_name,
+    table_names,
+    tokens,
+)
 
 _READ = ("success", "missing-metadata")
-_SQL_READERS = ("sql", "harvest", "dbt", "sqlmesh", "dataform")
+_MODEL_READERS = ("dbt", "sqlmesh", "dataform")
+_SQL_READERS = ("sql", "harvest", *_MODEL_READERS)
 _PROGRAMS = (".py", ".sh", ".bash", ".ksh", ".js")
 _MARKUP = (".xml", ".yml", ".yaml", ".json")
 _BLOCK = re.compile(r"\b(?:begin|declare|procedure|function|trigger|package)\b|\$\w*\$", re.IGNORECASE)
 _WRITES = re.compile(r"(?:insert|update|delete|merge|create|alter|drop|truncate|into)\Z", re.IGNORECASE)
-_MAGIC = re.compile(r"^(?:#|--) MAGIC", re.MULTILINE)
+_SQL_CELL = re.compile(r"^(#|--) MAGIC %sql.*(?:\n\1 MAGIC.*)*", re.MULTILINE)  # of a Databricks notebook
 
 
 class Mention(NamedTuple):
@@ -38,10 +48,13 @@ class Mention(NamedTuple):
 
 def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[Mention]:
     """Return what the unread parts name. `original` gives a file's bytes by their digest."""
-    file, reading = _File(revision, original(revision.content)), revision.reading
+    file, reading = _File(revision, original), revision.reading
     problems = unread_problems(reading)
     if reading.usable:
-        return list(file.in_parts(problems))
+        is_model = revision.reader in _MODEL_READERS and not revision.job.lower().endswith(_MARKUP)
+        built = {*reading.outputs(), *(one.dataset for one in reading.definitions)} if is_model else set()
+        own = (one for one in reading.datasets if one.name in built)  # which a model's text does not name
+        return [*file.in_parts(problems), *(_known(dataset, problems[0]) for dataset in own)]
     names = file.names(file.text) | set(file.own_table())
     if revision.reader not in _SQL_READERS:
         digests = {digest for _, files in revision.companions for _, digest in files}
@@ -49,12 +62,23 @@ def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[Me
     return [Mention(name, file.namespace, problems[0].line) for name in names]
 
 
+def _uncommented(cell: re.Match[str]) -> str:
+    return cell[0].replace(f"{cell[1]} MAGIC", "")
+
+
+def _known(dataset: Dataset, problem: Problem) -> Mention:
+    return Mention(dataset.parts, dataset.name.namespace, problem.line, dataset.name)
+
+
 class _File:
-    def __init__(self, revision: Revision, content: bytes) -> None:
+    def __init__(self, revision: Revision, original: Callable[[str], bytes]) -> None:
+        content = original(revision.content)
         self._revision, self._settings = revision, revision.settings
         self._is_script = revision.reader in _SQL_READERS and not revision.job.lower().endswith(_MARKUP)
         self._has_lines = not is_archive(content)
-        self.text = _MAGIC.sub("", text_of(content, self._settings.encoding))
+        self.text = _SQL_CELL.sub(_uncommented, text_of(content, self._settings.encoding))
+        given = {name: true_value(text, original) for name, text in self._settings.variables}
+        self._variables = (assigned_in(self.text) if self._is_script else {}) | given
         self.namespace = self._settings.namespace if revision.reader in _SQL_READERS else None
         self._starts = [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
@@ -63,14 +87,14 @@ class _File:
         if not self._is_script:
             return cell_names(text) if self._revision.reader == "sheet" else markup_names(text)
         in_strings = self._revision.job.lower().endswith(_PROGRAMS)
-        names = table_names(text, dict(self._settings.variables), in_strings)
+        names = table_names(text, self._variables, in_strings)
         schema = split_name(self._settings.default_schema or "")
         return {(*schema, *name) if len(name) == 1 and "." not in name[0] else name for name in names}
 
     def own_table(self) -> Iterator[Parts]:
         """Yield the table that the file would fill, if it is a model or a bare SELECT."""
         job, target = self._revision.job, self._settings.target
-        is_model = self._revision.reader in ("dbt", "sqlmesh", "dataform")
+        is_model = self._revision.reader in _MODEL_READERS
         if self._is_script and (is_model or not any(_WRITES.match(token[0]) for token in tokens(self.text))):
             with suppress(InputError):
                 if target and not is_model:
@@ -92,7 +116,7 @@ class _File:
             following = bisect_right(lines, problem.line)
             report = failed.get(lines[max(following - 1, 0)]) if lines else None
             for dataset in traced.pop(report.line, ()) if report else ():
-                yield Mention(dataset.parts, dataset.name.namespace, problem.line, dataset.name)
+                yield _known(dataset, problem)
             first = min(report.line, problem.line) if report else problem.line
             span = self._span(first, problem, lines[following] if following < len(lines) else None)
             if span not in searched:

@@ -19,12 +19,16 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _PARTS, _TEMPLATES = re.compile(_PART, re.DOTALL), re.compile(_TEMPLATE, re.DOTALL)
+_ASSIGNMENT = re.compile(r"""(?:\b(\w++)[ \t]*=|(?:\\set|:setvar)[ \t]+(\w++))[ \t]*['"]?([\w.-]+)""")
+_COMPUTED = re.compile(r"""(?i)(?:identifier\(|table\()(?:[^()]{0,300}?\|\|)?\s*'(\.?[\w.]+)'\s*\)""")
 _QUOTED_NAME = re.compile(r"""['"]([\w.$-]+)['"]""")
 _REF = re.compile(
     r"""\b(?:ref|source|resolve|(?:insertInto|saveAsTable|table|to_sql|read_sql_table)(?=\())\s*\("""
     r"""\s*(?:['"][^'"]*['"]\s*,\s*(?=['"]))?['"]([\w.$-]+)['"]"""
 )
-_FILE = re.compile(r"([^/\\'\"\s]+\.(?:csv|tsv|txt|dat|json|jsonl|parquet|avro|orc|xml|xlsx?)(?:\.gz)?)['\"]\Z", re.I)
+_FILE = re.compile(
+    r"(?<=[/\\'\"])([^/\\'\"\s]+\.(?:csv|tsv|txt|dat|json|jsonl|parquet|avro|orc|xml|xlsx?)(?:\.gz)?)['\"]\Z", re.I
+)
 _RUNS_TEXT = re.compile(
     r"\b(?:exec|execute|sp_executesql|prepare|procedure|function|open(?:query|rowset)|dblink|\w+_query)\b", re.I
 )
@@ -41,10 +45,10 @@ def _words(text: str) -> frozenset[str]:
 
 _LISTING = _words("from table view truncate using")  # more tables may follow, after commas
 _LEADING = _LISTING | _words(
-    "join into update insert merge delete overwrite references copy clone apply call exec execute function procedure"
+    "join into update insert merge delete overwrite copy clone apply call exec execute function procedure"
 )
 _MISTYPED = ("from", "join", "into", "update", "table")
-_MODIFIERS = _words("if not exists only lateral ignore or replace top")
+_MODIFIERS = _words("if not exists only lateral ignore or replace top stream identifier")
 _VERBS = _words("select insert update delete merge create alter drop truncate with go begin exec execute call")
 _ENDING = _VERBS | _words("where group order having limit qualify window union except intersect set values returning")
 _RESERVED = _ENDING | _words("as on and when then else end null immediate distinct")
@@ -80,6 +84,21 @@ def runs_text(text: str) -> bool:
     return bool(_RUNS_TEXT.search(text))
 
 
+def assigned_in(text: str) -> dict[str, str]:
+    """Return the values that a script gives its own placeholders, perhaps only in a sample command in a comment.
+
+    >>> assigned_in("-- run -d source=raw.s\\nDEFINE t = 'u'\\nSELECT * FROM ${source}, &t WHERE a = b")
+    {'t': 'u', 'source': 'raw.s'}
+    """
+    used = set(map(_variable, _TEMPLATES.findall(text)))
+    pairs = _ASSIGNMENT.findall(text) if used else []
+    return {name or other: value for name, other, value in reversed(pairs) if (name or other) in used}
+
+
+def _variable(placeholder: str) -> str:
+    return placeholder.strip("{}$()&. ").rpartition(":")[2]
+
+
 def split_name(name: str, variables: Mapping[str, str] | None = None) -> Parts:
     """Return the parts of a dotted name. What is before and in a placeholder without a value can be anything.
 
@@ -88,10 +107,12 @@ def split_name(name: str, variables: Mapping[str, str] | None = None) -> Parts:
     """
 
     def value(placeholder: re.Match[str]) -> str:
-        return (variables or {}).get(placeholder[0].strip("{}$()&. ").rpartition(":")[2], "\0")
+        return (variables or {}).get(_variable(placeholder[0]), "\0")
 
     parts: list[str] = []
     for part in _PARTS.findall(_TEMPLATES.sub(value, name).replace("\0", "{}")):
+        if part[0] == "`" and "/" in part:  # as in parquet.`/data/orders.parquet`
+            return (part.strip("`").rstrip("/").rpartition("/")[2],)
         parts += [part[1:-1]] if part[0] in '"[' else part.strip("`").split(".")
     last_open = max((place for place, part in enumerate(parts) if "{}" in part), default=-1)
     known = tuple(parts[last_open + 1 :])
@@ -110,20 +131,23 @@ def table_names(
     unclosed = any(token[0] in "'\"" for token in found)  # then what seems to be a string may be code
     in_strings = in_strings or runs_text(text)
     names: set[Parts] = set()
-    code = []
+    code, computed = [], []
     for token in found:
         code.append(token[0])
         if token[0][0] in "'\"":
             names.update((name,) for name in _FILE.findall(token[0][-300:]))
             if nesting < _MAX_NESTING and (unclosed or (in_strings and holds_sql(token[0]))):
                 names |= table_names(token[0][1:-1].replace("''", "'"), variables, in_strings, nesting + 1)
-    names.update((ANY, *name.split(".")) for name in _REF.findall("".join(code)))
+    for name in (name for pattern in (_REF, _COMPUTED) for name in pattern.findall("".join(code))):
+        names.add((ANY, *name.lstrip(".").split(".")))
     for name in _in_table_positions(text, [token for token in found if token.lastgroup != "block"]):
         if parts := split_name(name, variables):
             names.add(parts)
-        elif not _REF.search(name):  # a macro or a variable gives the name, perhaps from one of the template's strings
-            blocks = [name, *(token[0] for token in found if token.lastgroup == "block")]
-            names.update((ANY, *one.split(".")) for one in _QUOTED_NAME.findall(" ".join(blocks)))
+        elif not _REF.search(name):
+            computed.append(name)
+    # A macro or a variable gives these names, perhaps from one of the template's strings.
+    computed += (token[0] for token in (found if computed else ()) if token.lastgroup == "block")
+    names.update((ANY, *one.split(".")) for one in _QUOTED_NAME.findall(" ".join(computed)))
     return names
 
 
@@ -152,7 +176,7 @@ def _in_table_positions(text: str, found: list[re.Match[str]]) -> set[str]:
             idle = True
         elif word == "(":
             is_body = before in ("as", "materialized")
-            expected = expected and before in ("from", "join", "(")
+            expected = expected and before in ("from", "join", "(", "stream")
             levels.append(_Level(before, expected, defined if is_body else ""))
             defined = "" if is_body else defined
         elif word == ")":
