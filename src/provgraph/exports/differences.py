@@ -100,7 +100,7 @@ def _command(level: str, where: Difference | Need | Remark | None, title: str, m
     def escaped(text: str, marks: str) -> str:
         return "".join(f"%{ord(character):02X}" if character in marks else character for character in text)
 
-    properties = {"file": where and where.file, "line": where and where.line, "title": shortened(title, 200)}
+    properties = {"file": where and where.file, "line": where and where.line, "title": shortened(printable(title), 200)}
     listed = ",".join(name + "=" + escaped(str(value), "%\r\n:,") for name, value in properties.items() if value)
     return f"::{level} {listed}::" + escaped(message, "%\r\n") + "\n"
 

@@ -98,7 +98,8 @@ class State:
                 for named in {iri, dataset}:
                     self.namings[named].append(Naming(job, line, statement))
             only_reads = job in self.users(dataset) and job not in self.writers[dataset]
-            if mention["type"] in PUBLISHED and not only_reads:
+            # A report may name a field that its model lacks. A dbt project names only those that it has.
+            if mention["type"] in PUBLISHED and (self.jobs[job].reader == "dbt" or not only_reads):
                 self.declared |= dict.fromkeys((dataset, *mention["columns"]), "")
 
     def _add_definitions(self) -> None:

@@ -1,0 +1,176 @@
+import shutil
+
+import pytest
+
+import provgraph
+from tests.support import shared
+
+DDL = "CREATE TABLE rides (id int, cents bigint, note varchar(20));"
+USE = {"ddl.sql": DDL, "fares.sql": "CREATE VIEW fares AS\nSELECT cents FROM rides"}
+DBT = {"dbt_project.yml": "name: shop", "models/fct.sql": "select id,\n  fare from {{ ref('stg') }}"}
+STG = "models/stg.sql"
+SOURCE = "sources: [{name: raw, tables: [{name: rides}]}]"
+BOARD = "exposures: [{name: board, type: dashboard, owner: {name: a}, depends_on: [\"ref('stg')\"]}]"
+
+
+def staging(items):
+    return {STG: f"select {items} from {{{{ source('raw', 'rides') }}}}"}
+
+
+def needs(diff):
+    return [(need.kind, need.name, need.file, need.line) for one in diff.changes for need in one.needs]
+
+
+def places(remarks):
+    return [(one.file, one.line) for one in remarks]
+
+
+def test_the_checkout_case():
+    diff = provgraph.diff(*(shared(f"cases/projects/dbt-checkout/{side}") for side in ("pr", "base")))
+    removed, added = diff.changes
+    assert (removed.column, removed.details, removed.assumed) == ("fare", ["renamed to fare_eur"], False)
+    assert (added.column, needs(diff)) == ("fare_eur", [("model", "fct_rides", "models/fct_rides.sql", 1)])
+    assert (diff.status, diff.errors, diff.unchecked) == (1, [], [])
+
+
+def test_a_test_a_measure_a_metric_and_an_exposure_are_named(tmp_path):
+    base = shared("cases/projects/dbt-metrics")
+    model = shutil.copytree(base, "pr", copy_function=shutil.copyfile) and tmp_path / "pr/models/fct_rides.sql"
+    model.write_text(model.read_text().replace(" fare,", ""))
+    diff = provgraph.diff("pr", base)
+    assert sorted(needs(diff)) == [
+        ("exposure", "board_pack", "pr/models/props.yml", 21),
+        ("measure", "fare_sum", "pr/models/props.yml", 17),
+        ("metric", "takings", "pr/models/props.yml", 19),
+        ("test", "not_null_fct_rides_fare", "pr/models/props.yml", 10),
+    ]
+    assert (len(diff.changes), diff.errors, diff.unchecked) == (1, [], [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "removed", "kinds"),
+    [
+        ("name: fare_sum", "name: fare_total", "fare_sum", ["metric", "exposure"]),
+        ("name: takings", "name: income", "takings", ["exposure"]),
+    ],
+)
+def test_a_measure_or_metric_that_is_renamed(old, new, removed, kinds, tmp_path):
+    base = shared("cases/projects/dbt-metrics")
+    file = shutil.copytree(base, "pr", copy_function=shutil.copyfile) and tmp_path / "pr/models/props.yml"
+    file.write_text(file.read_text().replace(old, new))
+    diff = provgraph.diff("pr", base)
+    assert [(one.column, [need.kind for need in one.needs]) for one in diff.changes if one.breaking] == [(removed, kinds)]
+    assert diff.errors == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "assumed"),
+    [
+        ("id, cents as fare", "id", 1, False),
+        ("*, cents as fare", "*", 1, True),
+        ("*", "* exclude (fare)", 1, True),
+        ("id, cents as fare", "*", 3, False),
+        ("id, cents as fare", "id, {{ columns_of_rides() }}", 3, False),
+        ("id, cents as fare", "id, {% if %}", 3, False),
+        ("id, fare", "*", 0, False),
+        ("*", "*, 1 as one", 0, False),
+        ("id, cents as fare", "id, cents + tip as fare", 0, False),
+        ("id, cast(cents as bigint) as fare", "id, cast(cents as int) as fare", 1, False),
+        ("id, cents::decimal(12, 4) as fare", "id, cents::decimal(12, 2) as fare", 1, False),
+        ("id, cast(cents as int) as fare", "id, cast(cents as bigint) as fare", 0, False),
+    ],
+)
+def test_models_over_a_source_without_ddl(before, after, status, assumed, compared):
+    diff = compared(DBT | staging(before), staging(after), "duckdb")
+    assert (diff.status, any(one.assumed for one in diff.changes)) == (status, assumed)
+    assert needs(diff) == [("model", "fct", "pr/models/fct.sql", 2)] * (status == 1)
+
+
+def test_a_star_over_another_unknown_table_is_not_checked(compared):
+    diff = compared(DBT | staging("*"), {STG: "select * from {{ source('raw', 'trips') }}"})
+    assert (diff.status, places(diff.unchecked)) == (3, [("pr/models/fct.sql", 1), ("pr/models/fct.sql", 2)])
+
+
+@pytest.mark.parametrize(
+    ("edits", "removed"),
+    [
+        ({STG: None}, "stg"),
+        ({STG: "{{ config(enabled=false) }} select 1 as id, 2 as fare"}, "stg"),
+        ({"models/sources.yml": None}, "raw.rides"),
+    ],
+)
+def test_a_model_or_a_source_that_goes(edits, removed, compared):
+    diff = compared(DBT | staging("id, fare") | {"models/sources.yml": SOURCE}, edits)
+    assert ([one.dataset for one in diff.changes if one.breaking], diff.errors) == ([removed], [])
+
+
+def test_a_model_that_moves_takes_its_refs_along(compared):
+    diff = compared(DBT | staging("id, fare"), {STG: "{{ config(alias='rides2') }}" + staging("id, fare")[STG]})
+    assert diff.ok
+
+
+def test_a_list_that_a_macro_makes_follows_its_table(compared):
+    listing = {"models/fct.sql": "select {{ dbt_utils.star(ref('stg')) }} from {{ ref('stg') }}"}
+    assert compared(DBT | staging("id, fare") | listing, staging("id")).ok
+
+
+def test_an_exposure_may_need_any_column_and_does_need_its_model(compared, tmp_path):
+    files = {"dbt_project.yml": "name: shop", "models/board.yml": BOARD} | staging("id, fare")
+    diff = compared(files, staging("id"))
+    assert (diff.status, places(diff.unchecked)) == (3, [("pr/models/board.yml", 1)])
+    (tmp_path / "pr" / STG).unlink()
+    assert needs(provgraph.diff("pr", "base")) == [("exposure", "board", "pr/models/board.yml", 1)]
+
+
+@pytest.mark.parametrize(
+    ("more", "edits", "place"),
+    [
+        ({}, {"new.sql": "\nSELEC 1 FROM"}, ("pr/new.sql", 2)),
+        ({}, {"fares.sql": b"\0\1\2\xff" * 99}, ("pr/fares.sql", 1)),
+        ({}, {"new.sql": "DO $$ BEGIN EXECUTE current_setting('q'); END $$"}, ("pr/new.sql", 1)),
+        ({"bad.sql": "SELECT (note FROM rides"}, {"ddl.sql": DDL.replace("note", "remark")}, ("pr/bad.sql", 1)),
+        ({"bad.sql": "SELECT (a FROM t"}, {"bad.sql": "SELECT (b FROM t"}, ("pr/bad.sql", 1)),
+        ({"bad.sql": "CREATE VIEW v AS SELECT (a FROM t"}, {"bad.sql": None}, ("pr/bad.sql", None)),
+        ({"a.py": "\nrun('SELECT note FROM rides')"}, {"ddl.sql": DDL.replace("note", "remark")}, ("pr/a.py", 2)),
+    ],
+)
+def test_what_is_not_read_is_not_passed(more, edits, place, compared, run):
+    assert places(compared(USE | more, edits).unchecked) == [place]
+    for format in ("text", "markdown", "github", "csv"):
+        ran = run("diff", "pr", "--against", "base", "--dialect", "postgres", "--format", format)
+        assert (ran.code, place[0] in ran.out) == (3, True)
+        assert not any(words in ran.out for words in ("nothing breaks", "0 breaking", "no change"))
+
+
+def test_an_unread_part_that_the_change_does_not_touch_is_passed(compared):
+    text = "SELECT (a FROM elsewhere;\nCREATE VIEW v AS SELECT {} FROM rides;"
+    edits = {"mixed.sql": text.format("id, cents"), "ddl.sql": DDL.replace("note", "remark")}
+    assert compared(USE | {"mixed.sql": text.format("id")}, edits).ok
+
+
+def test_a_break_over_assumed_edges_says_so(compared, run):
+    files = {"fill.sql": "INSERT INTO t SELECT a, b FROM s", "use.sql": "CREATE VIEW v AS SELECT b FROM t"}
+    diff = compared(files, {"fill.sql": "INSERT INTO t SELECT a FROM s"})
+    assert [(one.column, one.assumed) for one in diff.changes if one.breaking] == [("b", True)]
+    heading = run("diff", "pr", "--against", "base", "--format", "markdown").out.partition("\n")[0]
+    assert heading == "## Lineage: breaking changes, if what is assumed holds"
+
+
+def test_a_name_that_would_be_taken_for_another_tables_still_breaks(compared):
+    files = {"ddl.sql": DDL, "v.sql": "CREATE VIEW v AS SELECT note FROM rides r JOIN riders p ON p.ride = r.id"}
+    assert needs(compared(files, {"ddl.sql": DDL.replace("note", "remark")})) == [("job", None, "pr/v.sql", 1)]
+
+
+@pytest.mark.parametrize(("table", "status"), [("ridez", 1), ("other.rides", 0), ("pg_catalog.pg_class", 0)])
+def test_a_table_that_nothing_defines_among_tables_that_all_are(table, status, compared):
+    assert compared(USE, {"new.sql": f"CREATE VIEW n AS SELECT id FROM {table}"}).status == status
+
+
+def test_a_report_is_named_with_its_field(compared):
+    report = """<Report xmlns="http://schemas.microsoft.com/sqlserver/reporting/2016/01/reportdefinition"><DataSets>
+<DataSet Name="Notes"><Query><CommandText>SELECT note FROM rides</CommandText></Query>
+<Fields><Field Name="note"><DataField>note</DataField></Field></Fields></DataSet></DataSets><Body><ReportItems>
+<Textbox Name="Note"><Value>=Fields!note.Value</Value></Textbox></ReportItems></Body></Report>"""
+    diff = compared({"ddl.sql": DDL, "notes.rdl": report}, {"ddl.sql": DDL.replace("note", "remark")}, "tsql")
+    assert [one.column for one in diff.changes if one.breaking] == ["note"]
+    assert ("report", "notes", "pr/notes.rdl") in [need[:3] for need in needs(diff)]
