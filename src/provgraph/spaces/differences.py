@@ -1,6 +1,6 @@
 """What differs between two states of a space, and what that breaks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from provgraph.lineage import traces
@@ -13,35 +13,33 @@ from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate import unchecked
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.needs import Needs
-from provgraph.spaces.gate.problems import asks_for_ddl, is_mistake, is_unread
+from provgraph.spaces.gate.problems import asks_for_ddl, is_mistake
 from provgraph.spaces.gate.states import State, is_star
 from provgraph.spaces.gate.undefined import undeclared_sources, undefined_tables
 
 
 def compare(
-    before: State,
-    after: State,
-    others: Sequence[State] = (),
-    programs: Mapping[str, str] | None = None,
-    job: str | None = None,
+    before: State, after: State, others: Sequence[State] = (), job: str | None = None, is_stored: bool = True
 ) -> Diff:
-    """What lies downstream is gathered from both, and from the `others`. `programs` are files that may hold SQL.
+    """What lies downstream is gathered from both, and from the `others`.
 
-    With a `job`, only what that job defines and writes is compared.
+    With a `job`, only what that job defines and writes is compared. If the earlier state `is_stored`, a file that no
+    longer parses is breaking, as its import fails. Otherwise it is unchecked, as a database may well accept it.
     """
-    return _Comparison(Change(before, after, job), others).diff(programs or {})
+    return _Comparison(Change(before, after, job), others, is_stored).diff()
 
 
 class _Comparison:
-    def __init__(self, change: Change, others: Sequence[State]) -> None:
+    def __init__(self, change: Change, others: Sequence[State], is_stored: bool) -> None:
         self._change, self._before, self._after = change, change.before, change.after
         self._states = (change.before, change.after, *others)
+        self._is_stored = is_stored
         self._needs = Needs(change)
         self._found: dict[str, Difference] = {}  # by object
         self._lost: list[str] = []  # the objects that are removed or narrowed
         self._doubts: list[Remark] = []
 
-    def diff(self, programs: Mapping[str, str]) -> Diff:
+    def diff(self) -> Diff:
         change, before, after = self._change, self._before, self._after
         for iri in sorted(filter(self._is_news, change.removed)):
             self._add_removed(iri)
@@ -61,7 +59,9 @@ class _Comparison:
             *self._doubts,
             *unchecked.unread_edits(change),
             *unchecked.users_by_table(change, self._lost),
-            *unchecked.embedded_users(change, self._lost, programs),
+            *unchecked.embedded_users(change, self._lost),
+            *unchecked.embedded_ddl(change),
+            *unchecked.overruled_edits(change),
         ]
         told = {one.file for one in (*errors, *doubts)}
         doubts += (one for one in unchecked.unread_users(change, [*self._found, *self._lost]) if one.file not in told)
@@ -230,10 +230,10 @@ class _Comparison:
         """A database would refuse it, or it no longer parses, or a change elsewhere has spoilt a sound part."""
         if is_mistake(problem):
             return True
+        if problem.status == "syntax-error":
+            return self._is_stored
         if (earlier := self._before.files.get(job)) is None:
             return False
-        if problem.status == "syntax-error":
-            return not any(map(is_unread, earlier.problems))
         is_whole = self._after.files[job].status != "other-error"
         return is_whole and self._change.is_untouched(job) and all(problem.line != one.line for one in earlier.problems)
 

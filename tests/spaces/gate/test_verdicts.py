@@ -1,9 +1,11 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 import provgraph
-from tests.support import shared
+from tests.support import shared, write
 
 DDL = "CREATE TABLE rides (id int, cents bigint, note varchar(20));"
 USE = {"ddl.sql": DDL, "fares.sql": "CREATE VIEW fares AS\nSELECT cents FROM rides"}
@@ -59,7 +61,9 @@ def test_a_measure_or_metric_that_is_renamed(old, new, removed, kinds, tmp_path)
     file = shutil.copytree(base, "pr", copy_function=shutil.copyfile) and tmp_path / "pr/models/props.yml"
     file.write_text(file.read_text().replace(old, new))
     diff = provgraph.diff("pr", base)
-    assert [(one.column, [need.kind for need in one.needs]) for one in diff.changes if one.breaking] == [(removed, kinds)]
+    assert [(one.column, [need.kind for need in one.needs]) for one in diff.changes if one.breaking] == [
+        (removed, kinds)
+    ]
     assert diff.errors == []
 
 
@@ -126,7 +130,8 @@ def test_an_exposure_may_need_any_column_and_does_need_its_model(compared, tmp_p
     ("more", "edits", "place"),
     [
         ({}, {"new.sql": "\nSELEC 1 FROM"}, ("pr/new.sql", 2)),
-        ({}, {"fares.sql": b"\0\1\2\xff" * 99}, ("pr/fares.sql", 1)),
+        ({}, {"fares.sql": "CREATE VIEW fares AS\nSELECT (cents FROM rides"}, ("pr/fares.sql", 2)),
+        ({}, {"v2.py": "def upgrade():\n    op.drop_column('rides', 'cents')"}, ("pr/v2.py", 2)),
         ({}, {"new.sql": "DO $$ BEGIN EXECUTE current_setting('q'); END $$"}, ("pr/new.sql", 1)),
         ({"bad.sql": "SELECT (note FROM rides"}, {"ddl.sql": DDL.replace("note", "remark")}, ("pr/bad.sql", 1)),
         ({"bad.sql": "SELECT (a FROM t"}, {"bad.sql": "SELECT (b FROM t"}, ("pr/bad.sql", 1)),
@@ -172,5 +177,22 @@ def test_a_report_is_named_with_its_field(compared):
 <Fields><Field Name="note"><DataField>note</DataField></Field></Fields></DataSet></DataSets><Body><ReportItems>
 <Textbox Name="Note"><Value>=Fields!note.Value</Value></Textbox></ReportItems></Body></Report>"""
     diff = compared({"ddl.sql": DDL, "notes.rdl": report}, {"ddl.sql": DDL.replace("note", "remark")}, "tsql")
-    assert [one.column for one in diff.changes if one.breaking] == ["note"]
+    assert [(one.column, one.assumed) for one in diff.changes if one.breaking] == [("note", True)]
     assert ("report", "notes", "pr/notes.rdl") in [need[:3] for need in needs(diff)]
+
+
+def test_a_table_that_is_read_without_its_schema(compared):
+    files = USE | {"ddl.sql": DDL.replace("rides", "sales.rides")}
+    diff = compared(files, {"ddl.sql": files["ddl.sql"].replace("cents", "pence")})
+    assert [(one.column, one.assumed, one.breaks) for one in diff.changes if one.breaking] == [
+        ("cents", True, ["pr/fares.sql"])
+    ]
+
+
+def test_ddl_that_a_harvest_outweighs_is_not_passed(disk, run, tmp_path):
+    with closing(sqlite3.connect("live.db")) as database:
+        database.execute(DDL)
+    assert run("harvest", "live", "sqlite:///live.db", "--namespace", "default").code == 0
+    disk.load(write(tmp_path / "sql", USE), dialect="sqlite")
+    write(tmp_path / "sql", {"ddl.sql": DDL.replace("cents", "pence")})
+    assert places(disk.diff_folder("sql").unchecked) == [("sql/ddl.sql", None)]

@@ -1,8 +1,10 @@
 """Finds what still needs an object that is removed, narrowed or no longer filled."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from provgraph.lineage.index import has_lines
 from provgraph.model.answers import Edge
@@ -32,11 +34,12 @@ class Needs:
         for iri in reached:
             needs += self._uses(iri, writes=not is_column(iri))
             needs += self._failures(iri)
+            needs += self._uses_of_namesakes(iri)
         return self._completed(needs, reached)
 
     def of_changed(self, iri: str, writes: bool) -> list[Need]:
         """With `writes`, jobs that fill the object need it too, unless they define it."""
-        return self._completed(list(self._uses(iri, writes)), [iri])
+        return self._completed([*self._uses(iri, writes), *self._uses_of_namesakes(iri)], [iri])
 
     def of_routine(self, jobs: Iterable[str], name: str) -> list[Need]:
         return [self._need(job, self._line_of(job, name)) for job in jobs]
@@ -56,6 +59,41 @@ class Needs:
                     yield self._need_of_edge(edge, after)
         fillers = set() if writes else after.writers[dataset_iri(iri)]
         yield from (self._need_of_naming(one) for one in after.namings[iri] if one.job not in fillers | owners)
+
+    def _uses_of_namesakes(self, iri: str) -> Iterator[Need]:
+        """Yield the uses of what is likely to be the same object, named without its schema or by another connection."""
+        before, after = self._before, self._after
+        own, makers = before.objects[iri], before.writers[dataset_iri(iri)] | before.definers[dataset_iri(iri)]
+        for twin in self._undefined[own.dataset.rpartition(".")[2].casefold()]:
+            other = after.objects[twin]
+            names = [f".{one.dataset.casefold()}" for one in (own, other)]
+            if other.namespace == own.namespace:
+                is_same = names[0] != names[1] and names[0].endswith(names[1]) and not after.writers[twin]
+            else:
+                unbound = all(after.jobs[job].settings.namespace != other.namespace for job in after.mentioners[twin])
+                is_same = unbound and bool(after.mentioners[twin]) and max(names, key=len).endswith(min(names, key=len))
+            columns = after.objects.cards[twin]["columns"]
+            alike = (
+                [one for one, name in columns.items() if name.casefold() == own.column.casefold()]
+                if own.column
+                else [twin]
+            )
+            for one in alike if is_same and before.creators[dataset_iri(iri)] else ():
+                uses = [need for need in self._uses(one, writes=True) if need.job not in makers]
+                yield from (
+                    replace(need, assumed=True) for need in self._completed(uses, [one] * before.objects.has(one))
+                )
+
+    @cached_property
+    def _undefined(self) -> defaultdict[str, list[str]]:
+        """The tables that nothing defines, by the last part of their names. Declared namespaces are left out."""
+        after, tables = self._after, defaultdict(list)
+        homes = {state.settings.namespace for state in after.jobs.values()}
+        for iri, card in after.objects.cards.items():
+            is_apart = card["namespace"] in after.objects.mappings.declared and card["namespace"] not in homes
+            if card["type"] == "dataset" and not after.creators[iri] and not is_apart:
+                tables[card["parts"][-1].casefold()].append(iri)
+        return tables
 
     def _failures(self, iri: str) -> Iterator[Need]:
         """Yield what names an object that is gone, and so has a problem in place of its edge."""
@@ -120,7 +158,7 @@ class Needs:
     def _completed(self, needs: list[Need], origins: list[str]) -> list[Need]:
         """Return one need for each thing and file, followed by what is built on them."""
         merged: dict[tuple[str, str | None, str], Need] = {}
-        needs = sorted(needs, key=lambda one: (one.assumed, one.job, one.line or 0))
+        needs = sorted(needs, key=lambda one: (not one.direct, one.assumed, one.job, one.line or 0))
         for need in (*needs, *self._built_on(origins, needs)):
             merged.setdefault((need.kind, need.name, need.job), need)
         return list(merged.values())

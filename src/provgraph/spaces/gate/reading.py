@@ -1,16 +1,20 @@
 """Reads the two sides of a change, one after the other, into a store that is thrown away."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from provgraph.lineage import mappings
+from provgraph.lineage.declarations import declaring
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.quality import Diff, Remark
 from provgraph.model.reports import LoadReport
 from provgraph.model.revisions import RETIRED, Settings
 from provgraph.readers.text import decode
+from provgraph.spaces.catalog import Namespaces
 from provgraph.spaces.differences import compare
 from provgraph.spaces.discovery import NO_FORMAT
 from provgraph.spaces.gate.sides import Sides
@@ -19,6 +23,7 @@ from provgraph.spaces.kept_options import Asked
 from provgraph.spaces.working_copies import as_loaded
 from provgraph.storage.store import Store
 
+_PROGRAM = re.compile(r"\.(?:py|ipynb|sh|bash|ksh|ps1|r|rb|php|js|ts|go|cs|java|kt|scala|xml|ya?ml)$", re.IGNORECASE)
 _LARGEST_PROGRAM = 2**22  # bytes
 
 
@@ -29,6 +34,7 @@ class Reader:
     asked: Asked
     workers: int | None = None
     kept: Mapping[str, Settings] = field(default_factory=dict)  # by job, from a store that holds the same files
+    namespaces: Namespaces = field(default_factory=dict)  # as that store declares them
     only: str | None = None  # the reader whose stored jobs the files replace, if not all of them
 
 
@@ -47,6 +53,12 @@ def compare_sides(scratch: Store, sides: Sides, labels: tuple[str, str], reader:
     def read(folder: Path, wanted: Callable[[str], bool]) -> LoadReport:
         return as_loaded(scratch, folder, sides.prefix, reader.asked, reader.workers, wanted, reader.kept, reader.only)
 
+    with scratch.writing() as snapshot:
+        scratch.append(
+            snapshot,
+            declaring(snapshot.graphs, mappings.KIND, {name: dict(one) for name, one in reader.namespaces.items()}),
+            {},
+        )
     earlier = read(sides.before, sides.wanted[0])
     with scratch.reading() as snapshot:
         before = State(snapshot, labels[0], keep=True)
@@ -55,7 +67,9 @@ def compare_sides(scratch: Store, sides: Sides, labels: tuple[str, str], reader:
         raise ProvgraphError(f"Neither {labels[1]} nor {labels[0]} has a file that provgraph reads.")
     with scratch.reading() as new:
         after = State(new, labels[1])
-        diff = compare(before, after, programs=programs_in(report, sides.after, sides.prefix))
+        before.programs = programs_in(earlier, sides.before, sides.prefix)
+        after.programs = programs_in(report, sides.after, sides.prefix)
+        diff = compare(before, after, is_stored=False)
     unopened = _unstored_failures(report, after) - _unstored_failures(earlier, before)
     return replace(diff, unchecked=[*sides.unchecked, *sorted(unopened, key=str), *diff.unchecked])
 
@@ -67,10 +81,10 @@ def _unstored_failures(report: LoadReport, state: State) -> set[Remark]:
 
 
 def programs_in(report: LoadReport, folder: Path, prefix: str) -> dict[str, str]:
-    """Return the text of the skipped files that a rule could take SQL out of, such as Python and shell scripts."""
+    """Return the text of the skipped files that may hold SQL or migrations, such as Python and shell scripts."""
     programs: dict[str, str] = {}
     for file in report.files:
-        if any(note.startswith(NO_FORMAT) and note != NO_FORMAT for note in file.notes):
+        if _PROGRAM.search(file.path) and any(note.startswith(NO_FORMAT) for note in file.notes):
             path = folder / file.path.removeprefix(f"{prefix}/")
             with suppress(OSError, InputError):
                 programs |= {file.path: decode(path.read_bytes())} if path.stat().st_size <= _LARGEST_PROGRAM else {}

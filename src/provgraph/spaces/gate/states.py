@@ -71,6 +71,7 @@ class State:
         self.routines: dict[Name, str] = {}  # with the job that defines each
         self.declared: dict[str, str] = {}  # what a definition lists, each with its type if that is known
         self.complete: set[str] = set()  # the datasets whose columns are all known
+        self.programs: dict[str, str] = {}  # the text of skipped files that may hold SQL, where that is at hand
         self._add_edges()
         self._add_mentions()
         self._add_definitions()

@@ -20,6 +20,7 @@ from provgraph.spaces.gate.sides import Sides, of_manifests, prefix_of
 from provgraph.spaces.gate.states import State
 from provgraph.spaces.loading import projects_of, snapshot_of
 from provgraph.spaces.projects import is_under, places_of
+from provgraph.spaces.tasks.variables import withheld_files
 from provgraph.spaces.working_copies import as_loaded, as_task
 from provgraph.storage.store import Store
 
@@ -58,7 +59,8 @@ class StoredSide:
                 path = source / state.name.removeprefix(f"{state.task}/") if source.is_dir() else source
                 if path.is_relative_to(sides.home):
                     kept[sides.shown(path.relative_to(sides.home).as_posix())] = state.settings
-        return replace(reader, kept={job: replace(one, dialect_is_default=False) for job, one in kept.items()})
+        kept = {job: replace(one, dialect_is_default=False) for job, one in kept.items()}
+        return replace(reader, kept=kept, namespaces=self._stored.namespaces)
 
     def diff(self, path: Path, against: str | None, reader: Reader) -> Diff:
         """`against` is the task, or the loaded folder, that the path is a working copy of."""
@@ -94,7 +96,9 @@ class StoredSide:
                     raise ProvgraphError(f"{folder} is not there, or has no file that provgraph reads.")
                 programs |= programs_in(report, folder, task or name)
             with scratch.reading() as snapshot:
-                return compare(before, State(snapshot, str(path), file_of=file_of), programs=programs)
+                after = State(snapshot, str(path), file_of=file_of)
+                before.programs = after.programs = programs  # the store has no copies of them
+                return compare(before, after)
 
     def _stored_manifest(self, path: Path, against: str | None) -> index.JobState | None:
         """Return the loaded manifest that the path stands for, if there is no doubt which."""
@@ -144,6 +148,8 @@ def _copy_originals(store: Store, scratch: Store, files: list[index.JobState]) -
     digests |= {digest for one in files for _, found in one.companions for _, digest in found}
     space = store.space_id()
     originals = {digest: store.log().original(space, digest) for digest in digests}
+    with store.reading() as snapshot:
+        originals |= withheld_files(snapshot)
     scratch.log().append(scratch.space_id(), lambda _: [], originals)
 
 

@@ -1,15 +1,22 @@
 """Finds the places where a change may break something that provgraph cannot see."""
 
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator
 from math import inf
 
 from provgraph.lineage.unread.lookup import mentioning
+from provgraph.model.names import some
 from provgraph.model.quality import Remark
 from provgraph.model.revisions import Problem
 from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.problems import is_unread
 from provgraph.spaces.gate.states import word
+
+# In SQL, or as Alembic, Rails, Django, Knex and Liquibase spell it.
+_DDL = re.compile(
+    r"\b(?:drop|rename|alter|remove|modify|replace)[ _]?(?:table|view|column|field|datatype)\b", re.IGNORECASE
+)
 
 
 def unread_edits(change: Change) -> Iterator[Remark]:
@@ -63,13 +70,38 @@ def users_by_table(change: Change, lost: Collection[str]) -> Iterator[Remark]:
                 yield Remark(after.file_of(edge.job), edge.line, message)
 
 
-def embedded_users(change: Change, lost: Collection[str], programs: Mapping[str, str]) -> Iterator[Remark]:
+def embedded_users(change: Change, lost: Collection[str]) -> Iterator[Remark]:
     """Yield the programs, such as Python scripts, whose SQL is not read and which name something that is lost."""
-    for iri in lost if programs else ():
+    for iri in lost if change.after.programs else ():
         own = change.before.objects[iri]
         table, column = own.dataset.rpartition(".")[2], word(own.column or own.dataset.rpartition(".")[2])
         in_sql = word(table, after=r"\b(?:from|join|into|update|table)\s+[\w.\"`\[\]{}$]*")
-        for job, text in programs.items():
+        for job, text in change.after.programs.items():
             if (found := in_sql.search(text)) and column.search(text):
-                message = f"its SQL seems to use {own.name}, and is not read. A preprocessing rule can take it out."
+                message = f"its SQL seems to use {own.name}, and is not read."
                 yield Remark(change.after.file_of(job), text.count("\n", 0, found.end()) + 1, message)
+
+
+def embedded_ddl(change: Change) -> Iterator[Remark]:
+    """Yield the new lines of programs that seem to alter a table which is in use."""
+    before, after = change.before, change.after
+    for job, text in after.programs.items():
+        old = set(before.programs.get(job, "").splitlines())
+        lines = (number for number, line in enumerate(text.splitlines(), 1) if line not in old and _DDL.search(line))
+        if line := next(lines, None):
+            words = set(re.findall(r"\w+", text.casefold()))
+            used = (after.objects[iri].dataset for iri in after.objects.cards if after.users(iri))
+            if names := sorted(name for name in used if name.rpartition(".")[2].casefold() in words):
+                yield Remark(after.file_of(job), line, f"it seems to alter {some(names)}, and is not read.")
+
+
+def overruled_edits(change: Change) -> Iterator[Remark]:
+    """Yield the edited files that define a table differently, where a harvest of the database outweighs them."""
+    before, after = change.before, change.after
+    for dataset, jobs in after.definers.items():
+        harvests = {job for job in jobs if after.jobs[job].settings.harvest}
+        for job in (jobs | before.definers.get(dataset, set())) - harvests if harvests else ():
+            old, new = (state.jobs[job].definitions if job in state.jobs else [] for state in (before, after))
+            if old != new and after.objects.has(dataset) and change.covers(job):
+                message = f"it defines {after.objects[dataset].dataset}, of which only the harvested database counts."
+                yield Remark(after.file_of(job), None, message + " Compare with a git revision or a folder.")
