@@ -12,6 +12,7 @@ MARKDOWN_LIMIT = 60_000  # bytes; GitHub takes 65,536 characters in a comment
 _ANNOTATIONS = 10  # of one level, which is all that GitHub shows for a step
 _NEEDS_SHOWN = 20
 _NAMES_SHOWN = 8
+_FED_SHOWN = 4  # datasets, each with its columns. More get one line together
 _DETAILS_SHOWN = 8
 _Quote = Callable[[str], str]
 
@@ -175,9 +176,9 @@ def _notes(one: Difference, copies: list[Difference], quote: _Quote) -> Iterator
     reached: defaultdict[str, list[str]] = defaultdict(list)
     for node in (node for node in one.downstream if node.via == "data"):
         reached[node.dataset] += [node.column] if node.column else []
-    for dataset, columns in list(reached.items())[:_NAMES_SHOWN]:
+    if len(reached) > _FED_SHOWN:
+        yield f"feeds {_listed(list(reached), quote)}"
+    for dataset, columns in reached.items() if len(reached) <= _FED_SHOWN else ():
         yield f"feeds {quote(dataset)}" + f": {_listed(columns, quote)}" * bool(columns and one.column)
-    if len(reached) > _NAMES_SHOWN:
-        yield f"and {counted(len(reached) - _NAMES_SHOWN, 'more dataset')}"
     if controlled := [*dict.fromkeys(node.dataset for node in one.downstream if node.dataset not in reached)]:
         yield f"controls {_listed(controlled, quote)}"

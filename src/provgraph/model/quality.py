@@ -76,7 +76,7 @@ class CheckReport:
 class Need:
     """Something that still needs an object as it was."""
 
-    kind: str  # job, model, test, measure, dimension, metric, field, report or exposure
+    kind: str  # job, report or field; or dbt's model, test, measure, dimension, entity, metric, exposure or saved query
     name: str | None
     job: str
     file: str | None

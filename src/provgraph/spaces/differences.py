@@ -13,7 +13,7 @@ from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate import unchecked
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.needs import Needs
-from provgraph.spaces.gate.problems import asks_for_ddl, is_mistake
+from provgraph.spaces.gate.problems import asks_for_ddl, is_about_yaml, is_mistake, is_unread
 from provgraph.spaces.gate.states import State, is_star
 from provgraph.spaces.gate.undefined import undeclared_sources, undefined_tables
 
@@ -43,9 +43,8 @@ class _Comparison:
         change, before, after = self._change, self._before, self._after
         for iri in sorted(filter(self._is_news, change.removed)):
             self._add_removed(iri)
-        for iri in undeclared_sources(change):
-            self._add("removed", iri, ["no YAML file declares this source"], self._needs.of_changed(iri, False))
-        broken = {job for one in self._found.values() for job in one.breaks}
+        sources = undeclared_sources(change)
+        broken = {job for one in self._found.values() for job in one.breaks} | sources.keys()
         broken |= {job for job, problems in change.problems.items() if not all(map(asks_for_ddl, problems))}
         for iri in sorted(filter(change.is_kept, before.existing)):
             if after.objects.has(iri) and before.objects.has(iri) and change.covers_object(iri):
@@ -55,6 +54,7 @@ class _Comparison:
         changes = [*self._found.values(), *self._removed_routines()]
         changes.sort(key=lambda one: (not one.breaking, one.namespace, one.dataset, one.column or ""))
         errors = [*self._judged_problems({job for one in changes for job in one.breaks}), *undefined_tables(change)]
+        errors += (remark for own in sources.values() for remark in own)
         doubts = [
             *self._doubts,
             *unchecked.unread_edits(change),
@@ -113,7 +113,8 @@ class _Comparison:
         assumed = origin not in before.declared and all(edge.assumed for edge in before.feeds(origin))
         if is_column(iri) and dataset not in after.complete and self._may_remain(origin):
             name = before.objects[origin].name
-            for need in (need for need in needs if need.direct and iri == origin):
+            is_told = any(map(is_unread, self._new_problems(dataset)))  # and that says more than all that follows
+            for need in (need for need in needs if need.direct and iri == origin and not is_told):
                 message = f"it needs {name}, and it is not known whether that is still there."
                 self._doubts.append(Remark(need.file or need.job, need.line, message))
             return
@@ -127,13 +128,12 @@ class _Comparison:
     def _may_remain(self, column: str) -> bool:
         """Whether the change has made a part of the column's dataset unknown, which may hold the column."""
         before, after, dataset = self._before, self._after, dataset_iri(column)
-        new = (
-            one
-            for job in after.creators[dataset] | after.writers[dataset]
-            for one in self._change.problems.get(job, ())
-        )
-        is_unsure = any(not asks_for_ddl(one) and not is_mistake(one) for one in new)
+        is_unsure = any(not asks_for_ddl(one) and not is_mistake(one) for one in self._new_problems(dataset))
         return is_unsure or bool(after.unknown_sources(dataset) - before.unknown_sources(dataset))
+
+    def _new_problems(self, dataset: str) -> list[Problem]:
+        jobs = self._after.creators[dataset] | self._after.writers[dataset]
+        return [one for job in jobs for one in self._change.problems.get(job, ())]
 
     def _new_names(self, removed: str) -> Iterator[str]:
         """Yield what an added column of the same dataset, made in the same way, says of a removed one."""
@@ -220,6 +220,8 @@ class _Comparison:
             for problem in problems if self._change.covers(job) else ():
                 remark = Remark(self._after.file_of(job), problem.line, problem.message)
                 if (job, problem) in self._needs.explained or asks_for_ddl(problem):
+                    continue
+                if is_about_yaml(problem) and self._after.has_failed_yaml():  # which may well have what it needs
                     continue
                 if self._fails(job, problem):
                     yield remark

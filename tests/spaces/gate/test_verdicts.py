@@ -100,12 +100,36 @@ def test_a_star_over_another_unknown_table_is_not_checked(compared):
     [
         ({STG: None}, "stg"),
         ({STG: "{{ config(enabled=false) }} select 1 as id, 2 as fare"}, "stg"),
-        ({"models/sources.yml": None}, "raw.rides"),
     ],
 )
-def test_a_model_or_a_source_that_goes(edits, removed, compared):
+def test_a_model_that_goes(edits, removed, compared):
     diff = compared(DBT | staging("id, fare") | {"models/sources.yml": SOURCE}, edits)
     assert ([one.dataset for one in diff.changes if one.breaking], diff.errors) == ([removed], [])
+
+
+@pytest.mark.parametrize("declared", [SOURCE, SOURCE.replace("raw,", "raw, schema: lake,")])
+def test_a_source_that_is_no_longer_declared(declared, compared):
+    files = DBT | staging("id, fare") | {"models/sources.yml": declared}
+    diff = compared(files, {"models/sources.yml": declared.replace("rides", "trips")})
+    assert (diff.status, diff.changes, places(diff.errors)) == (1, [], [("pr/models/stg.sql", 1)])
+
+
+@pytest.mark.parametrize(("expression", "status"), [("tip >= 0", 1), ("fare >= 0", 0)])
+def test_a_column_in_the_expression_of_a_test(expression, status, compared):
+    test = "models:\n- name: stg\n  data_tests:\n  - dbt_utils.expression_is_true: {{expression: {}}}"
+    files = DBT | staging("id, fare, tip") | {"models/tests.yml": test.format("tip > 0")}
+    diff = compared(files, staging("id, fare") | {"models/tests.yml": test.format(expression)})
+    assert (diff.status, [need[0] for need in needs(diff)]) == (status, ["test"] * status)
+
+
+def test_yaml_that_is_malformed_is_unchecked_and_breaks_no_metric(compared):
+    measures = "semantic_models: [{name: s, model: \"ref('stg')\", measures: [{name: paid, agg: sum, expr: fare}]}]"
+    metrics = "metrics: [{name: takings, type: simple, type_params: {measure: paid}},\n"
+    metrics += "  {name: twice, type: derived, type_params: {expr: takings * 2, metrics: [takings]}}]"
+    diff = compared(
+        DBT | staging("id, fare") | {"models/a.yml": measures, "models/b.yml": metrics}, {"models/a.yml": "a: ["}
+    )
+    assert (diff.status, [one.file for one in diff.unchecked]) == (3, ["pr/models/a.yml"])
 
 
 def test_a_model_that_moves_takes_its_refs_along(compared):

@@ -1,5 +1,6 @@
 """Two states side by side: which files were edited, which problems are new, and which objects are gone."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -90,13 +91,20 @@ class Change:
         dataset, before, after = dataset_iri(iri), self.before, self.after
         groups = (after.definers, before.definers, after.writers, before.writers)
         jobs = [job for group in groups for job in sorted(group[dataset]) if not self.is_untouched(job)]
-        pattern = word(name)
-        for job in (job for job in jobs if job in after.attempts):
-            for hunk in self.hunks(job):
-                for offset, text in (*enumerate(hunk.new), *((0, text) for text in hunk.old)):
-                    if pattern.search(text):
-                        return after.file_of(job), hunk.line + offset
-        if not jobs:
-            return None, None
+        lines = [
+            (job, hunk.line + min(offset, max(len(hunk.new) - 1, 0)), text)
+            for job in jobs
+            if job in after.attempts
+            for hunk in self.hunks(job)
+            for offset, text in (*enumerate(hunk.new), *enumerate(hunk.old))
+        ]
+        # A select item ends with the name that it gives.
+        for pattern in (re.compile(word(name).pattern + r"\W*$", re.IGNORECASE), word(name)):
+            for job, line, _ in (one for one in lines if pattern.search(one[2])):
+                return after.file_of(job), line
+        if not jobs:  # it follows from a macro or a setting
+            return next(
+                ((after.file_of(edge.file), edge.line) for edge in after.inputs[iri] if edge.file), (None, None)
+            )
         hunks = self.hunks(jobs[0]) if jobs[0] in after.attempts else []
         return after.file_of(jobs[0]), hunks[0].line if hunks else None

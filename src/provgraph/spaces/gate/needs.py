@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from math import inf
 
 from provgraph.lineage.index import has_lines
-from provgraph.model.answers import Edge
+from provgraph.model.answers import Edge, full_name
 from provgraph.model.quality import Need
-from provgraph.model.revisions import DATA, ROW_CONTROL, Problem
+from provgraph.model.revisions import ROW_CONTROL, Problem
 from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.problems import is_mistake, missing_name
@@ -17,6 +18,9 @@ from provgraph.spaces.gate.states import PUBLISHED, Naming, State, is_star
 
 _TEST = re.compile(r"but the test (\S+) names it")
 _AGGREGATE = re.compile(r"(?:SUM|MIN|MAX|AVG|COUNT|MEDIAN)\(")
+_SECTIONS = {"entities": "entity", "dimensions": "dimension", "exposures": "exposure", "saved_queries": "saved query"}
+_SECTION = re.compile(rf"^\s*({'|'.join(_SECTIONS)}):", re.MULTILINE)
+_TEST_LINES = 5  # within which a test in YAML has its arguments
 _RESOLVING = ("sql", "dbt")  # the readers that report each name which is not there
 
 
@@ -35,14 +39,32 @@ class Needs:
             needs += self._uses(iri, writes=not is_column(iri))
             needs += self._failures(iri)
             needs += self._uses_of_namesakes(iri)
+            needs += self._tests_of(iri) if is_column(iri) else ()
+        if not is_column(removed):  # an edge between tables has the line of its statement
+            name = self._before.objects[removed].dataset.rpartition(".")[2]
+            needs = [self._at_name(need, name) if need.kind in ("job", "model") else need for need in needs]
         return self._completed(needs, reached)
+
+    def _at_name(self, need: Need, name: str) -> Need:
+        return replace(need, line=self._after.line_of(need.job, name, need.line) or need.line) if need.line else need
+
+    def _tests_of(self, column: str) -> Iterator[Need]:
+        """Yield the tests that still have the column in an expression, where any word may be no column at all."""
+        after, name = self._after, self._before.objects[column].column or ""
+        tests = {(one.job, one.statement) for one in self._before.namings[column] if one.statement}
+        standing = after.namings[dataset_iri(column)]
+        for test in (one for one in standing if (one.job, one.statement) in tests):
+            end = min((one.line for one in standing if one.job == test.job and one.line > test.line), default=inf)
+            line = after.line_of(test.job, name, test.line)
+            if line and line < min(end, test.line + _TEST_LINES):
+                yield self._need_of_naming(test)
 
     def of_changed(self, iri: str, writes: bool) -> list[Need]:
         """With `writes`, jobs that fill the object need it too, unless they define it."""
         return self._completed([*self._uses(iri, writes), *self._uses_of_namesakes(iri)], [iri])
 
     def of_routine(self, jobs: Iterable[str], name: str) -> list[Need]:
-        return [self._need(job, self._line_of(job, name)) for job in jobs]
+        return [self._need(job, self._after.line_of(job, name)) for job in jobs]
 
     def _passes_on(self, edge: Edge) -> bool:
         """Whether a `*` makes the edge, and its target goes with its source. A table's own columns stay."""
@@ -209,24 +231,27 @@ class Needs:
     def _need_of_edge(self, edge: Edge, state: State) -> Need:
         need = replace(self._need(edge.job, edge.line), assumed=edge.assumed)
         kind, in_dbt = state.kind_of(edge.target_id), edge.job in state.jobs and state.jobs[edge.job].reader == "dbt"
-        if kind == "report":
-            return replace(need, kind="exposure" if in_dbt else "report", name=edge.target_dataset)
-        if kind != "model" or not edge.target_column:
+        if kind not in PUBLISHED or (kind == "model" and not edge.target_column):
             return need
-        if in_dbt and edge.target_dataset == "metrics":
-            return replace(need, kind="metric", name=edge.target_column)
-        if in_dbt:
-            is_measure = any(
-                _AGGREGATE.match(one.expression or "") for one in state.inputs[edge.target_id] if one.kind == DATA
+        if not in_dbt:
+            is_field = kind == "model"
+            name = full_name(edge.target_dataset, edge.target_column if is_field else None, False)
+            return replace(need, kind="field" if is_field else "report", name=name)
+        above = "\n".join(state.text(edge.job).split("\n")[: edge.line])
+        sections = [_SECTIONS[key] for key in _SECTION.findall(above)]
+        if kind == "report":
+            return replace(
+                need, kind="saved query" if sections[-1:] == ["saved query"] else "exposure", name=edge.target_dataset
             )
-            return replace(need, kind="measure" if is_measure else "dimension", name=edge.target_column)
-        return replace(need, kind="field", name=f"{edge.target_dataset}.{edge.target_column}")
+        if edge.target_dataset == "metrics":
+            own = "metric"
+        elif any(_AGGREGATE.match(one.expression or "") for one in state.feeds(edge.target_id)):
+            own = "measure"
+        else:
+            own = "entity" if sections[-1:] == ["entity"] else "dimension"
+        return replace(need, kind=own, name=edge.target_column)
 
     def _need_of_naming(self, naming: Naming) -> Need:
         need = self._need(naming.job, naming.line)
         is_test = naming.statement.startswith("dbt test ")
         return replace(need, kind="test", name=naming.statement.removeprefix("dbt test ")) if is_test else need
-
-    def _line_of(self, job: str, name: str) -> int | None:
-        text = self._after.text(job).casefold()
-        return text.count("\n", 0, text.find(name.casefold())) + 1 if name.casefold() in text else None

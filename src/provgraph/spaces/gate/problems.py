@@ -33,6 +33,10 @@ def is_mistake(problem: Problem) -> bool:
     return bool(missing_name(problem) or _MISTAKE.search(problem.message))
 
 
+def is_about_yaml(problem: Problem) -> bool:
+    return bool(re.search("which (?:no semantic model has|the project does not have)", problem.message))
+
+
 def is_unread(problem: Problem) -> bool:
     """Whether some of the file's text gave no lineage."""
     return problem.status != "missing-metadata"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import repeat
 from typing import NamedTuple
 
@@ -72,6 +72,7 @@ class State:
         self.declared: dict[str, str] = {}  # what a definition lists, each with its type if that is known
         self.complete: set[str] = set()  # the datasets whose columns are all known
         self.programs: dict[str, str] = {}  # the text of skipped files that may hold SQL, where that is at hand
+        self.text = cache(self._text)
         self._add_edges()
         self._add_mentions()
         self._add_definitions()
@@ -161,7 +162,18 @@ class State:
             edges[edge.job].append(edge)
         return edges
 
-    def text(self, job: str) -> str:
+    def has_failed_yaml(self) -> bool:
+        """Whether a dbt project lacks what one of its YAML files says."""
+        return any(
+            is_yaml(job) and one.status == "other-error" for job, one in self.attempts.items() if one.reader == "dbt"
+        )
+
+    def line_of(self, job: str, name: str, start: int = 1) -> int | None:
+        """Return the first line of a job's file, from `start` on, that has a name as a word."""
+        lines, pattern = enumerate(self.text(job).split("\n"), 1), word(name)
+        return next((number for number, text in lines if number >= start and pattern.search(text)), None)
+
+    def _text(self, job: str) -> str:
         """Return the job's file as it was last seen, if a copy is kept."""
         if state := self.attempts.get(job):
             with suppress(ProvgraphError):
@@ -173,6 +185,10 @@ def is_star(edge: Edge) -> bool:
     """Whether a `*` makes the edge, so that its statement does not name the column."""
     texts = (edge.expression or "").split("; ")
     return edge.source_column == edge.target_column and all(_STAR.search(text) for text in texts)
+
+
+def is_yaml(job: str) -> bool:
+    return job.lower().endswith((".yml", ".yaml"))
 
 
 def _cast_in(expression: str) -> str:

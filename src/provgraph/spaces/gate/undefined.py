@@ -1,30 +1,41 @@
 """Finds reads of tables that nothing defines, where that is a mistake and not just a source without DDL."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from provgraph.model.quality import Remark
+from provgraph.readers.projects.dbt.nodes import Ref, refs_in
 from provgraph.records.terms import is_column
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.problems import asks_for_ddl
-from provgraph.spaces.gate.states import State, word
+from provgraph.spaces.gate.states import State, is_yaml
 
 
-def undeclared_sources(change: Change) -> Iterator[str]:
-    """Yield the dbt sources that have left the YAML files, and that a model still takes with `source`."""
+def undeclared_sources(change: Change) -> dict[str, list[Remark]]:
+    """Return, by job, the calls of dbt's `source` that no YAML file answers, unless that was so before."""
     before, after = change.before, change.after
-    for iri in list(before.mentioners):
-        if _yaml_jobs(before, iri) and not _yaml_jobs(after, iri) and iri not in change.removed:
-            name = re.escape(before.objects[iri].dataset.rpartition(".")[2])
-            call = re.compile(rf"""\bsource\s*\([^)]*['"]{name}['"]\s*\)""", re.IGNORECASE)
-            if any(call.search(after.text(job)) for job in after.users(iri)):
-                yield iri
+    earlier = {ref.within for _, ref in _undeclared(before)}
+    found = defaultdict(list)
+    for job, ref in _undeclared(after) if any(_yaml_jobs(before, iri) for iri in list(before.mentioners)) else ():
+        if ref.within not in earlier and change.covers(job) and not after.has_failed_yaml():
+            message = f"it needs the source {ref.within}.{ref.name}, which no YAML file declares."
+            found[job].append(Remark(after.file_of(job), after.line_of(job, ref.name), message))
+    return found
+
+
+def _undeclared(state: State) -> Iterator[tuple[str, Ref]]:
+    """A source that is not declared is taken for the table that its call spells."""
+    for iri in _tables(state):
+        name = f".{state.objects[iri].dataset}".casefold()
+        for job in sorted(state.users(iri)) if not _yaml_jobs(state, iri) else ():
+            refs = refs_in(state.text(job)) if job in state.jobs and state.jobs[job].reader == "dbt" else []
+            sources = (ref for ref in refs if ref.function == "source")
+            yield from ((job, ref) for ref in sources if name.endswith(f".{ref.within}.{ref.name}".casefold()))
 
 
 def _yaml_jobs(state: State, dataset: str) -> list[str]:
     jobs = state.mentioners[dataset]
-    return [job for job in jobs if state.jobs[job].reader == "dbt" and job.lower().endswith((".yml", ".yaml"))]
+    return [job for job in jobs if state.jobs[job].reader == "dbt" and is_yaml(job)]
 
 
 def undefined_tables(change: Change) -> Iterator[Remark]:
@@ -38,10 +49,9 @@ def undefined_tables(change: Change) -> Iterator[Remark]:
         if is_new and (defined := schemas[_schema(after, iri)]) and all(defined):
             name = after.objects[iri].dataset
             for job in _sound_users(change, iri):
-                text = after.text(job)
-                if change.covers(job) and (found := word(name.rpartition(".")[2]).search(text)):
+                if change.covers(job) and (line := after.line_of(job, name.rpartition(".")[2])):
                     message = f"{name} is assumed not to exist: no file defines it, unlike the other tables beside it."
-                    yield Remark(after.file_of(job), text.count("\n", 0, found.start()) + 1, message)
+                    yield Remark(after.file_of(job), line, message)
 
 
 def _sound_users(change: Change, iri: str) -> set[str]:
