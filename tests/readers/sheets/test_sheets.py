@@ -267,7 +267,7 @@ def test_such_a_word_is_a_target_column_too(space, load, word):
 @pytest.mark.parametrize(
     ("row", "noted"),
     [
-        ("s,derived,t,x,Running number", False),
+        ("s,derived,t,x,Running number", True),
         ("N/A,derived,t,x,", False),
         ("s,N/A,t,x,", False),
         ("s,SYSDATE,t,x,Direct", False),

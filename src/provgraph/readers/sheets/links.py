@@ -119,7 +119,7 @@ class Linker:
         )
         if is_copied or any(_keys(use.parts[-1:]) == _keys([word]) for use in uses or ()):
             return True
-        if not formula and not cells.is_sql_value(word.name):
+        if not cells.is_sql_value(word.name):
             self._doubted.setdefault(self._grid.place(self._row.number), word.name)
         return False
 
