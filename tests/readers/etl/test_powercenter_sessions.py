@@ -26,6 +26,14 @@ def test_an_update_override_replaces_the_update():
     assert edges(reading) == {"s.a -> t.y", "s.k ?> t.y", "t.z ?> t.y"}
 
 
+def test_each_partition_reads_its_own_query():
+    partitions = (
+        tag("PARTITION", settings({"Sql Query": f"SELECT A FROM {name}"}, "ATTRIBUTE")) for name in ("EU", "US")
+    )
+    own = tag("SESSTRANSFORMATIONINST", *partitions, SINSTANCENAME="SQ", TRANSFORMATIONTYPE="Source Qualifier")
+    assert edges(traced(COPY_A, folder=[workflow(own)])) == {"eu.a -> t.x", "us.a -> t.x"}
+
+
 def places(reading):
     return {(connection_of(one.name.namespace).name, one.label) for one in reading.datasets}
 

@@ -10,7 +10,7 @@ from provgraph.readers.etl.markup import head_of, root_name
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 
-EDITION = f"1+sql-{sql.EDITION}"
+EDITION = f"2+sql-{sql.EDITION}"
 KIND = "etl"
 
 _SUFFIXES = (".ktr", ".hpl", ".kjb", ".hwf")

@@ -1,6 +1,7 @@
 """What a session sets for the instances of its mapping: connections, files and overrides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
 from provgraph.readers.etl.powercenter.parameters import Parameters
@@ -30,6 +31,7 @@ class Session:
     def __init__(self, layers: Sequence[Element], parameters: Parameters) -> None:
         self.parameters = parameters
         self.attributes = attributes_of(layers)
+        self._partition = 0
         self._parts: dict[Key, list[Element]] = {}
         for layer in layers:
             for part in layer.iterchildren("SESSTRANSFORMATIONINST", "SESSIONEXTENSION"):
@@ -38,7 +40,16 @@ class Session:
 
     def overrides(self, key: Key) -> dict[str, str]:
         parts = self._parts.get(key, [])
-        return attributes_of(one for part in parts for one in (*part.findall("PARTITION")[:1], part))
+        own = (one for part in parts for one in part.findall("PARTITION")[self._partition :][:1] if self._partition)
+        return attributes_of([*(one for part in parts for one in (*part.findall("PARTITION")[:1], part)), *own])
+
+    def partitions(self) -> Iterator["Session"]:
+        """The session as its first partition runs it, and as each other does that has overrides of its own."""
+        listed = (part.findall("PARTITION") for parts in self._parts.values() for part in parts)
+        for number in sorted({0, *(at for some in listed for at, one in enumerate(some) if attributes_of([one]))}):
+            session = copy(self)
+            session._partition = number
+            yield session
 
     def driver(self, key: Key) -> str:
         """Its reader or writer, such as `file writer`, which may differ from what the definition is."""

@@ -50,7 +50,8 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
             variables = shared.setdefault(use.workflow, {})
             _assign(use, "pre-session", variables, run.assigned)
             with findings.mapping("MAPPING", f"{name} ({own})" if several else name, line_of(mapping)):
-                trace(mapping, run)
+                for partition in session.partitions():
+                    trace(mapping, replace(run, session=partition))
             final = run.assigned | {name: value for name, value in run.saved.items() if value.data}
             _assign(use, "post-session success", final, variables)
     used = {mapping for _, mapping in mappings}
