@@ -98,9 +98,9 @@ def invocation(space: str | None = None) -> str:
 
 
 def pairs(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
-    for text in texts:
-        if "=" not in text:
-            raise UsageError(f"{option} takes NAME=VALUE, not {text!r}.")
+    for number, text in enumerate(texts, 1):
+        if "=" not in text:  # it is not repeated, in case it is the value
+            raise UsageError(f'{option} takes NAME=VALUE, and number {number} has no "=".')
     return [(name, value) for name, _, value in (text.partition("=") for text in texts)]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Link, Process, Step
+from provgraph.model.secrets import masked_text
 
 MANUAL = "manual"
 LINK_KINDS = (DATA, COLUMN_CONTROL, ROW_CONTROL)
@@ -52,9 +53,9 @@ def checked(link: Stated) -> Stated:
 def manual_process(links: Iterable[Stated], grounds: Grounds, expression: str = "", line: int = 1) -> Process:
     stated = list(dict.fromkeys(links))
     sources, targets = (tuple(dict.fromkeys(names)) for names in zip(*(link[:2] for link in stated), strict=True))
-    steps = [Step("expression", expression, line, reads=sources, writes=targets)] if expression else []
+    steps = [Step("expression", masked_text(expression), line, reads=sources, writes=targets)] if expression else []
     via = tuple(range(len(steps)))
-    steps += (Step(role, text, line, writes=targets) for role, text in grounds._asdict().items() if text)
+    steps += (Step(role, masked_text(text), line, writes=targets) for role, text in grounds._asdict().items() if text)
     edges = {
         (source, target, kind): Link(source, target, kind, via, source.column is None and target.column is None, effect)
         for source, target, kind, effect in stated

@@ -239,8 +239,8 @@ def _is_harmless(value: str) -> bool:
 def secret_values(text: str) -> set[str]:
     """Return the secrets in a file that can be told from its other words, wherever its variables then take them."""
     lines = "\n".join(_hinted_lines(text))
-    values = (lines[start:end] for start, end in secret_spans(lines)) if lines else ()
-    return {value for value in values if len(value) >= 6 and _is_distinct(value)}
+    spans = secret_spans(lines) if lines else ()
+    return {lines[start:end] for start, end in spans if _is_distinct(lines[start:end], lines[start - 1] in "'\"")}
 
 
 def _hinted_lines(text: str) -> Iterator[str]:
@@ -254,8 +254,10 @@ def _hinted_lines(text: str) -> Iterator[str]:
             yield lines[last := number]
 
 
-def _is_distinct(value: str) -> bool:
-    return not (_PLAIN_VALUE.fullmatch(value) or _REFERENCE.match(value) or re.search(r"[\s(]", value))
+def _is_distinct(value: str, is_quoted: bool) -> bool:
+    if len(value) < 6 or _PLAIN_VALUE.fullmatch(value) or _REFERENCE.match(value) or re.search(r"[\s(]", value):
+        return False
+    return is_quoted or not re.fullmatch(r"[A-Za-z_]++(?:(?<=_)\d++)?[:,]?", value)  # another variable, or prose
 
 
 # SQL, and formulas
@@ -353,6 +355,8 @@ def is_secret_literal(text: str, start: int, end: int, is_name: bool) -> bool:
         return True
     if lead["bare"] is None:
         return is_secret(lead["name"], value)
+    if not names_a_secret(lead["name"]) and re.search(r"\s", value):
+        return False
     statement = text[max(start - 2000, 0) : start].rpartition(";")[2]
     is_alias = _LISTED.match(text, end) and _STATEMENT.search(statement)
     return is_secret(lead["name"], value) and not is_alias
@@ -387,6 +391,10 @@ def withheld_digests(settings: Settings) -> set[str]:
 # Addresses
 
 _IN_ADDRESS = re.compile(r"(?<=://)[^/@:]*+:(?!\d*+/).*@|(?<=\w)\?[^/=]*+=.*", re.DOTALL)
+_SIGNED = re.compile(
+    r"://[^/:@]*+:([^/]+)@|[?&](?:sig|[\w-]*signature|password|api_?key|(?:access_|x-amz-security-)token)=([^&#]++)",
+    re.IGNORECASE,
+)
 _LOGIN_IN_ADDRESS = re.compile(r"://[^/@:]*+:.*@", re.DOTALL)
 
 
@@ -397,6 +405,15 @@ def bare_address(address: str) -> str:
     ('https://host/a.csv', 'abfss://lake@host/a?.csv')
     """
     return _IN_ADDRESS.sub("", address)
+
+
+def masked_address(address: str) -> str:
+    """Return a document's address with a mask for its password or signature. The rest of a query may identify it.
+
+    >>> masked_address("https://me:k1@host/a?page_token=7&sig=k2")
+    'https://me:***@host/a?page_token=7&sig=***'
+    """
+    return with_masks(address, (found.span(found.lastindex or 0) for found in _SIGNED.finditer(address)))
 
 
 def address_holds_secret(address: str) -> bool:

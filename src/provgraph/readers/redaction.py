@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 from provgraph.model.errors import InputError
 from provgraph.model.prov import Document, Literal, Statement
-from provgraph.model.revisions import Reading, Settings
+from provgraph.model.revisions import Process, Reading, Settings, Step
 from provgraph.model.secrets import MASK, is_flag, is_secret, masked_text, may_hold_secrets, secret_values
 from provgraph.readers.registry import Source
 from provgraph.readers.text import decode, names_in
@@ -29,6 +29,7 @@ _OVERLAP = 6
 
 def redacted(reading: Reading, reader: str, source: Source, companions: Companions) -> Reading:
     """Return the reading with `${name}` for each variable's value that is not part of a name, and masks for secrets."""
+    reading = _with_masked_constants(reading)
     shown = "\n".join(_shown_texts(reading))
     origin = _Origin(reading, source, companions)
     values = [_Value(name, value, origin) for name, value in variables_in(source.settings) if not is_flag(value)]
@@ -179,6 +180,22 @@ class _Value:
             return found[0]  # a keyword of SQL, or a word of a message
         runs = (word[start : start + _OVERLAP] for start in range(max(len(word) - _OVERLAP, 0) + 1))
         return MASK if any(run in self._lowered for run in runs) else found[0]
+
+
+def _with_masked_constants(reading: Reading) -> Reading:
+    """Mask each string that fills a column such as `password`, which only the statement's column list may tell."""
+
+    def is_password(step: Step) -> bool:
+        found = _LITERAL.fullmatch(step.text.removeprefix("N")) if step.text.endswith("'") else None
+        return bool(found and not is_flag(found[1]) and any(is_secret(to.column or "", found[1]) for to in step.writes))
+
+    def masked(process: Process) -> Process:
+        steps = (step._replace(text=f"'{MASK}'") if is_password(step) else step for step in process.steps)
+        return process._replace(steps=tuple(steps))
+
+    if not any(is_password(step) for process in reading.processes for step in process.steps):
+        return reading
+    return replace(reading, processes=tuple(dict.fromkeys(map(masked, reading.processes))))
 
 
 def _shown_texts(reading: Reading) -> Iterator[str]:

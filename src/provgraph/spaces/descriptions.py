@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from provgraph.model.errors import UsageError
 from provgraph.model.paths import segments
 from provgraph.model.runs import Datum, Json, Property, Version
+from provgraph.model.secrets import masked_address
 
 MAX_NAME_LENGTH = 10_000
 _LIKE_A_NAMESPACE = re.compile(r"[\w -]+")
@@ -33,9 +34,8 @@ def storable(value: str) -> str:
 def document(address: Address, namespace: str, file: bool = False) -> Version:
     if isinstance(address, tuple) and len(address) == 2:
         namespace, address = text(address[0], "A namespace"), address[1]
-    return Version(
-        namespace, text(os.fspath(address) if isinstance(address, os.PathLike) else address, "A URI"), 0, file
-    )
+    uri = text(os.fspath(address) if isinstance(address, os.PathLike) else address, "A URI")
+    return Version(namespace, masked_address(uri) if "://" in uri else uri, 0, file)
 
 
 def documents(addresses: Address | Iterable[Address] | None, namespace: str, file: bool = False) -> tuple[Version, ...]:

@@ -16,6 +16,7 @@ from provgraph.model.manual import MANUAL, Mentioned
 from provgraph.model.names import Dataset, Name
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, SEMANTIC, Link, Problem, Process, Reading
+from provgraph.model.secrets import masked_text
 from provgraph.records.terms import script_iri
 from provgraph.spaces.links import mention
 from provgraph.spaces.revising import revising
@@ -70,7 +71,9 @@ def _reading(key: str, entry: _Entry | None) -> tuple[Reading, bytes]:
     named = sorted(entry.mentioned.datasets([Process("", 1, links=tuple(links))]), key=lambda one: one.name)
     columns = [replace(one, columns=tuple(sorted(one.columns))) for one in named]
     links += (Link(_name(other), own, SEMANTIC) for other in entry.broader)
-    term = Dataset(own, (entry.name,), "term", descriptions=(("", entry.definition),) if entry.definition else ())
+    term = Dataset(
+        own, (entry.name,), "term", descriptions=(("", masked_text(entry.definition)),) if entry.definition else ()
+    )
     broader = tuple(Dataset(_name(other), (name,)) for other, name in entry.broader.items())
     # It has no targets, as it writes nothing.
     processes = (Process("define", 1, links=tuple(links), basis=MANUAL),) if links else ()
@@ -210,4 +213,4 @@ def _shown(snapshot: Snapshot, entries: Iterable[_Entry]) -> Iterator[Term]:
         iris = [names.iri(name, entry.mentioned.parts(name)) for name in entry.columns]
         objects.fetch(iris)
         columns = sorted({objects[iri].name for iri in iris if objects.has(iri)})
-        yield Term(entry.name, entry.definition, sorted(entry.broader.values()), columns)
+        yield Term(entry.name, masked_text(entry.definition), sorted(entry.broader.values()), columns)

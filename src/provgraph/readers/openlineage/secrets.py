@@ -1,6 +1,8 @@
 """Masks the secrets in an event, which every reader of a space can see. `model.secrets` decides what they are."""
 
 import json
+import re
+from contextlib import suppress
 from typing import Any
 
 from provgraph.model.secrets import (
@@ -8,9 +10,7 @@ from provgraph.model.secrets import (
     is_flag,
     masked_text,
     may_hold_secrets,
-    secret_spans,
     suggests_a_secret,
-    with_masks,
 )
 from provgraph.readers.preprocessing.passwords import masked_sql
 
@@ -19,40 +19,50 @@ __all__ = ["LEFT_OUT", "MAX_LENGTH", "masked", "masked_message", "may_hold_secre
 MAX_LENGTH = 500_000  # of a text that is parsed, or searched for secrets
 LEFT_OUT = f"{MASK} (over {MAX_LENGTH:,} characters that may hold secrets)"
 _SQL_KEYS = ("query", "expression", "description")  # a transformation's description is its expression
+_DOUBLE_QUOTES = re.compile("spark|hive|databricks|bigquery|mysql", re.IGNORECASE)
+_PASSED_OVER = re.compile(  # comments, settings, and what is between double quotes; strings are matched to skip them
+    r"""'[^']*+'|--[^\n]*+|/\*(?:[^*]|\*(?!/))*+|\bset\s++[\w-]++[.:][\w.:-]++\s*+=[^;\n]*+|"[^"\n]*+\"""",
+    re.IGNORECASE,
+)
 
 
-def masked(value: Any, key: str = "") -> Any:
+def masked(value: Any, key: str = "", family: str | None = None) -> Any:
     """The same JSON, with a mask for each secret.
 
     >>> masked({"uri": "postgres://loader:pw@db", "variables": [{"name": "DB_PASSWORD", "value": "pw"}]})
     {'uri': 'postgres://loader:***@db', 'variables': [{'name': 'DB_PASSWORD', 'value': '***'}]}
     """
     if isinstance(value, dict):
+        family = _family(value) if family is None else family
         variable = str(value.get("name") or value.get("key") or "")
-        return {name: masked(part, variable if name == "value" else name) for name, part in value.items()}
+        return {name: masked(part, variable if name == "value" else name, family) for name, part in value.items()}
     if isinstance(value, list):
-        return [masked(part, key) for part in _masked_arguments(value)]
+        return [masked(part, key, family) for part in _masked_arguments(value)]
     if isinstance(value, str | int) and suggests_a_secret(key) and not is_flag(str(value)):
         return MASK
     if not isinstance(value, str) or not may_hold_secrets(value):
         return value
     if len(value) > MAX_LENGTH:
         return LEFT_OUT
-    return _masked_query(value) if key in _SQL_KEYS else masked_text(value)
+    return _masked_query(value, family or "") if key in _SQL_KEYS else masked_text(value)
 
 
-def _masked_query(text: str) -> str:
-    """Its comments are stored too. It must still parse, so there nothing is masked that could be a name."""
-    text = masked_sql(text, "")
-    return with_masks(text, (span for span in secret_spans(text, in_string=True) if _stands_apart(text, *span)))
+def _family(event: Any) -> str:
+    """Return a family of dialects that has the event's quotes. In some, double quotes make a string."""
+    with suppress(LookupError, TypeError):
+        return "hive" if _DOUBLE_QUOTES.search(event["job"]["facets"]["sql"]["dialect"]) else ""
+    with suppress(LookupError, TypeError):
+        return "hive" if _DOUBLE_QUOTES.search(f"{event.get('producer')} {event['outputs'][0]['namespace']}") else ""
+    return ""
 
 
-def _stands_apart(text: str, start: int, end: int) -> bool:
-    """Return whether a span is in a comment or between double quotes, which some dialects take for a string."""
-    line = text[max(text.rfind("\n", max(start - 500, 0), start) + 1, start - 500) : start]
-    is_comment = "--" in line or line.rfind("/*") > line.rfind("*/")
-    is_setting = line.lstrip()[:4].lower() == "set " and "." in line.partition("=")[0]
-    return "*/" not in text[start:end] and (is_comment or is_setting or line.count('"') % 2 == 1)
+def _masked_query(text: str, family: str) -> str:
+    """An event is stored whole, so the parts that a parser passes over are masked too."""
+
+    def masked_part(found: re.Match[str]) -> str:
+        return found[0] if found[0][0] == "'" else masked_text(found[0])
+
+    return _PASSED_OVER.sub(masked_part, masked_sql(text, family))
 
 
 def _masked_arguments(items: list[Any]) -> list[Any]:

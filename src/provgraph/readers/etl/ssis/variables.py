@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
-from provgraph.model.secrets import MASK, names_a_secret
+from provgraph.model.secrets import MASK, is_secret, names_a_secret
 from provgraph.readers.etl.fields import Node, computed, has_sources
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.grafts import Sql
@@ -99,7 +99,9 @@ class Variables:
                 given = self.evaluated(variable.expression)
             finally:
                 self._open.pop()
-        return given or variable.text or self._form(variable.name, self.value(written))
+        if known := given or variable.text:
+            return MASK if is_secret(variable.name, known) else known
+        return self._form(variable.name, self.value(written))
 
     def _form(self, name: str, value: Node) -> str:
         form = "${" + re.sub(r"\W", "_", name) + "}"

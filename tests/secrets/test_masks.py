@@ -1,0 +1,120 @@
+"""In each case, X stands for the secret, and nothing else may change."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from provgraph.model.secrets import address_holds_secret, masked_text
+from provgraph.readers.openlineage.secrets import masked
+from provgraph.readers.preprocessing.passwords import masked_sql
+from tests.support import arrows
+
+SECRET = "k8Zq41xw"
+
+TEXTS = """job --password X --verbose
+job --password=X
+job --client-secret 'X' --api-key "X" -token X
+spark-submit --conf spark.hadoop.fs.azure.account.key.lake.dfs.core.windows.net=X job.py
+curl -s -u me:X https://host
+curl https://host --user 'me:X'
+curl -sume:X https://host
+curl -H "Authorization: Basic X" -H 'X-Api-Key: X' https://host
+mysql -u me -pX db
+sqlcmd -S db -U me -P X
+sshpass -p X ssh host
+sqlplus -s scott/X@orcl
+expdp userid=scott/X@orcl
+DB_PASS=X PW=X job
+AccountName=lake;AccountKey=X;EndpointSuffix=core.windows.net
+https://host/a?sv=1&sig=X&se=2
+{"password": "X", "user": "me"}
+{\\"private_key\\": \\"X\\"}
+db_password: X
+job --password-file /run/a --password-variable DW --no-password db
+job --password "$PASSWORD" --token ${TOKEN}
+a.password=b.password and customer_key=12345678 and bypass=always
+s3://lake/token=usdc/part-1
+the password is wrong, and the token: expired"""
+STATEMENTS = """SELECT hmac(x, 'X', 'sha256'), hmac(x, key, 'sha256'), hmac_sha256(x, to_utf8('X'))
+SELECT HMAC('sha256', x, 'X'), encrypt('aes-256-gcm', x, 'X'), encrypt(x, 'X', 'aes-cbc/pad:pkcs')
+SELECT dbms_crypto.mac(src => x, typ => 2, key => utl_raw.cast_to_raw('X')), crypt('X', gen_salt('bf'))
+SELECT f('Authorization: Bearer X'), f('Bearer X'), f('Bearer ' || 'X'), f('Bearer ' || token)
+SELECT http_header('Authorization', 'X'), json_build_object('user', 'me', 'api_key', 'X')
+SELECT f('{"Authorization": "X"}'), f(headers => {'x-api-key': 'X'}), 'X' AS api_token
+COPY t FROM PROGRAM 'curl -u me:X https://host'
+CREATE SECRET s (TYPE huggingface, TOKEN 'X')
+CREATE TABLE t USING csv OPTIONS ('fs.azure.account.key.lake' = 'X', path 'abfss://a@lake/t')
+EXECUTE 'SELECT hmac(x, ''X'') FROM t WHERE password = ''X'''
+EXECUTE 'SELECT hmac(x, ' || key || ') FROM t WHERE password = ''' || given || ''''
+SELECT hmac(x, settings ->> 'key'), hmac(x, current_setting('app.key')), json_extract_path(j, 'credentials', 'user')
+SELECT 'Bearer bonds', a FROM t WHERE token = 'usdc' AND kind IN ('password', 'email') AND customer_key = 'k1234567'"""
+
+
+@pytest.mark.parametrize("text", TEXTS.split("\n"))
+def test_text(text):
+    written, wanted = (text.replace("X", value).replace(f"{value}-Api", "X-Api") for value in (SECRET, "***"))
+    assert masked_text(written) == wanted
+    assert masked_text(wanted) == wanted
+
+
+@pytest.mark.parametrize("sql", STATEMENTS.split("\n"))
+def test_sql(sql):
+    written, wanted = (sql.replace("X", value).replace(f"E{value}E", "EXE") for value in (SECRET, "***"))
+    assert masked_sql(written, "postgres") == wanted
+
+
+@pytest.mark.parametrize("token", ["AKIA" + "A1" * 8, "ghp_" + "a1" * 18, "eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.c2ln"])
+def test_a_token_that_says_what_it_is_needs_no_name(token):
+    assert masked_sql(f"SELECT f('{token}')", "") == "SELECT f('***')"
+    assert masked({"note": f"used {token}"}) == {"note": "used ***"}
+
+
+def test_an_events_columns_are_not_taken_for_secrets():
+    event = {
+        "fields": [{"name": "password", "type": "varchar"}],
+        "columns": ["password", "email"],
+        "lineage": {"token": {"inputFields": [{"name": "users", "field": "secret"}]}},
+        "query": 'UPDATE t SET password=other, token = "Token1" -- the password',
+    }
+    assert masked(event) == event
+
+
+@pytest.mark.parametrize("login", ["CONNECT scott/X@orcl;", "conn c##scott/X", 'connect sys/"X/*"@orcl as sysdba'])
+@pytest.mark.parametrize("dialect", [None, "oracle"])
+def test_a_login_costs_no_statement(load, space, login, dialect):
+    report = load(f"{login.replace('X', SECRET)}\nCREATE VIEW v AS SELECT a FROM s;", dialect=dialect)
+    assert report.ok and SECRET not in "".join(record.xml for record in space.records())
+    assert arrows(space.edges()) == {"S.A -> V.A data"}
+
+
+@pytest.mark.parametrize("address", ["pg://me:X@db", "pg://db?sslpassword=X", "odbc://?connect=UID%3Dme%3BPWD%3DX"])
+def test_an_address_with_a_password_is_known(address):
+    assert address_holds_secret(address)
+    assert not address_holds_secret("postgresql://me@db:5432/sales?sslmode=require&passfile=/run/a")
+
+
+PIECES = [
+    "password",
+    "token",
+    "hmac(",
+    "curl -u a:",
+    "Bearer ",
+    "=",
+    " ",
+    "''",
+    '"',
+    "\n",
+    ";",
+    ",",
+    ")",
+    "k8Zq41",
+    "--",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_a_mask_never_changes_where_a_string_ends(content):
+    hidden = masked_sql(f"SELECT f('{content}', b)", "postgres")
+    assert hidden.startswith("SELECT f('") and hidden.endswith("', b)")
+    assert "'" not in hidden[10:-5].replace("''", "")
+    assert hidden.count("\n") == content.count("\n")
