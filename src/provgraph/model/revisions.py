@@ -98,7 +98,7 @@ class Definition(NamedTuple):
     """What a file says about a dataset's columns. A rename lists the old column, then the new."""
 
     dataset: Name
-    action: str  # create, add, drop, rename, move, synonym, history or harvested
+    action: str  # create, add, drop, rename, retype, move, synonym, history, harvested, or remove for all of it
     columns: tuple[Column, ...]
     complete: bool = True
 

@@ -19,6 +19,13 @@ class Shape(NamedTuple):
     stands_for: tuple[Column, ...] = ()  # for a synonym, the parts of the name that it means
     history: tuple[Column, ...] = ()  # for a temporal table, the parts of its history table's name
     harvested: bool = False
+    migrated: bool = False  # an earlier migration of the asker's series has created it
+    # What migrations have removed, by the column's key or none for all. The name is the cause, and the type its job.
+    gone: tuple[Column, ...] = ()
+
+    @property
+    def is_gone(self) -> bool:
+        return bool(self.gone) and not self.gone[0].key
 
 
 UNKNOWN = Shape((), complete=False)
@@ -40,6 +47,11 @@ def altered(shape: Shape, change: Definition) -> Shape:
     match change.action:
         case "create":
             return Shape(change.columns, change.complete)
+        case "remove":
+            return UNKNOWN
+        case "retype":
+            types = {column.key: column.type for column in change.columns}
+            columns = [_retyped(column, types[column.key]) if column.key in types else column for column in columns]
         case "synonym":
             return shape if shape.columns else UNKNOWN._replace(stands_for=change.columns)
         case "history":
@@ -58,3 +70,8 @@ def altered(shape: Shape, change: Definition) -> Shape:
             at = next((n + 1 for n, column in enumerate(columns) if column.key in keys[1:]), 0)
             columns[at:at] = moved
     return shape._replace(columns=tuple(columns))
+
+
+def _retyped(column: Column, kind: str) -> Column:
+    marks = [mark for mark in (GENERATED, PARTITION) if column.type.endswith(mark) and not kind.endswith(mark)]
+    return column._replace(type=" ".join((kind, *marks)))

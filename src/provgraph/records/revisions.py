@@ -94,17 +94,21 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
     statements += (_relation("wasGeneratedBy", object_iri(written), iri) for written in reading.outputs())
     for dataset in _objects(reading):
         statements += dataset_statements(dataset)
-    statements += map(_definition_statement, definitions, reading.definitions)
+    listed = {dataset.name for dataset in _objects(reading)}
+    statements += (
+        _definition_statement(iri, one, one.dataset in listed)
+        for iri, one in zip(definitions, reading.definitions, strict=True)
+    )
     statements += (part for _, part in report)
     for identifier, process in zip(processes, reading.processes, strict=True):
         statements += process_statements(process, identifier)
     return statements
 
 
-def _definition_statement(iri: str, definition: Definition) -> Statement:
-    """A pooled fact defines no object, so it has a topic in place of a dataset."""
+def _definition_statement(iri: str, definition: Definition, is_object: bool) -> Statement:
+    """A pooled fact, or a table that a later migration removes, is no object. It has a topic in place of a dataset."""
     name, action, columns, complete = definition
-    subject = {"topic": compact_json(name[:2])} if is_fact(name) else {"dataset": object_iri(name)}
+    subject = {"dataset": object_iri(name)} if is_object else {"topic": compact_json(name[:2])}
     details = described("Definition", **subject, action=action, columnList=compact_json(columns))
     partial: Attributes = [] if complete else described("PartialDefinition")
     return Statement("entity", iri, (), partial + details)

@@ -1,6 +1,5 @@
 """The columns of every dataset, from all the files that define it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, partial, reduce
@@ -8,11 +7,23 @@ from typing import Any
 
 from provgraph.lineage.mappings import Mappings
 from provgraph.model.evidence import COLUMNS, SHARDS, STATED, Wildcard, question, subject_of, unpacked
-from provgraph.model.names import FACT, Column, Name
+from provgraph.model.migrations import (
+    JOURNAL,
+    REVISES,
+    SCHEMA_FILE,
+    SERIES,
+    VOTES,
+    Place,
+    final_subject,
+    place_in,
+)
+from provgraph.model.names import FACT, Column, Name, fact_name
 from provgraph.model.namesakes import namesake_facts
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import HARVESTED, UNKNOWN, Shape, altered
+from provgraph.readers.sql.migrations.places import natural
 from provgraph.spaces.inference import inferred_columns
+from provgraph.spaces.migrations.end_state import end_states
 
 INFERENCE = "\0inference"  # the job that defines what follows from all the others' facts
 
@@ -28,12 +39,17 @@ class SpaceCatalog:
         self._keys: dict[Name, Name] = {}
         self._by_job: dict[str, Sequence[Definition]] = {}
         self._by_dataset: defaultdict[Name, dict[str, list[Definition]]] = defaultdict(dict)
+        self._journals: dict[str, Definition] = {}
+        self._places: dict[str, Place] = {}
+        self._schema_files: set[str] = set()
         for job, own in definitions.items():
             self.replace(job, own)
 
     def key(self, dataset: Name) -> Name:
         """The same for all the names of a dataset."""
-        if dataset not in self._keys and (table := subject_of(dataset)):
+        if dataset not in self._keys and (table := final_subject(dataset)):
+            self._keys[dataset] = self.key(table)
+        elif dataset not in self._keys and (table := subject_of(dataset)):
             self._keys[dataset] = question(dataset.dataset[2], self.key(table))
         elif dataset not in self._keys:
             mapped = self._mappings.mapped(dataset)
@@ -52,12 +68,23 @@ class SpaceCatalog:
         if list(before) == list(definitions):
             return set()
         self._by_job[job] = definitions
+        self._classify(job, definitions)
         before, definitions = ([*some, *namesake_facts(job, some)] for some in (before, definitions))
         for definition in before:
             self._by_dataset[self.key(definition.dataset)].pop(job, None)
         for definition in definitions:
             self._by_dataset[self.key(definition.dataset)].setdefault(job, []).append(definition)
         return {self.key(definition.dataset) for definition in (*before, *definitions)}
+
+    def _classify(self, job: str, definitions: Sequence[Definition]) -> None:
+        stated = {one.dataset.dataset[2]: one for one in definitions if one.dataset.dataset[:2] == FACT}
+        self._journals.pop(job, None)
+        self._places.pop(job, None)
+        self._schema_files.discard(job)
+        if JOURNAL in stated:
+            self._journals[job], self._places[job] = stated[JOURNAL], place_in(stated[JOURNAL])
+        if SCHEMA_FILE in stated:
+            self._schema_files.add(job)
 
     def inferences(self) -> list[Definition]:
         """Return what follows from the facts that the jobs state now. The job `INFERENCE` is to define it."""
@@ -79,10 +106,19 @@ class SpaceCatalog:
         facts = [unpacked(column, partial(named, namespace)) for namespace, column in sorted(stated)]
         answers = [(COLUMNS, *pair) for pair in inferred_columns(facts, cache(self._removed)).items()]
         answers += ((SHARDS, fact.table, self._shards(fact.table)) for fact in facts if isinstance(fact, Wildcard))
-        return [
+        inferred = [
             Definition(question(kind, written[table]), "add", tuple(columns.values()))
             for kind, table, columns in answers
             if columns
+        ]
+        return [*inferred, *self._numbered_series(), *end_states(self._journals)]
+
+    def _numbered_series(self) -> list[Definition]:
+        """Return the folders of numbered files in which some file revises definitions, and none loads data."""
+        return [
+            Definition(fact_name(name.namespace, SERIES, *name.dataset[3:]), "add", (Column(SERIES, ""),))
+            for name in sorted(name for name in self._by_dataset if name.dataset[:3] == (*FACT, VOTES))
+            if {column.key for change in self._changes(name) for column in change.columns} == {REVISES}
         ]
 
     def _changes(self, key: Name) -> list[Definition]:
@@ -111,10 +147,13 @@ class SpaceCatalog:
         return [name for name, by_job in self._by_dataset.items() if by_job]
 
     def shape(self, dataset: Name, asker: str) -> Shape:
-        """What the other jobs say. Their alterations apply in the order of their names, as migrations' do.
+        """What the other jobs say. Their alterations apply in the order of their names.
 
-        Where a harvest defines the dataset, only the harvest counts.
+        A migration sees what those before it leave, and any other job the end state. Where a harvest defines the
+        dataset, only the harvest counts.
         """
+        if table := final_subject(dataset):
+            dataset, asker = table, ""
         by_job = self._by_dataset.get(key := self.key(dataset))
         if not by_job:
             return UNKNOWN
@@ -122,6 +161,11 @@ class SpaceCatalog:
             pooled = (change for job, own in by_job.items() if job != asker for change in own)
             return Shape(tuple(sorted({column for change in pooled for column in change.columns})), complete=False)
         harvests = [job for job, own in by_job.items() if own[-1].action == HARVESTED]
+        gone: tuple[Column, ...] = ()
+        if self._places and not harvests:
+            by_job, gone, own = self._by_series(by_job, asker, is_table=bool(dataset.dataset[0]))
+            if own is not None:
+                return own
         jobs = sorted(harvests or by_job, key=_natural) if len(by_job) > 1 else list(by_job)
         creators = [job for job in jobs if any(change.action == "create" for change in by_job[job])]
         alterers = [job for job in jobs if job not in creators]
@@ -130,14 +174,58 @@ class SpaceCatalog:
         alterations = [change for job in alterers for change in by_job[job]]
         shapes = {job: reduce(altered, [*by_job[job], *alterations], UNKNOWN) for job in creators if job != asker}
         shape = _agreed(shapes) if shapes else reduce(altered, alterations, UNKNOWN)
+        if gone:
+            present = {column.key for column in shape.columns} | ({""} if shapes or shape.stands_for else set())
+            shape = shape._replace(gone=tuple(sorted({one for one in gone if one.key not in present})))
         if (shape.stands_for or shape.history) and self._is_remote(dataset, key):
             shape = shape._replace(stands_for=(), history=())  # those names mean something else from here
         return shape._replace(harvested=True) if harvests and harvests != [asker] else shape
 
+    def _by_series(
+        self, by_job: dict[str, list[Definition]], asker: str, is_table: bool
+    ) -> tuple[dict[str, list[Definition]], tuple[Column, ...], Shape | None]:
+        """Return the definitions with each series as one job, and what is gone.
 
-def _natural(job: str) -> tuple[list[str], str]:
-    """V2 comes before V10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", job)], job
+        If the asker's own series has created or dropped the table by then, also return the shape that this leaves.
+        """
+        here, inferred = self._places.get(asker), by_job.get(INFERENCE, [])
+        ends = [one.columns for one in inferred if one.action == "gone"]
+        merged = {
+            job: own for job, own in by_job.items() if job != INFERENCE and not (is_table and job in self._places)
+        }
+        if bindings := [one for one in inferred if one.action == "create"]:
+            merged[INFERENCE] = bindings
+        if not is_table:  # a routine's earlier definitions are not stated at all
+            return merged, tuple(column for columns in ends for column in columns), None
+        # What goes without being named goes at the end of the migration that causes it.
+        steps = [(self._places[job], job, 0, own) for job, own in by_job.items() if job in self._places]
+        swept = ((one.columns[0].type, one) for one in inferred if one.action == "remove")
+        steps += ((self._places[job], job, 1, [one]) for job, one in swept if job in self._places)
+        series: defaultdict[str, list[tuple[str, Definition]]] = defaultdict(list)
+        for place, job, _, own in sorted(steps, key=lambda step: step[:3]):
+            if here is None or place.series != here.series or (place, job) < (here, asker):
+                series[place.series] += ((job, change) for change in own)
+        for name, history in series.items():
+            starts = [n for n, (_, change) in enumerate(history) if change.action in ("create", "remove")]
+            job, first = history[max(starts, default=0)]
+            changes = [change for _, change in history[max(starts, default=0) :]]
+            if starts and here and name == here.series:
+                made = first.action == "create"
+                return {}, (), reduce(altered, changes, UNKNOWN)._replace(migrated=made)
+            if first.action != "remove":
+                merged[job] = changes
+            elif not any(change.action == "create" for _, change in history):  # it drops what another file made
+                merged = {job: own for job, own in merged.items() if job not in self._schema_files}
+        causes = (column for columns in ends for column in columns if column.type in self._places)
+        return (
+            merged,
+            tuple(one for one in causes if here is None or self._places[one.type].series != here.series),
+            None,
+        )
+
+
+def _natural(job: str) -> tuple[str, str]:
+    return natural(job), job
 
 
 def _agreed(shapes: dict[str, Shape]) -> Shape:

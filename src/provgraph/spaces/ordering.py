@@ -3,13 +3,34 @@
 from collections import defaultdict
 from collections.abc import Mapping, Set
 
+from provgraph.readers.sql.migrations.places import standing_of
+
 Survey = tuple[Set[object], Set[object]]  # the names that a file defines, and those that it uses
 
 
 def in_order(surveys: Mapping[str, Survey]) -> dict[str, int]:
     """The jobs in order, each with the number of jobs, counted from the first, that it waits for."""
+    surveys = _in_sequence(surveys)
     levels = _waits(_definers_first(surveys), surveys, by_level=True)
     return _waits(sorted(levels, key=lambda job: (levels[job], job)), surveys, by_level=False)
+
+
+def _in_sequence(surveys: Mapping[str, Survey]) -> dict[str, Survey]:
+    """A numbered file waits for the last before it that defines what it names, and for none after it."""
+    result = dict(surveys)
+    series = defaultdict(list)
+    for job, (defined, _) in surveys.items():
+        if defined and (standing := standing_of(job)):
+            series[standing.place.series].append((standing.place, job))
+    for members in series.values():
+        own = {name for _, job in members for name in surveys[job][0]}
+        latest: dict[object, str] = {}
+        for _, job in sorted(members):
+            defined, used = surveys[job]
+            earlier = {("after", latest[name]) for name in (*defined, *used) if name in latest}
+            result[job] = {*defined, ("after", job)}, (used - own) | earlier
+            latest |= dict.fromkeys(defined, job)
+    return result
 
 
 def _waits(jobs: list[str], surveys: Mapping[str, Survey], by_level: bool) -> dict[str, int]:

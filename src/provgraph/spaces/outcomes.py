@@ -7,12 +7,16 @@ from typing import NamedTuple
 from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Problem, Reading
-from provgraph.model.shapes import Catalog, Shape
+from provgraph.model.shapes import Shape
 from provgraph.readers.nearby import Answers, Noting
 from provgraph.readers.projects.scripts import reader as scripts
 from provgraph.readers.projects.scripts.usage import use_facts
 from provgraph.readers.projects.summaries import Summarising
+from provgraph.readers.redaction import redacted
 from provgraph.readers.registry import Source, readers
+from provgraph.readers.sql.migrations import reader as migrations
+from provgraph.readers.sql.migrations.gone import without_gone
+from provgraph.readers.text import with_encoding_notes
 from provgraph.spaces.binding import bound, marked
 from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog
 
@@ -35,13 +39,14 @@ def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
     return Reading("other-error", problems=(Problem(line, message, fragment),))
 
 
-def _read(reader: str, source: Source, catalog: Catalog) -> Reading:
+def _read(reader: str, source: Source, catalog: RecordingCatalog) -> Reading:
     """A file of any format may read a table that a query file stands for."""
     if reader == "sql":
-        return scripts.read(source, catalog)
+        return migrations.read(source, catalog, catalog.told, scripts.read)
     reading = readers()[reader].read(source, catalog)
     if reading.document or source.settings.harvest:
         return reading
+    reading = without_gone(reading, catalog.told)
     return replace(reading, definitions=(*reading.definitions, *use_facts(reading, source.job, catalog, {})))
 
 
@@ -53,6 +58,8 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
         reading = failure(str(error), error.line, error.fragment)
     except Exception as error:  # a reader's own fault must cost only this file
         reading = failure(f"the {given.reader} reader failed on this file ({type(error).__name__}: {error!s:.200}).")
+    reading = with_encoding_notes(reading, given.source.content, given.source.settings.encoding, nearby.answers)
+    reading = redacted(reading, given.reader, given.source, nearby.answers)
     if given.source.settings.harvest:
         reading = marked(reading)
     elif given.source.settings.forced_binding and reading.usable:

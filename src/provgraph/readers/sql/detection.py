@@ -24,7 +24,8 @@ _SIGNS = {
     r"|\bidentity ?\( ?\d",
     "tsql sqlite": r"\bnvarchar\b",
     "oracle": r"\bn?varchar2\b|\(\+\)|^ ?/ ?$|\bdbms_\w+|\bpls_integer\b|\bpackage\b (?:body )?\S+ [ai]s\b|\brownum\b"
-    r"|\bbulk collect\b|\bsystimestamp\b|^(?:prompt|rem|spool|whenever)\b|:(?:new|old)\.|\bpctfree\b|\bnologging\b",
+    r"|\bbulk collect\b|\bsystimestamp\b|^(?:prompt|rem|spool|whenever)\b|:(?:new|old)\.|\bpctfree\b|\bnologging\b"
+    r"|^ ?conn(?:ect)? [\w$#&]+/",
     "oracle snowflake": r"\bnumber ?[(,]|\bconnect by\b|\.nextval\b|\binsert (?:all|first)\b|\bminus\b",
     "oracle mysql": r"\bfrom dual\b",
     "oracle redshift": r"\bsysdate\b",

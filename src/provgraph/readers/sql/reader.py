@@ -20,7 +20,7 @@ from provgraph.readers.sql.splitting import Text
 from provgraph.readers.sql.tables import Tables, schema_parts
 from provgraph.readers.text import check_encoding, decode
 
-EDITION = f"4+sqlglot-{version('sqlglot')}"
+EDITION = f"5+sqlglot-{version('sqlglot')}"
 MAX_PASSES = 12
 
 _LISTED = 20  # functions in one note
@@ -84,7 +84,8 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
         tables = Tables(source.job, rules, source.settings, foresight)
         script = Script(tables, Library(tables, foresight))
         Interpreter(script).script_steps(steps)
-        if not (news := foresight.news([*tables.definitions, *script.library.definitions()])):
+        own = [] if tables.is_migration else tables.definitions  # there the catalog gives the end state
+        if not (news := foresight.news([*own, *script.library.definitions()])):
             break
         ahead = ahead | news
     else:
@@ -111,7 +112,7 @@ def _reading(script: Script, notes: tuple[str, ...]) -> Reading:
     definitions = (*tables.definitions, *library.definitions(), *tables.evidence.definitions())
     reports = tuple(sorted(ledger.reports.values(), key=lambda report: report.line))
     return Reading(
-        status=_status({report.status for report in reports}, bool(kept or tables.definitions or ledger.calls)),
+        status=status_of({report.status for report in reports}, bool(kept or tables.definitions or ledger.calls)),
         dialect=tables.rules.name,
         datasets=(*tables.datasets(_names_in(kept)), *library.datasets()),
         definitions=definitions,
@@ -132,7 +133,7 @@ def _names_in(processes: tuple[Process, ...]) -> set[Name]:
     return names
 
 
-def _status(statuses: set[str], found_some: bool) -> str:
+def status_of(statuses: set[str], found_some: bool) -> str:
     if statuses <= {"success", "missing-metadata"}:
         return "missing-metadata" if "missing-metadata" in statuses else "success"
     if found_some or not statuses & {"syntax-error", "other-error"}:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from sqlglot import exp
 
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import Problem
+from provgraph.model.revisions import Problem, Process
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation
 from provgraph.readers.sql.parsing import Statement, fragment_of
@@ -58,6 +58,7 @@ class Context:
     outside: Outside | None = None
     variables_first: bool = False  # a variable hides a column of its name
     operation: str = ""
+    marks: list[Process] = field(default_factory=list)  # what it does as a part of a migration
     relayed: set[Name] = field(default_factory=set)  # the datasets that only a routine which it calls writes
 
     def outer_value(self, syntax: exp.Expr, scope: "Scope") -> Node | None:

@@ -11,6 +11,7 @@ from provgraph.readers.sql.definitions.foresight import doomed, into_clause
 from provgraph.readers.sql.flow import Relation
 from provgraph.readers.sql.grammar.creates import REFRESH
 from provgraph.readers.sql.grammar.semantic import KIND as SEMANTIC_VIEW
+from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.results import result_table
 from provgraph.readers.sql.scopes import Scope
@@ -62,7 +63,8 @@ def _without_edges(tree: exp.Expr, scope: Scope) -> str:
             context.tables.define_stage(tree.name, tree.expression.name)
     elif isinstance(tree, exp.Drop):
         for name in tree.args["tables"] if tree.args.get("kind") in ("TABLE", "VIEW") else ():
-            context.tables.drop(name)
+            if not context.tables.drop(name) and context.tables.migrates:
+                marks.dropped(context.tables.find(name), context)
     elif isinstance(tree, exp.TruncateTable):
         for name in tree.expressions:
             writing.empty(context.tables.find(name), context)
@@ -88,6 +90,7 @@ def _query(tree: exp.Expr, scope: Scope) -> str:
     table.type = "table"
     scope.label = table.label if table.contents is not None else ""
     writing.create(table, queries.query(tree, scope), context, tree)
+    marks.created(table, context, by_query=True)
     return "SELECT INTO"
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from provgraph.model.names import Column
+from provgraph.model.secrets import may_take_credentials
 from provgraph.readers.sql import expressions, json_columns, sources, structs
 from provgraph.readers.sql.elements import Element
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member
-from provgraph.readers.sql.grammar.fragments import may_hold_secrets
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
 
@@ -113,7 +113,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     scalar = not known and rules.family == "postgres" and isinstance(call, exp.Func) and type(call) is not exp.Anonymous
     if not (known or scalar):
         context.report(call, f"{name}() is not a known table function, so what it reads is not traced.")
-        if name in ("openquery", "openrowset") or may_hold_secrets(context.text(call)):
+        if name in ("openquery", "openrowset") or may_take_credentials(context.text(call)):
             call.set("expressions", [])  # steps show the tree, and these arguments name no column
     defaults = [_taken_default(one, scope) for one in _declared(call)]
     origin = context.origin("unnest", call, scope.label)

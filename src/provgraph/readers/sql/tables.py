@@ -10,19 +10,22 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.errors import InputError, UsageError
+from provgraph.model.migrations import final
 from provgraph.model.names import Column, Dataset, Name, result_name, routine_name
 from provgraph.model.revisions import Definition, Settings
+from provgraph.model.secrets import bare_address
 from provgraph.model.shapes import UNKNOWN, Catalog, Shape, altered
 from provgraph.readers.sql.dialects import GENERIC, Rules
 from provgraph.readers.sql.evidence import Evidence
 from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
 from provgraph.readers.sql.grammar.fragments import masked
 
+NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
+MIGRATION = "migration"  # the option which says that the script is one
 _TEMPORARY_SCHEMAS = {"hive": "global_temp", "postgres": "pg_temp", "bigquery": "_session", "sqlite": "temp"}
 _MAX_SYNONYMS = 20
 # Where the code of a routine, or of a view, looks for a table in its own schema first.
 _OWN_SCHEMA_FIRST = {"routine": ("tsql", "oracle", "snowflake", "mysql"), "view": ("tsql", "oracle", "snowflake")}
-_SECRETS_IN_URI = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\?[^/]*=.*", re.DOTALL)
 
 
 @dataclass(slots=True, eq=False)
@@ -71,7 +74,7 @@ class Table:
 
 
 def _clean(uri: str) -> str:
-    uri = _SECRETS_IN_URI.sub("", uri)
+    uri = bare_address(uri)
     return uri.rstrip("/") or uri
 
 
@@ -106,6 +109,8 @@ class Tables:
         self.namespace = settings.namespace
         self.catalog = catalog
         self.evidence = Evidence(settings, catalog)
+        self.is_migration = bool(settings.option(MIGRATION))
+        self.migrates = self.is_migration  # not so in the body of a migration's routine
         self.search_path: list[list[Column]] = [schema_parts(settings.default_schema, rules)]
         self.home: list[Column] = []  # the schema of the routine or view that is being read
         self.defining: Name | None = None  # that view
@@ -130,6 +135,7 @@ class Tables:
         if not parts or not all(isinstance(part, exp.Identifier) and part.name for part in parts):
             raise InputError(f"{masked(syntax.sql(self.rules.parser))[:60] or 'this'} is not the name of a table.", 0)
         folded = [self.rules.part(part) for part in parts]
+        folded = folded[1:] if len(folded) == 2 and folded[0].key.lower() == NO_SCHEMA else folded
         if marks := "##" if parts[-1].args.get("global_") else "#" if parts[-1].args.get("temporary") else "":
             return [Column(marks + folded[-1].key, marks + folded[-1].name)]
         if len(folded) == 2 and syntax.args.get("catalog") and not syntax.args.get("db") and self.rules.built_in_schema:
@@ -147,6 +153,20 @@ class Tables:
             yield
         finally:
             self.home, self.defining = before
+
+    @contextmanager
+    def at_the_end(self) -> Iterator[None]:
+        """While a migration's routine is read, tables have the columns that the last migration leaves them."""
+        shapes = {table: table.shape for table in self.lasting.values()}
+        relations, self._relations, self.migrates = self._relations, {}, False
+        for table in shapes:
+            table.shape = None if table.name.dataset[0] else table.shape
+        try:
+            yield
+        finally:
+            self._relations, self.migrates = relations, True
+            for table in self.lasting.values():
+                table.shape = shapes.get(table, None if table.name.dataset[0] else table.shape)
 
     def find_temporary(self, syntax: exp.Expr) -> Table | None:
         if not self.temporary:
@@ -171,10 +191,10 @@ class Tables:
             return table
         if self.home and len(parts) == 1:
             beside = self._name([*self.home, *parts])
-            if beside not in (self.defining, self._name(candidates[0])) and self._shape_of(beside) != UNKNOWN:
+            if beside not in (self.defining, self._name(candidates[0])) and self._exists(beside):
                 candidates = [[*self.home, *parts]]
         searched = len(candidates) > 1 and len(parts) == 1
-        known = [one for one in candidates if self._shape_of(self._name(one)) != UNKNOWN] if searched else []
+        known = [one for one in candidates if self._exists(self._name(one))] if searched else []
         if not known and self.rules.family == "oracle" and self._shape_of(self._name(candidates[0])) == UNKNOWN:
             known = [parts] if self._shape_of(self._name(parts)).stands_for else []  # a public synonym
         if not known and self.rules.name == GENERIC and self._shape_of(self._name(candidates[0])) == UNKNOWN:
@@ -233,7 +253,7 @@ class Tables:
         temporary = temporary or parts[0].key.startswith(("#", "@"))
         if not temporary:
             parts = self._qualified(parts, self.search_path[0])
-        if temporary or doomed or id(syntax) in self.short_lived:
+        if temporary or (not self.migrates and (doomed or id(syntax) in self.short_lived)):
             names = tuple(part.name for part in parts)
             return Table(self._name(parts), names, UNKNOWN, contents=Relation([]), by_nature_temporary=temporary)
         return self._lasting(parts, syntax)
@@ -251,7 +271,7 @@ class Tables:
 
     def shape(self, table: Table) -> Shape:
         if table.shape is None:
-            table.shape = self.catalog.shape(table.name)
+            table.shape = self._told(table.name)
         return table.shape
 
     def relation(self, table: Table) -> Relation:
@@ -278,13 +298,18 @@ class Tables:
 
     def define(self, table: Table, change: Definition) -> None:
         """Apply CREATE or ALTER to a table, for this script and, if it lasts, for all others."""
-        table.shape = altered(UNKNOWN if change.action in ("create", "synonym") else self.shape(table), change)
+        anew = change.action in ("create", "synonym", "remove")
+        table.shape = altered(UNKNOWN if anew else self.shape(table), change)
         if table.contents is not None:
             self.temporary[table.name] = table
             return
         self._relations.pop(table, None)
         self.lasting[table.name] = table
-        if change.action in ("synonym", "history"):
+        if self.migrates and anew:
+            self._start_anew(table, change)
+        elif self.is_migration and not (self.migrates or anew):
+            return  # the routine may never run
+        if change.action in ("synonym", "history", "remove"):
             self.definitions.append(change)
             return
         for column in change.columns:
@@ -296,12 +321,20 @@ class Tables:
         else:
             self.definitions.append(change)
 
-    def drop(self, syntax: exp.Expr) -> None:
-        """Only a temporary table goes. A lasting one is there again on the next run of whatever creates it."""
+    def _start_anew(self, table: Table, change: Definition) -> None:
+        """What the migration has said of a table so far is void once it is dropped or replaced."""
+        if any(one.dataset == table.name for one in self.definitions):
+            self.definitions = [one for one in self.definitions if one.dataset != table.name]
+            self._created = {one.dataset: n for n, one in enumerate(self.definitions) if one.action == "create"}
+        table.shape = self.shape(table)._replace(migrated=change.action == "create")
+
+    def drop(self, syntax: exp.Expr) -> bool:
+        """Return whether a temporary table goes. A lasting one is there again on the next run of what creates it."""
         parts = self.parts_of(syntax)
         for candidate in (parts, *(self._qualified(parts, prefix) for prefix in self.search_path)):
             if self.temporary.pop(self._name(candidate), None):
-                return
+                return True
+        return False
 
     def datasets(self, used: set[Name]) -> tuple[Dataset, ...]:
         """The lasting datasets that are defined or `used`, each with its columns that are."""
@@ -321,7 +354,14 @@ class Tables:
         )
 
     def _shape_of(self, name: Name) -> Shape:
-        return self.shape(self.lasting[name]) if name in self.lasting else self.catalog.shape(name)
+        return self.shape(self.lasting[name]) if name in self.lasting else self._told(name)
+
+    def _told(self, name: Name) -> Shape:
+        late = self.is_migration and not self.migrates and name.dataset[0]
+        return self.catalog.shape(final(name) if late else name)
+
+    def _exists(self, name: Name) -> bool:
+        return (shape := self._shape_of(name)) != UNKNOWN and not shape.is_gone
 
     def _qualified(self, parts: list[Column], prefix: list[Column]) -> list[Column]:
         """A prefix of database and schema also completes a name of two parts."""

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from provgraph.model import migrations
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
-from provgraph.model.shapes import PARTITION, UNKNOWN, Shape, altered
+from provgraph.model.shapes import GENERATED, PARTITION, UNKNOWN, Shape, altered
 from provgraph.readers.sql import sources, writing
 from provgraph.readers.sql.definitions import creating
 from provgraph.readers.sql.flow import UNPLACED, Field, Node, Relation
+from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
+
+_EVENTS = {"add": migrations.ADD, "drop": migrations.DROP, "rename": migrations.RENAME}
 
 
 def alter(syntax: exp.Expr, scope: Scope) -> None:
@@ -74,6 +78,8 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
         column = creating.column_defined(definition, scope)
         if definition is action:
             _change(table, "add", [column], context)
+        elif column.type.removesuffix(GENERATED):
+            _change(table, "retype", [column], context)
         if position := definition.args.get("position"):
             after = sources.column_names([position.this] if position.this else [], scope)
             _change(table, "move", [column, *after], context)
@@ -83,6 +89,9 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
 def _change(table: Table, action: str, columns: Sequence[Column], context: Context) -> None:
     change = Definition(table.name, action, tuple(columns))
     context.tables.define(table, change)
+    if columns and marks.applies(table, context) and action in _EVENTS:
+        cascade = marks.cascade(context.statement.piece, context.rules.family) if action == "drop" else ""
+        marks.note(context, _EVENTS[action], marks.children(table, columns), cascade)
     if (before := table.contents) is not None:
         fields = [item for item in before.items if isinstance(item, Field)]
         values = {item.column.key: item.node for item in fields}
@@ -92,14 +101,16 @@ def _change(table: Table, action: str, columns: Sequence[Column], context: Conte
         holders = [gap for gap in before.gaps if action == "rename" and gap.may_hold(columns[0].key)]
         if len(holders) == 1 and columns[0].key not in values:
             after, values[columns[1].key] = (*after, columns[1]), holders[0].resolve(columns[0])
-        gaps = [gap.hiding(column.key for column in columns if action != "move") for gap in before.gaps]
+        gaps = [gap.hiding(column.key for column in columns if action not in ("move", "retype")) for gap in before.gaps]
         known = [Field(one, values.get(one.key) or Node()) for one in after]
         table.contents = before.with_items([*gaps, *known, UNPLACED] if gaps else known)
 
 
 def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, context: Context) -> None:
-    """An edge from the old name to the new keeps what was written before joined to what is read after."""
-    if table.contents is None:
+    """Outside migrations, an edge from the old name to the new joins what was written before to what is read after."""
+    if marks.applies(table, context):
+        table.column(old)
+    elif table.contents is None:
         origin = context.origin("expression", syntax, text=f"RENAME COLUMN {old.name} TO {new.name}")
         context.writes.append(Write(table, [Field(new, Node([table.column(old)], origin=origin))]))
     _change(table, "rename", [old, new], context)
@@ -107,6 +118,9 @@ def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, con
 
 def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Context) -> None:
     tables = context.tables
+    if marks.applies(table, context):
+        _rename_for_good(table, tables.place(new_name, temporary=False, doomed=False), context)
+        return
     relation = writing.passed(tables.relation(table), context, old_name, f"{table.label} RENAME TO {new_name.name}")
     tables.drop(old_name)
     renamed = tables.place(new_name, table.by_nature_temporary, doomed=False)
@@ -114,7 +128,25 @@ def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Conte
     _put(renamed, relation, old_name, context)
 
 
+def _rename_for_good(table: Table, renamed: Table, context: Context) -> None:
+    tables = context.tables
+    shape, gaps = tables.shape(table), tables.relation(table).gaps
+    if renamed is table or (shape == UNKNOWN and tables.shape(renamed).migrated):  # done before, as IF EXISTS allows
+        return
+    renamed.type = table.type
+    if gaps:
+        tables.evidence.state_star(renamed.name, gaps, creates=True)
+    tables.define(table, Definition(table.name, "remove", ()))
+    tables.define(renamed, Definition(renamed.name, "create", shape.columns, shape.complete))
+    marks.note(context, migrations.RENAME, [table.name, renamed.name])
+
+
 def _swap(one: Table, other: Table, syntax: exp.Expr, context: Context) -> None:
+    if marks.applies(one, context) and marks.applies(other, context):
+        for table, shape in ((one, context.tables.shape(other)), (other, context.tables.shape(one))):
+            context.tables.define(table, Definition(table.name, "create", shape.columns, shape.complete))
+        marks.note(context, migrations.SWAP, [one.name, other.name])
+        return
     text = f"{one.label} SWAP WITH {other.label}"
     first, second = (writing.passed(context.tables.relation(table), context, syntax, text) for table in (one, other))
     _put(one, second, syntax, context)

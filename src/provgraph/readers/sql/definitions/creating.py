@@ -13,6 +13,7 @@ from provgraph.model.shapes import UNKNOWN
 from provgraph.readers.sql import ctes, expressions, files, queries, sources, writing
 from provgraph.readers.sql.definitions import views
 from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, assumed, empty_gap
+from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
@@ -32,8 +33,11 @@ def create(syntax: exp.Create, scope: Scope) -> None:
     tables = context.tables
     if temporary and syntax.args.get("exists") and tables.find_temporary(name):
         return
+    if_missing = tables.migrates and not temporary and bool(syntax.args.get("exists"))
+    if if_missing and tables.shape(tables.place(name, temporary=False, doomed=False)).migrated:
+        return
     ctes.bind(syntax, scope)
-    label = name.name if temporary or context.doomed else ""
+    label = name.name if temporary or (context.doomed and not tables.migrates) else ""
     relation = _selected(syntax, name, listed, scope.beside(label)) if body else None
     table = tables.place(name, temporary, context.doomed)
     table.global_temporary = shared
@@ -47,6 +51,7 @@ def create(syntax: exp.Create, scope: Scope) -> None:
             views.freeze_readers(table.name, tables)
         elif inputs:
             views.follow(table, body, partial(_selected, syntax, name, listed), scope.beside(label))
+    marks.created(table, context, relation is not None)
     filled = relation is not None or id(name) in context.tables.filled
     places = [part.name for part in properties if isinstance(part, exp.LocationProperty)]
     if places and temporary and not filled:  # it only gives the files a name, and their columns

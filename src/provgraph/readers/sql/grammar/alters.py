@@ -86,9 +86,16 @@ def _actions(item: Words, table: exp.Expr) -> Iterator[exp.Expr]:
         yield exp.ModifyColumn(this=columns.column(item.of(found["name"], found.after)))
     elif item.match("MODIFY ") and (formulas := _new_formulas(item[1:].without("^COLUMN ").inside())):
         yield from formulas
-    elif found := item.match(rf"ALTER (?:COLUMN )?(?P<name>{WORD})(?:SET DATA )?TYPE {ANY}USING "):
-        value = respelling.parse(item.of("SELECT", found.after)).expressions[0]
-        yield exp.AlterColumn(this=found["name"].identifier(), using=value)
+    elif found := item.match(
+        rf"(?:ALTER|MODIFY) (?:COLUMN )?(?P<name>{WORD})(?:SET DATA )?TYPE (?P<type>{ANY})(?:USING |$)"
+    ):
+        if found.after:
+            value = respelling.parse(item.of("SELECT", found.after)).expressions[0]
+            yield exp.AlterColumn(this=found["name"].identifier(), using=value)
+        yield from _retyped(item.of(found["name"], found["type"]))
+    elif found := item.match(rf"(?:MODIFY (?:COLUMN )?|ALTER COLUMN ){_EXISTS}(?!{_NOT_A_COLUMN})(?=\S)"):
+        for part in found.after.inside().split():
+            yield from _retyped(part)
     elif found := item.match(rf"SWAP WITH (?P<name>{NAME})"):
         yield exp.SwapTable(this=found["name"].table())
     elif found := item.match(rf"SWITCH {ANY}TO (?P<name>{NAME})|(?:INHERIT|MOVE {ANY}TO TABLE) (?P<other>{NAME})"):
@@ -101,6 +108,13 @@ def _actions(item: Words, table: exp.Expr) -> Iterator[exp.Expr]:
         yield from creates.storage(item)
     else:
         raise InputError(f"ALTER TABLE ... {item[:1].written().upper()} is not traced.", 0)
+
+
+def _retyped(item: Words) -> list[exp.Expr]:
+    """Return the change of type, if a column's name is followed by a type and not by another of its properties."""
+    known = item.rules.parser.parser_class.TYPE_TOKENS
+    is_type = len(item) > 1 and item.tokens[1].token_type in known and not item.match(rf"{WORD}(?:SET (?!\(\))|NULL )")
+    return [exp.ModifyColumn(this=columns.column(item))] if is_type else []
 
 
 def _new_formulas(listed: Words) -> list[exp.Expr]:

@@ -13,8 +13,9 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from provgraph.model.secrets import may_take_credentials
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.grammar.fragments import SqlSyntaxError, may_hold_secrets, syntax_error
+from provgraph.readers.sql.grammar.fragments import SqlSyntaxError, syntax_error
 from provgraph.readers.sql.splitting import Piece
 
 WORD = r"(?:[^\s(),]+ )"
@@ -190,7 +191,7 @@ class Words:
         return self._error(cause, self[:1].written(), self.tokens[0].line)
 
     def _error(self, cause: str, word: str, line: int) -> SqlSyntaxError:
-        secret = not word.isidentifier() and may_hold_secrets(self.piece.text)
+        secret = not word.isidentifier() and may_take_credentials(self.piece.text)
         near = f' near "{word[:40]}"' if word and not secret else ""
         message = f"syntax error{near}: {cause} (read as {self.rules.name})."
         return syntax_error(message, self.piece, self.piece.line + line - 1)

@@ -205,6 +205,7 @@ class Trigger(Step):
     when: str = ""  # the condition under which that function runs
     rows: dict[str, str] = field(default_factory=dict)  # other names for the new and old rows and tables
     columns: list[exp.Identifier] = field(default_factory=list)  # those whose update it asks about
+    name: str = ""  # its own, if it names a function
 
 
 @dataclass(slots=True)

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from provgraph.model.migrations import BIND
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Call
 from provgraph.readers.sql import writing
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, leaf, struct
+from provgraph.readers.sql.migrations import marks
+from provgraph.readers.sql.migrations.routines import defining, overload_key
 from provgraph.readers.sql.routines import blocks, borrowed, leftovers, outputs, types, values
 from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
 from provgraph.readers.sql.routines.library import CURSORS, PACKAGE, SIGNATURE, TRIGGERS
@@ -33,6 +36,11 @@ _CONSTANT = re.compile(r"null\b.*|true|false|n?'.*|[^a-z]*", re.IGNORECASE | re.
 
 
 def define(outer: "Interpreter", routine: Routine) -> None:
+    with defining(outer, routine):
+        _define(outer, routine)
+
+
+def _define(outer: "Interpreter", routine: Routine) -> None:
     script, library = outer.script, outer.script.library
     name = (*outer.routine, *library.folded(routine.path)) if routine.nested else library.placed(routine.path)
     if routine.kind == "trigger":
@@ -50,12 +58,10 @@ def define(outer: "Interpreter", routine: Routine) -> None:
         run.script_steps(routine.body)
         _finish(run, routine, output, lent)
         leftovers.publish(run)
-    typed = () if outer.rules.family in ("tsql", "mysql", "bigquery") else routine.parameters  # no overloads there
-    overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in typed)
 
     def publish() -> None:
         outputs.complete(run, output, first_process)
-        library.add(name, SIGNATURE, [output.signature.packed(f"({' '.join(overload.split())})")])
+        library.add(name, SIGNATURE, [output.signature.packed(overload_key(routine, outer.rules.family))])
 
     script.ledger.when_settled(publish)
 
@@ -172,8 +178,12 @@ def bind(run: "Interpreter", trigger: Trigger) -> None:
     table = types.table_of(run, trigger.table)
     name = library.placed(trigger.function)
     _note_watched(run, trigger, table)
-    key = json.dumps([table.name.dataset, table.parts, trigger.rows, trigger.when])
-    library.add(name, TRIGGERS, [Column(key, table.label)])
+    if run.tables.migrates:  # the load finds which triggers are left in the end
+        detail = marks.binding(trigger.name, trigger.rows, trigger.when)
+        run.script.ledger.mark(marks.mark(BIND, trigger.piece.line, [library.name(name, TRIGGERS), table.name], detail))
+    else:
+        key = json.dumps([table.name.dataset, table.parts, trigger.rows, trigger.when])
+        library.add(name, TRIGGERS, [Column(key, table.label)])
     run.script.ledger.calls[Call(run.label, library.label(name), run.script.ledger.line(trigger.piece.line))] = None
     run.script.ledger.note(trigger.piece, "CREATE TRIGGER", moves_data=False)
 
@@ -229,7 +239,7 @@ def package(outer: "Interpreter", step: Package) -> None:
     script, library = outer.script, outer.script.library
     name = library.placed(step.path)
     key = name[-1].name.lower()
-    with outer.routine_named(name, shares=False) as run:
+    with defining(outer, step), outer.routine_named(name, shares=False) as run:
         known = script.packages.get(key) if not step.specification else None
         run.machine.names = ChainMap(known.maps[0] if known else {}, run.machine.session)
         script.packages[key] = run.machine.names

@@ -9,6 +9,7 @@ from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Call, Link, Problem, Process, StatementReport
 from provgraph.readers.sql.grammar.fragments import masked
+from provgraph.readers.sql.migrations.marks import MARK
 from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.processes import process_of
 from provgraph.readers.sql.routines.signatures import is_parameter
@@ -90,6 +91,8 @@ class Ledger:
 
     def record(self, piece: Piece, context: Context, operation: str, routine: str, moves_data: bool) -> None:
         self.note(piece, operation, moves_data=moves_data)
+        for mark in context.marks:
+            self.mark(mark)
         context.tables.state_columns(context.named)
         context.report_assumptions()
         for problem in context.unresolved:
@@ -107,6 +110,10 @@ class Ledger:
 
         if context.writes or context.named or context.inferred:
             self.when_settled(settle)
+
+    def mark(self, mark: Process) -> None:
+        """Keep a migration's mark in its place among the processes. Its number keeps it apart from an equal one."""
+        self.when_settled(lambda: self._keep(mark._replace(routine=f"{mark.operation}{len(self.processes)}"), set()))
 
     def _keep(self, process: Process, relayed: set[Name]) -> None:
         links = process.links
@@ -145,6 +152,8 @@ class Ledger:
         for process in self.processes:
             if not process.targets:
                 process = process._replace(references=tuple(r for r in process.references if r.column not in linked))
+            if process.operation.startswith(MARK):
+                seen.clear()  # the same names may now mean other tables
             signature = (process.targets, tuple(one.column for one in process.references), process.routine)
             if process.links or (any(signature[:2]) and signature not in seen):
                 seen.add(signature)

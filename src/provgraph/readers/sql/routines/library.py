@@ -88,7 +88,14 @@ class Library:
         own = Shape(tuple(self._own[name].values())) if name in self._own else None
         shape = self.foresight.ahead.get(name) or own or self.foresight.catalog.shape(name)
         self.foresight.told.setdefault(name, shape)
-        return None if shape == UNKNOWN else shape.columns
+        if self.tables.is_migration and not self.tables.migrates and own:
+            return self._as_last_defined(name, shape)
+        return None if shape == UNKNOWN or shape.is_gone else shape.columns
+
+    def _as_last_defined(self, name: Name, own: Shape) -> tuple[Column, ...]:
+        """A routine of a migration calls what later migrations have put in place of its file's routines."""
+        later = self.foresight.catalog.shape(name).columns
+        return tuple({column.key: column for column in (*own.columns, *later)}.values())
 
     def _candidates(self, parts: tuple[Column, ...], inside: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
         if self.tables.rules.family == "oracle":

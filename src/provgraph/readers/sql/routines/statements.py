@@ -13,6 +13,7 @@ from provgraph.readers.sql import statements as plain
 from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.definitions.foresight import into_clause
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, empty_gap
+from provgraph.readers.sql.migrations.routines import note_drop, note_failed_create
 from provgraph.readers.sql.parsing import holds_no_lineage
 from provgraph.readers.sql.routines import borrowed, calls, constants, dynamic, supplied, types, values
 from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Sql, Target
@@ -53,13 +54,17 @@ def sql(run: "Interpreter", step: Sql) -> None:
         script.ledger.note(piece, "INSERT")
         return
     if holds_no_lineage(piece):
+        if run.tables.migrates:
+            note_drop(run, piece)
         return
     if form is None:
         script.constant_forms.clear()  # the same words may now mean another table
     problems = len(script.ledger.problems)
-    run.trace(step.piece, _whole_row(run, piece), "", lambda scope: _run(run, step, scope))
+    traced = run.trace(step.piece, _whole_row(run, piece), "", lambda scope: _run(run, step, scope))
     if len(script.ledger.problems) > problems:
         _keep_temporary(run, piece)
+        if run.tables.migrates and not traced:
+            note_failed_create(run, piece)
     elif form is not None:
         script.constant_forms.add(form)
 
@@ -114,7 +119,7 @@ def _whole_row(run: "Interpreter", piece: Piece) -> Piece:
     return piece._replace(text=f"{piece.text[: found.start()]}SET {pairs}{piece.text[found.end() :]}")
 
 
-def _run(run: "Interpreter", step: Sql, scope: Scope) -> None:
+def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
     context, tree = scope.context, scope.context.statement.tree
     is_query = isinstance(tree, _QUERIES) and into_clause(tree) is None
     if isinstance(tree, exp.TruncateTable):
@@ -144,6 +149,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> None:
             _note_found(run, scope, before)
     if run.rules.family == "mysql" and ":=" in step.piece.text:
         _report_assignments(run, step, tree)
+    return True
 
 
 def _update_variables(run: "Interpreter", tree: exp.Update, scope: Scope) -> None:

@@ -140,8 +140,9 @@ class PlPgSql(PlSql):
 
     def _binding(self, piece: Piece) -> list[Step]:
         tokens = self.tokens
-        tokens.path()
+        name = tokens.path()[-1].name
         trigger, when = self.trigger(piece, "execute")
+        trigger.name = name
         if when is not None:  # on one line, as it is traced in the function's file
             words = self.within(when)
             trigger.when = " ".join(words.spelled(token) for token in words).replace("\n", " ")

@@ -1,0 +1,151 @@
+"""What a migration does, in order, and what later migrations make of it.
+
+Each migration states a journal. The load replays all journals, and tells each migration the fate of its statements.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.revisions import Definition, Link
+
+GONE = "no longer exists"  # in each problem about something that a migration has removed
+
+# The kinds of fact name. Files state the first three, and the load answers with the others.
+JOURNAL = "journal"
+VOTES = "numbered-files"  # what the numbered files of a folder look like
+SCHEMA_FILE = "schema-file"  # the file declares tables and views, and fills none
+SERIES = "is-series"
+FATES = "fates"
+
+LOADS, REVISES = "loads", "revises"  # the votes
+
+# The actions of events, with what their `names` are.
+TABLE = "table"  # the new table, then what its query names. Its columns are the `uses`
+VIEW = "view"
+ADD = "add"  # columns
+DROP = "drop"  # a table, a view or columns
+RENAME = "rename"  # the old name and the new, of a table or a column
+SWAP = "swap"
+DROP_SCHEMA = "drop schema"
+ROUTINE = "routine"  # its name, then a trigger's table. The detail tells overloads apart
+DROP_ROUTINE = "drop routine"
+BIND = "bind"  # PostgreSQL's trigger function, and the table
+UNBIND = "unbind"  # the table. The detail is the trigger's name
+MOVE = "move"  # the targets of a statement that runs once
+TRIGGERED = "triggered"  # the targets of a statement in the latest trigger
+KEEP = "keep"  # all that the file has defined or described by its end
+
+# Words in the detail of an event.
+CASCADE = "cascade"
+COMPLETE = "complete"  # all its columns are known
+FOLLOWS = "follows"  # the view follows what it reads through renames
+
+
+class Place(NamedTuple):
+    """Where a migration stands."""
+
+    series: str
+    order: str  # compared as text
+
+
+class Label(NamedTuple):
+    """How an object is shown."""
+
+    parts: tuple[str, ...]
+    column: str = ""
+
+
+class Event(NamedTuple):
+    action: str
+    line: int
+    names: tuple[Name, ...]
+    detail: str = ""
+    uses: tuple[Name, ...] = ()  # what it names besides
+    links: tuple[Link, ...] = ()
+
+
+class Journal(NamedTuple):
+    events: Sequence[Event]
+    labels: dict[Name, Label]
+
+
+class Fate(NamedTuple):
+    """What is left of an event at the end of the series. An event that stands as it is has none."""
+
+    void: bool = False  # what it defines or writes is gone
+    names: tuple[tuple[Name, Name | None], ...] = ()  # what it uses, with the last name of each, if that differs
+    targets: tuple[tuple[Name, Name | None], ...] = ()
+    links: tuple[tuple[int, Link], ...] = ()  # each with the position of the link that it comes from
+    labels: tuple[tuple[Name, Label], ...] = ()
+    missing: tuple[tuple[Name, str], ...] = ()  # what it still needs, and why that is gone
+
+
+def final(dataset: Name) -> Name:
+    """Return the name under which a migration asks for a dataset's shape after the last migration."""
+    return Name(dataset.namespace, ("", "final", *dataset.dataset))
+
+
+def final_subject(name: Name) -> Name | None:
+    return Name(name.namespace, name.dataset[2:]) if name.dataset[:2] == ("", "final") else None
+
+
+def keyed(events: Iterable[Event]) -> Iterator[tuple[str, Event]]:
+    """Yield each event with a key of its content, so that a fate never applies to another statement."""
+    seen: Counter[str] = Counter()
+    for event in events:
+        key = sha256(_json(event).encode()).hexdigest()[:16]
+        seen[key] += 1
+        yield f"{key}-{seen[key]}", event
+
+
+def journal_fact(namespace: str, job: str, place: Place, journal: Journal) -> Definition:
+    text = _json([journal.events, list(journal.labels.items())])
+    return Definition(fact_name(namespace, JOURNAL, job), "add", (Column(place.order, place.series, text),))
+
+
+def place_in(definition: Definition) -> Place:
+    """Return the place that a `journal_fact` states."""
+    return Place(definition.columns[0].name, definition.columns[0].key)
+
+
+def journal_in(definition: Definition) -> Journal:
+    events, labels = json.loads(definition.columns[0].type)
+    return Journal(
+        [
+            Event(action, line, tuple(map(_name, names)), detail, tuple(map(_name, uses)), tuple(map(_link, links)))
+            for action, line, names, detail, uses, links in events
+        ],
+        dict(_labels(labels)),
+    )
+
+
+def packed_fate(key: str, fate: Fate) -> Column:
+    return Column(key, _json(fate))
+
+
+def unpacked_fate(column: Column) -> Fate:
+    void, names, targets, links, labels, missing = json.loads(column.name)
+    names, targets = (tuple((_name(old), new and _name(new)) for old, new in pairs) for pairs in (names, targets))
+    links = tuple((position, _link(link)) for position, link in links)
+    return Fate(void, names, targets, links, _labels(labels), tuple((_name(name), why) for name, why in missing))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _name(stored: list[Any]) -> Name:
+    return Name(stored[0], tuple(stored[1]), stored[2])
+
+
+def _link(stored: list[Any]) -> Link:
+    source, target, kind, _, *details = stored
+    return Link(_name(source), _name(target), kind, (), *details)
+
+
+def _labels(stored: list[Any]) -> tuple[tuple[Name, Label], ...]:
+    return tuple((_name(name), Label(tuple(parts), column)) for name, (parts, column) in stored)

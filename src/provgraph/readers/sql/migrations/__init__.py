@@ -1,0 +1,1 @@
+"""Migrations: files that run once and in order, so that only their end state counts."""

@@ -1,0 +1,92 @@
+"""Reports a job that still names what migrations have removed, and takes away the edges that it cannot have."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from provgraph.model.migrations import GONE, ROUTINE, Label, final
+from provgraph.model.names import Name
+from provgraph.model.revisions import DATA, Link, Problem, Process, Reading, Reference
+from provgraph.model.shapes import UNKNOWN, Shape
+from provgraph.readers.merging import with_problems
+from provgraph.readers.sql.migrations.marks import MARK
+
+
+def is_beside(link: Link) -> bool:
+    """Return whether the link only joins the datasets of other data links."""
+    return link.kind == DATA and not link.opaque and link.source.column is None and link.target.column is None
+
+
+def with_dataset_links(links: Iterable[Link]) -> tuple[Link, ...]:
+    """Return the links, each once, with the dataset-level ones that stand beside them."""
+    found: dict[tuple[Name, Name, str, str, str], Link] = {}
+    own = sorted(links, key=lambda link: (not link.opaque, link.assumed))
+    beside = [
+        Link(one.source.whole(), one.target.whole(), DATA, assumed=one.assumed) for one in own if one.kind == DATA
+    ]
+    for link in (*own, *(one for one in beside if one.source != one.target)):
+        key = (link.source, link.target, link.kind, link.source_field, link.target_field)
+        if found.setdefault(key, link).effect != link.effect:
+            found[key] = found[key]._replace(effect="")
+    return tuple(found.values())
+
+
+def problem_about(label: Label | None, name: Name, why: str, process: Process | None, line: int) -> Problem:
+    shown = ".".join(filter(None, (*label.parts, label.column) if label else (*name.dataset, name.column)))
+    lines = [step.line for step in process.steps if name in step.reads] if process else []
+    return Problem(min(lines, default=line), f"{shown} {GONE}: {why}.", status="missing-metadata")
+
+
+def without_gone(reading: Reading, told: Mapping[Name, Shape], migration: bool = False) -> Reading:
+    """`told` is what the catalog said while the file was read. A migration's routines asked for the end state."""
+    if not any(shape.gone for shape in told.values()):
+        return reading
+    own = {one.dataset for one in reading.definitions if one.action == "create"}
+    datasets = {dataset.name: dataset for dataset in reading.datasets}
+    problems = list(_dropped_routines(reading, told, migration))
+
+    followed: list[Name] = []  # the table of the trigger in hand, which takes the trigger along wherever it goes
+
+    def checked(process: Process) -> Process:
+        if process.operation.startswith(MARK):
+            followed[:] = process.targets[1:] if process.operation == MARK + ROUTINE else ()
+            return process
+
+        def gone(name: Name) -> tuple[Name, str] | None:
+            whole = name.whole()
+            late = migration and bool(process.routine)
+            shape = told.get(final(whole), UNKNOWN) if late else UNKNOWN if whole in own else told.get(whole, UNKNOWN)
+            why = next((one for one in shape.gone if one.key in ("", name.column)), None)
+            return None if why is None or whole in followed else (name if why.key else whole, why.name)
+
+        named = [*process.targets, *(name for name, _ in process.references)]
+        named += (name for link in process.links if not link.assumed for name in (link.source, link.target))
+        missing = dict(filter(None, map(gone, named)))
+        links = [link for link in process.links if not (gone(link.source) or gone(link.target))]
+        if not missing and len(links) == len(process.links):
+            return process
+        for name, why in missing.items():
+            dataset = datasets[name.whole()]
+            column = next((one.name for one in dataset.columns if one.key == name.column), "")
+            problems.append(problem_about(Label(dataset.parts, column), name, why, process, process.line))
+        return process._replace(
+            targets=tuple(name for name in process.targets if not gone(name)),
+            links=with_dataset_links(link for link in links if not is_beside(link)),
+            references=tuple(dict.fromkeys((*process.references, *(Reference(one, process.line) for one in missing)))),
+        )
+
+    processes = tuple(map(checked, reading.processes))
+    lines = {problem.line for problem in problems}
+    starts = {max((one.line for one in reading.statements if one.line <= line), default=0) for line in lines}
+    statements = tuple(
+        one._replace(status="missing-metadata") if one.line in starts and one.status == "success" else one
+        for one in reading.statements
+    )
+    return with_problems(replace(reading, processes=processes, statements=statements), problems)
+
+
+def _dropped_routines(reading: Reading, told: Mapping[Name, Shape], migration: bool) -> Iterator[Problem]:
+    for name, shape in told.items():
+        if shape.is_gone and name.dataset[:2] == ("", "routine"):
+            for caller, callee, line in reading.calls:
+                if callee.lower().rpartition(".")[2] == name.dataset[-1].lower() and (caller or not migration):
+                    yield Problem(line, f"{callee} {GONE}: {shape.gone[0].name}.", status="missing-metadata")

@@ -1,0 +1,208 @@
+"""Turns a migration's reading into its journal, and then leaves of the reading what holds after the last migration."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from provgraph.model import migrations
+from provgraph.model.migrations import Event, Fate, Journal, Label, Place, journal_fact, keyed, unpacked_fate
+from provgraph.model.names import Column, Dataset, Name, fact_name
+from provgraph.model.revisions import Definition, Link, Process, Reading, Reference
+from provgraph.model.shapes import Catalog
+from provgraph.readers.merging import with_problems
+from provgraph.readers.sql.migrations import marks
+from provgraph.readers.sql.migrations.gone import is_beside, problem_about, with_dataset_links
+from provgraph.readers.sql.migrations.superseded import Superseded
+
+
+@dataclass(slots=True)
+class _Entry:
+    """An event, with the process that it stands for."""
+
+    event: Event
+    process: Process | None = None
+    routine: "_Entry | None" = None  # in whose body it stands
+    fate: Fate | None = None
+    journaled: bool = True
+    last_line: int = 0  # of a routine
+
+
+def at_the_end(reading: Reading, job: str, namespace: str, place: Place, catalog: Catalog) -> Reading:
+    """Return what the migration's reading comes to, by the fates that the catalog knows."""
+    entries = [*_entries(reading), _Entry(_kept(reading))]
+    journaled = [entry for entry in entries if entry.journaled]
+    fates = {column.key: column for column in catalog.shape(fact_name(namespace, migrations.FATES, job)).columns}
+    for entry, (key, _) in zip(journaled, keyed(entry.event for entry in journaled), strict=True):
+        entry.fate = unpacked_fate(fates[key]) if key in fates else None
+    events = [entry.event for entry in journaled]
+    labels = _labels(reading.datasets)
+    named = {name for event in events for name in _names_in(event)}
+    journal = Journal(events, {name: label for name, label in labels.items() if name in named})
+    labels = labels | {name: label for entry in journaled if entry.fate for name, label in entry.fate.labels}
+    processes = tuple(dict.fromkeys(filter(None, map(_left_of, entries))))
+    reading = _superseded(entries).without(reading)
+    missing = [
+        problem_about(labels.get(name), name, why, entry.process, entry.event.line)
+        for entry in journaled
+        if entry.fate
+        for name, why in entry.fate.missing
+    ]
+    reading = replace(
+        reading,
+        datasets=_datasets(reading, processes, entries[-1], labels),
+        definitions=(*reading.definitions, journal_fact(namespace, job, place, journal)),
+        processes=processes,
+    )
+    return with_problems(reading, missing)
+
+
+def _entries(reading: Reading) -> Iterator[_Entry]:
+    called = {call.callee for call in reading.calls if not call.caller}
+    routine: _Entry | None = None
+    filling: _Entry | None = None
+    for process in reading.processes:
+        pending, filling = filling, None
+        if process.operation.startswith(marks.MARK):
+            action, uses = process.operation[1:], tuple(name for name, _ in process.references)
+            entry = _Entry(Event(action, process.line, process.targets, process.steps[0].text, uses))
+            if action == marks.END and routine:
+                routine.last_line = process.line
+            routine = entry if action == migrations.ROUTINE else None
+            if action in (migrations.TABLE, migrations.VIEW) and marks.QUERY in entry.event.detail.split():
+                filling = entry
+            if action != marks.END:
+                yield entry
+        elif pending and pending.event.names[0] in process.targets:
+            event = _move(process)
+            pending.process = process
+            pending.event = pending.event._replace(links=event.links, names=(*pending.event.names, *event.uses))
+        else:
+            entry = _Entry(_move(process), process, routine)
+            if routine:
+                if routine.event.names[1:]:
+                    entry.event = entry.event._replace(action=migrations.TRIGGERED)
+                else:  # what a migration's own call moves stays moved when the routine is dropped
+                    entry.journaled = json.loads(routine.event.detail)[2] in called
+                    entry.event = entry.event._replace(detail=migrations.ROUTINE)
+            yield entry
+
+
+def _move(process: Process) -> Event:
+    links = tuple(link._replace(steps=(), flows=None) for link in process.links if not is_beside(link))
+    uses = [name for name, _ in process.references] + [name for step in process.steps for name in step.reads]
+    return Event(migrations.MOVE, process.line, process.targets, "", tuple(dict.fromkeys(uses)), links)
+
+
+def _kept(reading: Reading) -> Event:
+    names = [
+        name
+        for one in reading.definitions
+        if one.dataset.dataset[0] and one.action != "remove"
+        for name in (one.dataset, *(one.dataset.child(column.key) for column in one.columns if _has_columns(one)))
+    ]
+    for dataset in reading.datasets:
+        for key, _ in (*dataset.descriptions, *dataset.tags, *dataset.owners):
+            names += (dataset.name, dataset.name.child(key)) if key else (dataset.name,)
+    return Event(migrations.KEEP, 0, (), "", tuple(dict.fromkeys(names)))
+
+
+def _has_columns(definition: Definition) -> bool:
+    return definition.action not in ("synonym", "history")
+
+
+def _names_in(event: Event) -> Iterator[Name]:
+    for name in (*event.names, *event.uses, *(end for link in event.links for end in (link.source, link.target))):
+        yield from (name, name.whole())
+
+
+def _labels(datasets: Sequence[Dataset]) -> dict[Name, Label]:
+    labels = {dataset.name: Label(dataset.parts) for dataset in datasets}
+    return labels | {one.name.child(key): Label(one.parts, name) for one in datasets for key, name, _ in one.columns}
+
+
+def _is_void(entry: _Entry | None) -> bool:
+    return bool(entry and entry.fate and entry.fate.void)
+
+
+def _left_of(entry: _Entry) -> Process | None:
+    process, fate = entry.process, entry.fate
+    if process is None or _is_void(entry) or (_is_void(entry.routine) and not (fate and entry.event.detail)):
+        return None
+    if fate is None:
+        return process
+    sources, targets = dict(fate.names), dict(fate.targets)
+    original = [link for link in process.links if not is_beside(link)]
+    links = [_with_steps(link, original[position]) for position, link in fate.links]
+    steps = tuple(
+        step._replace(reads=_renamed(step.reads, sources), writes=_renamed(step.writes, targets))
+        for step in process.steps
+    )
+    references = [Reference(new, line) for name, line in process.references if (new := sources.get(name, name))]
+    references += (Reference(name, process.line) for name, _ in fate.missing)
+    written = _renamed(process.targets, targets)
+    return process._replace(
+        targets=written,
+        steps=steps if links else (),
+        links=with_dataset_links(links),
+        references=tuple(dict.fromkeys(references)),
+    )
+
+
+def _with_steps(link: Link, original: Link) -> Link:
+    return link._replace(steps=original.steps, flows=original.flows if link[:2] == original[:2] else None)
+
+
+def _renamed(names: Sequence[Name], last: Mapping[Name, Name | None]) -> tuple[Name, ...]:
+    return tuple(dict.fromkeys(filter(None, (last.get(name, name) for name in names))))
+
+
+def _superseded(entries: Sequence[_Entry]) -> Superseded:
+    found = Superseded()
+    for entry in entries:
+        event = entry.event
+        if event.action == migrations.ROUTINE:
+            _, signature, label = json.loads(event.detail)
+            found.add_routine(event.names[0], signature, label, _is_void(entry))
+            found.add_span(event.line, entry.last_line, _is_void(entry))
+        if entry.routine is None and event.action != migrations.KEEP:
+            found.add_statement(event.line, _is_void(entry))
+        if event.action in (migrations.TABLE, migrations.VIEW):
+            found.add_table(event.names[0], _is_void(entry))
+    return found
+
+
+def _datasets(
+    reading: Reading, processes: Sequence[Process], kept: _Entry, labels: Mapping[Name, Label]
+) -> tuple[Dataset, ...]:
+    """Return the datasets that are still named, under their last names."""
+    last = {name: name for name in kept.event.uses} | dict(kept.fate.names if kept.fate else ())
+    names = list(filter(None, last.values()))
+    names += (one.dataset for one in reading.definitions if not one.dataset.dataset[0])
+    for process in processes:
+        names += (*process.targets, *(name for name, _ in process.references))
+        names += (name for link in process.links for name in (link.source, link.target))
+        names += (name for step in process.steps for name in (*step.reads, *step.writes))
+    before = {dataset.name: dataset for dataset in reading.datasets}
+    defined = {new: before[old] for old, new in last.items() if new and old in before}
+    columns: dict[Name, dict[str, Column]] = {name.whole(): {} for name in names if name.whole() in labels}
+    for dataset in before.values():  # a result's columns are in no journal
+        if not dataset.name.dataset[0] and dataset.name in columns:
+            names += (dataset.name.child(column.key) for column in dataset.columns)
+    for name in names:
+        if name.column is not None and name in labels:
+            columns[name.whole()][name.column] = Column(name.column, labels[name].column)
+
+    def carried(old: Name, pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+        found = ((last.get(old.child(key) if key else old), text) for key, text in pairs)
+        return tuple((name.column or "", text) for name, text in found if name)
+
+    def described(name: Name) -> Dataset:
+        own = tuple(columns[name].values())
+        if (old := defined.get(name)) is None:
+            plain = before.get(name)
+            kind = plain.type if plain and not name.dataset[0] else "dataset"
+            return Dataset(name, labels[name].parts, kind, plain.written if plain else (), own)
+        remarks = (carried(old.name, pairs) for pairs in (old.descriptions, old.tags, old.owners))
+        return Dataset(name, labels[name].parts, old.type, old.written if old.name == name else (), own, *remarks)
+
+    return tuple(map(described, columns))

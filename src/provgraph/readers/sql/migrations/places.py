@@ -1,0 +1,117 @@
+"""Tells from a file's path and text whether it is a migration, of which series, and where it stands in that."""
+
+import re
+from typing import NamedTuple
+
+from provgraph.model.migrations import LOADS, REVISES, Place
+
+_FLYWAY = re.compile(r"(?P<kind>[VUB])(?P<version>\d+(?:[._]\d+)*)(?:__|\.\w+\Z)|R__")
+_NUMBERED = re.compile(r"[vV]?\d")
+_TIMESTAMP = re.compile(r"(?:19|20)\d{12}|(?:19|20)\d\d-\d\d-\d\d-\d{6}")
+_MIGRATIONS = re.compile(
+    r"(?!data[-_ ]?m)(?:.*[-_. ]|db|sql|schema)?(?:migrations?|migrate|changelogs?|changesets?|evolutions)"
+    r"|flyway|liquibase",
+    re.IGNORECASE,
+)
+_UNDO = r"(?:down|undo|rollbacks?|revert)"
+_UNDO_ENDING = re.compile(rf"(?:\A|\.){_UNDO}\.", re.IGNORECASE)
+_UNDO_WORD = re.compile(rf"[-_]{_UNDO}\.", re.IGNORECASE)  # which `03_drill_down.sql` also has
+_UP_ENDING = re.compile(r"(?:\A|\.)(?:up|do)\.|\Amigration\.", re.IGNORECASE)
+_IN_OWN_FOLDER = re.compile(rf"(?:migration|up|{_UNDO})\.", re.IGNORECASE)
+_DIRECTION_FOLDER = re.compile(rf"up|{_UNDO}", re.IGNORECASE)
+_PART_OF_SERIES = re.compile(r"(?:v|releases?[-_]?)?\d[\d._x-]*", re.IGNORECASE)
+_KIND_FOLDER = re.compile(r"versioned|repeatables?|tables|views|procedures|functions|triggers|ddl|dml", re.IGNORECASE)
+_DATABASE = re.compile(
+    r"postgres|\bpg\b|pgsql|mysql|maria|sqlite|oracle|mssql|sqlserver|\bh2\b|hsql|derby|db2|redshift|snowflake|bigquery"
+    r"|clickhouse|cockroach|duckdb|hive|spark",
+    re.IGNORECASE,
+)
+_TOOL_MARK = re.compile(
+    r"^(?:--|#)[ \t-]*(?:liquibase formatted sql|(?:\+goose |\+migrate |migrate:|!)ups?\b|//[ \t]*@undo\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_TEARDOWN = re.compile(r"tear_?down|clean_?up|reset|destroy|uninstall|drop_?all|rollback", re.IGNORECASE)
+_NOT_RUN = re.compile(
+    r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|(\$\w*\$).*?(?:\1|\Z)"
+    r"|\b(?:proc|procedure|function|trigger|package)\s[^;$]{0,2000}?\bbegin\b.*?(?:^\s*(?:go|/|delimiter\b.*?)\s*$|\Z)",
+    re.IGNORECASE | re.DOTALL | re.MULTILINE,
+)
+_LOAD = re.compile(
+    r"\s*(?:(?:merge|copy|\\copy|unload|load|bulk|export|with|call|exec(?:ute)?(?!\s+sp_rename))\s|select\s.*\sfrom\s"
+    r"|(?:insert|create\s+(?:\w+\s+){0,4}?table)\s.*\bselect\b)",
+    re.IGNORECASE | re.DOTALL,
+)
+_REVISION = re.compile(r"\b(?:drop|alter|rename|sp_rename|or\s+replace)\b", re.IGNORECASE)
+_STATEMENT_END = re.compile(r";|^[ \t]*go[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
+
+
+class Standing(NamedTuple):
+    place: Place
+    certain: bool  # otherwise it is only numbered, as the scripts of a pipeline are too
+    undoes: bool = False
+
+
+def natural(text: str) -> str:
+    """Return a key under which V2 comes before V10."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), text)
+
+
+def standing_of(job: str, text: str = "") -> Standing | None:
+    """Return where the file stands, or None if nothing suggests that it is a migration.
+
+    >>> standing_of("db/V2__x.sql").place < standing_of("db/V10__x.sql").place < standing_of("db/R__x.sql").place
+    True
+    """
+    *folders, name = job.split("/")
+    if found := _FLYWAY.match(name):
+        return _flyway(folders, name, found)
+    named = any(map(_MIGRATIONS.fullmatch, folders[-3:]))
+    undoes = bool(_UNDO_ENDING.search(name))
+    certain = named or undoes or bool(_UP_ENDING.search(name))
+    if folders and _IN_OWN_FOLDER.match(name):
+        name = folders.pop()
+    elif folders and _DIRECTION_FOLDER.fullmatch(folders[-1]):
+        undoes, certain = folders.pop().lower() != "up", True
+    marked = bool(_TOOL_MARK.search(text))
+    if not (marked or _NUMBERED.match(name)):
+        return None
+    certain = certain or marked or bool(_TIMESTAMP.match(name))
+    undoes = undoes or (certain and bool(_UNDO_WORD.search(name)) and not marked)
+    path = [name]
+    while certain and folders and _PART_OF_SERIES.fullmatch(folders[-1]):
+        path.insert(0, folders.pop())
+    return Standing(Place(_series(folders), "1" + "\1".join(map(_order, path))), certain, undoes)
+
+
+def _order(name: str) -> str:
+    """Version 1 comes before 1.1, whatever follows it."""
+    version = re.match(r"[vV]?(\d+(?:[._-]\d+(?![^\W_]))*)(.*)", name, re.DOTALL)
+    if version is None:
+        return natural(name)
+    return natural(re.sub(r"[_-]", ".", version[1])) + " " + natural(version[2])
+
+
+def _flyway(folders: list[str], name: str, found: re.Match[str]) -> Standing:
+    """Flyway searches its folder to any depth, and runs the repeatable files last, in the order of their names."""
+    root = max((n + 1 for n, folder in enumerate(folders) if _MIGRATIONS.fullmatch(folder)), default=0)
+    if root:
+        folders = folders[:root] + list(filter(_DATABASE.search, folders[root:]))
+    while folders and (_PART_OF_SERIES.fullmatch(folders[-1]) or _KIND_FOLDER.fullmatch(folders[-1])):
+        folders.pop()
+    if found["kind"]:  # a baseline restates all up to its version
+        order = f"1{natural(found['version'].replace('_', '.'))} {int(found['kind'] == 'B')}"
+    else:
+        order = "2" + name.rpartition(".")[0].replace("_", " ")
+    return Standing(Place(_series(folders), order), True, found["kind"] == "U")
+
+
+def _series(folders: list[str]) -> str:
+    return "/".join(folders) or "."
+
+
+def vote_of(job: str, text: str) -> str:
+    """Return whether a numbered file loads data, as a pipeline does, or revises definitions, or neither."""
+    code = _NOT_RUN.sub(" ", text)
+    if _TEARDOWN.search(job.rpartition("/")[2]) or any(map(_LOAD.match, _STATEMENT_END.split(code))):
+        return LOADS
+    return REVISES if _REVISION.search(code) else ""

@@ -1,0 +1,52 @@
+"""Reads a SQL file as a migration if it is one, and as a script otherwise."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from provgraph.model.migrations import SCHEMA_FILE, SERIES, VOTES
+from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.revisions import Definition, Reading
+from provgraph.model.shapes import Catalog, Shape
+from provgraph.readers.registry import Source
+from provgraph.readers.sql.migrations.gone import without_gone
+from provgraph.readers.sql.migrations.journals import at_the_end
+from provgraph.readers.sql.migrations.places import standing_of, vote_of
+from provgraph.readers.sql.tables import MIGRATION
+
+_DECLARING = ("CREATE TABLE", "CREATE VIEW", "ALTER TABLE")
+
+
+def read(
+    source: Source, catalog: Catalog, told: dict[Name, Shape], read_script: Callable[[Source, Catalog], Reading]
+) -> Reading:
+    """`told` fills with the catalog's answers while the file is read."""
+    job, settings, text = source.job, source.settings, source.content.decode("latin-1").replace("\0", "")
+    if settings.harvest:
+        return read_script(source, catalog)
+    standing, facts = standing_of(job, text.lstrip("\xef\xbb\xbf\xff\xfe")), []
+    if standing and standing.undoes:
+        return Reading("success", notes=("It undoes a migration, so it is not read.",))
+    if standing and not standing.certain:
+        if vote := vote_of(job, text):
+            facts = [
+                Definition(fact_name(settings.namespace, VOTES, standing.place.series), "add", (Column(vote, ""),))
+            ]
+        if not catalog.shape(fact_name(settings.namespace, SERIES, standing.place.series)).columns:
+            standing = None
+    if standing is None:
+        reading = without_gone(read_script(source, catalog), told)
+        if _only_declares(reading):
+            facts.append(Definition(fact_name(settings.namespace, SCHEMA_FILE, job), "add", ()))
+    else:
+        own = replace(settings, options=(*settings.options, (MIGRATION, True)), target=None)
+        reading = read_script(replace(source, settings=own), catalog)
+        if reading.usable:
+            reading = without_gone(reading, told, migration=True)
+            reading = at_the_end(reading, job, settings.namespace, standing.place, catalog)
+    return replace(reading, definitions=(*reading.definitions, *facts)) if facts and reading.usable else reading
+
+
+def _only_declares(reading: Reading) -> bool:
+    """Such a file is run once. So a table that a migration drops does not come back through it."""
+    creates = any(one.action == "create" and one.dataset.dataset[0] for one in reading.definitions)
+    return creates and all(one.routine or not one.links or one.operation in _DECLARING for one in reading.processes)

@@ -1,0 +1,145 @@
+"""Marks the routines, packages and triggers that a migration defines and drops."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.model import migrations
+from provgraph.model.errors import InputError
+from provgraph.model.names import Name
+from provgraph.model.revisions import Definition
+from provgraph.model.shapes import UNKNOWN
+from provgraph.readers.sql.migrations import marks
+from provgraph.readers.sql.routines import types
+from provgraph.readers.sql.routines.blocks import Package, Path, Routine, walk
+from provgraph.readers.sql.routines.library import SIGNATURE
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.splitting import Piece
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_TRIGGER, _SPECIFICATION, _BODY = "trigger", "specification", "body"
+_OVERLOADING = ("postgres", "snowflake")
+_KINDS = ("table function", "function", "procedure", "proc", "routine", "macro table", "macro", "event", "task")
+_CREATE = re.compile(r"create\s+(?:\w+\s+){0,4}?(?P<kind>table|view)\s+(?:if\s+not\s+exists\s+)?(?=\S)", re.IGNORECASE)
+_SAME_TYPES = {
+    **dict.fromkeys(("integer", "int4"), "int"),
+    **dict.fromkeys(("float", "float8", "double precision"), "double"),
+    **dict.fromkeys(("character varying", "string"), "varchar"),
+    **dict.fromkeys(("decimal", "number"), "numeric"),
+    "int2": "smallint",
+    "int8": "bigint",
+    "float4": "real",
+    "bool": "boolean",
+    "character": "char",
+    "timestamp with time zone": "timestamptz",
+    "timestamp without time zone": "timestamp",
+    "time with time zone": "timetz",
+    "time without time zone": "time",
+}
+
+
+@contextmanager
+def defining(run: "Interpreter", step: Routine | Package) -> Iterator[None]:
+    """While a definition is read. Its body runs later, so it sees the tables as the last migration leaves them."""
+    if not run.tables.migrates:
+        yield
+        return
+    if isinstance(step, Package):
+        names, variant = [_name(run, step.path)], _SPECIFICATION if step.specification else _BODY
+    elif step.trigger is not None:
+        names, variant = [_name(run, step.path, _TRIGGER), types.table_of(run, step.trigger.table).name], ""
+    else:
+        given = (one.type.text for one in step.parameters if one.type and one.mode != "out")
+        names, variant = [_name(run, step.path)], _overload(given, run)
+    ledger, line = run.script.ledger, step.piece.line
+    label = run.script.library.label(run.script.library.placed(step.path))
+    signature = overload_key(step, run.rules.family) if isinstance(step, Routine) else ""
+    ledger.mark(marks.mark(migrations.ROUTINE, line, names, json.dumps([variant, signature, label])))
+    try:
+        with run.tables.at_the_end():
+            yield
+    finally:
+        last = max(one.piece.line for one in walk([step], routines=True))
+        ledger.mark(marks.mark(marks.END, last, names))
+
+
+def overload_key(routine: Routine, family: str) -> str:
+    """Return the key of the routine's signature among those of its name."""
+    typed = () if family in ("tsql", "mysql", "bigquery") else routine.parameters  # no overloads there
+    overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in typed)
+    return f"({' '.join(overload.split())})"
+
+
+def _name(run: "Interpreter", path: Path, topic: str = SIGNATURE) -> Name:
+    return run.script.library.name(run.script.library.placed(path), topic)
+
+
+def _overload(given: Iterable[str], run: "Interpreter") -> str:
+    """Return the types of a routine's arguments, in one spelling."""
+    if run.rules.family not in _OVERLOADING:
+        return ""
+    plain = (
+        " ".join(re.sub(r'\(.*?\)|"|\b(?:public|pg_catalog)\.|\s+(?=\[)', "", one.lower()).split()) for one in given
+    )
+    return ",".join(_SAME_TYPES.get(kind, kind) + mark for kind, mark, _ in (one.partition("[") for one in plain))
+
+
+def note_drop(run: "Interpreter", piece: Piece) -> None:
+    """Mark what a statement that moves no data drops."""
+    tokens = Tokens.of(piece, run.rules)
+    if not tokens.accept("drop"):
+        return
+    kind = tokens.accept(*_KINDS, "trigger", "rule", "package body", "package", "schema", "database")
+    tokens.accept("if exists")
+    with suppress(InputError):  # the database would refuse it, so it drops nothing
+        while kind:
+            for action, names, detail in _removals(run, kind, tokens.path(), tokens, piece):
+                run.script.ledger.mark(marks.mark(action, piece.line, names, detail))
+            kind = kind if tokens.accept(",") else ""
+
+
+def _removals(
+    run: "Interpreter", kind: str, path: Path, tokens: Tokens, piece: Piece
+) -> Iterator[tuple[str, Sequence[Name], str]]:
+    family = run.rules.family
+    if kind in ("schema", "database"):
+        keys = tuple(run.rules.part(part).key for part in path)
+        # Where a schema that holds something needs CASCADE, one without it is empty.
+        if kind == "database" or family in ("mysql", "snowflake") or "cascade" in piece.text.lower():
+            keys = () if keys == (run.rules.built_in_schema,) else keys
+            yield migrations.DROP_SCHEMA, [Name(run.tables.namespace, (*keys, ""))], ""
+    elif kind in ("trigger", "rule"):
+        table = [types.table_of(run, tokens.path()).name] if family == "postgres" and tokens.accept("on") else []
+        if table and kind == "trigger":
+            yield migrations.UNBIND, table, path[-1].name.lower()
+        else:
+            yield migrations.DROP_ROUTINE, [_name(run, path, _TRIGGER), *table], json.dumps([None, ""])
+    else:
+        variant = _BODY if kind == "package body" else None
+        if tokens.word == "(":
+            arguments = (re.sub(r"(?i)\A(?:in ?out|in|variadic)\s+", "", one.text) for one in tokens.listed())
+            variant = _overload((one for one in arguments if not re.match(r"(?i)out\s", one)), run)
+        yield migrations.DROP_ROUTINE, [_name(run, path)], json.dumps([variant, marks.cascade(piece, family)])
+
+
+def note_failed_create(run: "Interpreter", piece: Piece) -> None:
+    """A table or view whose CREATE cannot be traced exists all the same, and its earlier definition does not hold."""
+    if not (head := _CREATE.match(piece.text)):
+        return
+    tokens = Tokens.of(piece, run.rules)
+    tokens.seek(head.end())
+    with suppress(InputError):
+        name = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(tokens.path()), strict=False)))
+        if run.tables.find_temporary(name) is None:
+            table = run.tables.place(name, temporary=False, doomed=False)
+            if table.contents is None and not ("exists" in head[0].lower() and run.tables.shape(table).migrated):
+                table.type = head["kind"].lower()
+                run.tables.define(table, Definition(table.name, "create", UNKNOWN.columns, False))
+                action = migrations.VIEW if table.type == "view" else migrations.TABLE
+                run.script.ledger.mark(marks.mark(action, piece.line, [table.name]))

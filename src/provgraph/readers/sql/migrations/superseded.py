@@ -1,0 +1,79 @@
+"""Takes out of a migration's reading what it says of the statements that later ones have superseded."""
+
+from bisect import bisect_right
+from dataclasses import replace
+
+from provgraph.model.evidence import STATED, Star, unpacked
+from provgraph.model.names import FACT, Column, Name
+from provgraph.model.revisions import Definition, Reading
+from provgraph.readers.sql.reader import status_of
+from provgraph.readers.sql.routines.library import SIGNATURE
+
+
+class Superseded:
+    """It is told of statements in their order, each with whether it is void."""
+
+    def __init__(self) -> None:
+        self._lines: dict[int, bool] = {}
+        self._tables: dict[Name, bool] = {}
+        self._signatures: dict[tuple[str, ...], dict[str, bool]] = {}
+        self._labels: dict[str, bool] = {}
+
+    def add_statement(self, line: int, void: bool) -> None:
+        self._lines[line] = void and self._lines.get(line, True)
+
+    def add_span(self, first: int, last: int, void: bool) -> None:
+        for line in range(first + 1, last + 1):
+            self.add_statement(line, void)
+
+    def add_table(self, name: Name, void: bool) -> None:
+        self._tables[name] = void
+
+    def add_routine(self, name: Name, signature: str, label: str, void: bool) -> None:
+        if name.dataset[2] == SIGNATURE:
+            own = self._signatures.setdefault(name.dataset[3:], {})
+            own[signature] = void and own.get(signature, True)
+        self._labels[label] = void and self._labels.get(label, True)
+
+    def without(self, reading: Reading) -> Reading:
+        if not any(self._lines.values()):
+            return reading
+        starts = sorted({*self._lines, *(report.line for report in reading.statements)})
+
+        def holds(line: int) -> bool:
+            at = bisect_right(starts, line)
+            return not (at and self._lines.get(starts[at - 1]))
+
+        statements = tuple(report for report in reading.statements if holds(report.line))
+        problems = tuple(problem for problem in reading.problems if holds(problem.line))
+        statuses = {one.status for one in statements} | {one.status for one in problems}
+        return replace(
+            reading,
+            status=status_of(statuses, True) if problems != reading.problems else reading.status,
+            definitions=tuple(filter(None, map(self._definition, reading.definitions))),
+            problems=problems,
+            statements=statements,
+            calls=tuple(call for call in reading.calls if not self._is_void_caller(call.caller)),
+        )
+
+    def _is_void_caller(self, label: str) -> bool:
+        return self._labels.get(label, self._labels.get(label.rpartition(".")[0], False))
+
+    def _definition(self, definition: Definition) -> Definition | None:
+        """A table's definition stays, as the migrations up to its end are read against it."""
+        namespace, keys, _ = definition.dataset
+        if keys == (*FACT, STATED):
+            facts = tuple(column for column in definition.columns if not self._is_void_star(column, namespace))
+            return definition._replace(columns=facts) if facts else None
+        if keys[:2] != ("", "routine"):
+            return definition
+        own = self._signatures.get(keys[3:]) or self._signatures.get(keys[3:-1])  # or its package's
+        if own and all(own.values()):
+            return None
+        if keys[2] == SIGNATURE and keys[3:] in self._signatures and own:
+            return definition._replace(columns=tuple(one for one in definition.columns if not own.get(one.key)))
+        return definition
+
+    def _is_void_star(self, stated: Column, namespace: str) -> bool:
+        fact = unpacked(stated, lambda parts: Name(namespace, tuple(parts)))
+        return isinstance(fact, Star) and self._tables.get(fact.table, False)
