@@ -64,6 +64,6 @@ def test_history_keeps_the_edges_of_an_earlier_run(space):
 
 
 def test_runs_that_differ_in_values_share_one_parse(space):
-    recorded._parsed.cache_clear()
+    recorded._read.cache_clear()
     space.emit([run(SQL.replace("-01", f"-{day}"), minute=day, run=f"r{day}") for day in range(10, 20)])
-    assert recorded._parsed.cache_info().misses == 1
+    assert recorded._read.cache_info().misses == 1

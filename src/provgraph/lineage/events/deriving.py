@@ -15,7 +15,7 @@ from provgraph.model.revisions import Link, Process, Reading
 from provgraph.readers.openlineage.known import Known, Resolver
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, processes_into
-from provgraph.readers.openlineage.recorded import recorded
+from provgraph.readers.openlineage.recorded import own_datasets, own_reading, recorded
 from provgraph.readers.openlineage.work import Work, combined
 from provgraph.records.terms import digest, object_iri
 from provgraph.storage.engine import Graphs
@@ -132,14 +132,14 @@ class Deriver:
             self._reads[key] = read = _Read(combined(source.shapes, self._is_deleted))
             read.refs |= {read.names.of(ref): ref for ref in read.work.datasets()}
             if read.work.query and {one.change for one in read.work.outputs.values()} != {"DROP"}:
-                self._parse(read)
+                self._parse(source, read)
         return self._reads[key]
 
     def _is_deleted(self, ref: Ref | None, facet: str, stamp: str) -> bool:
         owner = self._ledger.datasets.get(dataset_key(ref)) if ref else self._job
         return owner is not None and _deleted(owner["facts"], facet, stamp)
 
-    def _parse(self, read: _Read) -> None:
+    def _parse(self, source: _Source, read: _Read) -> None:
         from provgraph.readers.openlineage.queries import parse_query
 
         def ending_in(name: str) -> list[Known]:
@@ -153,6 +153,13 @@ class Deriver:
         self._ledger.datasets.fetch(keys := [dataset_key(ref) for ref in refs])
         own = [known(self._ledger.datasets.values[key]) for key in keys]
         read.watches.update(map(last_name, refs))
+        # The record has been through this SQL already, and other events seldom add to what it knew.
+        if any(own_datasets(shape, read.work) == own for _, shape in source.shapes):
+            alone = own_reading(read.work, own)
+            if alone and alone.query == read.work.query and all({*ending_in(name)} <= {*own} for name in alone.asked):
+                read.parsed = alone.parsed
+                read.names.update(alone.names)
+                return
         read.parsed = parse_query(read.work.query, read.work, own, Resolver(own, ending_in), read.names)
 
 
