@@ -38,15 +38,17 @@ def as_loaded(
 ) -> LoadReport:
     """Load the `wanted` files of a folder as if it had this name, and retire the stored files that it lacks.
 
-    Options that are not `asked` for are the `kept` ones, or else the stored ones. With `only`, no other reader's jobs
-    are retired. Files of events are left out.
+    Options that are not `asked` for are the `kept` ones, or else the stored ones. With `only`, the folder replaces
+    just that reader's jobs, be they a task's. Files of events are left out.
     """
     check(asked.settings, workers)
     top = name or "."
 
     def select(stored: Stored) -> Selection:
         states = (stored.live(job) for job in sorted(stored.jobs()) if is_under(job, top))
-        own = [one for one in states if one and one.task is None and one.reader in ([only] if only else readers())]
+        own = [
+            one for one in states if one and (one.reader == only if only else not one.task and one.reader in readers())
+        ]
         options = Kept({one.name: one.settings for one in own} if kept is None else kept, [top])
 
         def settings_of(job: str) -> Settings:

@@ -49,7 +49,7 @@ def is_silent(diff):
     assert (diff.changes, diff.errors, diff.unchecked) == ([], [], [])
 
 
-def test_real_manifests(built, run, git, tmp_path):
+def test_real_manifests(built, run, tmp_path):
     """One test, so that only one worker runs dbt."""
     for one, other in [("ci", "dev"), ("partial", "dev"), ("dev", "partial"), ("project", "ci"), ("ci", "project")]:
         is_silent(provgraph.diff(built / one, built / other))
@@ -72,6 +72,25 @@ def test_real_manifests(built, run, git, tmp_path):
         for words in (["target"], [built / name, "--against", "target"]):
             ran = run("diff", *words)
             assert (ran.code, "no change" in ran.out) == (status, not status), ran
+
+    run("space", "create", "tasks")
+    shutil.copytree(built / "dev", "target", dirs_exist_ok=True)
+    assert run("--space", "tasks", "task", "add", "dbt", "target").code == 0
+    run("--space", "tasks", "task", "run", "dbt")
+    for name, status in [("partial", 0), ("broken", 1)]:
+        ran = run("--space", "tasks", "diff", built / name, "--against", "dbt")
+        assert (ran.code, "no change" in ran.out) == (status, not status), ran
+
+    # Without a profile, a stored checkout has the names of its last compile, or of none.
+    (tmp_path / "checkout/profiles.yml").unlink()
+    for compiled in ("dev", None):
+        shutil.rmtree("checkout/target")
+        if compiled:
+            shutil.copytree(built / compiled, "checkout/target")
+        with provgraph.open(":memory:") as space:
+            space.load("checkout", dialect="duckdb")
+            shutil.copytree(built / "partial", "checkout/target", dirs_exist_ok=True)
+            is_silent(space.diff_folder("checkout"))
 
     manifest = json.loads((built / "ci/manifest.json").read_text())
     manifest["nodes"]["seed.bikes.docks"]["checksum"]["checksum"] = "0"

@@ -118,7 +118,7 @@ def comparable(old: Path | None, new: Path | None, packages: Collection[str] | N
             _uncompile(node)
         return build, build
     before, after = Build.at(old), Build.at(new)
-    _retarget(before, after)
+    _retarget(before, after, manifest_target(before.nodes.values()))
     for key in before.nodes.keys() & after.nodes.keys():
         pair = before.nodes[key], after.nodes[key]
         texts = [_compiled(node) for node in pair]
@@ -146,7 +146,14 @@ def _uncompile(node: Node) -> None:
         node.fields.pop(name, None)
 
 
-def _retarget(before: Build, after: Build) -> None:
+def moved_to(build: Build, target: Object) -> bool:
+    """Give a build's tables the names that they would have in another target, and return whether any has changed."""
+    names = [node.text("relation_name") for node in build.nodes.values()]
+    _retarget(Build({}, {}), build, target)
+    return names != [node.text("relation_name") for node in build.nodes.values()]
+
+
+def _retarget(before: Build, after: Build, old_target: Object) -> None:
     """Give the later build's tables the names that they would have in the earlier one's target."""
     naming = [
         {
@@ -156,7 +163,7 @@ def _retarget(before: Build, after: Build) -> None:
         }
         for build in (before, after)
     ]
-    old_target, new_target = (manifest_target(build.nodes.values()) for build in (before, after))
+    new_target = manifest_target(after.nodes.values())
     tables = [node for node in after.nodes.values() if node.kind in TABLES]
     same = {node.id: before.nodes[node.id] for node in tables if _is_named_alike(before.nodes.get(node.id), node)}
     same = same if naming[0] == naming[1] else {}

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 from math import inf
 
-from provgraph.lineage.index import has_lines
 from provgraph.model.answers import Edge, full_name
 from provgraph.model.quality import Need
 from provgraph.model.revisions import ROW_CONTROL, Problem
@@ -222,7 +221,7 @@ class Needs:
 
     def _need(self, job: str, line: int | None) -> Need:
         state = self._after.jobs.get(job)
-        file = self._after.file_of(job) if state and has_lines(job) else None
+        file = self._after.file_of(job) if job in self._after.files else None
         kind, name = "job", None
         if state and state.reader == "dbt" and job.lower().endswith((".sql", ".py")):
             kind, name = "model" if state.writes else "test", job.rpartition("/")[2].rpartition(".")[0]

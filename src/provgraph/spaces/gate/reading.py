@@ -63,7 +63,7 @@ def compare_sides(scratch: Store, sides: Sides, labels: tuple[str, str], reader:
     with scratch.reading() as snapshot:
         before = State(snapshot, labels[0], keep=True)
     report = read(sides.after, sides.wanted[1])
-    if not any(file.job and file.status not in ("skipped", RETIRED) for file in (*earlier.files, *report.files)):
+    if not (has_jobs(earlier) or has_jobs(report)):
         raise ProvgraphError(f"Neither {labels[1]} nor {labels[0]} has a file that provgraph reads.")
     with scratch.reading() as new:
         after = State(new, labels[1])
@@ -72,6 +72,10 @@ def compare_sides(scratch: Store, sides: Sides, labels: tuple[str, str], reader:
         diff = compare(before, after, is_stored=False)
     unopened = _unstored_failures(report, after) - _unstored_failures(earlier, before)
     return replace(diff, unchecked=[*sides.unchecked, *sorted(unopened, key=str), *diff.unchecked])
+
+
+def has_jobs(report: LoadReport) -> bool:
+    return any(file.job and file.status not in ("skipped", RETIRED) for file in report.files)
 
 
 def _unstored_failures(report: LoadReport, state: State) -> set[Remark]:

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.quality import Remark
+from provgraph.readers.loose_json import Object
 from provgraph.readers.nearby import DiskTree
 from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, with_packages
 from provgraph.spaces.discovery import MAX_FILE_BYTES, NO_FILES, walk
@@ -110,6 +111,30 @@ def of_manifests(path: Path, other: Path, stage: Path, prefix: str | None = None
         message = "the seed has changed, and a manifest does not hold its columns. Compare the checkouts."
         sides.unchecked += (Remark(sides.shown(one), None, message) for one in artifacts.changed_seeds(*pair))
     return sides
+
+
+def for_targets(folder: Path, targets: Mapping[str, Object], stage: Path) -> Path:
+    """Return the folder, or a copy in which its dbt projects were last compiled for these targets, by their paths.
+
+    Without a profile, a checkout's tables are named after its last compile.
+    """
+    builds = {}
+    for root, target in ((folder / project, target) for project, target in targets.items()):
+        for package in _packages(root)[:1] if not (root / "profiles.yml").exists() else ():
+            with suppress(OSError, ProvgraphError):
+                build = artifacts.Build.at((built := Path(package.folder("target-path", "target"))) / "manifest.json")
+                if root in built.parents and (not target.get("schema") or artifacts.moved_to(build, target)):
+                    builds[built] = build if target.get("schema") else None
+    if not builds:
+        return folder
+    scope = {folder, *(one for built in builds for one in scope_of(built.parent)[1:])}
+    top = Path(os.path.commonpath(scope))
+    files = (one for part in scope for one in _files(part) if builds.keys().isdisjoint(one.parents))
+    _copy(top, stage, (one.relative_to(top).as_posix() for one in files))
+    for built, own in builds.items():
+        if own:
+            own.write(stage / built.relative_to(top))
+    return stage / folder.relative_to(top)
 
 
 def _is_manifest(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Compares a folder with the task, or the earlier load, that it is a working copy of."""
 
+import json
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
@@ -11,12 +12,15 @@ from provgraph.lineage.past import scratch_store
 from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.quality import Diff
 from provgraph.model.revisions import Settings
+from provgraph.readers.loose_json import Object
+from provgraph.readers.projects.dbt.jobs import project_among
 from provgraph.readers.projects.dbt.manifest import artifact_kind
+from provgraph.readers.projects.dbt.packages import PROJECT_FILE
 from provgraph.readers.registry import readers
 from provgraph.spaces.differences import compare
 from provgraph.spaces.gate.artifacts import manifest_at
-from provgraph.spaces.gate.reading import Reader, compare_sides, programs_in, staged
-from provgraph.spaces.gate.sides import Sides, of_manifests, prefix_of
+from provgraph.spaces.gate.reading import Reader, compare_sides, has_jobs, programs_in, staged
+from provgraph.spaces.gate.sides import Sides, for_targets, of_manifests, prefix_of
 from provgraph.spaces.gate.states import State
 from provgraph.spaces.loading import projects_of, snapshot_of
 from provgraph.spaces.projects import is_under, places_of
@@ -81,32 +85,49 @@ class StoredSide:
             _copy_originals(self._store, scratch, self._files)
             with scratch.reading() as snapshot:
                 before = State(snapshot, "the store", keep=True)
-            programs: dict[str, str] = {}
-            for folder, task, name in counterparts:
-                if task and (reader.asked.has_namespace or reader.asked.settings != Settings()):
-                    raise UsageError(f'The task "{task}" has options of its own. Leave out those of `load`.')
-                report = (
-                    as_task(scratch, folder, task)
-                    if task
-                    else as_loaded(scratch, folder, name, reader.asked, reader.workers)
-                )
-                if not task and not any(
-                    file.job and file.status not in ("skipped", "retired") for file in report.files
-                ):
-                    raise ProvgraphError(f"{folder} is not there, or has no file that provgraph reads.")
-                programs |= programs_in(report, folder, task or name)
+            programs = {job: text for one in counterparts for job, text in self._read(scratch, one, reader).items()}
             with scratch.reading() as snapshot:
                 after = State(snapshot, str(path), file_of=file_of)
                 before.programs = after.programs = programs  # the store has no copies of them
                 return compare(before, after)
 
+    def _read(self, scratch: Store, counterpart: Counterpart, reader: Reader) -> dict[str, str]:
+        """Import a folder into the scratch store, and return the programs that it skips."""
+        folder, task, name = counterpart
+        if task and (reader.asked.has_namespace or reader.asked.settings != Settings()):
+            raise UsageError(f'The task "{task}" has options of its own. Leave out those of `load`.')
+        with staged() as stage:
+            copy = for_targets(folder.resolve(), dict(self._dbt_targets(task or name)), stage / "after")
+            report = (
+                as_task(scratch, copy, task) if task else as_loaded(scratch, copy, name, reader.asked, reader.workers)
+            )
+        if not task and not has_jobs(report):
+            raise ProvgraphError(f"{folder} is not there, or has no file that provgraph reads.")
+        return programs_in(report, folder, task or name)
+
+    def _dbt_targets(self, top: str) -> Iterator[tuple[str, Object]]:
+        """Yield the path of each stored dbt checkout from a task or a loaded folder, and the target that it had."""
+        for state in (
+            one for one in self._files if is_under(one.name, top) and posixpath.basename(one.name) == PROJECT_FILE
+        ):
+            for _, ((_, digest),) in (one for one in state.companions if project_among(one[:1])):
+                settings = json.loads(self._store.log().original(self._store.space_id(), digest))
+                yield posixpath.relpath(posixpath.dirname(state.name) or ".", top), settings["target"]
+
     def _stored_manifest(self, path: Path, against: str | None) -> index.JobState | None:
         """Return the loaded manifest that the path stands for, if there is no doubt which."""
         name, log, space = self._name_of(Path(against or path)), self._store.log(), self._store.space_id()
-        files = self._loaded_under(name) or ([] if against else [one for one in self._files if one.task is None])
+        real = path.resolve()
+        tasks = (
+            [against]
+            if against
+            else [task for task, source in self._sources.items() if source in (real, *real.parents, manifest_at(real))]
+        )
+        files = [one for one in self._files if one.task and one.task in tasks] or self._loaded_under(name)
+        files = files or ([] if against else self._files)
         candidates = (one for one in files if one.reader == "dbt" and one.name.lower().endswith(".json"))
         found = [one for one in candidates if artifact_kind(log.original(space, one.content)) == "manifest"]
-        return found[0] if len(found) == 1 and against not in self.tasks else None
+        return found[0] if len(found) == 1 else None
 
     def _with_manifest(self, path: Path, manifest: index.JobState, reader: Reader) -> Diff:
         """Both are read in place of the stored one, so that their targets and selections may differ."""
