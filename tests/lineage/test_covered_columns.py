@@ -61,3 +61,15 @@ def test_explain_leaves_out_unplaced_values_for_a_covered_column(space, load):
     steps = {name: [step.expression for step in space.explain(name).processes[0].steps] for name in ("t.c", "t.z")}
     assert steps["t.c"] == ["b", "f"]
     assert "a + d" in steps["t.z"]
+
+
+@pytest.mark.parametrize(("sql", "way", "name", "reached"), CASES)
+def test_templates_end_where_traces_do(space, load, sql, way, name, reached):
+    load(sql)
+    template, variable = ("original-sources", "source") if way == "lineage" else ("final-consumers", "consumer")
+    trace = getattr(space, way)(name)
+    data = {edge.target_id if way == "lineage" else edge.source_id for edge in space.edges() if edge.kind == "data"}
+    exact = {node.name for node in trace.nodes[1:] if node.column and not node.dataset_level and node.id not in data}
+    beyond = {node.dataset for node in trace.nodes if node.dataset_level}
+    found = {row[variable] for row in space.query(template=template, parameters={"node": name})}
+    assert found == exact | {dataset for dataset in beyond if space.iri(dataset) not in data}

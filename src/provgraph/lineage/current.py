@@ -221,7 +221,9 @@ def _restate_datasets(change: _Change, touched: set[str], current: Mapping[Claim
         change.after.update(datasets.card_quads(iri, card))
     for quads, said_of, written_to in zip((change.before, change.after), mentions, writings, strict=True):
         quads.update(quad for some in said_of.values() for one in some for quad in datasets.alias_quads(one))
-        quads.update(quad for iri, some in written_to.items() for quad in datasets.edge_quads(iri, some))
+        quads.update(
+            quad for iri, some in written_to.items() for quad in datasets.edge_quads(iri, some, said_of.get(iri, ()))
+        )
 
 
 def _replaced(

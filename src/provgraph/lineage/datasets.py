@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from provgraph.lineage import index
 from provgraph.lineage.cards import Card
+from provgraph.lineage.coverage import covered_by_all
 from provgraph.lineage.index import (
     MARKS,
+    Cover,
     Mention,
     PackedEdge,
     Writing,
@@ -129,11 +131,12 @@ def alias_quads(mention: Mention) -> Iterator[str]:
         yield from (current_quad(new, PG + "alsoNamed", f"<{old}>") for old, new in mention["origin"]["iris"].items())
 
 
-def edge_quads(iri: str, writings: Iterable[Writing]) -> Iterator[str]:
+def edge_quads(iri: str, writings: Iterable[Writing], said: Iterable[Mention] = ()) -> Iterator[str]:
     """Return the quads of all jobs' edges into a dataset. An edge is assumed only if no job gives it for certain."""
     edges = [edge for writing in writings for edge in writing["edges"]]
     for source in {dataset_iri(edge[0]) for edge in edges}:
         yield index_quad(source, "feeds", iri)
+    yield from _cover_quads(iri, edges, said)
     guessed = set()
     for source, target, kind, opaque, _, _, _, _, _, assumed, source_field, target_field, _ in edges:
         yield current_quad(target, PREDICATES[kind], f"<{source}>")
@@ -146,3 +149,25 @@ def edge_quads(iri: str, writings: Iterable[Writing]) -> Iterator[str]:
     if guessed:
         guessed -= {tuple(edge[:3]) for edge in edges if not PackedEdge._make(edge).assumed}
         yield from (current_quad(target, ASSUMED_PREDICATES[kind], f"<{source}>") for source, target, kind in guessed)
+
+
+def _cover_quads(iri: str, edges: Iterable[PackedEdge], said: Iterable[Mention]) -> Iterator[str]:
+    """Say which columns do not cross the opaque data edges into a dataset, so that SPARQL can follow a trace's rule.
+
+    Where all of a source's columns are covered but a few, the few are listed: the others may not be known yet.
+    """
+    covers: defaultdict[str, list[Cover]] = defaultdict(list)
+    for source, target, kind, opaque, *_, own in edges:
+        if opaque and kind == DATA and target == iri:
+            covers[source] += (Cover(*cover) for cover in own or ())
+    targets = {column for mention in said if covers and "hidden" not in mention for column in mention["columns"]}
+    for source, own in covers.items():
+        named = {column for cover in own for column in (*cover.certain, *cover.assumed, *(cover.read or ()))}
+        sources = {column for column in named if dataset_iri(column) == source}
+        covered = covered_by_all(own, {*sources, source}, targets, False)  # `source` stands for its other columns
+        yield from (current_quad(column, PG + "coveredFrom", f"<{source}>") for column in covered & targets)
+        if source in covered:
+            yield current_quad(source, PG + "coveredInto", f"<{iri}>")
+            yield from (current_quad(column, PG + "uncoveredInto", f"<{iri}>") for column in sources - covered)
+        else:
+            yield from (current_quad(column, PG + "coveredInto", f"<{iri}>") for column in sources & covered)

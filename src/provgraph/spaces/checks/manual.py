@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from provgraph.lineage.stated import ManualEdge, manual_edges
+from provgraph.lineage.stated import manual_edges
 from provgraph.lineage.tags import markings
 from provgraph.model.answers import full_name
 from provgraph.model.manual import MANUAL
@@ -23,7 +23,8 @@ def stated(survey: Survey) -> Iterator[Finding]:
         source, target = (full_name(dataset, column, False) for _, dataset, column in edge.ends(survey.objects))
         label, namespace = f"{source} -> {target}", edge.written[1][0]
         mend = f"`provgraph link withdraw {edge.job}`" if edge.job in by_hand else f"the row: {edge.grounds.evidence}"
-        if gone := [name for iri, name in zip(edge.iris, (source, target), strict=True) if _gone(survey, edge, iri)]:
+        ends = zip(edge.iris, (source, target), strict=True)
+        if gone := [name for iri, name in ends if _gone(survey, iri, edge.job in by_hand)]:
             message = f"Nothing but manual links names {' or '.join(gone)}."
             advice = f"Ask {edge.grounds.owner or 'its owner'} whether it was renamed or dropped; see {mend}."
             yield finding("stale-link", namespace, label, message, advice, edge.job)
@@ -38,12 +39,12 @@ def stated(survey: Survey) -> Iterator[Finding]:
     yield from _labels(survey)
 
 
-def _gone(survey: Survey, edge: ManualEdge, iri: str) -> bool:
+def _gone(survey: Survey, iri: str, by_hand: bool) -> bool:
     """A sheet may name what is not loaded at all. Then only a definition can show that a column is gone."""
     if iri in survey.known:
         return False
     card = survey.cards.get(dataset_iri(iri))
-    return edge.job.startswith("link:") or card is None or card["type"] in ("table", "view")
+    return by_hand or card is None or card["type"] in ("table", "view")
 
 
 def _labels(survey: Survey) -> Iterator[Finding]:
