@@ -58,6 +58,7 @@ def test_classic_records_chain_by_uri_and_instant_in_any_order(load, space, orde
     }
     assert names(space.lineage("/a b.json")) == {"/a b.json", FIRST, SECOND}
     assert {edge.source_dataset for edge in space.edges() if "guess" not in edge.expression} == {"/other.json"}
+    assert {edge.source_dataset for edge in space.edges(certain=True)} == {"/other.json"}
 
 
 def test_associations_move_to_a_run_of_the_step():

@@ -7,7 +7,7 @@ from provgraph.model.shapes import Catalog
 from provgraph.readers.prov.detection import syntax_of
 from provgraph.readers.registry import Source
 
-EDITION = "3"
+EDITION = "4"
 
 
 def check(settings: Settings) -> None:

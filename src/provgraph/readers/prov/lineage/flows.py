@@ -22,12 +22,14 @@ class Flow(NamedTuple):
     line: int
     activity: str | None = None
     kind: str = DATA
+    assumed: bool = False  # its source is a guess
 
 
 class _Event(NamedTuple):
     line: int
     time: str | None = None
     note: str = ""
+    guessed: bool = False
 
 
 @dataclass(slots=True)
@@ -67,7 +69,7 @@ def _stated(one: Statement, known: set[str]) -> Iterator[Flow]:
         return
     if one.kind == "wasDerivedFrom":
         text = next((plain for name, plain in DERIVATIONS.items() if PROV + name in one.values(TYPE)), one.kind)
-        yield Flow(source, target, text + _doubt(one), one.line, one.argument("activity"))
+        yield Flow(source, target, text + _doubt(one), one.line, one.argument("activity"), DATA, bool(_doubt(one)))
     elif one.kind in ("hadMember", "derivedByInsertionFrom", "derivedByRemovalFrom"):
         yield Flow(source, target, one.kind, one.line)
     elif one.kind == "wasInfluencedBy" and source in known and target in known:
@@ -85,7 +87,7 @@ def _activities(statements: Sequence[Statement]) -> defaultdict[str, _Activity]:
         if subject is None or other is None:
             continue
         if one.kind == "used":
-            _note(found[subject].inputs, other, _Event(one.line, one.argument("time"), _doubt(one)))
+            _note(found[subject].inputs, other, _Event(one.line, one.argument("time"), _doubt(one), bool(_doubt(one))))
         elif one.kind == "wasGeneratedBy":
             _note(found[other].outputs, subject, _Event(one.line, one.argument("time")))
         elif one.kind == "wasInformedBy" and other != subject:
@@ -162,7 +164,7 @@ def _through(iri: str, activity: _Activity, derived: dict[str, set[str]], entiti
             for source in sources:
                 use = inputs.get(source, _Event(0))
                 if source != target and not _later(use.time, outputs[target].time):
-                    yield Flow(source, target, text + use.note, outputs[target].line, iri, kind)
+                    yield Flow(source, target, text + use.note, outputs[target].line, iri, kind, use.guessed)
 
 
 def _later(used: str | None, generated: str | None) -> bool:

@@ -40,8 +40,11 @@ def _process(activity: str | None, targets: dict[str, list[Flow]], facts: "_Fact
         for flow in flows:
             by_text[flow.text, flow.kind].append(flow)
         for (text, kind), alike in by_text.items():
+            assumed = all(flow.assumed for flow in alike)
             sources = tuple(dict.fromkeys(entities.name(flow.source) for flow in alike))
-            links.update((Link(source, name, kind, (len(steps),), opaque=True), None) for source in sources)
+            links.update(
+                (Link(source, name, kind, (len(steps),), opaque=True, assumed=assumed), None) for source in sources
+            )
             role = "expression" if kind == DATA else "influence"
             steps.append(Step(role, text, alike[0].line, reads=sources, after=before, writes=(name,)))
         if not flows and before:
