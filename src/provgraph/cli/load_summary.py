@@ -34,7 +34,8 @@ def tell_problems(report: LoadReport) -> None:
     ]
     notes += ((file.path, note) for file in report.files if file.status == "skipped" for note in file.notes[1:])
     few = len(notes) <= _NOTES_SHOWN
-    for path, note in notes if few else [one for one in notes if _OF_THE_LOAD.search(one[1])]:
+    guessed = [one for one in notes if "--encoding" in one[1]][:_NAMES_SHOWN]
+    for path, note in notes if few else [*guessed, *(one for one in notes if _OF_THE_LOAD.search(one[1]))]:
         say(f"{path}: note: {note}")
     hidden = [counted(len(problems) - len(shown), "more problem")] if shown != problems else []
     if hidden := hidden + ([] if few else [counted(len(notes), "note")]):

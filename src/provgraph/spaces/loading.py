@@ -299,7 +299,8 @@ def unread(entries: Sequence[Entry], stored: Stored, settings: Settings, task: s
     found = {}
     for entry in entries:
         if isinstance(entry, FileReport) and entry.job and entry.problems and not entry.job.endswith("/"):
-            source, state = Source(entry.job, b"", settings), stored.live(entry.job)
+            state = stored.live(entry.job)
+            source = Source(entry.job, b"", state.settings if state and task is None else settings)
             if reader := state.reader if state and state.reader in readers() else reader_for(source):
                 reading = Reading(entry.status, problems=tuple(entry.problems))
                 found[entry.job] = Outcome(Input(reader, source, task), reading, {})

@@ -11,6 +11,7 @@ from provgraph.model.revisions import RETIRED, Problem, Reading
 from provgraph.readers.preprocessing.rules import claims
 from provgraph.readers.projects.dbt.checkout import NOT_JOBS
 from provgraph.readers.projects.dbt.jobs import listing_of, project_among
+from provgraph.readers.projects.dbt.packages import PROJECT_FILE
 from provgraph.readers.registry import Source, readers
 from provgraph.spaces.discovery import NO_FORMAT, Entry, Found, is_walked, job_of
 from provgraph.spaces.outcomes import Input, Outcome
@@ -55,12 +56,14 @@ def vetted(entry: Entry, stored: Stored) -> Entry:
     return entry
 
 
-def gone(jobs: Collection[str], entries: Sequence[Entry]) -> list[str]:
-    """What is in a folder that cannot be read, or behind a broken link, is not known to be gone."""
+def gone(jobs: Collection[str], entries: Sequence[Entry], stored: Stored | None = None) -> list[str]:
+    """What is in an unreadable folder, behind a broken link or in a damaged manifest is not known to be gone."""
     there = {job_of(one) or "" for one in entries if not isinstance(one, FileReport) or one.status != "skipped"}
     doubtful = [
         one.job.removesuffix("/") for one in entries if isinstance(one, FileReport) and one.job and one.problems
     ]
+    if stored and (damaged := {_project_of(job, stored) for job in doubtful if job.endswith(".json")} - {None}):
+        jobs = [job for job in jobs if _project_of(job, stored) not in damaged]
     return [job for job in jobs if job not in there and not any(is_under(job, folder) for folder in doubtful)]
 
 
@@ -89,7 +92,7 @@ def departures(entries: Sequence[Entry], folders: Sequence[Scope], stored: Store
             members.setdefault(project_among(listing["shared"]), set()).update(listing["members"])
     for job in (job for job in states if members and job not in members.get(_project_of(job, stored), [job])):
         causes[job] = "Its dbt project no longer has it."
-    return {job: causes[job] for job in gone(sorted(causes), entries)}
+    return {job: causes[job] for job in gone(sorted(causes), entries, stored)}
 
 
 def moves(entries: Sequence[Entry], projects: Projects, stored: Stored) -> dict[str, str]:
@@ -104,7 +107,9 @@ def moves(entries: Sequence[Entry], projects: Projects, stored: Stored) -> dict[
     def is_gone(name: str) -> bool:
         return projects.is_local(name) and not os.path.lexists(projects.root / name)
 
-    states = [one for one in _loaded(stored) if one.name not in listed and one.reader != "dbt"] if arrivals else []
+    states = [one for one in _loaded(stored) if one.name not in listed] if arrivals else []
+    # The files that a manifest names need never have been there.
+    states = [one for one in states if one.reader != "dbt" or one.name.endswith((PROJECT_FILE, ".json"))]
     causes, folders = {}, set()
     for state in states:
         if (new := arrivals.get((state.content, state.settings.namespace))) and is_gone(state.name):

@@ -15,6 +15,7 @@ from provgraph.records.terms import script_iri
 from provgraph.spaces.outcomes import Outcome
 from provgraph.spaces.planning import Plan, Progress
 from provgraph.spaces.stored import difference
+from provgraph.spaces.withholding import Withholding
 from provgraph.storage.store import Snapshot
 
 Records = tuple[list[Encoded], dict[str, bytes]]  # and the original files, by digest
@@ -23,7 +24,7 @@ Records = tuple[list[Encoded], dict[str, bytes]]  # and the original files, by d
 def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Backlog, dict[str, bytes]]:
     """A job's revisions, failed ones too, make one chain. A failure comes last, so that it still shows."""
     time = timestamp()
-    records = Backlog()
+    records, withholding = Backlog(), Withholding()
     originals = {}
     for done, job in enumerate(sorted(plan.outcomes)):
         progress(done, len(plan.outcomes), "Writing records")
@@ -42,7 +43,7 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Ba
                 content=sha256(source.content).hexdigest(),
                 reader=reader,
                 edition=edition_of(reader),
-                settings=source.settings,
+                settings=withholding.settings(outcome),
                 reading=outcome.reading,
                 consulted=consulted,
                 companions=digests(outcome.companions),
@@ -56,7 +57,7 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Ba
             originals[revision.content] = source.content
             for pattern, files in revision.companions:
                 originals |= {digest: outcome.companions[pattern][path] for path, digest in files}
-    return records, originals
+    return records, originals | withholding.originals
 
 
 def _same_file(state: JobState, outcome: Outcome) -> bool:

@@ -22,6 +22,7 @@ from provgraph.spaces.load_state import CONFIRMED, FOLDERS, PROJECTS, recalled
 from provgraph.spaces.outcomes import Input
 from provgraph.spaces.tasks.listing import tasks_in
 from provgraph.spaces.tasks.profiles import stored_profile
+from provgraph.spaces.withholding import revealed
 from provgraph.storage.store import Snapshot
 
 READ_UNDER = "namespace-in-use"  # the kind of declaration
@@ -66,7 +67,10 @@ class Stored:
 
 def stored_in(snapshot: Snapshot) -> Stored:
     graphs = snapshot.graphs
-    in_force, failed = ({state.name: state for state in some(graphs).values()} for some in (job_states, failures))
+    in_force, failed = (
+        {state.name: replace(state, settings=revealed(state.settings, snapshot)) for state in some(graphs).values()}
+        for some in (job_states, failures)
+    )
     rewrites = defaultdict(list)
     for job, request, reply in run(graphs, "index/rewrites"):
         rewrites[job].append(Rewrite(request, reply))

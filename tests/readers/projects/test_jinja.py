@@ -31,6 +31,9 @@ def edges_of(load, space, sql, **options):
         ("a + length('{{ ds | ds_nodash }}{{ name[:3] }}') + {{ n * 2 }} AS v", "a:v"),
         ("{% raw %}a + length('{%'){% endraw %} AS v", "a:v"),
         ("{{ 'a' }} + cardinality('{{1,2},{3,4}}') + cardinality('{{x,y},{z,w}}') AS v", "a:v"),
+        ("{{ {'x': 'a', 'y': 'b'}[region] }} AS v", "a:v b:v"),
+        ("a + {{ ti.xcom_pull(task_ids='b') }} AS v", "a:v"),
+        ("'{#' || a AS v, b || '#}' AS w", "a:v b:w"),
         ("a AS v -- close each {% if\n", "a:v"),
     ],
 )
@@ -70,6 +73,19 @@ def test_many_conditions_each_get_both_answers(load, space):
 def test_variable_decides_a_condition(load, space, value, column):
     sql = "CREATE VIEW o AS SELECT {% if params.full %} a {% else %} b {% endif %} AS v FROM s"
     assert edges_of(load, space, sql, variables={"FULL": value})[1] == {f"s.{column} -> o.v data"}
+
+
+@pytest.mark.parametrize("value", ['["a", "day"]', "a,day", "[a, 'day']"])
+def test_variable_may_be_a_list(load, space, value):
+    sql = "CREATE VIEW o AS SELECT 1 AS z {% for c in cols if n == '5' and n == 5 %}, {{ c }}{% endfor %} FROM s"
+    edges = edges_of(load, space, sql, variables={"cols": value, "n": "5"})[1]
+    assert edges - {"s -> o row-control"} == {"s.a -> o.a data", "s.day -> o.day data"}
+
+
+@pytest.mark.parametrize("item", ["{{ cols | join(', ') }}", "{% for c in cols %}{{ c }}{% endfor %}"])
+def test_advice_names_the_variable(load, space, item):
+    (problem,) = edges_of(load, space, f"CREATE VIEW o AS SELECT a, {item} FROM s")[0].problems
+    assert problem.message.endswith("--var cols=VALUE.")
 
 
 def test_lines_point_into_the_template(load, space):

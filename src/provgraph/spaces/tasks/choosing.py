@@ -25,7 +25,9 @@ def chosen(task: Task, found: Sequence[Entry], settings: Settings, stored: Store
     outcomes = unread(entries, stored, settings, task.name)
     wanted = {job: given for job, given in files.items() if mode != "incremental" or reason(stored, given)}
     if mode in ("full", "incremental"):
-        causes = dict.fromkeys(gone(jobs_of(task.name, stored), entries), "It is no longer among the task's files.")
+        causes = dict.fromkeys(
+            gone(jobs_of(task.name, stored), entries, stored), "It is no longer among the task's files."
+        )
         for job, own in loaded.items():
             if job != own and own in files:
                 causes[job] = f"The task has taken the file over, as {own}."

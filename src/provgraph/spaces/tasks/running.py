@@ -18,7 +18,7 @@ from provgraph.spaces.loading import Selection, Settled, check, ingested, report
 from provgraph.spaces.planning import Progress, quietly
 from provgraph.spaces.retiring import retirements
 from provgraph.spaces.stored import Stored
-from provgraph.spaces.tasks import definitions, listing, runs
+from provgraph.spaces.tasks import definitions, listing, runs, variables
 from provgraph.spaces.tasks.choosing import chosen, jobs_of, reason
 from provgraph.spaces.tasks.counting import harvest_counts
 from provgraph.spaces.tasks.sources import entries_of
@@ -36,7 +36,7 @@ def run_task(
 ) -> TaskReport:
     """`mode` may also be `failed`. `source` stands in for the task's own. One that is not there is reported."""
     with store.reading() as snapshot:
-        task = listing.find_task(listing.tasks_in(snapshot.graphs), name)
+        task = variables.task_to_run(snapshot, name)
         settings, known = definitions.settings_of(task), runs.known_event_files(snapshot.graphs, name)
     require_choice("mode", mode := mode or task.mode, (*IMPORT_MODES, "failed"))
     check(settings, workers)

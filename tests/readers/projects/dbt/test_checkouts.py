@@ -140,7 +140,7 @@ def test_columns_that_only_the_warehouse_names_are_reached_by_their_table(checko
     files = checkout({**SEED, "m": pivot, "n": "select card_total from {{ ref('m') }}"})
     assert {job for job, *_ in problems(files)} == {"p/models/m.sql"}
     assert "s" in {node.dataset for node in space.lineage("n.card_total").nodes}
-    assert all(edge.assumed for edge in space.edges() if "{{" in (edge.target_column or ""))
+    assert [edge for edge in arrows(space.edges()) if "{{" in edge] == []
 
 
 @pytest.mark.parametrize(
@@ -185,6 +185,28 @@ def test_fivetran_staging_model_without_its_package(checkout, space):
     checkout({"tmp": "select * from {{ source('raw', 't') }}", "m": sql})
     assert "raw.t.id" in names(space.lineage("m.key"))
     assert all(edge.assumed for edge in space.edges() if edge.source_column)
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("with s as (select b as a from raw.t) select s.a from {{ ref('s') }}", "a:a"),
+        ("select {% if load_relation(this) is none %} a {% else %} b {% endif %} as v from {{ ref('s') }}", "a:v b:v"),
+        ("select {{ 'a' if adapter.get_relation(none, 'x', 'y') else 'b' }} as v from {{ ref('s') }}", "a:v b:v"),
+        ("select {{ 'a' if load_relation(ref('s')) else 'b' }} as v from {{ ref('s') }}", "a:v"),
+        (
+            "select 1 z {% for c in adapter.get_columns_in_relation(ref('s')) if c.dtype == 'INT' %}, {{ c.name }}"
+            "{% endfor %} from {{ ref('s') }}",
+            "id:id a:a b:b",
+        ),
+        ("select a, b{{ other.more() }} from {{ ref('s') }}", "a:a b:b"),
+    ],
+)
+def test_model_has_the_columns_that_dbt_may_give_it(checkout, space, sql, expected):
+    checkout({**SEED, "m": sql})
+    found = {edge for edge in arrows(space.edges()) if edge.endswith("data")}
+    assert found == {"s.{} -> m.{} data".format(*pair.split(":")) for pair in expected.split()}
+    assert "pg_target" not in str(space.edges()) + str(space.explain("m"))
 
 
 def test_installed_package_is_built_and_its_own_tests_are_not(checkout, space):
@@ -268,6 +290,19 @@ def test_ref_reaches_another_project_of_the_load(space, tmp_path):
         ({"bad": "select\n{% if %} from {{ ref('s') }}"}, "models/bad.sql", 2, "syntax error in Jinja"),
         ({"bad": "select\n\n{{ ref.__globals__ }}"}, "models/bad.sql", 3, "internals"),
         ({"bad": "\n{{ exceptions.raise_compiler_error('no ' ~ 1) }}"}, "models/bad.sql", 2, "no 1"),
+        ({"bad": "select\n{{ var('c') }} as v from s"}, "models/bad.sql", 2, "--var c=VALUE"),
+        (
+            {"bad": "{{ config(alias='p' if env_var('e') else 'q') }} select a from s"},
+            "models/bad.sql",
+            1,
+            "table's name",
+        ),
+        (
+            {"bad": "{{ config(materialized='ephemeral') }} select * from {{ ref('bad') }}"},
+            "models/bad.sql",
+            1,
+            "itself",
+        ),
         ({"models/x.yml": "models:\n  - name: [\n"}, "models/x.yml", 3, "YAML is malformed"),
         (
             {"models/x.yml": "models:\n- name: m\n  columns:\n  - {name: z, tests: [unique]}"},
@@ -300,7 +335,7 @@ def test_profile_gives_names_and_never_its_password(checkout, disk, tmp_path):
         into=disk,
         dialect=None,
     )
-    assert (files["p/models/m.sql"].dialect, arrows(disk.edges())) == ("postgres", {"t.a -> dw.me.m.a data"})
+    assert (files["p/models/m.sql"].dialect, arrows(disk.edges())) == ("postgres", {"dw.public.t.a -> dw.me.m.a data"})
     log = disk._store.log()
     with disk._store.reading() as snapshot:
         states = job_states(snapshot.graphs).values()

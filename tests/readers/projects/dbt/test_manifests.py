@@ -102,6 +102,27 @@ def test_model_that_leaves_the_manifest_is_retired(load, space):
     assert arrows(space.edges()) == {"raw.orders.id -> s.a.id data"}
 
 
+@pytest.mark.parametrize("damage", ["Access denied", manifest({})[:-9], ""])
+def test_damaged_manifest_retires_no_model(space, tmp_path, damage):
+    space.load(write(tmp_path / "p", {"manifest.json": manifest(model("a", "select id from raw.orders", ORDERS))}))
+    assert not space.load(write(tmp_path / "p", {"manifest.json": damage})).ok
+    assert arrows(space.edges()) == {"raw.orders.id -> s.a.id data"}
+
+
+def test_model_that_was_not_compiled_is_not_sure_of_its_variables(load, space):
+    nodes = model("a", "select {{ var('c', 'id') }} as v from {{ source('app', 'orders') }}", ORDERS, compiled=False)
+    (problem,) = by_job(load({"manifest.json": manifest(nodes)}))["models/a.sql"].problems
+    assert "--var c=VALUE" in problem.message and all(e.assumed for e in space.edges() if e.source_column)
+    assert load({"manifest.json": manifest(nodes)}, variables={"c": "n"}).ok
+    assert arrows(space.edges()) == {"raw.orders.n -> s.a.v data"}
+
+
+def test_name_without_a_database_is_in_the_targets(load, space):
+    nodes = model("b", "select 1 as id") | model("a", "select id from s.b", "model.p.b")
+    load({"manifest.json": manifest({key: node | {"database": "dw"} for key, node in nodes.items()})})
+    assert arrows(space.edges()) == {"dw.s.b.id -> dw.s.a.id data"}
+
+
 def test_path_in_a_manifest_stays_in_its_project(load):
     nodes = model("a", "select id from raw.orders", ORDERS)
     nodes["model.p.a"]["original_file_path"] = "..\\..\\/etc/a.sql"

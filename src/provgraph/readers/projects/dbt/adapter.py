@@ -1,12 +1,12 @@
 """The objects through which dbt's templates see the warehouse. Here they see only the columns that are known."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from provgraph.readers.projects.jinja.renderings import TableName, UnknownCall
-from provgraph.readers.projects.jinja.unknown import Unknown, text_of
+from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, TableName, UnknownCall
+from provgraph.readers.projects.jinja.unknown import Unknown, decide, text_of
 
 # The columns of a table by its name in SQL, each as its name and type, and whether those are all.
 Columns = Callable[[str], tuple[list[tuple[str, str]], bool]]
@@ -40,7 +40,8 @@ class Relation(TableName):
 
     def __str__(self) -> str:
         parts = (str(part) for part in (self.database, self.schema, self.identifier) if part)
-        return self.written or ".".join(quoted(part, self.quotes) if self.quotes else part for part in parts)
+        name = self.written or ".".join(quoted(part, self.quotes) if self.quotes else part for part in parts)
+        return name if self.schema or self.database or self.type == "cte" else f"{NO_SCHEMA}.{name}"
 
     render = __str__
 
@@ -64,7 +65,7 @@ class Relation(TableName):
 @dataclass(frozen=True)
 class Column:
     name: str
-    dtype: str = ""
+    kind: str = ""  # its type, if that is known
     quotes: str = '"'
 
     column = property(lambda self: self.name)
@@ -73,10 +74,12 @@ class Column:
 
     @property
     def data_type(self) -> object:
-        return self.dtype or Unknown(f"type of {self.name}")
+        return self.kind or Unknown(f"type of {self.name}")
+
+    dtype = data_type
 
     def _is(self, pattern: str) -> object:
-        return bool(re.search(pattern, self.dtype, re.IGNORECASE)) if self.dtype else Unknown(f"{self.name} {pattern}")
+        return bool(re.search(pattern, self.kind, re.IGNORECASE)) if self.kind else Unknown(f"{self.name} {pattern}")
 
     def is_string(self) -> object:
         return self._is("char|text|string")
@@ -107,9 +110,12 @@ class Adapter:
         settings: Mapping[str, Any],
         dispatch: Callable[..., object],
         columns: Columns,
-        known: Mapping[Any, Relation],
+        known: Iterable[Relation],
+        sources: Collection[Relation],
+        this: Relation,
     ) -> None:
-        self._settings, self._columns, self._known = settings, columns, known
+        self._settings, self._columns, self._sources, self._this = settings, columns, sources, this
+        self._known: dict[Any, Relation] = {(one.database, one.schema, one.identifier): one for one in known}
         self.dispatch = dispatch
         self.partly_known: dict[str, None] = {}  # the tables whose columns were listed, although not all are known
 
@@ -125,11 +131,21 @@ class Adapter:
     def quote_as_configured(self, name: object, *_: object) -> str:
         return self.quote(name) if self._settings["quotes_names"] else str(name)
 
-    def get_relation(self, database: Any = None, schema: Any = None, identifier: Any = None, **_: object) -> Relation:
-        """Every table is taken to exist."""
+    def get_relation(self, *parts: Any, **keywords: Any) -> Relation | None:
+        return self.if_exists(self.named(*parts, **keywords))
+
+    def if_exists(self, relation: Relation) -> Relation | None:
+        """dbt has built the models that this one depends on. Whether any other table is there cannot be known."""
+        is_built = relation in self._known.values() and relation not in self._sources
+        subject = "this" if relation == self._this else "another table"
+        return relation if is_built or decide(subject, "exists") else None
+
+    def named(self, database: Any = None, schema: Any = None, identifier: Any = None, **_: object) -> Relation:
         parts = tuple(None if not part or "{{ target." in str(part) else str(part) for part in (database, schema))
         key = (*parts, str(identifier) if identifier else None)
         quotes = self._settings["quotes"] if self._settings["quotes_names"] else ""
+        if key == (self._this.database, self._this.schema, self._this.identifier):
+            return self._this
         return self._known.get(key) or Relation(key[0], key[1], key[2], quotes)
 
     def known_columns(self, relation: object) -> tuple[list[Column], bool]:

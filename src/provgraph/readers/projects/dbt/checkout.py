@@ -250,6 +250,7 @@ class Checkout:
             parsed = sandboxed(rendering.parse, self._shared, node, answer=self._blobs.answer)
             listed += parsed.configs
             fields["named"], refs = refs, parsed.refs  # dbt's second pass may reach a `ref` that its first does not
+            fields |= {"name_varies": True} if parsed.name_varies else {}
             if parsed.refusal:
                 fields["error"], fields["line"] = parsed.refusal
         fields["config"] = {"materialized": "view" if node.kind == "model" else node.kind}

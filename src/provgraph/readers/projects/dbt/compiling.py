@@ -6,21 +6,25 @@ from functools import cached_property
 from typing import Any
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Reading
+from provgraph.model.revisions import Reading, Settings
 from provgraph.model.shapes import UNKNOWN, Catalog
+from provgraph.readers.loose_json import Object
 from provgraph.readers.preprocessing.lines import Text, aligned, all_at
 from provgraph.readers.preprocessing.pipeline import Draft
 from provgraph.readers.preprocessing.reader import read_draft
 from provgraph.readers.projects.dbt import rendering
 from provgraph.readers.projects.dbt.jobs import Job
 from provgraph.readers.projects.dbt.nodes import Index, Node
-from provgraph.readers.projects.dbt.relations import Relations
+from provgraph.readers.projects.dbt.placeholders import without_placeholders
+from provgraph.readers.projects.dbt.relations import Relations, written_name
 from provgraph.readers.projects.dbt.rendering import Compiled
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.sandbox import sandboxed
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.dialects import rules_for
+from provgraph.readers.sql.dialects import Rules, rules_for
 
+_CATALOG = "Run `dbt docs generate`, or load the DDL"
+_LISTING = re.compile(r'Give it one with --var "(?:columns of|each (?:value|table)|the result of) [^"]*"\.')
 _STAND_IN = re.compile(r"(?:\bdbt_\w+\(\)|\{\{ type of \S+ \}\})(?:, )?", re.IGNORECASE)
 
 
@@ -30,9 +34,9 @@ class Compiler:
     def __init__(self, source: Source, job: Job, catalog: Catalog) -> None:
         self.job = job
         self.rules = rules_for(job.settings["dialect"])
-        self.source = replace(source, settings=replace(source.settings, dialect=self.rules.name))
+        self.source = replace(source, settings=_connected(source.settings, job.settings["target"], self.rules))
         self.nodes = job.related | {node.id: node for node in job.nodes}
-        self.relations = Relations(source.job, self.rules, source.settings, catalog, self.nodes.values())
+        self.relations = Relations(source.job, self.rules, self.source.settings, catalog, self.nodes.values())
 
     @cached_property
     def index(self) -> Index:
@@ -70,13 +74,13 @@ class Compiler:
             replace(
                 one,
                 fragment=one.fragment.removeprefix(opening.strip()).strip(),
-                message=re.sub(r"Load (?:the|their) DDL", "Run `dbt docs generate`, or load the DDL", one.message),
+                message=_LISTING.sub(_CATALOG + ".", re.sub(r"Load (?:the|their) DDL", _CATALOG, one.message)),
             )
             for one in reading.problems
         )
         notes = (_STAND_IN.sub("", note) for note in reading.notes)  # the stand-ins' functions are no user's
         kept = tuple(note.replace(", .", ".") for note in notes if not note.endswith(": ."))
-        return replace(_with_guessed_names(reading), problems=tuple(problems), notes=kept)
+        return replace(without_placeholders(reading), problems=tuple(problems), notes=kept)
 
     def _answer(self, question: str, subject: str) -> Any:
         if question == "shared":
@@ -93,21 +97,13 @@ class Compiler:
         return [(column.name, column.type) for column in shape.columns], shape.complete
 
 
-def _with_guessed_names(reading: Reading) -> Reading:
-    """A name that only the warehouse knows stands for some columns or tables, so its edges are not certain."""
-    unnamed = {one.name.child(column.key) for one in reading.datasets for column in one.columns if "{{" in column.name}
-    for one in (one for one in reading.datasets if "{{" in one.parts[-1]):
-        unnamed |= {one.name, *(one.name.child(column.key) for column in one.columns)}
-    processes = (
-        process._replace(
-            links=tuple(
-                link._replace(assumed=link.assumed or not unnamed.isdisjoint(link[:2])) for link in process.links
-            )
-        )
-        for process in reading.processes
-    )
-    return replace(reading, processes=tuple(processes)) if unnamed else reading
+def _connected(settings: Settings, target: Object, rules: Rules) -> Settings:
+    """dbt connects to the target's database, so a name that leaves the database out means a table there."""
+    schema = target.get("schema") if rules.family not in ("postgres", "tsql") else None
+    parts = [target.get("database"), schema or rules.built_in_schema]
+    own = written_name(Node("", {"schema": parts[0], "alias": parts[1]}), rules, {}) if all(parts) else None
+    return replace(settings, dialect=rules.name, default_schema=settings.default_schema or own)
 
 
 def _ready(sql: Text) -> Compiled:
-    return Compiled(Renderings([sql], {}, []), [], [], {})
+    return Compiled(Renderings([sql], {}, []), [], [], {}, [])

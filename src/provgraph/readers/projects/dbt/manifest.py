@@ -94,7 +94,7 @@ def manifest_project(tree: Tree, path: str, content: bytes, root: str, settings:
     own = Package(root, {"name": name})
     with suppress(InputError):
         own = Package.at(tree, root) if PROJECT_FILE in tree.listing(root) else own
-    project.settings |= variables_of([own], settings)
+    project.settings |= variables_of([own], settings) | {"lacks_variables": PROJECT_FILE not in tree.listing(root)}
     owners = {text_at(group, "name"): object_at(group, "owner") for group in objects_at(whole, "groups")}
     for node in (node for node in nodes if node.kind != "analysis"):
         node.fields["group_owner"] = owners.get(node.text("group") or node.text("config", "group"))

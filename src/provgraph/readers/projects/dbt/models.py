@@ -65,11 +65,13 @@ class _Model:
         self._operation = f"dbt {node.kind}"
         self._branches: list[Filled] = []
         self._partly_known: list[str] = []
+        self._doubtful: list[str] = []  # the variables that the project may set, for all that its manifest says
         self._lines = {ref: node.raw.count("\n", 0, node.raw.find(ref.name)) + 1 for ref in refs_in(node.raw)}
 
     def query(self, compiled: Compiled) -> Reading:
         self._partly_known = compiled.partly_known
         self._lines |= compiled.lines
+        self._doubtful = compiled.defaulted if self._compiler.job.settings.get("lacks_variables") else []
         reading = self._read(compiled)
         if self._name in reading.inputs():  # an incremental model reads the columns that it makes
             self._relations.own[self._name] = self._shape(reading)
@@ -86,8 +88,7 @@ class _Model:
 
     def _shape(self, reading: Reading) -> Shape:
         found = (one for one in reading.definitions if one.dataset == self._name and one.action == "create")
-        shape = next((Shape(one.columns, one.complete) for one in found), UNKNOWN)
-        return shape._replace(complete=False) if any("{{" in one.name for one in shape.columns) else shape
+        return next((Shape(one.columns, one.complete) for one in found), UNKNOWN)
 
     def finished(self, reading: Reading) -> Reading:
         node, name, shape = self._node, self._name, self._shape(reading)
@@ -96,26 +97,23 @@ class _Model:
         parents = self._parents()
         problems = self._doubts()
         read = {*reading.inputs(), *(one.name for one in reading.datasets)}
-        # A loop over what only the warehouse knows has made one column for many.
-        unnamed = {name.child(column.key) for column in shape.columns if "{{" in column.name}
         hidden = self._tables(table for branch in self._branches for table in branch.tables)
         if main is None:
             main = _with_unknown_columns(Process(self._operation, 1, (name,)), parents)
         else:
             main, added = materialized(main, node, shape.columns, self._compiler.rules)
             shape = shape._replace(columns=tuple({one.key: one for one in (*shape.columns, *added)}.values()))
-            behind = {link.source.whole() for link in main.links if link.target in unnamed}
-            hidden += [one for one in reading.datasets if one.name in behind]
             hidden += [one for one in self._tables(self._partly_known) if one.name in read]
             main = _with_unknown_columns(main, dict.fromkeys(hidden, main.line))
             unread = [
                 Reference(one.name, line) for one, line in parents.items() if one.name not in read and one not in hidden
             ]
             main = main._replace(references=(*main.references, *unread))
-            if hidden or unnamed:
+            if hidden:
                 shape = shape._replace(complete=False)
         flowing = {one.name for one in self._tables(table for branch in self._branches for table in branch.queried)}
-        links = (one._replace(assumed=True) if one.source.whole() in flowing else one for one in main.links)
+        doubtful = self._doubtful or node.fields.get("name_varies")
+        links = (one._replace(assumed=True) if doubtful or one.source.whole() in flowing else one for one in main.links)
         main = main._replace(operation=self._operation, routine=node.name, links=tuple(links))
         catalogued = self._relations.catalogued(node)
         defined = Shape(catalogued) if catalogued and not shape.complete else shape
@@ -167,6 +165,15 @@ class _Model:
                 messages[
                     f"the project has no model {parent.name}, so it is taken for a table of that name. {cause}"
                 ] = line
+        for name in self._doubtful[:1]:
+            advice = f"Run `dbt compile`, or give it a value with --var {name}=VALUE."
+            cause = "it is not compiled, and a manifest holds no variables"
+            messages[f"{cause}, so {name} is assumed to have its default. {advice}"] = 1
+        if self._node.fields.get("name_varies"):
+            advice = "Give its variables values with --var."
+            messages[
+                f"a condition that cannot be known decides its table's name, so the first is assumed. {advice}"
+            ] = 1
         for table in self._tables(self._partly_known):
             advice = "Run `dbt docs generate`, or load the DDL."
             messages[f"it lists the columns of {table.label}, but not all of those are known. {advice}"] = 1

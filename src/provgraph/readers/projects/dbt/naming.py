@@ -76,7 +76,7 @@ def link(project: Project, refs: Mapping[str, Sequence[Ref]], others: Sequence[N
             _set_name(node, project.settings["target"].get("database", ""), ref.within)
         elif node is None:
             kind = "model" if ref.function == "ref" else "metric"
-            fields = {"name": ref.name, "missing": True, "version": ref.version}
+            fields = {"name": ref.name, "missing": True, "version": ref.version, "schema": ref.within}
             node = new_node(kind, ref.within or root, f"{ref.name}.{ref.version}", fields)
         if node.has_table and "relation_name" not in node.fields:
             node.fields["relation_name"] = written_name(node, rules, {})

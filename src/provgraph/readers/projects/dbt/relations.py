@@ -9,9 +9,9 @@ from sqlglot.errors import SqlglotError
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.revisions import Settings
+from provgraph.model.secrets import masked_text
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.loose_json import Object, member, object_at, objects_at, text_at, texts_at
-from provgraph.readers.preprocessing.passwords import masked_text
 from provgraph.readers.projects.dbt.nodes import Node
 from provgraph.readers.projects.dbt.targets import quotes_names
 from provgraph.readers.sql.dialects import Rules

@@ -19,6 +19,7 @@ from provgraph.readers.projects.jinja.running import RefusedError, errors_placed
 from provgraph.readers.projects.jinja.sandbox import Ask
 
 _KEPT = 64
+_NAMING = ("database", "schema", "alias")
 _WITH = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/)*+with\b(?:\s+recursive\b)?", re.IGNORECASE | re.DOTALL)
 # The project's target is not known, so its tables are named without it.
 _TARGET = re.compile(r"""["`\[]?\{\{ target\.(?:database|project|catalog|schema|dataset) \}\}(?:["`\]]?\.)""")
@@ -37,6 +38,7 @@ class Parsed(NamedTuple):
     configs: list[Object]
     refs: list[Ref]
     refusal: tuple[str, int] | None
+    name_varies: bool  # a condition that cannot be known decides its table's name
 
 
 class Compiled(NamedTuple):
@@ -44,6 +46,7 @@ class Compiled(NamedTuple):
     partly_known: list[str]  # the tables whose columns it listed, although not all are known
     statements: list[str]  # what it would send to the warehouse meanwhile
     lines: dict[Ref, int]
+    defaulted: list[str]  # the variables whose defaults it has taken
 
 
 def _fetched(ask: Ask, digest: str) -> Object:
@@ -73,7 +76,8 @@ def parse(ask: Ask, shared: Shared, node: Node) -> Parsed:
     except InputError as error:
         refusal = (str(error), error.line) if isinstance(error, RefusedError) else None
     configs = json.loads(json.dumps(scopes[0].configs, default=str, skipkeys=True))
-    return Parsed(configs, list({ref: None for scope in scopes for ref in scope.refs}), refusal)
+    names = {str([config.get(key) for config in scope.configs for key in _NAMING if key in config]) for scope in scopes}
+    return Parsed(configs, list({ref: None for scope in scopes for ref in scope.refs}), refusal, len(names) > 1)
 
 
 def _first(run: Callable[[], object]) -> str:
@@ -117,8 +121,10 @@ def compile_node(ask: Ask, shared: Shared, node: Node, source: str, related: Map
             own_scopes.extend([scope] if own and line is None else [])
             text = rendered(source, scope)
             for key, place in scope.ephemeral.items():
-                if (inner := related[key]) and (name := inner.cte_name) not in ctes:
-                    ctes[name] = None  # a model that refers to itself must end
+                if ctes.get(name := (inner := related[key]).cte_name, "") is None:
+                    raise InputError(f"the ephemeral model {inner.name} refers to itself.", line or place)
+                if name not in ctes:
+                    ctes[name] = None
                     body = _inner(inner, line or place, text_of)
                     del ctes[name]
                     ctes[name] = body
@@ -137,6 +143,7 @@ def compile_node(ask: Ask, shared: Shared, node: Node, source: str, related: Map
         list({name: None for scope in scopes for name in scope.adapter.partly_known}),
         list({sql: None for scope in own_scopes for sql in scope.statements}),
         {ref: line for scope in reversed(own_scopes) for ref, line in scope.refs.items()},
+        list({name: None for scope in scopes for name in scope.defaulted}),
     )
 
 

@@ -12,8 +12,8 @@ from jinja2 import Undefined
 from jinja2.exceptions import SecurityError
 
 from provgraph.model.errors import InputError
+from provgraph.model.secrets import names_a_secret
 from provgraph.readers.loose_json import Object, object_at
-from provgraph.readers.preprocessing.passwords import names_a_secret
 from provgraph.readers.projects.dbt.adapter import Adapter, Column, Columns, Relation, from_warehouse
 from provgraph.readers.projects.dbt.macros import Library, stand_ins
 from provgraph.readers.projects.dbt.nodes import Index, Node, Ref
@@ -94,8 +94,11 @@ class Scope:
         self.refs: dict[Ref, int] = {}  # each with the line of its first call
         self.ephemeral: dict[str, int] = {}  # likewise, by id
         self.statements: list[str] = []  # what it would send to the warehouse while it is compiled
-        known = {(one.database, one.schema, one.identifier): one for one in map(self._relation, related.values())}
-        self.adapter = Adapter(settings, self._dispatch, columns or (lambda _: ([], True)), known)
+        self.defaulted: dict[str, None] = {}  # the variables whose defaults it has taken
+        known = [self._relation(one) for one in related.values()]
+        sources = [self._relation(one) for one in related.values() if one.kind == "source"]
+        columns = columns or (lambda _: ([], True))
+        self.adapter = Adapter(settings, self._dispatch, columns, known, sources, self._relation(node))
 
     def __call__(self, name: str) -> object:
         if name not in self._names or name in ("ref", "source"):
@@ -178,7 +181,7 @@ class Scope:
         self.refs.setdefault(ref, template_line())
         node = self._index.find(ref, self._node.package)
         if node is None:
-            return self.adapter.get_relation(None, ref.within if function == "source" else None, ref.name)
+            return self.adapter.named(None, ref.within if function == "source" else None, ref.name)
         if node.is_ephemeral:
             self.ephemeral.setdefault(node.id, template_line())
         return self._relation(node)
@@ -189,8 +192,14 @@ class Scope:
         return scopes.get(self._node.package) or scopes.get(self._settings["name"]) or {}
 
     def _var(self, name: str, default: Any = NO_DEFAULT) -> object:
-        if name not in self._variables or names_a_secret(name):
-            return constant(str(name)) if default is NO_DEFAULT or names_a_secret(name) else default
+        if names_a_secret(name):
+            return constant(str(name))
+        if name not in self._variables and default is NO_DEFAULT:
+            advice = f"Give it one with --var {name}=VALUE."
+            return Unknown(str(name), UnknownCall(f"the variable {name} has no value", advice=advice))
+        if name not in self._variables:
+            self.defaulted[name] = None
+            return default
         value = self._variables[name]
         if isinstance(value, dict) and list(value.values()) == [None]:  # `{ENTER_YOUR_VALUE}`
             return constant(str(name))
@@ -230,7 +239,7 @@ class Scope:
         config = _Function(
             self._config, get=get, require=get, set=_nothing, meta_get=object_at(node.fields, "config", "meta").get
         )
-        column = _Function(Column, translate_type=_type, create=Column, string_type=_type, numeric_type=_type)
+        column = _Function(_column, translate_type=_type, create=_column, string_type=_type, numeric_type=_type)
         return {
             **refs,
             **{name: constant(name) for name in ("flags", "invocation_id", "run_started_at", "selected_resources")},
@@ -239,7 +248,7 @@ class Scope:
             **dict.fromkeys(("zip", "zip_strict"), _zip),
             **dict.fromkeys(("set", "set_strict"), _distinct),
             "adapter": adapter,
-            "api": {"Relation": {"create": adapter.get_relation}, "Column": column},
+            "api": {"Relation": {"create": adapter.named}, "Column": column},
             "builtins": {**refs, "config": config},
             "config": config,
             "context": _Function(self, get=lambda name, default=None: self(name) or default),
@@ -252,8 +261,8 @@ class Scope:
             "fromyaml": partial(_parsed, yaml.safe_load),
             "graph": _Lookup(lambda name: self._graph().get(name, {})),
             "is_incremental": self._is_incremental,
-            "load_relation": lambda relation: relation,
-            "load_cached_relation": lambda relation: relation,
+            "load_relation": adapter.if_exists,
+            "load_cached_relation": adapter.if_exists,
             "load_result": lambda *_: from_warehouse("the result of a query"),
             "local_md5": lambda text: Unknown("local_md5"),
             "model": {"unique_id": node.id, **node.fields},
@@ -281,6 +290,10 @@ class Scope:
 
 def _nothing(*_: object, **__: object) -> str:
     return ""
+
+
+def _column(name: str, dtype: object = "", *_: object, **__: object) -> Column:
+    return Column(name, dtype if isinstance(dtype, str) else "")
 
 
 def _type(name: object = "varchar", *_: object) -> str:

@@ -14,6 +14,7 @@ from provgraph.readers.projects.jinja.unknown import Unknown, decide, derived, i
 
 SCOPE = "pg scope"  # the variable that holds the function which looks up all others; no template can name it
 
+_MAX_CHOICES = 30
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "eq": operator.eq,
     "ne": operator.ne,
@@ -66,8 +67,15 @@ class Environment(SandboxedEnvironment):
             return self.getattr(obj, argument)
         value = super().getitem(obj, argument)
         if isinstance(value, Undefined) and is_unknown(argument):
-            return derived(f"item for {text_of(argument)}", argument)
+            return self._item_for(obj, argument)
         return value
+
+    def _item_for(self, obj: Any, key: Any) -> Any:
+        """Which of a dictionary's values is meant is a condition like any other."""
+        if not isinstance(obj, dict) or not obj or len(obj) > _MAX_CHOICES:
+            return derived(f"{text_of(key)} | lookup", key)
+        *others, last = obj
+        return obj[next((one for one in others if decide(text_of(key), f"== {text_of(one)}")), last)]
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         try:

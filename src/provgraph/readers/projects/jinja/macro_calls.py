@@ -8,10 +8,11 @@ from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.revisions import Problem, Reading
+from provgraph.readers.merging import with_problems
 from provgraph.readers.preprocessing.lines import Edit, Text, edited
 from provgraph.readers.preprocessing.restoring import restored
 from provgraph.readers.preprocessing.scanning import Use, scan
-from provgraph.readers.projects.jinja.renderings import UnknownCall
+from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, UnknownCall
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.macros import FUNCTION
 
@@ -27,6 +28,7 @@ _STRUCTURE = re.compile(
 _QUERY_FOLLOWS = re.compile(r"(?:\b(?:as|from|join)\s*\(|\bunion(?:\s+all)?|\A)\s*\Z", re.IGNORECASE)
 _MORE = f"{FUNCTION}(*)"  # as a select item: more columns, which are not known
 _BY_POSITION = re.compile(r"(?:insert|merge)\b", re.IGNORECASE)
+_COMPUTED = re.compile(r"""--var "?(?:part of |range\()?(\w+(?:\.(?!item\b)\w+)*)(?:\.item\b|[ \[)])[^"=]*=VALUE"?""")
 _CALL = re.compile(rf"{FUNCTION}\('([\w.]*)', ", re.IGNORECASE)
 _ITEM_ENDS = re.compile(r"(?:\s|--[^\n]*)*(?:[,)]|from\b|\{\{|\Z)", re.IGNORECASE)
 
@@ -43,9 +45,10 @@ class Filled:
 
     def reported(self, reading: Reading) -> Reading:
         """A macro is no variable, so the advice to give it a value goes."""
-        if FUNCTION in self.text.text:
+        if FUNCTION in self.text.text or NO_SCHEMA in self.text.text:
             by_model = any(process.model_derived for process in reading.processes)
             reading = restored(reading, int, _shown, by_model)
+        reading = replace(reading, problems=tuple(map(_with_plain_advice, reading.problems)))
         if not self.problems:
             return reading
         kept = [one for one in reading.problems if not one.message.startswith(tuple(self.placeholders))]
@@ -55,14 +58,21 @@ class Filled:
             one._replace(status="missing-metadata") if one.line in affected and one.status == "success" else one
             for one in reading.statements
         )
-        status = "missing-metadata" if reading.status == "success" else reading.status
-        return replace(reading, status=status, problems=(*kept, *self.problems), statements=statements)
+        return with_problems(replace(reading, problems=tuple(kept), statements=statements), self.problems)
+
+
+def _with_plain_advice(problem: Problem) -> Problem:
+    """What is computed from a variable gets its value when that variable does."""
+    return replace(problem, message=_COMPUTED.sub(r"--var \1=VALUE", problem.message))
 
 
 def filled(text: Text, calls: Mapping[str, UnknownCall], rules: Rules, in_dbt: bool = False) -> Filled:
     """In dbt a file is one query, and even a macro that seems to give a constant is reported."""
     result = Filled(text)
-    if any(placeholder in text.text for placeholder in calls):
+    if used := [placeholder for placeholder in calls if placeholder in text.text]:
+        # A macro that touches a name writes something after it, unless the name is plainly unfinished.
+        touching = re.compile(rf"(?<=[^\W_])(?=(?:{'|'.join(map(re.escape, used))})[\s,)])")
+        text = result.text = text._replace(text=touching.sub(" ", text.text))
         result.text = text.then(edited(text.text, _edits(result, calls, rules, in_dbt)))
     return result
 
@@ -92,17 +102,21 @@ def _edits(result: Filled, calls: Mapping[str, UnknownCall], rules: Rules, in_db
             effect = f"its value is assumed to come from {', '.join(columns)[:200]}"
         elif role == "value" and not in_dbt:
             continue  # a constant, as a variable there would be
+        elif role in ("table", "name"):
+            effect = "a name is not known"
         result.tables += call.tables
         result.placeholders.add(placeholder)
         line = result.text.source_line(sql.count("\n", 0, use.start) + 1)
         command = "deps" if call.cause.endswith("is not defined") else "compile"
-        message = f"{call.cause}, so {effect}." + f" Run `dbt {command}`, and load again." * in_dbt
-        result.problems.append(Problem(line, message, placeholder, "missing-metadata"))
+        advice = call.advice or f"Run `dbt {command}`, and load again." * in_dbt
+        status = "other-error" if replacement == f"SELECT {_MORE}" else "missing-metadata"  # its sources are not known
+        result.problems.append(Problem(line, f"{call.cause}, so {effect}. {advice}".strip(), placeholder, status))
         if replacement:
             yield use.start, use.end, replacement
 
 
 def _shown(text: str) -> str:
+    text = re.sub(rf"(?i){NO_SCHEMA}\.", "", text)
     return re.sub(re.escape(_MORE), "...", _CALL.sub(r"\1(", text), flags=re.IGNORECASE)
 
 

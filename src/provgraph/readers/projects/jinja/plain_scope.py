@@ -1,20 +1,31 @@
 """What the names in a template mean when it belongs to no project. This is called inside the sandbox."""
 
-from collections.abc import Mapping, MutableMapping
+import json
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 from jinja2 import BaseLoader, Environment, Template, TemplateNotFound
 
-from provgraph.readers.preprocessing.passwords import names_a_secret
+from provgraph.model.secrets import names_a_secret
 from provgraph.readers.projects.jinja.compiling import compiled
 from provgraph.readers.projects.jinja.environment import ENVIRONMENT
-from provgraph.readers.projects.jinja.renderings import Renderings, TableName
+from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, Renderings, TableName
 from provgraph.readers.projects.jinja.running import every_way, rendered
 from provgraph.readers.projects.jinja.sandbox import Ask
-from provgraph.readers.projects.jinja.unknown import Unknown
+from provgraph.readers.projects.jinja.unknown import Unknown, constant
 
 NO_DEFAULT: Any = object()
+_AIRFLOW = (
+    "ti",
+    "task_instance",
+    "macros",
+    "data_interval_start",
+    "data_interval_end",
+    "logical_date",
+)  # no macros of SQL
 _HOLDERS = ("params", "var.value", "var.json", "dag_run.conf")  # Airflow's ways to a variable
 
 
@@ -24,7 +35,7 @@ class _Table(TableName):
         self._parts = parts
 
     def __str__(self) -> str:
-        return ".".join(map(str, self._parts))
+        return ".".join(map(str, self._parts if self._parts[1:] else (NO_SCHEMA, *self._parts)))
 
 
 class _Truth(str):
@@ -37,6 +48,22 @@ class _Truth(str):
         return bool(self) == other if isinstance(other, bool) else str(self) == other
 
     __hash__ = str.__hash__
+
+
+class _Count(int):
+    """The command line does not say whether 5 is a number or a text."""
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == other if isinstance(other, str) else int(self) == other
+
+    __hash__ = int.__hash__
+
+
+class _Listable(str):
+    """A loop over `a,b` is meant to go over its items, and not its letters."""
+
+    def __iter__(self) -> Iterator[str]:
+        return (item.strip(" '\"") for item in self.strip("[]").split(","))
 
 
 class _Variable(Unknown):
@@ -71,13 +98,20 @@ def variable(given: Mapping[str, str], name: str, default: Any = NO_DEFAULT) -> 
     name = str(name)
     value = given.get(name, next((value for key, value in given.items() if key.lower() == name.lower()), None))
     if value is not None:
-        return _Truth(value) if value.lower() in ("true", "false") else int(value) if _is_count(value) else value
+        return _typed(value)
+    if name in _AIRFLOW:
+        return constant(name)
     return _Variable(name, given) if default is NO_DEFAULT or names_a_secret(name) else default
 
 
-def _is_count(value: str) -> bool:
-    """Years and codes stay text."""
-    return value.isascii() and value.isdigit() and len(value) < 4 and str(int(value)) == value
+def _typed(value: str) -> Any:
+    if value.lower() in ("true", "false"):
+        return _Truth(value)
+    if re.fullmatch(r"0|[1-9][0-9]{0,2}", value):  # years and codes stay text
+        return _Count(value)
+    with suppress(ValueError, RecursionError):
+        return json.loads(value) if value.startswith(("[", "{")) else _Listable(value)
+    return _Listable(value)
 
 
 class _Includes(BaseLoader):

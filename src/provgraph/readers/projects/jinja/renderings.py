@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from provgraph.readers.preprocessing.lines import Text
 
+NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
+
 
 class TableName:
     """A value that a template prints as the name of a table."""
@@ -15,6 +17,7 @@ class UnknownCall(NamedTuple):
     cause: str
     texts: tuple[str, ...] = ()  # its arguments that may name columns
     tables: tuple[str, ...] = ()
+    advice: str = ""
 
 
 class Failure(NamedTuple):

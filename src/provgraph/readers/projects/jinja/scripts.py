@@ -11,15 +11,16 @@ from provgraph.readers.text import decode
 
 _BLOCK = r"\{%[-+]?\s*(?:if|for|set|macro|include|import|from|raw|do|call|filter|with|block|extends|snapshot)\b"
 # A plain `{{ name }}` needs no run: it is a variable like any other.
-_TAG = re.compile(rf"""{_BLOCK}|\{{#(?=[^\0]*#\}})|\{{\{{(?!\s*[^\W\d]\w*\s*\}}\}})[-+]?\s*(?:[^\W\d]|[(\['"])""")
+_TAG = re.compile(rf"""{_BLOCK}|\{{#(?=[^\0]*#\}})|\{{\{{(?!\s*[^\W\d]\w*\s*\}}\}})[-+]?\s*(?:[^\W\d]|[(\['"]|(?<=\s)\{)""")
 _NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'|\$(\w*)\$.*?\$\1\$", re.DOTALL)
+_STRING = re.compile(r"--[^\n]*|'[^'\n]*'")  # where `{#` alone makes no template
 _INCLUDABLE = re.compile(r"(?:\./)?((?:\w[\w .-]*/)*\w[\w .-]*\.(?:\w*sql\w*|hql|jinja2?|j2|tpl|tmpl))", re.IGNORECASE)
 _FOLDERS = ("", "templates/", "../", "../../")
 
 
 def script_renderings(text: str, source: Source) -> Renderings | None:
     """Return what the template gives, or None if the script is no template."""
-    if not _TAG.search(text):
+    if not _TAG.search(text) or not _TAG.search(_STRING.sub(lambda found: found[0].replace("{#", ""), text)):
         return None
     from provgraph.readers.projects.jinja.plain_scope import run_script
 

@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 from provgraph.readers.projects.jinja.choices import current_choices
-from provgraph.readers.projects.jinja.renderings import TableName, UnknownCall
+from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, TableName, UnknownCall
 
 _MAX_TEXT = 160
 _NOT_IN_PLACEHOLDER = re.compile(r"""['"`{}\\;\0]|--|/\*""")
@@ -84,6 +84,7 @@ class Unknown:
             self._call.cause if self._call else f"the macro {self._text} is not defined",
             tuple(dict.fromkeys([*texts, *(text for inner in calls for text in inner.texts)])),
             tuple(dict.fromkeys([*tables, *(table for inner in calls for table in inner.tables)])),
+            self._call.advice if self._call else "",
         )
         return Unknown(f"{self._text}({', '.join(listed)})", call)
 
@@ -107,7 +108,11 @@ def text_of(value: object) -> str:
         return value._text
     if isinstance(value, list | tuple | Mapping):
         return "[...]"
-    return str(value)[:_MAX_TEXT] if isinstance(value, str | int | float | TableName | None) else "..."
+    return (
+        str(value)[:_MAX_TEXT].replace(f"{NO_SCHEMA}.", "")
+        if isinstance(value, str | int | float | TableName | None)
+        else "..."
+    )
 
 
 def constant(text: str) -> Unknown:
