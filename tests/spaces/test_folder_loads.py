@@ -103,6 +103,15 @@ def test_file_that_is_no_longer_recognised_keeps_its_edges(space, tmp_path):
     assert (statuses(space.load("etl"))["etl/staging_spend.xml"], space.edges()) == ("other-error", before)
 
 
+@pytest.mark.parametrize("format", ["turtle", "trig", "prov-xml", "prov-json", "openlineage", "records"])
+def test_own_export_among_the_sources_brings_no_edge_back(sql, disk, format):
+    disk.load(".")
+    disk.export("exported", format=format)
+    write(sql, {"a.sql": "CREATE VIEW a AS SELECT z FROM s"})
+    assert disk.load(".").ok
+    assert arrows(disk.edges()) == {"s.z -> a.z data", B_EDGE}
+
+
 def test_options_that_are_left_out_keep_their_values(space, tmp_path):
     files = {"a.sql": "CREATE VIEW a AS SELECT TOP 1 x FROM ${db}.${t}", "b.tpl": "CREATE VIEW b AS SELECT y FROM @s@"}
     rules = [{"type": "regex", "files": ["*.tpl"], "pattern": "@", "replacement": ""}]

@@ -24,6 +24,7 @@ from provgraph.spaces.findings import findings_in
 from provgraph.spaces.kept_options import Asked, Kept
 from provgraph.spaces.load_state import CONFIRMED, FOLDERS, PROJECTS, remember
 from provgraph.spaces.outcomes import Input, Outcome
+from provgraph.spaces.own_exports import is_own_export
 from provgraph.spaces.planning import Plan, Progress, quietly
 from provgraph.spaces.projects import Projects, Scope, is_under, job_name, places_of
 from provgraph.spaces.record_folders import gathered
@@ -68,6 +69,7 @@ def load(
     folders = [scope for scope, path in zip(scopes, paths, strict=True) if os.path.isdir(path)]  # noqa: PTH112
     kept = Kept.of(before.stored, [scope.name for scope in folders])
     found = discover(paths, root, lambda job: asked.over(kept.settings(job)), [scope.name for scope in scopes])
+    found = without_own_exports(store, found, {scope.name for scope in scopes})
     report = _load(store, found, asked.settings, folders, progress, workers, before, projects)
     return with_notes(report, [scope.note for scope in scopes])
 
@@ -97,8 +99,22 @@ def load_contents(
     before = snapshot_of(store)
     kept = Kept.of(before.stored, [scope.name for scope in folders])
     found = discover_contents(files, lambda job: asked.over(kept.settings(job)), named, beside or {})
+    found = without_own_exports(store, found, named)
     folders = () if others is None else folders
     return _load(store, [*found, *(others or ())], asked.settings, folders, progress, workers, before)
+
+
+def without_own_exports(store: Store, entries: Sequence[Entry], named: Collection[str] = ()) -> list[Entry]:
+    """An export that lies among the sources would bring old edges back. One that is all that is loaded is meant."""
+    found = [one for one in entries if not isinstance(one, FileReport)]
+    contents = ((one, one.source.content if isinstance(one, Found) else one.content) for one in found)
+    own = {id(one) for one, content in contents if job_of(one) not in named and is_own_export(store, one.path, content)}
+    if len(own) == len(entries) > 1:  # a folder of records
+        return list(entries)
+    note = "It is an export of this space."
+    return [
+        FileReport(one.path, "skipped", notes=[note], job=job_of(one)) if id(one) in own else one for one in entries
+    ]
 
 
 def projects_of(stored: Stored, root: Path) -> Projects:

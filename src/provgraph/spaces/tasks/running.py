@@ -14,7 +14,7 @@ from provgraph.model.revisions import RETIRED
 from provgraph.model.tasks import IMPORT_MODES, Task, TaskReport, TaskRun
 from provgraph.records.events import timestamp
 from provgraph.spaces.discovery import Entry, EventFile
-from provgraph.spaces.loading import Selection, Settled, check, ingested, reported, settle
+from provgraph.spaces.loading import Selection, Settled, check, ingested, reported, settle, without_own_exports
 from provgraph.spaces.planning import Progress, quietly
 from provgraph.spaces.retiring import retirements
 from provgraph.spaces.stored import Stored
@@ -47,6 +47,7 @@ def run_task(
         run = replace(run, status="failed", ended=timestamp(), error=f"{error} Nothing was changed or retired.")
         runs.end_run(store, run)
         return TaskReport(**asdict(run))
+    entries = without_own_exports(store, entries)
     if mode == "failed":
         entries = [one for one in entries if not isinstance(one, EventFile) or known.get(one.job) == ""]
 

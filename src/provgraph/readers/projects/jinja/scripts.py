@@ -11,7 +11,8 @@ from provgraph.readers.text import decode
 
 _BLOCK = r"\{%[-+]?\s*(?:if|for|set|macro|include|import|from|raw|do|call|filter|with|block|extends|snapshot)\b"
 # A plain `{{ name }}` needs no run: it is a variable like any other.
-_TAG = re.compile(rf"""{_BLOCK}|\{{#(?=[^\0]*#\}})|\{{\{{(?!\s*[^\W\d]\w*\s*\}}\}})[-+]?\s*(?:[^\W\d]|[(\['"]|(?<=\s)\{)""")
+_EXPRESSION = r"""\{\{(?!\s*[^\W\d]\w*\s*\}\})[-+]?\s*(?:[^\W\d]|[(\['"]|(?<=\s)\{)"""
+_TAG = re.compile(rf"{_BLOCK}|\{{#(?=[^\0]*#\}})|{_EXPRESSION}")
 _NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'|\$(\w*)\$.*?\$\1\$", re.DOTALL)
 _STRING = re.compile(r"--[^\n]*|'[^'\n]*'")  # where `{#` alone makes no template
 _INCLUDABLE = re.compile(r"(?:\./)?((?:\w[\w .-]*/)*\w[\w .-]*\.(?:\w*sql\w*|hql|jinja2?|j2|tpl|tmpl))", re.IGNORECASE)
