@@ -138,6 +138,16 @@ def test_options_of_one_folder_do_not_spread_to_another(sql, space):
     }
 
 
+@pytest.mark.parametrize(("first", "tables"), [("sql/a.sql", {"a"}), ("sql", {"a", "b", "c"})])
+def test_target_of_one_file_does_not_spread_to_its_neighbours(space, tmp_path, first, tables):
+    write(tmp_path / "sql", {"a.sql": "SELECT x FROM s"})
+    space.load(first, target="dw.{stem}")
+    for name in "bc":
+        space.load(write(tmp_path / "sql", {f"{name}.sql": "SELECT x FROM s"}))
+    written = {edge.target_dataset for edge in space.edges()}
+    assert {name[3:] for name in written if name.startswith("dw.")} == tables
+
+
 def test_changed_namespace_says_how_many_jobs_moved(sql, run):
     run("load", "sql", "--namespace", "eu")
     assert '2 jobs moved from the namespace "eu" to "us". To keep both' in run("load", "sql", "--namespace", "us").err

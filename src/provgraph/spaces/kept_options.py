@@ -46,7 +46,7 @@ class Kept:
     """The stored settings of the jobs that a load may meet."""
 
     by_job: Mapping[str, Settings]
-    folders: Collection[str]  # those that have been loaded with options
+    folders: Mapping[str, bool]  # those loaded with options, and whether a target or a format's were given to them
     loading: Collection[str] = ()  # the folders of this load
     retired: Mapping[str, Settings] = field(default_factory=dict)  # the latest last
     _usual: dict[str, Settings | None] = field(default_factory=dict)
@@ -87,4 +87,7 @@ class Kept:
             replace(own, rules=(), dialect=None if own.dialect_is_default else own.dialect, dialect_is_default=False)
             for own in near
         )
-        return replace(Counter(plain).most_common(1)[0][0], rules=rules)
+        usual, count = Counter(plain).most_common(1)[0]
+        if count == 1 and not any(self.folders[top] for top in tops):  # they describe that one file
+            usual = replace(usual, options=Settings().options, target=None)
+        return replace(usual, rules=rules)

@@ -161,8 +161,9 @@ def _load(
     with_options |= {scope.name for scope in folders if settings.rules}
     settled = settle(store, select, progress, workers, before=before)
     if settled.records or any(settled.plan.stored.live(job_of(entry) or "") for entry in found):
-        having = {scope.name: True for scope in folders if any(is_under(one, scope.name) for one in with_options)}
-        remember(store.log(), store.space_id(), FOLDERS, having)
+        having = (scope.name for scope in folders if any(is_under(one, scope.name) for one in with_options))
+        for_all, earlier = bool(settings.options or settings.target), settled.plan.stored.folders
+        remember(store.log(), store.space_id(), FOLDERS, {name: for_all or earlier.get(name, False) for name in having})
         remember(store.log(), store.space_id(), PROJECTS, projects.changed if projects else {})
     report = reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))
     return with_notes(report, _namespace_moves(settled))

@@ -1,7 +1,7 @@
 """What a load needs to know of the files that are in the space already."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
@@ -41,7 +41,7 @@ class Stored:
     read_under: Namespaces = field(default_factory=dict)  # the namespaces as they were when files were last read
     dialect: str | None = None  # the space's default
     projects: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    folders: Collection[str] = field(default=(), compare=False)  # that have been loaded with options
+    folders: Mapping[str, bool] = field(default_factory=dict, compare=False)  # that have been loaded with options
     tasks: Mapping[str, Task] = field(default_factory=dict, compare=False)
 
     def jobs(self) -> set[str]:
@@ -97,7 +97,7 @@ def stored_in(snapshot: Snapshot) -> Stored:
         read_under,
         dialect,
         remembered(PROJECTS),
-        remembered(FOLDERS).keys(),
+        remembered(FOLDERS),
         tasks_in(graphs),
     )
 

@@ -49,7 +49,9 @@ def as_loaded(
         own = [
             one for one in states if one and (one.reader == only if only else not one.task and one.reader in readers())
         ]
-        options = Kept({one.name: one.settings for one in own} if kept is None else kept, [top])
+        options = Kept(
+            {one.name: one.settings for one in own} if kept is None else kept, {top: stored.folders.get(top, False)}
+        )
 
         def settings_of(job: str) -> Settings:
             return asked.over(options.settings(job))
