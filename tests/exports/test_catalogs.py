@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
-from rdflib import DCTERMS, PROV, RDF, SKOS, Graph, Namespace, URIRef
+from rdflib import DCTERMS, PROV, RDF, RDFS, SKOS, Graph, Namespace, URIRef
 from referencing import Registry, Resource
 
+import provgraph
 from provgraph.model.errors import UsageError
+from tests.events import event as reported
 from tests.exports.estate import exported
 from tests.lineage.readings import stating, store
 from tests.support import ROOT, shared
@@ -26,7 +28,7 @@ def events(what, **options):
 
 def aspects(what, **options):
     found = json.loads(exported(what, "datahub", **options))
-    return {(one["entityUrn"], one["aspectName"]): one["aspect"]["json"] for one in found}
+    return {(one["entityUrn"], one["aspectName"]): one["aspect"].get("json") for one in found}
 
 
 def test_openlineage_events_and_each_facet_are_valid_by_the_schemas_that_they_name(estate, space):
@@ -100,6 +102,74 @@ def test_a_trace_names_its_datasets_as_the_space_does(estate):
     assert (PAID, "upstreamLineage") in aspects(estate.lineage("sales.paid.due"))
 
 
+def jobs_in(what, **options):
+    """The names of the jobs that each catalog gets."""
+    atlas = json.loads(exported(what, "atlas", **options))["entities"]
+    dcat = Graph().parse(data=exported(what, "dcat", **options))
+    activities = [one for one in dcat.objects(None, PROV.wasGeneratedBy) if (one, PROV.used, None) in dcat]
+    return {
+        "datahub": sorted(one["name"] for (_, kind), one in aspects(what, **options).items() if kind == "dataFlowInfo"),
+        "atlas": sorted(one["attributes"]["name"] for one in atlas if one["typeName"] == "Process"),
+        "dcat": sorted(str(dcat.value(one, RDFS.label)) for one in activities),
+        "openlineage": sorted(
+            "/".join(one["job"].values()).removeprefix("provgraph/") for one in events(what, **options)[1::2]
+        ),
+    }
+
+
+def run_of(namespace, name, flow):
+    return reported("COMPLETE", 1, flow, run=f"{namespace} {name}") | {"job": {"namespace": namespace, "name": name}}
+
+
+def test_jobs_of_one_name_in_two_namespaces_are_two_jobs_in_every_catalog(space):
+    space.emit([run_of("prod", "load", "a -> t"), run_of("dev", "load", "a -> t")])
+    assert [edge.job_namespace for edge in space.edges()] == ["dev", "prod"]
+    both = ["dev/load", "prod/load"]
+    assert list(jobs_in(space).values()) == list(jobs_in(space.lineage("t")).values()) == [both] * 4
+    assert list(jobs_in(space, job=space.jobs()[1].id).values()) == [["prod/load"]] * 4
+    space.export("out.jsonl")
+    with provgraph.open(":memory:") as other:
+        other.load("out.jsonl")
+        assert jobs_in(other)["openlineage"] == both
+
+
+def test_jobs_whose_names_would_be_joined_alike_stay_apart(space, load):
+    space.emit([run_of("a/b", "c.sql", "a -> t"), run_of("a", "b/c.sql", "a -> u")])
+    load({"a/b/c.sql": "CREATE TABLE v AS SELECT x FROM a"})
+    for _ in range(2):
+        with space.job("a/b/c.sql") as job, job.step("s") as step:
+            step.record("/w.json", "/a.json")
+    found = jobs_in(space)
+    assert [len(set(found[format])) for format in ("datahub", "atlas", "dcat")] == [4, 4, 4]
+    assert len({tuple(one["job"].values()) for one in events(space)}) == 4
+
+
+TWO_WRITERS = {"1.sql": "INSERT INTO t (x) SELECT x FROM a", "2.sql": "INSERT INTO t (y) SELECT y / 2 FROM b"}
+
+
+def test_one_jobs_export_to_datahub_holds_all_upstreams_of_what_it_writes(space, load):
+    load(TWO_WRITERS | {"3.sql": "INSERT INTO a (x) SELECT x FROM z"})
+    found = aspects(space, job="1.sql")
+    (lineage,) = (one for (_, kind), one in found.items() if kind == "upstreamLineage")
+    assert sorted(one["dataset"].split(",")[1] for one in lineage["upstreams"]) == ["a", "b"]
+    assert len(lineage["fineGrainedLineages"]) == 2
+    assert [one["name"] for (_, kind), one in found.items() if kind == "dataFlowInfo"] == ["1.sql"]
+
+
+def test_a_trace_or_a_query_replaces_nothing_in_datahub(space, load):
+    load(TWO_WRITERS)
+    query = "CONSTRUCT WHERE { ?t pg:dataFrom ?s ; rdfs:label 't.y' }"
+    t, b = (f"urn:li:dataset:(urn:li:dataPlatform:default,{name},PROD)" for name in "tb")
+    for text in (exported(space.lineage("t.y"), "datahub"), exported(space, "datahub", query=query)):
+        proposals = json.loads(text)
+        (patch,) = (one for one in proposals if one.get("headers") != {"If-None-Match": "*"})
+        assert {one["changeType"] for one in proposals} == {"CREATE", "PATCH"}
+        assert [one["path"] for one in json.loads(patch["aspect"]["value"])] == [
+            f"/upstreams/{b}",
+            f"/fineGrainedLineages/y ~1 2/urn:li:schemaField:({t},y)/NONE/urn:li:schemaField:({b},y)",
+        ]
+
+
 def test_platforms_and_environments_follow_the_map(estate):
     urns = {urn for urn, _ in aspects(estate, platforms=["dw=redshift,dev", "*=,QA"])}
     assert "urn:li:dataset:(urn:li:dataPlatform:redshift,shop.sales.paid,DEV)" in urns
@@ -118,6 +188,8 @@ def test_tables_of_two_servers_never_become_one(space, load):
     with pytest.warns(UserWarning, match="2 datasets would share their names"):
         found = aspects(space)
     assert len([urn for urn, aspect in found if aspect == "upstreamLineage"]) == 2
+    with pytest.warns(UserWarning, match="2 datasets would share their names"):
+        assert aspects(space, job="a.sql").keys() < found.keys()
 
 
 def test_datahubs_validator_takes_the_export_and_refuses_a_spoilt_one(estate, space, tmp_path):
@@ -128,6 +200,7 @@ def test_datahubs_validator_takes_the_export_and_refuses_a_spoilt_one(estate, sp
     remarks = {"tags": (("", "core data"), ("a", "pii")), "owners": (("", "Ann"),)}
     store(space, "marked.sql", stating("s.a.x -> t.a assumed", s=remarks))
     proposals = json.loads(exported(estate, "datahub")) + json.loads(exported(space, "datahub"))
+    proposals += json.loads(exported(estate.lineage("sales.paid.due", "complete"), "datahub"))
     (tmp_path / "good.json").write_text(json.dumps(proposals))
     (tmp_path / "bad.json").write_text(json.dumps(proposals).replace("FIELD_SET", "FIELDS"))
 

@@ -26,6 +26,7 @@ class Claim:
     symlinks: tuple[tuple[Dataset, Dataset], ...] = ()  # two names of one dataset; one of type "table" is shown
     hidden: tuple[Name, ...] = ()  # dropped datasets, which no job's lineage shows
     run_states: tuple[tuple[Name, str], ...] = ()  # the outputs whose lineage comes from a run that did not succeed
+    job_namespace: str | None = None  # of an OpenLineage job
 
 
 class Said(NamedTuple):
@@ -47,6 +48,9 @@ def said(job: str, key: str, claim: Claim, reader: str | None = None) -> Said:
     for dataset, state in claim.run_states:
         if object_iri(dataset) in writings:
             writings[object_iri(dataset)]["run_state"] = state
+    if claim.job_namespace is not None:
+        for writing in writings.values():
+            writing["job_namespace"] = claim.job_namespace
     reads, writes = ([str(object_iri(name)) for name in names] for names in (reading.inputs(), reading.outputs()))
     return Said(claim.job_name, list(_mentions(job, key, claim, rank)), writings, reads, writes)
 

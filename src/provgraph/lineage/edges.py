@@ -81,7 +81,7 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
     typed_in = index.typed_in(objects.graphs, ((writing["job"], writing["job_name"]) for _, writing in writings))
     for space, writing in writings:
         job, texts, run_state = writing["job_name"], writing["texts"], writing.get("run_state")
-        in_file = not writing["claim"]
+        in_file, job_namespace = not writing["claim"], writing.get("job_namespace")
         located = in_file and writing["job"] not in typed_in
         for packed in writing["edges"]:
             source_id, target_id, kind, opaque, basis, by_model, line, places, effect, assumed, read, wrote, _ = packed
@@ -120,6 +120,7 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
                 assumed,
                 read or None,
                 wrote or None,
+                job_namespace,
             )
             edges.append(edge)
     objects.forget_writings()  # or the collector would scan them, and they outnumber the edges
@@ -150,7 +151,7 @@ def _by_name(edge: Edge) -> tuple[str, ...]:
 def _details(edge: Edge) -> tuple[str, ...]:
     fields = edge.target_field or "", edge.source_field or ""
     known = edge.basis, edge.run_state or "", "opaque" * edge.opaque, "assumed" * edge.assumed
-    return *fields, *known, edge.expression or "", edge.effect or ""
+    return *fields, *known, edge.expression or "", edge.effect or "", edge.job_namespace or ""
 
 
 def references_to(objects: Objects, iris: list[str]) -> list[Reference]:

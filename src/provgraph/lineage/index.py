@@ -98,6 +98,7 @@ class Writing(TypedDict):
     texts: list[str]
     edges: list[PackedEdge]
     run_state: NotRequired[str]
+    job_namespace: NotRequired[str]
 
 
 @dataclass(frozen=True, slots=True)

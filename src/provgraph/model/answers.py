@@ -84,6 +84,7 @@ class Edge:
     assumed: bool = False  # it rests on a convention, and no statement of its job gives it for certain
     source_field: str | None = None  # the dotted path that it reads inside a struct or JSON column
     target_field: str | None = None
+    job_namespace: str | None = None  # of an OpenLineage job, as two may have one name
 
     @property
     def paths(self) -> list[str]:

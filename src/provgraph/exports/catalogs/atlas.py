@@ -8,7 +8,7 @@ from typing import Any
 from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import conditions, json_array, standing
 from provgraph.exports.formats import Form
-from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
+from provgraph.lineage.excerpts.portions import Excerpt, JobName, Listed, Portion
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
 from provgraph.records.terms import digest
 
@@ -51,10 +51,10 @@ def _entities(portion: Portion, places: Places) -> Iterator[_Json]:
     flows = portion._replace(edges=[edge for edge in portion.edges if portion.source(edge).type != "term"])
     for job, edges in flows.by_job().items():
         process = _process(portion._replace(edges=edges), job, places)
-        yield {"typeName": "Process", "guid": _guid(job, dataset.id), "attributes": process}
+        yield {"typeName": "Process", "guid": _guid(places.job(job), dataset.id), "attributes": process}
 
 
-def _process(portion: Portion, job: str, places: Places) -> _Json:
+def _process(portion: Portion, job: JobName, places: Places) -> _Json:
     output = _qualified(portion.dataset, places)
     inputs = {one.id: one for one in map(portion.source, portion.edges)}
     columns: dict[str, list[_Json]] = {}
@@ -71,7 +71,7 @@ def _process(portion: Portion, job: str, places: Places) -> _Json:
     )
     facts = (f"{name}: {text}" for name, text in standing(portion.edges).items())
     return {
-        "qualifiedName": f"provgraph://{job}:{output}",
+        "qualifiedName": f"provgraph://{places.job(job)}:{output}",
         "name": places.process(job, portion.dataset),
         "description": "\n".join((*facts, *control)),
         "inputs": [_reference(one, places) for one in inputs.values()],

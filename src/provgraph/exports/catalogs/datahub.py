@@ -1,5 +1,6 @@
 """DataHub's metadata change proposals, as the JSON array that its file source reads."""
 
+import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,7 +9,7 @@ from typing import Any
 from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import conditions, is_identity, json_array, listing, remarked, standing
 from provgraph.exports.formats import Form
-from provgraph.lineage.excerpts.portions import TABLES, Excerpt, Listed, Portion
+from provgraph.lineage.excerpts.portions import TABLES, Excerpt, JobName, Listed, Portion
 from provgraph.model.answers import Edge
 from provgraph.model.errors import UsageError
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
@@ -25,7 +26,7 @@ _Json = dict[str, Any]
 def pieces(excerpt: Excerpt, places: Places, form: Form) -> Iterator[str]:
     stamp = {"time": int(datetime.fromisoformat(excerpt.time).timestamp() * 1000), "actor": "urn:li:corpuser:provgraph"}
     proposals = (one for portion in excerpt.portions() for one in _proposals(portion, places, stamp))
-    yield from json_array(proposals)
+    yield from json_array(map(_additive, proposals) if excerpt.partial else proposals)
     yield "\n"
 
 
@@ -38,6 +39,24 @@ def _proposal(urn: str, name: str, aspect: _Json) -> _Json:
         "aspectName": name,
         "aspect": {"json": aspect},
     }
+
+
+def _additive(proposal: _Json) -> _Json:
+    """An aspect replaces its like. So what knows only a part patches the lineage, and leaves other aspects be."""
+    if proposal["aspectName"] != "upstreamLineage":
+        return proposal | {"changeType": "CREATE", "headers": {"If-None-Match": "*"}}
+    aspect = proposal["aspect"]["json"]
+    patch = [_addition(one, "upstreams", one["dataset"]) for one in aspect["upstreams"]]
+    for one in aspect["fineGrainedLineages"]:
+        path = ("fineGrainedLineages", one.get("transformOperation", "NONE"), *one["downstreams"], "NONE")
+        patch += (_addition({"confidenceScore": one["confidenceScore"]}, *path, source) for source in one["upstreams"])
+    packed = {"contentType": "application/json-patch+json", "value": json.dumps(patch)}
+    return proposal | {"changeType": "PATCH", "aspect": packed}
+
+
+def _addition(value: _Json, *path: str) -> _Json:
+    pointer = "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in path)
+    return {"op": "add", "path": pointer, "value": value}
 
 
 def _escaped(text: str) -> str:
@@ -76,9 +95,10 @@ def _end(dataset: Listed, iri: str, places: Places) -> str:
 def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json]:
     dataset, urn = portion.dataset, _urn(portion.dataset, places)
     text = dataset.descriptions.get(dataset.id, "")
+    edges = [*portion.edges, *portion.left_out]  # an aspect replaces its like, so it must hold every job's
     if dataset.type == "term":
         yield _proposal(urn, "glossaryTermInfo", {"name": dataset.name, "definition": text, "termSource": "INTERNAL"})
-        if broader := sorted({_urn(portion.source(edge), places) for edge in portion.edges if edge.kind == SEMANTIC}):
+        if broader := sorted({_urn(portion.source(edge), places) for edge in edges if edge.kind == SEMANTIC}):
             yield _proposal(urn, "glossaryRelatedTerms", {"isRelatedTerms": broader})
         return
     yield _proposal(urn, "status", {"removed": False})
@@ -93,7 +113,7 @@ def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json
         owners = [{"owner": f"urn:li:corpuser:{_escaped(name)}", "type": "TECHNICAL_OWNER"} for name in names]
         yield _proposal(urn, "ownership", {"owners": owners, "lastModified": stamp})
     flows, terms = [], dict[str, set[str]]()
-    for edge in portion.edges:
+    for edge in edges:
         if portion.source(edge).type == "term":
             terms.setdefault(_end(dataset, edge.target_id, places), set()).add(_urn(portion.source(edge), places))
         else:
@@ -101,10 +121,11 @@ def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json
     for end, own in terms.items():
         yield _proposal(end, "glossaryTerms", {"terms": [{"urn": term} for term in sorted(own)], "auditStamp": stamp})
     if flows:
-        portion = portion._replace(edges=flows)
-        yield _proposal(urn, "upstreamLineage", _upstreams(portion, places, stamp))
-        for job, edges in portion.by_job().items():
-            yield from _job(portion._replace(edges=edges), job, places)
+        yield _proposal(urn, "upstreamLineage", _upstreams(portion._replace(edges=flows), places, stamp))
+        exported = portion.by_job()
+        for job, edges in portion._replace(edges=flows).by_job().items():
+            if job in exported:
+                yield from _job(portion._replace(edges=edges), job, places)
 
 
 def _schema(dataset: Listed, places: Places) -> _Json:
@@ -162,14 +183,14 @@ def _fine_grained(portion: Portion, places: Places) -> list[_Json]:
     ]
 
 
-def _job(portion: Portion, job: str, places: Places) -> Iterator[_Json]:
+def _job(portion: Portion, job: JobName, places: Places) -> Iterator[_Json]:
     """The job is a flow, with a task for each dataset that it writes."""
     place = places.of(portion.dataset)
-    flow = f"urn:li:dataFlow:(provgraph,{_identifier(job)},{place.environment})"
+    flow = f"urn:li:dataFlow:(provgraph,{_identifier(places.job(job))},{place.environment})"
     task = f"urn:li:dataJob:({flow},{_identifier(f'{place.platform}.{place.name}')})"
     info = {"name": places.process(job, portion.dataset), "type": {"string": "COMMAND"}}
     inputs = sorted({_urn(portion.source(edge), places) for edge in portion.edges})
-    yield _proposal(flow, "dataFlowInfo", {"name": job})
+    yield _proposal(flow, "dataFlowInfo", {"name": places.job(job)})
     yield _proposal(task, "dataJobInfo", {**info, "customProperties": _properties(portion.edges)})
     yield _proposal(
         task, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": [_urn(portion.dataset, places)]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from provgraph.exports.catalogs.places import Places
-from provgraph.lineage.excerpts.portions import Excerpt, Portion
+from provgraph.lineage.excerpts.portions import Excerpt, Portion, job_of
 from provgraph.lineage.excerpts.statements import portion_statements
 from provgraph.model.revisions import DATA, SEMANTIC
 from provgraph.records.quads import term, write_quads
@@ -53,10 +53,10 @@ def _dataset(portion: Portion, places: Places) -> Iterator[_Triple]:
     yield from ((one.id, _DCAT + "keyword", tag) for tag in one.tags.get(one.id, ()))
     yield one.id, PG + "platform", place.platform
     yield one.id, PG + "environment", place.environment
-    activities = {job: mint("t", "dcat", job) for job in portion.by_job()}
+    activities = {job: mint("t", "dcat", places.job(job)) for job in portion.by_job()}
     made: list[_Triple] = []
     for edge in portion.edges:
-        source, activity = Iri(portion.source(edge).id), activities[edge.job]
+        source, activity = Iri(portion.source(edge).id), activities[job_of(edge)]
         if edge.kind == SEMANTIC:
             yield one.id, _DCAT + "theme", source
             continue
@@ -65,7 +65,7 @@ def _dataset(portion: Portion, places: Places) -> Iterator[_Triple]:
         yield one.id, PROV + "wasGeneratedBy", activity
         made += (
             (activity, _A, Iri(PROV + "Activity")),
-            (activity, RDFS + "label", edge.job),
+            (activity, RDFS + "label", places.job(job_of(edge))),
             (activity, PROV + "used", source),
         )
     yield from made

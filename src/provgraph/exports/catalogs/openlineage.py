@@ -8,7 +8,7 @@ from typing import Any
 from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import is_identity, remarked
 from provgraph.exports.formats import Form
-from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
+from provgraph.lineage.excerpts.portions import Excerpt, JobName, Listed, Portion
 from provgraph.model.answers import Edge
 from provgraph.model.events import EDGES_FACET
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, MASKED, ROW_CONTROL, SEMANTIC
@@ -32,14 +32,14 @@ def pieces(excerpt: Excerpt, places: Places, form: Form) -> Iterator[str]:
                 yield json.dumps(event, ensure_ascii=False) + "\n"
 
 
-def _events(portion: Portion, job: str, places: Places, time: str, origin: str) -> Iterator[_Json]:
+def _events(portion: Portion, job: JobName, places: Places, time: str, origin: str) -> Iterator[_Json]:
     """Runs, as some catalogs take nothing else. The facet says which edges no run has shown."""
-    identity = {"runId": str(uuid.UUID(digest(job, portion.dataset.id, time), version=5))}
+    identity = {"runId": str(uuid.UUID(digest(*job, portion.dataset.id, time), version=5))}
     event = {
         "eventTime": time,
         "producer": _PRODUCER,
         "schemaURL": f"{_SPEC}2-0-2/OpenLineage.json#/$defs/RunEvent",
-        "job": {"namespace": "provgraph", "name": places.process(job, portion.dataset)},
+        "job": {"namespace": places.job_namespace(job), "name": places.process(job, portion.dataset)},
     }
     inputs = {one.id: one for edge in portion.edges if edge.kind != SEMANTIC for one in [portion.source(edge)]}
     output = _dataset(portion.dataset, places)

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from provgraph.exports.formats import Form
-from provgraph.lineage.excerpts.portions import TABLES, Excerpt, Listed
+from provgraph.lineage.excerpts.portions import TABLES, Excerpt, JobName, Listed
 from provgraph.lineage.mappings import Mappings
 from provgraph.model.connections import database_kind
 from provgraph.model.events import Ref
@@ -21,6 +21,7 @@ _ENVIRONMENTS = {"PRODUCTION": "PROD", "DEVELOPMENT": "DEV", "TESTING": "TEST", 
 _LOWER_CASE = ("snowflake", "postgres", "redshift", "oracle", "hive", "trino", "athena", "glue", "databricks")
 _QUOTED_KEEP_CASE = ("postgres",)
 _EVERY = "*"
+_EXPORTER = "provgraph"
 _NAMED = 3  # datasets in a warning
 
 
@@ -32,6 +33,10 @@ class Place(NamedTuple):
     cased: frozenset[str] = frozenset()  # but for these parts, and the columns with these IRIs
 
 
+def _own_namespace(job: JobName) -> str:
+    return "" if job.namespace in (None, _EXPORTER) else str(job.namespace).removeprefix(f"{_EXPORTER}/")
+
+
 class Places:
     """Two datasets never get one place: the catalog would join their lineage, or keep only the later one's."""
 
@@ -39,21 +44,23 @@ class Places:
         self._mappings = Mappings(excerpt.namespaces)
         self._given, self._format = form.platforms, form.format
         self._environment = (excerpt.environment or "PROD").upper()
-        self._outputs: Counter[str] = Counter()  # by job
+        self._outputs: Counter[JobName] = Counter()
         holders: Counter[int] = Counter()
         processes: Counter[int] = Counter()
         examples: dict[str, None] = {}
         unused = self._given.keys() - {_EVERY, *excerpt.namespaces}
-        for portion in excerpt.portions():
+        for portion in (excerpt.whole or excerpt).portions():  # so that one job's export names all as the space's does
             place, jobs = self._plain(portion.dataset), portion.by_job().keys()
             holders[identity := self._identity(place)] += 1
             if holders[identity] == 2 and len(examples) < _NAMED:
                 examples[place.name] = None
             self._outputs.update(jobs)
-            processes.update(hash(f"{job}:{place.name}") for job in jobs)
+            processes.update(self._key(job, f"{self._job(job)}:{place.name}") for job in jobs)
             unused.discard(portion.dataset.namespace)
         self._shared = {identity for identity, count in holders.items() if count > 1}
-        processes.update(hash(job) for job, count in self._outputs.items() if count == 1)
+        jobs_by_name = Counter(self._key(job, self._job(job)) for job in self._outputs)
+        self._shared_jobs = {key for key, count in jobs_by_name.items() if count > 1}
+        processes.update(self._key(job, self.job(job)) for job, count in self._outputs.items() if count == 1)
         self._shared_processes = {identity for identity, count in processes.items() if count > 1}
         if unused:
             warnings.warn(f"No exported dataset is in these namespaces: {', '.join(sorted(unused))}.", stacklevel=2)
@@ -68,12 +75,30 @@ class Places:
             return place._replace(name=marked(place.name, digest(dataset.id)))
         return place
 
-    def process(self, job: str, dataset: Listed) -> str:
+    def job(self, job: JobName) -> str:
+        """Two jobs never get one name either."""
+        name = self._job(job)
+        return f"{name}~{digest(*job)[:8]}" if self._key(job, name) in self._shared_jobs else name
+
+    def job_namespace(self, job: JobName) -> str:
+        """For OpenLineage. That of a job which came from such an export is not lengthened again."""
+        namespace = _own_namespace(job)
+        return f"{_EXPORTER}/{namespace}" if namespace else _EXPORTER
+
+    def process(self, job: JobName, dataset: Listed) -> str:
         """Catalogs take each input of a process to feed each output, so a job is a process for each output."""
         if self._outputs[job] == 1:
-            return job
-        name = f"{job}:{self._plain(dataset).name}"
-        return f"{name}~{digest(job, dataset.id)[:8]}" if hash(name) in self._shared_processes else name
+            return self.job(job)
+        name = f"{self._job(job)}:{self._plain(dataset).name}"
+        shared = self._key(job, name) in self._shared_processes
+        return f"{name}~{digest(self.job(job), dataset.id)[:8]}" if shared else name
+
+    def _job(self, job: JobName) -> str:
+        namespace = "" if self._format == "openlineage" else _own_namespace(job)
+        return "/".join(filter(None, (job.space, namespace, job.name)))
+
+    def _key(self, job: JobName, name: str) -> int:
+        return hash((self.job_namespace(job) if self._format == "openlineage" else "", name))
 
     def _identity(self, place: Place) -> int:
         if self._format == "openlineage":

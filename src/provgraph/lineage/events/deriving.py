@@ -95,7 +95,8 @@ class Deriver:
                 key, datasets = f"{source.basis} {output}", read.names.datasets(processes)
                 reading = Reading("success", datasets=datasets, processes=processes)
                 states = tuple((name, source.state) for name in reading.outputs()) if source.state else ()
-                claims[key] = Claim(self._job["ref"][1], reading, run_states=states)
+                namespace, job = self._job["ref"]
+                claims[key] = Claim(job, reading, run_states=states, job_namespace=namespace)
                 derived["claims"][key] = digest(repr(datasets), processes, source.state)
         for name in ("watches", "reads", "problems"):
             derived[name] = sorted(set(derived[name]))

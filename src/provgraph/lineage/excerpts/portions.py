@@ -1,7 +1,7 @@
 """An excerpt comes a dataset at a time, so that no export holds all of it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any, NamedTuple
@@ -36,18 +36,34 @@ class Listed:
         return ".".join(self.parts)
 
 
+class JobName(NamedTuple):
+    """All that tells jobs apart for a catalog, to which a flow's executions are one job."""
+
+    name: str
+    namespace: str | None  # of an OpenLineage job
+    space: str | None  # where an answer spans several
+    is_flow: bool
+
+
+def job_of(edge: Edge) -> JobName:
+    return JobName(edge.job, edge.job_namespace, edge.space, edge.target_version is not None)
+
+
 class Portion(NamedTuple):
     dataset: Listed
     edges: list[Edge]  # into it and its columns
     sources: Mapping[str, Listed]  # by IRI, and perhaps others too
+    left_out: Sequence[
+        Edge
+    ] = ()  # where the excerpt is of some jobs, the other jobs' edges into a dataset that they write
 
     def source(self, edge: Edge) -> Listed:
         return self.sources[dataset_iri(edge.source_id)]
 
-    def by_job(self) -> dict[str, list[Edge]]:
+    def by_job(self) -> dict[JobName, list[Edge]]:
         found = defaultdict(list)
         for edge in self.edges:
-            found[edge.job].append(edge)
+            found[job_of(edge)].append(edge)
         return found
 
 
@@ -57,14 +73,19 @@ class Excerpt:
     namespaces: Mapping[str, Mapping[str, Any]]  # those that are declared
     environment: str | None  # of the space
     time: str
+    whole: "Excerpt | None" = None  # the space, where this is of some of its jobs
+    partial: bool = False  # its datasets may have more columns and edges, which it does not know
 
     def certain(self) -> "Excerpt":
         """Return the same without its assumed edges."""
 
-        def portions() -> Iterator[Portion]:
-            return (one._replace(edges=[edge for edge in one.edges if not edge.assumed]) for one in self.portions())
+        def certain(edges: Iterable[Edge]) -> list[Edge]:
+            return [edge for edge in edges if not edge.assumed]
 
-        return replace(self, portions=portions)
+        def portions() -> Iterator[Portion]:
+            return (one._replace(edges=certain(one.edges), left_out=certain(one.left_out)) for one in self.portions())
+
+        return replace(self, portions=portions, whole=self.whole and self.whole.certain())
 
 
 def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str]) -> Listed:

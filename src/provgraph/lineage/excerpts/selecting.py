@@ -52,13 +52,14 @@ def of_space(snapshot: Snapshot, jobs: Collection[str] = (), as_of: str | None =
     """It is read while the snapshot is held. With the IRIs of `jobs`, only their edges and the datasets of those."""
     graphs = snapshot.graphs
     iris = [*sorted(iri for (iri,) in run(graphs, "index/datasets")), *_versions(graphs)]
-    only = _of_jobs(snapshot, jobs) if jobs else None
-    if only:
-        edges = (edge for page in _pages(iris) for edge in _edges(_JobObjects(graphs, only), page))
-        iris = sorted({dataset_iri(end) for edge in edges for end in (edge.source_id, edge.target_id)})
-    return Excerpt(
-        lambda: _portions(graphs, iris, only), declared(graphs, KIND), environment(graphs), as_of or timestamp()
-    )
+    setting = declared(graphs, KIND), environment(graphs), as_of or timestamp()
+    whole = Excerpt(lambda: _portions(graphs, iris, None), *setting)
+    if not jobs:
+        return whole
+    only = _of_jobs(snapshot, jobs)
+    edges = (edge for page in _pages(iris) for edge in _edges(_JobObjects(graphs, only), page))
+    named = sorted({dataset_iri(end) for edge in edges for end in (edge.source_id, edge.target_id)})
+    return Excerpt(lambda: _with_left_out(graphs, named, only), *setting, whole)
 
 
 def _of_jobs(snapshot: Snapshot, jobs: Collection[str]) -> _Jobs:
@@ -109,6 +110,15 @@ def _portions(graphs: Graphs, iris: Sequence[str], jobs: _Jobs | None) -> Iterat
         yield from portions_of(datasets, edges, sources)
 
 
+def _with_left_out(graphs: Graphs, iris: Sequence[str], jobs: _Jobs) -> Iterator[Portion]:
+    for page in _pages(iris):
+        own = list(_portions(graphs, page, jobs))
+        written = {one.dataset.id: one for one in _portions(graphs, [one.dataset.id for one in own if one.edges], None)}
+        for portion in own:
+            whole, kept = written.get(portion.dataset.id, portion), set(portion.edges)
+            yield portion._replace(sources=whole.sources, left_out=[edge for edge in whole.edges if edge not in kept])
+
+
 def _exactly(dataset: Listed, mentions: list[index.Mention]) -> Listed:
     """With the keys and symlinks that its card does not hold."""
     keys = {iri: index.column_key(one, iri) for one in mentions for iri in one["columns"]}
@@ -154,4 +164,5 @@ def _of_answer(nodes: Iterable[Object], edges: list[Edge], setting: dict[str, An
         setting["namespaces"],
         setting["environment"],
         as_of or timestamp(),
+        partial=True,
     )

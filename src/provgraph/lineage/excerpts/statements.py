@@ -52,7 +52,7 @@ def current_lines(excerpt: Excerpt) -> Iterator[str]:
         return "".join(f"<{subject}> <{name}> {value} .\n" for name, value in pairs)
 
     yield lines(CURRENT_GRAPH, described("CurrentLineage"))
-    for one, edges, _ in excerpt.portions():
+    for one, edges, *_ in excerpt.portions():
         yield lines(one.id, _about(one, one.id))
         yield from (lines(iri, [(_owner(one), Iri(one.id)), *_about(one, iri)]) for iri in one.columns)
         for edge in edges:
