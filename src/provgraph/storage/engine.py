@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from provgraph.model.errors import QueryError, StoreError
 from provgraph.records.terms import PREFIXES
 from provgraph.storage.checkpoints import label
 from provgraph.storage.guard import check_query, uses_keyword
+from provgraph.storage.merging import over_merged_graphs
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
 TRIPLE = ("subject", "predicate", "object")
@@ -131,18 +132,19 @@ class Oxigraph:
         dataset = ([only], [only]) if only else dataset
 
         def solutions(store: ox.Store) -> Solutions:
+            text = over_merged_graphs(query) if dataset is None or len(dataset[0]) > 1 else query
             if dataset is not None:
                 default, named = ([ox.NamedNode(name) for name in dict.fromkeys(names)] for names in dataset)
-                result = store.query(query, prefixes=PREFIXES, default_graph=[*default], named_graphs=[*named])
+                result = store.query(text, prefixes=PREFIXES, default_graph=[*default], named_graphs=[*named])
             else:
                 result = store.query(
-                    query, prefixes=PREFIXES, use_default_graph_as_union=not uses_keyword(query, "from")
+                    text, prefixes=PREFIXES, use_default_graph_as_union=not uses_keyword(query, "from")
                 )
             if isinstance(result, ox.QuerySolutions):
                 variables = [name.value for name in result.variables]
                 return Solutions("select", variables, [tuple(row) for row in islice(result, limit)])
             if isinstance(result, ox.QueryTriples):
-                return Solutions("construct", [*TRIPLE], [tuple(triple) for triple in islice(result, limit)])
+                return Solutions("construct", [*TRIPLE], [tuple(triple) for triple in islice(_once(result), limit)])
             return Solutions("ask", ["answer"], [(ox.Literal(bool(result)),)])
 
         return self._run(solutions, QueryError, "The query failed")
@@ -194,6 +196,14 @@ class Oxigraph:
         raise error_type(
             f"The graphs in {self._folder or 'memory'} cannot be used: {message}. Try `provgraph rebuild`."
         )
+
+
+def _once(triples: Iterable[ox.Triple]) -> Iterator[ox.Triple]:
+    seen = set()
+    for triple in triples:
+        if triple not in seen:
+            seen.add(triple)
+            yield triple
 
 
 def in_graphs(lines: Collection[str]) -> str:

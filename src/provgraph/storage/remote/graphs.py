@@ -12,6 +12,7 @@ import pyoxigraph as ox
 from provgraph.model.errors import QueryError, StoreError
 from provgraph.storage.configuration import Engine
 from provgraph.storage.engine import Dataset, Graphs, Oxigraph, Solutions, in_graphs
+from provgraph.storage.merging import over_merged_graphs
 from provgraph.storage.remote.endpoint import Endpoint, Refused, TooSlow
 from provgraph.storage.remote.long_texts import joined, pieces, shortened
 from provgraph.storage.remote.naming import Naming, rare_kind
@@ -110,7 +111,7 @@ class RemoteGraphs:
         dataset = ([only], [only]) if only else dataset
         names = self.names()
         try:
-            rewritten = user_query(query, self._naming)
+            rewritten = user_query(query if only else over_merged_graphs(query), self._naming)
             dataset = dataset or rewritten.dataset
             found = self._solved_there(rewritten, dataset or (names, names), names, limit)
             return _in_order(found, shape.variables)
@@ -125,6 +126,8 @@ class RemoteGraphs:
         """Both kinds of clause are always given, or the engine would choose the graphs."""
         if query.has_path and self._is_virtuoso():
             raise Refused("Virtuoso is sent no path with + or *, as it leaves out rows without a word.")
+        if "STRUUID(" in query.body and self._is_virtuoso():
+            raise Refused("Virtuoso cannot tell a subquery's rows apart, and would repeat them for each graph.")
         nothing = [f"{self._naming.stem}/nothing"]
         default, named = ([*map(self._naming.graph, sorted({*some} & {*names}))] or nothing for some in dataset)
         named = named if query.names_graphs else nothing

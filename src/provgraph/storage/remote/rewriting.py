@@ -10,21 +10,8 @@ import pyoxigraph as ox
 from provgraph.records.terms import ID, PREFIXES
 from provgraph.storage.engine import Dataset
 from provgraph.storage.remote.naming import Naming
+from provgraph.storage.sparql_tokens import TOKEN
 
-_LOCAL = r"(?:[\w:%-]|\\[^\w\s])"
-_TOKEN = re.compile(
-    r"(?P<blank>\s+|#[^\n\r]*)"
-    r'''|(?P<string>"""(?:[^\\]|\\.)*?"""|\'\'\'(?:[^\\]|\\.)*?\'\'\'|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')'''
-    r"(?P<language>@[A-Za-z0-9-]+)?"
-    r'|(?P<iri><[^\s<>"{}|^`\\]*>)'
-    r"|(?P<variable>[?$]\w+|_:\w+)"
-    r"|(?P<number>[+-]?(?:\d*\.)?\d+(?:[eE][+-]?\d+)?)"
-    rf"|(?P<name>(?:[^\W\d_][\w-]*+(?:\.[\w-]++)*+)?:(?:\.*+{_LOCAL})*+)"
-    r"|(?P<word>[A-Za-z][A-Za-z0-9_]*)"
-    r"|(?P<sign>\^\^|&&|\|\||[!<>]=|[{}()\[\].,;*+/|^!=<>?-])"
-    r"|(?P<other>.)",
-    re.DOTALL,
-)
 _HIDDEN_KEYWORD = re.compile(r".(FROM|GRAPH|SERVICE)|(FROM|GRAPH|SERVICE).", re.IGNORECASE)  # as in FROMNAMED
 _FORMS = ("SELECT", "ASK", "CONSTRUCT")
 _PLAIN_IRI = re.compile(r"<(?!bif:|sql:|virtrdf:|http://www\.openlinksw\.com/)[a-z][a-z0-9+.-]*:[^']*>", re.IGNORECASE)
@@ -95,7 +82,7 @@ def _where(tokens: list[str]) -> int:
 
 def _tokens(text: str, naming: Naming, trusted: bool) -> Iterator[str]:
     prefixes = dict(PREFIXES)
-    matches = (match for match in _TOKEN.finditer(text) if match.lastgroup != "blank")
+    matches = (match for match in TOKEN.finditer(text) if match.lastgroup != "blank")
     for match in matches:
         token, kind = match.group(), "string" if match["string"] else match.lastgroup
         if kind == "word" and token.upper() == "PREFIX":
