@@ -23,6 +23,7 @@ def output(script, *words, given=None):
     [
         ("bench_warehouse.py 2 10", "a recursive CTE that reaches 1,626 edges"),
         ("bench_recording.py 30 3", "of the rate of the raw quads"),
+        ("bench_union.py 2", "as a set"),
     ],
 )
 def test_a_benchmark_runs_to_its_end(command, said):

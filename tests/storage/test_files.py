@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 import provgraph
+from tests.events import event
+from tests.storage.waiting import eventually
 from tests.support import arrows
 
 FIRST, SECOND = {"1.sql": "CREATE TABLE b AS SELECT x FROM a"}, {"2.sql": "CREATE TABLE c AS SELECT x FROM b"}
@@ -73,6 +75,8 @@ def test_the_logs_file_is_whole_after_each_kind_of_write_while_another_space_is_
             log.spaces()
             disk.add_user("bob", ["reader"])
         assert copied(disk.folder) == (7, 2)
+        disk.emit(event("COMPLETE", 1, "a -> b"))
+        eventually(lambda: copied(disk.folder) == (8, 2))
 
 
 @pytest.mark.parametrize("then", ["read", "write", "rebuild"])

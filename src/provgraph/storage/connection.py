@@ -1,5 +1,6 @@
 """A SQLite connection that threads may share, and that is never carried across a fork."""
 
+import atexit
 import os
 import sqlite3
 import time
@@ -11,12 +12,13 @@ from typing import Any, NoReturn
 from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
-from provgraph.storage.background import pause_all, resume_all
+from provgraph.storage.background import Alarm, pause_all, resume_all
 from provgraph.storage.database import FORMAT_VERSION, keep_trying, schema
 from provgraph.storage.locks import PATIENCE
 
 APPLICATION_ID = 0x70726F76  # "prov"
 _SETTLING = (0.001, 0.004, 0.015, 0.05, 0)  # seconds for which a checkpoint waits for readers, after each try
+_SETTLE_WITHIN = 0.5  # seconds
 _TRY_MS = 250  # the longest that scrubbing waits for readers at a time
 _MISTYPED = (
     "SELECT sequence FROM records WHERE typeof(sequence) != 'integer' OR typeof(version) NOT IN ('integer', 'null')"
@@ -33,6 +35,7 @@ class Connection:
         self._db: sqlite3.Connection | None = None
         self._on_disk = path is not None
         self._unsettled = False  # whether the write-ahead log may hold commits that the file lacks
+        self._alarm, self._alarm_set = Alarm(self._settle_late), False
         self._files: tuple[int | None, int | None] | None = None  # the inodes of the log and of its shared memory
         if path:
             _ON_DISK.add(self)
@@ -42,6 +45,8 @@ class Connection:
         with self._lock:
             if self._db is not None:
                 self.settle()
+                self._alarm.cancel()
+                self._alarm_set = False
                 self._db.close()
                 self._db = self._files = None
 
@@ -74,6 +79,11 @@ class Connection:
                     self._unsettled = False
                     return
             time.sleep(pause)
+
+    def _settle_late(self) -> None:
+        """For commits that no indexing follows, such as single events. Settling each would double their cost."""
+        self._alarm_set = False
+        self.settle()
 
     def format(self) -> int:
         ((version, application, tables),) = self.rows(
@@ -131,6 +141,9 @@ class Connection:
                 raise
             finally:
                 self._unsettled = self._on_disk  # a long read too, as it has kept others' commits out of the file
+                if self._unsettled and not self._alarm_set:
+                    self._alarm_set = True
+                    self._alarm.set(_SETTLE_WITHIN)
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -211,6 +224,12 @@ def _inode(path: str) -> int | None:
         return Path(path).stat().st_ino
     except OSError:
         return None
+
+
+@atexit.register
+def _settle_all() -> None:
+    for connection in list(_ON_DISK):
+        connection.settle()
 
 
 def _before_fork() -> None:
