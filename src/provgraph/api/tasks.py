@@ -61,16 +61,18 @@ class Tasks(Access):
     def tasks(self, folder: str | None = None) -> list[Task]:
         """All, or those in a folder and below it, in the order in which they are best run."""
         from provgraph.spaces.tasks.listing import in_folder, tasks_in
+        from provgraph.spaces.tasks.variables import shown_tasks
 
         with self._reading() as snapshot:
-            found = in_folder(tasks_in(snapshot.graphs).values(), folder)
+            found = shown_tasks(snapshot, in_folder(tasks_in(snapshot.graphs).values(), folder))
         return Listing(Task, sorted(found, key=lambda task: TASK_KINDS.index(task.kind)))
 
     def task(self, name: str) -> Task:
         from provgraph.spaces.tasks.listing import find_task, tasks_in
+        from provgraph.spaces.tasks.variables import shown_tasks
 
         with self._reading() as snapshot:
-            return find_task(tasks_in(snapshot.graphs), name)
+            return shown_tasks(snapshot, [find_task(tasks_in(snapshot.graphs), name)])[0]
 
     def add_task(self, name: str, source: _Path, **settings: Any) -> Task:
         """`settings` are the fields of a task. `rules` may also be the path of a rules file."""

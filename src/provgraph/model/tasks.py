@@ -96,7 +96,7 @@ class Trial:
 class SetupChange:
     section: str  # space, tasks, namespaces...
     name: str
-    change: str  # added, changed, removed, or kept, though the file does not have it
+    change: str  # added, changed, removed, or kept, though the file does not have it; a variable may be missing
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,7 +43,7 @@ OWN = {
         folder=[pc.workflow(pc.connection("SQ", "Source Qualifier", "ERP"))],
     ),
     "p.dtsx": ssis_xml.package(
-        ssis_xml.flow(ssis_xml.source(), ssis_xml.target("S>0", é="S.a")),
+        ssis_xml.flow(ssis_xml.source(), ssis_xml.target("S>0", année="S.a")),
         ssis_xml.sql_task("Q", "INSERT t (x) -- a remark\nSELECT a FROM s"),
     ),
     "a.ktr": kettle_xml.transformation(

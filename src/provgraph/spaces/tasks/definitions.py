@@ -8,16 +8,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from provgraph.lineage.declarations import Value, declared, declaring
+from provgraph.lineage.declarations import Value, declaring
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.revisions import Rule, Settings, options_from
-from provgraph.model.secrets import names_a_secret
+from provgraph.model.secrets import MASK, names_a_secret
 from provgraph.model.tasks import IMPORT_MODES, TASK_KINDS, Task
 from provgraph.readers.database.addresses import check_address
 from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
 from provgraph.spaces.loading import check
-from provgraph.spaces.tasks import fields
+from provgraph.spaces.tasks import fields, variables
 from provgraph.spaces.tasks.listing import KIND, find_task, tasks_in
+from provgraph.spaces.tasks.probing import probed_names
+from provgraph.spaces.withholding import Withholding
 from provgraph.storage.store import Store
 
 _DEFAULTS = {name: value for name, value in asdict(Task("", "")).items() if name != "name"}
@@ -121,7 +123,22 @@ def settings_of(task: Task) -> Settings:
 def changed_task(name: str, stored: Value, changes: Mapping[str, Any], root: Path) -> Value:
     """Paths in the changes are from the working folder."""
     source = {"source": moved(stored["source"], root, Path.cwd())} if stored else {}
-    return task_value(name, {**stored, **source, **changes}, Path.cwd(), root)
+    value, missing = variables.unmasked(task_value(name, {**stored, **source, **changes}, Path.cwd(), root), stored)
+    if missing:
+        raise UsageError(f'The value of "{missing[0]}" is {MASK}, as a listing hides it. Give its true value.')
+    return value
+
+
+def to_record(
+    wanted: Mapping[str, Value], stored: Mapping[str, Value], root: Path
+) -> tuple[dict[str, Value], dict[str, bytes]]:
+    """Return the tasks that have changed, as their records hold them, and the files with their withheld values."""
+    withholding, values = Withholding(), {}
+    for name, value in wanted.items():
+        if value != stored.get(name):
+            task = Task(name, **value)
+            values[name] = variables.recorded(value, probed_names(task, settings_of(task), root), withholding)
+    return values, withholding.originals
 
 
 def set_task(
@@ -134,7 +151,7 @@ def set_task(
     else:
         store.space_id()
     with store.writing() as snapshot:
-        stored = declared(snapshot.graphs, KIND)
+        stored = variables.true_values(snapshot)
         if exists:
             find_task(tasks_in(snapshot.graphs), name)
         elif exists is not None and name in stored:
@@ -142,5 +159,6 @@ def set_task(
         elif kind and name in stored and stored[name]["kind"] != kind:
             raise UsageError(f'"{name}" is a task of kind {stored[name]["kind"]}. Give this one another name.')
         value = changed_task(name, stored.get(name, {}), changes, root)
-        store.append(snapshot, declaring(snapshot.graphs, KIND, {name: value}), {})
-    return Task(name, **value)
+        values, originals = to_record({name: value}, stored, root)
+        store.append(snapshot, declaring(snapshot.graphs, KIND, values), originals)
+        return variables.shown_tasks(snapshot, [tasks_in(snapshot.graphs)[name]])[0]

@@ -11,7 +11,7 @@ from provgraph.model.errors import UsageError
 from provgraph.model.tasks import SetupChange
 from provgraph.readers.toml_files import read_toml
 from provgraph.spaces.loading import read_again
-from provgraph.spaces.tasks import definitions, fields, listing, profiles
+from provgraph.spaces.tasks import definitions, fields, listing, profiles, variables
 from provgraph.spaces.tasks.running import retire_tasks
 from provgraph.storage.engine import Graphs
 from provgraph.storage.store import Store
@@ -56,6 +56,7 @@ def setup_text(store: Store, folder: Path) -> str:
     place = Place(folder, store.root())
     with store.reading() as snapshot:
         setup = _stored(snapshot.graphs)
+        setup["tasks"] = variables.shown_values(snapshot, setup["tasks"])
     document: dict[str, Any] = {"space": setup["space"].get("space", {})}
     for key, section in SECTIONS.items():
         document[key] = {name: section.written(value, place) for name, value in setup[key].items()}
@@ -105,25 +106,31 @@ def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[Se
     stored: Setup = {key: {} for key in wanted}
     if store.exists():
         with store.reading() as snapshot:
-            stored = _stored(snapshot.graphs)
+            stored = _stored(snapshot.graphs) | {"tasks": variables.true_values(snapshot)}
             if wanted["space"]:
                 profiles.check_environment(snapshot, store.space, wanted["space"]["space"])
     try:
         namespaces.check_namespaces(({} if prune else stored["namespaces"]) | wanted["namespaces"])
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    changes = [change for key in wanted for change in _changes(key, stored[key], wanted[key], prune)]
+    unfilled: list[SetupChange] = []
+    for name, value in wanted["tasks"].items():
+        whole, missing = variables.unmasked(value, stored["tasks"].get(name, {}))
+        wanted["tasks"][name] = {key: one for key, one in whole.items() if one != {}}
+        unfilled += (SetupChange("variables", f"{name}.{variable}", "missing") for variable in missing)
+    changes = [change for key in wanted for change in _changes(key, stored[key], wanted[key], prune)] + unfilled
     if dry_run:
         return changes
     removed = [change for change in changes if change.change == "removed"]
     if tasks := [change.name for change in removed if change.section == "tasks"]:
         retire_tasks(store, tasks)
+    wanted["tasks"], originals = definitions.to_record(wanted["tasks"], stored["tasks"], store.root())
     with store.writing() as snapshot:
         records = []
         for key, kind in _kinds().items():
             gone = {change.name: None for change in removed if change.section == key}
             records += declaring(snapshot.graphs, kind, {**wanted[key], **gone})
-        store.append(snapshot, records, {})
+        store.append(snapshot, records, originals)
     if any(change.section == "namespaces" for change in changes):
         read_again(store)
     return changes

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from provgraph.lineage import mappings
-from provgraph.lineage.declarations import declared, declaring
+from provgraph.lineage.declarations import declaring
 from provgraph.model.errors import UsageError
 from provgraph.model.reports import FileReport
 from provgraph.model.tasks import Task
@@ -14,7 +14,7 @@ from provgraph.spaces.outcomes import Input
 from provgraph.spaces.planning import Progress, survey
 from provgraph.spaces.revising import revising
 from provgraph.spaces.stored import Stored
-from provgraph.spaces.tasks import definitions, listing
+from provgraph.spaces.tasks import definitions, listing, variables
 from provgraph.spaces.tasks.choosing import chosen
 from provgraph.spaces.tasks.sources import entries_of
 from provgraph.storage.store import Store
@@ -32,7 +32,7 @@ def try_task(
     with (store if store.exists() else scratch).reading() as snapshot:
         if not changes.get("source"):
             listing.find_task(listing.tasks_in(snapshot.graphs), name)
-        value = declared(snapshot.graphs, listing.KIND).get(name, {})
+        value = variables.true_values(snapshot).get(name, {})
         task = Task(name, **definitions.changed_task(name, value, changes, root))
     settings = definitions.settings_of(task)
     entries = [one for one in entries_of(task, settings, root, progress) if not _is_skipped(one)]

@@ -1,6 +1,6 @@
 """A task's variables in their three forms: true, as a record holds them, and as they are shown."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -35,32 +35,32 @@ def withheld_files(snapshot: Snapshot) -> dict[str, bytes]:
     return {digest: snapshot.log.original(snapshot.space, digest) for digest in digests if digest}
 
 
-def recorded(snapshot: Snapshot, values: Mapping[str, Value], withholding: Withholding) -> dict[str, Value]:
-    """Return the declarations that differ from those in force, with references in place of their values."""
+def recorded(value: Value, in_names: Collection[tuple[str, str]], withholding: Withholding) -> Value:
+    """Return a declaration with a reference in place of each value that is not known to be part of a name."""
 
     def withheld(place: Place, text: str) -> str:
         _, name, is_variable = place
-        return withholding.variable(name, text) if is_variable else withholding.option(name, text)
+        is_hidden = is_variable and (name, text) not in in_names
+        return withholding.variable(name, text) if is_hidden else withholding.option(name, text)
 
-    stored = true_values(snapshot)
-    return {name: _mapped(value, withheld) for name, value in values.items() if value != stored.get(name)}
+    return _mapped(value, withheld)
 
 
 def shown_values(snapshot: Snapshot, values: Mapping[str, Value]) -> dict[str, Value]:
-    """Return stored declarations with a mask for each value that no run has found to be part of a name."""
+    """Return stored declarations with a mask for each value that is not known to be part of a name."""
     if not any(value.get("variables") or value.get("rules") for value in values.values()):
         return dict(values)
     states = job_states(snapshot.graphs).values()
     in_names = {(state.task, *pair) for state in states for pair in variables_in(state.settings)}
 
     def shown(task: str, value: Value) -> Value:
-        def text(place: Place, true: str) -> str:
-            _, name, is_variable = place
+        def text(place: Place, stored: str) -> str:
+            (_, name, is_variable), true = place, revealed_text(stored, snapshot)
             if not is_variable:
                 return masked_text(true)
-            return true if (task, name, true) in in_names and not withheld_digest(true) else MASK
+            return true if true == stored or ((task, name, true) in in_names and not withheld_digest(true)) else MASK
 
-        return _mapped(_revealed(value, snapshot), text)
+        return _mapped(value, text)
 
     return {task: shown(task, value) for task, value in values.items()}
 
