@@ -193,9 +193,12 @@ def secret_spans(text: str, in_string: bool = False) -> Iterator[Span]:
                 yield from _quoted(text, lead.end(), in_string)
             elif word := _ARGUMENT.match(text, lead.end()):
                 yield word.span()
+    position = 0
     for named in _NAMED.finditer(text):
-        if suggests_a_secret(named["name"]):
-            yield from _named_value(named, in_string, is_code)
+        if named.start() >= position and suggests_a_secret(named["name"]):
+            for span in _named_value(named, in_string, is_code):
+                position = span[1]
+                yield span
     for start in secret_arguments(text):
         yield from _quoted(text, start, in_string)
 
@@ -219,17 +222,17 @@ def _named_value(named: re.Match[str], in_string: bool, is_code: bool) -> Iterat
             spans = _quoted(text, start, in_string)
             yield from (span for span in spans if not _is_harmless(text[span[0] : span[1]].strip()))
         return
-    found = _BARE.match(text, start)
+    found = _BARE.match(text, start, start + 100)  # its start decides, and only a secret is followed to its end
     if not found or not is_given or is_code or _is_harmless(found[0]) or (is_option and found[0][0] == "-"):
         return
     if before.endswith("/") and not names_a_secret(name):  # a partition in a path
         return
     if sign == "=" and before.endswith(";"):  # in a connection string, a value may hold spaces
-        yield (_TO_SEMICOLON.match(text, start) or found).span()
+        yield (_TO_SEMICOLON.match(text, start) or _BARE.match(text, start) or found).span()
     elif sign == "=" and "." in found[0] and suggests_a_secret(found[0]):  # a.password=b.password
         return
     elif sign == "=" or is_option or _RANDOM.fullmatch(found[0]) or (sign == ": " and "-" in name):
-        yield found.span()
+        yield (_BARE.match(text, start) or found).span()
 
 
 def _is_harmless(value: str) -> bool:
@@ -238,7 +241,7 @@ def _is_harmless(value: str) -> bool:
 
 def secret_values(text: str) -> set[str]:
     """Return the secrets in a file that can be told from its other words, wherever its variables then take them."""
-    lines = "\n".join(_hinted_lines(text))
+    lines = "\n".join(_hinted_lines(text.replace("\\n", "\n")))  # JSON holds a whole file on one line
     spans = secret_spans(lines) if lines else ()
     return {lines[start:end] for start, end in spans if _is_distinct(lines[start:end], lines[start - 1] in "'\"")}
 

@@ -131,7 +131,12 @@ class _Value:
         return bool(self.name) and self._origin.mentions(self.name)
 
     def may_be_in(self, text: str) -> bool:
-        return self._pattern.search(text) is not None or self._is_used
+        """A quick test, as finding out whether a file uses a variable takes all its words."""
+        if self._pattern.search(text) or len(self.text) > _MAX_MATCHED:
+            return True
+        pieces = {word[at : at + _SHORT] for word in self._words.split() for at in range(len(word) - _SHORT + 1)}
+        pieces |= {literal[0] for literal in _LITERAL.finditer(self._lowered)}
+        return any(map(text.lower().__contains__, pieces)) and self._is_used
 
     def is_in_a_name(self) -> bool:
         """Inside a longer word it counts only if the file does not write that name itself."""
