@@ -12,10 +12,10 @@ import tomli_w
 from provgraph.lineage.pruning import cutoff
 from provgraph.model.connections import connection_of
 from provgraph.model.errors import InputError, UsageError
+from provgraph.model.secrets import masked_text
 from provgraph.model.times import moment
 from provgraph.readers.database.addresses import check_address
 from provgraph.readers.etl.connection_strings import described
-from provgraph.readers.preprocessing.passwords import masked_text
 from provgraph.readers.preprocessing.rules import read_rules
 from provgraph.storage.configuration import configuration_from
 from tests import events

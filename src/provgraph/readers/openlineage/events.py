@@ -8,7 +8,8 @@ from typing import Any
 
 from provgraph.model.errors import InputError
 from provgraph.model.events import EVENT_TYPES, LineageEvent, Parent, Ref
-from provgraph.readers.openlineage.secrets import masked, may_hold_secrets
+from provgraph.model.secrets import may_hold_secrets
+from provgraph.readers.openlineage.secrets import masked
 from provgraph.readers.openlineage.shapes import canonical_json, shape_of
 from provgraph.readers.openlineage.values import At, excerpt
 

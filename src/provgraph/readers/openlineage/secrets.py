@@ -14,8 +14,6 @@ from provgraph.model.secrets import (
 )
 from provgraph.readers.preprocessing.passwords import masked_sql
 
-__all__ = ["LEFT_OUT", "MAX_LENGTH", "masked", "masked_message", "may_hold_secrets"]
-
 MAX_LENGTH = 500_000  # of a text that is parsed, or searched for secrets
 LEFT_OUT = f"{MASK} (over {MAX_LENGTH:,} characters that may hold secrets)"
 _SQL_KEYS = ("query", "expression", "description")  # a transformation's description is its expression

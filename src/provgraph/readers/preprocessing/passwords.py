@@ -7,16 +7,12 @@ from provgraph.model.secrets import (
     LOGIN,
     MASK,
     is_secret_literal,
-    masked_text,
     may_hold_secrets,
-    names_a_secret,
     secret_arguments,
     secret_spans,
     with_masks,
 )
 from provgraph.readers.preprocessing.quoting import DOUBLE_QUOTED_STRINGS, comment_pattern, quote_pattern
-
-__all__ = ["MASK", "masked_sql", "masked_text", "names_a_secret"]
 
 _MAX_BODIES = 5  # dollar quotes, one inside another
 
