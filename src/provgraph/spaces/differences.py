@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from provgraph.lineage import traces
 from provgraph.model.answers import Edge, Node, Reference, full_name
@@ -11,7 +12,7 @@ from provgraph.model.revisions import DATA, Problem
 from provgraph.model.widening import holds
 from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate import unchecked
-from provgraph.spaces.gate.changes import Change
+from provgraph.spaces.gate.changes import Change, removal
 from provgraph.spaces.gate.needs import Needs
 from provgraph.spaces.gate.problems import asks_for_ddl, is_about_yaml, is_mistake, is_unread
 from provgraph.spaces.gate.states import State, is_star
@@ -38,6 +39,13 @@ class _Comparison:
         self._found: dict[str, Difference] = {}  # by object
         self._lost: list[str] = []  # the objects that are removed or narrowed
         self._doubts: list[Remark] = []
+
+    @cached_property
+    def _migrated(self) -> set[tuple[str, str]]:
+        """The unedited jobs, each with a dataset that it fills from what a migration now drops or renames."""
+        gone = self._after.gone.keys() - self._before.gone.keys()
+        edges = (edge for iri in gone for edge in self._before.outputs[iri])
+        return {(edge.job, dataset_iri(edge.target_id)) for edge in edges if self._change.is_untouched(edge.job)}
 
     def diff(self) -> Diff:
         change, before, after = self._change, self._before, self._after
@@ -107,7 +115,7 @@ class _Comparison:
 
     def _add_removed(self, iri: str) -> None:
         before, after = self._before, self._after
-        needs, details = self._needs.of_removed(iri), list(self._new_names(iri))
+        needs, details = self._needs.of_removed(iri), list(self._fates(iri))
         origin = self._change.cause(iri) or iri
         dataset = dataset_iri(origin)
         assumed = origin not in before.declared and all(edge.assumed for edge in before.feeds(origin))
@@ -135,14 +143,16 @@ class _Comparison:
         jobs = self._after.creators[dataset] | self._after.writers[dataset]
         return [one for job in jobs for one in self._change.problems.get(job, ())]
 
-    def _new_names(self, removed: str) -> Iterator[str]:
-        """Yield what an added column of the same dataset, made in the same way, says of a removed one."""
+    def _fates(self, removed: str) -> Iterator[str]:
+        """Yield what has become of an object, as its migration or an added column that is made in the same way says."""
         before, after = self._before, self._after
 
         def making(state: State, iri: str) -> set[tuple[str, str | None]]:
             return {(edge.source_id, edge.expression) for edge in state.feeds(iri)}
 
-        if is_column(removed) and (old := making(before, removed)):
+        if migrated := removal(after.gone.get(removed)):
+            yield f"the migration {migrated[2]}"
+        elif is_column(removed) and (old := making(before, removed)):
             for iri in after.objects.cards[dataset_iri(removed)]["columns"]:
                 if iri in self._change.added and making(after, iri) == old:
                     yield f"renamed to {after.objects[iri].column}"
@@ -197,7 +207,9 @@ class _Comparison:
         yield from (f"now {text}" for text in sorted(new_texts - old_texts))
 
     def _is_side_effect(self, edge: Edge, broken: set[str]) -> bool:
-        """Whether the edge comes or goes only because its job fails, which is reported already."""
+        """Whether the edge comes or goes only because its job fails or a migration moves its source, as is reported."""
+        if (edge.job, dataset_iri(edge.target_id)) in self._migrated:
+            return True
         if edge.job in broken or not self._change.covers(edge.job):
             return True
         return (
@@ -208,11 +220,14 @@ class _Comparison:
         """Yield those that are still called."""
         before, after = self._before, self._after
         for name, job in before.routines.items():
-            if name not in after.routines and self._change.covers(job) and (callers := after.callers(name)):
-                label, needs = ".".join(name.dataset[3:]) + "()", self._needs.of_routine(callers, name.dataset[-1])
-                yield Difference(
-                    "removed", name.namespace, label, None, [], True, callers, [], [], needs, file=after.file_of(job)
-                )
+            if name in after.routines or not self._change.covers(job):
+                continue
+            migrated = removal(next(iter(after.shape_of(name).gone), None))
+            if needs := self._needs.of_routine(name, is_migrated=bool(migrated)):
+                file, line = migrated[:2] if migrated else (job, None)
+                label, callers = ".".join(name.dataset[3:]) + "()", [need.job for need in needs]
+                found = Difference("removed", name.namespace, label, None, [], True, callers, [], [], needs)
+                yield replace(found, file=after.file_of(file), line=line)
 
     def _judged_problems(self, needing: set[str]) -> Iterator[Remark]:
         """Yield the new problems that are breaking, and note those that leave a part unchecked."""

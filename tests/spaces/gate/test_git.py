@@ -92,6 +92,14 @@ def test_clones_as_ci_makes_them(commit, git, run, tmp_path):
         assert "shallow clone" in ran.err and "fetch-depth: 0" in ran.err
 
 
+def test_a_sparse_checkout_is_compared_whole(commit, git, run):
+    commit(FILES | {"other/v.sql": "CREATE VIEW w AS SELECT cents FROM rides"})
+    git("sparse-checkout", "set", "sql")
+    assert gate(run).code == 0
+    commit(WITHOUT_CENTS)
+    assert needs(gate(run)) == [("cents", "other/v.sql", 1), ("cents", "sql/fares.sql", 3)]
+
+
 def test_ignored_files_and_installed_packages_are_no_change(commit, run, tmp_path, monkeypatch):
     commit(DBT)
     write(tmp_path, INSTALLED)

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from functools import cache
 from typing import NamedTuple
 
+from provgraph.model.names import Column
 from provgraph.model.revisions import Problem
 from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate.states import State, is_star, word
@@ -89,6 +90,8 @@ class Change:
     def place(self, iri: str, name: str) -> tuple[str | None, int | None]:
         """Return the edited file and line that most likely changed an object."""
         dataset, before, after = dataset_iri(iri), self.before, self.after
+        if migrated := removal(after.gone.get(iri)):
+            return after.file_of(migrated[0]), migrated[1]
         groups = (after.definers, before.definers, after.writers, before.writers)
         jobs = [job for group in groups for job in sorted(group[dataset]) if not self.is_untouched(job)]
         lines = [
@@ -108,3 +111,9 @@ class Change:
             )
         hunks = self.hunks(jobs[0]) if jobs[0] in after.attempts else []
         return after.file_of(jobs[0]), hunks[0].line if hunks else None
+
+
+def removal(gone: Column | None) -> tuple[str, int, str] | None:
+    """Return the job and line of the migration in an entry of `Shape.gone`, and what it does."""
+    said = gone and re.fullmatch(r":(\d+) (.+)", gone.name.removeprefix(gone.type))
+    return (gone.type, int(said[1]), said[2]) if gone and said else None

@@ -67,6 +67,11 @@ class Repository:
     def tracked(self) -> list[str]:
         return self._paths("ls-files", "--cached")
 
+    def sparse(self) -> list[str]:
+        """Return the tracked files that a sparse checkout leaves out."""
+        skipped = (entry[2:] for entry in self._paths("ls-files", "-t") if entry[0] == "S")
+        return [path for path in skipped if not os.path.lexists(self.top / path)]
+
     def untracked(self) -> list[str]:
         """Return the new files that git does not ignore. Another repository inside this one is no part of it."""
         return [path for path in self._paths("ls-files", "--others", "--exclude-standard") if not path.endswith("/")]
@@ -80,6 +85,6 @@ class Repository:
         """Write files of a commit into a folder as a checkout would, with the same line ends and filters."""
         with TemporaryDirectory() as scratch:
             variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
-            self._git("-c", "core.splitIndex=false", "read-tree", commit, variables=variables)
+            self._git("-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", commit, variables=variables)
             listed = "".join(f"{path}\0" for path in paths)
             self._git("checkout-index", "-f", "-z", "--stdin", f"--prefix={folder}/", given=listed, variables=variables)

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from math import inf
 
 from provgraph.model.answers import Edge, full_name
+from provgraph.model.names import Name
 from provgraph.model.quality import Need
 from provgraph.model.revisions import ROW_CONTROL, Problem
 from provgraph.records.terms import dataset_iri, is_column
@@ -62,7 +63,13 @@ class Needs:
         """With `writes`, jobs that fill the object need it too, unless they define it."""
         return self._completed([*self._uses(iri, writes), *self._uses_of_namesakes(iri)], [iri])
 
-    def of_routine(self, jobs: Iterable[str], name: str) -> list[Need]:
+    def of_routine(self, routine: Name, is_migrated: bool) -> list[Need]:
+        """A migration may have called it before another dropped it. Then only those that now have a problem count."""
+        name, jobs = routine.dataset[-1], self._after.callers(routine)
+        new = ((job, one) for job in jobs for one in self._change.problems.get(job, ()))
+        failing = [(job, one) for job, one in new if missing_name(one) == name.casefold()]
+        self.explained.update(failing)
+        jobs = sorted(dict(failing)) if is_migrated else jobs
         return [self._need(job, self._after.line_of(job, name)) for job in jobs]
 
     def _passes_on(self, edge: Edge) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from provgraph.model.migrations import GONE
 from provgraph.model.revisions import Problem
 
 # Each has the name of what is missing as its one group.
@@ -13,6 +14,7 @@ _MISSING = re.compile(
             r"\[([^\]]+)\] is no measure of the model",
             r"it needs (?:the measure |the metric |\w+__)?(\w+), which (?:no semantic model has|the project does not)",
             r"it depends on (\S+), which the project does not have",
+            rf"([^.]+?)(?:\(\))? {GONE}:",
             r"the project has no model (\S+), so",
         )
     )

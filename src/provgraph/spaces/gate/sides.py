@@ -49,6 +49,9 @@ def of_revision(path: Path, repository: Repository, commit: str, stage: Path) ->
     _copy(top, after, [*files, *inner])
     _copy(top, before, [*(one for one in tracked if one not in changed), *inner])
     repository.extract(commit, (one for one, was in changed.items() if was and one not in submodules), before)
+    if absent := list(filter(wanted, repository.sparse())):
+        repository.extract("HEAD", absent, after)
+        repository.extract("HEAD", (one for one in absent if one not in changed), before)
     for project in _projects(one for one in (*files, *changed) if wanted(one)):
         _lend(sides, project, [top / project])
     return sides

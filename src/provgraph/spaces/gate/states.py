@@ -16,7 +16,7 @@ from provgraph.lineage.objects import Objects
 from provgraph.lineage.past import copied
 from provgraph.model.answers import Edge
 from provgraph.model.errors import ProvgraphError
-from provgraph.model.names import Name
+from provgraph.model.names import Column, Name, is_fact
 from provgraph.model.revisions import COPY, DATA, RETIRED, SEMANTIC
 from provgraph.readers.sql.routines.library import SIGNATURE
 from provgraph.readers.text import decode
@@ -70,6 +70,7 @@ class State:
         self.definers: defaultdict[str, set[str]] = defaultdict(set)  # those that alter it too
         self.routines: dict[Name, str] = {}  # with the job that defines each
         self.declared: dict[str, str] = {}  # what a definition lists, each with its type if that is known
+        self.gone: dict[str, Column] = {}  # what migrations have removed, as `Shape.gone` gives it
         self.complete: set[str] = set()  # the datasets whose columns are all known
         self.programs: dict[str, str] = {}  # the text of skipped files that may hold SQL, where that is at hand
         self.text = cache(self._text)
@@ -79,6 +80,7 @@ class State:
         # A definition outweighs a write to a column that it lacks.
         written = (iri for iri, edges in self.inputs.items() if edges and dataset_iri(iri) not in self.complete)
         self.existing = {own for iri in written for own in (iri, dataset_iri(iri))} | self.declared.keys()
+        self.existing -= self.gone.keys() - self.declared.keys()
 
     def _add_edges(self) -> None:
         for edge in all_edges(self.objects):
@@ -109,16 +111,20 @@ class State:
         catalog = SpaceCatalog({name: state.definitions for name, state in self.jobs.items()}, names.mappings.declared)
         catalog.replace(INFERENCE, catalog.inferences())
         self._key = catalog.key
-        for state in self.jobs.values():
-            for change in state.definitions:
-                self.definers[iri := names.iri(change.dataset)].add(state.name)
-                if change.action == "create":
-                    self.creators[iri].add(state.name)
-                    if change.dataset.dataset[:3] == ("", "routine", SIGNATURE):
-                        self.routines[catalog.key(change.dataset)] = state.name
-        for name in {change.dataset for state in self.jobs.values() for change in state.definitions}:
-            if self.objects.has(iri := names.iri(name)):
-                shape = catalog.shape(name, "")
+        self.shape_of = cache(lambda name: catalog.shape(name, ""))
+        for job, change in ((job, one) for job, state in self.jobs.items() for one in state.definitions):
+            if is_fact(name := change.dataset):
+                continue
+            shape, iri = self.shape_of(name), names.iri(name)
+            self.gone |= {names.iri(name.child(one.key)) if one.key else iri: one for one in shape.gone}
+            if shape.is_gone:  # the earlier migrations still define it
+                continue
+            self.definers[iri].add(job)
+            if change.action == "create":
+                self.creators[iri].add(job)
+                if name.dataset[:3] == ("", "routine", SIGNATURE):
+                    self.routines[catalog.key(name)] = job
+            if self.objects.has(iri) and len(self.definers[iri]) == 1:
                 self.declared |= {iri: ""} | {names.iri(name.child(one.key)): one.type for one in shape.columns}
                 self.complete |= {iri} if shape.complete else set()
 

@@ -1,0 +1,59 @@
+import pytest
+
+from tests.support import write
+
+FILES = {
+    "db/V1__start.sql": """CREATE TABLE rides (id int, cents bigint, note text, spare int);
+CREATE TABLE old (id int);
+INSERT INTO rides (id, spare) SELECT id, id FROM old;
+CREATE VIEW fares AS SELECT id, cents / 100 AS fare FROM rides;
+CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql AS 'SELECT n * 2';""",
+    "jobs/daily.sql": "CREATE TABLE daily AS\nSELECT twice(f.id) AS id,\n  fare,\n  note\n"
+    "FROM fares f\nJOIN rides r ON r.id = f.id",
+}
+
+
+@pytest.mark.parametrize(
+    ("migration", "broken", "line"),
+    [
+        ("ALTER TABLE rides DROP COLUMN note", "rides.note", 4),
+        ("ALTER TABLE rides RENAME COLUMN note TO remark", "rides.note", 4),
+        ("ALTER TABLE rides ALTER COLUMN note TYPE varchar(5)", "rides.note", 4),
+        ("ALTER TABLE rides RENAME TO trips", "rides", 6),
+        ("DROP VIEW fares", "fares", 5),
+        ("ALTER VIEW fares RENAME TO prices", "fares", 5),
+        ("DROP VIEW fares; CREATE VIEW fares AS SELECT id FROM rides", "fares.fare", 3),
+        ("ALTER TABLE rides DROP COLUMN cents CASCADE", "fares", 5),
+        ("DROP FUNCTION twice", "twice()", 2),
+    ],
+)
+def test_a_migration_that_takes_what_a_job_needs(migration, broken, line, compared, disk, tmp_path):
+    edits = {"db/V2__next.sql": f"-- Tidy up\n{migration};"}
+    diff = compared(FILES, edits)
+    (change,) = (one for one in diff.changes if one.breaking)
+    assert ".".join(filter(None, (change.dataset, change.column))) == broken
+    assert [(need.file, need.line, need.assumed) for need in change.needs] == [("pr/jobs/daily.sql", line, False)]
+    assert ((change.file, change.line), diff.errors, diff.unchecked) == (("pr/db/V2__next.sql", 2), [], [])
+    assert [one.dataset for one in diff.changes if one.change == "changed" and not one.breaking] == []
+
+    disk.load("base", dialect="postgres")
+    assert disk.diff_folder(write(tmp_path / "base", edits)).status == 1
+
+
+@pytest.mark.parametrize(
+    "migration",
+    [
+        "DROP TABLE old",
+        "ALTER TABLE rides DROP COLUMN spare",
+        "ALTER TABLE rides RENAME COLUMN cents TO pence",
+        "ALTER TABLE rides ADD COLUMN tip int; UPDATE rides SET tip = 0",
+        "ALTER TABLE rides ALTER COLUMN id TYPE bigint",
+        "CREATE OR REPLACE VIEW fares AS SELECT id, cents / 100 AS fare, note AS remark FROM rides",
+        "ALTER TABLE rides RENAME TO trips; CREATE VIEW rides AS SELECT * FROM trips",
+        "ALTER TABLE rides ADD COLUMN n text; UPDATE rides SET n = note; "
+        "ALTER TABLE rides DROP COLUMN note; ALTER TABLE rides RENAME COLUMN n TO note",
+    ],
+)
+def test_a_harmless_migration(migration, compared):
+    diff = compared(FILES, {"db/V2__next.sql": migration})
+    assert diff.ok, diff
