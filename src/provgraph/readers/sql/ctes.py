@@ -18,10 +18,7 @@ def bind(syntax: exp.Expr, scope: Scope) -> None:
     if not clause:
         return
     scope.ctes = scope.ctes.new_child()
-    rules = scope.context.rules
-    # These databases have no RECURSIVE keyword, or do not require it.
-    recursive = clause.args.get("recursive") or rules.family in ("tsql", "oracle", "sqlite", "snowflake")
-    ahead = clause.args.get("recursive") or rules.family == "sqlite"
+    recursive, ahead = _visibility(clause, scope)
     for cte in _used_first(clause.expressions, scope) if ahead else clause.expressions:
         if cte.args.get("scalar"):
             if not _needs_row(cte, syntax, scope):
@@ -63,8 +60,31 @@ def cte_key(identifier: exp.Expr, scope: Scope) -> str:
 
 
 def _names_in(syntax: exp.Expr, scope: Scope) -> list[str]:
-    tables = (table for table in syntax.find_all(exp.Table) if not table.db and isinstance(table.this, exp.Identifier))
-    return [cte_key(table.this, scope) for table in tables]
+    """Return the plain names that the syntax reads from, but for those that a WITH inside it binds."""
+    names = []
+    pending: list[tuple[exp.Expr, frozenset[str]]] = [(syntax, frozenset())]
+    while pending:
+        part, bound = pending.pop()
+        if clause := part.args.get("with_"):
+            recursive, ahead = _visibility(clause, scope)
+            keys = [cte_key(cte.args["alias"].this, scope) for cte in clause.expressions]
+            for position, cte in enumerate(clause.expressions):
+                sees_itself = recursive and isinstance(cte.this.unnest(), exp.Union)
+                visible = [*keys[: position + sees_itself], *(keys[position + 1 :] if ahead else ())]
+                pending.append((cte.this, bound.union(visible)))
+            bound = bound.union(keys)
+        is_plain = isinstance(part, exp.Table) and not part.db and isinstance(part.this, exp.Identifier)
+        if is_plain and (key := cte_key(part.this, scope)) not in bound:
+            names.append(key)
+        pending += ((child, bound) for child in part.iter_expressions(reverse=True) if child is not clause)
+    return names
+
+
+def _visibility(clause: exp.Expr, scope: Scope) -> tuple[bool, bool]:
+    """Return whether a CTE of this WITH may use itself, and whether it may use those that follow it."""
+    family, marked = scope.context.rules.family, bool(clause.args.get("recursive"))
+    # These databases have no RECURSIVE keyword, or do not require it.
+    return marked or family in ("tsql", "oracle", "sqlite", "snowflake"), marked or family == "sqlite"
 
 
 def _mentions(syntax: exp.Expr, key: str, scope: Scope) -> bool:

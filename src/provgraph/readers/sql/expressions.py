@@ -6,7 +6,18 @@ from typing import Any
 from sqlglot import exp
 
 from provgraph.model.revisions import MASKED
-from provgraph.readers.sql import combinators, macros, masking, methods, nested, queries, stars, table_functions, units
+from provgraph.readers.sql import (
+    combinators,
+    macros,
+    masking,
+    methods,
+    nested,
+    queries,
+    stars,
+    structs,
+    table_functions,
+    units,
+)
 from provgraph.readers.sql.flow import Field, Node, Origin, Relation, blurred, computed, struct
 from provgraph.readers.sql.scopes import Scope
 
@@ -17,6 +28,7 @@ _WRAPPERS = {exp.Paren, exp.Alias}
 _UNCHANGED = {exp.Column, exp.Parameter, exp.Placeholder, exp.Subquery}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
 _RUNNING = {"csum", "mavg", "msum", "mdiff", "mlinreg"}  # Teradata's, whose later arguments order the rows
+_CHOICES = {exp.If, exp.Case, exp.Coalesce, exp.Nvl2, exp.ArrayConcat}  # whose inputs have one type
 _QUANTIFIERS = (exp.Any, exp.All)
 _INTACT, _COMPUTED, _CONTROL = range(3)  # an input's role: its fields are the value's, it feeds it, or it decides it
 
@@ -25,6 +37,7 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
     """The value of an expression. It is walked without recursion, as a long sum or OR is a deep tree."""
     inputs: tuple[dict[Node, None], ...] = ({}, {}, {})  # by role
     pending: list[tuple[exp.Expr | Node | None, int]] = [(syntax, _INTACT)]
+    is_choice = False
     while pending:
         part, role = pending.pop()
         kind = type(part)
@@ -46,12 +59,15 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
                 for child, decides in children
             ]
             pending.extend(reversed(roles))
+            is_choice = is_choice or kind in _CHOICES
         elif rule:
             role = role or _COMPUTED
             pending.extend(reversed([(child, _CONTROL if decides else role) for child, decides in rule(part, scope)]))
         else:
             pending.extend([(child, role or _COMPUTED) for child in part.iter_expressions(reverse=True)])
     intact, made_from, control = inputs
+    if is_choice and len(intact) > 1:
+        intact = dict.fromkeys(structs.alike(list(intact), scope.context.rules))
     if intact and made_from:
         intact[computed(made_from)] = None
     node = Node(intact or made_from, control, origin)

@@ -21,6 +21,9 @@ PRESENT = "present"  # the dataset is read: worth an edge only if it has no othe
 JOINED = "joined"  # its rows multiply the others': worth an edge only if no condition names it
 
 
+KEY = "key"  # the type of a field that is a key of JSON or of a map, where case matters
+
+
 class Origin(NamedTuple):
     """Where in the script a node comes from. Nodes that have one become steps."""
 
@@ -193,7 +196,9 @@ def member(node: Node, column: Column) -> Node:
             gaps = [gap for gap in value.members.gaps if gap.may_hold(column.key)]
             if not found and value.source is not None:
                 return field_of(value, column)
-            return found[0].node if found else gaps[0].resolve(column) if len(gaps) == 1 else computed([value])
+            if found:
+                return _spelled(found, column)
+            return gaps[0].resolve(column) if len(gaps) == 1 else computed([value])
         if value not in copies:
             copies[value] = Node(control=value.control, origin=value.origin)
             copies[value].structured = True
@@ -208,6 +213,14 @@ def member(node: Node, column: Column) -> Node:
         value = pending.pop()
         copies[value].data = [narrowed(part, value.path is not None) for part in value.data]
     return result
+
+
+def _spelled(fields: Sequence[Field], column: Column) -> Node:
+    """Return the one of some fields, which differ only in case, that a name means. A key in another case is NULL."""
+    for one in fields:
+        if one.column.name == column.name:
+            return one.node
+    return Node() if column.type == fields[0].column.type == KEY else fields[0].node
 
 
 def members_of(node: Node) -> list[Column] | None:

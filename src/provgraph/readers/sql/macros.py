@@ -27,10 +27,25 @@ def value_of(call: exp.Anonymous, scope: Scope) -> Node:
     values = []
     for use in uses:
         likely = any(use is word and (word is words[0] or "_" in word.name or word.table) for word in words)
+        likely = likely or _is_operand(use, call)
         values.append(scope.known_value(use) or _without_ddl(use, likely, scope))
     node = computed([assumed(filter(None, values))])
     node.structured = False
     return node
+
+
+def _is_operand(use: exp.Column, call: exp.Anonymous) -> bool:
+    """Return whether a name is part of an argument that is an expression, and no label such as `en-us`."""
+    user = use.parent
+    if user is call or use.name.lower().startswith("pgvar"):
+        return False
+    if (
+        isinstance(user, exp.Sub)
+        and user.parent is call
+        and all(type(one) is exp.Column for one in user.iter_expressions())
+    ):
+        return bool(user.expression.parts[0].meta.get("start", 0) - user.this.this.meta.get("end", 0) > len("-") + 1)
+    return not (isinstance(user, exp.Anonymous) and _OPTION.fullmatch(use.name.lower()))
 
 
 def unknown_items(item: exp.Expr, scope: Scope) -> Gap | None:

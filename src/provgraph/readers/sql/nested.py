@@ -35,7 +35,7 @@ _PATH_STEP = re.compile(r"""\.?(?:(\w+)|"([^"]+)")|\[(?:['"]([^'"]+)['"]|\d+|\*)
 _PASSES_ANY = (
     *(exp.Paren, exp.Alias, exp.Case, exp.If, exp.Nvl2, exp.DecodeCase, exp.Coalesce, exp.Query, exp.Array),
     *(exp.ArrayConcat, exp.Distinct, exp.Kwarg, exp.Anonymous, exp.Star, exp.Column, exp.Struct, exp.JSONObject),
-    *(exp.VarMap, exp.ArraysZip, exp.Transform, exp.Unnest, exp.JSONArray, exp.StarMap),
+    *(exp.VarMap, exp.ArraysZip, exp.Transform, exp.Unnest, exp.JSONArray, exp.StarMap, exp.Tuple),
 )
 _PASSES_THIS = (
     *(exp.Dot, exp.Bracket, exp.Cast, exp.Window, exp.Filter, exp.Order, exp.Limit, exp.IgnoreNulls, exp.RespectNulls),
@@ -46,7 +46,7 @@ _PASSES_THIS = (
 )
 _JSON_READS = (
     *(exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar, exp.JSONExtractArray),
-    *(exp.JSONValue, exp.JSONValueArray),
+    *(exp.JSONValue, exp.JSONValueArray, exp.GetIgnoreCase),
 )
 
 
@@ -73,6 +73,8 @@ def keeps_fields(syntax: exp.Expr, part: exp.Expr | Node | None) -> bool:
     """Whether a field of the expression's value is the field of that name in one of its data inputs."""
     if isinstance(syntax, exp.Anonymous) and not isinstance(part, Node):
         return bool(_PASSES_FIRST.fullmatch(syntax.name.lower()))
+    if isinstance(syntax, exp.Tuple):
+        return isinstance(part, Node)
     if isinstance(part, Node) or isinstance(syntax, _PASSES_ANY):
         return True
     if isinstance(syntax, exp.Explode) and syntax.expressions:  # FLATTEN with a path, or at every depth
@@ -85,10 +87,10 @@ def keeps_fields(syntax: exp.Expr, part: exp.Expr | Node | None) -> bool:
 
 def result_of(name: str, arguments: list[exp.Expr], scope: Scope) -> _Parts:
     """Any field of an unknown function's result may come from any field of its arguments."""
-    if _BUILDS_OBJECT.fullmatch(name) and (built := object_of(arguments, scope)):
+    if _BUILDS_OBJECT.fullmatch(name) and (built := object_of(arguments, scope, name != "named_struct")):
         return [(built, False)]
     if arguments[1:] and (keys := _keys_in_call(name, arguments[1:])) is not None:
-        return [(value_at(arguments[0], keys, scope), False)]
+        return [(value_at(arguments[0], keys, scope, name != "get_ignore_case"), False)]
     values = [expressions.evaluate(part, scope) for part in arguments]
     passes = bool(_PASSES_FIRST.fullmatch(name))
     for position, value in enumerate(values):
@@ -98,7 +100,7 @@ def result_of(name: str, arguments: list[exp.Expr], scope: Scope) -> _Parts:
     return [(value, False) for value in values]
 
 
-def object_of(arguments: Sequence[exp.Expr], scope: Scope) -> Node | None:
+def object_of(arguments: Sequence[exp.Expr], scope: Scope, exact: bool = True) -> Node | None:
     """The object that keys and values make, if all the keys are constants."""
     flat = [
         side
@@ -107,7 +109,7 @@ def object_of(arguments: Sequence[exp.Expr], scope: Scope) -> Node | None:
     ]
     if not flat or len(flat) % 2 or not all(key.is_string for key in flat[::2]):
         return None
-    names = (structs.json_key(key.name, scope.context.rules) for key in flat[::2])
+    names = (structs.json_key(key.name, scope.context.rules, exact) for key in flat[::2])
     return struct(Relation([Field(n, expressions.evaluate(v, scope)) for n, v in zip(names, flat[1::2], strict=True)]))
 
 
@@ -143,12 +145,14 @@ def keys_of(path: exp.Expr) -> list[str] | None:
     return None
 
 
-def value_at(value: exp.Expr, keys: Sequence[str], scope: Scope) -> Node:
-    columns = (structs.json_key(key, scope.context.rules) for key in keys)
+def value_at(value: exp.Expr, keys: Sequence[str], scope: Scope, exact: bool = True) -> Node:
+    columns = (structs.json_key(key, scope.context.rules, exact) for key in keys)
     return reduce(member, columns, expressions.evaluate(value, scope))
 
 
 def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
+    if isinstance(syntax.expression, exp.Identifier) and scope.context.rules.family == "snowflake":
+        return [(value_at(syntax.this, [syntax.expression.name], scope), False)]  # a key, which is not folded
     if isinstance(syntax.expression, exp.Identifier):
         return [
             (member(expressions.evaluate(syntax.this, scope), scope.context.rules.column(syntax.expression)), False)
@@ -165,9 +169,9 @@ def _bracket(syntax: exp.Bracket, scope: Scope) -> _Parts:
     return [(part, False) for part in syntax.iter_expressions()]
 
 
-def _get(syntax: exp.GetExtract, scope: Scope) -> _Parts:
+def _get(syntax: exp.GetExtract | exp.GetIgnoreCase, scope: Scope) -> _Parts:
     if syntax.expression.is_string:
-        return [(value_at(syntax.this, [syntax.expression.name], scope), False)]
+        return [(value_at(syntax.this, [syntax.expression.name], scope, isinstance(syntax, exp.GetExtract)), False)]
     return [(part, False) for part in syntax.iter_expressions()]
 
 
@@ -188,7 +192,10 @@ def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
     for position, part in enumerate(syntax.expressions):
         if isinstance(part, exp.PropertyEQ):
             rules, name = scope.context.rules, part.this
-            column = structs.json_key(name.name, rules) if name.is_string else rules.column(name)
+            is_object = rules.family == "snowflake"  # the parser takes OBJECT_CONSTRUCT for a struct
+            column = (
+                structs.json_key(name.name, rules, is_object) if name.is_string or is_object else rules.column(name)
+            )
             fields.append(Field(column, expressions.evaluate(part.expression, scope)))
             if not isinstance(name, exp.Identifier | exp.Literal):  # a computed key
                 sides = (side for pair in syntax.expressions for side in pair.iter_expressions())
@@ -197,7 +204,28 @@ def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
             fields += stars.expand(part, scope)
         else:
             fields.append(Field(queries.output_column(part, position, scope), expressions.evaluate(part, scope)))
-    return [(struct(Relation(fields)), False)]
+    return [(struct(Relation(_kept_apart(fields))), False)]
+
+
+def _kept_apart(items: list[Item]) -> list[Item]:
+    """Two fields of one name, as in `STRUCT(a.id, b.id)`, can still be told by position."""
+    seen = set()
+    for position, item in enumerate(items):
+        if isinstance(item, Field):
+            if item.column in seen:
+                items[position] = Field(item.column._replace(key=f"{item.column.key}#{position}"), item.node)
+            seen.add(item.column)
+    return items
+
+
+def _tuple(syntax: exp.Tuple, scope: Scope) -> _Parts:
+    """In BigQuery, `(x, y)` is a struct whose fields have no names."""
+    is_value = isinstance(syntax.parent, exp.Select | exp.Alias | exp.If | exp.Case | exp.Coalesce | exp.Tuple)
+    if scope.context.rules.family != "bigquery" or not is_value or len(syntax.expressions) < 2:
+        return [(part, False) for part in syntax.expressions]
+    names = (scope.context.rules.word(f"_field_{n}") for n, _ in enumerate(syntax.expressions, 1))
+    values = (expressions.evaluate(part, scope) for part in syntax.expressions)
+    return [(struct(Relation(list(map(Field, names, values)))), False)]
 
 
 def _cast(syntax: exp.Cast, scope: Scope) -> _Parts:
@@ -238,7 +266,8 @@ def _json_path(syntax: exp.Expr, scope: Scope) -> _Parts:
     keys = None if path is None or syntax.expressions else keys_of(path)
     if keys is None:
         return [(part, False) for part in syntax.iter_expressions()]
-    value = value_at(syntax.this, keys, scope)
+    any_case = scope.context.rules.family == "hive" and syntax.args.get("variant_extract")  # Databricks' `j:key`
+    value = value_at(syntax.this, keys, scope, not any_case)
     return [(value if part is syntax.this else part, False) for part in syntax.iter_expressions() if part is not path]
 
 
@@ -288,6 +317,8 @@ RULES: dict[type, Callable[[Any, Scope], _Parts]] = {
     **dict.fromkeys(_JSON_READS, _json_path),
     exp.GetExtract: _get,
     exp.VarMap: _map,
+    exp.GetIgnoreCase: _get,
+    exp.Tuple: _tuple,
     **dict.fromkeys((exp.Max, exp.Min), _extreme),
     **dict.fromkeys((exp.Transform, exp.ArrayFilter), _each_element),
 }

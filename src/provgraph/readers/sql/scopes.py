@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import conventions
+from provgraph.readers.sql import conventions, lookalikes
 from provgraph.readers.sql.elements import Element, holders
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member, struct
 from provgraph.readers.sql.script import Context
@@ -242,8 +242,13 @@ class Scope:
         elif outer:
             value = conventions.in_subquery(gaps, outer, None, column, syntax, self.context)
             return value or self._ambiguous([], [*gaps, *outer], column, syntax)
-        if not gaps and rules.family == "sqlite" and identifier.args.get("quoted"):
-            return Node()  # SQLite takes a quoted name that matches nothing for a string
+        if rules.family == "sqlite" and identifier.args.get("quoted"):
+            if not gaps:
+                return Node()  # SQLite takes a quoted name that matches nothing for a string
+            if not self.shows_column(key) and (
+                value := lookalikes.string_or_column(gaps, column, syntax, self.context)
+            ):
+                return value
         return self._only([], gaps, column, syntax, self.ranges)
 
     def _elements(self) -> list[Element]:
@@ -290,8 +295,13 @@ class Scope:
         if word in _HIERARCHY_COLUMNS and self.syntax is not None and self.syntax.args.get("connect"):
             return Node()
         for one in self.ranges:
-            if one.names[-1:] == (column.key,) and (not one.relation.gaps or self._is_row(identifier, one.aliased)):
+            if one.names[-1:] != (column.key,):
+                continue
+            gaps, use = one.relation.gaps, identifier.parent
+            if not gaps or self._is_row(identifier, one.aliased):
                 return struct(one.relation)
+            if isinstance(use, exp.Column) and not use.table and not self.shows_column(column.key):
+                return lookalikes.row_or_column(gaps, column, use, self.context)
         return None
 
     def _is_row(self, identifier: exp.Expr, aliased: bool) -> bool:
@@ -299,13 +309,13 @@ class Scope:
         use = identifier.parent
         if self.context.rules.family == "bigquery":  # there the table wins
             return True
-        if use is None or not aliased:
+        if use is None:
             return aliased
         user = use.parent
         if isinstance(user, exp.Order):  # in an aggregate
             user = user.parent
         if isinstance(user, exp.Paren):
-            return isinstance(user.parent, exp.Dot)
+            return aliased and isinstance(user.parent, exp.Dot)
         name = user.name if isinstance(user, exp.Anonymous) else user.key if user else ""
         return self.context.rules.family in ("postgres", "duckdb") and bool(_TAKES_ROWS.fullmatch(name.lower()))
 

@@ -1,14 +1,18 @@
-"""What becomes of a struct's fields when it is cast, compared or put in an array."""
+"""What becomes of a struct's fields when it is cast, stored, compared or put in an array."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from provgraph.model.names import Column
-from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.flow import Field, Node, Relation, empty_gap, member, members_of, struct
+from provgraph.readers.sql.dialects import Rules, rules_for
+from provgraph.readers.sql.flow import KEY, Field, Node, Relation, empty_gap, member, members_of, struct
+from provgraph.readers.sql.script import Context
 
 _BY_POSITION = {"bigquery", "trino", "hive", "clickhouse"}  # elsewhere, fields are matched by name
+_MAX_DEPTH = 20
 _PASSING = (exp.Column, exp.Struct, exp.Star, exp.StarMap, exp.Explode)
 
 
@@ -24,20 +28,61 @@ def _with_fields(value: Node, fields: Sequence[Field]) -> Node:
     return node
 
 
-def renamed(value: Node, names: Sequence[Column]) -> Node:
-    """Names the fields by position."""
-    fields = fields_of(value)
-    if not names or len(fields) != len(names):
+def _named_like(value: Node, model: Node, depth: int = 0) -> Node:
+    """Return the value with the field names of another struct, by position and at every depth."""
+    fields, models = fields_of(value), fields_of(model)
+    if not fields or len(fields) != len(models) or depth > _MAX_DEPTH or _has_keys(fields) or _has_keys(models):
         return value
-    return _with_fields(value, [Field(name, field.node) for name, field in zip(names, fields, strict=True)])
+    pairs = zip(fields, models, strict=True)
+    return _changed(value, fields, [Field(to.column, _named_like(one.node, to.node, depth + 1)) for one, to in pairs])
 
 
-def cast(value: Node, to: exp.Expr, rules: Rules) -> Node:
-    """To a struct type, or to an array of one."""
-    first = to.find(exp.ColumnDef)
-    names = [rules.column(part.this) for part in first.parent.expressions] if first and first.parent else []
-    shared = {name.key for name in names} & {field.column.key for field in fields_of(value)}
-    return value if shared and rules.family not in _BY_POSITION else renamed(value, names)
+def _has_keys(fields: Sequence[Field]) -> bool:
+    return any(field.column.type == KEY for field in fields)
+
+
+def _changed(value: Node, before: Sequence[Field], after: Sequence[Field]) -> Node:
+    same = all(
+        old.column.key == new.column.key and old.node is new.node for old, new in zip(before, after, strict=True)
+    )
+    return value if same else _with_fields(value, after)
+
+
+def cast(value: Node, to: exp.Expr, rules: Rules, by_position: bool | None = None) -> Node:
+    """Return the value as a struct type, or an array of one. Without `by_position`, the database's habit decides."""
+    first, fields = to.find(exp.ColumnDef), fields_of(value)
+    if first is None or first.parent is None or _has_keys(fields):
+        return value
+    declared = [(rules.column(part.this), part) for part in first.parent.expressions if isinstance(part, exp.ColumnDef)]
+    by_key = {column.key: (column, part) for column, part in declared}
+    by_position = rules.family in _BY_POSITION if by_position is None else by_position
+    if not by_position and any(field.column.key in by_key for field in fields):
+        declared = [by_key.get(field.column.key, (field.column, exp.ColumnDef())) for field in fields]
+    if len(declared) != len(fields):
+        return value
+    typed = [
+        Field(column, cast(field.node, part.kind, rules, by_position) if part.kind else field.node)
+        for field, (column, part) in zip(fields, declared, strict=True)
+    ]
+    return _changed(value, fields, typed)
+
+
+def as_declared(field: Field, context: Context) -> Field:
+    """Return a value that is written to a column, with the field names that the column's type declares."""
+    rules, tree = context.rules, context.statement.tree
+    if not field.node.structured or not (kind := _parsed_type(field.column.type, rules.name)):
+        return field
+    # Spark goes by position in a plain INSERT alone.
+    by_name = rules.family == "hive" and (isinstance(tree, exp.Update | exp.Merge) or tree.args.get("by_name"))
+    return Field(field.column, cast(field.node, kind, rules, False if by_name else None))
+
+
+@lru_cache(maxsize=1024)
+def _parsed_type(text: str, dialect: str) -> exp.DataType | None:
+    try:
+        return exp.DataType.build(text, dialect=rules_for(dialect).parser) if text else None
+    except (SqlglotError, ValueError, RecursionError):
+        return None
 
 
 def compared(value: Node) -> Node:
@@ -59,9 +104,10 @@ def without(value: Node, path: Sequence[Column]) -> Node:
 
 
 def alike(values: Sequence[Node], rules: Rules) -> list[Node]:
-    """In an array or a union, the first struct names the fields of the others."""
-    names = members_of(values[0]) if values[0].structured and rules.family in _BY_POSITION else None
-    return [renamed(one, names) for one in values] if names else list(values)
+    """In an array, a union or the branches of a condition, the first struct names the fields of the others."""
+    if not (values[0].structured and rules.family in _BY_POSITION):
+        return list(values)
+    return [values[0], *(_named_like(one, values[0]) for one in values[1:])]
 
 
 def assigned(left: exp.Expr, column: exp.Expr, value: Node, rules: Rules) -> Node:
@@ -83,9 +129,9 @@ def assigned(left: exp.Expr, column: exp.Expr, value: Node, rules: Rules) -> Nod
     return value
 
 
-def json_key(text: str, rules: Rules) -> Column:
-    """A field that a string names keeps its spelling."""
-    return Column(rules.word(text).key, text)
+def json_key(text: str, rules: Rules, exact: bool = True) -> Column:
+    """A field that a string names keeps its spelling. Unless it is `exact`, it also goes by any other case."""
+    return Column(rules.word(text).key, text, KEY if exact else "")
 
 
 def is_one(value: Node) -> bool:

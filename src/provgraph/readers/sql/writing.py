@@ -8,7 +8,7 @@ from provgraph.model.evidence import FILLED
 from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import GENERATED, PARTITION
-from provgraph.readers.sql import conventions, wildcards
+from provgraph.readers.sql import conventions, structs, wildcards
 from provgraph.readers.sql.definitions import views
 from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relation, align, blurred, empty_gap, labels_of
 from provgraph.readers.sql.script import Context, Write
@@ -204,6 +204,7 @@ def empty(table: Table, context: Context, keys: Set[str] | None = None) -> None:
 def store(write: Write, context: Context, counted: Node | None = None) -> None:
     """Add to what a table holds. `counted` is given where rows are added."""
     table = write.table
+    write.fields = [structs.as_declared(field, context) for field in write.fields]
     if table.global_temporary and table.contents is None and counted is not None and not context.routine:
         table = context.tables.own_copy(table)
     if context.guards and (write.fields or write.inferred) and counted is None:  # as an UPDATE's own WHERE does
