@@ -33,7 +33,7 @@ def test_the_templated_project_is_one_chain(space):
     assert {file.status for file in report.files} <= {"success", "missing-metadata", "skipped"}
     assert ("raw.rides", "cents") in {(node.dataset, node.column) for node in space.lineage("mart.fares.fare").nodes}
     assert "raw.rides.day -> mart.tips row-control" in arrows(space.edges())
-    assert "mart.fares_v1.ride_id mart.fares.ride_id" in data(space)
+    assert "mart.fares_v1.ride_id mart.fares.ride_id?" in data(space)
 
 
 def test_a_matched_query_has_assumed_edges_and_says_why(load, space):
@@ -41,10 +41,10 @@ def test_a_matched_query_has_assumed_edges_and_says_why(load, space):
     assert data(space) == {
         "raw.rides.ride_id mart.fares_v1.ride_id?",
         "raw.rides.cents mart.fares_v1.fare?",
-        "mart.fares_v1.ride_id mart.fares.ride_id",
-        "mart.fares_v1.fare mart.fares.fare",
+        "mart.fares_v1.ride_id mart.fares.ride_id?",
+        "mart.fares_v1.fare mart.fares.fare?",
     }
-    assert [file.status for file in report.files] == ["missing-metadata", "success"]
+    assert [file.status for file in report.files] == ["missing-metadata", "missing-metadata"]
     assert "assumed to fill mart.fares_v1" in report.files[0].problems[0].message
 
 
@@ -121,7 +121,7 @@ def test_any_order_and_split_gives_the_same_edges(tmp_path):
                 "p.raw.old.pence query.cents",
                 "p.stg.rides.cents p.mart.fares.cents?",
                 "p.mart.fares.cents p.mart.total.total?",
-                "p.mart.total.total p.mart.shown.total",
+                "p.mart.total.total p.mart.shown.total?",
                 "elsewhere.wrong sql/total.sql.total",
             }
 
@@ -182,7 +182,7 @@ def test_a_path_too_short_for_the_pattern_is_reported(load):
 def test_a_schema_gives_columns_and_descriptions(space, tmp_path, name, content):
     files = {"mart/fares_v1/query.sql": "select * from raw.rides", f"mart/fares_v1/{name}": content, "v.sql": VIEW}
     space.load(write(tmp_path / "p", files), dialect="bigquery")
-    assert "mart.fares_v1.fare mart.fares.fare" in data(space)
+    assert "mart.fares_v1.fare mart.fares.fare?" in data(space)
     assert "The ride" in repr(space.describe("mart.fares_v1.ride_id"))
 
 

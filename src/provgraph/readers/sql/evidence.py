@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from provgraph.model.evidence import (
     COLUMNS,
+    ONLY_CANDIDATE,
     PROVED,
     REASONS,
     SAME_NAME,
@@ -21,6 +22,11 @@ from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition, Settings
 from provgraph.model.shapes import Catalog
 from provgraph.readers.sql.flow import Gap, Node, assumed
+
+
+def guessed_columns(table: Name) -> Name:
+    """Return the name of the fact that lists all columns of the queries which are only assumed to fill a table."""
+    return fact_name(table.namespace, "guessed-columns", *table.dataset)
 
 
 class Choice(NamedTuple):
@@ -109,6 +115,15 @@ class Evidence:
                 found.append(Choice(gap, SAME_NAME))
         found.sort(key=lambda choice: REASONS.index(choice.reason))
         return found[0] if found and all(other.reason != found[0].reason for other in found[1:]) else None
+
+    def by_elimination(self, gaps: Sequence[Gap], key: str) -> Choice | None:
+        """Return the one gap that is left, if the queries that are assumed to fill the others lack the column."""
+        left = [gap for gap in gaps if not (gap.table and self._is_guessed_to_lack(gap.table, key))]
+        return Choice(left[0], ONLY_CANDIDATE) if len(left) == 1 and left[0].label else None
+
+    def _is_guessed_to_lack(self, table: Name, key: str) -> bool:
+        listed = () if self._unused else self._catalog.shape(guessed_columns(table)).columns
+        return bool(listed) and all(column.key != key for column in listed)
 
     def definitions(self) -> list[Definition]:
         return [Definition(self._name, "add", tuple(map(packed, self._facts)), False)] if self._facts else []

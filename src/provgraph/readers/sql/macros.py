@@ -39,12 +39,10 @@ def _is_operand(use: exp.Column, call: exp.Anonymous) -> bool:
     user = use.parent
     if user is call or use.name.lower().startswith("pgvar"):
         return False
-    if (
-        isinstance(user, exp.Sub)
-        and user.parent is call
-        and all(type(one) is exp.Column for one in user.iter_expressions())
-    ):
-        return bool(user.expression.parts[0].meta.get("start", 0) - user.this.this.meta.get("end", 0) > len("-") + 1)
+    if isinstance(user, exp.Sub) and user.parent is call:
+        left, right = user.this, user.expression
+        if isinstance(left, exp.Column) and isinstance(right, exp.Column):
+            return bool(right.parts[0].meta.get("start", 0) - left.this.meta.get("end", 0) > len("-") + 1)
     return not (isinstance(user, exp.Anonymous) and _OPTION.fullmatch(use.name.lower()))
 
 

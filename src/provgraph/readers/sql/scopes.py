@@ -370,6 +370,8 @@ class Scope:
             return self.context.tables.evidence.take(gaps[0], column)
         if gaps:
             value = conventions.among(gaps, self._unqualified_gap(), column, syntax, self.context)
+            if value is None and (choice := self.context.tables.evidence.by_elimination(gaps, column.key)):
+                value = conventions.chosen(choice, column, [gap.node for gap in gaps], syntax, self.context)
             return value or self._ambiguous([], gaps, column, syntax)
         known = [item.column.name for one in searched for item in one.relation.items if isinstance(item, Field)]
         near = get_close_matches(column.name, known, 1)

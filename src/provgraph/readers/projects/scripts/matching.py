@@ -26,6 +26,7 @@ class Match(NamedTuple):
     table: TableName | None = None
     doubts: tuple[str, ...] = ()  # the labels of several tables that fit equally well
     facts: tuple[Definition, ...] = ()
+    spellings: tuple[Name, ...] = ()  # the names by which other files may read the table
 
 
 def match(job: str, namespace: str, rules: Rules, catalog: Catalog, own_inputs: Collection[Name]) -> Match:
@@ -58,7 +59,8 @@ def match(job: str, namespace: str, rules: Rules, catalog: Catalog, own_inputs: 
     table = _with_project(best[0], path, own_inputs) if rules.family == "bigquery" else best[0]
     claim = Claim(job, table.name.dataset, scores[best[0].name])
     beaten = table.name in defined or any(_beats(rival, claim) for rival in claims(catalog, namespace, last_name))
-    return Match(claim, None if beaten else table, facts=facts)
+    spellings = tuple(dict.fromkeys((best[0].name, table.name)))
+    return Match(claim, None if beaten else table, facts=facts, spellings=spellings)
 
 
 def _reads_schema_of(table: Name, own_inputs: Collection[Name]) -> bool:

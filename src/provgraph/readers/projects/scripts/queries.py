@@ -11,6 +11,7 @@ from provgraph.model.names import Name, result_name
 from provgraph.model.revisions import Reading
 from provgraph.model.shapes import UNKNOWN, Catalog, Shape
 from provgraph.readers.projects.scripts.assuming import assuming, reporting
+from provgraph.readers.projects.scripts.guesses import as_guess, lacking_columns
 from provgraph.readers.projects.scripts.matching import Match, match
 from provgraph.readers.projects.scripts.paths import GENERIC_STEMS, TablePath, stem_of, target_parts
 from provgraph.readers.projects.scripts.schemas import Schema, schema_beside, with_schema
@@ -21,6 +22,7 @@ from provgraph.readers.sql.tables import Tables
 
 Read = Callable[[dict[Name, Shape]], Reading]  # reads the file, given some shapes that it knows better than the catalog
 
+_LISTED = 6  # columns in one note
 _WRITES = re.compile(
     r"^[ \t]*(?:insert\s+(?:into|overwrite)|merge\s+into|create\s+(?:or\s+\w+\s+)?(?:table|view|proc|procedure))\s",
     re.IGNORECASE | re.MULTILINE,
@@ -46,14 +48,12 @@ class QueryFile:
             except InputError as error:
                 self._faults.append(str(error))
         if self._source.settings.target:
-            reading = self._targeted(self._source.settings.target)
+            reading = self._described(self._targeted(self._source.settings.target))
         else:
-            reading = self._matched() if may_be_query else self._read({})
-        if not reading.usable:
-            return reading
-        for fault in self._faults:
+            reading = self._matched() if may_be_query else self._described(self._read({}))
+        for fault in self._faults if reading.usable else ():
             reading = reporting(reading, [1], fault)
-        return self._described(reading)
+        return reading
 
     def _into(self, table: TableName | None, suffix: str = "") -> Reading:
         if table is None:
@@ -72,13 +72,27 @@ class QueryFile:
         reading = self._into(guess.table)
         self._rules = rules_for(reading.dialect or GENERIC)
         if not _is_bare(reading, guess.table):
-            return self._read({}) if guess.table else reading
+            return self._described(self._read({}) if guess.table else reading)
         inputs = [name for name in reading.inputs() if name.dataset[0]]
         found = match(self._job, self._namespace, self._rules, self._catalog, inputs)
-        if found.table != guess.table:
+        if found.table and (lacking := self._lacking(reading, found)):
+            listed = ", ".join(lacking[:_LISTED])
+            note = f"It is not taken to fill {found.table.label}, as it lacks columns that are read there: {listed}."
+            found = Match(Claim(self._job), facts=found.facts)
+            reading = self._read({}) if guess.table else reading
+            reading = replace(reading, notes=(*reading.notes, note))
+        elif found.table != guess.table:
             reading = self._into(found.table)
+        reading = self._described(reading, proves=found.table is None)
+        reading = as_guess(reading, found.table.name) if found.table else reading
         fact = claim_fact(self._namespace, TablePath.of(self._job).parts[-1], found.claim)
         return _reported(replace(reading, definitions=(*reading.definitions, fact, *found.facts)), found)
+
+    def _lacking(self, reading: Reading, found: Match) -> list[str]:
+        """Return the columns that disprove a match. A schema beside the query may list more than that selects."""
+        created = [one for one in self._described(reading).definitions if one.action == "create"]
+        written = [one for one in created if one.dataset in reading.outputs()]
+        return [name for one in written for name in lacking_columns(one, found.spellings, self._catalog)]
 
     def _targeted(self, pattern: str) -> Reading:
         """Of several bare SELECTs the last is the table, as it is a script's result."""
@@ -112,13 +126,13 @@ class QueryFile:
         table = tables.named(tables.full_name(syntax))
         return TableName(table.name, table.parts[-len(table.name.dataset) :])
 
-    def _described(self, reading: Reading) -> Reading:
+    def _described(self, reading: Reading, proves: bool = True) -> Reading:
         """A schema belongs to the one table, view or result that the file creates."""
         names = {one.name for one in reading.datasets if one.type in ("table", "view", "result")}
         created = {one.dataset for one in reading.definitions if one.action == "create"} & names
-        if self._schema is None or len(created) != 1:
+        if self._schema is None or len(created) != 1 or not reading.usable:
             return reading
-        return with_schema(reading, created.pop(), self._schema, rules_for(reading.dialect or GENERIC))
+        return with_schema(reading, created.pop(), self._schema, rules_for(reading.dialect or GENERIC), proves)
 
 
 def _results(reading: Reading) -> list[str]:

@@ -7,11 +7,14 @@ from provgraph.model.names import Name
 from provgraph.model.revisions import Reading
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.database.comments import with_comments
+from provgraph.readers.nearby import Answers, Noting
 from provgraph.readers.preprocessing import reader as preprocessing
 from provgraph.readers.projects.scripts.assuming import assuming, reporting
 from provgraph.readers.projects.scripts.defaults import Defaults, defaults_for
+from provgraph.readers.projects.scripts.guesses import with_written_names
 from provgraph.readers.projects.scripts.loose_names import LooseNames, unquoted
 from provgraph.readers.projects.scripts.neighbours import dialect_facts, folders_dialect, neighbours_dialect
+from provgraph.readers.projects.scripts.parts import part_facts, unless_part
 from provgraph.readers.projects.scripts.queries import QueryFile
 from provgraph.readers.projects.scripts.usage import TableName, use_facts
 from provgraph.readers.registry import Source
@@ -24,9 +27,13 @@ _MISFIT = re.compile(r"is not a column of|values are given for")
 
 def read(source: Source, catalog: Catalog) -> Reading:
     """A harvest is a database's own text, and has no surroundings."""
-    settings = source.settings
-    if settings.harvest:
+    if source.settings.harvest:
         return _commented(source, catalog)
+    return unless_part(_in_its_dialect(source, catalog), source, catalog)
+
+
+def _in_its_dialect(source: Source, catalog: Catalog) -> Reading:
+    settings = source.settings
     text = decode(source.content, settings.encoding)
     if settings.dialect or settings.rules:
         given = _Script(text, source, catalog, settings.dialect).reading()
@@ -92,6 +99,7 @@ class _Script:
         self._source = replace(source, settings=replace(source.settings, variables=variables, default_schema=schema))
         self._has_projects = rules_for(dialect or GENERIC).family == "bigquery"
         self._taken: dict[Name, Name] = {}  # the loose names of the latest reading, with their tables
+        self._templates: Answers = {}  # those that it has read
 
     def reading(self) -> Reading:
         reading = QueryFile(self._source, self._catalog, self._read).reading(self._text)
@@ -106,7 +114,12 @@ class _Script:
                 )
                 reading = assuming(reading, {dataset.name}, message)
         reading = _with_examples(reading, self._defaults, set(written))
-        facts = (*self._defaults.facts, *use_facts(reading, self._source.job, self._catalog, written))
+        reading = with_written_names(reading, {taken: table.name for taken, table in written.items()})
+        facts = (
+            *self._defaults.facts,
+            *use_facts(reading, self._source.job, self._catalog, written),
+            *part_facts(self._text, self._source, self._templates),
+        )
         return replace(
             reading, definitions=(*reading.definitions, *facts), notes=(*self._defaults.notes, *reading.notes)
         )
@@ -117,11 +130,12 @@ class _Script:
         while True:
             view = LooseNames(self._catalog, self._source.job, self._defaults.examples.values(), self._has_projects)
             view.own, view.refused = own, refused
-            reading = _commented(self._source, view)
+            nearby = Noting(self._source.nearby)
+            reading = _commented(replace(self._source, nearby=nearby), view)
             created = {one.dataset for one in reading.definitions if one.action == "create"}
             wrong = view.conflicts(reading.datasets) | (view.taken.keys() & created) | _misfits(reading, view.taken)
             if not wrong:
-                self._taken = view.taken
+                self._taken, self._templates = view.taken, nearby.answers
                 return reading
             refused |= wrong
 

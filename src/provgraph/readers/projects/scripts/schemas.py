@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.model.evidence import STATED, Holds, packed
+from provgraph.model.evidence import PROVED, SAME_NAME, STATED, Holds, packed
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition, Reading
 from provgraph.model.shapes import Shape
@@ -99,10 +99,11 @@ def _type(entry: dict[str, Any], depth: int) -> str:
     return f"ARRAY<{kind}>" if _text(entry, "mode").upper() == "REPEATED" else kind
 
 
-def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules) -> Reading:
+def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules, proves: bool = True) -> Reading:
     """Return the reading with the schema's columns and descriptions on a table that it creates.
 
     The query's own columns always count, as a schema may be out of date. A view has no others, if all are known.
+    Unless the schema `proves` them, its columns are only assumed.
     """
     dataset = next(dataset for dataset in reading.datasets if dataset.name == table)
     created = next(one for one in reading.definitions if one.dataset == table and one.action == "create")
@@ -117,7 +118,8 @@ def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules) -> 
         columns = listed | {key: column for key, column in own.items() if key not in listed}
     definition = Definition(table, "create", tuple(columns.values()), created.complete or schema.complete)
     # What the schema lists and the query does not name comes through its `*`, which the load's inference follows.
-    holds = () if created.complete else tuple(packed(Holds(column, table)) for column in listed.values())
+    reason = PROVED if proves else SAME_NAME
+    holds = () if created.complete else tuple(packed(Holds(column, table, reason)) for column in listed.values())
     facts = [Definition(fact_name(table.namespace, STATED), "add", holds, False)] if holds else []
     shown = {key: Column(key, column.name) for key, column in columns.items()}
     shown |= {column.key: column for column in dataset.columns}
