@@ -223,7 +223,7 @@ class _Comparison:
             if name in after.routines or not self._change.covers(job):
                 continue
             migrated = removal(next(iter(after.shape_of(name).gone), None))
-            if needs := self._needs.of_routine(name, is_migrated=bool(migrated)):
+            if needs := self._needs.of_routine(name):
                 file, line = migrated[:2] if migrated else (job, None)
                 label, callers = ".".join(name.dataset[3:]) + "()", [need.job for need in needs]
                 found = Difference("removed", name.namespace, label, None, [], True, callers, [], [], needs)

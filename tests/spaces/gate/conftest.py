@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+import provgraph
 from tests.support import write
 
 
@@ -39,7 +40,6 @@ def commit(git, tmp_path):
 @pytest.fixture
 def compared(tmp_path):
     """Compare two folders. The second is the first with some files replaced, or deleted by None."""
-    import provgraph
 
     def compared(files, edits, dialect="postgres", **options):
         write(tmp_path / "base", files)

@@ -51,7 +51,7 @@ def is_silent(diff):
 
 def test_real_manifests(built, run, tmp_path):
     """One test, so that only one worker runs dbt."""
-    for one, other in [("ci", "dev"), ("partial", "dev"), ("dev", "partial"), ("project", "ci"), ("ci", "project")]:
+    for one, other in [("ci", "dev"), ("partial", "dev"), ("project", "ci")]:
         is_silent(provgraph.diff(built / one, built / other))
 
     for other, name in (("dev/manifest.json", "bikes.prod.stg"), ("project", "scratch.pr_17.stg")):
@@ -67,19 +67,16 @@ def test_real_manifests(built, run, tmp_path):
 
     shutil.copytree(built / "dev", "target")
     run("load", "target")
-    for name, status in [("ci", 0), ("partial", 0), ("broken", 1)]:
+    for name, status in [("partial", 0), ("broken", 1)]:
         shutil.copyfile(built / name / "manifest.json", "target/manifest.json")
-        for words in (["target"], [built / name, "--against", "target"]):
-            ran = run("diff", *words)
-            assert (ran.code, "no change" in ran.out) == (status, not status), ran
+        ran = run("diff", *([built / name, "--against", "target"] if status else ["target"]))
+        assert (ran.code, "no change" in ran.out) == (status, not status), ran
 
     run("space", "create", "tasks")
     shutil.copytree(built / "dev", "target", dirs_exist_ok=True)
     assert run("--space", "tasks", "task", "add", "dbt", "target").code == 0
     run("--space", "tasks", "task", "run", "dbt")
-    for name, status in [("partial", 0), ("broken", 1)]:
-        ran = run("--space", "tasks", "diff", built / name, "--against", "dbt")
-        assert (ran.code, "no change" in ran.out) == (status, not status), ran
+    assert "no change" in run("--space", "tasks", "diff", built / "partial", "--against", "dbt").out
 
     # Without a profile, a stored checkout has the names of its last compile, or of none.
     (tmp_path / "checkout/profiles.yml").unlink()

@@ -27,7 +27,7 @@ CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql AS 'SELECT n * 2';""",
         ("DROP FUNCTION twice", "twice()", 2),
     ],
 )
-def test_a_migration_that_takes_what_a_job_needs(migration, broken, line, compared, disk, tmp_path):
+def test_a_migration_that_takes_what_a_job_needs(migration, broken, line, compared):
     edits = {"db/V2__next.sql": f"-- Tidy up\n{migration};"}
     diff = compared(FILES, edits)
     (change,) = (one for one in diff.changes if one.breaking)
@@ -36,8 +36,10 @@ def test_a_migration_that_takes_what_a_job_needs(migration, broken, line, compar
     assert ((change.file, change.line), diff.errors, diff.unchecked) == (("pr/db/V2__next.sql", 2), [], [])
     assert [one.dataset for one in diff.changes if one.change == "changed" and not one.breaking] == []
 
-    disk.load("base", dialect="postgres")
-    assert disk.diff_folder(write(tmp_path / "base", edits)).status == 1
+
+def test_a_new_migration_against_the_store(disk, tmp_path):
+    disk.load(write(tmp_path / "base", FILES), dialect="postgres")
+    assert disk.diff_folder(write(tmp_path / "base", {"db/V2__next.sql": "DROP VIEW fares"})).status == 1
 
 
 @pytest.mark.parametrize(
@@ -57,3 +59,8 @@ def test_a_migration_that_takes_what_a_job_needs(migration, broken, line, compar
 def test_a_harmless_migration(migration, compared):
     diff = compared(FILES, {"db/V2__next.sql": migration})
     assert diff.ok, diff
+
+
+def test_a_routine_that_only_an_earlier_migration_called(compared):
+    files = {"db/V1__a.sql": FILES["db/V1__start.sql"], "db/V2__b.sql": "UPDATE rides SET spare = twice(id)"}
+    assert compared(files, {"db/V3__c.sql": "DROP FUNCTION twice"}).ok

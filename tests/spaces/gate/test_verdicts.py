@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 import provgraph
+from provgraph.exports.differences import FORMATS
 from tests.support import shared, write
 
 DDL = "CREATE TABLE rides (id int, cents bigint, note varchar(20));"
@@ -163,12 +164,17 @@ def test_an_exposure_may_need_any_column_and_does_need_its_model(compared, tmp_p
         ({"a.py": "\nrun('SELECT note FROM rides')"}, {"ddl.sql": DDL.replace("note", "remark")}, ("pr/a.py", 2)),
     ],
 )
-def test_what_is_not_read_is_not_passed(more, edits, place, compared, run):
-    assert places(compared(USE | more, edits).unchecked) == [place]
-    for format in ("text", "markdown", "github", "csv"):
-        ran = run("diff", "pr", "--against", "base", "--dialect", "postgres", "--format", format)
-        assert (ran.code, place[0] in ran.out) == (3, True)
-        assert not any(words in ran.out for words in ("nothing breaks", "0 breaking", "no change"))
+def test_what_is_not_read_is_not_passed(more, edits, place, compared):
+    diff = compared(USE | more, edits)
+    assert (diff.status, places(diff.unchecked)) == (3, [place])
+    for text in (render(diff) for render in FORMATS.values()):
+        assert place[0] in text
+        assert not any(words in text for words in ("nothing breaks", "0 breaking", "no change"))
+
+
+def test_the_command_exits_with_3_for_it(compared, run):
+    compared(USE, {"new.sql": "SELEC 1 FROM"})
+    assert run("diff", "pr", "--against", "base").code == 3
 
 
 def test_an_unread_part_that_the_change_does_not_touch_is_passed(compared):

@@ -63,13 +63,17 @@ class Needs:
         """With `writes`, jobs that fill the object need it too, unless they define it."""
         return self._completed([*self._uses(iri, writes), *self._uses_of_namesakes(iri)], [iri])
 
-    def of_routine(self, routine: Name, is_migrated: bool) -> list[Need]:
-        """A migration may have called it before another dropped it. Then only those that now have a problem count."""
+    def of_routine(self, routine: Name) -> list[Need]:
+        """A migration may have called it before another dropped it, so one counts only if it now has a problem."""
         name, jobs = routine.dataset[-1], self._after.callers(routine)
         new = ((job, one) for job in jobs for one in self._change.problems.get(job, ()))
         failing = [(job, one) for job, one in new if missing_name(one) == name.casefold()]
         self.explained.update(failing)
-        jobs = sorted(dict(failing)) if is_migrated else jobs
+        jobs = [
+            job
+            for job in jobs
+            if job in dict(failing) or job not in self._after.migrations or not self._after.shape_of(routine).gone
+        ]
         return [self._need(job, self._after.line_of(job, name)) for job in jobs]
 
     def _passes_on(self, edge: Edge) -> bool:

@@ -16,6 +16,7 @@ from provgraph.lineage.objects import Objects
 from provgraph.lineage.past import copied
 from provgraph.model.answers import Edge
 from provgraph.model.errors import ProvgraphError
+from provgraph.model.migrations import JOURNAL
 from provgraph.model.names import Column, Name, is_fact
 from provgraph.model.revisions import COPY, DATA, RETIRED, SEMANTIC
 from provgraph.readers.sql.routines.library import SIGNATURE
@@ -71,6 +72,7 @@ class State:
         self.routines: dict[Name, str] = {}  # with the job that defines each
         self.declared: dict[str, str] = {}  # what a definition lists, each with its type if that is known
         self.gone: dict[str, Column] = {}  # what migrations have removed, as `Shape.gone` gives it
+        self.migrations: set[str] = set()  # jobs
         self.complete: set[str] = set()  # the datasets whose columns are all known
         self.programs: dict[str, str] = {}  # the text of skipped files that may hold SQL, where that is at hand
         self.text = cache(self._text)
@@ -114,6 +116,7 @@ class State:
         self.shape_of = cache(lambda name: catalog.shape(name, ""))
         for job, change in ((job, one) for job, state in self.jobs.items() for one in state.definitions):
             if is_fact(name := change.dataset):
+                self.migrations |= {job} if name.dataset[2] == JOURNAL else set()
                 continue
             shape, iri = self.shape_of(name), names.iri(name)
             self.gone |= {names.iri(name.child(one.key)) if one.key else iri: one for one in shape.gone}
