@@ -18,6 +18,7 @@ FINDING_KINDS = {
     "no-column-paths": WARNING,
     "report-without-upstream": WARNING,
     "cycle": WARNING,
+    "defined-twice": WARNING,
     "stale-link": WARNING,
     "covered-link": WARNING,
     "ownerless-link": WARNING,

@@ -17,6 +17,7 @@ SEMANTIC = "semantic"
 # What a data edge does to a value, where that is known.
 COPY = "copy"
 MASKED = "masked"
+UNMASKED = "unmasked"  # it is decrypted, which undoes an earlier MASKED
 
 RETIRED = "retired"  # the status of a revision that takes its job's lineage away
 
@@ -46,11 +47,16 @@ class Link(NamedTuple):
     kind: str
     steps: tuple[int, ...] = ()
     opaque: bool = False  # between datasets, and standing for column edges that are not known
-    effect: str = ""  # COPY or MASKED; nothing is ever taken for a copy by default
+    effect: str = ""  # COPY, MASKED or UNMASKED; nothing is ever taken for a copy by default
     assumed: bool = False  # it rests on a convention, which a problem of the reading states
     source_field: str = ""  # the dotted path that it reads inside a stored struct or JSON column
     target_field: str = ""
     flows: Flows | None = None  # what an opaque edge stands for, if that is known
+
+
+def either_effect(first: str, second: str) -> str:
+    """Return the effect of an edge that stands for two ways. One way that decrypts is enough to show the value."""
+    return first if first == second else UNMASKED if UNMASKED in (first, second) else ""
 
 
 def stands_apart(basis: str, opaque: bool) -> bool:
@@ -98,7 +104,7 @@ class Definition(NamedTuple):
     """What a file says about a dataset's columns. A rename lists the old column, then the new."""
 
     dataset: Name
-    action: str  # create, add, drop, rename, retype, move, synonym, history, harvested, or remove for all of it
+    action: str  # create, remove, add, drop, rename, retype, move, synonym, history, base or harvested
     columns: tuple[Column, ...]
     complete: bool = True
 

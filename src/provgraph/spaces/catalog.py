@@ -177,8 +177,8 @@ class SpaceCatalog:
         if gone:
             present = {column.key for column in shape.columns} | ({""} if shapes or shape.stands_for else set())
             shape = shape._replace(gone=tuple(sorted({one for one in gone if one.key not in present})))
-        if (shape.stands_for or shape.history) and self._is_remote(dataset, key):
-            shape = shape._replace(stands_for=(), history=())  # those names mean something else from here
+        if (shape.stands_for or shape.history or shape.base) and self._is_remote(dataset, key):
+            shape = shape._replace(stands_for=(), history=(), base=())  # those names mean something else from here
         return shape._replace(harvested=True) if harvests and harvests != [asker] else shape
 
     def _by_series(
@@ -209,6 +209,8 @@ class SpaceCatalog:
             starts = [n for n, (_, change) in enumerate(history) if change.action in ("create", "remove")]
             job, first = history[max(starts, default=0)]
             changes = [change for _, change in history[max(starts, default=0) :]]
+            if here is None and (base := [one for one in inferred if one.action == "base"]):
+                changes += base if reduce(altered, changes, UNKNOWN).base else ()  # under the tables' last names
             if starts and here and name == here.series:
                 made = first.action == "create"
                 return {}, (), reduce(altered, changes, UNKNOWN)._replace(migrated=made)
@@ -237,7 +239,9 @@ def _agreed(shapes: dict[str, Shape]) -> Shape:
         columns |= {column.key: column for column in shape.columns if column.key not in columns}
     agree = all([column.key for column in shape.columns] == list(columns) for shape in complete.values())
     history = max(shape.history for shape in shapes.values())
-    return Shape(tuple(columns.values()), bool(complete), () if agree else tuple(shapes), history=history)
+    bases = {shape.base for shape in shapes.values()}
+    base = bases.pop() if len(bases) == 1 else ()
+    return Shape(tuple(columns.values()), bool(complete), () if agree else tuple(shapes), history=history, base=base)
 
 
 class RecordingCatalog:

@@ -43,6 +43,7 @@ class _Inference:
     def __init__(self, stars: Sequence[Star], removed: Callable[[Name], Set[str]]) -> None:
         self.columns: defaultdict[Name, dict[str, Column]] = defaultdict(dict)
         self._removed = removed
+        self._past: set[tuple[str, Name]] = set()
         self._doubts: defaultdict[str, dict[Candidates, None]] = defaultdict(dict)  # by the column's key
         self._writers: defaultdict[Name, list[Star]] = defaultdict(list)
         self._readers: defaultdict[Name, list[tuple[Star, StarSource]]] = defaultdict(list)
@@ -62,7 +63,13 @@ class _Inference:
         while pending:
             column, table, reason = pending.popleft()
             known = self.columns[table].get(column.key)
-            if (known and REASONS.index(known.type) <= REASONS.index(reason)) or column.key in self._removed(table):
+            if known and REASONS.index(known.type) <= REASONS.index(reason):
+                continue
+            if column.key in self._removed(table):  # it had the column once, and so had what its `*` read
+                if reason == PROVED and (column.key, table) not in self._past:
+                    self._past.add((column.key, table))
+                    stars = (star for star in self._writers.get(table, ()) if star.creates)
+                    pending += (fact for star in stars for fact in self._upstream(star, column, reason))
                 continue
             self.columns[table][column.key] = Column(column.key, column.name, reason)
             for star in self._writers.get(table, ()) if reason != FILLED else ():

@@ -47,6 +47,10 @@ CASES = {
         ends("old.x -> v.x", "a.k -> w.k"),
     ),
     "cascade": ([VIEW, "CREATE VIEW w AS SELECT x FROM v", "ALTER TABLE a DROP COLUMN x CASCADE"], set()),
+    "cascade through a star that is discarded": (
+        ["CREATE VIEW v AS WITH c AS (SELECT * FROM a) SELECT x FROM c", "ALTER TABLE a DROP y CASCADE"],
+        set(),
+    ),
     "created again after a cascade": (
         [
             "CREATE MATERIALIZED VIEW v AS SELECT x FROM a",
@@ -172,6 +176,18 @@ LAYOUTS = {
     "dated": {"db/2024-01-31_a.sql": FIRST, "db/2024-02-01_b.sql": LAST},
     "releases": {"migrations/1.9/2.sql": FIRST, "migrations/1.10/1.sql": LAST},
     "goose": {"db/1.sql": f"-- +goose Up\n{FIRST}", "db/2.sql": f"-- +goose Up\n{LAST}\n-- +goose Down\n{UNDO}"},
+    "liquibase's order": {
+        "db/changelog/master.xml": '<databaseChangeLog><!-- <include file="old/a.sql"/> -->'
+        '<include file="classpath:db/changelog/one.yaml"/><includeAll path="new/"/></databaseChangeLog>',
+        "db/changelog/one.yaml": "databaseChangeLog:\n- include:\n    file: old/z.sql\n- include:\n    file: old/a.sql",
+        "db/changelog/old/z.sql": FIRST,
+        "db/changelog/old/a.sql": UNDO,
+        "db/changelog/new/a.sql": LAST,
+    },
+    "liquibase's changesets": {
+        "c.sql": f"--liquibase formatted sql\n--changeset me:1 endDelimiter://\n{FIRST[:-1]}//\n--changeset me:2\n"
+        f"{LAST[:-1]}\n--changeset me:3 ignore:true\n{UNDO}\n--changeset me:4 dbms:oracle,h2\n{UNDO}"
+    },
     "liquibase": {
         "db/changes.sql": f"--liquibase formatted sql\n--changeset me:1\n{FIRST}\n--rollback DROP VIEW v;\n"
         f"--changeset me:2\n{LAST}\n--rollback {UNDO}\n/* liquibase rollback\n{UNDO}\n*/"
@@ -180,10 +196,10 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("files", LAYOUTS.values(), ids=LAYOUTS)
-def test_layouts(load, space, files):
-    report = load(files)
+def test_layouts(space, tmp_path, files):
+    report = space.load(write(tmp_path, files), dialect="postgres")
     assert arrows(space.edges()) == ends("b.x -> v.x")
-    assert {file.status for file in report.files} == {"success"}
+    assert {file.status for file in report.files if file.path.endswith(".sql")} == {"success"}
 
 
 @pytest.mark.parametrize(
@@ -246,6 +262,23 @@ def test_views_and_routines_of_earlier_migrations_break_too(load, space):
     message = "a no longer exists: db/V4__step.sql:1 renames it to c."
     assert problems(report) == [("db/V2__step.sql", 1, message), ("db/V3__step.sql", 1, message)]
     assert arrows(space.edges()) == set()
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_a_star_that_is_expanded_when_the_view_is_read(load, space, dialect):
+    files = series(TABLES + "CREATE VIEW v AS SELECT * FROM a", "ALTER TABLE a DROP y; ALTER TABLE a ADD z int")
+    assert problems(load(files, dialect=dialect)) == []
+    assert arrows(space.edges()) == ends("a.x -> v.x", "a.z -> v.z")
+
+
+def test_two_definitions_outside_migrations_are_reported(load, space):
+    def reported():
+        return [(one.subject, one.related) for one in space.check().findings if one.kind == "defined-twice"]
+
+    load(series(FIRST, LAST) | {"dump.sql": LAST})
+    assert reported() == []
+    load({"other.sql": UNDO})
+    assert reported() == [("v", ["db/V2__step.sql", "dump.sql", "other.sql"])]
 
 
 def test_a_call_of_a_dropped_routine(load):

@@ -12,6 +12,19 @@ _UNPARSED = re.compile(
     r"|kahan_sum|sumkahan|weighted_avg|wavg|arbitrary|every|mean|std|try_(?:sum|avg)|arg_?m(?:in|ax)_null|kurtosis_pop"
     r"|reservoir_quantile|percentile(?:_approx)?|collect_(?:list|set)|count_min_sketch|regr_\w+|minhash(?:_combine)?"
 )
+_IN_ORDER = (exp.ArrayAgg, exp.GroupConcat, exp.JSONArrayAgg, exp.First, exp.Last)
+_UNPARSED_IN_ORDER = re.compile(r"jsonb?_agg|xmlagg|collect_list|grouparray|json_group_array|wm_concat")
+
+
+def depends_on_order(item: exp.Expr) -> bool:
+    """Return whether the item holds an aggregate that takes its rows as they come, with no order of its own."""
+    for part in item.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window | exp.WithinGroup)):
+        named = isinstance(part, exp.Anonymous | exp.AnonymousAggFunc) and _UNPARSED_IN_ORDER.fullmatch(
+            part.name.lower()
+        )
+        if (named or isinstance(part, _IN_ORDER)) and not part.find(exp.Order):
+            return True
+    return False
 
 
 def is_aggregated(item: exp.Expr, scope: Scope) -> bool:

@@ -4,7 +4,19 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from provgraph.model.names import Name, typeable
-from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Link, Process, Reference, Step
+from provgraph.model.revisions import (
+    COLUMN_CONTROL,
+    COPY,
+    DATA,
+    MASKED,
+    ROW_CONTROL,
+    UNMASKED,
+    Link,
+    Process,
+    Reference,
+    Step,
+    either_effect,
+)
 from provgraph.readers.sql.flow import ASSUMED, EXACT, JOINED, OPAQUE, PRESENT, Field, Node, Origin
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.unknown_flows import UnknownFlows
@@ -97,15 +109,15 @@ class _Builder:
             built = node.members if nesting.direct else None
             if built is not None and (len(nesting.target) >= _MAX_NESTING or len(seen) > _MAX_VISITS):
                 built = None
-            if effect != MASKED and node.effect != COPY and built is None:
+            if effect not in (MASKED, UNMASKED) and node.effect != COPY and built is None:
                 effect = node.effect
             extent = _widest(extent, node.extent)
             into = typeable(nesting.target) if nesting.target else ""
             if node.source is not None:
                 path = _dotted(nesting.taken)
                 self._edge((node.source, target, DATA, extent, path, into), (inner, outer))
-                if self.effects.setdefault((node.source, target, path, into), effect) != effect:
-                    self.effects[node.source, target, path, into] = ""
+                if (known := self.effects.setdefault((node.source, target, path, into), effect)) != effect:
+                    self.effects[node.source, target, path, into] = either_effect(known, effect)
             elif (node, extent, effect, nesting) not in seen:
                 seen.add((node, extent, effect, nesting))
                 if node.origin is not None and (node.origin.computes or outer is None):

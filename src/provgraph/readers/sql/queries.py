@@ -20,7 +20,7 @@ from provgraph.readers.sql import (
     structs,
     table_functions,
 )
-from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation
+from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, empty_gap
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.scopes import Alias, Range, Scope
 
@@ -98,7 +98,30 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
         rows.append(expressions.deciding((item.node for item in items), origin))
     rows += ordering.cutting(select, relation, scope, cuts=bool(distinct and distinct.args.get("on")))
     relation.rows = Node(control=rows)
-    return relation
+    return emptied(relation) if _has_no_rows(select) else relation
+
+
+def emptied(relation: Relation) -> Relation:
+    """Return a relation of the same columns, into which nothing flows."""
+    items = [Field(one.column, Node()) if isinstance(one, Field) else empty_gap(one.label) for one in relation.items]
+    return Relation(items, reads=relation.reads)
+
+
+def _has_no_rows(select: exp.Select) -> bool:
+    """Return whether the query is written to give only its columns, as with `WHERE 1 = 0` or `LIMIT 0`."""
+    limit, where = select.args.get("limit"), select.args.get("where")
+    count = limit and (limit.args.get("expression") or limit.args.get("count"))
+    if count and count.unnest().is_int and count.unnest().name == "0":
+        return True
+    condition = where and where.this.unnest()
+    for term in condition.flatten() if isinstance(condition, exp.And) else [condition]:
+        if isinstance(term, exp.Boolean) and not term.this:
+            return True
+        sides = [term.this, term.expression] if isinstance(term, exp.EQ | exp.NEQ) else []
+        numbers = [side.to_py() for side in sides if side.is_int]
+        if len(numbers) == 2 and (numbers[0] == numbers[1]) == isinstance(term, exp.NEQ):
+            return True
+    return False
 
 
 def _add_time_windows(group: exp.Expr, scope: Scope) -> None:
@@ -160,6 +183,8 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
         computes = not isinstance(value, exp.Column)
         origin = Origin("expression", value, context.statement, scope.label, column.name, computes=computes)
         node = expressions.evaluate(value, scope, origin)
+        if len(scope.ranges) == 1 and scope.ranges[0].relation.order and aggregates.depends_on_order(value):
+            node.control += scope.ranges[0].relation.order
         if not computes and len(node.data) == 1 and _is_passed_on(node.data[0], scope):
             node.data = node.data[0].data  # so that a chain of queries is not walked once for each of its links
         if value is not syntax:
@@ -177,7 +202,12 @@ def _is_passed_on(node: Node, scope: Scope) -> bool:
 def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
     origin = Origin("expression", syntax, scope.context.statement, scope.label, computes=False)
     inner = isinstance(syntax.parent and syntax.parent.parent, exp.CTE)
+    context, tree = scope.context, scope.context.statement.tree
+    # PostgreSQL's view depends on every column that a `*` covers, also on those that it then discards.
+    binds = context.tables.migrates and context.rules.family == "postgres" and tree.args.get("kind") == "VIEW"
     for item in stars.expand(syntax, scope):
+        if binds and isinstance(item, Field):
+            context.note_named(item.node, syntax, proves=False)
         # A CTE need not mark again what is only passed on, which would cost its width for each one of a chain.
         if isinstance(item, Field) and not (inner and _is_passed_on(item.node, scope)):
             item = Field(item.column, Node([item.node], origin=origin))

@@ -14,7 +14,7 @@ from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.routines.interpreter import Interpreter, Script
 from provgraph.readers.sql.routines.library import Foresight, Library
-from provgraph.readers.sql.sections import magic_cells, without_undo
+from provgraph.readers.sql.sections import magic_cells, with_changesets_apart, without_undo
 from provgraph.readers.sql.sequence import steps_of
 from provgraph.readers.sql.splitting import Text
 from provgraph.readers.sql.tables import Tables, schema_parts
@@ -77,7 +77,8 @@ def read_text(text: str, source: Source, catalog: Catalog) -> Reading:
 def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading:
     """A routine may use what its file defines further down. Then the file is read again, knowing that."""
     rules = rules_for(dialect)
-    steps = [*steps_of(Text(without_undo(text), rules)), *magic_cells(text)]
+    code = with_changesets_apart(without_undo(text), rules.family)
+    steps = [*steps_of(Text(code, rules)), *magic_cells(text)]
     ahead: dict[Name, Shape] = {}
     for _ in range(MAX_PASSES):
         foresight = Foresight(catalog, ahead)

@@ -11,6 +11,10 @@ _DIRECTION = re.compile(
     r"^(?:--|#)[ \t-]*(?:(?:\+goose |\+migrate |migrate:|!)(?P<way>up|down)s?|//[ \t]*@(?P<undo>undo))\b.*",
     re.IGNORECASE | re.MULTILINE,
 )
+_CHANGESET = re.compile(r"^(--[ \t]*changeset[ \t].*)", re.IGNORECASE | re.MULTILINE)
+_ATTRIBUTE = re.compile(r'(?<=\s)(\w+):(?:"([^"]*)"|(\S+))')
+_ENDS = {"tsql": "GO", "oracle": "/"}
+_LIQUIBASE_NAMES = {"postgres": {"postgresql", "redshift"}, "tsql": {"mssql"}, "mysql": {"mysql", "mariadb"}}
 _MAGIC = re.compile(r"^-- MAGIC[ \t]+%(python|scala|r|sql)\b", re.MULTILINE)
 
 
@@ -22,6 +26,32 @@ def without_undo(text: str) -> str:
         section = text[mark.end() : following.start() if following else len(text)]
         parts.append(section if (mark["way"] or "").lower() == "up" else "\n" * section.count("\n"))
     return "".join(parts)
+
+
+def with_changesets_apart(text: str, family: str) -> str:
+    """End a statement where a Liquibase changeset does, and leave out those that do not run. Lines stay as they are."""
+    first, *rest = _CHANGESET.split(text)
+    parts, end = [first], _ENDS.get(family, ";")
+    for heading, body in zip(rest[::2], rest[1::2], strict=True):
+        given = {name.lower(): quoted or plain for name, quoted, plain in _ATTRIBUTE.findall(heading)}
+        if given.get("ignore", "").lower() == "true" or not _runs_on(given.get("dbms", "all").lower(), family):
+            body = "\n" * body.count("\n")
+        if (delimiter := given.get("enddelimiter", ";").removeprefix("\\n")) not in (";", "", end):
+            # Only the last one is certain to be no part of a quote, such as $$.
+            code, found, after = body.rpartition(delimiter)
+            is_last = found and all(line.strip()[:2] in ("", "--") for line in after.split("\n"))
+            quotes = family == "postgres" and body.count(delimiter) % 2 == 0 and delimiter.startswith("$")
+            body = code + after if is_last and not quotes else body
+        parts += (end, body)
+    return "".join(parts)
+
+
+def _runs_on(listed: str, family: str) -> bool:
+    own, names = _LIQUIBASE_NAMES.get(family, {family}), set(listed.split(","))
+    wanted = {name for name in names if not name.startswith("!")}
+    return family == "ansi" or (
+        not {f"!{name}" for name in own} & names and (not wanted or bool(wanted & {"all", *own}))
+    )
 
 
 def magic_cells(text: str) -> list[Bad]:

@@ -109,7 +109,9 @@ def _use(tree: exp.Use, context: Context) -> None:
         schema = built_in or "default"
         tables.search_path = [[*named[0], Column(schema, context.rules.word(schema).name)]]
     else:  # a schema of the database that is in use
-        tables.search_path = [tables.search_path[0][:-1] * (len(parts) == 1) + parts for parts in named] or [[]]
+        database = tables.search_path[0][:-1]
+        default = [*database, Column(built_in, built_in)] if database and built_in else []
+        tables.search_path = [database * (len(parts) == 1) + parts for parts in named] or [default]
 
 
 def _not_traced(context: Context) -> InputError:

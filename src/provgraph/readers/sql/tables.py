@@ -109,6 +109,9 @@ class Tables:
         self.namespace = settings.namespace
         self.catalog = catalog
         self.evidence = Evidence(settings, catalog)
+        declared = settings.option("masking", ())
+        names = declared.split(",") if isinstance(declared, str) else declared if isinstance(declared, tuple) else ()
+        self.masking = [str(name).strip().lower().split(".") for name in names]  # the functions that mask a value
         self.is_migration = bool(settings.option(MIGRATION))
         self.migrates = self.is_migration  # not so in the body of a migration's routine
         self.search_path: list[list[Column]] = [schema_parts(settings.default_schema, rules)]
@@ -121,6 +124,7 @@ class Tables:
         self.short_lived: set[int] = set()
         self.filled: set[int] = set()
         self._created: dict[Name, int] = {}
+        self._bases: dict[Name, int] = {}
         self._relations: dict[Table, Relation] = {}
         self._results: dict[tuple[str, ...], int] = {}
 
@@ -309,8 +313,12 @@ class Tables:
             self._start_anew(table, change)
         elif self.is_migration and not (self.migrates or anew):
             return  # the routine may never run
-        if change.action in ("synonym", "history", "remove"):
-            self.definitions.append(change)
+        if change.action in ("synonym", "history", "base", "remove"):
+            position = self._bases.setdefault(table.name, len(self.definitions)) if change.action == "base" else None
+            if position is not None and position < len(self.definitions):
+                self.definitions[position] = change
+            else:
+                self.definitions.append(change)
             return
         for column in change.columns:
             table.columns[column.key] = column
@@ -321,11 +329,18 @@ class Tables:
         else:
             self.definitions.append(change)
 
+    def define_base(self, view: Table, base: tuple[Column, ...]) -> None:
+        if base or view.name in self._bases or self.shape(view).base:
+            self.define(view, Definition(view.name, "base", base))
+
     def _start_anew(self, table: Table, change: Definition) -> None:
         """What the migration has said of a table so far is void once it is dropped or replaced."""
         if any(one.dataset == table.name for one in self.definitions):
             self.definitions = [one for one in self.definitions if one.dataset != table.name]
-            self._created = {one.dataset: n for n, one in enumerate(self.definitions) if one.action == "create"}
+            self._created, self._bases = (
+                {one.dataset: n for n, one in enumerate(self.definitions) if one.action == action}
+                for action in ("create", "base")
+            )
         table.shape = self.shape(table)._replace(migrated=change.action == "create")
 
     def drop(self, syntax: exp.Expr) -> bool:

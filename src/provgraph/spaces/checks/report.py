@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.quality import FINDING_KINDS, WARNING, CheckReport
 from provgraph.model.reports import ParseReport
-from provgraph.spaces.checks import binding, breaks, cycles, imports, manual, usage
+from provgraph.spaces.checks import binding, breaks, cycles, definitions, imports, manual, usage
 from provgraph.spaces.checks.sampling import sample_paths
 from provgraph.spaces.checks.survey import Survey
 from provgraph.spaces.reporting import parse_report
@@ -28,6 +28,7 @@ def check(
         *breaks.breaks(survey, profile.get("systems", ())),
         *breaks.blind_spots(survey),
         *cycles.cycles(survey),
+        *definitions.defined_twice(survey),
         *manual.stated(survey),
         *imports.runs(survey),
         *usage.unused(survey),

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from provgraph.model import migrations
 from provgraph.model.migrations import Fate, Label, journal_in, packed_fate, place_in
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Link
+from provgraph.model.revisions import COPY, ROW_CONTROL, Definition, Link
+from provgraph.model.shapes import FILTER, Base
 from provgraph.spaces.migrations.objects import Object, Removal, Statement, surviving
 from provgraph.spaces.migrations.replay import Replay
 
@@ -22,10 +23,25 @@ def end_states(journals: Mapping[str, Definition]) -> Iterator[Definition]:
         for statement in replay.statements:
             if fate := _fate(statement, replay):
                 fates[statement.job].append(packed_fate(statement.key, fate))
+                if statement.event.action == migrations.VIEW and fate.names:
+                    yield _base(statement.targets[statement.event.names[0]].name, fate)
         for job, columns in fates.items():
             yield Definition(fact_name(namespace, migrations.FATES, job), "add", tuple(columns))
         yield from _removals(replay)
     yield from _triggers(replays.values())
+
+
+def _base(view: Name, fate: Fate) -> Definition:
+    """Return what stands behind a view whose tables or columns have been renamed."""
+    labels = dict(fate.labels)
+    keyed = [(link.target.column, link) for _, link in fate.links if link.effect == COPY and not link.source_field]
+    keyed += ((FILTER, link) for _, link in fate.links if link.kind == ROW_CONTROL)
+    bases = (
+        Base(key, source.dataset, labels[source].parts, Column(source.column, labels[source].column))
+        for key, link in keyed
+        if key is not None and (source := link.source).column
+    )
+    return Definition(view, "base", tuple(base.packed() for base in bases))
 
 
 def _triggers(replays: Iterable[Replay]) -> Iterator[Definition]:

@@ -116,9 +116,7 @@ def _inflows(one: Object, until: int) -> Iterator[tuple[Flow, Object]]:
 def _joined(inner: Link, outer: Link, by_column: bool) -> Link:
     kind = outer.kind if inner.kind == DATA or outer.kind != DATA else inner.kind
     opaque = inner.opaque or outer.opaque
-    effects = {inner.effect, outer.effect}
     effect = outer.effect if inner.effect == COPY or outer.effect not in (COPY, "") else inner.effect
-    effect = "" if effect == COPY and effects != {COPY} else effect
     whole_copy = inner.effect == COPY and not inner.target_field
     return outer._replace(
         kind=ROW_CONTROL if opaque and kind != DATA else kind,

@@ -27,6 +27,8 @@ KNOWN_MISSES = {
     ("cursors-in-plsql.sql", 391): "a cursor expression as a column",
     ("cursors-in-plsql.sql", 429): "the table of DBMS_SQL's query is a parameter",
     ("cursors-in-plsql.sql", 441): "DBMS_SQL's COLUMN_VALUE",
+    ("oracle-sakila-schema-pl-sql.sql", 324): "overloads that differ only in their types",
+    ("oracle-sakila-schema-pl-sql.sql", 349): "overloads that differ only in their types",
 }
 NOT_CODE = re.compile(r"--[^\n]*|/\*.*?\*/|^[ \t]*(?:rem|prompt)\b[^\n]*|'(?:[^']|'')*'", re.I | re.S | re.M)
 CHANGE = re.compile(

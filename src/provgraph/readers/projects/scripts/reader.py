@@ -20,6 +20,7 @@ from provgraph.readers.projects.scripts.usage import TableName, use_facts
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.detection import dialect_scores
 from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.migrations.reader import standing_in
 from provgraph.readers.text import decode
 
 _MISFIT = re.compile(r"is not a column of|values are given for")
@@ -77,6 +78,7 @@ def _as_its_folder(text: str, source: Source, catalog: Catalog) -> Reading | Non
 def ask_companions(source: Source, catalog: Catalog) -> None:
     """Ask for the files around a script that reading it would. Only a template is parsed, as it may include others."""
     text = decode(source.content, source.settings.encoding)
+    standing_in(source, text)
     if "{%" in text:
         read(source, catalog)
     else:

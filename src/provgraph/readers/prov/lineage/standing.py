@@ -9,7 +9,18 @@ from typing import Any
 from provgraph.model.errors import InputError
 from provgraph.model.names import DATASET_TYPES, DEFAULT_NAMESPACE, Column, Dataset, Name
 from provgraph.model.prov import LABEL, PG, TYPE, Document, Statement
-from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC, Link, Process, Step
+from provgraph.model.revisions import (
+    COLUMN_CONTROL,
+    COPY,
+    DATA,
+    MASKED,
+    ROW_CONTROL,
+    SEMANTIC,
+    UNMASKED,
+    Link,
+    Process,
+    Step,
+)
 from provgraph.readers.prov.lineage.processes import BASIS
 
 _SHOWN_AS = PG + "shownAs"
@@ -98,7 +109,7 @@ def _process(job: str, dataset: Name, edges: list[tuple[Statement, Name, Name]])
         role = "expression" if kind in (DATA, SEMANTIC) else "condition"
         text, effect = edge.text(PG + "text"), edge.text(PG + "effect")
         places = (steps.setdefault(Step(role, text, line, writes=(target,)), len(steps)),) if text else ()
-        link = Link(source, target, kind, places, bool(opaque), effect if effect in (COPY, MASKED) else "")
+        link = Link(source, target, kind, places, bool(opaque), effect if effect in (COPY, MASKED, UNMASKED) else "")
         links.append(marked(link, edge))
     return Process("write", line, (dataset,), tuple(steps), tuple(links), routine=job, basis=BASIS)
 

@@ -106,6 +106,7 @@ def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: S
     """What a SET clause gives to which column."""
     context = scope.context
     assigned = []
+    in_turn = context.rules.name == "mysql" and len(scope.ranges) == 1 and scope.ranges[0] is targets[0]
     for syntax in syntaxes:
         lefts, right = _sides(syntax, scope)
         values = _row_values(right, len(lefts), scope) if isinstance(syntax.this, exp.Tuple) else [None]
@@ -122,7 +123,18 @@ def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: S
                 node.control += (expressions.evaluate(index, scope) for index in left.expressions)
             if column:
                 assigned.append((table, Field(column, structs.assigned(left, identifier, node, context.rules))))
+                if in_turn:
+                    _show_new_value(Field(column, node), scope)
+    if in_turn:
+        scope.ranges[0] = targets[0]
     return assigned
+
+
+def _show_new_value(new: Field, scope: Scope) -> None:
+    """In MySQL's UPDATE of one table, an assignment sees what those before it have assigned."""
+    before = scope.ranges[0].relation
+    items = [item for item in before.items if not isinstance(item, Field) or item.column.key != new.column.key]
+    scope.ranges[0] = scope.ranges[0]._replace(relation=before.with_items([new, *items]))
 
 
 def _sides(syntax: exp.Expr, scope: Scope) -> tuple[list[exp.Expr], exp.Expr]:

@@ -108,12 +108,15 @@ def _change(table: Table, action: str, columns: Sequence[Column], context: Conte
 
 def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, context: Context) -> None:
     """Outside migrations, an edge from the old name to the new joins what was written before to what is read after."""
-    if marks.applies(table, context):
+    if table.contents is None:
         table.column(old)
-    elif table.contents is None:
+        context.tables.state_columns([table.name.child(old.key)])
+    if table.contents is None and not marks.applies(table, context):
         origin = context.origin("expression", syntax, text=f"RENAME COLUMN {old.name} TO {new.name}")
         context.writes.append(Write(table, [Field(new, Node([table.column(old)], origin=origin))]))
     _change(table, "rename", [old, new], context)
+    if base := context.tables.shape(table).base:
+        context.tables.define_base(table, base)
 
 
 def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Context) -> None:
@@ -138,6 +141,7 @@ def _rename_for_good(table: Table, renamed: Table, context: Context) -> None:
         tables.evidence.state_star(renamed.name, gaps, creates=True)
     tables.define(table, Definition(table.name, "remove", ()))
     tables.define(renamed, Definition(renamed.name, "create", shape.columns, shape.complete))
+    tables.define_base(renamed, shape.base)
     marks.note(context, migrations.RENAME, [table.name, renamed.name])
 
 

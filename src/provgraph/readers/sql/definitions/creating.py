@@ -11,8 +11,10 @@ from provgraph.model.names import Column
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import UNKNOWN
 from provgraph.readers.sql import ctes, expressions, files, queries, sources, writing
+from provgraph.readers.sql.changes.views import note_base
 from provgraph.readers.sql.definitions import views
 from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, assumed, empty_gap
+from provgraph.readers.sql.grammar.columns import DEFAULT
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.script import Context, Write
@@ -47,6 +49,8 @@ def create(syntax: exp.Create, scope: Scope) -> None:
     else:
         inputs = views.inputs_of(body, context) if table.type == "view" and table.contents is not None else []
         writing.create(table, relation, context, (relation.gaps and body.find(exp.Star)) or syntax)
+        if syntax.kind == "VIEW" and table.contents is None:
+            note_base(table, body, relation, context)
         if table.name in inputs:
             views.freeze_readers(table.name, tables)
         elif inputs:
@@ -67,14 +71,15 @@ def create(syntax: exp.Create, scope: Scope) -> None:
 def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], scope: Scope) -> Relation:
     """What the query after AS gives, under the names of the new table's columns."""
     context, tables, body = scope.context, scope.context.tables, syntax.expression
-    with tables.within("view", tables.full_name(name)) if syntax.kind == "VIEW" else nullcontext():
+    with (
+        tables.within("view", tables.full_name(name)) if syntax.kind == "VIEW" else nullcontext(),
+        tables.at_the_end() if _expands_late(syntax, context) else nullcontext(),
+    ):
         relation = queries.query(body, scope)
     if isinstance(body, exp.Table):
         relation = writing.passed(relation, context, body, f"a copy of {context.text(body)}")
     if syntax.meta.get("no_data"):
-        relation = Relation(
-            [Field(one.column, Node()) if isinstance(one, Field) else empty_gap(one.label) for one in relation.items]
-        )
+        relation = queries.emptied(relation)
     names = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
     given = list(takewhile(lambda column: column.name.lower() != _MORE_COLUMNS, names))
     if len(given) < len(names):
@@ -96,6 +101,17 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
         label = ".".join(part.name for part in tables.parts_of(name))
         context.report(body, f'{label} would have two columns named "{twice.name}". Give one an alias.')
     return relation
+
+
+def _expands_late(syntax: exp.Create, context: Context) -> bool:
+    """Return whether a migration's view has a `*` that its database expands each time that the view is read."""
+    family, body = context.rules.family, syntax.expression
+    if not (context.tables.migrates and syntax.kind == "VIEW" and body.is_star):
+        return False
+    # SQLite also rewrites the names in a view when they change.
+    return family in ("duckdb", "bigquery") or (
+        family == "sqlite" and all(c.is_star for c in body.find_all(exp.Column))
+    )
 
 
 def synonym(syntax: exp.Create, context: Context) -> None:
@@ -148,9 +164,25 @@ def move_rows(source: Table, target: Table, syntax: exp.Expr, text: str, context
     writing.store(write, context, relation.counted)
 
 
+def _mirror(remote: Table, table: Table, syntax: exp.Expr, context: Context) -> None:
+    """A foreign table shows the columns of its own names in a table elsewhere."""
+    text, own = f"{table.label} stands for {remote.label}", context.tables.relation(table)
+    if remote is table:
+        return
+    if own.gaps or not context.tables.relation(remote).gaps:
+        move_rows(remote, table, syntax, text, context)
+        return
+    origin = context.origin("expression", syntax, text=text)._replace(computes=False)
+    columns = (item.column for item in own.items if isinstance(item, Field))
+    writing.store(Write(table, [Field(one, Node([remote.column(one)], origin=origin)) for one in columns]), context)
+
+
 def compute_columns(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> None:
     fields = []
     for part in parts:
+        if (default := part.meta.get(DEFAULT)) and table.contents is None and _names_own_columns(default, table, scope):
+            column = column_defined(part, scope)
+            fields.append(Field(column, value_in_row(table, default, column, scope.context)))
         for formula in part.args.get("constraints") or ():
             column = column_defined(part, scope)
             value = partial(value_in_row, table, formula.this, column, scope.context)
@@ -159,6 +191,12 @@ def compute_columns(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> No
                 table.formulas[column.key] = value
     if fields:
         writing.store(Write(table, fields), scope.context)
+
+
+def _names_own_columns(value: exp.Expr, table: Table, scope: Scope) -> bool:
+    """Other names in a default are those of sequences and built-in values."""
+    relation, rules = scope.context.tables.relation(table), scope.context.rules
+    return all(not use.table and relation.named(rules.column(use.this).key) for use in value.find_all(exp.Column))
 
 
 def value_in_row(table: Table, formula: exp.Expr, column: Column, context: Context) -> Node:
@@ -173,6 +211,9 @@ def apply_storage(table: Table, clause: exp.Expr, scope: Scope, filled: bool = F
     if isinstance(clause, exp.LocationProperty):
         file = tables.file(clause.name)
         files.copy_whole(*((table, file) if filled else (file, table)), clause, f"LOCATION '{file.label}'", context)
+    elif isinstance(clause, exp.RemoteWithConnectionModelProperty):
+        remote = writing.table_named(clause.this, context)
+        _mirror(remote, table, clause, context)
     elif isinstance(clause, exp.ToTableProperty):
         target = writing.table_named(clause.this, context)
         move_rows(table, target, clause, f"{table.label} TO {target.label}", context)

@@ -1,11 +1,16 @@
 """The list of columns in CREATE TABLE and ALTER TABLE. Only names, types and formulas matter."""
 
+from contextlib import suppress
+
 from sqlglot import exp
 
+from provgraph.model.errors import InputError
 from provgraph.model.shapes import GENERATED
 from provgraph.readers.sql.grammar import respelling
 from provgraph.readers.sql.grammar.words import ANY, NAME, WORD, Words, one_of
 
+DEFAULT = "default"  # the key under which a definition keeps it
+_DEFAULTS_FROM_COLUMNS = ("mysql", "clickhouse", "snowflake", "ansi")
 _CONSTRAINT = (
     r"CONSTRAINT \S+ \S|(?:PRIMARY|FOREIGN) KEY |UNIQUE |CHECK (?:NOT FOR REPLICATION )?\(\) |EXCLUDE (?:USING|\(\)) "
     r"|(?:PERIOD|WATERMARK|SCOPE) FOR |SUPPLEMENTAL LOG |PROJECTION \S+ \(\) $|(?:SORT|SHARD) KEY |DEFAULT .* FOR "
@@ -48,6 +53,18 @@ def column_list(words: Words) -> list[exp.Expr]:
     return found
 
 
+def _default(rest: Words) -> exp.Expr | None:
+    """Return a column's default if it may name another column."""
+    found = rest.search(r"(?<!BY )DEFAULT (?!(?:NULL|TRUE|FALSE|-?[\d.]+|') (?:$|[A-Z]))(?=\S)")
+    if found is None:
+        return None
+    end = found.after.search(rf"{_FORMULA_END}|ON UPDATE |REFERENCES |CHECK ")
+    with suppress(InputError):  # it is no part of what must parse
+        value: exp.Expr = respelling.parse(rest.of("SELECT", end.before if end else found.after)).expressions[0]
+        return value.unnest() if value.find(exp.Column) else None
+    return None
+
+
 def column(item: Words, mark: str = "") -> exp.ColumnDef:
     definition = exp.ColumnDef(this=item.identifier())
     rest = item[1:]
@@ -64,7 +81,9 @@ def column(item: Words, mark: str = "") -> exp.ColumnDef:
         formula = bracketed[0] if bracketed else end.before if end else computed.after
         value = respelling.parse(item.of("SELECT", formula)).expressions[0]
         definition.set("constraints", [exp.ComputedColumnConstraint(this=value.unnest())])
-    elif second := rest.match(rf"{WORD}{ANY}(?!{_BEFORE_A_TYPE})(?P<name>[\w\"]+ ){_COMMON_TYPE}"):
+    elif item.rules.family in _DEFAULTS_FROM_COLUMNS and (value := _default(rest)):
+        definition.meta[DEFAULT] = value
+    if not computed and (second := rest.match(rf"{WORD}{ANY}(?!{_BEFORE_A_TYPE})(?P<name>[\w\"]+ ){_COMMON_TYPE}")):
         raise second["name"].error("a comma is missing before it")
     if place := rest.search(rf"(?:FIRST |AFTER (?P<after>{WORD}))(?:CASCADE |RESTRICT )?$"):
         after = place["after"].identifier() if place["after"] else None

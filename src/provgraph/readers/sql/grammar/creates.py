@@ -81,6 +81,8 @@ def create(words: Words) -> exp.Expr | None:
     if head["modifiers"].search(one_of("TEMP TEMPORARY VOLATILE")):
         shared = words.rules.family in ("oracle", "teradata") and head["modifiers"].search("GLOBAL ")
         properties.append(exp.GlobalProperty() if shared else exp.TemporaryProperty())
+    if kind == "TABLE" and (remote := _remote_table(name, rest)):
+        properties.append(exp.RemoteWithConnectionModelProperty(this=remote))
     if target:
         properties.append(exp.ToTableProperty(this=target.table()))
     if partitions := options.search(r"PARTITIONED BY (?P<list>\(\) )"):
@@ -119,19 +121,42 @@ def create(words: Words) -> exp.Expr | None:
     return tree
 
 
+def _options(options: Words, after: str) -> dict[str, str]:
+    listed = options.match(rf"{after}OPTIONS (?P<list>\(\) )")
+    items = listed["list"].inside().split() if listed else ()
+    return {item.tokens[0].text.lower(): item.tokens[-1].text for item in items if item}
+
+
+def _host(given: dict[str, str]) -> str:
+    host = re.search(r"(?://|@)(?:[^/@;]*@)?([\w.-]+)", given.get("url", "").partition("?")[0].partition(";")[0])
+    return given.get("host") or (host[1] if host else "jdbc")
+
+
+def _remote_table(name: exp.Expr, options: Words) -> exp.Expr | None:
+    """Return the table that a foreign, JDBC or Distributed table stands for, named as in a query to its server."""
+    parts: list[str] = []
+    if server := options.match(rf"SERVER (?P<name>{WORD})"):
+        given = _options(options, f"SERVER {WORD}")
+        schema = given.get("schema_name") or given.get("dbname") or given.get("schema") or name.text("db") or "public"
+        table = given.get("table_name") or given.get("table") or name.name
+        parts = [] if given.keys() & {"filename", "program", "query"} else [server["name"].written(), schema, table]
+    elif re.fullmatch(r"[\w.]+", (given := _options(options, f"USING {NAME}")).get("dbtable", "")):
+        parts = [_host(given), *given["dbtable"].split(".")[-2:]]
+    elif engine := options.search(r"ENGINE (?:= )?DISTRIBUTED (?P<list>\(\) )"):
+        database, *tables = list(engine["list"].inside().split())[1:3] or [options[:0]]
+        schema = database.tokens[0].text if len(database) == 1 else name.text("db")
+        parts = [schema, tables[0].tokens[0].text] if tables and len(tables[0]) == 1 else []
+    identifiers = [exp.Identifier(this=part.strip('"'), quoted=False) for part in reversed(parts) if part]
+    return exp.Table(**dict(zip(("this", "db", "catalog"), identifiers, strict=False))) if identifiers else None
+
+
 def _jdbc_query(options: Words) -> exp.Expr | None:
     """Spark's view over a table of another database is a query that is sent there. Its server is the URL's host."""
-    listed = options.match(rf"USING {NAME}OPTIONS (?P<list>\(\) )")
-    given = (
-        {item.tokens[0].text.lower(): item.tokens[-1].text for item in listed["list"].inside().split() if item}
-        if listed
-        else {}
-    )
+    given = _options(options, rf"USING {NAME}")
     query = given.get("query") or (given.get("dbtable") and f"SELECT * FROM {given['dbtable']}")
     if not query:
         return None
-    host = re.search(r"(?://|@)(?:[^/@;]*@)?([\w.-]+)", given.get("url", "").partition("?")[0].partition(";")[0])
-    server = given.get("host") or (host[1] if host else "jdbc")
+    server = _host(given)
     call = exp.Anonymous(this="remote_query", expressions=[exp.Literal.string(server), exp.Literal.string(query)])
     return exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Table(this=call)))
 

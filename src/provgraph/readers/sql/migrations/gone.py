@@ -1,33 +1,15 @@
 """Reports a job that still names what migrations have removed, and takes away the edges that it cannot have."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from provgraph.model.migrations import GONE, ROUTINE, Label, final
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, Link, Problem, Process, Reading, Reference
+from provgraph.model.revisions import Problem, Process, Reading, Reference
 from provgraph.model.shapes import UNKNOWN, Shape
 from provgraph.readers.merging import with_problems
+from provgraph.readers.sql.links import is_beside, with_dataset_links
 from provgraph.readers.sql.migrations.marks import MARK
-
-
-def is_beside(link: Link) -> bool:
-    """Return whether the link only joins the datasets of other data links."""
-    return link.kind == DATA and not link.opaque and link.source.column is None and link.target.column is None
-
-
-def with_dataset_links(links: Iterable[Link]) -> tuple[Link, ...]:
-    """Return the links, each once, with the dataset-level ones that stand beside them."""
-    found: dict[tuple[Name, Name, str, str, str], Link] = {}
-    own = sorted(links, key=lambda link: (not link.opaque, link.assumed))
-    beside = [
-        Link(one.source.whole(), one.target.whole(), DATA, assumed=one.assumed) for one in own if one.kind == DATA
-    ]
-    for link in (*own, *(one for one in beside if one.source != one.target)):
-        key = (link.source, link.target, link.kind, link.source_field, link.target_field)
-        if found.setdefault(key, link).effect != link.effect:
-            found[key] = found[key]._replace(effect="")
-    return tuple(found.values())
 
 
 def problem_about(label: Label | None, name: Name, why: str, process: Process | None, line: int) -> Problem:

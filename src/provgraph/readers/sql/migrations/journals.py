@@ -10,8 +10,9 @@ from provgraph.model.names import Column, Dataset, Name, fact_name
 from provgraph.model.revisions import Definition, Link, Process, Reading, Reference
 from provgraph.model.shapes import Catalog
 from provgraph.readers.merging import with_problems
+from provgraph.readers.sql.links import is_beside, with_dataset_links
 from provgraph.readers.sql.migrations import marks
-from provgraph.readers.sql.migrations.gone import is_beside, problem_about, with_dataset_links
+from provgraph.readers.sql.migrations.gone import problem_about
 from provgraph.readers.sql.migrations.superseded import Superseded
 
 
@@ -107,7 +108,7 @@ def _kept(reading: Reading) -> Event:
 
 
 def _has_columns(definition: Definition) -> bool:
-    return definition.action not in ("synonym", "history")
+    return definition.action not in ("synonym", "history", "base")
 
 
 def _names_in(event: Event) -> Iterator[Name]:

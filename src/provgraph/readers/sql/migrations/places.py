@@ -19,7 +19,7 @@ _UNDO_WORD = re.compile(rf"[-_]{_UNDO}\.", re.IGNORECASE)  # which `03_drill_dow
 _UP_ENDING = re.compile(r"(?:\A|\.)(?:up|do)\.|\Amigration\.", re.IGNORECASE)
 _IN_OWN_FOLDER = re.compile(rf"(?:migration|up|{_UNDO})\.", re.IGNORECASE)
 _DIRECTION_FOLDER = re.compile(rf"up|{_UNDO}", re.IGNORECASE)
-_PART_OF_SERIES = re.compile(r"(?:v|releases?[-_]?)?\d[\d._x-]*", re.IGNORECASE)
+_PART_OF_SERIES = re.compile(r"(?:v|(?:releases?|version|sprint)[-_]?v?)?\d[\d._x-]*", re.IGNORECASE)
 _KIND_FOLDER = re.compile(r"versioned|repeatables?|tables|views|procedures|functions|triggers|ddl|dml", re.IGNORECASE)
 _DATABASE = re.compile(
     r"postgres|\bpg\b|pgsql|mysql|maria|sqlite|oracle|mssql|sqlserver|\bh2\b|hsql|derby|db2|redshift|snowflake|bigquery"

@@ -8,9 +8,10 @@ from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition, Reading
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.registry import Source
+from provgraph.readers.sql.migrations.changelogs import place_in_changelog
 from provgraph.readers.sql.migrations.gone import without_gone
 from provgraph.readers.sql.migrations.journals import at_the_end
-from provgraph.readers.sql.migrations.places import standing_of, vote_of
+from provgraph.readers.sql.migrations.places import Standing, standing_of, vote_of
 from provgraph.readers.sql.tables import MIGRATION
 
 _DECLARING = ("CREATE TABLE", "CREATE VIEW", "ALTER TABLE")
@@ -20,10 +21,10 @@ def read(
     source: Source, catalog: Catalog, told: dict[Name, Shape], read_script: Callable[[Source, Catalog], Reading]
 ) -> Reading:
     """`told` fills with the catalog's answers while the file is read."""
-    job, settings, text = source.job, source.settings, source.content.decode("latin-1").replace("\0", "")
+    job, settings, text = source.job, source.settings, _rough_text(source)
     if settings.harvest:
         return read_script(source, catalog)
-    standing, facts = standing_of(job, text.lstrip("\xef\xbb\xbf\xff\xfe")), []
+    standing, facts = standing_in(source, text), []
     if standing and standing.undoes:
         return Reading("success", notes=("It undoes a migration, so it is not read.",))
     if standing and not standing.certain:
@@ -44,6 +45,18 @@ def read(
             reading = without_gone(reading, told, migration=True)
             reading = at_the_end(reading, job, settings.namespace, standing.place, catalog)
     return replace(reading, definitions=(*reading.definitions, *facts)) if facts and reading.usable else reading
+
+
+def _rough_text(source: Source) -> str:
+    """Return text in which ASCII words can be found, whatever the encoding."""
+    return source.content.decode("latin-1").replace("\0", "").lstrip("\xef\xbb\xbf\xff\xfe")
+
+
+def standing_in(source: Source, text: str) -> Standing | None:
+    """Return where a file stands among migrations. This asks for the changelogs around it."""
+    standing = standing_of(source.job, text)
+    place = None if standing and standing.undoes else place_in_changelog(source.job, text, source.nearby)
+    return Standing(place, certain=True) if place else standing
 
 
 def _only_declares(reading: Reading) -> bool:

@@ -13,6 +13,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import UNKNOWN
+from provgraph.readers.sql.changes.views import note_trigger
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.routines import types
 from provgraph.readers.sql.routines.blocks import Package, Path, Routine, walk
@@ -53,7 +54,8 @@ def defining(run: "Interpreter", step: Routine | Package) -> Iterator[None]:
     if isinstance(step, Package):
         names, variant = [_name(run, step.path)], _SPECIFICATION if step.specification else _BODY
     elif step.trigger is not None:
-        names, variant = [_name(run, step.path, _TRIGGER), types.table_of(run, step.trigger.table).name], ""
+        note_trigger(table := types.table_of(run, step.trigger.table), run.tables)
+        names, variant = [_name(run, step.path, _TRIGGER), table.name], ""
     else:
         given = (one.type.text for one in step.parameters if one.type and one.mode != "out")
         names, variant = [_name(run, step.path)], _overload(given, run)

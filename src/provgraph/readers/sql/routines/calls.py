@@ -64,9 +64,10 @@ def function(
     context = scope.context
     given = [argument(run, part, scope) for part in arguments]
     found: list[Value] = []
-    for signature in _fitting(known, given):
+    fitting, passed = _fitting(run, known, given)
+    for signature in fitting:
         _record(run, signature.label, context.statement.line_of(syntax))
-        outcome = _apply(run, signature, given, scope, syntax, masked(context.text(syntax)))
+        outcome = _apply(run, signature, passed, scope, syntax, masked(context.text(syntax)))
         found += (table_value(relation) for relation in outcome.results)
         if not outcome.results:  # the arguments of a scalar function all count as data
             inputs = [*([outcome.value] if outcome.value else []), *(value.node for _, value in given)]
@@ -97,12 +98,13 @@ def invoke(run: "Interpreter", step: Invoke) -> list[Relation]:
         _unknown(run, step, given)
         return []
     results: list[Relation] = []
-    for signature in _fitting(known, given):
+    fitting, passed = _fitting(run, known, given)
+    for signature in fitting:
         _record(run, signature.label, step.piece.line)
 
         def call(scope: Scope, signature: Signature = signature) -> _Outcome:
             tree, keeps = scope.context.statement.tree, step.inserts is None
-            return _apply(run, signature, given, scope, tree, masked(step.piece.text).rstrip(";"), keeps)
+            return _apply(run, signature, passed, scope, tree, masked(step.piece.text).rstrip(";"), keeps)
 
         outcome = run.trace(step.piece, step.piece._replace(text="SELECT 1"), "CALL", call) or _Outcome()
         results += outcome.results
@@ -178,9 +180,19 @@ def _record(run: "Interpreter", callee: str, line: int) -> None:
             run.machine.state.variables[variable] = variable.shared.value
 
 
-def _fitting(known: list[Signature], given: Sequence[Given]) -> list[Signature]:
-    """Overloads that differ only in their types cannot be told apart, so all of them count."""
-    return [one for one in known if one.takes([name for name, _ in given])] or known
+def _fitting(
+    run: "Interpreter", known: list[Signature], given: Sequence[Given]
+) -> tuple[list[Signature], Sequence[Given]]:
+    """Return the overloads that a call may mean, and its arguments. These are assumed if the choice matters."""
+    fitting = [one for one in known if one.takes([name for name, _ in given])] or known
+    same = all((one.places, one.effects) == (fitting[0].places, fitting[0].effects) for one in fitting)
+    if same or not any(one.effects for one in fitting) or not has_source([value.node for _, value in given]):
+        return fitting, given
+    message = f"the overloads of {fitting[0].label} differ only in their types, and the call is assumed to mean each."
+    run.script.ledger.missing(run.current, message)
+    return fitting, [
+        (name, value if value.node.members else Value(assumed([value.node]), value.rows)) for name, value in given
+    ]
 
 
 def _slots(signature: Signature, given: Sequence[Given]) -> dict[int, int]:

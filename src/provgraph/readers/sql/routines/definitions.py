@@ -12,6 +12,7 @@ from provgraph.model.migrations import BIND
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import Call
 from provgraph.readers.sql import writing
+from provgraph.readers.sql.changes.views import note_trigger
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, leaf, struct
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.migrations.routines import defining, overload_key
@@ -178,6 +179,7 @@ def bind(run: "Interpreter", trigger: Trigger) -> None:
     table = types.table_of(run, trigger.table)
     name = library.placed(trigger.function)
     _note_watched(run, trigger, table)
+    note_trigger(table, run.tables)
     if run.tables.migrates:  # the load finds which triggers are left in the end
         detail = marks.binding(trigger.name, trigger.rows, trigger.when)
         run.script.ledger.mark(marks.mark(BIND, trigger.piece.line, [library.name(name, TRIGGERS), table.name], detail))
@@ -204,7 +206,8 @@ def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -
     library, tables = outer.script.library, outer.tables
     bindings: list[tuple[Table | None, dict[str, str], str]] = []
     if routine.trigger is not None:
-        bindings.append((types.table_of(outer, routine.trigger.table), routine.trigger.rows, ""))
+        note_trigger(watched := types.table_of(outer, routine.trigger.table), tables)
+        bindings.append((watched, routine.trigger.rows, ""))
     elif outer.rules.family == "postgres":
         for column in library.find(name, TRIGGERS) or library.find(name[-1:], TRIGGERS) or ():
             key, parts, aliases, when = json.loads(column.key)

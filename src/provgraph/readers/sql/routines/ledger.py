@@ -8,6 +8,7 @@ from dataclasses import replace
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.names import Name
 from provgraph.model.revisions import Call, Link, Problem, Process, StatementReport
+from provgraph.readers.sql.changes.views import changed_views, through_view
 from provgraph.readers.sql.grammar.fragments import masked
 from provgraph.readers.sql.migrations.marks import MARK
 from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of
@@ -100,9 +101,13 @@ class Ledger:
                 problem = replace(problem, fragment=fragment_of(piece, piece.line))
             self.report(piece, operation, problem)
 
+        views = changed_views(context, operation)
+
         def settle() -> None:
             try:
                 process = process_of(context, operation)
+                for view in views:
+                    process = through_view(process, view, context.tables)
             except Exception as error:  # whatever goes wrong in one statement must not cost the others
                 self.fail(piece, error)
             else:

@@ -201,6 +201,10 @@ class Names:
             value = self._part(run.value_of(variable), rest)
             if rest and word in _ABOUT_ROWS:
                 return value
+            fields = {one.key for one in variable.kind.fields or () if not variable.kind.many}
+            if fields and rest and run.rules.column(rest[0]).key not in fields:
+                message = f"the method {rest[0].name} is not followed into the body of its type."
+                run.script.ledger.partial(run.current, message)
             # A loop's counter picks every element in turn, and the loop's own guard stands for the rows.
             indexes = [index for index in call.expressions if not self._counts(index)]
             control = [expressions.evaluate(index, scope) for index in indexes]

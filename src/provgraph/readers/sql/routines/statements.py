@@ -191,13 +191,16 @@ def _note_found(run: "Interpreter", scope: Scope, before: dict[Table, Relation |
     run.machine.write(run.machine.variable(FOUND), Value(Node(control=deciders)))
 
 
-def _rows(run: "Interpreter", scope: Scope) -> Relation:
+def _rows(run: "Interpreter", scope: Scope, into_variables: bool = False) -> Relation:
+    """With `into_variables`, their order decides which row is taken, or how the rows add up."""
     tree = scope.context.statement.tree
     if isinstance(tree, dispatch.CHANGES):
         scope.context.operation = tree.key.upper()
         relation = dispatch.change(tree, scope) or Relation([])
     else:
         relation = queries.query(tree, scope)
+        if into_variables and relation.order:
+            relation.rows = Node(control=[relation.rows, *relation.order])
     run.machine.write(run.machine.variable(FOUND), Value(Node(control=[relation.rows])))
     return relation
 
@@ -207,7 +210,8 @@ def rows_of(run: "Interpreter", query: Sql | Dynamic) -> Value:
     if isinstance(query, Dynamic):
         results = dynamic.execute(run, query, captures=True)
     else:
-        result = run.trace(query.piece, query.piece, "SELECT", lambda scope: _rows(run, scope))
+        into_variables = bool(query.into) and not query.bulk
+        result = run.trace(query.piece, query.piece, "SELECT", lambda scope: _rows(run, scope, into_variables))
         results = [] if result is None else [result]
     if not results:
         return Value(values.blank(None), Node())

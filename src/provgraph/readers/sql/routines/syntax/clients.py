@@ -4,6 +4,7 @@ import re
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.routines.blocks import Bad, If, Jump, Label, Return, Sql, Step
+from provgraph.readers.sql.routines.syntax.connections import switch_of
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.splitting import Piece
 
@@ -14,7 +15,7 @@ _TO_LINE_END = {
     "oracle": r"@|!|(?:rem(?:ark)?|pro(?:mpt)?|spo(?:ol)?|sho(?:w)?|def(?:ine)?|undef(?:ine)?|col(?:umn)?|conn(?:ect)?"
     r"|disc(?:onnect)?|whenever|exit|quit|pause|acc(?:ept)?|var(?:iable)?|print|host|start|clear|[tb]title|break"
     r"|compute|timing|desc(?:ribe)?|set(?!\s+(?:transaction|role|constraints?)\b))(?![\w$#])",
-    "mysql": r"\\|(?:source|tee|notee|warnings|nowarning|charset)\b",
+    "mysql": r"\\|(?:source|connect|tee|notee|warnings|nowarning|charset)\b",
     "teradata": r"\.[a-z]",
     "sqlite": r"\.[a-z]",
     "duckdb": r"\.[a-z]",
@@ -56,6 +57,8 @@ def client_command(tokens: Tokens) -> list[Step] | None:
     if _COPY.match(piece.text):
         piece = piece._replace(text=piece.text[1:].removesuffix(";"))
         return [] if skip_rows(piece, tokens) else [Sql(piece)]
+    if switch := switch_of(source, start):
+        return [Sql(piece._replace(text=switch))]
     if label := _BTEQ_LABEL.match(piece.text):
         name = label[2].lower()
         return [Label(piece, name) if label[1].lower() == "label" else Jump(piece, "goto", name)]

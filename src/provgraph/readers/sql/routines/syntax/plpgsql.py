@@ -30,7 +30,9 @@ class PlPgSql(PlSql):
         if tokens.accept("call"):
             return self.call(piece)
         if tokens.word in ("declare", "fetch", "close", "move", "deallocate") and self.rules.family == "postgres":
-            return self.declaration() if tokens.accept("declare") else self.skip()  # fetched rows go to the client
+            # What is fetched goes to the client, so the cursor's query is a result like any other.
+            steps = self.declaration() if tokens.accept("declare") else self.skip()
+            return [step.query if isinstance(step, blocks.DeclareCursor) else step for step in steps]
         if tokens.accept("prepare"):
             tokens.until(("as",))
             return self.plain() if tokens.accept("as") else []
