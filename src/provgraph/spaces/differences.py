@@ -51,15 +51,15 @@ class _Comparison:
         change, before, after = self._change, self._before, self._after
         for iri in sorted(filter(self._is_news, change.removed)):
             self._add_removed(iri)
-        sources = undeclared_sources(change)
-        broken = {job for one in self._found.values() for job in one.breaks} | sources.keys()
+        sources, routines = undeclared_sources(change), list(self._removed_routines())
+        broken = {job for one in (*self._found.values(), *routines) for job in one.breaks} | sources.keys()
         broken |= {job for job, problems in change.problems.items() if not all(map(asks_for_ddl, problems))}
         for iri in sorted(filter(change.is_kept, before.existing)):
             if after.objects.has(iri) and before.objects.has(iri) and change.covers_object(iri):
                 self._add_changed(iri, broken)
         for iri in filter(self._is_news, change.added):
             self._add("added", iri, [], [])
-        changes = [*self._found.values(), *self._removed_routines()]
+        changes = [*self._found.values(), *routines]
         changes.sort(key=lambda one: (not one.breaking, one.namespace, one.dataset, one.column or ""))
         errors = [*self._judged_problems({job for one in changes for job in one.breaks}), *undefined_tables(change)]
         errors += (remark for own in sources.values() for remark in own)
