@@ -37,10 +37,10 @@ def as_json(value: object) -> str:
     return json.dumps(as_plain(value), ensure_ascii=False, indent=2) + "\n"
 
 
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, delimiter=delimiter)
     writer.writerow(map(_cell, header))
     writer.writerows([_cell(value) for value in row] for row in rows)
     return text.getvalue()
