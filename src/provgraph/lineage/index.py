@@ -126,14 +126,9 @@ class JobState:
     task: str | None = None
 
 
-def has_lines(job_name: str) -> bool:
-    """Return whether the name alone shows that a job is a file. Otherwise `typed_in` tells."""
-    return not job_name.startswith(("link:", "term:"))
-
-
 def typed_in(graphs: Graphs, jobs: Iterable[tuple[str, str]]) -> set[str]:
     """Return the links and terms among jobs, given by IRI and name. They have revisions like files, but no lines."""
-    suspects = {job for job, name in jobs if not has_lines(name)}
+    suspects = {job for job, name in jobs if name.startswith(("link:", "term:"))}  # a file may be named so too
     return {job for job, packed in entries(graphs, "state", suspects) if json.loads(packed)["reader"] in _TYPED_IN}
 
 

@@ -30,6 +30,7 @@ OTHERS = {
     "links.csv": "Source table,Source column,Target table,Target column\ns,a,t,b\n",
     "mapping.csv": "Source table,Source column,Target table,Target column\ns,a,t,b\n",
     "r.ttl": "@prefix prov: <http://www.w3.org/ns/prov#> .\n<urn:x:t> prov:wasDerivedFrom <urn:x:s> .\n",
+    "manifest.json": (ROOT / "data/demo/manifest.json").read_bytes(),
 }
 JUNK = {
     "prose": "table of contents\nsource and target are below\n",
