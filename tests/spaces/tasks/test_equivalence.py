@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import provgraph
+from provgraph.spaces.tasks.variables import task_to_run
 from tests.support import in_process, write
 
 COLUMNS = ["a", "b", "c", "d"]
@@ -78,7 +79,9 @@ def test_an_incremental_import_ends_in_the_same_state_as_a_full_one(seed, tmp_pa
     if not broken:
         fresh = provgraph.open(":memory:")
         (tmp_path / "setup.toml").write_text(incremental.setup())
-        fresh.apply_setup("setup.toml")
+        if any(change.change == "missing" for change in fresh.apply_setup("setup.toml")):  # it is in no stored name
+            with incremental._reading() as snapshot:
+                fresh.set_task("jobs", variables=task_to_run(snapshot, "jobs").variables)
         for task in fresh.tasks():
             fresh.run_task(task.name, "full")
         assert state(incremental) == state(fresh)
@@ -96,6 +99,7 @@ def test_an_import_that_is_killed_leaves_each_file_at_its_old_or_its_new_revisio
     code = """
         import os, signal, sys, zlib
         import provgraph
+from provgraph.spaces.tasks.variables import task_to_run
         from provgraph.storage import replay
 
         def dying(function, after):

@@ -29,8 +29,9 @@ def probed_names(task: Task, settings: Settings, root: Path) -> set[tuple[str, s
         return set()
     found: set[tuple[str, str]] = set()
     task = replace(task, source=os.path.normpath(root / task.source))  # the store's own folder may not be there yet
+    unbound = replace(settings, forced_binding=False)  # which would fail every file, as no table is known here
     with suppress(ProvgraphError):  # the source need not be there yet
-        files = [entry for entry in entries_of(task, settings, root, quietly) if isinstance(entry, Found)]
+        files = [entry for entry in entries_of(task, unbound, root, quietly) if isinstance(entry, Found)]
         for name, value in variables:
             mentioning = [file for file in files if name.lower().encode() in file.source.content.lower()]
             for file in mentioning[:_FILES_PER_VARIABLE]:
