@@ -99,7 +99,6 @@ def test_an_import_that_is_killed_leaves_each_file_at_its_old_or_its_new_revisio
     code = """
         import os, signal, sys, zlib
         import provgraph
-from provgraph.spaces.tasks.variables import task_to_run
         from provgraph.storage import replay
 
         def dying(function, after):
