@@ -299,3 +299,10 @@ def test_leaving_with_status_0_is_no_failure(code, status, space):
     with pytest.raises(SystemExit), space.job("f") as job, job.step("s"):
         raise SystemExit(code)
     assert space.jobs()[0].status == status
+
+
+def test_a_password_in_a_steps_error_is_masked(space):
+    with space.job("f") as job, job.step("s") as step:
+        step.error(OSError("cannot reach postgresql://me:hunter2@db/shop"))
+    assert "hunter2" not in "".join(record.xml for record in space.records())
+    assert "cannot reach" in space.jobs()[0].steps[0].errors[0]

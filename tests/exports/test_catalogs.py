@@ -28,7 +28,7 @@ def events(what, **options):
 
 def aspects(what, **options):
     found = json.loads(exported(what, "datahub", **options))
-    return {(one["entityUrn"], one["aspectName"]): one["aspect"].get("json") for one in found}
+    return {(one["entityUrn"], one["aspectName"]): one["aspect"]["json"] for one in found}
 
 
 def test_openlineage_events_and_each_facet_are_valid_by_the_schemas_that_they_name(estate, space):
@@ -164,7 +164,7 @@ def test_a_trace_or_a_query_replaces_nothing_in_datahub(space, load):
         proposals = json.loads(text)
         (patch,) = (one for one in proposals if one.get("headers") != {"If-None-Match": "*"})
         assert {one["changeType"] for one in proposals} == {"CREATE", "PATCH"}
-        assert [one["path"] for one in json.loads(patch["aspect"]["value"])] == [
+        assert [one["path"] for one in patch["aspect"]["json"]] == [
             f"/upstreams/{b}",
             f"/fineGrainedLineages/y ~1 2/urn:li:schemaField:({t},y)/NONE/urn:li:schemaField:({b},y)",
         ]

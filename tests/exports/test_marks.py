@@ -59,9 +59,11 @@ def test_openlineage_has_tags_and_owners_and_calls_no_field_a_copy_of_its_column
 
 def test_datahub_has_tags_owners_and_a_lower_confidence(marked):
     found = aspects(marked)
-    assert found[S, "globalTags"] == {"tags": [{"tag": "urn:li:tag:core data"}]}
+    assert found[S, "globalTags"]["patch"] == [
+        {"op": "add", "path": "/tags//urn:li:tag:core data", "value": {"tag": "urn:li:tag:core data"}}
+    ]
     assert found[f"urn:li:schemaField:({S},a)", "globalTags"] == {"tags": [{"tag": "urn:li:tag:pii"}]}
-    assert [one["owner"] for one in found[S, "ownership"]["owners"]] == ["urn:li:corpuser:Ann"]
+    assert [one["path"] for one in found[S, "ownership"]["patch"]] == ["/owners/urn:li:corpuser:Ann/TECHNICAL_OWNER//"]
     scores = {
         one["transformOperation"]: one["confidenceScore"] for one in found[T, "upstreamLineage"]["fineGrainedLineages"]
     }

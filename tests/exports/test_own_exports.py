@@ -82,6 +82,17 @@ def test_records_are_known_by_their_digests_even_after_pruning(disk, other):
     assert (is_own(disk, record), is_own(other, record)) == (True, False)
 
 
+def test_what_commands_print_of_edges_and_records_brings_no_old_edge_back(disk, load, run, space):
+    load(SCRIPT, into=disk)
+    for name, words in {"edges.csv": ["edges"], "trace.csv": ["lineage", "b.x"]}.items():
+        Path(name).write_text(run(*words, "--format", "csv").out)
+    Path("record.xml").write_text(run("records", 1).out)
+    assert not any(is_own(space, name) for name in ("edges.csv", "record.xml"))
+    Path("script.sql").write_text("CREATE TABLE b AS SELECT y FROM a")
+    disk.load(".", dialect="postgres")
+    assert arrows(disk.edges()) == {"a.y -> b.y data"}
+
+
 def test_a_restored_store_knows_the_exports_of_its_original(disk, other):
     disk.export("out.ttl")
     disk.backup("backup")

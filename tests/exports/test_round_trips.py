@@ -17,6 +17,7 @@ from tests.support import names, write
         *((format, {"scope": "current"}) for format in ("prov-xml", "prov-json", "prov-n", "turtle")),
         ("trig", {"base": "https://example.com/id/"}),
         ("dcat", {}),
+        *((format, {}) for format in ("prov-xml", "prov-json", "prov-n")),
     ],
 )
 def test_every_kind_of_edge_comes_back_and_none_that_was_replaced(estate, space, format, options):

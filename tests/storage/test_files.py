@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import provgraph
+from provgraph.storage import presence
 from tests.events import event
 from tests.storage.waiting import eventually
 from tests.support import arrows
@@ -175,3 +176,25 @@ def test_a_reader_without_a_lock_sees_what_the_owner_writes_later(disk, load, mo
         load(SECOND, into=disk)
         disk.close()
         assert len(arrows(reader.edges())) == 2
+
+
+def test_the_graphs_of_a_space_that_another_machine_deleted_are_removed(setups, load):
+    setup = setups("postgres+embedded")
+    kept = setup.open("kept")
+    with provgraph.open(kept.folder, "gone") as gone:
+        load(FIRST, into=kept), load(FIRST, into=gone)
+    setup.open("gone").delete_space()
+    with provgraph.open(kept.folder, "kept") as again:
+        assert len(arrows(again.edges())) == 1
+    assert [path.name for path in (kept.folder / "graphs").iterdir()] == ["1"]
+
+
+def test_a_job_on_another_machine_runs_until_its_lease_ends(setups, monkeypatch):
+    setup = setups("postgres+embedded")
+    other = setup.open()
+    with setup.open().job("f"):
+        assert [job.status for job in other.jobs()] == ["running"]
+        monkeypatch.setattr(presence, "LEASE_SECONDS", -1)
+        presence.renew(other._store.log(), [other.jobs()[0].id])
+        assert [job.status for job in other.jobs()] == ["interrupted"]
+    assert [job.status for job in other.jobs()] == ["finished"]

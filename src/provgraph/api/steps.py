@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from provgraph.model.errors import UsageError
 from provgraph.model.runs import Ending, Execution, Match, Property, Removal, StepRun, Write
+from provgraph.model.secrets import masked_text
 from provgraph.records.events import timestamp
 from provgraph.records.terms import mint
 from provgraph.spaces import descriptions
@@ -24,7 +25,7 @@ _SUMMARY = ("merge", "mergedSource", "unmerged", "archived", "deleted", "matched
 
 def error_text(error: BaseException | str) -> str:
     text = error if isinstance(error, str) else f"{type(error).__name__}: {error}".removesuffix(": ")
-    return descriptions.storable(text[:MAX_ERROR_LENGTH])
+    return descriptions.storable(masked_text(text[: 2 * MAX_ERROR_LENGTH])[:MAX_ERROR_LENGTH])
 
 
 class Step:

@@ -17,8 +17,11 @@ from provgraph.lineage.excerpts.statements import portion_statements
 from provgraph.model.answers import ASSUMED, TraceData
 from provgraph.model.errors import UsageError
 from provgraph.model.prov import Document
+from provgraph.records.attributes import described
 from provgraph.records.provxml import write_xml
 from provgraph.records.quads import write_quads
+from provgraph.records.statements import Statement
+from provgraph.records.terms import CURRENT_GRAPH
 from provgraph.storage.engine import Solutions
 
 _CATALOGS = {"openlineage": openlineage.pieces, "datahub": datahub.pieces, "atlas": atlas.pieces}
@@ -43,10 +46,20 @@ def write_excerpt(excerpt: Excerpt, form: Form, file: BinaryIO) -> None:
 
 
 def _documents(excerpt: Excerpt) -> Iterator[Document]:
+    return (document_of(write_xml(portion_statements(portion))) for portion in excerpt.portions())
+
+
+def standing_xml(excerpt: Excerpt) -> Iterator[bytes]:
+    """Documents that say which edges stand, beside a history that holds them all."""
+    yield write_xml([Statement("entity", CURRENT_GRAPH, (), described("CurrentLineage"))])
+    yield from (write_xml(portion_statements(portion)) for portion in excerpt.portions())
+
+
+def document_of(xml: bytes) -> Document:
     from provgraph.readers.prov.documents import read_document
     from provgraph.readers.prov.names import Scope
 
-    return (read_document(write_xml(portion_statements(portion)), Scope("")) for portion in excerpt.portions())
+    return read_document(xml, Scope(""))
 
 
 def export_trace(trace: TraceData, target: Target, form: Form) -> None:

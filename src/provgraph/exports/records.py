@@ -8,7 +8,7 @@ from typing import BinaryIO, cast
 
 import pyoxigraph as ox
 
-from provgraph.exports.excerpts import NO_RECORDS, export_triples, triples_of, write_excerpt
+from provgraph.exports.excerpts import NO_RECORDS, document_of, export_triples, standing_xml, triples_of, write_excerpt
 from provgraph.exports.formats import CATALOG_FORMATS, Form
 from provgraph.exports.rdf import parsed, record_lines, write_rdf
 from provgraph.exports.targets import Target, write_folder, writing
@@ -18,10 +18,14 @@ from provgraph.lineage.excerpts.statements import current_lines
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.views import viewing
 from provgraph.model.errors import UsageError, require_choice
+from provgraph.model.prov import Document
 from provgraph.records.terms import CURRENT_GRAPH
 from provgraph.storage.engine import Solutions
 from provgraph.storage.log import Entry
 from provgraph.storage.store import Snapshot, Store
+
+# With such records, PROV's own rules do not give the edges that stand, so a history lists those too.
+_NOT_PLAIN = ("openlineage", "declaration")
 
 
 def export(
@@ -70,8 +74,11 @@ def _export_history(store: Store, target: Target, form: Form, job: str | None) -
             origin = form.of(snapshot.head).origin
             jobs: Sequence[str | None] = list(log.jobs(space)) if form.syntax else [None]
             jobs = jobs if job is None else find_jobs(log, space, job)
+            chosen = [] if job is None else cast(list[str], jobs)
             if form.syntax:
-                _copy_current(snapshot, [] if job is None else cast(list[str], jobs), cast(BinaryIO, current))
+                _copy_current(snapshot, chosen, cast(BinaryIO, current))
+            elif form.format != "records" and log.has_type(space, _NOT_PLAIN):
+                current.writelines(standing_xml(of_space(snapshot, set(chosen))))
         if form.format == "records":
             log = store.log()  # as they were stored, and not as amendments have corrected them
 
@@ -94,7 +101,19 @@ def _export_history(store: Store, target: Target, form: Form, job: str | None) -
             else:
                 from provgraph.exports.provdocument import documents_of, write_documents
 
-                write_documents(documents_of(entries), form.format, file, origin)
+                write_documents(
+                    chain(documents_of(entries), _listed(cast(BinaryIO, current))), form.format, file, origin
+                )
+
+
+def _listed(spool: BinaryIO) -> Iterator[Document]:
+    spool.seek(0)
+    lines: list[bytes] = []
+    for line in spool:
+        lines.append(line)
+        if line == b"</prov:document>\n":
+            yield document_of(b"".join(lines))
+            lines.clear()
 
 
 def _copy_current(snapshot: Snapshot, jobs: list[str], file: BinaryIO) -> None:

@@ -17,7 +17,7 @@ _PLACES = (
     r'\{\s*"(?:prefix|@context)":\s*\{\s*"provgraph_export":\s*"',
     r'\{\s*"eventType":\s*"START",\s*"run":\s*\{\s*"facets":\s*\{\s*"provgraph_export":\s*\{\s*"origin":\s*"',
 )
-_MARK = re.compile(rf"\ufeff?\s*(?:{'|'.join(_PLACES)}){SCHEME}(?P<heads>(?:{_HEAD},?)+)")
+_MARK = re.compile(rf"\s*(?:{'|'.join(_PLACES)}){SCHEME}(?P<heads>(?:{_HEAD},?)+)")
 
 
 def origin_of(heads: Iterable[tuple[int, str]]) -> str:
@@ -30,8 +30,12 @@ def comment(origin: str, opener: str = "# ", closer: str = "") -> str:
     return f"{opener}{NAME} {origin}{closer}\n" if origin else ""
 
 
+def text_of(start: bytes) -> str:
+    """A shell may have saved an export as UTF-16."""
+    return start[:MARKED_BYTES].decode(json.detect_encoding(start), "ignore")
+
+
 def heads_in(start: bytes) -> list[tuple[int, str]]:
-    """Return the heads that a file's first bytes name. A shell may have saved them as UTF-16."""
-    start = start[:MARKED_BYTES]
-    mark = _MARK.match(start.decode(json.detect_encoding(start), "ignore"))
+    """Return the heads that a file's first bytes name."""
+    mark = _MARK.match(text_of(start))
     return [(int(sequence), chain) for sequence, chain in re.findall(_HEAD, mark["heads"])] if mark else []

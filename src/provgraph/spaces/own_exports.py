@@ -1,15 +1,24 @@
 """Tells a space's own exports from other files, as loading one would bring back edges that have since been replaced."""
 
+import csv
+import io
 import re
 import zlib
+from contextlib import suppress
+from dataclasses import fields
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from provgraph.records.origins import MARKED_BYTES, heads_in
+from provgraph.model.answers import Edge
+from provgraph.records.origins import MARKED_BYTES, heads_in, text_of
+from provgraph.records.terms import ID
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
 
 _RECORD_FILE = re.compile(r"(?:^|[/\\])(\d{8,18})-\w+\.xml$")
+_RECORD = re.compile(rb"<\?xml[^>]*>\s*<prov:document ")
+_IDS = re.compile(rb' prov:id="id:(\w+)"')
+_EDGE_HEADER = ",".join(one.name for one in fields(Edge)[:10])
 _GZIP = b"\x1f\x8b"
 _LARGEST = 2**28  # bytes of a record
 
@@ -17,16 +26,31 @@ _LARGEST = 2**28  # bytes of a record
 def is_own_export(store: Store, name: str, content: Path | bytes) -> bool:
     """Return whether a file was exported from this space, as it is or as it once was.
 
-    The first bytes are enough, but for the files of a `records` folder: those have no mark, and go by their digests.
+    The first bytes are enough, but for records: those have no mark, and go by their digests.
     """
     try:
         start = _start(content)
         if numbered := _RECORD_FILE.search(name):
             return _is_own_record(store, int(numbered[1]), content, start)
+        if _RECORD.match(start) and store.exists():  # as `provgraph records N` prints it
+            entries = (store.log().entry(store.space_id(), ID + one.decode()) for one in _IDS.findall(start))
+            return any(_is_own_record(store, entry.sequence, content, start) for entry in entries if entry)
     except (OSError, zlib.error):  # loading it will say why
         return False
+    if job := _job_of_first_edge(start):
+        return store.exists() and job in store.log().jobs(store.space_id()).values()
     heads = heads_in(start)
     return bool(heads) and store.exists() and any(store.log().holds(store.space_id(), Head(*one)) for one in heads)
+
+
+def _job_of_first_edge(start: bytes) -> str | None:
+    """Edges as CSV would load as links. They have no place for a mark, so they go by the job that they name."""
+    text = text_of(start)
+    if not text.startswith(_EDGE_HEADER):
+        return None
+    with suppress(csv.Error):
+        return next(csv.DictReader(io.StringIO(text, newline="")), {}).get("job")
+    return None
 
 
 def _start(content: Path | bytes) -> bytes:

@@ -67,6 +67,12 @@ class Folder:
             shutil.rmtree(discarded)
         folder.unlink(missing_ok=True)
 
+    def discard_others(self, log: Log) -> None:
+        """Those of spaces that were deleted on another machine."""
+        here = {path.name for path in self._folder.glob("[0-9]*") if path.name.isdecimal()}  # first, or one may be new
+        for name in here and here - {str(space) for space in log.spaces().values()}:
+            shutil.rmtree(self._folder / name, ignore_errors=True)
+
     def condemn(self, space: int) -> None:
         """Without this file, which names all the others, Oxigraph opens nothing."""
         (self._folder / str(space) / "CURRENT").unlink(missing_ok=True)

@@ -167,6 +167,10 @@ class Log:
     def count(self, space: int) -> int:
         return int(self._rows(f"SELECT count(*) FROM records WHERE space = ? AND {_KEPT}", space)[0][0])
 
+    def has_type(self, space: int, types: Collection[str]) -> bool:
+        query = "SELECT 1 FROM records WHERE space = ? AND type IN (SELECT value FROM json_each(?)) LIMIT 1"
+        return bool(self._rows(query, space, json.dumps(list(types))))
+
     def holds(self, space: int, head: Head) -> bool:
         """Whether the head is a place in this log, and not in another's."""
         query = "SELECT 1 FROM records WHERE space = ? AND sequence = ? AND chain = ?"

@@ -190,7 +190,9 @@ class Parts:
             if not (self.folder / LOG_FILE).exists():
                 prepare_folder(self.folder)
             if self._shared:
-                return Log(self._shared)
+                log = Log(self._shared)
+                Folder(self.folder).discard_others(log)
+                return log
             with locked(subfolder(self.folder, LOCKS) / "log.lock", exclusive=True):  # turning WAL on does not wait
                 if not (self.folder / LOG_FILE).exists():
                     (self.folder / LOG_FILE).touch(PRIVATE_FILE)  # SQLite gives its side files the same mode

@@ -1,6 +1,5 @@
 """DataHub's metadata change proposals, as the JSON array that its file source reads."""
 
-import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -20,6 +19,13 @@ _ENVIRONMENTS_SINCE = ("PRD", "TST", "SIT", "SBX", "CERT")  # which older versio
 _RESERVED = re.compile("[(),%\u241f\x00-\x1f]")
 _LONGEST_ID = 190
 _ASSUMED_CONFIDENCE = 0.5  # only to tell it from a certain edge
+_SOURCE = "attribution\u241fsource"
+# By aspect: its list, and what DataHub's own patches know an item by.
+_LISTS = {
+    "globalTags": ("tags", [_SOURCE, "tag"]),
+    "ownership": ("owners", ["owner", "type", "typeUrn", _SOURCE]),
+    "glossaryTerms": ("terms", ["urn", _SOURCE]),
+}
 _Json = dict[str, Any]
 
 
@@ -43,6 +49,8 @@ def _proposal(urn: str, name: str, aspect: _Json) -> _Json:
 
 def _additive(proposal: _Json) -> _Json:
     """An aspect replaces its like. So what knows only a part patches the lineage, and leaves other aspects be."""
+    if proposal["changeType"] == "PATCH":
+        return proposal
     if proposal["aspectName"] != "upstreamLineage":
         return proposal | {"changeType": "CREATE", "headers": {"If-None-Match": "*"}}
     aspect = proposal["aspect"]["json"]
@@ -50,8 +58,16 @@ def _additive(proposal: _Json) -> _Json:
     for one in aspect["fineGrainedLineages"]:
         path = ("fineGrainedLineages", one.get("transformOperation", "NONE"), *one["downstreams"], "NONE")
         patch += (_addition({"confidenceScore": one["confidenceScore"]}, *path, source) for source in one["upstreams"])
-    packed = {"contentType": "application/json-patch+json", "value": json.dumps(patch)}
-    return proposal | {"changeType": "PATCH", "aspect": packed}
+    return proposal | {"changeType": "PATCH", "aspect": {"json": patch}}
+
+
+def _adding(urn: str, name: str, items: list[_Json], **rest: object) -> _Json:
+    """People edit a dataset's tags, owners and terms in DataHub, so ours are added to theirs."""
+    field, keys = _LISTS[name]
+    if not urn.startswith("urn:li:dataset:"):  # their edits of a column are kept in another aspect
+        return _proposal(urn, name, {field: items, **rest})
+    patch = [_addition(item, field, *(item.get(key, "") for key in keys)) for item in items]
+    return _proposal(urn, name, {"arrayPrimaryKeys": {field: keys}, "patch": patch}) | {"changeType": "PATCH"}
 
 
 def _addition(value: _Json, *path: str) -> _Json:
@@ -108,10 +124,10 @@ def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json
         yield _proposal(urn, "schemaMetadata", _schema(dataset, places))
     for iri in (dataset.id, *dataset.columns):
         if tags := [{"tag": f"urn:li:tag:{_escaped(tag)}"} for tag in dataset.tags.get(iri, ())]:
-            yield _proposal(_end(dataset, iri, places), "globalTags", {"tags": tags})
+            yield _adding(_end(dataset, iri, places), "globalTags", tags)
     if names := dataset.owners.get(dataset.id):
         owners = [{"owner": f"urn:li:corpuser:{_escaped(name)}", "type": "TECHNICAL_OWNER"} for name in names]
-        yield _proposal(urn, "ownership", {"owners": owners, "lastModified": stamp})
+        yield _adding(urn, "ownership", owners)
     flows, terms = [], dict[str, set[str]]()
     for edge in edges:
         if portion.source(edge).type == "term":
@@ -119,7 +135,7 @@ def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json
         else:
             flows.append(edge)
     for end, own in terms.items():
-        yield _proposal(end, "glossaryTerms", {"terms": [{"urn": term} for term in sorted(own)], "auditStamp": stamp})
+        yield _adding(end, "glossaryTerms", [{"urn": term} for term in sorted(own)], auditStamp=stamp)
     if flows:
         yield _proposal(urn, "upstreamLineage", _upstreams(portion._replace(edges=flows), places, stamp))
         exported = portion.by_job()

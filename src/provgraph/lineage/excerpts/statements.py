@@ -20,6 +20,7 @@ def edge_iri(edge: Edge) -> Iri:
     ends = edge.source_id, edge.target_id
     marks: list[object] = [*["opaque"] * edge.opaque, *["assumed"] * edge.assumed]
     marks += [(edge.source_field, edge.target_field)] * bool(edge.source_field or edge.target_field)
+    marks += [("job", edge.job_namespace)] * (edge.job_namespace is not None)
     return mint("e", *ends, edge.kind, edge.job, edge.basis, edge.run_state, edge.space, *marks)
 
 
