@@ -132,11 +132,13 @@ class Rows(Sequence[dict[str, Any]]):
                 for row in rows
             ]
             return plain.as_json({"head": {"vars": variables}, "results": {"bindings": bindings}})
-        cells = [
+        return (plain.as_csv if format == "csv" else plain.as_table)(variables, self._cells())
+
+    def _cells(self) -> list[list[object]]:
+        return [
             [value if isinstance(value := _native(term), int | float | Decimal) else _text(term) for term in row]
-            for row in rows
+            for row in self._solutions.rows
         ]
-        return (plain.as_csv if format == "csv" else plain.as_table)(variables, cells)
 
 
 def _text(term: Term | None) -> str | None:

@@ -1,7 +1,5 @@
 """Answers a query in the form that its client accepts. It runs in the sandbox, and so imports little."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -10,6 +8,7 @@ from typing import NamedTuple
 import pyoxigraph as ox
 
 from provgraph.api.rows import Rows
+from provgraph.exports.plain import as_csv
 from provgraph.model.errors import QueryError
 from provgraph.records.terms import PREFIXES
 from provgraph.server.limits import MB, RESULT_BYTES
@@ -104,19 +103,12 @@ def negotiated(accept: str, offered: Sequence[str]) -> str:
 
 def _table(found: Solutions, format: ox.QueryResultsFormat, for_people: bool) -> bytes:
     if for_people and format in (ox.QueryResultsFormat.CSV, ox.QueryResultsFormat.TSV):
-        text = Rows(found).render("csv")  # as the command line writes it, safe for a spreadsheet
-        return (text if format == ox.QueryResultsFormat.CSV else _with_tabs(text)).encode()
+        delimiter = "," if format == ox.QueryResultsFormat.CSV else "\t"
+        return as_csv(found.variables, Rows(found)._cells(), delimiter).encode()
     # Oxigraph writes only results that it has made or read, and TSV is the quickest for it to read.
     lines = ["\t".join(f"?{name}" for name in found.variables), *("\t".join(map(_cell, row)) for row in found.rows)]
     text = str(bool(Rows(found))).lower() if found.form == "ask" else "\n".join(lines) + "\n"
     return ox.parse_query_results(text, ox.QueryResultsFormat.TSV).serialize(format=format) or b""
-
-
-def _with_tabs(table: str) -> str:
-    csv.field_size_limit(RESULT_BYTES)
-    text = io.StringIO()
-    csv.writer(text, csv.excel_tab).writerows(csv.reader(io.StringIO(table, newline="")))
-    return text.getvalue()
 
 
 def _cell(term: Term | None) -> str:
