@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 import provgraph
+from provgraph.server.limits import Limits
+from provgraph.server.service import Service
 from provgraph.storage import presence
 from tests.events import event
 from tests.storage.waiting import eventually
@@ -163,6 +165,17 @@ def test_a_read_only_store_is_traced_verified_and_backed_up_by_a_user_who_is_not
         with provgraph.open("restored") as restored:
             restored.restore(top / "temporary/backup")
             assert arrows(restored.edges()) == {"a.x -> b.x data", "b.x -> c.x data"}
+
+
+def test_a_server_starts_on_a_read_only_store_and_copies_its_graphs_elsewhere(disk, load, monkeypatch):
+    load(FIRST, into=disk)
+    disk.close()
+    before = listing(disk.folder)
+    monkeypatch.setattr("provgraph.storage.parts.is_read_only", lambda _: True)
+    with closing(Service(disk.folder, "default", Limits())) as service:
+        with service.checkpoints.level_with_log(service.space("default")._store) as opener:
+            assert opener().solve("ASK { ?t pg:dataFrom ?s }", None).rows[0][0].value == "true"
+        assert listing(disk.folder) == before
 
 
 def test_a_reader_without_a_lock_sees_what_the_owner_writes_later(disk, load, monkeypatch):

@@ -35,7 +35,7 @@ class Service:
         self.limits = limits
         # A connection of its own, so that no request waits at the door for another's commit.
         self._door = open(folder, default_space)._store
-        self._door.space_id(create=True)
+        self._door.space_id(create=not self._door.parts.is_read_only)
         self._spaces: OrderedDict[str, Space] = OrderedDict()
         self._lock = Lock()
         self._levelled: dict[str, tuple[int, Head]] = {}
