@@ -21,7 +21,9 @@ SCHEMA_FILE = "schema-file"  # the file declares tables and views, and fills non
 SERIES = "is-series"
 FATES = "fates"
 
-LOADS, REVISES = "loads", "revises"  # the votes
+# The keys of votes. All but the first come with the name that they are about, and the file's order.
+LOADS, CREATES, REVISES = "loads", "creates", "revises"
+CLEARS = "clears"  # DROP IF EXISTS, with which many a script starts
 
 # The actions of events, with what their `names` are.
 TABLE = "table"  # the new table, then what its query names. Its columns are the `uses`

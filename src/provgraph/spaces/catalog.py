@@ -9,7 +9,6 @@ from provgraph.lineage.mappings import Mappings
 from provgraph.model.evidence import COLUMNS, SHARDS, STATED, Wildcard, question, subject_of, unpacked
 from provgraph.model.migrations import (
     JOURNAL,
-    REVISES,
     SCHEMA_FILE,
     SERIES,
     VOTES,
@@ -21,7 +20,7 @@ from provgraph.model.names import FACT, Column, Name, fact_name
 from provgraph.model.namesakes import namesake_facts
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import HARVESTED, UNKNOWN, Shape, altered
-from provgraph.readers.sql.migrations.places import natural
+from provgraph.readers.sql.migrations.places import is_series, natural
 from provgraph.spaces.inference import inferred_columns
 from provgraph.spaces.migrations.end_state import end_states
 
@@ -114,11 +113,11 @@ class SpaceCatalog:
         return [*inferred, *self._numbered_series(), *end_states(self._journals)]
 
     def _numbered_series(self) -> list[Definition]:
-        """Return the folders of numbered files in which some file revises definitions, and none loads data."""
+        """Return the folders of numbered files that count as migrations by what their files do."""
         return [
             Definition(fact_name(name.namespace, SERIES, *name.dataset[3:]), "add", (Column(SERIES, ""),))
             for name in sorted(name for name in self._by_dataset if name.dataset[:3] == (*FACT, VOTES))
-            if {column.key for change in self._changes(name) for column in change.columns} == {REVISES}
+            if is_series([column for change in self._changes(name) for column in change.columns])
         ]
 
     def _changes(self, key: Name) -> list[Definition]:

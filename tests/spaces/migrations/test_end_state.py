@@ -215,6 +215,10 @@ def test_layouts(space, tmp_path, files):
             "etl/2.sql": "DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT x FROM s",
         },
         {
+            "ddl/1_views.sql": "CREATE OR REPLACE VIEW s AS SELECT * FROM a; CREATE VIEW t AS SELECT x FROM s",
+            "ddl/2_tables.sql": "DROP TABLE IF EXISTS a; CREATE TABLE a (x int)",
+        },
+        {
             "demo/1_views.sql": "CREATE VIEW s AS SELECT x FROM a; CREATE VIEW t AS SELECT x FROM s",
             "demo/9_teardown.sql": "DROP VIEW t; DROP VIEW s",
         },

@@ -42,6 +42,7 @@ class Object:
     table: "Object | None" = None
     removal: Removal | None = None
     columns: dict[str, "Object"] = field(default_factory=dict)
+    created: bool = False  # by a migration
     complete: bool = False
     definition: Statement | None = None  # of a view
     inflows: list[Flow] = field(default_factory=list)

@@ -89,9 +89,11 @@ class Replay:
         self._read(statement, uses)
         listed = {column.column: column for column in statement.event.uses}
         is_view = statement.event.action == migrations.VIEW
+        stays = old and not old.gone and (is_view or not (old.created or old.inflows or _reads(statement, old)))
         if old and old.definition and old.definition.ended is None:
             old.definition.ended = statement.time
-        table = self.tables[name] = old if old and is_view and not old.gone else self._new(name)
+        table = self.tables[name] = old if old and stays else self._new(name)
+        table.created = True
         if old and old is not table and not old.gone:
             old.removal = _removal(statement, "replaces it")
         table.complete = migrations.COMPLETE in words
@@ -210,6 +212,10 @@ class Replay:
 
 def _removal(statement: Statement, what: str) -> Removal:
     return Removal(statement.job, f"{statement.job}:{statement.event.line} {what}")
+
+
+def _reads(statement: Statement, table: Object) -> bool:
+    return any(one.whole is table for one in statement.sources.values())
 
 
 def _text(one: Object) -> str:

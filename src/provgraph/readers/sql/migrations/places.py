@@ -1,9 +1,11 @@
 """Tells from a file's path and text whether it is a migration, of which series, and where it stands in that."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
-from provgraph.model.migrations import LOADS, REVISES, Place
+from provgraph.model.migrations import CLEARS, CREATES, LOADS, REVISES, Place
+from provgraph.model.names import Column
 
 _FLYWAY = re.compile(r"(?P<kind>[VUB])(?P<version>\d+(?:[._]\d+)*)(?:__|\.\w+\Z)|R__")
 _NUMBERED = re.compile(r"[vV]?\d")
@@ -41,7 +43,12 @@ _LOAD = re.compile(
     r"|(?:insert|create\s+(?:\w+\s+){0,4}?table)\s.*\bselect\b)",
     re.IGNORECASE | re.DOTALL,
 )
-_REVISION = re.compile(r"\b(?:drop|alter|rename|sp_rename|or\s+replace)\b", re.IGNORECASE)
+_DEFINITION = re.compile(
+    r"\b(?P<verb>create|drop|alter|rename|replace)\s+(?:\w+\s+){0,3}?(?:table|view|proc|procedure|function|trigger)\s+"
+    r"(?:if\s+(?:not\s+)?exists\s+|only\s+)*(?:[^\s(;]*\.)?\W?(?P<name>\w+)|\bsp_rename\b",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _STATEMENT_END = re.compile(r";|^[ \t]*go[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -109,9 +116,24 @@ def _series(folders: list[str]) -> str:
     return "/".join(folders) or "."
 
 
-def vote_of(job: str, text: str) -> str:
-    """Return whether a numbered file loads data, as a pipeline does, or revises definitions, or neither."""
-    code = _NOT_RUN.sub(" ", text)
-    if _TEARDOWN.search(job.rpartition("/")[2]) or any(map(_LOAD.match, _STATEMENT_END.split(code))):
-        return LOADS
-    return REVISES if _REVISION.search(code) else ""
+def votes_of(job: str, text: str, order: str) -> tuple[Column, ...]:
+    """Return that a numbered file loads data, as a pipeline does, or else what it creates and what it revises."""
+    if _TEARDOWN.search(job.rpartition("/")[2]) or any(map(_LOAD.match, _STATEMENT_END.split(_NOT_RUN.sub(" ", text)))):
+        return (Column(LOADS, ""),)
+    votes: dict[Column, None] = {}
+    for found in _DEFINITION.finditer(_COMMENT.sub(" ", text)):
+        verb = (found["verb"] or "").lower()
+        kind = CREATES if verb == "create" else CLEARS if verb == "drop" and "exists" in found[0].lower() else REVISES
+        votes[Column(kind, (found["name"] or "").lower(), order)] = None
+    return tuple(votes)
+
+
+def is_series(votes: Collection[Column]) -> bool:
+    """Return whether no file loads data, and some file changes what an earlier one, or none of them, has created."""
+    first: dict[str, str] = {}
+    for kind, name, order in sorted(votes):
+        if kind == LOADS:
+            return False
+        if kind == CREATES:
+            first.setdefault(name, order)
+    return any(first.get(name, order if kind == CLEARS else "") < order for kind, name, order in votes)

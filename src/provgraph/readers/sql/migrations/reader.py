@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from provgraph.model.migrations import SCHEMA_FILE, SERIES, VOTES
-from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.names import Name, fact_name
 from provgraph.model.revisions import Definition, Reading
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.migrations.changelogs import place_in_changelog
 from provgraph.readers.sql.migrations.gone import without_gone
 from provgraph.readers.sql.migrations.journals import at_the_end
-from provgraph.readers.sql.migrations.places import Standing, standing_of, vote_of
+from provgraph.readers.sql.migrations.places import Standing, standing_of, votes_of
 from provgraph.readers.sql.tables import MIGRATION
 
 _DECLARING = ("CREATE TABLE", "CREATE VIEW", "ALTER TABLE")
@@ -28,10 +28,8 @@ def read(
     if standing and standing.undoes:
         return Reading("success", notes=("It undoes a migration, so it is not read.",))
     if standing and not standing.certain:
-        if vote := vote_of(job, text):
-            facts = [
-                Definition(fact_name(settings.namespace, VOTES, standing.place.series), "add", (Column(vote, ""),))
-            ]
+        if votes := votes_of(job, text, standing.place.order):
+            facts = [Definition(fact_name(settings.namespace, VOTES, standing.place.series), "add", votes)]
         if not catalog.shape(fact_name(settings.namespace, SERIES, standing.place.series)).columns:
             standing = None
     if standing is None:
