@@ -19,6 +19,14 @@ DDL = "CREATE TABLE a (x text, y text, z text[]);"
         ("SELECT md5(lower(x)) AS v FROM a", "masked"),
         ("SELECT left(w, 8) AS v FROM (SELECT encode(digest(x, 'sha256'), 'hex') AS w FROM a) s", "masked"),
         ("SELECT privacy.mask_email(x) AS v FROM a", "masked"),
+        ("SELECT other.mask_email(x) AS v FROM a", None),
+        ("SELECT remove_mask(x) AS v FROM a", None),
+        ("SELECT redact(x) AS v FROM a", None),
+        ("SELECT aes_encrypt(x, 'k') AS v FROM a", "masked"),
+        ("SELECT aes_decrypt(aes_encrypt(x, 'k'), 'k') AS v FROM a", "unmasked"),
+        ("SELECT upper(pgp_sym_decrypt(x, 'k')) AS v FROM a UNION ALL SELECT md5(x) FROM a", "unmasked"),
+        ("SELECT decrypt(x, 'k', 'aes') AS v FROM a", "unmasked"),
+        ("SELECT md5(aes_decrypt(x, 'k')) AS v FROM a", "masked"),
         ("SELECT md5(x) || x AS v FROM a", None),
         ("SELECT md5(y) || x AS v FROM a", None),
         ("SELECT CASE WHEN y = '' THEN md5(x) ELSE x END AS v FROM a", None),
@@ -27,7 +35,7 @@ DDL = "CREATE TABLE a (x text, y text, z text[]);"
     ],
 )
 def test_an_edge_says_whether_it_copies_or_masks(sql, effect, space, load):
-    load(f"{DDL} CREATE TABLE b AS {sql}")
+    load(f"{DDL} CREATE TABLE b AS {sql}", options={"masking": "privacy.mask_email, scramble"})
     assert [e.effect for e in space.edges() if (e.source_column, e.kind) == ("x", "data")] == [effect]
 
 
@@ -42,6 +50,6 @@ def test_a_copy_passes_through_variables_temporary_tables_and_updates(space, loa
         SELECT @x = x, @y = y FROM #t
         UPDATE b SET v = @x, w = @y, h = (SELECT h FROM #t)
     """
-    load(script, dialect="tsql")
+    load(script, dialect="tsql", options={"masking": ["mask_id"]})
     found = {e.target_column: e.effect for e in space.edges() if e.target_dataset == "b" and e.source_column}
     assert found == {"v": "copy", "w": None, "h": "masked"}

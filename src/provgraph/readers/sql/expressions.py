@@ -5,7 +5,6 @@ from typing import Any
 
 from sqlglot import exp
 
-from provgraph.model.revisions import MASKED
 from provgraph.readers.sql import (
     combinators,
     macros,
@@ -47,7 +46,8 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
             part = scope.resolve(part)
         elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
             outer = scope.context.outer_value(part, scope)
-            part = computed([outer], effect=MASKED) if outer and masking.is_masking(part) else outer or part
+            effect = outer and masking.effect_of(part, scope.context)
+            part = computed([outer], effect=effect) if outer and effect else outer or part
         if isinstance(part, Node):
             inputs[role][part] = None
             continue
@@ -224,7 +224,8 @@ def _collate(syntax: exp.Collate, scope: Scope) -> _Parts:
 
 
 def _masked(syntax: exp.Expr, scope: Scope) -> _Parts:
-    return [(computed((evaluate(part, scope) for part in syntax.iter_expressions()), effect=MASKED), False)]
+    effect = masking.effect_of(syntax, scope.context)
+    return [(computed((evaluate(part, scope) for part in syntax.iter_expressions()), effect=effect), False)]
 
 
 def _unknown_name(syntax: exp.Expr, scope: Scope) -> _Parts:
@@ -251,7 +252,7 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
         return [(macros.value_of(syntax, scope), False)]
     if table_functions.returns_rows(name):
         return _generator(syntax, scope)
-    if masking.is_masking(syntax):
+    if masking.effect_of(syntax, scope.context):
         return _masked(syntax, scope)
     if name == "multiif":
         return [(part, index % 2 == 0 and index + 1 < len(arguments)) for index, part in enumerate(arguments)]
@@ -304,7 +305,7 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     exp.Parameter: _position,
     exp.PositionalColumn: _position,
     **dict.fromkeys((exp.CombinedAggFunc, exp.CombinedParameterizedAgg), lambda call, _: combinators.arguments(call)),
-    **dict.fromkeys(masking.HASHES, _masked),
+    **dict.fromkeys(masking.PARSED, _masked),
     exp.Var: units.keyword,
     **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), units.date_arithmetic),
     exp.NextValueFor: lambda syntax, scope: [(syntax.args.get("order"), True)],

@@ -1,20 +1,48 @@
-"""Tells the functions that hide a value: hashes, encryption and masks."""
+"""Tells the functions that hide a value, and those that bring it back. A suggestive name is not enough."""
 
 import re
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-HASHES = (
+from provgraph.model.revisions import MASKED, UNMASKED
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.script import Context
+
+_DECRYPTIONS = (exp.Decrypt, exp.DecryptRaw)
+PARSED = (
     *(exp.MD5, exp.MD5Digest, exp.SHA, exp.SHA2, exp.SHA1Digest, exp.SHA2Digest),
-    *(exp.StandardHash, exp.FarmFingerprint, exp.Encrypt, exp.EncryptRaw),
+    *(exp.StandardHash, exp.FarmFingerprint, exp.Encrypt, exp.EncryptRaw, *_DECRYPTIONS),
 )
-_NAMED = re.compile(
-    r"hash(?:bytes|text)?|(?:ora|stable|fnv|murmur\w*)_hash|(?:xx|city|sip|farm)hash\d+|sha\d+(?:_\w+)?|md5(?:_\w+)?"
-    r"|digest|crypt|hmac|encryptby\w+|(?:\w+_)?(?:encrypt|mask|redact|anonymi[sz]e|pseudonymi[sz]e)(?:_\w+)?"
+_HASH = re.compile(
+    r"hash(?:bytes|text|textextended)?|(?:ora|stable|fnv|murmur3?(?:_32)?|mask)_hash|(?:xx|city|sip|farm|murmur)hash\d+(?:_\d+)?"
+    r"|(?:md5|sha(?:1|2|3|224|256|384|512))(?:_(?:hex|binary|number|number_(?:low|upp)er64|\d+))?"
+    r"|hash_(?:md5|sha\d+)|digest|crypt|hmac(?:_(?:md5|sha\d+))?|blake3|halfmd5"
+)
+_CIPHER = re.compile(
+    r"(?:try_?)?(?:(?:aes|des|asymmetric|deterministic|pgp_sym|pgp_pub)_)?(?P<way>en|de)crypt"
+    r"(?:_(?:iv|raw|bytea|bytes|string|mysql)|by(?:key|asymkey|cert|passphrase|keyautocert|keyautoasymkey))?"
 )
 
 
-def is_masking(syntax: exp.Expr) -> bool:
-    """A user's function counts by its name, as `mask_email` does."""
+def effect_of(syntax: exp.Expr, context: "Context") -> str:
+    """Return MASKED for a known hash or cipher or a declared function, UNMASKED for a decryption, or else nothing."""
+    if isinstance(syntax, PARSED):
+        return UNMASKED if isinstance(syntax, _DECRYPTIONS) else MASKED
     call = syntax.expression if isinstance(syntax, exp.Dot) else syntax
-    return isinstance(call, exp.Anonymous) and bool(_NAMED.fullmatch(call.name.lower()))
+    if not isinstance(call, exp.Anonymous):
+        return ""
+    name = call.name.lower()
+    if cipher := _CIPHER.fullmatch(name):
+        return MASKED if cipher["way"] == "en" else UNMASKED
+    built_in = _HASH.fullmatch(name) or (name == "mask" and context.rules.family == "hive")
+    return MASKED if built_in or _is_declared(call, context.tables.masking) else ""
+
+
+def _is_declared(call: exp.Anonymous, declared: list[list[str]]) -> bool:
+    """A declared name may leave out the schema, and so may the call."""
+    parent = call.parent if declared else None
+    qualifier = parent.this if isinstance(parent, exp.Dot) and parent.expression is call else exp.Null()
+    written = [*(part.name.lower() for part in qualifier.find_all(exp.Identifier, bfs=False)), call.name.lower()]
+    return any(all(map(str.__eq__, reversed(written), reversed(parts))) for parts in declared)
