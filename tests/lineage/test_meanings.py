@@ -130,3 +130,19 @@ def test_fences_are_no_terms_and_an_export_without_rows_removes_none(space, tmp_
     space.import_terms(write(tmp_path, {"g.csv": "```csv\nTerm,Definition\nMoney,Any sum\n```\n"}) / "g.csv")
     assert not space.import_terms(write(tmp_path, {"g.csv": "Term,Definition\n"}) / "g.csv").ok
     assert [term.name for term in space.terms()] == ["Money"]
+
+
+def test_decryption_shows_a_tag_again_several_tables_later(space, load):
+    load(
+        """CREATE TABLE t2 AS SELECT aes_encrypt(cpf, 'k') AS enc, aes_encrypt(other, 'k') AS more FROM t1;
+        CREATE TABLE t3 AS SELECT enc, more FROM t2;
+        CREATE TABLE t4 AS SELECT aes_decrypt(enc, 'k') AS cpf, aes_decrypt(more, 'k') AS other,
+            md5(aes_decrypt(enc, 'k')) AS hashed FROM t3;
+        CREATE TABLE t5 AS SELECT upper(cpf) AS cpf, hashed FROM t4""",
+        dialect="mysql",
+    )
+    assert {one.name for one in space.tag("PII", "t1.cpf")} == {"t1.cpf", "t4.cpf", "t5.cpf"}
+    assert [[one.inherited_from for one in space.describe(name).tags] for name in ("t3.enc", "t5.cpf")] == [
+        [],
+        ["t1.cpf"],
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from provgraph.lineage.index import PackedEdge
-from provgraph.model.revisions import stands_apart
+from provgraph.model.revisions import either_effect, stands_apart
 
 
 class MergedEdges:
@@ -28,7 +28,7 @@ def _merged(first: PackedEdge, second: PackedEdge) -> PackedEdge:
         opaque=first.opaque or second.opaque,
         by_model=first.by_model and second.by_model,
         places=list(dict.fromkeys(first.places + second.places)),
-        effect=first.effect if first.effect == second.effect else "",
+        effect=either_effect(first.effect, second.effect),
         covers=covers + [cover for cover in second.covers or () if cover not in covers] or None,
     )
 

@@ -16,7 +16,7 @@ from provgraph.lineage.templates import run
 from provgraph.model.curation import Tagged
 from provgraph.model.fields import carried
 from provgraph.model.names import Name
-from provgraph.model.revisions import COPY, DATA, MASKED
+from provgraph.model.revisions import COPY, DATA, MASKED, UNMASKED
 from provgraph.records.terms import dataset_iri, is_column
 
 KIND = "tag"
@@ -30,6 +30,7 @@ class _Carrier(NamedTuple):
     origin: str
     field: str = ""  # the part of a column that has the tag
     covered: Container[str] = ()  # the columns of a dataset that the edge into it does not stand for
+    hidden: bool = False  # it holds the value masked, and has no tag unless a decryption follows
 
 
 class Marking(NamedTuple):
@@ -105,7 +106,7 @@ class _Spreading:
         The surest way to an object counts, so the ways are followed in that order.
         """
         reached: dict[str, tuple[str, bool, bool]] = {}
-        seen: set[tuple[str, str]] = set()
+        seen: set[tuple[str, str, bool]] = set()
         levels: dict[tuple[bool, ...], list[_Carrier]] = {doubts: [] for doubts in product((False, True), repeat=2)}
         levels[False, False] = [_Carrier(iri, iri) for iri in origins]
         for unsure, assumed in levels:
@@ -118,16 +119,17 @@ class _Spreading:
                 ]
                 self._fetch({iri for one in level for iri in (one.iri, dataset_iri(one.iri))})
                 for one in level:
-                    if (one.iri, one.field) not in seen:
-                        seen.add((one.iri, one.field))
-                        reached.setdefault(one.iri, (one.origin, unsure, assumed))
+                    if (one.iri, one.field, one.hidden) not in seen:
+                        seen.add((one.iri, one.field, one.hidden))
+                        if not one.hidden:
+                            reached.setdefault(one.iri, (one.origin, unsure, assumed))
                         for link, onward in self._onward(one):
                             levels[unsure or link.opaque, assumed or link.assumed].append(onward)
         return reached
 
     def _members(self, one: _Carrier) -> Iterator[_Carrier]:
         columns = () if is_column(one.iri) else self._objects.cards[one.iri]["columns"]
-        return (_Carrier(column, one.origin) for column in columns if column not in one.covered)
+        return (_Carrier(column, one.origin, hidden=one.hidden) for column in columns if column not in one.covered)
 
     def _fetch(self, iris: set[str]) -> None:
         lacking = sorted(iris - self._leaving.keys())
@@ -137,15 +139,20 @@ class _Spreading:
         inside = (link for link in links if self._datasets is None or dataset_iri(link.target) in self._datasets)
         for link in sorted(self._neighbours.detailed(inside)):
             # The rest only stand beside column edges, or count rows.
-            if link.effect != MASKED and (link.opaque or is_column(link.source)):
+            if link.opaque or is_column(link.source):
                 self._leaving[link.source].append(link)
 
     def _onward(self, one: _Carrier) -> Iterator[tuple[Link, _Carrier]]:
         for link in self._leaving[one.iri] if is_column(one.iri) else ():
             field = carried(one.field, link.source_field, link.target_field, link.effect == COPY)
             if field is not None:  # a cycle may nest a field in itself for ever
-                yield link, _Carrier(link.target, one.origin, field if field.count(".") < _DEEPEST else "")
+                field = field if field.count(".") < _DEEPEST else ""
+                yield link, _Carrier(link.target, one.origin, field, hidden=_is_hidden(one, link))
         for link in self._leaving[dataset_iri(one.iri)]:
             covered = self._neighbours.covered(link[:3])
             if one.iri not in covered:
-                yield link, _Carrier(link.target, one.origin, covered=covered)
+                yield link, _Carrier(link.target, one.origin, covered=covered, hidden=_is_hidden(one, link))
+
+
+def _is_hidden(carrier: _Carrier, link: Link) -> bool:
+    return link.effect == MASKED or (carrier.hidden and link.effect != UNMASKED)

@@ -40,15 +40,15 @@ def ever(space, name):
     ],
     ids=["run", "job", "select", "facet", "two events", "named later", "long"],
 )
-def test_edges_from_sql_are_derivations(disk, events):
+def test_edges_from_sql_are_derivations(space, events):
     for one in events:
-        disk.emit(one)
-    assert ever(disk, "t.x") == {"s.a"}
-    assert disk.query("ASK { ?t pg:rowControlledBy ?s }")
-    assert not list(disk.query(MISSING))
-    quads = quads_of(disk)
-    disk.rebuild()
-    assert quads_of(disk) == quads
+        space.emit(one)
+    assert ever(space, "t.x") == {"s.a"}
+    assert space.query("ASK { ?t pg:rowControlledBy ?s }")
+    assert not list(space.query(MISSING))
+    quads = quads_of(space)
+    space.rebuild()
+    assert quads_of(space) == quads
 
 
 def test_inputs_and_outputs_of_different_events_are_derivations(space):

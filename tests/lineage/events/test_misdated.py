@@ -23,18 +23,18 @@ def ahead(**delta):
 
 @pytest.mark.parametrize("together", [False, True])
 @pytest.mark.parametrize("later", ["2024-05-01T11:00:00Z", "2100-01-01T00:00:00Z", None])
-def test_run_that_is_received_later_wins(disk, later, together):
+def test_run_that_is_received_later_wins(space, later, together):
     events = [event("COMPLETE", 0, "old -> t"), dated(FAR, "wrong -> t", "far")]
     if not together:
-        disk.emit(events)
-        assert shown(disk.edges()) == shown(disk.edges(as_of=timestamp())) == {"wrong -> t"}
-    disk.emit([*events, dated(later or timestamp(), "new -> t", "next")])
-    assert shown(disk.edges()) == {"new -> t"}
-    quads = quads_of(disk)
-    disk.rebuild()
-    assert quads_of(disk) == quads
-    assert disk.verify().ok
-    assert any("2204" in finding.message for finding in disk.check().findings)
+        space.emit(events)
+        assert shown(space.edges()) == shown(space.edges(as_of=timestamp())) == {"wrong -> t"}
+    space.emit([*events, dated(later or timestamp(), "new -> t", "next")])
+    assert shown(space.edges()) == {"new -> t"}
+    quads = quads_of(space)
+    space.rebuild()
+    assert quads_of(space) == quads
+    assert space.verify().ok
+    assert any("2204" in finding.message for finding in space.check().findings)
 
 
 def test_run_that_is_hours_ahead_counts_from_its_receipt(space):
@@ -49,14 +49,14 @@ def test_run_that_has_not_succeeded_overtakes_nothing(space, kind):
     assert shown(space.edges()) == {"last -> t"}
 
 
-def test_record_that_does_not_say_when_it_was_received(disk):
+def test_record_that_does_not_say_when_it_was_received(space):
     events = [dated(FAR, "wrong -> t", "far"), about(0, "t", schema=schema("stale")) | {"eventTime": FAR}]
-    store_events(disk._store, [encode_lineage_event(read_event(one)) for one in events])
-    assert shown(disk.edges()) == {"wrong -> t"}
-    disk.emit([event("COMPLETE", 0, "new -> t"), about(1, "t", schema=schema("fresh"))])
-    assert shown(disk.edges()) == {"new -> t"}
-    assert [found.column for found in disk.search("t.")] == ["fresh"]
-    assert disk.verify().ok
+    store_events(space._store, [encode_lineage_event(read_event(one)) for one in events])
+    assert shown(space.edges()) == {"wrong -> t"}
+    space.emit([event("COMPLETE", 0, "new -> t"), about(1, "t", schema=schema("fresh"))])
+    assert shown(space.edges()) == {"new -> t"}
+    assert [found.column for found in space.search("t.")] == ["fresh"]
+    assert space.verify().ok
 
 
 def test_declarations_from_the_future_give_way_and_are_reported(space):

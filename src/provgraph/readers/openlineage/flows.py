@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from provgraph.model.events import Flow, Ref
-from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC
+from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC, UNMASKED
 from provgraph.readers.openlineage.values import At
 
 _OF_ONE_COLUMN = ("CONDITIONAL", "WINDOW")
@@ -13,7 +13,7 @@ _LEGACY_EFFECTS = {"IDENTITY": COPY, "MASKED": MASKED}
 _CHOICES = {
     "kind": (DATA, COLUMN_CONTROL, ROW_CONTROL, SEMANTIC),
     "basis": ("observed", "parsed", "manual", "imported"),
-    "effect": (COPY, MASKED),
+    "effect": (COPY, MASKED, UNMASKED),
 }
 
 

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from provgraph.model.events import EDGES_FACET, Flow, Ref
 from provgraph.model.names import Name
-from provgraph.model.revisions import COPY, DATA, MASKED, Link, Process, Step, stands_apart
+from provgraph.model.revisions import DATA, Link, Process, Step, either_effect, stands_apart
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.work import Work
 
@@ -100,13 +101,12 @@ def _process(
     for ((source, target, kind), _, paths), alike in grouped.items():
         said = [(flow.role, flow.text) for flow in alike if flow.text or flow.kind != DATA]
         said = said or ([("expression", "")] if target.column is not None else [])
-        effects = {flow.effect for flow in alike}
-        effect = effects.pop() if len(effects) == 1 else ""
+        effect = reduce(either_effect, (flow.effect for flow in alike))
         if found := explained.get((source, target, kind)):  # the SQL knows what the event leaves unsaid
             link, process = found
             if not any(text for _, text in said):
                 said = [process.steps[step][:2] for step in link.steps] or said
-            effect = effect or (link.effect if link.effect in (COPY, MASKED) and _is_whole(link) else "")
+            effect = effect or (link.effect if _is_whole(link) else "")
         places = [
             steps.setdefault((role, text or _unworded(role, effect), target), len(steps))
             for role, text in dict.fromkeys(said)
