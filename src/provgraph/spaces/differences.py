@@ -15,7 +15,7 @@ from provgraph.spaces.gate import unchecked
 from provgraph.spaces.gate.changes import Change, removal
 from provgraph.spaces.gate.needs import Needs
 from provgraph.spaces.gate.problems import asks_for_ddl, is_about_yaml, is_mistake, is_unread
-from provgraph.spaces.gate.states import State, is_star
+from provgraph.spaces.gate.states import State, computation, is_star
 from provgraph.spaces.gate.undefined import undeclared_sources, undefined_tables
 
 
@@ -130,6 +130,7 @@ class _Comparison:
             assumed = True
             names = " or ".join(sorted(after.objects[source].name for source in sources))
             details += [f"unless {names}, whose columns are not known, has it"] * (iri == origin)
+        assumed |= is_column(iri) and bool(after.feeds(origin))
         self._lost.append(iri)
         self._add("removed", iri, details, [replace(need, assumed=True) for need in needs] if assumed else needs)
 
@@ -203,6 +204,8 @@ class _Comparison:
             {text for edge in state.inputs[iri] if not self._is_side_effect(edge, broken) for text in _texts(edge, iri)}
             for state in (self._before, self._after)
         )
+        if set(map(computation, old_texts)) == set(map(computation, new_texts)):
+            return
         yield from (f"was {text}" for text in sorted(old_texts - new_texts))
         yield from (f"now {text}" for text in sorted(new_texts - old_texts))
 

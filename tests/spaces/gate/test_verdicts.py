@@ -226,3 +226,14 @@ def test_ddl_that_a_harvest_outweighs_is_not_passed(disk, run, tmp_path):
     disk.load(write(tmp_path / "sql", USE), dialect="sqlite")
     write(tmp_path / "sql", {"ddl.sql": DDL.replace("cents", "pence")})
     assert places(disk.diff_folder("sql").unchecked) == [("sql/ddl.sql", None)]
+
+
+def test_a_column_that_is_still_filled_but_no_longer_listed(compared):
+    files = {"ddl.sql": DDL, "fill.sql": "INSERT INTO rides (note) SELECT x FROM s"}
+    diff = compared(files, {"ddl.sql": "CREATE TABLE rides (LIKE elsewhere, id int)"})
+    assert [(one.column, one.assumed) for one in diff.changes if one.breaking] == [("note", True)]
+
+
+def test_aliases_and_ctes_are_no_change(compared):
+    view = "CREATE VIEW fares AS WITH c AS (SELECT * FROM rides) SELECT c.cents FROM c"
+    assert compared(USE, {"fares.sql": view}).changes == []

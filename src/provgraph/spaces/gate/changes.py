@@ -32,8 +32,14 @@ class Change:
         self.removed = {iri for iri in before.existing - after.existing if before.objects.has(iri)}
         kept = before.existing & after.existing
         unlisted = [iri for iri in kept if is_column(iri) and iri not in after.declared and after.feeds(iri)]
+        self.removed |= set(filter(self._is_only_written, unlisted))
         while conjured := {iri for iri in unlisted if iri not in self.removed and self._is_conjured(iri)}:
             self.removed |= conjured
+
+    def _is_only_written(self, column: str) -> bool:
+        """Whether a table's definition no longer lists the column, though another job still fills it."""
+        creators = self.after.creators[dataset_iri(column)]
+        return column in self.before.declared and bool(creators) and creators.isdisjoint(self.after.writers[column])
 
     def _is_conjured(self, column: str) -> bool:
         """Whether the column exists only because something reads it, and a `*` over unknown columns might give it."""

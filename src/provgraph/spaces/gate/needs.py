@@ -36,7 +36,7 @@ class Needs:
             reached += {edge.target_id for edge in self._before.outputs[iri] if self._passes_on(edge)} - {*reached}
         needs: list[Need] = []
         for iri in reached:
-            needs += self._uses(iri, writes=not is_column(iri))
+            needs += self._uses(iri, writes=not is_column(iri) or iri in self._before.declared)
             needs += self._failures(iri)
             needs += self._uses_of_namesakes(iri)
             needs += self._tests_of(iri) if is_column(iri) else ()

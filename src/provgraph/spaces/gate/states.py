@@ -30,7 +30,7 @@ from provgraph.storage.store import Snapshot
 PUBLISHED = ("model", "report")  # the types of dataset that hold measures, metrics and the fields of reports
 
 _STAR = re.compile(r"(?:^|\.)\*(?:$| (?:except|exclude|replace|rename)\b)", re.IGNORECASE)
-_NAME = re.compile(r"""[\w."`\[\]]+""")
+_NAME = re.compile(r"""(?:(?:[^\W\d]\w*+|"[^"]*"|`[^`]*`|\[[^]]*\])\.?)+""")
 _CAST = re.compile(r"(?:TRY_|SAFE_)?CAST\((.+) AS ([\w ]+(?:\([\w, ]+\))?)\)", re.IGNORECASE | re.DOTALL)
 
 
@@ -200,13 +200,18 @@ def is_yaml(job: str) -> bool:
     return job.lower().endswith((".yml", ".yaml"))
 
 
+def computation(expression: str) -> tuple[str, ...]:
+    """Return the steps of an edge's expression that do more than pass a column on."""
+    return tuple(text for text in expression.split("; ") if not (_NAME.fullmatch(text) or _STAR.search(text)))
+
+
 def _cast_in(expression: str) -> str:
     """Return the type of a value that is cast once, and otherwise only passed on.
 
     >>> _cast_in("CAST(a + 1 AS DECIMAL(9, 2)); t.b"), _cast_in("CAST(a AS INT) + CAST(b AS INT)")
     ('DECIMAL(9, 2)', '')
     """
-    steps = [text for text in expression.split("; ") if not (_NAME.fullmatch(text) or _STAR.search(text))]
+    steps = computation(expression)
     if len(steps) != 1 or not (cast := _CAST.fullmatch(steps[0])):
         return ""
     depth = 0
