@@ -237,3 +237,13 @@ def test_a_column_that_is_still_filled_but_no_longer_listed(compared):
 def test_aliases_and_ctes_are_no_change(compared):
     view = "CREATE VIEW fares AS WITH c AS (SELECT * FROM rides) SELECT c.cents FROM c"
     assert compared(USE, {"fares.sql": view}).changes == []
+
+
+def test_namesakes_in_one_file_keep_their_own_lines(compared):
+    ddl = "CREATE TABLE a (\n  {0} int\n);\nCREATE TABLE b (\n  {0} int\n);"
+    views = "CREATE VIEW v AS SELECT x FROM a;\nCREATE VIEW w AS WITH c AS (SELECT * FROM b) SELECT x FROM c;"
+    diff = compared({"ddl.sql": ddl.format("x"), "views.sql": views}, {"ddl.sql": ddl.format("y")})
+    assert [(one.line, [need.line for need in one.needs]) for one in diff.changes if one.breaking] == [
+        (2, [1]),
+        (5, [2]),
+    ]

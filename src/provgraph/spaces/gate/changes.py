@@ -1,7 +1,7 @@
 """Two states side by side: which files were edited, which problems are new, and which objects are gone."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cache
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from provgraph.model.names import Column
 from provgraph.model.revisions import Problem
 from provgraph.records.terms import dataset_iri, is_column
-from provgraph.spaces.gate.states import State, is_star, word
+from provgraph.spaces.gate.states import State, is_star, words_in
 
 
 class Hunk(NamedTuple):
@@ -27,6 +27,7 @@ class Change:
     def __init__(self, before: State, after: State, job: str | None = None) -> None:
         self.before, self.after, self._job = before, after, job
         self.hunks = cache(self._hunks)
+        self._edited_words = cache(self._words_in_hunks)
         self.problems = dict(self._new_problems())  # by job
         self.added = {iri for iri in after.existing - before.existing if after.objects.has(iri)}
         self.removed = {iri for iri in before.existing - after.existing if before.objects.has(iri)}
@@ -89,9 +90,19 @@ class Change:
         return chain[-1] if chain[1:] else None
 
     def _hunks(self, job: str) -> list[Hunk]:
-        old, new = (state.text(job).splitlines() for state in (self.before, self.after))
+        old, new = (state.lines(job) for state in (self.before, self.after))
         blocks = SequenceMatcher(None, old, new).get_opcodes()
         return [Hunk(c + 1, old[a:b], new[c:d]) for tag, a, b, c, d in blocks if tag != "equal"]
+
+    def _words_in_hunks(self, job: str) -> dict[tuple[str, bool], list[int]]:
+        """Return the edited lines that have or had each word, by the word and whether it ends the line."""
+        lines = defaultdict(list)
+        for hunk in self.hunks(job):
+            for offset, text in (*enumerate(hunk.new), *enumerate(hunk.old)):
+                words, line = words_in(text), hunk.line + min(offset, max(len(hunk.new) - 1, 0))
+                for position, one in enumerate(words, 1):
+                    lines[one, position == len(words)].append(line)
+        return lines
 
     def place(self, iri: str, name: str) -> tuple[str | None, int | None]:
         """Return the edited file and line that most likely changed an object."""
@@ -100,17 +111,14 @@ class Change:
             return after.file_of(migrated[0]), migrated[1]
         groups = (after.definers, before.definers, after.writers, before.writers)
         jobs = [job for group in groups for job in sorted(group[dataset]) if not self.is_untouched(job)]
-        lines = [
-            (job, hunk.line + min(offset, max(len(hunk.new) - 1, 0)), text)
-            for job in jobs
-            if job in after.attempts
-            for hunk in self.hunks(job)
-            for offset, text in (*enumerate(hunk.new), *enumerate(hunk.old))
-        ]
-        # A select item ends with the name that it gives.
-        for pattern in (re.compile(word(name).pattern + r"\W*$", re.IGNORECASE), word(name)):
-            for job, line, _ in (one for one in lines if pattern.search(one[2])):
-                return after.file_of(job), line
+        words = words_in(name)
+        for is_last in (True, False) if words else ():  # a select item ends with the name that it gives
+            for job in (job for job in jobs if job in after.attempts):
+                if lines := self._edited_words(job).get((words[-1], is_last)):
+                    # Other tables of the file may have a column of that name too.
+                    table = (after if after.objects.has(dataset) else before).objects[dataset].dataset
+                    start = after.line_of(job, table) if after.jobs.get(job) and after.jobs[job].reader == "sql" else 1
+                    return after.file_of(job), next((line for line in lines if line >= (start or 1)), lines[0])
         if not jobs:  # it follows from a macro or a setting
             return next(
                 ((after.file_of(edge.file), edge.line) for edge in after.inputs[iri] if edge.file), (None, None)

@@ -84,11 +84,9 @@ class Needs:
         """Yield what still has an edge with the object, or names it."""
         after = self._after
         owners = after.definers[dataset_iri(iri)] if is_column(iri) else set()
-        for job in sorted(after.readers[iri] | (after.writers[iri] - owners if writes else set())):
-            for edge in after.edges_by_job[job]:
-                ends = (edge.source_id, *[edge.target_id] * writes)
-                if any(iri in (end, dataset_iri(end)) for end in ends) and not self._passes_on(edge):
-                    yield self._need_of_edge(edge, after)
+        for own in after.with_columns(iri):
+            edges = [*after.outputs[own], *(edge for edge in after.inputs[own] if writes and edge.job not in owners)]
+            yield from (self._need_of_edge(edge, after) for edge in edges if not self._passes_on(edge))
         fillers = set() if writes else after.writers[dataset_iri(iri)]
         yield from (self._need_of_naming(one) for one in after.namings[iri] if one.job not in fillers | owners)
 
@@ -131,16 +129,17 @@ class Needs:
         """Yield what names an object that is gone, and so has a problem in place of its edge."""
         change, before, after = self._change, self._before, self._after
         name, dataset = before.objects[iri].column or before.objects[iri].dataset.rpartition(".")[2], dataset_iri(iri)
+        outputs = [edge for own in before.with_columns(iri) for edge in before.outputs[own]]
         earlier = before.users(iri) | before.writers[iri]
         for job in sorted((earlier | after.mentioners[dataset]) & after.files.keys()):
             new = change.problems.get(job, [])
             problems = [one for one in new if missing_name(one) == name.casefold()]
+            if problems and after.attempts[job].reader == "sql":  # other tables may lack a column of that name too
+                lines = after.lines_with(job, before.objects[dataset].dataset)
+                near = [one for one in problems if any(line in after.statement_at(job, one.line) for line in lines)]
+                problems = near or problems * (job in earlier and (change.is_untouched(job) or not lines))
             untouched = job in earlier and change.is_untouched(job)
-            edges = [
-                edge
-                for edge in before.edges_by_job.get(job, ())
-                if iri in (edge.source_id, dataset_iri(edge.source_id))
-            ]
+            edges = [edge for edge in outputs if edge.job == job]
             if untouched and not problems:
                 problems = [one for one in new if is_mistake(one) and not (missing_name(one) and is_column(iri))]
                 yield from (self._need_of_edge(edge, before) for edge in edges if self._is_misread(edge))
@@ -198,8 +197,7 @@ class Needs:
     def _built_on(self, origins: list[str], needs: list[Need]) -> Iterator[Need]:
         """Yield the tests, measures, metrics and reports further down, which fail or go stale with those needs."""
         before, after, jobs = self._before, self._after, {need.job for need in needs}
-        columns = (one for iri in origins if not is_column(iri) for one in before.objects.cards[iri]["columns"])
-        starts = {*origins, *columns}
+        starts = {own for iri in origins for own in before.with_columns(iri)}
         pending = [(iri, all(need.assumed for need in needs)) for iri in sorted(starts)] if needs else []
         seen = set(starts)
         for iri, assumed in pending:
@@ -247,7 +245,7 @@ class Needs:
             is_field = kind == "model"
             name = full_name(edge.target_dataset, edge.target_column if is_field else None, False)
             return replace(need, kind="field" if is_field else "report", name=name)
-        above = "\n".join(state.text(edge.job).split("\n")[: edge.line])
+        above = "\n".join(state.lines(edge.job)[: edge.line])
         sections = [_SECTIONS[key] for key in _SECTION.findall(above)]
         if kind == "report":
             return replace(

@@ -1,6 +1,7 @@
 """Tells the problems that a database or dbt would have too from those that only say what is not known."""
 
 import re
+from functools import lru_cache
 
 from provgraph.model.migrations import GONE
 from provgraph.model.revisions import Problem
@@ -25,6 +26,7 @@ _MISTAKE = re.compile(
 )
 
 
+@lru_cache(maxsize=2**14)
 def missing_name(problem: Problem) -> str | None:
     """Return the folded name of the column, model or measure that a problem says is not there."""
     found = _MISSING.search(problem.message)

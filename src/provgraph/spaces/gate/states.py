@@ -1,12 +1,14 @@
 """One side of a comparison: what exists in a space, and who uses it."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import repeat
+from sys import maxsize
 from typing import NamedTuple
 
 from provgraph.lineage import index
@@ -76,6 +78,9 @@ class State:
         self.complete: set[str] = set()  # the datasets whose columns are all known
         self.programs: dict[str, str] = {}  # the text of skipped files that may hold SQL, where that is at hand
         self.text = cache(self._text)
+        self.lines = cache(lambda job: self.text(job).split("\n"))
+        self._lines_by_word = cache(self._words)
+        self._starts = cache(lambda job: sorted(one.line for one in self.files[job].statements))
         self._add_edges()
         self._add_mentions()
         self._add_definitions()
@@ -164,12 +169,9 @@ class State:
                 column = edges[0].source_id
         return own
 
-    @cached_property
-    def edges_by_job(self) -> dict[str, list[Edge]]:
-        edges: defaultdict[str, list[Edge]] = defaultdict(list)
-        for edge in (edge for own in self.outputs.values() for edge in own):
-            edges[edge.job].append(edge)
-        return edges
+    def with_columns(self, iri: str) -> list[str]:
+        """Return a column, or a dataset and its columns."""
+        return [iri, *(self.objects.cards[iri]["columns"] if iri in self.objects.cards else ())]
 
     def has_failed_yaml(self) -> bool:
         """Whether a dbt project lacks what one of its YAML files says."""
@@ -177,10 +179,27 @@ class State:
             is_yaml(job) and one.status == "other-error" for job, one in self.attempts.items() if one.reader == "dbt"
         )
 
+    def _words(self, job: str) -> dict[str, list[int]]:
+        """Return the lines of each folded word of a job's file."""
+        lines = defaultdict(list)
+        for number, text in enumerate(self.lines(job), 1):
+            for one in words_in(text):
+                lines[one].append(number)
+        return lines
+
+    def lines_with(self, job: str, name: str) -> list[int]:
+        """Return the lines of a job's file that have the last word of a name."""
+        return self._lines_by_word(job).get("".join(words_in(name)[-1:]), [])
+
+    def statement_at(self, job: str, line: int) -> range:
+        """Return the lines from the start of a statement to that of the next."""
+        starts = self._starts(job)
+        position = bisect_right(starts, line)
+        return range(starts[position - 1] if position else 1, starts[position] if position < len(starts) else maxsize)
+
     def line_of(self, job: str, name: str, start: int = 1) -> int | None:
         """Return the first line of a job's file, from `start` on, that has a name as a word."""
-        lines, pattern = enumerate(self.text(job).split("\n"), 1), word(name)
-        return next((number for number, text in lines if number >= start and pattern.search(text)), None)
+        return next((line for line in self.lines_with(job, name) if line >= start), None)
 
     def _text(self, job: str) -> str:
         """Return the job's file as it was last seen, if a copy is kept."""
@@ -219,6 +238,10 @@ def _cast_in(expression: str) -> str:
         if (depth := depth + (character == "(") - (character == ")")) < 0:
             return ""
     return cast[2]
+
+
+def words_in(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
 
 
 def word(name: str, after: str = "") -> re.Pattern[str]:

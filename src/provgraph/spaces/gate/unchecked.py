@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from math import inf
 
 from provgraph.lineage.unread.lookup import mentioning
 from provgraph.model.names import some
@@ -11,7 +10,7 @@ from provgraph.model.revisions import Problem
 from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.problems import is_unread
-from provgraph.spaces.gate.states import word
+from provgraph.spaces.gate.states import word, words_in
 
 # In SQL, or as Alembic, Rails, Django, Knex and Liquibase spell it.
 _DDL = re.compile(
@@ -44,10 +43,8 @@ def _is_edited(change: Change, job: str, problem: Problem) -> bool:
     hunks = [hunk for hunk in change.hunks(job) if "".join(hunk.old).split() != "".join(hunk.new).split()]
     if problem.status != "syntax-error":
         return bool(hunks)
-    starts = [one.line for one in change.after.files[job].statements]
-    first = max((line for line in starts if line <= problem.line), default=1)
-    end = min((line for line in starts if line > problem.line), default=inf)
-    return any(hunk.line < end and hunk.line + max(len(hunk.new), 1) > first for hunk in hunks)
+    lines = change.after.statement_at(job, problem.line)
+    return any(hunk.line < lines.stop and hunk.line + max(len(hunk.new), 1) > lines.start for hunk in hunks)
 
 
 def unread_users(change: Change, changed: Collection[str]) -> Iterator[Remark]:
@@ -89,7 +86,7 @@ def embedded_ddl(change: Change) -> Iterator[Remark]:
         old = set(before.programs.get(job, "").splitlines())
         lines = (number for number, line in enumerate(text.splitlines(), 1) if line not in old and _DDL.search(line))
         if line := next(lines, None):
-            words = set(re.findall(r"\w+", text.casefold()))
+            words = set(words_in(text))
             used = (after.objects[iri].dataset for iri in after.objects.cards if after.users(iri))
             if names := sorted(name for name in used if name.rpartition(".")[2].casefold() in words):
                 yield Remark(after.file_of(job), line, f"it seems to alter {some(names)}, and is not read.")
