@@ -110,7 +110,7 @@ class Tracing(Access):
             parts = [explanations.explain(snapshot, objects, iri, field) for snapshot in view.snapshots.values()]
             processes = [process for part in parts for process in part.processes]
             remarks = objects.description(iri), list(objects.tags(iri)), list(objects.owners(iri))
-            unread = _unread_fields(mentioning(objects, [iri]))
+            unread = _unread_fields(mentioning(objects, [iri], upstream=True))
             return Explanation(with_field(parts[0].origin, field), processes, *remarks, **unread)
 
     def history(self, name: str, *, namespace: str | None = None) -> list[Change]:
@@ -172,7 +172,7 @@ def _trace(view: View, found: TraceData, goal: str | None = None, unread: list[U
     setting = setting_of(view.objects, found.nodes) | {"goal": goal}
     setting["heads"] = [list(snapshot.head) for snapshot in view.snapshots.values()]
     if unread is None:
-        unread = mentioning(view.objects, (node.id for node in found.nodes))
+        unread = mentioning(view.objects, (node.id for node in found.nodes), upstream=found.direction == "upstream")
     found = replace(found, **_unread_fields(unread))
     pruned = view.pruned_for(found.nodes)
     return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=setting))

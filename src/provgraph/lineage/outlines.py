@@ -69,7 +69,7 @@ def outline(
     types = {iri: card["type"] for iri, card in objects.cards.items()}
     if not reached.walk.neighbours.is_wide:
         whole = outline_of(reached.assembled(None))
-        return replace(whole, types=types, unread=mentioning(objects, whole.ids))
+        return replace(whole, types=types, unread=mentioning(objects, whole.ids, upstream=upstream))
     depths, describe = reached.nodes.depths, reached.nodes.describe
     ids = sorted(depths, key=depths.__getitem__)  # the origin is first, and stays so
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
@@ -88,5 +88,5 @@ def outline(
         certain=certain,
         covered=reached.covered(),
         origin=with_field(describe(origin).name, path),
-        unread=mentioning(objects, ids),
+        unread=mentioning(objects, ids, upstream=upstream),
     )

@@ -182,6 +182,7 @@ def test_dbt_model_whose_template_cannot_be_run(space, tmp_path):
     write(tmp_path, {"p/dbt_project.yml": "name: p\n", **files})
     space.load("p", dialect="postgres")
     assert unread(space, "base", "bad", "apart") == [["p/models/bad.sql"], ["p/models/bad.sql"], []]
+    assert [space.lineage(name).unread for name in ("base", "bad")] == [[], ["p/models/bad.sql"]]
 
 
 def test_program_is_searched_in_its_strings(space, load):

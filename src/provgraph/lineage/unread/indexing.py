@@ -29,6 +29,7 @@ class PackedMention(NamedTuple):
     namespace: str | None
     qualifiers: list[str]  # the digests of the parts before the last
     is_open: bool  # any parts may come before those
+    only_read: bool = False
 
 
 def part_digest(part: str) -> str:
@@ -66,10 +67,10 @@ def _mentions(snapshot: Snapshot, job: str, revision: Revision) -> list[tuple[st
     from provgraph.readers.unread.scripts import ANY
 
     found: dict[str, tuple[str, PackedMention]] = {}
-    for parts, namespace, line, dataset in mentions_in(revision, partial(_original, snapshot)):
+    for parts, namespace, line, dataset, only_read in mentions_in(revision, partial(_original, snapshot)):
         key = object_iri(dataset) if dataset and not dataset.dataset[0] else name_key(parts[-1])
         qualifiers = [part_digest(part) for part in parts[:-1] if part != ANY]
-        mention = PackedMention(str(job), line, namespace, qualifiers, parts[0] == ANY)
+        mention = PackedMention(str(job), line, namespace, qualifiers, parts[0] == ANY, only_read)
         found.setdefault(pack([key, mention[2:]]), (str(key), mention))
     return [found[identity] for identity in sorted(found)]
 

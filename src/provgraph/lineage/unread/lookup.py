@@ -20,15 +20,20 @@ _BUILT_IN_SCHEMAS = ("public", "dbo", "main", "default")
 _Hit = tuple[str, int | None, str]  # a job, the line of the problem if it is not the first, and the dataset's name
 
 
-def mentioning(objects: Objects, iris: Iterable[str], graphs: Graphs | None = None) -> list[UnreadFile]:
-    """Return the unread files that mention the objects' datasets: in `graphs`, or else where the objects are."""
+def mentioning(
+    objects: Objects, iris: Iterable[str], graphs: Graphs | None = None, *, upstream: bool = False
+) -> list[UnreadFile]:
+    """Return the unread files that mention the objects' datasets: in `graphs`, or else where the objects are.
+
+    A model that can only read a dataset adds nothing to what is `upstream` of it.
+    """
     spaces = [(space, own) for space, own in _spaces(objects, graphs) if run(own, "index/unread", limit=1)]
     if not spaces:
         return []
     datasets = {iri for iri in map(dataset_iri, iris) if not is_versioned(iri)}
     objects.fetch(datasets)
     datasets &= objects.cards.keys()
-    return [file for space, own in spaces for file in _files(own, space, _hits(objects, own, datasets))]
+    return [file for space, own in spaces for file in _files(own, space, _hits(objects, own, datasets, upstream))]
 
 
 def has_unread(objects: Objects) -> bool:
@@ -95,7 +100,7 @@ def _dbt_project(state: JobState) -> str | None:
     return project_among(pattern for pattern, _ in state.companions)
 
 
-def _hits(objects: Objects, graphs: Graphs, datasets: set[str]) -> Iterator[_Hit]:
+def _hits(objects: Objects, graphs: Graphs, datasets: set[str], upstream: bool) -> Iterator[_Hit]:
     for job, named in _outdated(graphs):
         yield from ((job, None, objects[iri].dataset) for iri in datasets.intersection(named))
     last_parts = {
@@ -104,7 +109,7 @@ def _hits(objects: Objects, graphs: Graphs, datasets: set[str]) -> Iterator[_Hit
         if card["type"] not in _NEVER_NAMED
         for spelling in card["spellings"]
     }
-    mentions = _mentions(graphs, [*last_parts, *datasets])
+    mentions = [one for one in _mentions(graphs, [*last_parts, *datasets]) if not (upstream and one[1].only_read)]
     namesakes = defaultdict(list)
     wanted = {last_parts[key] for key, _ in mentions if key in last_parts}
     for last_part, iri in run(objects.graphs, "index/named", "key", wanted, text=True):

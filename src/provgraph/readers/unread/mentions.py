@@ -34,6 +34,11 @@ _PROGRAMS = (".py", ".sh", ".bash", ".ksh", ".js")
 _MARKUP = (".xml", ".yml", ".yaml", ".json")
 _BLOCK = re.compile(r"\b(?:begin|declare|procedure|function|trigger|package)\b|\$\w*\$", re.IGNORECASE)
 _WRITES = re.compile(r"(?:insert|update|delete|merge|create|alter|drop|truncate|into)\Z", re.IGNORECASE)
+_SIDE_EFFECTS = re.compile(
+    r"\b(?:(?:insert|merge)\s+(?:into|overwrite)|update\s[^;]{1,300}?\bset|delete\s+from|create\s|write\.)"
+    r"|hook|_operations",
+    re.IGNORECASE,
+)
 _SQL_CELL = re.compile(r"^(#|--) MAGIC %sql.*(?:\n\1 MAGIC.*)*", re.MULTILINE)  # of a Databricks notebook
 
 
@@ -44,6 +49,7 @@ class Mention(NamedTuple):
     namespace: str | None  # None in a format that names its own connections
     line: int
     dataset: Name | None = None  # where the reader got so far as to know it
+    only_read: bool = False  # the part cannot write it
 
 
 def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[Mention]:
@@ -54,7 +60,9 @@ def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[Me
         is_model = revision.reader in _MODEL_READERS and not revision.job.lower().endswith(_MARKUP)
         built = {*reading.outputs(), *(one.dataset for one in reading.definitions)} if is_model else set()
         own = (one for one in reading.datasets if one.name in built)  # which a model's text does not name
-        return [*file.in_parts(problems), *(_known(dataset, problems[0]) for dataset in own)]
+        only_read = bool(built) and not _SIDE_EFFECTS.search(file.text)
+        named = (mention._replace(only_read=only_read) for mention in file.in_parts(problems))
+        return [*named, *(_known(dataset, problems[0]) for dataset in own)]
     names = file.names(file.text) | set(file.own_table())
     if revision.reader not in _SQL_READERS:
         digests = {digest for _, files in revision.companions for _, digest in files}
