@@ -118,10 +118,11 @@ class Evidence:
 
     def by_elimination(self, gaps: Sequence[Gap], key: str) -> Choice | None:
         """Return the one gap that is left, if the queries that are assumed to fill the others lack the column."""
-        left = [gap for gap in gaps if not (gap.table and self._is_guessed_to_lack(gap.table, key))]
+        left = [gap for gap in gaps if not (gap.table and self.is_guessed_to_lack(gap.table, key))]
         return Choice(left[0], ONLY_CANDIDATE) if len(left) == 1 and left[0].label else None
 
-    def _is_guessed_to_lack(self, table: Name, key: str) -> bool:
+    def is_guessed_to_lack(self, table: Name, key: str) -> bool:
+        """Return whether queries are assumed to fill the table, and none of them selects the column."""
         listed = () if self._unused else self._catalog.shape(guessed_columns(table)).columns
         return bool(listed) and all(column.key != key for column in listed)
 

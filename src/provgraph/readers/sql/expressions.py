@@ -1,6 +1,7 @@
 """Tells the inputs that land in an expression's value from those that only decide it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 from sqlglot import exp
@@ -42,6 +43,11 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
         kind = type(part)
         if kind in _CONSTANT or part is None:
             continue
+        if isinstance(part, exp.Column) and isinstance(part.this, exp.Func):
+            # In an aggregate with IGNORE NULLS, the parser takes `schema.function(x)` for a column.
+            qualifiers = filter(None, map(part.args.get, ("catalog", "db", "table")))
+            pending.append((reduce(_dotted, [one.copy() for one in (*qualifiers, part.this)]), role))
+            continue
         if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
             part = scope.resolve(part)
         elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
@@ -78,6 +84,10 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
     if type(syntax) not in _UNCHANGED and not nested.only_moves(syntax, node):
         node.effect = ""
     return node
+
+
+def _dotted(left: exp.Expr, right: exp.Expr) -> exp.Expr:
+    return exp.Dot(this=left, expression=right)
 
 
 def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:

@@ -185,10 +185,11 @@ def field_of(value: Node, column: Column) -> Node:
 
 def member(node: Node, column: Column) -> Node:
     """One field of a struct value."""
-    copies: dict[Node, Node] = {}
-    pending: list[Node] = []
+    copies: dict[tuple[Node, bool], Node] = {}
+    pending: list[tuple[Node, bool]] = []
 
-    def narrowed(value: Node, has_field: bool = True) -> Node:
+    def narrowed(value: Node, has_field: bool = True, intact: bool = True) -> Node:
+        """A value is `intact` if nothing is computed from it on the way to the node."""
         if not value.structured:
             return field_of(value, column) if has_field else computed([value])
         if value.members is not None:
@@ -198,20 +199,20 @@ def member(node: Node, column: Column) -> Node:
                 return field_of(value, column)
             if found:
                 return _spelled(found, column)
+            if intact and all(isinstance(item, Field) and item.column.type == KEY for item in value.members.items):
+                return Node()  # an object gives NULL for a key that it lacks
             return gaps[0].resolve(column) if len(gaps) == 1 else computed([value])
-        if value not in copies:
-            copies[value] = Node(control=value.control, origin=value.origin)
-            copies[value].structured = True
-            copies[value].effect = value.effect
-            copies[value].path = value.path
-            copies[value].extent = value.extent
-            pending.append(value)
-        return copies[value]
+        if (value, intact) not in copies:
+            copy = copies[value, intact] = Node(control=value.control, origin=value.origin)
+            copy.structured, copy.effect, copy.path, copy.extent = True, value.effect, value.path, value.extent
+            pending.append((value, intact))
+        return copies[value, intact]
 
     result = narrowed(node)
     while pending:
-        value = pending.pop()
-        copies[value].data = [narrowed(part, value.path is not None) for part in value.data]
+        value, intact = pending.pop()
+        has_field = value.path is not None
+        copies[value, intact].data = [narrowed(part, has_field, intact and has_field) for part in value.data]
     return result
 
 

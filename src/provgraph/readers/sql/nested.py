@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from provgraph.readers.sql import expressions, methods, queries, stars, structs
-from provgraph.readers.sql.flow import Field, Item, Node, Relation, computed, member, struct
+from provgraph.readers.sql.flow import UNPLACED, Field, Item, Node, Relation, computed, member, struct
 from provgraph.readers.sql.scopes import Alias, Range, Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
@@ -116,6 +116,8 @@ def object_of(arguments: Sequence[exp.Expr], scope: Scope, exact: bool = True) -
 def _map(syntax: exp.VarMap, scope: Scope) -> _Parts:
     keys, values = syntax.args["keys"].expressions, syntax.args["values"].expressions
     built = object_of([side for pair in zip(keys, values, strict=False) for side in pair], scope)
+    if built and built.members:  # an exploded map also stands for its values, whose fields are not its keys
+        built.members = Relation([*built.members.items, UNPLACED])
     return [(built or computed(expressions.evaluate(part, scope) for part in syntax.iter_expressions()), False)]
 
 

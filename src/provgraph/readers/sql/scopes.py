@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from provgraph.model.evidence import ONLY_CANDIDATE, PROVED
 from provgraph.model.names import Column
 from provgraph.readers.sql import conventions, lookalikes
 from provgraph.readers.sql.elements import Element, holders
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, blurred, computed, member, struct
+from provgraph.readers.sql.evidence import Choice
+from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, assumed, blurred, computed, member, struct
 from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table
 
@@ -223,6 +225,8 @@ class Scope:
                 outer += (gap for gap in scope._gaps_for(column) if not any(map(gap.is_like, gaps)))
             elif not gaps:
                 gaps = scope._gaps_for(column)
+                if gaps and scope._elements() and (value := scope._beside_elements(gaps, column, syntax)):
+                    return value
                 if (
                     scope.parent
                     and any(gap.table for gap in gaps)
@@ -253,6 +257,25 @@ class Scope:
 
     def _elements(self) -> list[Element]:
         return [one.element for one in self.ranges if one.element and one.element.may_be_struct]
+
+    def _beside_elements(self, gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node | None:
+        """The value of a name that a table without DDL may have, and an unnested struct too. None leaves it open."""
+        context, evidence = self.context, self.context.tables.evidence
+        uses = {(qualifier.lower(), key) for qualifier, key in self._qualified_uses()}
+        named = [one for one in self._elements() if (one.alias.column.key, column.key) in uses]
+        if len(named) == 1:  # the query also says `element.name`, so no table can have it
+            return member(named[0].alias.node, column)
+        elements, _ = holders(self._elements(), column.key, self.syntax)
+        if len(gaps) > 1 or not gaps[0].table or not elements or self.shows_column(column.key):
+            return None
+        if value := conventions.proved(gaps, column, syntax, context):
+            return value
+        # The table's column is the likely meaning, but that is no proof for other statements.
+        if not evidence.is_guessed_to_lack(gaps[0].table, column.key):
+            evidence.state_column(gaps[0].table, column, ONLY_CANDIDATE)
+            return conventions.chosen(Choice(gaps[0], PROVED), column, [], syntax, context)
+        conventions.assume(context, syntax, ONLY_CANDIDATE, f"the unnested field {column.name}")
+        return assumed(member(one.alias.node, column) for one in elements)
 
     def _with_elements(self, key: str, outer: list[Gap]) -> list[Gap]:
         found, sure = holders(self._elements(), key, self.syntax) if outer else (self._elements(), True)
