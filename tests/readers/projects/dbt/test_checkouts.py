@@ -209,6 +209,19 @@ def test_model_has_the_columns_that_dbt_may_give_it(checkout, space, sql, expect
     assert "pg_target" not in str(space.edges()) + str(space.explain("m"))
 
 
+@pytest.mark.parametrize("padding", [0, 2000])
+def test_many_tests_of_many_columns_types_leave_the_model_traced(checkout, space, padding):
+    columns = [f"c{number}" for number in range(30)]
+    tests = "".join(f"{{% elif c.dtype == 't{number}' %}}'{number}'" for number in range(20))
+    loop = "{% for c in adapter.get_columns_in_relation(ref('wide')) %}"
+    sql = f"select 1 z {loop}, {{{{ c.name }}}} || {{% if false %}}{tests}{{% else %}}'{'x' * padding}'{{% endif %}}"
+    sql += f" || '{'x' * padding}' as {{{{ c.name }}}}{{% endfor %}} from {{{{ ref('wide') }}}}"
+    checkout({"wide": f"select {', '.join(columns)} from raw.t", "m": sql})
+    assert arrows(space.edges()) >= {f"wide.{name} -> m.{name} data" for name in columns}
+    (file,) = (one for one in space.report().files if one.path.endswith("m.sql"))
+    assert (file.status, "not every test of a type" in str(file.notes)) == ("success", bool(padding))
+
+
 def test_installed_package_is_built_and_its_own_tests_are_not(checkout, space):
     package = {
         "dbt_project.yml": "name: k\nvars: {column: a}",

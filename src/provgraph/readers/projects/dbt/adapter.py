@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, TableName, UnknownCall
-from provgraph.readers.projects.jinja.unknown import Unknown, decide, text_of
+from provgraph.readers.projects.jinja.unknown import COLUMN_TYPE, Unknown, decide, text_of
 
 # The columns of a table by its name in SQL, each as its name and type, and whether those are all.
 Columns = Callable[[str], tuple[list[tuple[str, str]], bool]]
@@ -74,12 +74,12 @@ class Column:
 
     @property
     def data_type(self) -> object:
-        return self.kind or Unknown(f"type of {self.name}")
+        return self.kind or Unknown(COLUMN_TYPE)
 
     dtype = data_type
 
     def _is(self, pattern: str) -> object:
-        return bool(re.search(pattern, self.kind, re.IGNORECASE)) if self.kind else Unknown(f"{self.name} {pattern}")
+        return bool(re.search(pattern, self.kind, re.IGNORECASE)) if self.kind else Unknown(f"{COLUMN_TYPE} {pattern}")
 
     def is_string(self) -> object:
         return self._is("char|text|string")

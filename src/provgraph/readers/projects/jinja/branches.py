@@ -6,19 +6,21 @@ from dataclasses import replace
 from provgraph.model.revisions import Problem, Reading
 from provgraph.readers.merging import merged, with_problems
 from provgraph.readers.preprocessing.lines import Text
-from provgraph.readers.projects.jinja.choices import MAX_RUNS
 from provgraph.readers.projects.jinja.renderings import Renderings
 
 
 def union_of(renderings: Renderings, read: Callable[[Text], Reading]) -> Reading:
     readings = _possible(renderings.texts, [read(text) for text in renderings.texts])
     problems = [Problem(line, f"in one of its branches, {message}") for message, line in renderings.failures]
-    if not renderings.all_branches:
-        message = f"{MAX_RUNS} runs do not reach all of its branches. Give its conditions values with --var."
+    if not renderings.all_branches and not renderings.only_types_left:
+        message = "it has more branches than are tried. Give its conditions values with --var."
         problems.append(Problem(1, message))
     reading = with_problems(merged(readings), problems)
     if renderings.all_branches and not renderings.all_combinations:
         note = "Each of its branches was read, but not in every combination. Give its conditions values with --var."
+        return replace(reading, notes=(*reading.notes, note))
+    if renderings.only_types_left:
+        note = "Columns' types are not known. Its last runs named nothing new, so not every test of a type was tried."
         return replace(reading, notes=(*reading.notes, note))
     return reading
 

@@ -40,8 +40,9 @@ class Choices:
         return [start for start in self.untried if start and start[-1] not in self._taken]
 
     @property
-    def took_every_branch(self) -> bool:
-        return not self._new_branches()
+    def not_taken(self) -> set[str]:
+        """The subjects of the branches that no run has taken."""
+        return {start[-1].subject for start in self._new_branches()}
 
     def decide(self, place: Hashable, subject: str, question: str) -> bool:
         answers = self._answers.setdefault(subject, {})

@@ -33,3 +33,4 @@ class Renderings(NamedTuple):
     failures: list[Failure]  # of the runs that did not end, although others did
     all_branches: bool = True
     all_combinations: bool = True
+    only_types_left: bool = False  # each branch that was not taken tests a column's type

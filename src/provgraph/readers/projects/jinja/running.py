@@ -1,5 +1,6 @@
 """Runs a template once for each way that its unknown conditions can go. This is called inside the sandbox."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -15,9 +16,12 @@ from provgraph.readers.projects.jinja.compiling import MAX_OUTPUT, compiled, las
 from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.renderings import Failure, Renderings, UnknownCall
 from provgraph.readers.projects.jinja.sandbox import TOO_LARGE, TOO_LONG, OutOfTime
-from provgraph.readers.projects.jinja.unknown import unknown_calls
+from provgraph.readers.projects.jinja.unknown import COLUMN_TYPE, unknown_calls
 
 Scope = Callable[[str], object]  # gives the value of a name that the template does not set
+
+MAX_IDLE_OUTPUT = 200_000  # characters, from runs that name nothing new. It bounds the cost of large templates
+_WORD = re.compile(r"'[^']*'|(\w+)")
 
 
 class RefusedError(InputError):
@@ -47,6 +51,8 @@ def every_way(run: Callable[[], Text], once: bool = False) -> Renderings:
     errors: list[InputError] = []
     calls: dict[str, UnknownCall] = {}
     unknown_calls.set(calls)
+    words: set[str] = set()
+    idle = 0
     for _ in choices.runs():
         try:
             text = run()
@@ -56,14 +62,18 @@ def every_way(run: Callable[[], Text], once: bool = False) -> Renderings:
             errors.append(error)
         else:
             texts.setdefault(text.text, text)
-            if once:
+            new = set(_WORD.findall(text.text)) - words
+            words |= new
+            idle += 0 if new - {""} else len(text.text)
+            if once or idle > MAX_IDLE_OUTPUT:
                 break
     if not texts:
         raise errors[0]
     failures = (Failure(str(one), one.line) for one in errors if not isinstance(one.__cause__, RaisedError))
-    return Renderings(
-        list(texts.values()), calls, list(dict.fromkeys(failures)), choices.took_every_branch, not choices.untried
-    )
+    left = choices.not_taken
+    only_types = bool(left) and all(COLUMN_TYPE in subject for subject in left)
+    found = list(texts.values())
+    return Renderings(found, calls, list(dict.fromkeys(failures)), not left, not choices.untried, only_types)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 from provgraph.readers.projects.jinja.choices import current_choices
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, TableName, UnknownCall
 
+COLUMN_TYPE = "type of column"  # one unknown for all columns, so that each run takes them all one way
 _MAX_TEXT = 160
 _NOT_IN_PLACEHOLDER = re.compile(r"""['"`{}\\;\0]|--|/\*""")
 # Keyword arguments and keys that hold something other than a column.
