@@ -17,6 +17,7 @@ from provgraph.spaces.gate.needs import Needs
 from provgraph.spaces.gate.problems import asks_for_ddl, is_about_yaml, is_mistake, is_unread
 from provgraph.spaces.gate.states import State, computation, is_star
 from provgraph.spaces.gate.undefined import undeclared_sources, undefined_tables
+from provgraph.spaces.gate.withdrawals import Withdrawal, withdrawals
 
 
 def compare(
@@ -51,11 +52,18 @@ class _Comparison:
         change, before, after = self._change, self._before, self._after
         for iri in sorted(filter(self._is_news, change.removed)):
             self._add_removed(iri)
+        for withdrawal in withdrawals(change):
+            self._add_withdrawn(withdrawal)
         sources, routines = undeclared_sources(change), list(self._removed_routines())
         broken = {job for one in (*self._found.values(), *routines) for job in one.breaks} | sources.keys()
         broken |= {job for job, problems in change.problems.items() if not all(map(asks_for_ddl, problems))}
         for iri in sorted(filter(change.is_kept, before.existing)):
-            if after.objects.has(iri) and before.objects.has(iri) and change.covers_object(iri):
+            if (
+                after.objects.has(iri)
+                and before.objects.has(iri)
+                and change.covers_object(iri)
+                and iri not in self._found
+            ):
                 self._add_changed(iri, broken)
         for iri in filter(self._is_news, change.added):
             self._add("added", iri, [], [])
@@ -68,6 +76,7 @@ class _Comparison:
             *unchecked.unread_edits(change),
             *unchecked.users_by_table(change, self._lost),
             *unchecked.embedded_users(change, self._lost),
+            *unchecked.unknown_types(change),
             *unchecked.embedded_ddl(change),
             *unchecked.overruled_edits(change),
         ]
@@ -133,6 +142,15 @@ class _Comparison:
         assumed |= is_column(iri) and bool(after.feeds(origin))
         self._lost.append(iri)
         self._add("removed", iri, details, [replace(need, assumed=True) for need in needs] if assumed else needs)
+
+    def _add_withdrawn(self, withdrawal: Withdrawal) -> None:
+        iri, job, line, detail = withdrawal
+        makers = self._after.creators[dataset_iri(iri)] | {job}
+        needs = [need for need in self._needs.of_changed(iri, writes=True) if need.job not in makers]
+        if any(need.direct for need in needs):
+            self._lost.append(iri)
+            self._add("removed", iri, [detail], [replace(need, assumed=True) for need in needs])
+            self._found[iri] = replace(self._found[iri], cause=None, file=self._after.file_of(job), line=line)
 
     def _may_remain(self, column: str) -> bool:
         """Whether the change has made a part of the column's dataset unknown, which may hold the column."""

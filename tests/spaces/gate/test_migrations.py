@@ -64,3 +64,27 @@ def test_a_harmless_migration(migration, compared):
 def test_a_routine_that_only_an_earlier_migration_called(compared):
     files = {"db/V1__a.sql": FILES["db/V1__start.sql"], "db/V2__b.sql": "UPDATE rides SET spare = twice(id)"}
     assert compared(files, {"db/V3__c.sql": "DROP FUNCTION twice"}).ok
+
+
+@pytest.mark.parametrize(
+    ("has_ddl", "name", "script", "status"),
+    [
+        (True, "tidy.sql", "DROP TABLE IF EXISTS other, rides", 1),
+        (True, "tidy.sql", "ALTER TABLE rides RENAME TO trips", 1),
+        (True, "tidy.sql", "DROP TABLE rides; CREATE TABLE rides (id int)", 1),
+        (False, "tidy.sql", 'DROP TABLE "rides"', 1),
+        (False, "tidy.sql", "ALTER TABLE rides DROP COLUMN cents", 1),
+        (False, "tidy.sql", "ALTER TABLE rides ALTER COLUMN cents TYPE smallint", 3),
+        (True, "tidy.sql", "DROP TABLE rides; CREATE TABLE rides (id int, cents int)", 0),
+        (True, "tidy.sql", "-- DROP TABLE rides\nSELECT 'DROP TABLE rides'", 0),
+        (True, "tidy.sql", "DROP TABLE staged", 0),
+        (True, "teardown.sql", "DROP TABLE rides", 0),
+    ],
+)
+def test_a_script_that_is_no_migration(has_ddl, name, script, status, compared):
+    files = {"stage.sql": "CREATE TABLE staged AS SELECT cents FROM rides", "use.sql": "SELECT cents FROM staged"}
+    files |= {"ddl.sql": "CREATE TABLE rides (id int, cents int)"} if has_ddl else {}
+    diff = compared(files, {name: f"\n{script}"})
+    assert diff.status == status
+    breaks = [(one.file, one.line, one.breaks, one.assumed) for one in diff.changes if one.breaking]
+    assert breaks == [("pr/tidy.sql", 2, ["pr/stage.sql"], True)] * (status == 1)

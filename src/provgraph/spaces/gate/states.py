@@ -117,7 +117,7 @@ class State:
         names = naming(self.snapshot.graphs)
         catalog = SpaceCatalog({name: state.definitions for name, state in self.jobs.items()}, names.mappings.declared)
         catalog.replace(INFERENCE, catalog.inferences())
-        self._key = catalog.key
+        self._key, self.iri = catalog.key, names.iri
         self.shape_of = cache(lambda name: catalog.shape(name, ""))
         for job, change in ((job, one) for job, state in self.jobs.items() for one in state.definitions):
             if is_fact(name := change.dataset):

@@ -11,6 +11,7 @@ from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.problems import is_unread
 from provgraph.spaces.gate.states import word, words_in
+from provgraph.spaces.gate.withdrawals import new_types
 
 # In SQL, or as Alembic, Rails, Django, Knex and Liquibase spell it.
 _DDL = re.compile(
@@ -65,6 +66,12 @@ def users_by_table(change: Change, lost: Collection[str]) -> Iterator[Remark]:
                 what = f"{edge.target_dataset} reads {edge.source_dataset}"
                 message = f"{what}, and it is not known whether it needs {before.objects[column].column}."
                 yield Remark(after.file_of(edge.job), edge.line, message)
+
+
+def unknown_types(change: Change) -> Iterator[Remark]:
+    for iri, job, line, kind in new_types(change):
+        message = f"{change.before.objects[iri].name} is in use and becomes {kind}, but its earlier type is not known."
+        yield Remark(change.after.file_of(job), line, message)
 
 
 def embedded_users(change: Change, lost: Collection[str]) -> Iterator[Remark]:
