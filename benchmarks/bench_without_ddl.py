@@ -57,7 +57,7 @@ def column_edges(files, dialect):
     """Return the certain and the assumed edges that start at a column, and the seconds of CPU that the load took."""
     with tempfile.TemporaryDirectory() as folder, provgraph.open(":memory:") as space:
         for number, text in enumerate(files):
-            Path(folder, f"{number}.sql").write_text(text, encoding="utf-8")
+            Path(folder, f"file{number}.sql").write_text(text, encoding="utf-8")
         start = time.process_time()
         space.load(folder, dialect=dialect, workers=1)
         seconds = time.process_time() - start

@@ -39,6 +39,7 @@ BIND = "bind"  # PostgreSQL's trigger function, and the table
 UNBIND = "unbind"  # the table. The detail is the trigger's name
 MOVE = "move"  # the targets of a statement that runs once
 TRIGGERED = "triggered"  # the targets of a statement in the latest trigger
+NEED = "need"  # a table that the statement alters or drops, and fails without
 KEEP = "keep"  # all that the file has defined or described by its end
 
 # Words in the detail of an event.

@@ -285,6 +285,22 @@ def test_two_definitions_outside_migrations_are_reported(load, space):
     assert reported() == [("v", ["db/V2__step.sql", "dump.sql", "other.sql"])]
 
 
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("ALTER TABLE a ALTER x TYPE bigint", '"x" is not a column of a.'),
+        ("ALTER TABLE a RENAME x TO w", '"x" is not a column of a.'),
+        ("ALTER TABLE b ADD z int", "b no longer exists: db/V2__step.sql:1 drops it."),
+        ("DROP TABLE b", "b no longer exists: db/V2__step.sql:1 drops it."),
+        ("ALTER TABLE a DROP IF EXISTS x; DROP TABLE IF EXISTS b", None),
+        ("DO $$ BEGIN ALTER TABLE a DROP x; EXCEPTION WHEN undefined_column THEN NULL; END $$", None),
+    ],
+)
+def test_a_migration_that_changes_what_is_gone(load, last, message):
+    report = load(series(TABLES, "ALTER TABLE a RENAME x TO z; DROP TABLE b", last))
+    assert problems(report) == ([("db/V3__step.sql", 1, message)] if message else [])
+
+
 def test_a_call_of_a_dropped_routine(load):
     files = series("CREATE PROC p AS SELECT 1", "DROP PROC p") | {"job.sql": "EXEC p"}
     assert problems(load(files, dialect="tsql")) == [("job.sql", 1, "p no longer exists: db/V2__step.sql:1 drops it.")]

@@ -10,6 +10,7 @@ from provgraph.model.names import Name
 from provgraph.model.revisions import Process, Reading, Settings
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.registry import Source
+from provgraph.readers.sql.changes import keys
 from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.routines.interpreter import Interpreter, Script
@@ -110,7 +111,12 @@ def _notes(script: Script, text: str) -> tuple[str, ...]:
 def _reading(script: Script, notes: tuple[str, ...]) -> Reading:
     ledger, tables, library = script.ledger, script.tables, script.library
     kept = ledger.worth_keeping()
-    definitions = (*tables.definitions, *library.definitions(), *tables.evidence.definitions())
+    definitions = (
+        *tables.definitions,
+        *library.definitions(),
+        *tables.evidence.definitions(),
+        *keys.definitions(tables),
+    )
     reports = tuple(sorted(ledger.reports.values(), key=lambda report: report.line))
     return Reading(
         status=status_of({report.status for report in reports}, bool(kept or tables.definitions or ledger.calls)),

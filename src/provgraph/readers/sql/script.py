@@ -58,6 +58,7 @@ class Context:
     outside: Outside | None = None
     variables_first: bool = False  # a variable hides a column of its name
     operation: str = ""
+    in_block: bool = False  # a condition or a handler may keep it from failing
     marks: list[Process] = field(default_factory=list)  # what it does as a part of a migration
     relayed: set[Name] = field(default_factory=set)  # the datasets that only a routine which it calls writes
 

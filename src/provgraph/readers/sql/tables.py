@@ -124,6 +124,7 @@ class Tables:
         self.short_lived: set[int] = set()
         self.filled: set[int] = set()
         self._created: dict[Name, int] = {}
+        self.keys: dict[Column, None] = {}  # the unique keys that the script declares
         self._bases: dict[Name, int] = {}
         self._relations: dict[Table, Relation] = {}
         self._results: dict[tuple[str, ...], int] = {}
@@ -152,7 +153,7 @@ class Tables:
         before, family = (self.home, self.defining), self.rules.family
         if family in _OWN_SCHEMA_FIRST[kind]:
             self.home = list(name[:-1][:1] if family == "oracle" else name[:-1])  # a package may stand between
-            self.defining = self._name(name) if kind == "view" else None
+            self.defining = self.name_of(name) if kind == "view" else None
         try:
             yield
         finally:
@@ -178,7 +179,7 @@ class Tables:
         parts = self.parts_of(syntax)
         own = [parts[1:]] if self._in_temporary_schema(parts) else []
         for candidate in (*own, parts, *(self._qualified(parts, prefix) for prefix in self.search_path)):
-            if table := self.temporary.get(self._name(candidate)):
+            if table := self.temporary.get(self.name_of(candidate)):
                 return table
         return None
 
@@ -189,22 +190,22 @@ class Tables:
         parts = self.parts_of(syntax)
         candidates = [self._qualified(parts, prefix) for prefix in self.search_path]
         if parts[0].key.startswith(("#", "@")):
-            table = self.temporary[self._name(parts)] = self.place(syntax, temporary=True, doomed=False)
+            table = self.temporary[self.name_of(parts)] = self.place(syntax, temporary=True, doomed=False)
             table.contents = Relation([empty_gap(table.label)])
             table.doubt = f"{table.label} is not created in this file, so lineage does not pass through it."
             return table
         if self.home and len(parts) == 1:
-            beside = self._name([*self.home, *parts])
-            if beside not in (self.defining, self._name(candidates[0])) and self._exists(beside):
+            beside = self.name_of([*self.home, *parts])
+            if beside not in (self.defining, self.name_of(candidates[0])) and self._exists(beside):
                 candidates = [[*self.home, *parts]]
         searched = len(candidates) > 1 and len(parts) == 1
-        known = [one for one in candidates if self._exists(self._name(one))] if searched else []
-        if not known and self.rules.family == "oracle" and self._shape_of(self._name(candidates[0])) == UNKNOWN:
-            known = [parts] if self._shape_of(self._name(parts)).stands_for else []  # a public synonym
-        if not known and self.rules.name == GENERIC and self._shape_of(self._name(candidates[0])) == UNKNOWN:
+        known = [one for one in candidates if self._exists(self.name_of(one))] if searched else []
+        if not known and self.rules.family == "oracle" and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
+            known = [parts] if self._shape_of(self.name_of(parts)).stands_for else []  # a public synonym
+        if not known and self.rules.name == GENERIC and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
             # The file that defines it may have been told for a database that keeps the case of names.
             exact = [Column(part.name, part.name) for part in candidates[0]]
-            known = [exact] if self._shape_of(self._name(exact)) != UNKNOWN else []
+            known = [exact] if self._shape_of(self.name_of(exact)) != UNKNOWN else []
         table = self.named((known or candidates)[0], syntax)
         table.doubt = ""
         if searched and not known:
@@ -218,8 +219,8 @@ class Tables:
     def named(self, parts: Sequence[Column], syntax: exp.Expr | None = None) -> Table:
         """The lasting table of this full name, or the one that it is a synonym of."""
         for _ in range(_MAX_SYNONYMS):
-            target = self._shape_of(self._name(parts)).stands_for
-            if not target or self._name(target) == self._name(parts):
+            target = self._shape_of(self.name_of(parts)).stands_for
+            if not target or self.name_of(target) == self.name_of(parts):
                 return self._lasting(parts, syntax)
             parts = target
         raise InputError(f"the synonym {parts[-1].name} leads back to itself.", 0)
@@ -259,12 +260,12 @@ class Tables:
             parts = self._qualified(parts, self.search_path[0])
         if temporary or (not self.migrates and (doomed or id(syntax) in self.short_lived)):
             names = tuple(part.name for part in parts)
-            return Table(self._name(parts), names, UNKNOWN, contents=Relation([]), by_nature_temporary=temporary)
+            return Table(self.name_of(parts), names, UNKNOWN, contents=Relation([]), by_nature_temporary=temporary)
         return self._lasting(parts, syntax)
 
     def result(self, routine: Sequence[Column] = ()) -> Table:
         """The dataset of the next bare SELECT of a routine, or of the script itself."""
-        key = self._name(list(routine)).dataset
+        key = self.name_of(list(routine)).dataset
         count = self._results[key] = self._results.get(key, 0) + 1
         suffix = f"#{count}" if count > 1 else ""
         if routine:
@@ -347,7 +348,7 @@ class Tables:
         """Return whether a temporary table goes. A lasting one is there again on the next run of what creates it."""
         parts = self.parts_of(syntax)
         for candidate in (parts, *(self._qualified(parts, prefix) for prefix in self.search_path)):
-            if self.temporary.pop(self._name(candidate), None):
+            if self.temporary.pop(self.name_of(candidate), None):
                 return True
         return False
 
@@ -382,7 +383,7 @@ class Tables:
         """A prefix of database and schema also completes a name of two parts."""
         return prefix[: max(len(prefix) + 1 - len(parts), 0)] + parts
 
-    def _name(self, parts: Sequence[Column]) -> Name:
+    def name_of(self, parts: Sequence[Column]) -> Name:
         keys = [part.key for part in parts]
         if len(keys) == 3 and self.rules.family == "duckdb" and keys[1] == self.rules.built_in_schema:
             del keys[1]  # there `database.table` means the same
@@ -391,7 +392,7 @@ class Tables:
         return Name(self.namespace, tuple(keys))
 
     def _lasting(self, parts: Sequence[Column], syntax: exp.Expr | None) -> Table:
-        name = self._name(parts)
+        name = self.name_of(parts)
         table = self.lasting.get(name)
         if table is None:
             table = self.lasting[name] = Table(name, tuple(part.name for part in parts))

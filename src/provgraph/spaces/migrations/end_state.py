@@ -76,6 +76,8 @@ def _fate(statement: Statement, replay: Replay) -> Fate | None:
         return _in_trigger(statement, routine)
     if routine and routine.ended is None:
         return None  # it is still the routine's, and was read against the end state
+    if action == migrations.NEED and statement in replay.too_late:
+        return Fate(missing=tuple((name, removal.why) for name, removal in replay.too_late[statement].items()))
     if action == migrations.VIEW:
         return _of_view(statement, replay)
     if action in (migrations.TABLE, migrations.MOVE, migrations.KEEP):

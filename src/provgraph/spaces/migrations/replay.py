@@ -206,6 +206,9 @@ class Replay:
     def _without_trigger(self, trigger: str, table: Object) -> None:
         self.bindings = [one for one in self.bindings if (one.trigger, one.table) != (trigger, table)]
 
+    def _need(self, statement: Statement) -> None:
+        self._read(statement, statement.event.names)
+
     def _keep(self, statement: Statement) -> None:
         statement.sources = {name: self.find(name) for name in statement.event.uses}
 
@@ -246,5 +249,6 @@ _ACTIONS = {
     migrations.UNBIND: Replay._unbind,
     migrations.MOVE: Replay._move,
     migrations.TRIGGERED: Replay._move,
+    migrations.NEED: Replay._need,
     migrations.KEEP: Replay._keep,
 }

@@ -1,15 +1,19 @@
 """INSERT: by position, list or name, into partitions, directories or several tables, and with a conflict clause."""
 
+import re
+
 from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, queries, sources, writing
-from provgraph.readers.sql.changes import returning, targets
+from provgraph.readers.sql.changes import keys, returning, targets
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, empty_gap
 from provgraph.readers.sql.parsing import SqlSyntaxError
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.script import Write
 from provgraph.readers.sql.tables import Table
+
+_REPLACING = re.compile(r"replace\b|insert\s+(?:or\s+)?(?:replace|ignore)\b", re.IGNORECASE)
 
 
 def insert(syntax: exp.Insert, scope: Scope) -> Relation | None:
@@ -42,6 +46,7 @@ def _into(syntax: exp.Expr, relation: Relation | None, scope: Scope) -> Relation
         ]
         origin = context.origin("conflict", key, scope.label, f"REPLACE USING ({key.name})")
         write.rows.control.append(expressions.deciding(values, origin))
+    write.rows.control += _declared_keys(syntax, write, existing)
     if conflict := syntax.args.get("conflict"):
         _upsert(conflict, write, existing)
     if syntax.args.get("overwrite") and not partition:
@@ -83,6 +88,20 @@ def _with_partitions(
         return [empty_gap(table.label).hiding(column.key for column in fixed if column), *dynamic]
     known = [item.column for item in own.items if isinstance(item, Field)]
     return [*(column for column in known if column not in fixed and column not in dynamic), *dynamic]
+
+
+def _declared_keys(syntax: exp.Expr, write: Write, existing: Scope) -> list[Node]:
+    """Return the conditions of an upsert that leaves its keys to the table's definition."""
+    context, conflict = existing.context, syntax.args.get("conflict")
+    implied = not conflict.args.get("conflict_keys") if conflict else _REPLACING.match(context.statement.piece.text)
+    if not implied or write.table.contents is not None:
+        return []
+    nodes = []
+    for column in keys.key_columns(write.table, conflict.text("constraint") if conflict else "", context.tables):
+        if incoming := Relation(write.fields).named(column.key):  # a key that the database fills meets no old row
+            origin = context.origin("conflict", syntax.this, existing.label, f"the key {column.name}")
+            nodes.append(expressions.deciding([write.table.column(column), *(new.node for new in incoming)], origin))
+    return nodes
 
 
 def _upsert(conflict: exp.OnConflict, write: Write, existing: Scope) -> None:

@@ -88,6 +88,7 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
 
 def _change(table: Table, action: str, columns: Sequence[Column], context: Context) -> None:
     change = Definition(table.name, action, tuple(columns))
+    marks.needs(table, {"add": (), "rename": columns[:1]}.get(action, columns), context)
     context.tables.define(table, change)
     if columns and marks.applies(table, context) and action in _EVENTS:
         cascade = marks.cascade(context.statement.piece, context.rules.family) if action == "drop" else ""
@@ -134,6 +135,7 @@ def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Conte
 def _rename_for_good(table: Table, renamed: Table, context: Context) -> None:
     tables = context.tables
     shape, gaps = tables.shape(table), tables.relation(table).gaps
+    marks.needs(table, (), context)
     if renamed is table or (shape == UNKNOWN and tables.shape(renamed).migrated):  # done before, as IF EXISTS allows
         return
     renamed.type = table.type

@@ -165,7 +165,7 @@ def _superseded(entries: Sequence[_Entry]) -> Superseded:
             _, signature, label = json.loads(event.detail)
             found.add_routine(event.names[0], signature, label, _is_void(entry))
             found.add_span(event.line, entry.last_line, _is_void(entry))
-        if entry.routine is None and event.action != migrations.KEEP:
+        if entry.routine is None and event.action not in (migrations.KEEP, migrations.NEED):
             found.add_statement(event.line, _is_void(entry))
         if event.action in (migrations.TABLE, migrations.VIEW):
             found.add_table(event.names[0], _is_void(entry))

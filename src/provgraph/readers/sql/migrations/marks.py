@@ -24,6 +24,7 @@ QUERY = "query"  # the next process fills the table or defines the view
 
 _FOLLOWING = ("postgres", "sqlite", "ansi")  # where a view follows what it reads through renames
 _CASCADING = ("postgres", "duckdb", "ansi")  # where CASCADE takes views along
+_IF_EXISTS = re.compile(r"\bif\s+exists\b", re.IGNORECASE)
 _CASCADE = re.compile(r"\bcascade\b(?!\s+constraints)", re.IGNORECASE)
 
 
@@ -58,8 +59,20 @@ def dropped(table: Table, context: "Context") -> None:
     if table.contents is not None:  # such as a #table that nothing has created
         context.tables.temporary.pop(table.name, None)
         return
+    needs(table, (), context)
     context.tables.define(table, Definition(table.name, "remove", ()))
     note(context, migrations.DROP, [table.name], cascade(context.statement.piece, context.rules.family))
+
+
+def needs(table: Table, columns: Iterable[Column], context: "Context") -> None:
+    """Report what a migration alters or drops although the migrations before it have removed it."""
+    if not applies(table, context) or context.in_block or _IF_EXISTS.search(context.statement.piece.text):
+        return
+    note(context, migrations.NEED, [table.name])
+    shape = context.tables.shape(table)
+    for column in columns if shape.migrated and shape.complete else ():
+        if all(own.key != column.key for own in shape.columns):
+            context.report(context.statement.tree, f'"{column.name}" is not a column of {table.label}.')
 
 
 def cascade(piece: Piece, family: str) -> str:

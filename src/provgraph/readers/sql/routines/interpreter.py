@@ -132,6 +132,7 @@ class Interpreter:
             statement, doomed = self.script.foreseen.get(plain) or (parse(plain, self.rules), False)
             context = Context(self.rules, self.tables, statement, doomed, self.routine, self.machine.guards)
             context.outside, context.operation = self.names, operation
+            context.in_block = self.procedural or self.depth > 0
             context.variables_first = self.prefers == "variable"
             result = action(Scope(context))
             leftovers.check(self, context)

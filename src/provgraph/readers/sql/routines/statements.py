@@ -11,6 +11,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.sql import expressions, queries, writing
 from provgraph.readers.sql import statements as plain
 from provgraph.readers.sql.changes import dispatch
+from provgraph.readers.sql.changes.keys import note_keys
 from provgraph.readers.sql.definitions.foresight import into_clause
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, empty_gap
 from provgraph.readers.sql.migrations.routines import note_drop, note_failed_create
@@ -53,6 +54,7 @@ def sql(run: "Interpreter", step: Sql) -> None:
     if form is not None and form in script.constant_forms:
         script.ledger.note(piece, "INSERT")
         return
+    note_keys(piece, run.tables)
     if holds_no_lineage(piece):
         if run.tables.migrates:
             note_drop(run, piece)

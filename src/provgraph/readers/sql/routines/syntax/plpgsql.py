@@ -2,6 +2,7 @@
 
 import re
 
+from provgraph.model.errors import InputError
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Jump, Parameter, Prefer, Return, Routine, Sql, Step
 from provgraph.readers.sql.routines.syntax import embedded
@@ -17,6 +18,7 @@ _ONLY_A_TYPE = re.compile(
 _OPTIONS = {"as", "language", "immutable", "stable", "volatile", "strict", "security", "returns", "begin", "return"}
 _OPTIONS |= {"called", "parallel", "cost", "rows", "set", "leakproof", "not", "execute", "comment", "nonatomic"}
 _NOTICES = ("notice", "info", "log", "debug", "warning")
+_RENAMES = re.compile(r"\b(?:rename\s+to|set\s+schema)\b", re.IGNORECASE)
 
 
 class PlPgSql(PlSql):
@@ -24,7 +26,11 @@ class PlPgSql(PlSql):
         tokens, piece = self.tokens, self.tokens.here()
         kinds = ("function", "procedure", "trigger", "rule", "aggregate", "operator", "cast")
         if tokens.word == "alter" and tokens.peek().word in kinds:
-            return self.skip()
+            kind, steps = tokens.peek().word, self.skip()
+            if kind in kinds[:3] and _RENAMES.search(tokens.since(piece.start).text):
+                error = InputError(f"the new name of this {kind} is not followed.", piece.line, piece.text)
+                return [*steps, blocks.Bad(piece, error)]
+            return steps
         if tokens.accept("do"):
             return self._definition(Routine(piece, "block", (), []), "plpgsql")
         if tokens.accept("call"):
