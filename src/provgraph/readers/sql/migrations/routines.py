@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from sqlglot import exp
-
 from provgraph.model import migrations
 from provgraph.model.errors import InputError
 from provgraph.model.names import Name
@@ -134,10 +132,8 @@ def note_failed_create(run: "Interpreter", piece: Piece) -> None:
     """A table or view whose CREATE cannot be traced exists all the same, and its earlier definition does not hold."""
     if not (head := _CREATE.match(piece.text)):
         return
-    tokens = Tokens.of(piece, run.rules)
-    tokens.seek(head.end())
     with suppress(InputError):
-        name = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(tokens.path()), strict=False)))
+        name = types.name_at(run, piece, head.end())
         if run.tables.find_temporary(name) is None:
             table = run.tables.place(name, temporary=False, doomed=False)
             if table.contents is None and not ("exists" in head[0].lower() and run.tables.shape(table).migrated):

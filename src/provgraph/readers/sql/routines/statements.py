@@ -75,10 +75,8 @@ def _keep_temporary(run: "Interpreter", piece: Piece) -> None:
     """A temporary table whose CREATE failed must not be taken for a lasting one by the statements that use it."""
     if not (head := _CREATES_TEMPORARY.match(piece.text)):
         return
-    tokens = Tokens.of(piece, run.rules)
-    tokens.seek(head.end())
     with suppress(InputError):
-        name = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(tokens.path()), strict=False)))
+        name = types.name_at(run, piece, head.end())
         if run.tables.find_temporary(name) is None:
             table = run.tables.place(name, temporary=True, doomed=False)
             table.contents = Relation([empty_gap(table.label)])

@@ -63,8 +63,18 @@ def is_scalar(written: Piece) -> bool:
 
 
 def table_of(run: "Interpreter", path: Path) -> Table:
-    parts = dict(zip(("this", "db", "catalog"), (part.copy() for part in reversed(path)), strict=False))
-    return run.tables.find(exp.Table(**parts))
+    return run.tables.find(_table_name(path))
+
+
+def name_at(run: "Interpreter", piece: Piece, offset: int) -> exp.Table:
+    """Return the name of a table that stands at an offset of a statement which does not parse."""
+    tokens = Tokens.of(piece, run.rules)
+    tokens.seek(offset)
+    return _table_name(tokens.path())
+
+
+def _table_name(path: Path) -> exp.Table:
+    return exp.Table(**dict(zip(("this", "db", "catalog"), (part.copy() for part in reversed(path)), strict=False)))
 
 
 def named(run: "Interpreter", path: Path) -> Kind | None:
