@@ -24,7 +24,8 @@ def test_a_restored_store_has_every_space_setting_and_template_and_the_same_answ
         assert answers(restored) == answers(sample)
         assert restored.verify() == sample.verify()
         assert restored.query(template="mine")
-        assert restored._store.log().settings("") == {"root": "..", "user/ann": "hash"}
+        assert restored._store.log().settings("") == sample._store.log().settings("")
+        assert restored._store.log().setting("user/ann") == "hash"
         assert len(second.edges()) == 2
 
 

@@ -48,6 +48,8 @@ class Service:
     def close(self) -> None:
         for part in (self.queries, self._chores, self.checkpoints, self.intake.indexing):
             part.close()
+        for space in self._spaces.values():  # a signal ends the server before Python would
+            space.close()
 
     async def index_events(self, space: Space, user: User) -> None:
         if self.intake.indexing.awaits(space._store):

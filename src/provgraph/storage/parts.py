@@ -71,7 +71,7 @@ class Parts:
         with self._lock:
             if self._read_only and self._temporary is None:
                 self._temporary = Path(mkdtemp(prefix="provgraph-"))
-                weakref.finalize(self, _remove, self._temporary, os.getpid())
+                self._remove_temporary = weakref.finalize(self, _remove, self._temporary, os.getpid())
             return self._temporary or self.folder
 
     def new_copy(self) -> Path:
@@ -84,6 +84,9 @@ class Parts:
             if self.folder and self._log:
                 self._log.close()
                 self._log = None
+            if self._temporary:
+                self._remove_temporary()
+                self._temporary, self.home = None, self._home(self.configuration)
 
     def is_there(self) -> bool:
         self._configure()
