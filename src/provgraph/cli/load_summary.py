@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 
 from provgraph.cli.common import say
 from provgraph.cli.reporting import problem_lines
+from provgraph.cli.target_advice import target_advice
 from provgraph.exports.plain import counted, printable
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, Problem
@@ -124,9 +125,4 @@ def _remedies(files: Sequence[FileReport], guessed_dialect: bool) -> Iterator[tu
     commonest = [name for name, _ in tables.most_common(_NAMES_SHOWN)]
     more = f" and of {counted(len(tables) - len(commonest), 'more table')}" if len(tables) > len(commonest) else ""
     yield sum(bool(one.undefined) for one in findings), f"load the DDL of {', '.join(commonest)}{more}."
-    unnamed = [file.path for file in files if file.findings and file.findings.is_unnamed_query]
-    unnamed += (file.path for file, text in zip(files, messages, strict=True) if "it with --target" in text)
-    by_folder = 2 * sum(path.endswith("/query.sql") for path in unnamed) > len(unnamed)
-    pattern = "{grandparent}.{parent}" if by_folder else "{parent}.{stem}"
-    if len(unnamed) > 1 or any("it with --target" in text for text in messages):
-        yield len(unnamed), f"if bare SELECTs fill tables, name those with a pattern such as --target '{pattern}'."
+    yield from target_advice(files)
