@@ -96,13 +96,19 @@ def final_subject(name: Name) -> Name | None:
     return Name(name.namespace, name.dataset[2:]) if name.dataset[:2] == ("", "final") else None
 
 
-def keyed(events: Iterable[Event]) -> Iterator[tuple[str, Event]]:
-    """Yield each event with a key of its content, so that a fate never applies to another statement."""
+class Key(NamedTuple):
+    """What a fate is filed under."""
+
+    statement: str  # for a void one. The edges are no part of it, as they may change once the statement is void
+    content: str  # for any other, so that it never applies to other edges
+
+
+def keyed(events: Iterable[Event]) -> Iterator[tuple[Key, Event]]:
     seen: Counter[str] = Counter()
     for event in events:
-        key = sha256(_json(event).encode()).hexdigest()[:16]
-        seen[key] += 1
-        yield f"{key}-{seen[key]}", event
+        seen[statement := _json([event.action, event.line, event.names[:1]])] += 1
+        parts = (f"{seen[statement]}{statement}", f"{seen[statement]}{_json(event)}")
+        yield Key(*(sha256(part.encode()).hexdigest()[:16] for part in parts)), event
 
 
 def journal_fact(namespace: str, job: str, place: Place, journal: Journal) -> Definition:
@@ -126,8 +132,8 @@ def journal_in(definition: Definition) -> Journal:
     )
 
 
-def packed_fate(key: str, fate: Fate) -> Column:
-    return Column(key, _json(fate))
+def packed_fate(key: Key, fate: Fate) -> Column:
+    return Column(key.statement if fate.void else key.content, _json(fate))
 
 
 def unpacked_fate(column: Column) -> Fate:

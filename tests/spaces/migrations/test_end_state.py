@@ -111,6 +111,22 @@ CASES = {
         [FUNCTION.format("", "INSERT INTO b (x) SELECT x FROM a") + "SELECT f();\nDROP FUNCTION f()"],
         ends("a.x -> b.x"),
     ),
+    "a view's function is replaced": (
+        [
+            "CREATE FUNCTION f() RETURNS TABLE (x int) AS 'SELECT x FROM a' LANGUAGE sql;\n"
+            "CREATE VIEW v AS SELECT x FROM f()",
+            "CREATE OR REPLACE FUNCTION f() RETURNS TABLE (x int) AS 'SELECT y FROM b' LANGUAGE sql",
+        ],
+        ends("b.y -> f.x", "f.x -> v.x"),
+    ),
+    "a trigger's function is replaced": (
+        [TRIGGER, TRIGGER.partition("\n")[0].replace("CREATE", "CREATE OR REPLACE").replace("NEW.x", "NEW.y")],
+        ends("a.y -> b.x"),
+    ),
+    "a template that may drop first": (
+        [VIEW, "{% if again %}DROP VIEW v;{% endif %}\nCREATE OR REPLACE VIEW v AS SELECT x FROM b"],
+        ends("b.x -> v.x"),
+    ),
     "a trigger follows its table": ([TRIGGER, "ALTER TABLE a RENAME TO c"], ends("c.x -> b.x")),
     "a trigger goes with its function": ([TRIGGER, "DROP FUNCTION log() CASCADE"], set()),
 }
@@ -299,6 +315,13 @@ def test_two_definitions_outside_migrations_are_reported(load, space):
 def test_a_migration_that_changes_what_is_gone(load, last, message):
     report = load(series(TABLES, "ALTER TABLE a RENAME x TO z; DROP TABLE b", last))
     assert problems(report) == ([("db/V3__step.sql", 1, message)] if message else [])
+
+
+def test_a_replaced_star_proves_nothing(load, space):
+    files = series(*(f"CREATE OR REPLACE VIEW v AS SELECT * FROM {table}" for table in "ab"))
+    load(files | {"job.sql": "INSERT INTO t (x) SELECT x FROM v"})
+    assert arrows(space.edges()) == ends("b.x -> v.x", "v.x -> t.x") | {"b -> v data opaque"}
+    assert not any(edge.assumed for edge in space.edges())
 
 
 def test_a_call_of_a_dropped_routine(load):

@@ -125,6 +125,7 @@ class Tables:
         self.filled: set[int] = set()
         self._created: dict[Name, int] = {}
         self.keys: dict[Column, None] = {}  # the unique keys that the script declares
+        self._defined: set[Name] = set()
         self._bases: dict[Name, int] = {}
         self._relations: dict[Table, Relation] = {}
         self._results: dict[tuple[str, ...], int] = {}
@@ -314,6 +315,7 @@ class Tables:
             self._start_anew(table, change)
         elif self.is_migration and not (self.migrates or anew):
             return  # the routine may never run
+        self._defined.add(table.name)
         if change.action in ("synonym", "history", "base", "remove"):
             position = self._bases.setdefault(table.name, len(self.definitions)) if change.action == "base" else None
             if position is not None and position < len(self.definitions):
@@ -336,7 +338,7 @@ class Tables:
 
     def _start_anew(self, table: Table, change: Definition) -> None:
         """What the migration has said of a table so far is void once it is dropped or replaced."""
-        if any(one.dataset == table.name for one in self.definitions):
+        if table.name in self._defined:
             self.definitions = [one for one in self.definitions if one.dataset != table.name]
             self._created, self._bases = (
                 {one.dataset: n for n, one in enumerate(self.definitions) if one.action == action}

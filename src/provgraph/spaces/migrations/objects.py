@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from provgraph.model.migrations import Event, Label
+from provgraph.model.migrations import Event, Key, Label
 from provgraph.model.names import Name
 from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, ROW_CONTROL, Link
 
@@ -19,7 +19,7 @@ class Statement:
     """An event, with the objects that its names meant when it ran."""
 
     job: str
-    key: str
+    key: Key
     event: Event
     time: int
     sources: dict[Name, "Object"] = field(default_factory=dict)

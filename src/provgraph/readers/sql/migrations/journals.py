@@ -1,6 +1,7 @@
 """Turns a migration's reading into its journal, and then leaves of the reading what holds after the last migration."""
 
 import json
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,7 +35,8 @@ def at_the_end(reading: Reading, job: str, namespace: str, place: Place, catalog
     journaled = [entry for entry in entries if entry.journaled]
     fates = {column.key: column for column in catalog.shape(fact_name(namespace, migrations.FATES, job)).columns}
     for entry, (key, _) in zip(journaled, keyed(entry.event for entry in journaled), strict=True):
-        entry.fate = unpacked_fate(fates[key]) if key in fates else None
+        stored = fates.get(key.statement) or fates.get(key.content)
+        entry.fate = unpacked_fate(stored) if stored else None
     events = [entry.event for entry in journaled]
     labels = _labels(reading.datasets)
     named = {name for event in events for name in _names_in(event)}
@@ -58,7 +60,7 @@ def at_the_end(reading: Reading, job: str, namespace: str, place: Place, catalog
 
 
 def _entries(reading: Reading) -> Iterator[_Entry]:
-    called = {call.callee for call in reading.calls if not call.caller}
+    called = _called(reading)
     routine: _Entry | None = None
     filling: _Entry | None = None
     for process in reading.processes:
@@ -83,9 +85,30 @@ def _entries(reading: Reading) -> Iterator[_Entry]:
                 if routine.event.names[1:]:
                     entry.event = entry.event._replace(action=migrations.TRIGGERED)
                 else:  # what a migration's own call moves stays moved when the routine is dropped
-                    entry.journaled = json.loads(routine.event.detail)[2] in called
+                    writes = any(name.dataset[:2] != ("", "routine") for name in process.targets)
+                    entry.journaled = writes and json.loads(routine.event.detail)[2] in called
                     entry.event = entry.event._replace(detail=migrations.ROUTINE)
             yield entry
+
+
+def _called(reading: Reading) -> set[str]:
+    """Return the routines that the migration runs. A view or a trigger only names its function."""
+    starts = sorted({report.line for report in reading.statements})
+    naming = {one.line for one in reading.statements if one.operation in ("CREATE VIEW", "CREATE TRIGGER")}
+    own = (call for call in reading.calls if not call.caller and starts)
+    return {call.callee for call in own if starts[max(bisect_right(starts, call.line) - 1, 0)] not in naming}
+
+
+def in_order_of_lines(reading: Reading) -> Reading:
+    """Return the reading of a template with what each of its branches adds in its place."""
+    groups: list[list[Process]] = []
+    in_routine = False
+    for process in reading.processes:
+        groups += [] if in_routine else [[]]
+        groups[-1].append(process)
+        if process.operation in (marks.MARK + migrations.ROUTINE, marks.MARK + marks.END):
+            in_routine = process.operation != marks.MARK + marks.END
+    return replace(reading, processes=tuple(one for group in sorted(groups, key=lambda g: g[0].line) for one in group))
 
 
 def _move(process: Process) -> Event:

@@ -10,7 +10,7 @@ from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.migrations.changelogs import place_in_changelog
 from provgraph.readers.sql.migrations.gone import without_gone
-from provgraph.readers.sql.migrations.journals import at_the_end
+from provgraph.readers.sql.migrations.journals import at_the_end, in_order_of_lines
 from provgraph.readers.sql.migrations.places import Standing, standing_of, votes_of
 from provgraph.readers.sql.tables import MIGRATION
 
@@ -40,7 +40,7 @@ def read(
         own = replace(settings, options=(*settings.options, (MIGRATION, True)), target=None)
         reading = read_script(replace(source, settings=own), catalog)
         if reading.usable:
-            reading = without_gone(reading, told, migration=True)
+            reading = without_gone(in_order_of_lines(reading) if "{%" in text else reading, told, migration=True)
             reading = at_the_end(reading, job, settings.namespace, standing.place, catalog)
     return replace(reading, definitions=(*reading.definitions, *facts)) if facts and reading.usable else reading
 

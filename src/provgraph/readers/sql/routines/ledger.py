@@ -1,6 +1,6 @@
 """Collects what a script's statements do, and how each of them fares."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +29,7 @@ class Ledger:
         self.reports: dict[tuple[int, int], StatementReport] = {}
         self.from_parameters: defaultdict[str, dict[Link, None]] = defaultdict(dict)  # by routine
         self._waiting: list[Callable[[], None]] | None = None
+        self._marks: Counter[Process] = Counter()
         self._lines: list[int] = []
 
     def lines_for(self, lines: list[int]) -> int:
@@ -118,7 +119,9 @@ class Ledger:
 
     def mark(self, mark: Process) -> None:
         """Keep a migration's mark in its place among the processes. Its number keeps it apart from an equal one."""
-        self.when_settled(lambda: self._keep(mark._replace(routine=f"{mark.operation}{len(self.processes)}"), set()))
+        self._marks[mark] += 1
+        numbered = mark._replace(routine=f"{mark.operation}{self._marks[mark]}")
+        self.when_settled(lambda: self._keep(numbered, set()))
 
     def _keep(self, process: Process, relayed: set[Name]) -> None:
         links = process.links
