@@ -202,7 +202,9 @@ class _Comparison:
         before, after = self._before, self._after
         if any(edge.job in self._change.problems for edge in before.feeds(iri)):
             return False  # the problem says more
-        return bool(before.feeds(iri)) and not after.feeds(iri) and not after.unknown_sources(dataset_iri(iri))
+        # A CASE with constant results has only control edges, and is filled all the same.
+        inputs = after.inputs[iri] if is_column(iri) else after.feeds(iri)
+        return bool(before.feeds(iri)) and not inputs and not after.unknown_sources(dataset_iri(iri))
 
     def _edge_details(self, iri: str, broken: set[str]) -> Iterator[str]:
         old, new = (

@@ -78,6 +78,7 @@ def test_a_measure_or_metric_that_is_renamed(old, new, removed, kinds, tmp_path)
         ("id, cents as fare", "id, {{ columns_of_rides() }}", 3, False),
         ("id, cents as fare", "id, {% if %}", 3, False),
         ("id, fare", "*", 0, False),
+        ("id, cents as fare", "id, case when cents > 0 then 1 end as fare", 0, False),
         ("*", "*, 1 as one", 0, False),
         ("id, cents as fare", "id, cents + tip as fare", 0, False),
         ("id, cast(cents as bigint) as fare", "id, cast(cents as int) as fare", 1, False),
@@ -131,6 +132,27 @@ def test_yaml_that_is_malformed_is_unchecked_and_breaks_no_metric(compared):
         DBT | staging("id, fare") | {"models/a.yml": measures, "models/b.yml": metrics}, {"models/a.yml": "a: ["}
     )
     assert (diff.status, [one.file for one in diff.unchecked]) == (3, ["pr/models/a.yml"])
+
+
+@pytest.mark.parametrize(("materialized", "status"), [("incremental", 1), ("table", 0)])
+def test_the_key_of_an_incremental_model(materialized, status, compared):
+    config = f"\n{{{{ config(materialized='{materialized}', unique_key=['id', 'day']) }}}}\n"
+    files = {"dbt_project.yml": "name: shop", STG: config + staging("id, day")[STG]}
+    assert needs(compared(files, {STG: config + staging("id")[STG]})) == [("model", "stg", f"pr/{STG}", 2)] * status
+
+
+def test_an_old_mistake_in_other_words_is_not_new(compared):
+    assert compared(DBT | staging("id"), {STG: "{{ config(schema='x') }}" + staging("id, fares")[STG]}).ok
+
+
+def test_a_profile_of_another_target_is_no_change(compared):
+    profile = "shop: {{target: a, outputs: {{a: {{type: postgres, dbname: d, schema: {}}}}}}}"
+    files = (
+        DBT
+        | staging("id, fare")
+        | {"dbt_project.yml": "name: shop\nprofile: shop", "profiles.yml": profile.format("dev")}
+    )
+    assert compared(files, {"profiles.yml": profile.format("pr_17")}).changes == []
 
 
 def test_a_model_that_moves_takes_its_refs_along(compared):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from provgraph.model.names import Column
 from provgraph.model.revisions import Problem
 from provgraph.records.terms import dataset_iri, is_column
+from provgraph.spaces.gate.problems import gist
 from provgraph.spaces.gate.states import State, is_star, words_in
 
 
@@ -70,11 +71,11 @@ class Change:
         before, after = self.before, self.after
         moved = [one for path, file in before.files.items() if path not in after.files for one in file.problems]
         for path, file in after.files.items():
-            known = Counter(one.message for one in (before.files[path].problems if path in before.files else moved))
+            known = Counter(gist(one) for one in (before.files[path].problems if path in before.files else moved))
             new = []
             for problem in file.problems:
-                known[problem.message] -= 1
-                new += [problem] * (known[problem.message] < 0)
+                known[said := gist(problem)] -= 1
+                new += [problem] * (known[said] < 0)
             if new:
                 yield path, new
 

@@ -11,10 +11,11 @@ from provgraph.model.answers import Edge, full_name
 from provgraph.model.names import Name
 from provgraph.model.quality import Need
 from provgraph.model.revisions import ROW_CONTROL, Problem
+from provgraph.readers.loose_json import texts_at
 from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.problems import is_mistake, missing_name
-from provgraph.spaces.gate.states import PUBLISHED, Naming, State, is_star
+from provgraph.spaces.gate.states import PUBLISHED, Naming, State, is_star, word
 
 _TEST = re.compile(r"but the test (\S+) names it")
 _AGGREGATE = re.compile(r"(?:SUM|MIN|MAX|AVG|COUNT|MEDIAN)\(")
@@ -39,7 +40,7 @@ class Needs:
             needs += self._uses(iri, writes=not is_column(iri) or iri in self._before.declared)
             needs += self._failures(iri)
             needs += self._uses_of_namesakes(iri)
-            needs += self._tests_of(iri) if is_column(iri) else ()
+            needs += (*self._tests_of(iri), *self._keys_of(iri)) if is_column(iri) else ()
         if not is_column(removed):  # an edge between tables has the line of its statement
             name = self._before.objects[removed].dataset.rpartition(".")[2]
             needs = [self._at_name(need, name) if need.kind in ("job", "model") else need for need in needs]
@@ -47,6 +48,17 @@ class Needs:
 
     def _at_name(self, need: Need, name: str) -> Need:
         return replace(need, line=self._after.line_of(need.job, name, need.line) or need.line) if need.line else need
+
+    def _keys_of(self, column: str) -> Iterator[Need]:
+        """Yield the incremental model or snapshot whose configuration still names its own column."""
+        after, own = self._after, self._before.objects[column]
+        for job in sorted(after.creators[dataset_iri(column)]):
+            for node in after.dbt_nodes(job):
+                is_keyed = node.kind == "snapshot" or node.materialized == "incremental"
+                if is_keyed and node.identifier.casefold() == own.dataset.rpartition(".")[2].casefold():
+                    for key in ("unique_key", "updated_at", "check_cols", "event_time"):
+                        if any(map(word(own.column or "").search, texts_at(node.fields, "config", key))):
+                            yield self._need(job, after.line_of(job, key) or 1)
 
     def _tests_of(self, column: str) -> Iterator[Need]:
         """Yield the tests that still have the column in an expression, where any word may be no column at all."""

@@ -33,6 +33,11 @@ def missing_name(problem: Problem) -> str | None:
     return found[found.lastindex or 0].casefold() if found else None
 
 
+def gist(problem: Problem) -> str:
+    """Return the message without what a change elsewhere may reword: the schemas of tables, and suggestions."""
+    return re.sub(r"(?:[\w<>-]+\.)+(?=\w)| (?:Did you mean|Check the name).*", "", problem.message).casefold()
+
+
 def is_mistake(problem: Problem) -> bool:
     return bool(missing_name(problem) or _MISTAKE.search(problem.message))
 

@@ -181,17 +181,22 @@ def _projects(files: Iterable[str]) -> list[str]:
 
 
 def _lend(sides: Sides, project: str, sources: list[Path]) -> None:
-    """Give both sides the packages and profile that one lacks, and the same part of what dbt last built."""
+    """Give both sides the packages that one lacks, one profile, and the same part of what dbt last built."""
     copies = [side / project for side in (sides.before, sides.after) if (side / project / PROJECT_FILE).is_file()]
     has_own_packages = True
     for source in sources:
         for package in _packages(source)[:1]:
             installed = Path(os.path.relpath(package.installed, source))
             has_own_packages &= all((copy / installed).is_dir() for copy in copies)
-            for copy, part in ((copy, part) for copy in copies for part in (installed, Path("profiles.yml"))):
-                if ".." not in part.parts and (source / part).exists() and not (copy / part).exists():
-                    files = _files(source / part) if (source / part).is_dir() else [source / part]
-                    _copy(source, copy, (one.relative_to(source).as_posix() for one in files), hidden=True)
+            for copy in copies if ".." not in installed.parts and (source / installed).is_dir() else ():
+                if not (copy / installed).exists():
+                    files = (one.relative_to(source).as_posix() for one in _files(source / installed))
+                    _copy(source, copy, files, hidden=True)
+    profiles = (one / "profiles.yml" for one in (*sources, *copies))
+    if profile := next((one.read_bytes() for one in profiles if one.is_file()), None):
+        for copy in copies:
+            (copy / "profiles.yml").unlink(missing_ok=True)  # it may be a link
+            (copy / "profiles.yml").write_bytes(profile)
     targets = [
         (source, Path(one.folder("target-path", "target"))) for source in sources for one in _packages(source)[:1]
     ]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import repeat
 from sys import maxsize
 from typing import NamedTuple
@@ -21,6 +21,10 @@ from provgraph.model.errors import ProvgraphError
 from provgraph.model.migrations import JOURNAL
 from provgraph.model.names import Column, Name, is_fact
 from provgraph.model.revisions import COPY, DATA, RETIRED, SEMANTIC
+from provgraph.readers.nearby import Nearby
+from provgraph.readers.projects.dbt.jobs import listing_of
+from provgraph.readers.projects.dbt.nodes import Node
+from provgraph.readers.registry import Source
 from provgraph.readers.sql.routines.library import SIGNATURE
 from provgraph.readers.text import decode
 from provgraph.records.runs.names import is_versioned
@@ -172,6 +176,16 @@ class State:
     def with_columns(self, iri: str) -> list[str]:
         """Return a column, or a dataset and its columns."""
         return [iri, *(self.objects.cards[iri]["columns"] if iri in self.objects.cards else ())]
+
+    def dbt_nodes(self, job: str) -> list[Node]:
+        """Return the nodes that a file of a dbt project holds."""
+        if (state := self.jobs.get(job)) and state.reader == "dbt":
+            original = partial(self.snapshot.log.original, self.snapshot.space)
+            with suppress(ProvgraphError):
+                kept = {pattern: {path: original(one) for path, one in files} for pattern, files in state.companions}
+                listing = listing_of(Source(job, b"", state.settings, nearby=Nearby(kept))) or {"nodes": {}}
+                return [Node(key, fields) for key, fields in listing["nodes"].items()]
+        return []
 
     def has_failed_yaml(self) -> bool:
         """Whether a dbt project lacks what one of its YAML files says."""
