@@ -127,10 +127,13 @@ def measure(folder, dialect, causes, listing):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folders", nargs="+", metavar="FOLDER[:DIALECT]")
+    parser.add_argument("folders", nargs="*", metavar="FOLDER[:DIALECT]")
     parser.add_argument("--causes", type=int, default=0, metavar="N", help="show the N commonest causes of failure")
     parser.add_argument("--list", action="store_true", help="list every such statement, and every table that is apart")
     arguments = parser.parse_args()
+    if not arguments.folders:
+        parser.print_help()
+        return
     for given in arguments.folders:
         folder, _, dialect = given.partition(":")
         measure(Path(folder).resolve(), dialect or None, arguments.causes, arguments.list)

@@ -190,6 +190,20 @@ def test_the_template_loads(run, disk, tmp_path):
     assert arrows(disk.edges()) == {"crm.customer.email -> dw.dim_customer.email_address data"}
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "status"),
+    [
+        ("clicks", "Ad ID", "skipped"),
+        ("clicks", "ads.id", "missing-metadata"),
+        ("click_mapping", "Ad ID", "missing-metadata"),
+    ],
+)
+def test_a_list_of_fields_without_a_table_is_no_sheet(space, tmp_path, name, source, status):
+    (tmp_path / "config").mkdir()
+    (tmp_path / f"config/{name}.csv").write_text(f"SourceField,TargetField,DataType\n{source},ad_id,INT64\n")
+    assert [file.status for file in space.load("config").files] == [status]
+
+
 def test_a_table_of_data_is_no_sheet(load, tmp_path):
     (tmp_path / "seeds").mkdir()
     (tmp_path / "seeds/flights.csv").write_text("source,target,weight\nLHR,JFK,3\n")

@@ -10,11 +10,12 @@ from provgraph.model.revisions import Problem, Reading, Settings
 from provgraph.model.shapes import Catalog
 from provgraph.readers.grids import Grid, may_be_grid, read_grids
 from provgraph.readers.registry import Source
-from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Rows, find_layout
+from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Layout, Rows, find_layout
 
 EDITION = "3"
 KIND = "sheets"
 _NAMED_AS_ONE = re.compile(r"mapping|lineage|s2t|sttm|source.?to.?target", re.IGNORECASE)
+_QUALIFIED = re.compile(r"""[\w\]"`]\.[\w\["`]""")
 
 
 def _role(text: str) -> str:
@@ -67,7 +68,7 @@ def recognises(source: Source) -> bool:
     cells = (cell for grid in grids for row in grid.rows[:SEARCHED_ROWS] for cell in row if sum(map(bool, row)) > 1)
     # "Source" and "Target" alone also head many a table of data.
     return any(
-        layout.complete and (named or _names_objects(grid.rows[layout.header]))
+        layout.complete and (named or (_names_objects(grid.rows[layout.header]) and _names_a_table(grid, layout)))
         for grid in grids
         for layout in [find_layout(grid.rows, {})]
     ) or (named and any(re.search(r"\b(?:source|target)\b", cell[:80], re.IGNORECASE) for cell in cells))
@@ -75,6 +76,19 @@ def recognises(source: Source) -> bool:
 
 def _names_objects(header: list[str]) -> bool:
     return bool(re.search("col|field|attribute|table|tbl|transformation", " ".join(header), re.IGNORECASE))
+
+
+def _names_a_table(grid: Grid, layout: Layout) -> bool:
+    """A list of fields and their new names, with no table, configures some program and can give no link."""
+    from provgraph.readers.sheets.blocks import blocks
+    from provgraph.readers.sheets.rows import rows_of
+
+    if layout.columns.keys() & {"source-table", "target-table"}:
+        return True
+    rows = rows_of(grid, list(blocks(grid.rows, layout, {})), {})
+    cells = (cell for row in rows for cells in row.cells.values() for cell in cells)
+    labelled = any(row.one("source-table") or row.one("target-table") for row in rows)
+    return not rows or labelled or any(map(_QUALIFIED.search, cells))
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:
