@@ -139,6 +139,10 @@ class SpaceCatalog:
             if any(change.action == "create" for change in self._changes(name))
         }
 
+    def place(self, job: str) -> Place | None:
+        """Return where a job stands among migrations, which decides what it is told."""
+        return self._places.get(job)
+
     def definitions(self, job: str) -> Sequence[Definition]:
         return self._by_job.get(job, ())
 

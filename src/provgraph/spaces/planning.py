@@ -76,10 +76,12 @@ class Plan:
             surveys |= {job: self._names_of(job) for job in remapped}
         try:
             while files:
+                places = {job: self.catalog.place(job) for job in files}
                 changed = self._round(files, in_order(surveys), earlier)
                 # Only between rounds: no file's facts depend on what is inferred, so one more round settles it.
                 changed |= self._define(INFERENCE, self.catalog.inferences()) if changed else set()
                 asked = {job for name in changed for job in self._askers[name]}
+                asked |= {job for job, place in places.items() if place != self.catalog.place(job)}
                 files = {job: self._input_of(job) for job in asked if self._is_stale(job)}
                 earlier = {**self._unread(files), **earlier}
                 surveys = {job: self._names_of(job) for job in files}

@@ -324,6 +324,21 @@ def test_a_replaced_star_proves_nothing(load, space):
     assert not any(edge.assumed for edge in space.edges())
 
 
+@pytest.mark.parametrize(
+    ("dialect", "delimiter"), [("mysql", "//"), ("mysql", "$$"), ("postgres", "#"), ("tsql", "GO")]
+)
+def test_a_changesets_own_delimiter(load, space, dialect, delimiter):
+    body = f"\n{delimiter}\n".join((VIEW[:-1], "DROP VIEW v", "CREATE VIEW v AS SELECT x FROM b", ""))
+    report = load(f"--liquibase formatted sql\n--changeset me:1 endDelimiter:{delimiter}\n{body}", dialect=dialect)
+    assert (arrows(space.edges()), problems(report)) == (ends("b.x -> v.x"), [])
+
+
+def test_a_migration_that_is_added_between_others_sees_only_those_before(load, space):
+    load({"V1__a.sql": TABLES, "V3__c.sql": "ALTER TABLE b RENAME x TO z"})
+    assert problems(load({"V2__b.sql": "INSERT INTO b (x) SELECT y FROM a"})) == []
+    assert arrows(space.edges()) == ends("a.y -> b.z")
+
+
 def test_a_call_of_a_dropped_routine(load):
     files = series("CREATE PROC p AS SELECT 1", "DROP PROC p") | {"job.sql": "EXEC p"}
     assert problems(load(files, dialect="tsql")) == [("job.sql", 1, "p no longer exists: db/V2__step.sql:1 drops it.")]

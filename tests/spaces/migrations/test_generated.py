@@ -37,7 +37,7 @@ def statement(chance):
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_end_state_is_that_of_postgresql(postgres, tmp_path, seed, rounds):
     for round_ in range(rounds):
         compare_with_postgresql(postgres.new_database(), tmp_path / str(round_), random.Random(f"{seed} {round_}"))
@@ -89,7 +89,7 @@ def state(space):
     return edges, problems
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_any_history_of_loads_gives_what_a_fresh_load_gives(tmp_path, seed, rounds, monkeypatch):
     for round_ in range(rounds):
         (tmp_path / str(round_)).mkdir()

@@ -37,11 +37,11 @@ def with_changesets_apart(text: str, family: str) -> str:
         if given.get("ignore", "").lower() == "true" or not _runs_on(given.get("dbms", "all").lower(), family):
             body = "\n" * body.count("\n")
         if (delimiter := given.get("enddelimiter", ";").removeprefix("\\n")) not in (";", "", end):
-            # Only the last one is certain to be no part of a quote, such as $$.
-            code, found, after = body.rpartition(delimiter)
-            is_last = found and all(line.strip()[:2] in ("", "--") for line in after.split("\n"))
-            quotes = family == "postgres" and body.count(delimiter) % 2 == 0 and delimiter.startswith("$")
-            body = code + after if is_last and not quotes else body
+            # PostgreSQL's $$ may be both the delimiter and a quote. Then only an odd one at the end delimits.
+            quotes = family == "postgres" and delimiter.startswith("$")
+            last = r"(?=(?:\s|--.*+)*+\Z)" if quotes else r"(?=[ \t\r]*$)"
+            if not quotes or body.count(delimiter) % 2:
+                body = re.sub(re.escape(delimiter) + last, end, body, flags=re.MULTILINE)
         parts += (end, body)
     return "".join(parts)
 

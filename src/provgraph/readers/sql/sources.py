@@ -18,7 +18,7 @@ from provgraph.readers.sql import (
     table_functions,
     writing,
 )
-from provgraph.readers.sql.changes import dispatch
+from provgraph.readers.sql.changes import dispatch, keys
 from provgraph.readers.sql.definitions import semantic
 from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, align, blurred, computed, labels_of
 from provgraph.readers.sql.scopes import Range, Scope
@@ -244,7 +244,8 @@ def _with_history(table: Table, relation: Relation, version: exp.Expr, scope: Sc
         scope.context.report(version, f"the history table of {table.label} is not known. Load its DDL.")
     if version.expression:
         time = expressions.evaluate(version.expression, scope)
-        chosen = expressions.deciding([time], scope.context.origin("where", version, scope.label))
+        period = (item.node for one in keys.key_columns(table, keys.PERIOD, tables) for item in relation.named(one.key))
+        chosen = expressions.deciding([time, *period], scope.context.origin("where", version, scope.label))
         relation = Relation(relation.items, Node(control=[relation.rows, chosen]), relation.counted)
     return relation
 

@@ -1,4 +1,4 @@
-"""Primary and unique keys, which decide the rows that an upsert replaces when it does not list their columns."""
+"""The columns that choose rows without being named: an upsert's unique keys, and a temporal table's period."""
 
 import json
 import re
@@ -18,12 +18,16 @@ from provgraph.readers.sql.tables import Table, Tables
 _FACT = "unique-keys"
 _FAMILIES = ("mysql", "sqlite", "postgres", "duckdb", "ansi")
 _DECLARES = re.compile(r"(?:create|alter)\s.*?\b(?:primary\s+key|unique)\b", re.IGNORECASE | re.DOTALL)
-_KEY = r"(?P<kind>PRIMARY KEY |UNIQUE )"
+_DECLARES_PERIOD = re.compile(r"(?:create|alter)\s.*?\bperiod\s+for\s+system_time\b", re.IGNORECASE | re.DOTALL)
+PERIOD = "system_time"  # in place of a key's name
 
 
 def note_keys(piece: Piece, tables: Tables) -> None:
     """Keep the keys that a CREATE TABLE, ALTER TABLE or CREATE UNIQUE INDEX declares."""
-    if tables.rules.family not in _FAMILIES or not _DECLARES.match(piece.text):
+    temporal = tables.rules.family == "tsql"
+    if not (temporal or tables.rules.family in _FAMILIES):
+        return
+    if not (_DECLARES_PERIOD if temporal else _DECLARES).match(piece.text):
         return
     with suppress(InputError):  # it is reported where the statement is traced
         words = words_of(piece, tables.rules)
@@ -45,7 +49,11 @@ def note_keys(piece: Piece, tables: Tables) -> None:
 
 def _keys(item: Words, table: str) -> Iterator[tuple[str, exp.Identifier]]:
     """Yield each column of a key, with the name that the constraint is given or that PostgreSQL gives it."""
-    if not (found := item.search(rf"(?:CONSTRAINT (?P<own>{WORD}))?{_KEY}")):
+    if item.rules.family == "tsql":
+        period = item.match(r"PERIOD FOR SYSTEM_TIME (?P<list>\(\) )")
+        yield from ((PERIOD, part.identifier()) for part in period["list"].inside().split()) if period else ()
+        return
+    if not (found := item.search(rf"(?:CONSTRAINT (?P<own>{WORD}))?(?P<kind>PRIMARY KEY |UNIQUE )")):
         return
     listed = found.after.search(r"\(\) ") if columns.is_constraint(item) else None
     names = [part.identifier() for part in listed[0].inside().split()] if listed else [item.identifier()]

@@ -35,7 +35,8 @@ _TOOL_MARK = re.compile(
 _TEARDOWN = re.compile(r"tear_?down|clean_?up|reset|destroy|uninstall|drop_?all|rollback", re.IGNORECASE)
 _NOT_RUN = re.compile(
     r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|(\$\w*\$).*?(?:\1|\Z)"
-    r"|\b(?:proc|procedure|function|trigger|package)\s[^;$]{0,2000}?\bbegin\b.*?(?:^\s*(?:go|/|delimiter\b.*?)\s*$|\Z)",
+    r"|\b(?:proc|procedure|function|trigger|package)\s[^;$]{0,2000}?\bbegin\b"
+    r".*?(?:^ *(?:go|/|delimiter .*?)[ \r]*$|\Z)",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
 )
 _LOAD = re.compile(
