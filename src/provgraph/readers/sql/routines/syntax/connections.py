@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from provgraph.readers.sql.splitting import Text
 
-_ARGUMENT = r"""(?P<name>"(?:[^"\n]|"")+"|'[^'\n]+'|[^\s;]+)"""
+_ARGUMENT = r"""(?!/\*|--)(?P<name>"(?:[^"\n]|"")+"|'[^'\n]+'|[^\s;]+)"""
 _PSQL = rf"\\c(?:onnect)?[ \t]+(?:-reuse-previous=\w+[ \t]+)?{_ARGUMENT}"
 _OPEN = rf"\.open[ \t]+(?:--\w+[ \t]+)*{_ARGUMENT}"
 _COMMANDS = {
