@@ -46,6 +46,14 @@ def test_every_export_is_known_to_its_own_space_and_to_no_other(disk, other, spa
     assert arrows(space.edges()) == {"a.x -> b.x data"}
 
 
+@pytest.mark.parametrize("format", ["turtle", "trig", "nquads"])
+def test_history_without_a_mark_is_known_by_its_records(disk, other, format):
+    disk.export("out", format)
+    Path("out").write_text(Path("out").read_text().partition("\n")[2])
+    assert "provgraph_export" not in Path("out").read_text()
+    assert (is_own(disk, "out"), is_own(other, "out")) == (True, False)
+
+
 def test_the_mark_is_in_rdf_xml_and_in_printed_triples(disk, other):
     disk.export("out.rdf", "dcat")
     Path("out.ttl").write_text(disk.query(TRIPLES).render("turtle"))

@@ -89,3 +89,8 @@ def test_a_named_encoding_that_seems_wrong_is_noted(load):
 def test_a_named_encoding_that_does_not_fit_gives_the_line(load):
     (problem,) = load(script("année").replace("\n", "\r").encode("cp1252"), encoding="utf-8").files[0].problems
     assert (problem.line, "0xe9" in problem.message) == (3, True)
+
+
+def test_guess_is_named_for_a_letter_that_folds_to_ascii(load):
+    (file,) = load({"a.sql": 'CREATE VIEW v AS SELECT "straße" FROM kunden'.encode("cp1252")}).files
+    assert "--encoding" in file.notes[0]

@@ -81,6 +81,13 @@ def test_two_projects_through_one_server_both_stand(tmp_path, monkeypatch, serve
     }
 
 
+def test_new_file_is_read_like_its_folder_through_a_server(tmp_path, server, fresh):
+    remote = server.remote("curator", fresh)
+    remote.load(write(tmp_path / "sql", {"a.sql": view("a")}), namespace="eu")
+    remote.load(write(tmp_path / "sql", {"b.sql": view("b")}))
+    assert {(edge.job, edge.target_namespace) for edge in remote.edges()} == {("sql/a.sql", "eu"), ("sql/b.sql", "eu")}
+
+
 def test_clones_of_one_repository_through_a_server_are_one_project(tmp_path, monkeypatch, server, fresh):
     remote = server.remote("curator", fresh)
     for name, origin in (("a", "https://me:pw@example.com/Team/dw.git"), ("b", "git@example.com:team/dw")):

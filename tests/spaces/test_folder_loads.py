@@ -112,6 +112,35 @@ def test_own_export_among_the_sources_brings_no_edge_back(sql, disk, format):
     assert arrows(disk.edges()) == {"s.z -> a.z data", B_EDGE}
 
 
+@pytest.mark.parametrize("name", ["a.sql~", "a.sql.orig", "a.sql.BAK", "#a.sql#", "a_LOCAL_4711.sql"])
+def test_copy_that_an_editor_has_left_is_read_only_if_named(sql, space, name):
+    write(sql, {name: "CREATE VIEW a AS SELECT old FROM s"})
+    assert (space.load("sql").ok, arrows(space.edges())) == (True, {A_EDGE, B_EDGE})
+    space.load(sql / name)
+    assert "s.old -> a.old data" in arrows(space.edges())
+
+
+@pytest.mark.parametrize(("old", "new", "loaded"), [("sql", "etl", "etl"), ("sql", "etl", "."), ("sql/sub", "b", ".")])
+def test_folder_that_moves_keeps_its_options(disk, tmp_path, old, new, loaded):
+    write(tmp_path / "sql", {"sub/a.sql": "CREATE VIEW a AS SELECT x FROM ${db}.s", "sub/b.sql": B})
+    disk.load("sql", namespace="eu", variables={"db": "p"})
+    shutil.move(old, new)
+    next((tmp_path / new).rglob("b.sql")).write_text(B + " -- edited too")
+    disk.load(loaded)
+    edges = disk.edges()
+    assert (len(jobs(disk)), arrows(edges)) == (2, {"p.s.x -> a.x data", B_EDGE})
+    assert {(edge.target_namespace, edge.job.split("/")[0]) for edge in edges} == {("eu", new)}
+
+
+def test_file_that_joins_another_folder_is_read_like_its_new_neighbours(disk, tmp_path):
+    write(tmp_path, {"eu/a.sql": A, "us/b.sql": B})
+    for name in ("eu", "us"):
+        disk.load(name, namespace=name)
+    shutil.move("eu/a.sql", "us")
+    disk.load("us")
+    assert {(edge.job, edge.target_namespace) for edge in disk.edges()} == {("us/a.sql", "us"), ("us/b.sql", "us")}
+
+
 def test_options_that_are_left_out_keep_their_values(space, tmp_path):
     files = {"a.sql": "CREATE VIEW a AS SELECT TOP 1 x FROM ${db}.${t}", "b.tpl": "CREATE VIEW b AS SELECT y FROM @s@"}
     rules = [{"type": "regex", "files": ["*.tpl"], "pattern": "@", "replacement": ""}]

@@ -94,7 +94,7 @@ def _doubt(content: bytes, encoding: str | None, names: Iterable[str], failed: b
         return f"It is read as {encoding}, as was asked, but it looks like UTF-8." if is_suspect else None
     if not (guess := guessed_encoding(content)):
         return None
-    text = content.decode(guess, "replace").casefold()
+    text = content.decode(guess, "replace").lower()
     decided = [name for name in dict.fromkeys(names) if not name.isascii() and _is_written(name, text)]
     if not decided and not failed:
         return None
@@ -121,7 +121,7 @@ def _decoded(content: bytes, encoding: str) -> str:
 
 def _is_written(name: str, text: str) -> bool:
     """A name may be made of parts, and a result takes its own from the file's."""
-    return any(run in text for run in re.findall(r"[^\x00-\x7f]+", name.casefold()))
+    return any(run in text for run in re.findall(r"[^\x00-\x7f]+", name.lower()))
 
 
 def _marked(content: bytes) -> str | None:

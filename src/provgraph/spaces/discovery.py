@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import stat
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ NO_FORMAT = "It is in no format that provgraph reads."
 NO_FILES = "the folder holds no files."
 _SNIFFED_BYTES = 2**16
 _NEVER_SOURCES = {"node_modules", "__pycache__"}
+_LEFT_BEHIND = re.compile(r"(?:~|#|\.(?i:orig|bak|rej|old)|_(?:BACKUP|BASE|LOCAL|REMOTE)_\d+\.\w+)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -265,6 +267,8 @@ def _classified(shown: str, source: Source, size: int, named: bool) -> Found | F
     if settings.rules:
         settings = replace(settings, rules=rules_for_file(settings.rules, job))
         source = replace(source, settings=settings)
+    if not named and _LEFT_BEHIND.search(job):
+        return FileReport(shown, "skipped", notes=["It is a copy that an editor or a merge has left."], job=job)
     if note := companion_note(source):
         return FileReport(shown, "skipped", notes=[note], job=job)
     reader = reader_for(source)

@@ -58,6 +58,12 @@ class Kept:
         retired = {state.name: state.settings for state in left if state.task is None}
         return cls({state.name: state.settings for state in states}, stored.folders, loading, retired)
 
+    def after(self, moves: Mapping[str, str]) -> "Kept":
+        """A file that moves takes its options along, unless it joins files that have theirs."""
+        settled = {posixpath.dirname(job) for job in self.by_job if job not in moves}
+        taken = {new: self.by_job[old] for old, new in moves.items() if posixpath.dirname(new) not in settled}
+        return replace(self, by_job={**taken, **self.by_job}, _usual={})
+
     def settings(self, job: str) -> Settings | None:
         """A new file of a folder is read like those beside it, or like the nearest of a folder that had options."""
         if job in self.by_job:

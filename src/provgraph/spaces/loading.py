@@ -68,9 +68,17 @@ def load(
     scopes = [projects.scope_of(place, remote=False) for place in places_of(paths, root)]
     folders = [scope for scope, path in zip(scopes, paths, strict=True) if os.path.isdir(path)]  # noqa: PTH112
     kept = Kept.of(before.stored, [scope.name for scope in folders])
-    found = discover(paths, root, lambda job: asked.over(kept.settings(job)), [scope.name for scope in scopes])
+
+    def files(kept: Kept) -> list[Entry]:
+        return discover(paths, root, lambda job: asked.over(kept.settings(job)), [scope.name for scope in scopes])
+
+    found = files(kept)
+    moved = moves(found, projects, before.stored, asked.settings.namespace if asked.has_namespace else None)
+    after = kept.after(moved)
+    if any(asked.over(after.settings(job)) != asked.over(kept.settings(job)) for job in moved.values()):
+        found = files(after)
     found = without_own_exports(store, found, {scope.name for scope in scopes})
-    report = _load(store, found, asked.settings, folders, progress, workers, before, projects)
+    report = _load(store, found, asked.settings, folders, progress, workers, before, projects, moved)
     return with_notes(report, [scope.note for scope in scopes])
 
 
@@ -139,6 +147,7 @@ def _load(
     workers: int | None,
     before: Before | None = None,
     projects: Projects | None = None,
+    moved: Mapping[str, str] | None = None,
 ) -> LoadReport:
     """Without `projects`, the files are not on this machine."""
     found, root = gathered(found), store.root()
@@ -147,7 +156,9 @@ def _load(
         owned = _tasks_jobs(stored, root)
         entries = [vetted(_unless_a_tasks(defaulted(entry, stored), stored, owned), stored) for entry in found]
         causes = departures(entries, folders, stored, remote=projects is None)
-        causes |= moves(entries, projects, stored) if projects else {}
+        there = set(map(job_of, entries))
+        for old, new in (move for move in (moved or {}).items() if stored.live(move[0])):
+            causes[old] = f"It has moved to {new}." if new in there else "Its folder has moved."
         entries = [one for one in entries if not (causes and is_empty_folder(one))]
         entries = [one for one in entries if not (isinstance(one, FileReport) and one.status == SENT)]
         entries, retirements = retired(entries, causes, stored)

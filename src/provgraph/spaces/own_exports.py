@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields
 from hashlib import file_digest, sha256
@@ -19,6 +20,7 @@ _RECORD_FILE = re.compile(r"(?:^|[/\\])(\d{8,18})-\w+\.xml$")
 _RECORD = re.compile(rb"<\?xml[^>]*>\s*<prov:document ")
 _IDS = re.compile(rb' prov:id="id:(\w+)"')
 _EDGE_HEADER = ",".join(one.name for one in fields(Edge)[:10])
+_REVISION = re.compile(r"\bid:(r[0-9a-f]{32})\b")
 _GZIP = b"\x1f\x8b"
 _LARGEST = 2**28  # bytes of a record
 
@@ -39,8 +41,25 @@ def is_own_export(store: Store, name: str, content: Path | bytes) -> bool:
         return False
     if job := _job_of_first_edge(start):
         return store.exists() and job in store.log().jobs(store.space_id()).values()
-    heads = heads_in(start)
-    return bool(heads) and store.exists() and any(store.log().holds(store.space_id(), Head(*one)) for one in heads)
+    if heads := heads_in(start):
+        return store.exists() and any(store.log().holds(store.space_id(), Head(*one)) for one in heads)
+    first = _first_revision(start)
+    entry = store.log().entry(store.space_id(), ID + first) if first and store.exists() else None
+    # Another space that has read the same file has the same id, but not the same time.
+    return entry is not None and entry.header.time.rstrip("Z0").rstrip(".") in text_of(start)
+
+
+def is_export_of(content: bytes, jobs: Iterable[str]) -> bool:
+    """Without the store, an export is told from another team's by naming the files that lie beside it."""
+    start = content[:MARKED_BYTES]
+    is_export = heads_in(start) or _first_revision(start) or _job_of_first_edge(start)
+    return bool(is_export) and any(job.encode() in content for job in jobs)
+
+
+def _first_revision(start: bytes) -> str:
+    """A history that has no mark starts with one of its records."""
+    text = text_of(start)
+    return found[1] if ID in text and (found := _REVISION.search(text)) else ""
 
 
 def _job_of_first_edge(start: bytes) -> str | None:

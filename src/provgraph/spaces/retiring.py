@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import sha256
 
@@ -95,31 +96,33 @@ def departures(entries: Sequence[Entry], folders: Sequence[Scope], stored: Store
     return {job: causes[job] for job in gone(sorted(causes), entries, stored)}
 
 
-def moves(entries: Sequence[Entry], projects: Projects, stored: Stored) -> dict[str, str]:
-    """The jobs whose files have moved into this load from outside it, each with the cause.
+def moves(entries: Sequence[Entry], projects: Projects, stored: Stored, namespace: str | None) -> dict[str, str]:
+    """The new name of each job whose file has moved into this load.
 
     A file has moved if it is gone, and a new one has its content. If its whole folder is gone, all of that has.
+    A load that asks for another `namespace` is about another database.
     """
-    news = (one.source for one in entries if isinstance(one, Found) and not stored.live(one.source.job))
-    arrivals = {(sha256(one.content).hexdigest(), one.settings.namespace): one.job for one in news}
+    arrivals: defaultdict[str, list[str]] = defaultdict(list)
+    for source in (one.source for one in entries if isinstance(one, Found) and not stored.live(one.source.job)):
+        arrivals[sha256(source.content).hexdigest()].append(source.job)
     listed = set(map(job_of, entries))
 
     def is_gone(name: str) -> bool:
         return projects.is_local(name) and not os.path.lexists(projects.root / name)
 
     states = [one for one in _loaded(stored) if one.name not in listed] if arrivals else []
-    # The files that a manifest names need never have been there.
-    states = [one for one in states if one.reader != "dbt" or one.name.endswith((PROJECT_FILE, ".json"))]
-    causes, folders = {}, set()
+    moved, folders = {}, {}
     for state in states:
-        if (new := arrivals.get((state.content, state.settings.namespace))) and is_gone(state.name):
-            causes[state.name] = f"It has moved to {new}."
-            old = state.name
+        # The files that a manifest names need never have been there.
+        was_there = state.reader != "dbt" or state.name.endswith((PROJECT_FILE, ".json"))
+        news = arrivals.get(state.content) if was_there and namespace in (None, state.settings.namespace) else None
+        if news and is_gone(old := state.name):
+            moved[old] = new = max(news, key=lambda job: len(posixpath.commonprefix([job[::-1], state.name[::-1]])))
             while posixpath.basename(old) == posixpath.basename(new) and is_gone(posixpath.dirname(old) or "."):
                 old, new = posixpath.dirname(old), posixpath.dirname(new)
-                folders.add(old)
-    left = (one.name for one in _loaded(stored) if any(is_under(one.name, folder) for folder in folders))
-    return dict.fromkeys((job for job in left if job not in listed), "Its folder has moved.") | causes
+                folders[old] = new
+    along = ((one.name, old) for one in states for old in sorted(folders) if is_under(one.name, old))
+    return {job: posixpath.join(folders[old], posixpath.relpath(job, old)) for job, old in along} | moved
 
 
 def _loaded(stored: Stored) -> Iterable[JobState]:

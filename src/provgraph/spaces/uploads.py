@@ -27,7 +27,7 @@ def prepared(store: Store, places: Sequence[Place]) -> dict[str, Any]:
         if job in names or any(is_under(job, name) for name in names if name not in kept.by_job):
             groups[settings].append(job)
     listed = [{"settings": asdict(settings), "jobs": jobs} for settings, jobs in groups.items()]
-    return {"scopes": [list(scope) for scope in scopes], "kept": listed, "folders": list(kept.folders)}
+    return {"scopes": [list(scope) for scope in scopes], "kept": listed, "folders": dict(kept.folders)}
 
 
 def received(answer: Mapping[str, Any]) -> tuple[list[Scope], Kept]:

@@ -1,5 +1,6 @@
 """Imports a working folder in place of the one that a space was read from. It is meant for a throw-away copy."""
 
+import posixpath
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -7,9 +8,10 @@ from provgraph.model.errors import ProvgraphError
 from provgraph.model.reports import FileReport, LoadReport
 from provgraph.model.revisions import RETIRED, Settings
 from provgraph.readers.registry import readers
-from provgraph.spaces.discovery import EventFile, discover_under, job_of
+from provgraph.spaces.discovery import EventFile, Found, discover_under, job_of
 from provgraph.spaces.kept_options import Asked, Kept
 from provgraph.spaces.loading import Selection, check, defaulted, inputs_of, is_empty_folder, reported, settle, unread
+from provgraph.spaces.own_exports import is_export_of
 from provgraph.spaces.planning import quietly
 from provgraph.spaces.projects import is_under
 from provgraph.spaces.retiring import gone, retirements, vetted
@@ -57,10 +59,13 @@ def as_loaded(
             return asked.over(options.settings(job))
 
         found = discover_under(folder, "" if top == "." else top, settings_of, wanted)
+        sources = [one.source for one in found if isinstance(one, Found)]
+        files = [posixpath.relpath(one.job, top) for one in sources]
+        exports = {one.job for one in sources if not stored.live(one.job) and is_export_of(one.content, files)}
         entries = [
             vetted(defaulted(one, stored), stored)
             for one in found
-            if not (isinstance(one, EventFile) or is_empty_folder(one))
+            if not (isinstance(one, EventFile) or is_empty_folder(one) or job_of(one) in exports)
         ]
         missing, listed = gone([one.name for one in own], entries), {job_of(entry) for entry in entries}
         return Selection(

@@ -51,7 +51,11 @@ class Connection:
                 self._db = self._files = None
 
     def __del__(self) -> None:
-        self.close()  # a space holds no lock, so users need not close it, and should hear no warning
+        # A space holds no lock, so users need not close it, and should hear no warning.
+        try:
+            self.close()
+        except (TypeError, AttributeError):  # Python is ending, and has cleared this module. SQLite closes the file
+            return
 
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._connected() as db:

@@ -52,8 +52,8 @@ def relaid(text, dialect, style, chance):
         at for found in re.finditer(commands, text, re.I | re.M) for at in range(found.start() - 1, found.end() + 1)
     }
     starts = {step.piece.start for step in blocks.walk(steps_of(Text(text, rules)))}
-    # Names change their case too where the database ignores it, unless a pattern selects columns by their spelling.
-    any_case = rules.table_case != "exact" and not re.search(r"(?i)columns\('", text)
+    # Names change their case too where the database ignores it, unless a pattern or a JSON path goes by their spelling.
+    any_case = rules.table_case != "exact" and not re.search(r"(?i)columns\('|'\]\.\w", text)
     tokens, parts, previous = Tokens(Text(text, rules)), [], None
     for token in tokens:
         space, word = text[previous.end if previous else 0 : token.start], text[token.start : token.end]

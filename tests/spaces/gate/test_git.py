@@ -35,6 +35,17 @@ def gate(run, path=".", against="main", *more):
     return run("diff", path, "--against", against, "--format", "json", *more)
 
 
+@pytest.mark.parametrize(("exported", "code"), [("sql", 0), ("../elsewhere", 1)])
+def test_committed_export_is_a_user_only_if_it_is_of_other_files(commit, run, space, tmp_path, exported, code):
+    write(tmp_path / "p", FILES)
+    write(tmp_path / "elsewhere", {"report.sql": "CREATE VIEW report AS SELECT cents FROM rides"})
+    space.load(tmp_path / "p" / exported)
+    space.export("p/lineage.ttl")
+    commit({})
+    write(tmp_path / "p", WITHOUT_CENTS | {"sql/fares.sql": "CREATE VIEW fares AS SELECT id FROM rides"})
+    assert gate(run, "p").code == code
+
+
 @pytest.mark.parametrize("state", ["edited", "staged", "committed"])
 def test_a_checkout_is_compared_and_left_as_it_is(state, commit, git, run, tmp_path):
     commit(FILES)

@@ -11,8 +11,9 @@ from provgraph.model.shapes import Catalog
 from provgraph.readers.grids import Grid, may_be_grid, read_grids
 from provgraph.readers.registry import Source
 from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Layout, Rows, find_layout
+from provgraph.readers.sql import reader as sql
 
-EDITION = "3"
+EDITION = f"3+sql-{sql.EDITION}"
 KIND = "sheets"
 _NAMED_AS_ONE = re.compile(r"mapping|lineage|s2t|sttm|source.?to.?target", re.IGNORECASE)
 _QUALIFIED = re.compile(r"""[\w\]"`]\.[\w\["`]""")
