@@ -1,6 +1,7 @@
 """Jobs and datasets that look alike stay apart, and each keeps the name by which a catalog knows it."""
 
 import json
+import re
 
 import pytest
 
@@ -58,9 +59,12 @@ def test_datahub_keeps_the_case_of_postgresqls_quoted_names(space, load, traced,
     start = f"urn:li:dataset:(urn:li:dataPlatform:postgres,{'shop.' * bool(database)}"
     user, copy = f"{start}app.User,PROD)", f"{start}app.copy,PROD)"
     assert (user, "status") in found
-    assert {
-        (*one["upstreams"], *one["downstreams"]) for one in found[copy, "upstreamLineage"]["fineGrainedLineages"]
-    } == {
+    lineage = found[copy, "upstreamLineage"]
+    if traced:  # a patch, whose paths hold the target and then the source
+        pairs = {tuple(re.findall(r"urn:li:schemaField:[^/]*", one["path"])[::-1]) for one in lineage} - {()}
+    else:
+        pairs = {(*one["upstreams"], *one["downstreams"]) for one in lineage["fineGrainedLineages"]}
+    assert pairs == {
         (f"urn:li:schemaField:({user},Name)", f"urn:li:schemaField:({copy},label)"),
         (f"urn:li:schemaField:({user},age)", f"urn:li:schemaField:({copy},age)"),
     }
@@ -87,6 +91,6 @@ def test_catalogs_say_when_only_a_failed_run_gives_an_edge(estate):
         for one in aspects(estate).values()
         if "run-state" in one.get("customProperties", ())
     }
-    assert states == {"broken": "failed"}
+    assert states == {"spark/broken": "failed"}
     entities = (one["attributes"] for one in json.loads(exported(estate, "atlas"))["entities"])
-    assert [one["name"] for one in entities if "run-state: failed" in one.get("description", "")] == ["broken"]
+    assert [one["name"] for one in entities if "run-state: failed" in one.get("description", "")] == ["spark/broken"]

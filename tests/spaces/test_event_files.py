@@ -212,7 +212,9 @@ def test_exported_records_load_as_the_events_that_they_hold(space, disk, tmp_pat
     assert disk.load(tmp_path / "records").ok
     assert (disk.edges(), disk.jobs()) == (space.edges(), space.jobs())
     space.export(tmp_path / "all.xml", format="prov-xml")
-    assert "4 OpenLineage events" in " ".join(disk.load(tmp_path / "all.xml").files[0].notes)
+    with provgraph.open(":memory:") as other:
+        assert other.load(tmp_path / "all.xml").ok
+        assert shown(other.edges()) == shown(space.edges())
 
 
 def test_a_chinese_code_page_is_not_taken_for_a_western_one(loaded, space):

@@ -10,12 +10,14 @@ Parts = tuple[str, ...]
 ANY = "*"  # as a first part: any schema and database
 
 _TEMPLATE = r"\{\{(?:(?!\{\{).){0,4000}?\}\}|\$\{[^{}]{1,400}\}|\$\(\w+\)|\{\w*\}|&&?\w+\.?(?=\.)|[&$]&?\w+"
-_PART = rf"""(?:"[^"\n]{{1,300}}"|`[^`\n]{{1,300}}`|\[[^\[\]\n]{{1,300}}\]|(?:{_TEMPLATE}|[\w$#@]|(?<=\w)-(?=\w))++)"""
+# Atomic groups, as Python before 3.11.5 misplaces the end of a possessive group that has failed part way.
+_WORD = rf"(?>(?:{_TEMPLATE}|[\w$#@]|(?<=\w)-(?=\w))+)"
+_PART = rf"""(?:"[^"\n]{{1,300}}"|`[^`\n]{{1,300}}`|\[[^\[\]\n]{{1,300}}\]|{_WORD})"""
 _TOKEN = re.compile(
     r"(?P<comment>--[^\n]*|/\*(?:(?!/\*).)*?\*/|\{\#(?:(?!\{\#).)*?\#\}|(?://|\#)(?=\s)[^\n]*)"
     r"|(?P<block>\{%(?:(?!\{%).)*?%\})"
     r"|(?P<string>'(?:[^']|'')*+'|\"(?=[^\"]*\n)[^\"]*+\"|\"[^\"\n]{301,}+\"|\"\")"
-    rf"|(?P<name>{_PART}(?:[ \t]*\.\.?[ \t]*{_PART})*+)|(?P<sign>\S)",
+    rf"|(?P<name>{_PART}(?>(?:[ \t]*\.\.?[ \t]*{_PART})*))|(?P<sign>\S)",
     re.DOTALL,
 )
 _PARTS, _TEMPLATES = re.compile(_PART, re.DOTALL), re.compile(_TEMPLATE, re.DOTALL)

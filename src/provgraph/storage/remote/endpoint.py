@@ -123,7 +123,8 @@ class Endpoint:
         engine = f"The graph engine at {error.url.partition('?')[0]}"
         try:
             with error:
-                said = error.read(2000).decode(errors="replace").strip().partition("\n")[0][:300]
+                body = error.read(2000) or b""  # some versions of Python give "" for a refused digest
+                said = body.decode(errors="replace").strip().partition("\n")[0][:300]
         except (OSError, HTTPException):
             said = ""
         if error.code in (401, 403) or said.startswith("Virtuoso 42000 Error SR186"):
