@@ -17,7 +17,7 @@ GONE = "no longer exists"  # in each problem about something that a migration ha
 # The kinds of fact name. Files state the first three, and the load answers with the others.
 JOURNAL = "journal"
 VOTES = "numbered-files"  # what the numbered files of a folder look like
-SCHEMA_FILE = "schema-file"  # the file declares tables and views, and fills none
+SCHEMA_FILE = "schema-file"  # what the file declares, and does not build on each run
 SERIES = "is-series"
 FATES = "fates"
 

@@ -1,5 +1,6 @@
 """The columns of every dataset, from all the files that define it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, partial, reduce
@@ -22,6 +23,7 @@ from provgraph.model.revisions import Definition
 from provgraph.model.shapes import HARVESTED, UNKNOWN, Shape, altered
 from provgraph.readers.sql.migrations.places import is_series, natural
 from provgraph.spaces.inference import inferred_columns
+from provgraph.spaces.migrations.copies import following
 from provgraph.spaces.migrations.end_state import end_states
 
 INFERENCE = "\0inference"  # the job that defines what follows from all the others' facts
@@ -40,7 +42,7 @@ class SpaceCatalog:
         self._by_dataset: defaultdict[Name, dict[str, list[Definition]]] = defaultdict(dict)
         self._journals: dict[str, Definition] = {}
         self._places: dict[str, Place] = {}
-        self._schema_files: set[str] = set()
+        self._declared: dict[str, set[tuple[str, ...]]] = {}  # by job, what it declares and does not build
         for job, own in definitions.items():
             self.replace(job, own)
 
@@ -79,11 +81,11 @@ class SpaceCatalog:
         stated = {one.dataset.dataset[2]: one for one in definitions if one.dataset.dataset[:2] == FACT}
         self._journals.pop(job, None)
         self._places.pop(job, None)
-        self._schema_files.discard(job)
+        self._declared.pop(job, None)
         if JOURNAL in stated:
             self._journals[job], self._places[job] = stated[JOURNAL], place_in(stated[JOURNAL])
         if SCHEMA_FILE in stated:
-            self._schema_files.add(job)
+            self._declared[job] = {tuple(json.loads(column.key)) for column in stated[SCHEMA_FILE].columns}
 
     def inferences(self) -> list[Definition]:
         """Return what follows from the facts that the jobs state now. The job `INFERENCE` is to define it."""
@@ -198,7 +200,9 @@ class SpaceCatalog:
         }
         if bindings := [one for one in inferred if one.action == "create"]:
             merged[INFERENCE] = bindings
+        declaring = {job for job, own in merged.items() if own[0].dataset.dataset in self._declared.get(job, ())}
         if not is_table:  # a routine's earlier definitions are not stated at all
+            merged = {job: own for job, own in merged.items() if not (ends and job in declaring)}
             return merged, tuple(column for columns in ends for column in columns), None
         # What goes without being named goes at the end of the migration that causes it.
         steps = [(self._places[job], job, 0, own) for job, own in by_job.items() if job in self._places]
@@ -219,14 +223,11 @@ class SpaceCatalog:
                 return {}, (), reduce(altered, changes, UNKNOWN)._replace(migrated=made)
             if first.action != "remove":
                 merged[job] = changes
-            elif not any(change.action == "create" for _, change in history):  # it drops what another file made
-                merged = {job: own for job, own in merged.items() if job not in self._schema_files}
         causes = (column for columns in ends for column in columns if column.type in self._places)
-        return (
-            merged,
-            tuple(one for one in causes if here is None or self._places[one.type].series != here.series),
-            None,
-        )
+        gone = tuple(one for one in causes if here is None or self._places[one.type].series != here.series)
+        if series and (declaring or len(series) > 1):
+            merged = following(merged, declaring, series, gone, self._places)
+        return merged, gone, None
 
 
 def _natural(job: str) -> tuple[str, str]:

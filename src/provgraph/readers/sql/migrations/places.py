@@ -28,6 +28,7 @@ _DATABASE = re.compile(
     r"|clickhouse|cockroach|duckdb|hive|spark",
     re.IGNORECASE,
 )
+_SOURCE_SETS = ("main", "test", "tests")
 _TOOL_MARK = re.compile(
     r"^(?:--|#)[ \t-]*(?:liquibase formatted sql|(?:\+goose |\+migrate |migrate:|!)ups?\b|//[ \t]*@undo\b)",
     re.IGNORECASE | re.MULTILINE,
@@ -115,6 +116,19 @@ def _flyway(folders: list[str], name: str, found: re.Match[str]) -> Standing:
 
 def _series(folders: list[str]) -> str:
     return "/".join(folders) or "."
+
+
+def are_twins(series: str, other: str) -> bool:
+    """Return whether two series build the same schema, for different databases or for tests.
+
+    >>> are_twins("db/migration/h2", "db/migration/postgresql"), are_twins("shop/migrations", "crm/migrations")
+    (True, False)
+    """
+    first, second = (
+        [word for word in re.split(r"[-_./]", one.lower()) if not (_DATABASE.search(word) or word in _SOURCE_SETS)]
+        for one in (series, other)
+    )
+    return first == second
 
 
 def votes_of(job: str, text: str, order: str) -> tuple[Column, ...]:

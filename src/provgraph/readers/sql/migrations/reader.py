@@ -1,10 +1,11 @@
 """Reads a SQL file as a migration if it is one, and as a script otherwise."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 
 from provgraph.model.migrations import SCHEMA_FILE, SERIES, VOTES
-from provgraph.model.names import Name, fact_name
+from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition, Reading
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.registry import Source
@@ -33,9 +34,12 @@ def read(
         if not catalog.shape(fact_name(settings.namespace, SERIES, standing.place.series)).columns:
             standing = None
     if standing is None:
-        reading = without_gone(read_script(source, catalog), told)
-        if _only_declares(reading):
-            facts.append(Definition(fact_name(settings.namespace, SCHEMA_FILE, job), "add", ()))
+        reading = read_script(source, catalog)
+        if declared := _declared(reading):
+            keys = tuple(Column(json.dumps(name.dataset), "") for name in declared)
+            facts.append(Definition(fact_name(settings.namespace, SCHEMA_FILE, job), "add", keys))
+            reading = _without_dropped_views(reading, declared, catalog)
+        reading = without_gone(reading, told)
     else:
         own = replace(settings, options=(*settings.options, (MIGRATION, True)), target=None)
         reading = read_script(replace(source, settings=own), catalog)
@@ -57,7 +61,23 @@ def standing_in(source: Source, text: str) -> Standing | None:
     return Standing(place, certain=True) if place else standing
 
 
-def _only_declares(reading: Reading) -> bool:
-    """Such a file is run once. So a table that a migration drops does not come back through it."""
-    creates = any(one.action == "create" and one.dataset.dataset[0] for one in reading.definitions)
-    return creates and all(one.routine or not one.links or one.operation in _DECLARING for one in reading.processes)
+def _declared(reading: Reading) -> list[Name]:
+    """Return what the file only declares. That is run once, so it brings back nothing that a migration removes.
+
+    A script that fills tables from others runs again. It builds those, and its views and routines too.
+    """
+    created = [one.dataset for one in reading.definitions if one.action == "create"]
+    moves = (one for one in reading.processes if one.links and not one.routine and one.operation not in _DECLARING)
+    filled = {name for one in moves for name in one.targets if name.dataset[0]}
+    if filled or not any(name.dataset[0] for name in created):
+        tables = {one.name for one in reading.datasets if one.type == "table"} - filled
+        created = [name for name in created if name in tables]
+    return [name for name in dict.fromkeys(created) if name.dataset[0] or name.dataset[1] == "routine"]
+
+
+def _without_dropped_views(reading: Reading, declared: list[Name], catalog: Catalog) -> Reading:
+    """A view that a migration has dropped needs nothing, though a dump of the schema still has it."""
+    views = {one.name for one in reading.datasets if one.type == "view"}
+    gone = {name for name in declared if name in views and catalog.shape(name).is_gone}
+    kept = (one for one in reading.processes if one.operation != "CREATE VIEW" or gone.isdisjoint(one.targets))
+    return replace(reading, processes=tuple(kept)) if gone else reading
