@@ -10,7 +10,7 @@ from typing import NamedTuple
 from provgraph.model.names import Column
 from provgraph.model.revisions import Problem
 from provgraph.records.terms import dataset_iri, is_column
-from provgraph.spaces.gate.problems import gist
+from provgraph.spaces.gate.problems import gist, unbound_function
 from provgraph.spaces.gate.states import State, is_star, words_in
 
 
@@ -75,9 +75,14 @@ class Change:
             new = []
             for problem in file.problems:
                 known[said := gist(problem)] -= 1
-                new += [problem] * (known[said] < 0)
+                new += [problem] * (known[said] < 0 and not self._has_lost_trigger(path, problem))
             if new:
                 yield path, new
+
+    def _has_lost_trigger(self, job: str, problem: Problem) -> bool:
+        """Whether it only says that a function which a trigger used to run is now run by none."""
+        function = unbound_function(problem)
+        return bool(function and self.before.lines_with(job, function))
 
     def cause(self, column: str) -> str | None:
         """Return the first added or removed object that a `*` passes on to an added or removed column."""

@@ -33,6 +33,12 @@ def missing_name(problem: Problem) -> str | None:
     return found[found.lastindex or 0].casefold() if found else None
 
 
+def unbound_function(problem: Problem) -> str | None:
+    """Return the folded name of the trigger function of which a problem says that no trigger uses it."""
+    found = re.match(r"no loaded CREATE TRIGGER uses (?:.*\.)?([^.]+), so the table", problem.message)
+    return found[1].casefold() if found else None
+
+
 def gist(problem: Problem) -> str:
     """Return the message without what a change elsewhere may reword: the schemas of tables, and suggestions."""
     return re.sub(r"(?:[\w<>-]+\.)+(?=\w)| (?:Did you mean|Check the name).*", "", problem.message).casefold()

@@ -32,6 +32,8 @@ from provgraph.readers.sql.tables import Table
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
+_ASKS_TABLE = re.compile(r"\btg_(?:table_name|relname|relid|argv|name)\b", re.IGNORECASE)
+
 _TABLE_TYPE = re.compile(r"(?:any\s+)?table\b", re.IGNORECASE)
 _CONSTANT = re.compile(r"null\b.*|true|false|n?'.*|[^a-z]*", re.IGNORECASE | re.DOTALL)
 
@@ -213,14 +215,18 @@ def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -
             key, parts, aliases, when = json.loads(column.key)
             own = Name(tables.namespace, tuple(key))
             bindings.append((tables.lasting.setdefault(own, Table(own, tuple(parts))), aliases, when))
+    shared: set[str] = set()
+    if bindings[1:] and any(_ASKS_TABLE.search(step.piece.text) for step in blocks.walk([routine], routines=True)):
+        shared = {column.key for table, *_ in bindings if table for column in tables.shape(table).columns}
     for table, aliases, when in bindings or [(None, {}, "")]:
         with outer.routine_named(name, shares=False) as run:
             relation = tables.relation(table) if table else _unbound(run, routine)
             if table and routine.trigger:
                 _note_watched(run, routine.trigger, table)
             run.machine.conditions.append(relation.rows)
+            may_lack = frozenset(shared - {one.key for one in tables.shape(table).gone} if shared and table else ())
             for alias, row in ({"new": "new", "old": "old"} | aliases).items():
-                variable = Variable(alias, UNKNOWN_KIND, row_of=table if row == "new" else None)
+                variable = Variable(alias, UNKNOWN_KIND, row_of=table if row == "new" else None, may_lack=may_lack)
                 run.machine.declare(variable, Value(struct(Relation(relation.items))))
             transitions = ("inserted", "deleted") if outer.rules.family == "tsql" else aliases
             run.relations = dict.fromkeys(transitions, relation)

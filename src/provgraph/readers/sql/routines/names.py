@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.sql import expressions, methods, queries
-from provgraph.readers.sql.flow import Field, Node, Relation, blurred, member
+from provgraph.readers.sql.flow import KEY, Field, Node, Relation, blurred, member
 from provgraph.readers.sql.routines import calls, strings, supplied, types, values
 from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.library import PACKAGE
@@ -120,7 +120,8 @@ class Names:
         path = tuple(part for part in syntax.parts if isinstance(part, exp.Identifier))
         variable, rest = self.variable(path)
         if variable is not None:
-            return self._part(self.run.value_of(variable), rest)
+            value = self.run.value_of(variable)
+            return self._lacking(variable, value, rest, syntax, scope) or self._part(value, rest)
         word = path[0].name.lower() if path else ""
         if word in _STATUS and self.run.rules.family != "tsql":
             return self.run.machine.read(self.run.machine.variable(_STATUS[word]))
@@ -172,6 +173,23 @@ class Names:
             (t for t in self.run.tables.temporary.values() if t.label.lower() == key), None
         )
         return table_value(table.contents) if table and table.contents else None
+
+    def _lacking(self, variable: Variable, value: Value, path: Path, syntax: exp.Expr, scope: Scope) -> Value | None:
+        """What stands for a field that a record does not have. The whole record would give wrong edges."""
+        members, kind = value.node.members, variable.kind
+        if not path or members is None or members.gaps or value.node.source is not None:
+            return None
+        column = self.run.rules.column(path[0])
+        is_json = any(isinstance(item, Field) and item.column.type == KEY for item in members.items)
+        is_attribute = column.name.lower() == "rowid" or (value.rows and column.name.lower() in _ABOUT_ROWS)
+        if members.named(column.key) or is_json or is_attribute or (kind.is_open and kind.fields):
+            return None
+        if kind.is_open:  # it was filled by position
+            scope.context.report(syntax, f'"{column.name}" could be any field of {variable.name}. Load the DDL.')
+            return Value(blurred([value.node]))
+        if column.key not in variable.may_lack:
+            scope.context.report(syntax, f'"{column.name}" is not a field of the record {variable.name}.')
+        return Value(Node())
 
     def _part(self, value: Value, path: Path) -> Value:
         for part in path:

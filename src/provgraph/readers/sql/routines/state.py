@@ -19,6 +19,7 @@ class Kind:
     fields: tuple[Column, ...] | None = None  # none for a scalar, and empty for a type that is not known
     many: bool = False
     table: bool = False  # a T-SQL table type, whose columns carry their definitions
+    is_open: bool = False  # a declared type that may have more members: it is not known, or may have methods
 
 
 FOUND = "%found"  # the variable for what decides whether the last statement met a row
@@ -36,6 +37,7 @@ class Variable:
     shared: Feedback | None = None  # all that it is ever given, if several routines use it
     changed_by_calls: bool = False
     row_of: Table | None = None  # a trigger's NEW, through which the table is written
+    may_lack: frozenset[str] = frozenset()  # the fields that NEW or OLD has only when another table fires the trigger
 
     def empty(self) -> Value:
         if self.kind.fields is None:

@@ -27,6 +27,7 @@ _SCALAR = re.compile(
     re.IGNORECASE,
 )
 _CURSORS = ("refcursor", "sys_refcursor", "cursor", "resultset")
+_NOT_KNOWN = Kind((), is_open=True)
 _MANY, _TABLE = Column("#many", ""), Column("#table", "")  # marks among the stored fields of a type
 
 
@@ -52,10 +53,10 @@ def kind_of(run: "Interpreter", written: Piece | None) -> Kind:
             return kind
         if anchor or run.rules.family == "postgres":  # there each table is a type too
             shape = run.tables.shape(table_of(run, path))
-            return Kind(shape.columns if shape.complete else ())
+            return Kind(shape.columns) if shape.complete else _NOT_KNOWN
     except InputError:
         pass
-    return SCALAR if run.rules.family in ("tsql", "mysql") else UNKNOWN_KIND
+    return SCALAR if run.rules.family in ("tsql", "mysql") else _NOT_KNOWN
 
 
 def is_scalar(written: Piece) -> bool:
@@ -85,12 +86,13 @@ def named(run: "Interpreter", path: Path) -> Kind | None:
     if stored is None:
         return None
     fields = tuple(column for column in stored if column not in (_MANY, _TABLE))
-    return Kind(fields or None, _MANY in stored, _TABLE in stored)
+    return Kind(fields or None, _MANY in stored, _TABLE in stored, is_open=run.rules.family == "oracle")
 
 
 def declared(run: "Interpreter", step: DeclareType) -> Kind:
     if step.element is not None:
-        return Kind(kind_of(run, step.element).fields, many=True)
+        element = kind_of(run, step.element)
+        return Kind(element.fields, many=True, is_open=element.is_open)
     fields = [(run.rules.column(one.name), one.type) for one in step.fields if one.name]
     return Kind(
         tuple(column._replace(type=text.text if step.table and text else "") for column, text in fields),
