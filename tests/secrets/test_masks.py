@@ -30,6 +30,12 @@ https://host/a?sv=1&sig=X&se=2
 {"password": "X", "user": "me"}
 {\\"private_key\\": \\"X\\"}
 db_password: X
+postgres://me:X@db/sales and postgres://db:5432/sales?user=me@corp and file://C:/me@corp
+aws configure set aws_secret_access_key X --profile a && aws configure set region eu-west-1
+npm config set _authToken X
+{'auth': ('me', 'X')} get(url, auth=(user, "X")) HTTPBasicAuth('me', 'X')
+https://hooks.slack.com/services/X
+https://f.azurewebsites.net/api/a?name=b&code=X and https://host/countries?code=US
 job --password-file /run/a --password-variable DW --no-password db
 job --password "$PASSWORD" --token ${TOKEN}
 a.password=b.password and customer_key=12345678 and bypass=always
@@ -47,6 +53,17 @@ CREATE TABLE t USING csv OPTIONS ('fs.azure.account.key.lake' = 'X', path 'abfss
 EXECUTE 'SELECT hmac(x, ''X'') FROM t WHERE password = ''X'''
 EXECUTE 'SELECT hmac(x, ' || key || ') FROM t WHERE password = ''' || given || ''''
 SELECT hmac(x, settings ->> 'key'), hmac(x, current_setting('app.key')), json_extract_path(j, 'credentials', 'user')
+SELECT hmac(x, $$X$$, 'sha256'), hmac(x, $k$X$k$, $$sha256$$), hmac(x /* it's, a */, /* key */ 'X' || 'X')
+DECLARE @k varchar(20) = 'X', @a varchar(9) = 'text'; SELECT EncryptByPassPhrase(@k, @a)
+DECLARE @k varbinary(9) = convert(varbinary(9), N'X'); SELECT @j = @k; SELECT DecryptByPassPhrase(@J, a)
+SET @k = 'X', @mode = 'aes-256-cbc'; SELECT 'X' INTO @iv; SELECT aes_encrypt(a, unhex(@k), @iv, @mode)
+DO $$ DECLARE k constant text := 'X'; j text = 'X'; BEGIN SELECT hmac(a, k::bytea), hmac(a, j); END $$
+CREATE FUNCTION f() AS 'DECLARE k text DEFAULT ''X''; BEGIN RETURN hmac(a, k); END'
+SET k = 'X'; SET VARIABLE j = 'X'; SELECT encrypt(a, $k), encrypt(a, getvariable('j')::blob)
+WITH c AS (SELECT 'EU' AS a, 'X'::bytea AS k, cast('X' AS bytea) j) SELECT hmac(a, c.k), hmac(a, (SELECT j FROM c))
+WITH c (a, k) AS (VALUES ('EU', 'X')) SELECT hmac(a, k), hmac(a, j) FROM c, (VALUES ('EU', 'X')) AS d (b, j)
+SET @k = 'X'; EXEC('SELECT EncryptByPassPhrase(''' + @k + ''', a) FROM s')
+INSERT INTO encrypt_log (id, kind) SELECT hmac(a, k), 'daily' AS kind FROM s WHERE k = 'north' AND a = 'south'
 SELECT 'Bearer bonds', a FROM t WHERE token = 'usdc' AND kind IN ('password', 'email') AND customer_key = 'k1234567'"""
 
 
@@ -61,6 +78,22 @@ def test_text(text):
 def test_sql(sql):
     written, wanted = (sql.replace("X", value).replace(f"E{value}E", "EXE") for value in (SECRET, "***"))
     assert masked_sql(written, "postgres") == wanted
+
+
+@pytest.mark.parametrize("command", ["job --password", "mysql -u me -p", "sqlcmd -P", "redis-cli -a"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_command_may_go_on_in_the_next_line(command, line_end):
+    lead = f"{command} ".replace(" ", f" \\{line_end}  ")
+    assert masked({"command": f"{lead}{SECRET} db"}) == {"command": f"{lead}*** db"}
+
+
+@pytest.mark.parametrize("password", ["a/k8Zq41xw", "/k8Zq41xw", "8k/Zq/41=="])
+def test_a_password_in_an_address_may_hold_a_slash(password):
+    assert masked({"url": f"postgres://me:{password}@db/sales"}) == {"url": "postgres://me:***@db/sales"}
+
+
+def test_a_key_may_follow_a_comment_line():
+    assert masked_sql(f"SELECT hmac(a, -- it's the key\n '{SECRET}')", "") == "SELECT hmac(a, -- it's the key\n '***')"
 
 
 @pytest.mark.parametrize("token", ["AKIA" + "A1" * 8, "ghp_" + "a1" * 18, "eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.c2ln"])

@@ -38,6 +38,20 @@ def test_a_value_is_shown_only_as_part_of_a_name(load, space, written, value, sh
     assert expressions(space) - {"id"} == set(shown.split(" AND "))
 
 
+@pytest.mark.parametrize("key", [":pw", "${pw}", '"${pw}"', "{{ pw }}", "decode(${pw}, 'hex')"])
+@pytest.mark.parametrize("value", ["k8Zq41xw", "8kZq+41/xw=="])
+def test_a_key_without_quotes_is_no_column(load, space, key, value):
+    assert load(f"CREATE VIEW v AS SELECT hmac(a, {key}) AS a FROM s", dialect="postgres", variables={"pw": value}).ok
+    assert arrows(space.edges()) == {"s.a -> v.a data"}
+    assert "zq" not in recorded(space).lower()
+
+
+@pytest.mark.parametrize(("name", "column"), [("key", "salt2"), ("token", "session_token_v2"), ("x", "sha256key")])
+def test_a_variable_may_name_the_column_that_holds_a_key(load, space, name, column):
+    load(f"CREATE VIEW v AS SELECT hmac(a, :{name}) AS a FROM s", dialect="postgres", variables={name: column})
+    assert arrows(space.edges()) == {"s.a -> v.a data", f"s.{column} -> v.a data"}
+
+
 def test_a_value_that_a_fragment_cuts_is_not_shown(load):
     for padding in range(150, 175, 6):
         report = load(f"SELECT (( {'a' * padding}, '${{x}}'", variables={"x": "k8Zq41xw" * 8})

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
+from provgraph.model.cipher_keys import MAX_CALL, argument_offsets, content, held_keys, key_parts, literal_at
 from provgraph.model.revisions import Settings
 
 MASK = "***"
@@ -92,7 +93,9 @@ _HINTS = {
     "conn": r"conn(?:ect)?[ \t]",
     "gh": r"gh[pousr]_",
     "pg_": r"pg_[0-9a-f]{16}_",
-    "@": r"://[^\s/:@\"]*+:[^\s/\"]{1,500}@|jdbc:oracle",
+    "@": r"://[^\s/:@\"]*+:[^\s\"]{1,500}@|jdbc:oracle",
+    "code=": r"code=(?<=[?&]code=)",
+    "hook": r"hooks\.slack|webhook(?:s|b2)/",
     "-p": r"-p(?<=[\s\"']-p)",
     "sqlplus": "",
     "sqlldr": "",
@@ -116,16 +119,25 @@ LOGIN = (  # of SQL*Plus, Db2, BTEQ and sqlcmd, up to the password
     r"^[ \t]*+(?:conn(?:ect)?[ \t]++(?:[\w$#&\"\[\]@.]++/|to[ \t][^\n;]{0,200}?\busing[ \t]++)"
     r"|\.logon[ \t]++[^,\n]*+,[ \t]*+|:connect\b[^\n]{0,500}?-P[ \t]*+)"
 )
-_IN_COMMAND = r"\b(?:[^\n|;]|\\\n){0,500}?\s"
+_GOES_ON = r"[ \t]*+\\\r?\n[ \t]*+"  # a command, on its next line
+_IN_COMMAND = r"\b(?:[^\n|;]|(?<=\\)\n|(?<=\\\r)\n){0,500}?\s"
+_IN_URL = (  # the group is the secret
+    # A password with a slash. What follows a port, a drive or an ARN is a path.
+    r"://[^\s/:@'\"\[]{2,}+:(?!\d{1,5}[/;?,]|[$%{<])([^\s/:'\"]*+/[^\s@'\"]{0,500}+)@",
+    r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks|office\.com/webhookb2)"
+    r"/([\w/@-]++)",
+    r"\.azurewebsites\.net/[^\s'\"]{0,500}?[?&]code=([\w%+/=-]++)|[?&]code=([\w%+/=-]{40,}+)",
+)
 _AFTER_LEAD = [  # a quoted value or a word follows each
     re.compile(pattern, _FLAGS)
     for pattern in (
         _IDENTIFIED,
         LOGIN,
         rf"\b(?:sqlplus|sqlldr|expdp|impdp){_IN_COMMAND}(?:userid=)?['\"]?[\w$#]++/",
-        rf"\b(?:mysql\w*+|mariadb|beeline|mongo\w*+|sshpass|docker\s++login|az\s++login){_IN_COMMAND}(?-i:-p) ?",
-        rf"\b(?:[io]sql|sqlcmd|bcp){_IN_COMMAND}(?-i:-P) ?",
-        rf"\bredis-cli{_IN_COMMAND}-a ",
+        rf"\b(?:mysql\w*+|mariadb|beeline|mongo\w*+|sshpass|docker\s++login|az\s++login){_IN_COMMAND}(?-i:-p)"
+        rf"(?:{_GOES_ON}| ?)",
+        rf"\b(?:[io]sql|sqlcmd|bcp){_IN_COMMAND}(?-i:-P)(?:{_GOES_ON}| ?)",
+        rf"\bredis-cli{_IN_COMMAND}-a(?:{_GOES_ON}| )",
         r"\bauthorization\W{1,8}(?:bearer|basic|token|digest|negotiate|api-?key)[ \t]++(?!['\"])",
     )
 ]
@@ -133,8 +145,12 @@ _SELF_EVIDENT = [  # the group is the secret
     re.compile(pattern, re.DOTALL)
     for pattern in (
         r"://[^\s/:@'\"]*+:([^\s/'\"]{1,500})@",
+        *_IN_URL,
+        # A user and a password as a pair, as Python's clients take them.
+        r"(?i:auth\\*+['\"]?\s*+[:=]\s*+[(\[]|(?:basic|digest)_?auth\()\s*+(?:[\w.]++|\\*+['\"][^,\n]{0,200}+)\s*+,\s*+"
+        r"(?:'([^'\n]++)'|\"([^\"\n]++)\"|\\++\"([^\"\\\n]++))",
         r"jdbc:oracle:\w++:\w++/([^\s/'\"]{1,500})@",
-        rf"\bcurl{_IN_COMMAND}(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)[ =]*+"
+        rf"\bcurl{_IN_COMMAND}(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)(?:{_GOES_ON}|[ =]*+)"
         r"(?:'[^\s:']*+:([^'\n]++)|\"[^\s:\"]*+:([^\"\n]++)|[^\s:'\"]*+:([^\s'\"]++))",
         r"\b[Bb]earer ++((?=[\w.~+/-]{0,40}\d|[\w.~+/-]{16})[\w.~+/=-]{6,}+)",
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-'\"]++)",
@@ -145,7 +161,7 @@ _SELF_EVIDENT = [  # the group is the secret
 ]
 _NAME = r"(?<![\w.-])(?=[\w.-]*?(?i:pass|pw|secret|cred|key|token|auth|cookie|sas|sig))(?P<name>[\w.-]++)"
 _NAMED = re.compile(
-    rf"{_NAME}(?:\\*+['\"\]])?(?P<sign>[ \t]*+(?::=|=>?|:(?!:))\s*+|\s++)",
+    rf"{_NAME}(?:\\*+['\"\]])?(?P<sign>[ \t]*+(?::=|=>?|:(?!:))\s*+|{_GOES_ON}|\s++)",
     re.ASCII,
 )
 _QUOTED = re.compile(r"""[nNeE]?(?:'+((?:[^'\n]|''(?=\w))++)('?)|\\+"([^"\\\n]*+)(\\?)|"((?:[^"\\\n]|\\.)*+)("?))""")
@@ -155,7 +171,7 @@ _ARGUMENT = re.compile(r"[^\s@;'\"]++")
 _REFERENCE = re.compile(r"[$%]\(|\$\{|\{\{|\$[A-Za-z_]+\Z|[@:][A-Za-z_]+\Z|[?=(<]|%s\Z")  # a value is put in later
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest|negotiate|api-?key)\s*\Z", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[^.,()]{6,}")
-_SETS_VARIABLE = re.compile(r"(?:setvar|\\set)[ \t]+\Z")
+_SETS_VARIABLE = re.compile(r"(?:setvar|\\set|(?P<command>config(?:ure)? set|setenv|setx))[ \t]+\Z")
 
 
 def masked_text(text: str) -> str:
@@ -200,7 +216,10 @@ def secret_spans(text: str, in_string: bool = False) -> Iterator[Span]:
                 position = span[1]
                 yield span
     for start in secret_arguments(text):
-        yield from _quoted(text, start, in_string)
+        if (found := literal_at(text, start)) and (tag := found["tag"]):
+            yield start + len(tag), found.end() - len(tag)
+        else:
+            yield from _quoted(text, start, in_string)
 
 
 def _quoted(text: str, start: int, must_close: bool) -> Iterator[Span]:
@@ -211,10 +230,12 @@ def _quoted(text: str, start: int, must_close: bool) -> Iterator[Span]:
 
 
 def _named_value(named: re.Match[str], in_string: bool, is_code: bool) -> Iterator[Span]:
-    text, name, sign, start = named.string, named["name"], named["sign"], named.end()
-    before = text[max(named.start() - 12, 0) : named.start()]
+    text, name, sign, start = named.string, named["name"], named["sign"].replace("\\", ""), named.end()
+    before = text[max(named.start() - 20, 0) : named.start()]
     is_option = name.startswith("-") and not name.startswith("--no-")
-    is_given = sign.strip() or is_option or _SETS_VARIABLE.search(before)
+    setting = _SETS_VARIABLE.search(before)
+    is_option = is_option or bool(setting and setting["command"])
+    is_given = sign.strip() or is_option or setting
     if not is_given and not names_a_secret(name):
         return
     if _QUOTED.match(text, start):
@@ -271,25 +292,13 @@ _KEYED_CALL = re.compile(
     r"|object(?:_construct\w*+)?|struct|\bmap|header|set_config|\boption|conf\.set)\s*+\(",
     re.IGNORECASE,
 )
-_IN_CALL = re.compile(r"""'(?:[^']|'')*+'|"[^"]*+"|[(),;]""")
-# A literal, perhaps inside conversions such as `decode(`. One that is looked up by is not the key itself.
-_LITERAL_ARGUMENT = re.compile(
-    r"""\s*+(?:\w++\s*+=>\s*+)?(?:(?![\w.]*?(?:setting|secret|guid|_id|json|context))[\w.]++\s*+\(\s*+){0,3}"""
-    r"""[nebx]?(?P<literal>'[^']*+'|"[^"]*+")""",
-    re.IGNORECASE,
-)
-_ALGORITHM = re.compile(
-    r"(?:(?:hmac|aes|sha|md|bf|x?des|3des|rc|gcm|ecb|cbc|pkcs|pad|none|default|hex|base|utf|ripemd|rsa|oaep|ctr|cfb"
-    r"|ofb)[\d_/:-]*+)++",
-    re.IGNORECASE,
-)
-_MAX_CALL = 2000
 _INTRODUCED = re.compile(
     rf"(?:(?P<identified>{_IDENTIFIED})|(?P<sure>credentials\s++as\s*+|(?:bearer|basic) '\s*+(?:\|\||\+|,)\s*+)"
     rf"|{_NAME}(?:['\"`\]]?\s*+:?=>?|['\"]\s*+:|\s*+\(|\s++\w++(?:\(\w++\))?\s*+(?::?=|default)"
     r"|(?P<bare>['\"]?))\s*+)(?:(?<=[\s=(>])[ne])?\Z",
     re.IGNORECASE,
 )
+_GENERATED = re.compile(r"\d[A-Za-z]++\d++[A-Za-z]|\A(?=.*[a-z])(?=.*[A-Z])(?=.*\d[a-z])[^_]{8,}\Z")
 _LINKED_PASSWORD = re.compile(r"openrowset\s*\(\s*n?'[^']*'\s*,(?:\s*n?'[^']*'\s*;){2}\s*n?\Z", re.IGNORECASE)
 _ALIAS = re.compile(r"(?:::\w++)?\s++as\s++[\"`\[]?(\w++)", re.IGNORECASE)
 _LISTED = re.compile(r"\s*(?:,|from\b)", re.IGNORECASE)
@@ -308,35 +317,39 @@ def secret_arguments(text: str) -> set[int]:
     >>> secret_arguments("hmac(x, 'k', 'sha256')"), secret_arguments("map('user', 'me', 'password', 'k1')")
     ({8}, {30})
     """
-    starts, position = set(), 0
+    starts: set[int] = set()
+    position, has_cipher = 0, False
     for call in _KEYED_CALL.finditer(text):
         if call.start() < position:
             continue
-        offsets, is_closed = _argument_offsets(text, call.end())
-        position = position if is_closed else call.end() + _MAX_CALL // 10  # calls that never close stay cheap
-        name = ""
+        offsets, is_closed = argument_offsets(text, call.end())
+        position = position if is_closed else call.end() + MAX_CALL // 10  # calls that never close stay cheap
+        name, has_cipher = "", has_cipher or bool(call["cipher"])
         for number, offset in enumerate(offsets):
-            found = _LITERAL_ARGUMENT.match(text, offset, offset + _MAX_CALL)
-            value = found["literal"][1:-1].strip() if found else ""
-            if found and call["cipher"] and not _ALGORITHM.fullmatch(value):
-                starts.add(found.start("literal"))
+            found = literal_at(text, offset)
+            value = content(found) if found else ""
+            if call["cipher"] and (parts := list(key_parts(found))):
+                starts.update(parts)
                 if number:  # the first may be the data
                     break
             elif found and number % 2 and suggests_a_secret(name) and not _is_harmless(value):
                 starts.add(found.start("literal"))
             name = value
+    for found in held_keys(text) if has_cipher else ():
+        if not is_flag(content(found)) and not _STATEMENT.match(content(found)):
+            starts.update(key_parts(found))
     return starts
 
 
-def _argument_offsets(text: str, start: int) -> tuple[list[int], bool]:
-    offsets, depth = [start], 0
-    for token in _IN_CALL.finditer(text, start, start + _MAX_CALL):
-        depth += (token[0] == "(") - (token[0] == ")")
-        if depth < 0:
-            return offsets, True
-        if depth == 0 and token[0] in ",;":
-            offsets.append(token.end())
-    return offsets, False
+def is_bare_key(variable: str, value: str) -> bool:
+    """Return whether a variable's value that stands without quotes where a key does is the key, and no column.
+
+    >>> [is_bare_key(*pair) for pair in [("x", "k8Zq41xw"), ("pw", "hunter2"), ("x", "salt2"), ("pw", "pw_hash")]]
+    [True, True, False, False]
+    """
+    if suggests_a_secret(variable):
+        return re.fullmatch(r"[^\W\d]++|\w+_\w+", value) is None or _GENERATED.search(value) is not None
+    return _GENERATED.search(value) is not None
 
 
 def is_secret_literal(text: str, start: int, end: int, is_name: bool) -> bool:
@@ -395,7 +408,8 @@ def withheld_digests(settings: Settings) -> set[str]:
 
 _IN_ADDRESS = re.compile(r"(?<=://)[^/@:]*+:(?!\d*+/).*@|(?<=\w)\?[^/=]*+=.*", re.DOTALL)
 _SIGNED = re.compile(
-    r"://[^/:@]*+:([^/]+)@|[?&](?:sig|[\w-]*signature|password|api_?key|(?:access_|x-amz-security-)token)=([^&#]++)",
+    r"://[^/:@]*+:([^/]+)@|[?&](?:sig|[\w-]*signature|password|api_?key|(?:access_|x-amz-security-)token)=([^&#]++)|"
+    + "|".join(_IN_URL),
     re.IGNORECASE,
 )
 _LOGIN_IN_ADDRESS = re.compile(r"://[^/@:]*+:.*@", re.DOTALL)

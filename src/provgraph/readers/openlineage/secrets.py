@@ -69,7 +69,7 @@ def _masked_arguments(items: list[Any]) -> list[Any]:
         return items
     if len(items) == 2 and items[0].startswith(("spark.", "fs.")):
         return [items[0], masked(items[1], items[0])]
-    if not any(item.startswith("-") for item in items):
+    if not any(item.startswith("-") or item == "set" for item in items):
         return items
     words = ["_".join(item.split(" ")).replace("\n", "_") for item in items]  # so that each stays one word
     hidden = masked_text(" ".join(words)).split(" ")

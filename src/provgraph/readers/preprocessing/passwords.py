@@ -1,17 +1,22 @@
 """Finds the strings and logins of a SQL script, and masks those that `model.secrets` takes for secrets."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cache
 
+from provgraph.model.cipher_keys import bare_keys
 from provgraph.model.secrets import (
     LOGIN,
     MASK,
+    is_bare_key,
     is_secret_literal,
     may_hold_secrets,
     secret_arguments,
     secret_spans,
     with_masks,
 )
+from provgraph.readers.preprocessing.lines import edited
 from provgraph.readers.preprocessing.quoting import DOUBLE_QUOTED_STRINGS, comment_pattern, quote_pattern
 
 _MAX_BODIES = 5  # dollar quotes, one inside another
@@ -41,7 +46,7 @@ def masked_sql(text: str, family: str, depth: int = 0) -> str:
             return f'{lead}"{MASK}"'  # after the slash of `scott/`, a bare mask would open a comment
         if tag := match["tag"]:  # code or prose, and no mask may run past its end
             body = match["body"]
-            if is_secret_literal(text, start, end, False):
+            if start in keys or is_secret_literal(text, start, end, False):
                 return tag + MASK + "\n" * body.count("\n") + tag
             return tag + masked_sql(body, family, depth + 1) + tag
         if not match["quoted"]:
@@ -54,6 +59,24 @@ def masked_sql(text: str, family: str, depth: int = 0) -> str:
         return found if is_name or not may_hold_secrets(found) else _masked_string(found)
 
     return _scanner(family, depth < _MAX_BODIES).sub(masked, text)
+
+
+def without_bare_keys(text: str, family: str, variables: Iterable[tuple[str, str]], notes: list[str]) -> str:
+    """Mask each key that a variable has put in without a string's quotes, as it would be read as a column's name."""
+    keys = {value: name for name, value in variables if value in text and is_bare_key(name, value)}
+    places = [found for found in bare_keys(text) if found["word"] in keys] if keys else []
+    if not places:
+        return text
+    parts = [part for part in _scanner(family, False).finditer(text) if part[0][-1] != '"']
+    starts, edits = [part.start() for part in parts], {}
+    for found in places:
+        start, end = found.span("value")
+        around = parts[at - 1] if (at := bisect_right(starts, start)) and parts[at - 1].end() > start else None
+        if found["value"].count('"') != 1 and (around is None or around["quoted"]):
+            quote = "''" if around else "'"  # doubled in dynamic SQL
+            edits[start] = (start, end, quote + MASK + quote)
+            notes.append(f"The value of {keys[found['word']]} stands where a key does, so it is not read as a column.")
+    return edited(text, edits.values()).text
 
 
 def _masked_string(literal: str) -> str:

@@ -8,7 +8,7 @@ from provgraph.model.revisions import Problem, Reading, Rule, Settings, Statemen
 from provgraph.model.secrets import masked_text, may_hold_secrets
 from provgraph.model.shapes import Catalog
 from provgraph.readers.preprocessing.lines import Text, starting_at
-from provgraph.readers.preprocessing.passwords import masked_sql
+from provgraph.readers.preprocessing.passwords import masked_sql, without_bare_keys
 from provgraph.readers.preprocessing.pipeline import Draft
 from provgraph.readers.preprocessing.restoring import restored
 from provgraph.readers.preprocessing.rules import claims, rules_for_file
@@ -16,13 +16,14 @@ from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
 from provgraph.readers.projects.jinja.scripts import script_renderings
 from provgraph.readers.projects.scripts.schemas import is_schema_file
+from provgraph.readers.redaction import variables_in
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 from provgraph.readers.sql.detection import detect_dialect
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.text import decode
 
-EDITION = f"{sql.EDITION}+preprocessing-3"
+EDITION = f"{sql.EDITION}+preprocessing-4"
 _FRAGMENT_LENGTH = 200
 _SNIFFED_BYTES = 2**18
 
@@ -130,7 +131,8 @@ def read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
     stand_ins = draft.without_variables()
     text = stand_ins.text if stand_ins else draft.text.text
     if may_hold_secrets(text):
-        text = masked_sql(text, draft.family())
+        family = draft.family()
+        text = masked_sql(without_bare_keys(text, family, variables_in(draft.source.settings), draft.notes), family)
     source = replace(draft.source, settings=replace(draft.source.settings, dialect=draft.dialect))
     reading = sql.read_text(text, source, catalog)
     if stand_ins:
