@@ -1,6 +1,8 @@
 import pytest
 
 import provgraph
+from provgraph.spaces.tasks import variables
+from provgraph.spaces.withholding import Withholding
 from tests.support import arrows, write
 
 VIEW = "CREATE VIEW v AS SELECT * FROM ${db}.s WHERE {% if mode == 'strict' %}a{% else %}b{% endif %} = '{{ code }}'"
@@ -96,6 +98,19 @@ def test_a_task_lists_a_value_once_it_is_known_to_be_a_name(disk, task, tmp_path
     (tmp_path / "later").rename(tmp_path / "sql")
     assert disk.run_task("t").ok and arrows(disk.edges()) == EDGES
     assert disk.task("t").variables == {"db": "sales", "mode": "***", "code": "***"}
+
+
+def test_a_task_from_before_values_were_withheld_lists_masks(disk, tmp_path, monkeypatch):
+    source = write(tmp_path / "sql", {"v.sql": VIEW, "s.sql": "CREATE TABLE sales.s (a int, b int)"})
+    with monkeypatch.context() as older:
+        older.setattr(variables, "recorded", lambda value, *_: value)
+        older.setattr(Withholding, "settings", lambda _, outcome: outcome.input.source.settings)
+        assert set(disk.add_task("t", source, variables=GIVEN | {"pw": "Zq8x41Kw"}).variables.values()) == {"***"}
+        disk.run_task("t")
+    listed = {"db": "sales", "mode": "***", "code": "***", "pw": "***"}
+    assert disk.run_task("t").ok and arrows(disk.edges()) == EDGES
+    assert disk.task("t").variables == listed and "Zq8x41Kw" not in disk.setup()
+    assert disk.set_task("t", folder="other").variables == listed
 
 
 def test_a_listing_that_comes_back_keeps_the_values(disk, task, tmp_path):

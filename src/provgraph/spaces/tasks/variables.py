@@ -1,11 +1,12 @@
 """A task's variables in their three forms: true, as a record holds them, and as they are shown."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from provgraph.lineage.declarations import Value, declared
-from provgraph.lineage.index import failures, job_states
+from provgraph.lineage.index import JobState, failures, job_states, mentions, search_key
 from provgraph.model.secrets import MASK, masked_text, withheld_digest, withheld_digests
 from provgraph.model.tasks import Task
 from provgraph.readers.redaction import variables_in
@@ -14,6 +15,9 @@ from provgraph.spaces.withholding import Withholding, revealed_text
 from provgraph.storage.store import Snapshot
 
 Place = tuple[int | None, str, bool]  # the rule's position or none, a name, and whether that is a variable's
+
+# In a record, before a value that was found in a name. Older records hold every value bare, so that shows nothing.
+_IN_NAME = "in-name:"
 
 
 def true_values(snapshot: Snapshot) -> dict[str, Value]:
@@ -40,8 +44,10 @@ def recorded(value: Value, in_names: Collection[tuple[str, str]], withholding: W
 
     def withheld(place: Place, text: str) -> str:
         _, name, is_variable = place
-        is_hidden = is_variable and (name, text) not in in_names
-        return withholding.variable(name, text) if is_hidden else withholding.option(name, text)
+        if is_variable and (name, text) not in in_names:
+            return withholding.variable(name, text)
+        stored = withholding.option(name, text)
+        return _IN_NAME + text if is_variable and stored == text else stored
 
     return _mapped(value, withheld)
 
@@ -51,18 +57,37 @@ def shown_values(snapshot: Snapshot, values: Mapping[str, Value]) -> dict[str, V
     if not any(value.get("variables") or value.get("rules") for value in values.values()):
         return dict(values)
     states = job_states(snapshot.graphs).values()
-    in_names = {(state.task, *pair) for state in states for pair in variables_in(state.settings)}
 
     def shown(task: str, value: Value) -> Value:
+        texts = _texts(value).items()
+        doubted = {(place[1], _true(place, text, snapshot)) for place, text in texts if not text.startswith(_IN_NAME)}
+        in_names = _in_names(snapshot, [state for state in states if state.task == task], doubted)
+
         def text(place: Place, stored: str) -> str:
-            (_, name, is_variable), true = place, revealed_text(stored, snapshot)
+            (_, name, is_variable), true = place, _true(place, stored, snapshot)
             if not is_variable:
                 return masked_text(true)
-            return true if true == stored or ((task, name, true) in in_names and not withheld_digest(true)) else MASK
+            is_known = stored.startswith(_IN_NAME) or ((name, true) in in_names and not withheld_digest(true))
+            return true if is_known else MASK
 
         return _mapped(value, text)
 
     return {task: shown(task, value) for task, value in values.items()}
+
+
+def _in_names(snapshot: Snapshot, states: list[JobState], pairs: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Return the variables that a job's record holds bare, and that the names of its datasets or columns bear out."""
+    bare = [(state, held) for state in states if (held := pairs.intersection(variables_in(state.settings)))]
+    if not bare:
+        return set()
+    found = mentions(snapshot.graphs, {dataset for state, _ in bare for dataset in state.datasets})
+    names = "".join({_words(name) for _, one in found for name in (".".join(one["parts"]), *one["columns"].values())})
+    return {pair for pair in set().union(*(held for _, held in bare)) if _words(pair[1]) in names}
+
+
+def _words(text: str) -> str:
+    """Return the runs of letters and of digits, each between spaces, as a value may be the `2025` of `sales2025`."""
+    return " {} ".format(" ".join(re.findall(r"[^\W\d_]+|\d+", search_key(text))) or text)
 
 
 def shown_tasks(snapshot: Snapshot, tasks: Iterable[Task]) -> list[Task]:
@@ -91,7 +116,12 @@ def _texts(value: Value) -> dict[Place, str]:
 
 
 def _revealed(value: Value, snapshot: Snapshot) -> Value:
-    return _mapped(value, lambda _, text: revealed_text(text, snapshot))
+    return _mapped(value, lambda place, text: _true(place, text, snapshot))
+
+
+def _true(place: Place, stored: str, snapshot: Snapshot) -> str:
+    is_marked = place[2] and stored.startswith(_IN_NAME)
+    return stored.removeprefix(_IN_NAME) if is_marked else revealed_text(stored, snapshot)
 
 
 def _mapped(value: Value, change: Callable[[Place, str], str | None]) -> Value:
