@@ -64,6 +64,7 @@ WITH c AS (SELECT 'EU' AS a, 'X'::bytea AS k, cast('X' AS bytea) j) SELECT hmac(
 WITH c (a, k) AS (VALUES ('EU', 'X')) SELECT hmac(a, k), hmac(a, j) FROM c, (VALUES ('EU', 'X')) AS d (b, j)
 SET @k = 'X'; EXEC('SELECT EncryptByPassPhrase(''' + @k + ''', a) FROM s')
 INSERT INTO encrypt_log (id, kind) SELECT hmac(a, k), 'daily' AS kind FROM s WHERE k = 'north' AND a = 'south'
+EXECUTE 'SELECT hmac(a, k), hmac(a, "Salt") FROM (SELECT a, "Key" AS k FROM s) t'
 SELECT 'Bearer bonds', a FROM t WHERE token = 'usdc' AND kind IN ('password', 'email') AND customer_key = 'k1234567'"""
 
 

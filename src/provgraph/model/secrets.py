@@ -218,7 +218,7 @@ def secret_spans(text: str, in_string: bool = False) -> Iterator[Span]:
     for start in secret_arguments(text):
         if (found := literal_at(text, start)) and (tag := found["tag"]):
             yield start + len(tag), found.end() - len(tag)
-        else:
+        elif not (is_code and text[start] == '"'):
             yield from _quoted(text, start, in_string)
 
 
