@@ -54,6 +54,12 @@ def test_a_variable_may_name_the_column_that_holds_a_key(load, space, name, colu
     assert arrows(space.edges()) == {"s.a -> v.a data", f"s.{column} -> v.a data"}
 
 
+@pytest.mark.parametrize("setting", ["{% set pw = 'k8Zq41xw' %}", "{% set pw -%}\n  k8Zq41xw\n{%- endset %}"])
+def test_a_secret_in_a_files_own_variable_is_masked_where_it_is_used(load, space, setting):
+    assert load(f"{setting}CREATE VIEW v AS SELECT id FROM s WHERE a = '{{{{ pw }}}}'").ok
+    assert expressions(space) - {"id"} == {"a = '***'"}
+
+
 def test_a_value_that_a_fragment_cuts_is_not_shown(load):
     for padding in range(150, 175, 6):
         report = load(f"SELECT (( {'a' * padding}, '${{x}}'", variables={"x": "k8Zq41xw" * 8})

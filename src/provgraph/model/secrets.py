@@ -171,6 +171,7 @@ _ARGUMENT = re.compile(r"[^\s@;'\"]++")
 _REFERENCE = re.compile(r"[$%]\(|\$\{|\{\{|\$[A-Za-z_]+\Z|[@:][A-Za-z_]+\Z|[?=(<]|%s\Z")  # a value is put in later
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest|negotiate|api-?key)\s*\Z", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[^.,()]{6,}")
+_SET_BLOCK = re.compile(r"\bset\s++(\w++)\s*+-?%\}\s*+'?([^\s{']++)'?\s*+\{%-?\s*+endset")  # of Jinja
 _SETS_VARIABLE = re.compile(r"(?:setvar|\\set|(?P<command>config(?:ure)? set|setenv|setx))[ \t]+\Z")
 
 
@@ -264,7 +265,9 @@ def secret_values(text: str) -> set[str]:
     """Return the secrets in a file that can be told from its other words, wherever its variables then take them."""
     lines = "\n".join(_hinted_lines(text.replace("\\n", "\n")))  # JSON holds a whole file on one line
     spans = secret_spans(lines) if lines else ()
-    return {lines[start:end] for start, end in spans if _is_distinct(lines[start:end], lines[start - 1] in "'\"")}
+    values = {lines[start:end] for start, end in spans if _is_distinct(lines[start:end], lines[start - 1] in "'\"")}
+    blocks = _SET_BLOCK.findall(text) if lines and "endset" in text else ()
+    return values | {value for name, value in blocks if suggests_a_secret(name) and _is_distinct(value, True)}
 
 
 def _hinted_lines(text: str) -> Iterator[str]:
