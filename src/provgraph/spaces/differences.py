@@ -1,6 +1,6 @@
 """What differs between two states of a space, and what that breaks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,12 +12,14 @@ from provgraph.model.revisions import DATA, Problem
 from provgraph.model.widening import holds
 from provgraph.records.terms import dataset_iri, is_column
 from provgraph.spaces.gate import unchecked
+from provgraph.spaces.gate.by_text import Texts, Use, unplaced_users
 from provgraph.spaces.gate.changes import Change, removal
+from provgraph.spaces.gate.dbt_parts import lost_time_spine, passed_over
 from provgraph.spaces.gate.needs import Needs
 from provgraph.spaces.gate.problems import asks_for_ddl, is_about_yaml, is_mistake, is_unread
 from provgraph.spaces.gate.states import State, computation, is_star
 from provgraph.spaces.gate.undefined import undeclared_sources, undefined_tables
-from provgraph.spaces.gate.withdrawals import Withdrawal, withdrawals
+from provgraph.spaces.gate.withdrawals import Withdrawal, altered_columns, withdrawals
 
 
 def compare(
@@ -36,7 +38,7 @@ class _Comparison:
         self._change, self._before, self._after = change, change.before, change.after
         self._states = (change.before, change.after, *others)
         self._is_stored = is_stored
-        self._needs = Needs(change)
+        self._needs, self._texts = Needs(change), Texts(change)
         self._found: dict[str, Difference] = {}  # by object
         self._lost: list[str] = []  # the objects that are removed or narrowed
         self._doubts: list[Remark] = []
@@ -54,7 +56,7 @@ class _Comparison:
             self._add_removed(iri)
         for withdrawal in withdrawals(change):
             self._add_withdrawn(withdrawal)
-        sources, routines = undeclared_sources(change), list(self._removed_routines())
+        sources, routines = undeclared_sources(change), [*self._removed_routines(), *self._changed_routines()]
         broken = {job for one in (*self._found.values(), *routines) for job in one.breaks} | sources.keys()
         broken |= {job for job, problems in change.problems.items() if not all(map(asks_for_ddl, problems))}
         for iri in sorted(filter(change.is_kept, before.existing)):
@@ -71,16 +73,21 @@ class _Comparison:
         changes.sort(key=lambda one: (not one.breaking, one.namespace, one.dataset, one.column or ""))
         errors = [*self._judged_problems({job for one in changes for job in one.breaks}), *undefined_tables(change)]
         errors += (remark for own in sources.values() for remark in own)
+        errors += (*self._lost_sequences(), *lost_time_spine(change))
         doubts = [
             *self._doubts,
             *unchecked.unread_edits(change),
-            *unchecked.users_by_table(change, self._lost),
+            *unchecked.users_by_table(change, self._lost, self._needs.namesakes),
             *unchecked.embedded_users(change, self._lost),
             *unchecked.unknown_types(change),
             *unchecked.embedded_ddl(change),
             *unchecked.overruled_edits(change),
         ]
         told = {one.file for one in (*errors, *doubts)}
+        unneeded = [iri for iri in self._lost if iri in change.removed and not self._found[iri].breaking]
+        needing = {need.file for one in changes for need in one.needs if need.direct}
+        doubts += passed_over(change, unneeded)
+        doubts += (one for one in unplaced_users(change, self._lost_columns()) if one.file not in needing | told)
         doubts += (one for one in unchecked.unread_users(change, [*self._found, *self._lost]) if one.file not in told)
         problems = [
             FileReport(job, after.files[job].status, own, job=job, dialect=after.files[job].dialect)
@@ -94,14 +101,51 @@ class _Comparison:
         """A column that comes or goes with its dataset, or with one that a `*` reads, is not worth a line."""
         if not self._change.covers_object(iri):
             return False
-        if not is_column(iri):
-            return True
+        if not is_column(iri):  # a table without DDL is not added by being altered
+            return iri in self._change.removed or not self._is_only_altered(iri)
         cause = self._change.cause(iri)
         if not self._change.is_kept(dataset_iri(iri)) or (cause and not is_column(cause)):
             return False
         if iri in self._change.removed:
             return not self._is_inferred(self._before, cause or iri) or bool(self._after.users(iri))
         return not self._is_inferred(self._after, cause or iri)
+
+    def _is_only_altered(self, dataset: str) -> bool:
+        after = self._after
+        return bool(after.definers[dataset]) and not after.creators[dataset] and not after.writers[dataset]
+
+    def _lost_columns(self) -> set[tuple[str, str]]:
+        """Return the dataset and name of each removed or narrowed column, and of those that only an ALTER names."""
+        lost = {(dataset_iri(iri), self._before.objects[iri].column or "") for iri in self._lost if is_column(iri)}
+        lost |= {(twin, column) for dataset, column in lost for twin in self._needs.namesakes(dataset)}
+        return lost | set(altered_columns(self._change))
+
+    def _by_text(self, uses: Iterable[Use], name: str, known: Sequence[Need] = ()) -> list[Need]:
+        """Return the needs among some uses, and note the others as unchecked."""
+        needs = {need.job: need for need in known if need.direct}
+        found = []
+        for job, line, is_sure in uses:
+            if is_sure and job not in needs:
+                found.append(needs.setdefault(job, self._needs.of_job(job, line)))
+            elif job not in needs:
+                message = f"it names {name}, and it is not known whether it still runs, and fails, after the change."
+                self._doubts.append(Remark(self._after.file_of(job), line, message))
+        return found
+
+    def _lost_sequences(self) -> Iterator[Remark]:
+        for name, use in self._texts.lost_sequences():
+            for need in self._by_text([use], f"the sequence {name}"):
+                yield Remark(need.file or need.job, need.line, f"it needs the sequence {name}, which is gone.")
+
+    def _changed_routines(self) -> Iterator[Difference]:
+        """Yield those that no longer take as many arguments as a call gives."""
+        for name, job in self._after.routines.items():
+            label = ".".join(name.dataset[3:]) + "()"
+            is_kept = name in self._before.routines and self._change.covers(job)
+            if is_kept and (needs := self._by_text(self._texts.misfit_calls(name), label)):
+                details, callers = ["it takes another number of arguments"], [need.job for need in needs]
+                found = Difference("changed", name.namespace, label, None, details, True, callers, [], [], needs)
+                yield replace(found, file=self._after.file_of(job), line=self._after.line_of(job, name.dataset[-1]))
 
     @staticmethod
     def _is_inferred(state: State, column: str) -> bool:
@@ -135,18 +179,21 @@ class _Comparison:
                 message = f"it needs {name}, and it is not known whether that is still there."
                 self._doubts.append(Remark(need.file or need.job, need.line, message))
             return
-        if is_column(iri) and dataset not in after.complete and (sources := after.unknown_sources(dataset)):
+        if is_column(iri) and dataset not in after.complete and (sources := after.unknown_sources(dataset) - {dataset}):
             assumed = True
             names = " or ".join(sorted(after.objects[source].name for source in sources))
             details += [f"unless {names}, whose columns are not known, has it"] * (iri == origin)
         assumed |= is_column(iri) and bool(after.feeds(origin))
         self._lost.append(iri)
+        needs += self._by_text(self._texts.uses_of(iri), before.objects[iri].name, needs)
         self._add("removed", iri, details, [replace(need, assumed=True) for need in needs] if assumed else needs)
 
     def _add_withdrawn(self, withdrawal: Withdrawal) -> None:
         iri, job, line, detail = withdrawal
         makers = self._after.creators[dataset_iri(iri)] | {job}
         needs = [need for need in self._needs.of_changed(iri, writes=True) if need.job not in makers]
+        uses = (use for use in self._texts.uses_of(iri) if use.job not in makers)
+        needs += self._by_text(uses, self._before.objects[iri].name, needs)
         if any(need.direct for need in needs):
             self._lost.append(iri)
             self._add("removed", iri, [detail], [replace(need, assumed=True) for need in needs])
@@ -156,7 +203,7 @@ class _Comparison:
         """Whether the change has made a part of the column's dataset unknown, which may hold the column."""
         before, after, dataset = self._before, self._after, dataset_iri(column)
         is_unsure = any(not asks_for_ddl(one) and not is_mistake(one) for one in self._new_problems(dataset))
-        return is_unsure or bool(after.unknown_sources(dataset) - before.unknown_sources(dataset))
+        return is_unsure or bool(after.unknown_sources(dataset) - before.unknown_sources(dataset) - {dataset})
 
     def _new_problems(self, dataset: str) -> list[Problem]:
         jobs = self._after.creators[dataset] | self._after.writers[dataset]

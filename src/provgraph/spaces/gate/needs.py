@@ -1,5 +1,6 @@
 """Finds what still needs an object that is removed, narrowed or no longer filled."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ _TEST = re.compile(r"but the test (\S+) names it")
 _AGGREGATE = re.compile(r"(?:SUM|MIN|MAX|AVG|COUNT|MEDIAN)\(")
 _SECTIONS = {"entities": "entity", "dimensions": "dimension", "exposures": "exposure", "saved_queries": "saved query"}
 _SECTION = re.compile(rf"^\s*({'|'.join(_SECTIONS)}):", re.MULTILINE)
+_PART = re.compile(r"(.+?\.tmdl):(\d+), ")
 _TEST_LINES = 5  # within which a test in YAML has its arguments
 _RESOLVING = ("sql", "dbt")  # the readers that report each name which is not there
 
@@ -58,7 +60,7 @@ class Needs:
                 if is_keyed and node.identifier.casefold() == own.dataset.rpartition(".")[2].casefold():
                     for key in ("unique_key", "updated_at", "check_cols", "event_time"):
                         if any(map(word(own.column or "").search, texts_at(node.fields, "config", key))):
-                            yield self._need(job, after.line_of(job, key) or 1)
+                            yield self.of_job(job, after.line_of(job, key) or 1)
 
     def _tests_of(self, column: str) -> Iterator[Need]:
         """Yield the tests that still have the column in an expression, where any word may be no column at all."""
@@ -86,7 +88,7 @@ class Needs:
             for job in jobs
             if job in dict(failing) or job not in self._after.migrations or not self._after.shape_of(routine).gone
         ]
-        return [self._need(job, self._after.line_of(job, name)) for job in jobs]
+        return [self.of_job(job, self._after.line_of(job, name)) for job in jobs]
 
     def _passes_on(self, edge: Edge) -> bool:
         """Whether a `*` makes the edge, and its target goes with its source. A table's own columns stay."""
@@ -102,10 +104,11 @@ class Needs:
         fillers = set() if writes else after.writers[dataset_iri(iri)]
         yield from (self._need_of_naming(one) for one in after.namings[iri] if one.job not in fillers | owners)
 
-    def _uses_of_namesakes(self, iri: str) -> Iterator[Need]:
-        """Yield the uses of what is likely to be the same object, named without its schema or by another connection."""
-        before, after = self._before, self._after
-        own, makers = before.objects[iri], before.writers[dataset_iri(iri)] | before.definers[dataset_iri(iri)]
+    def namesakes(self, dataset: str) -> Iterator[str]:
+        """Yield what is likely to be the same table, named without its schema or by another connection."""
+        if not self._before.creators[dataset] or not self._before.objects.has(dataset):
+            return
+        own, after = self._before.objects[dataset], self._after
         for twin in self._undefined[own.dataset.rpartition(".")[2].casefold()]:
             other = after.objects[twin]
             names = [f".{one.dataset.casefold()}" for one in (own, other)]
@@ -114,13 +117,20 @@ class Needs:
             else:
                 unbound = all(after.jobs[job].settings.namespace != other.namespace for job in after.mentioners[twin])
                 is_same = unbound and bool(after.mentioners[twin]) and max(names, key=len).endswith(min(names, key=len))
+            if is_same:
+                yield twin
+
+    def _uses_of_namesakes(self, iri: str) -> Iterator[Need]:
+        before, after = self._before, self._after
+        own, makers = before.objects[iri], before.writers[dataset_iri(iri)] | before.definers[dataset_iri(iri)]
+        for twin in self.namesakes(dataset_iri(iri)):
             columns = after.objects.cards[twin]["columns"]
             alike = (
                 [one for one, name in columns.items() if name.casefold() == own.column.casefold()]
                 if own.column
                 else [twin]
             )
-            for one in alike if is_same and before.creators[dataset_iri(iri)] else ():
+            for one in alike:
                 uses = [need for need in self._uses(one, writes=True) if need.job not in makers]
                 yield from (
                     replace(need, assumed=True) for need in self._completed(uses, [one] * before.objects.has(one))
@@ -190,13 +200,13 @@ class Needs:
         ]
         for problem in problems:
             if test := _TEST.search(problem.message):
-                yield replace(self._need(job, problem.line), kind="test", name=test[1])
+                yield replace(self.of_job(job, problem.line), kind="test", name=test[1])
             elif published:
                 for edge in published:
                     need = self._need_of_edge(edge, before)
-                    yield need if untouched else replace(need, line=problem.line)
+                    yield _in_part(need if untouched else replace(need, line=problem.line), problem)
             else:
-                yield self._need(job, problem.line)
+                yield _in_part(self.of_job(job, problem.line), problem)
 
     def _completed(self, needs: list[Need], origins: list[str]) -> list[Need]:
         """Return one need for each thing and file, followed by what is built on them."""
@@ -240,7 +250,7 @@ class Needs:
         """Return the edge with the line that it has after the change."""
         return next((one for one in self._after.inputs[edge.target_id] if one.source_id == edge.source_id), edge)
 
-    def _need(self, job: str, line: int | None) -> Need:
+    def of_job(self, job: str, line: int | None) -> Need:
         state = self._after.jobs.get(job)
         file = self._after.file_of(job) if job in self._after.files else None
         kind, name = "job", None
@@ -249,7 +259,7 @@ class Needs:
         return Need(kind, name, job, file, line if file else None)
 
     def _need_of_edge(self, edge: Edge, state: State) -> Need:
-        need = replace(self._need(edge.job, edge.line), assumed=edge.assumed)
+        need = replace(self.of_job(edge.job, edge.line), assumed=edge.assumed)
         kind, in_dbt = state.kind_of(edge.target_id), edge.job in state.jobs and state.jobs[edge.job].reader == "dbt"
         if kind not in PUBLISHED or (kind == "model" and not edge.target_column):
             return need
@@ -272,6 +282,13 @@ class Needs:
         return replace(need, kind=own, name=edge.target_column)
 
     def _need_of_naming(self, naming: Naming) -> Need:
-        need = self._need(naming.job, naming.line)
+        need = self.of_job(naming.job, naming.line)
         is_test = naming.statement.startswith("dbt test ")
         return replace(need, kind="test", name=naming.statement.removeprefix("dbt test ")) if is_test else need
+
+
+def _in_part(need: Need, problem: Problem) -> Need:
+    """A folder of TMDL is one job, whose problems start with their own file and line."""
+    if need.file and (part := _PART.match(problem.message)):
+        return replace(need, file=posixpath.join(posixpath.dirname(need.file), part[1]), line=int(part[2]))
+    return need

@@ -1,7 +1,7 @@
 """Reads the two sides of a change, one after the other, into a store that is thrown away."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.quality import Diff, Remark
 from provgraph.model.reports import LoadReport
 from provgraph.model.revisions import RETIRED, Settings
+from provgraph.readers.projects.dbt.checkout import ANALYSIS, PART
 from provgraph.readers.text import decode
 from provgraph.spaces.catalog import Namespaces
 from provgraph.spaces.differences import compare
@@ -69,6 +70,8 @@ def compare_sides(scratch: Store, sides: Sides, labels: tuple[str, str], reader:
         after = State(new, labels[1])
         before.programs = programs_in(earlier, sides.before, sides.prefix)
         after.programs = programs_in(report, sides.after, sides.prefix)
+        before.dbt_parts = dbt_parts_in(earlier, sides.before, sides.prefix)
+        after.dbt_parts = dbt_parts_in(report, sides.after, sides.prefix)
         diff = compare(before, after, is_stored=False)
     unopened = _unstored_failures(report, after) - _unstored_failures(earlier, before)
     return replace(diff, unchecked=[*sides.unchecked, *sorted(unopened, key=str), *diff.unchecked])
@@ -86,10 +89,21 @@ def _unstored_failures(report: LoadReport, state: State) -> set[Remark]:
 
 def programs_in(report: LoadReport, folder: Path, prefix: str) -> dict[str, str]:
     """Return the text of the skipped files that may hold SQL or migrations, such as Python and shell scripts."""
-    programs: dict[str, str] = {}
-    for file in report.files:
-        if _PROGRAM.search(file.path) and any(note.startswith(NO_FORMAT) for note in file.notes):
-            path = folder / file.path.removeprefix(f"{prefix}/")
-            with suppress(OSError, InputError):
-                programs |= {file.path: decode(path.read_bytes())} if path.stat().st_size <= _LARGEST_PROGRAM else {}
-    return programs
+    skipped = (file.path for file in report.files if any(note.startswith(NO_FORMAT) for note in file.notes))
+    return _texts(filter(_PROGRAM.search, skipped), folder, prefix)
+
+
+def dbt_parts_in(report: LoadReport, folder: Path, prefix: str) -> dict[str, str]:
+    """Return the text of the files of dbt projects that are no jobs: macros, analyses, fixtures and some YAML."""
+    skipped = (file for file in report.files if file.status == "skipped" and not file.path.endswith(".md"))
+    parts = (file.path for file in skipped if {PART, ANALYSIS} & {*file.notes} or "/fixtures/" in file.path)
+    return _texts(parts, folder, prefix)
+
+
+def _texts(jobs: Iterable[str], folder: Path, prefix: str) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for job in jobs:
+        path = folder / job.removeprefix(f"{prefix}/")
+        with suppress(OSError, InputError):
+            texts |= {job: decode(path.read_bytes())} if path.stat().st_size <= _LARGEST_PROGRAM else {}
+    return texts

@@ -12,6 +12,7 @@ from provgraph.model.quality import Remark
 from provgraph.readers.loose_json import Object
 from provgraph.readers.nearby import DiskTree
 from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, with_packages
+from provgraph.readers.sql.migrations.places import standing_of
 from provgraph.spaces.discovery import MAX_FILE_BYTES, NO_FILES, walk
 from provgraph.spaces.gate import artifacts
 from provgraph.spaces.gate.git import Repository
@@ -151,10 +152,13 @@ def prefix_of(folder: Path) -> str:
 
 
 def scope_of(path: Path, top: Path | None = None) -> list[Path]:
-    """Return the path, or the dbt project that it is a part of, and then the local packages of the projects there."""
+    """Return the path, or the dbt project or series of migrations that it is a part of, and then local packages."""
     above = (one for one in path.parents if (one / PROJECT_FILE).is_file() and (not top or one.is_relative_to(top)))
     if (root := next(above, None)) and any((root / one).is_relative_to(path) for one in _project_files(root)):
         path = root
+    elif path.is_file() and (standing := standing_of(path.as_posix())) and standing.certain:
+        series = Path(standing.place.series)  # a migration means nothing without those before it
+        path = series if series in path.parents and (not top or series.is_relative_to(top)) else path.parent
     projects = [path, *(one.parent for one in path.glob(f"*/{PROJECT_FILE}"))] if path.is_dir() else []
     packages = {Path(one.root) for project in projects for one in _packages(project)}
     return [path, *sorted(one for one in packages if not one.is_relative_to(path))]

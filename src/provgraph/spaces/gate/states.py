@@ -81,6 +81,7 @@ class State:
         self.migrations: set[str] = set()  # jobs
         self.complete: set[str] = set()  # the datasets whose columns are all known
         self.programs: dict[str, str] = {}  # the text of skipped files that may hold SQL, where that is at hand
+        self.dbt_parts: dict[str, str] = {}  # and of the macros, analyses and other such files of dbt projects
         self.text = cache(self._text)
         self.lines = cache(lambda job: self.text(job).split("\n"))
         self._lines_by_word = cache(self._words)

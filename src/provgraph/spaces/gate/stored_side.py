@@ -19,7 +19,7 @@ from provgraph.readers.projects.dbt.packages import PROJECT_FILE
 from provgraph.readers.registry import readers
 from provgraph.spaces.differences import compare
 from provgraph.spaces.gate.artifacts import manifest_at
-from provgraph.spaces.gate.reading import Reader, compare_sides, has_jobs, programs_in, staged
+from provgraph.spaces.gate.reading import Reader, compare_sides, dbt_parts_in, has_jobs, programs_in, staged
 from provgraph.spaces.gate.sides import Sides, for_targets, of_manifests, prefix_of
 from provgraph.spaces.gate.states import State
 from provgraph.spaces.loading import projects_of, snapshot_of
@@ -85,14 +85,16 @@ class StoredSide:
             _copy_originals(self._store, scratch, self._files)
             with scratch.reading() as snapshot:
                 before = State(snapshot, "the store", keep=True)
-            programs = {job: text for one in counterparts for job, text in self._read(scratch, one, reader).items()}
+            skipped = [self._read(scratch, one, reader) for one in counterparts]
+            programs = {job: text for texts, _ in skipped for job, text in texts.items()}
             with scratch.reading() as snapshot:
                 after = State(snapshot, str(path), file_of=file_of)
                 before.programs = after.programs = programs  # the store has no copies of them
+                before.dbt_parts = after.dbt_parts = {job: text for _, texts in skipped for job, text in texts.items()}
                 return compare(before, after)
 
-    def _read(self, scratch: Store, counterpart: Counterpart, reader: Reader) -> dict[str, str]:
-        """Import a folder into the scratch store, and return the programs that it skips."""
+    def _read(self, scratch: Store, counterpart: Counterpart, reader: Reader) -> tuple[dict[str, str], dict[str, str]]:
+        """Import a folder into the scratch store, and return the programs and parts of dbt projects that it skips."""
         folder, task, name = counterpart
         if task and (reader.asked.has_namespace or reader.asked.settings != Settings()):
             raise UsageError(f'The task "{task}" has options of its own. Leave out those of `load`.')
@@ -103,7 +105,7 @@ class StoredSide:
             )
         if not task and not has_jobs(report):
             raise ProvgraphError(f"{folder} is not there, or has no file that provgraph reads.")
-        return programs_in(report, folder, task or name)
+        return programs_in(report, folder, task or name), dbt_parts_in(report, folder, task or name)
 
     def _dbt_targets(self, top: str) -> Iterator[tuple[str, Object]]:
         """Yield the path of each stored dbt checkout from a task or a loaded folder, and the target that it had."""

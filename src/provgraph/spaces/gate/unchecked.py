@@ -1,7 +1,7 @@
 """Finds the places where a change may break something that provgraph cannot see."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from provgraph.lineage.unread.lookup import mentioning
 from provgraph.model.names import some
@@ -56,12 +56,15 @@ def unread_users(change: Change, changed: Collection[str]) -> Iterator[Remark]:
         yield Remark(change.after.file_of(file.job), file.line, message)
 
 
-def users_by_table(change: Change, lost: Collection[str]) -> Iterator[Remark]:
+def users_by_table(
+    change: Change, lost: Collection[str], namesakes: Callable[[str], Iterable[str]]
+) -> Iterator[Remark]:
     """Yield the jobs that read the table of a removed or narrowed column, and do not show which of its columns."""
     before, after = change.before, change.after
     for column in filter(is_column, lost):
         known = before.readers[column] | after.readers[column]
-        for edge in after.outputs[dataset_iri(column)]:
+        tables = (dataset_iri(column), *namesakes(dataset_iri(column)))
+        for edge in (edge for table in tables for edge in after.outputs[table]):
             if edge.opaque and edge.job not in known:
                 what = f"{edge.target_dataset} reads {edge.source_dataset}"
                 message = f"{what}, and it is not known whether it needs {before.objects[column].column}."

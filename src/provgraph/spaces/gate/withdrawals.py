@@ -12,13 +12,13 @@ from provgraph.spaces.gate.changes import Change
 from provgraph.spaces.gate.states import State
 
 _COMMENT_OR_TEXT = re.compile(r"--.*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'")
-_NAME = r"""[\w.$"`\[\]]+"""
+NAME = r"""[\w.$"`\[\]]+"""
 _REMOVAL = re.compile(
-    rf"\bdrop\s+(?:materialized\s+)?(?:table|view)\s+(?:if\s+exists\s+)?({_NAME}(?:\s*,\s*{_NAME})*)"
-    rf"|\balter\s+(?:table|view)\s+(?:if\s+exists\s+)?({_NAME})\s+rename\s+to\b|\brename\s+table\s+({_NAME})",
+    rf"\bdrop\s+(?:materialized\s+)?(?:table|view)\s+(?:if\s+exists\s+)?({NAME}(?:\s*,\s*{NAME})*)"
+    rf"|\balter\s+(?:table|view)\s+(?:if\s+exists\s+)?({NAME})\s+rename\s+to\b|\brename\s+table\s+({NAME})",
     re.IGNORECASE,
 )
-_UNDOING = re.compile(r"(?<![a-z])(?:down|undo|rollback|teardown|uninstall)(?![a-z])|(?:^|/)u[\d._]+__", re.IGNORECASE)
+UNDOING = re.compile(r"(?<![a-z])(?:down|undo|rollback|teardown|uninstall)(?![a-z])|(?:^|/)u[\d._]+__", re.IGNORECASE)
 
 
 class Withdrawal(NamedTuple):
@@ -32,7 +32,7 @@ def withdrawals(change: Change) -> Iterator[Withdrawal]:
     after = change.after
     for job in sorted(after.jobs):
         if after.jobs[job].reader == "sql" and not change.is_untouched(job) and change.covers(job):
-            found = (*_tables(change, job), *_columns(change, job)) if not _UNDOING.search(job) else ()
+            found = (*_tables(change, job), *_columns(change, job)) if not UNDOING.search(job) else ()
             yield from (one for one in found if one.iri not in change.removed and change.before.objects.has(one.iri))
 
 
@@ -89,6 +89,18 @@ def new_types(change: Change) -> Iterator[Withdrawal]:
             for column in (column for one in new for column in one.columns):
                 if before.users(iri := after.iri(name.child(column.key))) and not before.type_of(iri):
                     yield Withdrawal(iri, job, after.line_of(job, column.name), column.type)
+
+
+def altered_columns(change: Change) -> Iterator[tuple[str, str]]:
+    """Yield the dataset and name of each column that is newly dropped, renamed or retyped in a table without DDL."""
+    before, after = change.before, change.after
+    for job in (job for job in sorted(after.jobs) if not change.is_untouched(job) and change.covers(job)):
+        old = _definitions(before, job)
+        for name, definitions in _definitions(after, job).items() if not UNDOING.search(job) else ():
+            for one in definitions if after.iri(name) not in before.complete else ():
+                if one.action in ("drop", "rename", "retype") and one not in old.get(name, ()):
+                    columns = one.columns[:1] if one.action == "rename" else one.columns
+                    yield from ((after.iri(name), column.name) for column in columns)
 
 
 def _series_of(state: State, job: str) -> set[str]:

@@ -10,7 +10,7 @@ Library = Mapping[str, Mapping[str, str]]  # sources, by package and name
 
 _TAG = re.compile(
     r"\{#.*?#\}|\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}"
-    r"|\{%[-+]?\s*(?:(?P<kind>macro|snapshot|docs)\s+(?P<name>\w+)|end(?P<end>macro|snapshot|docs)\s*[-+]?%\})",
+    r"|\{%[-+]?\s*(?:(?P<kind>macro|snapshot|docs|test)\s+(?P<name>\w+)|end(?P<end>macro|snapshot|docs|test)\s*[-+]?%\})",
     re.DOTALL,
 )
 _WORD = re.compile(r"\w+")

@@ -1,6 +1,6 @@
 """The lineage of a model or a snapshot."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from provgraph.model.errors import InputError
@@ -17,6 +17,7 @@ from provgraph.model.revisions import (
     Step,
 )
 from provgraph.model.shapes import UNKNOWN, Shape
+from provgraph.readers.loose_json import member, object_at
 from provgraph.readers.merging import merged, with_problems
 from provgraph.readers.preprocessing.lines import Text
 from provgraph.readers.projects.dbt.compiling import Compiler
@@ -118,6 +119,7 @@ class _Model:
         catalogued = self._relations.catalogued(node)
         defined = Shape(catalogued) if catalogued and not shape.complete else shape
         self._relations.own[name] = defined
+        problems += self._breaches(shape) if shape.complete else ()
         documented = () if defined.complete else self._relations.documented(node)
         own = self._relations.own_dataset(node, (*defined.columns, *shape.columns, *documented))
         reading = with_problems(reading if reading.usable else replace(reading, status="partial"), problems)
@@ -127,6 +129,18 @@ class _Model:
         definitions.append(Definition(name, "create", defined.columns, defined.complete))
         reading = replace(reading, definitions=tuple(definitions), processes=(*others, main), statements=(report,))
         return merged([Reading("success", datasets=(own, *parents, *hidden)), reading])
+
+    def _breaches(self, shape: Shape) -> Iterator[Problem]:
+        """dbt builds a model under an enforced contract only if it has just the columns that its YAML lists."""
+        node = self._node
+        if node.kind != "model" or member(node.fields, "config", "contract", "enforced") is not True:
+            return
+        listed = {name.partition(".")[0].strip('"`').lower() for name in object_at(node.fields, "columns")}
+        made = {one.name.lower() for one in shape.columns}
+        messages = [f'"{one}" is not a column of {node.name}, but its contract lists it.' for one in listed - made]
+        if listed and len(self._branches) == 1:  # otherwise it has the columns of all that it may render to
+            messages += (f'"{one}" is not a column of the contract of {node.name}.' for one in made - listed)
+        yield from (Problem(1, message, status="missing-metadata") for message in sorted(messages))
 
     def _tables(self, written: Iterable[str]) -> list[Dataset]:
         found = []

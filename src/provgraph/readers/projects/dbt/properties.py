@@ -149,6 +149,7 @@ def _in_model(model: Object, package: str) -> Iterator[tuple[Node, list[Ref]]]:
             | {"expr": text_at(one, "name")}
             for one in marked
         ] + objects_at(model, "derived_semantics", section)
+    parts["defaults"] = {"agg_time_dimension": text_at(model, "agg_time_dimension")}
     metrics = objects_at(model, "metrics")
     parts["measures"] = [metric for metric in metrics if "agg" in metric]
     yield new_node("semantic_model", package, parts["name"], parts), [Ref("ref", "", text_at(model, "name"))]

@@ -22,7 +22,7 @@ from provgraph.readers.projects.dbt.nodes import BUILT, Node
 from provgraph.readers.projects.dbt.semantic_layer import SemanticLayer
 from provgraph.readers.registry import Source
 
-EDITION = f"2+sql-{scripts.EDITION}"
+EDITION = f"3+sql-{scripts.EDITION}"
 KIND = "scripts"
 
 _MOVES_DATA = re.compile(

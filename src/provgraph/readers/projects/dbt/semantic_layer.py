@@ -53,7 +53,8 @@ class SemanticLayer:
             for name, one in elements.items()
             if name in self._implied
         )
-        return merged([self._selected(node, "dbt semantic model", own, items), *implied])
+        reading = merged([self._selected(node, "dbt semantic model", own, items), *implied])
+        return with_problems(reading, list(_missing_times(node)))
 
     def _selected(self, node: Node, operation: str, own: Dataset, items: list[tuple[str, int]]) -> Reading:
         """The dataset's columns are these expressions over the node's model. The SQL reader says what each reads."""
@@ -191,6 +192,14 @@ class SemanticLayer:
         text = "\n\n".join(filter(None, (node.text(field).strip() for field in ("label", "description", "url"))))
         own = annotated(self._dataset("report", node.name), {"": node.fields | {"description": text}})
         return _reading(node, own, own.name, inputs, problems)
+
+
+def _missing_times(model: Node) -> Iterator[Problem]:
+    names = {text_at(one, "name").lower() for one in objects_at(model.fields, "dimensions")}
+    for holder in (object_at(model.fields, "defaults"), *objects_at(model.fields, "measures")):
+        if (time := text_at(holder, "agg_time_dimension")) and time.lower() not in names:
+            message = f'"{time}" is not a field of the semantic model {model.name}, but agg_time_dimension names it.'
+            yield Problem(line_of(holder, model.line), message, status="missing-metadata")
 
 
 def _reading(node: Node, own: Dataset, target: Name, inputs: list[_Input], problems: list[str]) -> Reading:
