@@ -65,3 +65,49 @@ def test_views_and_routines_of_a_stale_dump(status, job, expected):
     ddl = TABLE + "CREATE VIEW v AS SELECT a FROM t;\nCREATE PROCEDURE p() LANGUAGE sql AS 'DELETE FROM t';"
     files = {V1: ddl, "schema.sql": ddl, "job.sql": job}
     assert status(files, {V2: "DROP VIEW v;\nDROP PROCEDURE p;\n" + DROP}) == expected
+
+
+UNDO = "ALTER TABLE t ADD a text;"
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ({"2_b.sql": f"-- Up Migration\n{DROP}-- Down Migration\n{UNDO}"}, 1),
+        ({"2_b.sql": f"-- Up Migration\r\nCREATE TABLE z (k int);\r\n-- Down Migration\r\n{DROP}"}, 0),
+        ({"2_b.sql": f"-- Down migration is not possible\n{DROP}"}, 1),
+        ({"2_b.sql": f"{DROP}---- create above / drop below ----\n{UNDO}"}, 1),
+        ({"2_scale_down.sql": DROP}, 1),
+        ({"2_scale_down.up.sql": DROP, "2_scale_down.down.sql": UNDO}, 1),
+        ({"2_scale_down.sql": DROP, "2_scale_down_rollback.sql": UNDO}, 1),
+        ({"2_feature_rollback.sql": DROP, "20_other.sql": "CREATE TABLE z (k int)"}, 1),
+        ({"2_feature_rollback.sql": DROP, "2_other.sql": "CREATE TABLE z (k int)"}, 0),
+    ],
+)
+def test_only_what_undoes_is_left_out(status, edits, expected):
+    edits = {f"migrations/{name}": text for name, text in edits.items()}
+    assert status({"migrations/1_a.sql": TABLE} | JOB, edits) == expected
+
+
+@pytest.mark.parametrize("folder", ["db/migration/postgresql/rollback", "db/undo"])
+def test_flyway_names_in_a_folder_of_rollbacks(status, folder):
+    assert status({V1: TABLE} | JOB, {V2: DROP, f"{folder}/V2__step.sql": UNDO}) == 1
+
+
+def changelog(*paths):
+    includes = "".join(f'<include file="{path}"/>' for path in paths)
+    return {"db/master.xml": f"<databaseChangeLog>{includes}</databaseChangeLog>"}
+
+
+FORMATTED = "--liquibase formatted sql\n--changeset me:1\n"
+
+
+@pytest.mark.parametrize("folder", ["c", "db/c"])
+def test_a_changelog_newly_includes_a_file(status, folder):
+    files = {"db/c/a.sql": FORMATTED + TABLE, "db/c/b.sql": FORMATTED + DROP} | JOB
+    assert status(files | changelog(f"{folder}/a.sql"), changelog(f"{folder}/a.sql", f"{folder}/b.sql")) == 1
+
+
+def test_a_file_that_a_changelog_may_mean_is_read(status):
+    files = {"db/c/a.sql": FORMATTED + TABLE} | JOB | changelog("c/a.sql", "c/${next}.sql")
+    assert status(files, {"db/c/b.sql": FORMATTED + DROP}) == 1

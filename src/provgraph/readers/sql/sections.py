@@ -6,9 +6,10 @@ from provgraph.model.errors import InputError
 from provgraph.readers.sql.routines.blocks import Bad
 from provgraph.readers.sql.splitting import Piece
 
-# goose, sql-migrate, dbmate, Play and MyBatis
+# goose, sql-migrate, dbmate, Play, node-pg-migrate, MyBatis and tern
 _DIRECTION = re.compile(
-    r"^(?:--|#)[ \t-]*(?:(?:\+goose |\+migrate |migrate:|!)(?P<way>up|down)s?|//[ \t]*@(?P<undo>undo))\b.*",
+    r"^(?:--|#)[ \t-]*(?:(?:\+goose |\+migrate |migrate:|!|(?=\w+ +migration[ \t\r-]*$))(?P<way>up|down)s?"
+    r"|//[ \t]*@undo|create above / drop below)\b.*",
     re.IGNORECASE | re.MULTILINE,
 )
 _CHANGESET = re.compile(r"^(--[ \t]*changeset[ \t].*)", re.IGNORECASE | re.MULTILINE)

@@ -19,24 +19,47 @@ _XML_ROLLBACK = re.compile(r"<rollback\b[^>]*(?<!/)>.*?(?:</rollback>|\Z)", re.D
 _INCLUDED = re.compile(r"""\b(?:file|path)["']?\s*[=:]\s*["']?(?:classpath\*?:)?/?([^\s"',}*?\[]+)""")
 _MAX_DEPTH = 5
 
+LEFT_OUT = Place("", "")  # of a file that does not run
+
 
 def place_in_changelog(job: str, text: str, nearby: Nearby) -> Place | None:
-    """Return the file's place in the outermost changelog that leads to it."""
+    """Return the file's place in the outermost changelog that leads to it.
+
+    It is `LEFT_OUT` if changelogs list other files of its folder one by one, and nothing in them can mean this one.
+    """
     folder, name = posixpath.split(job)
     if not (_FORMATTED.search(text, 0, 1000) or _FOLDER.search(folder)):
         return None
+    listed: list[tuple[str, str]] = []
     for pattern in _ROOTS:
         for path, content in nearby(pattern).items():
             root = posixpath.normpath(posixpath.join(folder, path))
             seen = {root}
-            if order := next(_positions(root, content, posixpath.normpath(job), nearby, seen, 0), None):
+            if order := next(_positions(root, content, posixpath.normpath(job), nearby, seen, 0, listed), None):
                 return Place(posixpath.dirname(root) or ".", f"1{natural(order)} {name}")
-    return None
+    return LEFT_OUT if _is_left_out(posixpath.normpath(job), listed) else None
 
 
-def _positions(changelog: str, content: bytes, job: str, nearby: Nearby, seen: set[str], depth: int) -> Iterator[str]:
+def _is_left_out(job: str, listed: list[tuple[str, str]]) -> bool:
+    """`listed` has each changelog with each path that it includes."""
+    folder, name = posixpath.split(job)
+    ending = posixpath.splitext(name)[1].lower()
+    has_sibling = False
+    for changelog, written in listed:
+        parent, last = posixpath.split(written.replace("\\", "/").rstrip("/"))
+        if "$" in written or last.lower() == name.lower() or last in folder.split("/"):
+            return False
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(changelog), parent)) == (folder or ".")
+        has_sibling |= last.lower().endswith(ending) and (beside or f"/{folder}".endswith(f"/{parent}"))
+    return has_sibling
+
+
+def _positions(
+    changelog: str, content: bytes, job: str, nearby: Nearby, seen: set[str], depth: int, listed: list[tuple[str, str]]
+) -> Iterator[str]:
     text = _XML_ROLLBACK.sub("", _COMMENT.sub("", content.decode("utf-8", "replace")))
     for position, written in enumerate(_INCLUDED.findall(text) if "databaseChangeLog" in text else ()):
+        listed.append((changelog, written))
         parts = written.replace("\\", "/").rstrip("/").split("/")
         # A path starts at the changelog, or at some folder above it.
         paths = (
@@ -48,4 +71,6 @@ def _positions(changelog: str, content: bytes, job: str, nearby: Nearby, seen: s
             elif path.endswith(_ENDINGS) and path not in seen and depth < _MAX_DEPTH:
                 seen.add(path)
                 for inner in nearby(posixpath.relpath(path, posixpath.dirname(job) or ".")).values():
-                    yield from (f"{position}.{one}" for one in _positions(path, inner, job, nearby, seen, depth + 1))
+                    yield from (
+                        f"{position}.{one}" for one in _positions(path, inner, job, nearby, seen, depth + 1, listed)
+                    )

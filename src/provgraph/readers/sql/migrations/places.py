@@ -1,14 +1,17 @@
 """Tells from a file's path and text whether it is a migration, of which series, and where it stands in that."""
 
+import posixpath
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from provgraph.model.migrations import CLEARS, CREATES, LOADS, REVISES, Place
 from provgraph.model.names import Column
+from provgraph.readers.nearby import Nearby
 
 _FLYWAY = re.compile(r"(?P<kind>[VUB])(?P<version>\d+(?:[._]\d+)*)(?:__|\.\w+\Z)|R__")
 _NUMBERED = re.compile(r"[vV]?\d")
+_VERSION = re.compile(r"[vV]?(\d+(?:[._-]\d+(?![^\W_]))*)(.*)", re.DOTALL)
 _TIMESTAMP = re.compile(r"(?:19|20)\d{12}|(?:19|20)\d\d-\d\d-\d\d-\d{6}")
 _MIGRATIONS = re.compile(
     r"(?!data[-_ ]?m)(?:.*[-_. ]|db|sql|schema)?(?:migrations?|migrate|changelogs?|changesets?|evolutions)"
@@ -20,6 +23,7 @@ _UNDO_ENDING = re.compile(rf"(?:\A|\.){_UNDO}\.", re.IGNORECASE)
 _UNDO_WORD = re.compile(rf"[-_]{_UNDO}\.", re.IGNORECASE)  # which `03_drill_down.sql` also has
 _UP_ENDING = re.compile(r"(?:\A|\.)(?:up|do)\.|\Amigration\.", re.IGNORECASE)
 _IN_OWN_FOLDER = re.compile(rf"(?:migration|up|{_UNDO})\.", re.IGNORECASE)
+_UNDO_FOLDER = re.compile(_UNDO, re.IGNORECASE)
 _DIRECTION_FOLDER = re.compile(rf"up|{_UNDO}", re.IGNORECASE)
 _PART_OF_SERIES = re.compile(r"(?:v|(?:releases?|version|sprint)[-_]?v?)?\d[\d._x-]*", re.IGNORECASE)
 _KIND_FOLDER = re.compile(r"versioned|repeatables?|tables|views|procedures|functions|triggers|ddl|dml", re.IGNORECASE)
@@ -30,7 +34,8 @@ _DATABASE = re.compile(
 )
 _SOURCE_SETS = ("main", "test", "tests")
 _TOOL_MARK = re.compile(
-    r"^(?:--|#)[ \t-]*(?:liquibase formatted sql|(?:\+goose |\+migrate |migrate:|!)ups?\b|//[ \t]*@undo\b)",
+    r"^(?:--|#)[ \t-]*(?:liquibase formatted sql|(?:\+goose |\+migrate |migrate:|!)ups?\b|//[ \t]*@undo\b"
+    r"|create above / drop below)",
     re.IGNORECASE | re.MULTILINE,
 )
 _TEARDOWN = re.compile(r"tear_?down|clean_?up|reset|destroy|uninstall|drop_?all|rollback", re.IGNORECASE)
@@ -65,7 +70,7 @@ def natural(text: str) -> str:
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), text)
 
 
-def standing_of(job: str, text: str = "") -> Standing | None:
+def standing_of(job: str, text: str = "", nearby: Nearby | None = None) -> Standing | None:
     """Return where the file stands, or None if nothing suggests that it is a migration.
 
     >>> standing_of("db/V2__x.sql").place < standing_of("db/V10__x.sql").place < standing_of("db/R__x.sql").place
@@ -85,16 +90,30 @@ def standing_of(job: str, text: str = "") -> Standing | None:
     if not (marked or _NUMBERED.match(name)):
         return None
     certain = certain or marked or bool(_TIMESTAMP.match(name))
-    undoes = undoes or (certain and bool(_UNDO_WORD.search(name)) and not marked)
+    if certain and nearby and not (undoes or marked or _UP_ENDING.search(name)):
+        undoes = _undoes_another(name, nearby)
     path = [name]
     while certain and folders and _PART_OF_SERIES.fullmatch(folders[-1]):
         path.insert(0, folders.pop())
     return Standing(Place(_series(folders), "1" + "\1".join(map(_order, path))), certain, undoes)
 
 
+def _undoes_another(name: str, nearby: Nearby) -> bool:
+    """`2_scale_down.sql` is a migration like any other, unless a forward file has its number."""
+    version = _VERSION.match(name)
+    if not (version and _UNDO_WORD.search(name)):
+        return False
+    forward = _UNDO_WORD.sub(".", name).lower()
+    return any(
+        other.lower() == forward or not (_UNDO_WORD.search(other) or _UNDO_ENDING.search(other))
+        for other in nearby(f"{name[: version.end(1)]}*{posixpath.splitext(name)[1]}")
+        if (number := _VERSION.match(other)) and number[1] == version[1]
+    )
+
+
 def _order(name: str) -> str:
     """Version 1 comes before 1.1, whatever follows it."""
-    version = re.match(r"[vV]?(\d+(?:[._-]\d+(?![^\W_]))*)(.*)", name, re.DOTALL)
+    version = _VERSION.match(name)
     if version is None:
         return natural(name)
     return natural(re.sub(r"[_-]", ".", version[1])) + " " + natural(version[2])
@@ -103,6 +122,7 @@ def _order(name: str) -> str:
 def _flyway(folders: list[str], name: str, found: re.Match[str]) -> Standing:
     """Flyway searches its folder to any depth, and runs the repeatable files last, in the order of their names."""
     root = max((n + 1 for n, folder in enumerate(folders) if _MIGRATIONS.fullmatch(folder)), default=0)
+    undoes = found["kind"] == "U" or any(map(_UNDO_FOLDER.fullmatch, folders[root or -2 :]))
     if root:
         folders = folders[:root] + list(filter(_DATABASE.search, folders[root:]))
     while folders and (_PART_OF_SERIES.fullmatch(folders[-1]) or _KIND_FOLDER.fullmatch(folders[-1])):
@@ -111,7 +131,7 @@ def _flyway(folders: list[str], name: str, found: re.Match[str]) -> Standing:
         order = f"1{natural(found['version'].replace('_', '.'))} {int(found['kind'] == 'B')}"
     else:
         order = "2" + name.rpartition(".")[0].replace("_", " ")
-    return Standing(Place(_series(folders), order), True, found["kind"] == "U")
+    return Standing(Place(_series(folders), order), True, undoes)
 
 
 def _series(folders: list[str]) -> str:

@@ -9,7 +9,7 @@ from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition, Reading
 from provgraph.model.shapes import Catalog, Shape
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.migrations.changelogs import place_in_changelog
+from provgraph.readers.sql.migrations.changelogs import LEFT_OUT, place_in_changelog
 from provgraph.readers.sql.migrations.gone import without_gone
 from provgraph.readers.sql.migrations.journals import at_the_end, in_order_of_lines
 from provgraph.readers.sql.migrations.places import Standing, standing_of, votes_of
@@ -28,6 +28,10 @@ def read(
     standing, facts = standing_in(source, text), []
     if standing and standing.undoes:
         return Reading("success", notes=("It undoes a migration, so it is not read.",))
+    if standing and standing.place == LEFT_OUT:
+        return Reading(
+            "success", notes=("The changelog that lists its folder's files leaves it out, so it is not read.",)
+        )
     if standing and not standing.certain:
         if votes := votes_of(job, text, standing.place.order):
             facts = [Definition(fact_name(settings.namespace, VOTES, standing.place.series), "add", votes)]
@@ -56,7 +60,7 @@ def _rough_text(source: Source) -> str:
 
 def standing_in(source: Source, text: str) -> Standing | None:
     """Return where a file stands among migrations. This asks for the changelogs around it."""
-    standing = standing_of(source.job, text)
+    standing = standing_of(source.job, text, source.nearby)
     place = None if standing and standing.undoes else place_in_changelog(source.job, text, source.nearby)
     return Standing(place, certain=True) if place else standing
 
