@@ -51,9 +51,7 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
         if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
             part = scope.resolve(part)
         elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
-            outer = scope.context.outer_value(part, scope)
-            effect = outer and masking.effect_of(part, scope.context)
-            part = computed([outer], effect=effect) if outer and effect else outer or part
+            part = scope.context.outer_value(part, scope) or part
         if isinstance(part, Node):
             inputs[role][part] = None
             continue

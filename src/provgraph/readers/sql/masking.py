@@ -24,25 +24,41 @@ _CIPHER = re.compile(
     r"(?:try_?)?(?:(?:aes|des|asymmetric|deterministic|pgp_sym|pgp_pub)_)?(?P<way>en|de)crypt"
     r"(?:_(?:iv|raw|bytea|bytes|string|mysql)|by(?:key|asymkey|cert|passphrase|keyautocert|keyautoasymkey))?"
 )
+# Where a database, or its extension, keeps them. Under any other schema the name is a user's own.
+_HOME = re.compile(
+    r"(?:\w+\.)?(?:pg_catalog|public|extensions|pgcrypto)|(?:sys\.)?(?:dbms_crypto|dbms_obfuscation_toolkit|standard)"
+    r"|sys|sysibm|sysfun|syslib|td_sysfnlib|(?:system\.)?builtin|system(?:\.main)?|safe|(?:safe\.)?aead|"
+)
 
 
-def effect_of(syntax: exp.Expr, context: "Context") -> str:
-    """Return MASKED for a known hash or cipher or a declared function, UNMASKED for a decryption, or else nothing."""
+def effect_of(syntax: exp.Expr, context: "Context", shows: bool = False) -> str:
+    """Return MASKED for a known hash or cipher or a declared function, UNMASKED for a decryption, or else nothing.
+
+    `shows` says that the function is loaded, and that its body may return a value in the clear.
+    """
     if isinstance(syntax, PARSED):
         return UNMASKED if isinstance(syntax, _DECRYPTIONS) else MASKED
     call = syntax.expression if isinstance(syntax, exp.Dot) else syntax
     if not isinstance(call, exp.Anonymous):
         return ""
-    name = call.name.lower()
-    if cipher := _CIPHER.fullmatch(name):
-        return MASKED if cipher["way"] == "en" else UNMASKED
-    built_in = _HASH.fullmatch(name) or (name == "mask" and context.rules.family == "hive")
-    return MASKED if built_in or _is_declared(call, context.tables.masking) else ""
+    name = call.name.lower().rpartition(".")[2]
+    cipher = _CIPHER.fullmatch(name)
+    if cipher and cipher["way"] == "de":  # whoever owns it: a tag that spreads too far is the lesser harm
+        return UNMASKED
+    known = cipher or _HASH.fullmatch(name) or (name == "mask" and context.rules.family == "hive")
+    if known and not shows and _HOME.fullmatch(".".join(_written(call)[:-1])):
+        return MASKED
+    return MASKED if _is_declared(call, context.tables.masking) else ""
+
+
+def _written(call: exp.Anonymous) -> list[str]:
+    """Return the parts of a function's name. BigQuery may quote them all at once."""
+    parent = call.parent
+    qualifier = parent.this if isinstance(parent, exp.Dot) and parent.expression is call else exp.Null()
+    schemas = (part.name.lower() for part in qualifier.find_all(exp.Identifier, bfs=False))
+    return [*schemas, *call.name.lower().split(".")]
 
 
 def _is_declared(call: exp.Anonymous, declared: list[list[str]]) -> bool:
     """A declared name may leave out the schema, and so may the call."""
-    parent = call.parent if declared else None
-    qualifier = parent.this if isinstance(parent, exp.Dot) and parent.expression is call else exp.Null()
-    written = [*(part.name.lower() for part in qualifier.find_all(exp.Identifier, bfs=False)), call.name.lower()]
-    return any(all(map(str.__eq__, reversed(written), reversed(parts))) for parts in declared)
+    return any(all(map(str.__eq__, reversed(_written(call)), reversed(parts))) for parts in declared)

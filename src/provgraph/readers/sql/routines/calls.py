@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, Call
+from provgraph.model.revisions import COLUMN_CONTROL, DATA, MASKED, Call
+from provgraph.readers.sql import masking
 from provgraph.readers.sql.flow import (
     OPAQUE,
     PRESENT,
@@ -75,12 +76,20 @@ def function(
             node.structured = False
             found.append(Value(node))
     value = values.joined(found)
+    if not as_rows and (effect := masking.effect_of(syntax, context, any(map(_may_show, fitting)))):
+        value = Value(computed([value.node], effect=effect), value.rows)
     items = values.items_of(value.node)
     if value.rows and len(items) == 1 and isinstance(items[0], Field) and items[0].column.key == "column_value":
         return Value(items[0].node, value.rows)
     if value.rows and not as_rows and scope.syntax is not None:  # nothing else would carry what picks its rows
         return values.decided(Value(value.node), [value.rows])
     return value
+
+
+def _may_show(signature: Signature) -> bool:
+    """Return whether a function's body reads a table, or passes on an argument that it has not masked."""
+    clear = (effect.kind == DATA and effect.masking != MASKED for effect in signature.effects)
+    return any(clear) or any(place.role and place.sourced for place in signature.places)
 
 
 def invoke(run: "Interpreter", step: Invoke) -> list[Relation]:
@@ -231,6 +240,7 @@ def _apply(
     for effect in signature.effects:
         if effect.slot in passed:
             source = _part_of(passed[effect.slot], effect)
+            source = computed([source], effect=effect.masking) if effect.masking else source
             source = blurred([source]) if effect.opaque and effect.kind == DATA else source
             source = assumed([source]) if effect.assumed else source
             in_column = effect.kind in (DATA, COLUMN_CONTROL) or None

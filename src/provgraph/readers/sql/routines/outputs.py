@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import Definition
+from provgraph.model.revisions import MASKED, UNMASKED, Definition
 from provgraph.model.shapes import UNKNOWN
 from provgraph.readers.sql import conventions
 from provgraph.readers.sql.flow import Field, Gap, Item, Node
@@ -127,11 +127,11 @@ def complete(run: "Interpreter", output: Output, first_process: int) -> None:
             places[name] = Place(name.dataset, table.parts, columns)
     positions = {name: position for position, name in enumerate(places)}
     signature.places = list(places.values())
-    for source, target, kind, _, opaque, _, assumed, *_ in links:
+    for source, target, kind, _, opaque, done, assumed, *_ in links:
         slot, (position, _, part) = int(source.dataset[3]), (source.column or "-1:#value").partition(":")
         if target.whole() in positions and not (slot == GUARD and places[target.whole()].role):
             effect = Effect(slot, part, int(position), positions[target.whole()], target.column, kind, opaque, assumed)
-            signature.effects.append(effect)
+            signature.effects.append(effect._replace(masking=done) if done in (MASKED, UNMASKED) else effect)
     signature.effects = list(dict.fromkeys(signature.effects))  # links that differ only in their fields
 
 

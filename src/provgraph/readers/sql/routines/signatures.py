@@ -31,6 +31,7 @@ class Effect(NamedTuple):
     kind: str
     opaque: bool
     assumed: bool = False
+    masking: str = ""  # MASKED or UNMASKED, if the routine hides the value or brings it back
 
 
 class Place(NamedTuple):
