@@ -107,7 +107,8 @@ def _use(tree: exp.Use, context: Context) -> None:
     named = [tables.parts_of(name) for name in tree.expressions]
     if tree.args["kind"] == "DATABASE":
         schema = built_in or "default"
-        tables.search_path = [[*named[0], Column(schema, context.rules.word(schema).name)]]
+        server = tables.search_path[0][:-2]
+        tables.search_path = [[*server, *named[0], Column(schema, context.rules.word(schema).name)]]
     else:  # a schema of the database that is in use
         database = tables.search_path[0][:-1]
         default = [*database, Column(built_in, built_in)] if database and built_in else []

@@ -4,7 +4,7 @@ import re
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.routines.blocks import Bad, If, Jump, Label, Return, Sql, Step
-from provgraph.readers.sql.routines.syntax.connections import switch_of
+from provgraph.readers.sql.routines.syntax.connections import statement_end, switch_of
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.splitting import Piece
 
@@ -50,6 +50,10 @@ def client_command(tokens: Tokens) -> list[Step] | None:
     if family == "hive" and (match := _HIVE.match(text, start)):
         tokens.seek(match.end())
         return []
+    if (end := statement_end(source, start)) is not None:
+        tokens.seek(end)
+        switch = switch_of(source, start)
+        return [Sql(source.piece(start, end)._replace(text=switch))] if switch else []
     if family not in _LINES or not _LINES[family].match(text, start):
         return None
     piece = source.piece(start, source.line_end(start))
