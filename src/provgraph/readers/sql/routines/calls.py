@@ -1,15 +1,17 @@
 """Calls of procedures and functions: arguments go where the routine's signature says, and results come back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlglot import exp
 
 from provgraph.model.names import Column, Name
 from provgraph.model.revisions import COLUMN_CONTROL, DATA, MASKED, Call
-from provgraph.readers.sql import masking
+from provgraph.readers.sql import datatypes, masking
+from provgraph.readers.sql.datatypes import Type
 from provgraph.readers.sql.flow import (
+    ASSUMED,
     OPAQUE,
     PRESENT,
     Field,
@@ -24,7 +26,7 @@ from provgraph.readers.sql.flow import (
     member,
 )
 from provgraph.readers.sql.grammar.fragments import masked
-from provgraph.readers.sql.routines import leftovers, supplied, values
+from provgraph.readers.sql.routines import leftovers, overloads, supplied, values
 from provgraph.readers.sql.routines.blocks import Invoke, Path, Target
 from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Effect, Place, Signature, is_parameter
 from provgraph.readers.sql.routines.state import table_value
@@ -49,6 +51,12 @@ class _Outcome:
     out: dict[str, Node] = field(default_factory=dict)
 
 
+class _Choice(NamedTuple):
+    fitting: list[Signature]
+    given: Sequence[Given]
+    doubtful: bool = False  # the call may not read all the datasets of their results
+
+
 def argument(run: "Interpreter", syntax: exp.Expr, scope: Scope) -> Given:
     if isinstance(syntax, exp.Kwarg | exp.PropertyEQ):
         return syntax.this.name.lower(), run.names.evaluate(syntax.expression, scope)
@@ -65,10 +73,10 @@ def function(
     context = scope.context
     given = [argument(run, part, scope) for part in arguments]
     found: list[Value] = []
-    fitting, passed = _fitting(run, known, given)
-    for signature in fitting:
+    choice = _fitting(run, known, given, lambda: [overloads.type_of(run, part, scope) for part in arguments])
+    for signature in choice.fitting:
         _record(run, signature.label, context.statement.line_of(syntax))
-        outcome = _apply(run, signature, passed, scope, syntax, masked(context.text(syntax)))
+        outcome = _apply(run, signature, choice, scope, syntax, masked(context.text(syntax)))
         found += (table_value(relation) for relation in outcome.results)
         if not outcome.results:  # the arguments of a scalar function all count as data
             inputs = [*([outcome.value] if outcome.value else []), *(value.node for _, value in given)]
@@ -76,7 +84,7 @@ def function(
             node.structured = False
             found.append(Value(node))
     value = values.joined(found)
-    if not as_rows and (effect := masking.effect_of(syntax, context, any(map(_may_show, fitting)))):
+    if not as_rows and (effect := masking.effect_of(syntax, context, any(map(_may_show, choice.fitting)))):
         value = Value(computed([value.node], effect=effect), value.rows)
     items = values.items_of(value.node)
     if value.rows and len(items) == 1 and isinstance(items[0], Field) and items[0].column.key == "column_value":
@@ -107,13 +115,13 @@ def invoke(run: "Interpreter", step: Invoke) -> list[Relation]:
         _unknown(run, step, given)
         return []
     results: list[Relation] = []
-    fitting, passed = _fitting(run, known, given)
-    for signature in fitting:
+    choice = _fitting(run, known, given, lambda: [overloads.type_at(run, one.value) for one in step.arguments])
+    for signature in choice.fitting:
         _record(run, signature.label, step.piece.line)
 
         def call(scope: Scope, signature: Signature = signature) -> _Outcome:
             tree, keeps = scope.context.statement.tree, step.inserts is None
-            return _apply(run, signature, passed, scope, tree, masked(step.piece.text).rstrip(";"), keeps)
+            return _apply(run, signature, choice, scope, tree, masked(step.piece.text).rstrip(";"), keeps)
 
         outcome = run.trace(step.piece, step.piece._replace(text="SELECT 1"), "CALL", call) or _Outcome()
         results += outcome.results
@@ -190,18 +198,33 @@ def _record(run: "Interpreter", callee: str, line: int) -> None:
 
 
 def _fitting(
-    run: "Interpreter", known: list[Signature], given: Sequence[Given]
-) -> tuple[list[Signature], Sequence[Given]]:
-    """Return the overloads that a call may mean, and its arguments. These are assumed if the choice matters."""
+    run: "Interpreter", known: list[Signature], given: Sequence[Given], types: Callable[[], list[Type | None]]
+) -> _Choice:
+    """Return the overloads that a call may mean. What they take and give is assumed if the choice matters."""
     fitting = [one for one in known if one.takes([name for name, _ in given])] or known
-    same = all((one.places, one.effects) == (fitting[0].places, fitting[0].effects) for one in fitting)
-    if same or not any(one.effects for one in fitting) or not has_source([value.node for _, value in given]):
-        return fitting, given
-    message = f"the overloads of {fitting[0].label} differ only in their types, and the call is assumed to mean each."
-    run.script.ledger.missing(run.current, message)
-    return fitting, [
-        (name, value if value.node.members else Value(assumed([value.node]), value.rows)) for name, value in given
-    ]
+    if len(fitting) > 1:
+        found = types()
+
+        def paired(one: Signature) -> list[tuple[Type | None, Type | None]]:
+            slots = _slots(one, given)
+            wanted = {index: datatypes.of_text(one.slots[slot].type, run.rules.name) for index, slot in slots.items()}
+            return [(kind, wanted.get(index)) for index, kind in enumerate(found)]
+
+        fitting = overloads.best([(one, paired(one)) for one in fitting])
+    if len(known) == 1:
+        return _Choice(fitting, given)
+    differ, read = overloads.differ(fitting), overloads.datasets(fitting)
+    passes = differ and any(one.effects for one in fitting) and has_source([value.node for _, value in given])
+    if passes or (differ and read):
+        cause = "differ only in their types, and the call is assumed to mean each."
+    elif read & overloads.datasets([one for one in known if one not in fitting]):
+        cause = "share the dataset of their result, and the call is assumed to read all of it."
+    else:
+        return _Choice(fitting, given)
+    run.script.ledger.missing(run.current, f"the overloads of {fitting[0].label} {cause}")
+    if passes:
+        given = [(name, one if one.node.members else Value(assumed([one.node]), one.rows)) for name, one in given]
+    return _Choice(fitting, given, doubtful=True)
 
 
 def _slots(signature: Signature, given: Sequence[Given]) -> dict[int, int]:
@@ -222,14 +245,14 @@ def _slots(signature: Signature, given: Sequence[Given]) -> dict[int, int]:
 def _apply(
     run: "Interpreter",
     signature: Signature,
-    given: Sequence[Given],
+    choice: _Choice,
     scope: Scope,
     syntax: exp.Expr,
     text: str,
     keeps_results: bool = False,
 ) -> _Outcome:
     """`keeps_results` is for results that nothing here reads: the arguments then get edges to their datasets."""
-    passed = {slot: given[index][1] for index, slot in _slots(signature, given).items()}
+    passed = {slot: choice.given[index][1] for index, slot in _slots(signature, choice.given).items()}
     context, each_row = scope.context, Node()
     # A select item runs for the rows that WHERE keeps, and WHERE is added to this very list later.
     clause = syntax.find_ancestor(exp.Select, exp.From, exp.Join, exp.Where, exp.Having)
@@ -257,7 +280,7 @@ def _apply(
                 context.relayed.add(table.name)
             context.writes.append(write)
         if place.role:
-            relation = _read(run, place, nodes)
+            relation = _read(run, place, nodes, choice.doubtful)
             named = {item.column.key: item.node for item in relation.items if isinstance(item, Field)}
             if place.role == "result":
                 outcome.results.append(relation)
@@ -285,16 +308,19 @@ def _table(run: "Interpreter", place: Place) -> Table:
     return run.tables.lasting.setdefault(name, Table(name, place.parts, type=kind))
 
 
-def _read(run: "Interpreter", place: Place, nodes: dict[str | None, Node]) -> Relation:
+def _read(run: "Interpreter", place: Place, nodes: dict[str | None, Node], doubtful: bool) -> Relation:
     table = _table(run, place) if place.sourced else None
 
     def value(column: Column) -> Node:
-        parts = (table and table.column(column), nodes.get(column.key), nodes.get(""))
+        stored = table and table.column(column)
+        parts = (assumed([stored]) if stored and doubtful else stored, nodes.get(column.key), nodes.get(""))
         return Node(part for part in parts if part)
 
     items: list[Item] = [Field(column, value(column)) for column in place.columns]
     if not place.complete:
         unknown = [node for node in (table and leaf(table.name, OPAQUE), nodes.get("")) if node]
         items.append(Gap(".".join(place.parts), Node(unknown), value, table=table.name if table else None))
-    rows = [node for node in (table and leaf(table.name, PRESENT), nodes.get(None)) if node]
+    # An edge that only says that a dataset is read would be certain. One value needs none.
+    read = table and not (doubtful and place.role == "value") and leaf(table.name, ASSUMED if doubtful else PRESENT)
+    rows = [node for node in (read, nodes.get(None)) if node]
     return Relation(items, Node(control=rows), Node([leaf(table.name)] if table else []))

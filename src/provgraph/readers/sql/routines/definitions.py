@@ -49,6 +49,7 @@ def _define(outer: "Interpreter", routine: Routine) -> None:
     if routine.kind == "trigger":
         _trigger(outer, routine, name)
         return
+    key = overload_key(routine, outer.rules.family)
     with outer.routine_named(name, shares=routine.nested) as run:
         script.routines += 1
         run.tables._results.pop(library.name(name).dataset[3:], None)  # a new definition numbers its results anew
@@ -57,6 +58,8 @@ def _define(outer: "Interpreter", routine: Routine) -> None:
         script.ledger.from_parameters[str(output.serial)] = {}
         run.called = leaf(parameter_name(run.tables.namespace, output.serial, GUARD))
         _enter(run, routine, output)
+        if library.is_further_overload(name, key):
+            output.overload = f"({', '.join(slot.type or slot.name for slot in output.signature.slots)})"
         lent = _borrow(run, routine, output)
         run.script_steps(routine.body)
         _finish(run, routine, output, lent)
@@ -64,7 +67,7 @@ def _define(outer: "Interpreter", routine: Routine) -> None:
 
     def publish() -> None:
         outputs.complete(run, output, first_process)
-        library.add(name, SIGNATURE, [output.signature.packed(overload_key(routine, outer.rules.family))])
+        library.add(name, SIGNATURE, [output.signature.packed(key)])
 
     script.ledger.when_settled(publish)
 
@@ -73,7 +76,8 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
     slots = []
     for slot, parameter in enumerate(routine.parameters):
         name = parameter.name.name.lower() if parameter.name else f"${slot + 1}"
-        slots.append(Slot(name, parameter.mode, parameter.default is not None))
+        declared = " ".join(parameter.type.text.lower().split()) if parameter.type else ""
+        slots.append(Slot(name, parameter.mode, parameter.default is not None, declared))
         kind = types.kind_of(run, parameter.type)
         value = _argument(run.tables.namespace, output.serial, slot, kind)
         if (run.rules.family == "tsql" and (kind.table or _is_read_as_table(name, routine))) or (
@@ -87,7 +91,7 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
         if computes and parameter.default and not _CONSTANT.fullmatch(parameter.default.text):
             default = run.value(routine.piece, parameter.default, "DECLARE", name)
             value = values.joined([value, Value(default.node, default.rows)]) if default else value
-        variable = run.machine.declare(Variable(name, kind), None if parameter.mode == "out" else value)
+        variable = run.machine.declare(Variable(name, kind, type=declared), None if parameter.mode == "out" else value)
         if run.rules.family == "postgres":
             run.machine.names[f"${slot + 1}"] = variable
         if parameter.mode != "in":

@@ -47,6 +47,7 @@ class Library:
         self.foresight = foresight
         self._own: dict[Name, dict[str, Column]] = {}
         self._labels: dict[Name, tuple[str, ...]] = {}
+        self._first_overloads: dict[Name, str] = {}
 
     def folded(self, path: Path) -> tuple[Column, ...]:
         parts = tuple(map(self.tables.rules.part, path))
@@ -76,6 +77,10 @@ class Library:
         name = self.name(parts, topic)
         self._own.setdefault(name, {}).update((column.key, column) for column in columns)
         self._labels[name] = (*(part.name for part in parts[:-1]), f"{parts[-1].name} ({topic})")
+
+    def is_further_overload(self, parts: Sequence[Column], key: str) -> bool:
+        """Note a routine's definition, and return whether the script's first of that name has other parameters."""
+        return self._first_overloads.setdefault(self.name(parts), key) != key
 
     def find(self, parts: tuple[Column, ...], topic: str, inside: Sequence[Column] = ()) -> tuple[Column, ...] | None:
         """What is known of a name, as code in the routine `inside` means it."""

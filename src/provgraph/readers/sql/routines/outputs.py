@@ -27,6 +27,7 @@ _OUT = "#out"
 class Output:
     signature: Signature
     serial: int
+    overload: str = ""  # keeps its datasets apart from those of an earlier routine of its name
     kind: Kind | None = None  # of what a function returns
     variables: list[Variable] = field(default_factory=list)  # the parameters that it sets
     columns: dict[Table, dict[str, Column]] = field(default_factory=dict)
@@ -36,6 +37,7 @@ class Output:
 
 
 def _table(run: "Interpreter", suffix: str) -> Table:
+    suffix = (run.output.overload if run.output else "") + suffix
     name = run.script.library.name(run.routine, suffix)
     parts = (*(part.name for part in run.routine[:-1]), run.routine[-1].name + suffix)
     return run.tables.lasting.setdefault(name, Table(name, parts, UNKNOWN, "routine"))

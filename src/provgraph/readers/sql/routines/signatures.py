@@ -18,6 +18,7 @@ class Slot(NamedTuple):
     name: str
     mode: str
     optional: bool
+    type: str = ""
 
 
 class Effect(NamedTuple):

@@ -38,6 +38,7 @@ class Variable:
     changed_by_calls: bool = False
     row_of: Table | None = None  # a trigger's NEW, through which the table is written
     may_lack: frozenset[str] = frozenset()  # the fields that NEW or OLD has only when another table fires the trigger
+    type: str = ""  # as it is declared
 
     def empty(self) -> Value:
         if self.kind.fields is None:

@@ -28,7 +28,7 @@ def declare(run: "Interpreter", step: Declare) -> None:
         statements.sql(run, Sql(step.piece._replace(text=f"CREATE TABLE {name} ({columns})")))
         return
     value = run.value(step.piece, default, "DECLARE", name) if default else None
-    run.machine.declare(Variable(name.lower(), kind))
+    run.machine.declare(Variable(name.lower(), kind, type=written.text if written else ""))
     if value is not None and identifier:
         assign(run, Target((identifier,)), value)
 
