@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql import (
     combinators,
+    datatypes,
     macros,
     masking,
     methods,
@@ -51,7 +52,7 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
         if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
             part = scope.resolve(part)
         elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
-            part = scope.context.outer_value(part, scope) or part
+            part = scope.context.outer_value(part, scope) or _absolute_value(part, scope) or part
         if isinstance(part, Node):
             inputs[role][part] = None
             continue
@@ -82,6 +83,23 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
     if type(syntax) not in _UNCHANGED and not nested.only_moves(syntax, node):
         node.effect = ""
     return node
+
+
+def _absolute_value(syntax: exp.Expr, scope: Scope) -> Node | None:
+    """PostgreSQL's `@x` is an operator where a table has a column x that may be a number, and else a parameter."""
+    marked = syntax.this if isinstance(syntax, exp.Dot) else syntax
+    if type(marked) is not exp.Parameter or scope.context.rules.family != "postgres":
+        return None
+    names = [marked.this, *([syntax.expression] if syntax is not marked else [])]
+    if not all(isinstance(name, exp.Var | exp.Identifier) for name in names):
+        return None
+    *table, name = (one.copy() if isinstance(one, exp.Identifier) else exp.Identifier(this=one.name) for one in names)
+    column = exp.Column(this=name, table=next(iter(table), None))
+    kind = datatypes.of_column(column, scope)
+    ranges = [one for outer in scope.outwards() for one in outer.ranges]
+    key = scope.context.rules.column(name).key
+    is_known = scope.range_named(table) if table else any(one.relation.named(key) for one in ranges)
+    return computed([scope.resolve(column)]) if is_known and (kind is None or kind.group == datatypes.NUMBER) else None
 
 
 def _dotted(left: exp.Expr, right: exp.Expr) -> exp.Expr:
