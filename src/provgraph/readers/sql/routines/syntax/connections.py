@@ -26,19 +26,22 @@ _COMMANDS = {
         "duckdb": _OPEN,
     }.items()
 }
+_GAP = r"(?:\s|/\*[\s\S]*?\*/|--[^\n]*)++"
+_OPERAND = r"""(?>"(?:[^"\n]|"")+"|'[^'\n]+'|(?:(?!/\*|--)[^\s;])+)"""
 # Standard SQL, as in Db2 and ECPG. In Oracle's CREATE DATABASE LINK the same words name a user.
 _STATEMENT = re.compile(
-    rf"(?:exec\s+sql\s+)?(?:connect\s+to\s+(?!current_user\b)(?P<target>(?>{_WORD}))(?!\s+identified\b)"
-    rf"(?:\s+as\s+(?P<alias>{_WORD}))?(?:\s+(?:user|using|identified\s+by|new|confirm)\s+{_WORD})*"
-    r"(?:\s+in\s+\w+\s+mode\b)?"
-    rf"|set\s+connection\s+(?:to\s+|=\s*)?(?P<again>{_WORD})|connect\s+reset\b|disconnect(?:[ \t]+\w+)?(?=\s*;))",
+    (
+        rf"(?:exec sql )?(?:connect to (?!current_user\b)(?P<target>{_OPERAND})(?! identified\b)"
+        rf"(?: as (?P<alias>{_OPERAND}))?(?: (?:user|using|identified by|new|confirm) {_OPERAND})*(?: in \w+ mode\b)?"
+        rf"|set connection (?:(?:to|=) )?(?P<again>{_OPERAND})|connect reset\b|disconnect(?: \w+)?(?=(?: )?;))"
+    ).replace(" ", _GAP),
     re.IGNORECASE,
 )
-_STARTS = re.compile(r"(?:^|;)[ \t]*+(?=[\\:.]|conn|exec\s+sql|set\s+conn)", re.IGNORECASE | re.MULTILINE)
+_STARTS = re.compile(r"(?:^|;|\*/)[ \t]*+(?=[\\:.]|conn|exec\b|set\b)", re.IGNORECASE | re.MULTILINE)
 # There a script usually starts by connecting, and the other files of its database do not.
 _ONLY_IF_SEVERAL = ("oracle", "sqlite", "duckdb", "tsql")
 _SETTING = re.compile(r"\b(dbname|host|port)(?:addr)?\s*=\s*'?([^\s'&]+)")
-_ADDRESS = re.compile(r"://(?:[^/]*@)?(?P<host>[^/?]*?)(?::(?P<port>\d+))?(?:/(?P<dbname>[^?]*))?(?:\?|\Z)")
+_ADDRESS = re.compile(r"://(?:\S*@)?(?P<host>[^/?]*?)(?::(?P<port>\d+))?(?:/(?P<dbname>[^?]*))?(?:\?|\Z)")
 _SCHEMAS = {"postgres": "public", "ansi": "public", "tsql": "dbo"}  # where a database has schemas
 _USUAL_PORT = "5432"
 
