@@ -1,6 +1,7 @@
 """Respells words, at any depth, that sqlglot would misread or would take too long over."""
 
 import re
+from collections.abc import Set
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
@@ -27,6 +28,9 @@ _PREFIX_OPERATORS = {
 _ENDS_A_VALUE = {T.VAR, T.IDENTIFIER, T.STRING, T.NUMBER, T.R_PAREN, T.R_BRACKET, T.END}
 _FEW_JOINS = 4
 _MARK = "\0"
+_QUALIFIED_CALL = re.compile(r"""\.\s*+[\["`]?[^\W\d]\w*+[\]"`]?\s*+\(""")
+_BEFORE_ROWS = {"FROM", "JOIN", "APPLY", "LATERAL", ","}
+_SYSTEM = re.compile(r"pg_catalog|information_schema|sys|system|builtin|main|snowflake|safe|net|ml|ai", re.IGNORECASE)
 # Functions that take a unit or a format as text, with its position.
 _TEXT_ARGUMENTS = {
     "postgres": {"DATE_TRUNC": 0, "DATE_PART": 0},
@@ -37,7 +41,8 @@ _TEXT_ARGUMENTS = {
 }
 
 
-def parse(words: Words) -> exp.Expr:
+def parse(words: Words, unknown: Set[int] = frozenset()) -> exp.Expr:
+    """`unknown` has the offsets of the names of functions that are a user's own."""
     text, family = words.piece.text, words.rules.family
     if family == "hive" and "window" in text.lower():
         _name_time_windows(words)
@@ -51,7 +56,7 @@ def parse(words: Words) -> exp.Expr:
     if "->" in text and family not in _WITHOUT_LAMBDAS and words.rules.column_case != "exact":
         _spell_parameters_alike(words)
     bracketed = _without_false_lambdas(words) if has_arrows else words
-    marked = _with_unknown_calls(bracketed)
+    marked = _with_own_calls(_with_unknown_calls(bracketed), unknown)
     tree = marked.parse()
     if marked is not words:  # steps show what was written
         for part in list(tree.find_all(exp.JSONExtract, exp.Anonymous)):
@@ -59,7 +64,32 @@ def parse(words: Words) -> exp.Expr:
                 part.set("this", part.this.unnest())
             elif isinstance(part.this, str):
                 part.set("this", part.name.removeprefix(_MARK))
+            elif isinstance(part.this, exp.Identifier):
+                part.this.set("this", part.name.removeprefix(_MARK))
     return tree
+
+
+def _with_own_calls(words: Words, unknown: Set[int]) -> Words:
+    """In FROM, the parser takes a user's `dbo.split(x)` for the built-in function of that name."""
+    if not unknown and not _QUALIFIED_CALL.search(words.piece.text):
+        return words
+    tokens, parser = list(words.tokens), words.rules.parser.parser_class
+    for index, token in enumerate(words.tokens[:-1]):
+        if tokens[index + 1].token_type is not T.L_PAREN:
+            continue
+        known = token.text.upper() in parser.FUNCTIONS or token.text.upper() in parser.FUNCTION_PARSERS
+        if known and (token.start in unknown or _is_own_table_function(tokens, index)):
+            kind = T.IDENTIFIER if token.token_type is T.IDENTIFIER else T.VAR
+            tokens[index] = Token(kind, _MARK + token.text, token.line, token.col, token.start, token.end)
+    return words if tokens == words.tokens else Words(tokens, words.piece, words.rules)
+
+
+def _is_own_table_function(tokens: list[Token], index: int) -> bool:
+    first = index
+    while first > 2 and tokens[first - 1].token_type is T.DOT:
+        first -= 2
+    is_own = first < index and not any(_SYSTEM.fullmatch(token.text) for token in tokens[first:index:2])
+    return is_own and tokens[first - 1].text.upper() in _BEFORE_ROWS
 
 
 def _with_join_marks(words: Words) -> Words:

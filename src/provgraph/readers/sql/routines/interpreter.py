@@ -22,6 +22,7 @@ from provgraph.readers.sql.routines import (
     dynamic,
     fates,
     leftovers,
+    namesakes,
     outputs,
     statements,
     values,
@@ -130,6 +131,7 @@ class Interpreter:
             if message := _MESSAGE.fullmatch(plain.text.rstrip()):  # the parser takes it for an alias of SELECT
                 plain = plain._replace(text=f"SELECT ({message[1]})")
             statement, doomed = self.script.foreseen.get(plain) or (parse(plain, self.rules), False)
+            namesakes.restore(self, statement)
             context = Context(self.rules, self.tables, statement, doomed, self.routine, self.machine.guards)
             context.outside, context.operation = self.names, operation
             context.in_block = self.procedural or self.depth > 0
