@@ -13,6 +13,7 @@ from provgraph.readers.registry import Source
 from provgraph.readers.sql.changes import keys
 from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.routines import leftovers
 from provgraph.readers.sql.routines.interpreter import Interpreter, Script
 from provgraph.readers.sql.routines.library import Foresight, Library
 from provgraph.readers.sql.sections import magic_cells, with_changesets_apart, without_undo
@@ -85,7 +86,9 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
         foresight = Foresight(catalog, ahead)
         tables = Tables(source.job, rules, source.settings, foresight)
         script = Script(tables, Library(tables, foresight))
-        Interpreter(script).script_steps(steps)
+        run = Interpreter(script)
+        run.script_steps(steps)
+        leftovers.publish(run)  # the session may go on, and a trigger needs no call
         own = [] if tables.is_migration else tables.definitions  # there the catalog gives the end state
         if not (news := foresight.news([*own, *script.library.definitions()])):
             break

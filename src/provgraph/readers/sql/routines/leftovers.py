@@ -17,7 +17,7 @@ _MARK = Column("#temporary", "")
 
 
 def publish(run: "Interpreter") -> None:
-    """At a call, and at the end of a routine: other code can now see the temporary tables that there are."""
+    """At a call, and where a routine or a script ends: other code can now see its temporary tables."""
     if run.rules.family in FAMILIES:
         for name, table in run.tables.temporary.items():
             if table.by_nature_temporary and len(name.dataset) == 1:
