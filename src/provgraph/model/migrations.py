@@ -41,6 +41,22 @@ MOVE = "move"  # the targets of a statement that runs once
 TRIGGERED = "triggered"  # the targets of a statement in the latest trigger
 NEED = "need"  # a table that the statement alters or drops, and fails without
 KEEP = "keep"  # all that the file has defined or described by its end
+INHERIT = "inherit"  # a partition or an inheriting table, and its parent. The detail lists its own columns
+DISINHERIT = "disinherit"
+UNDROP = "undrop"  # a table or a schema
+RENAME_ROUTINE = "rename routine"  # the old name and the new. The detail tells overloads apart
+RENAME_SCHEMA = "rename schema"  # for its routines. Each table has an event of its own
+ASK = "ask"  # what a question is about. The detail has its kind, and the key of its answer among the fates
+
+# The kinds of question: what only the whole series can tell a statement.
+HEIRS = "heirs"  # the tables that inherit from this one by now
+MEMBERS = "members"  # the tables of a schema by now
+DEFINED = "defined"  # whether a migration has defined the routine
+UNDONE = "undone"  # whether an UNDROP takes this DROP back
+LAST_NAME = "last name"  # of the routine that is defined next, if it is renamed
+RESHAPES = "reshapes"  # whether the called routine alters or drops a table
+
+RENAMED = "renamed"  # the topic under which a routine's old name has the keys of its next
 
 # Words in the detail of an event.
 CASCADE = "cascade"

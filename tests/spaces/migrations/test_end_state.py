@@ -128,6 +128,28 @@ CASES = {
         ends("b.x -> v.x"),
     ),
     "a trigger follows its table": ([TRIGGER, "ALTER TABLE a RENAME TO c"], ends("c.x -> b.x")),
+    "a trigger follows its function": ([TRIGGER, "ALTER FUNCTION log() RENAME TO note"], ends("a.x -> b.x")),
+    "a view follows its function": (
+        [
+            "CREATE FUNCTION f() RETURNS TABLE (x int) AS 'SELECT x FROM a' LANGUAGE sql;\n"
+            "CREATE VIEW v AS SELECT x FROM f()",
+            "CREATE VIEW w AS SELECT x FROM f();\nALTER FUNCTION f RENAME TO g;\nALTER FUNCTION g RENAME TO h",
+        ],
+        ends("a.x -> h.x", "h.x -> v.x", "h.x -> w.x"),
+    ),
+    "a renamed routine is replaced": (
+        [
+            FUNCTION.format("", "INSERT INTO b (x) SELECT x FROM a").replace(" f(", " old("),
+            "ALTER FUNCTION old RENAME TO f",
+            FUNCTION.format("", "INSERT INTO b (x) SELECT y FROM a"),
+        ],
+        ends("a.y -> b.x"),
+    ),
+    "a renamed schema": (["CREATE VIEW s.v AS SELECT x FROM a", "ALTER SCHEMA s RENAME TO r"], ends("a.x -> r.v.x")),
+    "an heir follows its parent": (
+        ["CREATE TABLE c () INHERITS (a)", "ALTER TABLE a DROP x, ADD z int", "ALTER TABLE a RENAME y TO w"],
+        ends("c.z -> a.z", "c.w -> a.w"),
+    ),
     "a trigger goes with its function": ([TRIGGER, "DROP FUNCTION log() CASCADE"], set()),
 }
 

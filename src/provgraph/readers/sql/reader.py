@@ -13,13 +13,15 @@ from provgraph.readers.registry import Source
 from provgraph.readers.sql.changes import keys
 from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.migrations.renames import as_statement
+from provgraph.readers.sql.migrations.transactions import without_rolled_back
 from provgraph.readers.sql.routines import leftovers
 from provgraph.readers.sql.routines.interpreter import Interpreter, Script
 from provgraph.readers.sql.routines.library import Foresight, Library
 from provgraph.readers.sql.sections import magic_cells, with_changesets_apart, without_undo
 from provgraph.readers.sql.sequence import steps_of
 from provgraph.readers.sql.splitting import Text
-from provgraph.readers.sql.tables import Tables, schema_parts
+from provgraph.readers.sql.tables import MIGRATION, Tables, schema_parts
 from provgraph.readers.text import check_encoding, decode
 
 EDITION = f"5+sqlglot-{version('sqlglot')}"
@@ -81,6 +83,8 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
     rules = rules_for(dialect)
     code = with_changesets_apart(without_undo(text), rules.family)
     steps = [*steps_of(Text(code, rules)), *magic_cells(text)]
+    if source.settings.option(MIGRATION):
+        steps = without_rolled_back(list(map(as_statement, steps)), rules.family)
     ahead: dict[Name, Shape] = {}
     for _ in range(MAX_PASSES):
         foresight = Foresight(catalog, ahead)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from provgraph.model import migrations
 from provgraph.model.migrations import Fate, Label, journal_in, packed_fate, place_in
-from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.names import Column, Name, fact_name, routine_name
 from provgraph.model.revisions import COPY, ROW_CONTROL, Definition, Link
 from provgraph.model.shapes import FILTER, Base
 from provgraph.spaces.migrations.objects import Object, Removal, Statement, surviving
@@ -25,6 +25,11 @@ def end_states(journals: Mapping[str, Definition]) -> Iterator[Definition]:
                 fates[statement.job].append(packed_fate(statement.key, fate))
                 if statement.event.action == migrations.VIEW and fate.names:
                     yield _base(statement.targets[statement.event.names[0]].name, fate)
+        for job, answers in replay.answers.items():
+            fates[job] += (Column(key, json.dumps(answer)) for key, answer in answers.items())
+        for old, new in replay.renamed_routines.items():
+            keys = tuple(Column(key, key) for key in new.dataset[3:])
+            yield Definition(routine_name(namespace, old.dataset[3:], migrations.RENAMED), "create", keys)
         for job, columns in fates.items():
             yield Definition(fact_name(namespace, migrations.FATES, job), "add", tuple(columns))
         yield from _removals(replay)

@@ -48,6 +48,7 @@ class Object:
     inflows: list[Flow] = field(default_factory=list)
     feeds: list["Object"] = field(default_factory=list)
     views: list[Statement] = field(default_factory=list)  # the definitions that read it
+    heirs: dict["Object", list["Object"]] = field(default_factory=dict)  # each with the columns that are its own too
 
     @property
     def whole(self) -> "Object":

@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from provgraph.model import migrations
 from provgraph.model.migrations import Journal, Label, keyed
-from provgraph.model.names import Name
+from provgraph.model.names import Name, routine_name
 from provgraph.model.revisions import DATA
 from provgraph.spaces.migrations.objects import Flow, Object, Removal, Statement
 
@@ -31,6 +31,11 @@ class Replay:
         self.bindings: list[Binding] = []
         self.swept: list[tuple[Name, Removal]] = []  # dropped without being named
         self.too_late: defaultdict[Statement, dict[Name, Removal]] = defaultdict(dict)  # named when already gone
+        self.renamed_routines: dict[Name, Name] = {}
+        self.answers: defaultdict[str, dict[str, object]] = defaultdict(dict)  # by job, then by the question's key
+        self._asking: dict[tuple[str, Name], Statement] = {}  # the last question of each kind about a name
+        self._last_names: dict[Statement, Statement] = {}  # the question for each routine's last name
+        self._bodies: defaultdict[str, dict[str, tuple[bool, list[str]]]] = defaultdict(dict)  # by label and overload
         self._labels: dict[Name, Label] = {}
         self._routine: Statement | None = None
 
@@ -86,6 +91,7 @@ class Replay:
     def _create(self, statement: Statement) -> None:
         (name, *uses), words = statement.event.names, statement.event.detail.split()
         old = self.tables.get(name)
+        self._asking.pop((migrations.UNDONE, name), None)
         self._read(statement, uses)
         listed = {column.column: column for column in statement.event.uses}
         is_view = statement.event.action == migrations.VIEW
@@ -133,17 +139,30 @@ class Replay:
                 self.swept.append((dependent.name, pending[-1][1]))
 
     def _drop_schema(self, statement: Statement) -> None:
-        schema = statement.event.names[0].dataset[:-1]
-
-        def holds(keys: tuple[str, ...]) -> bool:
-            return keys[: len(schema)] == schema and len(keys) > len(schema) if schema else len(keys) == 1
-
-        removal = _removal(statement, "drops its schema")
-        found = [one for name, one in self.tables.items() if name.dataset[0] and holds(name.dataset) and not one.gone]
+        schema = statement.event.names[0]
+        removal, found = _removal(statement, "drops its schema"), self._tables_in(schema)
         self.swept += ((one.name, removal) for one in found)
         self._remove(found, statement, removal, cascades=True)
-        for name in [name for name in self.routines if holds(name.dataset[3:])]:
+        for name in self._routines_in(schema):
             self._end_routines(name, self.routines[name], statement)
+
+    def _tables_in(self, schema: Name) -> list[Object]:
+        return [
+            one
+            for name, one in self.tables.items()
+            if name.dataset[0] and _holds(schema, name.dataset) and not one.gone
+        ]
+
+    def _routines_in(self, schema: Name) -> list[Name]:
+        return [name for name, defined in self.routines.items() if defined and _holds(schema, name.dataset[3:])]
+
+    def _rename_schema(self, statement: Statement) -> None:
+        old, new = statement.event.names
+        for name in self._routines_in(old):
+            keys = (*new.dataset[:-1], name.dataset[-1])
+            self._move_routines(
+                name, routine_name(name.namespace, keys, name.dataset[2]), self.routines[name], statement
+            )
 
     def _rename(self, statement: Statement) -> None:
         old, new = statement.event.names
@@ -176,14 +195,45 @@ class Replay:
         self._end_routines(name, same, statement)
         self.routines[name].append(statement)
         self.dropped_routines.pop(name, None)
+        self.renamed_routines.pop(name, None)
+        if question := self._asking.pop((migrations.LAST_NAME, name), None):
+            self._last_names[statement] = question
+        _, _, label, reshapes, *callees = json.loads(statement.event.detail)
+        self._bodies[label.lower()][variant] = reshapes, [one for some in callees for one in some]
         self._routine = statement
+
+    def _overloads(self, name: Name, variant: str | None) -> list[Statement]:
+        defined = self.routines[name]
+        same = [one for one in defined if variant is None or _variant(one) == variant]
+        return same or [one for one in defined if _fits(_variant(one), variant or "")]
+
+    def _rename_routine(self, statement: Statement) -> None:
+        old, new = statement.event.names
+        self._move_routines(old, new, self._overloads(old, json.loads(statement.event.detail)), statement)
+
+    def _move_routines(self, old: Name, new: Name, moving: list[Statement], statement: Statement) -> None:
+        if not moving or old == new:
+            return
+        self.routines[old] = [one for one in self.routines[old] if one not in moving]
+        self.routines[new] += moving
+        self.dropped_routines.pop(new, None)
+        self.renamed_routines.pop(new, None)
+        if not self.routines[old]:
+            self.dropped_routines[old] = _removal(statement, f"renames it to {'.'.join(new.dataset[3:])}")
+            self.renamed_routines[old] = new
+        for question in filter(None, map(self._last_names.get, moving)):
+            self._answer(question, new.dataset[3:])
+        self.bindings = [
+            one._replace(function=routine_name(new.namespace, new.dataset[3:], one.function.dataset[2]))
+            if one.function.dataset[3:] == old.dataset[3:]
+            else one
+            for one in self.bindings
+        ]
 
     def _drop_routine(self, statement: Statement) -> None:
         name = statement.event.names[0]
         variant, cascade = json.loads(statement.event.detail)
-        defined = self.routines[name]
-        same = [one for one in defined if variant is None or _variant(one) == variant]
-        self._end_routines(name, same or [one for one in defined if _fits(_variant(one), variant)], statement)
+        self._end_routines(name, self._overloads(name, variant), statement)
         if cascade:
             self.bindings = [one for one in self.bindings if one.function.dataset[3:] != name.dataset[3:]]
 
@@ -206,6 +256,45 @@ class Replay:
     def _without_trigger(self, trigger: str, table: Object) -> None:
         self.bindings = [one for one in self.bindings if (one.trigger, one.table) != (trigger, table)]
 
+    def _inherit(self, statement: Statement) -> None:
+        heir, parent = map(self.find, statement.event.names)
+        parent.heirs[heir] = [self.find(heir.name.child(key)) for key in json.loads(statement.event.detail)]
+
+    def _disinherit(self, statement: Statement) -> None:
+        heir, parent = map(self.find, statement.event.names)
+        parent.heirs.pop(heir, None)
+
+    def _undrop(self, statement: Statement) -> None:
+        if question := self._asking.pop((migrations.UNDONE, statement.event.names[0]), None):
+            self._answer(question, True)
+
+    def _ask(self, statement: Statement) -> None:
+        kind, key = json.loads(statement.event.detail)
+        if kind == migrations.RESHAPES:  # its key is the routine's label
+            if self._reshapes(key):
+                self._answer(statement, True)
+            return
+        (name,) = statement.event.names
+        self._asking[kind, name] = statement
+        if kind == migrations.HEIRS and (heirs := list(_heirs(self.find(name)))):
+            self._answer(statement, heirs)
+        elif kind == migrations.MEMBERS and ((tables := self._tables_in(name)) or self._routines_in(name)):
+            self._answer(statement, list(map(_spelled, tables)))
+        elif kind == migrations.DEFINED and self.routines[name]:
+            self._answer(statement, True)
+
+    def _answer(self, question: Statement, answer: object) -> None:
+        self.answers[question.job][json.loads(question.event.detail)[1]] = answer
+
+    def _reshapes(self, label: str) -> bool:
+        reached = [label.lower()]
+        for one in reached:
+            for reshapes, callees in self._bodies[one].values():
+                if reshapes:
+                    return True
+                reached += {callee.lower() for callee in callees} - {*reached}
+        return False
+
     def _need(self, statement: Statement) -> None:
         self._read(statement, statement.event.names)
 
@@ -215,6 +304,27 @@ class Replay:
 
 def _removal(statement: Statement, what: str) -> Removal:
     return Removal(statement.job, f"{statement.job}:{statement.event.line} {what}")
+
+
+def _holds(schema: Name, keys: tuple[str, ...]) -> bool:
+    own = schema.dataset[:-1]
+    return keys[: len(own)] == own and len(keys) > len(own) if own else len(keys) == 1
+
+
+def _spelled(table: Object) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return table.name.dataset, table.label.parts
+
+
+def _heirs(table: Object) -> Iterator[tuple[object, object, list[str | None]]]:
+    """Yield each table that inherits from one, with its parent and the columns that it or its ancestors own."""
+    reached: list[tuple[Object, list[str | None]]] = [(table, [])]
+    seen = {table}
+    for parent, above in reached:
+        for heir, own in parent.heirs.items():
+            if not heir.gone and heir not in seen:
+                seen.add(heir)
+                reached.append((heir, keys := [*above, *(one.name.column for one in own)]))
+                yield _spelled(heir), _spelled(parent), keys
 
 
 def _reads(statement: Statement, table: Object) -> bool:
@@ -251,4 +361,10 @@ _ACTIONS = {
     migrations.TRIGGERED: Replay._move,
     migrations.NEED: Replay._need,
     migrations.KEEP: Replay._keep,
+    migrations.INHERIT: Replay._inherit,
+    migrations.DISINHERIT: Replay._disinherit,
+    migrations.UNDROP: Replay._undrop,
+    migrations.RENAME_ROUTINE: Replay._rename_routine,
+    migrations.RENAME_SCHEMA: Replay._rename_schema,
+    migrations.ASK: Replay._ask,
 }

@@ -11,7 +11,7 @@ from provgraph.model.shapes import GENERATED, PARTITION, UNKNOWN, Shape, altered
 from provgraph.readers.sql import sources, writing
 from provgraph.readers.sql.definitions import creating
 from provgraph.readers.sql.flow import UNPLACED, Field, Node, Relation
-from provgraph.readers.sql.migrations import marks
+from provgraph.readers.sql.migrations import heirs, marks
 from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
@@ -21,6 +21,7 @@ _EVENTS = {"add": migrations.ADD, "drop": migrations.DROP, "rename": migrations.
 
 def alter(syntax: exp.Expr, scope: Scope) -> None:
     context = scope.context
+    heirs.note_membership(syntax, context)
     for action in syntax.args.get("actions") or ():
         table = writing.table_named(syntax.this, context)
         if (other_reading := action.meta.get("or_column")) and _renames_known_column(other_reading, context):
@@ -87,8 +88,20 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
 
 
 def _change(table: Table, action: str, columns: Sequence[Column], context: Context) -> None:
-    change = Definition(table.name, action, tuple(columns))
     marks.needs(table, {"add": (), "rename": columns[:1]}.get(action, columns), context)
+    _change_one(table, action, columns, context)
+    for heir, parent, own in marks.heirs_of(table, context):
+        _change_one(heir, action, [one for one in columns if action != "drop" or one.key not in own], context)
+        if action == "add":
+            origin = context.origin(
+                "expression", context.statement.tree, text=f"{heir.label} is part of {parent.label}"
+            )
+            fields = [Field(one, Node([heir.column(one)], origin=origin._replace(computes=False))) for one in columns]
+            context.writes.append(Write(parent, fields))
+
+
+def _change_one(table: Table, action: str, columns: Sequence[Column], context: Context) -> None:
+    change = Definition(table.name, action, tuple(columns))
     context.tables.define(table, change)
     if columns and marks.applies(table, context) and action in _EVENTS:
         cascade = marks.cascade(context.statement.piece, context.rules.family) if action == "drop" else ""
@@ -123,7 +136,7 @@ def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, con
 def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Context) -> None:
     tables = context.tables
     if marks.applies(table, context):
-        _rename_for_good(table, tables.place(new_name, temporary=False, doomed=False), context)
+        rename_for_good(table, tables.place(new_name, temporary=False, doomed=False), context)
         return
     relation = writing.passed(tables.relation(table), context, old_name, f"{table.label} RENAME TO {new_name.name}")
     tables.drop(old_name)
@@ -132,7 +145,7 @@ def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Conte
     _put(renamed, relation, old_name, context)
 
 
-def _rename_for_good(table: Table, renamed: Table, context: Context) -> None:
+def rename_for_good(table: Table, renamed: Table, context: Context) -> None:
     tables = context.tables
     shape, gaps = tables.shape(table), tables.relation(table).gaps
     marks.needs(table, (), context)

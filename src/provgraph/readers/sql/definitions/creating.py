@@ -15,7 +15,7 @@ from provgraph.readers.sql.changes.views import note_base
 from provgraph.readers.sql.definitions import views
 from provgraph.readers.sql.flow import Field, Item, Node, Origin, Relation, assumed, empty_gap
 from provgraph.readers.sql.grammar.columns import DEFAULT
-from provgraph.readers.sql.migrations import marks
+from provgraph.readers.sql.migrations import heirs, marks
 from provgraph.readers.sql.scopes import Range, Scope
 from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
@@ -56,6 +56,7 @@ def create(syntax: exp.Create, scope: Scope) -> None:
         elif inputs:
             views.follow(table, body, partial(_selected, syntax, name, listed), scope.beside(label))
     marks.created(table, context, relation is not None)
+    heirs.note_parents(table, [*listed, *properties], context)
     filled = relation is not None or id(name) in context.tables.filled
     places = [part.name for part in properties if isinstance(part, exp.LocationProperty)]
     if places and temporary and not filled:  # it only gives the files a name, and their columns

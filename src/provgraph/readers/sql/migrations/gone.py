@@ -9,7 +9,7 @@ from provgraph.model.revisions import Problem, Process, Reading, Reference
 from provgraph.model.shapes import UNKNOWN, Shape
 from provgraph.readers.merging import with_problems
 from provgraph.readers.sql.links import is_beside, with_dataset_links
-from provgraph.readers.sql.migrations.marks import MARK
+from provgraph.readers.sql.migrations.marks import END, MARK, with_messages
 
 
 def problem_about(label: Label | None, name: Name, why: str, process: Process | None, line: int) -> Problem:
@@ -28,9 +28,13 @@ def without_gone(reading: Reading, told: Mapping[Name, Shape], migration: bool =
 
     followed: list[Name] = []  # the table of the trigger in hand, which takes the trigger along wherever it goes
 
+    messages: list[str] = []  # of the problems since the last mark
+
     def checked(process: Process) -> Process:
         if process.operation.startswith(MARK):
             followed[:] = process.targets[1:] if process.operation == MARK + ROUTINE else ()
+            process = with_messages(process, messages) if process.operation == MARK + END else process
+            messages.clear()
             return process
 
         def gone(name: Name) -> tuple[Name, str] | None:
@@ -50,6 +54,7 @@ def without_gone(reading: Reading, told: Mapping[Name, Shape], migration: bool =
             dataset = datasets[name.whole()]
             column = next((one.name for one in dataset.columns if one.key == name.column), "")
             problems.append(problem_about(Label(dataset.parts, column), name, why, process, process.line))
+            messages.append(problems[-1].message)
         return process._replace(
             targets=tuple(name for name in process.targets if not gone(name)),
             links=with_dataset_links(link for link in links if not is_beside(link)),

@@ -2,13 +2,13 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from provgraph.model import migrations
 from provgraph.model.migrations import Event, Fate, Journal, Label, Place, journal_fact, keyed, unpacked_fate
 from provgraph.model.names import Column, Dataset, Name, fact_name
-from provgraph.model.revisions import Definition, Link, Process, Reading, Reference
+from provgraph.model.revisions import Definition, Link, Problem, Process, Reading, Reference
 from provgraph.model.shapes import Catalog
 from provgraph.readers.merging import with_problems
 from provgraph.readers.sql.links import is_beside, with_dataset_links
@@ -27,11 +27,18 @@ class _Entry:
     fate: Fate | None = None
     journaled: bool = True
     last_line: int = 0  # of a routine
+    messages: Sequence[str] = ()  # of the problems in a routine
+
+
+# These are no statements of their own, so they keep no line in force.
+_ASIDES = (migrations.KEEP, migrations.NEED, migrations.ASK, migrations.INHERIT)
 
 
 def at_the_end(reading: Reading, job: str, namespace: str, place: Place, catalog: Catalog) -> Reading:
     """Return what the migration's reading comes to, by the fates that the catalog knows."""
-    entries = [*_entries(reading), _Entry(_kept(reading))]
+    calls = _own_calls(reading)
+    questions = (Event(migrations.ASK, 0, (), json.dumps([migrations.RESHAPES, name])) for name in calls)
+    entries = [*_entries(reading, calls.keys()), *map(_Entry, questions), _Entry(_kept(reading))]
     journaled = [entry for entry in entries if entry.journaled]
     fates = {column.key: column for column in catalog.shape(fact_name(namespace, migrations.FATES, job)).columns}
     for entry, (key, _) in zip(journaled, keyed(entry.event for entry in journaled), strict=True):
@@ -50,6 +57,11 @@ def at_the_end(reading: Reading, job: str, namespace: str, place: Place, catalog
         if entry.fate
         for name, why in entry.fate.missing
     ]
+    missing += (
+        Problem(line, f"what {name} alters or drops when this migration calls it is not followed.")
+        for name, line in calls.items()
+        if name in fates
+    )
     reading = replace(
         reading,
         datasets=_datasets(reading, processes, entries[-1], labels),
@@ -59,8 +71,7 @@ def at_the_end(reading: Reading, job: str, namespace: str, place: Place, catalog
     return with_problems(reading, missing)
 
 
-def _entries(reading: Reading) -> Iterator[_Entry]:
-    called = _called(reading)
+def _entries(reading: Reading, called: Collection[str]) -> Iterator[_Entry]:
     routine: _Entry | None = None
     filling: _Entry | None = None
     for process in reading.processes:
@@ -69,7 +80,10 @@ def _entries(reading: Reading) -> Iterator[_Entry]:
             action, uses = process.operation[1:], tuple(name for name, _ in process.references)
             entry = _Entry(Event(action, process.line, process.targets, process.steps[0].text, uses))
             if action == marks.END and routine:
-                routine.last_line = process.line
+                routine.last_line, routine.messages = process.line, [step.text for step in process.steps[1:]]
+                detail = json.loads(routine.event.detail)
+                callees = sorted({call.callee for call in reading.calls if call.caller == detail[2]})
+                routine.event = routine.event._replace(detail=json.dumps([*detail, callees]))
             routine = entry if action == migrations.ROUTINE else None
             if action in (migrations.TABLE, migrations.VIEW) and marks.QUERY in entry.event.detail.split():
                 filling = entry
@@ -91,12 +105,13 @@ def _entries(reading: Reading) -> Iterator[_Entry]:
             yield entry
 
 
-def _called(reading: Reading) -> set[str]:
-    """Return the routines that the migration runs. A view or a trigger only names its function."""
+def _own_calls(reading: Reading) -> dict[str, int]:
+    """Return the routines that the migration runs, each with a line. A view or a trigger only names its function."""
     starts = sorted({report.line for report in reading.statements})
     naming = {one.line for one in reading.statements if one.operation in ("CREATE VIEW", "CREATE TRIGGER")}
+    naming -= {one.line for one in reading.statements if one.operation in ("CALL", "SELECT")}
     own = (call for call in reading.calls if not call.caller and starts)
-    return {call.callee for call in own if starts[max(bisect_right(starts, call.line) - 1, 0)] not in naming}
+    return {call.callee: call.line for call in own if starts[max(bisect_right(starts, call.line) - 1, 0)] not in naming}
 
 
 def in_order_of_lines(reading: Reading) -> Reading:
@@ -185,10 +200,11 @@ def _superseded(entries: Sequence[_Entry]) -> Superseded:
     for entry in entries:
         event = entry.event
         if event.action == migrations.ROUTINE:
-            _, signature, label = json.loads(event.detail)
-            found.add_routine(event.names[0], signature, label, _is_void(entry))
+            _, signature, label, *_ = json.loads(event.detail)
+            found.add_problems(event.line, entry.last_line, entry.messages if _is_void(entry) else ())
+            found.add_routine((event.uses or event.names)[0], signature, label, _is_void(entry))
             found.add_span(event.line, entry.last_line, _is_void(entry))
-        if entry.routine is None and event.action not in (migrations.KEEP, migrations.NEED):
+        if entry.routine is None and event.action not in _ASIDES:
             found.add_statement(event.line, _is_void(entry))
         if event.action in (migrations.TABLE, migrations.VIEW):
             found.add_table(event.names[0], _is_void(entry))

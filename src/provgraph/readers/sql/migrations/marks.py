@@ -6,26 +6,36 @@ any other's. `journals.py` takes the marks out again.
 
 import json
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provgraph.model import migrations
-from provgraph.model.names import Column, Name
+from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.revisions import Definition, Process, Reference, Step
 from provgraph.readers.sql.splitting import Piece
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.tables import Table, Tables
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.script import Context
 
 MARK = "@"  # starts the operation of a mark
-END = "end"  # of a routine
+END = "end"  # of a routine. Its further steps have the messages of the problems in its body
 QUERY = "query"  # the next process fills the table or defines the view
 
 _FOLLOWING = ("postgres", "sqlite", "ansi")  # where a view follows what it reads through renames
 _CASCADING = ("postgres", "duckdb", "ansi")  # where CASCADE takes views along
+UNDROPPING = ("snowflake", "hive", "clickhouse")
+INHERITING = ("postgres", "ansi")
+_ONLY = re.compile(r"alter\s+table\s+(?:if\s+exists\s+)?only\b", re.IGNORECASE)
 _IF_EXISTS = re.compile(r"\bif\s+exists\b", re.IGNORECASE)
 _CASCADE = re.compile(r"\bcascade\b(?!\s+constraints)", re.IGNORECASE)
+
+
+class Heir(NamedTuple):
+    table: Table
+    parent: Table
+    own: Sequence[str]  # the keys of the columns that it keeps when its parent drops them
 
 
 def mark(action: str, line: int, names: Iterable[Name], detail: str = "", uses: Iterable[Name] = ()) -> Process:
@@ -35,6 +45,24 @@ def mark(action: str, line: int, names: Iterable[Name], detail: str = "", uses: 
 
 def note(context: "Context", action: str, names: Iterable[Name], detail: str = "", uses: Iterable[Name] = ()) -> None:
     context.marks.append(mark(action, context.statement.piece.line, names, detail, uses))
+
+
+def with_messages(end: Process, messages: Iterable[str]) -> Process:
+    return end._replace(steps=(*end.steps, *(Step("mark", message, end.line) for message in messages)))
+
+
+def question(kind: str, name: Name, piece: Piece, tables: Tables) -> tuple[Process, Any]:
+    """Return the mark that puts a question to the load, and the answer if there is one yet."""
+    key = sha256(json.dumps([kind, name, piece.line, piece.start, piece.text]).encode()).hexdigest()[:16]
+    told = tables.catalog.shape(fact_name(tables.namespace, migrations.FATES, tables.job)).columns
+    answer = next((json.loads(column.name) for column in told if column.key == key), None)
+    return mark(migrations.ASK, piece.line, [name], json.dumps([kind, key])), answer
+
+
+def asked(context: "Context", kind: str, name: Name) -> Any:
+    asking, answer = question(kind, name, context.statement.piece, context.tables)
+    context.marks.append(asking)
+    return answer
 
 
 def applies(table: Table, context: "Context") -> bool:
@@ -60,8 +88,33 @@ def dropped(table: Table, context: "Context") -> None:
         context.tables.temporary.pop(table.name, None)
         return
     needs(table, (), context)
-    context.tables.define(table, Definition(table.name, "remove", ()))
-    note(context, migrations.DROP, [table.name], cascade(context.statement.piece, context.rules.family))
+    if context.rules.family in UNDROPPING and asked(context, migrations.UNDONE, table.name):
+        return
+    tables = [table, *(heir.table for heir in heirs_of(table, context))]
+    for one in tables:
+        context.tables.define(one, Definition(one.name, "remove", ()))
+    note(context, migrations.DROP, [one.name for one in tables], cascade(context.statement.piece, context.rules.family))
+
+
+def heirs_of(table: Table, context: "Context") -> list[Heir]:
+    """Return the tables that the statement reaches through this one, at any depth."""
+    if (
+        not applies(table, context)
+        or context.rules.family not in INHERITING
+        or _ONLY.match(context.statement.piece.text)
+    ):
+        return []
+    answer, tables = asked(context, migrations.HEIRS, table.name) or (), context.tables
+    return [
+        Heir(table_spelled(heir[0], heir[1], tables), table_spelled(parent[0], parent[1], tables), own)
+        for heir, parent, own in answer
+    ]
+
+
+def table_spelled(keys: Sequence[str], parts: Sequence[str], tables: Tables) -> Table:
+    """Return the table that an answer names."""
+    name = Name(tables.namespace, tuple(keys))
+    return tables.lasting.setdefault(name, Table(name, tuple(parts)))
 
 
 def needs(table: Table, columns: Iterable[Column], context: "Context") -> None:

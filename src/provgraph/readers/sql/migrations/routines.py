@@ -4,7 +4,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import TYPE_CHECKING
+
+from sqlglot import exp
 
 from provgraph.model import migrations
 from provgraph.model.errors import InputError
@@ -24,6 +27,16 @@ if TYPE_CHECKING:
 
 _TRIGGER, _SPECIFICATION, _BODY = "trigger", "specification", "body"
 _OVERLOADING = ("postgres", "snowflake")
+RENAMING = ("postgres", "snowflake", "ansi")  # where ALTER renames routines and schemas
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+_RESHAPES = re.compile(
+    r"\balter\s+(?:table|view)\b[^;]{0,2000}?\b(?:(?:drop|rename)\s+(?!constraint|index|key|primary|foreign|default|not\b)"
+    r"|(?:type|modify|change|alter\s+column(?!\s+\S+\s+(?:set|drop)\s))\s)|\brename\s+table\b|\bsp_rename\b",
+    re.IGNORECASE,
+)
+_TABLE = re.compile(
+    r"\b(create|drop)\s+(?:\w+\s+){0,3}?(?:table|view)\s+(?:if\s+(?:not\s+)?exists\s+)?([^\s(;]+)", re.IGNORECASE
+)
 _KINDS = ("table function", "function", "procedure", "proc", "routine", "macro table", "macro", "event", "task")
 _CREATE = re.compile(r"create\s+(?:\w+\s+){0,4}?(?P<kind>table|view)\s+(?:if\s+not\s+exists\s+)?(?=\S)", re.IGNORECASE)
 _SAME_TYPES = {
@@ -50,23 +63,48 @@ def defining(run: "Interpreter", step: Routine | Package) -> Iterator[None]:
         yield
         return
     if isinstance(step, Package):
-        names, variant = [_name(run, step.path)], _SPECIFICATION if step.specification else _BODY
+        names, variant = [name_of(run, step.path)], _SPECIFICATION if step.specification else _BODY
     elif step.trigger is not None:
         note_trigger(table := types.table_of(run, step.trigger.table), run.tables)
-        names, variant = [_name(run, step.path, _TRIGGER), table.name], ""
+        names, variant = [name_of(run, step.path, _TRIGGER), table.name], ""
     else:
         given = (one.type.text for one in step.parameters if one.type and one.mode != "out")
-        names, variant = [_name(run, step.path)], _overload(given, run)
+        names, variant = [name_of(run, step.path)], _overload(given, run)
     ledger, line = run.script.ledger, step.piece.line
+    path, problems = step.path, len(ledger.problems)
+    if not names[1:] and isinstance(step, Routine) and run.rules.family in RENAMING:
+        step.path = _last_path(run, step, names[0])
+    stated = [name_of(run, step.path)] if step.path is not path else []
     label = run.script.library.label(run.script.library.placed(step.path))
     signature = overload_key(step, run.rules.family) if isinstance(step, Routine) else ""
-    ledger.mark(marks.mark(migrations.ROUTINE, line, names, json.dumps([variant, signature, label])))
+    detail = json.dumps([variant, signature, label, _reshapes(step)])
+    ledger.mark(marks.mark(migrations.ROUTINE, line, names, detail, stated))
     try:
         with run.tables.at_the_end():
             yield
     finally:
+        step.path = path
         last = max(one.piece.line for one in walk([step], routines=True))
-        ledger.mark(marks.mark(marks.END, last, names))
+        messages = [problem.message for problem in islice(ledger.problems, problems, None)]
+        ledger.mark(marks.with_messages(marks.mark(marks.END, last, names), messages))
+
+
+def _last_path(run: "Interpreter", routine: Routine, name: Name) -> Path:
+    """Return the name that later migrations leave a routine. It is defined under that from the start."""
+    question, keys = marks.question(migrations.LAST_NAME, name, routine.piece, run.tables)
+    run.script.ledger.mark(question)
+    if not keys:
+        return routine.path
+    built_in = run.rules.built_in_schema
+    schema = [built_in] if built_in and len(keys) == 1 and run.tables.search_path[0] else []  # not the one in use
+    return tuple(exp.Identifier(this=key, quoted=True) for key in (*schema, *keys))
+
+
+def _reshapes(step: Routine | Package) -> bool:
+    """Return whether a body seems to drop, rename or retype something that it does not create itself."""
+    text = _COMMENT.sub(" ", ";".join(one.piece.text for one in walk(step.body, routines=True)))
+    named = {(verb.lower(), name.lower()) for verb, name in _TABLE.findall(text) if not name.startswith("#")}
+    return bool(_RESHAPES.search(text)) or any(("create", name) not in named for _, name in named)
 
 
 def overload_key(routine: Routine, family: str) -> str:
@@ -76,7 +114,7 @@ def overload_key(routine: Routine, family: str) -> str:
     return f"({' '.join(overload.split())})"
 
 
-def _name(run: "Interpreter", path: Path, topic: str = SIGNATURE) -> Name:
+def name_of(run: "Interpreter", path: Path, topic: str = SIGNATURE) -> Name:
     return run.script.library.name(run.script.library.placed(path), topic)
 
 
@@ -109,23 +147,36 @@ def _removals(
 ) -> Iterator[tuple[str, Sequence[Name], str]]:
     family = run.rules.family
     if kind in ("schema", "database"):
-        keys = tuple(run.rules.part(part).key for part in path)
         # Where a schema that holds something needs CASCADE, one without it is empty.
         if kind == "database" or family in ("mysql", "snowflake") or "cascade" in piece.text.lower():
-            keys = () if keys == (run.rules.built_in_schema,) else keys
-            yield migrations.DROP_SCHEMA, [Name(run.tables.namespace, (*keys, ""))], ""
+            name, undone = schema_name(run, path), False
+            if family in marks.UNDROPPING:
+                question, undone = marks.question(migrations.UNDONE, name, piece, run.tables)
+                run.script.ledger.mark(question)
+            if not undone:
+                yield migrations.DROP_SCHEMA, [name], ""
     elif kind in ("trigger", "rule"):
         table = [types.table_of(run, tokens.path()).name] if family == "postgres" and tokens.accept("on") else []
         if table and kind == "trigger":
             yield migrations.UNBIND, table, path[-1].name.lower()
         else:
-            yield migrations.DROP_ROUTINE, [_name(run, path, _TRIGGER), *table], json.dumps([None, ""])
+            yield migrations.DROP_ROUTINE, [name_of(run, path, _TRIGGER), *table], json.dumps([None, ""])
     else:
-        variant = _BODY if kind == "package body" else None
-        if tokens.word == "(":
-            arguments = (re.sub(r"(?i)\A(?:in ?out|in|variadic)\s+", "", one.text) for one in tokens.listed())
-            variant = _overload((one for one in arguments if not re.match(r"(?i)out\s", one)), run)
-        yield migrations.DROP_ROUTINE, [_name(run, path)], json.dumps([variant, marks.cascade(piece, family)])
+        variant = _BODY if kind == "package body" else arguments_in(tokens, run)
+        yield migrations.DROP_ROUTINE, [name_of(run, path)], json.dumps([variant, marks.cascade(piece, family)])
+
+
+def schema_name(run: "Interpreter", path: Path) -> Name:
+    keys = tuple(run.rules.part(part).key for part in path)
+    return Name(run.tables.namespace, (*(() if keys == (run.rules.built_in_schema,) else keys), ""))
+
+
+def arguments_in(tokens: Tokens, run: "Interpreter") -> str | None:
+    """Return the overload that a list of arguments picks, if one follows."""
+    if tokens.word != "(":
+        return None
+    arguments = (re.sub(r"(?i)\A(?:in ?out|in|variadic)\s+", "", one.text) for one in tokens.listed())
+    return _overload((one for one in arguments if not re.match(r"(?i)out\s", one)), run)
 
 
 def note_failed_create(run: "Interpreter", piece: Piece) -> None:

@@ -1,6 +1,7 @@
 """Takes out of a migration's reading what it says of the statements that later ones have superseded."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import replace
 
 from provgraph.model.evidence import STATED, Star, unpacked
@@ -18,6 +19,7 @@ class Superseded:
         self._tables: dict[Name, bool] = {}
         self._signatures: dict[tuple[str, ...], dict[str, bool]] = {}
         self._labels: dict[str, bool] = {}
+        self._messages: set[tuple[int, str]] = set()
 
     def add_statement(self, line: int, void: bool) -> None:
         self._lines[line] = void and self._lines.get(line, True)
@@ -25,6 +27,10 @@ class Superseded:
     def add_span(self, first: int, last: int, void: bool) -> None:
         for line in range(first + 1, last + 1):
             self.add_statement(line, void)
+
+    def add_problems(self, first: int, last: int, messages: Iterable[str]) -> None:
+        """Note the problems of a void routine, whose first and last lines other statements may share."""
+        self._messages.update((line, message) for message in messages for line in (first, last))
 
     def add_table(self, name: Name, void: bool) -> None:
         self._tables[name] = void
@@ -36,7 +42,7 @@ class Superseded:
         self._labels[label] = void and self._labels.get(label, True)
 
     def without(self, reading: Reading) -> Reading:
-        if not any(self._lines.values()):
+        if not any((*self._lines.values(), *self._tables.values(), *self._labels.values())):
             return reading
         starts = sorted({*self._lines, *(report.line for report in reading.statements)})
 
@@ -44,8 +50,14 @@ class Superseded:
             at = bisect_right(starts, line)
             return not (at and self._lines.get(starts[at - 1]))
 
-        statements = tuple(report for report in reading.statements if holds(report.line))
-        problems = tuple(problem for problem in reading.problems if holds(problem.line))
+        standing = [problem for problem in reading.problems if holds(problem.line)]
+        problems = tuple(one for one in standing if (one.line, one.message) not in self._messages)
+        cleared = {one.line for one in standing} - {one.line for one in problems}
+        statements = tuple(
+            report._replace(status="success") if report.line in cleared else report
+            for report in reading.statements
+            if holds(report.line)
+        )
         statuses = {one.status for one in statements} | {one.status for one in problems}
         return replace(
             reading,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from provgraph.model.migrations import RENAMED
 from provgraph.model.names import Column, Dataset, Name, routine_name
 from provgraph.model.revisions import Definition
 from provgraph.model.shapes import UNKNOWN, Catalog, Shape
@@ -95,6 +96,10 @@ class Library:
         self.foresight.told.setdefault(name, shape)
         if self.tables.is_migration and not self.tables.migrates and own:
             return self._as_last_defined(name, shape)
+        if shape.is_gone and self.tables.migrates:  # a migration may name it as it was called then
+            renamed = self.foresight.catalog.shape(routine_name(name.namespace, name.dataset[3:], RENAMED)).columns
+            keys = tuple(part.key for part in renamed)
+            return self.exactly(routine_name(name.namespace, keys, name.dataset[2])) if keys else None
         return None if shape == UNKNOWN or shape.is_gone else shape.columns
 
     def _as_last_defined(self, name: Name, own: Shape) -> tuple[Column, ...]:

@@ -14,6 +14,7 @@ from provgraph.readers.sql.changes import dispatch
 from provgraph.readers.sql.changes.keys import note_keys
 from provgraph.readers.sql.definitions.foresight import into_clause
 from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, empty_gap
+from provgraph.readers.sql.migrations import renames
 from provgraph.readers.sql.migrations.routines import note_drop, note_failed_create
 from provgraph.readers.sql.parsing import holds_no_lineage
 from provgraph.readers.sql.routines import borrowed, calls, constants, dynamic, supplied, types, values
@@ -55,6 +56,8 @@ def sql(run: "Interpreter", step: Sql) -> None:
         script.ledger.note(piece, "INSERT")
         return
     note_keys(piece, run.tables)
+    if run.tables.migrates and renames.follow(run, piece):
+        return
     if holds_no_lineage(piece):
         if run.tables.migrates:
             note_drop(run, piece)

@@ -29,7 +29,7 @@ class PlPgSql(PlSql):
             kind, steps = tokens.peek().word, self.skip()
             if kind in kinds[:3] and _RENAMES.search(tokens.since(piece.start).text):
                 error = InputError(f"the new name of this {kind} is not followed.", piece.line, piece.text)
-                return [*steps, blocks.Bad(piece, error)]
+                return [*steps, blocks.Bad(tokens.since(piece.start), error)]
             return steps
         if tokens.accept("do"):
             return self._definition(Routine(piece, "block", (), []), "plpgsql")

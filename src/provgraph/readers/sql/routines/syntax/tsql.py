@@ -62,7 +62,7 @@ class TransactSql(Grammar):
             return [blocks.Loop(piece, self._one(), condition=condition)]
         if word in _IDLE or tokens.accept("end conversation", "execute as", "exec as"):
             self.cut(expression=word not in _IDLE)
-            return []
+            return self._transaction(piece) if word in ("commit", "rollback", "save") else []
         if word in ("end", "else"):
             raise tokens.error(f"{word.upper()} belongs to nothing")
         if tokens.next.kind == "word" and tokens.peek().word == ":":
@@ -101,6 +101,10 @@ class TransactSql(Grammar):
             statement.piece = embedded.edited(statement.piece, [(*top.span(1), " ")])
         return [statement]
 
+    def _transaction(self, piece: Piece) -> list[Step]:
+        """An empty block keeps the statement's place, as a migration may roll back what stands between two."""
+        return [Block(self.tokens.since(piece.start), [], scoped=False)]
+
     def _one(self) -> list[Step]:
         with self.inside("if"):
             while self.tokens.accept(";"):
@@ -128,7 +132,7 @@ class TransactSql(Grammar):
         tokens = self.tokens
         tokens.take()
         if tokens.word in ("tran", "transaction", "distributed", "dialog", "conversation"):
-            return self.skip()
+            return self.skip() if tokens.word in ("dialog", "conversation") else self.skip() + self._transaction(piece)
         if tokens.accept("atomic") and tokens.accept("with"):
             tokens.listed()
         construct = tokens.accept("try")

@@ -1,0 +1,82 @@
+"""Follows a migration's statements that rename a routine or a schema, or bring back what was dropped."""
+
+import json
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from provgraph.model import migrations
+from provgraph.model.errors import InputError
+from provgraph.model.names import Column
+from provgraph.readers.sql.definitions.altering import rename_for_good
+from provgraph.readers.sql.migrations import marks
+from provgraph.readers.sql.migrations.routines import RENAMING, arguments_in, name_of, schema_name
+from provgraph.readers.sql.routines import types
+from provgraph.readers.sql.routines.blocks import Bad, Path, Sql, Step
+from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.scopes import Scope
+from provgraph.readers.sql.splitting import Piece
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_ALTERS_ROUTINE = re.compile(r"alter\s+(?:function|procedure)\b[^;$]*\b(?:rename\s+to|set\s+schema)\b", re.IGNORECASE)
+
+
+def as_statement(step: Step) -> Step:
+    """The grammar refuses to rename a routine, as only a migration can."""
+    return Sql(step.piece) if isinstance(step, Bad) and _ALTERS_ROUTINE.match(step.piece.text) else step
+
+
+def follow(run: "Interpreter", piece: Piece) -> bool:
+    """Return whether the statement is one of these, and nothing more is to be said of it."""
+    if piece.text[:5].lower() not in ("alter", "undro"):
+        return False
+    tokens = Tokens.of(piece, run.rules)
+    with suppress(InputError):  # it is reported when it is read as any other statement
+        if kind := tokens.accept("undrop table", "undrop schema", "undrop database"):
+            path = tokens.path()
+            name = types.table_of(run, path).name if kind == "undrop table" else schema_name(run, path)
+            run.script.ledger.mark(marks.mark(migrations.UNDROP, piece.line, [name]))
+        elif run.rules.family in RENAMING and tokens.accept("alter function", "alter procedure", "alter routine"):
+            return _rename_routine(run, piece, tokens)
+        elif run.rules.family in RENAMING and tokens.accept("alter schema"):
+            tokens.accept("if exists")
+            path = tokens.path()
+            return bool(tokens.accept("rename to")) and _rename_schema(run, piece, path, tokens.path())
+    return False
+
+
+def _rename_routine(run: "Interpreter", piece: Piece, tokens: Tokens) -> bool:
+    tokens.accept("if exists")
+    old = tokens.path()
+    variant = arguments_in(tokens, run)
+    if tokens.accept("set schema"):
+        new = (*tokens.path(), old[-1])
+    elif tokens.accept("rename to"):
+        new = (*(old[:-1] if run.rules.family != "snowflake" else ()), *tokens.path())
+    else:
+        return False
+    ledger, name = run.script.ledger, name_of(run, old)
+    question, is_defined = marks.question(migrations.DEFINED, name, piece, run.tables)
+    ledger.mark(question)
+    ledger.mark(marks.mark(migrations.RENAME_ROUTINE, piece.line, [name, name_of(run, new)], json.dumps(variant)))
+    return bool(is_defined)
+
+
+def _rename_schema(run: "Interpreter", piece: Piece, old: Path, new: Path) -> bool:
+    """A schema of which the series knows nothing is not followed."""
+    tables, ledger = run.tables, run.script.ledger
+    names = [schema_name(run, path) for path in (old, new)]
+    question, members = marks.question(migrations.MEMBERS, names[0], piece, tables)
+    ledger.mark(question)
+    ledger.mark(marks.mark(migrations.RENAME_SCHEMA, piece.line, names))
+
+    def move_all(scope: Scope) -> None:
+        for keys, parts in members:
+            renamed = tables.named([*map(run.rules.part, new), Column(keys[-1], parts[-1])])
+            rename_for_good(marks.table_spelled(keys, parts, tables), renamed, scope.context)
+
+    if members is not None:
+        run.trace(piece, piece._replace(text="SELECT 1"), "ALTER SCHEMA", move_all)
+    return members is not None

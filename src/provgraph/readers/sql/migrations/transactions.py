@@ -1,0 +1,50 @@
+"""Leaves out the statements that a migration itself rolls back."""
+
+import re
+from collections.abc import Sequence
+
+from provgraph.readers.sql.routines.blocks import Block, Jump, Label, Return, Sql, Step, walk
+
+_TRANSACTIONAL = ("postgres", "tsql", "sqlite", "duckdb", "ansi")  # elsewhere DDL commits
+_CONTROL = re.compile(
+    r"(?P<begin>begin|start\s+transaction)\b|(?P<commit>commit\b|end(?:\s+(?:work|transaction))?\s*;?\s*\Z)"
+    r"|(?:savepoint|save\s+tran\w*)\s+(?P<saved>\w+)"
+    r"|(?P<rollback>rollback|abort)\b(?:\s+(?:work|tran\w*))?(?:\s+to\b(?:\s+savepoint)?)?(?:\s+(?!and\b)(?P<to>\w+))?",
+    re.IGNORECASE,
+)
+
+
+def without_rolled_back(steps: Sequence[Step], family: str) -> list[Step]:
+    """Only a ROLLBACK that always runs counts, and only back to a BEGIN or a savepoint in the same file."""
+    if family not in _TRANSACTIONAL:
+        return list(steps)
+    kept: list[Step] = []
+    starts: dict[str, int] = {}  # by the savepoint's name, or by none for the transaction
+    for step in steps:
+        found = _control(step)
+        if found is None:
+            if starts and any(map(_may_commit, walk([step]))):
+                starts.clear()
+        elif found["begin"]:
+            starts.setdefault("", len(kept))
+        elif found["saved"]:
+            starts[found["saved"].lower()] = len(kept)
+        elif found["rollback"]:
+            name = (found["to"] or "").lower()
+            name = "" if family == "tsql" and name not in starts else name  # there a transaction has a name too
+            del kept[starts.get(name, len(kept)) :]
+            starts = {key: start for key, start in starts.items() if name and start <= len(kept)}
+        else:
+            starts.clear()
+        kept.append(step)
+    return kept
+
+
+def _control(step: Step) -> re.Match[str] | None:
+    is_plain = isinstance(step, Sql) or (isinstance(step, Block) and not step.body)  # as T-SQL's are
+    return _CONTROL.match(step.piece.text) if is_plain else None
+
+
+def _may_commit(step: Step) -> bool:
+    """Return whether the step commits, or may keep a later ROLLBACK from running."""
+    return isinstance(step, Jump | Label | Return) or bool((found := _control(step)) and found["commit"])
