@@ -63,3 +63,10 @@ def test_every_column_of_a_wide_table_is_traced(space, load):
     columns = ", ".join(f"c{n} int" for n in range(3000))
     assert load(f"CREATE TABLE a ({columns}); CREATE TABLE o AS SELECT * FROM a").ok
     assert arrows(space.edges()) == {f"a.c{n} -> o.c{n} data" for n in range(3000)}
+
+
+def test_stars_that_double_at_each_level_are_refused(space, load):
+    query = "SELECT *, * FROM (" * 30 + "SELECT x FROM a" + ") q" * 30
+    (file,) = load(f"CREATE VIEW v AS {query};\nCREATE TABLE o AS SELECT x FROM a").files
+    assert ["more than 100,000 columns" in problem.message for problem in file.problems] == [True]
+    assert "a.x -> o.x data" in arrows(space.edges())

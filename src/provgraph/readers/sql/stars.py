@@ -12,6 +12,8 @@ from provgraph.readers.sql.flow import UNPLACED, Field, Gap, Item, Node, Relatio
 from provgraph.readers.sql.methods import as_column
 from provgraph.readers.sql.scopes import Range, Scope
 
+MAX_COLUMNS = 100_000  # `SELECT *, *` doubles them at each level
+
 
 def expand(syntax: exp.Expr, scope: Scope) -> list[Item]:
     context = scope.context
@@ -24,6 +26,9 @@ def expand(syntax: exp.Expr, scope: Scope) -> list[Item]:
         items, ranges = list(one.relation.items), [one]
     else:
         items, ranges = _fields(syntax, scope), []
+    if len(items) > MAX_COLUMNS:
+        message = f"* stands for more than {MAX_COLUMNS:,} columns, which is the limit."
+        raise InputError(message, context.statement.line_of(syntax))
     for one in ranges:
         if one.relation.dispute:
             context.report(syntax, f"{one.relation.dispute}, so * is taken for the columns of all of them.")
