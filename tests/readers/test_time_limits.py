@@ -33,8 +33,9 @@ def test_a_regex_rule_that_backtracks_fails_only_its_file(load, space, monkeypat
 
 def test_an_events_query_that_never_ends_costs_only_its_columns(space, monkeypatch):
     monkeypatch.setattr(queries, "_LIMIT", Limit("the parser", 1))
-    doubling = "".join(f", c{n + 1} AS (SELECT *, * FROM c{n})" for n in range(40))
-    space.emit(event(f"INSERT INTO t WITH c0 AS (SELECT a FROM s){doubling} SELECT * FROM c40"))
+    doubling = "".join(f", c{n + 1} AS (SELECT *, * FROM c{n})" for n in range(15))
+    union = " UNION ALL ".join(["SELECT DISTINCT * FROM c15"] * 2000)
+    space.emit(event(f"INSERT INTO t WITH c0 AS (SELECT a FROM s){doubling} {union}"))
     assert columns(space) == {(None, None)}
     assert "the parser runs for more than 1 seconds" in repr(list(space.check().findings))
 
