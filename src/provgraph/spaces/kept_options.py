@@ -1,9 +1,10 @@
 """Options that a load leaves out keep the values that its files were last read with."""
 
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from provgraph.model.revisions import RETIRED, Rule, Settings
@@ -41,7 +42,7 @@ def _came_by_naming(rule: Rule) -> bool:
     return rule.files == ("*",) and not rule.options and rule.type in ("python", "shell", "xml")
 
 
-@dataclass(slots=True)
+@dataclass
 class Kept:
     """The stored settings of the jobs that a load may meet."""
 
@@ -73,8 +74,15 @@ class Kept:
             self._usual[folder] = self._usual_in(folder)
         return self._usual[folder]
 
+    @cached_property
+    def _by_folder(self) -> dict[str, list[Settings]]:
+        found = defaultdict(list)
+        for job, own in self.by_job.items():
+            found[posixpath.dirname(job) or "."].append(own)
+        return found
+
     def _usual_in(self, folder: str) -> Settings | None:
-        near = [own for job, own in self.by_job.items() if (posixpath.dirname(job) or ".") == folder]
+        near = self._by_folder.get(folder, [])
         tops = [top for top in self.folders if is_under(folder, top)]
         if not tops and not any(is_under(folder, top) for top in self.loading):
             return None

@@ -161,9 +161,7 @@ def _load(
             causes[old] = f"It has moved to {new}." if new in there else "Its folder has moved."
         entries = [one for one in entries if not (causes and is_empty_folder(one))]
         entries = [one for one in entries if not (isinstance(one, FileReport) and one.status == SENT)]
-        entries, retirements = retired(entries, causes, stored)
-        wanted = {job: given for job, given in inputs_of(entries).items() if not stored.is_settled(job, given)}
-        return Selection(entries, wanted, unread(entries, stored, settings) | retirements)
+        return selection(entries, causes, stored, settings)
 
     given = (
         one.source for one in found if isinstance(one, Found) and replace(one.source.settings, rules=()) != Settings()
@@ -178,6 +176,13 @@ def _load(
         remember(store.log(), store.space_id(), PROJECTS, projects.changed if projects else {})
     report = reported(settled, ingested(store, [one for one in found if isinstance(one, EventFile)], progress))
     return with_notes(report, _namespace_moves(settled))
+
+
+def selection(entries: Sequence[Entry], causes: Mapping[str, str], stored: Stored, settings: Settings) -> Selection:
+    """Read the entries that are not stored as they are, and retire the jobs that have `causes`."""
+    entries, retirements = retired(entries, causes, stored)
+    wanted = {job: given for job, given in inputs_of(entries).items() if not stored.is_settled(job, given)}
+    return Selection(entries, wanted, unread(entries, stored, settings) | retirements)
 
 
 def is_empty_folder(entry: Entry) -> bool:

@@ -22,6 +22,7 @@ from provgraph.spaces.stored import Stored
 _UNRECOGNISED = "the file is no longer in a format that provgraph reads. Fix it, or remove it to retire its lineage."
 _BLANK = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # in any encoding, with its byte-order mark
 _EMPTY = "It is empty now."
+LEFT = "It is no longer in its folder."
 
 
 def retirements(jobs: Collection[str], stored: Stored) -> dict[str, Outcome]:
@@ -83,7 +84,7 @@ def departures(entries: Sequence[Entry], folders: Sequence[Scope], stored: Store
                 and (project is None or project in projects or is_under(project, scope.name))  # a manifest may name it
                 and (state.time >= scope.since or state.content in contents or not remote)
             ):
-                causes[job] = "It is no longer in its folder."
+                causes[job] = LEFT
     for entry in entries:
         if isinstance(entry, FileReport) and entry.job in states and set(entry.notes) & {*NOT_JOBS, _EMPTY}:
             causes[entry.job] = entry.notes[0]

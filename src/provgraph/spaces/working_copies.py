@@ -5,16 +5,24 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from provgraph.model.errors import ProvgraphError
-from provgraph.model.reports import FileReport, LoadReport
-from provgraph.model.revisions import RETIRED, Settings
+from provgraph.model.reports import LoadReport
+from provgraph.model.revisions import Settings
 from provgraph.readers.registry import readers
 from provgraph.spaces.discovery import EventFile, Found, discover_under, job_of
 from provgraph.spaces.kept_options import Asked, Kept
-from provgraph.spaces.loading import Selection, check, defaulted, inputs_of, is_empty_folder, reported, settle, unread
+from provgraph.spaces.loading import (
+    Selection,
+    check,
+    defaulted,
+    is_empty_folder,
+    reported,
+    selection,
+    settle,
+)
 from provgraph.spaces.own_exports import is_export_of
 from provgraph.spaces.planning import quietly
 from provgraph.spaces.projects import is_under
-from provgraph.spaces.retiring import gone, retirements, vetted
+from provgraph.spaces.retiring import LEFT, gone, vetted
 from provgraph.spaces.stored import Stored
 from provgraph.spaces.tasks.running import run_task
 from provgraph.storage.store import Store
@@ -67,11 +75,6 @@ def as_loaded(
             for one in found
             if not (isinstance(one, EventFile) or is_empty_folder(one) or job_of(one) in exports)
         ]
-        missing, listed = gone([one.name for one in own], entries), {job_of(entry) for entry in entries}
-        return Selection(
-            [*entries, *(FileReport(job, RETIRED, job=job) for job in missing if job not in listed)],
-            {job: given for job, given in inputs_of(entries).items() if not stored.is_settled(job, given)},
-            unread(entries, stored, asked.settings) | retirements(missing, stored),
-        )
+        return selection(entries, dict.fromkeys(gone([one.name for one in own], entries), LEFT), stored, asked.settings)
 
     return reported(settle(store, select, quietly, workers), {})
