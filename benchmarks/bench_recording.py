@@ -19,7 +19,7 @@ PG = "urn:provgraph:ns#"
 def with_provgraph(count, folder, granularity, copies=None):
     """It leaves each batch of quads in the folder `copies`, at its own expense."""
     import provgraph
-    from provgraph.storage.engine import Oxigraph
+    from provgraph.storage.oxigraph import Oxigraph
 
     add, numbers = Oxigraph.add, counting()
 
@@ -40,7 +40,7 @@ def with_provgraph(count, folder, granularity, copies=None):
 
 def with_oxigraph(_, folder, copies):
     """The same batches by the same call, into a store that stays open. Reading the text is not timed."""
-    from provgraph.storage.engine import Oxigraph
+    from provgraph.storage.oxigraph import Oxigraph
 
     graphs, seconds = Oxigraph(Path(folder)), 0
     for path in sorted(Path(copies).iterdir()):

@@ -20,11 +20,11 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from provgraph.model.revisions import DATA, Settings
-from provgraph.spaces.discovery import Found, discover
-from provgraph.spaces.loading import inputs_of
-from provgraph.spaces.planning import Plan, quietly
-from provgraph.spaces.stored import Stored
+from provgraph.ingest.discover import Found, discover
+from provgraph.ingest.load import inputs_of
+from provgraph.ingest.plan import Plan, quietly
+from provgraph.ingest.stored_files import Stored
+from provgraph.model.lineage import DATA, Settings
 
 FAILED = ("syntax-error", "other-error")
 ABOUT_NAMES = re.compile(

@@ -17,7 +17,7 @@ from pathlib import Path
 from measuring import arguments, corpus, verdict
 
 import provgraph
-from provgraph.lineage.index import job_states
+from provgraph.index.rows import job_states
 
 HERE = Path(__file__).resolve().parent
 CORPORA = {"TPC-DS": corpus("sql/tpcds"), "MIMIC-IV": corpus("sql/mimic")}

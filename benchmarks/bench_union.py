@@ -39,7 +39,7 @@ def main(scripts):
         space.load(folder, dialect="postgres", workers=1)
         for name, text in QUERIES.items():
             query = text.replace("%s", space.iri("t0.c0"))
-            with patch("provgraph.storage.engine.over_merged_graphs", str):
+            with patch("provgraph.storage.oxigraph.over_merged_graphs", str):
                 repeating = measured(space, query)
             print(f"{name}: {measured(space, query)} as a set, {repeating} with repeats")
 

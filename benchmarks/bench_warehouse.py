@@ -51,7 +51,7 @@ def built(folder, marts, tables):
 
 
 def all_edges(store):
-    from provgraph.lineage.index import entries, writings
+    from provgraph.index.rows import entries, writings
 
     with provgraph.open(store) as space, space._reading() as snapshot:
         datasets = [iri for iri, _ in entries(snapshot.graphs, "card")]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import provgraph
-from provgraph.readers.text import decode
+from provgraph.readers.files.text import decode
 
 # Each folder is one database, and is loaded by itself.
 CORPORA = {

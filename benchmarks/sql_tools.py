@@ -17,11 +17,11 @@ LIMIT = 10  # seconds for one script
 
 
 def provgraph(tables):
+    from provgraph.ingest.catalog import SpaceCatalog
+    from provgraph.ingest.read_file import Input, read_input
+    from provgraph.model.lineage import Definition, Settings
     from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name
-    from provgraph.model.revisions import Definition, Settings
     from provgraph.readers.registry import Source
-    from provgraph.spaces.catalog import SpaceCatalog
-    from provgraph.spaces.outcomes import Input, read_input
 
     def definition(table):
         columns = tuple(Column(name, name, kind) for name, kind in tables[table].items())

@@ -1,6 +1,6 @@
 """Small OpenLineage events."""
 
-from provgraph.model.answers import full_name
+from provgraph.model.results import full_name
 
 NAMESPACE = "postgres://db:5432"
 # By default, a Kafka group takes 45 s over a member that joins late.

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from provgraph.api.space import Space, open
     from provgraph.api.steps import Step
     from provgraph.api.trace import Trace
-    from provgraph.model.answers import Edge, Node
-    from provgraph.model.reports import LoadReport
+    from provgraph.model.load_report import LoadReport
+    from provgraph.model.results import Edge, Node
 
 __version__ = VERSION
 __all__ = [
@@ -46,10 +46,10 @@ __all__ = [
     "open",
 ]
 _HOMES = {
-    "Edge": "model.answers",
+    "Edge": "model.results",
     "Job": "api.jobs",
-    "LoadReport": "model.reports",
-    "Node": "model.answers",
+    "LoadReport": "model.load_report",
+    "Node": "model.results",
     "Rows": "api.rows",
     "Space": "api.space",
     "Step": "api.steps",
@@ -74,6 +74,6 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: object) -> None:
     """`%load_ext provgraph` calls this, to add the `%%sparql` magic."""
-    from provgraph.api.magic import register
+    from provgraph.api.notebook import register
 
     register(shell)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import provgraph
-from provgraph.spaces import recorder
+from provgraph.ingest import recorder
 from provgraph.storage.log import Log
 from tests.storage.waiting import eventually
 from tests.support import arrows, in_process, names, quads_of, run_pipeline

@@ -1,7 +1,7 @@
 import csv
 import io
 
-from provgraph.exports.differences import as_annotations, as_markdown, as_rows
+from provgraph.exports.text.diff import as_annotations, as_markdown, as_rows
 from provgraph.model.quality import Diff, Difference, Need, Remark
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import provgraph
 from provgraph.exports.formats import FORMATS
-from provgraph.spaces.own_exports import is_own_export
+from provgraph.ingest.own_exports import is_own_export
 from tests.support import arrows
 
 SCRIPT = "CREATE TABLE b AS SELECT x FROM a"

@@ -13,7 +13,7 @@ from rdflib import PROV, Dataset, Graph, URIRef
 
 import provgraph
 from provgraph.exports.formats import FORMATS
-from provgraph.exports.plain import as_csv
+from provgraph.exports.text.plain import as_csv
 from provgraph.model.errors import UsageError
 from tests.exports.estate import exported, run
 from tests.readers.prov.samples import by_prov

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from provgraph.ingest.commit import revising
 from provgraph.model.connections import table_dataset
-from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, ROW_CONTROL, Link, Process, Reading, Step
-from provgraph.spaces.revising import revising
+from provgraph.model.lineage import COLUMN_CONTROL, COPY, DATA, ROW_CONTROL, Process, ProcessEdge, ProcessStep, Reading
 
 
 def copying(source, target, basis="parsed", type="dataset"):
@@ -14,8 +14,8 @@ def copying(source, target, basis="parsed", type="dataset"):
         table_dataset(namespace, table.split("."), [column], type) for namespace, table, column in (source, target)
     ]
     start, end = (one.name.child(one.columns[0].key) for one in tables)
-    step = Step("expression", source[2], 1, reads=(start,), writes=(end,))
-    links = (Link(start, end, DATA, (0,)), Link(start.whole(), end.whole(), DATA))
+    step = ProcessStep("expression", source[2], 1, reads=(start,), writes=(end,))
+    links = (ProcessEdge(start, end, DATA, (0,)), ProcessEdge(start.whole(), end.whole(), DATA))
     process = Process("COPY", 1, (end.whole(),), (step,), links, basis=basis)
     return Reading("success", datasets=tuple(tables), processes=(process,))
 
@@ -39,7 +39,9 @@ def stating(*lines, **remarks):
         (source, read), (target, written) = end(source), end(target)
         kind = next((word for word in words if word.endswith("-control")), DATA)
         effect = COPY * ("copy" in words)
-        links.append(Link(source, target, kind, (), "opaque" in words, effect, "assumed" in words, read, written))
+        links.append(
+            ProcessEdge(source, target, kind, (), "opaque" in words, effect, "assumed" in words, read, written)
+        )
     targets = tuple(dict.fromkeys(link.target.whole() for link in links))
     datasets = (
         replace(table_dataset("default", [name], own), **remarks.get(name, {})) for name, own in columns.items()
@@ -64,10 +66,10 @@ def tangle(chance, tables=5):
         source, target = column(), column()
         if chance.random() < 0.25:
             kind, opaque = chance.choice([DATA, ROW_CONTROL]), chance.random() < 0.4
-            return Link(source.whole(), target.whole(), kind, opaque=opaque)
+            return ProcessEdge(source.whole(), target.whole(), kind, opaque=opaque)
         source = source.whole() if chance.random() < 0.15 else source
         kind = chance.choice([DATA, DATA, DATA, COLUMN_CONTROL, ROW_CONTROL])
-        return Link(source, target.whole() if kind == ROW_CONTROL else target, kind)
+        return ProcessEdge(source, target.whole() if kind == ROW_CONTROL else target, kind)
 
     links = [link() for _ in range(chance.randint(2, 2 * tables))]
     processes = (Process("COPY", line, (one.target.whole(),), (), (one,)) for line, one in enumerate(links, 1))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 import provgraph
-from provgraph.model.revisions import Problem
+from provgraph.model.lineage import Problem
 from tests.lineage.readings import doubtful, stating, store
 from tests.shapes import check, union
 from tests.support import arrows, names, quads_of

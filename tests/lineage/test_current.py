@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from provgraph.lineage.declarations import declaring
-from provgraph.lineage.mappings import KIND
+from provgraph.index.namespaces import KIND
+from provgraph.index.settings import declaring
 from provgraph.model.connections import Connection
-from provgraph.model.revisions import RETIRED, Reading
+from provgraph.model.lineage import RETIRED, Reading
 from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
 from tests.events import about, change, dataset, event, symlinks
 from tests.lineage.readings import copying, store

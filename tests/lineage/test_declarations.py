@@ -1,5 +1,5 @@
-from provgraph.lineage.declarations import declaration_history, declared, declaring
-from provgraph.model.acting import authenticated_user
+from provgraph.index.settings import declaration_history, declared, declaring
+from provgraph.model.current_user import authenticated_user
 from tests.shapes import check, union
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import provgraph
-from provgraph.lineage.mappings import Mappings
+from provgraph.index.namespaces import Mappings
 from provgraph.lineage.objects import Objects
 from provgraph.model.connections import Connection, table_dataset
 from provgraph.model.names import Name

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import provgraph
+from provgraph.model.lineage import Definition, Process, Reference
 from provgraph.model.names import Column, Dataset, fact_name
-from provgraph.model.revisions import Definition, Process, Reference
 from provgraph.records.revisions import fingerprint
 from tests.exports.estate import exported
 from tests.lineage.readings import stating, store

@@ -7,10 +7,10 @@ from datetime import UTC, date, datetime
 import pytest
 
 import provgraph
-from provgraph.lineage import edges, past
+from provgraph.lineage import as_of, edges
 from provgraph.lineage.objects import Objects
+from provgraph.model.lineage import RETIRED, SEMANTIC, Process, ProcessEdge, Reading
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import RETIRED, SEMANTIC, Link, Process, Reading
 from provgraph.model.times import moment
 from tests.events import at, event
 from tests.lineage.readings import copying, store
@@ -101,12 +101,12 @@ def test_a_pruned_past_is_refused_or_marked(space, load):
 
 def test_a_view_by_place_in_the_log_and_a_scratch_store_leave_the_space_alone(space, load, tmp_path):
     load({"ddl.sql": "CREATE TABLE s (a int)", "t.sql": "CREATE TABLE t AS SELECT * FROM s"})
-    with past.scratch_store(space._store) as scratch:
+    with as_of.scratch_store(space._store) as scratch:
         write(tmp_path, {"ddl.sql": "CREATE TABLE s (b int)"})
         provgraph.Space(scratch).load(["ddl.sql", "t.sql"], dialect="postgres")
         assert arrows(provgraph.Space(scratch).edges()) == {"s.b -> t.b data"}
     assert arrows(space.edges()) == {"s.a -> t.a data"}
-    with space._reading() as snapshot, past.as_of(snapshot, 1) as view:
+    with space._reading() as snapshot, as_of.as_of(snapshot, 1) as view:
         assert edges.all_edges(Objects(view.graphs)) == []
 
 
@@ -155,7 +155,10 @@ def test_the_semantic_flow_joins_terms_and_columns_and_the_data_flow_does_not(sp
     party, customer = (Dataset(Name("glossary", ("", "term", one)), (one,), "term") for one in ("Party", "Customer"))
     customer = replace(customer, descriptions=(("", "Someone who has paid."),))
     table = Dataset(Name("default", ("customer",)), ("customer",), columns=(Column("id", "id"),))
-    links = (Link(party.name, customer.name, SEMANTIC), Link(customer.name, table.name.child("id"), SEMANTIC))
+    links = (
+        ProcessEdge(party.name, customer.name, SEMANTIC),
+        ProcessEdge(customer.name, table.name.child("id"), SEMANTIC),
+    )
     process = Process("DEFINE", 1, (customer.name, table.name), links=links, basis="manual")
     store(space, "glossary", Reading("success", datasets=(party, customer, table), processes=(process,)))
     trace = space.lineage("customer.id", flow="semantic")

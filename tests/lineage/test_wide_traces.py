@@ -6,7 +6,9 @@ from itertools import product
 
 import pytest
 
-from provgraph.lineage import index, neighbours, traces
+from provgraph.index import rows
+from provgraph.lineage import neighbours
+from provgraph.lineage import trace as traces
 from provgraph.lineage.outlines import outline, outline_of
 from tests.lineage.readings import doubtful, store, tangle
 
@@ -34,7 +36,7 @@ def compare(space, monkeypatch, threshold, chosen=list, certain=False):
     expected = [traced(*question) for question in questions]
     assert sum(len(trace.edges) for trace in expected) > 100
     monkeypatch.setattr(neighbours, *threshold)
-    monkeypatch.setattr(index, "_MANY", 2)
+    monkeypatch.setattr(rows, "_MANY", 2)
     wide = 0
     for question, trace in zip(questions, expected, strict=True):
         assert traced(*question) == trace

@@ -5,7 +5,7 @@ from dataclasses import FrozenInstanceError, fields
 import pytest
 
 from provgraph.model.allocating import maker, rarer_collections
-from provgraph.model.answers import Edge, Node
+from provgraph.model.results import Edge, Node
 
 
 @pytest.mark.parametrize("kind", [Edge, Node])

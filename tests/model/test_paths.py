@@ -1,6 +1,6 @@
 import pytest
 
-from provgraph.model.paths import overlap, segments
+from provgraph.model.property_paths import overlap, segments
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import provgraph
-from provgraph.readers.flows import read_flow
+from provgraph.readers.marklogic.flows import read_flow
 from tests.support import shared, write
 
 LEVEL = "provenanceGranularityLevel"

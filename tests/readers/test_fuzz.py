@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from provgraph.lineage.pruning import cutoff
+from provgraph.admin.prune import cutoff
 from provgraph.model.connections import connection_of
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.secrets import masked_text
 from provgraph.model.times import moment
 from provgraph.readers.database.addresses import check_address
 from provgraph.readers.etl.connection_strings import described
-from provgraph.readers.preprocessing.rules import read_rules
-from provgraph.storage.configuration import configuration_from
+from provgraph.readers.sql.preprocess.rules import read_rules
+from provgraph.storage.config import configuration_from
 from tests import events
 from tests.damage import CRASH, VALUES, damaged_text, damaged_value, fuzz
 from tests.readers.etl.test_damaged_files import damaged as damaged_xml

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from provgraph.model.revisions import Settings
+from provgraph.ingest.kept_options import Asked
+from provgraph.ingest.load import load_contents
+from provgraph.ingest.plan import quietly
+from provgraph.model.lineage import Settings
 from provgraph.readers import registry
-from provgraph.readers.nearby import DiskTree, InTree, Nearby
+from provgraph.readers.files.companions import DiskTree, InTree, Nearby
 from provgraph.readers.sql import reader as sql
-from provgraph.spaces.kept_options import Asked
-from provgraph.spaces.loading import load_contents
-from provgraph.spaces.planning import quietly
 from tests.support import arrows, write
 
 FILES = dict.fromkeys(["top/in/a.x", "top/in/B.Y", "top/in/.c.y", "top/in/sub/d.y", "top/by/e.y", "f.y"], b"")

@@ -1,7 +1,7 @@
 import pytest
 
-from provgraph.readers.text import decode
-from provgraph.readers.toml_files import read_toml
+from provgraph.readers.files.text import decode
+from provgraph.readers.files.toml import read_toml
 from tests.support import arrows
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]

@@ -1,6 +1,6 @@
 from provgraph.readers.openlineage import queries
-from provgraph.readers.preprocessing import regex
 from provgraph.readers.projects.jinja.sandbox import Limit
+from provgraph.readers.sql.preprocess import regex
 from tests.support import arrows
 
 

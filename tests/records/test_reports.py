@@ -3,9 +3,9 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from provgraph.model.revisions import Call, Problem, Reading, Revision, Rewrite, Rule, Settings, StatementReport
+from provgraph.model.lineage import Call, Problem, Reading, Revision, Rewrite, Rule, Settings, StatementReport
 from provgraph.records.events import decode, encode_revision
-from provgraph.records.reports import pack_statements
+from provgraph.records.load_report import pack_statements
 from provgraph.records.revisions import fingerprint
 
 SETTINGS = Settings(

@@ -11,10 +11,10 @@ from lxml import etree
 from prov.model import ProvDerivation, ProvDocument, ProvEntity, ProvInfluence
 
 import provgraph
-from provgraph.model.runs import Execution, StepRun, Version, Write
+from provgraph.model.pipeline_events import Execution, StepRun, Version, Write
+from provgraph.records.documents.forms import run_texts, write_texts
+from provgraph.records.documents.writing import write_statements
 from provgraph.records.events import decode, encode_revision, encode_run
-from provgraph.records.runs.forms import run_texts, write_texts
-from provgraph.records.runs.writing import write_statements
 from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH, mint
 from tests.support import SHARED, prov_schema, quads_of, run_pipeline, shared
 

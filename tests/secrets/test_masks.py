@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from provgraph.model.secrets import address_holds_secret, masked_text
 from provgraph.readers.openlineage.secrets import masked
-from provgraph.readers.preprocessing.passwords import masked_sql
+from provgraph.readers.sql.preprocess.passwords import masked_sql
 from tests.support import arrows
 
 SECRET = "k8Zq41xw"

@@ -1,8 +1,8 @@
 import pytest
 
 import provgraph
-from provgraph.spaces.tasks import variables
-from provgraph.spaces.withholding import Withholding
+from provgraph.ingest.hidden_variables import Withholding
+from provgraph.ingest.tasks import variables
 from tests.support import arrows, write
 
 VIEW = "CREATE VIEW v AS SELECT * FROM ${db}.s WHERE {% if mode == 'strict' %}a{% else %}b{% endif %} = '{{ code }}'"

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 import provgraph
-from provgraph.api.remote.connection import Connection
-from provgraph.api.remote.recorder import packed
-from provgraph.model.runs import Ending, Execution, Milestone, Property, StepRun, Version, Write
+from provgraph.api.client.connection import Connection
+from provgraph.api.client.recorder import packed
+from provgraph.model.pipeline_events import Ending, Execution, Milestone, Property, StepRun, Version, Write
 from provgraph.model.users import AccessError
 from provgraph.records.terms import mint
 from tests.exports.estate import exported

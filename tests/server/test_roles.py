@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import provgraph
-from provgraph.api.remote.calls import CALLS
+from provgraph.api.client.calls import CALLS
 from provgraph.model.names import Name
 from provgraph.model.users import ROLES
 from provgraph.records.terms import ID, object_iri

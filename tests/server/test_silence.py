@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from provgraph.api.remote import recorder
-from provgraph.spaces.own_exports import is_own_export
-from provgraph.storage import presence
+from provgraph.api.client import recorder
+from provgraph.ingest.own_exports import is_own_export
+from provgraph.storage import job_liveness
 from tests.server.serving import Server
 from tests.storage.waiting import eventually
 
@@ -80,10 +80,10 @@ def test_a_remote_job_is_durable_by_the_clock_and_runs_while_it_renews_its_lease
     with server.local(fresh) as local, server.remote("writer", fresh).job("f") as job, job.step("s") as step:
         step.record("/b", "/a")
         eventually(lambda: "write" in [record.type for record in local.records()])
-        local._store.log().change_setting(presence.LEASE + job.id, lambda _: "0")
+        local._store.log().change_setting(job_liveness.LEASE + job.id, lambda _: "0")
         eventually(lambda: local.jobs()[0].status == "running")
         with monkeypatch.context() as later:
-            later.setattr(presence, "time", type("Clock", (), {"time": lambda: time.time() + 61}))
+            later.setattr(job_liveness, "time", type("Clock", (), {"time": lambda: time.time() + 61}))
             assert local.jobs()[0].status == "interrupted"
     assert server.remote("reader", fresh).jobs()[0].status == "finished"
 

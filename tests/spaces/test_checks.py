@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provgraph.spaces.checks.cycles import _strong_components
+from provgraph.quality.checks.cycles import _strong_components
 from tests.events import event
 from tests.support import names, shared, write
 

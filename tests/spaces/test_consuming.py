@@ -16,8 +16,8 @@ from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, R
 from openlineage.client.transport.kafka import KafkaConfig, KafkaTransport
 
 import provgraph
+from provgraph.ingest import kafka
 from provgraph.model.errors import StoreError
-from provgraph.spaces import consuming
 from tests.events import QUICK_REBALANCE, event, shown
 from tests.servers import free_port
 
@@ -91,7 +91,7 @@ def test_no_offset_is_committed_if_the_records_are_not(topic, disk, monkeypatch)
         raise StoreError("The disk is full.")
 
     topic.send([event("START", 0)])
-    monkeypatch.setattr(consuming, "commit_events", full)
+    monkeypatch.setattr(kafka, "commit_events", full)
     newer = {name: topic.settings[name] for name in ("bootstrap.servers", "group.id")} | {"group.protocol": "consumer"}
     with pytest.raises(StoreError, match="full"):
         disk.consume(topic.name, newer, drain=True)  # in which a group forms at once

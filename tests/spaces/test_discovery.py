@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from provgraph.spaces import discovery
+from provgraph.ingest import discover
 from tests.support import arrows, write
 
 SQL = "CREATE VIEW v AS SELECT a FROM s;"
@@ -50,7 +50,7 @@ def test_odd_entries_cost_only_themselves(space, tmp_path):
 
 def test_a_file_past_the_limit_is_refused_and_stays_in_the_report(load, space, monkeypatch):
     load(SQL)
-    monkeypatch.setattr(discovery, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(discover, "MAX_FILE_BYTES", 100)
     for _ in range(2):
         (file,) = load(SQL * 10).files
         assert "the limit" in file.problems[0].message
@@ -60,7 +60,7 @@ def test_a_file_past_the_limit_is_refused_and_stays_in_the_report(load, space, m
 
 def test_a_refused_file_keeps_its_message_when_its_ddl_changes(load, space, monkeypatch):
     load("CREATE VIEW v AS SELECT * FROM s;")
-    monkeypatch.setattr(discovery, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(discover, "MAX_FILE_BYTES", 100)
     load(SQL * 10)
     for columns in ("a int", "a int, b int"):
         load({"ddl.sql": f"CREATE TABLE s ({columns});"})

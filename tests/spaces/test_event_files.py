@@ -12,11 +12,11 @@ from lxml import etree
 from prov.model import ProvDocument
 
 import provgraph
-from provgraph.model.acting import authenticated_user
+from provgraph.model.current_user import authenticated_user
 from provgraph.readers.openlineage import files
 from provgraph.records.events import decode, encode_lineage_event
+from provgraph.records.provo import write_quads
 from provgraph.records.provxml import read_xml
-from provgraph.records.quads import write_quads
 from tests.events import about, columns, dataset, event, field, parent, schema, shown
 from tests.shapes import check, union
 from tests.support import SHARED, prov_schema, quads_of, shared, write

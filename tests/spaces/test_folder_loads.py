@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import provgraph
-from provgraph.readers.preprocessing import reader as sql_reader
+from provgraph.readers.sql.preprocess import reader as sql_reader
 from tests.support import ROOT, arrows, write
 
 A, B = "CREATE VIEW a AS SELECT x FROM s", "CREATE VIEW b AS SELECT y FROM s"

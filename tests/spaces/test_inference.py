@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import provgraph
-from provgraph.spaces import planning
+from provgraph.ingest import plan
 from tests.readers.etl import kettle_xml as kettle
 from tests.readers.sql.marked_edges import marked_arrows
 from tests.support import ROOT, shared, write
@@ -81,13 +81,13 @@ def test_facts_do_not_keep_each_other_alive(space, load):
 
 
 def test_a_chain_of_stars_costs_one_more_read_and_ddl_costs_none(space, load, monkeypatch):
-    reads, read_input = Counter(), planning.read_input
+    reads, read_input = Counter(), plan.read_input
 
     def counted(given, catalog):
         reads[given.source.job] += 1
         return read_input(given, catalog)
 
-    monkeypatch.setattr(planning, "read_input", counted)
+    monkeypatch.setattr(plan, "read_input", counted)
     files = {f"{number}.sql": f"CREATE VIEW v{number + 1} AS SELECT * FROM v{number}" for number in range(60)}
     files["end.sql"] = "CREATE VIEW result AS SELECT x FROM v60"
     load(files, workers=1)

@@ -3,8 +3,8 @@ import random
 import pytest
 
 import provgraph
-from provgraph.spaces.loading import read_again
-from provgraph.spaces.ordering import in_order
+from provgraph.ingest.file_order import in_order
+from provgraph.ingest.load import read_again
 from tests.support import arrows, write
 
 STAR = {"v.sql": "CREATE VIEW v AS SELECT * FROM s;"}

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 import provgraph
+from provgraph.ingest import workers
 from provgraph.readers.registry import Source, readers
-from provgraph.spaces import workers
 from tests.spaces.test_planning import warehouse
 from tests.support import arrows, write
 

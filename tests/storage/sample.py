@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 
-from provgraph.exports.plain import as_plain
+from provgraph.exports.text.plain import as_plain
 from tests.support import run_pipeline, write
 
 FILES = {

@@ -8,10 +8,11 @@ from contextlib import closing
 import pytest
 
 import provgraph
-from provgraph.lineage import index, neighbours
-from provgraph.lineage.indexer import INDEXER
+from provgraph.index import rows as index
+from provgraph.index.update import INDEXER
+from provgraph.ingest.events import prepare
+from provgraph.lineage import neighbours
 from provgraph.records.terms import CURRENT_GRAPH, ID
-from provgraph.spaces.ingesting import prepare
 from provgraph.storage.store import Store
 from tests.storage.sample import answers, event, fill, lineage, rows
 from tests.support import arrows, write

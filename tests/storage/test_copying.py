@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 import provgraph
-from provgraph.spaces.ingesting import prepare
+from provgraph.ingest.events import prepare
 from tests.servers import free_port
 from tests.storage.sample import answers, event, files_in, tamper
 from tests.support import write

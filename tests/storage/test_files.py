@@ -15,7 +15,7 @@ import pytest
 import provgraph
 from provgraph.server.limits import Limits
 from provgraph.server.service import Service
-from provgraph.storage import presence
+from provgraph.storage import job_liveness
 from tests.events import event
 from tests.storage.waiting import eventually
 from tests.support import arrows
@@ -171,7 +171,7 @@ def test_a_server_starts_on_a_read_only_store_and_copies_its_graphs_elsewhere(di
     load(FIRST, into=disk)
     disk.close()
     before = listing(disk.folder)
-    monkeypatch.setattr("provgraph.storage.parts.is_read_only", lambda _: True)
+    monkeypatch.setattr("provgraph.storage.backends.is_read_only", lambda _: True)
     with closing(Service(disk.folder, "default", Limits())) as service:
         with service.checkpoints.level_with_log(service.space("default")._store) as opener:
             assert opener().solve("ASK { ?t pg:dataFrom ?s }", None).rows[0][0].value == "true"
@@ -182,7 +182,7 @@ def test_a_reader_without_a_lock_sees_what_the_owner_writes_later(disk, load, mo
     load(FIRST, into=disk)
     disk.close()
     with monkeypatch.context() as patched:
-        patched.setattr("provgraph.storage.parts.is_read_only", lambda _: True)
+        patched.setattr("provgraph.storage.backends.is_read_only", lambda _: True)
         reader = provgraph.open(disk.folder)
     with reader:
         assert len(arrows(reader.edges())) == 1
@@ -207,7 +207,7 @@ def test_a_job_on_another_machine_runs_until_its_lease_ends(setups, monkeypatch)
     other = setup.open()
     with setup.open().job("f"):
         assert [job.status for job in other.jobs()] == ["running"]
-        monkeypatch.setattr(presence, "LEASE_SECONDS", -1)
-        presence.renew(other._store.log(), [other.jobs()[0].id])
+        monkeypatch.setattr(job_liveness, "LEASE_SECONDS", -1)
+        job_liveness.renew(other._store.log(), [other.jobs()[0].id])
         assert [job.status for job in other.jobs()] == ["interrupted"]
     assert [job.status for job in other.jobs()] == ["finished"]

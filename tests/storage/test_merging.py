@@ -8,8 +8,8 @@ import pytest
 
 from provgraph.model.errors import QueryError
 from provgraph.records.terms import PREFIXES, RDF
-from provgraph.storage.engine import Oxigraph
-from provgraph.storage.merging import over_merged_graphs
+from provgraph.storage.distinct_union import over_merged_graphs
+from provgraph.storage.oxigraph import Oxigraph
 
 PROLOGUE = "PREFIX : <urn:x:> "
 

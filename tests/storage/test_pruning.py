@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import provgraph
-from provgraph.exports.plain import as_plain
-from provgraph.lineage.declarations import declared, declaring
+from provgraph.exports.text.plain import as_plain
+from provgraph.index.settings import declared, declaring
 from provgraph.storage import database, postgres, store
-from provgraph.storage.connection import Connection
+from provgraph.storage.sqlite import Connection
 from tests.storage.sample import answers, event, lineage, on_disk
 from tests.support import arrows
 

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import provgraph
+from provgraph.ingest.recorder import numbered_records
 from provgraph.model.errors import StoreError
-from provgraph.model.runs import Execution, Version, Write
+from provgraph.model.pipeline_events import Execution, Version, Write
 from provgraph.records.terms import mint
-from provgraph.spaces.recorder import numbered_records
 from provgraph.storage import relay, replay, store
 
 TIME = "2026-01-02T03:04:05Z"

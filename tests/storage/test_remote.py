@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import provgraph
-from provgraph.storage.configuration import Engine
-from provgraph.storage.engine import EngineDown, Unavailable
+from provgraph.storage.config import Engine
+from provgraph.storage.oxigraph import EngineDown, Unavailable
 from provgraph.storage.remote import graphs, long_texts
 from provgraph.storage.remote.endpoint import Endpoint, TooSlow
 from provgraph.storage.remote.naming import Naming

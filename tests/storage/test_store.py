@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import provgraph
-from provgraph.lineage.indexer import INDEXER
+from provgraph.index.update import INDEXER
 from provgraph.storage.store import Store
 from tests.storage.sample import files_in, tamper
 from tests.support import arrows, in_process, quads_of, write
@@ -82,7 +82,7 @@ def test_a_process_that_dies_while_indexing_loses_nothing(step, disk, load, tmp_
     write(tmp_path, TWO)
     code = """
         import os, sys, provgraph
-        from provgraph.storage.engine import Oxigraph
+        from provgraph.storage.oxigraph import Oxigraph
         setattr(Oxigraph, sys.argv[1], lambda *_: os._exit(9))
         provgraph.open().load("two.sql")
     """

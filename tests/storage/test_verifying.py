@@ -7,11 +7,11 @@ from hashlib import sha256
 import pytest
 
 import provgraph
+from provgraph.admin import verify
 from provgraph.records.schema import schema_fault
 from provgraph.records.terms import CURRENT_GRAPH, PG
-from provgraph.storage import verifying
-from provgraph.storage.engine import Oxigraph
 from provgraph.storage.log import chained
+from provgraph.storage.oxigraph import Oxigraph
 from tests.storage.sample import event, tamper
 
 
@@ -35,7 +35,7 @@ def test_a_sound_store_prints_a_head_that_later_checks_lead_from(sample, run, mo
     head = list(sample.records())[-1].chain
     assert run("verify").out.endswith(f"Head: {head}\n")
     sample.emit([event(n, f"job{n % 2}") for n in range(10, 110)])  # so many are indexed at once, and not read back
-    monkeypatch.setattr(verifying, "_IN_MEMORY", 0)
+    monkeypatch.setattr(verify, "_IN_MEMORY", 0)
     found = json.loads(run("verify", "--head", head.upper(), "--format", "json").out)
     assert (found["ok"], found["faults"]) == (True, [])
     assert found["head"] != head
@@ -103,14 +103,14 @@ def test_what_a_pruned_record_leaves_is_checked_too(change, check, said, disk):
 def test_verifying_outlasts_a_correction_of_its_own_space_and_is_not_touched_by_anothers(
     name, replays, disk, monkeypatch
 ):
-    calls, replay = [], verifying.replay
+    calls, replay = [], verify.replay
 
     def interrupted(*arguments):
         calls.append(len(calls) or other.amend(1, "A note"))
         replay(*arguments)
 
-    monkeypatch.setattr(verifying, "_IN_MEMORY", 0)
-    monkeypatch.setattr(verifying, "replay", interrupted)
+    monkeypatch.setattr(verify, "_IN_MEMORY", 0)
+    monkeypatch.setattr(verify, "replay", interrupted)
     disk.emit(event(1))
     with provgraph.open(space=name) as other:
         other.emit(event(2))

@@ -3,9 +3,9 @@
 import os
 from contextlib import AbstractContextManager
 
-from provgraph.lineage.indexer import INDEXER
-from provgraph.spaces import location
-from provgraph.spaces.recorder import Recorder
+from provgraph.index.update import INDEXER
+from provgraph.ingest.recorder import Recorder
+from provgraph.storage import location
 from provgraph.storage.store import Snapshot, Store
 
 

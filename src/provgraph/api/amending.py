@@ -5,10 +5,11 @@ from typing import Any
 
 from provgraph.api.access import Access
 from provgraph.api.frames import Listing
-from provgraph.lineage import amending, jobs
+from provgraph.curation import amendments as amending
+from provgraph.ingest.document_checks import text
+from provgraph.lineage import jobs
 from provgraph.model.amendments import Amendment
 from provgraph.model.errors import InputError, UsageError
-from provgraph.spaces.descriptions import text
 
 
 class Amending(Access):
@@ -30,7 +31,7 @@ class Amending(Access):
         A document's version takes other sources. An OpenLineage event is withdrawn, or replaced by another `event`.
         A reason alone is a note on any record, and with `undo` the record reads as it did at first.
         """
-        from provgraph.spaces.ingesting import prepare
+        from provgraph.ingest.events import prepare
 
         if namespace is not None and not (add_sources or remove_sources or replace_sources):
             raise UsageError("A namespace goes with a source to add, remove or replace.")

@@ -20,7 +20,7 @@ class Checking(Access):
         seed: int | None = None,
     ) -> CheckReport:
         """Look for gaps and oddities. Any warning fails it, unless thresholds are given: then only they do."""
-        from provgraph.spaces.checks.report import check
+        from provgraph.quality.checks.report import check
 
         with self._reading() as snapshot:
             return check(snapshot, max_findings or {}, min_coverage or {}, samples, seed)
@@ -29,7 +29,7 @@ class Checking(Access):
         self, before: int | str | date | None = None, after: int | str | date | None = None, *, job: str | None = None
     ) -> Diff:
         """What changed between two times, or two numbered revisions of a job. `after` is now by default."""
-        from provgraph.spaces.comparing import between
+        from provgraph.quality.diff.revisions import between
 
         with self._reading() as snapshot:
             return between(snapshot, before, after, job)
@@ -40,6 +40,6 @@ class Checking(Access):
         `against` may be a task or a loaded folder, or whatever `provgraph.diff` takes, as may the `options`.
         """
         from provgraph.api.gate import reader_from
-        from provgraph.spaces.gate.against import diff_path
+        from provgraph.quality.diff.against import diff_path
 
         return diff_path(self._flushed(), Path(path), against, reader_from(**options))

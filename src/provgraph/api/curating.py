@@ -8,8 +8,8 @@ from provgraph.api.access import Access
 from provgraph.lineage import lookup
 from provgraph.lineage.objects import Objects
 from provgraph.model.curation import ColumnMatch, Description, ManualLink, Tagged, Term
-from provgraph.model.reports import LoadReport
-from provgraph.model.revisions import DATA
+from provgraph.model.lineage import DATA
+from provgraph.model.load_report import LoadReport
 
 _Names = str | Sequence[str]
 
@@ -33,7 +33,7 @@ class Curating(Access):
         namespace: str | None = None,
     ) -> ManualLink:
         """State that `source` feeds, or controls, `target`. Stating it again replaces its grounds."""
-        from provgraph.spaces import links
+        from provgraph.curation import links
 
         why = links.grounds_from(reason, owner, evidence)
         return links.add(self._flushed(), (source, target), namespace, kind, effect or "", expression or "", why)[0]
@@ -52,20 +52,20 @@ class Curating(Access):
         namespace: str | None = None,
     ) -> ColumnMatch:
         """Link two datasets by the names of their columns. `overrides` gives target columns their source, or None."""
-        from provgraph.spaces import links
+        from provgraph.curation import links
 
         why = None if preview else links.grounds_from(reason, owner, evidence)
         return links.match(self._flushed(), (source, target), namespace, overrides or {}, effect or "", why)
 
     def withdraw_link(self, id: str, reason: str) -> list[ManualLink]:
         """End the links that share an id. Their history stays."""
-        from provgraph.spaces import links
+        from provgraph.curation import links
 
         return links.withdraw(self._flushed(), id, reason)
 
     def links(self, history: bool = False) -> list[ManualLink]:
         """The manual links in force. With `history`, also those that have ended."""
-        from provgraph.spaces import links
+        from provgraph.curation import links
 
         with self._reading() as snapshot:
             return links.listed(snapshot, history)
@@ -80,7 +80,7 @@ class Curating(Access):
         namespace: str | None = None,
     ) -> Term:
         """Add a glossary term, or add to one."""
-        from provgraph.spaces import glossary
+        from provgraph.curation import terms as glossary
 
         return glossary.add(self._flushed(), name, definition, _several(broader), _several(columns), namespace)
 
@@ -88,8 +88,8 @@ class Curating(Access):
         self, path: str | os.PathLike[str], *, namespace: str | None = None, encoding: str | None = None
     ) -> LoadReport:
         """Read a glossary from CSV, a workbook or SKOS. It replaces what the same file said before."""
-        from provgraph.readers.text import check_encoding
-        from provgraph.spaces import glossary
+        from provgraph.curation import terms as glossary
+        from provgraph.readers.files.text import check_encoding
 
         check_encoding(encoding)
         job = Path(os.path.relpath(Path(path).absolute(), self._store.root())).as_posix()
@@ -97,24 +97,24 @@ class Curating(Access):
 
     def remove_term(self, name: str, *, columns: _Names = (), namespace: str | None = None) -> None:
         """Remove a term, or only take it from some columns."""
-        from provgraph.spaces import glossary
+        from provgraph.curation import terms as glossary
 
         glossary.remove(self._flushed(), name, _several(columns), namespace)
 
     def terms(self) -> list[Term]:
-        from provgraph.spaces import glossary
+        from provgraph.curation import terms as glossary
 
         with self._reading() as snapshot:
             return glossary.listed(snapshot)
 
     def tag(self, tag: str, names: _Names, *, stop: bool = False, namespace: str | None = None) -> list[Tagged]:
         """Tag columns or datasets, and give all that now has the tag. With `stop`, they never inherit it."""
-        from provgraph.spaces import tags
+        from provgraph.curation import tags
 
         return self.tags(tags.add(self._flushed(), tag, _several(names), namespace, stop))
 
     def untag(self, tag: str, names: _Names, *, namespace: str | None = None) -> None:
-        from provgraph.spaces import tags
+        from provgraph.curation import tags
 
         tags.remove(self._flushed(), tag, _several(names), namespace)
 
@@ -127,7 +127,7 @@ class Curating(Access):
 
     def describe(self, name: str, *, namespace: str | None = None) -> Description:
         """An object's terms, description and tags: its own, or those that it takes from others."""
-        from provgraph.lineage.meanings import meanings_of
+        from provgraph.lineage.descriptions import meanings_of
         from provgraph.lineage.tags import tags_of
 
         with self._reading() as snapshot:

@@ -7,7 +7,7 @@ from typing import Any
 from provgraph.api.access import Access
 from provgraph.api.frames import Listing
 from provgraph.model.errors import InputError, require_extra
-from provgraph.model.summaries import Consumed, RejectedMessage
+from provgraph.model.job_summaries import Consumed, RejectedMessage
 
 
 class Events(Access):
@@ -16,7 +16,7 @@ class Events(Access):
 
         They are on disk when this returns. If one is not valid, none is stored.
         """
-        from provgraph.spaces.ingesting import prepare, store_events
+        from provgraph.ingest.events import prepare, store_events
 
         events = event if isinstance(event, list | tuple) else [event]
         prepared = []
@@ -43,13 +43,13 @@ class Events(Access):
         `settings` are librdkafka's, and need `bootstrap.servers`. `warn` hears of trouble that does not stop it.
         """
         require_extra("confluent_kafka", "kafka", "Consuming from Kafka")
-        from provgraph.spaces.consuming import consume
+        from provgraph.ingest.kafka import consume
 
         names = [topics] if isinstance(topics, str) else topics
         return consume(self._flushed(), names, settings, drain, stop or Event(), warn or (lambda _: None))
 
     def rejected_messages(self) -> list[RejectedMessage]:
         """The Kafka messages that have been set aside, oldest first."""
-        from provgraph.spaces.rejecting import rejected
+        from provgraph.ingest.rejected_messages import rejected
 
         return Listing(RejectedMessage, rejected(self._flushed()))

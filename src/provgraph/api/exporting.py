@@ -6,7 +6,7 @@ from datetime import date
 from typing import BinaryIO, cast
 
 from provgraph.api.access import Access
-from provgraph.api.asking import Asking
+from provgraph.api.query import Asking
 from provgraph.model.errors import UsageError
 
 
@@ -30,7 +30,7 @@ class Exporting(Access):
         With `certain`, it writes the current lineage without its assumed edges.
         """
         from provgraph.exports.formats import form_of
-        from provgraph.exports.records import export, export_answer
+        from provgraph.exports.prov.records import export, export_answer
 
         form = form_of(target, format, base, platforms)
         if query is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
-from provgraph.exports import plain
+from provgraph.exports.text import plain
 from provgraph.model.errors import ProvgraphError, require_extra
 from provgraph.records.terms import PREFIXES
 

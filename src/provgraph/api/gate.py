@@ -6,8 +6,8 @@ from typing import Any
 
 from provgraph.api.loading import asked_for
 from provgraph.model.quality import Diff
-from provgraph.spaces.gate.against import diff_path
-from provgraph.spaces.gate.reading import Reader
+from provgraph.quality.diff.against import diff_path
+from provgraph.quality.diff.reading import Reader
 
 _Path = str | os.PathLike[str]
 

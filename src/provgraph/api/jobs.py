@@ -9,13 +9,13 @@ from itertools import count
 from pathlib import Path
 
 from provgraph.api.steps import Step, error_text
+from provgraph.ingest.document_checks import text
+from provgraph.ingest.recorder import Recorder
 from provgraph.model.errors import ProvgraphError, UsageError, require_choice
-from provgraph.model.runs import GRANULARITIES, STEP_TYPES, Ending, Execution, Milestone, StepRun
-from provgraph.readers.flows import FlowFile, StepFile, read_flow, read_step
+from provgraph.model.pipeline_events import GRANULARITIES, STEP_TYPES, Ending, Execution, Milestone, StepRun
+from provgraph.readers.marklogic.flows import FlowFile, StepFile, read_flow, read_step
 from provgraph.records.events import timestamp
 from provgraph.records.terms import mint
-from provgraph.spaces.descriptions import text
-from provgraph.spaces.recorder import Recorder
 
 _Path = str | os.PathLike[str]
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from provgraph.api.access import Access
-from provgraph.lineage.bundled import bundled
+from provgraph.model.bundled import bundled
+from provgraph.model.lineage import Settings, options_from
+from provgraph.model.load_report import LoadReport, ParseReport
 from provgraph.model.names import DEFAULT_NAMESPACE
-from provgraph.model.reports import LoadReport, ParseReport
-from provgraph.model.revisions import Settings, options_from
 
 if TYPE_CHECKING:
-    from provgraph.spaces.kept_options import Asked
+    from provgraph.ingest.kept_options import Asked
 
 _Path = str | os.PathLike[str]
 
@@ -43,7 +43,7 @@ class Loading(Access):
         `progress` is called with the files done, their total (0 while storing), and what is being worked on.
         """
         # A lookup must not wait for the parsers' imports.
-        from provgraph.spaces.loading import load
+        from provgraph.ingest.load import load
 
         flat = [Path(path) for some in paths for path in ([some] if isinstance(some, str | os.PathLike) else some)]
         asked = asked_for(dialect, namespace, default_schema, encoding, variables, target, rules, options, reset)
@@ -51,14 +51,14 @@ class Loading(Access):
 
     def report(self, job: str | None = None) -> ParseReport:
         """How the latest reading of each file fared, or of one file, statement by statement."""
-        from provgraph.spaces.reporting import parse_report
+        from provgraph.ingest.parse_report import parse_report
 
         with self._store.reading() as snapshot:
             return parse_report(snapshot, job)
 
     def load_demo(self) -> LoadReport:
         """Load the sample warehouse, into the namespace `demo`."""
-        from provgraph.spaces.loading import load_demo
+        from provgraph.ingest.load import load_demo
 
         return load_demo(self._store, bundled("data"))
 
@@ -74,8 +74,8 @@ def asked_for(
     options: Mapping[str, Any] | None = None,
     reset: bool = False,
 ) -> "Asked":
-    from provgraph.readers.preprocessing.rules import read_rules, rules_from, variables_from
-    from provgraph.spaces.kept_options import Asked
+    from provgraph.ingest.kept_options import Asked
+    from provgraph.readers.sql.preprocess.rules import read_rules, rules_from, variables_from
 
     settings = Settings(
         DEFAULT_NAMESPACE if namespace is None else namespace,

@@ -2,10 +2,10 @@
 
 from provgraph.api.access import Access
 from provgraph.api.frames import Listing
-from provgraph.lineage.declarations import Value, declared, declaring
-from provgraph.lineage.mappings import KIND, binding_key
-from provgraph.lineage.namespaces import check_namespaces, namespace_value, namespaces
-from provgraph.lineage.unbound import unbound
+from provgraph.curation.namespaces import check_namespaces, namespace_value, namespaces
+from provgraph.curation.unbound import unbound
+from provgraph.index.namespaces import KIND, binding_key
+from provgraph.index.settings import Value, declared, declaring
 from provgraph.model.errors import UnknownNameError
 from provgraph.model.namespaces import Namespace, Unbound
 
@@ -74,7 +74,7 @@ class Namespaces(Access):
 
     def _read_again(self) -> None:
         """A script may find other columns under the new mappings. The store has its copy."""
-        from provgraph.spaces.loading import read_again
+        from provgraph.ingest.load import read_again
 
         read_again(self._store)
 

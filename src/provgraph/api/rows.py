@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO, overload
 import pyoxigraph as ox
 
 from provgraph.api.frames import frame, network, rdf_graph, shown
-from provgraph.exports import plain
+from provgraph.exports.text import plain
 from provgraph.model.errors import UsageError, require_choice
-from provgraph.records.origins import comment
+from provgraph.records.export_marks import comment
 from provgraph.records.terms import PREFIXES, XSD
-from provgraph.storage.engine import Solutions, Term
+from provgraph.storage.oxigraph import Solutions, Term
 
 if TYPE_CHECKING:
     import networkx

@@ -3,7 +3,7 @@
 from provgraph.api.access import Access
 from provgraph.api.frames import Listing
 from provgraph.lineage import jobs
-from provgraph.model.summaries import JobSummary
+from provgraph.model.job_summaries import JobSummary
 
 
 class Runs(Access):

@@ -6,20 +6,20 @@ from typing import Self
 
 from provgraph.api.access import store_at
 from provgraph.api.amending import Amending
-from provgraph.api.asking import Asking
 from provgraph.api.checking import Checking
 from provgraph.api.curating import Curating
 from provgraph.api.events import Events
 from provgraph.api.exporting import Exporting
-from provgraph.api.keeping import Keeping
 from provgraph.api.loading import Loading
+from provgraph.api.maintenance import Keeping
 from provgraph.api.namespaces import Namespaces
+from provgraph.api.query import Asking
 from provgraph.api.recording import Recording
 from provgraph.api.runs import Runs
 from provgraph.api.tasks import Tasks
 from provgraph.api.tracing import Tracing
 from provgraph.api.users import Users
-from provgraph.spaces import location
+from provgraph.storage import location
 
 _Path = str | os.PathLike[str]
 
@@ -30,7 +30,7 @@ def open(path: _Path | None = None, space: str | None = None, *, token: str | No
     Nothing is created until something is loaded. With a server's address, `token` or PROVGRAPH_TOKEN says who asks.
     """
     if address := location.server_address(path):
-        from provgraph.api.remote.space import RemoteSpace
+        from provgraph.api.client.space import RemoteSpace
 
         return RemoteSpace(address, space, token)
     return Space(store_at(path, space))

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 from threading import Lock
 from typing import NoReturn
 
+from provgraph.ingest import document_checks
+from provgraph.ingest.document_checks import Address, Origins
+from provgraph.ingest.recorder import Recorder
 from provgraph.model.errors import UsageError
-from provgraph.model.runs import Ending, Execution, Match, Property, Removal, StepRun, Write
+from provgraph.model.pipeline_events import Ending, Execution, Match, Property, Removal, StepRun, Write
 from provgraph.model.secrets import masked_text
 from provgraph.records.events import timestamp
 from provgraph.records.terms import mint
-from provgraph.spaces import descriptions
-from provgraph.spaces.descriptions import Address, Origins
-from provgraph.spaces.recorder import Recorder
 
 MAX_ERRORS_KEPT = 100
 MAX_ERROR_LENGTH = 2000
@@ -25,7 +25,7 @@ _SUMMARY = ("merge", "mergedSource", "unmerged", "archived", "deleted", "matched
 
 def error_text(error: BaseException | str) -> str:
     text = error if isinstance(error, str) else f"{type(error).__name__}: {error}".removesuffix(": ")
-    return descriptions.storable(masked_text(text[: 2 * MAX_ERROR_LENGTH])[:MAX_ERROR_LENGTH])
+    return document_checks.storable(masked_text(text[: 2 * MAX_ERROR_LENGTH])[:MAX_ERROR_LENGTH])
 
 
 class Step:
@@ -70,11 +70,13 @@ class Step:
         if self.granularity == "off" and self.type not in _MERGES:
             self._count("written")
             return
-        version = descriptions.document(uri, self._namespace)
-        inputs = descriptions.documents(sources, self._source_namespace, file=self.type == "ingestion")
+        version = document_checks.document(uri, self._namespace)
+        inputs = document_checks.documents(sources, self._source_namespace, file=self.type == "ingestion")
         described: tuple[Property, ...] = ()
         if properties or rules or values or attributes:  # checked at `coarse` too, so that `fine` brings no surprise
-            described = descriptions.properties(inputs, properties or {}, rules or {}, values or {}, attributes or {})
+            described = document_checks.properties(
+                inputs, properties or {}, rules or {}, values or {}, attributes or {}
+            )
         merged = self.type in _MERGES and len(inputs) > 1
         self._count("written", "merge" if merged else "unmerged", sources=len(inputs) * merged)
         if merged or self.granularity != "off":
@@ -84,7 +86,7 @@ class Step:
 
     def delete(self, uri: Address, *, archive: bool = False) -> None:
         """Record that a document was deleted, or archived. Its lineage stays."""
-        version = descriptions.document(uri, self._namespace)
+        version = document_checks.document(uri, self._namespace)
         number = self._count("archived" if archive else "deleted")
         if self.granularity != "off":
             identifier = mint("z", self._run.id, archive, number)
@@ -105,12 +107,12 @@ class Step:
         """
         if self.type not in _MATCHES:
             raise UsageError(f"Only matching and mastering steps match, and {self.name} is a {self.type} step.")
-        pair = descriptions.documents([first, second], self._source_namespace)
+        pair = document_checks.documents([first, second], self._source_namespace)
         if len(pair) == 1:
             raise UsageError(f"{pair[0].uri} cannot match itself.")
         by_rule = rules if isinstance(rules, Mapping) else dict.fromkeys([rules] if isinstance(rules, str) else rules)
-        scores = tuple((descriptions.text(name, "A rule"), _number(points)) for name, points in by_rule.items())
-        total, action = _number(score), None if action is None else descriptions.text(action, "An action")
+        scores = tuple((document_checks.text(name, "A rule"), _number(points)) for name, points in by_rule.items())
+        total, action = _number(score), None if action is None else document_checks.text(action, "An action")
         number = self._count("matched")
         if self.granularity == "fine":
             identifier = mint("k", self._run.id, number)

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from provgraph.api.frames import frame, network, rdf_graph
-from provgraph.exports import plain
-from provgraph.exports.diagrams import as_dot, as_mermaid
-from provgraph.exports.summary import as_summary
-from provgraph.exports.tree import as_tree
-from provgraph.model.answers import Edge, TraceData
+from provgraph.exports.diagram.dot_mermaid import as_dot, as_mermaid
+from provgraph.exports.text import plain
+from provgraph.exports.text.summary import as_summary
+from provgraph.exports.text.tree import as_tree
 from provgraph.model.errors import require_choice
 from provgraph.model.names import some
+from provgraph.model.results import Edge, TraceData
 
 if TYPE_CHECKING:
     import networkx
@@ -79,7 +79,7 @@ class Trace(TraceData):
         """As PROV-O, plain and qualified: data edges are derivations, and the others influences."""
         from provgraph.lineage.excerpts.selecting import of_trace
         from provgraph.lineage.excerpts.statements import excerpt_statements
-        from provgraph.records.quads import write_quads
+        from provgraph.records.provo import write_quads
 
         return rdf_graph(write_quads(excerpt_statements(of_trace(self)), "").replace(" <> .\n", " .\n"))
 

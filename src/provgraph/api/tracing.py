@@ -9,21 +9,22 @@ from typing import Any
 from provgraph.api.access import Access
 from provgraph.api.frames import Listing
 from provgraph.api.trace import Trace, trace_from
-from provgraph.lineage import edges, explanations, history, lookup, traces
+from provgraph.lineage import edges, history, lookup, trace
+from provgraph.lineage import explain as explanations
+from provgraph.lineage.bi_reports import towards_reports
 from provgraph.lineage.excerpts.setting import setting_of
-from provgraph.lineage.legs import field_of
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.reports import towards_reports
 from provgraph.lineage.unread.lookup import mentioning
 from provgraph.lineage.unread.paths import between
 from provgraph.lineage.views import View, viewing
 from provgraph.lineage.walk import place_of
-from provgraph.model.answers import Change, Edge, Explanation, Found, TraceData
+from provgraph.lineage.walk_edges import field_of
 from provgraph.model.errors import UnknownNameError, UsageError, require_choice
-from provgraph.model.fields import with_field
-from provgraph.model.revisions import SEMANTIC
+from provgraph.model.field_paths import with_field
+from provgraph.model.lineage import SEMANTIC
+from provgraph.model.results import Change, Edge, Explanation, Found, TraceData
 from provgraph.model.unread import UnreadFile
-from provgraph.records.runs.names import is_versioned
+from provgraph.records.documents.names import is_versioned
 
 
 class Tracing(Access):
@@ -46,7 +47,7 @@ class Tracing(Access):
         """
         with self._view(as_of, spaces) as view:
             origin, field = _origin(view, name, namespace, flow)
-            found = traces.trace(
+            found = trace.trace(
                 view.objects, origin, True, control, control_kind, depth, flow, field=field, certain=certain
             )
             return _trace(view, found)
@@ -68,7 +69,7 @@ class Tracing(Access):
         """What a change to a column or dataset reaches. With `reports`, only the ways that lead to a report."""
         with self._view(as_of, spaces) as view:
             origin, field = _origin(view, name, namespace, flow)
-            found = traces.trace(
+            found = trace.trace(
                 view.objects, origin, False, control, control_kind, depth, flow, field=field, certain=certain
             )
             if not reports:
@@ -91,7 +92,7 @@ class Tracing(Access):
         """A shortest way between two objects: over data if there is one, else over control too. No edges if none."""
         with self._view(as_of, spaces) as view:
             start, goal = (place_of(*_origin(view, name, namespace)) for name in (source, target))
-            found = traces.path(view.objects, start, goal, control, certain)
+            found = trace.path(view.objects, start, goal, control, certain)
             end = goal if found.nodes[0].id == start.iri else start
             unread = None if found.edges else between(view.objects, start.iri, goal.iri, found.control, certain)
             return _trace(view, found, with_field(view.objects[end.iri].name, field_of(end.way)), unread)
@@ -156,7 +157,7 @@ class Tracing(Access):
 
 def _origin(view: View, name: str, namespace: str | None, flow: str = "data") -> tuple[str, str]:
     """Return the IRI of an object, and the path of a field in it."""
-    require_choice("flow", flow, traces.FLOWS)
+    require_choice("flow", flow, trace.FLOWS)
     found, field = lookup.find_field(view.objects, name, namespace, terms_first=flow == SEMANTIC)
     if view.spaces and is_versioned(found.id):
         raise UsageError(f"{found.dataset} is a document, and each space numbers its own versions. Trace it in one.")

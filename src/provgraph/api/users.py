@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from provgraph.admin import users
 from provgraph.api.access import Access
 from provgraph.model.users import NewToken, User
-from provgraph.spaces import users
 
 
 class Users(Access):

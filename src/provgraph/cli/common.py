@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from provgraph.exports import plain
+from provgraph.exports.text import plain
 from provgraph.model.errors import ProvgraphError, UsageError
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 import click
 
 from provgraph.cli.common import command, emit, format_option, opened, say
-from provgraph.exports import plain
-from provgraph.exports.jobs import as_text
-from provgraph.model.summaries import JobSummary
+from provgraph.exports.text import plain
+from provgraph.exports.text.jobs import as_text
+from provgraph.model.job_summaries import JobSummary
 
 
 @command()

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
 from provgraph.cli.common import say
-from provgraph.cli.reporting import problem_lines
+from provgraph.cli.report import problem_lines
 from provgraph.cli.target_advice import target_advice
-from provgraph.exports.plain import counted, printable
-from provgraph.model.reports import FileReport, LoadReport
-from provgraph.model.revisions import RETIRED, Problem
+from provgraph.exports.text.plain import counted, printable
+from provgraph.model.lineage import RETIRED, Problem
+from provgraph.model.load_report import FileReport, LoadReport
 
 _PROBLEMS_SHOWN = 20  # of the whole load; `report`, JSON and CSV have them all
 _SAMPLE_SHOWN = 10  # if there are more than that

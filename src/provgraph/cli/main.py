@@ -35,7 +35,7 @@ class _Commands(click.Group):
         return {name: one for module in modules for name, one in _commands_of(module.name).items()}
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return _commands_of("tracing").get(name) or self.commands.get(name)
+        return _commands_of("lineage").get(name) or self.commands.get(name)
 
 
 @click.group(

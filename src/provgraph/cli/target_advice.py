@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from provgraph.model.errors import InputError
-from provgraph.model.reports import FileReport
+from provgraph.model.load_report import FileReport
 from provgraph.readers.projects.scripts.paths import target_parts
 
 _MATCHED = re.compile(r"is assumed to fill (.+?), which other files read")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from provgraph.cli.common import pairs
-from provgraph.cli.spaces import given
+from provgraph.cli.space import given
 from provgraph.model.tasks import IMPORT_MODES, TASK_KINDS
 
 

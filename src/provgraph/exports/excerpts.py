@@ -14,15 +14,15 @@ from provgraph.exports.targets import Target, writing
 from provgraph.lineage.excerpts.portions import Excerpt
 from provgraph.lineage.excerpts.selecting import of_trace
 from provgraph.lineage.excerpts.statements import portion_statements
-from provgraph.model.answers import ASSUMED, TraceData
 from provgraph.model.errors import UsageError
 from provgraph.model.prov import Document
+from provgraph.model.results import ASSUMED, TraceData
 from provgraph.records.attributes import described
+from provgraph.records.provo import write_quads
 from provgraph.records.provxml import write_xml
-from provgraph.records.quads import write_quads
 from provgraph.records.statements import Statement
 from provgraph.records.terms import CURRENT_GRAPH
-from provgraph.storage.engine import Solutions
+from provgraph.storage.oxigraph import Solutions
 
 _CATALOGS = {"openlineage": openlineage.pieces, "datahub": datahub.pieces, "atlas": atlas.pieces}
 NO_RECORDS = "Records are a space's or a job's whole history. For a part of its lineage, use prov-xml."
@@ -34,7 +34,7 @@ def write_excerpt(excerpt: Excerpt, form: Form, file: BinaryIO) -> None:
     if form.format in _CATALOGS:
         file.writelines(piece.encode() for piece in _CATALOGS[form.format](excerpt, Places(excerpt, form), form))
     elif form.syntax is None:
-        from provgraph.exports.provdocument import write_documents
+        from provgraph.exports.prov.document import write_documents
 
         write_documents(_documents(excerpt), form.format, file, form.origin)
     elif form.format == "dcat":
@@ -87,7 +87,7 @@ def export_triples(solutions: Solutions, target: Target, form: Form) -> None:
         if form.syntax is not None:
             write_rdf(quads, file, form.syntax, form.base, origin=form.origin)
             return
-        from provgraph.exports.provdocument import write_documents
+        from provgraph.exports.prov.document import write_documents
         from provgraph.readers.prov.names import Scope
         from provgraph.readers.prov.provo import read_graphs
         from provgraph.readers.prov.triples import from_turtle

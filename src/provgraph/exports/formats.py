@@ -7,7 +7,7 @@ import pyoxigraph as ox
 
 from provgraph.exports.targets import Target, path_of
 from provgraph.model.errors import UsageError, require_choice
-from provgraph.records.origins import origin_of
+from provgraph.records.export_marks import origin_of
 from provgraph.records.terms import ID
 
 PROV_FORMATS = ("prov-xml", "prov-json", "prov-n")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import islice
 
-from provgraph.exports.plain import counted, printable
+from provgraph.exports.text.plain import counted, printable
 
 
 def safe(text: str) -> str:

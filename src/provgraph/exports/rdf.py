@@ -7,7 +7,7 @@ from typing import BinaryIO, TypeVar
 
 import pyoxigraph as ox
 
-from provgraph.records import origins
+from provgraph.records import export_marks
 from provgraph.records.events import decode
 from provgraph.records.terms import ID, PREFIXES
 from provgraph.storage.log import Entry
@@ -50,9 +50,9 @@ def write_rdf(
     statements = quads if graphs else (quad.triple for quad in quads)
     prefixes = {**PREFIXES, "id": base, **(prefixes or {})}
     if origin and syntax in (ox.RdfFormat.JSON_LD, ox.RdfFormat.RDF_XML):  # neither can start with a comment
-        prefixes = {origins.NAME: origin, **prefixes}
+        prefixes = {export_marks.NAME: origin, **prefixes}
     else:
-        file.write(origins.comment(origin).encode())
+        file.write(export_marks.comment(origin).encode())
     if syntax == ox.RdfFormat.JSON_LD:
         file.write(f'{{"@context": {json.dumps(prefixes)},\n"@graph": '.encode())
         ox.serialize(statements, file, syntax)

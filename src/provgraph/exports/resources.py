@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import pyoxigraph as ox
 
 from provgraph.exports.markup import safe
-from provgraph.model.answers import Edge, TraceData, full_name
+from provgraph.model.results import Edge, TraceData, full_name
 from provgraph.records.terms import ID, PREFIXES
 
 _MOST = 500  # rows of a table

@@ -8,13 +8,13 @@ from functools import cache
 from itertools import count, repeat
 from operator import attrgetter
 
-from provgraph.lineage import index
+from provgraph.index import rows
 from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.allocating import maker, rarer_collections
-from provgraph.model.answers import Edge, Reference
-from provgraph.model.revisions import stands_apart
-from provgraph.records.runs.names import is_versioned
+from provgraph.model.lineage import stands_apart
+from provgraph.model.results import Edge, Reference
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
 
 Key = tuple[str, str, str]  # source, target, kind
@@ -78,7 +78,7 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
     make, described = maker(Edge), cache(objects.__getitem__)
     edges = []
     writings = objects.writings(datasets)
-    typed_in = index.typed_in(objects.graphs, ((writing["job"], writing["job_name"]) for _, writing in writings))
+    typed_in = rows.typed_in(objects.graphs, ((writing["job"], writing["job_name"]) for _, writing in writings))
     for space, writing in writings:
         job, texts, run_state = writing["job_name"], writing["texts"], writing.get("run_state")
         in_file, job_namespace = not writing["claim"], writing.get("job_namespace")
@@ -127,7 +127,7 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
     return edges
 
 
-def reported_key(space: str | None, job: str, packed: index.PackedEdge) -> tuple[object, ...]:
+def reported_key(space: str | None, job: str, packed: rows.PackedEdge) -> tuple[object, ...]:
     """Return what tells a job's edges apart. One that writes a dataset under two names has two claims on it."""
     source, target, kind, opaque, basis, _, _, _, _, assumed, source_field, target_field, _ = packed
     return space, job, source, target, kind, basis, stands_apart(basis, opaque), assumed, source_field, target_field
@@ -157,14 +157,14 @@ def _details(edge: Edge) -> tuple[str, ...]:
 def references_to(objects: Objects, iris: list[str]) -> list[Reference]:
     """Return the references to some columns and datasets, in their order."""
     order = {iri: position for position, iri in enumerate(iris)}
-    mentions = index.entries(objects.graphs, "mention", set(map(dataset_iri, iris)))
+    mentions = rows.entries(objects.graphs, "mention", set(map(dataset_iri, iris)))
     found = [
         (iri, mention["job"], line, referrer)
         for mention in (json.loads(packed) for _, packed in mentions if '"references":[]' not in packed)
         for (iri, line), referrer in zip(mention["references"], mention.get("referrers") or repeat(""), strict=False)
         if iri in order
     ]
-    heads = index.entries(objects.graphs, "claim", {job for _, job, _, _ in found})
+    heads = rows.entries(objects.graphs, "claim", {job for _, job, _, _ in found})
     names = {job: json.loads(packed)["job_name"] for job, packed in heads}
     found.sort(key=lambda item: (order[item[0]], names[item[1]], *item[2:]))
     return [

@@ -1,12 +1,12 @@
 """An object's versions."""
 
+from provgraph.index.rows import mentions
 from provgraph.lineage.documents.history import document_history
-from provgraph.lineage.events.history import run_history
-from provgraph.lineage.index import mentions
 from provgraph.lineage.objects import Objects
+from provgraph.lineage.run_history import run_history
 from provgraph.lineage.templates import run
-from provgraph.model.answers import Change
-from provgraph.records.runs.names import is_versioned
+from provgraph.model.results import Change
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
 from provgraph.storage.store import Snapshot
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from provgraph.lineage import index
+from provgraph.index import rows
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
-from provgraph.model.revisions import RETIRED
-from provgraph.model.summaries import JobSummary, Record, StepSummary
+from provgraph.model.job_summaries import JobSummary, Record, StepSummary
+from provgraph.model.lineage import RETIRED
+from provgraph.storage.job_liveness import is_present
 from provgraph.storage.log import Entry, Log
-from provgraph.storage.presence import is_present
 from provgraph.storage.store import Snapshot, Store
 
 INTERRUPTED = "interrupted"
@@ -20,7 +20,7 @@ _COUNT_NAMES = {"error": "errors", "merge": "merges", "mergedSource": "merged_so
 
 def jobs(snapshot: Snapshot) -> list[JobSummary]:
     """The files by name, then the executions of flows by time, then the OpenLineage jobs by name."""
-    from provgraph.lineage.events.runs import event_jobs
+    from provgraph.lineage.runs import event_jobs
 
     files = [
         JobSummary(
@@ -33,10 +33,10 @@ def jobs(snapshot: Snapshot) -> list[JobSummary]:
             state.dialect,
             state.edges,
         )
-        for iri, state in index.job_states(snapshot.graphs).items()
+        for iri, state in rows.job_states(snapshot.graphs).items()
         if state.status != RETIRED
     ]
-    executions = [_execution(json.loads(packed)) for _, packed in index.entries(snapshot.graphs, "execution")]
+    executions = [_execution(json.loads(packed)) for _, packed in rows.entries(snapshot.graphs, "execution")]
     executions.sort(key=lambda job: datetime.fromisoformat(job.started or ""))
     return [*sorted(files, key=lambda job: job.name), *executions, *event_jobs(snapshot.graphs)]
 

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
+from provgraph.index.rows import search_key
 from provgraph.lineage.documents import lookup as documents
 from provgraph.lineage.documents.cards import latest_versions
-from provgraph.lineage.index import search_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.lineage.unread.lookup import naming
 from provgraph.model.allocating import rarer_collections
-from provgraph.model.answers import Found, Object
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.names import typeable
-from provgraph.records.runs.names import is_versioned
+from provgraph.model.results import Found, Object
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import ID, dataset_iri
 
 _LISTED = 20

@@ -6,14 +6,14 @@ from functools import cache
 from itertools import chain, repeat
 from operator import attrgetter
 
-from provgraph.lineage.coverage import covered_by_all
-from provgraph.lineage.datasets import KINDS, PREDICATES
+from provgraph.index.coverage import covered_by_all
+from provgraph.index.datasets import KINDS, PREDICATES
+from provgraph.index.rows import Cover, Writing, entries
 from provgraph.lineage.edges import Key, reported_key
-from provgraph.lineage.index import Cover, Writing, entries
-from provgraph.lineage.legs import Link
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.model.revisions import SEMANTIC
+from provgraph.lineage.walk_edges import Link
+from provgraph.model.lineage import SEMANTIC
 from provgraph.records.terms import dataset_iri
 
 UNREAD = ""  # the basis of a link that was looked up, and that stands for the edges of all jobs

@@ -4,17 +4,17 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
-from provgraph.lineage.cards import Card, joined
-from provgraph.lineage.declarations import declared
+from provgraph.index.cards import Card, joined
+from provgraph.index.namespaces import KIND, Mappings
+from provgraph.index.rows import Mention, Writing, column_key, entries, mentions, precedence
+from provgraph.index.settings import declared
 from provgraph.lineage.documents.cards import version_cards
-from provgraph.lineage.index import Mention, Writing, column_key, entries, mentions, precedence
-from provgraph.lineage.mappings import KIND, Mappings
 from provgraph.model.allocating import maker
-from provgraph.model.answers import Object
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.records.runs.names import is_versioned
+from provgraph.model.results import Object
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
-from provgraph.storage.engine import Graphs
+from provgraph.storage.oxigraph import Graphs
 
 
 def _unpacked(packed: list[tuple[str | None, str]]) -> list[tuple[str | None, Writing]]:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from provgraph.lineage import traces
-from provgraph.lineage.legs import Link
+from provgraph.lineage import trace as traces
+from provgraph.lineage.bi_reports import reached_reports
 from provgraph.lineage.neighbours import basis_in_words
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.reports import reached_reports
 from provgraph.lineage.unread.lookup import mentioning
+from provgraph.lineage.walk_edges import Link
 from provgraph.model.allocating import rarer_collections
-from provgraph.model.answers import Edge, Node, ReachedReport, Reference, Stop, TraceData
-from provgraph.model.fields import with_field
+from provgraph.model.field_paths import with_field
+from provgraph.model.results import Edge, Node, ReachedReport, Reference, Stop, TraceData
 from provgraph.model.unread import UnreadFile
 
 

@@ -5,8 +5,11 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 
+from provgraph.lineage.bi_reports import reached_reports
 from provgraph.lineage.edges import by_rank, references_to
-from provgraph.lineage.legs import (
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.walk import Walk
+from provgraph.lineage.walk_edges import (
     COLUMN,
     OWNER,
     TABLE,
@@ -22,13 +25,10 @@ from provgraph.lineage.legs import (
     reached_as,
     starts_of,
 )
-from provgraph.lineage.objects import Objects
-from provgraph.lineage.reports import reached_reports
-from provgraph.lineage.walk import Walk
 from provgraph.model.allocating import maker
-from provgraph.model.answers import Edge, Node, Reference, Stop, TraceData, edge_name
-from provgraph.model.fields import outermost, with_field
-from provgraph.records.runs.names import is_versioned
+from provgraph.model.field_paths import outermost, with_field
+from provgraph.model.results import Edge, Node, Reference, Stop, TraceData, edge_name
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri, is_column
 
 

@@ -6,17 +6,17 @@ from dataclasses import asdict
 from itertools import product
 from typing import NamedTuple
 
-from provgraph.lineage import traces
-from provgraph.lineage.declarations import declared
-from provgraph.lineage.legs import Link
-from provgraph.lineage.naming import naming
+from provgraph.index.canonical_names import naming
+from provgraph.index.settings import declared
+from provgraph.lineage import trace
 from provgraph.lineage.neighbours import Neighbours
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
+from provgraph.lineage.walk_edges import Link
 from provgraph.model.curation import Tagged
-from provgraph.model.fields import carried
+from provgraph.model.field_paths import carried
+from provgraph.model.lineage import COPY, DATA, MASKED, UNMASKED
 from provgraph.model.names import Name
-from provgraph.model.revisions import COPY, DATA, MASKED, UNMASKED
 from provgraph.records.terms import dataset_iri, is_column
 
 KIND = "tag"
@@ -70,7 +70,7 @@ def tagged(objects: Objects, tag: str | None = None) -> list[Tagged]:
 def tags_of(objects: Objects, iri: str) -> list[Tagged]:
     if not (given := all_markings(objects)):
         return []
-    upstream = traces.reach(objects, iri, True, "none", None, None, DATA, detailed=False).nodes.depths
+    upstream = trace.reach(objects, iri, True, "none", None, None, DATA, detailed=False).nodes.depths
     datasets = set(map(dataset_iri, upstream))
     found = _Spreading(objects, datasets).of([one for one in given if dataset_iri(one.iri) in datasets], iri)
     return sorted(found, key=lambda one: (one.tag, one.name))

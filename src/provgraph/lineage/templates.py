@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from provgraph.lineage.bundled import bundled
-from provgraph.model.acting import authenticated_user
+from provgraph.model.bundled import bundled
+from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import InputError, QueryError
-from provgraph.readers.text import decode
-from provgraph.records.quads import term
+from provgraph.readers.files.text import decode
+from provgraph.records.provo import term
 from provgraph.records.statements import Value
 from provgraph.records.terms import Iri
-from provgraph.storage.engine import Graphs
+from provgraph.storage.oxigraph import Graphs
 
 PARAMETER_TYPES = ("object", "document", "job", "iri", "integer", "text")
 _CHUNK = 2000  # some engines refuse a longer VALUES

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, cast
 
-from provgraph.lineage import current
-from provgraph.lineage.declarations import Value, declared
-from provgraph.lineage.namespaces import check_namespaces
-from provgraph.lineage.naming import Naming, naming
+from provgraph.curation.namespaces import check_namespaces
+from provgraph.index import current_graph
+from provgraph.index.canonical_names import Naming, naming
+from provgraph.index.settings import Value, declared
 from provgraph.lineage.objects import Objects
-from provgraph.model.answers import Node
 from provgraph.model.errors import UsageError
+from provgraph.model.results import Node
 from provgraph.model.times import moment
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.events import timestamp
-from provgraph.records.runs.names import is_versioned
-from provgraph.storage.engine import Graphs
 from provgraph.storage.log import PRUNE
+from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Snapshot, Store
 
 
@@ -69,7 +69,7 @@ def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str]
         prunings = (said for one in snapshots.values() if one.epoch for said in declared(one.graphs, PRUNE).values())
         pruned, cut = False, frozenset(kind for said in prunings for kind in said.get("cut", ()))
         if when is not None:
-            from provgraph.lineage import past
+            from provgraph.lineage import as_of as past
 
             pruned = any(past.pruned_since(one, when) for one in snapshots.values())
             snapshots = {name: held.enter_context(past.as_of(one, when)) for name, one in snapshots.items()}
@@ -100,7 +100,7 @@ def _require_one_environment(snapshots: Mapping[str, Snapshot]) -> None:
 
 def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
     """Each space's mappings and symlinks hold for all of them."""
-    from provgraph.lineage.past import copied
+    from provgraph.lineage.as_of import copied
 
     namings = {space: naming(snapshot.graphs) for space, snapshot in snapshots.items()}
     values: dict[str, Value] = {}
@@ -114,7 +114,7 @@ def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
     shared = Naming(dict(sorted(values.items())), {one for own in namings.values() for one in own.identities})
     found = dict(snapshots)
     for space, snapshot in snapshots.items():
-        removed, added = current.renaming(snapshot.graphs, namings[space], shared)
+        removed, added = current_graph.renaming(snapshot.graphs, namings[space], shared)
         if removed or added:
             found[space] = replace(snapshot, graphs=copied(snapshot.graphs))
             found[space].graphs.change(removed, added)

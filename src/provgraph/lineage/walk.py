@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 
-from provgraph.lineage.legs import (
+from provgraph.lineage.neighbours import Neighbours
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.walk_edges import (
     COLUMN,
     OWNER,
     ROWS,
@@ -22,11 +24,9 @@ from provgraph.lineage.legs import (
     field_way,
     joined,
 )
-from provgraph.lineage.neighbours import Neighbours
-from provgraph.lineage.objects import Objects
-from provgraph.model.answers import edge_name
-from provgraph.model.fields import carried, overlaps
-from provgraph.model.revisions import COPY, DATA, SEMANTIC
+from provgraph.model.field_paths import carried, overlaps
+from provgraph.model.lineage import COPY, DATA, SEMANTIC
+from provgraph.model.results import edge_name
 from provgraph.records.terms import COLUMN_STEMS, dataset_iri, is_column
 
 _DEEPEST = 12  # parts of a field's path. A cycle may nest a field in itself for ever

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from provgraph.model.answers import Object
+from provgraph.model.results import Object
 
 
 @dataclass(frozen=True, slots=True)

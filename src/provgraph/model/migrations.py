@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from provgraph.model.lineage import Definition, ProcessEdge
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Link
 
 GONE = "no longer exists"  # in each problem about something that a migration has removed
 
@@ -64,7 +64,7 @@ COMPLETE = "complete"  # all its columns are known
 FOLLOWS = "follows"  # the view follows what it reads through renames
 
 
-class Place(NamedTuple):
+class SeriesPosition(NamedTuple):
     """Where a migration stands."""
 
     series: str
@@ -84,7 +84,7 @@ class Event(NamedTuple):
     names: tuple[Name, ...]
     detail: str = ""
     uses: tuple[Name, ...] = ()  # what it names besides
-    links: tuple[Link, ...] = ()
+    links: tuple[ProcessEdge, ...] = ()
 
 
 class Journal(NamedTuple):
@@ -98,7 +98,7 @@ class Fate(NamedTuple):
     void: bool = False  # what it defines or writes is gone
     names: tuple[tuple[Name, Name | None], ...] = ()  # what it uses, with the last name of each, if that differs
     targets: tuple[tuple[Name, Name | None], ...] = ()
-    links: tuple[tuple[int, Link], ...] = ()  # each with the position of the link that it comes from
+    links: tuple[tuple[int, ProcessEdge], ...] = ()  # each with the position of the link that it comes from
     labels: tuple[tuple[Name, Label], ...] = ()
     missing: tuple[tuple[Name, str], ...] = ()  # what it still needs, and why that is gone
 
@@ -127,14 +127,14 @@ def keyed(events: Iterable[Event]) -> Iterator[tuple[Key, Event]]:
         yield Key(*(sha256(part.encode()).hexdigest()[:16] for part in parts)), event
 
 
-def journal_fact(namespace: str, job: str, place: Place, journal: Journal) -> Definition:
+def journal_fact(namespace: str, job: str, place: SeriesPosition, journal: Journal) -> Definition:
     text = _json([journal.events, list(journal.labels.items())])
     return Definition(fact_name(namespace, JOURNAL, job), "add", (Column(place.order, place.series, text),))
 
 
-def place_in(definition: Definition) -> Place:
+def place_in(definition: Definition) -> SeriesPosition:
     """Return the place that a `journal_fact` states."""
-    return Place(definition.columns[0].name, definition.columns[0].key)
+    return SeriesPosition(definition.columns[0].name, definition.columns[0].key)
 
 
 def journal_in(definition: Definition) -> Journal:
@@ -167,9 +167,9 @@ def _name(stored: list[Any]) -> Name:
     return Name(stored[0], tuple(stored[1]), stored[2])
 
 
-def _link(stored: list[Any]) -> Link:
+def _link(stored: list[Any]) -> ProcessEdge:
     source, target, kind, _, *details = stored
-    return Link(_name(source), _name(target), kind, (), *details)
+    return ProcessEdge(_name(source), _name(target), kind, (), *details)
 
 
 def _labels(stored: list[Any]) -> tuple[tuple[Name, Label], ...]:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from provgraph.model.answers import Node, Reference
-from provgraph.model.reports import FileReport
+from provgraph.model.load_report import FileReport
+from provgraph.model.results import Node, Reference
 
 WARNING, CLUE = "warning", "clue"
 FINDING_KINDS = {

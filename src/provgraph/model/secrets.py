@@ -10,7 +10,7 @@ from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from provgraph.model.cipher_keys import MAX_CALL, argument_offsets, content, held_keys, key_parts, literal_at
-from provgraph.model.revisions import Settings
+from provgraph.model.lineage import Settings
 
 MASK = "***"
 WITHHELD = "withheld:"  # in a record, before the digest of the stored file that holds a variable's value

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from provgraph.model.answers import Edge
+from provgraph.model.load_report import FileReport, LoadReport
 from provgraph.model.names import DEFAULT_NAMESPACE
-from provgraph.model.reports import FileReport, LoadReport
+from provgraph.model.results import Edge
 
 TASK_KINDS = ("database", "scripts", "etl", "sheets", "reports", "openlineage")  # in the order that they are run
 IMPORT_MODES = ("incremental", "full")

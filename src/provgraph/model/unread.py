@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from provgraph.model.lineage import Problem, Reading
 from provgraph.model.names import some
-from provgraph.model.revisions import Problem, Reading
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Process, ProcessStep, Reading, Settings
 from provgraph.model.prov import Document, Literal, Statement
-from provgraph.model.revisions import Process, Reading, Settings, Step
 from provgraph.model.secrets import MASK, is_flag, is_secret, masked_text, may_hold_secrets, secret_values
+from provgraph.readers.files.text import decode, names_in
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode, names_in
 
 Companions = Mapping[str, Mapping[str, bytes]]
 
@@ -190,7 +190,7 @@ class _Value:
 def _with_masked_constants(reading: Reading) -> Reading:
     """Mask each string that fills a column such as `password`, which only the statement's column list may tell."""
 
-    def is_password(step: Step) -> bool:
+    def is_password(step: ProcessStep) -> bool:
         found = _LITERAL.fullmatch(step.text.removeprefix("N")) if step.text.endswith("'") else None
         return bool(found and not is_flag(found[1]) and any(is_secret(to.column or "", found[1]) for to in step.writes))
 

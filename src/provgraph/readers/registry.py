@@ -1,21 +1,19 @@
 """Finds the reader for a file. Other packages add readers under the entry point group `provgraph.readers`."""
 
-import pkgutil
 import warnings
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Protocol, cast
 
-from provgraph.model.revisions import Reading, Rewrite, Settings
-from provgraph.model.shapes import Catalog
-from provgraph.readers.nearby import Nearby
+from provgraph.model.lineage import Reading, Rewrite, Settings
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.companions import Nearby
 
 _FIRST = {"dbt": "provgraph.readers.projects.dbt.reader"}
-_LAST = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.preprocessing.reader"}
+_LAST = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.sql.preprocess.reader"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +48,9 @@ class Reader(Protocol):
 
 @cache
 def _built_in() -> dict[str, str]:
-    """A package here lists its readers' modules by name, as `READERS`."""
-    packages = [one.name for one in pkgutil.iter_modules([str(Path(__file__).parent)]) if one.ispkg]
-    lists = (getattr(import_module(f"provgraph.readers.{name}"), "READERS", {}) for name in packages)
+    """Return the module of each built-in reader. A package lists its own as `READERS`."""
+    packages = ("database", "etl", "projects", "bi", "sheets")
+    lists = (import_module(f"provgraph.readers.{name}").READERS for name in packages)
     return _FIRST | {name: module for listed in lists for name, module in listed.items()} | _LAST
 
 

@@ -4,25 +4,25 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from provgraph.model.declarations import Declaration
 from provgraph.model.errors import StoreError
 from provgraph.model.events import LineageEvent, shown_time
+from provgraph.model.lineage import Revision
+from provgraph.model.pipeline_events import Execution, Match, Removal, RunEvent, StepRun, Write
 from provgraph.model.prov import Document
-from provgraph.model.revisions import Revision
-from provgraph.model.runs import Execution, Match, Removal, RunEvent, StepRun, Write
-from provgraph.records.declarations import declaration_from, declaration_iri, declaration_job, declaration_statements
-from provgraph.records.provxml import read_xml, write_xml, xml_document
-from provgraph.records.quads import write_quads
-from provgraph.records.revisions import revision_from, revision_iri, revision_statements
-from provgraph.records.runs.forms import run_texts, write_texts
-from provgraph.records.runs.names import document_iri, version_iri
-from provgraph.records.runs.reading import event_from
-from provgraph.records.runs.writing import (
+from provgraph.model.settings import Declaration
+from provgraph.records.documents.forms import run_texts, write_texts
+from provgraph.records.documents.names import document_iri, version_iri
+from provgraph.records.documents.reading import event_from
+from provgraph.records.documents.writing import (
     context_statements,
     match_statements,
     milestone_statements,
     removal_statements,
 )
+from provgraph.records.provo import write_quads
+from provgraph.records.provxml import read_xml, write_xml, xml_document
+from provgraph.records.revisions import revision_from, revision_iri, revision_statements
+from provgraph.records.settings import declaration_from, declaration_iri, declaration_job, declaration_statements
 from provgraph.records.terms import mint, script_iri
 
 Event = Revision | Document | RunEvent | Declaration | LineageEvent

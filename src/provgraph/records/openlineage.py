@@ -12,8 +12,8 @@ from provgraph.readers.openlineage.recorded import recorded
 from provgraph.records.attributes import Values, described
 from provgraph.records.datasets import dataset_statements
 from provgraph.records.processes import process_iri, process_statements
+from provgraph.records.provo import term, write_quads
 from provgraph.records.provxml import read_xml, write_xml, xml_text
-from provgraph.records.quads import term, write_quads
 from provgraph.records.slots import Form, filled, form_of, slot
 from provgraph.records.statements import LABEL, TYPE, Attributes, Statement, Typed
 from provgraph.records.terms import ID, PG, PROV, Iri, mint, object_iri

@@ -3,18 +3,18 @@
 import json
 from collections.abc import Iterator
 
-from provgraph.model.names import Name
-from provgraph.model.revisions import (
+from provgraph.model.lineage import (
     COLUMN_CONTROL,
     DATA,
     ROW_CONTROL,
     SEMANTIC,
-    Link,
     Process,
+    ProcessEdge,
+    ProcessStep,
     Reference,
-    Step,
     frozen,
 )
+from provgraph.model.names import Name
 from provgraph.records.attributes import Values, compact_json, described
 from provgraph.records.statements import LABEL, TYPE, Statement
 from provgraph.records.terms import ID, PG, Iri, mint, object_iri
@@ -25,9 +25,9 @@ _CLASSES = {
     SEMANTIC: Iri(PG + "SemanticFlow"),
 }
 _KINDS = {str(iri): kind for kind, iri in _CLASSES.items()}
-_OPAQUE, _ASSUMED, _STEP = Iri(PG + "OpaqueFlow"), Iri(PG + "AssumedFlow"), Iri(PG + "Step")
+_OPAQUE, _ASSUMED, _STEP = Iri(PG + "OpaqueFlow"), Iri(PG + "AssumedFlow"), Iri(PG + "ProcessStep")
 _FIRST_FIELDS = 6  # of a link; those after them count only when set, so that ids stay as stores have them
-_UNSET = tuple(Link._field_defaults[name] for name in Link._fields[_FIRST_FIELDS:])
+_UNSET = tuple(ProcessEdge._field_defaults[name] for name in ProcessEdge._fields[_FIRST_FIELDS:])
 _READS, _TAKES, _WRITES, _VIA = (PG + name for name in ("reads", "takes", "writes", "viaStep"))
 
 
@@ -99,7 +99,7 @@ def process_from(process: Values, parts: list[Values], names: dict[str, Name]) -
         process.one("line"),
         tuple(names[iri] for iri in process["writes"]),
         tuple(
-            Step(
+            ProcessStep(
                 step.one("role"),
                 step.one("text"),
                 step.one("line"),
@@ -112,7 +112,7 @@ def process_from(process: Values, parts: list[Values], names: dict[str, Name]) -
             for step in steps
         ),
         tuple(
-            Link(
+            ProcessEdge(
                 names[str(part.statement.arguments[1])],
                 names[str(part.statement.arguments[0])],
                 next((_KINDS[iri] for iri in part["type"] if iri in _KINDS), DATA),

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
+from provgraph.model.lineage import Definition, Reading, Revision, Settings, frozen
 from provgraph.model.names import Column, Dataset, Name, is_fact
-from provgraph.model.revisions import Definition, Reading, Revision, Settings, frozen
 from provgraph.records.attributes import Values, compact_json, described
 from provgraph.records.datasets import dataset_statements, datasets_from
+from provgraph.records.load_report import pack_statements, report_fields, report_parts
 from provgraph.records.processes import digested, process_from, process_iri, process_statements
-from provgraph.records.reports import pack_statements, report_fields, report_parts
 from provgraph.records.statements import LABEL, TYPE, Attributes, Statement
 from provgraph.records.terms import PG, PROV, Iri, digest, mint, object_iri, script_iri
 

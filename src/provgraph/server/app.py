@@ -16,8 +16,8 @@ from provgraph.server.service import Service
 
 
 def all_routes() -> list[Route]:
-    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-    return [route for one in modules for route in getattr(import_module(f"provgraph.server.{one.name}"), "ROUTES", ())]
+    names = [f"routes.{module.name}" for module in pkgutil.iter_modules([str(Path(__file__).parent / "routes")])]
+    return [route for name in ("page", *names) for route in import_module(f"provgraph.server.{name}").ROUTES]
 
 
 def application(service: Service) -> FastAPI:

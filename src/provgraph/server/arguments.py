@@ -6,7 +6,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from provgraph.api.remote import wire
+from provgraph.api.client import wire
 from provgraph.api.space import Space
 
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 
-from provgraph.storage.engine import Graphs
 from provgraph.storage.files import COPIES
 from provgraph.storage.log import Head
+from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Store
 
 _REUSED_SECONDS = 600

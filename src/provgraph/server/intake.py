@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from threading import Condition, Lock, Thread
 from time import monotonic
 
-from provgraph.spaces.ingesting import Prepared, commit_events
+from provgraph.ingest.events import Prepared, commit_events
 from provgraph.storage.log import Commit
 from provgraph.storage.store import Store
 

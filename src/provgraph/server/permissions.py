@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from provgraph.api.space import Space
 from provgraph.model.users import EVERY, AccessError, User
-from provgraph.server.admission import require_on_space, require_on_store
+from provgraph.server.auth import require_on_space, require_on_store
 from provgraph.server.service import Service
 
 # Both list what is known to be harmless, so that whatever is added later starts out closed.

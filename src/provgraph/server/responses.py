@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from starlette.responses import Response
 
-from provgraph.api.remote import wire
+from provgraph.api.client import wire
 from provgraph.model.errors import ProvgraphError
 from provgraph.server.limits import MB, RESULT_BYTES
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import pyoxigraph as ox
 
 from provgraph.api.rows import Rows
-from provgraph.exports.plain import as_csv
+from provgraph.exports.text.plain import as_csv
 from provgraph.model.errors import QueryError
 from provgraph.records.terms import PREFIXES
 from provgraph.server.limits import MB, RESULT_BYTES
-from provgraph.storage.engine import Graphs, Solutions, Term
+from provgraph.storage.oxigraph import Graphs, Solutions, Term
 
 _JSON, _XML = ox.QueryResultsFormat.JSON, ox.QueryResultsFormat.XML
 _TABLES = {

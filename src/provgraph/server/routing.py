@@ -13,9 +13,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from provgraph.api.space import Space
-from provgraph.model.acting import authenticated_user
+from provgraph.model.current_user import authenticated_user
 from provgraph.model.users import AccessError, User
-from provgraph.server import admission, metrics
+from provgraph.server import auth, metrics
 from provgraph.server.bodies import BoundedRequest
 from provgraph.server.failures import Refusal, failure
 from provgraph.server.limits import MB
@@ -92,8 +92,8 @@ def _guarded(
     async def respond(request: BoundedRequest) -> Response:
         if route.role is None:
             return await handle(request)
-        if admission.is_browser(request) and "token" in request.query_params:
-            return await run_in_threadpool(admission.sign_in, service, request)
+        if auth.is_browser(request) and "token" in request.query_params:
+            return await run_in_threadpool(auth.sign_in, service, request)
         if service.answers_at_once:
             _admit(service, route, route.role, request)
         else:
@@ -109,8 +109,8 @@ def _guarded(
         try:
             response = await respond(request)
         except Exception as error:
-            unknown = isinstance(error, Refusal) and error.status_code == 401 and admission.is_browser(request)
-            response = admission.sign_in_form() if unknown else failure(error, service.folder)
+            unknown = isinstance(error, Refusal) and error.status_code == 401 and auth.is_browser(request)
+            response = auth.sign_in_form() if unknown else failure(error, service.folder)
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
         metrics.count_request(route.method, route.path, response.status_code, time.perf_counter() - started)
@@ -120,15 +120,15 @@ def _guarded(
 
 
 def _admit(service: Service, route: Route, role: str, request: Request) -> None:
-    user = request.state.user = admission.identify(service, request)
+    user = request.state.user = auth.identify(service, request)
     name = request.path_params.get("space", service.default_space)
     if route.scope == "space":
-        admission.require_on_space(service, user, role, name, route.creates, "space" in request.path_params)
+        auth.require_on_space(service, user, role, name, route.creates, "space" in request.path_params)
         for other in request.query_params.getlist("spaces"):
-            admission.require_on_space(service, user, "reader", other)
+            auth.require_on_space(service, user, "reader", other)
         request.state.space = service.space(name)
     elif route.scope == "store":
-        admission.require_on_store(user, role)
+        auth.require_on_store(user, role)
         request.state.space = service.space(name)
     elif not any(user.holds(role, space) for space in user.roles):
         raise AccessError(f"This needs the role {role} on some space, which {user.name} does not have.")

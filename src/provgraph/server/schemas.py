@@ -5,8 +5,8 @@ from dataclasses import is_dataclass
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
-from provgraph.api.remote.wire import hints
-from provgraph.exports.plain import field_names
+from provgraph.api.client.wire import hints
+from provgraph.exports.text.plain import field_names
 
 OWNER = "x-owner"  # tells two classes of one name apart while the schemas are made
 _SIMPLE = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}

@@ -8,17 +8,17 @@ from pathlib import Path
 from threading import Lock
 from typing import TypeVar
 
+from provgraph.admin import users
 from provgraph.api.space import Space, open
 from provgraph.model.errors import ProvgraphError, StoreError
 from provgraph.model.users import User
-from provgraph.server import chores
+from provgraph.server import child_jobs
 from provgraph.server.checkpoints import Checkpoints
+from provgraph.server.concurrency import Turns
 from provgraph.server.failures import Refusal
 from provgraph.server.intake import Intake
 from provgraph.server.limits import CHORES, METHODS, QUERIES, SURVEY_FACTOR, Limits
 from provgraph.server.sandbox import Ended, Sandbox
-from provgraph.server.turns import Turns
-from provgraph.spaces import users
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
 
@@ -58,7 +58,7 @@ class Service:
     async def chore(self, space: Space, user: User, work: Callable[[Space], _T]) -> _T:
         """Do some work on a space in a child process."""
         seconds = self.limits.load_seconds
-        run = partial(self._chores.run, partial(chores.as_user, self.folder, space.name, user.name, work), seconds)
+        run = partial(self._chores.run, partial(child_jobs.as_user, self.folder, space.name, user.name, work), seconds)
         try:
             return await self._chore_turns.run(user.name, run)
         except Ended as ended:
@@ -75,7 +75,7 @@ class Service:
         def run() -> _T:
             for name in {space.name, *others}:
                 self._await_level(self.space(name)._store)
-            return self.queries.run(partial(chores.as_user, self.folder, space.name, user.name, work), seconds)
+            return self.queries.run(partial(child_jobs.as_user, self.folder, space.name, user.name, work), seconds)
 
         try:
             return await self._question_turns.run(user.name, run)

@@ -6,8 +6,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from provgraph.model.errors import ProvgraphError
-from provgraph.storage.configuration import CONFIGURATION_FILE
-from provgraph.storage.connection import APPLICATION_ID
+from provgraph.storage.config import CONFIGURATION_FILE
+from provgraph.storage.sqlite import APPLICATION_ID
 
 LOG_FILE = "store.sqlite"
 GRAPHS, LOCKS = "graphs", "locks"

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provgraph.model.errors import StoreError
-from provgraph.records.declarations import declaration_job
 from provgraph.records.events import Encoded, Header
-from provgraph.storage.connection import Connection
+from provgraph.records.settings import declaration_job
 from provgraph.storage.database import FORMAT_VERSION, TABLES, Database
 from provgraph.storage.locks import PATIENCE
+from provgraph.storage.sqlite import Connection
 
 PRUNE = "prune"  # the kind of the declaration that records a pruning
 CORRECTION = "correction"  # and of one that corrects the record whose id is its name

@@ -13,8 +13,8 @@ from psycopg.conninfo import conninfo_to_dict
 
 from provgraph.model.errors import StoreError
 from provgraph.storage.database import FORMAT_VERSION, TABLES, keep_trying, schema
-from provgraph.storage.engine import Unavailable
 from provgraph.storage.locks import PATIENCE
+from provgraph.storage.oxigraph import Unavailable
 
 _LOG_LOCKS, _GRAPH_LOCKS = 0x70726F76, 0x70726F77
 _TRY_MS = 1500  # the longest that scrubbing waits for a table at a time. Autovacuum gives way after a second

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header, decode
-from provgraph.records.quads import term
+from provgraph.records.provo import term
 from provgraph.records.terms import INDEX, INDEX_GRAPH
 from provgraph.storage.background import Task
-from provgraph.storage.engine import Graphs, Oxigraph
 from provgraph.storage.log import PRUNED, Commit, Entry, Head, Log, chained
+from provgraph.storage.oxigraph import Graphs, Oxigraph
 
 _BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of indexing
 # Of batches. Each load adds files to the engine, which holds writers back if they come faster than it merges them.

@@ -8,15 +8,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
-from provgraph.model.acting import authenticated_user
+from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded
+from provgraph.storage.backends import Parts
 from provgraph.storage.checkpoints import remove_copies
-from provgraph.storage.engine import Damaged, EngineDown, Graphs, Unavailable, can_write
 from provgraph.storage.files import COPIES, LOG_FILE
 from provgraph.storage.log import Commit, Head, Latest, Log
-from provgraph.storage.mending import Mending
-from provgraph.storage.parts import Parts
+from provgraph.storage.oxigraph import Damaged, EngineDown, Graphs, Unavailable, can_write
+from provgraph.storage.recovery import Mending
 from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, marks, watermark
 
 __all__ = ["LOG_FILE", "Indexer", "Snapshot", "Store"]

@@ -6,7 +6,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import provgraph
-from provgraph.lineage.events.resting import resting
+from provgraph.admin.event_retention import resting
 from provgraph.records.events import decode
 from tests.events import DELETED, STREAMING, about, at, change, columns, dataset, event, parent, schema, symlinks
 

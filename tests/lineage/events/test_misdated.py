@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from provgraph.ingest.events import store_events
 from provgraph.readers.openlineage.events import read_event
 from provgraph.records.events import encode_lineage_event, timestamp
-from provgraph.spaces.ingesting import store_events
 from tests.events import about, event, schema, shown
 from tests.support import quads_of
 

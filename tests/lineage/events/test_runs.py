@@ -2,7 +2,7 @@
 
 import json
 
-from provgraph.lineage.events.runs import run_findings
+from provgraph.lineage.runs import run_findings
 from tests.events import STREAMING, at, dataset, event, parent, symlinks
 
 UUID = "0190b2f6-7a00-7000-8000-00000000000a"

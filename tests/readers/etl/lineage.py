@@ -1,9 +1,9 @@
 """Readings as sets of edges that a test can spell out."""
 
+from provgraph.model.lineage import Settings
 from provgraph.model.names import Column
-from provgraph.model.revisions import Settings
-from provgraph.model.shapes import UNKNOWN, Shape
-from provgraph.readers.nearby import Nearby
+from provgraph.model.schemas import UNKNOWN, Shape
+from provgraph.readers.files.companions import Nearby
 from provgraph.readers.registry import Source, reader_for, readers
 
 ARROWS = {"data": "->", "column-control": "?>", "row-control": "#>"}

@@ -1,8 +1,8 @@
-from provgraph.model.revisions import MASKED, Settings
+from provgraph.model.lineage import MASKED, Settings
 from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.embedded_sql import Sql, placeholder
 from provgraph.readers.etl.fields import Node, Origin, blurred, chosen, computed, condition, passed, rows_of
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.grafts import Sql, placeholder
 from provgraph.readers.registry import Source
 from tests.readers.etl.lineage import Ddl, edges, effects, messages
 

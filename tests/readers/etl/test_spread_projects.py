@@ -3,7 +3,7 @@
 import pytest
 
 from provgraph.model.errors import InputError
-from provgraph.readers import archives
+from provgraph.readers.files import archives
 from tests.readers.etl import powercenter_xml as pc
 from tests.readers.etl.lineage import edges, messages, read
 from tests.readers.etl.ssis_xml import SERVER, declared, flow, manager, package, source, target

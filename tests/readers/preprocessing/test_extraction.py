@@ -2,7 +2,7 @@
 
 import pytest
 
-from provgraph.readers.preprocessing.embedded import looks_like_sql
+from provgraph.readers.sql.preprocess.embedded import looks_like_sql
 from tests.support import arrows, write
 
 SHELL = r"""#!/bin/bash

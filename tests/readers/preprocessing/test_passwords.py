@@ -1,6 +1,6 @@
 import pytest
 
-from provgraph.readers.preprocessing.passwords import masked_sql
+from provgraph.readers.sql.preprocess.passwords import masked_sql
 from tests.support import arrows
 
 

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 import provgraph
-from provgraph.readers.preprocessing.lines import aligned
+from provgraph.readers.sql.preprocess.lines import aligned
 from tests.support import arrows, write
 
 RULES = """

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from provgraph.readers.preprocessing.variables import substituted
+from provgraph.readers.sql.preprocess.variables import substituted
 from tests.support import arrows, names, shared
 
 

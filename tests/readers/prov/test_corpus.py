@@ -8,7 +8,7 @@ import pyoxigraph as ox
 import pytest
 from lxml import etree
 
-from provgraph.exports.provdocument import write_documents
+from provgraph.exports.prov.document import write_documents
 from provgraph.model.errors import InputError
 from provgraph.readers.prov.detection import syntax_of
 from provgraph.records.imported.record import decode_document, encode_document

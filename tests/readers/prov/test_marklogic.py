@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from provgraph.readers.prov.marklogic.terms import ML, id_of, iri
+from provgraph.readers.marklogic.terms import ML, id_of, iri
 from tests.readers.prov.samples import PROV, document, edges, relation
 from tests.support import names
 

@@ -5,8 +5,8 @@ import json
 import zipfile
 from xml.sax.saxutils import escape, quoteattr
 
-from provgraph.model.revisions import Settings
-from provgraph.readers.nearby import Nearby
+from provgraph.model.lineage import Settings
+from provgraph.readers.files.companions import Nearby
 from provgraph.readers.registry import Source, reader_for, readers
 from tests.readers.etl.lineage import Ddl
 

@@ -7,8 +7,8 @@ import re
 import pytest
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Settings
-from provgraph.readers.nearby import Nearby
+from provgraph.model.lineage import Settings
+from provgraph.readers.files.companions import Nearby
 from provgraph.readers.registry import Source, readers
 from tests.readers.etl.lineage import Ddl, edges
 from tests.readers.reports import samples

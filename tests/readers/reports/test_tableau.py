@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from provgraph.model.errors import InputError
-from provgraph.readers import archives
+from provgraph.readers.files import archives
 from tests.readers.etl.lineage import edges, effects, messages
 from tests.readers.reports.samples import calculated, data_source, into, read, records, sheet, workbook, zipped
 from tests.support import arrows

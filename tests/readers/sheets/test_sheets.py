@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import provgraph
-from provgraph.model.reports import STORED
+from provgraph.model.load_report import STORED
 from tests.support import arrows, shared
 
 PLAIN = """Source table,Source column,Target table,Target column,Owner

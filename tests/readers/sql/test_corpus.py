@@ -11,11 +11,11 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 
 import provgraph
-from provgraph.model.revisions import Settings
+from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.model.lineage import Settings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader
-from provgraph.readers.sql.detection import detect_dialect
-from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from tests.support import shared
 
 FOLDERS = {"procedures/tsql": "tsql", "procedures/plsql": "oracle", "procedures/plpgsql": "postgres", "hive": "hive"}

@@ -3,8 +3,8 @@ import doctest
 import pytest
 
 from provgraph.readers.sql import tables
-from provgraph.readers.sql.detection import detect_dialect
 from provgraph.readers.sql.dialects import dialect_names, rules_for
+from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from tests.support import arrows
 
 KEEP_CASE = {"clickhouse", "druid", "fabric"}

@@ -2,10 +2,10 @@
 
 import pytest
 
-from provgraph.model.revisions import Settings
+from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.model.lineage import Settings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader
-from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog
 
 STATEMENTS = [
     ("redshift", "COPY t FROM 's3://b/k' CREDENTIALS 'aws_access_key_id=A;aws_secret_access_key=HUSH'"),

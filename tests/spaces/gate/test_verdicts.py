@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 import provgraph
-from provgraph.exports.differences import FORMATS
+from provgraph.exports.text.diff import FORMATS
 from tests.support import shared, write
 
 DDL = "CREATE TABLE rides (id int, cents bigint, note varchar(20));"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import provgraph
-from provgraph.spaces.tasks.variables import task_to_run
+from provgraph.ingest.tasks.variables import task_to_run
 from tests.support import in_process, write
 
 COLUMNS = ["a", "b", "c", "d"]

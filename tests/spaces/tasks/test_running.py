@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import provgraph
-from provgraph.model.acting import authenticated_user
+from provgraph.model.current_user import authenticated_user
 from tests.support import arrows, write
 
 FILES = {

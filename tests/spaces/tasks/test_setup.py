@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import provgraph
-from provgraph.spaces.tasks.sources import chooser
+from provgraph.ingest.tasks.sources import chooser
 from tests.support import arrows, write
 
 SETUP = """

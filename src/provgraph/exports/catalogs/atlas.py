@@ -9,7 +9,7 @@ from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import conditions, json_array, standing
 from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import Excerpt, JobName, Listed, Portion
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL
 from provgraph.records.terms import digest
 
 _NOT_IN_LABELS = re.compile("[^A-Za-z0-9_-]")

@@ -9,9 +9,9 @@ from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import conditions, is_identity, json_array, listing, remarked, standing
 from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import TABLES, Excerpt, JobName, Listed, Portion
-from provgraph.model.answers import Edge
 from provgraph.model.errors import UsageError
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
+from provgraph.model.results import Edge
 from provgraph.records.terms import digest
 
 _ENVIRONMENTS = ("PROD", "DEV", "TEST", "QA", "UAT", "STG", "PRE", "NON_PROD", "EI", "CORP", "RVW", "SANDBOX")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from provgraph.exports.catalogs.places import Places
 from provgraph.lineage.excerpts.portions import Excerpt, Portion, job_of
 from provgraph.lineage.excerpts.statements import portion_statements
-from provgraph.model.revisions import DATA, SEMANTIC
-from provgraph.records.quads import term, write_quads
+from provgraph.model.lineage import DATA, SEMANTIC
+from provgraph.records.provo import term, write_quads
 from provgraph.records.statements import Typed, Value
 from provgraph.records.terms import CURRENT_GRAPH, ID, PG, PROV, RDF, RDFS, Iri, mint
 

@@ -9,11 +9,11 @@ from provgraph.exports.catalogs.places import Places
 from provgraph.exports.catalogs.wording import is_identity, remarked
 from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import Excerpt, JobName, Listed, Portion
-from provgraph.model.answers import Edge
 from provgraph.model.events import EDGES_FACET
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, MASKED, ROW_CONTROL, SEMANTIC
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, MASKED, ROW_CONTROL, SEMANTIC
+from provgraph.model.results import Edge
 from provgraph.model.version import VERSION
-from provgraph.records import origins
+from provgraph.records import export_marks
 from provgraph.records.terms import digest
 
 _PRODUCER = f"urn:provgraph:{VERSION}"
@@ -47,7 +47,7 @@ def _events(portion: Portion, job: JobName, places: Places, time: str, origin: s
         output["facets"] |= _facet("columnLineage", columns)
     output["facets"] |= _facet(EDGES_FACET, {"edges": [_exact(edge, portion, places) for edge in portion.edges]})
     states = {edge.run_state for edge in portion.edges}
-    mark = {"facets": {origins.NAME: {"origin": origin, "_producer": _PRODUCER, "_schemaURL": _RUN_FACET}}}
+    mark = {"facets": {export_marks.NAME: {"origin": origin, "_producer": _PRODUCER, "_schemaURL": _RUN_FACET}}}
     yield {"eventType": "START", "run": (mark if origin else {}) | identity, **event}
     yield {
         "eventType": _ENDINGS.get(states.pop(), "RUNNING") if len(states) == 1 else "COMPLETE",

@@ -6,8 +6,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from provgraph.exports.formats import Form
+from provgraph.index.namespaces import Mappings
 from provgraph.lineage.excerpts.portions import TABLES, Excerpt, JobName, Listed
-from provgraph.lineage.mappings import Mappings
 from provgraph.model.connections import database_kind
 from provgraph.model.events import Ref
 from provgraph.model.names import Name
@@ -25,7 +25,7 @@ _EXPORTER = "provgraph"
 _NAMED = 3  # datasets in a warning
 
 
-class Place(NamedTuple):
+class CatalogLocation(NamedTuple):
     platform: str  # for OpenLineage, the namespace
     environment: str
     name: str
@@ -69,7 +69,7 @@ class Places:
             advice = f"Among them: {', '.join(examples)}. If they are the same, bind their namespaces to one."
             warnings.warn(f"{message} {advice}", stacklevel=2)
 
-    def of(self, dataset: Listed) -> Place:
+    def of(self, dataset: Listed) -> CatalogLocation:
         place = self._plain(dataset)
         if self._identity(place) in self._shared or is_marked(place.name):  # a reader hides one mark
             return place._replace(name=marked(place.name, digest(dataset.id)))
@@ -100,18 +100,20 @@ class Places:
     def _key(self, job: JobName, name: str) -> int:
         return hash((self.job_namespace(job) if self._format == "openlineage" else "", name))
 
-    def _identity(self, place: Place) -> int:
+    def _identity(self, place: CatalogLocation) -> int:
         if self._format == "openlineage":
             return hash(bare_dataset(Ref(place.platform, place.name)).name)
         return hash((place.platform, place.environment, place.name))
 
-    def _plain(self, dataset: Listed) -> Place:
+    def _plain(self, dataset: Listed) -> CatalogLocation:
         namespace = dataset.namespace
         own, others = (self._given.get(key, ("", "")) for key in (namespace, _EVERY))
         given, environment = own[0] or others[0], own[1] or others[1] or self._environment
         environment = _ENVIRONMENTS.get(environment, environment)
         if self._format == "openlineage":
-            return Place(given or namespace, environment, ".".join(self._full(dataset)) if given else dataset.name)
+            return CatalogLocation(
+                given or namespace, environment, ".".join(self._full(dataset)) if given else dataset.name
+            )
         kind = given or self._mappings.declared.get(namespace, {}).get("type") or namespace
         platform = database_kind(scheme(kind)) if "://" in kind or kind != given else given
         platform = re.sub(r"[^\w.-]+", "-", _PLATFORMS.get(platform, platform))
@@ -120,7 +122,7 @@ class Places:
         name = ".".join(part.lower() if folded and part not in cased else part for part in self._full(dataset))
         if platform in _BUCKETS and "://" in namespace:
             name = f"{namespace.partition('://')[2].rstrip('/')}/{name.lstrip('/')}"
-        return Place(platform, environment, name, folded, cased)
+        return CatalogLocation(platform, environment, name, folded, cased)
 
     def _full(self, dataset: Listed) -> tuple[str, ...]:
         """A table's name with its database and schema, where its namespace declares them."""

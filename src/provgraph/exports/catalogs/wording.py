@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from provgraph.model.answers import Edge
-from provgraph.model.revisions import COPY, DATA
+from provgraph.model.lineage import COPY, DATA
+from provgraph.model.results import Edge
 
 
 def is_identity(edge: Edge) -> bool:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from provgraph.exports.branches import STOPS
 from provgraph.exports.diagram.folding import Diagram
-from provgraph.exports.plain import printable
+from provgraph.exports.text.branches import STOPS
+from provgraph.exports.text.plain import printable
 from provgraph.lineage.outlines import basis_of
-from provgraph.model.answers import ASSUMED, Node, TraceData
+from provgraph.model.results import ASSUMED, Node, TraceData
 
 EDGE_HEADER = ("source", "target", "kind", "basis", "job", "line", "expression")
 

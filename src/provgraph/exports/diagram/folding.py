@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from provgraph.exports.branches import braced
 from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch, Table
-from provgraph.exports.plain import counted
-from provgraph.lineage.legs import Link
-from provgraph.model.answers import Node
-from provgraph.model.fields import with_field
-from provgraph.model.revisions import DATA
+from provgraph.exports.text.branches import braced
+from provgraph.exports.text.plain import counted
+from provgraph.lineage.walk_edges import Link
+from provgraph.model.field_paths import with_field
+from provgraph.model.lineage import DATA
+from provgraph.model.results import Node
 
 LEVELS = ("auto", "models", "tables", "columns")
 MOST_BOXES = 300  # however many are asked for: the time that a layout takes grows faster than they do

@@ -8,10 +8,10 @@ from operator import attrgetter
 from provgraph.exports.diagram.folding import Arrow, Box, Part
 from provgraph.exports.diagram.layout import Frame
 from provgraph.exports.markup import safe
-from provgraph.exports.plain import counted, printable
-from provgraph.model.answers import ASSUMED
+from provgraph.exports.text.plain import counted, printable
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.model.names import some
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
+from provgraph.model.results import ASSUMED
 
 HEAD, ROW = 46, 24
 INK, MUTED, ACCENT = "#17223b", "#586480", "#1d4fc4"

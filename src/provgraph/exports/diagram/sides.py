@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from provgraph.exports.diagram.sketch import Describer, Sketch, model_id, model_label
-from provgraph.model.answers import Node
+from provgraph.model.results import Node
 
 ORIGIN = "origin"  # the id of the groups that hold the origin's dataset
 

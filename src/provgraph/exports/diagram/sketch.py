@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from provgraph.lineage.legs import Link
 from provgraph.lineage.outlines import Outline
-from provgraph.model.answers import Node
-from provgraph.model.revisions import DATA
+from provgraph.lineage.walk_edges import Link
+from provgraph.model.lineage import DATA
+from provgraph.model.results import Node
 from provgraph.records.terms import by_dataset, digest, is_column
 
 CONTROL = "control"  # the side of what is in a sketch only because it controls an object that someone chose

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from math import inf
 from statistics import fmean
 
-from provgraph.exports import unread
 from provgraph.exports.diagram import shapes
 from provgraph.exports.diagram.folding import MOST_BOXES, MOST_ROWS, Box, Diagram, Part
 from provgraph.exports.diagram.layout import Frame, Layout, Pair, lay_out
 from provgraph.exports.diagram.shapes import HEAD, INK, MUTED, ROW, text_width
 from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import safe
-from provgraph.exports.plain import counted, shortened
-from provgraph.model.answers import ASSUMED
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL
+from provgraph.exports.text import unread
+from provgraph.exports.text.plain import counted, shortened
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL
+from provgraph.model.results import ASSUMED
 
 _GROUPED = "Some objects are grouped, with counts. CSV and JSON list them all."
 _REFERENCES = "would break without an object here, yet no edge shows it. The tree and JSON list them."

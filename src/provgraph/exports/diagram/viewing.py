@@ -12,10 +12,10 @@ from provgraph.exports.diagram.contents import EDGE_HEADER, Contents
 from provgraph.exports.diagram.folding import PAPER, Diagram
 from provgraph.exports.diagram.sketch import Sketch
 from provgraph.exports.markup import html_table, safe
-from provgraph.exports.plain import counted
+from provgraph.exports.text.plain import counted
 from provgraph.lineage.outlines import outline_of
-from provgraph.model.answers import TraceData, edge_name
-from provgraph.model.revisions import COLUMN_CONTROL, ROW_CONTROL
+from provgraph.model.lineage import COLUMN_CONTROL, ROW_CONTROL
+from provgraph.model.results import TraceData, edge_name
 
 VIEWER = Path(__file__).parent  # which holds the scripts and style sheets
 _WITHOUT_SCRIPTS = 1000  # edges in the table that a mail program's preview shows

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from provgraph.lineage.cards import Card
+from provgraph.index.cards import Card
 from provgraph.lineage.templates import pairs, run
-from provgraph.records.runs.names import document_of, number_of, numbered
+from provgraph.records.documents.names import document_of, number_of, numbered
 from provgraph.records.terms import PG, RDFS
-from provgraph.storage.engine import Graphs
+from provgraph.storage.oxigraph import Graphs
 
 
 def latest_versions(graphs: Graphs, documents: Iterable[str] | None = None) -> dict[str, tuple[str, str, str]]:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import pairs, run
-from provgraph.model.answers import Edge, edge_between
-from provgraph.model.revisions import DATA
+from provgraph.model.lineage import DATA
+from provgraph.model.results import Edge, edge_between
 from provgraph.records.terms import PG, dataset_iri
 
 

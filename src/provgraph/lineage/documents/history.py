@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.model.answers import Change, Explanation, Process, Step
-from provgraph.model.paths import overlap
-from provgraph.model.runs import Json, Match, Property, Removal, Version, Write
+from provgraph.model.pipeline_events import Json, Match, Property, Removal, Version, Write
+from provgraph.model.property_paths import overlap
+from provgraph.model.results import Change, ExplainedStep, Explanation, Process
+from provgraph.records.documents.names import document_of, version_iri
 from provgraph.records.events import decode
-from provgraph.records.runs.names import document_of, version_iri
 from provgraph.records.terms import dataset_iri
 from provgraph.storage.store import Snapshot
 
@@ -66,13 +66,15 @@ def explain_document(snapshot: Snapshot, objects: Objects, iri: str) -> Explanat
     if not isinstance(write, Write):
         return Explanation(one.name, [])
     sources = [_shown(source, write.version) for source in write.sources]
-    steps = [Step("source", "value", source, None, None, None, []) for source in sources]
+    steps = [ExplainedStep("source", "value", source, None, None, None, []) for source in sources]
     for own in _properties(write, one.column):
         details: dict[str, object] = {"rule": own.rule} if own.rule is not None else {}
         if own.value is not None:
             details["value"] = json.loads(own.value) if isinstance(own.value, Json) else own.value
         details |= {"attributes": dict(own.attributes)} if own.attributes else {}
-        steps.append(Step("property", "value", "; ".join(_paths(write, own)), own.name, None, None, [], details))
+        steps.append(
+            ExplainedStep("property", "value", "; ".join(_paths(write, own)), own.name, None, None, [], details)
+        )
     steps += _matches(snapshot, write) if write.merged else ()
     operation = write.step.type if write.step else "merging"
     step = write.step.name if write.step else None
@@ -82,7 +84,7 @@ def explain_document(snapshot: Snapshot, objects: Objects, iri: str) -> Explanat
     return Explanation(one.name, [process])
 
 
-def _matches(snapshot: Snapshot, merge: Write) -> Iterator[Step]:
+def _matches(snapshot: Snapshot, merge: Write) -> Iterator[ExplainedStep]:
     """Why the sources were taken for one."""
     found = {match for _, match in run(snapshot.graphs, "index/matches", "version", map(version_iri, merge.sources))}
     entries = filter(None, (snapshot.log.entry(snapshot.space, match) for match in found))
@@ -91,7 +93,7 @@ def _matches(snapshot: Snapshot, merge: Write) -> Iterator[Step]:
         if isinstance(match, Match) and set(match.versions) <= set(merge.sources):
             pair = " and ".join(_shown(version, merge.version) for version in match.versions)
             details = {"score": match.score, "rules": dict(match.rules) or None, "action": match.action}
-            yield Step(
+            yield ExplainedStep(
                 "match",
                 "rows",
                 pair,

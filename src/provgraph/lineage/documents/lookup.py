@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from provgraph.index.documents import document_key
+from provgraph.index.rows import search_key
 from provgraph.lineage.documents.cards import latest_versions
-from provgraph.lineage.documents.indexing import document_key
-from provgraph.lineage.index import search_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.errors import UnknownNameError
-from provgraph.model.paths import segments
-from provgraph.records.runs.names import in_version, number_of, property_iri
+from provgraph.model.property_paths import segments
+from provgraph.records.documents.names import in_version, number_of, property_iri
 from provgraph.records.terms import dataset_iri
 
 _MAX_SPLITS = 50

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from provgraph.lineage.cards import Card
-from provgraph.lineage.legs import (
+from provgraph.index.cards import Card
+from provgraph.lineage.walk import Walk
+from provgraph.lineage.walk_edges import (
     COLUMN,
     OWNER,
     TABLE,
@@ -18,10 +19,9 @@ from provgraph.lineage.legs import (
     legs_of,
     reachable,
 )
-from provgraph.lineage.walk import Walk
-from provgraph.model.paths import end_alike, overlap
-from provgraph.model.revisions import DATA
-from provgraph.records.runs.names import document_of, in_version, is_versioned, number_of
+from provgraph.model.lineage import DATA
+from provgraph.model.property_paths import end_alike, overlap
+from provgraph.records.documents.names import document_of, in_version, is_versioned, number_of
 from provgraph.records.terms import dataset_iri, is_column
 
 # More ways in which a version is reached, each for the sake of a property.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from provgraph.model.answers import Edge
 from provgraph.model.names import Column, Name
+from provgraph.model.results import Edge
 from provgraph.records.terms import dataset_iri, object_iri
 
 TABLES = ("table", "view", "dataset")

@@ -6,23 +6,23 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from provgraph.lineage import index
-from provgraph.lineage.datasets import KINDS
-from provgraph.lineage.declarations import declared
+from provgraph.index import rows
+from provgraph.index.datasets import KINDS
+from provgraph.index.namespaces import KIND
+from provgraph.index.settings import declared
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.documents.edges import document_edges
 from provgraph.lineage.edges import detailed
 from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion, listed, portions_of
 from provgraph.lineage.excerpts.setting import environment, setting_of
-from provgraph.lineage.mappings import KIND
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.model.answers import Edge, Object, TraceData, edge_between
-from provgraph.model.revisions import DATA
+from provgraph.model.lineage import DATA
+from provgraph.model.results import Edge, Object, TraceData, edge_between
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.events import timestamp
-from provgraph.records.runs.names import is_versioned
 from provgraph.records.terms import ID, PROV, dataset_iri
-from provgraph.storage.engine import Graphs
+from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Snapshot
 
 _PAGE = 100  # datasets
@@ -41,7 +41,7 @@ class _JobObjects(Objects):
         super().__init__(graphs)
         self._jobs = jobs
 
-    def writings(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, index.Writing]]:
+    def writings(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, rows.Writing]]:
         return [one for one in super().writings(datasets) if self._jobs is None or one[1]["job"] in self._jobs.iris]
 
     def wrote(self, version: str) -> bool:
@@ -103,7 +103,7 @@ def _portions(graphs: Graphs, iris: Sequence[str], jobs: _Jobs | None) -> Iterat
         objects = _JobObjects(graphs, jobs)
         edges = _edges(objects, page)
         said = defaultdict(list)
-        for iri, mention in index.mentions(graphs, page):
+        for iri, mention in rows.mentions(graphs, page):
             said[iri].append(mention)
         sources = {iri: listed(iri, card, card["columns"]) for iri, card in objects.cards.items()}
         datasets = (_exactly(sources[iri], said[iri]) if said[iri] else sources[iri] for iri in page)
@@ -119,9 +119,9 @@ def _with_left_out(graphs: Graphs, iris: Sequence[str], jobs: _Jobs) -> Iterator
             yield portion._replace(sources=whole.sources, left_out=[edge for edge in whole.edges if edge not in kept])
 
 
-def _exactly(dataset: Listed, mentions: list[index.Mention]) -> Listed:
+def _exactly(dataset: Listed, mentions: list[rows.Mention]) -> Listed:
     """With the keys and symlinks that its card does not hold."""
-    keys = {iri: index.column_key(one, iri) for one in mentions for iri in one["columns"]}
+    keys = {iri: rows.column_key(one, iri) for one in mentions for iri in one["columns"]}
     origins = (one["origin"] for one in mentions if "origin" in one)
     paths = {(one["shown_in"], one["parts"][-1]) for one in origins if one["key"][:2] == ["", "file"]}
     return replace(

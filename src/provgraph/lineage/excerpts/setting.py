@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from provgraph.lineage.declarations import declared
+from provgraph.index.settings import declared
 from provgraph.lineage.objects import Objects
-from provgraph.model.answers import Object
+from provgraph.model.results import Object
 from provgraph.records.terms import dataset_iri
-from provgraph.storage.engine import Graphs
+from provgraph.storage.oxigraph import Graphs
 
 _OUTLINE = ("namespace", "parts", "type", "version", "latest", "tags", "owners")
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
-from provgraph.model.answers import Edge, full_name
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.model.names import DATASET_TYPES
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
+from provgraph.model.results import Edge, full_name
 from provgraph.records.attributes import compact_json, described
-from provgraph.records.quads import term
-from provgraph.records.runs.names import is_versioned
+from provgraph.records.documents.names import is_versioned
+from provgraph.records.provo import term
 from provgraph.records.statements import LABEL, TYPE, Attributes, Statement
 from provgraph.records.terms import CURRENT_GRAPH, PG, RDF, Iri, mint
 

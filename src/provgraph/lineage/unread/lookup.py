@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from provgraph.lineage.cards import Card
-from provgraph.lineage.index import JobState, entries, job_states, search_key
+from provgraph.index.cards import Card
+from provgraph.index.rows import JobState, entries, job_states, search_key
+from provgraph.index.unread import PackedMention, name_key, part_digest
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.lineage.unread.indexing import PackedMention, name_key, part_digest
 from provgraph.model.unread import UnreadFile
-from provgraph.records.runs.names import is_versioned
+from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
-from provgraph.storage.engine import Graphs
+from provgraph.storage.oxigraph import Graphs
 
 _NEVER_NAMED = ("result", "report", "term")  # no other file can read or write these by name
 _BUILT_IN_SCHEMAS = ("public", "dbo", "main", "default")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from provgraph.lineage import traces
+from provgraph.lineage import trace
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.unread.lookup import has_unread, mentioning
-from provgraph.model.revisions import DATA
+from provgraph.model.lineage import DATA
 from provgraph.model.unread import UnreadFile
 
 
@@ -15,7 +15,7 @@ def between(objects: Objects, first: str, second: str, control: str, certain: bo
         return []
 
     def reached(origin: str, upstream: bool) -> Iterable[str]:
-        return traces.reach(objects, origin, upstream, control, None, None, DATA, False, certain=certain).nodes.depths
+        return trace.reach(objects, origin, upstream, control, None, None, DATA, False, certain=certain).nodes.depths
 
     iris = {first, second}
     for source, target in ((first, second), (second, first)):

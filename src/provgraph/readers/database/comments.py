@@ -12,13 +12,13 @@ from sqlglot import Token, TokenType, exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Reading
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import Reading
-from provgraph.model.shapes import Catalog
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.text import decode
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import Rules, rules_for
 from provgraph.readers.sql.tables import Tables
-from provgraph.readers.text import decode
 
 _STRINGS = (
     TokenType.STRING,

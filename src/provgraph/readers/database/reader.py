@@ -4,8 +4,8 @@ import json
 from collections.abc import Set
 from dataclasses import replace
 
-from provgraph.model.revisions import Definition, Reading, Settings, StatementReport
-from provgraph.model.shapes import GENERATED, Catalog
+from provgraph.model.lineage import Definition, Reading, Settings, StatementReport
+from provgraph.model.schemas import GENERATED, Catalog
 from provgraph.readers.registry import Source
 
 EDITION = "1"

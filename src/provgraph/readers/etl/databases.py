@@ -10,9 +10,10 @@ from sqlglot import exp
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
 from provgraph.model.evidence import STATED
+from provgraph.model.lineage import Definition, Reading, Settings
 from provgraph.model.names import DEFAULT_NAMESPACE, FACT, Column, Name, routine_name
-from provgraph.model.revisions import Definition, Reading, Settings
-from provgraph.model.shapes import UNKNOWN, Shape, altered
+from provgraph.model.schemas import UNKNOWN, Shape, altered
+from provgraph.readers.etl.embedded_sql import ROW, Graft, Sql
 from provgraph.readers.etl.fields import (
     EXPRESSION,
     Gap,
@@ -28,11 +29,10 @@ from provgraph.readers.etl.fields import (
     unknown_rows,
 )
 from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.etl.grafts import ROW, Graft, Sql
 from provgraph.readers.etl.resolver import Write
-from provgraph.readers.preprocessing import reader as sql_reader
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.preprocess import reader as sql_reader
 from provgraph.readers.sql.tables import Tables
 
 _PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|`([^`]+)`|((?:\$\{[^}]*\}|[^.])+)')

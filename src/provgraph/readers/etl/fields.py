@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from provgraph.model.lineage import COPY
 from provgraph.model.names import Name
-from provgraph.model.revisions import COPY
 
 EXACT = "exact"
 ASSUMED = "assumed"  # its sources count only if a convention holds

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Call, Definition, Problem, Process, ProcessStep, Reading, StatementReport
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import Call, Definition, Problem, Process, Reading, StatementReport, Step
+from provgraph.model.schemas import Catalog
 from provgraph.model.secrets import MASK, bare_address, is_secret, masked_text
-from provgraph.model.shapes import Catalog
 from provgraph.readers.etl.fields import OPAQUE, PRESENT, Gap, Node, Rows, leaf, rows_of
 from provgraph.readers.etl.resolver import Write, resolve
 from provgraph.readers.registry import Source
@@ -167,7 +167,7 @@ def _status(problems: Sequence[Problem]) -> str:
     return "partial" if statuses - {_MISSING} else _MISSING if statuses else "success"
 
 
-def _without_passwords(step: Step) -> Step:
+def _without_passwords(step: ProcessStep) -> ProcessStep:
     if is_secret(step.name, step.text.strip("'\"")) and not step.reads and not step.after:  # a constant
         return step._replace(text=MASK)
     return step._replace(text=masked_text(step.text))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import COPY, MASKED
+from provgraph.model.lineage import COPY, MASKED
 from provgraph.model.secrets import masked_text
 from provgraph.readers.etl.fields import Node, Origin, blurred, chosen, computed
 from provgraph.readers.etl.findings import Findings

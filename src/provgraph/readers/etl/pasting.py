@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from provgraph.readers.etl.embedded_sql import Sql, placeholder
 from provgraph.readers.etl.fields import Node, computed, has_sources
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.grafts import Sql, placeholder
 
 _FORM = re.compile(r"\$\{\w+\}")
 _PLACE = re.compile(

@@ -4,8 +4,18 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from provgraph.model.lineage import (
+    COLUMN_CONTROL,
+    COPY,
+    DATA,
+    MASKED,
+    ROW_CONTROL,
+    Process,
+    ProcessEdge,
+    ProcessStep,
+    Reference,
+)
 from provgraph.model.names import Name
-from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Link, Process, Reference, Step
 from provgraph.readers.etl.fields import ASSUMED, EXACT, EXPRESSION, OPAQUE, PRESENT, Node
 
 MAX_STEPS_PER_EDGE = 10
@@ -116,10 +126,10 @@ class _Edges:
         known = self._found.setdefault((source, target, kind, extent), {})
         known.update((step, None) for step in steps if step is not None and len(known) < MAX_STEPS_PER_EDGE)
 
-    def links(self, positions: Mapping[Node, int]) -> tuple[Link, ...]:
+    def links(self, positions: Mapping[Node, int]) -> tuple[ProcessEdge, ...]:
         firm = [key[:3] for key in self._found if key[3] in (EXACT, OPAQUE)]
         reached = {(source.whole(), end) for source, target, _ in firm for end in (target, target.whole())}
-        links: dict[tuple[Name, Name, str], Link] = {}
+        links: dict[tuple[Name, Name, str], ProcessEdge] = {}
         for (source, target, kind, extent), nodes in self._found.items():
             if extent == PRESENT and (source == target.whole() or (source, target) in reached):
                 continue
@@ -128,13 +138,13 @@ class _Edges:
                 steps = tuple(dict.fromkeys(positions[node] for node in nodes if node in positions))
                 between_columns = kind == DATA and source.column is not None and target.column is not None
                 effect = self._effects[source, target] if between_columns else ""
-                links[source, target, kind] = Link(
+                links[source, target, kind] = ProcessEdge(
                     source, target, kind, steps, extent == OPAQUE, effect, extent == ASSUMED
                 )
         for one, other, kind, extent in sorted(self._found, key=lambda edge: edge[3] == ASSUMED):
             source, target = one.whole(), other.whole()
             if kind == DATA and extent != PRESENT and source != target:
-                links.setdefault((source, target, DATA), Link(source, target, DATA, assumed=extent == ASSUMED))
+                links.setdefault((source, target, DATA), ProcessEdge(source, target, DATA, assumed=extent == ASSUMED))
         return tuple(links.values())
 
 
@@ -194,7 +204,7 @@ def _in_flow_order(last: Iterable[Node]) -> Iterator[tuple[Node, _Near]]:
             pending += [(node, True), *((step, False) for step in reversed(found[node].steps))]
 
 
-def _steps(written: Mapping[Node, Mapping[Name, None]]) -> tuple[tuple[Step, ...], dict[Node, int]]:
+def _steps(written: Mapping[Node, Mapping[Name, None]]) -> tuple[tuple[ProcessStep, ...], dict[Node, int]]:
     ordered = list(_in_flow_order(written))
     positions = {node: position for position, (node, _) in enumerate(ordered)}
     steps = []
@@ -205,5 +215,7 @@ def _steps(written: Mapping[Node, Mapping[Name, None]]) -> tuple[tuple[Step, ...
         if way and role == EXPRESSION:
             scope = f"{scope}, by way of {', '.join(way)}"
         after = tuple(positions[step] for step in near.steps if step is not node)
-        steps.append(Step(role, text, line, scope, name, tuple(near.sources), after, tuple(written.get(node, ()))))
+        steps.append(
+            ProcessStep(role, text, line, scope, name, tuple(near.sources), after, tuple(written.get(node, ())))
+        )
     return tuple(steps), positions

@@ -11,8 +11,8 @@ from io import BytesIO
 from typing import IO, BinaryIO, NamedTuple, cast
 
 from provgraph.model.errors import InputError
+from provgraph.readers.files.text import decode, guessed_encoding
 from provgraph.readers.openlineage.events import MAX_BYTES, TOO_DEEP
-from provgraph.readers.text import decode, guessed_encoding
 
 _GZIP = b"\x1f\x8b"
 _PIECE = 2**20

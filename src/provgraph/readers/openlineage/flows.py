@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from provgraph.model.events import Flow, Ref
-from provgraph.model.revisions import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC, UNMASKED
+from provgraph.model.lineage import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC, UNMASKED
 from provgraph.readers.openlineage.values import At
 
 _OF_ONE_COLUMN = ("CONDITIONAL", "WINDOW")

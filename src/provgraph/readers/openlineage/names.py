@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from provgraph.model.events import Ref
+from provgraph.model.lineage import Process
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import Process
 
 _FILE_SYSTEMS = {"file", "s3", "s3a", "s3n", "gs", "hdfs", "dbfs", "abfs", "abfss", "wasb", "wasbs", "ftp", "sftp"}
 # Where two spellings cannot be two objects. Elsewhere names stay as they are sent.

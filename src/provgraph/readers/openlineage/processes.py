@@ -6,8 +6,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from provgraph.model.events import EDGES_FACET, Flow, Ref
+from provgraph.model.lineage import DATA, Process, ProcessEdge, ProcessStep, either_effect, stands_apart
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, Link, Process, Step, either_effect, stands_apart
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.work import Work
 
@@ -67,7 +67,7 @@ def _inferred(ref: Ref, work: Work, names: Names, parsed: Parsed) -> Iterator[Fl
 
 
 def _with_datasets(
-    ref: Ref, flows: Sequence[Flow], names: Names, explained: dict[_Key, tuple[Link, Process]]
+    ref: Ref, flows: Sequence[Flow], names: Names, explained: dict[_Key, tuple[ProcessEdge, Process]]
 ) -> Iterator[Flow]:
     """A dataset-level edge stands beside column edges. It is opaque where nothing tells of the columns."""
     mapped = {flow.source: None for flow in flows if flow.kind == DATA and flow.target_field is not None}
@@ -89,7 +89,7 @@ def _process(
     operation: str,
     basis: str,
     names: Names,
-    explained: dict[_Key, tuple[Link, Process]],
+    explained: dict[_Key, tuple[ProcessEdge, Process]],
 ) -> Process:
     grouped: defaultdict[tuple[_Key, bool, tuple[str, str]], list[Flow]] = defaultdict(list)
     for flow in flows:
@@ -115,13 +115,13 @@ def _process(
             reads[place][source] = None
         worded = tuple(place for place, (_, text) in zip(places, dict.fromkeys(said), strict=True) if text)
         opaque, assumed = any(flow.opaque for flow in alike), all(flow.assumed for flow in alike)
-        links.append(Link(source, target, kind, worded, opaque, effect, assumed, *paths))
+        links.append(ProcessEdge(source, target, kind, worded, opaque, effect, assumed, *paths))
     return Process(
         operation,
         1,
         (names.of(ref),),
         tuple(
-            Step(role, text, 1, reads=tuple(reads[place]), writes=(target,))
+            ProcessStep(role, text, 1, reads=tuple(reads[place]), writes=(target,))
             for (role, text, target), place in steps.items()
         ),
         tuple(links),
@@ -129,7 +129,7 @@ def _process(
     )
 
 
-def _is_whole(link: Link) -> bool:
+def _is_whole(link: ProcessEdge) -> bool:
     """Return whether what it does to a value holds for its columns, and not only for fields of them."""
     return not (link.source_field or link.target_field)
 

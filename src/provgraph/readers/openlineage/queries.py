@@ -11,9 +11,9 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError, ProvgraphError, UsageError
 from provgraph.model.events import Query, Ref
+from provgraph.model.lineage import Process, Reading, Settings
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import Process, Reading, Settings
-from provgraph.model.shapes import UNKNOWN, Shape
+from provgraph.model.schemas import UNKNOWN, Shape
 from provgraph.readers.openlineage.known import Known, Parts, Resolver
 from provgraph.readers.openlineage.names import Names, scheme
 from provgraph.readers.openlineage.processes import Parsed

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from provgraph.model.events import EventShape, Flow, Query, Ref
+from provgraph.model.lineage import Process
 from provgraph.model.names import Dataset
-from provgraph.model.revisions import Process
 from provgraph.readers.openlineage.known import Known, Resolver, known_from
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.processes import Parsed, processes_into

@@ -12,7 +12,7 @@ from provgraph.model.secrets import (
     may_hold_secrets,
     suggests_a_secret,
 )
-from provgraph.readers.preprocessing.passwords import masked_sql
+from provgraph.readers.sql.preprocess.passwords import masked_sql
 
 MAX_LENGTH = 500_000  # of a text that is parsed, or searched for secrets
 LEFT_OUT = f"{MASK} (over {MAX_LENGTH:,} characters that may hold secrets)"

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from provgraph.model.lineage import ROW_CONTROL, Process, ProcessStep, Reading, Reference
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import ROW_CONTROL, Process, Reading, Reference, Step
-from provgraph.model.shapes import Catalog, Shape
+from provgraph.model.schemas import Catalog, Shape
 
 
 @dataclass(slots=True)
@@ -73,7 +73,7 @@ def with_keys(reading: Reading, table: Dataset, names: Iterable[str], text: str,
         known = {link.source for link in process.links if link.kind == ROW_CONTROL and link.target == table.name}
         if not (added := {link.source: link for link in links if link.source not in known}):
             return process
-        step = Step("where", text, line, reads=tuple(added), writes=(table.name,))
+        step = ProcessStep("where", text, line, reads=tuple(added), writes=(table.name,))
         control = (
             link._replace(target=table.name, kind=ROW_CONTROL, steps=(len(process.steps),), effect="", target_field="")
             for link in added.values()

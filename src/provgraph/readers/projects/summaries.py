@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from provgraph.model.errors import InputError
-from provgraph.readers.nearby import Nearby
+from provgraph.readers.files.companions import Nearby
 
 _PREFIX = "provgraph-"
 # The module that makes each kind of summary, with its function `summarised(nearby, arguments)`.

@@ -4,7 +4,7 @@ import codecs
 import re
 
 from provgraph.model.errors import InputError
-from provgraph.readers.text import decode
+from provgraph.readers.files.text import decode
 
 PROV_JSONLD = "openprovenance.org/prov-jsonld/context"
 _HEAD = 2**16

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 from provgraph.model.errors import InputError
 from provgraph.model.prov import ID, PG, Document, Literal, Statement
+from provgraph.readers.files.text import decode
+from provgraph.readers.marklogic.jobs import is_job_document, read_job_document
+from provgraph.readers.marklogic.records import is_marklogic, read_record
 from provgraph.readers.prov import json_text, safe_xml, triples
 from provgraph.readers.prov.detection import PROV_JSONLD, encoding_of, syntax_of
 from provgraph.readers.prov.json_text import Members
 from provgraph.readers.prov.library import read_with_prov
-from provgraph.readers.prov.marklogic.jobs import is_job_document, read_job_document
-from provgraph.readers.prov.marklogic.records import is_marklogic, read_record
 from provgraph.readers.prov.names import Scope, unescaped
 from provgraph.readers.prov.own_xml import MARK, OwnXmlReader
 from provgraph.readers.prov.provjson import read_json
 from provgraph.readers.prov.provo import read_graphs
 from provgraph.readers.prov.provxml import XmlReader
-from provgraph.readers.text import decode
 
 
 def read_document(content: bytes, scope: Scope, encoding: str | None = None) -> Document:

@@ -2,8 +2,8 @@
 
 from collections.abc import Set
 
-from provgraph.model.revisions import Reading, Settings
-from provgraph.model.shapes import Catalog
+from provgraph.model.lineage import Reading, Settings
+from provgraph.model.schemas import Catalog
 from provgraph.readers.prov.detection import syntax_of
 from provgraph.readers.registry import Source
 

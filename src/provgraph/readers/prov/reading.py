@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from provgraph.model.lineage import Problem, Reading
 from provgraph.model.names import Dataset, Name
 from provgraph.model.prov import KINDS, LABEL, LOCATION, PG, PROV, ROLE, TYPE, VALUE, Document
-from provgraph.model.revisions import Problem, Reading
-from provgraph.model.shapes import Catalog
+from provgraph.model.schemas import Catalog
+from provgraph.readers.marklogic.versions import chained
 from provgraph.readers.prov.documents import read_document
 from provgraph.readers.prov.lineage.entities import Entities
 from provgraph.readers.prov.lineage.exported import Exported, divide
 from provgraph.readers.prov.lineage.flows import flows
+from provgraph.readers.prov.lineage.listed_edges import Standing, unlisted
 from provgraph.readers.prov.lineage.processes import processes
-from provgraph.readers.prov.lineage.standing import Standing, unlisted
-from provgraph.readers.prov.marklogic.versions import chained
 from provgraph.readers.prov.names import Scope, check_count
 from provgraph.readers.registry import Source
 

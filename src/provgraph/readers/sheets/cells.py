@@ -8,9 +8,9 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from provgraph.model.lineage import COPY, Settings
 from provgraph.model.names import Name
-from provgraph.model.revisions import COPY, Settings
-from provgraph.model.shapes import UNKNOWN, Shape
+from provgraph.model.schemas import UNKNOWN, Shape
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.reader import read_text

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
 
-from provgraph.readers.grids import column_number
+from provgraph.readers.files.spreadsheets import column_number
 
 SIDES = ("source", "target")
 LEVELS = ("namespace", "database", "schema", "table", "column")

@@ -7,18 +7,18 @@ from pathlib import PurePosixPath
 from sqlglot import exp
 
 from provgraph.model.errors import InputError, UsageError
-from provgraph.model.manual import Grounds, Mentioned, Stated, checked, manual_process
+from provgraph.model.lineage import DATA, Problem, Process
+from provgraph.model.manual_links import Grounds, Mentioned, Stated, checked, manual_process
 from provgraph.model.names import Column, Name, some
-from provgraph.model.revisions import DATA, Problem, Process
-from provgraph.model.shapes import Catalog, Shape
-from provgraph.readers.grids import Grid
+from provgraph.model.schemas import Catalog, Shape
+from provgraph.readers.files.spreadsheets import Grid
 from provgraph.readers.registry import Source
 from provgraph.readers.sheets import cells
 from provgraph.readers.sheets.cells import Parts
 from provgraph.readers.sheets.headings import is_default_name
 from provgraph.readers.sheets.rows import Row
 from provgraph.readers.sql.dialects import GENERIC, rules_for
-from provgraph.readers.sql.grammar.fragments import masked
+from provgraph.readers.sql.parse.fragments import masked
 from provgraph.readers.sql.reader import read_text
 from provgraph.readers.sql.tables import Table, Tables
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from provgraph.readers.grids import Grid
+from provgraph.readers.files.spreadsheets import Grid
 from provgraph.readers.sheets.cells import names_in
 from provgraph.readers.sheets.headings import Layout, simplified
 from provgraph.readers.sheets.rows import Row

@@ -5,10 +5,10 @@ from collections.abc import Set
 from functools import partial
 
 from provgraph.model.errors import InputError, UsageError
-from provgraph.model.manual import grounds_of
-from provgraph.model.revisions import Problem, Reading, Settings
-from provgraph.model.shapes import Catalog
-from provgraph.readers.grids import Grid, may_be_grid, read_grids
+from provgraph.model.lineage import Problem, Reading, Settings
+from provgraph.model.manual_links import grounds_of
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.spreadsheets import Grid, may_be_grid, read_grids
 from provgraph.readers.registry import Source
 from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Layout, Rows, find_layout
 from provgraph.readers.sql import reader as sql

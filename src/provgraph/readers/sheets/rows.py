@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from provgraph.readers.grids import Grid
+from provgraph.readers.files.spreadsheets import Grid
 from provgraph.readers.sheets.blocks import Block
 from provgraph.readers.sheets.cells import names_in
 from provgraph.readers.sheets.headings import LEVELS, SIDES, Layout, meanings

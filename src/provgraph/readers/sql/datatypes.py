@@ -9,7 +9,7 @@ from sqlglot.errors import SqlglotError
 from provgraph.readers.sql.dialects import GENERIC
 
 if TYPE_CHECKING:
-    from provgraph.readers.sql.scopes import Scope
+    from provgraph.readers.sql.query.scopes import Scope
 
 NUMBER, TEXT = "number", "text"
 _SERIALS = {"SMALLSERIAL": "SMALLINT", "SERIAL": "INT", "BIGSERIAL": "BIGINT"}

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from provgraph.model.lineage import Problem, Process, ProcessEdge, Reading
 from provgraph.model.names import Name, is_fact
-from provgraph.model.revisions import Link, Problem, Process, Reading
-from provgraph.model.shapes import UNKNOWN, Catalog, Shape
-from provgraph.readers.sql.detection import dialect_scores
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.sql.dialects import GENERIC
-from provgraph.readers.sql.grammar.fragments import fragment_of
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.parse.detect_dialect import dialect_scores
+from provgraph.readers.sql.parse.fragments import fragment_of
 
 ReadAs = Callable[[str, str, Catalog], Reading]  # takes a dialect and a text
 _Edge = tuple[str, str, str]
@@ -127,7 +127,7 @@ def _reuses_alias(code: str) -> bool:
     return False
 
 
-def _edge(link: Link) -> _Edge:
+def _edge(link: ProcessEdge) -> _Edge:
     """Dialects differ in case, and in what they call a column without a name. Neither makes another edge."""
     source = ".".join(filter(None, (link.source.dataset[-1], link.source.column)))
     return (
@@ -169,7 +169,7 @@ def _disputed(reading: Reading, own: Reading, other: Reading, text: str) -> Read
 
     doubtful = ours - theirs
 
-    def marked(link: Link) -> Link:
+    def marked(link: ProcessEdge) -> ProcessEdge:
         return link._replace(assumed=True) if link.source.column and _edge(link) in doubtful else link
 
     return replace(

@@ -18,10 +18,10 @@ from provgraph.model.evidence import (
     packed,
     question,
 )
+from provgraph.model.lineage import Definition, Settings
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Settings
-from provgraph.model.shapes import Catalog
-from provgraph.readers.sql.flow import Gap, Node, assumed
+from provgraph.model.schemas import Catalog
+from provgraph.readers.flow.nodes import Gap, Node, assumed
 
 
 def guessed_columns(table: Name) -> Name:

@@ -6,23 +6,23 @@ from importlib.metadata import version
 from pathlib import PurePosixPath
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Process, Reading, Settings
 from provgraph.model.names import Name
-from provgraph.model.revisions import Process, Reading, Settings
-from provgraph.model.shapes import Catalog, Shape
+from provgraph.model.schemas import Catalog, Shape
+from provgraph.readers.files.text import check_encoding, decode
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.changes import keys
 from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.sql.lexer import Text
 from provgraph.readers.sql.migrations.renames import as_statement
 from provgraph.readers.sql.migrations.transactions import without_rolled_back
-from provgraph.readers.sql.routines import leftovers
+from provgraph.readers.sql.parse.sections import magic_cells, with_changesets_apart, without_undo
+from provgraph.readers.sql.routines import temp_tables
 from provgraph.readers.sql.routines.interpreter import Interpreter, Script
 from provgraph.readers.sql.routines.library import Foresight, Library
-from provgraph.readers.sql.sections import magic_cells, with_changesets_apart, without_undo
 from provgraph.readers.sql.sequence import steps_of
-from provgraph.readers.sql.splitting import Text
+from provgraph.readers.sql.statements import implicit_keys
 from provgraph.readers.sql.tables import MIGRATION, Tables, schema_parts
-from provgraph.readers.text import check_encoding, decode
 
 EDITION = f"5+sqlglot-{version('sqlglot')}"
 MAX_PASSES = 12
@@ -92,7 +92,7 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
         script = Script(tables, Library(tables, foresight))
         run = Interpreter(script)
         run.script_steps(steps)
-        leftovers.publish(run)  # the session may go on, and a trigger needs no call
+        temp_tables.publish(run)  # the session may go on, and a trigger needs no call
         own = [] if tables.is_migration else tables.definitions  # there the catalog gives the end state
         if not (news := foresight.news([*own, *script.library.definitions()])):
             break
@@ -122,7 +122,7 @@ def _reading(script: Script, notes: tuple[str, ...]) -> Reading:
         *tables.definitions,
         *library.definitions(),
         *tables.evidence.definitions(),
-        *keys.definitions(tables),
+        *implicit_keys.definitions(tables),
     )
     reports = tuple(sorted(ledger.reports.values(), key=lambda report: report.line))
     return Reading(

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Protocol
 
 from sqlglot import exp
 
+from provgraph.model.lineage import Problem, Process
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import Problem, Process
+from provgraph.readers.flow.nodes import Field, Node, Origin, Relation
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.flow import Field, Node, Origin, Relation
-from provgraph.readers.sql.parsing import Statement, fragment_of
+from provgraph.readers.sql.parse.statement import Statement, fragment_of
 from provgraph.readers.sql.tables import Table, Tables
 
 if TYPE_CHECKING:
-    from provgraph.readers.sql.scopes import Scope
+    from provgraph.readers.sql.query.scopes import Scope
 
 _LISTED = 6  # assumed columns in one message
 

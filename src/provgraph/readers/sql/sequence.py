@@ -2,6 +2,7 @@
 
 import re
 
+from provgraph.readers.sql.lexer import Text
 from provgraph.readers.sql.routines.blocks import Step
 from provgraph.readers.sql.routines.syntax.grammar import Grammar
 from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
@@ -9,7 +10,6 @@ from provgraph.readers.sql.routines.syntax.plsql import PlSql
 from provgraph.readers.sql.routines.syntax.psm import CompoundStatements
 from provgraph.readers.sql.routines.syntax.snowflake import SnowflakeScripting
 from provgraph.readers.sql.routines.syntax.tsql import TransactSql
-from provgraph.readers.sql.splitting import Text
 
 _GRAMMARS: dict[str, type[Grammar]] = {
     "tsql": TransactSql,

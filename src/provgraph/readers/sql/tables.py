@@ -10,15 +10,15 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.errors import InputError, UsageError
+from provgraph.model.lineage import Definition, Settings
 from provgraph.model.migrations import final
 from provgraph.model.names import Column, Dataset, Name, result_name, routine_name
-from provgraph.model.revisions import Definition, Settings
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape, altered
 from provgraph.model.secrets import bare_address
-from provgraph.model.shapes import UNKNOWN, Catalog, Shape, altered
+from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
 from provgraph.readers.sql.dialects import GENERIC, Rules
 from provgraph.readers.sql.evidence import Evidence
-from provgraph.readers.sql.flow import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
-from provgraph.readers.sql.grammar.fragments import masked
+from provgraph.readers.sql.parse.fragments import masked
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
 MIGRATION = "migration"  # the option which says that the script is one

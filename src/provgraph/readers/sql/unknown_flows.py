@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from provgraph.model.lineage import DATA, Flows, ProcessEdge
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, Flows, Link
-from provgraph.readers.sql.flow import ASSUMED, OPAQUE, Node
+from provgraph.readers.flow.nodes import ASSUMED, OPAQUE, Node
 
 _Steps = tuple[Node | None, ...]
 
@@ -25,7 +25,7 @@ class UnknownFlows:
             self._placed.add((source, target.whole(), is_data, steps))
             self._resolved.add((target, is_data, steps))
 
-    def described(self, links: tuple[Link, ...], written: Sequence[Name]) -> tuple[Link, ...]:
+    def described(self, links: tuple[ProcessEdge, ...], written: Sequence[Name]) -> tuple[ProcessEdge, ...]:
         """Return the links, the opaque ones with their flows. `written` has the dataset of each write."""
         if not self._flows:
             return links
@@ -34,7 +34,7 @@ class UnknownFlows:
             link._replace(flows=self._left(link, writes[link.target] > 1)) if link.opaque else link for link in links
         )
 
-    def _left(self, link: Link, branches: bool) -> Flows | None:
+    def _left(self, link: ProcessEdge, branches: bool) -> Flows | None:
         """Return an opaque edge's flows, but for those whose source an assumed edge names."""
         is_data, flows = link.kind == DATA, set()
         for source, target, steps in self._flows[link.source, link.target, is_data]:

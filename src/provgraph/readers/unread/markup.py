@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from provgraph.model.errors import InputError
-from provgraph.readers.archives import MAX_MEMBERS, MAX_UNPACKED_BYTES, is_archive
-from provgraph.readers.text import decode
+from provgraph.readers.files.archives import MAX_MEMBERS, MAX_UNPACKED_BYTES, is_archive
+from provgraph.readers.files.text import decode
 from provgraph.readers.unread.scripts import ANY, Parts, holds_sql, split_name, table_names
 
 _KEY = (

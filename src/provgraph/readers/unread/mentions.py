@@ -9,11 +9,11 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Problem, Revision, StatementReport
 from provgraph.model.names import Dataset, Name
-from provgraph.model.revisions import Problem, Revision, StatementReport
 from provgraph.model.secrets import masked_text, true_value
 from provgraph.model.unread import unread_problems
-from provgraph.readers.archives import is_archive
+from provgraph.readers.files.archives import is_archive
 from provgraph.readers.projects.scripts.paths import TablePath, target_parts
 from provgraph.readers.unread.markup import cell_names, markup_names, text_of
 from provgraph.readers.unread.scripts import (

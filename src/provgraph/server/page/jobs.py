@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from provgraph.lineage.index import job_states
+from provgraph.index.rows import job_states
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import pairs

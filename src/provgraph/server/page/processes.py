@@ -3,11 +3,11 @@
 from starlette.responses import Response
 
 from provgraph.api.space import Space
-from provgraph.exports import plain
-from provgraph.lineage.index import job_states
+from provgraph.exports.text import plain
+from provgraph.index.rows import job_states
 from provgraph.lineage.templates import pairs
-from provgraph.model.answers import Process
-from provgraph.readers.text import decode
+from provgraph.model.results import Process
+from provgraph.readers.files.text import decode
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
 from provgraph.records.terms import dataset_iri

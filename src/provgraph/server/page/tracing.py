@@ -9,17 +9,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
 from provgraph.api.space import Space
-from provgraph.exports import plain
-from provgraph.exports.branches import braced
 from provgraph.exports.diagram import sides, svg
 from provgraph.exports.diagram.folding import SCREEN, Diagram
 from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch
 from provgraph.exports.diagram.viewing import drawing
+from provgraph.exports.text import plain
+from provgraph.exports.text.branches import braced
 from provgraph.lineage import lookup
 from provgraph.lineage.outlines import Outline, outline
-from provgraph.model.answers import Edge, Node
-from provgraph.model.fields import with_field
-from provgraph.model.revisions import DATA, SEMANTIC
+from provgraph.model.field_paths import with_field
+from provgraph.model.lineage import DATA, SEMANTIC
+from provgraph.model.results import Edge, Node
 from provgraph.records.terms import dataset_iri
 from provgraph.server.page.memory import Memory
 from provgraph.server.page.paging import page_response

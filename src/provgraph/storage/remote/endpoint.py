@@ -11,8 +11,8 @@ from urllib.error import HTTPError
 from SPARQLWrapper import INSERT, POST, SELECT, SPARQLWrapper
 
 from provgraph.model.errors import StoreError
-from provgraph.storage.configuration import Engine
-from provgraph.storage.engine import EngineDown
+from provgraph.storage.config import Engine
+from provgraph.storage.oxigraph import EngineDown
 
 RESULTS = "application/sparql-results+json"
 TRIPLES = "text/turtle"

@@ -10,15 +10,15 @@ from typing import BinaryIO
 import pyoxigraph as ox
 
 from provgraph.model.errors import QueryError, StoreError
-from provgraph.storage.configuration import Engine
-from provgraph.storage.engine import Dataset, Graphs, Oxigraph, Solutions, in_graphs
-from provgraph.storage.merging import over_merged_graphs
+from provgraph.storage.config import Engine
+from provgraph.storage.distinct_union import over_merged_graphs
+from provgraph.storage.oxigraph import Dataset, Graphs, Oxigraph, Solutions, in_graphs
 from provgraph.storage.remote.endpoint import Endpoint, Refused, TooSlow
+from provgraph.storage.remote.late_updates import Turns
 from provgraph.storage.remote.long_texts import joined, pieces, shortened
 from provgraph.storage.remote.naming import Naming, rare_kind
 from provgraph.storage.remote.results import Results
 from provgraph.storage.remote.rewriting import Rewritten, Unusual, own_query, user_query
-from provgraph.storage.remote.turns import Turns
 from provgraph.storage.replay import WATERMARK
 
 COPY_LIMIT = 2_000_000  # quads that are fetched for a query that the engine cannot run

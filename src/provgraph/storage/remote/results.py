@@ -8,7 +8,7 @@ import pyoxigraph as ox
 
 from provgraph.model.errors import StoreError
 from provgraph.records.terms import XSD
-from provgraph.storage.engine import TRIPLE, Solutions, Term
+from provgraph.storage.oxigraph import TRIPLE, Solutions, Term
 from provgraph.storage.remote import long_texts
 from provgraph.storage.remote.endpoint import TRIPLES, Endpoint, Refused
 from provgraph.storage.remote.naming import Naming

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyoxigraph as ox
 
 from provgraph.records.terms import ID, PREFIXES
-from provgraph.storage.engine import Dataset
+from provgraph.storage.oxigraph import Dataset
 from provgraph.storage.remote.naming import Naming
 from provgraph.storage.sparql_tokens import TOKEN
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from provgraph.lineage.index import job_states
+from provgraph.index.rows import job_states
 from tests.support import arrows, names, shared, write
 
 BIKES = Path(__file__).with_name("bikes")

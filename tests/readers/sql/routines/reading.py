@@ -1,9 +1,9 @@
 """Reads SQL without a store, for tests of what a reading holds besides edges."""
 
-from provgraph.model.revisions import Settings
+from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.model.lineage import Settings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.reader import read_text
-from provgraph.spaces.catalog import RecordingCatalog, SpaceCatalog
 
 
 def read(text, dialect, job="script.sql", catalog=None):

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from provgraph.readers.text import decode
+from provgraph.readers.files.text import decode
 from tests.readers.sql.routines.reading import read_together
 from tests.support import arrows, shared
 

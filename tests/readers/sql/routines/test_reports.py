@@ -1,6 +1,6 @@
 import pytest
 
-from provgraph.model.revisions import Call
+from provgraph.model.lineage import Call
 from provgraph.readers.sql.routines.interpreter import MAX_STATEMENT_LENGTH
 from provgraph.readers.sql.routines.syntax.grammar import MAX_BLOCK_NESTING
 from tests.readers.sql.routines.reading import read

@@ -7,7 +7,7 @@ from provgraph.readers.etl import formulas
 from provgraph.readers.etl.fields import Node, Origin, Rows, condition
 from provgraph.readers.etl.formulas import Language, Names, functions
 from provgraph.readers.etl.kettle.projects import is_on, text_of
-from provgraph.readers.etl.kettle.steps import Step
+from provgraph.readers.etl.kettle.steps import KettleStep
 from provgraph.readers.prov.safe_xml import Element
 
 FORMULA = Language(
@@ -51,7 +51,7 @@ JAVA = Language(
 _CLASS = re.compile(r"java\..*|Math|String|Integer|Long|Double|Float|Boolean|BigDecimal|Date|SimpleDateFormat")
 
 
-def evaluate(step: Step, language: Language, origin: Origin, rows: Rows) -> Node:
+def evaluate(step: KettleStep, language: Language, origin: Origin, rows: Rows) -> Node:
     def is_class(name: str) -> bool:
         return language is JAVA and bool(_CLASS.fullmatch(name))
 
@@ -64,7 +64,7 @@ def evaluate(step: Step, language: Language, origin: Origin, rows: Rows) -> Node
     return formulas.evaluate(language, names, origin, step.findings)
 
 
-def tree(step: Step, role: str, rows: Rows) -> Node:
+def tree(step: KettleStep, role: str, rows: Rows) -> Node:
     root = step.element.find("compare/condition")
     tags = ("leftvalue", "rightvalue")
     names = [] if root is None else [name for one in root.iter(*tags) if (name := (one.text or "").strip())]

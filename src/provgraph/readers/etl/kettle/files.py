@@ -1,13 +1,13 @@
 """A file is a pipeline of steps, or a job whose entries run pipelines and SQL."""
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Call, Reading
-from provgraph.model.shapes import Catalog
+from provgraph.model.lineage import Call, Reading
+from provgraph.model.schemas import Catalog
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.kettle.pipelines import Tracer
 from provgraph.readers.etl.kettle.projects import Project, text_of
-from provgraph.readers.etl.kettle.steps import Step
-from provgraph.readers.etl.markup import line_of, parse
+from provgraph.readers.etl.kettle.steps import KettleStep
+from provgraph.readers.files.xml import line_of, parse
 from provgraph.readers.registry import Source
 
 _CALLS = ("TRANS", "JOB", "PIPELINE", "WORKFLOW")
@@ -53,13 +53,13 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
             Tracer().trace(project)
     elif root.tag in ("job", "workflow"):
         for entry in root.findall("entries/entry") + root.findall("actions/action"):
-            _entry(Step(project, entry, line=line_of(entry)))
+            _entry(KettleStep(project, entry, line=line_of(entry)))
     else:
         raise InputError(f"this is not a file of Kettle or Hop, as it starts with <{root.tag}>.", line_of(root))
     return findings.reading()
 
 
-def _entry(entry: Step) -> None:
+def _entry(entry: KettleStep) -> None:
     findings, kind = entry.findings, entry.text("type").upper()
     if kind == "SQL" and entry.text("sqlfromfile") not in ("T", "Y"):
         with findings.mapping("SQL", entry.name, entry.line):

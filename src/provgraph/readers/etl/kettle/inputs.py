@@ -10,7 +10,7 @@ from provgraph.readers.etl.fields import (
 )
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.kettle.projects import text_of
-from provgraph.readers.etl.kettle.steps import Step
+from provgraph.readers.etl.kettle.steps import KettleStep
 
 # Tags that name an extra field, such as the row's number or the file's name.
 _EXTRA = re.compile(
@@ -19,14 +19,14 @@ _EXTRA = re.compile(
 _FROM_FIELD = ("accept_field", "filename_field", "DynamicFilenameField", "valueField", "XmlField", "YamlField")
 
 
-def table_input(step: Step) -> Rows:
+def table_input(step: KettleStep) -> Rows:
     """The fields of the step before it are its parameters, in their order."""
     given = step.main
     result = step.database().query(step.sql(step.text("sql"), (value for _, value in given.fields)))
     return Rows(result.fields, rows_of(result.rows, given.rows), result.gap)
 
 
-def _files(step: Step) -> list[Table]:
+def _files(step: KettleStep) -> list[Table]:
     """A folder with a mask is one dataset."""
     masks = [(one.text or "").strip() for one in step.each("file/filemask", "files/file/filemask")]
     names = step.names("file/name", "files/file/name") or step.names("filename", "file_dbf", "file/filename")
@@ -44,16 +44,16 @@ def _files(step: Step) -> list[Table]:
     return [step.findings.file(path + sheet) for path in paths for sheet in sheets] or [unnamed_file(step)]
 
 
-def unnamed_file(step: Step) -> Table:
+def unnamed_file(step: KettleStep) -> Table:
     """It is this step's alone, as nothing says that another means the same file."""
     return step.findings.file(f"{step.findings.source.job}/{step.name.replace('/', ' ')}")
 
 
-def _declared(step: Step) -> list[str]:
+def _declared(step: KettleStep) -> list[str]:
     return [name for one in step.each("fields/field", "field") if (name := text_of(one, "name", "target_field"))]
 
 
-def file_input(step: Step) -> Rows:
+def file_input(step: KettleStep) -> Rows:
     if step.says("IsInFields") and not step.says("IsAFile", "readurl"):
         return _parsed(step)
     names = _declared(step) or None
@@ -67,7 +67,7 @@ def file_input(step: Step) -> Rows:
     return own
 
 
-def _parsed(step: Step) -> Rows:
+def _parsed(step: KettleStep) -> Rows:
     """JSON or XML in a field, which gives new fields and rows."""
     source = step.text(*_FROM_FIELD[3:])
     fields = [
@@ -77,16 +77,16 @@ def _parsed(step: Step) -> Rows:
     return step.giving(fields, step.test("unnest", [source]), removed=[source] * step.says("removeSourceField"))
 
 
-def constants(step: Step) -> Rows:
+def constants(step: KettleStep) -> Rows:
     return step.giving(step.constants(_declared(step)))
 
 
-def from_outside(step: Step) -> Rows:
+def from_outside(step: KettleStep) -> Rows:
     step.findings.notes[f"{step.name} takes its rows from another file's run, which is not followed."] = None
     return constants(step)
 
 
-def file_names(step: Step) -> Rows:
+def file_names(step: KettleStep) -> Rows:
     names = (
         "filename short_filename path type exists ishidden isreadable iswriteable lastmodifiedtime size extension uri"
     )

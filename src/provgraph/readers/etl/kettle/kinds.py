@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from provgraph.readers.etl.fields import Rows
 from provgraph.readers.etl.kettle import inputs, lookups, outputs, rows, values
-from provgraph.readers.etl.kettle.steps import Step
+from provgraph.readers.etl.kettle.steps import KettleStep
 
-_NAMES: dict[Callable[[Step], Rows], str] = {
+_NAMES: dict[Callable[[KettleStep], Rows], str] = {
     inputs.table_input: "TableInput",
     inputs.file_input: """TextFileInput TextFileInput2 OldTextFileInput CsvInput FixedInput ExcelInput JsonInput
         getXMLData XBaseInput YamlInput PropertyInput LoadFileInput ParallelGzipCsvInput CubeInput S3CSVInput
@@ -66,5 +66,5 @@ _NAMES: dict[Callable[[Step], Rows], str] = {
 _HANDLERS = {name: handler for handler, names in _NAMES.items() for name in names.lower().split()}
 
 
-def handler_for(kind: str) -> Callable[[Step], Rows]:
+def handler_for(kind: str) -> Callable[[KettleStep], Rows]:
     return _HANDLERS.get(kind.lower(), values.unknown)

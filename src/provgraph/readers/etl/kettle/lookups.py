@@ -13,10 +13,10 @@ from provgraph.readers.etl.fields import (
 )
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.kettle.projects import text_of
-from provgraph.readers.etl.kettle.steps import Field, Step
+from provgraph.readers.etl.kettle.steps import Field, KettleStep
 
 
-def matching(step: Step, reference: Rows, label: str, keys: list[tuple[str, str, list[str]]]) -> list[Node]:
+def matching(step: KettleStep, reference: Rows, label: str, keys: list[tuple[str, str, list[str]]]) -> list[Node]:
     """Each key is a column, an operator and the fields that it is compared with."""
     text = " AND ".join(f"{label}.{column} {sign} {' AND '.join(fields)}".strip() for column, sign, fields in keys)
     inputs = [step.value(column, reference) for column, _, _ in keys]
@@ -25,14 +25,14 @@ def matching(step: Step, reference: Rows, label: str, keys: list[tuple[str, str,
     return [condition(inputs, step.origin("lookup", text)), reference.rows]
 
 
-def returned(step: Step, reference: Rows, deciding: list[Node], column: str, name: str, label: str) -> Field:
+def returned(step: KettleStep, reference: Rows, deciding: list[Node], column: str, name: str, label: str) -> Field:
     origin = step.origin(EXPRESSION, f"{column} of {label}", name or column)
     value = step.value(column, reference)
     step.findings.mention([value], step.line)
     return name or column, chosen([value], deciding, origin)
 
 
-def _lookup(step: Step, reference: Rows, label: str) -> tuple[list[Field], list[Node]]:
+def _lookup(step: KettleStep, reference: Rows, label: str) -> tuple[list[Field], list[Node]]:
     keys = [
         (
             text_of(one, "field"),
@@ -55,17 +55,17 @@ def columns_of(table: Table) -> Rows:
     return Rows([], table.rows(), Gap(table.label, Node(), table.value))
 
 
-def database_lookup(step: Step) -> Rows:
+def database_lookup(step: KettleStep) -> Rows:
     table = step.table("lookup")
     fields, deciding = _lookup(step, columns_of(table), table.label)
     return step.giving(fields, *deciding * step.says("lookup/eat_row_on_failure"))
 
 
-def stream_lookup(step: Step) -> Rows:
+def stream_lookup(step: KettleStep) -> Rows:
     return step.giving(_lookup(step, step.aside("from"), step.text("from"))[0])
 
 
-def database_join(step: Step) -> Rows:
+def database_join(step: KettleStep) -> Rows:
     """Each row is joined with those that the query gives for it."""
     result = step.database().query(step.sql(step.text("sql"), map(step.value, step.names("parameter/field/name"))))
     is_lookup = step.says("outer_join") and step.text("rowlimit") == "1"
@@ -75,7 +75,7 @@ def database_join(step: Step) -> Rows:
     return Rows(joined.fields, joined.rows, either_gap(step, [step.main, result]))
 
 
-def either_gap(step: Step, sides: list[Rows]) -> Gap | None:
+def either_gap(step: KettleStep, sides: list[Rows]) -> Gap | None:
     """Where two sides of a join have fields that are not known, a name could be of either."""
     gaps = [side.gap for side in sides if side.gap]
     if len(gaps) < 2:

@@ -7,18 +7,18 @@ from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.kettle.inputs import unnamed_file
 from provgraph.readers.etl.kettle.lookups import columns_of, matching, returned
 from provgraph.readers.etl.kettle.projects import text_of
-from provgraph.readers.etl.kettle.steps import Step
+from provgraph.readers.etl.kettle.steps import KettleStep
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE, Assignment, store
 
 _KEPT_BY_STEP = ("DateInsertedOrUpdated", "DateInserted", "DateUpdated", "LastVersion")
 
 
-def _assigned(step: Step, pairs: Iterable[tuple[str, str]]) -> list[Assignment]:
+def _assigned(step: KettleStep, pairs: Iterable[tuple[str, str]]) -> list[Assignment]:
     """Each pair is a column and a field. Where one is left out, they are called alike."""
     return [(column or name, name or column, step.value(name or column)) for column, name in pairs if column or name]
 
 
-def _insert(step: Step, table: Table, pairs: list[tuple[str, str]], *conditions: Node) -> None:
+def _insert(step: KettleStep, table: Table, pairs: list[tuple[str, str]], *conditions: Node) -> None:
     """Without a list, every field goes to the column of its name."""
     values, unplaced, gap = _assigned(step, pairs), [], step.main.gap
     if not pairs:
@@ -32,7 +32,7 @@ def _insert(step: Step, table: Table, pairs: list[tuple[str, str]], *conditions:
     store(step.findings, table, (step.name, step.line), values, step.giving((), *conditions).rows, unplaced=unplaced)
 
 
-def table_output(step: Step) -> Rows:
+def table_output(step: KettleStep) -> Rows:
     listed = step.each("fields/field") if step.says("specify_fields") else []
     pairs = [(text_of(one, "column_name"), text_of(one, "stream_name")) for one in listed]
     if not step.says("tablename_in_field"):
@@ -45,14 +45,14 @@ def table_output(step: Step) -> Rows:
     return step.giving(step.constants([step.text("return_field")] * step.says("return_keys"), "a generated key"))
 
 
-def bulk_loader(step: Step) -> Rows:
+def bulk_loader(step: KettleStep) -> Rows:
     """Here `stream_name` is the column."""
     pairs = [(text_of(one, "stream_name"), text_of(one, "field_name")) for one in step.each("mapping")]
     _insert(step, step.table(), pairs)
     return step.giving()
 
 
-def file_output(step: Step) -> Rows:
+def file_output(step: KettleStep) -> Rows:
     name = step.text("file/name", "filename", "filename_base")
     extension = step.text("file/extention", "file/extension", "filename_ext")
     pairs = [
@@ -68,14 +68,14 @@ def file_output(step: Step) -> Rows:
     return step.giving()
 
 
-def json_output(step: Step) -> Rows:
+def json_output(step: KettleStep) -> Rows:
     operation, names = step.text("operation_type"), step.names("fields/field/name")
     rows = step.giving() if operation == "outputvalue" else file_output(step)
     value = step.made(step.text("outputValue"), f"JSON of {', '.join(names)}", *names)
     return step.giving([value] * (operation != "writetofile"), rows=rows)
 
 
-def _keyed(step: Step, actions: Set[str], *conditions: Node) -> Rows:
+def _keyed(step: KettleStep, actions: Set[str], *conditions: Node) -> Rows:
     """In a key, `name` is the field. In a value, it is the column."""
     table, keys = step.table("lookup"), []
     for one in step.each("lookup/key"):
@@ -86,23 +86,23 @@ def _keyed(step: Step, actions: Set[str], *conditions: Node) -> Rows:
     return step.giving(step.constants([step.text("ignore_flag_field")]))
 
 
-def insert_update(step: Step) -> Rows:
+def insert_update(step: KettleStep) -> Rows:
     return _keyed(step, {INSERT, UPDATE})
 
 
-def update(step: Step) -> Rows:
+def update(step: KettleStep) -> Rows:
     return _keyed(step, {UPDATE})
 
 
-def delete(step: Step) -> Rows:
+def delete(step: KettleStep) -> Rows:
     return _keyed(step, {DELETE})
 
 
-def synchronize(step: Step) -> Rows:
+def synchronize(step: KettleStep) -> Rows:
     return _keyed(step, {INSERT, UPDATE, DELETE}, step.test("strategy", step.names("operation_order_field")))
 
 
-def dimension(step: Step) -> Rows:
+def dimension(step: KettleStep) -> Rows:
     """It gives each row the dimension's own key, and either keeps the dimension or reads more from it."""
     table, date = step.table(), step.text("fields/date/name")
     keys = [(text_of(one, "lookup"), text_of(one, "name")) for one in step.each("fields/key")]
@@ -127,7 +127,7 @@ def dimension(step: Step) -> Rows:
     return step.giving(added, removed=[name for _, name in keys] * step.says("replace"))
 
 
-def execute(step: Step) -> Rows:
+def execute(step: KettleStep) -> Rows:
     values = list(map(step.value, step.names("arguments/argument/name"))) * step.says("execute_each_row")
     text = step.text("sql").replace("'?'", "?") if values else step.text("sql")  # they are pasted in, as text
     step.database().execute(step.sql(text, values), step.main.rows if values else None)

@@ -11,8 +11,8 @@ from provgraph.readers.etl.fields import Node, Rows, merged
 from provgraph.readers.etl.kettle import inputs, values
 from provgraph.readers.etl.kettle.kinds import handler_for
 from provgraph.readers.etl.kettle.projects import Project, is_on, text_of
-from provgraph.readers.etl.kettle.steps import Step
-from provgraph.readers.etl.markup import line_of, parse
+from provgraph.readers.etl.kettle.steps import KettleStep
+from provgraph.readers.files.xml import line_of, parse
 from provgraph.readers.prov.safe_xml import Element
 
 MAX_STEPS = 20_000
@@ -21,7 +21,7 @@ _ERROR_FIELDS = ("nr_valuename", "descriptions_valuename", "fields_valuename", "
 
 
 class _Call(NamedTuple):
-    step: Step
+    step: KettleStep
     given: dict[str, Rows]  # by the step that takes them, or under no name for any
     depth: int
 
@@ -33,7 +33,7 @@ class Tracer:
     def trace(self, project: Project, call: _Call | None = None) -> dict[str, Rows]:
         """What its mapping outputs give, by step."""
         steps = {
-            text_of(one, "name").lower(): Step(
+            text_of(one, "name").lower(): KettleStep(
                 project, one, *((f"{call.step.name} > ", call.step.line) if call else ("", line_of(one)))
             )
             for one in project.root.iterchildren("step", "transform")
@@ -52,7 +52,7 @@ class Tracer:
             results[name] = self._result(step, call)
         return {name: rows for name, rows in results.items() if steps[name].text("type") == "MappingOutput"}
 
-    def _result(self, step: Step, call: _Call | None) -> Rows:
+    def _result(self, step: KettleStep, call: _Call | None) -> Rows:
         kind = step.text("type")
         try:
             if kind in ("Mapping", "SimpleMapping"):
@@ -65,7 +65,7 @@ class Tracer:
             step.findings.partial(step.line, f"{step.name}: {error}")
             return values.untraced(step)
 
-    def _mapping(self, step: Step, depth: int) -> Rows:
+    def _mapping(self, step: KettleStep, depth: int) -> Rows:
         """Fields are renamed on the way in, and again on the way out."""
         if depth > _MAX_DEPTH:
             raise InputError(f"its files call each other more than {_MAX_DEPTH} deep, which is the limit.")
@@ -87,7 +87,7 @@ class Tracer:
         return main
 
 
-def _called(step: Step) -> Project:
+def _called(step: KettleStep) -> Project:
     outer = step.project
     written = step.text("filename") or f"{step.text('trans_name')}.ktr"
     path = outer.nearby_path(written)
@@ -110,7 +110,7 @@ def _pairs(mapping: Element) -> list[tuple[str, str]]:
     return [(text_of(one, "parent"), text_of(one, "child")) for one in mapping.findall("connector")]
 
 
-def _renaming(step: Step, rows: Rows, pairs: Sequence[tuple[str, str]], strict: bool = True) -> Rows:
+def _renaming(step: KettleStep, rows: Rows, pairs: Sequence[tuple[str, str]], strict: bool = True) -> Rows:
     renamed: dict[str, tuple[str, Node]] = {
         old.lower(): (new, step.value(old, rows)) for old, new in pairs if strict or rows.listed(old)
     }
@@ -118,7 +118,7 @@ def _renaming(step: Step, rows: Rows, pairs: Sequence[tuple[str, str]], strict: 
     return Rows(fields + list(renamed.values()), rows.rows, rows.gap)
 
 
-def _in_order(project: Project, steps: dict[str, Step]) -> list[tuple[str, list[str]]]:
+def _in_order(project: Project, steps: dict[str, KettleStep]) -> list[tuple[str, list[str]]]:
     """Each step that runs, with those that feed it. One that is hidden, or whose hops are all disabled, does not."""
     feeders: dict[str, list[str]] = {name: [] for name in steps}
     idle, live = {name for name, step in steps.items() if step.text("GUI/draw") == "N"}, set()
@@ -150,6 +150,6 @@ def _error_hops(root: Element) -> dict[tuple[str, str], Element]:
     }
 
 
-def _rejected(step: Step, error: Element) -> Rows:
+def _rejected(step: KettleStep, error: Element) -> Rows:
     """The rows as they came in, with what went wrong."""
     return step.giving(step.constants((text_of(error, tag) for tag in _ERROR_FIELDS), "the error"), rows=step.rejected)

@@ -10,10 +10,10 @@ from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.etl.markup import parse
 from provgraph.readers.etl.variables import expanded, standing_in
+from provgraph.readers.files.text import decode
+from provgraph.readers.files.xml import parse
 from provgraph.readers.prov.safe_xml import Element
-from provgraph.readers.text import decode
 
 VARIABLE = re.compile(r"\$\{([^{}\s]+)\}|%%([\w.]+)%%")
 _OWN_FOLDER = re.compile(r"Internal\.\w+\.(?:Filename|Current|Repository)\.(?:Directory|Folder)")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Set
 from pathlib import PurePosixPath
 
-from provgraph.model.revisions import Reading, Settings
-from provgraph.model.shapes import Catalog
-from provgraph.readers.etl.markup import head_of, root_name
+from provgraph.model.lineage import Reading, Settings
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.xml import head_of, root_name
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 

@@ -4,28 +4,28 @@ from provgraph.readers.etl.fields import EXPRESSION, Rows, chosen, computed, con
 from provgraph.readers.etl.kettle.expressions import JAVA, evaluate, tree
 from provgraph.readers.etl.kettle.lookups import either_gap
 from provgraph.readers.etl.kettle.projects import text_of
-from provgraph.readers.etl.kettle.steps import Field, Step
+from provgraph.readers.etl.kettle.steps import Field, KettleStep
 
 
-def passing(step: Step) -> Rows:
+def passing(step: KettleStep) -> Rows:
     return step.giving(step.constants(step.names("cloneflagfield", "clonenumfield", "linenumfield")))
 
 
-def handed_on(step: Step) -> Rows:
+def handed_on(step: KettleStep) -> Rows:
     step.findings.notes[f"{step.name} hands its rows to another file's run, which is not followed."] = None
     return step.giving()
 
 
-def filter_rows(step: Step) -> Rows:
+def filter_rows(step: KettleStep) -> Rows:
     """The same fields decide the rows that it sends either way."""
     return step.giving((), tree(step, "filter", step.main))
 
 
-def java_filter(step: Step) -> Rows:
+def java_filter(step: KettleStep) -> Rows:
     return step.giving((), evaluate(step, JAVA, step.origin("filter", step.text("condition")), step.main))
 
 
-def switch(step: Step) -> Rows:
+def switch(step: KettleStep) -> Rows:
     name, cases = step.text("fieldname"), dict[str, list[str]]()
     for one in step.each("cases/case"):
         cases.setdefault(text_of(one, "target_step", "target_transform"), []).append(text_of(one, "value"))
@@ -35,7 +35,7 @@ def switch(step: Step) -> Rows:
     return step.giving((), step.test("router", [name], f"{name} matches no other case"))
 
 
-def validator(step: Step) -> Rows:
+def validator(step: KettleStep) -> Rows:
     """Its other hops bring lists of allowed values."""
     lists = []
     for one in step.each("validator_field"):
@@ -49,7 +49,7 @@ def validator(step: Step) -> Rows:
     return result
 
 
-def unique(step: Step) -> Rows:
+def unique(step: KettleStep) -> Rows:
     names = step.names("fields/field/name")
     test = (
         step.test("distinct", names) if names else condition(step.main.values(), step.origin("distinct", "all fields"))
@@ -60,17 +60,17 @@ def unique(step: Step) -> Rows:
     return step.giving([count] * bool(name), test)
 
 
-def sort(step: Step) -> Rows:
+def sort(step: KettleStep) -> Rows:
     return unique(step) if step.says("unique_rows") else step.giving()
 
 
-def _side_by_side(step: Step, sides: list[Rows]) -> Rows:
+def _side_by_side(step: KettleStep, sides: list[Rows]) -> Rows:
     rest = [field for side in sides[1:] for field in side.fields]
     joined = step.giving(rest, *(side.rows for side in sides[1:]), rows=sides[0] if sides else None)
     return Rows(joined.fields, joined.rows, either_gap(step, sides))
 
 
-def _joined(step: Step, sides: list[Rows], keys: list[list[str]]) -> Rows:
+def _joined(step: KettleStep, sides: list[Rows], keys: list[list[str]]) -> Rows:
     text = " AND ".join(" = ".join(pair) for pair in zip(*keys, strict=False))
     inputs = [step.value(name, side) for side, names in zip(sides, keys, strict=False) for name in names]
     kind = step.text("join_type").lower().replace("inner", "")
@@ -79,24 +79,24 @@ def _joined(step: Step, sides: list[Rows], keys: list[list[str]]) -> Rows:
     )
 
 
-def merge_join(step: Step) -> Rows:
+def merge_join(step: KettleStep) -> Rows:
     sides = [step.aside(f"step{n}", f"transform{n}") for n in "12"]
     return _joined(step, sides, [step.names(f"keys_{n}/key") for n in "12"])
 
 
-def multiway_join(step: Step) -> Rows:
+def multiway_join(step: KettleStep) -> Rows:
     keys = [[name.strip() for name in one.split(",")] for one in step.names("keys/key")]
     tags = [(f"step{n}", f"transform{n}", f"transforms/transform[{n + 1}]") for n in range(len(keys))]
     return _joined(step, [step.aside(*own) for own in tags], keys)
 
 
-def join_rows(step: Step) -> Rows:
+def join_rows(step: KettleStep) -> Rows:
     first = step.text("main").lower()
     joined = _side_by_side(step, [step.inputs[name] for name in sorted(step.inputs, key=lambda name: name != first)])
     return step.giving((), tree(step, "join", joined), rows=joined)
 
 
-def merge_rows(step: Step) -> Rows:
+def merge_rows(step: KettleStep) -> Rows:
     """It compares two versions of the same rows, and flags each as new, changed, deleted or identical."""
     both = merged([step.aside("reference"), step.aside("compare")])
     keys, values, name = step.names("keys/key"), step.names("values/value"), step.text("flag_field")
@@ -106,7 +106,7 @@ def merge_rows(step: Step) -> Rows:
     return step.giving([(name, flag)], match, rows=both)
 
 
-def group(step: Step) -> Rows:
+def group(step: KettleStep) -> Rows:
     """Where it keeps all rows, the group is a window, and decides only the new fields."""
     keys = step.names("group/field/name")
     keeps = step.says("all_rows") or step.text("type") == "AnalyticQuery"
@@ -123,7 +123,7 @@ def group(step: Step) -> Rows:
     return step.giving(fields, *grouping, rows=Rows([(name, step.value(name)) for name in keys], step.main.rows))
 
 
-def normaliser(step: Step) -> Rows:
+def normaliser(step: KettleStep) -> Rows:
     sources: dict[str, list[str]] = {}
     for one in step.each("fields/field"):
         sources.setdefault(text_of(one, "norm"), []).append(text_of(one, "name"))
@@ -136,7 +136,7 @@ def normaliser(step: Step) -> Rows:
     return step.giving(fields, step.test("unpivot", turned), removed=turned)
 
 
-def denormaliser(step: Step) -> Rows:
+def denormaliser(step: KettleStep) -> Rows:
     key, fields = step.text("key_field"), []
     for one in step.each("fields/field"):
         source, wanted, name = (text_of(one, tag) for tag in ("field_name", "key_value", "target_name"))
@@ -145,13 +145,13 @@ def denormaliser(step: Step) -> Rows:
     return step.giving(fields, grouping, removed=[key, *step.names("fields/field/field_name")])
 
 
-def flattener(step: Step) -> Rows:
+def flattener(step: KettleStep) -> Rows:
     source = step.text("field_name")
     fields = [step.made(name, f"{source} of one row", source) for name in step.names("fields/field/name")]
     return step.giving(fields, removed=[source])
 
 
-def split_to_rows(step: Step) -> Rows:
+def split_to_rows(step: KettleStep) -> Rows:
     source = step.text("splitfield")
     fields = [step.made(step.text("newfield"), f"each part of {source}", source)]
     return step.giving(fields + step.constants(step.names("rownum_field")), step.test("unnest", [source]))

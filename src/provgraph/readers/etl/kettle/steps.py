@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.embedded_sql import Sql, with_placeholders
 from provgraph.readers.etl.fields import (
     EXPRESSION,
     Gap,
@@ -21,16 +22,15 @@ from provgraph.readers.etl.fields import (
     rows_of,
 )
 from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.etl.grafts import Sql, with_placeholders
 from provgraph.readers.etl.kettle.projects import Project, is_on, text_of
-from provgraph.readers.etl.markup import line_of
+from provgraph.readers.files.xml import line_of
 from provgraph.readers.prov.safe_xml import Element
 
 Field = tuple[str, Node]
 
 
 @dataclass(eq=False)
-class Step:
+class KettleStep:
     project: Project
     element: Element
     prefix: str = ""  # the steps that call the file which it is in

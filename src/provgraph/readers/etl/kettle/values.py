@@ -1,19 +1,19 @@
 """The steps that add, change, rename and drop fields."""
 
-from provgraph.model.revisions import MASKED
+from provgraph.model.lineage import MASKED
 from provgraph.readers.etl.fields import EXPRESSION, Gap, Node, Rows, blurred, chosen, computed, passed, rows_of
 from provgraph.readers.etl.kettle.expressions import FORMULA, JAVA, evaluate
 from provgraph.readers.etl.kettle.projects import is_on, text_of
-from provgraph.readers.etl.kettle.steps import Field, Step
+from provgraph.readers.etl.kettle.steps import Field, KettleStep
 
 
-def _renamed(step: Step, value: Node, old: str, new: str) -> Field:
+def _renamed(step: KettleStep, value: Node, old: str, new: str) -> Field:
     if new and new != old:
         return new, chosen([value], [], step.origin(EXPRESSION, old, new))
     return old, passed(value, step.name)
 
 
-def select(step: Step) -> Rows:
+def select(step: KettleStep) -> Rows:
     """It selects, then removes, then changes types, which renames too."""
     rows = step.main
     if pairs := [(text_of(one, "name"), text_of(one, "rename")) for one in step.each("fields/field")]:
@@ -32,7 +32,7 @@ def select(step: Step) -> Rows:
     return Rows(fields + list(changed.values()), rows.rows, rows.gap)
 
 
-def calculator(step: Step) -> Rows:
+def calculator(step: KettleStep) -> Rows:
     """A calculation may use those before it, even one that is then removed."""
     rows, temporary = step.giving(), []
     for one in step.each("calculation"):
@@ -46,7 +46,7 @@ def calculator(step: Step) -> Rows:
     return step.giving(removed=temporary, rows=rows)
 
 
-def formula(step: Step) -> Rows:
+def formula(step: KettleStep) -> Rows:
     rows, language = step.giving(), JAVA if step.text("type") == "Janino" else FORMULA
     for one in step.each("formula", "formulas/formula"):
         replaced, text = text_of(one, "replace_field"), text_of(one, "formula_string", "formula")
@@ -56,13 +56,13 @@ def formula(step: Step) -> Rows:
     return rows
 
 
-def _into(step: Step, changes: list[tuple[str, str, list[str]]], how: str) -> Rows:
+def _into(step: KettleStep, changes: list[tuple[str, str, list[str]]], how: str) -> Rows:
     """Each change has a field, the new field that takes the result if there is one, and what else goes into it."""
     made = [(new, step.made(new or old, f"{how}({', '.join([old, *more])})", old, *more)) for old, new, more in changes]
     return step.giving([field for new, field in made if new], replaced=[field for new, field in made if not new])
 
 
-def strings(step: Step) -> Rows:
+def strings(step: KettleStep) -> Rows:
     changes = [
         (
             text_of(one, "in_stream_name"),
@@ -74,13 +74,13 @@ def strings(step: Step) -> Rows:
     return _into(step, changes, step.text("type"))
 
 
-def mapped(step: Step) -> Rows:
+def mapped(step: KettleStep) -> Rows:
     """A value mapper, or a range of numbers."""
     change = step.text("field_to_use", "inputField"), step.text("target_field", "outputField")
     return _into(step, [(*change, [])], step.text("type"))
 
 
-def nulls(step: Step) -> Rows:
+def nulls(step: KettleStep) -> Rows:
     """A constant for null, or null for a constant. What is not replaced stays as it is."""
     names = step.names("fields/field/name")
     if step.text("type") == "IfNull" and not step.says("selectFields"):
@@ -89,11 +89,11 @@ def nulls(step: Step) -> Rows:
     return step.giving(replaced=[(one.name, chosen([step.value(one.name)], [], one)) for one in origins])
 
 
-def set_constant(step: Step) -> Rows:
+def set_constant(step: KettleStep) -> Rows:
     return step.giving(replaced=step.constants(step.names("fields/field/name")))
 
 
-def set_field(step: Step) -> Rows:
+def set_field(step: KettleStep) -> Rows:
     rows = step.giving()
     for one in step.each("fields/field"):
         name, other = text_of(one, "name"), text_of(one, "replaceby")
@@ -101,7 +101,7 @@ def set_field(step: Step) -> Rows:
     return rows
 
 
-def coalesce(step: Step) -> Rows:
+def coalesce(step: KettleStep) -> Rows:
     fields = []
     for one in step.each("fields/field"):
         names = [text_of(own, "name") for own in one.findall("input/field")]
@@ -110,7 +110,7 @@ def coalesce(step: Step) -> Rows:
     return step.giving(replaced=fields)
 
 
-def combined(step: Step) -> Rows:
+def combined(step: KettleStep) -> Rows:
     """Several fields into one: joined, as XML, or as a checksum. Without a list it is all of them."""
     name = step.text("ConcatFields/targetFieldName", "resultfieldName", "valuename")
     kind, names = step.text("checksumtype", "type"), step.names("fields/field/name")
@@ -120,7 +120,7 @@ def combined(step: Step) -> Rows:
     return step.giving([(name, value)], removed=names * step.says("ConcatFields/removeSelectedFields"))
 
 
-def split(step: Step) -> Rows:
+def split(step: KettleStep) -> Rows:
     """The parts take the place of the field."""
     source, rows = step.text("splitfield"), step.giving()
     parts = [step.made(name, f"a part of {source}", source) for name in step.names("fields/field/name")]
@@ -129,20 +129,20 @@ def split(step: Step) -> Rows:
     return rows
 
 
-def regex(step: Step) -> Rows:
+def regex(step: KettleStep) -> Rows:
     source, pattern = step.text("matcher"), step.text("script")
     names = step.names("resultfieldname") + step.names("fields/field/name") * step.says("allowcapturegroups")
     fields = [step.made(name, f"{source} matched with {pattern}", source) for name in names]
     return step.giving(replaced=fields) if step.says("replacefields") else step.giving(fields)
 
 
-def numbered(step: Step) -> Rows:
+def numbered(step: KettleStep) -> Rows:
     """A counter or a flag, which may start again when some fields change."""
     name, keys = step.text("valuename", "resultfieldName", "resultfieldname"), step.names("fields/field/name")
     return step.giving([step.made(name, step.text("type"), control=[step.test("partition", keys)] * bool(keys))])
 
 
-def script(step: Step) -> Rows:
+def script(step: KettleStep) -> Rows:
     """The fields that it declares are not known. Others pass, unless it can reach them or the rows."""
     code = " ".join(step.names("jsScripts/jsScript/jsScript_script", "script"))
     if step.says("compatible") or any(word in code for word in ("setValue", "putRow", "row[")):
@@ -154,25 +154,25 @@ def script(step: Step) -> Rows:
     return step.giving(added, *[whole] * ("_Status" in code), replaced=replaced)
 
 
-def unknown(step: Step) -> Rows:
+def unknown(step: KettleStep) -> Rows:
     _report(step)
     return untraced(step)
 
 
-def untraced(step: Step) -> Rows:
+def untraced(step: KettleStep) -> Rows:
     """It may change any field, and add others."""
     whole = _whole(step)
     rows = rows_of(*(one.rows for one in step.inputs.values()), whole)
     return Rows([(name, whole) for name, _ in step.main.fields], rows, Gap("", whole, lambda _: whole))
 
 
-def _report(step: Step) -> None:
+def _report(step: KettleStep) -> None:
     kind = step.text("type") or "one without a type"
     step.findings.partial(
         step.line, f"{step.name}: {kind} is not a step that can be read, so it is traced by dataset only."
     )
 
 
-def _whole(step: Step) -> Node:
+def _whole(step: KettleStep) -> Node:
     inputs = (value for rows in step.inputs.values() for value in rows.values())
     return blurred(inputs, step.origin(EXPRESSION, f"{step.text('type')}, not traced"))

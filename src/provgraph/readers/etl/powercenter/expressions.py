@@ -7,11 +7,11 @@ from provgraph.model.errors import InputError
 from provgraph.readers.etl import formulas
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, blurred, chosen, computed, counted
 from provgraph.readers.etl.formulas import Language, Names, evaluate, functions
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.powercenter.parameters import PARAMETER
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.stages import Stage
 from provgraph.readers.etl.variables import expanded
+from provgraph.readers.files.xml import line_of
 
 Lookup = Callable[[Stage, list[Node]], Node]
 

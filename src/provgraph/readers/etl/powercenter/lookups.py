@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from provgraph.readers.etl.embedded_sql import placeholder
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, chosen, computed
-from provgraph.readers.etl.grafts import placeholder
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.powercenter.expressions import Scope
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE
 from provgraph.readers.etl.powercenter.stages import Outputs, Stage
 from provgraph.readers.etl.powercenter.tables import file_of, qualifier, quoted, table_named
+from provgraph.readers.files.xml import line_of
 
 _OVERRIDE, _FILTER, _CONDITION = "lookup sql override", "lookup source filter", "lookup condition"
 _INPUT_PORT = re.compile(r"\?(\w+)\?")

@@ -5,11 +5,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.fields import blurred
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.powercenter import lookups, tables, transformations
 from provgraph.readers.etl.powercenter.repository import Found, key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE, TARGET, Key, instance_key
 from provgraph.readers.etl.powercenter.stages import Carried, Diagram, Outputs, Run, Stage
+from provgraph.readers.files.xml import line_of
 from provgraph.readers.prov.safe_xml import Element
 
 MAX_STAGES = 20_000

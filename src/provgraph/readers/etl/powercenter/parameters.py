@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.variables import expanded, standing_in
-from provgraph.readers.text import decode
+from provgraph.readers.files.text import decode
 
 PARAMETER = re.compile(
     r"\$\$\$?\w+|(?<![\w$])\$(?:Param|DBConnection|AppConnection|InputFile|OutputFile|LookupFile|PM)\w*", re.IGNORECASE

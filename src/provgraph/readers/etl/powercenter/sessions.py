@@ -18,7 +18,7 @@ def instance_key(name: str, kind: str) -> Key:
     return name.lower(), kind.lower() if kind.lower() in (SOURCE, TARGET) else ""
 
 
-class Link(NamedTuple):
+class SessionConnection(NamedTuple):
     """A connection, as a session names it."""
 
     name: str = ""
@@ -60,29 +60,29 @@ class Session:
             return "loader"  # its file is only the way into a table
         return "" if part is None else key_of(part, "SUBTYPE")
 
-    def connection(self, keys: Sequence[Key], default: str = "") -> Link:
+    def connection(self, keys: Sequence[Key], default: str = "") -> SessionConnection:
         """That of the first instance which has one."""
-        link = next((link for key in keys if (link := self._written(key)).name), Link(default))
+        link = next((link for key in keys if (link := self._written(key)).name), SessionConnection(default))
         if (word := link.name.lower()) in ("$source", "$target"):
             own = self.attributes.get(f"{word} connection value") or self.parameters.value(word)
             kind = SOURCE if word == "$source" else TARGET
-            link = Link(own, link.product) if own else self._only(kind)
-        return Link(self.parameters.expand(link.name).rpartition(":")[2].strip(), link.product)
+            link = SessionConnection(own, link.product) if own else self._only(kind)
+        return SessionConnection(self.parameters.expand(link.name).rpartition(":")[2].strip(), link.product)
 
     def connections(self) -> dict[str, str]:
         """The product of each, by name."""
         links = [self.connection([key]) for key in self._parts]
         return {link.name: link.product for link in sorted(links, key=lambda link: link.product) if link.name}
 
-    def _written(self, key: Key) -> Link:
+    def _written(self, key: Key) -> SessionConnection:
         for part in self._parts.get(key, [])[::-1]:
             for one in part.iter("CONNECTIONREFERENCE"):
                 name = one.get("VARIABLE") or one.get("CONNECTIONNAME")
                 if name and key_of(one, "CONNECTIONTYPE") not in ("ftp", "queue"):
-                    return Link(name, one.get("CONNECTIONSUBTYPE", ""))
-        return Link()
+                    return SessionConnection(name, one.get("CONNECTIONSUBTYPE", ""))
+        return SessionConnection()
 
-    def _only(self, kind: str) -> Link:
+    def _only(self, kind: str) -> SessionConnection:
         """Without a value, $Source and $Target are the one connection that the sources or the targets have."""
         readers = [
             instance_key(part.get("DSQINSTNAME", ""), "")
@@ -93,4 +93,4 @@ class Session:
         keys = [key for key in self._parts if key[1] == kind or key in readers]
         links = {link.name: link for key in keys if (link := self._written(key)).name}
         links = {name: link for name, link in links.items() if name.lower() not in ("$source", "$target")}
-        return next(iter(links.values())) if len(links) == 1 else Link()
+        return next(iter(links.values())) if len(links) == 1 else SessionConnection()

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from provgraph.model.connections import Connection
 from provgraph.model.names import Name
 from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.embedded_sql import Sql
 from provgraph.readers.etl.fields import Node, Origin, passed, rows_of
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.grafts import Sql
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.pasting import pasted
 from provgraph.readers.etl.powercenter.parameters import Parameters
 from provgraph.readers.etl.powercenter.repository import Found, Repository, attributes_of, key_of
-from provgraph.readers.etl.powercenter.sessions import Key, Link, Session
+from provgraph.readers.etl.powercenter.sessions import Key, Session, SessionConnection
+from provgraph.readers.files.xml import line_of
 from provgraph.readers.prov.safe_xml import Element
 
 # PowerCenter's own syntax for outer joins, which it turns into the database's.
@@ -128,7 +128,7 @@ class Stage:
         rows, actions = rows_of(self.rows(), *conditions), self.actions
         return {port: Carried(value, rows, actions) for port, value in values.items()}
 
-    def database(self, link: Link, product: str = "") -> Database:
+    def database(self, link: SessionConnection, product: str = "") -> Database:
         known = self.diagram.run.connections
         if "$" in link.name:
             self.findings.notes[f"{link.name} has no value, so it is taken for the name of a connection."] = None

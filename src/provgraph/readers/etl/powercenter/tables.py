@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from provgraph.model.names import Name
 from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.embedded_sql import placeholder
 from provgraph.readers.etl.fields import Node, Origin, Rows, blurred, condition, has_sources, passed
 from provgraph.readers.etl.findings import Table
-from provgraph.readers.etl.grafts import placeholder
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.powercenter.parameters import PARAMETER
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE
 from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE, store
+from provgraph.readers.files.xml import line_of
 
 _FILES = ("flat file", "xml", "vsam")
 _FOREIGN_LOGIC = ("sql query", "source filter", "static filter", "dynamic filter", "soql filter condition")

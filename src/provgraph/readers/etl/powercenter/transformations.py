@@ -2,14 +2,14 @@
 
 import re
 
-from provgraph.model.revisions import Call
+from provgraph.model.lineage import Call
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, blurred, chosen, computed, condition, passed, rows_of
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.powercenter import lookups
 from provgraph.readers.etl.powercenter.expressions import Scope
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE
+from provgraph.readers.files.xml import line_of
 from provgraph.readers.prov.safe_xml import Element
 
 _DROPS = re.compile(r"[(,]\s*error\s*\(", re.IGNORECASE)

@@ -6,16 +6,16 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from provgraph.model.revisions import Reading
-from provgraph.model.shapes import Catalog
+from provgraph.model.lineage import Reading
+from provgraph.model.schemas import Catalog
 from provgraph.readers.etl.fields import Node
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.markup import line_of, parse
 from provgraph.readers.etl.powercenter.mappings import trace
 from provgraph.readers.etl.powercenter.parameters import Parameters, from_file, headings_for
 from provgraph.readers.etl.powercenter.repository import Repository, attributes_of, key_of
 from provgraph.readers.etl.powercenter.sessions import Session
 from provgraph.readers.etl.powercenter.stages import Run
+from provgraph.readers.files.xml import line_of, parse
 from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
 

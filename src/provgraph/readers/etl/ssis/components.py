@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from provgraph.readers.etl.databases import Database
+from provgraph.readers.etl.embedded_sql import Sql, with_placeholders
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, passed, rows_of
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.grafts import Sql, with_placeholders
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.ssis import expressions
 from provgraph.readers.etl.ssis.connections import Connections
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
 from provgraph.readers.etl.ssis.temporaries import Temporaries
 from provgraph.readers.etl.ssis.variables import Variables
+from provgraph.readers.files.xml import line_of
 from provgraph.readers.prov.safe_xml import Element
 
 

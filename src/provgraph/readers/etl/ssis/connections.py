@@ -8,9 +8,9 @@ from provgraph.model.errors import InputError
 from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.etl.markup import parse
 from provgraph.readers.etl.ssis.properties import expressions_of, id_of, members, property_of
 from provgraph.readers.etl.ssis.variables import Variables
+from provgraph.readers.files.xml import parse
 from provgraph.readers.prov.safe_xml import Element
 
 _DATABASES = ("oledb", "ado", "odbc", "msora", "oracle", "teradata", "mstera")

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from provgraph.model.errors import InputError
-from provgraph.readers.etl.markup import line_of
 from provgraph.readers.etl.ssis import adapters, lookups, transformations
 from provgraph.readers.etl.ssis.components import Component, Flow, Outputs, Package, lineage_of
 from provgraph.readers.etl.ssis.properties import id_of
 from provgraph.readers.etl.ssis.variables import Variables
+from provgraph.readers.files.xml import line_of
 from provgraph.readers.prov.safe_xml import Element
 
 _DATABASE = r"(?:oledb|excel|adonet|(?:ssis)?odbc|datareader|(?:ssis)?oracle|teradata)"

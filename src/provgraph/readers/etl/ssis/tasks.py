@@ -9,24 +9,24 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Call, Reading
+from provgraph.model.lineage import Call, Reading
+from provgraph.model.schemas import Catalog
 from provgraph.model.secrets import MASK, names_a_secret
-from provgraph.model.shapes import Catalog
-from provgraph.readers.archives import is_archive, unpacked_all
+from provgraph.readers.etl.embedded_sql import Sql, placeholder, with_placeholders
 from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, chosen, has_sources
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.grafts import Sql, placeholder, with_placeholders
-from provgraph.readers.etl.markup import line_of, parse
 from provgraph.readers.etl.ssis import expressions, pipelines
 from provgraph.readers.etl.ssis.components import Package
 from provgraph.readers.etl.ssis.connections import Connections, beside
 from provgraph.readers.etl.ssis.properties import expressions_of, id_of, is_on, members, property_of
 from provgraph.readers.etl.ssis.temporaries import Temporaries
 from provgraph.readers.etl.ssis.variables import VARIABLE, Variable, Variables
-from provgraph.readers.nearby import Nearby
+from provgraph.readers.files.archives import is_archive, unpacked_all
+from provgraph.readers.files.companions import Nearby
+from provgraph.readers.files.text import decode
+from provgraph.readers.files.xml import line_of, parse
 from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode
 
 _CONTAINER = re.compile(r"package|sequence|foreachloop|forloop|eventhandler|stock:on\w+|\Aon\w+\Z|\A\Z")
 _WITHOUT_DATA = re.compile(r"sendmail|dbmaintenance|wmi|dataprofiling|cdccontrol|notifyoperator|databasemaintenance")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import MASK, is_secret, names_a_secret
+from provgraph.readers.etl.embedded_sql import Sql
 from provgraph.readers.etl.fields import Node, computed, has_sources
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.grafts import Sql
 from provgraph.readers.etl.pasting import pasted, report_unbound
 from provgraph.readers.etl.ssis.properties import is_on, members, property_of
 from provgraph.readers.etl.variables import MAX_LENGTH

@@ -10,14 +10,11 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Definition, Problem, Reading
 from provgraph.model.names import Column, Dataset, Name, fact_name
-from provgraph.model.revisions import Definition, Problem, Reading
-from provgraph.model.shapes import Catalog
-from provgraph.readers.loose_json import Object, object_at, objects_at, text_at, texts_at
-from provgraph.readers.merging import merged, with_problems
-from provgraph.readers.preprocessing.lines import Text, all_at, joined, starting_at
-from provgraph.readers.preprocessing.pipeline import Draft
-from provgraph.readers.preprocessing.reader import read_draft
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.json import Object, object_at, objects_at, text_at, texts_at
+from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.dataform.compiling import compiled, project_of
 from provgraph.readers.projects.models import (
     Knowing,
@@ -31,6 +28,9 @@ from provgraph.readers.projects.models import (
 )
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import rules_for
+from provgraph.readers.sql.preprocess.lines import Text, all_at, joined, starting_at
+from provgraph.readers.sql.preprocess.pipeline import Draft
+from provgraph.readers.sql.preprocess.reader import read_draft
 from provgraph.readers.sql.tables import Tables
 
 MAX_ACTIONS = 5000  # of one file

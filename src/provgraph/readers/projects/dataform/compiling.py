@@ -6,13 +6,13 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from provgraph.model.errors import InputError
-from provgraph.readers.loose_json import Object, object_at, parse_object
-from provgraph.readers.preprocessing.javascript import sandbox
+from provgraph.readers.files.json import Object, object_at, parse_object
+from provgraph.readers.files.text import decode
+from provgraph.readers.files.yaml import parse_yaml
 from provgraph.readers.projects.dataform.sqlx import parse_sqlx
 from provgraph.readers.projects.scripts.paths import folders_of, stem_of
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode
-from provgraph.readers.yaml_files import parse_yaml
+from provgraph.readers.sql.preprocess.javascript import sandbox
 
 SETTINGS_FILES = ("workflow_settings.yaml", "dataform.json")
 _INCLUDES = ("includes/*.js*", "includes/*/*.js*", "includes/*/*/*.js*")

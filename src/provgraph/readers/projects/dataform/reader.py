@@ -5,13 +5,13 @@ import re
 from collections.abc import Set
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Reading, Settings
-from provgraph.model.shapes import Catalog
-from provgraph.readers.preprocessing import reader as scripts
+from provgraph.model.lineage import Reading, Settings
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.text import decode
 from provgraph.readers.projects.dataform.compiling import SETTINGS_FILES, project_of
 from provgraph.readers.projects.scripts.paths import folders_of, stem_of
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode
+from provgraph.readers.sql.preprocess import reader as scripts
 
 EDITION = f"1+{scripts.EDITION}"
 _DEFINES = re.compile(rb"""(?:\bname:|\b(?:publish|operate)\()\s*["'`](\w+)""")

@@ -7,16 +7,17 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Settings
-from provgraph.readers.loose_json import Object, object_at, objects_at, text_at, texts_at
-from provgraph.readers.nearby import Tree
+from provgraph.model.lineage import Settings
+from provgraph.readers.files.companions import Tree
+from provgraph.readers.files.json import Object, object_at, objects_at, text_at, texts_at
+from provgraph.readers.files.text import decode
 from provgraph.readers.projects.dbt import properties, rendering
 from provgraph.readers.projects.dbt.configs import is_enabled, levels, merged_config
 from provgraph.readers.projects.dbt.jobs import Blobs
 from provgraph.readers.projects.dbt.macros import blocks_in, macros_in
 from provgraph.readers.projects.dbt.manifest import add_catalogs, parse_manifest
 from provgraph.readers.projects.dbt.naming import link, name_tables
-from provgraph.readers.projects.dbt.nodes import BUILT, Index, Node, Project, ProjectFile, Ref, refs_in
+from provgraph.readers.projects.dbt.nodes import BUILT, DbtNode, Index, Project, ProjectFile, Ref, refs_in
 from provgraph.readers.projects.dbt.packages import (
     PROJECT_FILE,
     Package,
@@ -35,9 +36,8 @@ from provgraph.readers.projects.dbt.targets import (
     template_settings,
 )
 from provgraph.readers.projects.jinja.sandbox import sandboxed
-from provgraph.readers.sql.detection import detect_dialect
 from provgraph.readers.sql.dialects import GENERIC, rules_for
-from provgraph.readers.text import decode
+from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 
 DISABLED = "It is disabled in its dbt project."
 PART = "It is read as part of its dbt project."
@@ -64,7 +64,7 @@ class Checkout:
         self._docs: dict[str, str] = {}
         self._setting = cache(self._rendered_setting)
         self._manifest = joined_path(self._root.folder("target-path", "target"), "manifest.json")
-        self._compiled: dict[str, Node] = {}
+        self._compiled: dict[str, DbtNode] = {}
 
     def parse(self) -> None:
         """Find all nodes, and name their tables. `finish` then connects them."""
@@ -83,7 +83,7 @@ class Checkout:
         name_tables(self.project, self._blobs, self._shared, quoting, self._compiled, undefined)
         self._describe()
 
-    def finish(self, others: list[Node]) -> Project:
+    def finish(self, others: list[DbtNode]) -> Project:
         """`others` are the models of the other projects in the load, which `ref('project', 'model')` may name."""
         link(self.project, self.refs, others)
         add_catalogs(self.project, self._tree, self._manifest)
@@ -227,14 +227,14 @@ class Checkout:
             else:
                 yield stem, {"raw_code": text}, self._tree.content(path)
 
-    def _add(self, package: Package, path: str, node: Node, between: list[str], content: bytes) -> None:
+    def _add(self, package: Package, path: str, node: DbtNode, between: list[str], content: bytes) -> None:
         stem, fields = node.name, node.fields
         patch_path, patch = self._patches.get((package.name, node.kind, stem), ("", {}))
         names = [*filter(None, [fields.pop("stem", "")]), stem]
         if "version" in patch:
             names = [text_at(patch, "name"), f"v{patch['version']}"]
             fields |= {"name": names[0], "version": patch["version"], "latest_version": patch["latest_version"]}
-            node = Node(f"model.{package.name}.{'.'.join(names)}", fields)
+            node = DbtNode(f"model.{package.name}.{'.'.join(names)}", fields)
         fields |= properties.described(patch) | {"fqn": [package.name, *between, *names], "unique_id": node.id}
         fields |= {"original_file_path": posixpath.relpath(path, package.root)}
         fields["path"] = "/".join([*between, posixpath.basename(path)])
@@ -264,7 +264,7 @@ class Checkout:
             self.project.add(path, node, content)
             self._add_tests(patch_path, patch, node)
 
-    def _config(self, package: Package, node: Node, own: list[Object]) -> Object:
+    def _config(self, package: Package, node: DbtNode, own: list[Object]) -> Object:
         """The root project's settings for a package win even over the model's own."""
         names = texts_at(node.fields, "fqn")
         section = {"test": "data_tests", "saved_query": "saved-queries", "semantic_model": "semantic-models"}
@@ -276,13 +276,13 @@ class Checkout:
 
         return merged_config([*of(package), *own, *(of(self._root) if package is not self._root else ())])
 
-    def _add_tests(self, path: str, entry: Object, subject: Node) -> None:
+    def _add_tests(self, path: str, entry: Object, subject: DbtNode) -> None:
         for test, refs in properties.tests_in(entry, subject):
             key = f"{test.id}.{test.line}"
             while key in self.project.nodes:
                 key += "+"
             self.refs[key] = refs
-            self.project.add(path, Node(key, test.fields), self._tree.content(path))
+            self.project.add(path, DbtNode(key, test.fields), self._tree.content(path))
 
     def _add_defined(self, package: Package, path: str, between: list[str], document: Object) -> None:
         with self._reading(path):
@@ -323,5 +323,5 @@ class Checkout:
                 node.fields["last_compiled"] = built.compiled
 
 
-def _python_config(node: Node) -> str:
+def _python_config(node: DbtNode) -> str:
     return " ".join(re.findall(r"dbt\.config\(([^)]*)\)", node.raw))

@@ -6,15 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Reading, Settings
-from provgraph.model.shapes import UNKNOWN, Catalog
-from provgraph.readers.loose_json import Object
-from provgraph.readers.preprocessing.lines import Text, aligned, all_at
-from provgraph.readers.preprocessing.pipeline import Draft
-from provgraph.readers.preprocessing.reader import read_draft
+from provgraph.model.lineage import Reading, Settings
+from provgraph.model.schemas import UNKNOWN, Catalog
+from provgraph.readers.files.json import Object
 from provgraph.readers.projects.dbt import rendering
 from provgraph.readers.projects.dbt.jobs import Job
-from provgraph.readers.projects.dbt.nodes import Index, Node
+from provgraph.readers.projects.dbt.nodes import DbtNode, Index
 from provgraph.readers.projects.dbt.placeholders import without_placeholders
 from provgraph.readers.projects.dbt.relations import Relations, written_name
 from provgraph.readers.projects.dbt.rendering import Compiled
@@ -22,6 +19,9 @@ from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.sandbox import sandboxed
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import Rules, rules_for
+from provgraph.readers.sql.preprocess.lines import Text, aligned, all_at
+from provgraph.readers.sql.preprocess.pipeline import Draft
+from provgraph.readers.sql.preprocess.reader import read_draft
 
 _CATALOG = "Run `dbt docs generate`, or load the DDL"
 _LISTING = re.compile(r'Give it one with --var "(?:columns of|each (?:value|table)|the result of) [^"]*"\.')
@@ -42,12 +42,12 @@ class Compiler:
     def index(self) -> Index:
         return Index(self.nodes.values(), self.job.settings["name"])
 
-    def rendered(self, node: Node, template: str) -> Compiled:
+    def rendered(self, node: DbtNode, template: str) -> Compiled:
         if "{{" not in template and "{%" not in template and "{#" not in template:
             return _ready(aligned(template, template))
         return sandboxed(rendering.compile_node, self.job.shared, node, template, self.job.related, answer=self._answer)
 
-    def compiled(self, node: Node) -> Compiled:
+    def compiled(self, node: DbtNode) -> Compiled:
         """What dbt compiled is the truth, but it is one branch only. A checkout's last build only fills gaps."""
         if node.text("error"):
             raise InputError(node.text("error"), node.line)
@@ -101,7 +101,7 @@ def _connected(settings: Settings, target: Object, rules: Rules) -> Settings:
     """dbt connects to the target's database, so a name that leaves the database out means a table there."""
     schema = target.get("schema") if rules.family not in ("postgres", "tsql") else None
     parts = [target.get("database"), schema or rules.built_in_schema]
-    own = written_name(Node("", {"schema": parts[0], "alias": parts[1]}), rules, {}) if all(parts) else None
+    own = written_name(DbtNode("", {"schema": parts[0], "alias": parts[1]}), rules, {}) if all(parts) else None
     return replace(settings, dialect=rules.name, default_schema=settings.default_schema or own)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from provgraph.readers.loose_json import Object, object_at
+from provgraph.readers.files.json import Object, object_at
 
 HOOKS = ("pre-hook", "post-hook")
 _ALIASES = {"pre_hook": "pre-hook", "post_hook": "post-hook", "project": "database", "catalog": "database"}

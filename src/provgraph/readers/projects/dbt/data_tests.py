@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from provgraph.model.lineage import Definition, Problem, Process, Reading, Reference
 from provgraph.model.names import FACT, Dataset, Name
-from provgraph.model.revisions import Definition, Problem, Process, Reading, Reference
-from provgraph.readers.loose_json import Object, object_at, texts_at
-from provgraph.readers.merging import with_problems
-from provgraph.readers.preprocessing.lines import Text, all_at
+from provgraph.readers.files.json import Object, object_at, texts_at
+from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.projects.dbt.compiling import Compiler
-from provgraph.readers.projects.dbt.nodes import Node, refs_in
+from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
+from provgraph.readers.sql.preprocess.lines import Text, all_at
 
 OPERATION = "dbt test"
 
@@ -24,15 +24,15 @@ _EXPRESSIONS = re.compile(r"expression|where|\w*condition")
 _WORD = re.compile(r"""'[^']*'|\{\{.*?\}\}|(["`][^"`]+["`]|[^\W\d]\w*)\b(?!\s*\()""")
 
 
-def data_test_reading(compiler: Compiler, node: Node) -> Reading:
+def data_test_reading(compiler: Compiler, node: DbtNode) -> Reading:
     return _generic(compiler, node) if node.fields.get("test_metadata") else _singular(compiler, node)
 
 
-def _generic(compiler: Compiler, node: Node) -> Reading:
+def _generic(compiler: Compiler, node: DbtNode) -> Reading:
     arguments = object_at(node.fields, "test_metadata", "kwargs") | {"where": node.text("config", "where")}
     parents = [compiler.nodes[key] for key in node.parents if key in compiler.nodes]
 
-    def named(*keys: str) -> Node | None:
+    def named(*keys: str) -> DbtNode | None:
         refs = refs_in(" ".join(text for key in keys for text in texts_at(arguments, key)))
         return compiler.index.find(refs[0], node.package) if refs else None
 
@@ -78,7 +78,7 @@ def _named(arguments: Object, is_subject: bool, is_other: bool, has_other: bool)
                     yield from ((word, False) for word in _WORD.findall(text) if word)
 
 
-def _singular(compiler: Compiler, node: Node) -> Reading:
+def _singular(compiler: Compiler, node: DbtNode) -> Reading:
     renderings = compiler.compiled(node).renderings
 
     def read(text: Text) -> Reading:
@@ -105,7 +105,7 @@ def _singular(compiler: Compiler, node: Node) -> Reading:
     )
 
 
-def _references(node: Node, datasets: list[Dataset], lines: dict[Name, int]) -> Reading:
+def _references(node: DbtNode, datasets: list[Dataset], lines: dict[Name, int]) -> Reading:
     names = (name for one in datasets for name in [one.name.child(c.key) for c in one.columns] or [one.name])
     references = tuple(Reference(name, lines.get(name, node.line)) for name in names)
     process = Process(OPERATION, node.line, references=references, routine=node.name)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from provgraph.model.errors import InputError
-from provgraph.readers.loose_json import Object, objects_at, text_at, texts_at
-from provgraph.readers.nearby import Answers
+from provgraph.readers.files.companions import Answers
+from provgraph.readers.files.json import Object, objects_at, text_at, texts_at
 from provgraph.readers.projects.dbt.configs import HOOKS
 from provgraph.readers.projects.dbt.macros import Uses
-from provgraph.readers.projects.dbt.nodes import TABLES, Node, Project
+from provgraph.readers.projects.dbt.nodes import TABLES, DbtNode, Project
 from provgraph.readers.projects.dbt.rendering import Shared
 from provgraph.readers.registry import Source
 
@@ -87,13 +87,13 @@ def _texts_in(value: object) -> Iterator[str]:
             yield from _texts_in(inner)
 
 
-def _templates(nodes: Iterable[Node]) -> Iterator[str]:
+def _templates(nodes: Iterable[DbtNode]) -> Iterator[str]:
     for node in nodes:
         yield node.raw
         yield from (text_at(hook, "sql") for when in HOOKS for hook in objects_at(node.fields, "config", when))
 
 
-def _related(project: Project, nodes: list[Node]) -> dict[str, Node]:
+def _related(project: Project, nodes: list[DbtNode]) -> dict[str, DbtNode]:
     """What the nodes refer to, and what the ephemeral models among those refer to."""
     pending = list(nodes)
     if any(node.kind in _SEMANTIC for node in nodes):
@@ -107,10 +107,10 @@ def _related(project: Project, nodes: list[Node]) -> dict[str, Node]:
     return found
 
 
-def _as_seen(node: Node) -> Node:
+def _as_seen(node: DbtNode) -> DbtNode:
     """What other files see of it. Descriptions and lines are left out, so that editing them touches no other job."""
     if node.kind not in TABLES:
-        return Node(node.id, _without(node.fields, ("line", "description")))
+        return DbtNode(node.id, _without(node.fields, ("line", "description")))
     fields = {key: node.fields[key] for key in _NAMING if node.fields.get(key)}
     fields["config"] = {"materialized": node.materialized}
     if node.is_ephemeral:
@@ -118,7 +118,7 @@ def _as_seen(node: Node) -> Node:
         fields["compiled_code"] = "" if node.raw else node.compiled
     elif node.kind == "source":
         fields |= _without({key: node.fields.get(key) for key in ("columns", "catalog")}, ("description", "comment"))
-    return Node(node.id, fields)
+    return DbtNode(node.id, fields)
 
 
 def _without(value: Object, keys: tuple[str, ...]) -> Object:
@@ -143,8 +143,8 @@ def _graph(project: Project) -> Object:
 class Job:
     """One file of a project, as its reader sees it."""
 
-    nodes: list[Node]
-    related: dict[str, Node]
+    nodes: list[DbtNode]
+    related: dict[str, DbtNode]
     settings: Object
     shared: Shared
     blobs: Blobs
@@ -164,8 +164,8 @@ def job_from(source: Source, listing: Object) -> Job:
     shared = Shared(*listing["shared"].values())
     if not blobs.contents.keys() >= set(listing["shared"].values()):
         raise InputError("the rest of its dbt project did not come with it. Load the project's folder.")
-    nodes = [Node(key.partition(" ")[2], fields) for key, fields in listing["nodes"].items()]
-    related = {key: Node(key, fields) for key, fields in listing["related"].items()}
+    nodes = [DbtNode(key.partition(" ")[2], fields) for key, fields in listing["nodes"].items()]
+    related = {key: DbtNode(key, fields) for key, fields in listing["related"].items()}
     return Job(nodes, related, json.loads(blobs.contents[shared.settings]), shared, blobs)
 
 

@@ -5,16 +5,16 @@ import re
 from contextlib import suppress
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Settings
-from provgraph.readers.loose_json import Object, object_at, objects_at, parse_object, text_at
-from provgraph.readers.nearby import InTree, Tree
-from provgraph.readers.projects.dbt.nodes import Node, Project
+from provgraph.model.lineage import Settings
+from provgraph.readers.files.companions import InTree, Tree
+from provgraph.readers.files.json import Object, object_at, objects_at, parse_object, text_at
+from provgraph.readers.files.sniffing import head
+from provgraph.readers.files.text import decode
+from provgraph.readers.projects.dbt.nodes import DbtNode, Project
 from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, file_in, variables_of
 from provgraph.readers.projects.dbt.relations import written_name
 from provgraph.readers.projects.dbt.targets import dialect_of, manifest_target, template_settings
-from provgraph.readers.sniffing import head
 from provgraph.readers.sql.dialects import GENERIC, rules_for
-from provgraph.readers.text import decode
 
 _SECTIONS = ("sources", "nodes", "semantic_models", "metrics", "saved_queries", "exposures")
 _SCHEMA = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*?/dbt\\?/([\w-]+)\\?/')
@@ -43,7 +43,7 @@ def artifact_kind(content: bytes) -> str | None:
     return "manifest" if all(f'"{key}"' in whole for key in ("nodes", "parent_map", "child_map", "macros")) else None
 
 
-def parse_manifest(text: str) -> tuple[Object, list[Node]]:
+def parse_manifest(text: str) -> tuple[Object, list[DbtNode]]:
     """The whole of it, and its enabled nodes."""
     whole = parse_object(text)
     if not isinstance(whole.get("nodes"), dict):
@@ -61,7 +61,7 @@ def parse_manifest(text: str) -> tuple[Object, list[Node]]:
                 # Before dbt 0.19, the text with the ephemeral models in it had a field of its own.
                 texts = (text_at(fields, name) for name in ("injected_sql", "compiled_code", "compiled_sql"))
                 own["compiled_code"] = next(filter(None, texts), "")
-                nodes.append(Node(key.encode("utf-8", "replace").decode(), own))
+                nodes.append(DbtNode(key.encode("utf-8", "replace").decode(), own))
     return whole, nodes
 
 
@@ -111,12 +111,12 @@ def _inside(path: str) -> str:
     return "/".join(part for part in re.split(r"[\\/]", path) if part not in ("", ".", "..") and part.isprintable())
 
 
-def _path_of(node: Node) -> str:
+def _path_of(node: DbtNode) -> str:
     usual = _FOLDERS.get(node.kind, "models/schema.yml").format(_inside(node.name))
     return _inside(node.text("original_file_path")) or usual
 
 
-def _placed(node: Node, on_disk: bytes | None, encoding: str | None) -> bytes | None:
+def _placed(node: DbtNode, on_disk: bytes | None, encoding: str | None) -> bytes | None:
     """Return the content of the node's file. A manifest has no lines, so they come from the checkout if it is there."""
     text = ""
     with suppress(InputError):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, Process, ProcessEdge, ProcessStep
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Process, Step
-from provgraph.readers.loose_json import texts_at
-from provgraph.readers.projects.dbt.nodes import Node
+from provgraph.readers.files.json import texts_at
+from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.sql.dialects import Rules
 
 CONFIG = "its configuration"  # the scope of steps that are not in the SQL
@@ -15,7 +15,7 @@ _KEYLESS = ("append", "insert_overwrite", "microbatch")
 
 
 def materialized(
-    process: Process, node: Node, columns: Sequence[Column], rules: Rules
+    process: Process, node: DbtNode, columns: Sequence[Column], rules: Rules
 ) -> tuple[Process, tuple[Column, ...]]:
     """The process with those added, and the columns that dbt adds."""
     table, key = process.targets[0], ", ".join(texts_at(node.fields, "config", "unique_key"))
@@ -56,11 +56,11 @@ def _with_step(process: Process, role: str, text: str, keys: Sequence[str], targ
     if not behind:
         return process
     after = tuple(position for position, step in enumerate(process.steps) if named.intersection(step.writes))
-    step = Step(role, text, max(one.line for one in process.steps), CONFIG, after=after, writes=(target,))
+    step = ProcessStep(role, text, max(one.line for one in process.steps), CONFIG, after=after, writes=(target,))
     links = {(*link[:3], link.source_field, link.target_field): link for link in process.links}
     for link in behind:
         own = COLUMN_CONTROL if kind == DATA and link.kind != DATA else kind
-        added = Link(
+        added = ProcessEdge(
             link.source, target, own, (len(process.steps),), assumed=link.assumed, source_field=link.source_field
         )
         links.setdefault((link.source, target, own, link.source_field, ""), added)

@@ -4,31 +4,31 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from provgraph.model.errors import InputError
-from provgraph.model.names import Dataset, Name
-from provgraph.model.revisions import (
+from provgraph.model.lineage import (
     DATA,
     Definition,
-    Link,
     Problem,
     Process,
+    ProcessEdge,
+    ProcessStep,
     Reading,
     Reference,
     StatementReport,
-    Step,
 )
-from provgraph.model.shapes import UNKNOWN, Shape
-from provgraph.readers.loose_json import member, object_at
-from provgraph.readers.merging import merged, with_problems
-from provgraph.readers.preprocessing.lines import Text
+from provgraph.model.names import Dataset, Name
+from provgraph.model.schemas import UNKNOWN, Shape
+from provgraph.readers.files.json import member, object_at
+from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.dbt.compiling import Compiler
 from provgraph.readers.projects.dbt.materializing import CONFIG, materialized
-from provgraph.readers.projects.dbt.nodes import Node, refs_in
+from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
 from provgraph.readers.projects.dbt.rendering import Compiled
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import Filled, filled
+from provgraph.readers.sql.preprocess.lines import Text
 
 
-def model_reading(compiler: Compiler, node: Node) -> Reading:
+def model_reading(compiler: Compiler, node: DbtNode) -> Reading:
     """Whatever goes wrong with its SQL, the model stays between its tables."""
     if node.is_ephemeral:
         return _ephemeral(compiler, node)
@@ -44,7 +44,7 @@ def model_reading(compiler: Compiler, node: Node) -> Reading:
     return model.finished(reading)
 
 
-def _ephemeral(compiler: Compiler, node: Node) -> Reading:
+def _ephemeral(compiler: Compiler, node: DbtNode) -> Reading:
     """Its lineage is part of each model that uses it. Only here can its own mistakes be given their lines."""
     try:
         renderings = compiler.compiled(node).renderings
@@ -60,7 +60,7 @@ def _ephemeral(compiler: Compiler, node: Node) -> Reading:
 
 
 class _Model:
-    def __init__(self, compiler: Compiler, node: Node) -> None:
+    def __init__(self, compiler: Compiler, node: DbtNode) -> None:
         self._compiler, self._node, self._relations = compiler, node, compiler.relations
         self._name = self._relations.dataset(node).name
         self._operation = f"dbt {node.kind}"
@@ -204,8 +204,10 @@ def _with_unknown_columns(process: Process, sources: dict[Dataset, int]) -> Proc
         if source.name not in names:
             names.add(source.name)
             links = {link: None for link in links if link[:3] != (source.name, target, DATA)}
-            links[Link(source.name, target, DATA, (len(steps),), opaque=True)] = None
+            links[ProcessEdge(source.name, target, DATA, (len(steps),), opaque=True)] = None
             steps.append(
-                Step("expression", f"depends on {source.label}", line, CONFIG, reads=(source.name,), writes=(target,))
+                ProcessStep(
+                    "expression", f"depends on {source.label}", line, CONFIG, reads=(source.name,), writes=(target,)
+                )
             )
     return process._replace(steps=tuple(steps), links=tuple(links))

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from provgraph.model.errors import InputError
-from provgraph.readers.loose_json import Object
+from provgraph.readers.files.json import Object
 from provgraph.readers.projects.dbt import rendering
 from provgraph.readers.projects.dbt.jobs import Blobs
-from provgraph.readers.projects.dbt.nodes import BUILT, Index, Node, Project, Ref
+from provgraph.readers.projects.dbt.nodes import BUILT, DbtNode, Index, Project, Ref
 from provgraph.readers.projects.dbt.properties import new_node
 from provgraph.readers.projects.dbt.relations import written_name
 from provgraph.readers.projects.jinja.sandbox import sandboxed
@@ -24,7 +24,7 @@ def name_tables(
     blobs: Blobs,
     shared: rendering.Shared,
     quoting: Object,
-    compiled: Mapping[str, Node],
+    compiled: Mapping[str, DbtNode],
     undefined_sources: Iterable[Ref],
 ) -> None:
     """What is not known of the target is left out: `{{ target.schema }}_marts.orders` is `marts.orders`."""
@@ -44,31 +44,31 @@ def name_tables(
         node.fields["relation_name"] = written_name(node, rules, quoting)
 
 
-def _generated(node: Node, blobs: Blobs, shared: rendering.Shared, built: Node | None) -> tuple[str, ...]:
+def _generated(node: DbtNode, blobs: Blobs, shared: rendering.Shared, built: DbtNode | None) -> tuple[str, ...]:
     if built and all(built.text("config", part) == node.text("config", part) for part in (*_PARTS, "target_schema")):
         return tuple(built.text(part) for part in _PARTS)
     try:
         seen = {key: value for key, value in node.fields.items() if key not in ("raw_code", "columns")}
         seen = json.loads(json.dumps(seen, default=str))
-        database, schema, alias = sandboxed(rendering.table_name, shared, Node(node.id, seen), answer=blobs.answer)
+        database, schema, alias = sandboxed(rendering.table_name, shared, DbtNode(node.id, seen), answer=blobs.answer)
     except InputError as error:
         node.fields["note"] = f"Its table is named by its configuration alone, as {error}"
         database, schema, alias = (node.text("config", part) for part in _PARTS)
     return node.text("config", "target_database") or database, node.text("config", "target_schema") or schema, alias
 
 
-def _set_name(node: Node, database: str, schema: str) -> None:
+def _set_name(node: DbtNode, database: str, schema: str) -> None:
     schema = _PLACEHOLDER.sub(r"<\1>", _TARGET_SCHEMA.sub("", schema))
     node.fields["schema"] = schema
     node.fields["database"] = database if schema and "{{" not in database and database != "None" else None
 
 
-def link(project: Project, refs: Mapping[str, Sequence[Ref]], others: Sequence[Node]) -> None:
+def link(project: Project, refs: Mapping[str, Sequence[Ref]], others: Sequence[DbtNode]) -> None:
     """A model that the project lacks becomes a node without a file, so that its readers still meet in it."""
     root, rules = project.settings["name"], rules_for(project.settings["dialect"])
     index, outside = Index(project.nodes.values(), root), Index(others, root)
 
-    def found(ref: Ref, package: str) -> Node:
+    def found(ref: Ref, package: str) -> DbtNode:
         node = index.find(ref, package) or (outside.find(ref, package) if ref.within else None)
         if node is None and ref.function == "source":
             fields: Object = {"name": ref.name, "source_name": ref.within}

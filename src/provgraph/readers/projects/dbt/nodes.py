@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from provgraph.readers.loose_json import Object, text_at, texts_at
+from provgraph.readers.files.json import Object, text_at, texts_at
 
 BUILT = ("model", "snapshot")
 TABLES = (*BUILT, "seed", "source")
@@ -32,7 +32,7 @@ def refs_in(text: str) -> list[Ref]:
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class DbtNode:
     """Besides dbt's own fields, it may have `line`, `catalog` (its entry in catalog.json), `error` and `missing`."""
 
     id: str
@@ -96,14 +96,14 @@ def line_of(fields: Object, default: int = 1) -> int:
 
 
 class Index:
-    def __init__(self, nodes: Iterable[Node], root: str) -> None:
+    def __init__(self, nodes: Iterable[DbtNode], root: str) -> None:
         self._root = root
-        self._named: defaultdict[tuple[str, str], list[Node]] = defaultdict(list)
+        self._named: defaultdict[tuple[str, str], list[DbtNode]] = defaultdict(list)
         for node in nodes:
             function = "ref" if node.kind in (*BUILT, "seed") else node.kind
             self._named[function, node.name].append(node)
 
-    def find(self, ref: Ref, package: str) -> Node | None:
+    def find(self, ref: Ref, package: str) -> DbtNode | None:
         """As dbt does, it looks in the root project, then in the caller's package, then anywhere."""
         owner = "source_name" if ref.function == "source" else "package_name"
         found = [
@@ -118,7 +118,7 @@ class Index:
 @dataclass(slots=True)
 class ProjectFile:
     content: bytes | None = None  # None if only a manifest tells of it
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[DbtNode] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -128,17 +128,19 @@ class Project:
     root: str
     settings: Object  # what all templates see: name, dialect, adapter, target, vars and dispatch
     macros: dict[str, dict[str, str]] = field(default_factory=dict)  # the sources, by package and name
-    nodes: dict[str, Node] = field(default_factory=dict)
+    nodes: dict[str, DbtNode] = field(default_factory=dict)
     files: dict[str, ProjectFile] = field(default_factory=dict)  # each is a job
     skipped: dict[str, str] = field(default_factory=dict)  # why files are not, and folders, which end with a slash
 
-    def add(self, path: str, node: Node, content: bytes | None = None) -> None:
+    def add(self, path: str, node: DbtNode, content: bytes | None = None) -> None:
         self.nodes[node.id] = node
         self.files.setdefault(path, ProjectFile(content)).nodes.append(node)
 
     def add_error(self, path: str, message: str, line: int = 1, content: bytes | None = None) -> None:
         """It is reported when the file is read."""
-        self.files.setdefault(path, ProjectFile(content)).nodes.append(Node("error", {"error": message, "line": line}))
+        self.files.setdefault(path, ProjectFile(content)).nodes.append(
+            DbtNode("error", {"error": message, "line": line})
+        )
 
-    def of_kind(self, *kinds: str) -> Iterator[Node]:
+    def of_kind(self, *kinds: str) -> Iterator[DbtNode]:
         return (node for node in self.nodes.values() if node.kind in kinds)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Settings
-from provgraph.readers.loose_json import Object, object_at, objects_at, text_at, texts_at
-from provgraph.readers.nearby import Tree
-from provgraph.readers.yaml_files import parse_yaml
+from provgraph.model.lineage import Settings
+from provgraph.readers.files.companions import Tree
+from provgraph.readers.files.json import Object, object_at, objects_at, text_at, texts_at
+from provgraph.readers.files.yaml import parse_yaml
 
 PROJECT_FILE = "dbt_project.yml"
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from provgraph.model.lineage import DATA, ROW_CONTROL, Process, ProcessEdge, Reading
 from provgraph.model.names import Name
-from provgraph.model.revisions import DATA, ROW_CONTROL, Link, Process, Reading
 
 
 def without_placeholders(reading: Reading) -> Reading:
@@ -28,11 +28,11 @@ def _process(process: Process, columns: set[Name], tables: set[Name]) -> Process
     def widened(names: tuple[Name, ...]) -> tuple[Name, ...]:
         return tuple(dict.fromkeys(name.whole() if name in columns else name for name in names))
 
-    links: dict[object, Link] = {}
+    links: dict[object, ProcessEdge] = {}
     for link in sorted(process.links, key=lambda link: not columns.isdisjoint(link[:2])):
         if not columns.isdisjoint(link[:2]):
             kind = DATA if link.kind == DATA else ROW_CONTROL
-            link = Link(link.source.whole(), link.target.whole(), kind, link.steps, opaque=True)
+            link = ProcessEdge(link.source.whole(), link.target.whole(), kind, link.steps, opaque=True)
         link = link._replace(assumed=True) if link.source.whole() in tables else link
         links[link[:3], link.source_field, link.target_field] = link
     return process._replace(

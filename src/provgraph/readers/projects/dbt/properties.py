@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from provgraph.readers.loose_json import Object, object_at, objects_at, text_at, texts_at
+from provgraph.readers.files.json import Object, object_at, objects_at, text_at, texts_at
+from provgraph.readers.files.yaml import Located
 from provgraph.readers.projects.dbt.configs import HOOKS, merged_config
-from provgraph.readers.projects.dbt.nodes import Node, Ref, refs_in
-from provgraph.readers.yaml_files import Located
+from provgraph.readers.projects.dbt.nodes import DbtNode, Ref, refs_in
 
 PATCHED = {"models": "model", "seeds": "seed", "snapshots": "snapshot"}
 _DEFINED = {"semantic_models": "semantic_model", "metrics": "metric", "saved_queries": "saved_query"}
@@ -65,7 +65,7 @@ def versions_of(patch: Object) -> Iterator[tuple[list[str], Object]]:
         yield stems, own | {"version": number, "latest_version": latest}
 
 
-def sources_in(document: Object, package: str) -> Iterator[tuple[Node, Object, list[Object]]]:
+def sources_in(document: Object, package: str) -> Iterator[tuple[DbtNode, Object, list[Object]]]:
     """Each table, with its entry and the configurations that the file gives it."""
     for source in objects_at(document, "sources"):
         name = text_at(source, "name")
@@ -91,7 +91,7 @@ def sources_in(document: Object, package: str) -> Iterator[tuple[Node, Object, l
             yield new_node("source", package, f"{name}.{fields['name']}", fields), table, configs
 
 
-def tests_in(entry: Object, subject: Node) -> Iterator[tuple[Node, list[Ref]]]:
+def tests_in(entry: Object, subject: DbtNode) -> Iterator[tuple[DbtNode, list[Ref]]]:
     """The generic tests of a model, seed or source, each with the other nodes that its arguments name."""
     for holder in (entry, *objects_at(entry, "columns")):
         column = text_at(holder, "name") if holder is not entry else ""
@@ -125,7 +125,7 @@ def _test_and_arguments(test: object) -> tuple[str, Object]:
     return kind, object_at(test, kind)
 
 
-def definitions_in(document: Object, package: str) -> Iterator[tuple[Node, list[Ref]]]:
+def definitions_in(document: Object, package: str) -> Iterator[tuple[DbtNode, list[Ref]]]:
     """Semantic models, metrics, saved queries and exposures, each with the nodes that it names."""
     for section, kind in _DEFINED.items():
         for entry in objects_at(document, section):
@@ -135,7 +135,7 @@ def definitions_in(document: Object, package: str) -> Iterator[tuple[Node, list[
         yield from _in_model(model, package)
 
 
-def _in_model(model: Object, package: str) -> Iterator[tuple[Node, list[Ref]]]:
+def _in_model(model: Object, package: str) -> Iterator[tuple[DbtNode, list[Ref]]]:
     """Since dbt 1.12, a model's entry may hold its semantic model and its metrics."""
     semantic = model.get("semantic_model")
     if not semantic or object_at(model, "semantic_model").get("enabled") is False:
@@ -158,5 +158,5 @@ def _in_model(model: Object, package: str) -> Iterator[tuple[Node, list[Ref]]]:
         yield new_node("metric", package, text_at(metric, "name"), metric | own), []
 
 
-def new_node(kind: str, package: str, key: str, fields: Object) -> Node:
-    return Node(f"{kind}.{package}.{key}", {"name": key, **fields, "resource_type": kind, "package_name": package})
+def new_node(kind: str, package: str, key: str, fields: Object) -> DbtNode:
+    return DbtNode(f"{kind}.{package}.{key}", {"name": key, **fields, "resource_type": kind, "package_name": package})

@@ -6,21 +6,21 @@ from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from provgraph.model.errors import InputError
-from provgraph.model.revisions import Definition, Problem, Process, Reading, Reference, Settings
-from provgraph.model.shapes import Catalog, Shape
-from provgraph.readers.loose_json import member, objects_at, text_at
-from provgraph.readers.merging import merged, with_problems
-from provgraph.readers.preprocessing import reader as scripts
-from provgraph.readers.preprocessing.lines import all_at
+from provgraph.model.lineage import Definition, Problem, Process, Reading, Reference, Settings
+from provgraph.model.schemas import Catalog, Shape
+from provgraph.readers.files.json import member, objects_at, text_at
+from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.dbt.compiling import Compiler
 from provgraph.readers.projects.dbt.configs import HOOKS
 from provgraph.readers.projects.dbt.data_tests import data_test_reading
 from provgraph.readers.projects.dbt.jobs import job_from, listing_of
 from provgraph.readers.projects.dbt.manifest import artifact_kind
 from provgraph.readers.projects.dbt.models import model_reading
-from provgraph.readers.projects.dbt.nodes import BUILT, Node
+from provgraph.readers.projects.dbt.nodes import BUILT, DbtNode
 from provgraph.readers.projects.dbt.semantic_layer import SemanticLayer
 from provgraph.readers.registry import Source
+from provgraph.readers.sql.preprocess import reader as scripts
+from provgraph.readers.sql.preprocess.lines import all_at
 
 EDITION = f"3+sql-{scripts.EDITION}"
 KIND = "scripts"
@@ -48,9 +48,9 @@ def companion(source: Source) -> str | None:
 def survey(source: Source) -> tuple[Set[str], Set[str]]:
     """Nodes go by their ids, as many share an alias. Scripts know tables by their last names."""
     listing = listing_of(source) or {"nodes": {}, "related": {}}
-    own = [Node(key.partition(" ")[2], fields) for key, fields in listing["nodes"].items()]
+    own = [DbtNode(key.partition(" ")[2], fields) for key, fields in listing["nodes"].items()]
     built = [node for node in own if node.has_table and node.kind != "source"]
-    sources = (node for item in listing["related"].items() if (node := Node(*item)).kind == "source")
+    sources = (node for item in listing["related"].items() if (node := DbtNode(*item)).kind == "source")
     defined = {name for node in built for name in (node.id, node.identifier.lower())}
     return defined, {*listing["related"], *(node.identifier.lower() for node in sources)}
 
@@ -75,7 +75,7 @@ def read(source: Source, catalog: Catalog) -> Reading:
     return scripts.masked(replace(reading, notes=(*filter(None, notes), *reading.notes)))
 
 
-def _node_readings(compiler: Compiler, layer: SemanticLayer, node: Node) -> Iterator[Reading]:
+def _node_readings(compiler: Compiler, layer: SemanticLayer, node: DbtNode) -> Iterator[Reading]:
     if node.kind in BUILT:
         yield model_reading(compiler, node)
     elif node.kind == "error":
@@ -91,7 +91,7 @@ def _node_readings(compiler: Compiler, layer: SemanticLayer, node: Node) -> Iter
             yield from _hook(compiler, node, text_at(hook, "sql"))
 
 
-def _seed(compiler: Compiler, node: Node) -> Reading:
+def _seed(compiler: Compiler, node: DbtNode) -> Reading:
     relations, header = compiler.relations, node.text("header")
     quoted = member(node.fields, "config", "quote_columns")
     quoted = quoted if isinstance(quoted, bool) else compiler.job.settings["quotes_names"]
@@ -106,7 +106,7 @@ def _seed(compiler: Compiler, node: Node) -> Reading:
     return Reading("success", datasets=(own,), definitions=(definition,))
 
 
-def _source(compiler: Compiler, node: Node) -> Reading:
+def _source(compiler: Compiler, node: DbtNode) -> Reading:
     """Only a catalog defines a source. What the project documents may be a part of it, or out of date."""
     relations = compiler.relations
     catalogued = relations.catalogued(node)
@@ -121,7 +121,7 @@ def _source(compiler: Compiler, node: Node) -> Reading:
     )
 
 
-def _hook(compiler: Compiler, node: Node, template: str) -> Iterator[Reading]:
+def _hook(compiler: Compiler, node: DbtNode, template: str) -> Iterator[Reading]:
     """Only a hook that changes data has lineage. One that cannot be run is a problem if it seems to be such."""
     line = (
         node.line if node.kind == "operation" else node.raw.partition("hook")[0].count("\n") * ("hook" in node.raw) + 1

@@ -7,18 +7,18 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Settings
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import Settings
+from provgraph.model.schemas import Catalog, Shape
 from provgraph.model.secrets import masked_text
-from provgraph.model.shapes import Catalog, Shape
-from provgraph.readers.loose_json import Object, member, object_at, objects_at, text_at, texts_at
-from provgraph.readers.projects.dbt.nodes import Node
+from provgraph.readers.files.json import Object, member, object_at, objects_at, text_at, texts_at
+from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.projects.dbt.targets import quotes_names
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.tables import Tables
 
 
-def written_name(node: Node, rules: Rules, quoting: Object) -> str:
+def written_name(node: DbtNode, rules: Rules, quoting: Object) -> str:
     """The name that `ref` gives. `quoting` is the project's."""
     parts = {"database": node.text("database"), "schema": node.text("schema"), "identifier": node.identifier}
     if parts["database"] == parts["schema"] and rules.family in ("hive", "mysql", "clickhouse"):
@@ -42,7 +42,7 @@ def written_name(node: Node, rules: Rules, quoting: Object) -> str:
 class Relations:
     """The catalog that a project's SQL is read with: what other files define, and what the project says of sources."""
 
-    def __init__(self, job: str, rules: Rules, settings: Settings, outside: Catalog, nodes: Iterable[Node]) -> None:
+    def __init__(self, job: str, rules: Rules, settings: Settings, outside: Catalog, nodes: Iterable[DbtNode]) -> None:
         self.rules = rules
         self.own: dict[Name, Shape] = {}  # the file's own tables, for its hooks and for a model that reads itself
         self._outside = outside
@@ -72,10 +72,10 @@ class Relations:
             raise InputError(f"{written[:80]!r} is not the name of a table.") from None
         return Dataset(table.name, table.parts)
 
-    def dataset(self, node: Node) -> Dataset:
+    def dataset(self, node: DbtNode) -> Dataset:
         return self.table(node.text("relation_name"))
 
-    def own_dataset(self, node: Node, columns: Iterable[Column]) -> Dataset:
+    def own_dataset(self, node: DbtNode, columns: Iterable[Column]) -> Dataset:
         """With its type, and with what the project, or else the database's comments, say of it and these columns."""
         entry = object_at(node.fields, "catalog")
         is_view = "view" in (text_at(entry, "metadata", "type") or node.materialized).lower()
@@ -92,13 +92,13 @@ class Relations:
         )
         return annotated(dataset, {"": own} | {one.key: told.get(one.name.lower(), {}) for one in dataset.columns})
 
-    def catalogued(self, node: Node) -> tuple[Column, ...]:
+    def catalogued(self, node: DbtNode) -> tuple[Column, ...]:
         """BigQuery lists the fields of structs too."""
         listed = [one for one in objects_at(node.fields, "catalog", "columns") if text_at(one, "name")]
         listed.sort(key=lambda one: one["index"] if isinstance(one.get("index"), int) else 0)
         return self._columns(listed, "type", quoted=True)
 
-    def documented(self, node: Node) -> tuple[Column, ...]:
+    def documented(self, node: DbtNode) -> tuple[Column, ...]:
         return self._columns(objects_at(node.fields, "columns"), "data_type", quoted=False)
 
     def column(self, written: str, quoted: bool = False) -> Column:

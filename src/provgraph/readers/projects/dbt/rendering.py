@@ -10,13 +10,13 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from provgraph.model.errors import InputError
-from provgraph.readers.loose_json import Object, member
-from provgraph.readers.preprocessing.lines import Text, all_at, edited, joined, starting_at
-from provgraph.readers.projects.dbt.nodes import Node, Ref
+from provgraph.readers.files.json import Object, member
+from provgraph.readers.projects.dbt.nodes import DbtNode, Ref
 from provgraph.readers.projects.dbt.scope import Scope
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.running import RefusedError, errors_placed, every_way, rendered
 from provgraph.readers.projects.jinja.sandbox import Ask
+from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined, starting_at
 
 _KEPT = 64
 _NAMING = ("database", "schema", "alias")
@@ -58,11 +58,11 @@ def _fetched(ask: Ask, digest: str) -> Object:
     return value
 
 
-def _parsing(ask: Ask, shared: Shared, node: Node) -> Scope:
+def _parsing(ask: Ask, shared: Shared, node: DbtNode) -> Scope:
     return Scope(_fetched(ask, shared.settings), _fetched(ask, shared.macros), node, {})
 
 
-def parse(ask: Ask, shared: Shared, node: Node) -> Parsed:
+def parse(ask: Ask, shared: Shared, node: DbtNode) -> Parsed:
     """A template that fails may yet compile, and compiling it will report what does not."""
     scopes: list[Scope] = []
 
@@ -87,11 +87,11 @@ def _first(run: Callable[[], object]) -> str:
 
 
 def setting(ask: Ask, shared: Shared, package: str, template: str) -> str:
-    scope = _parsing(ask, shared, Node("", {"package_name": package}))
+    scope = _parsing(ask, shared, DbtNode("", {"package_name": package}))
     return _first(lambda: rendered(template, scope).text)
 
 
-def table_name(ask: Ask, shared: Shared, node: Node) -> tuple[str, ...]:
+def table_name(ask: Ask, shared: Shared, node: DbtNode) -> tuple[str, ...]:
     """Its database, schema and alias, by the project's own macros. A target that is not known counts as `prod`."""
     settings = _fetched(ask, shared.settings)
     settings = settings | {"target": {"name": "prod"} | settings["target"]}
@@ -105,17 +105,17 @@ def table_name(ask: Ask, shared: Shared, node: Node) -> tuple[str, ...]:
     return tuple(_first(partial(generated, part)) for part in ("database", "schema", "alias"))
 
 
-def compile_node(ask: Ask, shared: Shared, node: Node, source: str, related: Mapping[str, Node]) -> Compiled:
+def compile_node(ask: Ask, shared: Shared, node: DbtNode, source: str, related: Mapping[str, DbtNode]) -> Compiled:
     """`ask("columns", name)` gives the columns of a table, or of a query, and whether those are all."""
     settings, library = _fetched(ask, shared.settings), _fetched(ask, shared.macros)
     asked: Callable[[str], Any] = cache(lambda relation: ask("columns", relation))
     scopes: list[Scope] = []
     own_scopes: list[Scope] = []
 
-    def run(node: Node, source: str, own: bool = False) -> Text:
+    def run(node: DbtNode, source: str, own: bool = False) -> Text:
         ctes: dict[str, Text | None] = {}
 
-        def text_of(one: Node, source: str, line: int | None) -> Text:
+        def text_of(one: DbtNode, source: str, line: int | None) -> Text:
             scope = Scope(settings, library, one, related, columns, lambda: _fetched(ask, shared.graph))
             scopes.append(scope)
             own_scopes.extend([scope] if own and line is None else [])
@@ -147,7 +147,7 @@ def compile_node(ask: Ask, shared: Shared, node: Node, source: str, related: Map
     )
 
 
-def _inner(node: Node, line: int, text_of: Callable[[Node, str, int], Text]) -> Text:
+def _inner(node: DbtNode, line: int, text_of: Callable[[DbtNode, str, int], Text]) -> Text:
     """An ephemeral model's lines all point at the `ref` that brings it in."""
     try:
         return all_at(text_of(node, node.raw or node.compiled, line).text.strip().rstrip(";"), line)

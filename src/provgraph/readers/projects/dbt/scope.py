@@ -13,10 +13,10 @@ from jinja2.exceptions import SecurityError
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import names_a_secret
-from provgraph.readers.loose_json import Object, object_at
+from provgraph.readers.files.json import Object, object_at
 from provgraph.readers.projects.dbt.adapter import Adapter, Column, Columns, Relation, from_warehouse
 from provgraph.readers.projects.dbt.macros import Library, stand_ins
-from provgraph.readers.projects.dbt.nodes import Index, Node, Ref
+from provgraph.readers.projects.dbt.nodes import DbtNode, Index, Ref
 from provgraph.readers.projects.jinja.compiling import compiled
 from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.plain_scope import NO_DEFAULT
@@ -81,8 +81,8 @@ class Scope:
         self,
         settings: Object,
         library: Library,
-        node: Node,
-        related: Mapping[str, Node],
+        node: DbtNode,
+        related: Mapping[str, DbtNode],
         columns: Columns | None = None,
         graph: Callable[[], Object] = dict,
     ) -> None:
@@ -166,7 +166,7 @@ class Scope:
         macro = self._find(None, name)
         return macro(*arguments) if macro else None
 
-    def _relation(self, node: Node) -> Relation:
+    def _relation(self, node: DbtNode) -> Relation:
         kind = "cte" if node.is_ephemeral else "view" if node.materialized == "view" else "table"
         written = node.cte_name if node.is_ephemeral else node.text("relation_name")
         quotes = self._settings["quotes"] if self._settings["quotes_names"] else ""

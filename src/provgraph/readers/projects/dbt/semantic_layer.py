@@ -5,14 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from provgraph.model.lineage import (
+    COLUMN_CONTROL,
+    DATA,
+    ROW_CONTROL,
+    Problem,
+    Process,
+    ProcessEdge,
+    ProcessStep,
+    Reading,
+)
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, Link, Problem, Process, Reading, Step
-from provgraph.readers.loose_json import Object, member, object_at, objects_at, text_at, texts_at
-from provgraph.readers.merging import merged, with_problems
-from provgraph.readers.preprocessing.lines import all_at, joined
+from provgraph.readers.files.json import Object, member, object_at, objects_at, text_at, texts_at
+from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.dbt.compiling import Compiler
-from provgraph.readers.projects.dbt.nodes import Node, line_of
+from provgraph.readers.projects.dbt.nodes import DbtNode, line_of
 from provgraph.readers.projects.dbt.relations import annotated
+from provgraph.readers.sql.preprocess.lines import all_at, joined
 
 _SECTIONS = ("entities", "dimensions", "measures")
 _ELEMENT = re.compile(r"""\b(Dimension|TimeDimension|Entity|Metric)\(\s*['"](\w+)['"]""")
@@ -39,24 +48,24 @@ class SemanticLayer:
         name = Name(self._namespace, ("", kind, f"dbt {self._compiler.job.settings['name']}", label))
         return Dataset(name, (label,), kind, columns=tuple(Column(one.lower(), one) for one in columns))
 
-    def _element(self, model: Node, *names: str) -> Dataset:
+    def _element(self, model: DbtNode, *names: str) -> Dataset:
         """A semantic model nearly always has its table's name, and must not make that name ambiguous."""
         return self._dataset("model", f"semantic_{model.name}", *names)
 
-    def semantic_model(self, node: Node) -> Reading:
+    def semantic_model(self, node: DbtNode) -> Reading:
         elements = {text_at(one, "name"): one for key in _SECTIONS for one in objects_at(node.fields, key)}
         own = self._element(node, *elements)
         own = annotated(own, {"": node.fields} | {name.lower(): one for name, one in elements.items()})
         items = [(_expression(one), line_of(one, node.line)) for one in elements.values()]
         implied = (
-            self.metric(Node("metric", one | {"type_params": {"measure": name}}))
+            self.metric(DbtNode("metric", one | {"type_params": {"measure": name}}))
             for name, one in elements.items()
             if name in self._implied
         )
         reading = merged([self._selected(node, "dbt semantic model", own, items), *implied])
         return with_problems(reading, list(_missing_times(node)))
 
-    def _selected(self, node: Node, operation: str, own: Dataset, items: list[tuple[str, int]]) -> Reading:
+    def _selected(self, node: DbtNode, operation: str, own: Dataset, items: list[tuple[str, int]]) -> Reading:
         """The dataset's columns are these expressions over the node's model. The SQL reader says what each reads."""
         table = next((one for key in node.parents if (one := self._compiler.nodes.get(key)) and one.has_table), None)
         if table is None or not items:
@@ -91,7 +100,7 @@ class SemanticLayer:
             reading, status=status, datasets=datasets, definitions=definitions, processes=processes, statements=()
         )
 
-    def metric(self, node: Node) -> Reading:
+    def metric(self, node: DbtNode) -> Reading:
         """All metrics are columns of one dataset, so a filter controls only its own metric's column."""
         own = annotated(self._dataset("model", "metrics", node.name), {node.name.lower(): node.fields})
         method = node.text("calculation_method") or (node.text("sql") and node.text("type"))
@@ -107,7 +116,7 @@ class SemanticLayer:
         inputs = list(self._metric_inputs(node, problems))
         return _reading(node, own, own.name.child(node.name.lower()), inputs, problems)
 
-    def _metric_inputs(self, node: Node, problems: list[str]) -> Iterator[_Input]:
+    def _metric_inputs(self, node: DbtNode, problems: list[str]) -> Iterator[_Input]:
         parameters = node.fields | object_at(node.fields, "type_params")
         parameters |= object_at(parameters, "conversion_type_params") | object_at(parameters, "cumulative_type_params")
         measures = _listed(parameters, "measure", "base_measure", "conversion_measure")
@@ -139,7 +148,7 @@ class SemanticLayer:
         else:
             problems.append(f"it needs the metric {name}, which the project does not have.")
 
-    def _named_in(self, text: str, kind: str, homes: list[Node], problems: list[str]) -> Iterator[_Input]:
+    def _named_in(self, text: str, kind: str, homes: list[DbtNode], problems: list[str]) -> Iterator[_Input]:
         """`Dimension('order__status')` is the dimension `status` of the semantic model whose key is `order`."""
         shown = " ".join(text.split())
         for function, path in _ELEMENT.findall(text):
@@ -160,7 +169,7 @@ class SemanticLayer:
             else:
                 problems.append(f"it needs {path}, which no semantic model has.")
 
-    def saved_query(self, node: Node) -> Reading:
+    def saved_query(self, node: DbtNode) -> Reading:
         problems: list[str] = []
         query = object_at(node.fields, "query_params")
         inputs = [one for name in texts_at(query, "metrics") for one in self._metric(name, DATA, name, problems)]
@@ -170,7 +179,7 @@ class SemanticLayer:
             node, inputs + [one for text in rows for one in self._named_in(text, ROW_CONTROL, [], problems)], problems
         )
 
-    def exposure(self, node: Node) -> Reading:
+    def exposure(self, node: DbtNode) -> Reading:
         """It shows each of its metrics. dbt does not say which columns of a model it shows."""
         problems: list[str] = []
         inputs: list[_Input] = []
@@ -187,14 +196,14 @@ class SemanticLayer:
                 pending += (inner for inner in parent.parents if inner not in pending)
         return self._report(node, inputs, problems)
 
-    def _report(self, node: Node, inputs: list[_Input], problems: list[str]) -> Reading:
+    def _report(self, node: DbtNode, inputs: list[_Input], problems: list[str]) -> Reading:
         """It has no columns of its own, as those would make the name of each metric ambiguous."""
         text = "\n\n".join(filter(None, (node.text(field).strip() for field in ("label", "description", "url"))))
         own = annotated(self._dataset("report", node.name), {"": node.fields | {"description": text}})
         return _reading(node, own, own.name, inputs, problems)
 
 
-def _missing_times(model: Node) -> Iterator[Problem]:
+def _missing_times(model: DbtNode) -> Iterator[Problem]:
     names = {text_at(one, "name").lower() for one in objects_at(model.fields, "dimensions")}
     for holder in (object_at(model.fields, "defaults"), *objects_at(model.fields, "measures")):
         if (time := text_at(holder, "agg_time_dimension")) and time.lower() not in names:
@@ -202,16 +211,20 @@ def _missing_times(model: Node) -> Iterator[Problem]:
             yield Problem(line_of(holder, model.line), message, status="missing-metadata")
 
 
-def _reading(node: Node, own: Dataset, target: Name, inputs: list[_Input], problems: list[str]) -> Reading:
-    steps: dict[Step, int] = {}
-    links: dict[tuple[Name, Name, str], Link] = {}
+def _reading(node: DbtNode, own: Dataset, target: Name, inputs: list[_Input], problems: list[str]) -> Reading:
+    steps: dict[ProcessStep, int] = {}
+    links: dict[tuple[Name, Name, str], ProcessEdge] = {}
     for dataset, kind, text in inputs:
         source = dataset.name.child(dataset.columns[0].key) if dataset.columns else dataset.name
-        step = Step("expression" if kind == DATA else "filter", text, node.line, reads=(source,), writes=(target,))
+        step = ProcessStep(
+            "expression" if kind == DATA else "filter", text, node.line, reads=(source,), writes=(target,)
+        )
         position = steps.setdefault(step, len(steps))
-        links.setdefault((source, target, kind), Link(source, target, kind, (position,), opaque=not dataset.columns))
+        links.setdefault(
+            (source, target, kind), ProcessEdge(source, target, kind, (position,), opaque=not dataset.columns)
+        )
         if kind == DATA and dataset.name != own.name:
-            links.setdefault((dataset.name, own.name, DATA), Link(dataset.name, own.name, DATA))
+            links.setdefault((dataset.name, own.name, DATA), ProcessEdge(dataset.name, own.name, DATA))
     operation = f"dbt {node.kind.replace('_', ' ')}"
     process = Process(operation, node.line, (own.name,), tuple(steps), tuple(links.values()), routine=node.name)
     named = (Reading("success", datasets=(one.dataset,)) for one in inputs)
@@ -229,11 +242,11 @@ def _expression(element: Object) -> str:
     return _AGGREGATES.get(text_at(element, "agg").lower(), "MAX({})" if "agg" in element else "{}").format(text)
 
 
-def _entry(model: Node, section: str, name: str) -> Object | None:
+def _entry(model: DbtNode, section: str, name: str) -> Object | None:
     return next((one for one in objects_at(model.fields, section) if text_at(one, "name") == name), None)
 
 
-def _has_key(model: Node, entity: str) -> bool:
+def _has_key(model: DbtNode, entity: str) -> bool:
     kind = text_at(_entry(model, "entities", entity), "type").lower()
     return model.text("primary_entity") == entity or kind in ("primary", "unique", "natural")
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
 from provgraph.model.errors import UsageError
-from provgraph.readers.loose_json import Object, object_at, text_at
-from provgraph.readers.projects.dbt.nodes import Node
+from provgraph.readers.files.json import Object, object_at, text_at
+from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.sql.dialects import Rules, rules_for
 
 # The adapters whose SQL goes by another name.
@@ -68,7 +68,7 @@ def profile_target(profile: Object, dialect: str | None, render: Callable[[str],
     return {}
 
 
-def manifest_target(nodes: Iterable[Node]) -> Object:
+def manifest_target(nodes: Iterable[DbtNode]) -> Object:
     """The target that a manifest was compiled for, as its nodes' names show it."""
     databases: Counter[str] = Counter()
     schemas: Counter[str] = Counter()

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from provgraph.model.revisions import Problem, Reading
-from provgraph.readers.merging import merged, with_problems
-from provgraph.readers.preprocessing.lines import Text
+from provgraph.model.lineage import Problem, Reading
+from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.jinja.renderings import Renderings
+from provgraph.readers.sql.preprocess.lines import Text
 
 
 def union_of(renderings: Renderings, read: Callable[[Text], Reading]) -> Reading:

@@ -6,8 +6,8 @@ from functools import lru_cache
 from jinja2 import Template, nodes
 from jinja2.visitor import NodeTransformer
 
-from provgraph.readers.preprocessing.lines import Text, all_at, joined, starting_at
 from provgraph.readers.projects.jinja.environment import ENVIRONMENT
+from provgraph.readers.sql.preprocess.lines import Text, all_at, joined, starting_at
 
 MAX_OUTPUT = 2**24  # characters
 # No file that is read as text holds a NUL. `t` starts the template's own text, and `v` a value.

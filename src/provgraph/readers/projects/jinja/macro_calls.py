@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from provgraph.model.revisions import Problem, Reading
-from provgraph.readers.merging import with_problems
-from provgraph.readers.preprocessing.lines import Edit, Text, edited
-from provgraph.readers.preprocessing.restoring import restored
-from provgraph.readers.preprocessing.scanning import Use, scan
+from provgraph.model.lineage import Problem, Reading
+from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, UnknownCall
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.macros import FUNCTION
+from provgraph.readers.sql.preprocess.lines import Edit, Text, edited
+from provgraph.readers.sql.preprocess.restoring import restored
+from provgraph.readers.sql.preprocess.scanning import Use, scan
+from provgraph.readers.sql.query.macros import FUNCTION
 
 _NOT_COLUMNS = re.compile(
     r"(?:(?:micro|milli|nano)?second|minute|hour|day|week|month|quarter|year|epoch)s?|date|time(?:stamp)?|string|text"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from provgraph.readers.preprocessing.lines import Text
+from provgraph.readers.sql.preprocess.lines import Text
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
 

@@ -10,13 +10,13 @@ from jinja2 import TemplateNotFound, TemplateRuntimeError, TemplateSyntaxError
 from jinja2.exceptions import SecurityError
 
 from provgraph.model.errors import InputError
-from provgraph.readers.preprocessing.lines import Text
 from provgraph.readers.projects.jinja.choices import Choices
 from provgraph.readers.projects.jinja.compiling import MAX_OUTPUT, compiled, last_line, with_lines
 from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.renderings import Failure, Renderings, UnknownCall
 from provgraph.readers.projects.jinja.sandbox import TOO_LARGE, TOO_LONG, OutOfTime
 from provgraph.readers.projects.jinja.unknown import COLUMN_TYPE, unknown_calls
+from provgraph.readers.sql.preprocess.lines import Text
 
 Scope = Callable[[str], object]  # gives the value of a name that the template does not set
 

@@ -4,10 +4,10 @@ import re
 from functools import partial
 
 from provgraph.model.errors import InputError
+from provgraph.readers.files.text import decode
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.sandbox import sandboxed
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode
 
 _BLOCK = r"\{%[-+]?\s*(?:if|for|set|macro|include|import|from|raw|do|call|filter|with|block|extends|snapshot)\b"
 # A plain `{{ name }}` needs no run: it is a variable like any other.

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import replace
 
+from provgraph.model.lineage import Problem, ProcessEdge, Reading
 from provgraph.model.names import Name
-from provgraph.model.revisions import Link, Problem, Reading
 
 
 def assuming(reading: Reading, tables: Collection[Name], message: str) -> Reading:
     """Return the reading with every edge of these tables assumed. One problem, at the first of them, says why."""
 
-    def touches(link: Link) -> bool:
+    def touches(link: ProcessEdge) -> bool:
         return link.source.whole() in tables or link.target.whole() in tables
 
     lines = [process.line for process in reading.processes if any(map(touches, process.links))]

@@ -17,9 +17,9 @@ from provgraph.model.evidence import (
     question,
     unpacked,
 )
+from provgraph.model.lineage import Definition, Reading
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Reading
-from provgraph.model.shapes import Catalog
+from provgraph.model.schemas import Catalog
 from provgraph.readers.sql.evidence import guessed_columns
 
 

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.namesakes import namesakes
-from provgraph.model.shapes import UNKNOWN, Catalog, Shape
-from provgraph.readers.preprocessing.standins import is_unfilled
+from provgraph.model.same_name_tables import namesakes
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.projects.scripts.paths import folders_of
 from provgraph.readers.projects.scripts.usage import uses
+from provgraph.readers.sql.preprocess.standins import is_unfilled
 
 
 def may_be_one(name: Name, other: Name) -> bool:

@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from provgraph.model.lineage import Definition
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition
-from provgraph.model.shapes import Catalog
-from provgraph.readers.preprocessing.standins import is_unfilled
+from provgraph.model.schemas import Catalog
 from provgraph.readers.projects.scripts.loose_names import may_be_one
 from provgraph.readers.projects.scripts.paths import TablePath, folders_of
-from provgraph.readers.projects.scripts.usage import Claim, TableName, Use, claims, defined_tables, uses
+from provgraph.readers.projects.scripts.usage import PathMatch, TableName, Use, claims, defined_tables, uses
 from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.preprocess.standins import is_unfilled
 
 # A folder with such a name sorts files by kind, and is no schema.
 _KINDS_OF_FILE = {"sql", "sqls", "src", "query", "queries", "model", "models", "ddl", "ddls", "view", "views", "tables"}
@@ -22,7 +22,7 @@ _NAMED_ALIKE = 3  # tables of one schema that have a file, before that is taken 
 
 
 class Match(NamedTuple):
-    claim: Claim
+    claim: PathMatch
     table: TableName | None = None
     doubts: tuple[str, ...] = ()  # the labels of several tables that fit equally well
     facts: tuple[Definition, ...] = ()
@@ -55,9 +55,9 @@ def match(job: str, namespace: str, rules: Rules, catalog: Catalog, own_inputs: 
     facts = tuple(votes.values())
     best = [by_table[name][0].table for name, score in scores.items() if score == max(scores.values())]
     if len(best) != 1:
-        return Match(Claim(job), doubts=tuple(table.label for table in best), facts=facts)
+        return Match(PathMatch(job), doubts=tuple(table.label for table in best), facts=facts)
     table = _with_project(best[0], path, own_inputs) if rules.family == "bigquery" else best[0]
-    claim = Claim(job, table.name.dataset, scores[best[0].name])
+    claim = PathMatch(job, table.name.dataset, scores[best[0].name])
     beaten = table.name in defined or any(_beats(rival, claim) for rival in claims(catalog, namespace, last_name))
     spellings = tuple(dict.fromkeys((best[0].name, table.name)))
     return Match(claim, None if beaten else table, facts=facts, spellings=spellings)
@@ -125,7 +125,7 @@ def _with_project(table: TableName, path: TablePath, own_inputs: Collection[Name
     return table
 
 
-def _beats(rival: Claim, claim: Claim) -> bool:
+def _beats(rival: PathMatch, claim: PathMatch) -> bool:
     """Files that fit equally well are variants, and all write the table. So does one whose variants lie below it."""
     if rival.keys != claim.keys:
         return False

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from provgraph.model.lineage import Definition
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition
-from provgraph.model.shapes import Catalog
+from provgraph.model.schemas import Catalog
 from provgraph.readers.projects.scripts.paths import folders_of
 
 _NAMED_ALIKE = (

@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from provgraph.model.lineage import Definition, Reading
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Reading
-from provgraph.model.shapes import Catalog
-from provgraph.readers.nearby import Answers
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.companions import Answers
+from provgraph.readers.files.text import decode
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode
 
 _TAG = re.compile(r"""\{%[-+]?\s*(include|extends|import|from)\s+["']([^"'\n]+)["']""")
 _SHOWN = 3

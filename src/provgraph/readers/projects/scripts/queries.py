@@ -7,15 +7,15 @@ from dataclasses import replace
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Reading
 from provgraph.model.names import Name, result_name
-from provgraph.model.revisions import Reading
-from provgraph.model.shapes import UNKNOWN, Catalog, Shape
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.projects.scripts.assuming import assuming, reporting
 from provgraph.readers.projects.scripts.guesses import as_guess, lacking_columns
 from provgraph.readers.projects.scripts.matching import Match, match
 from provgraph.readers.projects.scripts.paths import GENERIC_STEMS, TablePath, stem_of, target_parts
 from provgraph.readers.projects.scripts.schemas import Schema, schema_beside, with_schema
-from provgraph.readers.projects.scripts.usage import Claim, TableName, claim_fact, defined_tables
+from provgraph.readers.projects.scripts.usage import PathMatch, TableName, claim_fact, defined_tables
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import GENERIC, Rules, rules_for
 from provgraph.readers.sql.tables import Tables
@@ -78,7 +78,7 @@ class QueryFile:
         if found.table and (lacking := self._lacking(reading, found)):
             listed = ", ".join(lacking[:_LISTED])
             note = f"It is not taken to fill {found.table.label}, as it lacks columns that are read there: {listed}."
-            found = Match(Claim(self._job), facts=found.facts)
+            found = Match(PathMatch(self._job), facts=found.facts)
             reading = self._read({}) if guess.table else reading
             reading = replace(reading, notes=(*reading.notes, note))
         elif found.table != guess.table:
@@ -116,7 +116,7 @@ class QueryFile:
         definitions = reading.definitions
         if table.name in self._ddl(table):  # that file says which columns it has
             definitions = tuple(one for one in definitions if one.dataset != table.name)
-        claim = claim_fact(self._namespace, table.name.dataset[-1], Claim(self._job, stated=True))
+        claim = claim_fact(self._namespace, table.name.dataset[-1], PathMatch(self._job, stated=True))
         return replace(reading, definitions=(*definitions, claim))
 
     def _named(self, pattern: str, rules: Rules) -> TableName:

@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
+from provgraph.model.lineage import Reading
 from provgraph.model.names import Name
-from provgraph.model.revisions import Reading
-from provgraph.model.shapes import Catalog, Shape
+from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.database.comments import with_comments
-from provgraph.readers.nearby import Answers, Noting
-from provgraph.readers.preprocessing import reader as preprocessing
+from provgraph.readers.files.companions import Answers, Noting
+from provgraph.readers.files.text import decode
 from provgraph.readers.projects.scripts.assuming import assuming, reporting
 from provgraph.readers.projects.scripts.defaults import Defaults, defaults_for
 from provgraph.readers.projects.scripts.guesses import with_written_names
@@ -18,10 +18,10 @@ from provgraph.readers.projects.scripts.parts import part_facts, unless_part
 from provgraph.readers.projects.scripts.queries import QueryFile
 from provgraph.readers.projects.scripts.usage import TableName, use_facts
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.detection import dialect_scores
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.migrations.reader import standing_in
-from provgraph.readers.text import decode
+from provgraph.readers.sql.parse.detect_dialect import dialect_scores
+from provgraph.readers.sql.preprocess import reader as preprocessing
 
 _MISFIT = re.compile(r"is not a column of|values are given for")
 

@@ -12,14 +12,14 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.evidence import PROVED, SAME_NAME, STATED, Holds, packed
+from provgraph.model.lineage import Definition, Reading
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Reading
-from provgraph.model.shapes import Shape
+from provgraph.model.schemas import Shape
+from provgraph.readers.files.text import decode
+from provgraph.readers.files.yaml import parse_yaml
 from provgraph.readers.projects.scripts.paths import GENERIC_STEMS, folders_of, stem_of
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.text import decode
-from provgraph.readers.yaml_files import parse_yaml
 
 _OF_FOLDER = ("schema.yaml", "schema.yml", "schema.json")
 _OF_STEM = (

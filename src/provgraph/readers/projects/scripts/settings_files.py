@@ -12,10 +12,10 @@ from lxml import etree
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import may_name_a_secret
-from provgraph.readers.nearby import Nearby
+from provgraph.readers.files.companions import Nearby
+from provgraph.readers.files.text import decode
+from provgraph.readers.files.yaml import parse_yaml
 from provgraph.readers.projects.summaries import summary
-from provgraph.readers.text import decode
-from provgraph.readers.yaml_files import parse_yaml
 
 _LEVELS = 8  # of folders above a script
 _MAX_BYTES = 2**20

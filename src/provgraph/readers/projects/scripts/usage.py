@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from provgraph.model.lineage import Definition, Reading
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.namesakes import namesakes
-from provgraph.model.revisions import Definition, Reading
-from provgraph.model.shapes import UNKNOWN, Catalog
+from provgraph.model.same_name_tables import namesakes
+from provgraph.model.schemas import UNKNOWN, Catalog
 from provgraph.readers.projects.scripts.paths import TablePath, folders_of
 
 
@@ -32,7 +32,7 @@ class Use(NamedTuple):
     by_namesake: bool  # the file is named like the table, which is then its source
 
 
-class Claim(NamedTuple):
+class PathMatch(NamedTuple):
     """A file of one SELECT, with the table that its path fits best, if any, and how well."""
 
     job: str
@@ -81,13 +81,13 @@ def uses(catalog: Catalog, namespace: str, last_name: str) -> list[Use]:
     ]
 
 
-def claim_fact(namespace: str, last_name: str, claim: Claim) -> Definition:
+def claim_fact(namespace: str, last_name: str, claim: PathMatch) -> Definition:
     return Definition(_fact("claimed", namespace, last_name), "add", (Column(json.dumps(claim), ""),))
 
 
-def claims(catalog: Catalog, namespace: str, last_name: str) -> list[Claim]:
+def claims(catalog: Catalog, namespace: str, last_name: str) -> list[PathMatch]:
     rows = (json.loads(column.key) for column in catalog.shape(_fact("claimed", namespace, last_name)).columns)
-    return [Claim(job, tuple(keys), tuple(score), stated) for job, keys, score, stated in rows]
+    return [PathMatch(job, tuple(keys), tuple(score), stated) for job, keys, score, stated in rows]
 
 
 def defined_tables(catalog: Catalog, namespace: str, last_name: str, by_target: bool) -> set[Name]:

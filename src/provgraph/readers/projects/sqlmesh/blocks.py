@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from provgraph.readers.preprocessing.lines import edited
 from provgraph.readers.projects.sqlmesh.syntax import (
     COMMENT,
     closing,
@@ -13,6 +12,7 @@ from provgraph.readers.projects.sqlmesh.syntax import (
     split,
     uncommented,
 )
+from provgraph.readers.sql.preprocess.lines import edited
 
 HEADER = re.compile(rf"(?:\s|{COMMENT})*+(model|audit|metric)\s*\(", re.IGNORECASE | re.DOTALL)
 _NEXT_HEADER = re.compile(r"(?:\A|;)\s*(model|audit|metric)\s*\(", re.IGNORECASE)

@@ -7,16 +7,16 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Definition, Problem, Reading
 from provgraph.model.names import Column, Dataset
-from provgraph.model.revisions import Definition, Problem, Reading
-from provgraph.model.shapes import Catalog
-from provgraph.readers.loose_json import object_at, text_at
-from provgraph.readers.merging import with_problems
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.json import object_at, text_at
+from provgraph.readers.files.yaml import parse_yaml
+from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.projects.models import Remarks, remarked
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.tables import Tables
-from provgraph.readers.yaml_files import parse_yaml
 
 _FILE = re.compile(r"(?i)(?:\A|/)external_models(?:/[^/]+)?\.ya?ml\Z")
 _ENTRY = re.compile(rb"- name: \S+\.\S+\s+columns:")

@@ -10,12 +10,11 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.errors import InputError, UsageError
+from provgraph.model.lineage import Problem, Reading
 from provgraph.model.names import Column, Dataset
-from provgraph.model.revisions import Problem, Reading
-from provgraph.model.shapes import Catalog
-from provgraph.readers.merging import merged, with_problems
-from provgraph.readers.preprocessing import reader as scripts
-from provgraph.readers.preprocessing.restoring import restored
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.text import decode
+from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.models import Knowing, Remarks, as_test, table_in, with_keys, with_remarks, with_test
 from provgraph.readers.projects.scripts.paths import folders_of, stem_of
 from provgraph.readers.projects.sqlmesh.blocks import Block, as_plain_sql, blocks, with_prefix
@@ -25,10 +24,11 @@ from provgraph.readers.projects.sqlmesh.seeds import seed_columns
 from provgraph.readers.projects.sqlmesh.syntax import call, items, properties, uncommented, unquoted
 from provgraph.readers.projects.summaries import summary
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.detection import detect_dialect
 from provgraph.readers.sql.dialects import Rules, rules_for
+from provgraph.readers.sql.parse.detect_dialect import detect_dialect
+from provgraph.readers.sql.preprocess import reader as scripts
+from provgraph.readers.sql.preprocess.restoring import restored
 from provgraph.readers.sql.tables import Tables
-from provgraph.readers.text import decode
 
 MAX_BLUEPRINTS = 500
 _MAX_VARIABLES = 100

@@ -4,13 +4,13 @@ import re
 from collections.abc import Set
 from dataclasses import replace
 
-from provgraph.model.revisions import Reading, Settings
-from provgraph.model.shapes import Catalog
-from provgraph.readers.preprocessing import reader as scripts
+from provgraph.model.lineage import Reading, Settings
+from provgraph.model.schemas import Catalog
+from provgraph.readers.files.text import decode
 from provgraph.readers.projects.sqlmesh.blocks import HEADER
 from provgraph.readers.projects.sqlmesh.external import lists_external_models
 from provgraph.readers.registry import Source
-from provgraph.readers.text import decode
+from provgraph.readers.sql.preprocess import reader as scripts
 
 EDITION = f"1+{scripts.EDITION}"
 _SNIFFED_BYTES = 2**14

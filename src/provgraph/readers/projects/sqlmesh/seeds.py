@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from provgraph.model.errors import InputError
-from provgraph.readers.nearby import Nearby
+from provgraph.readers.files.companions import Nearby
+from provgraph.readers.files.text import decode
 from provgraph.readers.projects.summaries import summary
-from provgraph.readers.text import decode
 
 _HEAD_BYTES = 2**16
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import masked_text, may_name_a_secret
-from provgraph.readers.loose_json import member, object_at
-from provgraph.readers.nearby import Nearby
-from provgraph.readers.text import decode
-from provgraph.readers.yaml_files import parse_yaml
+from provgraph.readers.files.companions import Nearby
+from provgraph.readers.files.json import member, object_at
+from provgraph.readers.files.text import decode
+from provgraph.readers.files.yaml import parse_yaml
 
 _LEVELS = 10  # of folders between a model and its project
 _NAMES = ("config.yaml", "config.yml", "config.py")

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from provgraph.model.lineage import Definition
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.prov import ELEMENTS, ID, LABEL, LOCATION, Document, text_of
-from provgraph.model.revisions import Definition
-from provgraph.model.shapes import Catalog
-from provgraph.readers.prov.marklogic.terms import ML, id_of
+from provgraph.model.schemas import Catalog
+from provgraph.readers.marklogic.terms import ML, id_of
 from provgraph.readers.prov.names import Shortener
 
 _LONGEST_NAME = 500  # a longer label is a description, which nobody types

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Process, ProcessEdge, ProcessStep
 from provgraph.model.names import DATASET_TYPES, DEFAULT_NAMESPACE, Column, Dataset, Name
 from provgraph.model.prov import ID, LABEL, PG, QUOTED, TYPE, Document, Statement, parties, text_of
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC, Link, Process, Step
 from provgraph.readers.prov.lineage.entities import Entities
+from provgraph.readers.prov.lineage.listed_edges import marked
 from provgraph.readers.prov.lineage.processes import BASIS
-from provgraph.readers.prov.lineage.standing import marked
 
 _QUOTED_TERMS = QUOTED + "ns#"
 _KINDS = {PG + "ColumnControl": COLUMN_CONTROL, PG + "RowControl": ROW_CONTROL, PG + "SemanticFlow": SEMANTIC}
@@ -101,18 +101,23 @@ class Exported:
                 yield from sorted(map(text_of, revision.values(PG + "hasProcess")))
 
     def _process(self, operation: str, edges: list[Statement]) -> Process:
-        steps: dict[Step, int] = {}
+        steps: dict[ProcessStep, int] = {}
         links = []
         for edge in edges:
             path, types = edge.text(PG + "path"), edge.values(TYPE)
             target, source = self._name(edge.arguments[0], edge), self._name(edge.arguments[1], edge, path)
             vias = [self._get(text_of(step)) for step in edge.values(PG + "viaStep")]
-            own = [Step(via.text(PG + "role"), via.text(PG + "text"), via.line, writes=(target,)) for via in vias]
-            own += [Step("expression", path, edge.line, writes=(target,))] if path else []
+            own = [
+                ProcessStep(via.text(PG + "role"), via.text(PG + "text"), via.line, writes=(target,)) for via in vias
+            ]
+            own += [ProcessStep("expression", path, edge.line, writes=(target,))] if path else []
             kind = next((_KINDS[text_of(one)] for one in types if one in _KINDS), DATA)
             places = tuple(steps.setdefault(step, len(steps)) for step in own)
             links.append(
-                marked(Link(source, target, kind, places, PG + "OpaqueFlow" in types, edge.text(PG + "effect")), edge)
+                marked(
+                    ProcessEdge(source, target, kind, places, PG + "OpaqueFlow" in types, edge.text(PG + "effect")),
+                    edge,
+                )
             )
         if not edges[0].values(PG + "inProcess"):  # a document's edge stands alone where no property has one
             detailed = {link.source.whole() for link in links if link.source.column is not None}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import NamedTuple
 
+from provgraph.model.lineage import DATA, ROW_CONTROL
 from provgraph.model.names import Column
 from provgraph.model.prov import DERIVATIONS, ID, PG, PROV, TYPE, Statement, instant, parties
-from provgraph.model.revisions import DATA, ROW_CONTROL
 from provgraph.readers.prov.lineage.entities import Entities
 
 MAX_PAIRS = 2500  # of one activity's inputs and outputs; past it, their edges meet in a node

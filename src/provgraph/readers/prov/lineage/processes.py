@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from provgraph.model.lineage import DATA, Process, ProcessEdge, ProcessStep
 from provgraph.model.prov import ROLE, Statement, text_of
-from provgraph.model.revisions import DATA, Link, Process, Step
 from provgraph.readers.prov.lineage.entities import Entities
 from provgraph.readers.prov.lineage.flows import Flow
 
@@ -30,7 +30,7 @@ def processes(statements: Sequence[Statement], flows: Sequence[Flow], entities: 
 def _process(activity: str | None, targets: dict[str, list[Flow]], facts: "_Facts", entities: Entities) -> Process:
     steps = list(dict.fromkeys(facts.of_activity(activity))) if activity else []
     shared = tuple(range(len(steps)))
-    links: dict[Link, None] = {}
+    links: dict[ProcessEdge, None] = {}
     for target, flows in targets.items():
         name = entities.name(target)
         own = list(dict.fromkeys(facts.of_entity(target, activity)))
@@ -43,13 +43,14 @@ def _process(activity: str | None, targets: dict[str, list[Flow]], facts: "_Fact
             assumed = all(flow.assumed for flow in alike)
             sources = tuple(dict.fromkeys(entities.name(flow.source) for flow in alike))
             links.update(
-                (Link(source, name, kind, (len(steps),), opaque=True, assumed=assumed), None) for source in sources
+                (ProcessEdge(source, name, kind, (len(steps),), opaque=True, assumed=assumed), None)
+                for source in sources
             )
             role = "expression" if kind == DATA else "influence"
-            steps.append(Step(role, text, alike[0].line, reads=sources, after=before, writes=(name,)))
+            steps.append(ProcessStep(role, text, alike[0].line, reads=sources, after=before, writes=(name,)))
         if not flows and before:
             steps.append(
-                Step("expression", "no source is stated", steps[before[-1]].line, after=before, writes=(name,))
+                ProcessStep("expression", "no source is stated", steps[before[-1]].line, after=before, writes=(name,))
             )
     first = next((flow for flows in targets.values() for flow in flows), None)
     operation = "activity" if activity else first.text.partition(" ")[0] if first else "entity"
@@ -69,31 +70,33 @@ class _Facts:
     def _about(self, kind: str, subject: str) -> list[Statement]:
         return self.subjects.get((kind, subject), [])
 
-    def of_activity(self, activity: str) -> Iterator[Step]:
+    def of_activity(self, activity: str) -> Iterator[ProcessStep]:
         declared = self._about("activity", activity)
-        yield Step("activity", self._titled(activity), declared[0].line if declared else self._lines.get(activity, 1))
+        yield ProcessStep(
+            "activity", self._titled(activity), declared[0].line if declared else self._lines.get(activity, 1)
+        )
         for role, kind, place in (("started", "wasStartedBy", 0), ("ended", "wasEndedBy", 1)):
-            yield from (Step(role, time, one.line) for one in declared if (time := one.arguments[place]))
+            yield from (ProcessStep(role, time, one.line) for one in declared if (time := one.arguments[place]))
             for one in self._about(kind, activity):
                 _, trigger, other, time = one.arguments
                 causes = [f"by {self._titled(cause)}" for cause in (trigger, other) if cause]
                 if text := " ".join(filter(None, (time, *causes))):
-                    yield Step(role, text, one.line)
+                    yield ProcessStep(role, text, one.line)
         for one in self._about("wasAssociatedWith", activity):
             _, agent, plan = one.arguments
-            yield from [Step("agent", self._agent(agent, one), one.line)] if agent else []
-            yield from [Step("plan", self._titled(plan), one.line)] if plan else []
+            yield from [ProcessStep("agent", self._agent(agent, one), one.line)] if agent else []
+            yield from [ProcessStep("plan", self._titled(plan), one.line)] if plan else []
 
-    def of_entity(self, entity: str, activity: str | None) -> Iterator[Step]:
+    def of_entity(self, entity: str, activity: str | None) -> Iterator[ProcessStep]:
         for one in self._about("wasGeneratedBy", entity):
             if one.arguments[1] in (None, activity) and (time := one.arguments[2]):
-                yield Step("time", f"generated at {time}", one.line)
+                yield ProcessStep("time", f"generated at {time}", one.line)
         for one in self._about("wasInvalidatedBy", entity):
             if time := one.arguments[2]:
-                yield Step("time", f"invalidated at {time}", one.line)
+                yield ProcessStep("time", f"invalidated at {time}", one.line)
         for one in self._about("wasAttributedTo", entity):
             if agent := one.arguments[1]:
-                yield Step("agent", f"attributed to {self._agent(agent, one)}", one.line)
+                yield ProcessStep("agent", f"attributed to {self._agent(agent, one)}", one.line)
 
     def _agent(self, agent: str, relation: Statement) -> str:
         roles = [self._titled(role) if isinstance(role, str) else text_of(role) for role in relation.values(ROLE)]

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from provgraph.model.migrations import Place
-from provgraph.readers.nearby import Nearby
+from provgraph.model.migrations import SeriesPosition
+from provgraph.readers.files.companions import Nearby
 from provgraph.readers.sql.migrations.places import natural
 
 _FOLDER = re.compile(r"changelog|changeset|liquibase", re.IGNORECASE)
@@ -19,10 +19,10 @@ _XML_ROLLBACK = re.compile(r"<rollback\b[^>]*(?<!/)>.*?(?:</rollback>|\Z)", re.D
 _INCLUDED = re.compile(r"""\b(?:file|path)["']?\s*[=:]\s*["']?(?:classpath\*?:)?/?([^\s"',}*?\[]+)""")
 _MAX_DEPTH = 5
 
-LEFT_OUT = Place("", "")  # of a file that does not run
+LEFT_OUT = SeriesPosition("", "")  # of a file that does not run
 
 
-def place_in_changelog(job: str, text: str, nearby: Nearby) -> Place | None:
+def place_in_changelog(job: str, text: str, nearby: Nearby) -> SeriesPosition | None:
     """Return the file's place in the outermost changelog that leads to it.
 
     It is `LEFT_OUT` if changelogs list other files of its folder one by one, and nothing in them can mean this one.
@@ -36,7 +36,7 @@ def place_in_changelog(job: str, text: str, nearby: Nearby) -> Place | None:
             root = posixpath.normpath(posixpath.join(folder, path))
             seen = {root}
             if order := next(_positions(root, content, posixpath.normpath(job), nearby, seen, 0, listed), None):
-                return Place(posixpath.dirname(root) or ".", f"1{natural(order)} {name}")
+                return SeriesPosition(posixpath.dirname(root) or ".", f"1{natural(order)} {name}")
     return LEFT_OUT if _is_left_out(posixpath.normpath(job), listed) else None
 
 

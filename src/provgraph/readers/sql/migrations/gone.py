@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from provgraph.model.lineage import Problem, Process, Reading, Reference
 from provgraph.model.migrations import GONE, ROUTINE, Label, final
 from provgraph.model.names import Name
-from provgraph.model.revisions import Problem, Process, Reading, Reference
-from provgraph.model.shapes import UNKNOWN, Shape
-from provgraph.readers.merging import with_problems
+from provgraph.model.schemas import UNKNOWN, Shape
+from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.sql.links import is_beside, with_dataset_links
 from provgraph.readers.sql.migrations.marks import END, MARK, with_messages
 

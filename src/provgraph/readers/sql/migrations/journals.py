@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from provgraph.model import migrations
-from provgraph.model.migrations import Event, Fate, Journal, Label, Place, journal_fact, keyed, unpacked_fate
+from provgraph.model.lineage import Definition, Problem, Process, ProcessEdge, Reading, Reference
+from provgraph.model.migrations import Event, Fate, Journal, Label, SeriesPosition, journal_fact, keyed, unpacked_fate
 from provgraph.model.names import Column, Dataset, Name, fact_name
-from provgraph.model.revisions import Definition, Link, Problem, Process, Reading, Reference
-from provgraph.model.shapes import Catalog
-from provgraph.readers.merging import with_problems
+from provgraph.model.schemas import Catalog
+from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.sql.links import is_beside, with_dataset_links
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.migrations.gone import problem_about
@@ -34,7 +34,7 @@ class _Entry:
 _ASIDES = (migrations.KEEP, migrations.NEED, migrations.ASK, migrations.INHERIT)
 
 
-def at_the_end(reading: Reading, job: str, namespace: str, place: Place, catalog: Catalog) -> Reading:
+def at_the_end(reading: Reading, job: str, namespace: str, place: SeriesPosition, catalog: Catalog) -> Reading:
     """Return what the migration's reading comes to, by the fates that the catalog knows."""
     calls = _own_calls(reading)
     questions = (Event(migrations.ASK, 0, (), json.dumps([migrations.RESHAPES, name])) for name in calls)
@@ -187,7 +187,7 @@ def _left_of(entry: _Entry) -> Process | None:
     )
 
 
-def _with_steps(link: Link, original: Link) -> Link:
+def _with_steps(link: ProcessEdge, original: ProcessEdge) -> ProcessEdge:
     return link._replace(steps=original.steps, flows=original.flows if link[:2] == original[:2] else None)
 
 

@@ -11,9 +11,9 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provgraph.model import migrations
+from provgraph.model.lineage import Definition, Process, ProcessStep, Reference
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Process, Reference, Step
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.tables import Table, Tables
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Heir(NamedTuple):
 
 def mark(action: str, line: int, names: Iterable[Name], detail: str = "", uses: Iterable[Name] = ()) -> Process:
     references = tuple(Reference(name, line) for name in uses)
-    return Process(MARK + action, line, tuple(names), (Step("mark", detail, line),), references=references)
+    return Process(MARK + action, line, tuple(names), (ProcessStep("mark", detail, line),), references=references)
 
 
 def note(context: "Context", action: str, names: Iterable[Name], detail: str = "", uses: Iterable[Name] = ()) -> None:
@@ -48,7 +48,7 @@ def note(context: "Context", action: str, names: Iterable[Name], detail: str = "
 
 
 def with_messages(end: Process, messages: Iterable[str]) -> Process:
-    return end._replace(steps=(*end.steps, *(Step("mark", message, end.line) for message in messages)))
+    return end._replace(steps=(*end.steps, *(ProcessStep("mark", message, end.line) for message in messages)))
 
 
 def question(kind: str, name: Name, piece: Piece, tables: Tables) -> tuple[Process, Any]:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from provgraph.model.migrations import CLEARS, CREATES, LOADS, REVISES, Place
+from provgraph.model.migrations import CLEARS, CREATES, LOADS, REVISES, SeriesPosition
 from provgraph.model.names import Column
-from provgraph.readers.nearby import Nearby
+from provgraph.readers.files.companions import Nearby
 
 _FLYWAY = re.compile(r"(?P<kind>[VUB])(?P<version>\d+(?:[._]\d+)*)(?:__|\.\w+\Z)|R__")
 _NUMBERED = re.compile(r"[vV]?\d")
@@ -60,7 +60,7 @@ _STATEMENT_END = re.compile(r";|^[ \t]*go[ \t\r]*$", re.IGNORECASE | re.MULTILIN
 
 
 class Standing(NamedTuple):
-    place: Place
+    place: SeriesPosition
     certain: bool  # otherwise it is only numbered, as the scripts of a pipeline are too
     undoes: bool = False
 
@@ -95,7 +95,7 @@ def standing_of(job: str, text: str = "", nearby: Nearby | None = None) -> Stand
     path = [name]
     while certain and folders and _PART_OF_SERIES.fullmatch(folders[-1]):
         path.insert(0, folders.pop())
-    return Standing(Place(_series(folders), "1" + "\1".join(map(_order, path))), certain, undoes)
+    return Standing(SeriesPosition(_series(folders), "1" + "\1".join(map(_order, path))), certain, undoes)
 
 
 def _undoes_another(name: str, nearby: Nearby) -> bool:
@@ -131,7 +131,7 @@ def _flyway(folders: list[str], name: str, found: re.Match[str]) -> Standing:
         order = f"1{natural(found['version'].replace('_', '.'))} {int(found['kind'] == 'B')}"
     else:
         order = "2" + name.rpartition(".")[0].replace("_", " ")
-    return Standing(Place(_series(folders), order), True, undoes)
+    return Standing(SeriesPosition(_series(folders), order), True, undoes)
 
 
 def _series(folders: list[str]) -> str:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 
+from provgraph.model.lineage import Definition, Reading
 from provgraph.model.migrations import SCHEMA_FILE, SERIES, VOTES
 from provgraph.model.names import Column, Name, fact_name
-from provgraph.model.revisions import Definition, Reading
-from provgraph.model.shapes import Catalog, Shape
+from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.migrations.changelogs import LEFT_OUT, place_in_changelog
 from provgraph.readers.sql.migrations.gone import without_gone

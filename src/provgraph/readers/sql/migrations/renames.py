@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from provgraph.model import migrations
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
-from provgraph.readers.sql.definitions.altering import rename_for_good
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.migrations.routines import RENAMING, arguments_in, name_of, schema_name
+from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import types
 from provgraph.readers.sql.routines.blocks import Bad, Path, Sql, Step
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.scopes import Scope
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.statements.alter import rename_for_good
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter

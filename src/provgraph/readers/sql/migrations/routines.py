@@ -11,16 +11,16 @@ from sqlglot import exp
 
 from provgraph.model import migrations
 from provgraph.model.errors import InputError
+from provgraph.model.lineage import Definition
 from provgraph.model.names import Name
-from provgraph.model.revisions import Definition
-from provgraph.model.shapes import UNKNOWN
-from provgraph.readers.sql.changes.views import note_trigger
+from provgraph.model.schemas import UNKNOWN
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.routines import types
 from provgraph.readers.sql.routines.blocks import Package, Path, Routine, walk
 from provgraph.readers.sql.routines.library import SIGNATURE
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.statements.updatable_views import note_trigger
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from provgraph.model.evidence import STATED, Star, unpacked
+from provgraph.model.lineage import Definition, Reading
 from provgraph.model.names import FACT, Column, Name
-from provgraph.model.revisions import Definition, Reading
 from provgraph.readers.sql.reader import status_of
 from provgraph.readers.sql.routines.library import SIGNATURE
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.lexer import Piece
 
 Path = tuple[exp.Identifier, ...]
 

@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlglot import exp
 
+from provgraph.model.lineage import COLUMN_CONTROL, DATA, MASKED, Call
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import COLUMN_CONTROL, DATA, MASKED, Call
-from provgraph.readers.sql import datatypes, masking
-from provgraph.readers.sql.datatypes import Type
-from provgraph.readers.sql.flow import (
+from provgraph.readers.flow.nodes import (
     ASSUMED,
     OPAQUE,
     PRESENT,
@@ -25,13 +23,16 @@ from provgraph.readers.sql.flow import (
     leaf,
     member,
 )
-from provgraph.readers.sql.grammar.fragments import masked
-from provgraph.readers.sql.routines import leftovers, overloads, supplied, values
+from provgraph.readers.sql import datatypes
+from provgraph.readers.sql.datatypes import Type
+from provgraph.readers.sql.parse.fragments import masked
+from provgraph.readers.sql.query import masking
+from provgraph.readers.sql.query.scopes import Scope
+from provgraph.readers.sql.routines import builtin_routines, overloads, temp_tables, values
 from provgraph.readers.sql.routines.blocks import Invoke, Path, Target
-from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Effect, Place, Signature, is_parameter
+from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Effect, RoutineOutput, Signature, is_parameter
 from provgraph.readers.sql.routines.state import table_value
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Write
 from provgraph.readers.sql.tables import Table
 
@@ -154,7 +155,7 @@ def _assign_status(run: "Interpreter", target: Target, outcome: _Outcome) -> Non
 def _unknown(run: "Interpreter", step: Invoke, given: list[Given]) -> None:
     library, ledger = run.script.library, run.script.ledger
     label = library.label(library.folded(step.path))
-    built_in = supplied.is_procedure(label)
+    built_in = builtin_routines.is_procedure(label)
     if not (built_in and run.rules.family == "oracle"):
         _record(run, label, step.piece.line)
     ledger.note(step.piece, "CALL", moves_data=False)
@@ -167,7 +168,7 @@ def _unknown(run: "Interpreter", step: Invoke, given: list[Given]) -> None:
 
     def check() -> None:
         passes = has_source([node for _, value in given for node in (value.node, value.rows) if node])
-        if supplied.hides_data(label, step, passes):
+        if builtin_routines.hides_data(label, step, passes):
             ledger.partial(step.piece, f"what {label} reads, writes or runs is not traced.")
         elif step.inserts or (not built_in and (takes_back or passes or (unset and run.rules.family != "tsql"))):
             message = f"{label} is not defined in any loaded file, so what passes through it is not traced. Load it."
@@ -191,7 +192,7 @@ def has_source(nodes: list[Node]) -> bool:
 
 def _record(run: "Interpreter", callee: str, line: int) -> None:
     run.script.ledger.calls[Call(run.label, callee, run.script.ledger.line(line))] = None
-    leftovers.publish(run)
+    temp_tables.publish(run)
     for variable in run.shared_variables():
         if variable.shared and variable.changed_by_calls:
             run.machine.state.variables[variable] = variable.shared.value
@@ -302,13 +303,13 @@ def _part_of(value: Value, effect: Effect) -> Node:
     return member(value.node, Column(effect.part, effect.part))
 
 
-def _table(run: "Interpreter", place: Place) -> Table:
+def _table(run: "Interpreter", place: RoutineOutput) -> Table:
     name = Name(run.tables.namespace, place.key)
     kind = "routine" if place.key[:2] == ("", "routine") else "file" if place.key[0] == "" else "dataset"
     return run.tables.lasting.setdefault(name, Table(name, place.parts, type=kind))
 
 
-def _read(run: "Interpreter", place: Place, nodes: dict[str | None, Node], doubtful: bool) -> Relation:
+def _read(run: "Interpreter", place: RoutineOutput, nodes: dict[str | None, Node], doubtful: bool) -> Relation:
     table = _table(run, place) if place.sourced else None
 
     def value(column: Column) -> Node:

@@ -3,7 +3,7 @@
 import re
 
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.lexer import Piece
 
 _THINNED_FROM = 2_000  # characters
 _HEAD = re.compile(r"(?:insert|replace)\s[^;']{1,60000}?\bvalues\s*(?=\()", re.IGNORECASE)

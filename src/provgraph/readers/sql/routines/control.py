@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from provgraph.readers.sql.flow import Node, computed
+from provgraph.readers.flow.nodes import Node, computed
 from provgraph.readers.sql.routines import blocks, cursors, definitions, statements, values
 from provgraph.readers.sql.routines.blocks import Block, Counting, Elements, If, Jump, Label, Loop, Open, Routine
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Cycle, Frame, State, Variable, merged

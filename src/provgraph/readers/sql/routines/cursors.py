@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from provgraph.readers.sql.flow import Node
+from provgraph.readers.flow.nodes import Node
 from provgraph.readers.sql.routines import statements, values
 from provgraph.readers.sql.routines.blocks import Fetch, Open
 from provgraph.readers.sql.routines.state import FETCHED, FOUND, Variable

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from provgraph.model.lineage import Call
 from provgraph.model.migrations import BIND
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import Call
-from provgraph.readers.sql import writing
-from provgraph.readers.sql.changes.views import note_trigger
-from provgraph.readers.sql.flow import Field, Gap, Node, Relation, leaf, struct
+from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, leaf, struct
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.migrations.routines import defining, overload_key
-from provgraph.readers.sql.routines import blocks, borrowed, leftovers, outputs, types, values
+from provgraph.readers.sql.query.scopes import Scope
+from provgraph.readers.sql.routines import blocks, caller_temp_tables, outputs, temp_tables, types, values
 from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
 from provgraph.readers.sql.routines.library import CURSORS, PACKAGE, SIGNATURE, TRIGGERS
 from provgraph.readers.sql.routines.outputs import Output
@@ -25,8 +25,8 @@ from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, m
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Feedback, Value
-from provgraph.readers.sql.scopes import Scope
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.statements import writing
+from provgraph.readers.sql.statements.updatable_views import note_trigger
 from provgraph.readers.sql.tables import Table
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def _define(outer: "Interpreter", routine: Routine) -> None:
         lent = _borrow(run, routine, output)
         run.script_steps(routine.body)
         _finish(run, routine, output, lent)
-        leftovers.publish(run)
+        temp_tables.publish(run)
 
     def publish() -> None:
         outputs.complete(run, output, first_process)
@@ -114,12 +114,14 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
 def _borrow(run: "Interpreter", routine: Routine, output: Output) -> dict[str, Relation | None]:
     """Add a parameter for each temporary table of the callers, and return what those that are passed hold at first."""
     lent = {}
-    for name, kind in borrowed.needed(run, routine):
+    for name, kind in caller_temp_tables.needed(run, routine):
         slot = len(output.signature.slots)
         output.signature.slots = [*output.signature.slots, Slot(name, "in", True)]
         if kind is not None:
             lent[name] = _table_parameter(
-                run, borrowed.table_name(run, name), _argument(run.tables.namespace, output.serial, slot, kind)
+                run,
+                caller_temp_tables.table_name(run, name),
+                _argument(run.tables.namespace, output.serial, slot, kind),
             ).contents
     return lent
 
@@ -157,7 +159,7 @@ def _finish(run: "Interpreter", routine: Routine, output: Output, lent: dict[str
     machine.state.escapes.clear()
     held = {variable.name: machine.read(variable) for variable in output.variables}
     for name, before in lent.items():
-        table = run.tables.temporary.get(Name(run.tables.namespace, (borrowed.table_name(run, name),)))
+        table = run.tables.temporary.get(Name(run.tables.namespace, (caller_temp_tables.table_name(run, name),)))
         if table is not None and table.contents is not None and table.contents is not before:
             kept = {item.node for item in before.items} if before else set()
             changed = [item for item in table.contents.items if item.node not in kept]

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from provgraph.model.errors import InputError
+from provgraph.readers.flow.nodes import Node, Relation, computed
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.flow import Node, Relation, computed
-from provgraph.readers.sql.parsing import holds_no_lineage
+from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.parse.statement import holds_no_lineage
 from provgraph.readers.sql.routines.blocks import Dynamic, Sql, Step
 from provgraph.readers.sql.routines.dynamic_names import HOLE, MARK, with_stand_ins
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, State, Variable, merged
@@ -15,7 +16,6 @@ from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Value, Written
 from provgraph.readers.sql.sequence import steps_of
-from provgraph.readers.sql.splitting import Piece, Text
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter

@@ -11,20 +11,22 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, queries
-from provgraph.readers.sql.flow import Field, Node, Relation
-from provgraph.readers.sql.parsing import Statement, parse
+from provgraph.readers.flow.nodes import Field, Node, Relation
+from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.parse.statement import Statement, parse
+from provgraph.readers.sql.query import expressions, select
+from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import (
     blocks,
     control,
     cursors,
     definitions,
+    dropped_tables,
     dynamic,
-    fates,
-    leftovers,
-    namesakes,
     outputs,
+    shadowed_builtins,
     statements,
+    temp_tables,
     values,
     variables,
 )
@@ -37,9 +39,7 @@ from provgraph.readers.sql.routines.state import Machine, Variable
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Context
-from provgraph.readers.sql.splitting import Piece
 from provgraph.readers.sql.tables import Tables
 
 MAX_STATEMENT_LENGTH = 2_000_000
@@ -98,7 +98,7 @@ class Interpreter:
         )
 
     def script_steps(self, steps: list[Step]) -> None:
-        self.script.foreseen |= fates.foreseen(steps, self.tables)
+        self.script.foreseen |= dropped_tables.foreseen(steps, self.tables)
         self.steps(steps)
         self.close_cursors()
 
@@ -131,13 +131,13 @@ class Interpreter:
             if message := _MESSAGE.fullmatch(plain.text.rstrip()):  # the parser takes it for an alias of SELECT
                 plain = plain._replace(text=f"SELECT ({message[1]})")
             statement, doomed = self.script.foreseen.get(plain) or (parse(plain, self.rules), False)
-            namesakes.restore(self, statement)
+            shadowed_builtins.restore(self, statement)
             context = Context(self.rules, self.tables, statement, doomed, self.routine, self.machine.guards)
             context.outside, context.operation = self.names, operation
             context.in_block = self.procedural or self.depth > 0
             context.variables_first = self.prefers == "variable"
             result = action(Scope(context))
-            leftovers.check(self, context)
+            temp_tables.check(self, context)
         except Exception as error:  # whatever goes wrong in one statement must not cost the others
             ledger.fail(owner, error, None if piece is owner else piece)
             return None
@@ -171,7 +171,7 @@ class Interpreter:
             tree = scope.context.statement.tree
             if isinstance(tree, exp.Select) and len(tree.expressions) == 1 and not tree.args.get("from_"):
                 return self.names.evaluate(tree.expressions[0].unalias(), scope, name)
-            relation = queries.query(tree, scope)
+            relation = select.query(tree, scope)
             return Value(Node((item.node for item in relation.items), [relation.rows]))
 
         text = f"SELECT {piece.text}" if bare else f"SELECT ({piece.text})"

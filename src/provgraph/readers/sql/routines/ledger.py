@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from provgraph.model.errors import InputError, ProvgraphError
+from provgraph.model.lineage import Call, Problem, Process, ProcessEdge, StatementReport
 from provgraph.model.names import Name
-from provgraph.model.revisions import Call, Link, Problem, Process, StatementReport
-from provgraph.readers.sql.changes.views import changed_views, through_view
-from provgraph.readers.sql.grammar.fragments import masked
+from provgraph.readers.flow.collapse import process_of
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.migrations.marks import MARK
-from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of
-from provgraph.readers.sql.processes import process_of
+from provgraph.readers.sql.parse.fragments import masked
+from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.routines.signatures import is_parameter
 from provgraph.readers.sql.script import Context
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.statements.updatable_views import changed_views, through_view
 
 _SEVERITY = ("success", "missing-metadata", "partial", "other-error", "syntax-error")
 _MADE_UP = 1 << 40  # the lines of dynamic SQL are numbered from here on, and stand for lines of the file
@@ -27,7 +27,7 @@ class Ledger:
         self.problems: dict[Problem, None] = {}
         self.calls: dict[Call, None] = {}
         self.reports: dict[tuple[int, int], StatementReport] = {}
-        self.from_parameters: defaultdict[str, dict[Link, None]] = defaultdict(dict)  # by routine
+        self.from_parameters: defaultdict[str, dict[ProcessEdge, None]] = defaultdict(dict)  # by routine
         self._waiting: list[Callable[[], None]] | None = None
         self._marks: Counter[Process] = Counter()
         self._lines: list[int] = []

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from provgraph.model.lineage import Definition
 from provgraph.model.migrations import RENAMED
 from provgraph.model.names import Column, Dataset, Name, routine_name
-from provgraph.model.revisions import Definition
-from provgraph.model.shapes import UNKNOWN, Catalog, Shape
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.signatures import Signature
 from provgraph.readers.sql.tables import Tables

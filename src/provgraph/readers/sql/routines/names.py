@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.sql import expressions, methods, queries
-from provgraph.readers.sql.flow import KEY, Field, Node, Relation, blurred, member
-from provgraph.readers.sql.routines import calls, strings, supplied, types, values
+from provgraph.readers.flow.nodes import KEY, Field, Node, Relation, blurred, member
+from provgraph.readers.sql.query import expressions, methods, select
+from provgraph.readers.sql.query.scopes import Scope
+from provgraph.readers.sql.routines import builtin_routines, calls, strings, types, values
 from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.library import PACKAGE
 from provgraph.readers.sql.routines.state import FETCHED, FOUND, Variable, table_value
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.scopes import Scope
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
@@ -94,10 +94,10 @@ class Names:
         while isinstance(syntax, exp.Paren):
             syntax = syntax.this
         if isinstance(syntax, exp.Anonymous) and syntax.name.lower() == "cursor" and syntax.expressions:
-            return table_value(queries.query(syntax.expressions[0], scope.inner("cursor")))
+            return table_value(select.query(syntax.expressions[0], scope.inner("cursor")))
         call = syntax.parent  # BigQuery's `f(TABLE t)` is respelled as a subquery
         if isinstance(syntax, exp.Subquery) and syntax.is_star and call and isinstance(call.parent, exp.Table):
-            return table_value(queries.query(syntax, scope.inner("table")))
+            return table_value(select.query(syntax, scope.inner("table")))
         if not (isinstance(syntax, exp.Column) and scope.ranges) and (found := self._lookup(syntax, scope)):
             return found
         origin = scope.context.origin("expression", syntax)._replace(name=name)
@@ -240,10 +240,10 @@ class Names:
         names = [part.name for part in path]
         if isinstance(syntax.parent, _READS_ROWS):
             return
-        if supplied.runs_text(label := ".".join(names)):
+        if builtin_routines.runs_text(label := ".".join(names)):
             self.run.script.ledger.partial(self.run.current, f"what {label} reads, writes or runs is not traced.")
             return
-        if supplied.is_function(names, self.run.rules.family):
+        if builtin_routines.is_function(names, self.run.rules.family):
             return
         if not (isinstance(syntax, exp.Dot) and methods.receiver(syntax, scope)):
             self.run.script.unloaded.setdefault(label.lower(), label)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from provgraph.model.lineage import MASKED, UNMASKED, Definition
 from provgraph.model.names import Column, Name
-from provgraph.model.revisions import MASKED, UNMASKED, Definition
-from provgraph.model.shapes import UNKNOWN
-from provgraph.readers.sql import conventions
-from provgraph.readers.sql.flow import Field, Gap, Item, Node
+from provgraph.model.schemas import UNKNOWN
+from provgraph.readers.flow.nodes import Field, Gap, Item, Node
+from provgraph.readers.sql.query import conventions
 from provgraph.readers.sql.routines import values
-from provgraph.readers.sql.routines.signatures import GUARD, ROWS, Effect, Place, Signature
+from provgraph.readers.sql.routines.signatures import GUARD, ROWS, Effect, RoutineOutput, Signature
 from provgraph.readers.sql.routines.state import Kind, Variable
 from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.script import Context, Write
@@ -33,7 +33,7 @@ class Output:
     columns: dict[Table, dict[str, Column]] = field(default_factory=dict)
     roles: dict[Table, str] = field(default_factory=dict)
     incomplete: set[Table] = field(default_factory=set)
-    passed_on: list[Place] = field(default_factory=list)  # the results of the procedures that it calls
+    passed_on: list[RoutineOutput] = field(default_factory=list)  # the results of the procedures that it calls
 
 
 def _table(run: "Interpreter", suffix: str) -> Table:
@@ -102,11 +102,11 @@ def complete(run: "Interpreter", output: Output, first_process: int) -> None:
     ledger, tables, signature = run.script.ledger, run.tables, output.signature
     own = list(ledger.processes)[first_process:] if output.roles else []
     sourced = {link.target.whole() for process in own for link in process.links}
-    places: dict[Name, Place] = {}
+    places: dict[Name, RoutineOutput] = {}
     for table, role in output.roles.items():
         columns, whole = tuple(output.columns[table].values()), table not in output.incomplete
         kept = table.name in sourced or (role == "result" and table.shape != UNKNOWN)
-        places[table.name] = Place(table.name.dataset, table.parts, columns, role, whole, kept)
+        places[table.name] = RoutineOutput(table.name.dataset, table.parts, columns, role, whole, kept)
         if kept:
             tables.define(table, Definition(table.name, "create", columns, whole))
             continue
@@ -126,7 +126,7 @@ def complete(run: "Interpreter", output: Output, first_process: int) -> None:
         if name in tables.lasting and name not in places:
             table = tables.lasting[name]
             columns = tuple(Column(key, one.name) for key, one in table.columns.items() if name.child(key) in written)
-            places[name] = Place(name.dataset, table.parts, columns)
+            places[name] = RoutineOutput(name.dataset, table.parts, columns)
     positions = {name: position for position, name in enumerate(places)}
     signature.places = list(places.values())
     for source, target, kind, _, opaque, done, assumed, *_ in links:

@@ -7,9 +7,9 @@ from sqlglot import exp
 
 from provgraph.readers.sql import datatypes
 from provgraph.readers.sql.datatypes import Type
+from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines.signatures import Signature
-from provgraph.readers.sql.scopes import Scope
-from provgraph.readers.sql.splitting import Piece
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter

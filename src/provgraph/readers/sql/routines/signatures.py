@@ -35,7 +35,7 @@ class Effect(NamedTuple):
     masking: str = ""  # MASKED or UNMASKED, if the routine hides the value or brings it back
 
 
-class Place(NamedTuple):
+class RoutineOutput(NamedTuple):
     """A dataset that a routine writes or returns."""
 
     key: tuple[str, ...]
@@ -51,7 +51,7 @@ class Signature:
     label: str
     kind: str
     slots: Sequence[Slot] = ()
-    places: list[Place] = field(default_factory=list)
+    places: list[RoutineOutput] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
 
     def takes(self, names: Sequence[str]) -> bool:
@@ -71,7 +71,7 @@ class Signature:
             kind,
             [Slot(*slot) for slot in slots],
             [
-                Place(tuple(key), tuple(parts), tuple(Column(*c) for c in own), *rest)
+                RoutineOutput(tuple(key), tuple(parts), tuple(Column(*c) for c in own), *rest)
                 for key, parts, own, *rest in places
             ],
             [Effect(*effect) for effect in effects],

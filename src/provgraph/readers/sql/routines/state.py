@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from provgraph.model.names import Column, Name
-from provgraph.readers.sql.flow import Node, Relation, struct
+from provgraph.readers.flow.nodes import Node, Relation, struct
 from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.blocks import DeclareCursor
 from provgraph.readers.sql.routines.values import Feedback, Value

@@ -8,22 +8,30 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql import expressions, queries, writing
-from provgraph.readers.sql import statements as plain
-from provgraph.readers.sql.changes import dispatch
-from provgraph.readers.sql.changes.keys import note_keys
-from provgraph.readers.sql.definitions.foresight import into_clause
-from provgraph.readers.sql.flow import Field, Gap, Node, Relation, blurred, empty_gap
+from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, blurred, empty_gap
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.migrations import renames
 from provgraph.readers.sql.migrations.routines import note_drop, note_failed_create
-from provgraph.readers.sql.parsing import holds_no_lineage
-from provgraph.readers.sql.routines import borrowed, calls, constants, dynamic, supplied, types, values
+from provgraph.readers.sql.parse.statement import holds_no_lineage
+from provgraph.readers.sql.query import expressions, select
+from provgraph.readers.sql.query.scopes import Scope
+from provgraph.readers.sql.routines import (
+    builtin_routines,
+    caller_temp_tables,
+    calls,
+    constants,
+    dynamic,
+    types,
+    values,
+)
 from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Sql, Target
 from provgraph.readers.sql.routines.state import FOUND, UNKNOWN_KIND, Variable, merged, table_value
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.scopes import Scope
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.statements import dispatch as plain
+from provgraph.readers.sql.statements import dml, writing
+from provgraph.readers.sql.statements.implicit_keys import note_keys
+from provgraph.readers.sql.statements.lookahead import into_clause
 from provgraph.readers.sql.tables import Table
 
 if TYPE_CHECKING:
@@ -135,12 +143,12 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
             run.captured.append(relation)
         context.operation = "SELECT"
     elif is_query and not tree.find(exp.Table):  # it may still show variables
-        relation, table = queries.query(tree, scope), run.tables.result(context.routine)
+        relation, table = select.query(tree, scope), run.tables.result(context.routine)
         nodes = [item.node for item in relation.items]
         if calls.has_source(nodes) or (run.output and any(node.data for node in nodes)):
             writing.create(table, relation, context, tree)
         context.operation = "SELECT"
-    elif isinstance(tree, dispatch.CHANGES) and run.captured is not None and tree.args.get("returning"):
+    elif isinstance(tree, dml.CHANGES) and run.captured is not None and tree.args.get("returning"):
         run.captured.append(_rows(run, scope))
     elif isinstance(tree, exp.Update) and any(isinstance(pair.this, exp.Parameter) for pair in tree.expressions):
         _update_variables(run, tree, scope)
@@ -148,7 +156,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
         context.operation = plain.run(context)
         if is_query and context.writes and not (result := context.writes[-1]).unplaced:
             run.rows = Relation(result.fields, result.rows)
-        if counts_rows and isinstance(tree, (*dispatch.CHANGES, *_QUERIES)):
+        if counts_rows and isinstance(tree, (*dml.CHANGES, *_QUERIES)):
             _note_found(run, scope, before)
     if run.rules.family == "mysql" and ":=" in step.piece.text:
         _report_assignments(run, step, tree)
@@ -158,7 +166,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
 def _update_variables(run: "Interpreter", tree: exp.Update, scope: Scope) -> None:
     """T-SQL's `UPDATE t SET @x = value` and `SET @x = column = value`."""
     scope.context.operation = "UPDATE"
-    if returned := dispatch.change(tree, scope):
+    if returned := dml.change(tree, scope):
         writing.create(run.tables.result(run.routine), returned, scope.context, tree)
     for pair in tree.expressions:
         if isinstance(pair.this, exp.Parameter):
@@ -197,11 +205,11 @@ def _note_found(run: "Interpreter", scope: Scope, before: dict[Table, Relation |
 def _rows(run: "Interpreter", scope: Scope, into_variables: bool = False) -> Relation:
     """With `into_variables`, their order decides which row is taken, or how the rows add up."""
     tree = scope.context.statement.tree
-    if isinstance(tree, dispatch.CHANGES):
+    if isinstance(tree, dml.CHANGES):
         scope.context.operation = tree.key.upper()
-        relation = dispatch.change(tree, scope) or Relation([])
+        relation = dml.change(tree, scope) or Relation([])
     else:
-        relation = queries.query(tree, scope)
+        relation = select.query(tree, scope)
         if into_variables and relation.order:
             relation.rows = Node(control=[relation.rows, *relation.order])
     run.machine.write(run.machine.variable(FOUND), Value(Node(control=[relation.rows])))
@@ -236,10 +244,10 @@ def execute(run: "Interpreter", step: Dynamic) -> None:
 
 
 def call(run: "Interpreter", step: Invoke) -> None:
-    if same := supplied.equivalent(step, run.rules):
+    if same := builtin_routines.equivalent(step, run.rules):
         run.steps([same])
         return
-    with borrowed.lending(run, step) as complete:
+    with caller_temp_tables.lending(run, step) as complete:
         results = calls.invoke(run, complete)
     if step.inserts is not None:
         _insert(run, step.piece, step.inserts, results)

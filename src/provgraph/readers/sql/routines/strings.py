@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from provgraph.readers.sql import expressions
-from provgraph.readers.sql.flow import Node
+from provgraph.readers.flow.nodes import Node
+from provgraph.readers.sql.query import expressions
+from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Written
-from provgraph.readers.sql.scopes import Scope
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.names import Names

@@ -7,13 +7,13 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
-from provgraph.readers.sql.flow import Field
+from provgraph.readers.flow.nodes import Field
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.blocks import DeclareType, Path
 from provgraph.readers.sql.routines.library import TYPE
 from provgraph.readers.sql.routines.state import SCALAR, UNKNOWN_KIND, Kind
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.splitting import Piece
 from provgraph.readers.sql.tables import Table
 
 if TYPE_CHECKING:

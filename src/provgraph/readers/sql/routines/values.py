@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from provgraph.model.names import Column
-from provgraph.readers.sql.flow import Field, Gap, Item, Node, Relation, member, members_of, struct
+from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, member, members_of, struct
 
 MAX_TEXTS = 64  # the forms that one string of dynamic SQL may take
 _FEW_TEXTS = 4

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from provgraph.readers.sql import writing
-from provgraph.readers.sql.flow import Field, Node, member
+from provgraph.readers.flow.nodes import Field, Node, member
+from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import blocks, calls, outputs, statements, types, values
 from provgraph.readers.sql.routines.blocks import Assign, Declare, DeclareCursor, DeclareType, Return, Sql, Target
 from provgraph.readers.sql.routines.library import TYPE
 from provgraph.readers.sql.routines.state import Kind, Machine, Variable
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.scopes import Scope
 from provgraph.readers.sql.script import Write
-from provgraph.readers.sql.splitting import Piece
+from provgraph.readers.sql.statements import writing
 
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter

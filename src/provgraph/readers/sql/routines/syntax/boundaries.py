@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from provgraph.readers.sql.splitting import Text, line_comments, marks
+from provgraph.readers.sql.lexer import Text, line_comments, marks
 
 _CHANGES = {"insert", "update", "delete", "merge"}
 _ONLY_TSQL = (

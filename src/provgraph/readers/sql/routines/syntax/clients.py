@@ -3,10 +3,10 @@
 import re
 
 from provgraph.model.errors import InputError
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines.blocks import Bad, If, Jump, Label, Return, Sql, Step
 from provgraph.readers.sql.routines.syntax.connections import statement_end, switch_of
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.splitting import Piece
 
 _TO_LINE_END = {
     "postgres": r"\\",

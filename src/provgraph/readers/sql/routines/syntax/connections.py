@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from provgraph.readers.sql.splitting import Text
+from provgraph.readers.sql.lexer import Text
 
 _WORD = r"""(?!/\*|--|\\)(?:"(?:[^"\n]|"")+"|'[^'\n]+'|[^\s;]+)"""
 _NAME = rf"(?P<name>{_WORD})"

@@ -3,9 +3,9 @@
 import re
 
 from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines.blocks import Sql, Target
 from provgraph.readers.sql.routines.syntax.tokens import Token, Tokens
-from provgraph.readers.sql.splitting import Piece
 
 Edit = tuple[int, int, str]
 

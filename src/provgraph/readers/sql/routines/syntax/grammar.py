@@ -6,14 +6,14 @@ from contextlib import contextmanager
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.parsing import SqlSyntaxError, fragment_of, holds_no_lineage, is_complete, parse
+from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of, holds_no_lineage, is_complete, parse
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Argument, Bad, Dynamic, Handler, If, Parameter, Sql, Step
 from provgraph.readers.sql.routines.syntax import embedded, recovery
 from provgraph.readers.sql.routines.syntax.boundaries import Extent, extent
 from provgraph.readers.sql.routines.syntax.clients import client_command, skip_rows
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.splitting import Piece, Text
 
 MAX_BLOCK_NESTING = 50
 _MAX_DOUBTFUL = 100_000  # characters of a statement that is parsed ahead, to see whether its quotes are as meant

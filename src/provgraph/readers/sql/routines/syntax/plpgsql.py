@@ -3,12 +3,12 @@
 import re
 
 from provgraph.model.errors import InputError
+from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Jump, Parameter, Prefer, Return, Routine, Sql, Step
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.grammar import guarded, without_body
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES, PlSql
-from provgraph.readers.sql.splitting import Piece, Text
 
 _ONLY_A_TYPE = re.compile(
     r"(?:(?:in|out|inout|variadic)\s+)?(?:double\s+precision|(?:character|bit)\s+varying|time(?:stamp)?\s+with\w*\s.*"

@@ -2,12 +2,12 @@
 
 import re
 
+from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Block, Counting, Dynamic, Jump, Loop, Open, Return, Sql, Step
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.boundaries import extent
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign, guarded
-from provgraph.readers.sql.splitting import Piece, Text
 
 QUERIES = ("select", "with", "values")
 _CHANGES = ("insert", "update", "delete", "merge")

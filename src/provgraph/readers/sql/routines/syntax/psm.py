@@ -2,11 +2,11 @@
 
 from sqlglot import exp
 
+from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Block, Handler, Loop, Parameter, Return, Routine, Sql, Step, Target
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, guarded, without_body
-from provgraph.readers.sql.splitting import Piece, Text
 
 _BODIES = {"begin", "return", "select", "insert", "update", "delete", "replace", "set", "call", "if", "with", "case"}
 _BODIES |= {"while", "loop", "repeat", "as", "merge", "truncate", "drop", "create"}

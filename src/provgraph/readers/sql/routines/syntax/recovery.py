@@ -3,8 +3,8 @@
 import re
 from itertools import accumulate
 
+from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.splitting import Piece
 
 _OPENS_CTE = re.compile(r"\bas\s*(?:(?:not\s+)?materialized\s*)?\(", re.IGNORECASE)
 _CTE = re.compile(rf"\b(\w++)[\"`\]]?\s*+(?:\([^()]{{0,5000}}\)\s*+)?{_OPENS_CTE.pattern}", re.IGNORECASE)

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from sqlglot import exp
 
+from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Return, Routine, Sql, Step, Target
 from provgraph.readers.sql.routines.syntax.grammar import guarded
 from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES
-from provgraph.readers.sql.splitting import Piece, Text
 
 _PREVIOUS_RESULT = re.compile(r"(\b(?:from|join)\s+)\$1\b", re.IGNORECASE)
 

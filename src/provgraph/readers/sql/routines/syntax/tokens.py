@@ -8,8 +8,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.parsing import SqlSyntaxError
-from provgraph.readers.sql.splitting import Piece, Text, marks
+from provgraph.readers.sql.lexer import Piece, Text, marks
+from provgraph.readers.sql.parse.statement import SqlSyntaxError
 
 MAX_QUOTED_DEPTH = 3
 _ENDS = ("end", "batch")

@@ -2,13 +2,13 @@
 
 import re
 
+from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Argument, Block, Dynamic, Handler, If, Parameter, Sql, Step, Target
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.clients import client_command
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.splitting import Piece, Text
 
 _IDLE = {"close", "deallocate", "waitfor", "dbcc", "commit", "rollback", "save", "revert", "reconfigure", "raiserror"}
 _IDLE |= {"checkpoint", "kill", "backup", "restore", "enable", "disable"}

@@ -1,0 +1,1 @@
+"""Store administration: users, verification, backups and pruning."""

@@ -1,0 +1,222 @@
+"""Backing up, restoring and moving a store. Each copies the log, and leaves the graphs to be made from it."""
+
+import base64
+import glob
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from provgraph.admin.verify_log import audit
+from provgraph.model.errors import StoreError, UsageError
+from provgraph.model.maintenance import CopiedSpace
+from provgraph.storage.backends import postgresql
+from provgraph.storage.config import Configuration, put_in_place, write_configuration
+from provgraph.storage.database import TABLES, Database
+from provgraph.storage.files import COPIES, GRAPHS, LOG_FILE, PRIVATE_FILE, prepare_folder, require_replaceable
+from provgraph.storage.graph_backends import GRAPHS_KEY, Remote
+from provgraph.storage.job_liveness import LEASE
+from provgraph.storage.log import Log
+from provgraph.storage.sqlite import Connection
+from provgraph.storage.store import Store
+
+_TEMPLATE = "template/"  # settings that carry the files of `queries/` in a backup
+_PASSING = (GRAPHS, COPIES)
+_PAGES = {"records": ("sequence", 0, 500), "originals": ("digest", "", 10)}  # the key, its least value, rows at a time
+
+
+def backup(store: Store, path: Path) -> list[CopiedSpace]:
+    """One SQLite file, of one moment. It holds everything, so only its owner may read it."""
+    if path.exists():
+        raise StoreError(f"{path} exists, and a backup replaces nothing. Give the name of a new file.")
+    if store.folder and any(path.resolve().is_relative_to((store.folder / one).resolve()) for one in _PASSING):
+        raise StoreError(f"{path} is in a folder that provgraph empties by itself. Give another place.")
+    require_replaceable(path)
+    with store.parts.frozen_log() as source, _drafted(path) as target:
+        with target.database.transaction():
+            _copy(source, target.database)
+            for file in sorted(store.folder.glob("queries/*")) if store.folder else ():
+                if file.is_file():
+                    content = base64.b64encode(file.read_bytes()).decode()
+                    target.database.rows("INSERT INTO settings VALUES (?, ?)", _TEMPLATE + file.name, content)
+        return _checked(target, "The store")
+
+
+def restore(store: Store, path: Path) -> list[CopiedSpace]:
+    folder, url = _folder(store), store.parts.configuration.log
+    if not path.is_file():
+        raise StoreError(f"There is no backup at {path}.")
+    if store.is_there():
+        raise StoreError(f"There is a store at {folder}, and restoring replaces nothing. Give --store a new folder.")
+    with closing(Log(Connection(path), create=False)) as source, source.database.frozen(), store.parts.file_errors():
+        copied = _checked(source, f"The backup {path}")
+        templates = _templates(source, folder)
+        prepare_folder(folder)
+        shutil.rmtree(folder / GRAPHS, ignore_errors=True)  # those of a lost log
+        for file, content in templates.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        if url:
+            _send(source, url)
+        else:
+            with _drafted(folder / LOG_FILE) as target, target.database.transaction():
+                _copy(source, target.database)
+                _remove_sidecars(folder / LOG_FILE)  # those of a lost log would be read as part of this one
+    _level(store)
+    return copied
+
+
+def move(store: Store, to: Configuration) -> list[CopiedSpace]:
+    """Until `store.toml` is written nothing has moved, and after that everything has. So it can be run again."""
+    folder, log, now = _folder(store), store.log(), store.parts.configuration
+    store.parts.require_writable()
+    if to.log and now.log and to.log != now.log:
+        raise StoreError("The log is in PostgreSQL already. To change its database, back it up and restore it there.")
+    if to.graphs and now.graphs and to.graphs.url != now.graphs.url:
+        raise StoreError("The graphs are in an engine already. To change it, edit store.toml: they are made again.")
+    if now.log and (folder / LOG_FILE).exists():  # left by a move that was cut short, or by an edit of store.toml
+        with closing(Log(folder / LOG_FILE)) as left:
+            if not _covers(log, left):
+                raise StoreError(f"{folder / LOG_FILE} has records that the database lacks. Take it out of the folder.")
+    if to.graphs and now.graphs:
+        to = to._replace(graphs=now.graphs._replace(update_url=to.graphs.update_url))  # its timeout and retries stay
+    if to.graphs:  # a wrong address or password must show before anything changes
+        Remote(to.graphs, store.log).discard(0)
+    after = Configuration(to.log or now.log, to.graphs or now.graphs)
+    with store.parts.file_errors(), ExitStack() as held:
+        for space in log.spaces().values():  # by name, as traces over several spaces lock them
+            held.enter_context(store.parts.locked(space, exclusive=True, everywhere=True))
+        if after.log and not now.log:
+            with closing(store.parts.second_log()) as source, source.database.transaction():
+                _checked(source, "The store")
+                _send(source, after.log, moving=True)
+                _shut(source.database)
+                write_configuration(folder, after)
+            log.close()
+        else:
+            write_configuration(folder, after)
+        if after.log:
+            (folder / LOG_FILE).unlink(missing_ok=True)
+            _remove_sidecars(folder / LOG_FILE)
+        for name in _PASSING if after.graphs else ():
+            shutil.rmtree(folder / name, ignore_errors=True)
+    _level(store)
+    return _heads(store.log())
+
+
+def _folder(store: Store) -> Path:
+    if store.folder is None:
+        raise UsageError("This needs a store on disk, and not one in memory.")
+    return store.folder
+
+
+def _templates(source: Log, folder: Path) -> dict[Path, bytes]:
+    stored = source.settings(_TEMPLATE).items()
+    try:
+        files = {folder / "queries" / Path(name).name: base64.b64decode(text, validate=True) for name, text in stored}
+    except ValueError:
+        raise StoreError(f"The backup {source.database.name} is damaged: a template cannot be read.") from None
+    for file, content in files.items():
+        if file.exists() and file.read_bytes() != content:
+            raise StoreError(f"{file} differs from the backup's, and restoring replaces nothing. Move it away first.")
+    return files
+
+
+def _copy(source: Log, target: Database, moving: bool = False) -> None:
+    """Within a transaction of each. A copy must not take the names that its source has in an engine."""
+    settings = source.settings("").items()
+    own = [row for row in settings if (moving or row[0] != GRAPHS_KEY) and not row[0].startswith((_TEMPLATE, LEASE))]
+    for table in reversed(TABLES):
+        target.rows(f"DELETE FROM {table}")
+    target.many("INSERT INTO settings VALUES (?, ?)", own)
+    for name, space in source.spaces().items():
+        target.rows("INSERT INTO spaces (id, name) VALUES (?, ?)", space, name)
+        for table in _PAGES:
+            columns = TABLES[table]
+            insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+            target.many(insert, _rows(source.database, table, space))
+    target.copied()
+
+
+def _rows(source: Database, table: str, space: int) -> Iterator[Any]:
+    key, after, size = _PAGES[table]
+    query = f"SELECT {', '.join(TABLES[table])} FROM {table} WHERE space = ? AND {key} > ? ORDER BY {key} LIMIT {size}"
+    while rows := source.rows(query, space, after):
+        yield from rows
+        after = rows[-1][1]
+
+
+def _send(source: Log, url: str, moving: bool = False) -> None:
+    """The database may hold an earlier try, which the source covers, but nothing else."""
+    with closing(postgresql(url)) as database, database.transaction():
+        if database.format():
+            there = Log(database)
+            if not _covers(source, there) or there.settings("").keys() - source.settings("").keys():
+                raise StoreError(f"{database.name} holds another store. Give an empty database.")
+        else:
+            database.create()
+        _copy(source, database, moving)
+        if _heads(Log(database)) != _heads(source):
+            raise StoreError(f"The copy in {database.name} differs from its source, and has been undone.")
+
+
+def _covers(log: Log, other: Log) -> bool:
+    spaces = log.spaces()
+    return all(name in spaces and log.holds(spaces[name], other.head(space)) for name, space in other.spaces().items())
+
+
+def _shut(database: Database) -> None:
+    """A process that is waiting to write must not be told that this file has kept its records."""
+    for table in TABLES:
+        for action in ("INSERT", "UPDATE", "DELETE"):
+            database.rows(
+                f"CREATE TRIGGER moved_{table}_{action} BEFORE {action} ON {table}"
+                " BEGIN SELECT RAISE(ABORT, 'it has just been moved, so try again'); END"
+            )
+
+
+def _checked(log: Log, what: str) -> list[CopiedSpace]:
+    if lines := log.database.faults():
+        raise StoreError(f"{what} is damaged, and has not been copied: {lines[0]}.")
+    for name, space in log.spaces().items():
+        if faults := audit(log, space, deep=False).faults:
+            raise StoreError(f'{what} is damaged, and has not been copied. In the space "{name}": {faults[0].message}')
+    return _heads(log)
+
+
+def _heads(log: Log) -> list[CopiedSpace]:
+    return [CopiedSpace(name, log.count(space), log.head(space).chain) for name, space in log.spaces().items()]
+
+
+def _level(store: Store) -> None:
+    for name in store.log().spaces():
+        with closing(Store(store.folder, name, store.indexer)) as space, space.reading():
+            pass
+
+
+def _remove_sidecars(path: Path) -> None:
+    for ending in ("-wal", "-shm", "-journal"):
+        Path(f"{path}{ending}").unlink(missing_ok=True)
+
+
+@contextmanager
+def _drafted(path: Path) -> Iterator[Log]:
+    """A new log, which gets its name only when it is whole."""
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.unfinished")
+    try:
+        draft.touch(PRIVATE_FILE)
+        with closing(Log(Connection(draft))) as log:
+            yield log
+        put_in_place(draft, path)
+        # A try that was killed has left a copy, which no pruning would reach.
+        for stale in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.unfinished*"):
+            with suppress(OSError):
+                stale.unlink()
+    except OSError as error:
+        raise StoreError(f"{path} cannot be written: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink(missing_ok=True)
+            _remove_sidecars(draft)

@@ -1,0 +1,146 @@
+"""Users and the hashes of their tokens, kept in the log's settings.
+
+A token reads `pg_KEY_SECRET`. The key finds the user's one setting, so a request costs one look-up.
+"""
+
+import hmac
+import json
+import re
+import secrets
+from collections.abc import Callable, Iterable
+from hashlib import sha256
+from typing import Any
+
+from provgraph.model.errors import ProvgraphError, UsageError, require_choice
+from provgraph.model.users import EVERY, ROLES, NewToken, Token, User
+from provgraph.records.events import timestamp
+from provgraph.storage.location import space_name
+from provgraph.storage.log import Log
+
+_PREFIX = "user/"
+_TOKEN = re.compile(r"pg_([0-9a-f]{16})_[0-9a-f]{64}")
+_Stored = dict[str, Any]
+
+
+def users(log: Log) -> list[User]:
+    return sorted((_user(json.loads(text)) for text in log.settings(_PREFIX).values()), key=lambda user: user.name)
+
+
+def add(log: Log, name: str, roles: Iterable[str]) -> NewToken:
+    if not re.fullmatch(r"\w[\w.@+-]{0,127}", name):
+        raise UsageError(f"{name!r} cannot name a user. Use up to 128 letters, digits and . @ + - _")
+    stored: _Stored = {"name": name, "roles": dict(_grants(roles)), "tokens": []}
+    if not stored["roles"]:
+        raise UsageError(f"Give {name} a role: {', '.join(ROLES)}.")
+    token = _issue(stored, None)
+
+    def create(before: str | None) -> str:
+        if before is not None:
+            raise ProvgraphError(f'The user "{json.loads(before)["name"]}" exists. Use `user grant` or `user token`.')
+        return json.dumps(stored)
+
+    log.change_setting(_PREFIX + _key(name), create)
+    return token
+
+
+def remove(log: Log, name: str) -> None:
+    _change(log, name, dict.clear)
+
+
+def grant(log: Log, name: str, roles: Iterable[str]) -> User:
+    """A role replaces the one that the user had on the same space."""
+    grants = _grants(roles)
+    return _user(_change(log, name, lambda stored: stored["roles"].update(grants)))
+
+
+def revoke(log: Log, name: str, roles: Iterable[str], tokens: Iterable[str]) -> User:
+    """All or none. To name what the user does not have is an error, as a slip would leave the access in place."""
+    grants = _grants(roles)
+
+    def change(stored: _Stored) -> None:
+        for space, role in grants:
+            if stored["roles"].pop(space, None) != role:
+                where = "all spaces" if space == EVERY else f'"{space}"'
+                raise ProvgraphError(f"{name} was not granted {role} on {where}. See `user list`.")
+        for identifier in tokens:
+            kept = [token for token in stored["tokens"] if identifier not in (token["id"], "all")]
+            if kept == stored["tokens"] and identifier != "all":
+                raise ProvgraphError(f"{name} has no token with that id. See `user list`.")
+            stored["tokens"] = kept
+
+    return _user(_change(log, name, change))
+
+
+def add_token(log: Log, name: str, label: str | None) -> NewToken:
+    issued: list[NewToken] = []
+    _change(log, name, lambda stored: issued.append(_issue(stored, label)))
+    return issued[-1]
+
+
+def authenticate(log: Log, token: str, in_browser: str) -> User | None:
+    """The user of a token. With a browser's token, they have at most the role `in_browser`."""
+    match = _TOKEN.fullmatch(token)
+    text = match and log.settings(_PREFIX + match[1]).get(_PREFIX + match[1])
+    if not text:
+        return None
+    stored, given = json.loads(text), _hash(token)
+    if any(hmac.compare_digest(one["hash"], given) for one in stored["tokens"]):
+        return _user(stored)
+    if any(hmac.compare_digest(one["browser"], given) for one in stored["tokens"]):
+        return User(
+            stored["name"], {space: min(role, in_browser, key=ROLES.index) for space, role in stored["roles"].items()}
+        )
+    return None
+
+
+def browser_token(token: str) -> str:
+    """What a cookie holds. Browsers send cookies to every port of a host, so it must not be the token itself."""
+    return f"{token.rpartition('_')[0]}_{_hash('browser ' + token)}"
+
+
+def _grants(roles: Iterable[str]) -> list[tuple[str, str]]:
+    """`writer` is on every space, and `writer:dev,test` on those two."""
+    found = []
+    for text in [roles] if isinstance(roles, str) else roles:
+        role, named, listed = (part.strip() for part in text.partition(":"))
+        require_choice("role", role.lower(), ROLES)
+        for space in map(str.strip, listed.split(",")) if named else [EVERY]:
+            if not space:
+                raise UsageError(f"{text!r} lacks the name of a space. Write {role}:dev,test, or {role} for all.")
+            found.append((space if space == EVERY else space_name(space), role.lower()))
+    return found
+
+
+def _issue(stored: _Stored, label: str | None) -> NewToken:
+    token, identifier = f"pg_{_key(stored['name'])}_{secrets.token_hex(32)}", secrets.token_hex(4)
+    hashes = {"hash": _hash(token), "browser": _hash(browser_token(token))}
+    stored["tokens"].append({"id": identifier, "label": label, "created": timestamp(), **hashes})
+    return NewToken(stored["name"], identifier, token)
+
+
+def _change(log: Log, name: str, change: Callable[[_Stored], object]) -> _Stored:
+    stored: _Stored = {}
+
+    def changed(before: str | None) -> str | None:
+        if before is None:
+            raise ProvgraphError(f'There is no user "{name}". See `user list`.')
+        stored.update(json.loads(before))
+        change(stored)
+        return json.dumps(stored) if stored else None
+
+    log.change_setting(_PREFIX + _key(name), changed)
+    return stored
+
+
+def _user(stored: _Stored) -> User:
+    tokens = [Token(one["id"], one["label"], one["created"]) for one in stored["tokens"]]
+    return User(stored["name"], stored["roles"], tokens)
+
+
+def _key(name: str) -> str:
+    return _hash(name.casefold())[:16]
+
+
+def _hash(text: str) -> str:
+    """A token holds 256 random bits, so a slow or salted hash would add nothing."""
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()

@@ -1,0 +1,142 @@
+"""Checks a space: its log, and then that its graphs are what the records give."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from provgraph.admin.verify_log import Audit, audit
+from provgraph.model.errors import StoreError
+from provgraph.model.maintenance import Fault, Verification
+from provgraph.model.prov import instant
+from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
+from provgraph.storage.checkpoints import label
+from provgraph.storage.log import NOT_SCRUBBED, Head, Log
+from provgraph.storage.oxigraph import Graphs, Oxigraph, Unavailable, can_write
+from provgraph.storage.replay import Snapshot, replay
+from provgraph.storage.store import Store
+
+_IN_MEMORY = 5_000_000  # bytes of records, up to which the second set of graphs needs no disk
+_MOST_FAULTS = 100
+_TRIES = 3
+_LOST = (
+    "The space has had {:,} records, and the log does not have them all. It has been cut short or replaced. "
+    "Restore a backup, or run `provgraph rebuild --accept-loss`."
+)
+_VALUE = re.compile(rb'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#(\w+)> \.')
+_WATERMARK = f"<{INDEX_GRAPH}> <{INDEX}watermark> ".encode()
+
+
+def verify(store: Store, known_head: str | None) -> Verification:
+    space = store.space_id()
+    with store.parts.frozen_log() as log:
+        faults = [Fault("database", None, f"The database is damaged: {line}.") for line in log.database.faults()]
+        try:
+            found = audit(log, space, known_head)
+        except (StoreError, TypeError):
+            if not faults:
+                raise
+            found = Audit()
+        faults += found.faults
+        if not faults and "root" not in log.settings("root"):
+            faults.append(Fault("database", None, "The database has lost the setting that scripts' paths count from."))
+    if not faults:
+        faults += (Fault("chain", None, _LOST.format(head.sequence)) for head in store.losses())
+    if not faults:
+        try:
+            faults += _graph_faults(store, found.size)
+        except Unavailable as error:
+            faults.append(Fault("graphs", None, str(error)))
+    if not faults and not store.log().is_scrubbed():
+        faults.append(Fault("database", None, NOT_SCRUBBED))
+    if len(faults) > _MOST_FAULTS:
+        more = faults[_MOST_FAULTS]
+        faults[_MOST_FAULTS:] = [Fault(more.check, more.record, f"There are {len(faults) - _MOST_FAULTS:,} more.")]
+    return Verification(store.space, not faults, found.records, len(found.gaps), found.head.chain, faults)
+
+
+def _graph_faults(store: Store, size: int) -> list[Fault]:
+    for _ in range(_TRIES):
+        if (faults := _compared(store, size)) is not None:
+            return faults
+    raise StoreError("The space's graphs were made again each time that they were being verified. Try again later.")
+
+
+def _compared(store: Store, size: int) -> list[Fault] | None:
+    """Most of the replay is done with no lock held. None if a pruning, a correction or a rebuild came between."""
+    with store.reading() as now:
+        log, space, epoch = now.log, now.space, now.epoch
+    with _scratch(store, space, size) as (graphs, is_there):
+        try:
+            expected = Snapshot(graphs, log, space, Head(), epoch)
+            replay(expected, store.indexer, log.head(space).sequence)
+            with store.reading() as now:
+                if now.epoch != epoch:
+                    return None
+                replay(expected, store.indexer, now.head.sequence)
+                return list(_differences(graphs, now.graphs, log, space, store.parts.is_remote))
+        except StoreError:
+            if is_there() and log.epoch(space) == epoch:
+                raise
+    return None
+
+
+@contextmanager
+def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Callable[[], bool]]]:
+    """Empty graphs, and what tells whether they have been taken off the disk with the space's own."""
+    if store.folder is None or size <= _IN_MEMORY or not can_write():
+        yield Oxigraph(None), lambda: True
+        return
+    folder = store.parts.new_copy()
+    try:
+        with store.parts.file_errors():
+            folder.mkdir(parents=True)
+            is_there = label(folder, space).exists
+        graphs = Oxigraph(folder)
+        try:
+            yield graphs, is_there
+        finally:
+            with suppress(StoreError):  # they are thrown away
+                graphs.close()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _unmatched(lines: set[bytes], others: set[bytes]) -> set[bytes]:
+    """Virtuoso keeps one of 1, 1.0 and true, and rounds times to microseconds."""
+    values = set(map(_by_value, others))
+    return {line for line in lines if _by_value(line) not in values}
+
+
+def _by_value(line: bytes) -> object:
+    if typed := _VALUE.fullmatch(line):
+        start, text, datatype = typed[1], typed[2].decode(), typed[3].decode()
+        with suppress(ValueError, OverflowError):
+            if datatype == "dateTime":
+                return start, instant(text)
+            if datatype in ("boolean", "integer"):
+                return start, int({"true": "1", "false": "0"}.get(text, text))
+            if datatype in ("decimal", "float", "double") and text != "NaN":
+                return start, float(f"{float(text):.7g}")
+    return line
+
+
+def _differences(expected: Graphs, actual: Graphs, log: Log, space: int, by_value: bool) -> Iterator[Fault]:
+    names = {iri: f'The graph of "{name}"' for iri, name in log.jobs(space).items()}
+    names |= {CURRENT_GRAPH: "The current graph", INDEX_GRAPH: "The index"}
+    listed = {*actual.names()}
+    for graph in sorted({*expected.names(), *listed}):
+        should, has = (
+            {line for line in graphs.dump(graph).split(b"\n") if line and not line.startswith(_WATERMARK)}
+            for graphs in (expected, actual)
+        )
+        has = has if graph in listed else set()  # users' queries would not be sent to it
+        lacking, extra = should - has, has - should
+        if by_value and (lacking or extra):
+            lacking, extra = _unmatched(lacking, has), _unmatched(extra, should)
+        for lines, fault in ((lacking, "lacks {} that the records give"), (extra, "has {} of no record")):
+            if lines:
+                some = fault.format("1 statement" if len(lines) == 1 else f"{len(lines):,} statements")
+                example = min(lines).decode()[:300].rstrip(" .")
+                subject = names.get(graph, f"The graph <{graph}>")
+                yield Fault("graphs", None, f"{subject} {some}, such as {example}. Run `provgraph rebuild`.")

@@ -1,0 +1,76 @@
+"""`query` and `templates`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from provgraph.api import rows
+from provgraph.cli.common import command, emit, format_option, opened, pairs
+from provgraph.exports.text import plain
+from provgraph.lineage.query import SCOPES
+from provgraph.lineage.templates import read_template
+from provgraph.model.errors import QueryError, UsageError
+
+
+@command()
+@click.argument("sparql", required=False)
+@click.option("-f", "--file", metavar="FILE", help="Read the query from a file, or with - from standard input.")
+@click.option("-t", "--template", metavar="NAME", help="Run a template.")
+@click.option(
+    "-p", "--param", "given", metavar="K=V", multiple=True, help="A parameter's value. Repeat it for several."
+)
+@click.option(
+    "--scope", type=click.Choice(SCOPES), default="all", help="all: every graph (default). current: no history."
+)
+@format_option(*rows.FORMATS)
+def query(
+    sparql: str | None, file: str | None, template: str | None, given: tuple[str, ...], scope: str, format: str
+) -> None:
+    """Run SPARQL, or a template.
+
+    The prefixes pg, id, prov, rdf, rdfs and xsd are declared.
+
+    \b
+    Example:
+      provgraph query -t original-sources -p node=fact_revenue.amount_eur
+    """
+    if sum(part is not None for part in (sparql, file, template)) != 1:
+        raise UsageError("Give one of these: a query, -f FILE or -t TEMPLATE.")
+    if file is not None:
+        sparql = sys.stdin.read() if file == "-" else read_template(Path(file)).text
+    parameters: dict[str, list[str]] = {}
+    for name, value in pairs(given, "-p"):
+        parameters.setdefault(name, []).append(value)
+    try:
+        answer = opened().query(sparql, template=template, parameters=parameters, scope=scope)
+    except QueryError as error:
+        raise QueryError(f"{file}: {error}") if file else error from None
+    emit(answer.render(format))
+
+
+@command()
+@click.argument("name", required=False)
+@format_option("table", "json", "csv")
+def templates(name: str | None, format: str) -> None:
+    """List the SPARQL templates, or print one.
+
+    Add your own as .rq files, in the store's `queries` folder or in a folder named in PROVGRAPH_TEMPLATES.
+
+    \b
+    Example:
+      provgraph templates original-sources
+    """
+    found = [one for one in opened().templates() if name in (None, one.name)]
+    if not found:
+        raise QueryError(f'There is no template "{name}". List them with `provgraph templates`.')
+    if format == "json":
+        emit(plain.as_json(found))
+    elif name and format == "table":
+        emit(found[0].text)
+    else:
+        cells = ([one.name, " ".join(parameter.name for parameter in one.parameters), one.question] for one in found)
+        emit((plain.as_csv if format == "csv" else plain.as_table)(["name", "parameters", "question"], cells))
+
+
+COMMANDS = (query, templates)

@@ -1,0 +1,1 @@
+"""What people add to the graph: links, terms, tags, namespaces and amendments."""

@@ -1,0 +1,185 @@
+"""Makes, lists and withdraws manual links. Those that are made together are one job, and each change a revision."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+
+from provgraph.index import rows
+from provgraph.ingest.commit import revising
+from provgraph.lineage import lookup
+from provgraph.lineage.manual_links import LINK_READERS, ManualEdge, manual_edges, manual_edges_in, revisions_of
+from provgraph.lineage.objects import Objects
+from provgraph.model.curation import ColumnMatch, ColumnPair, ManualLink
+from provgraph.model.errors import UnknownNameError, UsageError
+from provgraph.model.lineage import DATA, RETIRED, Reading
+from provgraph.model.manual_links import Grounds, Mentioned, Stated, checked, loose_key, manual_process
+from provgraph.model.names import Name
+from provgraph.model.results import Object
+from provgraph.records.documents.names import is_versioned
+from provgraph.records.terms import dataset_iri, digest, script_iri
+from provgraph.storage.store import Snapshot, Store
+
+_PREFIX = "link:"
+
+
+def grounds_from(reason: str, owner: str, evidence: str) -> Grounds:
+    grounds = Grounds(*(text.strip() if isinstance(text, str) else "" for text in (reason, owner, evidence)))
+    if missing := [name for name, text in grounds._asdict().items() if not text]:
+        raise UsageError(f"A manual link needs its {' and '.join(missing)}, so that others can judge it.")
+    return grounds
+
+
+def mention(objects: Objects, mentioned: Mentioned, one: Object) -> Name:
+    """The object's name, for a reading that names it."""
+    if is_versioned(one.id):
+        raise UsageError(f"{one.name} is a document, whose provenance is recorded by version. Amend its record.")
+    written = objects.as_written(one.id)  # so that it follows a later mapping
+    return mentioned.add(written.name, written.parts, *written.columns)
+
+
+def _end(objects: Objects, name: str, namespace: str | None) -> Object:
+    found = lookup.find(objects, name, namespace)
+    if objects.cards[dataset_iri(found.id)]["type"] == "term":
+        raise UsageError(f"{found.name} is a glossary term. Use `provgraph term add` to say what it defines.")
+    return found
+
+
+def add(
+    store: Store, ends: tuple[str, str], namespace: str | None, kind: str, effect: str, expression: str, why: Grounds
+) -> list[ManualLink]:
+    store.space_id()  # a name can only be found in a space that is there
+    with store.writing() as snapshot:
+        objects, mentioned = Objects(snapshot.graphs), Mentioned()
+        source, target = (mention(objects, mentioned, _end(objects, name, namespace)) for name in ends)
+        link = checked(Stated(source, target, kind, effect))
+        job = _store(store, snapshot, digest(*link[:3]), [link], mentioned, why, expression)
+        return listed(snapshot, job=job)
+
+
+def _store(
+    store: Store, snapshot: Snapshot, key: str, links: list[Stated], named: Mentioned, why: Grounds, expression: str
+) -> str:
+    job = _PREFIX + key[:10]
+    processes = (manual_process(links, why, expression),)
+    reading = Reading("success", datasets=named.datasets(processes), processes=processes)
+    original = json.dumps({"links": links, "expression": expression, **why._asdict()}, ensure_ascii=False, indent=1)
+    store.append(snapshot, *revising(snapshot, {job: (reading, original.encode())}, "link"))
+    return job
+
+
+def match(
+    store: Store,
+    ends: tuple[str, str],
+    namespace: str | None,
+    overrides: Mapping[str, str | None],
+    effect: str,
+    why: Grounds | None,
+) -> ColumnMatch:
+    """With no grounds it is a preview."""
+    store.space_id()
+    with store.writing() if why else store.reading() as snapshot:
+        objects, mentioned = Objects(snapshot.graphs), Mentioned()
+        source, target = (_end(objects, name, namespace) for name in ends)
+        if column := next((one for one in (source, target) if one.column is not None), None):
+            raise UsageError(f"{column.name} is a column. Name two datasets, or use `provgraph link add`.")
+        if source == target:
+            raise UsageError("A link needs two different objects.")
+        sources, targets = (_real_columns(objects, one.id) for one in (source, target))
+        pairs = list(_pairs(sources, targets, overrides, (source.name, target.name)))
+        links = [
+            checked(
+                Stated(mention(objects, mentioned, objects[s]), mention(objects, mentioned, objects[t]), DATA, effect)
+            )
+            for s, t, _ in pairs
+        ]
+        if why and not links:
+            raise UsageError(f"No column of {source.name} is named as one of {target.name}. Pair them with --map.")
+        key = digest("match", *(objects.as_written(one.id).name for one in (source, target)))
+        return ColumnMatch(
+            _store(store, snapshot, key, links, mentioned, why, "") if why else None,
+            source.name,
+            target.name,
+            [ColumnPair(sources[s], targets[t], how) for s, t, how in pairs],
+            [name for iri, name in sources.items() if iri not in {pair[0] for pair in pairs}],
+            [name for iri, name in targets.items() if iri not in {pair[1] for pair in pairs}],
+        )
+
+
+def _real_columns(objects: Objects, dataset: str) -> dict[str, str]:
+    """Without those that only earlier links still name, unless nothing else is known."""
+    said = (mention for _, mention in rows.mentions(objects.graphs, [dataset]) if mention["rank"] != rows.MANUAL)
+    known, columns = {iri for mention in said for iri in mention["columns"]}, objects.cards[dataset]["columns"]
+    return {iri: name for iri, name in columns.items() if iri in known or not known}
+
+
+def _pairs(
+    sources: Mapping[str, str], targets: Mapping[str, str], overrides: Mapping[str, str | None], labels: Sequence[str]
+) -> Iterator[tuple[str, str, str]]:
+    """A name that fits several source columns equally well matches none."""
+    chosen = {
+        _column(targets, target, labels[1]): _column(sources, source, labels[0]) if source else None
+        for target, source in overrides.items()
+    }
+    for target, name in targets.items():
+        if target in chosen:
+            yield from [(source, target, "override")] if (source := chosen[target]) else []
+        elif len(found := _alike(sources, name)) == 1:
+            yield found[0], target, "name" if sources[found[0]].casefold() == name.casefold() else "spelling"
+
+
+def _alike(columns: Mapping[str, str], name: str) -> list[str]:
+    for key in (str, str.casefold, loose_key):
+        if found := [iri for iri, own in columns.items() if key(own) == key(name)]:
+            return found
+    return []
+
+
+def _column(columns: Mapping[str, str], name: str, dataset: str) -> str:
+    if len(found := _alike(columns, name.strip())) == 1:
+        return found[0]
+    near = [columns[iri] for iri in found] or get_close_matches(name, columns.values(), 5, 0.5)
+    advice = f" Did you mean {' or '.join(near)}?" if near else ""
+    raise UnknownNameError(f'{dataset} has no column "{name}".{advice}', near)
+
+
+def withdraw(store: Store, identifier: str, reason: str) -> list[ManualLink]:
+    if not isinstance(reason, str) or not reason.strip():
+        raise UsageError("A withdrawal needs its reason.")
+    store.space_id()
+    with store.writing() as snapshot:
+        states = rows.job_states(snapshot.graphs, map(script_iri, (identifier, _PREFIX + identifier))).values()
+        state = next((one for one in states if one.reader in LINK_READERS), None)
+        if state is None or state.status == RETIRED:
+            cause = "has been withdrawn already" if state else "is no link's id"
+            raise UsageError(f'"{identifier}" {cause}. `provgraph link list` shows the ids.')
+        if state.task:
+            raise UsageError(f'{state.name} belongs to the task "{state.task}". Change the sheet, and run that.')
+        before = len(listed(snapshot, history=True, job=state.name)) - len(listed(snapshot, job=state.name))
+        reading = Reading(RETIRED, notes=(reason.strip(),))
+        store.append(snapshot, *revising(snapshot, {state.name: (reading, b"")}, state.reader))
+        return listed(snapshot, history=True, job=state.name)[before:]
+
+
+def listed(snapshot: Snapshot, history: bool = False, job: str | None = None) -> list[ManualLink]:
+    """With history, also those that were withdrawn or changed, before the ones in force."""
+    objects = Objects(snapshot.graphs)
+    found = list(_ended(snapshot, job)) if history else []
+    return found + [_shown(edge, edge.ends(objects), None, None) for edge in manual_edges(snapshot, job)]
+
+
+def _ended(snapshot: Snapshot, job: str | None) -> Iterator[ManualLink]:
+    states = rows.job_states(snapshot.graphs, None if job is None else [script_iri(job)])
+    for iri, _ in sorted(((i, s) for i, s in states.items() if s.reader in LINK_READERS), key=lambda one: one[1].name):
+        standing: dict[object, ManualEdge] = {}
+        for revision in (one for one in revisions_of(snapshot, iri) if one.reading.usable):
+            edges = {(*edge.link[:3], edge.grounds): edge for edge in manual_edges_in(revision)}
+            why = "; ".join(revision.reading.notes) if revision.reading.status == RETIRED else "A new revision."
+            for key, edge in standing.items():
+                yield from [_shown(edge, edge.written, revision.time, why or None)] * (key not in edges)
+            standing = {key: standing.get(key, edge) for key, edge in edges.items()}
+
+
+def _shown(
+    edge: ManualEdge, ends: Sequence[tuple[str, str, str | None]], withdrawn: str | None, why: str | None
+) -> ManualLink:
+    return ManualLink(edge.job, *ends[0], *ends[1], edge.link.kind, *edge.grounds, edge.time, withdrawn, why)

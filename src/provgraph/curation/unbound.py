@@ -1,0 +1,108 @@
+"""The connections and links that no namespace claims, with the namespaces that they are likely to mean."""
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from provgraph.index import rows
+from provgraph.index.namespaces import KIND, Mappings, linked
+from provgraph.index.settings import declared
+from provgraph.model.connections import Connection, connection_of, has_schemas
+from provgraph.model.namespaces import Unbound
+from provgraph.storage.oxigraph import Graphs
+
+_MATCHES = 3
+_Tables = set[tuple[str, str]]  # the schema, or nothing, and the table
+
+
+@dataclass(slots=True)
+class _Use:
+    kind: str = "openlineage"
+    tables: _Tables = field(default_factory=set)
+    jobs: set[str] = field(default_factory=set)
+    connections: set[Connection] = field(default_factory=set)
+    databases: set[str] = field(default_factory=set)  # those that stand in the tables' names
+
+
+def unbound(graphs: Graphs) -> list[Unbound]:
+    mappings = Mappings(declared(graphs, KIND))
+    names = {job: json.loads(packed)["job_name"] for job, packed in rows.entries(graphs, "claim")}
+    given = {state.settings.namespace for state in rows.job_states(graphs).values()}
+    uses: defaultdict[tuple[str, str, bool], _Use] = defaultdict(_Use)  # by name and namespace, links apart
+    homes: dict[str, _Tables] = {name: set() for name in mappings.declared}
+    for _, mention in rows.mentions(graphs):
+        namespace, parts = mention["namespace"], mention["parts"]
+        if not mention["key"][0] or mention["rank"] >= rows.SYMLINKED:
+            continue
+        written = (mention.get("origin") or mention)["namespace"]
+        at_home = namespace in mappings.declared or namespace in given
+        if link := linked(parts) or (_other_database(mappings, namespace, parts) if at_home else None):
+            use, parts = uses[link[0].upper(), namespace, True], parts[link[1] : link[2]]
+            use.kind = "link"
+        elif at_home:
+            homes.setdefault(namespace, set()).add(_table(parts))
+            continue
+        else:
+            use = uses[namespace, namespace, False]
+            use.kind = use.kind if mention["claim"] else "connection"
+            use.connections.add(connection_of(written))
+        use.tables.add(_table(parts))
+        use.jobs.update(filter(None, [names[mention["job"]]]))
+        if len(parts) == (3 if link or has_schemas(connection_of(written).kind) else 2):
+            use.databases.add(parts[0])
+    return [_unbound(name, namespace, use, homes, mappings) for (name, namespace, _), use in sorted(uses.items())]
+
+
+def _other_database(mappings: Mappings, namespace: str, parts: list[str]) -> tuple[str, int, int] | None:
+    """A database that another namespace has as its default may be that one, or another server's of the same name."""
+    if len(parts) == 3:
+        databases = (one.get("database", "") for name, one in mappings.declared.items() if name != namespace)
+        if parts[0].lower() in map(str.lower, databases):
+            return parts[0], 1, 3
+    return None
+
+
+def _table(parts: list[str]) -> tuple[str, str]:
+    return "".join(parts[-2:-1]).lower(), parts[-1].partition("@")[0].lower()
+
+
+def _unbound(name: str, namespace: str, use: _Use, homes: Mapping[str, _Tables], mappings: Mappings) -> Unbound:
+    words = {name, *use.databases, *(word for one in use.connections for word in (one.name, one.database))}
+    words = {word.lower() for word in words if word}
+    ranked = []
+    for home, tables in homes.items():
+        any_schema = {table for _, table in tables}
+        shared = sum(
+            table in any_schema and (not schema or (schema, table) in tables or ("", table) in tables)
+            for schema, table in use.tables
+        )
+        own = {home.lower(), mappings.declared.get(home, {}).get("database", "").lower()}
+        alike = min(own & words, default="")
+        if (shared or alike) and not (use.kind == "link" and home == namespace):
+            reasons = [f"has {shared} of its {len(use.tables)} tables"] * bool(shared)
+            reasons += [f'is also called "{alike}"'] * bool(alike)
+            ranked.append((-shared, not alike, home, f"{home} {' and '.join(reasons)}"))
+    matches = [home for _, _, home, _ in sorted(ranked)[:_MATCHES]]
+    target = matches[0] if matches else "NAMESPACE"
+    if use.kind == "link":
+        command = [namespace, "--link", f"{name}={target}"]
+    else:
+        command = [target, "--connection", name]
+        # A database in a name is the default only where names are always whole.
+        databases = use.databases if use.kind == "openlineage" else {one.database for one in use.connections} - {""}
+        if len(databases) == 1 and not mappings.declared.get(target, {}).get("database"):
+            command += ["--database", *databases]
+    reason = min(ranked)[3] if ranked else None
+    return Unbound(
+        name,
+        use.kind,
+        namespace,
+        sorted({one.name for one in use.connections} - {"", name}),
+        len(use.tables),
+        sorted(use.jobs),
+        matches,
+        reason,
+        shlex.join(["provgraph", "namespace", "set", *command]),
+    )

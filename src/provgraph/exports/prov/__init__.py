@@ -1,0 +1,1 @@
+"""Exports as PROV-XML, PROV-JSON and PROV-N."""

@@ -1,0 +1,89 @@
+"""An explanation as text."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
+
+from provgraph.exports.text import unread
+from provgraph.exports.text.plain import printable
+from provgraph.model.results import ExplainedStep, Explanation, Process
+
+_WIDTH = 110
+_STATED = ("reason", "owner", "evidence")
+
+
+def as_text(explanation: Explanation) -> str:
+    lines = [printable(explanation.origin)]
+    lines += textwrap.wrap(printable(" ".join((explanation.description or "").split())), _WIDTH)
+    for title, texts in (("Tags", explanation.tags), ("Owners", explanation.owners)):
+        lines += [printable(f"{title}: {', '.join(texts)}")] * bool(texts)
+    for process in explanation.processes:
+        lines += _process(process)
+    if not explanation.processes:
+        lines += ["", "No job in this space writes it."]
+    if explanation.unread_files:
+        lines += ["", *unread.in_lines(explanation.unread_files)]
+    return "\n".join(lines) + "\n"
+
+
+def _process(process: Process) -> Iterator[str]:
+    yield ""
+    if process.file is None and process.time is not None:
+        who = f"The {process.operation} step {process.name}" if process.name else "A merge, in a step that was off,"
+        yield printable(f"{who} of {process.job}, run by {process.user} at {process.time}")
+        yield from _recorded(process)
+        return
+    routine = f"{process.name}, " if process.name else ""
+    place = f"{process.file}:{process.line}" if process.file else f"{process.job} ({process.basis})"
+    yield printable(f"{process.operation} in {routine}{place}")
+    values = [step for step in process.steps if step.decides == "value"]
+    sections = {
+        "Value": [step for step in values if step.role == "expression"],
+        "Lookups and conditions that decide the value": [step for step in values if step.role != "expression"],
+        "Filters and joins that decide the rows": [step for step in process.steps if step.decides == "rows"],
+    }
+    if process.basis == "manual":
+        stated = [replace(step, line=None) for step in process.steps if step.role in _STATED]
+        sections = {title: [step for step in steps if step.role not in _STATED] for title, steps in sections.items()}
+        sections["Stated by hand"] = stated
+    if process.basis == "imported" and process.steps:
+        sections = {"As its PROV says": process.steps}
+    for title, steps in sections.items():
+        if steps:
+            yield f"  {title}"
+            for step in steps:
+                yield from _step(step)
+    for title, texts in (("Fields", process.fields), ("Assumed edges", process.assumed + process.assumptions)):
+        yield from [f"  {title}"] * bool(texts)
+        for text in texts:
+            yield from textwrap.wrap(printable(text), _WIDTH, initial_indent="    ", subsequent_indent="      ")
+
+
+def _recorded(process: Process) -> Iterator[str]:
+    for role, title in (("source", "Sources"), ("property", "Properties"), ("match", "Matches")):
+        steps = [step for step in process.steps if step.role == role]
+        yield from [f"  {title}"] * bool(steps)
+        for step in steps:
+            details = "; ".join(
+                f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in step.details.items()
+            )
+            text = " <- ".join(filter(None, (step.name, step.expression)))
+            yield printable(f"    {text}  ({details})" if details else f"    {text}")
+
+
+def _step(step: ExplainedStep) -> Iterator[str]:
+    text = f"{step.name} = {step.expression}" if step.name and step.name != step.expression else step.expression
+    line = "" if step.line is None else f"line {step.line:<4} "
+    lead = f"    {line}{'' if step.role == 'expression' else step.role + ' ':<9}"
+    details = [f"in {step.scope}"] * bool(step.scope) + [f"reads {', '.join(step.columns)}"] * bool(step.columns)
+    for part in [text, *([f"({'; '.join(details)})"] if details else [])]:
+        yield from textwrap.wrap(
+            printable(part),
+            _WIDTH,
+            initial_indent=lead,
+            subsequent_indent=" " * (len(lead) + 2),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        lead = " " * (len(lead) + 2)

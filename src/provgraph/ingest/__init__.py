@@ -1,0 +1,1 @@
+"""Brings files, events and pipeline records into a space."""

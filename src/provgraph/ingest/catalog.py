@@ -1,0 +1,262 @@
+"""The columns of every dataset, from all the files that define it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache, partial, reduce
+from typing import Any
+
+from provgraph.index.namespaces import Mappings
+from provgraph.ingest.inference import inferred_columns
+from provgraph.ingest.migrations.copies import following
+from provgraph.ingest.migrations.end_state import end_states
+from provgraph.model.evidence import COLUMNS, SHARDS, STATED, Wildcard, question, subject_of, unpacked
+from provgraph.model.lineage import Definition
+from provgraph.model.migrations import (
+    JOURNAL,
+    SCHEMA_FILE,
+    SERIES,
+    VOTES,
+    SeriesPosition,
+    final_subject,
+    place_in,
+)
+from provgraph.model.names import FACT, Column, Name, fact_name
+from provgraph.model.same_name_tables import namesake_facts
+from provgraph.model.schemas import HARVESTED, UNKNOWN, Shape, altered
+from provgraph.readers.sql.migrations.places import is_series, natural
+
+INFERENCE = "\0inference"  # the job that defines what follows from all the others' facts
+
+Namespaces = Mapping[str, Mapping[str, Any]]  # as they are declared
+
+
+class SpaceCatalog:
+    """Names that the mappings make one have one shape. Symlinks play no part, as any run may change them."""
+
+    def __init__(self, definitions: Mapping[str, Sequence[Definition]], namespaces: Namespaces | None = None) -> None:
+        self.namespaces = namespaces or {}
+        self._mappings = Mappings(self.namespaces)
+        self._keys: dict[Name, Name] = {}
+        self._by_job: dict[str, Sequence[Definition]] = {}
+        self._by_dataset: defaultdict[Name, dict[str, list[Definition]]] = defaultdict(dict)
+        self._journals: dict[str, Definition] = {}
+        self._places: dict[str, SeriesPosition] = {}
+        self._declared: dict[str, set[tuple[str, ...]]] = {}  # by job, what it declares and does not build
+        for job, own in definitions.items():
+            self.replace(job, own)
+
+    def key(self, dataset: Name) -> Name:
+        """The same for all the names of a dataset."""
+        if dataset not in self._keys and (table := final_subject(dataset)):
+            self._keys[dataset] = self.key(table)
+        elif dataset not in self._keys and (table := subject_of(dataset)):
+            self._keys[dataset] = question(dataset.dataset[2], self.key(table))
+        elif dataset not in self._keys:
+            mapped = self._mappings.mapped(dataset)
+            # What is known of a routine names tables as they are seen from its own database.
+            usable = mapped and (dataset.dataset[0] or not self._is_remote(dataset, mapped.name))
+            self._keys[dataset] = mapped.name if mapped and usable else dataset
+        return self._keys[dataset]
+
+    def _is_remote(self, written: Name, key: Name) -> bool:
+        own = self._mappings.bound_to(written.namespace) or self._mappings.label(written.namespace)
+        return key.namespace not in (own, written.namespace)
+
+    def replace(self, job: str, definitions: Sequence[Definition]) -> set[Name]:
+        """Set what a job defines, and give the keys of the datasets whose shape may have changed."""
+        before = self._by_job.get(job, ())
+        if list(before) == list(definitions):
+            return set()
+        self._by_job[job] = definitions
+        self._classify(job, definitions)
+        before, definitions = ([*some, *namesake_facts(job, some)] for some in (before, definitions))
+        for definition in before:
+            self._by_dataset[self.key(definition.dataset)].pop(job, None)
+        for definition in definitions:
+            self._by_dataset[self.key(definition.dataset)].setdefault(job, []).append(definition)
+        return {self.key(definition.dataset) for definition in (*before, *definitions)}
+
+    def _classify(self, job: str, definitions: Sequence[Definition]) -> None:
+        stated = {one.dataset.dataset[2]: one for one in definitions if one.dataset.dataset[:2] == FACT}
+        self._journals.pop(job, None)
+        self._places.pop(job, None)
+        self._declared.pop(job, None)
+        if JOURNAL in stated:
+            self._journals[job], self._places[job] = stated[JOURNAL], place_in(stated[JOURNAL])
+        if SCHEMA_FILE in stated:
+            self._declared[job] = {tuple(json.loads(column.key)) for column in stated[SCHEMA_FILE].columns}
+
+    def inferences(self) -> list[Definition]:
+        """Return what follows from the facts that the jobs state now. The job `INFERENCE` is to define it."""
+        stated = {
+            (definition.dataset.namespace, column)
+            for name, by_job in self._by_dataset.items()
+            if name.dataset == (*FACT, STATED)
+            for own in by_job.values()
+            for definition in own
+            for column in definition.columns
+        }
+        written: dict[Name, Name] = {}  # a name for each key, as a key need not be its own key
+
+        def named(namespace: str, parts: list[str]) -> Name:
+            name = Name(namespace, tuple(parts))
+            written.setdefault(key := self.key(name), name)
+            return key
+
+        facts = [unpacked(column, partial(named, namespace)) for namespace, column in sorted(stated)]
+        answers = [(COLUMNS, *pair) for pair in inferred_columns(facts, cache(self._removed)).items()]
+        answers += ((SHARDS, fact.table, self._shards(fact.table)) for fact in facts if isinstance(fact, Wildcard))
+        inferred = [
+            Definition(question(kind, written[table]), "add", tuple(columns.values()))
+            for kind, table, columns in answers
+            if columns
+        ]
+        return [*inferred, *self._numbered_series(), *end_states(self._journals)]
+
+    def _numbered_series(self) -> list[Definition]:
+        """Return the folders of numbered files that count as migrations by what their files do."""
+        return [
+            Definition(fact_name(name.namespace, SERIES, *name.dataset[3:]), "add", (Column(SERIES, ""),))
+            for name in sorted(name for name in self._by_dataset if name.dataset[:3] == (*FACT, VOTES))
+            if is_series([column for change in self._changes(name) for column in change.columns])
+        ]
+
+    def _changes(self, key: Name) -> list[Definition]:
+        return [change for own in self._by_dataset.get(key, {}).values() for change in own]
+
+    def _removed(self, key: Name) -> set[str]:
+        """Return the keys of the columns that some job drops from a dataset or renames."""
+        changes = self._changes(key)
+        dropped = {column.key for change in changes if change.action == "drop" for column in change.columns}
+        return dropped.union(change.columns[0].key for change in changes if change.action == "rename")
+
+    def _shards(self, wildcard: Name) -> dict[str, Column]:
+        *schema, pattern = wildcard.dataset
+        return {
+            last: Column(last, last)
+            for name in self._by_dataset
+            if (last := name.dataset[-1]).startswith(pattern[:-1]) and not last.endswith("*")
+            if name[:2] == (wildcard.namespace, (*schema, last))
+            if any(change.action == "create" for change in self._changes(name))
+        }
+
+    def place(self, job: str) -> SeriesPosition | None:
+        """Return where a job stands among migrations, which decides what it is told."""
+        return self._places.get(job)
+
+    def definitions(self, job: str) -> Sequence[Definition]:
+        return self._by_job.get(job, ())
+
+    def defined(self) -> list[Name]:
+        return [name for name, by_job in self._by_dataset.items() if by_job]
+
+    def shape(self, dataset: Name, asker: str) -> Shape:
+        """What the other jobs say. Their alterations apply in the order of their names.
+
+        A migration sees what those before it leave, and any other job the end state. Where a harvest defines the
+        dataset, only the harvest counts.
+        """
+        if table := final_subject(dataset):
+            dataset, asker = table, ""
+        by_job = self._by_dataset.get(key := self.key(dataset))
+        if not by_job:
+            return UNKNOWN
+        if dataset.dataset[:2] == FACT:
+            pooled = (change for job, own in by_job.items() if job != asker for change in own)
+            return Shape(tuple(sorted({column for change in pooled for column in change.columns})), complete=False)
+        harvests = [job for job, own in by_job.items() if own[-1].action == HARVESTED]
+        gone: tuple[Column, ...] = ()
+        if self._places and not harvests:
+            by_job, gone, own = self._by_series(by_job, asker, is_table=bool(dataset.dataset[0]))
+            if own is not None:
+                return own
+        jobs = sorted(harvests or by_job, key=_natural) if len(by_job) > 1 else list(by_job)
+        creators = [job for job in jobs if any(change.action == "create" for change in by_job[job])]
+        alterers = [job for job in jobs if job not in creators]
+        if asker in alterers:  # a migration does not see the later ones
+            del alterers[alterers.index(asker) :]
+        alterations = [change for job in alterers for change in by_job[job]]
+        shapes = {job: reduce(altered, [*by_job[job], *alterations], UNKNOWN) for job in creators if job != asker}
+        shape = _agreed(shapes) if shapes else reduce(altered, alterations, UNKNOWN)
+        if gone:
+            present = {column.key for column in shape.columns} | ({""} if shapes or shape.stands_for else set())
+            shape = shape._replace(gone=tuple(sorted({one for one in gone if one.key not in present})))
+        if (shape.stands_for or shape.history or shape.base) and self._is_remote(dataset, key):
+            shape = shape._replace(stands_for=(), history=(), base=())  # those names mean something else from here
+        return shape._replace(harvested=True) if harvests and harvests != [asker] else shape
+
+    def _by_series(
+        self, by_job: dict[str, list[Definition]], asker: str, is_table: bool
+    ) -> tuple[dict[str, list[Definition]], tuple[Column, ...], Shape | None]:
+        """Return the definitions with each series as one job, and what is gone.
+
+        If the asker's own series has created or dropped the table by then, also return the shape that this leaves.
+        """
+        here, inferred = self._places.get(asker), by_job.get(INFERENCE, [])
+        ends = [one.columns for one in inferred if one.action == "gone"]
+        merged = {
+            job: own for job, own in by_job.items() if job != INFERENCE and not (is_table and job in self._places)
+        }
+        if bindings := [one for one in inferred if one.action == "create"]:
+            merged[INFERENCE] = bindings
+        declaring = {job for job, own in merged.items() if own[0].dataset.dataset in self._declared.get(job, ())}
+        if not is_table:  # a routine's earlier definitions are not stated at all
+            merged = {job: own for job, own in merged.items() if not (ends and job in declaring)}
+            return merged, tuple(column for columns in ends for column in columns), None
+        # What goes without being named goes at the end of the migration that causes it.
+        steps = [(self._places[job], job, 0, own) for job, own in by_job.items() if job in self._places]
+        swept = ((one.columns[0].type, one) for one in inferred if one.action == "remove")
+        steps += ((self._places[job], job, 1, [one]) for job, one in swept if job in self._places)
+        series: defaultdict[str, list[tuple[str, Definition]]] = defaultdict(list)
+        for place, job, _, own in sorted(steps, key=lambda step: step[:3]):
+            if here is None or place.series != here.series or (place, job) < (here, asker):
+                series[place.series] += ((job, change) for change in own)
+        for name, history in series.items():
+            starts = [n for n, (_, change) in enumerate(history) if change.action in ("create", "remove")]
+            job, first = history[max(starts, default=0)]
+            changes = [change for _, change in history[max(starts, default=0) :]]
+            if here is None and (base := [one for one in inferred if one.action == "base"]):
+                changes += base if reduce(altered, changes, UNKNOWN).base else ()  # under the tables' last names
+            if starts and here and name == here.series:
+                made = first.action == "create"
+                return {}, (), reduce(altered, changes, UNKNOWN)._replace(migrated=made)
+            if first.action != "remove":
+                merged[job] = changes
+        causes = (column for columns in ends for column in columns if column.type in self._places)
+        gone = tuple(one for one in causes if here is None or self._places[one.type].series != here.series)
+        if series and (declaring or len(series) > 1):
+            merged = following(merged, declaring, series, gone, self._places)
+        return merged, gone, None
+
+
+def _natural(job: str) -> tuple[str, str]:
+    return natural(job), job
+
+
+def _agreed(shapes: dict[str, Shape]) -> Shape:
+    if len(shapes) == 1:
+        return next(iter(shapes.values()))
+    complete = {job: shape for job, shape in shapes.items() if shape.complete}
+    columns: dict[str, Column] = {}
+    for shape in (*complete.values(), *shapes.values()):
+        columns |= {column.key: column for column in shape.columns if column.key not in columns}
+    agree = all([column.key for column in shape.columns] == list(columns) for shape in complete.values())
+    history = max(shape.history for shape in shapes.values())
+    bases = {shape.base for shape in shapes.values()}
+    base = bases.pop() if len(bases) == 1 else ()
+    return Shape(tuple(columns.values()), bool(complete), () if agree else tuple(shapes), history=history, base=base)
+
+
+class RecordingCatalog:
+    """One job's view, which remembers what it was told, so that a later change is noticed."""
+
+    def __init__(self, catalog: SpaceCatalog, job: str) -> None:
+        self._catalog = catalog
+        self._job = job
+        self.told: dict[Name, Shape] = {}
+
+    def shape(self, dataset: Name) -> Shape:
+        if dataset not in self.told:
+            self.told[dataset] = self._catalog.shape(dataset, self._job)
+        return self.told[dataset]

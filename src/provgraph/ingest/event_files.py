@@ -1,0 +1,92 @@
+"""Loads files of OpenLineage events, of any size."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+
+from provgraph.ingest.events import Prepared, commit_events, prepare
+from provgraph.model.allocating import rarer_collections
+from provgraph.model.errors import InputError
+from provgraph.model.lineage import Problem
+from provgraph.model.load_report import FileReport
+from provgraph.readers.files.text import guess_note
+from provgraph.readers.openlineage.files import events_in
+from provgraph.storage.relay import Relay
+from provgraph.storage.store import Store
+
+_BATCH_BYTES = 24_000_000  # of PROV-XML
+_LISTED = 20  # problems of one file
+
+
+@dataclass(slots=True)
+class _Tally:
+    path: str
+    taken: int = 0
+    new: int = 0
+    refused: int = 0
+    guess: str | None = None  # of its encoding
+    problems: list[Problem] = field(default_factory=list)
+
+    def refuse(self, problem: Problem) -> None:
+        self.refused += 1
+        self.problems += [problem] if self.refused <= _LISTED else []
+
+    def report(self) -> FileReport:
+        notes = [guess_note(self.guess)] if self.guess else []
+        if not self.problems:
+            return FileReport(self.path, "success" if self.new else "unchanged", notes=notes)
+        total = self.refused + self.taken
+        notes += (
+            [f"Of its {total:,} events, {self.taken:,} are taken and {self.refused:,} refused."] if total > 1 else []
+        )
+        return FileReport(self.path, "partial" if self.taken else self.problems[0].status, self.problems, notes)
+
+
+@rarer_collections()
+def load_event_files(
+    store: Store, files: Sequence[tuple[Path | bytes, str]], progress: Callable[[int, int, str], None] | None = None
+) -> list[FileReport]:
+    """Each file comes with the path to report it by. A bad event is reported with its line, and the rest are stored."""
+    tallies = [_Tally(shown) for _, shown in files]
+    relay = Relay(store)
+    try:
+        for batch in _batches([content for content, _ in files], tallies):
+            commit, new = commit_events(store, [record for _, record in batch])
+            for (tally, _), is_new in zip(batch, new, strict=True):
+                tally.taken, tally.new = tally.taken + 1, tally.new + is_new
+            if progress:
+                progress(0, 0, f"Stored {sum(tally.taken for tally in tallies):,} events")
+            if commit.records:
+                relay.index(commit)
+    finally:
+        relay.finish()
+    return [tally.report() for tally in tallies]
+
+
+def _batches(files: list[Path | bytes], tallies: list[_Tally]) -> Iterator[list[tuple[_Tally, Prepared]]]:
+    batch, size = [], 0
+    for content, tally in zip(files, tallies, strict=True):
+        for record in _records(content, tally):
+            batch.append((tally, record))
+            if (size := size + len(record.xml)) > _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _records(content: Path | bytes, tally: _Tally) -> Iterator[Prepared]:
+    try:
+        with BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+            for line, value, error, guess in events_in(file):
+                tally.guess = tally.guess or guess
+                if error:
+                    tally.refuse(Problem(line, str(error), status="syntax-error"))
+                    continue
+                try:
+                    yield prepare(value)
+                except InputError as reason:
+                    tally.refuse(Problem(line, str(reason)))
+    except OSError as error:
+        tally.refuse(Problem(1, f"the file cannot be read: {error.strerror}."))

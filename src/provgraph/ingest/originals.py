@@ -1,0 +1,56 @@
+"""A file's revisions, and the bytes that each was read from."""
+
+from provgraph.lineage.jobs import find_job
+from provgraph.model.errors import UnknownNameError, UsageError
+from provgraph.model.lineage import RETIRED, Revision
+from provgraph.model.tasks import RevisionSummary
+from provgraph.records.provxml import read_xml
+from provgraph.records.revisions import revision_from
+from provgraph.storage.log import Log
+
+
+def _revisions(log: Log, space: int, job: str) -> dict[str, Revision]:
+    entries = (one for one in log.entries(space, job=find_job(log, space, job)) if one.header.type == "revision")
+    if found := {entry.header.id: revision_from(read_xml(entry.xml)) for entry in entries}:
+        return found
+    raise UsageError(f'The job "{job}" was not read from a file, so it has no revisions.')
+
+
+def revisions(log: Log, space: int, job: str) -> list[RevisionSummary]:
+    return [
+        RevisionSummary(
+            one.job,
+            one.number,
+            one.time,
+            one.reading.status,
+            one.task_run,
+            one.user,
+            one.content,
+            [*_companions(one)],
+            iri,
+        )
+        for iri, one in _revisions(log, space, job).items()
+    ]
+
+
+def _companions(revision: Revision) -> dict[str, str]:
+    return {path: digest for _, files in revision.companions for path, digest in files}
+
+
+def original(log: Log, space: int, job: str, number: int | None, companion: str | None) -> bytes:
+    """By default of the last revision that had a file."""
+    kept = {one.number: one for one in _revisions(log, space, job).values() if one.reading.status != RETIRED}
+    revision = kept.get(max(kept, default=0) if number is None else number)
+    if revision is None:
+        listed = ", ".join(map(str, kept)) or "none"
+        raise UnknownNameError(f'The job "{job}" has no file as revision {number}. Those that have one: {listed}.')
+    if companion is None:
+        return log.original(space, revision.content)
+    companions = _companions(revision)
+    if companion not in companions:
+        raise UnknownNameError(
+            f'Revision {revision.number} was not read with "{companion}". '
+            f"Its companions: {', '.join(companions) or 'none'}.",
+            list(companions),
+        )
+    return log.original(space, companions[companion])

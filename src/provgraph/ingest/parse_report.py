@@ -1,0 +1,51 @@
+"""The parse report: how the latest reading of each file fared, from what its revision holds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from provgraph.index.rows import failures, job_states
+from provgraph.lineage.jobs import find_job
+from provgraph.lineage.templates import run
+from provgraph.model.errors import UsageError
+from provgraph.model.lineage import RETIRED, Problem
+from provgraph.model.load_report import STATUSES, JobReport, ParseReport, StatementStatus
+from provgraph.records.load_report import unpack_statements
+from provgraph.storage.store import Snapshot
+
+_NOT_FILES = ("link", "term")  # what people state by hand has revisions too
+
+
+def parse_report(snapshot: Snapshot, job: str | None) -> ParseReport:
+    graphs = snapshot.graphs
+    in_force = {iri: state for iri, state in job_states(graphs).items() if state.status != RETIRED}
+    latest = {iri: state for iri, state in (in_force | failures(graphs)).items() if state.reader not in _NOT_FILES}
+    if job is not None:
+        if (iri := find_job(snapshot.log, snapshot.space, job)) not in latest:
+            raise UsageError(f'The job "{job}" is retired or was not read from a file, so it has no parse report.')
+        latest = {iri: latest[iri]}
+    revisions = [state.revision for state in latest.values()]
+    problems, notes = defaultdict(list), defaultdict(list)
+    for revision, line, message, fragment, status in run(graphs, "index/problems", "revision", revisions):
+        problems[revision].append(Problem(int(line), message, fragment, status))
+    for revision, note in run(graphs, "index/notes", "revision", revisions):
+        notes[revision].append(note)
+    packed = {row[0]: row[1] for row in run(graphs, "index/statement-reports", "revision", revisions)}
+    files = [
+        JobReport(
+            path=state.name,
+            status=state.status,
+            problems=sorted(problems[state.revision], key=lambda one: (one.line, one.message, one.fragment)),
+            notes=sorted(notes[state.revision]),
+            dialect=state.dialect,
+            revision=state.number,
+            revision_in_force=in_force[iri].number if iri in in_force else None,
+            statements=[StatementStatus(*one) for one in unpack_statements(packed.get(state.revision, ""))],
+        )
+        for iri, state in sorted(latest.items(), key=lambda item: item[1].name)
+    ]
+    statements = (statement.status for file in files for statement in file.statements)
+    return ParseReport(_counts(file.status for file in files), _counts(statements), files)
+
+
+def _counts(statuses: Iterable[str]) -> dict[str, int]:
+    return dict.fromkeys(STATUSES, 0) | Counter(statuses)

@@ -1,0 +1,207 @@
+"""Reads files until each has seen the final definitions of all the others, whatever their order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from provgraph.index.rows import JobState
+from provgraph.ingest.catalog import INFERENCE, Namespaces, SpaceCatalog
+from provgraph.ingest.file_order import Survey, in_order
+from provgraph.ingest.read_file import Input, Outcome, read_input
+from provgraph.ingest.stored_files import Stored, same_input
+from provgraph.ingest.workers import Change, Pool, worker_count
+from provgraph.model.lineage import Definition, Problem, Reading
+from provgraph.model.names import Name
+from provgraph.readers.files.companions import Nearby
+from provgraph.readers.registry import Source, readers
+
+_MAX_READS = 50  # of one file, which only definitions that feed each other can reach
+_AHEAD = 64  # files that workers may read before their turn
+
+Progress = Callable[[int, int, str], None]  # done, total, and what is being done
+
+
+def quietly(done: int, total: int, what: str) -> None:
+    """The progress that nobody watches."""
+
+
+class Plan:
+    """`original` fetches a stored file by its digest."""
+
+    def __init__(
+        self, stored: Stored, original: Callable[[str], bytes], progress: Progress, workers: int | None
+    ) -> None:
+        self.stored = stored
+        self.outcomes: dict[str, Outcome] = {}  # of each file as it was last seen
+        self.fallbacks: dict[str, Outcome] = {}  # of the revision that stays in force, where that was read again
+        self._original = original
+        self._progress = progress
+        self._workers = workers
+        self._pool: Pool | None = None
+        self._reads: Counter[str] = Counter()
+        self._changes: list[Change] = [(job, state.definitions) for job, state in stored.in_force.items()]
+
+    # An import with nothing to read needs none of these.
+
+    @cached_property
+    def catalog(self) -> SpaceCatalog:
+        catalog = self._stored_catalog(self.stored.namespaces)
+        self._changes.append((INFERENCE, catalog.definitions(INFERENCE)))
+        return catalog
+
+    @cached_property
+    def _before(self) -> SpaceCatalog:
+        return self._stored_catalog(self.stored.read_under)
+
+    def _stored_catalog(self, namespaces: Namespaces) -> SpaceCatalog:
+        catalog = SpaceCatalog({job: state.definitions for job, state in self.stored.in_force.items()}, namespaces)
+        catalog.replace(INFERENCE, catalog.inferences())
+        return catalog
+
+    @cached_property
+    def _askers(self) -> defaultdict[Name, set[str]]:
+        askers = defaultdict(set)
+        for job, state in (*self.stored.in_force.items(), *self.stored.failed.items()):
+            for name in state.consulted if state.reader in readers() else ():
+                askers[self.catalog.key(name)].add(job)
+        return askers
+
+    def settle(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
+        """Read the files, and then whatever they make stale, stored jobs too. `earlier` outcomes are reused."""
+        surveys = {job: survey(given) for job, given in files.items()}
+        if self.stored.namespaces != self.stored.read_under:
+            remapped = {job: self._input_of(job) for job in self.stored.jobs() - files.keys() if self._is_stale(job)}
+            files, earlier = {**files, **remapped}, {**self._unread(remapped), **earlier}
+            surveys |= {job: self._names_of(job) for job in remapped}
+        try:
+            while files:
+                places = {job: self.catalog.place(job) for job in files}
+                changed = self._round(files, in_order(surveys), earlier)
+                # Only between rounds: no file's facts depend on what is inferred, so one more round settles it.
+                changed |= self._define(INFERENCE, self.catalog.inferences()) if changed else set()
+                asked = {job for name in changed for job in self._askers[name]}
+                asked |= {job for job, place in places.items() if place != self.catalog.place(job)}
+                files = {job: self._input_of(job) for job in asked if self._is_stale(job)}
+                earlier = {**self._unread(files), **earlier}
+                surveys = {job: self._names_of(job) for job in files}
+        finally:
+            if self._pool:
+                self._pool.close()
+
+    def _unread(self, files: Mapping[str, Input]) -> dict[str, Outcome]:
+        """A file that was too large or could not be opened has no copy to read again, so its failure stands."""
+        return {
+            job: Outcome(given, Reading(self.stored.failed[job].status, problems=tuple(problems)), {})
+            for job, given in files.items()
+            if job not in self.outcomes and (problems := self.stored.unread(job))
+        }
+
+    def _round(self, files: Mapping[str, Input], waits: Mapping[str, int], earlier: Mapping[str, Outcome]) -> set[Name]:
+        """Workers only read ahead. Outcomes are taken in one order and checked, so the result is that of one core."""
+        unread = [given for job, given in files.items() if job not in earlier]
+        if self._pool is None and (size := worker_count(unread, self._workers)) > 1:
+            self._pool = Pool(size, self.catalog, self._changes)
+        jobs = list(waits)
+        started: dict[str, Callable[[], Outcome]] = {}
+        changed: set[Name] = set()
+        ahead = 0
+        for done, job in enumerate(jobs):
+            self._progress(done, len(jobs), job)
+            while self._pool and ahead < min(len(jobs), done + _AHEAD) and waits[jobs[ahead]] <= done:
+                if jobs[ahead] not in earlier:
+                    started[jobs[ahead]] = self._pool.start(self._with_rewrites(files[jobs[ahead]]))
+                ahead += 1
+            early = started.pop(job)() if job in started else earlier.get(job)
+            changed |= self._take(job, self._true_outcome(files[job], early))
+        return changed
+
+    def _true_outcome(self, given: Input, early: Outcome | None) -> Outcome:
+        if early and early.input == given and self._holds(early):
+            return early
+        given = self._with_rewrites(given, early)
+        return self._pool.start(given)() if self._pool else read_input(given, self.catalog)
+
+    def _with_rewrites(self, given: Input, early: Outcome | None = None) -> Input:
+        job = given.source.job
+        known = [*self.stored.rewrites.get(job, ()), *given.source.rewrites]
+        known += (rewrite for one in (early, self.outcomes.get(job)) if one for rewrite in one.reading.rewrites)
+        return given._replace(source=replace(given.source, rewrites=tuple(dict.fromkeys(known)))) if known else given
+
+    def _take(self, job: str, outcome: Outcome) -> set[Name]:
+        self._reads[job] += 1
+        if self._reads[job] > _MAX_READS:
+            outcome = self._read_alone(outcome)
+        state = self.stored.in_force.get(job)
+        outcome = self.outcomes[job] = self._noted(outcome, state)
+        self.fallbacks.pop(job, None)
+        if outcome.reading.usable or state is None:
+            return self._define(job, outcome.reading.definitions if outcome.reading.usable else ())
+        if state.reader in readers() and self._has_moved(state):
+            fallback = self._noted(self._true_outcome(self._stored_input(state), None), state)
+            if fallback.reading.usable:
+                self.fallbacks[job] = fallback
+                return self._define(job, fallback.reading.definitions)
+        return self._define(job, state.definitions)
+
+    def _noted(self, outcome: Outcome, state: JobState | None) -> Outcome:
+        """A file that fails only because of what others now define loses its edges, as it would in one load."""
+        for name in outcome.told:
+            self._askers[self.catalog.key(name)].add(outcome.input.source.job)
+        if outcome.reading.usable or not (outcome.told and state and same_input(state, outcome.input)):
+            return outcome
+        return replace(outcome, reading=replace(outcome.reading, status="partial"))
+
+    def _define(self, job: str, definitions: Sequence[Definition]) -> set[Name]:
+        if changed := self.catalog.replace(job, definitions):
+            self._changes.append((job, definitions))
+        return changed
+
+    def _read_alone(self, endless: Outcome) -> Outcome:
+        """A file that is told nothing cannot go stale, which breaks the cycle."""
+        given = self._with_rewrites(endless.input, endless)
+        alone = read_input(given, SpaceCatalog({}))
+        problem = Problem(1, "the columns of its tables and another file's are defined by each other, without end.")
+        reading = replace(alone.reading, status="partial", problems=(problem, *alone.reading.problems))
+        return replace(alone, reading=reading, told={})
+
+    def _holds(self, outcome: Outcome) -> bool:
+        job = outcome.input.source.job
+        return all(self.catalog.shape(name, job) == shape for name, shape in outcome.told.items())
+
+    def _has_moved(self, state: JobState) -> bool:
+        """Whether anything that a stored revision looked up is different now."""
+        job = state.name
+        return any(self._before.shape(name, job) != self.catalog.shape(name, job) for name in state.consulted)
+
+    def _is_stale(self, job: str) -> bool:
+        outcome, state = self.outcomes.get(job), self.stored.in_force.get(job)
+        if outcome is None:
+            states = [one for one in (state, self.stored.failed.get(job)) if one]
+            return all(one.reader in readers() for one in states) and any(map(self._has_moved, states))
+        if outcome.reading.usable or state is None or not self._holds(outcome):
+            return not self._holds(outcome)
+        return not self._holds(self.fallbacks[job]) if job in self.fallbacks else self._has_moved(state)
+
+    def _input_of(self, job: str) -> Input:
+        if job in self.outcomes:
+            return self.outcomes[job].input
+        return self._stored_input(self.stored.failed.get(job) or self.stored.in_force[job])
+
+    def _stored_input(self, state: JobState) -> Input:
+        kept = {pattern: {path: self._original(one) for path, one in files} for pattern, files in state.companions}
+        source = Source(state.name, self._original(state.content), state.settings, nearby=Nearby(kept))
+        return Input(state.reader, source, state.task)
+
+    def _names_of(self, job: str) -> Survey:
+        if outcome := self.outcomes.get(job):
+            return {change.dataset for change in outcome.reading.definitions}, outcome.told.keys()
+        state = self.stored.in_force.get(job) or self.stored.failed[job]
+        return {change.dataset for change in state.definitions}, set(state.consulted)
+
+
+def survey(given: Input) -> Survey:
+    try:
+        return readers()[given.reader].survey(given.source)
+    except Exception:  # it only orders the load, and reading the file will report what is wrong
+        return set(), set()

@@ -1,0 +1,68 @@
+"""Reads one file against the catalog, and remembers what the catalog said."""
+
+import gc
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from provgraph.ingest.binding import bound, marked
+from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.model.errors import InputError
+from provgraph.model.lineage import Problem, Reading
+from provgraph.model.names import Name
+from provgraph.model.schemas import Shape
+from provgraph.readers.files.companions import Answers, Noting
+from provgraph.readers.files.text import with_encoding_notes
+from provgraph.readers.projects.scripts import reader as scripts
+from provgraph.readers.projects.scripts.usage import use_facts
+from provgraph.readers.projects.summaries import Summarising
+from provgraph.readers.redaction import redacted
+from provgraph.readers.registry import Source, readers
+from provgraph.readers.sql.migrations import reader as migrations
+from provgraph.readers.sql.migrations.gone import without_gone
+
+
+class Input(NamedTuple):
+    reader: str
+    source: Source
+    task: str | None = None  # that the file belongs to
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    input: Input
+    reading: Reading
+    told: dict[Name, Shape]
+    companions: Answers = field(default_factory=dict)
+
+
+def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
+    return Reading("other-error", problems=(Problem(line, message, fragment),))
+
+
+def _read(reader: str, source: Source, catalog: RecordingCatalog) -> Reading:
+    """A file of any format may read a table that a query file stands for."""
+    if reader == "sql":
+        return migrations.read(source, catalog, catalog.told, scripts.read)
+    reading = readers()[reader].read(source, catalog)
+    if reading.document or source.settings.harvest:
+        return reading
+    reading = without_gone(reading, catalog.told)
+    return replace(reading, definitions=(*reading.definitions, *use_facts(reading, source.job, catalog, {})))
+
+
+def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
+    view, nearby = RecordingCatalog(catalog, given.source.job), Noting(Summarising(given.source.nearby))
+    try:
+        reading = _read(given.reader, replace(given.source, nearby=nearby), view)
+    except InputError as error:
+        reading = failure(str(error), error.line, error.fragment)
+    except Exception as error:  # a reader's own fault must cost only this file
+        reading = failure(f"the {given.reader} reader failed on this file ({type(error).__name__}: {error!s:.200}).")
+    reading = with_encoding_notes(reading, given.source.content, given.source.settings.encoding, nearby.answers)
+    reading = redacted(reading, given.reader, given.source, nearby.answers)
+    if given.source.settings.harvest:
+        reading = marked(reading)
+    elif given.source.settings.forced_binding and reading.usable:
+        reading = bound(reading, view)
+    gc.collect(0)  # syntax trees are cyclic, and far cheaper to free while they are still in the processor's cache
+    return Outcome(given, reading, view.told, nearby.answers)

@@ -1,0 +1,137 @@
+"""Batches a space's run events, and fixes their versions as the log commits them."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from threading import Lock
+
+from provgraph.model.pipeline_events import Match, Milestone, Removal, RunEvent, Version, Write
+from provgraph.records.documents.names import document_iri
+from provgraph.records.events import Encoded, encode_run
+from provgraph.storage.background import Alarm
+from provgraph.storage.job_liveness import present
+from provgraph.storage.log import Commit, Latest
+from provgraph.storage.relay import Relay
+from provgraph.storage.replay import prepared
+from provgraph.storage.store import Store
+
+BATCH_SIZE = 5000  # events, with each property counted as one more
+BATCH_SECONDS = 1.0  # for which an event waits at most
+
+
+class Recorder:
+    """One for all of a space's jobs and threads, so that each sees what the others wrote before."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._start()
+
+    def _start(self) -> None:
+        self._pid = os.getpid()
+        self._lock = Lock()
+        self._waiting: list[RunEvent] = []
+        self._size = 0  # of all that is not indexed
+        self._due = 0.0
+        self._in_doubt: Encoded | None = None  # the last record of a commit that was cut short
+        self._relay = Relay(self._store)
+        self._unindexed: Commit | None = None
+        self._alarm = Alarm(self._save)
+
+    def add(self, event: RunEvent) -> None:
+        self._after_fork()
+        with self._lock:
+            self._settle_doubt()
+            if not self._waiting:
+                self._due = time.monotonic() + BATCH_SECONDS
+                self._alarm.set(BATCH_SECONDS)
+            self._waiting.append(event)
+            self._size += 1 + (len(event.properties) if isinstance(event, Write) else 0)
+            if self._size >= BATCH_SIZE:
+                self._commit()
+                self._index()
+            elif time.monotonic() >= self._due:  # the alarm has failed, or has not had its turn
+                self._commit()
+
+    def flush(self) -> None:
+        self._after_fork()
+        with self._lock:
+            self._settle_doubt()
+            self._commit()
+            self._index()
+            self._relay.finish()
+
+    def present(self, job: str) -> AbstractContextManager[None]:
+        """While this lasts, others see that the job's process is there."""
+        return present(self._store, job)
+
+    def _save(self) -> None:
+        with self._lock:
+            self._settle_doubt()
+            self._commit()
+
+    def _after_fork(self) -> None:
+        """What waited at the fork is the parent's to write."""
+        if self._pid != os.getpid():
+            self._start()
+
+    def _commit(self) -> None:
+        """If the log refuses them, the events go on waiting. Once it has them, they must never be sent again."""
+        if not self._waiting:
+            return
+
+        def make(latest: Latest) -> list[Encoded]:
+            records = list(numbered_records(self._waiting, latest))
+            self._in_doubt = records[-1]
+            return records
+
+        commit = self._store.commit(make)
+        self._waiting, self._in_doubt = [], None
+        self._alarm.cancel()
+        earlier = self._unindexed
+        if earlier and (earlier.space, earlier.after, earlier.epoch) == (commit.space, commit.before, commit.epoch):
+            commit = commit._replace(before=earlier.before, records=[*earlier.records, *commit.records])
+        self._unindexed = commit  # what it leaves out is read back from the log
+
+    def _index(self) -> None:
+        """Far less often than commits, as opening the graphs costs more than a second's records of a slow pipeline."""
+        commit, self._unindexed, self._size = self._unindexed, None, 0
+        if commit:
+            self._relay.index(prepared(commit, self._store.indexer))
+
+    def _settle_doubt(self) -> None:
+        """Ctrl-C may have come just before a commit or just after it. Only the log knows which."""
+        if self._in_doubt is not None:
+            entry = self._store.log().entry(self._store.space_id(), self._in_doubt.header.id)
+            if entry is not None and entry.xml == self._in_doubt.xml:
+                self._waiting, self._size = [], 0
+            self._in_doubt = None
+
+
+def numbered_records(events: list[RunEvent], latest: Latest) -> Iterator[Encoded]:
+    numbers = latest({document_iri(one.namespace, one.uri) for event in events for one in _versions(event)})
+
+    def current(version: Version) -> Version:
+        """What ingestion names is a file, unless a document of that name has been written."""
+        number = numbers.get(document_iri(version.namespace, version.uri), 0)
+        return Version(version.namespace, version.uri, number, version.file and not number)
+
+    for event in events:
+        if isinstance(event, Write):
+            own = event.version[:2]
+            sources = tuple(one if one.file and one[:2] == own else current(one) for one in event.sources)
+            number = numbers[document_iri(*own)] = current(event.version).number + 1
+            event = event._replace(version=Version(*own, number), sources=sources)
+        elif isinstance(event, Removal):
+            event = event._replace(version=current(event.version))
+        elif isinstance(event, Match):
+            event = event._replace(versions=tuple(map(current, event.versions)))
+        yield encode_run(event)
+
+
+def _versions(event: RunEvent) -> tuple[Version, ...]:
+    if isinstance(event, Milestone):
+        return ()
+    if isinstance(event, Match):
+        return event.versions
+    return (event.version, *event.sources) if isinstance(event, Write) else (event.version,)

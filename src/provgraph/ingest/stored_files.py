@@ -1,0 +1,124 @@
+"""What a load needs to know of the files that are in the space already."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from provgraph.index import namespaces as mappings
+from provgraph.index.rows import JobState, failures, job_states
+from provgraph.index.settings import declared
+from provgraph.ingest.catalog import Namespaces
+from provgraph.ingest.hidden_variables import revealed
+from provgraph.ingest.load_state import CONFIRMED, FOLDERS, PROJECTS, recalled
+from provgraph.ingest.read_file import Input
+from provgraph.ingest.tasks.listing import tasks_in
+from provgraph.ingest.tasks.profiles import stored_profile
+from provgraph.lineage.templates import run
+from provgraph.model.errors import InputError
+from provgraph.model.lineage import RETIRED, Problem, Rewrite
+from provgraph.model.tasks import Task
+from provgraph.readers.files.companions import digests
+from provgraph.readers.projects.summaries import Summarising
+from provgraph.readers.registry import edition_of
+from provgraph.storage.store import Snapshot
+
+READ_UNDER = "namespace-in-use"  # the kind of declaration
+_NO_CONTENT = sha256(b"").hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """By job name."""
+
+    in_force: Mapping[str, JobState] = field(default_factory=dict)
+    failed: Mapping[str, JobState] = field(default_factory=dict)  # later attempts that failed whole
+    rewrites: Mapping[str, list[Rewrite]] = field(default_factory=dict, compare=False)
+    problems: Mapping[str, list[Problem]] = field(default_factory=dict, compare=False)  # of the latest revisions
+    namespaces: Namespaces = field(default_factory=dict)
+    read_under: Namespaces = field(default_factory=dict)  # the namespaces as they were when files were last read
+    dialect: str | None = None  # the space's default
+    projects: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    folders: Mapping[str, bool] = field(default_factory=dict, compare=False)  # that have been loaded with options
+    tasks: Mapping[str, Task] = field(default_factory=dict, compare=False)
+
+    def jobs(self) -> set[str]:
+        return {*self.in_force, *self.failed}
+
+    def latest(self, job: str) -> JobState | None:
+        return self.failed.get(job) or self.in_force.get(job)
+
+    def live(self, job: str) -> JobState | None:
+        """The latest revision, unless it retired the job."""
+        latest = self.latest(job)
+        return None if latest is None or latest.status == RETIRED else latest
+
+    def unread(self, job: str) -> list[Problem]:
+        """Why the latest attempt kept no copy of the file, if it did not."""
+        return self.problems.get(job, []) if job in self.failed and self.failed[job].content == _NO_CONTENT else []
+
+    def is_settled(self, job: str, given: Input) -> bool:
+        """A file with problems is not, so that it is read and they are reported again."""
+        latest = self.latest(job)
+        return latest is not None and latest.status == "success" and same_input(latest, given)
+
+
+def stored_in(snapshot: Snapshot) -> Stored:
+    graphs = snapshot.graphs
+    in_force, failed = (
+        {state.name: replace(state, settings=revealed(state.settings, snapshot)) for state in some(graphs).values()}
+        for some in (job_states, failures)
+    )
+    rewrites = defaultdict(list)
+    for job, request, reply in run(graphs, "index/rewrites"):
+        rewrites[job].append(Rewrite(request, reply))
+    faulty = {one.revision: job for job, one in (in_force | failed).items() if one.status not in ("success", RETIRED)}
+    problems = defaultdict(list)
+    for revision, line, message, fragment, status in (
+        run(graphs, "index/problems", "revision", [*faulty]) if faulty else ()
+    ):
+        problems[faulty[revision]].append(Problem(int(line), message, fragment, status))
+    for own in problems.values():
+        own.sort(key=lambda one: (one.line, one.message, one.fragment))
+    namespaces, read_under = declared(graphs, mappings.KIND), declared(graphs, READ_UNDER)
+    dialect = stored_profile(graphs).get("dialect")
+    remembered = partial(recalled, snapshot.log, snapshot.space)
+    for job, (revision, edition) in remembered(CONFIRMED).items():
+        for states in (states for states in (in_force, failed) if job in states and states[job].revision == revision):
+            states[job] = replace(states[job], edition=edition)
+    return Stored(
+        in_force,
+        failed,
+        dict(rewrites),
+        dict(problems),
+        namespaces,
+        read_under,
+        dialect,
+        remembered(PROJECTS),
+        remembered(FOLDERS),
+        tasks_in(graphs),
+    )
+
+
+def same_input(state: JobState, given: Input) -> bool:
+    return difference(state, given) is None
+
+
+def difference(state: JobState, given: Input, any_edition: bool = False) -> str | None:
+    """What is no longer as it was when the revision was read."""
+    if state.content != sha256(given.source.content).hexdigest():
+        return "content"
+    if (state.settings, state.task) != (given.source.settings, given.task):
+        return "settings"
+    if state.reader != given.reader:
+        return "reader"
+    nearby = Summarising(given.source.nearby)
+    try:
+        companions = digests({pattern: nearby(pattern) for pattern, _ in state.companions})
+    except InputError:
+        return "companion"
+    if companions != state.companions:
+        return "companion"
+    return None if any_edition or state.edition == edition_of(given.reader) else "reader"

@@ -1,0 +1,57 @@
+"""What a space is for: its scope, systems, environment, owner and default dialect."""
+
+from collections.abc import Mapping
+from typing import Any
+from unicodedata import normalize
+
+from provgraph.index.settings import Value, declared, declaring
+from provgraph.ingest.tasks import fields
+from provgraph.model.errors import StoreError, UsageError
+from provgraph.model.tasks import Profile
+from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.store import Snapshot, Store
+
+KIND = "space"  # of the declaration, and its name too
+_FIELDS = ("scope", "systems", "environment", "owner", "dialect")
+_ENVIRONMENTS = {"dev": "development", "testing": "test", "prod": "production", "prd": "production"}
+
+
+def profile_value(given: Mapping[str, Any]) -> Value:
+    value = fields.known(given, _FIELDS, "A space")
+    value = {name: (fields.texts if name == "systems" else fields.text)(name, one) for name, one in value.items()}
+    if "environment" in value:
+        word = normalize("NFKC", value["environment"]).lower().rstrip(". ")
+        value["environment"] = _ENVIRONMENTS.get(word, word)
+    if "dialect" in value:
+        value["dialect"] = fields.dialect(value["dialect"])
+    return {name: value[name] for name in _FIELDS if value.get(name)}
+
+
+def stored_profile(graphs: Graphs) -> Value:
+    return declared(graphs, KIND).get(KIND, {})
+
+
+def check_environment(snapshot: Snapshot, space: str, value: Value) -> None:
+    """A space's history belongs to the environment that it was given, so that cannot be changed afterwards."""
+    before, after = stored_profile(snapshot.graphs).get("environment"), value.get("environment")
+    if before not in (None, after) and _has_lineage(snapshot):
+        wanted = f"become {after}" if after else "lose its environment"
+        raise UsageError(
+            f'The space "{space}" holds {before} lineage, so it cannot {wanted}. '
+            "Environments never mix: use another space, with --space."
+        )
+
+
+def _has_lineage(snapshot: Snapshot) -> bool:
+    return any(entry.header.type != "declaration" for entry in snapshot.log.entries(snapshot.space))
+
+
+def set_profile(store: Store, changes: Mapping[str, Any], create: bool = False) -> Profile:
+    profile_value(changes)  # before a store is made
+    if create and store.exists():
+        raise StoreError(f'The space "{store.space}" is there already. Change it with `provgraph space set`.')
+    with store.writing() as snapshot:
+        value = profile_value({**stored_profile(snapshot.graphs), **changes})
+        check_environment(snapshot, store.space, value)
+        store.append(snapshot, declaring(snapshot.graphs, KIND, {KIND: value or None}), {})
+    return Profile(store.space, **value)

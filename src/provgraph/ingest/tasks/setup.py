@@ -1,0 +1,145 @@
+"""A space's whole set-up as one TOML file."""
+
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from provgraph.curation import namespaces
+from provgraph.index.settings import Value, declared, declaring
+from provgraph.ingest.load import read_again
+from provgraph.ingest.tasks import definitions, fields, listing, profiles, variables
+from provgraph.ingest.tasks.run import retire_tasks
+from provgraph.model.errors import UsageError
+from provgraph.model.tasks import SetupChange
+from provgraph.readers.files.toml import read_toml
+from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.store import Store
+
+_HEADER = (
+    "# The set-up of a provgraph space. Apply it with `provgraph space apply`. Paths are from this file's folder.\n"
+)
+
+
+class SetupFolders(NamedTuple):
+    folder: Path  # the file's
+    root: Path  # from which the store counts paths
+
+
+class Section(NamedTuple):
+    """Declarations of one kind, each a table `[key.NAME]` in the file."""
+
+    kind: str
+    stored: Callable[[str, Mapping[str, Any], SetupFolders], Value]  # checks a table, and raises `UsageError`
+    written: Callable[[Value, SetupFolders], Value] = lambda value, _: value
+
+
+def _written_task(value: Value, place: SetupFolders) -> Value:
+    source = definitions.moved(value["source"], place.root, place.folder)
+    return {"kind": value["kind"], "source": source} | {key: one for key, one in value.items() if key != "source"}
+
+
+SECTIONS = {
+    "namespaces": Section(namespaces.KIND, lambda name, table, _: namespaces.namespace_value(name, table)),
+    "tasks": Section(
+        listing.KIND, lambda name, table, place: definitions.task_value(name, table, *place), _written_task
+    ),
+}
+
+Setup = dict[str, dict[str, Value]]  # by section, then by name
+
+
+def setup_text(store: Store, folder: Path) -> str:
+    """For a file in `folder`."""
+    import tomli_w
+
+    place = SetupFolders(folder, store.root())
+    with store.reading() as snapshot:
+        setup = _stored(snapshot.graphs)
+        setup["tasks"] = variables.shown_values(snapshot, setup["tasks"])
+    document: dict[str, Any] = {"space": setup["space"].get("space", {})}
+    for key, section in SECTIONS.items():
+        document[key] = {name: section.written(value, place) for name, value in setup[key].items()}
+    return _HEADER + "\n" + tomli_w.dumps({key: _plain(one) for key, one in document.items() if one})
+
+
+def _plain(value: Any) -> Any:
+    """TOML has no word for nothing."""
+    return {key: _plain(one) for key, one in value.items() if one is not None} if isinstance(value, dict) else value
+
+
+def _stored(graphs: Graphs) -> Setup:
+    return {key: declared(graphs, kind) for key, kind in _kinds().items()}
+
+
+def _kinds() -> dict[str, str]:
+    return {"space": profiles.KIND} | {key: section.kind for key, section in SECTIONS.items()}
+
+
+def read_setup(path: Path, root: Path) -> Setup:
+    document, place = read_toml(path), SetupFolders(path.absolute().parent, root)
+    setup: Setup = {key: {} for key in _kinds()}
+    for key, content in document.items():
+        if key not in setup:
+            near = get_close_matches(key, setup, 1)
+            advice = f"Did you mean [{near[0]}]?" if near else f"It has: {', '.join(setup)}."
+            raise UsageError(f"{path}: a set-up has no section [{key}]. {advice}")
+        where = key
+        try:
+            tables = fields.table(key, content)
+            if key == "space":
+                setup[key] = {"space": value} if (value := profiles.profile_value(tables)) else {}
+                continue
+            for name, table in tables.items():
+                where = f"{key}.{name}"
+                setup[key][name] = SECTIONS[key].stored(name, fields.table(name, table), place)
+        except UsageError as error:
+            raise UsageError(f"{path}: in [{where}]: {error}") from None
+    if not any(setup.values()):
+        raise UsageError(f"{path}: it sets nothing up. Write one with `provgraph space export`.")
+    return setup
+
+
+def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[SetupChange]:
+    """All of the file is checked before any of it is stored, in one commit."""
+    wanted = read_setup(path, store.root())
+    stored: Setup = {key: {} for key in wanted}
+    if store.exists():
+        with store.reading() as snapshot:
+            stored = _stored(snapshot.graphs) | {"tasks": variables.true_values(snapshot)}
+            if wanted["space"]:
+                profiles.check_environment(snapshot, store.space, wanted["space"]["space"])
+    try:
+        namespaces.check_namespaces(({} if prune else stored["namespaces"]) | wanted["namespaces"])
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    unfilled: list[SetupChange] = []
+    for name, value in wanted["tasks"].items():
+        whole, missing = variables.unmasked(value, stored["tasks"].get(name, {}))
+        wanted["tasks"][name] = {key: one for key, one in whole.items() if one != {}}
+        unfilled += (SetupChange("variables", f"{name}.{variable}", "missing") for variable in missing)
+    changes = [change for key in wanted for change in _changes(key, stored[key], wanted[key], prune)] + unfilled
+    if dry_run:
+        return changes
+    removed = [change for change in changes if change.change == "removed"]
+    if tasks := [change.name for change in removed if change.section == "tasks"]:
+        retire_tasks(store, tasks)
+    wanted["tasks"], originals = definitions.to_record(wanted["tasks"], stored["tasks"], store.root())
+    with store.writing() as snapshot:
+        records = []
+        for key, kind in _kinds().items():
+            gone = {change.name: None for change in removed if change.section == key}
+            records += declaring(snapshot.graphs, kind, {**wanted[key], **gone})
+        store.append(snapshot, records, originals)
+    if any(change.section == "namespaces" for change in changes):
+        read_again(store)
+    return changes
+
+
+def _changes(key: str, stored: dict[str, Value], wanted: dict[str, Value], prune: bool) -> list[SetupChange]:
+    absent = "removed" if prune and key != "space" else "kept"
+    return [
+        SetupChange(key, name, "added" if name not in stored else "changed" if name in wanted else absent)
+        for name in sorted(stored.keys() | wanted.keys())
+        if stored.get(name) != wanted.get(name)
+    ]

@@ -1,0 +1,108 @@
+"""What a task's source holds now."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from provgraph.ingest.discover import NO_FORMAT, Entry, EventFile, Found, discover_under, job_of
+from provgraph.ingest.plan import Progress
+from provgraph.ingest.record_folders import gathered
+from provgraph.model.errors import ProvgraphError, UsageError, require_extra
+from provgraph.model.lineage import Problem, Settings
+from provgraph.model.load_report import FileReport
+from provgraph.model.tasks import Task
+from provgraph.readers.registry import Source, kind_of
+from provgraph.readers.sql.preprocess.rules import rules_for_file
+
+_WITHHELD = "the database does not show its definition to this user. Grant the right to see it."
+
+
+def entries_of(task: Task, settings: Settings, root: Path, progress: Progress) -> list[Entry]:
+    """A source that is missing or empty is an error, as a failed mount or checkout looks just like that."""
+    if task.is_live:
+        entries = _harvested(task, settings, root, progress)
+        if not entries:
+            raise ProvgraphError(f"{task.source} has no table, view or routine that the task takes.")
+        return entries
+    source = root / task.source
+    try:
+        source.stat()
+    except OSError as error:
+        raise ProvgraphError(f"The source {source} cannot be read: {error.strerror}.") from None
+    found = discover_under(source, task.name, settings, chooser(task.include, task.exclude))
+    entries = [_of_kind(entry, task) for entry in gathered(found)]
+    if all(isinstance(entry, FileReport) for entry in entries):
+        matching = " that matches the task's patterns" if task.include or task.exclude else ""
+        reports = (one for one in entries if isinstance(one, FileReport))
+        causes = [f" {one.path}: {one.problems[0].message if one.problems else one.notes[0]}" for one in reports]
+        causes.sort(key=lambda cause: NO_FORMAT in cause)  # any other says more
+        raise ProvgraphError(f"The source {source} has no file of kind {task.kind}{matching}.{''.join(causes[:1])}")
+    return entries
+
+
+def chooser(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test of paths, by patterns as in `.gitignore`, in any case. An exclusion wins.
+
+    A path that ends with a slash is a folder, which is wanted unless it is excluded.
+
+    >>> wanted = chooser(["*.sql"], ["old/", "/load/*_test.sql"])
+    >>> [wanted(path) for path in ("a/b.SQL", "a/old/b.sql", "load/x_test.sql", "load/deep/x_test.sql")]
+    [True, False, False, True]
+    """
+    included, excluded = _spec(include), _spec(exclude)
+
+    def wanted(path: str) -> bool:
+        is_included = not include or path.endswith("/") or included.match_file(path.casefold())
+        return is_included and not excluded.match_file(path.casefold())
+
+    return wanted
+
+
+def _spec(patterns: Sequence[str]) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines(map(_line, patterns))
+    except (re.error, ValueError) as error:
+        raise UsageError(f"One of the patterns {', '.join(patterns)} is not valid: {error}.") from None
+
+
+def _line(pattern: str) -> str:
+    """A pattern may be typed as a path, also of Windows. It is never a comment or a negation."""
+    pattern = re.sub(r"(?:\A\.(?=/|\Z)|/)(?:/|\.(?=/))*", "/", pattern.replace("\\", "/").casefold())
+    pattern = "*" if pattern == "/" else pattern + "*" if pattern.endswith("/*") else pattern  # all that is below
+    return "\\" + pattern if pattern.startswith(("!", "#")) else pattern
+
+
+def _of_kind(entry: Entry, task: Task) -> Entry:
+    if isinstance(entry, FileReport):
+        return entry
+    kind = "openlineage" if isinstance(entry, EventFile) else kind_of(entry.reader)
+    if kind == task.kind or (task.kind == "database" and isinstance(entry, Found) and entry.reader == "sql"):
+        return entry
+    return FileReport(entry.path, "skipped", notes=[f"It is for a task of kind {kind}."], job=job_of(entry))
+
+
+def _harvested(task: Task, settings: Settings, root: Path, progress: Progress) -> list[Entry]:
+    require_extra("sqlalchemy", "databases", "Harvesting a live database")
+    from provgraph.readers.database.harvest import harvest
+
+    wanted = chooser(task.include, task.exclude)
+    entries: list[Entry] = []
+    for one in harvest(task.source, task.password_variable, task.schemas, root, lambda what: progress(0, 0, what)):
+        job = f"{task.name}/{one.path}"
+        if wanted(one.path):
+            own = replace(
+                settings,
+                dialect=task.dialect or one.dialect,
+                default_schema=task.default_schema or one.default_schema,
+                encoding="utf-8",
+                harvest=one.reader == "harvest",  # a routine's CREATE or ALTER says nothing of what is there now
+                rules=rules_for_file(settings.rules, job),
+            )
+            if one.content is None:
+                entries.append(FileReport(job, "other-error", [Problem(1, _WITHHELD)], job=job))
+            else:
+                entries.append(Found(job, one.reader, Source(job, one.content, own)))
+    return entries

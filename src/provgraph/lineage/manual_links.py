@@ -1,0 +1,72 @@
+"""Reads manual links back from their records."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from provgraph.index import rows
+from provgraph.index.canonical_names import naming
+from provgraph.lineage.objects import Objects
+from provgraph.model.errors import StoreError
+from provgraph.model.lineage import ProcessEdge, Revision
+from provgraph.model.manual_links import MANUAL, Grounds, grounds_of, stated_in
+from provgraph.model.names import Name
+from provgraph.records.provxml import read_xml
+from provgraph.records.revisions import revision_from
+from provgraph.records.terms import script_iri
+from provgraph.storage.store import Snapshot
+
+LINK_READERS = ("link", "sheet")
+Spelled = tuple[str, str, str | None]  # a namespace, a dataset and a column
+
+
+class ManualEdge(NamedTuple):
+    job: str
+    time: str
+    link: ProcessEdge
+    grounds: Grounds
+    iris: tuple[str, ...]  # of its source and target, under today's mappings
+    written: tuple[Spelled, ...]
+
+    def ends(self, objects: Objects) -> list[Spelled]:
+        """As they are shown today."""
+        objects.fetch(self.iris)
+        return [
+            (objects[iri].namespace, objects[iri].dataset, objects[iri].column) if objects.has(iri) else written
+            for iri, written in zip(self.iris, self.written, strict=True)
+        ]
+
+
+def revision_in_force(snapshot: Snapshot, state: rows.JobState) -> Revision:
+    entry = snapshot.log.entry(snapshot.space, state.revision)
+    if entry is None:
+        raise StoreError(f"The record {state.revision} is missing from the log. Try `provgraph rebuild`.")
+    return revision_from(read_xml(entry.xml))
+
+
+def revisions_of(snapshot: Snapshot, job: str) -> Iterator[Revision]:
+    entries = snapshot.log.entries(snapshot.space, job=job)
+    return (revision_from(read_xml(entry.xml)) for entry in entries if entry.header.type == "revision")
+
+
+def manual_edges(snapshot: Snapshot, job: str | None = None) -> Iterator[ManualEdge]:
+    """Those in force, in the order of their jobs."""
+    names = naming(snapshot.graphs)
+    states = rows.job_states(snapshot.graphs, None if job is None else [script_iri(job)]).values()
+    for state in sorted((one for one in states if one.reader in LINK_READERS), key=lambda one: one.name):
+        revision = revision_in_force(snapshot, state)
+        parts = {one.name: one.parts for one in revision.reading.datasets}
+        for edge in manual_edges_in(revision):
+            yield edge._replace(iris=tuple(names.iri(name, parts[name.whole()]) for name in edge.link[:2]))
+
+
+def manual_edges_in(revision: Revision) -> Iterator[ManualEdge]:
+    datasets = {one.name: one for one in revision.reading.datasets}
+    columns = {one.name.child(column.key): column.name for one in datasets.values() for column in one.columns}
+
+    def spelled(name: Name) -> Spelled:
+        return name.namespace, datasets[name.whole()].label, columns.get(name)
+
+    for process in (one for one in revision.reading.processes if one.basis == MANUAL):
+        for link in stated_in(process):
+            written = (spelled(link.source), spelled(link.target))
+            yield ManualEdge(revision.job, revision.time, link, grounds_of(process), (), written)

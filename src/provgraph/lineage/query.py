@@ -1,0 +1,55 @@
+"""Runs a user's query or template, with its parameters bound by their types."""
+
+from collections.abc import Mapping, Sequence
+
+import pyoxigraph as ox
+
+from provgraph.lineage.jobs import find_jobs
+from provgraph.lineage.lookup import find
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.templates import Parameter, Template, bind
+from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.documents.names import document_of
+from provgraph.records.statements import Value
+from provgraph.records.terms import CURRENT_GRAPH, Iri
+from provgraph.storage.oxigraph import Solutions
+from provgraph.storage.store import Snapshot
+
+SCOPES = ("all", "current")
+
+
+def ask(snapshot: Snapshot, template: Template, arguments: Mapping[str, object], scope: str) -> Solutions:
+    only = graph_of(scope)
+    return snapshot.graphs.solve(bound(snapshot, template, arguments), only)
+
+
+def graph_of(scope: str) -> str | None:
+    """The one graph that a query sees, if it does not see all."""
+    require_choice("scope", scope, SCOPES)
+    return CURRENT_GRAPH if scope == "current" else None
+
+
+def bound(snapshot: Snapshot, template: Template, arguments: Mapping[str, object]) -> str:
+    parameters = {parameter.name: parameter for parameter in template.parameters}
+    values = {}
+    for name, given in arguments.items():
+        if name not in parameters:
+            advice = f"It takes: {', '.join(parameters)}." if parameters else f"Add `VALUES ?{name} {{ UNDEF }}` to it."
+            raise UsageError(f'{template.name or "The query"} has no parameter "{name}". {advice}')
+        several = given if isinstance(given, list | tuple | set) else [given]
+        values[name] = [value for one in several for value in _values(snapshot, parameters[name], one)]
+    return bind(template.text, values)
+
+
+def _values(snapshot: Snapshot, parameter: Parameter, given: object) -> Sequence[Value]:
+    if parameter.type in ("object", "document"):
+        iri = find(Objects(snapshot.graphs), str(given)).id
+        return [Iri(document_of(iri) if parameter.type == "document" else iri)]
+    if parameter.type == "job":
+        return [Iri(iri) for iri in find_jobs(snapshot.log, snapshot.space, str(given))]
+    try:
+        if parameter.type == "iri":
+            return [Iri(ox.NamedNode(str(given)).value)]
+        return [int(str(given)) if parameter.type == "integer" or type(given) is int else str(given)]
+    except ValueError:
+        raise UsageError(f'The parameter "{parameter.name}" takes an {parameter.type}, not {given!r}.') from None

@@ -1,0 +1,144 @@
+"""OpenLineage jobs with their runs, and what is amiss in those."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from provgraph.index.openlineage.current_runs import is_endless, shapes_of
+from provgraph.index.openlineage.states import JobState, RunState, ended, fact, instant_of, latest, started, status
+from provgraph.index.openlineage.tables import Ledger, all_entries
+from provgraph.model.events import ENDINGS, Ref, shown_time, tomorrow
+from provgraph.model.job_summaries import JobSummary, RunSummary
+from provgraph.records.openlineage import run_iri
+from provgraph.storage.oxigraph import Graphs
+
+
+class RunFinding(NamedTuple):
+    check: str  # run-without-start, run-without-end, impossible-time, missing-parent or unread-sql
+    job: str
+    run: str | None
+    message: str
+
+
+def _stored(graphs: Graphs) -> tuple[dict[str, JobState], list[RunState]]:
+    jobs = dict(sorted(all_entries(graphs, "event-job").items(), key=lambda item: (item[1]["ref"][::-1], item[0])))
+    return jobs, sorted(all_entries(graphs, "event-run").values(), key=lambda run: (_first(run), run["id"], run["job"]))
+
+
+def _first(run: RunState) -> str:
+    return started(run) or min(first for first, _ in run["times"].values())
+
+
+def _relative(run: RunState, which: str) -> tuple[Ref | None, str | None]:
+    job, identifier = fact(run["facts"], which) or (None, None)
+    return Ref(*job) if job else None, identifier
+
+
+def event_jobs(graphs: Graphs) -> list[JobSummary]:
+    """By name, each with its runs from the oldest. Events about a dataset alone are a job only if they have lineage."""
+    jobs, runs = _stored(graphs)
+    by_job = defaultdict(list)
+    for run in runs:
+        by_job[run["job"]].append(_summary(run, jobs[run["job"]]))
+    return [
+        JobSummary(
+            name=job["ref"][1],
+            type="openlineage",
+            status=last.status if last else "declared",
+            updated=shown_time(instant_of(job["facts"]["seen"][0])),
+            id=iri,
+            edges=edges,
+            user=last.user if last else None,
+            started=last.started if last else None,
+            ended=last.ended if last else None,
+            namespace=job["ref"][0],
+            notes=_problems(job),
+            runs=by_job[iri],
+        )
+        for iri, job in jobs.items()
+        for last, edges in [(next(reversed(by_job[iri]), None), sum(one["edges"] for one in job["derived"].values()))]
+        if edges or not job["of_dataset"]
+    ]
+
+
+def _problems(job: JobState) -> list[str]:
+    return sorted({problem for one in job["derived"].values() for problem in one["problems"]})
+
+
+def _summary(run: RunState, job: JobState) -> RunSummary:
+    parent_job, parent = _relative(run, "parent" if "parent" in run["facts"] else "parentJob")
+    start, end = started(run), ended(run)
+    return RunSummary(
+        run_id=run["id"],
+        status=status(run),
+        started=shown_time(start) if start else None,
+        ended=shown_time(end) if end else None,
+        updated=shown_time(max(last for _, last in run["times"].values())),
+        current=run["id"] in job["runs"],
+        parent_job=parent_job.name if parent_job else None,
+        parent_run_id=parent,
+        root_run_id=_relative(run, "root")[1],
+        user=fact(run["facts"], "user"),
+        error=fact(run["facts"], "error"),
+        id=run_iri(Ref(*job["ref"]), run["id"]),
+        parent_id=run_iri(parent_job, parent) if parent else None,
+    )
+
+
+def run_findings(graphs: Graphs) -> list[RunFinding]:
+    """By job, and then by time. A streaming run need not end."""
+    jobs, runs = _stored(graphs)
+    ledger = Ledger(graphs)
+    ledger.fetch_shapes(shape for run in runs if not ended(run) for shape in run["shapes"])
+    reported: defaultdict[str, list[RunState]] = defaultdict(list)
+    for run in runs:
+        reported[run_iri(Ref(*jobs[run["job"]]["ref"]), run["id"])].append(run)
+    future = tomorrow()
+    found = [RunFinding("unread-sql", job["ref"][1], None, text) for job in jobs.values() for text in _problems(job)]
+    found += _misdated_declarations(jobs, runs, future)
+    for run in runs:
+        job = jobs[run["job"]]
+        faults = [*_times(run, future), *_parents(run, reported)]
+        if not started(run):
+            faults.insert(0, ("run-without-start", "has no START event"))
+        if not ended(run) and not is_endless(job, shapes_of(ledger, run)):
+            faults.insert(0, ("run-without-end", f"has not ended, and was last heard of at {shown_time(latest(run))}"))
+        name = job["ref"][1]
+        found += (RunFinding(check, name, run["id"], f"Run {run['id']} {fault}.") for check, fault in faults)
+    return sorted(found, key=lambda finding: finding.job)
+
+
+def _misdated_declarations(jobs: dict[str, JobState], runs: list[RunState], future: str) -> Iterator[RunFinding]:
+    """Yield a finding for each job or dataset whose latest event is in the future, and is of no run."""
+    of_runs = {(run["job"], last) for run in runs for _, last in run["times"].values()}
+    for iri, job in jobs.items():
+        if (last := instant_of(job["facts"]["seen"][0])) > future and (iri, last) not in of_runs:
+            message = f"It has an event at {shown_time(last)}, which is in the future."
+            yield RunFinding("impossible-time", job["ref"][1], None, message)
+
+
+def _ahead(instant: str, future: str) -> str:
+    return "is in the future" if instant > future else "was in the future when it was received"
+
+
+def _times(run: RunState, future: str) -> Iterator[tuple[str, str]]:
+    start, end = started(run), ended(run)
+    if start and end and end < start:
+        yield "impossible-time", f"ended at {shown_time(end)}, before it started at {shown_time(start)}"
+    if (last := max(last for _, last in run["times"].values())) > future or "misdated" in run:
+        yield "impossible-time", f"has an event at {shown_time(last)}, which {_ahead(last, future)}"
+    if len(endings := [kind for kind in ENDINGS if kind in run["times"]]) > 1:
+        yield "impossible-time", f"ended more than once, with {' and '.join(endings)}. It counts as {status(run)}"
+
+
+def _parents(run: RunState, reported: dict[str, list[RunState]]) -> Iterator[tuple[str, str]]:
+    relatives = {_relative(run, "root"): "root", _relative(run, "parent"): "parent"}
+    for (job, identifier), which in reversed(relatives.items()):
+        if identifier is None:
+            continue
+        named = f"{which}, run {identifier}" + (f" of {job.name}" if job else "")
+        starts = [started(one) for one in reported.get(run_iri(job, identifier), ())]
+        if not starts:
+            yield "missing-parent", f"names a {named}, which has sent no event"
+        elif (end := ended(run)) and all(start and end < start for start in starts):
+            yield "impossible-time", f"ended at {shown_time(end)}, before the start of its {named}"

@@ -1,0 +1,112 @@
+"""Lineage that a person states, as the processes that store it."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from provgraph.model.errors import UsageError, require_choice
+from provgraph.model.lineage import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Process, ProcessEdge, ProcessStep
+from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.secrets import masked_text
+
+MANUAL = "manual"
+LINK_KINDS = (DATA, COLUMN_CONTROL, ROW_CONTROL)
+EFFECTS = (COPY, MASKED)
+
+
+class Grounds(NamedTuple):
+    """Why a link should be believed. Each is stored as a step of that role."""
+
+    reason: str
+    owner: str
+    evidence: str
+
+
+class Stated(NamedTuple):
+    source: Name
+    target: Name
+    kind: str = DATA
+    effect: str = ""
+
+
+def loose_key(text: str) -> str:
+    """The same for "Stock Item", "StockItem" and "stock_item"."""
+    return re.sub(r"[\s_.-]+", "", text.casefold())
+
+
+def checked(link: Stated) -> Stated:
+    """Raises `UsageError` for a link that no reader could give. Row control ends at the dataset."""
+    require_choice("kind of link", link.kind, LINK_KINDS)
+    if link.effect:
+        require_choice("known effect", link.effect, EFFECTS)
+        if link.kind != DATA or link.source.column is None or link.target.column is None:
+            raise UsageError("Only a data link between two columns can copy or mask a value.")
+    if link.kind == ROW_CONTROL:
+        return link._replace(target=link.target.whole())
+    if link.source == link.target:
+        raise UsageError("A link needs two different objects.")
+    if link.target.column is None and (link.kind == COLUMN_CONTROL or link.source.column is not None):
+        raise UsageError(f"This {link.kind} link needs a column as its target. Only row control ends at a dataset.")
+    return link
+
+
+def manual_process(links: Iterable[Stated], grounds: Grounds, expression: str = "", line: int = 1) -> Process:
+    stated = list(dict.fromkeys(links))
+    sources, targets = (tuple(dict.fromkeys(names)) for names in zip(*(link[:2] for link in stated), strict=True))
+    steps = (
+        [ProcessStep("expression", masked_text(expression), line, reads=sources, writes=targets)] if expression else []
+    )
+    via = tuple(range(len(steps)))
+    steps += (
+        ProcessStep(role, masked_text(text), line, writes=targets) for role, text in grounds._asdict().items() if text
+    )
+    edges = {
+        (source, target, kind): ProcessEdge(
+            source, target, kind, via, source.column is None and target.column is None, effect
+        )
+        for source, target, kind, effect in stated
+    }
+    for source, target in ((link.source.whole(), link.target.whole()) for link in stated if link.kind == DATA):
+        if source != target:
+            edges.setdefault((source, target, DATA), ProcessEdge(source, target, DATA))
+    datasets = tuple(dict.fromkeys(target.whole() for target in targets))
+    return Process("manual link", line, datasets, tuple(steps), tuple(edges.values()), basis=MANUAL)
+
+
+def stated_in(process: Process) -> list[ProcessEdge]:
+    """Without the dataset-level edges that only stand beside the others."""
+    return [link for link in process.links if link.opaque or link.source.column or link.target.column]
+
+
+def grounds_of(process: Process) -> Grounds:
+    texts = {step.role: step.text for step in process.steps}
+    return Grounds(*(texts.get(role, "") for role in Grounds._fields))
+
+
+class Mentioned:
+    """Collects the datasets and columns that links name."""
+
+    def __init__(self) -> None:
+        self._parts: dict[Name, tuple[str, ...]] = {}
+        self._columns: dict[Name, dict[str, Column]] = {}
+
+    def add(self, dataset: Name, parts: Iterable[str], column: Column | None = None) -> Name:
+        self._parts.setdefault(dataset, tuple(parts))
+        columns = self._columns.setdefault(dataset, {})
+        if column is None:
+            return dataset
+        columns.setdefault(column.key, Column(column.key, column.name))
+        return dataset.child(column.key)
+
+    def parts(self, name: Name) -> tuple[str, ...]:
+        return self._parts[name.whole()]
+
+    def datasets(self, processes: Iterable[Process]) -> tuple[Dataset, ...]:
+        """Those that the processes use."""
+        used = {name for process in processes for link in process.links for name in (link.source, link.target)}
+        wanted = {name.whole() for name in used}
+        return tuple(
+            Dataset(name, parts, columns=tuple(c for c in self._columns[name].values() if name.child(c.key) in used))
+            for name, parts in self._parts.items()
+            if name in wanted
+        )

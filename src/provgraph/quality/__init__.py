@@ -1,0 +1,1 @@
+"""Quality checks, and the comparison of two versions of a project."""

@@ -1,0 +1,54 @@
+"""Chooses the two states of a space that `diff` compares: two times, or two revisions of a job."""
+
+from datetime import date, datetime
+
+from provgraph.lineage.as_of import as_of
+from provgraph.lineage.jobs import find_job
+from provgraph.model.errors import UsageError
+from provgraph.model.quality import Diff
+from provgraph.model.times import moment
+from provgraph.quality.diff.compare import compare
+from provgraph.quality.diff.states import State
+from provgraph.records.events import timestamp
+from provgraph.records.provxml import read_xml
+from provgraph.records.revisions import revision_from
+from provgraph.storage.store import Snapshot
+
+Point = int | str | date | None
+When = datetime | int
+
+
+def between(snapshot: Snapshot, before: Point, after: Point, job: str | None) -> Diff:
+    """A number is a revision of the job. By default its latest is compared with the one before."""
+    name, sequences = _revisions(snapshot, job) if job is not None else (None, {})
+    if before is None:
+        if name is None or not (after is None or isinstance(after, int)):
+            raise UsageError("Say what to compare: a folder, a time with --from, or a file's revisions with --job.")
+        before = (max(sequences) if after is None else after) - 1
+        after = before + 1
+    (first, first_label), (last, last_label) = (_point(snapshot, one, name, sequences) for one in (before, after))
+    with as_of(snapshot, first) as old, as_of(snapshot, last) as new:
+        today = [] if new is snapshot else [State(snapshot, "now")]
+        return compare(State(old, first_label), State(new, last_label), today, job=name)
+
+
+def _revisions(snapshot: Snapshot, job: str) -> tuple[str, dict[int, int]]:
+    """The job's name, and the place in the log of each of its revisions. Revision 0 is the time before its first."""
+    entries = snapshot.log.entries(snapshot.space, job=find_job(snapshot.log, snapshot.space, job))
+    own = [(revision_from(read_xml(one.xml)), one.sequence) for one in entries if one.header.type == "revision"]
+    if not own:
+        raise UsageError(f'The job "{job}" has runs, and no revisions. Compare two times with --from and --to.')
+    sequences = {revision.number: sequence for revision, sequence in own}
+    return own[0][0].job, ({0: sequences[1] - 1} if 1 in sequences else {}) | sequences
+
+
+def _point(snapshot: Snapshot, point: Point, job: str | None, sequences: dict[int, int]) -> tuple[When, str]:
+    if point is None:
+        return snapshot.head.sequence, "now"
+    if not isinstance(point, int):
+        return moment(point), timestamp(moment(point))
+    if job is None:
+        raise UsageError(f"{point} is the number of a revision. Say of which file, with --job.")
+    if point not in sequences:
+        raise UsageError(f"{job} has no revision {point}. Its latest is {max(sequences)}.")
+    return sequences[point], f"revision {point} of {job}"

@@ -1,0 +1,169 @@
+"""The table functions that keep, name, make and change columns."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from provgraph.model.errors import InputError
+from provgraph.readers.bi.powerbi.m.calls import Call
+from provgraph.readers.bi.powerbi.m.values import (
+    Document,
+    Frame,
+    Function,
+    Items,
+    Record,
+    Scalar,
+    Value,
+    constant,
+    entries,
+    frame_of_rows,
+    listed,
+    names_in,
+    node_of,
+    text_of,
+)
+from provgraph.readers.bi.publication import has_source
+from provgraph.readers.etl.fields import OPAQUE, Gap, Node, computed
+
+
+def selected(table: Frame, names: list[str], lenient: bool = False) -> Frame:
+    columns = {name: (table.find(name) or constant()) if lenient else table.column(name) for name in names}
+    return replace(table, columns=columns, gap=None)
+
+
+def _select(call: Call) -> Value:
+    if call.argument(1) is None:
+        raise InputError("its list of columns is worked out only when it runs")
+    return selected(call.table(), names_in(call.argument(1)), lenient=len(call.arguments) > 2)
+
+
+def _remove(call: Call) -> Value:
+    table, names = call.table(), names_in(call.argument(1))
+    call.publication.mention((node_of(one) for name in names if (one := table.find(name))), call.origin.line)
+    return table.without(names)
+
+
+def _rename(call: Call) -> Value:
+    table = call.table()
+    pairs = {text_of(entry[0]): text_of(entry[-1]) for entry in entries(call.argument(1))}
+    values = {old: table.find(old) if len(call.arguments) > 2 else table.column(old) for old in pairs}
+    steps = {old: replace(call, origin=call.origin._replace(text=f"[{old}]")) for old in pairs}
+    renamed = {pairs[old]: steps[old].named(pairs[old], value) for old, value in values.items() if value}
+    return table.without(pairs).with_columns(renamed)
+
+
+def _retype(call: Call) -> Value:
+    """A change of type is too common to be a step, but may change a value."""
+    table = call.table()
+    names = [text_of(entry[0]) for entry in entries(call.argument(1))]
+    call.publication.mention(table.nodes(names), call.origin.line)
+    return table.with_columns({name: Scalar(computed(table.nodes([name]))) for name in names})
+
+
+def _transform(call: Call) -> Value:
+    table, changed = call.table(), {}
+    if call.argument(2) is not None:
+        raise InputError("it changes all other columns too")
+    for entry in entries(call.argument(1)):
+        name = text_of(entry[0])
+        changed[name] = call.named(name, call.applied(entry[1] if entry[1:] else None, table.column(name)))
+    return table.with_columns(changed)
+
+
+def _add(call: Call) -> Value:
+    table, name = call.table(), text_of(call.argument(1))
+    if call.name == "Table.AddIndexColumn":
+        return table.with_columns({name: call.made(name, [], table.order)})
+    # The function sees one row, whichever rows there are.
+    return table.with_columns({name: call.named(name, call.applied(call.argument(2), replace(table, rows=Node())))})
+
+
+def _duplicate(call: Call) -> Value:
+    table, name = call.table(), text_of(call.argument(2))
+    return table.with_columns({name: call.named(name, table.column(text_of(call.argument(1))))})
+
+
+def _replace(call: Call) -> Value:
+    table = call.table()
+    old, new = (
+        node_of(one.call([replace(table, rows=Node())]) if isinstance(one, Function) else one)
+        for one in (call.argument(1) or constant(), call.argument(2) or constant())
+    )
+    names = names_in(call.argument(4))
+    return table.with_columns({name: call.made(name, [*table.nodes([name]), new], [old]) for name in names})
+
+
+def _mend(call: Call) -> Value:
+    """Values are filled in, or errors replaced."""
+    table, given = call.table(), call.argument(1)
+    names = [text_of(entry[0]) for entry in entries(given)] if "Error" in call.name else names_in(given)
+    return table.with_columns({name: call.made(name, table.nodes([name])) for name in names})
+
+
+def _split(call: Call) -> Value:
+    table, name, parts = call.table(), text_of(call.argument(1)), call.argument(3)
+    names = names_in(parts) if isinstance(parts, Items) else [f"{name}.{number}" for number in range(1, 51)]
+    return table.without([name]).with_columns({part: call.made(part, table.nodes([name])) for part in names})
+
+
+def _merge(call: Call) -> Value:
+    table, names, name = call.table(), names_in(call.argument(1)), text_of(call.argument(3))
+    return table.without(names).with_columns({name: call.made(name, table.nodes(names))})
+
+
+def _promote(call: Call) -> Value:
+    table = call.table()
+    if table.file is None:
+        if any(has_source(node) for node in table.nodes() if node.extent != OPAQUE):
+            raise InputError("its columns are named by data")
+        return table
+    return replace(frame_of_rows(table.file.read(), table.file), rows=table.rows, file=None)
+
+
+def _literal(call: Call) -> Value:
+    """Rows that are written in the query, or made from a list, of which any column may hold any value."""
+    given = call.argument(1 if call.name == "#table" else 0) or constant()
+    if call.name == "Table.FromRecords" and [type(one) for one in listed(given)] == [Document]:
+        given = listed(given)[0]
+    if isinstance(given, Document):  # a file of JSON is a list of records
+        records = call.as_frame(given)
+        if call.name == "Table.FromList":
+            return Frame({next(iter(names_in(call.argument(2))), "Column1"): records}, records.rows)
+        if call.name == "Table.FromRecords":
+            return records
+    if isinstance(given, Frame | Document):
+        raise InputError("its columns are named by data")
+    whole = call.made("", [node_of(given)]).node
+    rows = [one for one in listed(given) if isinstance(one, Items | Record)]
+    if any(has_source(node_of(row)) for row in rows):
+        raise InputError("its rows are made of other queries' values")
+    return Frame(gap=Gap("", whole, lambda _: whole))
+
+
+def _column_names(call: Call) -> Value:
+    table = call.table()
+    return constant() if table.gap else Items([constant(name) for name in table.columns])
+
+
+COLUMNS: dict[str, Callable[[Call], Value]] = {
+    "Table.SelectColumns": _select,
+    "Table.RemoveColumns": _remove,
+    "Table.RenameColumns": _rename,
+    "Table.TransformColumnTypes": _retype,
+    "Table.TransformColumns": _transform,
+    "Table.AddColumn": _add,
+    "Table.AddIndexColumn": _add,
+    "Table.DuplicateColumn": _duplicate,
+    "Table.ReplaceValue": _replace,
+    "Table.SplitColumn": _split,
+    "Table.CombineColumns": _merge,
+    "Table.PromoteHeaders": _promote,
+    "Table.ColumnNames": _column_names,
+    "Table.Column": lambda call: Scalar(Node(call.table().nodes([text_of(call.argument(1))]), [call.table().rows])),
+    "Record.Field": lambda call: call.table().column(text_of(call.argument(1))),
+    **dict.fromkeys(("Table.FillDown", "Table.FillUp", "Table.ReplaceErrorValues"), _mend),
+    **dict.fromkeys(("#table", "Table.FromRows", "Table.FromList", "Table.FromRecords", "Table.FromColumns"), _literal),
+    **{
+        f"Table.{name}": Call.table
+        for name in ("Buffer", "StopFolding", "ReorderColumns", "AddKey", "ReplaceKeys", "ReverseRows", "Repeat")
+    },
+}

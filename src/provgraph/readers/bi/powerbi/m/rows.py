@@ -1,0 +1,202 @@
+"""The table functions that choose, join, group and turn rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from provgraph.model.errors import InputError
+from provgraph.readers.bi.powerbi.m.calls import Call
+from provgraph.readers.bi.powerbi.m.columns import selected
+from provgraph.readers.bi.powerbi.m.values import (
+    Frame,
+    Function,
+    Items,
+    Scalar,
+    Value,
+    entries,
+    listed,
+    names_in,
+    node_of,
+    text_of,
+)
+from provgraph.readers.bi.publication import has_source
+from provgraph.readers.etl.fields import Gap, Node, blurred, chosen, computed, rows_of
+
+
+def _filter(call: Call) -> Value:
+    """By a condition, or by a count, which keeps rows by their order."""
+    table = call.table()
+    row = replace(table, rows=Node())
+    given = [node_of(one.call([row]) if isinstance(one, Function) else one) for one in call.arguments[1:]]
+    order = table.order if call.name != "Table.SelectRows" else ()
+    return table.filtered(call.condition("filter", [*given, *order]))
+
+
+def _keys(table: Frame, criteria: Value | None) -> list[Node]:
+    """Each is a name, a function, or a list that starts with one."""
+    firsts = [next(iter(listed(one)), None) for one in listed(criteria)]
+    functions = [node_of(one.call([table])) for one in firsts if isinstance(one, Function) and not one.name]
+    return [*functions, *table.nodes(one.text for one in firsts if isinstance(one, Scalar) and one.text is not None)]
+
+
+def _sort(call: Call) -> Value:
+    table = call.table()
+    keys = _keys(table, call.argument(1))
+    call.publication.mention(keys, call.origin.line)
+    return replace(table, order=tuple(keys))
+
+
+def _rank(call: Call) -> Value:
+    table, name = call.table(), text_of(call.argument(1))
+    return table.with_columns({name: call.made(name, [], _keys(table, call.argument(2)))})
+
+
+def _by_keys(call: Call) -> Value:
+    table = call.table()
+    keys = _keys(table, call.argument(1)) or table.nodes()
+    return table.filtered(call.condition("distinct" if call.name == "Table.Distinct" else "filter", keys))
+
+
+def _joined_on(call: Call, left: Frame, right: Frame) -> Node:
+    return call.condition("join", [*left.nodes(names_in(call.argument(1))), *right.nodes(names_in(call.argument(3)))])
+
+
+def _nested_join(call: Call) -> Value:
+    """A left join keeps its rows until the nested table is expanded."""
+    left, right = call.table(), call.table(2)
+    nested, kind = right.filtered(_joined_on(call, left, right)), call.argument(5)
+    is_left = kind is None or (isinstance(kind, Function) and kind.name == "JoinKind.LeftOuter")
+    return (left if is_left else left.filtered(nested.rows)).with_columns({text_of(call.argument(4)): nested})
+
+
+def _join(call: Call) -> Value:
+    left, right = call.table(), call.table(2)
+    keys = {name: left.column(name) for name in names_in(call.argument(1))}
+    keys = {name: right.column(name) for name in names_in(call.argument(3))} | keys
+    whole = blurred(one.gap.whole for one in (left, right) if one.gap)
+
+    def resolve(name: str) -> Node:
+        owners = [one for one in (left, right) if one.gap and name not in one.gone]
+        if len(owners) == 1:
+            return node_of(owners[0].column(name))
+        message = f'{call.origin.scope}: "{name}" could be a column of either table of a join. Load their DDL.'
+        call.publication.missing(call.origin.line, message)
+        return whole
+
+    rows = rows_of(left.rows, right.rows, _joined_on(call, left, right))
+    gap = Gap("", whole, resolve) if left.gap or right.gap else None
+    return Frame(right.columns | left.columns | keys, rows, gap, counted=(*left.counted, *right.counted))
+
+
+def _expand(call: Call) -> Value:
+    table, name = call.table(), text_of(call.argument(1))
+    inner, names = table.column(name), names_in(call.argument(2))
+    pairs = dict(zip(names_in(call.argument(3)) or names, names, strict=False))
+    if not names:  # all that it has, as when the files of a folder are combined
+        if not isinstance(inner, Frame):
+            raise InputError("its list of columns is worked out only when it runs")
+        outer = table.without([name])
+        has_others = outer.gap and has_source(outer.gap.whole)
+        both = combined([outer, inner]) if has_others else replace(inner, columns=outer.columns | inner.columns)
+        return both.filtered(outer.rows)
+    if isinstance(inner, Frame):
+        columns = {new: call.named(new, inner.column(old)) for new, old in pairs.items()}
+        return table.without([name]).with_columns(columns).filtered(inner.rows)
+    if inner.node.source and inner.node.source.dataset[0]:
+        message = f'"{name}" leads to another table by a foreign key, which the file does not give'
+        call.publication.partial(call.origin.line, f"{call.origin.scope}: {message}, so its columns are not traced.")
+        whole = blurred([inner.node], call.origin)
+        return table.without([name]).with_columns(dict.fromkeys(pairs, Scalar(whole)))
+    expanded = table.without([name]).with_columns({new: call.made(new, [inner.node]) for new in pairs})
+    return expanded.filtered(call.condition("expand", [inner.node])) if "Table" in call.name[6:] else expanded
+
+
+def _expand_list(call: Call) -> Value:
+    table, name = call.table(), text_of(call.argument(1))
+    values = table.nodes([name])
+    return table.with_columns({name: call.made(name, values)}).filtered(call.condition("expand", values))
+
+
+def _aggregate(call: Call) -> Value:
+    table, name = call.table(), text_of(call.argument(1))
+    inner = call.as_frame(table.column(name))
+    made = {text_of(entry[-1]): inner.nodes([text_of(entry[0])]) for entry in entries(call.argument(2))}
+    return table.without([name]).with_columns({new: call.made(new, made[new], [inner.rows]) for new in made})
+
+
+def _group(call: Call) -> Value:
+    table, keys = call.table(), names_in(call.argument(1))
+    group = replace(table, rows=Node())
+    made = {}
+    for entry in entries(call.argument(2)):
+        name = text_of(entry[0])
+        made[name] = call.named(name, call.applied(entry[1] if entry[1:] else None, group))
+    return selected(table, keys).with_columns(made).filtered(call.condition("group-by", table.nodes(keys)))
+
+
+def combined(tables: list[Frame]) -> Frame:
+    """Columns are matched by name."""
+
+    def resolve(name: str) -> Node:
+        return chosen(node_of(found) for one in tables if (found := one.find(name)))
+
+    wholes = [one.gap.whole for one in tables if one.gap]
+    return Frame(
+        {name: Scalar(resolve(name)) for one in tables for name in one.columns},
+        rows_of(*(one.rows for one in tables)),
+        Gap("", computed(wholes), resolve) if wholes else None,
+        counted=tuple(node for one in tables for node in one.counted),
+    )
+
+
+def _combine(call: Call) -> Value:
+    if not isinstance(call.argument(0), Items):
+        raise InputError("its tables are listed only when it runs")
+    return combined([call.as_frame(one) for one in listed(call.argument(0))])
+
+
+def _unpivot(call: Call) -> Value:
+    table, names = call.table(), names_in(call.argument(1))
+    is_kept = call.name.endswith("OtherColumns")
+    values = table.without(names).nodes() if is_kept else table.nodes(names)
+    attribute, value = text_of(call.argument(2)), text_of(call.argument(3))
+    if is_kept and table.gap and has_source(table.gap.whole):
+        message = f"{call.origin.scope}: not all the columns that are unpivoted into {value} are known."
+        call.publication.missing(call.origin.line, message)
+    kept = selected(table, names) if is_kept else table.without(names)
+    made = kept.with_columns({attribute: call.made(attribute, []), value: call.made(value, values)})
+    return made.filtered(call.condition("unpivot", values))
+
+
+def _pivot(call: Call) -> Value:
+    table, attribute, value = call.table(), text_of(call.argument(2)), text_of(call.argument(3))
+    kept = table.without([attribute, value])
+    kept = kept.filtered(call.condition("group-by", kept.nodes()))
+    turned = call.made("", table.nodes([value]), table.nodes([attribute])).node
+    if kept.gap:
+        raise InputError("the columns that it keeps cannot be told from those that it makes. Load the DDL")
+    return replace(kept, gap=Gap("", turned, lambda _: turned), gone=frozenset())
+
+
+def _count(call: Call) -> Value:
+    table = call.table()
+    return Scalar(computed(table.counted, [table.rows]))
+
+
+_FILTERS = "SelectRows FirstN LastN First Last Skip Range RemoveFirstN RemoveLastN RemoveRows AlternateRows"
+_BY_KEYS = "Distinct RemoveRowsWithErrors SelectRowsWithErrors Max Min MaxN MinN"
+ROWS: dict[str, Callable[[Call], Value]] = {
+    **{f"Table.{name}": _filter for name in _FILTERS.split()},
+    **{f"Table.{name}": _by_keys for name in _BY_KEYS.split()},
+    **dict.fromkeys(("Table.ExpandTableColumn", "Table.ExpandRecordColumn"), _expand),
+    **dict.fromkeys(("Table.Unpivot", "Table.UnpivotOtherColumns"), _unpivot),
+    **dict.fromkeys(("Table.RowCount", "Table.IsEmpty"), _count),
+    **dict.fromkeys(("Table.NestedJoin", "Table.AddJoinColumn", "Table.FuzzyNestedJoin"), _nested_join),
+    **dict.fromkeys(("Table.Join", "Table.FuzzyJoin"), _join),
+    "Table.Sort": _sort,
+    "Table.AddRankColumn": _rank,
+    "Table.ExpandListColumn": _expand_list,
+    "Table.AggregateTableColumn": _aggregate,
+    "Table.Group": _group,
+    "Table.Combine": _combine,
+    "Table.Pivot": _pivot,
+}

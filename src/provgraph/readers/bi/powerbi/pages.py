@@ -1,0 +1,71 @@
+"""A report's page, with a column for each field that its visuals show."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from provgraph.model.lineage import COPY
+from provgraph.readers.bi.powerbi.layouts import Page
+from provgraph.readers.bi.powerbi.schema import Schema
+from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, condition, rows_of
+from provgraph.readers.files.json import Object, member, objects_at, text_at
+
+
+class _Use(NamedTuple):
+    table: str
+    name: str
+    form: str  # Column, Measure or Aggregation
+
+    @property
+    def text(self) -> str:
+        return f"'{self.table}'[{self.name}]"
+
+
+def write_page(page: Page, schema: Schema) -> None:
+    publication = schema.publication
+    is_taken = page.report == schema.title and page.name.lower() in schema.tables
+    table = publication.own("report", (page.report, page.name + " (page)" * is_taken), page.report)
+
+    def value(use: _Use, origin: Origin) -> Node:
+        return schema.field(schema.table(use.table, origin), use.name, origin)
+
+    def conditions(role: str, uses: list[_Use], scope: str) -> list[Node]:
+        origin = Origin(role, ", ".join(dict.fromkeys(use.text for use in uses)), 1, scope)
+        return [condition([value(use, origin) for use in uses], origin)] if uses else []
+
+    def filters(listed: list[Object], scope: str) -> list[Node]:
+        """The pane also lists fields on which nothing is chosen."""
+        chosen = (list(_uses(one["filter"], schema, {})) for one in listed if one.get("filter"))
+        return [node for uses in chosen for node in conditions("filter", uses, scope)]
+
+    fields, rows = [], filters(page.filters, page.name)
+    for visual in page.visuals:
+        scope, uses = f"{page.name}, {visual.kind}", list(_uses(visual.query, schema, {}))
+        for use in uses:
+            origin = Origin(EXPRESSION, "an aggregate of " * (use.form == "Aggregation") + use.text, 1, scope, use.name)
+            fields.append((use.name, Node([value(use, origin)], [], origin, "" if use.form == "Aggregation" else COPY)))
+        role = "filter" if "slicer" in visual.kind.lower() else "group-by"
+        rows += conditions(role, [use for use in uses if use.form == "Column"], scope) + filters(visual.filters, scope)
+        named = (value(use, Origin("", "", 1, scope)) for use in _uses(visual.whole, schema, {}))
+        publication.mention(named, 1)
+    publication.write(table, fields, rows_of(*rows))
+
+
+def _uses(item: Any, schema: Schema, aliases: Mapping[str, str], form: str = "Column") -> Iterator[_Use]:
+    """The fields that a part of a query names, by their table or by an alias from its `From`."""
+    if isinstance(item, list):
+        yield from (use for one in item for use in _uses(one, schema, aliases, form))
+    if not isinstance(item, dict):
+        return
+    aliases = {**aliases, **{text_at(one, "Name"): text_at(one, "Entity") for one in objects_at(item, "From")}}
+    hierarchy = member(item, "Expression", "Hierarchy")
+    reference = member(hierarchy or item, "Expression", "SourceRef")
+    table = text_at(reference, "Entity") or aliases.get(text_at(reference, "Source"))
+    name = text_at(item, "Property") or schema.level(
+        table or "", text_at(hierarchy, "Hierarchy"), text_at(item, "Level")
+    )
+    if table and name:
+        yield _Use(table, name, form)
+        return
+    for key, one in item.items():
+        if key != "OrderBy":
+            yield from _uses(one, schema, aliases, key if key in ("Measure", "Aggregation") else form)

@@ -1,0 +1,209 @@
+"""Traces each table of a semantic model: its partitions, columns, measures, relationships and roles."""
+
+import re
+from collections.abc import Iterator
+
+from provgraph.model.connections import Connection
+from provgraph.model.errors import InputError
+from provgraph.readers.bi.powerbi.dax.evaluator import Formula
+from provgraph.readers.bi.powerbi.dax.grids import Grid, grid_of
+from provgraph.readers.bi.powerbi.layouts import pages_of
+from provgraph.readers.bi.powerbi.m.evaluator import Evaluator, Query
+from provgraph.readers.bi.powerbi.m.rows import combined
+from provgraph.readers.bi.powerbi.m.values import (
+    Document,
+    Frame,
+    Navigation,
+    Scalar,
+    Value,
+    frame_of_rows,
+    node_of,
+    unknown_frame,
+)
+from provgraph.readers.bi.powerbi.pages import write_page
+from provgraph.readers.bi.powerbi.schema import Schema, fields_of, origin_of
+from provgraph.readers.bi.publication import Publication, reached
+from provgraph.readers.etl.connection_strings import described
+from provgraph.readers.etl.embedded_sql import Sql
+from provgraph.readers.etl.fields import Gap, Node, Origin, blurred, computed, rows_of
+from provgraph.readers.files.json import Object, object_at, objects_at, text_at
+
+_QUALIFIED = re.compile(r"(?:'?(.*?)'?)\[(.*)\]", re.DOTALL)
+_SIDE_FORMULAS = (
+    *(("kpi", f"{part}Expression") for part in ("target", "status", "trend")),
+    ("formatStringDefinition", "expression"),
+    ("detailRowsDefinition", "expression"),
+)
+
+
+class Model:
+    def __init__(self, model: Object, title: str, publication: Publication) -> None:
+        self.model = model
+        self.publication = publication
+        self.schema = Schema(model, title, publication)
+        self.sources = {text_at(one, "name"): _source(one) for one in objects_at(model, "dataSources")}
+        queries = {text_at(one, "name"): _query(one, text_at(one, "name")) for one in objects_at(model, "expressions")}
+        for table in self.schema.definitions.values():  # in Power BI, one table's query may name another's
+            sources = [one for one in _partitions(table) if _kind(one) == "m"]
+            queries |= {text_at(table, "name"): _query(one, text_at(table, "name")) for one in sources[:1]}
+        self.queries = queries
+        self.evaluator = Evaluator(publication, queries, self.sources)
+
+    def trace(self) -> None:
+        for key, definition in self.schema.definitions.items():
+            name = text_at(definition, "name")
+            with self.publication.mapping("model table", name, origin_of(definition, name).line):
+                self._table(key, name, definition)
+        has_pages = False
+        try:
+            for page in pages_of(self.publication.source, self.schema.title):
+                has_pages = True
+                with self.publication.mapping("Power BI page", page.name, 1):
+                    write_page(page, self.schema)
+        except InputError as error:
+            self.publication.partial(1, f"its report is not traced: {error}")
+        if not has_pages:  # its tables are the last that is known of what people see
+            for table in self.schema.tables.values():
+                table.type = "report"
+
+    def _table(self, key: str, name: str, definition: Object) -> None:
+        table, publication = self.schema.tables[key], self.publication
+        publication.describe(table.name, text_at(definition, "description"))
+        frames = [self._partition(name, one) for one in _partitions(definition)]
+        frame = frames[0] if len(frames) == 1 else combined(frames)
+        items = objects_at(definition, "calculationGroup", "calculationItems")
+        fields = []
+        for one in (*fields_of(definition), *objects_at(definition, "measures"), *items):
+            origin = origin_of(one, name, text=text_at(one, "expression"), name=text_at(one, "name"))
+            if not origin.name:
+                continue
+            is_column = origin.name in self.schema.columns(key)
+            if is_column and not origin.text:
+                value = self._stored(frame, origin._replace(text=text_at(one, "sourceColumn") or origin.name))
+            else:
+                value = Formula(self.schema, name, origin, in_row=is_column).node()
+            fields.append((origin.name, value))
+            publication.describe(table.column(origin.name), text_at(one, "description"))
+            self._mention(name, one, origin)
+        if items:
+            publication.notes[f"{name} is a calculation group. What its items do to other measures is not traced."] = (
+                None
+            )
+        publication.write(table, fields, rows_of(frame.rows, *self._joins(key), *self._roles(name)))
+
+    def _stored(self, frame: Frame, origin: Origin) -> Node:
+        """A database may give a column in another case than the model has it."""
+        spelled = next((one for one in frame.columns if one.lower() == origin.text.lower()), origin.text)
+        found = frame.find(origin.text if origin.text in frame.columns else spelled)
+        if found is None:
+            self.publication.missing(origin.line, f'{origin.scope}: its query gives no column "{origin.text}".')
+        return Node([blurred(frame.nodes()) if found is None else node_of(found)], origin=origin)
+
+    def _partition(self, table: str, source: Object) -> Frame:
+        origin, kind = origin_of(source, table), _kind(source)
+        try:
+            if kind == "m":
+                query = _query(source, table)
+                value = self.evaluator.named(table) if self.queries[table] == query else self.evaluator.value(query)
+                return self.evaluator.frame(value or Frame(), origin.line)
+            if kind == "calculated":
+                return self._calculated(table, origin._replace(text=text_at(source, "expression")))
+            if kind == "query":
+                place = self.sources.get(text_at(source, "dataSource"))
+                connection = (
+                    place.connection if isinstance(place, Navigation) else Connection(text_at(source, "dataSource"))
+                )
+                sql = Sql(text_at(source, "query"), origin.line, origin.scope)
+                return frame_of_rows(self.publication.database(connection).query(sql))
+            if kind == "entity":
+                return self._entity(source, origin)
+            if kind != "calculationgroup":
+                raise InputError(f'partitions of type "{kind}" are not known')
+        except InputError as error:
+            self.publication.partial(
+                origin.line, f"{origin.scope}: {str(error).rstrip('.')}, so its source is not traced."
+            )
+        except RecursionError:
+            self.publication.partial(origin.line, f"{origin.scope}: its query is nested too deeply, or repeats itself.")
+        return unknown_frame([])
+
+    def _entity(self, source: Object, origin: Origin) -> Frame:
+        """A table that is read in place, as with Direct Lake."""
+        holder = self.evaluator.named(text_at(source, "expressionSource") or text_at(source, "dataSource"))
+        if isinstance(holder, Navigation):
+            parts = filter(None, (text_at(source, "schemaName"), text_at(source, "entityName")))
+            holder = holder._replace(parts=(*holder.parts, *parts))
+        return self.evaluator.frame(holder or Scalar(Node()), origin.line)
+
+    def _calculated(self, table: str, origin: Origin) -> Frame:
+        """Its columns name theirs as `[Amount]` or `Sales[Amount]`."""
+        formula = Formula(self.schema, table, origin)
+        grid = grid_of(formula.value)
+        whole = blurred((cell.node for cell in grid.cells), formula.origin)
+
+        def resolve(written: str) -> Node:
+            owner, name = found.groups() if (found := _QUALIFIED.fullmatch(written)) else ("", written)
+            if cell := grid.find(name, owner or None) or grid.find(name):
+                return Node([cell.node], origin=formula.origin._replace(name=name))
+            if isinstance(formula.value, Grid):
+                self.publication.missing(origin.line, f'{origin.scope}: its expression gives no column "{written}".')
+            return whole
+
+        return Frame(rows=formula.condition("filter") if grid.rows else Node(), gap=Gap(table, whole, resolve))
+
+    def _joins(self, key: str) -> Iterator[Node]:
+        """A filter on a table passes to the many side of its relationships."""
+        for one in self.schema.relationships:
+            if key == one.many[0].lower() or (one.filters_both and key == one.one[0].lower()):
+                join = self.schema.join(one, "join")
+                self.publication.mention(join.control, one.origin.line)
+                yield from [join] * one.is_active
+
+    def _roles(self, table: str) -> Iterator[Node]:
+        for role in objects_at(self.model, "roles"):
+            for one in objects_at(role, "tablePermissions"):
+                if text_at(one, "name").lower() == table.lower() and (text := text_at(one, "filterExpression")):
+                    origin = origin_of(one, f"role {text_at(role, 'name')}", text=text)
+                    yield Formula(self.schema, table, origin, in_row=True).condition("filter")
+
+    def _mention(self, table: str, item: Object, origin: Origin) -> None:
+        """What a field is sorted or formatted by is not in its value, but the model would break without it."""
+        texts = [text for path in _SIDE_FORMULAS if (text := text_at(item, *path))]
+        nodes = [Formula(self.schema, table, origin._replace(text=text)).node() for text in texts]
+        if order := text_at(item, "sortByColumn"):
+            nodes.append(self.schema.field(self.schema.table(table, origin), order, origin))
+        self.publication.mention(reached(computed(nodes)), origin.line)
+
+
+def _partitions(table: Object) -> list[Object]:
+    """The sources of its partitions. Those that a refresh policy makes share the policy's query."""
+    sources = [{**one, **object_at(one, "source")} for one in objects_at(table, "partitions")]
+    policy = object_at(table, "refreshPolicy")
+    own = [one for one in sources if _kind(one) != "policyrange"]
+    if text_at(policy, "sourceExpression") and (len(own) < len(sources) or not own):
+        own.append({**policy, "type": "m", "expression": policy["sourceExpression"]})
+    return own
+
+
+def _kind(source: Object) -> str:
+    return text_at(source, "type").lower() or "query"
+
+
+def _query(item: Object, scope: str) -> Query:
+    origin = origin_of(item, scope)
+    return Query(text_at(item, "expression"), origin.line, origin.scope, isinstance(item.get("expression"), list))
+
+
+def _source(item: Object) -> Value:
+    """A data source's name often holds an address, which may be out of date."""
+    name, details = text_at(item, "name"), object_at(item, "connectionDetails")
+    if not details:
+        return Navigation(described(text_at(item, "connectionString"), name))
+    if path := text_at(details, "address", "path") or text_at(details, "address", "url"):
+        return Document(path)
+    protocol = text_at(details, "protocol")
+    server, database = (text_at(details, "address", part) for part in ("server", "database"))
+    options = object_at(details, "address", "options")
+    known = described(";".join(f"{key}={text_at(options, key)}" for key in options), "" if server else name)
+    kind = "tsql" if protocol == "tds" else known.kind or protocol
+    return Navigation(known._replace(kind=kind, server=server or known.server, database=database or known.database))

@@ -1,0 +1,152 @@
+"""Worksheets and dashboards, as reports."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from provgraph.model.lineage import COPY
+from provgraph.model.names import Name
+from provgraph.readers.bi.publication import Publication, field
+from provgraph.readers.bi.tableau.formulas import REFERENCE, parts_of
+from provgraph.readers.bi.tableau.sources import PARAMETERS, DataSource, member_of, plain_text
+from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, condition, leaf, rows_of
+from provgraph.readers.etl.findings import Table
+from provgraph.readers.etl.resolver import Write
+from provgraph.readers.prov.safe_xml import Element, line_of
+
+_MEASURE_NAMES, _MEASURE_VALUES = ":Measure Names", "Multiple Values"
+_UNCHANGED = ("None", "User")
+_AGGREGATE = re.compile(r"Sum|Avg|Count|CountD|Min|Max|Median|Stdev|StdevP|Var|VarP|Attribute|User|Collect|Percentile")
+_NAMED_ONLY = ("sort", "computed-sort", "manual-sort", "natural-sort", "alphabetic-sort", "shelf-sort-v2")
+
+
+class Sheet:
+    def __init__(self, publication: Publication, element: Element, sources: dict[str, DataSource]) -> None:
+        self.publication = publication
+        self.element = element
+        self.sources = sources
+        self.name = element.get("name", "")
+
+    def write(self, table: Table) -> None:
+        placed: defaultdict[tuple[str, str], dict[str, Element]] = defaultdict(dict)
+        for shelf, element, text in self._placements():
+            for parts in self._references(text):
+                for one in self._measures() if parts[-1] == _MEASURE_VALUES else [parts]:
+                    placed[one[0], one[-1]].setdefault(shelf, element)
+        fields: list[tuple[Name, Node]] = []
+        groups = []
+        for (owner, name), shelves in placed.items():
+            if found := self._shown(self.sources[owner], name, shelves):
+                fields.append((field(table, found[0]), found[1]))
+                groups += [found[1]] if self._groups(self.sources[owner], name, shelves) else []
+        rows = [*(one.table.rows() for one in self._used()), *self._filters(), *self._blends()]
+        if groups:
+            text = ", ".join(one.origin.text for one in groups if one.origin)
+            origin = Origin("group-by", text, line_of(self.element), self.name)
+            rows.append(condition((value for one in groups for value in one.data), origin))
+        self.publication.writes.append(Write(table.name, fields, rows_of(*rows)))
+        self.publication.describe(table.name, plain_text(self.element.find("layout-options/caption")))
+        for element in self.element.iter(*_NAMED_ONLY):
+            named = (self.sources[one[0]].value(one) for one in self._references(" ".join(map(str, element.values()))))
+            self.publication.mention(filter(None, named), line_of(element))
+
+    def _used(self) -> list[DataSource]:
+        names = [one.get("name", "") for one in self.element.iterfind("table/view/datasources/datasource")]
+        return [self.sources[name] for name in names if name in self.sources and name != PARAMETERS]
+
+    def _placements(self) -> Iterator[tuple[str, Element, str]]:
+        for shelf, path in (("rows", "table/rows"), ("columns", "table/cols"), ("pages", "table/pages/column")):
+            yield from ((shelf, one, one.text or "") for one in self.element.iterfind(path))
+        for one in self.element.iterfind("table/panes/pane/encodings/*"):
+            yield "detail" if one.tag == "lod" else str(one.tag), one, one.get("column", "")
+        for one in self.element.iter("reference-line"):
+            yield "reference line", one, one.get("value-column", "")
+        for one in self.element.iter("customized-tooltip", "customized-label", "title"):
+            yield str(one.tag).removeprefix("customized-"), one, plain_text(one)
+
+    def _references(self, text: str) -> list[list[str]]:
+        found = (parts_of(one) for one in REFERENCE.findall(text))
+        return [parts for parts in found if len(parts) > 1 and parts[0] in self.sources and parts[0] != PARAMETERS]
+
+    def _measures(self) -> list[list[str]]:
+        """Those that Measure Values stands for: the members of its filter, or else all that the sheet uses."""
+        chosen: list[list[str]] = []
+        excluded: list[list[str]] = []
+        for element in self.element.iterfind("table/view/filter"):
+            if parts_of(element.get("column", ""))[-1] == _MEASURE_NAMES:
+                members = self._references(" ".join(map(member_of, element.iter("groupfilter"))))
+                is_exclusion = element.find("groupfilter[@function='except']") is not None
+                (excluded if is_exclusion else chosen).extend(members)
+        used = (
+            f"[{holder.get('datasource')}].{one.get('name')}"
+            for holder in self.element.iter("datasource-dependencies")
+            for one in holder.iterfind("column-instance[@type='quantitative']")
+        )
+        return chosen or [parts for parts in self._references(" ".join(used)) if parts not in excluded]
+
+    def _shown(self, source: DataSource, name: str, shelves: dict[str, Element]) -> tuple[str, Node] | None:
+        if name.startswith(":") or "(generated)" in name:
+            return None
+        element, instance = next(iter(shelves.values())), source.instances.get(name)
+        counted = re.fullmatch(r"(?:cnt:)?(.+?)(?:_[0-9A-F]{32})?:qk", name) if self._counts(source, name) else None
+        caption = f"{counted[1]} (Count)" if counted else source.caption([name]) or name
+        value = leaf(source.table.name) if counted else source.known([name], source.value, element, self.name)
+        derivation = _derivation(source, name)
+        text = f"[{caption}]" if derivation in _UNCHANGED else f"{derivation.upper()}([{caption}])"
+        ordering = source.ordering(instance, source.value) if instance is not None else []
+        is_copy = derivation in _UNCHANGED and (instance is None or not len(instance))
+        origin = Origin(EXPRESSION, text, line_of(element), f"{self.name}, on {' and '.join(shelves)}", caption)
+        return caption, Node([value], ordering, origin, COPY if is_copy else "")
+
+    def _counts(self, source: DataSource, name: str) -> bool:
+        """Whether it is the count of a table's rows."""
+        return name.startswith("cnt:") and source.field_of(name) is None
+
+    def _groups(self, source: DataSource, name: str, shelves: dict[str, Element]) -> bool:
+        """Dimensions are the GROUP BY of a sheet's query."""
+        is_aggregated = self.element.find("table/view/aggregation[@value='false']") is None
+        is_placed = bool(shelves.keys() - {"tooltip", "label", "title", "reference line"})
+        return is_aggregated and is_placed and not _AGGREGATE.match(_derivation(source, name))
+
+    def _filters(self) -> Iterator[Node]:
+        """A filter that several sheets share is kept by the workbook, and each of them lists it as a slice."""
+        slices = {one.text for one in self.element.iterfind("table/view/slices/column")}
+        shared = self.element.getroottree().getroot().iterfind("shared-views/shared-view/filter")
+        for element in (*self.element.iterfind("table/view/filter"), *(f for f in shared if f.get("column") in slices)):
+            for parts in self._references(element.get("column", "")):
+                if parts[-1] != _MEASURE_NAMES:
+                    yield self.sources[parts[0]].filter(element, self.sources[parts[0]].value, self.name)
+
+    def _blends(self) -> Iterator[Node]:
+        """The linking fields of a blend, where the sheet uses both of them."""
+        used = {
+            (holder.get("datasource"), parts_of(one.get("name", ""))[-1])
+            for holder in self.element.iter("datasource-dependencies")
+            for one in holder.iterfind("column")
+        }
+        path = "datasource-relationships/datasource-relationship/column-mapping/map"
+        for link in self.element.getroottree().getroot().iterfind(path):
+            ends = [(self.sources[one[0]], one) for one in self._references(f"{link.get('key')} {link.get('value')}")]
+            if len(ends) == 2 and all((one[0], source.field_of(one[-1])) in used for source, one in ends):
+                text = " = ".join(f"[{source.label}].[{source.caption(one)}]" for source, one in ends)
+                values = filter(None, (source.value(one) for source, one in ends))
+                yield condition(values, Origin("join", text, line_of(link), f"{self.name}, blend"))
+
+
+def _derivation(source: DataSource, name: str) -> str:
+    if name in source.instances:
+        return source.instances[name].get("derivation", "None")
+    prefix = "none" if name in source.columns or name in source.sets else name.partition(":")[0]
+    return {"usr": "User", "cnt": "Count", "ctd": "CountD", "attr": "Attribute"}.get(prefix, prefix.title())
+
+
+def write_dashboard(publication: Publication, element: Element, table: Table, shown: dict[str, Table]) -> None:
+    """It has the fields of the sheets on it. A story is a dashboard of sheets and dashboards."""
+    names = [one.get("name") or one.get("captured-sheet", "") for one in element.iter("zone", "story-point")]
+    parts = [shown[name] for name in dict.fromkeys(names) if name in shown and shown[name] is not table]
+    fields = []
+    for part in parts:
+        for key in part.columns:
+            origin = Origin(EXPRESSION, f"[{key}]", line_of(element), part.parts[-1], key)
+            fields.append((field(table, key), Node([leaf(part.name.child(key))], origin=origin)))
+    publication.writes.append(Write(table.name, fields, rows_of(*(part.rows() for part in parts))))

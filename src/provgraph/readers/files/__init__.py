@@ -1,0 +1,1 @@
+"""File formats that several readers share: text, archives, companion files, XML, JSON, TOML, YAML and spreadsheets."""

@@ -1,0 +1,193 @@
+"""The files near the one being read, for formats that spread one thing over several files."""
+
+import os
+import posixpath
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from provgraph.model.errors import InputError
+from provgraph.model.lineage import Companions
+
+MAX_BYTES = 256 * 2**20  # of all that one pattern finds
+_MAX_DEPTH = 20
+_WILDCARDS = frozenset("*?[")
+
+Answers = dict[str, dict[str, bytes]]  # by pattern, then by path
+
+
+class Tree(ABC):
+    """Paths are normalised, with slashes."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[str, dict[str, list[str]]] = {}
+
+    @abstractmethod
+    def listing(self, folder: str) -> Mapping[str, bool]:
+        """Each name in a folder, and whether it is a folder."""
+
+    @abstractmethod
+    def content(self, path: str) -> bytes: ...
+
+    def spellings(self, folder: str) -> Mapping[str, list[str]]:
+        """The names in a folder, by their folded case."""
+        if folder not in self._spellings:
+            found = self._spellings[folder] = {}
+            for name in self.listing(folder):
+                found.setdefault(name.casefold(), []).append(name)
+        return self._spellings[folder]
+
+
+class DiskTree(Tree):
+    """What lies below one folder, links that lead out of it left out. Each thing is read once."""
+
+    def __init__(self, reach: Path) -> None:
+        super().__init__()
+        self._reach = Path(os.path.realpath(reach))
+        self._listings: dict[str, dict[str, bool]] = {}
+        self._contents: dict[str, bytes] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _tree_of_process, (self._reach,)
+
+    def listing(self, folder: str) -> Mapping[str, bool]:
+        if folder not in self._listings:
+            try:
+                with os.scandir(folder) as entries:
+                    found = {one.name: one.is_dir() for one in entries if self._is_plain(one)}
+            except OSError:
+                found = {}
+            self._listings[folder] = found if self._holds(folder) else {}
+        return self._listings[folder]
+
+    def _is_plain(self, entry: os.DirEntry[str]) -> bool:
+        if entry.is_symlink():
+            return self._holds(entry.path) and (Path(entry).is_file() or Path(entry).is_dir())
+        return entry.is_file() or entry.is_dir()
+
+    def _holds(self, path: str) -> bool:
+        return Path(os.path.realpath(path)).is_relative_to(self._reach)
+
+    def content(self, path: str) -> bytes:
+        if path not in self._contents:
+            try:
+                size = Path(path).stat().st_size
+                if size > MAX_BYTES:
+                    raise InputError(f"{path}, which it needs, is larger than the limit of {MAX_BYTES >> 20} MiB.")
+                self._contents[path] = Path(path).read_bytes()
+            except OSError as error:
+                raise InputError(f"{path}, which it needs, cannot be read: {error.strerror}.") from None
+        return self._contents[path]
+
+
+@cache
+def _tree_of_process(reach: Path) -> DiskTree:
+    """A worker lives for one load, and need not list the same folders again for each file."""
+    return DiskTree(reach)
+
+
+class MemoryTree(Tree):
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        super().__init__()
+        self._files = {posixpath.normpath(name): content for name, content in files.items()}
+        self._listings: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+        for path in self._files:
+            is_folder = False
+            while (name := posixpath.basename(path)) not in ("", ".", ".."):
+                path = posixpath.dirname(path)
+                self._listings[path or "."][name] = is_folder
+                is_folder = True
+
+    def listing(self, folder: str) -> Mapping[str, bool]:
+        return self._listings.get(folder, {})
+
+    def content(self, path: str) -> bytes:
+        return self._files[path]
+
+
+class Nearby:
+    """Called with a glob from a file's folder, in any case, it gives the files that match by their paths from there.
+
+    >>> Nearby.among("a/p.dtsx", {"a/DW.conmgr": b"x", "b/c.conmgr": b"y"})("*.CONMGR")
+    {'DW.conmgr': b'x'}
+    """
+
+    portable = True  # whether it is cheap to send to a worker
+
+    def __init__(self, answers: Answers | None = None) -> None:
+        self._answers = answers or {}
+
+    def __call__(self, pattern: str) -> dict[str, bytes]:
+        return dict(self._answers.get(pattern, {}))
+
+    @staticmethod
+    def among(path: str, files: Mapping[str, bytes]) -> "Nearby":
+        return InTree(MemoryTree(files), posixpath.normpath(path), ".")
+
+
+class InTree(Nearby):
+    """`**` descends only inside the `loaded` folder."""
+
+    def __init__(self, tree: Tree, path: str, loaded: str) -> None:
+        self._tree, self._path, self._loaded = tree, path, loaded
+        self.portable = not isinstance(tree, MemoryTree)
+
+    def __call__(self, pattern: str) -> dict[str, bytes]:
+        folder = posixpath.dirname(self._path) or "."
+        parts = pattern.replace("\\", "/").casefold().split("/")
+        found, size = {}, 0
+        for path in sorted(set(self._matches(folder, parts, 0)) - {self._path}) if parts[0] else ():
+            name = posixpath.relpath(path, folder).encode("utf-8", "backslashreplace").decode()
+            found[name] = self._tree.content(path)
+            if (size := size + len(found[name])) > MAX_BYTES:
+                raise InputError(f"the files {pattern} beside it are larger than the limit of {MAX_BYTES >> 20} MiB.")
+        return found
+
+    def _matches(self, folder: str, parts: list[str], depth: int) -> Iterator[str]:
+        part, *rest = parts
+        if part in ("", ".", ".."):
+            yield from self._matches(_joined(folder, part), rest, depth) if rest else ()
+            return
+        if part == "**":
+            yield from self._matches(folder, rest or ["*"], depth)
+            if depth > _MAX_DEPTH or posixpath.relpath(folder, self._loaded).split("/")[0] == "..":
+                return
+        listing = self._tree.listing(folder)
+        if _WILDCARDS.isdisjoint(part):
+            names = self._tree.spellings(folder).get(part, [])
+        else:
+            names = [name for name in listing if fnmatchcase(name.casefold(), part)]
+        for name, is_folder in ((name, listing[name]) for name in names if not name.startswith(".")):
+            if is_folder and (rest or part == "**"):
+                yield from self._matches(_joined(folder, name), parts if part == "**" else rest, depth + 1)
+            elif not is_folder and not rest:
+                yield _joined(folder, name)
+
+
+class Noting(Nearby):
+    """Remembers what was found, so that a later change is noticed."""
+
+    def __init__(self, nearby: Nearby) -> None:
+        self._nearby = nearby
+        self.answers: Answers = {}
+
+    def __call__(self, pattern: str) -> dict[str, bytes]:
+        if pattern not in self.answers:
+            self.answers[pattern] = self._nearby(pattern)
+        return dict(self.answers[pattern])
+
+
+def _joined(folder: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, name))
+
+
+def digests(answers: Answers) -> Companions:
+    return tuple(
+        (pattern, tuple((path, sha256(content).hexdigest()) for path, content in files.items()))
+        for pattern, files in sorted(answers.items())
+    )

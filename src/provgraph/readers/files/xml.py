@@ -1,0 +1,68 @@
+"""XML as ETL and report tools save it: any encoding, a DOCTYPE that is never loaded, and names without namespaces."""
+
+import re
+from typing import TYPE_CHECKING
+
+from provgraph.model.errors import InputError
+from provgraph.readers.files.text import decode
+
+if TYPE_CHECKING:
+    from provgraph.readers.prov.safe_xml import Element
+
+_HEAD = 8192
+_PROLOGUE = r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+"
+_ROOT = re.compile(rf"{_PROLOGUE}(?:<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>{_PROLOGUE})?<(?:[\w.-]+:)?([\w.-]+)", re.DOTALL)
+_DOCTYPE = re.compile(rf"({_PROLOGUE})(<!DOCTYPE[^>\[]*>)", re.DOTALL)
+_FORBIDDEN = re.compile(
+    r"[\x01-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2[0-9]|3[01]));", re.IGNORECASE
+)
+_VALUE_OR_CDATA = re.compile(
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<[^<>\"']*+(?:(?:\"[^\"]*+\"|'[^']*+')[^<>\"']*+)++>", re.DOTALL
+)
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+
+
+def head_of(content: bytes) -> str:
+    """The start of a file, well enough to tell its format, whatever its encoding."""
+    return content[:_HEAD].replace(b"\0", b"").decode("latin-1").lstrip("\xef\xbb\xbf\xfe\xff\x84\x31\x95\x33")
+
+
+def root_name(content: bytes) -> str:
+    """
+    >>> root_name(b'<?xml version="1.0"?><!DOCTYPE a SYSTEM "a.dtd"><DTS:Executable>')
+    'Executable'
+    """
+    found = _ROOT.match(head_of(content))
+    return found[1] if found else ""
+
+
+def parse(content: bytes, encoding: str | None = None) -> "Element":
+    """Tags and attributes lose their namespaces. A line break in an attribute stays one, as `--` comments need."""
+    from provgraph.readers.prov import safe_xml  # a load of SQL alone need not wait for lxml
+
+    text = decode(content, encoding)
+    if found := _DOCTYPE.match(text):
+        text = found[1] + "\n" * found[2].count("\n") + text[found.end() :]
+    try:
+        root = safe_xml.parse(_VALUE_OR_CDATA.sub(_keeping_breaks, _FORBIDDEN.sub(" ", text)))
+    except InputError as error:
+        raise InputError(str(error), error.line) from None  # a fragment could hold a password
+    if "xmlns" in text:
+        for element in root.iter("{*}*"):
+            element.tag = str(element.tag).rpartition("}")[2]
+            for name, value in [(str(name), value) for name, value in element.items() if name[0] == "{"]:
+                del element.attrib[name]
+                element.set(name.rpartition("}")[2], value)
+    return root
+
+
+def _keeping_breaks(match: re.Match[str]) -> str:
+    tag = match.group()
+    if "\n" not in tag or tag[1] in "!?":
+        return tag
+    return _QUOTED.sub(lambda value: value[0].replace("\n", "&#10;") + "\n" * value[0].count("\n"), tag)
+
+
+def line_of(element: "Element") -> int:
+    line: object = element.sourceline
+    return line if isinstance(line, int) else 1

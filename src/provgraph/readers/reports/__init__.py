@@ -1,3 +1,0 @@
-"""Reporting tools. Their readers build the graph of steps and fields that the ETL readers do."""
-
-READERS = {name: f"provgraph.readers.reports.{name}.reader" for name in ("tableau", "ssrs", "powerbi")}

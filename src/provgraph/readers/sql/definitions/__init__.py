@@ -1,1 +1,0 @@
-"""CREATE and ALTER of tables, views and synonyms."""

@@ -1,0 +1,151 @@
+"""The reader of SQL files: preprocessing, the SQL reader, and the way back to the original file's lines."""
+
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+from provgraph.model.errors import InputError, UsageError
+from provgraph.model.lineage import Problem, Reading, Rule, Settings, StatementReport
+from provgraph.model.schemas import Catalog
+from provgraph.model.secrets import masked_text, may_hold_secrets
+from provgraph.readers.files.text import decode
+from provgraph.readers.projects.jinja.branches import union_of
+from provgraph.readers.projects.jinja.macro_calls import filled
+from provgraph.readers.projects.jinja.scripts import script_renderings
+from provgraph.readers.projects.scripts.schemas import is_schema_file
+from provgraph.readers.redaction import variables_in
+from provgraph.readers.registry import Source
+from provgraph.readers.sql import reader as sql
+from provgraph.readers.sql.dialects import rules_for
+from provgraph.readers.sql.parse.detect_dialect import detect_dialect
+from provgraph.readers.sql.preprocess.lines import Text, starting_at
+from provgraph.readers.sql.preprocess.passwords import masked_sql, without_bare_keys
+from provgraph.readers.sql.preprocess.pipeline import Draft
+from provgraph.readers.sql.preprocess.restoring import restored
+from provgraph.readers.sql.preprocess.rules import claims, rules_for_file
+
+EDITION = f"{sql.EDITION}+preprocessing-4"
+_FRAGMENT_LENGTH = 200
+_SNIFFED_BYTES = 2**18
+
+
+def check(settings: Settings) -> None:
+    sql.check(settings)
+    for number, rule in enumerate(settings.rules, 1):
+        if rule.type == "javascript":
+            from provgraph.readers.sql.preprocess import javascript
+
+            try:
+                javascript.check(rule)
+            except InputError as error:
+                raise UsageError(f"Rule {number}: {error}") from None
+
+
+def recognises(source: Source) -> bool:
+    claimed = any(claims(rule, source.job) for rule in source.settings.rules)
+    if claimed and source.content.strip():
+        return True
+    if len(source.content) > _SNIFFED_BYTES:  # a large file of data is not decoded whole
+        cut = source.content.rfind(b"\n", _SNIFFED_BYTES // 2, _SNIFFED_BYTES)
+        source = replace(source, content=source.content[: cut + cut % 2 if cut > 0 else _SNIFFED_BYTES])
+    return sql.recognises(source)
+
+
+def companion(source: Source) -> str | None:
+    beside = is_schema_file(source.job) and b"name" in source.content
+    return "It is read as the schema of the query beside it." if beside else None
+
+
+def survey(source: Source) -> tuple[Set[str], Set[str]]:
+    return sql.survey(source)
+
+
+def read(source: Source, catalog: Catalog) -> Reading:
+    text = decode(source.content, source.settings.encoding)
+    rules = rules_for_file(source.settings.rules, source.job)
+    reading = _read(text, source, catalog, [rule for rule in rules if not rule.option("on_failure")])
+    if reading.status not in ("success", "missing-metadata") and any(rule.option("on_failure") for rule in rules):
+        second = _read(text, source, catalog, rules)
+        if not second.usable:  # what could be read without the model still counts
+            second = replace(reading, problems=reading.problems + second.problems, rewrites=second.rewrites)
+        reading = second
+    return masked(reading)
+
+
+def masked(reading: Reading) -> Reading:
+    """With its problems in order, short, and free of passwords."""
+    problems = (
+        replace(one, message=masked_text(one.message), fragment=masked_text(one.fragment[:2000])[:_FRAGMENT_LENGTH])
+        for one in sorted(reading.problems, key=lambda problem: problem.line)
+    )
+    return replace(reading, problems=tuple(dict.fromkeys(problems)), notes=tuple(dict.fromkeys(reading.notes)))
+
+
+def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) -> Reading:
+    draft = Draft(source, starting_at(text), source.settings.dialect)
+    try:
+        draft.apply(rules)
+        reading = _read_template(draft, catalog) or read_draft(draft, catalog, changed=bool(rules))
+    except InputError as error:
+        reading = Reading("other-error", problems=(Problem(error.line, str(error), error.fragment.strip()),))
+    else:
+        reading = _vetted(reading) if draft.rewrites else reading
+    status = reading.status
+    if draft.problems and reading.usable:
+        status = "partial" if reading.processes or reading.definitions else "other-error"
+    return replace(
+        reading,
+        status=status,
+        problems=(*draft.problems, *reading.problems),
+        statements=(*reading.statements, *(StatementReport(one.line, "EXECUTE", one.status) for one in draft.problems)),
+        notes=(*draft.notes, *reading.notes),
+        rewrites=tuple(dict.fromkeys(draft.rewrites)),
+    )
+
+
+def _read_template(draft: Draft, catalog: Catalog) -> Reading | None:
+    try:
+        renderings = script_renderings(draft.text.text, draft.source)
+    except InputError as error:
+        line = draft.text.source_line(error.line)
+        if str(error).startswith("syntax error"):
+            return Reading("syntax-error", problems=(Problem(line, str(error), status="syntax-error"),))
+        raise InputError(str(error), line) from None
+    if renderings is None:
+        return None
+    # One dialect for all branches, from their text and the template's, whose comments may tell.
+    dialect = draft.dialect or detect_dialect("\n".join([draft.text.text, renderings.texts[0].text]))
+
+    def read_branch(text: Text) -> Reading:
+        sql = filled(draft.text.then(text), renderings.calls, rules_for(dialect))
+        own = replace(
+            draft, text=sql.text, dialect=draft.dialect if dialect == detect_dialect(sql.text.text) else dialect
+        )
+        return sql.reported(read_draft(own, catalog, changed=True))
+
+    failures = [one._replace(line=draft.text.source_line(one.line)) for one in renderings.failures]
+    return union_of(renderings._replace(failures=failures), read_branch)
+
+
+def read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
+    """A file with no rule, variable or password costs only the search for them."""
+    stand_ins = draft.without_variables()
+    text = stand_ins.text if stand_ins else draft.text.text
+    if may_hold_secrets(text):
+        family = draft.family()
+        text = masked_sql(without_bare_keys(text, family, variables_in(draft.source.settings), draft.notes), family)
+    source = replace(draft.source, settings=replace(draft.source.settings, dialect=draft.dialect))
+    reading = sql.read_text(text, source, catalog)
+    if stand_ins:
+        return restored(stand_ins.reported(reading), draft.text.source_line, stand_ins.restored, bool(draft.rewrites))
+    return restored(reading, draft.text.source_line, str, bool(draft.rewrites)) if changed else reading
+
+
+def _vetted(reading: Reading) -> Reading:
+    """A model's output counts only if all of it parses."""
+    faults = [one for one in reading.problems if one.status != "missing-metadata"]
+    if not faults and (reading.processes or reading.definitions):
+        return replace(reading, notes=(*reading.notes, "It was read from a language model's rewrite."))
+    faults = faults or [Problem(1, "it holds no statement that moves or defines data.")]
+    problems = tuple(replace(one, message=f"the model's output is refused: {one.message}") for one in faults)
+    status = "syntax-error" if any(one.status == "syntax-error" for one in faults) else "other-error"
+    return Reading(status, reading.dialect, problems=problems)

@@ -1,0 +1,45 @@
+"""Tells the select items that aggregate from those that GROUP BY ALL groups by."""
+
+import re
+
+from sqlglot import exp
+
+from provgraph.readers.sql.query.scopes import Scope
+
+# Built-in aggregates that the parser takes for plain functions.
+_UNPARSED = re.compile(
+    r"\w+_?agg|approx_\w+|hll_?(?:accumulate|combine|count)?|product|histogram\w*|entropy|mad|geomean|f(?:sum|avg)"
+    r"|kahan_sum|sumkahan|weighted_avg|wavg|arbitrary|every|mean|std|try_(?:sum|avg)|arg_?m(?:in|ax)_null|kurtosis_pop"
+    r"|reservoir_quantile|percentile(?:_approx)?|collect_(?:list|set)|count_min_sketch|regr_\w+|minhash(?:_combine)?"
+)
+_IN_ORDER = (exp.ArrayAgg, exp.GroupConcat, exp.JSONArrayAgg, exp.First, exp.Last)
+_UNPARSED_IN_ORDER = re.compile(r"jsonb?_agg|xmlagg|collect_list|grouparray|json_group_array|wm_concat")
+
+
+def depends_on_order(item: exp.Expr) -> bool:
+    """Return whether the item holds an aggregate that takes its rows as they come, with no order of its own."""
+    for part in item.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window | exp.WithinGroup)):
+        named = isinstance(part, exp.Anonymous | exp.AnonymousAggFunc) and _UNPARSED_IN_ORDER.fullmatch(
+            part.name.lower()
+        )
+        if (named or isinstance(part, _IN_ORDER)) and not part.find(exp.Order):
+            return True
+    return False
+
+
+def is_aggregated(item: exp.Expr, scope: Scope) -> bool:
+    """Whether the item holds an aggregate or a window, itself or through the alias of an earlier item."""
+    pending, seen = [item], {item.alias.lower()}
+    while pending:
+        for part in pending.pop().walk(prune=lambda part: isinstance(part, exp.Query)):
+            if isinstance(part, exp.AggFunc | exp.Window | exp.Filter | exp.WithinGroup):
+                return True
+            if isinstance(part, exp.Anonymous) and _UNPARSED.fullmatch(part.name.lower()):
+                return True
+            if isinstance(part, exp.Column) and not part.table:
+                key = scope.context.rules.column(part.this).key
+                hidden = any(one.relation.named(key) for one in scope.ranges)
+                if key in scope.aliases and key not in seen and not hidden:
+                    seen.add(key)
+                    pending.append(scope.aliases[key].syntax)
+    return False

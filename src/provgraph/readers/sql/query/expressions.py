@@ -1,0 +1,349 @@
+"""Tells the inputs that land in an expression's value from those that only decide it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import Any
+
+from sqlglot import exp
+
+from provgraph.readers.flow.nodes import Field, Node, Origin, Relation, blurred, computed, struct
+from provgraph.readers.sql import datatypes
+from provgraph.readers.sql.query import (
+    combinators,
+    macros,
+    masking,
+    methods,
+    nested,
+    stars,
+    structs,
+    table_functions,
+    time_units,
+)
+from provgraph.readers.sql.query import select as queries
+from provgraph.readers.sql.query.scopes import Scope
+
+_Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
+_CONSTANT = {bool, exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier}
+_MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.Bracket}
+_WRAPPERS = {exp.Paren, exp.Alias}
+_UNCHANGED = {exp.Column, exp.Parameter, exp.Placeholder, exp.Subquery}
+_CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
+_RUNNING = {"csum", "mavg", "msum", "mdiff", "mlinreg"}  # Teradata's, whose later arguments order the rows
+_CHOICES = {exp.If, exp.Case, exp.Coalesce, exp.Nvl2, exp.ArrayConcat}  # whose inputs have one type
+_QUANTIFIERS = (exp.Any, exp.All)
+_INTACT, _COMPUTED, _CONTROL = range(3)  # an input's role: its fields are the value's, it feeds it, or it decides it
+
+
+def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> Node:
+    """The value of an expression. It is walked without recursion, as a long sum or OR is a deep tree."""
+    inputs: tuple[dict[Node, None], ...] = ({}, {}, {})  # by role
+    pending: list[tuple[exp.Expr | Node | None, int]] = [(syntax, _INTACT)]
+    is_choice = False
+    while pending:
+        part, role = pending.pop()
+        kind = type(part)
+        if kind in _CONSTANT or part is None:
+            continue
+        if isinstance(part, exp.Column) and isinstance(part.this, exp.Func):
+            # In an aggregate with IGNORE NULLS, the parser takes `schema.function(x)` for a column.
+            qualifiers = filter(None, map(part.args.get, ("catalog", "db", "table")))
+            pending.append((reduce(_dotted, [one.copy() for one in (*qualifiers, part.this)]), role))
+            continue
+        if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
+            part = scope.resolve(part)
+        elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
+            part = scope.context.outer_value(part, scope) or _absolute_value(part, scope) or part
+        if isinstance(part, Node):
+            inputs[role][part] = None
+            continue
+        rule = _RULES[kind] if kind in _RULES else _rule_for(kind)
+        if role == _INTACT and nested.may_keep_fields(kind):
+            children = rule(part, scope) if rule else [(child, False) for child in part.iter_expressions()]
+            roles = [
+                (child, _CONTROL if decides else _INTACT if nested.keeps_fields(part, child) else _COMPUTED)
+                for child, decides in children
+            ]
+            pending.extend(reversed(roles))
+            is_choice = is_choice or kind in _CHOICES
+        elif rule:
+            role = role or _COMPUTED
+            pending.extend(reversed([(child, _CONTROL if decides else role) for child, decides in rule(part, scope)]))
+        else:
+            pending.extend([(child, role or _COMPUTED) for child in part.iter_expressions(reverse=True)])
+    intact, made_from, control = inputs
+    if is_choice and len(intact) > 1:
+        intact = dict.fromkeys(structs.alike(list(intact), scope.context.rules))
+    if intact and made_from:
+        intact[computed(made_from)] = None
+    node = Node(intact or made_from, control, origin)
+    if not intact:
+        node.path = None
+    while type(syntax) in _WRAPPERS:
+        syntax = syntax.this
+    if type(syntax) not in _UNCHANGED and not nested.only_moves(syntax, node):
+        node.effect = ""
+    return node
+
+
+def _absolute_value(syntax: exp.Expr, scope: Scope) -> Node | None:
+    """PostgreSQL's `@x` is an operator where a table has a column x that may be a number, and else a parameter."""
+    marked = syntax.this if isinstance(syntax, exp.Dot) else syntax
+    if type(marked) is not exp.Parameter or scope.context.rules.family != "postgres":
+        return None
+    names = [marked.this, *([syntax.expression] if syntax is not marked else [])]
+    if not all(isinstance(name, exp.Var | exp.Identifier) for name in names):
+        return None
+    *table, name = (one.copy() if isinstance(one, exp.Identifier) else exp.Identifier(this=one.name) for one in names)
+    column = exp.Column(this=name, table=next(iter(table), None))
+    kind = datatypes.of_column(column, scope)
+    ranges = [one for outer in scope.outwards() for one in outer.ranges]
+    key = scope.context.rules.column(name).key
+    is_known = scope.range_named(table) if table else any(one.relation.named(key) for one in ranges)
+    return computed([scope.resolve(column)]) if is_known and (kind is None or kind.group == datatypes.NUMBER) else None
+
+
+def _dotted(left: exp.Expr, right: exp.Expr) -> exp.Expr:
+    return exp.Dot(this=left, expression=right)
+
+
+def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
+    """One node for each term of an AND, so that an edge shows only the term that it comes from."""
+    nodes = []
+    pending = [syntax] if syntax is not None else []
+    while pending:
+        term = pending.pop()
+        if isinstance(term, _CLAUSES) or (isinstance(term, exp.Paren) and isinstance(term.this, exp.And | exp.Paren)):
+            pending.append(term.this)
+        elif isinstance(term, exp.And):
+            pending += (term.expression, term.this)
+        else:
+            nodes.append(deciding([evaluate(term, scope)], scope.context.origin(role, term, scope.label)))
+    return nodes
+
+
+def deciding(values: Iterable[Node], origin: Origin) -> Node:
+    """A condition: whatever feeds or controls the values is control."""
+    return Node(control=values, origin=origin)
+
+
+def _case(syntax: exp.Case, scope: Scope) -> _Parts:
+    return [
+        (syntax.this, True),
+        *((branch, False) for branch in syntax.args["ifs"]),
+        (syntax.args.get("default"), False),
+    ]
+
+
+def _if(syntax: exp.Expr, scope: Scope) -> _Parts:
+    return [(syntax.this, True), (syntax.args.get("true"), False), (syntax.args.get("false"), False)]
+
+
+def _decode(syntax: exp.DecodeCase, scope: Scope) -> _Parts:
+    parts = syntax.expressions
+    return [(part, index == 0 or (index % 2 == 1 and index + 1 < len(parts))) for index, part in enumerate(parts)]
+
+
+def _value_then_keys(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """FILTER, an aggregate's ORDER BY or LIMIT, MAX_BY: the first argument is the value, and the rest choose it."""
+    return [(part, part is not syntax.this) for part in syntax.iter_expressions()]
+
+
+def _within_group(syntax: exp.WithinGroup, scope: Scope) -> Iterator[tuple[exp.Expr, bool]]:
+    yield syntax.this, False
+    yield syntax.expression, True
+    if isinstance(syntax.this, exp.PercentileCont | exp.PercentileDisc | exp.Mode):  # they return a sorted value
+        yield from ((key, False) for key in syntax.expression.expressions)
+
+
+def _window(syntax: exp.Window, scope: Scope) -> Iterator[tuple[exp.Expr | None, bool]]:
+    yield syntax.this, False
+    rules = scope.context.rules
+    named = (scope.syntax.args.get("windows") if scope.syntax else None) or []
+    windows = {rules.column(window.this).key: window for window in named}
+    window: exp.Expr | None = syntax
+    while window is not None:
+        yield from ((key, True) for key in window.args.get("partition_by") or ())
+        yield window.args.get("order"), True
+        yield window.args.get("spec"), True
+        base = window.args.get("alias")
+        known = isinstance(base, exp.Identifier) and str(window.args.get("over")).upper() != "KEEP"
+        window = windows.pop(rules.column(base).key, None) if base is not None and known else None
+        if base is not None and known and window is None:
+            scope.context.report(syntax, f'the window "{base.name}" is not defined in this query.')
+
+
+def _count(syntax: exp.Count, scope: Scope) -> _Parts:
+    if syntax.this is None or isinstance(syntax.this, exp.Star | exp.Literal):
+        return [(scope.counted(), False)]
+    if (
+        isinstance(syntax.this, exp.Column)
+        and syntax.this.is_star
+        and (one := scope.range_named(syntax.this.parts[:-1]))
+    ):
+        return [(one.relation.counted, False)]
+    return [(part, False) for part in syntax.iter_expressions()]
+
+
+def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
+    relation = queries.query(syntax, scope.inner("subquery"))
+    select = syntax.unnest()
+    whole = len(relation.items) > 1 or str(select.args.get("kind")).upper() == "STRUCT"
+    if whole and isinstance(syntax.parent, exp.Alias | exp.Select) and not _is_serialised(select):
+        several = sum(isinstance(item, Field) for item in relation.items) > 1
+        if several and scope.context.rules.family not in ("clickhouse", "duckdb"):
+            scope.context.report(syntax, "a subquery that stands for one value selects several columns.")
+    values = [struct(relation)] if whole else [item.node for item in relation.items]
+    if (form := select.args.get("for_")) and str(form.args.get("kind")).upper() == "XML":  # text, with no fields
+        values = [computed(values)]
+    return [*((value, False) for value in values), *((node, True) for node in (relation.rows, *relation.order))]
+
+
+def _is_serialised(select: exp.Expr) -> bool:
+    """AS STRUCT, FOR XML and FOR JSON make one value of several columns."""
+    return bool(select.args.get("kind")) or any(part.args.get("for_") for part in select.find_all(exp.Query))
+
+
+def _exists(syntax: exp.Exists, scope: Scope) -> _Parts:
+    if not isinstance(syntax.this, exp.Query):
+        return [(part, False) for part in syntax.iter_expressions()]
+    # Only whether there is a row matters, not what is selected.
+    return [(queries.query(syntax.this, scope.inner("subquery")).rows, True)]
+
+
+def _membership(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """`IN (SELECT ...)`, and a comparison with `ANY` or `ALL` of a subquery, are control on both sides."""
+    other = syntax.args.get("expression")
+    named = syntax.args.get("field")
+    if isinstance(named, exp.Column) and scope.context.rules.family in ("clickhouse", "sqlite"):
+        ranges = [one for outer in scope.outwards() for one in outer.ranges]
+        if named.name not in scope.aliases and not any(one.relation.named(named.name) for one in ranges):
+            table = exp.table_(named.this.copy(), named.table or None)  # `x IN table`
+            return [(syntax.this, True), (exp.select("*").from_(table), True)]
+    asks = bool(syntax.args.get("query")) or (isinstance(other, _QUANTIFIERS) and isinstance(other.this, exp.Query))
+    return [(part, asks) for part in syntax.iter_expressions()]
+
+
+def _star(syntax: exp.Expr, scope: Scope) -> _Parts:
+    return [(struct(Relation(stars.expand(syntax, scope))), False)]
+
+
+def _position(syntax: exp.Expr, scope: Scope) -> _Parts:
+    counts = isinstance(syntax, exp.PositionalColumn) or scope.context.rules.family == "snowflake"
+    if counts and syntax.name.isdigit() and scope.ranges:
+        return [(scope.at_position(int(syntax.name), scope.ranges, syntax), False)]
+    return []
+
+
+def _generator(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """A call such as `explode(x)`, which in a select item makes rows."""
+    if scope.generators is not None and not isinstance(syntax.parent, exp.In):
+        scope.generators.append(syntax)
+    return [(part, False) for part in syntax.iter_expressions()]
+
+
+def _named_argument(syntax: exp.Expr, scope: Scope) -> _Parts:
+    return [(syntax.expression, False)]
+
+
+def _collate(syntax: exp.Collate, scope: Scope) -> _Parts:
+    return [(syntax.this, False)]
+
+
+def _masked(syntax: exp.Expr, scope: Scope) -> _Parts:
+    effect = masking.effect_of(syntax, scope.context)
+    return [(computed((evaluate(part, scope) for part in syntax.iter_expressions()), effect=effect), False)]
+
+
+def _unknown_name(syntax: exp.Expr, scope: Scope) -> _Parts:
+    scope.context.report(syntax, "the name in IDENTIFIER() is not a constant, so the column is not known.")
+    return [(blurred(item.node for item in scope.star), False)]
+
+
+def _json_built(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """The parser takes the type after RETURNING for a column."""
+    if isinstance(syntax, exp.JSONObject) and (built := nested.object_of(syntax.expressions, scope)):
+        return [(built, False)]
+    return [(part, False) for part in syntax.iter_expressions() if part.arg_key != "return_type"]
+
+
+def _rank(syntax: exp.Expr, scope: Scope) -> _Parts:
+    """Teradata's `RANK(x)` ranks by x."""
+    return [(part, scope.context.rules.family == "teradata") for part in syntax.iter_expressions()]
+
+
+def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
+    arguments = syntax.expressions
+    name = syntax.name.lower()
+    if name == macros.FUNCTION:
+        return [(macros.value_of(syntax, scope), False)]
+    if table_functions.returns_rows(name):
+        return _generator(syntax, scope)
+    if masking.effect_of(syntax, scope.context):
+        return _masked(syntax, scope)
+    if name == "multiif":
+        return [(part, index % 2 == 0 and index + 1 < len(arguments)) for index, part in enumerate(arguments)]
+    if name in ("iif", "iff", "nvl2", "choose", "elt") and arguments:  # in a dialect whose parser does not know them
+        return [(part, part is arguments[0]) for part in arguments]
+    if name == "values" and arguments and (incoming := scope.range_named([exp.to_identifier("excluded")])):
+        return [(scope.column_of(incoming, scope.context.rules.column(arguments[0]), syntax), False)]
+    family = scope.context.rules.family
+    if family == "tsql" and name in methods.XML and arguments:
+        arguments = [*arguments, *methods.bound_in(arguments[0], scope)]
+    if family == "clickhouse" and combinators.is_combined(syntax.name):
+        return combinators.arguments(syntax)
+    if family == "teradata" and name in _RUNNING and arguments:
+        return [(computed([evaluate(arguments[0], scope)]), False), *((part, True) for part in arguments[1:])]
+    if family == "sqlite" and name == "raise":
+        arguments = arguments[1:]
+    if family == "hive" and name == "identifier":
+        return _unknown_name(syntax, scope)
+    if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
+        return [(scope.counted(), False)]
+    return nested.result_of(name, time_units.without_unit(name, arguments, scope), scope)
+
+
+_RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
+    exp.Case: _case,
+    exp.If: _if,
+    exp.Nvl2: _if,
+    exp.DecodeCase: _decode,
+    exp.Filter: _value_then_keys,
+    exp.Order: _value_then_keys,
+    exp.Limit: _value_then_keys,
+    exp.HavingMax: _value_then_keys,
+    exp.ArgMax: _value_then_keys,
+    exp.ArgMin: _value_then_keys,
+    **dict.fromkeys((exp.First, exp.Last), _value_then_keys),
+    exp.WithinGroup: _within_group,
+    exp.Window: _window,
+    exp.Count: _count,
+    exp.Exists: _exists,
+    exp.Star: _star,
+    exp.Column: _star,
+    exp.Elt: lambda syntax, scope: [(part, part is syntax.this) for part in syntax.iter_expressions()],
+    exp.Kwarg: _named_argument,
+    exp.PropertyEQ: _named_argument,
+    exp.Collate: _collate,
+    exp.Anonymous: _function,
+    exp.DynamicIdentifier: _unknown_name,
+    exp.Rank: _rank,
+    **dict.fromkeys((exp.JSONObject, exp.JSONObjectAgg, exp.JSONArray, exp.JSONArrayAgg), _json_built),
+    exp.Parameter: _position,
+    exp.PositionalColumn: _position,
+    **dict.fromkeys((exp.CombinedAggFunc, exp.CombinedParameterizedAgg), lambda call, _: combinators.arguments(call)),
+    **dict.fromkeys(masking.PARSED, _masked),
+    exp.Var: time_units.keyword,
+    **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), time_units.date_arithmetic),
+    exp.NextValueFor: lambda syntax, scope: [(syntax.args.get("order"), True)],
+    exp.Columns: lambda syntax, scope: [(item.node, False) for item in stars.matching(syntax, scope)],
+    **dict.fromkeys((exp.Explode, exp.Inline, exp.Stack, exp.Unnest, exp.ExplodingGenerateSeries), _generator),
+    **dict.fromkeys((exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE), _membership),
+    **dict.fromkeys((exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect), _subquery),
+}
+
+
+def _rule_for(kind: type) -> Callable[[Any, Scope], _Parts] | None:
+    if kind not in _RULES:
+        rules = (_RULES.get(base) or nested.RULES.get(base) for base in kind.__mro__)
+        _RULES[kind] = next(filter(None, rules), None)
+    return _RULES[kind]

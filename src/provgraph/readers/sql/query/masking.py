@@ -1,0 +1,64 @@
+"""Tells the functions that hide a value, and those that bring it back. A suggestive name is not enough."""
+
+import re
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.model.lineage import MASKED, UNMASKED
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.script import Context
+
+_DECRYPTIONS = (exp.Decrypt, exp.DecryptRaw)
+PARSED = (
+    *(exp.MD5, exp.MD5Digest, exp.SHA, exp.SHA2, exp.SHA1Digest, exp.SHA2Digest),
+    *(exp.StandardHash, exp.FarmFingerprint, exp.Encrypt, exp.EncryptRaw, *_DECRYPTIONS),
+)
+_HASH = re.compile(
+    r"hash(?:bytes|text|textextended)?|(?:ora|stable|fnv|murmur3?(?:_32)?|mask)_hash|(?:xx|city|sip|farm|murmur)hash\d+(?:_\d+)?"
+    r"|(?:md5|sha(?:1|2|3|224|256|384|512))(?:_(?:hex|binary|number|number_(?:low|upp)er64|\d+))?"
+    r"|hash_(?:md5|sha\d+)|digest|crypt|hmac(?:_(?:md5|sha\d+))?|blake3|halfmd5"
+)
+_CIPHER = re.compile(
+    r"(?:try_?)?(?:(?:aes|des|asymmetric|deterministic|pgp_sym|pgp_pub)_)?(?P<way>en|de)crypt"
+    r"(?:_(?:iv|raw|bytea|bytes|string|mysql)|by(?:key|asymkey|cert|passphrase|keyautocert|keyautoasymkey))?"
+)
+# Where a database, or its extension, keeps them. Under any other schema the name is a user's own.
+_HOME = re.compile(
+    r"(?:\w+\.)?(?:pg_catalog|public|extensions|pgcrypto)|(?:sys\.)?(?:dbms_crypto|dbms_obfuscation_toolkit|standard)"
+    r"|sys|sysibm|sysfun|syslib|td_sysfnlib|(?:system\.)?builtin|system(?:\.main)?|safe|(?:safe\.)?aead|"
+)
+
+
+def effect_of(syntax: exp.Expr, context: "Context", shows: bool = False) -> str:
+    """Return MASKED for a known hash or cipher or a declared function, UNMASKED for a decryption, or else nothing.
+
+    `shows` says that the function is loaded, and that its body may return a value in the clear.
+    """
+    if isinstance(syntax, PARSED):
+        return UNMASKED if isinstance(syntax, _DECRYPTIONS) else MASKED
+    call = syntax.expression if isinstance(syntax, exp.Dot) else syntax
+    if not isinstance(call, exp.Anonymous):
+        return ""
+    name = call.name.lower().rpartition(".")[2]
+    cipher = _CIPHER.fullmatch(name)
+    if cipher and cipher["way"] == "de":  # whoever owns it: a tag that spreads too far is the lesser harm
+        return UNMASKED
+    known = cipher or _HASH.fullmatch(name) or (name == "mask" and context.rules.family == "hive")
+    if known and not shows and _HOME.fullmatch(".".join(_written(call)[:-1])):
+        return MASKED
+    return MASKED if _is_declared(call, context.tables.masking) else ""
+
+
+def _written(call: exp.Anonymous) -> list[str]:
+    """Return the parts of a function's name. BigQuery may quote them all at once."""
+    parent = call.parent
+    qualifier = parent.this if isinstance(parent, exp.Dot) and parent.expression is call else exp.Null()
+    schemas = (part.name.lower() for part in qualifier.find_all(exp.Identifier, bfs=False))
+    return [*schemas, *call.name.lower().split(".")]
+
+
+def _is_declared(call: exp.Anonymous, declared: list[list[str]]) -> bool:
+    """A declared name may leave out the schema, and so may the call."""
+    return any(all(map(str.__eq__, reversed(_written(call)), reversed(parts))) for parts in declared)

@@ -1,0 +1,416 @@
+"""Finds the value that a column name means, by SQL's rules of scope."""
+
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import partial
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from provgraph.model.evidence import ONLY_CANDIDATE, PROVED
+from provgraph.model.names import Column
+from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assumed, blurred, computed, member, struct
+from provgraph.readers.sql.evidence import Choice
+from provgraph.readers.sql.query import conventions, lookalikes
+from provgraph.readers.sql.query.elements import Element, holders
+from provgraph.readers.sql.script import Context
+from provgraph.readers.sql.tables import Table
+
+_TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")
+_MONEY = re.compile(r"\$\d+")  # the parser takes T-SQL's $10.50 for a qualified name
+_HABIT = 3  # plain names in a select list
+_HIERARCHY_COLUMNS = {"level", "connect_by_isleaf", "connect_by_iscycle"}
+
+
+class Range(NamedTuple):
+    """One item of a FROM clause, under the name that qualifies its columns."""
+
+    names: tuple[str, ...]
+    label: str
+    relation: Relation
+    aliased: bool = False
+    table: Table | None = None  # unless it is a query or a function
+    syntax: exp.Expr | None = None
+    is_file: bool = False
+    element: Element | None = None
+
+    @property
+    def marked(self) -> bool:
+        """Whether it goes by a name such as `#orders`, whose mark is not in `names`."""
+        return not self.aliased and self.label.startswith(("#", "@"))
+
+
+class Alias(NamedTuple):
+    """A name that a select item gives to its value."""
+
+    node: Node
+    syntax: exp.Expr
+
+
+@dataclass(slots=True)
+class Scope:
+    context: Context
+    parent: "Scope | None" = None
+    ctes: ChainMap[str, Relation] = field(default_factory=ChainMap)
+    label: str = ""
+    syntax: exp.Expr | None = None
+    ranges: list[Range] = field(default_factory=list)
+    star: list[Item] = field(default_factory=list)  # what `*` means
+    merged: dict[str, Field] = field(default_factory=dict)  # the columns of USING
+    aliases: dict[str, Alias] = field(default_factory=dict)
+    clause: str = ""  # group, having, qualify or order, while one of those that may use aliases is read
+    generators: list[exp.Expr] | None = None  # while select items are read: the calls in them that make rows
+    conditions: list[Node] = field(default_factory=list)
+    needs_qualifier: bool = False  # its ranges, such as `excluded`, do not count for a plain name
+    ahead: Callable[[str, exp.Expr], Alias | None] | None = None  # finds an alias that is used before it is given
+    _uses: set[tuple[str, str]] | None = None
+    _selected: set[str] | None = None
+
+    def inner(self, label: str = "", syntax: exp.Expr | None = None) -> "Scope":
+        """A scope for a query inside this one, which may use this one's columns."""
+        return Scope(self.context, self, self.ctes, label or self.label, syntax)
+
+    def beside(self, label: str) -> "Scope":
+        """A scope for a derived table, which cannot see the FROM clause that it stands in."""
+        return Scope(self.context, self.parent, self.ctes, label)
+
+    def outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
+
+    def counted(self) -> Node:
+        return Node(one.relation.counted for one in self.ranges)
+
+    def range_named(self, qualifier: Sequence[exp.Expr]) -> Range | None:
+        rules = self.context.rules
+        keys = tuple([rules.part(part).key for part in qualifier])
+        if rules.family == "tsql" or rules.name == "redshift":  # `[@rows].id`, and `#orders.id` beside `orders.id`
+            marked = bool(qualifier[-1].args.get("temporary")) or keys[-1].startswith(("#", "@"))
+            keys = tuple(key.lstrip("#@") for key in keys)
+            ranges = (one for scope in self.outwards() for one in scope.ranges)
+            if found := next((one for one in ranges if one.names[-1:] == keys and one.marked == marked), None):
+                return found
+        scope: Scope | None = self
+        while scope is not None:
+            for one in scope.ranges:
+                if one.names == keys:
+                    return one
+            for one in scope.ranges:
+                if not one.aliased and _same_ending(one.names, keys):
+                    return one
+                if rules.table_case == "exact" and [n.lower() for n in one.names[-1:]] == [k.lower() for k in keys]:
+                    return one  # aliases ignore case even there
+            scope = scope.parent
+        return None
+
+    def at_position(self, position: int, ranges: Sequence[Range], syntax: exp.Expr) -> Node:
+        """`$1` or `#1`. A file's columns have no other names."""
+        leading = [item for one in ranges for item in one.relation.items][:position]
+        if len(leading) == position > 0 and not any(isinstance(item, Gap) for item in leading):
+            return leading[-1].node
+        if len(ranges) == 1 and leading and isinstance(leading[0], Gap) and ranges[0].is_file:
+            return leading[0].resolve(Column(f"${position}", f"${position}"))
+        self.context.report(syntax, f"column {position} is not known. Load the DDL of the query's tables.")
+        return blurred(item.node for item in leading)
+
+    def resolve(self, syntax: exp.Column) -> Node:
+        plain = syntax.args.get("table") is None
+        node = self._unqualified(syntax, syntax.this) if plain else self._resolve(syntax, syntax.parts)
+        self.context.note_named(node, syntax)
+        return node
+
+    def known_value(self, syntax: exp.Column) -> Node | None:
+        """The value of a name that may be no column at all, if a table or an alias is known to have it."""
+        rules, parts = self.context.rules, syntax.parts
+        if len(parts) > 1 and (one := self.range_named(parts[:1])):
+            found = one.relation.named(rules.column(parts[1]).key)
+            return self._fields(found[0].node, parts[2:], None) if len(found) == 1 else None
+        key = rules.column(parts[0]).key
+        for scope in self.outwards():
+            merged = [scope.merged[key]] if key in scope.merged else []
+            nodes = [item.node for item in merged or (i for one in scope.ranges for i in one.relation.named(key))]
+            if not nodes and key in scope.aliases:
+                nodes = [scope.aliases[key].node]
+            if nodes:
+                return self._fields(Node(nodes), parts[1:], None)
+        return None
+
+    def _resolve(self, syntax: exp.Column, parts: Sequence[exp.Expr]) -> Node:
+        rules = self.context.rules
+        if isinstance(syntax.this, exp.Parameter) and (one := self.range_named([syntax.args["table"]])):
+            return self.at_position(int(syntax.this.name), [one], syntax)
+        first = self.range_named(parts[:1])
+        for length in (1,) if first and (first.aliased or len(parts) == 2) else range(len(parts) - 1, 0, -1):
+            if one := first if length == 1 else self.range_named(parts[:length]):
+                value = self.column_of(one, rules.column(parts[length]), syntax)
+                return self._fields(value, parts[length + 1 :], syntax) if length + 1 < len(parts) else value
+        if (variable := self.context.outer_value(syntax, self)) is not None:
+            return variable
+        if parts[-1].name.lower() in ("nextval", "currval") or (
+            rules.family == "tsql" and _MONEY.fullmatch(parts[0].name)
+        ):
+            return Node()
+        key = rules.column(parts[0]).key
+        ranges = [one for scope in self.outwards() for one in scope.ranges]
+        if key in self.aliases or any(
+            one.relation.named(key) or (rules.structs and one.relation.gaps) for one in ranges
+        ):
+            return self._fields(self._unqualified(syntax, parts[0]), parts[1:], syntax)
+        if parts[0].name.lower() == "_metadata" and "_metadata" in rules.pseudo_columns:
+            return Node()
+        qualifier = ".".join(part.name for part in parts[:-1])
+        self.context.report(syntax, f'"{qualifier}" in {self.context.text(syntax)} is no table or alias of this query.')
+        return Node()
+
+    def _fields(self, node: Node, path: Sequence[exp.Expr], syntax: exp.Expr | None) -> Node:
+        if syntax is not None:
+            self.context.note_named(node, syntax)
+        for part in path:
+            node = member(node, self.context.rules.column(part))
+        return node
+
+    def column_of(self, one: Range, column: Column, syntax: exp.Expr) -> Node:
+        named = one.relation.named(column.key)
+        if len(named) == 1:
+            return named[0].node
+        if not named and column.name.lower() in self.context.rules.pseudo_columns:
+            return Node()
+        gaps = [gap for gap in one.relation.gaps if gap.may_hold(column.key)]
+        return self._only([(one.label, item.node) for item in named], gaps, column, syntax, [one])
+
+    def _unqualified(self, syntax: exp.Expr, identifier: exp.Expr) -> Node:
+        rules = self.context.rules
+        column = rules.column(identifier)
+        key = column.key
+        gaps: list[Gap] = []
+        outer: list[Gap] | None = None  # those of the queries around, where a subquery could mean them
+        unnesting: Scope | None = None  # the nearest in which only a struct's unknown fields could have it
+        if self.context.variables_first and (value := self.context.outer_value(syntax, self)) is not None:
+            return value
+        scope: Scope | None = self
+        while scope is not None:
+            if scope.needs_qualifier:
+                scope = scope.parent
+                continue
+            alias = scope._alias(key, syntax) if key in scope.aliases else None
+            if alias is not None and not gaps and scope.clause in rules.aliases_first:
+                return alias.node
+            if key in scope.merged:
+                found = [("", scope.merged[key].node)]
+            else:
+                found = [(one.label, item.node) for one in scope.ranges for item in one.relation.named(key)]
+            if found and gaps:  # an inner table without DDL would hide it, if it has such a column
+                known = found[0][1] if len(found) == 1 else None
+                value = known and conventions.in_subquery(gaps, outer or [], known, column, syntax, self.context)
+                return value or self._ambiguous(found, gaps, column, syntax)
+            if len(found) > 1 and alias is not None:
+                return alias.node
+            for one in scope.ranges if len(found) > 1 else ():
+                if one.element and one.element.alias.column.key == key:  # it hides columns of its name
+                    return one.element.alias.node
+            if found:
+                return self._only(found, [], column, syntax, [])
+            if alias is None and not gaps and scope.ahead is not None:
+                alias = scope.ahead(key, syntax)
+            if alias is not None and not gaps:
+                return scope._alias_or_column(alias, column, syntax)
+            if (value := scope._not_a_column(identifier, column)) is not None:
+                return value
+            if outer is not None:
+                outer += (gap for gap in scope._gaps_for(column) if not any(map(gap.is_like, gaps)))
+            elif not gaps:
+                gaps = scope._gaps_for(column)
+                if gaps and scope._elements() and (value := scope._beside_elements(gaps, column, syntax)):
+                    return value
+                if (
+                    scope.parent
+                    and any(gap.table for gap in gaps)
+                    and conventions.may_be_correlated(syntax, scope.syntax)
+                ):
+                    outer = None if scope.shows_column(key) else []
+                if not gaps and not unnesting and scope._elements():
+                    unnesting = scope
+            scope = scope.parent
+        if (value := self.context.outer_value(syntax, self)) is not None:
+            hiding = rules.family == "oracle" and conventions.proved(gaps, column, syntax, self.context)
+            return hiding or value
+        if not gaps and key in self.aliases:
+            return self.aliases[key].node
+        if unnesting:
+            gaps = unnesting._with_elements(key, gaps)
+        elif outer:
+            value = conventions.in_subquery(gaps, outer, None, column, syntax, self.context)
+            return value or self._ambiguous([], [*gaps, *outer], column, syntax)
+        if rules.family == "sqlite" and identifier.args.get("quoted"):
+            if not gaps:
+                return Node()  # SQLite takes a quoted name that matches nothing for a string
+            if not self.shows_column(key) and (
+                value := lookalikes.string_or_column(gaps, column, syntax, self.context)
+            ):
+                return value
+        return self._only([], gaps, column, syntax, self.ranges)
+
+    def _elements(self) -> list[Element]:
+        return [one.element for one in self.ranges if one.element and one.element.may_be_struct]
+
+    def _beside_elements(self, gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node | None:
+        """The value of a name that a table without DDL may have, and an unnested struct too. None leaves it open."""
+        context, evidence = self.context, self.context.tables.evidence
+        uses = {(qualifier.lower(), key) for qualifier, key in self._qualified_uses()}
+        named = [one for one in self._elements() if (one.alias.column.key, column.key) in uses]
+        if len(named) == 1:  # the query also says `element.name`, so no table can have it
+            return member(named[0].alias.node, column)
+        elements, _ = holders(self._elements(), column.key, self.syntax)
+        if len(gaps) > 1 or not gaps[0].table or not elements or self.shows_column(column.key):
+            return None
+        if value := conventions.proved(gaps, column, syntax, context):
+            return value
+        # The table's column is the likely meaning, but that is no proof for other statements.
+        if not evidence.is_guessed_to_lack(gaps[0].table, column.key):
+            evidence.state_column(gaps[0].table, column, ONLY_CANDIDATE)
+            return conventions.chosen(Choice(gaps[0], PROVED), column, [], syntax, context)
+        conventions.assume(context, syntax, ONLY_CANDIDATE, f"the unnested field {column.name}")
+        return assumed(member(one.alias.node, column) for one in elements)
+
+    def _with_elements(self, key: str, outer: list[Gap]) -> list[Gap]:
+        found, sure = holders(self._elements(), key, self.syntax) if outer else (self._elements(), True)
+        aliases = (one.alias for one in found)
+        own = [Gap(one.column.name, computed([one.node]), partial(member, one.node)) for one in aliases]
+        return own if sure else [*own, *outer]
+
+    def _alias(self, key: str, use: exp.Expr) -> Alias | None:
+        """The select item of that name, if the database lets this place use it."""
+        rules, alias = self.context.rules, self.aliases[key]
+        if self.clause not in rules.alias_clauses and self.syntax is not None:
+            return None
+        if rules.family == "hive" and self.syntax is not None and not self.clause and self.generators is None:
+            return None  # Spark's lateral aliases reach later items, but not WHERE
+        aggregated = self.clause == "group" or isinstance(use.find_ancestor(exp.AggFunc, exp.Select), exp.AggFunc)
+        if aggregated and not use.find_ancestor(exp.Window) and alias.syntax.find(exp.AggFunc, exp.Window):
+            return None  # aggregates are neither nested nor grouped by
+        return alias
+
+    def _alias_or_column(self, alias: Alias, column: Column, syntax: exp.Expr) -> Node:
+        """A column of a table without DDL would hide the alias."""
+        gaps = self._gaps_for(column)
+        rules = self.context.rules
+        if gaps and any(rules.column(use.this).key == column.key for use in alias.syntax.find_all(exp.Column)):
+            return alias.node if len(gaps) > 1 and self.clause else self._only([], gaps, column, syntax, [])
+        if not gaps or self.clause:  # after grouping, nothing else would be valid
+            return alias.node
+        if any((one.names[-1], column.key) in self._qualified_uses() for one in self.ranges if one.names):
+            return self._only([], gaps, column, syntax, [])
+        return conventions.alias_or_column(alias.node, gaps, column, syntax, self.context)
+
+    def _not_a_column(self, identifier: exp.Expr, column: Column) -> Node | None:
+        word = "" if identifier.args.get("quoted") else column.name.lower()
+        if word == "rownum" and word in self.context.rules.pseudo_columns:
+            return Node(control=[key for one in self.ranges for key in one.relation.order])
+        if column.name.startswith("$") and self.context.rules.family == "trino":  # these must be quoted
+            word = column.name.lower()
+        if word in self.context.rules.pseudo_columns or word == "default":
+            return Node()
+        if word in _HIERARCHY_COLUMNS and self.syntax is not None and self.syntax.args.get("connect"):
+            return Node()
+        for one in self.ranges:
+            if one.names[-1:] != (column.key,):
+                continue
+            gaps, use = one.relation.gaps, identifier.parent
+            if not gaps or self._is_row(identifier, one.aliased):
+                return struct(one.relation)
+            if isinstance(use, exp.Column) and not use.table and not self.shows_column(column.key):
+                return lookalikes.row_or_column(gaps, column, use, self.context)
+        return None
+
+    def _is_row(self, identifier: exp.Expr, aliased: bool) -> bool:
+        """Whether a name that is a table's, and may be a column too, stands where a whole row would."""
+        use = identifier.parent
+        if self.context.rules.family == "bigquery":  # there the table wins
+            return True
+        if use is None:
+            return aliased
+        user = use.parent
+        if isinstance(user, exp.Order):  # in an aggregate
+            user = user.parent
+        if isinstance(user, exp.Paren):
+            return aliased and isinstance(user.parent, exp.Dot)
+        name = user.name if isinstance(user, exp.Anonymous) else user.key if user else ""
+        return self.context.rules.family in ("postgres", "duckdb") and bool(_TAKES_ROWS.fullmatch(name.lower()))
+
+    def _gaps_for(self, column: Column) -> list[Gap]:
+        holders = [(one, gap) for one in self.ranges for gap in one.relation.gaps if gap.may_hold(column.key)]
+        if len(holders) > 1:
+            # If the query says `a.x` anywhere, then a has x, and a valid query can mean no other by plain `x`.
+            uses = self._qualified_uses()
+            holders = [pair for pair in holders if pair[0].names and (pair[0].names[-1], column.key) in uses] or holders
+        return [gap for _, gap in holders]
+
+    def note_held(self, one: Range, column: Column) -> None:
+        """The statement shows that a table has a column, whether or not its DDL is known."""
+        if one.names and one.relation.gaps:
+            self._qualified_uses().add((one.names[-1], column.key))
+
+    def shows_column(self, key: str) -> bool:
+        """Whether the query also names this column with the table, which has no DDL, before it."""
+        holders = (one for one in self.ranges if one.names and one.relation.gaps)
+        return any((one.names[-1], key) in self._qualified_uses() for one in holders)
+
+    def _qualified_uses(self) -> set[tuple[str, str]]:
+        if self._uses is None:
+            rules, own = self.context.rules, self.syntax
+            parts = own.walk(prune=lambda node: node is not own and isinstance(node, exp.Query)) if own else ()
+            self._uses = {
+                (rules.part(use.args["table"]).key, rules.column(use.this).key)
+                for use in parts
+                if isinstance(use, exp.Column) and use.args.get("table")
+            }
+        return self._uses
+
+    def _unqualified_gap(self) -> Gap | None:
+        """The first table's unknown columns, if the query selects several plain names and qualifies all the others'."""
+        rules = self.context.rules
+        if self._selected is None:
+            items = self.syntax.expressions if isinstance(self.syntax, exp.Select) else []
+            uses = [use for item in items for use in item.find_all(exp.Column)]
+            habit = len({use.name for use in uses if not use.table}) >= _HABIT
+            self._selected = {rules.part(use.parts[0]).key for use in uses if use.table and habit}
+        plain = [gap for one in self.ranges if self._selected.isdisjoint(one.names) for gap in one.relation.gaps]
+        return plain[0] if len(plain) == 1 and self.ranges[0].relation.gaps == plain else None
+
+    def _only(
+        self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr, searched: list[Range]
+    ) -> Node:
+        if len(found) == 1:
+            return found[0][1]
+        if found:
+            return self._ambiguous(found, [], column, syntax)
+        if len(gaps) == 1:
+            return self.context.tables.evidence.take(gaps[0], column)
+        if gaps:
+            value = conventions.among(gaps, self._unqualified_gap(), column, syntax, self.context)
+            if value is None and (choice := self.context.tables.evidence.by_elimination(gaps, column.key)):
+                value = conventions.chosen(choice, column, [gap.node for gap in gaps], syntax, self.context)
+            return value or self._ambiguous([], gaps, column, syntax)
+        known = [item.column.name for one in searched for item in one.relation.items if isinstance(item, Field)]
+        near = get_close_matches(column.name, known, 1)
+        where = " or ".join(one.label for one in searched) or "any table of this query"
+        advice = f"Did you mean {near[0]}?" if near else "Check the name, or load the current DDL."
+        self.context.report(syntax, f'"{column.name}" is not a column of {where}. {advice}')
+        return Node()
+
+    def _ambiguous(self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node:
+        labels = [gap.label or "?" for gap in gaps] + [label for label, _ in found]
+        options = " or ".join(f"{label}.{column.name}" for label in labels[:6]) + " or others" * (len(labels) > 6)
+        advice = "Load their DDL, or qualify it." if gaps else "Qualify it."
+        self.context.report(syntax, f'"{column.name}" could be {options}. {advice}')
+        return blurred([gap.node for gap in gaps] + [node for _, node in found])
+
+
+def _same_ending(names: tuple[str, ...], keys: tuple[str, ...]) -> bool:
+    length = min(len(names), len(keys))
+    return length > 0 and names[-length:] == keys[-length:]

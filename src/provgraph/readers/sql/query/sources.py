@@ -1,0 +1,309 @@
+"""The FROM clause: tables, derived tables, table functions and the joins between them."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from provgraph.model.names import Column
+from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, align, blurred, computed, labels_of
+from provgraph.readers.sql.query import (
+    ctes,
+    expressions,
+    joins,
+    pivots,
+    remote,
+    setops,
+    table_arguments,
+    table_functions,
+)
+from provgraph.readers.sql.query import select as queries
+from provgraph.readers.sql.query.scopes import Range, Scope
+from provgraph.readers.sql.statements import copy, dml, semantic_views, writing
+from provgraph.readers.sql.statements import implicit_keys as keys
+from provgraph.readers.sql.tables import Table
+
+_CHANGE_COLUMNS = ("VERSION", "CREATION_VERSION", "OPERATION", "COLUMNS", "CONTEXT")
+_CATALOG_SCHEMAS = ("sys", "information_schema", "account_usage")
+# Functions that read the table which a string names, with the columns that they add.
+_READS_NAMED_TABLE = {"query_table": (), "table_changes": ("_change_type", "_commit_version", "_commit_timestamp")}
+
+
+def add_from(select: exp.Expr, scope: Scope) -> None:
+    if clause := select.args.get("from_"):
+        semantic_views.name_columns(select, scope)
+        add(clause.this, scope)
+    _add_attached(select, scope, 0, 0)
+    if select.args.get("pivots"):
+        _pivot(select.args["pivots"], scope, 0, 0)
+    if select.args.get("match"):
+        _pivot([select.args["match"]], scope, 0, 0)
+
+
+def add_implied(syntax: exp.Expr, scope: Scope) -> None:
+    """Teradata joins a table that only qualifies a column. One without DDL may be a misspelt alias."""
+    tables, width = scope.context.tables, len(scope.star)
+    for use in list(syntax.walk(prune=lambda part: part is not syntax and isinstance(part, exp.Query | exp.With))):
+        if isinstance(use, exp.Column) and use.table and not scope.range_named(use.parts[:-1]):
+            name = exp.Table(this=use.args["table"].copy(), db=use.args.get("db") and use.args["db"].copy())
+            if not tables.relation(tables.find(name)).gaps and scope.context.outer_value(use, scope) is None:
+                add(name, scope)
+    del scope.star[width:]
+
+
+def add(syntax: exp.Expr, scope: Scope) -> None:
+    """Put one item of a FROM clause, and whatever is joined to it, in scope."""
+    first_range, first_item = len(scope.ranges), len(scope.star)
+    if isinstance(syntax, exp.Subquery) and _is_bracketed_join(syntax):
+        add(syntax.this, scope)
+        if syntax.alias:
+            relation = Relation(scope.star[first_item:], counted=scope.counted())
+            del scope.ranges[first_range:], scope.star[first_item:]
+            enter(_aliased(relation, syntax, scope), scope)
+    elif isinstance(syntax, exp.Final):
+        add(syntax.this, scope)
+    elif isinstance(syntax, exp.AtIndex) or (isinstance(syntax, exp.Pivot) and isinstance(syntax.this, exp.AtIndex)):
+        enter(table_functions.indexed(syntax.this if isinstance(syntax, exp.Pivot) else syntax, scope), scope)
+    elif isinstance(syntax, exp.Pivot):
+        add(syntax.this, scope)
+        _pivot([syntax], scope, first_range, first_item)
+    else:
+        enter(range_of(syntax, scope), scope)
+    if syntax.args.get("pivots"):
+        _pivot(syntax.args["pivots"], scope, first_range, first_item)
+    _add_attached(syntax, scope, first_range, first_item)
+
+
+def enter(one: Range, scope: Scope) -> None:
+    scope.ranges.append(one)
+    scope.star += one.relation.items
+    scope.conditions.append(one.relation.rows)
+
+
+def _is_bracketed_join(syntax: exp.Subquery) -> bool:
+    inner = syntax.this
+    return isinstance(inner, exp.Table | exp.Unnest) or (
+        isinstance(inner, exp.Subquery) and (bool(inner.args.get("joins") or inner.alias) or _is_bracketed_join(inner))
+    )
+
+
+def _add_attached(syntax: exp.Expr, scope: Scope, first_range: int, first_item: int) -> None:
+    attached = [*(syntax.args.get("laterals") or ()), *(syntax.args.get("joins") or ())]
+    if syntax.args.get("laterals") and syntax.args.get("joins"):
+        attached.sort(key=lambda part: next((n.meta["start"] for n in part.dfs() if "start" in n.meta), 0))
+    for part in attached:
+        if isinstance(part, exp.Join):
+            if not any(part.args.get(name) for name in ("on", "using", "kind", "side", "method")):
+                # After a comma, USING and NATURAL see only what follows it.
+                first_range, first_item = len(scope.ranges), len(scope.star)
+            joins.join(part, scope, first_range, first_item)
+            if part.args.get("pivots"):
+                _pivot(part.args["pivots"], scope, 0, 0)
+        else:
+            add(part, scope)
+
+
+def range_of(syntax: exp.Expr, scope: Scope) -> Range:
+    """One item of a FROM clause, without what is joined to it."""
+    return _range(syntax, scope)._replace(syntax=syntax)
+
+
+def _range(syntax: exp.Expr, scope: Scope) -> Range:
+    context = scope.context
+    if (relation := context.outer_relation(syntax, scope)) is not None:
+        return _named(relation, (syntax.name.lower(),), syntax.name, syntax, scope)
+    if (relation := copy.read(syntax, scope)) is not None:
+        stem = syntax.name.rsplit("/", 1)[-1].split(".")[0].lower()
+        return _named(relation, (stem,), "", syntax, scope)._replace(label=labels_of(relation.gaps), is_file=True)
+    if (relation := remote.read(syntax, scope) or table_arguments.read(syntax, scope)) is not None:
+        return _named(relation, (), "the query", syntax, scope)
+    if (name := _system_table(syntax, scope)) is not None:
+        one = _table(name, scope)
+        arguments = [node for part in name.meta["arguments"] for node in expressions.conditions(part, "where", scope)]
+        rows = Node(control=[one.relation.rows, *arguments])
+        return one._replace(relation=Relation(one.relation.items, rows, one.relation.counted))
+    if isinstance(syntax, exp.TableFromRows) and syntax.this.is_string:  # TABLE('name')
+        return _table_in(syntax.this.name, syntax, scope)
+    if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Anonymous):
+        given = next(iter(syntax.this.expressions), None)
+        if isinstance(given, exp.Column) and syntax.this.name.lower() == "changetable":
+            return _changes_of(given, syntax, scope)
+        if given is not None and given.is_string and syntax.this.name.lower() in _READS_NAMED_TABLE:
+            one = _table_in(given.name, syntax, scope)
+            own = [Field(context.rules.word(name), Node()) for name in _READS_NAMED_TABLE[syntax.this.name.lower()]]
+            return one._replace(relation=one.relation.with_items([*one.relation.items, *own]))
+    if isinstance(syntax, exp.Table) and table_functions.call_in(syntax, scope) is None:
+        return _table(syntax, scope)
+    if isinstance(syntax, exp.Stream):
+        inner = _range(syntax.this.unnest(), scope)
+        return _aliased(inner.relation, syntax.this, scope) if syntax.this.alias else inner
+    label = syntax.alias or "subquery"
+    if isinstance(syntax, exp.Subquery) and isinstance(syntax.this, dml.CHANGES):
+        relation = dml.change(syntax.this, scope.beside(label)) or Relation([])
+    elif isinstance(syntax, exp.Subquery):
+        relation = queries.query(syntax.this, scope.beside(label))
+    elif isinstance(syntax, exp.Values):
+        relation = queries.query(syntax, scope.inner(label))
+    elif isinstance(syntax, exp.Lateral) and isinstance(syntax.this, exp.Query | exp.Values):
+        relation = queries.query(syntax.this, scope.inner(label))
+        syntax = syntax if syntax.args.get("alias") else syntax.this
+    else:
+        return table_functions.range_of(syntax, scope)
+    return _aliased(as_document(relation, syntax.this), syntax, scope)
+
+
+def as_document(relation: Relation, query: exp.Expr | None) -> Relation:
+    """FOR JSON and FOR XML make one value of all columns. What picks and orders the rows decides that value."""
+    while isinstance(query, exp.Subquery | exp.SetOperation) and not query.args.get("for_"):
+        query = query.this if isinstance(query, exp.Subquery) else query.expression
+    clause = query.args.get("for_") if isinstance(query, exp.Query) else None
+    if not clause or clause.text("kind").upper() not in ("JSON", "XML"):
+        return relation
+    value = computed((item.node for item in relation.items), [relation.rows, *relation.order])
+    value.structured = False
+    return Relation([Field(Column("_col1", "_col1"), value)], counted=relation.counted)
+
+
+def _system_table(syntax: exp.Expr, scope: Scope) -> exp.Table | None:
+    """A function of the database's own catalog, such as `sys.dm_exec_sql_text(h)`, is read as a table of its name."""
+    if scope.context.rules.family not in ("tsql", "snowflake") or isinstance(
+        syntax.this, exp.Identifier | exp.Query | None
+    ):
+        return None
+    *schema, call = (
+        syntax.parts
+        if isinstance(syntax, exp.Table)
+        else syntax.this.flatten()
+        if isinstance(syntax.this, exp.Dot)
+        else [syntax.this]
+    )
+    schema = [name for part in schema for name in part.find_all(exp.Identifier, bfs=False)]
+    if not isinstance(call, exp.Anonymous) or not schema or schema[-1].name.lower() not in _CATALOG_SCHEMAS:
+        return None
+    parts = zip(("this", "db", "catalog"), (exp.to_identifier(call.name), *reversed(schema)), strict=False)
+    table = exp.Table(**{key: part.copy() for key, part in parts})
+    table.set("alias", syntax.args.get("alias") and syntax.args["alias"].copy())
+    table.meta["arguments"] = call.expressions
+    return table
+
+
+def _changes_of(name: exp.Column, syntax: exp.Expr, scope: Scope) -> Range:
+    """T-SQL's CHANGETABLE has the table's key, but it is not known which columns those are."""
+    context = scope.context
+    parts = zip(("this", "db", "catalog"), reversed(name.parts), strict=False)
+    table = writing.table_named(exp.Table(**{key: part.copy() for key, part in parts}), context)
+    whole = context.tables.relation(table)
+    keys = Gap(f"the key of {table.label}", blurred(item.node for item in whole.items), table.column)
+    own = [Field(context.rules.word(f"SYS_CHANGE_{word}"), Node()) for word in _CHANGE_COLUMNS]
+    since = [node for part in syntax.this.expressions[1:] for node in expressions.conditions(part, "where", scope)]
+    relation = Relation([*own, keys], Node(control=[whole.rows, *since]), whole.counted)
+    return _named(relation, ("changetable",), table.label, syntax, scope)
+
+
+def _table_in(text: str, syntax: exp.Expr, scope: Scope) -> Range:
+    table = exp.to_table(text, dialect=scope.context.rules.parser)
+    table.set("alias", syntax.args.get("alias") and syntax.args["alias"].copy())
+    return _table(table, scope)
+
+
+def _table(syntax: exp.Table, scope: Scope) -> Range:
+    context, rules = scope.context, scope.context.rules
+    plain = isinstance(syntax.this, exp.Identifier) and not syntax.db and not syntax.this.args.get("temporary")
+    cte = scope.ctes.get(ctes.cte_key(syntax.this, scope)) if plain else None
+    if cte is not None and not _is_never_a_cte(syntax, scope):
+        return _named(cte, (rules.part(syntax.this).key,), syntax.name, syntax, scope)
+    if syntax.name.lower() == "dual" and rules.family in ("oracle", "mysql", "snowflake", "exasol", "ansi"):
+        return _named(Relation([Field(rules.word("dummy"), Node())]), ("dual",), "dual", syntax, scope)
+    table = writing.table_named(syntax, context)
+    relation = context.tables.relation(table)
+    if rules.family == "tsql" and (version := syntax.args.get("version")):
+        relation = _with_history(table, relation, version, scope)
+    names = tuple([part.key.lstrip("#@").partition("@")[0] for part in context.tables.parts_of(syntax)])
+    return _named(relation, names, table.label, syntax, scope)._replace(table=table)
+
+
+def _is_never_a_cte(syntax: exp.Table, scope: Scope) -> bool:
+    """In most databases the target of a change is a table, even where a CTE has its name."""
+    name = syntax.parent if isinstance(syntax.parent, exp.Schema) else syntax
+    family = scope.context.rules.family
+    if name.arg_key != "this" or not isinstance(name.parent, dml.CHANGES) or family == "tsql":
+        return False
+    return isinstance(name.parent, exp.Insert) or family not in ("mysql", "ansi")
+
+
+def _with_history(table: Table, relation: Relation, version: exp.Expr, scope: Scope) -> Relation:
+    """FOR SYSTEM_TIME reads the history table too, and its times choose the rows."""
+    tables = scope.context.tables
+    if parts := tables.shape(table).history:
+        past = tables.named(parts)
+        own = [Field(item.column, past.column(item.column)) for item in relation.items if isinstance(item, Field)]
+        whole = tables.relation(past)
+        relation = setops.alike([relation, whole if relation.gaps else whole.with_items(own)])
+    else:
+        scope.context.report(version, f"the history table of {table.label} is not known. Load its DDL.")
+    if version.expression:
+        time = expressions.evaluate(version.expression, scope)
+        period = (item.node for one in keys.key_columns(table, keys.PERIOD, tables) for item in relation.named(one.key))
+        chosen = expressions.deciding([time, *period], scope.context.origin("where", version, scope.label))
+        relation = Relation(relation.items, Node(control=[relation.rows, chosen]), relation.counted)
+    return relation
+
+
+def _named(relation: Relation, names: tuple[str, ...], label: str, syntax: exp.Expr, scope: Scope) -> Range:
+    return _aliased(relation, syntax, scope) if syntax.args.get("alias") else Range(names, label, relation)
+
+
+def function_name(call: exp.Expr) -> str:
+    return (
+        call.sql_name() if isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous) else call.name
+    ).lower()
+
+
+def _aliased(relation: Relation, syntax: exp.Expr, scope: Scope) -> Range:
+    alias = syntax.args.get("alias")
+    if isinstance(alias, exp.Identifier):
+        alias = exp.TableAlias(this=alias.copy())
+    if not isinstance(alias, exp.TableAlias):
+        return Range((), "the subquery", relation)
+    names = (scope.context.rules.part(alias.this).key,) if alias.this else ()
+    label = (isinstance(syntax, exp.Table) and syntax.name) or alias.name
+    return Range(names, label, renamed(relation, alias, scope), aliased=True)
+
+
+def renamed(relation: Relation, alias: exp.Expr, scope: Scope) -> Relation:
+    """Applies a list of column aliases, which may be shorter than the relation."""
+    names = alias.args.get("columns")
+    return with_names(relation, column_names(names, scope), alias, scope) if names else relation
+
+
+def column_names(names: Sequence[exp.Expr], scope: Scope) -> list[Column]:
+    rules = scope.context.rules
+    return [rules.column(name if isinstance(name.this, str) else name.this) for name in names]
+
+
+def with_names(relation: Relation, columns: Sequence[Column], syntax: exp.Expr, scope: Scope) -> Relation:
+    aligned = align([Field(column, Node()) for column in columns], relation.items, same_width=False)
+    items: list[Item] = [Field(name.column, value.node) for name, value in aligned.front]
+    if not aligned.left:
+        return relation.with_items([*items, *aligned.right])
+    if aligned.right:
+        label = labels_of(relation.gaps)
+        scope.context.report(syntax, f"the columns of {label} cannot be matched by position. Load its DDL.")
+    else:
+        scope.context.report(syntax, f"{len(columns)} names are given for {len(relation.items)} columns.")
+    unknown = blurred(item.node for item in aligned.right)
+    return relation.with_items(
+        [*items, *(Field(name.column, unknown) for name in aligned.left if isinstance(name, Field))]
+    )
+
+
+def _pivot(clauses: Sequence[exp.Expr], scope: Scope, first_range: int, first_item: int) -> None:
+    for clause in clauses:
+        source = scope.inner()
+        source.ranges, source.star = scope.ranges[first_range:], scope.star[first_item:]
+        relation = pivots.turn(clause, source)
+        kept = source.ranges[0]
+        del scope.ranges[first_range:], scope.star[first_item:]
+        enter(
+            _aliased(relation, clause, scope) if clause.args.get("alias") else Range(kept.names, kept.label, relation),
+            scope,
+        )

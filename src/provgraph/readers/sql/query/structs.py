@@ -1,0 +1,147 @@
+"""What becomes of a struct's fields when it is cast, stored, compared or put in an array."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from provgraph.model.names import Column
+from provgraph.readers.flow.nodes import KEY, Field, Node, Relation, empty_gap, member, members_of, struct
+from provgraph.readers.sql.dialects import Rules, rules_for
+from provgraph.readers.sql.script import Context
+
+_BY_POSITION = {"bigquery", "trino", "hive", "clickhouse"}  # elsewhere, fields are matched by name
+_MAX_DEPTH = 20
+_PASSING = (exp.Column, exp.Struct, exp.Star, exp.StarMap, exp.Explode)
+
+
+def fields_of(value: Node) -> list[Field]:
+    """None are given unless all are known."""
+    columns = members_of(value) if value.structured else None
+    return [Field(column, member(value, column)) for column in columns or ()]
+
+
+def _with_fields(value: Node, fields: Sequence[Field]) -> Node:
+    node = struct(Relation(fields))
+    node.data = [value]  # as a whole, it is the same value
+    return node
+
+
+def _named_like(value: Node, model: Node, depth: int = 0) -> Node:
+    """Return the value with the field names of another struct, by position and at every depth."""
+    fields, models = fields_of(value), fields_of(model)
+    if not fields or len(fields) != len(models) or depth > _MAX_DEPTH or _has_keys(fields) or _has_keys(models):
+        return value
+    pairs = zip(fields, models, strict=True)
+    return _changed(value, fields, [Field(to.column, _named_like(one.node, to.node, depth + 1)) for one, to in pairs])
+
+
+def _has_keys(fields: Sequence[Field]) -> bool:
+    return any(field.column.type == KEY for field in fields)
+
+
+def _changed(value: Node, before: Sequence[Field], after: Sequence[Field]) -> Node:
+    same = all(
+        old.column.key == new.column.key and old.node is new.node for old, new in zip(before, after, strict=True)
+    )
+    return value if same else _with_fields(value, after)
+
+
+def cast(value: Node, to: exp.Expr, rules: Rules, by_position: bool | None = None) -> Node:
+    """Return the value as a struct type, or an array of one. Without `by_position`, the database's habit decides."""
+    first, fields = to.find(exp.ColumnDef), fields_of(value)
+    if first is None or first.parent is None or _has_keys(fields):
+        return value
+    declared = [(rules.column(part.this), part) for part in first.parent.expressions if isinstance(part, exp.ColumnDef)]
+    by_key = {column.key: (column, part) for column, part in declared}
+    by_position = rules.family in _BY_POSITION if by_position is None else by_position
+    if not by_position and any(field.column.key in by_key for field in fields):
+        declared = [by_key.get(field.column.key, (field.column, exp.ColumnDef())) for field in fields]
+    if len(declared) != len(fields):
+        return value
+    typed = [
+        Field(column, cast(field.node, part.kind, rules, by_position) if part.kind else field.node)
+        for field, (column, part) in zip(fields, declared, strict=True)
+    ]
+    return _changed(value, fields, typed)
+
+
+def as_declared(field: Field, context: Context) -> Field:
+    """Return a value that is written to a column, with the field names that the column's type declares."""
+    rules, tree = context.rules, context.statement.tree
+    if not field.node.structured or not (kind := _parsed_type(field.column.type, rules.name)):
+        return field
+    # Spark goes by position in a plain INSERT alone.
+    by_name = rules.family == "hive" and (isinstance(tree, exp.Update | exp.Merge) or tree.args.get("by_name"))
+    return Field(field.column, cast(field.node, kind, rules, False if by_name else None))
+
+
+@lru_cache(maxsize=1024)
+def _parsed_type(text: str, dialect: str) -> exp.DataType | None:
+    try:
+        return exp.DataType.build(text, dialect=rules_for(dialect).parser) if text else None
+    except (SqlglotError, ValueError, RecursionError):
+        return None
+
+
+def compared(value: Node) -> Node:
+    """The greatest or least of some structs. Each field decides which value the later ones get."""
+    fields = fields_of(value)
+    earlier = Node()
+    for index, (column, node) in enumerate(fields):
+        fields[index] = Field(column, Node([node], [earlier]))
+        earlier = Node([earlier, node])
+    return _with_fields(value, fields) if fields else value
+
+
+def without(value: Node, path: Sequence[Column]) -> Node:
+    """Less one field. A stored struct stays whole."""
+    fields = fields_of(value)
+    kept = [field for field in fields if field.column.key != path[0].key or len(path) > 1]
+    kept = [Field(name, without(node, path[1:]) if name.key == path[0].key else node) for name, node in kept]
+    return struct(Relation(kept)) if fields else value
+
+
+def alike(values: Sequence[Node], rules: Rules) -> list[Node]:
+    """In an array, a union or the branches of a condition, the first struct names the fields of the others."""
+    if not (values[0].structured and rules.family in _BY_POSITION):
+        return list(values)
+    return [values[0], *(_named_like(one, values[0]) for one in values[1:])]
+
+
+def assigned(left: exp.Expr, column: exp.Expr, value: Node, rules: Rules) -> Node:
+    """What `SET column.a.b = value` puts into the column: a struct that gives its other fields nothing."""
+    use = left.find(exp.Column, bfs=False)
+    parts: list[exp.Expr] = list(use.parts) if use else []
+    path = [
+        rules.column(part) for part in parts[next((n for n, p in enumerate(parts) if p is column), len(parts)) + 1 :]
+    ]
+    outer = use.parent if use and use is not left else None
+    while isinstance(outer, exp.Bracket | exp.Dot):
+        if isinstance(outer, exp.Dot):
+            path.append(rules.column(outer.expression))
+        else:
+            path += (json_key(key.name, rules) for key in outer.expressions if key.is_string)
+        outer = None if outer is left else outer.parent
+    for name in reversed(path):
+        value = struct(Relation([Field(name, value), empty_gap("")]))
+    return value
+
+
+def json_key(text: str, rules: Rules, exact: bool = True) -> Column:
+    """A field that a string names keeps its spelling. Unless it is `exact`, it also goes by any other case."""
+    return Column(rules.word(text).key, text, KEY if exact else "")
+
+
+def is_one(value: Node) -> bool:
+    """Whether the value is a struct itself, and not an array or anything else that holds one."""
+    seen = set()
+    while value.members is None:
+        seen.add(value)
+        wraps = value.origin is not None and not isinstance(value.origin.syntax, _PASSING)
+        inner = next((part for part in value.data if part.structured and part not in seen), None)
+        if wraps or inner is None:
+            return False
+        value = inner
+    return True

@@ -1,0 +1,101 @@
+"""Temporary tables that a procedure uses and its caller creates. They are passed like table parameters."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from provgraph.model.names import Column, Name
+from provgraph.readers.flow.nodes import Field, Node, Relation
+from provgraph.readers.sql.routines import blocks, temp_tables, values
+from provgraph.readers.sql.routines.blocks import Argument, Invoke, Routine
+from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, table_value
+from provgraph.readers.sql.tables import Table
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_LENT = "lent tables"  # what a procedure's callers say of the tables that they hold for it
+_MARK = "#"  # starts the name of such a parameter, as it does that of T-SQL's table
+_USE = re.compile(
+    r"\b(?:(?P<creates>(?:temp|temporary|volatile)\s+table\s+(?:if\s+not\s+exists\s+)?)|(?:from|join|into|update|using)\s+)"
+    r"(?P<name>\w+)\b(?!\.)",
+    re.IGNORECASE,
+)
+
+
+def table_name(run: "Interpreter", parameter: str) -> str:
+    return parameter if run.rules.family == "tsql" else parameter.removeprefix(_MARK)
+
+
+def _held(run: "Interpreter", name: str) -> Table | None:
+    table = run.tables.temporary.get(Name(run.tables.namespace, (table_name(run, name),)))
+    return table if table is not None and not table.doubt else None
+
+
+def _asked_by(run: "Interpreter", call: Invoke) -> list[str]:
+    signatures = run.script.library.signatures(call.path, run.routine)
+    return [slot.name for signature in signatures for slot in signature.slots if slot.name.startswith(_MARK)]
+
+
+def _used(run: "Interpreter", routine: Routine) -> dict[str, bool]:
+    """Return the temporary tables that a procedure names, each with whether it creates it."""
+    if run.rules.family == "tsql":
+        return routine.temporary
+    statements = (step.piece.text for step in blocks.walk(routine.body) if isinstance(step, blocks.Sql))
+    uses = [(use["name"].lower(), bool(use["creates"])) for text in statements for use in _USE.finditer(text)]
+    created = {name for name, creates in uses if creates}
+    # Such a table looks like any other, so only those count that other code has made and no DDL defines.
+    return {_MARK + name: name in created for name, _ in uses if name in created or temp_tables.is_left(run, name)}
+
+
+def needed(run: "Interpreter", routine: Routine) -> Iterator[tuple[str, Kind | None]]:
+    """Yield each table that a procedure, or one that it calls, lacks. It has a kind if a loaded caller holds it."""
+    if run.rules.family not in ("tsql", *temp_tables.FAMILIES) or routine.kind != "procedure":
+        return
+    used = _used(run, routine)
+    calls = (step for step in blocks.walk(routine.body) if isinstance(step, Invoke))
+    names = {*used, *(name for call in calls for name in _asked_by(run, call))}
+    missing = sorted(name for name in names if not used.get(name) and not _held(run, name))
+    lent = (run.script.library.find(run.routine[-1:], _LENT) or ()) if missing else ()
+    for name in missing:
+        shapes = {json.dumps(columns) for table, columns in map(json.loads, (one.key for one in lent)) if table == name}
+        columns = json.loads(min(shapes)) if len(shapes) == 1 else []
+        yield name, Kind(tuple(Column(*column) for column in columns), True) if shapes else None
+
+
+@contextmanager
+def lending(run: "Interpreter", call: Invoke) -> Iterator[Invoke]:
+    """Give the call with an argument for each table that its procedure needs, and take back what it puts in them."""
+    tables = {name: table for name in _asked_by(run, call) if (table := _held(run, name))}
+    variables = {}
+    for name, table in tables.items():
+        contents = run.tables.relation(table)
+        columns = [] if contents.gaps else [item.column for item in contents.items if isinstance(item, Field)]
+        library, shape = run.script.library, Column(json.dumps([name, columns]), name)
+        library.add(library.folded(call.path[-1:]), _LENT, [shape])
+        given = table_value(contents)
+        variables[name] = run.machine.declare(Variable(_variable(name), UNKNOWN_KIND), given), given
+    arguments = [Argument(call.piece._replace(text=_variable(name)), name, out=True) for name in tables]
+    yield replace(call, arguments=[*call.arguments, *arguments]) if tables else call
+    for name, (variable, given) in variables.items():
+        if (returned := run.machine.read(variable)) is not given:
+            tables[name].contents = _updated(run.tables.relation(tables[name]), values.relation_of(returned))
+        run.machine.names.pop(variable.name, None)
+
+
+def _variable(parameter: str) -> str:
+    return f"lent__{parameter.replace(_MARK, '_')}"
+
+
+def _updated(before: Relation, after: Relation) -> Relation:
+    items = [
+        Field(item.column, found[0].node)
+        if isinstance(item, Field) and (found := after.named(item.column.key))
+        else item
+        for item in before.items
+    ]
+    added = [item for item in after.items if isinstance(item, Field) and not before.named(item.column.key)]
+    return Relation([*items, *added] if before.gaps else items, Node(control=[after.rows]), before.counted)

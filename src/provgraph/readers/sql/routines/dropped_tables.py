@@ -1,0 +1,84 @@
+"""Finds the tables that a script creates and then drops, without parsing all of it ahead."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from provgraph.model.errors import InputError
+from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.parse.statement import Statement, parse
+from provgraph.readers.sql.routines.blocks import Block, If, Jump, Loop, Return, Sql, Step
+from provgraph.readers.sql.statements import dispatch
+from provgraph.readers.sql.statements.lookahead import Fork
+from provgraph.readers.sql.tables import Tables
+
+_REMOVES = re.compile(
+    r"drop\s|(?:alter\s.*?\s)?(?:rename|transfer|set\s+schema)\s|exec\w*\s+\S*sp_rename", re.IGNORECASE | re.DOTALL
+)
+_NAMED = re.compile(
+    r"\b(?:table|view|into|overwrite)\s+(?:table\s+|if\s+not\s+exists\s+)?([^(;]{1,200})", re.IGNORECASE
+)
+_MAX_AHEAD = 200_000  # characters of one statement
+
+
+def _names(text: str) -> set[str]:
+    """The words of the name that a statement creates or fills."""
+    found = _NAMED.search(text)
+    name = re.match(r"(?:\"[^\"]*\"|\[[^\]]*\]|`[^`]*`|\S)*", found[1]) if found else None
+    return set(re.findall(r"\w+", name[0].lower())[-1:]) if name else set()
+
+
+def _is_external(text: str) -> bool:
+    return any(word in text and re.search(rf"\b{word}\b", text) for word in ("external", "location", "foreign"))
+
+
+def _placed(steps: list[Step], forks: tuple[Fork, ...] = ()) -> Iterator[tuple[Piece, tuple[Fork, ...]]]:
+    """Each plain statement, with the branches that it stands in."""
+    for step in steps:
+        if isinstance(step, Sql) and not step.into:
+            yield step.piece, forks
+        elif isinstance(step, If):
+            for branch, body in enumerate((*(body for _, body in step.branches), step.otherwise)):
+                yield from _placed(body, (*forks, Fork(id(step), branch, _leaves(body))))
+        elif isinstance(step, Loop | Block):
+            yield from _placed(step.body, forks)
+            for branch, handler in enumerate(step.handlers if isinstance(step, Block) else ()):
+                yield from _placed(handler.body, (*forks, Fork(id(step), branch, True)))
+
+
+def _leaves(body: list[Step]) -> bool:
+    last = body[-1] if body else None
+    if isinstance(last, Block):
+        return _leaves(last.body)
+    return (isinstance(last, Return) and last.ends) or (isinstance(last, Jump) and last.kind == "raise")
+
+
+def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
+    """The statements that had to be parsed for it, each with whether it creates such a table."""
+    forks = dict(_placed(steps))
+    pieces = list(forks)
+    external = {
+        name
+        for piece in pieces
+        if piece.text[:6].lower() == "create" and _is_external(piece.text.lower())
+        for name in _names(piece.text)
+    }
+    removed: set[str] = set()
+    needed: list[Piece] = []
+    filled: set[str] = set()
+    for piece in reversed(pieces):
+        if _REMOVES.match(piece.text[:400]):
+            removed.update(re.findall(r"\w+", piece.text.lower()))
+            needed.append(piece)
+        elif removed or external:
+            fills = piece.text[:5].lower() in ("inser", "merge")
+            names = _names(piece.text)
+            if piece.text[:4].lower() == "from" or names & (external - filled if fills else removed | external):
+                needed.append(piece)
+                filled |= names if fills else set()
+    script = []
+    for piece in reversed(needed):
+        with suppress(InputError, RecursionError):  # it is reported when its turn comes
+            script += [parse(piece, tables.rules)] if len(piece.text) < _MAX_AHEAD else []
+    doomed = dispatch.doomed(script, [forks[statement.piece] for statement in script], tables)
+    return {statement.piece: (statement, position in doomed) for position, statement in enumerate(script)}

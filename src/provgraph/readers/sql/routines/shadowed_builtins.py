@@ -1,0 +1,59 @@
+"""Calls of a loaded function whose bare name the parser takes for that of a built-in one."""
+
+import re
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from provgraph.readers.sql.parse import respelling
+from provgraph.readers.sql.parse.statement import Statement
+from provgraph.readers.sql.parse.words import Words
+from provgraph.readers.sql.routines.signatures import Signature
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+_FAMILIES = ("postgres", "duckdb")  # elsewhere a bare name means the built-in function, or the call needs a schema
+# The parser knows the functions of all databases. These are the database's own, so no lookup is needed.
+_ALWAYS_BUILT_IN = re.compile(
+    "COUNT|SUM|MIN|MAX|AVG|COALESCE|NULLIF|GREATEST|LEAST|CAST|EXTRACT|ARRAY|EXISTS|UNNEST|ROW_NUMBER|RANK"
+)
+_CHOICES = (exp.If, exp.Nvl2, exp.DecodeCase)
+
+
+def restore(run: "Interpreter", statement: Statement) -> None:
+    """Make each such call in the statement's tree a plain one."""
+    if run.rules.family not in _FAMILIES:
+        return
+    tokens, parsed = statement.tokens, run.rules.parser.parser_class.FUNCTIONS
+    own = {
+        token.start: (index, signatures)
+        for index, (token, after) in enumerate(pairwise(tokens))
+        if after.token_type is TokenType.L_PAREN
+        and (name := token.text.upper()) in parsed
+        and not _ALWAYS_BUILT_IN.fullmatch(name)
+        and (signatures := _loaded(run, token.text, token.token_type is TokenType.IDENTIFIER))
+    }
+    words = Words(tokens, statement.piece, run.rules)
+    while own and (call := next((one for one in statement.tree.find_all(exp.Func) if _start(one) in own), None)):
+        index, signatures = own.pop(_start(call))
+        end = words.group_end(index + 1)
+        count = len(list(words[index + 2 : end - 1].split())) if end > index + 3 else 0
+        fitting = [one for one in signatures if one.takes([""] * count)]
+        # A stand-in for another database's IIF is read better as that, unless it touches a table.
+        is_stand_in = isinstance(call, _CHOICES) and not any(place.sourced for one in fitting for place in one.places)
+        if fitting and not is_stand_in and not isinstance(call, exp.Anonymous):
+            call.replace(respelling.parse(words[index:end], unknown={tokens[index].start}))
+
+
+def _start(call: exp.Expr) -> int:
+    return int(call.meta.get("start", -1))
+
+
+def _loaded(run: "Interpreter", name: str, quoted: bool) -> list[Signature]:
+    if run.routine and run.routine[-1].name.lower() == name.lower():  # it wraps the built-in one for another type
+        return []
+    signatures = run.script.library.signatures((exp.Identifier(this=name, quoted=quoted),), run.routine)
+    return [one for one in signatures if one.kind == "function"]

@@ -1,0 +1,51 @@
+"""Temporary tables that outlive the routine which makes them. Elsewhere their names look like any table's."""
+
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from provgraph.model.names import Column, Name
+from provgraph.model.schemas import UNKNOWN
+from provgraph.readers.sql.routines.library import TEMPORARY
+from provgraph.readers.sql.script import Context
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.routines.interpreter import Interpreter
+
+FAMILIES = ("postgres", "mysql", "snowflake", "teradata")
+_MARK = Column("#temporary", "")
+
+
+def publish(run: "Interpreter") -> None:
+    """At a call, and where a routine or a script ends: other code can now see its temporary tables."""
+    if run.rules.family in FAMILIES:
+        for name, table in run.tables.temporary.items():
+            if table.by_nature_temporary and len(name.dataset) == 1:
+                run.script.library.add([Column(name.dataset[0], table.label)], TEMPORARY, [_MARK])
+
+
+def is_left(run: "Interpreter", name: str) -> bool:
+    """Return whether other code leaves a temporary table of this name, and no DDL defines a lasting one."""
+    library, tables = run.script.library, run.tables
+    if not library.exactly(library.name([Column(name, name)], TEMPORARY)):
+        return False
+    keys = [(name,), *((*(one.key for one in prefix), name) for prefix in tables.search_path)]
+    return all(tables.catalog.shape(Name(tables.namespace, key)) == UNKNOWN for key in keys)
+
+
+def check(run: "Interpreter", context: Context) -> None:
+    """Report each table without DDL that has the name of one."""
+    if run.rules.family not in FAMILIES or not (run.routine or run.script.ledger.calls):
+        return
+    library, tables = run.script.library, run.tables
+    for syntax in context.statement.tree.find_all(exp.Table):
+        if not isinstance(syntax.this, exp.Identifier) or syntax.db:
+            continue
+        part = run.rules.part(syntax.this)
+        if Name(tables.namespace, (part.key,)) in tables.temporary:
+            continue
+        keys = [(*(one.key for one in prefix), part.key) for prefix in tables.search_path]
+        used = [table for key in (*keys, (part.key,)) if (table := tables.lasting.get(Name(tables.namespace, key)))]
+        if used and tables.shape(used[0]) == UNKNOWN and library.exactly(library.name([part], TEMPORARY)):
+            message = f"{part.name} is a temporary table of other code, so lineage does not pass through it."
+            context.report(syntax, f"{message} If it is a lasting table here, load its DDL.")

@@ -1,0 +1,1 @@
+"""Traces statements that define or change tables."""

@@ -1,0 +1,75 @@
+"""The columns that choose rows without being named: an upsert's unique keys, and a temporal table's period."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.model.lineage import Definition
+from provgraph.model.names import Column, fact_name
+from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.parse import columns
+from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, words_of
+from provgraph.readers.sql.tables import Table, Tables
+
+_FACT = "unique-keys"
+_FAMILIES = ("mysql", "sqlite", "postgres", "duckdb", "ansi")
+_DECLARES = re.compile(r"(?:create|alter)\s.*?\b(?:primary\s+key|unique)\b", re.IGNORECASE | re.DOTALL)
+_DECLARES_PERIOD = re.compile(r"(?:create|alter)\s.*?\bperiod\s+for\s+system_time\b", re.IGNORECASE | re.DOTALL)
+PERIOD = "system_time"  # in place of a key's name
+
+
+def note_keys(piece: Piece, tables: Tables) -> None:
+    """Keep the keys that a CREATE TABLE, ALTER TABLE or CREATE UNIQUE INDEX declares."""
+    temporal = tables.rules.family == "tsql"
+    if not (temporal or tables.rules.family in _FAMILIES):
+        return
+    if not (_DECLARES_PERIOD if temporal else _DECLARES).match(piece.text):
+        return
+    with suppress(InputError):  # it is reported where the statement is traced
+        words = words_of(piece, tables.rules)
+        if index := words.match(rf"CREATE UNIQUE INDEX {ANY}ON (?:ONLY )?(?P<name>{NAME}){ANY}(?P<list>\(\) )"):
+            name, items = index["name"], [words.of("UNIQUE", index["list"])]
+        elif head := words.match(
+            rf"(?:CREATE|ALTER) TABLE (?:IF (?:NOT )?EXISTS |ONLY )*(?P<name>{NAME})(?P<list>\(\) )?"
+        ):
+            name = head["name"]
+            added = (item.match("ADD (?:COLUMN )?") for item in head.after.split())
+            items = list(head["list"].inside().split()) or [found.after for found in added if found]
+        else:
+            return
+        parts = tables.full_name(name.table())
+        for constraint, column in (key for item in items for key in _keys(item, parts[-1].key)):
+            stated = json.dumps([tables.name_of(parts).dataset, constraint, tables.rules.column(column).key])
+            tables.keys[Column(stated, column.name)] = None
+
+
+def _keys(item: Words, table: str) -> Iterator[tuple[str, exp.Identifier]]:
+    """Yield each column of a key, with the name that the constraint is given or that PostgreSQL gives it."""
+    if item.rules.family == "tsql":
+        period = item.match(r"PERIOD FOR SYSTEM_TIME (?P<list>\(\) )")
+        yield from ((PERIOD, part.identifier()) for part in period["list"].inside().split()) if period else ()
+        return
+    if not (found := item.search(rf"(?:CONSTRAINT (?P<own>{WORD}))?(?P<kind>PRIMARY KEY |UNIQUE )")):
+        return
+    listed = found.after.search(r"\(\) ") if columns.is_constraint(item) else None
+    names = [part.identifier() for part in listed[0].inside().split()] if listed else [item.identifier()]
+    ending = "pkey" if found["kind"].match("PRIMARY") else "_".join((*(name.name for name in names), "key"))
+    constraint = found["own"].identifier().name if found["own"] else f"{table}_{ending}"
+    yield from ((constraint.lower(), name) for name in names)
+
+
+def definitions(tables: Tables) -> list[Definition]:
+    return [Definition(fact_name(tables.namespace, _FACT), "add", tuple(tables.keys), False)] if tables.keys else []
+
+
+def key_columns(table: Table, constraint: str, tables: Tables) -> list[Column]:
+    """Return the columns of the table's key of this name, or of all its keys."""
+    stated = (*tables.keys, *tables.catalog.shape(fact_name(tables.namespace, _FACT)).columns)
+    start = json.dumps([table.name.dataset, constraint.lower()] if constraint else [table.name.dataset])[:-1] + ","
+    found = {json.loads(one.key)[2]: one.name for one in stated if one.key.startswith(start)}
+    relation = tables.relation(table)
+    return [Column(key, name) for key, name in sorted(found.items()) if relation.named(key) or relation.gaps]

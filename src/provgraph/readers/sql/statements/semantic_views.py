@@ -1,0 +1,114 @@
+"""Snowflake's semantic views. Each fact, dimension and metric is a column of the view.
+
+A column has its member's name, or `table.name` where several logical tables use that name. Its type holds its section
+and its logical table, so that a query in another file can expand `METRICS orders.*`.
+"""
+
+from collections import Counter
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.model.names import Column
+from provgraph.readers.flow.nodes import Field, Node, Origin, Relation
+from provgraph.readers.sql.parse.semantic import QUERY_MARK
+from provgraph.readers.sql.query import expressions, sources
+from provgraph.readers.sql.query.scopes import Range, Scope
+from provgraph.readers.sql.statements import writing
+
+_Key = tuple[str, str]  # of a logical table and a member. A derived metric has no table
+
+
+def create(syntax: exp.Create, scope: Scope) -> None:
+    context, rules, model = scope.context, scope.context.rules, syntax.expression
+    with context.tables.within("view", context.tables.full_name(syntax.this)):
+        ranges = [sources.range_of(join.this, scope) for join in model.args["joins"]]
+    members = _Members(model.expressions, ranges, scope)
+    uses = Counter(name for _, name in members.syntax)
+    fields = []
+    for (table, name), member in members.syntax.items():
+        column = rules.column(member.args["alias"])
+        if uses[name] > 1 and table:
+            column = Column(f"{table}.{name}", f"{rules.column(member.meta['table']).name}.{column.name}")
+        fields.append(Field(column._replace(type=f"{member.meta['section']} {table}"), members.value((table, name))))
+    keys = [
+        expressions.deciding([members.evaluate(key, rules.column(key.args["table"]).key)], context.origin("join", key))
+        for key in model.args["where"].this.expressions
+    ]
+    rows = Node(control=[*(one.relation.rows for one in ranges), *keys])
+    view = context.tables.place(syntax.this, temporary=False, doomed=False)
+    view.type = "view"
+    writing.create(view, Relation(fields, rows, Node(one.relation.counted for one in ranges)), context, syntax)
+
+
+class _Members:
+    """Members use each other in any order. A member hides a column of its name, except in its own definition."""
+
+    def __init__(self, members: list[exp.Expr], ranges: list[Range], scope: Scope) -> None:
+        self.context = scope.context
+        self.ranges = {one.names[-1]: one for one in ranges}
+        self.syntax = {(self._key(one.meta["table"]), self._key(one.args["alias"])): one for one in members}
+        self.values: dict[_Key, Node | None] = {}  # None while it is being traced
+
+    def _key(self, name: exp.Expr | None) -> str:
+        return self.context.rules.column(name).key if name else ""
+
+    def value(self, key: _Key) -> Node:
+        if (known := self.values.get(key)) is not None:
+            return known
+        member = self.syntax[key]
+        if key[0] and key[0] not in self.ranges:
+            message = f"{member.meta['table'].name} is not among the TABLES of this semantic view."
+            raise InputError(message, self.context.statement.line_of(member))
+        self.values[key] = None
+        computes = not isinstance(member.this, exp.Column)
+        origin = Origin("expression", member.this, self.context.statement, name=member.alias, computes=computes)
+        node = self.values[key] = self.evaluate(member.this, key[0], origin)
+        return node
+
+    def evaluate(self, syntax: exp.Expr, table: str, origin: Origin | None = None) -> Node:
+        used: dict[str, dict[str, Field]] = {table: {}}
+        for use in syntax.find_all(exp.Column):
+            key = (self._key(use.args.get("table")) or table, self._key(use.this))
+            if not table and not use.table and key not in self.syntax:  # a derived metric needs no qualifiers
+                key = next((one for one in self.syntax if one[1] == key[1]), key)
+            fields = used.setdefault(key[0] if use.table else table, {})
+            if key in self.syntax and self.values.get(key, True) is not None:
+                fields[key[1]] = Field(self.context.rules.column(use.this), self.value(key))
+        ranges = {name: self._with_members(name, fields) for name, fields in used.items() if name in {"", *self.ranges}}
+        own = [ranges.pop(table)] if table in ranges else []
+        others = Scope(self.context, ranges=list(ranges.values()), needs_qualifier=True)
+        return expressions.evaluate(syntax, Scope(self.context, others, ranges=own), origin)
+
+    def _with_members(self, table: str, members: dict[str, Field]) -> Range:
+        one = self.ranges.get(table) or Range((), "the semantic view", Relation([]))
+        kept = [item for item in one.relation.items if not (isinstance(item, Field) and item.column.key in members)]
+        return one._replace(relation=one.relation.with_items([*members.values(), *kept]))
+
+
+def name_columns(select: exp.Expr, scope: Scope) -> None:
+    """In the query that a SEMANTIC_VIEW clause has become, replace `table.member` by the view's column."""
+    source = select.args["from_"].this if select.args.get("from_") else None
+    if source is None or source.alias != QUERY_MARK or select.meta.get(QUERY_MARK):
+        return
+    select.meta[QUERY_MARK] = True
+    rules, tables = scope.context.rules, scope.context.tables
+    relation = tables.relation(tables.find(source))
+    columns = [item.column for item in relation.items if isinstance(item, Field)]
+    for use in [use for use in select.find_all(exp.Column) if use.table and use.parent_select is select]:
+        table = rules.column(use.args["table"]).key
+        if use.is_star:
+            section = f"{use.db.removesuffix('__')} {table}"
+            found = [_selected(column, use) for column in columns if column.type == section]
+            use.replace(found or exp.Star())
+        elif named := relation.named(f"{table}.{rules.column(use.this).key}"):
+            use.replace(_selected(named[0].column, use))
+        else:
+            use.set("table", None)
+
+
+def _selected(column: Column, use: exp.Expr) -> exp.Expr:
+    """A select item is called as its member is, without the logical table."""
+    value = exp.column(column.name, quoted=True)
+    shared = "." in column.name and isinstance(use.parent, exp.Select)
+    return value.as_(column.name.rpartition(".")[2], quoted=True) if shared else value

@@ -1,0 +1,197 @@
+"""Which table, and which of its columns, a statement changes."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from provgraph.model.errors import InputError
+from provgraph.model.names import Column
+from provgraph.readers.flow.nodes import Field, Node, Origin, Relation, passed_on
+from provgraph.readers.sql.parse.statement import SqlSyntaxError
+from provgraph.readers.sql.query import expressions, ordering, select, sources, structs
+from provgraph.readers.sql.query.methods import as_column
+from provgraph.readers.sql.query.scopes import Range, Scope
+from provgraph.readers.sql.statements import writing
+from provgraph.readers.sql.tables import Table
+
+
+def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -> list[Range]:
+    """Put a statement's targets and its other tables in scope, and give the targets."""
+    items = []
+    for name in names:
+        if (item := _meant(name, others, scope)) is not None:
+            items.append(item)
+        else:
+            sources.add(name, scope)
+            items += _items([name]) if scope.context.rules.family == "mysql" else [name]
+    for other in others:
+        sources.add(other, scope)
+    if scope.context.rules.family == "teradata" and isinstance(scope.syntax, exp.Update | exp.Delete):
+        sources.add_implied(scope.syntax, scope)
+    return [next(one for one in scope.ranges if one.syntax is item) for item in items]
+
+
+def _items(syntaxes: Sequence[exp.Expr]) -> list[exp.Expr]:
+    """The items of FROM clauses."""
+    found = []
+    for syntax in syntaxes:
+        inner = [syntax.this] if isinstance(syntax, exp.Subquery) and isinstance(syntax.this, exp.Table) else []
+        found += _items(inner) if inner else [syntax]
+        found += _items([join.this for join in syntax.args.get("joins") or ()])
+    return found
+
+
+def _meant(name: exp.Expr, others: Sequence[exp.Expr], scope: Scope) -> exp.Expr | None:
+    """The item of the FROM clause that `UPDATE x` or `DELETE x` means, in the dialects where it may be one."""
+    rules, tables = scope.context.rules, scope.context.tables
+    repeats = rules.family in ("tsql", "mysql", "teradata", "ansi") or rules.name == "redshift"
+    if not isinstance(name, exp.Table) or name.alias or not repeats:
+        return None
+    items = _items(others)
+    key = rules.part(name.this).key
+    aliased = [item for item in items if item.alias and not name.db and rules.part(item.args["alias"].this).key == key]
+    if aliased and len(tables.parts_of(name)[0].key) == len(key):  # `#a` is not the alias `a`
+        return aliased[0]
+    last = tables.parts_of(name)[-1].key
+    named = [item for item in items if isinstance(item, exp.Table) and item.name.lower() == name.name.lower()]
+    same = [item for item in named if tables.parts_of(item)[-1].key == last]
+    if name.db:
+        same = [item for item in same if tables.find(item) is tables.find(name)]
+    return next(iter([item for item in same if not item.alias] or same), None)
+
+
+def _bases(target: Range) -> Iterator[Range]:
+    """The tables behind a target, which may be a CTE or a subquery."""
+    pending, seen = [target], set()
+    while pending:
+        one = pending.pop()
+        if one.table is not None:
+            yield one
+        elif id(one.relation) not in seen:
+            seen.add(id(one.relation))
+            pending += reversed(one.relation.reads)
+
+
+def table_of(target: Range, scope: Scope) -> Table:
+    tables = list(dict.fromkeys(one.table for one in _bases(target) if one.table))
+    if len(tables) != 1:
+        line = scope.context.statement.line_of(target.syntax) if target.syntax else 0
+        raise InputError(f"{target.label} is changed, but it is not selected from exactly one table.", line)
+    return tables[0]
+
+
+def column_of(target: Range, column: Column, syntax: exp.Expr, scope: Scope) -> tuple[Table, Column | None]:
+    """The column of a real table that a target's column is."""
+    context = scope.context
+    if target.table is not None:
+        return target.table, writing.target_column(target.table, column, context, syntax)
+    bases = list(_bases(target))
+    for node in passed_on(scope.column_of(target, column, syntax)):
+        for one in bases:
+            assert one.table is not None
+            if node.source and node.source.column and node.source.whole() == one.table.name:
+                return one.table, one.table.columns[node.source.column]
+            for item in one.relation.items if one.table.contents is not None else ():
+                if isinstance(item, Field) and item.node is node:
+                    return one.table, item.column
+    message = f'"{column.name}" of {target.label} is changed, but it is not known which table\'s column it is.'
+    raise InputError(message, context.statement.line_of(syntax))
+
+
+def listed(table: Table, names: Sequence[exp.Expr], scope: Scope) -> list[Column | None]:
+    columns = zip(sources.column_names(names, scope), names, strict=True)
+    return [writing.target_column(table, column, scope.context, name) for column, name in columns]
+
+
+def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: Scope) -> list[tuple[Table, Field]]:
+    """What a SET clause gives to which column."""
+    context = scope.context
+    assigned = []
+    in_turn = context.rules.name == "mysql" and len(scope.ranges) == 1 and scope.ranges[0] is targets[0]
+    for syntax in syntaxes:
+        lefts, right = _sides(syntax, scope)
+        values = _row_values(right, len(lefts), scope) if isinstance(syntax.this, exp.Tuple) else [None]
+        for left, value in zip(lefts, values, strict=True):
+            use = left.find(exp.Column, bfs=False)
+            if use is None:  # a variable
+                continue
+            target, identifier = _assigned(use, targets, scope)
+            scope.note_held(target, context.rules.column(identifier))
+            table, column = column_of(target, context.rules.column(identifier), use, scope)
+            origin = Origin("expression", right, context.statement, scope.label, identifier.name)
+            node = Node([value], origin=origin) if value else expressions.evaluate(right, scope, origin)
+            if isinstance(left, exp.Bracket):  # the index decides which element changes
+                node.control += (expressions.evaluate(index, scope) for index in left.expressions)
+            if column:
+                assigned.append((table, Field(column, structs.assigned(left, identifier, node, context.rules))))
+                if in_turn:
+                    _show_new_value(Field(column, node), scope)
+    if in_turn:
+        scope.ranges[0] = targets[0]
+    return assigned
+
+
+def _show_new_value(new: Field, scope: Scope) -> None:
+    """In MySQL's UPDATE of one table, an assignment sees what those before it have assigned."""
+    before = scope.ranges[0].relation
+    items = [item for item in before.items if not isinstance(item, Field) or item.column.key != new.column.key]
+    scope.ranges[0] = scope.ranges[0]._replace(relation=before.with_items([new, *items]))
+
+
+def _sides(syntax: exp.Expr, scope: Scope) -> tuple[list[exp.Expr], exp.Expr]:
+    if isinstance(syntax, exp.Dot) and isinstance(syntax.expression, exp.Func):  # `column.WRITE(...)`
+        return [as_column(list(syntax.this.find_all(exp.Identifier, bfs=False)))], syntax
+    if not isinstance(syntax, exp.EQ):
+        context = scope.context
+        raise SqlSyntaxError(f"{context.text(syntax)[:60]} is not an assignment.", context.statement.line_of(syntax))
+    left, right = syntax.this, syntax.expression
+    if isinstance(left, exp.EQ):  # `@variable = column = value`
+        left = left.expression
+    elif isinstance(left, exp.Parameter) and isinstance(right, exp.EQ):
+        left, right = right.this, right.expression
+    return left.expressions if isinstance(left, exp.Tuple) else [left.unnest()], right
+
+
+def _row_values(syntax: exp.Expr, width: int, scope: Scope) -> Sequence[Node | None]:
+    if isinstance(syntax, exp.Query):
+        relation = select.query(syntax, scope.inner("subquery"))
+        names = [Column(str(position), str(position)) for position in range(width)]
+        items = sources.with_names(relation, names, syntax, scope).items
+        values = [Node([item.node], [relation.rows]) for item in items]
+    else:
+        values = [expressions.evaluate(part, scope) for part in syntax.expressions or [syntax]]
+    if len(values) != width:
+        line = scope.context.statement.line_of(syntax)
+        raise InputError(f"{len(values)} values are given for {width} columns.", line)
+    return values
+
+
+def _assigned(use: exp.Column, targets: Sequence[Range], scope: Scope) -> tuple[Range, exp.Expr]:
+    """The target and the column on the left of an assignment. What follows the column is a field of it."""
+    rules, parts = scope.context.rules, use.parts
+    for length in range(len(parts) - 1, 0, -1):
+        named = scope.range_named(parts[:length])
+        last = rules.part(parts[length - 1]).key
+        for one in targets:
+            if one is named or (
+                one.table and one.table.name.dataset[-1] == last and not any(named is t for t in targets)
+            ):
+                return one, parts[length]
+    key = rules.column(parts[0]).key
+    holders = [one for one in targets if one.relation.named(key)] or [one for one in targets if one.relation.gaps]
+    line = scope.context.statement.line_of(use)
+    if len(holders) > 1:
+        options = " or ".join(f"{one.label}.{use.name}" for one in holders)
+        raise InputError(f'"{use.name}" could be {options}. Qualify it.', line)
+    target = (holders or targets)[0]
+    if len(parts) > 1 and not target.relation.named(key) and not (rules.structs or rules.family == "postgres"):
+        raise InputError(f'"{parts[0].name}" in {scope.context.text(use)} is not the table that is changed.', line)
+    return target, parts[0]
+
+
+def chosen_rows(syntax: exp.Expr, targets: Sequence[Range], scope: Scope) -> list[Node]:
+    """What picks the rows to change. What decides which rows the target has is on its own edges already."""
+    own = targets[0].relation.rows if targets[0].table else None
+    nodes = [node for node in scope.conditions if node is not own]
+    nodes += expressions.conditions(syntax.args.get("where"), "where", scope)
+    return nodes + ordering.cutting(syntax, Relation([]), scope)

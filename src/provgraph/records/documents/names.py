@@ -1,0 +1,60 @@
+"""The IRIs of documents, their versions and their properties. Each starts with the digest of the one before."""
+
+from functools import lru_cache
+
+from provgraph.model.pipeline_events import Version
+from provgraph.model.property_paths import segments
+from provgraph.records.terms import ID, Iri, digest, mint
+
+_START = len(ID) + 1
+_DOCUMENT_END = _START + 32
+_VERSIONED = (ID + "v", ID + "w")
+_NO_VERSION = "f" * 8  # a file's
+
+
+def document_iri(namespace: str, uri: str, file: bool = False) -> Iri:
+    return _document_iri(namespace, uri, file)  # the cache would keep each way of calling apart
+
+
+@lru_cache(maxsize=32768)  # those of a batch
+def _document_iri(namespace: str, uri: str, file: bool) -> Iri:
+    return mint("o", namespace, uri, file)
+
+
+def numbered(document: str, number: int | None) -> Iri:
+    return Iri(f"{ID}v{document[_START:_DOCUMENT_END]}{_NO_VERSION if number is None else format(number, '08x')}")
+
+
+def version_iri(version: Version) -> Iri:
+    return numbered(
+        document_iri(version.namespace, version.uri, version.file), None if version.file else version.number
+    )
+
+
+def property_iri(version: str, path: str) -> Iri:
+    return Iri(f"{ID}w{version[_START:]}{_path_digest(path)}")
+
+
+@lru_cache(maxsize=4096)
+def _path_digest(path: str) -> str:
+    return digest(segments(path))[:16]
+
+
+def is_versioned(iri: str) -> bool:
+    """Whether it is a version, or a property of one."""
+    return iri.startswith(_VERSIONED)
+
+
+def document_of(iri: str) -> str:
+    return f"{ID}o{iri[_START:_DOCUMENT_END]}"
+
+
+def number_of(iri: str) -> int | None:
+    """None for a file."""
+    digits = iri[_DOCUMENT_END : _DOCUMENT_END + 8]
+    return None if digits == _NO_VERSION else int(digits, 16)
+
+
+def in_version(iri: str, number: int) -> str:
+    """The same document or property, in another version."""
+    return f"{iri[:_DOCUMENT_END]}{number:08x}{iri[_DOCUMENT_END + 8 :]}"

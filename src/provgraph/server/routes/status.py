@@ -1,0 +1,40 @@
+"""The routes that tell of the server itself, and of the caller."""
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.responses import Response
+
+from provgraph.model.errors import StoreError
+from provgraph.model.version import VERSION
+from provgraph.server.auth import require_on_store
+from provgraph.server.responses import json_response
+from provgraph.server.routing import Caller, Route, Serving
+
+
+def health(service: Serving) -> Response:
+    """Whether the record log answers, and so whether events can be taken."""
+    try:
+        service.space_names()
+    except StoreError:
+        return json_response({"status": "unavailable"}, 503)
+    return json_response({"status": "ok"})
+
+
+def metrics(user: Caller) -> Response:
+    """Prometheus metrics. They count requests to every space, and so need a role on all."""
+    require_on_store(user, "reader")
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+def me(user: Caller, service: Serving) -> Response:
+    """The caller, and their role on each space that they can read."""
+    roles = {name: role for name in service.space_names() if (role := user.role_on(name))}
+    default = service.default_space if service.default_space in roles else None
+    own = {"name": user.name, "spaces": roles, "default_space": default}
+    return json_response(own | {"limits": service.limits._asdict(), "version": VERSION})
+
+
+ROUTES = [
+    Route("GET", "/health", None, health, "anywhere"),
+    Route("GET", "/metrics", "reader", metrics, "anywhere"),
+    Route("GET", "/api/v1/me", "reader", me, "anywhere"),
+]

@@ -1,1 +1,0 @@
-"""Loading files into a space."""

@@ -1,0 +1,214 @@
+"""A store's log, the home of its graphs, and their locks, wherever its configuration puts them."""
+
+import os
+import shutil
+import sqlite3
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from threading import RLock
+from typing import TYPE_CHECKING
+
+from provgraph.model.errors import StoreError, require_extra
+from provgraph.storage.config import CONFIGURATION_FILE, Configuration, read_configuration
+from provgraph.storage.files import (
+    COPIES,
+    IGNORE_FILE,
+    LOCKS,
+    LOG_FILE,
+    PRIVATE_FILE,
+    is_read_only,
+    prepare_folder,
+    subfolder,
+)
+from provgraph.storage.graph_backends import Folder, Home, Memory, Private, Remote
+from provgraph.storage.locks import is_awaited, locked, read_locked
+from provgraph.storage.log import Log
+from provgraph.storage.sqlite import ReadOnlyConnection
+
+if TYPE_CHECKING:
+    from provgraph.storage.postgres import PostgreSQL
+
+
+def postgresql(url: str) -> "PostgreSQL":
+    require_extra("psycopg", "postgres", "A log in PostgreSQL")
+    from provgraph.storage.postgres import PostgreSQL
+
+    return PostgreSQL(url)
+
+
+class Parts:
+    """It notices a change of the configuration, so a process that is running follows a store that is moved."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.configuration = Configuration()
+        self._read_only = folder is not None and is_read_only(folder)
+        self._temporary: Path | None = None
+        self.home = self._home(self.configuration)
+        self._lock = RLock()
+        self._log: Log | None = None
+        self._shared: PostgreSQL | None = None
+        self._stamp: tuple[int, int] | None = None
+        self._configure()
+        if self._shared is None and self.is_there():
+            self.log()
+
+    @property
+    def is_remote(self) -> bool:
+        return self.configuration.graphs is not None
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether this user cannot add to the log."""
+        return self._read_only and self._shared is None
+
+    def scratch(self) -> Path:
+        """The folder for locks, graphs and their copies: the store's own, or a temporary one if that is read-only."""
+        assert self.folder is not None
+        with self._lock:
+            if self._read_only and self._temporary is None:
+                self._temporary = Path(mkdtemp(prefix="provgraph-"))
+                self._remove_temporary = weakref.finalize(self, _remove, self._temporary, os.getpid())
+            return self._temporary or self.folder
+
+    def new_copy(self) -> Path:
+        """A place for a passing copy of graphs."""
+        with self.file_errors():
+            return subfolder(self.scratch(), COPIES) / os.urandom(8).hex()
+
+    def close(self) -> None:
+        with self._lock:
+            if self.folder and self._log:
+                self._log.close()
+                self._log = None
+            if self._temporary:
+                self._remove_temporary()
+                self._temporary, self.home = None, self._home(self.configuration)
+
+    def is_there(self) -> bool:
+        self._configure()
+        if self._shared:
+            return self._log is not None or self._shared.format() > 0
+        return self.folder is None or (self.folder / LOG_FILE).exists()
+
+    def log(self, create: bool = False) -> Log:
+        with self._lock:
+            self._configure()
+            if create:
+                self.require_writable()
+            if self._log is None:
+                self._log = self._open_log(create)
+            return self._log
+
+    def require_writable(self) -> None:
+        if self.is_read_only:
+            raise StoreError(f"The store at {self.folder} is read-only for this user, so it cannot be changed.")
+
+    def second_log(self) -> Log:
+        """With a connection of its own, for long reads that must keep no thread waiting. The caller closes it."""
+        self.log()
+        assert self.folder is not None
+        return Log(postgresql(self.configuration.log) if self.configuration.log else self._log_file(self.folder))
+
+    @contextmanager
+    def frozen_log(self) -> Iterator[Log]:
+        """The log as it is at one moment, while others write on."""
+        with ExitStack() as held:
+            log = held.enter_context(closing(self.second_log())) if self.folder else self.log()
+            with log.database.frozen():
+                yield log
+
+    @contextmanager
+    def locked(self, space: int, exclusive: bool, everywhere: bool = False) -> Iterator[None]:
+        """It holds for all who share the graphs, or `everywhere` for all who share the log."""
+        with self.file_errors(), ExitStack() as held:
+            before = self.configuration
+            if self._shared and (everywhere or self.is_remote):
+                held.enter_context(self._shared.locked(space, exclusive))
+            if self.folder is None:
+                held.enter_context(self._lock)
+            elif not (self._shared and self.is_remote):
+                if self._read_only and not exclusive:  # only then can the store's own graphs be open
+                    held.enter_context(read_locked(_lock_file(self.folder, space)))
+                subfolder(self.scratch(), LOCKS)
+                held.enter_context(locked(_lock_file(self.scratch(), space), exclusive))
+            self._configure()
+            if self.configuration != before:
+                raise StoreError(f"The store at {self.folder} has just been moved. Try again.")
+            yield
+
+    def may_keep_lock(self, space: int) -> bool:
+        """Whether it is known that no one waits for it."""
+        return self.folder is not None and not self.is_remote and not is_awaited(_lock_file(self.scratch(), space))
+
+    @contextmanager
+    def file_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"The store at {self.folder} cannot be used: {error}.") from None
+
+    def _configure(self) -> None:
+        if self.folder is None:
+            return
+        with self._lock, self.file_errors():
+            try:
+                status = (self.folder / CONFIGURATION_FILE).stat()
+                stamp = (status.st_mtime_ns, status.st_size)
+            except (FileNotFoundError, NotADirectoryError):
+                stamp = None
+            if stamp == self._stamp:
+                return
+            now = read_configuration(self.folder)
+            if now.log != self.configuration.log:
+                self._shared, self._log = postgresql(now.log) if now.log else None, None
+            self.home = self._home(now)
+            self.configuration, self._stamp = now, stamp
+
+    def _home(self, configuration: Configuration) -> Home:
+        if self.folder is None:
+            return Memory()
+        home = Remote(configuration.graphs, self.log) if configuration.graphs else Folder(self.folder)
+        return Private(home, self.scratch) if self._read_only and not all(configuration) else home
+
+    def _log_file(self, folder: Path) -> Path | ReadOnlyConnection:
+        return ReadOnlyConnection(folder / LOG_FILE) if self._read_only else folder / LOG_FILE
+
+    def _open_log(self, create: bool) -> Log:
+        if self.folder is None:
+            return Log(None)
+        if self._shared and (self.folder / LOG_FILE).exists() and not self._shared.format():
+            raise StoreError(
+                f"{self.folder / CONFIGURATION_FILE} names an empty database, but the folder has records of its own. "
+                "Take out [log], and run `provgraph move --log URL`."
+            )
+        if not create and not self.is_there():
+            raise StoreError(f"There is no store at {self.folder}. Run `provgraph load PATH` first, or give --store.")
+        if self._read_only:
+            return Log(self._shared) if self._shared else Log(self._log_file(self.folder), create=False)
+        with self.file_errors():
+            if not (self.folder / LOG_FILE).exists():
+                prepare_folder(self.folder)
+            if self._shared:
+                log = Log(self._shared)
+                Folder(self.folder).discard_others(log)
+                return log
+            with locked(subfolder(self.folder, LOCKS) / "log.lock", exclusive=True):  # turning WAL on does not wait
+                if not (self.folder / LOG_FILE).exists():
+                    (self.folder / LOG_FILE).touch(PRIVATE_FILE)  # SQLite gives its side files the same mode
+                log = Log(self.folder / LOG_FILE)
+                if not (self.folder / IGNORE_FILE).exists():  # of an earlier version
+                    prepare_folder(self.folder)
+                return log
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child ends before its parent
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _lock_file(folder: Path, space: int) -> Path:
+    return folder / LOCKS / f"{space}.lock"
