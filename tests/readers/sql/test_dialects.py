@@ -1,13 +1,19 @@
+import ast
 import doctest
+import re
+from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
 from provgraph.readers.sql import tables
-from provgraph.readers.sql.dialects import dialect_names, rules_for
+from provgraph.readers.sql.dialects import Rules, dialect_names, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from tests.support import arrows
 
 KEEP_CASE = {"clickhouse", "druid", "fabric"}
+SQL_READER = Path(tables.__file__).parent
+_STILL_COMPARING = ("lexer.py", "parse/", "preprocess/", "routines/syntax/", "wording.py")
 
 
 @pytest.mark.parametrize("dialect", dialect_names())
@@ -51,3 +57,37 @@ def test_dialect_is_told_by_its_signs(dialect, sql):
 
 def test_example_of_a_struct_type_runs():
     assert doctest.testmod(tables) == (0, 1)
+
+
+def comparisons_of_dialects(code):
+    """Return the lines that compare a dialect's name or family with something."""
+    comparisons = (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Compare))
+    return [
+        node.lineno
+        for node in comparisons
+        if any(re.search(r"\b(?:family|rules\.name)\)?$", ast.unparse(side)) for side in (node.left, *node.comparators))
+    ]
+
+
+def test_comparison_of_a_dialect_is_recognised():
+    code = 'a = run.rules.family == "tsql"\nb = family in NAMES\nc = "hive" != rules.name\nd = CODE.get(key) == name'
+    assert comparisons_of_dialects(code) == [1, 2, 3]
+
+
+def test_sql_reader_asks_for_traits_and_never_compares_dialects():
+    files = {path.relative_to(SQL_READER).as_posix(): path.read_text() for path in SQL_READER.rglob("*.py")}
+    places = [
+        f"{name}:{line}"
+        for name, code in files.items()
+        if not name.startswith(_STILL_COMPARING) and ("family" in code or "rules.name" in code)
+        for line in comparisons_of_dialects(code)
+    ]
+    assert not places, "Add a trait to Rules in dialects.py, and test that."
+
+
+def test_every_trait_is_used_and_names_real_dialects():
+    code = "".join(path.read_text() for path in SQL_READER.parent.rglob("*.py"))
+    attributes = set(re.findall(r"\.(\w+)", code))
+    traits = {trait.name: set(trait.metadata["by_dialect"]) for trait in fields(Rules) if trait.metadata}
+    assert traits.keys() - attributes == set()
+    assert set().union(*traits.values()) - set(dialect_names()) == set()

@@ -84,7 +84,7 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
     code = with_changesets_apart(without_undo(text), rules.family)
     steps = [*steps_of(Text(code, rules)), *magic_cells(text)]
     if source.settings.option(MIGRATION):
-        steps = without_rolled_back(list(map(as_statement, steps)), rules.family)
+        steps = without_rolled_back(list(map(as_statement, steps)), rules)
     ahead: dict[Name, Shape] = {}
     for _ in range(MAX_PASSES):
         foresight = Foresight(catalog, ahead)

@@ -26,7 +26,7 @@ _VERSIONED = re.compile(
 
 def steps_of(source: Text) -> list[Step]:
     """Never raises: what cannot be read is a `Bad` step among the others."""
-    if source.rules.family == "mysql" and "/*!" in source.text:
+    if source.rules.versioned_comments and "/*!" in source.text:
         closed = source.text.rfind("*/") + 2
         source.text = _VERSIONED.sub(r" \1 ", source.text[:closed]) + source.text[closed:]
     return _GRAMMARS.get(source.rules.family, CompoundStatements)(source).script()

@@ -16,16 +16,13 @@ from provgraph.model.names import Column, Dataset, Name, result_name, routine_na
 from provgraph.model.schemas import UNKNOWN, Catalog, Shape, altered
 from provgraph.model.secrets import bare_address
 from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
-from provgraph.readers.sql.dialects import GENERIC, Rules
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.evidence import Evidence
 from provgraph.readers.sql.parse.fragments import masked
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
 MIGRATION = "migration"  # the option which says that the script is one
-_TEMPORARY_SCHEMAS = {"hive": "global_temp", "postgres": "pg_temp", "bigquery": "_session", "sqlite": "temp"}
 _MAX_SYNONYMS = 20
-# Where the code of a routine, or of a view, looks for a table in its own schema first.
-_OWN_SCHEMA_FIRST = {"routine": ("tsql", "oracle", "snowflake", "mysql"), "view": ("tsql", "oracle", "snowflake")}
 
 
 @dataclass(slots=True, eq=False)
@@ -151,9 +148,9 @@ class Tables:
     @contextmanager
     def within(self, kind: str, name: Sequence[Column]) -> Iterator[None]:
         """While the code of the routine or view of this full name is read."""
-        before, family = (self.home, self.defining), self.rules.family
-        if family in _OWN_SCHEMA_FIRST[kind]:
-            self.home = list(name[:-1][:1] if family == "oracle" else name[:-1])  # a package may stand between
+        before, rules = (self.home, self.defining), self.rules
+        if rules.views_search_own_schema if kind == "view" else rules.routines_search_own_schema:
+            self.home = list(name[:-1][:1] if rules.packages else name[:-1])  # a package may stand between
             self.defining = self.name_of(name) if kind == "view" else None
         try:
             yield
@@ -201,9 +198,9 @@ class Tables:
                 candidates = [[*self.home, *parts]]
         searched = len(candidates) > 1 and len(parts) == 1
         known = [one for one in candidates if self._exists(self.name_of(one))] if searched else []
-        if not known and self.rules.family == "oracle" and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
+        if not known and self.rules.public_synonyms and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
             known = [parts] if self._shape_of(self.name_of(parts)).stands_for else []  # a public synonym
-        if not known and self.rules.name == GENERIC and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
+        if not known and self.rules.case_may_differ and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
             # The file that defines it may have been told for a database that keeps the case of names.
             exact = [Column(part.name, part.name) for part in candidates[0]]
             known = [exact] if self._shape_of(self.name_of(exact)) != UNKNOWN else []
@@ -215,7 +212,7 @@ class Tables:
         return table
 
     def _in_temporary_schema(self, parts: Sequence[Column]) -> bool:
-        return len(parts) == 2 and parts[0].key.lower() == _TEMPORARY_SCHEMAS.get(self.rules.family)
+        return len(parts) == 2 and parts[0].key.lower() == self.rules.temporary_schema
 
     def named(self, parts: Sequence[Column], syntax: exp.Expr | None = None) -> Table:
         """The lasting table of this full name, or the one that it is a synonym of."""
@@ -387,7 +384,7 @@ class Tables:
 
     def name_of(self, parts: Sequence[Column]) -> Name:
         keys = [part.key for part in parts]
-        if len(keys) == 3 and self.rules.family == "duckdb" and keys[1] == self.rules.built_in_schema:
+        if len(keys) == 3 and self.rules.database_implies_schema and keys[1] == self.rules.built_in_schema:
             del keys[1]  # there `database.table` means the same
         if len(keys) == 2 and keys[0] == self.rules.built_in_schema:
             del keys[0]

@@ -33,7 +33,7 @@ def note_parents(table: Table, parts: Sequence[exp.Expr], context: "Context") ->
 def note_membership(syntax: exp.Expr, context: "Context") -> None:
     """Mark the ATTACH, DETACH, INHERIT and NO INHERIT of an ALTER TABLE."""
     tables = context.tables
-    if not (tables.migrates and context.rules.family in marks.INHERITING):
+    if not (tables.migrates and context.rules.inheritance):
         return
     for found in (one for one in _MEMBERSHIP.finditer(context.statement.piece.text) if one["name"]):
         table, other = tables.find(syntax.this), tables.find(exp.to_table(found["name"], dialect=context.rules.parser))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from provgraph.model import migrations
 from provgraph.model.lineage import Definition, Process, ProcessStep, Reference
 from provgraph.model.names import Column, Name, fact_name
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.tables import Table, Tables
 
@@ -23,10 +24,6 @@ MARK = "@"  # starts the operation of a mark
 END = "end"  # of a routine. Its further steps have the messages of the problems in its body
 QUERY = "query"  # the next process fills the table or defines the view
 
-_FOLLOWING = ("postgres", "sqlite", "ansi")  # where a view follows what it reads through renames
-_CASCADING = ("postgres", "duckdb", "ansi")  # where CASCADE takes views along
-UNDROPPING = ("snowflake", "hive", "clickhouse")
-INHERITING = ("postgres", "ansi")
 _ONLY = re.compile(r"alter\s+table\s+(?:if\s+exists\s+)?only\b", re.IGNORECASE)
 _IF_EXISTS = re.compile(r"\bif\s+exists\b", re.IGNORECASE)
 _CASCADE = re.compile(r"\bcascade\b(?!\s+constraints)", re.IGNORECASE)
@@ -76,7 +73,7 @@ def created(table: Table, context: "Context", by_query: bool) -> None:
         words = {
             QUERY: by_query,
             migrations.COMPLETE: shape.complete,
-            migrations.FOLLOWS: context.rules.family in _FOLLOWING,
+            migrations.FOLLOWS: context.rules.views_follow_renames,
         }
         detail = " ".join(word for word, holds in words.items() if holds)
         action = migrations.VIEW if table.type == "view" else migrations.TABLE
@@ -88,21 +85,17 @@ def dropped(table: Table, context: "Context") -> None:
         context.tables.temporary.pop(table.name, None)
         return
     needs(table, (), context)
-    if context.rules.family in UNDROPPING and asked(context, migrations.UNDONE, table.name):
+    if context.rules.undrop and asked(context, migrations.UNDONE, table.name):
         return
     tables = [table, *(heir.table for heir in heirs_of(table, context))]
     for one in tables:
         context.tables.define(one, Definition(one.name, "remove", ()))
-    note(context, migrations.DROP, [one.name for one in tables], cascade(context.statement.piece, context.rules.family))
+    note(context, migrations.DROP, [one.name for one in tables], cascade(context.statement.piece, context.rules))
 
 
 def heirs_of(table: Table, context: "Context") -> list[Heir]:
     """Return the tables that the statement reaches through this one, at any depth."""
-    if (
-        not applies(table, context)
-        or context.rules.family not in INHERITING
-        or _ONLY.match(context.statement.piece.text)
-    ):
+    if not applies(table, context) or not context.rules.inheritance or _ONLY.match(context.statement.piece.text):
         return []
     answer, tables = asked(context, migrations.HEIRS, table.name) or (), context.tables
     return [
@@ -128,8 +121,8 @@ def needs(table: Table, columns: Iterable[Column], context: "Context") -> None:
             context.report(context.statement.tree, f'"{column.name}" is not a column of {table.label}.')
 
 
-def cascade(piece: Piece, family: str) -> str:
-    return migrations.CASCADE if family in _CASCADING and _CASCADE.search(piece.text) else ""
+def cascade(piece: Piece, rules: Rules) -> str:
+    return migrations.CASCADE if rules.cascade_drops_views and _CASCADE.search(piece.text) else ""
 
 
 def children(table: Table, columns: Iterable[Column]) -> list[Name]:

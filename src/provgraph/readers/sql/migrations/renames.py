@@ -10,7 +10,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.migrations import marks
-from provgraph.readers.sql.migrations.routines import RENAMING, arguments_in, name_of, schema_name
+from provgraph.readers.sql.migrations.routines import arguments_in, name_of, schema_name
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import types
 from provgraph.readers.sql.routines.blocks import Bad, Path, Sql, Step
@@ -38,9 +38,9 @@ def follow(run: "Interpreter", piece: Piece) -> bool:
             path = tokens.path()
             name = types.table_of(run, path).name if kind == "undrop table" else schema_name(run, path)
             run.script.ledger.mark(marks.mark(migrations.UNDROP, piece.line, [name]))
-        elif run.rules.family in RENAMING and tokens.accept("alter function", "alter procedure", "alter routine"):
+        elif run.rules.renames_routines and tokens.accept("alter function", "alter procedure", "alter routine"):
             return _rename_routine(run, piece, tokens)
-        elif run.rules.family in RENAMING and tokens.accept("alter schema"):
+        elif run.rules.renames_routines and tokens.accept("alter schema"):
             tokens.accept("if exists")
             path = tokens.path()
             return bool(tokens.accept("rename to")) and _rename_schema(run, piece, path, tokens.path())
@@ -54,7 +54,7 @@ def _rename_routine(run: "Interpreter", piece: Piece, tokens: Tokens) -> bool:
     if tokens.accept("set schema"):
         new = (*tokens.path(), old[-1])
     elif tokens.accept("rename to"):
-        new = (*(old[:-1] if run.rules.family != "snowflake" else ()), *tokens.path())
+        new = (*(old[:-1] if run.rules.rename_keeps_routine_schema else ()), *tokens.path())
     else:
         return False
     ledger, name = run.script.ledger, name_of(run, old)

@@ -14,6 +14,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Definition
 from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.routines import types
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _TRIGGER, _SPECIFICATION, _BODY = "trigger", "specification", "body"
-_OVERLOADING = ("postgres", "snowflake")
-RENAMING = ("postgres", "snowflake", "ansi")  # where ALTER renames routines and schemas
 _COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 _RESHAPES = re.compile(
     r"\balter\s+(?:table|view)\b[^;]{0,2000}?\b(?:(?:drop|rename)\s+(?!constraint|index|key|primary|foreign|default|not\b)"
@@ -72,11 +71,11 @@ def defining(run: "Interpreter", step: Routine | Package) -> Iterator[None]:
         names, variant = [name_of(run, step.path)], _overload(given, run)
     ledger, line = run.script.ledger, step.piece.line
     path, problems = step.path, len(ledger.problems)
-    if not names[1:] and isinstance(step, Routine) and run.rules.family in RENAMING:
+    if not names[1:] and isinstance(step, Routine) and run.rules.renames_routines:
         step.path = _last_path(run, step, names[0])
     stated = [name_of(run, step.path)] if step.path is not path else []
     label = run.script.library.label(run.script.library.placed(step.path))
-    signature = overload_key(step, run.rules.family) if isinstance(step, Routine) else ""
+    signature = overload_key(step, run.rules) if isinstance(step, Routine) else ""
     detail = json.dumps([variant, signature, label, _reshapes(step)])
     ledger.mark(marks.mark(migrations.ROUTINE, line, names, detail, stated))
     try:
@@ -107,9 +106,9 @@ def _reshapes(step: Routine | Package) -> bool:
     return bool(_RESHAPES.search(text)) or any(("create", name) not in named for _, name in named)
 
 
-def overload_key(routine: Routine, family: str) -> str:
+def overload_key(routine: Routine, rules: Rules) -> str:
     """Return the key of the routine's signature among those of its name."""
-    typed = () if family in ("tsql", "mysql", "bigquery") else routine.parameters  # no overloads there
+    typed = routine.parameters if rules.overloads else ()
     overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in typed)
     return f"({' '.join(overload.split())})"
 
@@ -120,7 +119,7 @@ def name_of(run: "Interpreter", path: Path, topic: str = SIGNATURE) -> Name:
 
 def _overload(given: Iterable[str], run: "Interpreter") -> str:
     """Return the types of a routine's arguments, in one spelling."""
-    if run.rules.family not in _OVERLOADING:
+    if not run.rules.drops_overloads_by_type:
         return ""
     plain = (
         " ".join(re.sub(r'\(.*?\)|"|\b(?:public|pg_catalog)\.|\s+(?=\[)', "", one.lower()).split()) for one in given
@@ -145,25 +144,27 @@ def note_drop(run: "Interpreter", piece: Piece) -> None:
 def _removals(
     run: "Interpreter", kind: str, path: Path, tokens: Tokens, piece: Piece
 ) -> Iterator[tuple[str, Sequence[Name], str]]:
-    family = run.rules.family
+    rules = run.rules
     if kind in ("schema", "database"):
         # Where a schema that holds something needs CASCADE, one without it is empty.
-        if kind == "database" or family in ("mysql", "snowflake") or "cascade" in piece.text.lower():
+        if kind == "database" or rules.drop_schema_cascades or "cascade" in piece.text.lower():
             name, undone = schema_name(run, path), False
-            if family in marks.UNDROPPING:
+            if rules.undrop:
                 question, undone = marks.question(migrations.UNDONE, name, piece, run.tables)
                 run.script.ledger.mark(question)
             if not undone:
                 yield migrations.DROP_SCHEMA, [name], ""
     elif kind in ("trigger", "rule"):
-        table = [types.table_of(run, tokens.path()).name] if family == "postgres" and tokens.accept("on") else []
+        table = (
+            [types.table_of(run, tokens.path()).name] if rules.triggers_belong_to_tables and tokens.accept("on") else []
+        )
         if table and kind == "trigger":
             yield migrations.UNBIND, table, path[-1].name.lower()
         else:
             yield migrations.DROP_ROUTINE, [name_of(run, path, _TRIGGER), *table], json.dumps([None, ""])
     else:
         variant = _BODY if kind == "package body" else arguments_in(tokens, run)
-        yield migrations.DROP_ROUTINE, [name_of(run, path)], json.dumps([variant, marks.cascade(piece, family)])
+        yield migrations.DROP_ROUTINE, [name_of(run, path)], json.dumps([variant, marks.cascade(piece, rules)])
 
 
 def schema_name(run: "Interpreter", path: Path) -> Name:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.routines.blocks import Block, Jump, Label, Return, Sql, Step, walk
 
-_TRANSACTIONAL = ("postgres", "tsql", "sqlite", "duckdb", "ansi")  # elsewhere DDL commits
 _CONTROL = re.compile(
     r"(?P<begin>begin|start\s+transaction)\b|(?P<commit>commit\b|end(?:\s+(?:work|transaction))?\s*;?\s*\Z)"
     r"|(?:savepoint|save\s+tran\w*)\s+(?P<saved>\w+)"
@@ -14,9 +14,9 @@ _CONTROL = re.compile(
 )
 
 
-def without_rolled_back(steps: Sequence[Step], family: str) -> list[Step]:
+def without_rolled_back(steps: Sequence[Step], rules: Rules) -> list[Step]:
     """Only a ROLLBACK that always runs counts, and only back to a BEGIN or a savepoint in the same file."""
-    if family not in _TRANSACTIONAL:
+    if not rules.transactional_ddl:
         return list(steps)
     kept: list[Step] = []
     starts: dict[str, int] = {}  # by the savepoint's name, or by none for the transaction
@@ -31,7 +31,7 @@ def without_rolled_back(steps: Sequence[Step], family: str) -> list[Step]:
             starts[found["saved"].lower()] = len(kept)
         elif found["rollback"]:
             name = (found["to"] or "").lower()
-            name = "" if family == "tsql" and name not in starts else name  # there a transaction has a name too
+            name = "" if rules.named_transactions and name not in starts else name
             del kept[starts.get(name, len(kept)) :]
             starts = {key: start for key, start in starts.items() if name and start <= len(kept)}
         else:

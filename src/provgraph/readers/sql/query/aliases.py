@@ -5,13 +5,12 @@ from sqlglot import exp
 from provgraph.readers.sql.query import expressions
 from provgraph.readers.sql.query.scopes import Alias, Scope
 
-_FAMILIES = {"snowflake", "teradata", "clickhouse"}
 _FLATTENED = {"value", "key", "index", "path", "seq", "this"}
 
 
 def allow_ahead(select: exp.Select, scope: Scope) -> None:
     rules = scope.context.rules
-    if rules.family not in _FAMILIES:
+    if not rules.from_sees_aliases:
         return
     items = {rules.column(item.args["alias"]).key: item for item in select.expressions if isinstance(item, exp.Alias)}
 
@@ -20,7 +19,7 @@ def allow_ahead(select: exp.Select, scope: Scope) -> None:
         if item is None or key in scope.aliases:
             return None
         in_items = scope.generators is not None
-        if in_items and (rules.family == "snowflake" or any(one.relation.gaps for one in scope.ranges)):
+        if in_items and (not rules.items_see_later_aliases or any(one.relation.gaps for one in scope.ranges)):
             return None
         if not all(_is_available(part, key, scope) for part in item.find_all(exp.Column)):
             return None

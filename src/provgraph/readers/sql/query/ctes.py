@@ -83,9 +83,8 @@ def _names_in(syntax: exp.Expr, scope: Scope) -> list[str]:
 
 def _visibility(clause: exp.Expr, scope: Scope) -> tuple[bool, bool]:
     """Return whether a CTE of this WITH may use itself, and whether it may use those that follow it."""
-    family, marked = scope.context.rules.family, bool(clause.args.get("recursive"))
-    # These databases have no RECURSIVE keyword, or do not require it.
-    return marked or family in ("tsql", "oracle", "sqlite", "snowflake"), marked or family == "sqlite"
+    rules, marked = scope.context.rules, bool(clause.args.get("recursive"))
+    return marked or rules.implicit_recursion, marked or rules.ctes_see_later_ctes
 
 
 def _mentions(syntax: exp.Expr, key: str, scope: Scope) -> bool:

@@ -88,7 +88,7 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
 def _absolute_value(syntax: exp.Expr, scope: Scope) -> Node | None:
     """PostgreSQL's `@x` is an operator where a table has a column x that may be a number, and else a parameter."""
     marked = syntax.this if isinstance(syntax, exp.Dot) else syntax
-    if type(marked) is not exp.Parameter or scope.context.rules.family != "postgres":
+    if type(marked) is not exp.Parameter or not scope.context.rules.at_is_absolute_value:
         return None
     names = [marked.this, *([syntax.expression] if syntax is not marked else [])]
     if not all(isinstance(name, exp.Var | exp.Identifier) for name in names):
@@ -190,7 +190,7 @@ def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
     whole = len(relation.items) > 1 or str(select.args.get("kind")).upper() == "STRUCT"
     if whole and isinstance(syntax.parent, exp.Alias | exp.Select) and not _is_serialised(select):
         several = sum(isinstance(item, Field) for item in relation.items) > 1
-        if several and scope.context.rules.family not in ("clickhouse", "duckdb"):
+        if several and not scope.context.rules.multi_column_subqueries:
             scope.context.report(syntax, "a subquery that stands for one value selects several columns.")
     values = [struct(relation)] if whole else [item.node for item in relation.items]
     if (form := select.args.get("for_")) and str(form.args.get("kind")).upper() == "XML":  # text, with no fields
@@ -214,7 +214,7 @@ def _membership(syntax: exp.Expr, scope: Scope) -> _Parts:
     """`IN (SELECT ...)`, and a comparison with `ANY` or `ALL` of a subquery, are control on both sides."""
     other = syntax.args.get("expression")
     named = syntax.args.get("field")
-    if isinstance(named, exp.Column) and scope.context.rules.family in ("clickhouse", "sqlite"):
+    if isinstance(named, exp.Column) and scope.context.rules.in_table:
         ranges = [one for outer in scope.outwards() for one in outer.ranges]
         if named.name not in scope.aliases and not any(one.relation.named(named.name) for one in ranges):
             table = exp.table_(named.this.copy(), named.table or None)  # `x IN table`
@@ -228,7 +228,7 @@ def _star(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 
 def _position(syntax: exp.Expr, scope: Scope) -> _Parts:
-    counts = isinstance(syntax, exp.PositionalColumn) or scope.context.rules.family == "snowflake"
+    counts = isinstance(syntax, exp.PositionalColumn) or scope.context.rules.dollar_positions
     if counts and syntax.name.isdigit() and scope.ranges:
         return [(scope.at_position(int(syntax.name), scope.ranges, syntax), False)]
     return []
@@ -268,7 +268,7 @@ def _json_built(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 def _rank(syntax: exp.Expr, scope: Scope) -> _Parts:
     """Teradata's `RANK(x)` ranks by x."""
-    return [(part, scope.context.rules.family == "teradata") for part in syntax.iter_expressions()]
+    return [(part, scope.context.rules.rank_takes_keys) for part in syntax.iter_expressions()]
 
 
 def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
@@ -286,16 +286,16 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
         return [(part, part is arguments[0]) for part in arguments]
     if name == "values" and arguments and (incoming := scope.range_named([exp.to_identifier("excluded")])):
         return [(scope.column_of(incoming, scope.context.rules.column(arguments[0]), syntax), False)]
-    family = scope.context.rules.family
-    if family == "tsql" and name in methods.XML and arguments:
+    rules = scope.context.rules
+    if rules.type_methods and name in methods.XML and arguments:
         arguments = [*arguments, *methods.bound_in(arguments[0], scope)]
-    if family == "clickhouse" and combinators.is_combined(syntax.name):
+    if rules.aggregate_combinators and combinators.is_combined(syntax.name):
         return combinators.arguments(syntax)
-    if family == "teradata" and name in _RUNNING and arguments:
+    if rules.running_functions and name in _RUNNING and arguments:
         return [(computed([evaluate(arguments[0], scope)]), False), *((part, True) for part in arguments[1:])]
-    if family == "sqlite" and name == "raise":
+    if rules.raise_function and name == "raise":
         arguments = arguments[1:]
-    if family == "hive" and name == "identifier":
+    if rules.unparsed_identifier_function and name == "identifier":
         return _unknown_name(syntax, scope)
     if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
         return [(scope.counted(), False)]

@@ -41,14 +41,14 @@ def join(clause: exp.Join, scope: Scope, first_range: int, first_item: int) -> N
 
 def _require_condition(clause: exp.Join, scope: Scope) -> None:
     written_out = "pivots" in clause.args  # the parser sets this for JOIN, and not for a comma
-    if scope.context.rules.family in ("postgres", "tsql", "oracle", "trino") and written_out:
+    if scope.context.rules.join_needs_condition and written_out:
         given = clause.args.get("on") or clause.args.get("using") or clause.method or clause.kind == "CROSS"
         if not given and not isinstance(clause.this, exp.Lateral):
             raise SqlSyntaxError("JOIN has neither ON nor USING.", scope.context.statement.line_of(clause))
 
 
 def _require_own_name(clause: exp.Join, scope: Scope, first: int) -> None:
-    if scope.context.rules.name in ("postgres", "tsql", "mysql"):
+    if scope.context.rules.unique_from_names:
         for new in scope.ranges[first:]:
             if new.table and any(one.table and _same_name(one, new) for one in scope.ranges[:first]):
                 scope.context.report(clause, f'two tables of one FROM are named "{new.names[-1]}". Give one an alias.')

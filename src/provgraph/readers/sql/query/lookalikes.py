@@ -19,7 +19,7 @@ _NO_NAME = re.compile(r"[\W\d]*|%.*", re.DOTALL)  # a separator, a date or a for
 
 def row_or_column(gaps: Sequence[Gap], column: Column, use: exp.Expr, context: Context) -> Node | None:
     """Return the value of a name that is also its table's, or None where a whole row would make little sense."""
-    if context.rules.family not in ("postgres", "duckdb") or not isinstance(use.parent, _MAY_TAKE_ROWS):
+    if not context.rules.whole_row_values or not isinstance(use.parent, _MAY_TAKE_ROWS):
         return None
     if isinstance(use.parent, exp.Paren) and not isinstance(use.parent.parent, exp.Dot):
         return None

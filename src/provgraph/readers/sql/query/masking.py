@@ -45,7 +45,7 @@ def effect_of(syntax: exp.Expr, context: "Context", shows: bool = False) -> str:
     cipher = _CIPHER.fullmatch(name)
     if cipher and cipher["way"] == "de":  # whoever owns it: a tag that spreads too far is the lesser harm
         return UNMASKED
-    known = cipher or _HASH.fullmatch(name) or (name == "mask" and context.rules.family == "hive")
+    known = cipher or _HASH.fullmatch(name) or (name == "mask" and context.rules.mask_function)
     if known and not shows and _HOME.fullmatch(".".join(_written(call)[:-1])):
         return MASKED
     return MASKED if _is_declared(call, context.tables.masking) else ""

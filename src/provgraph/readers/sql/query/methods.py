@@ -69,7 +69,7 @@ def _is_method(names: Sequence[exp.Expr], method: str, scope: Scope) -> bool:
     if len(names) > 1 and scope.range_named(names[:1]):
         return True
     ranges = [one for outer in scope.outwards() for one in outer.ranges]
-    if rules.family == "tsql":
+    if rules.type_methods:
         built_in = len(names) == 1 and key != "dbo" and bool(_METHODS.fullmatch(method.lower()))
         return built_in and any(one.relation.named(key) or one.relation.gaps for one in ranges)
-    return rules.family in ("duckdb", "oracle") and any(one.relation.named(key) for one in ranges)
+    return rules.method_calls and any(one.relation.named(key) for one in ranges)

@@ -153,7 +153,7 @@ def value_at(value: exp.Expr, keys: Sequence[str], scope: Scope, exact: bool = T
 
 
 def _dot(syntax: exp.Dot, scope: Scope) -> _Parts:
-    if isinstance(syntax.expression, exp.Identifier) and scope.context.rules.family == "snowflake":
+    if isinstance(syntax.expression, exp.Identifier) and scope.context.rules.structs_are_objects:
         return [(value_at(syntax.this, [syntax.expression.name], scope), False)]  # a key, which is not folded
     if isinstance(syntax.expression, exp.Identifier):
         return [
@@ -194,7 +194,7 @@ def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
     for position, part in enumerate(syntax.expressions):
         if isinstance(part, exp.PropertyEQ):
             rules, name = scope.context.rules, part.this
-            is_object = rules.family == "snowflake"  # the parser takes OBJECT_CONSTRUCT for a struct
+            is_object = rules.structs_are_objects  # the parser takes OBJECT_CONSTRUCT for a struct
             column = (
                 structs.json_key(name.name, rules, is_object) if name.is_string or is_object else rules.column(name)
             )
@@ -223,7 +223,7 @@ def _kept_apart(items: list[Item]) -> list[Item]:
 def _tuple(syntax: exp.Tuple, scope: Scope) -> _Parts:
     """In BigQuery, `(x, y)` is a struct whose fields have no names."""
     is_value = isinstance(syntax.parent, exp.Select | exp.Alias | exp.If | exp.Case | exp.Coalesce | exp.Tuple)
-    if scope.context.rules.family != "bigquery" or not is_value or len(syntax.expressions) < 2:
+    if not scope.context.rules.tuples_are_structs or not is_value or len(syntax.expressions) < 2:
         return [(part, False) for part in syntax.expressions]
     names = (scope.context.rules.word(f"_field_{n}") for n, _ in enumerate(syntax.expressions, 1))
     values = (expressions.evaluate(part, scope) for part in syntax.expressions)
@@ -255,7 +255,7 @@ def _elements(array: exp.Expr, scope: Scope) -> list[Node]:
 
 def _zipped(syntax: exp.Expr, scope: Scope) -> _Parts:
     """Spark names the fields after the arrays, or else by their positions."""
-    if scope.context.rules.family != "hive":
+    if not scope.context.rules.zip_names_fields:
         return [(computed(expressions.evaluate(part, scope) for part in syntax.iter_expressions()), False)]
     names = [part.name if isinstance(part, exp.Column) else str(n) for n, part in enumerate(syntax.expressions)]
     values = (expressions.evaluate(part, scope) for part in syntax.expressions)
@@ -268,7 +268,7 @@ def _json_path(syntax: exp.Expr, scope: Scope) -> _Parts:
     keys = None if path is None or syntax.expressions else keys_of(path)
     if keys is None:
         return [(part, False) for part in syntax.iter_expressions()]
-    any_case = scope.context.rules.family == "hive" and syntax.args.get("variant_extract")  # Databricks' `j:key`
+    any_case = scope.context.rules.colon_path_ignores_case and syntax.args.get("variant_extract")  # Databricks' `j:key`
     value = value_at(syntax.this, keys, scope, not any_case)
     return [(value if part is syntax.this else part, False) for part in syntax.iter_expressions() if part is not path]
 

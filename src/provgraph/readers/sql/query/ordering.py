@@ -17,7 +17,7 @@ def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = 
     if isinstance(syntax, exp.Paren):
         syntax = syntax.unnest() if isinstance(syntax.unnest(), exp.Literal | exp.Column) else syntax
     if isinstance(syntax, exp.Literal) and syntax.is_int:
-        if scope.clause == "group" and scope.context.rules.family == "oracle":
+        if scope.clause == "group" and not scope.context.rules.group_by_position:
             return Node()  # there it is a constant
         leading = output.items[: int(syntax.name)]
         if any(isinstance(item, Gap) for item in leading):
@@ -25,7 +25,7 @@ def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = 
             return blurred(item.node for item in leading)
         if leading and len(leading) == int(syntax.name):
             return leading[-1].node
-        if output.items and scope.context.rules.family not in ("hive", "ansi"):  # there it may be a constant
+        if output.items and not scope.context.rules.position_may_be_constant:  # there it may be a constant
             scope.context.report(syntax, f"there is no column {syntax.name}, as {len(output.items)} are selected.")
         return Node()
     if isinstance(syntax, exp.Var | exp.Column) and syntax.name.upper() == "ALL" and not output.named("all"):

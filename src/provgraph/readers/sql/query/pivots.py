@@ -86,7 +86,7 @@ def _unpivot(clause: exp.Expr, source: Scope) -> Relation:
     ]
     labels = [Field(column, Node()) for column in columns(label_names)]
     kept = _others(source, {item.column.key for item in turned if isinstance(item, Field)})
-    made = [*values, *labels] if rules.family in ("tsql", "bigquery") else [*labels, *values]
+    made = [*values, *labels] if rules.unpivot_values_first else [*labels, *values]
     rows = expressions.deciding((item.node for item in turned), origin._replace(role="unnest"))
     return Relation([*kept, *made], rows, source.counted())
 

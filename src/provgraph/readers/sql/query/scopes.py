@@ -89,7 +89,7 @@ class Scope:
     def range_named(self, qualifier: Sequence[exp.Expr]) -> Range | None:
         rules = self.context.rules
         keys = tuple([rules.part(part).key for part in qualifier])
-        if rules.family == "tsql" or rules.name == "redshift":  # `[@rows].id`, and `#orders.id` beside `orders.id`
+        if rules.hash_tables:  # `[@rows].id`, and `#orders.id` beside `orders.id`
             marked = bool(qualifier[-1].args.get("temporary")) or keys[-1].startswith(("#", "@"))
             keys = tuple(key.lstrip("#@") for key in keys)
             ranges = (one for scope in self.outwards() for one in scope.ranges)
@@ -152,7 +152,7 @@ class Scope:
         if (variable := self.context.outer_value(syntax, self)) is not None:
             return variable
         if parts[-1].name.lower() in ("nextval", "currval") or (
-            rules.family == "tsql" and _MONEY.fullmatch(parts[0].name)
+            rules.money_literals and _MONEY.fullmatch(parts[0].name)
         ):
             return Node()
         key = rules.column(parts[0]).key
@@ -237,7 +237,7 @@ class Scope:
                     unnesting = scope
             scope = scope.parent
         if (value := self.context.outer_value(syntax, self)) is not None:
-            hiding = rules.family == "oracle" and conventions.proved(gaps, column, syntax, self.context)
+            hiding = rules.proved_columns_hide_variables and conventions.proved(gaps, column, syntax, self.context)
             return hiding or value
         if not gaps and key in self.aliases:
             return self.aliases[key].node
@@ -246,7 +246,7 @@ class Scope:
         elif outer:
             value = conventions.in_subquery(gaps, outer, None, column, syntax, self.context)
             return value or self._ambiguous([], [*gaps, *outer], column, syntax)
-        if rules.family == "sqlite" and identifier.args.get("quoted"):
+        if rules.quoted_name_may_be_string and identifier.args.get("quoted"):
             if not gaps:
                 return Node()  # SQLite takes a quoted name that matches nothing for a string
             if not self.shows_column(key) and (
@@ -288,7 +288,7 @@ class Scope:
         rules, alias = self.context.rules, self.aliases[key]
         if self.clause not in rules.alias_clauses and self.syntax is not None:
             return None
-        if rules.family == "hive" and self.syntax is not None and not self.clause and self.generators is None:
+        if rules.where_hides_aliases and self.syntax is not None and not self.clause and self.generators is None:
             return None  # Spark's lateral aliases reach later items, but not WHERE
         aggregated = self.clause == "group" or isinstance(use.find_ancestor(exp.AggFunc, exp.Select), exp.AggFunc)
         if aggregated and not use.find_ancestor(exp.Window) and alias.syntax.find(exp.AggFunc, exp.Window):
@@ -311,7 +311,7 @@ class Scope:
         word = "" if identifier.args.get("quoted") else column.name.lower()
         if word == "rownum" and word in self.context.rules.pseudo_columns:
             return Node(control=[key for one in self.ranges for key in one.relation.order])
-        if column.name.startswith("$") and self.context.rules.family == "trino":  # these must be quoted
+        if column.name.startswith("$") and self.context.rules.quoted_pseudo_columns:
             word = column.name.lower()
         if word in self.context.rules.pseudo_columns or word == "default":
             return Node()
@@ -330,7 +330,7 @@ class Scope:
     def _is_row(self, identifier: exp.Expr, aliased: bool) -> bool:
         """Whether a name that is a table's, and may be a column too, stands where a whole row would."""
         use = identifier.parent
-        if self.context.rules.family == "bigquery":  # there the table wins
+        if self.context.rules.table_hides_column:
             return True
         if use is None:
             return aliased
@@ -340,7 +340,7 @@ class Scope:
         if isinstance(user, exp.Paren):
             return aliased and isinstance(user.parent, exp.Dot)
         name = user.name if isinstance(user, exp.Anonymous) else user.key if user else ""
-        return self.context.rules.family in ("postgres", "duckdb") and bool(_TAKES_ROWS.fullmatch(name.lower()))
+        return self.context.rules.whole_row_values and bool(_TAKES_ROWS.fullmatch(name.lower()))
 
     def _gaps_for(self, column: Column) -> list[Gap]:
         holders = [(one, gap) for one in self.ranges for gap in one.relation.gaps if gap.may_hold(column.key)]

@@ -8,6 +8,7 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Item, Node, Origin, Relation, empty_gap
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import (
     aggregates,
@@ -49,17 +50,17 @@ def query(syntax: exp.Expr, scope: Scope) -> Relation:
 
 def _select(select: exp.Select, scope: Scope) -> Relation:
     context, args = scope.context, select.args
-    if not select.expressions and not (context.rules.family == "postgres" and args.get("from_")):
+    if not select.expressions and not (context.rules.empty_select_list and args.get("from_")):
         raise SqlSyntaxError("SELECT has no columns.", context.statement.line_of(select))
     aliases.allow_ahead(select, scope)
     sources.add_from(select, scope)
-    if context.rules.family == "teradata":
+    if context.rules.implicit_from:
         sources.add_implied(select, scope)
     ctes.bind_row_values(select, scope)
     items: list[Item] = []
     plain: list[Node] = []  # the items without an aggregate, for GROUP BY ALL
     group = args.get("group")
-    if group and context.rules.family == "hive":
+    if group and context.rules.time_window_keys:
         _add_time_windows(group, scope)
     generators = scope.generators = []
     for position, syntax in enumerate(select.expressions):
@@ -148,13 +149,13 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
     if gap := macros.unknown_items(syntax, scope):
         yield gap
         return
-    if context.rules.family in ("duckdb", "clickhouse") and (columns := _columns_call(syntax)):
+    if context.rules.columns_function and (columns := _columns_call(syntax)):
         yield from stars.each_column(syntax, columns, scope)
         return
-    if context.rules.family == "hive" and isinstance(syntax, exp.Column) and (found := stars.by_pattern(syntax, scope)):
+    if context.rules.regex_columns and isinstance(syntax, exp.Column) and (found := stars.by_pattern(syntax, scope)):
         yield from found
         return
-    if context.rules.family == "tsql" and isinstance(syntax, exp.EQ) and syntax.this.is_string:  # 'name' = value
+    if context.rules.string_aliases and isinstance(syntax, exp.EQ) and syntax.this.is_string:  # 'name' = value
         syntax = exp.Alias(this=syntax.expression.copy(), alias=exp.to_identifier(syntax.this.name))
     value, names = syntax, []
     if isinstance(syntax, exp.Alias):
@@ -204,7 +205,7 @@ def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
     inner = isinstance(syntax.parent and syntax.parent.parent, exp.CTE)
     context, tree = scope.context, scope.context.statement.tree
     # PostgreSQL's view depends on every column that a `*` covers, also on those that it then discards.
-    binds = context.tables.migrates and context.rules.family == "postgres" and tree.args.get("kind") == "VIEW"
+    binds = context.tables.migrates and context.rules.views_bind_star and tree.args.get("kind") == "VIEW"
     for item in stars.expand(syntax, scope):
         if binds and isinstance(item, Field):
             context.note_named(item.node, syntax, proves=False)
@@ -226,10 +227,10 @@ def output_column(syntax: exp.Expr, position: int, scope: Scope) -> Column:
         return rules.column(syntax.args["alias"])
     if isinstance(syntax, exp.Column) and isinstance(syntax.this, exp.Identifier):
         return rules.column(syntax.this)
-    postgres = rules.family == "postgres"
+    by_content = rules.names_items_by_content
     wrappers: tuple[type, ...] | type
-    wrappers = (exp.Paren, exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket) if postgres else exp.Paren
-    if rules.family == "hive" and rules.name != "hive":  # Spark names a cast after its column
+    wrappers = (exp.Paren, exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket) if by_content else exp.Paren
+    if rules.cast_keeps_name:
         wrappers = (exp.Paren, exp.Cast)
     while isinstance(syntax, wrappers):
         syntax = syntax.this
@@ -237,15 +238,15 @@ def output_column(syntax: exp.Expr, position: int, scope: Scope) -> Column:
         syntax = syntax.expression
     if isinstance(syntax, exp.Identifier) or (isinstance(syntax, exp.Column) and not syntax.find(exp.Parameter)):
         return rules.column(syntax.this if isinstance(syntax, exp.Column) else syntax)
-    if postgres and isinstance(syntax, exp.Subquery) and syntax.selects:
+    if by_content and isinstance(syntax, exp.Subquery) and syntax.selects:
         return output_column(syntax.selects[0], position, scope)
     if (
-        postgres
+        by_content
         and isinstance(syntax, exp.Func)
         and (call := re.match(r"\w+(?=\()|CASE\b", scope.context.text(syntax)))
     ):
         return _made_up(call.group(), scope)
-    if rules.family == "hive":
+    if rules.names_items_by_position:
         return _made_up("col" if isinstance(syntax, exp.Explode) else f"_c{position}", scope)
     return Column(f"_col{position + 1}", f"_col{position + 1}")
 
@@ -264,9 +265,9 @@ def _grouping_keys(syntax: exp.Expr) -> Iterator[exp.Expr]:
             yield part
 
 
-def _cells(row: exp.Expr, family: str) -> list[exp.Expr]:
+def _cells(row: exp.Expr, rules: Rules) -> list[exp.Expr]:
     cells: list[exp.Expr] = row.expressions if isinstance(row, exp.Tuple) else [row]
-    if family == "mysql" and len(cells) == 1 and isinstance(cells[0], exp.Anonymous) and cells[0].name.upper() == "ROW":
+    if rules.row_keyword and len(cells) == 1 and isinstance(cells[0], exp.Anonymous) and cells[0].name.upper() == "ROW":
         return list(cells[0].expressions)
     return cells
 
@@ -274,7 +275,7 @@ def _cells(row: exp.Expr, family: str) -> list[exp.Expr]:
 def _values(values: exp.Values, scope: Scope) -> Relation:
     context = scope.context
     columns: list[list[Node]] = []
-    rows = [_cells(row, context.rules.family) for row in values.expressions]
+    rows = [_cells(row, context.rules) for row in values.expressions]
     if len(set(map(len, rows))) > 1:
         context.report(values, "the rows of VALUES differ in length.")
     for row in rows:
@@ -285,6 +286,5 @@ def _values(values: exp.Values, scope: Scope) -> Relation:
                 node = expressions.evaluate(cell, scope, context.origin("expression", cell, scope.label))
                 if node.data or node.control:
                     columns[position].append(node)
-    first = 0 if context.rules.name == "duckdb" else 1
-    prefix = "col" if context.rules.family in ("duckdb", "hive") else "column"
+    prefix, first = context.rules.first_values_column
     return Relation([Field(_made_up(f"{prefix}{n}", scope), Node(cells)) for n, cells in enumerate(columns, first)])

@@ -24,7 +24,7 @@ def combine(syntax: exp.SetOperation, scope: Scope) -> Relation:
     terms = [branches[0]]
     operations: list[exp.SetOperation] = []
     # The parser reads left to right, but most databases bind INTERSECT tighter.
-    tighter = scope.context.rules.family not in ("oracle", "sqlite")
+    tighter = scope.context.rules.intersect_binds_tighter
     for operation, branch in zip(chain, branches[1:], strict=True):
         if tighter and isinstance(operation, exp.Intersect):
             terms[-1] = apply(operation, terms[-1], branch, scope)

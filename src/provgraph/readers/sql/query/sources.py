@@ -165,9 +165,7 @@ def as_document(relation: Relation, query: exp.Expr | None) -> Relation:
 
 def _system_table(syntax: exp.Expr, scope: Scope) -> exp.Table | None:
     """A function of the database's own catalog, such as `sys.dm_exec_sql_text(h)`, is read as a table of its name."""
-    if scope.context.rules.family not in ("tsql", "snowflake") or isinstance(
-        syntax.this, exp.Identifier | exp.Query | None
-    ):
+    if not scope.context.rules.catalog_functions or isinstance(syntax.this, exp.Identifier | exp.Query | None):
         return None
     *schema, call = (
         syntax.parts
@@ -211,11 +209,11 @@ def _table(syntax: exp.Table, scope: Scope) -> Range:
     cte = scope.ctes.get(ctes.cte_key(syntax.this, scope)) if plain else None
     if cte is not None and not _is_never_a_cte(syntax, scope):
         return _named(cte, (rules.part(syntax.this).key,), syntax.name, syntax, scope)
-    if syntax.name.lower() == "dual" and rules.family in ("oracle", "mysql", "snowflake", "exasol", "ansi"):
+    if syntax.name.lower() == "dual" and rules.dual_table:
         return _named(Relation([Field(rules.word("dummy"), Node())]), ("dual",), "dual", syntax, scope)
     table = writing.table_named(syntax, context)
     relation = context.tables.relation(table)
-    if rules.family == "tsql" and (version := syntax.args.get("version")):
+    if rules.temporal_tables and (version := syntax.args.get("version")):
         relation = _with_history(table, relation, version, scope)
     names = tuple([part.key.lstrip("#@").partition("@")[0] for part in context.tables.parts_of(syntax)])
     return _named(relation, names, table.label, syntax, scope)._replace(table=table)
@@ -224,10 +222,10 @@ def _table(syntax: exp.Table, scope: Scope) -> Range:
 def _is_never_a_cte(syntax: exp.Table, scope: Scope) -> bool:
     """In most databases the target of a change is a table, even where a CTE has its name."""
     name = syntax.parent if isinstance(syntax.parent, exp.Schema) else syntax
-    family = scope.context.rules.family
-    if name.arg_key != "this" or not isinstance(name.parent, dml.CHANGES) or family == "tsql":
+    rules = scope.context.rules
+    if name.arg_key != "this" or not isinstance(name.parent, dml.CHANGES):
         return False
-    return isinstance(name.parent, exp.Insert) or family not in ("mysql", "ansi")
+    return not (rules.insert_into_cte if isinstance(name.parent, exp.Insert) else rules.update_cte)
 
 
 def _with_history(table: Table, relation: Relation, version: exp.Expr, scope: Scope) -> Relation:

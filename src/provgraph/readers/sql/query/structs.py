@@ -11,7 +11,6 @@ from provgraph.readers.flow.nodes import KEY, Field, Node, Relation, empty_gap, 
 from provgraph.readers.sql.dialects import Rules, rules_for
 from provgraph.readers.sql.script import Context
 
-_BY_POSITION = {"bigquery", "trino", "hive", "clickhouse"}  # elsewhere, fields are matched by name
 _MAX_DEPTH = 20
 _PASSING = (exp.Column, exp.Struct, exp.Star, exp.StarMap, exp.Explode)
 
@@ -55,7 +54,7 @@ def cast(value: Node, to: exp.Expr, rules: Rules, by_position: bool | None = Non
         return value
     declared = [(rules.column(part.this), part) for part in first.parent.expressions if isinstance(part, exp.ColumnDef)]
     by_key = {column.key: (column, part) for column, part in declared}
-    by_position = rules.family in _BY_POSITION if by_position is None else by_position
+    by_position = rules.structs_by_position if by_position is None else by_position
     if not by_position and any(field.column.key in by_key for field in fields):
         declared = [by_key.get(field.column.key, (field.column, exp.ColumnDef())) for field in fields]
     if len(declared) != len(fields):
@@ -73,7 +72,7 @@ def as_declared(field: Field, context: Context) -> Field:
     if not field.node.structured or not (kind := _parsed_type(field.column.type, rules.name)):
         return field
     # Spark goes by position in a plain INSERT alone.
-    by_name = rules.family == "hive" and (isinstance(tree, exp.Update | exp.Merge) or tree.args.get("by_name"))
+    by_name = rules.updates_structs_by_name and (isinstance(tree, exp.Update | exp.Merge) or tree.args.get("by_name"))
     return Field(field.column, cast(field.node, kind, rules, False if by_name else None))
 
 
@@ -105,7 +104,7 @@ def without(value: Node, path: Sequence[Column]) -> Node:
 
 def alike(values: Sequence[Node], rules: Rules) -> list[Node]:
     """In an array, a union or the branches of a condition, the first struct names the fields of the others."""
-    if not (values[0].structured and rules.family in _BY_POSITION):
+    if not (values[0].structured and rules.structs_by_position):
         return list(values)
     return [values[0], *(_named_like(one, values[0]) for one in values[1:])]
 

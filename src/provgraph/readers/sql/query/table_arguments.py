@@ -24,7 +24,7 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
     call = syntax.this if isinstance(syntax, exp.Table) else None
     if isinstance(call, exp.Anonymous) and call.name.lower() == "crosstab" and call.expressions:
         return _crosstab(call, syntax, scope)
-    if scope.context.rules.family != "bigquery" or not isinstance(call, exp.Func):
+    if not scope.context.rules.table_arguments or not isinstance(call, exp.Func):
         return None
     name = sources.function_name(call)
     table = call.expression if isinstance(call, _APPLY_MODELS) else next(call.iter_expressions(), None)

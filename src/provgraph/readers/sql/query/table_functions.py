@@ -77,12 +77,12 @@ def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
     if table.args.get("rows_from"):
         return table
     rules = scope.context.rules
-    if rules.name == "redshift" and table.db:  # the array's table has an alias, and the join no real condition
+    if rules.partiql_unnest and table.db:  # the array's table has an alias, and the join no real condition
         named = scope.range_named(table.parts[:1])
         condition = table.parent.args.get("on") if table.parent else None
         if named and named.aliased and not (condition and condition.find(exp.Column)):
             return exp.Unnest(expressions=[as_column(table.parts)])
-    elif rules.family == "bigquery" and table.db and not table.meta.get("quoted_table"):
+    elif rules.implicit_unnest and table.db and not table.meta.get("quoted_table"):
         first = rules.column(table.parts[0]).key
         ranges = [one for outer in scope.outwards() for one in outer.ranges]
         named = scope.range_named(table.parts[:1])
@@ -110,7 +110,9 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         alias = alias or call.args.get("alias")
     name = _name_of(call, scope)
     known = name in _COLUMNS or name in _ONE_COLUMN or bool(_ANY_COLUMNS.fullmatch(name))
-    scalar = not known and rules.family == "postgres" and isinstance(call, exp.Func) and type(call) is not exp.Anonymous
+    scalar = (
+        not known and rules.scalar_functions_in_from and isinstance(call, exp.Func) and type(call) is not exp.Anonymous
+    )
     if not (known or scalar):
         context.report(call, f"{name}() is not a known table function, so what it reads is not traced.")
         if name in ("openquery", "openrowset") or may_take_credentials(context.text(call)):
@@ -127,7 +129,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     listed = (alias.columns if alias is not None else []) or _declared(call)
     columns = sources.column_names(listed, scope) or _row_type_columns(name, call, scope)
     columns = columns or [own_name] * scalar
-    if isinstance(call, exp.Unnest) and rules.family == "trino" and len(columns) > len(values) > 1:
+    if isinstance(call, exp.Unnest) and rules.unnest_spreads_maps and len(columns) > len(values) > 1:
         parts = _map_aware(call, values, len(columns), scope)
     else:
         parts = values
@@ -146,12 +148,11 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         ]
     counter = call.args.get("offset") or syntax.args.get("ordinality")
     if counter and not (listed and syntax.args.get("ordinality")):
-        word = "offset" if rules.family == "bigquery" else "ordinality"
-        column = rules.column(counter) if isinstance(counter, exp.Identifier) else rules.word(word)
+        column = rules.column(counter) if isinstance(counter, exp.Identifier) else rules.word(rules.ordinality_column)
         relation.items = [*relation.items, Field(column, computed(values))]
     relation.rows = expressions.deciding(values, origin)
     element = None
-    if rules.family == "bigquery" and isinstance(call, exp.Unnest) and len(columns) == len(values) == 1:
+    if rules.unnest_alias_is_value and isinstance(call, exp.Unnest) and len(columns) == len(values) == 1:
         is_open = not structs.fields_of(values[0]) and _may_hold_structs(call.expressions[0], scope)
         element = Element(Field(columns[0], values[0]), is_open)
     return Range((own_name.key,), own_name.name, relation, aliased=True, element=element)
@@ -204,10 +205,12 @@ def _types_of(column: exp.Column, scope: Scope) -> list[str]:
 def spread(call: exp.Expr, scope: Scope) -> Sequence[Item]:
     """The columns of a select item without an alias, where it gives several: `inline(x)`, or `explode` of a map."""
     rules = scope.context.rules
-    if rules.family != "hive" and not (rules.name == "duckdb" and isinstance(call.this, exp.Column | exp.Struct)):
+    if not rules.generators_spread and not (
+        rules.select_unnest_spreads_structs and isinstance(call.this, exp.Column | exp.Struct)
+    ):
         return []
     origin = scope.context.origin("expression", call, scope.label)
-    if rules.name == "duckdb":  # a struct gives columns, and a list gives rows
+    if rules.select_unnest_spreads_structs:  # a struct gives columns, and a list gives rows
         value = expressions.evaluate(call.this, scope, origin)
         return structs.fields_of(value) if structs.is_one(value) else []
     value = expressions.evaluate(call, scope, origin)
@@ -235,8 +238,8 @@ def _unwrapped(call: exp.Expr) -> exp.Expr | None:
 def _name_of(call: exp.Expr, scope: Scope) -> str:
     if isinstance(call, exp.Unnest | exp.Column | exp.Table):
         return "unnest"
-    if isinstance(call, exp.Explode) and scope.context.rules.family != "hive":
-        return "flatten" if scope.context.rules.family == "snowflake" else "unnest"
+    if isinstance(call, exp.Explode) and scope.context.rules.explode_function:
+        return scope.context.rules.explode_function
     if isinstance(call, exp.GenerateSeries) and call.args.get("is_end_exclusive"):
         return "range"
     if isinstance(call, exp.Cast):  # TABLE(CAST(collection AS type))
@@ -270,12 +273,12 @@ def _relation(name: str, columns: list[Column], own_name: Column, values: list[N
     fields = structs.fields_of(value)
     if len(columns) == len(fields) > 1:
         return Relation([Field(column, field.node) for column, field in zip(columns, fields, strict=True)])
-    if fields and (name.startswith("inline") or (name == "unnest" and rules.family in ("bigquery", "trino"))):
+    if fields and (name.startswith("inline") or (name == "unnest" and rules.unnest_spreads_structs)):
         return Relation(fields, unlisted=[Field(column, value) for column in columns])
     if not columns and name in _COLUMNS:
         columns = [rules.word(word) for word in _COLUMNS[name]]
-    elif not columns and name in _ONE_COLUMN and rules.family not in ("bigquery", "trino"):
-        columns = [rules.word(name) if rules.name == "duckdb" else own_name]
+    elif not columns and name in _ONE_COLUMN and not rules.unnest_spreads_structs:
+        columns = [rules.word(name) if rules.function_names_column else own_name]
     if not columns and name == "generator":
         return Relation([])
     if not columns:

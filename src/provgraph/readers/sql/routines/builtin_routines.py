@@ -71,11 +71,11 @@ def is_procedure(label: str) -> bool:
     return bool(_PROCEDURE.search(label))
 
 
-def is_function(names: list[str], family: str) -> bool:
+def is_function(names: list[str], rules: Rules) -> bool:
     """Whether a function may be built in. Without a qualifier, that is known for three databases only."""
     if len(names) > 1:
         return any(_LIBRARY.fullmatch(name.lower()) for name in names[:-1])
-    return family not in ("postgres", "oracle", "mysql") or bool(_FUNCTION.fullmatch(names[0].lower()))
+    return not rules.lists_builtin_functions or bool(_FUNCTION.fullmatch(names[0].lower()))
 
 
 def runs_text(label: str) -> bool:
@@ -90,7 +90,7 @@ def hides_data(label: str, step: Invoke, is_given_columns: bool) -> bool:
 def equivalent(step: Invoke, rules: Rules) -> Step | None:
     """The statement that has the same lineage as the call."""
     names = [part.name.lower() for part in step.path]
-    name = names[-1] if rules.family == "tsql" else ".".join(names[-2:])
+    name = names[-1] if rules.builtin_procedures_in_any_schema else ".".join(names[-2:])
     if name in _RUNS_SQL and (text := _argument(step, *_RUNS_SQL[name])):
         return Dynamic(step.piece, text)
     if name in _ADDS_TO:

@@ -27,7 +27,7 @@ _USE = re.compile(
 
 
 def table_name(run: "Interpreter", parameter: str) -> str:
-    return parameter if run.rules.family == "tsql" else parameter.removeprefix(_MARK)
+    return parameter if run.rules.marks_temp_tables else parameter.removeprefix(_MARK)
 
 
 def _held(run: "Interpreter", name: str) -> Table | None:
@@ -42,7 +42,7 @@ def _asked_by(run: "Interpreter", call: Invoke) -> list[str]:
 
 def _used(run: "Interpreter", routine: Routine) -> dict[str, bool]:
     """Return the temporary tables that a procedure names, each with whether it creates it."""
-    if run.rules.family == "tsql":
+    if run.rules.marks_temp_tables:
         return routine.temporary
     statements = (step.piece.text for step in blocks.walk(routine.body) if isinstance(step, blocks.Sql))
     uses = [(use["name"].lower(), bool(use["creates"])) for text in statements for use in _USE.finditer(text)]
@@ -53,7 +53,7 @@ def _used(run: "Interpreter", routine: Routine) -> dict[str, bool]:
 
 def needed(run: "Interpreter", routine: Routine) -> Iterator[tuple[str, Kind | None]]:
     """Yield each table that a procedure, or one that it calls, lacks. It has a kind if a loaded caller holds it."""
-    if run.rules.family not in ("tsql", *temp_tables.FAMILIES) or routine.kind != "procedure":
+    if not (run.rules.marks_temp_tables or run.rules.session_temp_tables) or routine.kind != "procedure":
         return
     used = _used(run, routine)
     calls = (step for step in blocks.walk(routine.body) if isinstance(step, Invoke))

@@ -126,11 +126,11 @@ def invoke(run: "Interpreter", step: Invoke) -> list[Relation]:
 
         outcome = run.trace(step.piece, step.piece._replace(text="SELECT 1"), "CALL", call) or _Outcome()
         results += outcome.results
-        if step.inserts is None and run.rules.family in ("tsql", "mysql") and run.output:
+        if step.inserts is None and run.rules.forwards_result_sets and run.output:
             run.output.passed_on += (place for place in signature.places if place.role == "result")
         for index, slot in _slots(signature, given).items():
             name, written = signature.slots[slot].name, step.arguments[index]
-            if signature.slots[slot].mode != "in" and (written.out or run.rules.family != "tsql"):
+            if signature.slots[slot].mode != "in" and (written.out or not run.rules.marks_out_arguments):
                 run.assign_to(written.value, _passed_out(run, signature, name, outcome))
         if step.status is not None:
             _assign_status(run, step.status, outcome)
@@ -146,7 +146,7 @@ def _passed_out(run: "Interpreter", signature: Signature, name: str, outcome: _O
 
 
 def _assign_status(run: "Interpreter", target: Target, outcome: _Outcome) -> None:
-    if outcome.results and run.rules.family != "tsql":
+    if outcome.results and not run.rules.returns_status:
         run.assign(target, table_value(outcome.results[0]))
     else:
         run.assign(target, Value(outcome.value or outcome.out.get(STATUS, Node())))
@@ -156,7 +156,7 @@ def _unknown(run: "Interpreter", step: Invoke, given: list[Given]) -> None:
     library, ledger = run.script.library, run.script.ledger
     label = library.label(library.folded(step.path))
     built_in = builtin_routines.is_procedure(label)
-    if not (built_in and run.rules.family == "oracle"):
+    if not (built_in and run.rules.packages):
         _record(run, label, step.piece.line)
     ledger.note(step.piece, "CALL", moves_data=False)
     takes_back = step.inserts or any(one.out for one in step.arguments)
@@ -170,7 +170,7 @@ def _unknown(run: "Interpreter", step: Invoke, given: list[Given]) -> None:
         passes = has_source([node for _, value in given for node in (value.node, value.rows) if node])
         if builtin_routines.hides_data(label, step, passes):
             ledger.partial(step.piece, f"what {label} reads, writes or runs is not traced.")
-        elif step.inserts or (not built_in and (takes_back or passes or (unset and run.rules.family != "tsql"))):
+        elif step.inserts or (not built_in and (takes_back or passes or (unset and not run.rules.marks_out_arguments))):
             message = f"{label} is not defined in any loaded file, so what passes through it is not traced. Load it."
             ledger.missing(step.piece, message)
 

@@ -28,7 +28,7 @@ def thinned(piece: Piece, rules: Rules) -> tuple[Piece, str | None]:
     if head is None:
         return piece, None
     text, position = piece.text, head.end()
-    escapes = rules.family in ("mysql", "hive", "bigquery", "snowflake", "clickhouse")
+    escapes = rules.escaped_values
     forms: dict[str, None] = {}
     kept, skipped = [head.group()], 0
     while row := _ROW[escapes].match(text, position):

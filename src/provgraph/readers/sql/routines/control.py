@@ -47,7 +47,7 @@ def loop(run: "Interpreter", step: Loop) -> None:
         if each is not None:
             _bind(run, step, each)
         run.steps(step.body)
-        if run.rules.family == "tsql":  # where a variable lives to the end of its batch
+        if run.rules.variables_last_for_batch:  # where a variable lives to the end of its batch
             names.update(machine.names.maps[0])
         machine.names = names
         del machine.frames[-1], machine.conditions[frame.depth :]
@@ -81,7 +81,7 @@ def _range(run: "Interpreter", step: Loop, guard: Node) -> Value | None:
 def _bind(run: "Interpreter", step: Loop, each: Value) -> None:
     name = step.variables[0].path[0].name.lower()
     counts = isinstance(step.over, Counting)
-    if counts or run.rules.family != "postgres" or isinstance(step.over, Open):
+    if counts or run.rules.loops_declare_variables or isinstance(step.over, Open):
         run.machine.declare(Variable(name, UNKNOWN_KIND, counter=counts), Value(each.node))
     elif isinstance(step.over, Elements):
         for target in step.variables:

@@ -49,7 +49,7 @@ def _define(outer: "Interpreter", routine: Routine) -> None:
     if routine.kind == "trigger":
         _trigger(outer, routine, name)
         return
-    key = overload_key(routine, outer.rules.family)
+    key = overload_key(routine, outer.rules)
     with outer.routine_named(name, shares=routine.nested) as run:
         script.routines += 1
         run.tables._results.pop(library.name(name).dataset[3:], None)  # a new definition numbers its results anew
@@ -80,19 +80,19 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
         slots.append(Slot(name, parameter.mode, parameter.default is not None, declared))
         kind = types.kind_of(run, parameter.type)
         value = _argument(run.tables.namespace, output.serial, slot, kind)
-        if (run.rules.family == "tsql" and (kind.table or _is_read_as_table(name, routine))) or (
-            run.rules.family == "bigquery" and parameter.type and _TABLE_TYPE.match(parameter.type.text)
+        if (run.rules.table_variables and (kind.table or _is_read_as_table(name, routine))) or (
+            run.rules.table_parameters and parameter.type and _TABLE_TYPE.match(parameter.type.text)
         ):
             _table_parameter(
                 run, name, value if kind.table else _argument(run.tables.namespace, output.serial, slot, Kind((), True))
             )
             continue
-        computes = run.rules.family in ("oracle", "postgres") and parameter.name  # elsewhere a default is a constant
+        computes = run.rules.computed_defaults and parameter.name  # elsewhere a default is a constant
         if computes and parameter.default and not _CONSTANT.fullmatch(parameter.default.text):
             default = run.value(routine.piece, parameter.default, "DECLARE", name)
             value = values.joined([value, Value(default.node, default.rows)]) if default else value
         variable = run.machine.declare(Variable(name, kind, type=declared), None if parameter.mode == "out" else value)
-        if run.rules.family == "postgres":
+        if run.rules.numbered_parameters:
             run.machine.names[f"${slot + 1}"] = variable
         if parameter.mode != "in":
             output.variables.append(variable)
@@ -100,9 +100,9 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
     returns = routine.returns
     if returns is not None and returns.columns:
         output.kind = Kind(tuple(run.rules.column(one.name) for one in returns.columns if one.name), many=True)
-        if run.rules.family == "postgres":
+        if run.rules.out_parameters_are_result:
             output.variables = [run.machine.declare(Variable(one.key.lower())) for one in output.kind.fields or ()]
-    elif routine.kind == "function" and run.rules.family == "postgres" and output.variables:
+    elif routine.kind == "function" and run.rules.out_parameters_are_result and output.variables:
         fields = tuple(run.rules.word(variable.name) for variable in output.variables)
         rows = bool(returns and returns.rows)
         output.kind = Kind(fields if len(fields) > 1 or rows else None, rows)
@@ -172,7 +172,7 @@ def _finish(run: "Interpreter", routine: Routine, output: Output, lent: dict[str
         table = run.tables.temporary.get(Name(run.tables.namespace, (returns.variable.name.lower(),)))
         if table is not None and table.contents is not None:
             run.give(routine.piece, table_value(table.contents))
-    elif held and routine.kind == "function" and run.rules.family == "postgres":
+    elif held and routine.kind == "function" and run.rules.out_parameters_are_result:
         if not (output.roles or (output.kind and output.kind.many)):
             run.give(routine.piece, run.current_row())
     elif held:
@@ -216,7 +216,7 @@ def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -
     if routine.trigger is not None:
         note_trigger(watched := types.table_of(outer, routine.trigger.table), tables)
         bindings.append((watched, routine.trigger.rows, ""))
-    elif outer.rules.family == "postgres":
+    elif outer.rules.trigger_functions:
         for column in library.find(name, TRIGGERS) or library.find(name[-1:], TRIGGERS) or ():
             key, parts, aliases, when = json.loads(column.key)
             own = Name(tables.namespace, tuple(key))
@@ -234,7 +234,7 @@ def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -
             for alias, row in ({"new": "new", "old": "old"} | aliases).items():
                 variable = Variable(alias, UNKNOWN_KIND, row_of=table if row == "new" else None, may_lack=may_lack)
                 run.machine.declare(variable, Value(struct(Relation(relation.items))))
-            transitions = ("inserted", "deleted") if outer.rules.family == "tsql" else aliases
+            transitions = ("inserted", "deleted") if outer.rules.inserted_and_deleted else aliases
             run.relations = dict.fromkeys(transitions, relation)
             if when:
                 run.machine.conditions += run.condition(routine.piece, routine.piece._replace(text=when), "if")

@@ -96,7 +96,7 @@ def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]
 def with_known_names(run: "Interpreter", piece: Piece) -> Piece:
     """Puts the constant that a variable holds in its place in `IDENTIFIER(variable)`."""
     edits = []
-    calls = _NAMED_BY.finditer(piece.text) if run.rules.family in ("snowflake", "hive") else ()
+    calls = _NAMED_BY.finditer(piece.text) if run.rules.identifier_function else ()
     for found in (found for call in calls for found in _VARIABLE.finditer(piece.text, *call.span(1)) if found[1]):
         variable = run.machine.names.get(found[1].lower())
         form, *others = (run.machine.read(variable).texts if variable else None) or [()]
@@ -108,7 +108,7 @@ def with_known_names(run: "Interpreter", piece: Piece) -> Piece:
 
 def _steps(run: "Interpreter", piece: Piece) -> list[Step]:
     steps = steps_of(Text(piece.text, run.rules, piece.line))
-    if run.rules.family == "oracle":  # RETURNING ... INTO names placeholders, and its values go to the EXECUTE's INTO
+    if run.rules.dynamic_returning:  # RETURNING ... INTO names placeholders, and its values go to the EXECUTE's INTO
         return [
             Sql(embedded.with_variables(one.piece, run.rules, True).piece) if isinstance(one, Sql) else one
             for one in steps
@@ -118,8 +118,7 @@ def _steps(run: "Interpreter", piece: Piece) -> list[Step]:
 
 def _assembled(form: Form, line: int, rules: Rules) -> _Script:
     """Each line of the text is given the line of the file where its constant stands."""
-    family = rules.family
-    script, sigil = _Script("", [0]), "@" if family == "tsql" else ""
+    script, sigil = _Script("", [0]), rules.variable_prefix
     holes: list[Hole] = []
     for part in form:
         if isinstance(part, Choice):
@@ -143,7 +142,7 @@ def _assembled(form: Form, line: int, rules: Rules) -> _Script:
         script.values[name] = computed(hole.node for hole in inside)
         return (f" {name} " if script.known else match[0]) + "\n" * match[0].count("\n")
 
-    quoted = _ALSO_DOUBLE_QUOTED if family in ("mysql", "bigquery", "hive") else _QUOTED
+    quoted = _ALSO_DOUBLE_QUOTED if rules.double_quotes_hold_values else _QUOTED
     script.text = quoted.sub(as_variable, script.text)
     return script
 
@@ -163,22 +162,24 @@ def _append(script: _Script, part: Written) -> None:
 
 def _with_variables(run: "Interpreter", piece: Piece, given: list[str]) -> tuple[Piece, list[str]]:
     """Respells `?`, `:1` and `$1` as variables, and gives the name of the variable for each bound value."""
-    family = run.rules.family
-    sigil = "@" if family == "tsql" else ""
+    rules = run.rules
+    sigil = rules.variable_prefix
     names = [name if name.startswith("@") else f"@{name}" if name else "" for name in given]
-    names = [name or (f"${n}" if family == "postgres" else f"{sigil}bound_{n}__") for n, name in enumerate(names, 1)]
-    if not given or family == "postgres":
+    names = [
+        name or (f"${n}" if rules.numbered_parameters else f"{sigil}bound_{n}__") for n, name in enumerate(names, 1)
+    ]
+    if not given or rules.numbered_parameters:
         return piece, names
     tokens = Tokens.of(piece, run.rules)
     by_name = tokens.word in ("begin", "declare")  # in a block, a repeated name is bound once
     numbers: dict[str, int] = {}
     edits = []
     for token in tokens:
-        named = token.word == ":" and family in ("oracle", "snowflake") and tokens.next.start == token.end
-        if token.word == "?" or (named and (family == "oracle" or tokens.next.kind == "number")):
+        named = token.word == ":" and (rules.named_binds or rules.numbered_binds) and tokens.next.start == token.end
+        if token.word == "?" or (named and (rules.named_binds or tokens.next.kind == "number")):
             end = tokens.next.end if named else token.end
             key = piece.text[token.start : end].lower() if named and by_name else str(token.start)
             number = numbers.setdefault(key, len(numbers) + 1)
-            number = int(float(tokens.spelled(tokens.next))) if named and family == "snowflake" else number
+            number = int(float(tokens.spelled(tokens.next))) if named and rules.numbered_binds else number
             edits.append((token.start, end, f" {sigil}bound_{number}__ "))
     return embedded.edited(piece, edits), names

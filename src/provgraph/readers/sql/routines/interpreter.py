@@ -88,7 +88,7 @@ class Interpreter:
         self.previous_rows: Relation | None = None  # those of the statement before, for Snowflake's RESULT_SCAN
         self.depth = 0  # of dynamic SQL
         self.early = False  # a cursor's query is read without being opened, so its variables may not be set yet
-        self.prefers = "variable" if self.rules.family == "mysql" else ""  # or "column", for a name that is both
+        self.prefers = "variable" if self.rules.variables_hide_columns else ""  # or "column", for a name that is both
 
     @property
     def procedural(self) -> bool:
@@ -165,7 +165,7 @@ class Interpreter:
         if piece.text.isdecimal() and piece.text.isascii():
             return Value(Node(), texts=((values.Written(piece.text, piece.line),),))
         # In PL/pgSQL an expression may have a FROM clause.
-        bare = self.rules.family == "postgres" and Tokens.of(piece, self.rules).until(("from",)).text != piece.text
+        bare = self.rules.expressions_take_from and Tokens.of(piece, self.rules).until(("from",)).text != piece.text
 
         def evaluate(scope: Scope) -> Value:
             tree = scope.context.statement.tree
@@ -249,9 +249,9 @@ class Interpreter:
         machine = self.machine
         saved = (machine.names, len(machine.conditions), self.captured)
         tables, path, home = self.tables, self.tables.search_path, self.tables.home
-        if self.rules.family == "tsql":  # a batch of its own, which belongs to no schema and whose USE ends with it
+        if self.rules.dynamic_sql_is_batch:  # a batch of its own, which belongs to no schema and whose USE ends with it
             tables.home = []
-        sees = self.rules.family in ("mysql", "snowflake")
+        sees = self.rules.dynamic_sql_sees_variables
         machine.names = machine.names.new_child() if sees else ChainMap({}, machine.session)
         machine.conditions += conditions
         self.captured = self.captured if captured is None else captured
@@ -260,7 +260,7 @@ class Interpreter:
             yield
         finally:
             machine.names, depth, self.captured = saved
-            if self.rules.family == "tsql":
+            if self.rules.dynamic_sql_is_batch:
                 tables.search_path, tables.home = path, home
             del machine.conditions[depth:]
             self.depth -= 1

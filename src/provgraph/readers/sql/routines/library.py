@@ -52,7 +52,7 @@ class Library:
 
     def folded(self, path: Path) -> tuple[Column, ...]:
         parts = tuple(map(self.tables.rules.part, path))
-        ignores_case = self.tables.rules.family == "mysql"
+        ignores_case = self.tables.rules.routine_names_ignore_case
         return (*parts[:-1], Column(parts[-1].key.lower(), parts[-1].name)) if ignores_case and parts else parts
 
     def placed(self, path: Path) -> tuple[Column, ...]:
@@ -60,9 +60,7 @@ class Library:
         return self._qualified(self.folded(path), self.tables.search_path[0])
 
     def _qualified(self, parts: tuple[Column, ...], prefix: Sequence[Column]) -> tuple[Column, ...]:
-        missing = (
-            len(prefix) if self.tables.rules.family == "oracle" and len(parts) < 3 else len(prefix) + 1 - len(parts)
-        )
+        missing = len(prefix) if self.tables.rules.packages and len(parts) < 3 else len(prefix) + 1 - len(parts)
         return (*prefix[: max(missing, 0)], *parts) if parts[0] not in prefix else parts
 
     def name(self, parts: Sequence[Column], suffix: str = "") -> Name:
@@ -108,7 +106,7 @@ class Library:
         return tuple({column.key: column for column in (*own.columns, *later)}.values())
 
     def _candidates(self, parts: tuple[Column, ...], inside: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
-        if self.tables.rules.family == "oracle":
+        if self.tables.rules.packages:
             yield from ((*inside[:length], *parts) for length in range(len(inside), 0, -1))
         yield from (self._qualified(parts, prefix) for prefix in self.tables.search_path)
         yield parts

@@ -50,11 +50,11 @@ class Names:
         if variable is None or not gaps:
             return found.node
         in_function = run.output is not None and run.output.signature.kind == "function"
-        needs_colon = run.rules.family == "snowflake" and not in_function
+        needs_colon = run.rules.variables_need_colon and not in_function
         unset = found.texts == () and found.node.origin is None and not (variable.shared or run.early)
         if needs_colon or (unset and run.prefers == "column") or any(one.shows_column(key) for one in scope.outwards()):
             return None
-        if not unset or run.rules.family == "postgres":  # PL/pgSQL refuses a name that is both
+        if not unset or run.rules.rejects_variable_conflicts:  # PL/pgSQL refuses a name that is both
             return found.node
         tables = " or ".join(gap.label for gap in gaps)
         scope.context.report(syntax, f'"{syntax.name}" could be the variable, or a column of {tables}. Load the DDL.')
@@ -84,7 +84,7 @@ class Names:
             return None
         if isinstance(syntax, exp.Table) and not syntax.alias:  # its columns may be qualified by the function's name
             syntax.set("alias", exp.TableAlias(this=exp.Identifier(this=inner.name, quoted=False)))
-        if found.node.members is None and self.run.rules.family == "postgres":  # the column is named as the table is
+        if found.node.members is None and self.run.rules.alias_names_scalar_rows:  # the column is named as the table is
             name = self.run.rules.word(syntax.alias or inner.name)
             found = Value(values.record([Field(name, found.node)]), found.rows)
         return values.relation_of(found)
@@ -123,11 +123,11 @@ class Names:
             value = self.run.value_of(variable)
             return self._lacking(variable, value, rest, syntax, scope) or self._part(value, rest)
         word = path[0].name.lower() if path else ""
-        if word in _STATUS and self.run.rules.family != "tsql":
+        if word in _STATUS and self.run.rules.status_variables:
             return self.run.machine.read(self.run.machine.variable(_STATUS[word]))
         if _BUILT_IN.fullmatch(word):
             return Value(Node())
-        return self._elsewhere(path, syntax, scope) if self.run.rules.family == "oracle" and path else None
+        return self._elsewhere(path, syntax, scope) if self.run.rules.calls_without_brackets and path else None
 
     def variable(self, path: Path) -> tuple[Variable | None, Path]:
         """The variable that a dotted name starts with, and the fields that follow it."""
@@ -159,17 +159,17 @@ class Names:
         return None
 
     def _marked(self, syntax: exp.Expr) -> Value | None:
-        machine, family = self.run.machine, self.run.rules.family
+        machine, rules = self.run.machine, self.run.rules
         inner = syntax.this
         name = (inner.name if isinstance(inner, exp.Expr) else str(inner or "")).lower()
         if isinstance(inner, exp.Parameter):
             if name == "identity":
                 self.run.script.notes[_KEY_NOTE.format("@@IDENTITY")] = None
             return machine.read(machine.variable(_STATUS[f"@@{name}"])) if f"@@{name}" in _STATUS else Value(Node())
-        mark = "" if isinstance(syntax, exp.Placeholder) else "$" if family in ("postgres", "snowflake") else "@"
+        mark = "" if isinstance(syntax, exp.Placeholder) else rules.parameter_prefix
         if (key := mark + name) in machine.names:
             return self.run.value_of(machine.names[key])
-        table = family == "tsql" and next(
+        table = rules.table_variables and next(
             (t for t in self.run.tables.temporary.values() if t.label.lower() == key), None
         )
         return table_value(table.contents) if table and table.contents else None
@@ -210,11 +210,11 @@ class Names:
             return Value(Node(control=[rows] if (rows := self.evaluate(call.expressions[0], scope).rows) else []))
         if (word in ("row_count", "found_rows", "rowcount_big") and len(path) == 1) or word == "bulk_rowcount":
             return run.machine.read(run.machine.variable(FOUND))
-        if word == "getvariable" and call.expressions and run.rules.family == "duckdb":
+        if word == "getvariable" and call.expressions and run.rules.getvariable_function:
             return run.machine.read(run.machine.variable(f"@{call.expressions[0].name.lower()}"))
         if word in _GENERATED_KEYS:
             run.script.notes[_KEY_NOTE.format(f"{word.upper()}()")] = None
-        variable, rest = self.variable(path) if run.rules.family == "oracle" else (None, ())
+        variable, rest = self.variable(path) if run.rules.collections else (None, ())
         if variable is not None:
             value = self._part(run.value_of(variable), rest)
             if rest and word in _ABOUT_ROWS:
@@ -230,7 +230,7 @@ class Names:
             return values.decided(Value(value.node), control)
         if found := calls.function(run, path, call.expressions, syntax, scope, as_rows):
             return found
-        if run.rules.family == "oracle" and (found := self._constructed(path, call, scope)):
+        if run.rules.object_types and (found := self._constructed(path, call, scope)):
             return found
         self._note_unloaded(path, syntax, scope)
         return None
@@ -243,7 +243,7 @@ class Names:
         if builtin_routines.runs_text(label := ".".join(names)):
             self.run.script.ledger.partial(self.run.current, f"what {label} reads, writes or runs is not traced.")
             return
-        if builtin_routines.is_function(names, self.run.rules.family):
+        if builtin_routines.is_function(names, self.run.rules):
             return
         if not (isinstance(syntax, exp.Dot) and methods.receiver(syntax, scope)):
             self.run.script.unloaded.setdefault(label.lower(), label)

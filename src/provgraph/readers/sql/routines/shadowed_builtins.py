@@ -15,7 +15,6 @@ from provgraph.readers.sql.routines.signatures import Signature
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
-_FAMILIES = ("postgres", "duckdb")  # elsewhere a bare name means the built-in function, or the call needs a schema
 # The parser knows the functions of all databases. These are the database's own, so no lookup is needed.
 _ALWAYS_BUILT_IN = re.compile(
     "COUNT|SUM|MIN|MAX|AVG|COALESCE|NULLIF|GREATEST|LEAST|CAST|EXTRACT|ARRAY|EXISTS|UNNEST|ROW_NUMBER|RANK"
@@ -25,7 +24,7 @@ _CHOICES = (exp.If, exp.Nvl2, exp.DecodeCase)
 
 def restore(run: "Interpreter", statement: Statement) -> None:
     """Make each such call in the statement's tree a plain one."""
-    if run.rules.family not in _FAMILIES:
+    if not run.rules.functions_shadow_builtins:
         return
     tokens, parsed = statement.tokens, run.rules.parser.parser_class.FUNCTIONS
     own = {

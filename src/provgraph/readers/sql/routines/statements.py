@@ -99,14 +99,14 @@ def _keep_temporary(run: "Interpreter", piece: Piece) -> None:
 
 def _as_assignments(run: "Interpreter", step: Sql) -> list[Assign]:
     """A SELECT that reads no table only assigns, from left to right. So its strings can become dynamic SQL."""
-    tokens, tsql = Tokens.of(step.piece, run.rules), run.rules.family == "tsql"
+    tokens = Tokens.of(step.piece, run.rules)
     if step.bulk or not tokens.accept("select") or tokens.word in ("top", "distinct", "all"):
         return []
     items = tokens.items(_CLAUSES)
     tokens.accept("from dual")
     if not tokens.stopped or len(items) != len(step.into):
         return []
-    if not tsql:
+    if not run.rules.select_assigns:
         variable, _ = run.names.variable(step.into[0].path)
         is_text = len(items) == 1 and "'" in items[0].text and items[0].text.endswith(("'", ")"))
         if not is_text or (variable is not None and variable.kind.fields is not None):
@@ -116,7 +116,7 @@ def _as_assignments(run: "Interpreter", step: Sql) -> list[Assign]:
 
 def _whole_row(run: "Interpreter", piece: Piece) -> Piece:
     """Spells out PL/SQL's `SET ROW = record`."""
-    found = _SET_ROW.search(piece.text) if run.rules.family == "oracle" else None
+    found = _SET_ROW.search(piece.text) if run.rules.set_row else None
     if found is None:
         return piece
     tokens = Tokens.of(piece, run.rules)
@@ -135,7 +135,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
     is_query = isinstance(tree, _QUERIES) and into_clause(tree) is None
     if isinstance(tree, exp.TruncateTable):
         context.guards = []  # each branch has its own state of the temporary tables
-    counts_rows = run.procedural or run.rules.family in ("tsql", "mysql", "teradata")
+    counts_rows = run.procedural or run.rules.row_count_outside_blocks
     before = {table: table.contents for table in run.tables.temporary.values()} if counts_rows else {}
     if is_query and (step.discards or run.captured is not None):
         relation = run.rows = _rows(run, scope)
@@ -158,7 +158,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
             run.rows = Relation(result.fields, result.rows)
         if counts_rows and isinstance(tree, (*dml.CHANGES, *_QUERIES)):
             _note_found(run, scope, before)
-    if run.rules.family == "mysql" and ":=" in step.piece.text:
+    if run.rules.inline_assignments and ":=" in step.piece.text:
         _report_assignments(run, step, tree)
     return True
 
@@ -239,7 +239,7 @@ def execute(run: "Interpreter", step: Dynamic) -> None:
     elif step.into:
         _take(run, step, rows_of(run, step))
     else:
-        discards = run.rules.family in ("oracle", "postgres")
+        discards = run.rules.dynamic_sql_discards_rows
         dynamic.execute(run, step, captures=discards and run.procedural)
 
 
@@ -280,7 +280,7 @@ def _take(run: "Interpreter", step: Sql | Dynamic, found: Value) -> None:
 def _fallbacks(run: "Interpreter", step: Sql | Dynamic) -> dict[Variable, Value]:
     """In T-SQL and MySQL a lookup that finds no row assigns nothing. So a value that was not used is its default."""
     text = step.piece.text
-    if run.rules.family not in ("tsql", "mysql") or not _FILTERS.search(text) or _AGGREGATES.search(text):
+    if not run.rules.no_row_keeps_variables or not _FILTERS.search(text) or _AGGREGATES.search(text):
         return {}
     variables = (run.names.variable(target.path)[0] for target in step.into)
     held = {variable: run.machine.read(variable) for variable in variables if variable}
@@ -305,7 +305,7 @@ def spread(run: "Interpreter", piece: Piece, targets: Sequence[Target], row: Val
     gaps = [item for item in items if isinstance(item, Gap)]
     variable, rest = run.names.variable(targets[0].path)
     fields = variable.kind.fields if variable and not rest else None
-    narrow = fields is not None and (len(fields) == 1 or run.rules.family == "postgres")
+    narrow = fields is not None and (len(fields) == 1 or run.rules.lenient_into)
     wide = fields is not None and (len(items) > 1 or bool(gaps))
     if len(targets) == 1 and (wide or (narrow and not items[0].node.structured)):
         run.assign(targets[0], row, by_position=True)
@@ -316,7 +316,7 @@ def spread(run: "Interpreter", piece: Piece, targets: Sequence[Target], row: Val
             run.script.ledger.missing(
                 piece, f"the columns of {labels} are not known, so variables cannot be matched with them. Load the DDL."
             )
-        elif not gaps and run.rules.family != "postgres":
+        elif not gaps and not run.rules.lenient_into:
             run.script.ledger.partial(piece, f"{len(items)} values are given for {len(targets)} variables.")
     known = next((index for index, item in enumerate(items) if isinstance(item, Gap)), len(items))
     for index, target in enumerate(targets):

@@ -107,7 +107,7 @@ class _Folder:
             return self._first_given(syntax)
         if character := _character(syntax):
             return ((Written(character, 0),),)
-        if isinstance(syntax, exp.Format) and self.scope.context.rules.family != "tsql":
+        if isinstance(syntax, exp.Format) and self.scope.context.rules.format_takes_template:
             return self._substituted(syntax.this, syntax.expressions, _SPECIFIER)
         if isinstance(syntax, exp.Replace) and (old := self._only_text(syntax.expression)):
             return self._substituted(syntax.this, [syntax.args.get("replacement")], re.compile(re.escape(old)))
@@ -142,10 +142,9 @@ class _Folder:
         return constant(forms[0]) if len(forms) == 1 else None
 
     def _as_name(self, syntax: exp.Expr) -> Forms:
-        opening, closing = "[]" if self.scope.context.rules.family == "tsql" else '""'
-        if self.scope.context.rules.family == "oracle":  # which makes capitals of it
+        if not (marks := self.scope.context.rules.quoted_name_marks):
             return self.forms(syntax)
-        return _concatenated([((Written(opening, 0),),), self.forms(syntax), ((Written(closing, 0),),)])
+        return _concatenated([((Written(marks[0], 0),),), self.forms(syntax), ((Written(marks[1], 0),),)])
 
     def _first_given(self, syntax: exp.Coalesce) -> Forms:
         """`ISNULL(@filter, '')` may be any of its arguments. Where one is not text, it is one unknown value."""

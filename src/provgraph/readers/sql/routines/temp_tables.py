@@ -12,13 +12,12 @@ from provgraph.readers.sql.script import Context
 if TYPE_CHECKING:
     from provgraph.readers.sql.routines.interpreter import Interpreter
 
-FAMILIES = ("postgres", "mysql", "snowflake", "teradata")
 _MARK = Column("#temporary", "")
 
 
 def publish(run: "Interpreter") -> None:
     """At a call, and where a routine or a script ends: other code can now see its temporary tables."""
-    if run.rules.family in FAMILIES:
+    if run.rules.session_temp_tables:
         for name, table in run.tables.temporary.items():
             if table.by_nature_temporary and len(name.dataset) == 1:
                 run.script.library.add([Column(name.dataset[0], table.label)], TEMPORARY, [_MARK])
@@ -35,7 +34,7 @@ def is_left(run: "Interpreter", name: str) -> bool:
 
 def check(run: "Interpreter", context: Context) -> None:
     """Report each table without DDL that has the name of one."""
-    if run.rules.family not in FAMILIES or not (run.routine or run.script.ledger.calls):
+    if not run.rules.session_temp_tables or not (run.routine or run.script.ledger.calls):
         return
     library, tables = run.script.library, run.tables
     for syntax in context.statement.tree.find_all(exp.Table):

@@ -51,12 +51,12 @@ def kind_of(run: "Interpreter", written: Piece | None) -> Kind:
             return Kind((), many=path[-1].name.lower() in _CURSORS)
         if not anchor and (kind := named(run, path)):
             return kind
-        if anchor or run.rules.family == "postgres":  # there each table is a type too
+        if anchor or run.rules.tables_are_types:
             shape = run.tables.shape(table_of(run, path))
             return Kind(shape.columns) if shape.complete else _NOT_KNOWN
     except InputError:
         pass
-    return SCALAR if run.rules.family in ("tsql", "mysql") else _NOT_KNOWN
+    return _NOT_KNOWN if run.rules.record_types else SCALAR
 
 
 def is_scalar(written: Piece) -> bool:
@@ -86,7 +86,7 @@ def named(run: "Interpreter", path: Path) -> Kind | None:
     if stored is None:
         return None
     fields = tuple(column for column in stored if column not in (_MANY, _TABLE))
-    return Kind(fields or None, _MANY in stored, _TABLE in stored, is_open=run.rules.family == "oracle")
+    return Kind(fields or None, _MANY in stored, _TABLE in stored, is_open=run.rules.object_types)
 
 
 def declared(run: "Interpreter", step: DeclareType) -> Kind:

@@ -72,8 +72,8 @@ def assign(run: "Interpreter", target: Target, value: Value, by_position: bool =
     old = machine.read(variable)
     if target.element:  # the conditions on the way here decide which elements there are
         node = values.with_field(old.node, path, lambda before: values.either([before, value.node]))
-        is_array = run.rules.family != "oracle" and not path
-        keys = [run.value(run.current, key, "SET") for key in target.keys if run.rules.family == "oracle"]
+        is_array = not run.rules.collections and not path
+        keys = [run.value(run.current, key, "SET") for key in target.keys if run.rules.collections]
         rows = Node(control=[*([old.rows] if old.rows else []), *machine.conditions, *(k.node for k in keys if k)])
         machine.write(variable, Value(node, None if is_array else rows))
     elif path:
@@ -109,10 +109,10 @@ def give_back(run: "Interpreter", step: Return) -> None:
     elif not step.ends:
         value = run.current_row()
     if value is not None and output is not None:
-        if output.kind is None and run.rules.family == "tsql":
+        if output.kind is None and run.rules.returns_status:
             _status(run, step.piece, value)
         else:
-            many = bool(output.kind and output.kind.many) or run.rules.family == "snowflake"
+            many = bool(output.kind and output.kind.many) or run.rules.returns_result_sets
             run.give(step.piece, value, one_row=not many)
     if step.ends:
         machine.leave(machine.frames[0], machine.frames[0], machine.frames[0].exits)

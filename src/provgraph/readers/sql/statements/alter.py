@@ -48,7 +48,7 @@ def _renames_known_column(syntax: exp.Expr, context: Context) -> bool:
 def _hand_over(source: Table, target: Table, syntax: exp.Expr, context: Context) -> None:
     """Oracle exchanges columns by position, whatever their names."""
     text, relation = f"{source.label} becomes part of {target.label}", context.tables.relation(source)
-    if context.rules.family != "oracle" or relation.gaps or context.tables.relation(target).gaps:
+    if not context.rules.exchange_by_position or relation.gaps or context.tables.relation(target).gaps:
         create.move_rows(source, target, syntax, text, context)
         return
     write = writing.placed(target, None, writing.passed(relation, context, syntax, text).items, context, syntax)
@@ -104,7 +104,7 @@ def _change_one(table: Table, action: str, columns: Sequence[Column], context: C
     change = Definition(table.name, action, tuple(columns))
     context.tables.define(table, change)
     if columns and marks.applies(table, context) and action in _EVENTS:
-        cascade = marks.cascade(context.statement.piece, context.rules.family) if action == "drop" else ""
+        cascade = marks.cascade(context.statement.piece, context.rules) if action == "drop" else ""
         marks.note(context, _EVENTS[action], marks.children(table, columns), cascade)
     if (before := table.contents) is not None:
         fields = [item for item in before.items if isinstance(item, Field)]

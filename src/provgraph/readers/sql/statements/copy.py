@@ -73,7 +73,7 @@ def _declared_columns(call: exp.Expr, scope: Scope) -> list[Column]:
         if option == "columns" and isinstance(value, exp.Struct):
             return [rules.word(pair.this.name) for pair in value.expressions if isinstance(pair, exp.PropertyEQ)]
         strings = value.expressions if isinstance(value, exp.Concat) else [value]  # `"""a"""` is three of them
-        is_schema = option in ("schema", "structure") or (not option and rules.family == "clickhouse")
+        is_schema = option in ("schema", "structure") or (not option and rules.positional_file_schema)
         if is_schema and all(part.is_string for part in strings):
             with suppress(InputError):
                 items = list(words_of(Piece("".join(part.name for part in strings), 1, 0), rules).split())
@@ -106,12 +106,12 @@ def _uris(table: exp.Table, scope: Scope) -> list[str]:
             return []
         listed = first.expressions if isinstance(first, exp.Array) else [first]
         return [part.name for part in listed] if all(part.is_string for part in listed) else []
-    if rules.family == "snowflake":
+    if rules.stages:
         return [table.name] if isinstance(this, exp.Var | exp.Literal) and table.name.startswith("@") else []
-    if rules.family == "hive" and table.db.lower() in _SPARK_FORMATS:
+    if rules.format_qualifies_path and table.db.lower() in _SPARK_FORMATS:
         return [table.name] if "/" in table.name else []
     quoted = isinstance(this, exp.Literal) or (isinstance(this, exp.Identifier) and this.quoted)
-    plain = rules.family in ("duckdb", "hive") and quoted and not table.db
+    plain = rules.quoted_paths and quoted and not table.db
     return [table.name] if plain and _LOOKS_LIKE_A_FILE.search(table.name) else []
 
 

@@ -90,7 +90,7 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
             for one in relation.items[len(given) :]
         )
         relation, names = relation.with_items([*relation.items[: len(given)], *rest]), given
-    by_name = context.rules.family == "clickhouse" or (context.rules.family == "mysql" and syntax.kind == "TABLE")
+    by_name = context.rules.table_columns_by_name if syntax.kind == "TABLE" else context.rules.view_columns_by_name
     if names and by_name:
         own = [Field(column, Node()) for column in names if not relation.named(column.key)]
         relation = relation.with_items([*own, *relation.items])
@@ -98,7 +98,7 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
         relation = sources.with_names(relation, names, syntax.this, scope)
     fields = [item.column for item in relation.items if isinstance(item, Field)]
     twice = next((column for column in fields if len(relation.named(column.key)) > 1), None)
-    if twice and context.rules.family in ("tsql", "oracle", "snowflake", "bigquery", "trino", "postgres"):
+    if twice and context.rules.unique_result_columns:
         label = ".".join(part.name for part in tables.parts_of(name))
         context.report(body, f'{label} would have two columns named "{twice.name}". Give one an alias.')
     return relation
@@ -106,13 +106,10 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
 
 def _expands_late(syntax: exp.Create, context: Context) -> bool:
     """Return whether a migration's view has a `*` that its database expands each time that the view is read."""
-    family, body = context.rules.family, syntax.expression
-    if not (context.tables.migrates and syntax.kind == "VIEW" and body.is_star):
+    rules, body = context.rules, syntax.expression
+    if not (context.tables.migrates and syntax.kind == "VIEW" and body.is_star and rules.views_expand_star_late):
         return False
-    # SQLite also rewrites the names in a view when they change.
-    return family in ("duckdb", "bigquery") or (
-        family == "sqlite" and all(c.is_star for c in body.find_all(exp.Column))
-    )
+    return not rules.renames_rewrite_views or all(column.is_star for column in body.find_all(exp.Column))
 
 
 def synonym(syntax: exp.Create, context: Context) -> None:

@@ -83,7 +83,7 @@ def _query(tree: exp.Expr, scope: Scope) -> str:
     if into is None:
         _result(select.query(tree, scope), context)
         return "SELECT"
-    if context.rules.family in ("oracle", "mysql") or into.this is None:
+    if not context.rules.select_into_table or into.this is None:
         raise InputError("SELECT ... INTO a variable is not traced here.", 0)
     table = context.tables.place(into.this, bool(into.args.get("temporary")), context.doomed)
     table.type = "table"

@@ -16,7 +16,6 @@ from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, words_of
 from provgraph.readers.sql.tables import Table, Tables
 
 _FACT = "unique-keys"
-_FAMILIES = ("mysql", "sqlite", "postgres", "duckdb", "ansi")
 _DECLARES = re.compile(r"(?:create|alter)\s.*?\b(?:primary\s+key|unique)\b", re.IGNORECASE | re.DOTALL)
 _DECLARES_PERIOD = re.compile(r"(?:create|alter)\s.*?\bperiod\s+for\s+system_time\b", re.IGNORECASE | re.DOTALL)
 PERIOD = "system_time"  # in place of a key's name
@@ -24,8 +23,8 @@ PERIOD = "system_time"  # in place of a key's name
 
 def note_keys(piece: Piece, tables: Tables) -> None:
     """Keep the keys that a CREATE TABLE, ALTER TABLE or CREATE UNIQUE INDEX declares."""
-    temporal = tables.rules.family == "tsql"
-    if not (temporal or tables.rules.family in _FAMILIES):
+    temporal = tables.rules.temporal_tables
+    if not (temporal or tables.rules.declared_upsert_keys):
         return
     if not (_DECLARES_PERIOD if temporal else _DECLARES).match(piece.text):
         return
@@ -49,7 +48,7 @@ def note_keys(piece: Piece, tables: Tables) -> None:
 
 def _keys(item: Words, table: str) -> Iterator[tuple[str, exp.Identifier]]:
     """Yield each column of a key, with the name that the constraint is given or that PostgreSQL gives it."""
-    if item.rules.family == "tsql":
+    if item.rules.temporal_tables:
         period = item.match(r"PERIOD FOR SYSTEM_TIME (?P<list>\(\) )")
         yield from ((PERIOD, part.identifier()) for part in period["list"].inside().split()) if period else ()
         return

@@ -69,7 +69,7 @@ def _matched(syntax: exp.Expr, target: Range, partition: exp.Expr | None, relati
     if not listed and target.table is None:  # through a CTE or a subquery
         listed = [(item.column, syntax.this) for item in target.relation.items if isinstance(item, Field)]
     columns: list[Column | Gap | None] = [targets.column_of(target, *pair, scope)[1] for pair in listed]
-    if partition and context.rules.family in ("hive", "ansi"):
+    if partition and context.rules.insert_partitions:
         columns = _with_partitions(table, columns, partition, scope)
     if not relation.items and isinstance(syntax.expression, exp.Values):  # `VALUES ()`
         return Write(table)

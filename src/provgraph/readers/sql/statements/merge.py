@@ -58,7 +58,7 @@ def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> W
     table = targets.table_of(target, visible)
     if isinstance(action, exp.Update):
         parts = action.expressions if isinstance(action.expressions, list) else []
-        if not parts and context.rules.family in ("postgres", "tsql", "oracle", "bigquery", "trino"):
+        if not parts and context.rules.merge_update_needs_set:
             raise SqlSyntaxError("UPDATE has no SET.", 0)
         if parts and not parts[0].is_star:
             return Write(table, [field for _, field in targets.assignments(parts, [target], visible)])
@@ -71,7 +71,7 @@ def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> W
         values = action.expression.expressions if isinstance(action.expression, exp.Tuple) else [action.expression]
         row = [item for position, value in enumerate(values) for item in select.select_items(value, position, visible)]
         return writing.placed(table, columns or None, row, context, action)
-    elif action.name.upper() == "ROW" or (not action.this and context.rules.family == "duckdb"):
+    elif action.name.upper() == "ROW" or (not action.this and context.rules.merge_inserts_by_position):
         return writing.placed(table, None, source.star, context, action)
     # SET * and INSERT * take the target's columns from the source, by name.
     own, star = context.tables.relation(table), action.find(exp.Star)

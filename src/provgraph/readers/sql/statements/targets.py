@@ -23,10 +23,10 @@ def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -
             items.append(item)
         else:
             sources.add(name, scope)
-            items += _items([name]) if scope.context.rules.family == "mysql" else [name]
+            items += _items([name]) if scope.context.rules.multi_table_changes else [name]
     for other in others:
         sources.add(other, scope)
-    if scope.context.rules.family == "teradata" and isinstance(scope.syntax, exp.Update | exp.Delete):
+    if scope.context.rules.implicit_from and isinstance(scope.syntax, exp.Update | exp.Delete):
         sources.add_implied(scope.syntax, scope)
     return [next(one for one in scope.ranges if one.syntax is item) for item in items]
 
@@ -44,8 +44,7 @@ def _items(syntaxes: Sequence[exp.Expr]) -> list[exp.Expr]:
 def _meant(name: exp.Expr, others: Sequence[exp.Expr], scope: Scope) -> exp.Expr | None:
     """The item of the FROM clause that `UPDATE x` or `DELETE x` means, in the dialects where it may be one."""
     rules, tables = scope.context.rules, scope.context.tables
-    repeats = rules.family in ("tsql", "mysql", "teradata", "ansi") or rules.name == "redshift"
-    if not isinstance(name, exp.Table) or name.alias or not repeats:
+    if not isinstance(name, exp.Table) or name.alias or not rules.target_repeated_in_from:
         return None
     items = _items(others)
     key = rules.part(name.this).key
@@ -107,7 +106,7 @@ def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: S
     """What a SET clause gives to which column."""
     context = scope.context
     assigned = []
-    in_turn = context.rules.name == "mysql" and len(scope.ranges) == 1 and scope.ranges[0] is targets[0]
+    in_turn = context.rules.assignments_in_order and len(scope.ranges) == 1 and scope.ranges[0] is targets[0]
     for syntax in syntaxes:
         lefts, right = _sides(syntax, scope)
         values = _row_values(right, len(lefts), scope) if isinstance(syntax.this, exp.Tuple) else [None]
@@ -184,7 +183,7 @@ def _assigned(use: exp.Column, targets: Sequence[Range], scope: Scope) -> tuple[
         options = " or ".join(f"{one.label}.{use.name}" for one in holders)
         raise InputError(f'"{use.name}" could be {options}. Qualify it.', line)
     target = (holders or targets)[0]
-    if len(parts) > 1 and not target.relation.named(key) and not (rules.structs or rules.family == "postgres"):
+    if len(parts) > 1 and not target.relation.named(key) and not (rules.structs or rules.assigns_fields):
         raise InputError(f'"{parts[0].name}" in {scope.context.text(use)} is not the table that is changed.', line)
     return target, parts[0]
 

@@ -12,7 +12,6 @@ from provgraph.readers.sql.links import is_beside, with_dataset_links
 from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table, Tables
 
-_FAMILIES = ("postgres", "mysql", "tsql", "oracle", "teradata", "ansi")  # where a view can be changed by itself
 _NOT_SIMPLE = ("group", "having", "distinct", "qualify")
 _MAX_DEPTH = 32  # of views over views
 
@@ -21,7 +20,7 @@ def note_base(view: Table, query: exp.Expr, relation: Relation, context: Context
     """State which table's column each of a new view's columns is, and which columns choose its rows."""
     tables, select = context.tables, query.unnest()
     simple = isinstance(select, exp.Select) and not any(select.args.get(clause) for clause in _NOT_SIMPLE)
-    found = list(_bases(relation, tables)) if simple and context.rules.family in _FAMILIES else []
+    found = list(_bases(relation, tables)) if simple and context.rules.updatable_views else []
     tables.define_base(view, tuple(base.packed() for base in found))
 
 

@@ -40,7 +40,7 @@ def delete(syntax: exp.Delete, scope: Scope) -> Relation | None:
     if not named and not syntax.this:
         raise SqlSyntaxError("DELETE names no table.", 0)
     others = [part for part in (syntax.this if named else None, *(syntax.args.get("using") or ())) if part]
-    if not named and scope.context.rules.family == "mysql" and others:  # `DELETE FROM a, b USING ...`
+    if not named and scope.context.rules.multi_table_changes and others:  # `DELETE FROM a, b USING ...`
         named = [syntax.this, *(join.this for join in syntax.this.args.get("joins") or ())]
     changed = targets.enter(named or [syntax.this], others, scope)
     deciders = targets.chosen_rows(syntax, changed, scope)

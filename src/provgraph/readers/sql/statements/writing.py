@@ -32,7 +32,7 @@ def table_named(syntax: exp.Expr, context: Context) -> Table:
     if table.doubt:
         context.report(syntax, table.doubt)
     temp_views.refresh(table, context.tables)
-    return wildcard_tables.with_shards(table, syntax, context) if context.rules.family == "bigquery" else table
+    return wildcard_tables.with_shards(table, syntax, context) if context.rules.wildcard_tables else table
 
 
 def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr, replace: bool = True) -> None:
@@ -103,16 +103,14 @@ def placed(
         slots = [empty_gap(table.label)]
     else:
         slots = relation.items
-        if context.rules.family != "postgres" and (len(items) < len(slots) or context.rules.family == "tsql"):
+        if not context.rules.short_inserts and (len(items) < len(slots) or context.rules.insert_skips_generated):
             given = [slot for slot in slots if isinstance(slot, Field) and not slot.column.type.endswith(GENERATED)]
             slots = slots if len(items) == len(slots) and not labels_of(items) else given
-    aligned = align(slots, items, same_width=columns is not None or context.rules.family != "postgres")
+    aligned = align(slots, items, same_width=columns is not None or not context.rules.short_inserts)
     unknown = labels_of((*aligned.left, *aligned.right))
     if not unknown and any(isinstance(item, Gap) for item in aligned.right):
         unknown = "the query"
-    if not unknown and (
-        aligned.right or (aligned.left and (columns is not None or context.rules.family != "postgres"))
-    ):
+    if not unknown and (aligned.right or (aligned.left and (columns is not None or not context.rules.short_inserts))):
         context.report(syntax, f"{len(items)} values are given for {len(slots)} columns of {table.label}.")
         return Write(table, unplaced=[item.node for item in items])
     pairs = [*aligned.front, *aligned.back]
