@@ -16,6 +16,7 @@ from sqlglot.dialects.dialect import Dialect
 
 from provgraph.model.errors import UsageError
 from provgraph.model.names import Column
+from provgraph.readers.sql.dialect_syntax import Syntax, syntax_for
 
 GENERIC = "ansi"  # for SQL whose database is not known
 
@@ -109,6 +110,7 @@ class Rules:
     name: str
     family: str  # picks the code for a dialect, such as its grammar, from a table
     parser: Dialect
+    syntax: Syntax  # the traits that matter before a statement is parsed
     table_case: str  # lower or upper: what an unquoted name folds to; ignored; or exact
     column_case: str
     pseudo_columns: frozenset[str]  # names that need no table, such as `rownum`
@@ -327,10 +329,6 @@ class Rules:
     drops_overloads_by_type: bool = _in(POSTGRES, "snowflake")  # `DROP FUNCTION f(int)`
     triggers_belong_to_tables: bool = _in(POSTGRES)  # `DROP TRIGGER t ON orders`
 
-    # Quotes, comments and statement ends
-
-    # Syntax
-
     def __repr__(self) -> str:
         return f"rules_for({self.name!r})"
 
@@ -387,4 +385,4 @@ def rules_for(dialect: str) -> Rules:
     traits = {
         trait.name: trait.metadata["by_dialect"].get(name, trait.default) for trait in fields(Rules) if trait.metadata
     }
-    return Rules(name, family, parser, table_case, column_case, pseudo_columns, **traits)
+    return Rules(name, family, parser, syntax_for(family, name), table_case, column_case, pseudo_columns, **traits)
