@@ -84,7 +84,7 @@ def _definitions(readings: Sequence[Reading]) -> tuple[Definition, ...]:
     """A table that branches create with different columns has them all."""
     found: dict[object, Definition] = {}
     for definition in _distinct(reading.definitions for reading in readings):
-        pooled = definition.action == "create" and definition.dataset.dataset[0]
+        pooled = definition.action == "create" and definition.dataset.is_table
         key = definition.dataset if pooled else definition
         if (other := found.setdefault(key, definition)) is not definition:
             complete = other.complete and definition.complete

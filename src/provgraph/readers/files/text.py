@@ -8,7 +8,9 @@ from functools import lru_cache
 
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.lineage import Reading
-from provgraph.model.names import is_fact, some
+from provgraph.model.names import some
+
+MAX_DEPTH = 100  # of XML elements, and of JSON objects and arrays
 
 # UTF-32 first: its little-endian mark starts with UTF-16's.
 _MARKS = (
@@ -24,6 +26,7 @@ _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _DECLARATION = re.compile(rb"<\?xml[^>]*encoding=|(?:#[^\n]*\n)?#[^\n]*coding[:=]")
 _WORD = re.compile(rb"[0-9@-\xff]+")  # the later bytes of a character may be digits or letters
 _SAMPLE = 4096
+_HEAD = 2**16
 _DECLARED = 0.95  # chardet's confidence in what a file declares, and in the pattern of UTF-16
 
 
@@ -50,6 +53,23 @@ def decode(content: bytes, encoding: str | None = None) -> str:
     if not text.strip():
         raise InputError("the file is empty.")
     return text
+
+
+def ascii_head(content: bytes, size: int = _HEAD) -> str:
+    """Return the ASCII characters at the start of a file, to recognise its format without decoding it.
+
+    This works for every encoding that extends ASCII, and for UTF-16 and UTF-32.
+
+    >>> ascii_head(' {"é": 1}'.encode("utf-16"))
+    '{"": 1}'
+    """
+    start = content[:size].removeprefix("\ufeff".encode("gb18030"))
+    return start.replace(b"\0", b"").decode("ascii", "ignore").lstrip()
+
+
+def too_deep(line: int) -> InputError:
+    """Return the error for a file that is nested more than `MAX_DEPTH` levels deep."""
+    return InputError(f"the file is nested more than {MAX_DEPTH} deep, which is the limit.", line)
 
 
 def with_encoding_notes(
@@ -79,7 +99,7 @@ def guess_note(guess: str) -> str:
 def names_in(reading: Reading) -> Iterator[str]:
     """Yield the names of a reading's datasets, columns, fields and routines, as they are shown."""
     for dataset in reading.datasets:
-        if not is_fact(dataset.name):
+        if dataset.name.kind != "fact":
             yield from (dataset.label, *dataset.written, *(column.name for column in dataset.columns))
     for process in reading.processes:
         yield process.routine

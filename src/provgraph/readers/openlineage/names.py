@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from provgraph.model.events import Ref
 from provgraph.model.lineage import Process
-from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.names import Column, Dataset, Name, file_name
 
 _FILE_SYSTEMS = {"file", "s3", "s3a", "s3n", "gs", "hdfs", "dbfs", "abfs", "abfss", "wasb", "wasbs", "ftp", "sftp"}
 # Where two spellings cannot be two objects. Elsewhere names stay as they are sent.
@@ -55,7 +55,7 @@ def _unmarked(ref: Ref) -> Dataset:
     kind, parts = scheme(ref.namespace), tuple(ref.name.split("."))
     warehouse = "/" in ref.namespace.replace("//", "").rstrip("/")  # Spark names tables within their folder
     if (kind in _FILE_SYSTEMS and not warehouse) or "/" in ref.name or not all(parts):
-        return Dataset(Name(ref.namespace, ("", "file", ref.name)), (ref.name,), "file")
+        return Dataset(file_name(ref.namespace, ref.name), (ref.name,), "file")
     return Dataset(Name(ref.namespace, tuple(map(str.lower, parts)) if kind in _CASELESS else parts), parts)
 
 

@@ -41,7 +41,7 @@ class _Catalog:
     trusting: bool  # that a schema lists every column
 
     def shape(self, dataset: Name) -> Shape:
-        known = self.resolve(dataset.dataset) if dataset.dataset[0] else None
+        known = self.resolve(dataset.dataset) if dataset.is_table else None
         if known is None:
             return UNKNOWN
         listed = {name.lower(): name for name in known.columns}

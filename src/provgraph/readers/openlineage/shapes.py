@@ -9,7 +9,7 @@ from typing import Any
 
 from provgraph.model.errors import InputError
 from provgraph.model.events import EDGES_FACET, LINEAGE_FACETS, Described, EventShape, Flow, Query, Ref
-from provgraph.readers.openlineage.flows import column_lineage, dataset_lineage, exact_edges, explicit_lineage
+from provgraph.readers.openlineage.lineage_facets import column_lineage, dataset_lineage, exact_edges, explicit_lineage
 from provgraph.readers.openlineage.values import At
 
 MAX_PAIRS = 100_000  # of an input and an output in one event

@@ -4,18 +4,18 @@ Companions are stored and uploaded. Settings files hold passwords and seeds hold
 """
 
 import json
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from provgraph.model.errors import InputError
 from provgraph.readers.files.companions import Nearby
 
 _PREFIX = "provgraph-"
-# The module that makes each kind of summary, with its function `summarised(nearby, arguments)`.
+# The module and function that make each kind of summary. They are imported when first needed.
 _KINDS = {
-    "defaults": "provgraph.readers.projects.scripts.settings_files",
-    "sqlmesh": "provgraph.readers.projects.sqlmesh.settings",
-    "header": "provgraph.readers.projects.sqlmesh.seeds",
+    "defaults": "provgraph.readers.projects.scripts.settings_files:summarise_defaults",
+    "sqlmesh": "provgraph.readers.projects.sqlmesh.project_files:summarise_config",
+    "header": "provgraph.readers.projects.sqlmesh.project_files:summarise_seed",
 }
 
 
@@ -41,5 +41,5 @@ class Summarising(Nearby):
         kind, *arguments = pattern.removeprefix(_PREFIX).split("+")
         if found or not pattern.startswith(_PREFIX) or kind not in _KINDS:
             return found
-        made = import_module(_KINDS[kind]).summarised(self._nearby, arguments)
+        made = resolve_name(_KINDS[kind])(self._nearby, arguments)
         return {pattern: json.dumps(made).encode()} if made else {}

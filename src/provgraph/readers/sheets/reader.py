@@ -81,8 +81,7 @@ def _names_objects(header: list[str]) -> bool:
 
 def _names_a_table(grid: Grid, layout: Layout) -> bool:
     """A list of fields and their new names, with no table, configures some program and can give no link."""
-    from provgraph.readers.sheets.blocks import blocks
-    from provgraph.readers.sheets.rows import rows_of
+    from provgraph.readers.sheets.rows import blocks, rows_of
 
     if layout.columns.keys() & {"source-table", "target-table"}:
         return True
@@ -101,10 +100,8 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
-    from provgraph.readers.sheets.blocks import blocks
     from provgraph.readers.sheets.links import Linker
-    from provgraph.readers.sheets.omissions import RETIRED_SHEET, is_retired, omissions
-    from provgraph.readers.sheets.rows import rows_of
+    from provgraph.readers.sheets.rows import RETIRED_SHEET, blocks, is_retired, omissions, rows_of
 
     chosen, linker = _chosen(source.settings), Linker(source, catalog)
     notes, unread = [], []

@@ -15,7 +15,7 @@ from provgraph.model.names import Column, Dataset, Name, fact_name
 from provgraph.model.schemas import Catalog
 from provgraph.readers.files.json import Object, object_at, objects_at, text_at, texts_at
 from provgraph.readers.merge_readings import merged, with_problems
-from provgraph.readers.projects.dataform.compiling import compiled, project_of
+from provgraph.readers.projects.dataform.compiler import compiled, project_of
 from provgraph.readers.projects.models import (
     Knowing,
     Remarks,

@@ -8,7 +8,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Reading, Settings
 from provgraph.model.schemas import Catalog
 from provgraph.readers.files.text import decode
-from provgraph.readers.projects.dataform.compiling import SETTINGS_FILES, project_of
+from provgraph.readers.projects.dataform.compiler import SETTINGS_FILES, project_of
 from provgraph.readers.projects.scripts.paths import folders_of, stem_of
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess import reader as scripts

@@ -11,12 +11,11 @@ from provgraph.model.lineage import Settings
 from provgraph.readers.files.companions import Tree
 from provgraph.readers.files.json import Object, object_at, objects_at, text_at, texts_at
 from provgraph.readers.files.text import decode
-from provgraph.readers.projects.dbt import properties, rendering
+from provgraph.readers.projects.dbt import properties, templates
 from provgraph.readers.projects.dbt.configs import is_enabled, levels, merged_config
 from provgraph.readers.projects.dbt.jobs import Blobs
 from provgraph.readers.projects.dbt.macros import blocks_in, macros_in
 from provgraph.readers.projects.dbt.manifest import add_catalogs, parse_manifest
-from provgraph.readers.projects.dbt.naming import link, name_tables
 from provgraph.readers.projects.dbt.nodes import BUILT, DbtNode, Index, Project, ProjectFile, Ref, refs_in
 from provgraph.readers.projects.dbt.packages import (
     PROJECT_FILE,
@@ -28,6 +27,7 @@ from provgraph.readers.projects.dbt.packages import (
     yaml_in,
 )
 from provgraph.readers.projects.dbt.properties import PATCHED, new_node, with_jinja_run
+from provgraph.readers.projects.dbt.table_names import link, name_tables
 from provgraph.readers.projects.dbt.targets import (
     dialect_of,
     manifest_target,
@@ -154,14 +154,14 @@ class Checkout:
     def _use(self, dialect: str, adapter: str, target: Object) -> None:
         settings = template_settings(self._root.name, rules_for(dialect), adapter, target)
         self.project.settings = settings | variables_of(self.packages, self.settings)
-        self._shared = rendering.Shared(self._blobs.add(self.project.settings), self._blobs.add(self.project.macros))
+        self._shared = templates.Shared(self._blobs.add(self.project.settings), self._blobs.add(self.project.macros))
         self._setting.cache_clear()
 
     def _rendered_setting(self, package: str, text: str) -> str:
         if "{{" not in text and "{%" not in text:
             return text
         try:
-            return sandboxed(rendering.setting, self._shared, package, text, answer=self._blobs.answer)
+            return sandboxed(templates.setting, self._shared, package, text, answer=self._blobs.answer)
         except InputError as error:
             raise InputError(f"in {text.strip()[:80]!r}, {error}") from None
 
@@ -247,7 +247,7 @@ class Checkout:
         if node.text("language") == "python":
             listed.append(dict(re.findall(r"""\b(alias|schema|database)\s*=\s*['"](\w+)['"]""", _python_config(node))))
         elif "{{" in node.raw or "{%" in node.raw:
-            parsed = sandboxed(rendering.parse, self._shared, node, answer=self._blobs.answer)
+            parsed = sandboxed(templates.parse, self._shared, node, answer=self._blobs.answer)
             listed += parsed.configs
             fields["named"], refs = refs, parsed.refs  # dbt's second pass may reach a `ref` that its first does not
             fields |= {"name_varies": True} if parsed.name_varies else {}

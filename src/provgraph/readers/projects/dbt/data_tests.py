@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from provgraph.model.lineage import Definition, Problem, Process, Reading, Reference
-from provgraph.model.names import FACT, Dataset, Name
+from provgraph.model.names import Dataset, Name
 from provgraph.readers.files.json import Object, object_at, texts_at
 from provgraph.readers.merge_readings import with_problems
-from provgraph.readers.projects.dbt.compiling import Compiler
+from provgraph.readers.projects.dbt.compiler import Compiler
 from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
@@ -63,7 +63,7 @@ def _generic(compiler: Compiler, node: DbtNode) -> Reading:
 
 
 def _facts(reading: Reading) -> list[Definition]:
-    return [one for one in reading.definitions if one.dataset.dataset[:2] == FACT]
+    return [one for one in reading.definitions if one.dataset.kind == "fact"]
 
 
 def _named(arguments: Object, is_subject: bool, is_other: bool, has_other: bool) -> Iterator[tuple[str, bool]]:

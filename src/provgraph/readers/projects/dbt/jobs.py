@@ -16,7 +16,7 @@ from provgraph.readers.files.json import Object, objects_at, text_at, texts_at
 from provgraph.readers.projects.dbt.configs import HOOKS
 from provgraph.readers.projects.dbt.macros import Uses
 from provgraph.readers.projects.dbt.nodes import TABLES, DbtNode, Project
-from provgraph.readers.projects.dbt.rendering import Shared
+from provgraph.readers.projects.dbt.templates import Shared
 from provgraph.readers.registry import Source
 
 SUFFIX = ".dbt"  # of the companions' names

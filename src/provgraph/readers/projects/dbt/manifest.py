@@ -8,8 +8,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Settings
 from provgraph.readers.files.companions import InTree, Tree
 from provgraph.readers.files.json import Object, object_at, objects_at, parse_object, text_at
-from provgraph.readers.files.sniffing import head
-from provgraph.readers.files.text import decode
+from provgraph.readers.files.text import ascii_head, decode
 from provgraph.readers.projects.dbt.nodes import DbtNode, Project
 from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, file_in, variables_of
 from provgraph.readers.projects.dbt.relations import written_name
@@ -33,11 +32,11 @@ _FOLDERS = {"model": "models/{}.sql", "snapshot": "snapshots/{}.sql", "seed": "s
 
 def artifact_kind(content: bytes) -> str | None:
     """Which of dbt's files it is. Before dbt 0.19 they did not say."""
-    if not head(content, 200).startswith("{"):
+    if not ascii_head(content, 200).startswith("{"):
         return None
-    if found := _SCHEMA.search(head(content)):
+    if found := _SCHEMA.search(ascii_head(content)):
         return found[1]
-    whole = head(content, len(content))
+    whole = ascii_head(content, len(content))
     if found := _SCHEMA.search(whole):  # its keys have been sorted
         return found[1]
     return "manifest" if all(f'"{key}"' in whole for key in ("nodes", "parent_map", "child_map", "macros")) else None

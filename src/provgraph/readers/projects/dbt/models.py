@@ -1,11 +1,14 @@
 """The lineage of a model or a snapshot."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import (
+    COLUMN_CONTROL,
     DATA,
+    ROW_CONTROL,
     Definition,
     Problem,
     Process,
@@ -15,17 +18,21 @@ from provgraph.model.lineage import (
     Reference,
     StatementReport,
 )
-from provgraph.model.names import Dataset, Name
+from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.schemas import UNKNOWN, Shape
-from provgraph.readers.files.json import member, object_at
+from provgraph.readers.files.json import member, object_at, texts_at
 from provgraph.readers.merge_readings import merged, with_problems
-from provgraph.readers.projects.dbt.compiling import Compiler
-from provgraph.readers.projects.dbt.materializing import CONFIG, materialized
+from provgraph.readers.projects.dbt.compiler import Compiler
 from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
-from provgraph.readers.projects.dbt.rendering import Compiled
+from provgraph.readers.projects.dbt.templates import Compiled
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import Filled, filled
+from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.preprocess.lines import Text
+
+CONFIG = "its configuration"  # the scope of steps that are not in the SQL
+_IDENTIFIER = re.compile(r"""'[^']*'|["`]([^"`]+)["`]|(\w+)\b(?!\s*[(.])""")
+_KEYLESS = ("append", "insert_overwrite", "microbatch")
 
 
 def model_reading(compiler: Compiler, node: DbtNode) -> Reading:
@@ -211,3 +218,56 @@ def _with_unknown_columns(process: Process, sources: dict[Dataset, int]) -> Proc
                 )
             )
     return process._replace(steps=tuple(steps), links=tuple(links))
+
+
+def materialized(
+    process: Process, node: DbtNode, columns: Sequence[Column], rules: Rules
+) -> tuple[Process, tuple[Column, ...]]:
+    """The process with those added, and the columns that dbt adds."""
+    table, key = process.targets[0], ", ".join(texts_at(node.fields, "config", "unique_key"))
+    if node.kind != "snapshot":
+        if node.materialized == "incremental" and key and node.text("config", "incremental_strategy") not in _KEYLESS:
+            process = _with_step(process, "key", key, _columns_in(key, columns), table, ROW_CONTROL)
+        return process, ()
+
+    stamp = node.text("config", "updated_at")
+    checked = (
+        ", ".join(texts_at(node.fields, "config", "check_cols")) if node.text("config", "strategy") == "check" else ""
+    )
+    changes = [one.key for one in columns] if checked == "all" else _columns_in(checked or stamp, columns)
+    process = _with_step(process, "key", key, _columns_in(key, columns), table, ROW_CONTROL)
+    process = _with_step(process, "changes", checked or stamp, changes, table, ROW_CONTROL)
+    made = {"dbt_scd_id": f"{key}, {stamp}".strip(", ")}
+    made |= dict.fromkeys(("dbt_updated_at", "dbt_valid_from", "dbt_valid_to"), stamp)
+    if node.text("config", "hard_deletes") == "new_record":
+        made["dbt_is_deleted"] = ""
+    added = []
+    for usual, text in made.items():
+        column = rules.word(node.text("config", "snapshot_meta_column_names", usual) or usual)
+        shown = f"hash({text})" if usual == "dbt_scd_id" else text
+        process = _with_step(process, "expression", shown, _columns_in(text, columns), table.child(column.key), DATA)
+        added.append(column)
+    return process, tuple(added)
+
+
+def _columns_in(expression: str, columns: Sequence[Column]) -> list[str]:
+    words = {(quoted or bare).lower() for quoted, bare in _IDENTIFIER.findall(expression)}
+    return [column.key for column in columns if column.name.lower() in words]
+
+
+def _with_step(process: Process, role: str, text: str, keys: Sequence[str], target: Name, kind: str) -> Process:
+    """Whatever lies behind some of the model's columns also lies behind the target."""
+    named = {target.child(key) for key in keys}
+    behind = [link for link in process.links if link.target in named]
+    if not behind:
+        return process
+    after = tuple(position for position, step in enumerate(process.steps) if named.intersection(step.writes))
+    step = ProcessStep(role, text, max(one.line for one in process.steps), CONFIG, after=after, writes=(target,))
+    links = {(*link[:3], link.source_field, link.target_field): link for link in process.links}
+    for link in behind:
+        own = COLUMN_CONTROL if kind == DATA and link.kind != DATA else kind
+        added = ProcessEdge(
+            link.source, target, own, (len(process.steps),), assumed=link.assumed, source_field=link.source_field
+        )
+        links.setdefault((link.source, target, own, link.source_field, ""), added)
+    return process._replace(steps=(*process.steps, step), links=tuple(links.values()))

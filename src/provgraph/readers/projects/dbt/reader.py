@@ -10,7 +10,7 @@ from provgraph.model.lineage import Definition, Problem, Process, Reading, Refer
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.files.json import member, objects_at, text_at
 from provgraph.readers.merge_readings import merged, with_problems
-from provgraph.readers.projects.dbt.compiling import Compiler
+from provgraph.readers.projects.dbt.compiler import Compiler
 from provgraph.readers.projects.dbt.configs import HOOKS
 from provgraph.readers.projects.dbt.data_tests import data_test_reading
 from provgraph.readers.projects.dbt.jobs import job_from, listing_of

@@ -17,11 +17,11 @@ from provgraph.readers.files.json import Object, object_at
 from provgraph.readers.projects.dbt.adapter import Adapter, Column, Columns, Relation, from_warehouse
 from provgraph.readers.projects.dbt.macros import Library, stand_ins
 from provgraph.readers.projects.dbt.nodes import DbtNode, Index, Ref
-from provgraph.readers.projects.jinja.compiling import compiled
+from provgraph.readers.projects.jinja.compiler import compiled
 from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.plain_scope import NO_DEFAULT
 from provgraph.readers.projects.jinja.renderings import UnknownCall
-from provgraph.readers.projects.jinja.running import RaisedError
+from provgraph.readers.projects.jinja.runner import RaisedError
 from provgraph.readers.projects.jinja.unknown import Unknown, constant, derived, is_unknown, template_line
 
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "synapse": "fabric", "sqlserver": "fabric"}

@@ -15,10 +15,10 @@ from provgraph.model.lineage import (
     ProcessStep,
     Reading,
 )
-from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.names import Column, Dataset, Name, NameKind
 from provgraph.readers.files.json import Object, member, object_at, objects_at, text_at, texts_at
 from provgraph.readers.merge_readings import merged, with_problems
-from provgraph.readers.projects.dbt.compiling import Compiler
+from provgraph.readers.projects.dbt.compiler import Compiler
 from provgraph.readers.projects.dbt.nodes import DbtNode, line_of
 from provgraph.readers.projects.dbt.relations import annotated
 from provgraph.readers.sql.preprocess.lines import all_at, joined
@@ -44,8 +44,8 @@ class SemanticLayer:
         measures = (measure for model in self._models for measure in objects_at(model.fields, "measures"))
         self._implied = {text_at(one, "name") for one in measures if one.get("create_metric")} - self._metrics
 
-    def _dataset(self, kind: str, label: str, *columns: str) -> Dataset:
-        name = Name(self._namespace, ("", kind, f"dbt {self._compiler.job.settings['name']}", label))
+    def _dataset(self, kind: NameKind, label: str, *columns: str) -> Dataset:
+        name = Name.of(self._namespace, kind, f"dbt {self._compiler.job.settings['name']}", label)
         return Dataset(name, (label,), kind, columns=tuple(Column(one.lower(), one) for one in columns))
 
     def _element(self, model: DbtNode, *names: str) -> Dataset:

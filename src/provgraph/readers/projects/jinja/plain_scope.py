@@ -10,10 +10,10 @@ from typing import Any
 from jinja2 import BaseLoader, Environment, Template, TemplateNotFound
 
 from provgraph.model.secrets import names_a_secret
-from provgraph.readers.projects.jinja.compiling import compiled
+from provgraph.readers.projects.jinja.compiler import compiled
 from provgraph.readers.projects.jinja.environment import ENVIRONMENT
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, Renderings, TableName
-from provgraph.readers.projects.jinja.running import every_way, rendered
+from provgraph.readers.projects.jinja.runner import every_way, rendered
 from provgraph.readers.projects.jinja.sandbox import Ask
 from provgraph.readers.projects.jinja.unknown import Unknown, constant
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from provgraph.model.lineage import Definition
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.schemas import Catalog
-from provgraph.readers.projects.scripts.neighbours import commonest
+from provgraph.readers.projects.scripts.dialect_votes import commonest
 from provgraph.readers.projects.scripts.settings_files import is_harmless, project_defaults
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess.identifiers import has_identifier_calls, without_identifier_calls

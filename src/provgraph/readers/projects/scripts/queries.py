@@ -10,9 +10,8 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Reading
 from provgraph.model.names import Name, result_name
 from provgraph.model.schemas import UNKNOWN, Catalog, Shape
-from provgraph.readers.projects.scripts.assuming import assuming, reporting
-from provgraph.readers.projects.scripts.guesses import as_guess, lacking_columns
-from provgraph.readers.projects.scripts.matching import Match, match
+from provgraph.readers.projects.scripts.assumptions import as_guess, assuming, lacking_columns, reporting
+from provgraph.readers.projects.scripts.path_matches import Match, match
 from provgraph.readers.projects.scripts.paths import GENERIC_STEMS, TablePath, stem_of, target_parts
 from provgraph.readers.projects.scripts.schemas import Schema, schema_beside, with_schema
 from provgraph.readers.projects.scripts.usage import PathMatch, TableName, claim_fact, defined_tables
@@ -73,7 +72,7 @@ class QueryFile:
         self._rules = rules_for(reading.dialect or GENERIC)
         if not _is_bare(reading, guess.table):
             return self._described(self._read({}) if guess.table else reading)
-        inputs = [name for name in reading.inputs() if name.dataset[0]]
+        inputs = [name for name in reading.inputs() if name.is_table]
         found = match(self._job, self._namespace, self._rules, self._catalog, inputs)
         if found.table and (lacking := self._lacking(reading, found)):
             listed = ", ".join(lacking[:_LISTED])

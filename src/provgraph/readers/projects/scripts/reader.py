@@ -1,20 +1,20 @@
 """Reads a SQL script with what its surroundings say, and tells other files what it uses."""
 
+import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from provgraph.model.lineage import Reading
-from provgraph.model.names import Name
+from provgraph.model.lineage import Definition, Reading
+from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.database.comments import with_comments
 from provgraph.readers.files.companions import Answers, Noting
 from provgraph.readers.files.text import decode
-from provgraph.readers.projects.scripts.assuming import assuming, reporting
+from provgraph.readers.projects.scripts.assumptions import assuming, reporting, with_written_names
 from provgraph.readers.projects.scripts.defaults import Defaults, defaults_for
-from provgraph.readers.projects.scripts.guesses import with_written_names
-from provgraph.readers.projects.scripts.loose_names import LooseNames, unquoted
-from provgraph.readers.projects.scripts.neighbours import dialect_facts, folders_dialect, neighbours_dialect
-from provgraph.readers.projects.scripts.parts import part_facts, unless_part
+from provgraph.readers.projects.scripts.dialect_votes import dialect_facts, folders_dialect, neighbours_dialect
+from provgraph.readers.projects.scripts.partial_names import LooseNames, unquoted
 from provgraph.readers.projects.scripts.queries import QueryFile
 from provgraph.readers.projects.scripts.usage import TableName, use_facts
 from provgraph.readers.registry import Source
@@ -24,6 +24,8 @@ from provgraph.readers.sql.parse.detect_dialect import dialect_scores
 from provgraph.readers.sql.preprocess import reader as preprocessing
 
 _MISFIT = re.compile(r"is not a column of|values are given for")
+_TAG = re.compile(r"""\{%[-+]?\s*(include|extends|import|from)\s+["']([^"'\n]+)["']""")
+_SHOWN = 3
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
@@ -175,3 +177,35 @@ def _with_examples(reading: Reading, defaults: Defaults, reported: set[Name]) ->
         f"names are assumed from the command in its comment: {labels}. Give the real ones with {' and '.join(options)}."
     )
     return assuming(reading, tables, message) if has_columns or not reading.definitions else reading
+
+
+def _part_fact(namespace: str, job: str) -> Name:
+    return fact_name(namespace, "part", posixpath.normpath(job))
+
+
+def part_facts(text: str, source: Source, templates: Answers) -> Iterator[Definition]:
+    """Yield a fact for each of the templates that a run has read, unless it only imports that one's macros."""
+    found = {path: content for files in templates.values() for path, content in files.items()}
+    texts = [text, *(decode(content, source.settings.encoding) for content in found.values())] if found else []
+    tags = [(tag, posixpath.basename(name).casefold()) for one in texts for tag, name in _TAG.findall(one)]
+    for path in found:
+        own = {tag for tag, name in tags if name == posixpath.basename(path).casefold()}
+        if not own or own - {"import", "from"}:
+            part = _part_fact(source.settings.namespace, posixpath.join(posixpath.dirname(source.job), path))
+            yield Definition(part, "add", (Column(source.job, "extends" if "extends" in own else ""),))
+
+
+def unless_part(reading: Reading, source: Source, catalog: Catalog) -> Reading:
+    """Return the reading, or one without lineage if the file is only a part of others.
+
+    An included query that stands for a table, by its path or by `--target`, is more than a part.
+    """
+    wholes = catalog.shape(_part_fact(source.settings.namespace, source.job)).columns
+    if not wholes:
+        return reading
+    is_table = any(name.is_table for one in reading.processes if one.operation == "SELECT" for name in one.targets)
+    if is_table and not any(whole.name for whole in wholes):
+        return reading
+    more = f" and {len(wholes) - _SHOWN} more" if len(wholes) > _SHOWN else ""
+    note = f"It is read as part of {', '.join(whole.key for whole in wholes[:_SHOWN])}{more}."
+    return Reading("success", reading.dialect, notes=(note,))

@@ -35,7 +35,7 @@ def project_defaults(nearby: Nearby, variables: Collection[str]) -> dict[str, di
     return summary(nearby, "defaults", *sorted(variables)[:_MAX_VARIABLES])
 
 
-def summarised(nearby: Nearby, wanted: Sequence[str]) -> dict[str, dict[str, str]]:
+def summarise_defaults(nearby: Nearby, wanted: Sequence[str]) -> dict[str, dict[str, str]]:
     found = {}
     for level in range(_LEVELS + 1):
         for name in _READERS:

@@ -55,7 +55,7 @@ def use_facts(reading: Reading, job: str, catalog: Catalog, written: Mapping[Nam
     own_name = TablePath.of(job).parts[-1].lower()
     used = outputs.union(reading.inputs()) - created
     for dataset in reading.datasets:
-        if dataset.name not in used or not dataset.name.dataset[0]:
+        if dataset.name not in used or not dataset.name.is_table:
             continue
         namespace, keys, _ = dataset.name
         table = written.get(dataset.name) or TableName(dataset.name, (*keys, *dataset.parts)[-len(keys) :])

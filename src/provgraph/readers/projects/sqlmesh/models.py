@@ -20,7 +20,7 @@ from provgraph.readers.projects.scripts.paths import folders_of, stem_of
 from provgraph.readers.projects.sqlmesh.blocks import Block, as_plain_sql, blocks, with_prefix
 from provgraph.readers.projects.sqlmesh.external import read_external
 from provgraph.readers.projects.sqlmesh.macros import Macros, literal
-from provgraph.readers.projects.sqlmesh.seeds import seed_columns
+from provgraph.readers.projects.sqlmesh.project_files import seed_columns
 from provgraph.readers.projects.sqlmesh.syntax import call, items, properties, uncommented, unquoted
 from provgraph.readers.projects.summaries import summary
 from provgraph.readers.registry import Source

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from provgraph.model.lineage import Reading, Settings
 from provgraph.model.schemas import Catalog
-from provgraph.readers.files.text import decode
+from provgraph.readers.files.text import ascii_head, decode
 from provgraph.readers.projects.sqlmesh.blocks import HEADER
 from provgraph.readers.projects.sqlmesh.external import lists_external_models
 from provgraph.readers.registry import Source
@@ -24,8 +24,7 @@ def check(settings: Settings) -> None:
 def recognises(source: Source) -> bool:
     if not source.job.lower().endswith(".sql"):
         return lists_external_models(source)
-    head = source.content[:_SNIFFED_BYTES].replace(b"\0", b"").decode("ascii", "ignore")
-    return bool(HEADER.match(head.replace("\r", "\n")))
+    return bool(HEADER.match(ascii_head(source.content, _SNIFFED_BYTES).replace("\r", "\n")))
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:

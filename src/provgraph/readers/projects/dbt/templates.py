@@ -14,7 +14,7 @@ from provgraph.readers.files.json import Object, member
 from provgraph.readers.projects.dbt.nodes import DbtNode, Ref
 from provgraph.readers.projects.dbt.scope import Scope
 from provgraph.readers.projects.jinja.renderings import Renderings
-from provgraph.readers.projects.jinja.running import RefusedError, errors_placed, every_way, rendered
+from provgraph.readers.projects.jinja.runner import RefusedError, errors_placed, every_way, rendered
 from provgraph.readers.projects.jinja.sandbox import Ask
 from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined, starting_at
 

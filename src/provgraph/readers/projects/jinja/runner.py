@@ -11,7 +11,7 @@ from jinja2.exceptions import SecurityError
 
 from provgraph.model.errors import InputError
 from provgraph.readers.projects.jinja.choices import Choices
-from provgraph.readers.projects.jinja.compiling import MAX_OUTPUT, compiled, last_line, with_lines
+from provgraph.readers.projects.jinja.compiler import MAX_OUTPUT, compiled, last_line, with_lines
 from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.renderings import Failure, Renderings, UnknownCall
 from provgraph.readers.projects.jinja.sandbox import TOO_LARGE, TOO_LONG, OutOfTime

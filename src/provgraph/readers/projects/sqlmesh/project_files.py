@@ -1,11 +1,14 @@
 """Reads the dialect and the variables from a project's configuration, and nothing of its connections."""
 
 import ast
+import csv
+import glob
 import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import quote, unquote
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import masked_text, may_name_a_secret
@@ -13,12 +16,14 @@ from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.json import member, object_at
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.yaml import parse_yaml
+from provgraph.readers.projects.summaries import summary
 
 _LEVELS = 10  # of folders between a model and its project
 _NAMES = ("config.yaml", "config.yml", "config.py")
+_HEAD_BYTES = 2**16
 
 
-def summarised(nearby: Nearby, wanted: Sequence[str]) -> dict[str, Any]:
+def summarise_config(nearby: Nearby, wanted: Sequence[str]) -> dict[str, Any]:
     """Return the nearest project's folder, its defaults for models, and the values of the `wanted` variables."""
     for level in range(_LEVELS + 1):
         for name in _NAMES:
@@ -93,3 +98,22 @@ def _constants(node: ast.expr, names: dict[str, Any]) -> Any:
     with suppress(ValueError, TypeError):
         return ast.literal_eval(node)
     return None
+
+
+def seed_columns(nearby: Nearby, path: str, delimiter: str) -> list[str]:
+    """Return the columns of the CSV file at this path from the model, or none if it is not there."""
+    return list(summary(nearby, "header", quote(path, safe=""), quote(delimiter, safe="")).get("columns", ()))
+
+
+def summarise_seed(nearby: Nearby, arguments: Sequence[str]) -> dict[str, Any]:
+    path, delimiter = map(unquote, arguments)
+    if not path.lower().endswith((".csv", ".tsv", ".txt")):
+        return {}
+    for content in nearby(glob.escape(path)).values():
+        head = content if len(content) <= _HEAD_BYTES else content[: content.rfind(b"\n", 0, _HEAD_BYTES) & ~1]
+        try:
+            rows = csv.reader(decode(head).strip().splitlines(), delimiter="\t" if delimiter == "\\t" else delimiter)
+            return {"columns": [name.strip() for name in next(rows, ()) if name.strip()]}
+        except (csv.Error, TypeError, InputError) as error:
+            raise InputError(f"the seed {path} cannot be read: {str(error).rstrip('.')}.") from None
+    return {}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from provgraph.model.errors import InputError
 from provgraph.readers.files.json import Object
-from provgraph.readers.projects.dbt import rendering
+from provgraph.readers.projects.dbt import templates
 from provgraph.readers.projects.dbt.jobs import Blobs
 from provgraph.readers.projects.dbt.nodes import BUILT, DbtNode, Index, Project, Ref
 from provgraph.readers.projects.dbt.properties import new_node
@@ -22,7 +22,7 @@ _PLACEHOLDER = re.compile(r"\{\{ (.*?) \}\}")
 def name_tables(
     project: Project,
     blobs: Blobs,
-    shared: rendering.Shared,
+    shared: templates.Shared,
     quoting: Object,
     compiled: Mapping[str, DbtNode],
     undefined_sources: Iterable[Ref],
@@ -44,13 +44,13 @@ def name_tables(
         node.fields["relation_name"] = written_name(node, rules, quoting)
 
 
-def _generated(node: DbtNode, blobs: Blobs, shared: rendering.Shared, built: DbtNode | None) -> tuple[str, ...]:
+def _generated(node: DbtNode, blobs: Blobs, shared: templates.Shared, built: DbtNode | None) -> tuple[str, ...]:
     if built and all(built.text("config", part) == node.text("config", part) for part in (*_PARTS, "target_schema")):
         return tuple(built.text(part) for part in _PARTS)
     try:
         seen = {key: value for key, value in node.fields.items() if key not in ("raw_code", "columns")}
         seen = json.loads(json.dumps(seen, default=str))
-        database, schema, alias = sandboxed(rendering.table_name, shared, DbtNode(node.id, seen), answer=blobs.answer)
+        database, schema, alias = sandboxed(templates.table_name, shared, DbtNode(node.id, seen), answer=blobs.answer)
     except InputError as error:
         node.fields["note"] = f"Its table is named by its configuration alone, as {error}"
         database, schema, alias = (node.text("config", part) for part in _PARTS)

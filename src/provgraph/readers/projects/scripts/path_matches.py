@@ -10,7 +10,7 @@ from typing import NamedTuple
 from provgraph.model.lineage import Definition
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.schemas import Catalog
-from provgraph.readers.projects.scripts.loose_names import may_be_one
+from provgraph.readers.projects.scripts.partial_names import may_be_one
 from provgraph.readers.projects.scripts.paths import TablePath, folders_of
 from provgraph.readers.projects.scripts.usage import PathMatch, TableName, Use, claims, defined_tables, uses
 from provgraph.readers.sql.dialects import Rules

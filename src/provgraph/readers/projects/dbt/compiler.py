@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from provgraph.model.errors import InputError
-from provgraph.model.lineage import Reading, Settings
+from provgraph.model.lineage import DATA, ROW_CONTROL, Process, ProcessEdge, Reading, Settings
+from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN, Catalog
 from provgraph.readers.files.json import Object
-from provgraph.readers.projects.dbt import rendering
+from provgraph.readers.projects.dbt import templates
 from provgraph.readers.projects.dbt.jobs import Job
 from provgraph.readers.projects.dbt.nodes import DbtNode, Index
-from provgraph.readers.projects.dbt.placeholders import without_placeholders
 from provgraph.readers.projects.dbt.relations import Relations, written_name
-from provgraph.readers.projects.dbt.rendering import Compiled
+from provgraph.readers.projects.dbt.templates import Compiled
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.sandbox import sandboxed
 from provgraph.readers.registry import Source
@@ -45,7 +45,7 @@ class Compiler:
     def rendered(self, node: DbtNode, template: str) -> Compiled:
         if "{{" not in template and "{%" not in template and "{#" not in template:
             return _ready(aligned(template, template))
-        return sandboxed(rendering.compile_node, self.job.shared, node, template, self.job.related, answer=self._answer)
+        return sandboxed(templates.compile_node, self.job.shared, node, template, self.job.related, answer=self._answer)
 
     def compiled(self, node: DbtNode) -> Compiled:
         """What dbt compiled is the truth, but it is one branch only. A checkout's last build only fills gaps."""
@@ -107,3 +107,39 @@ def _connected(settings: Settings, target: Object, rules: Rules) -> Settings:
 
 def _ready(sql: Text) -> Compiled:
     return Compiled(Renderings([sql], {}, []), [], [], {}, [])
+
+
+def without_placeholders(reading: Reading) -> Reading:
+    """Such a column stands for many, so it is traced by its table. Such a table's edges are not certain."""
+    columns = {one.name.child(column.key) for one in reading.datasets for column in one.columns if "{{" in column.name}
+    tables = {one.name for one in reading.datasets if "{{" in one.parts[-1]}
+    if not columns and not tables:
+        return reading
+    datasets = (
+        replace(one, columns=tuple(column for column in one.columns if one.name.child(column.key) not in columns))
+        for one in reading.datasets
+    )
+    definitions = []
+    for one in reading.definitions:
+        named = tuple(column for column in one.columns if one.dataset.child(column.key) not in columns)
+        definitions.append(one._replace(columns=named, complete=one.complete and named == one.columns))
+    processes = (_process_without_placeholders(process, columns, tables) for process in reading.processes)
+    return replace(reading, datasets=tuple(datasets), definitions=tuple(definitions), processes=tuple(processes))
+
+
+def _process_without_placeholders(process: Process, columns: set[Name], tables: set[Name]) -> Process:
+    def widened(names: tuple[Name, ...]) -> tuple[Name, ...]:
+        return tuple(dict.fromkeys(name.whole() if name in columns else name for name in names))
+
+    links: dict[object, ProcessEdge] = {}
+    for link in sorted(process.links, key=lambda link: not columns.isdisjoint(link[:2])):
+        if not columns.isdisjoint(link[:2]):
+            kind = DATA if link.kind == DATA else ROW_CONTROL
+            link = ProcessEdge(link.source.whole(), link.target.whole(), kind, link.steps, opaque=True)
+        link = link._replace(assumed=True) if link.source.whole() in tables else link
+        links[link[:3], link.source_field, link.target_field] = link
+    return process._replace(
+        steps=tuple(step._replace(reads=widened(step.reads), writes=widened(step.writes)) for step in process.steps),
+        links=tuple(links.values()),
+        references=tuple(one for one in process.references if one.column not in columns),
+    )

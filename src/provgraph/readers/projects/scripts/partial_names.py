@@ -39,7 +39,7 @@ class LooseNames:
         if dataset in self.own:
             return self.own[dataset]
         shape = self._catalog.shape(dataset)
-        if not dataset.dataset[0] or dataset in self.taken.values():
+        if not dataset.is_table or dataset in self.taken.values():
             return shape
         if shape == UNKNOWN and dataset not in self.refused and len(found := set(self._candidates(dataset))) == 1:
             table = self.taken[dataset] = found.pop()
@@ -50,7 +50,7 @@ class LooseNames:
         return shape
 
     def _candidates(self, name: Name) -> Iterator[Name]:
-        own = [(table, self._job) for table in self.own if table.dataset[0]]
+        own = [(table, self._job) for table in self.own if table.is_table]
         defined = [*namesakes(self._catalog, name.namespace, name.dataset[-1]), *own]
         defined = [(table, job) for table, job in defined if table.dataset[-1] == name.dataset[-1]]
         if any(table == name for table, _ in defined):
