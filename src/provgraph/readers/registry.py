@@ -1,4 +1,8 @@
-"""Finds the reader for a file. Other packages add readers under the entry point group `provgraph.readers`."""
+"""Finds the reader for a file, and defines what a reader is.
+
+Another package adds a reader with an entry point in the group `provgraph.readers`. `Reader` describes how to write
+one. Every type that a reader takes or returns can be imported from this module.
+"""
 
 import warnings
 from collections.abc import Set
@@ -8,9 +12,57 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Protocol, cast
 
-from provgraph.model.lineage import Reading, Rewrite, Settings
-from provgraph.model.schemas import Catalog
+from provgraph.model.errors import InputError, UsageError
+from provgraph.model.lineage import (
+    COLUMN_CONTROL,
+    DATA,
+    ROW_CONTROL,
+    Call,
+    Definition,
+    Problem,
+    Process,
+    ProcessEdge,
+    ProcessStep,
+    Reading,
+    Reference,
+    Rewrite,
+    Settings,
+    StatementReport,
+)
+from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.files.companions import Nearby
+from provgraph.readers.files.text import decode
+
+# What a reader in another package may import from here.
+__all__ = [
+    "COLUMN_CONTROL",
+    "DATA",
+    "ROW_CONTROL",
+    "UNKNOWN",
+    "Call",
+    "Catalog",
+    "Column",
+    "Dataset",
+    "Definition",
+    "InputError",
+    "Name",
+    "Nearby",
+    "Problem",
+    "Process",
+    "ProcessEdge",
+    "ProcessStep",
+    "Reader",
+    "Reading",
+    "Reference",
+    "Rewrite",
+    "Settings",
+    "Shape",
+    "Source",
+    "StatementReport",
+    "UsageError",
+    "decode",
+]
 
 _FIRST = {"dbt": "provgraph.readers.projects.dbt.reader"}
 _LAST = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.sql.preprocess.reader"}
@@ -18,37 +70,111 @@ _LAST = {"prov": "provgraph.readers.prov.reader", "sql": "provgraph.readers.sql.
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    job: str  # the file's path from the store's root
+    """A file to read.
+
+    `decode(source.content, source.settings.encoding)` gives its text. Get other files only through `nearby`, and never
+    from the disk: those are stored with this one, which is read again when they change.
+    """
+
+    job: str  # the file's path from the store's root, with slashes; it is also the name of the file's job
     content: bytes
-    settings: Settings
-    rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # what a language model has answered before
-    nearby: Nearby = field(default=Nearby(), compare=False)  # finds its companions
+    settings: Settings  # the options of the load, such as `namespace`, `encoding` and `option(name)`
+    rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # a language model's earlier answers
+    nearby: Nearby = field(default=Nearby(), compare=False)  # `nearby("*.conf")` gives such files' bytes, by path
 
 
 class Reader(Protocol):
-    """A module or object that reads one format.
+    """A module or object that reads one file format.
 
-    It may also have `KIND`, the kind of task that takes its files, and `companion(source)`, which gives a note for
-    a file that is only read as part of another.
+    This module reads lines such as `raw.rides.cents -> mart.fares.fare` from files that end in `.arrows`:
+
+        from provgraph.readers.registry import (
+            DATA, Column, Dataset, InputError, Name, Process, ProcessEdge, Reading, decode,
+        )
+
+        EDITION = "1"
+
+        def check(settings):
+            pass
+
+        def recognises(source):
+            return source.job.endswith(".arrows")
+
+        def survey(source):
+            return set(), set()
+
+        def read(source, catalog):
+            columns = {}  # by table
+
+            def column_named(text):
+                *parts, column = text.strip().lower().split(".")
+                table = Name(source.settings.namespace, tuple(parts))
+                columns.setdefault(table, set()).add(Column(column, column))
+                return table.child(column)
+
+            processes = []
+            for number, line in enumerate(decode(source.content, source.settings.encoding).splitlines(), 1):
+                ends = line.split("->")
+                if len(ends) != 2 or not all("." in end for end in ends):
+                    raise InputError("expected table.column -> table.column.", number, line)
+                start, end = map(column_named, ends)
+                edges = (ProcessEdge(start, end, DATA), ProcessEdge(start.whole(), end.whole(), DATA))
+                processes.append(Process("copy", number, (end.whole(),), (), edges))
+            datasets = (Dataset(name, name.dataset, columns=tuple(sorted(columns[name]))) for name in columns)
+            return Reading("success", datasets=tuple(datasets), processes=tuple(processes))
+
+    Its package names it in pyproject.toml:
+
+        [project.entry-points."provgraph.readers"]
+        arrows = "mypackage.reader"
+
+    Such readers are tried before the built-in ones, in the order of their names. Two more members are optional:
+
+    - `KIND` is the kind of task that takes the reader's files: "scripts" (the default), "etl", "sheets" or "reports".
+    - `companion(source)` is asked about a file that no reader recognises. If the file is only read as part of another,
+      it returns a sentence that says so, for the load report. Otherwise it returns None.
     """
 
-    EDITION: str  # changes whenever the same file may give another reading
+    EDITION: str  # change it whenever the same file may give a different reading, so that stored files are read again
 
     def check(self, settings: Settings) -> None:
-        """Raise `UsageError` for settings that no file could be read with."""
+        """Raise `UsageError` if no file could be read with these settings. It is called before any file is read."""
 
-    def recognises(self, source: Source) -> bool: ...
+    def recognises(self, source: Source) -> bool:
+        """Return whether the file is in this reader's format. It is asked about every file, so it must be quick."""
 
     def survey(self, source: Source) -> tuple[Set[str], Set[str]]:
-        """A quick guess at the names that it defines and uses. It orders a load, and cannot change the result."""
+        """Guess which tables the file defines and which it uses. Each is the last part of a name, in lower case.
+
+        The guess only decides the order in which files are read, and cannot change the result. Two empty sets will do.
+        """
 
     def read(self, source: Source, catalog: Catalog) -> Reading:
-        """May raise `InputError`."""
+        """Return the file's lineage. It may run in a worker process, and more than once for the same file.
+
+        In the `Reading`:
+
+        - `status` is "success", or "partial" or "missing-metadata" along with `problems` that say what is missing.
+        - `processes` has a `Process` for each statement or step that moves data, with the datasets that it writes and
+          its edges. An edge is `DATA`, `COLUMN_CONTROL` or `ROW_CONTROL`; the target of row control is a dataset. Put
+          an edge between two datasets beside the data edges between their columns. If the columns are not known, give
+          that edge alone, with `opaque=True`.
+        - `datasets` lists every dataset that a process names, each with the columns that are named. A `Name` and a
+          `Column.key` identify an object, so fold their case as the database does, or they will not match the names in
+          its SQL. `Dataset.parts` and `Column.name` are the spellings that are shown.
+        - `definitions` tells other files which columns a table has: `Definition(name, "create", columns)`.
+
+        `catalog.shape(name)` returns the columns that other files define for a table, or `UNKNOWN`. The file is read
+        again when that answer changes.
+
+        Raise `InputError(message, line)` if the file cannot be read at all. That, like any other exception, fails this
+        file alone, and the edges of its previous revision stay.
+        """
 
 
 @cache
 def _built_in() -> dict[str, str]:
-    """Return the module of each built-in reader. A package lists its own as `READERS`."""
+    """Return the module of each built-in reader, by name. Each package lists its readers in `READERS`."""
     packages = ("database", "etl", "projects", "bi", "sheets")
     lists = (import_module(f"provgraph.readers.{name}").READERS for name in packages)
     return _FIRST | {name: module for listed in lists for name, module in listed.items()} | _LAST
@@ -56,17 +182,19 @@ def _built_in() -> dict[str, str]:
 
 @cache
 def readers() -> dict[str, Reader]:
-    """By name, in the order that they are tried. SQL is last, as it is the least sure of its files."""
-    found = {}
+    """Return all readers by name, in the order that they are tried. SQL is last, as it accepts the most files."""
+    plugins = {}
     for point in sorted(entry_points(group="provgraph.readers"), key=lambda point: point.name):
         try:
-            found[point.name] = _whole(point.load(), point.name)
-        except Exception as error:  # another package's fault must not stop every load
-            warnings.warn(f'The reader "{point.name}" ({point.value}) is left out: {error!r}', stacklevel=1)
-    return found | {name: cast(Reader, import_module(module)) for name, module in _built_in().items()}
+            plugins[point.name] = _checked_plugin(point.load(), point.name)
+        except Exception as error:  # a bug in another package must not stop every load
+            message = f'The reader "{point.name}" ({point.value}) is left out: {error!r}{upgrade_advice(error)}'
+            warnings.warn(message, stacklevel=1)
+    return plugins | {name: cast(Reader, import_module(module)) for name, module in _built_in().items()}
 
 
-def _whole(reader: object, name: str) -> Reader:
+def _checked_plugin(reader: object, name: str) -> Reader:
+    """Return another package's reader, unless it lacks a member or has the name of a built-in one."""
     if name in _built_in():
         raise ValueError("a built-in reader has that name")
     for member in ("EDITION", "check", "recognises", "survey", "read"):
@@ -74,33 +202,55 @@ def _whole(reader: object, name: str) -> Reader:
     return cast(Reader, reader)
 
 
+def upgrade_advice(error: Exception) -> str:
+    """Return the text to append to a reader's error if it imports a private part of provgraph that has moved."""
+    if not isinstance(error, ImportError) or not (error.name or "").startswith("provgraph."):
+        return ""
+    return (
+        ". It was written for another version of provgraph. Upgrade its package, or change it to import Reading, "
+        f"Settings, Catalog, Nearby and the other types from {__name__}, where Link is now ProcessEdge and Step is "
+        "ProcessStep."
+    )
+
+
 def kind_of(reader: str) -> str:
+    """Return the kind of task that takes a reader's files."""
     return str(getattr(readers()[reader], "KIND", "scripts"))
 
 
 def edition_of(reader: str) -> str:
-    """What stores ready-made readings is no reader, and has no editions. Any reader but PROV's may come upon SQL."""
+    """Return the edition to store with a reading.
+
+    It includes the SQL reader's edition, as every format but PROV may contain SQL. Readings that come from no reader,
+    such as manual links, always have the edition "1".
+    """
     if reader not in readers():
         return "1"
-    own, sql = readers()[reader].EDITION, readers()["sql"].EDITION
-    return own if reader == "prov" or sql in own else f"{own}+sql-{sql}"
+    edition, sql_edition = readers()[reader].EDITION, readers()["sql"].EDITION
+    return edition if reader == "prov" or sql_edition in edition else f"{edition}+sql-{sql_edition}"
 
 
 def companion_note(source: Source) -> str | None:
+    """Return a reader's note that the file is only read as part of another, or None if no reader says so."""
     for name, reader in readers().items():
         try:
             if hasattr(reader, "companion") and (note := reader.companion(source)):
                 return str(note)
         except Exception as error:
-            warnings.warn(f'The reader "{name}" failed on {source.job}: {error!r}', stacklevel=1)
+            _warn_of_failure(name, source, error)
     return None
 
 
 def reader_for(source: Source) -> str | None:
+    """Return the name of the first reader that recognises the file, or None."""
     for name, reader in readers().items():
         try:
             if reader.recognises(source):
                 return name
         except Exception as error:
-            warnings.warn(f'The reader "{name}" failed on {source.job}: {error!r}', stacklevel=1)
+            _warn_of_failure(name, source, error)
     return None
+
+
+def _warn_of_failure(name: str, source: Source, error: Exception) -> None:
+    warnings.warn(f'The reader "{name}" failed on {source.job}: {error!r}{upgrade_advice(error)}', stacklevel=1)
