@@ -12,8 +12,7 @@ from prov.model import ProvDerivation, ProvDocument, ProvEntity, ProvInfluence
 
 import provgraph
 from provgraph.model.pipeline_events import Execution, StepRun, Version, Write
-from provgraph.records.documents.forms import run_texts, write_texts
-from provgraph.records.documents.writing import write_statements
+from provgraph.records.documents.statements import run_texts, write_statements, write_texts
 from provgraph.records.events import decode, encode_revision, encode_run
 from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH, mint
 from tests.support import SHARED, prov_schema, quads_of, run_pipeline, shared

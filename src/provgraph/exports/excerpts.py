@@ -17,10 +17,9 @@ from provgraph.lineage.excerpts.statements import portion_statements
 from provgraph.model.errors import UsageError
 from provgraph.model.prov import Document
 from provgraph.model.results import ASSUMED, TraceData
-from provgraph.records.attributes import described
+from provgraph.records.attributes import attributes_for, entity
 from provgraph.records.provo import write_quads
 from provgraph.records.provxml import write_xml
-from provgraph.records.statements import Statement
 from provgraph.records.terms import CURRENT_GRAPH
 from provgraph.storage.oxigraph import Solutions
 
@@ -51,7 +50,7 @@ def _documents(excerpt: Excerpt) -> Iterator[Document]:
 
 def standing_xml(excerpt: Excerpt) -> Iterator[bytes]:
     """Documents that say which edges stand, beside a history that holds them all."""
-    yield write_xml([Statement("entity", CURRENT_GRAPH, (), described("CurrentLineage"))])
+    yield write_xml([entity(CURRENT_GRAPH, attributes_for("CurrentLineage"))])
     yield from (write_xml(portion_statements(portion)) for portion in excerpt.portions())
 
 

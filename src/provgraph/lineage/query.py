@@ -9,8 +9,8 @@ from provgraph.lineage.lookup import find
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import Parameter, Template, bind
 from provgraph.model.errors import UsageError, require_choice
+from provgraph.records.attributes import Term
 from provgraph.records.documents.names import document_of
-from provgraph.records.statements import Value
 from provgraph.records.terms import CURRENT_GRAPH, Iri
 from provgraph.storage.oxigraph import Solutions
 from provgraph.storage.store import Snapshot
@@ -41,7 +41,7 @@ def bound(snapshot: Snapshot, template: Template, arguments: Mapping[str, object
     return bind(template.text, values)
 
 
-def _values(snapshot: Snapshot, parameter: Parameter, given: object) -> Sequence[Value]:
+def _values(snapshot: Snapshot, parameter: Parameter, given: object) -> Sequence[Term]:
     if parameter.type in ("object", "document"):
         iri = find(Objects(snapshot.graphs), str(given)).id
         return [Iri(document_of(iri) if parameter.type == "document" else iri)]

@@ -10,8 +10,8 @@ from provgraph.model.bundled import bundled
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import InputError, QueryError
 from provgraph.readers.files.text import decode
+from provgraph.records.attributes import Term
 from provgraph.records.provo import term
-from provgraph.records.statements import Value
 from provgraph.records.terms import Iri
 from provgraph.storage.oxigraph import Graphs
 
@@ -74,7 +74,7 @@ def template_files(folders: Iterable[Path]) -> dict[str, Path]:
     return dict(sorted({path.stem: path for path in paths if path.suffix.lower() in (".rq", ".sparql")}.items()))
 
 
-def bind(text: str, values: Mapping[str, Sequence[Value]]) -> str:
+def bind(text: str, values: Mapping[str, Sequence[Term]]) -> str:
     """Values enter as RDF terms, so no text in them can become part of the query."""
 
     def filled(match: re.Match[str]) -> str:
@@ -105,6 +105,6 @@ def run(
     query = _bundled_text(name) + ("" if limit is None else f"LIMIT {limit}\n")
     if not slot:
         return graphs.select(query)
-    terms: list[Value] = list(values) if text else [Iri(value) for value in values]
+    terms: list[Term] = list(values) if text else [Iri(value) for value in values]
     chunks = (terms[start : start + _CHUNK] for start in range(0, len(terms), _CHUNK))
     return [row for chunk in chunks for row in graphs.select(bind(query, {slot: chunk}))]

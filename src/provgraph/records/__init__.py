@@ -1,1 +1,1 @@
-"""Events to PROV statements, and those to PROV-XML and PROV-O."""
+"""Turns events into PROV statements, writes those as PROV-XML and PROV-O, and reads them back."""

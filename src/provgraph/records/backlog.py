@@ -1,4 +1,4 @@
-"""Records that wait for one commit. Their two forms take kilobytes for each edge, so a large load packs them."""
+"""Holds the records that wait for one commit."""
 
 import marshal
 import zlib
@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from provgraph.records.events import Encoded, Header
 
-PLAIN_BYTES = 32_000_000  # held as they are, before any is packed
+PLAIN_BYTES = 32_000_000  # records beyond this size are compressed
 
 
 class Backlog:
+    """A list of records that compresses them once it is large, as XML and quads take kilobytes for each edge."""
+
     def __init__(self) -> None:
         self._records: list[tuple[Encoded, bytes | None]] = []
         self._bytes = 0
@@ -38,4 +40,4 @@ class Backlog:
                 yield record._replace(xml=xml, quads=quads)
 
     def __contains__(self, record: object) -> bool:
-        return any(record == own for own in self)
+        return any(record == held for held in self)

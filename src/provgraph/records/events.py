@@ -1,4 +1,7 @@
-"""An event in all its forms. Nothing else makes one, so no path can store one form without the other."""
+"""Encodes an event as PROV-XML and PROV-O together, and decodes it again.
+
+Only this module makes an `Encoded`, so no path can store one form without the other.
+"""
 
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -10,14 +13,15 @@ from provgraph.model.lineage import Revision
 from provgraph.model.pipeline_events import Execution, Match, Removal, RunEvent, StepRun, Write
 from provgraph.model.prov import Document
 from provgraph.model.settings import Declaration
-from provgraph.records.documents.forms import run_texts, write_texts
 from provgraph.records.documents.names import document_iri, version_iri
-from provgraph.records.documents.reading import event_from
-from provgraph.records.documents.writing import (
+from provgraph.records.documents.statements import (
     context_statements,
+    event_from,
     match_statements,
     milestone_statements,
     removal_statements,
+    run_texts,
+    write_texts,
 )
 from provgraph.records.provo import write_quads
 from provgraph.records.provxml import read_xml, write_xml, xml_document
@@ -37,20 +41,22 @@ class Header(NamedTuple):
     job: str  # the IRI of the job, and so of its graph
     job_name: str
     time: str
-    document: str | None = None  # the one that it writes or removes
+    document: str | None = None  # the IRI of the document that the record writes or removes
     version: int | None = None
 
 
 class Encoded(NamedTuple):
+    """A record: an event, with its PROV-XML for the log and its N-Quads for the job's graph."""
+
     header: Header
     event: Event
     xml: bytes
     quads: str
-    shared_quads: str = ""  # the rest of them, where the records around it have the same
+    shared_quads: str = ""  # more quads, which neighbouring records repeat and a commit adds once
 
 
 def encode_revision(revision: Revision) -> list[Encoded]:
-    """Its record, and after that the record of the PROV document that the file holds, if it is one."""
+    """Return a revision's record. If the file is a PROV document, that document's record follows."""
     header = Header(revision_iri(revision), "revision", script_iri(revision.job), revision.job, revision.time)
     statements = revision_statements(revision, header.id)
     records = [Encoded(header, revision, write_xml(statements), write_quads(statements, header.job))]
@@ -69,7 +75,7 @@ def encode_declaration(declaration: Declaration) -> Encoded:
 
 
 def encode_lineage_event(event: LineageEvent) -> Encoded:
-    """Its time in the log is the time that it states, unless it was received before that."""
+    """Return an OpenLineage event's record. Its time is the event's own, or when it was received if that is earlier."""
     from provgraph.records.openlineage import event_forms, event_iri, job_iri
 
     job = job_iri(event.job, event.kind == "dataset")
@@ -79,6 +85,7 @@ def encode_lineage_event(event: LineageEvent) -> Encoded:
 
 
 def encode_run(event: RunEvent) -> Encoded:
+    """Return the record of an event of a running pipeline."""
     subject: tuple[str | None, int | None] = (None, None)
     if isinstance(event, Write | Removal):
         subject = (document_iri(event.version.namespace, event.version.uri), event.version.number)
@@ -103,6 +110,7 @@ def _context(execution: Execution, step: StepRun | None) -> tuple[str, str]:
 
 
 def decode(header: Header, xml: bytes) -> Encoded:
+    """Rebuild a record's event and quads from what the log holds."""
     if header.type == "import":
         from provgraph.records.imported.record import decode_document
 
@@ -126,6 +134,6 @@ def decode(header: Header, xml: bytes) -> Encoded:
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    """UTC, in the canonical form of xsd:dateTime, which the graph engine leaves as it is."""
+    """Return a time, by default now, in UTC and in the canonical form of xsd:dateTime, which Oxigraph keeps as is."""
     text = (moment or datetime.now(UTC)).astimezone(UTC).replace(tzinfo=None).isoformat(timespec="microseconds")
     return text.rstrip("0").rstrip(".") + "Z"

@@ -6,32 +6,33 @@ from collections.abc import Iterable
 
 NAME = "provgraph_export"
 SCHEME = "urn:provgraph:export:"
-MARKED_BYTES = 4096  # the mark lies within so many
-_MOST_HEADS = 40  # which fit there
+MARKED_BYTES = 4096  # the mark lies within this many bytes of the start
+_MAX_HEADS = 40  # more would not fit in MARKED_BYTES
 _HEAD = r"(\d{1,18})-([0-9a-f]{64})"
-# Only where an export has its own. One that it quotes, from a file that its space had loaded, comes later.
-_PLACES = (
+# Where each format has its mark. A mark anywhere else is only quoted, from a file that the space had loaded.
+_MARK_POSITIONS = (
     r"(?:#|document\s+//) provgraph_export ",  # Turtle, TriG, N-Quads and PROV-N
-    r"<\?xml[^>]*>\s*<\?provgraph_export ",  # the library `prov` fails on a comment there
+    r"<\?xml[^>]*>\s*<\?provgraph_export ",  # not a comment, as the `prov` library fails on one there
     r'<\?xml[^>]*>\s*<rdf:RDF[^>]*\sxmlns:provgraph_export="',
     r'\{\s*"(?:prefix|@context)":\s*\{\s*"provgraph_export":\s*"',
     r'\{\s*"eventType":\s*"START",\s*"run":\s*\{\s*"facets":\s*\{\s*"provgraph_export":\s*\{\s*"origin":\s*"',
 )
-_MARK = re.compile(rf"\s*(?:{'|'.join(_PLACES)}){SCHEME}(?P<heads>(?:{_HEAD},?)+)")
+_MARK = re.compile(rf"\s*(?:{'|'.join(_MARK_POSITIONS)}){SCHEME}(?P<heads>(?:{_HEAD},?)+)")
 
 
 def origin_of(heads: Iterable[tuple[int, str]]) -> str:
-    """Return the IRI that stands for some logs as they are now, or nothing if they are empty."""
+    """Return the IRI that identifies the logs with these heads, or an empty string if all are empty."""
     named = [f"{sequence}-{chain}" for sequence, chain in heads if sequence]
-    return SCHEME + ",".join(named[:_MOST_HEADS]) if named else ""
+    return SCHEME + ",".join(named[:_MAX_HEADS]) if named else ""
 
 
 def comment(origin: str, opener: str = "# ", closer: str = "") -> str:
+    """Return the mark as a comment line, or an empty string if there is no origin."""
     return f"{opener}{NAME} {origin}{closer}\n" if origin else ""
 
 
 def text_of(start: bytes) -> str:
-    """A shell may have saved an export as UTF-16."""
+    """Decode a file's first bytes. A shell may have saved an export as UTF-16."""
     return start[:MARKED_BYTES].decode(json.detect_encoding(start), "ignore")
 
 

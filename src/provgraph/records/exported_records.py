@@ -1,4 +1,4 @@
-"""A record from its id and its XML alone, as an export of `records` gives them."""
+"""Rebuilds a record from its id and its XML alone, which is all that `export --format records` writes."""
 
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.events import LineageEvent
@@ -17,7 +17,10 @@ _BY_LETTER |= {"v": "write", "z": "removal", "k": "match", "b": "job"}
 
 
 def record_from(name: str, content: bytes, previous: Encoded | None) -> Encoded:
-    """It is written afresh from the event that it holds, so nothing in the file reaches a graph unchecked."""
+    """Return the record in an exported file.
+
+    It is encoded again from the event that it holds, so nothing in the file reaches a graph unchecked.
+    """
     text = decode_text(content, encoding_of(content, None)).replace("\r\n", "\n").replace("\r", "\n")
     safe_xml.parse(text)
     xml, identifier = text.encode(), ID + name

@@ -5,18 +5,23 @@ from datetime import datetime
 from functools import lru_cache
 
 from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, instant_at, shown_time
+from provgraph.model.prov import ID, LABEL, PG, PROV, TYPE, Literal, Statement, statement
 from provgraph.readers.openlineage.events import is_uuid, stored_event
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.processes import DECLARED, OBSERVED
 from provgraph.readers.openlineage.recorded import recorded
-from provgraph.records.attributes import Values, described
+from provgraph.records.attributes import (
+    DATE_TIME,
+    Values,
+    attributes_for,
+    entity,
+)
 from provgraph.records.datasets import dataset_statements
 from provgraph.records.processes import process_iri, process_statements
 from provgraph.records.provo import term, write_quads
 from provgraph.records.provxml import read_xml, write_xml, xml_text
-from provgraph.records.slots import Form, filled, form_of, slot
-from provgraph.records.statements import LABEL, TYPE, Attributes, Statement, Typed
-from provgraph.records.terms import ID, PG, PROV, Iri, mint, object_iri
+from provgraph.records.slots import Template, fill, slot, template_of
+from provgraph.records.terms import Iri, mint, object_iri
 
 _END = b"</prov:entity>\n"
 _CACHED_LENGTH = 100_000
@@ -24,13 +29,13 @@ _CACHED_LENGTH = 100_000
 
 @lru_cache(maxsize=4096)
 def job_iri(job: Ref, of_dataset: bool = False) -> Iri:
-    """The events about a dataset alone have a job of their own, which bears its name."""
+    """Return the IRI of an OpenLineage job. Dataset events get a job of their own, named after the dataset."""
     return mint("j", "openlineage-dataset" if of_dataset else "openlineage", job)
 
 
 @lru_cache(maxsize=4096)
 def run_iri(job: Ref | None, run: str) -> Iri:
-    """An id that is no UUID may be used by several jobs."""
+    """Return the IRI of a run. A run id that is not a UUID may be used by several jobs, so the job counts too."""
     return mint("R", None if is_uuid(run) else job, run)
 
 
@@ -39,21 +44,26 @@ def event_iri(digest: str) -> Iri:
 
 
 def event_forms(event: LineageEvent) -> tuple[bytes, str, str]:
-    """Its PROV-XML, its own quads, and those that it shares with every event of its shape."""
-    names = [event_iri(event.digest), _run(Parent(event.job, event.run)), _run(event.parent), _run(event.root)]
+    """Return an event's PROV-XML, its own quads, and the quads that it shares with every event of its shape."""
+    names = [
+        event_iri(event.digest),
+        _run_iri_of(Parent(event.job, event.run)),
+        _run_iri_of(event.parent),
+        _run_iri_of(event.root),
+    ]
     slots = [name and name.removeprefix(ID) for name in names] + [shown_time(event.instant)]
     texts = [event.run, event.error, event.received and shown_time(event.received)]
     given = tuple(map(bool, slots + texts))
-    pairs = len(event.shape.inputs) * len(event.shape.outputs)  # each may be an edge, as 100 characters may
-    form = _remembered if len(event.shape.text) + 100 * pairs < _CACHED_LENGTH else _form
-    xml, quads, shared = form(event.shape, event.job, event.kind, event.type, event.producer, event.user, given)
+    pairs = len(event.shape.inputs) * len(event.shape.outputs)  # each may be an edge, and counts as 100 characters
+    templates = _cached_templates if len(event.shape.text) + 100 * pairs < _CACHED_LENGTH else _templates
+    xml, quads, shared = templates(event.shape, event.job, event.kind, event.type, event.producer, event.user, given)
     in_xml = [*slots, *(text and xml_text(text) for text in texts), _as_xml(event.text)]
     in_quads = [*slots, *(text and term(text)[1:-1] for text in texts), _as_literal(event.text)]
-    return filled(xml, in_xml).encode(), filled(quads, in_quads), shared
+    return fill(xml, in_xml).encode(), fill(quads, in_quads), shared
 
 
 def _as_xml(text: str) -> str:
-    """Canonical JSON has no control characters, so it seldom needs the general escape, which is slow."""
+    """Escape canonical JSON for XML. It has no control characters, so it seldom needs the slow general escape."""
     if "_x" in text or not text.isascii():
         return xml_text(text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -64,73 +74,77 @@ def _as_literal(text: str) -> str:
 
 
 def event_from(xml: bytes) -> LineageEvent:
-    """All else in the record follows from its first statement."""
+    """Rebuild an event from its record. Only the first statement is read, as all the others follow from it."""
     values = Values(read_xml(xml[: xml.index(_END)] + _END + b"</prov:document>")[0])
-    event, received = stored_event(values.one("original")), values.one("receivedTime", None)
+    event, received = stored_event(values.first("original")), values.first("receivedTime", None)
     received = received and instant_at(datetime.fromisoformat(received.text))
-    return event._replace(user=values.one("reportedBy", None), received=received)
+    return event._replace(user=values.first("reportedBy", None), received=received)
 
 
-def _run(parent: Parent | None) -> Iri | None:
+def _run_iri_of(parent: Parent | None) -> Iri | None:
     return run_iri(parent.job, parent.run) if parent and parent.run else None
 
 
-def _form(
+def _templates(
     shape: EventShape, job: Ref, kind: str, event_type: str, producer: str, user: str | None, given: tuple[bool, ...]
-) -> tuple[Form, Form, str]:
-    """A record with slots for what differs from run to run."""
+) -> tuple[Template, Template, str]:
+    """Return a record's XML and quads with slots for what differs from run to run, and its shared quads."""
     slots = [slot(number) if is_given else None for number, is_given in enumerate((*given, True))]
-    event, run, parent, root = (Iri(ID + one) if one else None for one in slots[:4])
+    event, run, parent, root = (Iri(ID + name) if name else None for name in slots[:4])
     time, run_id, error, received, original = slots[4:]
     iri, agents, names = job_iri(job, kind == "dataset"), _agents(producer, user), Names()
-    attributes = described(
+    attributes = attributes_for(
         "LineageEvent",
         ofJob=iri,
         ofRun=run,
         eventType=event_type if run else None,
-        eventTime=Typed(str(time), "dateTime"),
-        receivedTime=Typed(received, "dateTime") if received else None,
+        eventTime=Literal(str(time), DATE_TIME),
+        receivedTime=Literal(received, DATE_TIME) if received else None,
         hasShape=Iri(f"{ID}S{shape.id}"),
         reportedBy=user,
         original=original,
     )
-    own = [Statement("entity", str(event), (), attributes)]
+    statements = [entity(str(event), attributes)]
     if run:
         times = (time if event_type == "START" else None, time if event_type in ENDINGS else None)
-        attributes = described("Run", ofJob=iri, runId=run_id, parentRun=parent, rootRun=root, error=error)
-        own.append(Statement("activity", run, times, attributes))
-        own += (Statement("wasAssociatedWith", "", (run, agent.id), []) for agent in agents)
-        own += (Statement("used", "", (run, object_iri(names.of(one.ref))), []) for one in shape.inputs)
-        for one in shape.outputs:
-            relation = "wasInvalidatedBy" if one.change == "DROP" else "wasGeneratedBy"
-            own.append(Statement(relation, "", (object_iri(names.of(one.ref)), run), []))
+        attributes = attributes_for("Run", ofJob=iri, runId=run_id, parentRun=parent, rootRun=root, error=error)
+        statements.append(Statement("activity", run, times, tuple(attributes)))
+        statements += (statement("wasAssociatedWith", run, agent.id) for agent in agents)
+        statements += (statement("used", run, object_iri(names.of(dataset.ref))) for dataset in shape.inputs)
+        for dataset in shape.outputs:
+            relation_kind = "wasInvalidatedBy" if dataset.change == "DROP" else "wasGeneratedBy"
+            statements.append(statement(relation_kind, object_iri(names.of(dataset.ref)), run))
     shared = [
-        Statement("entity", iri, (), described("Job", job.name, namespace=job.namespace)),
+        entity(iri, attributes_for("Job", job.name, namespace=job.namespace)),
         *agents,
         *_shape_statements(shape, iri, OBSERVED if run else DECLARED),
     ]
-    return form_of(write_xml(own + shared).decode()), form_of(write_quads(own, iri)), write_quads(shared, iri)
+    return (
+        template_of(write_xml(statements + shared).decode()),
+        template_of(write_quads(statements, iri)),
+        write_quads(shared, iri),
+    )
 
 
-_remembered = lru_cache(maxsize=1024)(_form)
+_cached_templates = lru_cache(maxsize=1024)(_templates)
 
 
 def _agents(producer: str, user: str | None) -> list[Statement]:
     agents = []
     if producer:
-        software: Attributes = [(LABEL, producer), (TYPE, Iri(PROV + "SoftwareAgent"))]
+        software = ((LABEL, Literal(producer)), (TYPE, PROV + "SoftwareAgent"))
         agents.append(Statement("agent", mint("a", "producer", producer), (), software))
     if user:
-        agents.append(Statement("agent", mint("a", "user", user), (), described("User", user)))
+        agents.append(Statement("agent", mint("a", "user", user), (), tuple(attributes_for("User", user))))
     return agents
 
 
 def _shape_statements(shape: EventShape, job: Iri, basis: str) -> Iterator[Statement]:
-    made, datasets = recorded(shape, basis)
-    processes = {process_iri(job, process): process for process in made}
-    attributes = described("EventShape", sql=shape.query.text if shape.query else None)
+    shape_processes, datasets = recorded(shape, basis)
+    processes = {process_iri(job, process): process for process in shape_processes}
+    attributes = attributes_for("EventShape", sql=shape.query.text if shape.query else None)
     attributes += [(PG + "statesProcess", process) for process in processes]
-    yield Statement("entity", f"{ID}S{shape.id}", (), attributes)
+    yield entity(f"{ID}S{shape.id}", attributes)
     for dataset in datasets:
         yield from dataset_statements(dataset)
     for identifier, process in processes.items():

@@ -1,56 +1,70 @@
-"""PROV statements as PROV-O, in N-Quads."""
+"""Writes provgraph's own statements as PROV-O, in N-Quads.
+
+It trusts their IRIs, and knows only what these records use. `imported/quads.py` writes other producers' documents.
+"""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import starmap
 
-from pyoxigraph import Literal
+import pyoxigraph as ox
 
-from provgraph.records.statements import KINDS, LABEL, TIMES, TYPE, Statement, Typed, Value
-from provgraph.records.terms import PROV, RDF, RDFS, XSD, Iri
+from provgraph.model.prov import ELEMENTS, KINDS, PROV, RDF, RDF_ATTRIBUTES, TIMES, Attribute, Statement, Value
+from provgraph.records.attributes import DATE_TIME, Term, prov_value
 
-_is_plain = re.compile(r"[ !#-\[\]-~]*").fullmatch  # printable ASCII, but for the quote and the backslash
-_PROPERTIES = {TYPE: RDF + "type", LABEL: RDFS + "label"}
+_needs_no_escape = re.compile(r"[ !#-\[\]-~]*").fullmatch  # printable ASCII, except the quote and the backslash
 
 
-def term(value: Value) -> str:
-    """A value in the syntax that N-Quads and SPARQL share."""
-    if isinstance(value, Iri):
+def term(value: Term) -> str:
+    """Return a Python value in the syntax that N-Quads and SPARQL share. A str is text, unless it is an `Iri`."""
+    return _quoted(value) if type(value) is str else _value(prov_value(value))
+
+
+def _quoted(text: str) -> str:
+    return f'"{text}"' if _needs_no_escape(text) else str(ox.Literal(text))
+
+
+def _value(value: Value) -> str:
+    if isinstance(value, str):
         return f"<{value}>"
-    if isinstance(value, int):
-        return f'"{value}"^^<{XSD}integer>'
-    if isinstance(value, Typed):
-        return f'"{value.text}"^^<{XSD}{value.datatype}>'
-    return f'"{value}"' if _is_plain(value) else str(Literal(value))
+    return f"{_quoted(value.text)}^^<{value.datatype}>" if value.datatype else _quoted(value.text)
 
 
 def write_quads(statements: Iterable[Statement], graph: str) -> str:
-    """A relation is written both plainly, for property paths, and qualified, for its details."""
+    """Return the statements as N-Quads in a graph.
+
+    A relation is written as a plain triple, for property paths. One with an id is also written in its qualified form,
+    which holds its details.
+    """
     end = f" <{graph}> .\n"
     lines = []
-    for name, identifier, arguments, attributes in statements:
-        kind = KINDS[name]
+    for name, identifier, arguments, attributes, _, _ in statements:
         if not identifier:
             lines.append(f"<{arguments[0]}> <{PROV}{name}> <{arguments[1]}>{end}")
             continue
-        subject = f"<{identifier}> "
+        kind, subject = KINDS[name], f"<{identifier}> "
         lines.append(f"{subject}<{RDF}type> <{PROV}{kind.rdf_class}>{end}")
-        first = 0
-        if kind.relation:
-            first = 1
-            lines.append(f"<{arguments[0]}> <{PROV}{kind.properties[0]}> <{identifier}>{end}")
-            if arguments[1] is not None:
-                lines.append(f"<{arguments[0]}> <{PROV}{name}> <{arguments[1]}>{end}")
-        for position in range(first, len(arguments)):
-            if (argument := arguments[position]) is not None:
-                value = f'"{argument}"^^<{XSD}dateTime>' if kind.arguments[position] in TIMES else f"<{argument}>"
-                lines.append(f"{subject}<{PROV}{kind.properties[position]}> {value}{end}")
+        if arguments:
+            is_relation = name not in ELEMENTS
+            if is_relation:
+                lines.append(f"<{arguments[0]}> <{PROV}{kind.properties[0]}> <{identifier}>{end}")
+                if arguments[1] is not None:
+                    lines.append(f"<{arguments[0]}> <{PROV}{name}> <{arguments[1]}>{end}")
+            for position in range(is_relation, len(arguments)):
+                if (argument := arguments[position]) is not None:
+                    value = f'"{argument}"^^<{DATE_TIME}>' if kind.arguments[position] in TIMES else f"<{argument}>"
+                    lines.append(f"{subject}<{PROV}{kind.properties[position]}> {value}{end}")
         if attributes:
-            lines += (subject, (end + subject).join(starmap(_pair, attributes)), end)
+            lines += (subject, (end + subject).join(map(_predicate_and_object, attributes)), end)
     return "".join(lines)
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _pair(name: str, value: Value) -> str:
-    return f"<{_PROPERTIES.get(name, name)}> {term(value)}"
+def write_triples(subject: str, attributes: Iterable[Attribute]) -> str:
+    """Return a subject's attributes as N-Triples."""
+    return "".join(f"<{subject}> {_predicate_and_object(attribute)} .\n" for attribute in attributes)
+
+
+@lru_cache(maxsize=4096)
+def _predicate_and_object(attribute: Attribute) -> str:
+    name, value = attribute
+    return f"<{RDF_ATTRIBUTES.get(name, name)}> {_value(value)}"

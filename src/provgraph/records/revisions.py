@@ -6,61 +6,72 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
 from provgraph.model.lineage import Definition, Reading, Revision, Settings, frozen
-from provgraph.model.names import Column, Dataset, Name, is_fact
-from provgraph.records.attributes import Values, compact_json, described
+from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.prov import LABEL, PG, PROV, TYPE, Literal, Statement
+from provgraph.records.attributes import (
+    Values,
+    attributes_for,
+    compact_json,
+    entity,
+    group_by_class,
+    relation,
+)
 from provgraph.records.datasets import dataset_statements, datasets_from
 from provgraph.records.load_report import pack_statements, report_fields, report_parts
-from provgraph.records.processes import digested, process_from, process_iri, process_statements
-from provgraph.records.statements import LABEL, TYPE, Attributes, Statement
-from provgraph.records.terms import PG, PROV, Iri, digest, mint, object_iri, script_iri
+from provgraph.records.processes import digest_form, process_from, process_iri, process_statements
+from provgraph.records.terms import Iri, digest, mint, object_iri, script_iri
 
 _AGENT = mint("a", "provgraph")
-# The settings after each of these counts are part of an id only when set, so that ids stay as stores have them.
+_AGENT_STATEMENT = Statement("agent", _AGENT, (), ((LABEL, Literal("provgraph")), (TYPE, PROV + "SoftwareAgent")))
+# The settings after each of these counts are part of an id only when set, so that existing stores' ids stay valid.
 _SETTINGS_COUNTS = (6, 9, 10)
 
 
 def fingerprint(reading: Reading, consulted: Sequence[Name]) -> str:
-    """Equal for two readings exactly when they say the same. An imported document is a record of its own."""
+    """Return a digest that is equal for two readings exactly when they say the same.
+
+    An imported PROV document does not count, as it is a record of its own.
+    """
     lineage = _lineage_digest(reading, consulted)
-    remarks = [
-        (one.name, [one.by_key(pairs) for pairs in (one.descriptions, one.tags, one.owners)])
-        for one in reading.datasets
-        if one.descriptions or one.tags or one.owners
+    metadata = [
+        (dataset.name, [dataset.by_key(pairs) for pairs in (dataset.descriptions, dataset.tags, dataset.owners)])
+        for dataset in reading.datasets
+        if dataset.descriptions or dataset.tags or dataset.owners
     ]
-    remarks = [(name, texts) for name, texts in remarks if any(texts)]
-    return digest(lineage, remarks) if remarks else lineage
+    metadata = [(name, texts) for name, texts in metadata if any(texts)]
+    return digest(lineage, metadata) if metadata else lineage
 
 
 def _lineage_digest(reading: Reading, consulted: Sequence[Name]) -> str:
-    datasets = [(one.name, one.parts, one.type, one.written, one.columns) for one in _objects(reading)]
+    datasets = [
+        (dataset.name, dataset.parts, dataset.type, dataset.written, dataset.columns)
+        for dataset in _real_datasets(reading)
+    ]
     problems = [astuple(problem) for problem in reading.problems]
     report = (reading.status, problems, reading.statements, reading.notes, reading.rewrites)
-    processes = list(map(digested, reading.processes))
+    processes = list(map(digest_form, reading.processes))
     return digest(reading.dialect, datasets, reading.definitions, processes, reading.calls, report, consulted)
 
 
-def _objects(reading: Reading) -> list[Dataset]:
-    return [dataset for dataset in reading.datasets if not is_fact(dataset.name)]
+def _real_datasets(reading: Reading) -> list[Dataset]:
+    return [dataset for dataset in reading.datasets if dataset.name.kind != "fact"]
 
 
 def revision_iri(revision: Revision) -> Iri:
-    """Revisions that differ only in descriptions, tags or owners are told apart by the ones before them."""
-    said = _lineage_digest(revision.reading, revision.consulted)
+    """Return a revision's id. Two that differ only in descriptions, tags or owners differ in their `previous`."""
+    lineage = _lineage_digest(revision.reading, revision.consulted)
     settings = astuple(revision.settings)
     settings = next((settings[:count] for count in _SETTINGS_COUNTS if not any(settings[count:])), settings)
-    return mint("r", revision.job, revision.previous, revision.content, settings, revision.edition, said)
-
-
-def _relation(kind: str, *arguments: str) -> Statement:
-    return Statement(kind, mint("q", kind, arguments), arguments, [])
+    return mint("r", revision.job, revision.previous, revision.content, settings, revision.edition, lineage)
 
 
 def revision_statements(revision: Revision, iri: str) -> list[Statement]:
+    """Return all the statements of a revision's record, the revision's own activity first."""
     reading, job, source = revision.reading, script_iri(revision.job), mint("f", revision.content)
     processes = [process_iri(job, process) for process in reading.processes]
     report = list(report_parts(reading, job))
     definitions = [mint("n", job, definition) for definition in reading.definitions]
-    attributes = described(
+    attributes = attributes_for(
         "Revision",
         ofJob=job,
         number=revision.number,
@@ -78,26 +89,27 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
     )
     for name, parts in (("hasProcess", processes), ("hasDefinition", definitions)):
         attributes += [(PG + name, part) for part in parts]
-    attributes += [(name, Iri(part.id)) for name, part in report]
-    attributes += [(PG + "note", note) for note in reading.notes]
+    attributes += [(name, str(part.id)) for name, part in report]
+    attributes += [(PG + "note", Literal(note)) for note in reading.notes]
     statements = [
-        Statement("activity", iri, (revision.time, revision.time), attributes),
-        Statement("entity", job, (), [(LABEL, revision.job), (TYPE, Iri(PROV + "Plan")), *described("Job")]),
-        Statement("entity", source, (), described("SourceFile", sha256=revision.content)),
-        Statement("agent", _AGENT, (), [(LABEL, "provgraph"), (TYPE, Iri(PROV + "SoftwareAgent"))]),
-        _relation("wasAssociatedWith", iri, _AGENT, job),
-        _relation("used", iri, source),
+        Statement("activity", iri, (revision.time, revision.time), tuple(attributes)),
+        entity(job, [(LABEL, Literal(revision.job)), (TYPE, PROV + "Plan"), (TYPE, PG + "Job")]),
+        entity(source, attributes_for("SourceFile", sha256=revision.content)),
+        _AGENT_STATEMENT,
+        relation("wasAssociatedWith", iri, _AGENT, job),
+        relation("used", iri, source),
     ]
     if revision.previous:
-        statements.append(_relation("wasInformedBy", iri, revision.previous))
-    statements += (_relation("used", iri, object_iri(read)) for read in reading.inputs())
-    statements += (_relation("wasGeneratedBy", object_iri(written), iri) for written in reading.outputs())
-    for dataset in _objects(reading):
+        statements.append(relation("wasInformedBy", iri, revision.previous))
+    statements += (relation("used", iri, object_iri(read)) for read in reading.inputs())
+    statements += (relation("wasGeneratedBy", object_iri(written), iri) for written in reading.outputs())
+    datasets = _real_datasets(reading)
+    for dataset in datasets:
         statements += dataset_statements(dataset)
-    listed = {dataset.name for dataset in _objects(reading)}
+    listed = {dataset.name for dataset in datasets}
     statements += (
-        _definition_statement(iri, one, one.dataset in listed)
-        for iri, one in zip(definitions, reading.definitions, strict=True)
+        _definition_statement(identifier, definition, definition.dataset in listed)
+        for identifier, definition in zip(definitions, reading.definitions, strict=True)
     )
     statements += (part for _, part in report)
     for identifier, process in zip(processes, reading.processes, strict=True):
@@ -106,12 +118,16 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
 
 
 def _definition_statement(iri: str, definition: Definition, is_object: bool) -> Statement:
-    """A pooled fact, or a table that a later migration removes, is no object. It has a topic in place of a dataset."""
+    """Return a definition's entity.
+
+    A pooled fact, or a table that a later migration removes, is not an object in the graph. Its definition has a
+    `pg:topic` in place of a `pg:dataset`.
+    """
     name, action, columns, complete = definition
     subject = {"dataset": object_iri(name)} if is_object else {"topic": compact_json(name[:2])}
-    details = described("Definition", **subject, action=action, columnList=compact_json(columns))
-    partial: Attributes = [] if complete else described("PartialDefinition")
-    return Statement("entity", iri, (), partial + details)
+    details = attributes_for("Definition", **subject, action=action, columnList=compact_json(columns))
+    partial = [] if complete else attributes_for("PartialDefinition")
+    return entity(iri, partial + details)
 
 
 def _dataset_name(namespace: str, key: list[str]) -> Name:
@@ -119,43 +135,45 @@ def _dataset_name(namespace: str, key: list[str]) -> Name:
 
 
 def revision_from(statements: Sequence[Statement]) -> Revision:
-    by_class: defaultdict[str, list[Values]] = defaultdict(list)
-    parts: defaultdict[str, list[Values]] = defaultdict(list)
-    for values in map(Values, statements):
-        for rdf_class in (values.statement.kind, *values["type"]):
-            by_class[rdf_class.removeprefix(PG)].append(values)
-        parts[values.one("inProcess")].append(values)
+    """Rebuild a revision from the statements of its record."""
+    all_values = list(map(Values, statements))
+    by_class = group_by_class(all_values)
+    parts: defaultdict[str, list[Values]] = defaultdict(list)  # by process
+    for values in all_values:
+        parts[values.first("inProcess")].append(values)
     datasets, names = datasets_from(by_class["Dataset"], by_class["Column"])
     (revision,) = by_class["Revision"]
     reading = Reading(
-        status=revision.one("status"),
-        dialect=revision.one("dialect", None),
+        status=revision.first("status"),
+        dialect=revision.first("dialect", None),
         datasets=datasets,
         definitions=tuple(
             Definition(
-                _dataset_name(*json.loads(one.one("topic"))) if one["topic"] else names[one.one("dataset")],
-                one.one("action"),
-                tuple(Column(*column) for column in json.loads(one.one("columnList"))),
-                PG + "PartialDefinition" not in one["type"],
+                _dataset_name(*json.loads(values.first("topic")))
+                if values["topic"]
+                else names[values.first("dataset")],
+                values.first("action"),
+                tuple(Column(*column) for column in json.loads(values.first("columnList"))),
+                PG + "PartialDefinition" not in values["type"],
             )
-            for one in by_class["Definition"]
+            for values in by_class["Definition"]
         ),
-        processes=tuple(process_from(one, parts[one.statement.id], names) for one in by_class["Process"]),
+        processes=tuple(process_from(process, parts[process.id], names) for process in by_class["Process"]),
         **report_fields(revision, by_class),
     )
     return Revision(
-        job=by_class["Job"][0].one("label"),
-        number=revision.one("number"),
-        previous=next((one.statement.arguments[1] for one in by_class["wasInformedBy"]), None),
-        time=str(revision.statement.arguments[0]),
-        content=by_class["SourceFile"][0].one("sha256"),
-        reader=revision.one("reader"),
-        edition=revision.one("edition"),
-        settings=Settings.from_mapping(json.loads(revision.one("settings"))),
+        job=by_class["Job"][0].first("label"),
+        number=revision.first("number"),
+        previous=next((informed.statement.arguments[1] for informed in by_class["wasInformedBy"]), None),
+        time=revision.argument(0),
+        content=by_class["SourceFile"][0].first("sha256"),
+        reader=revision.first("reader"),
+        edition=revision.first("edition"),
+        settings=Settings.from_mapping(json.loads(revision.first("settings"))),
         reading=reading,
-        consulted=tuple(_dataset_name(*packed) for packed in json.loads(revision.one("consulted"))),
-        companions=frozen(json.loads(revision.one("companions", "[]"))),
-        task=revision.one("task", None),
-        task_run=revision.one("taskRun", None),
-        user=revision.one("loadedBy", None),
+        consulted=tuple(_dataset_name(*packed) for packed in json.loads(revision.first("consulted"))),
+        companions=frozen(json.loads(revision.first("companions", "[]"))),
+        task=revision.first("task", None),
+        task_run=revision.first("taskRun", None),
+        user=revision.first("loadedBy", None),
     )

@@ -1,16 +1,21 @@
-"""A declaration as PROV statements, and back."""
+"""A declaration of a setting as PROV statements, and back. `ontologies/declarations.ttl` explains the terms."""
 
 import json
 from collections.abc import Sequence
 
+from provgraph.model.prov import Statement
 from provgraph.model.settings import Declaration
-from provgraph.records.attributes import Values, compact_json, described
-from provgraph.records.statements import Statement
+from provgraph.records.attributes import (
+    Values,
+    attributes_for,
+    compact_json,
+    entity,
+)
 from provgraph.records.terms import Iri, mint
 
 
 def declaration_job(kind: str) -> tuple[Iri, str]:
-    """The IRI and the name of the reserved job that holds all declarations of a kind."""
+    """Return the IRI and the name of the reserved job that holds all declarations of a kind."""
     return mint("j", "declarations", kind), f"provgraph:{kind}"
 
 
@@ -20,7 +25,7 @@ def declaration_iri(declaration: Declaration) -> Iri:
 
 def declaration_statements(declaration: Declaration) -> list[Statement]:
     job, job_name = declaration_job(declaration.kind)
-    attributes = described(
+    attributes = attributes_for(
         "Declaration",
         declaration.name,
         ofJob=job,
@@ -30,18 +35,18 @@ def declaration_statements(declaration: Declaration) -> list[Statement]:
         declaredValue=None if declaration.value is None else compact_json(declaration.value),
     )
     return [
-        Statement("activity", declaration_iri(declaration), (declaration.time, declaration.time), attributes),
-        Statement("entity", job, (), described("Job", job_name)),
+        Statement("activity", declaration_iri(declaration), (declaration.time, declaration.time), tuple(attributes)),
+        entity(job, attributes_for("Job", job_name)),
     ]
 
 
 def declaration_from(statements: Sequence[Statement]) -> Declaration:
-    values = Values(next(one for one in statements if one.kind == "activity"))
+    values = Values(next(statement for statement in statements if statement.kind == "activity"))
     return Declaration(
-        kind=values.one("declares"),
-        name=values.one("label"),
-        number=values.one("number"),
-        time=str(values.statement.arguments[0]),
-        user=values.one("declaredBy", None),
-        value=json.loads(values.one("declaredValue", "null")),
+        kind=values.first("declares"),
+        name=values.first("label"),
+        number=values.first("number"),
+        time=values.argument(0),
+        user=values.first("declaredBy", None),
+        value=json.loads(values.first("declaredValue", "null")),
     )

@@ -6,14 +6,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 
+from provgraph.model import prov
 from provgraph.model.names import Name
 
-PG = "urn:provgraph:ns#"
-ID = "urn:provgraph:id:"
-PROV = "http://www.w3.org/ns/prov#"
-RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
-RDFS = "http://www.w3.org/2000/01/rdf-schema#"
-XSD = "http://www.w3.org/2001/XMLSchema#"
+ID, PG, PROV, RDF, RDFS, XSD = prov.ID, prov.PG, prov.PROV, prov.RDF, prov.RDFS, prov.XSD
 ATTRIBUTE = "urn:provgraph:attribute:"  # of the attributes that custom steps name themselves
 PREFIXES = {"pg": PG, "id": ID, "attr": ATTRIBUTE, "prov": PROV, "rdf": RDF, "rdfs": RDFS, "xsd": XSD}
 
@@ -29,7 +25,7 @@ COLUMN_STEMS = tuple(_OWNERS)
 
 
 class Iri(str):
-    """An attribute value that is a name, not text."""
+    """A string that is an IRI, where a plain string would be taken for text."""
 
     __slots__ = ()
 
@@ -39,35 +35,40 @@ def digest(*parts: object) -> str:
 
 
 def mint(letter: str, *parts: object) -> Iri:
-    """A letter and a hex digest make a QName, as PROV-XML needs, whatever the name behind it."""
+    """Return the IRI for some values: a letter and their digest, which is always a valid QName for PROV-XML."""
     return Iri(ID + letter + digest(*parts))
 
 
 def script_iri(path: str) -> Iri:
+    """Return the IRI of the job that a file is loaded as."""
     return mint("j", "script", "", path)  # the empty part is the task, which a plain load does not have
 
 
 @lru_cache(maxsize=65536)
 def object_iri(name: Name) -> Iri:
-    """A column's digest starts with its dataset's, so a trace finds the one from the other without a query."""
+    """Return the IRI of a dataset or a column.
+
+    A column's digest starts with its dataset's, so a trace finds the dataset without a query.
+    """
     if name.column is None:
         return mint("d", name.namespace, name.dataset)
     return Iri(f"{ID}c{object_iri(name.whole())[_STEM:]}{digest(name.column)[:16]}")
 
 
 def is_column(iri: str) -> bool:
-    """Whether it is a column, or a property of a document."""
+    """Return whether an IRI names a column, or a property of a document."""
     return iri[:_STEM] in _OWNERS
 
 
 def dataset_iri(iri: str) -> str:
-    """The dataset, or the version of a document, that an object is or belongs to."""
+    """Return the dataset, or the version of a document, that an object is or belongs to."""
     owner = _OWNERS.get(iri[:_STEM])
     return owner + iri[_STEM:-16] if owner else iri
 
 
 def by_dataset(iris: Iterable[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
+    """Group IRIs by their `dataset_iri`."""
+    groups = defaultdict(list)
     for iri in iris:
-        found[dataset_iri(iri)].append(iri)
-    return found
+        groups[dataset_iri(iri)].append(iri)
+    return groups

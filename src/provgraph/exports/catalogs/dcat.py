@@ -6,14 +6,15 @@ from provgraph.exports.catalogs.places import Places
 from provgraph.lineage.excerpts.portions import Excerpt, Portion, job_of
 from provgraph.lineage.excerpts.statements import portion_statements
 from provgraph.model.lineage import DATA, SEMANTIC
+from provgraph.model.prov import Literal
+from provgraph.records.attributes import DATE_TIME, Term
 from provgraph.records.provo import term, write_quads
-from provgraph.records.statements import Typed, Value
 from provgraph.records.terms import CURRENT_GRAPH, ID, PG, PROV, RDF, RDFS, Iri, mint
 
 _DCAT, _DCT, _SKOS = "http://www.w3.org/ns/dcat#", "http://purl.org/dc/terms/", "http://www.w3.org/2004/02/skos/core#"
 PREFIXES = {"dcat": _DCAT, "dct": _DCT, "skos": _SKOS}
 _CATALOG, _A = ID + "catalog", RDF + "type"
-_Triple = tuple[str, str, Value]
+_Triple = tuple[str, str, Term]
 
 
 def lines(excerpt: Excerpt, places: Places) -> Iterator[str]:
@@ -22,7 +23,7 @@ def lines(excerpt: Excerpt, places: Places) -> Iterator[str]:
             (_CATALOG, _A, Iri(_DCAT + "Catalog")),
             (CURRENT_GRAPH, _A, Iri(PG + "CurrentLineage")),  # so that a load does not trace the summaries too
             (_CATALOG, _DCT + "title", "Datasets and their lineage"),
-            (_CATALOG, _DCT + "modified", Typed(excerpt.time, "dateTime")),
+            (_CATALOG, _DCT + "modified", Literal(excerpt.time, DATE_TIME)),
         ]
     )
     for portion in excerpt.portions():

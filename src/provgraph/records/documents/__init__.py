@@ -1,1 +1,1 @@
-"""The events of a running pipeline as PROV statements, and back. `ontologies/documents.ttl` explains the terms."""
+"""The records of a running pipeline. `ontologies/documents.ttl` explains the terms."""

@@ -1,4 +1,7 @@
-"""The IRIs of documents, their versions and their properties. Each starts with the digest of the one before."""
+"""The IRIs of documents, their versions and their properties.
+
+A version's IRI starts with its document's digest, and a property's with its version's.
+"""
 
 from functools import lru_cache
 
@@ -9,19 +12,20 @@ from provgraph.records.terms import ID, Iri, digest, mint
 _START = len(ID) + 1
 _DOCUMENT_END = _START + 32
 _VERSIONED = (ID + "v", ID + "w")
-_NO_VERSION = "f" * 8  # a file's
+_NO_VERSION = "f" * 8  # in place of a number, for an ingested file
 
 
 def document_iri(namespace: str, uri: str, file: bool = False) -> Iri:
-    return _document_iri(namespace, uri, file)  # the cache would keep each way of calling apart
+    return _document_iri(namespace, uri, file)  # always positional, or the cache would hold it twice
 
 
-@lru_cache(maxsize=32768)  # those of a batch
+@lru_cache(maxsize=32768)  # enough for one batch
 def _document_iri(namespace: str, uri: str, file: bool) -> Iri:
     return mint("o", namespace, uri, file)
 
 
 def numbered(document: str, number: int | None) -> Iri:
+    """Return the IRI of a document's version. An ingested file has no number."""
     return Iri(f"{ID}v{document[_START:_DOCUMENT_END]}{_NO_VERSION if number is None else format(number, '08x')}")
 
 
@@ -41,20 +45,21 @@ def _path_digest(path: str) -> str:
 
 
 def is_versioned(iri: str) -> bool:
-    """Whether it is a version, or a property of one."""
+    """Return whether an IRI names a version, or a property of one."""
     return iri.startswith(_VERSIONED)
 
 
 def document_of(iri: str) -> str:
+    """Return the IRI of the document that a version or a property belongs to."""
     return f"{ID}o{iri[_START:_DOCUMENT_END]}"
 
 
 def number_of(iri: str) -> int | None:
-    """None for a file."""
+    """Return the version number in the IRI of a version or a property, or None for an ingested file."""
     digits = iri[_DOCUMENT_END : _DOCUMENT_END + 8]
     return None if digits == _NO_VERSION else int(digits, 16)
 
 
 def in_version(iri: str, number: int) -> str:
-    """The same document or property, in another version."""
+    """Return the IRI of the same document or property in another version."""
     return f"{iri[:_DOCUMENT_END]}{number:08x}{iri[_DOCUMENT_END + 8 :]}"
