@@ -1,4 +1,4 @@
-"""Glossary terms from a table or from SKOS."""
+"""Reads glossary terms from a spreadsheet or from SKOS."""
 
 import re
 from collections import Counter, defaultdict
@@ -26,25 +26,31 @@ _HEADINGS = {
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
 _ITEMS = re.compile(r'(?:"[^"]*"|\[[^\]]*\]|[^;,|\n])+')
 
-Placed = tuple[Term, int, str]  # with its line, and the words that name the place
+LocatedTerm = tuple[Term, int, str]  # with its line, and its place as a message would name it
 
 
-def read_terms(name: str, content: bytes, encoding: str | None = None) -> list[Placed]:
-    """A term may come several times, once for each of its columns."""
+def read_terms(name: str, content: bytes, encoding: str | None = None) -> list[LocatedTerm]:
+    """Return the terms in a file. A term may occur several times, once for each of its columns."""
     if not is_workbook(content) and not name.lower().endswith((".csv", ".tsv")):
         text = decode(content, detection.encoding_of(content, encoding))
         if "skos" in text.lower():
             return list(_concepts(_triples(text, Scope(name))))
-    grids = [(grid, *_header(grid.rows)) for grid in read_grids(content, encoding, lambda rows: len(_header(rows)[1]))]
+    grids = [
+        (grid, *_find_header(grid.rows))
+        for grid in read_grids(content, encoding, lambda rows: len(_find_header(rows)[1]))
+    ]
     if not any(columns for *_, columns in grids):
-        raise InputError("no row has the heading Term beside Definition, Broader or Column, and the file is not SKOS.")
-    terms = [one for grid, header, columns in grids if columns for one in _rows(grid, header, columns)]
+        raise InputError(
+            "no row has the heading Term along with Definition, Broader or Column, and the file is not SKOS."
+        )
+    terms = [term for grid, header, columns in grids if columns for term in _terms_in_rows(grid, header, columns)]
     if not terms:  # a failed export must not empty the glossary
         raise InputError("the file has headings, but no term. Nothing was changed.")
     return terms
 
 
-def _header(rows: Sequence[Sequence[str]]) -> tuple[int, dict[str, int]]:
+def _find_header(rows: Sequence[Sequence[str]]) -> tuple[int, dict[str, int]]:
+    """Return the index of the header row, and the column of each role. Without a header there are no roles."""
     for number, row in enumerate(rows[:SEARCHED_ROWS]):
         columns = {_ROLES[key]: n for n, cell in reversed(list(enumerate(row))) if (key := simplified(cell)) in _ROLES}
         if "term" in columns and len(columns) > 1:
@@ -52,7 +58,7 @@ def _header(rows: Sequence[Sequence[str]]) -> tuple[int, dict[str, int]]:
     return 0, {}
 
 
-def _rows(grid: Grid, header: int, columns: dict[str, int]) -> Iterator[Placed]:
+def _terms_in_rows(grid: Grid, header: int, columns: dict[str, int]) -> Iterator[LocatedTerm]:
     name = ""
     for number, row in enumerate(grid.rows[header + 1 :], header + 1):
         cells = defaultdict(str, {role: row[n] for role, n in columns.items()})
@@ -69,6 +75,7 @@ def _rows(grid: Grid, header: int, columns: dict[str, int]) -> Iterator[Placed]:
 
 
 def _triples(text: str, scope: Scope) -> list[triples.Triple]:
+    """Parse RDF/XML, JSON-LD or Turtle, whichever the text starts like."""
     start = text.lstrip()
     if re.match(r"<[?!]|<(?:\w+:)?RDF\b", start):
         graphs = triples.from_rdf_xml(safe_xml.parse(text), scope)
@@ -76,20 +83,21 @@ def _triples(text: str, scope: Scope) -> list[triples.Triple]:
         graphs = triples.from_json_ld(text, json_text.parse(text), scope)
     else:
         graphs = triples.from_turtle(text, scope)
-    return [triple for own in graphs.triples.values() for triple in own]
+    return [triple for graph in graphs.triples.values() for triple in graph]
 
 
-def _concepts(found: list[triples.Triple]) -> Iterator[Placed]:
-    said: defaultdict[str, defaultdict[str, list[str | Literal]]] = defaultdict(lambda: defaultdict(list))
+def _concepts(statements: list[triples.Triple]) -> Iterator[LocatedTerm]:
+    """Yield a term for each SKOS concept."""
+    properties: defaultdict[str, defaultdict[str, list[str | Literal]]] = defaultdict(lambda: defaultdict(list))
     lines: dict[str, int] = {}
-    for subject, predicate, value, line in found:
+    for subject, predicate, value, line in statements:
         if predicate == _SKOS + "narrower" and isinstance(value, str):
-            said[value][_SKOS + "broader"].append(subject)
-        said[subject][predicate].append(value)
+            properties[value][_SKOS + "broader"].append(subject)
+        properties[subject][predicate].append(value)
         lines.setdefault(subject, line)
     labels = {
-        iri: _preferred(about[_SKOS + "prefLabel"]) or re.split("[/#:]", iri.rstrip("/"))[-1]
-        for iri, about in said.items()
+        iri: _preferred_text(about[_SKOS + "prefLabel"]) or re.split("[/#:]", iri.rstrip("/"))[-1]
+        for iri, about in properties.items()
         for types in [set(about[RDF + "type"])]
         if _SKOS + "Concept" in types or (not types and (about[_SKOS + "prefLabel"] or about[_SKOS + "broader"]))
     }
@@ -99,16 +107,20 @@ def _concepts(found: list[triples.Triple]) -> Iterator[Placed]:
     for iri in (iri for iri, label in labels.items() if alike[label.casefold()] > 1):  # two concepts stay two terms
         labels[iri] += f" ({iri})"
     for iri, label in labels.items():
-        about = said[iri]
-        term = Term(label, _preferred(about[_SKOS + "definition"] or about[_SKOS + "scopeNote"]))
-        broader = [labels.get(one, one) for one in about[_SKOS + "broader"] if isinstance(one, str)]
-        columns = [one.text if isinstance(one, Literal) else one for one in about[_DEFINES]]
+        about = properties[iri]
+        term = Term(label, _preferred_text(about[_SKOS + "definition"] or about[_SKOS + "scopeNote"]))
+        broader = [labels.get(parent, parent) for parent in about[_SKOS + "broader"] if isinstance(parent, str)]
+        columns = [value.text if isinstance(value, Literal) else value for value in about[_DEFINES]]
         line = lines.get(iri, 1)
         yield replace(term, broader=broader, columns=columns), line, f"line {line}"
 
 
-def _preferred(values: list[str | Literal]) -> str:
-    """The text in English or in no language, or else in the language that sorts first."""
-    texts = [one for one in values if isinstance(one, Literal)]
-    best = min(texts, key=lambda one: ((one.language or "en")[:2] != "en", one.language or "", one.text), default=None)
+def _preferred_text(values: list[str | Literal]) -> str:
+    """Return the text in English or in no language, or else the one whose language sorts first."""
+    texts = [value for value in values if isinstance(value, Literal)]
+    best = min(
+        texts,
+        key=lambda literal: ((literal.language or "en")[:2] != "en", literal.language or "", literal.text),
+        default=None,
+    )
     return best.text.strip() if best else ""

@@ -1,4 +1,4 @@
-"""Makes one reading of several: the branches of a template, or the parts of a project's file."""
+"""Merges several readings into one, such as those of a template's branches or of the nodes in a project file."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,6 +13,10 @@ Item = TypeVar("Item")
 
 
 def merged(readings: Sequence[Reading]) -> Reading:
+    """Return the union of the readings, with the worst status among them.
+
+    If some failed and others have lineage, the status is "partial".
+    """
     if len(readings) == 1:
         return readings[0]
     datasets: dict[Name, Dataset] = {}
@@ -20,26 +24,30 @@ def merged(readings: Sequence[Reading]) -> Reading:
     statements: dict[object, StatementReport] = {}
     for reading in readings:
         for dataset in reading.datasets:
-            datasets[dataset.name] = _dataset(datasets[dataset.name], dataset) if dataset.name in datasets else dataset
+            datasets[dataset.name] = (
+                _merged_dataset(datasets[dataset.name], dataset) if dataset.name in datasets else dataset
+            )
         seen: dict[object, int] = {}  # a loop writes several statements from one line
         for process in reading.processes:
             key: Any = (process.operation, process.line, process.targets, process.routine)
             seen[key] = seen.get(key, 0) + 1
             key = (key, seen[key])
-            processes[key] = _process(processes[key], process) if key in processes else process
+            processes[key] = _merged_process(processes[key], process) if key in processes else process
         for report in reading.statements:
             seen[report[:2]] = seen.get(report[:2], 0) + 1
             key = (report[:2], seen[report[:2]])
-            statements[key] = max(statements.get(key, report), report, key=lambda one: _SEVERITY.index(one.status))
+            statements[key] = max(
+                statements.get(key, report), report, key=lambda candidate: _SEVERITY.index(candidate.status)
+            )
     status = max((reading.status for reading in readings), key=_SEVERITY.index, default="success")
-    found = any(reading.usable and (reading.processes or reading.definitions) for reading in readings)
+    has_lineage = any(reading.usable and (reading.processes or reading.definitions) for reading in readings)
     return Reading(
-        status="partial" if found and status in _SEVERITY[3:] else status,
+        status="partial" if has_lineage and status in _SEVERITY[3:] else status,
         dialect=next((reading.dialect for reading in readings if reading.dialect), None),
         datasets=tuple(datasets.values()),
-        definitions=_definitions(readings),
+        definitions=_merged_definitions(readings),
         processes=tuple(processes.values()),
-        problems=tuple(sorted(_distinct(one.problems for one in readings), key=lambda problem: problem.line)),
+        problems=tuple(sorted(_distinct(reading.problems for reading in readings), key=lambda problem: problem.line)),
         calls=_distinct(reading.calls for reading in readings),
         statements=tuple(sorted(statements.values(), key=lambda report: report.line)),
         notes=_distinct(reading.notes for reading in readings),
@@ -48,10 +56,10 @@ def merged(readings: Sequence[Reading]) -> Reading:
 
 
 def with_problems(reading: Reading, problems: Sequence[Problem]) -> Reading:
-    """Return the reading with more problems, and with the status that they call for."""
+    """Return the reading with these problems added, and its status lowered to match."""
     if not problems:
         return reading
-    worst = "missing-metadata" if all(one.status == "missing-metadata" for one in problems) else "partial"
+    worst = "missing-metadata" if all(problem.status == "missing-metadata" for problem in problems) else "partial"
     status = max(reading.status, worst, key=_SEVERITY.index)
     return replace(reading, status=status, problems=_distinct([reading.problems, problems]))
 
@@ -60,13 +68,13 @@ def _distinct(groups: Iterable[Iterable[Item]]) -> tuple[Item, ...]:
     return tuple(dict.fromkeys(item for group in groups for item in group))
 
 
-def _columns(first: Sequence[Column], second: Sequence[Column]) -> tuple[Column, ...]:
+def _merged_columns(first: Sequence[Column], second: Sequence[Column]) -> tuple[Column, ...]:
     keys = {column.key for column in first}
     return (*first, *(column for column in second if column.key not in keys))
 
 
-def _dataset(first: Dataset, second: Dataset) -> Dataset:
-    columns = _columns(first.columns, second.columns)
+def _merged_dataset(first: Dataset, second: Dataset) -> Dataset:
+    columns = _merged_columns(first.columns, second.columns)
     descriptions = dict(second.descriptions) | dict(first.descriptions)
     keys = ("", *(column.key for column in columns))
     return replace(
@@ -80,24 +88,26 @@ def _dataset(first: Dataset, second: Dataset) -> Dataset:
     )
 
 
-def _definitions(readings: Sequence[Reading]) -> tuple[Definition, ...]:
-    """A table that branches create with different columns has them all."""
-    found: dict[object, Definition] = {}
+def _merged_definitions(readings: Sequence[Reading]) -> tuple[Definition, ...]:
+    """Return the distinct definitions. A table that is created with different columns gets all of them."""
+    by_key: dict[object, Definition] = {}
     for definition in _distinct(reading.definitions for reading in readings):
         pooled = definition.action == "create" and definition.dataset.is_table
         key = definition.dataset if pooled else definition
-        if (other := found.setdefault(key, definition)) is not definition:
+        if (other := by_key.setdefault(key, definition)) is not definition:
             complete = other.complete and definition.complete
-            found[key] = other._replace(columns=_columns(other.columns, definition.columns), complete=complete)
-    return tuple(found.values())
+            by_key[key] = other._replace(columns=_merged_columns(other.columns, definition.columns), complete=complete)
+    return tuple(by_key.values())
 
 
-def _flows(opaque: list[ProcessEdge]) -> Flows | None:
-    known = [link.flows for link in opaque if link.flows is not None]
+def _merged_flows(opaque: list[ProcessEdge]) -> Flows | None:
+    """Return the column flows that these opaque edges represent, or None unless all of them are known."""
+    known = [edge.flows for edge in opaque if edge.flows is not None]
     return tuple(sorted({flow for flows in known for flow in flows})) if known and len(known) == len(opaque) else None
 
 
-def _process(first: Process, second: Process) -> Process:
+def _merged_process(first: Process, second: Process) -> Process:
+    """Merge two versions of a statement. Equal steps and edges become one, and steps are renumbered."""
     steps = list(first.steps)
     known = {step[:5]: position for position, step in reversed(list(enumerate(steps)))}
     moved = []
@@ -106,24 +116,26 @@ def _process(first: Process, second: Process) -> Process:
         if step[:5] not in known:
             steps.append(step._replace(reads=(), after=(), writes=()))
     for position, step in zip(moved, second.steps, strict=True):
-        own = steps[position]
-        steps[position] = own._replace(
-            reads=_distinct([own.reads, step.reads]),
-            after=_distinct([own.after, (moved[inner] for inner in step.after if moved[inner] != position)]),
-            writes=_distinct([own.writes, step.writes]),
+        merged_step = steps[position]
+        steps[position] = merged_step._replace(
+            reads=_distinct([merged_step.reads, step.reads]),
+            after=_distinct([merged_step.after, (moved[inner] for inner in step.after if moved[inner] != position)]),
+            writes=_distinct([merged_step.writes, step.writes]),
         )
-    links: dict[object, ProcessEdge] = {}
-    renumbered = (link._replace(steps=tuple(moved[position] for position in link.steps)) for link in second.links)
-    for link in (*first.links, *renumbered):
-        key = (link[:3], link.source_field, link.target_field)
-        if (other := links.setdefault(key, link)) is not link:
-            links[key] = link._replace(
-                steps=_distinct([other.steps, link.steps]),
-                opaque=other.opaque or link.opaque,
-                effect=link.effect if link.effect == other.effect else "",
-                assumed=other.assumed and link.assumed,
-                flows=_flows([one for one in (other, link) if one.opaque]),
+    edges: dict[object, ProcessEdge] = {}
+    renumbered = (edge._replace(steps=tuple(moved[position] for position in edge.steps)) for edge in second.links)
+    for edge in (*first.links, *renumbered):
+        key = (edge[:3], edge.source_field, edge.target_field)
+        if (other := edges.setdefault(key, edge)) is not edge:
+            edges[key] = edge._replace(
+                steps=_distinct([other.steps, edge.steps]),
+                opaque=other.opaque or edge.opaque,
+                effect=edge.effect if edge.effect == other.effect else "",
+                assumed=other.assumed and edge.assumed,
+                flows=_merged_flows([version for version in (other, edge) if version.opaque]),
             )
-    linked = {name for link in links.values() for name in link[:2]}
-    references = tuple(one for one in _distinct([first.references, second.references]) if one.column not in linked)
-    return first._replace(steps=tuple(steps), links=tuple(links.values()), references=references)
+    linked = {name for edge in edges.values() for name in edge[:2]}
+    references = tuple(
+        reference for reference in _distinct([first.references, second.references]) if reference.column not in linked
+    )
+    return first._replace(steps=tuple(steps), links=tuple(edges.values()), references=references)

@@ -131,8 +131,8 @@ class Reader(Protocol):
     Such readers are tried before the built-in ones, in the order of their names. Two more members are optional:
 
     - `KIND` is the kind of task that takes the reader's files: "scripts" (the default), "etl", "sheets" or "reports".
-    - `companion(source)` is asked about a file that no reader recognises. If the file is only read as part of another,
-      it returns a sentence that says so, for the load report. Otherwise it returns None.
+    - `companion(source)` is asked before `recognises`. If the file is only read as part of another, it returns a
+      sentence that says so, and the load skips the file with that note. Otherwise it returns None.
     """
 
     EDITION: str  # change it whenever the same file may give a different reading, so that stored files are read again

@@ -74,7 +74,7 @@ def test_a_second_harvest_follows_the_database(space, live, load):
     assert space.search("kept") == []
 
 
-def test_what_a_routine_would_create_or_alter_is_not_taken_for_the_database(space, live, load):
+def test_ddl_inside_a_routine_does_not_change_harvested_tables(space, live, load):
     body = "BEGIN ALTER TABLE audit ADD COLUMN later int; CREATE TABLE someday (a int); END"
     live[1](f"CREATE PROCEDURE migrate() LANGUAGE plpgsql AS $$ {body} $$")
     assert space.harvest("dw", live[0], password_variable="DB_PASSWORD").harvested["tables"] == 3
@@ -156,7 +156,7 @@ def test_a_missing_empty_or_damaged_sqlite_file_is_an_error_and_retires_nothing(
     space.harvest("shop", f"sqlite:///{sqlite.name}")
     before = space.edges()
     sqlite.unlink()
-    assert ("is not there" in space.run_task("shop").error, sqlite.exists()) == (True, False)
+    assert ("does not exist" in space.run_task("shop").error, sqlite.exists()) == (True, False)
     for content, cause in ((b"", "has no table"), (b"plain text" * 99, "not a database")):
         sqlite.write_bytes(content)
         assert cause in space.run_task("shop").error

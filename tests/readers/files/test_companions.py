@@ -27,7 +27,7 @@ def test_files_are_found_alike_on_disk_and_in_memory(tmp_path, pattern, found):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links")
-def test_nothing_beyond_the_reach_is_found(tmp_path):
+def test_nothing_outside_the_root_is_found(tmp_path):
     folder = write(tmp_path, FILES) / "top/in"
     (folder / "link.z").symlink_to(tmp_path / "f.y")
     nearby = InTree(DiskTree(tmp_path / "top"), f"{folder}/a.x", str(folder))

@@ -103,7 +103,7 @@ EXACT = [
 
 
 @pytest.mark.parametrize(("run", "basis"), [("r1", "observed"), (None, "imported")])
-def test_our_own_facet_keeps_each_basis_and_only_a_run_observes(run, basis, edges):
+def test_provgraph_facet_keeps_each_basis_and_only_a_run_is_observed(run, basis, edges):
     found = edges(
         "a, c, d ->", "basis", "opaque", "expression", run=run, outputs=writing(provgraph_edges={"edges": EXACT})
     )
@@ -111,7 +111,7 @@ def test_our_own_facet_keeps_each_basis_and_only_a_run_observes(run, basis, edge
 
 
 @pytest.mark.parametrize("wrong", [{"kind": "some"}, {"field": "x"}, {"kind": "row-control", "targetField": "y"}])
-def test_our_own_facet_refuses_an_edge_that_cannot_be(wrong, edges):
+def test_provgraph_facet_refuses_an_invalid_edge(wrong, edges):
     with pytest.raises(ProvgraphError, match=r"outputs\[0\].facets.provgraph_edges.edges\[0\]"):
         edges(outputs=writing(provgraph_edges={"edges": [table("a", **wrong)]}))
 
@@ -170,7 +170,7 @@ def test_an_input_and_an_output_of_one_name_are_told_apart_by_their_use(query, e
 def test_a_name_that_may_be_either_side_stays_unresolved(edges, space):
     query = sql("SELECT x FROM raw.o WHERE t > (SELECT max(t) FROM o)")
     assert "db.raw.o.x -> db.mart.o.x" in edges("db.raw.o -> db.mart.o", facets=query)
-    assert space.jobs()[0].notes == ["Its SQL names o, which events do not know as one dataset."]
+    assert space.jobs()[0].notes == ["Its SQL names o, which does not match exactly one dataset of the events."]
 
 
 def test_tables_that_differ_only_in_case_stay_apart_in_sql(edges):
@@ -209,7 +209,7 @@ def test_a_schema_that_lacks_a_column_loses_no_edge(edges):
     ["SELEC x FROM", "SELECT " + "(" * 3000 + "x" + ")" * 3000 + " FROM a", "SELECT x" * 70_000],
     ids=["typo", "deep", "long"],
 )
-def test_sql_that_cannot_be_read_is_noted_and_the_rest_stands(query, edges, space):
+def test_unreadable_sql_is_noted_and_stated_edges_are_kept(query, edges, space):
     assert edges("a -> b", "opaque", facets=sql(query, dialect="no such")) == {"a -> b opaque"}
     assert "SQL" in space.jobs()[0].notes[0]
 

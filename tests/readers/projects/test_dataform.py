@@ -99,7 +99,7 @@ def test_a_ref_is_resolved_when_its_file_comes_later(project, space, tmp_path):
     assert data(space) == {"p.x.late.a p.mart.v.a"}
 
 
-def test_an_expression_that_fails_costs_only_itself(project, space):
+def test_failed_expression_leaves_the_rest_of_the_file_traced(project, space):
     files = project({"v.sqlx": 'config {type: "view"}\nSELECT a,\n${missing.f()} AS b FROM ${ref("rides")}'})
     assert [(one.line, "missing is not defined" in one.message) for one in files["v.sqlx"].problems] == [(3, True)]
     assert data(space) == {"p.raw.rides.a p.mart.v.a"}

@@ -49,7 +49,7 @@ def test_conditions_are_tried_in_combination(load, space):
     assert {"s.a -> o.v data", "s.b -> o.v data"} <= edges_of(load, space, sql)[1]
 
 
-def test_branches_that_cannot_hold_together_are_no_error(load, space):
+def test_contradictory_branches_are_not_an_error(load, space):
     sql = """CREATE VIEW o AS {% if old %} SELECT a AS v FROM s {% endif %} {% if both %} UNION ALL {% endif %}
     {% if new %} SELECT b AS v FROM s {% endif %}"""
     file, edges = edges_of(load, space, sql)

@@ -85,7 +85,7 @@ def test_lines_point_into_the_file(project):
     assert [problem.line for problem in project({"models/m.sql": model}).files[-1].problems] == [5, 8]
 
 
-def test_properties_give_columns_keys_tests_and_remarks(project, space):
+def test_properties_give_columns_keys_tests_and_descriptions(project, space):
     model = """-- Fares by ride
     MODEL (
       name mart.fares, owner anna, tags [finance], dialect duckdb,

@@ -144,11 +144,11 @@ def test_what_is_left_out_has_a_note(space, load):
     rows = "a,x,b,y,CRM,,x > 0\na,z,b,w,ERP,Deleted,\na,v,b,,CRM,,"
     notes = " ".join(read(load, f"{HEAD},Source system,Status,Filter\n{rows}").notes)
     assert arrows(space.edges()) == {"a.x -> b.y data"}
-    for words in ("out of use: row 3", "no target column: row 4", '"Filter" is not read', "several source systems"):
+    for words in ("no longer used: row 3", "no target column: row 4", '"Filter" is not read', "several source systems"):
         assert words in notes
 
 
-def test_a_copy_of_nothing_is_reported(load):
+def test_direct_copy_without_a_source_is_reported(load):
     (problem,) = read(load, "Source column,Target column,Rule\n,b.x,Direct\n").problems
     assert problem.message == 'row 2: "Direct" needs a source column.'
 
@@ -198,13 +198,13 @@ def test_the_template_loads(run, disk, tmp_path):
         ("click_mapping", "Ad ID", "missing-metadata"),
     ],
 )
-def test_a_list_of_fields_without_a_table_is_no_sheet(space, tmp_path, name, source, status):
+def test_list_of_fields_without_a_table_is_not_a_mapping_sheet(space, tmp_path, name, source, status):
     (tmp_path / "config").mkdir()
     (tmp_path / f"config/{name}.csv").write_text(f"SourceField,TargetField,DataType\n{source},ad_id,INT64\n")
     assert [file.status for file in space.load("config").files] == [status]
 
 
-def test_a_table_of_data_is_no_sheet(load, tmp_path):
+def test_table_of_data_is_not_a_mapping_sheet(load, tmp_path):
     (tmp_path / "seeds").mkdir()
     (tmp_path / "seeds/flights.csv").write_text("source,target,weight\nLHR,JFK,3\n")
     assert [file.status for file in provgraph.open(":memory:").load("seeds").files] == ["skipped"]

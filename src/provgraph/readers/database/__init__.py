@@ -1,3 +1,3 @@
-"""Live databases: a harvest turns one into files, so that they have revisions like any others."""
+"""Reads live databases. A harvest turns a database into files, which then have revisions like any others."""
 
 READERS = {"harvest": "provgraph.readers.database.reader"}

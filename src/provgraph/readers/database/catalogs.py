@@ -1,4 +1,4 @@
-"""What SQLAlchemy does not reflect, from each database's own catalog: above all the text of routines and triggers."""
+"""Queries each database's system catalog for what SQLAlchemy does not reflect, above all routines and triggers."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from sqlalchemy.exc import OperationalError
 
 Routine = tuple[str, str, str | None]  # its kind, such as routine or trigger; its name; its text unless withheld
 
-_NOT_AN_EXTENSIONS = (
+_NOT_IN_EXTENSION = (
     "NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'e')"
 )
 _ROUTINES = {
@@ -17,7 +17,7 @@ _ROUTINES = {
         SELECT 'routine', p.proname || '(' || oidvectortypes(p.proargtypes) || ')', pg_get_functiondef(p.oid)
         FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
         WHERE n.nspname = :schema AND p.prokind IN ('f', 'p') AND l.lanname NOT IN ('c', 'internal')
-          AND {_NOT_AN_EXTENSIONS}
+          AND {_NOT_IN_EXTENSION}
         UNION ALL
         SELECT 'trigger', c.relname || '.' || t.tgname, pg_get_triggerdef(t.oid)
         FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -73,6 +73,7 @@ def _rows(connection: Connection, query: str, schema: str) -> Sequence[Any]:
 
 
 def routines(connection: Connection, dialect: str, schema: str) -> list[Routine]:
+    """Return a schema's routines, triggers, rules, synonyms and partitions, as far as the dialect is supported."""
     if dialect == "mysql":
         return list(_mysql_routines(connection, schema))
     if dialect == "oracle":
@@ -89,7 +90,7 @@ def _mysql_routines(connection: Connection, schema: str) -> Iterator[Routine]:
 
 
 def _oracle_routines(connection: Connection, schema: str) -> Iterator[Routine]:
-    """A package's specification and its body make one file."""
+    """Yield Oracle's synonyms, routines and triggers. A package's specification and body make one file."""
     lines: defaultdict[tuple[str, str], defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     owner = connection.dialect.denormalize_name(schema)
     yield from map(tuple, _rows(connection, _ORACLE_SYNONYMS, owner))
@@ -100,17 +101,18 @@ def _oracle_routines(connection: Connection, schema: str) -> Iterator[Routine]:
 
 
 def column_types(connection: Connection, dialect: str, schema: str) -> dict[tuple[str, str], str]:
-    """By table and column, as PostgreSQL writes them. SQLAlchemy knows only some of its types."""
+    """Return PostgreSQL's own spelling of each column's type, by table and column. SQLAlchemy knows only some."""
     rows = _rows(connection, _POSTGRES_TYPES, schema) if dialect == "postgres" else ()
     return {(table, column): written for table, column, written in rows}
 
 
 def extension_relations(connection: Connection, dialect: str, schema: str) -> set[str]:
-    """The views that came with an extension, and are nobody's work."""
+    """Return the views that belong to a PostgreSQL extension, which a harvest leaves out."""
     return {name for (name,) in _rows(connection, _POSTGRES_EXTENSIONS, schema)} if dialect == "postgres" else set()
 
 
 def sqlite_view_columns(inspector: Inspector, name: str) -> Sequence[Any] | None:
+    """Return the columns of a SQLite view, or None if a table that it reads was dropped."""
     try:
         return inspector.get_columns(name)
     except OperationalError:

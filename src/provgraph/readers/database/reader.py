@@ -1,4 +1,4 @@
-"""Reads what a harvest has written down of one table or view: its columns, their types, and comments."""
+"""Reads the JSON that a harvest writes for one table or view: its columns, their types and comments."""
 
 import json
 from collections.abc import Set
@@ -13,11 +13,11 @@ KIND = "database"
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks all that this one uses."""
+    """Do nothing: the SQL reader checks all the settings that this one uses."""
 
 
 def recognises(source: Source) -> bool:
-    """Only a harvest makes its files, and names the reader itself."""
+    """Return False: only a harvest makes these files, and it names their reader."""
     return False
 
 
@@ -26,7 +26,7 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
-    """Names are folded by the SQL reader's own code, as if they stood in quotes."""
+    """Return the table's definition. Names are treated as quoted, and folded just as the SQL reader folds them."""
     from sqlglot import exp
 
     from provgraph.readers.sql.dialects import GENERIC, rules_for
@@ -39,10 +39,12 @@ def read(source: Source, catalog: Catalog) -> Reading:
     table = tables.named(parts if facts["schema"] else tables.full_name(syntax))
     table.type = facts["type"]
     columns, descriptions = [], [("", facts["comment"])]
-    for one in facts["columns"]:
-        column = rules.column(exp.to_identifier(one["name"], quoted=True))
-        columns.append(column._replace(type=f"{one['type']} {GENERATED}".lstrip() if one["generated"] else one["type"]))
-        descriptions.append((column.key, one["comment"]))
+    for entry in facts["columns"]:
+        column = rules.column(exp.to_identifier(entry["name"], quoted=True))
+        columns.append(
+            column._replace(type=f"{entry['type']} {GENERATED}".lstrip() if entry["generated"] else entry["type"])
+        )
+        descriptions.append((column.key, entry["comment"]))
     tables.define(table, Definition(table.name, "create", tuple(columns)))
     described = tuple((key, text) for key, text in descriptions if text)
     return Reading(

@@ -1,4 +1,4 @@
-"""The files near the one being read, for formats that spread one thing over several files."""
+"""Finds companions: the files near the one being read, for formats that spread a definition over several files."""
 
 import os
 import posixpath
@@ -14,7 +14,7 @@ from typing import Any
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Companions
 
-MAX_BYTES = 256 * 2**20  # of all that one pattern finds
+MAX_BYTES = 256 * 2**20  # in total, for the files that one pattern matches
 _MAX_DEPTH = 20
 _WILDCARDS = frozenset("*?[")
 
@@ -22,56 +22,56 @@ Answers = dict[str, dict[str, bytes]]  # by pattern, then by path
 
 
 class Tree(ABC):
-    """Paths are normalised, with slashes."""
+    """A read-only folder tree. Paths are normalised and use slashes."""
 
     def __init__(self) -> None:
         self._spellings: dict[str, dict[str, list[str]]] = {}
 
     @abstractmethod
     def listing(self, folder: str) -> Mapping[str, bool]:
-        """Each name in a folder, and whether it is a folder."""
+        """Return each name in a folder, with whether it is a folder."""
 
     @abstractmethod
     def content(self, path: str) -> bytes: ...
 
     def spellings(self, folder: str) -> Mapping[str, list[str]]:
-        """The names in a folder, by their folded case."""
+        """Return the names in a folder, grouped by their case-folded form."""
         if folder not in self._spellings:
-            found = self._spellings[folder] = {}
+            by_folded = self._spellings[folder] = {}
             for name in self.listing(folder):
-                found.setdefault(name.casefold(), []).append(name)
+                by_folded.setdefault(name.casefold(), []).append(name)
         return self._spellings[folder]
 
 
 class DiskTree(Tree):
-    """What lies below one folder, links that lead out of it left out. Each thing is read once."""
+    """The files below one folder on disk, without symlinks that lead out of it. Listings and files are cached."""
 
-    def __init__(self, reach: Path) -> None:
+    def __init__(self, root: Path) -> None:
         super().__init__()
-        self._reach = Path(os.path.realpath(reach))
+        self._root = Path(os.path.realpath(root))
         self._listings: dict[str, dict[str, bool]] = {}
         self._contents: dict[str, bytes] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _tree_of_process, (self._reach,)
+        return _process_tree, (self._root,)
 
     def listing(self, folder: str) -> Mapping[str, bool]:
         if folder not in self._listings:
             try:
                 with os.scandir(folder) as entries:
-                    found = {one.name: one.is_dir() for one in entries if self._is_plain(one)}
+                    listing = {entry.name: entry.is_dir() for entry in entries if self._is_readable(entry)}
             except OSError:
-                found = {}
-            self._listings[folder] = found if self._holds(folder) else {}
+                listing = {}
+            self._listings[folder] = listing if self._is_inside(folder) else {}
         return self._listings[folder]
 
-    def _is_plain(self, entry: os.DirEntry[str]) -> bool:
+    def _is_readable(self, entry: os.DirEntry[str]) -> bool:
         if entry.is_symlink():
-            return self._holds(entry.path) and (Path(entry).is_file() or Path(entry).is_dir())
+            return self._is_inside(entry.path) and (Path(entry).is_file() or Path(entry).is_dir())
         return entry.is_file() or entry.is_dir()
 
-    def _holds(self, path: str) -> bool:
-        return Path(os.path.realpath(path)).is_relative_to(self._reach)
+    def _is_inside(self, path: str) -> bool:
+        return Path(os.path.realpath(path)).is_relative_to(self._root)
 
     def content(self, path: str) -> bytes:
         if path not in self._contents:
@@ -86,12 +86,14 @@ class DiskTree(Tree):
 
 
 @cache
-def _tree_of_process(reach: Path) -> DiskTree:
-    """A worker lives for one load, and need not list the same folders again for each file."""
-    return DiskTree(reach)
+def _process_tree(root: Path) -> DiskTree:
+    """Return this process's tree for a folder. A worker lives for one load, so all its files can share a cache."""
+    return DiskTree(root)
 
 
 class MemoryTree(Tree):
+    """A tree of files that are held in memory, such as an upload."""
+
     def __init__(self, files: Mapping[str, bytes]) -> None:
         super().__init__()
         self._files = {posixpath.normpath(name): content for name, content in files.items()}
@@ -111,7 +113,10 @@ class MemoryTree(Tree):
 
 
 class Nearby:
-    """Called with a glob from a file's folder, in any case, it gives the files that match by their paths from there.
+    """Finds the files near a source file. This base class gives fixed answers.
+
+    Call it with a glob pattern, relative to the file's folder and in any letter case. It returns the contents of the
+    matching files, by their relative paths.
 
     >>> Nearby.among("a/p.dtsx", {"a/DW.conmgr": b"x", "b/c.conmgr": b"y"})("*.CONMGR")
     {'DW.conmgr': b'x'}
@@ -127,11 +132,12 @@ class Nearby:
 
     @staticmethod
     def among(path: str, files: Mapping[str, bytes]) -> "Nearby":
+        """Return a finder for the file at `path` among files in memory."""
         return InTree(MemoryTree(files), posixpath.normpath(path), ".")
 
 
 class InTree(Nearby):
-    """`**` descends only inside the `loaded` folder."""
+    """Finds nearby files in a `Tree`. Hidden files are ignored, and `**` descends only inside the `loaded` folder."""
 
     def __init__(self, tree: Tree, path: str, loaded: str) -> None:
         self._tree, self._path, self._loaded = tree, path, loaded
@@ -140,13 +146,13 @@ class InTree(Nearby):
     def __call__(self, pattern: str) -> dict[str, bytes]:
         folder = posixpath.dirname(self._path) or "."
         parts = pattern.replace("\\", "/").casefold().split("/")
-        found, size = {}, 0
+        files, size = {}, 0
         for path in sorted(set(self._matches(folder, parts, 0)) - {self._path}) if parts[0] else ():
             name = posixpath.relpath(path, folder).encode("utf-8", "backslashreplace").decode()
-            found[name] = self._tree.content(path)
-            if (size := size + len(found[name])) > MAX_BYTES:
+            files[name] = self._tree.content(path)
+            if (size := size + len(files[name])) > MAX_BYTES:
                 raise InputError(f"the files {pattern} beside it are larger than the limit of {MAX_BYTES >> 20} MiB.")
-        return found
+        return files
 
     def _matches(self, folder: str, parts: list[str], depth: int) -> Iterator[str]:
         part, *rest = parts
@@ -170,7 +176,7 @@ class InTree(Nearby):
 
 
 class Noting(Nearby):
-    """Remembers what was found, so that a later change is noticed."""
+    """Records what another finder returns, so that a later change to those files is noticed."""
 
     def __init__(self, nearby: Nearby) -> None:
         self._nearby = nearby
@@ -187,6 +193,7 @@ def _joined(folder: str, name: str) -> str:
 
 
 def digests(answers: Answers) -> Companions:
+    """Return the companions with SHA-256 digests in place of their contents."""
     return tuple(
         (pattern, tuple((path, sha256(content).hexdigest()) for path, content in files.items()))
         for pattern, files in sorted(answers.items())

@@ -9,6 +9,7 @@ Object = dict[str, Any]
 
 
 def parse_object(text: str) -> Object:
+    """Parse a JSON object. Raises `InputError` for anything else."""
     try:
         value = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
@@ -20,31 +21,36 @@ def parse_object(text: str) -> Object:
     return value
 
 
-def member(holder: Any, *path: str) -> Any:
+def member(container: Any, *path: str) -> Any:
+    """Return the value at a path of keys, or None if any key is missing."""
     for key in path:
-        holder = holder.get(key) if isinstance(holder, dict) else None
-    return holder
+        container = container.get(key) if isinstance(container, dict) else None
+    return container
 
 
-def object_at(holder: Any, *path: str) -> Object:
-    value = member(holder, *path)
+def object_at(container: Any, *path: str) -> Object:
+    """Return the object at a path, or an empty one."""
+    value = member(container, *path)
     return value if isinstance(value, dict) else {}
 
 
-def objects_at(holder: Any, *path: str) -> list[Object]:
-    """The objects in a list, or among the values of an object."""
-    value = member(holder, *path)
+def objects_at(container: Any, *path: str) -> list[Object]:
+    """Return the objects in the list at a path, or among the values of the object there."""
+    value = member(container, *path)
     values = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [one for one in values if isinstance(one, dict)]
+    return [value for value in values if isinstance(value, dict)]
 
 
-def texts_at(holder: Any, *path: str) -> list[str]:
-    """A list of texts, or one that stands alone. Half a character could not be stored."""
-    value = member(holder, *path)
-    texts = (one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str))
-    return [one if one.isascii() else one.encode("utf-8", "replace").decode() for one in texts]
+def texts_at(container: Any, *path: str) -> list[str]:
+    """Return the strings in the list at a path, or the single string there.
+
+    Lone surrogates are replaced, as they cannot be stored.
+    """
+    value = member(container, *path)
+    texts = (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str))
+    return [text if text.isascii() else text.encode("utf-8", "replace").decode() for text in texts]
 
 
-def text_at(holder: Any, *path: str) -> str:
-    """A text, which may be written as a list of lines."""
-    return "\n".join(texts_at(holder, *path)).replace("\r\n", "\n").replace("\r", "\n")
+def text_at(container: Any, *path: str) -> str:
+    """Return the string at a path with LF line ends, or "". A list of strings is joined as lines."""
+    return "\n".join(texts_at(container, *path)).replace("\r\n", "\n").replace("\r", "\n")

@@ -1,4 +1,4 @@
-"""Workbooks and delimited text as rows of text, however they were saved."""
+"""Reads workbooks and delimited text as rows of strings."""
 
 import csv
 import io
@@ -23,16 +23,19 @@ _TRIED_ROWS = 60
 
 
 class Grid(NamedTuple):
-    name: str  # of the sheet, or nothing for a text file
+    """One sheet of a workbook, or a whole text file."""
+
+    name: str  # of the sheet; empty for a text file
     rows: list[list[str]]  # all of one width, counted from the sheet's first row and column
     hidden: bool = False
 
     def place(self, row: int) -> str:
-        """As a spreadsheet numbers it."""
+        """Describe a row for a message, numbered from 1 as in a spreadsheet."""
         return f'sheet "{self.name}", row {row + 1}' if self.name else f"row {row + 1}"
 
 
 def may_be_grid(name: str) -> bool:
+    """Return whether a file name has the extension of a workbook or of delimited text."""
     return PurePosixPath(name).suffix.lower() in _WORKBOOKS | _TEXTS
 
 
@@ -40,42 +43,43 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP, _OLE))
 
 
-def read_grids(content: bytes, encoding: str | None, fitness: Callable[[list[list[str]]], int]) -> list[Grid]:
-    """Of the separators, the one wins whose first rows `fitness` rates best."""
-    return list(_sheets(content)) if is_workbook(content) else [_delimited(decode(content, encoding), fitness)]
+def read_grids(content: bytes, encoding: str | None, score: Callable[[list[list[str]]], int]) -> list[Grid]:
+    """Return the sheets of a file. For text, use the separator under which `score` rates the first rows highest."""
+    return list(_read_sheets(content)) if is_workbook(content) else [_read_delimited(decode(content, encoding), score)]
 
 
-def _delimited(text: str, fitness: Callable[[list[list[str]]], int]) -> Grid:
-    if fenced := re.fullmatch(r"```\w*(\n.*)```\s*", text, re.DOTALL):  # as it is copied from a chat or a wiki
+def _read_delimited(text: str, score: Callable[[list[list[str]]], int]) -> Grid:
+    if fenced := re.fullmatch(r"```\w*(\n.*)```\s*", text, re.DOTALL):  # copied from a chat or a wiki
         text = fenced[1]
-    if stated := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint, which it does not show as a row
-        return Grid("", _split(text[stated.end() :], stated[1]))
+    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint, which it does not show as a row
+        return Grid("", _split(text[hint.end() :], hint[1]))
 
     def rating(separator: str) -> tuple[int, int]:
         head = _split(text[:100_000], separator, _TRIED_ROWS)
-        return fitness(head), sum(bool(cell) for row in head for cell in row)
+        return score(head), sum(bool(cell) for row in head for cell in row)
 
     return Grid("", _split(text, max(_SEPARATORS, key=rating)))
 
 
-def _split(text: str, separator: str, most: int | None = None) -> list[list[str]]:
+def _split(text: str, separator: str, max_rows: int | None = None) -> list[list[str]]:
+    """Split text into rows of equal width. With `max_rows` it is only a trial, and malformed text is not an error."""
     rows: list[list[str]] = []
     try:
         for row in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True):
-            rows.append([_text(cell) for cell in row])
-            if len(rows) == most:
+            rows.append([_cell_text(cell) for cell in row])
+            if len(rows) == max_rows:
                 break
     except csv.Error as error:
-        if most is None:
+        if max_rows is None:
             raise InputError(f"row {len(rows) + 1}: {error}. Is a quotation mark left open?", len(rows) + 1) from None
-    if most is None and text.count('"') % 2 and rows and rows[-1] and "\n" in rows[-1][-1]:
+    if max_rows is None and text.count('"') % 2 and rows and rows[-1] and "\n" in rows[-1][-1]:
         raise InputError(f"row {len(rows)}: a quotation mark is never closed.", len(rows))
     width = max(map(len, rows), default=0)
     _check_size(width * len(rows))
     return [row + [""] * (width - len(row)) for row in rows]
 
 
-def _text(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     return _INVISIBLE.sub("", str(cell)).replace("\xa0", " ").replace("\r\n", "\n").strip()
@@ -87,7 +91,10 @@ def _check_size(cells: int) -> None:
 
 
 def _check_archive(content: bytes) -> None:
-    """A sheet is read as a full rectangle, so one stray cell far out could fill the memory."""
+    """Refuse a workbook that is too large.
+
+    A sheet is read as a full rectangle, so one stray cell far away could fill the memory.
+    """
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(f"the workbook unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MiB, the limit.")
@@ -100,11 +107,11 @@ def _check_archive(content: bytes) -> None:
 
 
 def column_number(letters: str) -> int:
-    """From 0 for A."""
+    """Return the index of the column with these letters. A is 0."""
     return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1
 
 
-def _sheets(content: bytes) -> Iterator[Grid]:
+def _read_sheets(content: bytes) -> Iterator[Grid]:
     try:
         require_extra("python_calamine", "sheets", "Reading a workbook")
     except ProvgraphError as error:
@@ -115,12 +122,14 @@ def _sheets(content: bytes) -> Iterator[Grid]:
         if content.startswith(_ZIP):
             _check_archive(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        for about in (one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet):
-            sheet = book.get_sheet_by_name(about.name)
-            rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+        for metadata in (sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet):
+            sheet = book.get_sheet_by_name(metadata.name)
+            rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
             for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-                for row in rows[top + 1 : bottom + 1]:  # downwards only: sideways it is a band or a title
+                for row in rows[
+                    top + 1 : bottom + 1
+                ]:  # fill down only: a cell merged across is a group heading or a title
                     row[left : left + 1] = rows[top][left : left + 1]
-            yield Grid(about.name, rows, about.visible != SheetVisibleEnum.Visible)
+            yield Grid(metadata.name, rows, metadata.visible != SheetVisibleEnum.Visible)
     except (CalamineError, zipfile.BadZipFile, EOFError, OSError, NotImplementedError, RuntimeError) as error:
         raise InputError(f"the workbook cannot be opened: {error}. Is it damaged, or locked by a password?") from None

@@ -1,4 +1,4 @@
-"""Bytes to text, whatever the editor that saved them."""
+"""Decodes the bytes of a file, and detects their encoding if none is given."""
 
 import codecs
 import re
@@ -13,7 +13,7 @@ from provgraph.model.names import some
 MAX_DEPTH = 100  # of XML elements, and of JSON objects and arrays
 
 # UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
+_BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -21,7 +21,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
     ("\ufeff".encode("gb18030"), "gb18030"),
 )
-_HALF = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _DECLARATION = re.compile(rb"<\?xml[^>]*encoding=|(?:#[^\n]*\n)?#[^\n]*coding[:=]")
 _WORD = re.compile(rb"[0-9@-\xff]+")  # the later bytes of a character may be digits or letters
@@ -31,6 +31,7 @@ _DECLARED = 0.95  # chardet's confidence in what a file declares, and in the pat
 
 
 def check_encoding(encoding: str | None) -> None:
+    """Raise `UsageError` unless Python knows the encoding."""
     try:
         b" ".decode(encoding or "utf-8", "ignore")
     except LookupError:
@@ -38,10 +39,13 @@ def check_encoding(encoding: str | None) -> None:
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
-    """The file's text with LF line ends. A byte-order mark wins over `encoding`."""
-    if encoding and codecs.lookup(encoding).name == "utf-16":  # the name leaves the order of the bytes open
+    """Return a file's text with LF line ends. A byte-order mark overrides `encoding`.
+
+    Raises `InputError` if the file is binary or empty.
+    """
+    if encoding and codecs.lookup(encoding).name == "utf-16":  # the name does not say which byte order
         encoding = "utf-16-be" if content[:1] == b"\0" else "utf-16-le"
-    encoding = _marked(content) or encoding or _detected(content)[0]
+    encoding = _bom_encoding(content) or encoding or _detect(content)[0]
     # Files joined with `cat` carry marks in the middle, and DOS tools end theirs with Ctrl-Z.
     text = _with_lf(_decoded(content, encoding)).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
@@ -75,24 +79,28 @@ def too_deep(line: int) -> InputError:
 def with_encoding_notes(
     reading: Reading, content: bytes, encoding: str | None, companions: Mapping[str, Mapping[str, bytes]]
 ) -> Reading:
-    """Add a note for the file, and for each companion, if a name or a failure rests on a doubtful encoding."""
-    notes = [_doubt(content, encoding, names_in(reading), reading.status not in ("success", "missing-metadata"))]
+    """Add a note for the file, and for each companion, if a name or a failure depends on a doubtful encoding."""
+    notes = [
+        _encoding_note(content, encoding, names_in(reading), reading.status not in ("success", "missing-metadata"))
+    ]
     for files in companions.values():
-        doubts = ((path, _doubt(beside, encoding, names_in(reading), False)) for path, beside in files.items())
-        notes += (f"{path}: {doubt}" for path, doubt in doubts if doubt)
+        companion_notes = (
+            (path, _encoding_note(companion, encoding, names_in(reading), False)) for path, companion in files.items()
+        )
+        notes += (f"{path}: {note}" for path, note in companion_notes if note)
     return replace(reading, notes=(*filter(None, notes), *reading.notes)) if any(notes) else reading
 
 
 def guessed_encoding(content: bytes) -> str | None:
-    """Return the encoding that a text is read in, if only statistics speak for it."""
-    if _marked(content) or b"\0" in content[:_SAMPLE]:
+    """Return the encoding that `decode` would use if it is only a statistical guess, or else None."""
+    if _bom_encoding(content) or b"\0" in content[:_SAMPLE]:
         return None
-    guess, is_certain = _detected(content)
+    guess, is_certain = _detect(content)
     return None if is_certain else guess
 
 
 def guess_note(guess: str) -> str:
-    """Return the note for a file that `--encoding` does not reach, as its format asks for UTF-8."""
+    """Return the note for a guessed encoding in a format that requires UTF-8, where `--encoding` does not apply."""
     return f"Its encoding is guessed to be {guess}. If that is wrong, save it as UTF-8."
 
 
@@ -103,27 +111,28 @@ def names_in(reading: Reading) -> Iterator[str]:
             yield from (dataset.label, *dataset.written, *(column.name for column in dataset.columns))
     for process in reading.processes:
         yield process.routine
-        yield from (path for link in process.links for path in (link.source_field, link.target_field) if path)
+        yield from (path for edge in process.links for path in (edge.source_field, edge.target_field) if path)
     yield from (call.callee for call in reading.calls)
 
 
-def _doubt(content: bytes, encoding: str | None, names: Iterable[str], failed: bool) -> str | None:
+def _encoding_note(content: bytes, encoding: str | None, names: Iterable[str], failed: bool) -> str | None:
+    """Return a note if the given encoding looks wrong, or if a guessed one affects a name or may explain a failure."""
     if encoding:
         is_legacy = not codecs.lookup(encoding).name.startswith("utf")
-        is_suspect = is_legacy and not content.isascii() and not _marked(content) and _is_utf8(content)
+        is_suspect = is_legacy and not content.isascii() and not _bom_encoding(content) and _is_utf8(content)
         return f"It is read as {encoding}, as was asked, but it looks like UTF-8." if is_suspect else None
     if not (guess := guessed_encoding(content)):
         return None
     text = content.decode(guess, "replace").lower()
-    decided = [name for name in dict.fromkeys(names) if not name.isascii() and _is_written(name, text)]
-    if not decided and not failed:
+    affected = [name for name in dict.fromkeys(names) if not name.isascii() and _occurs_in(name, text)]
+    if not affected and not failed:
         return None
-    effect = f", which gives the name{'s' * (len(decided) > 1)} {some(decided)}" if decided else ""
+    effect = f", which gives the name{'s' * (len(affected) > 1)} {some(affected)}" if affected else ""
     return f"Its encoding is guessed to be {guess}{effect}. If that is wrong, name it with --encoding."
 
 
 def _with_lf(text: str) -> str:
-    """A file whose line ends were converted twice has CR CR LF."""
+    """Convert line ends to LF. That includes CR CR LF, which results from converting a file twice."""
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -136,20 +145,23 @@ def _decoded(content: bytes, encoding: str) -> str:
             "If it is text, name its encoding with --encoding.",
             _with_lf(content[: error.start].decode(encoding, "replace")).count("\n") + 1,
         ) from None
-    return text if encoding == "utf-8" else _HALF.sub("\ufffd", text)
+    return text if encoding == "utf-8" else _SURROGATE.sub("\ufffd", text)
 
 
-def _is_written(name: str, text: str) -> bool:
-    """A name may be made of parts, and a result takes its own from the file's."""
+def _occurs_in(name: str, text: str) -> bool:
+    """Return whether a non-ASCII part of a name occurs in the text.
+
+    A name may be built from several parts, and a result dataset is named after its file, not its content.
+    """
     return any(run in text for run in re.findall(r"[^\x00-\x7f]+", name.lower()))
 
 
-def _marked(content: bytes) -> str | None:
-    return next((name for mark, name in _MARKS if content.startswith(mark)), None)
+def _bom_encoding(content: bytes) -> str | None:
+    return next((name for mark, name in _BOMS if content.startswith(mark)), None)
 
 
 def _is_utf8(content: bytes) -> bool:
-    """UTF-16 of ASCII text is valid UTF-8 too, but is full of NUL bytes."""
+    """Return whether the bytes are UTF-8. UTF-16 of ASCII text also decodes as UTF-8, but is full of NUL bytes."""
     try:
         content.decode()
     except UnicodeDecodeError:
@@ -157,13 +169,13 @@ def _is_utf8(content: bytes) -> bool:
     return b"\0" not in content[:_SAMPLE]
 
 
-def _detected(content: bytes) -> tuple[str, bool]:
+def _detect(content: bytes) -> tuple[str, bool]:
     """Return the encoding, and whether it is certain."""
-    return ("utf-8", True) if _is_utf8(content) else _guessed(content)
+    return ("utf-8", True) if _is_utf8(content) else _guess(content)
 
 
 @lru_cache(maxsize=2)  # a file is decoded to recognise it, to survey it and to read it
-def _guessed(content: bytes) -> tuple[str, bool]:
+def _guess(content: bytes) -> tuple[str, bool]:
     from chardet import EncodingEra, detect
 
     sample, era = content, EncodingEra.ALL
@@ -171,6 +183,6 @@ def _guessed(content: bytes) -> tuple[str, bool]:
         # A script is mostly English keywords, which would outweigh its few foreign words.
         sample = b" ".join(word for word in _WORD.findall(content) if not word.isascii())
         era = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO
-    found = detect(sample, encoding_era=era, max_bytes=len(content), prefer_superset=True, compat_names=False)
-    # What chardet takes for binary is then refused with the place of its first bad byte.
-    return (found["encoding"], found["confidence"] >= _DECLARED) if found["encoding"] else ("utf-8", True)
+    detection = detect(sample, encoding_era=era, max_bytes=len(content), prefer_superset=True, compat_names=False)
+    # If chardet finds it binary, decoding it as UTF-8 reports the line of the first bad byte.
+    return (detection["encoding"], detection["confidence"] >= _DECLARED) if detection["encoding"] else ("utf-8", True)

@@ -1,4 +1,4 @@
-"""Files of settings in TOML."""
+"""Reads settings files in TOML."""
 
 import tomllib
 import warnings
@@ -12,6 +12,7 @@ _MAX_BYTES = 16 * 2**20
 
 
 def settings_text(path: Path) -> str:
+    """Return the text of a settings file. Raises `UsageError` if it cannot be read, or is too large."""
     try:
         with path.open("rb") as file:
             content = file.read(_MAX_BYTES + 1)
@@ -28,6 +29,7 @@ def settings_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a TOML file. Raises `UsageError` with the file's path if it is not valid."""
     text = settings_text(path)
     try:
         return tomllib.loads(text)

@@ -1,4 +1,4 @@
-"""XML as ETL and report tools save it: any encoding, a DOCTYPE that is never loaded, and names without namespaces."""
+"""Reads XML as ETL and BI tools save it: in any encoding, and perhaps with a DOCTYPE, which is never loaded."""
 
 import re
 from typing import TYPE_CHECKING
@@ -23,28 +23,32 @@ _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 
 
 def head_of(content: bytes) -> str:
-    """The start of a file, well enough to tell its format, whatever its encoding."""
+    """Return the start of a file, decoded just well enough to recognise its format."""
     return content[:_HEAD].replace(b"\0", b"").decode("latin-1").lstrip("\xef\xbb\xbf\xfe\xff\x84\x31\x95\x33")
 
 
 def root_name(content: bytes) -> str:
-    """
+    """Return the local name of the root element without parsing the file, or "" if it is not XML.
+
     >>> root_name(b'<?xml version="1.0"?><!DOCTYPE a SYSTEM "a.dtd"><DTS:Executable>')
     'Executable'
     """
-    found = _ROOT.match(head_of(content))
-    return found[1] if found else ""
+    match = _ROOT.match(head_of(content))
+    return match[1] if match else ""
 
 
 def parse(content: bytes, encoding: str | None = None) -> "Element":
-    """Tags and attributes lose their namespaces. A line break in an attribute stays one, as `--` comments need."""
+    """Parse a file, and remove the namespaces from its tags and attributes.
+
+    Line breaks in attribute values are kept, because they end the `--` comments of embedded SQL.
+    """
     from provgraph.readers.prov import safe_xml  # a load of SQL alone need not wait for lxml
 
     text = decode(content, encoding)
-    if found := _DOCTYPE.match(text):
-        text = found[1] + "\n" * found[2].count("\n") + text[found.end() :]
+    if doctype := _DOCTYPE.match(text):
+        text = doctype[1] + "\n" * doctype[2].count("\n") + text[doctype.end() :]
     try:
-        root = safe_xml.parse(_VALUE_OR_CDATA.sub(_keeping_breaks, _FORBIDDEN.sub(" ", text)))
+        root = safe_xml.parse(_VALUE_OR_CDATA.sub(_escape_line_breaks, _FORBIDDEN.sub(" ", text)))
     except InputError as error:
         raise InputError(str(error), error.line) from None  # a fragment could hold a password
     if "xmlns" in text:
@@ -56,7 +60,8 @@ def parse(content: bytes, encoding: str | None = None) -> "Element":
     return root
 
 
-def _keeping_breaks(match: re.Match[str]) -> str:
+def _escape_line_breaks(match: re.Match[str]) -> str:
+    """Escape the line breaks in a tag's attribute values, without changing the line numbers of what follows."""
     tag = match.group()
     if "\n" not in tag or tag[1] in "!?":
         return tag

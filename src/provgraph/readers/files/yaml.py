@@ -8,7 +8,7 @@ import yaml
 from provgraph.model.errors import InputError
 from provgraph.readers.files.text import decode
 
-MAX_VALUES = 2_000_000  # with aliases written out, as a few lines of them can stand for billions
+MAX_VALUES = 2_000_000  # with aliases expanded, as a few lines of them can expand to billions
 MAX_DEPTH = 100
 
 
@@ -52,6 +52,7 @@ def parse_yaml(content: bytes, encoding: str | None = None) -> Any:
 
 
 def _check_size(text: str) -> None:
+    """Raise `InputError` if the document is too deep, or too large once its aliases are expanded."""
     sizes: dict[str | None, int] = {}  # by anchor
     opened: list[tuple[str | None, int]] = []
     count = 0

@@ -1,1 +1,1 @@
-"""OpenLineage events. They are no revisions of a file, so they do not pass through the registry."""
+"""Reads OpenLineage events. An event is not a revision of a file, so this reader is not in the registry."""

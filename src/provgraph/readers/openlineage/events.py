@@ -1,4 +1,4 @@
-"""Checks one event, and reads it."""
+"""Validates and reads one OpenLineage event."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from provgraph.model.events import EVENT_TYPES, LineageEvent, Parent, Ref
 from provgraph.model.secrets import may_hold_secrets
 from provgraph.readers.openlineage.secrets import masked
 from provgraph.readers.openlineage.shapes import canonical_json, shape_of
-from provgraph.readers.openlineage.values import At, excerpt
+from provgraph.readers.openlineage.values import JsonObject, excerpt
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
@@ -25,19 +25,23 @@ _CONTAINERS = (dict, list, tuple)
 
 
 def read_event(value: object) -> LineageEvent:
-    """From parsed JSON. Raises `InputError`, which names the part that is wrong."""
+    """Validate an event that was parsed from JSON, and mask its secrets.
+
+    Raises `InputError` with the path of the part that is wrong.
+    """
     if not isinstance(value, dict):
         raise InputError(f"an event must be a JSON object, not {type(value).__name__}.")
-    text = _text(value)
+    text = _canonical_text(value)
     if text.count("{") + text.count("[") > MAX_DEPTH:
         _check_depth(value)
     if may_hold_secrets(text):
-        text = _text(value := masked(json.loads(text)))
-    return _read(At(value), text)
+        text = _canonical_text(value := masked(json.loads(text)))
+    return _read(JsonObject(value), text)
 
 
 def stored_event(text: str) -> LineageEvent:
-    return _read(At(json.loads(text)), text)
+    """Read an event from the log, where it is already validated and masked."""
+    return _read(JsonObject(json.loads(text)), text)
 
 
 def is_uuid(run: str) -> bool:
@@ -49,8 +53,8 @@ def _check_depth(value: dict[str, Any]) -> None:
     for _ in range(MAX_DEPTH):
         level = [
             part
-            for one in level
-            for part in (one.values() if isinstance(one, dict) else one)
+            for container in level
+            for part in (container.values() if isinstance(container, dict) else container)
             if isinstance(part, _CONTAINERS)
         ]
         if not level:
@@ -58,7 +62,8 @@ def _check_depth(value: dict[str, Any]) -> None:
     raise InputError(TOO_DEEP)
 
 
-def _text(value: object) -> str:
+def _canonical_text(value: object) -> str:
+    """Return an event as canonical JSON. Raises `InputError` if it is too large or cannot be serialised."""
     try:
         text = canonical_json(value)
         size = len(text) if text.isascii() else len(text.encode())
@@ -73,10 +78,10 @@ def _text(value: object) -> str:
     return text
 
 
-def _read(event: At, text: str) -> LineageEvent:
+def _read(event: JsonObject, text: str) -> LineageEvent:
     kind = next((kind for kind in ("run", "job", "dataset") if event.has(kind)), None)
     if kind is None:
-        raise InputError('this is no OpenLineage event: it has no "job" and no "dataset".')
+        raise InputError('this is not an OpenLineage event: it has no "job" and no "dataset".')
     instant = _instant(event)
     job = event.child("dataset" if kind == "dataset" else "job").ref()
     run, event_type, parent, root, error = None, "OTHER", None, None, ""
@@ -88,12 +93,12 @@ def _read(event: At, text: str) -> LineageEvent:
         if (named := facets.child("parent" if facets.has("parent") else "parentRun")).value:
             parent, root = _parent(named), _parent(named.child("root"))
         if isinstance(facets.value.get("errorMessage"), dict):
-            error = facets.child("errorMessage").remark("message")[:_ERROR_LENGTH]
+            error = facets.child("errorMessage").optional_text("message")[:_ERROR_LENGTH]
     if parent is None and kind != "dataset":
         parent = _parent(event.child("job").child("facets").child("parent"))
     digest, shape = sha256(text.encode()).hexdigest()[:32], shape_of(event, job, kind)
     return LineageEvent(
-        digest, kind, job, run, event_type, instant, event.remark("producer"), parent, root, error, shape, text
+        digest, kind, job, run, event_type, instant, event.optional_text("producer"), parent, root, error, shape, text
     )
 
 
@@ -101,7 +106,8 @@ def _run_id(text: str) -> str:
     return text.lower() if is_uuid(text) else text
 
 
-def _parent(facet: At) -> Parent | None:
+def _parent(facet: JsonObject) -> Parent | None:
+    """Return the parent that a facet names, or None."""
     if not facet.value:
         return None
     job = facet.child("job") if facet.has("job") else facet
@@ -110,13 +116,13 @@ def _parent(facet: At) -> Parent | None:
     return Parent(ref, run) if ref or run else None
 
 
-def _instant(event: At) -> str:
-    """A time without an offset is taken for UTC."""
+def _instant(event: JsonObject) -> str:
+    """Return `eventTime` in UTC with nine decimals, so that it sorts as text. A time without an offset is in UTC."""
     text = event.required("eventTime")
-    if found := _TIME.fullmatch(text.strip().upper()):
+    if match := _TIME.fullmatch(text.strip().upper()):
         try:
-            moment = datetime.fromisoformat(found[1] + (found[3] or "Z")).astimezone(UTC)
-            return f"{moment.isoformat()[:19]}.{(found[2] or '')[:9]:0<9}"
+            moment = datetime.fromisoformat(match[1] + (match[3] or "Z")).astimezone(UTC)
+            return f"{moment.isoformat()[:19]}.{(match[2] or '')[:9]:0<9}"
         except (ValueError, OverflowError):
             pass
     advice = "is a placeholder that has not been filled in" if "{{" in text or "${" in text else "is not a time"

@@ -1,4 +1,4 @@
-"""Events as bytes: one JSON value, an array, or JSON Lines; perhaps gzipped. A file is read a piece at a time."""
+"""Reads events from one JSON value, an array or JSON Lines, perhaps gzipped. Files are streamed, not held in memory."""
 
 import codecs
 import gzip
@@ -15,8 +15,8 @@ from provgraph.readers.files.text import decode, guessed_encoding
 from provgraph.readers.openlineage.events import MAX_BYTES, TOO_DEEP
 
 _GZIP = b"\x1f\x8b"
-_PIECE = 2**20
-_INDENT = 40  # the most that is looked for before an event
+_CHUNK = 2**20
+_INDENT = 40  # the deepest indentation of an event that is recognised
 _AT_MARGIN = re.compile(r"\n[^\s}\]]")
 _MARKS = re.compile(r'"(?:eventTime|eventType)"\s*:|OpenLineage\.json#[^"]*Event"')
 _OTHER_FORMATS = re.compile(r'\A[\s\[]*\{\s*"(?:\$schema|\$id|prefix|@context|@graph|@id|metadata|nbformat|cells)"')
@@ -24,22 +24,24 @@ _EVENT_KEYS = re.compile(r'"(?:job|run|dataset|inputs|outputs)"\s*:\s*[\[{]')
 _RECORD = re.compile(rb"<\?xml[^>]*>\s*<prov:document [^>]*>\s*<prov:entity [^>]*>\s*<prov:type [^>]*>pg:LineageEvent<")
 _ORIGINAL = re.compile(rb"<pg:original>([^<]*)</pg:original>")
 _XML_ESCAPE = re.compile(r"_x([0-9A-F]{4})_")
-_BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
-_STRAY = re.compile("[\udc80-\udcff]")
+_SEPARATORS = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder()
 
 
 class Item(NamedTuple):
+    """One value of a file, or the error in its place."""
+
     line: int
     value: object
     error: InputError | None = None
-    guess: str | None = None  # the encoding that it was read in, if that is not known
+    guess: str | None = None  # the encoding that it was read in, if that is a guess
 
 
 def recognises(head: bytes) -> bool:
-    """From the start of a file."""
+    """Return whether a file that starts with these bytes holds OpenLineage events."""
     try:
-        head = zlib.decompressobj(31).decompress(head, _PIECE) if head.startswith(_GZIP) else head
+        head = zlib.decompressobj(31).decompress(head, _CHUNK) if head.startswith(_GZIP) else head
     except zlib.error:
         return False
     if _RECORD.match(head):
@@ -53,7 +55,7 @@ def recognises(head: bytes) -> bool:
 
 
 def parse_json(content: bytes) -> object:
-    """A message, or the body of a request."""
+    """Parse a Kafka message or the body of a request. Raises `InputError` if it is not JSON."""
     try:
         return json.loads(content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError as error:
@@ -66,8 +68,8 @@ def parse_json(content: bytes) -> object:
         raise InputError(TOO_DEEP) from None
 
 
-class _Text:
-    """A window on a file's text, which knows its line."""
+class _Window:
+    """A sliding window over a file's text, which keeps count of lines."""
 
     def __init__(self, file: BinaryIO) -> None:
         packed = file.read(2) == _GZIP
@@ -79,16 +81,17 @@ class _Text:
         self.damage: InputError | None = None
         self.guess: str | None = None
 
-    def more(self, size: int = _PIECE) -> None:
-        pieces: list[bytes] = []
+    def read_more(self, size: int = _CHUNK) -> None:
+        """Read about `size` more bytes, and drop the text before the current position."""
+        chunks: list[bytes] = []
         try:
             while size > 0 and not self.ended:  # in small pieces, to keep all that comes before any damage
-                pieces.append(self._file.read1(_PIECE))  # type: ignore[attr-defined]
-                size -= len(pieces[-1])
-                self.ended = not pieces[-1]
+                chunks.append(self._file.read1(_CHUNK))  # type: ignore[attr-defined]
+                size -= len(chunks[-1])
+                self.ended = not chunks[-1]
         except (OSError, EOFError, zlib.error) as error:
             self.ended, self.damage = True, InputError(f"the rest of the file cannot be read: {error}.")
-        content = b"".join(pieces)
+        content = b"".join(chunks)
         if self._decoder is None:
             encoding = json.detect_encoding(content)
             self._decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if "8" in encoding else "replace")
@@ -99,28 +102,32 @@ class _Text:
         self.at = end
 
     def next_character(self) -> str:
+        """Skip whitespace and separators, and return the next character, or "" at the end of the file."""
         while True:
-            self.move(cast(re.Match[str], _BETWEEN.match(self.text, self.at)).end())
+            self.move(cast(re.Match[str], _SEPARATORS.match(self.text, self.at)).end())
             if self.at < len(self.text) or self.ended:
                 return self.text[self.at : self.at + 1]
-            self.more()
+            self.read_more()
 
     def skip_to(self, line: re.Pattern[str]) -> None:
-        while not (found := line.search(self.text, self.at)) and not self.ended:
+        """Move to the start of the next line that matches."""
+        while not (match := line.search(self.text, self.at)) and not self.ended:
             self.move(max(self.at, len(self.text) - _INDENT - 2))
-            self.more()
-        self.move(found.start() + 1 if found else len(self.text))
+            self.read_more()
+        self.move(match.start() + 1 if match else len(self.text))
 
 
 def events_in(file: BinaryIO) -> Iterator[Item]:
-    """After a value that is broken, it goes on at the next line that starts as far to the left."""
+    """Yield the values in a file. After a malformed one, resume at the next line with the same indentation."""
     is_record = _RECORD.match(file.read(1000))
     file.seek(0)
     if is_record:  # as `export --format records` writes them
-        originals = (unescape(one.decode(errors="replace")) for one in _ORIGINAL.findall(file.read(8 * MAX_BYTES)))
-        text = _XML_ESCAPE.sub(lambda found: chr(int(found[1], 16)), "\n".join(originals) or "{")
+        originals = (
+            unescape(original.decode(errors="replace")) for original in _ORIGINAL.findall(file.read(8 * MAX_BYTES))
+        )
+        text = _XML_ESCAPE.sub(lambda match: chr(int(match[1], 16)), "\n".join(originals) or "{")
         file = BytesIO(text.encode(errors="replace"))
-    window = _Text(file)
+    window = _Window(file)
     arrays, indent = 0, ""
     while character := window.next_character():
         if character in "[]":  # a stray `]` closes an array that was given up
@@ -129,7 +136,7 @@ def events_in(file: BinaryIO) -> Iterator[Item]:
             continue
         before = window.text[max(window.at - _INDENT, 0) : window.at].rpartition("\n")
         indent = before[2] if before[1] and before[2].isspace() else indent
-        item = _value(window)
+        item = _next_value(window)
         if item.error:
             window.skip_to(re.compile(rf"\n{indent}\{{") if arrays and indent else _AT_MARGIN)
             if arrays and not window.next_character():
@@ -139,13 +146,14 @@ def events_in(file: BinaryIO) -> Iterator[Item]:
         yield Item(window.line, None, window.damage or InputError("the array is not closed, so the file is cut short."))
 
 
-def _value(window: _Text) -> Item:
+def _next_value(window: _Window) -> Item:
+    """Decode the value at the window's position, reading more of the file as needed."""
     line = window.line
     while True:
         try:
             value, end = _DECODER.raw_decode(window.text, window.at)
         except json.JSONDecodeError as error:
-            if window.ended or "\n" in window.text[error.pos :]:  # more text cannot mend it
+            if window.ended or "\n" in window.text[error.pos :]:  # more text cannot fix it
                 return Item(line, None, _syntax_error(window, error))
         except RecursionError:
             return Item(line, None, InputError(TOO_DEEP))
@@ -155,16 +163,18 @@ def _value(window: _Text) -> Item:
             source = window.text[window.at : end]
             window.move(end)
             return (
-                Item(line, value) if source.isascii() or not _STRAY.search(source) else _recoded(window, line, source)
+                Item(line, value)
+                if source.isascii() or not _UNDECODED_BYTE.search(source)
+                else _in_guessed_encoding(window, line, source)
             )
         held = len(window.text) - window.at
         if held > 4 * MAX_BYTES:  # as indentation does not count towards the limit
             return Item(line, None, InputError(f"the event is larger than {MAX_BYTES >> 20} MiB."))
-        window.more(max(held, _PIECE))
+        window.read_more(max(held, _CHUNK))
 
 
-def _recoded(window: _Text, line: int, source: str) -> Item:
-    """An event that is not UTF-8, as a Windows program may save it. One guess holds for the whole file."""
+def _in_guessed_encoding(window: _Window, line: int, source: str) -> Item:
+    """Decode an event that is not UTF-8, as Windows programs may save it. One guess applies to the whole file."""
     window.guess = window.guess or guessed_encoding(window.text.encode(errors="surrogateescape"))
     try:
         text = decode(source.encode(errors="surrogateescape"), window.guess)
@@ -173,7 +183,7 @@ def _recoded(window: _Text, line: int, source: str) -> Item:
         return Item(line, None, error)
 
 
-def _syntax_error(window: _Text, error: json.JSONDecodeError) -> InputError:
+def _syntax_error(window: _Window, error: json.JSONDecodeError) -> InputError:
     line = window.line + window.text.count("\n", window.at, error.pos)
     reason = "it is cut short" if not window.text[error.pos : error.pos + 9].strip() else error.msg.removesuffix(" at")
     return InputError(f"this is not JSON: {reason}{f' (line {line})' if line != window.line else ''}.")

@@ -1,4 +1,4 @@
-"""Which known dataset a name in a query means. A name that means none, or several, is left unresolved."""
+"""Resolves the table names in a query to datasets that events know. An unknown or ambiguous name stays unresolved."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from provgraph.model.events import Ref
 from provgraph.readers.openlineage.names import bare_dataset, ignores_case
 
-_BUILT_IN = {"public", "dbo", "default", "main"}
+_BUILT_IN_SCHEMAS = {"public", "dbo", "default", "main"}
 
 Parts = tuple[str, ...]
 
 
 class Known(NamedTuple):
-    """A dataset that some event names."""
+    """A dataset that an event names."""
 
     ref: Ref
     symlinks: tuple[Ref, ...] = ()
@@ -20,11 +20,11 @@ class Known(NamedTuple):
     complete: bool = False
 
     def spellings(self) -> Iterator[tuple[str, Parts]]:
-        """Its namespaces, each with the name that SQL would use there, in lower case."""
+        """Yield each of the dataset's namespaces, with the name that SQL would use there, in lower case."""
         return ((namespace, _lower(parts)) for namespace, parts in self.cased_spellings())
 
     def cased_spellings(self) -> Iterator[tuple[str, Parts]]:
-        """The same, in lower case only where the database ignores case."""
+        """Yield the same as `spellings`, but in lower case only where the database ignores case."""
         for ref in (self.ref, *self.symlinks):
             name = ref.name.lower()
             if ref.namespace.startswith("arn:aws:glue") and name.startswith("table/"):
@@ -46,56 +46,61 @@ def _lower(parts: Parts) -> Parts:
 
 
 class Resolver:
-    def __init__(self, own: Sequence[Known], ending_in: Callable[[str], list[Known]]) -> None:
-        """`own` are the run's datasets, its outputs first."""
-        self._own = own
+    """Resolves table names for the query of one run."""
+
+    def __init__(self, run_datasets: Sequence[Known], ending_in: Callable[[str], list[Known]]) -> None:
+        """Take the run's datasets, outputs first, and a function that finds other datasets by their last name."""
+        self._run_datasets = run_datasets
         self._ending_in = ending_in
-        self._settled: dict[Parts, Known] = {}
-        self._homes = {(namespace, parts[:-1]) for one in own for namespace, parts in one.spellings()}
+        self._chosen: dict[Parts, Known] = {}
+        self._run_schemas = {
+            (namespace, parts[:-1]) for dataset in run_datasets for namespace, parts in dataset.spellings()
+        }
 
     def resolve(self, written: Parts) -> Known | None:
-        found = self._candidates(written)
-        return found.pop() if len(found) == 1 else self._settled.get(_lower(written))
+        """Return the one dataset that a name means, or None."""
+        candidates = self._candidates(written)
+        return candidates.pop() if len(candidates) == 1 else self._chosen.get(_lower(written))
 
-    def settle(self, written: Parts, among: Collection[Ref]) -> bool:
-        """Let a name that fits several datasets mean the only one of them that is `among` some."""
-        found = self._candidates(written)
-        chosen = [one for one in found if one.ref in among]
-        if is_settled := len(found) > 1 and len(chosen) == 1:
-            self._settled[_lower(written)] = chosen[0]
-        return is_settled
+    def disambiguate(self, written: Parts, among: Collection[Ref]) -> bool:
+        """Fix the meaning of an ambiguous name if exactly one candidate is in `among`. Return whether that was so."""
+        candidates = self._candidates(written)
+        chosen = [candidate for candidate in candidates if candidate.ref in among]
+        if is_chosen := len(candidates) > 1 and len(chosen) == 1:
+            self._chosen[_lower(written)] = chosen[0]
+        return is_chosen
 
     def _candidates(self, written: Parts) -> set[Known]:
-        """The run's own datasets come first, and then those that lie beside them."""
+        """Return the datasets that fit a name best. The run's datasets win over others in the same schemas."""
         lower = _lower(written)
         others = sorted(self._ending_in(lower[-1]))
-        for datasets, is_own in ((self._own, True), (others, False)):
+        for datasets, is_in_run in ((self._run_datasets, True), (others, False)):
             best: dict[int, dict[tuple[str, Parts], Known]] = {}
-            for one in datasets:
-                for namespace, parts in one.cased_spellings():
-                    if (fit := self._fit(lower, namespace, _lower(parts), is_own)) is not None:
-                        best.setdefault(fit, {}).setdefault((namespace, parts), one)
+            for dataset in datasets:
+                for namespace, parts in dataset.cased_spellings():
+                    if (fit := self._fit(lower, namespace, _lower(parts), is_in_run)) is not None:
+                        best.setdefault(fit, {}).setdefault((namespace, parts), dataset)
             if best:
-                found = best[min(best)]
-                if len({(namespace, _lower(parts)) for namespace, parts in found}) > 1:
-                    return set(found.values())
+                candidates = best[min(best)]
+                if len({(namespace, _lower(parts)) for namespace, parts in candidates}) > 1:
+                    return set(candidates.values())
                 # Case decides only between names that differ in nothing else.
-                exact = {one for (_, parts), one in found.items() if parts[-len(written) :] == written}
-                return exact or set(found.values())
+                exact = {candidate for (_, parts), candidate in candidates.items() if parts[-len(written) :] == written}
+                return exact or set(candidates.values())
         return set()
 
-    def _fit(self, written: Parts, namespace: str, parts: Parts, is_own: bool) -> int | None:
-        """The lower, the surer."""
-        homes = [home for place, home in self._homes if place == namespace]
-        if not (is_own or homes or not self._own):
+    def _fit(self, written: Parts, namespace: str, parts: Parts, is_in_run: bool) -> int | None:
+        """Return how well a written name fits a dataset, from 0 for an exact match, or None if it does not fit."""
+        schemas = [schema for run_namespace, schema in self._run_schemas if run_namespace == namespace]
+        if not (is_in_run or schemas or not self._run_datasets):
             return None
         if written == parts:
             return 0
         if parts[-len(written) :] == written:
-            left_out = parts[: -len(written)]  # which the session supplied
-            beside = {home[: len(left_out)] for home in homes}
-            usual = len(left_out) == 1 and left_out[0] in _BUILT_IN and beside <= {left_out}
-            return 1 if is_own or usual or beside == {left_out} else None
-        if written == parts[:-2] + parts[-1:] and parts[-2] in _BUILT_IN:  # `database.table`, as DuckDB allows
+            left_out = parts[: -len(written)]  # the session's database or schema
+            run_prefixes = {schema[: len(left_out)] for schema in schemas}
+            usual = len(left_out) == 1 and left_out[0] in _BUILT_IN_SCHEMAS and run_prefixes <= {left_out}
+            return 1 if is_in_run or usual or run_prefixes == {left_out} else None
+        if written == parts[:-2] + parts[-1:] and parts[-2] in _BUILT_IN_SCHEMAS:  # `database.table`, as DuckDB allows
             return 2
-        return 3 if is_own and written[-len(parts) :] == parts else None
+        return 3 if is_in_run and written[-len(parts) :] == parts else None

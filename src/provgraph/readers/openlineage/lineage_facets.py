@@ -1,13 +1,13 @@
-"""The edges that the facets `columnLineage`, `lineage` and `provgraph_edges` state."""
+"""Reads the edges in the facets `columnLineage`, `lineage` and `provgraph_edges`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from provgraph.model.events import Flow, Ref
 from provgraph.model.lineage import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC, UNMASKED
-from provgraph.readers.openlineage.values import At
+from provgraph.readers.openlineage.values import JsonObject
 
-_OF_ONE_COLUMN = ("CONDITIONAL", "WINDOW")
+_COLUMN_CONTROL_SUBTYPES = ("CONDITIONAL", "WINDOW")
 _ROLES = {"FILTER": "where", "GROUP_BY": "group-by", "SORT": "order-by", "": "condition"}
 _LEGACY_EFFECTS = {"IDENTITY": COPY, "MASKED": MASKED}
 _CHOICES = {
@@ -17,80 +17,86 @@ _CHOICES = {
 }
 
 
-def column_lineage(facet: At) -> tuple[Flow, ...]:
+def column_lineage(facet: JsonObject) -> tuple[Flow, ...]:
+    """Return the edges in a `columnLineage` facet."""
     flows: list[Flow] = []
     fields = facet.child("fields")
     for name in fields.value:
         column = fields.child(name)
-        effect = _LEGACY_EFFECTS.get(column.remark("transformationType").upper(), "")
+        effect = _LEGACY_EFFECTS.get(column.optional_text("transformationType").upper(), "")
         for source in column.children("inputFields"):
-            flows += _flows(source, name, column.remark("transformationDescription"), effect)
+            flows += _flows(source, name, column.optional_text("transformationDescription"), effect)
     for source in facet.children("dataset"):
         flows += _flows(source, None)
     return tuple(dict.fromkeys(flows))
 
 
-def _flows(source: At, target: str | None, legacy_text: str = "", legacy_effect: str = "") -> Iterator[Flow]:
-    """One input's edges into a column, or without one into the whole output."""
+def _flows(source: JsonObject, target: str | None, legacy_text: str = "", legacy_effect: str = "") -> Iterator[Flow]:
+    """Yield the edges from one input into a target column, or into the whole output if `target` is None."""
     ref, field = source.ref(), source.text("field") or None
     transformations = list(source.children("transformations"))
     if not transformations and target is not None:
         yield Flow(ref, field, target, DATA, text=legacy_text, effect=legacy_effect if field else "")
     elif not transformations:
         yield Flow(ref, field, None, ROW_CONTROL, "condition") if field else Flow(ref, None, None, DATA)
-    for one in transformations:
-        kind, subtype, text = one.text("type").upper(), one.text("subtype").upper(), one.remark("description")
+    for transformation in transformations:
+        kind, subtype, text = (
+            transformation.text("type").upper(),
+            transformation.text("subtype").upper(),
+            transformation.optional_text("description"),
+        )
         if kind == "INDIRECT":
             role = _ROLES.get(subtype, subtype.lower().replace("_", "-"))
-            if subtype in _OF_ONE_COLUMN and target is not None:
+            if subtype in _COLUMN_CONTROL_SUBTYPES and target is not None:
                 yield Flow(ref, field, target, COLUMN_CONTROL, role, text)
             else:
                 yield Flow(ref, field, None, ROW_CONTROL, role, text)
         elif target is None:  # it lands in some column, and the facet does not say in which
             yield Flow(ref, None, None, DATA, text=text, opaque=field is not None)
         else:
-            hidden = one.value.get("masking") is True or legacy_effect == MASKED
-            effect = MASKED if hidden else COPY if (kind, subtype) == ("DIRECT", "IDENTITY") else ""
+            is_masked = transformation.value.get("masking") is True or legacy_effect == MASKED
+            effect = MASKED if is_masked else COPY if (kind, subtype) == ("DIRECT", "IDENTITY") else ""
             yield Flow(ref, field, target, DATA, text=text or legacy_text, effect=effect if field else "")
 
 
-def explicit_lineage(entries: list[At], own: Ref) -> dict[Ref, tuple[Flow, ...]]:
-    """By target. Edges run between datasets, so a job that stands between two is passed through."""
-    into_jobs: defaultdict[Ref, list[At]] = defaultdict(list)
+def explicit_lineage(entries: list[JsonObject], event_job: Ref) -> dict[Ref, tuple[Flow, ...]]:
+    """Return the edges in a job's `lineage` facet, by target. A job between two datasets is passed through."""
+    into_jobs: defaultdict[Ref, list[JsonObject]] = defaultdict(list)
     for entry in filter(_is_job, entries):
-        into_jobs[_job(entry, own)] += entry.children("inputs")
-    found: defaultdict[Ref, list[Flow]] = defaultdict(list)
+        into_jobs[_job(entry, event_job)] += entry.children("inputs")
+    by_target: defaultdict[Ref, list[Flow]] = defaultdict(list)
     for entry in entries:
         if not _is_job(entry):
-            found[entry.ref()] += dataset_lineage(entry, own, into_jobs)
-    return {ref: tuple(dict.fromkeys(flows)) for ref, flows in found.items()}
+            by_target[entry.ref()] += dataset_lineage(entry, event_job, into_jobs)
+    return {ref: tuple(dict.fromkeys(flows)) for ref, flows in by_target.items()}
 
 
-def dataset_lineage(entry: At, own: Ref, into_jobs: dict[Ref, list[At]]) -> tuple[Flow, ...]:
+def dataset_lineage(entry: JsonObject, event_job: Ref, into_jobs: dict[Ref, list[JsonObject]]) -> tuple[Flow, ...]:
+    """Return the edges into one dataset of a `lineage` facet. `into_jobs` has the inputs of each job entry."""
     fields = entry.child("fields")
-    sources: list[tuple[At, str | None]] = [(source, None) for source in entry.children("inputs")]
+    sources: list[tuple[JsonObject, str | None]] = [(source, None) for source in entry.children("inputs")]
     sources += [(source, name) for name in fields.value for source in fields.child(name).children("inputs")]
     flows: list[Flow] = []
-    passed = set()
-    for source, target in sources:  # which grows
+    visited_jobs = set()
+    for source, target in sources:  # the loop appends to this list
         if not _is_job(source):
             flows += _flows(source, target)
-        elif (job := _job(source, own)) not in passed:
-            passed.add(job)
+        elif (job := _job(source, event_job)) not in visited_jobs:
+            visited_jobs.add(job)
             sources += ((earlier, None) for earlier in into_jobs.get(job, ()))
     return tuple(dict.fromkeys(flows))
 
 
-def _is_job(entity: At) -> bool:
+def _is_job(entity: JsonObject) -> bool:
     return entity.text("type").upper() == "JOB"
 
 
-def _job(entity: At, own: Ref) -> Ref:
-    return Ref(entity.text("namespace") or own.namespace, entity.text("name") or own.name)
+def _job(entity: JsonObject, event_job: Ref) -> Ref:
+    return Ref(entity.text("namespace") or event_job.namespace, entity.text("name") or event_job.name)
 
 
-def exact_edges(facet: At) -> tuple[Flow, ...]:
-    """provgraph's own facet, from which nothing is inferred."""
+def exact_edges(facet: JsonObject) -> tuple[Flow, ...]:
+    """Return the edges in a `provgraph_edges` facet, just as they are stated. Invalid ones are refused."""
     flows = []
     for edge in facet.children("edges"):
         for key, choices in _CHOICES.items():

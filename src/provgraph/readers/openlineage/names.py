@@ -1,4 +1,4 @@
-"""The names of an event's datasets and columns."""
+"""Converts the names of an event's datasets and columns to provgraph's."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from provgraph.model.lineage import Process
 from provgraph.model.names import Column, Dataset, Name, file_name
 
 _FILE_SYSTEMS = {"file", "s3", "s3a", "s3n", "gs", "hdfs", "dbfs", "abfs", "abfss", "wasb", "wasbs", "ftp", "sftp"}
-# Where two spellings cannot be two objects. Elsewhere names stay as they are sent.
+# The databases that ignore case. For all others, names are kept as they are sent.
 _CASELESS = {"snowflake", "mssql", "sqlserver", "hive", "spark", "databricks", "trino", "presto", "awsathena"}
 _CASELESS |= {"redshift", "duckdb", "teradata", "sqlite"}
 _CASELESS_COLUMNS = _CASELESS | {"bigquery", "mysql", "mariadb"}
@@ -19,7 +19,10 @@ _MARK = re.compile(r"~pg-[0-9a-f]{8}\Z")
 
 
 def marked(name: str, digest: str) -> str:
-    """How an export tells apart datasets of one name. The mark is part of what is read back, but is not shown."""
+    """Add a digest to a name, so that an export can tell apart datasets of the same name.
+
+    When the export is loaded again, the digest is part of the dataset's identity but is not shown.
+    """
     return f"{name}~pg-{digest[:8]}"
 
 
@@ -28,6 +31,7 @@ def is_marked(name: str) -> bool:
 
 
 def scheme(namespace: str) -> str:
+    """Return the scheme of a namespace, such as "postgres", in lower case."""
     return namespace.removeprefix("jdbc:").partition(":")[0].lower()
 
 
@@ -37,7 +41,7 @@ def ignores_case(namespace: str) -> bool:
 
 @lru_cache(maxsize=8192)
 def bare_dataset(ref: Ref) -> Dataset:
-    """A table's name is split at its dots. A path is not.
+    """Return the dataset for a reference, without columns. A table's name is split at its dots, and a path is not.
 
     >>> bare_dataset(Ref("mssql://db:1433", "Shop.dbo.Orders")).name.dataset
     ('shop', 'dbo', 'orders')
@@ -60,13 +64,14 @@ def _unmarked(ref: Ref) -> Dataset:
 
 
 class Names:
-    """Gives names, and remembers how they were spelled first."""
+    """Converts references to names, and remembers the first spelling of each."""
 
     def __init__(self) -> None:
         self._datasets: dict[Name, Dataset] = {}
         self._columns: dict[Name, str] = {}
 
     def of(self, ref: Ref, field: str | None = None) -> Name:
+        """Return the name of a dataset, or of one of its fields."""
         dataset = bare_dataset(ref)
         self._datasets.setdefault(dataset.name, dataset)
         if field is None:
@@ -80,16 +85,16 @@ class Names:
         self._columns = other._columns | self._columns
 
     def datasets(self, processes: Iterable[Process], others: Iterable[Name] = ()) -> tuple[Dataset, ...]:
-        """Those that some processes name, each with the columns that they do."""
+        """Return the datasets that the processes or `others` name, each with the columns that are named."""
         used = dict.fromkeys(others)
         for process in processes:
             used |= dict.fromkeys((*process.targets, *(reference.column for reference in process.references)))
-            used |= dict.fromkeys(name for link in process.links for name in link[:2])
+            used |= dict.fromkeys(name for edge in process.links for name in edge[:2])
             used |= dict.fromkeys(name for step in process.steps for name in (*step.reads, *step.writes))
         columns: defaultdict[Name, list[Column]] = defaultdict(list)
         for name in used:
             columns[name.whole()] += [Column(name.column, self._columns[name])] if name.column is not None else []
         return tuple(
-            Dataset(name, self._datasets[name].parts, self._datasets[name].type, columns=tuple(own))
-            for name, own in columns.items()
+            Dataset(name, self._datasets[name].parts, self._datasets[name].type, columns=tuple(named))
+            for name, named in columns.items()
         )

@@ -1,4 +1,4 @@
-"""The edges into one output: those that events state, those that their SQL adds, and what is left to infer."""
+"""Builds the processes that write one output, from stated edges, from the event's SQL, and by inference."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,10 @@ class Parsed(NamedTuple):
 
 
 def processes_into(ref: Ref, work: Work, basis: str, names: Names, parsed: Parsed) -> list[Process]:
+    """Return the processes that write an output.
+
+    Unless it has a `provgraph_edges` facet, the first holds the stated and inferred edges, and the rest what SQL adds.
+    """
     output, target = work.outputs[ref], names.of(ref)
     if output.change == "DROP":
         return []
@@ -33,30 +37,36 @@ def processes_into(ref: Ref, work: Work, basis: str, names: Names, parsed: Parse
         by_basis: defaultdict[str, list[Flow]] = defaultdict(list)
         for flow in output.stated:
             by_basis[basis if flow.basis in ("", OBSERVED) else flow.basis].append(flow)
-        return [_process(ref, flows, operation, own, names, {}) for own, flows in (by_basis or {basis: []}).items()]
+        return [
+            _process(ref, flows, operation, flow_basis, names, {})
+            for flow_basis, flows in (by_basis or {basis: []}).items()
+        ]
     in_sql = [process for process in parsed.processes if target in process.targets]
-    explained = {
-        (link.source, link.target, link.kind): (link, process)
+    sql_edges = {
+        (edge.source, edge.target, edge.kind): (edge, process)
         for process in in_sql
-        for link in process.links
-        if link.target.whole() == target
+        for edge in process.links
+        if edge.target.whole() == target
     }
     flows = [*output.stated, *_inferred(ref, work, names, parsed)]
-    stated = _process(ref, _with_datasets(ref, flows, names, explained), operation, basis, names, explained)
-    known = {(link.source, link.target, link.kind) for link in stated.links}
-    covered = {link.source.whole() for link in stated.links if link.kind == DATA and link.target.column is not None}
-    rests = (_rest(process, target, known, covered) for process in in_sql)
-    return [stated, *(process for process in rests if process.links or process.references)]
+    stated = _process(ref, _with_datasets(ref, flows, names, sql_edges), operation, basis, names, sql_edges)
+    known = {(edge.source, edge.target, edge.kind) for edge in stated.links}
+    covered = {edge.source.whole() for edge in stated.links if edge.kind == DATA and edge.target.column is not None}
+    additions = (_with_new_edges(process, target, known, covered) for process in in_sql)
+    return [stated, *(process for process in additions if process.links or process.references)]
 
 
 def _inferred(ref: Ref, work: Work, names: Names, parsed: Parsed) -> Iterator[Flow]:
-    """An input feeds every output, unless something says where it goes."""
+    """Yield the edges that follow from inputs and outputs.
+
+    An input feeds every output, unless facets or SQL place it.
+    """
     output, target = work.outputs[ref], names.of(ref)
     if output.previous and output.previous != ref:
         yield Flow(output.previous, None, None, DATA, text="renamed")
     if work.explicit or output.facet == "lineage":
         return
-    pairs = {(link.source.whole(), link.target.whole()) for process in parsed.processes for link in process.links}
+    pairs = {(edge.source.whole(), edge.target.whole()) for process in parsed.processes for edge in process.links}
     placed = {source for source, _ in pairs} if any(written == target for _, written in pairs) else set()
     if output.facet:
         placed |= {names.of(flow.source) for other in work.outputs.values() for flow in other.stated}
@@ -67,18 +77,21 @@ def _inferred(ref: Ref, work: Work, names: Names, parsed: Parsed) -> Iterator[Fl
 
 
 def _with_datasets(
-    ref: Ref, flows: Sequence[Flow], names: Names, explained: dict[_Key, tuple[ProcessEdge, Process]]
+    ref: Ref, flows: Sequence[Flow], names: Names, sql_edges: dict[_Key, tuple[ProcessEdge, Process]]
 ) -> Iterator[Flow]:
-    """A dataset-level edge stands beside column edges. It is opaque where nothing tells of the columns."""
+    """Yield the edges, and a dataset-level edge for each source of column edges.
+
+    A dataset-level edge is opaque if neither a facet nor the SQL gives any columns for its source.
+    """
     mapped = {flow.source: None for flow in flows if flow.kind == DATA and flow.target_field is not None}
-    told = {source.whole() for source, _, _ in explained} | {names.of(source) for source in mapped}
-    told -= {
-        link.source
-        for link, _ in explained.values()
-        if link.opaque and link.kind == DATA and not any(names.of(source) == link.source for source in mapped)
+    with_columns = {source.whole() for source, _, _ in sql_edges} | {names.of(source) for source in mapped}
+    with_columns -= {
+        edge.source
+        for edge, _ in sql_edges.values()
+        if edge.opaque and edge.kind == DATA and not any(names.of(source) == edge.source for source in mapped)
     }
     for flow in flows:
-        alone = flow.source_field is None and flow.target_field is None and names.of(flow.source) not in told
+        alone = flow.source_field is None and flow.target_field is None and names.of(flow.source) not in with_columns
         yield flow._replace(opaque=True) if alone else flow
     yield from (Flow(source, None, None, DATA) for source in mapped if source != ref)
 
@@ -89,63 +102,66 @@ def _process(
     operation: str,
     basis: str,
     names: Names,
-    explained: dict[_Key, tuple[ProcessEdge, Process]],
+    sql_edges: dict[_Key, tuple[ProcessEdge, Process]],
 ) -> Process:
+    """Build one process from edges. Expressions and effects that the event lacks are taken from its SQL."""
     grouped: defaultdict[tuple[_Key, bool, tuple[str, str]], list[Flow]] = defaultdict(list)
     for flow in flows:
         key = names.of(flow.source, flow.source_field), names.of(ref, flow.target_field), flow.kind
         grouped[key, stands_apart(basis, flow.opaque), (flow.source_path, flow.target_path)].append(flow)
     steps: dict[tuple[str, str, Name], int] = {}
     reads: defaultdict[int, dict[Name, None]] = defaultdict(dict)
-    links = []
+    edges = []
     for ((source, target, kind), _, paths), alike in grouped.items():
-        said = [(flow.role, flow.text) for flow in alike if flow.text or flow.kind != DATA]
-        said = said or ([("expression", "")] if target.column is not None else [])
+        step_texts = [(flow.role, flow.text) for flow in alike if flow.text or flow.kind != DATA]
+        step_texts = step_texts or ([("expression", "")] if target.column is not None else [])
         effect = reduce(either_effect, (flow.effect for flow in alike))
-        if found := explained.get((source, target, kind)):  # the SQL knows what the event leaves unsaid
-            link, process = found
-            if not any(text for _, text in said):
-                said = [process.steps[step][:2] for step in link.steps] or said
-            effect = effect or (link.effect if _is_whole(link) else "")
-        places = [
-            steps.setdefault((role, text or _unworded(role, effect), target), len(steps))
-            for role, text in dict.fromkeys(said)
+        if in_sql := sql_edges.get((source, target, kind)):  # the SQL supplies what the event lacks
+            edge, process = in_sql
+            if not any(text for _, text in step_texts):
+                step_texts = [process.steps[step][:2] for step in edge.steps] or step_texts
+            effect = effect or (edge.effect if _joins_whole_columns(edge) else "")
+        step_numbers = [
+            steps.setdefault((role, text or _placeholder_text(role, effect), target), len(steps))
+            for role, text in dict.fromkeys(step_texts)
         ]
-        for place in places:
-            reads[place][source] = None
-        worded = tuple(place for place, (_, text) in zip(places, dict.fromkeys(said), strict=True) if text)
+        for step_number in step_numbers:
+            reads[step_number][source] = None
+        with_text = tuple(
+            step_number for step_number, (_, text) in zip(step_numbers, dict.fromkeys(step_texts), strict=True) if text
+        )
         opaque, assumed = any(flow.opaque for flow in alike), all(flow.assumed for flow in alike)
-        links.append(ProcessEdge(source, target, kind, worded, opaque, effect, assumed, *paths))
+        edges.append(ProcessEdge(source, target, kind, with_text, opaque, effect, assumed, *paths))
     return Process(
         operation,
         1,
         (names.of(ref),),
         tuple(
-            ProcessStep(role, text, 1, reads=tuple(reads[place]), writes=(target,))
-            for (role, text, target), place in steps.items()
+            ProcessStep(role, text, 1, reads=tuple(reads[step_number]), writes=(target,))
+            for (role, text, target), step_number in steps.items()
         ),
-        tuple(links),
+        tuple(edges),
         basis=basis,
     )
 
 
-def _is_whole(link: ProcessEdge) -> bool:
-    """Return whether what it does to a value holds for its columns, and not only for fields of them."""
-    return not (link.source_field or link.target_field)
+def _joins_whole_columns(edge: ProcessEdge) -> bool:
+    """Return whether an edge joins whole columns, so that its effect is not limited to fields inside them."""
+    return not (edge.source_field or edge.target_field)
 
 
-def _unworded(role: str, effect: str) -> str:
-    """What an explanation shows for a step whose text no event gives."""
+def _placeholder_text(role: str, effect: str) -> str:
+    """Return the text that `explain` shows for a step whose expression no event gives."""
     return f"<{role}>" if role != "expression" else f"<{effect or 'expression not stated'}>"
 
 
-def _rest(process: Process, target: Name, known: set[_Key], covered: set[Name]) -> Process:
-    """What a statement adds to the edges that are known."""
-    links = tuple(
-        link
-        for link in process.links
-        if link.target.whole() == target
-        and (link.source, link.target, link.kind) not in known
-        and not (link.opaque and link.kind == DATA and link.source in covered)
+def _with_new_edges(process: Process, target: Name, known: set[_Key], covered: set[Name]) -> Process:
+    """Return a statement with only those of its edges into the target that are not known yet."""
+    edges = tuple(
+        edge
+        for edge in process.links
+        if edge.target.whole() == target
+        and (edge.source, edge.target, edge.kind) not in known
+        and not (edge.opaque and edge.kind == DATA and edge.source in covered)
     )
-    return process._replace(targets=(target,), links=links)
+    return process._replace(targets=(target,), links=edges)

@@ -1,4 +1,4 @@
-"""The edges that one event gives by itself: those that it states, and those of its SQL. Its record holds them."""
+"""Computes the edges that one event gives on its own, stated or in its SQL. These go into the event's record."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,71 +19,78 @@ _VALUE = re.compile(r"'(?:\d[\d :.,/+TZ-]*|[0-9a-f]{8}-[0-9a-f-]{27})'|(?<=[=<>(
 
 
 class OwnReading(NamedTuple):
-    """A query, read with no other datasets than those of its own events."""
+    """A query that was read with only the datasets of its own run."""
 
-    query: Query  # it may differ in values from the one that was asked for
+    query: Query  # its literals may differ from those of the query that was passed in
     parsed: Parsed
     names: Names
     asked: frozenset[str]  # the last names for which other datasets would have been looked up
 
 
 @dataclass(frozen=True, slots=True)
-class _Question:
-    """All that the edges of a query depend on."""
+class _CacheKey:
+    """The cache key of a query: everything that its edges depend on."""
 
     outline: Query
-    own: tuple[Known, ...]
+    run_datasets: tuple[Known, ...]
     inputs: tuple[Ref, ...]
     outputs: tuple[tuple[Ref, tuple[Flow, ...]], ...]
     work: Work = field(compare=False)
 
 
 def recorded(shape: EventShape, basis: str) -> tuple[list[Process], list[Dataset]]:
-    """Return its processes, and the datasets that they and its schemas name."""
+    """Return an event's processes, and the datasets that they and its schemas name."""
     names, work = Names(), combined([("", shape)])
-    made = [process for ref in work.outputs for process in processes_into(ref, work, basis, names, Parsed())]
+    candidates = [process for ref in work.outputs for process in processes_into(ref, work, basis, names, Parsed())]
     if reading := own_reading(work, own_datasets(shape, work)):
         names.update(reading.names)
         parsed = reading.parsed
         added = (process for ref in work.outputs for process in processes_into(ref, work, basis, names, parsed)[1:])
-        made += map(_bare, added if work.outputs else parsed.processes)
-    processes = [process for process in made if process.links]
+        candidates += map(_without_steps, added if work.outputs else parsed.processes)
+    processes = [process for process in candidates if process.links]
     named = [
-        names.of(one.ref, column)
-        for one in (*shape.inputs, *shape.outputs)
-        for column in (None, *(name for name, *_ in (one.facts.get("schema") or {}).get("columns", ())))
+        names.of(dataset.ref, column)
+        for dataset in (*shape.inputs, *shape.outputs)
+        for column in (None, *(name for name, *_ in (dataset.facts.get("schema") or {}).get("columns", ())))
     ]
     return processes, list(names.datasets(processes, named))
 
 
 def own_datasets(shape: EventShape, work: Work) -> list[Known]:
-    facts = {one.ref: one.facts for one in (*shape.inputs, *shape.outputs)}
+    """Return the datasets of an event that has a query, with their schemas and symlinks."""
+    facts = {dataset.ref: dataset.facts for dataset in (*shape.inputs, *shape.outputs)}
     return [known_from(ref, facts.get(ref, {})) for ref in work.datasets()] if work.query else []
 
 
-def own_reading(work: Work, own: list[Known]) -> OwnReading | None:
-    """Return the reading of its query, unless that is long. Runs that differ only in values share one."""
+def own_reading(work: Work, run_datasets: list[Known]) -> OwnReading | None:
+    """Return the reading of a run's query, or None if there is none or it is too long.
+
+    Runs whose queries differ only in dates, ids and such share one cached reading.
+    """
     if work.query is None or len(work.query.text) > MAX_LENGTH:
         return None
     outline = work.query._replace(text=_VALUE.sub("\0", work.query.text))
     stated = tuple((ref, output.stated) for ref, output in work.outputs.items())
-    return _read(_Question(outline, tuple(own), tuple(work.inputs), stated, work))
+    return _read(_CacheKey(outline, tuple(run_datasets), tuple(work.inputs), stated, work))
 
 
 @lru_cache(maxsize=2048)
-def _read(question: _Question) -> OwnReading:
+def _read(key: _CacheKey) -> OwnReading:
     from provgraph.readers.openlineage.queries import parse_query
 
-    def none_other(name: str) -> list[Known]:
+    def record_lookup(name: str) -> list[Known]:
         asked.add(name)
         return []
 
-    query, own, names, asked = question.work.query, list(question.own), Names(), set[str]()
+    query, run_datasets, names, asked = key.work.query, list(key.run_datasets), Names(), set[str]()
     assert query is not None
-    parsed = parse_query(query, question.work, own, Resolver(own, none_other), names)
+    parsed = parse_query(query, key.work, run_datasets, Resolver(run_datasets, record_lookup), names)
     return OwnReading(query, parsed, names, frozenset(asked))
 
 
-def _bare(process: Process) -> Process:
-    """The texts of its steps may be another run's. `pg:sql` has the event's own."""
-    return process._replace(steps=(), references=(), links=tuple(link._replace(steps=()) for link in process.links))
+def _without_steps(process: Process) -> Process:
+    """Return a process without steps and references.
+
+    Their text may come from another run's cached query. The record's `pg:sql` holds this event's.
+    """
+    return process._replace(steps=(), references=(), links=tuple(edge._replace(steps=()) for edge in process.links))

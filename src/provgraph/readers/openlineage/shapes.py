@@ -1,4 +1,4 @@
-"""The part of an event that bears on datasets and lineage."""
+"""Extracts an event's shape: the part that affects datasets and lineage, which most runs of a job share."""
 
 import json
 import marshal
@@ -10,12 +10,12 @@ from typing import Any
 from provgraph.model.errors import InputError
 from provgraph.model.events import EDGES_FACET, LINEAGE_FACETS, Described, EventShape, Flow, Query, Ref
 from provgraph.readers.openlineage.lineage_facets import column_lineage, dataset_lineage, exact_edges, explicit_lineage
-from provgraph.readers.openlineage.values import At
+from provgraph.readers.openlineage.values import JsonObject
 
 MAX_PAIRS = 100_000  # of an input and an output in one event
 _DATASET_FACETS = ("schema", "symlinks", "documentation", "datasetType", "lifecycleStateChange", *LINEAGE_FACETS)
 _JOB_FACETS = ("sql", "lineage", "jobType")
-_ENDLESS = ("STREAMING", "SERVICE")
+_CONTINUOUS = ("STREAMING", "SERVICE")
 _CACHED_LENGTH = 100_000
 
 canonical_json = json.JSONEncoder(
@@ -23,54 +23,55 @@ canonical_json = json.JSONEncoder(
 ).encode
 
 
-def shape_of(event: At, job: Ref, kind: str) -> EventShape:
-    """Only cuts the shape out, as one that has been seen need not be read again."""
-    cut: dict[str, Any] = {"kind": kind, "job": {**job._asdict(), "facets": _kept(event.child("job"), _JOB_FACETS)}}
+def shape_of(event: JsonObject, job: Ref, kind: str) -> EventShape:
+    """Return the shape of an event. A shape that was seen recently is not read again."""
+    cut: dict[str, Any] = {"kind": kind, "job": {**job._asdict(), "facets": _facets(event.child("job"), _JOB_FACETS)}}
     if kind == "dataset":
         cut["dataset"] = _dataset(event.child("dataset"))
     for side in ("inputs", "outputs"):
         if kind != "dataset" and event.has(side):
-            cut[side] = [_dataset(one) for one in event.children(side)]
-    if "dbt" in event.remark("producer").lower():
+            cut[side] = [_dataset(dataset) for dataset in event.children(side)]
+    if "dbt" in event.optional_text("producer").lower():
         cut["partialSchemas"] = True  # dbt lists only the columns that someone has documented
     try:
         packed = marshal.dumps(cut, 2)  # several times quicker than JSON, and as exact a key
     except ValueError:
         packed = b""
-    return _seen(packed) if 0 < len(packed) < _CACHED_LENGTH else read_shape(canonical_json(cut))
+    return _read_packed(packed) if 0 < len(packed) < _CACHED_LENGTH else read_shape(canonical_json(cut))
 
 
 @lru_cache(maxsize=1024)
-def _seen(packed: bytes) -> EventShape:
+def _read_packed(packed: bytes) -> EventShape:
     return read_shape(canonical_json(marshal.loads(packed)))
 
 
-def _dataset(dataset: At) -> dict[str, Any]:
+def _dataset(dataset: JsonObject) -> dict[str, Any]:
     value = dataset.value
-    return {"namespace": value.get("namespace"), "name": value.get("name"), "facets": _kept(dataset, _DATASET_FACETS)}
+    return {"namespace": value.get("namespace"), "name": value.get("name"), "facets": _facets(dataset, _DATASET_FACETS)}
 
 
-def _kept(owner: At, keys: tuple[str, ...]) -> dict[str, Any]:
+def _facets(owner: JsonObject, keys: tuple[str, ...]) -> dict[str, Any]:
     facets = owner.child("facets").value
     return {key: facets[key] for key in keys if facets.get(key) is not None}
 
 
 def read_shape(text: str) -> EventShape:
-    return _remembered(text) if len(text) < _CACHED_LENGTH else _read(text)
+    """Read a shape from its canonical JSON."""
+    return _read_cached(text) if len(text) < _CACHED_LENGTH else _read(text)
 
 
 def _read(text: str) -> EventShape:
-    cut = At(json.loads(text))
+    cut = JsonObject(json.loads(text))
     job, facets = cut.child("job").ref(), cut.child("job").child("facets")
-    live = {key: facets.child(key) for key in facets.value if not _deleted(facets.child(key))}
+    live = {key: facets.child(key) for key in facets.value if not _is_deleted(facets.child(key))}
     facts: dict[str, Any] = {key: None for key in facets.value if key not in live}
-    job_type, sql = live.get("jobType", At({})), live.get("sql", At({}))
+    job_type, sql = live.get("jobType", JsonObject({})), live.get("sql", JsonObject({}))
     if "jobType" in live:
-        facts["jobType"] = job_type.remark("processingType").upper() in _ENDLESS
-    partial = cut.has("partialSchemas") or job_type.remark("integration").upper() == "DBT"
+        facts["jobType"] = job_type.optional_text("processingType").upper() in _CONTINUOUS
+    partial = cut.has("partialSchemas") or job_type.optional_text("integration").upper() == "DBT"
     written = [cut.child("dataset")] if cut.has("dataset") else cut.children("outputs")
-    inputs = tuple(_described(one, job, partial, False) for one in cut.children("inputs"))
-    outputs = tuple(_described(one, job, partial, True) for one in written)
+    inputs = tuple(_read_dataset(dataset, job, partial, False) for dataset in cut.children("inputs"))
+    outputs = tuple(_read_dataset(dataset, job, partial, True) for dataset in written)
     if len(inputs) * len(outputs) > MAX_PAIRS:
         raise InputError(f"{len(inputs):,} inputs and {len(outputs):,} outputs make more than {MAX_PAIRS:,} pairs.")
     return EventShape(
@@ -79,36 +80,40 @@ def _read(text: str) -> EventShape:
         inputs=inputs,
         outputs=outputs,
         entries=explicit_lineage(list(live["lineage"].children("entries")), job) if "lineage" in live else None,
-        query=Query(sql.text("query"), sql.remark("dialect") or None) if sql.text("query").strip() else None,
+        query=Query(sql.text("query"), sql.optional_text("dialect") or None) if sql.text("query").strip() else None,
         facts=facts,
-        snapshot=job_type.child("emissionPattern").remark("eventContentMode").upper() == "COMPLETE_SNAPSHOT",
+        snapshot=job_type.child("emissionPattern").optional_text("eventContentMode").upper() == "COMPLETE_SNAPSHOT",
         lists_datasets=cut.has("inputs") or cut.has("outputs") or "lineage" in live,
     )
 
 
-_remembered = lru_cache(maxsize=1024)(_read)
+_read_cached = lru_cache(maxsize=1024)(_read)
 
 
-def _deleted(facet: At) -> bool:
+def _is_deleted(facet: JsonObject) -> bool:
     return facet.value.get("_deleted") is True
 
 
-def _described(dataset: At, job: Ref, partial: bool, written: bool) -> Described:
+def _read_dataset(dataset: JsonObject, job: Ref, partial: bool, written: bool) -> Described:
+    """Read the facets of an input, or of an output if `written` is true."""
     ref, facets = dataset.ref(), dataset.child("facets")
     facts: dict[str, Any] = {}
     flows: dict[str, tuple[Flow, ...]] = {}
     change, previous = "", None
     for key in facets.value:
         facet = facets.child(key)
-        if _deleted(facet):
+        if _is_deleted(facet):
             facts[key] = None
         elif key == "schema":
             facts[key] = {"columns": list(_columns(facet)), "partial": partial}
         elif key == "symlinks":
-            links = ([*one.ref(), one.remark("type").upper() == "TABLE"] for one in facet.children("identifiers"))
-            facts[key] = sorted(links)
+            edges = (
+                [*identifier.ref(), identifier.optional_text("type").upper() == "TABLE"]
+                for identifier in facet.children("identifiers")
+            )
+            facts[key] = sorted(edges)
         elif key in ("documentation", "datasetType"):
-            facts[key] = facet.remark("description" if key == "documentation" else key)
+            facts[key] = facet.optional_text("description" if key == "documentation" else key)
         elif not written:
             continue  # lineage on an input tells how another job made it
         elif key == "lifecycleStateChange":
@@ -122,9 +127,12 @@ def _described(dataset: At, job: Ref, partial: bool, written: bool) -> Described
     return Described(ref, facts, flows, change, previous)
 
 
-def _columns(owner: At, prefix: str = "") -> Iterator[list[Any]]:
-    """Each as its name, type, description and whether it is nested. A nested field is named by its path."""
+def _columns(owner: JsonObject, prefix: str = "") -> Iterator[list[Any]]:
+    """Yield each column as its name, type, description and whether it is nested.
+
+    A nested field is named by its path.
+    """
     for field in owner.children("fields"):
         name = prefix + field.required("name")
-        yield [name, field.remark("type"), field.remark("description"), bool(prefix)]
+        yield [name, field.optional_text("type"), field.optional_text("description"), bool(prefix)]
         yield from _columns(field, name + ".")

@@ -1,4 +1,4 @@
-"""The parts of a JSON value. A part of the wrong type is refused with its path, and null is as good as absent."""
+"""Typed access to an event's JSON. A value of the wrong type is refused with its path, and null counts as absent."""
 
 import json
 from collections.abc import Iterator
@@ -10,42 +10,44 @@ from provgraph.model.events import Ref
 _WORDS: dict[type, str] = {dict: "an object", list: "an array", str: "text"}
 
 
-class At(NamedTuple):
-    """An object, and the path that leads to it."""
+class JsonObject(NamedTuple):
+    """A JSON object, with the path that leads to it."""
 
     value: dict[str, Any]
     path: str = ""
 
     def refuse(self, key: str, reason: str) -> NoReturn:
+        """Raise `InputError` about a member."""
         raise InputError(f"{self.path}{key} {reason}.")
 
     def _typed(self, key: str, kind: type) -> Any:
-        found = self.value.get(key)
-        if found is not None and not isinstance(found, kind):
-            self.refuse(key, f"must be {_WORDS[kind]}, not {excerpt(found)}")
-        return found
+        member = self.value.get(key)
+        if member is not None and not isinstance(member, kind):
+            self.refuse(key, f"must be {_WORDS[kind]}, not {excerpt(member)}")
+        return member
 
     def has(self, key: str) -> bool:
         return self.value.get(key) is not None
 
-    def child(self, key: str) -> "At":
-        return At(self._typed(key, dict) or {}, f"{self.path}{key}.")
+    def child(self, key: str) -> "JsonObject":
+        return JsonObject(self._typed(key, dict) or {}, f"{self.path}{key}.")
 
-    def children(self, key: str) -> Iterator["At"]:
+    def children(self, key: str) -> Iterator["JsonObject"]:
         for position, item in enumerate(self._typed(key, list) or ()):
             if not isinstance(item, dict):
                 self.refuse(f"{key}[{position}]", f"must be an object, not {excerpt(item)}")
-            yield At(item, f"{self.path}{key}[{position}].")
+            yield JsonObject(item, f"{self.path}{key}[{position}].")
 
     def text(self, key: str) -> str:
         return self._typed(key, str) or ""
 
-    def remark(self, key: str) -> str:
-        """Text that no lineage depends on, so that another type is no reason to refuse an event."""
-        found = self.value.get(key)
-        return found if isinstance(found, str) else ""
+    def optional_text(self, key: str) -> str:
+        """Return a string that no lineage depends on. A value of another type gives "", and does not fail the event."""
+        member = self.value.get(key)
+        return member if isinstance(member, str) else ""
 
     def required(self, key: str) -> str:
+        """Return a string that must be present and not empty."""
         return self.text(key) or self.refuse(key, "is empty" if self.has(key) else "is missing")
 
     def ref(self) -> Ref:
@@ -53,5 +55,6 @@ class At(NamedTuple):
 
 
 def excerpt(value: object) -> str:
+    """Return a value as JSON, shortened for a message."""
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 60 else text[:57] + "..."

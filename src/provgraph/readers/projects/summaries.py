@@ -1,6 +1,7 @@
-"""Made-up companions, which hold only what a reader needs of the files around it.
+"""Summaries: generated companions that hold only what a reader needs from nearby files.
 
-Companions are stored and uploaded. Settings files hold passwords and seeds hold data, so no reader asks for those.
+Companions are stored and uploaded. Settings files hold passwords and seeds hold data, so readers ask for a summary of
+those, and never for the files.
 """
 
 import json
@@ -20,7 +21,7 @@ _KINDS = {
 
 
 def summary(nearby: Nearby, kind: str, *arguments: str) -> dict[str, Any]:
-    """Return a summary of the files around a source. It is empty if there is nothing to say."""
+    """Return a summary of the files near a source, or an empty one if there are no such files."""
     name = "+".join([_PREFIX + kind, *arguments])
     for content in nearby(name).values():
         try:
@@ -31,15 +32,15 @@ def summary(nearby: Nearby, kind: str, *arguments: str) -> dict[str, Any]:
 
 
 class Summarising(Nearby):
-    """Makes a summary, unless it is there already, as it is in a store and in an upload."""
+    """Generates a summary when it is asked for, unless it exists already, as in a store or an upload."""
 
     def __init__(self, nearby: Nearby) -> None:
         self._nearby = nearby
 
     def __call__(self, pattern: str) -> dict[str, bytes]:
-        found = self._nearby(pattern)
+        files = self._nearby(pattern)
         kind, *arguments = pattern.removeprefix(_PREFIX).split("+")
-        if found or not pattern.startswith(_PREFIX) or kind not in _KINDS:
-            return found
-        made = resolve_name(_KINDS[kind])(self._nearby, arguments)
-        return {pattern: json.dumps(made).encode()} if made else {}
+        if files or not pattern.startswith(_PREFIX) or kind not in _KINDS:
+            return files
+        values = resolve_name(_KINDS[kind])(self._nearby, arguments)
+        return {pattern: json.dumps(values).encode()} if values else {}

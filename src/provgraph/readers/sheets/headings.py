@@ -39,96 +39,105 @@ Rows = Sequence[Sequence[str]]
 
 
 class Layout(NamedTuple):
-    header: int  # the row
+    """Where a sheet's header row is, and which columns have which role."""
+
+    header: int  # the index of the header row
     columns: dict[str, list[int]]  # by role; a row may have several source columns
 
     @property
     def complete(self) -> bool:
-        """Whether its rows can state links."""
+        """Whether it has enough roles for its rows to state links."""
         has = self.columns.keys()
         of_columns = "target-column" in has and ("source-column" in has or "transformation" in has)
         return of_columns or ({"source-table", "target-table"} <= has and "source-column" not in has)
 
 
 def simplified(text: str) -> str:
+    """Return the text in lower case, with only its letters and digits."""
     return "".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def is_default_name(sheet: str) -> bool:
+    """Return whether a sheet has no name, or one that the spreadsheet program gave it, such as Sheet1."""
     return not sheet or bool(_DEFAULT_SHEET.fullmatch(sheet))
 
 
 @lru_cache(maxsize=4096)
 def meanings(heading: str) -> tuple[str, ...] | None:
-    """What each word of a heading means, or None if one means something else.
+    """Return the meaning of each word of a heading, or None if any word is unknown. Typos are tolerated.
 
     >>> meanings("Souce TableName"), meanings("SRC_COL"), meanings("Source Data Type")
     (('source', 'table'), ('source', 'column'), None)
     """
     if len(heading) > 80:
         return None
-    found = []
+    word_meanings = []
     for word in re.findall(r"[^\W_\d]+", re.sub(r"\(.*?\)", " ", heading).lower()):
         if not _JOINED.sub("", word):
-            found += [_MEANINGS[part] for part in _JOINED.findall(word)]
+            word_meanings += [_MEANINGS[part] for part in _JOINED.findall(word)]
         elif len(word) > 4 and (near := get_close_matches(word, _MEANINGS, 1, 0.82)) and near[0][0] == word[0]:
-            found.append(_MEANINGS[near[0]])
+            word_meanings.append(_MEANINGS[near[0]])
         else:
             return None
-    return tuple(dict.fromkeys(filter(None, found)))
+    return tuple(dict.fromkeys(filter(None, word_meanings)))
 
 
 def find_layout(rows: Rows, chosen: Mapping[str, Sequence[str]]) -> Layout:
-    """The row that names the most roles. `chosen` gives the headings of some, or their columns' letters."""
+    """Return the layout of the row that has the most roles.
+
+    `chosen` holds the headings, or column letters, that the user gave for some roles.
+    """
     layouts = [layout_at(rows, number, chosen) for number in range(min(len(rows), SEARCHED_ROWS)) if any(rows[number])]
-    best = max(layouts, key=lambda one: (one.complete, len(one.columns)), default=Layout(0, {}))
+    best = max(layouts, key=lambda layout: (layout.complete, len(layout.columns)), default=Layout(0, {}))
     return Layout(
-        best.header, {role: [_shifted(rows, best.header, n) for n in ns] for role, ns in best.columns.items()}
+        best.header, {role: [_data_column(rows, best.header, n) for n in ns] for role, ns in best.columns.items()}
     )
 
 
 def layout_at(rows: Rows, number: int, chosen: Mapping[str, Sequence[str]]) -> Layout:
+    """Return the layout that results from taking one row as the header."""
     row = rows[number]
-    given = {role: [n for text in texts for n in _chosen(row, text)] for role, texts in chosen.items()}
+    given = {role: [n for text in texts for n in _chosen_columns(row, text)] for role, texts in chosen.items()}
     taken = {n for numbers in given.values() for n in numbers}
     above = next((rows[n] for n in reversed(range(number)) if any(rows[n])), ())
-    bands = _bands(above, len(row))
-    if any(bands):  # a heading beside the bands may be merged over both rows
+    group_sides = _group_sides(above, len(row))
+    if any(group_sides):  # a heading outside the groups may be merged over both rows
         row = [
-            own or upper * (set(meanings(upper) or ()) <= set(DETAILS)) for own, upper in zip(row, above, strict=True)
+            lower or upper * (set(meanings(upper) or ()) <= set(DETAILS))
+            for lower, upper in zip(row, above, strict=True)
         ]
-    found: dict[str, list[int]] = {}
+    roles: dict[str, list[int]] = {}
     bare: dict[str, list[int]] = {}
     sideless: dict[str, list[int]] = {}
     for n, heading in enumerate(row):
-        said = () if n in taken else meanings(heading) or ()
-        side = next((one for one in said if one in SIDES), "")
-        rest = [one for one in said if one != side]
+        words = () if n in taken else meanings(heading) or ()
+        side = next((word for word in words if word in SIDES), "")
+        rest = [word for word in words if word != side]
         if len(rest) == 1 and rest[0] in DETAILS and not (side and rest[0] != "transformation"):
-            found.setdefault(rest[0], [n])
+            roles.setdefault(rest[0], [n])
         elif rest and rest[-1] in LEVELS and rest in (rest[-1:], ["table", "column"], ["schema", "table"]):
-            if side or bands[n]:
-                found.setdefault(f"{side or bands[n]}-{rest[-1]}", []).append(n)
+            if side or group_sides[n]:
+                roles.setdefault(f"{side or group_sides[n]}-{rest[-1]}", []).append(n)
             else:
                 sideless.setdefault(rest[-1], [n])
         elif side and not rest:
             bare.setdefault(side, []).append(n)
-    for role, numbers in found.items():
+    for role, numbers in roles.items():
         physical = [n for n in numbers if not _LOGICAL.search(row[n])]
         others = [n for n in numbers if n not in physical and not (physical and role.endswith("-column"))]
-        found[role] = physical + others
+        roles[role] = physical + others
     for side, numbers in bare.items():  # "Source" alone holds whatever the others leave out
-        found.setdefault(f"{side}-table" if f"{side}-column" in found else f"{side}-column", numbers)
-    named = {role.partition("-")[0] for role in (*found, *given)} & set(SIDES)
+        roles.setdefault(f"{side}-table" if f"{side}-column" in roles else f"{side}-column", numbers)
+    named = {role.partition("-")[0] for role in (*roles, *given)} & set(SIDES)
     if len(named) == 1:  # "Column" beside "Source column" is the target
         other = SIDES[1 - SIDES.index(named.pop())]
-        found |= {f"{other}-{level}": numbers for level, numbers in sideless.items()}
-    found = {role: numbers for role, numbers in found.items() if role not in given}
-    return Layout(number, found | {role: numbers for role, numbers in given.items() if numbers})
+        roles |= {f"{other}-{level}": numbers for level, numbers in sideless.items()}
+    roles = {role: numbers for role, numbers in roles.items() if role not in given}
+    return Layout(number, roles | {role: numbers for role, numbers in given.items() if numbers})
 
 
-def _chosen(row: Sequence[str], text: str) -> list[int]:
-    """The column with that heading, or else the only one whose heading starts so, or else the one of that letter."""
+def _chosen_columns(row: Sequence[str], text: str) -> list[int]:
+    """Return the column that the user means: by its heading, else by a unique start of one, else by its letter."""
     key, headings = simplified(text), [simplified(cell) for cell in row]
     if key and key in headings:
         return [headings.index(key)]
@@ -138,33 +147,33 @@ def _chosen(row: Sequence[str], text: str) -> list[int]:
     return starting if len(starting) == 1 else []
 
 
-def _bands(above: Sequence[str], width: int) -> list[str]:
-    """The side of each column, where the row above has "Source" and "Target" over groups of them."""
+def _group_sides(above: Sequence[str], width: int) -> list[str]:
+    """Return the side of each column, if the row above groups the columns under "Source" and "Target"."""
     sides = [""] * width
     for n, cell in enumerate(above):
         if cell:
-            said = [_MEANINGS.get(word, "") for word in re.findall(r"[a-z]+", cell.lower())]
-            named = {one for one in said if one in SIDES}
-            fits = len(named) == 1 and (len(said) <= 3 or cell.lower().startswith(SIDES))
+            words = [_MEANINGS.get(word, "") for word in re.findall(r"[a-z]+", cell.lower())]
+            named = {word for word in words if word in SIDES}
+            fits = len(named) == 1 and (len(words) <= 3 or cell.lower().startswith(SIDES))
             sides[n:] = [named.pop() if fits else ""] * (width - n)
     return sides if set(SIDES) <= set(sides) else [""] * width
 
 
-def _shifted(rows: Rows, header: int, column: int) -> int:
-    """A heading that spans two columns may stand over a filler, with its data in the next."""
+def _data_column(rows: Rows, header: int, column: int) -> int:
+    """Return the column that holds a heading's data. A heading that spans two columns may have it in the second."""
     if column + 1 < len(rows[header]) and not rows[header][column + 1]:
-        own, beside = ({row[n] for row in rows[header + 1 :]} - {""} for n in (column, column + 1))
-        if len(own) <= 1 and len(beside) > 2:
+        values, next_values = ({row[n] for row in rows[header + 1 :]} - {""} for n in (column, column + 1))
+        if len(values) <= 1 and len(next_values) > 2:
             return column + 1
     return column
 
 
 def labels(rows: Rows) -> dict[str, str]:
-    """What labelled cells say, as "Table name: dim_date" does. With no side, it is the target."""
-    found: dict[str, str] = {}
+    """Return the values of labelled cells, such as "Table name: dim_date", by role. The default side is the target."""
+    values: dict[str, str] = {}
     for row in rows:
         cells = [part.strip() for cell in row for part in cell.split(":", 1) if part.strip()]
         for label, value in zip(cells[::2], cells[1::2], strict=False):
-            if said := _LABEL.fullmatch(simplified(label)):
-                found.setdefault(said[3] or f"{said[1] or 'target'}-{said[2]}", value)
-    return found
+            if match := _LABEL.fullmatch(simplified(label)):
+                values.setdefault(match[3] or f"{match[1] or 'target'}-{match[2]}", value)
+    return values

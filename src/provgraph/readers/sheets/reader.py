@@ -15,20 +15,21 @@ from provgraph.readers.sql import reader as sql
 
 EDITION = f"3+sql-{sql.EDITION}"
 KIND = "sheets"
-_NAMED_AS_ONE = re.compile(r"mapping|lineage|s2t|sttm|source.?to.?target", re.IGNORECASE)
+_MAPPING_FILE_NAME = re.compile(r"mapping|lineage|s2t|sttm|source.?to.?target", re.IGNORECASE)
 _QUALIFIED = re.compile(r"""[\w\]"`]\.[\w\["`]""")
 
 
 def _role(text: str) -> str:
+    """Return the role that the user's text names. Raises `UsageError` if there is none."""
     role = "-".join(text.lower().replace("_", " ").split())
     role = f"{role}-column" if role in ("source", "target") else role
     if role not in ROLES:
-        raise UsageError(f"{text!r} is not what a sheet's column can hold. Choose one of: {', '.join(ROLES)}.")
+        raise UsageError(f"{text!r} is not a role that a sheet's column can have. Choose one of: {', '.join(ROLES)}.")
     return role
 
 
-def _chosen(settings: Settings) -> dict[str, list[str]]:
-    """The option `columns`: the heading, or headings, of each role."""
+def _chosen_headings(settings: Settings) -> dict[str, list[str]]:
+    """Return the headings that the option `columns` gives for each role."""
     try:
         given = dict(settings.option("columns", ()))
     except (TypeError, ValueError):
@@ -40,34 +41,36 @@ def _chosen(settings: Settings) -> dict[str, list[str]]:
 
 
 def _defaults(settings: Settings) -> dict[str, str]:
-    """An option that is named as a role holds for the rows that do not say."""
+    """Return the options that are named after a role. Each is the default for rows that leave that role blank."""
     return {name: str(text) for name, text in settings.options if name in ROLES and text}
 
 
-def _fitness(chosen: dict[str, list[str]], rows: Rows) -> int:
+def _header_score(chosen: dict[str, list[str]], rows: Rows) -> int:
     return len(find_layout(rows, chosen).columns)
 
 
 def _grids(source: Source) -> list[Grid]:
-    return read_grids(source.content, source.settings.encoding, partial(_fitness, _chosen(source.settings)))
+    return read_grids(
+        source.content, source.settings.encoding, partial(_header_score, _chosen_headings(source.settings))
+    )
 
 
 def check(settings: Settings) -> None:
-    _chosen(settings)
+    _chosen_headings(settings)
 
 
 def recognises(source: Source) -> bool:
     if not may_be_grid(source.job):
         return False
-    if _chosen(source.settings) or _defaults(source.settings):
+    if _chosen_headings(source.settings) or _defaults(source.settings):
         return True
-    named = bool(_NAMED_AS_ONE.search(source.job.rpartition("/")[2]))
+    named = bool(_MAPPING_FILE_NAME.search(source.job.rpartition("/")[2]))
     try:
         grids = _grids(source)
     except InputError:
         return named or source.job.lower().endswith((".xlsx", ".xls"))  # so that the cause is reported
     cells = (cell for grid in grids for row in grid.rows[:SEARCHED_ROWS] for cell in row if sum(map(bool, row)) > 1)
-    # "Source" and "Target" alone also head many a table of data.
+    # "Source" and "Target" alone are also the headings of many tables of data.
     return any(
         layout.complete and (named or (_names_objects(grid.rows[layout.header]) and _names_a_table(grid, layout)))
         for grid in grids
@@ -80,14 +83,17 @@ def _names_objects(header: list[str]) -> bool:
 
 
 def _names_a_table(grid: Grid, layout: Layout) -> bool:
-    """A list of fields and their new names, with no table, configures some program and can give no link."""
+    """Return whether the sheet names any table.
+
+    A list of fields and their new names, with no table, configures some program and cannot give a link.
+    """
     from provgraph.readers.sheets.rows import blocks, rows_of
 
     if layout.columns.keys() & {"source-table", "target-table"}:
         return True
     rows = rows_of(grid, list(blocks(grid.rows, layout, {})), {})
     cells = (cell for row in rows for cells in row.cells.values() for cell in cells)
-    labelled = any(row.one("source-table") or row.one("target-table") for row in rows)
+    labelled = any(row.cell("source-table") or row.cell("target-table") for row in rows)
     return not rows or labelled or any(map(_QUALIFIED.search, cells))
 
 
@@ -103,7 +109,7 @@ def read(source: Source, catalog: Catalog) -> Reading:
     from provgraph.readers.sheets.links import Linker
     from provgraph.readers.sheets.rows import RETIRED_SHEET, blocks, is_retired, omissions, rows_of
 
-    chosen, linker = _chosen(source.settings), Linker(source, catalog)
+    chosen, linker = _chosen_headings(source.settings), Linker(source, catalog)
     notes, unread = [], []
     grids = _grids(source)
     for grid in grids:
@@ -111,19 +117,19 @@ def read(source: Source, catalog: Catalog) -> Reading:
         if not layout.complete or chosen.keys() - layout.columns.keys():
             unread.append((grid, layout))
         elif grid.hidden or RETIRED_SHEET.search(grid.name):
-            notes.append(f'The sheet "{grid.name}" is left out, as it is hidden or marked as out of use.')
+            notes.append(f'The sheet "{grid.name}" is left out, as it is hidden or marked as obsolete.')
         else:
             rows = rows_of(grid, list(blocks(grid.rows, layout, chosen)), _defaults(source.settings))
             notes += omissions(grid, layout, rows)
             for row in (row for row in rows if not is_retired(grid, layout, row)):
                 linker.add(grid, row)
     if len(unread) == len(grids):
-        grid, layout = max(unread, key=lambda one: len(one[1].columns), default=(Grid("", []), find_layout([], {})))
+        grid, layout = max(unread, key=lambda pair: len(pair[1].columns), default=(Grid("", []), find_layout([], {})))
         problem = _no_header(grid, layout.header, chosen, set(layout.columns))
         return Reading(problem.status, problems=(problem,))
     if names := [f'"{grid.name}"' for grid, _ in unread if grid.rows]:
         notes.append(f"No source and target headings were found in: {', '.join(names)}.")
-    processes = linker.kept()
+    processes = linker.final_processes()
     notes += linker.notes()
     if any(not grounds_of(process).owner for process in processes):
         notes.append("Its links have no owner. Add a column for it, or use `provgraph link import --owner`.")
@@ -138,12 +144,15 @@ def read(source: Source, catalog: Catalog) -> Reading:
     )
 
 
-def _no_header(grid: Grid, header: int, chosen: dict[str, list[str]], found: set[str]) -> Problem:
-    if not found:
+def _no_header(grid: Grid, header: int, chosen: dict[str, list[str]], roles: set[str]) -> Problem:
+    """Return the problem for a file in which no sheet has the required headings."""
+    if not roles:
         widths = [sum(map(bool, row)) for row in grid.rows[:SEARCHED_ROWS]]
         header = widths.index(max(widths)) if widths else 0
-    lost = [f'"{text}"' for role in chosen.keys() - found for text in chosen[role]]
-    cause = f"no heading is {' or '.join(sorted(lost))}" if lost else "no headings say where source and target are"
+    missing = [f'"{text}"' for role in chosen.keys() - roles for text in chosen[role]]
+    cause = (
+        f"no heading is {' or '.join(sorted(missing))}" if missing else "no headings say where source and target are"
+    )
     advice = "Name them: provgraph link import FILE --column source=HEADING --column target=HEADING"
     fragment = " | ".join(filter(None, grid.rows[header]))[:300] if grid.rows else ""
     return Problem(header + 1, f"{grid.place(header)}: {cause}. {advice}", fragment)  # an error keeps earlier links

@@ -328,7 +328,7 @@ def test_ref_reaches_another_project_of_the_load(space, tmp_path):
         ({"models/bad.py": "def model(dbt, s): return dbt.ref('s')"}, "models/bad.py", 1, "written in python"),
     ],
 )
-def test_bad_file_is_named_and_costs_only_itself(checkout, space, files, job, line, message):
+def test_bad_file_is_reported_and_others_still_load(checkout, space, files, job, line, message):
     found = problems(checkout({**SEED, "m": "select a from {{ ref('s') }}", **files}))
     assert [(place, number, message in text) for place, number, text in found] == [(f"p/{job}", line, True)], found
     assert "s.a -> m.a data" in arrows(space.edges())

@@ -17,13 +17,13 @@ from provgraph.readers.files.json import Object, object_at, objects_at, text_at,
 from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.dataform.compiler import compiled, project_of
 from provgraph.readers.projects.models import (
-    Knowing,
-    Remarks,
+    ExtendedCatalog,
+    ModelMetadata,
+    annotated_table,
     as_test,
-    remarked,
-    table_in,
+    created_table,
     with_keys,
-    with_remarks,
+    with_metadata,
     with_test,
 )
 from provgraph.readers.registry import Source
@@ -35,7 +35,7 @@ from provgraph.readers.sql.tables import Tables
 
 MAX_ACTIONS = 5000  # of one file
 _DIALECTS = {"sqldatawarehouse": "tsql", "presto": "trino"} | {
-    one: one for one in ("snowflake", "redshift", "postgres")
+    name: name for name in ("snowflake", "redshift", "postgres")
 }
 _CREATED = {"table": "TABLE", "incremental": "TABLE", "view": "VIEW", "inline": "VIEW"}
 _MARKER = re.compile(r"pg_ref_(\d+)_|pg_self_")
@@ -53,6 +53,8 @@ class Target(NamedTuple):
 
 
 class ActionFile:
+    """Compiles and reads one Dataform file."""
+
     def __init__(self, text: str, source: Source, catalog: Catalog) -> None:
         project = project_of(source)
         self._source, self._catalog = source, catalog
@@ -64,7 +66,7 @@ class ActionFile:
         self._problems = [Problem(line or 1, message) for line, message in self._compiled["faults"]]
         if len(self._actions) > MAX_ACTIONS:
             raise InputError(f"it defines more than {MAX_ACTIONS:,} actions, which is the limit.")
-        # What other files' refs must know: each action's name as it is written, and the table that it stands for.
+        # For the refs of other files: each action's name as it is written, and its table.
         self._published = [
             (Target.of(action["target"]), self._table(action))
             for action in self._actions
@@ -95,6 +97,7 @@ class ActionFile:
         return Target(*("_".join(filter(None, pair)) for pair in pairs))
 
     def _resolved(self, wanted: Target, line: int) -> Target:
+        """Return the table that a `ref` means. If no single action matches, guess from the defaults and report it."""
         others = (json.loads(column.key) for column in self._catalog.shape(self._fact(wanted.name)).columns)
         published = [*self._published, *((Target(*written), Target(*table)) for written, table in others)]
         tables = {table for written, table in published if all(map(_fits, wanted, written))}
@@ -103,12 +106,15 @@ class ActionFile:
         database, schema = (text_at(self._settings, key) for key in ("defaultDatabase", "defaultSchema"))
         guess = Target(wanted.database or database, wanted.schema or schema, wanted.name or "{{ ref }}")
         cause = "several actions have" if tables else "no loaded file defines or declares"
-        message = f'{cause} the name "{wanted.name}", so its ref is taken for {".".join(filter(None, guess))}.'
+        message = f'{cause} the name "{wanted.name}", so its ref is assumed to be {".".join(filter(None, guess))}.'
         self._problems.append(Problem(line, message, status="missing-metadata"))
         return guess
 
     def _syntax(self, table: Target) -> exp.Table:
-        """BigQuery's projects need quotes. Elsewhere a plain word folds its case, as it does in Dataform."""
+        """Return a table as syntax.
+
+        BigQuery's projects need quotes, and elsewhere plain words fold case as in Dataform.
+        """
         quotes = self._rules.family == "bigquery"
         parts = [exp.Identifier(this=part, quoted=quotes or not part.isidentifier()) for part in table if part]
         return exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
@@ -127,29 +133,31 @@ class ActionFile:
         if config.get("disabled") is True or kind == "test":
             return Reading("success", notes=(f"{table.name} is {'a unit test' if kind == 'test' else 'disabled'}.",))
         if kind == "declaration":
-            return self._declared(table, _remarks(config))
+            return self._declared(table, _metadata(config))
         readings: list[Reading] = []
         for sections in action["runs"]:
             created = f"CREATE {_CREATED[kind]} {self._sql_name(table)} AS " if kind in _CREATED else ""
             script = self._script(sections, table, created, is_incremental=bool(readings))
-            catalog = Knowing(self._catalog, readings[0]) if readings else self._catalog
+            catalog = ExtendedCatalog(self._catalog, readings[0]) if readings else self._catalog
             readings.append(self._read(script, catalog))
         reading = merged(readings)
         if kind == "assertion":
             return as_test(reading, table.name)
-        dataset = table_in(reading, table.name)
-        return _finished(reading, dataset, config, line) if dataset else reading
+        dataset = created_table(reading, table.name)
+        return _with_config(reading, dataset, config, line) if dataset else reading
 
-    def _declared(self, target: Target, remarks: Remarks) -> Reading:
-        """Its documented columns are some of those that it has."""
+    def _declared(self, target: Target, metadata: ModelMetadata) -> Reading:
+        """Read a declaration. Its documented columns may be incomplete, so it does not define the table."""
         tables = Tables(self._source.job, self._rules, self._source.settings, self._catalog)
         table = tables.named(tables.full_name(self._syntax(target)))
-        columns = tuple(map(self._rules.word, remarks.columns))
+        columns = tuple(map(self._rules.word, metadata.columns))
         return Reading(
-            "success", datasets=(remarked(Dataset(table.name, table.parts, "table", columns=columns), remarks),)
+            "success", datasets=(annotated_table(Dataset(table.name, table.parts, "table", columns=columns), metadata),)
         )
 
     def _script(self, sections: Object, table: Target, created: str, is_incremental: bool) -> Text:
+        """Join an action's sections into one script, with `created` in front of its query."""
+
         def parts() -> Iterator[Text]:
             for name in ("pre_operations", "", "post_operations"):
                 text = self._section(sections.get(name, ()), table)
@@ -166,6 +174,8 @@ class ActionFile:
         return joined(parts())
 
     def _section(self, pieces: list[list[Any]], table: Target) -> Text:
+        """Join the pieces of a section, with table names in place of the markers of `ref` and `self`."""
+
         def text_of(text: str, line: int, is_code: bool) -> Text:
             def name(marker: re.Match[str]) -> str:
                 wanted = marker[1] and Target.of(self._compiled["refs"][int(marker[1])])
@@ -185,22 +195,22 @@ def _fits(wanted: str, written: str) -> bool:
     return wanted in ("", written)
 
 
-def _remarks(config: Object) -> Remarks:
+def _metadata(config: Object) -> ModelMetadata:
     columns = object_at(config, "columns")
-    return Remarks(
+    return ModelMetadata(
         description=text_at(config, "description"),
-        columns={name: text_at(one, "description") or text_at(one) for name, one in columns.items()},
+        columns={name: text_at(column, "description") or text_at(column) for name, column in columns.items()},
         tags=texts_at(config, "tags"),
-        column_tags={name: texts_at(one, "tags") for name, one in columns.items()},
+        column_tags={name: texts_at(column, "tags") for name, column in columns.items()},
     )
 
 
-def _finished(reading: Reading, table: Dataset, config: Object, line: int) -> Reading:
-    """Return the reading with what the config adds to the query."""
+def _with_config(reading: Reading, table: Dataset, config: Object, line: int) -> Reading:
+    """Add the config's unique key, assertions and metadata to the reading of the query."""
     if config["type"] == "incremental":
         keys = texts_at(config, "uniqueKey")
         reading = with_keys(reading, table, keys, f"uniqueKey: {', '.join(keys)}", line)
     for test, value in object_at(config, "assertions").items():
         names = re.findall(r"\w+", re.sub(r"'[^']*'", "", json.dumps(value, ensure_ascii=False)))
         reading = with_test(reading, table, f"{table.parts[-1]} {test}", names, line)
-    return with_remarks(reading, table, _remarks(config))
+    return with_metadata(reading, table, _metadata(config))

@@ -42,7 +42,9 @@ def project_of(source: Source) -> Project | None:
                     stated = parse_object(decode(content)) if name.endswith(".json") else parse_yaml(content)
                 except InputError as error:
                     raise InputError(f"{path}:{error.line}, which it needs, cannot be read: {error}") from None
-                return Project("../" * level, {_NEW_NAMES.get(key, key): one for key, one in object_at(stated).items()})
+                return Project(
+                    "../" * level, {_NEW_NAMES.get(key, key): value for key, value in object_at(stated).items()}
+                )
     return None
 
 
@@ -52,14 +54,14 @@ def _runtime() -> str:
 
 
 def compiled(text: str, source: Source, project: Project | None) -> Object:
-    """Return the file's `actions`, the `refs` that their SQL has markers for, and the `faults` of its JavaScript."""
+    """Return the file's `actions`, the `refs` that their SQL has markers for, and its JavaScript errors as `faults`."""
     root, settings = project or ("", {})
-    found = {
+    includes = {
         path: content for pattern in _INCLUDES if project for path, content in source.nearby(root + pattern).items()
     }
     given: dict[str, Any] = {
         "settings": settings | {"vars": object_at(settings, "vars") | dict(source.settings.variables)},
-        "modules": {path.removeprefix(root): decode(content) for path, content in found.items()},
+        "modules": {path.removeprefix(root): decode(content) for path, content in includes.items()},
         "path": "/".join(source.job.split("/")[-root.count("/") - 1 :]),
     }
     is_script = source.job.lower().endswith(".js")

@@ -1,4 +1,4 @@
-"""The reader of Dataform's files."""
+"""The reader for Dataform's files."""
 
 import posixpath
 import re
@@ -19,7 +19,7 @@ _USES = re.compile(rb"""\b(?:ref|resolve)\([^\n]*?(\w+)["'`][\s}\]]*\)""")
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks all that matters here."""
+    """Do nothing: the SQL reader checks all the settings that this one uses."""
 
 
 def recognises(source: Source) -> bool:

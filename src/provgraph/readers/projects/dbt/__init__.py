@@ -1,4 +1,4 @@
-"""Lineage from a dbt project, as it is checked out or as its manifest describes it.
+"""Reads the lineage of a dbt project, from its checkout or its manifest.
 
-`checkout` and `manifest` each give a `Project`. `jobs` cuts that into one job for each file, and `reader` reads a job.
+`checkout` and `manifest` each build a `Project`. `jobs` splits that into a job for each file, and `reader` reads a job.
 """

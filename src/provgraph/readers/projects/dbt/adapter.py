@@ -1,4 +1,4 @@
-"""The objects through which dbt's templates see the warehouse. Here they see only the columns that are known."""
+"""Stand-ins for dbt's `adapter`, `Relation` and `Column`. They know only the columns that the load knows."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, TableName, UnknownCall
 from provgraph.readers.projects.jinja.unknown import COLUMN_TYPE, Unknown, decide, text_of
 
-# The columns of a table by its name in SQL, each as its name and type, and whether those are all.
+# Given a table's name in SQL, returns the names and types of its columns, and whether they are complete.
 Columns = Callable[[str], tuple[list[tuple[str, str]], bool]]
 
 
@@ -17,6 +17,7 @@ def quoted(name: object, quotes: str) -> str:
 
 
 def from_warehouse(what: str) -> Unknown:
+    """Return an unknown value that only the warehouse could give."""
     return Unknown(what, UnknownCall(f"{what} needs the warehouse"))
 
 
@@ -26,7 +27,7 @@ class Relation(TableName):
     schema: str | None
     identifier: str | None
     quotes: str = ""
-    written: str = ""  # where the project has a spelling for it
+    written: str = ""  # the project's own spelling, if it has one
     type: str | None = "table"
 
     @property
@@ -46,7 +47,7 @@ class Relation(TableName):
     render = __str__
 
     def include(self, database: bool = True, schema: bool = True, identifier: bool = True) -> "Relation":
-        """A name that only leaves out the database or the schema still means the same table."""
+        """Return the relation with only some parts. Leaving out the database or schema does not change its table."""
         return self if identifier else replace(self, identifier=None, written="")
 
     def quote(self, *_: object, **__: object) -> "Relation":
@@ -100,7 +101,7 @@ class Column:
         return 256
 
 
-class _SomeColumns(list[Column]):
+class _IncompleteColumns(list[Column]):
     """The known columns of a table that has more."""
 
 
@@ -115,7 +116,9 @@ class Adapter:
         this: Relation,
     ) -> None:
         self._settings, self._columns, self._sources, self._this = settings, columns, sources, this
-        self._known: dict[Any, Relation] = {(one.database, one.schema, one.identifier): one for one in known}
+        self._known: dict[Any, Relation] = {
+            (relation.database, relation.schema, relation.identifier): relation for relation in known
+        }
         self.dispatch = dispatch
         self.partly_known: dict[str, None] = {}  # the tables whose columns were listed, although not all are known
 
@@ -135,12 +138,13 @@ class Adapter:
         return self.if_exists(self.named(*parts, **keywords))
 
     def if_exists(self, relation: Relation) -> Relation | None:
-        """dbt has built the models that this one depends on. Whether any other table is there cannot be known."""
+        """Return the relation if it exists. A model's parents do, and for any other table both branches are tried."""
         is_built = relation in self._known.values() and relation not in self._sources
         subject = "this" if relation == self._this else "another table"
         return relation if is_built or decide(subject, "exists") else None
 
     def named(self, database: Any = None, schema: Any = None, identifier: Any = None, **_: object) -> Relation:
+        """Return the relation with this name, reusing the node's own or a known one if it matches."""
         parts = tuple(None if not part or "{{ target." in str(part) else str(part) for part in (database, schema))
         key = (*parts, str(identifier) if identifier else None)
         quotes = self._settings["quotes"] if self._settings["quotes_names"] else ""
@@ -149,19 +153,19 @@ class Adapter:
         return self._known.get(key) or Relation(key[0], key[1], key[2], quotes)
 
     def known_columns(self, relation: object) -> tuple[list[Column], bool]:
-        """The columns that are known so far, and whether those are all."""
+        """Return the columns that are known so far, and whether they are complete."""
         listed, complete = self._columns(str(relation))
         return [Column(name, kind, self._settings["quotes"]) for name, kind in listed], complete
 
     def are_all(self, columns: object) -> bool:
-        """Whether what `get_columns_in_relation` gave is all of a table's columns."""
-        return not isinstance(columns, Unknown | _SomeColumns)
+        """Return whether a result of `get_columns_in_relation` is complete."""
+        return not isinstance(columns, Unknown | _IncompleteColumns)
 
     def get_columns_in_relation(self, relation: object) -> list[Column] | Unknown:
         columns, complete = self.known_columns(relation)
         if not complete:
             self.partly_known[str(relation)] = None
         if columns or complete:
-            return columns if complete else _SomeColumns(columns)
+            return columns if complete else _IncompleteColumns(columns)
         name = relation.identifier if isinstance(relation, Relation) else text_of(relation)
         return Unknown(f"columns of {name}", UnknownCall(f"the columns of {name} are not known", (), (str(relation),)))

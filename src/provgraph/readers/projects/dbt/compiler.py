@@ -1,4 +1,4 @@
-"""Turns a node's template into SQL, and reads that SQL."""
+"""Renders a node's template to SQL, and reads that SQL."""
 
 import re
 from dataclasses import replace
@@ -23,18 +23,20 @@ from provgraph.readers.sql.preprocess.lines import Text, aligned, all_at
 from provgraph.readers.sql.preprocess.pipeline import Draft
 from provgraph.readers.sql.preprocess.reader import read_draft
 
-_CATALOG = "Run `dbt docs generate`, or load the DDL"
-_LISTING = re.compile(r'Give it one with --var "(?:columns of|each (?:value|table)|the result of) [^"]*"\.')
+QUERY_VIEW = "pg_query"  # a query that fills no table is read as a view of this name
+QUERY_AS_VIEW = f"CREATE VIEW {QUERY_VIEW} AS "
+_CATALOG_ADVICE = "Run `dbt docs generate`, or load the DDL"
+_VAR_ADVICE = re.compile(r'Give it one with --var "(?:columns of|each (?:value|table)|the result of) [^"]*"\.')
 _STAND_IN = re.compile(r"(?:\bdbt_\w+\(\)|\{\{ type of \S+ \}\})(?:, )?", re.IGNORECASE)
 
 
 class Compiler:
-    """Serves all the nodes of one file."""
+    """Compiles and reads the nodes of one file."""
 
     def __init__(self, source: Source, job: Job, catalog: Catalog) -> None:
         self.job = job
         self.rules = rules_for(job.settings["dialect"])
-        self.source = replace(source, settings=_connected(source.settings, job.settings["target"], self.rules))
+        self.source = replace(source, settings=_with_target_schema(source.settings, job.settings["target"], self.rules))
         self.nodes = job.related | {node.id: node for node in job.nodes}
         self.relations = Relations(source.job, self.rules, self.source.settings, catalog, self.nodes.values())
 
@@ -43,12 +45,17 @@ class Compiler:
         return Index(self.nodes.values(), self.job.settings["name"])
 
     def rendered(self, node: DbtNode, template: str) -> Compiled:
+        """Render a template in a node's scope."""
         if "{{" not in template and "{%" not in template and "{#" not in template:
-            return _ready(aligned(template, template))
+            return _plain_sql(aligned(template, template))
         return sandboxed(templates.compile_node, self.job.shared, node, template, self.job.related, answer=self._answer)
 
     def compiled(self, node: DbtNode) -> Compiled:
-        """What dbt compiled is the truth, but it is one branch only. A checkout's last build only fills gaps."""
+        """Return a node's SQL, from dbt's own compilation or from rendering it here.
+
+        A manifest's compiled SQL is authoritative, but has only one branch of an incremental model. A checkout's last
+        build is used only where rendering leaves gaps.
+        """
         if node.text("error"):
             raise InputError(node.text("error"), node.line)
         built = node.compiled if node.compiled.strip() else node.text("last_compiled")
@@ -56,40 +63,46 @@ class Compiler:
             return self.rendered(node, node.raw)
         if not node.compiled.strip() or "is_incremental" in node.raw:
             try:
-                own = self.rendered(node, node.raw)
+                rendered = self.rendered(node, node.raw)
             except InputError:
                 pass
             else:
-                texts, calls = [text.text for text in own.renderings.texts], own.renderings.calls
-                whole = not own.partly_known and not any(call in text for call in calls for text in texts)
-                if built.split() in (text.split() for text in texts) or (whole and not node.compiled.strip()):
-                    return own
-        return _ready(aligned(node.raw or built, built))
+                texts, calls = [text.text for text in rendered.renderings.texts], rendered.renderings.calls
+                is_complete = not rendered.partly_known and not any(call in text for call in calls for text in texts)
+                if built.split() in (text.split() for text in texts) or (is_complete and not node.compiled.strip()):
+                    return rendered
+        return _plain_sql(aligned(node.raw or built, built))
 
     def read(self, sql: Text, opening: str = "") -> Reading:
-        """`opening` is put before the first word, and makes a query a statement that names its table."""
+        """Read rendered SQL. `opening` is put in front of it, to turn a query into a statement that names its table."""
         draft = Draft(self.source, sql._replace(text=opening + sql.text), self.rules.name)
         reading = read_draft(draft, self.relations, changed=True)
         problems = (
             replace(
-                one,
-                fragment=one.fragment.removeprefix(opening.strip()).strip(),
-                message=_LISTING.sub(_CATALOG + ".", re.sub(r"Load (?:the|their) DDL", _CATALOG, one.message)),
+                problem,
+                fragment=problem.fragment.removeprefix(opening.strip()).strip(),
+                message=_VAR_ADVICE.sub(
+                    _CATALOG_ADVICE + ".", re.sub(r"Load (?:the|their) DDL", _CATALOG_ADVICE, problem.message)
+                ),
             )
-            for one in reading.problems
+            for problem in reading.problems
         )
-        notes = (_STAND_IN.sub("", note) for note in reading.notes)  # the stand-ins' functions are no user's
+        notes = (_STAND_IN.sub("", note) for note in reading.notes)  # the stand-ins' functions are not the user's
         kept = tuple(note.replace(", .", ".") for note in notes if not note.endswith(": ."))
-        return replace(without_placeholders(reading), problems=tuple(problems), notes=kept)
+        return replace(_without_placeholders(reading), problems=tuple(problems), notes=kept)
 
     def _answer(self, question: str, subject: str) -> Any:
+        """Answer the sandbox: return shared JSON by its digest, or the columns of a table or a parenthesised query."""
         if question == "shared":
             return self.job.blobs.answer(question, subject)
         try:
             if subject.startswith("("):
-                reading = self.read(all_at(subject, 1), "CREATE VIEW pg_query AS ")
-                found = next((one for one in reading.definitions if one.dataset.dataset[-1] == "pg_query"), None)
-                shape = UNKNOWN._replace(columns=found.columns, complete=found.complete) if found else UNKNOWN
+                reading = self.read(all_at(subject, 1), QUERY_AS_VIEW)
+                view = next(
+                    (definition for definition in reading.definitions if definition.dataset.dataset[-1] == QUERY_VIEW),
+                    None,
+                )
+                shape = UNKNOWN._replace(columns=view.columns, complete=view.complete) if view else UNKNOWN
             else:
                 shape = self.relations.shape(self.relations.table(subject).name)
         except InputError:
@@ -97,32 +110,48 @@ class Compiler:
         return [(column.name, column.type) for column in shape.columns], shape.complete
 
 
-def _connected(settings: Settings, target: Object, rules: Rules) -> Settings:
-    """dbt connects to the target's database, so a name that leaves the database out means a table there."""
+def _with_target_schema(settings: Settings, target: Object, rules: Rules) -> Settings:
+    """Return the settings with the target's database as the default, since that is what dbt connects to."""
     schema = target.get("schema") if rules.family not in ("postgres", "tsql") else None
     parts = [target.get("database"), schema or rules.built_in_schema]
-    own = written_name(DbtNode("", {"schema": parts[0], "alias": parts[1]}), rules, {}) if all(parts) else None
-    return replace(settings, dialect=rules.name, default_schema=settings.default_schema or own)
+    target_schema = (
+        written_name(DbtNode("", {"schema": parts[0], "alias": parts[1]}), rules, {}) if all(parts) else None
+    )
+    return replace(settings, dialect=rules.name, default_schema=settings.default_schema or target_schema)
 
 
-def _ready(sql: Text) -> Compiled:
+def _plain_sql(sql: Text) -> Compiled:
+    """Wrap SQL that needs no rendering."""
     return Compiled(Renderings([sql], {}, []), [], [], {}, [])
 
 
-def without_placeholders(reading: Reading) -> Reading:
-    """Such a column stands for many, so it is traced by its table. Such a table's edges are not certain."""
-    columns = {one.name.child(column.key) for one in reading.datasets for column in one.columns if "{{" in column.name}
-    tables = {one.name for one in reading.datasets if "{{" in one.parts[-1]}
+def _without_placeholders(reading: Reading) -> Reading:
+    """Remove the placeholders that a loop over warehouse values leaves in place of names.
+
+    Such a column represents many, so its edges become dataset-level. The edges of such a table become assumed.
+    """
+    columns = {
+        dataset.name.child(column.key)
+        for dataset in reading.datasets
+        for column in dataset.columns
+        if "{{" in column.name
+    }
+    tables = {dataset.name for dataset in reading.datasets if "{{" in dataset.parts[-1]}
     if not columns and not tables:
         return reading
     datasets = (
-        replace(one, columns=tuple(column for column in one.columns if one.name.child(column.key) not in columns))
-        for one in reading.datasets
+        replace(
+            dataset,
+            columns=tuple(column for column in dataset.columns if dataset.name.child(column.key) not in columns),
+        )
+        for dataset in reading.datasets
     )
     definitions = []
-    for one in reading.definitions:
-        named = tuple(column for column in one.columns if one.dataset.child(column.key) not in columns)
-        definitions.append(one._replace(columns=named, complete=one.complete and named == one.columns))
+    for definition in reading.definitions:
+        named = tuple(column for column in definition.columns if definition.dataset.child(column.key) not in columns)
+        definitions.append(
+            definition._replace(columns=named, complete=definition.complete and named == definition.columns)
+        )
     processes = (_process_without_placeholders(process, columns, tables) for process in reading.processes)
     return replace(reading, datasets=tuple(datasets), definitions=tuple(definitions), processes=tuple(processes))
 
@@ -131,15 +160,15 @@ def _process_without_placeholders(process: Process, columns: set[Name], tables: 
     def widened(names: tuple[Name, ...]) -> tuple[Name, ...]:
         return tuple(dict.fromkeys(name.whole() if name in columns else name for name in names))
 
-    links: dict[object, ProcessEdge] = {}
-    for link in sorted(process.links, key=lambda link: not columns.isdisjoint(link[:2])):
-        if not columns.isdisjoint(link[:2]):
-            kind = DATA if link.kind == DATA else ROW_CONTROL
-            link = ProcessEdge(link.source.whole(), link.target.whole(), kind, link.steps, opaque=True)
-        link = link._replace(assumed=True) if link.source.whole() in tables else link
-        links[link[:3], link.source_field, link.target_field] = link
+    edges: dict[object, ProcessEdge] = {}
+    for edge in sorted(process.links, key=lambda edge: not columns.isdisjoint(edge[:2])):
+        if not columns.isdisjoint(edge[:2]):
+            kind = DATA if edge.kind == DATA else ROW_CONTROL
+            edge = ProcessEdge(edge.source.whole(), edge.target.whole(), kind, edge.steps, opaque=True)
+        edge = edge._replace(assumed=True) if edge.source.whole() in tables else edge
+        edges[edge[:3], edge.source_field, edge.target_field] = edge
     return process._replace(
         steps=tuple(step._replace(reads=widened(step.reads), writes=widened(step.writes)) for step in process.steps),
-        links=tuple(links.values()),
-        references=tuple(one for one in process.references if one.column not in columns),
+        links=tuple(edges.values()),
+        references=tuple(reference for reference in process.references if reference.column not in columns),
     )

@@ -1,4 +1,4 @@
-"""Merges a node's configuration from all the places that give some, as dbt does."""
+"""Merges a node's configuration from all its sources, as dbt does."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -12,17 +12,17 @@ _UPDATED = ("meta", "quoting", "column_types", "snapshot_meta_column_names")
 
 
 def levels(section: Any, path: Sequence[str]) -> Iterator[Object]:
-    """The settings in a section of dbt_project.yml, from its top down to the node with that path."""
+    """Yield the settings at each level of a section of dbt_project.yml, from the top down to the node at `path`."""
     for part in (*path, None):
         if not isinstance(section, dict):
             return
-        own = {key: value for key, value in section.items() if key.startswith("+") or not isinstance(value, dict)}
-        yield {key.removeprefix("+").strip(): value for key, value in own.items()}
+        settings = {key: value for key, value in section.items() if key.startswith("+") or not isinstance(value, dict)}
+        yield {key.removeprefix("+").strip(): value for key, value in settings.items()}
         section = section.get(part)
 
 
 def merged_config(configs: Iterable[Object]) -> Object:
-    """A later one wins. Tags and hooks add up."""
+    """Merge configurations. A later value wins, except that tags and hooks accumulate and a few mappings merge."""
     result: Object = {}
     for key, value in ((_ALIASES.get(key, key), value) for config in configs for key, value in config.items()):
         if key == "tags" or key in HOOKS:
@@ -37,5 +37,5 @@ def merged_config(configs: Iterable[Object]) -> Object:
 
 
 def is_enabled(config: Object) -> bool:
-    """A value that cannot be known leaves the node in."""
+    """Return whether a node is enabled. An unknown value counts as enabled."""
     return str(config.get("enabled", True)).strip().lower() not in ("false", "0", "none", "")

@@ -1,4 +1,4 @@
-"""A test moves no data, but it breaks when what it names is gone. So all that it names becomes a reference."""
+"""Reads dbt's data tests. A test moves no data, but breaks if a column that it names is gone, so it has references."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from provgraph.model.lineage import Definition, Problem, Process, Reading, Refer
 from provgraph.model.names import Dataset, Name
 from provgraph.readers.files.json import Object, object_at, texts_at
 from provgraph.readers.merge_readings import with_problems
-from provgraph.readers.projects.dbt.compiler import Compiler
+from provgraph.readers.projects.dbt.compiler import QUERY_AS_VIEW, Compiler
 from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
@@ -25,10 +25,12 @@ _WORD = re.compile(r"""'[^']*'|\{\{.*?\}\}|(["`][^"`]+["`]|[^\W\d]\w*)\b(?!\s*\(
 
 
 def data_test_reading(compiler: Compiler, node: DbtNode) -> Reading:
-    return _generic(compiler, node) if node.fields.get("test_metadata") else _singular(compiler, node)
+    """Return the references of a generic or a singular test."""
+    return _generic_test(compiler, node) if node.fields.get("test_metadata") else _singular_test(compiler, node)
 
 
-def _generic(compiler: Compiler, node: DbtNode) -> Reading:
+def _generic_test(compiler: Compiler, node: DbtNode) -> Reading:
+    """Read a generic test from its arguments, without rendering it."""
     arguments = object_at(node.fields, "test_metadata", "kwargs") | {"where": node.text("config", "where")}
     parents = [compiler.nodes[key] for key in node.parents if key in compiler.nodes]
 
@@ -41,33 +43,37 @@ def _generic(compiler: Compiler, node: DbtNode) -> Reading:
     datasets, problems = [], []
     facts: list[Definition] = []
     for table in (
-        one for one in {one.id: one for one in (*filter(None, [subject]), *parents)}.values() if one.has_table
+        table_node
+        for table_node in {parent.id: parent for parent in (*filter(None, [subject]), *parents)}.values()
+        if table_node.has_table
     ):
         dataset = compiler.relations.dataset(table)
         shape = compiler.relations.shape(dataset.name)
         known = {column.name.lower(): column for column in shape.columns}
         columns = []
-        for text, is_sure in _named(arguments, table is subject, table is other, other is not None):
+        for text, is_required in _column_candidates(arguments, table is subject, table is other, other is not None):
             if column := known.get(text.strip('"`').lower()):
                 columns.append(column._replace(type=""))
-            elif is_sure and shape.complete:
+            elif is_required and shape.complete:
                 message = f'"{text}" is not a column of {dataset.label}, but the test {node.name} names it.'
                 problems.append(Problem(node.line, message, status="missing-metadata"))
-            elif is_sure:
+            elif is_required:
                 columns.append(compiler.relations.column(text))
                 # Like any query, it proves that the table has the column, which may have come through a `*`.
                 query = all_at(f"SELECT {text} FROM {table.text('relation_name')}", node.line)
-                facts += _facts(compiler.read(query, "CREATE VIEW pg_query AS "))
+                facts += _facts(compiler.read(query, QUERY_AS_VIEW))
         datasets.append(replace(dataset, columns=tuple(dict.fromkeys(columns))))
     return with_problems(replace(_references(node, datasets, {}), definitions=tuple(facts)), problems)
 
 
 def _facts(reading: Reading) -> list[Definition]:
-    return [one for one in reading.definitions if one.dataset.kind == "fact"]
+    return [definition for definition in reading.definitions if definition.dataset.kind == "fact"]
 
 
-def _named(arguments: Object, is_subject: bool, is_other: bool, has_other: bool) -> Iterator[tuple[str, bool]]:
-    """The words that may be columns of one of the test's tables, and whether each must be one."""
+def _column_candidates(
+    arguments: Object, is_subject: bool, is_other: bool, has_other: bool
+) -> Iterator[tuple[str, bool]]:
+    """Yield the words in a test's arguments that may be columns of one table, each with whether it must be one."""
     for key in arguments:
         of_other = has_other and key in ("field", "to_condition", "compare_row_condition", "compare_expression")
         if (is_other if of_other else is_subject) and (_COLUMNS.fullmatch(key.lower()) or _EXPRESSIONS.fullmatch(key)):
@@ -78,35 +84,42 @@ def _named(arguments: Object, is_subject: bool, is_other: bool, has_other: bool)
                     yield from ((word, False) for word in _WORD.findall(text) if word)
 
 
-def _singular(compiler: Compiler, node: DbtNode) -> Reading:
+def _singular_test(compiler: Compiler, node: DbtNode) -> Reading:
+    """Read a singular test, whose query's columns all become references."""
     renderings = compiler.compiled(node).renderings
 
     def read(text: Text) -> Reading:
         sql = filled(text, renderings.calls, compiler.rules, in_dbt=True)
-        return sql.reported(compiler.read(sql.text, "CREATE VIEW pg_query AS "))
+        return sql.reported(compiler.read(sql.text, QUERY_AS_VIEW))
 
     reading = union_of(renderings, read)
     lines: dict[Name, int] = {}
     for process in reading.processes:
         lines |= dict(process.references)
-        lines |= {link.source: process.steps[link.steps[0]].line for link in process.links if link.steps}
+        lines |= {edge.source: process.steps[edge.steps[0]].line for edge in process.links if edge.steps}
     inputs = reading.inputs()
-    datasets = [replace(one, type="dataset") for one in reading.datasets if one.name in inputs]
+    datasets = [replace(dataset, type="dataset") for dataset in reading.datasets if dataset.name in inputs]
     datasets = [
-        replace(one, columns=tuple(c for c in one.columns if one.name.child(c.key) in lines)) for one in datasets
+        replace(dataset, columns=tuple(c for c in dataset.columns if dataset.name.child(c.key) in lines))
+        for dataset in datasets
     ]
     parents = (compiler.nodes[key] for key in node.parents if key in compiler.nodes)
     datasets += (
-        table for one in parents if one.has_table and (table := compiler.relations.dataset(one)).name not in inputs
+        table
+        for parent in parents
+        if parent.has_table and (table := compiler.relations.dataset(parent)).name not in inputs
     )
-    # Which columns a `*` returns is of no matter to a test.
+    # Which columns a `*` returns does not matter to a test.
     return with_problems(
-        _references(node, datasets, lines), [one for one in reading.problems if "*" not in one.message]
+        _references(node, datasets, lines), [problem for problem in reading.problems if "*" not in problem.message]
     )
 
 
 def _references(node: DbtNode, datasets: list[Dataset], lines: dict[Name, int]) -> Reading:
-    names = (name for one in datasets for name in [one.name.child(c.key) for c in one.columns] or [one.name])
+    """Return a reading that references the datasets' columns, or a whole dataset if it has none."""
+    names = (
+        name for dataset in datasets for name in [dataset.name.child(c.key) for c in dataset.columns] or [dataset.name]
+    )
     references = tuple(Reference(name, lines.get(name, node.line)) for name in names)
     process = Process(OPERATION, node.line, references=references, routine=node.name)
     return Reading("success", datasets=tuple(datasets), processes=(process,) if references else ())

@@ -1,4 +1,4 @@
-"""Finds the macros in a file, and those that a template may come to call."""
+"""Finds the macros in a file, and those that a template may call."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,7 @@ _WORD = re.compile(r"\w+")
 
 
 def blocks_in(text: str, kind: str) -> Iterator[tuple[str, int, int]]:
-    """The name, start and end of each outermost block of that kind."""
+    """Yield the name, start and end of each outermost block of one kind."""
     opened: list[re.Match[str]] = []
     for tag in _TAG.finditer(text):
         if tag["kind"] == kind:
@@ -27,18 +27,22 @@ def blocks_in(text: str, kind: str) -> Iterator[tuple[str, int, int]]:
 
 
 def macros_in(text: str) -> dict[str, str]:
+    """Return the source of each macro in a file, by name."""
     return {name: text[start:end] for name, start, end in blocks_in(text, "macro")}
 
 
 @cache
 def stand_ins() -> Library:
-    """provgraph's own versions of dbt's macros, and of some packages'. They give the same lineage, not the same SQL."""
-    found = (files(__package__) / "stand_ins").iterdir()
-    return {file.name.removesuffix(".jinja"): macros_in(file.read_text(encoding="utf-8")) for file in found}
+    """Return provgraph's versions of the macros of dbt and some packages.
+
+    They give the same lineage, not the same SQL.
+    """
+    jinja_files = (files(__package__) / "stand_ins").iterdir()
+    return {file.name.removesuffix(".jinja"): macros_in(file.read_text(encoding="utf-8")) for file in jinja_files}
 
 
-class Uses:
-    """Tells which macros a text can reach, by the words in it. A name also reaches its dispatched versions."""
+class MacroUsage:
+    """Finds the macros that a text may call, by the words in it. A name also covers its dispatched versions."""
 
     def __init__(self, library: Library) -> None:
         self._library = library
@@ -50,16 +54,16 @@ class Uses:
                     self._by_word[word].append((package, name))
 
     def reached(self, texts: Iterable[str]) -> tuple[tuple[tuple[str, str], ...], bool]:
-        """Each macro's package and name, and whether any of it all mentions dbt's `graph`."""
+        """Return the package and name of each macro that may be called, and whether dbt's `graph` is mentioned."""
         pending = list(_code_words(" ".join(texts)))
-        words, found = set(pending), set()
+        words, macros = set(pending), set()
         for word in pending:
             keys = self._by_word.get(word, [])
-            found.update(keys)
-            news = set().union(*map(self._words_of, keys), _stand_in_words().get(word, ())) - words
-            words |= news
-            pending += news
-        return tuple(sorted(found)), "graph" in words
+            macros.update(keys)
+            new_words = set().union(*map(self._words_of, keys), _stand_in_words().get(word, ())) - words
+            words |= new_words
+            pending += new_words
+        return tuple(sorted(macros)), "graph" in words
 
     def _words_of(self, key: tuple[str, str]) -> set[str]:
         if key not in self._words:
@@ -68,7 +72,7 @@ class Uses:
 
 
 def _code_words(text: str) -> set[str]:
-    """Only what stands in tags can call a macro."""
+    """Return the words inside Jinja tags, as only those can call a macro."""
     return {word for tag in re.findall(r"\{\{.*?\}\}(?!\})|\{%.*?%\}", text, re.DOTALL) for word in _WORD.findall(tag)}
 
 

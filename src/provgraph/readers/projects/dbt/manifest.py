@@ -18,8 +18,16 @@ from provgraph.readers.sql.dialects import GENERIC, rules_for
 _SECTIONS = ("sources", "nodes", "semantic_models", "metrics", "saved_queries", "exposures")
 _SCHEMA = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*?/dbt\\?/([\w-]+)\\?/')
 # These change with every run of dbt, and would make a revision of every model.
-_PASSING = {"created_at", "compiled_path", "build_path", "root_path", "unrendered_config", "extra_ctes", "checksum"}
-_PASSING |= {
+_VOLATILE_FIELDS = {
+    "created_at",
+    "compiled_path",
+    "build_path",
+    "root_path",
+    "unrendered_config",
+    "extra_ctes",
+    "checksum",
+}
+_VOLATILE_FIELDS |= {
     "raw_sql",
     "compiled_sql",
     "injected_sql",
@@ -31,41 +39,41 @@ _FOLDERS = {"model": "models/{}.sql", "snapshot": "snapshots/{}.sql", "seed": "s
 
 
 def artifact_kind(content: bytes) -> str | None:
-    """Which of dbt's files it is. Before dbt 0.19 they did not say."""
+    """Return which dbt artifact a file is, such as "manifest", or None. Before dbt 0.19 they did not say."""
     if not ascii_head(content, 200).startswith("{"):
         return None
-    if found := _SCHEMA.search(ascii_head(content)):
-        return found[1]
-    whole = ascii_head(content, len(content))
-    if found := _SCHEMA.search(whole):  # its keys have been sorted
-        return found[1]
-    return "manifest" if all(f'"{key}"' in whole for key in ("nodes", "parent_map", "child_map", "macros")) else None
+    if match := _SCHEMA.search(ascii_head(content)):
+        return match[1]
+    manifest = ascii_head(content, len(content))
+    if match := _SCHEMA.search(manifest):  # its keys have been sorted
+        return match[1]
+    return "manifest" if all(f'"{key}"' in manifest for key in ("nodes", "parent_map", "child_map", "macros")) else None
 
 
 def parse_manifest(text: str) -> tuple[Object, list[DbtNode]]:
-    """The whole of it, and its enabled nodes."""
-    whole = parse_object(text)
-    if not isinstance(whole.get("nodes"), dict):
+    """Return a manifest's JSON and its enabled nodes."""
+    manifest = parse_object(text)
+    if not isinstance(manifest.get("nodes"), dict):
         raise InputError('the manifest has no "nodes". Write it again with `dbt compile`.')
     nodes = []
     for section in _SECTIONS:
-        for key, fields in sorted(object_at(whole, section).items()):
+        for key, fields in sorted(object_at(manifest, section).items()):
             if not isinstance(fields, dict):
                 raise InputError(
                     f'{key[:80]!a} in "{section}" is not an object.', text.count("\n", 0, text.find(key)) + 1
                 )
             if object_at(fields, "config").get("enabled") is not False:
-                own = {name: value for name, value in fields.items() if name not in _PASSING}
-                own["raw_code"] = text_at(fields, "raw_code") or text_at(fields, "raw_sql")
+                kept = {name: value for name, value in fields.items() if name not in _VOLATILE_FIELDS}
+                kept["raw_code"] = text_at(fields, "raw_code") or text_at(fields, "raw_sql")
                 # Before dbt 0.19, the text with the ephemeral models in it had a field of its own.
                 texts = (text_at(fields, name) for name in ("injected_sql", "compiled_code", "compiled_sql"))
-                own["compiled_code"] = next(filter(None, texts), "")
-                nodes.append(DbtNode(key.encode("utf-8", "replace").decode(), own))
-    return whole, nodes
+                kept["compiled_code"] = next(filter(None, texts), "")
+                nodes.append(DbtNode(key.encode("utf-8", "replace").decode(), kept))
+    return manifest, nodes
 
 
 def manifest_root(tree: Tree, path: str) -> str:
-    """The folder that its files' paths start from. Manifests that lie side by side each get one of their own."""
+    """Return the folder that a manifest's paths are relative to. Manifests side by side each get their own."""
     folder, name = posixpath.split(path)
     above = posixpath.normpath(posixpath.join(folder, ".."))
     if name.lower() != "manifest.json":
@@ -78,45 +86,53 @@ def manifest_root(tree: Tree, path: str) -> str:
 
 
 def manifest_project(tree: Tree, path: str, content: bytes, root: str, settings: Settings) -> Project:
-    """The manifest knows its database better than an option that is given for a whole folder."""
-    whole, nodes = parse_manifest(decode(content, settings.encoding))
-    adapter = text_at(whole, "metadata", "adapter_type").lower()
+    """Build a project from a manifest. Its adapter overrides `--dialect`, which may be meant for other files."""
+    manifest, nodes = parse_manifest(decode(content, settings.encoding))
+    adapter = text_at(manifest, "metadata", "adapter_type").lower()
     rules = rules_for(dialect_of(adapter) or settings.dialect or GENERIC)
     packages = [node.package for node in nodes if node.package]
-    name = text_at(whole, "metadata", "project_name") or max(sorted(set(packages)), key=packages.count, default="")
+    name = text_at(manifest, "metadata", "project_name") or max(sorted(set(packages)), key=packages.count, default="")
     project = Project(root, template_settings(name, rules, adapter, manifest_target(nodes)))
     if not dialect_of(adapter) and not settings.dialect:
         project.settings["note"] = f'Its adapter "{adapter}" is not known. Name the nearest dialect with --dialect.'
-    for macro in objects_at(whole, "macros"):
+    for macro in objects_at(manifest, "macros"):
         if (package := text_at(macro, "package_name")) not in ("dbt", f"dbt_{adapter}", "dbt_postgres", "dbt_spark"):
             project.macros.setdefault(package, {})[text_at(macro, "name")] = text_at(macro, "macro_sql").strip()
-    own = Package(root, {"name": name})
+    root_package = Package(root, {"name": name})
     with suppress(InputError):
-        own = Package.at(tree, root) if PROJECT_FILE in tree.listing(root) else own
-    project.settings |= variables_of([own], settings) | {"lacks_variables": PROJECT_FILE not in tree.listing(root)}
-    owners = {text_at(group, "name"): object_at(group, "owner") for group in objects_at(whole, "groups")}
+        root_package = Package.at(tree, root) if PROJECT_FILE in tree.listing(root) else root_package
+    project.settings |= variables_of([root_package], settings) | {
+        "lacks_variables": PROJECT_FILE not in tree.listing(root)
+    }
+    owners = {text_at(group, "name"): object_at(group, "owner") for group in objects_at(manifest, "groups")}
     for node in (node for node in nodes if node.kind != "analysis"):
         node.fields["group_owner"] = owners.get(node.text("group") or node.text("config", "group"))
         if node.has_table:
             node.fields["relation_name"] = node.text("relation_name") or written_name(node, rules, {})
-        folder = root if node.package in ("", name) else posixpath.join(own.installed, _inside(node.package))
+        folder = (
+            root if node.package in ("", name) else posixpath.join(root_package.installed, _safe_path(node.package))
+        )
         file = posixpath.normpath(posixpath.join(folder, _path_of(node)))
-        project.add(file, node, _placed(node, file_in(tree, file), settings.encoding))
+        project.add(file, node, _locate(node, file_in(tree, file), settings.encoding))
     add_catalogs(project, tree, path)
     return project
 
 
-def _inside(path: str) -> str:
+def _safe_path(path: str) -> str:
+    """Return a path without the parts that could lead out of the project."""
     return "/".join(part for part in re.split(r"[\\/]", path) if part not in ("", ".", "..") and part.isprintable())
 
 
 def _path_of(node: DbtNode) -> str:
-    usual = _FOLDERS.get(node.kind, "models/schema.yml").format(_inside(node.name))
-    return _inside(node.text("original_file_path")) or usual
+    usual = _FOLDERS.get(node.kind, "models/schema.yml").format(_safe_path(node.name))
+    return _safe_path(node.text("original_file_path")) or usual
 
 
-def _placed(node: DbtNode, on_disk: bytes | None, encoding: str | None) -> bytes | None:
-    """Return the content of the node's file. A manifest has no lines, so they come from the checkout if it is there."""
+def _locate(node: DbtNode, on_disk: bytes | None, encoding: str | None) -> bytes | None:
+    """Return the content of a node's file, and set the node's line.
+
+    A manifest has no line numbers, so they come from the checkout if that is present.
+    """
     text = ""
     with suppress(InputError):
         text = decode(on_disk, encoding) if on_disk else ""
@@ -135,16 +151,19 @@ def _placed(node: DbtNode, on_disk: bytes | None, encoding: str | None) -> bytes
     )
     position = 0
     for name in filter(None, names):
-        found = re.compile(rf"""name:\s*['"]?{re.escape(name)}['"]?\s*(?:[,}}#]|$)""", re.MULTILINE).search(
+        match = re.compile(rf"""name:\s*['"]?{re.escape(name)}['"]?\s*(?:[,}}#]|$)""", re.MULTILINE).search(
             text, position
         )
-        position = found.start() if found else position
+        position = match.start() if match else position
     node.fields["line"] = text.count("\n", 0, position) + 1
     return on_disk
 
 
 def add_catalogs(project: Project, tree: Tree, manifest: str) -> None:
-    """By name, and not by node, so that the catalog of another target is never taken for this one's."""
+    """Attach the entries of the catalogs beside a manifest to its nodes.
+
+    They are matched by table name and not by node, so that another target's catalog is never used.
+    """
     entries = {}
     for name, content in InTree(tree, manifest, ".")("*catalog*.json").items():
         try:

@@ -1,4 +1,4 @@
-"""A project's nodes, in the form that dbt's manifest gives them, and how `ref` and `source` find them."""
+"""A project's nodes, in the form that dbt's manifest has, and the lookup behind `ref` and `source`."""
 
 import re
 from collections import defaultdict
@@ -27,13 +27,16 @@ class Ref(NamedTuple):
 
 
 def refs_in(text: str) -> list[Ref]:
-    """The calls whose arguments are constants."""
+    """Return the calls of `ref`, `source` and `metric` whose arguments are constants."""
     return [Ref(*call) for call in _CALL.findall(text)]
 
 
 @dataclass(frozen=True, slots=True)
 class DbtNode:
-    """Besides dbt's own fields, it may have `line`, `catalog` (its entry in catalog.json), `error` and `missing`."""
+    """A node with dbt's fields.
+
+    It may also have `line`, `catalog` (its entry in catalog.json), `error` and `missing`.
+    """
 
     id: str
     fields: Object
@@ -59,7 +62,7 @@ class DbtNode:
 
     @property
     def cte_name(self) -> str:
-        """The name of an ephemeral model in those that use it."""
+        """The name of an ephemeral model's CTE in the models that use it."""
         return "__dbt__cte__" + re.sub(r"\W", "_", self.identifier)
 
     @property
@@ -96,6 +99,8 @@ def line_of(fields: Object, default: int = 1) -> int:
 
 
 class Index:
+    """Finds nodes by reference."""
+
     def __init__(self, nodes: Iterable[DbtNode], root: str) -> None:
         self._root = root
         self._named: defaultdict[tuple[str, str], list[DbtNode]] = defaultdict(list)
@@ -104,40 +109,40 @@ class Index:
             self._named[function, node.name].append(node)
 
     def find(self, ref: Ref, package: str) -> DbtNode | None:
-        """As dbt does, it looks in the root project, then in the caller's package, then anywhere."""
+        """Return the node that a reference means. Like dbt, prefer the root project, then the caller's package."""
         owner = "source_name" if ref.function == "source" else "package_name"
-        found = [
+        candidates = [
             node
             for node in self._named.get((ref.function, ref.name), ())
             if ref.within in ("", node.text(owner))
             and str(node.fields.get("version") or "") == (ref.version or str(node.fields.get("latest_version") or ""))
         ]
-        return min(found, key=lambda node: (node.package != self._root, node.package != package), default=None)
+        return min(candidates, key=lambda node: (node.package != self._root, node.package != package), default=None)
 
 
 @dataclass(slots=True)
 class ProjectFile:
-    content: bytes | None = None  # None if only a manifest tells of it
+    content: bytes | None = None  # None if it is only known from a manifest
     nodes: list[DbtNode] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class Project:
-    """Paths are those of the tree that it was read from."""
+    """A dbt project and its packages. Paths are those of the tree that it was read from."""
 
     root: str
     settings: Object  # what all templates see: name, dialect, adapter, target, vars and dispatch
     macros: dict[str, dict[str, str]] = field(default_factory=dict)  # the sources, by package and name
     nodes: dict[str, DbtNode] = field(default_factory=dict)
     files: dict[str, ProjectFile] = field(default_factory=dict)  # each is a job
-    skipped: dict[str, str] = field(default_factory=dict)  # why files are not, and folders, which end with a slash
+    skipped: dict[str, str] = field(default_factory=dict)  # why a file, or a folder/, is not a job
 
     def add(self, path: str, node: DbtNode, content: bytes | None = None) -> None:
         self.nodes[node.id] = node
         self.files.setdefault(path, ProjectFile(content)).nodes.append(node)
 
     def add_error(self, path: str, message: str, line: int = 1, content: bytes | None = None) -> None:
-        """It is reported when the file is read."""
+        """Record an error, which is reported when its file is read."""
         self.files.setdefault(path, ProjectFile(content)).nodes.append(
             DbtNode("error", {"error": message, "line": line})
         )

@@ -1,4 +1,4 @@
-"""A folder with a dbt_project.yml: its settings, its files, and the packages that it installs."""
+"""Reads a folder with a dbt_project.yml: its settings, its files, and the packages that it installs."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -31,12 +31,13 @@ def joined_path(folder: str, *names: str) -> str:
 
 
 def file_in(tree: Tree, path: str) -> bytes | None:
+    """Return a file's content, or None if there is no such file."""
     folder, name = posixpath.split(path)
     return tree.content(path) if tree.listing(folder or ".").get(name) is False else None
 
 
 def yaml_in(tree: Tree, path: str, encoding: str | None = None) -> Object:
-    """A file that is missing, or has only comments, is empty."""
+    """Return the mapping in a YAML file. It is empty if the file is missing, or has only comments."""
     content = file_in(tree, path)
     value = parse_yaml(content, encoding) if content and content.strip() else None
     if value is not None and not isinstance(value, dict):
@@ -46,6 +47,8 @@ def yaml_in(tree: Tree, path: str, encoding: str | None = None) -> Object:
 
 @dataclass(frozen=True, slots=True)
 class Package:
+    """A dbt project or package: its folder, and the fields of its dbt_project.yml."""
+
     root: str
     fields: Object
 
@@ -62,68 +65,74 @@ class Package:
         return self.folder("packages-install-path", "dbt_packages")
 
     def folder(self, setting: str, default: str) -> str:
+        """Return the folder that a setting names. One that is missing or a template gives the default."""
         given = text_at(self.fields, setting)
         return joined_path(self.root, default if not given or "{{" in given else given)
 
     def files(self, tree: Tree, kind: str) -> Iterator[tuple[str, list[str]]]:
-        """Each file of a kind's folders, with the folders that lie between."""
+        """Yield each file in the folders for a kind of node, with the subfolders that lead to it."""
         settings, default = _PATHS[kind]
         folders = next(filter(None, (texts_at(self.fields, setting) for setting in settings)), [default])
         pending: list[tuple[str, list[str]]] = [(joined_path(self.root, folder), []) for folder in folders]
-        apart = {self.installed, self.folder("target-path", "target")}
-        for folder, between in pending:
+        excluded = {self.installed, self.folder("target-path", "target")}
+        for folder, subfolders in pending:
             for name, is_folder in sorted(tree.listing(folder).items()):
                 path = joined_path(folder, name)
                 if not is_folder and not name.startswith("."):
-                    yield path, between
-                elif not name.startswith(".") and len(between) < _MAX_DEPTH and path not in apart:
-                    pending.append((path, [*between, name]))
+                    yield path, subfolders
+                elif not name.startswith(".") and len(subfolders) < _MAX_DEPTH and path not in excluded:
+                    pending.append((path, [*subfolders, name]))
 
     def all_files(self, tree: Tree) -> Iterator[str]:
         yield joined_path(self.root, PROJECT_FILE)
         yield from (path for kind in _PATHS for path, _ in self.files(tree, kind))
 
     def local_packages(self, tree: Tree) -> list[str]:
-        """The folders that it installs from the same checkout."""
+        """Return the folders of the packages that it installs from the same checkout."""
         listed: list[Object] = []
         for name in ("packages.yml", "dependencies.yml"):
             with suppress(InputError):  # then its packages count as not installed, and their macros are reported
                 listed += objects_at(yaml_in(tree, joined_path(self.root, name)), "packages")
-        folders = (joined_path(self.root, local) for one in listed if (local := text_at(one, "local")))
+        folders = (joined_path(self.root, local) for entry in listed if (local := text_at(entry, "local")))
         return [folder for folder in folders if PROJECT_FILE in tree.listing(folder)]
 
 
 def with_packages(tree: Tree, root: Package) -> list[Package]:
-    """The project first. A local package is read where it is written, and not from its installed copy."""
-    found = {root.name: root}
+    """Return the project, then its packages. A local package is read from its source, not its installed copy."""
+    packages = {root.name: root}
 
     def add(folder: str) -> None:
         with suppress(InputError):
             package = Package.at(tree, folder)
-            if found.setdefault(package.name, package) is package:
+            if packages.setdefault(package.name, package) is package:
                 for local in package.local_packages(tree):
                     add(local)
 
     installed = [joined_path(root.installed, name) for name in sorted(tree.listing(root.installed))]
-    for folder in (*root.local_packages(tree), *(one for one in installed if PROJECT_FILE in tree.listing(one))):
+    for folder in (*root.local_packages(tree), *(path for path in installed if PROJECT_FILE in tree.listing(path))):
         add(folder)
-    return list(found.values())
+    return list(packages.values())
 
 
 def variables_of(packages: Sequence[Package], settings: Settings) -> Object:
-    """What `var` gives in each package: `--var` wins over the root project, and that over the package itself."""
+    """Return the variables of each package, and the dispatch order.
+
+    `--var` overrides the root project, which overrides the package itself.
+    """
     root, given = packages[0], {name: _typed(value) for name, value in settings.variables}
     scopes = {}
     for package in packages:
-        own = (object_at(one.fields, "vars", *path) for one in (package, root) for path in ((), (package.name,)))
-        scopes[package.name] = {name: value for values in (*own, given) for name, value in values.items()}
+        declared = (
+            object_at(project.fields, "vars", *path) for project in (package, root) for path in ((), (package.name,))
+        )
+        scopes[package.name] = {name: value for values in (*declared, given) for name, value in values.items()}
     orders = objects_at(root.fields, "dispatch")
-    dispatch = {text_at(one, "macro_namespace"): texts_at(one, "search_order") for one in orders}
+    dispatch = {text_at(order, "macro_namespace"): texts_at(order, "search_order") for order in orders}
     return {"vars": scopes, "given": dict(settings.variables), "dispatch": dispatch}
 
 
 def _typed(value: str) -> Any:
-    """dbt reads the values of `--vars` as YAML."""
+    """Parse a variable's value as YAML, as dbt does for `--vars`."""
     try:
         return parse_yaml(value.encode())
     except InputError:

@@ -1,4 +1,4 @@
-"""Reads a project's YAML files: what they say of models, and the sources, tests, metrics and exposures they define."""
+"""Reads a project's YAML files: the properties of models, and the sources, tests, metrics and exposures they define."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,66 +11,66 @@ from provgraph.readers.projects.dbt.nodes import DbtNode, Ref, refs_in
 PATCHED = {"models": "model", "seeds": "seed", "snapshots": "snapshot"}
 _DEFINED = {"semantic_models": "semantic_model", "metrics": "metric", "saved_queries": "saved_query"}
 _DEFINED["exposures"] = "exposure"
-# Their Jinja is not dbt's to render when it parses.
+# dbt does not render the Jinja in these when it parses.
 _KEPT_AS_WRITTEN = {"description", "tests", "data_tests", "unit_tests", "filter", "where", "expr", "expression", "vars"}
 _KEPT_AS_WRITTEN |= {"query_params", "sql_header", "loaded_at_query", "on-run-start", "on-run-end", "depends_on"}
 _KEPT_AS_WRITTEN |= {*HOOKS, "pre_hook", "post_hook"}
 _WITH_LINES = ("columns", "entities", "dimensions", "measures", "metrics", "tests", "data_tests", "tables", "versions")
 
 
-def with_jinja_run(value: Any, render: Callable[[str], str], key: str = "") -> Any:
-    """A copy with its templates rendered. Items that become nodes, or parts of one, get their lines."""
+def render_values(value: Any, render: Callable[[str], str], key: str = "") -> Any:
+    """Return a copy of YAML values with their templates rendered. Nodes and their parts get a `line`."""
     if isinstance(value, list):
-        return [with_jinja_run(item, render, key) for item in value]
+        return [render_values(item, render, key) for item in value]
     if isinstance(value, dict):
-        own = {
-            name: inner if name.lstrip("+") in _KEPT_AS_WRITTEN else with_jinja_run(inner, render, name)
+        rendered = {
+            name: inner if name.lstrip("+") in _KEPT_AS_WRITTEN else render_values(inner, render, name)
             for name, inner in value.items()
         }
         placed = key in _WITH_LINES or key in PATCHED or key in _DEFINED
-        return own | {"line": value.line} if placed and isinstance(value, Located) else own
+        return rendered | {"line": value.line} if placed and isinstance(value, Located) else rendered
     return render(value) if isinstance(value, str) else value
 
 
-def described(patch: Object) -> Object:
-    """The fields that a YAML entry gives to its model, seed or table. Lines are left out: they are another file's."""
-    columns = {name: _column(one) for one in objects_at(patch, "columns") if (name := text_at(one, "name"))}
+def entry_fields(patch: Object) -> Object:
+    """Return the fields that a YAML entry gives its model, seed or table, without lines, which are another file's."""
+    columns = {name: _column(column) for column in objects_at(patch, "columns") if (name := text_at(column, "name"))}
     return {"description": text_at(patch, "description"), "meta": object_at(patch, "meta"), "columns": columns}
 
 
 def _column(entry: Object) -> Object:
-    """dbt keeps `meta` and `tags` both in a column and in its `config`, and macros read either."""
+    """Return a column's fields, with `meta` and `tags` both in it and in its `config`, as macros read either."""
     both = merged_config([{"meta": object_at(entry, "meta"), "tags": entry.get("tags")}, object_at(entry, "config")])
-    own = {key: value for key, value in entry.items() if key not in ("tests", "data_tests", "line")}
-    return own | {"meta": both["meta"], "tags": both["tags"], "config": both}
+    fields = {key: value for key, value in entry.items() if key not in ("tests", "data_tests", "line")}
+    return fields | {"meta": both["meta"], "tags": both["tags"], "config": both}
 
 
 def versions_of(patch: Object) -> Iterator[tuple[list[str], Object]]:
-    """For each version of a model, the names that its file may have, and the entry as it holds for that version."""
-    name, versions = text_at(patch, "name"), [one for one in objects_at(patch, "versions") if "v" in one]
-    numbers = [str(one["v"]) for one in versions]
+    """Yield each version of a model: the names that its file may have, and the entry for that version."""
+    name, versions = text_at(patch, "name"), [version for version in objects_at(patch, "versions") if "v" in version]
+    numbers = [str(version["v"]) for version in versions]
     latest = str(patch.get("latest_version") or max(numbers, key=lambda number: (len(number), number), default=""))
     for number, version in zip(numbers, versions, strict=True):
         listed = objects_at(version, "columns")
-        choice = next((one for one in listed if "include" in one or "exclude" in one), {"include": "all"})
+        choice = next((item for item in listed if "include" in item or "exclude" in item), {"include": "all"})
         inherited = [
             column
             for column in objects_at(patch, "columns")
             if (choice.get("include", "all") in ("all", "*") or text_at(column, "name") in texts_at(choice, "include"))
             and text_at(column, "name") not in texts_at(choice, "exclude")
         ]
-        own = patch | version | {"columns": [*inherited, *(one for one in listed if "name" in one)]}
-        own |= {"config": object_at(patch, "config") | object_at(version, "config")}
+        entry = patch | version | {"columns": [*inherited, *(item for item in listed if "name" in item)]}
+        entry |= {"config": object_at(patch, "config") | object_at(version, "config")}
         stems = texts_at(version, "defined_in") or [f"{name}_v{number}", *([name] if number == latest else [])]
-        yield stems, own | {"version": number, "latest_version": latest}
+        yield stems, entry | {"version": number, "latest_version": latest}
 
 
 def sources_in(document: Object, package: str) -> Iterator[tuple[DbtNode, Object, list[Object]]]:
-    """Each table, with its entry and the configurations that the file gives it."""
+    """Yield each source table, with its YAML entry and the configurations that the file gives it."""
     for source in objects_at(document, "sources"):
         name = text_at(source, "name")
         for table in objects_at(source, "tables"):
-            fields = described(table) | {
+            fields = entry_fields(table) | {
                 "name": text_at(table, "name"),
                 "source_name": name,
                 "database": text_at(source, "database") or text_at(source, "project") or text_at(source, "catalog"),
@@ -82,20 +82,20 @@ def sources_in(document: Object, package: str) -> Iterator[tuple[DbtNode, Object
             }
             configs = [
                 config
-                for holder in (source, table)
+                for parent_entry in (source, table)
                 for config in (
-                    {"tags": holder.get("tags"), "meta": object_at(holder, "meta")},
-                    object_at(holder, "config"),
+                    {"tags": parent_entry.get("tags"), "meta": object_at(parent_entry, "meta")},
+                    object_at(parent_entry, "config"),
                 )
             ]
             yield new_node("source", package, f"{name}.{fields['name']}", fields), table, configs
 
 
 def tests_in(entry: Object, subject: DbtNode) -> Iterator[tuple[DbtNode, list[Ref]]]:
-    """The generic tests of a model, seed or source, each with the other nodes that its arguments name."""
-    for holder in (entry, *objects_at(entry, "columns")):
-        column = text_at(holder, "name") if holder is not entry else ""
-        listed = holder.get("data_tests") or holder.get("tests")
+    """Yield the generic tests of a model, seed or source, each with the references in its arguments."""
+    for parent_entry in (entry, *objects_at(entry, "columns")):
+        column = text_at(parent_entry, "name") if parent_entry is not entry else ""
+        listed = parent_entry.get("data_tests") or parent_entry.get("tests")
         for test in listed if isinstance(listed, list) else ():
             kind, given = _test_and_arguments(test)
             if not kind or object_at(given, "config").get("enabled") is False:
@@ -111,7 +111,7 @@ def tests_in(entry: Object, subject: DbtNode) -> Iterator[tuple[DbtNode, list[Re
                 "config": object_at(given, "config"),
                 "test_metadata": {"name": kind, "kwargs": arguments},
                 "depends_on": {"nodes": [subject.id]},
-                "line": test.line if isinstance(test, Located) else holder.get("line"),
+                "line": test.line if isinstance(test, Located) else parent_entry.get("line"),
             }
             yield new_node("test", subject.package, name, fields), refs_in(" ".join(map(str, arguments.values())))
 
@@ -126,17 +126,17 @@ def _test_and_arguments(test: object) -> tuple[str, Object]:
 
 
 def definitions_in(document: Object, package: str) -> Iterator[tuple[DbtNode, list[Ref]]]:
-    """Semantic models, metrics, saved queries and exposures, each with the nodes that it names."""
+    """Yield the semantic models, metrics, saved queries and exposures, each with its references."""
     for section, kind in _DEFINED.items():
         for entry in objects_at(document, section):
             refs = refs_in(" ".join([text_at(entry, "model"), *texts_at(entry, "depends_on")]))
             yield new_node(kind, package, text_at(entry, "name"), entry | {"depends_on": {"nodes": []}}), refs
     for model in objects_at(document, "models"):
-        yield from _in_model(model, package)
+        yield from _definitions_in_model(model, package)
 
 
-def _in_model(model: Object, package: str) -> Iterator[tuple[DbtNode, list[Ref]]]:
-    """Since dbt 1.12, a model's entry may hold its semantic model and its metrics."""
+def _definitions_in_model(model: Object, package: str) -> Iterator[tuple[DbtNode, list[Ref]]]:
+    """Yield the semantic model and metrics inside a model's entry, which dbt allows since 1.12."""
     semantic = model.get("semantic_model")
     if not semantic or object_at(model, "semantic_model").get("enabled") is False:
         return
@@ -144,18 +144,18 @@ def _in_model(model: Object, package: str) -> Iterator[tuple[DbtNode, list[Ref]]
     for key, section in (("entity", "entities"), ("dimension", "dimensions")):
         marked = (column for column in objects_at(model, "columns") if column.get(key))
         parts[section] = [
-            {"name": text_at(one, "name"), "line": one.get("line")}
-            | object_at(one, key)
-            | {"expr": text_at(one, "name")}
-            for one in marked
+            {"name": text_at(column, "name"), "line": column.get("line")}
+            | object_at(column, key)
+            | {"expr": text_at(column, "name")}
+            for column in marked
         ] + objects_at(model, "derived_semantics", section)
     parts["defaults"] = {"agg_time_dimension": text_at(model, "agg_time_dimension")}
     metrics = objects_at(model, "metrics")
     parts["measures"] = [metric for metric in metrics if "agg" in metric]
     yield new_node("semantic_model", package, parts["name"], parts), [Ref("ref", "", text_at(model, "name"))]
     for metric in metrics:
-        own = {"type_params": {"measure": metric.get("name")}} if "agg" in metric else {}
-        yield new_node("metric", package, text_at(metric, "name"), metric | own), []
+        measure = {"type_params": {"measure": metric.get("name")}} if "agg" in metric else {}
+        yield new_node("metric", package, text_at(metric, "name"), metric | measure), []
 
 
 def new_node(kind: str, package: str, key: str, fields: Object) -> DbtNode:

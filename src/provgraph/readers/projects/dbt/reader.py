@@ -1,4 +1,4 @@
-"""The reader of the files of a dbt project. Discovery has cut the project into jobs, and gives each its part."""
+"""The reader for the files of a dbt project. Discovery has already split the project into jobs; see `jobs`."""
 
 import csv
 import re
@@ -31,7 +31,7 @@ _MOVES_DATA = re.compile(
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks all that is used here."""
+    """Do nothing: the SQL reader checks all the settings that this one uses."""
 
 
 def recognises(source: Source) -> bool:
@@ -46,10 +46,10 @@ def companion(source: Source) -> str | None:
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:
-    """Nodes go by their ids, as many share an alias. Scripts know tables by their last names."""
+    """Return the nodes' ids, as many nodes share an alias, and their table names, by which scripts know them."""
     listing = listing_of(source) or {"nodes": {}, "related": {}}
-    own = [DbtNode(key.partition(" ")[2], fields) for key, fields in listing["nodes"].items()]
-    built = [node for node in own if node.has_table and node.kind != "source"]
+    nodes = [DbtNode(key.partition(" ")[2], fields) for key, fields in listing["nodes"].items()]
+    built = [node for node in nodes if node.has_table and node.kind != "source"]
     sources = (node for item in listing["related"].items() if (node := DbtNode(*item)).kind == "source")
     defined = {name for node in built for name in (node.id, node.identifier.lower())}
     return defined, {*listing["related"], *(node.identifier.lower() for node in sources)}
@@ -70,7 +70,7 @@ def read(source: Source, catalog: Catalog) -> Reading:
     reading = merged(readings)
     notes = [
         compiler.job.settings.get("note") if listing["members"] else "",
-        *(one.text("note") for one in compiler.job.nodes),
+        *(node.text("note") for node in compiler.job.nodes),
     ]
     return scripts.masked(replace(reading, notes=(*filter(None, notes), *reading.notes)))
 
@@ -92,37 +92,45 @@ def _node_readings(compiler: Compiler, layer: SemanticLayer, node: DbtNode) -> I
 
 
 def _seed(compiler: Compiler, node: DbtNode) -> Reading:
+    """Define a seed's table from its header line, or else from the catalog or its documented columns."""
     relations, header = compiler.relations, node.text("header")
     quoted = member(node.fields, "config", "quote_columns")
     quoted = quoted if isinstance(quoted, bool) else compiler.job.settings["quotes_names"]
     delimiter = node.text("config", "delimiter")[:1] or max(",;\t|", key=header.count)
     names = next(csv.reader([header], delimiter=delimiter), [])
     columns = tuple({c.key: c for name in names if (c := relations.column(name.strip(), quoted)).key}.values())
-    columns = tuple(one._replace(type=node.text("config", "column_types", one.name)) for one in columns)
+    columns = tuple(column._replace(type=node.text("config", "column_types", column.name)) for column in columns)
     columns = columns or relations.catalogued(node)
-    own = relations.own_dataset(node, columns or relations.documented(node))
-    definition = Definition(own.name, "create", columns or own.columns, complete=bool(columns))
-    relations.own[own.name] = Shape(definition.columns, definition.complete)
-    return Reading("success", datasets=(own,), definitions=(definition,))
+    seed_dataset = relations.described_dataset(node, columns or relations.documented(node))
+    definition = Definition(seed_dataset.name, "create", columns or seed_dataset.columns, complete=bool(columns))
+    relations.file_tables[seed_dataset.name] = Shape(definition.columns, definition.complete)
+    return Reading("success", datasets=(seed_dataset,), definitions=(definition,))
 
 
 def _source(compiler: Compiler, node: DbtNode) -> Reading:
-    """Only a catalog defines a source. What the project documents may be a part of it, or out of date."""
+    """Read a source. Only a catalog defines its columns, as the documented ones may be incomplete or out of date."""
     relations = compiler.relations
     catalogued = relations.catalogued(node)
-    own = relations.own_dataset(node, relations.shape(relations.dataset(node).name).columns)
+    source_dataset = relations.described_dataset(node, relations.shape(relations.dataset(node).name).columns)
     stamp = (node.text("loaded_at_field") or node.text("config", "loaded_at_field")).lower()
-    named = tuple(Reference(own.name.child(one.key), node.line) for one in own.columns if one.name.lower() == stamp)
+    named = tuple(
+        Reference(source_dataset.name.child(column.key), node.line)
+        for column in source_dataset.columns
+        if column.name.lower() == stamp
+    )
     return Reading(
         "success",
-        datasets=(own,),
-        definitions=(Definition(own.name, "create", catalogued),) if catalogued else (),
+        datasets=(source_dataset,),
+        definitions=(Definition(source_dataset.name, "create", catalogued),) if catalogued else (),
         processes=(Process("dbt source freshness", node.line, references=named, routine=node.name),) if named else (),
     )
 
 
 def _hook(compiler: Compiler, node: DbtNode, template: str) -> Iterator[Reading]:
-    """Only a hook that changes data has lineage. One that cannot be run is a problem if it seems to be such."""
+    """Yield the readings of a hook's statements that change data.
+
+    A hook that cannot be rendered is a problem if it seems to change data, and otherwise only a note.
+    """
     line = (
         node.line if node.kind == "operation" else node.raw.partition("hook")[0].count("\n") * ("hook" in node.raw) + 1
     )

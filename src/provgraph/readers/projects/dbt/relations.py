@@ -1,4 +1,4 @@
-"""The table behind each node, what is known of its columns, and what the project says about it."""
+"""The table behind each node: its name, its known columns, and its descriptions, tags and owners."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,7 +19,7 @@ from provgraph.readers.sql.tables import Tables
 
 
 def written_name(node: DbtNode, rules: Rules, quoting: Object) -> str:
-    """The name that `ref` gives. `quoting` is the project's."""
+    """Return a node's table name as `ref` prints it. `quoting` is the project's setting."""
     parts = {"database": node.text("database"), "schema": node.text("schema"), "identifier": node.identifier}
     if parts["database"] == parts["schema"] and rules.family in ("hive", "mysql", "clickhouse"):
         del parts["database"]
@@ -30,7 +30,7 @@ def written_name(node: DbtNode, rules: Rules, quoting: Object) -> str:
             member(node.fields, "config", "quoting", part),
             quoting.get(part),
         ]
-        quoted = next((one for one in asked if isinstance(one, bool)), quotes_names(rules))
+        quoted = next((setting for setting in asked if isinstance(setting, bool)), quotes_names(rules))
         text = parts[part].strip('"`')
         return exp.to_identifier(text, quoted=quoted or text != parts[part] or not text.isidentifier()).sql(
             rules.parser
@@ -40,11 +40,11 @@ def written_name(node: DbtNode, rules: Rules, quoting: Object) -> str:
 
 
 class Relations:
-    """The catalog that a project's SQL is read with: what other files define, and what the project says of sources."""
+    """The catalog for a project's SQL: what other files define, and what the project knows about its sources."""
 
     def __init__(self, job: str, rules: Rules, settings: Settings, outside: Catalog, nodes: Iterable[DbtNode]) -> None:
         self.rules = rules
-        self.own: dict[Name, Shape] = {}  # the file's own tables, for its hooks and for a model that reads itself
+        self.file_tables: dict[Name, Shape] = {}  # for the file's hooks, and for a model that reads itself
         self._outside = outside
         self._tables = Tables(job, rules, settings, outside)
         self._sources = {}
@@ -52,11 +52,11 @@ class Relations:
             try:
                 self._sources[self.dataset(node).name] = node
             except InputError:
-                continue  # the file that defines it says so
+                continue  # it is reported for the file that defines it
 
     def shape(self, dataset: Name) -> Shape:
-        if dataset in self.own:
-            return self.own[dataset]
+        if dataset in self.file_tables:
+            return self.file_tables[dataset]
         shape, source = self._outside.shape(dataset), self._sources.get(dataset)
         if source and (catalogued := self.catalogued(source)):
             return Shape(catalogued)
@@ -66,6 +66,7 @@ class Relations:
         return shape
 
     def table(self, written: str) -> Dataset:
+        """Return the dataset for a table name in SQL. Raises `InputError` if the text is not one."""
         try:
             table = self._tables.find(exp.to_table(written, dialect=self.rules.parser))
         except (SqlglotError, ValueError):
@@ -75,30 +76,40 @@ class Relations:
     def dataset(self, node: DbtNode) -> Dataset:
         return self.table(node.text("relation_name"))
 
-    def own_dataset(self, node: DbtNode, columns: Iterable[Column]) -> Dataset:
-        """With its type, and with what the project, or else the database's comments, say of it and these columns."""
+    def described_dataset(self, node: DbtNode, columns: Iterable[Column]) -> Dataset:
+        """Return a node's dataset with its type, these columns, and their metadata.
+
+        Descriptions come from the project, or else from the database's comments.
+        """
         entry = object_at(node.fields, "catalog")
         is_view = "view" in (text_at(entry, "metadata", "type") or node.materialized).lower()
         kind = "view" if is_view else "dataset" if node.kind == "source" and not entry else "table"
-        told = {
-            text_at(one, "name").lower(): {"description": one.get("comment")} for one in objects_at(entry, "columns")
+        column_entries = {
+            text_at(column, "name").lower(): {"description": column.get("comment")}
+            for column in objects_at(entry, "columns")
         }
-        for one in objects_at(node.fields, "columns"):
-            name = text_at(one, "name").strip('"`').lower()
-            told[name] = one | {"description": one.get("description") or member(told, name, "description")}
-        own = node.fields | {"description": node.text("description") or text_at(entry, "metadata", "comment")}
+        for documented in objects_at(node.fields, "columns"):
+            name = text_at(documented, "name").strip('"`').lower()
+            column_entries[name] = documented | {
+                "description": documented.get("description") or member(column_entries, name, "description")
+            }
+        table_entry = node.fields | {"description": node.text("description") or text_at(entry, "metadata", "comment")}
         dataset = replace(
             self.dataset(node), type=kind, columns=tuple({c.key: c._replace(type="") for c in columns}.values())
         )
-        return annotated(dataset, {"": own} | {one.key: told.get(one.name.lower(), {}) for one in dataset.columns})
+        return annotated(
+            dataset,
+            {"": table_entry} | {column.key: column_entries.get(column.name.lower(), {}) for column in dataset.columns},
+        )
 
     def catalogued(self, node: DbtNode) -> tuple[Column, ...]:
-        """BigQuery lists the fields of structs too."""
-        listed = [one for one in objects_at(node.fields, "catalog", "columns") if text_at(one, "name")]
-        listed.sort(key=lambda one: one["index"] if isinstance(one.get("index"), int) else 0)
+        """Return a node's columns in catalog.json, in order, without the struct fields that BigQuery also lists."""
+        listed = [column for column in objects_at(node.fields, "catalog", "columns") if text_at(column, "name")]
+        listed.sort(key=lambda entry: entry["index"] if isinstance(entry.get("index"), int) else 0)
         return self._columns(listed, "type", quoted=True)
 
     def documented(self, node: DbtNode) -> tuple[Column, ...]:
+        """Return the columns that a node's YAML lists."""
         return self._columns(objects_at(node.fields, "columns"), "data_type", quoted=False)
 
     def column(self, written: str, quoted: bool = False) -> Column:
@@ -107,15 +118,18 @@ class Relations:
 
     def _columns(self, listed: list[Object], type_field: str, quoted: bool) -> tuple[Column, ...]:
         columns = {}
-        for one in listed:
-            if (name := text_at(one, "name")) and not ("." in name and self.rules.structs):
-                column = self.column(name, quoted or one.get("quote") is True)
-                columns[column.key] = column._replace(type=text_at(one, type_field))
+        for entry in listed:
+            if (name := text_at(entry, "name")) and not ("." in name and self.rules.structs):
+                column = self.column(name, quoted or entry.get("quote") is True)
+                columns[column.key] = column._replace(type=text_at(entry, type_field))
         return tuple(columns.values())
 
 
 def annotated(dataset: Dataset, entries: dict[str, Object]) -> Dataset:
-    """With the descriptions, tags and owners in dbt's entries, which go by column key. The dataset's own has none."""
+    """Return the dataset with the descriptions, tags and owners in dbt's entries.
+
+    The entries are by column key, and the dataset's own is under "".
+    """
     descriptions, tags, owners = [], [], []
     for key, entry in entries.items():
         if text := text_at(entry, "description").strip():

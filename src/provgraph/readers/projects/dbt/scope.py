@@ -1,4 +1,4 @@
-"""What the names in a dbt template mean. This is called inside the sandbox."""
+"""Resolves the names in a dbt template: macros, `ref`, `var`, `adapter` and the rest. This runs inside the sandbox."""
 
 import itertools
 import json
@@ -26,7 +26,7 @@ from provgraph.readers.projects.jinja.unknown import Unknown, constant, derived,
 
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "synapse": "fabric", "sqlserver": "fabric"}
 # The installed versions of these ask the warehouse, or fail where a table's columns are not known.
-_ALWAYS_STOOD_IN = re.compile(
+_ALWAYS_REPLACED = re.compile(
     r"star|union_relations|slugify|date_spine|get_(?:column_values|single_value|query_results_as_dict|relations_by_\w+)"
     r"|_is_(?:relation|ephemeral)"
 )
@@ -36,11 +36,11 @@ _ITERTOOLS = ("chain", "combinations", "islice", "permutations", "product", "zip
 
 
 class _Return(Exception):
-    """How `return` leaves a macro."""
+    """Raised by `return` to leave a macro."""
 
 
 class _Undefined(Undefined):
-    """Empty, as in dbt, unless it is called: then it is a macro, or a package of them, that is not there."""
+    """An undefined name. It prints as nothing, as in dbt. If it is called, it is a missing macro or package."""
 
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
         return Unknown(str(self._undefined_name))(*arguments, **keywords)
@@ -75,7 +75,7 @@ class _Target(dict[str, Any]):
 
 
 class Scope:
-    """The scope of one node. Without `columns` it is being parsed, and `execute` is false."""
+    """The names that one node's template sees. Without `columns` the node is being parsed, and `execute` is false."""
 
     def __init__(
         self,
@@ -95,8 +95,8 @@ class Scope:
         self.ephemeral: dict[str, int] = {}  # likewise, by id
         self.statements: list[str] = []  # what it would send to the warehouse while it is compiled
         self.defaulted: dict[str, None] = {}  # the variables whose defaults it has taken
-        known = [self._relation(one) for one in related.values()]
-        sources = [self._relation(one) for one in related.values() if one.kind == "source"]
+        known = [self._relation(parent) for parent in related.values()]
+        sources = [self._relation(parent) for parent in related.values() if parent.kind == "source"]
         columns = columns or (lambda _: ([], True))
         self.adapter = Adapter(settings, self._dispatch, columns, known, sources, self._relation(node))
 
@@ -109,15 +109,18 @@ class Scope:
         return self._names[name] if name in self._names else _Undefined(name=name)
 
     def _find(self, package: str | None, name: str) -> Callable[..., object] | None:
-        """A stand-in gives way to the project's own version for the adapter, as the macro it stands for would."""
+        """Return a macro or its stand-in, or None.
+
+        The project's version for the adapter overrides a stand-in, as in dbt.
+        """
         owners = [package] if package else [self._node.package, self._settings["name"], "dbt"]
         for owner in owners:
-            own = name in self._library.get(owner, ())
-            if name in stand_ins().get(owner, ()) and (not own or _ALWAYS_STOOD_IN.fullmatch(name)):
+            is_defined = name in self._library.get(owner, ())
+            if name in stand_ins().get(owner, ()) and (not is_defined or _ALWAYS_REPLACED.fullmatch(name)):
                 dispatches = f"default__{name}" in stand_ins()[owner]
-                others = [] if dispatches else [one for one in self._search_order(owner) if one != owner]
+                others = [] if dispatches else [other for other in self._search_order(owner) if other != owner]
                 return self._dispatched(name, others) or self._macro(name, stand_ins()[owner][name])
-            if own:
+            if is_defined:
                 return self._macro(name, self._library[owner][name])
         if package == "dbt_utils" and package not in self._library and name in stand_ins()["dbt"]:
             return self._find("dbt", name)  # before its version 1.0, it held the macros that dbt has now
@@ -128,6 +131,7 @@ class Scope:
         return list(self._settings["dispatch"].get(package) or (self._settings["name"], package))
 
     def _dispatched(self, name: str, packages: list[str]) -> Callable[..., object] | None:
+        """Return the first version of a macro for the adapter, its parent or `default` in these packages, or None."""
         adapter = self._settings["adapter"]
         for package in packages:
             for prefix in (adapter, _PARENT_ADAPTERS.get(adapter), "default"):
@@ -141,14 +145,20 @@ class Scope:
         else:
             order = [self._node.package, self._settings["name"], *self._library, "dbt"]
         names = (f"default__{macro_name}", macro_name)
-        stood_in = (source for package in order for name in names if (source := stand_ins().get(package, {}).get(name)))
-        found = self._dispatched(macro_name, order) or next((self._macro(macro_name, one) for one in stood_in), None)
-        return found or Unknown(macro_name)
+        stand_in_sources = (
+            source for package in order for name in names if (source := stand_ins().get(package, {}).get(name))
+        )
+        macro = self._dispatched(macro_name, order) or next(
+            (self._macro(macro_name, stand_in) for stand_in in stand_in_sources), None
+        )
+        return macro or Unknown(macro_name)
 
     def _macro(self, name: str, source: str) -> Callable[..., object]:
+        """Return a function that runs a macro. If the macro fails, its result is unknown."""
+
         def call(*arguments: object, **keywords: object) -> object:
             try:
-                if source not in self._macros:  # under another name, so that its own name may mean another's
+                if source not in self._macros:  # renamed, so that it can call another macro of its name
                     module = compiled(_HEADER.sub(r"\1macro", source)).make_module({SCOPE: self})
                     self._macros[source] = module.macro  # type: ignore[attr-defined]
                 return self._macros[source](*arguments, **keywords)
@@ -208,7 +218,7 @@ class Scope:
         return json.loads(json.dumps(value))  # a copy, as a template may change it
 
     def _env_var(self, name: str, default: Any = NO_DEFAULT) -> object:
-        """The environment is never read. `--var` stands in for it."""
+        """Return the value given with `--var`, or the default. The real environment is never read."""
         value = self._settings["given"].get(name, default)
         return constant(str(name)) if value is NO_DEFAULT or names_a_secret(name) else value
 
@@ -217,8 +227,8 @@ class Scope:
         return ""
 
     def _config_value(self, name: str, default: object = None, **_: object) -> object:
-        own = [object_at(self._node.fields, "config"), *self.configs]
-        return next((one[name] for one in reversed(own) if one.get(name) is not None), default)
+        configs = [object_at(self._node.fields, "config"), *self.configs]
+        return next((config[name] for config in reversed(configs) if config.get(name) is not None), default)
 
     def _is_incremental(self) -> object:
         materialized = str(self._config_value("materialized", "view"))
@@ -312,7 +322,7 @@ def _zip(*lists: Any, **_: object) -> list[tuple[Any, ...]]:
 
 
 def _distinct(items: Any, *_: object, **__: object) -> list[Any]:
-    """A set's order would differ from run to run."""
+    """Return the distinct items as a list, since a set's order would differ from run to run."""
     return list(dict.fromkeys(items))
 
 

@@ -1,4 +1,4 @@
-"""Names the tables of a checkout's nodes, and connects each node with those that it refers to."""
+"""Names the tables of a checkout's nodes, and resolves their references to each other."""
 
 import json
 import re
@@ -27,7 +27,10 @@ def name_tables(
     compiled: Mapping[str, DbtNode],
     undefined_sources: Iterable[Ref],
 ) -> None:
-    """What is not known of the target is left out: `{{ target.schema }}_marts.orders` is `marts.orders`."""
+    """Set each node's database, schema, alias and relation name.
+
+    Unknown parts of the target are left out: `{{ target.schema }}_marts.orders` becomes `marts.orders`.
+    """
     rules, target = rules_for(project.settings["dialect"]), project.settings["target"]
     taken = {(ref.within.lower(), ref.name.lower()) for ref in undefined_sources}
     for source in project.of_kind("source"):
@@ -36,15 +39,16 @@ def name_tables(
         source.fields["relation_name"] = written_name(source, rules, {})
         taken.add((source.text("schema").lower(), source.identifier.lower()))
     for node in project.of_kind(*BUILT, "seed"):
-        database, schema, alias = _generated(node, blobs, shared, compiled.get(node.id))
+        database, schema, alias = _generated_name(node, blobs, shared, compiled.get(node.id))
         if node.kind in BUILT and (_TARGET_SCHEMA.sub("", schema).lower(), alias.lower()) in taken:
-            schema = schema.replace("{{ target.schema }}", "target")  # or it would be taken for that source
+            schema = schema.replace("{{ target.schema }}", "target")  # or it would have that source's name
         _set_name(node, database, schema)
         node.fields["alias"] = _PLACEHOLDER.sub(r"<\1>", alias) or node.name
         node.fields["relation_name"] = written_name(node, rules, quoting)
 
 
-def _generated(node: DbtNode, blobs: Blobs, shared: templates.Shared, built: DbtNode | None) -> tuple[str, ...]:
+def _generated_name(node: DbtNode, blobs: Blobs, shared: templates.Shared, built: DbtNode | None) -> tuple[str, ...]:
+    """Return a node's database, schema and alias: from the last build if it still applies, or else from macros."""
     if built and all(built.text("config", part) == node.text("config", part) for part in (*_PARTS, "target_schema")):
         return tuple(built.text(part) for part in _PARTS)
     try:
@@ -63,12 +67,15 @@ def _set_name(node: DbtNode, database: str, schema: str) -> None:
     node.fields["database"] = database if schema and "{{" not in database and database != "None" else None
 
 
-def link(project: Project, refs: Mapping[str, Sequence[Ref]], others: Sequence[DbtNode]) -> None:
-    """A model that the project lacks becomes a node without a file, so that its readers still meet in it."""
+def resolve_refs(project: Project, refs: Mapping[str, Sequence[Ref]], others: Sequence[DbtNode]) -> None:
+    """Set each node's `depends_on` from its references.
+
+    A model that the project lacks becomes a node without a file, so that all references to it give the same table.
+    """
     root, rules = project.settings["name"], rules_for(project.settings["dialect"])
     index, outside = Index(project.nodes.values(), root), Index(others, root)
 
-    def found(ref: Ref, package: str) -> DbtNode:
+    def resolve(ref: Ref, package: str) -> DbtNode:
         node = index.find(ref, package) or (outside.find(ref, package) if ref.within else None)
         if node is None and ref.function == "source":
             fields: Object = {"name": ref.name, "source_name": ref.within}
@@ -82,9 +89,9 @@ def link(project: Project, refs: Mapping[str, Sequence[Ref]], others: Sequence[D
             node.fields["relation_name"] = written_name(node, rules, {})
         return project.nodes.setdefault(node.id, node)
 
-    for key, own in refs.items():
+    for key, node_refs in refs.items():
         node = project.nodes[key]
-        parents = [*node.parents, *(found(ref, node.package).id for ref in own)]
+        parents = [*node.parents, *(resolve(ref, node.package).id for ref in node_refs)]
         named = (index.find(ref, node.package) for ref in node.fields.pop("named", ()))
         node.fields["depends_on"] = {"nodes": list(dict.fromkeys(parents))}
-        node.fields["may_use"] = [one.id for one in named if one and one.id not in parents]
+        node.fields["may_use"] = [other.id for other in named if other and other.id not in parents]

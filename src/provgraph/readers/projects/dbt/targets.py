@@ -1,4 +1,4 @@
-"""Works out the database that a checkout is built in: its adapter, its dialect, and what `target` holds."""
+"""Determines the database that a checkout is built in: its adapter, its dialect, and what `target` holds."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from provgraph.readers.files.json import Object, object_at, text_at
 from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.sql.dialects import Rules, rules_for
 
-# The adapters whose SQL goes by another name.
+# The adapters whose dialect has another name.
 _DIALECTS = {
     **dict.fromkeys(("sqlserver", "synapse"), "tsql"),
     **dict.fromkeys(("greenplum", "alloydb", "timescaledb", "yellowbrick", "vertica", "netezza"), "postgres"),
@@ -22,6 +22,7 @@ _UNQUOTED = {"snowflake", "oracle", "exasol"}  # dbt quotes names on all other d
 
 
 def dialect_of(adapter: str) -> str | None:
+    """Return an adapter's SQL dialect, or None if it is not known."""
     try:
         return rules_for(_DIALECTS.get(adapter, adapter)).name
     except UsageError:
@@ -33,7 +34,7 @@ def quotes_names(rules: Rules) -> bool:
 
 
 def template_settings(name: str, rules: Rules, adapter: str, target: Object) -> Object:
-    """What every template of the project sees. The caller fills in variables and dispatch."""
+    """Return the settings that every template of the project sees. The caller adds variables and dispatch."""
     adapter = adapter or _ADAPTERS.get(rules.name, rules.name)
     return {
         "name": name,
@@ -49,7 +50,7 @@ def template_settings(name: str, rules: Rules, adapter: str, target: Object) -> 
 
 
 def profile_target(profile: Object, dialect: str | None, render: Callable[[str], str]) -> Object:
-    """The profile's default output, or its first for the dialect. Only names are taken, and never a credential."""
+    """Return the profile's default output, or its first for the dialect. Only names are read, never credentials."""
 
     def known(holder: object, *keys: str) -> str:
         values = (render(text_at(holder, key)) for key in keys)
@@ -69,17 +70,18 @@ def profile_target(profile: Object, dialect: str | None, render: Callable[[str],
 
 
 def manifest_target(nodes: Iterable[DbtNode]) -> Object:
-    """The target that a manifest was compiled for, as its nodes' names show it."""
+    """Infer the target that a manifest was compiled for from its nodes' databases and schemas."""
     databases: Counter[str] = Counter()
     schemas: Counter[str] = Counter()
     for node in (node for node in nodes if node.kind in ("model", "seed")):
         databases[node.text("database")] += not node.text("config", "database")
         schema, custom = node.text("schema"), node.text("config", "schema")
         schemas[schema.removesuffix(f"_{custom}")] += not custom or schema.endswith(f"_{custom}")
-    database, schema = (next((name for name, n in one.most_common(1) if n), "") for one in (databases, schemas))
+    database, schema = (next((name for name, n in counts.most_common(1) if n), "") for counts in (databases, schemas))
     return target_of(database, schema)
 
 
 def target_of(database: str, schema: str) -> Object:
+    """Return dbt's `target` for a database and a schema, under the names that each adapter uses."""
     names = {"database": database, "project": database, "catalog": database, "schema": schema, "dataset": schema}
     return {key: value for key, value in names.items() if value}

@@ -1,14 +1,16 @@
-"""Decides the conditions that cannot be known, differently in each run of a template, until all ways are tried."""
+"""Decides a template's unknown conditions, differently in each run, until every branch has been taken."""
 
 from collections.abc import Hashable, Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
-ALL_WAYS = 16  # runs, after which only branches that were never taken are looked for
+MAX_COMBINATION_RUNS = 16  # after this many runs, only new branches are tried, and not new combinations
 MAX_RUNS = 64
 
 
 class Decision(NamedTuple):
+    """The answer to one question about an unknown value, at one place in a template."""
+
     place: Hashable
     subject: str
     question: str
@@ -16,24 +18,28 @@ class Decision(NamedTuple):
 
 
 class Choices:
-    """Within one run, a question keeps its answer, and a value that equals one constant equals no other."""
+    """Plans the runs of a template, and answers its unknown conditions.
+
+    Within a run, a question keeps its answer, and a value that equals one constant equals no other.
+    """
 
     def __init__(self) -> None:
         self.untried: list[list[Decision]] = [[]]  # each is the start of a run
         self._taken: set[Decision] = set()
         self._forced: dict[tuple[str, str], bool] = {}
-        self._made: list[Decision] = []
+        self._decisions: list[Decision] = []
         self._answers: dict[str, dict[str, bool]] = {}
 
     def runs(self) -> Iterator[None]:
+        """Yield once for each run, after choosing the answers that it starts with."""
         current_choices.set(self)
         for count in range(MAX_RUNS):
-            starts = self._new_branches() or (self.untried if count < ALL_WAYS else [])
+            starts = self._new_branches() or (self.untried if count < MAX_COMBINATION_RUNS else [])
             if not starts:
                 return
             self.untried.remove(start := starts[0])
-            self._forced = {(one.subject, one.question): one.answer for one in start}
-            self._made, self._answers = [], {}
+            self._forced = {(decision.subject, decision.question): decision.answer for decision in start}
+            self._decisions, self._answers = [], {}
             yield
 
     def _new_branches(self) -> list[list[Decision]]:
@@ -41,10 +47,11 @@ class Choices:
 
     @property
     def not_taken(self) -> set[str]:
-        """The subjects of the branches that no run has taken."""
+        """The unknown values tested by the branches that no run has taken."""
         return {start[-1].subject for start in self._new_branches()}
 
     def decide(self, place: Hashable, subject: str, question: str) -> bool:
+        """Answer a condition, preferring a branch that no run has taken. Queue the other answer for a later run."""
         answers = self._answers.setdefault(subject, {})
         if question not in answers and question[:2] == "==" and any(a and q[:2] == "==" for q, a in answers.items()):
             return False
@@ -53,9 +60,9 @@ class Choices:
             answer = self._forced.get((subject, question))
             if answer is None:
                 answer = yes not in self._taken or no in self._taken
-                self.untried.append([*self._made, no if answer else yes])
+                self.untried.append([*self._decisions, no if answer else yes])
             answers[question] = answer
-            self._made.append(yes if answer else no)
+            self._decisions.append(yes if answer else no)
         self._taken.add(Decision(place, subject, question, answers[question]))
         return answers[question]
 

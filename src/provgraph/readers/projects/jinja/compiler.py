@@ -1,4 +1,4 @@
-"""Compiles a template so that it works with unknown values, and so that its output says which line it came from."""
+"""Compiles a template so that it works with unknown values, and so that its output can be mapped back to its lines."""
 
 import re
 from functools import lru_cache
@@ -20,10 +20,10 @@ _CAPTURING = (nodes.Macro, nodes.AssignBlock, nodes.CallBlock, nodes.FilterBlock
 
 @lru_cache(maxsize=4000)
 def compiled(source: str, marked: bool = False) -> Template:
-    """With `marked`, its output is for `with_lines`."""
+    """Compile a template. With `marked`, its output has line markers for `with_lines`."""
     source = _SNAPSHOT.sub(lambda tag: "\n" * tag[0].count("\n"), _ARRAY.sub('{{ "{{" }}', source))
     tree = ENVIRONMENT.parse(source)
-    _WithUnknowns().visit(tree)
+    _UnknownSupport().visit(tree)
     if marked:
         _mark(tree)
     tree.set_environment(ENVIRONMENT)
@@ -34,8 +34,11 @@ def _filtered(value: nodes.Expr, name: str, *arguments: nodes.Expr) -> nodes.Fil
     return nodes.Filter(value, name, list(arguments), [], None, None, lineno=value.lineno)
 
 
-class _WithUnknowns(NodeTransformer):
-    """Python lets no object answer `x in [1, 2]` for itself, or know how many names it is unpacked into."""
+class _UnknownSupport(NodeTransformer):
+    """Rewrites comparisons, slices, unpacking and missing filters as filters that accept unknown values.
+
+    Python does not let an object decide `x in [1, 2]`, or know how many names it is unpacked into.
+    """
 
     def visit(self, node: nodes.Node) -> nodes.Node:
         self.generic_visit(node)
@@ -58,7 +61,10 @@ class _WithUnknowns(NodeTransformer):
 
 
 def _mark(node: nodes.Node) -> None:
-    """Text that the template captures is left alone, as it may trim, split or compare it."""
+    """Insert a line marker before each output.
+
+    Captured text gets none, as the template may trim, split or compare it.
+    """
     for field in ("body", "elif_", "else_"):
         body: list[nodes.Node] = []
         for child in getattr(node, field, ()):
@@ -79,27 +85,31 @@ def _mark_of(node: nodes.Node) -> nodes.TemplateData:
 
 
 def last_line(output: str) -> int:
+    """Return the highest template line that marked output comes from."""
     return max((int(mark[2]) for mark in _MARK.finditer(output)), default=1)
 
 
 def with_lines(output: str, source: str) -> Text:
-    """A value's lines point at its tag, unless they stand word for word in a `set` block or a macro of the file."""
+    """Remove the markers from output, and map each of its lines to a line of the template.
+
+    A value maps to its tag, except for lines that occur verbatim in the file, as those of a `set` block or a macro do.
+    """
     first, *parts = _MARK.split(output)
     pieces = [all_at(first, 1)]
-    places = _places(source)
+    line_numbers = _line_numbers(source)
     for kind, line, text in zip(parts[::3], map(int, parts[1::3]), parts[2::3], strict=True):
         text = text.replace("\0", "")
         if kind == "t" or "\n" not in text:
             pieces.append(starting_at(text, line))
         else:
-            pieces.append(Text(text, [places.get(own.strip()) or line for own in text.split("\n")]))
+            pieces.append(Text(text, [line_numbers.get(text_line.strip()) or line for text_line in text.split("\n")]))
     return joined(pieces, MAX_OUTPUT)
 
 
 @lru_cache(maxsize=8)
-def _places(source: str) -> dict[str, int]:
-    """The line of each text that stands on just one."""
-    places = {"": 0}
+def _line_numbers(source: str) -> dict[str, int]:
+    """Return the line number of each stripped line of the source, or 0 if it occurs more than once."""
+    line_numbers = {"": 0}
     for number, line in enumerate(map(str.strip, source.split("\n")), 1):
-        places[line] = 0 if line in places else number
-    return places
+        line_numbers[line] = 0 if line in line_numbers else number
+    return line_numbers

@@ -1,4 +1,4 @@
-"""Jinja2's sandboxed environment, taught to compute with unknown values."""
+"""Jinja2's sandboxed environment, extended to compute with unknown values."""
 
 import operator
 from collections.abc import Callable, Iterable
@@ -25,8 +25,20 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda left, right: left in right,
     "notin": lambda left, right: left not in right,
 }
-# These leave an unknown name the same name, so that `{{ db }}` and `{{ db | lower }}` meet.
-_SPELLING = {"lower", "upper", "trim", "strip", "string", "safe", "sqlsafe", "as_text", "as_native", "as_bool", "list"}
+# These filters leave an unknown value unchanged, so that `{{ db }}` and `{{ db | lower }}` give the same name.
+_FORMATTING_FILTERS = {
+    "lower",
+    "upper",
+    "trim",
+    "strip",
+    "string",
+    "safe",
+    "sqlsafe",
+    "as_text",
+    "as_native",
+    "as_bool",
+    "list",
+}
 
 
 class _Context(Context):
@@ -45,21 +57,21 @@ class Environment(SandboxedEnvironment):
         extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
         super().__init__(extensions=extensions, optimized=False, cache_size=0, keep_trailing_newline=True)
         del self.globals["lipsum"], self.filters["random"]  # the same file must give the same text
-        self.filters |= {"as_text": str, "as_native": _same, "as_number": _same, "as_bool": _as_bool}
-        self.filters = {name: _filter(name, function) for name, function in self.filters.items()}
-        self.tests = {name: _test(name, function) for name, function in self.tests.items()}
+        self.filters |= {"as_text": str, "as_native": _identity, "as_number": _identity, "as_bool": _as_bool}
+        self.filters = {name: _wrap_filter(name, function) for name, function in self.filters.items()}
+        self.tests = {name: _wrap_test(name, function) for name, function in self.tests.items()}
         self.filters |= {"pg_compare": _compare, "pg_rows": _rows, "pg_row": _row, "pg_filter": _unknown_filter}
         self.filters["pg_slice"] = _slice
         self.tests["pg_test"] = pass_context(lambda _, value, name, *rest: decide(text_of(value), name))
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> NoReturn:
-        raise SecurityError(f'it reaches for "{attribute}", which is one of Python\'s internals')
+        raise SecurityError(f'it accesses "{attribute}", which is one of Python\'s internals')
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if attribute.startswith("__"):
             self.unsafe_undefined(obj, attribute)
         if isinstance(obj, Unknown):
-            return (lambda *_: obj) if attribute in _SPELLING else obj[attribute]
+            return (lambda *_: obj) if attribute in _FORMATTING_FILTERS else obj[attribute]
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
@@ -71,11 +83,11 @@ class Environment(SandboxedEnvironment):
         return value
 
     def _item_for(self, obj: Any, key: Any) -> Any:
-        """Which of a dictionary's values is meant is a condition like any other."""
+        """Look up an unknown key. For a small dictionary, each value becomes a branch."""
         if not isinstance(obj, dict) or not obj or len(obj) > _MAX_CHOICES:
             return derived(f"{text_of(key)} | lookup", key)
         *others, last = obj
-        return obj[next((one for one in others if decide(text_of(key), f"== {text_of(one)}")), last)]
+        return obj[next((candidate for candidate in others if decide(text_of(key), f"== {text_of(candidate)}")), last)]
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         try:
@@ -99,7 +111,7 @@ class Environment(SandboxedEnvironment):
         return arg if isinstance(arg, Unknown) else super().call_unop(context, operator, arg)
 
 
-def _same(value: Any) -> Any:
+def _identity(value: Any) -> Any:
     return value
 
 
@@ -112,7 +124,8 @@ def _unknown_among(values: Iterable[Any]) -> list[Any]:
     return [value for value in flat if is_unknown(value)]
 
 
-def _filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def _wrap_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a filter so that unknown input gives unknown output."""
     mark = getattr(function, "jinja_pass_arg", None)  # then Jinja puts one argument before the value
 
     def apply(*arguments: Any, **keywords: Any) -> Any:
@@ -120,7 +133,7 @@ def _filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(value, Unknown):
             if name in ("default", "d"):
                 return rest[0] if rest else keywords.get("default_value", "")
-            return value if name in _SPELLING else derived(f"{text_of(value)} | {name}", value)
+            return value if name in _FORMATTING_FILTERS else derived(f"{text_of(value)} | {name}", value)
         try:
             return function(*arguments, **keywords)
         except TypeError:
@@ -133,7 +146,8 @@ def _filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
-def _test(name: str, function: Any) -> Any:
+def _wrap_test(name: str, function: Any) -> Any:
+    """Wrap a test so that it becomes a branch for an unknown value."""
     if hasattr(function, "jinja_pass_arg"):
         return function
 
@@ -149,6 +163,7 @@ def _test(name: str, function: Any) -> Any:
 
 @pass_context  # which keeps Jinja from calling it while it compiles
 def _compare(_: Context, left: Any, comparison: str, right: Any) -> Any:
+    """Compare two values. If one is unknown, the comparison becomes a branch."""
     if comparison in ("ne", "notin"):
         return not _compare(_, left, "eq" if comparison == "ne" else "in", right)
     if comparison == "in" and isinstance(right, list | tuple | set | dict) and is_unknown(left):
@@ -165,26 +180,28 @@ def _compare(_: Context, left: Any, comparison: str, right: Any) -> Any:
 
 @pass_context
 def _rows(_: Context, rows: Any, width: int) -> Any:
-    """For a loop that unpacks each item."""
+    """Prepare the items of a loop that unpacks each of them."""
     return (_row(_, row, width) for row in rows)
 
 
 @pass_context
 def _row(_: Context, row: Any, width: int) -> Any:
+    """Expand an unknown value into as many items as it is unpacked into."""
     return [row[position] for position in range(width)] if isinstance(row, Unknown) else row
 
 
 @pass_context
 def _slice(_: Context, value: Any, *bounds: Any) -> Any:
-    if unknown := [one for one in (value, *bounds) if isinstance(one, Unknown)]:
+    if unknown := [operand for operand in (value, *bounds) if isinstance(operand, Unknown)]:
         return derived(f"part of {text_of(unknown[0])}", *unknown)
     return value[slice(*bounds)]
 
 
 @pass_context
 def _unknown_filter(_: Context, value: Any, name: str, *rest: Any, **keywords: Any) -> Unknown:
+    """Apply a filter that is not defined, as if it were an unknown macro."""
     if isinstance(value, Unknown):
-        return value if name in _SPELLING else derived(f"{text_of(value)} | {name}", value)
+        return value if name in _FORMATTING_FILTERS else derived(f"{text_of(value)} | {name}", value)
     return Unknown(name)(value, *rest, **keywords)
 
 

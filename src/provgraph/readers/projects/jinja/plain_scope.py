@@ -1,4 +1,4 @@
-"""What the names in a template mean when it belongs to no project. This is called inside the sandbox."""
+"""Resolves the names in a template that belongs to no project. This runs inside the sandbox."""
 
 import json
 import re
@@ -13,20 +13,14 @@ from provgraph.model.secrets import names_a_secret
 from provgraph.readers.projects.jinja.compiler import compiled
 from provgraph.readers.projects.jinja.environment import ENVIRONMENT
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, Renderings, TableName
-from provgraph.readers.projects.jinja.runner import every_way, rendered
+from provgraph.readers.projects.jinja.runner import rendered, run_all_branches
 from provgraph.readers.projects.jinja.sandbox import Ask
 from provgraph.readers.projects.jinja.unknown import Unknown, constant
 
 NO_DEFAULT: Any = object()
-_AIRFLOW = (
-    "ti",
-    "task_instance",
-    "macros",
-    "data_interval_start",
-    "data_interval_end",
-    "logical_date",
-)  # no macros of SQL
-_HOLDERS = ("params", "var.value", "var.json", "dag_run.conf")  # Airflow's ways to a variable
+# Airflow's own objects, whose methods do not write SQL.
+_AIRFLOW = ("ti", "task_instance", "macros", "data_interval_start", "data_interval_end", "logical_date")
+_VARIABLE_CONTAINERS = ("params", "var.value", "var.json", "dag_run.conf")  # where Airflow keeps variables
 
 
 class _Table(TableName):
@@ -38,8 +32,8 @@ class _Table(TableName):
         return ".".join(map(str, self._parts if self._parts[1:] else (NO_SCHEMA, *self._parts)))
 
 
-class _Truth(str):
-    """`--var full=false` is false in a condition, and is printed as it was typed."""
+class _BooleanValue(str):
+    """A boolean from `--var`: `full=false` is false in a condition, and prints as it was typed."""
 
     def __bool__(self) -> bool:
         return self.lower() == "true"
@@ -50,8 +44,8 @@ class _Truth(str):
     __hash__ = str.__hash__
 
 
-class _Count(int):
-    """The command line does not say whether 5 is a number or a text."""
+class _NumberValue(int):
+    """A small number from `--var`. It also equals its text, as the command line does not say which is meant."""
 
     def __eq__(self, other: object) -> bool:
         return str(self) == other if isinstance(other, str) else int(self) == other
@@ -59,15 +53,15 @@ class _Count(int):
     __hash__ = int.__hash__
 
 
-class _Listable(str):
-    """A loop over `a,b` is meant to go over its items, and not its letters."""
+class _TextValue(str):
+    """A string from `--var`. A loop over `a,b` yields its items, not its letters."""
 
     def __iter__(self) -> Iterator[str]:
         return (item.strip(" '\"") for item in self.strip("[]").split(","))
 
 
 class _Variable(Unknown):
-    """A name without a value. Names that go on from it, such as `params.day`, may have one."""
+    """A variable without a value. Its attributes, such as `params.day`, may have one."""
 
     __slots__ = ("_given",)
 
@@ -78,9 +72,9 @@ class _Variable(Unknown):
     def __getitem__(self, key: object) -> Any:
         if not isinstance(key, str):
             return super().__getitem__(key)
-        if key == "get" and self._text in _HOLDERS:
+        if key == "get" and self._text in _VARIABLE_CONTAINERS:
             return partial(variable, self._given)
-        if self._text in _HOLDERS:
+        if self._text in _VARIABLE_CONTAINERS:
             return variable(self._given, key)
         return variable(self._given, f"{self._text}.{key}")
 
@@ -94,7 +88,7 @@ class _Variable(Unknown):
 
 
 def variable(given: Mapping[str, str], name: str, default: Any = NO_DEFAULT) -> Any:
-    """The value that was given, in any letter case, or else the default. A secret's default stays unknown."""
+    """Return a variable's given value, in any letter case, or else its default. A secret's default stays unknown."""
     name = str(name)
     value = given.get(name, next((value for key, value in given.items() if key.lower() == name.lower()), None))
     if value is not None:
@@ -106,12 +100,12 @@ def variable(given: Mapping[str, str], name: str, default: Any = NO_DEFAULT) -> 
 
 def _typed(value: str) -> Any:
     if value.lower() in ("true", "false"):
-        return _Truth(value)
+        return _BooleanValue(value)
     if re.fullmatch(r"0|[1-9][0-9]{0,2}", value):  # years and codes stay text
-        return _Count(value)
+        return _NumberValue(value)
     with suppress(ValueError, RecursionError):
-        return json.loads(value) if value.startswith(("[", "{")) else _Listable(value)
-    return _Listable(value)
+        return json.loads(value) if value.startswith(("[", "{")) else _TextValue(value)
+    return _TextValue(value)
 
 
 class _Includes(BaseLoader):
@@ -126,9 +120,9 @@ class _Includes(BaseLoader):
 
 
 def run_script(ask: Ask, source: str, given: Mapping[str, str]) -> Renderings:
-    """`ask` gives the text of a file that the template includes."""
+    """Render a script along each of its branches. `ask` returns the text of a file that it includes."""
     ENVIRONMENT.loader = _Includes(ask)
     try:
-        return every_way(lambda: rendered(source, partial(variable, given)))
+        return run_all_branches(lambda: rendered(source, partial(variable, given)))
     finally:
         ENVIRONMENT.loader = None

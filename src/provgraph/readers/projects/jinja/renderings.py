@@ -1,4 +1,4 @@
-"""What comes back from running a template."""
+"""The results of running a template."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ class TableName:
 
 
 class UnknownCall(NamedTuple):
-    """A call of a macro that is defined nowhere, or that cannot be run."""
+    """A call of a macro that is not defined, or that cannot be run."""
 
     cause: str
     texts: tuple[str, ...] = ()  # its arguments that may name columns
@@ -26,11 +26,11 @@ class Failure(NamedTuple):
 
 
 class Renderings(NamedTuple):
-    """A template's different outputs, whose lines point into the template."""
+    """A template's distinct outputs, with their lines mapped to the template's."""
 
     texts: list[Text]
-    calls: dict[str, UnknownCall]  # by the placeholder that stands for each in the texts
-    failures: list[Failure]  # of the runs that did not end, although others did
+    calls: dict[str, UnknownCall]  # by their placeholders in the texts
+    failures: list[Failure]  # of the runs that failed while others succeeded
     all_branches: bool = True
     all_combinations: bool = True
     only_types_left: bool = False  # each branch that was not taken tests a column's type

@@ -1,4 +1,4 @@
-"""Runs a template once for each way that its unknown conditions can go. This is called inside the sandbox."""
+"""Runs a template once for each outcome of its unknown conditions. This runs inside the sandbox."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -25,15 +25,16 @@ _WORD = re.compile(r"'[^']*'|(\w+)")
 
 
 class RefusedError(InputError):
-    """The template has passed a limit, or has reached for what it may not have. No other run can make up for that."""
+    """The template exceeded a limit, or accessed something forbidden. No other branch is tried after this."""
 
 
 class RaisedError(TemplateRuntimeError):
-    """The template itself says that its caller would stop here."""
+    """The template raised an error on purpose, so this branch is not one that its caller would take."""
 
 
 def rendered(source: str, scope: Scope) -> Text:
-    with errors_placed():
+    """Render a template once, with its lines mapped to the source."""
+    with template_errors():
         pieces, size = [], 0
         output = compiled(source, marked=True).generate({SCOPE: scope})
         while batch := list(islice(output, 1000)):
@@ -44,8 +45,11 @@ def rendered(source: str, scope: Scope) -> Text:
         return with_lines("".join(pieces), source)
 
 
-def every_way(run: Callable[[], Text], once: bool = False) -> Renderings:
-    """Raises the first run's error if no run ends. With `once`, the first run that ends is the last."""
+def run_all_branches(run: Callable[[], Text], once: bool = False) -> Renderings:
+    """Call `run` for each outcome of the unknown conditions, and collect the distinct outputs.
+
+    If every run fails, the first error is raised. With `once`, it stops after the first run that succeeds.
+    """
     choices = Choices()
     texts: dict[str, Text] = {}
     errors: list[InputError] = []
@@ -69,15 +73,16 @@ def every_way(run: Callable[[], Text], once: bool = False) -> Renderings:
                 break
     if not texts:
         raise errors[0]
-    failures = (Failure(str(one), one.line) for one in errors if not isinstance(one.__cause__, RaisedError))
+    failures = (Failure(str(error), error.line) for error in errors if not isinstance(error.__cause__, RaisedError))
     left = choices.not_taken
     only_types = bool(left) and all(COLUMN_TYPE in subject for subject in left)
-    found = list(texts.values())
-    return Renderings(found, calls, list(dict.fromkeys(failures)), not left, not choices.untried, only_types)
+    outputs = list(texts.values())
+    return Renderings(outputs, calls, list(dict.fromkeys(failures)), not left, not choices.untried, only_types)
 
 
 @contextmanager
-def errors_placed() -> Iterator[None]:
+def template_errors() -> Iterator[None]:
+    """Convert any error of a template to an `InputError` with its line."""
     try:
         yield
     except InputError:
@@ -100,7 +105,10 @@ def errors_placed() -> Iterator[None]:
 
 
 def _first_line(traceback: TracebackType | None) -> int:
-    """The line in the outermost template. Jinja rewrites the frames of ordinary exceptions only."""
+    """Return the line of an error in the outermost template, or 0.
+
+    Jinja rewrites the frames of ordinary exceptions only, so both forms of frame are handled.
+    """
     while traceback is not None:
         frame = traceback.tb_frame
         if template := frame.f_globals.get("__jinja_template__"):

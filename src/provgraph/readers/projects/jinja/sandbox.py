@@ -1,4 +1,4 @@
-"""Runs templates, regex rules and the SQL of events in a process of their own, which is limited in time and memory.
+"""Runs templates, regex rules and the SQL of events in a child process with limited time and memory.
 
 Jinja2's sandbox keeps a template away from Python's internals. It does not stop `'a' * 10**12` or a slow regular
 expression, and nothing in the same process can.
@@ -24,6 +24,8 @@ MAX_BYTES = 2**30
 
 
 class Limit(NamedTuple):
+    """A limit on processor time, with the messages for exceeding it or the memory limit."""
+
     subject: str  # what runs, as messages name it
     seconds: int
 
@@ -43,11 +45,11 @@ _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 _READY = b"provgraph sandbox ready\n"
 
 Result = TypeVar("Result")
-Ask = Callable[..., Any]  # puts a question to the process that wants the template run
+Ask = Callable[..., Any]  # sends a question to the parent process, and returns its answer
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that nothing between the template and its runner can swallow it."""
+    """Raised at the time limit. It is not an `Exception`, so that no handler on the way can swallow it."""
 
 
 class _Sandbox:
@@ -56,6 +58,7 @@ class _Sandbox:
         self.process: subprocess.Popen[bytes] | None = None
 
     def pipes(self) -> tuple[IO[bytes], IO[bytes]]:
+        """Return the pipes to and from the child process, starting it if needed."""
         if self.process is None or self.process.poll() is not None:
             self.stop()
             command = [sys.executable, "-c", _START, *map(os.path.abspath, sys.path)]
@@ -94,7 +97,7 @@ def sandboxed(
         except (OSError, EOFError, pickle.UnpicklingError):
             _sandbox.stop()
             raise InputError(f"{limit.too_long.removesuffix('.')}, or has crashed the process that ran it.") from None
-        except BaseException:  # it may be in the middle of this file
+        except BaseException:  # the child may still be working on this request
             _sandbox.stop()
             raise
     if reply[0] == "error":
@@ -109,7 +112,7 @@ def _send(pipe: IO[bytes], message: object) -> None:
 
 
 def serve() -> None:
-    """Run what is sent, until the pipes close."""
+    """Run the child process: call each function that is sent, until the pipes close."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.environ.clear()
@@ -154,7 +157,11 @@ def _limited(
 
 
 def _set_timers(seconds: int) -> None:
-    """The first timer raises, which gives the line. The second ends a process that is stuck in one operation."""
+    """Start the time limit, or cancel it with 0.
+
+    The first timer raises an exception, which gives the line. The second kills a process that is stuck in one
+    operation.
+    """
     if sys.platform != "win32":
         signal.signal(signal.SIGVTALRM, _raise_out_of_time)
         signal.setitimer(signal.ITIMER_VIRTUAL, seconds)

@@ -1,4 +1,4 @@
-"""Tells whether a script is a template, and runs one that belongs to no project."""
+"""Detects whether a script is a Jinja template, and renders one that belongs to no project."""
 
 import re
 from functools import partial
@@ -14,14 +14,14 @@ _BLOCK = r"\{%[-+]?\s*(?:if|for|set|macro|include|import|from|raw|do|call|filter
 _EXPRESSION = r"""\{\{(?!\s*[^\W\d]\w*\s*\}\})[-+]?\s*(?:[^\W\d]|[(\['"]|(?<=\s)\{)"""
 _TAG = re.compile(rf"{_BLOCK}|\{{#(?=[^\0]*#\}})|{_EXPRESSION}")
 _NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'|\$(\w*)\$.*?\$\1\$", re.DOTALL)
-_STRING = re.compile(r"--[^\n]*|'[^'\n]*'")  # where `{#` alone makes no template
+_STRING = re.compile(r"--[^\n]*|'[^'\n]*'")  # a `{#` in these does not make the script a template
 _INCLUDABLE = re.compile(r"(?:\./)?((?:\w[\w .-]*/)*\w[\w .-]*\.(?:\w*sql\w*|hql|jinja2?|j2|tpl|tmpl))", re.IGNORECASE)
 _FOLDERS = ("", "templates/", "../", "../../")
 
 
 def script_renderings(text: str, source: Source) -> Renderings | None:
-    """Return what the template gives, or None if the script is no template."""
-    if not _TAG.search(text) or not _TAG.search(_STRING.sub(lambda found: found[0].replace("{#", ""), text)):
+    """Return the template's renderings, or None if the script is not a template."""
+    if not _TAG.search(text) or not _TAG.search(_STRING.sub(lambda match: match[0].replace("{#", ""), text)):
         return None
     from provgraph.readers.projects.jinja.plain_scope import run_script
 
@@ -34,7 +34,7 @@ def script_renderings(text: str, source: Source) -> Renderings | None:
 
 
 def _included(source: Source, name: str) -> str | None:
-    """Only another template of the loaded files can be included, by a path that does not climb."""
+    """Return the text of an included template, or None. It must be a nearby template, and its path has no `..`."""
     if path := _INCLUDABLE.fullmatch(name):
         for folder in _FOLDERS:
             for content in source.nearby(folder + path[1]).values():

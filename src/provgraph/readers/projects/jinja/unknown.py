@@ -1,4 +1,4 @@
-"""The value of whatever a template's caller would have supplied."""
+"""Unknown values: what a template's caller, such as dbt or Airflow, would have supplied."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from typing import Any
 from provgraph.readers.projects.jinja.choices import current_choices
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, TableName, UnknownCall
 
-COLUMN_TYPE = "type of column"  # one unknown for all columns, so that each run takes them all one way
+COLUMN_TYPE = "type of column"  # one unknown for all columns, so that a run gives them all the same type
 _MAX_TEXT = 160
 _NOT_IN_PLACEHOLDER = re.compile(r"""['"`{}\\;\0]|--|/\*""")
 # Keyword arguments and keys that hold something other than a column.
@@ -23,7 +23,7 @@ unknown_calls: ContextVar[dict[str, UnknownCall]] = ContextVar("unknown_calls") 
 
 
 def template_frames() -> Iterator[FrameType]:
-    """The frames of the templates that are running, innermost first."""
+    """Yield the frames of the running templates, innermost first."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if "__jinja_template__" in frame.f_globals:
@@ -32,18 +32,22 @@ def template_frames() -> Iterator[FrameType]:
 
 
 def template_line() -> int:
-    """The line that the outermost template has come to."""
+    """Return the current line of the outermost template."""
     frames = list(template_frames())
     return frames[-1].f_globals["__jinja_template__"].get_corresponding_lineno(frames[-1].f_lineno) if frames else 1
 
 
 def decide(subject: str, question: str = "") -> bool:
+    """Return this run's answer to a question about an unknown value."""
     frame = next(template_frames(), None)
     return current_choices.get().decide(frame and (frame.f_code, frame.f_lineno), subject, question)
 
 
 class Unknown:
-    """It is printed as `{{ text }}`, a loop over it runs once, and what is computed from it is unknown too."""
+    """A value that is not known.
+
+    It prints as `{{ text }}`, a loop over it runs once, and whatever is computed from it is unknown too.
+    """
 
     __slots__ = ("_call", "_text")
 
@@ -91,6 +95,7 @@ class Unknown:
 
 
 def _values_in(value: object, depth: int = 0) -> Iterator[object]:
+    """Yield the values in nested arguments, without those whose key shows that they are not columns."""
     if isinstance(value, Mapping):
         value = [inner for key, inner in value.items() if not _NOT_A_COLUMN.search(str(key)) or _is_table(inner)]
     if not isinstance(value, list | tuple):
@@ -105,6 +110,7 @@ def _is_table(value: object) -> bool:
 
 
 def text_of(value: object) -> str:
+    """Return a short description of a value, for use in a placeholder."""
     if isinstance(value, Unknown):
         return value._text
     if isinstance(value, list | tuple | Mapping):
@@ -117,15 +123,15 @@ def text_of(value: object) -> str:
 
 
 def constant(text: str) -> Unknown:
-    """A value such as the time of the run. Its methods are no macros."""
+    """Return an unknown constant, such as the time of the run. Calls of its methods are not reported as macros."""
     return Unknown(text, UnknownCall(""))
 
 
 def derived(text: str, *inputs: Any) -> Unknown:
-    """What is computed from unknown inputs still holds the macro call that one of them came from."""
-    return Unknown(text, next((one._call for one in inputs if isinstance(one, Unknown) and one._call), None))
+    """Return an unknown value that is computed from others. It keeps the macro call that they came from, if any."""
+    return Unknown(text, next((value._call for value in inputs if isinstance(value, Unknown) and value._call), None))
 
 
 def is_unknown(value: object) -> bool:
-    """Whether it is unknown, or is text with something unknown in it."""
+    """Return whether a value is unknown, or is text that contains a placeholder."""
     return isinstance(value, Unknown) or (isinstance(value, str) and "{{ " in value and " }}" in value)

@@ -1,1 +1,1 @@
-"""What a plain SQL file takes from the folder around it: its table's name, its columns, defaults and a dialect."""
+"""Reads a plain SQL file with what its folder provides: its table's name, its columns, defaults and a dialect."""

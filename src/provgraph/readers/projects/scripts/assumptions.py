@@ -1,4 +1,8 @@
-"""Keeps a guess about a table's name from proving anything in other files, and lets those files disprove it."""
+"""Handles guesses about a table's name.
+
+The edges that depend on a guess are marked as assumed, and it is reported. A guess proves nothing about other files,
+but those can disprove it.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -28,30 +32,34 @@ def lacking_columns(created: Definition, tables: Iterable[Name], catalog: Catalo
     """Return the columns that other statements prove the tables to have, and that a query does not select."""
     keys = {column.key for column in created.columns}
     known = (column for table in tables for column in catalog.shape(question(COLUMNS, table)).columns)
-    return sorted({one.name for one in known if one.type == PROVED and one.key not in keys}) if created.complete else []
+    return (
+        sorted({column.name for column in known if column.type == PROVED and column.key not in keys})
+        if created.complete
+        else []
+    )
 
 
 def as_guess(reading: Reading, table: Name) -> Reading:
-    """Return the reading of a query that is assumed to fill a table, with its columns as assumptions too."""
+    """Return the reading of a query that is assumed to fill a table, with the table's columns only assumed too."""
 
     def weakened(fact: Fact) -> Iterator[Fact]:
         yield fact._replace(creates=False) if isinstance(fact, Star) and fact.table == table else fact
 
     definitions = []
-    for one in _restated(reading, weakened).definitions:
-        if one.dataset != table or one.action != "create":
-            definitions.append(one)
+    for definition in _with_changed_facts(reading, weakened).definitions:
+        if definition.dataset != table or definition.action != "create":
+            definitions.append(definition)
             continue
-        columns = tuple(Column(column.key, column.name) for column in one.columns)
+        columns = tuple(Column(column.key, column.name) for column in definition.columns)
         holds = tuple(packed(Holds(column, table, FILLED)) for column in columns)
         definitions.append(Definition(table, "create", (), False))
         definitions += [Definition(fact_name(table.namespace, STATED), "add", holds, False)] if holds else []
-        definitions += [Definition(guessed_columns(table), "add", columns)] if one.complete else []
+        definitions += [Definition(guessed_columns(table), "add", columns)] if definition.complete else []
     return replace(reading, definitions=tuple(definitions))
 
 
 def with_written_names(reading: Reading, written: Mapping[Name, Name]) -> Reading:
-    """Return the reading with its proofs about the names as it spells them, not the tables that they are taken for."""
+    """Move the reading's column evidence from the guessed tables to the names that the file spells."""
 
     def source_of(source: StarSource) -> StarSource:
         if source.table is None or source.table not in written:
@@ -66,10 +74,12 @@ def with_written_names(reading: Reading, written: Mapping[Name, Name]) -> Readin
         else:
             yield fact
 
-    return _restated(reading, moved) if written else reading
+    return _with_changed_facts(reading, moved) if written else reading
 
 
-def _restated(reading: Reading, change: Callable[[Fact], Iterable[Fact]]) -> Reading:
+def _with_changed_facts(reading: Reading, change: Callable[[Fact], Iterable[Fact]]) -> Reading:
+    """Return the reading with each of its column facts replaced by what `change` yields."""
+
     def restated(stated: Definition) -> Definition:
         namespace = stated.dataset.namespace
         if stated.dataset != fact_name(namespace, STATED):
@@ -80,22 +90,22 @@ def _restated(reading: Reading, change: Callable[[Fact], Iterable[Fact]]) -> Rea
     return replace(reading, definitions=tuple(map(restated, reading.definitions)))
 
 
-def assuming(reading: Reading, tables: Collection[Name], message: str) -> Reading:
-    """Return the reading with every edge of these tables assumed. One problem, at the first of them, says why."""
+def with_assumed_tables(reading: Reading, tables: Collection[Name], message: str) -> Reading:
+    """Mark every edge of these tables as assumed, and add one problem, at the first of them, that says why."""
 
-    def touches(link: ProcessEdge) -> bool:
-        return link.source.whole() in tables or link.target.whole() in tables
+    def touches(edge: ProcessEdge) -> bool:
+        return edge.source.whole() in tables or edge.target.whole() in tables
 
     lines = [process.line for process in reading.processes if any(map(touches, process.links))]
     processes = tuple(
-        process._replace(links=tuple(link._replace(assumed=True) if touches(link) else link for link in process.links))
+        process._replace(links=tuple(edge._replace(assumed=True) if touches(edge) else edge for edge in process.links))
         for process in reading.processes
     )
-    return reporting(replace(reading, processes=processes), lines, message) if lines else reading
+    return with_missing_metadata(replace(reading, processes=processes), lines, message) if lines else reading
 
 
-def reporting(reading: Reading, lines: Collection[int], message: str) -> Reading:
-    """Return the reading with metadata missing in the statements at these lines."""
+def with_missing_metadata(reading: Reading, lines: Collection[int], message: str) -> Reading:
+    """Add a missing-metadata problem, and give that status to the statements at these lines."""
     starts = sorted(statement.line for statement in reading.statements)
     affected = {starts[max(bisect_right(starts, line) - 1, 0)] for line in lines} if starts else set()
     statements = tuple(

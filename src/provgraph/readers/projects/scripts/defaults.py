@@ -1,4 +1,4 @@
-"""Finds values for the variables that the user has not filled: in the file itself, in other notebooks, in settings."""
+"""Finds values for the variables that the user has not set: in settings files, the file itself and other notebooks."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -34,6 +34,8 @@ _DATABASE = re.compile(r"(?<=\s)--database[ =]+([A-Za-z]\w*)(?=\s|\Z)")
 
 @dataclass(slots=True)
 class Defaults:
+    """The values that were found for a script's variables, with notes on where they came from."""
+
     values: dict[str, str] = field(default_factory=dict)
     examples: dict[str, str] = field(default_factory=dict)  # those that only a sample command in a comment gives
     database: str | None = None  # of such a command
@@ -41,14 +43,14 @@ class Defaults:
     facts: list[Definition] = field(default_factory=list)
 
     def add(self, values: Mapping[str, str], origin: str) -> None:
-        """Take the values of variables that have none yet."""
+        """Add the values of the variables that have none yet, with a note."""
         if new := {name: value for name, value in values.items() if name not in self.values}:
             self.values |= new
             self.notes.append(f"Taken from {origin}: {', '.join(f'{name}={value}' for name, value in new.items())}.")
 
 
 def defaults_for(text: str, source: Source, catalog: Catalog) -> Defaults:
-    """Only variables in names are filled. Others stay as they are written, and lineage does not need them."""
+    """Return defaults for the variables in names. Lineage does not need the others, so they are left unfilled."""
     defaults, namespace = Defaults(), source.settings.namespace
     usage = _usage_comment(text) if "--" in text or "/*" in text else ""
     if (database := _DATABASE.search(usage)) and not source.settings.default_schema:
@@ -88,7 +90,7 @@ def _in_names(text: str) -> dict[str, bool]:
     if not any(sign in text for sign in ("{", "$(", "&", "<%", "@")):
         return {}
     text = _COMMENT.sub(" ", text.replace("\0", " "))
-    names = (found[found.lastindex or 0] for found in _VARIABLE.finditer(text))
+    names = (match[match.lastindex or 0] for match in _VARIABLE.finditer(text))
     marked = _VARIABLE.sub("\0", text)
     places: dict[str, bool] = {}
     for word in _MARKED_WORD.finditer(marked) if "\0" in marked else ():
@@ -102,7 +104,8 @@ def _in_names(text: str) -> dict[str, bool]:
 
 
 def _widgets(text: str) -> dict[str, str]:
-    pairs = ((found[1] or found[3], found[2] or found[4] or "") for found in _WIDGET.finditer(text))
+    """Return the defaults of a Databricks notebook's widgets."""
+    pairs = ((match[1] or match[3], match[2] or match[4] or "") for match in _WIDGET.finditer(text))
     return {name: value for name, value in pairs if is_harmless(name, value)}
 
 
@@ -120,9 +123,9 @@ def _usage_comment(text: str) -> str:
 
 def _options(usage: str) -> Iterator[tuple[str, str]]:
     """Yield the variables that the commands set, the first command's last, so that they win."""
-    for found in reversed(list(_OPTION.finditer(usage))):
+    for match in reversed(list(_OPTION.finditer(usage))):
         name, value = (
-            next(filter(None, found.group(*(f"{group}{n}" for n in "123"))), "") for group in ("name", "value")
+            next(filter(None, match.group(*(f"{group}{n}" for n in "123"))), "") for group in ("name", "value")
         )
         if is_harmless(name, value := value.strip("'\"")):
             yield name, value

@@ -1,4 +1,4 @@
-"""What a file's path says about the table that it stands for."""
+"""Derives a table's name from a file's path, by convention or by a `--target` pattern."""
 
 import posixpath
 import re
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provgraph.model.errors import InputError, UsageError
 
-# A file with such a name stands for its folder, as in `mart/fares/query.sql`.
+# A file with such a name takes its table's name from its folder, as in `mart/fares/query.sql`.
 GENERIC_STEMS = ("query", "view", "materialized_view", "select", "model", "main", "index", "definition")
 _PLACEHOLDERS = ("stem", "parent", "grandparent", "great_grandparent")
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
@@ -29,7 +29,7 @@ class TablePath(NamedTuple):
 
     @property
     def fixes_schema(self) -> bool:
-        """Whether the folder above is the schema. That one is not known if the load starts inside it."""
+        """Whether the parent folder gives the schema. That folder is not known if the load starts inside it."""
         return self.by_folder and len(self.parts) > 1
 
     @classmethod
@@ -41,11 +41,12 @@ class TablePath(NamedTuple):
 
 
 def folders_of(job: str) -> tuple[str, ...]:
+    """Return the names of the folders in a job's path."""
     return tuple(part for part in job.split("/")[:-1] if part not in ("", ".", ".."))
 
 
 def stem_of(job: str) -> str:
-    """Return the file's name without its ending, or the two endings of a template such as `fares.sql.j2`."""
+    """Return the file's name without its extension, or without both in a template such as `fares.sql.j2`."""
     return re.sub(r"(?i)\.[hp]?s?ql\Z", "", posixpath.splitext(posixpath.basename(job))[0])
 
 
@@ -75,7 +76,7 @@ def target_parts(pattern: str, job: str) -> list[tuple[str, bool]]:
         )
     parts = []
     for part in re.findall(_PART, pattern):
-        text = _PLACEHOLDER.sub(lambda found: values[found[1]], part.strip('"`'))
+        text = _PLACEHOLDER.sub(lambda match: values[match[1]], part.strip('"`'))
         parts += [(text, True)] if part[0] in '"`' else [(piece, False) for piece in text.split(".") if piece]
     if not 0 < len(parts) <= _MAX_PARTS:
         raise InputError(f"the target {pattern} gives this file a name of {len(parts)} parts. A table has 1 to 3.")

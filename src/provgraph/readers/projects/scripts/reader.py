@@ -1,4 +1,4 @@
-"""Reads a SQL script with what its surroundings say, and tells other files what it uses."""
+"""Reads a SQL script in the context of its folder, and tells other files which tables it uses."""
 
 import posixpath
 import re
@@ -11,10 +11,14 @@ from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.database.comments import with_comments
 from provgraph.readers.files.companions import Answers, Noting
 from provgraph.readers.files.text import decode
-from provgraph.readers.projects.scripts.assumptions import assuming, reporting, with_written_names
+from provgraph.readers.projects.scripts.assumptions import (
+    with_assumed_tables,
+    with_missing_metadata,
+    with_written_names,
+)
 from provgraph.readers.projects.scripts.defaults import Defaults, defaults_for
-from provgraph.readers.projects.scripts.dialect_votes import dialect_facts, folders_dialect, neighbours_dialect
-from provgraph.readers.projects.scripts.partial_names import LooseNames, unquoted
+from provgraph.readers.projects.scripts.dialect_votes import dialect_facts, dialect_of_folder, dialect_of_neighbours
+from provgraph.readers.projects.scripts.partial_names import PartialNameCatalog, unquoted
 from provgraph.readers.projects.scripts.queries import QueryFile
 from provgraph.readers.projects.scripts.usage import TableName, use_facts
 from provgraph.readers.registry import Source
@@ -24,27 +28,28 @@ from provgraph.readers.sql.parse.detect_dialect import dialect_scores
 from provgraph.readers.sql.preprocess import reader as preprocessing
 
 _MISFIT = re.compile(r"is not a column of|values are given for")
-_TAG = re.compile(r"""\{%[-+]?\s*(include|extends|import|from)\s+["']([^"'\n]+)["']""")
-_SHOWN = 3
+_INCLUDE_TAG = re.compile(r"""\{%[-+]?\s*(include|extends|import|from)\s+["']([^"'\n]+)["']""")
+_FILES_IN_NOTE = 3
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
-    """A harvest is a database's own text, and has no surroundings."""
+    """Return a script's reading. A harvested script is the database's own text, and has no context."""
     if source.settings.harvest:
-        return _commented(source, catalog)
-    return unless_part(_in_its_dialect(source, catalog), source, catalog)
+        return _read_with_comments(source, catalog)
+    return _unless_included(_read_in_best_dialect(source, catalog), source, catalog)
 
 
-def _in_its_dialect(source: Source, catalog: Catalog) -> Reading:
+def _read_in_best_dialect(source: Source, catalog: Catalog) -> Reading:
+    """Read a script in the given dialect, or else in the one that its text or its neighbours show."""
     settings = source.settings
     text = decode(source.content, settings.encoding)
     if settings.dialect or settings.rules:
         given = _Script(text, source, catalog, settings.dialect).reading()
-        return (_as_its_folder(text, source, catalog) or given) if _has_syntax_error(given) else given
+        return (_read_in_folder_dialect(text, source, catalog) or given) if _has_syntax_error(given) else given
     scores = dialect_scores(text)
     possible = [dialect for dialect, score in scores.items() if score == max(scores.values())]
     sure = len(possible) == 1
-    dialect = None if sure else neighbours_dialect(settings.namespace, source.job, catalog, possible)
+    dialect = None if sure else dialect_of_neighbours(settings.namespace, source.job, catalog, possible)
     reading = _parsed_as(dialect, text, source, catalog) if dialect else None
     reading = reading or _Script(text, source, catalog, next(iter(possible), None)).reading()
     if not possible:
@@ -59,14 +64,17 @@ def _has_syntax_error(reading: Reading) -> bool:
 
 def _parsed_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading | None:
     """Return the reading in this dialect, if all of the file parses in it."""
-    told = replace(source, settings=replace(source.settings, dialect=dialect))
-    reading = _Script(text, told, catalog, dialect).reading()
+    in_dialect = replace(source, settings=replace(source.settings, dialect=dialect))
+    reading = _Script(text, in_dialect, catalog, dialect).reading()
     return None if _has_syntax_error(reading) else reading
 
 
-def _as_its_folder(text: str, source: Source, catalog: Catalog) -> Reading | None:
-    """A repository may keep a folder for each database. Both the folder's name and the file's words must tell."""
-    given, dialect = source.settings.dialect, folders_dialect(source.job)
+def _read_in_folder_dialect(text: str, source: Source, catalog: Catalog) -> Reading | None:
+    """Read a script in the dialect that its folder is named after, if its text agrees. Otherwise return None.
+
+    A repository may keep a folder for each database.
+    """
+    given, dialect = source.settings.dialect, dialect_of_folder(source.job)
     if not given or dialect is None or rules_for(dialect).family == rules_for(given).family:
         return None
     scores = dialect_scores(text)
@@ -74,11 +82,14 @@ def _as_its_folder(text: str, source: Source, catalog: Catalog) -> Reading | Non
         return None
     reading = _parsed_as(dialect, text, source, catalog)
     message = f"it does not parse as {given}, and is read as {dialect}, which its folder names."
-    return reporting(reading, [1], message) if reading and reading.usable else None
+    return with_missing_metadata(reading, [1], message) if reading and reading.usable else None
 
 
 def ask_companions(source: Source, catalog: Catalog) -> None:
-    """Ask for the files around a script that reading it would. Only a template is parsed, as it may include others."""
+    """Ask for the nearby files that reading a script would ask for.
+
+    Only a template is really read, as it may include others.
+    """
     text = decode(source.content, source.settings.encoding)
     standing_in(source, text)
     if "{%" in text:
@@ -88,12 +99,14 @@ def ask_companions(source: Source, catalog: Catalog) -> None:
         QueryFile(source, catalog, lambda _: Reading("success")).reading(text)
 
 
-def _commented(source: Source, catalog: Catalog) -> Reading:
+def _read_with_comments(source: Source, catalog: Catalog) -> Reading:
     reading = preprocessing.read(source, catalog)
     return with_comments(reading, source, catalog) if reading.usable else reading
 
 
 class _Script:
+    """Reads a script in one dialect, with defaults for its variables and with partial names resolved."""
+
     def __init__(self, text: str, source: Source, catalog: Catalog, dialect: str | None) -> None:
         self._text = text
         self._catalog = catalog
@@ -102,7 +115,7 @@ class _Script:
         schema = source.settings.default_schema or self._defaults.database
         self._source = replace(source, settings=replace(source.settings, variables=variables, default_schema=schema))
         self._has_projects = rules_for(dialect or GENERIC).family == "bigquery"
-        self._taken: dict[Name, Name] = {}  # the loose names of the latest reading, with their tables
+        self._resolved: dict[Name, Name] = {}  # the partial names of the latest reading, with their tables
         self._templates: Answers = {}  # those that it has read
 
     def reading(self) -> Reading:
@@ -111,43 +124,52 @@ class _Script:
             return reading
         written = {}
         for dataset in reading.datasets:
-            for name in (name for name, table in self._taken.items() if table == dataset.name):
+            for name in (name for name, table in self._resolved.items() if table == dataset.name):
                 table = written[dataset.name] = _as_written(name, dataset.written)
-                message = f"{table.label} is defined nowhere, and is assumed to be the only table that it can be" + (
+                message = f"{table.label} is not defined, so it is assumed to be the only table that fits" + (
                     "." if dataset.label.lower() == table.label.lower() else f", {dataset.label}."
                 )
-                reading = assuming(reading, {dataset.name}, message)
+                reading = with_assumed_tables(reading, {dataset.name}, message)
         reading = _with_examples(reading, self._defaults, set(written))
-        reading = with_written_names(reading, {taken: table.name for taken, table in written.items()})
+        reading = with_written_names(reading, {resolved: table.name for resolved, table in written.items()})
         facts = (
             *self._defaults.facts,
             *use_facts(reading, self._source.job, self._catalog, written),
-            *part_facts(self._text, self._source, self._templates),
+            *_inclusion_facts(self._text, self._source, self._templates),
         )
         return replace(
             reading, definitions=(*reading.definitions, *facts), notes=(*self._defaults.notes, *reading.notes)
         )
 
-    def _read(self, own: dict[Name, Shape]) -> Reading:
-        """A loose name is not taken for a table whose columns do not fit the way in which the file uses it."""
+    def _read(self, overrides: dict[Name, Shape]) -> Reading:
+        """Read the script, and retry without each partial name whose table's columns do not fit how it is used."""
         refused: set[Name] = set()
         while True:
-            view = LooseNames(self._catalog, self._source.job, self._defaults.examples.values(), self._has_projects)
-            view.own, view.refused = own, refused
+            view = PartialNameCatalog(
+                self._catalog, self._source.job, self._defaults.examples.values(), self._has_projects
+            )
+            view.overrides, view.refused = overrides, refused
             nearby = Noting(self._source.nearby)
-            reading = _commented(replace(self._source, nearby=nearby), view)
-            created = {one.dataset for one in reading.definitions if one.action == "create"}
-            wrong = view.conflicts(reading.datasets) | (view.taken.keys() & created) | _misfits(reading, view.taken)
+            reading = _read_with_comments(replace(self._source, nearby=nearby), view)
+            created = {definition.dataset for definition in reading.definitions if definition.action == "create"}
+            wrong = (
+                view.conflicts(reading.datasets) | (view.resolved.keys() & created) | _misfits(reading, view.resolved)
+            )
             if not wrong:
-                self._taken, self._templates = view.taken, nearby.answers
+                self._resolved, self._templates = view.resolved, nearby.answers
                 return reading
             refused |= wrong
 
 
-def _misfits(reading: Reading, taken: dict[Name, Name]) -> set[Name]:
-    faults = [problem.message for problem in reading.problems if taken and _MISFIT.search(problem.message)]
-    labels = {dataset.name: dataset.label for dataset in reading.datasets} if faults else {}
-    return {name for name, table in taken.items() if any(labels.get(table, table.dataset[-1]) in one for one in faults)}
+def _misfits(reading: Reading, resolved: dict[Name, Name]) -> set[Name]:
+    """Return the partial names whose tables have problems with their columns."""
+    errors = [problem.message for problem in reading.problems if resolved and _MISFIT.search(problem.message)]
+    labels = {dataset.name: dataset.label for dataset in reading.datasets} if errors else {}
+    return {
+        name
+        for name, table in resolved.items()
+        if any(labels.get(table, table.dataset[-1]) in message for message in errors)
+    }
 
 
 def _as_written(name: Name, spellings: tuple[str, ...]) -> TableName:
@@ -156,56 +178,60 @@ def _as_written(name: Name, spellings: tuple[str, ...]) -> TableName:
 
 
 def _with_examples(reading: Reading, defaults: Defaults, reported: set[Name]) -> Reading:
-    """A sample command shows one way to run the file, so the edges of what it names are assumed."""
+    """Mark as assumed the edges of tables named by a sample command, which shows only one way to run the file."""
     if not defaults.examples and not defaults.database:
         return reading
     values = "|".join(re.escape(value.rstrip("/")) for value in defaults.examples.values())
     from_value = re.compile(rf"(?<![^\W_])(?:{values})(?![^\W_])" if values else r"(?!)", re.IGNORECASE)
-    tables = {one.name for one in reading.datasets if from_value.search(one.label)} - reported
+    tables = {dataset.name for dataset in reading.datasets if from_value.search(dataset.label)} - reported
     options = ["--var"] if tables else []
     if defaults.database:
         notes = (f"Taken from the command in its comment: the database {defaults.database}.", *reading.notes)
-        short = {one.name for one in reading.datasets if any("." not in spelling for spelling in one.written)}
+        short = {
+            dataset.name for dataset in reading.datasets if any("." not in spelling for spelling in dataset.written)
+        }
         reading, tables, options = (
             replace(reading, notes=notes),
             tables | short,
             options + ["--default-schema"] * bool(short),
         )
-    has_columns = any(link.source.column for process in reading.processes for link in process.links)
-    labels = ", ".join(one.label for one in reading.datasets if one.name in tables)
+    has_columns = any(edge.source.column for process in reading.processes for edge in process.links)
+    labels = ", ".join(dataset.label for dataset in reading.datasets if dataset.name in tables)
     message = (
         f"names are assumed from the command in its comment: {labels}. Give the real ones with {' and '.join(options)}."
     )
-    return assuming(reading, tables, message) if has_columns or not reading.definitions else reading
+    return with_assumed_tables(reading, tables, message) if has_columns or not reading.definitions else reading
 
 
-def _part_fact(namespace: str, job: str) -> Name:
+def _inclusion_fact(namespace: str, job: str) -> Name:
     return fact_name(namespace, "part", posixpath.normpath(job))
 
 
-def part_facts(text: str, source: Source, templates: Answers) -> Iterator[Definition]:
-    """Yield a fact for each of the templates that a run has read, unless it only imports that one's macros."""
-    found = {path: content for files in templates.values() for path, content in files.items()}
-    texts = [text, *(decode(content, source.settings.encoding) for content in found.values())] if found else []
-    tags = [(tag, posixpath.basename(name).casefold()) for one in texts for tag, name in _TAG.findall(one)]
-    for path in found:
-        own = {tag for tag, name in tags if name == posixpath.basename(path).casefold()}
-        if not own or own - {"import", "from"}:
-            part = _part_fact(source.settings.namespace, posixpath.join(posixpath.dirname(source.job), path))
-            yield Definition(part, "add", (Column(source.job, "extends" if "extends" in own else ""),))
+def _inclusion_facts(text: str, source: Source, templates: Answers) -> Iterator[Definition]:
+    """Yield a fact for each template that the script includes or extends. Importing macros does not count."""
+    contents = {path: content for files in templates.values() for path, content in files.items()}
+    texts = [text, *(decode(content, source.settings.encoding) for content in contents.values())] if contents else []
+    tags = [(tag, posixpath.basename(name).casefold()) for text in texts for tag, name in _INCLUDE_TAG.findall(text)]
+    for path in contents:
+        file_tags = {tag for tag, name in tags if name == posixpath.basename(path).casefold()}
+        if not file_tags or file_tags - {"import", "from"}:
+            part = _inclusion_fact(source.settings.namespace, posixpath.join(posixpath.dirname(source.job), path))
+            yield Definition(part, "add", (Column(source.job, "extends" if "extends" in file_tags else ""),))
 
 
-def unless_part(reading: Reading, source: Source, catalog: Catalog) -> Reading:
-    """Return the reading, or one without lineage if the file is only a part of others.
+def _unless_included(reading: Reading, source: Source, catalog: Catalog) -> Reading:
+    """Return the reading, or an empty one if other templates include the file, as its SQL then counts in those.
 
-    An included query that stands for a table, by its path or by `--target`, is more than a part.
+    An included query that fills a table, by its path or by `--target`, keeps its own lineage.
     """
-    wholes = catalog.shape(_part_fact(source.settings.namespace, source.job)).columns
-    if not wholes:
+    includers = catalog.shape(_inclusion_fact(source.settings.namespace, source.job)).columns
+    if not includers:
         return reading
-    is_table = any(name.is_table for one in reading.processes if one.operation == "SELECT" for name in one.targets)
-    if is_table and not any(whole.name for whole in wholes):
+    is_table = any(
+        name.is_table for process in reading.processes if process.operation == "SELECT" for name in process.targets
+    )
+    if is_table and not any(includer.name for includer in includers):
         return reading
-    more = f" and {len(wholes) - _SHOWN} more" if len(wholes) > _SHOWN else ""
-    note = f"It is read as part of {', '.join(whole.key for whole in wholes[:_SHOWN])}{more}."
+    more = f" and {len(includers) - _FILES_IN_NOTE} more" if len(includers) > _FILES_IN_NOTE else ""
+    note = f"It is read as part of {', '.join(includer.key for includer in includers[:_FILES_IN_NOTE])}{more}."
     return Reading("success", reading.dialect, notes=(note,))

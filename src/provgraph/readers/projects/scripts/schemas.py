@@ -21,8 +21,8 @@ from provgraph.readers.projects.scripts.paths import GENERIC_STEMS, folders_of, 
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import Rules
 
-_OF_FOLDER = ("schema.yaml", "schema.yml", "schema.json")
-_OF_STEM = (
+_FOLDER_SCHEMAS = ("schema.yaml", "schema.yml", "schema.json")
+_FILE_SCHEMAS = (
     "{}.schema.yaml",
     "{}.schema.json",
     "{}_schema.yaml",
@@ -30,7 +30,7 @@ _OF_STEM = (
     "schemas/{}.json",
     "../schemas/{}.json",
 )
-_OWN_TAG = re.compile(r"(?<=[:-] )![a-z][\w-]*(?=\s)")  # a project's own, such as !include
+_CUSTOM_TAG = re.compile(r"(?<=[:-] )![a-z][\w-]*(?=\s)")  # such as !include
 _MAX_DEPTH = 20
 
 
@@ -46,15 +46,17 @@ class Schema(NamedTuple):
     description: str = ""
 
     def shape(self, rules: Rules) -> Shape:
-        columns = (rules.column(exp.Identifier(this=one.name))._replace(type=one.type) for one in self.fields)
+        columns = (rules.column(exp.Identifier(this=field.name))._replace(type=field.type) for field in self.fields)
         return Shape(tuple(columns), self.complete)
 
 
 def schema_beside(source: Source) -> Schema | None:
     """Return the schema that belongs to the file. Raises `InputError` if that cannot be parsed."""
     stem = stem_of(source.job)
-    names = _OF_FOLDER if stem.lower() in GENERIC_STEMS else [name.format(glob.escape(stem)) for name in _OF_STEM]
-    for name in (*names, *(_OF_FOLDER if folders_of(source.job)[-1:] == (stem,) else ())):
+    names = (
+        _FOLDER_SCHEMAS if stem.lower() in GENERIC_STEMS else [name.format(glob.escape(stem)) for name in _FILE_SCHEMAS]
+    )
+    for name in (*names, *(_FOLDER_SCHEMAS if folders_of(source.job)[-1:] == (stem,) else ())):
         for path, content in source.nearby(name).items():
             try:
                 if schema := _parsed(content, path.lower().endswith(".json"), source.settings.encoding):
@@ -65,6 +67,7 @@ def schema_beside(source: Source) -> Schema | None:
 
 
 def is_schema_file(job: str) -> bool:
+    """Return whether a file is named like a schema file."""
     return bool(re.search(r"(?i)(?:\A|[._])schema\.(?:ya?ml|json)\Z", posixpath.basename(job)))
 
 
@@ -72,7 +75,7 @@ def is_schema_file(job: str) -> bool:
 def _parsed(content: bytes, is_json: bool, encoding: str | None) -> Schema | None:
     text = decode(content, encoding)
     try:
-        document = json.loads(text) if is_json else parse_yaml(_OWN_TAG.sub("", text).encode(), "utf-8")
+        document = json.loads(text) if is_json else parse_yaml(_CUSTOM_TAG.sub("", text).encode(), "utf-8")
     except json.JSONDecodeError as error:
         raise InputError(f"the JSON is malformed: {error.msg}.", error.lineno) from None
     except RecursionError:
@@ -83,7 +86,9 @@ def _parsed(content: bytes, is_json: bool, encoding: str | None) -> Schema | Non
     if not isinstance(document, list):
         return None
     named = {_text(entry, "name").lower(): entry for entry in document if _text(entry, "name")}
-    fields = tuple(SchemaField(_text(one, "name"), _type(one, 0), _text(one, "description")) for one in named.values())
+    fields = tuple(
+        SchemaField(_text(entry, "name"), _type(entry, 0), _text(entry, "description")) for entry in named.values()
+    )
     return Schema(fields, len(fields) == len(document), description) if fields else None
 
 
@@ -93,29 +98,39 @@ def _text(entry: Any, key: str) -> str:
 
 
 def _type(entry: dict[str, Any], depth: int) -> str:
+    """Return a field's type in BigQuery's SQL."""
     kind, members = _text(entry, "type").upper(), entry.get("fields")
-    if members and isinstance(members, list) and depth < _MAX_DEPTH and all(_text(one, "name") for one in members):
-        kind = f"STRUCT<{', '.join(_text(one, 'name') + ' ' + _type(one, depth + 1) for one in members)}>"
+    if (
+        members
+        and isinstance(members, list)
+        and depth < _MAX_DEPTH
+        and all(_text(member, "name") for member in members)
+    ):
+        kind = f"STRUCT<{', '.join(_text(member, 'name') + ' ' + _type(member, depth + 1) for member in members)}>"
     return f"ARRAY<{kind}>" if _text(entry, "mode").upper() == "REPEATED" else kind
 
 
 def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules, proves: bool = True) -> Reading:
     """Return the reading with the schema's columns and descriptions on a table that it creates.
 
-    The query's own columns always count, as a schema may be out of date. A view has no others, if all are known.
-    Unless the schema `proves` them, its columns are only assumed.
+    The query's own columns always count, as a schema may be out of date. A view has no others, if all of its own are
+    known. Unless `proves` is true, the schema's columns are only assumed.
     """
     dataset = next(dataset for dataset in reading.datasets if dataset.name == table)
-    created = next(one for one in reading.definitions if one.dataset == table and one.action == "create")
-    own = {column.key: column for column in created.columns}
+    created = next(
+        definition
+        for definition in reading.definitions
+        if definition.dataset == table and definition.action == "create"
+    )
+    selected = {column.key: column for column in created.columns}
     listed = {column.key: column for column in schema.shape(rules).columns}
     descriptions = {"": schema.description} | dict(
-        zip(listed, (one.description for one in schema.fields), strict=False)
+        zip(listed, (field.description for field in schema.fields), strict=False)
     )
     if created.complete and dataset.type != "table":
-        columns = {key: listed.get(key, column) for key, column in own.items()}
+        columns = {key: listed.get(key, column) for key, column in selected.items()}
     else:
-        columns = listed | {key: column for key, column in own.items() if key not in listed}
+        columns = listed | {key: column for key, column in selected.items() if key not in listed}
     definition = Definition(table, "create", tuple(columns.values()), created.complete or schema.complete)
     # What the schema lists and the query does not name comes through its `*`, which the load's inference follows.
     reason = PROVED if proves else SAME_NAME
@@ -131,6 +146,6 @@ def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules, pro
     )
     return replace(
         reading,
-        definitions=(*(definition if one is created else one for one in reading.definitions), *facts),
-        datasets=tuple(described if one is dataset else one for one in reading.datasets),
+        definitions=(*(definition if other is created else other for other in reading.definitions), *facts),
+        datasets=tuple(described if other is dataset else other for other in reading.datasets),
     )

@@ -36,37 +36,43 @@ def project_defaults(nearby: Nearby, variables: Collection[str]) -> dict[str, di
 
 
 def summarise_defaults(nearby: Nearby, wanted: Sequence[str]) -> dict[str, dict[str, str]]:
-    found = {}
+    """Return the values of the wanted variables, by settings file. The nearest file wins for each."""
+    by_file = {}
     for level in range(_LEVELS + 1):
         for name in _READERS:
             for path, content in _files(nearby, "../" * level + name).items():
-                stated = _stated(name, content)
-                if values := {one: stated[_plain(one)] for one in wanted if _plain(one) in stated}:
-                    found[path] = values
-                    wanted = [one for one in wanted if one not in values]
-    return found
+                file_values = _values_in(name, content)
+                if values := {
+                    variable: file_values[_normalised(variable)]
+                    for variable in wanted
+                    if _normalised(variable) in file_values
+                }:
+                    by_file[path] = values
+                    wanted = [variable for variable in wanted if variable not in values]
+    return by_file
 
 
 def _files(nearby: Nearby, pattern: str) -> dict[str, bytes]:
     try:
         return {path: content for path, content in nearby(pattern).items() if len(content) <= _MAX_BYTES}
-    except InputError:  # settings that cannot be read state nothing, and the variable is reported
+    except InputError:  # the variable is then reported as having no value
         return {}
 
 
-def _plain(name: str) -> str:
-    """`sales.dataset`, `salesDataset` and `SALES_DATASET` are one name."""
+def _normalised(name: str) -> str:
+    """Normalise a name, so that `sales.dataset`, `salesDataset` and `SALES_DATASET` are equal."""
     return re.sub(r"[\W_]", "", name).lower()
 
 
 @lru_cache(maxsize=64)
-def _stated(kind: str, content: bytes) -> dict[str, str]:
+def _values_in(kind: str, content: bytes) -> dict[str, str]:
+    """Return the harmless values in a settings file, by normalised name. A file that cannot be parsed has none."""
     try:
         pairs = list(_READERS[kind](_document(posixpath.splitext(kind)[1], content)))
     except (InputError, ValueError, RecursionError, etree.XMLSyntaxError):
         return {}
     texts = ((name, str(value).strip()) for name, value in pairs if type(value) in (str, int))
-    return {_plain(name): value for name, value in texts if is_harmless(name, value)}
+    return {_normalised(name): value for name, value in texts if is_harmless(name, value)}
 
 
 def _document(suffix: str, content: bytes) -> Any:
@@ -85,6 +91,8 @@ def _flattened(document: Any, prefix: str = "") -> Pairs:
 
 
 def _under(*prefixes: str) -> Callable[[Any], Pairs]:
+    """Return a function that yields a document's values under these key prefixes."""
+
     def pairs(document: Any) -> Pairs:
         for name, value in _flattened(document):
             yield from ((name.removeprefix(prefix), value) for prefix in prefixes if name.startswith(prefix))
@@ -93,7 +101,7 @@ def _under(*prefixes: str) -> Callable[[Any], Pairs]:
 
 
 def _bundle(document: Any) -> Pairs:
-    """A Databricks bundle's default target overrides its variables' defaults."""
+    """Yield the variables of a Databricks bundle: their defaults, and then the default target's overrides."""
     settings = dict(_flattened(document))
     chosen = [key.removesuffix("default") for key, on in settings.items() if on is True and key.startswith("targets.")]
     for name, value in _under("variables.")(document):

@@ -1,4 +1,4 @@
-"""The facts by which a query file finds its table: who uses a table that nobody defines, and which files claim it."""
+"""The facts by which a query file finds its table: which files use an undefined table, and which files claim it."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -24,12 +24,12 @@ class TableName(NamedTuple):
 
 
 class Use(NamedTuple):
-    """Some file in these folders reads or writes a table, and does not create it."""
+    """A file in these folders reads or writes a table, and does not create it."""
 
     table: TableName
     folders: tuple[str, ...]
     writes: bool
-    by_namesake: bool  # the file is named like the table, which is then its source
+    by_same_name: bool  # the file is named like the table, which is then its source
 
 
 class PathMatch(NamedTuple):
@@ -48,7 +48,7 @@ def _fact(kind: str, namespace: str, last_name: str) -> Name:
 def use_facts(reading: Reading, job: str, catalog: Catalog, written: Mapping[Name, TableName]) -> Iterator[Definition]:
     """Yield a fact for each table that the file uses, unless it is plainly defined.
 
-    `written` has the names that the file itself gives to tables which were taken for others.
+    `written` has the file's own spelling of each table that a partial name was resolved to.
     """
     created = {definition.dataset for definition in reading.definitions if definition.action == "create"}
     outputs = set(reading.outputs())
@@ -74,10 +74,11 @@ def use_facts(reading: Reading, job: str, catalog: Catalog, written: Mapping[Nam
 
 
 def uses(catalog: Catalog, namespace: str, last_name: str) -> list[Use]:
+    """Return other files' uses of the tables with this last name."""
     rows = (json.loads(column.key) for column in catalog.shape(_fact("used", namespace, last_name)).columns)
     return [
-        Use(TableName(Name(namespace, tuple(keys)), tuple(labels)), tuple(folders), writes, by_namesake)
-        for keys, labels, folders, writes, by_namesake in rows
+        Use(TableName(Name(namespace, tuple(keys)), tuple(labels)), tuple(folders), writes, by_same_name)
+        for keys, labels, folders, writes, by_same_name in rows
     ]
 
 
@@ -86,6 +87,7 @@ def claim_fact(namespace: str, last_name: str, claim: PathMatch) -> Definition:
 
 
 def claims(catalog: Catalog, namespace: str, last_name: str) -> list[PathMatch]:
+    """Return the query files that claim a table with this last name."""
     rows = (json.loads(column.key) for column in catalog.shape(_fact("claimed", namespace, last_name)).columns)
     return [PathMatch(job, tuple(keys), tuple(score), stated) for job, keys, score, stated in rows]
 

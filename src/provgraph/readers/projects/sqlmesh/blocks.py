@@ -34,21 +34,22 @@ class Block(NamedTuple):
     kind: str  # model, audit or metric
     line: int
     properties: dict[str, str]
-    comment: str  # that stands before it
-    body: str  # after as many empty lines as lie above it
+    comment: str  # the one above it
+    body: str  # padded with empty lines, to keep its line numbers
 
 
 def blocks(text: str) -> list[Block]:
+    """Return the MODEL, AUDIT and METRIC blocks of a file."""
     code = uncommented(text)
     headers = list(_NEXT_HEADER.finditer(code))
-    found = []
-    for header, end in zip(headers, [*(one.start() for one in headers[1:]), len(text)], strict=False):
+    result = []
+    for header, end in zip(headers, [*(header.start() for header in headers[1:]), len(text)], strict=False):
         close = closing(text, header.end() - 1)
         comment = " ".join(re.sub(r"--|/\*+|\*+/", " ", text[header.start() : header.start(1)].lstrip(";")).split())
         body = "\n" * text.count("\n", 0, close) + text[close + 1 : end]
         listed = properties(text[header.end() : close])
-        found.append(Block(header[1].lower(), line_at(text, header.start(1)), listed, comment, body))
-    return found
+        result.append(Block(header[1].lower(), line_at(text, header.start(1)), listed, comment, body))
+    return result
 
 
 def as_plain_sql(body: str) -> str:
@@ -72,10 +73,12 @@ def as_plain_sql(body: str) -> str:
 def with_prefix(body: str, prefix: str) -> str | None:
     """Return the body as a script with the prefix before its query, or None if it has no query.
 
-    The markers of Jinja's blocks go, and so do the statements that run when views are swapped.
+    The markers of Jinja blocks are removed, and so are the statements that run on a virtual update.
     """
     code = uncommented(body)
-    jinja = next((one for one in _MARKER.finditer(code) if (one["jinja"] or "").lower() == "query"), None)
+    jinja = next(
+        (candidate for candidate in _MARKER.finditer(code) if (candidate["jinja"] or "").lower() == "query"), None
+    )
     for marker in _MARKER.finditer(code):
         blank = re.sub(r"[^\n]", " ", marker[0][:-1]) + (" " if marker["jinja"] else ";")
         body, code = (text[: marker.start()] + blank + text[marker.end() :] for text in (body, code))

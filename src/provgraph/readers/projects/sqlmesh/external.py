@@ -1,4 +1,4 @@
-"""Reads the columns of the tables that a project uses and does not make, from `external_models.yaml`."""
+"""Reads the columns of a project's external tables from `external_models.yaml`."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from provgraph.model.schemas import Catalog
 from provgraph.readers.files.json import object_at, text_at
 from provgraph.readers.files.yaml import parse_yaml
 from provgraph.readers.merge_readings import with_problems
-from provgraph.readers.projects.models import Remarks, remarked
+from provgraph.readers.projects.models import ModelMetadata, annotated_table
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.tables import Tables
@@ -23,7 +23,7 @@ _ENTRY = re.compile(rb"- name: \S+\.\S+\s+columns:")
 
 
 def lists_external_models(source: Source) -> bool:
-    """Older versions of SQLMesh call the file `schema.yaml`."""
+    """Return whether the file lists external models. Older versions of SQLMesh call it `schema.yaml`."""
     return bool(_FILE.search(source.job) or (source.job.endswith("schema.yaml") and _ENTRY.match(source.content)))
 
 
@@ -36,7 +36,7 @@ def read_external(source: Source, rules: Rules, catalog: Catalog) -> Reading:
         try:
             table = tables.named(tables.full_name(exp.to_table(text_at(entry, "name"), dialect=rules.parser)))
         except (SqlglotError, InputError):
-            problems.append(Problem(getattr(entry, "line", 1), "this entry has no name of a table."))
+            problems.append(Problem(getattr(entry, "line", 1), "this entry has no valid table name."))
             continue
         columns = tuple(
             rules.column(exp.Identifier(this=name.strip('"'), quoted=not (name.islower() or name.isupper())))._replace(
@@ -45,8 +45,10 @@ def read_external(source: Source, rules: Rules, catalog: Catalog) -> Reading:
             for name, kind in object_at(entry, "columns").items()
         )
         described = {name: str(text) for name, text in object_at(entry, "column_descriptions").items()}
-        dataset = Dataset(table.name, table.parts, "table", columns=tuple(one._replace(type="") for one in columns))
-        datasets[table.name] = remarked(dataset, Remarks(text_at(entry, "description"), described))
+        dataset = Dataset(
+            table.name, table.parts, "table", columns=tuple(column._replace(type="") for column in columns)
+        )
+        datasets[table.name] = annotated_table(dataset, ModelMetadata(text_at(entry, "description"), described))
         definitions[table.name] = Definition(table.name, "create", columns, bool(columns))
     synonyms = _short_names(list(datasets.values()), tables)
     reading = Reading("success", rules.name, tuple(datasets.values()), (*definitions.values(), *synonyms))
@@ -54,7 +56,7 @@ def read_external(source: Source, rules: Rules, catalog: Catalog) -> Reading:
 
 
 def _short_names(datasets: list[Dataset], tables: Tables) -> list[Definition]:
-    """The file gives every table its catalog, which the models mostly leave out."""
+    """Return a synonym without the catalog for each table, as the file has catalogs and models mostly do not."""
     counts = Counter(dataset.name.dataset[-2:] for dataset in datasets)
     synonyms = []
     for dataset in datasets:

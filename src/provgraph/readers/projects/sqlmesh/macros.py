@@ -24,8 +24,8 @@ from provgraph.readers.projects.sqlmesh.syntax import (
 )
 
 MAX_DEPTH = 40
-MAX_CHARACTERS = 4 * 2**20  # that the macros of one file may write in all
-_NOTHING = "\1"  # what a macro that gives nothing leaves, so that a comma beside it can go too
+MAX_CHARACTERS = 4 * 2**20  # of the total output of one file's macros
+_NOTHING = "\1"  # marks an empty expansion, so that a comma next to it can be removed
 _USE = re.compile(
     rf"{COMMENT}|@(?P<template>{STRING})|{STRING}|(?P<quoted>{QUOTED})|@@\w+|@\{{(?P<braced>\w+)\}}|@(?P<name>[^\W\d]\w*)",
     re.DOTALL,
@@ -50,7 +50,10 @@ def literal(value: Any) -> str:
 
 
 class Macros:
-    """`guess` is what a condition that cannot be worked out is taken to be. `guessed` says that there was one."""
+    """Expands the macros of one model.
+
+    `guess` is the value of any condition that cannot be evaluated, and `guessed` says whether there was one.
+    """
 
     def __init__(self, values: Mapping[str, str], columns_of: Callable[[str], list[str] | None], guess: bool) -> None:
         self.values = dict(values)
@@ -61,27 +64,28 @@ class Macros:
         self._depth = self._written = 0
 
     def expanded(self, text: str) -> str:
-        """Raises `InputError` with a line that counts from the start of the text."""
+        """Return the text with its macros expanded. An `InputError`'s line counts from the start of the text."""
         text = _JOIN_KIND.sub(lambda kind: "\n" * kind[0].count("\n"), self._expanded(text))
-        while _NOTHING in text and text != (text := _LONE_COMMA.sub(lambda found: found[1] or found[2] or "", text)):
+        while _NOTHING in text and text != (text := _LONE_COMMA.sub(lambda match: match[1] or match[2] or "", text)):
             pass
         return text.replace(_NOTHING, "")
 
     def _expanded(self, text: str) -> str:
         parts, position = [], 0
-        while found := _USE.search(text, position):
-            parts.append(text[position : found.start()])
+        while match := _USE.search(text, position):
+            parts.append(text[position : match.start()])
             try:
-                replacement, position = self._replaced(found)
+                replacement, position = self._replaced(match)
             except InputError as error:
-                raise InputError(str(error), line_at(text, found.start())) from None
-            if replacement != found[0]:
-                lost = text.count("\n", found.start(), position)
+                raise InputError(str(error), line_at(text, match.start())) from None
+            if replacement != match[0]:
+                lost = text.count("\n", match.start(), position)
                 replacement = uncommented(replacement).replace("\n", " ") + "\n" * lost
             parts.append(replacement)
         return "".join(parts) + text[position:]
 
     def _nested(self, text: str) -> str:
+        """Expand the result or the argument of a macro, within the limits on depth and size."""
         self._depth += 1
         self._written += len(text) + 100
         if self._depth > MAX_DEPTH or self._written > MAX_CHARACTERS:
@@ -93,27 +97,29 @@ class Macros:
             self._depth -= 1
 
     def value(self, text: str) -> str:
+        """Expand a text that is used as a value."""
         return self._nested(text).replace(_NOTHING, "").strip()
 
-    def _replaced(self, found: re.Match[str]) -> tuple[str, int]:
-        text, end = found.string, found.end()
-        if embedding := found["template"] or found["quoted"]:
+    def _replaced(self, match: re.Match[str]) -> tuple[str, int]:
+        """Return the replacement for a match, and the position after the text that it replaces."""
+        text, end = match.string, match.end()
+        if embedding := match["template"] or match["quoted"]:
             return _EMBEDDED.sub(self._embedded, embedding), end
-        if not (name := found["name"] or found["braced"]):
-            return found[0], end
-        if found["name"] and text[end : end + 1] == "(":
+        if not (name := match["name"] or match["braced"]):
+            return match[0], end
+        if match["name"] and text[end : end + 1] == "(":
             close = closing(text, end)
             if name.lower() in _CLAUSES:
                 return self._clause(name, text, end, close)
             return self._called(name, arguments(text[end + 1 : close])), close + 1
         in_name = (
-            found["braced"] or re.match(r"[\w.]", text[found.start() - 1 : found.start()]) or text[end : end + 1] == "."
+            match["braced"] or re.match(r"[\w.]", text[match.start() - 1 : match.start()]) or text[end : end + 1] == "."
         )
         return self._variable(name, bool(in_name)), end
 
-    def _embedded(self, found: re.Match[str]) -> str:
-        name = found[1] or found[2]
-        return self._variable(name, True) if found[1] or name.lower() in self.values else found[0]
+    def _embedded(self, match: re.Match[str]) -> str:
+        name = match[1] or match[2]
+        return self._variable(name, True) if match[1] or name.lower() in self.values else match[0]
 
     def _variable(self, name: str, in_name: bool) -> str:
         value = self.values.get(name.lower())
@@ -125,6 +131,7 @@ class Macros:
         return unquoted(self.value(value)) if in_name else self._nested(value)
 
     def _clause(self, name: str, text: str, opening: int, close: int) -> tuple[str, int]:
+        """Expand a clause macro such as `@WHERE(condition)`. If the condition is false, the whole clause is removed."""
         if self.holds(text[opening + 1 : close]):
             return name.replace("_", " ").upper() + " ", close + 1
         position = close + 1
@@ -133,6 +140,7 @@ class Macros:
         return _NOTHING + " ", mark.start() if mark else len(text)
 
     def holds(self, condition: str) -> bool:
+        """Evaluate a condition, or return the guess if that is not possible."""
         value = self._evaluated(condition).lower()
         if value in ("true", "false", "null") or value.isdigit():
             return value not in ("false", "null", "0")
@@ -140,6 +148,7 @@ class Macros:
         return self._guess
 
     def _evaluated(self, text: str) -> str:
+        """Return the value of a constant expression, or else its expanded text."""
         text = self.value(text)
         try:
             tree = parse_one(text.replace("==", "="), dialect="duckdb")
@@ -152,22 +161,25 @@ class Macros:
 
     def _applied(self, function: str, values: list[str]) -> str:
         """Return the body of a lambda with values in place of its parameters. Any other text is a macro's name."""
-        if not (found := _LAMBDA.fullmatch(function)):
+        if not (match := _LAMBDA.fullmatch(function)):
             return f"{function.partition('(')[0]}({', '.join(values)})"
-        bound = dict(zip(re.findall(r"\w+", found[1].lower()), values, strict=False))
+        bound = dict(zip(re.findall(r"\w+", match[1].lower()), values, strict=False))
 
         def argument(word: re.Match[str]) -> str:
             if word["template"]:
-                return _EMBEDDED.sub(lambda one: unquoted(bound.get((one[1] or one[2]).lower(), one[0])), word[0])
+                return _EMBEDDED.sub(
+                    lambda match: unquoted(bound.get((match[1] or match[2]).lower(), match[0])), word[0]
+                )
             value = bound.get((word["braced"] or word["marked"] or word["bare"] or "").lower())
             before = word.string[: word.start()]
             in_name = word["braced"] or re.search(r"(?i)(?:[\w.]|\bas\s+)\Z", before[-20:])
             return word[0] if value is None else unquoted(value) if in_name else value
 
         words = rf"(?P<template>@(?:{STRING})|{QUOTED})|{STRING}|@\{{(?P<braced>\w+)\}}|@(?P<marked>\w+)|(?P<bare>\w+)"
-        return re.sub(words, argument, found[2].strip(), flags=re.DOTALL)
+        return re.sub(words, argument, match[2].strip(), flags=re.DOTALL)
 
     def _called(self, name: str, given: list[str]) -> str:
+        """Return the expansion of a macro call."""
         match name.lower(), given:
             case "def", [variable, value]:
                 self.values[variable.lower()] = value if _LAMBDA.fullmatch(value) else self.value(value)
@@ -189,20 +201,21 @@ class Macros:
                 listed = ", ".join(map(self.value, lists))
                 if not listed.startswith(("${", "{{")):  # a list that is not known
                     values = arguments(listed)
-                    return self._over(name.lower(), items(values[0]) if len(values) == 1 else values, function)
-                return _unknown(name, [])
+                    return self._apply_to_list(name.lower(), items(values[0]) if len(values) == 1 else values, function)
+                return _unknown_call(name, [])
             case defined, _ if _LAMBDA.fullmatch(self.values.get(defined, "")):
                 return self._nested(f"({self._applied(self.values[defined], given)})")
-        values = [self.value(one) for one in given]
+        values = [self.value(argument) for argument in given]
         built_in = operators.expansion(name.lower(), values, self.columns_of, self.holds)
-        return _unknown(name, values) if built_in is None else built_in or _NOTHING
+        return _unknown_call(name, values) if built_in is None else built_in or _NOTHING
 
-    def _over(self, name: str, values: list[str], function: str) -> str:
+    def _apply_to_list(self, name: str, values: list[str], function: str) -> str:
+        """Apply `@EACH`, `@FILTER` or `@REDUCE` to a list."""
         if name == "filter":
-            return f"[{', '.join(one for one in values if self.holds(self._applied(function, [one])))}]"
+            return f"[{', '.join(value for value in values if self.holds(self._applied(function, [value])))}]"
         if name == "each":
             unpacks = "," in function.partition("->")[0]
-            results = (self.value(self._applied(function, items(one) if unpacks else [one])) for one in values)
+            results = (self.value(self._applied(function, items(value) if unpacks else [value])) for value in values)
             return ", ".join(filter(None, results)) or _NOTHING
         result = values[0] if values else _NOTHING
         for value in values[1:]:
@@ -215,7 +228,7 @@ def _swapped(tree: exp.Expr, old: exp.Expr, new: exp.Expr) -> exp.Expr:
     return new if old is tree else tree
 
 
-def _unknown(name: str, given: list[str]) -> str:
-    """Return the call as one of Jinja's, whose unknown macros are reported and let their arguments flow on."""
-    texts = (item for one in given for item in items(re.sub(r"\A\w+\s*:=", "", one)))
+def _unknown_call(name: str, given: list[str]) -> str:
+    """Return the call in Jinja's syntax, so that it is reported as an unknown macro and its arguments keep lineage."""
+    texts = (item for argument in given for item in items(re.sub(r"\A\w+\s*:=", "", argument)))
     return f"{{{{ {name}({', '.join(json.dumps(text) for text in texts)}) }}}}"

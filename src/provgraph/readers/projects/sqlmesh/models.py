@@ -15,7 +15,15 @@ from provgraph.model.names import Column, Dataset
 from provgraph.model.schemas import Catalog
 from provgraph.readers.files.text import decode
 from provgraph.readers.merge_readings import merged, with_problems
-from provgraph.readers.projects.models import Knowing, Remarks, as_test, table_in, with_keys, with_remarks, with_test
+from provgraph.readers.projects.models import (
+    ExtendedCatalog,
+    ModelMetadata,
+    as_test,
+    created_table,
+    with_keys,
+    with_metadata,
+    with_test,
+)
 from provgraph.readers.projects.scripts.paths import folders_of, stem_of
 from provgraph.readers.projects.sqlmesh.blocks import Block, as_plain_sql, blocks, with_prefix
 from provgraph.readers.projects.sqlmesh.external import read_external
@@ -37,6 +45,8 @@ _COLUMN_COMMENT = re.compile(r"^(?:(?!--)[^\n])*?(\w+)[\"`]?[ \t]*,?[ \t]*(?:--(
 
 
 class ProjectFile:
+    """Reads one file of a SQLMesh project."""
+
     def __init__(self, text: str, source: Source, catalog: Catalog) -> None:
         self._text, self._source, self._catalog = text, source, catalog
         wanted = sorted({(marked or named).lower() for marked, named in _VARIABLE.findall(text)})
@@ -49,18 +59,18 @@ class ProjectFile:
         if not self._source.job.lower().endswith(".sql"):
             reading = read_external(self._source, self._rules({}, 1), self._catalog)
         else:
-            found = blocks(self._text)
-            self._header = next((block.properties for block in found if block.kind == "model"), None)
+            file_blocks = blocks(self._text)
+            self._header = next((block.properties for block in file_blocks if block.kind == "model"), None)
             readings: list[Reading] = []
-            for block in found:
+            for block in file_blocks:
                 readings += self._block(block)
-                self._catalog = Knowing(self._catalog, readings[-1])  # an audit reads the model above it
+                self._catalog = ExtendedCatalog(self._catalog, readings[-1])  # an audit reads the model above it
             reading = merged(readings)
-        faults = [Problem(1, self._project["fault"], status="missing-metadata")] if "fault" in self._project else []
-        return with_problems(reading, faults)
+        errors = [Problem(1, self._project["fault"], status="missing-metadata")] if "fault" in self._project else []
+        return with_problems(reading, errors)
 
-    def _rules(self, listed: dict[str, str], line: int) -> Rules:
-        stated = unquoted(listed.get("dialect", "")) or str(self._defaults.get("dialect", ""))
+    def _rules(self, header: dict[str, str], line: int) -> Rules:
+        stated = unquoted(header.get("dialect", "")) or str(self._defaults.get("dialect", ""))
         try:
             dialect = stated.partition(",")[0].strip().lower()  # its options follow a comma
             return rules_for(dialect or self._source.settings.dialect or detect_dialect(self._text))
@@ -68,14 +78,14 @@ class ProjectFile:
             raise InputError(str(error), line) from None
 
     def _block(self, block: Block) -> list[Reading]:
-        """Return a reading for each blueprint, and for each side of the conditions that cannot be worked out."""
+        """Return a reading for each blueprint, and for both outcomes of the conditions that cannot be evaluated."""
         rules = self._rules((self._header or {}) | block.properties, block.line)
         if block.kind == "metric":
             return [Reading("partial", rules.name, problems=(Problem(block.line, "METRIC is not traced."),))]
         values = {name.lower(): literal(value) for name, value in self._variables.items()}
         values |= {name.lower(): f"@{name}" for name in re.findall(r"(?i)\bdeclare\s+@(\w+)", block.body)}
-        listed = block.properties.get("blueprints", "")
-        blueprints = items(Macros(values, lambda _: None, True).value(listed)) if listed else [""]
+        header = block.properties.get("blueprints", "")
+        blueprints = items(Macros(values, lambda _: None, True).value(header)) if header else [""]
         if len(blueprints) > MAX_BLUEPRINTS or blueprints[0:1] == [] or "{{" in blueprints[0]:
             raise InputError(
                 f"its blueprints must be a list of 1 to {MAX_BLUEPRINTS} that needs no Python.", block.line
@@ -91,6 +101,7 @@ class ProjectFile:
         return readings
 
     def _columns(self, rules: Rules, name: str) -> list[str] | None:
+        """Return a table's columns as SQL, or None unless all are known."""
         tables = Tables(self._source.job, rules, self._source.settings, self._catalog)
         try:
             shape = tables.shape(tables.find(exp.to_table(name, dialect=rules.parser)))
@@ -99,17 +110,17 @@ class ProjectFile:
         return [_quoted(column.name, rules) for column in shape.columns] if shape.complete else None
 
     def _model(self, block: Block, macros: Macros, rules: Rules) -> Reading:
-        listed = {key: str(value) for key, value in self._defaults.items()} | block.properties
-        if not macros.holds(unquoted(listed.get("enabled", "true"))):
+        header = {key: str(value) for key, value in self._defaults.items()} | block.properties
+        if not macros.holds(unquoted(header.get("enabled", "true"))):
             return Reading("success", rules.name, notes=("The model is disabled.",))
-        name = macros.values["this_model"] = _table_name(macros.value(listed.get("name", ""))) or self._name_by_path()
-        kind, settings = call(macros.value(listed.get("kind", "VIEW")))
-        kind, options = kind.upper(), properties(settings)
-        columns = items(macros.value(listed.get("columns", "")))
+        name = macros.values["this_model"] = _table_name(macros.value(header.get("name", ""))) or self._name_by_path()
+        kind, kind_arguments = call(macros.value(header.get("kind", "VIEW")))
+        kind, options = kind.upper(), properties(kind_arguments)
+        columns = items(macros.value(header.get("columns", "")))
         created = f"CREATE {'VIEW' if kind in ('VIEW', 'EMBEDDED') else 'TABLE'} {name}"
         problems = []
         if kind == "SEED" and not columns and not (columns := self._seed(options, rules)):
-            message = f"the seed {unquoted(options.get('path', ''))} is not there, so its columns are not known."
+            message = f"the seed {unquoted(options.get('path', ''))} was not found, so its columns are not known."
             problems.append(Problem(block.line, message, status="missing-metadata"))
         created += f" ({' '.join(', '.join(columns).split())})" if columns else ""
         body = as_plain_sql(macros.expanded(block.body))
@@ -118,10 +129,11 @@ class ProjectFile:
             raise InputError("the model has no query.", block.line)
         script = script or body[: block.line - 1] + f"{created};" + body[block.line - 1 :]
         reading = with_problems(self._read(script, macros, rules), problems)
-        table = table_in(reading, re.sub(r'["`\[\]]', "", name).rpartition(".")[2].replace("${", "@").rstrip("}"))
-        return _finished(reading, table, block, listed, kind, options) if table else reading
+        table = created_table(reading, re.sub(r'["`\[\]]', "", name).rpartition(".")[2].replace("${", "@").rstrip("}"))
+        return _with_properties(reading, table, block, header, kind, options) if table else reading
 
     def _name_by_path(self) -> str:
+        """Return the name that SQLMesh infers from the path of a model without one."""
         folders = folders_of(self._source.job)
         below = folders[len(folders) - folders[::-1].index("models") :] if "models" in folders else folders[-1:]
         return ".".join([*below[-2:], stem_of(self._source.job)])
@@ -132,7 +144,10 @@ class ProjectFile:
         return [f"{_quoted(name, rules)} text" for name in seed_columns(self._source.nearby, path, delimiter)]
 
     def _audit(self, block: Block, macros: Macros, rules: Rules) -> Reading:
-        """An audit of `@this_model` in a file of its own can be given to any model, so it names no table itself."""
+        """Read an audit as a test.
+
+        One on `@this_model` in a file of its own may apply to any model, so it gives nothing.
+        """
         if self._header is None and "this_model" in block.body:
             return Reading("success", rules.name)
         name, model = unquoted(block.properties.get("name", "audit")), self._header or {}
@@ -163,7 +178,7 @@ class ProjectFile:
         return restored(reading, lambda line: max(line - above, 1), _spelling(macros), by_model=False)
 
     def _jinja_macros(self, script: str) -> str:
-        """Return the project's Jinja macros, to stand above a script that has Jinja."""
+        """Return the project's Jinja macros, to put above a script that uses Jinja."""
         if "{{" not in script and "{%" not in script:
             return ""
         root = self._project.get("root")
@@ -174,7 +189,7 @@ class ProjectFile:
 
 
 def _spelling(macros: Macros) -> Callable[[str], str]:
-    """Return what writes the variables that have no value as SQLMesh does."""
+    """Return a function that restores the `@name` spelling of the variables that have no value."""
     return partial(re.compile(rf"\$\{{({'|'.join(macros.unfilled)})\}}").sub, r"@\1")
 
 
@@ -183,37 +198,37 @@ def _table_name(text: str) -> str:
 
 
 def _quoted(name: str, rules: Rules) -> str:
-    """A plain word is quoted as the database would fold it, in case it is a keyword."""
+    """Quote a column's name, in case it is a keyword. A plain word is first folded as the database would fold it."""
     return exp.Identifier(this=rules.word(name).name if name.isidentifier() else name, quoted=True).sql(rules.parser)
 
 
-def _finished(
-    reading: Reading, table: Dataset, block: Block, listed: dict[str, str], kind: str, options: dict[str, str]
+def _with_properties(
+    reading: Reading, table: Dataset, block: Block, header: dict[str, str], kind: str, options: dict[str, str]
 ) -> Reading:
-    """Return the reading with what the model's properties add to its query."""
+    """Add the model's keys, audits and metadata to the reading of its query."""
     if kind.startswith("SCD_TYPE_2"):
         names = [unquoted(options.get(f"{name}_name", name)) for name in ("valid_from", "valid_to")]
         reading, table = _with_columns(reading, table, names)
     for option in ("unique_key", "time_column"):
         text = " ".join(options.get(option, "").split())
         reading = with_keys(reading, table, _words(text), f"{option} {text}", block.line)
-    for audit in items(listed.get("audits", "")):
+    for audit in items(header.get("audits", "")):
         name, given = call(audit)
         reading = with_test(reading, table, name, _words(re.sub(r"\w+\s*:=", "", given)), block.line)
     for key in ("grain", "grains", "references", "partitioned_by", "clustered_by"):
-        reading = with_test(reading, table, key, _words(listed.get(key, "")), block.line)
+        reading = with_test(reading, table, key, _words(header.get(key, "")), block.line)
     comments = {
-        found[1]: (found[2] or found[3] or "").strip()
-        for found in _COLUMN_COMMENT.finditer(re.sub(r"::\s*\w+(?:\([\d, ]*\))?", "", block.body))
+        match[1]: (match[2] or match[3] or "").strip()
+        for match in _COLUMN_COMMENT.finditer(re.sub(r"::\s*\w+(?:\([\d, ]*\))?", "", block.body))
     }
-    described = properties(", ".join(items(listed.get("column_descriptions", ""))))
-    remarks = Remarks(
-        description=unquoted(listed.get("description", "")) or block.comment,
+    described = properties(", ".join(items(header.get("column_descriptions", ""))))
+    metadata = ModelMetadata(
+        description=unquoted(header.get("description", "")) or block.comment,
         columns={name: unquoted(text) for name, text in described.items()} or comments,
-        tags=[unquoted(tag) for tag in items(listed.get("tags", ""))],
-        owner=unquoted(listed.get("owner", "")),
+        tags=[unquoted(tag) for tag in items(header.get("tags", ""))],
+        owner=unquoted(header.get("owner", "")),
     )
-    return with_remarks(reading, table, remarks)
+    return with_metadata(reading, table, metadata)
 
 
 def _words(text: str) -> list[str]:
@@ -224,11 +239,12 @@ def _with_columns(reading: Reading, table: Dataset, names: list[str]) -> tuple[R
     """Return the reading and the table with columns that SQLMesh fills itself."""
     rules = rules_for(reading.dialect or "ansi")
     added: tuple[Column, ...] = tuple(
-        column for column in map(rules.word, names) if column.key not in {own.key for own in table.columns}
+        column for column in map(rules.word, names) if column.key not in {existing.key for existing in table.columns}
     )
     table = replace(table, columns=table.columns + added)
     definitions = (
-        one._replace(columns=one.columns + added) if one.dataset == table.name else one for one in reading.definitions
+        definition._replace(columns=definition.columns + added) if definition.dataset == table.name else definition
+        for definition in reading.definitions
     )
-    datasets = (table if one.name == table.name else one for one in reading.datasets)
+    datasets = (table if dataset.name == table.name else dataset for dataset in reading.datasets)
     return replace(reading, definitions=tuple(definitions), datasets=tuple(datasets)), table

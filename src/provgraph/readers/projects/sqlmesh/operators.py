@@ -1,4 +1,4 @@
-"""SQL with the same lineage as what SQLMesh's own macros write."""
+"""Expands SQLMesh's built-in macros to SQL that has the same lineage."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,18 +18,18 @@ _PARAMETERS = {
 
 def expansion(name: str, given: Sequence[str], columns_of: ColumnsOf, holds: Callable[[str], bool]) -> str | None:
     """Return the SQL for a call, or None if the macro is not built in or needs what is not known."""
-    keywords = [re.fullmatch(r"(\w+)\s*:=\s*(.*)", one, re.DOTALL) for one in given]
-    plain = [one for one, keyword in zip(given, keywords, strict=True) if one and not keyword]
+    keywords = [re.fullmatch(r"(\w+)\s*:=\s*(.*)", argument, re.DOTALL) for argument in given]
+    plain = [argument for argument, keyword in zip(given, keywords, strict=True) if argument and not keyword]
     named = dict(zip(_PARAMETERS.get(name, ()), plain, strict=False))
     named |= {keyword[1].lower(): keyword[2] for keyword in keywords if keyword}
     match name:
         case "and" | "or":
-            return f" {name} ".join(f"({one})" for one in plain if one.lower() != "null") or "TRUE"
+            return f" {name} ".join(f"({operand})" for operand in plain if operand.lower() != "null") or "TRUE"
         case "generate_surrogate_key" if plain:
             return f"MD5(CONCAT({', '.join(plain)}))"
         case "safe_add" | "safe_sub" if plain:
-            total = (" + " if name == "safe_add" else " - ").join(f"COALESCE({one}, 0)" for one in plain)
-            return f"CASE WHEN {' AND '.join(f'{one} IS NULL' for one in plain)} THEN NULL ELSE {total} END"
+            total = (" + " if name == "safe_add" else " - ").join(f"COALESCE({operand}, 0)" for operand in plain)
+            return f"CASE WHEN {' AND '.join(f'{operand} IS NULL' for operand in plain)} THEN NULL ELSE {total} END"
         case "safe_div" if len(plain) == 2:
             return f"({plain[0]}) / NULLIF({plain[1]}, 0)"
         case "haversine_distance" if plain:
@@ -57,7 +57,7 @@ def _renamed(name: str, named: dict[str, str]) -> str:
 
 def _star(named: dict[str, str], columns: list[str] | None) -> str | None:
     table = named.get("alias") or named["relation"].rpartition(".")[2]
-    excluded = [unquoted(one) for one in items(named.get("exclude") or named.get("except_", ""))]
+    excluded = [unquoted(item) for item in items(named.get("exclude") or named.get("except_", ""))]
     if columns is None:
         star = f"{table}.*" + (f" EXCEPT ({', '.join(excluded)})" if excluded else "")
         return None if _renamed("", named) else star

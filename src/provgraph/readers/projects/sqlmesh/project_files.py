@@ -1,4 +1,4 @@
-"""Reads the dialect and the variables from a project's configuration, and nothing of its connections."""
+"""Summarises a SQLMesh project's configuration and seeds. Connections and seed data are never kept."""
 
 import ast
 import csv
@@ -55,6 +55,7 @@ def _settings(path: str, content: bytes, wanted: Sequence[str]) -> dict[str, Any
 
 
 def _is_plain(value: Any) -> bool:
+    """Return whether a value is a constant, or a flat list of them, that holds no secret."""
     if isinstance(value, list):
         return all(not isinstance(item, list) and _is_plain(item) for item in value)
     if isinstance(value, str):
@@ -63,7 +64,7 @@ def _is_plain(value: Any) -> bool:
 
 
 def _without_templates(text: str) -> bytes:
-    """`{{ env_var('X', 'default') }}` gives its default. The environment is never read."""
+    """Replace `{{ env_var('X', 'default') }}` by its default, and remove other Jinja. The environment is never read."""
     text = re.sub(r"""\{\{\s*env_var\(\s*['"]\w+['"]\s*,\s*['"]([\w.-]+)['"]\s*\)\s*\}\}""", r"\1", text)
     return re.sub(r"\{\{.*?\}\}", "pg_from_environment", re.sub(r"\{%.*?%\}", "", text)).encode()
 
@@ -84,6 +85,7 @@ def _python(text: str) -> dict[str, Any]:
 
 
 def _constants(node: ast.expr, names: dict[str, Any]) -> Any:
+    """Evaluate the literals, known names and keyword arguments in an expression. Anything else gives None."""
     if isinstance(node, ast.Name):
         return names.get(node.id)
     if isinstance(node, ast.Call):
@@ -106,6 +108,7 @@ def seed_columns(nearby: Nearby, path: str, delimiter: str) -> list[str]:
 
 
 def summarise_seed(nearby: Nearby, arguments: Sequence[str]) -> dict[str, Any]:
+    """Return the column names in a seed's first line. The arguments are its path and delimiter, URL-encoded."""
     path, delimiter = map(unquote, arguments)
     if not path.lower().endswith((".csv", ".tsv", ".txt")):
         return {}

@@ -1,4 +1,4 @@
-"""The reader of SQLMesh's files."""
+"""The reader for SQLMesh's files."""
 
 import re
 from collections.abc import Set
@@ -18,7 +18,7 @@ _NAME = re.compile(rb"""\bname:?\s+['"]?(?:\S*\.)?["`]?(\w+)""", re.IGNORECASE)
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks all that matters here."""
+    """Do nothing: the SQL reader checks all the settings that this one uses."""
 
 
 def recognises(source: Source) -> bool:

@@ -1,4 +1,4 @@
-"""Cuts SQLMesh's text at commas, semicolons and parentheses, without parsing the SQL in between."""
+"""Splits SQLMesh's text at commas, semicolons and parentheses, without parsing the SQL in between."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _COMMENTS = re.compile(rf"({STRING}|{QUOTED})|{COMMENT}", re.DOTALL)
 
 
 def split(text: str, separator: str) -> Iterator[tuple[int, int]]:
-    """Yield the spans between the separators that stand outside all brackets."""
+    """Yield the spans between the separators that are outside all brackets."""
     start = depth = 0
     for mark in _MARK.finditer(text):
         if mark[1] == separator and depth <= 0:
@@ -26,7 +26,7 @@ def split(text: str, separator: str) -> Iterator[tuple[int, int]]:
 
 
 def closing(text: str, opening: int) -> int:
-    """Return the place of the bracket that closes the one at `opening`."""
+    """Return the position of the bracket that closes the one at `opening`."""
     depth = 0
     for mark in _MARK.finditer(text, opening):
         if mark[1] and not (depth := depth + (mark[1] in "([{") - (mark[1] in ")]}")):
@@ -54,17 +54,18 @@ def line_at(text: str, position: int) -> int:
 
 
 def uncommented(text: str) -> str:
-    """Return the text with spaces for its comments, so that every place stays where it is."""
-    return _COMMENTS.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+    """Return the text with spaces in place of its comments, so that positions do not change."""
+    return _COMMENTS.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
 
 
 def arguments(text: str) -> list[str]:
+    """Split a text at its top-level commas."""
     text = uncommented(text)
     return [part for start, end in split(text, ",") if (part := text[start:end].strip())]
 
 
 def items(text: str) -> list[str]:
-    """Return the items of a list, or the text alone if it is none.
+    """Return the items of a list, or the text alone if it is not a list.
 
     >>> items("[a, f(b, c)]"), items("(a) + (b)")
     (['a', 'f(b, c)'], ['(a) + (b)'])

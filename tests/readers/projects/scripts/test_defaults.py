@@ -1,9 +1,9 @@
-"""What a script takes from itself and its surroundings: variables' defaults, tables for loose names, and a dialect."""
+"""What a script takes from its context: variables' defaults, partial names' tables, and a dialect."""
 
 import pytest
 
 import provgraph
-from tests.readers.projects.test_named_queries import data
+from tests.readers.projects.scripts.test_queries import data
 from tests.support import write
 
 COPY = "insert into ${db}.t (a) select a from s"
@@ -72,7 +72,7 @@ def test_a_widgets_default_fills_the_same_variable_in_every_notebook(load, space
     assert data(space) == {"s.a sales.t.a", "sales.t.a v.a"}
 
 
-def test_a_sample_command_gives_assumed_names_that_meet_their_ddl(load, space):
+def test_sample_command_gives_assumed_names_that_match_their_ddl(load, space):
     ddl = "-- hive -f create.hql --database mart\ncreate table fares (fare int)"
     report = load({"copy.hql": USAGE, "create.hql": ddl}, dialect="spark")
     assert data(space) == {"raw.rides.cents mart.fares.fare?"}
@@ -107,13 +107,13 @@ def test_a_name_that_is_put_together_has_column_lineage(load, space, dialect, sc
 
 
 @pytest.mark.parametrize("columns", ["${columns}\n ${constraints}", "b int, ${more}"])
-def test_a_variable_may_stand_for_a_tables_columns(load, space, columns):
+def test_variable_may_be_a_tables_column_list(load, space, columns):
     load(f"create table t ({columns});\ninsert into t (a) select a from s", dialect="databricks")
     assert data(space) == {"s.a t.a"}
 
 
 @pytest.mark.parametrize(("defined", "read"), [("sales.t", "${db}.t"), ("${db}.t", "sales.t")])
-def test_a_name_with_a_variable_meets_the_only_table_that_it_can_be(load, space, defined, read):
+def test_name_with_a_variable_resolves_to_the_only_table_that_fits(load, space, defined, read):
     load({"v.sql": f"create view v as select * from {read}"})
     load({"ddl.sql": f"create table {defined} (a int)"})
     assert data(space) == {f"{defined}.a v.a?"}
@@ -128,12 +128,12 @@ def test_a_name_with_a_variable_meets_the_only_table_that_it_can_be(load, space,
         {"ddl.sql": "create table sales.t (b int)"},
     ],
 )
-def test_it_stays_apart_where_there_is_doubt(load, space, others):
+def test_ambiguous_partial_name_is_not_resolved(load, space, others):
     load({"ddl.sql": "create table sales.t (a int)", "v.sql": "create view v as select a from ${db}.t"} | others)
     assert "${db}.t.a v.a" in data(space)
 
 
-def test_a_file_with_no_telling_word_takes_its_neighbours_dialect(tmp_path):
+def test_file_without_dialect_keywords_takes_its_neighbours_dialect(tmp_path):
     files = {
         "dw/views/plain.sql": "create view v as select Id from T",
         "dw/views/casts.sql": "create view w as select id::int as id from t",

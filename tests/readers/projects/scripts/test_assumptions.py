@@ -53,7 +53,7 @@ def test_what_follows_from_a_match_is_assumed(load, space):
     }
 
 
-def test_a_loose_name_gives_one_answer_in_any_order(tmp_path):
+def test_partial_name_resolves_the_same_in_any_order(tmp_path):
     files = QUERY | {
         "sql/a.sql": "create table a as select id from crm.customers",
         "sql/b.sql": "create table b as select email from ${db}.customers",

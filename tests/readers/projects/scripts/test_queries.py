@@ -1,4 +1,4 @@
-"""Files of one SELECT that stand for tables, and the schemas beside them."""
+"""Files of one SELECT that fill tables, and the schemas beside them."""
 
 import json
 import random
@@ -222,6 +222,6 @@ def test_files_that_build_on_each_other_fill_their_schema_whatever_their_folders
     assert [written(space, job) for job in files] == [{"derived.age"}, {"derived.risk"}, {"derived.total"}, {"people"}]
 
 
-def test_the_source_of_a_namesake_is_not_matched(load, space):
+def test_table_read_by_a_file_of_the_same_name_is_not_matched(load, space):
     load({"sql/staged/orders.sql": "select id from raw.orders", "sql/orders.sql": "select id from staged.orders"})
     assert data(space) == {"raw.orders.id staged.orders.id?", "staged.orders.id sql/orders.sql.id"}
