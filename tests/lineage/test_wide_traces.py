@@ -1,33 +1,94 @@
-"""A wide walk reads edges by dataset, and its outline describes objects late. Neither may change an answer."""
+"""Every level of a trace runs the public templates, however wide the trace is."""
 
 import random
+import re
 from dataclasses import replace
 from itertools import product
 
 import pytest
 
-from provgraph.index import rows
-from provgraph.lineage import neighbours
-from provgraph.lineage import trace as traces
+import provgraph
+from provgraph.lineage import outlines, templates
 from provgraph.lineage.outlines import outline, outline_of
+from provgraph.storage.oxigraph import Oxigraph
 from tests.lineage.readings import doubtful, store, tangle
+from tests.support import ROOT, write
 
+WIDTH, LEVELS = 450, 3  # more columns in a level than one query takes
 SQL = """CREATE TABLE b AS SELECT x, CASE WHEN k THEN y END AS v FROM a WHERE f;
 CREATE TABLE c AS SELECT COUNT(*) AS n, x FROM (SELECT x, v FROM b) q GROUP BY x;
 UPDATE b SET x = c.n FROM c WHERE c.x = b.v;
 """
 OPAQUE = "CREATE TABLE d AS SELECT * FROM a; CREATE TABLE e AS SELECT z FROM d JOIN c ON c.n = d.w"
 TWICE = "INSERT INTO b (x) SELECT x FROM a"
-THRESHOLDS = [("_WIDE", 1), ("_WIDE", 3), ("_HUB", 2)]
+BOUND_NODES = re.compile(r"VALUES \?node \{ ([^}]*) \}")
 
 
-def comparable(found):
-    return set(map(found.node, found.ids)), sorted(found.links), set(found.stops), set(found.references)
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """Tables t0 to t3. Each column is fed by its namesake in the table before, and controlled by that table's c0."""
+    items = ", ".join(f"CASE WHEN c0 THEN c{number} END AS c{number}" for number in range(WIDTH))
+    sql = "".join(f"CREATE TABLE t{level + 1} AS SELECT {items} FROM t{level};\n" for level in range(LEVELS))
+    with provgraph.open(":memory:") as space:
+        assert space.load(write(tmp_path_factory.mktemp("wide"), {"wide.sql": sql})).ok
+        yield space
 
 
-def compare(space, monkeypatch, threshold, chosen=list, certain=False):
-    ids = [one.id for one in space.search("")]
-    questions = chosen(list(product(ids, (True, False), ("none", "limited", "complete"), (None, 1))))
+def column_edges(trace):
+    return [edge for edge in trace.edges if edge.source_column]
+
+
+@pytest.mark.parametrize(
+    ("method", "origin", "names"),
+    [("impact", "t0", ["impact", "control-downstream"]), ("lineage", "t3", ["lineage", "control-upstream"])],
+)
+def test_every_object_of_a_wide_trace_is_given_to_the_public_templates(method, origin, names, wide, monkeypatch):
+    asked = {(ROOT / "queries" / f"{name}.rq").read_text(encoding="utf-8"): set() for name in names}
+    select_iris = Oxigraph.select_iris
+
+    def recording(self, queries):
+        for query in queries:
+            nodes = re.findall("<(.*?)>", BOUND_NODES.search(query)[1])
+            asked[BOUND_NODES.sub("VALUES ?node { UNDEF }", query)].update(nodes)
+        return select_iris(self, queries)
+
+    monkeypatch.setattr(Oxigraph, "select_iris", recording)
+    trace = getattr(wide, method)(origin, "complete")
+    assert len(column_edges(trace)) == 2 * WIDTH * LEVELS
+    assert list(asked.values()) == [{node.id for node in trace.nodes}] * 2
+
+
+@pytest.mark.parametrize("level", range(LEVELS))
+@pytest.mark.parametrize(
+    ("method", "template", "kind"),
+    [
+        ("impact", "impact", "data"),
+        ("lineage", "lineage", "data"),
+        ("impact", "control-downstream", "column-control"),
+        ("lineage", "control-upstream", "column-control"),
+    ],
+)
+def test_an_edge_that_a_template_hides_is_missing_at_any_level(method, template, kind, level, wide, monkeypatch):
+    source, target = wide.iri(f"t{level}.{'c7' if kind == 'data' else 'c0'}"), wide.iri(f"t{level + 1}.c7")
+    hiding = f"FILTER (?{'target' if method == 'impact' else 'node'} != <{target}>) }}"
+    text = templates._bundled_text
+    monkeypatch.setattr(
+        templates, "_bundled_text", lambda name: text(name).rstrip()[:-1] + hiding if name == template else text(name)
+    )
+    trace = getattr(wide, method)("t0" if method == "impact" else "t3", "complete")
+    into_target = {(edge.source_id, edge.kind) for edge in trace.edges if edge.target_id == target}
+    assert len(into_target) == 1
+    assert (source, kind) not in into_target
+
+
+def comparable(result):
+    return set(map(result.node, result.ids)), sorted(result.links), set(result.stops), set(result.references)
+
+
+def assert_wide_traces_match(space, monkeypatch, sample=list, certain=False):
+    """Treat every trace as wide: its levels take several queries, and its outline is not made from its details."""
+    ids = [item.id for item in space.search("")]
+    questions = sample(list(product(ids, (True, False), ("none", "limited", "complete"), (None, 1))))
 
     def traced(iri, upstream, control, depth):
         trace = (space.lineage if upstream else space.impact)(iri, control, depth=depth, certain=certain)
@@ -35,38 +96,32 @@ def compare(space, monkeypatch, threshold, chosen=list, certain=False):
 
     expected = [traced(*question) for question in questions]
     assert sum(len(trace.edges) for trace in expected) > 100
-    monkeypatch.setattr(neighbours, *threshold)
-    monkeypatch.setattr(rows, "_MANY", 2)
-    wide = 0
+    monkeypatch.setattr(templates, "_LEVEL_CHUNK", 3)
+    monkeypatch.setattr(outlines, "_WIDE", 0)
     for question, trace in zip(questions, expected, strict=True):
         assert traced(*question) == trace
-        iri, upstream, control, depth = question
         with space._view(None, None) as view:
             assert comparable(outline(view.objects, *question, "data", "", certain)) == comparable(outline_of(trace))
-            wide += traces.reach(view.objects, iri, upstream, control, None, depth, "data").walk.neighbours.is_wide
-    assert wide > len(questions) / 5
 
 
-@pytest.mark.parametrize("threshold", THRESHOLDS)
 @pytest.mark.parametrize("sql", [SQL, SQL + OPAQUE])
-def test_reading_edges_by_dataset_gives_the_same_traces(sql, threshold, space, load, monkeypatch):
+def test_wide_traces_and_outlines_match_narrow_ones(sql, space, load, monkeypatch):
     load({"load.sql": sql, "twice.sql": TWICE})
-    compare(space, monkeypatch, threshold)
+    assert_wide_traces_match(space, monkeypatch)
 
 
-@pytest.mark.parametrize("threshold", THRESHOLDS)
 @pytest.mark.parametrize("seed", range(3))
-def test_it_does_in_any_graph(seed, threshold, space, monkeypatch):
+def test_wide_traces_match_in_random_graphs(seed, space, monkeypatch):
     chance = random.Random(seed)
     for job in range(4):
         store(space, f"{job}.sql", tangle(chance))
-    compare(space, monkeypatch, threshold, lambda questions: chance.sample(questions, 60))
+    assert_wide_traces_match(space, monkeypatch, lambda questions: chance.sample(questions, 60))
 
 
 @pytest.mark.parametrize("certain", [False, True])
 @pytest.mark.parametrize("seed", range(2))
-def test_it_does_with_assumed_edges_and_fields(seed, certain, space, monkeypatch):
+def test_wide_traces_match_with_assumed_edges_and_fields(seed, certain, space, monkeypatch):
     chance = random.Random(seed)
     for job in range(6):
         store(space, f"{job}.sql", doubtful(chance))
-    compare(space, monkeypatch, THRESHOLDS[0], lambda questions: chance.sample(questions, 40), certain)
+    assert_wide_traces_match(space, monkeypatch, lambda questions: chance.sample(questions, 40), certain)

@@ -1,160 +1,178 @@
-"""The edges that leave some objects in one direction: looked up for a few, and read by dataset for many."""
+"""Finds the edges of one level of a walk, by running the public templates."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import chain, repeat
-from operator import attrgetter
+from operator import itemgetter
 
 from provgraph.index.coverage import covered_by_all
-from provgraph.index.datasets import KINDS, PREDICATES
-from provgraph.index.rows import Cover, Writing, entries
+from provgraph.index.datasets import ASSUMED_PREDICATES, KINDS, PREDICATES
+from provgraph.index.rows import Cover
 from provgraph.lineage.edges import Key, reported_key
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.templates import run
-from provgraph.lineage.walk_edges import Link
-from provgraph.model.lineage import SEMANTIC
+from provgraph.lineage.templates import run_level
+from provgraph.lineage.walk_edges import EdgeSummary, edge_key
+from provgraph.model.lineage import DATA, SEMANTIC
 from provgraph.records.terms import dataset_iri
+from provgraph.storage.oxigraph import Graphs
 
-UNREAD = ""  # the basis of a link that was looked up, and that stands for the edges of all jobs
+CONTROL = "control"  # the flow of both kinds of control edge
+TEMPLATES = {  # by flow: downstream, then upstream
+    DATA: ("impact", "lineage"),
+    CONTROL: ("control-downstream", "control-upstream"),
+    SEMANTIC: ("semantic-downstream", "semantic-upstream"),
+}
+# Every edge has a triple with one of these. Any other predicate marks the edge as assumed, opaque or between fields.
+_EDGE_PREDICATES = {predicate: kind for kind, predicate in PREDICATES.items()}
 
-_WIDE = 100  # objects in one level, from which reading their datasets' edges may be quicker than asking for their own
-_HUB = 500  # edges of fewer objects, from which it may be quicker too
 
-Writings = Iterable[tuple[str | None, Writing]]
-Opaque = dict[Key, list[Cover]]  # the edges that any job calls opaque
-
-
-def basis_in_words(basis: str, by_model: bool, run_state: str | None, assumed: bool) -> str:
-    """With whatever casts doubt on it, after commas."""
+def describe_basis(basis: str, by_model: bool, run_state: str | None, assumed: bool) -> str:
+    """Return an edge's basis, followed by any reasons to doubt it, as in `parsed, assumed`."""
     return basis + ", assumed" * assumed + ", model-derived" * by_model + (f", run {run_state}" if run_state else "")
 
 
-def links_in(writings: Writings, opaque_keys: Opaque, texts: dict[str, str], certain: bool = False) -> Iterator[Link]:
-    """One for each edge. `opaque_keys` gains the opaque ones; with `certain`, as if there were no assumed edges."""
-    reported = set()
-    one = texts.setdefault
-    for space, writing in writings:
-        claim, run_state = writing["claim"], writing.get("run_state")
+def indexed_edges(
+    objects: Objects, keys: Collection[Key]
+) -> tuple[list[EdgeSummary], list[tuple[EdgeSummary, list[Cover]]]]:
+    """Return each job's edges with the given keys, and the opaque ones again with their covers.
+
+    This is the only place where a walk reads edges from the index.
+    """
+    edges, opaque_edges, reported = [], [], set()
+    for space, writing in objects.writings(sorted(set(map(dataset_iri, {target for _, target, _ in keys})))):
         for packed in writing["edges"]:
             source, target, kind, opaque, basis, by_model, _, _, effect, assumed, read, wrote, covers = packed
-            if opaque and not (certain and assumed):
-                opaque_keys.setdefault((source, target, kind), []).extend(covers or ())
-            if claim:
-                if (edge := reported_key(space, writing["job"], packed)) in reported:
+            if (source, target, kind) not in keys:
+                continue
+            basis = describe_basis(basis, by_model, writing.get("run_state"), assumed)
+            edge = EdgeSummary(source, target, kind, opaque, basis, assumed, read, wrote, effect)
+            if opaque:
+                opaque_edges.append((edge, [Cover(*cover) for cover in covers or ()]))
+            if writing["claim"]:  # a job that writes a dataset under two names gives its edges twice
+                if (identity := reported_key(space, writing["job"], packed)) in reported:
                     continue
-                reported.add(edge)
-            if by_model or run_state or assumed:
-                basis = basis_in_words(basis, by_model, run_state, assumed)
-            source, target, kind, basis = one(source, source), one(target, target), one(kind, kind), one(basis, basis)
-            yield tuple.__new__(Link, (source, target, kind, opaque, basis, assumed, read, wrote, effect))
+                reported.add(identity)
+            edges.append(edge)
+    return edges, opaque_edges
 
 
-class Neighbours:
-    """`read` gives the edges into some datasets. Without it, all are looked up."""
+class EdgeLookup:
+    """The edges that leave objects in one direction. Each object is queried once for each flow.
 
-    def __init__(
-        self,
-        objects: Objects,
-        upstream: bool,
-        templates: Sequence[str],
-        read: Callable[[list[str]], Writings] | None,
-        certain: bool,
-    ) -> None:
-        self._graphs, self._upstream, self._templates, self._reader = objects.graphs, upstream, templates, read
-        self.owner = cache(dataset_iri)
-        self.opaque: Opaque = {}
-        self._objects, self._certain = objects, certain
+    With `certain`, covers are computed as if there were no assumed edges. Edges between documents are not `indexed`.
+    """
+
+    def __init__(self, objects: Objects, upstream: bool, certain: bool = False, indexed: bool = True) -> None:
+        self._objects, self._upstream, self._certain, self._indexed = objects, upstream, certain, indexed
+        self.dataset_of = cache(dataset_iri)
+        self.opaque: dict[Key, list[Cover]] = {}  # the edges that any job calls opaque
+        self._edges: dict[str, list[EdgeSummary]] = {}  # by the object that they leave
+        self._queried: defaultdict[str, set[str]] = defaultdict(set)  # objects, by flow
+        self._by_job: dict[Key, list[EdgeSummary]] = {}
         self._covered: dict[Key, frozenset[str]] = {}
-        self.is_wide = False  # whether some level's edges were read by dataset
-        self._looked_up: dict[str, Sequence[Link]] = {}
-        self._met: defaultdict[str, list[Link]] = defaultdict(list)  # in the datasets that were read
-        self._whole: set[str] = set()  # the datasets that have all their links there, and so have their columns
-        self._read: set[str] = set()
-        self._texts: dict[str, str] = {}
-        self._details: dict[str, dict[Key, list[Link]]] = {}  # by the dataset that they lead into
+        self._iris: dict[str, str] = {}
 
-    def shared(self, texts: Collection[str]) -> Iterator[str]:
-        """One copy of each. A wide walk waits for memory more than for the processor."""
-        return map(self._texts.setdefault, texts, texts)
+    def fetch(self, iris: Iterable[str], flow: str = DATA) -> None:
+        """Run the flow's template for those of the objects that it has not been run for."""
+        queried = self._queried[flow]
+        if not (missing := [iri for iri in dict.fromkeys(iris) if iri not in queried]):
+            return
+        marked: set[Key] = set()
+        edges: list[EdgeSummary] = []
+        for graphs in self._objects.spaces.values() or [self._objects.graphs]:
+            edges += self._query(graphs, TEMPLATES[flow][self._upstream], missing, marked)
+        queried.update(missing)
+        by_object: defaultdict[str, list[EdgeSummary]] = defaultdict(list)
+        near = itemgetter(int(self._upstream))  # the source, or upstream the target
+        for iri, edge in zip(map(near, edges), edges, strict=True):
+            by_object[iri].append(edge)
+        for group in by_object.values():
+            group.sort()  # engines order rows as they like, and the order decides between equally short paths
+        if marked and self._indexed:
+            self._read_index(marked)
+            for iri in set(map(near, marked)):
+                by_object[iri] = self.by_job(by_object[iri], marked)
+        else:  # an edge between documents can only be marked as opaque, and has no covers
+            self.opaque |= {key: [] for key in marked}
+        for iri, group in by_object.items():
+            self._edges[iri] = self._edges[iri] + group if iri in self._edges else group
 
-    def of(self, iris: Collection[str]) -> Iterator[Link]:
-        """For objects that were fetched."""
-        return chain.from_iterable(map(self._looked_up.get, iris, map(self._met.get, iris, repeat(()))))
+    def _query(self, graphs: Graphs, template: str, iris: list[str], marked: set[Key]) -> list[EdgeSummary]:
+        """Return one space's edges, and add those that are opaque or between fields to `marked`."""
+        nodes, predicates, others = run_level(graphs, template, iris)
+        sources, targets = map(self.interned, (others, nodes) if self._upstream else (nodes, others))
+        edges = []
+        assumed: set[Key] = set()
+        new = tuple.__new__  # twice as quick as EdgeSummary(...)
+        for source, target, predicate in zip(sources, targets, predicates, strict=True):
+            if kind := _EDGE_PREDICATES.get(predicate):
+                edges.append(new(EdgeSummary, (source, target, kind, False, "", False, "", "", "")))
+            else:
+                kind = KINDS[predicate]
+                (assumed if predicate == ASSUMED_PREDICATES[kind] else marked).add((source, target, kind))
+        return [edge._replace(assumed=True) if edge[:3] in assumed else edge for edge in edges] if assumed else edges
 
-    def detailed(self, links: Iterable[Link], keys: Container[Key] | None = None) -> list[Link]:
-        """Replace the links that were looked up, or only those with some keys, by each job's own."""
-        links = list(links)
-        unread = {link[:3] for link in links if link.basis == UNREAD and (keys is None or link[:3] in keys)}
-        if not unread or self._reader is None:
-            return links
-        lacking = sorted({self.owner(target) for _, target, _ in unread} - self._details.keys())
-        self._details |= {dataset: defaultdict(list) for dataset in lacking}
-        for link in links_in(self._reader(lacking), self.opaque, self._texts, self._certain):
-            self._details[self.owner(link.target)][link[:3]].append(link)
-        kept = [link for link in links if link[:3] not in unread]
-        return kept + [link for key in sorted(unread) for link in self._details[self.owner(key[1])][key]]
+    def interned(self, iris: Collection[str]) -> Iterator[str]:
+        """Return the one shared copy of each IRI. A wide walk is limited by memory more than by the processor."""
+        return map(self._iris.setdefault, iris, iris)
+
+    def leaving(self, iris: Iterable[str]) -> Iterator[EdgeSummary]:
+        """Return the edges that have been fetched for the objects."""
+        return chain.from_iterable(map(self._edges.get, iris, repeat(())))
+
+    def without_certain_edges(self, iris: Iterable[str]) -> Iterator[str]:
+        """Return the objects for which no edge, or only assumed ones, have been fetched."""
+        for iri in iris:
+            for edge in self._edges.get(iri, ()):
+                if not edge.assumed:
+                    break
+            else:
+                yield iri
+
+    def by_job(self, edges: Iterable[EdgeSummary], only: Collection[Key] | None = None) -> list[EdgeSummary]:
+        """Replace edges from the graph, or `only` those with the given keys, with each job's edges from the index."""
+        edges = list(edges)
+        keys = {edge_key(edge) for edge in edges if not edge.basis and (only is None or edge[:3] in only)}
+        if not keys or not self._indexed:
+            return edges
+        self._read_index(keys)
+        kept = [edge for edge in edges if edge[:3] not in keys]
+        return kept + [edge for key in sorted(keys) for edge in self._by_job[key]]
+
+    def _read_index(self, keys: set[Key]) -> None:
+        if missing := keys.difference(self._by_job):
+            self._by_job |= {key: [] for key in missing}
+            edges, opaque_edges = indexed_edges(self._objects, missing)
+            for edge in edges:
+                self._by_job[edge[:3]].append(edge)
+            for edge, covers in opaque_edges:
+                if not (self._certain and edge.assumed):
+                    self.opaque.setdefault(edge[:3], []).extend(covers)
 
     def covered(self, key: Key) -> frozenset[str]:
-        """Return the columns, at both ends, that an opaque edge does not stand for."""
+        """Return the columns, at both ends of an opaque edge, that do not cross it because column edges cover them."""
         if key not in self._covered:
-            covers = [Cover(*cover) for cover in self.opaque.get(key, ())]
-            ends: list[Collection[str]] = [(), ()]
+            covers = self.opaque.get(key, [])
+            columns: list[Collection[str]] = [(), ()]
             if any(cover.read is not None or cover.placed for cover in covers):
                 self._objects.fetch(key[:2])
-                ends = [self._objects.cards[iri]["columns"] for iri in key[:2]]
-            self._covered[key] = frozenset(covered_by_all(covers, ends[0], ends[1], self._certain))
+                columns = [self._objects.cards[iri]["columns"] for iri in key[:2]]
+            self._covered[key] = frozenset(covered_by_all(covers, columns[0], columns[1], self._certain))
         return self._covered[key]
 
     def reads_known_columns(self, key: Key) -> bool:
-        """Return whether an opaque edge stands only for columns of its source that have names."""
-        covers = [Cover(*cover) for cover in self.opaque.get(key, ())]
-        return bool(covers) and all(one.read is not None and not (self._certain and one.read_assumed) for one in covers)
+        """Return whether every source column that an opaque edge may read is known by name."""
+        covers = self.opaque.get(key, [])
+        return bool(covers) and all(
+            cover.read is not None and not (self._certain and cover.read_assumed) for cover in covers
+        )
 
-    def fetch(self, iris: Collection[str]) -> None:
-        if datasets := set(map(self.owner, iris)) - self._whole:
-            lacking = [iri for iri in dict.fromkeys(iris) if self.owner(iri) in datasets and iri not in self._looked_up]
-            self._looked_up |= self._look_up_or_read(lacking, set(map(self.owner, lacking))) if lacking else {}
 
-    def _look_up_or_read(self, iris: list[str], datasets: set[str]) -> dict[str, list[Link]]:
-        """A dataset's packed edges cost about as much to read as one object's to look up, and they hold the details.
+class Neighbours(EdgeLookup):
+    """The former interface, until its last callers use EdgeLookup."""
 
-        So they are read where there are no more of them than objects, or than edges.
-        """
-        if self._reader is None:
-            return self._linked(iris, self._look_up(iris, None))
-        if len(iris) < (1 if self.is_wide else _WIDE) and len(rows := self._look_up(iris, _HUB)) < _HUB:
-            return self._linked(iris, rows)
-        written = datasets if self._upstream else {iri for _, iri in entries(self._graphs, "feeds", datasets)}
-        unread = sorted(written - self._read)
-        if len(unread) > len(iris) and len(rows := self._look_up(iris, len(unread))) < len(unread):
-            return self._linked(iris, rows)
-        met, near = self._met, attrgetter("target" if self._upstream else "source")
-        for link in links_in(self._reader(unread), self.opaque, self._texts, self._certain):
-            if link.kind != SEMANTIC:
-                met[near(link)].append(link)
-        self._read.update(unread)
-        self._whole |= datasets
-        self.is_wide = True
-        return {}
+    of, detailed = EdgeLookup.leaving, EdgeLookup.by_job
 
-    def _look_up(self, iris: list[str], limit: int | None) -> list[tuple[str, ...]]:
-        """If there are fewer rows than `limit`, they are all."""
-        return [row for name in self._templates for row in sorted(run(self._graphs, name, "node", iris, limit=limit))]
-
-    def _linked(self, iris: list[str], rows: list[tuple[str, ...]]) -> dict[str, list[Link]]:
-        """An edge that is opaque, assumed or between fields is read in full, as the rules ask more of it."""
-        keys: dict[Key, None] = {}
-        marked: set[Key] = set()
-        for iri, predicate, other in rows:
-            key = (other, iri, KINDS[predicate]) if self._upstream else (iri, other, KINDS[predicate])
-            keys[key] = None
-            if predicate != PREDICATES[key[2]]:
-                marked.add(key)
-        if self._reader is None:  # a document's edge can only be opaque
-            self.opaque |= {key: [] for key in marked}
-        links = [Link(*key, False, UNREAD) for key in keys]
-        found: dict[str, list[Link]] = {iri: [] for iri in iris}
-        for link in self.detailed(links, marked) if marked else links:
-            found[link.target if self._upstream else link.source].append(link)
-        return found
+    def __init__(self, objects: Objects, upstream: bool, *_: object) -> None:
+        super().__init__(objects, upstream)

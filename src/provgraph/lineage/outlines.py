@@ -1,18 +1,20 @@
-"""A trace as a diagram needs it. A wide one describes only the objects that are asked for, and no edge."""
+"""The outline of a trace, for diagrams. A wide trace describes its objects on demand, and only summarises its edges."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from provgraph.lineage import trace as traces
 from provgraph.lineage.bi_reports import reached_reports
-from provgraph.lineage.neighbours import basis_in_words
+from provgraph.lineage.neighbours import describe_basis
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.unread.lookup import mentioning
-from provgraph.lineage.walk_edges import Link
+from provgraph.lineage.walk_edges import EdgeSummary
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.field_paths import with_field
 from provgraph.model.results import Edge, Node, ReachedReport, Reference, Stop, TraceData
 from provgraph.model.unread import UnreadFile
+
+_WIDE = 500  # edges, from which it pays not to assemble the whole trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +22,7 @@ class Outline:
     direction: str
     ids: Collection[str]  # the origin first, then by depth
     node: Callable[[str], Node]
-    links: list[Link]  # one for each edge, so several jobs may give the same ends and kind
+    links: list[EdgeSummary]  # one for each job, so several may have the same ends and kind
     stops: list[Stop]
     references: list[Reference]
     reports: list[ReachedReport]
@@ -28,7 +30,7 @@ class Outline:
     types: dict[str, str]  # of the datasets, as far as they are known: report, term, file...
     pruned: bool = False
     spaces: Collection[str] = ()
-    goal: str | None = None  # where it holds only the ways that lead there
+    goal: str | None = None  # set if it holds only the paths that lead there
     certain: bool = False
     covered: Mapping[str, list[str]] = field(default_factory=dict)  # as in a trace
     origin: str = ""  # its name, with any field
@@ -36,8 +38,9 @@ class Outline:
 
 
 def outline_of(trace: TraceData) -> Outline:
+    """Return the outline of a trace that has been assembled."""
     nodes = {node.id: node for node in trace.nodes}
-    links = list(map(_link, trace.edges))
+    links = list(map(_summary, trace.edges))
     types = {iri: card["type"] for iri, card in trace._setting.get("datasets", {}).items()}
     lists = links, trace.stops, trace.references, trace.reports, trace._hops
     about = types, trace.pruned, trace.spaces, trace._setting.get("goal")
@@ -46,15 +49,15 @@ def outline_of(trace: TraceData) -> Outline:
 
 
 def basis_of(edge: Edge) -> str:
-    return basis_in_words(edge.basis, edge.model_derived, edge.run_state, edge.assumed)
+    return describe_basis(edge.basis, edge.model_derived, edge.run_state, edge.assumed)
 
 
-def _link(edge: Edge) -> Link:
+def _summary(edge: Edge) -> EdgeSummary:
     details = edge.assumed, edge.source_field or "", edge.target_field or "", edge.effect or ""
-    return Link(edge.source_id, edge.target_id, edge.kind, edge.opaque, basis_of(edge), *details)
+    return EdgeSummary(edge.source_id, edge.target_id, edge.kind, edge.opaque, basis_of(edge), *details)
 
 
-@rarer_collections(traces.OBJECTS)
+@rarer_collections(traces.GC_THRESHOLD)
 def outline(
     objects: Objects,
     origin: str,
@@ -65,16 +68,17 @@ def outline(
     path: str = "",
     certain: bool = False,
 ) -> Outline:
-    reached = traces.reach(objects, origin, upstream, control, None, depth, flow, False, field=path, certain=certain)
+    """Run a trace, and return its outline."""
+    reached = traces.reach(objects, origin, upstream, control, None, depth, flow, field=path, certain=certain)
     types = {iri: card["type"] for iri, card in objects.cards.items()}
-    if not reached.walk.neighbours.is_wide:
+    if not reached.walk.indexed or sum(len(batch.edges) for batch in reached.walk.batches) < _WIDE:
         whole = outline_of(reached.assembled(None))
         return replace(whole, types=types, unread=mentioning(objects, whole.ids, upstream=upstream))
     depths, describe = reached.nodes.depths, reached.nodes.describe
     ids = sorted(depths, key=depths.__getitem__)  # the origin is first, and stays so
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
-    in_reports = [describe(iri) for iri in ids if reached.walk.neighbours.owner(iri) in reports] if reports else []
-    links = reached.walk.neighbours.detailed(reached.links())
+    in_reports = [describe(iri) for iri in ids if reached.walk.lookup.dataset_of(iri) in reports] if reports else []
+    links = reached.walk.lookup.by_job(reached.edges())
     return Outline(
         "upstream" if upstream else "downstream",
         ids,
@@ -83,7 +87,7 @@ def outline(
         reached.stops,
         reached.references(ids),
         reached_reports(objects, in_reports),
-        [],  # only those within documents are drawn on, and a walk of documents is never wide
+        [],  # diagrams use only the hops within documents, and a trace of documents is always assembled
         types,
         certain=certain,
         covered=reached.covered(),

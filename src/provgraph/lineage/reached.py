@@ -1,4 +1,4 @@
-"""The objects that some legs of a walk lead to, and the trace that they make."""
+"""Turns the edges that a walk followed into a trace, and fetches their details from the index."""
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
@@ -14,18 +14,18 @@ from provgraph.lineage.walk_edges import (
     OWNER,
     TABLE,
     WHOLE,
-    Leg,
-    Link,
-    Places,
-    base,
-    each,
+    EdgeBatch,
+    EdgeSummary,
+    Visits,
+    base_way,
+    edge_key,
     ends_of,
     field_of,
+    iter_visits,
     reachable,
     reached_as,
     starts_of,
 )
-from provgraph.model.allocating import maker
 from provgraph.model.field_paths import outermost, with_field
 from provgraph.model.results import Edge, Node, Reference, Stop, TraceData, edge_name
 from provgraph.records.documents.names import is_versioned
@@ -33,119 +33,123 @@ from provgraph.records.terms import dataset_iri, is_column
 
 
 @dataclass(frozen=True, slots=True)
-class Nodes:
-    """All that is needed to describe them later, without the walk."""
+class ReachedNodes:
+    """Everything needed to describe the nodes of a trace after the walk is gone."""
 
     objects: Objects
     flow: str
     depths: dict[str, int]
     via_data: Container[str]
-    exact: Container[str]  # not only at dataset level
+    exact: Container[str]  # reached without an opaque edge
     assumed: Container[str]
     fields: Mapping[str, tuple[str, ...]]
 
     def describe(self, iri: str) -> Node:
-        one, via = self.objects[iri], self.flow if iri in self.via_data else "control"
-        named = iri, one.namespace, one.dataset, one.column, one.type, one.version, one.state
+        item, via = self.objects[iri], self.flow if iri in self.via_data else "control"
+        identity = iri, item.namespace, item.dataset, item.column, item.type, item.version, item.state
         marks = iri not in self.exact, iri in self.assumed, self.fields.get(iri, ())
-        node: Node = maker(Node)(*named, self.depths[iri], via, *marks)
-        return node
+        return Node(*identity, self.depths[iri], via, *marks)
 
 
 class Reached:
-    def __init__(self, walk: Walk, legs: list[Leg], stops: list[Stop], with_references: bool = False) -> None:
-        self.walk, self._legs, self._with_references = walk, legs, with_references
+    """The objects that a walk reached over the given batches."""
+
+    def __init__(self, walk: Walk, batches: list[EdgeBatch], stops: list[Stop], with_references: bool = False) -> None:
+        self.walk, self._batches, self._with_references = walk, batches, with_references
         self._origins = {walk.origin.way: [walk.origin.iri]}
-        places = ends_of(legs)
-        places[walk.origin.way][walk.origin.iri] = None
+        visits = ends_of(batches)
+        visits[walk.origin.way][walk.origin.iri] = None
         depths = {walk.origin.iri: 0}
-        for way, iris in places.items():
-            own = dict(zip(iris, map(walk.depths[way].__getitem__, iris), strict=True))
-            depths |= own | {iri: min(depths[iri], own[iri]) for iri in own.keys() & depths.keys()}
+        for way, iris in visits.items():
+            by_way = dict(zip(iris, map(walk.depths[way].__getitem__, iris), strict=True))
+            depths |= by_way | {iri: min(depths[iri], by_way[iri]) for iri in by_way.keys() & depths.keys()}
         self.stops = [stop for stop in stops if stop.id in depths]
         self._truncated = bool(walk.cut) and any(stop.reason == "depth" for stop in stops)
-        walk.objects.fetch(set(map(walk.neighbours.owner, depths)))
-        self._places, exact = places, self._exact()
-        marks = exact or depths, self._assumed(depths, exact), _fields(places)
-        self.nodes = Nodes(walk.objects, walk.flow, depths, self._via_data(places), *marks)
+        walk.objects.fetch(set(map(walk.lookup.dataset_of, depths)))
+        self._visits, exact = visits, self._exact()
+        marks = exact or depths, self._assumed(depths, exact), _fields(visits)
+        self.nodes = ReachedNodes(walk.objects, walk.flow, depths, self._via_data(visits), *marks)
 
-    def _via_data(self, places: Places) -> set[str]:
-        legs = [leg for leg in self._legs if leg.kind in (None, self.walk.flow)]
-        found = places if len(legs) == len(self._legs) else reachable(self._origins, legs)
-        leading = starts_of(leg for leg in legs if leg.kind and base(leg.start) == OWNER)
-        owners = (iri for way, iris in leading.items() for iri in iris if iri in found.get(way, ()))
-        return set(chain(owners, *(iris for way, iris in found.items() if base(way) != OWNER)))
+    def _via_data(self, visits: Visits) -> set[str]:
+        """Return the objects that are reached without a control edge."""
+        batches = [batch for batch in self._batches if batch.kind in (None, self.walk.flow)]
+        reached = visits if len(batches) == len(self._batches) else reachable(self._origins, batches)
+        leading = starts_of(batch for batch in batches if batch.kind and base_way(batch.start_way) == OWNER)
+        owners = (iri for way, iris in leading.items() for iri in iris if iri in reached.get(way, ()))
+        return set(chain(owners, *(iris for way, iris in reached.items() if base_way(way) != OWNER)))
 
-    def _over(self, legs: Iterable[Leg]) -> set[str]:
-        return set(chain(*reachable(self._origins, legs).values()))
+    def _reached_over(self, batches: Iterable[EdgeBatch]) -> set[str]:
+        return set(chain(*reachable(self._origins, batches).values()))
 
     def _exact(self) -> set[str] | None:
-        """Return the objects that are reached without an opaque edge, or None if all are. An entity has no columns."""
-        legs = [leg for leg in self._legs if not (leg.opaque and leg.ends)]
+        """Return the objects that are reached without an opaque edge, or None if all are.
+
+        An entity of imported PROV has no columns, so no edge from one counts as opaque.
+        """
+        batches = [batch for batch in self._batches if not (batch.opaque and batch.ends)]
         card = self.walk.objects.cards[dataset_iri(self.walk.origin.iri)]
-        return None if len(legs) == len(self._legs) or card["type"] == "entity" else self._over(legs)
+        return None if len(batches) == len(self._batches) or card["type"] == "entity" else self._reached_over(batches)
 
     def _assumed(self, iris: Collection[str], exact: set[str] | None) -> set[str]:
-        """Return the objects whose place rests on an assumed edge. A certain opaque edge proves no column's."""
-        legs = [leg for leg in self._legs if not leg.assumed]
-        if len(legs) == len(self._legs):
+        """Return the objects that only an assumed edge reaches. A certain opaque edge does not prove any column."""
+        batches = [batch for batch in self._batches if not batch.assumed]
+        if len(batches) == len(self._batches):
             return set()
-        assumed = set(iris) - self._over(legs)
-        return assumed | (exact - self._over(leg for leg in legs if not leg.opaque)) if exact else assumed
+        assumed = set(iris) - self._reached_over(batches)
+        return (
+            assumed | (exact - self._reached_over(batch for batch in batches if not batch.opaque)) if exact else assumed
+        )
 
-    def links(self) -> Iterator[Link]:
-        """Each once, though an object that is reached in two ways has followed some twice."""
-        once = COLUMN if not any(map(field_of, self._places)) else None
-        twice = {id(link): link for leg in self._legs if leg.start != once for link in leg.links}
-        return chain(twice.values(), *(leg.links for leg in self._legs if leg.start == once))
+    def edges(self) -> Iterator[EdgeSummary]:
+        """Return each followed edge once, although an object that is reached in two ways follows some twice."""
+        once = COLUMN if not any(map(field_of, self._visits)) else None
+        twice = {id(edge): edge for batch in self._batches if batch.start_way != once for edge in batch.edges}
+        return chain(twice.values(), *(batch.edges for batch in self._batches if batch.start_way == once))
 
     def covered(self) -> dict[str, list[str]]:
-        """Return the trace's columns that each of its opaque edges does not stand for."""
-        keys = sorted({link[:3] for leg in self._legs if leg.opaque for link in leg.links})
-        covered, depths = self.walk.neighbours.covered, self.nodes.depths
-        return {edge_name(*key): own for key in keys if (own := sorted(filter(depths.__contains__, covered(key))))}
+        """Return the trace's columns that do not cross each of its opaque edges."""
+        keys = sorted({edge[:3] for batch in self._batches if batch.opaque for edge in batch.edges})
+        covered, depths = self.walk.lookup.covered, self.nodes.depths
+        return {edge_name(*key): iris for key in keys if (iris := sorted(filter(depths.__contains__, covered(key))))}
 
     def references(self, iris: Iterable[str]) -> list[Reference]:
+        """Return the statements that name an affected object without giving it an edge."""
         if not self._with_references:
             return []
-        # A dataset that only leads on for a column's sake is not itself affected.
-        affected = reached_as(self._places, COLUMN, TABLE)
+        # A dataset that is only passed through on behalf of a column is not itself affected.
+        affected = reached_as(self._visits, COLUMN, TABLE)
         affected[self.walk.origin.iri] = None
         if not is_column(self.walk.origin.iri):
-            affected |= reached_as(self._places, WHOLE, OWNER)
-        sure = filter(self.nodes.exact.__contains__, filter(self.nodes.via_data.__contains__, iris))
-        return references_to(self.walk.objects, [iri for iri in sure if iri in affected and not is_versioned(iri)])
+            affected |= reached_as(self._visits, WHOLE, OWNER)
+        exact = filter(self.nodes.exact.__contains__, filter(self.nodes.via_data.__contains__, iris))
+        return references_to(self.walk.objects, [iri for iri in exact if iri in affected and not is_versioned(iri)])
 
-    def _edges(self, rank: Mapping[str, int]) -> list[Edge]:
-        """Of the edges between two columns, those of other fields are left out."""
-        walk, links = self.walk, list(self.links())
+    def _detailed_edges(self, rank: Mapping[str, int]) -> list[Edge]:
+        """Return each job's edges in the trace's order, without those between fields that were not followed."""
+        walk, followed = self.walk, list(self.edges())
+        edges = by_rank(walk.objects, set(map(edge_key, followed)), rank, walk.upstream)
         paths = {
-            (*link[:3], link.source_field, link.target_field)
-            for link in links
-            if link.source_field or link.target_field
+            (*edge[:3], edge.source_field or None, edge.target_field or None)
+            for edge in followed
+            if edge.source_field or edge.target_field
         }
-        edges = by_rank(walk.objects, {link[:3] for link in links}, rank, walk.upstream)
-
-        def followed(edge: Edge) -> bool:
-            return (
-                edge.source_id,
-                edge.target_id,
-                edge.kind,
-                edge.source_field or "",
-                edge.target_field or "",
-            ) in paths
-
-        edges = [edge for edge in edges if not (edge.source_field or edge.target_field) or followed(edge)]
+        edges = [
+            edge
+            for edge in edges
+            if not (edge.source_field or edge.target_field)
+            or (edge.source_id, edge.target_id, edge.kind, edge.source_field, edge.target_field) in paths
+        ]
         return [edge for edge in edges if not edge.assumed] if walk.certain else edges
 
     def assembled(self, kind: str | None) -> TraceData:
+        """Return the trace, with the details of every node and edge."""
         walk, origin = self.walk, self.walk.origin.iri
         nodes = sorted(
             map(self.nodes.describe, self.nodes.depths),
             key=lambda node: (node.id != origin, node.depth, node.dataset, node.column or "", node.id),
         )
         rank = {node.id: position for position, node in enumerate(nodes)}
-        hops = (zip(leg.starts, leg.ends, strict=True) for leg in self._legs if leg.kind is None)
+        hops = (zip(batch.starts, batch.ends, strict=True) for batch in self._batches if batch.kind is None)
         return TraceData(
             origin=with_field(nodes[0].name, field_of(walk.origin.way)),
             direction="upstream" if walk.upstream else "downstream",
@@ -153,7 +157,7 @@ class Reached:
             control_kind=kind,
             truncated=self._truncated,
             nodes=nodes,
-            edges=self._edges(rank),
+            edges=self._detailed_edges(rank),
             references=self.references(rank),
             stops=sorted(self.stops, key=lambda stop: rank[stop.id]),
             _hops=list(dict.fromkeys(chain(*hops))),
@@ -164,9 +168,10 @@ class Reached:
         )
 
 
-def _fields(places: Places) -> dict[str, tuple[str, ...]]:
+def _fields(visits: Visits) -> dict[str, tuple[str, ...]]:
+    """Return the paths that are reached in each column that is not reached as a whole."""
     paths = defaultdict(list)
-    for iri, way in each({way: iris for way, iris in places.items() if field_of(way)}):
-        if iri not in places.get(COLUMN, ()):
+    for iri, way in iter_visits({way: iris for way, iris in visits.items() if field_of(way)}):
+        if iri not in visits.get(COLUMN, ()):
             paths[iri].append(field_of(way))
-    return {iri: outermost(own) for iri, own in paths.items()}
+    return {iri: outermost(reached) for iri, reached in paths.items()}

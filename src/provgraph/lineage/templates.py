@@ -17,6 +17,7 @@ from provgraph.storage.oxigraph import Graphs
 
 PARAMETER_TYPES = ("object", "document", "job", "iri", "integer", "text")
 _CHUNK = 2000  # some engines refuse a longer VALUES
+_LEVEL_CHUNK = 400  # smaller, so that a wide level is several queries that can run at once
 _DECLARATION = re.compile(r"param\s+[?$]?(\w+)\s*(?:\((\w+)\))?\s*(?::\s*(.*))?", re.IGNORECASE)
 _SLOT = re.compile(r"(\bVALUES\s+[?$](\w+)\s*\{)\s*UNDEF\s*\}", re.IGNORECASE)
 
@@ -38,6 +39,7 @@ class Template:
 
 
 def parse_template(text: str, name: str = "", path: str = "the query") -> Template:
+    """Read a template's question and parameters from the comment lines at its top."""
     question = []
     declared = {}
     for number, line in enumerate(text.splitlines(), 1):
@@ -47,7 +49,8 @@ def parse_template(text: str, name: str = "", path: str = "the query") -> Templa
         if match := _DECLARATION.fullmatch(comment):
             kind = (match.group(2) or "text").lower()
             if kind not in PARAMETER_TYPES:
-                raise QueryError(f'{path}:{number}: "{kind}" is no parameter type. Use {", ".join(PARAMETER_TYPES)}.')
+                choices = ", ".join(PARAMETER_TYPES)
+                raise QueryError(f'{path}:{number}: "{kind}" is not a parameter type. Use one of {choices}.')
             declared[match.group(1)] = Parameter(match.group(1), kind, match.group(3) or "")
         elif comment:
             question.append(comment)
@@ -59,7 +62,7 @@ def parse_template(text: str, name: str = "", path: str = "the query") -> Templa
 
 
 def read_template(path: Path) -> Template:
-    shown = path.name if authenticated_user.get() else str(path)  # a server's folders are not its users' business
+    shown = path.name if authenticated_user.get() else str(path)  # do not show a server's folders to its users
     try:
         return parse_template(decode(path.read_bytes()), path.stem, shown)
     except OSError as error:
@@ -69,13 +72,13 @@ def read_template(path: Path) -> Template:
 
 
 def template_files(folders: Iterable[Path]) -> dict[str, Path]:
-    """The bundled templates and the user's. A later folder wins."""
+    """Return the bundled templates and those in `folders`, by name. A later folder overrides an earlier one."""
     paths = (path for folder in (bundled("queries"), *folders) if folder.is_dir() for path in sorted(folder.iterdir()))
     return dict(sorted({path.stem: path for path in paths if path.suffix.lower() in (".rq", ".sparql")}.items()))
 
 
 def bind(text: str, values: Mapping[str, Sequence[Term]]) -> str:
-    """Values enter as RDF terms, so no text in them can become part of the query."""
+    """Fill a template's parameters. Values are written as RDF terms, so their text cannot change the query."""
 
     def filled(match: re.Match[str]) -> str:
         if match.group(2) not in values:
@@ -91,20 +94,29 @@ def _bundled_text(name: str) -> str:
 
 
 def pairs(graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = ()) -> list[tuple[str, str]]:
-    """`run`, for a template of two variables."""
+    """Run a bundled template that selects two variables."""
     return [(first, second) for first, second in run(graphs, name, slot, values)]
 
 
 def run(
     graphs: Graphs, name: str, slot: str = "", values: Iterable[str] = (), text: bool = False, limit: int | None = None
 ) -> list[tuple[str, ...]]:
-    """Run a bundled template, for some IRIs (or some `text`) if a slot is named.
+    """Run a bundled template. The parameter `slot` takes the `values`, which are IRIs unless `text` is set.
 
-    A `limit` holds for each query that this takes, so there may be more rows.
+    Many values take several queries, and `limit` applies to each of them.
     """
     query = _bundled_text(name) + ("" if limit is None else f"LIMIT {limit}\n")
     if not slot:
         return graphs.select(query)
     terms: list[Term] = list(values) if text else [Iri(value) for value in values]
-    chunks = (terms[start : start + _CHUNK] for start in range(0, len(terms), _CHUNK))
-    return [row for chunk in chunks for row in graphs.select(bind(query, {slot: chunk}))]
+    return [row for bound in _bound_in_chunks(query, slot, terms, _CHUNK) for row in graphs.select(bound)]
+
+
+def run_level(graphs: Graphs, name: str, nodes: Iterable[str]) -> tuple[list[str], list[str], list[str]]:
+    """Run the template for one level of a trace, and return its three columns: node, predicate and other end."""
+    cells = graphs.select_iris(_bound_in_chunks(_bundled_text(name), "node", list(map(Iri, nodes)), _LEVEL_CHUNK))
+    return cells[0::3], cells[1::3], cells[2::3]
+
+
+def _bound_in_chunks(query: str, slot: str, values: Sequence[Term], size: int) -> list[str]:
+    return [bind(query, {slot: values[start : start + size]}) for start in range(0, len(values), size)]

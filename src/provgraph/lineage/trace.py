@@ -1,4 +1,4 @@
-"""Lineage, impact and paths."""
+"""Answers lineage, impact and path questions by walking the current graph."""
 
 from collections.abc import Iterator
 from itertools import chain, product
@@ -10,15 +10,15 @@ from provgraph.lineage.walk import SemanticWalk, Walk, is_goal, place_of
 from provgraph.lineage.walk_edges import (
     COLUMN,
     OWNER,
-    Arc,
-    Leg,
-    Place,
-    Places,
-    base,
-    each,
-    last_arcs,
-    legs_of,
+    EdgeBatch,
+    TraversedEdge,
+    Visit,
+    Visits,
+    base_way,
+    in_batches,
+    iter_visits,
     reached_as,
+    shortest_path_tree,
     starts_of,
 )
 from provgraph.model.allocating import rarer_collections
@@ -31,21 +31,21 @@ from provgraph.records.terms import dataset_iri
 CONTROL_MODES = ("none", "limited", "complete")
 CONTROL_KINDS = ("column", "row")
 FLOWS = (DATA, SEMANTIC)
-OBJECTS = 2_000_000  # between collections, as a trace leaves no cycles
+GC_THRESHOLD = 2_000_000  # objects between garbage collections; a trace makes no reference cycles
 
 
 def _walk(
     objects: Objects,
-    origin: Place,
+    origin: Visit,
     upstream: bool,
     control: str,
     kind: str | None,
     depth: int | None,
-    goal: Place | None = None,
+    goal: Visit | None = None,
     flow: str = DATA,
-    detailed: bool = True,
     certain: bool = False,
 ) -> Walk:
+    """Check the options, and run the kind of walk that suits the flow and the origin."""
     require_choice("control mode", control, CONTROL_MODES)
     if kind is not None:
         require_choice("kind of control", kind, CONTROL_KINDS)
@@ -57,12 +57,12 @@ def _walk(
         raise UsageError(f"The depth must be a whole number, and not negative. It is {depth!r}.")
     kinds = frozenset([f"{kind}-control"] if kind else [COLUMN_CONTROL, ROW_CONTROL])
     walker = SemanticWalk if flow == SEMANTIC else DocumentWalk if is_versioned(origin.iri) else Walk
-    walk = walker(objects, origin, upstream, control, kinds, detailed, bool(certain))
+    walk = walker(objects, origin, upstream, control, kinds, bool(certain))
     walk.run(depth, goal)
     return walk
 
 
-@rarer_collections(OBJECTS)
+@rarer_collections(GC_THRESHOLD)
 def trace(
     objects: Objects,
     origin: str,
@@ -75,6 +75,7 @@ def trace(
     field: str = "",
     certain: bool = False,
 ) -> TraceData:
+    """Return the lineage (`upstream`) or the impact of an object, with all details."""
     return reach(objects, origin, upstream, control, kind, depth, flow, field=field, certain=certain).assembled(kind)
 
 
@@ -91,71 +92,77 @@ def reach(
     field: str = "",
     certain: bool = False,
 ) -> Reached:
-    walk = _walk(objects, place_of(origin, field), upstream, control, kind, depth, None, flow, detailed, certain)
-    # A column's dataset is worth a node only if an edge leaves from it.
-    owners = starts_of(leg for leg in walk.legs if leg.kind and base(leg.start) == OWNER)
-    legs = [leg.into(owners[leg.end]) if base(leg.end) == OWNER else leg for leg in walk.legs]
-    return Reached(walk, legs, _stops(walk), with_references=not upstream and flow == DATA)
+    """Return what a trace reaches, without fetching the details of its edges."""
+    walk = _walk(objects, place_of(origin, field), upstream, control, kind, depth, None, flow, certain)
+    # A column's dataset becomes a node only if an edge leaves from it.
+    owners = starts_of(batch for batch in walk.batches if batch.kind and base_way(batch.start_way) == OWNER)
+    batches = [
+        batch.ending_at(owners[batch.end_way]) if base_way(batch.end_way) == OWNER else batch for batch in walk.batches
+    ]
+    return Reached(walk, batches, _stops(walk), with_references=not upstream and flow == DATA)
 
 
-@rarer_collections(OBJECTS)
-def path(objects: Objects, start: Place, goal: Place, control: str | None, certain: bool = False) -> TraceData:
-    """A shortest way from one to the other, or else back. With no mode given, data alone is tried first."""
+@rarer_collections(GC_THRESHOLD)
+def path(objects: Objects, start: Visit, goal: Visit, control: str | None, certain: bool = False) -> TraceData:
+    """Return a shortest path between two objects, in either direction. Without a mode, data alone is tried first."""
     # What a step left undescribed is crossed more freely upstream, so documents are tried from both ends.
     ends = [(start, goal), (goal, start)] if is_versioned(start.iri) and is_versioned(goal.iri) else [(start, goal)]
     for mode in [control] if control else ["none", "complete"]:
         for (origin, other), upstream in product(ends, (False, True)):
             walk = _walk(objects, origin, upstream, mode, None, None, other, certain=certain)
-            if arcs := _shortest(walk, other):
+            if moves := _shortest(walk, other):
                 depth = 0
-                for arc in arcs:
-                    depth += arc.link is not None
-                    walk.depths[arc.end.way][arc.end.iri] = depth
-                return Reached(walk, list(legs_of(arcs)), []).assembled(None)
+                for move in moves:
+                    depth += move.edge is not None
+                    walk.depths[move.end.way][move.end.iri] = depth
+                return Reached(walk, list(in_batches(moves)), []).assembled(None)
     return Reached(_walk(objects, start, False, mode, None, 0, certain=certain), [], []).assembled(None)
 
 
-def _shortest(walk: Walk, goal: Place) -> list[Arc]:
-    """Prefers column edges to the dataset-level edges beside them."""
-    reached = last_arcs(walk.origin, walk.legs)
-    depths = {place: walk.depths[place.way][place.iri] for place in reached if is_goal(place, goal)}
-    ends = [place for place, depth in depths.items() if depth > 0]
+def _shortest(walk: Walk, goal: Visit) -> list[TraversedEdge]:
+    """Return a shortest path to the goal, preferring column edges to the dataset-level edges beside them."""
+    reached = shortest_path_tree(walk.origin, walk.batches)
+    depths = {visit: walk.depths[visit.way][visit.iri] for visit in reached if is_goal(visit, goal)}
+    ends = [visit for visit, depth in depths.items() if depth > 0]
     if not ends and dataset_iri(goal.iri) == dataset_iri(walk.origin.iri):
         return []
-    arcs = []
-    place = min(ends, key=lambda end: (depths[end], base(end.way) != COLUMN), default=walk.origin)
-    while arc := reached[place]:
-        arcs.append(arc)
-        place = arc.start
-    return arcs[::-1]
+    moves = []
+    visit = min(ends, key=lambda end: (depths[end], base_way(end.way) != COLUMN), default=walk.origin)
+    while move := reached[visit]:
+        moves.append(move)
+        visit = move.start
+    return moves[::-1]
 
 
 def _stops(walk: Walk) -> list[Stop]:
-    """A column is also cut, and also leads on, where its dataset does for its sake."""
-    if not (walk.cut or walk.unfollowed or walk.doubted):
+    """Return where the trace ends although there are more edges, and why.
+
+    A column counts as cut, or as leading on, where its dataset does so on its behalf.
+    """
+    if not (walk.cut or walk.skipped_control or walk.skipped_assumed):
         return []
-    hops = [leg for leg in walk.legs if base(leg.end) == OWNER]
+    hops = [batch for batch in walk.batches if base_way(batch.end_way) == OWNER]
 
-    def columns_in(places: Places) -> set[str]:
-        served = (leg.into(places[leg.end]).starts for leg in hops if leg.end in places)
-        return set(chain(reached_as(places, COLUMN), *served))
+    def columns_in(visits: Visits) -> set[str]:
+        via_dataset = (batch.ending_at(visits[batch.end_way]).starts for batch in hops if batch.end_way in visits)
+        return set(chain(reached_as(visits, COLUMN), *via_dataset))
 
-    limits = {"depth": walk.cut, ASSUMED: starts_of(_not_proven(walk))}
+    limits = {"depth": walk.cut, ASSUMED: starts_of(_only_assumed(walk))}
     reasons: dict[str, str] = {}
-    for reason, places in limits.items():
-        datasets = (iri for iri, way in each(places) if base(way) not in (COLUMN, OWNER))
-        reasons = dict.fromkeys(chain(datasets, columns_in(places)), reason) | reasons
-    leading = columns_in(starts_of(leg for leg in walk.legs if leg.kind))
+    for reason, visits in limits.items():
+        datasets = (iri for iri, way in iter_visits(visits) if base_way(way) not in (COLUMN, OWNER))
+        reasons = dict.fromkeys(chain(datasets, columns_in(visits)), reason) | reasons
+    leading = columns_in(starts_of(batch for batch in walk.batches if batch.kind))
     for kind in (COLUMN_CONTROL, ROW_CONTROL):
-        left = columns_in(starts_of(leg for leg in walk.unfollowed if leg.kind == kind))
-        reasons = dict.fromkeys(left - leading, kind) | reasons
+        skipped = columns_in(starts_of(batch for batch in walk.skipped_control if batch.kind == kind))
+        reasons = dict.fromkeys(skipped - leading, kind) | reasons
     return [Stop(iri, reason) for iri, reason in sorted(reasons.items())]
 
 
-def _not_proven(walk: Walk) -> Iterator[Leg]:
-    """Return the assumed edges that were left out, but for those that another job gives for certain."""
-    proven = {link[:3] for leg in walk.legs for link in leg.links} if walk.doubted else set()
-    for leg in walk.doubted:
-        yield leg._replace(
-            starts=[iri for iri, link in zip(leg.starts, leg.links, strict=True) if link[:3] not in proven]
+def _only_assumed(walk: Walk) -> Iterator[EdgeBatch]:
+    """Return the assumed edges that were left out, except those that another job gives for certain."""
+    proven = {edge[:3] for batch in walk.batches for edge in batch.edges} if walk.skipped_assumed else set()
+    for batch in walk.skipped_assumed:
+        yield batch._replace(
+            starts=[iri for iri, edge in zip(batch.starts, batch.edges, strict=True) if edge[:3] not in proven]
         )

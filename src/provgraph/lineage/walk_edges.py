@@ -1,157 +1,180 @@
-"""What a walk leaves behind. Its arcs are kept in bulk, as an object for each would cost more than finding it."""
+"""The records of a walk: visits to objects, and the edges between them.
+
+A walk can reach one object in several ways, and the way decides which of its edges lead on. Edges are kept in batches,
+because making an object for each traversal would cost more than finding the edge.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, repeat
+from operator import itemgetter
 from typing import NamedTuple
 
-# The ways in which an object can be reached. They decide which of its edges lead on.
+# The ways in which an object can be reached.
 COLUMN = "column"
 OWNER = "owner"  # a dataset, because one of its columns is reached
 ROWS = "rows"  # a dataset's rows: behind a COUNT(*), or decided by row control
-TABLE = "table"  # a dataset, over an edge that stands beside column edges
+TABLE = "table"  # a dataset, over a dataset-level edge that has column edges beside it
 WHOLE = "whole"  # a dataset and all its columns: the origin, or what lies beyond an opaque edge
-# A way may be narrowed by what follows a blank: a column to a field, and OWNER or WHOLE to what is not covered.
+# Text after a space narrows a way: COLUMN to a field's path, and OWNER or WHOLE to what is not covered.
 
-Places = Mapping[str, Collection[str]]  # IRIs, by the way in which they are reached
+Visits = Mapping[str, Collection[str]]  # IRIs, by the way in which they are reached
 
 
-class Place(NamedTuple):
+class Visit(NamedTuple):
+    """An object, and the way in which a walk reaches it."""
+
     iri: str
     way: str
 
 
-def base(way: str) -> str:
-    return way.partition(" ")[0]
+class EdgeSummary(NamedTuple):
+    """The part of an edge that a walk or a diagram needs.
 
-
-def field_way(path: str) -> str:
-    return f"{COLUMN} {path}" if path else COLUMN
-
-
-def field_of(way: str) -> str:
-    name, _, path = way.partition(" ")
-    return path if name == COLUMN else ""
-
-
-def reached_as(places: Places, *ways: str) -> dict[str, None]:
-    """Return the objects that are reached in one of some ways, narrowed or not."""
-    return dict.fromkeys(chain.from_iterable(iris for way, iris in places.items() if base(way) in ways))
-
-
-class Link(NamedTuple):
-    """An edge without its details."""
+    One that comes from the graph has no `basis`, and represents the edges of all jobs between its two ends.
+    """
 
     source: str
     target: str
     kind: str
-    opaque: bool
-    basis: str
+    opaque: bool = False
+    basis: str = ""
     assumed: bool = False
     source_field: str = ""
     target_field: str = ""
     effect: str = ""
 
 
-class Arc(NamedTuple):
-    start: Place
-    end: Place
-    link: Link | None = None  # None between a dataset and its own column
+Link = EdgeSummary  # until its last importer uses the new name
+edge_key = itemgetter(0, 1, 2)  # the source, target and kind of an EdgeSummary
+
+
+class TraversedEdge(NamedTuple):
+    """One move of a walk. A hop, between a dataset and one of its columns, has no `edge`."""
+
+    start: Visit
+    end: Visit
+    edge: EdgeSummary | None = None
     opaque: bool = False
 
 
-class Leg(NamedTuple):
-    """Arcs that differ only in their objects, as lists of one length."""
+class EdgeBatch(NamedTuple):
+    """Traversed edges that differ only in their objects, as parallel lists. Hops have no `kind` and no `edges`."""
 
-    start: str  # a way
-    end: str
+    start_way: str
+    end_way: str
     starts: Sequence[str]
     ends: Sequence[str]
-    kind: str | None = None  # None between datasets and their own columns, where there are no links
+    kind: str | None = None
     opaque: bool = False
-    links: Sequence[Link] = ()
+    edges: Sequence[EdgeSummary] = ()
     assumed: bool = False
 
-    def arcs(self) -> Iterator[Arc]:
-        for start, end, link in zip(self.starts, self.ends, self.links or repeat(None), strict=False):
-            yield Arc(Place(start, self.start), Place(end, self.end), link, self.opaque)
+    def unbatched(self) -> Iterator[TraversedEdge]:
+        for start, end, edge in zip(self.starts, self.ends, self.edges or repeat(None), strict=False):
+            yield TraversedEdge(Visit(start, self.start_way), Visit(end, self.end_way), edge, self.opaque)
 
-    def into(self, iris: Collection[str]) -> "Leg":
-        """The arcs that end at these."""
+    def ending_at(self, iris: Collection[str]) -> "EdgeBatch":
+        """Return the part of the batch that ends at the given objects."""
         kept = list(map(iris.__contains__, self.ends))
         starts, ends = list(compress(self.starts, kept)), list(compress(self.ends, kept))
-        return self._replace(starts=starts, ends=ends, links=list(compress(self.links, kept)))
+        return self._replace(starts=starts, ends=ends, edges=list(compress(self.edges, kept)))
 
-    def reversed(self) -> "Leg":
-        return self._replace(start=self.end, end=self.start, starts=self.ends, ends=self.starts)
-
-
-def legs_of(arcs: Iterable[Arc]) -> Iterator[Leg]:
-    alike = defaultdict(list)
-    for arc in arcs:
-        kind, assumed = (arc.link.kind, arc.link.assumed) if arc.link else (None, False)
-        alike[arc.start.way, arc.end.way, kind, arc.opaque, assumed].append(arc)
-    for (start, end, kind, opaque, assumed), some in alike.items():
-        starts, ends = [arc.start.iri for arc in some], [arc.end.iri for arc in some]
-        yield Leg(start, end, starts, ends, kind, opaque, [arc.link for arc in some if arc.link], assumed)
+    def reversed(self) -> "EdgeBatch":
+        return self._replace(start_way=self.end_way, end_way=self.start_way, starts=self.ends, ends=self.starts)
 
 
-def each(places: Places) -> Iterator[Place]:
-    return (Place(iri, way) for way, iris in places.items() for iri in iris)
+def base_way(way: str) -> str:
+    """Return a way without the text that narrows it."""
+    return way.partition(" ")[0]
 
 
-def joined(*some: Places) -> Places:
-    found: defaultdict[str, list[str]] = defaultdict(list)
-    for places in some:
-        for way, iris in places.items():
-            found[way] += iris
-    return dict(found)
+def field_way(path: str) -> str:
+    """Return the way that reaches one field of a column, or the whole column if the path is empty."""
+    return f"{COLUMN} {path}" if path else COLUMN
 
 
-def ends_of(legs: Iterable[Leg]) -> defaultdict[str, dict[str, None]]:
-    """Each place once, in the order of the arcs."""
-    found: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for leg in legs:
-        found[leg.end].update(dict.fromkeys(leg.ends))
-    return found
+def field_of(way: str) -> str:
+    """Return the path of the field that a way reaches, or an empty string."""
+    name, _, path = way.partition(" ")
+    return path if name == COLUMN else ""
 
 
-def starts_of(legs: Iterable[Leg]) -> defaultdict[str, dict[str, None]]:
-    return ends_of(map(Leg.reversed, legs))
+def reached_as(visits: Visits, *ways: str) -> dict[str, None]:
+    """Return the objects that are reached in any of the given ways, narrowed or not."""
+    return dict.fromkeys(chain.from_iterable(iris for way, iris in visits.items() if base_way(way) in ways))
 
 
-def reachable(origins: Places, legs: Iterable[Leg]) -> defaultdict[str, set[str]]:
-    def stands(way: str, iris: Iterable[str]) -> Iterable[str | tuple[str, str]]:
-        """Most places are columns, and their IRIs alone stand for those."""
-        return iris if way == COLUMN else zip(iris, repeat(way))
+def iter_visits(visits: Visits) -> Iterator[Visit]:
+    return (Visit(iri, way) for way, iris in visits.items() for iri in iris)
 
+
+def merge_visits(*groups: Visits) -> Visits:
+    merged: defaultdict[str, list[str]] = defaultdict(list)
+    for visits in groups:
+        for way, iris in visits.items():
+            merged[way] += iris
+    return dict(merged)
+
+
+def in_batches(moves: Iterable[TraversedEdge]) -> Iterator[EdgeBatch]:
+    """Group traversed edges into batches."""
+    groups = defaultdict(list)
+    for move in moves:
+        kind, assumed = (move.edge.kind, move.edge.assumed) if move.edge else (None, False)
+        groups[move.start.way, move.end.way, kind, move.opaque, assumed].append(move)
+    for (start_way, end_way, kind, opaque, assumed), group in groups.items():
+        starts, ends = [move.start.iri for move in group], [move.end.iri for move in group]
+        edges = [move.edge for move in group if move.edge]
+        yield EdgeBatch(start_way, end_way, starts, ends, kind, opaque, edges, assumed)
+
+
+def ends_of(batches: Iterable[EdgeBatch]) -> defaultdict[str, dict[str, None]]:
+    """Return the visits at which batches end, each once and in order."""
+    ends: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for batch in batches:
+        ends[batch.end_way].update(dict.fromkeys(batch.ends))
+    return ends
+
+
+def starts_of(batches: Iterable[EdgeBatch]) -> defaultdict[str, dict[str, None]]:
+    """Return the visits at which batches start, each once and in order."""
+    return ends_of(map(EdgeBatch.reversed, batches))
+
+
+def reachable(origins: Visits, batches: Iterable[EdgeBatch]) -> defaultdict[str, set[str]]:
+    """Return the origins and all the visits that the batches lead to from them."""
+
+    def keys(way: str, iris: Iterable[str]) -> Iterable[str | tuple[str, str]]:
+        return iris if way == COLUMN else zip(iris, repeat(way))  # most visits are to columns, so this saves tuples
+
+    successors = defaultdict(list)
+    for batch in batches:
+        for start, end in zip(keys(batch.start_way, batch.starts), keys(batch.end_way, batch.ends), strict=True):
+            successors[start].append(end)
+    frontier = {key for way, iris in origins.items() for key in keys(way, iris)}
+    seen = set(frontier)
+    while frontier := set(chain.from_iterable(map(successors.pop, frontier, repeat(())))):
+        seen |= frontier
+    visits: defaultdict[str, set[str]] = defaultdict(set)
+    visits[COLUMN] = {key for key in seen if isinstance(key, str)}
+    for iri, way in (key for key in seen - visits[COLUMN] if isinstance(key, tuple)):
+        visits[way].add(iri)
+    return visits
+
+
+def shortest_path_tree(origin: Visit, batches: Iterable[EdgeBatch]) -> dict[Visit, TraversedEdge | None]:
+    """Return each reachable visit with the last move of a shortest path to it. Hops add nothing to a path's length."""
     leaving = defaultdict(list)
-    for leg in legs:
-        for start, end in zip(stands(leg.start, leg.starts), stands(leg.end, leg.ends), strict=True):
-            leaving[start].append(end)
-    fresh = {one for way, iris in origins.items() for one in stands(way, iris)}
-    seen = set(fresh)
-    while fresh := set(chain.from_iterable(map(leaving.pop, fresh, repeat(())))):
-        seen |= fresh
-    found: defaultdict[str, set[str]] = defaultdict(set)
-    found[COLUMN] = {one for one in seen if isinstance(one, str)}
-    for iri, way in (one for one in seen - found[COLUMN] if isinstance(one, tuple)):
-        found[way].add(iri)
-    return found
-
-
-def last_arcs(origin: Place, legs: Iterable[Leg]) -> dict[Place, Arc | None]:
-    """The places that some legs lead to, each with the last arc of a way to it that has the fewest edges."""
-    leaving = defaultdict(list)
-    for leg in legs:
-        for arc in leg.arcs():
-            leaving[arc.start].append(arc)
-    reached: dict[Place, Arc | None] = {}
-    queue: deque[tuple[Place, Arc | None]] = deque([(origin, None)])
+    for batch in batches:
+        for move in batch.unbatched():
+            leaving[move.start].append(move)
+    tree: dict[Visit, TraversedEdge | None] = {}
+    queue: deque[tuple[Visit, TraversedEdge | None]] = deque([(origin, None)])
     while queue:
-        place, last = queue.popleft()
-        if place not in reached:
-            reached[place] = last
-            queue.extendleft((arc.end, arc) for arc in reversed(leaving[place]) if arc.link is None)
-            queue.extend((arc.end, arc) for arc in leaving[place] if arc.link)
-    return reached
+        visit, last = queue.popleft()
+        if visit not in tree:
+            tree[visit] = last
+            queue.extendleft((move.end, move) for move in reversed(leaving[visit]) if move.edge is None)
+            queue.extend((move.end, move) for move in leaving[visit] if move.edge)
+    return tree

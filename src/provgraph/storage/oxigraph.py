@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol, TypeVar
 
@@ -18,6 +18,8 @@ from provgraph.storage.distinct_union import over_merged_graphs
 from provgraph.storage.query_guard import check_query, uses_keyword
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
+_QUERY_THREADS = 4
+_NEWLINE_TO_TAB = bytes.maketrans(b"\n", b"\t")
 TRIPLE = ("subject", "predicate", "object")
 _DAMAGE = re.compile(r"Corruption|IO error: No such file")
 _MISSING = re.compile(r"No such file|Not a directory|not a directory")
@@ -40,6 +42,9 @@ class Graphs(Protocol):
 
     def select(self, query: str) -> list[tuple[str, ...]]:
         """The rows of one of provgraph's own queries, as plain text."""
+
+    def select_iris(self, queries: Sequence[str]) -> list[str]:
+        """Run SELECT queries in which every cell is an IRI, and return all cells, row after row."""
 
     def solve(
         self, query: str, only: str | None, *, limit: int | None = None, dataset: Dataset | None = None
@@ -124,6 +129,25 @@ class Oxigraph:
             return [tuple(["" if term is None else term.value for term in row]) for row in solutions]
 
         return self._run(rows)
+
+    def select_iris(self, queries: Sequence[str]) -> list[str]:
+        """Splitting TSV is several times quicker than making a Python object for each term."""
+
+        def cells(query: str) -> list[str]:
+            def serialized(store: ox.Store) -> bytes:
+                solutions = store.query(query)
+                assert isinstance(solutions, ox.QuerySolutions)
+                return solutions.serialize(format=ox.QueryResultsFormat.TSV) or b""
+
+            rows = self._run(serialized).partition(b"\n")[2]
+            return rows.translate(_NEWLINE_TO_TAB, b"<>").decode().split("\t")[:-1]
+
+        if len(queries) <= 1:
+            return cells(queries[0]) if queries else []
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _QUERY_THREADS)) as pool:  # Oxigraph releases the GIL
+            return list(chain.from_iterable(pool.map(cells, queries)))
 
     def solve(
         self, query: str, only: str | None, *, limit: int | None = None, dataset: Dataset | None = None

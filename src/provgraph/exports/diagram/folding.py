@@ -8,7 +8,7 @@ from typing import NamedTuple
 from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch, Table
 from provgraph.exports.text.branches import braced
 from provgraph.exports.text.plain import counted
-from provgraph.lineage.walk_edges import Link
+from provgraph.lineage.walk_edges import EdgeSummary
 from provgraph.model.field_paths import with_field
 from provgraph.model.lineage import DATA
 from provgraph.model.results import Node
@@ -63,7 +63,7 @@ class Arrow:
     source: Part
     target: Part
     kind: str
-    links: list[Link]
+    links: list[EdgeSummary]
 
 
 class Diagram:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from provgraph.lineage.outlines import Outline
-from provgraph.lineage.walk_edges import Link
+from provgraph.lineage.walk_edges import EdgeSummary
 from provgraph.model.lineage import DATA
 from provgraph.model.results import Node
 from provgraph.records.terms import by_dataset, digest, is_column
@@ -82,7 +82,7 @@ class Sketch:
         self.name, self.certain = outlines[0].origin, outlines[0].certain
         self.covered: dict[str, set[str]] = {}  # by opaque edge: the columns that it does not stand for
         self.references = outlines[-1].references
-        self.links: list[Link] = []
+        self.links: list[EdgeSummary] = []
         self.passages: list[tuple[str, str]] = []  # from property to property of one document, without an edge
         self.stops: dict[str, str] = {}
         self.tables: dict[str, Table] = {}
@@ -129,7 +129,12 @@ class Sketch:
         return sorted(nodes, key=lambda node: (node.id != self.origin.id, node.via == "control", node.column, node.id))
 
     def _add(
-        self, side: str, describe: Describer, types: Mapping[str, str], iris: Collection[str], links: Iterable[Link]
+        self,
+        side: str,
+        describe: Describer,
+        types: Mapping[str, str],
+        iris: Collection[str],
+        links: Iterable[EdgeSummary],
     ) -> None:
         self.sides.setdefault(side, {}).update(dict.fromkeys(iris, describe))
         fresh, members = [], self.members.setdefault(side, {})
@@ -150,7 +155,7 @@ class Sketch:
                     self.models[key] = Model(model_id(*key), key[1], key[2], side)
                 self.models[key].tables.append(table)
 
-    def _add_links(self, links: Iterable[Link]) -> None:
+    def _add_links(self, links: Iterable[EdgeSummary]) -> None:
         """An outline has every job's edge between two ends, or none of them."""
         self._keys.update(link[:3] for link in self.links[self._keyed :])
         self._keyed = len(self.links)

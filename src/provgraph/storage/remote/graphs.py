@@ -51,6 +51,10 @@ class RemoteGraphs:
         rows = self._results.select(own_query(query, self._naming), "", "").rows
         return [tuple(["" if term is None else term.value for term in row]) for row in rows]  # type: ignore[union-attr]
 
+    def select_iris(self, queries: Sequence[str]) -> list[str]:
+        """The results come as JSON, because engines differ in how they write TSV, and may cut a long answer."""
+        return [iri for query in queries for row in self.select(query) for iri in row]
+
     def names(self) -> list[str]:
         return self._noted(_HAS_GRAPH)
 
