@@ -73,7 +73,7 @@ def test_a_guess_in_a_settings_file_is_a_warning(tmp_path):
     ],
     ids=range(6),
 )
-def test_concatenated_and_converted_files_are_read(content, text):
+def test_unusually_saved_files_are_decoded(content, text):
     assert decode(content) == text
 
 

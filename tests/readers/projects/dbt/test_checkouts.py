@@ -219,7 +219,7 @@ def test_many_tests_of_many_columns_types_leave_the_model_traced(checkout, space
     checkout({"wide": f"select {', '.join(columns)} from raw.t", "m": sql})
     assert arrows(space.edges()) >= {f"wide.{name} -> m.{name} data" for name in columns}
     (file,) = (one for one in space.report().files if one.path.endswith("m.sql"))
-    assert (file.status, "not every test of a type" in str(file.notes)) == ("success", bool(padding))
+    assert (file.status, "Not every test of a type" in str(file.notes)) == ("success", bool(padding))
 
 
 def test_installed_package_is_built_and_its_own_tests_are_not(checkout, space):
