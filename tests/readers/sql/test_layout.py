@@ -9,8 +9,8 @@ import pytest
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.lexer import Text
 from provgraph.readers.sql.routines import blocks
+from provgraph.readers.sql.routines.grammars import steps_of
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.sequence import steps_of
 from tests.readers.sql.routines.reading import read
 from tests.readers.sql.test_cases import cases
 from tests.readers.sql.test_corpus import FOLDERS, scripts

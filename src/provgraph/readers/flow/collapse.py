@@ -18,7 +18,7 @@ from provgraph.model.lineage import (
 )
 from provgraph.model.names import Name, typeable
 from provgraph.readers.flow.nodes import ASSUMED, EXACT, JOINED, OPAQUE, PRESENT, Field, Node, Origin
-from provgraph.readers.sql.script import Context, Write
+from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.unknown_flows import UnknownFlows
 from provgraph.readers.sql.wording import generator_for, written
 

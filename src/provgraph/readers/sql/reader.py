@@ -14,14 +14,14 @@ from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.lexer import Text
-from provgraph.readers.sql.migrations.renames import as_statement
-from provgraph.readers.sql.migrations.transactions import without_rolled_back
 from provgraph.readers.sql.parse.sections import magic_cells, with_changesets_apart, without_undo
-from provgraph.readers.sql.routines import temp_tables
-from provgraph.readers.sql.routines.interpreter import Interpreter, Script
+from provgraph.readers.sql.query import implicit_keys
+from provgraph.readers.sql.routines.activation import Script
+from provgraph.readers.sql.routines.dispatch import run_script
+from provgraph.readers.sql.routines.grammars import steps_of
 from provgraph.readers.sql.routines.library import Foresight, Library
-from provgraph.readers.sql.sequence import steps_of
-from provgraph.readers.sql.statements import implicit_keys
+from provgraph.readers.sql.routines.migration_renames import as_statement
+from provgraph.readers.sql.routines.transactions import without_rolled_back
 from provgraph.readers.sql.tables import MIGRATION, Tables, schema_parts
 
 EDITION = f"5+sqlglot-{version('sqlglot')}"
@@ -90,9 +90,7 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
         foresight = Foresight(catalog, ahead)
         tables = Tables(source.job, rules, source.settings, foresight)
         script = Script(tables, Library(tables, foresight))
-        run = Interpreter(script)
-        run.script_steps(steps)
-        temp_tables.publish(run)  # the session may go on, and a trigger needs no call
+        run_script(script, steps)
         own = [] if tables.is_migration else tables.definitions  # there the catalog gives the end state
         if not (news := foresight.news([*own, *script.library.definitions()])):
             break

@@ -9,7 +9,7 @@ import pytest
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.lexer import Text
 from provgraph.readers.sql.routines.blocks import Step
-from provgraph.readers.sql.sequence import steps_of
+from provgraph.readers.sql.routines.grammars import steps_of
 from tests.readers.sql.routines.reading import read
 
 CASES = Path(__file__).parents[1] / "cases/routines"

@@ -9,7 +9,7 @@ from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN, Shape
 from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.sql.links import is_beside, with_dataset_links
-from provgraph.readers.sql.migrations.marks import END, MARK, with_messages
+from provgraph.readers.sql.statements.marks import END, MARK, with_messages
 
 
 def problem_about(label: Label | None, name: Name, why: str, process: Process | None, line: int) -> Problem:

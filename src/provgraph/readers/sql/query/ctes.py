@@ -7,10 +7,9 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import Field, Node, Relation
 from provgraph.readers.sql.query import expressions, ordering, setops, sources
-from provgraph.readers.sql.query import select as queries
+from provgraph.readers.sql.query.column_names import listed_columns, renamed
 from provgraph.readers.sql.query.methods import as_column
-from provgraph.readers.sql.query.scopes import Alias, Range, Scope
-from provgraph.readers.sql.statements import dml
+from provgraph.readers.sql.query.scopes import CHANGES, Alias, Range, Scope
 
 
 def bind(syntax: exp.Expr, scope: Scope) -> None:
@@ -32,11 +31,11 @@ def bind(syntax: exp.Expr, scope: Scope) -> None:
         body = cte.this.unnest() if isinstance(cte.this, exp.Subquery) else cte.this
         if recursive and isinstance(body, exp.Union) and _mentions(body.expression, key, scope):
             relation = _with_search_columns(_recursive(body, alias, key, scope), clause, scope)
-        elif isinstance(body, dml.CHANGES):
-            relation = dml.change(body, scope.beside(alias.name)) or Relation([])
+        elif isinstance(body, CHANGES):
+            relation = scope.context.trace_change(body, scope.beside(alias.name)) or Relation([])
         else:
-            relation = sources.as_document(queries.query(cte.this, scope.beside(alias.name)), cte.this)
-        scope.ctes[key] = sources.renamed(relation, alias, scope)
+            relation = sources.as_document(scope.context.trace_query(cte.this, scope.beside(alias.name)), cte.this)
+        scope.ctes[key] = renamed(relation, alias, scope)
 
 
 def bind_row_values(select: exp.Select, scope: Scope) -> None:
@@ -109,7 +108,7 @@ def _with_search_columns(relation: Relation, clause: exp.Expr, scope: Scope) -> 
         keys = (as_column([key]) for key in part.this.find_all(exp.Identifier))
         value = Node(expressions.evaluate(key, own) for key in keys)
         names = filter(None, (part.expression, part.args.get("using")))
-        added += [Field(column, value) for column in sources.column_names(list(names), scope)]
+        added += [Field(column, value) for column in listed_columns(list(names), scope)]
     return relation.with_items([*relation.items, *added]) if added else relation
 
 
@@ -121,12 +120,14 @@ def _recursive(body: exp.Union, alias: exp.TableAlias, key: str, scope: Scope) -
     repeated = [body]
     while isinstance(repeated[0].this, exp.Union) and _mentions(repeated[0].this, key, scope):
         repeated.insert(0, repeated[0].this)
-    anchor = sources.renamed(queries.query(repeated[0].this, inner.beside(alias.name)), alias, scope)
+    anchor = renamed(scope.context.trace_query(repeated[0].this, inner.beside(alias.name)), alias, scope)
     items = [Field(item.column, Node([item.node])) if isinstance(item, Field) else item for item in anchor.items]
     loop = inner.ctes[key] = Relation(items, Node(control=[anchor.rows]), Node([anchor.counted]))
     result = loop
     for union in repeated:
-        result = setops.apply(union, result, queries.query(union.expression, inner.beside(alias.name)), scope)
+        result = setops.apply(
+            union, result, scope.context.trace_query(union.expression, inner.beside(alias.name)), scope
+        )
     for item, final in zip(loop.items, result.items, strict=True):
         if isinstance(item, Field):
             item.node.data.append(final.node)

@@ -7,19 +7,18 @@ from typing import Any
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Node, Origin, Relation, blurred, computed, struct
-from provgraph.readers.sql import datatypes
 from provgraph.readers.sql.query import (
-    combinators,
+    aggregates,
+    datatypes,
     macros,
     masking,
     methods,
     nested,
+    row_functions,
     stars,
     structs,
-    table_functions,
     time_units,
 )
-from provgraph.readers.sql.query import select as queries
 from provgraph.readers.sql.query.scopes import Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
@@ -185,7 +184,7 @@ def _count(syntax: exp.Count, scope: Scope) -> _Parts:
 
 
 def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
-    relation = queries.query(syntax, scope.inner("subquery"))
+    relation = scope.context.trace_query(syntax, scope.inner("subquery"))
     select = syntax.unnest()
     whole = len(relation.items) > 1 or str(select.args.get("kind")).upper() == "STRUCT"
     if whole and isinstance(syntax.parent, exp.Alias | exp.Select) and not _is_serialised(select):
@@ -207,7 +206,7 @@ def _exists(syntax: exp.Exists, scope: Scope) -> _Parts:
     if not isinstance(syntax.this, exp.Query):
         return [(part, False) for part in syntax.iter_expressions()]
     # Only whether there is a row matters, not what is selected.
-    return [(queries.query(syntax.this, scope.inner("subquery")).rows, True)]
+    return [(scope.context.trace_query(syntax.this, scope.inner("subquery")).rows, True)]
 
 
 def _membership(syntax: exp.Expr, scope: Scope) -> _Parts:
@@ -276,7 +275,7 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     name = syntax.name.lower()
     if name == macros.FUNCTION:
         return [(macros.value_of(syntax, scope), False)]
-    if table_functions.returns_rows(name):
+    if row_functions.returns_rows(name):
         return _generator(syntax, scope)
     if masking.effect_of(syntax, scope.context):
         return _masked(syntax, scope)
@@ -289,8 +288,8 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
     rules = scope.context.rules
     if rules.type_methods and name in methods.XML and arguments:
         arguments = [*arguments, *methods.bound_in(arguments[0], scope)]
-    if rules.aggregate_combinators and combinators.is_combined(syntax.name):
-        return combinators.arguments(syntax)
+    if rules.aggregate_combinators and aggregates.has_combinator(syntax.name):
+        return aggregates.combinator_arguments(syntax)
     if rules.running_functions and name in _RUNNING and arguments:
         return [(computed([evaluate(arguments[0], scope)]), False), *((part, True) for part in arguments[1:])]
     if rules.raise_function and name == "raise":
@@ -330,7 +329,9 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
     **dict.fromkeys((exp.JSONObject, exp.JSONObjectAgg, exp.JSONArray, exp.JSONArrayAgg), _json_built),
     exp.Parameter: _position,
     exp.PositionalColumn: _position,
-    **dict.fromkeys((exp.CombinedAggFunc, exp.CombinedParameterizedAgg), lambda call, _: combinators.arguments(call)),
+    **dict.fromkeys(
+        (exp.CombinedAggFunc, exp.CombinedParameterizedAgg), lambda call, _: aggregates.combinator_arguments(call)
+    ),
     **dict.fromkeys(masking.PARSED, _masked),
     exp.Var: time_units.keyword,
     **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), time_units.date_arithmetic),

@@ -1,17 +1,19 @@
 """Joins: their conditions, and the columns that USING and NATURAL make one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import JOINED, Field, Gap, Item, Node, Relation, blurred
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
-from provgraph.readers.sql.query import expressions, sources
+from provgraph.readers.sql.query import expressions
 from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import Range, Scope
 
 
-def join(clause: exp.Join, scope: Scope, first_range: int, first_item: int) -> None:
+def join(
+    clause: exp.Join, scope: Scope, first_range: int, first_item: int, add: Callable[[exp.Expr, Scope], None]
+) -> None:
     context = scope.context
     ranges, items = len(scope.ranges), len(scope.star)
     merged_left = dict(scope.merged)
@@ -19,7 +21,7 @@ def join(clause: exp.Join, scope: Scope, first_range: int, first_item: int) -> N
         _array_join(clause, scope)
         return
     _require_condition(clause, scope)
-    sources.add(clause.this, scope)
+    add(clause.this, scope)
     _require_own_name(clause, scope, ranges)
     left = Scope(context, ranges=scope.ranges[first_range:ranges], merged=merged_left if first_range < ranges else {})
     right = Scope(context, ranges=scope.ranges[ranges:])

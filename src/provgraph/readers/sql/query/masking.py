@@ -1,14 +1,11 @@
 """Tells the functions that hide a value, and those that bring it back. A suggestive name is not enough."""
 
 import re
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from provgraph.model.lineage import MASKED, UNMASKED
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.script import Context
+from provgraph.readers.sql.context import Context
 
 _DECRYPTIONS = (exp.Decrypt, exp.DecryptRaw)
 PARSED = (

@@ -8,7 +8,8 @@ from typing import Any
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import UNPLACED, Field, Item, Node, Relation, computed, member, struct
-from provgraph.readers.sql.query import expressions, methods, select, stars, structs
+from provgraph.readers.sql.query import expressions, methods, stars, structs
+from provgraph.readers.sql.query.column_names import output_column
 from provgraph.readers.sql.query.scopes import Alias, Range, Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
@@ -205,7 +206,7 @@ def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
         elif isinstance(part, exp.Star | exp.Column) and part.is_star:
             fields += stars.expand(part, scope)
         else:
-            fields.append(Field(select.output_column(part, position, scope), expressions.evaluate(part, scope)))
+            fields.append(Field(output_column(part, position, scope), expressions.evaluate(part, scope)))
     return [(struct(Relation(_kept_apart(fields))), False)]
 
 

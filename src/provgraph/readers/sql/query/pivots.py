@@ -7,8 +7,9 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Origin, Relation, blurred
-from provgraph.readers.sql.query import expressions, select, stars
+from provgraph.readers.sql.query import expressions, stars
 from provgraph.readers.sql.query.scopes import Range, Scope
+from provgraph.readers.sql.query.select_items import select_items
 
 
 def turn(clause: exp.Expr, source: Scope) -> Relation:
@@ -41,7 +42,7 @@ def _pivot(clause: exp.Expr, source: Scope) -> Relation:
     used = {rules.column(use.this).key for part in (*keys, *aggregates) for use in part.find_all(exp.Column)}
     kept = _others(source, used)
     if group := clause.args.get("group"):
-        kept = [item for n, key in enumerate(group.expressions) for item in select.select_items(key, n, source)]
+        kept = [item for n, key in enumerate(group.expressions) for item in select_items(key, n, source)]
     listed = all(isinstance(part, exp.In) and part.expressions for part in fields)
     names = [rules.column(name) for name in clause.args.get("columns") or ()]
     if listed and not names:
@@ -74,7 +75,7 @@ def _unpivot(clause: exp.Expr, source: Scope) -> Relation:
             groups += ([item] for item in stars.matching(entry, source))
         else:
             parts = entry.expressions if isinstance(entry, exp.Tuple) else [entry.unnest()]
-            groups.append([item for part in parts for item in select.select_items(part, 0, source)])
+            groups.append([item for part in parts for item in select_items(part, 0, source)])
     turned = [item for group in groups for item in group]
 
     def columns(names: list[exp.Expr]) -> list[Column]:
@@ -103,5 +104,5 @@ def _matches(clause: exp.MatchRecognize, source: Scope) -> Relation:
     rows = expressions.deciding([expressions.evaluate(key, source) for key in keys], origin._replace(role="where"))
     shown = [] if clause.text("rows").upper().startswith("ALL") else partition
     parts = [*shown, *(measure.this for measure in clause.args.get("measures") or ())]
-    items = [item for n, part in enumerate(parts) for item in select.select_items(part, n, source)]
+    items = [item for n, part in enumerate(parts) for item in select_items(part, n, source)]
     return Relation(items if shown is partition else [*source.star, *items], rows, whole.counted)

@@ -14,7 +14,6 @@ from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from provgraph.readers.sql.parse.statement import parse
-from provgraph.readers.sql.query import select
 from provgraph.readers.sql.query.scopes import Scope
 
 _SAME_NAMES = ("cluster", "clusterallreplicas")  # ClickHouse reads its own table on each of its servers
@@ -46,7 +45,7 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
     if name not in _SAME_NAMES:
         _qualify_tables(query, server)
     call.set("expressions", [part.copy() for part in server])  # steps show the call, which may hold a password
-    return select.query(query, Scope(scope.context, label=syntax.alias or name))
+    return scope.context.trace_query(query, Scope(scope.context, label=syntax.alias or name))
 
 
 def _call_in(syntax: exp.Expr) -> exp.Expr | None:

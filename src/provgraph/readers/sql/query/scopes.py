@@ -6,23 +6,28 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from sqlglot import exp
 
 from provgraph.model.evidence import ONLY_CANDIDATE, PROVED
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assumed, blurred, computed, member, struct
+from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.query import conventions, lookalikes
-from provgraph.readers.sql.query.elements import Element, holders
-from provgraph.readers.sql.script import Context
 from provgraph.readers.sql.tables import Table
 
 _TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")
 _MONEY = re.compile(r"\$\d+")  # the parser takes T-SQL's $10.50 for a qualified name
 _HABIT = 3  # plain names in a select list
 _HIERARCHY_COLUMNS = {"level", "connect_by_isleaf", "connect_by_iscycle"}
+CHANGES = (exp.Insert, exp.MultitableInserts, exp.Update, exp.Delete, exp.Merge)  # statements that change rows
+
+
+class Element(NamedTuple):
+    alias: Field
+    may_be_struct: bool  # of fields that are not known
 
 
 class Range(NamedTuple):
@@ -50,9 +55,42 @@ class Alias(NamedTuple):
     syntax: exp.Expr
 
 
+class Outside(Protocol):
+    """What a statement's names can mean besides columns and tables."""
+
+    def value(self, syntax: exp.Expr, scope: "Scope") -> Node | None: ...
+
+    def relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None: ...
+
+
+@dataclass(slots=True, kw_only=True)
+class ScopeContext(Context):
+    """A statement's context, with the ways in which its scopes reach code that is built on them.
+
+    SQL's grammar is recursive: an expression or a FROM item may hold a query, and a query may hold an INSERT. The
+    modules for the parts call back through `trace_query` and `trace_change`, so that imports point one way.
+    """
+
+    trace_query: Callable[[exp.Expr, "Scope"], Relation]
+    trace_change: Callable[[exp.Expr, "Scope"], Relation | None]
+    outside: Outside
+    variables_first: bool  # a variable hides a column of its name
+
+    def outer_value(self, syntax: exp.Expr, scope: "Scope") -> Node | None:
+        """The value of a variable, a record's field or a user's function, if the syntax is one."""
+        value = self.outside.value(syntax, scope)
+        if value is not None and isinstance(syntax, exp.Column) and not syntax.table:
+            self.unnamed.add(self.rules.column(syntax.this).key)
+        return value
+
+    def outer_relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None:
+        """The rows of a FROM item that is no table: a trigger's `inserted`, a collection, a user's table function."""
+        return self.outside.relation(syntax, scope)
+
+
 @dataclass(slots=True)
 class Scope:
-    context: Context
+    context: ScopeContext
     parent: "Scope | None" = None
     ctes: ChainMap[str, Relation] = field(default_factory=ChainMap)
     label: str = ""
@@ -265,7 +303,7 @@ class Scope:
         named = [one for one in self._elements() if (one.alias.column.key, column.key) in uses]
         if len(named) == 1:  # the query also says `element.name`, so no table can have it
             return member(named[0].alias.node, column)
-        elements, _ = holders(self._elements(), column.key, self.syntax)
+        elements, _ = _element_holders(self._elements(), column.key, self.syntax)
         if len(gaps) > 1 or not gaps[0].table or not elements or self.shows_column(column.key):
             return None
         if value := conventions.proved(gaps, column, syntax, context):
@@ -278,7 +316,7 @@ class Scope:
         return assumed(member(one.alias.node, column) for one in elements)
 
     def _with_elements(self, key: str, outer: list[Gap]) -> list[Gap]:
-        found, sure = holders(self._elements(), key, self.syntax) if outer else (self._elements(), True)
+        found, sure = _element_holders(self._elements(), key, self.syntax) if outer else (self._elements(), True)
         aliases = (one.alias for one in found)
         own = [Gap(one.column.name, computed([one.node]), partial(member, one.node)) for one in aliases]
         return own if sure else [*own, *outer]
@@ -414,3 +452,16 @@ class Scope:
 def _same_ending(names: tuple[str, ...], keys: tuple[str, ...]) -> bool:
     length = min(len(names), len(keys))
     return length > 0 and names[-length:] == keys[-length:]
+
+
+def _element_holders(elements: Sequence[Element], key: str, query: exp.Expr | None) -> tuple[list[Element], bool]:
+    """Those that may have a field of this name, by how the query uses them, and whether it is surely theirs."""
+    paths = [[part.name.lower() for part in use.parts] for use in query.find_all(exp.Column)] if query else []
+    found, sure = [], False
+    counts = query is not None and query.find(exp.Count) is not None  # which needs nothing of an element
+    for one in elements:
+        uses = [path[1:] for path in paths if path[0] == one.alias.column.key]
+        if all(uses):  # one that is used whole is taken for a plain value
+            found.append(one)
+            sure = sure or not (uses or counts) or any(path[0] == key for path in uses)
+    return found, sure

@@ -1,32 +1,28 @@
 """Turns a query into a relation: its columns, where each comes from, and what decides its rows."""
 
-import re
 from collections.abc import Iterator
 
 from sqlglot import exp
 
-from provgraph.model.errors import InputError
-from provgraph.model.names import Column
-from provgraph.readers.flow.nodes import Field, Item, Node, Origin, Relation, empty_gap
+from provgraph.readers.flow.nodes import Field, Item, Node, Relation, empty_gap
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import (
     aggregates,
-    aliases,
     ctes,
     expressions,
-    macros,
     ordering,
     setops,
     sources,
     stars,
     structs,
-    table_functions,
 )
+from provgraph.readers.sql.query.column_names import generated_column
 from provgraph.readers.sql.query.scopes import Alias, Range, Scope
+from provgraph.readers.sql.query.select_items import select_items
 
-_STARS = (exp.Star, exp.Column, exp.Dot)
 _PLAIN_CELLS = (exp.Literal, exp.Null)
+_FLATTENED = {"value", "key", "index", "path", "seq", "this"}
 
 
 def query(syntax: exp.Expr, scope: Scope) -> Relation:
@@ -52,7 +48,7 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     context, args = scope.context, select.args
     if not select.expressions and not (context.rules.empty_select_list and args.get("from_")):
         raise SqlSyntaxError("SELECT has no columns.", context.statement.line_of(select))
-    aliases.allow_ahead(select, scope)
+    _allow_early_aliases(select, scope)
     sources.add_from(select, scope)
     if context.rules.implicit_from:
         sources.add_implied(select, scope)
@@ -141,122 +137,6 @@ def _is_one_value(select: exp.Select) -> bool:
     return user is not None and not isinstance(user, exp.From | exp.Join | exp.CTE | exp.Create | exp.Insert)
 
 
-def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item]:
-    context = scope.context
-    if isinstance(syntax, _STARS) and syntax.is_star:
-        yield from _star_items(syntax, scope)
-        return
-    if gap := macros.unknown_items(syntax, scope):
-        yield gap
-        return
-    if context.rules.columns_function and (columns := _columns_call(syntax)):
-        yield from stars.each_column(syntax, columns, scope)
-        return
-    if context.rules.regex_columns and isinstance(syntax, exp.Column) and (found := stars.by_pattern(syntax, scope)):
-        yield from found
-        return
-    if context.rules.string_aliases and isinstance(syntax, exp.EQ) and syntax.this.is_string:  # 'name' = value
-        syntax = exp.Alias(this=syntax.expression.copy(), alias=exp.to_identifier(syntax.this.name))
-    value, names = syntax, []
-    if isinstance(syntax, exp.Alias):
-        value = syntax.this
-    elif isinstance(syntax, exp.Aliases):
-        value, names = syntax.this, syntax.expressions
-    elif isinstance(syntax, exp.QueryTransform):  # a script, which is a function of all its arguments
-        names = (
-            syntax.args["schema"].expressions if syntax.args.get("schema") else list(map(exp.column, ("key", "value")))
-        )
-    elif isinstance(syntax, exp.Explode | exp.Inline) and (spread := table_functions.spread(syntax, scope)):
-        yield from spread
-        return
-    elif isinstance(syntax, exp.Func) and sources.function_name(syntax) == "stack" and syntax.expressions:
-        count, *cells = syntax.iter_expressions()
-        width = -(-len(cells) // max(int(count.name), 1)) if count.is_int else 0
-        names = [exp.column(f"col{n}") for n in range(width)]
-    elif isinstance(syntax, exp.Apply):
-        raise InputError("APPLY is not traced.", context.statement.line_of(value))
-    outputs = sources.column_names(names, scope) if names else [output_column(syntax, position, scope)]
-    values = [value] * len(outputs)
-    if names and sources.function_name(value) == "stack":
-        values = table_functions.stacked(value, len(names))
-        expressions.evaluate(value, scope)  # it makes rows too
-    for column, value in zip(outputs, values, strict=True):
-        computes = not isinstance(value, exp.Column)
-        origin = Origin("expression", value, context.statement, scope.label, column.name, computes=computes)
-        node = expressions.evaluate(value, scope, origin)
-        if len(scope.ranges) == 1 and scope.ranges[0].relation.order and aggregates.depends_on_order(value):
-            node.control += scope.ranges[0].relation.order
-        if not computes and len(node.data) == 1 and _is_passed_on(node.data[0], scope):
-            node.data = node.data[0].data  # so that a chain of queries is not walked once for each of its links
-        if value is not syntax:
-            scope.aliases[column.key] = Alias(node, value)
-        yield Field(column, node)
-
-
-def _is_passed_on(node: Node, scope: Scope) -> bool:
-    origin = node.origin
-    return (
-        origin is not None and not origin.computes and origin.statement is scope.context.statement and not node.control
-    )
-
-
-def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
-    origin = Origin("expression", syntax, scope.context.statement, scope.label, computes=False)
-    inner = isinstance(syntax.parent and syntax.parent.parent, exp.CTE)
-    context, tree = scope.context, scope.context.statement.tree
-    # PostgreSQL's view depends on every column that a `*` covers, also on those that it then discards.
-    binds = context.tables.migrates and context.rules.views_bind_star and tree.args.get("kind") == "VIEW"
-    for item in stars.expand(syntax, scope):
-        if binds and isinstance(item, Field):
-            context.note_named(item.node, syntax, proves=False)
-        # A CTE need not mark again what is only passed on, which would cost its width for each one of a chain.
-        if isinstance(item, Field) and not (inner and _is_passed_on(item.node, scope)):
-            item = Field(item.column, Node([item.node], origin=origin))
-        yield item
-
-
-def _columns_call(syntax: exp.Expr) -> exp.Columns | None:
-    parts = syntax.walk(prune=lambda part: isinstance(part, exp.Query))
-    return next((part for part in parts if isinstance(part, exp.Columns) and not part.args.get("unpack")), None)
-
-
-def output_column(syntax: exp.Expr, position: int, scope: Scope) -> Column:
-    """The name that the database gives a select item, or `_col` and its position where that is not known."""
-    rules = scope.context.rules
-    if isinstance(syntax, exp.Alias):
-        return rules.column(syntax.args["alias"])
-    if isinstance(syntax, exp.Column) and isinstance(syntax.this, exp.Identifier):
-        return rules.column(syntax.this)
-    by_content = rules.names_items_by_content
-    wrappers: tuple[type, ...] | type
-    wrappers = (exp.Paren, exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket) if by_content else exp.Paren
-    if rules.cast_keeps_name:
-        wrappers = (exp.Paren, exp.Cast)
-    while isinstance(syntax, wrappers):
-        syntax = syntax.this
-    if isinstance(syntax, exp.Dot):
-        syntax = syntax.expression
-    if isinstance(syntax, exp.Identifier) or (isinstance(syntax, exp.Column) and not syntax.find(exp.Parameter)):
-        return rules.column(syntax.this if isinstance(syntax, exp.Column) else syntax)
-    if by_content and isinstance(syntax, exp.Subquery) and syntax.selects:
-        return output_column(syntax.selects[0], position, scope)
-    if (
-        by_content
-        and isinstance(syntax, exp.Func)
-        and (call := re.match(r"\w+(?=\()|CASE\b", scope.context.text(syntax)))
-    ):
-        return _made_up(call.group(), scope)
-    if rules.names_items_by_position:
-        return _made_up("col" if isinstance(syntax, exp.Explode) else f"_c{position}", scope)
-    return Column(f"_col{position + 1}", f"_col{position + 1}")
-
-
-def _made_up(name: str, scope: Scope) -> Column:
-    column = scope.context.rules.word(name)
-    scope.context.unnamed.add(column.key)
-    return column
-
-
 def _grouping_keys(syntax: exp.Expr) -> Iterator[exp.Expr]:
     for part in syntax.iter_expressions():
         if isinstance(part, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
@@ -287,4 +167,38 @@ def _values(values: exp.Values, scope: Scope) -> Relation:
                 if node.data or node.control:
                     columns[position].append(node)
     prefix, first = context.rules.first_values_column
-    return Relation([Field(_made_up(f"{prefix}{n}", scope), Node(cells)) for n, cells in enumerate(columns, first)])
+    return Relation(
+        [Field(generated_column(f"{prefix}{n}", scope), Node(cells)) for n, cells in enumerate(columns, first)]
+    )
+
+
+def _allow_early_aliases(select: exp.Select, scope: Scope) -> None:
+    rules = scope.context.rules
+    if not rules.from_sees_aliases:
+        return
+    items = {rules.column(item.args["alias"]).key: item for item in select.expressions if isinstance(item, exp.Alias)}
+
+    def find(key: str, use: exp.Expr) -> Alias | None:
+        item = items.get(key)
+        if item is None or key in scope.aliases:
+            return None
+        in_items = scope.generators is not None
+        if in_items and (not rules.items_see_later_aliases or any(one.relation.gaps for one in scope.ranges)):
+            return None
+        if not all(_is_available(part, key, scope) for part in item.find_all(exp.Column)):
+            return None
+        del items[key]  # so that aliases which use each other end
+        value = expressions.evaluate(item.this, scope)
+        items[key] = item
+        return Alias(value, item.this)
+
+    scope.ahead = find
+
+
+def _is_available(use: exp.Column, alias: str, scope: Scope) -> bool:
+    """An item that needs its own name, or a table that is still to come, cannot be what the name means."""
+    key = scope.context.rules.column(use.this).key
+    if use.table:
+        return key != alias and scope.range_named(use.parts[:-1]) is not None
+    known = any(one.relation.named(key) for one in scope.ranges)
+    return key != alias and (known or key not in _FLATTENED)

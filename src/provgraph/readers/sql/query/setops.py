@@ -8,7 +8,7 @@ from sqlglot import exp
 from provgraph.model.evidence import PROVED
 from provgraph.model.names import Column, Name
 from provgraph.readers.flow.nodes import Alignment, Field, Gap, Item, Node, Relation, align, blurred, labels_of
-from provgraph.readers.sql.query import conventions, expressions, select, structs
+from provgraph.readers.sql.query import conventions, expressions, structs
 from provgraph.readers.sql.query.scopes import Scope
 
 
@@ -19,7 +19,8 @@ def combine(syntax: exp.SetOperation, scope: Scope) -> Relation:
         chain.append(chain[-1].this)
     chain.reverse()
     branches = [
-        select.query(part, scope.beside(scope.label)) for part in (chain[0].this, *(o.expression for o in chain))
+        scope.context.trace_query(part, scope.beside(scope.label))
+        for part in (chain[0].this, *(o.expression for o in chain))
     ]
     terms = [branches[0]]
     operations: list[exp.SetOperation] = []

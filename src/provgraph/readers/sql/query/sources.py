@@ -5,21 +5,24 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from provgraph.model.names import Column
-from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, align, blurred, computed, labels_of
+from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, blurred, computed, labels_of
+from provgraph.readers.sql.context import Context
+from provgraph.readers.sql.parse.semantic import QUERY_MARK
 from provgraph.readers.sql.query import (
-    ctes,
     expressions,
+    files,
     joins,
     pivots,
     remote,
     setops,
     table_arguments,
     table_functions,
+    temp_views,
+    wildcard_tables,
 )
-from provgraph.readers.sql.query import select as queries
-from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.statements import copy, dml, semantic_views, writing
-from provgraph.readers.sql.statements import implicit_keys as keys
+from provgraph.readers.sql.query import implicit_keys as keys
+from provgraph.readers.sql.query.column_names import renamed
+from provgraph.readers.sql.query.scopes import CHANGES, Range, Scope
 from provgraph.readers.sql.tables import Table
 
 _CHANGE_COLUMNS = ("VERSION", "CREATION_VERSION", "OPERATION", "COLUMNS", "CONTEXT")
@@ -30,7 +33,7 @@ _READS_NAMED_TABLE = {"query_table": (), "table_changes": ("_change_type", "_com
 
 def add_from(select: exp.Expr, scope: Scope) -> None:
     if clause := select.args.get("from_"):
-        semantic_views.name_columns(select, scope)
+        _name_semantic_columns(select, scope)
         add(clause.this, scope)
     _add_attached(select, scope, 0, 0)
     if select.args.get("pivots"):
@@ -95,7 +98,7 @@ def _add_attached(syntax: exp.Expr, scope: Scope, first_range: int, first_item: 
             if not any(part.args.get(name) for name in ("on", "using", "kind", "side", "method")):
                 # After a comma, USING and NATURAL see only what follows it.
                 first_range, first_item = len(scope.ranges), len(scope.star)
-            joins.join(part, scope, first_range, first_item)
+            joins.join(part, scope, first_range, first_item, add)
             if part.args.get("pivots"):
                 _pivot(part.args["pivots"], scope, 0, 0)
         else:
@@ -107,11 +110,20 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     return _range(syntax, scope)._replace(syntax=syntax)
 
 
+def table_named(syntax: exp.Expr, context: Context) -> Table:
+    """The table that a statement reads or changes."""
+    table = context.tables.find(syntax)
+    if table.doubt:
+        context.report(syntax, table.doubt)
+    temp_views.refresh(table, context.tables)
+    return wildcard_tables.with_shards(table, syntax, context) if context.rules.wildcard_tables else table
+
+
 def _range(syntax: exp.Expr, scope: Scope) -> Range:
     context = scope.context
     if (relation := context.outer_relation(syntax, scope)) is not None:
         return _named(relation, (syntax.name.lower(),), syntax.name, syntax, scope)
-    if (relation := copy.read(syntax, scope)) is not None:
+    if (relation := files.read(syntax, scope)) is not None:
         stem = syntax.name.rsplit("/", 1)[-1].split(".")[0].lower()
         return _named(relation, (stem,), "", syntax, scope)._replace(label=labels_of(relation.gaps), is_file=True)
     if (relation := remote.read(syntax, scope) or table_arguments.read(syntax, scope)) is not None:
@@ -137,14 +149,14 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
         inner = _range(syntax.this.unnest(), scope)
         return _aliased(inner.relation, syntax.this, scope) if syntax.this.alias else inner
     label = syntax.alias or "subquery"
-    if isinstance(syntax, exp.Subquery) and isinstance(syntax.this, dml.CHANGES):
-        relation = dml.change(syntax.this, scope.beside(label)) or Relation([])
+    if isinstance(syntax, exp.Subquery) and isinstance(syntax.this, CHANGES):
+        relation = scope.context.trace_change(syntax.this, scope.beside(label)) or Relation([])
     elif isinstance(syntax, exp.Subquery):
-        relation = queries.query(syntax.this, scope.beside(label))
+        relation = scope.context.trace_query(syntax.this, scope.beside(label))
     elif isinstance(syntax, exp.Values):
-        relation = queries.query(syntax, scope.inner(label))
+        relation = scope.context.trace_query(syntax, scope.inner(label))
     elif isinstance(syntax, exp.Lateral) and isinstance(syntax.this, exp.Query | exp.Values):
-        relation = queries.query(syntax.this, scope.inner(label))
+        relation = scope.context.trace_query(syntax.this, scope.inner(label))
         syntax = syntax if syntax.args.get("alias") else syntax.this
     else:
         return table_functions.range_of(syntax, scope)
@@ -188,7 +200,7 @@ def _changes_of(name: exp.Column, syntax: exp.Expr, scope: Scope) -> Range:
     """T-SQL's CHANGETABLE has the table's key, but it is not known which columns those are."""
     context = scope.context
     parts = zip(("this", "db", "catalog"), reversed(name.parts), strict=False)
-    table = writing.table_named(exp.Table(**{key: part.copy() for key, part in parts}), context)
+    table = table_named(exp.Table(**{key: part.copy() for key, part in parts}), context)
     whole = context.tables.relation(table)
     keys = Gap(f"the key of {table.label}", blurred(item.node for item in whole.items), table.column)
     own = [Field(context.rules.word(f"SYS_CHANGE_{word}"), Node()) for word in _CHANGE_COLUMNS]
@@ -206,12 +218,12 @@ def _table_in(text: str, syntax: exp.Expr, scope: Scope) -> Range:
 def _table(syntax: exp.Table, scope: Scope) -> Range:
     context, rules = scope.context, scope.context.rules
     plain = isinstance(syntax.this, exp.Identifier) and not syntax.db and not syntax.this.args.get("temporary")
-    cte = scope.ctes.get(ctes.cte_key(syntax.this, scope)) if plain else None
+    cte = scope.ctes.get(rules.column(syntax.this).key) if plain else None
     if cte is not None and not _is_never_a_cte(syntax, scope):
         return _named(cte, (rules.part(syntax.this).key,), syntax.name, syntax, scope)
     if syntax.name.lower() == "dual" and rules.dual_table:
         return _named(Relation([Field(rules.word("dummy"), Node())]), ("dual",), "dual", syntax, scope)
-    table = writing.table_named(syntax, context)
+    table = table_named(syntax, context)
     relation = context.tables.relation(table)
     if rules.temporal_tables and (version := syntax.args.get("version")):
         relation = _with_history(table, relation, version, scope)
@@ -223,7 +235,7 @@ def _is_never_a_cte(syntax: exp.Table, scope: Scope) -> bool:
     """In most databases the target of a change is a table, even where a CTE has its name."""
     name = syntax.parent if isinstance(syntax.parent, exp.Schema) else syntax
     rules = scope.context.rules
-    if name.arg_key != "this" or not isinstance(name.parent, dml.CHANGES):
+    if name.arg_key != "this" or not isinstance(name.parent, CHANGES):
         return False
     return not (rules.insert_into_cte if isinstance(name.parent, exp.Insert) else rules.update_cte)
 
@@ -250,12 +262,6 @@ def _named(relation: Relation, names: tuple[str, ...], label: str, syntax: exp.E
     return _aliased(relation, syntax, scope) if syntax.args.get("alias") else Range(names, label, relation)
 
 
-def function_name(call: exp.Expr) -> str:
-    return (
-        call.sql_name() if isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous) else call.name
-    ).lower()
-
-
 def _aliased(relation: Relation, syntax: exp.Expr, scope: Scope) -> Range:
     alias = syntax.args.get("alias")
     if isinstance(alias, exp.Identifier):
@@ -265,33 +271,6 @@ def _aliased(relation: Relation, syntax: exp.Expr, scope: Scope) -> Range:
     names = (scope.context.rules.part(alias.this).key,) if alias.this else ()
     label = (isinstance(syntax, exp.Table) and syntax.name) or alias.name
     return Range(names, label, renamed(relation, alias, scope), aliased=True)
-
-
-def renamed(relation: Relation, alias: exp.Expr, scope: Scope) -> Relation:
-    """Applies a list of column aliases, which may be shorter than the relation."""
-    names = alias.args.get("columns")
-    return with_names(relation, column_names(names, scope), alias, scope) if names else relation
-
-
-def column_names(names: Sequence[exp.Expr], scope: Scope) -> list[Column]:
-    rules = scope.context.rules
-    return [rules.column(name if isinstance(name.this, str) else name.this) for name in names]
-
-
-def with_names(relation: Relation, columns: Sequence[Column], syntax: exp.Expr, scope: Scope) -> Relation:
-    aligned = align([Field(column, Node()) for column in columns], relation.items, same_width=False)
-    items: list[Item] = [Field(name.column, value.node) for name, value in aligned.front]
-    if not aligned.left:
-        return relation.with_items([*items, *aligned.right])
-    if aligned.right:
-        label = labels_of(relation.gaps)
-        scope.context.report(syntax, f"the columns of {label} cannot be matched by position. Load its DDL.")
-    else:
-        scope.context.report(syntax, f"{len(columns)} names are given for {len(relation.items)} columns.")
-    unknown = blurred(item.node for item in aligned.right)
-    return relation.with_items(
-        [*items, *(Field(name.column, unknown) for name in aligned.left if isinstance(name, Field))]
-    )
 
 
 def _pivot(clauses: Sequence[exp.Expr], scope: Scope, first_range: int, first_item: int) -> None:
@@ -305,3 +284,31 @@ def _pivot(clauses: Sequence[exp.Expr], scope: Scope, first_range: int, first_it
             _aliased(relation, clause, scope) if clause.args.get("alias") else Range(kept.names, kept.label, relation),
             scope,
         )
+
+
+def _name_semantic_columns(select: exp.Expr, scope: Scope) -> None:
+    """In the query that a SEMANTIC_VIEW clause has become, replace `table.member` by the view's column."""
+    source = select.args["from_"].this if select.args.get("from_") else None
+    if source is None or source.alias != QUERY_MARK or select.meta.get(QUERY_MARK):
+        return
+    select.meta[QUERY_MARK] = True
+    rules, tables = scope.context.rules, scope.context.tables
+    relation = tables.relation(tables.find(source))
+    columns = [item.column for item in relation.items if isinstance(item, Field)]
+    for use in [use for use in select.find_all(exp.Column) if use.table and use.parent_select is select]:
+        table = rules.column(use.args["table"]).key
+        if use.is_star:
+            section = f"{use.db.removesuffix('__')} {table}"
+            found = [_semantic_column(column, use) for column in columns if column.type == section]
+            use.replace(found or exp.Star())
+        elif named := relation.named(f"{table}.{rules.column(use.this).key}"):
+            use.replace(_semantic_column(named[0].column, use))
+        else:
+            use.set("table", None)
+
+
+def _semantic_column(column: Column, use: exp.Expr) -> exp.Expr:
+    """A select item is called as its member is, without the logical table."""
+    value = exp.column(column.name, quoted=True)
+    shared = "." in column.name and isinstance(use.parent, exp.Select)
+    return value.as_(column.name.rpartition(".")[2], quoted=True) if shared else value

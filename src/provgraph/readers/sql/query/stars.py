@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import UNPLACED, Field, Gap, Item, Node, Relation, computed, first_struct, member
-from provgraph.readers.sql.query import expressions, select, structs
+from provgraph.readers.sql.query import expressions, select_items, structs
 from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import Range, Scope
 
@@ -59,7 +59,7 @@ def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:
     changes: dict[str, Field] = {}
     for clause in ("replace", "rename"):
         for alias in star.args.get(clause) or ():
-            (new,) = select.select_items(alias, 0, scope)
+            (new,) = select_items.select_items(alias, 0, scope)
             assert isinstance(new, Field)
             old = new.column.key if clause == "replace" else rules.column(alias.this.this).key
             changes[old] = Field(new.column, changes[old].node) if old in changes else new

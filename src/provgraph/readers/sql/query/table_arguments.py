@@ -3,7 +3,8 @@
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, blurred, computed
-from provgraph.readers.sql.query import remote, select, sources
+from provgraph.readers.sql.query import remote
+from provgraph.readers.sql.query.column_names import function_name, listed_columns
 from provgraph.readers.sql.query.scopes import Range, Scope
 
 _CHANGES = ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP")
@@ -26,13 +27,13 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
         return _crosstab(call, syntax, scope)
     if not scope.context.rules.table_arguments or not isinstance(call, exp.Func):
         return None
-    name = sources.function_name(call)
+    name = function_name(call)
     table = call.expression if isinstance(call, _APPLY_MODELS) else next(call.iter_expressions(), None)
     if not isinstance(table, exp.Subquery | exp.Table) or not (
         name in _ADDED_COLUMNS or isinstance(call, _APPLY_MODELS)
     ):
         return None
-    relation, rules = select.query(table, scope.beside(name)), scope.context.rules
+    relation, rules = scope.context.trace_query(table, scope.beside(name)), scope.context.rules
     added: list[Item]
     if name in _ADDED_COLUMNS:
         # The next argument names the column from which sessions or windows are made.
@@ -54,8 +55,8 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
 def _crosstab(call: exp.Expr, syntax: exp.Expr, scope: Scope) -> Relation | None:
     """PostgreSQL's pivot. Its query gives a row's name, further columns, a category and a value."""
     query = remote.parsed(call.expressions[0].name, ("postgres",), call)
-    columns = sources.column_names(syntax.args["alias"].columns, scope) if syntax.alias else []
-    relation = select.query(query, Scope(scope.context, label="crosstab")) if query and columns else None
+    columns = listed_columns(syntax.args["alias"].columns, scope) if syntax.alias else []
+    relation = scope.context.trace_query(query, Scope(scope.context, label="crosstab")) if query and columns else None
     if relation is None or relation.gaps or len(relation.items) < 3:
         return None
     *kept, category, value = (item.node for item in relation.items)

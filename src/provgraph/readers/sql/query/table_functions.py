@@ -7,66 +7,13 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.model.secrets import may_take_credentials
-from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, blurred, computed, member
-from provgraph.readers.sql.query import expressions, json_columns, sources, structs
-from provgraph.readers.sql.query.elements import Element
+from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Origin, Relation, blurred, computed, member
+from provgraph.readers.sql.query import expressions, nested, row_functions, structs
+from provgraph.readers.sql.query.column_names import function_name, listed_columns
 from provgraph.readers.sql.query.methods import as_column
-from provgraph.readers.sql.query.scopes import Range, Scope
+from provgraph.readers.sql.query.scopes import Element, Range, Scope
 
-# Built-in functions whose rows come from their arguments alone, with the names of their columns.
-_COLUMNS = {
-    "explode": ("col",),
-    "explode_outer": ("col",),
-    "posexplode": ("pos", "col"),
-    "posexplode_outer": ("pos", "col"),
-    "flatten": ("seq", "key", "path", "index", "value", "this"),
-    "split_to_table": ("seq", "index", "value"),
-    "strtok_split_to_table": ("seq", "index", "value"),
-    "string_split": ("value",),
-    "openjson": ("key", "value", "type"),
-    "numbers": ("number",),
-    **dict.fromkeys(("st_dump", "st_dumppoints", "st_dumprings", "st_dumpsegments"), ("path", "geom")),
-    **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text", "each"), ("key", "value")),
-    **{f"{kind}_array_elements{form}": ("value",) for kind in ("json", "jsonb") for form in ("", "_text")},
-}
-_ONE_COLUMN = {
-    "unnest",
-    "generate_series",
-    "sequence",
-    "generate_subscripts",
-    "range",
-    "regexp_split_to_table",
-    "regexp_matches",
-    "string_to_table",
-    "json_object_keys",
-    "jsonb_object_keys",
-    "jsonb_path_query",
-}
-# Columns that these have for some arguments only.
-_SOMETIMES = {
-    "string_split": ("ordinal",),
-    "range": ("id",),
-    "generate_series": ("value",),
-    "json_each": ("type", "atom", "id", "parent", "fullkey", "path"),
-    **dict.fromkeys(("explode", "explode_outer", "posexplode", "posexplode_outer"), ("key", "value")),
-}
-_AS_WRITTEN = {
-    "open_j_s_o_n": "openjson",
-    "j_s_o_n_table": "json_table",
-    "x_m_l_table": "xmltable",
-    "exploding_generate_series": "generate_series",
-}
-_ALSO_SCALAR = {"range", "sequence", "flatten", "string_split", "numbers"}
-_ANY_COLUMNS = re.compile(
-    r"(?:jsonb?_to|jsonb?_populate|populate)_record(?:set)?|json_(?:table|tuple|tree)|xml_?table|nodes|inline(?:_outer)?|stack"
-    r"|parse_url_tuple|generator|table|variant_explode(?:_outer)?|xmlsequence|openxml"
-)
-
-
-def returns_rows(name: str) -> bool:
-    """Whether a call in a select item makes rows."""
-    name = _AS_WRITTEN.get(name, name)
-    return (name in _COLUMNS or name in _ONE_COLUMN or name == "stack") and name not in _ALSO_SCALAR
+_RECORDS = re.compile(r"jsonb?_(?:to|populate)_record(?:set)?")
 
 
 def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
@@ -109,7 +56,11 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         call = inner
         alias = alias or call.args.get("alias")
     name = _name_of(call, scope)
-    known = name in _COLUMNS or name in _ONE_COLUMN or bool(_ANY_COLUMNS.fullmatch(name))
+    known = (
+        name in row_functions.COLUMNS
+        or name in row_functions.ONE_COLUMN
+        or bool(row_functions.ANY_COLUMNS.fullmatch(name))
+    )
     scalar = (
         not known and rules.scalar_functions_in_from and isinstance(call, exp.Func) and type(call) is not exp.Anonymous
     )
@@ -127,7 +78,7 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         values[0].structured = False  # its values may lie at another depth than the fields that are known
     own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
     listed = (alias.columns if alias is not None else []) or _declared(call)
-    columns = sources.column_names(listed, scope) or _row_type_columns(name, call, scope)
+    columns = listed_columns(listed, scope) or _row_type_columns(name, call, scope)
     columns = columns or [own_name] * scalar
     if isinstance(call, exp.Unnest) and rules.unnest_spreads_maps and len(columns) > len(values) > 1:
         parts = _map_aware(call, values, len(columns), scope)
@@ -135,12 +86,12 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         parts = values
     relation = _relation(name, columns, own_name, parts, scope)
     if name == "stack" and columns:
-        cells = zip(columns, stacked(call, len(columns)), strict=True)
+        cells = zip(columns, row_functions.stacked(call, len(columns)), strict=True)
         relation.items = [
             Field(column, expressions.evaluate(cell, scope, origin._replace(role="expression")))
             for column, cell in cells
         ]
-    relation.items = json_columns.narrowed(name, call, relation.items, origin, scope)
+    relation.items = _json_columns(name, call, relation.items, origin, scope)
     if any(defaults) and len(defaults) == len(relation.items):
         relation.items = [
             Field(item.column, Node([item.node, default])) if default and isinstance(item, Field) else item
@@ -175,7 +126,7 @@ def _row_type_columns(name: str, call: exp.Expr, scope: Scope) -> list[Column]:
 def _may_hold_structs(array: exp.Expr, scope: Scope) -> bool:
     if not isinstance(array, exp.Column):
         return isinstance(array, exp.Dot | exp.Anonymous)
-    return all(not kind or "struct" in kind for kind in _types_of(array, scope))
+    return all(not kind or "struct" in kind for kind in row_functions.types_of(array, scope))
 
 
 def _map_aware(call: exp.Expr, values: list[Node], width: int, scope: Scope) -> list[Node]:
@@ -183,47 +134,11 @@ def _map_aware(call: exp.Expr, values: list[Node], width: int, scope: Scope) -> 
     spread: list[Node] = []
     for argument, value in zip(call.expressions, values, strict=True):
         fields = [field.node for field in structs.fields_of(value)]
-        spread += [value] * 2 if _is_map(argument, scope) else fields or [value]
+        spread += [value] * 2 if row_functions.is_map(argument, scope) else fields or [value]
     if len(spread) == width:
         return spread
     scope.context.report(call, "it is not known which argument of UNNEST gives which column. Load the DDL.")
     return [blurred(values)] * width
-
-
-def _is_map(syntax: exp.Expr, scope: Scope) -> bool:
-    if not isinstance(syntax, exp.Column):
-        return isinstance(syntax, exp.Map | exp.VarMap | exp.MapFromEntries)
-    return any(kind.startswith("map") for kind in _types_of(syntax, scope))
-
-
-def _types_of(column: exp.Column, scope: Scope) -> list[str]:
-    key = scope.context.rules.column(column.this).key
-    ranges = (one for own in scope.outwards() for one in own.ranges if column.table.lower() in ("", *one.names))
-    return [field.column.type.lower() for one in ranges for field in one.relation.named(key)]
-
-
-def spread(call: exp.Expr, scope: Scope) -> Sequence[Item]:
-    """The columns of a select item without an alias, where it gives several: `inline(x)`, or `explode` of a map."""
-    rules = scope.context.rules
-    if not rules.generators_spread and not (
-        rules.select_unnest_spreads_structs and isinstance(call.this, exp.Column | exp.Struct)
-    ):
-        return []
-    origin = scope.context.origin("expression", call, scope.label)
-    if rules.select_unnest_spreads_structs:  # a struct gives columns, and a list gives rows
-        value = expressions.evaluate(call.this, scope, origin)
-        return structs.fields_of(value) if structs.is_one(value) else []
-    value = expressions.evaluate(call, scope, origin)
-    if isinstance(call, exp.Inline):
-        return structs.fields_of(value) or [Gap("inline()", blurred([value]), lambda column: member(value, column))]
-    names = ["pos"] * isinstance(call, exp.Posexplode) + (["key", "value"] if _is_map(call.this, scope) else ["col"])
-    return [Field(rules.word(name), value) for name in names]
-
-
-def stacked(call: exp.Expr, width: int) -> list[exp.Expr]:
-    """`stack(rows, values...)` deals its values out to its columns in turn."""
-    values = list(call.iter_expressions())[1:]
-    return [exp.Tuple(expressions=[part.copy() for part in values[n::width]]) for n in range(width)]
 
 
 def _unwrapped(call: exp.Expr) -> exp.Expr | None:
@@ -244,8 +159,8 @@ def _name_of(call: exp.Expr, scope: Scope) -> str:
         return "range"
     if isinstance(call, exp.Cast):  # TABLE(CAST(collection AS type))
         return "table"
-    name = sources.function_name(call.expression if isinstance(call, exp.Dot) else call)
-    return _AS_WRITTEN.get(name, name)
+    name = function_name(call.expression if isinstance(call, exp.Dot) else call)
+    return row_functions.AS_WRITTEN.get(name, name)
 
 
 def _declared(call: exp.Expr) -> list[exp.Expr]:
@@ -275,13 +190,55 @@ def _relation(name: str, columns: list[Column], own_name: Column, values: list[N
         return Relation([Field(column, field.node) for column, field in zip(columns, fields, strict=True)])
     if fields and (name.startswith("inline") or (name == "unnest" and rules.unnest_spreads_structs)):
         return Relation(fields, unlisted=[Field(column, value) for column in columns])
-    if not columns and name in _COLUMNS:
-        columns = [rules.word(word) for word in _COLUMNS[name]]
-    elif not columns and name in _ONE_COLUMN and not rules.unnest_spreads_structs:
+    if not columns and name in row_functions.COLUMNS:
+        columns = [rules.word(word) for word in row_functions.COLUMNS[name]]
+    elif not columns and name in row_functions.ONE_COLUMN and not rules.unnest_spreads_structs:
         columns = [rules.word(name) if rules.function_names_column else own_name]
     if not columns and name == "generator":
         return Relation([])
     if not columns:
         return Relation([Gap(f"{name}()", computed([value]), lambda column: member(value, column))])
-    sometimes = [Field(rules.word(word), value) for word in _SOMETIMES.get(name, ())]
+    sometimes = [Field(rules.word(word), value) for word in row_functions.SOMETIMES.get(name, ())]
     return Relation([Field(column, value) for column in columns], unlisted=sometimes if len(columns) < 3 else ())
+
+
+def _json_columns(name: str, call: exp.Expr, items: Sequence[Item], origin: Origin, scope: Scope) -> Sequence[Item]:
+    """Return the function's columns, each read from its own field where constants name that."""
+    fields = [item for item in items if isinstance(item, Field)]
+    document, paths = _json_paths(name, call, [field.column.name for field in fields])
+    if document is None or len(paths) != len(items):
+        return items
+    narrow: list[Item] = []
+    for field, keys in zip(fields, paths, strict=True):
+        if keys:
+            node = computed([nested.value_at(document, keys, scope)])
+            node.origin, node.path = origin._replace(role="expression"), ()
+            field = Field(field.column, node)
+        narrow.append(field)
+    return narrow
+
+
+def _json_paths(name: str, call: exp.Expr, names: list[str]) -> tuple[exp.Expr | None, list[list[str] | None]]:
+    """Return the argument that holds the document, and the keys of each column in it."""
+    arguments = call.expressions
+    if name == "json_tuple" and arguments:
+        return arguments[0], [[key.name] if key.is_string else None for key in arguments[1:]]
+    if _RECORDS.fullmatch(name) and arguments and (len(arguments) == 1 or not arguments[0].find(exp.Column)):
+        return arguments[-1], [[column] for column in names]
+    if isinstance(call, exp.OpenJSON | exp.JSONTable):
+        columns = (part for part in call.dfs() if isinstance(part, exp.OpenJSONColumnDef | exp.JSONColumnDef))
+        return call.this, [_declared_keys(column, call) for column in columns if column.this]
+    return None, []
+
+
+def _declared_keys(column: exp.Expr, call: exp.Expr) -> list[str] | None:
+    """A column without a path takes the field of its name. The paths of NESTED and of the rows come before."""
+    keys = nested.keys_of(column.args["path"]) if column.args.get("path") else [column.name]
+    outer = column.parent
+    while outer is not None and keys is not None and not column.args.get("ordinality"):
+        before = nested.keys_of(outer.args["path"]) if outer.args.get("path") else []
+        keys = None if before is None else [*before, *keys]
+        if outer is call:
+            return keys
+        outer = outer.parent
+    return None

@@ -5,17 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from provgraph.model.names import Column, Name
 from provgraph.readers.flow.nodes import Field, Node, Relation
 from provgraph.readers.sql.routines import blocks, temp_tables, values
+from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Argument, Invoke, Routine
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, table_value
 from provgraph.readers.sql.tables import Table
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _LENT = "lent tables"  # what a procedure's callers say of the tables that they hold for it
 _MARK = "#"  # starts the name of such a parameter, as it does that of T-SQL's table
@@ -26,21 +23,21 @@ _USE = re.compile(
 )
 
 
-def table_name(run: "Interpreter", parameter: str) -> str:
+def table_name(run: Activation, parameter: str) -> str:
     return parameter if run.rules.marks_temp_tables else parameter.removeprefix(_MARK)
 
 
-def _held(run: "Interpreter", name: str) -> Table | None:
+def _held(run: Activation, name: str) -> Table | None:
     table = run.tables.temporary.get(Name(run.tables.namespace, (table_name(run, name),)))
     return table if table is not None and not table.doubt else None
 
 
-def _asked_by(run: "Interpreter", call: Invoke) -> list[str]:
+def _asked_by(run: Activation, call: Invoke) -> list[str]:
     signatures = run.script.library.signatures(call.path, run.routine)
     return [slot.name for signature in signatures for slot in signature.slots if slot.name.startswith(_MARK)]
 
 
-def _used(run: "Interpreter", routine: Routine) -> dict[str, bool]:
+def _used(run: Activation, routine: Routine) -> dict[str, bool]:
     """Return the temporary tables that a procedure names, each with whether it creates it."""
     if run.rules.marks_temp_tables:
         return routine.temporary
@@ -51,7 +48,7 @@ def _used(run: "Interpreter", routine: Routine) -> dict[str, bool]:
     return {_MARK + name: name in created for name, _ in uses if name in created or temp_tables.is_left(run, name)}
 
 
-def needed(run: "Interpreter", routine: Routine) -> Iterator[tuple[str, Kind | None]]:
+def needed(run: Activation, routine: Routine) -> Iterator[tuple[str, Kind | None]]:
     """Yield each table that a procedure, or one that it calls, lacks. It has a kind if a loaded caller holds it."""
     if not (run.rules.marks_temp_tables or run.rules.session_temp_tables) or routine.kind != "procedure":
         return
@@ -67,7 +64,7 @@ def needed(run: "Interpreter", routine: Routine) -> Iterator[tuple[str, Kind | N
 
 
 @contextmanager
-def lending(run: "Interpreter", call: Invoke) -> Iterator[Invoke]:
+def lending(run: Activation, call: Invoke) -> Iterator[Invoke]:
     """Give the call with an argument for each table that its procedure needs, and take back what it puts in them."""
     tables = {name: table for name in _asked_by(run, call) if (table := _held(run, name))}
     variables = {}

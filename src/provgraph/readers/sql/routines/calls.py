@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -23,30 +23,24 @@ from provgraph.readers.flow.nodes import (
     leaf,
     member,
 )
-from provgraph.readers.sql import datatypes
-from provgraph.readers.sql.datatypes import Type
+from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.fragments import masked
-from provgraph.readers.sql.query import masking
+from provgraph.readers.sql.query import datatypes, masking
+from provgraph.readers.sql.query.datatypes import Type
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.routines import builtin_routines, overloads, temp_tables, values
-from provgraph.readers.sql.routines.blocks import Invoke, Path, Target
+from provgraph.readers.sql.routines import overloads, temp_tables, values
+from provgraph.readers.sql.routines.activation import Activation
+from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Effect, RoutineOutput, Signature, is_parameter
 from provgraph.readers.sql.routines.state import table_value
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.script import Write
 from provgraph.readers.sql.tables import Table
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
-
-STATUS = "return"  # among the parameters that a T-SQL procedure sets
-_METHODS = ("extend", "delete", "trim")
 
 Given = tuple[str, Value]  # an argument, with its name if it has one
 
 
 @dataclass(slots=True)
-class _Outcome:
+class Outcome:
     results: list[Relation] = field(default_factory=list)
     value: Node | None = None
     out: dict[str, Node] = field(default_factory=dict)
@@ -58,26 +52,26 @@ class _Choice(NamedTuple):
     doubtful: bool = False  # the call may not read all the datasets of their results
 
 
-def argument(run: "Interpreter", syntax: exp.Expr, scope: Scope) -> Given:
-    if isinstance(syntax, exp.Kwarg | exp.PropertyEQ):
-        return syntax.this.name.lower(), run.names.evaluate(syntax.expression, scope)
-    return "", run.names.evaluate(syntax, scope)
-
-
 def function(
-    run: "Interpreter", path: Path, arguments: Sequence[exp.Expr], syntax: exp.Expr, scope: Scope, as_rows: bool = False
+    run: Activation,
+    path: Path,
+    arguments: Sequence[exp.Expr],
+    syntax: exp.Expr,
+    scope: Scope,
+    evaluate: Callable[[exp.Expr, Scope], Given],
+    as_rows: bool = False,
 ) -> Value | None:
     """The value of a call, if a loaded file defines the function."""
     known = [one for one in run.script.library.signatures(path, run.routine) if one.kind == "function"]
     if not known:
         return None
     context = scope.context
-    given = [argument(run, part, scope) for part in arguments]
+    given = [evaluate(part, scope) for part in arguments]
     found: list[Value] = []
-    choice = _fitting(run, known, given, lambda: [overloads.type_of(run, part, scope) for part in arguments])
+    choice = choose_overloads(run, known, given, lambda: [overloads.type_of(run, part, scope) for part in arguments])
     for signature in choice.fitting:
-        _record(run, signature.label, context.statement.line_of(syntax))
-        outcome = _apply(run, signature, choice, scope, syntax, masked(context.text(syntax)))
+        record_call(run, signature.label, context.statement.line_of(syntax))
+        outcome = apply(run, signature, choice, scope, syntax, masked(context.text(syntax)))
         found += (table_value(relation) for relation in outcome.results)
         if not outcome.results:  # the arguments of a scalar function all count as data
             inputs = [*([outcome.value] if outcome.value else []), *(value.node for _, value in given)]
@@ -101,82 +95,6 @@ def _may_show(signature: Signature) -> bool:
     return any(clear) or any(place.role and place.sourced for place in signature.places)
 
 
-def invoke(run: "Interpreter", step: Invoke) -> list[Relation]:
-    """Trace a call of a procedure, and give the results that it sends."""
-    ledger, library = run.script.ledger, run.script.library
-    variable, rest = run.names.variable(step.path)
-    if variable is not None and rest:
-        if rest[-1].name.lower() == "delete" and not step.arguments:
-            run.machine.write(variable, variable.empty())
-        if rest[-1].name.lower() in _METHODS:
-            return []
-    given = [(one.name, run.value(step.piece, one.value, "CALL") or Value(Node())) for one in step.arguments]
-    known = library.signatures(step.path, run.routine)
-    if not known:
-        _unknown(run, step, given)
-        return []
-    results: list[Relation] = []
-    choice = _fitting(run, known, given, lambda: [overloads.type_at(run, one.value) for one in step.arguments])
-    for signature in choice.fitting:
-        _record(run, signature.label, step.piece.line)
-
-        def call(scope: Scope, signature: Signature = signature) -> _Outcome:
-            tree, keeps = scope.context.statement.tree, step.inserts is None
-            return _apply(run, signature, choice, scope, tree, masked(step.piece.text).rstrip(";"), keeps)
-
-        outcome = run.trace(step.piece, step.piece._replace(text="SELECT 1"), "CALL", call) or _Outcome()
-        results += outcome.results
-        if step.inserts is None and run.rules.forwards_result_sets and run.output:
-            run.output.passed_on += (place for place in signature.places if place.role == "result")
-        for index, slot in _slots(signature, given).items():
-            name, written = signature.slots[slot].name, step.arguments[index]
-            if signature.slots[slot].mode != "in" and (written.out or not run.rules.marks_out_arguments):
-                run.assign_to(written.value, _passed_out(run, signature, name, outcome))
-        if step.status is not None:
-            _assign_status(run, step.status, outcome)
-    ledger.note(step.piece, "CALL", moves_data=False)
-    return results
-
-
-def _passed_out(run: "Interpreter", signature: Signature, name: str, outcome: _Outcome) -> Value:
-    parts = {key.removeprefix(f"{name}."): node for key, node in outcome.out.items() if key.startswith(f"{name}.")}
-    rows = parts.pop(ROWS, None)
-    node = values.record([Field(Column(key, key), node) for key, node in parts.items()]) if parts else None
-    return Value(node or outcome.out.get(name, Node()), rows and Node(control=[rows]))
-
-
-def _assign_status(run: "Interpreter", target: Target, outcome: _Outcome) -> None:
-    if outcome.results and not run.rules.returns_status:
-        run.assign(target, table_value(outcome.results[0]))
-    else:
-        run.assign(target, Value(outcome.value or outcome.out.get(STATUS, Node())))
-
-
-def _unknown(run: "Interpreter", step: Invoke, given: list[Given]) -> None:
-    library, ledger = run.script.library, run.script.ledger
-    label = library.label(library.folded(step.path))
-    built_in = builtin_routines.is_procedure(label)
-    if not (built_in and run.rules.packages):
-        _record(run, label, step.piece.line)
-    ledger.note(step.piece, "CALL", moves_data=False)
-    takes_back = step.inserts or any(one.out for one in step.arguments)
-    # Where no word marks an OUT argument, a variable that has no value yet must be one.
-    unset = any(
-        value.texts == () and one.value.text.lower() in run.machine.names
-        for one, (_, value) in zip(step.arguments, given, strict=True)
-    )
-
-    def check() -> None:
-        passes = has_source([node for _, value in given for node in (value.node, value.rows) if node])
-        if builtin_routines.hides_data(label, step, passes):
-            ledger.partial(step.piece, f"what {label} reads, writes or runs is not traced.")
-        elif step.inserts or (not built_in and (takes_back or passes or (unset and not run.rules.marks_out_arguments))):
-            message = f"{label} is not defined in any loaded file, so what passes through it is not traced. Load it."
-            ledger.missing(step.piece, message)
-
-    ledger.when_settled(check)
-
-
 def has_source(nodes: list[Node]) -> bool:
     """Whether a dataset feeds or controls any of them."""
     seen = set(nodes)
@@ -190,7 +108,7 @@ def has_source(nodes: list[Node]) -> bool:
     return False
 
 
-def _record(run: "Interpreter", callee: str, line: int) -> None:
+def record_call(run: Activation, callee: str, line: int) -> None:
     run.script.ledger.calls[Call(run.label, callee, run.script.ledger.line(line))] = None
     temp_tables.publish(run)
     for variable in run.shared_variables():
@@ -198,8 +116,8 @@ def _record(run: "Interpreter", callee: str, line: int) -> None:
             run.machine.state.variables[variable] = variable.shared.value
 
 
-def _fitting(
-    run: "Interpreter", known: list[Signature], given: Sequence[Given], types: Callable[[], list[Type | None]]
+def choose_overloads(
+    run: Activation, known: list[Signature], given: Sequence[Given], types: Callable[[], list[Type | None]]
 ) -> _Choice:
     """Return the overloads that a call may mean. What they take and give is assumed if the choice matters."""
     fitting = [one for one in known if one.takes([name for name, _ in given])] or known
@@ -207,7 +125,7 @@ def _fitting(
         found = types()
 
         def paired(one: Signature) -> list[tuple[Type | None, Type | None]]:
-            slots = _slots(one, given)
+            slots = slots_of(one, given)
             wanted = {index: datatypes.of_text(one.slots[slot].type, run.rules.name) for index, slot in slots.items()}
             return [(kind, wanted.get(index)) for index, kind in enumerate(found)]
 
@@ -228,7 +146,7 @@ def _fitting(
     return _Choice(fitting, given, doubtful=True)
 
 
-def _slots(signature: Signature, given: Sequence[Given]) -> dict[int, int]:
+def slots_of(signature: Signature, given: Sequence[Given]) -> dict[int, int]:
     """The parameter of each argument."""
     slots = signature.slots
     order = [
@@ -243,17 +161,17 @@ def _slots(signature: Signature, given: Sequence[Given]) -> dict[int, int]:
     return {index: slot for index, slot in found.items() if slot is not None}
 
 
-def _apply(
-    run: "Interpreter",
+def apply(
+    run: Activation,
     signature: Signature,
     choice: _Choice,
     scope: Scope,
     syntax: exp.Expr,
     text: str,
     keeps_results: bool = False,
-) -> _Outcome:
+) -> Outcome:
     """`keeps_results` is for results that nothing here reads: the arguments then get edges to their datasets."""
-    passed = {slot: choice.given[index][1] for index, slot in _slots(signature, choice.given).items()}
+    passed = {slot: choice.given[index][1] for index, slot in slots_of(signature, choice.given).items()}
     context, each_row = scope.context, Node()
     # A select item runs for the rows that WHERE keeps, and WHERE is added to this very list later.
     clause = syntax.find_ancestor(exp.Select, exp.From, exp.Join, exp.Where, exp.Having)
@@ -271,7 +189,7 @@ def _apply(
             key = effect.column if effect.column is not None else in_column and ""
             node = arriving[effect.dataset].setdefault(key, Node(origin=origin._replace(name=key or "")))
             (node.data if effect.kind == DATA else node.control).append(source)
-    outcome = _Outcome()
+    outcome = Outcome()
     for place, nodes in zip(signature.places, arriving, strict=True):
         if nodes and (not place.role or (keeps_results and place.role == "result" and place.sourced)):
             table = _table(run, place)
@@ -303,13 +221,13 @@ def _part_of(value: Value, effect: Effect) -> Node:
     return member(value.node, Column(effect.part, effect.part))
 
 
-def _table(run: "Interpreter", place: RoutineOutput) -> Table:
+def _table(run: Activation, place: RoutineOutput) -> Table:
     name = Name(run.tables.namespace, place.key)
     kind = "routine" if place.key[:2] == ("", "routine") else "file" if place.key[0] == "" else "dataset"
     return run.tables.lasting.setdefault(name, Table(name, place.parts, type=kind))
 
 
-def _read(run: "Interpreter", place: RoutineOutput, nodes: dict[str | None, Node], doubtful: bool) -> Relation:
+def _read(run: Activation, place: RoutineOutput, nodes: dict[str | None, Node], doubtful: bool) -> Relation:
     table = _table(run, place) if place.sourced else None
 
     def value(column: Column) -> Node:

@@ -1,20 +1,16 @@
 """Branches, loops, jumps and exception handlers. The conditions on the way to a statement are its guards."""
 
-from typing import TYPE_CHECKING
-
 from provgraph.readers.flow.nodes import Node, computed
-from provgraph.readers.sql.routines import blocks, cursors, definitions, statements, values
+from provgraph.readers.sql.routines import assignments, blocks, cursors, definitions, statements, values
 from provgraph.readers.sql.routines.blocks import Block, Counting, Elements, If, Jump, Label, Loop, Open, Routine
+from provgraph.readers.sql.routines.interpreter import Interpreter
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Cycle, Frame, State, Variable, merged
 from provgraph.readers.sql.routines.values import Value
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _NO_ROW = "no_data_found"
 
 
-def branch(run: "Interpreter", step: If) -> None:
+def branch(run: Interpreter, step: If) -> None:
     machine = run.machine
     depth = len(machine.conditions)
     taken: list[tuple[State, list[Node]]] = []
@@ -33,7 +29,7 @@ def branch(run: "Interpreter", step: If) -> None:
     del machine.conditions[depth:]
 
 
-def loop(run: "Interpreter", step: Loop) -> None:
+def loop(run: Interpreter, step: Loop) -> None:
     machine, guard = run.machine, Node()
     with run.script.ledger.waiting():
         each = _range(run, step, guard)
@@ -59,7 +55,7 @@ def loop(run: "Interpreter", step: Loop) -> None:
         machine.restore(after)
 
 
-def _range(run: "Interpreter", step: Loop, guard: Node) -> Value | None:
+def _range(run: Interpreter, step: Loop, guard: Node) -> Value | None:
     """What the loop's variable holds. What decides how often it runs goes to the guard."""
     over = step.over
     if over is None:
@@ -78,19 +74,19 @@ def _range(run: "Interpreter", step: Loop, guard: Node) -> Value | None:
     return value
 
 
-def _bind(run: "Interpreter", step: Loop, each: Value) -> None:
+def _bind(run: Interpreter, step: Loop, each: Value) -> None:
     name = step.variables[0].path[0].name.lower()
     counts = isinstance(step.over, Counting)
     if counts or run.rules.loops_declare_variables or isinstance(step.over, Open):
         run.machine.declare(Variable(name, UNKNOWN_KIND, counter=counts), Value(each.node))
     elif isinstance(step.over, Elements):
         for target in step.variables:
-            run.assign(target, Value(each.node))
+            assignments.assign(run, target, Value(each.node))
     else:
-        statements.spread(run, step.piece, step.variables, Value(each.node))
+        assignments.spread(run, step.piece, step.variables, Value(each.node))
 
 
-def block(run: "Interpreter", step: Block) -> None:
+def block(run: Interpreter, step: Block) -> None:
     machine = run.machine
     catches = tuple(handler.exceptions for handler in step.handlers)
     frame = Frame(step.label, len(machine.conditions), catches=catches)
@@ -117,7 +113,7 @@ def block(run: "Interpreter", step: Block) -> None:
     machine.names = names
 
 
-def _body(run: "Interpreter", step: Block) -> None:
+def _body(run: Interpreter, step: Block) -> None:
     routines: list[blocks.Step] = [one for one in step.body if isinstance(one, Routine) and one.nested]
     if not routines:
         run.steps(step.body)
@@ -140,7 +136,7 @@ def _body(run: "Interpreter", step: Block) -> None:
         run.steps(rest)
 
 
-def _handle(run: "Interpreter", step: Block, frame: Frame, before: State) -> None:
+def _handle(run: Interpreter, step: Block, frame: Frame, before: State) -> None:
     """A handler may start from any point of the block."""
     machine = run.machine
     raised = machine.state.escapes.pop((frame, "raise"), ())
@@ -162,7 +158,7 @@ def _handle(run: "Interpreter", step: Block, frame: Frame, before: State) -> Non
     machine.restore(merged([*ends[1:], ends[0]], control))
 
 
-def jump(run: "Interpreter", step: Jump) -> None:
+def jump(run: Interpreter, step: Jump) -> None:
     machine = run.machine
     frames = machine.frames[::-1]
     if step.kind == "goto":
@@ -183,7 +179,7 @@ def jump(run: "Interpreter", step: Jump) -> None:
         machine.leave(frame, (frame, "continue") if repeats else frame, frame.repeats if repeats else frame.exits)
 
 
-def label(run: "Interpreter", step: Label) -> None:
+def label(run: Interpreter, step: Label) -> None:
     machine = run.machine
     machine.labels.add(step.name)
     if arriving := machine.on_the_way.pop(step.name, None):

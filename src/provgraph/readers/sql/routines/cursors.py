@@ -1,22 +1,18 @@
 """Opens cursors, and fetches from them."""
 
-from typing import TYPE_CHECKING
-
 from provgraph.readers.flow.nodes import Node
-from provgraph.readers.sql.routines import statements, values
+from provgraph.readers.sql.routines import assignments, statements, values
 from provgraph.readers.sql.routines.blocks import Fetch, Open
-from provgraph.readers.sql.routines.state import FETCHED, FOUND, Variable
+from provgraph.readers.sql.routines.interpreter import Interpreter
+from provgraph.readers.sql.routines.state import FETCHED, FOUND
 from provgraph.readers.sql.routines.values import Value
 
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
-
-def opened(run: "Interpreter", step: Open) -> Value:
+def opened(run: Interpreter, step: Open) -> Value:
     """The rows of a cursor, whose query sees the variables as they are now."""
     if step.query is not None:
         return statements.rows_of(run, step.query)
-    variable, _ = run.names.variable(step.cursor)
+    variable, _ = run.variable(step.cursor)
     if variable is None:
         name = ".".join(part.name for part in step.cursor)
         run.script.ledger.missing(
@@ -25,31 +21,21 @@ def opened(run: "Interpreter", step: Open) -> Value:
         return Value(values.blank(None), Node())
     if variable.cursor is None:
         return run.machine.read(variable)
-    run.unopened.pop(variable, None)
-    given = [(one.name, run.value(step.piece, one.value, "OPEN")) for one in step.arguments]
-    names, run.machine.names = run.machine.names, run.machine.names.new_child()
-    for position, parameter in enumerate(variable.cursor.parameters):
-        name = parameter.name.name.lower() if parameter.name else ""
-        passed = [value for index, (key, value) in enumerate(given) if (key == name if key else index == position)]
-        default = run.value(step.piece, parameter.default, "OPEN") if parameter.default and not passed else None
-        run.machine.declare(Variable(name), next(iter(passed), default))
-    value = statements.rows_of(run, variable.cursor.query)
-    run.machine.names = names
-    return value
+    return run.cursor_rows(variable, step.piece, step.arguments)
 
 
-def open_cursor(run: "Interpreter", step: Open) -> None:
+def open_cursor(run: Interpreter, step: Open) -> None:
     value = opened(run, step)
-    variable, _ = run.names.variable(step.cursor)
+    variable, _ = run.variable(step.cursor)
     variable = variable or run.machine.variable(step.cursor[-1].name.lower())
     run.machine.write(variable, value)
     run.cursors[variable] = (len(run.machine.loops), Node(control=[value.rows] if value.rows else []))
 
 
-def fetch(run: "Interpreter", step: Fetch) -> None:
+def fetch(run: Interpreter, step: Fetch) -> None:
     """In a loop, the cursor's conditions decide how often the body runs. Outside one, they pick the values."""
     machine = run.machine
-    variable, _ = run.names.variable(step.cursor)
+    variable, _ = run.variable(step.cursor)
     value = run.value_of(variable) if variable else opened(run, Open(step.piece, step.cursor))
     rows = [value.rows] if value.rows else []
     depth, picks = run.cursors.get(variable, (0, Node(control=rows))) if variable else (0, Node())
@@ -59,7 +45,7 @@ def fetch(run: "Interpreter", step: Fetch) -> None:
     for status in (FOUND, FETCHED):
         machine.write(machine.variable(status), Value(Node(control=rows)))
     if step.into:
-        statements.spread(
+        assignments.spread(
             run, step.piece, step.into, value if step.bulk else values.decided(Value(value.node), [picks])
         )
     run.script.ledger.note(step.piece, "FETCH", moves_data=False)

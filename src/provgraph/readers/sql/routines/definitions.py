@@ -4,7 +4,6 @@ import json
 import re
 from collections import ChainMap
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -13,24 +12,21 @@ from provgraph.model.migrations import BIND
 from provgraph.model.names import Column, Name
 from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, leaf, struct
 from provgraph.readers.sql.lexer import Piece
-from provgraph.readers.sql.migrations import marks
-from provgraph.readers.sql.migrations.routines import defining, overload_key
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import blocks, caller_temp_tables, outputs, temp_tables, types, values
+from provgraph.readers.sql.routines.activation import Output
 from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
+from provgraph.readers.sql.routines.interpreter import Interpreter
 from provgraph.readers.sql.routines.library import CURSORS, PACKAGE, SIGNATURE, TRIGGERS
-from provgraph.readers.sql.routines.outputs import Output
+from provgraph.readers.sql.routines.migration_marks import defining, overload_key
 from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Signature, Slot, parameter_name
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, merged, table_value
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Feedback, Value
-from provgraph.readers.sql.statements import writing
+from provgraph.readers.sql.statements import marks, writing
 from provgraph.readers.sql.statements.updatable_views import note_trigger
 from provgraph.readers.sql.tables import Table
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _ASKS_TABLE = re.compile(r"\btg_(?:table_name|relname|relid|argv|name)\b", re.IGNORECASE)
 
@@ -38,12 +34,12 @@ _TABLE_TYPE = re.compile(r"(?:any\s+)?table\b", re.IGNORECASE)
 _CONSTANT = re.compile(r"null\b.*|true|false|n?'.*|[^a-z]*", re.IGNORECASE | re.DOTALL)
 
 
-def define(outer: "Interpreter", routine: Routine) -> None:
+def define(outer: Interpreter, routine: Routine) -> None:
     with defining(outer, routine):
         _define(outer, routine)
 
 
-def _define(outer: "Interpreter", routine: Routine) -> None:
+def _define(outer: Interpreter, routine: Routine) -> None:
     script, library = outer.script, outer.script.library
     name = (*outer.routine, *library.folded(routine.path)) if routine.nested else library.placed(routine.path)
     if routine.kind == "trigger":
@@ -72,7 +68,7 @@ def _define(outer: "Interpreter", routine: Routine) -> None:
     script.ledger.when_settled(publish)
 
 
-def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
+def _enter(run: Interpreter, routine: Routine, output: Output) -> None:
     slots = []
     for slot, parameter in enumerate(routine.parameters):
         name = parameter.name.name.lower() if parameter.name else f"${slot + 1}"
@@ -111,7 +107,7 @@ def _enter(run: "Interpreter", routine: Routine, output: Output) -> None:
         output.kind = Kind(kind.fields, kind.many or returns.rows)
 
 
-def _borrow(run: "Interpreter", routine: Routine, output: Output) -> dict[str, Relation | None]:
+def _borrow(run: Interpreter, routine: Routine, output: Output) -> dict[str, Relation | None]:
     """Add a parameter for each temporary table of the callers, and return what those that are passed hold at first."""
     lent = {}
     for name, kind in caller_temp_tables.needed(run, routine):
@@ -145,13 +141,13 @@ def _argument(namespace: str, serial: int, slot: int, kind: Kind) -> Value:
     return Value(node, part(ROWS) if kind.many or kind.table or not items else None)
 
 
-def _table_parameter(run: "Interpreter", name: str, value: Value) -> Table:
+def _table_parameter(run: Interpreter, name: str, value: Value) -> Table:
     table = Table(Name(run.tables.namespace, (name,)), (name,), contents=values.relation_of(value))
     run.tables.temporary[table.name] = table
     return table
 
 
-def _finish(run: "Interpreter", routine: Routine, output: Output, lent: dict[str, Relation | None]) -> None:
+def _finish(run: Interpreter, routine: Routine, output: Output, lent: dict[str, Relation | None]) -> None:
     """Whatever is in its parameters or its table variable when it ends, by whichever way, goes to the caller."""
     machine = run.machine
     frame = machine.frames[0]
@@ -181,7 +177,7 @@ def _finish(run: "Interpreter", routine: Routine, output: Output, lent: dict[str
         )
 
 
-def bind(run: "Interpreter", trigger: Trigger) -> None:
+def bind(run: Interpreter, trigger: Trigger) -> None:
     """PostgreSQL names a trigger's table apart from its function, which may be in another file."""
     library = run.script.library
     table = types.table_of(run, trigger.table)
@@ -198,7 +194,7 @@ def bind(run: "Interpreter", trigger: Trigger) -> None:
     run.script.ledger.note(trigger.piece, "CREATE TRIGGER", moves_data=False)
 
 
-def _note_watched(run: "Interpreter", trigger: Trigger, table: Table) -> None:
+def _note_watched(run: Interpreter, trigger: Trigger, table: Table) -> None:
     """`UPDATE OF x` and `IF UPDATE(x)` ask about the statement, not about a value. They only name the column."""
 
     def note(scope: Scope) -> None:
@@ -210,7 +206,7 @@ def _note_watched(run: "Interpreter", trigger: Trigger, table: Table) -> None:
         run.trace(trigger.piece, trigger.piece._replace(text="SELECT 1"), "CREATE TRIGGER", note)
 
 
-def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -> None:
+def _trigger(outer: Interpreter, routine: Routine, name: tuple[Column, ...]) -> None:
     library, tables = outer.script.library, outer.tables
     bindings: list[tuple[Table | None, dict[str, str], str]] = []
     if routine.trigger is not None:
@@ -241,7 +237,7 @@ def _trigger(outer: "Interpreter", routine: Routine, name: tuple[Column, ...]) -
             run.script_steps(routine.body)
 
 
-def _unbound(run: "Interpreter", routine: Routine) -> Relation:
+def _unbound(run: Interpreter, routine: Routine) -> Relation:
     def field(column: Column) -> Node:
         message = f"no loaded CREATE TRIGGER uses {run.label}, so the table of NEW and OLD is not known. Load it."
         run.script.ledger.missing(routine.piece, message)
@@ -250,7 +246,7 @@ def _unbound(run: "Interpreter", routine: Routine) -> Relation:
     return Relation([Gap("NEW", Node(), field)])
 
 
-def package(outer: "Interpreter", step: Package) -> None:
+def package(outer: Interpreter, step: Package) -> None:
     script, library = outer.script, outer.script.library
     name = library.placed(step.path)
     key = name[-1].name.lower()
@@ -274,7 +270,7 @@ def package(outer: "Interpreter", step: Package) -> None:
             share(run, [])
 
 
-def _stored_cursor(run: "Interpreter", cursor: blocks.DeclareCursor) -> Column:
+def _stored_cursor(run: Interpreter, cursor: blocks.DeclareCursor) -> Column:
     """On one line, as it is traced in the file of the package's body."""
     piece = cursor.query.piece
     tokens = list(Tokens.of(piece, run.rules))
@@ -295,7 +291,7 @@ def _member(variable: Parameter, constant: bool) -> Column:
     return Column(name.lower(), name, "constant" if constant else "variable")
 
 
-def share(run: "Interpreter", routines: list[blocks.Step], others: set[str] | None = None) -> None:
+def share(run: Interpreter, routines: list[blocks.Step], others: set[str] | None = None) -> None:
     """Routines that share a variable may run in any order, so each of them sees all that it is ever given."""
     assigned = blocks.assigned_names(routines)
     for variable in dict.fromkeys(run.machine.names.values()):

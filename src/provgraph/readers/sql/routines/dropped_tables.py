@@ -8,7 +8,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.statement import Statement, parse
 from provgraph.readers.sql.routines.blocks import Block, If, Jump, Loop, Return, Sql, Step
-from provgraph.readers.sql.statements import dispatch
+from provgraph.readers.sql.statements import lookahead
 from provgraph.readers.sql.statements.lookahead import Fork
 from provgraph.readers.sql.tables import Tables
 
@@ -80,5 +80,5 @@ def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, 
     for piece in reversed(needed):
         with suppress(InputError, RecursionError):  # it is reported when its turn comes
             script += [parse(piece, tables.rules)] if len(piece.text) < _MAX_AHEAD else []
-    doomed = dispatch.doomed(script, [forks[statement.piece] for statement in script], tables)
+    doomed = lookahead.doomed(script, [forks[statement.piece] for statement in script], tables)
     return {statement.piece: (statement, position in doomed) for position, statement in enumerate(script)}

@@ -2,23 +2,21 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import Node, Relation, computed
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.parse.statement import holds_no_lineage
+from provgraph.readers.sql.routines import assignments
 from provgraph.readers.sql.routines.blocks import Dynamic, Sql, Step
 from provgraph.readers.sql.routines.dynamic_names import HOLE, MARK, with_stand_ins
+from provgraph.readers.sql.routines.grammars import steps_of
+from provgraph.readers.sql.routines.interpreter import Interpreter
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, State, Variable, merged
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Value, Written
-from provgraph.readers.sql.sequence import steps_of
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 MAX_DEPTH = 4  # of dynamic SQL that runs dynamic SQL
 _QUOTED = re.compile(r"--[^\n]*|(?<!\w)[nN]?'(?:[^']|'')*+'|'(?:[^']|'')*+'|" + MARK + r"\d+" + MARK)
@@ -29,8 +27,6 @@ _BEFORE_VALUE = re.compile(
     r"|\b(?:values|in)\s*\((?:[^()]*,)?)\s*\Z",
     re.IGNORECASE,
 )
-_NAMED_BY = re.compile(r"\b(?:identifier|(?:from|join)\s+table)\s*\(((?:'[^']*'|[^()'])*+)\)", re.IGNORECASE)
-_VARIABLE = re.compile(r"'[^']*'|:?([\w$]+)")
 _REMOVES = re.compile(r"\s*(?:drop|truncate)\s[^;]*;?\s*\Z", re.IGNORECASE)
 
 
@@ -44,7 +40,7 @@ class _Script:
     stand_ins: list[str] = field(default_factory=list)  # the tables whose names are known only in part
 
 
-def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]:
+def execute(run: Interpreter, step: Dynamic, captures: bool) -> list[Relation]:
     """Trace each form that the text may take. Gives the results of its queries, if they are to be captured."""
     ledger, machine = run.script.ledger, run.machine
     text = run.value(step.piece, step.text, "EXECUTE")
@@ -89,24 +85,11 @@ def execute(run: "Interpreter", step: Dynamic, captures: bool) -> list[Relation]
     machine.restore(merged(ends))
     for changed in outputs:
         for index, value in changed.items():
-            run.assign_to(bound[index][0].value, value)
+            assignments.assign_to(run, bound[index][0].value, value)
     return results
 
 
-def with_known_names(run: "Interpreter", piece: Piece) -> Piece:
-    """Puts the constant that a variable holds in its place in `IDENTIFIER(variable)`."""
-    edits = []
-    calls = _NAMED_BY.finditer(piece.text) if run.rules.identifier_function else ()
-    for found in (found for call in calls for found in _VARIABLE.finditer(piece.text, *call.span(1)) if found[1]):
-        variable = run.machine.names.get(found[1].lower())
-        form, *others = (run.machine.read(variable).texts if variable else None) or [()]
-        name = "".join(part.text for part in form if isinstance(part, Written))
-        if name and "'" not in name and not others and not any(isinstance(part, Hole) for part in form):
-            edits.append((*found.span(), f"'{name}'"))
-    return embedded.edited(piece, edits) if edits else piece
-
-
-def _steps(run: "Interpreter", piece: Piece) -> list[Step]:
+def _steps(run: Interpreter, piece: Piece) -> list[Step]:
     steps = steps_of(Text(piece.text, run.rules, piece.line))
     if run.rules.dynamic_returning:  # RETURNING ... INTO names placeholders, and its values go to the EXECUTE's INTO
         return [
@@ -160,7 +143,7 @@ def _append(script: _Script, part: Written) -> None:
     script.text += part.text
 
 
-def _with_variables(run: "Interpreter", piece: Piece, given: list[str]) -> tuple[Piece, list[str]]:
+def _with_variables(run: Interpreter, piece: Piece, given: list[str]) -> tuple[Piece, list[str]]:
     """Respells `?`, `:1` and `$1` as variables, and gives the name of the variable for each bound value."""
     rules = run.rules
     sigil = rules.variable_prefix

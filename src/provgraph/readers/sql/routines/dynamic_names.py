@@ -4,7 +4,10 @@ import re
 from collections.abc import Sequence
 
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.routines.values import Hole
+from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.routines.activation import Activation
+from provgraph.readers.sql.routines.syntax import embedded
+from provgraph.readers.sql.routines.values import Hole, Written
 
 MARK = "\ue000"  # holds the place of an unknown part
 HOLE = re.compile(rf"{MARK}(\d+){MARK}")
@@ -18,6 +21,8 @@ _NAME = re.compile(
 _QUOTES = re.compile(r"[\[\]\"`]")
 # Without the underscore, the unknown part may be the next clause.
 _PARTLY_KNOWN = re.compile(rf"(?=.*[^\W\d_])(?:(?<=_){HOLE.pattern}|{HOLE.pattern}(?=_)|[^{MARK}])+")
+_NAMED_BY = re.compile(r"\b(?:identifier|(?:from|join)\s+table)\s*\(((?:'[^']*'|[^()'])*+)\)", re.IGNORECASE)
+_VARIABLE = re.compile(r"'[^']*'|:?([\w$]+)")
 
 
 def with_stand_ins(text: str, holes: Sequence[Hole], rules: Rules) -> tuple[str, list[str]]:
@@ -46,3 +51,16 @@ def with_stand_ins(text: str, holes: Sequence[Hole], rules: Rules) -> tuple[str,
         return found["before"] + ".".join(name and f"{opening}{name}{closing}" for name in names)
 
     return _NAME.sub(respelled, text) if holes else text, lasting
+
+
+def with_known_names(run: Activation, piece: Piece) -> Piece:
+    """Puts the constant that a variable holds in its place in `IDENTIFIER(variable)`."""
+    edits = []
+    calls = _NAMED_BY.finditer(piece.text) if run.rules.identifier_function else ()
+    for found in (found for call in calls for found in _VARIABLE.finditer(piece.text, *call.span(1)) if found[1]):
+        variable = run.machine.names.get(found[1].lower())
+        form, *others = (run.machine.read(variable).texts if variable else None) or [()]
+        name = "".join(part.text for part in form if isinstance(part, Written))
+        if name and "'" not in name and not others and not any(isinstance(part, Hole) for part in form):
+            edits.append((*found.span(), f"'{name}'"))
+    return embedded.edited(piece, edits) if edits else piece

@@ -1,7 +1,6 @@
 """What the names in a statement mean where they are no column or table: variables, records, cursors and functions."""
 
 import re
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -10,13 +9,11 @@ from provgraph.readers.flow.nodes import KEY, Field, Node, Relation, blurred, me
 from provgraph.readers.sql.query import expressions, methods, select
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import builtin_routines, calls, strings, types, values
+from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.library import PACKAGE
 from provgraph.readers.sql.routines.state import FETCHED, FOUND, Variable, table_value
 from provgraph.readers.sql.routines.values import Value
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _STATUS = {"found": FOUND, "sqlrowcount": FOUND, "sqlfound": FOUND, "sqlnotfound": FOUND, "activity_count": FOUND}
 _STATUS |= {"@@rowcount": FOUND, "@@row_count": FOUND, "@@fetch_status": FETCHED, "sql": FOUND}
@@ -31,7 +28,7 @@ _ABOUT_ROWS = {"count", "first", "last", "next", "prior", "exists", "limit", "fo
 class Names:
     """Answers the resolver, for one routine."""
 
-    def __init__(self, run: "Interpreter") -> None:
+    def __init__(self, run: Activation) -> None:
         self.run = run
 
     def value(self, syntax: exp.Expr, scope: Scope) -> Node | None:
@@ -101,8 +98,13 @@ class Names:
         if not (isinstance(syntax, exp.Column) and scope.ranges) and (found := self._lookup(syntax, scope)):
             return found
         origin = scope.context.origin("expression", syntax)._replace(name=name)
-        texts = strings.texts_of(syntax, scope, self)
+        texts = strings.texts_of(syntax, scope, self.held)
         return Value(values.flattened(expressions.evaluate(syntax, scope, origin)), texts=texts)
+
+    def _argument(self, syntax: exp.Expr, scope: Scope) -> calls.Given:
+        if isinstance(syntax, exp.Kwarg | exp.PropertyEQ):
+            return syntax.this.name.lower(), self.evaluate(syntax.expression, scope)
+        return "", self.evaluate(syntax, scope)
 
     def held(self, syntax: exp.Expr, scope: Scope) -> Value | None:
         """The value of a plain variable."""
@@ -118,7 +120,7 @@ class Names:
         if not isinstance(syntax, exp.Column) or syntax.is_star or not self.run.procedural:
             return None
         path = tuple(part for part in syntax.parts if isinstance(part, exp.Identifier))
-        variable, rest = self.variable(path)
+        variable, rest = self.run.variable(path)
         if variable is not None:
             value = self.run.value_of(variable)
             return self._lacking(variable, value, rest, syntax, scope) or self._part(value, rest)
@@ -129,24 +131,12 @@ class Names:
             return Value(Node())
         return self._elsewhere(path, syntax, scope) if self.run.rules.calls_without_brackets and path else None
 
-    def variable(self, path: Path) -> tuple[Variable | None, Path]:
-        """The variable that a dotted name starts with, and the fields that follow it."""
-        names, keys = self.run.machine.names, [part.name.lower() for part in path]
-        if keys and keys[0] in names:
-            return names[keys[0]], path[1:]
-        if len(keys) > 1:  # qualified by its package, its routine or its block
-            labels = (frame.label for frame in self.run.machine.frames)
-            own = self.run.script.packages.get(keys[0]) or (names if keys[0] in labels else None)
-            if own and keys[1] in own:
-                return own[keys[1]], path[2:]
-        return None, ()
-
     def _elsewhere(self, path: Path, syntax: exp.Expr, scope: Scope) -> Value | None:
         """A function that is called without brackets, or a variable of another file's package."""
         library = self.run.script.library
         if len(path) == 1 and any(one.relation.gaps for outer in scope.outwards() for one in outer.ranges):
             return None
-        if found := calls.function(self.run, path, [], syntax, scope):
+        if found := calls.function(self.run, path, [], syntax, scope, self._argument):
             return found
         members = library.find(library.folded(path[:-1]), PACKAGE) if len(path) > 1 else None
         for one in members or ():
@@ -214,7 +204,7 @@ class Names:
             return run.machine.read(run.machine.variable(f"@{call.expressions[0].name.lower()}"))
         if word in _GENERATED_KEYS:
             run.script.notes[_KEY_NOTE.format(f"{word.upper()}()")] = None
-        variable, rest = self.variable(path) if run.rules.collections else (None, ())
+        variable, rest = self.run.variable(path) if run.rules.collections else (None, ())
         if variable is not None:
             value = self._part(run.value_of(variable), rest)
             if rest and word in _ABOUT_ROWS:
@@ -228,7 +218,7 @@ class Names:
             control = [expressions.evaluate(index, scope) for index in indexes]
             control += [value.rows] if indexes and value.rows else []
             return values.decided(Value(value.node), control)
-        if found := calls.function(run, path, call.expressions, syntax, scope, as_rows):
+        if found := calls.function(run, path, call.expressions, syntax, scope, self._argument, as_rows):
             return found
         if run.rules.object_types and (found := self._constructed(path, call, scope)):
             return found
@@ -256,7 +246,7 @@ class Names:
         kind = types.named(self.run, path)
         if kind is None:
             return None
-        given = [calls.argument(self.run, part, scope) for part in call.expressions]
+        given = [self._argument(part, scope) for part in call.expressions]
         if kind.many:
             empty = Variable("", kind).empty()
             return Value(values.either([empty.node, *(value.node for _, value in given)]), empty.rows)

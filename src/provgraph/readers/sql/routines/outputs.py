@@ -1,42 +1,25 @@
 """What a routine gives back: its results, its value, and the parameters that it sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from provgraph.model.lineage import MASKED, UNMASKED, Definition
 from provgraph.model.names import Column, Name
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node
+from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import conventions
 from provgraph.readers.sql.routines import values
-from provgraph.readers.sql.routines.signatures import GUARD, ROWS, Effect, RoutineOutput, Signature
-from provgraph.readers.sql.routines.state import Kind, Variable
+from provgraph.readers.sql.routines.activation import Activation, Output
+from provgraph.readers.sql.routines.signatures import GUARD, ROWS, Effect, RoutineOutput
+from provgraph.readers.sql.routines.state import Kind
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.script import Context, Write
 from provgraph.readers.sql.tables import Table
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _VALUE = Column("result", "result")
 _OUT = "#out"
 
 
-@dataclass(slots=True)
-class Output:
-    signature: Signature
-    serial: int
-    overload: str = ""  # keeps its datasets apart from those of an earlier routine of its name
-    kind: Kind | None = None  # of what a function returns
-    variables: list[Variable] = field(default_factory=list)  # the parameters that it sets
-    columns: dict[Table, dict[str, Column]] = field(default_factory=dict)
-    roles: dict[Table, str] = field(default_factory=dict)
-    incomplete: set[Table] = field(default_factory=set)
-    passed_on: list[RoutineOutput] = field(default_factory=list)  # the results of the procedures that it calls
-
-
-def _table(run: "Interpreter", suffix: str) -> Table:
+def _table(run: Activation, suffix: str) -> Table:
     suffix = (run.output.overload if run.output else "") + suffix
     name = run.script.library.name(run.routine, suffix)
     parts = (*(part.name for part in run.routine[:-1]), run.routine[-1].name + suffix)
@@ -58,7 +41,7 @@ def _write(output: Output, table: Table, role: str, items: Sequence[Item], rows:
     context.writes.append(Write(table, fields, rows, [gap.node for gap in gaps], inferred))
 
 
-def give(run: "Interpreter", output: Output, value: Value, context: Context, one_row: bool = False) -> None:
+def give(run: Activation, output: Output, value: Value, context: Context, one_row: bool = False) -> None:
     """What one RETURN puts into a function's result. With `one_row`, the rows only decide the value."""
     kind = output.kind or Kind()
     rows = [value.rows] if value.rows else []
@@ -81,7 +64,7 @@ def give(run: "Interpreter", output: Output, value: Value, context: Context, one
     _write(output, _table(run, ""), "result" if is_record else "value", chosen, Node(), context)
 
 
-def set_parameters(run: "Interpreter", output: Output, held: dict[str, Value], context: Context) -> None:
+def set_parameters(run: Activation, output: Output, held: dict[str, Value], context: Context) -> None:
     """A record or a cursor is stored as `parameter.field`."""
     items: list[Item] = []
     for name, value in held.items():
@@ -97,7 +80,7 @@ def set_parameters(run: "Interpreter", output: Output, held: dict[str, Value], c
     _write(output, _table(run, _OUT), "out", items, Node(), context)
 
 
-def complete(run: "Interpreter", output: Output, first_process: int) -> None:
+def complete(run: Activation, output: Output, first_process: int) -> None:
     """Fill in the signature, once all the routine's edges are known."""
     ledger, tables, signature = run.script.ledger, run.tables, output.signature
     own = list(ledger.processes)[first_process:] if output.roles else []

@@ -1,23 +1,20 @@
 """Chooses among a routine's overloads by the types of the arguments, as far as these are known."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from provgraph.readers.sql import datatypes
-from provgraph.readers.sql.datatypes import Type
 from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.query import datatypes
+from provgraph.readers.sql.query.datatypes import Type
 from provgraph.readers.sql.query.scopes import Scope
+from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.signatures import Signature
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _LONGEST_INT = 9  # digits
 
 
-def type_of(run: "Interpreter", syntax: exp.Expr, scope: Scope) -> Type | None:
+def type_of(run: Activation, syntax: exp.Expr, scope: Scope) -> Type | None:
     """Return the type of a cast, a constant, a declared variable or a table's column."""
     syntax = (syntax.expression if isinstance(syntax, exp.Kwarg | exp.PropertyEQ) else syntax).unnest()
     if isinstance(syntax, exp.Cast):
@@ -37,7 +34,7 @@ def type_of(run: "Interpreter", syntax: exp.Expr, scope: Scope) -> Type | None:
     return None if hidden else datatypes.of_text(variable.type, run.rules.name)
 
 
-def type_at(run: "Interpreter", argument: Piece) -> Type | None:
+def type_at(run: Activation, argument: Piece) -> Type | None:
     """Return the type of a procedure's argument, if that is a declared variable."""
     variable = run.machine.names.get(argument.text.lower())
     return datatypes.of_text(variable.type, run.rules.name) if variable else None

@@ -2,7 +2,6 @@
 
 import re
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
@@ -10,10 +9,8 @@ from sqlglot.tokenizer_core import TokenType
 from provgraph.readers.sql.parse import respelling
 from provgraph.readers.sql.parse.statement import Statement
 from provgraph.readers.sql.parse.words import Words
+from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.signatures import Signature
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 # The parser knows the functions of all databases. These are the database's own, so no lookup is needed.
 _ALWAYS_BUILT_IN = re.compile(
@@ -22,7 +19,7 @@ _ALWAYS_BUILT_IN = re.compile(
 _CHOICES = (exp.If, exp.Nvl2, exp.DecodeCase)
 
 
-def restore(run: "Interpreter", statement: Statement) -> None:
+def restore(run: Activation, statement: Statement) -> None:
     """Make each such call in the statement's tree a plain one."""
     if not run.rules.functions_shadow_builtins:
         return
@@ -51,7 +48,7 @@ def _start(call: exp.Expr) -> int:
     return int(call.meta.get("start", -1))
 
 
-def _loaded(run: "Interpreter", name: str, quoted: bool) -> list[Signature]:
+def _loaded(run: Activation, name: str, quoted: bool) -> list[Signature]:
     if run.routine and run.routine[-1].name.lower() == name.lower():  # it wraps the built-in one for another type
         return []
     signatures = run.script.library.signatures((exp.Identifier(this=name, quoted=quoted),), run.routine)

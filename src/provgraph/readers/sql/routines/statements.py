@@ -1,41 +1,39 @@
 """SQL statements inside procedural code: their results go to variables, cursors, tables or the caller."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, blurred, empty_gap
+from provgraph.readers.flow.nodes import Field, Node, Relation, empty_gap
 from provgraph.readers.sql.lexer import Piece
-from provgraph.readers.sql.migrations import renames
-from provgraph.readers.sql.migrations.routines import note_drop, note_failed_create
 from provgraph.readers.sql.parse.statement import holds_no_lineage
 from provgraph.readers.sql.query import expressions, select
-from provgraph.readers.sql.query.scopes import Scope
+from provgraph.readers.sql.query.implicit_keys import note_keys
+from provgraph.readers.sql.query.scopes import CHANGES, Scope
 from provgraph.readers.sql.routines import (
+    assignments,
     builtin_routines,
     caller_temp_tables,
     calls,
     constants,
     dynamic,
+    migration_renames,
+    procedure_calls,
     types,
     values,
 )
-from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Sql, Target
+from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Sql
+from provgraph.readers.sql.routines.interpreter import Interpreter
+from provgraph.readers.sql.routines.migration_marks import note_drop, note_failed_create
 from provgraph.readers.sql.routines.state import FOUND, UNKNOWN_KIND, Variable, merged, table_value
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.statements import dispatch as plain
 from provgraph.readers.sql.statements import dml, writing
-from provgraph.readers.sql.statements.implicit_keys import note_keys
 from provgraph.readers.sql.statements.lookahead import into_clause
 from provgraph.readers.sql.tables import Table
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _ROWS = "result_rows__"
 _SET_ROW = re.compile(r"\bset\s+row\s*=\s*([\w$#.]+(?:\s*\([^()]*\))?)", re.IGNORECASE)
@@ -50,11 +48,11 @@ _CLAUSES = ("from", "where", "union", "except", "intersect", "group", "having", 
 _QUERIES = (exp.Query, exp.Values)
 
 
-def sql(run: "Interpreter", step: Sql) -> None:
+def sql(run: Interpreter, step: Sql) -> None:
     if step.into:
         run.script.constant_forms.clear()
-        if assignments := _as_assignments(run, step):
-            run.steps(assignments)
+        if sets := _as_assignments(run, step):
+            run.steps(sets)
         else:
             _take(run, step, rows_of(run, step))
         return
@@ -64,7 +62,7 @@ def sql(run: "Interpreter", step: Sql) -> None:
         script.ledger.note(piece, "INSERT")
         return
     note_keys(piece, run.tables)
-    if run.tables.migrates and renames.follow(run, piece):
+    if run.tables.migrates and migration_renames.follow(run, piece):
         return
     if holds_no_lineage(piece):
         if run.tables.migrates:
@@ -82,7 +80,7 @@ def sql(run: "Interpreter", step: Sql) -> None:
         script.constant_forms.add(form)
 
 
-def _keep_temporary(run: "Interpreter", piece: Piece) -> None:
+def _keep_temporary(run: Interpreter, piece: Piece) -> None:
     """A temporary table whose CREATE failed must not be taken for a lasting one by the statements that use it."""
     if not (head := _CREATES_TEMPORARY.match(piece.text)):
         return
@@ -97,7 +95,7 @@ def _keep_temporary(run: "Interpreter", piece: Piece) -> None:
             run.tables.temporary[table.name] = table
 
 
-def _as_assignments(run: "Interpreter", step: Sql) -> list[Assign]:
+def _as_assignments(run: Interpreter, step: Sql) -> list[Assign]:
     """A SELECT that reads no table only assigns, from left to right. So its strings can become dynamic SQL."""
     tokens = Tokens.of(step.piece, run.rules)
     if step.bulk or not tokens.accept("select") or tokens.word in ("top", "distinct", "all"):
@@ -107,14 +105,14 @@ def _as_assignments(run: "Interpreter", step: Sql) -> list[Assign]:
     if not tokens.stopped or len(items) != len(step.into):
         return []
     if not run.rules.select_assigns:
-        variable, _ = run.names.variable(step.into[0].path)
+        variable, _ = run.variable(step.into[0].path)
         is_text = len(items) == 1 and "'" in items[0].text and items[0].text.endswith(("'", ")"))
         if not is_text or (variable is not None and variable.kind.fields is not None):
             return []
     return [Assign(step.piece, target, item) for target, item in zip(step.into, items, strict=True)]
 
 
-def _whole_row(run: "Interpreter", piece: Piece) -> Piece:
+def _whole_row(run: Interpreter, piece: Piece) -> Piece:
     """Spells out PL/SQL's `SET ROW = record`."""
     found = _SET_ROW.search(piece.text) if run.rules.set_row else None
     if found is None:
@@ -130,7 +128,7 @@ def _whole_row(run: "Interpreter", piece: Piece) -> Piece:
     return piece._replace(text=f"{piece.text[: found.start()]}SET {pairs}{piece.text[found.end() :]}")
 
 
-def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
+def _run(run: Interpreter, step: Sql, scope: Scope) -> bool:
     context, tree = scope.context, scope.context.statement.tree
     is_query = isinstance(tree, _QUERIES) and into_clause(tree) is None
     if isinstance(tree, exp.TruncateTable):
@@ -138,7 +136,7 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
     counts_rows = run.procedural or run.rules.row_count_outside_blocks
     before = {table: table.contents for table in run.tables.temporary.values()} if counts_rows else {}
     if is_query and (step.discards or run.captured is not None):
-        relation = run.rows = _rows(run, scope)
+        relation = run.rows = run.statement_rows(scope)
         if run.captured is not None and not step.discards:
             run.captured.append(relation)
         context.operation = "SELECT"
@@ -148,22 +146,22 @@ def _run(run: "Interpreter", step: Sql, scope: Scope) -> bool:
         if calls.has_source(nodes) or (run.output and any(node.data for node in nodes)):
             writing.create(table, relation, context, tree)
         context.operation = "SELECT"
-    elif isinstance(tree, dml.CHANGES) and run.captured is not None and tree.args.get("returning"):
-        run.captured.append(_rows(run, scope))
+    elif isinstance(tree, CHANGES) and run.captured is not None and tree.args.get("returning"):
+        run.captured.append(run.statement_rows(scope))
     elif isinstance(tree, exp.Update) and any(isinstance(pair.this, exp.Parameter) for pair in tree.expressions):
         _update_variables(run, tree, scope)
     else:
         context.operation = plain.run(context)
         if is_query and context.writes and not (result := context.writes[-1]).unplaced:
             run.rows = Relation(result.fields, result.rows)
-        if counts_rows and isinstance(tree, (*dml.CHANGES, *_QUERIES)):
+        if counts_rows and isinstance(tree, (*CHANGES, *_QUERIES)):
             _note_found(run, scope, before)
     if run.rules.inline_assignments and ":=" in step.piece.text:
         _report_assignments(run, step, tree)
     return True
 
 
-def _update_variables(run: "Interpreter", tree: exp.Update, scope: Scope) -> None:
+def _update_variables(run: Interpreter, tree: exp.Update, scope: Scope) -> None:
     """T-SQL's `UPDATE t SET @x = value` and `SET @x = column = value`."""
     scope.context.operation = "UPDATE"
     if returned := dml.change(tree, scope):
@@ -176,14 +174,14 @@ def _update_variables(run: "Interpreter", tree: exp.Update, scope: Scope) -> Non
             run.machine.write(run.machine.variable(f"@{pair.this.name.lower()}"), Value(node))
 
 
-def _report_assignments(run: "Interpreter", step: Sql, tree: exp.Expr) -> None:
+def _report_assignments(run: Interpreter, step: Sql, tree: exp.Expr) -> None:
     for pair in tree.find_all(exp.PropertyEQ):
         if isinstance(pair.this, exp.Parameter) and pair.expression.find(exp.Column):
             message = f"what this statement assigns to @{pair.this.name} is not followed."
             run.script.ledger.partial(step.piece, message)
 
 
-def _note_found(run: "Interpreter", scope: Scope, before: dict[Table, Relation | None]) -> None:
+def _note_found(run: Interpreter, scope: Scope, before: dict[Table, Relation | None]) -> None:
     """What decides whether the statement met a row: the conditions on what it wrote."""
     pending = [node for write in scope.context.writes for _, node in write.fields]
     deciders = [write.rows for write in scope.context.writes]
@@ -202,28 +200,11 @@ def _note_found(run: "Interpreter", scope: Scope, before: dict[Table, Relation |
     run.machine.write(run.machine.variable(FOUND), Value(Node(control=deciders)))
 
 
-def _rows(run: "Interpreter", scope: Scope, into_variables: bool = False) -> Relation:
-    """With `into_variables`, their order decides which row is taken, or how the rows add up."""
-    tree = scope.context.statement.tree
-    if isinstance(tree, dml.CHANGES):
-        scope.context.operation = tree.key.upper()
-        relation = dml.change(tree, scope) or Relation([])
-    else:
-        relation = select.query(tree, scope)
-        if into_variables and relation.order:
-            relation.rows = Node(control=[relation.rows, *relation.order])
-    run.machine.write(run.machine.variable(FOUND), Value(Node(control=[relation.rows])))
-    return relation
-
-
-def rows_of(run: "Interpreter", query: Sql | Dynamic) -> Value:
+def rows_of(run: Interpreter, query: Sql | Dynamic) -> Value:
     """The rows that a statement gives. If it cannot be traced, that is reported, and they hold nothing."""
-    if isinstance(query, Dynamic):
-        results = dynamic.execute(run, query, captures=True)
-    else:
-        into_variables = bool(query.into) and not query.bulk
-        result = run.trace(query.piece, query.piece, "SELECT", lambda scope: _rows(run, scope, into_variables))
-        results = [] if result is None else [result]
+    if isinstance(query, Sql):
+        return run.query_rows(query)
+    results = dynamic.execute(run, query, captures=True)
     if not results:
         return Value(values.blank(None), Node())
     first, *others = map(table_value, results)
@@ -233,7 +214,7 @@ def rows_of(run: "Interpreter", query: Sql | Dynamic) -> Value:
     return values.joined([first, *others])
 
 
-def execute(run: "Interpreter", step: Dynamic) -> None:
+def execute(run: Interpreter, step: Dynamic) -> None:
     if step.inserts is not None:
         _insert(run, step.piece, step.inserts, dynamic.execute(run, step, captures=True))
     elif step.into:
@@ -243,19 +224,19 @@ def execute(run: "Interpreter", step: Dynamic) -> None:
         dynamic.execute(run, step, captures=discards and run.procedural)
 
 
-def call(run: "Interpreter", step: Invoke) -> None:
+def call(run: Interpreter, step: Invoke) -> None:
     if same := builtin_routines.equivalent(step, run.rules):
         run.steps([same])
         return
     with caller_temp_tables.lending(run, step) as complete:
-        results = calls.invoke(run, complete)
+        results = procedure_calls.invoke(run, complete)
     if step.inserts is not None:
         _insert(run, step.piece, step.inserts, results)
     elif run.captured is not None:
         run.captured += results
 
 
-def _insert(run: "Interpreter", piece: Piece, start: Piece, results: list[Relation]) -> None:
+def _insert(run: Interpreter, piece: Piece, start: Piece, results: list[Relation]) -> None:
     """INSERT ... EXEC takes the rows of every result."""
     for relation in results:
         run.relations[_ROWS] = relation
@@ -264,30 +245,30 @@ def _insert(run: "Interpreter", piece: Piece, start: Piece, results: list[Relati
         del run.relations[_ROWS]
 
 
-def _take(run: "Interpreter", step: Sql | Dynamic, found: Value) -> None:
+def _take(run: Interpreter, step: Sql | Dynamic, found: Value) -> None:
     """SELECT INTO: the conditions that pick the row decide the values, as those of a scalar subquery do."""
     rows = [found.rows] if found.rows else []
     may_miss = not step.bulk and not re.match(r"(?i)insert|update|delete|merge", step.piece.text)
     for frame in run.machine.frames:
         frame.misses += rows if frame.catches and may_miss else ()
     fallbacks = _fallbacks(run, step)
-    spread(run, step.piece, step.into, found if step.bulk else values.decided(Value(found.node), rows))
+    assignments.spread(run, step.piece, step.into, found if step.bulk else values.decided(Value(found.node), rows))
     for variable, before in fallbacks.items():
         run.machine.write(variable, values.joined([run.machine.read(variable), before]))
     when_no_row(run, rows)
 
 
-def _fallbacks(run: "Interpreter", step: Sql | Dynamic) -> dict[Variable, Value]:
+def _fallbacks(run: Interpreter, step: Sql | Dynamic) -> dict[Variable, Value]:
     """In T-SQL and MySQL a lookup that finds no row assigns nothing. So a value that was not used is its default."""
     text = step.piece.text
     if not run.rules.no_row_keeps_variables or not _FILTERS.search(text) or _AGGREGATES.search(text):
         return {}
-    variables = (run.names.variable(target.path)[0] for target in step.into)
+    variables = (run.variable(target.path)[0] for target in step.into)
     held = {variable: run.machine.read(variable) for variable in variables if variable}
     return {one: value for one, value in held.items() if value not in run.used and calls.has_source([value.node])}
 
 
-def when_no_row(run: "Interpreter", rows: list[Node]) -> None:
+def when_no_row(run: Interpreter, rows: list[Node]) -> None:
     """MySQL's CONTINUE HANDLER FOR NOT FOUND."""
     if handler := run.on_no_row:
         machine, run.on_no_row = run.machine, None
@@ -297,28 +278,3 @@ def when_no_row(run: "Interpreter", rows: list[Node]) -> None:
         del machine.conditions[depth:]
         machine.restore(merged([machine.snapshot(), before], rows))
         run.on_no_row = handler
-
-
-def spread(run: "Interpreter", piece: Piece, targets: Sequence[Target], row: Value) -> None:
-    """Put a row into one record, or into a variable for each of its columns."""
-    items = values.items_of(row.node)
-    gaps = [item for item in items if isinstance(item, Gap)]
-    variable, rest = run.names.variable(targets[0].path)
-    fields = variable.kind.fields if variable and not rest else None
-    narrow = fields is not None and (len(fields) == 1 or run.rules.lenient_into)
-    wide = fields is not None and (len(items) > 1 or bool(gaps))
-    if len(targets) == 1 and (wide or (narrow and not items[0].node.structured)):
-        run.assign(targets[0], row, by_position=True)
-        return
-    if gaps or len(items) != len(targets):
-        labels = " and ".join(gap.label for gap in gaps if gap.label)
-        if labels:
-            run.script.ledger.missing(
-                piece, f"the columns of {labels} are not known, so variables cannot be matched with them. Load the DDL."
-            )
-        elif not gaps and not run.rules.lenient_into:
-            run.script.ledger.partial(piece, f"{len(items)} values are given for {len(targets)} variables.")
-    known = next((index for index, item in enumerate(items) if isinstance(item, Gap)), len(items))
-    for index, target in enumerate(targets):
-        node = items[index].node if index < known else blurred(item.node for item in items[known:])
-        run.assign(target, Value(values.flattened(node), row.rows))

@@ -1,20 +1,16 @@
 """Works out the text of a string expression, as far as constants make it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Node
 from provgraph.readers.sql.query import expressions
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Written
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.names import Names
+from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Value, Written
 
 MAX_PARTS = 2_000
 MAX_LENGTH = 1_000_000
@@ -25,32 +21,31 @@ _UNCHANGED = ("simple_sql_name", "sql_object_name", "qualified_sql_name", "schem
 _SPECIFIER = re.compile(r"%(?:(\d+)\$)?-?\d*([sILdtT%])")
 
 Forms = tuple[Form, ...]
+Lookup = Callable[[exp.Expr, Scope], Value | None]  # returns the value of a plain variable
 
 
 class _TooManyError(Exception):
     pass
 
 
-def texts_of(syntax: exp.Expr, scope: Scope, names: "Names") -> Forms | None:
+def texts_of(syntax: exp.Expr, scope: Scope, lookup: Lookup) -> Forms | None:
     """Each form that the string may take, or None where no constant is part of it or there are too many."""
     if isinstance(syntax, exp.Null):
         return ()
-    if not isinstance(syntax, exp.Literal) and not _may_hold_text(syntax, scope, names):
+    if not isinstance(syntax, exp.Literal) and not _may_hold_text(syntax, scope, lookup):
         return None
     try:
-        return _Folder(scope, names).forms(syntax)
+        return _Folder(scope, lookup).forms(syntax)
     except _TooManyError:
         return None
 
 
-def _may_hold_text(syntax: exp.Expr, scope: Scope, names: "Names") -> bool:
+def _may_hold_text(syntax: exp.Expr, scope: Scope, lookup: Lookup) -> bool:
     for part in syntax.walk(prune=lambda node: isinstance(node, exp.Query)):
         if part.is_string or isinstance(part, _STRINGS) or _character(part):
             return True
         texts = (
-            held.texts or ()
-            if isinstance(part, exp.Parameter | exp.Column) and (held := names.held(part, scope))
-            else ()
+            held.texts or () if isinstance(part, exp.Parameter | exp.Column) and (held := lookup(part, scope)) else ()
         )
         if any(isinstance(one, Written) and not one.text.isdigit() for form in texts for one in form):
             return True
@@ -84,9 +79,9 @@ def _concatenated(parts: Iterable[Forms]) -> Forms:
 
 
 class _Folder:
-    def __init__(self, scope: Scope, names: "Names") -> None:
+    def __init__(self, scope: Scope, lookup: Lookup) -> None:
         self.scope = scope
-        self.names = names
+        self.lookup = lookup
         self.statement = scope.context.statement
 
     def forms(self, syntax: exp.Expr) -> Forms:
@@ -122,7 +117,7 @@ class _Folder:
                 return self._hole(first, literal=True)
             if name in (*_AS_NAME, *_UNCHANGED):
                 return self._as_name(first) if name in _AS_NAME else self.forms(first)
-        held = self.names.held(syntax, self.scope)
+        held = self.lookup(syntax, self.scope)
         if held is None:
             return self._hole(syntax)
         return held.texts or ((Hole(held.node, label=syntax.name.lower()),),)
@@ -150,7 +145,7 @@ class _Folder:
         """`ISNULL(@filter, '')` may be any of its arguments. Where one is not text, it is one unknown value."""
         found: list[Form] = []
         for part in (syntax.this, *syntax.expressions):
-            held = self.names.held(part, self.scope)
+            held = self.lookup(part, self.scope)
             found += () if isinstance(part, exp.Null) or (held and held.texts == ()) else self.forms(part)
         written = all(any(isinstance(part, Written) for part in form) for form in found)
         return tuple(found) if found and written else self._hole(syntax)

@@ -1,21 +1,17 @@
 """Temporary tables that outlive the routine which makes them. Elsewhere their names look like any table's."""
 
-from typing import TYPE_CHECKING
-
 from sqlglot import exp
 
 from provgraph.model.names import Column, Name
 from provgraph.model.schemas import UNKNOWN
+from provgraph.readers.sql.context import Context
+from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.library import TEMPORARY
-from provgraph.readers.sql.script import Context
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _MARK = Column("#temporary", "")
 
 
-def publish(run: "Interpreter") -> None:
+def publish(run: Activation) -> None:
     """At a call, and where a routine or a script ends: other code can now see its temporary tables."""
     if run.rules.session_temp_tables:
         for name, table in run.tables.temporary.items():
@@ -23,7 +19,7 @@ def publish(run: "Interpreter") -> None:
                 run.script.library.add([Column(name.dataset[0], table.label)], TEMPORARY, [_MARK])
 
 
-def is_left(run: "Interpreter", name: str) -> bool:
+def is_left(run: Activation, name: str) -> bool:
     """Return whether other code leaves a temporary table of this name, and no DDL defines a lasting one."""
     library, tables = run.script.library, run.tables
     if not library.exactly(library.name([Column(name, name)], TEMPORARY)):
@@ -32,7 +28,7 @@ def is_left(run: "Interpreter", name: str) -> bool:
     return all(tables.catalog.shape(Name(tables.namespace, key)) == UNKNOWN for key in keys)
 
 
-def check(run: "Interpreter", context: Context) -> None:
+def check(run: Activation, context: Context) -> None:
     """Report each table without DDL that has the name of one."""
     if not run.rules.session_temp_tables or not (run.routine or run.script.ledger.calls):
         return

@@ -1,7 +1,6 @@
 """What a declared type says of a variable: whether it is a record, which fields it has, and whether it holds many."""
 
 import re
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -10,14 +9,12 @@ from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines import values
+from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import DeclareType, Path
 from provgraph.readers.sql.routines.library import TYPE
 from provgraph.readers.sql.routines.state import SCALAR, UNKNOWN_KIND, Kind
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.tables import Table
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _SCALAR = re.compile(
     r"\[?(?:(?:tiny|small|medium|big|byte)?int(?:eger|\d+)?|n?(?:var)?char(?:2|acter)?|(?:tiny|medium|long|n)?text|string"
@@ -31,7 +28,7 @@ _NOT_KNOWN = Kind((), is_open=True)
 _MANY, _TABLE = Column("#many", ""), Column("#table", "")  # marks among the stored fields of a type
 
 
-def kind_of(run: "Interpreter", written: Piece | None) -> Kind:
+def kind_of(run: Activation, written: Piece | None) -> Kind:
     if written is None or not written.text:
         return SCALAR
     tokens = Tokens.of(written, run.rules)
@@ -40,7 +37,7 @@ def kind_of(run: "Interpreter", written: Piece | None) -> Kind:
         anchor = tokens.accept("% rowtype", "% type")
         if not anchor and len(path) == 1 and _SCALAR.match(written.text):
             return SCALAR
-        variable, rest = run.names.variable(path)
+        variable, rest = run.variable(path)
         if anchor == "% type":
             return variable.kind if variable and not rest else SCALAR
         if variable is not None and variable.cursor is not None:
@@ -63,11 +60,11 @@ def is_scalar(written: Piece) -> bool:
     return bool(_SCALAR.match(written.text))
 
 
-def table_of(run: "Interpreter", path: Path) -> Table:
+def table_of(run: Activation, path: Path) -> Table:
     return run.tables.find(_table_name(path))
 
 
-def name_at(run: "Interpreter", piece: Piece, offset: int) -> exp.Table:
+def name_at(run: Activation, piece: Piece, offset: int) -> exp.Table:
     """Return the name of a table that stands at an offset of a statement which does not parse."""
     tokens = Tokens.of(piece, run.rules)
     tokens.seek(offset)
@@ -78,7 +75,7 @@ def _table_name(path: Path) -> exp.Table:
     return exp.Table(**dict(zip(("this", "db", "catalog"), (part.copy() for part in reversed(path)), strict=False)))
 
 
-def named(run: "Interpreter", path: Path) -> Kind | None:
+def named(run: Activation, path: Path) -> Kind | None:
     library = run.script.library
     if len(path) == 1 and (own := run.machine.names.get(f"type {path[0].name.lower()}")):
         return own.kind
@@ -89,7 +86,7 @@ def named(run: "Interpreter", path: Path) -> Kind | None:
     return Kind(fields or None, _MANY in stored, _TABLE in stored, is_open=run.rules.object_types)
 
 
-def declared(run: "Interpreter", step: DeclareType) -> Kind:
+def declared(run: Activation, step: DeclareType) -> Kind:
     if step.element is not None:
         element = kind_of(run, step.element)
         return Kind(element.fields, many=True, is_open=element.is_open)

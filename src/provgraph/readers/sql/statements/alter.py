@@ -9,11 +9,11 @@ from provgraph.model.lineage import Definition
 from provgraph.model.names import Column
 from provgraph.model.schemas import GENERATED, PARTITION, UNKNOWN, Shape, altered
 from provgraph.readers.flow.nodes import UNPLACED, Field, Node, Relation
-from provgraph.readers.sql.migrations import heirs, marks
+from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import sources
+from provgraph.readers.sql.query.column_names import listed_columns
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.script import Context, Write
-from provgraph.readers.sql.statements import create, writing
+from provgraph.readers.sql.statements import create, marks, writing
 from provgraph.readers.sql.tables import Table
 
 _EVENTS = {"add": migrations.ADD, "drop": migrations.DROP, "rename": migrations.RENAME}
@@ -21,17 +21,17 @@ _EVENTS = {"add": migrations.ADD, "drop": migrations.DROP, "rename": migrations.
 
 def alter(syntax: exp.Expr, scope: Scope) -> None:
     context = scope.context
-    heirs.note_membership(syntax, context)
+    marks.note_membership(syntax, context)
     for action in syntax.args.get("actions") or ():
-        table = writing.table_named(syntax.this, context)
+        table = sources.table_named(syntax.this, context)
         if (other_reading := action.meta.get("or_column")) and _renames_known_column(other_reading, context):
             alter(other_reading, scope)
         elif isinstance(action, exp.AlterRename):
             _rename(table, syntax.this, action.this, context)
         elif isinstance(action, exp.SwapTable):
-            _swap(table, writing.table_named(action.this, context), action, context)
+            _swap(table, sources.table_named(action.this, context), action, context)
         elif isinstance(action, exp.Copy):  # a partition changes hands
-            other = writing.table_named(action.this, context)
+            other = sources.table_named(action.this, context)
             source, target = (other, table) if action.args["kind"] else (table, other)
             _hand_over(source, target, action, context)
         elif isinstance(action, exp.Property):
@@ -59,18 +59,18 @@ def _hand_over(source: Table, target: Table, syntax: exp.Expr, context: Context)
 def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
     context = scope.context
     if isinstance(action, exp.Drop):
-        _change(table, "drop", sources.column_names(action.args["tables"], scope), context)
+        _change(table, "drop", listed_columns(action.args["tables"], scope), context)
     elif isinstance(action, exp.Schema):
         columns = [create.column_defined(part, scope) for part in action.expressions]
         gone = [old for old in context.tables.shape(table).columns if not old.type.endswith(PARTITION)]
         _change(table, "drop", gone, context)
         _change(table, "add", columns, context)
     elif isinstance(action, exp.RenameColumn):
-        old, new = sources.column_names([action.this, action.args["to"]], scope)
+        old, new = listed_columns([action.this, action.args["to"]], scope)
         if old.key != new.key:
             _rename_column(table, old, new, action, context)
     elif isinstance(action, exp.AlterColumn):
-        (column,) = sources.column_names([action.this], scope)
+        (column,) = listed_columns([action.this], scope)
         value = create.value_in_row(table, action.args["using"], column, context)
         if [node.source for node in (*value.data, *value.control)] != [table.name.child(column.key)]:
             writing.store(Write(table, [Field(column, value)]), context)
@@ -82,7 +82,7 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
         elif column.type.removesuffix(GENERATED):
             _change(table, "retype", [column], context)
         if position := definition.args.get("position"):
-            after = sources.column_names([position.this] if position.this else [], scope)
+            after = listed_columns([position.this] if position.this else [], scope)
             _change(table, "move", [column, *after], context)
         create.compute_columns(table, [definition], scope)
 

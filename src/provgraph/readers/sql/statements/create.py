@@ -11,12 +11,12 @@ from provgraph.model.lineage import Definition
 from provgraph.model.names import Column
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Item, Node, Origin, Relation, assumed, empty_gap
-from provgraph.readers.sql.migrations import heirs, marks
+from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.parse.columns import DEFAULT
-from provgraph.readers.sql.query import ctes, expressions, select, sources
-from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.script import Context, Write
-from provgraph.readers.sql.statements import copy, temp_views, writing
+from provgraph.readers.sql.query import ctes, expressions, files, select, sources, temp_views
+from provgraph.readers.sql.query.column_names import with_names
+from provgraph.readers.sql.query.scopes import Range, Scope, ScopeContext
+from provgraph.readers.sql.statements import copy, marks, writing
 from provgraph.readers.sql.statements.updatable_views import note_base
 from provgraph.readers.sql.tables import Table
 
@@ -56,12 +56,12 @@ def create(syntax: exp.Create, scope: Scope) -> None:
         elif inputs:
             temp_views.follow(table, body, partial(_selected, syntax, name, listed), scope.beside(label))
     marks.created(table, context, relation is not None)
-    heirs.note_parents(table, [*listed, *properties], context)
+    marks.note_parents(table, [*listed, *properties], context)
     filled = relation is not None or id(name) in context.tables.filled
     places = [part.name for part in properties if isinstance(part, exp.LocationProperty)]
     if places and temporary and not filled:  # it only gives the files a name, and their columns
         columns = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
-        table.contents = copy.rows_of([tables.file(uri) for uri in places], columns, context)
+        table.contents = files.rows_of([tables.file(uri) for uri in places], columns, context)
         return
     if temporary and relation is None and table.type == "view":
         table.doubt = f"what the data source of {table.label} reads is not known, so lineage does not pass through it."
@@ -95,7 +95,7 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
         own = [Field(column, Node()) for column in names if not relation.named(column.key)]
         relation = relation.with_items([*own, *relation.items])
     elif names:
-        relation = sources.with_names(relation, names, syntax.this, scope)
+        relation = with_names(relation, names, syntax.this, scope)
     fields = [item.column for item in relation.items if isinstance(item, Field)]
     twice = next((column for column in fields if len(relation.named(column.key)) > 1), None)
     if twice and context.rules.unique_result_columns:
@@ -135,7 +135,7 @@ def _create_empty(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> None
             else:
                 columns.setdefault(column.key, column)
         elif isinstance(part, exp.LikeProperty | exp.Table):
-            model = writing.table_named(part.this if isinstance(part, exp.LikeProperty) else part, context)
+            model = sources.table_named(part.this if isinstance(part, exp.LikeProperty) else part, context)
             known = context.tables.relation(model)
             columns |= {item.column.key: item.column for item in known.items if isinstance(item, Field)}
             if known.gaps:
@@ -197,7 +197,7 @@ def _names_own_columns(value: exp.Expr, table: Table, scope: Scope) -> bool:
     return all(not use.table and relation.named(rules.column(use.this).key) for use in value.find_all(exp.Column))
 
 
-def value_in_row(table: Table, formula: exp.Expr, column: Column, context: Context) -> Node:
+def value_in_row(table: Table, formula: exp.Expr, column: Column, context: ScopeContext) -> Node:
     """The value of an expression over the table's own columns."""
     row = Scope(context, ranges=[Range(table.name.dataset, table.label, context.tables.relation(table))])
     return expressions.evaluate(formula, row, Origin("expression", formula, context.statement, name=column.name))
@@ -210,10 +210,10 @@ def apply_storage(table: Table, clause: exp.Expr, scope: Scope, filled: bool = F
         file = tables.file(clause.name)
         copy.copy_whole(*((table, file) if filled else (file, table)), clause, f"LOCATION '{file.label}'", context)
     elif isinstance(clause, exp.RemoteWithConnectionModelProperty):
-        remote = writing.table_named(clause.this, context)
+        remote = sources.table_named(clause.this, context)
         _mirror(remote, table, clause, context)
     elif isinstance(clause, exp.ToTableProperty):
-        target = writing.table_named(clause.this, context)
+        target = sources.table_named(clause.this, context)
         move_rows(table, target, clause, f"{table.label} TO {target.label}", context)
     elif isinstance(clause, exp.WithSystemVersioningProperty) and table.contents is None:
         parts = tables.full_name(clause.this)

@@ -5,27 +5,24 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Relation
-from provgraph.readers.sql.migrations import marks
+from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.parse.creates import REFRESH
 from provgraph.readers.sql.parse.semantic import KIND as SEMANTIC_VIEW
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import select
-from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.script import Context
-from provgraph.readers.sql.statements import alter, copy, create, dml, semantic_views, writing
-from provgraph.readers.sql.statements.lookahead import doomed, into_clause
-from provgraph.readers.sql.statements.result_datasets import result_table
-
-__all__ = ["doomed", "run"]
+from provgraph.readers.sql.query.scopes import CHANGES, Scope, ScopeContext
+from provgraph.readers.sql.statements import alter, copy, create, dml, marks, semantic_views, writing
+from provgraph.readers.sql.statements.lookahead import into_clause
+from provgraph.readers.sql.tables import Table
 
 
-def run(context: Context) -> str:
+def run(context: ScopeContext) -> str:
     """Find what the statement writes, and give the name of its operation."""
     tree = context.statement.tree
     scope = Scope(context)
     if isinstance(tree, exp.Query | exp.Values | exp.Pivot):
         return _query(tree, scope)
-    if isinstance(tree, dml.CHANGES):
+    if isinstance(tree, CHANGES):
         if returned := dml.change(tree, scope):
             _result(returned, context)
         return "INSERT" if isinstance(tree, exp.MultitableInserts) else tree.key.upper()
@@ -94,7 +91,7 @@ def _query(tree: exp.Expr, scope: Scope) -> str:
 
 
 def _result(relation: Relation, context: Context) -> None:
-    table = result_table(context)
+    table = _result_table(context)
     # A query that reads no table, such as a call of setval(), is no dataset worth keeping.
     if context.named or context.statement.tree.find(exp.Table):
         writing.create(table, relation, context, context.statement.tree)
@@ -125,3 +122,13 @@ def _not_traced(context: Context) -> InputError:
     if isinstance(tree, exp.Command) and words in ("CREATE TABLE", "CREATE VIEW", "ALTER TABLE"):
         return SqlSyntaxError(f"syntax error: this {words} cannot be parsed (read as {context.rules.name}).", 0)
     return InputError(f"{words} is not traced.", 0)
+
+
+def _result_table(context: Context) -> Table:
+    """Return the next result dataset, or the table that the catalog says it stands for."""
+    tables = context.tables
+    table = tables.result(context.routine)
+    if not context.routine and (parts := tables.catalog.shape(table.name).stands_for):
+        table = tables.named(parts)
+        table.type = "table"
+    return table

@@ -8,8 +8,6 @@ from provgraph.readers.sql.query import ctes, remote, select
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.statements import insert, merge, update
 
-CHANGES = (exp.Insert, exp.MultitableInserts, exp.Update, exp.Delete, exp.Merge)
-
 
 def change(syntax: exp.Expr, scope: Scope) -> Relation | None:
     """Record what the statement writes, and give what it returns, if anything."""

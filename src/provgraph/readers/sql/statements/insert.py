@@ -6,12 +6,13 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, empty_gap
+from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
-from provgraph.readers.sql.query import expressions, sources
+from provgraph.readers.sql.query import expressions, implicit_keys, sources
 from provgraph.readers.sql.query import select as queries
+from provgraph.readers.sql.query.column_names import listed_columns, renamed
 from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.script import Write
-from provgraph.readers.sql.statements import implicit_keys, returning, targets, writing
+from provgraph.readers.sql.statements import returning, targets, writing
 from provgraph.readers.sql.tables import Table
 
 _REPLACING = re.compile(r"replace\b|insert\s+(?:or\s+)?(?:replace|ignore)\b", re.IGNORECASE)
@@ -63,7 +64,7 @@ def _matched(syntax: exp.Expr, target: Range, partition: exp.Expr | None, relati
     if syntax.args.get("by_name"):
         return writing.by_name(table, relation.items, context, syntax)
     names = syntax.this.expressions if isinstance(syntax.this, exp.Schema) else []
-    listed = list(zip(sources.column_names(names, scope), names, strict=True))
+    listed = list(zip(listed_columns(names, scope), names, strict=True))
     if len({column.key for column, _ in listed}) < len(listed):
         context.report(syntax.this, f"the list of columns of {table.label} names one twice.")
     if not listed and target.table is None:  # through a CTE or a subquery
@@ -114,7 +115,7 @@ def _upsert(conflict: exp.OnConflict, write: Write, existing: Scope) -> None:
     proposed.needs_qualifier = True
     source = conflict.parent.expression if conflict.parent else None
     if isinstance(source, exp.Values) and source.alias:
-        row = sources.renamed(Relation(write.fields), source.args["alias"], existing)
+        row = renamed(Relation(write.fields), source.args["alias"], existing)
         named = Range((context.rules.part(source.args["alias"].this).key,), source.alias, row)
         proposed.parent = Scope(
             context, proposed.parent, ranges=[named], needs_qualifier=not source.args["alias"].columns

@@ -3,10 +3,12 @@
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Node, Relation
+from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
-from provgraph.readers.sql.query import expressions, select, sources
+from provgraph.readers.sql.query import expressions, sources
+from provgraph.readers.sql.query.column_names import listed_columns
 from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.script import Write
+from provgraph.readers.sql.query.select_items import select_items
 from provgraph.readers.sql.statements import returning, targets, writing
 
 
@@ -66,10 +68,10 @@ def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> W
         return Write(table)
     elif action.expression:
         names = action.this.expressions or [action.this.unnest()] if action.this else []
-        listed = zip(sources.column_names(names, visible), names, strict=True)
+        listed = zip(listed_columns(names, visible), names, strict=True)
         columns = [targets.column_of(target, column, name, visible)[1] for column, name in listed]
         values = action.expression.expressions if isinstance(action.expression, exp.Tuple) else [action.expression]
-        row = [item for position, value in enumerate(values) for item in select.select_items(value, position, visible)]
+        row = [item for position, value in enumerate(values) for item in select_items(value, position, visible)]
         return writing.placed(table, columns or None, row, context, action)
     elif action.name.upper() == "ROW" or (not action.this and context.rules.merge_inserts_by_position):
         return writing.placed(table, None, source.star, context, action)

@@ -6,8 +6,9 @@ from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Item, Node, Relation
 from provgraph.readers.sql.parse.repairs import OUTPUT_INTO
-from provgraph.readers.sql.query import select
+from provgraph.readers.sql.query import sources
 from provgraph.readers.sql.query.scopes import Range, Scope
+from provgraph.readers.sql.query.select_items import select_items
 from provgraph.readers.sql.statements import targets, writing
 
 
@@ -35,13 +36,13 @@ def returned(syntax: exp.Expr, old: Range, fields: Sequence[Field], rows: list[N
     result = None
     for clause in clauses:
         parts = enumerate(clause.expressions)
-        items = [item for index, part in parts for item in select.select_items(part, index, visible)]
+        items = [item for index, part in parts for item in select_items(part, index, visible)]
         relation = Relation(items, Node(control=rows), visible.counted())
         into = clause.args.get("into")
         if not into:
             result = relation
         elif isinstance(into, exp.Schema):
-            table = writing.table_named(into.this, context)
+            table = sources.table_named(into.this, context)
             columns = targets.listed(table, into.expressions, scope) or None
             write = writing.placed(table, columns, items, context, into)
             write.rows = relation.rows

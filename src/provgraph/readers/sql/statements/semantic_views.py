@@ -11,7 +11,6 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Origin, Relation
-from provgraph.readers.sql.parse.semantic import QUERY_MARK
 from provgraph.readers.sql.query import expressions, sources
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import writing
@@ -84,31 +83,3 @@ class _Members:
         one = self.ranges.get(table) or Range((), "the semantic view", Relation([]))
         kept = [item for item in one.relation.items if not (isinstance(item, Field) and item.column.key in members)]
         return one._replace(relation=one.relation.with_items([*members.values(), *kept]))
-
-
-def name_columns(select: exp.Expr, scope: Scope) -> None:
-    """In the query that a SEMANTIC_VIEW clause has become, replace `table.member` by the view's column."""
-    source = select.args["from_"].this if select.args.get("from_") else None
-    if source is None or source.alias != QUERY_MARK or select.meta.get(QUERY_MARK):
-        return
-    select.meta[QUERY_MARK] = True
-    rules, tables = scope.context.rules, scope.context.tables
-    relation = tables.relation(tables.find(source))
-    columns = [item.column for item in relation.items if isinstance(item, Field)]
-    for use in [use for use in select.find_all(exp.Column) if use.table and use.parent_select is select]:
-        table = rules.column(use.args["table"]).key
-        if use.is_star:
-            section = f"{use.db.removesuffix('__')} {table}"
-            found = [_selected(column, use) for column in columns if column.type == section]
-            use.replace(found or exp.Star())
-        elif named := relation.named(f"{table}.{rules.column(use.this).key}"):
-            use.replace(_selected(named[0].column, use))
-        else:
-            use.set("table", None)
-
-
-def _selected(column: Column, use: exp.Expr) -> exp.Expr:
-    """A select item is called as its member is, without the logical table."""
-    value = exp.column(column.name, quoted=True)
-    shared = "." in column.name and isinstance(use.parent, exp.Select)
-    return value.as_(column.name.rpartition(".")[2], quoted=True) if shared else value

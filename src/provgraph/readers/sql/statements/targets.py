@@ -9,6 +9,7 @@ from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Origin, Relation, passed_on
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import expressions, ordering, select, sources, structs
+from provgraph.readers.sql.query.column_names import listed_columns, with_names
 from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import writing
@@ -98,7 +99,7 @@ def column_of(target: Range, column: Column, syntax: exp.Expr, scope: Scope) -> 
 
 
 def listed(table: Table, names: Sequence[exp.Expr], scope: Scope) -> list[Column | None]:
-    columns = zip(sources.column_names(names, scope), names, strict=True)
+    columns = zip(listed_columns(names, scope), names, strict=True)
     return [writing.target_column(table, column, scope.context, name) for column, name in columns]
 
 
@@ -155,7 +156,7 @@ def _row_values(syntax: exp.Expr, width: int, scope: Scope) -> Sequence[Node | N
     if isinstance(syntax, exp.Query):
         relation = select.query(syntax, scope.inner("subquery"))
         names = [Column(str(position), str(position)) for position in range(width)]
-        items = sources.with_names(relation, names, syntax, scope).items
+        items = with_names(relation, names, syntax, scope).items
         values = [Node([item.node], [relation.rows]) for item in items]
     else:
         values = [expressions.evaluate(part, scope) for part in syntax.expressions or [syntax]]

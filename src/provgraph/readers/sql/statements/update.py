@@ -3,9 +3,9 @@
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Node, Relation
+from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.script import Write
 from provgraph.readers.sql.statements import returning, targets, writing
 from provgraph.readers.sql.tables import Table
 

@@ -20,19 +20,9 @@ from provgraph.readers.flow.nodes import (
     empty_gap,
     labels_of,
 )
-from provgraph.readers.sql.query import conventions, structs, wildcard_tables
-from provgraph.readers.sql.script import Context, Write
-from provgraph.readers.sql.statements import temp_views
+from provgraph.readers.sql.context import Context, Write
+from provgraph.readers.sql.query import conventions, structs
 from provgraph.readers.sql.tables import Table
-
-
-def table_named(syntax: exp.Expr, context: Context) -> Table:
-    """The table that a statement reads or changes."""
-    table = context.tables.find(syntax)
-    if table.doubt:
-        context.report(syntax, table.doubt)
-    temp_views.refresh(table, context.tables)
-    return wildcard_tables.with_shards(table, syntax, context) if context.rules.wildcard_tables else table
 
 
 def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr, replace: bool = True) -> None:

@@ -3,22 +3,19 @@
 import json
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from provgraph.model import migrations
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.sql.lexer import Piece
-from provgraph.readers.sql.migrations import marks
-from provgraph.readers.sql.migrations.routines import arguments_in, name_of, schema_name
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import types
 from provgraph.readers.sql.routines.blocks import Bad, Path, Sql, Step
+from provgraph.readers.sql.routines.interpreter import Interpreter
+from provgraph.readers.sql.routines.migration_marks import arguments_in, name_of, schema_name
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.statements import marks
 from provgraph.readers.sql.statements.alter import rename_for_good
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _ALTERS_ROUTINE = re.compile(r"alter\s+(?:function|procedure)\b[^;$]*\b(?:rename\s+to|set\s+schema)\b", re.IGNORECASE)
 
@@ -28,7 +25,7 @@ def as_statement(step: Step) -> Step:
     return Sql(step.piece) if isinstance(step, Bad) and _ALTERS_ROUTINE.match(step.piece.text) else step
 
 
-def follow(run: "Interpreter", piece: Piece) -> bool:
+def follow(run: Interpreter, piece: Piece) -> bool:
     """Return whether the statement is one of these, and nothing more is to be said of it."""
     if piece.text[:5].lower() not in ("alter", "undro"):
         return False
@@ -47,7 +44,7 @@ def follow(run: "Interpreter", piece: Piece) -> bool:
     return False
 
 
-def _rename_routine(run: "Interpreter", piece: Piece, tokens: Tokens) -> bool:
+def _rename_routine(run: Interpreter, piece: Piece, tokens: Tokens) -> bool:
     tokens.accept("if exists")
     old = tokens.path()
     variant = arguments_in(tokens, run)
@@ -64,7 +61,7 @@ def _rename_routine(run: "Interpreter", piece: Piece, tokens: Tokens) -> bool:
     return bool(is_defined)
 
 
-def _rename_schema(run: "Interpreter", piece: Piece, old: Path, new: Path) -> bool:
+def _rename_schema(run: Interpreter, piece: Piece, old: Path, new: Path) -> bool:
     """A schema of which the series knows nothing is not followed."""
     tables, ledger = run.tables, run.script.ledger
     names = [schema_name(run, path) for path in (old, new)]

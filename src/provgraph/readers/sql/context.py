@@ -2,19 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
 
 from sqlglot import exp
 
 from provgraph.model.lineage import Problem, Process
 from provgraph.model.names import Column, Name
-from provgraph.readers.flow.nodes import Field, Node, Origin, Relation
+from provgraph.readers.flow.nodes import Field, Node, Origin
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parse.statement import Statement, fragment_of
 from provgraph.readers.sql.tables import Table, Tables
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.query.scopes import Scope
 
 _LISTED = 6  # assumed columns in one message
 
@@ -29,14 +25,6 @@ class Write:
     unplaced: list[Node] = field(default_factory=list)  # values whose target column is not known
     inferred: list[Field] = field(default_factory=list)  # columns that the table's definition does not list
     by_name: Callable[[Column], list[Node]] | None = None  # what unplaced values give a temporary table's column
-
-
-class Outside(Protocol):
-    """What a statement's names can mean besides columns and tables."""
-
-    def value(self, syntax: exp.Expr, scope: "Scope") -> Node | None: ...
-
-    def relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None: ...
 
 
 @dataclass(slots=True)
@@ -55,23 +43,10 @@ class Context:
     unnamed: set[str] = field(default_factory=set)  # keys of select items that say nothing of a column's name
     assumptions: dict[str, dict[str, exp.Expr]] = field(default_factory=dict)  # what is assumed where, by its reason
     unresolved: dict[Problem, None] = field(default_factory=dict)
-    outside: Outside | None = None
-    variables_first: bool = False  # a variable hides a column of its name
     operation: str = ""
     in_block: bool = False  # a condition or a handler may keep it from failing
     marks: list[Process] = field(default_factory=list)  # what it does as a part of a migration
     relayed: set[Name] = field(default_factory=set)  # the datasets that only a routine which it calls writes
-
-    def outer_value(self, syntax: exp.Expr, scope: "Scope") -> Node | None:
-        """The value of a variable, a record's field or a user's function, if the syntax is one."""
-        value = self.outside.value(syntax, scope) if self.outside else None
-        if value is not None and isinstance(syntax, exp.Column) and not syntax.table:
-            self.unnamed.add(self.rules.column(syntax.this).key)
-        return value
-
-    def outer_relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None:
-        """The rows of a FROM item that is no table: a trigger's `inserted`, a collection, a user's table function."""
-        return self.outside.relation(syntax, scope) if self.outside else None
 
     def origin(self, role: str, syntax: exp.Expr, scope: str = "", text: str | None = None) -> Origin:
         return Origin(role, syntax, self.statement, scope, text=text)

@@ -8,17 +8,17 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from sqlglot import exp
 
 from provgraph.model import migrations
 from provgraph.model.lineage import Definition, Process, ProcessStep, Reference
 from provgraph.model.names import Column, Name, fact_name
+from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.tables import Table, Tables
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.script import Context
 
 MARK = "@"  # starts the operation of a mark
 END = "end"  # of a routine. Its further steps have the messages of the problems in its body
@@ -27,6 +27,12 @@ QUERY = "query"  # the next process fills the table or defines the view
 _ONLY = re.compile(r"alter\s+table\s+(?:if\s+exists\s+)?only\b", re.IGNORECASE)
 _IF_EXISTS = re.compile(r"\bif\s+exists\b", re.IGNORECASE)
 _CASCADE = re.compile(r"\bcascade\b(?!\s+constraints)", re.IGNORECASE)
+_NAME = r'(?:"[^"]+"|\w+)(?:\s*\.\s*(?:"[^"]+"|\w+))*'
+_MEMBERSHIP = re.compile(
+    rf"'[^']*'|--.*|\b(?:(?P<verb>attach|detach)\s+partition|(?P<no>no\s+)?inherit)\s+(?P<name>{_NAME})"
+    r"(?=\s*(?:[,;]|--|\Z|(?:for|default|concurrently|finalize)\b))",
+    re.IGNORECASE,
+)
 
 
 class Heir(NamedTuple):
@@ -132,3 +138,24 @@ def children(table: Table, columns: Iterable[Column]) -> list[Name]:
 def binding(trigger: str, rows: dict[str, str], when: str) -> str:
     """Return the detail of a `BIND` event."""
     return json.dumps([trigger.lower(), rows, when])
+
+
+def note_parents(table: Table, parts: Sequence[exp.Expr], context: "Context") -> None:
+    """Mark the parents that a new table names among its columns and properties."""
+    for part in parts if applies(table, context) else ():
+        for parent in part.expressions if isinstance(part, exp.InheritsProperty) else ():
+            own = [context.rules.column(one.this).key for one in parts if isinstance(one, exp.ColumnDef)]
+            note(context, migrations.INHERIT, [table.name, context.tables.find(parent).name], json.dumps(own))
+
+
+def note_membership(syntax: exp.Expr, context: "Context") -> None:
+    """Mark the ATTACH, DETACH, INHERIT and NO INHERIT of an ALTER TABLE."""
+    tables = context.tables
+    if not (tables.migrates and context.rules.inheritance):
+        return
+    for found in (one for one in _MEMBERSHIP.finditer(context.statement.piece.text) if one["name"]):
+        table, other = tables.find(syntax.this), tables.find(exp.to_table(found["name"], dialect=context.rules.parser))
+        verb = (found["verb"] or "").lower()
+        own = [] if verb else [column.key for column in tables.shape(table).columns]
+        action = migrations.DISINHERIT if found["no"] or verb == "detach" else migrations.INHERIT
+        note(context, action, [other.name, table.name] if verb else [table.name, other.name], json.dumps(own))

@@ -1,17 +1,14 @@
 """A temporary view is passed through, and shows what its tables hold when it is read."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from provgraph.model.names import Name
 from provgraph.readers.flow.nodes import Relation
-from provgraph.readers.sql.script import Context
+from provgraph.readers.sql.context import Context
+from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.tables import Table, Tables, View
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.query.scopes import Scope
 
 
 def inputs_of(query: exp.Expr, context: Context) -> list[Name]:

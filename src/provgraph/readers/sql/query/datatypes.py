@@ -1,15 +1,13 @@
 """The types of columns and parameters, in one spelling, for the few places where a type decides what a name means."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.readers.sql.dialects import GENERIC
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.query.scopes import Scope
+from provgraph.readers.sql.query.scopes import Scope
 
 NUMBER, TEXT = "number", "text"
 _SERIALS = {"SMALLSERIAL": "SMALLINT", "SERIAL": "INT", "BIGSERIAL": "BIGINT"}

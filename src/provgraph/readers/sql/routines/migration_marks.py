@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -16,15 +15,13 @@ from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
-from provgraph.readers.sql.migrations import marks
 from provgraph.readers.sql.routines import types
+from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Package, Path, Routine, walk
 from provgraph.readers.sql.routines.library import SIGNATURE
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
+from provgraph.readers.sql.statements import marks
 from provgraph.readers.sql.statements.updatable_views import note_trigger
-
-if TYPE_CHECKING:
-    from provgraph.readers.sql.routines.interpreter import Interpreter
 
 _TRIGGER, _SPECIFICATION, _BODY = "trigger", "specification", "body"
 _COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -56,7 +53,7 @@ _SAME_TYPES = {
 
 
 @contextmanager
-def defining(run: "Interpreter", step: Routine | Package) -> Iterator[None]:
+def defining(run: Activation, step: Routine | Package) -> Iterator[None]:
     """While a definition is read. Its body runs later, so it sees the tables as the last migration leaves them."""
     if not run.tables.migrates:
         yield
@@ -88,7 +85,7 @@ def defining(run: "Interpreter", step: Routine | Package) -> Iterator[None]:
         ledger.mark(marks.with_messages(marks.mark(marks.END, last, names), messages))
 
 
-def _last_path(run: "Interpreter", routine: Routine, name: Name) -> Path:
+def _last_path(run: Activation, routine: Routine, name: Name) -> Path:
     """Return the name that later migrations leave a routine. It is defined under that from the start."""
     question, keys = marks.question(migrations.LAST_NAME, name, routine.piece, run.tables)
     run.script.ledger.mark(question)
@@ -113,11 +110,11 @@ def overload_key(routine: Routine, rules: Rules) -> str:
     return f"({' '.join(overload.split())})"
 
 
-def name_of(run: "Interpreter", path: Path, topic: str = SIGNATURE) -> Name:
+def name_of(run: Activation, path: Path, topic: str = SIGNATURE) -> Name:
     return run.script.library.name(run.script.library.placed(path), topic)
 
 
-def _overload(given: Iterable[str], run: "Interpreter") -> str:
+def _overload(given: Iterable[str], run: Activation) -> str:
     """Return the types of a routine's arguments, in one spelling."""
     if not run.rules.drops_overloads_by_type:
         return ""
@@ -127,7 +124,7 @@ def _overload(given: Iterable[str], run: "Interpreter") -> str:
     return ",".join(_SAME_TYPES.get(kind, kind) + mark for kind, mark, _ in (one.partition("[") for one in plain))
 
 
-def note_drop(run: "Interpreter", piece: Piece) -> None:
+def note_drop(run: Activation, piece: Piece) -> None:
     """Mark what a statement that moves no data drops."""
     tokens = Tokens.of(piece, run.rules)
     if not tokens.accept("drop"):
@@ -142,7 +139,7 @@ def note_drop(run: "Interpreter", piece: Piece) -> None:
 
 
 def _removals(
-    run: "Interpreter", kind: str, path: Path, tokens: Tokens, piece: Piece
+    run: Activation, kind: str, path: Path, tokens: Tokens, piece: Piece
 ) -> Iterator[tuple[str, Sequence[Name], str]]:
     rules = run.rules
     if kind in ("schema", "database"):
@@ -167,12 +164,12 @@ def _removals(
         yield migrations.DROP_ROUTINE, [name_of(run, path)], json.dumps([variant, marks.cascade(piece, rules)])
 
 
-def schema_name(run: "Interpreter", path: Path) -> Name:
+def schema_name(run: Activation, path: Path) -> Name:
     keys = tuple(run.rules.part(part).key for part in path)
     return Name(run.tables.namespace, (*(() if keys == (run.rules.built_in_schema,) else keys), ""))
 
 
-def arguments_in(tokens: Tokens, run: "Interpreter") -> str | None:
+def arguments_in(tokens: Tokens, run: Activation) -> str | None:
     """Return the overload that a list of arguments picks, if one follows."""
     if tokens.word != "(":
         return None
@@ -180,7 +177,7 @@ def arguments_in(tokens: Tokens, run: "Interpreter") -> str | None:
     return _overload((one for one in arguments if not re.match(r"(?i)out\s", one)), run)
 
 
-def note_failed_create(run: "Interpreter", piece: Piece) -> None:
+def note_failed_create(run: Activation, piece: Piece) -> None:
     """A table or view whose CREATE cannot be traced exists all the same, and its earlier definition does not hold."""
     if not (head := _CREATE.match(piece.text)):
         return
