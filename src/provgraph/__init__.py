@@ -17,11 +17,10 @@ from provgraph.model.errors import (
 from provgraph.model.version import VERSION
 
 if TYPE_CHECKING:
-    from provgraph.api.gate import diff
-    from provgraph.api.jobs import Job
+    from provgraph.api.analysis import diff
+    from provgraph.api.recording import Job, Step
     from provgraph.api.rows import Rows
     from provgraph.api.space import Space, open
-    from provgraph.api.steps import Step
     from provgraph.api.trace import Trace
     from provgraph.model.load_report import LoadReport
     from provgraph.model.results import Edge, Node
@@ -45,26 +44,26 @@ __all__ = [
     "diff",
     "open",
 ]
-_HOMES = {
+_MODULES = {
     "Edge": "model.results",
-    "Job": "api.jobs",
+    "Job": "api.recording",
     "LoadReport": "model.load_report",
     "Node": "model.results",
     "Rows": "api.rows",
     "Space": "api.space",
-    "Step": "api.steps",
+    "Step": "api.recording",
     "Trace": "api.trace",
-    "diff": "api.gate",
+    "diff": "api.analysis",
     "open": "api.space",
 }
 
-if not TYPE_CHECKING:  # or any name would pass for one of this module
+if not TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> object:
-        """Names are imported when first used, so that a cold command pays only for its own."""
-        if name not in _HOMES:
+        """Import a public name on first use, so that a command imports only what it needs."""
+        if name not in _MODULES:
             raise AttributeError(f"module 'provgraph' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"provgraph.{_HOMES[name]}"), name)
+        value = globals()[name] = getattr(import_module(f"provgraph.{_MODULES[name]}"), name)
         return value
 
 
@@ -73,7 +72,7 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: object) -> None:
-    """`%load_ext provgraph` calls this, to add the `%%sparql` magic."""
+    """Add the `%%sparql` magic. `%load_ext provgraph` calls this."""
     from provgraph.api.notebook import register
 
     register(shell)

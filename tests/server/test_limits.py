@@ -4,10 +4,10 @@ import pytest
 from starlette.testclient import TestClient
 
 import provgraph
-from provgraph.server import intake
+from provgraph.api.hosting import intake
 from provgraph.server.app import application
 from provgraph.server.limits import Limits
-from provgraph.server.sandbox import Ended
+from provgraph.server.sandbox import ChildEnded
 from provgraph.server.service import Service
 from provgraph.storage import replay
 from tests.server.serving import event
@@ -43,7 +43,7 @@ def served(tmp_path_factory):
 )
 def test_a_question_that_may_take_long_has_a_time_limit(served, monkeypatch, path, seconds):
     def overrun(*_):
-        raise Ended("time")
+        raise ChildEnded("time")
 
     service, client = served
     monkeypatch.setattr(service.queries, "run", overrun)
@@ -66,5 +66,5 @@ def test_a_question_indexes_the_events_that_wait_without_reading_them_back(serve
     monkeypatch.setattr(intake, "_LONGEST_SECONDS", 600)
     monkeypatch.delattr(replay, "decode")
     assert client.post("/api/v1/lineage", json=event("next")).status_code == 200
-    assert service.intake.indexing.awaits(service.space("default")._store)
+    assert service.intake.indexer.is_pending(service.space("default"))
     assert [job["name"] for job in client.get("/api/v1/jobs").json()] == ["feed", "next"]

@@ -173,7 +173,7 @@ def test_a_server_starts_on_a_read_only_store_and_copies_its_graphs_elsewhere(di
     before = listing(disk.folder)
     monkeypatch.setattr("provgraph.storage.backends.is_read_only", lambda _: True)
     with closing(Service(disk.folder, "default", Limits())) as service:
-        with service.checkpoints.level_with_log(service.space("default")._store) as opener:
+        with service.checkpoints.current(service.space("default")) as opener:
             assert opener().solve("ASK { ?t pg:dataFrom ?s }", None).rows[0][0].value == "true"
         assert listing(disk.folder) == before
 

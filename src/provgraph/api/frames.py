@@ -1,4 +1,4 @@
-"""Answers in the forms that notebooks work with: tables, pandas, NetworkX and rdflib."""
+"""Converts results for notebooks: to HTML tables, pandas, NetworkX and rdflib."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
@@ -40,14 +40,14 @@ def rdf_graph(triples: str) -> "rdflib.Graph":
     return graph.parse(data=triples, format="nt")
 
 
-def shown(header: Sequence[str], rows: Iterable[Sequence[object]], total: int) -> str:
+def html_preview(header: Sequence[str], rows: Iterable[Sequence[object]], total: int) -> str:
     from provgraph.exports.markup import html_table
 
     return html_table(header, rows, total, _SHOWN)
 
 
 class Listing(list[_T]):
-    """A list of answers of one kind, which a notebook shows as a table."""
+    """A list of results of one type, which a notebook shows as a table."""
 
     def __init__(self, kind: type[_T], items: Iterable[_T] = ()) -> None:
         super().__init__(items)
@@ -64,16 +64,17 @@ class Listing(list[_T]):
         return super().__getitem__(index)
 
     def to_pandas(self) -> "pandas.DataFrame":
+        """Return a DataFrame with a row for each item."""
         return frame(self._names, [[plain.as_plain(getattr(item, name)) for name in self._names] for item in self])
 
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
-        """A notebook keeps this text beside the table, so it is as short."""
+        """Print the first items only, as a notebook saves this text beside the table."""
         printer.pretty(list(self[:_SHOWN]))
         if len(self) > _SHOWN:
             printer.text(f"\nThe first {_SHOWN} of {len(self):,}.")
 
     def _repr_html_(self) -> str:
-        """Without IRIs, nested answers, and the fields that are empty throughout."""
+        """Return a table without the IRIs, the nested results and the fields that are always empty."""
         items = self[:_SHOWN]
         names = [
             name
@@ -81,7 +82,7 @@ class Listing(list[_T]):
             for values in [[getattr(item, name) for item in items]]
             if name != "id" and not name.endswith("_id") and any(values) and all(map(_is_flat, values))
         ]
-        return shown(names, plain.rows_of(items, names), len(self))
+        return html_preview(names, plain.rows_of(items, names), len(self))
 
 
 def _is_flat(value: object) -> bool:

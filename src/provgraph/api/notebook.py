@@ -55,7 +55,7 @@ def _run(line: str, cell: str, variables: dict[str, Any]) -> Rows | None:
         if not equals:
             raise UsageError(f'A parameter is written K=V. "{name}" has no value.')
         parameters[name] = _variable(variables, value[1:]) if value.startswith("$") else value
-    if (space := _chosen(variables, options.space)) is not None:
+    if (space := _find_space(variables, options.space)) is not None:
         rows: Rows = space.query(cell, parameters=parameters, scope=options.scope)
     else:
         with open_space() as space:
@@ -72,12 +72,12 @@ def _variable(variables: Mapping[str, Any], name: str) -> Any:
     return variables[name]
 
 
-def _chosen(variables: Mapping[str, Any], name: str | None) -> Space | None:
+def _find_space(variables: Mapping[str, Any], name: str | None) -> Space | None:
     if name is not None:
         if not isinstance(space := _variable(variables, name), Space):
-            raise UsageError(f'"{name}" holds no space. Make one with provgraph.open().')
+            raise UsageError(f'"{name}" is not a space. Open one with provgraph.open().')
         return space
-    spaces = {name: one for name, one in variables.items() if isinstance(one, Space) and not name.startswith("_")}
+    spaces = {name: value for name, value in variables.items() if isinstance(value, Space) and not name.startswith("_")}
     if len(set(map(id, spaces.values()))) > 1:
         raise UsageError(f"Several spaces are open. Name one after %%sparql: {', '.join(spaces)}.")
     return next(iter(spaces.values()), None)

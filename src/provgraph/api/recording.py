@@ -1,27 +1,312 @@
-"""The methods of a space that record what pipelines do."""
+"""`Job` and `Step`, with which a running pipeline records what it does."""
 
+import getpass
 import os
-from contextlib import AbstractContextManager
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from threading import Lock
+from typing import NoReturn
 
-from provgraph.api.access import Access
-from provgraph.api.jobs import Job, running
-from provgraph.model.names import DEFAULT_NAMESPACE
+from provgraph.ingest import document_checks
+from provgraph.ingest.document_checks import Address, Origins, text
+from provgraph.ingest.recorder import Recorder
+from provgraph.model.errors import ProvgraphError, UsageError, require_choice
+from provgraph.model.pipeline_events import (
+    GRANULARITIES,
+    STEP_TYPES,
+    Ending,
+    Execution,
+    Match,
+    Milestone,
+    Property,
+    Removal,
+    StepRun,
+    Write,
+)
+from provgraph.model.secrets import masked_text
+from provgraph.readers.marklogic.flows import FlowFile, StepFile, read_flow, read_step
+from provgraph.records.events import timestamp
+from provgraph.records.terms import mint
 
 _Path = str | os.PathLike[str]
+MAX_ERRORS_KEPT = 100
+MAX_ERROR_LENGTH = 2000
+_MERGES = ("merging", "mastering")
+_MATCHES = ("matching", "mastering")
+_COUNTS = ("written", "deleted", "archived", "matched", "error")
+_SUMMARY = ("merge", "mergedSource", "unmerged", "archived", "deleted", "matched")
 
 
-class Recording(Access):
-    def job(
+class Step:
+    """One step of a running pipeline, as `job.step` yields it. Threads may share it."""
+
+    def __init__(self, recorder: Recorder, execution: Execution, run: StepRun, namespace: str, source_namespace: str):
+        self.name, self.type, self.granularity = run.name, run.type, run.granularity
+        self._recorder = recorder
+        self._execution = execution
+        self._run = run
+        self._namespace = namespace
+        self._source_namespace = source_namespace
+        self._lock = Lock()
+        self._pid: int | None = os.getpid()  # None once it has ended
+        self._counts: Counter[str] = Counter()
+        self._errors: list[str] = []
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError("A step cannot be sent to another process. Open the space there and start a new job.")
+
+    def record(
+        self,
+        uri: Address,
+        sources: Address | Iterable[Address] | None = None,
+        properties: Mapping[str, Origins] | None = None,
+        *,
+        rules: Mapping[str, str] | None = None,
+        values: Mapping[str, object] | None = None,
+        attributes: Mapping[str, Mapping[str, object]] | None = None,
+    ) -> None:
+        """Record a new version of a document, derived from the current versions of its sources.
+
+        An ingestion step's sources are files. In a merging or mastering step, two or more sources make a merge.
+
+        The other arguments are keyed by property name, and are stored only at the granularity `fine`.
+        `properties` gives the path in the source, or `{source URI: path}`. `rules` gives the rule that chose the
+        winner of a merge, `values` the data itself, and `attributes`, in custom steps only, anything else.
+        """
+        if attributes and self.type != "custom":
+            raise UsageError(f"Only custom steps take attributes, and {self.name} is a {self.type} step.")
+        if rules and self.type not in (*_MERGES, "custom"):
+            raise UsageError(f"Rules say which source won a merge, and {self.name} is a {self.type} step.")
+        if self.granularity == "off" and self.type not in _MERGES:
+            self._count("written")
+            return
+        version = document_checks.document(uri, self._namespace)
+        inputs = document_checks.documents(sources, self._source_namespace, file=self.type == "ingestion")
+        described: tuple[Property, ...] = ()
+        if properties or rules or values or attributes:  # checked at `coarse` too, so switching to `fine` is safe
+            described = document_checks.properties(
+                inputs, properties or {}, rules or {}, values or {}, attributes or {}
+            )
+        merged = self.type in _MERGES and len(inputs) > 1
+        self._count("written", "merge" if merged else "unmerged", sources=len(inputs) * merged)
+        if merged or self.granularity != "off":
+            run = None if self.granularity == "off" else self._run
+            kept = described if self.granularity == "fine" else ()
+            self._recorder.add(Write(self._execution, run, timestamp(), version, inputs, merged, kept))
+
+    def delete(self, uri: Address, *, archive: bool = False) -> None:
+        """Record that a document was deleted or archived. Its lineage is kept."""
+        version = document_checks.document(uri, self._namespace)
+        number = self._count("archived" if archive else "deleted")
+        if self.granularity != "off":
+            identifier = mint("z", self._run.id, archive, number)
+            self._recorder.add(Removal(self._execution, self._run, timestamp(), identifier, version, bool(archive)))
+
+    def match(
+        self,
+        first: Address,
+        second: Address,
+        *,
+        score: float | None = None,
+        rules: Mapping[str, float] | Iterable[str] | str = (),
+        action: str | None = None,
+    ) -> None:
+        """Record that two documents match, with the matching rules, their scores if any, and the action to take.
+
+        At a granularity other than `fine`, the pair is only counted.
+        """
+        if self.type not in _MATCHES:
+            raise UsageError(f"Only matching and mastering steps match, and {self.name} is a {self.type} step.")
+        pair = document_checks.documents([first, second], self._source_namespace)
+        if len(pair) == 1:
+            raise UsageError(f"{pair[0].uri} cannot match itself.")
+        by_rule = rules if isinstance(rules, Mapping) else dict.fromkeys([rules] if isinstance(rules, str) else rules)
+        scores = tuple((text(name, "A rule"), _number(points)) for name, points in by_rule.items())
+        total, action = _number(score), None if action is None else text(action, "An action")
+        number = self._count("matched")
+        if self.granularity == "fine":
+            identifier = mint("k", self._run.id, number)
+            self._recorder.add(Match(self._execution, self._run, timestamp(), identifier, pair, total, scores, action))
+
+    def error(self, error: BaseException | str, uri: str | None = None) -> None:
+        """Record an error that does not stop the step. The step will end as `finished-with-errors`."""
+        message = error_text(error if isinstance(error, BaseException) else str(error))
+        if self._count("error") <= MAX_ERRORS_KEPT:
+            self._errors.append(error_text(f"{uri}: {message}") if uri else message)
+
+    def flush(self) -> None:
+        """Write everything recorded so far to disk."""
+        self._recorder.flush()
+
+    def _count(self, name: str, *others: str, sources: int = 0) -> int:
+        if self._pid != os.getpid():
+            cause = "has ended" if self._pid is None else "belongs to another process, so open a job in this one"
+            raise UsageError(f"The step {self.name} {cause}.")
+        with self._lock:
+            self._counts[name] += 1
+            for other in others:
+                self._counts[other] += 1
+                self._counts["mergedSource"] += sources
+            return self._counts[name]
+
+    def _end(self, error: BaseException | None) -> Ending:
+        with self._lock:
+            self._pid = None
+            counts = self._counts + Counter(error=int(error is not None))
+        status = "failed" if error is not None else "finished-with-errors" if counts["error"] else "finished"
+        return Ending(
+            status,
+            (*self._errors, *([error_text(error)] if error is not None else [])),
+            tuple((name, counts[name]) for name in _COUNTS),
+            tuple((name, counts[name]) for name in _SUMMARY if self.type in _MERGES),
+        )
+
+
+class Job:
+    """One execution of a pipeline, as `space.job` yields it. Threads may share it, and its steps may overlap."""
+
+    def __init__(
+        self, recorder: Recorder, execution: Execution, flow: FlowFile, granularity: str | None, namespace: str
+    ):
+        self.id, self.name = execution.id, execution.flow
+        self._recorder = recorder
+        self._execution = execution
+        self._flow = flow
+        self._granularity = granularity
+        self._namespace = namespace
+        self._positions = count(1)
+        self._statuses: set[str] = set()
+        self._pid: int | None = os.getpid()  # None once it has ended
+
+    @contextmanager
+    def step(
         self,
         name: str | None = None,
-        granularity: str | None = None,
+        type: str | None = None,
         *,
-        namespace: str = DEFAULT_NAMESPACE,
-        user: str | None = None,
-        flow_file: _Path | None = None,
-    ) -> AbstractContextManager[Job]:
-        """Record one execution of a flow, in a `with` block, at the granularity `coarse`, `fine` or `off`.
+        granularity: str | None = None,
+        namespace: str | None = None,
+        source_namespace: str | None = None,
+        step_file: _Path | None = None,
+    ) -> Iterator[Step]:
+        """Run a step in a `with` block. It writes to `namespace`, and its sources are in `source_namespace`.
 
-        A flow file may supply the name, and the types and granularities of the steps.
+        Its type comes from this call, the step file or the flow file, and is `custom` by default.
         """
-        return running(self._recorder, name, granularity, namespace, user, flow_file)
+        if self._pid != os.getpid():
+            raise UsageError(f"The job {self.name} has ended, or belongs to another process. Open another.")
+        definition = read_step(Path(step_file)) if step_file else self._flow.steps.get(str(name))
+        if definition is None and self._flow.steps and type is None:
+            listed = ", ".join(dict.fromkeys(step.name for step in self._flow.steps.values()))
+            raise UsageError(f"The flow has no step {name!r}. Give its type, or choose one of: {listed}.")
+        definition = definition or StepFile("")
+        levels = (
+            _granularity(granularity),
+            self._granularity,
+            definition.granularity,
+            self._flow.granularity,
+            definition.inherited,
+        )
+        kind = str(type or definition.type or "custom").lower()
+        require_choice("step type", kind, STEP_TYPES)
+        position = next(self._positions)
+        run = StepRun(
+            mint("t", self.id, position),
+            position,
+            text(name if step_file and name else definition.name or name, "A step's name"),
+            kind,
+            next(filter(None, levels), "coarse"),
+            timestamp(),
+        )
+        namespace = text(self._namespace if namespace is None else namespace, "A namespace")
+        source_namespace = text(namespace if source_namespace is None else source_namespace, "A namespace")
+        step = Step(self._recorder, self._execution, run, namespace, source_namespace)
+        self._recorder.add(Milestone(self._execution, run, run.started))
+        try:
+            yield step
+        except BaseException as error:
+            self._finish(run, step._end(_failure(error)), error)
+            raise
+        self._finish(run, step._end(None), None)
+
+    def flush(self) -> None:
+        """Write everything recorded so far to disk."""
+        self._recorder.flush()
+
+    def _finish(self, run: StepRun | None, ending: Ending, error: BaseException | None) -> None:
+        self._statuses.add(ending.status)
+        try:
+            self._recorder.add(Milestone(self._execution, run, timestamp(), ending))
+            self._recorder.flush()
+        except ProvgraphError as store_error:
+            if error is None:
+                raise
+            error.add_note(
+                f"Its provenance could not be stored either: {store_error}"
+            )  # the pipeline's error is raised
+
+    def _end(self, error: BaseException | None) -> None:
+        self._pid = None
+        status = next((worst for worst in ("failed", "finished-with-errors") if worst in self._statuses), "finished")
+        self._finish(None, Ending(status) if error is None else Ending("failed", (error_text(error),)), error)
+
+
+@contextmanager
+def run_job(
+    recorder: Recorder,
+    name: str | None,
+    granularity: str | None,
+    namespace: str,
+    user: str | None,
+    flow_file: _Path | None,
+) -> Iterator[Job]:
+    """Record the start and the end of a job around a `with` block."""
+    flow = read_flow(Path(flow_file)) if flow_file else FlowFile()
+    name = text(flow.name if name is None else name, "A job's name")
+    execution = Execution(mint("j", "execution", uuid.uuid4().hex), name, text(user or _user(), "A user"), timestamp())
+    job = Job(recorder, execution, flow, _granularity(granularity), text(namespace, "A namespace"))
+    with recorder.present(execution.id):
+        recorder.add(Milestone(execution, None, execution.started))
+        recorder.flush()
+        try:
+            yield job
+        except BaseException as error:
+            job._end(_failure(error))
+            raise
+        job._end(None)
+
+
+def error_text(error: BaseException | str) -> str:
+    """Return an error's message as it is stored: shortened, and with secrets masked."""
+    message = error if isinstance(error, str) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    return document_checks.storable(masked_text(message[: 2 * MAX_ERROR_LENGTH])[:MAX_ERROR_LENGTH])
+
+
+def _number(score: object) -> float | None:
+    try:
+        return None if score is None else float(score)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        raise UsageError(f"A score must be a number. It is {score!r}.") from None
+
+
+def _failure(error: BaseException) -> BaseException | None:
+    """Return the error, or None for a successful `sys.exit`."""
+    return None if isinstance(error, SystemExit) and not error.code else error
+
+
+def _granularity(granularity: str | None) -> str | None:
+    if granularity is not None:
+        granularity = str(granularity).lower()
+        require_choice("granularity", granularity, GRANULARITIES)
+    return granularity
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

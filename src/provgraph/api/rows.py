@@ -1,4 +1,4 @@
-"""The answer to a SPARQL query."""
+"""`Rows`, the result of a SPARQL query."""
 
 import os
 import warnings
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, overload
 
 import pyoxigraph as ox
 
-from provgraph.api.frames import frame, network, rdf_graph, shown
+from provgraph.api.frames import frame, html_preview, network, rdf_graph
 from provgraph.exports.text import plain
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.records.export_marks import comment
@@ -36,9 +36,11 @@ _NATIVE: dict[str, Callable[[str], object]] = {
 
 
 class Rows(Sequence[dict[str, Any]]):
-    """Dictionaries by variable. IRIs and text are `str`; numbers, booleans and times are Python's; unbound is None.
+    """The rows of a SPARQL result, each a dictionary by variable name.
 
-    ASK gives one row, with `answer`, and is true or false itself. CONSTRUCT gives `subject`, `predicate`, `object`.
+    IRIs and text are `str`; numbers, booleans and times have Python's types; an unbound variable is None.
+    ASK gives one row with the variable `answer`, and the result itself is true or false.
+    CONSTRUCT gives the variables `subject`, `predicate` and `object`.
     """
 
     def __init__(self, solutions: Solutions, truncated: bool = False, origin: str = "") -> None:
@@ -70,14 +72,19 @@ class Rows(Sequence[dict[str, Any]]):
 
     def _repr_html_(self) -> str:
         return (
-            shown(self.variables, (list(row.values()) for row in self), len(self)) + f"<p>{_CUT}</p>" * self.truncated
+            html_preview(self.variables, (list(row.values()) for row in self), len(self))
+            + f"<p>{_CUT}</p>" * self.truncated
         )
 
     def to_pandas(self) -> "pandas.DataFrame":
+        """Return a DataFrame with a column for each variable."""
         return frame(self.variables, [list(row.values()) for row in self])
 
     def to_networkx(self) -> "networkx.MultiDiGraph[Any]":
-        """An edge for each row: from subject to object, or from the first variable to the second, with the others."""
+        """Return a graph with an edge for each row: from subject to object, or from the first variable to the second.
+
+        The other variables are the edge's attributes.
+        """
         if len(self.variables) < 2:
             raise UsageError("An edge needs two variables: its source, then its target.")
         ends = ("subject", "object") if self._solutions.form == "construct" else self.variables[:2]
@@ -89,11 +96,11 @@ class Rows(Sequence[dict[str, Any]]):
         return graph
 
     def to_rdflib(self) -> "rdflib.Graph":
-        """The triples of CONSTRUCT or DESCRIBE."""
+        """Return the triples of CONSTRUCT or DESCRIBE as an rdflib graph."""
         return rdf_graph(self._triples(ox.RdfFormat.N_TRIPLES))
 
     def to_prov(self) -> "ProvDocument":
-        """The PROV in the triples of CONSTRUCT or DESCRIBE."""
+        """Return the PROV in the triples of CONSTRUCT or DESCRIBE as a document of the `prov` library."""
         from prov.model import ProvDocument
 
         document: ProvDocument = ProvDocument.deserialize(
@@ -119,7 +126,7 @@ class Rows(Sequence[dict[str, Any]]):
         return (ox.serialize(triples, format=syntax, prefixes=PREFIXES) or b"").decode()
 
     def render(self, format: str = "table") -> str:
-        """As a `table`, SPARQL 1.1 `json` results, `csv` or, for CONSTRUCT and DESCRIBE, `turtle`."""
+        """Return the result as a `table`, SPARQL 1.1 `json`, `csv` or, for CONSTRUCT and DESCRIBE, `turtle`."""
         require_choice("format of results", format, FORMATS)
         form, variables, rows = self._solutions
         if format == "turtle":

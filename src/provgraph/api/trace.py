@@ -1,4 +1,4 @@
-"""A trace, and the forms that it can take."""
+"""`Trace`, and its conversions to text, diagrams and other libraries' types."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -20,16 +20,16 @@ if TYPE_CHECKING:
     from prov.model import ProvDocument
 
 FORMATS = ("tree", "summary", "json", "csv", "dot", "mermaid", "svg", "html")
-IN_WORDS = {"tree": as_tree, "summary": as_summary}
+TEXT_FORMATS = {"tree": as_tree, "summary": as_summary}
 
 
 class Trace(TraceData):
-    """What `lineage`, `impact` and `path` return. Printing it gives the tree, and a notebook draws it."""
+    """The result of `lineage`, `impact` and `path`. It prints as a tree, and a notebook draws it."""
 
     __slots__ = ()
 
     def render(self, format: str = "tree") -> str:
-        """The trace as `tree`, `summary`, `json`, `csv` (its edges), `dot`, `mermaid`, `svg` or `html`."""
+        """Return the trace as `tree`, `summary`, `json`, `csv` (its edges), `dot`, `mermaid`, `svg` or `html`."""
         require_choice("format of trace", format, FORMATS)
         if format == "csv":
             names = plain.field_names(Edge)
@@ -40,8 +40,8 @@ class Trace(TraceData):
             from provgraph.exports.diagram.viewing import render
 
             return render(self, format)
-        if format in IN_WORDS:
-            return IN_WORDS[format](self)
+        if format in TEXT_FORMATS:
+            return TEXT_FORMATS[format](self)
         return as_dot(self) if format == "dot" else as_mermaid(self)
 
     def export(
@@ -52,22 +52,23 @@ class Trace(TraceData):
         base: str | None = None,
         platforms: Mapping[str, str] | Sequence[str] | None = None,
     ) -> None:
-        """Write its objects and edges in any format of `Space.export` but `records`."""
+        """Write the objects and edges in any format of `Space.export` except `records`."""
         from provgraph.exports.excerpts import export_trace
         from provgraph.exports.formats import form_of
 
         export_trace(self, target, form_of(target, format, base, platforms))
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the trace as it appears in JSON."""
         return dict(plain.as_plain(self))
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Its edges, a row each."""
+        """Return a DataFrame with a row for each edge."""
         names = plain.field_names(Edge)
         return frame(names, plain.rows_of(self.edges, names))
 
     def to_networkx(self) -> "networkx.MultiDiGraph[Any]":
-        """Nodes are IRIs, and edges run from source to target. Both carry their fields, and nodes their `name`."""
+        """Return a graph whose nodes are IRIs. Nodes and edges carry their fields, and nodes also their `name`."""
         graph = network()
         graph.graph.update(origin=self.nodes[0].id, direction=self.direction, truncated=self.truncated)
         graph.graph.update(unread=self.unread)
@@ -76,7 +77,7 @@ class Trace(TraceData):
         return graph
 
     def to_rdflib(self) -> "rdflib.Graph":
-        """As PROV-O, plain and qualified: data edges are derivations, and the others influences."""
+        """Return the trace as PROV-O, plain and qualified. Data edges are derivations, and the others influences."""
         from provgraph.lineage.excerpts.selecting import of_trace
         from provgraph.lineage.excerpts.statements import excerpt_statements
         from provgraph.records.provo import write_quads
@@ -84,7 +85,7 @@ class Trace(TraceData):
         return rdf_graph(write_quads(excerpt_statements(of_trace(self)), "").replace(" <> .\n", " .\n"))
 
     def to_prov(self) -> "ProvDocument":
-        """The statements of `to_rdflib`, for the `prov` library."""
+        """Return the statements of `to_rdflib` as a document of the `prov` library."""
         from prov.model import ProvDocument
 
         from provgraph.lineage.excerpts.selecting import of_trace
@@ -102,9 +103,8 @@ class Trace(TraceData):
         return self.render()
 
     def __repr__(self) -> str:
-        size = f"{len(self.nodes)} nodes, {len(self.edges)} edges" + f", unread: {some(self.unread)}" * bool(
-            self.unread
-        )
+        unread = f", unread: {some(self.unread)}" if self.unread else ""
+        size = f"{len(self.nodes)} nodes, {len(self.edges)} edges{unread}"
         return f"<Trace {self.direction} of {self.origin}: {size}>"
 
 

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import click
 
 import provgraph
+from provgraph.api.base import is_server
 from provgraph.cli.common import chosen, command, emit, emit_list, format_option, opened, pairs
 from provgraph.cli.load import load
 from provgraph.exports.text import checks, plain
 from provgraph.exports.text import diff as differences
 from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.quality import Finding
-from provgraph.storage.location import server_address
 
 _SHOWN = 15  # findings of one kind
 _READING = ("dialect", "namespace", "default_schema", "encoding", "variables", "target", "rules", "options", "workers")
@@ -127,7 +127,7 @@ def diff(
     with _failing_apart():
         if not path:
             found = opened().diff(_point(before), _point(after), job=job)
-        elif against is not None and server_address(chosen("store")):
+        elif against is not None and is_server(chosen("store")):
             found = provgraph.diff(path, against, **options)
         else:
             found = opened().diff_folder(path, against=against, **options)

@@ -2,16 +2,14 @@
 
 import sys
 import warnings
-from pathlib import Path
 from typing import Any
 
 import click
 
+from provgraph.api.analysis import SCOPES, read_query
+from provgraph.api.lineage import CONTROL_KINDS, CONTROL_MODES, FLOWS
 from provgraph.cli.common import command, namespace_option, opened, say
 from provgraph.exports.formats import FORMATS
-from provgraph.lineage.query import SCOPES
-from provgraph.lineage.templates import read_template
-from provgraph.lineage.trace import CONTROL_KINDS, CONTROL_MODES, FLOWS
 from provgraph.model.errors import UsageError
 
 _PARTS = ("job", "lineage", "impact", "query", "query_file")
@@ -51,7 +49,7 @@ def export(format: str | None, output: str | None, **options: Any) -> None:
     if sum(name in given for name in _PARTS) > 1:
         raise UsageError("Give only one of --job, --lineage, --impact, --query and --query-file.")
     if "query_file" in given:
-        given["query"] = read_template(Path(given.pop("query_file"))).text
+        given["query"] = read_query(given.pop("query_file"))
     target = sys.stdout.buffer if output in (None, "-") else output
     of_trace = {name: given.pop(name) for name in _OF_TRACES if name in given}
     with warnings.catch_warnings(record=True) as warned:

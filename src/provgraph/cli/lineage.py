@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from provgraph.api import trace as trace_api
-from provgraph.api.access import store_at
-from provgraph.api.tracing import Tracing
+from provgraph.api.base import is_server, store_at
+from provgraph.api.lineage import CONTROL_KINDS, CONTROL_MODES, FLOWS, LineageMethods
 from provgraph.cli.common import (
     chosen,
     command,
@@ -23,10 +23,8 @@ from provgraph.cli.common import (
 from provgraph.exports.text import explain as explanations
 from provgraph.exports.text import plain, unread
 from provgraph.exports.text.branches import where
-from provgraph.lineage.trace import CONTROL_KINDS, CONTROL_MODES, FLOWS
 from provgraph.model.field_paths import with_field
 from provgraph.model.results import ASSUMED, Change, Edge, Found, ReachedReport, full_name
-from provgraph.storage.location import server_address
 
 _MODES = click.Choice(CONTROL_MODES, case_sensitive=False)
 _certain_option = click.option("--certain", is_flag=True, help="Leave out assumed edges.")
@@ -38,15 +36,15 @@ def _view_options(function: Callable[..., None]) -> Callable[..., None]:
     return click.option("--as-of", metavar="TIME", help=as_of)(function)
 
 
-def _opened(options: dict[str, Any]) -> Tracing:
+def _opened(options: dict[str, Any]) -> LineageMethods:
     """--spaces names all of the spaces, unless --space adds one. In `options` it becomes a list."""
     names = [name.strip() for given in options["spaces"] for name in given.split(",") if name.strip()]
     options["spaces"] = names or None
     space = chosen("space") or next(iter(names), None)
-    if server_address(chosen("store")):
+    if is_server(chosen("store")):
         return opened(space)
     # Importing the rest of a space's methods would take longer than most lookups do.
-    return Tracing(click.get_current_context().with_resource(closing(store_at(chosen("store"), space))))
+    return LineageMethods(click.get_current_context().with_resource(closing(store_at(chosen("store"), space))))
 
 
 def _trace_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -77,7 +75,11 @@ def _trace_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _show(trace: trace_api.Trace, format: str) -> None:
-    emit(trace_api.IN_WORDS[format](trace, invocation()) if format in trace_api.IN_WORDS else trace.render(format))
+    emit(
+        trace_api.TEXT_FORMATS[format](trace, invocation())
+        if format in trace_api.TEXT_FORMATS
+        else trace.render(format)
+    )
     if format == "csv" and trace.truncated:
         say("The trace is cut by its depth.")
     if format == "csv" and any(stop.reason == ASSUMED for stop in trace.stops):
@@ -145,7 +147,7 @@ def path(source: str, target: str, format: str, **options: Any) -> None:
       provgraph path accounting.customer.name fact_revenue.amount_eur
     """
     trace = _opened(options).path(source, target, **options)
-    if trace.edges or format not in trace_api.IN_WORDS:
+    if trace.edges or format not in trace_api.TEXT_FORMATS:
         _show(trace, format)
     else:
         none = f"No {'certain ' * trace.certain}path connects {source} and {target}, in either direction."

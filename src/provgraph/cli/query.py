@@ -1,15 +1,13 @@
 """`query` and `templates`."""
 
 import sys
-from pathlib import Path
 
 import click
 
 from provgraph.api import rows
+from provgraph.api.analysis import SCOPES, read_query
 from provgraph.cli.common import command, emit, format_option, opened, pairs
 from provgraph.exports.text import plain
-from provgraph.lineage.query import SCOPES
-from provgraph.lineage.templates import read_template
 from provgraph.model.errors import QueryError, UsageError
 
 
@@ -38,7 +36,7 @@ def query(
     if sum(part is not None for part in (sparql, file, template)) != 1:
         raise UsageError("Give one of these: a query, -f FILE or -t TEMPLATE.")
     if file is not None:
-        sparql = sys.stdin.read() if file == "-" else read_template(Path(file)).text
+        sparql = sys.stdin.read() if file == "-" else read_query(file)
     parameters: dict[str, list[str]] = {}
     for name, value in pairs(given, "-p"):
         parameters.setdefault(name, []).append(value)

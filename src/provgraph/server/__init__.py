@@ -1,1 +1,1 @@
-"""The HTTP server: a thin front over the API. A module or package here lists its routes as `ROUTES`."""
+"""The HTTP server, a thin layer over the Python API."""

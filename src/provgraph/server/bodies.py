@@ -1,4 +1,4 @@
-"""Request bodies: unzipped, and refused as soon as they pass a limit."""
+"""Reads and decompresses request bodies, and refuses one as soon as it exceeds a limit."""
 
 import gzip
 import io
@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from provgraph.model.errors import InputError
 from provgraph.readers.openlineage.files import parse_json
-from provgraph.server.failures import Refusal
+from provgraph.server.errors import Refusal
 from provgraph.server.limits import JSON_NESTING, MB
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -18,6 +18,8 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 class BoundedRequest(Request):
+    """A request whose body may have at most `limit` bytes, before and after decompression."""
+
     limit: int
 
     async def body(self) -> bytes:

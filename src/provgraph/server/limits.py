@@ -1,4 +1,4 @@
-"""What one request may cost."""
+"""The limits on what one request may cost."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,13 @@ HEAD_BYTES = 65_536
 LEAST_BODY_RATE = 1000  # bytes a second
 QUERY_BYTES = 1 * MB
 RESULT_BYTES = 100 * MB
-SURVEY_FACTOR = 10  # how many times as long as a query a look at the whole space, or at its past, may take
-# How many run at once. Others wait their turn.
-METHODS, QUERIES, CHORES = 16, 8, 4
+SURVEY_FACTOR = 10  # multiplies the time limit of a query, for a call that reads the whole space or its past
+# How many of each kind run at once. The rest wait.
+METHODS, QUERIES, LOADS = 16, 8, 4
 
 
 class Limits(NamedTuple):
-    """Those that `serve` has options for."""
+    """The limits that `provgraph serve` has options for."""
 
     body_mb: int = 32
     query_seconds: float = 30

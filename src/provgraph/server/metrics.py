@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label holds the name of a space or a user."""
+"""Prometheus metrics. No label contains the name of a space or a user."""
 
 from prometheus_client import Counter, Histogram
 

@@ -1,6 +1,6 @@
-"""What a call's arguments need beyond its route's role.
+"""Checks the permissions that a call's arguments need, beyond its route's role.
 
-Whoever chooses a path or an address could choose the store's own folder, and so must be an admin of all spaces.
+A user who chooses a path or an address could choose the store's own folder, and so must be an admin of all spaces.
 """
 
 from collections.abc import Mapping
@@ -13,14 +13,15 @@ from provgraph.model.users import EVERY, AccessError, User
 from provgraph.server.auth import require_on_space, require_on_store
 from provgraph.server.service import Service
 
-# Both list what is known to be harmless, so that whatever is added later starts out closed.
-_CLOSED_RULES = ("variables", "regex", "shell", "python", "xml", "javascript")
+# These list what is known to be harmless, so that anything added later needs an admin by default.
+_SAFE_RULES = ("variables", "regex", "shell", "python", "xml", "javascript")
 _EDITABLE = {"folder", "dialect", "target", "namespace", "default_schema", "encoding", "variables", "rules", "mode"}
 _EDITABLE |= {"forced_binding"}
 _PERMISSIONS = {"runners", "editors"}
 
 
 async def require_for_call(service: Service, user: User, space: Space, method: str, given: Mapping[str, Any]) -> None:
+    """Refuse a call that names a space the user cannot read, or a task that they may not run or edit."""
     others = given.get("spaces") or ()
     for other in [others] if isinstance(others, str) else others:
         await run_in_threadpool(require_on_space, service, user, "reader", str(other))
@@ -29,12 +30,12 @@ async def require_for_call(service: Service, user: User, space: Space, method: s
 
 
 def require_for_rules(user: User, rules: object) -> None:
-    def is_closed(rule: object) -> bool:
-        return (
-            isinstance(rule, dict) and str(rule.get("type")).strip().lower() in _CLOSED_RULES and "script" not in rule
-        )
+    """Refuse preprocessing rules that could read the server's files or network, unless the user is an admin."""
 
-    if not isinstance(rules, list) or not all(map(is_closed, rules)):
+    def is_safe(rule: object) -> bool:
+        return isinstance(rule, dict) and str(rule.get("type")).strip().lower() in _SAFE_RULES and "script" not in rule
+
+    if not isinstance(rules, list) or not all(map(is_safe, rules)):
         require_on_store(user, "admin", "A rule that names a path or an address, or is of an unknown type,")
 
 
@@ -46,10 +47,10 @@ def _require_for_task(user: User, space: Space, method: str, given: Mapping[str,
     if user.holds("admin", space.name):
         return
     if changes & _PERMISSIONS:
-        raise AccessError(f'Only an admin of the space "{space.name}" says who may run and edit its tasks.')
+        raise AccessError(f'Only an admin of the space "{space.name}" can choose who may run and edit its tasks.')
     task, editing = space.task(given["name"]), method == "set_task" or bool(changes)
-    deed, role, names = ("edit", "curator", task.editors) if editing else ("run", "writer", task.runners)
+    action, role, names = ("edit", "curator", task.editors) if editing else ("run", "writer", task.runners)
     if not names and not user.holds(role, space.name):
-        raise AccessError(f'To {deed} the task "{task.name}", {user.name} must be a {role}, or be named in it.')
+        raise AccessError(f'To {action} the task "{task.name}", {user.name} must be a {role}, or be named in it.')
     if names and user.name.casefold() not in map(str.casefold, names):
-        raise AccessError(f'Only these users and admins may {deed} the task "{task.name}": {", ".join(names)}.')
+        raise AccessError(f'Only these users and admins may {action} the task "{task.name}": {", ".join(names)}.')

@@ -1,4 +1,4 @@
-"""uvicorn's quick HTTP parser, with the limit on headers that only its slow one has, and one on time."""
+"""uvicorn's fast HTTP parser, with a time limit and the header size limit that only its slow parser has."""
 
 import asyncio
 
@@ -11,17 +11,17 @@ _TIMEOUT = b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length
 
 class BoundedProtocol(HttpToolsProtocol):
     _unparsed = 0  # bytes since the last piece of a body or the end of the headers, so that trailers count too
-    _begun = False  # a request has started to arrive, and is not whole yet
+    _begun = False  # a request has started to arrive, and is not complete yet
     _deadline = 0.0
-    patience: float  # seconds
+    request_seconds: float
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._wait_anew()
-        self._watch = self.loop.call_at(self._deadline, self._check)
+        self._reset_deadline()
+        self._timer = self.loop.call_at(self._deadline, self._check)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._watch.cancel()
+        self._timer.cancel()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -36,12 +36,12 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
-        self._wait_anew()
+        self._reset_deadline()
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
-        self._deadline = min(self._deadline + len(body) / LEAST_BODY_RATE, self.loop.time() + self.patience)
+        self._deadline = min(self._deadline + len(body) / LEAST_BODY_RATE, self.loop.time() + self.request_seconds)
         super().on_body(body)
 
     def on_message_complete(self) -> None:
@@ -49,20 +49,20 @@ class BoundedProtocol(HttpToolsProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        self._wait_anew()
+        self._reset_deadline()
         super().on_response_complete()
 
-    def _wait_anew(self) -> None:
-        self._deadline = self.loop.time() + self.patience
+    def _reset_deadline(self) -> None:
+        self._deadline = self.loop.time() + self.request_seconds
 
     def _check(self) -> None:
-        """One timer serves the whole connection, so a request costs none."""
+        """Close the connection if its deadline has passed. One timer serves all its requests."""
         cycle = self.cycle
         answering = cycle is not None and not cycle.response_complete
         if answering and (not cycle.more_body or cycle.waiting_for_100_continue or self.flow.read_paused):
-            self._wait_anew()  # it is the client that waits
+            self._reset_deadline()  # the client is waiting for the server
         if self.loop.time() < self._deadline:
-            self._watch = self.loop.call_at(self._deadline, self._check)
+            self._timer = self.loop.call_at(self._deadline, self._check)
             return
         if self._begun and not (cycle and cycle.more_body and cycle.response_started):
             self.transport.write(_TIMEOUT)

@@ -1,4 +1,4 @@
-"""Answers as HTTP responses."""
+"""Turns results into HTTP responses."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -15,25 +15,25 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 def json_response(
     value: object, status: int = 200, headers: Mapping[str, str] | None = None, whole: bool = False
 ) -> Response:
-    """The JSON that the command line prints, without its indentation."""
-    text = _listed(value, whole) if isinstance(value, Iterator) else _encode(wire.flattened(value, whole))
+    """Return a value as the JSON that the command line prints, without indentation."""
+    text = _bounded_array(value, whole) if isinstance(value, Iterator) else _encode(wire.flattened(value, whole))
     return Response(text, status, headers, "application/json")
 
 
-def answer_response(answer: object, whole: bool) -> Response:
-    """What a method of a space has returned."""
-    if isinstance(answer, bytes):
-        return Response(answer, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"})
-    return json_response(answer, whole=whole)
+def result_response(result: object, whole: bool) -> Response:
+    """Return the result of a space's method: bytes as a download, and anything else as JSON."""
+    if isinstance(result, bytes):
+        return Response(result, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"})
+    return json_response(result, whole=whole)
 
 
-def _listed(items: Iterator[object], whole: bool) -> str:
-    """What comes an item at a time, as records do, may be larger than memory."""
+def _bounded_array(items: Iterator[object], whole: bool) -> str:
+    """Serialise an iterator up to the size limit. All of it, as with records, may not fit in memory."""
     texts, size = [], 0
     for item in items:
         texts.append(_encode(wire.flattened(item, whole)))
         if (size := size + len(texts[-1])) > RESULT_BYTES:
             raise ProvgraphError(
-                f"The list is larger than {RESULT_BYTES // MB} MB, which is the limit. Ask for one job's, or export it."
+                f"The list is larger than {RESULT_BYTES // MB} MB, which is the limit. Name a job, or use export."
             )
     return f"[{','.join(texts)}]"

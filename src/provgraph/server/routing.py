@@ -1,4 +1,4 @@
-"""A route and the role that it needs. No route is mounted in any other way."""
+"""Declares routes with the roles that they need, and mounts them. No route is mounted in any other way."""
 
 import re
 import time
@@ -17,7 +17,7 @@ from provgraph.model.current_user import authenticated_user
 from provgraph.model.users import AccessError, User
 from provgraph.server import auth, metrics
 from provgraph.server.bodies import BoundedRequest
-from provgraph.server.failures import Refusal, failure
+from provgraph.server.errors import Refusal, error_response
 from provgraph.server.limits import MB
 from provgraph.server.service import Service
 
@@ -27,10 +27,11 @@ _SPACE_PARAMETER = {"name": "space", "in": "path", "required": True, "schema": {
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """`scope` says where the role is needed.
+    """A route, and the role that it needs. A route without a role needs no token.
 
-    `space`: on the space in the path. `store`: on all spaces. Such routes are mounted bare, for the default space,
-    and under `/spaces/NAME`. `anywhere`: on any one space. A route without a role needs no token.
+    `scope` says where the role is needed: on the `space` in the path, on all spaces of the `store`, or `anywhere`,
+    on any one space. Routes of the first two scopes are mounted both bare, for the default space, and under
+    `/spaces/NAME`.
     """
 
     method: str
@@ -38,7 +39,7 @@ class Route:
     role: str | None
     endpoint: Callable[..., Any]
     scope: Literal["space", "store", "anywhere"] = "space"
-    creates: bool = False  # the space, if it is not there
+    creates: bool = False  # it creates the space if needed
     direct: bool = False  # a busy route, whose endpoint takes the request alone and is called without FastAPI
     openapi: Mapping[str, Any] = field(default_factory=dict)
 
@@ -64,6 +65,8 @@ Serving = Annotated[Service, Depends(_service)]
 
 
 def mount(app: FastAPI, service: Service, route: Route) -> None:
+    """Add a route to the application, behind its role."""
+
     class Guarded(APIRoute):
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             return _guarded(service, route, route.endpoint if route.direct else super().get_route_handler())
@@ -87,30 +90,30 @@ def mount(app: FastAPI, service: Service, route: Route) -> None:
 def _guarded(
     service: Service, route: Route, handle: Callable[[Request], Coroutine[Any, Any, Response]]
 ) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-    """It stands outside FastAPI's handler, which would read the body before asking who sent it."""
+    """Wrap FastAPI's handler in the role check. On its own it would read the body before checking who sent it."""
 
     async def respond(request: BoundedRequest) -> Response:
         if route.role is None:
             return await handle(request)
         if auth.is_browser(request) and "token" in request.query_params:
             return await run_in_threadpool(auth.sign_in, service, request)
-        if service.answers_at_once:
-            _admit(service, route, route.role, request)
+        if service.store.reads_without_blocking:
+            _authorize(service, route, route.role, request)
         else:
-            await run_in_threadpool(_admit, service, route, route.role, request)
-        authenticated_user.set(request.state.user.name)  # each request runs in a context of its own
+            await run_in_threadpool(_authorize, service, route, route.role, request)
+        authenticated_user.set(request.state.user.name)  # each request has a separate context
         if route.scope == "space" and not route.creates:
             await service.index_events(request.state.space, request.state.user)
         return await handle(request)
 
-    async def handler(plain: Request) -> Response:
-        started, request = time.perf_counter(), BoundedRequest(plain.scope, plain.receive)
+    async def handler(incoming: Request) -> Response:
+        started, request = time.perf_counter(), BoundedRequest(incoming.scope, incoming.receive)
         request.limit = service.limits.body_mb * MB
         try:
             response = await respond(request)
         except Exception as error:
-            unknown = isinstance(error, Refusal) and error.status_code == 401 and auth.is_browser(request)
-            response = auth.sign_in_form() if unknown else failure(error, service.folder)
+            needs_sign_in = isinstance(error, Refusal) and error.status_code == 401 and auth.is_browser(request)
+            response = auth.sign_in_form() if needs_sign_in else error_response(error, service.folder)
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
         metrics.count_request(route.method, route.path, response.status_code, time.perf_counter() - started)
@@ -119,7 +122,7 @@ def _guarded(
     return handler
 
 
-def _admit(service: Service, route: Route, role: str, request: Request) -> None:
+def _authorize(service: Service, route: Route, role: str, request: Request) -> None:
     user = request.state.user = auth.identify(service, request)
     name = request.path_params.get("space", service.default_space)
     if route.scope == "space":

@@ -1,4 +1,4 @@
-"""Child processes for work that cannot be cancelled and may crash: users' queries, and reading their files."""
+"""Child processes for work that cannot be cancelled and may crash: running users' queries and parsing their files."""
 
 import faulthandler
 import multiprocessing
@@ -21,26 +21,27 @@ _START_SECONDS = 60
 _GRACE_SECONDS = 2
 
 
-class Ended(Exception):
-    """The child was ended, by its `time` or `memory` limit or by a `crash`."""
+class ChildEnded(Exception):
+    """The child process ended early. The cause is its `time` limit, its `memory` limit or a `crash`."""
 
     def __init__(self, cause: str) -> None:
         self.cause = cause
 
 
 class Sandbox:
-    """Threads may share it. Each piece of work has a child to itself."""
+    """A pool of child processes, each doing one piece of work at a time. Threads may share it."""
 
     def __init__(self, memory_mb: int | None, idle: int) -> None:
         self._memory_mb = memory_mb
-        self._kept = idle  # a child takes a third of a second to start
+        self._max_idle = idle  # a child takes a third of a second to start
         self._idle: list[_Child] = []
         self._busy: set[_Child] = set()
         self._lock = Lock()
 
     def run(self, work: Callable[[], _T], seconds: float) -> _T:
+        """Run picklable work in a child process, and return its result or raise its error."""
         with self._lock:
-            self._idle = [one for one in self._idle if one.process.is_alive()]
+            self._idle = [child for child in self._idle if child.process.is_alive()]
             idle = self._idle.pop() if self._idle else None
         child = idle or _Child(self._memory_mb)
         self._busy.add(child)
@@ -53,7 +54,7 @@ class Sandbox:
             self._busy.discard(child)
         with self._lock:
             self._idle.append(child)
-            spare = self._idle.pop(0) if len(self._idle) > self._kept else None
+            spare = self._idle.pop(0) if len(self._idle) > self._max_idle else None
         if spare:
             spare.end()
         if isinstance(outcome, BaseException):
@@ -68,24 +69,24 @@ class Sandbox:
 class _Child:
     def __init__(self, memory_mb: int | None) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would hang in the graph engine
-        self._pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, memory_mb), daemon=True)
+        self._pipe, child_end = context.Pipe()
+        self.process = context.Process(target=_serve, args=(child_end, memory_mb), daemon=True)
         self.process.start()
-        theirs.close()
+        child_end.close()
 
     def run(self, work: Callable[[], _T], seconds: float) -> _T | BaseException:
         try:
             self._pipe.send((work, seconds))
-            for patience in (_START_SECONDS, seconds):  # its imports do not count against the work
-                if not self._pipe.poll(patience):
-                    raise Ended("time")
+            for timeout in (_START_SECONDS, seconds):  # its imports do not count against the work
+                if not self._pipe.poll(timeout):
+                    raise ChildEnded("time")
                 outcome: _T | BaseException = self._pipe.recv()
         except (EOFError, OSError):
             self.process.join(_GRACE_SECONDS)
             # Rust aborts when it is refused memory.
-            raise Ended("memory" if self.process.exitcode == -signal.SIGABRT else "crash") from None
+            raise ChildEnded("memory" if self.process.exitcode == -signal.SIGABRT else "crash") from None
         if isinstance(outcome, MemoryError):
-            raise Ended("memory")
+            raise ChildEnded("memory")
         return outcome
 
     def end(self) -> None:
@@ -97,14 +98,14 @@ class _Child:
 def _serve(pipe: Connection, memory_mb: int | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     multiprocessing.current_process().daemon = False  # so that a large load may start workers
-    _restrain(memory_mb)
-    nowhere = os.open(os.devnull, os.O_WRONLY)
+    _limit_resources(memory_mb)
+    null_file = os.open(os.devnull, os.O_WRONLY)
     with suppress(EOFError, OSError):  # the server has gone
         while True:
             work, seconds = pipe.recv()
             pipe.send(None)
-            # If the server is killed meanwhile, this still ends the work. It needs no turn at Python's lock.
-            faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=nowhere)
+            # This ends the work even if the server is killed meanwhile, and does not need the GIL.
+            faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=null_file)
             outcome = _outcome(work)
             faulthandler.cancel_dump_traceback_later()
             pipe.send(outcome)
@@ -121,12 +122,12 @@ def _outcome(work: Callable[[], object]) -> object:
         return RuntimeError(traceback.format_exc())
 
 
-def _restrain(memory_mb: int | None) -> None:
+def _limit_resources(memory_mb: int | None) -> None:
     if sys.platform != "win32":
         import resource
 
-        os.nice(5)  # a runaway yields to the server
+        os.nice(5)  # runaway work yields to the server
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if memory_mb:
-            with suppress(ValueError, OSError):  # the limit that it has is lower
+            with suppress(ValueError, OSError):  # the existing limit is lower
                 resource.setrlimit(resource.RLIMIT_DATA, (memory_mb * MB, memory_mb * MB))

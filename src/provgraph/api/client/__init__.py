@@ -1,1 +1,1 @@
-"""A space on a server, used as one in a folder."""
+"""The client of a provgraph server, which makes a remote space work like a local one."""

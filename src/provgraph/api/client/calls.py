@@ -1,6 +1,6 @@
-"""The methods of a space that a server offers. Both the routes and the client are made from this table.
+"""The table of the methods of `Space` that a server offers. Both the routes and the client are made from it.
 
-A method that is not listed is local only, and so is an argument that can be a path or a function, or is `**more`.
+A method that is not listed is local only. So is an argument that can be a path or a function, and so are `**kwargs`.
 """
 
 from typing import NamedTuple
@@ -11,12 +11,12 @@ class Call(NamedTuple):
     verb: str  # GET and DELETE take the arguments in the query string, and POST as a JSON object
     path: str  # after /api/v1/
     role: str
-    everywhere: bool = False  # the role is needed on all spaces, as the call is about the store or the machine
-    creates: bool = False  # the space, if it is not there
-    parses: bool = False  # it reads files or SQL, which may crash or never end, so it runs in a child process
+    everywhere: bool = False  # the role is needed on all spaces, as the call concerns the store or the machine
+    creates: bool = False  # it creates the space if needed
+    parses: bool = False  # it reads files or SQL, which may crash or hang, so it runs in a child process
     walks: bool = False  # it follows edges, so it runs in a child process, under the limits of a query
-    surveys: bool = False  # it does so over the whole space, and has longer
-    # It takes the fields of a task or a profile as `**more`, and a source on the server. See `server.permissions`.
+    surveys: bool = False  # like `walks`, but over the whole space, so it gets more time
+    # It takes the fields of a task or a profile as `**kwargs`, and a source on the server. See `server.permissions`.
     fields: bool = False
 
 
@@ -38,7 +38,7 @@ CALLS = (
     Call("emit", "POST", "events", "writer", creates=True),
     Call("revisions", "GET", "revisions", "reader"),
     Call("original", "GET", "original", "curator"),
-    Call("rejected_messages", "GET", "rejected", "curator"),  # they are kept as they came
+    Call("rejected_messages", "GET", "rejected", "curator"),  # they are stored unmasked
     Call("profile", "GET", "profile", "reader"),
     Call("set_profile", "POST", "profile", "admin", creates=True, fields=True),
     Call("setup", "GET", "setup", "reader"),
@@ -48,7 +48,7 @@ CALLS = (
     Call("add_task", "POST", "tasks", "admin", everywhere=True, fields=True),
     Call("harvest", "POST", "tasks/harvest", "admin", everywhere=True, parses=True, fields=True),
     Call("remove_task", "DELETE", "tasks", "admin", parses=True),
-    # These three need the task's own permission too.
+    # These three also check the task's runners and editors.
     Call("run_task", "POST", "tasks/run", "reader", parses=True),
     Call("set_task", "POST", "tasks/set", "reader", fields=True),
     Call("try_task", "POST", "tasks/try", "reader", parses=True, fields=True),

@@ -1,4 +1,4 @@
-"""Requests to a server, with its errors raised as the same errors here."""
+"""Sends requests to a server, and raises its errors as the matching local exceptions."""
 
 import gzip
 import json
@@ -16,12 +16,12 @@ from provgraph.model import errors
 from provgraph.model.errors import AmbiguousNameError, ProvgraphError, StoreError, UnknownNameError, UsageError
 from provgraph.model.users import AccessError
 
-_PATIENCE = 3600  # seconds; a load or a rebuild says nothing until it is done
-_ZIPPED_FROM = 10_000
+_TIMEOUT_SECONDS = 3600  # a load or a rebuild sends nothing until it is done
+_GZIP_FROM_BYTES = 10_000
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """The token goes to the address that was given, and to no other."""
+    """Refuses redirects, so that the token goes only to the address that the user gave."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
@@ -32,7 +32,7 @@ def _in_query(value: object) -> object:
 
 
 class Connection:
-    """It keeps nothing open, so threads and forks may share it."""
+    """A server's address, space and token. It keeps no socket open, so threads and forks may share it."""
 
     def __init__(self, url: str, space: str | None, token: str | None) -> None:
         try:
@@ -40,22 +40,25 @@ class Connection:
             valid = parts.hostname and parts.port != 0 and not (parts.query or parts.fragment or "@" in parts.netloc)
         except ValueError:
             valid = False
-        if not valid:  # it is not repeated, as it may hold a token
-            raise UsageError("A server's address reads https://HOST:PORT. The token goes in PROVGRAPH_TOKEN.")
+        if not valid:  # the message leaves the address out, as it may contain a token
+            raise UsageError(
+                "A server's address must have the form https://HOST:PORT. The token goes in PROVGRAPH_TOKEN."
+            )
         self.url = parts.geturl().rstrip("/")
         self._prefix = f"/spaces/{quote(space)}" if space else ""
         self._token = (token or os.environ.get("PROVGRAPH_TOKEN", "")).strip()
         if not (self._token.isascii() and self._token.isprintable()):
-            raise UsageError("The token holds characters that no token has.")
+            raise UsageError("The token is not valid: it has characters that are not printable ASCII.")
         self._opener = build_opener(_NoRedirects)
 
     def json(self, verb: str, path: str, arguments: Mapping[str, Any] | None = None, in_space: bool = True) -> Any:
+        """Send a request, and return its JSON response."""
         with self.response(verb, path, arguments, in_space=in_space) as response:
             content = response.read()
         try:
             return json.loads(content)
         except ValueError:
-            raise StoreError(f"{self.url} does not answer as a provgraph server does.") from None
+            raise StoreError(f"{self.url} did not send JSON. Check that it is a provgraph server.") from None
 
     @contextmanager
     def response(
@@ -66,6 +69,7 @@ class Connection:
         accept: str = wire.WHOLE,
         in_space: bool = True,
     ) -> Iterator[HTTPResponse]:
+        """Send a request to `/api/v1/PATH`, and yield the open response."""
         if not self._token:
             raise AccessError(f"{self.url} needs a token. Put it in PROVGRAPH_TOKEN, or give `token=` in Python.")
         url, body = f"{self.url}{self._prefix * in_space}/api/v1/{path}", None
@@ -73,12 +77,12 @@ class Connection:
         given = wire.flattened(arguments or {})
         if verb == "POST":
             body, headers["Content-Type"] = json.dumps(given).encode(), "application/json"
-            if len(body) > _ZIPPED_FROM:
+            if len(body) > _GZIP_FROM_BYTES:
                 body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         elif given := {name: value for name, value in given.items() if value is not None}:
             url += "?" + urlencode({name: _in_query(value) for name, value in given.items()}, doseq=True)
         try:
-            response = self._opener.open(Request(url, body, headers, method=verb), timeout=_PATIENCE)
+            response = self._opener.open(Request(url, body, headers, method=verb), timeout=_TIMEOUT_SECONDS)
         except HTTPError as error:
             with error:
                 raise self._error(error) from None
@@ -95,12 +99,14 @@ class Connection:
 
     def _error(self, response: HTTPError) -> ProvgraphError:
         try:
-            said = json.loads(response.read())
-            message, kind = str(said["error"]), getattr(errors, said["type"], None)
+            body = json.loads(response.read())
+            message, kind = str(body["error"]), getattr(errors, body["type"], None)
         except (ValueError, LookupError, TypeError, OSError, HTTPException):
-            return StoreError(f"{self.url} answered with HTTP status {response.code}, and not as provgraph does.")
+            return StoreError(
+                f"{self.url} answered with HTTP status {response.code}, and may not be a provgraph server."
+            )
         if response.code in (401, 403):
             return AccessError(message)
         if kind in (UnknownNameError, AmbiguousNameError):
-            return kind(message, said.get("candidates", ()))  # type: ignore[no-any-return]
+            return kind(message, body.get("candidates", ()))  # type: ignore[no-any-return]
         return (kind if isinstance(kind, type) and issubclass(kind, ProvgraphError) else ProvgraphError)(message)

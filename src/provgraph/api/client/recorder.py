@@ -18,11 +18,11 @@ from provgraph.storage.job_liveness import RENEWAL_SECONDS
 KINDS = {"write": Write, "removal": Removal, "match": Match, "milestone": Milestone}
 _NAMES = {kind: name for name, kind in KINDS.items()}
 _REFUSALS = (AccessError, UsageError, InputError)
-_BATCH_BYTES = 500_000  # under the least limit that a server can have
+_BATCH_BYTES = 500_000  # below the lowest body limit that a server can have
 
 
 def packed(value: Any) -> Any:
-    """Tuples become arrays. A value that JSON could not tell from text, or could not hold, is wrapped."""
+    """Return an event as JSON values. A value that JSON would confuse with text, or cannot hold, is wrapped."""
     if isinstance(value, tuple):
         return [packed(item) for item in value]
     if isinstance(value, Json):
@@ -38,12 +38,12 @@ class RemoteRecorder:
     def _start(self) -> None:
         self._pid = os.getpid()
         self._lock = Lock()
-        self._batches: list[list[Any]] = []  # sealed, so that one that is sent again is the same
+        self._batches: list[list[Any]] = []  # closed, so that a retry sends the same events
         self._waiting: list[Any] = []
         self._size = 0
         self._due = 0.0
         self._in_doubt = False
-        self._refusal: ProvgraphError | None = None  # of a batch that the alarm sent, for the next call to raise
+        self._refusal: ProvgraphError | None = None  # from a background send; the next call raises it
         self._alarm = Alarm(self._save)
 
     def add(self, event: RunEvent) -> None:
@@ -66,7 +66,7 @@ class RemoteRecorder:
             self._raise_refusal()
 
     def present(self, job: str) -> AbstractContextManager[None]:
-        """The server gives a job its first lease with its first record."""
+        """Keep renewing a job's lease. The server grants the first lease with the job's first record."""
 
         def renew() -> None:
             self._connection.json("POST", "recordings", {"events": [], "running": [job]})
@@ -86,12 +86,12 @@ class RemoteRecorder:
             raise refusal
 
     def _after_fork(self) -> None:
-        """What waited at the fork is the parent's to send."""
+        """Start empty in a forked child: the parent sends whatever was waiting at the fork."""
         if self._pid != os.getpid():
             self._start()
 
     def _send(self) -> None:
-        """If no answer comes, the events go on waiting, and the server is told that it may have them already."""
+        """Send the waiting events. If no response comes they stay queued, and the retry is marked as one."""
         if self._waiting:
             self._batches.append(self._waiting)
             self._waiting, self._size = [], 0
@@ -100,7 +100,7 @@ class RemoteRecorder:
             try:
                 self._connection.json("POST", "recordings", {"events": self._batches[0], "again": again})
             except _REFUSALS:
-                del self._batches[0]  # it would be refused for ever, and every later question with it
+                del self._batches[0]  # it would be refused for ever, and so would every later query
                 raise
             del self._batches[0]
             self._in_doubt = False

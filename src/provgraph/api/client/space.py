@@ -1,4 +1,4 @@
-"""A space on a server. It has a space's methods, and says of each that it cannot offer that it is local only."""
+"""`RemoteSpace`, a space on a server."""
 
 import inspect
 import os
@@ -13,6 +13,7 @@ from provgraph.api.client import wire
 from provgraph.api.client.calls import CALLS, Call
 from provgraph.api.client.connection import Connection
 from provgraph.api.client.recorder import RemoteRecorder
+from provgraph.api.ingest import flat_paths
 from provgraph.api.rows import Rows
 from provgraph.api.space import Space
 from provgraph.model.errors import ProvgraphError, UsageError
@@ -22,8 +23,8 @@ from provgraph.storage.oxigraph import Solutions
 
 _Path = str | os.PathLike[str]
 
-# The methods that are not named like their commands.
-_IN_WORDS = {
+# What messages call the local-only methods that are not named like their commands.
+_ACTIONS = {
     "apply_setup": "Applying a set-up file",
     "diff_folder": "Comparing a folder",
     "import_terms": "Importing terms",
@@ -31,9 +32,11 @@ _IN_WORDS = {
 
 
 class RemoteSpace(Space):
+    """A space on a server. It has every method of `Space`; those that a server cannot offer raise an error."""
+
     def __init__(self, url: str, space: str | None, token: str | None) -> None:
         named = space or os.environ.get("PROVGRAPH_SPACE")
-        self._named = location.space_name(named) if named else None  # else it is the server's default
+        self._named = location.space_name(named) if named else None  # None means the server's default
         self._connection = Connection(url, self._named, token)
         self._recorder = RemoteRecorder(self._connection)  # type: ignore[assignment]
 
@@ -41,12 +44,12 @@ class RemoteSpace(Space):
         return f"<Space {self._named or 'default'} at {self._connection.url}>"
 
     @cached_property
-    def _about(self) -> dict[str, Any]:
+    def _server_info(self) -> dict[str, Any]:
         return dict(self._connection.json("GET", "me", in_space=False))
 
     @property
     def name(self) -> str:
-        return self._named or self._about["default_space"] or "default"
+        return self._named or self._server_info["default_space"] or "default"
 
     @property
     def folder(self) -> None:
@@ -78,22 +81,21 @@ class RemoteSpace(Space):
         partial: bool = False,
     ) -> Rows:
         self._recorder.flush()
-        asked = {"sparql": sparql, "template": template, "parameters": parameters, "scope": scope, "partial": partial}
+        request = {"sparql": sparql, "template": template, "parameters": parameters, "scope": scope, "partial": partial}
         accept = "application/sparql-results+json, application/n-triples"
-        with self._connection.response("POST", "query", asked, accept) as response:
+        with self._connection.response("POST", "query", request, accept) as response:
             content, headers = response.read(), response.headers
         solutions = _solutions(content, headers.get_content_type())
         return Rows(solutions, wire.TRUNCATED in headers, headers.get(wire.ORIGIN, ""))
 
     def load(self, *paths: _Path | Iterable[_Path], **options: Any) -> LoadReport:
-        from provgraph.api.client.uploading import upload
+        from provgraph.api.client.upload import upload
 
         inspect.signature(Space.load).bind(self, **options)
-        flat = [Path(path) for some in paths for path in ([some] if isinstance(some, str | os.PathLike) else some)]
-        return upload(self._connection, self._about["limits"]["body_mb"], flat, **options)
+        return upload(self._connection, self._server_info["limits"]["body_mb"], flat_paths(paths), **options)
 
     def export(self, target: _Path | BinaryIO, format: str | None = None, **options: Any) -> None:
-        from provgraph.api.client.downloading import download
+        from provgraph.api.client.download import download
 
         self._recorder.flush()
         if (query := options.pop("query", None)) is not None:
@@ -108,20 +110,20 @@ def _solutions(content: bytes, media_type: str) -> Solutions:
     if media_type == "application/n-triples":
         triples = [tuple(quad.triple) for quad in ox.parse(content, ox.RdfFormat.N_TRIPLES, lenient=True)]
         return Solutions("construct", ["subject", "predicate", "object"], list(triples))
-    found = ox.parse_query_results(content, ox.QueryResultsFormat.JSON)
-    if isinstance(found, ox.QuerySolutions):
-        return Solutions("select", [name.value for name in found.variables], [tuple(row) for row in found])
-    return Solutions("ask", ["answer"], [(ox.Literal(bool(found)),)])
+    results = ox.parse_query_results(content, ox.QueryResultsFormat.JSON)
+    if isinstance(results, ox.QuerySolutions):
+        return Solutions("select", [name.value for name in results.variables], [tuple(row) for row in results])
+    return Solutions("ask", ["answer"], [(ox.Literal(bool(results)),)])
 
 
-def _served(call: Call, method: Callable[..., Any]) -> Callable[..., Any]:
+def _remote_method(call: Call, method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def remote(self: RemoteSpace, *args: Any, **kwargs: Any) -> Any:
         signature, offered = inspect.signature(method), wire.remote_arguments(method, call.fields)
         given: dict[str, Any] = {}
         for name, value in list(signature.bind(self, *args, **kwargs).arguments.items())[1:]:
             parameter = signature.parameters[name]
-            if name in wire.SERVERS_OWN or value is parameter.default or parameter.default == str(value) == ".":
+            if name in wire.LOCAL_ARGUMENTS or value is parameter.default or parameter.default == str(value) == ".":
                 continue
             if parameter.kind is parameter.VAR_KEYWORD and call.fields:
                 given |= _with_rules_read(value)
@@ -139,27 +141,30 @@ def _served(call: Call, method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _with_rules_read(fields: dict[str, Any]) -> dict[str, Any]:
-    """A rules file is on this machine."""
+    """Replace the path of a rules file with its rules, as the file is on the client's machine."""
     if not isinstance(fields.get("rules"), str | os.PathLike):
         return fields
-    from provgraph.api.client.uploading import rule_tables
+    from provgraph.api.client.upload import rule_tables
 
     return fields | {"rules": rule_tables(fields["rules"])}
 
 
-def _refused(method: Callable[..., Any]) -> Callable[..., Any]:
+def _local_only_method(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def local(self: RemoteSpace, *_: Any, **__: Any) -> NoReturn:
-        raise self._local_only(_IN_WORDS.get(method.__name__, f"`{method.__name__}`"))
+        raise self._local_only(_ACTIONS.get(method.__name__, f"`{method.__name__}`"))
 
     return local
 
 
-def _equip() -> None:
+def _add_methods() -> None:
+    """Give `RemoteSpace` each public method that it does not define: a call to the server, or a refusal."""
     calls = {call.name: call for call in CALLS}
     for name, method in inspect.getmembers(Space, inspect.isfunction):
-        if not name.startswith("_") and name not in vars(RemoteSpace) and name != "job":  # which needs only a recorder
-            setattr(RemoteSpace, name, _served(calls[name], method) if name in calls else _refused(method))
+        if not name.startswith("_") and name not in vars(RemoteSpace) and name != "job":  # `job` uses the recorder
+            setattr(
+                RemoteSpace, name, _remote_method(calls[name], method) if name in calls else _local_only_method(method)
+            )
 
 
-_equip()
+_add_methods()

@@ -1,4 +1,4 @@
-"""Arguments and answers as JSON and back, led by the methods' type hints."""
+"""Converts arguments and results to JSON and back, guided by the methods' type hints."""
 
 import inspect
 import math
@@ -13,11 +13,11 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from provgraph.api.frames import Listing
 
-WHOLE = "application/vnd.provgraph+json"  # with the private fields too, which the client needs to draw a trace
+WHOLE = "application/vnd.provgraph+json"  # JSON with the private fields, which the client needs to draw a trace
 ORIGIN = "Provgraph-Origin"  # a header, with the mark for an export of the result
 TRUNCATED = "Provgraph-Truncated"  # a header, with the number of rows at which a result was cut
-SERVERS_OWN = ("workers", "progress")  # arguments that are left out without a word
-WARNING = "Provgraph-Warning"
+LOCAL_ARGUMENTS = ("workers", "progress")  # never sent: the client silently drops them
+WARNING = "Provgraph-Warning"  # a header, with the warnings of an export
 
 
 @cache
@@ -27,25 +27,28 @@ def hints(owner: Any) -> dict[str, Any]:
 
 @cache
 def remote_arguments(method: Callable[..., Any], paths: bool = False) -> dict[str, tuple[Any, Any]]:
-    """The JSON type and the default of each argument that a remote caller may give. `paths` are the server's."""
-    found: dict[str, tuple[Any, Any]] = {}
+    """Return the JSON type and the default of each argument that a remote caller may give.
+
+    With `paths`, arguments that are paths are allowed too, and mean paths on the server.
+    """
+    arguments: dict[str, tuple[Any, Any]] = {}
     for name, parameter in list(inspect.signature(method).parameters.items())[1:]:
-        kind = None if name in SERVERS_OWN else _json_type(hints(method)[name], paths)
+        kind = None if name in LOCAL_ARGUMENTS else _json_type(hints(method)[name], paths)
         if kind is not None and parameter.kind is parameter.VAR_POSITIONAL:
-            found[name] = (list[kind], ())  # type: ignore[valid-type]
+            arguments[name] = (list[kind], ())  # type: ignore[valid-type]
         elif kind is not None and parameter.kind is not parameter.VAR_KEYWORD:
-            found[name] = (kind, ... if parameter.default is parameter.empty else parameter.default)
-    return found
+            arguments[name] = (kind, ... if parameter.default is parameter.empty else parameter.default)
+    return arguments
 
 
 def _json_type(hint: Any, paths: bool) -> Any:
-    """None if any of its values could be a path or a function."""
+    """Return the JSON type for a type hint, or None if a value could be a path or a function."""
     origin, inner = get_origin(hint), get_args(hint)
     if hint in (str, int, float, bool, NoneType, Any) or origin is Literal:
         return hint
     if hint in (object, date, datetime) or (paths and origin is os.PathLike):
         return Any if hint is object else str
-    kinds = [_json_type(one, paths) for one in inner if one is not ...]
+    kinds = [_json_type(member, paths) for member in inner if member is not ...]
     if not kinds or None in kinds:
         return None
     if origin in (Union, UnionType):
@@ -56,18 +59,18 @@ def _json_type(hint: Any, paths: bool) -> Any:
 
 
 def takes_only_lists(kind: Any) -> bool:
-    """Python's callers may give one name for a sequence of them."""
+    """Return whether a single name must be wrapped in a list. Python callers may give one for a sequence."""
     return get_origin(kind) is list or (str not in get_args(kind) and list[str] in get_args(kind))
 
 
 def flattened(value: Any, whole: bool = True) -> Any:
-    """Unless `whole`, without private fields and with only such numbers as standard JSON has."""
+    """Return a value as JSON values. Unless `whole`, leave out private fields and write NaN and infinity as text."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
         return value if whole or math.isfinite(value) else str(value)
     if is_dataclass(value):
-        names = (one.name for one in fields(value) if whole or not one.name.startswith("_"))
+        names = (field.name for field in fields(value) if whole or not field.name.startswith("_"))
         return {name: flattened(getattr(value, name), whole) for name in names}
     if isinstance(value, Mapping):
         return {name: flattened(item, whole) for name, item in value.items()}
@@ -77,12 +80,12 @@ def flattened(value: Any, whole: bool = True) -> Any:
 
 
 def revived(hint: Any, value: Any) -> Any:
-    """Fields that a newer server has added are left out."""
+    """Rebuild a value of the given type from JSON values, ignoring fields that a newer server has added."""
     if not isinstance(value, list | dict):
         return value
     origin, inner = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        return revived(next((one for one in inner if _fits(one, value)), Any), value)
+        return revived(next((member for member in inner if _fits(member, value)), Any), value)
     if isinstance(hint, type) and is_dataclass(hint) and isinstance(value, dict):
         known = hints(hint)
         return hint(**{name: revived(known[name], item) for name, item in value.items() if name in known})
@@ -101,7 +104,7 @@ def revived(hint: Any, value: Any) -> Any:
 def _fits(hint: Any, value: list[Any] | dict[str, Any]) -> bool:
     kind = get_origin(hint) or hint
     if is_dataclass(kind):
-        return isinstance(value, dict) and all(one.name in value for one in fields(kind))
+        return isinstance(value, dict) and all(field.name in value for field in fields(kind))
     if not isinstance(kind, type) or issubclass(kind, str):
         return False
     return issubclass(kind, Iterable) and issubclass(kind, Mapping) == isinstance(value, dict)

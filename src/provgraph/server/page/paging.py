@@ -1,4 +1,4 @@
-"""Long lists reach the page a part at a time, with their total."""
+"""Sends long lists to the web page one page at a time."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
@@ -14,6 +14,7 @@ _T = TypeVar("_T")
 
 
 def page_response(
-    items: Sequence[_T], offset: int, shown: Callable[[_T], object] = lambda item: item, size: int = PAGE
+    items: Sequence[_T], offset: int, as_json: Callable[[_T], object] = lambda item: item, size: int = PAGE
 ) -> Response:
-    return json_response({"total": len(items), "items": [shown(item) for item in items[offset : offset + size]]})
+    """Return one page of a list, with the length of the whole list."""
+    return json_response({"total": len(items), "items": [as_json(item) for item in items[offset : offset + size]]})

@@ -1,1 +1,1 @@
-"""The HTTP routes. Each module lists its own as `ROUTES`."""
+"""The HTTP routes. A module lists its routes in `ROUTES`, and `server.app` mounts them."""

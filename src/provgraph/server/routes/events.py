@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from provgraph.ingest.events import Prepared, prepare
+from provgraph.api.hosting.intake import Prepared, prepare
 from provgraph.model.errors import InputError
 from provgraph.readers.openlineage.files import parse_json
 from provgraph.server import metrics
@@ -16,11 +16,11 @@ from provgraph.server.routing import Route
 from provgraph.server.service import Service
 
 _T = TypeVar("_T")
-_SMALL_BYTES = 20_000  # handing these to a thread costs more than reading them does
+_SMALL_BYTES = 20_000  # parsing a body this small costs less than handing it to a thread
 
 
 async def event(request: Request) -> Response:
-    """Take one OpenLineage event. A 200 means that it is durable, and that the next query sees it."""
+    """Store one OpenLineage event. Status 200 means that it is durable, and that the next query sees it."""
     prepared = await _read(request, lambda body: prepare(parse_json(body)), "The event")
     (new,) = await _store(request, [prepared])
     status = "stored" if new else "repeated"
@@ -29,24 +29,24 @@ async def event(request: Request) -> Response:
 
 
 async def batch(request: Request) -> Response:
-    """Take an array of OpenLineage events. The valid ones are stored, and the others listed with their reasons."""
-    checked = await _read(request, _checked, "The batch")
-    good = [one for one in checked if not isinstance(one, InputError)]
+    """Store an array of OpenLineage events. Valid events are stored, and invalid ones are listed with the reason."""
+    outcomes = await _read(request, _prepare_batch, "The batch")
+    valid = [item for item in outcomes if not isinstance(item, InputError)]
     failed = [
-        {"index": index, "reason": str(one), "retriable": False}
-        for index, one in enumerate(checked)
-        if isinstance(one, InputError)
+        {"index": index, "reason": str(item), "retriable": False}
+        for index, item in enumerate(outcomes)
+        if isinstance(item, InputError)
     ]
-    new = await _store(request, good) if good else []
+    new = await _store(request, valid) if valid else []
     for outcome, count in {"stored": sum(new), "repeated": len(new) - sum(new), "refused": len(failed)}.items():
         metrics.EVENTS.labels(outcome).inc(count)
-    counts = {"received": len(checked), "successful": len(good), "failed": len(failed)}
+    counts = {"received": len(outcomes), "successful": len(valid), "failed": len(failed)}
     answer = {
         "status": "partial_success" if failed else "success",
         "summary": {**counts, "retriable": 0, "non_retriable": len(failed)},
         "failed_events": failed,
     }
-    if failed and not good:
+    if failed and not valid:
         error = f"Every event is refused. The first: {failed[0]['reason']}"
         return json_response({**answer, "status": "failed", "error": error, "type": "InputError"}, 400)
     return json_response(answer)
@@ -54,7 +54,7 @@ async def batch(request: Request) -> Response:
 
 async def _store(request: Request, events: list[Prepared]) -> list[bool]:
     service: Service = request.app.state.service
-    return await service.intake.store(request.state.space._store, events)
+    return await service.intake.store(request.state.space, events)
 
 
 async def _read(request: Request, read: Callable[[bytes], _T], what: str) -> _T:
@@ -66,19 +66,19 @@ async def _read(request: Request, read: Callable[[bytes], _T], what: str) -> _T:
         raise InputError(f"{what} is refused: {error}") from None
 
 
-def _checked(body: bytes) -> list[Prepared | InputError]:
+def _prepare_batch(body: bytes) -> list[Prepared | InputError]:
     events = parse_json(body)
     if isinstance(events, dict) and list(events) == ["events"]:  # as OpenMetadata's clients send it
         events = events["events"]
     if not isinstance(events, list):
         raise InputError("it must be a JSON array of events.")
-    checked: list[Prepared | InputError] = []
-    for one in events:
+    outcomes: list[Prepared | InputError] = []
+    for item in events:
         try:
-            checked.append(prepare(one))
+            outcomes.append(prepare(item))
         except InputError as error:
-            checked.append(error.with_traceback(None))
-    return checked
+            outcomes.append(error.with_traceback(None))
+    return outcomes
 
 
 def _body(schema: object) -> dict[str, object]:

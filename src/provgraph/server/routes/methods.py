@@ -1,4 +1,4 @@
-"""A JSON route for each method in the table of calls."""
+"""A JSON route for each method of `Space` that the table in `api.client.calls` lists."""
 
 import inspect
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from provgraph.api.client.calls import CALLS, Call
 from provgraph.api.space import Space
 from provgraph.model.errors import UsageError
 from provgraph.server import child_jobs, permissions
-from provgraph.server.arguments import arguments_model
+from provgraph.server.routes.arguments import arguments_model
 from provgraph.server.routing import Caller, InSpace, Route, Serving
 
 
@@ -25,12 +25,12 @@ def _endpoint(call: Call) -> Callable[..., Any]:
         arguments = given.model_dump(exclude_unset=True, by_alias=True) if given else {}
         await permissions.require_for_call(service, user, space, call.name, arguments)
         whole = request.headers.get("accept") == wire.WHOLE
-        work = partial(child_jobs.answer, call.name, *_as_python_takes(method, arguments), whole)
+        work = partial(child_jobs.call_method, call.name, *_call_arguments(method, arguments), whole)
         if call.parses:
-            return await service.chore(space, user, work)
+            return await service.run_as_load(space, user, work)
         if (surveys := call.surveys or arguments.get("as_of") is not None) or call.walks:
-            return await service.question(space, user, work, surveys, arguments.get("spaces") or ())
-        return await service.method_turns.run(user.name, partial(work, space))
+            return await service.run_as_query(space, user, work, surveys, arguments.get("spaces") or ())
+        return await service.method_pool.run(user.name, partial(work, space))
 
     model = arguments_model(call.name, in_query=call.verb != "POST", open_ended=call.fields)
     optional = not any(field.is_required() for field in model.model_fields.values())
@@ -44,15 +44,17 @@ def _endpoint(call: Call) -> Callable[..., Any]:
     return endpoint
 
 
-def _as_python_takes(method: Callable[..., Any], given: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    if own := {"self", *wire.SERVERS_OWN} & given.keys():
-        raise UsageError(f"{own.pop()} cannot be given to a server.")
+def _call_arguments(method: Callable[..., Any], given: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Split a request's named arguments into the positional and keyword arguments of a method."""
+    if reserved := {"self", *wire.LOCAL_ARGUMENTS} & given.keys():
+        raise UsageError(f"{reserved.pop()} cannot be given to a server.")
     parameters = list(inspect.signature(method).parameters.values())[1:]
-    last = next((number for number, one in enumerate(parameters) if one.kind is one.VAR_POSITIONAL), None)
-    if last is None:
+    kinds = [parameter.kind for parameter in parameters]
+    if inspect.Parameter.VAR_POSITIONAL not in kinds:
         return (), given
+    last = kinds.index(inspect.Parameter.VAR_POSITIONAL)
     rest = dict(given)
-    first = [rest.pop(one.name, one.default) for one in parameters[:last]]
+    first = [rest.pop(parameter.name, parameter.default) for parameter in parameters[:last]]
     return (*first, *rest.pop(parameters[last].name, ())), rest
 
 

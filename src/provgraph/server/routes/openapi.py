@@ -1,7 +1,10 @@
-"""The OpenAPI description: FastAPI's, with the answers, the errors and the token added."""
+"""The OpenAPI document: FastAPI's, with the results, the errors and the token added."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
 from functools import cache
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 from fastapi import FastAPI
 from starlette.requests import Request
@@ -10,10 +13,12 @@ from starlette.responses import Response
 from provgraph.api.client import wire
 from provgraph.api.client.calls import CALLS
 from provgraph.api.space import Space
+from provgraph.exports.text.plain import field_names
 from provgraph.server.responses import json_response
 from provgraph.server.routing import Route
-from provgraph.server.schemas import OWNER, schema_of
 
+_MODULE_KEY = "x-module"  # tells two classes of one name apart while the schemas are made
+_SIMPLE = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 _TEXT = {"type": "string"}
 _ERROR = {
     "type": "object",
@@ -23,12 +28,12 @@ _ERROR = {
 
 
 def openapi(request: Request) -> Response:
-    """This description. `x-role` is the least role that a route needs, and `x-scope` says on which spaces."""
-    return json_response(_described(request.app))
+    """Return this document. `x-role` is the lowest role that a route needs, and `x-scope` says on which spaces."""
+    return json_response(_document(request.app))
 
 
 @cache
-def _described(app: FastAPI) -> dict[str, Any]:
+def _document(app: FastAPI) -> dict[str, Any]:
     document = app.openapi()
     schemas = document["components"]["schemas"]
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -36,18 +41,45 @@ def _described(app: FastAPI) -> dict[str, Any]:
         schemas.pop(unused, None)
     schemas["Error"] = _ERROR
     failed = {"description": "An error", "content": _json({"$ref": "#/components/schemas/Error"})}
-    for operation in (one for verbs in document["paths"].values() for one in verbs.values()):
-        operation["responses"] = {"200": {"description": "Done"}, "default": failed}
+    for operation in (entry for verbs in document["paths"].values() for entry in verbs.values()):
+        operation["responses"] = {"200": {"description": "Success"}, "default": failed}
     for call in CALLS:
-        answer = wire.hints(getattr(Space, call.name))["return"]
-        content = {"application/octet-stream": {}} if answer is bytes else _json(schema_of(answer, schemas))
+        result = wire.hints(getattr(Space, call.name))["return"]
+        content = {"application/octet-stream": {}} if result is bytes else _json(_schema_of(result, schemas))
         for prefix in ("", "/spaces/{space}"):
             document["paths"][f"{prefix}/api/v1/{call.path}"][call.verb.lower()]["responses"]["200"]["content"] = (
                 content
             )
     for schema in schemas.values():
-        schema.pop(OWNER, None)
+        schema.pop(_MODULE_KEY, None)
     return document
+
+
+def _schema_of(hint: Any, named: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON Schema of a type as `wire.flattened` writes it, and add those of dataclasses to `named`.
+
+    Pydantic's schema would include the private fields.
+    """
+    origin, inner = get_origin(hint), get_args(hint)
+    if hint in _SIMPLE:
+        return {"type": _SIMPLE[hint]}
+    if origin in (Union, UnionType):
+        return {"anyOf": [_schema_of(member, named) for member in inner]}
+    if isinstance(hint, type) and is_dataclass(hint):
+        name = hint.__name__
+        if named.get(name, {}).get(_MODULE_KEY, hint.__module__) != hint.__module__:
+            name = hint.__module__.rpartition(".")[2].title() + name
+        if name not in named:
+            named[name] = {"type": "object", _MODULE_KEY: hint.__module__, "required": field_names(hint)}
+            types = wire.hints(hint)
+            named[name]["properties"] = {field: _schema_of(types[field], named) for field in field_names(hint)}
+        return {"$ref": f"#/components/schemas/{name}"}
+    if isinstance(origin, type) and issubclass(origin, Mapping):
+        return {"type": "object", "additionalProperties": _schema_of(inner[1], named)}
+    if isinstance(origin, type) and issubclass(origin, Iterable):
+        alike = origin is not tuple or ... in inner
+        return {"type": "array", "items": _schema_of(inner[0], named) if alike else {}}
+    return {}
 
 
 def _json(schema: object) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The SPARQL 1.1 query protocol, and templates."""
+"""The routes of the SPARQL 1.1 query protocol, and of templates."""
 
 from functools import partial
 from typing import Any
@@ -11,16 +11,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from provgraph.api.client.wire import ORIGIN, TRUNCATED
+from provgraph.api.hosting import sparql_results as results
+from provgraph.api.hosting.sparql import SCOPES, export_mark, graph_of, query_text
 from provgraph.api.space import Space
-from provgraph.lineage import query as asking
 from provgraph.model.errors import QueryError, UsageError
 from provgraph.model.users import User
-from provgraph.records.export_marks import origin_of
-from provgraph.server import metrics, results
-from provgraph.server.failures import Refusal
-from provgraph.server.limits import MB, QUERY_BYTES
+from provgraph.server import metrics
+from provgraph.server.errors import Refusal
+from provgraph.server.limits import MB, QUERY_BYTES, RESULT_BYTES
 from provgraph.server.routing import Caller, InSpace, Route, Serving
-from provgraph.server.sandbox import Ended
+from provgraph.server.sandbox import ChildEnded
 from provgraph.server.service import Service
 
 _FORM, _QUERY = "application/x-www-form-urlencoded", "application/sparql-query"
@@ -29,18 +29,18 @@ _READ_ONLY = "This endpoint only reads. Use SELECT, ASK, CONSTRUCT or DESCRIBE."
 
 
 async def sparql(request: Request, space: InSpace, user: Caller, service: Serving) -> Response:
-    """The SPARQL 1.1 query protocol. The default graph is the union of the space's graphs."""
+    """Run a query by the SPARQL 1.1 protocol. The default graph is the union of the space's graphs."""
     given = await _parameters(request)
     if "update" in given:
         raise QueryError(_READ_ONLY)
     if len(given.get("query", ())) != 1:
         raise UsageError("Give one query, as the parameter `query`.")
     dataset = (_iris(given, "default-graph-uri"), _iris(given, "named-graph-uri"))
-    only = asking.graph_of(given.get("scope", ["all"])[-1])
-    if only and any(dataset):
+    graph = graph_of(given.get("scope", ["all"])[-1])
+    if graph and any(dataset):
         raise UsageError("Give either scope=current or graphs, and not both.")
-    question = _question(request, service, given["query"][0], only)._replace(dataset=dataset if any(dataset) else None)
-    return await _ask(space, user, service, question)
+    pending = _query_request(request, service, given["query"][0], graph)
+    return await _run(space, user, service, pending._replace(dataset=dataset if any(dataset) else None))
 
 
 class Asked(BaseModel):
@@ -54,19 +54,12 @@ class Asked(BaseModel):
 
 
 async def query(asked: Asked, request: Request, space: InSpace, user: Caller, service: Serving) -> Response:
-    """Run SPARQL or a template, with parameters. As /sparql, but CSV and TSV are for spreadsheets."""
-    only = asking.graph_of(asked.scope)
+    """Run SPARQL or a template, with parameters. Unlike those of /sparql, its CSV and TSV are for spreadsheets."""
+    graph = graph_of(asked.scope)
     _require_short(asked.sparql or "")
-
-    def bound() -> str:
-        template = space._chosen(asked.sparql, asked.template)
-        if not asked.parameters:
-            return template.text
-        with space._reading() as snapshot:
-            return asking.bound(snapshot, template, asked.parameters)
-
-    question = _question(request, service, await run_in_threadpool(bound), only)
-    return await _ask(space, user, service, question._replace(partial=asked.partial, for_people=True))
+    text = await run_in_threadpool(query_text, space, asked.sparql, asked.template, asked.parameters)
+    pending = _query_request(request, service, text, graph)
+    return await _run(space, user, service, pending._replace(partial=asked.partial, for_spreadsheets=True))
 
 
 async def _parameters(request: Request) -> dict[str, list[str]]:
@@ -99,26 +92,27 @@ def _require_short(text: str) -> None:
         raise Refusal(413, QueryError(f"The query is longer than {QUERY_BYTES // MB} MB, which is the limit."))
 
 
-def _question(request: Request, service: Service, text: str, only: str | None) -> results.Question:
+def _query_request(request: Request, service: Service, text: str, graph: str | None) -> results.QueryRequest:
     _require_short(text)
-    return results.Question(text, only, None, request.headers.get("accept", ""), service.limits.result_rows)
+    accept = request.headers.get("accept", "")
+    return results.QueryRequest(text, graph, None, accept, service.limits.result_rows, RESULT_BYTES // MB)
 
 
-async def _ask(space: Space, user: User, service: Service, question: results.Question) -> Response:
-    limits, store = service.limits, space._store
+async def _run(space: Space, user: User, service: Service, pending: results.QueryRequest) -> Response:
+    limits = service.limits
 
     def run() -> tuple[results.Result, str]:
-        with service.checkpoints.level_with_log(store) as opener:
-            origin = origin_of([store.log().head(store.space_id())])
-            return service.queries.run(partial(results.answer, opener, question), limits.query_seconds), origin
+        with service.checkpoints.current(space) as opener:
+            origin = export_mark(space)
+            return service.queries.run(partial(results.run_query, opener, pending), limits.query_seconds), origin
 
     try:
-        result, origin = await service.query_turns.run(user.name, run)
-    except Ended as ended:
+        result, origin = await service.sparql_pool.run(user.name, run)
+    except ChildEnded as ended:
         metrics.QUERIES.labels("crashed" if ended.cause == "crash" else "stopped").inc()
         advice = "It may be too long or too deeply nested." if ended.cause == "crash" else "Narrow it."
-        # Not a 5xx, which clients would try again.
-        raise Refusal(422, QueryError(f"The query {service.cause(ended, limits.query_seconds)}. {advice}")) from None
+        cause = service.describe(ended, limits.query_seconds)
+        raise Refusal(422, QueryError(f"The query {cause}. {advice}")) from None  # clients would retry a 5xx
     except QueryError as error:
         metrics.QUERIES.labels("refused").inc()
         raise Refusal(_STATUSES.get(type(error), 400), QueryError(str(error))) from None
@@ -131,7 +125,7 @@ _TEXT = {"type": "string"}
 _GRAPHS = [
     {"name": "default-graph-uri", "in": "query", "schema": {"type": "array", "items": _TEXT}},
     {"name": "named-graph-uri", "in": "query", "schema": {"type": "array", "items": _TEXT}},
-    {"name": "scope", "in": "query", "schema": {"enum": list(asking.SCOPES)}},
+    {"name": "scope", "in": "query", "schema": {"enum": list(SCOPES)}},
 ]
 _IN_ADDRESS = {"parameters": [{"name": "query", "in": "query", "required": True, "schema": _TEXT}, *_GRAPHS]}
 _FORMS = {_QUERY: {"schema": _TEXT}, _FORM: {"schema": {"type": "object", "properties": {"query": _TEXT}}}}

@@ -1,4 +1,4 @@
-"""The routes that tell of the server itself, and of the caller."""
+"""The routes that report on the server and on the caller."""
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import Response
@@ -11,26 +11,26 @@ from provgraph.server.routing import Caller, Route, Serving
 
 
 def health(service: Serving) -> Response:
-    """Whether the record log answers, and so whether events can be taken."""
+    """Report whether the record log is available, and so whether events can be stored."""
     try:
-        service.space_names()
+        service.store.space_names()
     except StoreError:
         return json_response({"status": "unavailable"}, 503)
     return json_response({"status": "ok"})
 
 
 def metrics(user: Caller) -> Response:
-    """Prometheus metrics. They count requests to every space, and so need a role on all."""
+    """Return Prometheus metrics. They count requests to every space, so they need a role on all spaces."""
     require_on_store(user, "reader")
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
 def me(user: Caller, service: Serving) -> Response:
-    """The caller, and their role on each space that they can read."""
-    roles = {name: role for name in service.space_names() if (role := user.role_on(name))}
+    """Return the caller, their role on each space that they can read, and the server's limits and version."""
+    roles = {name: role for name in service.store.space_names() if (role := user.role_on(name))}
     default = service.default_space if service.default_space in roles else None
-    own = {"name": user.name, "spaces": roles, "default_space": default}
-    return json_response(own | {"limits": service.limits._asdict(), "version": VERSION})
+    caller = {"name": user.name, "spaces": roles, "default_space": default}
+    return json_response(caller | {"limits": service.limits._asdict(), "version": VERSION})
 
 
 ROUTES = [

@@ -1,4 +1,4 @@
-"""Loads files into a space on a server. They are found here, and read there."""
+"""Loads files into a space on a server. The client finds the files, and the server parses them."""
 
 import gzip
 import os
@@ -28,18 +28,19 @@ from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.registry import readers
 from provgraph.readers.sql.preprocess.rules import read_rules, rules_from, variables_from
 
-_ROOM = 0.7  # of a body, as base64 takes a third more
+_BODY_SHARE = 0.7  # of the body limit, as base64 adds a third
 
 
-class _Parcel(NamedTuple):
+class _UploadFile(NamedTuple):
     path: str
     job: str
     content: bytes
-    beside: dict[str, bytes]
+    companions: dict[str, bytes]
 
     @property
     def size(self) -> int:
-        return sum(2 * len(name) + len(content) for name, content in [(self.job, self.content), *self.beside.items()])
+        files = [(self.job, self.content), *self.companions.items()]
+        return sum(2 * len(name) + len(content) for name, content in files)
 
 
 def upload(
@@ -49,73 +50,77 @@ def upload(
     *,
     rules: str | os.PathLike[str] | Iterable[Mapping[str, Any]] | None = None,
     variables: Mapping[str, object] | None = None,
-    workers: int | None = None,  # the server's own affair
+    workers: int | None = None,  # ignored: the server decides
     progress: Callable[[int, int, str], None] | None = None,
     **given: Any,
 ) -> LoadReport:
+    """Send files to a server in batches that fit its body limit, and return the combined report."""
     tables, options = rule_tables(rules or ()), options_from(given.get("options") or {})
     values = variables_from(variables or {})
     texts: dict[str, Any] = {name: given.get(name) or None for name in ("default_schema", "encoding", "target")}
     dialect = (given.get("dialect") or "").lower() or None
     settings = Settings(dialect=dialect, variables=values, rules=rules_from(tables), options=options, **texts)
     given |= {"rules": tables, "variables": dict(values)}
-    root, room = _root(), int(body_mb * 1e6 * _ROOM)
+    root, max_bytes = _root(), int(body_mb * 1e6 * _BODY_SHARE)
     places = [asdict(place) for place in places_of(paths, root)]
     scopes, kept = received(connection.json("POST", "load/names", {"places": places}))
     folders = [scope for scope, path in zip(scopes, paths, strict=True) if os.path.isdir(path)]  # noqa: PTH112
     kept.loading, named = [scope.name for scope in folders], {scope.name for scope in scopes}
     asked = Asked(settings, reset=bool(given.get("reset")))
     reports: dict[str, FileReport] = {}
-    parcels: list[_Parcel] = []
+    files: list[_UploadFile] = []
     others: list[FileReport] = []
     jobs: dict[str, str | None] = {}  # by path
-    for entry in discover(paths, root, lambda job: asked.over(kept.settings(job)), [one.name for one in scopes]):
+    names = [scope.name for scope in scopes]
+    for entry in discover(paths, root, lambda job: asked.over(kept.settings(job)), names):
         jobs[entry.path] = job_of(entry)
         if isinstance(entry, FileReport):
-            # The server hears only of the files that it has, or that may hide some that it has.
+            # Tell the server only of the files that it has, and of failures that may hide such files.
             others += (
                 [replace(entry, path=entry.job)] if entry.job and (entry.problems or entry.job in kept.by_job) else []
             )
             reports[entry.path] = replace(entry, job=None) if entry.status == "skipped" else entry
-        elif (parcel := _parcel(entry)).size <= room:
+        elif (file := _upload_file(entry)).size <= max_bytes:
             reports[entry.path] = _failed(entry.path, "the server did not report on it.")
-            parcels.append(parcel)
+            files.append(file)
         else:
             cause = f"it is too large to send to a server that takes {body_mb} MB at once. Load it on that machine."
             reports[entry.path] = _failed(entry.path, cause)
-            others.append(FileReport(parcel.job, SENT, job=parcel.job))
-    shown = {job: path for path, job in jobs.items()}
-    batches, done = list(_batches(parcels, room)) or [[]], 0
+            others.append(FileReport(file.job, SENT, job=file.job))
+    path_of_job = {job: path for path, job in jobs.items()}
+    batches, done = list(_batches(files, max_bytes)) or [[]], 0
     for batch in batches:
         if progress and batch:
-            progress(done, len(parcels), batch[0].path)
-        files = {
-            "files": {one.job: b64encode(one.content).decode() for one in batch},
-            "beside": {name: b64encode(content).decode() for one in batch for name, content in one.beside.items()},
-            "named": [one.job for one in batch if one.job in named],
+            progress(done, len(files), batch[0].path)
+        body = {
+            "files": {file.job: b64encode(file.content).decode() for file in batch},
+            "beside": {
+                name: b64encode(content).decode() for file in batch for name, content in file.companions.items()
+            },
+            "named": [file.job for file in batch if file.job in named],
             "folders": folders,
-            "others": [asdict(one) for one in others] if batch is batches[-1] else None,
+            "others": [asdict(other) for other in others] if batch is batches[-1] else None,
         }
         # A later batch reports again on the earlier files that it helps to resolve.
-        for report in wire.revived(LoadReport, connection.json("POST", "load", given | files)).files:
-            path = shown.get(report.path, report.path)
+        for report in wire.revived(LoadReport, connection.json("POST", "load", given | body)).files:
+            path = path_of_job.get(report.path, report.path)
             reports[path] = replace(report, path=path)
-        others += (FileReport(one.job, SENT, job=one.job) for one in batch)
+        others += (FileReport(file.job, SENT, job=file.job) for file in batch)
         done += len(batch)
-    left = any(report.status == RETIRED for report in reports.values())
-    kept_reports = [one for one in reports.values() if not (left and is_empty_folder(one))]
+    any_retired = any(report.status == RETIRED for report in reports.values())
+    kept_reports = [report for report in reports.values() if not (any_retired and is_empty_folder(report))]
     return with_notes(LoadReport(kept_reports), [scope.note for scope in scopes])
 
 
 def _root() -> Path:
-    """Jobs are named from the top of the checkout, so that every machine and every folder in it gives the same."""
+    """Return the folder that job names are relative to: the checkout's top, so that all clones give the same names."""
     return git_top(Path.cwd()) or Path.cwd()
 
 
 def rule_tables(rules: str | os.PathLike[str] | Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """With the scripts that they name read in."""
-    whole = read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules)
-    return [_table(rule) for rule in whole]
+    """Return preprocessing rules as dictionaries, with the text of any scripts that they name."""
+    parsed = read_rules(Path(rules)) if isinstance(rules, str | os.PathLike) else rules_from(rules)
+    return [_table(rule) for rule in parsed]
 
 
 def _table(rule: Rule) -> dict[str, Any]:
@@ -123,42 +128,42 @@ def _table(rule: Rule) -> dict[str, Any]:
     return {"type": rule.type, **({"files": rule.files} if rule.files else {}), **options}
 
 
-class _NothingKnown:
+class _EmptyCatalog:
     def shape(self, dataset: Name) -> Shape:
         return UNKNOWN
 
 
-def _parcel(entry: Found | EventFile) -> _Parcel:
+def _upload_file(entry: Found | EventFile) -> _UploadFile:
     if isinstance(entry, EventFile):
         content = entry.content
         if isinstance(content, Path):
             with content.open("rb") as file:
                 content = file.read(MAX_FILE_BYTES + 1)
-        packed = content.startswith(b"\x1f\x8b") or len(content) > MAX_FILE_BYTES  # and so is refused whole
-        return _Parcel(entry.path, entry.job, content if packed else gzip.compress(content, 1), {})
-    # Only its reader knows which files around it a file needs, and no others should leave this machine.
+        packed = content.startswith(b"\x1f\x8b") or len(content) > MAX_FILE_BYTES  # an oversized file is refused whole
+        return _UploadFile(entry.path, entry.job, content if packed else gzip.compress(content, 1), {})
+    # Only a file's reader knows which companions it needs, and no other files should leave this machine.
     source, nearby = entry.source, Noting(Summarising(entry.source.nearby))
     if entry.reader != "prov":
         read = scripts.ask_companions if entry.reader == "sql" else readers()[entry.reader].read
-        with suppress(InputError):  # the server will say so
-            read(replace(source, nearby=nearby), _NothingKnown())
-    beside = {
+        with suppress(InputError):  # the server will report it
+            read(replace(source, nearby=nearby), _EmptyCatalog())
+    companions = {
         posixpath.normpath(posixpath.join(posixpath.dirname(source.job), path)): content
-        for found in nearby.answers.values()
-        for path, content in found.items()
+        for answer in nearby.answers.values()
+        for path, content in answer.items()
     }
-    return _Parcel(entry.path, source.job, source.content, beside)
+    return _UploadFile(entry.path, source.job, source.content, companions)
 
 
-def _batches(parcels: Sequence[_Parcel], room: int) -> Iterator[list[_Parcel]]:
-    batch: list[_Parcel] = []
+def _batches(files: Sequence[_UploadFile], max_bytes: int) -> Iterator[list[_UploadFile]]:
+    batch: list[_UploadFile] = []
     size = 0
-    for parcel in parcels:
-        if size + parcel.size > room:
+    for file in files:
+        if size + file.size > max_bytes:
             yield batch
             batch, size = [], 0
-        batch.append(parcel)
-        size += parcel.size
+        batch.append(file)
+        size += file.size
     if batch:
         yield batch
 

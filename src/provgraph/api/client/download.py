@@ -1,4 +1,4 @@
-"""Writes a server's export to a file or a folder here."""
+"""Downloads a server's export to a local file or folder."""
 
 import re
 import shutil
@@ -20,29 +20,30 @@ _ENDING = re.compile(r"\.[A-Za-z0-9]{1,10}")
 
 
 def download(connection: Connection, target: Path | BinaryIO, format: str | None, options: Mapping[str, Any]) -> None:
+    """Export a remote space to `target`, which is written only once the download is complete."""
     ending = target.suffix if isinstance(target, Path) and _ENDING.fullmatch(target.suffix) else None
-    if isinstance(platforms := options.get("platforms"), Mapping):  # a query string holds only lists
+    if isinstance(platforms := options.get("platforms"), Mapping):  # a query string cannot hold a mapping
         options = {**options, "platforms": [f"{namespace}={platform}" for namespace, platform in platforms.items()]}
-    with tempfile.TemporaryFile() as whole:  # a broken connection leaves an earlier export as it was
+    with tempfile.TemporaryFile() as buffer:  # a broken connection leaves an earlier export intact
         with connection.response("GET", "export", {"format": format, "ending": ending or None, **options}) as response:
-            shutil.copyfileobj(response, whole)
+            shutil.copyfileobj(response, buffer)
             if response.length:
                 raise StoreError(f"The server at {connection.url} broke off the export.")
         if WARNING in response.headers:
             warnings.warn(unquote(response.headers[WARNING]), stacklevel=3)
-        whole.seek(0)
+        buffer.seek(0)
         is_folder = response.headers.get_content_type() == "application/zip"
         if not isinstance(target, Path):
             if is_folder:
                 raise UsageError("Records are written to a folder. Name one with -o.")
-            shutil.copyfileobj(whole, target)
+            shutil.copyfileobj(buffer, target)
             return
         try:
             if is_folder:
-                _unpack(zipfile.ZipFile(whole), target)
+                _unpack(zipfile.ZipFile(buffer), target)
             else:
                 with writing(target) as file:
-                    shutil.copyfileobj(whole, file)
+                    shutil.copyfileobj(buffer, file)
         except OSError as error:
             raise ProvgraphError(f"{target} cannot be written: {error.strerror or error}.") from None
 

@@ -1,4 +1,4 @@
-"""Errors as responses."""
+"""Turns errors into HTTP responses."""
 
 import logging
 from collections.abc import Mapping
@@ -18,21 +18,22 @@ _log = logging.getLogger("provgraph.server")
 
 
 class Refusal(HTTPException):
-    """An error with a status of its own."""
+    """An error that is sent with a given HTTP status."""
 
     def __init__(self, status: int, error: ProvgraphError, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(status, str(error), dict(headers or {}))
         self.error = error
 
 
-def failure(error: Exception, folder: Path) -> Response:
+def error_response(error: Exception, folder: Path) -> Response:
+    """Return an error as JSON. The path of the store's `folder` is left out of the message."""
     status, headers = 400, None
     if isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers
         error = error.error if isinstance(error, Refusal) else ProvgraphError(f"{error.detail}.")
     elif isinstance(error, RequestValidationError):
-        faults = (f"{'.'.join(map(str, one['loc'][1:])) or 'The body'}: {one['msg']}." for one in error.errors()[:5])
-        error = UsageError(" ".join(faults))
+        faults = ((".".join(map(str, fault["loc"][1:])), fault["msg"]) for fault in error.errors()[:5])
+        error = UsageError(" ".join(f"{field or 'The body'}: {message}." for field, message in faults))
     elif isinstance(error, UnicodeError | ClientDisconnect):
         error = UsageError("The request is cut short, or is not valid text.")
     elif isinstance(error, ProvgraphError):

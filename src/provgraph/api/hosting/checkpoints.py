@@ -1,4 +1,4 @@
-"""Frozen copies of the graphs, so that a query holds no lock and keeps no writer waiting."""
+"""Frozen copies of the graphs, so that a query holds no lock and blocks no writer."""
 
 import shutil
 import time
@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 
+from provgraph.api.space import Space
 from provgraph.storage.files import COPIES
 from provgraph.storage.log import Head
 from provgraph.storage.oxigraph import Graphs
@@ -17,17 +18,18 @@ _REUSED_SECONDS = 600
 
 
 class _Checkpoint:
-    """Its files are hard links, so it costs little. They go when the last holder lets go."""
+    """One copy. Its files are hard links, so it is cheap. They are deleted when the last holder releases it."""
 
     def __init__(self, store: Store) -> None:
         self._made = time.monotonic()
         self._holders, self._lock = 1, Lock()
         space = store.space_id()
         self.opener, self._folder, head = store.copy_graphs()
-        self._place = (space, head, self._folder.exists())  # a remote engine makes no folder
+        self._position = (space, head, self._folder.exists())  # a remote engine makes no folder
 
     def is_at(self, space: int, head: Head) -> bool:
-        return self._place == (space, head, self._folder.exists()) and time.monotonic() - self._made < _REUSED_SECONDS
+        is_fresh = time.monotonic() - self._made < _REUSED_SECONDS
+        return is_fresh and self._position == (space, head, self._folder.exists())
 
     def hold(self, change: int) -> None:
         with self._lock:
@@ -44,11 +46,12 @@ class Checkpoints:
         self._locks: defaultdict[str, Lock] = defaultdict(Lock)
 
     @contextmanager
-    def level_with_log(self, store: Store) -> Iterator[Callable[[], Graphs]]:
-        """Gives what opens the copy, in any process."""
+    def current(self, space: Space) -> Iterator[Callable[[], Graphs]]:
+        """Yield a function that opens an up-to-date copy of a space's graphs, and can be sent to another process."""
+        store = space._store
         with self._locks[store.space]:
-            space, latest = store.space_id(), self._latest.get(store.space)
-            if latest is None or not latest.is_at(space, store.log().head(space)):
+            space_id, latest = store.space_id(), self._latest.get(store.space)
+            if latest is None or not latest.is_at(space_id, store.log().head(space_id)):
                 self._drop(store.space)
                 self._sweep()
                 latest = self._latest[store.space] = _Checkpoint(store)
@@ -67,7 +70,7 @@ class Checkpoints:
             checkpoint.hold(-1)
 
     def _sweep(self) -> None:
-        """A server that was killed leaves some. Younger ones may be another server's."""
+        """Delete the old copies that a killed server left behind. Newer ones may belong to another server."""
         with suppress(OSError):
             for path in self._folder.iterdir():
                 if time.time() - path.stat().st_mtime > self._longest_life:

@@ -1,4 +1,7 @@
-"""The methods of a space that follow edges and find names."""
+"""The part of `Space` that traces lineage and finds names.
+
+The command line's lookups import this part alone, so keep its imports light.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +9,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from provgraph.api.access import Access
+from provgraph.api.base import SpaceBase
 from provgraph.api.frames import Listing
 from provgraph.api.trace import Trace, trace_from
 from provgraph.lineage import edges, history, lookup, trace
@@ -26,8 +29,10 @@ from provgraph.model.results import Change, Edge, Explanation, Found, TraceData
 from provgraph.model.unread import UnreadFile
 from provgraph.records.documents.names import is_versioned
 
+CONTROL_KINDS, CONTROL_MODES, FLOWS = trace.CONTROL_KINDS, trace.CONTROL_MODES, trace.FLOWS
 
-class Tracing(Access):
+
+class LineageMethods(SpaceBase):
     def lineage(
         self,
         name: str,
@@ -41,16 +46,17 @@ class Tracing(Access):
         spaces: list[str] | None = None,
         certain: bool = False,
     ) -> Trace:
-        """Where a column or dataset comes from: now or `as_of` a time, in this space and any other `spaces`.
+        """Trace where a column or dataset comes from.
 
-        The name may go on to a field of a struct or JSON column. With `certain`, assumed edges are left out.
+        The name may continue into a field of a struct or JSON column. `as_of` traces the lineage of an earlier time,
+        `spaces` adds other spaces, and `certain` leaves out assumed edges.
         """
         with self._view(as_of, spaces) as view:
             origin, field = _origin(view, name, namespace, flow)
-            found = trace.trace(
+            traced = trace.trace(
                 view.objects, origin, True, control, control_kind, depth, flow, field=field, certain=certain
             )
-            return _trace(view, found)
+            return _trace(view, traced)
 
     def impact(
         self,
@@ -66,17 +72,17 @@ class Tracing(Access):
         reports: bool = False,
         certain: bool = False,
     ) -> Trace:
-        """What a change to a column or dataset reaches. With `reports`, only the ways that lead to a report."""
+        """Trace what a change to a column or dataset affects. With `reports`, keep only the paths to BI reports."""
         with self._view(as_of, spaces) as view:
             origin, field = _origin(view, name, namespace, flow)
-            found = trace.trace(
+            traced = trace.trace(
                 view.objects, origin, False, control, control_kind, depth, flow, field=field, certain=certain
             )
             if not reports:
-                return _trace(view, found)
-            # An unread report may use any of what is reached, and not only what leads to other reports.
-            unread = mentioning(view.objects, (node.id for node in found.nodes))
-            return _trace(view, towards_reports(view.objects, found), "reports", unread)
+                return _trace(view, traced)
+            # An unread report may use any object that was reached, not only those on a path to a known report.
+            unread = mentioning(view.objects, (node.id for node in traced.nodes))
+            return _trace(view, towards_reports(view.objects, traced), "reports", unread)
 
     def path(
         self,
@@ -89,13 +95,16 @@ class Tracing(Access):
         spaces: list[str] | None = None,
         certain: bool = False,
     ) -> Trace:
-        """A shortest way between two objects: over data if there is one, else over control too. No edges if none."""
+        """Find a shortest path between two objects, over data edges if possible and otherwise over control edges too.
+
+        If nothing connects them, the trace has no edges.
+        """
         with self._view(as_of, spaces) as view:
             start, goal = (place_of(*_origin(view, name, namespace)) for name in (source, target))
-            found = trace.path(view.objects, start, goal, control, certain)
-            end = goal if found.nodes[0].id == start.iri else start
-            unread = None if found.edges else between(view.objects, start.iri, goal.iri, found.control, certain)
-            return _trace(view, found, with_field(view.objects[end.iri].name, field_of(end.way)), unread)
+            traced = trace.path(view.objects, start, goal, control, certain)
+            end = goal if traced.nodes[0].id == start.iri else start
+            unread = None if traced.edges else between(view.objects, start.iri, goal.iri, traced.control, certain)
+            return _trace(view, traced, with_field(view.objects[end.iri].name, field_of(end.way)), unread)
 
     def explain(
         self,
@@ -105,7 +114,7 @@ class Tracing(Access):
         as_of: str | date | None = None,
         spaces: list[str] | None = None,
     ) -> Explanation:
-        """The processes that write an object, with their expressions, lookups and filters."""
+        """Return the processes that write an object, with their expressions, lookups and filters."""
         with self._view(as_of, spaces) as view:
             objects, (iri, field) = view.objects, _origin(view, name, namespace)
             parts = [explanations.explain(snapshot, objects, iri, field) for snapshot in view.snapshots.values()]
@@ -115,7 +124,7 @@ class Tracing(Access):
             return Explanation(with_field(parts[0].origin, field), processes, *remarks, **unread)
 
     def history(self, name: str, *, namespace: str | None = None) -> list[Change]:
-        """A document's versions and removals, or the revisions of the scripts that write a dataset. Oldest first."""
+        """List a document's versions and removals, or the revisions of a dataset's scripts, oldest first."""
         with self._reading() as snapshot:
             objects = Objects(snapshot.graphs)
             return Listing(Change, history.history(snapshot, objects, lookup.find(objects, name, namespace).id))
@@ -123,7 +132,7 @@ class Tracing(Access):
     def edges(
         self, *, as_of: str | date | None = None, spaces: list[str] | None = None, certain: bool = False
     ) -> list[Edge]:
-        """Every edge, or with `certain` those that are not assumed."""
+        """List every edge. With `certain`, leave out assumed edges."""
         with self._view(as_of, spaces) as view:
             return Listing(Edge, (edge for edge in edges.all_edges(view.objects) if not (certain and edge.assumed)))
 
@@ -135,12 +144,12 @@ class Tracing(Access):
         as_of: str | date | None = None,
         spaces: list[str] | None = None,
     ) -> list[Found]:
-        """The datasets and columns whose names hold every word of the text."""
+        """Find the datasets and columns whose names contain every word of the text."""
         with self._view(as_of, spaces) as view:
             return Listing(Found, lookup.search(view.objects, text, namespace))
 
     def iri(self, name: str, *, namespace: str | None = None) -> str:
-        """An object's IRI, for use in SPARQL."""
+        """Return an object's IRI, for use in SPARQL."""
         with self._reading() as snapshot:
             return lookup.find(Objects(snapshot.graphs), name, namespace).id
 
@@ -158,22 +167,22 @@ class Tracing(Access):
 def _origin(view: View, name: str, namespace: str | None, flow: str = "data") -> tuple[str, str]:
     """Return the IRI of an object, and the path of a field in it."""
     require_choice("flow", flow, trace.FLOWS)
-    found, field = lookup.find_field(view.objects, name, namespace, terms_first=flow == SEMANTIC)
-    if view.spaces and is_versioned(found.id):
-        raise UsageError(f"{found.dataset} is a document, and each space numbers its own versions. Trace it in one.")
-    return found.id, field
+    origin, field = lookup.find_field(view.objects, name, namespace, terms_first=flow == SEMANTIC)
+    if view.spaces and is_versioned(origin.id):
+        raise UsageError(f"{origin.dataset} is a document, and each space numbers its own versions. Trace it in one.")
+    return origin.id, field
 
 
 def _unread_fields(files: list[UnreadFile]) -> dict[str, Any]:
     return {"unread": sorted({file.job for file in files}), "unread_files": files}
 
 
-def _trace(view: View, found: TraceData, goal: str | None = None, unread: list[UnreadFile] | None = None) -> Trace:
-    """With a `goal`, it holds only the ways that lead there."""
-    setting = setting_of(view.objects, found.nodes) | {"goal": goal}
+def _trace(view: View, traced: TraceData, goal: str | None = None, unread: list[UnreadFile] | None = None) -> Trace:
+    """Add the unread files and the view's details to a trace. `goal` names its end, if it has only the paths to one."""
+    setting = setting_of(view.objects, traced.nodes) | {"goal": goal}
     setting["heads"] = [list(snapshot.head) for snapshot in view.snapshots.values()]
     if unread is None:
-        unread = mentioning(view.objects, (node.id for node in found.nodes), upstream=found.direction == "upstream")
-    found = replace(found, **_unread_fields(unread))
-    pruned = view.pruned_for(found.nodes)
-    return trace_from(replace(found, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=setting))
+        unread = mentioning(view.objects, (node.id for node in traced.nodes), upstream=traced.direction == "upstream")
+    traced = replace(traced, **_unread_fields(unread))
+    pruned = view.pruned_for(traced.nodes)
+    return trace_from(replace(traced, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=setting))

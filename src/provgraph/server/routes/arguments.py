@@ -1,4 +1,4 @@
-"""The arguments of a space's method, as a model that FastAPI checks and describes."""
+"""Turns the signature of a space's method into a model that FastAPI validates and describes."""
 
 import json
 from types import UnionType
@@ -11,21 +11,24 @@ from provgraph.api.space import Space
 
 
 def arguments_model(method: str, in_query: bool, open_ended: bool = False) -> type[BaseModel]:
-    """An argument that is not known is refused: to ignore a misspelt one would give another question's answer."""
+    """Return the model of a method's arguments.
+
+    An unknown argument is refused, because ignoring a misspelt one would answer a different question.
+    """
     fields: dict[str, Any] = {}
     for name, (kind, default) in wire.remote_arguments(getattr(Space, method), open_ended).items():
-        own = name + "_" * hasattr(BaseModel, name)  # such as `schema`
-        fields[own] = (_in_query(kind) if in_query else kind, Field(default, alias=name))
+        field = name + "_" * hasattr(BaseModel, name)  # pydantic reserves names such as `schema`
+        fields[field] = (_in_query(kind) if in_query else kind, Field(default, alias=name))
     config = ConfigDict(extra="allow" if open_ended else "forbid")
     return create_model(method.title().replace("_", "") + "Arguments", __config__=config, **fields)
 
 
 def _in_query(kind: Any) -> Any:
-    """A query string has no types: one of several is a list of one, a table is JSON, and digits are a number."""
+    """Adapt a type to a query string, where one value may be a list, a mapping is JSON, and digits are a number."""
     members = get_args(kind) if get_origin(kind) in (Union, UnionType) else ()
-    if listed := next((one for one in members if get_origin(one) is list), None):
+    if listed := next((member for member in members if get_origin(member) is list), None):
         return listed
-    if any(get_origin(one) is dict for one in (kind, *members)):
+    if any(get_origin(member) is dict for member in (kind, *members)):
         return Annotated[kind, BeforeValidator(_table)]
     if int in members and str in members:
         return Annotated[kind, BeforeValidator(_number)]

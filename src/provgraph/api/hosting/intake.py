@@ -7,25 +7,28 @@ from collections.abc import Sequence
 from threading import Condition, Lock, Thread
 from time import monotonic
 
-from provgraph.ingest.events import Prepared, commit_events
+from provgraph.api.space import Space
+from provgraph.ingest.events import Prepared, commit_events, prepare
 from provgraph.storage.log import Commit
 from provgraph.storage.store import Store
 
-# Opening and closing the graphs costs as much as a hundred events do, so indexing waits a while for a pause.
+__all__ = ["BackgroundIndexer", "EventIntake", "Prepared", "prepare"]
+
+# Opening and closing the graphs costs as much as indexing a hundred events, so indexing waits for a pause.
 _PAUSE_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
 _BATCH = 2000  # records that are worth indexing at once
-_GROUP = 64  # requests that are worth a commit of their own
-_MOST_HELD = 20_000  # beyond that they are read back from the log
+_GROUP = 64  # requests that are worth committing without waiting for more
+_MOST_HELD = 20_000  # records held in memory; beyond that, they are read back from the log
 _log = logging.getLogger("provgraph.server")
 
 
-class Indexing:
-    """It only saves readers the work: whoever finds the graphs behind the log brings them level."""
+class BackgroundIndexer:
+    """Indexes commits in a thread. It only saves readers work: a reader that finds the index behind updates it."""
 
     def __init__(self) -> None:
         self._waiting: dict[Store, list[Commit]] = {}
         self._size = 0
-        self._first = self._last = 0.0  # when those that wait came
+        self._first = self._last = 0.0  # when the first and the last waiting commit arrived
         self._closed = False
         self._changed = Condition()
         self._working: defaultdict[str, Lock] = defaultdict(Lock)  # by space, so that commits are taken in order
@@ -33,9 +36,10 @@ class Indexing:
         self._thread.start()
 
     def add(self, store: Store, commit: Commit) -> None:
+        """Queue a commit for indexing."""
         with self._changed:
             if self._size > _MOST_HELD:
-                self._waiting = {one: commits[-1:] for one, commits in self._waiting.items()}
+                self._waiting = {other: commits[-1:] for other, commits in self._waiting.items()}
                 self._size = sum(len(last.records) for (last,) in self._waiting.values())
             self._last = monotonic()
             if is_first := not self._waiting:
@@ -45,11 +49,15 @@ class Indexing:
             if is_first or self._size >= _BATCH:
                 self._changed.notify()
 
-    def awaits(self, store: Store) -> bool:
-        return store in self._waiting
+    def is_pending(self, space: Space) -> bool:
+        """Return whether any of a space's commits wait to be indexed."""
+        return space._store in self._waiting
 
-    def finish(self, store: Store) -> None:
-        """Index those of one space now. A reader would have to read them back, which takes twice as long."""
+    def flush(self, space: Space) -> None:
+        """Index a space's waiting commits now. A reader would have to read them back, which takes twice as long."""
+        self._index(space._store)
+
+    def _index(self, store: Store) -> None:
         with self._working[store.space]:
             with self._changed:
                 commits = self._waiting.pop(store, [])
@@ -61,6 +69,7 @@ class Indexing:
                 _log.warning("Events of the space %s are stored, but not yet indexed: %s", store.space, error)
 
     def close(self) -> None:
+        """Index what is waiting, and stop the thread."""
         with self._changed:
             self._closed = True
             self._changed.notify()
@@ -73,7 +82,7 @@ class Indexing:
                     self._changed.wait(seconds)
                 stores = list(self._waiting)
             for store in stores:
-                self.finish(store)
+                self._index(store)
 
     def _until_due(self) -> float | None:
         if not self._waiting:
@@ -83,7 +92,7 @@ class Indexing:
 
 
 def _joined(commits: list[Commit]) -> Commit:
-    """The last unbroken run of them. Indexing reads what lies before that from the log."""
+    """Join the last unbroken run of commits into one. Indexing reads any earlier records from the log."""
     start = len(commits) - 1
     while start and _follows(commits[start], commits[start - 1]):
         start -= 1
@@ -95,16 +104,17 @@ def _follows(later: Commit, earlier: Commit) -> bool:
     return (later.space, later.epoch, later.before) == (earlier.space, earlier.epoch, earlier.after)
 
 
-class Intake:
-    """While one commit waits for the disk, the next gathers. It lives on the event loop."""
+class EventIntake:
+    """Commits events in groups: while one commit waits for the disk, the next gathers. It runs on the event loop."""
 
     def __init__(self) -> None:
-        self.indexing = Indexing()
+        self.indexer = BackgroundIndexer()
         self._waiting: dict[Store, list[tuple[Sequence[Prepared], asyncio.Future[list[bool]]]]] = {}
         self._committing: dict[Store, asyncio.Task[None]] = {}
 
-    async def store(self, store: Store, events: Sequence[Prepared]) -> list[bool]:
-        """Returns once they are durable, and says of each whether it is new."""
+    async def store(self, space: Space, events: Sequence[Prepared]) -> list[bool]:
+        """Store events durably, and return for each whether it is new."""
+        store = space._store
         done: asyncio.Future[list[bool]] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(store, []).append((events, done))
         if store not in self._committing:
@@ -112,7 +122,7 @@ class Intake:
         return await asyncio.shield(done)
 
     async def _gather(self, store: Store) -> None:
-        """Let in the requests that have arrived already. Each takes a few turns of the loop to get here."""
+        """Wait for the requests that have already arrived. Each takes a few turns of the loop to get here."""
         size = 0
         while size < len(self._waiting[store]) < _GROUP:
             size = len(self._waiting[store])
@@ -123,15 +133,16 @@ class Intake:
         while store in self._waiting:
             await self._gather(store)
             group = self._waiting.pop(store)
+            events = [event for batch, _ in group for event in batch]
             try:
-                commit, new = await asyncio.to_thread(commit_events, store, [one for some, _ in group for one in some])
+                commit, new = await asyncio.to_thread(commit_events, store, events)
             except Exception as error:
                 for _, done in group:
                     done.set_exception(error)
                 continue
             if commit.records:
-                self.indexing.add(store, commit)
+                self.indexer.add(store, commit)
             outcomes = iter(new)
-            for some, done in group:
-                done.set_result([next(outcomes) for _ in some])
+            for batch, done in group:
+                done.set_result([next(outcomes) for _ in batch])
         del self._committing[store]

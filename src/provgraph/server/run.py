@@ -1,4 +1,4 @@
-"""Starts a server, and says where it is."""
+"""Starts a server, and prints its address."""
 
 import gc
 import ipaddress
@@ -28,6 +28,7 @@ def serve(
     limits: Limits,
     say: Callable[[str], None],
 ) -> None:
+    """Serve a store until a signal arrives. If the store has no users, create `admin` and print its token."""
     with _listener(host, port) as listener:
         _allow_more_files()
         service = Service(folder, space, limits)
@@ -36,7 +37,7 @@ def serve(
             log_level="warning",
             access_log=False,  # a link may carry a token
             server_header=False,
-            http=type("Protocol", (BoundedProtocol,), {"patience": limits.request_seconds}),
+            http=type("Protocol", (BoundedProtocol,), {"request_seconds": limits.request_seconds}),
             ws="none",
             timeout_graceful_shutdown=10,
             ssl_certfile=certificate,
@@ -48,10 +49,10 @@ def serve(
             raise ProvgraphError(f"{certificate} is not a PEM certificate with its key: {error}.") from None
         address, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
-        shown = socket.gethostname() if bound.is_unspecified else f"[{host}]" if ":" in host else host
-        url = f"{'https' if certificate else 'http'}://{shown}:{port}"
+        hostname = socket.gethostname() if bound.is_unspecified else f"[{host}]" if ":" in host else host
+        url = f"{'https' if certificate else 'http'}://{hostname}:{port}"
         if not (certificate or bound.is_loopback):
-            say("Tokens will cross the network unencrypted. Give --tls-cert, or put a proxy with TLS in front.")
+            say("Tokens will cross the network unencrypted. Use --tls-cert, or put a proxy with TLS in front.")
         if not (default := service.space(space)).users():
             with suppress(ProvgraphError):  # another server may have started at the same moment
                 token = default.add_user("admin", ["admin"]).token
@@ -59,8 +60,8 @@ def serve(
                 say(f"  {url}/?token={token}")
         say(f"Serving {folder} at {url}")
         gc.freeze()
-        gc.set_threshold(200_000)  # answers are many small objects without cycles
-        # uvicorn raises the signal again once it has shut down in order.
+        gc.set_threshold(200_000)  # results are many small objects without cycles
+        # uvicorn raises the signal again once it has shut down cleanly.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         uvicorn.Server(config).run([listener])
 
@@ -76,7 +77,7 @@ def _listener(host: str, port: int) -> socket.socket:
 
 
 def _allow_more_files() -> None:
-    """Each request that reads opens about 40."""
+    """Raise the limit on open files, as each request that reads opens about 40."""
     if sys.platform != "win32":
         import resource
 

@@ -1,0 +1,88 @@
+"""What the web page shows of a space, beyond the results of its public methods."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import NamedTuple
+
+from provgraph.api.space import Space
+from provgraph.lineage import browse, lookup
+from provgraph.lineage.browse import AccessedDataset, ListedDataset
+from provgraph.lineage.jobs import find_jobs
+from provgraph.lineage.outlines import Outline, outline
+from provgraph.model.job_summaries import Record
+from provgraph.model.lineage import SEMANTIC
+from provgraph.records.provxml import read_xml
+from provgraph.records.revisions import revision_from
+from provgraph.records.terms import dataset_iri
+
+__all__ = ["Browser", "Outline", "TraceRequest", "dataset_iri"]
+
+
+class TraceRequest(NamedTuple):
+    upstream: bool
+    name: str
+    namespace: str | None
+    control: str
+    depth: int | None
+    as_of: str | None
+    flow: str
+    certain: bool
+
+
+class Browser:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def version(self) -> Hashable:
+        """Return a value that identifies the space, and changes whenever the space does."""
+        with self._space._reading() as snapshot:
+            return self._space.folder, self._space.name, snapshot.head, snapshot.epoch
+
+    def datasets(self) -> list[ListedDataset]:
+        """List every dataset, report and term, and the latest version of every document."""
+        with self._space._reading() as snapshot:
+            return browse.all_datasets(snapshot)
+
+    def columns(self, dataset: str) -> dict[str, str]:
+        """Return the names of a dataset's columns by IRI."""
+        with self._space._reading() as snapshot:
+            return browse.columns_of(snapshot, dataset)
+
+    def dataset_edges(self) -> list[tuple[str, str]]:
+        """List the source and target IRIs of each pair of datasets that an edge connects."""
+        with self._space._reading() as snapshot:
+            return browse.dataset_edges(snapshot)
+
+    def accessed_datasets(self, job: str, task: str | None) -> list[AccessedDataset]:
+        """List the datasets that a job, or a task's jobs, read and write."""
+        with self._space._reading() as snapshot:
+            return browse.accessed_datasets(snapshot, job, task)
+
+    def record_headers(self, job: str) -> list[dict[str, object]]:
+        """List the number, type and time of each of a job's records, oldest first."""
+        with self._space._reading() as snapshot:
+            log, space_id = snapshot.log, snapshot.space
+        return [
+            {"sequence": entry.sequence, "type": entry.header.type, "time": entry.header.time}
+            for iri in find_jobs(log, space_id, job)
+            for entry in log.entries(space_id, job=iri)
+        ]
+
+    def writer_records(self, dataset: str, as_of: str | None) -> dict[str, int]:
+        """Return the record number of the current revision of each file that writes a dataset, by job name."""
+        with self._space._view(as_of, None) as view:
+            return browse.writer_records(view.snapshots[self._space.name], dataset)
+
+    def source_file(self, record: Record) -> tuple[bytes, str | None]:
+        """Return the file that a revision was read from, and the encoding that was given for it."""
+        revision, store = revision_from(read_xml(record.xml.encode())), self._space._store
+        return store.log().original(store.space_id(), revision.content), revision.settings.encoding
+
+    def outline(self, request: TraceRequest) -> Outline:
+        """Trace an object, in only as much detail as a diagram needs."""
+        with self._space._view(request.as_of, None) as view:
+            terms_first = request.flow == SEMANTIC
+            origin, field = lookup.find_field(view.objects, request.name, request.namespace, terms_first=terms_first)
+            mode = request.upstream, request.control, request.depth, request.flow
+            traced = outline(view.objects, origin.id, *mode, field, request.certain)
+            return replace(traced, pruned=view.pruned_for([traced.node(origin.id)]))

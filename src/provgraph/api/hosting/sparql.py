@@ -1,0 +1,24 @@
+"""Prepares a server's SPARQL queries, which then run elsewhere, on a checkpoint."""
+
+from collections.abc import Mapping
+
+from provgraph.api.space import Space
+from provgraph.lineage.query import SCOPES, bound, graph_of
+from provgraph.records.export_marks import origin_of
+
+__all__ = ["SCOPES", "export_mark", "graph_of", "query_text"]
+
+
+def query_text(space: Space, sparql: str | None, template: str | None, parameters: Mapping[str, object] | None) -> str:
+    """Return the text of a query or a template, with its parameters bound."""
+    query = space._query_or_template(sparql, template)
+    if not parameters:
+        return query.text
+    with space._reading() as snapshot:
+        return bound(snapshot, query, parameters)
+
+
+def export_mark(space: Space) -> str:
+    """Return the mark by which an export of a query's result is recognised as coming from this space."""
+    store = space._store
+    return origin_of([store.log().head(store.space_id())])

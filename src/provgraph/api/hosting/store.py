@@ -1,0 +1,44 @@
+"""A store as a server sees it: its users, its spaces, and whether each space is indexed."""
+
+from pathlib import Path
+
+from provgraph.admin import users
+from provgraph.admin.users import browser_token
+from provgraph.api.base import store_at
+from provgraph.api.space import Space
+from provgraph.model.users import User
+from provgraph.storage.log import Head
+
+__all__ = ["HostedStore", "browser_token"]
+
+
+class HostedStore:
+    """Has its own connection to the log, so that authenticating a request never waits for another's commit."""
+
+    def __init__(self, folder: Path, default_space: str) -> None:
+        self._store = store_at(folder, default_space)
+        self._store.space_id(create=not self._store.parts.is_read_only)
+        self._indexed: dict[str, tuple[int, Head]] = {}
+
+    @property
+    def reads_without_blocking(self) -> bool:
+        """Whether users can be looked up without waiting. No writer blocks a reader of a SQLite file."""
+        return self._store.parts.configuration.log is None
+
+    def authenticate(self, token: str, browser_role: str) -> User | None:
+        """Return a token's user, or None. A browser's token grants `browser_role` at most."""
+        return users.authenticate(self._store.log(), token, browser_role)
+
+    def space_names(self) -> list[str]:
+        """List the store's spaces."""
+        return list(self._store.log().spaces())
+
+    def wait_until_indexed(self, space: Space) -> None:
+        """Wait for any writer of a space, and index the records that it left."""
+        store = space._store
+        space_id = store.space_id()
+        with store.parts.locked(space_id, exclusive=False):
+            position = (space_id, store.log().head(space_id))
+        if self._indexed.get(store.space) != position:
+            with store.reading():
+                self._indexed[store.space] = position

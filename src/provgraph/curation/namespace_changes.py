@@ -1,0 +1,57 @@
+"""Declares namespaces, changes their bindings, and deletes their declarations."""
+
+from provgraph.curation.namespaces import check_namespaces, namespace_value
+from provgraph.index.namespaces import KIND, binding_key
+from provgraph.index.settings import Value, declared, declaring
+from provgraph.model.errors import UnknownNameError
+from provgraph.storage.store import Store
+
+
+def set_namespace(
+    store: Store, name: str, settings: Value, connections: list[str] | None, links: dict[str, str] | None
+) -> None:
+    """Declare or change a namespace. A setting that is None keeps its value, and bindings are added."""
+    given = namespace_value(name, {**settings, "connections": connections, "links": links})
+    moved = set(map(binding_key, given.get("connections", ())))
+    with store.writing() as snapshot:
+        values = {other: _without(other, value, moved) for other, value in declared(snapshot.graphs, KIND).items()}
+        value: Value = values.get(name, {}) | {field: new for field, new in settings.items() if new is not None}
+        value["connections"] = [*value.get("connections", ()), *given.get("connections", ())]
+        value["links"] = value.get("links", {}) | given.get("links", {})
+        values[name] = namespace_value(name, value)
+        check_namespaces(values)
+        store.append(snapshot, declaring(snapshot.graphs, KIND, values), {})
+
+
+def unbind(store: Store, namespace: str, name: str) -> None:
+    """Remove a connection or a database link from a namespace."""
+    store.space_id()
+    with store.writing() as snapshot:
+        before = _declaration(declared(snapshot.graphs, KIND), namespace)
+        links = {link: to for link, to in before.get("links", {}).items() if link.lower() != name.lower()}
+        after = _without(namespace, before | {"links": links}, {binding_key(name)})
+        if after == before:
+            known = [*before.get("connections", ()), *before.get("links", ())]
+            advice = f"It has: {', '.join(known)}." if known else "It has none."
+            raise UnknownNameError(f'"{namespace}" has no connection or link "{name}". {advice}', known)
+        store.append(snapshot, declaring(snapshot.graphs, KIND, {namespace: after}), {})
+
+
+def delete_namespace(store: Store, name: str) -> None:
+    """Delete a namespace's declaration."""
+    store.space_id()
+    with store.writing() as snapshot:
+        _declaration(declared(snapshot.graphs, KIND), name)
+        store.append(snapshot, declaring(snapshot.graphs, KIND, {name: None}), {})
+
+
+def _declaration(values: dict[str, Value], name: str) -> Value:
+    if name not in values:
+        advice = f"These are: {', '.join(values)}." if values else "Declare one with `provgraph namespace set NAME`."
+        raise UnknownNameError(f'No namespace "{name}" is declared. {advice}', list(values))
+    return values[name]
+
+
+def _without(name: str, value: Value, connections: set[str]) -> Value:
+    kept = [connection for connection in value.get("connections", ()) if binding_key(connection) not in connections]
+    return namespace_value(name, value | {"connections": kept})

@@ -1,0 +1,71 @@
+"""Lists of datasets, columns and records, for browsing a space."""
+
+from typing import NamedTuple
+
+from provgraph.index.rows import job_states
+from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.jobs import find_jobs
+from provgraph.lineage.objects import Objects
+from provgraph.lineage.templates import pairs
+from provgraph.records.terms import PG
+from provgraph.storage.store import Snapshot
+
+
+class ListedDataset(NamedTuple):
+    id: str
+    name: str
+    namespace: str
+    type: str
+
+
+class AccessedDataset(NamedTuple):
+    id: str
+    name: str
+    namespace: str
+    access: str  # "reads" or "writes"
+
+
+def all_datasets(snapshot: Snapshot) -> list[ListedDataset]:
+    """Return every dataset, report and term, and the latest version of every document."""
+    objects = Objects(snapshot.graphs)
+    objects.fetch()
+    datasets = [
+        ListedDataset(iri, objects[iri].dataset, card["namespace"], card["type"]) for iri, card in objects.cards.items()
+    ]
+    documents = latest_versions(snapshot.graphs).values()
+    return datasets + [ListedDataset(latest, uri, namespace, "document") for namespace, uri, latest in documents]
+
+
+def columns_of(snapshot: Snapshot, dataset: str) -> dict[str, str]:
+    """Return the names of a dataset's columns by IRI, or nothing if the dataset is unknown."""
+    objects = Objects(snapshot.graphs)
+    objects.fetch([dataset])
+    return objects.cards[dataset]["columns"] if dataset in objects.cards else {}
+
+
+def dataset_edges(snapshot: Snapshot) -> list[tuple[str, str]]:
+    """Return the source and target IRIs of each pair of datasets that an edge connects."""
+    return list(pairs(snapshot.graphs, "index/dataset-pairs"))
+
+
+def accessed_datasets(snapshot: Snapshot, job: str, task: str | None) -> list[AccessedDataset]:
+    """Return the datasets that a job reads and writes or, if `task` is given, that the task's jobs do."""
+    if task is None:
+        jobs = find_jobs(snapshot.log, snapshot.space, job)
+    else:
+        jobs = [iri for iri, state in job_states(snapshot.graphs).items() if state.task == task]
+    accesses = set(pairs(snapshot.graphs, "index/job-datasets", "job", jobs))
+    objects = Objects(snapshot.graphs)
+    objects.fetch(iri for _, iri in accesses)
+    return [
+        AccessedDataset(iri, objects[iri].name, objects[iri].namespace, access.removeprefix(PG))
+        for access, iri in accesses
+    ]
+
+
+def writer_records(snapshot: Snapshot, dataset: str) -> dict[str, int]:
+    """Return the record number of the current revision of each file that writes a dataset, by job name."""
+    writers = [job for _, job in pairs(snapshot.graphs, "index/writers", "dataset", [dataset])]
+    states = job_states(snapshot.graphs, writers).values()
+    entries = ((state.name, snapshot.log.entry(snapshot.space, state.revision)) for state in states)
+    return {job: entry.sequence for job, entry in entries if entry}
