@@ -139,7 +139,7 @@ class IngestMethods(SpaceBase):
         return run_task(self._flushed(), name, progress or no_progress, mode, workers=workers)
 
     def try_task(self, name: str, sample: int = 10, **changes: Any) -> Trial:
-        """Read a sample of a task's files with some settings changed, and store nothing. A new task needs a `source`."""
+        """Read a sample of a task's files with changed settings, and store nothing. A new task needs a `source`."""
         from provgraph.ingest.tasks.sample import try_task
 
         scratch = store_at(MEMORY, self._store.space)

@@ -43,14 +43,14 @@ def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, **l
     """
     for module in ("fastapi", "uvicorn", "httptools", "prometheus_client"):
         require_extra(module, "server", "`serve`")
-    from provgraph.server import running
+    from provgraph.server import run
 
     if tls_key and not tls_cert:
         raise UsageError("--tls-key needs --tls-cert.")
     space = opened()
     if space.folder is None:
         raise UsageError("`serve` needs a store in a folder.")
-    running.serve(space.folder, space.name, host, port, tls_cert, tls_key, Limits(**limits), say)
+    run.serve(space.folder, space.name, host, port, tls_cert, tls_key, Limits(**limits), say)
 
 
 COMMANDS = [serve]

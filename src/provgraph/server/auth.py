@@ -68,7 +68,7 @@ def sign_in(service: Service, request: Request) -> Response:
     # Relative, so that it works behind a proxy and cannot lead to another site.
     url = request.url.remove_query_params("token")
     response = RedirectResponse(f"./{url.path.rpartition('/')[2]}{'?' * bool(url.query)}{url.query}", 303)
-    response.set_cookie_name(_cookie_name(request), browser_token(token), httponly=True, secure=url.scheme == "https")
+    response.set_cookie(_cookie_name(request), browser_token(token), httponly=True, secure=url.scheme == "https")
     return response
 
 

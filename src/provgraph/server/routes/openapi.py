@@ -1,5 +1,7 @@
 """The OpenAPI document: FastAPI's, with the results, the errors and the token added."""
 
+import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
 from functools import cache
@@ -19,6 +21,8 @@ from provgraph.server.routing import Route
 
 _MODULE_KEY = "x-module"  # tells two classes of one name apart while the schemas are made
 _SIMPLE = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
+# Generated clients name their types after the schemas, so a schema keeps its name when its class is renamed.
+_PUBLISHED_NAMES = {"ExplainedStep": "Step", "FileLocation": "Place"}
 _TEXT = {"type": "string"}
 _ERROR = {
     "type": "object",
@@ -52,7 +56,14 @@ def _document(app: FastAPI) -> dict[str, Any]:
             )
     for schema in schemas.values():
         schema.pop(_MODULE_KEY, None)
-    return document
+    return _with_published_names(document)
+
+
+def _with_published_names(document: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(document)
+    for name, published in _PUBLISHED_NAMES.items():
+        text = re.sub(rf'"(#/components/schemas/)?{name}"', rf'"\g<1>{published}"', text)
+    return dict(json.loads(text))
 
 
 def _schema_of(hint: Any, named: dict[str, Any]) -> dict[str, Any]:
