@@ -1,6 +1,8 @@
-"""Collapses a statement's flow into edges between lasting objects, and the steps that explain them."""
+"""Collapses a flow graph into edges between stored objects, and the steps that explain them."""
 
-from collections.abc import Iterable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from provgraph.model.lineage import (
@@ -10,28 +12,66 @@ from provgraph.model.lineage import (
     MASKED,
     ROW_CONTROL,
     UNMASKED,
-    Process,
+    Flows,
     ProcessEdge,
     ProcessStep,
-    Reference,
     either_effect,
 )
 from provgraph.model.names import Name, typeable
-from provgraph.readers.flow.nodes import ASSUMED, EXACT, JOINED, OPAQUE, PRESENT, Field, Node, Origin
-from provgraph.readers.sql.context import Context, Write
-from provgraph.readers.sql.unknown_flows import UnknownFlows
-from provgraph.readers.sql.wording import generator_for, written
+from provgraph.readers.flow.nodes import ASSUMED, EXACT, EXPRESSION, JOINED, OPAQUE, PRESENT, Field, Node, Origin
 
 MAX_STEPS_PER_EDGE = 10
+# A recursive query can nest without end, and a chain of queries can double its paths. Past these, paths are cut short.
+_MAX_NESTING = 20
+_MAX_VISITS = 5_000
+_FIELD_NAME = re.compile(r"[\w.$#]+")
 
+Describe = Callable[[Origin], tuple[str, int]]  # gives the text and the line that a step shows
 _Dataset = tuple[str, tuple[str, ...]]
 _Fields = tuple[Node, ...]  # the nodes that each take a field of a value, from the source on
-_Leaf = tuple[Name, str, str]  # a source, what is known of it, and the path that is read inside it
+_Leaf = tuple[Name, str, str]  # a source, its extent, and the path that is read inside it
 _Edge = tuple[Name, Name, str, str, str, str]  # source, target, kind, extent, source field and target field
+_Steps = tuple[Node | None, ...]
+
+
+class DatasetWrite(NamedTuple):
+    """What a statement or a mapping puts into a stored dataset."""
+
+    dataset: Name
+    fields: Sequence[tuple[Name, Node]]
+    rows: Node
+    unplaced: Sequence[Node] = ()  # values whose target column is not known
+
+    def roots(self) -> list[tuple[Name, Node]]:
+        """Return each node that is written, with the column or the dataset that it is written to."""
+        return [*self.fields, *((self.dataset, node) for node in (*self.unplaced, self.rows))]
+
+
+class Collapsed(NamedTuple):
+    steps: tuple[ProcessStep, ...]
+    edges: tuple[ProcessEdge, ...]
+
+    def ends(self) -> set[Name]:
+        """Return every source and target of an edge."""
+        return {name for edge in self.edges for name in (edge.source, edge.target)}
+
+
+def collapse(writes: Sequence[DatasetWrite], describe: Describe | None = None, flow_order: bool = False) -> Collapsed:
+    """Return the edges from the graph's sources to what is written, and the steps that they pass.
+
+    The graph may have cycles. `describe` and `flow_order` are as for `list_steps`.
+    """
+    finder = _EdgeFinder()
+    for write in writes:
+        finder.add(write)
+    on_edges = (node for nodes in finder.found.values() for node in nodes)
+    steps, positions = list_steps(writes, describe, flow_order, on_edges)
+    edges = finder.opaque_flows.attach(finder.edges(positions), [write.dataset for write in writes])
+    return Collapsed(steps, edges)
 
 
 class _Nesting(NamedTuple):
-    """Where a walk from a target stands among nested fields."""
+    """Where a walk from a target is among nested fields."""
 
     taken: _Fields = ()
     target: tuple[str, ...] = ()
@@ -40,33 +80,15 @@ class _Nesting(NamedTuple):
 
 _WHOLE = _Nesting()
 _COMPUTED = _Nesting(direct=False)
-# A recursive query can nest without end, and a chain of queries can double its paths. Past these, paths are cut short.
-_MAX_NESTING = 20
-_MAX_VISITS = 5_000
-
-
-def process_of(context: Context, operation: str) -> Process:
-    builder = _Builder(context)
-    for write in context.writes:
-        builder.add(write)
-    steps = builder.steps()
-    links = builder.unknown.described(builder.links(), [write.table.name for write in context.writes])
-    linked = {name for link in links for name in (link.source, link.target)}
-    references = (
-        Reference(name, context.statement.line_of(syntax))
-        for name, syntax in (context.inferred | context.named).items()
-        if name not in linked
-    )
-    targets = tuple(dict.fromkeys(write.table.name for write in context.writes))
-    return Process(operation, context.statement.piece.line, targets, steps, links, tuple(references))
 
 
 def _widest(outer: str, inner: str) -> str:
+    """Return the extent of a source that lies behind two nodes."""
     return inner if outer == EXACT or inner == OPAQUE or (outer == ASSUMED and inner != EXACT) else outer
 
 
 def _taken(node: Node, outer: _Fields, visits: int) -> _Fields:
-    """The fields that are read of a node's data inputs, given those that are read of the node."""
+    """Return the fields that are read of a node's data inputs, given those that are read of the node."""
     if not node.path:
         return () if node.path is None else outer
     return (node,) if node in outer or visits > _MAX_VISITS else (node, *outer)
@@ -76,31 +98,29 @@ def _dotted(taken: _Fields) -> str:
     return typeable(name for node in taken for name in node.path or ()) if taken else ""
 
 
-class _Builder:
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.edges: dict[_Edge, dict[Node, None]] = {}
-        self.effects: dict[tuple[Name, Name, str, str], str] = {}  # what holds on every way from a source to a target
-        self.unknown = UnknownFlows()
-        self.positions: dict[Node, int] = {}
-        self.written: dict[Node, dict[Name, None]] = {}
-        self.filled: dict[Name, set[str]] = {}  # the columns that are written, by dataset
-        self.closures: dict[Node, tuple[_Leaf, ...]] = {}
+def _is_copy(step: Origin | None) -> bool:
+    """Return whether a step only names a field, and so says nothing of how a value is computed."""
+    return step is None or not step.computes or (step.syntax is None and bool(_FIELD_NAME.fullmatch(step.text)))
 
-    def add(self, write: Write) -> None:
-        dataset = write.table.name
-        for column, node in (*write.fields, *write.inferred):
-            write.table.column(column)
-            self.filled.setdefault(dataset, set()).add(column.key)
-            self._value(node, dataset.child(column.key), EXACT)
+
+class _EdgeFinder:
+    def __init__(self) -> None:
+        self.found: dict[_Edge, dict[Node, None]] = {}  # with the steps that explain each
+        self.opaque_flows = _OpaqueFlows()
+        self._effects: dict[tuple[Name, Name, str, str], str] = {}  # what holds on every path from source to target
+        self._filled: dict[_Dataset, set[str | None]] = {}  # the columns that are written
+        self._closures: dict[Node, tuple[_Leaf, ...]] = {}
+
+    def add(self, write: DatasetWrite) -> None:
+        self._filled.setdefault(write.dataset[:2], set()).update(column.column for column, _ in write.fields)
+        for column, node in write.fields:
+            self._value(node, column, EXACT)
         for node in write.unplaced:
-            self._value(node, dataset, OPAQUE)
-        self._note_writers([write.rows], dataset)
-        self._control([write.rows], None, dataset, ROW_CONTROL, EXACT)
+            self._value(node, write.dataset, OPAQUE)
+        self._control([write.rows], None, write.dataset, ROW_CONTROL, EXACT)
 
     def _value(self, root: Node, target: Name, extent: str) -> None:
-        """Walks the data inputs, keeping the computing steps nearest to the target and to the source."""
-        self._note_writers([root], target)
+        """Walk the data inputs, keeping the computing steps nearest to the target (outer) and the source (inner)."""
         pending: list[tuple[Node, str, str, Node | None, Node | None, _Nesting]]
         pending = [(root, extent, COPY, None, None, _WHOLE)]
         seen: set[tuple[Node, str, str, _Nesting]] = set()
@@ -109,21 +129,23 @@ class _Builder:
             built = node.members if nesting.direct else None
             if built is not None and (len(nesting.target) >= _MAX_NESTING or len(seen) > _MAX_VISITS):
                 built = None
-            if effect not in (MASKED, UNMASKED) and node.effect != COPY and built is None:
+            if node.effect != COPY and built is None and effect not in (MASKED, UNMASKED):
                 effect = node.effect
-            extent = _widest(extent, node.extent)
+            if node.extent != EXACT:
+                extent = _widest(extent, node.extent)
             into = typeable(nesting.target) if nesting.target else ""
             if node.source is not None:
                 path = _dotted(nesting.taken)
-                self._edge((node.source, target, DATA, extent, path, into), (inner, outer))
-                if (known := self.effects.setdefault((node.source, target, path, into), effect)) != effect:
-                    self.effects[node.source, target, path, into] = either_effect(known, effect)
-            elif (node, extent, effect, nesting) not in seen:
-                seen.add((node, extent, effect, nesting))
+                self._record((node.source, target, DATA, extent, path, into), (inner, outer))
+                if (known := self._effects.setdefault((node.source, target, path, into), effect)) != effect:
+                    self._effects[node.source, target, path, into] = either_effect(known, effect)
+            elif (visit := (node, extent, effect, nesting)) not in seen:
+                seen.add(visit)
                 if node.origin is not None and (node.origin.computes or outer is None):
-                    inner = node
-                    if outer is None or not (outer.origin and outer.origin.computes):
-                        outer = node
+                    if outer is None or _is_copy(outer.origin):
+                        inner = outer = node
+                    elif not _is_copy(node.origin):
+                        inner = node
                 if node.control:
                     self._control(node.control, node if node.origin else inner, target, COLUMN_CONTROL, extent, into)
                 if built is not None:
@@ -138,154 +160,233 @@ class _Builder:
                 pending.extend([(part, extent, effect, outer, inner, nesting) for part in reversed(node.data)])
 
     def _control(
-        self, roots: list[Node], blamed: Node | None, target: Name, kind: str, extent: str, into: str = ""
+        self, roots: list[Node], holder: Node | None, target: Name, kind: str, extent: str, into: str = ""
     ) -> None:
-        """Gives each source the condition that it stands in, or else the step that holds the roots."""
+        """Add a control edge from each source behind the roots. Its step is its condition, or else `holder`."""
         pending = [(root, extent) for root in reversed(roots)]
         seen = set()
         while pending:
-            node, extent = pending.pop()
-            if (node, extent) in seen:
+            node, extent = visit = pending.pop()
+            if visit in seen:
                 continue
-            seen.add((node, extent))
+            seen.add(visit)
             if node.origin is None and node.source is None and not node.path:
-                pending.extend((part, _widest(extent, node.extent)) for part in reversed(node.data + node.control))
+                extent = _widest(extent, node.extent)
+                pending.extend([(part, extent) for part in reversed(node.data + node.control)])
                 continue
-            step = node if node.origin and node.origin.role != "expression" else blamed
-            self._close_inputs(node)
+            step = holder
+            # A mapping's unknown step may decide the rows with no condition around it, and is then shown itself.
+            if node.origin and (node.origin.role != EXPRESSION or (holder is None and node.origin.syntax is None)):
+                step = node
+            self._cache_inputs(node)
             for source, known, path in self._closure(node):
-                known = known if known in (PRESENT, JOINED) else _widest(extent, known)
-                self._edge((source, target, kind, known, path, into), (step,))
+                if known == PRESENT and extent == OPAQUE:  # what an unknown step reads says nothing of one column
+                    self._record((source, target.whole(), ROW_CONTROL, PRESENT, "", ""), (step,))
+                else:
+                    known = known if known in (PRESENT, JOINED) else _widest(extent, known)
+                    self._record((source, target, kind, known, path, into), (step,))
 
-    def _close_inputs(self, condition: Node) -> None:
-        """The next condition in a chain of queries finds its inputs' sources here, and need not walk the chain."""
+    def _cache_inputs(self, condition: Node) -> None:
+        """Cache the sources of a condition's inputs, so that the next one in a chain of queries need not walk it."""
         for value in condition.control:
             for part in value.data:
                 if part.origin is not None and part.origin.computes:
                     self._closure(part)
 
     def _closure(self, root: Node) -> tuple[_Leaf, ...]:
-        """Every source that feeds or controls a node."""
-        if root not in self.closures:
+        """Return every source that feeds or controls a node."""
+        if root not in self._closures:
             leaves: dict[_Leaf, None] = {}
             pending: list[tuple[Node, str, _Fields]] = [(root, EXACT, ())]
             seen: set[tuple[Node, str, _Fields]] = set()
             while pending:
                 node, extent, taken = pending.pop()
-                extent = _widest(extent, node.extent)
+                if node.extent != EXACT:
+                    extent = _widest(extent, node.extent)
                 if node.source is not None:
                     leaves[node.source, node.extent if node.extent == PRESENT else extent, _dotted(taken)] = None
-                elif extent == EXACT and not taken and node in self.closures:
-                    leaves.update(dict.fromkeys(self.closures[node]))
-                elif (node, extent, taken) not in seen:
-                    seen.add((node, extent, taken))
+                elif extent == EXACT and not taken and node in self._closures:
+                    leaves.update(dict.fromkeys(self._closures[node]))
+                elif (visit := (node, extent, taken)) not in seen:
+                    seen.add(visit)
                     if node.control:
                         pending.extend([(part, extent, ()) for part in reversed(node.control)])
                     taken = _taken(node, taken, len(seen)) if taken or node.path else ()
                     pending.extend([(part, extent, taken) for part in reversed(node.data)])
-            self.closures[root] = tuple(leaves)
-        return self.closures[root]
+            self._closures[root] = tuple(leaves)
+        return self._closures[root]
 
-    def _edge(self, edge: _Edge, steps: Iterable[Node | None]) -> None:
+    def _record(self, edge: _Edge, steps: _Steps) -> None:
         if edge[3] != EXACT:
-            self.unknown.add(*edge[:4], steps)
+            self.opaque_flows.add(*edge[:4], steps)
         if edge[3] == OPAQUE:
             edge = (edge[0].whole(), edge[1].whole(), DATA if edge[2] == DATA else ROW_CONTROL, OPAQUE, "", "")
         elif edge[4] and edge[0].column is None:
             edge = (*edge[:4], "", edge[5])
-        known = self.edges.setdefault(edge, {})
+        known = self.found.setdefault(edge, {})
         for step in steps:
             if step is not None and len(known) < MAX_STEPS_PER_EDGE:
                 known[step] = None
 
-    def _note_writers(self, roots: list[Node], target: Name) -> None:
-        for node in _nearest(roots)[1]:
-            self.written.setdefault(node, {})[target] = None
-
-    def steps(self) -> tuple[ProcessStep, ...]:
-        """Columns that are only passed on are no steps, except where they land in the target."""
-        merged: dict[tuple[int, str], int] = {}
-        drafts: list[tuple[Origin, dict[Name, None], dict[Node, None], dict[Name, None]]] = []
-        pending = [*self.written, *(node for nodes in self.edges.values() for node in nodes)]
-        for node in pending:
-            if node in self.positions or node.origin is None:
-                continue
-            # The columns of one `*` share a step only if no other step lies behind them.
-            reads, after = _nearest(node.data + node.control, computing=True)
-            key = (id(node if after else node.origin), node.origin.role)
-            self.positions[node] = position = merged.setdefault(key, len(drafts))
-            if position == len(drafts):
-                drafts.append((node.origin, {}, {}, {}))
-            _, all_reads, all_after, all_writes = drafts[position]
-            all_reads.update(reads)
-            all_after.update(after)
-            all_writes.update(self.written.get(node, {}))
-            pending += after
-        generator = generator_for(self.context.rules)
-        lines = [origin.statement.line_of(origin.syntax) for origin, *_ in drafts]
-        return tuple(
-            ProcessStep(
-                origin.role,
-                origin.text or written(origin.syntax, generator),
-                line,
-                origin.scope,
-                origin.name,
-                tuple(reads),
-                tuple(dict.fromkeys(self.positions[node] for node in after)),
-                tuple(writes),
-            )
-            for (origin, reads, after, writes), line in zip(drafts, lines, strict=True)
-        )
-
-    def links(self) -> tuple[ProcessEdge, ...]:
-        """An edge that holds by any certain way is certain."""
-        flows = dict.fromkeys((s[:2], t[:2], kind, extent) for s, t, kind, extent, _, _ in self.edges)
-        firm = {flow[:3] for flow in flows if flow[3] in (EXACT, OPAQUE)}
-        linked = {(source, target) for source, target, _ in firm}
-        controlled = {(source, target) for source, target, kind in firm if kind != DATA}
-        linked -= self._partly_reached()
-        links: dict[tuple[Name, Name, str, str, str], ProcessEdge] = {}
-        for (source, target, kind, extent, path, into), nodes in self.edges.items():
-            pair = (source[:2], target[:2])
-            if extent in (PRESENT, JOINED) and (
-                pair[0] == pair[1] or pair in (linked if extent == PRESENT else controlled)
-            ):
-                continue
-            earlier = links.get(key := (source, target, kind, path, into))
+    def edges(self, positions: Mapping[Node, int]) -> tuple[ProcessEdge, ...]:
+        """Return each edge once, with the dataset-level edges beside them. One certain path makes an edge certain."""
+        flows = dict.fromkeys((s[:2], t[:2], kind, extent) for s, t, kind, extent, _, _ in self.found)
+        certain = {flow[:3] for flow in flows if flow[3] in (EXACT, OPAQUE)}
+        controlled = {(source, target) for source, target, kind in certain if kind != DATA}
+        reached = self._reached_columns()
+        edges: dict[tuple[Name, Name, str, str, str], ProcessEdge] = {}
+        for (source, target, kind, extent, path, into), nodes in self.found.items():
+            if extent in (PRESENT, JOINED):
+                pair = (source[:2], target[:2])
+                is_needless = pair in controlled if extent == JOINED else self._covers(reached[pair], target)
+                if is_needless or pair[0] == pair[1]:
+                    continue
+            earlier = edges.get(key := (source, target, kind, path, into))
             if extent == OPAQUE or earlier is None or (earlier.assumed and extent != ASSUMED):
-                steps = tuple(dict.fromkeys(self.positions[node] for node in nodes))
+                steps = tuple(dict.fromkeys(positions[node] for node in nodes))
                 between_columns = kind == DATA and source.column is not None and target.column is not None
-                effect = self.effects.get((source, target, path, into), "") if between_columns else ""
-                links[key] = ProcessEdge(
+                effect = self._effects.get((source, target, path, into), "") if between_columns else ""
+                edges[key] = ProcessEdge(
                     source, target, kind, steps, extent == OPAQUE, effect, extent == ASSUMED, path, into
                 )
-        for one, other, kind, extent in flows:
-            if kind == DATA and one != other and extent in (EXACT, ASSUMED, OPAQUE):
-                beside = ProcessEdge(Name(*one), Name(*other), DATA, assumed=(one, other, DATA) not in firm)
-                links.setdefault((beside.source, beside.target, DATA, "", ""), beside)
-        return tuple(links.values())
+        for start, end, kind, extent in flows:
+            if kind == DATA and start != end and extent in (EXACT, ASSUMED, OPAQUE):
+                beside = ProcessEdge(Name(*start), Name(*end), DATA, assumed=(start, end, DATA) not in certain)
+                edges.setdefault((beside.source, beside.target, DATA, "", ""), beside)
+        return tuple(edges.values())
 
-    def _partly_reached(self) -> set[tuple[_Dataset, _Dataset]]:
-        """Sources that give rows to a column which takes nothing else from them, such as a constant."""
+    def _reached_columns(self) -> dict[tuple[_Dataset, _Dataset], set[str | None]]:
+        """Return the columns that each PRESENT source has a certain edge to. None stands for the whole target."""
         reached: dict[tuple[_Dataset, _Dataset], set[str | None]] = {
-            (source[:2], target[:2]): set()
-            for source, target, kind, extent, _, _ in self.edges
-            if extent == PRESENT and kind == ROW_CONTROL
+            (source[:2], target[:2]): set() for source, target, _, extent, _, _ in self.found if extent == PRESENT
         }
-        for source, target, _, extent, _, _ in self.edges:
+        for source, target, _, extent, _, _ in self.found if reached else ():
             if extent in (EXACT, OPAQUE) and (columns := reached.get((source[:2], target[:2]))) is not None:
-                columns.add(target.column)  # None stands for all of them
-        return {
-            pair
-            for pair, columns in reached.items()
-            if None not in columns and not columns.issuperset(self.filled.get(Name(*pair[1]), ()))
-        }
+                columns.add(target.column)
+        return reached
+
+    def _covers(self, reached: set[str | None], target: Name) -> bool:
+        """Return whether a source's other edges already lead to all of a target, so that PRESENT adds nothing.
+
+        They do not if the source gives rows to a column that takes nothing else from it, such as a constant.
+        """
+        if None in reached or target.column in reached:
+            return True
+        return target.column is None and bool(reached) and reached >= self._filled[target[:2]]
 
 
-def _nearest(roots: list[Node], computing: bool = False) -> tuple[dict[Name, None], dict[Node, None]]:
-    """The sources and the steps that the roots are, or lead to without passing another step."""
+class _OpaqueFlows:
+    """Records which columns each opaque edge stands between, so that a trace from any other need not cross it."""
+
+    def __init__(self) -> None:
+        # By the opaque edge's datasets and whether it is data: the ends of each flow, with the steps of each path.
+        self._flows: defaultdict[tuple[Name, Name, bool], set[tuple[Name, Name, _Steps]]] = defaultdict(set)
+        self._placed: set[tuple[Name, Name, bool, _Steps]] = set()  # a source column, and the dataset it lands in
+        self._resolved: set[tuple[Name, bool, _Steps]] = set()  # a target
+
+    def add(self, source: Name, target: Name, kind: str, extent: str, steps: _Steps) -> None:
+        is_data = kind == DATA
+        if extent == OPAQUE:
+            self._flows[source.whole(), target.whole(), is_data].add((source, target, steps))
+        elif extent == ASSUMED and source.column is not None:
+            self._placed.add((source, target.whole(), is_data, steps))
+            self._resolved.add((target, is_data, steps))
+
+    def attach(self, edges: tuple[ProcessEdge, ...], written: Sequence[Name]) -> tuple[ProcessEdge, ...]:
+        """Return the edges, the opaque ones with their flows. `written` has the dataset of each write."""
+        if not self._flows:
+            return edges
+        writes = Counter(written)  # what one branch of a MERGE leaves unplaced may land in another's columns
+        return tuple(
+            edge._replace(flows=self._unresolved(edge, writes[edge.target] > 1)) if edge.opaque else edge
+            for edge in edges
+        )
+
+    def _unresolved(self, edge: ProcessEdge, has_branches: bool) -> Flows | None:
+        """Return an opaque edge's flows, except those whose source an assumed edge names."""
+        is_data, flows = edge.kind == DATA, set()
+        for source, target, steps in self._flows[edge.source, edge.target, is_data]:
+            if source.column is not None and target.column is None:
+                flows.add((source.column, "", (source, target, is_data, steps) in self._placed))
+            elif (target, is_data, steps) not in self._resolved or (is_data and target.column is None):
+                flows.add((source.column or "", target.column or "", False))
+        return None if has_branches and any(not target for _, target, _ in flows) else tuple(sorted(flows))
+
+
+# The sources, the steps, and the names of the steps that only pass a value on.
+_Inputs = tuple[dict[Name, None], dict[Node, None], dict[str, None]]
+
+
+def list_steps(
+    writes: Sequence[DatasetWrite],
+    describe: Describe | None = None,
+    flow_order: bool = False,
+    required: Iterable[Node] = (),
+) -> tuple[tuple[ProcessStep, ...], dict[Node, int]]:
+    """Return the steps that lead to what is written, and the position of each node among them.
+
+    A column that is only passed on is not a step, except where it lands in a target or is `required`. `describe` is
+    for origins that hold syntax in place of text. With `flow_order`, each step comes after those whose results it
+    takes, as in a drawn mapping.
+    """
+    targets: dict[Node, dict[Name, None]] = {}
+    for write in writes:
+        for target, root in write.roots():
+            for node in _nearest([root])[1]:
+                targets.setdefault(node, {})[target] = None
+    positions: dict[Node, int] = {}
+    shared: dict[object, int] = {}
+    drafts: list[tuple[Origin, _Inputs, dict[Name, None]]] = []
+    for node, inputs in (_sources_first if flow_order else _targets_first)([*targets, *required]):
+        assert node.origin is not None
+        # The columns of one `*` share a step only if no other step lies behind them.
+        positions[node] = position = shared.setdefault(node if inputs[1] else id(node.origin), len(drafts))
+        if position == len(drafts):
+            drafts.append((node.origin, inputs, {}))
+        else:
+            drafts[position][1][0].update(inputs[0])
+        drafts[position][2].update(targets.get(node, ()))
+    steps = []
+    for origin, (reads, after, passed), written in drafts:
+        text, line = describe(origin) if describe else (origin.text, origin.line)
+        scope = origin.scope
+        if passed and origin.role == EXPRESSION and (way := [name for name in reversed(passed) if name != scope]):
+            scope = f"{scope}, by way of {', '.join(way)}"
+        earlier = tuple(dict.fromkeys(positions[node] for node in after)) if after else ()
+        steps.append(ProcessStep(origin.role, text, line, scope, origin.name, tuple(reads), earlier, tuple(written)))
+    return tuple(steps), positions
+
+
+def _targets_first(pending: list[Node]) -> Iterator[tuple[Node, _Inputs]]:
+    """Yield the given steps, then those behind them, each with its inputs."""
+    seen = set()
+    for node in pending:
+        if node not in seen:
+            seen.add(node)
+            inputs = _nearest(node.data + node.control, computing=True)
+            pending += inputs[1]
+            yield node, inputs
+
+
+def _sources_first(last: list[Node]) -> Iterator[tuple[Node, _Inputs]]:
+    """Yield each step after those whose results it takes. A step that feeds itself is not its own input."""
+    inputs: dict[Node, _Inputs] = {}
+    pending = [(node, False) for node in reversed(last)]
+    while pending:
+        node, is_ready = pending.pop()
+        if is_ready:
+            yield node, inputs[node]
+        elif node not in inputs:
+            inputs[node] = _nearest(node.data + node.control, computing=True)
+            inputs[node][1].pop(node, None)
+            pending += [(node, True), *((step, False) for step in reversed(inputs[node][1]))]
+
+
+def _nearest(roots: list[Node], computing: bool = False) -> _Inputs:
+    """Return what the roots are, or lead to without passing a step. With `computing`, a mere copy is not a step."""
     sources: dict[Name, None] = {}
     steps: dict[Node, None] = {}
+    passed: dict[str, None] = {}
     pending = roots[::-1]
     seen = set()
     while pending:
@@ -297,5 +398,7 @@ def _nearest(roots: list[Node], computing: bool = False) -> tuple[dict[Name, Non
             steps[node] = None
         elif node not in seen and node.extent != JOINED:
             seen.add(node)
+            if node.through:
+                passed.update(dict.fromkeys(reversed(node.through)))
             pending.extend(reversed(node.data + node.control))
-    return sources, steps
+    return sources, steps, passed

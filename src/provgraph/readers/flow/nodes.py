@@ -1,45 +1,43 @@
-"""The graph that a statement's values flow through, from source columns to what it writes."""
+"""The graph that values flow through, from source columns to what a statement or a mapping writes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
-
-from sqlglot import exp
+from typing import Any, NamedTuple
 
 from provgraph.model.lineage import COPY
 from provgraph.model.names import Column, Name
 
-if TYPE_CHECKING:
-    from provgraph.readers.sql.parse.statement import Statement
-    from provgraph.readers.sql.query.scopes import Range
-
-# What a leaf says of its source.
+# A node's extent: what is known of the sources behind it.
 EXACT = "exact"  # this column; or this dataset's rows, as COUNT(*) reads them
 ASSUMED = "assumed"  # this column, if a convention holds
 OPAQUE = "opaque"  # columns of this dataset, but it is not known which
-PRESENT = "present"  # the dataset is read: worth an edge only if it has no other
+PRESENT = "present"  # the dataset is read: worth an edge only where it has no other
 JOINED = "joined"  # its rows multiply the others': worth an edge only if no condition names it
 
-
+EXPRESSION = "expression"  # the role of a step that gives a value. Any other role is a kind of condition
 KEY = "key"  # the type of a field that is a key of JSON or of a map, where case matters
+
+_MAX_THROUGH = 12  # names of steps that one node lists
 
 
 class Origin(NamedTuple):
-    """Where in the script a node comes from. Nodes that have one become steps."""
+    """Where in a file a node comes from. Nodes that have one become the steps that `explain` shows."""
 
-    role: str
-    syntax: exp.Expr
-    statement: "Statement"
-    scope: str = ""
-    name: str = ""
-    text: str | None = None  # where the syntax's own text would not do
-    computes: bool = True  # False for a column that is only passed on
+    role: str  # expression, or the kind of condition: where, filter, lookup, join, group-by, ...
+    text: str
+    line: int
+    scope: str = ""  # the CTE, the subquery or the step of a mapping that it is in
+    name: str = ""  # the field that an expression gives
+    computes: bool = True  # False for a column that is only passed on, and need not be shown
+    # A reader may leave `text` and `line` out and keep its own parse here, to work them out only for shown steps.
+    syntax: Any = None
+    statement: Any = None
 
 
 class Node:
-    """A value, or a set of rows. Its `data` inputs land in it; its `control` inputs decide it."""
+    """A value, or a set of rows. Its `data` inputs land in it; its `control` inputs decide it. Cycles are allowed."""
 
-    __slots__ = ("control", "data", "effect", "extent", "members", "origin", "path", "source", "structured")
+    __slots__ = ("control", "data", "effect", "extent", "members", "origin", "path", "source", "structured", "through")
 
     def __init__(self, data: Iterable["Node"] = (), control: Iterable["Node"] = (), origin: Origin | None = None):
         self.data = list(data)
@@ -47,10 +45,11 @@ class Node:
         self.origin = origin
         self.source: Name | None = None
         self.extent = EXACT
-        self.effect = COPY  # what it does to its data inputs, of which a copy is any one
+        self.effect = COPY  # what it does to its data inputs; a copy is any one of them, unchanged
         # Where it lies inside its data inputs: () if it has their fields, and None if it is made from them.
         self.path: tuple[str, ...] | None = ()
         self.members: Relation | None = None  # the fields, if the value is a struct or a whole row
+        self.through: tuple[str, ...] = ()  # the steps of a mapping that pass it on unchanged, in their order
         self.structured: bool = False
         for node in self.data:
             if node.structured:
@@ -65,19 +64,98 @@ def leaf(source: Name, extent: str = EXACT) -> Node:
     return node
 
 
-def computed(data: Iterable[Node], control: Iterable[Node] = (), effect: str = "") -> Node:
-    """A value that is made from its inputs, and so is none of them."""
-    node = Node(data, control)
+def computed(
+    data: Iterable[Node], control: Iterable[Node] = (), origin: Origin | None = None, effect: str = ""
+) -> Node:
+    """Return a value that is made from its inputs, and so is none of them."""
+    node = Node(data, control, origin)
     node.effect = effect
     node.path = None
     return node
 
 
+def chosen(values: Iterable[Node], control: Iterable[Node] = (), origin: Origin | None = None) -> Node:
+    """Return a value that is any one of the values, unchanged."""
+    return Node(values, control, origin)
+
+
+def passed(value: Node, step: str) -> Node:
+    """Return the value after a step that leaves it unchanged. A chain of such steps stays one node."""
+    if value.through[-1:] == (step,):
+        return value
+    node = Node(value.data if value.through else [value])
+    before = value.through if len(value.through) < _MAX_THROUGH else (*value.through[: _MAX_THROUGH - 2], "...")
+    node.through = (*before, step)
+    return node
+
+
 def assumed(values: Iterable[Node]) -> Node:
-    """The values, for where only a convention says that they belong. All edges through the node are assumed."""
+    """Return the values for a place where only a convention puts them. All edges through the node are assumed."""
     node = Node(values)
     node.extent = ASSUMED
     return node
+
+
+def blurred(values: Iterable[Node]) -> Node:
+    """Return values whose target column is not known. Only the datasets of their sources get edges."""
+    node = Node(values)
+    node.extent = OPAQUE
+    node.structured = False
+    return node
+
+
+def opaque(inputs: Iterable[Node], origin: Origin | None = None) -> Node:
+    """Return what an unknown step or function makes of its inputs. Only the datasets of their sources get edges."""
+    node = computed(inputs, (), origin)
+    node.extent = OPAQUE
+    return node
+
+
+def condition(inputs: Iterable[Node], origin: Origin) -> Node:
+    """Return a filter, a join or a lookup's keys. Put it in a value's `control`, or among the rows."""
+    return computed((), inputs, origin)
+
+
+def rows_of(*parts: Node) -> Node:
+    """Return the rows that other rows and conditions decide."""
+    return Node((), parts)
+
+
+def counted(rows: Node) -> list[Node]:
+    """Return the datasets that COUNT(*) reads in these rows."""
+    datasets, pending, seen = {}, [rows], set()
+    while pending:
+        node = pending.pop()
+        if node.source is not None and node.extent == PRESENT:
+            datasets[node.source] = leaf(node.source)
+        elif node.origin is None and node not in seen:
+            seen.add(node)
+            pending += reversed(node.control)
+    return list(datasets.values())
+
+
+def crossed(datasets: Iterable[Node]) -> Node:
+    """Return the condition of a join without keys, in which each dataset multiplies the rows of the others."""
+    node = Node(datasets)
+    node.extent = JOINED
+    return node
+
+
+def reachable(roots: Iterable[Node]) -> Iterator[Node]:
+    """Yield the roots, and each node that feeds or controls them, once."""
+    nodes = list(dict.fromkeys(roots))
+    seen = set(nodes)
+    for node in nodes:
+        yield node
+        for part in node.data + node.control:
+            if part not in seen:
+                seen.add(part)
+                nodes.append(part)
+
+
+def has_sources(*values: Node) -> bool:
+    """Return whether any stored dataset or column feeds or controls the values."""
+    return any(node.source for node in reachable(values))
 
 
 class Field(NamedTuple):
@@ -86,15 +164,24 @@ class Field(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Stands in a relation for columns that are not known, as those of a table without DDL."""
+    """A placeholder for columns that are not known, such as those of a table without DDL."""
 
     label: str
     node: Node  # all that may flow through it
     resolve: Callable[[Column], Node]  # the value of a column that is named, and so must be in it
     hidden: frozenset[str] = frozenset()  # names that it is known not to hold
     nameless: bool = False  # it holds no name at all, and only keeps positions unknown
-    table: Name | None = None  # the lasting dataset that has each of its columns, and whose other columns it has
+    table: Name | None = None  # the stored dataset that has each of its columns, and whose other columns it has
     namesakes: tuple[Name, ...] = ()  # datasets that are assumed to have the same columns
+
+    @classmethod
+    def by_name(cls, label: str, node: Node, resolve: Callable[[str], Node]) -> "Gap":
+        """Return a gap for a tool that knows its fields by name alone."""
+        return cls(label, node, lambda column: resolve(column.name))
+
+    def value(self, name: str) -> Node:
+        """Return the value of the column with this name, in a tool that ignores case."""
+        return self.resolve(Column(name.lower(), name))
 
     def may_hold(self, key: str) -> bool:
         return not self.nameless and key not in self.hidden
@@ -103,16 +190,16 @@ class Gap(NamedTuple):
         return self._replace(hidden=self.hidden.union(keys))
 
     def is_like(self, other: "Gap") -> bool:
-        """Whether both stand for the columns of one table."""
+        """Return whether both stand for the columns of one table."""
         return self.resolve == other.resolve or (self.table is not None and self.table == other.table)
 
     def filtered(self) -> "Gap":
-        """The gap after a choice of columns that `hidden` cannot express."""
+        """Return the gap after a choice of columns that `hidden` cannot express."""
         return self._replace(table=None, namesakes=())
 
 
 def empty_gap(label: str) -> Gap:
-    """Unknown columns that hold nothing yet."""
+    """Return unknown columns that hold nothing yet."""
     return Gap(label, Node(), lambda _: Node())
 
 
@@ -121,12 +208,14 @@ Item = Field | Gap
 
 @dataclass(slots=True)
 class Relation:
+    """The columns and rows of a table or a query."""
+
     items: Sequence[Item]
     rows: Node = field(default_factory=Node)  # its control inputs decide which rows there are
     counted: Node = field(default_factory=Node)  # its data inputs are the datasets that COUNT(*) counts
     dispute: str = ""  # why `*` and positions cannot be trusted
     order: Sequence[Node] = ()  # the keys that its rows are sorted by, which matter if some are then cut off
-    reads: Sequence["Range"] = ()  # the FROM clause that it is selected from
+    reads: Sequence[Any] = ()  # the items of the FROM clause that it is selected from
     unlisted: Sequence[Field] = ()  # columns that can be named, but are not part of `*`
     _index: dict[str, list[Field]] | None = None
     _gaps: list[Gap] | None = None
@@ -151,17 +240,17 @@ class Relation:
         return Relation(items, self.rows, self.counted, order=self.order, reads=self.reads)
 
 
-UNPLACED = Gap("", Node(), lambda _: Node(), nameless=True)  # follows columns that stand somewhere inside a gap
+UNPLACED = Gap("", Node(), lambda _: Node(), nameless=True)  # follows columns that lie somewhere inside a gap
 
 
 def labels_of(items: Iterable[Item]) -> str:
-    """The tables whose unknown columns are among the items, for a message."""
+    """Return the tables whose unknown columns are among the items, for a message."""
     labels = list(dict.fromkeys(item.label for item in items if isinstance(item, Gap) and item.label))
     return " and ".join(labels) if len(labels) <= 4 else f"{', '.join(labels[:3])} and {len(labels) - 3} more"
 
 
 def passed_on(node: Node) -> Iterator[Node]:
-    """The node, then each value that it merely passes on."""
+    """Yield the node, then each value that it merely passes on."""
     yield node
     while node.source is None and node.origin and not node.origin.computes and len(node.data) == 1:
         node = node.data[0]
@@ -169,7 +258,7 @@ def passed_on(node: Node) -> Iterator[Node]:
 
 
 def struct(relation: Relation) -> Node:
-    """One value that holds all the relation's columns."""
+    """Return one value that holds all the relation's columns."""
     node = computed(item.node for item in relation.items)
     node.members = relation
     node.structured = True
@@ -177,28 +266,28 @@ def struct(relation: Relation) -> Node:
 
 
 def field_of(value: Node, column: Column) -> Node:
-    """One field of a value whose fields are not built here. Edges from a stored column name it as their path."""
+    """Return a field of a value that is not built here. Edges from a stored column name it as their path."""
     node = Node([value])
     node.path, node.structured = (column.name,), False
     return node
 
 
 def member(node: Node, column: Column) -> Node:
-    """One field of a struct value."""
+    """Return a field of a struct value."""
     copies: dict[tuple[Node, bool], Node] = {}
     pending: list[tuple[Node, bool]] = []
 
     def narrowed(value: Node, has_field: bool = True, intact: bool = True) -> Node:
-        """A value is `intact` if nothing is computed from it on the way to the node."""
+        """Return the field of one input. It is `intact` if nothing is computed from it on the way to the node."""
         if not value.structured:
             return field_of(value, column) if has_field else computed([value])
         if value.members is not None:
-            found = value.members.named(column.key)
+            fields = value.members.named(column.key)
             gaps = [gap for gap in value.members.gaps if gap.may_hold(column.key)]
-            if not found and value.source is not None:
+            if not fields and value.source is not None:
                 return field_of(value, column)
-            if found:
-                return _spelled(found, column)
+            if fields:
+                return _by_spelling(fields, column)
             if intact and all(isinstance(item, Field) and item.column.type == KEY for item in value.members.items):
                 return Node()  # an object gives NULL for a key that it lacks
             return gaps[0].resolve(column) if len(gaps) == 1 else computed([value])
@@ -216,16 +305,16 @@ def member(node: Node, column: Column) -> Node:
     return result
 
 
-def _spelled(fields: Sequence[Field], column: Column) -> Node:
-    """Return the one of some fields, which differ only in case, that a name means. A key in another case is NULL."""
-    for one in fields:
-        if one.column.name == column.name:
-            return one.node
+def _by_spelling(fields: Sequence[Field], column: Column) -> Node:
+    """Return the field that a name means, among fields that differ only in case. A key in another case is NULL."""
+    for candidate in fields:
+        if candidate.column.name == column.name:
+            return candidate.node
     return Node() if column.type == fields[0].column.type == KEY else fields[0].node
 
 
 def members_of(node: Node) -> list[Column] | None:
-    """The fields of a struct value, where all are known."""
+    """Return the fields of a struct value, or None unless all are known."""
     members = first_struct(node)
     if members is None or members.gaps:
         return None
@@ -233,7 +322,7 @@ def members_of(node: Node) -> list[Column] | None:
 
 
 def first_struct(node: Node) -> Relation | None:
-    """The first of the structs that a value may be, which names its fields."""
+    """Return the first of the structs that a value may be, which names its fields."""
     seen = set()
     while node.members is None:
         seen.add(node)
@@ -263,16 +352,8 @@ def align(left: Sequence[Item], right: Sequence[Item], same_width: bool = True) 
 
 def _pairs(left: Sequence[Item], right: Sequence[Item]) -> list[tuple[Field, Field]]:
     pairs = []
-    for one, other in zip(left, right, strict=False):
-        if not (isinstance(one, Field) and isinstance(other, Field)):
+    for first, second in zip(left, right, strict=False):
+        if not (isinstance(first, Field) and isinstance(second, Field)):
             break
-        pairs.append((one, other))
+        pairs.append((first, second))
     return pairs
-
-
-def blurred(nodes: Iterable[Node]) -> Node:
-    """The values, for where it is not known which column they land in. Their sources count by dataset only."""
-    node = Node(nodes)
-    node.extent = OPAQUE
-    node.structured = False
-    return node

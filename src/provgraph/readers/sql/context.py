@@ -11,6 +11,7 @@ from provgraph.readers.flow.nodes import Field, Node, Origin
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parse.statement import Statement, fragment_of
 from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.wording import origin_of
 
 _LISTED = 6  # assumed columns in one message
 
@@ -49,7 +50,7 @@ class Context:
     relayed: set[Name] = field(default_factory=set)  # the datasets that only a routine which it calls writes
 
     def origin(self, role: str, syntax: exp.Expr, scope: str = "", text: str | None = None) -> Origin:
-        return Origin(role, syntax, self.statement, scope, text=text)
+        return origin_of(role, syntax, self.statement, scope, text=text)
 
     def note_named(self, node: Node, syntax: exp.Expr, proves: bool = True) -> None:
         """Remember that the statement would break without this column."""

@@ -11,6 +11,7 @@ from provgraph.readers.sql.dialects import GENERIC
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.detect_dialect import dialect_scores
 from provgraph.readers.sql.parse.fragments import fragment_of
+from provgraph.readers.sql.processes import with_edges
 
 ReadAs = Callable[[str, str, Catalog], Reading]  # takes a dialect and a text
 _Edge = tuple[str, str, str]
@@ -138,7 +139,7 @@ def _edge(link: ProcessEdge) -> _Edge:
 
 
 def _process_edges(process: Process) -> set[_Edge]:
-    return {_edge(link) for link in process.links if link.source.column}
+    return {_edge(link) for link in with_edges(process).links if link.source.column}
 
 
 def _edges(reading: Reading) -> set[_Edge]:
@@ -168,6 +169,7 @@ def _disputed(reading: Reading, own: Reading, other: Reading, text: str) -> Read
     ]
 
     doubtful = ours - theirs
+    collapsed = map(with_edges, reading.processes)
 
     def marked(link: ProcessEdge) -> ProcessEdge:
         return link._replace(assumed=True) if link.source.column and _edge(link) in doubtful else link
@@ -176,7 +178,7 @@ def _disputed(reading: Reading, own: Reading, other: Reading, text: str) -> Read
         reading,
         status="missing-metadata" if reading.status == "success" else reading.status,
         definitions=tuple(one for one in reading.definitions if not is_fact(one.dataset)),
-        processes=tuple(one._replace(links=tuple(map(marked, one.links))) for one in reading.processes),
+        processes=tuple(one._replace(links=tuple(map(marked, one.links))) for one in collapsed),
         problems=tuple(sorted((*reading.problems, *problems), key=lambda problem: problem.line)),
         statements=tuple(
             one._replace(status="missing-metadata") if one.line in differences and one.status == "success" else one

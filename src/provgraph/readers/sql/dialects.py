@@ -134,6 +134,7 @@ class Rules:
     views_search_own_schema: bool = _in(TSQL, "oracle", "snowflake")
     hash_tables: bool = _in(TSQL, "redshift")  # `#orders` is a temporary table, and may qualify a column
     dual_table: bool = _in(MYSQL, "oracle", "snowflake", "exasol", GENERIC)
+    has_projects: bool = _in("bigquery")  # the first part of a name is a project, which is often left out
     wildcard_tables: bool = _in("bigquery")  # `events_*`
     stages: bool = _in("snowflake")  # `FROM @stage/path` reads files
     format_qualifies_path: bool = _in(HIVE)  # FROM parquet.`/path` reads files

@@ -21,6 +21,8 @@ from provgraph.readers.sql.evidence import Evidence
 from provgraph.readers.sql.parse.fragments import masked
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
+EMBEDDED = "embedded"  # the option which says that an ETL or BI tool holds the script, and joins its graph
+EMBEDDED_BY_TOOL = object()  # its value, which no option of a user can be
 MIGRATION = "migration"  # the option which says that the script is one
 _MAX_SYNONYMS = 20
 
@@ -109,6 +111,7 @@ class Tables:
         declared = settings.option("masking", ())
         names = declared.split(",") if isinstance(declared, str) else declared if isinstance(declared, tuple) else ()
         self.masking = [str(name).strip().lower().split(".") for name in names]  # the functions that mask a value
+        self.is_embedded = settings.option(EMBEDDED) is EMBEDDED_BY_TOOL
         self.is_migration = bool(settings.option(MIGRATION))
         self.migrates = self.is_migration  # not so in the body of a migration's routine
         self.search_path: list[list[Column]] = [schema_parts(settings.default_schema, rules)]

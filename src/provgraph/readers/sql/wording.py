@@ -1,9 +1,16 @@
-"""The text that a step shows for an expression."""
+"""The origins of SQL's nodes, and the text that a step shows for an expression."""
+
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 from sqlglot.generator import Generator
 
+from provgraph.readers.flow.collapse import Describe
+from provgraph.readers.flow.nodes import Origin
 from provgraph.readers.sql.dialects import Rules, rules_for
+
+if TYPE_CHECKING:
+    from provgraph.readers.sql.parse.statement import Statement
 
 _MAX_DEPTH = 150  # the compiled generator recurses without a guard
 _SHOWN_NAMES = 20
@@ -18,12 +25,32 @@ _UNCHANGED = {
 }
 
 
+def origin_of(
+    role: str,
+    syntax: exp.Expr,
+    statement: "Statement",
+    scope: str = "",
+    name: str = "",
+    text: str | None = None,
+    computes: bool = True,
+) -> Origin:
+    """Return the origin of a piece of syntax. Give `text` only where the syntax's own text would not do."""
+    return Origin(role, text or "", 0, scope, name, computes, syntax, statement)
+
+
+def describer(rules: Rules) -> Describe:
+    """Return the function that works out the text and the line of an origin."""
+    generator = generator_for(rules)
+    return lambda origin: (origin.text or written(origin.syntax, generator), origin.statement.line_of(origin.syntax))
+
+
 def generator_for(rules: Rules) -> Generator:
-    """Athena's own generator only hands over to Trino's, and cannot write a part of a tree."""
+    """Return the dialect's generator. Athena's only delegates to Trino's, and cannot write a part of a tree."""
     return (rules_for("trino") if rules.name == "athena" else rules).parser.generator(comments=False)
 
 
 def written(syntax: exp.Expr, generator: Generator) -> str:
+    """Return the SQL of a piece of syntax, or a summary if it is nested too deeply to write."""
     kinds = list(map(type, syntax.bfs()))
     if len(kinds) > _MAX_DEPTH and _is_too_deep(syntax):
         return _abridged(syntax)
@@ -34,7 +61,7 @@ def written(syntax: exp.Expr, generator: Generator) -> str:
 
 
 def _is_too_deep(syntax: exp.Expr) -> bool:
-    """A run of one operator does not count, as the generator writes it in a loop."""
+    """Return whether the generator would recurse too far. It writes a run of one operator in a loop."""
     pending = [(syntax, 0)]
     while pending:
         node, depth = pending.pop()

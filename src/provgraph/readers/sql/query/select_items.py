@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Origin, blurred, member
+from provgraph.readers.flow.nodes import Field, Gap, Item, Node, blurred, member
 from provgraph.readers.sql.query import (
     aggregates,
     expressions,
@@ -16,6 +16,7 @@ from provgraph.readers.sql.query import (
 )
 from provgraph.readers.sql.query.column_names import function_name, listed_columns, output_column
 from provgraph.readers.sql.query.scopes import Alias, Scope
+from provgraph.readers.sql.wording import origin_of
 
 _STARS = (exp.Star, exp.Column, exp.Dot)
 
@@ -61,7 +62,7 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
         expressions.evaluate(value, scope)  # it makes rows too
     for column, value in zip(outputs, values, strict=True):
         computes = not isinstance(value, exp.Column)
-        origin = Origin("expression", value, context.statement, scope.label, column.name, computes=computes)
+        origin = origin_of("expression", value, context.statement, scope.label, column.name, computes=computes)
         node = expressions.evaluate(value, scope, origin)
         if len(scope.ranges) == 1 and scope.ranges[0].relation.order and aggregates.depends_on_order(value):
             node.control += scope.ranges[0].relation.order
@@ -80,7 +81,7 @@ def _is_passed_on(node: Node, scope: Scope) -> bool:
 
 
 def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
-    origin = Origin("expression", syntax, scope.context.statement, scope.label, computes=False)
+    origin = origin_of("expression", syntax, scope.context.statement, scope.label, computes=False)
     inner = isinstance(syntax.parent and syntax.parent.parent, exp.CTE)
     context, tree = scope.context, scope.context.statement.tree
     # PostgreSQL's view depends on every column that a `*` covers, also on those that it then discards.

@@ -8,11 +8,11 @@ from dataclasses import replace
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.lineage import Call, Problem, Process, ProcessEdge, StatementReport
 from provgraph.model.names import Name
-from provgraph.readers.flow.collapse import process_of
 from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.fragments import masked
 from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of
+from provgraph.readers.sql.processes import has_edges, process_of
 from provgraph.readers.sql.routines.signatures import is_parameter
 from provgraph.readers.sql.statements.marks import MARK
 from provgraph.readers.sql.statements.updatable_views import changed_views, through_view
@@ -103,10 +103,12 @@ class Ledger:
             self.report(piece, operation, problem)
 
         views = changed_views(context, operation)
+        # Views, signatures and calls are worked out on edges, so those statements are always collapsed here.
+        keep_open = context.tables.is_embedded and not (views or routine or context.routine or context.relayed)
 
         def settle() -> None:
             try:
-                process = process_of(context, operation)
+                process = process_of(context, operation, keep_open)
                 for view in views:
                     process = through_view(process, view, context.tables)
             except Exception as error:  # whatever goes wrong in one statement must not cost the others
@@ -163,7 +165,7 @@ class Ledger:
             if process.operation.startswith(MARK):
                 seen.clear()  # the same names may now mean other tables
             signature = (process.targets, tuple(one.column for one in process.references), process.routine)
-            if process.links or (any(signature[:2]) and signature not in seen):
+            if has_edges(process) or (any(signature[:2]) and signature not in seen):
                 seen.add(signature)
                 kept.append(process)
         return tuple(dict.fromkeys(kept))

@@ -10,7 +10,7 @@ from sqlglot import exp
 from provgraph.model.lineage import Definition
 from provgraph.model.names import Column
 from provgraph.model.schemas import UNKNOWN
-from provgraph.readers.flow.nodes import Field, Item, Node, Origin, Relation, assumed, empty_gap
+from provgraph.readers.flow.nodes import Field, Item, Node, Relation, assumed, empty_gap
 from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.parse.columns import DEFAULT
 from provgraph.readers.sql.query import ctes, expressions, files, select, sources, temp_views
@@ -19,6 +19,7 @@ from provgraph.readers.sql.query.scopes import Range, Scope, ScopeContext
 from provgraph.readers.sql.statements import copy, marks, writing
 from provgraph.readers.sql.statements.updatable_views import note_base
 from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.wording import origin_of
 
 _MORE_COLUMNS = "pg_more_columns"  # stands for a variable that holds definitions of columns
 
@@ -200,7 +201,7 @@ def _names_own_columns(value: exp.Expr, table: Table, scope: Scope) -> bool:
 def value_in_row(table: Table, formula: exp.Expr, column: Column, context: ScopeContext) -> Node:
     """The value of an expression over the table's own columns."""
     row = Scope(context, ranges=[Range(table.name.dataset, table.label, context.tables.relation(table))])
-    return expressions.evaluate(formula, row, Origin("expression", formula, context.statement, name=column.name))
+    return expressions.evaluate(formula, row, origin_of("expression", formula, context.statement, name=column.name))
 
 
 def apply_storage(table: Table, clause: exp.Expr, scope: Scope, filled: bool = False) -> None:

@@ -14,6 +14,7 @@ from provgraph.readers.flow.nodes import Field, Node, Origin, Relation
 from provgraph.readers.sql.query import expressions, sources
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import writing
+from provgraph.readers.sql.wording import origin_of
 
 _Key = tuple[str, str]  # of a logical table and a member. A derived metric has no table
 
@@ -61,7 +62,7 @@ class _Members:
             raise InputError(message, self.context.statement.line_of(member))
         self.values[key] = None
         computes = not isinstance(member.this, exp.Column)
-        origin = Origin("expression", member.this, self.context.statement, name=member.alias, computes=computes)
+        origin = origin_of("expression", member.this, self.context.statement, name=member.alias, computes=computes)
         node = self.values[key] = self.evaluate(member.this, key[0], origin)
         return node
 

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
-from provgraph.readers.flow.nodes import Field, Node, Origin, Relation, passed_on
+from provgraph.readers.flow.nodes import Field, Node, Relation, passed_on
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import expressions, ordering, select, sources, structs
 from provgraph.readers.sql.query.column_names import listed_columns, with_names
@@ -14,6 +14,7 @@ from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import writing
 from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.wording import origin_of
 
 
 def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -> list[Range]:
@@ -118,7 +119,7 @@ def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: S
             target, identifier = _assigned(use, targets, scope)
             scope.note_held(target, context.rules.column(identifier))
             table, column = column_of(target, context.rules.column(identifier), use, scope)
-            origin = Origin("expression", right, context.statement, scope.label, identifier.name)
+            origin = origin_of("expression", right, context.statement, scope.label, identifier.name)
             node = Node([value], origin=origin) if value else expressions.evaluate(right, scope, origin)
             if isinstance(left, exp.Bracket):  # the index decides which element changes
                 node.control += (expressions.evaluate(index, scope) for index in left.expressions)
