@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
@@ -14,6 +15,8 @@ CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 
 def corpus(path):
     if not (CORPUS / path).exists():
+        if os.environ.get("CI") == "true":
+            sys.exit(f"../shared/corpus/{path} is missing, and CI must run everything.")
         print(f"Skipped: ../shared/corpus/{path} is not here.")
         sys.exit(0)
     return CORPUS / path

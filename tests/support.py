@@ -1,6 +1,7 @@
-"""What many tests need: the public corpus, and edges as short text."""
+"""Helpers for many tests: the public test data, and edges as short text."""
 
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -11,20 +12,44 @@ from pathlib import Path
 import pytest
 from lxml import etree
 
+from provgraph.records.schema import record_schema
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
+W3C_SCHEMA = "corpus/prov/w3c-schemas/prov.xsd"
+
+
+def has_shared(path):
+    """Return whether a file or folder of the public test data, which lies beside the checkout, is there.
+
+    In CI it must be, and the test fails if it is not.
+    """
+    if not (SHARED / path).exists() and os.environ.get("CI") == "true":
+        pytest.fail(f"../shared/{path} is missing, and CI must run every test.", pytrace=False)
+    return (SHARED / path).exists()
 
 
 def shared(path):
-    """A file or folder of the public test data, which lies beside the checkout. Skips the test where it does not."""
-    if not (SHARED / path).exists():
-        pytest.skip(f"../shared/{path} is not here")
+    """Return a file or folder of the public test data. If it is missing, skip the test, or fail it in CI."""
+    if not has_shared(path):
+        pytest.skip(f"../shared/{path} is missing")
     return SHARED / path
+
+
+def shared_cases(path):
+    """Return the cases in a JSON Lines file of the public test data, for `parametrize`.
+
+    If the file is missing there is one placeholder, so that the test still runs and can call `shared`.
+    """
+    if not (SHARED / path).exists():
+        return [{"id": "missing"}]
+    return [json.loads(line) for line in (SHARED / path).read_text(encoding="utf-8").splitlines()]
 
 
 @cache
 def prov_schema():
-    return etree.XMLSchema(etree.parse(shared("corpus/prov/w3c-schemas/prov.xsd")))
+    """Return the W3C's PROV-XML schema or, in a clone without the public test data, the one that `verify` uses."""
+    return etree.XMLSchema(etree.parse(SHARED / W3C_SCHEMA)) if has_shared(W3C_SCHEMA) else record_schema()
 
 
 def write(folder, files):
@@ -35,14 +60,14 @@ def write(folder, files):
 
 
 def arrow(edge):
-    """`a.x -> b.y data`, with `opaque` after an edge that stands for unknown columns."""
+    """Return `a.x -> b.y data`, with `opaque` after an edge that stands for unknown columns."""
     source = ".".join(filter(None, (edge.source_dataset, edge.source_column)))
     target = ".".join(filter(None, (edge.target_dataset, edge.target_column)))
     return f"{source} -> {target} {edge.kind}" + (" opaque" if edge.opaque else "")
 
 
 def arrows(edges):
-    """Leaves out the dataset-level data edges that only stand beside column edges."""
+    """Return the `arrow` of each edge, except dataset-level data edges that only summarise column edges."""
     return {arrow(e) for e in edges if e.source_column or e.target_column or e.opaque or e.kind != "data"}
 
 
@@ -51,7 +76,7 @@ def names(trace):
 
 
 def quads_of(space):
-    """All that the engine holds."""
+    """Return every quad in the space's graphs."""
     rows = space.query("SELECT ?s ?p ?o ?g WHERE { GRAPH ?g { ?s ?p ?o } }").render("json")
     return {
         tuple(tuple(sorted(row[name].items())) for name in "spog") for row in json.loads(rows)["results"]["bindings"]
@@ -64,7 +89,7 @@ def in_process(code, *arguments, **options):
 
 
 def run_pipeline(space, granularity="fine"):
-    """The sample pipeline in `data/`."""
+    """Run the sample pipeline in `data/`."""
     steps = runpy.run_path(ROOT / "data/pipeline/customers.py")
     with space.job("customers", granularity=granularity, namespace="final", user="etl") as job:
         steps["master"](job, steps["map_fields"](job, steps["ingest"](job)))

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, SHARED
+from tests.support import ROOT, has_shared, shared
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PROVGRAPH_"))}
 
@@ -42,8 +42,8 @@ def test_the_installed_package_does_the_main_job(how, tmp_path):
     assert (bundled / "ontologies/provgraph.ttl").exists()
     assert "shop.csv" in call(python, bundled / "data/pipeline/customers.py")
     call(provgraph, "export", "--format", "prov-json", "-o", "all.json")
-    if SHARED.exists():
-        call(provgraph, "load", SHARED / "corpus/sql/mimic", "--dialect", "postgres")
+    if has_shared("corpus/sql/mimic"):
+        call(provgraph, "load", shared("corpus/sql/mimic"), "--dialect", "postgres")
         tree = call(provgraph, "lineage", "sepsis3.sofa_score", "--control", "complete", "--control-kind", "column")
         assert "chemistry.creatinine" in tree
         assert "complete_blood_count.platelet" in tree

@@ -15,7 +15,7 @@ from provgraph.model.pipeline_events import Execution, StepRun, Version, Write
 from provgraph.records.documents.statements import run_texts, write_statements, write_texts
 from provgraph.records.events import decode, encode_revision, encode_run
 from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH, mint
-from tests.support import SHARED, prov_schema, quads_of, run_pipeline, shared
+from tests.support import prov_schema, quads_of, run_pipeline, shared
 
 AWKWARD = st.sampled_from(
     [*" \"'<>&.\\#%{}$:/\t\n\x01\ufffe\u2028顾客é😀", "_x0041_", "_u41_", "\\u0022", "]]>", "a", "B"]
@@ -49,8 +49,7 @@ def assert_two_forms(space):
         again = encode_revision(event.event)[0] if event.header.type == "revision" else encode_run(event.event)
         assert (again.header, again.xml) == (event.header, event.xml)
         assert ProvDocument.deserialize(io.BytesIO(event.xml), format="xml").get_records()
-        if SHARED.exists():
-            prov_schema().assertValid(etree.fromstring(event.xml))
+        prov_schema().assertValid(etree.fromstring(event.xml))
     before = quads_of(space)
     space.rebuild()
     assert quads_of(space) == before

@@ -124,6 +124,16 @@ SUBCLASSES = {
     **dict.fromkeys(("Plan", "Bundle", "Collection", "EmptyCollection", "Dictionary", "EmptyDictionary"), "entity"),
 }
 RDF_ATTRIBUTES = {TYPE: RDF + "type", LABEL: RDFS + "label", LOCATION: PROV + "atLocation", ROLE: PROV + "hadRole"}
+_EVENTS = ("wasGeneratedBy", "used", "wasStartedBy", "wasEndedBy", "wasInvalidatedBy")
+_DETAILED = tuple(name for name, kind in KINDS.items() if kind.rdf_class)
+# PROV's own attributes, in the order that PROV-XML requires, each with the kinds of statement that may have it.
+PROV_ATTRIBUTES = {
+    LABEL: _DETAILED,
+    LOCATION: (*ELEMENTS, *_EVENTS),
+    ROLE: (*_EVENTS, "wasAssociatedWith"),
+    TYPE: _DETAILED,
+    VALUE: ("entity",),
+}
 _ARGUMENT_KINDS = {
     "entity": "entity trigger generatedEntity usedEntity plan newDictionary oldDictionary specificEntity generalEntity "
     "alternate1 alternate2 collection dictionary",

@@ -20,12 +20,10 @@ from provgraph.model.prov import (
     ELEMENTS,
     KINDS,
     LABEL,
-    LOCATION,
     PG,
     PROV,
-    ROLE,
+    PROV_ATTRIBUTES,
     TIMES,
-    TYPE,
     VALUE,
     XSD,
     Attribute,
@@ -43,9 +41,7 @@ from provgraph.records.imported.qnames import Names, escaped
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NANOSECONDS = re.compile(r"(?<=\.\d{6})\d+")  # which other libraries refuse
 _DIGITS = re.compile("[0-9]+")
-_ORDER = {LABEL: 0, LOCATION: 1, ROLE: 2, TYPE: 3, VALUE: 4}
-_EVENTS = ("wasGeneratedBy", "used", "wasStartedBy", "wasEndedBy", "wasInvalidatedBy")
-_ALLOWED = {LOCATION: (*ELEMENTS, *_EVENTS), ROLE: (*_EVENTS, "wasAssociatedWith"), VALUE: ("entity",)}
+_ORDER = {name: position for position, name in enumerate(PROV_ATTRIBUTES)}
 _OWN_ELEMENTS = (PG + "attribute", PG + "statement")
 _FORMAL = {PROV + name for kind in KINDS.values() for name in (*kind.arguments, "id", "key", "keyEntityPair")}
 _UNCHECKED = {XSD + name for name in ("ID", "IDREF", "IDREFS", "ENTITY", "ENTITIES", "NOTATION", "anyType")}
@@ -182,7 +178,7 @@ class XmlWriter:
             return bool(self.names.as_qname(name) or self.names.declared(name, _DIGITS.fullmatch))
         if name == LABEL:
             return isinstance(value, Literal) and value.datatype in ("", XSD + "string")
-        return name == TYPE or kind in _ALLOWED.get(name, ())
+        return kind in PROV_ATTRIBUTES.get(name, ())
 
     def _element(self, tag: str, value: Value) -> str:
         """Nothing, if the value has no form."""
