@@ -1,6 +1,6 @@
 from provgraph.readers.openlineage import queries
 from provgraph.readers.projects.jinja.sandbox import Limit
-from provgraph.readers.sql.preprocess import regex
+from provgraph.readers.sql.preprocess import pipeline
 from tests.support import arrows
 
 
@@ -23,7 +23,7 @@ def columns(space):
 
 
 def test_a_regex_rule_that_backtracks_fails_only_its_file(load, space, monkeypatch):
-    monkeypatch.setattr(regex, "MAX_SECONDS", 1)
+    monkeypatch.setattr(pipeline, "MAX_SECONDS", 1)
     files = {"a.sql": f"-- {'word' * 20}!\nSELECT 1", "b.sql": "CREATE VIEW v AS SELECT a FROM s -- plain words"}
     slow, plain = load(files, rules=[{"type": "regex", "pattern": r"-- (\w+\s?)+$", "replacement": ""}]).files
     assert (slow.status, plain.status) == ("other-error", "success")

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provgraph.model.secrets import address_holds_secret, masked_text
+from provgraph.model.secrets import address_holds_secret
 from provgraph.readers.openlineage.secrets import masked
-from provgraph.readers.sql.preprocess.passwords import masked_sql
+from provgraph.readers.secrets import masked_sql, masked_text
+from provgraph.readers.sql.dialect_syntax import STANDARD, syntax_for
 from tests.support import arrows
 
 SECRET = "k8Zq41xw"
@@ -69,21 +70,21 @@ SELECT 'Bearer bonds', a FROM t WHERE token = 'usdc' AND kind IN ('password', 'e
 
 
 @pytest.mark.parametrize("text", TEXTS.split("\n"))
-def test_text(text):
+def test_secrets_in_free_text_are_masked(text):
     written, wanted = (text.replace("X", value).replace(f"{value}-Api", "X-Api") for value in (SECRET, "***"))
     assert masked_text(written) == wanted
     assert masked_text(wanted) == wanted
 
 
 @pytest.mark.parametrize("sql", STATEMENTS.split("\n"))
-def test_sql(sql):
+def test_secrets_in_sql_are_masked(sql):
     written, wanted = (sql.replace("X", value).replace(f"E{value}E", "EXE") for value in (SECRET, "***"))
-    assert masked_sql(written, "postgres") == wanted
+    assert masked_sql(written, syntax_for("postgres")) == wanted
 
 
 @pytest.mark.parametrize("command", ["job --password", "mysql -u me -p", "sqlcmd -P", "redis-cli -a"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_a_command_may_go_on_in_the_next_line(command, line_end):
+def test_a_command_may_continue_on_the_next_line(command, line_end):
     lead = f"{command} ".replace(" ", f" \\{line_end}  ")
     assert masked({"command": f"{lead}{SECRET} db"}) == {"command": f"{lead}*** db"}
 
@@ -94,12 +95,15 @@ def test_a_password_in_an_address_may_hold_a_slash(password):
 
 
 def test_a_key_may_follow_a_comment_line():
-    assert masked_sql(f"SELECT hmac(a, -- it's the key\n '{SECRET}')", "") == "SELECT hmac(a, -- it's the key\n '***')"
+    assert (
+        masked_sql(f"SELECT hmac(a, -- it's the key\n '{SECRET}')", STANDARD)
+        == "SELECT hmac(a, -- it's the key\n '***')"
+    )
 
 
 @pytest.mark.parametrize("token", ["AKIA" + "A1" * 8, "ghp_" + "a1" * 18, "eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.c2ln"])
-def test_a_token_that_says_what_it_is_needs_no_name(token):
-    assert masked_sql(f"SELECT f('{token}')", "") == "SELECT f('***')"
+def test_a_token_with_a_known_prefix_is_masked_without_a_name(token):
+    assert masked_sql(f"SELECT f('{token}')", STANDARD) == "SELECT f('***')"
     assert masked({"note": f"used {token}"}) == {"note": "used ***"}
 
 
@@ -115,7 +119,7 @@ def test_an_events_columns_are_not_taken_for_secrets():
 
 @pytest.mark.parametrize("login", ["CONNECT scott/X@orcl;", "conn c##scott/X", 'connect sys/"X/*"@orcl as sysdba'])
 @pytest.mark.parametrize("dialect", [None, "oracle"])
-def test_a_login_costs_no_statement(load, space, login, dialect):
+def test_masking_a_login_keeps_the_next_statement(load, space, login, dialect):
     report = load(f"{login.replace('X', SECRET)}\nCREATE VIEW v AS SELECT a FROM s;", dialect=dialect)
     assert report.ok and SECRET not in "".join(record.xml for record in space.records())
     assert arrows(space.edges()) == {"S.A -> V.A data"}
@@ -148,7 +152,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_a_mask_never_changes_where_a_string_ends(content):
-    hidden = masked_sql(f"SELECT f('{content}', b)", "postgres")
+    hidden = masked_sql(f"SELECT f('{content}', b)", syntax_for("postgres"))
     assert hidden.startswith("SELECT f('") and hidden.endswith("', b)")
     assert "'" not in hidden[10:-5].replace("''", "")
     assert hidden.count("\n") == content.count("\n")

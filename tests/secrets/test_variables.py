@@ -42,7 +42,7 @@ def test_a_value_is_shown_only_as_part_of_a_name(load, space, written, value, sh
 
 @pytest.mark.parametrize("key", [":pw", "${pw}", '"${pw}"', "{{ pw }}", "decode(${pw}, 'hex')"])
 @pytest.mark.parametrize("value", ["k8Zq41xw", "8kZq+41/xw=="])
-def test_a_key_without_quotes_is_no_column(load, space, key, value):
+def test_a_key_without_quotes_is_not_a_column(load, space, key, value):
     assert load(f"CREATE VIEW v AS SELECT hmac(a, {key}) AS a FROM s", dialect="postgres", variables={"pw": value}).ok
     assert arrows(space.edges()) == {"s.a -> v.a data"}
     assert "zq" not in recorded(space).lower()

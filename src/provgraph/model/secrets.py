@@ -1,7 +1,7 @@
 """Decides what is secret: in the name of a variable or a setting, in free text, in SQL and in an address.
 
-Readers know where their format's strings are, and ask here which of them to hide. Every pattern is bounded or
-possessive, so the time is linear in the length of the text.
+Readers know where their format's strings are, and ask here which of them to hide. `readers.secrets` does so for SQL and
+for free text. Every pattern is bounded or possessive, so the time is linear in the length of the text.
 """
 
 import re
@@ -30,14 +30,14 @@ _SUGGESTIVE_NAME = re.compile(
     r"(?:token|authorization|cookie|(?:\A|_)(?:pass|pw|auth|sas|sig|signature|auth_user_info)"
     r"|(?:app|auth|client|crypt|license|ssh|storage|functions)_?key|(?:password|secret|token|key)_(?:value|base64))\Z"
 )
-_DOUBTFUL_NAME = re.compile(r"(?i)pass|pwd|secret|token|credential|auth|(?<![a-z])(?:pw|sas|sig)(?![a-z])|key\Z")
+_POSSIBLE_NAME = re.compile(r"(?i)pass|pwd|secret|token|credential|auth|(?<![a-z])(?:pw|sas|sig)(?![a-z])|key\Z")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _FLAG = re.compile(r"|.|true|false|null|none|yes|no|\*+", re.IGNORECASE)
 _PLAIN_VALUE = re.compile(r"[A-Za-z_. ]{1,15}|\d{1,4}")
 
 
 @lru_cache(maxsize=4096)
-def _words(name: str) -> str:
+def _snake_case(name: str) -> str:
     return _WORD_BREAK.sub("_", name[-300:]).lower().rstrip("_0123456789")
 
 
@@ -47,12 +47,12 @@ def names_a_secret(name: str) -> bool:
     >>> [names_a_secret(name) for name in ("dbPassword", "fs.azure.account.key.lake", "password_file", "token")]
     [True, True, False, False]
     """
-    return _SECRET_NAME.search(_words(name)) is not None
+    return _SECRET_NAME.search(_snake_case(name)) is not None
 
 
 def suggests_a_secret(name: str) -> bool:
     """Return whether a setting of this name holds a secret. A column or a variable of this name may not."""
-    return names_a_secret(name) or _SUGGESTIVE_NAME.search(_words(name)) is not None
+    return names_a_secret(name) or _SUGGESTIVE_NAME.search(_snake_case(name)) is not None
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -65,8 +65,8 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def may_name_a_secret(name: str) -> bool:
-    """Return whether a value is better not taken from a settings file. One that is left out is only reported."""
-    return suggests_a_secret(name) or _DOUBTFUL_NAME.search(name) is not None
+    """Return whether a value should not be taken from a settings file. Leaving one out only causes a report."""
+    return suggests_a_secret(name) or _POSSIBLE_NAME.search(name) is not None
 
 
 def is_flag(value: str) -> bool:
@@ -115,11 +115,12 @@ def may_hold_secrets(text: str) -> bool:
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _IDENTIFIED = r"\bidentified\s++(?:with\s++\S++\s++)?(?:by|as)\s++(?:(?:values|password)\s++)?"
+BARE_PASSWORD_LEAD = r"\bidentified\s+by\s+(?!values\b|password\b)"
 LOGIN = (  # of SQL*Plus, Db2, BTEQ and sqlcmd, up to the password
     r"^[ \t]*+(?:conn(?:ect)?[ \t]++(?:[\w$#&\"\[\]@.]++/|to[ \t][^\n;]{0,200}?\busing[ \t]++)"
     r"|\.logon[ \t]++[^,\n]*+,[ \t]*+|:connect\b[^\n]{0,500}?-P[ \t]*+)"
 )
-_GOES_ON = r"[ \t]*+\\\r?\n[ \t]*+"  # a command, on its next line
+_CONTINUATION = r"[ \t]*+\\\r?\n[ \t]*+"  # a command, on its next line
 _IN_COMMAND = r"\b(?:[^\n|;]|(?<=\\)\n|(?<=\\\r)\n){0,500}?\s"
 _IN_URL = (  # the group is the secret
     # A password with a slash. What follows a port, a drive or an ARN is a path.
@@ -135,9 +136,9 @@ _AFTER_LEAD = [  # a quoted value or a word follows each
         LOGIN,
         rf"\b(?:sqlplus|sqlldr|expdp|impdp){_IN_COMMAND}(?:userid=)?['\"]?[\w$#]++/",
         rf"\b(?:mysql\w*+|mariadb|beeline|mongo\w*+|sshpass|docker\s++login|az\s++login){_IN_COMMAND}(?-i:-p)"
-        rf"(?:{_GOES_ON}| ?)",
-        rf"\b(?:[io]sql|sqlcmd|bcp){_IN_COMMAND}(?-i:-P)(?:{_GOES_ON}| ?)",
-        rf"\bredis-cli{_IN_COMMAND}-a(?:{_GOES_ON}| )",
+        rf"(?:{_CONTINUATION}| ?)",
+        rf"\b(?:[io]sql|sqlcmd|bcp){_IN_COMMAND}(?-i:-P)(?:{_CONTINUATION}| ?)",
+        rf"\bredis-cli{_IN_COMMAND}-a(?:{_CONTINUATION}| )",
         r"\bauthorization\W{1,8}(?:bearer|basic|token|digest|negotiate|api-?key)[ \t]++(?!['\"])",
     )
 ]
@@ -150,7 +151,7 @@ _SELF_EVIDENT = [  # the group is the secret
         r"(?i:auth\\*+['\"]?\s*+[:=]\s*+[(\[]|(?:basic|digest)_?auth\()\s*+(?:[\w.]++|\\*+['\"][^,\n]{0,200}+)\s*+,\s*+"
         r"(?:'([^'\n]++)'|\"([^\"\n]++)\"|\\++\"([^\"\\\n]++))",
         r"jdbc:oracle:\w++:\w++/([^\s/'\"]{1,500})@",
-        rf"\bcurl{_IN_COMMAND}(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)(?:{_GOES_ON}|[ =]*+)"
+        rf"\bcurl{_IN_COMMAND}(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)(?:{_CONTINUATION}|[ =]*+)"
         r"(?:'[^\s:']*+:([^'\n]++)|\"[^\s:\"]*+:([^\"\n]++)|[^\s:'\"]*+:([^\s'\"]++))",
         r"\b[Bb]earer ++((?=[\w.~+/-]{0,40}\d|[\w.~+/-]{16})[\w.~+/=-]{6,}+)",
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-'\"]++)",
@@ -161,27 +162,28 @@ _SELF_EVIDENT = [  # the group is the secret
 ]
 _NAME = r"(?<![\w.-])(?=[\w.-]*?(?i:pass|pw|secret|cred|key|token|auth|cookie|sas|sig))(?P<name>[\w.-]++)"
 _NAMED = re.compile(
-    rf"{_NAME}(?:\\*+['\"\]])?(?P<sign>[ \t]*+(?::=|=>?|:(?!:))\s*+|{_GOES_ON}|\s++)",
+    rf"{_NAME}(?:\\*+['\"\]])?(?P<sign>[ \t]*+(?::=|=>?|:(?!:))\s*+|{_CONTINUATION}|\s++)",
     re.ASCII,
 )
-_QUOTED = re.compile(r"""[nNeE]?(?:'+((?:[^'\n]|''(?=\w))++)('?)|\\+"([^"\\\n]*+)(\\?)|"((?:[^"\\\n]|\\.)*+)("?))""")
-_BARE = re.compile(r"\{[^}\n]{0,500}\}|(?:[^\s;&'\"\\]|\\[^\s'\"\\])++")
+_QUOTED = re.compile(
+    r"""[nNeE]?(?:'+((?>(?:[^'\n]|''(?=\w))+))('?)|\\+"([^"\\\n]*+)(\\?)|"((?>(?:[^"\\\n]|\\.)*))("?))"""
+)
+_BARE = re.compile(r"\{[^}\n]{0,500}\}|(?>(?:[^\s;&'\"\\]|\\[^\s'\"\\])+)")
 _TO_SEMICOLON = re.compile(r"[^;'\"\n={]{1,200}(?=;)")
 _ARGUMENT = re.compile(r"[^\s@;'\"]++")
 _REFERENCE = re.compile(r"[$%]\(|\$\{|\{\{|\$[A-Za-z_]+\Z|[@:][A-Za-z_]+\Z|[?=(<]|%s\Z")  # a value is put in later
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest|negotiate|api-?key)\s*\Z", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[^.,()]{6,}")
-_SET_BLOCK = re.compile(r"\bset\s++(\w++)\s*+-?%\}\s*+'?([^\s{']++)'?\s*+\{%-?\s*+endset")  # of Jinja
 _SETS_VARIABLE = re.compile(r"(?:setvar|\\set|(?P<command>config(?:ure)? set|setenv|setx))[ \t]+\Z")
 
 
-def masked_text(text: str) -> str:
+def masked_text(text: str) -> str:  # moved to readers.secrets, and goes once nothing imports it from here
     """Return any text with a mask for each secret. It errs towards hiding.
 
     >>> masked_text("API_TOKEN=k1 job --password 'k 2' && curl -u me:k3 https://host")
     "API_TOKEN=*** job --password '***' && curl -u me:*** https://host"
     """
-    return with_masks(text, secret_spans(text)) if may_hold_secrets(text) else text
+    return with_masks(text, spans_in_text(text, False, secret_arguments(text))) if may_hold_secrets(text) else text
 
 
 def with_masks(text: str, spans: Iterable[Span]) -> str:
@@ -196,14 +198,15 @@ def with_masks(text: str, spans: Iterable[Span]) -> str:
     return "".join([*parts, text[position:]])
 
 
-def secret_spans(text: str, in_string: bool = False) -> Iterator[Span]:
-    """Yield the places of the secrets in a text, in no order.
+def spans_in_text(text: str, in_string: bool, secret_quotes: Iterable[int]) -> Iterator[Span]:
+    """Yield the spans of the secrets in a text, in no order.
 
-    A text `in_string` of SQL may be run as SQL, so there nothing is yielded that could be a name.
+    A text `in_string` of SQL may be run as SQL, so there nothing is yielded that could be a name. `secret_quotes` has
+    the offsets of quotes that are already known to be secret.
     """
-    is_code = in_string and _STATEMENT.search(text) is not None
+    is_code = in_string and SQL_STATEMENT.search(text) is not None
     for pattern in _SELF_EVIDENT:
-        yield from (found.span(found.lastindex or 0) for found in pattern.finditer(text))
+        yield from (match.span(match.lastindex or 0) for match in pattern.finditer(text))
     for pattern in _AFTER_LEAD:
         for lead in pattern.finditer(text):
             if _QUOTED.match(text, lead.end()):
@@ -216,21 +219,20 @@ def secret_spans(text: str, in_string: bool = False) -> Iterator[Span]:
             for span in _named_value(named, in_string, is_code):
                 position = span[1]
                 yield span
-    for start in secret_arguments(text):
-        if (found := literal_at(text, start)) and (tag := found["tag"]):
-            yield start + len(tag), found.end() - len(tag)
-        elif not (is_code and text[start] == '"'):
+    for start in secret_quotes:
+        if not (is_code and text[start] == '"'):
             yield from _quoted(text, start, in_string)
 
 
 def _quoted(text: str, start: int, must_close: bool) -> Iterator[Span]:
-    if found := _QUOTED.match(text, start):
-        closing = found.lastindex or 0
-        if found[closing] or not must_close:
-            yield found.span(closing - 1)
+    if match := _QUOTED.match(text, start):
+        closing = match.lastindex or 0
+        if match[closing] or not must_close:
+            yield match.span(closing - 1)
 
 
 def _named_value(named: re.Match[str], in_string: bool, is_code: bool) -> Iterator[Span]:
+    """Yield the span of the value that follows a secret's name, unless it is harmless."""
     text, name, sign, start = named.string, named["name"], named["sign"].replace("\\", ""), named.end()
     before = text[max(named.start() - 20, 0) : named.start()]
     is_option = name.startswith("-") and not name.startswith("--no-")
@@ -242,38 +244,31 @@ def _named_value(named: re.Match[str], in_string: bool, is_code: bool) -> Iterat
     if _QUOTED.match(text, start):
         if not (is_code and text[start] == '"'):
             spans = _quoted(text, start, in_string)
-            yield from (span for span in spans if not _is_harmless(text[span[0] : span[1]].strip()))
+            yield from (span for span in spans if not is_harmless(text[span[0] : span[1]].strip()))
         return
-    found = _BARE.match(text, start, start + 100)  # its start decides, and only a secret is followed to its end
-    if not found or not is_given or is_code or _is_harmless(found[0]) or (is_option and found[0][0] == "-"):
+    match = _BARE.match(text, start, start + 100)  # its start decides, and only a secret is followed to its end
+    if not match or not is_given or is_code or is_harmless(match[0]) or (is_option and match[0][0] == "-"):
         return
     if before.endswith("/") and not names_a_secret(name):  # a partition in a path
         return
     if sign == "=" and before.endswith(";"):  # in a connection string, a value may hold spaces
-        yield (_TO_SEMICOLON.match(text, start) or _BARE.match(text, start) or found).span()
-    elif sign == "=" and "." in found[0] and suggests_a_secret(found[0]):  # a.password=b.password
+        yield (_TO_SEMICOLON.match(text, start) or _BARE.match(text, start) or match).span()
+    elif sign == "=" and "." in match[0] and suggests_a_secret(match[0]):  # a.password=b.password
         return
-    elif sign == "=" or is_option or _RANDOM.fullmatch(found[0]) or (sign == ": " and "-" in name):
-        yield (_BARE.match(text, start) or found).span()
+    elif sign == "=" or is_option or _RANDOM.fullmatch(match[0]) or (sign == ": " and "-" in name):
+        yield (_BARE.match(text, start) or match).span()
 
 
-def _is_harmless(value: str) -> bool:
+def is_harmless(value: str) -> bool:
+    """Return whether a value is a flag, a reference to a variable, or only the name of an authentication scheme."""
     return is_flag(value) or _REFERENCE.match(value) is not None or _SCHEME.match(value) is not None
 
 
-def secret_values(text: str) -> set[str]:
-    """Return the secrets in a file that can be told from its other words, wherever its variables then take them."""
-    lines = "\n".join(_hinted_lines(text.replace("\\n", "\n")))  # JSON holds a whole file on one line
-    spans = secret_spans(lines) if lines else ()
-    values = {lines[start:end] for start, end in spans if _is_distinct(lines[start:end], lines[start - 1] in "'\"")}
-    blocks = _SET_BLOCK.findall(text) if lines and "endset" in text else ()
-    return values | {value for name, value in blocks if suggests_a_secret(name) and _is_distinct(value, True)}
-
-
-def _hinted_lines(text: str) -> Iterator[str]:
+def hinted_lines(text: str) -> Iterator[str]:
+    """Yield the lines that may hold a secret."""
     lowered = text.lower()
     patterns = (pattern or re.escape(word) for word, pattern in _HINT_PATTERNS if word in lowered)
-    offsets = sorted(found.start() for pattern in patterns for found in re.finditer(pattern, lowered))
+    offsets = sorted(match.start() for pattern in patterns for match in re.finditer(pattern, lowered))
     lines, number, position, last = text.split("\n") if offsets else [], 0, 0, -1
     for offset in offsets:
         number, position = number + lowered.count("\n", position, offset), offset
@@ -281,7 +276,11 @@ def _hinted_lines(text: str) -> Iterator[str]:
             yield lines[last := number]
 
 
-def _is_distinct(value: str, is_quoted: bool) -> bool:
+def is_distinctive(value: str, is_quoted: bool) -> bool:
+    """Return whether a secret can be told from other text, and so can be masked elsewhere in its file.
+
+    It needs six characters or more, no space or opening parenthesis, and must not be a short plain word.
+    """
     if len(value) < 6 or _PLAIN_VALUE.fullmatch(value) or _REFERENCE.match(value) or re.search(r"[\s(]", value):
         return False
     return is_quoted or not re.fullmatch(r"[A-Za-z_]++(?:(?<=_)\d++)?[:,]?", value)  # another variable, or prose
@@ -289,10 +288,19 @@ def _is_distinct(value: str, is_quoted: bool) -> bool:
 
 # SQL, and formulas
 
-_STATEMENT = re.compile(r"\b(?:select|update|where|insert)\s", re.IGNORECASE)
-_KEYED_CALL = re.compile(
+SQL_STATEMENT = re.compile(r"\b(?:select|update|where|insert)\s", re.IGNORECASE)
+KEYED_CALL = re.compile(
     r"(?:(?P<cipher>crypt\w{0,30}+|hmac\w{0,20}+|crypto\.mac)"
     r"|object(?:_construct\w*+)?|struct|\bmap|header|set_config|\boption|conf\.set)\s*+\(",
+    re.IGNORECASE,
+)
+CIPHER_CALL = re.compile(
+    r"(?:(?:en|de)crypt(?:_\w{1,30}+|by\w{1,30}+)?|\bcrypt|hmac\w{0,20}+|crypto\.mac)\s*+\(", re.IGNORECASE
+)
+TAKES_KEY_FIRST = re.compile(r"passphrase\s*\(\Z|(?:aead\.|deterministic_)\w+\s*\(\Z", re.IGNORECASE)
+ALGORITHM = re.compile(  # the one argument of a cipher that is known to be no key
+    r"(?>(?:(?:hmac|aes|sha|md|bf|x?des|3des|rc|gcm|ecb|cbc|pkcs|pad|none|default|hex|base|utf|ripemd|rsa|oaep|ctr|cfb"
+    r"|ofb)[\d_/:-]*+)+)",
     re.IGNORECASE,
 )
 _INTRODUCED = re.compile(
@@ -302,7 +310,6 @@ _INTRODUCED = re.compile(
     re.IGNORECASE,
 )
 _GENERATED = re.compile(r"\d[A-Za-z]++\d++[A-Za-z]|\A(?=.*[a-z])(?=.*[A-Z])(?=.*\d[a-z])[^_]{8,}\Z")
-_LINKED_PASSWORD = re.compile(r"openrowset\s*\(\s*n?'[^']*'\s*,(?:\s*n?'[^']*'\s*;){2}\s*n?\Z", re.IGNORECASE)
 _ALIAS = re.compile(r"(?:::\w++)?\s++as\s++[\"`\[]?(\w++)", re.IGNORECASE)
 _LISTED = re.compile(r"\s*(?:,|from\b)", re.IGNORECASE)
 _TAKES_CREDENTIALS = re.compile(
@@ -322,30 +329,35 @@ def secret_arguments(text: str) -> set[int]:
     """
     starts: set[int] = set()
     position, has_cipher = 0, False
-    for call in _KEYED_CALL.finditer(text):
+    for call in KEYED_CALL.finditer(text):
         if call.start() < position:
             continue
         offsets, is_closed = argument_offsets(text, call.end())
         position = position if is_closed else call.end() + MAX_CALL // 10  # calls that never close stay cheap
         name, has_cipher = "", has_cipher or bool(call["cipher"])
         for number, offset in enumerate(offsets):
-            found = literal_at(text, offset)
-            value = content(found) if found else ""
-            if call["cipher"] and (parts := list(key_parts(found))):
+            match = literal_at(text, offset)
+            value = content(match) if match else ""
+            if call["cipher"] and (parts := list(key_parts(match))):
                 starts.update(parts)
                 if number:  # the first may be the data
                     break
-            elif found and number % 2 and suggests_a_secret(name) and not _is_harmless(value):
-                starts.add(found.start("literal"))
+            elif match and number % 2 and suggests_a_secret(name) and not is_harmless(value):
+                starts.add(match.start("literal"))
             name = value
-    for found in held_keys(text) if has_cipher else ():
-        if not is_flag(content(found)) and not _STATEMENT.match(content(found)):
-            starts.update(key_parts(found))
+    for match in held_keys(text) if has_cipher else ():
+        if not is_flag(content(match)) and not SQL_STATEMENT.match(content(match)):
+            starts.update(key_parts(match))
     return starts
 
 
+def linked_password_lead(string: str) -> str:
+    """Return a pattern for what precedes the password in OPENROWSET's login, given the pattern of a SQL string."""
+    return rf"openrowset\s*\(\s*n?{string}\s*,(?:\s*n?{string}\s*;){{2}}\s*n?\Z"
+
+
 def is_bare_key(variable: str, value: str) -> bool:
-    """Return whether a variable's value that stands without quotes where a key does is the key, and no column.
+    """Return whether a variable's unquoted value in a key's position is the key itself, and not a column.
 
     >>> [is_bare_key(*pair) for pair in [("x", "k8Zq41xw"), ("pw", "hunter2"), ("x", "salt2"), ("pw", "pw_hash")]]
     [True, True, False, False]
@@ -363,12 +375,10 @@ def is_secret_literal(text: str, start: int, end: int, is_name: bool) -> bool:
     before = text[max(start - 200, 0) : start]
     if not may_hold_secrets(before):
         return False
-    if not is_name and _LINKED_PASSWORD.search(before):
-        return True
     lead = _INTRODUCED.search(before, max(len(before) - 120, 0))
     if lead is None or lead["identified"]:
         return lead is not None
-    if is_name or is_flag(value) or _STATEMENT.match(value) or _SCHEME.match(value):
+    if is_name or is_flag(value) or SQL_STATEMENT.match(value) or _SCHEME.match(value):
         return False
     if lead["sure"] or (lead["name"].lower().endswith("authorization") and lead["bare"] is None):
         return True
@@ -377,7 +387,7 @@ def is_secret_literal(text: str, start: int, end: int, is_name: bool) -> bool:
     if not names_a_secret(lead["name"]) and re.search(r"\s", value):
         return False
     statement = text[max(start - 2000, 0) : start].rpartition(";")[2]
-    is_alias = _LISTED.match(text, end) and _STATEMENT.search(statement)
+    is_alias = _LISTED.match(text, end) and SQL_STATEMENT.search(statement)
     return is_secret(lead["name"], value) and not is_alias
 
 
@@ -390,12 +400,12 @@ def may_take_credentials(statement: str) -> bool:
 
 
 def withheld_digest(text: str) -> str | None:
-    """Return the digest that a stored value refers to, if it is a reference."""
+    """Return the digest that a stored value refers to, or None if it is not a reference."""
     return text[len(WITHHELD) :] if re.fullmatch(rf"{WITHHELD}[0-9a-f]{{64}}", text) else None
 
 
 def true_value(text: str, original: Callable[[str], bytes]) -> str:
-    """Return the value that a stored one stands for. `original` gives a stored file by its digest."""
+    """Return the real value behind a stored one. `original` returns a stored file by its digest."""
     digest = withheld_digest(text)
     return original(digest).decode().partition("\n")[2] if digest else text
 
@@ -433,7 +443,7 @@ def masked_address(address: str) -> str:
     >>> masked_address("https://me:k1@host/a?page_token=7&sig=k2")
     'https://me:***@host/a?page_token=7&sig=***'
     """
-    return with_masks(address, (found.span(found.lastindex or 0) for found in _SIGNED.finditer(address)))
+    return with_masks(address, (match.span(match.lastindex or 0) for match in _SIGNED.finditer(address)))
 
 
 def address_holds_secret(address: str) -> bool:

@@ -1,7 +1,7 @@
-"""Takes secrets, and the values of variables, out of all that a reading shows, whichever reader made it.
+"""Removes secrets and the values of variables from everything that a reading shows, whichever reader made it.
 
-A value may decide which statements there are, so a file is read with the true values. They are then looked for in the
-result, also in the forms that a template's filters, a dialect's escapes and the end of a fragment give them.
+A value may decide which statements there are, so a file is read with the real values. They are then searched for in the
+result, also in the forms that a template's filters, a dialect's escapes and a truncated fragment give them.
 """
 
 import re
@@ -12,15 +12,17 @@ from functools import cached_property, lru_cache
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Process, ProcessStep, Reading, Settings
 from provgraph.model.prov import Document, Literal, Statement
-from provgraph.model.secrets import MASK, is_flag, is_secret, masked_text, may_hold_secrets, secret_values
+from provgraph.model.secrets import MASK, is_flag, is_secret, may_hold_secrets
 from provgraph.readers.files.text import decode, names_in
 from provgraph.readers.registry import Source
+from provgraph.readers.secrets import masked_text, secret_values
+from provgraph.readers.sql.lexer import STRING
 
 Companions = Mapping[str, Mapping[str, bytes]]
 
 _SQL_READERS = ("sql", "dbt", "sqlmesh", "dataform", "harvest")  # they mask a statement before they parse it
 _WORD = re.compile(r"[^\W_]+")
-_LITERAL = re.compile(r"'((?:[^']|'')++)'")
+_LITERAL = re.compile(rf"(?!''(?!')){STRING}")  # that is not empty
 _BETWEEN_WORDS = r"(?:%[0-9a-f]{2}|[\W_]){0,8}?"
 _MAX_MATCHED = 2000  # characters of a value that is matched whole; a longer one goes word by word
 _SHORT = 4  # characters, below which a value is too common to be looked for inside words
@@ -31,13 +33,15 @@ def redacted(reading: Reading, reader: str, source: Source, companions: Companio
     """Return the reading with `${name}` for each variable's value that is not part of a name, and masks for secrets."""
     reading = _with_masked_constants(reading)
     shown = "\n".join(_shown_texts(reading))
-    origin = _Origin(reading, source, companions)
-    values = [_Value(name, value, origin) for name, value in variables_in(source.settings) if not is_flag(value)]
-    values += (_Value("", secret, origin) for secret in origin.secrets() if shown)
+    source_text = _SourceText(reading, source, companions)
+    values = [_Value(name, value, source_text) for name, value in variables_in(source.settings) if not is_flag(value)]
+    values += (_Value("", secret, source_text) for secret in source_text.secrets() if shown)
     values = [value for value in values if value.may_be_in(shown) and value.is_hidden()]
     for value in sorted(values, key=lambda value: (-len(value.text), value.name, value.text)):
-        reading = _mapped(reading, value.removed, value.removed)
-        rewrites = (one._replace(text=one.text.replace(value.text, value.stand_in)) for one in reading.rewrites)
+        reading = _mapped(reading, value.remove_from, value.remove_from)
+        rewrites = (
+            rewrite._replace(text=rewrite.text.replace(value.text, value.placeholder)) for rewrite in reading.rewrites
+        )
         reading = replace(reading, rewrites=tuple(rewrites)) if value.name else reading
     if may_hold_secrets(shown):
         reading = _mapped(reading, str if reader in _SQL_READERS else masked_text, masked_text)
@@ -45,17 +49,18 @@ def redacted(reading: Reading, reader: str, source: Source, companions: Companio
 
 
 def values_in_names(reading: Reading, source: Source, companions: Companions) -> set[tuple[str, str]]:
-    """Return the variables whose values are part of a name in the reading, and so are no secret."""
-    origin = _Origin(reading, source, companions)
-    return {pair for pair in variables_in(source.settings) if _Value(*pair, origin).is_in_a_name()}
+    """Return the variables whose values are part of a name in the reading, and so are not secret."""
+    source_text = _SourceText(reading, source, companions)
+    return {pair for pair in variables_in(source.settings) if _Value(*pair, source_text).is_in_a_name()}
 
 
 def variables_in(settings: Settings) -> list[tuple[str, str]]:
+    """Return the names and values of all variables, those of rules included."""
     return [*settings.variables, *(pair for rule in settings.rules for pair in rule.option("values", ()))]
 
 
 def _words(text: str) -> str:
-    """Return the words alone, each between spaces, as quotes, case and layout change on the way."""
+    """Return the words alone, each between spaces, as reading changes quotes, case and layout."""
     return f" {' '.join(_WORD.findall(text.lower()))} "
 
 
@@ -71,8 +76,8 @@ def _secrets_beside(content: bytes, encoding: str | None) -> set[str]:
     return secret_values(_text_of(content, encoding) or "")
 
 
-class _Origin:
-    """The files that a reading was made from, and the names in it. Few readings need any of this worked out."""
+class _SourceText:
+    """The files that a reading was made from, and the names in it. All is computed lazily, as few readings need it."""
 
     def __init__(self, reading: Reading, source: Source, companions: Companions) -> None:
         self._reading = reading
@@ -81,8 +86,8 @@ class _Origin:
 
     def secrets(self) -> set[str]:
         encoding = self._source.settings.encoding
-        own = secret_values(_text_of(self._source.content, encoding) or "")
-        return own.union(*(_secrets_beside(content, encoding) for content in self._beside))
+        in_file = secret_values(_text_of(self._source.content, encoding) or "")
+        return in_file.union(*(_secrets_beside(content, encoding) for content in self._beside))
 
     @cached_property
     def _texts(self) -> list[str | None]:
@@ -101,7 +106,7 @@ class _Origin:
         return {word for text in (self.words, *self.names) for word in text.split()}
 
     def mentions(self, variable: str) -> bool:
-        """An archive, or a rule that makes text, may use any variable."""
+        """Return whether the files may use a variable. An archive, or a rule that generates text, may use any."""
         settings, name = self._source.settings, _words(variable.rpartition(":")[2])
         if None in self._texts or any(rule.type in ("javascript", "model") for rule in settings.rules):
             return True
@@ -113,11 +118,11 @@ class _Origin:
 class _Value:
     """The value of a variable, or, without a name, a secret that the file itself holds."""
 
-    def __init__(self, name: str, text: str, origin: _Origin) -> None:
+    def __init__(self, name: str, text: str, source_text: _SourceText) -> None:
         self.name = name
         self.text = text
-        self.stand_in = f"${{{name}}}"
-        self._origin = origin
+        self.placeholder = f"${{{name}}}"
+        self._source_text = source_text
         self._words = _words(text)
         self._lowered = text.lower()
 
@@ -128,10 +133,10 @@ class _Value:
 
     @cached_property
     def _is_used(self) -> bool:
-        return bool(self.name) and self._origin.mentions(self.name)
+        return bool(self.name) and self._source_text.mentions(self.name)
 
     def may_be_in(self, text: str) -> bool:
-        """A quick test, as finding out whether a file uses a variable takes all its words."""
+        """Return False only if the value is not in the text. This spares finding out whether the file uses it."""
         if self._pattern.search(text) or len(self.text) > _MAX_MATCHED:
             return True
         pieces = {word[at : at + _SHORT] for word in self._words.split() for at in range(len(word) - _SHORT + 1)}
@@ -139,21 +144,26 @@ class _Value:
         return any(map(text.lower().__contains__, pieces)) and self._is_used
 
     def is_in_a_name(self) -> bool:
-        """Inside a longer word it counts only if the file does not write that name itself."""
+        """Return whether the value is part of a name.
+
+        Inside a longer word it counts only if the file does not write that name itself.
+        """
         bare = self._words.strip()
-        names = [name for name in self._origin.names if bare in name] if bare else []
+        names = [name for name in self._source_text.names if bare in name] if bare else []
         if not names or (self.name and not self._is_used):
             return False
-        return any(self._words in name or name not in self._origin.words for name in names)
+        return any(self._words in name or name not in self._source_text.words for name in names)
 
     def is_hidden(self) -> bool:
-        is_the_files_own = self.name and not self._is_used and self._is_common()
-        return not is_the_files_own and not self.is_in_a_name()
+        """Return whether the value must be removed from the reading."""
+        is_coincidence = self.name and not self._is_used and self._is_common()
+        return not is_coincidence and not self.is_in_a_name()
 
     def _is_common(self) -> bool:
-        return len(self.text) < _SHORT or self._words in self._origin.words
+        return len(self.text) < _SHORT or self._words in self._source_text.words
 
-    def removed(self, text: str) -> str:
+    def remove_from(self, text: str) -> str:
+        """Return the text with a placeholder or a mask for the value and for its pieces."""
         text = self._pattern.sub(self._replacement, text)
         if not self._is_used:
             return text
@@ -161,38 +171,39 @@ class _Value:
             text = text.replace(literal[0], f"'{MASK}'")
         return re.sub(r"\$\{[^{}]*\}|[^\W_]+", self._masked_piece, text)
 
-    def _replacement(self, found: re.Match[str]) -> str:
+    def _replacement(self, match: re.Match[str]) -> str:
         if not self.name:
             return MASK
-        before, after = found.string[max(found.start() - 60, 0) : found.start()], found.string[found.end() :][:60]
+        before, after = match.string[max(match.start() - 60, 0) : match.start()], match.string[match.end() :][:60]
         if re.search(r"\$\{[^{}]*\Z", before):  # the name of a variable
-            return found[0]
+            return match[0]
         head, tail = re.split(r"[\W_]", before)[-1], re.split(r"[\W_]", after)[0]
-        if (head or tail) and (len(self.text) < _SHORT or _words(head + found[0] + tail) in self._origin.words):
-            return found[0]
-        if self._words not in self._origin.words:
-            return self.stand_in
+        if (head or tail) and (len(self.text) < _SHORT or _words(head + match[0] + tail) in self._source_text.words):
+            return match[0]
+        if self._words not in self._source_text.words:
+            return self.placeholder
         # The file writes the same text somewhere. Its neighbours tell whether this is that place.
-        context = _words(" ".join([*_WORD.findall(before)[-1:], found[0], *_WORD.findall(after)[:1]]))
-        is_written = context in self._origin.words and (context != self._words or len(self.text) < _SHORT)
-        return found[0] if is_written else MASK
+        context = _words(" ".join([*_WORD.findall(before)[-1:], match[0], *_WORD.findall(after)[:1]]))
+        is_written = context in self._source_text.words and (context != self._words or len(self.text) < _SHORT)
+        return match[0] if is_written else MASK
 
-    def _masked_piece(self, found: re.Match[str]) -> str:
-        word = found[0].lower()
-        if len(word) < _SHORT or word[0] == "$" or word in self._origin.known_words:
-            return found[0]
-        if word.isalpha() and (" " in self.text or (found[0].islower() and len(word) < 2 * _SHORT)):
-            return found[0]  # a keyword of SQL, or a word of a message
+    def _masked_piece(self, match: re.Match[str]) -> str:
+        word = match[0].lower()
+        if len(word) < _SHORT or word[0] == "$" or word in self._source_text.known_words:
+            return match[0]
+        if word.isalpha() and (" " in self.text or (match[0].islower() and len(word) < 2 * _SHORT)):
+            return match[0]  # a keyword of SQL, or a word of a message
         runs = (word[start : start + _OVERLAP] for start in range(max(len(word) - _OVERLAP, 0) + 1))
-        return MASK if any(run in self._lowered for run in runs) else found[0]
+        return MASK if any(run in self._lowered for run in runs) else match[0]
 
 
 def _with_masked_constants(reading: Reading) -> Reading:
     """Mask each string that fills a column such as `password`, which only the statement's column list may tell."""
 
     def is_password(step: ProcessStep) -> bool:
-        found = _LITERAL.fullmatch(step.text.removeprefix("N")) if step.text.endswith("'") else None
-        return bool(found and not is_flag(found[1]) and any(is_secret(to.column or "", found[1]) for to in step.writes))
+        literal = _LITERAL.fullmatch(step.text.removeprefix("N")) if step.text.endswith("'") else None
+        value = literal[0][1:-1] if literal else ""
+        return not is_flag(value) and any(is_secret(target.column or "", value) for target in step.writes)
 
     def masked(process: Process) -> Process:
         steps = (step._replace(text=f"'{MASK}'") if is_password(step) else step for step in process.steps)
@@ -230,10 +241,18 @@ def _mapped(reading: Reading, code: Callable[[str], str], prose: Callable[[str],
         )
         for process in reading.processes
     )
-    problems = (replace(one, message=prose(one.message), fragment=prose(one.fragment)) for one in reading.problems)
+    problems = (
+        replace(problem, message=prose(problem.message), fragment=prose(problem.fragment))
+        for problem in reading.problems
+    )
     datasets = (
-        replace(one, descriptions=remarks(one.descriptions), tags=remarks(one.tags), owners=remarks(one.owners))
-        for one in reading.datasets
+        replace(
+            dataset,
+            descriptions=remarks(dataset.descriptions),
+            tags=remarks(dataset.tags),
+            owners=remarks(dataset.owners),
+        )
+        for dataset in reading.datasets
     )
     return replace(
         reading,

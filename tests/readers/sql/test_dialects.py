@@ -13,7 +13,7 @@ from tests.support import arrows
 
 KEEP_CASE = {"clickhouse", "druid", "fabric"}
 SQL_READER = Path(tables.__file__).parent
-_STILL_COMPARING = ("dialect_syntax.py", "lexer.py", "parse/", "preprocess/", "routines/syntax/", "wording.py")
+_STILL_COMPARING = ("wording.py",)
 
 
 @pytest.mark.parametrize("dialect", dialect_names())

@@ -18,6 +18,7 @@ from provgraph.model.schemas import Catalog
 from provgraph.readers.files.text import decode
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import Rules, rules_for
+from provgraph.readers.sql.lexer import BATCH_SEPARATORS
 from provgraph.readers.sql.tables import Tables
 
 _STRINGS = (
@@ -29,12 +30,16 @@ _STRINGS = (
 )
 _PROPERTY = ("name", "value", "level0type", "level0name", "level1type", "level1name", "level2type", "level2name")
 _HINT = re.compile(r"""\bcomment(?:\s+on\s|[\s=]*\w?['"$])""", re.IGNORECASE)
+_COMMAND = rf"(?im)\bexec(?:ute)?\s(?=\s*[\w.\[\]]*extendedproperty)|{BATCH_SEPARATORS['go']}|^\\.*"
 
 Comment = tuple[list[exp.Identifier], exp.Identifier | None, str]  # the table's parts, perhaps a column, and the text
 
 
 def with_comments(reading: Reading, source: Source, catalog: Catalog) -> Reading:
-    """A script's comments count only for what it defines: its text may hold variables, or be another language's."""
+    """Return the reading with its comments as descriptions.
+
+    A script's comments count only for what it defines, as its text may hold variables or be in another language.
+    """
     harvest = source.settings.harvest
     if not (harvest or reading.definitions):
         return reading
@@ -44,8 +49,12 @@ def with_comments(reading: Reading, source: Source, catalog: Catalog) -> Reading
     rules = rules_for(reading.dialect)
     tables = Tables(source.job, rules, source.settings, catalog)
     datasets = {dataset.name: dataset for dataset in reading.datasets}
-    found: defaultdict[Name, dict[str, tuple[Column, str]]] = defaultdict(dict)
-    defined = {(one.dataset, key) for one in reading.definitions for key in ("", *(c.key for c in one.columns))}
+    by_table: defaultdict[Name, dict[str, tuple[Column, str]]] = defaultdict(dict)
+    defined = {
+        (definition.dataset, key)
+        for definition in reading.definitions
+        for key in ("", *(column.key for column in definition.columns))
+    }
     try:
         for parts, identifier, comment in _comments(text, rules):
             table = tables.named(
@@ -54,15 +63,15 @@ def with_comments(reading: Reading, source: Source, catalog: Catalog) -> Reading
             column = rules.column(identifier) if identifier else Column("", "")
             if harvest or (table.name in datasets and (table.name, column.key) in defined):
                 datasets.setdefault(table.name, Dataset(table.name, table.parts))
-                found[table.name][column.key] = (column, comment)
+                by_table[table.name][column.key] = (column, comment)
     except (SqlglotError, InputError):
         if harvest:
             reading = replace(reading, notes=(*reading.notes, "Not all of its comments could be read."))
-    for name, comments in found.items():
-        own = {column.key: column for column in datasets[name].columns}
-        own |= {key: column for key, (column, _) in comments.items() if key and key not in own}
-        descriptions = tuple((key, comments[key][1]) for key in ("", *own) if key in comments)
-        datasets[name] = replace(datasets[name], columns=tuple(own.values()), descriptions=descriptions)
+    for name, comments in by_table.items():
+        columns = {column.key: column for column in datasets[name].columns}
+        columns |= {key: column for key, (column, _) in comments.items() if key and key not in columns}
+        descriptions = tuple((key, comments[key][1]) for key in ("", *columns) if key in comments)
+        datasets[name] = replace(datasets[name], columns=tuple(columns.values()), descriptions=descriptions)
     return replace(reading, datasets=tuple(datasets.values()))
 
 
@@ -76,19 +85,19 @@ def _comments(text: str, rules: Rules) -> Iterator[Comment]:
     words = [_word(token) for token in tokens]
     for at, word in enumerate(words):
         if word == "COMMENT" and words[at + 1 : at + 2] == ["ON"]:
-            found = _comment_on(tokens[at + 2 : at + 16], words[at + 2 : at + 16])
+            comments = _comment_on(tokens[at + 2 : at + 16], words[at + 2 : at + 16])
         elif word == "CREATE":
-            found = _inline(tokens, words, at)
+            comments = _inline(tokens, words, at)
         elif tokens[at].text.lower() in ("sp_addextendedproperty", "sp_updateextendedproperty"):
-            found = _property(tokens[at + 1 : at + 50])
+            comments = _property(tokens[at + 1 : at + 50])
         else:
             continue
-        yield from (comment for comment in found if comment[2].strip())
+        yield from (comment for comment in comments if comment[2].strip())
 
 
 def _tokens(text: str, rules: Rules) -> list[Token]:
-    """The tokenizer would take all that follows EXECUTE or a client's command for one string."""
-    text = re.sub(r"(?im)\bexec(?:ute)?\s(?=\s*[\w.\[\]]*extendedproperty)|^[ \t]*go[ \t]*$|^\\.*", ";", text)
+    """Tokenize a script without EXECUTE and clients' commands, as sqlglot makes one string of all that follows them."""
+    text = re.sub(_COMMAND, ";", text)
     return rules.parser.tokenize(text)
 
 
@@ -101,7 +110,7 @@ def _identifier(token: Token) -> exp.Identifier:
 
 
 def _name(tokens: Sequence[Token], at: int) -> tuple[list[exp.Identifier], int]:
-    """The parts of the dotted name that starts there, and the place after it."""
+    """Return the parts of the dotted name at an index, and the index after it."""
     parts = []
     while at < len(tokens):
         parts.append(_identifier(tokens[at]))
@@ -112,12 +121,13 @@ def _name(tokens: Sequence[Token], at: int) -> tuple[list[exp.Identifier], int]:
 
 
 def _string(tokens: Sequence[Token], words: Sequence[str], at: int) -> str:
-    """After COMMENT or IS, and perhaps an equals sign."""
+    """Return the string after COMMENT or IS and an optional equals sign, or ""."""
     at += at < len(words) and words[at] == "="
     return tokens[at].text if at < len(tokens) and tokens[at].token_type in _STRINGS else ""
 
 
 def _comment_on(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[Comment]:
+    """Yield the comment of a COMMENT ON statement."""
     at = 1 if words and words[0] in ("MATERIALIZED", "FOREIGN") else 0
     if words[at : at + 1] and words[at] in ("TABLE", "VIEW", "COLUMN"):
         parts, end = _name(tokens, at + 1)
@@ -127,6 +137,7 @@ def _comment_on(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[Comme
 
 
 def _inline(tokens: Sequence[Token], words: Sequence[str], start: int) -> Iterator[Comment]:
+    """Yield the comments inside CREATE TABLE or CREATE VIEW."""
     head = words[start : start + 6]
     kind = next((at for at, word in enumerate(head) if word in ("TABLE", "VIEW")), None)
     if kind is None or {"TEMP", "TEMPORARY", "FUNCTION", "PROCEDURE", "TYPE"} & {*head[:kind]}:
@@ -148,12 +159,12 @@ def _inline(tokens: Sequence[Token], words: Sequence[str], start: int) -> Iterat
 
 
 def _closes_type(words: Sequence[str], at: int) -> bool:
-    """A comparison has a value after it."""
+    """Return whether a `>` closes a type. A comparison would have a value after it."""
     return at + 1 < len(words) and words[at + 1] in (">", ",", ")", "COMMENT", "NOT")
 
 
 def _property(tokens: Sequence[Token]) -> Iterator[Comment]:
-    """Its arguments are named, or stand in order."""
+    """Yield the description that sp_addextendedproperty sets. Its arguments are named or positional."""
     values: dict[str, str] = {}
     at = 0
     while at < len(tokens) and len(values) < len(_PROPERTY):

@@ -1,4 +1,4 @@
-"""Masks the secrets in an event, which every reader of a space can see. `model.secrets` decides what they are."""
+"""Masks the secrets in an event, as every user of a space can read it. `model.secrets` decides what is secret."""
 
 import json
 import re
@@ -8,63 +8,68 @@ from typing import Any
 from provgraph.model.secrets import (
     MASK,
     is_flag,
-    masked_text,
     may_hold_secrets,
     suggests_a_secret,
 )
-from provgraph.readers.sql.preprocess.passwords import masked_sql
+from provgraph.readers.secrets import masked_sql, masked_text
+from provgraph.readers.sql.dialect_syntax import STANDARD, Syntax, syntax_for
+from provgraph.readers.sql.lexer import COMMENT, LINE_DOUBLE_QUOTED, STRING
 
 MAX_LENGTH = 500_000  # of a text that is parsed, or searched for secrets
 LEFT_OUT = f"{MASK} (over {MAX_LENGTH:,} characters that may hold secrets)"
 _SQL_KEYS = ("query", "expression", "description")  # a transformation's description is its expression
 _DOUBLE_QUOTES = re.compile("spark|hive|databricks|bigquery|mysql", re.IGNORECASE)
-_PASSED_OVER = re.compile(  # comments, settings, and what is between double quotes; strings are matched to skip them
-    r"""'[^']*+'|--[^\n]*+|/\*(?:[^*]|\*(?!/))*+|\bset\s++[\w-]++[.:][\w.:-]++\s*+=[^;\n]*+|"[^"\n]*+\"""",
+_UNPARSED_PARTS = re.compile(  # comments, settings, and what is between double quotes; strings are matched to skip them
+    rf"{STRING}|{COMMENT}|\bset\s++[\w-]++[.:][\w.:-]++\s*+=[^;\n]*+|{LINE_DOUBLE_QUOTED}",
     re.IGNORECASE,
 )
 
 
-def masked(value: Any, key: str = "", family: str | None = None) -> Any:
-    """The same JSON, with a mask for each secret.
+def masked(value: Any, key: str = "", syntax: Syntax | None = None) -> Any:
+    """Return the same JSON with a mask for each secret.
 
     >>> masked({"uri": "postgres://loader:pw@db", "variables": [{"name": "DB_PASSWORD", "value": "pw"}]})
     {'uri': 'postgres://loader:***@db', 'variables': [{'name': 'DB_PASSWORD', 'value': '***'}]}
     """
     if isinstance(value, dict):
-        family = _family(value) if family is None else family
+        syntax = _syntax_of(value) if syntax is None else syntax
         variable = str(value.get("name") or value.get("key") or "")
-        return {name: masked(part, variable if name == "value" else name, family) for name, part in value.items()}
+        return {name: masked(part, variable if name == "value" else name, syntax) for name, part in value.items()}
     if isinstance(value, list):
-        return [masked(part, key, family) for part in _masked_arguments(value)]
+        return [masked(part, key, syntax) for part in _masked_arguments(value)]
     if isinstance(value, str | int) and suggests_a_secret(key) and not is_flag(str(value)):
         return MASK
     if not isinstance(value, str) or not may_hold_secrets(value):
         return value
     if len(value) > MAX_LENGTH:
         return LEFT_OUT
-    return _masked_query(value, family or "") if key in _SQL_KEYS else masked_text(value)
+    return _masked_query(value, syntax or STANDARD) if key in _SQL_KEYS else masked_text(value)
 
 
-def _family(event: Any) -> str:
-    """Return a family of dialects that has the event's quotes. In some, double quotes make a string."""
+def _syntax_of(event: Any) -> Syntax:
+    """Return a syntax that has the quotes of the event's SQL. In some dialects, double quotes make a string."""
     with suppress(LookupError, TypeError):
-        return "hive" if _DOUBLE_QUOTES.search(event["job"]["facets"]["sql"]["dialect"]) else ""
+        return syntax_for("hive") if _DOUBLE_QUOTES.search(event["job"]["facets"]["sql"]["dialect"]) else STANDARD
     with suppress(LookupError, TypeError):
-        return "hive" if _DOUBLE_QUOTES.search(f"{event.get('producer')} {event['outputs'][0]['namespace']}") else ""
-    return ""
+        return (
+            syntax_for("hive")
+            if _DOUBLE_QUOTES.search(f"{event.get('producer')} {event['outputs'][0]['namespace']}")
+            else STANDARD
+        )
+    return STANDARD
 
 
-def _masked_query(text: str, family: str) -> str:
-    """An event is stored whole, so the parts that a parser passes over are masked too."""
+def _masked_query(text: str, syntax: Syntax) -> str:
+    """Mask a query, including the parts that a parser skips, as an event is stored whole."""
 
-    def masked_part(found: re.Match[str]) -> str:
-        return found[0] if found[0][0] == "'" else masked_text(found[0])
+    def masked_part(match: re.Match[str]) -> str:
+        return match[0] if match[0][0] == "'" else masked_text(match[0])
 
-    return _PASSED_OVER.sub(masked_part, masked_sql(text, family))
+    return _UNPARSED_PARTS.sub(masked_part, masked_sql(text, syntax))
 
 
 def _masked_arguments(items: list[Any]) -> list[Any]:
-    """A list of words may be a command, such as `["job", "--password", "x"]`, or a setting and its value."""
+    """Mask a list that may be a command, such as `["job", "--password", "x"]`, or a setting and its value."""
     if len(items) < 2 or not all(isinstance(item, str) for item in items):
         return items
     if len(items) == 2 and items[0].startswith(("spark.", "fs.")):
@@ -79,7 +84,7 @@ def _masked_arguments(items: list[Any]) -> list[Any]:
 
 
 def masked_message(text: str) -> str:
-    """For what is not a valid event, and perhaps not JSON.
+    """Mask a message that is not a valid event, and perhaps not JSON.
 
     >>> masked_message('{"Authorization": "Bearer x", "job": ')
     '{"Authorization": "***", "job": '

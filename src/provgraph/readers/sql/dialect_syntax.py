@@ -72,6 +72,7 @@ class Syntax:
     # Queries
     lambdas: bool = True  # `x -> x + 1`
     joins_need_condition: bool = False
+    change_modifiers: bool = False  # `DELETE TOP (5)` and `UPDATE LOW_PRIORITY`
     date_unit_last: bool = False  # no date function takes its unit first
 
     # Routines
@@ -79,6 +80,7 @@ class Syntax:
     select_into_variables: bool = True  # `SELECT a INTO x`
     record_expressions: bool = False  # `:new.x`, `c%FOUND` and `VALUES record`
     declarations_before_begin: bool = False  # a routine's heading holds semicolons
+    dollar_quoted_bodies: bool = False  # so `$$` is a quote even where a tool is told that it ends statements
     named_ends: bool = True  # `END IF` and `END label`
     bare_case_end: bool = False  # a CASE statement may close with END alone
     bracketed_using: bool = False  # `EXECUTE IMMEDIATE s USING (a, b)`
@@ -99,6 +101,7 @@ STANDARD = Syntax()
 _FAMILIES = {
     "ansi": Syntax(
         is_generic=True,
+        change_modifiers=True,
         batch_separator="slash",
         psql_commands=True,
         delimiter_command=True,
@@ -161,6 +164,7 @@ _FAMILIES = {
         rename_moves_table=True,
         lambdas=False,
         select_assigns_with=(":=",),
+        change_modifiers=True,
         prepares_from_text=True,
     ),
     "oracle": Syntax(
@@ -189,6 +193,7 @@ _FAMILIES = {
         use_names_database=True,
         lambdas=False,
         joins_need_condition=True,
+        dollar_quoted_bodies=True,
         session_cursors=True,
     ),
     "snowflake": Syntax(
@@ -239,6 +244,7 @@ _FAMILIES = {
         use_names_database=True,
         joins_need_condition=True,
         select_assigns_with=("=", "+=", "-=", "*=", "/=", "|=", "&=", "^="),
+        change_modifiers=True,
         select_into_variables=False,
         named_ends=False,
     ),

@@ -1,4 +1,4 @@
-"""The names of tables in the XML, JSON, YAML, TMDL or cells of a file that is damaged."""
+"""Finds the names of tables in the XML, JSON, YAML, TMDL or cells of a damaged file."""
 
 import html
 import re
@@ -23,7 +23,7 @@ _NAMED = re.compile(
 )
 _IN_YAML = re.compile(r"^ {0,6}- name:[ \t]*['\"]?([\w.$-]+)", re.MULTILINE)
 _PIECE = re.compile(r"""<!\[CDATA\[(.*?)(?:\]\]>|\Z)|>([^<]+)|=\s*"([^"<]*)|=\s*'([^'<]*)""", re.DOTALL)
-_STRING = re.compile(r'"((?:[^"\\]|\\.|"")*+)', re.DOTALL)
+_STRING = re.compile(r'"((?>(?:[^"\\]|\\.|"")*))', re.DOTALL)
 _BREAK = re.compile(r'\\[nrt]|#\((?:lf|cr|tab|cr,lf)\)|"\s*,\s*\n\s*"')
 _CELL = re.compile(r"""(?:^|[,;\t|>])[ "]*([^,;\t|<>"\n]{1,300})""", re.MULTILINE)
 _MEMBER = re.compile(rb"PK\x03\x04.{4}(?P<method>.).{17}(?P<name>..)(?P<extra>..)", re.DOTALL)
@@ -45,7 +45,7 @@ def _leniently(content: bytes, encoding: str | None) -> str:
 
 
 def _members(content: bytes) -> Iterator[bytes]:
-    """Unpack by the members' own headers, as an archive that is cut short has lost its directory."""
+    """Yield an archive's members by their local headers, as a truncated archive has lost its directory."""
     room = MAX_UNPACKED_BYTES
     for _, header in zip(range(MAX_MEMBERS), _MEMBER.finditer(content), strict=False):
         name_end = header.end() + int.from_bytes(header["name"], "little")
@@ -72,7 +72,9 @@ def markup_names(text: str) -> set[Parts]:
     plain = text if is_xml else _BREAK.sub("\n", text)
     values.update(() if is_xml else _STRING.findall(plain))
     plain = plain.replace('\\"', '"')
-    names = {name for one in values if holds_sql(sql := html.unescape(one)) for name in table_names(sql, None, True)}
+    names = {
+        name for value in values if holds_sql(sql := html.unescape(value)) for name in table_names(sql, None, True)
+    }
     names |= table_names(plain, None, True) if not is_xml and holds_sql(plain) else set()
     named = {html.unescape("".join(value)) for value in _NAMED.findall(plain)} | {*_IN_YAML.findall(plain)}
     return {(ANY, *name[name[0] == ANY :]) for name in names} | _as_names(named)

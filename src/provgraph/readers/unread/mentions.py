@@ -1,4 +1,4 @@
-"""Which parts of a revision's file were not read, and what each of them names."""
+"""Finds which parts of a revision's file were not read, and the tables that each of them names."""
 
 import re
 from bisect import bisect_right
@@ -11,10 +11,11 @@ from typing import NamedTuple
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem, Revision, StatementReport
 from provgraph.model.names import Dataset, Name
-from provgraph.model.secrets import masked_text, true_value
+from provgraph.model.secrets import true_value
 from provgraph.model.unread import unread_problems
 from provgraph.readers.files.archives import is_archive
 from provgraph.readers.projects.scripts.paths import TablePath, target_parts
+from provgraph.readers.secrets import masked_text
 from provgraph.readers.unread.markup import cell_names, markup_names, text_of
 from provgraph.readers.unread.scripts import (
     ANY,
@@ -27,7 +28,7 @@ from provgraph.readers.unread.scripts import (
     tokens,
 )
 
-_READ = ("success", "missing-metadata")
+_READ_STATUSES = ("success", "missing-metadata")
 _MODEL_READERS = ("dbt", "sqlmesh", "dataform")
 _SQL_READERS = ("sql", "harvest", *_MODEL_READERS)
 _PROGRAMS = (".py", ".sh", ".bash", ".ksh", ".js")
@@ -48,22 +49,24 @@ class Mention(NamedTuple):
     parts: Parts
     namespace: str | None  # None in a format that names its own connections
     line: int
-    dataset: Name | None = None  # where the reader got so far as to know it
+    dataset: Name | None = None  # if the reader got far enough to identify it
     only_read: bool = False  # the part cannot write it
 
 
 def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[Mention]:
-    """Return what the unread parts name. `original` gives a file's bytes by their digest."""
+    """Return the names in the unread parts. `original` returns a file's bytes by their digest."""
     file, reading = _File(revision, original), revision.reading
     problems = unread_problems(reading)
     if reading.usable:
         is_model = revision.reader in _MODEL_READERS and not revision.job.lower().endswith(_MARKUP)
-        built = {*reading.outputs(), *(one.dataset for one in reading.definitions)} if is_model else set()
-        own = (one for one in reading.datasets if one.name in built)  # which a model's text does not name
+        built = {*reading.outputs(), *(definition.dataset for definition in reading.definitions)} if is_model else set()
+        targets = (
+            dataset for dataset in reading.datasets if dataset.name in built
+        )  # which a model's text does not name
         only_read = bool(built) and not _SIDE_EFFECTS.search(file.text)
         named = (mention._replace(only_read=only_read) for mention in file.in_parts(problems))
-        return [*named, *(_known(dataset, problems[0]) for dataset in own)]
-    names = file.names(file.text) | set(file.own_table())
+        return [*named, *(_known(dataset, problems[0]) for dataset in targets)]
+    names = file.names(file.text) | set(file.target_table())
     if revision.reader not in _SQL_READERS:
         digests = {digest for _, files in revision.companions for _, digest in files}
         names.update(name for digest in digests for name in file.names(text_of(original(digest), None)))
@@ -99,7 +102,7 @@ class _File:
         schema = split_name(self._settings.default_schema or "")
         return {(*schema, *name) if len(name) == 1 and "." not in name[0] else name for name in names}
 
-    def own_table(self) -> Iterator[Parts]:
+    def target_table(self) -> Iterator[Parts]:
         """Yield the table that the file would fill, if it is a model or a bare SELECT."""
         job, target = self._revision.job, self._settings.target
         is_model = self._revision.reader in _MODEL_READERS
@@ -111,11 +114,14 @@ class _File:
                     yield (ANY, TablePath.of(job).parts[-1])
 
     def in_parts(self, problems: list[Problem]) -> Iterator[Mention]:
-        """A statement that was read may name a table too, so only the statements with a problem are searched."""
+        """Yield the names in the statements that have a problem.
+
+        Those that were read may name tables too, and are skipped.
+        """
         reading = self._revision.reading
         reports = sorted(reading.statements, key=lambda report: report.line)
         lines = [report.line for report in reports]
-        failed = {report.line: report for report in reports if report.status not in _READ}
+        failed = {report.line: report for report in reports if report.status not in _READ_STATUSES}
         traced = self._datasets_by_line(failed)
         known = {dataset.parts[-1].casefold() for dataset in reading.datasets}
         searched: set[tuple[int, int]] = set()
@@ -142,13 +148,13 @@ class _File:
         """Return the datasets of the statements that were traced in part. Others may start on the same line."""
         reading = self._revision.reading
         datasets = {dataset.name: dataset for dataset in reading.datasets}
-        shared = {report.line for report in reading.statements if report.status in _READ and self._is_script}
-        found: dict[int, list[Dataset]] = defaultdict(list)
+        shared = {report.line for report in reading.statements if report.status in _READ_STATUSES and self._is_script}
+        by_line: dict[int, list[Dataset]] = defaultdict(list)
         for process in reading.processes:
             if process.line in failed and process.line not in shared:
                 names = {*process.targets, *(link.source.whole() for link in process.links)}
-                found[process.line] += (datasets[name] for name in names if name in datasets)
-        return found
+                by_line[process.line] += (datasets[name] for name in names if name in datasets)
+        return by_line
 
     def _offset(self, line: int) -> int:
         return self._starts[min(max(line, 1), len(self._starts)) - 1]
@@ -167,8 +173,8 @@ class _File:
             end += rest.find(";") + 1
         text = self.text[start:end]
         line_start, line_end = (self._offset(problem.line + step) - start for step in (0, 1))
-        fault = max(text.find(problem.fragment[:60], line_start, line_end), line_start)
+        error_offset = max(text.find(problem.fragment[:60], line_start, line_end), line_start)
         ends = [token.end() for token in tokens(text) if token[0] == ";"]
-        place = bisect_right(ends, fault)
-        own = (ends[place - 1] if place else 0), (ends[place] if place < len(ends) else len(text))
-        return (start, end) if _BLOCK.search(text, 0, own[1]) else (start + own[0], start + own[1])
+        place = bisect_right(ends, error_offset)
+        statement = (ends[place - 1] if place else 0), (ends[place] if place < len(ends) else len(text))
+        return (start, end) if _BLOCK.search(text, 0, statement[1]) else (start + statement[0], start + statement[1])

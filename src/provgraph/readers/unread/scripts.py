@@ -1,4 +1,4 @@
-"""The names that stand where a table would, in SQL that does not parse and in the programs and templates around it."""
+"""Finds the names in table positions, in SQL that does not parse and in the programs and templates around it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 
+from provgraph.readers.sql.lexer import CLOSED_BLOCK_COMMENT, LINE_COMMENT, QUOTED_NAME, STRING
+
 Parts = tuple[str, ...]
 ANY = "*"  # as a first part: any schema and database
 
 _TEMPLATE = r"\{\{(?:(?!\{\{).){0,4000}?\}\}|\$\{[^{}]{1,400}\}|\$\(\w+\)|\{\w*\}|&&?\w+\.?(?=\.)|[&$]&?\w+"
 # Atomic groups, as Python before 3.11.5 misplaces the end of a possessive group that has failed part way.
 _WORD = rf"(?>(?:{_TEMPLATE}|[\w$#@]|(?<=\w)-(?=\w))+)"
-_PART = rf"""(?:"[^"\n]{{1,300}}"|`[^`\n]{{1,300}}`|\[[^\[\]\n]{{1,300}}\]|{_WORD})"""
+_PART = rf'(?:(?!""|``|\[\[){QUOTED_NAME}|{_WORD})'
 _TOKEN = re.compile(
-    r"(?P<comment>--[^\n]*|/\*(?:(?!/\*).)*?\*/|\{\#(?:(?!\{\#).)*?\#\}|(?://|\#)(?=\s)[^\n]*)"
+    rf"(?P<comment>{LINE_COMMENT}|{CLOSED_BLOCK_COMMENT}"
+    r"|\{\#(?:(?!\{\#).)*?\#\}|(?://|\#)(?=\s)[^\n]*)"  # of Jinja and of programs
     r"|(?P<block>\{%(?:(?!\{%).)*?%\})"
-    r"|(?P<string>'(?:[^']|'')*+'|\"(?=[^\"]*\n)[^\"]*+\"|\"[^\"\n]{301,}+\"|\"\")"
+    rf"|(?P<string>{STRING}|\"(?=[^\"]*\n)[^\"]*+\"|\"[^\"\n]{{301,}}+\"|\"\")"  # or what is too long for a name
     rf"|(?P<name>{_PART}(?>(?:[ \t]*\.\.?[ \t]*{_PART})*))|(?P<sign>\S)",
     re.DOTALL,
 )
@@ -82,7 +85,7 @@ def holds_sql(text: str) -> bool:
 
 
 def runs_text(text: str) -> bool:
-    """Whether its strings may be run as SQL."""
+    """Return whether the text's strings may be run as SQL."""
     return bool(_RUNS_TEXT.search(text))
 
 
@@ -124,17 +127,17 @@ def split_name(name: str, variables: Mapping[str, str] | None = None) -> Parts:
 def table_names(
     text: str, variables: Mapping[str, str] | None = None, in_strings: bool = False, nesting: int = 0
 ) -> set[Parts]:
-    """Return the tables that the text seems to name. Columns, aliases, CTEs, comments and plain strings are none.
+    """Return the tables that the text seems to name, but not columns, aliases, CTEs, comments or plain strings.
 
     >>> sorted(table_names("WITH c AS (SELECT a, b FORM raw.s x, t) SELECT 'u' FROM c JOIN {{ ref('v') }} -- w"))
     [('*', 'v'), ('raw', 's'), ('t',)]
     """
-    found = list(tokens(text))
-    unclosed = any(token[0] in "'\"" for token in found)  # then what seems to be a string may be code
+    all_tokens = list(tokens(text))
+    unclosed = any(token[0] in "'\"" for token in all_tokens)  # then what seems to be a string may be code
     in_strings = in_strings or runs_text(text)
     names: set[Parts] = set()
     code, computed = [], []
-    for token in found:
+    for token in all_tokens:
         code.append(token[0])
         if token[0][0] in "'\"":
             names.update((name,) for name in _FILE.findall(token[0][-300:]))
@@ -142,40 +145,40 @@ def table_names(
                 names |= table_names(token[0][1:-1].replace("''", "'"), variables, in_strings, nesting + 1)
     for name in (name for pattern in (_REF, _COMPUTED) for name in pattern.findall("".join(code))):
         names.add((ANY, *name.lstrip(".").split(".")))
-    for name in _in_table_positions(text, [token for token in found if token.lastgroup != "block"]):
+    for name in _in_table_positions(text, [token for token in all_tokens if token.lastgroup != "block"]):
         if parts := split_name(name, variables):
             names.add(parts)
         elif not _REF.search(name):
             computed.append(name)
     # A macro or a variable gives these names, perhaps from one of the template's strings.
-    computed += (token[0] for token in (found if computed else ()) if token.lastgroup == "block")
-    names.update((ANY, *one.split(".")) for one in _QUOTED_NAME.findall(" ".join(computed)))
+    computed += (token[0] for token in (all_tokens if computed else ()) if token.lastgroup == "block")
+    names.update((ANY, *name.split(".")) for name in _QUOTED_NAME.findall(" ".join(computed)))
     return names
 
 
 @lru_cache(maxsize=4096)
-def _meant(word: str) -> str:
-    """The syntax error may be in the very keyword: FORM, FRM, JION."""
+def _intended_keyword(word: str) -> str:
+    """Return the keyword that a word may misspell, such as FORM, FRM or JION, or else the word itself."""
     same_letters = (keyword for keyword in _MISTYPED if sorted(keyword) == sorted(word))
     close = get_close_matches(word, _MISTYPED, 1, 0.75) if 2 < len(word) < 8 and word not in _RESERVED else []
     return next(same_letters, close[0] if close else word)
 
 
-def _in_table_positions(text: str, found: list[re.Match[str]]) -> set[str]:
-    words = ["", *(token[0].lower() for token in found), "", ""]
+def _in_table_positions(text: str, code: list[re.Match[str]]) -> set[str]:
+    words = ["", *(token[0].lower() for token in code), "", ""]
     names: set[str] = set()
     levels, ctes = [_Level()], set[str]()
-    expected = idle = False
+    expected = skipping = False
     defined = ""  # the CTE whose brackets are still to open
-    for place, token in enumerate(found):
+    for place, token in enumerate(code):
         before, word, after, further = words[place : place + 4]
         level = levels[-1]
         if word in (";", "go"):
-            levels, ctes, expected, idle, defined = [_Level()], set(), False, False, ""
-        elif (idle and not (word in _VERBS and text[token.start() - 1] == "\n")) or (
+            levels, ctes, expected, skipping, defined = [_Level()], set(), False, False, ""
+        elif (skipping and not (word in _VERBS and text[token.start() - 1] == "\n")) or (
             word in _NO_DATA and before in ("", ";", "go")
         ):
-            idle = True
+            skipping = True
         elif word == "(":
             is_body = before in ("as", "materialized")
             expected = expected and before in ("from", "join", "(", "stream")
@@ -187,11 +190,11 @@ def _in_table_positions(text: str, found: list[re.Match[str]]) -> set[str]:
         elif word == ",":
             expected = level.listing
         elif word in _LEADING or (word == "to" and before == "rename"):
-            idle = False
-            expected = not (word == "from" and (level.opener in _TAKING_FROM or _compares(words, place)))
+            skipping = False
+            expected = not (word == "from" and (level.opener in _TAKING_FROM or _is_comparison(words, place)))
             level.listing = expected and (word in _LISTING or (word == "join" and level.listing))
         elif word in _RESERVED:
-            idle = expected = False
+            skipping = expected = False
             level.listing &= word not in _ENDING
         elif token.lastgroup != "name":
             expected = False
@@ -203,11 +206,11 @@ def _in_table_positions(text: str, found: list[re.Match[str]]) -> set[str]:
             defined = word.strip('"`[]')
             ctes.add(defined if before == "recursive" else "")
         elif after[:1].isalpha() or after[:1] in ('"', "`", "[", "{", "$"):
-            expected = after not in _RESERVED and after not in _LEADING and _meant(word) != word
-            level.listing |= expected and _meant(word) == "from"
+            expected = after not in _RESERVED and after not in _LEADING and _intended_keyword(word) != word
+            level.listing |= expected and _intended_keyword(word) == "from"
     return names
 
 
-def _compares(words: list[str], place: int) -> bool:
-    """IS [NOT] DISTINCT FROM."""
+def _is_comparison(words: list[str], place: int) -> bool:
+    """Return whether a FROM belongs to IS [NOT] DISTINCT FROM."""
     return words[place] == "distinct" and words[place - 1] in ("is", "not")

@@ -1,4 +1,4 @@
-"""The list of columns in CREATE TABLE and ALTER TABLE. Only names, types and formulas matter."""
+"""Parses the column list of CREATE TABLE and ALTER TABLE. Only names, types and formulas matter."""
 
 from contextlib import suppress
 
@@ -9,8 +9,7 @@ from provgraph.model.schemas import GENERATED
 from provgraph.readers.sql.parse import respelling
 from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, one_of
 
-DEFAULT = "default"  # the key under which a definition keeps it
-_DEFAULTS_FROM_COLUMNS = ("mysql", "clickhouse", "snowflake", "ansi")
+DEFAULT = "default"  # the key of a column's default in its definition's `meta`
 _CONSTRAINT = (
     r"CONSTRAINT \S+ \S|(?:PRIMARY|FOREIGN) KEY |UNIQUE |CHECK (?:NOT FOR REPLICATION )?\(\) |EXCLUDE (?:USING|\(\)) "
     r"|(?:PERIOD|WATERMARK|SCOPE) FOR |SUPPLEMENTAL LOG |PROJECTION \S+ \(\) $|(?:SORT|SHARD) KEY |DEFAULT .* FOR "
@@ -31,41 +30,44 @@ _BEFORE_A_TYPE = one_of("DEFAULT COMPRESS REFERENCES ENCODE COLLATE CONSTRAINT B
 
 
 def is_constraint(item: Words) -> bool:
+    """Return whether an item of a column list is a constraint or an index."""
     if item.match(_CONSTRAINT):
         return True
     if not item.match(_INDEX) or len(item) < 2:
         return False
     # Most databases allow a column to be called `key` or `index`.
     typed = item.tokens[1].token_type in item.rules.parser.parser_class.TYPE_TOKENS
-    return item.rules.family in ("mysql", "tsql") or (not typed and item.rules.family in ("ansi", "clickhouse"))
+    indexes = item.rules.syntax.inline_indexes
+    return indexes == "always" or (indexes == "untyped" and not typed)
 
 
 def column_list(words: Words) -> list[exp.Expr]:
-    """The columns, and the tables whose columns are taken with LIKE."""
-    found: list[exp.Expr] = []
+    """Return the columns, and the tables whose columns are copied with LIKE."""
+    definitions: list[exp.Expr] = []
     for item in words.split():
         if not item:
             raise words.error("the list of columns has an empty item")
         if like := item.match(f"LIKE (?P<name>{NAME})"):
-            found.append(exp.LikeProperty(this=like["name"].table()))
+            definitions.append(exp.LikeProperty(this=like["name"].table()))
         elif not is_constraint(item):
-            found.append(column(item))
-    return found
+            definitions.append(column(item))
+    return definitions
 
 
 def _default(rest: Words) -> exp.Expr | None:
     """Return a column's default if it may name another column."""
-    found = rest.search(r"(?<!BY )DEFAULT (?!(?:NULL|TRUE|FALSE|-?[\d.]+|') (?:$|[A-Z]))(?=\S)")
-    if found is None:
+    keyword = rest.search(r"(?<!BY )DEFAULT (?!(?:NULL|TRUE|FALSE|-?[\d.]+|') (?:$|[A-Z]))(?=\S)")
+    if keyword is None:
         return None
-    end = found.after.search(rf"{_FORMULA_END}|ON UPDATE |REFERENCES |CHECK ")
-    with suppress(InputError):  # it is no part of what must parse
-        value: exp.Expr = respelling.parse(rest.of("SELECT", end.before if end else found.after)).expressions[0]
+    end = keyword.after.search(rf"{_FORMULA_END}|ON UPDATE |REFERENCES |CHECK ")
+    with suppress(InputError):  # a default need not parse
+        value: exp.Expr = respelling.parse(rest.of("SELECT", end.before if end else keyword.after)).expressions[0]
         return value.unnest() if value.find(exp.Column) else None
     return None
 
 
 def column(item: Words, mark: str = "") -> exp.ColumnDef:
+    """Parse a column's definition. `mark` is added to its type."""
     definition = exp.ColumnDef(this=item.identifier())
     rest = item[1:]
     option = rest.search(_OPTION)
@@ -81,7 +83,7 @@ def column(item: Words, mark: str = "") -> exp.ColumnDef:
         formula = bracketed[0] if bracketed else end.before if end else computed.after
         value = respelling.parse(item.of("SELECT", formula)).expressions[0]
         definition.set("constraints", [exp.ComputedColumnConstraint(this=value.unnest())])
-    elif item.rules.family in _DEFAULTS_FROM_COLUMNS and (value := _default(rest)):
+    elif item.rules.syntax.defaults_use_columns and (value := _default(rest)):
         definition.meta[DEFAULT] = value
     if not computed and (second := rest.match(rf"{WORD}{ANY}(?!{_BEFORE_A_TYPE})(?P<name>[\w\"]+ ){_COMMON_TYPE}")):
         raise second["name"].error("a comma is missing before it")

@@ -1,10 +1,11 @@
-"""Works out a file's dialect from words and marks that only one database, or a few, use."""
+"""Detects a file's dialect from the words and marks that only one database, or a few, use."""
 
 import re
 from collections import defaultdict
 from functools import cache
 
 from provgraph.readers.sql.dialects import GENERIC
+from provgraph.readers.sql.lexer import COMMENT, LINE_STRING
 
 # The dialects that use a sign share its weight. Where they tie, the one listed first here wins.
 _ORDER = ("postgres", "tsql", "oracle", "mysql", "hive", "snowflake", "bigquery", "spark", "redshift", "duckdb")
@@ -57,18 +58,18 @@ _SIGNS = {
     "clickhouse": r"\b\w*mergetree\b|\barray join\b|\blowcardinality\b|\bu?int(?:16|32)\b|\bprewhere\b",
     "trino": r"\bexternal_location\b|\bwith ?\( ?format ?=|\bapprox_distinct\b",
 }
-_NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'", re.DOTALL)
+_NOT_CODE = re.compile(f"{COMMENT}|{LINE_STRING}")
 _ENCLOSED = re.compile(r"\\.|\[[^\\\[\]]*\]|\([^\\\[()]*\)")
 _SAMPLE = 60_000
-_MOST_OF_A_KIND = 4
+_MAX_SIGNS = 4
 
 
 @cache
 def _patterns(signs: str) -> list[tuple[str, re.Pattern[str]]]:
-    """Each alternative, with a word that it cannot match without. Looking for that first is many times quicker."""
+    """Return each alternative of a pattern, with a word that it needs. Looking for that first is many times quicker."""
     flat, before = signs, ""
     while flat != before:  # blank out escapes, classes and groups, innermost first
-        before, flat = flat, _ENCLOSED.sub(lambda found: "." * len(found[0]), flat, count=1)
+        before, flat = flat, _ENCLOSED.sub(lambda match: "." * len(match[0]), flat, count=1)
     patterns = []
     for alternative in re.finditer(r"[^|]+", flat):
         word = max(re.findall(r"[a-z_]+(?![?*])", alternative[0]), key=len, default="")
@@ -85,13 +86,13 @@ def detect_dialect(text: str) -> str:
 def dialect_scores(text: str) -> dict[str, float]:
     """Return the weight of the signs found for each dialect. Scores of several files can be added up."""
     if text.startswith("-- Databricks notebook source"):
-        return {"databricks": _MOST_OF_A_KIND}
+        return {"databricks": _MAX_SIGNS}
     sample = text if len(text) <= _SAMPLE else text[: _SAMPLE // 2] + "\n" + text[-_SAMPLE // 2 :]
     code = re.sub(r"[^\S\n]+", " ", _NOT_CODE.sub(" ", sample)).lower()
     scores: defaultdict[str, float] = defaultdict(float)
-    for sharers, signs in _SIGNS.items():
-        found = {sign for word, pattern in _patterns(signs) if word in code for sign in pattern.findall(code)}
-        for name in sharers.split() if found else ():
-            scores[name] += min(len(found), _MOST_OF_A_KIND) / len(sharers.split())
+    for dialects, signs in _SIGNS.items():
+        matches = {sign for word, pattern in _patterns(signs) if word in code for sign in pattern.findall(code)}
+        for name in dialects.split() if matches else ():
+            scores[name] += min(len(matches), _MAX_SIGNS) / len(dialects.split())
     ranked = sorted(scores, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
     return {name: scores[name] for name in ranked}

@@ -1,13 +1,14 @@
-"""The piece of a statement that a report shows, without the secrets that the statement may hold."""
+"""Builds syntax errors, with the fragment of a statement that a report shows and without its secrets."""
 
 import re
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import MASK, may_take_credentials
-from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.lexer import ESCAPED_STRING, LINE_COMMENT, LINE_DOUBLE_QUOTED, Piece
 
 _LENGTH = 200
-_STRING = re.compile(r"""--[^\n]*|('(?:[^'\\]|\\.)*+'?|\$\$.*?(?:\$\$|\Z)|"[^"\n]*")""", re.DOTALL)
+# The statement may be broken, so a string that is not closed runs to the end.
+_STRING = re.compile(rf"{LINE_COMMENT}|({ESCAPED_STRING}|'.*|\$\$.*?(?:\$\$|\Z)|{LINE_DOUBLE_QUOTED})", re.DOTALL)
 
 
 class SqlSyntaxError(InputError):
@@ -15,13 +16,14 @@ class SqlSyntaxError(InputError):
 
 
 def masked(text: str) -> str:
-    """The text, with its strings left out if any of them may be a secret. It keeps its lines."""
+    """Return a statement with all its strings masked if any of them may be a secret. It keeps its lines."""
     if not may_take_credentials(text):
         return text
-    return _STRING.sub(lambda found: f"'{MASK}'" + "\n" * found[1].count("\n") if found[1] else "", text)
+    return _STRING.sub(lambda match: f"'{MASK}'" + "\n" * match[1].count("\n") if match[1] else "", text)
 
 
 def fragment_of(piece: Piece, line: int) -> str:
+    """Return the masked line of a statement that a report shows."""
     index = max(line - piece.line, 0)
     lines = masked(piece.text).split("\n", index + 1)
     return lines[min(index, len(lines) - 1)].strip()[:_LENGTH]

@@ -1,8 +1,10 @@
-"""Statements that move no data and define no column. Most are beyond the parser, so they are known by their words."""
+"""Recognises statements that move no data and define no column. Most are beyond the parser, so their words decide."""
 
 import re
 
-_COMMENTS = re.compile(r"/\*.*?\*/|--[^\n]*", re.DOTALL)
+from provgraph.readers.sql.lexer import COMMENT, STRING
+
+_COMMENTS = re.compile(COMMENT)
 _HEAD = 400
 
 _VERBS = (
@@ -12,7 +14,7 @@ _VERBS = (
     "|uncache|clear cache|repair|dbcc|audit|noaudit|install|attach|detach|reassign|security label|deallocate|bt|et"
     "|put '?file|(?:get|list|ls|remove|rm)(?= '?@)"
     "|alter (?:task|pipe|stage|stream|alert|semantic view|cortex search)|undrop"
-    "|fsck|reorg|load (?=\\w+\\Z)\\w+|load(?= '[^']*'\\Z)|(?:create|remove) widget|restore table"
+    f"|fsck|reorg|load (?=\\w+\\Z)\\w+|load(?= {STRING}\\Z)|(?:create|remove) widget|restore table"
     "|alter table \\S+ cluster by"
     "|collect summary|diagnostic|comment (?=\\S+ (?:[ai]s )?')\\w+|check(?:sum)? table|change (?:master|replication)"
     "|import foreign schema|convert to delta|generate symlink\\w+"
@@ -38,7 +40,7 @@ _TRANSACTION = (
     r"(?:begin|end)(?: (?:work|deferred|immediate|exclusive|(?:distributed )?tran(?:saction)?(?: \w+)?"
     r"|(?:transaction )?(?:isolation|read) [\w ,]*))?\Z"
 )
-_IDLE = re.compile(
+_OPENING = re.compile(
     rf"(?:{_VERBS})\b|{_TRANSACTION}"
     r"|explain\b(?! ?(?:\((?:[^()]*, ?)? ?)?analy[sz]e\b(?! (?:false|off|0)\b))"
     r"|set (?!(?:local |session |current )?(?:search_path|schema|catalog)\b|@@dataset_id)"
@@ -47,7 +49,7 @@ _IDLE = re.compile(
     r"|alter (?!table\b).*\bowner to \S+\Z"
 )
 # These make a statement matter although it starts like one that does not.
-_AFTER_ALL = re.compile(
+_EXCEPTIONS = re.compile(
     r"\Aset\b.*\bselect\b|\Aalter\s+session\b.*\bcurrent_schema\b|\Aalter\s+schema\b.*\b(?:transfer|swap|rename)\b"
     r"|\Alock\b.*\b(?:sel(?:ect)?|ins(?:ert)?|del(?:ete)?|merge|upd(?:ate)?(?!\s+(?:exclusive|mode)\b))\s"
     r"|\Acreate\s+(?:or\s+\w+\s+)?(?:transient\s+)?(?:schema|database)\b.*\b(?:create\s+(?:table|view)|clone)\b",
@@ -59,12 +61,13 @@ _SWALLOWED = re.compile(
     r"|create\s+(?:or\s+replace\s+)?(?:(?!any\s)\w+\s+)?(?:table|view)\s+(?!to\s)[^\s,])",
     re.MULTILINE | re.IGNORECASE,
 )
-_NOT_CODE = re.compile(r"'[^']*'|/\*.*?\*/|--[^\n]*", re.DOTALL)
+_NOT_CODE = re.compile(f"{STRING}|{COMMENT}")
 
 
-def is_idle(text: str) -> bool:
+def matches(text: str) -> bool:
+    """Return whether a statement has no effect on lineage, and hides no other statement."""
     head = " ".join(_COMMENTS.sub(" ", text[:_HEAD]).lower().split())
-    if not _IDLE.match(head):
+    if not _OPENING.match(head):
         return False
     code = _NOT_CODE.sub(" ", text)
-    return not _AFTER_ALL.search(code) and (head.startswith("explain") or not _SWALLOWED.search(code, 1))
+    return not _EXCEPTIONS.search(code) and (head.startswith("explain") or not _SWALLOWED.search(code, 1))

@@ -1,4 +1,4 @@
-"""Databricks' declarative pipelines: flows, change feeds, expectations and the LIVE schema."""
+"""Parses Databricks' declarative pipelines: flows, change feeds, expectations and the LIVE schema."""
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
@@ -17,7 +17,7 @@ _CHANGES = (
 
 
 def without_live(words: Words) -> Words:
-    """In a pipeline, `LIVE.orders` is its own `orders`."""
+    """Remove the schema LIVE. In a pipeline, `LIVE.orders` is the pipeline's own `orders`."""
     tokens = words.tokens
     if not words or tokens[0].text.upper() not in ("CREATE", "APPLY") or not words.match(_DECLARES):
         return words
@@ -29,32 +29,32 @@ def without_live(words: Words) -> Words:
 
 
 def flow(words: Words) -> exp.Expr | None:
-    """A change feed keeps the latest row of each key."""
-    if words.rules.family != "hive":
+    """Parse a flow or a change feed as an INSERT. A change feed keeps the latest row of each key."""
+    if not words.rules.syntax.pipelines:
         return None
     head = words.match(_FLOW)
     words = head.after if head else words
-    found = words.match(_CHANGES)
-    if found is None:
+    parts = words.match(_CHANGES)
+    if parts is None:
         return repairs.parse(words.without("(?<=INSERT )ONCE |(?<=INTO )ONCE ")) if head else None
     tests: list[Words | str] = []
     for group, joiner in (("where", "AND ("), ("delete", "AND NOT ("), ("truncate", "AND NOT (")):
-        tests += (joiner, found[group], ")") if found[group] else ()
-    insert = ("INSERT INTO", found["name"], "BY NAME SELECT", found["columns"].inside() or "*", "FROM", found["source"])
+        tests += (joiner, parts[group], ")") if parts[group] else ()
+    insert = ("INSERT INTO", parts["name"], "BY NAME SELECT", parts["columns"].inside() or "*", "FROM", parts["source"])
     latest = (
         "QUALIFY ROW_NUMBER() OVER (PARTITION BY",
-        found["keys"].inside(),
+        parts["keys"].inside(),
         "ORDER BY",
-        found["order"],
+        parts["order"],
         "DESC) = 1",
     )
     return repairs.parse(words.of(*insert, "WHERE TRUE", *tests, *latest))
 
 
 def with_expectations(query: exp.Expr, columns: Words) -> exp.Expr:
-    """An expectation that drops rows is a filter on the query's result."""
+    """Return the query with a filter for each expectation that drops rows."""
     for item in columns.split():
-        if found := item.match(r"CONSTRAINT \S+ EXPECT (?P<test>\(\) )ON VIOLATION DROP ROW "):
-            where = repairs.parse(item.of("SELECT 1 WHERE", found["test"].inside())).args["where"]
+        if parts := item.match(r"CONSTRAINT \S+ EXPECT (?P<test>\(\) )ON VIOLATION DROP ROW "):
+            where = repairs.parse(item.of("SELECT 1 WHERE", parts["test"].inside())).args["where"]
             query = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Subquery(this=query)), where=where)
     return query

@@ -1,4 +1,4 @@
-"""Snowflake's CREATE SEMANTIC VIEW, and the SEMANTIC_VIEW(...) clause that queries one."""
+"""Parses Snowflake's CREATE SEMANTIC VIEW, and the SEMANTIC_VIEW(...) clause that queries one."""
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
@@ -11,7 +11,7 @@ QUERY_MARK = "semantic_view__"  # the alias of the view in the query that a SEMA
 
 _HEAD = rf"CREATE (?:OR \w+ )?SEMANTIC VIEW (?:IF NOT EXISTS )?(?P<name>{NAME})"
 _TABLE = rf"(?:(?P<alias>{WORD})AS )?(?:(?P<query>\(\) )|(?P<name>{NAME}))"
-_RELATIONSHIP = rf"(?:{WORD}AS )?(?P<one>{WORD})(?P<keys>\(\) )REFERENCES (?P<other>{WORD})(?P<referenced>\(\) )?$"
+_RELATIONSHIP = rf"(?:{WORD}AS )?(?P<table>{WORD})(?P<keys>\(\) )REFERENCES (?P<other>{WORD})(?P<referenced>\(\) )?$"
 _MEMBER = (
     rf"(?:(?:PUBLIC|PRIVATE) (?!\. |AS ))?(?:(?P<table>{WORD})\. )?(?P<name>{WORD})(?P<options>{ANY})AS "
     rf"(?P<value>\S+ {ANY})(?=WITH (?:SYNONYMS|CORTEX|TAG) |(?:SYNONYMS|TAG|SAMPLE_VALUES) (?:= )?\(\) "
@@ -36,11 +36,11 @@ def create(words: Words) -> exp.Expr | None:
     if not tables:
         raise head["name"].error("TABLES (...) must follow it")
     for item in _section(head.after, "RELATIONSHIPS"):
-        if not (found := item.match(_RELATIONSHIP)):
+        if not (parts := item.match(_RELATIONSHIP)):
             raise item.error("a relationship is written `table (columns) REFERENCES table`")
-        one, other = found["one"].identifier(), found["other"].identifier()
-        referenced = _names(found["referenced"]) or primary_keys.get(other.name.lower(), [])
-        keys += [exp.Column(this=name, table=one.copy()) for name in _names(found["keys"])]
+        referencing, other = parts["table"].identifier(), parts["other"].identifier()
+        referenced = _names(parts["referenced"]) or primary_keys.get(other.name.lower(), [])
+        keys += [exp.Column(this=name, table=referencing.copy()) for name in _names(parts["keys"])]
         keys += [exp.Column(this=name.copy(), table=other.copy()) for name in referenced]
     members = [
         _member(item, kind) for kind in ("FACTS", "DIMENSIONS", "METRICS") for item in _section(head.after, kind)
@@ -51,41 +51,41 @@ def create(words: Words) -> exp.Expr | None:
 
 
 def _section(words: Words, keyword: str) -> list[Words]:
-    found = words.search(rf"{keyword} (?P<list>\(\) )")
-    return list(found["list"].inside().split()) if found else []
+    parts = words.search(rf"{keyword} (?P<list>\(\) )")
+    return list(parts["list"].inside().split()) if parts else []
 
 
 def _names(listed: Words) -> list[exp.Identifier]:
-    """The columns of a key, without the words of an ASOF or a range join."""
+    """Return the columns of a key, without the keywords of an ASOF or a range join."""
     items = (item.without(r"^(?:ASOF|BETWEEN) (?=\S)|(?<=\S )(?:AND|EXCLUSIVE) ") for item in listed.inside().split())
     return [item[index:].identifier() for item in items for index in range(len(item))]
 
 
 def _logical_table(item: Words) -> exp.Expr:
-    found = item.match(_TABLE)
-    if found is None or (found["query"] and not found["alias"]):
+    parts = item.match(_TABLE)
+    if parts is None or (parts["query"] and not parts["alias"]):
         raise item.error("a table was expected")
-    table = exp.Subquery(this=repairs.parse(found["query"].inside())) if found["query"] else found["name"].table()
-    table.set("alias", exp.TableAlias(this=(found["alias"] or found["name"][-1:]).identifier()))
+    table = exp.Subquery(this=repairs.parse(parts["query"].inside())) if parts["query"] else parts["name"].table()
+    table.set("alias", exp.TableAlias(this=(parts["alias"] or parts["name"][-1:]).identifier()))
     return table
 
 
 def _member(item: Words, kind: str) -> exp.Expr:
-    found = item.match(_MEMBER)
-    if found is None:
+    parts = item.match(_MEMBER)
+    if parts is None:
         raise item.error(f"each of the {kind} is written `table.name AS expression`")
-    tokens = [token for token in found["value"].tokens if token.text.upper() != "EXCLUDING"]
+    tokens = [token for token in parts["value"].tokens if token.text.upper() != "EXCLUDING"]
     value = repairs.parse(item.of("SELECT", Words(tokens, item.piece, item.rules))).expressions[0]
-    if order := found["options"].search(r"NON ADDITIVE BY (?P<list>\(\) )"):  # the last row in that order counts
+    if order := parts["options"].search(r"NON ADDITIVE BY (?P<list>\(\) )"):  # the last row in that order counts
         keys = repairs.parse(item.of("SELECT 1 ORDER BY", order["list"].inside())).args["order"]
         value = exp.Order(this=value, expressions=keys.expressions)
-    member = exp.Alias(this=value, alias=found["name"].identifier())
-    member.meta.update(section=kind, table=found["table"].identifier() if found["table"] else None)
+    member = exp.Alias(this=value, alias=parts["name"].identifier())
+    member.meta.update(section=kind, table=parts["table"].identifier() if parts["table"] else None)
     return member
 
 
 def with_plain_queries(words: Words) -> Words:
-    """Respell each `SEMANTIC_VIEW(v DIMENSIONS d METRICS m)` as `(SELECT d, m FROM v GROUP BY d)`."""
+    """Rewrite each `SEMANTIC_VIEW(v DIMENSIONS d METRICS m)` as `(SELECT d, m FROM v GROUP BY d)`."""
     tokens = words.tokens
     for index in range(len(tokens) - 2, 0, -1) if "semantic_view" in words.piece.text.lower() else ():
         if tokens[index].text.upper() == "SEMANTIC_VIEW" and tokens[index + 1].token_type is TokenType.L_PAREN:

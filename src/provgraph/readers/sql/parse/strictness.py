@@ -1,4 +1,4 @@
-"""Refuses what the parser must not be given, and broken SQL that it would accept."""
+"""Refuses SQL that is too costly for the parser, and broken SQL that the parser would accept."""
 
 from itertools import pairwise
 
@@ -44,7 +44,7 @@ _NESTING = _OPENING | _CLOSING | _PREFIXES | _JOINING | {T.END, T.LT, T.GT}
 
 
 def check(words: Words) -> None:
-    """The parser passes over stray commas and unfinished clauses."""
+    """Raise a syntax error for stray commas and unfinished clauses, which the parser would skip."""
     kinds = [token.token_type for token in words.tokens]
     for index in [index for index, kind in enumerate(kinds[:-1]) if kind in _BEFORE_A_NAME]:
         if words.tokens[index + 1].text.isidentifier():  # there a keyword is only a name
@@ -55,11 +55,12 @@ def check(words: Words) -> None:
             index = list(pairwise([*kinds, T.SEMICOLON])).index((kind, following))
             raise words[index:].error("something is missing after it")
     for opener, closer in ((T.WHEN, T.THEN), (T.BETWEEN, T.AND)):
-        if opener in kinds and (at := _unanswered(kinds, opener, closer)) is not None:
+        if opener in kinds and (at := _unmatched(kinds, opener, closer)) is not None:
             raise words[at:].error(f"its {closer.name} is missing")
 
 
-def _unanswered(kinds: list[T], opener: T, closer: T) -> int | None:
+def _unmatched(kinds: list[T], opener: T, closer: T) -> int | None:
+    """Return the index of the first `opener` that no `closer` follows."""
     waiting: list[int] = []
     for index in [index for index, kind in enumerate(kinds) if kind is opener or kind is closer]:
         if kinds[index] is closer:
@@ -70,7 +71,7 @@ def _unanswered(kinds: list[T], opener: T, closer: T) -> int | None:
 
 
 def check_nesting(words: Words) -> None:
-    """The compiled parser recurses without a guard, so depth is refused before it starts."""
+    """Refuse deep nesting before parsing starts, as the compiled parser recurses without a guard."""
     kinds = [token.token_type for token in words.tokens]
     if "|>" in words.piece.text and kinds.count(T.PIPE_GT) > MAX_PIPES:
         raise _refused(words, 0, f"it has more than {MAX_PIPES} pipe operators, which is the limit.")

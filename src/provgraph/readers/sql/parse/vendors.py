@@ -1,21 +1,13 @@
-"""Databases' own spellings that sqlglot refuses, each with a form of the same lineage. They apply at any depth."""
+"""Rewrites for databases' own spellings that sqlglot does not know. They apply inside brackets, at any depth."""
 
 import re
-from typing import NamedTuple
 
 from sqlglot.tokenizer_core import TokenType
 
+from provgraph.readers.sql.parse.rewrite import Rewrite, Stage, replace
 from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, one_of
 
-
-class Rewrite(NamedTuple):
-    pattern: str
-    form: str = ""  # `{name}` stands for a group of the pattern
-    call: str = ""  # the functions in whose arguments alone it applies
-
-
-_GROUP = re.compile(r"\{(\w+)\}")
-_B = r"\(\) "
+_B = r"\(\) "  # a pair of brackets, in an outline
 _HINT = one_of(
     "NOLOCK HOLDLOCK (?:TAB|ROW|PAG|UPD|X)LOCKX? READ(?:PAST|(?:UN)?COMMITTED\\w*) REPEATABLEREAD SERIALIZABLE NOEXPAND"
     " NOWAIT FORCES(?:EEK|CAN) FASTFIRSTROW"
@@ -23,189 +15,32 @@ _HINT = one_of(
 _UNIT = one_of("YEAR MONTH DAY HOUR MINUTE SECOND")
 _INDEX_HINT = r"INDEX (?:= )?\S+ "
 _AFTER_SCRIPT = one_of(["FROM", "WHERE", "ROW", "RECORDREADER", "INSERT", "UNION", "LIMIT", r"\w+ BY"])
-_SPACED = [Rewrite("< > ", "<>"), Rewrite("< = ", "<="), Rewrite("> = ", ">="), Rewrite(r"[!^~] = ", "<>")]
-_JSON_OPTIONS = Rewrite(
-    r"(?:ERROR|NULL|TRUE|FALSE|EMPTY(?: ARRAY| OBJECT)?|DEFAULT (?:'|\d+)) ON (?:ERROR|EMPTY|MISMATCH) |FORMAT JSON "
-    r"|WITH(?:OUT)? (?:\w+ ){0,2}WRAPPER |(?<=[^,] )(?:PRETTY|ASCII|TRUNCATE) |EXISTS (?=PATH )"
-    rf"|(?:KEEP|OMIT) QUOTES (?:ON SCALAR STRING )?|(?:ABSENT|NULL) ON NULL |RETURNING {WORD}(?:{_B})?",
-    call=r"JSON_\w+|COLUMNS",
-)
-_MERGED_JOIN = Rewrite(
-    rf"^(?P<head>{ANY}MERGE {ANY}USING )(?P<tables>{ANY}(?:JOIN|APPLY) {ANY})"
-    r"(?=ON (?:(?!ON )\S+ )*?WHEN (?:NOT )?MATCHED )",
-    "{head} ({tables})",
-)
-_ONLY = Rewrite(
-    rf"(?:(?<=FROM )|(?<=JOIN )|(?<=UPDATE ))ONLY (?:(?P<table>{_B})"
-    rf"|(?=[\w\"])(?!{one_of('AS WHERE SET ON JOIN LEFT RIGHT INNER CROSS FULL GROUP ORDER UNION LIMIT')}))",
-    "{table}",
-)
 _VERB = one_of(r"SEL(?:ECT)? INS(?:ERT)? UPD(?:ATE)? DEL(?:ETE)? MERGE WITH")
-_LOCKS = (
-    rf"LOCK(?:ING)? (?:(?:DATABASE|TABLE|VIEW) )?{NAME}(?:(?:FOR|IN) )?"
-    r"(?:ACCESS|READ|WRITE|EXCL(?:USIVE)?|SHARE|CHECKSUM|LOAD COMMITTED) (?:(?:OVERRIDE|MODE|NOWAIT) )*"
-)
 _BEFORE_AN_OPERAND = one_of("AS AND OR NOT IS R?LIKE IN THEN ELSE WHEN DIV BETWEEN DISTINCT INTERVAL")
-_BARE_FIELD_NAME = Rewrite(
-    rf"(?!{_BEFORE_AN_OPERAND}|(?:\d+|') (?:{_UNIT}|\w+S ))(?P<last>[\w\"'.]+(?<!\.) |{_B}|\[\] )"
-    r"(?!END |NULL |TRUE |FALSE )(?P<name>[A-Z_]\w* |\" )(?=, |$)",
-    "{last} AS {name}",
-    "STRUCT",
-)
-_REWRITES = {
-    "ansi": [_ONLY],
-    "snowflake": [Rewrite("(?<=INSERT )OVERWRITE (?=ALL |FIRST )")],
-    "bigquery": [
-        Rewrite(rf"(?:^|(?<=, )|(?<==> ))TABLE (?P<name>{NAME})(?=, |$)", "(SELECT * FROM {name})", r"\w+"),
-        Rewrite(rf"(?<=SELECT )WITH (?:DIFFERENTIAL_PRIVACY|AGGREGATION_THRESHOLD|ANONYMIZATION) (?:OPTIONS {_B})?"),
-    ],
-    "tsql": [
-        _MERGED_JOIN,
-        Rewrite(rf"WITH XMLNAMESPACES {_B}, ", "WITH"),
-        Rewrite(rf"WITH XMLNAMESPACES {_B}"),
-        Rewrite(rf"^(?=.*{_HINT}|INDEX )(?:{_HINT}(?:{_B})?|{_INDEX_HINT}|, )+$", "NOLOCK"),
-        Rewrite(r"(?P<left>[^\s,]+ )(?:\* = |= \* )", "{left} ="),  # the old outer joins
-        Rewrite(rf"(?P<into>INTO {NAME})ON {WORD}(?=FROM )", "{into}"),
-        Rewrite("^CHANGES ", "", "CHANGETABLE"),
-        Rewrite("(?<=FROM ):: (?=FN_)", "sys."),
-        Rewrite("! < ", ">="),
-        Rewrite("! > ", "<="),
-        Rewrite(rf"OPENXML (?P<arguments>{_B})(?=WITH {_B})", "OPENJSON({arguments})"),
-        *_SPACED,
-    ],
-    "oracle": [
-        Rewrite(r"(?:NOT )?(?:MEMBER|SUBMULTISET) OF ", "="),
-        Rewrite(r"MULTISET (?:UNION|INTERSECT|EXCEPT) (?:ALL |DISTINCT )?", "||"),
-        _ONLY,
-        Rewrite(rf"DEFAULT (?P<value>{ANY})ON CONVERSION ERROR ", "|| {value}", r"TO_\w+"),
-        Rewrite(rf"WITH (?:CHECK OPTION|READ ONLY) (?:CONSTRAINT {WORD})?$"),
-        Rewrite(rf"PARTITION BY {_B}(?=(?:LEFT|RIGHT|FULL) (?:OUTER )?JOIN |ON )"),  # a partitioned outer join
-        Rewrite("AT LOCAL "),
-        Rewrite("LIKE[C24] ", "LIKE"),
-        Rewrite(rf"(?<=\S )MOD (?!{_B}|, |$)", "%"),  # PL/SQL's operator
-        _JSON_OPTIONS,
-        Rewrite(rf"(?:SUB)?PARTITION FOR {_B}"),
-        Rewrite(r"VERSIONS BETWEEN (?:SCN|TIMESTAMP) MINVALUE AND MAXVALUE "),
-        Rewrite(r"USING N?CHAR_CS $", ", '', ''", "TRANSLATE"),
-        Rewrite(rf"^(?P<value>{ANY})AS (?:REF )?{NAME}$", "{value}", "TREAT|VALIDATE_CONVERSION"),
-        Rewrite(r"PASSING (?:BY VALUE )?", ",", "XMLQUERY|XMLEXISTS"),
-        Rewrite(rf"AS {WORD}|RETURNING CONTENT (?:NULL ON EMPTY )?", "", "XMLQUERY|XMLEXISTS"),
-        Rewrite(r"^(?:CONTENT|DOCUMENT) (?=\S)|WELLFORMED $|(?<= )AS .*", "", "XMLPARSE|XMLSERIALIZE|XMLCAST"),
-        *_SPACED,
-    ],
-    "postgres": [
-        _JSON_OPTIONS,
-        _MERGED_JOIN,
-        Rewrite("(?<=BIT )VARYING |AT LOCAL "),
-        Rewrite(rf"(?<=:: )(?:{WORD}\. )?{WORD}(?:\[\] )+", "TEXT"),  # the parser knows arrays only of its own types
-        Rewrite(rf"(?<=AS )(?:{WORD}\. )?{WORD}(?:\[\] )+$", "TEXT", "(?:TRY_)?CAST"),
-        Rewrite(r"(?<=:: )(?:ACLITEM|ABSTIME|RELTIME|XID|TID|CID|OIDVECTOR|INT2VECTOR) ", "TEXT"),
-        Rewrite(rf"SIMILAR (?P<pattern>{ANY})ESCAPE ", "FROM {pattern} FOR", "SUBSTRING"),
-        Rewrite(r"^(?:CONTENT|DOCUMENT) (?=\S)|(?<= )AS .*", "", "XMLPARSE|XMLSERIALIZE"),
-        Rewrite(r"PASSING (?:BY \w+ )?", ",", "XMLEXISTS"),
-        Rewrite(r"REMOVE DUPLICATES $", "WHEN NOT MATCHED THEN INSERT ROW"),  # Redshift's MERGE
-    ],
-    "mysql": [
-        _JSON_OPTIONS,
-        Rewrite(  # Doris and StarRocks
-            rf"(?P<target>INSERT (?:INTO|OVERWRITE) (?:TABLE )?{NAME})(?:(?:TEMPORARY )?PARTITION {_B})?"
-            rf"(?:WITH LABEL (?!AS ){WORD})?(?P<columns>{_B})?(?:WITH LABEL (?!AS ){WORD})?"
-            rf"(?:PROPERTIES {_B})?(?:\[\] )?",
-            "{target} {columns}",
-        ),
-        Rewrite(r"(?:^|(?<=UNION )|(?<=ALL ))TABLE (?=\S)", "SELECT * FROM"),
-        Rewrite("DISTINCTROW ", "DISTINCT"),
-        Rewrite(r"(?:SQL_\w+ |HIGH_PRIORITY )+(?=DISTINCT )"),
-    ],
-    "hive": [
-        _BARE_FIELD_NAME,
-        Rewrite(rf"WATERMARK {ANY}DELAY OF INTERVAL (?:' (?:{_UNIT}|(?:{_UNIT[:-2]}S) ))?|(?:\d+ \w+ )+)"),
-        Rewrite(rf"(?P<partition>PARTITION {_B})IF NOT EXISTS ", "{partition}"),
-        Rewrite(rf"(?:MAP|REDUCE) (?!{_B})(?P<values>{ANY})(?=USING ' )", "SELECT TRANSFORM({values})"),
-        Rewrite(
-            rf"(?P<script>TRANSFORM {_B}{ANY}USING ' AS )(?!{_B})(?P<list>{ANY})(?={_AFTER_SCRIPT}|$)",
-            "{script} ({list})",
-        ),
-    ],
-    "teradata": [
-        Rewrite(
-            r"(?:(?:CURRENT|(?:NON)?SEQUENCED) (?:VALID|TRANSACTION)TIME "
-            r"|(?<!FOR )(?:VALID|TRANSACTION)TIME (?=AS OF |PERIOD "
-            rf"|{_VERB})|NONTEMPORAL ){ANY}(?={_VERB})"
-        ),
-        Rewrite(r"FOR (?:VALID|TRANSACTION)TIME (?=AS OF )", "FOR TIMESTAMP"),
-        Rewrite(r"(?:(?<=SEL )|(?<=SELECT ))NORMALIZE (?:ON (?:MEETS|OVERLAPS) (?:OR \w+ )?)?(?!, |FROM )", "DISTINCT"),
-        Rewrite(rf"BEGIN (?={_B})", "PERIOD_BEGIN"),
-        Rewrite(  # elsewhere it closes a CASE, and a conversion follows
-            rf"(?P<before>^|[,=<>+-]+ |{one_of('SEL(?:ECT)? WHERE AND OR ON WHEN THEN ELSE BETWEEN BY')})END (?={_B})",
-            "{before} PERIOD_END",
-        ),
-        Rewrite(rf"^USING {_B}"),  # the fields of a client's record
-        Rewrite(r"(?<=\S )(?:P_INTERSECT|P_NORMALIZE|[LR]DIFF) ", "||"),
-        Rewrite(r"(?<=\S )(?:NOT )?(?:IMMEDIATELY )?(?:CONTAINS|PRECEDES|SUCCEEDS|MEETS|EQUALS) (?!, |FROM |$)", "="),
-        Rewrite(r"IS (?=(?:NOT )?IN )"),
-        Rewrite(r"(?<=\(\) )CHARACTER SET \w+ "),
-        Rewrite("RESET WHEN ", ","),
-        Rewrite(rf"(?<=\(\) ){_UNIT}(?:{_B}(?:TO {_UNIT}(?:{_B})?)?|TO {_UNIT}(?:{_B})?)"),  # a difference's unit
-        Rewrite(r"(?<=' )X[BC][FV]? "),
-        Rewrite("(?:ASC|DESC) ", "", "RANK|CSUM|MAVG|MSUM|MDIFF|MLINREG"),
-        Rewrite(r"IN (?P<list>(?:(?:'|\d+) , )+(?:'|\d+) )", "IN ({list})"),
-        *_SPACED,
-    ],
+# These are misread without an error, so a statement that may hold one is rewritten before the first attempt.
+_MAY_BE_MISREAD = {
+    "teradata": re.compile(
+        r"\b(?:reset|normalize|validtime|transactiontime|nontemporal|expand)\s|\b(?:begin|end)\s*\(", re.IGNORECASE
+    ),
+    **dict.fromkeys(("ansi", "oracle"), re.compile(r"\b(?:from|join|update)\s+only\b", re.IGNORECASE)),
+    "hive": re.compile(r"""\busing\s+['"]""", re.IGNORECASE),
 }
 
 
-def without_locks(words: Words) -> Words:
-    """Teradata's LOCKING, before a statement or a view's query."""
-    return _applied(Rewrite(_LOCKS), words) if "lock" in words.piece.text.lower() else words
+def may_be_misread(words: Words) -> bool:
+    """Return whether the words must be rewritten even if sqlglot would accept them."""
+    pattern = _MAY_BE_MISREAD.get(words.rules.family)
+    return bool(pattern and pattern.search(words.piece.text))
 
 
 def rewritten(words: Words, call: str = "") -> Words:
-    """The same words if nothing applies. `call` is the word before the bracket that they stand in."""
-    rewrites = _REWRITES.get(words.rules.family)
-    if not rewrites:
-        return words
-    words = _inside_brackets(words)
-    if call == "WITH" and words.rules.family == "bigquery" and words:
-        return _with_expression(words)
-    words = _with_pipes_as_stars(words)
-    for rewrite in rewrites:
-        if not rewrite.call or re.fullmatch(rewrite.call, call):
-            words = _applied(rewrite, words)
-    return words
-
-
-def _with_expression(arguments: Words) -> Words:
-    """BigQuery's `WITH(a AS x, a + 1)` is a subquery, with a lateral query for each name."""
-    *named, result = arguments.split()
-    source: list[Words | str] = []
-    for item in named:
-        if not (found := item.match(rf"(?P<name>{WORD})AS ")):
-            raise item.error("a name and AS were expected")
-        source += (", LATERAL" if source else "FROM", "(SELECT", found.after, "AS", found["name"], ")")
-    return arguments.of("SELECT", result, *source)
-
-
-def _with_pipes_as_stars(words: Words) -> Words:
-    """The pipe operators SET, DROP and RENAME are `SELECT *` with REPLACE, EXCEPT and RENAME."""
-    parts: list[Words | str] = []
-    done = 0
-    for found in words.all(rf"\|> (?P<verb>SET|DROP|RENAME) (?P<list>{ANY})(?=\|> |$)"):
-        verb, items = found.match["verb"], list[Words | str]()
-        for item in found["list"].split():
-            if verb == "SET":
-                items += (",", item[2:], "AS", item[:1])
-            else:
-                items += (",", item[:1], "AS", item[-1:]) if verb == "RENAME" else (",", item)
-        keyword = {"SET": "REPLACE", "DROP": "EXCEPT"}.get(verb, verb)
-        parts += (words.between(done, found.match.start()), f"|> SELECT * {keyword} (", *items[1:], ")")
-        done = found.match.end()
-    return words.of(*parts, words.between(done, len(words.outline))) if parts else words
+    """Apply the rewrites at every depth. `call` is the word before the bracket that the words stand in."""
+    return SPELLINGS.apply(_inside_brackets(words), call) if SPELLINGS.of(words) else words
 
 
 def _inside_brackets(words: Words) -> Words:
     parts: list[Words] = []
-    done = index = 0
+    copied = index = 0
     while index < len(words):
         if words.tokens[index].token_type is not TokenType.L_PAREN:
             index += 1
@@ -214,21 +49,336 @@ def _inside_brackets(words: Words) -> Words:
         inner = words[index + 1 : end - 1]
         call = words.tokens[index - 1].text.upper() if index else ""
         if (new := rewritten(inner, call)) is not inner:
-            keyword = call == "WITH" and words.rules.family == "bigquery"
-            parts += (words[done : index - keyword], words[index : index + 1], new)
-            done = end - 1
+            parts += (words[copied : index + 1], new)
+            copied = end - 1
         index = end
-    return words.of(*parts, words[done:]) if parts else words
+    return words.of(*parts, words[copied:]) if parts else words
 
 
-def _applied(rewrite: Rewrite, words: Words) -> Words:
+def _with_expressions_as_subqueries(words: Words) -> Words:
+    """Rewrite BigQuery's `WITH(a AS x, a + 1)` as a subquery, with a lateral query for each name."""
     parts: list[Words | str] = []
-    done = 0
-    for found in words.all(rewrite.pattern):
-        parts.append(words.between(done, found.match.start()))
-        text, *rest = _GROUP.split(rewrite.form)
-        parts.append(text)
-        for name, text in zip(rest[::2], rest[1::2], strict=True):
-            parts += (found[name], text)
-        done = found.match.end()
-    return words.of(*parts, words.between(done, len(words.outline))) if parts else words
+    copied = 0
+    for call in words.all(rf"WITH (?P<arguments>{_B})"):
+        *named, result = list(call["arguments"].inside().split()) or [words[:0]]
+        source: list[Words | str] = []
+        for item in named:
+            if not (name := item.match(rf"(?P<name>{WORD})AS ")):
+                raise item.error("a name and AS were expected")
+            source += (", LATERAL" if source else "FROM", "(SELECT", name.after, "AS", name["name"], ")")
+        parts += (words.between(copied, call.match.start()), "(SELECT", result, *source, ")")
+        copied = call.match.end()
+    return words.of(*parts, words.between(copied, len(words.outline))) if parts else words
+
+
+def _with_pipes_as_stars(words: Words) -> Words:
+    """Rewrite the pipe operators SET, DROP and RENAME as `SELECT *` with REPLACE, EXCEPT and RENAME."""
+    parts: list[Words | str] = []
+    copied = 0
+    for operator in words.all(rf"\|> (?P<verb>SET|DROP|RENAME) (?P<list>{ANY})(?=\|> |$)"):
+        verb, items = operator.match["verb"], list[Words | str]()
+        for item in operator["list"].split():
+            if verb == "SET":
+                items += (",", item[2:], "AS", item[:1])
+            else:
+                items += (",", item[:1], "AS", item[-1:]) if verb == "RENAME" else (",", item)
+        keyword = {"SET": "REPLACE", "DROP": "EXCEPT"}.get(verb, verb)
+        parts += (words.between(copied, operator.match.start()), f"|> SELECT * {keyword} (", *items[1:], ")")
+        copied = operator.match.end()
+    return words.of(*parts, words.between(copied, len(words.outline))) if parts else words
+
+
+SPELLINGS = Stage(
+    # Several databases
+    Rewrite(
+        "bigquery ansi hive mysql oracle postgres snowflake teradata tsql",
+        _with_pipes_as_stars,
+        "FROM t |> SET a = a + 1",
+        "FROM t |> DROP a",
+        "FROM t |> RENAME a AS b",
+    ),
+    Rewrite(
+        "oracle ansi",
+        replace(
+            rf"(?:(?<=FROM )|(?<=JOIN )|(?<=UPDATE ))ONLY (?:(?P<table>{_B})"
+            rf"|(?=[\w\"])(?!{one_of('AS WHERE SET ON JOIN LEFT RIGHT INNER CROSS FULL GROUP ORDER UNION LIMIT')}))",
+            "{table}",
+        ),
+        "ansi: SELECT a FROM ONLY t",
+        misread="Table only",
+    ),
+    Rewrite(
+        "tsql postgres",
+        replace(
+            rf"^(?P<head>{ANY}MERGE {ANY}USING )(?P<tables>{ANY}(?:JOIN|APPLY) {ANY})"
+            r"(?=ON (?:(?!ON )\S+ )*?WHEN (?:NOT )?MATCHED )",
+            "{head} ({tables})",
+        ),
+        "MERGE INTO t USING s JOIN u ON s.k = u.k ON t.k = s.k WHEN MATCHED THEN DELETE",
+    ),
+    Rewrite(
+        "oracle postgres mysql",
+        replace(
+            r"(?:ERROR|NULL|TRUE|FALSE|EMPTY(?: ARRAY| OBJECT)?|DEFAULT (?:'|\d+)) ON (?:ERROR|EMPTY|MISMATCH) "
+            r"|FORMAT JSON |WITH(?:OUT)? (?:\w+ ){0,2}WRAPPER |(?<=[^,] )(?:PRETTY|ASCII|TRUNCATE) |EXISTS (?=PATH )"
+            rf"|(?:KEEP|OMIT) QUOTES (?:ON SCALAR STRING )?|(?:ABSENT|NULL) ON NULL |RETURNING {WORD}(?:{_B})?"
+        ),
+        "SELECT JSON_QUERY(doc, '$.a' RETURNING CLOB PRETTY WITH ARRAY WRAPPER NULL ON ERROR) FROM t",
+        "SELECT j.a FROM t, JSON_TABLE(doc, '$' COLUMNS (a NUMBER EXISTS PATH '$.a')) j",
+        "postgres: SELECT JSON_QUERY(doc FORMAT JSON, '$.a' OMIT QUOTES) FROM t",
+        call=r"JSON_\w+|COLUMNS",
+    ),
+    Rewrite("oracle postgres", replace("AT LOCAL "), "SELECT created AT LOCAL FROM t"),
+    # BigQuery
+    Rewrite("bigquery", _with_expressions_as_subqueries, "SELECT WITH(a AS x + 1, a * 2) FROM t"),
+    Rewrite(
+        "bigquery",
+        replace(rf"(?:^|(?<=, )|(?<==> ))TABLE (?P<name>{NAME})(?=, |$)", "(SELECT * FROM {name})"),
+        "SELECT a FROM d.f(1, TABLE d.t)",
+        call=r"\w+",
+    ),
+    Rewrite(
+        "bigquery",
+        replace(rf"(?<=SELECT )WITH (?:DIFFERENTIAL_PRIVACY|AGGREGATION_THRESHOLD|ANONYMIZATION) (?:OPTIONS {_B})?"),
+        "SELECT WITH DIFFERENTIAL_PRIVACY OPTIONS (epsilon = 1) SUM(a) FROM t",
+    ),
+    # T-SQL
+    Rewrite(
+        "tsql",
+        replace(rf"WITH XMLNAMESPACES {_B}, ", "WITH"),
+        "WITH XMLNAMESPACES ('u' AS n), c AS (SELECT a FROM t) SELECT a FROM c",
+    ),
+    Rewrite("tsql", replace(rf"WITH XMLNAMESPACES {_B}"), "WITH XMLNAMESPACES ('u' AS n) SELECT a FROM t"),
+    Rewrite(
+        "tsql",
+        replace(rf"^(?=.*{_HINT}|INDEX )(?:{_HINT}(?:{_B})?|{_INDEX_HINT}|, )+$", "NOLOCK"),
+        "SELECT a FROM t WITH (NOLOCK INDEX = i)",
+    ),
+    Rewrite(  # the old outer joins
+        "tsql",
+        replace(r"(?P<left>[^\s,]+ )(?:\* = |= \* )", "{left} ="),
+        "SELECT a FROM t, s WHERE t.k *= s.k",
+        "SELECT a FROM t, s WHERE t.k =* s.k",
+    ),
+    Rewrite("tsql", replace(rf"(?P<into>INTO {NAME})ON {WORD}(?=FROM )", "{into}"), "SELECT a INTO o ON fg FROM t"),
+    Rewrite("tsql", replace("^CHANGES "), "SELECT c.k FROM CHANGETABLE(CHANGES dbo.t, 0) AS c", call="CHANGETABLE"),
+    Rewrite("tsql", replace("(?<=FROM ):: (?=FN_)", "sys."), "SELECT name FROM ::fn_helpcollations()"),
+    Rewrite("tsql", replace("! < ", ">="), "SELECT a FROM t WHERE a !< 1"),
+    Rewrite("tsql", replace("! > ", "<="), "SELECT a FROM t WHERE a !> 1"),
+    Rewrite(
+        "tsql",
+        replace(rf"OPENXML (?P<arguments>{_B})(?=WITH {_B})", "OPENJSON({arguments})"),
+        "SELECT a FROM OPENXML(@doc, '/r') WITH (a INT '@a')",
+    ),
+    # Oracle
+    Rewrite("oracle", replace(r"(?:NOT )?(?:MEMBER|SUBMULTISET) OF ", "="), "SELECT a FROM t WHERE a MEMBER OF b"),
+    Rewrite(
+        "oracle",
+        replace(r"MULTISET (?:UNION|INTERSECT|EXCEPT) (?:ALL |DISTINCT )?", "||"),
+        "SELECT a MULTISET UNION DISTINCT b FROM t",
+    ),
+    Rewrite(
+        "oracle",
+        replace(rf"DEFAULT (?P<value>{ANY})ON CONVERSION ERROR ", "|| {value}"),
+        "SELECT TO_DATE(a DEFAULT b ON CONVERSION ERROR, 'YYYY') FROM t",
+        call=r"TO_\w+",
+    ),
+    Rewrite(
+        "oracle",
+        replace(rf"PARTITION BY {_B}(?=(?:LEFT|RIGHT|FULL) (?:OUTER )?JOIN |ON )"),
+        "SELECT a FROM t PARTITION BY (p) RIGHT OUTER JOIN s ON t.k = s.k",
+    ),
+    Rewrite("oracle", replace("LIKE[C24] ", "LIKE"), "SELECT a FROM t WHERE a LIKEC 'x%'"),
+    Rewrite("oracle", replace(rf"(?<=\S )MOD (?!{_B}|, |$)", "%"), "SELECT a MOD 2 FROM t"),  # PL/SQL's operator
+    Rewrite("oracle", replace(rf"(?:SUB)?PARTITION FOR {_B}"), "SELECT a FROM t PARTITION FOR (1)"),
+    Rewrite(
+        "oracle",
+        replace(r"VERSIONS BETWEEN (?:SCN|TIMESTAMP) MINVALUE AND MAXVALUE "),
+        "SELECT a FROM t VERSIONS BETWEEN SCN MINVALUE AND MAXVALUE",
+    ),
+    Rewrite(
+        "oracle",
+        replace(r"USING N?CHAR_CS $", ", '', ''"),
+        "SELECT TRANSLATE(a USING CHAR_CS) FROM t",
+        call="TRANSLATE",
+    ),
+    Rewrite(
+        "oracle",
+        replace(rf"^(?P<value>{ANY})AS (?:REF )?{NAME}$", "{value}"),
+        "SELECT TREAT(a AS REF person) FROM t",
+        call="TREAT",
+    ),
+    Rewrite(
+        "oracle postgres",
+        replace(r"PASSING (?:BY \w+ )?", ","),
+        "SELECT a FROM t WHERE XMLEXISTS('/r' PASSING BY VALUE doc)",
+        "postgres: SELECT XMLEXISTS('/r' PASSING BY REF doc) FROM t",
+        call="XMLQUERY|XMLEXISTS",
+    ),
+    Rewrite(
+        "oracle",
+        replace(rf"AS {WORD}|RETURNING CONTENT (?:NULL ON EMPTY )?"),
+        """SELECT XMLQUERY('$d/r' PASSING doc AS "d" RETURNING CONTENT) FROM t""",
+        call="XMLQUERY|XMLEXISTS",
+    ),
+    Rewrite(
+        "oracle postgres",
+        replace(r"^(?:CONTENT|DOCUMENT) (?=\S)|WELLFORMED $|(?<= )AS .*"),
+        "SELECT XMLPARSE(CONTENT a WELLFORMED) FROM t",
+        "SELECT XMLCAST(a AS VARCHAR2(9)) FROM t",
+        "postgres: SELECT XMLSERIALIZE(DOCUMENT a AS TEXT) FROM t",
+        call="XMLPARSE|XMLSERIALIZE|XMLCAST",
+    ),
+    # PostgreSQL and Redshift
+    Rewrite("postgres", replace("(?<=BIT )VARYING "), "SELECT CAST(a AS BIT VARYING(8)) FROM t"),
+    Rewrite(  # sqlglot knows arrays only of its own types
+        "postgres",
+        replace(rf"(?<=:: )(?:{WORD}\. )?{WORD}(?:\[\] )+", "TEXT"),
+        "SELECT a::oid[] FROM t",
+        "redshift: SELECT a::app.mood[] FROM t",
+    ),
+    Rewrite(
+        "postgres",
+        replace(rf"(?<=AS )(?:{WORD}\. )?{WORD}(?:\[\] )+$", "TEXT"),
+        "redshift: SELECT CAST(a AS app.mood[]) FROM t",
+        call="(?:TRY_)?CAST",
+    ),
+    Rewrite(
+        "postgres",
+        replace(r"(?<=:: )(?:ACLITEM|ABSTIME|RELTIME|XID|TID|CID|OIDVECTOR|INT2VECTOR) ", "TEXT"),
+        "redshift: SELECT a::abstime FROM t",
+    ),
+    Rewrite(
+        "postgres",
+        replace(rf"SIMILAR (?P<pattern>{ANY})ESCAPE ", "FROM {pattern} FOR"),
+        "SELECT SUBSTRING(a SIMILAR p ESCAPE '#') FROM t",
+        call="SUBSTRING",
+    ),
+    Rewrite(
+        "postgres",
+        replace(r"REMOVE DUPLICATES $", "WHEN NOT MATCHED THEN INSERT ROW"),
+        "redshift: MERGE INTO t USING s ON t.k = s.k REMOVE DUPLICATES",
+    ),
+    # MySQL, Doris and StarRocks
+    Rewrite(
+        "mysql",
+        replace(
+            rf"(?P<target>INSERT (?:INTO|OVERWRITE) (?:TABLE )?{NAME})(?:(?:TEMPORARY )?PARTITION {_B})?"
+            rf"(?:WITH LABEL (?!AS ){WORD})?(?P<columns>{_B})?(?:WITH LABEL (?!AS ){WORD})?"
+            rf"(?:PROPERTIES {_B})?(?:\[\] )?",
+            "{target} {columns}",
+        ),
+        "doris: INSERT INTO t PARTITION (p1) WITH LABEL l (a) SELECT a FROM s",
+        "starrocks: INSERT INTO t PROPERTIES ('k' = 'v') SELECT a FROM s",
+    ),
+    Rewrite(
+        "mysql", replace(r"(?:SQL_\w+ |HIGH_PRIORITY )+(?=DISTINCT(?:ROW)? )"), "SELECT SQL_NO_CACHE DISTINCT a FROM t"
+    ),
+    # Hive and Spark
+    Rewrite(
+        "hive",
+        replace(
+            rf"(?!{_BEFORE_AN_OPERAND}|(?:\d+|') (?:{_UNIT}|\w+S ))(?P<last>[\w\"'.]+(?<!\.) |{_B}|\[\] )"
+            r"(?!END |NULL |TRUE |FALSE )(?P<name>[A-Z_]\w* |\" )(?=, |$)",
+            "{last} AS {name}",
+        ),
+        "spark: SELECT STRUCT(a x, f(b) y) FROM t",
+        call="STRUCT",
+    ),
+    Rewrite(
+        "hive",
+        replace(rf"WATERMARK {ANY}DELAY OF INTERVAL (?:' (?:{_UNIT}|(?:{_UNIT[:-2]}S) ))?|(?:\d+ \w+ )+)"),
+        "databricks: SELECT a FROM t WATERMARK created DELAY OF INTERVAL 10 SECONDS",
+    ),
+    Rewrite(
+        "hive",
+        replace(rf"(?P<partition>PARTITION {_B})IF NOT EXISTS ", "{partition}"),
+        "INSERT OVERWRITE TABLE t PARTITION (p = 1) IF NOT EXISTS SELECT a FROM s",
+    ),
+    Rewrite(
+        "hive",
+        replace(rf"(?:MAP|REDUCE) (?!{_B})(?P<values>{ANY})(?=USING ' )", "SELECT TRANSFORM({values})"),
+        "FROM t MAP a, b USING 'script' AS (x, y)",
+    ),
+    Rewrite(
+        "hive",
+        replace(
+            rf"(?P<script>TRANSFORM {_B}{ANY}USING ' AS )(?!{_B})(?P<list>{ANY})(?={_AFTER_SCRIPT}|$)",
+            "{script} ({list})",
+        ),
+        "SELECT TRANSFORM(a) USING 'script' AS x, y FROM t",
+        misread="Column y",
+    ),
+    # Teradata
+    Rewrite(
+        "teradata",
+        replace(
+            r"(?:(?:CURRENT|(?:NON)?SEQUENCED) (?:VALID|TRANSACTION)TIME "
+            rf"|(?<!FOR )(?:VALID|TRANSACTION)TIME (?=AS OF |PERIOD |{_VERB})|NONTEMPORAL ){ANY}(?={_VERB})"
+        ),
+        "CURRENT VALIDTIME SELECT a FROM t",
+        "VALIDTIME AS OF DATE '2024-01-01' SELECT a FROM t",
+        "NONTEMPORAL DELETE FROM t",
+    ),
+    Rewrite(
+        "teradata",
+        replace(r"FOR (?:VALID|TRANSACTION)TIME (?=AS OF )", "FOR TIMESTAMP"),
+        "SELECT a FROM t FOR VALIDTIME AS OF DATE '2024-01-01'",
+    ),
+    Rewrite(
+        "teradata",
+        replace(r"(?:(?<=SEL )|(?<=SELECT ))NORMALIZE (?:ON (?:MEETS|OVERLAPS) (?:OR \w+ )?)?(?!, |FROM )", "DISTINCT"),
+        "SELECT NORMALIZE a, p FROM t",
+        misread="Column normalize",
+    ),
+    Rewrite("teradata", replace(rf"BEGIN (?={_B})", "PERIOD_BEGIN"), "SELECT BEGIN(p) FROM t", misread="Aliases"),
+    Rewrite(  # elsewhere END closes a CASE, and a conversion follows
+        "teradata",
+        replace(
+            rf"(?P<before>^|[,=<>+-]+ |{one_of('SEL(?:ECT)? WHERE AND OR ON WHEN THEN ELSE BETWEEN BY')})END (?={_B})",
+            "{before} PERIOD_END",
+        ),
+        "SELECT END(p) FROM t",
+        misread="Aliases",
+    ),
+    Rewrite("teradata", replace(rf"^USING {_B}"), "USING (x INTEGER) INSERT INTO t VALUES (:x)"),  # a client's record
+    Rewrite(
+        "teradata", replace(r"(?<=\S )(?:P_INTERSECT|P_NORMALIZE|[LR]DIFF) ", "||"), "SELECT p P_INTERSECT q FROM t"
+    ),
+    Rewrite(
+        "teradata",
+        replace(r"(?<=\S )(?:NOT )?(?:IMMEDIATELY )?(?:CONTAINS|PRECEDES|SUCCEEDS|MEETS|EQUALS) (?!, |FROM |$)", "="),
+        "SELECT a FROM t WHERE p IMMEDIATELY PRECEDES q",
+    ),
+    Rewrite("teradata", replace(r"IS (?=(?:NOT )?IN )"), "SELECT a FROM t WHERE a IS NOT IN (1, 2)"),
+    Rewrite(
+        "teradata",
+        replace(r"(?<=\(\) )CHARACTER SET \w+ "),
+        "SELECT CAST(a AS VARCHAR(9) CHARACTER SET LATIN) FROM t",
+    ),
+    Rewrite("teradata", replace("RESET WHEN ", ","), "SELECT SUM(a) OVER (ORDER BY d RESET WHEN a < 0) FROM t"),
+    Rewrite(  # the unit of a difference
+        "teradata",
+        replace(rf"(?<=\(\) ){_UNIT}(?:{_B}(?:TO {_UNIT}(?:{_B})?)?|TO {_UNIT}(?:{_B})?)"),
+        "SELECT (a - b) DAY(4) TO SECOND FROM t",
+    ),
+    Rewrite("teradata", replace(r"(?<=' )X[BC][FV]? "), "SELECT a FROM t WHERE b = '0A'XC"),
+    Rewrite(
+        "teradata", replace("(?:ASC|DESC) "), "SELECT CSUM(a, d DESC) FROM t", call="RANK|CSUM|MAVG|MSUM|MDIFF|MLINREG"
+    ),
+    Rewrite(
+        "teradata",
+        replace(r"IN (?P<list>(?:(?:'|\d+) , )+(?:'|\d+) )", "IN ({list})"),
+        "SELECT a FROM t WHERE a IN 1, 2",
+    ),
+    # Comparisons with a space inside
+    Rewrite("tsql oracle teradata", replace("< > ", "<>"), "SELECT a FROM t WHERE a < > 1"),
+    Rewrite("tsql oracle teradata", replace("< = ", "<="), "SELECT a FROM t WHERE a < = 1"),
+    Rewrite("tsql oracle teradata", replace("> = ", ">="), "SELECT a FROM t WHERE a > = 1"),
+    Rewrite(
+        "tsql oracle teradata",
+        replace("[!^~] = ", "<>"),
+        "SELECT a FROM t WHERE a ! = 1",
+        "oracle: SELECT a FROM t WHERE a ~= 1",
+    ),
+)

@@ -15,7 +15,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from provgraph.model.secrets import may_take_credentials
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.lexer import Lexer, Piece
 from provgraph.readers.sql.parse.fragments import SqlSyntaxError, syntax_error
 
 WORD = r"(?:[^\s(),]+ )"
@@ -31,15 +31,13 @@ _QUOTED = {TokenType.IDENTIFIER: '"', **dict.fromkeys(_STRINGS, "'")}
 _GENERIC_TYPES = {"ARRAY", "MAP", "STRUCT", "UNIONTYPE"}
 _FIRST_WORD = re.compile(r"[A-Za-z]+")
 _CLOSE_PARAMETERS = re.compile(r"\$\d[^\s$]*\$")
-_QUOTE_OR_PARAMETER = re.compile(
-    r"""(?<!\w)[eE]'(?:[^'\\]|\\.)*+'|'[^']*+'|"[^"]*+"|--[^\n]*|/\*.*?\*/"""
-    r"|(?<![\w$])(?:(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)|(?P<sign>\$)(?=\d))",
-    re.DOTALL,
-)
+_PARAMETER_SIGN = r"(?P<sign>(?<![\w$])\$(?=\d))"
 _compiled = cache(re.compile)
 
 
 class Words:
+    """A run of one statement's tokens. Methods that take a pattern match it against the outline."""
+
     def __init__(self, tokens: list[Token], piece: Piece, rules: Rules) -> None:
         self.tokens = tokens
         self.piece = piece
@@ -52,7 +50,7 @@ class Words:
         return Words(self.tokens[span], self.piece, self.rules)
 
     def of(self, *parts: "Words | str") -> "Words":
-        """Other words of the same statement, put together from its own and from new text."""
+        """Return other words of the same statement, put together from its tokens and from new text."""
         tokens: list[Token] = []
         for part in parts:
             if isinstance(part, Words):
@@ -96,19 +94,19 @@ class Words:
     def outline(self) -> str:
         return self._outlined[0]
 
-    def match(self, pattern: str) -> "Found | None":
-        found = _compiled(pattern).match(self.outline)
-        return Found(self, found) if found else None
+    def match(self, pattern: str) -> "OutlineMatch | None":
+        matched = _compiled(pattern).match(self.outline)
+        return OutlineMatch(self, matched) if matched else None
 
-    def search(self, pattern: str) -> "Found | None":
-        found = _compiled(rf"(?<!\S)(?:{pattern})").search(self.outline)
-        return Found(self, found) if found else None
+    def search(self, pattern: str) -> "OutlineMatch | None":
+        matched = _compiled(rf"(?<!\S)(?:{pattern})").search(self.outline)
+        return OutlineMatch(self, matched) if matched else None
 
-    def all(self, pattern: str) -> Iterator["Found"]:
-        return (Found(self, found) for found in _compiled(rf"(?<!\S)(?:{pattern})").finditer(self.outline))
+    def all(self, pattern: str) -> Iterator["OutlineMatch"]:
+        return (OutlineMatch(self, matched) for matched in _compiled(rf"(?<!\S)(?:{pattern})").finditer(self.outline))
 
     def between(self, start: int, end: int) -> "Words":
-        """The words at these offsets of the outline."""
+        """Return the words between two offsets of the outline."""
         outline, offsets, firsts = self._outlined
         low, high = bisect_left(offsets, start), bisect_left(offsets, end)
         part = self[firsts[low] : firsts[high]]
@@ -120,13 +118,14 @@ class Words:
         return part
 
     def without(self, pattern: str) -> "Words":
+        """Return the words with every match of a pattern removed, those that a removal uncovers included."""
         words = self
-        while (found := words.search(pattern)) and found.match.group():
-            words = words.of(found.before, found.after)
+        while (matched := words.search(pattern)) and matched.match.group():
+            words = words.of(matched.before, matched.after)
         return words
 
     def split(self) -> Iterator["Words"]:
-        """The items between commas."""
+        """Yield the items between commas."""
         start = 0
         for comma in re.finditer(r"(?<!\S), ", self.outline):
             yield self.between(start, comma.start())
@@ -135,11 +134,11 @@ class Words:
             yield self.between(start, len(self.outline))
 
     def inside(self) -> "Words":
-        """What stands in the brackets that these words are, or the words themselves."""
+        """Return the contents if these words are one pair of brackets, or else the words themselves."""
         return self[1:-1] if self.outline == "() " else self
 
     def group_end(self, start: int) -> int:
-        """The index after the bracket that closes the one at `start`."""
+        """Return the index after the bracket that closes the one at `start`."""
         depth = 0
         for index in range(start, len(self)):
             kind = self.tokens[index].token_type
@@ -149,13 +148,14 @@ class Words:
         return len(self)
 
     def written(self) -> str:
+        """Return the words as they stand in the statement, on one line."""
         return " ".join(self.piece.text[self.tokens[0].start : self.tokens[-1].end + 1].split()) if self else ""
 
     def strings(self) -> list[str]:
         return [token.text for token in self.tokens if token.token_type in _STRINGS]
 
     def identifier(self) -> exp.Identifier:
-        """The first word as a name."""
+        """Return the first word as a name."""
         if not self.match(r"[\w\"'$#@]"):
             raise self.error("a name was expected")
         token = self.tokens[0]
@@ -168,9 +168,10 @@ class Words:
         return self.parse(exp.Table)
 
     def parse(self, into: type[exp.Expr] | None = None) -> exp.Expr:
+        """Parse the words with sqlglot, as one statement or as the given kind of node."""
         parser, text = self.rules.parser.parser(), self.piece.text
         try:
-            found = parser.parse_into(into, self.tokens, text) if into else parser.parse(self.tokens, text)
+            parsed = parser.parse_into(into, self.tokens, text) if into else parser.parse(self.tokens, text)
         except ParseError as error:
             detail = error.errors[0] if error.errors else {}
             cause = _cause(detail.get("description") or str(error))
@@ -179,13 +180,13 @@ class Words:
             raise self.error("it is nested too deeply to parse") from None
         except Exception as error:  # sqlglot meets some malformed input with IndexError, TypeError and the like
             raise self.error(f"the parser fails with {type(error).__name__}") from None
-        trees = [tree for tree in found if tree is not None]
+        trees = [tree for tree in parsed if tree is not None]
         if len(trees) != 1:
             raise self.error("this is not one statement" if trees else "the statement is not complete")
         return trees[0]
 
     def error(self, cause: str) -> SqlSyntaxError:
-        """A syntax error at the first word."""
+        """Return a syntax error at the first word."""
         if not self.tokens:
             return self._error(cause, "", self.piece.text.count("\n") + 1)
         return self._error(cause, self[:1].written(), self.tokens[0].line)
@@ -197,8 +198,8 @@ class Words:
         return syntax_error(message, self.piece, self.piece.line + line - 1)
 
 
-class Found:
-    """A match in an outline. `found["name"]` gives the words of a group, which are none if it took no part."""
+class OutlineMatch:
+    """A match in an outline. `match["name"]` returns the words of a group, which are empty if it did not match."""
 
     def __init__(self, words: Words, match: re.Match[str]) -> None:
         self.words = words
@@ -218,8 +219,9 @@ class Found:
 
 
 def words_of(piece: Piece, rules: Rules) -> Words:
+    """Tokenize a statement, without its optimizer hints."""
     tokenize: Callable[[str], list[Token]] = rules.parser.tokenize
-    if "$" in piece.text and rules.family in ("postgres", "duckdb") and _CLOSE_PARAMETERS.search(piece.text):
+    if "$" in piece.text and rules.syntax.numbered_parameters and _CLOSE_PARAMETERS.search(piece.text):
         tokenize = partial(_with_parameters, rules)
     try:
         tokens = tokenize(piece.text)
@@ -230,15 +232,18 @@ def words_of(piece: Piece, rules: Rules) -> Words:
             tokens[0].text = first.group() + tokens[0].text[first.end() :]
     except TokenError:
         raise syntax_error("a quote or comment is not closed in this statement.", piece, piece.line) from None
-    if "/*+" in piece.text or rules.name == "athena":
+    if "/*+" in piece.text or (tokens and tokens[0].token_type is TokenType.HIVE_TOKEN_STREAM):
         tokens = [token for token in tokens if token.token_type not in _NOT_WORDS]
     return Words(tokens, piece, rules)
 
 
 def _with_parameters(rules: Rules, text: str) -> list[Token]:
-    """The tokenizer takes `$1,$` for the start of a quote, so it gets another mark in place of each parameter's."""
-    hidden = _QUOTE_OR_PARAMETER.sub(lambda found: "\\" if found["sign"] else found[0], text)
-    tokens = rules.parser.tokenize(hidden)
+    """Tokenize with another mark in place of each parameter's `$`, as sqlglot takes `$1,$` for the start of a quote."""
+    characters = list(text)
+    for lexeme in Lexer(text, rules.syntax).lexemes(_PARAMETER_SIGN):
+        if lexeme.kind == "sign":
+            characters[lexeme.start] = "\\"
+    tokens = rules.parser.tokenize("".join(characters))
     for token in tokens:
         if token.token_type is TokenType.BACKSLASH and text[token.start] == "$":
             token.token_type, token.text = TokenType.PARAMETER, "$"
@@ -246,11 +251,12 @@ def _with_parameters(rules: Rules, text: str) -> list[Token]:
 
 
 def one_of(phrases: Iterable[str] | str) -> str:
-    """A pattern for any of some words. In a string they are separated by spaces."""
+    """Return a pattern for any of the given words. In a string, they are separated by spaces."""
     return "(?:(?:" + "|".join(phrases.split() if isinstance(phrases, str) else phrases) + ") )"
 
 
 def _cause(description: str) -> str:
+    """Return sqlglot's description of an error in the words of our messages."""
     if missing := re.match(r"Required keyword: .* missing for <class '.*\.(\w+)'>", description):
         return f"{missing.group(1).upper()} is not complete"
     description = re.sub(r"(?: but)?,? (?:got|found|instead got)\b.*", "", description, flags=re.DOTALL).rstrip(".")

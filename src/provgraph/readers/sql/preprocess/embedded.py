@@ -1,12 +1,14 @@
-"""What the extraction of SQL from any other language needs: to know SQL on sight, and to make one script of it."""
+"""Recognises SQL inside other languages, and joins the extracted passages into one script."""
 
 import re
 from dataclasses import dataclass, field
 
 from provgraph.model.lineage import Problem
+from provgraph.readers.sql.dialect_syntax import Syntax
+from provgraph.readers.sql.lexer import COMMENT, STRING
 from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined
 
-_LEAD = r"(?:\s|--[^\n]*|/\*.*?\*/|\(|(?:set|use|begin)\b[^;\n]*;|(?:\\|\.|set\s|whenever\s)[^\n]*\n)*+"
+_LEAD = rf"(?>(?:\s|{COMMENT}|\(|(?:set|use|begin)\b[^;\n]*;|(?:\\|\.|set\s|whenever\s)[^\n]*\n)*)"
 _NAME = r"[^\s;(]+"
 _SQL = re.compile(
     rf"{_LEAD}(?P<verb>select|insert|update|delete|merge|create|alter|drop|truncate|with|from|copy|load|replace|declare|begin)"
@@ -22,36 +24,38 @@ _SQL = re.compile(
 )
 _ARTICLE = re.compile(r"\s(?:the|your)\s", re.IGNORECASE)
 _SENTENCE = re.compile(r"(?:Select|Delete|Create|Drop)\s[^\n=*(_.,;]*\Z|[^\n=*(;]*[.!:]\s*\Z")
-_PARAMETER = re.compile(r"'[^']*'|%\((\w+)\)s|(?<![\w)])%s\b|#\{(\w+)[^{}\n]*\}")
-_ENDS = {"oracle": "/", "tsql": "GO"}
+_PARAMETER = re.compile(STRING + r"|%\((\w+)\)s|(?<![\w)])%s\b|#\{(\w+)[^{}\n]*\}")
 
 
 @dataclass(slots=True)
 class Extract:
+    """The SQL that was found in a program, and the places where it could not be worked out."""
+
     passages: list[Text] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     dialects: set[str] = field(default_factory=set)  # those of the clients that are called
 
     def unknown(self, line: int, fragment: str) -> None:
+        """Report SQL that is only built at run time."""
         self.problems.append(Problem(line, "this SQL is made when the program runs, so it is not traced.", fragment))
 
-    def script(self, family: str) -> Text:
-        """Each passage ends as a batch would, so that a routine in one does not run on into the next."""
-        end = f"\n{_ENDS.get(family, ';')}\n"
-        return joined(part for one in self.passages for part in (one, all_at(end, one.lines[-1])))
+    def script(self, syntax: Syntax) -> Text:
+        """Join the passages. Each ends as a batch would, so that a routine does not run on into the next one."""
+        end = f"\n{syntax.routine_terminator}\n"
+        return joined(part for passage in self.passages for part in (passage, all_at(end, passage.lines[-1])))
 
 
 def looks_like_sql(text: str) -> bool:
-    """For a text that nothing else marks as SQL. "Select a file from the list" is not."""
-    found = _SQL.match(text)
-    if found is None:
+    """Return whether a text that nothing else marks as SQL is SQL. "Select a file from the list" is not."""
+    match = _SQL.match(text)
+    if match is None:
         return False
-    verb = found.start("verb")
-    opening = re.split(r"['\"\n]|--|/\*", text[verb : found.end() + 4], maxsplit=1)[0]
+    verb = match.start("verb")
+    opening = re.split(r"['\"\n]|--|/\*", text[verb : match.end() + 4], maxsplit=1)[0]
     return not _ARTICLE.search(opening) and not _SENTENCE.match(text, verb)
 
 
 def with_bind_variables(passage: Text) -> Text:
-    """The parameters of a driver or a mapper, `%s`, `%(id)s` and `#{id}`, in a form that SQL parsers know."""
-    found = (match for match in _PARAMETER.finditer(passage.text) if match.group()[0] != "'")
-    return passage.then(edited(passage.text, ((*match.span(), "?") for match in found)))
+    """Replace the parameters of a driver or a mapper, `%s`, `%(id)s` and `#{id}`, with `?`."""
+    parameters = (match for match in _PARAMETER.finditer(passage.text) if match.group()[0] != "'")
+    return passage.then(edited(passage.text, ((*match.span(), "?") for match in parameters)))

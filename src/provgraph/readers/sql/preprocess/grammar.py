@@ -1,4 +1,4 @@
-"""Just enough of SQL's grammar to tell what a variable stands for: a table, a name, a value or a clause."""
+"""Follows just enough of SQL's grammar to tell what a variable stands for: a table, a name, a value or a clause."""
 
 from typing import NamedTuple
 
@@ -25,12 +25,14 @@ _NO_OPERAND = _BEFORE_TABLE | _BEFORE_NAME | BEFORE_NUMBER | BEFORE_LIST | _BEFO
 
 
 class Position(NamedTuple):
+    """The grammatical position of a variable."""
+
     role: str  # table, name, type, value, item (of a list of columns or conditions), columns (to create), or clause
     before: str  # the word or mark before it, in lower case
 
 
 class Walker:
-    """Takes a statement's tokens one by one."""
+    """Follows a statement's tokens one by one, to tell the position of the next."""
 
     def __init__(self, opening: int = 0) -> None:
         self.opening = opening
@@ -71,6 +73,7 @@ class Walker:
         self.before = token
 
     def _opened(self, before: str, clause: str) -> str:
+        """Return the kind of clause that a parenthesis opens."""
         if before.endswith("cast"):
             return "cast"
         if before in _TAKES_FROM:

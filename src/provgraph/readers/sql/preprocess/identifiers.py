@@ -1,13 +1,17 @@
-"""Writes `IDENTIFIER(:db || '.orders')` as the name that it makes, `${db}.orders`."""
+"""Rewrites `IDENTIFIER(:db
+
+'.orders')` as the name that it builds, `${db}.orders`.
+"""
 
 import re
 from collections.abc import Iterator
 
+from provgraph.readers.sql.lexer import BACKTICKED, COMMENT, LINE_DOUBLE_QUOTED, LINE_STRING, without_comments
 from provgraph.readers.sql.preprocess.lines import Edit, Text, edited
 
-_TERM = r"""'[^'\n]*'|"[^"\n]*"|[:$]?[^\W\d]\w*|\$\{[^{}\n]*\}"""
+_TERM = rf"{LINE_STRING}|{LINE_DOUBLE_QUOTED}|[:$]?[^\W\d]\w*|\$\{{[^{{}}\n]*\}}"
 _CALL = re.compile(
-    rf"""--[^\n]*|/\*.*?\*/|'[^'\n]*'|\bidentifier\s*\(\s*"""
+    rf"{COMMENT}|{LINE_STRING}|\bidentifier\s*\(\s*"
     rf"(?:concat\s*\(\s*(?P<listed>(?:{_TERM})(?:\s*,\s*(?:{_TERM}))*)\s*\)|(?P<joined>(?:{_TERM})(?:\s*\|\|\s*(?:{_TERM}))*))\s*\)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -17,14 +21,17 @@ _ASSIGNMENT = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _JOINED = re.compile(rf"(?:{_TERM})(?:\s*\|\|\s*(?:{_TERM}))*")
-_NAME = re.compile(r"(?:\w|\$\{[^{}\n]*\}|`[^`\n]+`|(?<=[\w}`])\.)+")
+_NAME = re.compile(rf"(?:\w|\$\{{[^{{}}\n]*\}}|{BACKTICKED}|(?<=[\w}}`])\.)+")
 _ROUTINE = re.compile(r"\bcreate\s+(?:\w+\s+){0,3}?(?:procedure|function)\b|\bbegin\b", re.IGNORECASE)
 _MAX_NAME = 1000
 
 
 def has_identifier_calls(text: str) -> bool:
-    """A routine's variables are left to the reader of routines, which follows their values."""
-    return "identifier" in text.lower() and not _ROUTINE.search(re.sub(r"--[^\n]*", "", text))
+    """Return whether there may be calls to rewrite.
+
+    Those in routines are left to the interpreter, which follows variables.
+    """
+    return "identifier" in text.lower() and not _ROUTINE.search(without_comments(text))
 
 
 def without_identifier_calls(text: str) -> Text:

@@ -18,10 +18,12 @@ _CALL = """(argumentsAsJson => {
 
 
 def check(rule: Rule) -> None:
+    """Raise `InputError` unless the rule's code runs and defines `transform`."""
     _run(rule, None)
 
 
 def transformed(rule: Rule, text: str, path: str, variables: Mapping[str, str]) -> str:
+    """Return what the rule's `transform` makes of the text."""
     return _run(rule, json.dumps([text, path, variables]))
 
 
@@ -38,7 +40,7 @@ def _run(rule: Rule, arguments: str | None) -> str:
 def sandbox(
     what: str, seconds: float = SECONDS, megabytes: float = MEGABYTES, adjustable: bool = False
 ) -> Iterator[Any]:
-    """Give a new engine, so that the order of files cannot matter. Its failures become `InputError`."""
+    """Yield a new engine, so that the order of files cannot matter. Its failures become `InputError`."""
     try:
         import quickjs  # type: ignore[import-untyped, import-not-found, unused-ignore]
     except ImportError:
@@ -50,7 +52,7 @@ def sandbox(
         yield engine
     except (quickjs.JSException, MemoryError, ValueError) as error:
         first, _, stack = str(error).partition("\n")
-        advice = '. Mend it, or raise its "{}"' if adjustable else ", which is the limit"
+        advice = '. Fix it, or raise its "{}"' if adjustable else ", which is the limit"
         if first == "InternalError: interrupted":
             cause = f"ran for more than {seconds} s{advice.format('seconds')}"
         elif first in ("InternalError: out of memory", "null", "") or first.startswith("(Failed obtaining"):

@@ -13,7 +13,8 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Rewrite, Rule
-from provgraph.model.secrets import MASK, masked_text
+from provgraph.model.secrets import MASK
+from provgraph.readers.secrets import masked_text
 
 KEY_VARIABLE = "PROVGRAPH_MODEL_KEY"
 SECONDS = 120
@@ -27,23 +28,27 @@ _FENCED = re.compile(r"^```[\w-]*[ \t]*\n(.*?)\n?```", re.DOTALL | re.MULTILINE)
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """The key and the file go to the configured address, and to no other."""
+    """Refuses redirects, so that the key and the file go only to the configured address."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
 
 
 def rewritten(rule: Rule, text: str, dialect: str | None, earlier: Iterable[Rewrite]) -> Rewrite:
+    """Return the model's rewrite of a text. An earlier answer to the same request is reused."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the file is over {MAX_CHARACTERS:,} characters, which is the limit for a model. Split it.")
     instructions = f"{_INSTRUCTIONS.format(dialect or 'standard')}\n{rule.option('instructions', '')}".strip()
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": masked_text(text)}]
     body = json.dumps({"model": rule.option("model"), "messages": messages, "temperature": 0}).encode()
     request = sha256(body).hexdigest()
-    return next((one for one in earlier if one.request == request), None) or Rewrite(request, _ask(rule, body))
+    return next((rewrite for rewrite in earlier if rewrite.request == request), None) or Rewrite(
+        request, _ask(rule, body)
+    )
 
 
 def sql_of(rewrite: Rewrite) -> str:
+    """Return the SQL in a model's answer, without its reasoning and code fences."""
     reply = re.sub(r"\A\s*<think>.*?</think>", "", rewrite.text.replace("\r\n", "\n"), flags=re.DOTALL)
     return "\n".join(_FENCED.findall(reply)) or reply
 
@@ -54,7 +59,7 @@ def _ask(rule: Rule, body: bytes) -> str:
     if not key and rule.option("key_variable"):
         raise InputError(f"the model's key is not set. Put it in the environment variable {variable}.")
     if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds characters that no key has.")
+        raise InputError(f"{variable} holds characters that are not valid in a key.")
     parts = urlsplit(rule.option("url"))
     url = parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions").geturl()
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})

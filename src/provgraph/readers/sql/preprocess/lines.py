@@ -1,4 +1,4 @@
-"""Text that remembers which line of its source each of its own lines came from."""
+"""Edits text while tracking the source line that each of its lines came from."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,8 @@ Edit = tuple[int, int, str]  # a span, and what takes its place
 
 
 class Text(NamedTuple):
+    """A text with the source line of each of its lines."""
+
     text: str
     lines: Sequence[int]  # an item for each line of the text
 
@@ -23,30 +25,32 @@ class Text(NamedTuple):
         return self.lines[min(max(line, 1), len(self.lines)) - 1]
 
     def then(self, made: "Text") -> "Text":
-        """What was made from this text, with lines that point into this one's source."""
+        """Return a text that was made from this one, with its lines mapped to this one's source."""
         return Text(made.text, [self.source_line(line) for line in made.lines])
 
 
 def starting_at(text: str, line: int = 1) -> Text:
+    """Return a text whose lines are consecutive lines of the source."""
     return Text(text, range(line, line + text.count("\n") + 1))
 
 
 def all_at(text: str, line: int) -> Text:
+    """Return a text whose lines all come from one line of the source."""
     return Text(text, [line] * (text.count("\n") + 1))
 
 
 def joined(parts: Iterable[Text], limit: int = MAX_CHARACTERS) -> Text:
-    """A line that is made of several parts belongs to the first that is not blank."""
+    """Concatenate texts. A line that is made of several parts maps to the first that is not blank."""
     texts: list[str] = []
     lines, blank, size = [1], True, 0
-    for text, own in parts:
+    for text, part_lines in parts:
         if (size := size + len(text)) > limit:
-            raise InputError(f"the text grows past {limit:,} characters, which is the limit.", own[0])
+            raise InputError(f"the text grows past {limit:,} characters, which is the limit.", part_lines[0])
         texts.append(text)
         if blank:
-            lines[-1] = own[0]
-        lines += own[1:]
-        blank = (blank or len(own) > 1) and not text[text.rfind("\n") + 1 :].strip()
+            lines[-1] = part_lines[0]
+        lines += part_lines[1:]
+        blank = (blank or len(part_lines) > 1) and not text[text.rfind("\n") + 1 :].strip()
     return Text("".join(texts), lines)
 
 
@@ -84,7 +88,7 @@ def edited(text: str, edits: Iterable[Edit]) -> Text:
 
 
 def aligned(old: str, new: str) -> Text:
-    """For a rewrite that says nothing of lines: equal lines are matched, and the others by the words they share."""
+    """Map a rewritten text to the old one's lines: equal lines are matched, and the others by their shared words."""
     before, after = ([" ".join(_WORD.findall(line.lower())) for line in text.split("\n")] for text in (old, new))
     lines: list[int] = []
     for start, stop, changed in _blocks(before, after):
@@ -96,7 +100,7 @@ def aligned(old: str, new: str) -> Text:
 
 
 def _blocks(before: list[str], after: list[str]) -> list[tuple[int, int, list[str]]]:
-    """Spans of the old lines, each with the new lines that stand for it."""
+    """Return spans of the old lines, each with the new lines that replace it."""
     if len(before) * len(after) <= _MAX_PAIRS:
         codes = SequenceMatcher(lambda line: not line, before, after).get_opcodes()
         return [(start, stop, after[first:last]) for _, start, stop, first, last in codes]
@@ -113,12 +117,13 @@ def _blocks(before: list[str], after: list[str]) -> list[tuple[int, int, list[st
 
 
 def _nearest(before: list[str], after: list[str]) -> list[int]:
+    """Return the index of the most similar old line for each new line."""
     if not before or len(before) * len(after) > _MAX_PAIRS:
         return [position * len(before) // len(after) for position in range(len(after))]
     old = [set(line.split()) for line in before]
     places, place = [], 0
     for words in (set(line.split()) for line in after):
-        shared = [len(words & one) / (len(words | one) or 1) for one in old]
+        shared = [len(words & old_words) / (len(words | old_words) or 1) for old_words in old]
         if best := max(shared):
             place = shared.index(best, place if best in shared[place:] else 0)
         places.append(place)

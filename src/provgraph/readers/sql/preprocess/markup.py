@@ -10,7 +10,7 @@ from provgraph.readers.sql.preprocess.embedded import Extract, looks_like_sql, w
 from provgraph.readers.sql.preprocess.lines import MAX_PASSAGE, Text, all_at, edited, joined
 
 _MAX_NESTING = 200
-_APART = {"selectkey", "comment"}  # in a statement's element, and no part of the statement
+_NOT_STATEMENT_PARTS = {"selectkey", "comment"}  # in a statement's element, and no part of the statement
 _LOOSE_ENDS = re.compile(r"\A\s*(?:and|or)\b|,\s*\Z", re.IGNORECASE)
 
 
@@ -26,19 +26,22 @@ class _Element:
 
 
 def extract(text: str, wanted: Collection[str]) -> Extract:
-    """`wanted` names elements, and attributes as `@name`. Without it, whatever looks like SQL is taken."""
+    """Return the SQL in the elements and `@attributes` that `wanted` names, or else whatever looks like SQL."""
     document = _parsed(text)
     shared = {
-        one.attributes.get("id"): one for root in document.children() for one in root.children() if one.name == "sql"
+        child.attributes.get("id"): child
+        for root in document.children()
+        for child in root.children()
+        if child.name == "sql"
     }
     finder = _Finder({name.lower() for name in wanted}, shared)
-    found = list(finder.passages(document))
-    passages = [text for element, text in found if id(element) not in finder.included and text.text.strip()]
+    candidates = list(finder.passages(document))
+    passages = [text for element, text in candidates if id(element) not in finder.included and text.text.strip()]
     return Extract([with_bind_variables(passage) for passage in passages])
 
 
 def _parsed(text: str) -> _Element:
-    """With expat, which alone gives the line of each piece of text."""
+    """Parse the document with expat, as only it gives the line of each piece of text."""
     parser = expat.ParserCreate()
     parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_NEVER)
     open_elements = [_Element("", {}, 1)]
@@ -94,17 +97,17 @@ class _Finder:
             if f"@{name}" in self.wanted if self.wanted else looks_like_sql(value):
                 yield element, all_at(re.sub(r"\r\n?", "\n", value), element.line)
         children = element.children()
-        speaks = any(isinstance(part, Text) and part.text.strip() for part in element.content)
-        if element.name in self.wanted if self.wanted else speaks:
+        has_text = any(isinstance(part, Text) and part.text.strip() for part in element.content)
+        if element.name in self.wanted if self.wanted else has_text:
             text = self._text(element, ())
             if self.wanted or looks_like_sql(text.text):
                 yield element, text
-                children = [child for child in children if child.name in _APART]
+                children = [child for child in children if child.name in _NOT_STATEMENT_PARTS]
         for child in children:
             yield from self.passages(child)
 
     def _text(self, element: _Element, including: tuple[str | None, ...]) -> Text:
-        """With every optional part of a mapper's statement, as any of them may run."""
+        """Return an element's text with every optional part of a mapper's statement, as any of them may run."""
         attributes = element.attributes
         if element.name == "include":
             name = attributes.get("refid", "")
@@ -114,7 +117,7 @@ class _Finder:
             if (identity := id(self.shared[key])) not in self.included:
                 self.included[identity] = self._text(self.shared[key], (*including, key))
             return self.included[identity]
-        parts = (part for part in element.content if isinstance(part, Text) or part.name not in _APART)
+        parts = (part for part in element.content if isinstance(part, Text) or part.name not in _NOT_STATEMENT_PARTS)
         text = joined((part if isinstance(part, Text) else self._text(part, including) for part in parts), MAX_PASSAGE)
         keyword = element.name.upper() if element.name in ("where", "set") else ""
         if keyword or element.name == "trim":

@@ -1,20 +1,25 @@
-"""Applies rules to a file's text, in their order."""
+"""Applies the preprocessing rules to a file's text, in order."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem, Rewrite, Rule
+from provgraph.readers.projects.jinja.sandbox import MAX_SECONDS, Ask, Limit, sandboxed
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.dialects import GENERIC, rules_for
+from provgraph.readers.secrets import masked_text
+from provgraph.readers.sql.dialect_syntax import STANDARD
+from provgraph.readers.sql.dialects import GENERIC, Rules, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from provgraph.readers.sql.preprocess.embedded import Extract
 from provgraph.readers.sql.preprocess.identifiers import has_identifier_calls, without_identifier_calls
-from provgraph.readers.sql.preprocess.lines import Text, aligned
-from provgraph.readers.sql.preprocess.regex import replaced
+from provgraph.readers.sql.preprocess.lines import Text, aligned, edited
 from provgraph.readers.sql.preprocess.scanning import may_have_variables
 from provgraph.readers.sql.preprocess.standins import StandIns
 from provgraph.readers.sql.preprocess.variables import substituted
+
+_CHARACTERS_PER_SECOND = 1_000_000  # so that a plain regex rule passes on a file of any size
 
 
 @dataclass(slots=True)
@@ -28,11 +33,15 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
 
-    def family(self) -> str:
-        return rules_for(self.dialect or detect_dialect(self.text.text)).family
+    def rules(self) -> Rules:
+        """Return the rules of the dialect that was given, or else of the one that the text suggests."""
+        return rules_for(self.dialect or detect_dialect(self.text.text))
 
     def without_variables(self) -> StandIns | None:
-        """The last step. Variables and clients' commands tell of the dialect, so it is worked out before they go."""
+        """Replace the variables, and return the stand-ins for those without a value. This is the last step.
+
+        Variables and clients' commands reveal the dialect, so it is detected before they are removed.
+        """
         original, given = self.text.text, self.dialect
         if has_identifier_calls(original):
             self.text = self.text.then(without_identifier_calls(original))
@@ -40,7 +49,7 @@ class Draft:
             return None
         self.dialect = given or detect_dialect(original)
         self.apply([Rule("variables")])
-        stand_ins = StandIns(self.text.text, self.family(), self.source.job)
+        stand_ins = StandIns(self.text.text, self.rules().name, self.source.job)
         if given or stand_ins.text == original or self.dialect in (GENERIC, detect_dialect(stand_ins.text)):
             self.dialect = given
         return None if stand_ins.text == original else stand_ins
@@ -57,9 +66,9 @@ class Draft:
         variables = dict(self.source.settings.variables)
         if rule.type == "variables":
             values = dict(rule.option("values", ())) | variables
-            return substituted(text, self.family(), values, self.notes, defaults=not rule.options)
+            return substituted(text, self.rules().name, values, self.notes, defaults=not rule.options)
         if rule.type == "regex":
-            return replaced(rule, text)
+            return _apply_regex(rule, text)
         if rule.type == "javascript":
             from provgraph.readers.sql.preprocess.javascript import transformed
 
@@ -72,12 +81,12 @@ class Draft:
         return self._script_of(_extracted(rule, text))
 
     def _script_of(self, extract: Extract) -> Text:
-        self.problems += (replace(one, line=self.text.source_line(one.line)) for one in extract.problems)
+        self.problems += (replace(problem, line=self.text.source_line(problem.line)) for problem in extract.problems)
         if not extract.passages and not extract.problems:
             self.notes.append("No SQL was found in it.")
         if self.dialect is None and len(extract.dialects) == 1:
             (self.dialect,) = extract.dialects
-        return extract.script(rules_for(self.dialect or detect_dialect(extract.script(GENERIC).text)).family)
+        return extract.script(rules_for(self.dialect or detect_dialect(extract.script(STANDARD).text)).syntax)
 
 
 def _extracted(rule: Rule, text: str) -> Extract:
@@ -88,3 +97,15 @@ def _extracted(rule: Rule, text: str) -> Extract:
     if rule.type not in ("shell", "python"):
         raise InputError(f'a rule of type "{rule.type}" needs a newer provgraph.')
     return shell.extract(text) if rule.type == "shell" else python.extract(text)
+
+
+def _apply_regex(rule: Rule, text: str) -> Text:
+    """Apply a regex rule. A pattern can take exponential time and cannot be cancelled, so it runs in the sandbox."""
+    pattern = rule.option("pattern")
+    limit = Limit(f"the regex rule `{masked_text(pattern)[:100]}`", MAX_SECONDS + len(text) // _CHARACTERS_PER_SECOND)
+    return sandboxed(_substitute, pattern, rule.option("replacement"), text, limit=limit)
+
+
+def _substitute(_: Ask, pattern: str, replacement: str, text: str) -> Text:
+    matches = re.finditer(pattern, text, re.MULTILINE)
+    return edited(text, ((*match.span(), match.expand(replacement)) for match in matches))

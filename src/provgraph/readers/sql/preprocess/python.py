@@ -1,4 +1,7 @@
-"""Finds the SQL in a Python program, by working out the strings that are made of constants. Nothing is run."""
+"""Finds the SQL in a Python program by evaluating its constant strings. Nothing is run.
+
+The lineage of data frames is not traced, so the places where one is queried or stored are reported.
+"""
 
 import ast
 import re
@@ -8,19 +11,28 @@ from collections.abc import Iterator, Sequence
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem
+from provgraph.readers.sql.lexer import STRING
 from provgraph.readers.sql.preprocess.embedded import Extract, looks_like_sql, with_bind_variables
 from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined
-from provgraph.readers.sql.preprocess.python_frames import frame_names, untraced_writes
 from provgraph.readers.sql.preprocess.python_strings import Strings
 from provgraph.readers.sql.preprocess.standins import MORE_COLUMNS
 
 _RUNS = re.compile(r"execute(?:many|script)?|exec_driver_sql|sql|read_sql_query")
 _PRINTS = re.compile(r"print|debug|info|warn|warning|error|exception|critical|log|echo|compile|startswith|add_argument")
 _FROM = re.compile(
-    r"'[^']*'|\b(?:from|join)\s+(?P<name>\w+)\b(?![.(])(?=(?P<alias>\s+(?!(?:where|join|left|right|full|inner|cross|on"
+    rf"{STRING}|\b(?:from|join)\s+(?P<name>\w+)\b(?![.(])(?=(?P<alias>\s+(?!(?:where|join|left|right|full|inner|cross|on"
     r"|using|group|order|having|qualify|limit|union|except|intersect|select|window|natural|asof)\b)\w)?)",
     re.IGNORECASE,
 )
+_MAKES_FRAME = re.compile(
+    r"(?:read|scan)_\w+|DataFrame|LazyFrame|from_(?:pandas|dicts?|records|arrow)|(?:fetch_?)?df|to_df|pl"
+)
+_STORES_FRAME = re.compile(
+    r"to_(?:sql|gbq|parquet|csv|excel|feather|orc)|write_(?:database|parquet|csv|excel|delta|iceberg|ipc|ndjson|pandas)"
+    r"|sink_\w+|saveAsTable|save_as_table|insertInto|writeTo|load_table_from_dataframe"
+)
+_SPARK_WRITES = ("save", "parquet", "csv", "json", "orc", "jdbc", "start", "toTable")
+_REGISTERS = re.compile(r"register|create(?:OrReplace)?(?:Global)?TempView|registerTempTable")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -38,20 +50,22 @@ def extract(text: str) -> Extract:
 
 
 class _Program:
+    """Walks a module in order, keeping the values of its string variables."""
+
     def __init__(self, source: list[str], tree: ast.Module) -> None:
         self._source = source
         self._assignments = Counter(_assigned_attributes(tree))
         self._attributes: dict[str, Text] = {}  # those that are assigned in one place only, as `self.name`
         self._strings = Strings(source)
-        self._found = Extract()
+        self._extract = Extract()
         self._unused: dict[int, Text] = {}  # SQL that was assigned, and that nothing has taken, by its identity
         self._traced: set[str] = set()  # names whose SQL is found elsewhere: parameters, and those set in branches
-        self._frames = frame_names(tree)
-        self._found.problems += untraced_writes(tree, source)
+        self._frames = _frame_names(tree)
+        self._extract.problems += _untraced_writes(tree, source)
         self._functions: list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda] = []
 
     def finished(self) -> Extract:
-        """Functions come last, as they see the module's constants wherever those stand."""
+        """Read the functions and return the result. They come last, as they see all of the module's constants."""
         module = self._strings.values
         while self._functions:
             function = self._functions.pop(0)
@@ -60,9 +74,9 @@ class _Program:
             self._strings.values |= self._attributes
             self._traced |= parameters
             self.block([function.body] if isinstance(function, ast.Lambda) else function.body)
-        passages = [*self._found.passages, *self._unused.values()]
-        self._found.passages = [with_bind_variables(one) for one in passages]
-        return self._found
+        passages = [*self._extract.passages, *self._unused.values()]
+        self._extract.passages = [with_bind_variables(passage) for passage in passages]
+        return self._extract
 
     def block(self, nodes: Sequence[ast.AST]) -> None:
         for node in nodes:
@@ -87,9 +101,9 @@ class _Program:
     def _class(self, node: ast.ClassDef) -> None:
         outer = dict(self._strings.values)
         self.block(node.body)
-        own = {name: value for name, value in self._strings.values.items() if value is not outer.get(name)}
-        self._strings.values = outer | {f"{node.name}.{name}": value for name, value in own.items()}
-        for name, value in own.items():
+        members = {name: value for name, value in self._strings.values.items() if value is not outer.get(name)}
+        self._strings.values = outer | {f"{node.name}.{name}": value for name, value in members.items()}
+        for name, value in members.items():
             self._attribute(name, value)
 
     def _attribute(self, name: str, value: Text) -> None:
@@ -100,21 +114,21 @@ class _Program:
             self._traced.update(names)
 
     def _branches(self, node: ast.stmt) -> None:
-        """Which branch runs is not known, so neither is what it assigns."""
+        """Read each branch, then forget what any of them assigns, as it is not known which one runs."""
         before = dict(self._strings.values)
         changed: set[str] = set()
         if isinstance(node, ast.For | ast.AsyncFor):
-            targets = {one.id for one in ast.walk(node.target) if isinstance(one, ast.Name)}
+            targets = {part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)}
             before = {name: value for name, value in before.items() if name not in targets}
-            held = [one for one in ast.walk(node.iter) if isinstance(one, ast.Name) and one.id in self._traced]
+            held = [part for part in ast.walk(node.iter) if isinstance(part, ast.Name) and part.id in self._traced]
             self._traced |= targets if held or _holds_sql(node.iter) else set()
         for name, child in ast.iter_fields(node):
             children = child if isinstance(child, list) else [child] if isinstance(child, ast.AST) else []
-            for branch in [[one] for one in children] if name in ("handlers", "cases") else [children]:
+            for branch in [[part] for part in children] if name in ("handlers", "cases") else [children]:
                 self._strings.values = dict(before)
                 self.block(branch)
                 values = self._strings.values
-                changed |= {one for one in values.keys() | before.keys() if values.get(one) is not before.get(one)}
+                changed |= {key for key in values.keys() | before.keys() if values.get(key) is not before.get(key)}
         self._strings.values = {name: value for name, value in before.items() if name not in changed}
 
     def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
@@ -126,7 +140,7 @@ class _Program:
             if isinstance(node, ast.AugAssign)
             else node.value
         )
-        value = self._strings.worked_out(made)
+        value = self._strings.evaluate(made)
         if value is None:
             self._visit(node.value)
         elif looks_like_sql(value.text):
@@ -144,7 +158,7 @@ class _Program:
                     self._attribute(name.removeprefix("self."), value)
 
     def _expression(self, node: ast.expr) -> None:
-        if (value := self._strings.worked_out(node)) is not None:
+        if (value := self._strings.evaluate(node)) is not None:
             if looks_like_sql(value.text) and not isinstance(node, ast.Name | ast.Attribute):
                 self._add(value, node)
             return
@@ -152,41 +166,46 @@ class _Program:
         if isinstance(node, ast.Call):
             function = ast.unparse(node.func).rpartition(".")[2]
             if _PRINTS.fullmatch(function):
-                children = [one for one in children if isinstance(one, ast.Call) and not self._strings.worked_out(one)]
+                children = [
+                    part for part in children if isinstance(part, ast.Call) and not self._strings.evaluate(part)
+                ]
             elif _RUNS.fullmatch(function) and node.args and self._runs(node.args[0], function):
                 children.remove(node.args[0])
         self.block(children)
 
     def _runs(self, argument: ast.expr, function: str) -> bool:
-        """Take what a driver is given, whatever it looks like, or say that it cannot be known."""
-        value = self._strings.worked_out(argument)
+        """Take a driver's argument as SQL, whatever it looks like, or report it. Return whether it was taken."""
+        value = self._strings.evaluate(argument)
         if value is not None and not value.text.lstrip().startswith("${"):
             self._add(value if function.startswith(("read", "exec_")) else self._on_frames(value), argument)
             return True
-        names = {ast.unparse(one) for one in ast.walk(argument) if isinstance(one, ast.Name | ast.Attribute)}
+        names = {ast.unparse(part) for part in ast.walk(argument) if isinstance(part, ast.Name | ast.Attribute)}
         if not names & self._traced and not _holds_sql(argument):
-            self._found.unknown(argument.lineno, self._source[argument.lineno - 1].strip())
+            self._extract.unknown(argument.lineno, self._source[argument.lineno - 1].strip())
         return False
 
     def _on_frames(self, sql: Text) -> Text:
-        """A data frame is not the table of its name. A temporary table of unknown columns stands for it."""
+        """Replace each data frame in a query with a temporary table of unknown columns.
+
+        It is not the table of that name.
+        """
         edits, created = [], {}
-        for found in _FROM.finditer(sql.text):
-            name = found["name"] or ""
+        for match in _FROM.finditer(sql.text):
+            name = match["name"] or ""
             if name in self._frames and not re.search(rf"(?i)\b{name}\s+as\s*\(", sql.text):
-                line = sql.source_line(sql.text.count("\n", 0, found.start()) + 1)
+                line = sql.source_line(sql.text.count("\n", 0, match.start()) + 1)
                 message = f"{name} is a data frame here, and what fills its columns is not traced."
-                self._found.problems.append(Problem(line, message, self._source[line - 1].strip()))
+                self._extract.problems.append(Problem(line, message, self._source[line - 1].strip()))
                 created[name] = all_at(f"CREATE TEMPORARY TABLE pg_frame_{name} ({MORE_COLUMNS} int);", sql.lines[0])
-                edits.append((*found.span("name"), f"pg_frame_{name}" + ("" if found["alias"] else f" AS {name}")))
+                edits.append((*match.span("name"), f"pg_frame_{name}" + ("" if match["alias"] else f" AS {name}")))
         return joined([*created.values(), sql.then(edited(sql.text, edits))])
 
     def _add(self, value: Text, node: ast.expr) -> None:
         self._take_parts(node)
-        self._found.passages.append(value)
+        self._extract.passages.append(value)
 
     def _take_parts(self, node: ast.expr) -> None:
-        """A template, or the start of a statement, is not a statement too."""
+        """Mark the variables in an expression as used, so that a template is not taken for a statement too."""
         for part in ast.walk(node):
             if isinstance(part, ast.Name | ast.Attribute):
                 self._unused.pop(id(self._strings.values.get(ast.unparse(part))), None)
@@ -197,8 +216,8 @@ def _assigned_attributes(tree: ast.Module) -> Iterator[str]:
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             yield node.attr
         elif isinstance(node, ast.ClassDef):
-            names = (one for line in node.body if not isinstance(line, _FUNCTIONS) for one in ast.walk(line))
-            yield from (one.id for one in names if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store))
+            names = (part for line in node.body if not isinstance(line, _FUNCTIONS) for part in ast.walk(line))
+            yield from (part.id for part in names if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store))
 
 
 def _is_docstring(node: ast.AST) -> bool:
@@ -206,5 +225,43 @@ def _is_docstring(node: ast.AST) -> bool:
 
 
 def _holds_sql(node: ast.expr) -> bool:
-    texts = (one.value for one in ast.walk(node) if isinstance(one, ast.Constant) and isinstance(one.value, str))
+    texts = (part.value for part in ast.walk(node) if isinstance(part, ast.Constant) and isinstance(part.value, str))
     return any(looks_like_sql(f"{text} x") for text in texts)
+
+
+def _calls(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute | ast.Name):
+            yield node.func.attr if isinstance(node.func, ast.Attribute) else node.func.id, node
+
+
+def _untraced_writes(tree: ast.Module, source: list[str]) -> Iterator[Problem]:
+    """Yield a problem for each call that stores a data frame."""
+    for name, call in _calls(tree):
+        by_spark = name in _SPARK_WRITES and re.search(r"\.write(?:Stream)?\.", ast.unparse(call.func))
+        if by_spark or (_STORES_FRAME.fullmatch(name) and (call.args or call.keywords)):
+            line = call.func.end_lineno or call.lineno
+            message = f"{name}() stores a data frame, and what fills its columns is not traced."
+            yield Problem(line, message, source[line - 1].strip())
+
+
+def _frame_names(tree: ast.Module) -> set[str]:
+    """Return the names by which SQL can read data frames: those registered, and with DuckDB any frame's variable."""
+    names = {
+        call.args[0].value
+        for name, call in _calls(tree)
+        if _REGISTERS.fullmatch(name) and call.args and (name != "register" or len(call.args) == 2)
+        if isinstance(call.args[0], ast.Constant) and isinstance(call.args[0].value, str)
+    }
+    imports = (ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    if not any("duckdb" in statement for statement in imports):
+        return names
+    variables: set[str] = set()
+    for node in sorted((part for part in ast.walk(tree) if isinstance(part, ast.Assign)), key=lambda part: part.lineno):
+        root = node.value
+        while isinstance(root, ast.Call | ast.Attribute | ast.Subscript):
+            root = root.func if isinstance(root, ast.Call) else root.value
+        derived = isinstance(root, ast.Name) and root.id in variables
+        if derived or any(_MAKES_FRAME.fullmatch(name) and name != "read_text" for name, _ in _calls(node.value)):
+            variables.update(target.id for target in node.targets if isinstance(target, ast.Name))
+    return names | variables

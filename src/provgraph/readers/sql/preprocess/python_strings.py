@@ -1,4 +1,4 @@
-"""Works out Python's string expressions. A part that is not known becomes a variable, `${name}`."""
+"""Evaluates Python's string expressions. A part that is not known becomes a variable, `${name}`."""
 
 import ast
 import re
@@ -18,8 +18,8 @@ class Strings:
         self.values: dict[str, Text] = {}  # the names whose value is known here
         self._source = source
 
-    def worked_out(self, node: ast.expr) -> Text | None:
-        """None unless the expression is known to be a string."""
+    def evaluate(self, node: ast.expr) -> Text | None:
+        """Return the value of an expression, or None unless it is known to be a string."""
         if isinstance(node, ast.Constant):
             return _Locator(self._source, node).located(node.value) if isinstance(node.value, str) else None
         if isinstance(node, ast.Name | ast.Attribute):
@@ -28,7 +28,7 @@ class Strings:
             return flowed(self._formatted(node))
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
             return self._sum(node)
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and (template := self.worked_out(node.left)):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and (template := self.evaluate(node.left)):
             return self._filled(template, _PERCENT_FIELD, _percent_arguments(node.right))
         return self._called(node) if isinstance(node, ast.Call) else None
 
@@ -45,7 +45,7 @@ class Strings:
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
             terms.append(node.right)
             node = node.left
-        known = [(term, self.worked_out(term)) for term in (node, *reversed(terms))]
+        known = [(term, self.evaluate(term)) for term in (node, *reversed(terms))]
         if not any(value for _, value in known):
             return None
         return flowed(
@@ -54,25 +54,28 @@ class Strings:
 
     def _called(self, node: ast.Call) -> Text | None:
         name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
-        owner = self.worked_out(node.func.value) if isinstance(node.func, ast.Attribute) else None
+        owner = self.evaluate(node.func.value) if isinstance(node.func, ast.Attribute) else None
         if name in _KEEP_TEXT:
-            return owner or (self.worked_out(node.args[0]) if len(node.args) == 1 else None)
+            return owner or (self.evaluate(node.args[0]) if len(node.args) == 1 else None)
         if owner is None:
             return None
-        arguments = {str(place): one for place, one in enumerate(node.args) if not isinstance(one, ast.Starred)}
-        arguments |= {one.arg: one.value for one in node.keywords if one.arg}
+        arguments = {
+            str(place): argument for place, argument in enumerate(node.args) if not isinstance(argument, ast.Starred)
+        }
+        arguments |= {argument.arg: argument.value for argument in node.keywords if argument.arg}
         if name == "format":
             return self._filled(owner, _FORMAT_FIELD, arguments)
         if name in ("substitute", "safe_substitute"):
             return self._filled(owner, _TEMPLATE_FIELD, arguments)
-        if name == "replace" and len(node.args) == 2 and (old := self.worked_out(node.args[0])) and old.text:
+        if name == "replace" and len(node.args) == 2 and (old := self.evaluate(node.args[0])) and old.text:
             return self._filled(owner, re.compile(f"{re.escape(old.text)}(?P<all>)"), {"all": node.args[1]})
         if name == "join" and node.args and isinstance(node.args[0], ast.List | ast.Tuple):
-            items = [self.worked_out(item) or self._inserted(item, item.lineno) for item in node.args[0].elts]
+            items = [self.evaluate(item) or self._inserted(item, item.lineno) for item in node.args[0].elts]
             return flowed([part for item in items for part in (all_at(owner.text, item.lines[0]), item)][1:])
         return None
 
     def _filled(self, template: Text, field: re.Pattern[str], arguments: Mapping[str, ast.expr]) -> Text:
+        """Return a template with its fields replaced by the arguments."""
         parts, position, row, count = [], 0, 0, 0
         for match in field.finditer(template.text):
             kept = template.text[position : match.start()]
@@ -89,10 +92,13 @@ class Strings:
         return joined([*parts, Text(template.text[position:], template.lines[row:])], MAX_PASSAGE)
 
     def _inserted(self, node: ast.expr, line: int) -> Text:
-        """A passage points at where it is written, and a name at where it is used."""
+        """Return the text that an expression inserts.
+
+        A passage maps to where it is written, and a name to where it is used.
+        """
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Identifier") and len(node.args) == 1:
             node = node.args[0]
-        if (value := self.worked_out(node)) is not None:
+        if (value := self.evaluate(node)) is not None:
             return value if len(value.text.split(maxsplit=1)) > 1 else all_at(value.text, line)
         if isinstance(node, ast.Constant):
             return all_at(str(node.value), line)
@@ -104,7 +110,7 @@ def _percent_arguments(node: ast.expr) -> dict[str, ast.expr]:
     if isinstance(node, ast.Dict):
         pairs = zip(node.keys, node.values, strict=True)
         return {str(key.value): value for key, value in pairs if isinstance(key, ast.Constant)}
-    return {str(place): one for place, one in enumerate(node.elts if isinstance(node, ast.Tuple) else [node])}
+    return {str(place): argument for place, argument in enumerate(node.elts if isinstance(node, ast.Tuple) else [node])}
 
 
 class _Locator:

@@ -1,4 +1,4 @@
-"""The reader of SQL files: preprocessing, the SQL reader, and the way back to the original file's lines."""
+"""Reads a SQL file: preprocesses it, runs the SQL reader, and maps the result back to the original lines."""
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.lineage import Problem, Reading, Rule, Settings, StatementReport
 from provgraph.model.schemas import Catalog
-from provgraph.model.secrets import masked_text, may_hold_secrets
+from provgraph.model.secrets import may_hold_secrets
 from provgraph.readers.files.text import decode
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
@@ -14,11 +14,11 @@ from provgraph.readers.projects.jinja.scripts import script_renderings
 from provgraph.readers.projects.scripts.schemas import is_schema_file
 from provgraph.readers.redaction import variables_in
 from provgraph.readers.registry import Source
+from provgraph.readers.secrets import masked_sql, masked_text, without_bare_keys
 from provgraph.readers.sql import reader as sql
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from provgraph.readers.sql.preprocess.lines import Text, starting_at
-from provgraph.readers.sql.preprocess.passwords import masked_sql, without_bare_keys
 from provgraph.readers.sql.preprocess.pipeline import Draft
 from provgraph.readers.sql.preprocess.restoring import restored
 from provgraph.readers.sql.preprocess.rules import claims, rules_for_file
@@ -72,10 +72,14 @@ def read(source: Source, catalog: Catalog) -> Reading:
 
 
 def masked(reading: Reading) -> Reading:
-    """With its problems in order, short, and free of passwords."""
+    """Return the reading with its problems sorted, shortened and free of secrets."""
     problems = (
-        replace(one, message=masked_text(one.message), fragment=masked_text(one.fragment[:2000])[:_FRAGMENT_LENGTH])
-        for one in sorted(reading.problems, key=lambda problem: problem.line)
+        replace(
+            problem,
+            message=masked_text(problem.message),
+            fragment=masked_text(problem.fragment[:2000])[:_FRAGMENT_LENGTH],
+        )
+        for problem in sorted(reading.problems, key=lambda problem: problem.line)
     )
     return replace(reading, problems=tuple(dict.fromkeys(problems)), notes=tuple(dict.fromkeys(reading.notes)))
 
@@ -96,13 +100,17 @@ def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) ->
         reading,
         status=status,
         problems=(*draft.problems, *reading.problems),
-        statements=(*reading.statements, *(StatementReport(one.line, "EXECUTE", one.status) for one in draft.problems)),
+        statements=(
+            *reading.statements,
+            *(StatementReport(problem.line, "EXECUTE", problem.status) for problem in draft.problems),
+        ),
         notes=(*draft.notes, *reading.notes),
         rewrites=tuple(dict.fromkeys(draft.rewrites)),
     )
 
 
 def _read_template(draft: Draft, catalog: Catalog) -> Reading | None:
+    """Read every branch of a Jinja template, or return None if the text is not one."""
     try:
         renderings = script_renderings(draft.text.text, draft.source)
     except InputError as error:
@@ -117,22 +125,22 @@ def _read_template(draft: Draft, catalog: Catalog) -> Reading | None:
 
     def read_branch(text: Text) -> Reading:
         sql = filled(draft.text.then(text), renderings.calls, rules_for(dialect))
-        own = replace(
+        branch = replace(
             draft, text=sql.text, dialect=draft.dialect if dialect == detect_dialect(sql.text.text) else dialect
         )
-        return sql.reported(read_draft(own, catalog, changed=True))
+        return sql.reported(read_draft(branch, catalog, changed=True))
 
-    failures = [one._replace(line=draft.text.source_line(one.line)) for one in renderings.failures]
+    failures = [failure._replace(line=draft.text.source_line(failure.line)) for failure in renderings.failures]
     return union_of(renderings._replace(failures=failures), read_branch)
 
 
 def read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
-    """A file with no rule, variable or password costs only the search for them."""
+    """Replace a draft's variables, mask its secrets and read it. A file with neither costs only the search for them."""
     stand_ins = draft.without_variables()
     text = stand_ins.text if stand_ins else draft.text.text
     if may_hold_secrets(text):
-        family = draft.family()
-        text = masked_sql(without_bare_keys(text, family, variables_in(draft.source.settings), draft.notes), family)
+        syntax = draft.rules().syntax
+        text = masked_sql(without_bare_keys(text, syntax, variables_in(draft.source.settings), draft.notes), syntax)
     source = replace(draft.source, settings=replace(draft.source.settings, dialect=draft.dialect))
     reading = sql.read_text(text, source, catalog)
     if stand_ins:
@@ -141,11 +149,13 @@ def read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:
 
 
 def _vetted(reading: Reading) -> Reading:
-    """A model's output counts only if all of it parses."""
-    faults = [one for one in reading.problems if one.status != "missing-metadata"]
-    if not faults and (reading.processes or reading.definitions):
+    """Return the reading of a model's output if all of it parses, and a failure otherwise."""
+    errors = [problem for problem in reading.problems if problem.status != "missing-metadata"]
+    if not errors and (reading.processes or reading.definitions):
         return replace(reading, notes=(*reading.notes, "It was read from a language model's rewrite."))
-    faults = faults or [Problem(1, "it holds no statement that moves or defines data.")]
-    problems = tuple(replace(one, message=f"the model's output is refused: {one.message}") for one in faults)
-    status = "syntax-error" if any(one.status == "syntax-error" for one in faults) else "other-error"
+    errors = errors or [Problem(1, "it holds no statement that moves or defines data.")]
+    problems = tuple(
+        replace(problem, message=f"the model's output is refused: {problem.message}") for problem in errors
+    )
+    status = "syntax-error" if any(problem.status == "syntax-error" for problem in errors) else "other-error"
     return Reading(status, reading.dialect, problems=problems)

@@ -1,4 +1,4 @@
-"""Makes a reading of preprocessed text speak of the original file."""
+"""Maps a reading of preprocessed text back to the original file."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,43 +8,46 @@ from provgraph.model.names import Column
 
 
 def restored(reading: Reading, line: Callable[[int], int], text: Callable[[str], str], by_model: bool) -> Reading:
-    """`line` and `text` map what users see. The keys that identify objects stay as they are."""
+    """Return the reading with `line` and `text` applied to all that users see. The keys of objects are unchanged."""
 
-    def columns(some: tuple[Column, ...]) -> tuple[Column, ...]:
-        return tuple(column._replace(name=text(column.name), type=text(column.type)) for column in some)
+    def columns(originals: tuple[Column, ...]) -> tuple[Column, ...]:
+        return tuple(column._replace(name=text(column.name), type=text(column.type)) for column in originals)
 
-    def process(one: Process) -> Process:
+    def process(original: Process) -> Process:
         steps = tuple(
             step._replace(text=text(step.text), line=line(step.line), scope=text(step.scope), name=text(step.name))
-            for step in one.steps
+            for step in original.steps
         )
-        return one._replace(
-            line=line(one.line),
+        return original._replace(
+            line=line(original.line),
             steps=steps,
-            references=tuple(Reference(column, line(place)) for column, place in one.references),
-            routine=text(one.routine),
+            references=tuple(Reference(column, line(place)) for column, place in original.references),
+            routine=text(original.routine),
             model_derived=by_model,
         )
 
     problems = (
-        replace(one, line=line(one.line), message=text(one.message), fragment=text(one.fragment))
-        for one in reading.problems
+        replace(problem, line=line(problem.line), message=text(problem.message), fragment=text(problem.fragment))
+        for problem in reading.problems
     )
     datasets = (
         replace(
-            one, parts=tuple(map(text, one.parts)), written=tuple(map(text, one.written)), columns=columns(one.columns)
+            dataset,
+            parts=tuple(map(text, dataset.parts)),
+            written=tuple(map(text, dataset.written)),
+            columns=columns(dataset.columns),
         )
-        for one in reading.datasets
+        for dataset in reading.datasets
     )
     calls = (Call(text(caller), text(callee), line(place)) for caller, callee, place in reading.calls)
     # Several lines may come from one, which can make two processes, calls or problems equal.
     return replace(
         reading,
         datasets=tuple(datasets),
-        definitions=tuple(one._replace(columns=columns(one.columns)) for one in reading.definitions),
+        definitions=tuple(table._replace(columns=columns(table.columns)) for table in reading.definitions),
         processes=tuple(dict.fromkeys(map(process, reading.processes))),
         problems=tuple(dict.fromkeys(problems)),
         calls=tuple(dict.fromkeys(calls)),
-        statements=tuple(one._replace(line=line(one.line)) for one in reading.statements),
+        statements=tuple(report._replace(line=line(report.line)) for report in reading.statements),
         notes=tuple(map(text, reading.notes)),
     )

@@ -1,4 +1,4 @@
-"""Reads and checks preprocessing rules, and says which apply to a file."""
+"""Reads and checks preprocessing rules, and selects those that apply to a file."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -24,10 +24,11 @@ _OPTIONS: dict[str, dict[str, type]] = {
     "model": {"url": str, "model": str, "key_variable": str, "instructions": str, "seconds": float, "on_failure": bool},
 }
 _REQUIRED = {"variables": ("values",), "regex": ("pattern", "replacement"), "model": ("url", "model")}
-_KINDS = {dict: "a table", str: "text", list: "a list of texts", float: "a number above 0", bool: "true or false"}
+_KINDS = {dict: "a table", str: "text", list: "a list of strings", float: "a number above 0", bool: "true or false"}
 
 
 def read_rules(path: Path) -> tuple[Rule, ...]:
+    """Return the rules of a TOML file."""
     document = read_toml(path)
     if list(document) != ["rule"] or not isinstance(document["rule"], list):
         raise UsageError(f"{path}: a rules file holds tables that each start with [[rule]], and nothing else.")
@@ -37,7 +38,7 @@ def read_rules(path: Path) -> tuple[Rule, ...]:
 def rules_from(
     tables: Iterable[Mapping[str, Any]], path: Path | None = None, folder: Path = Path()
 ) -> tuple[Rule, ...]:
-    """From the tables of the file at `path`, or the same as dictionaries, whose scripts are found from `folder`."""
+    """Return the rules in the tables of the file at `path`, or in dictionaries with scripts relative to `folder`."""
     rules = []
     for number, table in enumerate(tables, 1):
         try:
@@ -48,7 +49,7 @@ def rules_from(
 
 
 def variables_from(values: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
-    """Values are stored with each revision, so a password, which no lineage needs, is left out."""
+    """Return checked and sorted variables. Passwords are left out, as values are stored and no lineage needs them."""
     if any(not isinstance(name, str) or not name.strip() for name in values):
         raise UsageError("A variable needs a name.")
     if bad := [name for name, value in values.items() if value is None or isinstance(value, Mapping | list)]:
@@ -105,7 +106,10 @@ def _check_regex(pattern: str, replacement: str) -> None:
 
 
 def _check_model(url: str, key_variable: str) -> None:
-    """Rules are stored, so they must not hold the key. Neither value is repeated, in case it is one."""
+    """Refuse options that may hold the key, as rules are stored.
+
+    The messages repeat neither value, in case it is one.
+    """
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -120,15 +124,17 @@ def _check_model(url: str, key_variable: str) -> None:
 
 
 def rules_for_file(rules: Iterable[Rule], job: str) -> tuple[Rule, ...]:
-    return tuple(rule for rule in rules if not rule.files or any(_matches(one, job) for one in rule.files))
+    return tuple(rule for rule in rules if not rule.files or any(_matches(pattern, job) for pattern in rule.files))
 
 
 def claims(rule: Rule, job: str) -> bool:
-    """Whether the rule says that a file is for it, whatever the file holds. `legacy/*` alone does not."""
-    return any(_matches(one, job) for one in rule.files if rule.type in EXTRACTED_FILES or not one.endswith("*"))
+    """Return whether a rule selects a file whatever it holds. A pattern such as `legacy/*` alone does not."""
+    return any(
+        _matches(pattern, job) for pattern in rule.files if rule.type in EXTRACTED_FILES or not pattern.endswith("*")
+    )
 
 
 def _matches(pattern: str, job: str) -> bool:
-    """A pattern matches any ending of the path that starts at a folder, in any case."""
+    """Return whether a pattern matches an ending of the path that starts at a folder. Case is ignored."""
     pattern = pattern.replace("\\", "/").lower().removeprefix("./").replace("**/", "*")
     return fnmatchcase(f"/{job.lower()}", f"*/{pattern.lstrip('/')}" + ("*" if pattern.endswith("/") else ""))

@@ -1,13 +1,21 @@
-"""Finds where a script uses and defines its client's variables, and what stands before each use."""
+"""Finds where a script uses and defines its client's variables, and the grammatical position of each use."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from provgraph.readers.sql.dialects import GENERIC
+from provgraph.readers.sql.dialect_syntax import Syntax
+from provgraph.readers.sql.dialects import rules_for
+from provgraph.readers.sql.lexer import (
+    ANY_BATCH_SEPARATOR,
+    DOLLAR_TAG,
+    LINE_DOUBLE_QUOTED,
+    LINE_STRING,
+    Lexer,
+    raw_marks,
+)
 from provgraph.readers.sql.preprocess.grammar import Position, Walker
-from provgraph.readers.sql.preprocess.quoting import comment_pattern, quote_pattern
 
 # Each of these starts with a plain character, which the regular expression engine looks for quickly.
 _SIGNS = [
@@ -29,7 +37,7 @@ _VARIABLE = (
     r"|(?<![{#\\])\{(?P<format>[^\W\d]\w*)\}|<%\s*(?:ctx\.env\.)?(?P<snowcli>\w+)\s*%>"
     r"|(?<![\w@])@(?P<at>[^\W\d]\w*)(?=`\Z|`?\.(?:[@`\[\"]|\w++(?!/|\s*\(\s*N?')))"
     r"|&\{(?P<snowsql>\w+)\}|&&?(?P<ampersand>\w+)"
-    r"|(?<![:\[\])'\"])(?<![^\W_]):(?P<quote>['\"]?)(?P<colon>[^\W\d]\w*)(?P=quote)"
+    r"|(?<![:\[\])'\"])(?<![^\W_]):(?P<colon_quote>['\"]?)(?P<colon>[^\W\d]\w*)(?P=colon_quote)"
 )
 _USE = re.compile(_VARIABLE, re.DOTALL)
 _DIRECTIVE = (
@@ -37,14 +45,16 @@ _DIRECTIVE = (
     r"|col(?:umn)?[ \t]+\S+[^\n]*?[ \t]new_v(?:alue)?|set[ \t]+(?:define|scan)(?=[ \t]+o(?:n|ff)\b)))"
     r"[ \t]+(?P<name>[\w-]+)(?P<value>[^\n]*))"
 )
-_HIVE_SET = re.compile(r"\s+((?:hivevar:|hiveconf:|var:)?[\w.]+)\s*=((?:'[^'\n]*'|\"[^\"\n]*\"|[^;])*+);?", re.I)
-_AMPERSANDS = {"oracle", "snowflake", GENERIC}  # the families whose clients have such variables
-_COLONS = {"postgres", GENERIC}
+_HIVE_SET = re.compile(
+    rf"\s+((?:hivevar:|hiveconf:|var:)?[\w.]+)\s*=((?>(?:{LINE_STRING}|{LINE_DOUBLE_QUOTED}|[^;])*));?", re.I
+)
 _SIGILS = {"braces": "${", "parens": "$(", "jinja": "{{", "snowsql": "${", "ampersand": "&", "colon": ":"}
 _SIGILS |= {"format": "{", "snowcli": "{{", "at": "@"}
 
 
 class Use(NamedTuple):
+    """A use of a client's variable."""
+
     start: int
     end: int
     sigil: str  # ${, $(, {{, {, &, @ or :
@@ -57,7 +67,7 @@ class Use(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """A command of the client, which is no SQL. One without a name sets nothing."""
+    """A client's command that sets a variable. One without a name sets nothing."""
 
     start: int
     end: int
@@ -71,24 +81,21 @@ def may_have_variables(text: str) -> bool:
 
 
 @cache
-def _scanner(family: str) -> re.Pattern[str]:
+def _scanner(syntax: Syntax) -> re.Pattern[str]:
     return re.compile(
-        rf"(?P<comment>{comment_pattern(family)})|{_DIRECTIVE}|(?P<quoted>{quote_pattern(family)})"
-        rf"|(?P<variable>{_VARIABLE})|(?P<dollar>(?<![\w$])\$(?:[^\W\d]\w*)?\$(?!\{{\w))"
-        r"|(?P<end>;|^[ \t]*(?i:go|/)[ \t]*$)|(?P<token>\w+|\S)",
+        rf"{raw_marks(syntax, dollars=False)}|{_DIRECTIVE}|(?P<variable>{_VARIABLE})|(?P<dollar>{DOLLAR_TAG}(?!\{{\w))"
+        rf"|(?P<end>;|{ANY_BATCH_SEPARATOR})|(?P<token>\w+|\S)",
         re.DOTALL | re.MULTILINE,
     )
 
 
-def scan(text: str, family: str) -> Iterator[Use | Assignment]:
-    """In the order of the text. Comments are left out."""
-    scanner, walker = _scanner(family), Walker()
+def scan(text: str, dialect: str) -> Iterator[Use | Assignment]:
+    """Yield the uses and assignments of variables, in the order of the text. Comments are skipped."""
+    syntax = rules_for(dialect).syntax
+    scanner, lexer, walker = _scanner(syntax), Lexer(text, syntax, templates=True), Walker()
     mentioned = {name.lower() for name in re.findall(r"\$\{(?:hiveconf:)?([\w.]+)\}", text)}
     position, ampersands = 0, True
-    joining = (
-        -1,
-        walker.position(),
-    )  # the end and the place of a word that a variable may go on, as in `sales_${year}`
+    joining = (-1, walker.position())  # the end and position of a word that a variable may continue: `sales_${year}`
     bodies: list[tuple[int, int]] = []  # the closing tags of dollar quotes, in which a stray apostrophe must stay
     while (match := scanner.search(text, position, bodies[-1][0] if bodies else len(text))) or bodies:
         if match is None:
@@ -96,14 +103,17 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
             walker.take("'", position)
             continue
         kind, (start, position) = match.lastgroup, match.span()
+        if kind in ("quote", "block", "rows"):
+            end = lexer.end_of(match, bodies[-1][0] if bodies else len(text))
+            position, kind = (end, kind) if end is not None else (start + 1, "token")
         if kind == "token":
-            word = match.group().lower()
-            if word == "set" and not walker.before and (found := _HIVE_SET.match(text, position)):
-                name = found[1].lower()
+            word = text[start:position].lower()
+            if word == "set" and not walker.before and (setting := _HIVE_SET.match(text, position)):
+                name = setting[1].lower()
                 if ":" in name or name in mentioned:
-                    position = found.end()
+                    position = setting.end()
                     yield Assignment(
-                        start, position, "${", found[1] if ":" in name else f"hiveconf:{found[1]}", found[2]
+                        start, position, "${", setting[1] if ":" in name else f"hiveconf:{setting[1]}", setting[2]
                     )
                     continue
             if text[position : position + 1] in "$&{:" and (word[0].isalnum() or word[0] == "_"):
@@ -111,23 +121,24 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
             walker.take(word, start)
         elif kind == "end":
             walker = Walker(position)
-        elif kind == "quoted":
+        elif kind == "quote":
             walker.take("'", start)
-            for use in uses_in(text, family, start, position):
+            for use in uses_in(text, syntax, start, position):
                 if _counts_in_quotes(use, text, ampersands, match.group()):
-                    yield use._replace(opening=walker.opening, doubtful=use.sigil == "&" and family not in _AMPERSANDS)
+                    yield use._replace(
+                        opening=walker.opening, doubtful=use.sigil == "&" and not syntax.ampersand_variables
+                    )
         elif kind == "variable":
-            use = _use(match, family)
+            use = _use(match, syntax)
             position = use.end
             place = joining[1] if joining[0] == start else walker.position()
-            doubtful = _is_doubtful(use, text, family, place, walker.after_operand())
+            doubtful = _is_doubtful(use, text, syntax, place, walker.after_operand())
             walker.take("'", start)
             if (ampersands or use.sigil != "&") and not (use.sigil == ":" and use.name.lower() in ("new", "old")):
                 yield use._replace(position=place, opening=walker.opening, doubtful=doubtful)
         elif kind == "dollar":
-            closing = text.find(match.group(), position, bodies[-1][0] if bodies else len(text))
-            if closing >= 0:
-                bodies.append((closing, closing + len(match.group())))
+            if end := lexer.quote_end(match.group(), position, bodies[-1][0] if bodies else len(text)):
+                bodies.append((end - len(match.group()), end))
                 walker = Walker(position)
         elif kind == "directive":
             verb = match["verb"].lower()
@@ -139,26 +150,28 @@ def scan(text: str, family: str) -> Iterator[Use | Assignment]:
                 position = match.end("verb")
 
 
-def uses_in(text: str, family: str, start: int = 0, end: int | None = None) -> Iterator[Use]:
-    """Whatever looks like a variable, with no regard to what is around it."""
-    return (_use(match, family) for match in _USE.finditer(text, start, len(text) if end is None else end))
+def uses_in(text: str, syntax: Syntax, start: int = 0, end: int | None = None) -> Iterator[Use]:
+    """Yield whatever looks like a variable, regardless of its context."""
+    return (_use(match, syntax) for match in _USE.finditer(text, start, len(text) if end is None else end))
 
 
-def _is_doubtful(use: Use, text: str, family: str, place: Position, after_operand: bool) -> bool:
+def _is_doubtful(use: Use, text: str, syntax: Syntax, place: Position, after_operand: bool) -> bool:
+    """Return whether what looks like a client's variable may be SQL's own syntax."""
     if use.sigil == "@":  # a stage in Snowflake, and elsewhere outside a table's name a variable of SQL
-        return family == "snowflake" or place.role != "table"
+        return syntax.stages or place.role != "table"
     if place.role == "table":
         return False
     if use.sigil == ":":
-        return not use.quote and family not in _COLONS and text[use.end : use.end + 1] != "."
-    if use.sigil != "&" or family == "oracle":
+        return not use.quote and not syntax.colon_variables and text[use.end : use.end + 1] != "."
+    if use.sigil != "&" or not syntax.ampersand_operator:
         return False
-    if family in _AMPERSANDS:
+    if syntax.ampersand_variables:
         return after_operand and text[use.start - 1] != "_"
     return after_operand or text[use.start - 1].isalnum() or place.before not in ("=", "<", ">", "(", ",")
 
 
 def _counts_in_quotes(use: Use, text: str, ampersands: bool, quoted: str) -> bool:
+    """Return whether a use inside a string or a quoted name is a variable."""
     if use.sigil == "@" and not text.startswith((".", "`."), use.end):
         return False  # a column such as `@timestamp`
     if use.sigil in ("{", "@"):
@@ -176,13 +189,13 @@ def _assignment(match: re.Match[str], verb: str) -> Assignment:
     return Assignment(*match.span(), sigil, match["name"], value)
 
 
-def _use(match: re.Match[str], family: str) -> Use:
+def _use(match: re.Match[str], syntax: Syntax) -> Use:
     group = next(group for group in _SIGILS if match[group])
     name, default, (start, end) = match[group].strip(), None, match.span()
     if group == "braces" and ":-" in name:
         name, _, default = name.partition(":-")
-    elif group == "ampersand" and family != "snowflake" and match.string[end : end + 1] == ".":
+    elif group == "ampersand" and syntax.dot_ends_variable and match.string[end : end + 1] == ".":
         end += 1  # SQL*Plus ends a name with a dot, hence `&owner..orders`
     elif group == "jinja":
         name = " ".join(name.split())
-    return Use(start, end, _SIGILS[group], name, default, match["quote"] or "")
+    return Use(start, end, _SIGILS[group], name, default, match["colon_quote"] or "")

@@ -31,7 +31,21 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
 _VARIABLE_ALONE = re.compile(r"\s*\$\{[^{}]*\}\s*;?\s*")
 _SQL_FILE = re.compile(r".*\.(?:sql|hql|ddl)", re.IGNORECASE)
 _OPENERS, _CLOSERS = {"if", "case", "for", "while", "until"}, {"fi", "esac", "done"}
-_IDLE = {"then", "do", "else", "elif", "!", "{", "}", "time", "export", "local", "readonly", "declare", "function"}
+_SKIPPED_WORDS = {
+    "then",
+    "do",
+    "else",
+    "elif",
+    "!",
+    "{",
+    "}",
+    "time",
+    "export",
+    "local",
+    "readonly",
+    "declare",
+    "function",
+}
 
 
 def extract(text: str) -> Extract:
@@ -41,23 +55,27 @@ def extract(text: str) -> Extract:
 
 
 class _Script:
+    """Walks a script's commands in order, keeping the values of its variables."""
+
     def __init__(self, text: str) -> None:
         self._source = text.split("\n")
-        self._found = Extract()
+        self._extract = Extract()
         self._values: dict[str, Text] = {}
         self._branches: list[set[str]] = []  # what each open `if`, `case` or loop has assigned
         self._unused: dict[str, list[Text]] = {}  # SQL that was assigned, and that no command has taken
 
     def finished(self) -> Extract:
-        self._found.passages += (one for some in self._unused.values() for one in some)
-        return self._found
+        self._extract.passages += (passage for passages in self._unused.values() for passage in passages)
+        return self._extract
 
     def run(self, commands: list[Command]) -> None:
         into_client = [False] * len(commands)
         for position in reversed(range(1, len(commands))):
             later = commands[position]
             if later.after == "|":
-                into_client[position - 1] = into_client[position] or any(_client(_literal(one)) for one in later.words)
+                into_client[position - 1] = into_client[position] or any(
+                    _client(_literal(word)) for word in later.words
+                )
         for command, piped in zip(commands, into_client, strict=True):
             if command.after == ";;":
                 self._leave_branch()
@@ -80,7 +98,7 @@ class _Script:
         if prints and not into_client and not (names[-2:-1] in ([">"], [">>"]) and _SQL_FILE.fullmatch(names[-1])):
             return
         if client and not prints:
-            self._found.dialects.add(client[0])
+            self._extract.dialects.add(client[0])
         options = [*client[1].split(), "<<<"] if client else []
         for position, text in enumerate(texts[1:], 1):
             option, equals, rest = text.text.partition("=")
@@ -93,14 +111,15 @@ class _Script:
         for text, word in zip(documents, command.documents, strict=False):
             self._offer(text, word, bool(client) or into_client)
 
-    def _offer(self, text: Text, word: Word, sure: bool) -> None:
+    def _offer(self, text: Text, word: Word, is_sql: bool) -> None:
+        """Take a text as a passage if it is known to be SQL or looks like it."""
         parameters = [part.name for part in word if isinstance(part, Parameter)]
-        if sure and _VARIABLE_ALONE.fullmatch(text.text):
+        if is_sql and _VARIABLE_ALONE.fullmatch(text.text):
             # An argument of a function is seen where it is called, and SQL from a branch is taken at the end.
             if not any(name in self._unused or not name[0].isalpha() for name in parameters):
-                self._found.unknown(text.lines[0], self._source[text.lines[0] - 1].strip())
-        elif sure or looks_like_sql(text.text):
-            self._found.passages.append(text)
+                self._extract.unknown(text.lines[0], self._source[text.lines[0] - 1].strip())
+        elif is_sql or looks_like_sql(text.text):
+            self._extract.passages.append(text)
             self._use(parameters)
 
     def _use(self, names: list[str]) -> None:
@@ -109,7 +128,7 @@ class _Script:
                 self._unused[name].pop()
 
     def _prefix(self, words: list[Word], command: Command) -> bool:
-        """Deal with a first word that is a keyword or an assignment."""
+        """Handle a first word that is a keyword or an assignment, and return whether it was one."""
         word, literal = words[0], _literal(words[0])
         if literal in _OPENERS:
             self._branches.append(set())
@@ -122,7 +141,7 @@ class _Script:
         elif word and isinstance(word[0], Text) and (match := _ASSIGNMENT.match(word[0].text)):
             self._assignment(match, [Text(word[0].text[match.end() :], word[0].lines), *word[1:]], command)
         else:
-            return literal in _IDLE
+            return literal in _SKIPPED_WORDS
         return True
 
     def _assignment(self, match: re.Match[str], word: Word, command: Command) -> None:
@@ -149,7 +168,7 @@ class _Script:
             self._unused.setdefault(name, []).append(value)
 
     def _leave_branch(self) -> None:
-        """Which branch runs is not known, so neither is what it assigned."""
+        """Forget what a branch assigned, as it is not known which one runs."""
         while self._branches and self._branches[-1]:
             self._values.pop(self._branches[-1].pop(), None)
 
@@ -180,6 +199,6 @@ def _literal(word: Word) -> str:
 
 
 def _client(word: str) -> tuple[str, str] | None:
-    """Also one that is called through a variable, such as `$PSQL`."""
+    """Return a client's dialect and SQL options. The client may be called through a variable, such as `$PSQL`."""
     first = (word.split(maxsplit=1) or [""])[0]
     return _CLIENTS.get(first.rpartition("/")[2].strip("${}").lower().removesuffix(".exe"))

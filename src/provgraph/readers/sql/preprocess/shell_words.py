@@ -1,4 +1,4 @@
-"""Cuts a shell script into commands and words, as far as finding the SQL in it needs. Nothing is run."""
+"""Splits a shell script into commands and words, as far as is needed to find its SQL. Nothing is run."""
 
 import re
 from bisect import bisect_left
@@ -17,7 +17,7 @@ _REDIRECT = re.compile(r"<<<|&?[<>]+&?")
 _ARITHMETIC = re.compile(r"\(\([^\n]*\)\)")
 _PLAIN = re.compile(r"[^\s;|&()<>'\"\\$`]+")
 _QUOTED = re.compile(r"[^\"\\$`]+")
-_SINGLE = re.compile(r"\$'((?:[^'\\]|\\.)*+)'|'([^']*)'", re.DOTALL)
+_SINGLE = re.compile(r"\$'((?>(?:[^'\\]|\\.)*))'|'([^']*)'", re.DOTALL)
 _PARAMETER = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!])|\{((?:[^{}\n]|\{[^{}\n]*\})+)\})")
 
 
@@ -27,7 +27,7 @@ class Parameter(NamedTuple):
 
 
 class Output(NamedTuple):
-    """`$(...)` or backticks."""
+    """A command substitution: `$(...)` or backticks."""
 
     commands: list["Command"]
     line: int
@@ -52,7 +52,7 @@ class Parser:
         self._breaks = [match.start() for match in re.finditer("\n", text)]
 
     def commands(self, closing: str = "") -> list[Command]:
-        """Up to the end, or to the mark that closes a command substitution."""
+        """Read commands up to the end, or to the mark that closes a command substitution."""
         if (depth := self._depth) > _MAX_NESTING:
             raise InputError(f"commands are nested more than {_MAX_NESTING} deep, which is the limit.", self._line())
         self._depth += 1
@@ -110,7 +110,7 @@ class Parser:
                 return
 
     def _expanding(self, closing: str) -> Iterator[Text | Parameter | Output]:
-        """Inside double quotes, or a here-document."""
+        """Yield the parts of a double-quoted string or a here-document."""
         opened = self._line()
         while self._at < self._end:
             line = self._line()
@@ -125,6 +125,7 @@ class Parser:
             raise InputError("a quote is not closed in this shell script.", opened)
 
     def _special(self, escapable: str | None) -> Text | Parameter | Output:
+        """Read a parameter, a command substitution or an escaped character."""
         line, char, following = self._line(), self._text[self._at], self._text[self._at + 1 : self._at + 2]
         if parameter := self._take(_PARAMETER):
             return Parameter(parameter[1] or parameter[2], line)

@@ -23,7 +23,7 @@ _INTERVAL = re.compile(r"interval\s*'?-?\Z", re.IGNORECASE)
 _STAND_IN = re.compile(rf"'{_BARE}|{_BARE}'?|pgvar[0-9a-f]{{10}}|{_NUMBER}[0-9]{{9}}", re.IGNORECASE)
 _CUT = re.compile(rf"'?(?:{_BARE})?pgvar[0-9a-f]{{0,9}}(?![0-9a-f])")  # by the end of a fragment
 _WORD = re.compile(r"\w*")
-_GOES_ON = re.compile(r"[\w/]|[\]`\"]?\.")
+_NAME_CONTINUES = re.compile(r"[\w/]|[\]`\"]?\.")
 _ALIASED = re.compile(r"\s*(?:[-+*/|]|::|as\b|in\s*\(|between\b|(?!from\b|into\b)\w+\s*(?:,|from\b))", re.IGNORECASE)
 _NAMES_IN_NOTE = 8
 _TYPED = re.compile(r"[ \t]+(?!constraint\b|primary\b)\w", re.IGNORECASE)
@@ -32,6 +32,8 @@ _NO_COLUMNS = re.compile(rf"\(\s*{MORE_COLUMNS} int[\s,]*(?:{MORE_COLUMNS} int[\
 
 
 class _Placed(NamedTuple):
+    """A stand-in, and where it was put."""
+
     word: str
     name: str
     role: str  # name, code or value
@@ -40,48 +42,50 @@ class _Placed(NamedTuple):
 
 
 class StandIns:
-    """`text` is the script without its client's definitions, and with a stand-in for each variable."""
+    """The stand-ins of one script. `text` is the script with them, and without its client's definitions."""
 
-    def __init__(self, text: str, family: str, job: str) -> None:
+    def __init__(self, text: str, dialect: str, job: str) -> None:
         self._source = text
         self._job = job
         self._shared: set[str] = set()
         self._written: dict[str, str] = {}
         self._placed: list[_Placed] = []
         self._breaks = [match.start() for match in re.finditer("\n", text)]
-        self.text = edited(text, self._edits(family)).text
+        self.text = edited(text, self._edits(dialect)).text
         self.text = _NO_COLUMNS.sub(lambda listed: " " + "\n" * listed[0].count("\n"), self.text)
 
     def restored(self, text: str) -> str:
-        """With the variables as they were written."""
+        """Return the text with the variables as they were written."""
         return _CUT.sub("…", _STAND_IN.sub(self._as_written, text)) if self._written else text
 
     def _as_written(self, match: re.Match[str]) -> str:
         return "" if _BARE in match.group().lower() else self._written.get(match.group().lower(), match.group())
 
-    def _edits(self, family: str) -> Iterator[Edit]:
+    def _edits(self, dialect: str) -> Iterator[Edit]:
         tables: set[str] = set()
         word: list[Use] = []  # those that make one word, as in `sales_${year}${month}`
-        scanned = list(scan(self._source, family))
+        scanned = list(scan(self._source, dialect))
         self._shared = {_plain(use.name) for use in scanned if isinstance(use, Use) and self._is_part_of_name(use)}
-        for found in scanned:
-            if isinstance(found, Use) and not self._needs_one(found, tables):
+        for occurrence in scanned:
+            if isinstance(occurrence, Use) and not self._needs_stand_in(occurrence, tables):
                 continue
-            if word and not (isinstance(found, Use) and _WORD.fullmatch(self._source, word[-1].end, found.start)):
+            if word and not (
+                isinstance(occurrence, Use) and _WORD.fullmatch(self._source, word[-1].end, occurrence.start)
+            ):
                 yield self._keeping_lines(*self._stand_in(word))
                 word = []
-            if isinstance(found, Assignment):
-                yield self._keeping_lines(found.start, found.end, "")
+            if isinstance(occurrence, Assignment):
+                yield self._keeping_lines(occurrence.start, occurrence.end, "")
             else:
-                word.append(found)
+                word.append(occurrence)
         if word:
             yield self._keeping_lines(*self._stand_in(word))
 
     def _keeping_lines(self, start: int, end: int, text: str) -> Edit:
         return start, end, text + "\n" * self._source.count("\n", start, end)
 
-    def _needs_one(self, use: Use, tables: set[str]) -> bool:
-        """`:x` is a bind variable, unless it is where only a table can be."""
+    def _needs_stand_in(self, use: Use, tables: set[str]) -> bool:
+        """Return whether a use needs a stand-in. `:x` is a bind variable, unless it is where only a table can be."""
         if use.sigil == "&":
             return use.position is not None and not use.doubtful
         if use.sigil == "@":
@@ -100,7 +104,7 @@ class StandIns:
         if use.position and use.position.before in ("use", "database", "schema", "search_path"):
             return True
         return bool(
-            _GOES_ON.match(self._source, use.end) or re.match(r"[\w/]", self._source[use.start - 1 : use.start])
+            _NAME_CONTINUES.match(self._source, use.end) or re.match(r"[\w/]", self._source[use.start - 1 : use.start])
         )
 
     def _stand_in(self, uses: list[Use]) -> Edit:
@@ -112,7 +116,8 @@ class StandIns:
         end = tail.end() if tail else uses[-1].end
         words = [self._word(use) for use in uses]
         text = edited(
-            source[start:end], ((use.start - start, use.end - start, w) for use, w in zip(uses, words, strict=True))
+            source[start:end],
+            ((use.start - start, use.end - start, replacement) for use, replacement in zip(uses, words, strict=True)),
         ).text
         role, text = self._form(first, text, source[max(start - 20, 0) : start], source[end : end + 100])
         alone = first.position is not None and not first.position.before
@@ -122,7 +127,10 @@ class StandIns:
         return start, end, text
 
     def _form(self, use: Use, word: str, behind: str, ahead: str) -> tuple[str, str]:
-        """Where a value may stand it is a literal, so that it can never be taken for a column."""
+        """Return the role and the text of a stand-in.
+
+        Where a value may stand it is a literal, and never taken for a column.
+        """
         if _INTERVAL.search(behind):
             if use.position is None:
                 return "value", self._number(word)
@@ -164,29 +172,38 @@ class StandIns:
         return bisect_left(self._breaks, offset) + 1
 
     def reported(self, reading: Reading) -> Reading:
-        """With a problem for each variable that leaves a name, or part of a statement, unknown."""
-        names = [part for one in reading.datasets for part in (*one.parts, *(column.name for column in one.columns))]
+        """Return the reading with a problem for each variable that leaves a name or part of a statement unknown."""
+        names = [
+            part for table in reading.datasets for part in (*table.parts, *(column.name for column in table.columns))
+        ]
         named = set(_STAND_IN.findall(" ".join([*names, *(call.callee for call in reading.calls)]).lower()))
-        starts = sorted({one.line for one in reading.statements} | {one.line for one in reading.processes})
-        doubted: defaultdict[str, list[tuple[bool, _Placed]]] = defaultdict(list)
+        starts = sorted(
+            {report.line for report in reading.statements} | {process.line for process in reading.processes}
+        )
+        unknown: defaultdict[str, list[tuple[bool, _Placed]]] = defaultdict(list)
         constants: dict[str, None] = {}
         affected = set()
-        for one in self._placed:
-            latest = starts[place - 1] if (place := bisect_right(starts, one.line)) else 0
-            traced = 0 < one.opening <= latest
-            if (one.word in named and one.role != "code") or (one.role == "code" and (traced or not one.opening)):
-                doubted[one.word].append((not traced, one))
+        for placed in self._placed:
+            latest = starts[place - 1] if (place := bisect_right(starts, placed.line)) else 0
+            traced = 0 < placed.opening <= latest
+            if (placed.word in named and placed.role != "code") or (
+                placed.role == "code" and (traced or not placed.opening)
+            ):
+                unknown[placed.word].append((not traced, placed))
                 affected |= {latest} if traced else set()
-            elif one.role == "value" and traced:
-                constants[self._written[one.word]] = None
-        lines = self.text.split("\n") if doubted else []
-        found = [min(uses, key=lambda use: use[0])[1] for uses in doubted.values()]
+            elif placed.role == "value" and traced:
+                constants[self._written[placed.word]] = None
+        lines = self.text.split("\n") if unknown else []
+        first_uses = [min(uses, key=lambda use: use[0])[1] for uses in unknown.values()]
         problems = [
-            Problem(one.line, self._message(one), lines[one.line - 1].strip(), "missing-metadata") for one in found
+            Problem(placed.line, self._message(placed), lines[placed.line - 1].strip(), "missing-metadata")
+            for placed in first_uses
         ]
         statements = tuple(
-            one._replace(status="missing-metadata") if one.line in affected and one.status == "success" else one
-            for one in reading.statements
+            report._replace(status="missing-metadata")
+            if report.line in affected and report.status == "success"
+            else report
+            for report in reading.statements
         )
         return replace(
             reading,
@@ -196,13 +213,13 @@ class StandIns:
             notes=reading.notes + ((_note(list(constants)),) if constants else ()),
         )
 
-    def _message(self, one: _Placed) -> str:
+    def _message(self, placed: _Placed) -> str:
         effect = (
-            "any column that it brings in is not traced" if one.role == "code" else "names hold it as it is written"
+            "any column that it brings in is not traced" if placed.role == "code" else "names hold it as it is written"
         )
-        name = re.sub(r"^(?:hivevar|hiveconf):", "", one.name)
+        name = re.sub(r"^(?:hivevar|hiveconf):", "", placed.name)
         option = f"{name}=VALUE" if re.fullmatch(r"[\w.:-]+", name) else f'"{name}=VALUE"'
-        return f"{self._written[one.word]} has no value, so {effect}. Give it one with --var {option}."
+        return f"{self._written[placed.word]} has no value, so {effect}. Give it one with --var {option}."
 
 
 def is_unfilled(key: str) -> bool:

@@ -1,10 +1,15 @@
-"""Finds where a SQL statement ends, with or without a semicolon."""
+"""Finds where a SQL statement ends, with or without a semicolon.
+
+A missing semicolon is supplied where a line clearly starts a statement. `Grammar.cut` overrules that if the text up to
+the next real semicolon is one valid statement.
+"""
 
 import re
 from functools import cache
 from typing import NamedTuple
 
-from provgraph.readers.sql.lexer import Text, line_comments, marks
+from provgraph.readers.sql.dialect_syntax import Syntax
+from provgraph.readers.sql.lexer import BLOCK_COMMENT, QUOTED_NAME, STRING, Text, line_comments, marks
 
 _CHANGES = {"insert", "update", "delete", "merge"}
 _ONLY_TSQL = (
@@ -16,28 +21,10 @@ _IN_BLOCKS = "elsif|elseif|exception|if|commit|return"
 # After these words a statement cannot be over.
 _UNFINISHED = frozenset(
     {"union", "all", "distinct", "except", "intersect", "minus", "as", "is", "for", "then", "on", "do", "key", "or"}
-    | {
-        "of",
-        "after",
-        "before",
-        "instead",
-        "also",
-        "else",
-        "grant",
-        "deny",
-        "revoke",
-        "name",
-        "with",
-        "no",
-        "bulk",
-        "(",
-        ",",
-        "=",
-        ">",
-        ".",
-    }
+    | {"of", "after", "before", "instead", "also", "else", "grant", "deny", "revoke", "name", "with", "no", "bulk"}
+    | set("(,=>.")
 )
-_NAME = r"(?:[\w#@$]+|\[[^\]\n]*\]|\"[^\"\n]*\"|`[^`\n]*`)"
+_NAME = rf"(?:[\w#@$]+|{QUOTED_NAME})"
 _CTE = rf"with\s+(?:xmlnamespaces\s*\(|(?:recursive\s+)?{_NAME}\s*(?:\([^()]{{0,5000}}\)\s*)?as\s*\()"
 # Where semicolons are the rule, only these at the start of a line are sure to begin another statement.
 _SURE_START = (
@@ -51,11 +38,13 @@ _NOT_A_START = (
 )
 _FIRST_WORDS = r"(\w+)\s*(?:overwrite\s+)?(\w*)"
 _LAST_WORD = re.compile(r"(?:[\w@#$]+|\S)\Z")
-_LOGIN_SO_FAR = r"openrowset\s*\(\s*n?'[^']*'(?:\s*[,;]\s*n?(?:'[^']*')+){1,2}\s*\Z"
+_LOGIN_SO_FAR = rf"openrowset\s*\(\s*n?{STRING}(?:\s*[,;]\s*n?{STRING}){{1,2}}\s*\Z"
 _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|crosstabview|watch)\b")
 
 
 class Extent(NamedTuple):
+    """Where a statement ends, and what was noticed on the way."""
+
     end: int
     unclosed: int | None = None  # where a quote or comment opens that is never closed
     doubt: int | None = None  # a semicolon that ends a line inside a quote
@@ -64,35 +53,35 @@ class Extent(NamedTuple):
 
 
 @cache
-def _phrase(pattern: str, family: str) -> re.Pattern[str]:
+def _phrase(pattern: str, syntax: Syntax) -> re.Pattern[str]:
     """Compile a pattern in which comments count as space."""
-    space = rf"(?:\s|{line_comments(family)}|/\*(?s:.*?)\*/)"
-    return re.compile(pattern.replace(r"\s+", f"{space}++").replace(r"\s*", f"{space}*+"), re.IGNORECASE)
+    space = rf"(?:\s|{line_comments(syntax)}|{BLOCK_COMMENT})"
+    return re.compile(pattern.replace(r"\s+", f"(?>{space}+)").replace(r"\s*", f"(?>{space}*)"), re.IGNORECASE)
 
 
 @cache
-def _scanner(family: str, delimiter: str) -> re.Pattern[str]:
-    if family == "tsql":
+def _scanner(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
+    if syntax.optional_semicolons:
         words, other = f"{_WORDS}|{_ONLY_TSQL}", r"|(?P<label>^[ \t]*[a-z_]\w*:(?![:\w]))"
     else:
         words = f"{_WORDS}|{_IN_BLOCKS}"
-        other = r"|(?P<command>\\[a-z!?.][^\n]*)" if family in ("postgres", "ansi") else ""
+        other = r"|(?P<command>\\[a-z!?.][^\n]*)" if syntax.psql_commands else ""
     return re.compile(
         r"(?:(?=[^\w\s,()])|(?<!\w)(?=[a-z])|^)"  # spares most characters the alternatives
-        rf"(?:{marks(family, delimiter)}|(?P<end>;){other}|(?<![\w@#$.:])(?P<word>{words})(?![\w@#]))",
+        rf"(?:{marks(syntax, delimiter)}|(?P<end>;){other}|(?<![\w@#$.:])(?P<word>{words})(?![\w@#]))",
         re.IGNORECASE | re.MULTILINE,
     )
 
 
 def extent(source: Text, start: int, in_block: bool = False, expression: bool = False, passing: int = 0) -> Extent:
-    """Find the end of the statement that begins at `start`, passing over the first `passing` guessed ends.
+    """Return the extent of the statement that begins at `start`, skipping the first `passing` guessed ends.
 
-    `expression` is for T-SQL, where a condition too ends at the first word of the next statement.
+    `expression` is for T-SQL, where a condition also ends at the first word of the next statement.
     """
-    text, family, limit = source.text, source.rules.family, len(source.text)
-    tsql, guessed = family == "tsql", False
-    scanner = _scanner(family, source.delimiter)
-    progress = _Progress(None if expression else _phrase(_FIRST_WORDS, family).match(text, start), family)
+    text, syntax, limit = source.text, source.syntax, len(source.text)
+    ends_at_keywords, guessed = syntax.optional_semicolons, False
+    scanner = _scanner(syntax, source.delimiter)
+    progress = _Progress(None if expression else _phrase(_FIRST_WORDS, syntax).match(text, start), syntax)
     position = code_end = start
     depth = cases = 0
     doubt = None
@@ -125,7 +114,7 @@ def extent(source: Text, start: int, in_block: bool = False, expression: bool = 
             elif at > start or expression:
                 last = _LAST_WORD.search(text[max(code_end - 12, start) : code_end])
                 previous = last.group().lower() if last else ""
-                if tsql:
+                if ends_at_keywords:
                     ends = progress.ends_tsql(word, previous, depth, text, at)
                 else:
                     ends = depth <= 0 and progress.ends_line(word, previous, source, at, in_block and not cases)
@@ -134,7 +123,7 @@ def extent(source: Text, start: int, in_block: bool = False, expression: bool = 
                     break
                 passing -= ends
                 progress.note(word, previous, depth, word == "with" and progress.sees(_CTE, text, at))
-        elif kind != "comment" and not (tsql and depth > 0 and _joins_login(text, at)):
+        elif kind != "comment" and not (ends_at_keywords and depth > 0 and _joins_login(source, at)):
             break
         if kind in ("quote", "word"):
             code_end = position
@@ -144,70 +133,92 @@ def extent(source: Text, start: int, in_block: bool = False, expression: bool = 
     return Extent(min(code_end, limit), None, doubt, tuple(span for span in commands if span[0] < code_end), guessed)
 
 
-def _joins_login(text: str, at: int) -> bool:
-    """Whether a semicolon is one of those in `OPENROWSET('provider', 'server';'user';'password', ...)`."""
-    return text[at] == ";" and bool(_phrase(_LOGIN_SO_FAR, "tsql").search(text, max(at - 2000, 0), at))
+def _joins_login(source: Text, at: int) -> bool:
+    """Return whether a semicolon is one of those in `OPENROWSET('provider', 'server';'user';'password', ...)`."""
+    return source.text[at] == ";" and bool(
+        _phrase(_LOGIN_SO_FAR, source.syntax).search(source.text, max(at - 2000, 0), at)
+    )
 
 
 class _Progress:
-    """What the statement still lacks. A word that would supply it does not start another statement."""
+    """Tracks what a statement still lacks. A word that would supply it does not start another statement."""
 
-    def __init__(self, opening: re.Match[str] | None, family: str) -> None:
+    def __init__(self, opening: re.Match[str] | None, syntax: Syntax) -> None:
         self.head, self.second = map(str.lower, opening.groups()) if opening else ("", "")
-        self.family = family
-        self.query = self.head in ("insert", "replace", "upsert", "ins", "cache")
-        self.query |= self.head == "create" and family == "mysql"
-        self.main = self.head in ("with", "explain", "locking") or (self.head, family) == ("lock", "teradata")
-        self.set = self.head in ("update", "alter")
+        self.syntax = syntax
+        self.needs_query = self.head in ("insert", "replace", "upsert", "ins", "cache")
+        self.needs_query |= self.head == "create" and syntax.query_follows_create
+        self.needs_main_statement = self.head in ("with", "explain", "locking") or (
+            self.head == "lock" and syntax.locking_modifier
+        )
+        self.needs_set = self.head in ("update", "alter")
 
     def sees(self, pattern: str, text: str, at: int) -> bool:
-        return bool(_phrase(pattern, self.family).match(text, at))
+        return bool(_phrase(pattern, self.syntax).match(text, at))
 
     def note(self, word: str, previous: str, depth: int, starts_cte: bool) -> None:
+        """Take account of a keyword that belongs to the statement."""
         if depth > 0:
-            self.query = self.query and not (word == "select" and previous == "(" and depth == 1 and not self.main)
-        elif word == "insert" and self.family == "hive" and not self.main:  # one of several after FROM
-            self.query = True
-        elif word in _CHANGES and (self.main or previous == "then"):
-            self.head = word if self.main else self.head
-            self.main, self.query, self.set = False, word == "insert" and self.main, word == "update"
+            self.needs_query = self.needs_query and not (
+                word == "select" and previous == "(" and depth == 1 and not self.needs_main_statement
+            )
+        elif (
+            word == "insert" and self.syntax.multi_insert and not self.needs_main_statement
+        ):  # one of several after FROM
+            self.needs_query = True
+        elif word in _CHANGES and (self.needs_main_statement or previous == "then"):
+            self.head = word if self.needs_main_statement else self.head
+            self.needs_main_statement, self.needs_query, self.needs_set = (
+                False,
+                word == "insert" and self.needs_main_statement,
+                word == "update",
+            )
         elif word == "with" and (starts_cte or previous in ("as", "for", "is")):
-            self.main = True
+            self.needs_main_statement = True
         elif word in ("select", "values", "exec", "execute"):
-            self.query = word == "values" and self.second in ("all", "first", "when")
-            self.main = False
+            self.needs_query = word == "values" and self.second in ("all", "first", "when")
+            self.needs_main_statement = False
         elif word == "set":
-            self.set = False
+            self.needs_set = False
 
     def _continues(self, word: str, previous: str) -> bool:
+        """Return whether a keyword continues the statement."""
         if previous == "all":  # of UNION ALL, or else the last word, as in NOCHECK CONSTRAINT ALL
             return (
                 word in ("select", "with")
                 and self.second != "trigger"
                 and (self.head, self.second) != ("alter", "table")
             )
-        if previous in _UNFINISHED and not (previous in ("name", "key", "no") and self.family == "tsql"):
-            # `SET NOCOUNT ON` is whole, and so is a query that ends in a column called `name`.
+        if previous in _UNFINISHED and not (previous in ("name", "key", "no") and self.syntax.optional_semicolons):
+            # `SET NOCOUNT ON` is complete, and so is a query that ends in a column called `name`.
             finished = self.head == "set" or (previous in ("name", "key") and word not in ("select", "update"))
             return not finished
         if word in ("select", "with"):
-            return self.query or self.main
-        return word in _CHANGES and self.main
+            return self.needs_query or self.needs_main_statement
+        return word in _CHANGES and self.needs_main_statement
 
     def ends_line(self, word: str, previous: str, source: Text, at: int, in_block: bool) -> bool:
+        """Return whether a keyword at the start of a line begins another statement, after a missing semicolon."""
         if not source.starts_line(at):
             return False
-        if word == "else" and self.family == "teradata" and self.head.startswith("upd"):  # ELSE INSERT
+        if word == "else" and self.syntax.update_else_insert and self.head.startswith("upd"):  # ELSE INSERT
             return False
         if in_block and self.second not in ("all", "first") and self.sees(_BLOCK_WORD, source.text, at):
             return previous not in _UNFINISHED
-        whole = self.head == "from" or self.second in ("schema", "task", "rule", "macro", "event")
-        hive = self.family == "hive" and self.head in ("with", "insert") and word == "insert" and previous != ")"
-        if whole or hive or (word in ("select", "with") and self.head in ("create", "copy", "export", "describe")):
+        holds_statements = self.head == "from" or self.second in ("schema", "task", "rule", "macro", "event")
+        is_multi_insert = (
+            self.syntax.multi_insert and self.head in ("with", "insert") and word == "insert" and previous != ")"
+        )
+        if (
+            holds_statements
+            or is_multi_insert
+            or (word in ("select", "with") and self.head in ("create", "copy", "export", "describe"))
+        ):
             return False
         return self.sees(_SURE_START, source.text, at) and not self._continues(word, previous)
 
     def ends_tsql(self, word: str, previous: str, depth: int, text: str, at: int) -> bool:
+        """Return whether a keyword begins another statement, where semicolons are optional."""
         if word == "values" or self.sees(_NOT_A_START, text, at) or (word == "with" and not self.sees(_CTE, text, at)):
             return False
         if word == "end" and previous in ("row", "transaction_id", "sequence_number") and depth > 0:
@@ -217,9 +228,9 @@ class _Progress:
         if depth > 0 and word not in _CHANGES:
             return False
         if word == "set":
-            return not self.set
+            return not self.needs_set
         if word == "fetch":
             return previous not in ("row", "rows")
-        if word in ("exec", "execute") and self.query:
+        if word in ("exec", "execute") and self.needs_query:
             return False
         return not self._continues(word, previous)

@@ -1,11 +1,11 @@
-"""The commands of psql, sqlcmd, SQL*Plus, mysql, BTEQ, beeline and their like, which the database never sees."""
+"""Reads the commands of psql, sqlcmd, SQL*Plus, mysql, BTEQ and other clients, which the database never sees."""
 
 import re
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.lexer import LINE_DOUBLE_QUOTED, LINE_STRING, Piece
 from provgraph.readers.sql.routines.blocks import Bad, If, Jump, Label, Return, Sql, Step
-from provgraph.readers.sql.routines.syntax.connections import statement_end, switch_of
+from provgraph.readers.sql.routines.syntax.connections import statement_end, use_statement
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 
 _TO_LINE_END = {
@@ -22,11 +22,11 @@ _TO_LINE_END = {
     "snowflake": r"![a-z]",
     "hive": r"!",
 }
-_LINES = {family: re.compile(pattern, re.IGNORECASE) for family, pattern in _TO_LINE_END.items()}
+_LINE_COMMANDS = {family: re.compile(pattern, re.IGNORECASE) for family, pattern in _TO_LINE_END.items()}
 # Their arguments are not SQL, and may hold an odd quote or `/*`.
 _HIVE = re.compile(
     r"(?:set\s+[\w.:-]+\s*=|(?:add|delete|list)\s+(?:jar|file|archive)s?\b|dfs\s|source\s|reload\b)"
-    r"(?:'[^'\n]*'|\"[^\"\n]*\"|[^;\n])*+"
+    rf"(?>(?:{LINE_STRING}|{LINE_DOUBLE_QUOTED}|[^;\n])*)"
     r"(?:\n(?![ \t]*(?:\n|\w+\s))[^;\n]*)*",
     re.IGNORECASE,
 )
@@ -40,28 +40,28 @@ _ROWS_END = re.compile(r"^\\\.[ \t]*$|\Z", re.MULTILINE)
 
 
 def client_command(tokens: Tokens) -> list[Step] | None:
-    """Take the command that comes next, if one does, and give what it does to data."""
+    """Consume the next client command and return its steps, or return None if no command comes next."""
     source, start = tokens.source, tokens.next.start
-    text, family = source.text, source.rules.family
-    if family in ("mysql", "ansi") and (match := _DELIMITER.match(text, start)):
+    text, line_command = source.text, _LINE_COMMANDS.get(source.rules.family)
+    if source.syntax.delimiter_command and (match := _DELIMITER.match(text, start)):
         source.delimiter = match.group(1)
         tokens.seek(source.line_end(start))
         return []
-    if family == "hive" and (match := _HIVE.match(text, start)):
+    if source.syntax.hive_commands and (match := _HIVE.match(text, start)):
         tokens.seek(match.end())
         return []
     if (end := statement_end(source, start)) is not None:
         tokens.seek(end)
-        switch = switch_of(source, start)
+        switch = use_statement(source, start)
         return [Sql(source.piece(start, end)._replace(text=switch))] if switch else []
-    if family not in _LINES or not _LINES[family].match(text, start):
+    if line_command is None or not line_command.match(text, start):
         return None
     piece = source.piece(start, source.line_end(start))
     tokens.seek(source.line_end(start))
     if _COPY.match(piece.text):
         piece = piece._replace(text=piece.text[1:].removesuffix(";"))
         return [] if skip_rows(piece, tokens) else [Sql(piece)]
-    if switch := switch_of(source, start):
+    if switch := use_statement(source, start):
         return [Sql(piece._replace(text=switch))]
     if label := _BTEQ_LABEL.match(piece.text):
         name = label[2].lower()
@@ -76,7 +76,7 @@ def client_command(tokens: Tokens) -> list[Step] | None:
 
 
 def skip_rows(piece: Piece, tokens: Tokens) -> bool:
-    """Pass over the rows that follow `COPY ... FROM stdin`."""
+    """Skip the rows that follow `COPY ... FROM stdin`, and return whether the statement is of that kind."""
     if not _FROM_STDIN.match(piece.text):
         return False
     end = _ROWS_END.search(tokens.source.text, tokens.previous.end)

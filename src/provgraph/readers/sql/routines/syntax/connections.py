@@ -1,13 +1,16 @@
-"""Commands that connect to another database, each as the statement that has the same effect on names."""
+"""Translates commands that connect to another database into statements that have the same effect on names."""
 
 import re
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from provgraph.readers.sql.lexer import Text
+from provgraph.readers.sql.dialect_syntax import Syntax
+from provgraph.readers.sql.dialects import Rules
+from provgraph.readers.sql.lexer import COMMENT, LINE_DOUBLE_QUOTED, LINE_STRING, Text
 
-_WORD = r"""(?!/\*|--|\\)(?:"(?:[^"\n]|"")+"|'[^'\n]+'|[^\s;]+)"""
+_QUOTED = rf"(?:{LINE_DOUBLE_QUOTED})+|{LINE_STRING}"
+_WORD = rf"(?!/\*|--|\\)(?:{_QUOTED}|[^\s;]+)"
 _NAME = rf"(?P<name>{_WORD})"
 _PSQL = (
     rf"\\c(?:onnect)?[ \t]+(?:-reuse-previous=\w+[ \t]+)?{_NAME}"
@@ -26,8 +29,8 @@ _COMMANDS = {
         "duckdb": _OPEN,
     }.items()
 }
-_GAP = r"(?:\s|/\*[\s\S]*?\*/|--[^\n]*)++"
-_OPERAND = r"""(?>"(?:[^"\n]|"")+"|'[^'\n]+'|(?:(?!/\*|--)[^\s;])+)"""
+_GAP = rf"(?>(?:\s|{COMMENT})+)"
+_OPERAND = rf"(?>{_QUOTED}|(?:(?!/\*|--)[^\s;])+)"
 # Standard SQL, as in Db2 and ECPG. In Oracle's CREATE DATABASE LINK the same words name a user.
 _STATEMENT = re.compile(
     (
@@ -38,8 +41,6 @@ _STATEMENT = re.compile(
     re.IGNORECASE,
 )
 _STARTS = re.compile(r"(?:^|;|\*/)[ \t]*+(?=[\\:.]|conn|exec\b|set\b)", re.IGNORECASE | re.MULTILINE)
-# There a script usually starts by connecting, and the other files of its database do not.
-_ONLY_IF_SEVERAL = ("oracle", "sqlite", "duckdb", "tsql")
 _SETTING = re.compile(r"\b(dbname|host|port)(?:addr)?\s*=\s*'?([^\s'&]+)")
 _ADDRESS = re.compile(r"://(?:\S*@)?(?P<host>[^/?]*?)(?::(?P<port>\d+))?(?:/(?P<dbname>[^?]*))?(?:\?|\Z)")
 _SCHEMAS = {"postgres": "public", "ansi": "public", "tsql": "dbo"}  # where a database has schemas
@@ -58,77 +59,81 @@ class _Connection(NamedTuple):
 
 def statement_end(source: Text, start: int) -> int | None:
     """Return where the statement at `start` ends, if it is one such as `CONNECT TO`."""
-    found = _STATEMENT.match(source.text, start)
-    return found.end() if found else None
+    match = _STATEMENT.match(source.text, start)
+    return match.end() if match else None
 
 
-def switch_of(source: Text, start: int) -> str:
-    """Return the `USE` that stands for the command at `start`, or nothing if it leaves the database as it is."""
-    family = source.rules.family
+def use_statement(source: Text, start: int) -> str:
+    """Return the `USE` statement with the effect of the command at `start`, or "" if it keeps the database."""
+    family, syntax = source.rules.family, source.syntax
     is_statement = statement_end(source, start) is not None
-    found = _COMMANDS[family].match(source.text, start) if family in _COMMANDS else None
-    if found is None and not is_statement:
+    match = _COMMANDS[family].match(source.text, start) if family in _COMMANDS else None
+    if match is None and not is_statement:
         return ""
-    script = _script(source.text, family)
-    if (is_statement or family in _ONLY_IF_SEVERAL) and not script.several:
+    script = _script(source.text, source.rules)
+    if (is_statement or syntax.scripts_start_by_connecting) and not script.has_several:
         return ""
-    own = script.connections.get(start) or (found and _commanded(found, family, _Connection()))
-    if not own or not (own.database or (script.by_server and own.server)):
+    connection = script.connections.get(start) or (match and _after_command(match, syntax, _Connection()))
+    if not connection or not (connection.database or (script.by_server and connection.server)):
         return ""
-    database = own.database or "default"
-    is_plain = re.fullmatch(r"[\w$#]+", database) and (family == "oracle" or is_statement)
-    parts = [database if is_plain else _quoted(database, family)]
-    if script.by_server and own.server:
-        parts.insert(0, _quoted(own.server, family))
+    database = connection.database or "default"
+    is_plain = re.fullmatch(r"[\w$#]+", database) and (syntax.connects_as_schema or is_statement)
+    parts = [database if is_plain else _quoted(database, syntax)]
+    if script.by_server and connection.server:
+        parts.insert(0, _quoted(connection.server, syntax))
     if family in _SCHEMAS:
         parts.append(_SCHEMAS[family])
-    return ("ALTER SESSION SET CURRENT_SCHEMA = " if family == "oracle" else "USE SCHEMA ") + ".".join(parts)
+    return ("ALTER SESSION SET CURRENT_SCHEMA = " if syntax.connects_as_schema else "USE SCHEMA ") + ".".join(parts)
 
 
 class _Script(NamedTuple):
     connections: dict[int, _Connection]  # by the offset of the command, with the parts that it leaves as they were
-    several: bool
+    has_several: bool
     by_server: bool  # the names of its databases do not tell them apart
 
 
 @lru_cache(maxsize=1)
-def _script(text: str, family: str) -> _Script:
+def _script(text: str, rules: Rules) -> _Script:
+    """Return all the connections that a script makes."""
+    family, syntax = rules.family, rules.syntax
     connections: dict[int, _Connection] = {}
     named: dict[str, _Connection] = {}
     current = _Connection()
     for start in (mark.end() for mark in _STARTS.finditer(text)):
-        if found := _STATEMENT.match(text, start):
-            if found["target"]:
-                connections[start] = current = _targeted(_unquoted(found["target"]))
-                named[_unquoted(found["alias"] or current.database).lower()] = current
-            elif found["again"] and (known := named.get(_unquoted(found["again"]).lower())):
+        if match := _STATEMENT.match(text, start):
+            if match["target"]:
+                connections[start] = current = _parse_target(_unquoted(match["target"]))
+                named[_unquoted(match["alias"] or current.database).lower()] = current
+            elif match["again"] and (known := named.get(_unquoted(match["again"]).lower())):
                 connections[start] = current = known
-        elif family in _COMMANDS and (found := _COMMANDS[family].match(text, start)):
-            connections[start] = current = _commanded(found, family, current)
-    reached = {(one.database.lower(), one.server) for one in connections.values()}
-    reached = {one for one in reached if one[0] not in ("sys", "system") or family != "oracle"}
+        elif family in _COMMANDS and (match := _COMMANDS[family].match(text, start)):
+            connections[start] = current = _after_command(match, syntax, current)
+    administrators = ("sys", "system") if syntax.connects_as_schema else ()
+    reached = {(connection.database.lower(), connection.server) for connection in connections.values()}
+    reached = {(database, server) for database, server in reached if database not in administrators}
     return _Script(connections, len(reached) > 1, len(reached) > len({database for database, _ in reached}))
 
 
-def _commanded(found: re.Match[str], family: str, before: _Connection) -> _Connection:
-    name, host, port = (_unquoted(found.groupdict().get(key) or "") for key in ("name", "host", "port"))
-    if family in ("sqlite", "duckdb"):
+def _after_command(match: re.Match[str], syntax: Syntax, before: _Connection) -> _Connection:
+    """Return the connection after a command. Parts that the command leaves out stay as they were."""
+    name, host, port = (_unquoted(match.groupdict().get(key) or "") for key in ("name", "host", "port"))
+    if syntax.file_databases:
         file = PurePosixPath(name)
         return _Connection(file.stem, "/".join(file.parent.parts))
-    given = _described(name) if "=" in name or "://" in name else _Connection(name, host.lower(), port)
+    given = _parse_address(name) if "=" in name or "://" in name else _Connection(name, host.lower(), port)
     return _Connection(*(old if new in ("", "-") else new for new, old in zip(given, before, strict=True)))
 
 
-def _targeted(target: str) -> _Connection:
+def _parse_target(target: str) -> _Connection:
     """Read `database@host:port`, or an address."""
     if "://" in target:
-        return _described(target)
+        return _parse_address(target)
     database, _, server = target.partition("@")
     host, _, port = server.lower().partition(":")
     return _Connection(database, host, port)
 
 
-def _described(text: str) -> _Connection:
+def _parse_address(text: str) -> _Connection:
     """Read an address, or settings such as `host=h dbname=d`."""
     address = _ADDRESS.search(text)
     given = (address.groupdict("") if address else {}) | dict(_SETTING.findall(text))
@@ -139,6 +144,6 @@ def _unquoted(word: str) -> str:
     return word[1:-1].replace('""', '"') if word.startswith(('"', "'", "`")) else word
 
 
-def _quoted(name: str, family: str) -> str:
-    quote = "`" if family in ("mysql", "hive", "bigquery") else '"'
+def _quoted(name: str, syntax: Syntax) -> str:
+    quote = "`" if syntax.double_quoted_strings else '"'
     return quote + name.replace(quote, quote * 2) + quote

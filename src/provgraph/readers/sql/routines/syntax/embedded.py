@@ -1,4 +1,4 @@
-"""Takes what is procedural out of a SQL statement, so that the parser can read the rest. Lines stay as they are."""
+"""Removes the procedural parts of a SQL statement, so that the parser can read the rest. Lines are kept."""
 
 import re
 
@@ -13,10 +13,10 @@ ATTRIBUTES = ("found", "notfound", "rowcount", "isopen", "bulk_rowcount", "bulk_
 _MAY_ASSIGN = re.compile(r"\binto\b|@\w+\s*[-+*/|&^:]?=", re.IGNORECASE)
 _MAY_NEED_EDITS = re.compile(r"%\s*[a-z]|:\w+\s*\.|\bcurrent\s+of\b|\bvalues\s*[^\s(]|\.\s*\*", re.IGNORECASE)
 _MAX_REPEATED = 2_000  # characters of an item that later items use
-_SETS = ("=", "+=", "-=", "*=", "/=", "|=", "&=", "^=")
 
 
 def edited(piece: Piece, edits: list[Edit]) -> Piece:
+    """Return the piece with the edits applied, keeping its line breaks."""
     parts: list[str] = []
     position = 0
     for start, end, new in sorted(edits):
@@ -26,6 +26,7 @@ def edited(piece: Piece, edits: list[Edit]) -> Piece:
 
 
 def target(tokens: Tokens) -> Target:
+    """Consume the target of an assignment, such as `x`, `r.field` or `list(i)`."""
     tokens.accept(":")
     path = list(tokens.path())
     keys = []
@@ -39,25 +40,26 @@ def target(tokens: Tokens) -> Target:
 
 
 def targets(tokens: Tokens) -> list[Target]:
-    found = [target(tokens)]
+    """Consume a list of assignment targets."""
+    variables = [target(tokens)]
     while tokens.accept(","):
-        found.append(target(tokens))
-    return found
+        variables.append(target(tokens))
+    return variables
 
 
 def with_variables(piece: Piece, rules: Rules, in_block: bool) -> Sql:
-    """The statement without its `INTO x, y` or its `@x =`, and those variables."""
-    tsql, mysql = rules.family == "tsql", rules.family == "mysql"
+    """Return the statement without its `INTO x, y` or `@x =`, together with those variables."""
+    signs, has_into = rules.syntax.select_assigns_with, rules.syntax.select_into_variables
     opening = piece.text[:6].lower()
     reads = opening.startswith(("sel", "with", "("))
-    returns = in_block and not tsql and "return" in piece.text.lower()
-    if not ((reads or returns) and (in_block or tsql or mysql) and _MAY_ASSIGN.search(piece.text)):
+    returns = in_block and has_into and "return" in piece.text.lower()
+    if not ((reads or returns) and (in_block or signs) and _MAY_ASSIGN.search(piece.text)):
         return Sql(piece)
     tokens = Tokens.of(piece, rules)
-    if (tsql or mysql) and (found := _assigning_items(piece, tokens, _SETS if tsql else (":=",))):
-        return found
+    if signs and (statement := _assigning_items(piece, tokens, signs)):
+        return statement
     tokens.seek(0)
-    while not tsql and not tokens.stopped:
+    while has_into and not tokens.stopped:
         tokens.until(("into", "bulk", "insert", "merge", "returning", "return"))
         start = tokens.next.start
         if tokens.word in ("into", "bulk") and reads:
@@ -74,6 +76,7 @@ def with_variables(piece: Piece, rules: Rules, in_block: bool) -> Sql:
 
 
 def _assigning_items(piece: Piece, tokens: Tokens, signs: tuple[str, ...]) -> Sql | None:
+    """Return `SELECT @x = a, @y = b` as a query with targets, or None if not every item assigns."""
     tokens.until(("select", "insert", "update", "delete", "merge"))
     if not tokens.accept("select"):
         return None
@@ -104,18 +107,18 @@ def _assigning_items(piece: Piece, tokens: Tokens, signs: tuple[str, ...]) -> Sq
 
 
 def parsable(piece: Piece, rules: Rules) -> Piece:
-    """Respells `:new.x`, `c%FOUND`, `CURRENT OF c` and `VALUES record` as plain SQL of the same lineage."""
+    """Rewrite `:new.x`, `c%FOUND`, `CURRENT OF c` and `VALUES record` as plain SQL with the same lineage."""
     if not _MAY_NEED_EDITS.search(piece.text):
         return piece
     tokens = list(Tokens.of(piece, rules))
     padded = [*tokens, *[Token("end", "", len(piece.text), len(piece.text))] * 4]
-    oracle = rules.family == "oracle"
+    has_records = rules.syntax.record_expressions
     edits: list[Edit] = []
     for index, token in enumerate(tokens):
         first, second = padded[index + 1], padded[index + 2]
-        if token.word == ":" and oracle and second.word == ".":
+        if token.word == ":" and has_records and second.word == ".":
             edits.append((token.start, token.end, ""))
-        elif token.word == "%" and oracle and first.word in ATTRIBUTES:
+        elif token.word == "%" and has_records and first.word in ATTRIBUTES:
             edits.append((token.start, first.end, f".{first.word}"))
         elif token.word == "current" and first.word == "of":
             end = second.end if second.word == "global" else first.end
@@ -128,10 +131,11 @@ def parsable(piece: Piece, rules: Rules) -> Piece:
 
 
 def _whole_row(piece: Piece, values: Token, rules: Rules, merges: bool) -> list[Edit]:
+    """Return the edits that turn `VALUES record` or `VALUES (record.*)` into a query."""
     tokens = Tokens.of(piece, rules)
     tokens.seek(values.end)
     start = tokens.next.start
-    if rules.family == "oracle" and tokens.next.kind == "word" and not merges:
+    if rules.syntax.record_expressions and tokens.next.kind == "word" and not merges:
         target(tokens)
         end = tokens.previous.end
         return [(values.start, start, "SELECT ("), (end, end, ").* FROM dual ")]

@@ -1,4 +1,4 @@
-"""What the block languages share: lists of statements, recovery from a bad one, IF, CASE, loops and cursors."""
+"""The grammar that the block languages share: statement lists, error recovery, IF, CASE, loops and cursors."""
 
 import re
 from collections.abc import Callable, Container, Iterator
@@ -24,32 +24,36 @@ _CLOSED_BY_NAME = ("if", "loop", "case", "while", "repeat", "for")
 
 
 class TooDeepError(InputError):
-    """Ends the batch, as nothing in it can be placed any more."""
+    """Blocks are nested too deeply. The rest of the batch is skipped, as nothing in it can be placed."""
 
 
 class Grammar:
-    """A dialect gives `outer`, for a statement of the script itself, and `inner`, for one inside a block."""
+    """The base of the block grammars. A dialect implements `outer` and `inner`."""
 
     def __init__(self, source: Text) -> None:
         self.source = source
         self.rules = source.rules
+        self.syntax = source.syntax
         self.tokens = Tokens(source)
         self.open: list[str] = []  # the constructs that the next statement stands in
         self._unterminated = 0  # up to here, statements are known to lack their semicolons
 
     def outer(self) -> list[Step]:
+        """Read one statement of the script itself."""
         raise NotImplementedError
 
     def inner(self) -> list[Step]:
+        """Read one statement inside a block."""
         raise NotImplementedError
 
     def script(self) -> list[Step]:
+        """Read the whole text. A statement that cannot be read becomes a `Bad` step."""
         tokens = self.tokens
         steps: list[Step] = []
         while tokens.next.kind != "end":
             piece = tokens.here()
             if tokens.stopped:
-                if tokens.take().kind == "batch" and self.rules.family == "tsql":
+                if tokens.take().kind == "batch" and self.syntax.batches_end_variables:
                     steps.append(blocks.EndBatch(piece))
             elif (command := client_command(tokens)) is not None:
                 steps += command
@@ -63,12 +67,12 @@ class Grammar:
         return steps
 
     def recovering(self, read: Callable[[], list[Step]]) -> list[Step]:
-        """What `read` finds, or else its error, with the rest of that statement passed over."""
+        """Return the steps that `read` finds. After a syntax error, skip the statement and return a `Bad` step."""
         piece = self.tokens.here()
         try:
             steps = read()
             if self.tokens.next.start <= piece.start and not self.tokens.finished:
-                raise self.tokens.error("no statement starts like this")
+                raise self.tokens.error("a statement cannot start here")
         except SqlSyntaxError as error:
             if self.tokens.next.start <= piece.start:
                 self.tokens.take()
@@ -78,8 +82,9 @@ class Grammar:
         return steps
 
     def _skip_remains(self, failed: Piece) -> None:
+        """Skip the body of a routine whose heading is broken, and the fragments of a broken statement."""
         tokens, reached = self.tokens, self.tokens.previous.end
-        if not self.open and self.rules.family != "tsql":
+        if not self.open and not self.syntax.batches_end_variables:
             tokens.seek(failed.start)
             if self.creates(("procedure", "function", "trigger", "package")):
                 recovery.skip_routine(tokens)
@@ -87,7 +92,7 @@ class Grammar:
         self._with_fragments(tokens.since(failed.start), broken=True)
 
     def _with_fragments(self, piece: Piece, broken: bool = False) -> Piece:
-        """Return a broken statement with the fragments that follow it, and take those. Others stay as they are."""
+        """Consume the fragments that follow a broken statement, and return it with them. Leave others unchanged."""
         tokens, first = self.tokens, piece
         while recovery.may_continue(piece, tokens):
             start = (tokens.peek() if tokens.stopped else tokens.next).start
@@ -103,10 +108,10 @@ class Grammar:
         return piece
 
     def skip(self) -> list[Step]:
-        """Pass over the rest of a statement."""
+        """Skip the rest of a statement."""
         if not self.tokens.stopped:
-            start, tsql = self.tokens.next.start, self.rules.family == "tsql"
-            self.tokens.seek(extent(self.source, start, bool(self.open), tsql).end)
+            start = self.tokens.next.start
+            self.tokens.seek(extent(self.source, start, bool(self.open), self.syntax.optional_semicolons).end)
         return []
 
     @contextmanager
@@ -124,13 +129,14 @@ class Grammar:
     def statements(
         self, construct: str, stops: Container[str] = (), read: Callable[[], list[Step]] | None = None
     ) -> list[Step]:
+        """Read the statements of a construct, up to its END or one of the stop words."""
         tokens = self.tokens
         steps: list[Step] = []
         with self.inside(construct):
             while not tokens.finished and tokens.word not in stops:
                 if tokens.word == "end" and not self.is_statement_end():
                     closed = tokens.peek().word
-                    if closed in self.open or closed not in _CLOSED_BY_NAME or self.rules.family == "tsql":
+                    if closed in self.open or closed not in _CLOSED_BY_NAME or not self.syntax.named_ends:
                         break
                     steps.append(Bad(tokens.here(), tokens.error(f"END {closed.upper()} closes nothing")))
                     tokens.accept(f"end {closed}")
@@ -139,38 +145,38 @@ class Grammar:
         return steps
 
     def is_statement_end(self) -> bool:
-        """Whether the END that comes next starts a statement, and closes no block."""
+        """Return whether the next END starts a statement, and closes no block."""
         return False
 
     def close(self, piece: Piece, construct: str = "") -> list[Step]:
-        """Take `END construct`. If it is missing, what was read still counts, and the error is given."""
+        """Consume `END construct`. If it is missing, return the error as a step, so that what was read still counts."""
         tokens = self.tokens
-        stray = not construct and self.rules.family != "tsql" and tokens.peek().word in _CLOSED_BY_NAME
+        stray = not construct and self.syntax.named_ends and tokens.peek().word in _CLOSED_BY_NAME
         if stray or not tokens.accept(f"end {construct}"):
             message = f"syntax error: this has no {f'END {construct}'.strip().upper()} (read as {self.rules.name})."
             return [Bad(piece, SqlSyntaxError(message, piece.line, piece.text))]
-        named = tokens.next.kind in ("word", "name") and self.rules.family != "tsql"
+        named = tokens.next.kind in ("word", "name") and self.syntax.named_ends
         if named and (tokens.peek().word == ";" or tokens.peek().kind in ("end", "batch")):
             tokens.take()
         return []
 
     def cut(self, expression: bool = False) -> Piece:
-        """The text of the statement that comes next."""
-        start, tsql = self.tokens.next.start, self.rules.family == "tsql"
-        found = extent(self.source, start, bool(self.open), expression and tsql)
-        if found.guessed and not (tsql or expression):
-            found = self._confirmed(start, found)
-        end = max(found.end, start if expression or self.tokens.stopped else self.tokens.next.end)
+        """Consume and return the text of the next statement."""
+        start, ends_at_keywords = self.tokens.next.start, self.syntax.optional_semicolons
+        bounds = extent(self.source, start, bool(self.open), expression and ends_at_keywords)
+        if bounds.guessed and not (ends_at_keywords or expression):
+            bounds = self._confirmed(start, bounds)
+        end = max(bounds.end, start if expression or self.tokens.stopped else self.tokens.next.end)
         piece = self.source.piece(start, end)
         self.tokens.seek(end)
-        if found.unclosed is not None:
-            raise self.tokens.error("a quote or comment is not closed", found.unclosed)
-        if found.commands:
-            piece = embedded.edited(piece, [(first - start, last - start, " ") for first, last in found.commands])
-        return piece._replace(doubt=found.doubt)
+        if bounds.unclosed is not None:
+            raise self.tokens.error("a quote or comment is not closed", bounds.unclosed)
+        if bounds.commands:
+            piece = embedded.edited(piece, [(first - start, last - start, " ") for first, last in bounds.commands])
+        return piece._replace(doubt=bounds.doubt)
 
     def _confirmed(self, start: int, guess: Extent) -> Extent:
-        """A semicolon is supplied only where the text up to the next real one is not a statement."""
+        """Return the guessed extent only if the text up to the next real semicolon is not one statement."""
         if start < self._unterminated:
             return guess
         whole = extent(self.source, start, bool(self.open), passing=_MAX_GUESSES)
@@ -193,6 +199,7 @@ class Grammar:
             return False
 
     def sql(self) -> Sql:
+        """Consume a plain SQL statement, with the variables that it assigns."""
         piece = self.cut()
         piece = self._with_fragments(piece) if piece.doubt is None else piece
         statement = embedded.with_variables(piece, self.rules, bool(self.open))
@@ -213,11 +220,12 @@ class Grammar:
         return True
 
     def plain(self) -> list[Step]:
+        """Consume a plain SQL statement, and any rows of data that follow it."""
         statement = self.sql()
         return [] if skip_rows(statement.piece, self.tokens) else [statement]
 
     def creates(self, kinds: Container[str]) -> str:
-        """Take the words of `CREATE ... PROCEDURE`, and give the kind of object, if it is one of these."""
+        """Consume `CREATE ... PROCEDURE` or its like and return the kind of object, if it is one of `kinds`."""
         tokens = self.tokens
         if tokens.word not in ("create", "alter", "replace"):
             return ""
@@ -241,10 +249,11 @@ class Grammar:
         return piece
 
     def within(self, piece: Piece) -> Tokens:
+        """Return a new cursor over a piece."""
         return Tokens.of(piece, self.rules)
 
     def branches(self) -> list[Step]:
-        """IF or CASE, up to its END."""
+        """Read IF or CASE, up to its END."""
         tokens, piece = self.tokens, self.tokens.here()
         construct = tokens.take().word
         subject = tokens.until(("when",)).text if construct == "case" else ""
@@ -258,7 +267,7 @@ class Grammar:
             step.branches.append((condition, self.statements(construct, (*further, "else"))))
         if tokens.accept("else"):
             step.otherwise = self.statements(construct)
-        bare = construct == "case" and self.rules.family == "snowflake" and not tokens.sees("end case")
+        bare = construct == "case" and self.syntax.bare_case_end and not tokens.sees("end case")
         return [step, *self.close(piece, "" if bare else construct)]
 
     def repeat(self, piece: Piece, label: str) -> list[Step]:
@@ -269,17 +278,18 @@ class Grammar:
         return [blocks.Loop(piece, body, label), *self.close(piece, "repeat")]
 
     def handlers(self) -> list[Handler]:
-        found = []
+        """Read the EXCEPTION section of a block, if one comes next."""
+        handlers = []
         if self.tokens.accept("exception"):
             while self.tokens.accept("when"):
                 names = tuple(token.word for token in self.within(self.tokens.until(("then",))))
                 self.tokens.expect("then")
                 everything = {"others", "other", "error", "raise_exception"} & set(names)
-                found.append(Handler(() if everything else names, self.statements("begin", ("when",))))
-        return found
+                handlers.append(Handler(() if everything else names, self.statements("begin", ("when",))))
+        return handlers
 
     def jump(self) -> list[Step]:
-        """EXIT, LEAVE, CONTINUE and their like."""
+        """Read EXIT, LEAVE, CONTINUE or ITERATE."""
         tokens, piece = self.tokens, self.tokens.here()
         kind = "continue" if tokens.take().word in ("continue", "iterate") else "exit"
         label = tokens.take().word if tokens.next.kind == "word" and tokens.word not in ("when", "end") else ""
@@ -297,14 +307,14 @@ class Grammar:
         return [blocks.Fetch(piece, head.path(), embedded.targets(words) if words.accept("into") else (), bulk)]
 
     def arguments(self, items: list[Piece]) -> list[Argument]:
-        found = []
+        arguments = []
         for item in items:
             tokens, name = self.within(item), ""
             if tokens.peek().word in ("=>", ":="):
                 name = tokens.identifier().name.lower()
                 tokens.take()
-            found.append(Argument(tokens.rest(), name))
-        return found
+            arguments.append(Argument(tokens.rest(), name))
+        return arguments
 
     def call(self, piece: Piece) -> list[Step]:
         path = self.tokens.path()
@@ -313,7 +323,7 @@ class Grammar:
         return [blocks.Invoke(self.tokens.since(piece.start), path, arguments, status)]
 
     def dynamic(self, piece: Piece, *stops: str) -> Dynamic:
-        """What follows EXECUTE IMMEDIATE."""
+        """Read what follows EXECUTE IMMEDIATE."""
         tokens = self.tokens
         clauses = ("into", "using", "bulk", "returning", "return", *stops)
         step = Dynamic(piece, self.expression(*clauses))
@@ -323,7 +333,7 @@ class Grammar:
                 tokens.accept("strict")
                 step.into = embedded.targets(tokens)
             elif word == "using":
-                items = tokens.listed() if self.rules.family == "snowflake" else tokens.items(clauses)
+                items = tokens.listed() if self.syntax.bracketed_using else tokens.items(clauses)
                 step.using = [self._bound(item) for item in items]
         return step
 
@@ -334,7 +344,7 @@ class Grammar:
         return Argument(value, tokens.take().word if tokens.accept("as") else "", out)
 
     def parameter(self, item: Piece) -> Parameter:
-        """`[mode] name [mode] type [DEFAULT value]`, which also fits a variable and a field."""
+        """Read `[mode] name [mode] type [DEFAULT value]`, which also fits a variable and a field."""
         tokens = self.within(item)
         modes = ("in out", "inout", "in", "out")
         mode = tokens.accept(*modes, "variadic")
@@ -355,7 +365,7 @@ class Grammar:
         return [self.parameter(item) for item in items]
 
     def trigger(self, piece: Piece, *body: str) -> tuple[blocks.Trigger, Piece | None]:
-        """From after a trigger's name to one of the words that start its body. Also gives its WHEN."""
+        """Read from after a trigger's name to a word that starts its body. Return the trigger and its WHEN."""
         tokens = self.tokens
         columns = []
         while not tokens.stopped and tokens.word != "on":
@@ -374,23 +384,29 @@ class Grammar:
                 trigger.rows[tokens.take().word] = word[:3]
             elif word == "when":
                 when = (
-                    tokens.listed()[0] if tokens.word == "(" and self.rules.family != "sqlite" else tokens.until(body)
+                    tokens.listed()[0]
+                    if tokens.word == "(" and not self.syntax.bare_trigger_condition
+                    else tokens.until(body)
                 )
         return trigger, when
 
 
 def guarded(piece: Piece, condition: Piece | None, body: list[Step]) -> list[Step]:
+    """Return the body under its condition, if it has one."""
     return [If(piece, [(condition, body)])] if condition else body
 
 
 def without_body(routine: blocks.Routine, language: str, rules: Rules) -> list[Step]:
-    """A routine in another language. In warehouses, a scalar function of that kind can read only its arguments."""
-    sealed = rules.family in ("bigquery", "snowflake", "hive") or rules.name == "redshift"
-    if sealed and routine.kind == "function" and not (routine.returns and routine.returns.rows):
+    """Return the steps for a routine in another language.
+
+    In warehouses, such a scalar function can read only its arguments, so it is not reported.
+    """
+    if rules.syntax.sealed_functions and routine.kind == "function" and not (routine.returns and routine.returns.rows):
         return [routine]
     return [foreign(routine.piece, language)]
 
 
 def foreign(piece: Piece, language: str) -> Bad:
+    """Return the step that reports a routine in another language."""
     message = f"this routine is written in {language[:40]}, so what it reads and writes is not traced."
     return Bad(piece, InputError(message, piece.line, piece.text))

@@ -1,4 +1,4 @@
-"""PostgreSQL and Redshift: functions and procedures in PL/pgSQL or SQL, DO blocks, triggers and rules."""
+"""The grammar of PostgreSQL and Redshift: routines in PL/pgSQL or SQL, DO blocks, triggers and rules."""
 
 import re
 
@@ -35,7 +35,7 @@ class PlPgSql(PlSql):
             return self._definition(Routine(piece, "block", (), []), "plpgsql")
         if tokens.accept("call"):
             return self.call(piece)
-        if tokens.word in ("declare", "fetch", "close", "move", "deallocate") and self.rules.family == "postgres":
+        if tokens.word in ("declare", "fetch", "close", "move", "deallocate") and self.syntax.session_cursors:
             # What is fetched goes to the client, so the cursor's query is a result like any other.
             steps = self.declaration() if tokens.accept("declare") else self.skip()
             return [step.query if isinstance(step, blocks.DeclareCursor) else step for step in steps]
@@ -66,7 +66,7 @@ class PlPgSql(PlSql):
         return Parameter(None, kind, None if words.stopped else kind, mode if "out" in mode else "in")
 
     def _definition(self, routine: Routine, language: str) -> list[Step]:
-        """The options of a routine, which stand in any order, and its body."""
+        """Read a routine's options, which come in any order, and its body."""
         tokens, body = self.tokens, None
         settings: list[Step] = []
         while not tokens.stopped:
@@ -103,6 +103,7 @@ class PlPgSql(PlSql):
         return routine.body if routine.kind == "block" else [routine]
 
     def body(self, routine: Routine, text: Text, language: str) -> list[Step]:
+        """Read a routine's quoted body."""
         inner = type(self)(text)
         if language == "sql":
             return self._as_function(routine, inner.script())
@@ -127,7 +128,7 @@ class PlPgSql(PlSql):
         return [Return(piece, self.expression())] if self.tokens.accept("return") else [self.sql()]
 
     def _as_function(self, routine: Routine, steps: list[Step]) -> list[Step]:
-        """A SQL function gives the result of its last statement, and discards the others'."""
+        """Return the body of a SQL function, which returns its last statement's result and discards the others."""
         for step in steps:
             if isinstance(step, Sql):
                 step.discards = True
@@ -147,6 +148,7 @@ class PlPgSql(PlSql):
         return blocks.Returns(tokens.until(_OPTIONS), rows=rows)
 
     def _binding(self, piece: Piece) -> list[Step]:
+        """Read CREATE TRIGGER, which binds a function to a table."""
         tokens = self.tokens
         name = tokens.path()[-1].name
         trigger, when = self.trigger(piece, "execute")
@@ -164,6 +166,7 @@ class PlPgSql(PlSql):
         return [trigger]
 
     def _rule(self, piece: Piece) -> list[Step]:
+        """Read CREATE RULE as a trigger, or as a view if it is ON SELECT."""
         tokens = self.tokens
         path = tokens.path()
         tokens.expect("as on")
@@ -219,7 +222,7 @@ class PlPgSql(PlSql):
         return super().statement(piece, label)
 
     def assignment(self, piece: Piece) -> list[Step]:
-        """Or else any SQL statement."""
+        """Read an assignment, or else any SQL statement."""
         tokens = self.tokens
         if tokens.peek().word not in (":=", "=", ".", "["):
             return [self.sql()]

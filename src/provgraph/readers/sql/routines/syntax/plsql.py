@@ -1,4 +1,4 @@
-"""Oracle's PL/SQL. PL/pgSQL and Snowflake Scripting take their blocks from it."""
+"""The grammar of Oracle's PL/SQL. PL/pgSQL and Snowflake Scripting inherit its blocks."""
 
 import re
 
@@ -37,7 +37,7 @@ class PlSql(Grammar):
         if kind == "package" or (kind == "type" and tokens.word == "body"):
             return self._package(piece)
         if kind == "type":
-            return self._type(piece, lasting=True)
+            return self._type(piece, is_stored=True)
         if kind == "trigger":
             return self._trigger(piece)
         if kind:
@@ -47,7 +47,7 @@ class PlSql(Grammar):
         return self.plain()
 
     def _query_with_routines(self) -> list[Step]:
-        """`WITH FUNCTION ... END;`, perhaps further CTEs, and the query."""
+        """Read `WITH FUNCTION ... END;`, any further CTEs, and the query."""
         tokens = self.tokens
         tokens.take()
         steps: list[Step] = []
@@ -55,9 +55,9 @@ class PlSql(Grammar):
             steps += self.declaration()
             tokens.accept(";")
         is_query = tokens.word in QUERIES
-        found = extent(self.source, tokens.next.start, passing=int(not is_query))
-        query = self.source.piece(tokens.next.start, found.end)
-        tokens.seek(found.end)
+        bounds = extent(self.source, tokens.next.start, passing=int(not is_query))
+        query = self.source.piece(tokens.next.start, bounds.end)
+        tokens.seek(bounds.end)
         return [*steps, Sql(query if is_query else query._replace(text=f"WITH {query.text}"))]
 
     def inner(self) -> list[Step]:
@@ -112,11 +112,11 @@ class PlSql(Grammar):
             step.query = self.query(piece) if tokens.accept("for") else None
             return [step, *self.skip()]
         if word in ("else", "elsif", "when", "exception", "then"):
-            raise tokens.error(f"{word.upper()} belongs to nothing")
+            raise tokens.error(f"{word.upper()} is outside its block")
         return [self.sql()] if word in _SQL and tokens.peek().word != ":=" else self.assignment(piece)
 
     def _compiled_if(self, piece: Piece) -> list[Step]:
-        """Conditional compilation asks about no data, and any of its branches may be the one."""
+        """Read `$IF`. Conditional compilation tests no data, and any of its branches may be compiled."""
         tokens, step = self.tokens, blocks.If(piece, [])
         while word := tokens.accept("$if", "$elsif", "$else"):
             if word != "$else":
@@ -131,7 +131,7 @@ class PlSql(Grammar):
         return [step]
 
     def assignment(self, piece: Piece) -> list[Step]:
-        """Or else a call, which needs no keyword."""
+        """Read an assignment, or else a call, which needs no keyword."""
         tokens = self.tokens
         target = embedded.target(tokens)
         if tokens.accept(":="):
@@ -145,7 +145,7 @@ class PlSql(Grammar):
         return steps
 
     def query(self, piece: Piece) -> Sql | Dynamic:
-        """What a cursor is opened for."""
+        """Read the query that a cursor is opened for."""
         first = self.tokens.peek().word if self.tokens.word == "(" else self.tokens.word
         if first in QUERIES:
             return Sql(self.cut())
@@ -175,6 +175,7 @@ class PlSql(Grammar):
         return [loop, *self.close(piece, construct)]
 
     def _range(self, piece: Piece) -> Sql | Dynamic | Open | Counting:
+        """Read what a FOR loop runs over."""
         tokens, start = self.tokens, self.tokens.next.start
         if tokens.accept("execute"):
             return self.dynamic(piece, "loop")
@@ -222,9 +223,9 @@ class PlSql(Grammar):
         constant = tokens.peek().word == "constant"
         return [blocks.Declare(piece, self.parameter(self.expression("begin")), constant)]
 
-    def _type(self, piece: Piece, lasting: bool = False) -> list[Step]:
+    def _type(self, piece: Piece, is_stored: bool = False) -> list[Step]:
         tokens = self.tokens
-        step = blocks.DeclareType(piece, tokens.path(), lasting=lasting)
+        step = blocks.DeclareType(piece, tokens.path(), lasting=is_stored)
         tokens.until(("is", "as"))
         if not tokens.accept("is", "as"):
             return []

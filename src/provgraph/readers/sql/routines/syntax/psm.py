@@ -1,4 +1,4 @@
-"""The standard's compound statements, as MySQL, BigQuery, Databricks, Teradata and SQLite's triggers spell them."""
+"""The grammar of standard compound statements (SQL/PSM), as in MySQL, BigQuery, Databricks, Teradata and SQLite."""
 
 from sqlglot import exp
 
@@ -36,10 +36,10 @@ class CompoundStatements(Grammar):
             return self._trigger(piece) if kind == "trigger" else self._routine(piece, kind)
         if tokens.word in ("begin", "set", "exec", *_SCRIPTING) or self._sees_label():
             return self.inner()
-        return self._teradata(self.sql()) if self.rules.family == "teradata" else self.plain()
+        return self._expand(self.sql()) if self.syntax.update_else_insert else self.plain()
 
     def _sees_label(self) -> bool:
-        """`SELECT :name` has none."""
+        """Return whether a label comes next. `SELECT :name` is not one."""
         tokens = self.tokens
         return (
             tokens.next.kind in ("word", "name")
@@ -47,12 +47,12 @@ class CompoundStatements(Grammar):
             and tokens.word not in ("select", "sel", "return", "if")
         )
 
-    def _teradata(self, statement: Sql) -> list[Step]:
-        """`CT` is short for CREATE TABLE, and `UPDATE ... ELSE INSERT` inserts where the update meets no row."""
+    def _expand(self, statement: Sql) -> list[Step]:
+        """Expand Teradata's `CT` to CREATE TABLE, and `UPDATE ... ELSE INSERT` to two statements."""
         piece = statement.piece
-        if piece.text[:3].lower().rstrip() == "ct":
+        if self.syntax.abbreviated_create and piece.text[:3].lower().rstrip() == "ct":
             return [Sql(piece._replace(text=f"CREATE TABLE{piece.text[2:]}"))]
-        if piece.text[:3].lower() == "upd":
+        if self.syntax.update_else_insert and piece.text[:3].lower() == "upd":
             words = self.within(piece)
             update = words.until(("else",))
             if words.accept("else"):
@@ -70,8 +70,8 @@ class CompoundStatements(Grammar):
             tokens.take()
         piece, word = tokens.here(), tokens.word
         if word == "begin":
-            idle = tokens.peek().word in _TRANSACTIONS or tokens.peek().kind == "end"
-            return self.skip() if idle else self._block(piece, label)
+            is_transaction = tokens.peek().word in _TRANSACTIONS or tokens.peek().kind == "end"
+            return self.skip() if is_transaction else self._block(piece, label)
         if word in ("if", "case"):
             return self.branches()
         if word == "repeat":
@@ -87,7 +87,7 @@ class CompoundStatements(Grammar):
         if word in ("close", "deallocate", "get", "assert"):
             return self.skip()
         if word in ("else", "elseif", "when", "until", "exception"):
-            raise tokens.error(f"{word.upper()} belongs to nothing")
+            raise tokens.error(f"{word.upper()} is outside its block")
         if tokens.accept("signal", "resignal", "raise"):
             return [blocks.Jump(piece, "raise"), *self.skip()]
         if tokens.accept("declare"):
@@ -99,7 +99,7 @@ class CompoundStatements(Grammar):
             return [Return(piece, None if tokens.stopped else Sql(self.cut()) if is_query else self.expression())]
         if tokens.accept("do"):
             return [blocks.Evaluate(piece, item) for item in tokens.items()]
-        if word == "prepare" and self.rules.family != "mysql":  # the statement is traced where it is prepared
+        if word == "prepare" and not self.syntax.prepares_from_text:  # the statement is traced where it is prepared
             tokens.until(("from", "as"))
             tokens.expect("from", "as")
             return self.plain()
@@ -109,18 +109,18 @@ class CompoundStatements(Grammar):
             return [blocks.Assign(piece, Target((name,)), self.expression())]
         if tokens.accept("execute immediate"):
             return [self.dynamic(piece)]
-        if word == "execute" and self.rules.family == "mysql":
+        if word == "execute" and self.syntax.prepares_from_text:
             tokens.take()
             step = self.dynamic(piece)
             step.text = step.text._replace(text=f"@{step.text.text.strip('`')}__prepared")
             return [step]
-        if word == "execute" and self.rules.family != "teradata":
+        if word == "execute" and not self.syntax.execute_calls_macro:
             return self.skip()
         if tokens.accept("call", "exec", "execute"):
             return self.call(piece)
         statement = self.sql()
-        statement.discards = self.rules.family == "sqlite"
-        return self._teradata(statement) if self.rules.family == "teradata" else [statement]
+        statement.discards = self.syntax.routines_discard_results
+        return self._expand(statement)
 
     def _block(self, piece: Piece, label: str) -> list[Step]:
         self.tokens.take()
@@ -194,7 +194,7 @@ class CompoundStatements(Grammar):
         if not (self.open or user_variable or name in self.variables or name in ("(", "var", "variable")):
             return self.plain()
         tokens.take()
-        if tokens.accept("var", "variable") and self.rules.family == "duckdb":  # only getvariable() sees it
+        if tokens.accept("var", "variable") and self.syntax.variables_need_getter:
             session = Target((exp.Identifier(this=f"@{tokens.identifier().name}", quoted=False),))
             tokens.expect("=", "to")
             return [blocks.Assign(piece, session, self.expression())]
@@ -222,7 +222,7 @@ class CompoundStatements(Grammar):
             tokens.expect("do")
         else:
             routine.parameters = self.parameters()
-        if kind == "function" or (kind == "macro" and self.rules.family == "duckdb"):
+        if kind == "function" or (kind == "macro" and self.syntax.macros_are_functions):
             routine.kind, routine.returns = "function", blocks.Returns(rows=of_rows)
         while not tokens.stopped and tokens.peek().word != ":":
             if tokens.word in _BODIES and not (
@@ -242,6 +242,7 @@ class CompoundStatements(Grammar):
         return [routine]
 
     def _after_as(self, routine: Routine) -> list[Step]:
+        """Read a routine's body after AS: a block, a list of statements in brackets, or an expression."""
         tokens, piece = self.tokens, self.tokens.here()
         if routine.returns is None:  # Teradata's macro, or a procedure
             if not tokens.accept("("):
@@ -251,7 +252,7 @@ class CompoundStatements(Grammar):
                 steps += [] if tokens.accept(";") else [Sql(self.expression())]
             return steps
         routine.returns.rows |= bool(tokens.accept("table"))
-        value = self.expression(*(("options",) if self.rules.family == "bigquery" and tokens.word == "(" else ()))
+        value = self.expression(*(("options",) if self.syntax.options_after_body and tokens.word == "(" else ()))
         self.skip()
         return [Return(piece, Sql(value) if routine.returns.rows else value)]
 

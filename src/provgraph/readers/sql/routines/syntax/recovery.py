@@ -1,4 +1,9 @@
-"""Finds what belongs to a broken statement. Read alone, such a fragment would take CTEs and variables for tables."""
+"""Finds the fragments of a broken statement. Read alone, a fragment would mistake CTEs and variables for tables.
+
+A broken statement is reported once, and these give no edges: a query that follows it with no semicolon between, a
+statement that reads its CTEs, the query that a stray semicolon separates from its INSERT or AS, and (except in T-SQL)
+the body of a routine whose heading is broken.
+"""
 
 import re
 from itertools import accumulate
@@ -20,7 +25,7 @@ def may_continue(first: Piece, tokens: Tokens) -> bool:
     """Return whether what comes next would be the rest of `first`, if that proves broken. This is a quick test."""
     if tokens.stopped:  # a stray semicolon, after the CTEs or before the query
         return tokens.word == ";" and (_ends_with_cte(first.text.removesuffix(",")) or _lacks_query(first.text))
-    if tokens.source.rules.family == "tsql" and _NEEDS_NO_QUERY.match(first.text):
+    if tokens.source.syntax.optional_semicolons and _NEEDS_NO_QUERY.match(first.text):
         return False
     return tokens.word in ("select", "with") or bool(_OPENS_CTE.search(first.text))
 
@@ -32,7 +37,7 @@ def _lacks_query(text: str) -> bool:
 def _ends_with_cte(text: str) -> bool:
     if not text.endswith(")") or not _WITH.search(text):
         return False
-    last = max((found.end() for found in _OPENS_CTE.finditer(text)), default=0)
+    last = max((match.end() for match in _OPENS_CTE.finditer(text)), default=0)
     depths = accumulate((1 if mark == "(" else -1 for mark in re.findall(r"[()]", text[last:-1])), initial=1)
     return bool(last) and all(depths)
 
@@ -41,7 +46,11 @@ def continues(first: Piece, following: Piece, tokens: Tokens) -> bool:
     """Return whether `following` is the rest of `first`, if that is broken. `tokens` stands between the two."""
     rules = tokens.source.rules
     is_query = following.text[:6].lower().startswith(("select", "with"))
-    if is_query and not tokens.stopped and (rules.family != "tsql" or not _has_body(Tokens.of(first, rules))):
+    if (
+        is_query
+        and not tokens.stopped
+        and (not rules.syntax.optional_semicolons or not _has_body(Tokens.of(first, rules)))
+    ):
         return True
     if is_query and _lacks_query(first.text):
         return True
@@ -61,8 +70,8 @@ def _has_body(tokens: Tokens) -> bool:
 
 
 def skip_routine(tokens: Tokens) -> None:
-    """Pass over a routine whose heading is broken, from its name to the END of its body."""
-    declares = tokens.source.rules.family == "oracle"  # there semicolons come before BEGIN, and after nested routines
+    """Skip a routine whose heading is broken, from its name to the END of its body."""
+    declares = tokens.source.syntax.declarations_before_begin
     depth = 0
     while not tokens.finished and (depth or not (tokens.word == "create" or (tokens.word == ";" and not declares))):
         word = tokens.take().word

@@ -1,4 +1,4 @@
-"""Snowflake Scripting, SQL functions, and session variables."""
+"""The grammar of Snowflake Scripting, SQL functions and session variables."""
 
 import re
 from itertools import pairwise
@@ -54,7 +54,7 @@ class SnowflakeScripting(PlPgSql):
         return super().outer()
 
     def plain(self) -> list[Step]:
-        """`a ->> b` is two statements, and in `b` the table `$1` is the result of `a`."""
+        """Read `a ->> b` as two statements. In `b`, the table `$1` is the result of `a`."""
         statement = self.sql()
         piece = statement.piece
         if "->>" not in piece.text:
@@ -74,7 +74,7 @@ class SnowflakeScripting(PlPgSql):
         return steps
 
     def _anonymous_procedure(self, piece: Piece) -> list[Step]:
-        """`WITH name AS PROCEDURE ... CALL name(...)`."""
+        """Read `WITH name AS PROCEDURE ... CALL name(...)`."""
         tokens = self.tokens
         tokens.take()
         path = tokens.path()
@@ -141,7 +141,7 @@ class SnowflakeScripting(PlPgSql):
         return super().declaration()
 
     def _result_set(self, piece: Piece, distance: int) -> list[Step]:
-        """`name := (EXECUTE IMMEDIATE ...)`, or `name RESULTSET := (query)`, whose bracket is so far ahead."""
+        """Read `name := (EXECUTE IMMEDIATE ...)` or `name RESULTSET := (query)`. `distance` is that of the bracket."""
         tokens = self.tokens
         first = tokens.peek(distance + 1)
         if tokens.peek(distance).word != "(" or not (

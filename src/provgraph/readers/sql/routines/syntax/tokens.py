@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from provgraph.readers.sql.dialect_syntax import Syntax
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece, Text, marks
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
@@ -23,18 +24,20 @@ class Token(NamedTuple):
 
 
 @cache
-def _lexer(family: str, delimiter: str) -> re.Pattern[str]:
-    letter = r"[\w$#@]" if family in ("tsql", "oracle") else r"[\w$]"
+def _token_pattern(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
+    letter = r"[\w$#@]" if syntax.signs_in_words else r"[\w$]"
     if delimiter != ";":
         letter = rf"(?:(?!{re.escape(delimiter)}){letter})"
     return re.compile(
-        rf"{marks(family, delimiter)}|(?P<number>\d+(?:\.\d+)?(?!\w))|(?P<word>(?:@@?|##?|\$(?=\w)|\w){letter}*)"
+        rf"{marks(syntax, delimiter)}|(?P<number>\d+(?:\.\d+)?(?!\w))|(?P<word>(?:@@?|##?|\$(?=\w)|\w){letter}*)"
         r"|(?P<mark>:=|::|=>|\.\.|<<|>>|\|\||[<>!]=|<>|[-+*/|&^]=|\S)",
         re.IGNORECASE | re.MULTILINE,
     )
 
 
 class Tokens:
+    """A cursor over a text's tokens. `next` is the token that has not been consumed yet."""
+
     def __init__(self, source: Text) -> None:
         self.source = source
         self.previous = Token("end", "", 0, 0)
@@ -45,16 +48,16 @@ class Tokens:
         return cls(Text(piece.text, rules, piece.line))
 
     def at(self, position: int) -> Token:
-        """The first token from a position on."""
+        """Return the first token at or after a position."""
         source, text = self.source, self.source.text
-        lexer = _lexer(source.rules.family, source.delimiter)
-        while match := lexer.search(text, position):
+        pattern = _token_pattern(source.syntax, source.delimiter)
+        while match := pattern.search(text, position):
             kind, start, position = match.lastgroup or "", match.start(), match.end()
             if kind in ("word", "mark"):
                 return Token(kind, match.group().lower(), start, position)
             if kind == "quote":
                 position, closed = source.after_quote(match.group(), position)
-                return Token(self._quoted(text[start]) if closed else "unclosed", "", start, position)
+                return Token(source.quote_kind(match.group()) if closed else "unclosed", "", start, position)
             if kind == "block":
                 if (after := source.after_comment(position)) is None:
                     return Token("unclosed", "", start, len(text))
@@ -62,10 +65,6 @@ class Tokens:
             elif kind != "comment":
                 return Token(kind, "", start, position)
         return Token("end", "", len(text), len(text))
-
-    def _quoted(self, mark: str) -> str:
-        names = "`[" if self.source.rules.family in ("mysql", "hive", "bigquery") else '"`['
-        return "name" if mark in names else "string"
 
     def __iter__(self) -> Iterator[Token]:
         while self.next.kind != "end":
@@ -96,15 +95,17 @@ class Tokens:
 
     @property
     def stopped(self) -> bool:
+        """Whether the statement is over."""
         return self.next.word == ";" or self.next.kind in _ENDS
 
     def sees(self, phrase: str) -> bool:
+        """Return whether the words of a phrase come next."""
         token = self.next
         first, *rest = phrase.split()
         return token.word == first and all((token := self.at(token.end)).word == word for word in rest)
 
     def accept(self, *phrases: str) -> str:
-        """Take the first of the phrases that comes next, and give it."""
+        """Consume and return the first of the phrases that comes next, or return ""."""
         for phrase in phrases:
             if self.sees(phrase):
                 for _ in phrase.split():
@@ -113,11 +114,13 @@ class Tokens:
         return ""
 
     def expect(self, *phrases: str) -> str:
-        if found := self.accept(*phrases):
-            return found
+        """Consume and return one of the phrases, or raise a syntax error."""
+        if phrase := self.accept(*phrases):
+            return phrase
         raise self.error(f"{' or '.join(phrases).upper()} is expected")
 
     def error(self, cause: str, at: int | None = None) -> SqlSyntaxError:
+        """Return a syntax error at the next token, or at an offset."""
         source, near = self.source, self.spelled(self.next)[:40].strip()
         place = f' near "{near}"' if near and at is None else ""
         at = (self.previous if self.finished else self.next).start if at is None else at
@@ -128,17 +131,20 @@ class Tokens:
         )
 
     def spelled(self, token: Token) -> str:
+        """Return a token as it is written."""
         return self.source.text[token.start : token.end]
 
     def here(self) -> Piece:
-        """The start of the next statement, which stands for it in reports."""
+        """Return the first line of the next statement, which represents it in reports."""
         start = self.next.start
         return Piece(self.source.text[start : start + 200].split("\n")[0].rstrip(), self.source.line_at(start), start)
 
     def since(self, start: int) -> Piece:
+        """Return the text from an offset to the last consumed token."""
         return self.source.piece(start, max(self.previous.end, start))
 
     def rest(self) -> Piece:
+        """Consume and return the rest of the text."""
         start = self.next.start
         self.seek(len(self.source.text))
         return self.since(start)
@@ -153,18 +159,18 @@ class Tokens:
         return exp.Identifier(this=text, quoted=False)
 
     def path(self) -> tuple[exp.Identifier, ...]:
-        """A dotted name."""
+        """Consume a dotted name."""
         parts = [self.identifier()]
         while self.word in (".", "..") and self.peek().kind in ("word", "name"):
             if self.take().word == "..":
                 parts.append(exp.Identifier(this=self.source.rules.built_in_schema or "", quoted=False))
             parts.append(self.identifier())
-        if self.source.rules.family == "bigquery":
+        if self.source.syntax.dots_in_quoted_names:
             return tuple(exp.Identifier(this=name, quoted=True) for part in parts for name in part.name.split("."))
         return tuple(parts)
 
     def until(self, stops: Container[str] = ()) -> Piece:
-        """The text up to one of the words outside brackets and CASE, or to the end of the statement."""
+        """Consume and return the text up to a stop word outside brackets and CASE, or to the statement's end."""
         start = self.next.start
         depth = cases = 0
         while not self.stopped:
@@ -179,7 +185,7 @@ class Tokens:
         return self.since(start)
 
     def listed(self) -> list[Piece]:
-        """The items of a list in brackets, if one comes next."""
+        """Consume a list in brackets, if one comes next, and return its items."""
         if not self.accept("("):
             return []
         items = self.items()
@@ -187,13 +193,14 @@ class Tokens:
         return items
 
     def items(self, stops: tuple[str, ...] = ()) -> list[Piece]:
+        """Consume and return items that are separated by commas."""
         items = [self.until((",", *stops))]
         while self.accept(","):
             items.append(self.until((",", *stops)))
         return [item for item in items if item.text]
 
     def unquoted(self) -> Text:
-        """The contents of the string that comes next, as code."""
+        """Consume the next string and return its contents as code."""
         if self.source.depth >= MAX_QUOTED_DEPTH:
             raise self.error(f"code is quoted more than {MAX_QUOTED_DEPTH} deep, which is the limit", self.next.start)
         token = self.take()
@@ -201,9 +208,9 @@ class Tokens:
         if text[0] == "$":
             width = text.index("$", 1) + 1
             inner = text[width:-width]
-        elif text[:3] in ("'''", '"""') and rules.family == "bigquery":
+        elif text[:3] in ("'''", '"""') and rules.syntax.triple_quotes:
             inner = text[3:-3]
         else:
             inner = text[text.index(text[-1]) + 1 : -1].replace("''", "'")
-            inner = inner.replace("\\'", "'") if text[0] != "'" or rules.family == "snowflake" else inner
+            inner = inner.replace("\\'", "'") if text[0] != "'" or rules.syntax.backslash_quotes else inner
         return Text(inner, rules, self.source.line_at(token.start), self.source.depth + 1)

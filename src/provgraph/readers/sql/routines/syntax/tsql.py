@@ -1,21 +1,29 @@
-"""Transact-SQL, where semicolons are optional and a routine runs to the end of its batch."""
+"""The grammar of Transact-SQL, where semicolons are optional and a routine runs to the end of its batch."""
 
 import re
 
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Argument, Block, Dynamic, Handler, If, Parameter, Sql, Step, Target
-from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.clients import client_command
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 
-_IDLE = {"close", "deallocate", "waitfor", "dbcc", "commit", "rollback", "save", "revert", "reconfigure", "raiserror"}
-_IDLE |= {"checkpoint", "kill", "backup", "restore", "enable", "disable"}
+_NO_LINEAGE = {
+    "close",
+    "deallocate",
+    "waitfor",
+    "dbcc",
+    "commit",
+    "rollback",
+    "save",
+    "revert",
+    "reconfigure",
+    "raiserror",
+}
+_NO_LINEAGE |= {"checkpoint", "kill", "backup", "restore", "enable", "disable"}
 _CONSTRAINTS = ("constraint", "primary", "unique", "check", "index", "foreign")
 _ASSIGNED = re.compile(r"\bupdate[ \t]*\(([^()\n]+)\)", re.IGNORECASE)  # asks about the statement, not about a value
-# Before this optional FROM, the parser takes TOP for a table.
-_DELETE_TOP = re.compile(r"\bdelete\s+top\s*\((?:[^()]|\([^()]*\))*\)\s*(from)\b", re.IGNORECASE)
 _TEMPORARY = re.compile(
     r"\b(?:(?:insert|merge)\s+(?:into\s+)?|(?P<creates>create\s+table|into)\s+|(?:from|join|update|using|delete)\s+)"
     r"\[?(?P<name>##?\w+)",
@@ -27,7 +35,7 @@ _EXECUTES = re.compile(r"\bexec(?:ute)?\b", re.IGNORECASE)
 class TransactSql(Grammar):
     def __init__(self, source: Text) -> None:
         super().__init__(source)
-        self.trigger_in_hand: blocks.Trigger | None = None
+        self.current_trigger: blocks.Trigger | None = None
 
     def outer(self) -> list[Step]:
         tokens, piece = self.tokens, self.tokens.here()
@@ -59,12 +67,12 @@ class TransactSql(Grammar):
             return self._if(piece)
         if tokens.accept("while"):
             condition = self.cut(expression=True)
-            return [blocks.Loop(piece, self._one(), condition=condition)]
-        if word in _IDLE or tokens.accept("end conversation", "execute as", "exec as"):
-            self.cut(expression=word not in _IDLE)
+            return [blocks.Loop(piece, self._single_statement(), condition=condition)]
+        if word in _NO_LINEAGE or tokens.accept("end conversation", "execute as", "exec as"):
+            self.cut(expression=word not in _NO_LINEAGE)
             return self._transaction(piece) if word in ("commit", "rollback", "save") else []
         if word in ("end", "else"):
-            raise tokens.error(f"{word.upper()} belongs to nothing")
+            raise tokens.error(f"{word.upper()} is outside its block")
         if tokens.next.kind == "word" and tokens.peek().word == ":":
             tokens.seek(tokens.peek().end)
             return [blocks.Label(piece, word)]
@@ -97,15 +105,13 @@ class TransactSql(Grammar):
             inserts = words.until(("exec", "execute"))
             if words.accept("exec", "execute"):
                 return self._execute(piece, words, inserts)
-        if word in ("delete", "with") and (top := _DELETE_TOP.search(statement.piece.text)):
-            statement.piece = embedded.edited(statement.piece, [(*top.span(1), " ")])
         return [statement]
 
     def _transaction(self, piece: Piece) -> list[Step]:
-        """An empty block keeps the statement's place, as a migration may roll back what stands between two."""
+        """Return an empty block that keeps the statement's place, as a migration may roll back earlier statements."""
         return [Block(self.tokens.since(piece.start), [], scoped=False)]
 
-    def _one(self) -> list[Step]:
+    def _single_statement(self) -> list[Step]:
         with self.inside("if"):
             while self.tokens.accept(";"):
                 pass
@@ -117,15 +123,15 @@ class TransactSql(Grammar):
         tokens, step = self.tokens, If(piece, [])
         while tokens.accept("if"):
             condition = self.cut(expression=True)
-            if self.trigger_in_hand:
+            if self.current_trigger:
                 names = (condition._replace(text=name) for name in _ASSIGNED.findall(condition.text))
-                self.trigger_in_hand.columns += (self.within(name).identifier() for name in names)
+                self.current_trigger.columns += (self.within(name).identifier() for name in names)
             condition = condition._replace(text=_ASSIGNED.sub("1 = 1", condition.text))
-            step.branches.append((condition, self._one()))
+            step.branches.append((condition, self._single_statement()))
             if not tokens.accept("else", "; else"):
                 break
         else:
-            step.otherwise = self._one()
+            step.otherwise = self._single_statement()
         return [step]
 
     def _begin(self, piece: Piece) -> list[Step]:
@@ -188,6 +194,7 @@ class TransactSql(Grammar):
         return [blocks.Assign(piece, Target((name,)), value)]
 
     def _execute(self, piece: Piece, words: Tokens, inserts: Piece | None = None) -> list[Step]:
+        """Read what follows EXEC. `inserts` is the INSERT that takes its result."""
         if words.word == "(":
             items = words.listed()
             if not items:
@@ -225,10 +232,12 @@ class TransactSql(Grammar):
         return Argument(value._replace(text="NULL") if bare else value, name, not words.stopped)
 
     def _named(self, arguments: list[Argument]) -> list[Argument]:
-        """The values of sp_executesql, under the names that its second argument declares."""
+        """Return the arguments of sp_executesql, under the names that its second argument declares."""
         declared = re.findall(r"@\w+", arguments[1].value.text.lower()) if len(arguments) > 1 else []
-        names = iter(declared if "'" in "".join(one.value.text for one in arguments[1:2]) else ())
-        return [one._replace(name=one.name or name) for one in arguments[2:] for name in [next(names, "")]]
+        names = iter(declared if "'" in "".join(argument.value.text for argument in arguments[1:2]) else ())
+        return [
+            argument._replace(name=argument.name or name) for argument in arguments[2:] for name in [next(names, "")]
+        ]
 
     def _type(self, piece: Piece) -> list[Step]:
         tokens = self.tokens
@@ -251,7 +260,7 @@ class TransactSql(Grammar):
                 routine.trigger = blocks.Trigger(piece, tokens.path())
         else:
             routine.parameters = self._parameters()
-        self.trigger_in_hand = routine.trigger
+        self.current_trigger = routine.trigger
         if tokens.accept("returns"):
             routine.returns = blocks.Returns(rows=tokens.word == "table" or tokens.word.startswith("@"))
             if tokens.word.startswith("@"):
@@ -269,7 +278,7 @@ class TransactSql(Grammar):
             while not tokens.finished and not self._sees_routine():  # which is where a GO is missing
                 if not tokens.accept(";"):
                     routine.body += self.recovering(self.inner)
-        self.trigger_in_hand = None
+        self.current_trigger = None
         for use in _TEMPORARY.finditer(tokens.since(piece.start).text):
             table = use["name"].lower()
             routine.temporary[table] = routine.temporary.get(table, False) or bool(use["creates"])
@@ -284,7 +293,7 @@ class TransactSql(Grammar):
     def _parameters(self) -> list[Parameter]:
         tokens = self.tokens
         bracketed = tokens.accept("(")
-        found = []
+        parameters = []
         while tokens.word.startswith("@"):
             name = tokens.identifier()
             tokens.accept("as")
@@ -292,8 +301,8 @@ class TransactSql(Grammar):
             kind = tokens.until(("=", *ends))
             default = tokens.until(ends) if tokens.accept("=") else None
             out = tokens.accept("out", "output", "readonly").startswith("out")
-            found.append(Parameter(name, kind, default, "inout" if out else "in"))
+            parameters.append(Parameter(name, kind, default, "inout" if out else "in"))
             tokens.accept(",")
         if bracketed:
             tokens.expect(")")
-        return found
+        return parameters

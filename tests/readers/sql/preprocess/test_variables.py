@@ -219,7 +219,7 @@ def test_lines_point_into_the_original_when_a_value_has_several(load):
         ("SET hivevar:a=xx;\n" + "SET hivevar:a=${a}${a};\n" * 60 + "SELECT ${a};", {}, "the limit"),
     ],
 )
-def test_a_value_without_end_is_refused(load, script, variables, cause):
+def test_a_value_that_expands_forever_is_refused(load, script, variables, cause):
     (file,) = load(script, dialect="hive", variables=variables).files
     assert file.status == "other-error"
     assert cause in file.problems[0].message

@@ -64,7 +64,7 @@ def test_a_given_value_wins_over_a_rules(load, space):
         ("", "empty"),
         ('[[rule]]\ntype = "shell"\n[[rule]]\ntype = "perl"', "rule 2: its type must be"),
         ('[[rule]]\ntype = "shell"\nfile = "a"', 'Did you mean "files"'),
-        ('[[rule]]\ntype = "shell"\nfiles = 3', "list of texts"),
+        ('[[rule]]\ntype = "shell"\nfiles = 3', "list of strings"),
         ('[[rule]]\ntype = "regex"\npattern = "a"', 'needs "replacement"'),
         ('[[rule]]\ntype = "regex"\npattern = "("\nreplacement = ""', "not valid"),
         ("[[rule]]\ntype = 'regex'\npattern = 'a'\nreplacement = '\\1'", "not valid"),
@@ -109,13 +109,13 @@ def test_javascript_rewrites_a_file_and_lines_follow(load, space, tmp_path):
         (javascript(""), "returned undefined"),
     ],
 )
-def test_javascript_that_fails_costs_only_its_file(load, rules, cause):
+def test_javascript_that_fails_affects_only_its_file(load, rules, cause):
     report = load({"a.sql": "SELECT 1;", "b.sql": "SELECT 1;"}, rules=[{**rules[0], "files": "a.sql"}])
     assert [file.status for file in report.files] == ["other-error", "success"]
     assert cause in report.files[0].problems[0].message
 
 
-def test_javascript_has_nothing_to_reach_files_or_the_network_with(load):
+def test_javascript_cannot_reach_files_or_the_network(load):
     names = ["require", "std", "os", "fetch", "XMLHttpRequest", "process", "print", "scriptArgs"]
     body = f"const found = {names}.filter(name => name in globalThis); if (found.length) throw found; return text"
     assert load("SELECT 1;", rules=javascript(body)).ok

@@ -1,6 +1,7 @@
 import pytest
 
-from provgraph.readers.sql.preprocess.passwords import masked_sql
+from provgraph.readers.secrets import masked_sql
+from provgraph.readers.sql.dialect_syntax import syntax_for
 from tests.support import arrows
 
 
@@ -47,7 +48,7 @@ def test_columns_that_are_named_like_secrets_keep_their_lineage(load, space):
     assert arrows(space.edges()) == {"t.Secret -> t.password data", "t.salt -> t.pwd data", "t.token -> t.secret data"}
 
 
-def test_an_alias_or_a_flag_is_no_password(load, space):
+def test_an_alias_or_a_flag_is_not_a_password(load, space):
     load("CREATE VIEW v AS SELECT pwd 'one', secret AS 'two' FROM s WHERE has_password = 'Y';", dialect="mysql")
     assert {edge.target_column for edge in space.edges()} == {"one", "two", None}
     assert "has_password = 'Y'" in {edge.expression for edge in space.edges()}
@@ -68,5 +69,5 @@ def test_a_password_that_is_given_as_a_variable_is_not_stored(load, space):
         "SELECT a FROM OPENROWSET('MSDASQL', 'kept';'me';'hunter2', 'SELECT a FROM t')",
     ],
 )
-def test_arguments_that_are_secret_by_their_position(sql):
-    assert masked_sql(sql, "tsql") == sql.replace("hunter2", "***")
+def test_arguments_that_are_secret_by_position_are_masked(sql):
+    assert masked_sql(sql, syntax_for("tsql")) == sql.replace("hunter2", "***")
