@@ -160,3 +160,10 @@ def test_a_bad_model_fails_alone_with_its_line(project, model, line, message):
     (problem,) = project({"models/m.sql": model}).files[-1].problems
     assert problem.line == line
     assert message in problem.message
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "gb18030"])
+def test_model_with_a_byte_order_mark_is_recognised(load, space, encoding):
+    text = "\ufeffMODEL (name shop.totals, dialect duckdb);\nSELECT amount FROM shop.orders"
+    assert load({"m.sql": text.encode(encoding)}).ok
+    assert ("shop.totals", "amount") in {(edge.target_dataset, edge.target_column) for edge in space.edges()}

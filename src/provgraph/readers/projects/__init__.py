@@ -1,4 +1,4 @@
-"""Turns a checkout into named SQL."""
+"""Turns a checkout of dbt, SQLMesh, Dataform or plain scripts into SQL whose tables are named."""
 
 READERS = {
     "sqlmesh": "provgraph.readers.projects.sqlmesh.reader",

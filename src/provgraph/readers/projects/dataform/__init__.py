@@ -1,1 +1,1 @@
-"""Dataform's `.sqlx` files, and the JavaScript files that define actions."""
+"""Reads Dataform's `.sqlx` files, and the JavaScript files that define actions."""

@@ -115,12 +115,12 @@ class ActionFile:
 
         BigQuery's projects need quotes, and elsewhere plain words fold case as in Dataform.
         """
-        quotes = self._rules.family == "bigquery"
+        quotes = self._rules.has_projects
         parts = [exp.Identifier(this=part, quoted=quotes or not part.isidentifier()) for part in table if part]
         return exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
 
     def _sql_name(self, table: Target) -> str:
-        if self._rules.family == "bigquery":
+        if self._rules.has_projects:
             return f"`{'.'.join(filter(None, table)).replace('`', '')}`"
         return self._syntax(table).sql(self._rules.parser)
 

@@ -14,6 +14,7 @@ from provgraph.readers.projects.dbt import templates
 from provgraph.readers.projects.dbt.jobs import Job
 from provgraph.readers.projects.dbt.nodes import DbtNode, Index
 from provgraph.readers.projects.dbt.relations import Relations, written_name
+from provgraph.readers.projects.dbt.targets import session_schema
 from provgraph.readers.projects.dbt.templates import Compiled
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.sandbox import sandboxed
@@ -112,8 +113,7 @@ class Compiler:
 
 def _with_target_schema(settings: Settings, target: Object, rules: Rules) -> Settings:
     """Return the settings with the target's database as the default, since that is what dbt connects to."""
-    schema = target.get("schema") if rules.family not in ("postgres", "tsql") else None
-    parts = [target.get("database"), schema or rules.built_in_schema]
+    parts = [target.get("database"), session_schema(target, rules)]
     target_schema = (
         written_name(DbtNode("", {"schema": parts[0], "alias": parts[1]}), rules, {}) if all(parts) else None
     )

@@ -13,7 +13,7 @@ from provgraph.model.schemas import Catalog, Shape
 from provgraph.model.secrets import masked_text
 from provgraph.readers.files.json import Object, member, object_at, objects_at, text_at, texts_at
 from provgraph.readers.projects.dbt.nodes import DbtNode
-from provgraph.readers.projects.dbt.targets import quotes_names
+from provgraph.readers.projects.dbt.targets import quotes_names, repeats_schema_as_database
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.tables import Tables
 
@@ -21,7 +21,7 @@ from provgraph.readers.sql.tables import Tables
 def written_name(node: DbtNode, rules: Rules, quoting: Object) -> str:
     """Return a node's table name as `ref` prints it. `quoting` is the project's setting."""
     parts = {"database": node.text("database"), "schema": node.text("schema"), "identifier": node.identifier}
-    if parts["database"] == parts["schema"] and rules.family in ("hive", "mysql", "clickhouse"):
+    if parts["database"] == parts["schema"] and repeats_schema_as_database(rules):
         del parts["database"]
 
     def written(part: str) -> str:

@@ -18,7 +18,11 @@ _DIALECTS = {
     "impala": "hive",
 }
 _ADAPTERS = {"tsql": "sqlserver", "hive": "spark", "spark2": "spark", "presto": "trino"}
+
+# How dbt's adapters differ, by the family of their dialect.
 _UNQUOTED = {"snowflake", "oracle", "exasol"}  # dbt quotes names on all other databases, unless it is told not to
+_NO_DATABASE_LEVEL = {"hive", "mysql", "clickhouse"}  # the adapter may repeat the schema as the database
+_KEEPS_BUILT_IN_SCHEMA = {"postgres", "tsql"}  # the session does not switch to the target's schema
 
 
 def dialect_of(adapter: str) -> str | None:
@@ -31,6 +35,16 @@ def dialect_of(adapter: str) -> str | None:
 
 def quotes_names(rules: Rules) -> bool:
     return rules.family not in _UNQUOTED
+
+
+def repeats_schema_as_database(rules: Rules) -> bool:
+    return rules.family in _NO_DATABASE_LEVEL
+
+
+def session_schema(target: Object, rules: Rules) -> str | None:
+    """Return the schema of an unqualified table name in dbt's session."""
+    schema = None if rules.family in _KEEPS_BUILT_IN_SCHEMA else target.get("schema")
+    return schema or rules.built_in_schema
 
 
 def template_settings(name: str, rules: Rules, adapter: str, target: Object) -> Object:

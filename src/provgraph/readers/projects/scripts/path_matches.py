@@ -70,7 +70,7 @@ def match(job: str, namespace: str, rules: Rules, catalog: Catalog, query_inputs
     best = [by_table[name][0].table for name, score in scores.items() if score == max(scores.values())]
     if len(best) != 1:
         return Match(PathMatch(job), ties=tuple(table.label for table in best), facts=facts)
-    table = _with_project(best[0], path, query_inputs) if rules.family == "bigquery" else best[0]
+    table = _with_project(best[0], path, query_inputs) if rules.has_projects else best[0]
     claim = PathMatch(job, table.name.dataset, scores[best[0].name])
     beaten = table.name in defined or any(_beats(rival, claim) for rival in claims(catalog, namespace, last_name))
     spellings = tuple(dict.fromkeys((best[0].name, table.name)))

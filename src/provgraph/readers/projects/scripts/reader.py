@@ -114,7 +114,7 @@ class _Script:
         variables = tuple(sorted((*source.settings.variables, *self._defaults.values.items())))
         schema = source.settings.default_schema or self._defaults.database
         self._source = replace(source, settings=replace(source.settings, variables=variables, default_schema=schema))
-        self._has_projects = rules_for(dialect or GENERIC).family == "bigquery"
+        self._has_projects = rules_for(dialect or GENERIC).has_projects
         self._resolved: dict[Name, Name] = {}  # the partial names of the latest reading, with their tables
         self._templates: Answers = {}  # those that it has read
 

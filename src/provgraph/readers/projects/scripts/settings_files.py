@@ -26,7 +26,7 @@ Pairs = Iterator[tuple[str, Any]]
 
 
 def is_harmless(name: str, value: str) -> bool:
-    """Return whether a value can be part of a name, and is no secret."""
+    """Return whether a value can be part of a name, and is not a secret."""
     return bool(_PLAIN_VALUE.fullmatch(value)) and not may_name_a_secret(name)
 
 

@@ -1,1 +1,1 @@
-"""SQLMesh's models and audits."""
+"""Reads SQLMesh's models and audits."""
