@@ -47,14 +47,15 @@ class Stage(Generic[_Result]):
 
     def __init__(self, *rewrites: Rewrite[_Result]) -> None:
         self.rewrites = rewrites
-        self._by_family: dict[str, list[Rewrite[_Result]]] = {}
+        self._general = [rewrite for rewrite in rewrites if not rewrite.families]
+        self._by_family = {
+            name: [rewrite for rewrite in rewrites if not rewrite.families or name in rewrite.families]
+            for name in {name for rewrite in rewrites for name in rewrite.families}
+        }
 
     def of(self, words: Words) -> list[Rewrite[_Result]]:
         """Return the rewrites for the dialect of the words."""
-        family = words.rules.family
-        if family not in self._by_family:
-            self._by_family[family] = [item for item in self.rewrites if not item.families or family in item.families]
-        return self._by_family[family]
+        return self._by_family.get(words.rules.family, self._general)
 
     def apply(self: "Stage[Words]", words: Words, call: str = "") -> Words:
         """Apply each rewrite in turn. `call` is the word before the bracket that the words stand in.

@@ -67,7 +67,7 @@ def use_statement(source: Text, start: int) -> str:
     """Return the `USE` statement with the effect of the command at `start`, or "" if it keeps the database."""
     family, syntax = source.rules.family, source.syntax
     is_statement = statement_end(source, start) is not None
-    match = _COMMANDS[family].match(source.text, start) if family in _COMMANDS else None
+    match = command.match(source.text, start) if (command := _COMMANDS.get(family)) else None
     if match is None and not is_statement:
         return ""
     script = _script(source.text, source.rules)
@@ -81,8 +81,8 @@ def use_statement(source: Text, start: int) -> str:
     parts = [database if is_plain else _quoted(database, syntax)]
     if script.by_server and connection.server:
         parts.insert(0, _quoted(connection.server, syntax))
-    if family in _SCHEMAS:
-        parts.append(_SCHEMAS[family])
+    if schema := _SCHEMAS.get(family):
+        parts.append(schema)
     return ("ALTER SESSION SET CURRENT_SCHEMA = " if syntax.connects_as_schema else "USE SCHEMA ") + ".".join(parts)
 
 
@@ -95,7 +95,7 @@ class _Script(NamedTuple):
 @lru_cache(maxsize=1)
 def _script(text: str, rules: Rules) -> _Script:
     """Return all the connections that a script makes."""
-    family, syntax = rules.family, rules.syntax
+    command, syntax = _COMMANDS.get(rules.family), rules.syntax
     connections: dict[int, _Connection] = {}
     named: dict[str, _Connection] = {}
     current = _Connection()
@@ -106,7 +106,7 @@ def _script(text: str, rules: Rules) -> _Script:
                 named[_unquoted(match["alias"] or current.database).lower()] = current
             elif match["again"] and (known := named.get(_unquoted(match["again"]).lower())):
                 connections[start] = current = known
-        elif family in _COMMANDS and (match := _COMMANDS[family].match(text, start)):
+        elif command and (match := command.match(text, start)):
             connections[start] = current = _after_command(match, syntax, current)
     administrators = ("sys", "system") if syntax.connects_as_schema else ()
     reached = {(connection.database.lower(), connection.server) for connection in connections.values()}
