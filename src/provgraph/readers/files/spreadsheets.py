@@ -9,13 +9,14 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError, ProvgraphError, require_extra
+from provgraph.readers.files.archives import is_archive
 from provgraph.readers.files.text import decode
 
 MAX_UNPACKED_BYTES = 200 * 2**20
 MAX_CELLS = 20_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _TEXTS = {".csv", ".tsv", ".txt", ".psv"}
-_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_OLE = b"\xd0\xcf\x11\xe0"  # the start of an .xls file
 _SEPARATORS = ",;\t|"
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff]")
 _CELL_REFERENCE = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
@@ -40,7 +41,7 @@ def may_be_grid(name: str) -> bool:
 
 
 def is_workbook(content: bytes) -> bool:
-    return content.startswith((_ZIP, _OLE))
+    return is_archive(content) or content.startswith(_OLE)
 
 
 def read_grids(content: bytes, encoding: str | None, score: Callable[[list[list[str]]], int]) -> list[Grid]:
@@ -119,7 +120,7 @@ def _read_sheets(content: bytes) -> Iterator[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
-        if content.startswith(_ZIP):
+        if is_archive(content):
             _check_archive(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for metadata in (sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet):

@@ -8,10 +8,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from lxml import etree
-
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import may_name_a_secret
+from provgraph.readers.files import xml
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.yaml import parse_yaml
@@ -69,7 +68,7 @@ def _values_in(kind: str, content: bytes) -> dict[str, str]:
     """Return the harmless values in a settings file, by normalised name. A file that cannot be parsed has none."""
     try:
         pairs = list(_READERS[kind](_document(posixpath.splitext(kind)[1], content)))
-    except (InputError, ValueError, RecursionError, etree.XMLSyntaxError):
+    except (InputError, ValueError, RecursionError):
         return {}
     texts = ((name, str(value).strip()) for name, value in pairs if type(value) in (str, int))
     return {_normalised(name): value for name, value in texts if is_harmless(name, value)}
@@ -77,7 +76,7 @@ def _values_in(kind: str, content: bytes) -> dict[str, str]:
 
 def _document(suffix: str, content: bytes) -> Any:
     if suffix == ".sqlproj":
-        return etree.fromstring(content, etree.XMLParser(resolve_entities=False, no_network=True))
+        return xml.parse(content)
     if suffix in (".yml", ".yaml"):
         return parse_yaml(content)
     if suffix in (".json", ".toml"):
@@ -111,8 +110,8 @@ def _bundle(document: Any) -> Pairs:
 
 
 def _sqlcmd_variables(project: Any) -> Pairs:
-    for variable in project.iter("{*}SqlCmdVariable"):
-        yield variable.get("Include", ""), (variable.findtext("{*}DefaultValue") or "").strip()
+    for variable in project.iter("SqlCmdVariable"):
+        yield variable.get("Include", ""), (variable.findtext("DefaultValue") or "").strip()
 
 
 _ANY_KEY = _under("", "vars.", "variables.", "params.", "parameters.")
