@@ -27,6 +27,7 @@ from provgraph.readers.projects.models import (
     with_test,
 )
 from provgraph.readers.registry import Source
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.preprocess.lines import Text, all_at, joined, starting_at
 from provgraph.readers.sql.preprocess.pipeline import Draft
@@ -39,7 +40,7 @@ _DIALECTS = {"sqldatawarehouse": "tsql", "presto": "trino"} | {
 }
 _CREATED = {"table": "TABLE", "incremental": "TABLE", "view": "VIEW", "inline": "VIEW"}
 _MARKER = re.compile(r"pg_ref_(\d+)_|pg_self_")
-_LEAD = re.compile(r"(?:\s|(?:--|#)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_LEAD = re.compile(rf"(?>(?:\s|{lexer.COMMENT}|#[^\n]*)*)", re.DOTALL)
 
 
 class Target(NamedTuple):
@@ -211,6 +212,6 @@ def _with_config(reading: Reading, table: Dataset, config: Object, line: int) ->
         keys = texts_at(config, "uniqueKey")
         reading = with_keys(reading, table, keys, f"uniqueKey: {', '.join(keys)}", line)
     for test, value in object_at(config, "assertions").items():
-        names = re.findall(r"\w+", re.sub(r"'[^']*'", "", json.dumps(value, ensure_ascii=False)))
+        names = re.findall(r"\w+", re.sub(lexer.STRING, "", json.dumps(value, ensure_ascii=False)))
         reading = with_test(reading, table, f"{table.parts[-1]} {test}", names, line)
     return with_metadata(reading, table, _metadata(config))

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError
+from provgraph.readers.sql import lexer
 
 _SQL = re.compile(
-    r"(?P<separator>^[ \t]*---[ \t]*$)|(?:--|#)[^\n]*|/\*.*?\*/|(?P<expression>\$\{)|(?P<quote>'''|\"\"\"|['\"])"
+    rf"(?P<separator>^[ \t]*---[ \t]*$)|{lexer.COMMENT}|#[^\n]*|(?P<expression>\$\{{)|(?P<quote>'''|\"\"\"|['\"])"
     r"|(?<![\w.])(?P<block>config|js|pre_operations|post_operations|incremental_where|input\s*\"[^{\n]*\")\s*\{"
     r"|(?P<brace>[{}])",
     re.DOTALL | re.MULTILINE,

@@ -12,6 +12,7 @@ from provgraph.readers.projects.dbt.compiler import QUERY_AS_VIEW, Compiler
 from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import filled
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.preprocess.lines import Text, all_at
 
 OPERATION = "dbt test"
@@ -21,7 +22,7 @@ _COLUMNS = re.compile(
     r"column_name|field|(?!quote|exclude)\w*columns|column_[ab]|column_list|\w+_column|(?:group|partition)_by"
 )
 _EXPRESSIONS = re.compile(r"expression|where|\w*condition")
-_WORD = re.compile(r"""'[^']*'|\{\{.*?\}\}|(["`][^"`]+["`]|[^\W\d]\w*)\b(?!\s*\()""")
+_WORD = re.compile(rf"""{lexer.STRING}|\{{\{{.*?\}}\}}|(["`][^"`]+["`]|[^\W\d]\w*)\b(?!\s*\()""")
 
 
 def data_test_reading(compiler: Compiler, node: DbtNode) -> Reading:
@@ -78,7 +79,9 @@ def _column_candidates(
         of_other = has_other and key in ("field", "to_condition", "compare_row_condition", "compare_expression")
         if (is_other if of_other else is_subject) and (_COLUMNS.fullmatch(key.lower()) or _EXPRESSIONS.fullmatch(key)):
             for text in texts_at(arguments, key):
-                if _COLUMNS.fullmatch(key.lower()) and re.fullmatch(r'[^\W\d]\w*|"[^"]+"|`[^`]+`', text):
+                if _COLUMNS.fullmatch(key.lower()) and re.fullmatch(
+                    rf"[^\W\d]\w*|{lexer.DOUBLE_QUOTED}|{lexer.BACKTICKED}", text
+                ):
                     yield text, True
                 else:
                     yield from ((word, False) for word in _WORD.findall(text) if word)

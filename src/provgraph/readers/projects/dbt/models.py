@@ -27,11 +27,12 @@ from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
 from provgraph.readers.projects.dbt.templates import Compiled
 from provgraph.readers.projects.jinja.branches import union_of
 from provgraph.readers.projects.jinja.macro_calls import FilledText, filled
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.preprocess.lines import Text
 
 _CONFIG_SCOPE = "its configuration"  # the scope of steps that are not in the SQL
-_IDENTIFIER = re.compile(r"""'[^']*'|["`]([^"`]+)["`]|(\w+)\b(?!\s*[(.])""")
+_IDENTIFIER = re.compile(rf"""{lexer.STRING}|["`]([^"`]+)["`]|(\w+)\b(?!\s*[(.])""")
 _KEYLESS = ("append", "insert_overwrite", "microbatch")
 
 

@@ -10,10 +10,10 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Settings
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.schemas import Catalog, Shape
-from provgraph.model.secrets import masked_text
 from provgraph.readers.files.json import Object, member, object_at, objects_at, text_at, texts_at
 from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.projects.dbt.targets import quotes_names, repeats_schema_as_database
+from provgraph.readers.secrets import masked_text
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.tables import Tables
 

@@ -16,11 +16,12 @@ from provgraph.readers.projects.dbt.scope import Scope
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.runner import RefusedError, rendered, run_all_branches, template_errors
 from provgraph.readers.projects.jinja.sandbox import Ask
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined, starting_at
 
 _CACHE_SIZE = 64
 _NAME_CONFIGS = ("database", "schema", "alias")
-_WITH = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/)*+with\b(?:\s+recursive\b)?", re.IGNORECASE | re.DOTALL)
+_WITH = re.compile(rf"{lexer.GAP}with\b(?:\s+recursive\b)?", re.IGNORECASE | re.DOTALL)
 # The project's target is not known, so its tables are named without it.
 _TARGET = re.compile(r"""["`\[]?\{\{ target\.(?:database|project|catalog|schema|dataset) \}\}(?:["`\]]?\.)""")
 _shared: dict[str, Object] = {}

@@ -10,6 +10,7 @@ from sqlglot.errors import SqlglotError
 from provgraph.model.lineage import Problem, Reading
 from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, UnknownCall
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.preprocess.lines import Edit, Text, edited
 from provgraph.readers.sql.preprocess.restoring import restored
@@ -23,14 +24,15 @@ _NOT_COLUMNS = re.compile(
     re.IGNORECASE,
 )
 _STRUCTURE = re.compile(
-    r"--[^\n]*|/\*.*?\*/|'[^']*'|\{\{.*?\}\}|([()]|\b(?:select|from|where|having|by|on|set|qualify)\b)", re.I | re.S
+    rf"{lexer.COMMENT}|{lexer.STRING}|\{{\{{.*?\}}\}}|([()]|\b(?:select|from|where|having|by|on|set|qualify)\b)",
+    re.I | re.S,
 )
 _QUERY_FOLLOWS = re.compile(r"(?:\b(?:as|from|join)\s*\(|\bunion(?:\s+all)?|\A)\s*\Z", re.IGNORECASE)
 _MORE_COLUMNS = f"{FUNCTION}(*)"  # as a select item: more columns, which are not known
 _BY_POSITION = re.compile(r"(?:insert|merge)\b", re.IGNORECASE)
 _COMPUTED = re.compile(r"""--var "?(?:part of |range\()?(\w+(?:\.(?!item\b)\w+)*)(?:\.item\b|[ \[)])[^"=]*=VALUE"?""")
 _CALL = re.compile(rf"{FUNCTION}\('([\w.]*)', ", re.IGNORECASE)
-_ITEM_ENDS = re.compile(r"(?:\s|--[^\n]*)*(?:[,)]|from\b|\{\{|\Z)", re.IGNORECASE)
+_ITEM_ENDS = re.compile(rf"(?:\s|{lexer.LINE_COMMENT})*(?:[,)]|from\b|\{{\{{|\Z)", re.IGNORECASE)
 
 
 @dataclass(slots=True)

@@ -16,12 +16,13 @@ from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.renderings import Failure, Renderings, UnknownCall
 from provgraph.readers.projects.jinja.sandbox import TOO_LARGE, TOO_LONG, OutOfTime
 from provgraph.readers.projects.jinja.unknown import COLUMN_TYPE, unknown_calls
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.preprocess.lines import Text
 
 Scope = Callable[[str], object]  # gives the value of a name that the template does not set
 
 MAX_IDLE_OUTPUT = 200_000  # characters, from runs that name nothing new. It bounds the cost of large templates
-_WORD = re.compile(r"'[^']*'|(\w+)")
+_WORD = re.compile(rf"{lexer.STRING}|(\w+)")
 
 
 class RefusedError(InputError):

@@ -8,13 +8,15 @@ from provgraph.readers.files.text import decode
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.sandbox import sandboxed
 from provgraph.readers.registry import Source
+from provgraph.readers.sql import lexer
 
 _BLOCK = r"\{%[-+]?\s*(?:if|for|set|macro|include|import|from|raw|do|call|filter|with|block|extends|snapshot)\b"
 # A plain `{{ name }}` needs no run: it is a variable like any other.
 _EXPRESSION = r"""\{\{(?!\s*[^\W\d]\w*\s*\}\})[-+]?\s*(?:[^\W\d]|[(\['"]|(?<=\s)\{)"""
 _TAG = re.compile(rf"{_BLOCK}|\{{#(?=[^\0]*#\}})|{_EXPRESSION}")
-_NOT_CODE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^'\n]*'|\$(\w*)\$.*?\$\1\$", re.DOTALL)
-_STRING = re.compile(r"--[^\n]*|'[^'\n]*'")  # a `{#` in these does not make the script a template
+_NOT_CODE = re.compile(rf"{lexer.COMMENT}|{lexer.LINE_STRING}|\$(\w*)\$.*?\$\1\$", re.DOTALL)
+# A `{#` in these does not make the script a template.
+_STRING = re.compile(rf"{lexer.LINE_COMMENT}|{lexer.LINE_STRING}")
 _INCLUDABLE = re.compile(r"(?:\./)?((?:\w[\w .-]*/)*\w[\w .-]*\.(?:\w*sql\w*|hql|jinja2?|j2|tpl|tmpl))", re.IGNORECASE)
 _FOLDERS = ("", "templates/", "../", "../../")
 

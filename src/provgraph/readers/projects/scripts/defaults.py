@@ -10,6 +10,7 @@ from provgraph.model.schemas import Catalog
 from provgraph.readers.projects.scripts.dialect_votes import commonest
 from provgraph.readers.projects.scripts.settings_files import is_harmless, project_defaults
 from provgraph.readers.registry import Source
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.preprocess.identifiers import has_identifier_calls, without_identifier_calls
 
 _VARIABLE = re.compile(
@@ -22,7 +23,9 @@ _WIDGET = re.compile(
     r"""(?i:create\s+widget\s+(?:text|dropdown|combobox)\s+`?(\w+)`?\s+default\s+)["']([^"'\n]*)["']"""
     r"""|widgets\.(?:text|dropdown|combobox)\(\s*(?:name\s*=\s*)?["'](\w+)["']\s*,\s*(?:defaultValue\s*=\s*)?["']([^"'\n]*)["']"""
 )
-_COMMENT = re.compile(r"^[ \t]*(?:--|#)[^\n]*|/\*.*?\*/", re.MULTILINE | re.DOTALL)
+_COMMENT = re.compile(
+    rf"^[ \t]*(?:{lexer.LINE_COMMENT}|#[^\n]*)|{lexer.CLOSED_BLOCK_COMMENT}", re.MULTILINE | re.DOTALL
+)
 _CLIENT = re.compile(r"\b(?:spark\d*-(?:sql|submit)|hive|beeline|impala-shell|psql|sqlcmd|snowsql|snow sql)\b")
 _OPTION = re.compile(
     r"""(?<=\s)(?:-[dDv]|--define|--?hivevar|--?hiveconf|--var|--variable|--set)[ =]+"""

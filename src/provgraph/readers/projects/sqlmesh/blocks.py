@@ -12,6 +12,7 @@ from provgraph.readers.projects.sqlmesh.syntax import (
     split,
     uncommented,
 )
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.preprocess.lines import edited
 
 HEADER = re.compile(rf"(?:\s|{COMMENT})*+(model|audit|metric)\s*\(", re.IGNORECASE | re.DOTALL)
@@ -22,7 +23,9 @@ _MARKER = re.compile(
 )
 _QUERY = re.compile(r"[\s(]*(?:select|with|from|values)\b", re.IGNORECASE)
 
-_COLUMN = r"""(?:[\w"`]+\.)*(?!(?:null|true|false|current_\w+)\b)([^\W\d]\w*|"[^"]+"|`[^`]+`)"""
+_COLUMN = (
+    rf"""(?:[\w"`]+\.)*(?!(?:null|true|false|current_\w+)\b)([^\W\d]\w*|{lexer.DOUBLE_QUOTED}|{lexer.BACKTICKED})"""
+)
 _TYPE = r"\w+(?:\s+precision|\s+varying|\s+with(?:out)?\s+time\s+zone)?(?:\s*\([\w,\s]*\)|<.*>)?(?:\[\])*"
 _CAST = re.compile(
     rf"\s*(?:distinct\s+)?(?:{_COLUMN}(?:\s*::\s*{_TYPE})+|(?:try_|safe_)?cast\s*\(\s*{_COLUMN}\s+as\s+{_TYPE}\s*\))",

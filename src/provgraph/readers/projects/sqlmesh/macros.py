@@ -22,6 +22,7 @@ from provgraph.readers.projects.sqlmesh.syntax import (
     uncommented,
     unquoted,
 )
+from provgraph.readers.sql import lexer
 
 MAX_DEPTH = 40
 MAX_CHARACTERS = 4 * 2**20  # of the total output of one file's macros
@@ -39,7 +40,7 @@ _CLAUSE_END = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _JOIN_KIND = re.compile(rf"(?:\b(?:left|right|full|inner|cross|outer)\s+)+(?={_NOTHING})", re.IGNORECASE)
-_LONE_COMMA = re.compile(rf"{_NOTHING}(\s*),|,((?:\s|--[^\n]*)*){_NOTHING}(?![\s{_NOTHING}]*,)")
+_LONE_COMMA = re.compile(rf"{_NOTHING}(\s*),|,((?:\s|{lexer.LINE_COMMENT})*){_NOTHING}(?![\s{_NOTHING}]*,)")
 
 
 def literal(value: Any) -> str:

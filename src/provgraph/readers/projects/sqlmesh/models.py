@@ -32,6 +32,7 @@ from provgraph.readers.projects.sqlmesh.project_files import seed_columns
 from provgraph.readers.projects.sqlmesh.syntax import call, items, properties, uncommented, unquoted
 from provgraph.readers.projects.summaries import summary
 from provgraph.readers.registry import Source
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from provgraph.readers.sql.preprocess import reader as scripts
@@ -232,7 +233,9 @@ def _with_properties(
 
 
 def _words(text: str) -> list[str]:
-    return [quoted or bare for quoted, bare in re.findall(r"'[^']*'|[\"`]([^\"`]*)[\"`]|(\w+)", uncommented(text))]
+    return [
+        quoted or bare for quoted, bare in re.findall(rf"{lexer.STRING}|[\"`]([^\"`]*)[\"`]|(\w+)", uncommented(text))
+    ]
 
 
 def _with_columns(reading: Reading, table: Dataset, names: list[str]) -> tuple[Reading, Dataset]:

@@ -11,12 +11,13 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from provgraph.model.errors import InputError
-from provgraph.model.secrets import masked_text, may_name_a_secret
+from provgraph.model.secrets import may_name_a_secret
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.json import member, object_at
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.yaml import parse_yaml
 from provgraph.readers.projects.summaries import summary
+from provgraph.readers.secrets import masked_text
 
 _LEVELS = 10  # of folders between a model and its project
 _NAMES = ("config.yaml", "config.yml", "config.py")

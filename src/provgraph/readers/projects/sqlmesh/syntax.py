@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from provgraph.model.errors import InputError
+from provgraph.readers.sql import lexer
 
-COMMENT = r"--[^\n]*|/\*.*?\*/"
-STRING = r"'(?:[^'\\]|\\.|'')*+'|'[^']*'"
-QUOTED = r'"[^"]*"|`[^`]*`'
+COMMENT = lexer.COMMENT
+STRING = rf"{lexer.ESCAPED_STRING}|{lexer.STRING}"
+QUOTED = rf"{lexer.DOUBLE_QUOTED}|{lexer.BACKTICKED}"
 _MARK = re.compile(rf"{COMMENT}|{STRING}|{QUOTED}|\$\$.*?\$\$|\{{#.*?#\}}|([][(){{}},;])", re.DOTALL)
 _SELECT_MARK = re.compile(rf"{STRING}|{QUOTED}|([][();]|\b(?:select|from|union)\b|\Z)", re.DOTALL | re.IGNORECASE)
 _COMMENTS = re.compile(rf"({STRING}|{QUOTED})|{COMMENT}", re.DOTALL)
