@@ -7,7 +7,7 @@ PIP := $(INSTALL) --quiet --constraint constraints.txt
 # Tests and benchmarks start hundreds of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: $(VENV)/.core
 	$(BIN)/provgraph --store $(VENV)/demo-store demo
@@ -23,6 +23,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
+
+docs: $(VENV)/.core
+	$(BIN)/python docs/generate_commands.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "provgraph needs Python 3.11 or later. Try: make PYTHON=python3.11")'

@@ -221,7 +221,7 @@ class CurationMethods(SpaceBase):
         from provgraph.ingest.events import prepare
 
         if namespace is not None and not (add_sources or remove_sources or replace_sources):
-            raise UsageError("A namespace applies only to a source that is added, removed or replaced.")
+            raise UsageError("A namespace goes with a source to add, remove or replace.")
         try:
             replacement = None if event is None else prepare(event)
         except InputError as error:

@@ -27,8 +27,8 @@ from provgraph.model.pipeline_events import (
     StepRun,
     Write,
 )
-from provgraph.model.secrets import masked_text
 from provgraph.readers.marklogic.flows import FlowFile, StepFile, read_flow, read_step
+from provgraph.readers.secrets import masked_text
 from provgraph.records.events import timestamp
 from provgraph.records.terms import mint
 

@@ -1,1 +1,1 @@
-"""The command line: a thin front over the Python API."""
+"""The command line, a thin layer over the Python API."""

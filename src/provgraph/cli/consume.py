@@ -9,7 +9,7 @@ from threading import Event
 
 import click
 
-from provgraph.cli.common import command, emit, emit_list, format_option, opened, pairs, say
+from provgraph.cli.common import command, emit, emit_list, format_option, open_space, pairs, say
 from provgraph.exports.text import plain
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.job_summaries import RejectedMessage
@@ -20,12 +20,18 @@ _PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
 
 @command()
 @click.argument("topics", metavar="TOPIC...", nargs=-1)
-@click.option("--bootstrap-server", metavar="HOST:PORT", help="A broker, or several with commas between them.")
+@click.option("--bootstrap-server", metavar="HOST:PORT", help="Kafka brokers, separated by commas.")
 @click.option("--group", metavar="NAME", help="The consumer group. Default: provgraph-SPACE.")
-@click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A file of settings, as for -X.")
-@click.option("-X", "given", metavar="NAME=VALUE", multiple=True, help="A setting of librdkafka, as for SASL or TLS.")
-@click.option("--drain", is_flag=True, help="Stop at the end of the topics, and do not wait for more.")
-@click.option("--rejected", is_flag=True, help="Consume nothing, and list the messages that have been set aside.")
+@click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A file of -X settings.")
+@click.option(
+    "-X",
+    "given",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A librdkafka setting, such as for SASL or TLS. Repeatable.",
+)
+@click.option("--drain", is_flag=True, help="Stop at the end of the topics.")
+@click.option("--rejected", is_flag=True, help="List the rejected messages instead.")
 @format_option("table", "json", "csv")
 def consume(
     topics: tuple[str, ...],
@@ -37,7 +43,9 @@ def consume(
     rejected: bool,
     format: str,
 ) -> None:
-    """Take OpenLineage events from Kafka until stopped. A bad message is set aside with its reason.
+    """Store OpenLineage events from Kafka until stopped.
+
+    An invalid message is kept aside, with the reason.
 
     \b
     Example:
@@ -46,12 +54,12 @@ def consume(
     """
     if rejected:
         shown = ("topic", "partition", "offset", "time", "reason")
-        emit_list(opened().rejected_messages(), RejectedMessage, format, shown, "No message has been set aside.")
+        emit_list(open_space().rejected_messages(), RejectedMessage, format, shown, "No message has been rejected.")
         return
     settings = dict([*(_properties(config) if config else ()), *pairs(given, "-X")])
     settings |= {name: value for name, value in (("bootstrap.servers", bootstrap_server), ("group.id", group)) if value}
-    with _stopping() as stop:
-        counts = opened().consume(list(topics), settings, drain=drain, stop=stop, warn=say)
+    with _stop_on_signal() as stop:
+        counts = open_space().consume(list(topics), settings, drain=drain, stop=stop, warn=say)
     if format == "json":
         emit(plain.as_json(counts))
     else:
@@ -64,29 +72,30 @@ def _properties(path: Path) -> Iterator[tuple[str, str]]:
     except InputError as error:
         raise UsageError(f"{path}:{error.line}: {error}") from None
     for number, line in enumerate(map(str.strip, lines), 1):
-        if found := _PROPERTY.fullmatch(line):
-            yield found[1].lower(), found[2]
+        if match := _PROPERTY.fullmatch(line):
+            yield match[1].lower(), match[2]
         elif line and not line.startswith(("#", "!")):
             raise UsageError(f"{path}:{number}: a setting must be NAME=VALUE.")
 
 
 @contextmanager
-def _stopping() -> Iterator[Event]:
-    """Leaving the group hands the partitions on at once. A second signal ends the process, which is safe too."""
-    stop = Event()
-    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+def _stop_on_signal() -> Iterator[Event]:
+    """Yield an event that the first SIGINT or SIGTERM sets.
 
-    def ask(number: int, _: object) -> None:
+    A clean stop leaves the group, which reassigns the partitions at once. A second signal kills the process, which
+    is safe too.
+    """
+    stop = Event()
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def request_stop(number: int, _: object) -> None:
         stop.set()
         signal.signal(number, signal.SIG_DFL)
 
-    for number in usual:
-        signal.signal(number, ask)
+    for number in previous:
+        signal.signal(number, request_stop)
     try:
         yield stop
     finally:
-        for number, handler in usual.items():
+        for number, handler in previous.items():
             signal.signal(number, handler)
-
-
-COMMANDS = [consume]

@@ -1,6 +1,5 @@
-"""`lineage`, `impact`, `path`, `explain`, `history`, `edges` and `search`."""
+"""The lookups: `lineage`, `impact`, `path`, `explain`, `search` and `edges`. Keep this module's imports light."""
 
-from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
@@ -10,68 +9,69 @@ from provgraph.api import trace as trace_api
 from provgraph.api.base import is_server, store_at
 from provgraph.api.lineage import CONTROL_KINDS, CONTROL_MODES, FLOWS, LineageMethods
 from provgraph.cli.common import (
-    chosen,
     command,
     emit,
     emit_list,
     format_option,
+    global_option,
     invocation,
     namespace_option,
-    opened,
+    open_space,
     say,
+    with_options,
 )
 from provgraph.exports.text import explain as explanations
 from provgraph.exports.text import plain, unread
 from provgraph.exports.text.branches import where
 from provgraph.model.field_paths import with_field
-from provgraph.model.results import ASSUMED, Change, Edge, Found, ReachedReport, full_name
+from provgraph.model.results import ASSUMED, Edge, Found, ReachedReport, full_name
 
 _MODES = click.Choice(CONTROL_MODES, case_sensitive=False)
 _certain_option = click.option("--certain", is_flag=True, help="Leave out assumed edges.")
+_view_options = with_options(
+    click.option(
+        "--as-of",
+        metavar="TIME",
+        help="Use the lineage of a past time: 2026-03-01 (end of day) or 2026-03-01T14:30+02:00. Default zone: UTC.",
+    ),
+    click.option("--spaces", metavar="A,B", multiple=True, help="Combine these spaces."),
+)
+_trace_options = with_options(
+    click.argument("name"),
+    click.option(
+        "--control",
+        type=_MODES,
+        default="none",
+        help="Which filters, joins and conditions to follow: none (default), limited to NAME's own, or complete.",
+    ),
+    click.option(
+        "--control-kind",
+        type=click.Choice(CONTROL_KINDS, case_sensitive=False),
+        help="Follow only this kind of control.",
+    ),
+    click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Follow at most N edges in a row."),
+    click.option(
+        "--flow",
+        type=click.Choice(FLOWS, case_sensitive=False),
+        default=FLOWS[0],
+        help="Follow data (default), or the semantic edges of glossary terms.",
+    ),
+    _certain_option,
+    _view_options,
+    namespace_option,
+    format_option(*trace_api.FORMATS),
+)
 
 
-def _view_options(function: Callable[..., None]) -> Callable[..., None]:
-    as_of = "As it was then: 2026-03-01 (the end of that day) or 2026-03-01T14:30+02:00. Default zone: UTC."
-    function = click.option("--spaces", metavar="A,B", multiple=True, help="Span these spaces.")(function)
-    return click.option("--as-of", metavar="TIME", help=as_of)(function)
-
-
-def _opened(options: dict[str, Any]) -> LineageMethods:
-    """--spaces names all of the spaces, unless --space adds one. In `options` it becomes a list."""
+def _open_spaces(options: dict[str, Any]) -> LineageMethods:
+    """Open the space to look in, and turn `options["spaces"]` into a list. --space adds one to --spaces."""
     names = [name.strip() for given in options["spaces"] for name in given.split(",") if name.strip()]
     options["spaces"] = names or None
-    space = chosen("space") or next(iter(names), None)
-    if is_server(chosen("store")):
-        return opened(space)
-    # Importing the rest of a space's methods would take longer than most lookups do.
-    return LineageMethods(click.get_current_context().with_resource(closing(store_at(chosen("store"), space))))
-
-
-def _trace_options(function: Callable[..., None]) -> Callable[..., None]:
-    options = (
-        click.argument("name"),
-        click.option(
-            "--control",
-            type=_MODES,
-            default="none",
-            help="none: data only (default). limited: also the control that touches NAME. complete: all control.",
-        ),
-        click.option("--control-kind", type=click.Choice(CONTROL_KINDS, case_sensitive=False), help="Only this kind."),
-        click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Follow at most N edges in a row."),
-        click.option(
-            "--flow",
-            type=click.Choice(FLOWS, case_sensitive=False),
-            default=FLOWS[0],
-            help="data (default), or semantic: between glossary terms and what they define.",
-        ),
-        _certain_option,
-        _view_options,
-        namespace_option,
-        format_option(*trace_api.FORMATS),
-    )
-    for option in reversed(options):
-        function = option(function)
-    return function
+    space = global_option("space") or next(iter(names), None)
+    if is_server(global_option("store")):
+        return open_space(space)
+    # Importing the other parts of `Space` would take longer than most lookups do.
+    return LineageMethods(click.get_current_context().with_resource(closing(store_at(global_option("store"), space))))
 
 
 def _show(trace: trace_api.Trace, format: str) -> None:
@@ -81,15 +81,15 @@ def _show(trace: trace_api.Trace, format: str) -> None:
         else trace.render(format)
     )
     if format == "csv" and trace.truncated:
-        say("The trace is cut by its depth.")
+        say("The trace is cut short by --depth.")
     if format == "csv" and any(stop.reason == ASSUMED for stop in trace.stops):
-        say("Assumed edges go on from this trace, and are left out.")
+        say("The trace continues over assumed edges, which are left out.")
     if format == "csv":
         _say_unread(trace)
 
 
 def _say_unread(trace: trace_api.Trace) -> None:
-    """For the forms that have no place for it."""
+    """Warn of unread files on standard error, for the formats that have no place for the warning."""
     for line in unread.in_lines(trace.unread_files):
         say(line)
 
@@ -97,61 +97,63 @@ def _say_unread(trace: trace_api.Trace) -> None:
 @command()
 @_trace_options
 def lineage(name: str, format: str, **options: Any) -> None:
-    """Show where a dataset, a column or a field of one comes from.
+    """Show where a table, a column or a field comes from.
+
+    NAME is any unambiguous ending of a dotted name, a document's URI, or an IRI.
 
     \b
     Example:
       provgraph lineage fact_revenue.amount_eur --control limited
       provgraph lineage fact_revenue --format summary
     """
-    _show(_opened(options).lineage(name, **options), format)
+    _show(_open_spaces(options).lineage(name, **options), format)
 
 
 @command()
 @_trace_options
-@click.option("--reports", is_flag=True, help="List only the reports that it reaches. Diagrams show the ways there.")
+@click.option("--reports", is_flag=True, help="List only the affected BI reports. Diagrams show the paths to them.")
 def impact(name: str, format: str, **options: Any) -> None:
-    """Show what a change to a column or dataset reaches.
+    """Show what a change to a table or a column affects.
 
     \b
     Example:
       provgraph impact accounting.customer.name --control complete
     """
-    trace = _opened(options).impact(name, **options)
+    trace = _open_spaces(options).impact(name, **options)
     if not options["reports"] or format not in ("tree", "json", "csv"):
         _show(trace, format)
         return
     shown = ["report", "fields", "via", "namespace"]
-    shown += [mark for mark in ("dataset_level", "assumed") if any(getattr(one, mark) for one in trace.reports)]
-    emit_list(trace.reports, ReachedReport, format, shown, "It reaches no report.")
+    shown += [mark for mark in ("dataset_level", "assumed") if any(getattr(report, mark) for report in trace.reports)]
+    emit_list(trace.reports, ReachedReport, format, shown, "No report is affected.")
     _say_unread(trace)
     if trace.truncated:
-        say("The trace is cut by its depth.")
+        say("The trace is cut short by --depth.")
     if trace.control != "complete" and trace.flow == FLOWS[0]:
-        say("Add --control complete for the reports that it reaches through filters and conditions.")
+        say("Add --control complete for the reports that are affected through filters and conditions.")
 
 
 @command()
 @click.argument("source", metavar="FROM")
 @click.argument("target", metavar="TO")
-@click.option("--control", type=_MODES, help="Default: over data if there is a way, else over control too.")
+@click.option("--control", type=_MODES, help="The edges to follow. Default: data if possible, otherwise control too.")
 @_certain_option
 @_view_options
 @namespace_option
 @format_option(*trace_api.FORMATS)
 def path(source: str, target: str, format: str, **options: Any) -> None:
-    """Show a shortest way between two objects, in either direction.
+    """Show a shortest path between two objects, in either direction.
 
     \b
     Example:
       provgraph path accounting.customer.name fact_revenue.amount_eur
     """
-    trace = _opened(options).path(source, target, **options)
+    trace = _open_spaces(options).path(source, target, **options)
     if trace.edges or format not in trace_api.TEXT_FORMATS:
         _show(trace, format)
     else:
-        none = f"No {'certain ' * trace.certain}path connects {source} and {target}, in either direction."
-        emit("\n".join([plain.printable(none), *unread.in_lines(trace.unread_files), ""]))
+        message = f"No {'certain ' * trace.certain}path connects {source} and {target}, in either direction."
+        emit("\n".join([plain.printable(message), *unread.in_lines(trace.unread_files), ""]))
 
 
 @command()
@@ -160,31 +162,14 @@ def path(source: str, target: str, format: str, **options: Any) -> None:
 @namespace_option
 @format_option("text", "json")
 def explain(name: str, format: str, **options: Any) -> None:
-    """Show the statements that write an object, with their expressions, lookups and filters.
+    """Show the statements, expressions and filters behind an object.
 
     \b
     Example:
       provgraph explain fact_revenue.amount_eur
     """
-    explanation = _opened(options).explain(name, **options)
+    explanation = _open_spaces(options).explain(name, **options)
     emit(plain.as_json(explanation) if format == "json" else explanations.as_text(explanation))
-
-
-@command()
-@click.argument("name")
-@namespace_option
-@format_option("table", "json", "csv")
-def history(name: str, namespace: str | None, format: str) -> None:
-    """List a document's versions, or the revisions of the scripts that write a dataset.
-
-    \b
-    Example:
-      provgraph history dw.fact_revenue
-    """
-    found = opened().history(name, namespace=namespace)
-    fields = ("version", "time", "action", "job", "step", "user", "sources")
-    shown = [field for field in fields if any(getattr(change, field) not in (None, []) for change in found)]
-    emit_list(found, Change, format, shown, "No job in this space has written it.")
 
 
 @command()
@@ -198,11 +183,11 @@ def edges(format: str, **options: Any) -> None:
     Example:
       provgraph edges --format csv
     """
-    found = _opened(options).edges(**options)
-    if format != "table" or not found:
-        emit_list(found, Edge, format, (), "The space has no edges.")
+    all_edges = _open_spaces(options).edges(**options)
+    if format != "table" or not all_edges:
+        emit_list(all_edges, Edge, format, (), "The space has no edges.")
         return
-    several = len({space for edge in found for space in (edge.source_namespace, edge.target_namespace)}) > 1
+    several = len({space for edge in all_edges for space in (edge.source_namespace, edge.target_namespace)}) > 1
 
     def named(namespace: str, dataset: str, column: str | None, version: int | None, field: str | None) -> str:
         owner = f"{namespace}:" * several + dataset + (f"@{version}" if version else "")
@@ -220,7 +205,7 @@ def edges(format: str, **options: Any) -> None:
             where(edge),
             plain.shortened(edge.expression or "", 60),
         ]
-        for edge in found
+        for edge in all_edges
     )
     emit(plain.as_table(["source", "target", "kind", "where", "expression"], rows))
 
@@ -231,23 +216,20 @@ def edges(format: str, **options: Any) -> None:
 @namespace_option
 @format_option("table", "json", "csv")
 def search(text: str, format: str, **options: Any) -> None:
-    """Find the datasets and columns whose names hold every word of TEXT.
+    """Find the tables and columns whose names contain all the words.
 
     \b
     Example:
       provgraph search "customer name"
     """
-    found = _opened(options).search(text, **options)
+    matches = _open_spaces(options).search(text, **options)
     shown = ["name", "type", "namespace"]
-    remarks = [name for name in ("tags", "owners", "description") if any(getattr(one, name) for one in found)]
+    remarks = [name for name in ("tags", "owners", "description") if any(getattr(match, name) for match in matches)]
     if format == "table" and remarks:
         rows = (
             [*row[: len(shown)], *(plain.shortened(str(text or ""), 60) for text in row[len(shown) :])]
-            for row in plain.rows_of(found, shown + remarks)
+            for row in plain.rows_of(matches, shown + remarks)
         )
         emit(plain.as_table(shown + remarks, rows))
     else:
-        emit_list(found, Found, format, shown, f'No name holds "{text}".')
-
-
-COMMANDS = (lineage, impact, path, explain, history, edges, search)
+        emit_list(matches, Found, format, shown, f'No name contains "{text}".')

@@ -1,12 +1,21 @@
-"""`link`: lineage that people state."""
+"""`link`: manual links."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from provgraph.cli.common import Group, emit, emit_list, format_option, namespace_option, opened, pairs, say
-from provgraph.cli.load import finish_load
+from provgraph.cli.common import (
+    Group,
+    emit,
+    emit_list,
+    format_option,
+    namespace_option,
+    open_space,
+    pairs,
+    say,
+    with_options,
+)
+from provgraph.cli.load import LOAD_OPTIONS, finish_load
 from provgraph.exports.text import plain
 from provgraph.model.curation import ColumnMatch, ManualLink
 from provgraph.model.manual_links import EFFECTS, LINK_KINDS
@@ -25,22 +34,19 @@ _TEMPLATE = {
     "Owner": "data-platform",
     "Evidence": "Interface agreement, section 3",
 }
-_effect_option = click.option("--effect", type=click.Choice(EFFECTS), help="Values pass unchanged, or are hidden.")
-
-
-def _grounds_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for name, text in (
-        ("evidence", "Where it can be checked, such as a ticket or a document."),
-        ("owner", "Who answers for it."),
-        ("reason", "Why it is stated by hand."),
-    ):
-        function = click.option(f"--{name}", metavar="TEXT", default="", help=text)(function)
-    return function
+_effect_option = click.option(
+    "--effect", type=click.Choice(EFFECTS), help="Whether values pass unchanged or are masked."
+)
+_reason_options = with_options(
+    click.option("--reason", metavar="TEXT", default="", help="Why the link is added by hand."),
+    click.option("--owner", metavar="TEXT", default="", help="Who is responsible for the link."),
+    click.option("--evidence", metavar="TEXT", default="", help="Where to verify the link, such as a ticket."),
+)
 
 
 @click.group(cls=Group)
 def link() -> None:
-    """State lineage that no file shows. Such edges have the basis `manual`.
+    """Add lineage that no file shows, as manual links.
 
     \b
     Example:
@@ -51,73 +57,84 @@ def link() -> None:
 @link.command()
 @click.argument("source")
 @click.argument("target")
-@_grounds_options
+@_reason_options
 @click.option("--kind", type=click.Choice(LINK_KINDS), default="data", show_default=True, help="The kind of edge.")
 @_effect_option
 @click.option("--expression", metavar="TEXT", help="How the value is computed, or the condition.")
 @namespace_option
 @format_option("text", "json")
 def add(source: str, target: str, format: str, **details: Any) -> None:
-    """Link two columns, or two datasets, from SOURCE to TARGET.
+    """Link a source to a target, with a reason, owner and evidence.
 
     \b
     Example:
       provgraph link add crm.customer.email dw.contact.email \\
         --reason "Vendor's loader" --owner data-platform --evidence DATA-412
     """
-    made = opened().link(source, target, **details)
-    emit(plain.as_json(made) if format == "json" else _table([made]))
+    added = open_space().link(source, target, **details)
+    emit(plain.as_json(added) if format == "json" else _table([added]))
 
 
 @link.command()
 @click.argument("source")
 @click.argument("target")
-@_grounds_options
-@click.option("--map", "mapped", metavar="TARGET=SOURCE", multiple=True, help="Pair two columns. May be repeated.")
-@click.option("--skip", metavar="COLUMN", multiple=True, help="Leave a target column out. May be repeated.")
+@_reason_options
+@click.option("--map", "mapped", metavar="TARGET=SOURCE", multiple=True, help="Pair two columns. Repeatable.")
+@click.option("--skip", metavar="COLUMN", multiple=True, help="Leave out a target column. Repeatable.")
 @_effect_option
-@click.option("--preview", is_flag=True, help="Show the pairs, and store nothing.")
+@click.option("--preview", is_flag=True, help="Show the pairs without storing them.")
 @namespace_option
 @format_option("text", "json")
-def match(source: str, target: str, mapped: tuple[str, ...], skip: tuple[str, ...], format: str, **more: Any) -> None:
-    """Link two datasets by the names of their columns, whatever their case, spaces and underscores.
+def match(
+    source: str, target: str, mapped: tuple[str, ...], skip: tuple[str, ...], format: str, **options: Any
+) -> None:
+    """Link two tables by matching their column names.
+
+    Case, spaces and underscores are ignored.
 
     \b
     Example:
       provgraph link match crm.customer stage.customer --map customer_id=id --preview
     """
     overrides: dict[str, str | None] = {**dict(pairs(mapped, "--map")), **dict.fromkeys(skip)}
-    found = opened().link_columns(source, target, overrides=overrides, **more)
-    emit(plain.as_json(found) if format == "json" else _match_text(found))
+    matched = open_space().link_columns(source, target, overrides=overrides, **options)
+    emit(plain.as_json(matched) if format == "json" else _match_text(matched))
 
 
-def _match_text(found: ColumnMatch) -> str:
+def _match_text(matched: ColumnMatch) -> str:
     lines = [
         f"Not matched in {dataset}: {', '.join(columns)}"
-        for dataset, columns in ((found.source, found.unmatched_source), (found.target, found.unmatched_target))
+        for dataset, columns in ((matched.source, matched.unmatched_source), (matched.target, matched.unmatched_target))
         if columns
     ]
-    count = plain.counted(len(found.pairs), "column")
-    lines.append(f"Linked {count}, as {found.id}." if found.id else f"This would link {count}. Nothing is stored.")
-    table = plain.as_table([found.source, found.target, "by"], plain.rows_of(found.pairs, ["source", "target", "how"]))
+    count = plain.counted(len(matched.pairs), "column")
+    lines.append(f"Linked {count}, as {matched.id}." if matched.id else f"This would link {count}. Nothing is stored.")
+    table = plain.as_table(
+        [matched.source, matched.target, "by"], plain.rows_of(matched.pairs, ["source", "target", "how"])
+    )
     return table + "\n" + "".join(plain.printable(line) + "\n" for line in lines)
 
 
 @link.command("import")
 @click.argument("paths", nargs=-1, required=True, metavar="FILE...")
-@click.option("--owner", metavar="TEXT", required=True, help="Who answers for the rows that name nobody.")
-@click.option("--reason", metavar="TEXT", help="The reason of the rows that give none.")
-@click.option("--column", "columns", metavar="ROLE=HEADING", multiple=True, help="What a column of the sheet holds.")
-@click.option("--source-table", metavar="NAME", help="The source table, where the sheet names none.")
-@click.option("--target-table", metavar="NAME", help="The target table, where the sheet names none.")
-@click.option("--source-namespace", metavar="NAME", help="The sources' namespace, if it is not --namespace.")
-@click.option("--namespace", metavar="NAME", default="default", help="The database that the names belong to.")
+@click.option("--owner", metavar="TEXT", required=True, help="The owner of rows that name none.")
+@click.option("--reason", metavar="TEXT", help="The reason for rows that give none.")
+@click.option(
+    "--column", "columns", metavar="ROLE=HEADING", multiple=True, help="The role of a sheet's column. Repeatable."
+)
+@click.option("--source-table", metavar="NAME", help="The source table, if the sheet names none.")
+@click.option("--target-table", metavar="NAME", help="The target table, if the sheet names none.")
+@click.option("--source-namespace", metavar="NAME", help="The sources' namespace. Default: --namespace.")
+@click.option(
+    "--namespace", metavar="NAME", default="default", help="The database that the names belong to. Default: `default`."
+)
 @click.option("--dialect", metavar="NAME", help="The SQL dialect of names and transformations.")
-@click.option("--default-schema", metavar="NAME", help="The schema of tables that are named without one.")
-@click.option("--encoding", metavar="NAME", help="The files' encoding, where it is not worked out rightly.")
+@with_options(LOAD_OPTIONS["default_schema"], LOAD_OPTIONS["encoding"])
 @format_option("text", "json", "csv")
 def import_(paths: tuple[str, ...], columns: tuple[str, ...], format: str, **given: Any) -> None:
-    """Read Excel or CSV mapping sheets. A changed file replaces its earlier links.
+    """Load links from Excel or CSV mapping sheets.
+
+    A changed file replaces its earlier links.
 
     \b
     Example:
@@ -129,12 +146,12 @@ def import_(paths: tuple[str, ...], columns: tuple[str, ...], format: str, **giv
     options: dict[str, Any] = {name.replace("_", "-"): text for name, text in given.items() if text}
     for role, heading in pairs(columns, "--column"):
         options.setdefault("columns", {}).setdefault(role, []).append(heading)
-    finish_load(opened().load(paths, options=options, **settings), format)
+    finish_load(open_space().load(paths, options=options, **settings), format)
 
 
 @link.command()
 def template() -> None:
-    """Print a mapping sheet to fill in, as CSV, with one row as an example.
+    """Print a CSV mapping sheet to fill in.
 
     \b
     Example:
@@ -145,30 +162,30 @@ def template() -> None:
 
 @link.command()
 @click.argument("identifier", metavar="ID")
-@click.option("--reason", metavar="TEXT", required=True, help="Why it no longer holds.")
+@click.option("--reason", metavar="TEXT", required=True, help="Why the link is withdrawn.")
 @format_option("text", "json")
 def withdraw(identifier: str, reason: str, format: str) -> None:
-    """End the links that have this id. Their history stays.
+    """Withdraw the links that have an id. Their history is kept.
 
     \b
     Example:
       provgraph link withdraw link:3f9a1c20be --reason "The loader is parsed now"
     """
-    ended = opened().withdraw_link(identifier, reason)
-    emit(plain.as_json(ended) if format == "json" else f"Withdrew {plain.counted(len(ended), 'link')}.\n")
+    withdrawn = open_space().withdraw_link(identifier, reason)
+    emit(plain.as_json(withdrawn) if format == "json" else f"Withdrew {plain.counted(len(withdrawn), 'link')}.\n")
 
 
 @link.command("list")
-@click.option("--history", is_flag=True, help="Also the links that have been withdrawn or replaced.")
+@click.option("--history", is_flag=True, help="Include withdrawn and replaced links.")
 @format_option("table", "json", "csv")
 def list_(history: bool, format: str) -> None:
-    """The manual links, each with its id, owner and reason.
+    """List the manual links, with their ids, owners and reasons.
 
     \b
     Example:
       provgraph link list --history --format csv
     """
-    links = opened().links(history)
+    links = open_space().links(history)
     if format != "table":
         emit_list(links, ManualLink, format, (), "")
     elif links:
@@ -181,14 +198,11 @@ def _table(links: list[ManualLink], history: bool = False) -> str:
     header = ["id", "source", "target", "kind", "owner", "reason", *["withdrawn", "why"] * history]
     rows = (
         [
-            one.id,
-            full_name(one.source_dataset, one.source_column, False),
-            full_name(one.target_dataset, one.target_column, False),
-            *(one.kind, one.owner, plain.shortened(one.reason, 50), one.withdrawn, one.withdrawal_reason),
+            link.id,
+            full_name(link.source_dataset, link.source_column, False),
+            full_name(link.target_dataset, link.target_column, False),
+            *(link.kind, link.owner, plain.shortened(link.reason, 50), link.withdrawn, link.withdrawal_reason),
         ][: len(header)]
-        for one in links
+        for link in links
     )
     return plain.as_table(header, rows)
-
-
-COMMANDS = (link,)

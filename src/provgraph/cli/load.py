@@ -1,70 +1,65 @@
-"""`load` and `demo`."""
+"""`load`, and the options and output that other commands share with it."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
-from provgraph.cli.common import chosen, command, emit, format_option, invocation, opened, pairs, say
-from provgraph.cli.load_summary import summary, tell_problems
+from provgraph.cli.common import (
+    command,
+    emit,
+    format_option,
+    given_options,
+    open_space,
+    pairs,
+    repeated_option,
+    say,
+    with_options,
+)
+from provgraph.cli.load_summary import print_problems, summary
 from provgraph.exports.text import plain
-from provgraph.exports.text.tree import as_tree
-from provgraph.model.errors import StoreError
 from provgraph.model.lineage import RETIRED
 from provgraph.model.load_report import STORED, LoadReport
 
 FILE_COLUMNS = ["path", "status", "line", "message", "fragment"]
-_DEMO_ORIGIN = "dw.fact_revenue.amount_eur"
-_DEMO_MODES = {
-    "none": "where the value comes from",
-    "limited": "that, and the lookups and filters that touch the column itself",
-    "complete": "everything that can change it, however far back",
+LOAD_OPTIONS: dict[str, Callable[[Any], Any]] = {
+    "dialect": click.option(
+        "--dialect",
+        metavar="NAME",
+        help="The SQL dialect, such as postgres. Default: the namespace's or space's, or detected per file.",
+    ),
+    "namespace": click.option(
+        "--namespace", metavar="NAME", help="The database that the names belong to. Default: `default`."
+    ),
+    "default_schema": click.option("--default-schema", metavar="NAME", help="The schema of unqualified table names."),
+    "encoding": click.option("--encoding", metavar="NAME", help="The text encoding. Default: detected."),
+    "variables": repeated_option("--var", "variables", "NAME=VALUE", "The value of a variable."),
+    "target": click.option(
+        "--target",
+        metavar="PATTERN",
+        help="Name a bare SELECT's table after its file, as in mart.{stem} or {grandparent}.{parent}.",
+    ),
+    "rules": click.option("--rules", metavar="FILE", help="A TOML file of preprocessing rules."),
+    "options": repeated_option("--option", "options", "NAME=VALUE", "An option for one file format."),
 }
+workers_option = click.option(
+    "--workers", type=click.IntRange(1), metavar="N", help="Parser processes. Default: one per core for a large load."
+)
 
 
 @command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option(
-    "--dialect",
-    metavar="NAME",
-    help="The SQL dialect, such as postgres. Default: that of the namespace or space, or else each file's own.",
-)
-@click.option("--namespace", metavar="NAME", help="The database that the names belong to. Default: default.")
-@click.option("--default-schema", metavar="NAME", help="The schema of tables that are named without one.")
-@click.option("--encoding", metavar="NAME", help="The files' encoding, where it is not worked out rightly.")
-@click.option("--var", "variables", metavar="NAME=VALUE", multiple=True, help="A variable's value. May be repeated.")
-@click.option(
-    "--target", metavar="PATTERN", help="The table of a bare SELECT, such as mart.{stem} or {grandparent}.{parent}."
-)
-@click.option("--rules", metavar="FILE", help="A TOML file of preprocessing rules.")
-@click.option(
-    "--option", "options", metavar="NAME=VALUE", multiple=True, help="An option of one format. May be repeated."
-)
-@click.option("--reset", is_flag=True, help="Options that are left out go back to their defaults.")
-@click.option(
-    "--workers", type=click.IntRange(1), metavar="N", help="Processes that parse. Default: all cores for a large load."
-)
+@with_options(*LOAD_OPTIONS.values())
+@click.option("--reset", is_flag=True, help="Reset omitted options to their defaults.")
+@workers_option
 @format_option("text", "json", "csv")
-def load(
-    paths: tuple[str, ...],
-    dialect: str | None,
-    namespace: str | None,
-    default_schema: str | None,
-    encoding: str | None,
-    variables: tuple[str, ...],
-    target: str | None,
-    rules: str | None,
-    options: tuple[str, ...],
-    reset: bool,
-    workers: int | None,
-    format: str,
-) -> None:
-    """Read files and folders, in any order.
+def load(paths: tuple[str, ...], format: str, **options: Any) -> None:
+    """Read lineage from files and folders.
 
-    A changed file replaces its earlier edges, and a file that has left a folder loses them. Options that are left out
-    keep their stored values. Exits with 3 if only part could be traced, and 1 if nothing.
+    Files may come in any order. A changed file replaces its edges, and a file removed from its folder loses them.
+    Omitted options keep their stored values. Exits with 3 if only part could be traced, and 1 if nothing could.
 
     \b
     Example:
@@ -73,25 +68,22 @@ def load(
       provgraph load hive/ --var db=sales --rules rules.toml
     """
     with progress_bar() as progress:
-        report = opened().load(
-            paths,
-            dialect=dialect,
-            namespace=namespace,
-            default_schema=default_schema,
-            encoding=encoding,
-            variables=dict(pairs(variables, "--var")),
-            target=target,
-            rules=rules,
-            options=dict(pairs(options, "--option")),
-            reset=reset,
-            workers=workers,
-            progress=progress,
-        )
-    finish_load(report, format, name_dialects=dialect is None)
+        report = open_space().load(paths, progress=progress, **load_arguments(options))
+    finish_load(report, format, name_dialects=options["dialect"] is None)
+
+
+def load_arguments(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the load options that the user typed, as arguments of `Space.load`."""
+    arguments = given_options(options)
+    for name, flag in (("variables", "--var"), ("options", "--option")):
+        if name in arguments:
+            arguments[name] = dict(pairs(arguments[name], flag))
+    return arguments
 
 
 def finish_load(report: LoadReport, format: str, name_dialects: bool = False) -> NoReturn:
-    tell_problems(report)
+    """Print a load's report, and exit with its status."""
+    print_problems(report)
     if format == "json":
         emit(plain.as_json(report))
     elif format == "csv":
@@ -107,6 +99,7 @@ def finish_load(report: LoadReport, format: str, name_dialects: bool = False) ->
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
+    """Yield a callback that draws a progress bar, or None if standard error is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -126,44 +119,7 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
 
 
 def file_rows(report: LoadReport) -> Iterator[list[object]]:
+    """Yield a CSV row for each problem, and one for each file that has none."""
     for file in report.files:
         details = plain.rows_of(file.problems, ["line", "message", "fragment"])
         yield from ([file.path, file.status, *row] for row in details or [[None] * 3])
-
-
-@command()
-@format_option("text", "json")
-def demo(format: str) -> None:
-    """Load a sample warehouse and trace a column in each control mode.
-
-    If the space holds other jobs, and was not named with --space, the space `demo` is used instead.
-
-    \b
-    Example:
-      provgraph demo
-    """
-    space, aside = opened(), None
-    try:
-        if not chosen("space") and any(not job.name.startswith("demo/") for job in space.jobs()):
-            space = opened(aside := "demo")
-    except StoreError:
-        pass  # nothing is there yet; any other trouble comes up again just below
-    report = space.load_demo()
-    traces = {mode: space.lineage(_DEMO_ORIGIN, mode, namespace="demo") for mode in _DEMO_MODES}
-    if format == "json":
-        emit(plain.as_json({mode: trace.to_dict() for mode, trace in traces.items()}))
-        return
-    call = invocation(aside)
-    emit(f"Loaded {len(report.files)} files: accounting feeds staging, which feeds the dimensional warehouse dw.\n")
-    for mode, meaning in _DEMO_MODES.items():
-        emit(f"\n== Control {mode}: {meaning}\n$ {call} lineage {_DEMO_ORIGIN} --control {mode}\n\n")
-        emit(as_tree(traces[mode], call))
-    emit(
-        f"\nNow try:\n  {call} explain {_DEMO_ORIGIN}\n  {call} impact accounting.customer.name --control complete\n"
-        f"  {call} impact dim_date --control limited\n  {call} impact accounting.expense.gross\n"
-    )
-    if space.folder:
-        say(f"The sample is in {space.folder}, in the space {space.name} and the namespace demo.")
-
-
-COMMANDS = (demo, load)

@@ -1,27 +1,49 @@
-"""The `provgraph` command."""
+"""The `provgraph` command, and the table of its subcommands."""
 
 import gc
 import signal
 from collections.abc import MutableMapping
 from functools import cached_property
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
 
-from provgraph.cli.common import store_options
+from provgraph.cli.common import store_options, summary_of
 from provgraph.model.version import VERSION
 
-_OBJECTS = 100_000  # between collections: more than the imports of a lookup make
+# The sections of `--help` and of the command reference. A command is the function of its name in the module of its
+# name, unless `_MODULES` lists it.
+SECTIONS = {
+    "Load lineage": ("demo", "load", "report", "task", "harvest", "consume"),
+    "Trace and search": ("lineage", "impact", "path", "explain", "describe", "search", "edges"),
+    "Check changes and quality": ("diff", "check"),
+    "Query and export": ("query", "templates", "export"),
+    "Add what the files do not say": ("link", "term", "tag", "namespace"),
+    "Review and correct history": ("jobs", "history", "revisions", "original", "records", "amend", "amendments"),
+    "Share with a team": ("serve", "user"),
+    "Maintain a store": ("space", "verify", "rebuild", "backup", "restore", "move", "prune"),
+}
+_MODULES = {
+    "jobs": ("history", "revisions", "original"),
+    "lineage": ("impact", "path", "explain", "search", "edges"),
+    "maintenance": ("verify", "rebuild", "backup", "restore", "move", "prune"),
+    "query": ("templates",),
+    "records": ("amend", "amendments"),
+    "task": ("harvest",),
+}
+_NAMES = [name for names in SECTIONS.values() for name in names]
+_GC_THRESHOLD = 100_000  # objects between collections: more than the imports of a lookup create
 
 
-def _commands_of(module: str) -> dict[str, click.Command]:
-    return {one.name: one for one in getattr(import_module(f"provgraph.cli.{module}"), "COMMANDS", ())}
+def _import_command(name: str) -> click.Command:
+    module = next((module for module, names in _MODULES.items() if name in names), name)
+    command: click.Command = getattr(import_module(f"provgraph.cli.{module}"), name)
+    return command
 
 
-class _Commands(click.Group):
-    """Those that the modules of this package list. A lookup imports no module but its own."""
+class _LazyGroup(click.Group):
+    """Imports only the module of the command that runs, and lists the commands by section."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -29,35 +51,41 @@ class _Commands(click.Group):
 
     @cached_property
     def commands(self) -> MutableMapping[str, click.Command]:  # type: ignore[override]
-        import pkgutil
-
-        modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-        return {name: one for module in modules for name, one in _commands_of(module.name).items()}
+        return {name: _import_command(name) for name in _NAMES}
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return _commands_of("lineage").get(name) or self.commands.get(name)
+        return _import_command(name) if name in _NAMES else None
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _NAMES))
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary_of(self.commands[name])) for name in names])
 
 
 @click.group(
-    cls=_Commands,
+    cls=_LazyGroup,
     params=store_options(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Run `provgraph COMMAND --help` for a command's options and examples.",
 )
 @click.version_option(VERSION, prog_name="provgraph")
 def cli() -> None:
     """Ask where a column comes from, what breaks if it changes, and which filters and lookups decide it.
 
     \b
-    Example:
+    Start with the sample warehouse, or with your own SQL or dbt project:
       provgraph demo
+      provgraph load path/to/project
+      provgraph lineage my_table.my_column
     """
 
 
 def main() -> None:
-    # A running query cannot hear Python's handler. The store is safe against being killed at any point.
+    # Python's handler cannot interrupt a running query. The store is safe against being killed at any point.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    gc.set_threshold(_OBJECTS)
+    gc.set_threshold(_GC_THRESHOLD)
     try:
         cli(prog_name="provgraph")
     finally:
-        gc.freeze()  # spares Python a last scan of all that is about to go
+        gc.freeze()  # skips the last collection at exit

@@ -1,11 +1,11 @@
-"""`namespace`, and its subcommands."""
+"""`namespace`: which names mean the same database."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from provgraph.cli.common import Group, emit, emit_list, format_option, invocation, opened, pairs, say
+from provgraph.cli.common import Group, emit, emit_list, format_option, invocation, open_space, pairs, say
 from provgraph.exports.text import plain
 from provgraph.model.namespaces import Namespace, Unbound
 
@@ -14,7 +14,7 @@ _SHOWN = ("name", "type", "database", "schema", "datasets", "connections", "link
 
 @click.group(cls=Group)
 def namespace() -> None:
-    """Say which connections, addresses and links are one database.
+    """Say which connection names and URLs mean the same database.
 
     \b
     Example:
@@ -22,51 +22,60 @@ def namespace() -> None:
     """
 
 
-def _row(one: Namespace, names: Sequence[str]) -> list[object]:
-    links = "; ".join(f"{link}={target}" for link, target in one.links.items())
+def _row(namespace: Namespace, names: Sequence[str]) -> list[object]:
+    links = "; ".join(f"{link}={target}" for link, target in namespace.links.items())
     return [
-        links if name == "links" else cell for name, cell in zip(names, plain.rows_of([one], names)[0], strict=True)
+        links if name == "links" else cell
+        for name, cell in zip(names, plain.rows_of([namespace], names)[0], strict=True)
     ]
 
 
-def _show(found: Sequence[Namespace], format: str) -> None:
+def _show(namespaces: Sequence[Namespace], format: str) -> None:
     if format == "csv":
         names = plain.field_names(Namespace)
-        emit(plain.as_csv(names, [_row(one, names) for one in found]))
+        emit(plain.as_csv(names, [_row(namespace, names) for namespace in namespaces]))
         return
-    emit(plain.as_table(_SHOWN, [_row(one, _SHOWN) for one in found]))
-    for one in found:
-        for note in one.notes:
-            say(f"{one.name}: {note}")
+    emit(plain.as_table(_SHOWN, [_row(namespace, _SHOWN) for namespace in namespaces]))
+    for namespace in namespaces:
+        for note in namespace.notes:
+            say(f"{namespace.name}: {note}")
 
 
 @namespace.command("set")
 @click.argument("name")
 @click.option("--type", metavar="TYPE", help="The type of database, such as postgres, tsql or oracle.")
-@click.option("--database", metavar="NAME", help="The database of the names that give none.")
-@click.option("--schema", metavar="NAME", help="The schema of the names that give none.")
+@click.option("--database", metavar="NAME", help="The database of names that omit it.")
+@click.option("--schema", metavar="NAME", help="The schema of names that omit it.")
 @click.option(
     "--connection",
     "--alias",
     "connections",
     metavar="NAME",
     multiple=True,
-    help="Bind a connection's name, an address such as postgres://host/db, or another name of the namespace.",
+    help="Bind a connection name, a URL such as postgres://host/db, or an alias. Repeatable.",
 )
 @click.option(
-    "--link", "links", metavar="LINK=NAMESPACE", multiple=True, help="Where a DBLink, linked server or database is."
+    "--link",
+    "links",
+    metavar="LINK=NAMESPACE",
+    multiple=True,
+    help="Map a DBLink, linked server or database to a namespace. Repeatable.",
 )
-@click.option("--case-sensitive/--ignore-case", default=None, help="Whether case tells names apart. Default: not.")
+@click.option("--case-sensitive/--ignore-case", default=None, help="Whether names are case-sensitive. Default: no.")
 @format_option("table", "json")
 def set_(name: str, connections: tuple[str, ...], links: tuple[str, ...], format: str, **settings: Any) -> None:
-    """Declare a namespace, or change one. It takes effect at once, without the source files.
+    """Declare or change a namespace.
+
+    It takes effect at once, without the source files.
 
     \b
     Example:
       provgraph namespace set dw --database Sales --connection mssql://db1 --link ERP=erp
     """
-    found = opened().set_namespace(name, connections=list(connections), links=dict(pairs(links, "--link")), **settings)
-    emit(plain.as_json(found)) if format == "json" else _show([found], format)
+    declared = open_space().set_namespace(
+        name, connections=list(connections), links=dict(pairs(links, "--link")), **settings
+    )
+    emit(plain.as_json(declared)) if format == "json" else _show([declared], format)
 
 
 @namespace.command("list")
@@ -78,57 +87,58 @@ def list_(format: str) -> None:
     Example:
       provgraph namespace list
     """
-    found = opened().namespaces()
-    if format == "json" or (format == "table" and not found):
-        emit_list(found, Namespace, format, _SHOWN, "The space has no namespaces.")
+    namespaces = open_space().namespaces()
+    if format == "json" or (format == "table" and not namespaces):
+        emit_list(namespaces, Namespace, format, _SHOWN, "The space has no namespaces.")
     else:
-        _show(found, format)
+        _show(namespaces, format)
 
 
 @namespace.command()
 @format_option("table", "json", "csv")
 def unbound(format: str) -> None:
-    """List the connections and links that no namespace claims, with likely matches.
+    """List unbound connections and links, with likely matches.
 
     \b
     Example:
       provgraph namespace unbound
     """
-    found = opened().unbound()
+    connections = open_space().unbound()
     emit_list(
-        found, Unbound, format, ("name", "kind", "called", "tables", "matches", "reason"), "Every connection is bound."
+        connections,
+        Unbound,
+        format,
+        ("name", "kind", "called", "tables", "matches", "reason"),
+        "Every connection is bound.",
     )
-    if found and format == "table":
-        say("A match is a guess. Where it is right, bind it:")
-        for one in found:
-            say("  " + one.command.replace("provgraph", invocation(), 1))
+    if connections and format == "table":
+        say("Each match is a guess. If it is right, bind it:")
+        for connection in connections:
+            say("  " + connection.command.replace("provgraph", invocation(), 1))
 
 
 @namespace.command()
 @click.argument("namespace")
 @click.argument("name")
 def unbind(namespace: str, name: str) -> None:
-    """Take the connection or link NAME off a namespace.
+    """Remove the connection or link NAME from a namespace.
 
     \b
     Example:
       provgraph namespace unbind dw DW_TEST
     """
-    opened().unbind(namespace, name)
+    open_space().unbind(namespace, name)
     say(f"{name} is no longer bound in {namespace}.")
 
 
 @namespace.command()
 @click.argument("name")
 def delete(name: str) -> None:
-    """Withdraw a namespace's settings and bindings. Its lineage stays.
+    """Delete a namespace's settings. Its lineage is kept.
 
     \b
     Example:
       provgraph namespace delete dw
     """
-    opened().delete_namespace(name)
+    open_space().delete_namespace(name)
     say(f"The namespace {name} is no longer declared.")
-
-
-COMMANDS = (namespace,)

@@ -6,28 +6,26 @@ import click
 
 from provgraph.api import rows
 from provgraph.api.analysis import SCOPES, read_query
-from provgraph.cli.common import command, emit, format_option, opened, pairs
+from provgraph.cli.common import command, emit, format_option, open_space, pairs
 from provgraph.exports.text import plain
 from provgraph.model.errors import QueryError, UsageError
 
 
 @command()
 @click.argument("sparql", required=False)
-@click.option("-f", "--file", metavar="FILE", help="Read the query from a file, or with - from standard input.")
+@click.option("-f", "--file", metavar="FILE", help="Read the query from a file, or - for standard input.")
 @click.option("-t", "--template", metavar="NAME", help="Run a template.")
+@click.option("-p", "--param", "given", metavar="K=V", multiple=True, help="A parameter's value. Repeatable.")
 @click.option(
-    "-p", "--param", "given", metavar="K=V", multiple=True, help="A parameter's value. Repeat it for several."
-)
-@click.option(
-    "--scope", type=click.Choice(SCOPES), default="all", help="all: every graph (default). current: no history."
+    "--scope", type=click.Choice(SCOPES), default="all", help="Query all graphs (default), or only the current lineage."
 )
 @format_option(*rows.FORMATS)
 def query(
     sparql: str | None, file: str | None, template: str | None, given: tuple[str, ...], scope: str, format: str
 ) -> None:
-    """Run SPARQL, or a template.
+    """Run a SPARQL query or a template.
 
-    The prefixes pg, id, prov, rdf, rdfs and xsd are declared.
+    The prefixes pg, id, prov, rdf, rdfs and xsd are predeclared.
 
     \b
     Example:
@@ -41,10 +39,10 @@ def query(
     for name, value in pairs(given, "-p"):
         parameters.setdefault(name, []).append(value)
     try:
-        answer = opened().query(sparql, template=template, parameters=parameters, scope=scope)
+        result = open_space().query(sparql, template=template, parameters=parameters, scope=scope)
     except QueryError as error:
         raise QueryError(f"{file}: {error}") if file else error from None
-    emit(answer.render(format))
+    emit(result.render(format))
 
 
 @command()
@@ -53,22 +51,22 @@ def query(
 def templates(name: str | None, format: str) -> None:
     """List the SPARQL templates, or print one.
 
-    Add your own as .rq files, in the store's `queries` folder or in a folder named in PROVGRAPH_TEMPLATES.
+    Add your own as .rq files in the store's `queries` folder, or in a folder listed in PROVGRAPH_TEMPLATES.
 
     \b
     Example:
       provgraph templates original-sources
     """
-    found = [one for one in opened().templates() if name in (None, one.name)]
-    if not found:
+    matches = [template for template in open_space().templates() if name in (None, template.name)]
+    if not matches:
         raise QueryError(f'There is no template "{name}". List them with `provgraph templates`.')
     if format == "json":
-        emit(plain.as_json(found))
+        emit(plain.as_json(matches))
     elif name and format == "table":
-        emit(found[0].text)
+        emit(matches[0].text)
     else:
-        cells = ([one.name, " ".join(parameter.name for parameter in one.parameters), one.question] for one in found)
+        cells = (
+            [template.name, " ".join(parameter.name for parameter in template.parameters), template.question]
+            for template in matches
+        )
         emit((plain.as_csv if format == "csv" else plain.as_table)(["name", "parameters", "question"], cells))
-
-
-COMMANDS = (query, templates)

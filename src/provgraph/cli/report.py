@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from provgraph.cli.common import command, emit, format_option, opened
+from provgraph.cli.common import command, emit, format_option, open_space
 from provgraph.exports.text import plain
 from provgraph.model.lineage import Problem
 from provgraph.model.load_report import JobReport, ParseReport
@@ -19,22 +19,22 @@ _CSV_HEADER = ["path", "file_status", "statement_line", "operation", "status", "
 @click.argument("job", required=False)
 @format_option("text", "json", "csv")
 def report(job: str | None, format: str) -> None:
-    """Show how the files and their statements were parsed, with the fragments that failed.
+    """Show which files and statements could not be parsed, and why.
 
-    A file that could not be read at all stays here until it is mended. JOB is a file's path, or an ending of it.
+    An unreadable file is listed until it is fixed. JOB is a file's path, or the end of it.
 
     \b
     Example:
       provgraph report
       provgraph report load_orders.sql --format csv
     """
-    found = opened().report(job)
+    parsed = open_space().report(job)
     if format == "json":
-        emit(plain.as_json(found))
+        emit(plain.as_json(parsed))
     elif format == "csv":
-        emit(plain.as_csv(_CSV_HEADER, (row for file in found.files for row in _rows(file))))
+        emit(plain.as_csv(_CSV_HEADER, (row for file in parsed.files for row in _rows(file))))
     else:
-        emit(_text(found, whole=job is not None))
+        emit(_text(parsed, in_full=job is not None))
 
 
 def problem_lines(path: str, problems: Iterable[Problem]) -> Iterator[str]:
@@ -44,13 +44,13 @@ def problem_lines(path: str, problems: Iterable[Problem]) -> Iterator[str]:
             yield f"    {plain.shortened(problem.fragment, 120)}"
 
 
-def _text(found: ParseReport, whole: bool) -> str:
+def _text(parsed: ParseReport, in_full: bool) -> str:
     lines: list[str] = []
-    for file in found.files:
-        if whole or file.problems or file.notes:
-            lines += (*_file_lines(file, None if whole else _PROBLEMS_SHOWN), "")
-    counts = [(status, n, found.statement_counts.get(status, 0)) for status, n in found.file_counts.items()]
-    counts.append(("total", len(found.files), sum(found.statement_counts.values())))
+    for file in parsed.files:
+        if in_full or file.problems or file.notes:
+            lines += (*_file_lines(file, None if in_full else _PROBLEMS_SHOWN), "")
+    counts = [(status, n, parsed.statement_counts.get(status, 0)) for status, n in parsed.file_counts.items()]
+    counts.append(("total", len(parsed.files), sum(parsed.statement_counts.values())))
     return "".join(plain.printable(line) + "\n" for line in lines) + plain.as_table(
         ["status", "files", "statements"], counts
     )
@@ -73,23 +73,20 @@ def _file_lines(file: JobReport, limit: int | None) -> Iterator[str]:
 
 
 def _rows(file: JobReport) -> Iterator[list[object]]:
-    """A row for each problem, with its statement, and one for each statement that has none."""
+    """Yield a CSV row for each problem, with its statement, and one for each statement that has no problem."""
     statements = sorted(file.statements, key=lambda statement: statement.line)
     faulty = [position for position, statement in enumerate(statements) if statement.status != "success"]
-    owned: defaultdict[int | None, list[Problem]] = defaultdict(list)
+    by_statement: defaultdict[int | None, list[Problem]] = defaultdict(list)
     for problem in file.problems:
-        place = bisect_right(faulty, problem.line, key=lambda position: statements[position].line)
+        index = bisect_right(faulty, problem.line, key=lambda position: statements[position].line)
         last = bisect_right(statements, problem.line, key=lambda statement: statement.line) - 1
-        within = place and statements[faulty[place - 1]].line == statements[last].line
-        owned[faulty[place - 1] if within else None].append(problem)
+        within = index and statements[faulty[index - 1]].line == statements[last].line
+        by_statement[faulty[index - 1] if within else None].append(problem)
     start = [file.path, file.status]
-    for one in owned[None]:
-        yield [*start, None, None, one.status, one.line, one.message, one.fragment]
+    for problem in by_statement[None]:
+        yield [*start, None, None, problem.status, problem.line, problem.message, problem.fragment]
     for position, statement in enumerate(statements):
-        details = plain.rows_of(owned[position], ["line", "message", "fragment"]) or [[None] * 3]
+        details = plain.rows_of(by_statement[position], ["line", "message", "fragment"]) or [[None] * 3]
         yield from ([*start, statement.line, statement.operation, statement.status, *row] for row in details)
     if not statements and not file.problems:
         yield [*start, *[None] * 6]
-
-
-COMMANDS = (report,)

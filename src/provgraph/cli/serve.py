@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from provgraph.cli.common import command, opened, say
+from provgraph.cli.common import command, open_space, say
 from provgraph.model.errors import UsageError, require_extra
 from provgraph.server.limits import Limits
 
@@ -23,19 +23,25 @@ def _limit(name: str, text: str, kind: Any = None) -> Callable[[Callable[..., No
 
 @command()
 @click.option("--host", default="127.0.0.1", metavar="HOST", help="The address to listen on. Default: 127.0.0.1.")
-@click.option("--port", type=click.IntRange(0, 65535), default=5000, metavar="PORT", help="Default: 5000. 0: any.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=5000,
+    metavar="PORT",
+    help="The port, or 0 for any free one. Default: 5000.",
+)
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
-@click.option("--tls-key", type=_FILE, help="Its private key, if that is in another file.")
-@_limit("body-mb", "The largest request body, after gunzip.")
+@click.option("--tls-key", type=_FILE, help="The private key, if it is in a separate file.")
+@_limit("body-mb", "The largest request body, after decompression.")
 @_limit("request-seconds", "The longest wait for a request's headers, or for more of its body.", _SECONDS)
-@_limit("query-seconds", "The longest that a SPARQL query or a trace may run.", _SECONDS)
-@_limit("query-memory-mb", "The most memory that a SPARQL query or a trace may take.")
+@_limit("query-seconds", "The time limit of a SPARQL query or a trace.", _SECONDS)
+@_limit("query-memory-mb", "The memory limit of a SPARQL query or a trace.")
 @_limit("result-rows", "The most rows or triples in a SPARQL result.")
-@_limit("load-seconds", "The longest that a load, a task or an export may run.", _SECONDS)
+@_limit("load-seconds", "The time limit of a load, a task or an export.", _SECONDS)
 def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, **limits: Any) -> None:
-    """Serve the store: OpenLineage events in; SPARQL, JSON and the web page out.
+    """Serve the web page, SPARQL, the JSON API and OpenLineage.
 
-    The first start makes the user admin, and prints a link that carries its token.
+    The first start creates the user `admin`, and prints a link with its token.
 
     \b
     Example:
@@ -47,10 +53,7 @@ def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, **l
 
     if tls_key and not tls_cert:
         raise UsageError("--tls-key needs --tls-cert.")
-    space = opened()
+    space = open_space()
     if space.folder is None:
         raise UsageError("`serve` needs a store in a folder.")
     run.serve(space.folder, space.name, host, port, tls_cert, tls_key, Limits(**limits), say)
-
-
-COMMANDS = [serve]

@@ -2,27 +2,80 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
-from provgraph.cli.common import Group, command, emit, emit_list, format_option, opened, say
-from provgraph.cli.load import FILE_COLUMNS, file_rows, progress_bar
-from provgraph.cli.load_summary import summary, tell_problems
-from provgraph.cli.space import emit_fields
-from provgraph.cli.task_options import task_options, task_settings
+from provgraph.cli.common import (
+    Group,
+    command,
+    emit,
+    emit_fields,
+    emit_list,
+    format_option,
+    given_options,
+    open_space,
+    pairs,
+    repeated_option,
+    say,
+    with_options,
+)
+from provgraph.cli.load import FILE_COLUMNS, LOAD_OPTIONS, file_rows, progress_bar, workers_option
+from provgraph.cli.load_summary import print_problems, summary
 from provgraph.exports.text import plain
 from provgraph.model.errors import UsageError
 from provgraph.model.load_report import STORED, LoadReport
-from provgraph.model.tasks import Task, TaskReport, TaskRun
+from provgraph.model.tasks import IMPORT_MODES, TASK_KINDS, Task, TaskReport, TaskRun
 
 _EDGES_SHOWN = 20
+_OPTIONS: dict[str, Callable[[Any], Any]] = {
+    "source": click.option("--source", metavar="PATH", help="A folder, a file or a database URL."),
+    "kind": click.option(
+        "--kind", type=click.Choice(TASK_KINDS, case_sensitive=False), help="The kind of source. Default: scripts."
+    ),
+    "folder": click.option("--folder", metavar="NAME", help="The task folder to list it in, such as finance/daily."),
+    "include": repeated_option("--include", "include", "PATTERN", "Read only matching files."),
+    "exclude": repeated_option("--exclude", "exclude", "PATTERN", "Skip matching files."),
+    **LOAD_OPTIONS,
+    "dialect": click.option("--dialect", "--engine", "dialect", metavar="NAME", help="The SQL dialect."),
+    "rules": click.option("--rules", metavar="FILE", help="Preprocessing rules, which are copied into the task."),
+    "mode": click.option(
+        "--mode", type=click.Choice(IMPORT_MODES, case_sensitive=False), help="What a run reads. Default: incremental."
+    ),
+    "forced_binding": click.option(
+        "--forced-binding/--no-forced-binding",
+        default=None,
+        help="Fail files that name objects which are not harvested.",
+    ),
+    "schemas": repeated_option(
+        "--schema", "schemas", "NAME", "A schema to harvest from a live database. Default: all."
+    ),
+    "password_variable": click.option(
+        "--password-variable", metavar="NAME", help="The environment variable with the database password."
+    ),
+    "runners": repeated_option("--runner", "runners", "USER", "A server user who may run the task."),
+    "editors": repeated_option("--editor", "editors", "USER", "A server user who may change the task."),
+}
+
+
+def _task_options(*omitted: str) -> Callable[[Any], Any]:
+    return with_options(*(option for name, option in _OPTIONS.items() if name not in omitted))
+
+
+def _task_settings(options: dict[str, Any]) -> dict[str, Any]:
+    settings = {
+        name: list(value) if isinstance(value, tuple) else value for name, value in given_options(options).items()
+    }
+    for name, flag in (("variables", "--var"), ("options", "--option")):
+        if name in settings:
+            settings[name] = dict(pairs([text for text in settings[name] if text], flag))
+    return settings
 
 
 @click.group(cls=Group)
 def task() -> None:
-    """Keep a source traced: set how it is read once, and run that again and again.
+    """Save how a source is loaded, and run it again when needed.
 
     \b
     Example:
@@ -34,30 +87,34 @@ def task() -> None:
 @task.command()
 @click.argument("name")
 @click.argument("source")
-@task_options("source")
+@_task_options("source")
 @format_option("text", "json")
 def add(name: str, source: str, format: str, **options: Any) -> None:
-    """Add a task. SOURCE is a folder, a file, or a database's address. Nothing is read until it is run.
+    """Add a task, without running it.
+
+    SOURCE is a folder, a file or a database URL.
 
     \b
     Example:
       provgraph task add packages ssis/ --kind etl --folder finance
     """
-    emit_fields(opened().add_task(name, source, **task_settings(options)), format)
+    emit_fields(open_space().add_task(name, source, **_task_settings(options)), format)
 
 
 @task.command("set")
 @click.argument("name")
-@task_options()
+@_task_options()
 @format_option("text", "json")
-def change(name: str, format: str, **options: Any) -> None:
-    """Change a task. A repeated option replaces its whole list, and an empty value clears a setting.
+def set_(name: str, format: str, **options: Any) -> None:
+    """Change a task's settings.
+
+    A repeatable option replaces its whole list, and an empty value clears a setting.
 
     \b
     Example:
       provgraph task set nightly --forced-binding --exclude ''
     """
-    emit_fields(opened().set_task(name, **task_settings(options)), format)
+    emit_fields(open_space().set_task(name, **_task_settings(options)), format)
 
 
 @task.command()
@@ -70,57 +127,57 @@ def show(name: str, format: str) -> None:
     Example:
       provgraph task show nightly
     """
-    emit_fields(opened().task(name), format)
+    emit_fields(open_space().task(name), format)
 
 
 @task.command("list")
-@click.option("--folder", metavar="NAME", help="Only the tasks in this folder and below it.")
+@click.option("--folder", metavar="NAME", help="Only the tasks in this folder and its subfolders.")
 @format_option("text", "json", "csv")
-def listing(folder: str | None, format: str) -> None:
-    """List the tasks, in the order in which they run.
+def list_(folder: str | None, format: str) -> None:
+    """List the tasks in the order that they run.
 
     \b
     Example:
       provgraph task list --folder finance
     """
-    tasks = opened().tasks(folder)
+    tasks = open_space().tasks(folder)
     if format == "csv":
         names = [name for name in plain.field_names(Task) if name not in ("variables", "rules", "options")]
         emit(plain.as_csv(names, plain.rows_of(tasks, names)))
     else:
         shown = ["name", "folder", "kind", "source", "namespace", "mode"]
-        emit_list(tasks, Task, format, shown, "There is no task. Add one with `provgraph task add`.")
+        emit_list(tasks, Task, format, shown, "There are no tasks. Add one with `provgraph task add`.")
 
 
 @task.command()
 @click.argument("name")
 @format_option("text", "json")
 def remove(name: str, format: str) -> None:
-    """Remove a task, and retire the lineage of its files. Their history stays.
+    """Remove a task and retire its lineage. Its history is kept.
 
     \b
     Example:
       provgraph task remove nightly
     """
-    report = opened().remove_task(name)
-    tell_problems(report)
+    report = open_space().remove_task(name)
+    print_problems(report)
     retired = plain.counted(sum(file.status == "retired" for file in report.files), "file")
     emit(plain.as_json(report) if format == "json" else f"Removed {name}, and retired the lineage of {retired}.\n")
 
 
 @task.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--all", "every", is_flag=True, help="Run every task: databases first, reports last.")
-@click.option("--folder", metavar="NAME", help="Run the tasks in this folder and below it.")
+@click.option("--all", "all_tasks", is_flag=True, help="Run every task: databases first, reports last.")
+@click.option("--folder", metavar="NAME", help="Only the tasks in this folder and its subfolders.")
 @click.option("--full", is_flag=True, help="Read every file.")
-@click.option("--incremental", is_flag=True, help="Read only what has changed, whatever the task's mode.")
-@click.option("--failed", is_flag=True, help="Read only the files that were not traced in full.")
-@click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes that parse.")
+@click.option("--incremental", is_flag=True, help="Read only changed files, whatever the task's mode.")
+@click.option("--failed", is_flag=True, help="Read only files that were not fully traced.")
+@workers_option
 @format_option("text", "json", "csv")
 def run(
-    names: tuple[str, ...], every: bool, folder: str | None, workers: int | None, format: str, **modes: bool
+    names: tuple[str, ...], all_tasks: bool, folder: str | None, workers: int | None, format: str, **modes: bool
 ) -> None:
-    """Import tasks' sources, and retire the lineage of files that have gone.
+    """Run tasks, and retire the lineage of removed files.
 
     Exits with 3 if only part could be traced, and 1 if a task failed.
 
@@ -131,22 +188,22 @@ def run(
     """
     if sum(modes.values()) > 1:
         raise UsageError("Give only one of --full, --incremental and --failed.")
-    if bool(names) + every + bool(folder) != 1:
+    if bool(names) + all_tasks + bool(folder) != 1:
         raise UsageError("Name the tasks to run, or give either --all or --folder.")
-    space, mode = opened(), next((name for name, given in modes.items() if given), None)
+    space, mode = open_space(), next((name for name, given in modes.items() if given), None)
     tasks = [space.task(name) for name in dict.fromkeys(names)] or space.tasks(folder)
     if not tasks:
-        raise click.ClickException("There is no task to run. List them with `provgraph task list`.")
+        raise click.ClickException("There are no tasks to run. List them with `provgraph task list`.")
     reports = []
-    for one in tasks:
+    for selected in tasks:
         with progress_bar() as progress:
-            reports.append(space.run_task(one.name, mode, workers=workers, progress=progress))
-        _tell(reports[-1], format)
+            reports.append(space.run_task(selected.name, mode, workers=workers, progress=progress))
+        _print_run(reports[-1], format)
     _finish(reports, format)
 
 
-def _tell(report: TaskReport, format: str) -> None:
-    tell_problems(LoadReport(report.files))
+def _print_run(report: TaskReport, format: str) -> None:
+    print_problems(LoadReport(report.files))
     if report.error:
         say(f"{report.task}: {report.error}")
     if format == "text":
@@ -161,7 +218,9 @@ def _tell(report: TaskReport, format: str) -> None:
 def _finish(reports: Sequence[TaskReport], format: str) -> None:
     files = [file for report in reports for file in report.files]
     if format == "json":
-        runs = [{name: one for name, one in plain.as_plain(report).items() if name != "files"} for report in reports]
+        runs = [
+            {name: value for name, value in plain.as_plain(report).items() if name != "files"} for report in reports
+        ]
         emit(plain.as_json({"runs": runs, "files": files}))
     elif format == "csv":
         emit(plain.as_csv(FILE_COLUMNS, file_rows(LoadReport(files))))
@@ -171,68 +230,71 @@ def _finish(reports: Sequence[TaskReport], format: str) -> None:
 
 @task.command("try")
 @click.argument("name")
-@click.option("--sample", type=click.IntRange(1), default=10, show_default=True, help="How many files to read.")
-@task_options("folder", "mode", "runners", "editors")
+@click.option(
+    "--sample", type=click.IntRange(1), default=10, show_default=True, metavar="N", help="The number of files to read."
+)
+@_task_options("folder", "mode", "runners", "editors")
 @format_option("text", "json")
-def trial(name: str, sample: int, format: str, **options: Any) -> None:
-    """Read a few of a task's files and show their edges, without storing anything.
+def try_(name: str, sample: int, format: str, **options: Any) -> None:
+    """Preview the edges of a few files, without storing them.
 
-    Options change the task for this trial alone. With --source, it need not have been added.
+    Options apply to this trial only. With --source, the task need not exist.
 
     \b
     Example:
       provgraph task try nightly --sample 5 --dialect tsql
     """
-    found = opened().try_task(name, sample, **task_settings(options))
-    report = LoadReport(found.files)
-    tell_problems(report)
+    trial = open_space().try_task(name, sample, **_task_settings(options))
+    report = LoadReport(trial.files)
+    print_problems(report)
     if format == "json":
-        emit(plain.as_json(found))
+        emit(plain.as_json(trial))
     else:
-        edges = Counter(edge.job for edge in found.edges)
+        edges = Counter(edge.job for edge in trial.edges)
         emit(
             plain.as_table(
-                ["file", "status", "edges"], [(one.path, one.status, edges[one.job or ""]) for one in found.files]
+                ["file", "status", "edges"], [(file.path, file.status, edges[file.job or ""]) for file in trial.files]
             )
         )
-        shown = [edge for edge in found.edges if edge.source_column] or found.edges
+        shown = [edge for edge in trial.edges if edge.source_column] or trial.edges
         names = ["source_dataset", "source_column", "target_dataset", "target_column", "kind"]
         names += (name for name in ("source_field", "target_field", "assumed") if any(getattr(e, name) for e in shown))
         emit("\n" + plain.as_table(names, plain.rows_of(shown[:_EDGES_SHOWN], names)) if shown else "")
-        emit(f"... --format json lists all {len(found.edges):,} edges.\n" if shown[_EDGES_SHOWN:] else "")
-        emit(f"\nTried {len(found.files):,} of {plain.counted(found.total, 'file')}. Nothing was stored.\n")
-    sys.exit(0 if found.ok else 3 if any(file.status in STORED for file in found.files) else 1)
+        emit(f"... --format json lists all {len(trial.edges):,} edges.\n" if shown[_EDGES_SHOWN:] else "")
+        emit(f"\nTried {len(trial.files):,} of {plain.counted(trial.total, 'file')}. Nothing was stored.\n")
+    sys.exit(0 if trial.ok else 3 if any(file.status in STORED for file in trial.files) else 1)
 
 
 @task.command()
 @click.argument("name", required=False)
 @format_option("text", "json", "csv")
 def runs(name: str | None, format: str) -> None:
-    """List the runs of a task, or of all.
+    """List the runs of one task or of all tasks.
 
     \b
     Example:
       provgraph task runs nightly
     """
-    found = opened().task_runs(name)
-    if format == "json" or (format == "text" and not found):
-        emit_list(found, TaskRun, format, [], "No task has been run.")
+    task_runs = open_space().task_runs(name)
+    if format == "json" or (format == "text" and not task_runs):
+        emit_list(task_runs, TaskRun, format, [], "No task has been run.")
         return
     names = ["task", "number", "mode", "status", "started", "user", "parsed"]
-    outcomes = (one.error or ", ".join(f"{n} {status}" for status, n in one.counts.items()) for one in found)
-    rows = [[*row, outcome] for row, outcome in zip(plain.rows_of(found, names), outcomes, strict=True)]
+    outcomes = (run.error or ", ".join(f"{n} {status}" for status, n in run.counts.items()) for run in task_runs)
+    rows = [[*row, outcome] for row, outcome in zip(plain.rows_of(task_runs, names), outcomes, strict=True)]
     emit((plain.as_csv if format == "csv" else plain.as_table)([*names, "outcome"], rows))
 
 
 @command()
 @click.argument("name")
 @click.argument("source")
-@task_options("source", "kind", "forced_binding", "options")
+@_task_options("source", "kind", "forced_binding", "options")
 @format_option("text", "json", "csv")
 def harvest(name: str, source: str, format: str, **options: Any) -> None:
-    """Read a database's tables, columns, comments, views and routines, live or from DDL files.
+    """Read a database's schema, live or from DDL files.
 
-    It creates or updates the task NAME, and runs it. The database is only read.
+    Reads tables, columns, comments, views and routines, by creating or updating the task NAME and running it.
+    The database is never written.
 
     \b
     Example:
@@ -240,9 +302,6 @@ def harvest(name: str, source: str, format: str, **options: Any) -> None:
       provgraph harvest crm ddl/ --dialect tsql
     """
     with progress_bar() as progress:
-        report = opened().harvest(name, source, progress=progress, **task_settings(options))
-    _tell(report, format)
+        report = open_space().harvest(name, source, progress=progress, **_task_settings(options))
+    _print_run(report, format)
     _finish([report], format)
-
-
-COMMANDS = (task, harvest)
