@@ -206,7 +206,7 @@ def test_a_star_without_ddl_is_traced_where_fields_are_named_and_reported_where_
 def test_rows_in_error_keep_their_fields():
     errors = {"error": {"source_step": "T", "target_step": "BAD", "is_enabled": "Y", "descriptions_valuename": "why"}}
     reading = traced(query(), table(x="a"), table("BAD", x="b", y="why"), step_error_handling=errors)
-    assert (edges(reading), reading.status) == ({"s.a -> t.x", "s.b -> bad.x"}, "success")
+    assert (edges(reading), reading.status) == ({"s.a -> t.x", "s.b -> bad.x", "s #> bad"}, "success")
 
 
 @pytest.mark.parametrize(

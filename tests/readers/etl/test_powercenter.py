@@ -212,7 +212,7 @@ def test_a_qualifiers_port_without_a_source_is_reported():
     )
     reading = traced(second, links("SQ2", "T", "V>X LK>Y"), folder=[source("U", "LK V")])
     assert messages(reading) == "SQ2: no source is connected to LK, and it has no query."
-    assert edges(reading) == {"u.v -> t.x"}
+    assert edges(reading) == {"u.v -> t.x", "u #> t"}
 
 
 def test_an_unconnected_lookup_is_traced_for_each_call():

@@ -4,10 +4,10 @@ import pytest
 
 from provgraph.model.errors import InputError
 from provgraph.readers.files import archives
+from tests.readers.bi.samples import zipped
 from tests.readers.etl import powercenter_xml as pc
 from tests.readers.etl.lineage import edges, messages, read
 from tests.readers.etl.ssis_xml import SERVER, declared, flow, manager, package, source, target
-from tests.readers.reports.samples import zipped
 
 PROJECT = {
     "Load%20A.dtsx": package(flow(source(), target("S>0", x="S.a")), managers=()),

@@ -1,15 +1,14 @@
 """What one file of a reporting tool publishes: reports, the models behind them, and their descriptions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from provgraph.model.connections import Connection
 from provgraph.model.lineage import Reading
-from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name
+from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name, NameKind
 from provgraph.model.schemas import Catalog
 from provgraph.model.secrets import masked_text
 from provgraph.readers.etl.databases import Database
-from provgraph.readers.etl.fields import Node
 from provgraph.readers.etl.findings import Findings, Table
 from provgraph.readers.registry import Source
 
@@ -21,10 +20,10 @@ class Publication(Findings):
         self._alone = alone
         self._descriptions: dict[Name, str] = {}
 
-    def own(self, kind: str, parts: Sequence[str], within: str = "", job: str = "") -> Table:
+    def own(self, kind: NameKind, parts: Sequence[str], within: str = "", job: str = "") -> Table:
         """A report or a model. It belongs to its file, so it never merges with another file's."""
-        name = Name(
-            self.source.settings.namespace, ("", kind, job or self.source.job, *filter(None, [within]), *parts[1:])
+        name = Name.of(
+            self.source.settings.namespace, kind, job or self.source.job, *filter(None, [within]), *parts[1:]
         )
         return self.table(name, [part or "(no name)" for part in parts], kind)
 
@@ -50,19 +49,6 @@ def field(table: Table, key: str, shown: str = "") -> Name:
     """A column whose key is kept as it is, for tools in which `Show` and `SHOW` are two fields."""
     table.columns.setdefault(key, Column(key, shown or key))
     return table.name.child(key)
-
-
-def reached(value: Node) -> Iterator[Node]:
-    """The value, and all that feeds or decides it."""
-    pending, seen = [value], {value}
-    while pending:
-        yield (node := pending.pop())
-        pending += (one for one in node.data + node.control if one not in seen)
-        seen.update(node.data + node.control)
-
-
-def has_source(value: Node) -> bool:
-    return any(node.source for node in reached(value))
 
 
 def published(source: Source, catalog: Catalog, trace: Callable[[Publication], None]) -> Reading:

@@ -11,33 +11,33 @@ from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
 from provgraph.model.evidence import STATED
 from provgraph.model.lineage import Definition, Reading, Settings
-from provgraph.model.names import DEFAULT_NAMESPACE, FACT, Column, Name, routine_name
+from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name, routine_name
 from provgraph.model.schemas import UNKNOWN, Shape, altered
-from provgraph.readers.etl.embedded_sql import ROW, Graft, Sql
-from provgraph.readers.etl.fields import (
+from provgraph.readers.etl.embedded_sql import BOUND_TABLE, Sql, writes_of
+from provgraph.readers.etl.findings import Findings, Table
+from provgraph.readers.etl.rows import Rows, merged, unknown_rows
+from provgraph.readers.flow.collapse import DatasetWrite
+from provgraph.readers.flow.nodes import (
     EXPRESSION,
     Gap,
     Node,
     Origin,
-    Rows,
-    blurred,
     condition,
     leaf,
-    merged,
+    opaque,
     passed,
+    reachable,
     rows_of,
-    unknown_rows,
 )
-from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.etl.resolver import Write
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.preprocess import reader as sql_reader
-from provgraph.readers.sql.tables import Tables
+from provgraph.readers.sql.tables import EMBEDDED, EMBEDDED_BY_TOOL, Tables
 
 _PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|`([^`]+)`|((?:\$\{[^}]*\}|[^.])+)')
 _STAR = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 _BRANCHES = re.compile(r"\bif\b", re.IGNORECASE)
+_TEMPLATE = re.compile(r"\{[{%]")
 _UNEXPANDED = "* cannot be expanded"
 _TABLE_AFTER = re.compile(
     r"\b(from|join|into|update)\s+((?:(?:\[[^\]\n]+\]|\"[^\"\n]+\"|[^\W\d][\w$#]*)\.){0,3}"
@@ -72,9 +72,9 @@ class _Shapes:
         self._sql = sql
 
     def shape(self, dataset: Name) -> Shape:
-        if dataset.dataset[:2] == FACT:
+        if dataset.kind == "fact":
             return self._findings.catalog.shape(dataset)
-        if dataset.dataset[-1] == ROW:
+        if dataset.dataset[-1] == BOUND_TABLE:
             count = len(self._sql.bound) if self._sql else 0
             return Shape(tuple(Column(f"p{position}", f"p{position}") for position in range(count)))
         own = (change for change in self._findings.definitions if change.dataset == dataset)
@@ -114,7 +114,7 @@ class Database:
         if any("${" in part[0] for part in parts):  # the SQL reader says what stands in for a variable
             sql = Sql(f"SELECT 1 FROM {'.'.join(part[0] for part in parts)}", line, "", written=variables or {})
             for dataset in self._read(sql).datasets:
-                if dataset.name.dataset[0]:
+                if dataset.name.is_table:
                     return self.findings.tables[dataset.name]
         rules = rules_for(self.settings.dialect or GENERIC)
         names = [exp.Identifier(this=part[part.lastindex or 0].strip(), quoted=part.lastindex != 4) for part in parts]
@@ -131,10 +131,10 @@ class Database:
         reading = self._read(sql, lambda message: not message.startswith(_UNEXPANDED))
         self._keep(reading, sql, Node())
         results = [
-            self._result(Graft(process, sql), result, sql)
+            self._result(writes_of(process, sql), result, sql)
             for result in reading.definitions
             for process in reading.processes
-            if result.dataset.dataset[:2] == ("", "result") and result.dataset in process.targets
+            if result.dataset.kind == "result" and result.dataset in process.targets
         ]
         if not results:
             return self._of_routine(reading, sql) if reading.calls else self._vague(reading, sql)
@@ -148,7 +148,9 @@ class Database:
         findings = self.findings
         if not sql.text.strip():
             return Reading("success")
-        source = Source(findings.source.job, sql.text.encode(errors="replace"), self.settings)
+        # The branches of a template are merged by their edges, so the SQL reader has to collapse those.
+        options = () if _TEMPLATE.search(sql.text) else ((EMBEDDED, EMBEDDED_BY_TOOL),)
+        source = Source(findings.source.job, sql.text.encode(errors="replace"), replace(self.settings, options=options))
         reading = sql_reader.read(source, _Shapes(findings, sql))
         for problem in reading.problems:
             if reported(problem.message):
@@ -159,7 +161,7 @@ class Database:
             (call._replace(line=sql.line, callee=sql.shown(call.callee)), None) for call in reading.calls
         )
         for dataset in reading.datasets:
-            if dataset.name.dataset[:2] != ("", "result") and dataset.name.dataset[-1] != ROW:
+            if dataset.name.kind != "result" and dataset.name.dataset[-1] != BOUND_TABLE:
                 parts, written = tuple(map(sql.shown, dataset.parts)), tuple(map(sql.shown, dataset.written))
                 table = self._known(dataset.name, parts, dataset.type, written)
                 table.columns = {column.key: column for column in dataset.columns} | table.columns
@@ -177,21 +179,24 @@ class Database:
         findings.define(
             change
             for change in reading.definitions
-            if change.dataset in findings.tables or change.dataset.dataset == (*FACT, STATED)
+            if change.dataset in findings.tables or change.dataset.fact_kind == STATED
         )
         for process in reading.processes:
-            graft = Graft(process, sql)
-            named = [*(column for column, _ in process.references), *(link.source for link in process.links)]
+            named = [*(column for column, _ in process.references), *(edge.source for edge in process.links)]
             findings.mention((leaf(name) for name in named if name.whole() in findings.tables), sql.line)
-            for target in (one for one in process.targets if one in findings.tables):
-                fields = [(column, graft.value(column)) for column in graft.columns(target)]
-                unplaced = graft.unplaced(target)
-                own = rows_of(graft.rows(target), rows)
-                findings.writes.append(Write(target, fields, own, [unplaced] if unplaced.data else []))
+            if any(target in findings.tables for target in process.targets):
+                stored = (write for write in writes_of(process, sql) if write.dataset in findings.tables)
+                findings.writes += (write._replace(rows=rows_of(write.rows, rows)) for write in stored)
 
-    def _result(self, graft: Graft, result: Definition, sql: Sql) -> Rows:
-        fields = [(sql.shown(one.name), graft.value(result.dataset.child(one.key))) for one in result.columns]
-        return Rows(fields, graft.rows(result.dataset), None if result.complete else self._gap(graft, result, sql))
+    def _result(self, writes: Sequence[DatasetWrite], result: Definition, sql: Sql) -> Rows:
+        """Return the rows that a statement writes to its result dataset."""
+        writes = [write for write in writes if write.dataset == result.dataset]
+        values: dict[str | None, Node] = {}
+        for column, node in (pair for write in writes for pair in write.fields):
+            values.setdefault(column.column, Node()).data.append(node)
+        fields = [(sql.shown(column.name), values.get(column.key) or Node()) for column in result.columns]
+        gap = None if result.complete else self._gap([node for write in writes for node in write.unplaced], values, sql)
+        return Rows(fields, rows_of(*(write.rows for write in writes)), gap)
 
     def _of_routine(self, reading: Reading, sql: Sql) -> Rows:
         """What a procedure returns is a dataset, which its own file fills."""
@@ -205,20 +210,22 @@ class Database:
         result.rows = rows_of(result.rows, condition((value for _, value in sql.bound), origin))
         return result
 
-    def _gap(self, graft: Graft, result: Definition, sql: Sql) -> Gap:
-        whole = graft.unplaced(result.dataset)
-        tables = [self.findings.tables[name] for name in graft.starred(result.dataset) if name in self.findings.tables]
+    def _gap(self, unplaced: list[Node], values: Mapping[str | None, Node], sql: Sql) -> Gap:
+        """Return the columns of a result that its `*` hides. `values` has those that other statements reveal."""
+        whole = opaque(unplaced)
+        datasets = dict.fromkeys(node.source.whole() for node in reachable(unplaced, control=False) if node.source)
+        tables = [self.findings.tables[name] for name in datasets if name in self.findings.tables]
         label = " and ".join(table.label for table in tables) or sql.scope
 
         def resolve(name: str) -> Node:
             if len(tables) == 1:
                 return passed(tables[0].value(name), sql.scope)
-            if graft.knows(column := result.dataset.child(name.lower())):  # other statements show whose it is
-                return graft.value(column)
+            if name.lower() in values:
+                return values[name.lower()]
             self.findings.missing(sql.line, f'{sql.scope}: "{name}" could be a column of {label}. Load their DDL.')
             return whole
 
-        return Gap(label, whole, resolve)
+        return Gap.by_name(label, whole, resolve)
 
     def _vague(self, reading: Reading, sql: Sql) -> Rows:
         """Constants, or SQL that cannot be read, whose tables still count."""
@@ -226,9 +233,12 @@ class Database:
         sources = [leaf(name) for name in reading.inputs() if name in self.findings.tables]
         if reading.status not in ("success", "missing-metadata"):
             code = re.sub(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'", " ", sql.text, flags=re.DOTALL)
-            local = {name.lower() for name in re.findall(r"(\w+)\s+as\s*\(", code, re.IGNORECASE)} | {ROW, "dual"}
+            local = {name.lower() for name in re.findall(r"(\w+)\s+as\s*\(", code, re.IGNORECASE)} | {
+                BOUND_TABLE,
+                "dual",
+            }
             code = re.sub(r"(?i)\b(?:extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", code)
             names = [name for _, name in _TABLE_AFTER.findall(code) if name.lower() not in local]
             sources += (leaf(self.table(name).name) for name in names)
-        whole = blurred([*sources, *(value for _, value in sql.bound)], origin)
+        whole = opaque([*sources, *(value for _, value in sql.bound)], origin)
         return unknown_rows(sql.scope, whole)

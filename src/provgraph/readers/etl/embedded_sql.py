@@ -1,37 +1,48 @@
-"""SQL that a step holds, and what the SQL reader finds in it as nodes of the mapping's graph."""
+"""SQL inside a step: binds the step's fields into its text, and joins its graph to the mapping's."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from provgraph.model.lineage import COPY, DATA, ROW_CONTROL, Process, ProcessEdge
 from provgraph.model.names import Name
-from provgraph.readers.etl.fields import ASSUMED, EXACT, EXPRESSION, OPAQUE, PRESENT, Node, Origin, leaf, rows_of
+from provgraph.readers.etl.findings import Findings
+from provgraph.readers.flow.collapse import DatasetWrite
+from provgraph.readers.flow.nodes import (
+    ASSUMED,
+    EXACT,
+    JOINED,
+    OPAQUE,
+    PRESENT,
+    Node,
+    Origin,
+    Relation,
+    computed,
+    has_sources,
+    leaf,
+    rows_of,
+)
+from provgraph.readers.sql.links import is_beside
+from provgraph.readers.sql.processes import OpenProcess
 
-ROW = "provgraph_row"  # a table that stands for the fields which a step binds into its SQL
-_MARK = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|\?""", re.DOTALL)
-_BOUND = re.compile(rf"\(SELECT p(\d+) FROM {ROW}\)", re.IGNORECASE)
-
-
-def placeholder(position: int) -> str:
-    """What to write in SQL for the value at this position of `bound`."""
-    return f"(SELECT p{position} FROM {ROW})"
-
-
-def with_placeholders(text: str, count: int) -> str:
-    """The first `count` question marks, outside quotes and comments, as placeholders."""
-    positions = iter(range(count))
-
-    def replaced(match: re.Match[str]) -> str:
-        position = next(positions, None) if match[0] == "?" else None
-        return match[0] if position is None else placeholder(position)
-
-    return _MARK.sub(replaced, text)
+BOUND_TABLE = "provgraph_row"  # a made-up table, whose columns are the values that a step binds into its SQL
+_QUESTION_MARK = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|\?""", re.DOTALL)
+_PLACEHOLDER = re.compile(rf"\(SELECT p(\d+) FROM {BOUND_TABLE}\)", re.IGNORECASE)
+_VARIABLE = re.compile(r"\$\{\w+\}")
+_STRING_OR_VARIABLE = re.compile(
+    r"--[^\n]*|/\*.*?(?:\*/|\Z)|(?P<string>(?:\b(?:n|date\s*|timestamp\s*))?'(?:[^']|'')*+')"
+    r"|(?<![\w.\[\"])(?P<bare>\$\{\w+\})(?![\w.$\]\"])",
+    re.IGNORECASE | re.DOTALL,
+)
+_BEFORE_A_VALUE = re.compile(r"(?i)(?:[-=<>+*/(,]|\b(?:select|like|then|else|between(?:\s+\S+\s+and)?))\s*\Z")
+_STATEMENT = re.compile(r"(?i)\b(?:select|insert|update|delete|merge)\s")
 
 
 @dataclass(slots=True)
 class Sql:
+    """A script that a step holds."""
+
     text: str  # a variable that has no value is written ${name}
     line: int
     scope: str  # the step that holds it
@@ -40,84 +51,148 @@ class Sql:
     tables: Mapping[Name, Sequence[str]] = field(default_factory=dict)  # columns that the tool knows, if no DDL does
 
     def shown(self, text: str) -> str:
-        text = _BOUND.sub(lambda match: self.bound[int(match[1])][0], text) if self.bound else text
-        return reduce(lambda whole, pair: whole.replace(*pair), self.written.items(), text)
+        """Return a piece of the script with its placeholders and variables as the tool writes them."""
+        text = _PLACEHOLDER.sub(lambda match: self.bound[int(match[1])][0], text) if self.bound else text
+        return reduce(lambda result, pair: result.replace(*pair), self.written.items(), text)
 
 
-class Graft:
-    """The links of a SQL process give the nodes' inputs, and its steps what is shown of them."""
+def placeholder(position: int) -> str:
+    """Return the SQL that stands for the value at this position of `Sql.bound`."""
+    return f"(SELECT p{position} FROM {BOUND_TABLE})"
 
-    def __init__(self, process: Process, sql: Sql) -> None:
-        self._process = process
-        self._sql = sql
-        self._links: dict[Name, list[ProcessEdge]] = {}
-        self._writers: dict[Name, list[int]] = {}
-        self._steps = [
-            Node(
-                origin=Origin(step.role, sql.shown(step.text), sql.line, self._scope(step.scope), sql.shown(step.name))
-            )
-            for step in process.steps
-        ]
-        for link in process.links:
-            self._links.setdefault(link.target, []).append(link)
-        for position, (step, node) in enumerate(zip(process.steps, self._steps, strict=True)):
-            node.shown = [*map(self._source, step.reads), *(self._steps[before] for before in step.after)]
-            for target in step.writes:
-                self._writers.setdefault(target, []).append(position)
 
-    def _scope(self, inner: str) -> str:
-        return f"{self._sql.scope}, {inner}" if inner else self._sql.scope
+def with_placeholders(text: str, count: int) -> str:
+    """Replace the first `count` question marks outside quotes and comments with placeholders."""
+    positions = iter(range(count))
 
-    def _source(self, name: Name, extent: str = EXACT) -> Node:
-        if name.dataset[-1] != ROW:
-            return leaf(name, extent)
-        return self._sql.bound[int(name.column[1:])][1] if name.column else Node()
+    def replaced(match: re.Match[str]) -> str:
+        position = next(positions, None) if match[0] == "?" else None
+        return match[0] if position is None else placeholder(position)
 
-    def _input(self, link: ProcessEdge) -> Node:
-        gives_rows = link.kind == ROW_CONTROL and link.source.column is None
-        source = self._source(link.source, OPAQUE if link.opaque else PRESENT if gives_rows else EXACT)
-        effect = "" if link.effect == COPY and (link.source_field or link.target_field) else link.effect
-        shown = [self._steps[position] for position in link.steps[:1]]
-        return Node([source], effect=effect, extent=ASSUMED if link.assumed else EXACT, shown=shown)
+    return _QUESTION_MARK.sub(replaced, text)
 
-    def _behind(self, positions: Sequence[int]) -> dict[Name, None]:
-        """The datasets whose columns these steps read without knowing which."""
-        vague = {link.source for link in self._process.links if link.opaque}
-        found = list(positions) if vague else []
-        for position in found:
-            found += (before for before in self._process.steps[position].after if before not in found)
-        return {name: None for position in found for name in self._process.steps[position].reads if name in vague}
 
-    def _of_dataset(self, dataset: Name, values: bool) -> list[int]:
-        steps = self._process.steps
-        return [one for one in self._writers.get(dataset, ()) if (steps[one].role == EXPRESSION) == values]
+def bind_variables(sql: Sql, values: Mapping[str, Node], findings: Findings) -> Sql:
+    """Bind each `${name}` whose value comes from a column. Report those that stand for anything but a value."""
+    sourced = {
+        name: values[name] for name in _VARIABLE.findall(sql.text) if name in values and has_sources(values[name])
+    }
+    if not sourced:
+        return sql
+    bound = list(sql.bound)
 
-    def knows(self, column: Name) -> bool:
-        return column in self._links
+    def bind(match: re.Match[str]) -> str:
+        inputs = [sourced[name] for name in _VARIABLE.findall(match[0]) if name in sourced]
+        before = sql.text[max(match.start() - 200, 0) : match.start()]
+        is_value = (
+            not _STATEMENT.search(match[0]) if match["string"] else match["bare"] and _BEFORE_A_VALUE.search(before)
+        )
+        if not inputs or not is_value:
+            return match[0]
+        bound.append((match[0], computed(inputs)))
+        return placeholder(len(bound) - 1)
 
-    def columns(self, dataset: Name) -> list[Name]:
-        return [name for name in {**self._writers, **self._links} if name.column and name.whole() == dataset]
+    text = _STRING_OR_VARIABLE.sub(bind, sql.text)
+    report_unbound(sql, [sql.shown(name) for name in sourced if name in text], findings)
+    return replace(sql, text=text, bound=bound)
 
-    def value(self, column: Name) -> Node:
-        links, writers = self._links.get(column, ()), self._writers.get(column, [])
-        data = [self._input(link) for link in links if link.kind == DATA]
-        data += (leaf(name, OPAQUE) for name in self._behind(writers))
-        control = [self._input(link) for link in links if link.kind != DATA]
-        return Node([Node(data, control)], shown=[self._steps[position] for position in writers])
 
-    def rows(self, dataset: Name) -> Node:
-        control = [self._input(link) for link in self._links.get(dataset, ()) if link.kind != DATA]
-        links = [link for link in self._process.links if link.source.dataset[-1] != ROW and not link.assumed]
-        read = {link.source.whole(): None for link in [link for link in links if link.kind == DATA] or links}
-        node = rows_of(*control, *(leaf(name, PRESENT) for name in read))
-        shown = [self._steps[position] for position in self._of_dataset(dataset, values=False)]
-        return rows_of(node, Node(shown=shown)) if shown else node
+def report_unbound(sql: Sql, names: list[str], findings: Findings) -> None:
+    for name in names:
+        message = f"{sql.scope}: {name} comes from a column and shapes the text of its SQL, which is not traced."
+        findings.missing(sql.line, message)
 
-    def starred(self, dataset: Name) -> list[Name]:
-        opaque = [link.source for link in self._links.get(dataset, ()) if link.opaque and link.kind == DATA]
-        return list(self._behind(self._of_dataset(dataset, values=True)) or opaque)
 
-    def unplaced(self, dataset: Name) -> Node:
-        writers = self._of_dataset(dataset, values=True)
-        sources = [self._source(name, OPAQUE) for name in self.starred(dataset)]
-        return Node(sources, shown=[self._steps[position] for position in writers] or None)
+def writes_of(process: Process, sql: Sql) -> list[DatasetWrite]:
+    """Return what one statement of the script writes, as a part of the mapping's graph."""
+    origins = [
+        Origin(
+            step.role,
+            sql.shown(step.text),
+            sql.line,
+            f"{sql.scope}, {step.scope}" if step.scope else sql.scope,
+            sql.shown(step.name),
+        )
+        for step in process.steps
+    ]
+    if isinstance(process, OpenProcess):
+        return _joined(process, origins, sql)
+    return [_from_edges(process, target, origins, sql) for target in process.targets]
+
+
+def _bound_value(name: Name, sql: Sql) -> Node | None:
+    """Return the step's value that a name stands for, or None if it is the name of a real object."""
+    if name.dataset[-1] != BOUND_TABLE:
+        return None
+    return Node([sql.bound[int(name.column[1:])][1]] if name.column else ())
+
+
+def _joined(process: OpenProcess, origins: Sequence[Origin], sql: Sql) -> list[DatasetWrite]:
+    """Return the statement's own graph, with the step's values in place of the placeholders and its text restored.
+
+    The nodes are copied, as the statements of a script share some and show them differently.
+    """
+    positions = process.graph.positions
+    copies: dict[tuple[Node, bool], Node] = {}
+    pending: list[tuple[Node, bool]] = []
+
+    def copy_of(node: Node, is_inner: bool = False) -> Node:
+        """Return a node's copy. A column that is only passed on is not shown where it is an inner input of a step."""
+        if node.source is not None:
+            return _bound_value(node.source, sql) or node
+        computes = node.origin is not None and node.origin.computes
+        is_step = node in positions and (computes or not is_inner)
+        if (key := (node, is_inner or computes)) not in copies:
+            copy = copies[key] = Node(origin=origins[positions[node]] if is_step else None)
+            copy.effect, copy.extent, copy.path = node.effect, node.extent, node.path
+            pending.append(key)
+        return copies[key]
+
+    writes = [
+        DatasetWrite(
+            dataset, [(name, copy_of(node)) for name, node in fields], copy_of(rows), [*map(copy_of, unplaced)]
+        )
+        for dataset, fields, rows, unplaced in process.graph.writes
+    ]
+    for node, is_inner in pending:
+        copy = copies[node, is_inner]
+        is_inner = is_inner or copy.origin is not None
+        copy.data = [copy_of(part, is_inner) for part in node.data]
+        copy.control = [copy_of(part, is_inner) for part in node.control]
+        if node.members is not None:
+            copy.members = Relation([item._replace(node=copy_of(item.node, is_inner)) for item in node.members.items])
+    return writes
+
+
+def _from_edges(process: Process, dataset: Name, origins: Sequence[Origin], sql: Sql) -> DatasetWrite:
+    """Return a graph with the edges that a statement has into a dataset.
+
+    This is for the few statements that the SQL reader must collapse to finish them: a change through a view, a
+    routine's body or a call that writes, the branches of a template, and SQL that two dialects read differently.
+    """
+    edges = [edge for edge in process.links if edge.target.whole() == dataset and not is_beside(edge)]
+    values = {name: Node() for step in process.steps for name in step.writes if name.whole() == dataset and name.column}
+    rows, unplaced = Node(), Node()
+    for edge in edges:
+        is_whole = edge.kind == ROW_CONTROL and edge.source.column is None
+        extent = OPAQUE if edge.opaque else ASSUMED if edge.assumed else JOINED if is_whole else EXACT
+        for source, target in _ends(edge, list(values)):
+            node = Node([_bound_value(source, sql) or leaf(source)])
+            node.extent = extent
+            node.effect = "" if edge.effect == COPY and (edge.source_field or edge.target_field) else edge.effect
+            node = Node([node], origin=origins[edge.steps[0]] if edge.steps else None)
+            holder = values.setdefault(target, Node()) if target.column else unplaced if edge.kind == DATA else rows
+            (holder.data if edge.kind == DATA else holder.control).append(node)
+    read = dict.fromkeys(edge.source.whole() for edge in edges if edge.kind == DATA and not edge.assumed)
+    present = (leaf(name, PRESENT) for name in read if name.dataset[-1] != BOUND_TABLE)
+    return DatasetWrite(dataset, list(values.items()), rows_of(rows, *present), unplaced.data)
+
+
+def _ends(edge: ProcessEdge, columns: Sequence[Name]) -> Iterator[tuple[Name, Name]]:
+    """Yield the source and target of an edge, or of each flow that an opaque edge may stand for."""
+    if not edge.opaque or not edge.flows:
+        yield edge.source, edge.target
+    if edge.opaque and edge.flows is None and edge.kind == DATA:
+        yield from ((edge.source, column) for column in columns)
+    for source, target, _ in edge.flows or ():
+        yield edge.source.child(source) if source else edge.source, edge.target.child(target) if target else edge.target

@@ -6,12 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
-from provgraph.model.lineage import Call, Definition, Problem, Process, ProcessStep, Reading, StatementReport
-from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.lineage import Call, Definition, Problem, Process, ProcessStep, Reading, Reference, StatementReport
+from provgraph.model.names import Column, Dataset, Name, file_name
 from provgraph.model.schemas import Catalog
 from provgraph.model.secrets import MASK, bare_address, is_secret, masked_text
-from provgraph.readers.etl.fields import OPAQUE, PRESENT, Gap, Node, Rows, leaf, rows_of
-from provgraph.readers.etl.resolver import Write, resolve
+from provgraph.readers.etl.rows import Rows
+from provgraph.readers.flow.collapse import DatasetWrite, collapse
+from provgraph.readers.flow.nodes import (
+    OPAQUE,
+    PRESENT,
+    Gap,
+    Node,
+    leaf,
+    rows_of,
+)
 from provgraph.readers.registry import Source
 
 _FRAGMENT_LENGTH = 200
@@ -54,7 +62,11 @@ class Table:
     def read(self, names: Iterable[str] | None = None) -> Rows:
         """The named columns, or else all that it has."""
         listed = [column.name for column in self.defined] if names is None else names
-        gap = Gap(self.label, leaf(self.name, OPAQUE), self.value) if names is None and not self.complete else None
+        gap = (
+            Gap.by_name(self.label, leaf(self.name, OPAQUE), self.value)
+            if names is None and not self.complete
+            else None
+        )
         return Rows([(name, self.value(name)) for name in listed], self.rows(), gap)
 
 
@@ -68,7 +80,7 @@ class Findings:
         self.notes: dict[str, None] = {}
         self.calls: dict[Call, None] = {}
         self.definitions: list[Definition] = []
-        self.writes: list[Write] = []  # of the open mapping
+        self.writes: list[DatasetWrite] = []  # of the open mapping
         self.named: dict[Name, int] = {}  # the columns that the open mapping would break without, with their lines
         self.mapping_name = ""
         self.member = ""  # the file of an archive that is being read, as it starts names and messages
@@ -87,7 +99,7 @@ class Findings:
         path = re.sub(r"(?<=[^:/])/(?:\.?/)+", "/", path)
         label = path.rstrip("/").rpartition("/")[2] or path
         label = "/".join(path.split("/")[-2:]) if label.partition("#")[0] == "*" else label
-        return self.table(Name(self.source.settings.namespace, ("", "file", path)), (label,), "file", (path,))
+        return self.table(file_name(self.source.settings.namespace, path), (label,), "file", (path,))
 
     @contextmanager
     def mapping(self, operation: str, name: str, line: int) -> Iterator[None]:
@@ -100,15 +112,27 @@ class Findings:
         except RecursionError:
             self.partial(line, f"{name} is nested too deeply to trace.")
         if self.writes or self.named:
-            process = resolve(operation, self.member + name, line, self.writes, self.named)
-            self._processes[process._replace(steps=tuple(map(_without_passwords, process.steps)))] = None
+            self._processes[self._process(operation, self.member + name, line)] = None
         self._reports.append(StatementReport(line, operation, _status(self._problems[first:]), bool(self.writes)))
+
+    def _process(self, operation: str, name: str, line: int) -> Process:
+        """Collapse the open mapping into one process."""
+        lineage = collapse(self.writes, flow_order=True)
+        # A step that cannot be read may use more columns than the tool shows it, so no opaque edge is narrowed.
+        edges = tuple(edge._replace(flows=None) if edge.opaque else edge for edge in lineage.edges)
+        named = {column: line for write in self.writes for column, _ in write.fields} | self.named
+        ends = lineage.ends()
+        references = tuple(Reference(column, place) for column, place in named.items() if column not in ends)
+        targets = tuple(dict.fromkeys(write.dataset for write in self.writes))
+        return Process(operation, line, targets, tuple(map(_without_passwords, lineage.steps)), edges, references, name)
 
     def write(
         self, table: Table, fields: Iterable[tuple[str, Node]], rows: Node, unplaced: Sequence[Node] = ()
     ) -> None:
         """Give each value an `Origin`, if `explain` is to show its last step."""
-        self.writes.append(Write(table.name, [(table.column(name), value) for name, value in fields], rows, unplaced))
+        self.writes.append(
+            DatasetWrite(table.name, [(table.column(name), value) for name, value in fields], rows, unplaced)
+        )
 
     def mention(self, values: Iterable[Node], line: int) -> None:
         """Source columns that are read, whether or not they reach a target."""

@@ -11,8 +11,16 @@ from typing import NamedTuple
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import COPY, MASKED
 from provgraph.model.secrets import masked_text
-from provgraph.readers.etl.fields import Node, Origin, blurred, chosen, computed
 from provgraph.readers.etl.findings import Findings
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Node,
+    Origin,
+    chosen,
+    computed,
+    condition,
+    opaque,
+)
 
 MAX_DEPTH = 150
 
@@ -85,11 +93,11 @@ def evaluate(language: Language, names: Names, origin: Origin, findings: Finding
     except InputError as error:
         findings.partial(origin.line, f"{origin.scope}: {error}", reading.shown(), "syntax-error")
         named = [names.value(token.text) for token in reading.tokens if token.kind == "name"]
-        value = blurred([one for one in named if one] or names.everything())
+        value = opaque([one for one in named if one] or names.everything())
     shown = origin._replace(text=reading.shown())
-    if origin.role == "expression":
-        return Node([value], origin=shown, effect=COPY if value.effect == COPY else "")
-    return Node([], [value], shown, "")
+    if origin.role == EXPRESSION:
+        return (chosen if value.effect == COPY else computed)([value], [], shown)
+    return condition([value], shown)
 
 
 class _Reading:
@@ -197,4 +205,4 @@ class _Reading:
         subject = origin.name or f"its {origin.role}"
         message = f"{origin.scope}: {what}, so {subject} is traced by dataset only."
         self._findings.partial(origin.line, message, self.shown())
-        return blurred(inputs)
+        return opaque(inputs)

@@ -2,8 +2,15 @@
 
 from collections.abc import Sequence, Set
 
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, chosen, condition, rows_of
 from provgraph.readers.etl.findings import Findings, Table
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Node,
+    Origin,
+    chosen,
+    condition,
+    rows_of,
+)
 
 INSERT, UPDATE, DELETE = "insert", "update", "delete"
 

@@ -135,19 +135,19 @@ def counted(rows: Node) -> list[Node]:
 
 
 def crossed(datasets: Iterable[Node]) -> Node:
-    """Return the condition of a join without keys, in which each dataset multiplies the rows of the others."""
+    """Return the condition that each of the datasets multiplies the rows of the others."""
     node = Node(datasets)
     node.extent = JOINED
     return node
 
 
-def reachable(roots: Iterable[Node]) -> Iterator[Node]:
-    """Yield the roots, and each node that feeds or controls them, once."""
+def reachable(roots: Iterable[Node], control: bool = True) -> Iterator[Node]:
+    """Yield the roots, and each node that feeds them, once. With `control`, also those that control any of these."""
     nodes = list(dict.fromkeys(roots))
     seen = set(nodes)
     for node in nodes:
         yield node
-        for part in node.data + node.control:
+        for part in node.data + node.control if control else node.data:
             if part not in seen:
                 seen.add(part)
                 nodes.append(part)

@@ -3,11 +3,18 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from provgraph.model.lineage import COPY
 from provgraph.readers.bi.powerbi.layouts import Page
 from provgraph.readers.bi.powerbi.schema import Schema
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, condition, rows_of
 from provgraph.readers.files.json import Object, member, objects_at, text_at
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Node,
+    Origin,
+    chosen,
+    computed,
+    condition,
+    rows_of,
+)
 
 
 class _Use(NamedTuple):
@@ -42,7 +49,8 @@ def write_page(page: Page, schema: Schema) -> None:
         scope, uses = f"{page.name}, {visual.kind}", list(_uses(visual.query, schema, {}))
         for use in uses:
             origin = Origin(EXPRESSION, "an aggregate of " * (use.form == "Aggregation") + use.text, 1, scope, use.name)
-            fields.append((use.name, Node([value(use, origin)], [], origin, "" if use.form == "Aggregation" else COPY)))
+            make = computed if use.form == "Aggregation" else chosen
+            fields.append((use.name, make([value(use, origin)], [], origin)))
         role = "filter" if "slicer" in visual.kind.lower() else "group-by"
         rows += conditions(role, [use for use in uses if use.form == "Column"], scope) + filters(visual.filters, scope)
         named = (value(use, Origin("", "", 1, scope)) for use in _uses(visual.whole, schema, {}))

@@ -11,8 +11,7 @@ from provgraph.model.schemas import Catalog
 from provgraph.readers.bi.publication import published
 from provgraph.readers.files.archives import is_archive, lists, unpacked
 from provgraph.readers.files.json import Object, object_at
-from provgraph.readers.files.sniffing import head
-from provgraph.readers.files.text import decode
+from provgraph.readers.files.text import ascii_head, decode
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess import reader as sql
 
@@ -35,7 +34,7 @@ def _ending(source: Source) -> str:
 def recognises(source: Source) -> bool:
     if _ending(source) in (".tmdl", ".bim", ".pbit") or lists(source.content, "DataModelSchema"):
         return True
-    start = head(source.content, 4096)
+    start = ascii_head(source.content, 4096)
     return start.startswith("{") and '"compatibilityLevel"' in start and '"model"' in start
 
 
@@ -55,7 +54,7 @@ def companion(source: Source) -> str | None:
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:
-    return set(), set(re.findall(r'item\s*=\s*\\?"(\w+)', head(source.content, len(source.content)).lower()))
+    return set(), set(re.findall(r'item\s*=\s*\\?"(\w+)', ascii_head(source.content, len(source.content)).lower()))
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
@@ -80,7 +79,7 @@ def _from_tmdl(source: Source) -> Object:
     for pattern in ("*.tmdl", "tables/*.tmdl", "roles/*.tmdl"):
         for path, content in source.nearby(pattern).items():
             try:
-                texts[path] = decode(content, source.settings.encoding) if head(content) else ""
+                texts[path] = decode(content, source.settings.encoding) if ascii_head(content) else ""
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
     return model_of(texts)

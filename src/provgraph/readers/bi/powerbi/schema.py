@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from provgraph.readers.bi.publication import Publication
-from provgraph.readers.etl.fields import OPAQUE, Node, Origin, condition, leaf
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.files.json import Object, objects_at, text_at
+from provgraph.readers.flow.nodes import OPAQUE, Node, Origin, condition, leaf
 
 LINE, FILE = "@line", "@file"  # members that say where an object was read
 

@@ -22,11 +22,11 @@ from provgraph.readers.bi.powerbi.m.values import (
 )
 from provgraph.readers.bi.powerbi.pages import write_page
 from provgraph.readers.bi.powerbi.schema import Schema, fields_of, origin_of
-from provgraph.readers.bi.publication import Publication, reached
+from provgraph.readers.bi.publication import Publication
 from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.embedded_sql import Sql
-from provgraph.readers.etl.fields import Gap, Node, Origin, blurred, computed, rows_of
 from provgraph.readers.files.json import Object, object_at, objects_at, text_at
+from provgraph.readers.flow.nodes import Gap, Node, Origin, opaque, reachable, rows_of
 
 _QUALIFIED = re.compile(r"(?:'?(.*?)'?)\[(.*)\]", re.DOTALL)
 _SIDE_FORMULAS = (
@@ -97,7 +97,7 @@ class Model:
         found = frame.find(origin.text if origin.text in frame.columns else spelled)
         if found is None:
             self.publication.missing(origin.line, f'{origin.scope}: its query gives no column "{origin.text}".')
-        return Node([blurred(frame.nodes()) if found is None else node_of(found)], origin=origin)
+        return Node([opaque(frame.nodes()) if found is None else node_of(found)], origin=origin)
 
     def _partition(self, table: str, source: Object) -> Frame:
         origin, kind = origin_of(source, table), _kind(source)
@@ -139,7 +139,7 @@ class Model:
         """Its columns name theirs as `[Amount]` or `Sales[Amount]`."""
         formula = Formula(self.schema, table, origin)
         grid = grid_of(formula.value)
-        whole = blurred((cell.node for cell in grid.cells), formula.origin)
+        whole = opaque((cell.node for cell in grid.cells), formula.origin)
 
         def resolve(written: str) -> Node:
             owner, name = found.groups() if (found := _QUALIFIED.fullmatch(written)) else ("", written)
@@ -149,7 +149,7 @@ class Model:
                 self.publication.missing(origin.line, f'{origin.scope}: its expression gives no column "{written}".')
             return whole
 
-        return Frame(rows=formula.condition("filter") if grid.rows else Node(), gap=Gap(table, whole, resolve))
+        return Frame(rows=formula.condition("filter") if grid.rows else Node(), gap=Gap.by_name(table, whole, resolve))
 
     def _joins(self, key: str) -> Iterator[Node]:
         """A filter on a table passes to the many side of its relationships."""
@@ -172,7 +172,7 @@ class Model:
         nodes = [Formula(self.schema, table, origin._replace(text=text)).node() for text in texts]
         if order := text_at(item, "sortByColumn"):
             nodes.append(self.schema.field(self.schema.table(table, origin), order, origin))
-        self.publication.mention(reached(computed(nodes)), origin.line)
+        self.publication.mention(reachable(nodes), origin.line)
 
 
 def _partitions(table: Object) -> list[Object]:

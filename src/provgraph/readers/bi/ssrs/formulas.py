@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Protocol
 
-from provgraph.readers.etl.fields import Node, Origin, computed
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.formulas import Language, Names, branching, choosing, either, evaluate, functions, plain
+from provgraph.readers.flow.nodes import Node, Origin, computed
 
 _STRING = r'"(?:[^"]|"")*+"'
 _COLLECTIONS = "fields|parameters|reportitems|variables|globals|user|datasets|datasources"

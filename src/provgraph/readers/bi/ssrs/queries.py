@@ -11,10 +11,17 @@ from provgraph.readers.bi.publication import Publication
 from provgraph.readers.bi.ssrs.formulas import ITEM, constant, is_expression, joined_parts
 from provgraph.readers.etl.connection_strings import described
 from provgraph.readers.etl.databases import Database, dialect_of
-from provgraph.readers.etl.embedded_sql import Sql, placeholder
-from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, Rows, blurred, leaf, unknown_rows
-from provgraph.readers.etl.pasting import pasted
+from provgraph.readers.etl.embedded_sql import Sql, bind_variables, placeholder
+from provgraph.readers.etl.rows import Rows, unknown_rows
 from provgraph.readers.files import xml
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    OPAQUE,
+    Node,
+    Origin,
+    leaf,
+    opaque,
+)
 from provgraph.readers.prov.safe_xml import Element, line_of
 
 _NOT_SQL = re.compile(r"OLEDB-MD|ADOMD|XML|SHAREPOINTLIST|SAPBW|ESSBASE|PBIDATASET|PQO|RS|DAX", re.IGNORECASE)
@@ -75,7 +82,7 @@ class Queries:
             text = f"CALL {text}({', '.join('?' * len(bound))})"
         sql = Sql(_with_placeholders(text, list(bound)), line, scope, list(bound.values()), variables)
         computed = {form: value_of(f"={own}") for form, own in variables.items() if form in text and self._knows(own)}
-        return database.query(pasted(sql, computed, self.publication))
+        return database.query(bind_variables(sql, computed, self.publication))
 
     def _knows(self, expression: str) -> bool:
         """A shared dataset has parameters of its own."""
@@ -134,7 +141,7 @@ class Queries:
     ) -> Rows:
         self.publication.partial(line, f"{scope}: {cause}, so it is traced by dataset only.")
         tables = [leaf(database.table(name, line=line).name, OPAQUE) for name in names]
-        return unknown_rows(scope, blurred([*tables, *values], Origin(EXPRESSION, cause, line, scope)))
+        return unknown_rows(scope, opaque([*tables, *values], Origin(EXPRESSION, cause, line, scope)))
 
 
 def _with_placeholders(text: str, names: list[str]) -> str:

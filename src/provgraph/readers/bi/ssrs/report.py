@@ -4,22 +4,22 @@ import glob
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from provgraph.readers.bi.publication import Publication, has_source
+from provgraph.readers.bi.publication import Publication
 from provgraph.readers.bi.ssrs.formulas import ITEM, formula, is_expression
 from provgraph.readers.bi.ssrs.queries import Queries
-from provgraph.readers.etl.fields import (
+from provgraph.readers.etl.rows import Rows, unknown_rows
+from provgraph.readers.flow.nodes import (
     EXPRESSION,
     OPAQUE,
     Node,
     Origin,
-    Rows,
-    blurred,
     chosen,
     computed,
     condition,
+    has_sources,
     leaf,
+    opaque,
     rows_of,
-    unknown_rows,
 )
 from provgraph.readers.prov.safe_xml import Element, line_of
 
@@ -94,7 +94,7 @@ class Report:
             value = rows.find(column)
             if value is None:
                 self.publication.missing(origin.line, f'{scope}: its query gives no column "{column}".')
-            stored[name] = Node([value or blurred(rows.values())], origin=origin)
+            stored[name] = Node([value or opaque(rows.values())], origin=origin)
             fields.append((origin.name, stored[name]))
         self._stored = stored
         filters = [self._filter(one, key, scope) for one in self._parts(key, "Filters/Filter")]
@@ -163,7 +163,7 @@ class Report:
         regions = (one.text or "" for one in self.root.iter("DataSetName") if not _is_in_parameter(one))
         rows += (self.models[name.lower()].rows() for name in regions if name.lower() in self.models)
         # Labels and page numbers are not worth a column.
-        self.publication.write(table, [one for one in fields if has_source(one[1])], rows_of(*rows), [*self._inner()])
+        self.publication.write(table, [one for one in fields if has_sources(one[1])], rows_of(*rows), [*self._inner()])
         for reference in self.root.iter("DataSetReference"):
             named = (self._listed(reference, tag) for tag in ("ValueField", "LabelField"))
             self.publication.mention(named, line_of(reference))
@@ -178,7 +178,7 @@ class Report:
                 job = PurePosixPath(source.job).with_name(paths[0])
                 inner = self.publication.own("report", (job.stem,), job=str(job))
                 origin = Origin(EXPRESSION, f"all of {job.stem}", line_of(element), element.get("Name", ""))
-                yield blurred([leaf(inner.name)], origin)
+                yield opaque([leaf(inner.name)], origin)
             elif name.lower() != self.title.lower():
                 self.publication.notes[f"The subreport {name} is not beside it, so the two are not linked."] = None
 
@@ -231,7 +231,7 @@ class Report:
         places = " or ".join(self.models[key].parts[-1] for key in owners or ([dataset] if dataset else self.datasets))
         cause = f"could be a field of {places}" if owners else f"is not a field of {places or 'any dataset'}"
         self.publication.missing(origin.line, f'{origin.scope}: "{name}" {cause}.', origin.text)
-        return blurred([self.whole(key, counted=False) for key in owners] or [self.whole(dataset, counted=False)])
+        return opaque([self.whole(key, counted=False) for key in owners] or [self.whole(dataset, counted=False)])
 
     def whole(self, dataset: str | None, counted: bool) -> Node:
         tables = [self.models[dataset]] if dataset else self.models.values()

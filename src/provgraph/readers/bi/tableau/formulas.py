@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from provgraph.readers.etl.fields import Node, Origin, computed
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.formulas import Language, Names, branching, decoding, either, evaluate, functions, plain
+from provgraph.readers.flow.nodes import Node, Origin, computed
 
 _BRACKETED = r"\[(?:[^\]]|\]\])*+\]"
 REFERENCE = re.compile(rf"{_BRACKETED}(?:\.{_BRACKETED})*")

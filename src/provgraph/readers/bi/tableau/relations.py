@@ -11,22 +11,21 @@ from provgraph.readers.bi.publication import Publication, field
 from provgraph.readers.bi.tableau.formulas import formula, parts_of
 from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.embedded_sql import Sql, placeholder
-from provgraph.readers.etl.fields import (
+from provgraph.readers.etl.findings import Table
+from provgraph.readers.etl.rows import Rows, product_of, unknown_rows
+from provgraph.readers.flow.nodes import (
     EXPRESSION,
     OPAQUE,
     Gap,
     Node,
     Origin,
-    Rows,
-    blurred,
     chosen,
     computed,
     condition,
     leaf,
+    opaque,
     rows_of,
-    unknown_rows,
 )
-from provgraph.readers.etl.findings import Table
 from provgraph.readers.prov.safe_xml import Element, line_of
 
 _PARAMETER = re.compile(r"<(?:\[Parameters\]|Parameters)\.(?:\[(?:[^\]]|\]\])+\]|[^<>\n]+)>")
@@ -36,8 +35,8 @@ _DIALECTS = {"azure_sql_dw": "tsql", "azure_sqldb": "tsql", "spark": "spark", "a
 
 def published_table(publication: Publication, address: str, label: str) -> Table:
     """A data source on a server, which its own file and all the workbooks that use it name alike."""
-    key = ("", "model", "tableau", re.sub(r"[^\w-]", "", address).lower())
-    return publication.table(Name(publication.source.settings.namespace, key), (label,), "model")
+    key = re.sub(r"[^\w-]", "", address).lower()
+    return publication.table(Name.of(publication.source.settings.namespace, "model", "tableau", key), (label,), "model")
 
 
 def unbracketed(name: str | None) -> str:
@@ -87,7 +86,7 @@ class Relations:
         return next(iter(self.named.values())).find(local)
 
     def whole(self) -> Node:
-        return blurred(value for rows in self.named.values() for value in rows.values())
+        return opaque(value for rows in self.named.values() for value in rows.values())
 
     def _column(self, relation: str, column: str) -> Node | None:
         rows = self.named.get(relation) or (next(iter(self.named.values())) if len(self.named) == 1 else None)
@@ -98,12 +97,15 @@ class Relations:
         inner = [self._relation(one) for one in element.iterfind("relation")]
         rows = rows_of(*(one.rows for one in inner))
         if kind in ("join", "collection"):
-            return Rows([], rows_of(rows, *(self._join(element, one) for one in element.iterfind("clause/expression"))))
+            conditions = [self._join(element, clause) for clause in element.iterfind("clause/expression")]
+            if kind == "join":  # the tables of a collection are only related, and keep their own rows
+                conditions.append(product_of(*(side.rows for side in inner)))
+            return Rows([], rows_of(rows, *conditions))
         try:
             found = self._named(element, kind, inner, rows)
         except InputError as error:
             self.publication.partial(line_of(element), f"{self.scope}: {name}: {error}")
-            found = unknown_rows(name, blurred(value for one in inner for value in one.values()), rows)
+            found = unknown_rows(name, opaque(value for one in inner for value in one.values()), rows)
         self.named[name] = found
         return found
 
@@ -140,7 +142,7 @@ class Relations:
             parts = [*parts[0].split("."), *parts[1:]] if connection.get("class") == "bigquery" else parts
             table = self._database(connection).table(*map(_quoted, parts), line=line_of(element))
         self.counted[element.get("name", "")] = [leaf(table.name)]
-        return Rows([], table.rows(), Gap(table.label, leaf(table.name, OPAQUE), table.value))
+        return Rows([], table.rows(), Gap.by_name(table.label, leaf(table.name, OPAQUE), table.value))
 
     def _published(self, element: Element, connection: Element) -> Rows:
         address = connection.get("dbname") or self.scope
@@ -155,7 +157,7 @@ class Relations:
         def value(name: str) -> Node:
             return leaf(field(table, *known[name][:2]) if name in known else field(table, name))
 
-        return Rows([], table.rows(), Gap(table.label, leaf(table.name, OPAQUE), value))
+        return Rows([], table.rows(), Gap.by_name(table.label, leaf(table.name, OPAQUE), value))
 
     def _query(self, text: str, element: Element, connection: Element) -> Rows:
         sql = self._sql(text, element, element.get("name", ""), doubled=True)
@@ -226,7 +228,7 @@ def _union(name: str, inner: list[Rows], rows: Node) -> Rows:
     def value(column: str) -> Node:
         return chosen([] if column in _MADE_BY_UNIONS else filter(None, (one.find(column) for one in inner)))
 
-    return Rows([], rows, Gap(name, computed(value for one in inner for value in one.values()), value))
+    return Rows([], rows, Gap.by_name(name, computed(value for one in inner for value in one.values()), value))
 
 
 def _quoted(part: str) -> str:

@@ -4,14 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from provgraph.model.lineage import COPY
 from provgraph.model.names import Name
 from provgraph.readers.bi.publication import Publication, field
 from provgraph.readers.bi.tableau.formulas import REFERENCE, parts_of
 from provgraph.readers.bi.tableau.sources import PARAMETERS, DataSource, member_of, plain_text
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, condition, leaf, rows_of
 from provgraph.readers.etl.findings import Table
-from provgraph.readers.etl.resolver import Write
+from provgraph.readers.flow.collapse import DatasetWrite
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Node,
+    Origin,
+    chosen,
+    computed,
+    condition,
+    leaf,
+    rows_of,
+)
 from provgraph.readers.prov.safe_xml import Element, line_of
 
 _MEASURE_NAMES, _MEASURE_VALUES = ":Measure Names", "Multiple Values"
@@ -44,7 +52,7 @@ class Sheet:
             text = ", ".join(one.origin.text for one in groups if one.origin)
             origin = Origin("group-by", text, line_of(self.element), self.name)
             rows.append(condition((value for one in groups for value in one.data), origin))
-        self.publication.writes.append(Write(table.name, fields, rows_of(*rows)))
+        self.publication.writes.append(DatasetWrite(table.name, fields, rows_of(*rows)))
         self.publication.describe(table.name, plain_text(self.element.find("layout-options/caption")))
         for element in self.element.iter(*_NAMED_ONLY):
             named = (self.sources[one[0]].value(one) for one in self._references(" ".join(map(str, element.values()))))
@@ -96,7 +104,7 @@ class Sheet:
         ordering = source.ordering(instance, source.value) if instance is not None else []
         is_copy = derivation in _UNCHANGED and (instance is None or not len(instance))
         origin = Origin(EXPRESSION, text, line_of(element), f"{self.name}, on {' and '.join(shelves)}", caption)
-        return caption, Node([value], ordering, origin, COPY if is_copy else "")
+        return caption, (chosen if is_copy else computed)([value], ordering, origin)
 
     def _counts(self, source: DataSource, name: str) -> bool:
         """Whether it is the count of a table's rows."""
@@ -149,4 +157,6 @@ def write_dashboard(publication: Publication, element: Element, table: Table, sh
         for key in part.columns:
             origin = Origin(EXPRESSION, f"[{key}]", line_of(element), part.parts[-1], key)
             fields.append((field(table, key), Node([leaf(part.name.child(key))], origin=origin)))
-    publication.writes.append(Write(table.name, fields, rows_of(*(part.rows() for part in parts))))
+    # A sheet does not decide the rows of the others. Only one without fields needs an edge of its own.
+    rows = rows_of(*(part.rows() for part in parts if not part.columns))
+    publication.writes.append(DatasetWrite(table.name, fields, rows))

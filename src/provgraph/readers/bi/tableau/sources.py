@@ -8,9 +8,18 @@ from functools import cached_property
 from provgraph.readers.bi.publication import Publication, field
 from provgraph.readers.bi.tableau.formulas import REFERENCE, formula, parts_of
 from provgraph.readers.bi.tableau.relations import Relations, infix, stored_fields, unbracketed
-from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, computed, condition, leaf, rows_of
 from provgraph.readers.etl.findings import Table
-from provgraph.readers.etl.resolver import Write
+from provgraph.readers.flow.collapse import DatasetWrite
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    OPAQUE,
+    Node,
+    Origin,
+    computed,
+    condition,
+    leaf,
+    rows_of,
+)
 from provgraph.readers.prov.safe_xml import Element, line_of
 
 PARAMETERS = "Parameters"
@@ -76,7 +85,7 @@ class DataSource:
             conditions.append(self._formula(Origin("join", infix(one), line_of(one), self.label), self._inner_value))
         unplaced = [self._whole()] if self._relations and not self._relations.fields else []
         rows = rows_of(*([self._relations.rows] if self._relations else []), *conditions)
-        self.publication.writes.append(Write(self.table.name, fields, rows, unplaced))
+        self.publication.writes.append(DatasetWrite(self.table.name, fields, rows, unplaced))
 
     def field_of(self, name: str) -> str | None:
         """The field or set that a name means, which may be that of an instance on a shelf, as in `sum:Sales:qk`."""

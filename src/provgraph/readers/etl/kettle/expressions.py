@@ -4,10 +4,11 @@ import re
 
 from provgraph.model.secrets import MASK, is_secret
 from provgraph.readers.etl import formulas
-from provgraph.readers.etl.fields import Node, Origin, Rows, condition
 from provgraph.readers.etl.formulas import Language, Names, functions
 from provgraph.readers.etl.kettle.projects import is_on, text_of
 from provgraph.readers.etl.kettle.steps import KettleStep
+from provgraph.readers.etl.rows import Rows
+from provgraph.readers.flow.nodes import Node, Origin, condition
 from provgraph.readers.prov.safe_xml import Element
 
 FORMULA = Language(

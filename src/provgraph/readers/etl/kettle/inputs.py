@@ -2,15 +2,11 @@
 
 import re
 
-from provgraph.readers.etl.fields import (
-    Rows,
-    merged,
-    passed,
-    rows_of,
-)
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.kettle.projects import text_of
 from provgraph.readers.etl.kettle.steps import KettleStep
+from provgraph.readers.etl.rows import Rows, merged
+from provgraph.readers.flow.nodes import passed, rows_of
 
 # Tags that name an extra field, such as the row's number or the file's name.
 _EXTRA = re.compile(

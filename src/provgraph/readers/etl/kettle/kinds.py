@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from provgraph.readers.etl.fields import Rows
 from provgraph.readers.etl.kettle import inputs, lookups, outputs, rows, values
 from provgraph.readers.etl.kettle.steps import KettleStep
+from provgraph.readers.etl.rows import Rows
 
 _NAMES: dict[Callable[[KettleStep], Rows], str] = {
     inputs.table_input: "TableInput",

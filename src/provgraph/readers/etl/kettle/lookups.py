@@ -2,18 +2,18 @@
 
 import re
 
-from provgraph.readers.etl.fields import (
-    EXPRESSION,
-    Gap,
-    Node,
-    Rows,
-    blurred,
-    chosen,
-    condition,
-)
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.kettle.projects import text_of
 from provgraph.readers.etl.kettle.steps import Field, KettleStep
+from provgraph.readers.etl.rows import Rows, product_of
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Gap,
+    Node,
+    chosen,
+    condition,
+    opaque,
+)
 
 
 def matching(step: KettleStep, reference: Rows, label: str, keys: list[tuple[str, str, list[str]]]) -> list[Node]:
@@ -52,7 +52,7 @@ def _lookup(step: KettleStep, reference: Rows, label: str) -> tuple[list[Field],
 
 def columns_of(table: Table) -> Rows:
     """Any column that a step names, as the DDL may be out of date."""
-    return Rows([], table.rows(), Gap(table.label, Node(), table.value))
+    return Rows([], table.rows(), Gap.by_name(table.label, Node(), table.value))
 
 
 def database_lookup(step: KettleStep) -> Rows:
@@ -69,9 +69,8 @@ def database_join(step: KettleStep) -> Rows:
     """Each row is joined with those that the query gives for it."""
     result = step.database().query(step.sql(step.text("sql"), map(step.value, step.names("parameter/field/name"))))
     is_lookup = step.says("outer_join") and step.text("rowlimit") == "1"
-    joined = step.giving(
-        [(name, chosen([value], [result.rows])) for name, value in result.fields], *[result.rows] * (not is_lookup)
-    )
+    conditions = [] if is_lookup else [result.rows, product_of(step.main.rows, result.rows)]
+    joined = step.giving([(name, chosen([value], [result.rows])) for name, value in result.fields], *conditions)
     return Rows(joined.fields, joined.rows, either_gap(step, [step.main, result]))
 
 
@@ -80,10 +79,10 @@ def either_gap(step: KettleStep, sides: list[Rows]) -> Gap | None:
     gaps = [side.gap for side in sides if side.gap]
     if len(gaps) < 2:
         return gaps[0] if gaps else None
-    label, whole = " and ".join(gap.label for gap in gaps), blurred(gap.whole for gap in gaps)
+    label, whole = " and ".join(gap.label for gap in gaps), opaque(gap.node for gap in gaps)
 
     def resolve(name: str) -> Node:
         step.findings.missing(step.line, f'{step.name}: "{name}" could be a field of {label}. Load their DDL.')
         return whole
 
-    return Gap(label, whole, resolve)
+    return Gap.by_name(label, whole, resolve)

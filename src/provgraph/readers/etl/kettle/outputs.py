@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Set
 
-from provgraph.readers.etl.fields import EXPRESSION, Node, Rows, blurred, chosen
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.kettle.inputs import unnamed_file
 from provgraph.readers.etl.kettle.lookups import columns_of, matching, returned
 from provgraph.readers.etl.kettle.projects import text_of
 from provgraph.readers.etl.kettle.steps import KettleStep
+from provgraph.readers.etl.rows import Rows
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE, Assignment, store
+from provgraph.readers.flow.nodes import EXPRESSION, Node, chosen, opaque
 
 _KEPT_BY_STEP = ("DateInsertedOrUpdated", "DateInserted", "DateUpdated", "LastVersion")
 
@@ -24,7 +25,7 @@ def _insert(step: KettleStep, table: Table, pairs: list[tuple[str, str]], *condi
     if not pairs:
         values = [(name, name, value) for name, value in step.main.fields]
     if gap and not pairs:
-        unplaced = [blurred([gap.whole], step.origin(EXPRESSION, "all other fields"))]
+        unplaced = [opaque([gap.node], step.origin(EXPRESSION, "all other fields"))]
     if gap and gap.label and not pairs:  # an unknown step has been reported
         step.findings.missing(
             step.line, f"{step.name}: the fields of {gap.label} are not known. Load its DDL, or list them."

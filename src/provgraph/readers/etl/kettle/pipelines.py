@@ -7,12 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError
-from provgraph.readers.etl.fields import Node, Rows, merged
 from provgraph.readers.etl.kettle import inputs, values
 from provgraph.readers.etl.kettle.kinds import handler_for
 from provgraph.readers.etl.kettle.projects import Project, is_on, text_of
 from provgraph.readers.etl.kettle.steps import KettleStep
+from provgraph.readers.etl.rows import Rows, merged
 from provgraph.readers.files.xml import line_of, parse
+from provgraph.readers.flow.nodes import Node
 from provgraph.readers.prov.safe_xml import Element
 
 MAX_STEPS = 20_000

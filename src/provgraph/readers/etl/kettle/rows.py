@@ -1,10 +1,11 @@
 """The steps that filter, route, join, group and reshape rows."""
 
-from provgraph.readers.etl.fields import EXPRESSION, Rows, chosen, computed, condition, counted, merged
 from provgraph.readers.etl.kettle.expressions import JAVA, evaluate, tree
 from provgraph.readers.etl.kettle.lookups import either_gap
 from provgraph.readers.etl.kettle.projects import text_of
 from provgraph.readers.etl.kettle.steps import Field, KettleStep
+from provgraph.readers.etl.rows import Rows, merged, product_of
+from provgraph.readers.flow.nodes import EXPRESSION, chosen, computed, condition, counted
 
 
 def passing(step: KettleStep) -> Rows:
@@ -66,7 +67,8 @@ def sort(step: KettleStep) -> Rows:
 
 def _side_by_side(step: KettleStep, sides: list[Rows]) -> Rows:
     rest = [field for side in sides[1:] for field in side.fields]
-    joined = step.giving(rest, *(side.rows for side in sides[1:]), rows=sides[0] if sides else None)
+    conditions = [*(side.rows for side in sides[1:]), product_of(*(side.rows for side in sides))]
+    joined = step.giving(rest, *conditions, rows=sides[0] if sides else None)
     return Rows(joined.fields, joined.rows, either_gap(step, sides))
 
 

@@ -7,23 +7,21 @@ from functools import cached_property
 
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.embedded_sql import Sql, with_placeholders
-from provgraph.readers.etl.fields import (
+from provgraph.readers.etl.findings import Findings, Table
+from provgraph.readers.etl.kettle.projects import Project, is_on, text_of
+from provgraph.readers.etl.rows import Rows, merged, unknown_fields
+from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import (
     EXPRESSION,
-    Gap,
     Node,
     Origin,
-    Rows,
-    blurred,
     chosen,
     computed,
     condition,
-    merged,
+    opaque,
     passed,
     rows_of,
 )
-from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.etl.kettle.projects import Project, is_on, text_of
-from provgraph.readers.files.xml import line_of
 from provgraph.readers.prov.safe_xml import Element
 
 Field = tuple[str, Node]
@@ -64,7 +62,7 @@ class KettleStep:
         name = self.text(*paths)
         if name.lower() not in self.inputs:
             self.findings.partial(self.line, f'{self.name}: no hop brings it the rows of "{name}".')
-            return Rows(gap=Gap(name, Node(), lambda _: Node()))
+            return Rows(gap=unknown_fields(name, Node()))
         return self.inputs.pop(name.lower())
 
     @cached_property
@@ -84,7 +82,7 @@ class KettleStep:
         if found is None:
             message = f'{self.name}: no field "{name}" reaches it, so that is traced by dataset only.'
             self.findings.partial(self.line, message)
-        return found or blurred(rows.values())
+        return found or opaque(rows.values())
 
     def origin(self, role: str, text: str, name: str = "", at: Element | None = None) -> Origin:
         return Origin(role, text, self.line if at is None or self.prefix else line_of(at), self.name, name)

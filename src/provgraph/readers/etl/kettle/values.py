@@ -1,10 +1,11 @@
 """The steps that add, change, rename and drop fields."""
 
 from provgraph.model.lineage import MASKED
-from provgraph.readers.etl.fields import EXPRESSION, Gap, Node, Rows, blurred, chosen, computed, passed, rows_of
 from provgraph.readers.etl.kettle.expressions import FORMULA, JAVA, evaluate
 from provgraph.readers.etl.kettle.projects import is_on, text_of
 from provgraph.readers.etl.kettle.steps import Field, KettleStep
+from provgraph.readers.etl.rows import Rows, unknown_fields
+from provgraph.readers.flow.nodes import EXPRESSION, Node, chosen, computed, opaque, passed, rows_of
 
 
 def _renamed(step: KettleStep, value: Node, old: str, new: str) -> Field:
@@ -163,7 +164,7 @@ def untraced(step: KettleStep) -> Rows:
     """It may change any field, and add others."""
     whole = _whole(step)
     rows = rows_of(*(one.rows for one in step.inputs.values()), whole)
-    return Rows([(name, whole) for name, _ in step.main.fields], rows, Gap("", whole, lambda _: whole))
+    return Rows([(name, whole) for name, _ in step.main.fields], rows, unknown_fields("", whole))
 
 
 def _report(step: KettleStep) -> None:
@@ -175,4 +176,4 @@ def _report(step: KettleStep) -> None:
 
 def _whole(step: KettleStep) -> Node:
     inputs = (value for rows in step.inputs.values() for value in rows.values())
-    return blurred(inputs, step.origin(EXPRESSION, f"{step.text('type')}, not traced"))
+    return opaque(inputs, step.origin(EXPRESSION, f"{step.text('type')}, not traced"))

@@ -5,13 +5,21 @@ from collections.abc import Callable, Mapping
 
 from provgraph.model.errors import InputError
 from provgraph.readers.etl import formulas
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, blurred, chosen, computed, counted
 from provgraph.readers.etl.formulas import Language, Names, evaluate, functions
 from provgraph.readers.etl.powercenter.parameters import PARAMETER
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.stages import Stage
 from provgraph.readers.etl.variables import expanded
 from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Node,
+    Origin,
+    chosen,
+    computed,
+    counted,
+    opaque,
+)
 
 Lookup = Callable[[Stage, list[Node]], Node]
 
@@ -111,7 +119,7 @@ class Scope:
         if kind == ":udf":
             return self._function(own, arguments)
         if kind in (":sp", ":ext") and called:
-            return blurred(arguments)  # it is reported as an instance
+            return opaque(arguments)  # it is reported as an instance
         return None
 
     def _set(self, arguments: list[Node], plain: bool) -> Node:

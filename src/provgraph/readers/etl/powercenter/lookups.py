@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 
 from provgraph.readers.etl.embedded_sql import placeholder
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, chosen, computed
 from provgraph.readers.etl.powercenter.expressions import Scope
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE
 from provgraph.readers.etl.powercenter.stages import Outputs, Stage
 from provgraph.readers.etl.powercenter.tables import file_of, qualifier, quoted, table_named
+from provgraph.readers.etl.rows import Rows
 from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import EXPRESSION, Node, Origin, chosen, computed, opaque
 
 _OVERRIDE, _FILTER, _CONDITION = "lookup sql override", "lookup source filter", "lookup condition"
 _INPUT_PORT = re.compile(r"\?(\w+)\?")
@@ -31,7 +32,7 @@ def called(stage: Stage, arguments: list[Node]) -> Node:
     if len(ports) != len(arguments) or not returned or (len(returned) > 1 and not stage.ports_of("RETURN")):
         message = f"{stage.name}: its ports do not fit the call of it, which is traced by dataset only."
         stage.findings.partial(stage.line, message)
-        return blurred([*arguments, *_looked_up(stage, dict.fromkeys(ports, Node()))[0].values()])
+        return opaque([*arguments, *_looked_up(stage, dict.fromkeys(ports, Node()))[0].values()])
     return _looked_up(stage, dict(zip(ports, arguments, strict=True)))[0][key_of(returned[0])]
 
 
@@ -97,7 +98,7 @@ def _by_name(stage: Stage, names: list[str], result: Rows) -> Rows:
         found |= {name: value for name, (_, value) in zip(order, result.fields, strict=False)}
     if lost := [name for name, value in found.items() if value is None]:
         stage.findings.partial(stage.line, f"{stage.name}: its query has no column for {', '.join(lost)}.")
-    return Rows([(name, found.get(name) or blurred(result.values())) for name in names], result.rows)
+    return Rows([(name, found.get(name) or opaque(result.values())) for name in names], result.rows)
 
 
 def _of_pipeline(stage: Stage, name: str, names: list[str]) -> Rows:

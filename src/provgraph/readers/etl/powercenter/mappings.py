@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from provgraph.model.errors import InputError
-from provgraph.readers.etl.fields import blurred
 from provgraph.readers.etl.powercenter import lookups, tables, transformations
 from provgraph.readers.etl.powercenter.repository import Found, key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE, TARGET, Key, instance_key
 from provgraph.readers.etl.powercenter.stages import Carried, Diagram, Outputs, Run, Stage
 from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import opaque
 from provgraph.readers.prov.safe_xml import Element
 
 MAX_STAGES = 20_000
@@ -111,7 +111,7 @@ def _stage(diagram: Diagram, instance: Element) -> Stage:
 def _stray(stage: Stage, port: str) -> Carried:
     message = f'{stage.name}: what its port "{port}" holds is not known, so that is traced by dataset only.'
     stage.findings.partial(stage.line, message)
-    return Carried(blurred(one.value for one in stage.inputs.values()), stage.rows())
+    return Carried(opaque(one.value for one in stage.inputs.values()), stage.rows())
 
 
 def _outputs(stage: Stage) -> Outputs:

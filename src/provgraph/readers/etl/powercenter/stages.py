@@ -9,14 +9,13 @@ from typing import NamedTuple
 from provgraph.model.connections import Connection
 from provgraph.model.names import Name
 from provgraph.readers.etl.databases import Database
-from provgraph.readers.etl.embedded_sql import Sql
-from provgraph.readers.etl.fields import Node, Origin, passed, rows_of
+from provgraph.readers.etl.embedded_sql import Sql, bind_variables
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.pasting import pasted
 from provgraph.readers.etl.powercenter.parameters import Parameters
 from provgraph.readers.etl.powercenter.repository import Found, Repository, attributes_of, key_of
 from provgraph.readers.etl.powercenter.sessions import Key, Session, SessionConnection
 from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import Node, Origin, passed, rows_of
 from provgraph.readers.prov.safe_xml import Element
 
 # PowerCenter's own syntax for outer joins, which it turns into the database's.
@@ -148,7 +147,9 @@ class Stage:
         text = _BRACED_JOIN.sub(r"\1", text)
         sql = Sql(text, self.origin("", "", attribute).line, self.name, bound, written, tables or {})
         assigned = self.diagram.run.assigned
-        return pasted(sql, {form: assigned.get(name.lower(), Node()) for form, name in written.items()}, self.findings)
+        return bind_variables(
+            sql, {form: assigned.get(name.lower(), Node()) for form, name in written.items()}, self.findings
+        )
 
     def run_scripts(self, database: Database) -> None:
         for name in ("pre sql", "post sql"):

@@ -6,14 +6,22 @@ from collections.abc import Sequence
 from provgraph.model.names import Name
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.embedded_sql import placeholder
-from provgraph.readers.etl.fields import Node, Origin, Rows, blurred, condition, has_sources, passed
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.powercenter.parameters import PARAMETER
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE
 from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
+from provgraph.readers.etl.rows import Rows, product_of
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE, store
 from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import (
+    Node,
+    Origin,
+    condition,
+    has_sources,
+    opaque,
+    passed,
+)
 
 _FILES = ("flat file", "xml", "vsam")
 _FOREIGN_LOGIC = ("sql query", "source filter", "static filter", "dynamic filter", "soql filter condition")
@@ -94,6 +102,7 @@ def qualifier(stage: Stage) -> Outputs:
         stage.findings.partial(stage.line, f"{stage.name}: no source is connected to {loose}, and it has no query.")
     stage.findings.mention((stage.value(port) for port in ports), stage.line)
     conditions = [table.rows() for table, _ in tables.values()]
+    conditions.append(product_of(*conditions))
     conditions += _where(stage, database, tables, known)
     if stage.says("select distinct"):
         origin = stage.origin("distinct", "SELECT DISTINCT", "select distinct")
@@ -121,8 +130,8 @@ def _by_position(stage: Stage, ports: list[str], result: Rows) -> Outputs:
             message = f"{stage.name}: the order of the columns of {result.gap.label} is not known. Load the DDL."
             stage.findings.missing(stage.line, message)
         # Where the query names no table, as when all of it is a parameter, the qualifier's sources stand in.
-        inputs = result.values() if has_sources(result.values()) else [one.value for one in stage.inputs.values()]
-        values = [blurred(inputs)] * len(ports)
+        inputs = result.values() if has_sources(*result.values()) else [one.value for one in stage.inputs.values()]
+        values = [opaque(inputs)] * len(ports)
     return {port: Carried(value, result.rows) for port, value in zip(ports, values, strict=False)}
 
 

@@ -3,13 +3,24 @@
 import re
 
 from provgraph.model.lineage import Call
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, blurred, chosen, computed, condition, passed, rows_of
 from provgraph.readers.etl.powercenter import lookups
 from provgraph.readers.etl.powercenter.expressions import Scope
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
+from provgraph.readers.etl.rows import product_of
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE
 from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Node,
+    Origin,
+    chosen,
+    computed,
+    condition,
+    opaque,
+    passed,
+    rows_of,
+)
 from provgraph.readers.prov.safe_xml import Element
 
 _DROPS = re.compile(r"[(,]\s*error\s*\(", re.IGNORECASE)
@@ -68,7 +79,8 @@ def filter_rows(stage: Stage) -> Outputs:
 
 
 def joiner(stage: Stage) -> Outputs:
-    return stage.giving(stage.passing(), _condition(stage, "join", "join condition"))
+    sides = dict.fromkeys(carried.rows for carried in stage.inputs.values())
+    return stage.giving(stage.passing(), _condition(stage, "join", "join condition"), product_of(*sides))
 
 
 def aggregator(stage: Stage) -> Outputs:
@@ -192,6 +204,6 @@ def unknown(stage: Stage) -> Outputs:
 
 
 def untraced(stage: Stage, kind: str) -> Outputs:
-    whole = blurred((one.value for one in stage.inputs.values()), stage.origin(EXPRESSION, f"{kind}, not traced"))
+    whole = opaque((one.value for one in stage.inputs.values()), stage.origin(EXPRESSION, f"{kind}, not traced"))
     rows = rows_of(stage.rows(), whole)
     return {port: Carried(whole, rows, stage.actions) for port in stage.used}

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from provgraph.model.lineage import Reading
 from provgraph.model.schemas import Catalog
-from provgraph.readers.etl.fields import Node
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.powercenter.mappings import trace
 from provgraph.readers.etl.powercenter.parameters import Parameters, from_file, headings_for
@@ -16,6 +15,7 @@ from provgraph.readers.etl.powercenter.repository import Repository, attributes_
 from provgraph.readers.etl.powercenter.sessions import Session
 from provgraph.readers.etl.powercenter.stages import Run
 from provgraph.readers.files.xml import line_of, parse
+from provgraph.readers.flow.nodes import Node
 from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
 

@@ -2,8 +2,8 @@
 
 import re
 
-from provgraph.readers.etl.fields import Node, Rows, blurred, has_sources, passed
 from provgraph.readers.etl.findings import Table
+from provgraph.readers.etl.rows import Rows
 from provgraph.readers.etl.ssis.components import (
     Component,
     Outputs,
@@ -15,6 +15,7 @@ from provgraph.readers.etl.ssis.components import (
 )
 from provgraph.readers.etl.ssis.properties import id_of, settings_of
 from provgraph.readers.etl.targets import store
+from provgraph.readers.flow.nodes import Node, has_sources, opaque, passed
 from provgraph.readers.prov.safe_xml import Element
 
 # The property that is live in each AccessMode. The others may hold stale text.
@@ -52,7 +53,7 @@ def _parameters(component: Component) -> list[Node]:
     """ParameterMapping lists `"name",{variable's id};` for each question mark."""
     variables = component.flow.variables
     values = [variables.value(one) for one in re.findall(r"\{[^}]*\}", component.setting("parametermapping"))]
-    return values if has_sources(values) else []
+    return values if has_sources(*values) else []
 
 
 def database_source(component: Component) -> Outputs:
@@ -61,7 +62,7 @@ def database_source(component: Component) -> Outputs:
         if "#" in sheet.label:
             return _giving(component, sheet.read())
         component.findings.partial(component.line, f"{component.name}: SQL on a workbook is traced by dataset only.")
-        whole = blurred(sheet.read().values())
+        whole = opaque(sheet.read().values())
         return component.giving(lambda _: whole, sheet.rows())
     if is_sql:
         return _giving(component, component.database().query(component.sql(text, _parameters(component))))
@@ -92,7 +93,7 @@ def xml_source(component: Component) -> Outputs:
             for one in columns_of(output)
         }
         outputs[id_of(output)] = Stream(
-            {key: blurred([one]) for key, one in values.items()} if is_error(output) else values, table.rows()
+            {key: opaque([one]) for key, one in values.items()} if is_error(output) else values, table.rows()
         )
     return outputs
 
@@ -108,12 +109,12 @@ def _giving(component: Component, result: Rows) -> Outputs:
             value = result.fields[listed.index(name)][1]
         if value is None:
             component.findings.partial(component.line, f'{component.name}: its source has no column "{name or own}".')
-        by_name[own] = value or blurred(result.values())
+        by_name[own] = value or opaque(result.values())
     component.findings.mention(by_name.values(), component.line)
 
     def value_of(column: Element) -> Node:
         name = column.get("name", "")
-        whole = Node() if name in ("ErrorCode", "ErrorColumn") else blurred(by_name.values())
+        whole = Node() if name in ("ErrorCode", "ErrorColumn") else opaque(by_name.values())
         return passed(by_name.get(name, whole), component.name)
 
     return {
@@ -174,4 +175,4 @@ def command(component: Component) -> Outputs:
     component.database().execute(component.sql(text, (mapped.get(name, Node()) for name in names)), component.rows())
     if written := component.labels(component.writable):
         component.findings.partial(component.line, f"{component.name}: what its SQL puts in {written} is not traced.")
-    return component.giving(lambda _: blurred(mapped.values()), replaced=component.writable)
+    return component.giving(lambda _: opaque(mapped.values()), replaced=component.writable)

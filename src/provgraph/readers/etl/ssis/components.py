@@ -7,14 +7,22 @@ from typing import NamedTuple
 
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.embedded_sql import Sql, with_placeholders
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, passed, rows_of
 from provgraph.readers.etl.findings import Findings
+from provgraph.readers.etl.rows import Rows
 from provgraph.readers.etl.ssis import expressions
 from provgraph.readers.etl.ssis.connections import Connections
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
 from provgraph.readers.etl.ssis.temporaries import Temporaries
 from provgraph.readers.etl.ssis.variables import Variables
 from provgraph.readers.files.xml import line_of
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    Node,
+    Origin,
+    opaque,
+    passed,
+    rows_of,
+)
 from provgraph.readers.prov.safe_xml import Element
 
 
@@ -152,7 +160,7 @@ class Component:
     def _lost(self, name: str) -> Node:
         message = f'{self.name}: its column "{name}" is not on its path, so that is traced by dataset only.'
         self.findings.partial(self.line, message)
-        return blurred(self.everything())
+        return opaque(self.everything())
 
     def everything(self) -> list[Node]:
         return [value for stream in self.inputs.values() for value in stream.values.values()]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 
 from provgraph.readers.etl import formulas
-from provgraph.readers.etl.fields import Node, Origin
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.formulas import Language, Names, functions
 from provgraph.readers.etl.ssis.variables import CAST, STRING, VARIABLE, Variables
+from provgraph.readers.flow.nodes import Node, Origin
 
 _FUNCTIONS = {"replacenull": formulas.either} | functions(
     formulas.plain,

@@ -1,6 +1,6 @@
 """The components that look into a reference."""
 
-from provgraph.readers.etl.fields import EXPRESSION, Node, Rows, blurred, chosen, computed, condition, passed, rows_of
+from provgraph.readers.etl.rows import Rows
 from provgraph.readers.etl.ssis.adapters import file_of
 from provgraph.readers.etl.ssis.components import (
     Component,
@@ -8,6 +8,7 @@ from provgraph.readers.etl.ssis.components import (
     external_name,
 )
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
+from provgraph.readers.flow.nodes import EXPRESSION, Node, chosen, computed, condition, opaque, passed, rows_of
 from provgraph.readers.prov.safe_xml import Element
 
 
@@ -31,7 +32,7 @@ def lookup(component: Component) -> Outputs:
         if (found := reference.find(name)) is None:
             component.findings.partial(component.line, f'{component.name}: what it reads has no column "{name}".')
         component.findings.mention(found.data if found else (), component.line)
-        return found or blurred(reference.values())
+        return found or opaque(reference.values())
 
     keys = [(one, name) for one in component.used if (name := settings_of(one).get("jointoreferencecolumn"))]
     sign = "~" if "minsimilarity" in component.settings else "="

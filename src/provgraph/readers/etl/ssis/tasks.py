@@ -13,8 +13,8 @@ from provgraph.model.lineage import Call, Reading
 from provgraph.model.schemas import Catalog
 from provgraph.model.secrets import MASK, names_a_secret
 from provgraph.readers.etl.embedded_sql import Sql, placeholder, with_placeholders
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, Rows, blurred, chosen, has_sources
 from provgraph.readers.etl.findings import Findings
+from provgraph.readers.etl.rows import Rows
 from provgraph.readers.etl.ssis import expressions, pipelines
 from provgraph.readers.etl.ssis.components import Package
 from provgraph.readers.etl.ssis.connections import Connections, beside
@@ -25,6 +25,7 @@ from provgraph.readers.files.archives import is_archive, unpacked_all
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.xml import line_of, parse
+from provgraph.readers.flow.nodes import EXPRESSION, Node, Origin, chosen, has_sources, opaque
 from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
 
@@ -225,7 +226,7 @@ class _Task:
             if one.get("ParameterDirection", "Input") != "Input":
                 self._set(variable, Node())
                 self._findings.notes["What procedures give back in output parameters is not traced."] = None
-        if not has_sources(value for _, value in bound):
+        if not has_sources(*(value for _, value in bound)):
             return Sql(text, self._line, self._name)
         for position, one in enumerate(bindings):
             if (name := one.get("ParameterName", "")).startswith("@") and "?" not in text:
@@ -236,7 +237,7 @@ class _Task:
         connections, variables = self._package.connections, self._variables
         file = connections.file([data.get("SourceConnectionName", "")], variables)
         database = connections.database([data.get("DestinationConnectionName", "")], variables)
-        whole = blurred(file.read().values(), Origin(EXPRESSION, f"all of {file.label}", self._line, self._name))
+        whole = opaque(file.read().values(), Origin(EXPRESSION, f"all of {file.label}", self._line, self._name))
         self._findings.write(database.table(data.get("DestinationTableName", "")), [], file.rows(), [whole])
 
 
@@ -244,4 +245,4 @@ def _column(rows: Rows, name: str) -> Node:
     """By position or by name. The conditions of its query decide a variable's value."""
     by_position = name.isdecimal() and not rows.gap and int(name) < len(rows.fields)
     value = rows.fields[int(name)][1] if by_position else None if name.isdecimal() else rows.find(name)
-    return chosen([value or blurred(rows.values())], [rows.rows])
+    return chosen([value or opaque(rows.values())], [rows.rows])

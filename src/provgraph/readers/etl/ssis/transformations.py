@@ -1,8 +1,9 @@
 """The components that compute, split, group and combine rows."""
 
-from provgraph.readers.etl.fields import EXPRESSION, Node, blurred, chosen, computed, condition, counted, passed
+from provgraph.readers.etl.rows import product_of
 from provgraph.readers.etl.ssis.components import Component, Outputs, columns_of, is_error, lineage_of
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
+from provgraph.readers.flow.nodes import EXPRESSION, Node, chosen, computed, condition, counted, opaque, passed
 from provgraph.readers.prov.safe_xml import Element
 
 _SOURCES = ("sourceinputcolumnlineageid", "copycolumnid", "inputcolumnlineageid", "sortcolumnid", "inputcolumnid")
@@ -99,7 +100,8 @@ def merge_join(component: Component) -> Outputs:
     )
     origin = component.origin("join", _JOINS.get(component.setting("jointype"), "") + text)
     join = condition((value for side in sides for _, value in side), origin)
-    return component.giving(lambda column: _carried(component, column), join)
+    product = product_of(*(stream.rows for stream in component.inputs.values()))
+    return component.giving(lambda column: _carried(component, column), join, product)
 
 
 def aggregate(component: Component) -> Outputs:
@@ -172,7 +174,7 @@ def unknown(component: Component, kind: str) -> Outputs:
 def untraced(component: Component, kind: str) -> Outputs:
     """Columns that it may only read are sure to pass a synchronous output unchanged."""
     inputs = [component.value(one) for one in component.used]
-    whole = blurred(inputs or component.everything(), component.origin(EXPRESSION, f"{kind}, not traced"))
+    whole = opaque(inputs or component.everything(), component.origin(EXPRESSION, f"{kind}, not traced"))
     outputs = component.giving(lambda _: whole, replaced=component.writable)
     for output in component.outputs:
         keeps_rows = output.get("synchronousInputId", "0") != "0" and output.get("exclusionGroup", "0") == "0"

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import MASK, is_secret, names_a_secret
-from provgraph.readers.etl.embedded_sql import Sql
-from provgraph.readers.etl.fields import Node, computed, has_sources
+from provgraph.readers.etl.embedded_sql import Sql, bind_variables, report_unbound
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.pasting import pasted, report_unbound
 from provgraph.readers.etl.ssis.properties import is_on, members, property_of
 from provgraph.readers.etl.variables import MAX_LENGTH
+from provgraph.readers.flow.nodes import Node, computed, has_sources
 from provgraph.readers.prov.safe_xml import Element
 
 CAST = r"\(\s*DT_\w+\s*(?:,\s*\d+\s*)*\)"
@@ -84,7 +83,7 @@ class Variables:
         """SQL whose text has just been worked out, with the variables that hold a column's value bound."""
         report_unbound(sql, list(self._unplaced), findings)
         self._unplaced.clear()
-        return pasted(sql, self._pasted, findings)
+        return bind_variables(sql, self._pasted, findings)
 
     def text(self, written: str) -> str:
         """With `${name}` for what is not known."""
@@ -110,7 +109,7 @@ class Variables:
 
     def _sourced(self, pieces: list[str]) -> dict[str, Node]:
         values = {self.find(one).name: self.value(one) for one in pieces if one[0] == "@"}
-        return {name: value for name, value in values.items() if has_sources([value])}
+        return {name: value for name, value in values.items() if has_sources(value)}
 
     def evaluated(self, expression: str) -> str | None:
         """Text that is joined with `+`. None for anything else, whose last result the package has stored."""

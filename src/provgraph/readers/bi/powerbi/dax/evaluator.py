@@ -9,7 +9,16 @@ from provgraph.readers.bi.powerbi.dax.grids import OF_GRIDS, Cell, Grid, Value, 
 from provgraph.readers.bi.powerbi.dax.parser import DaxParser
 from provgraph.readers.bi.powerbi.schema import Schema
 from provgraph.readers.bi.powerbi.syntax import Term
-from provgraph.readers.etl.fields import OPAQUE, Node, Origin, blurred, chosen, computed, condition, leaf
+from provgraph.readers.flow.nodes import (
+    OPAQUE,
+    Node,
+    Origin,
+    chosen,
+    computed,
+    condition,
+    leaf,
+    opaque,
+)
 
 _MAX_CELLS = 20_000
 _WINDOWS = ("offset", "index", "window")
@@ -35,7 +44,7 @@ class Formula:
         except InputError as error:
             self._report(str(error), "syntax-error")
             words = {token.text.strip("'").lower() for token in parser.tokens} | {table.lower()}
-            self.value = blurred(leaf(one.name) for key, one in schema.tables.items() if key in words)
+            self.value = opaque(leaf(one.name) for key, one in schema.tables.items() if key in words)
 
     def node(self) -> Node:
         return Node([node_of(self.value)], origin=self.origin)
@@ -105,7 +114,7 @@ class Formula:
             table = self.schema.tables[owners[0] if len(owners) == 1 else self.table.lower()]
             return Cell(table.parts[-1], name, table.value(name))
         self._report(f"[{name}] is no measure of the model, and no column that it can see.", "missing-metadata")
-        return Cell("", name, blurred(node for grid in context.rows for node in grid.counted))
+        return Cell("", name, opaque(node for grid in context.rows for node in grid.counted))
 
     def _constructed(self, term: Term, context: _Context) -> Grid:
         rows = [self._nodes(one.parts if one.kind == "row" else (one,), context) for one in term.parts]
@@ -135,7 +144,7 @@ class Formula:
             return value
         self._report(f"the function {name.upper()} is not known, so it is traced by dataset only.", "other-error")
         values = [self._value(term, context) for term in terms]
-        return blurred([*map(node_of, values), *(node for one in values for node in grid_of(one).counted)])
+        return opaque([*map(node_of, values), *(node for one in values for node in grid_of(one).counted)])
 
     def _over(self, name: str, terms: tuple[Term, ...], context: _Context) -> Value | None:
         """The functions whose first argument is a table."""

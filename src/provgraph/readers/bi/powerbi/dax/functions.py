@@ -1,7 +1,7 @@
 """What each scalar function of DAX does with its arguments."""
 
-from provgraph.readers.etl.fields import Node, computed
 from provgraph.readers.etl.formulas import Function, decoding, either, functions, plain
+from provgraph.readers.flow.nodes import Node, computed
 
 _PLAIN = """
     abs acos acosh acot acoth asin asinh atan atanh ceiling convert cos cosh cot coth currency degrees divide even exp

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from provgraph.readers.etl.fields import Node, chosen, computed
+from provgraph.readers.etl.rows import product_of
+from provgraph.readers.flow.nodes import Node, chosen, computed, rows_of
 
 
 class Cell(NamedTuple):
@@ -66,6 +67,10 @@ def _naturally_joined(grids: list[Grid]) -> Grid:
     return beside(grids)._replace(cells=cells).where(cell.node for pair in common for cell in pair)
 
 
+def _cross_joined(grids: list[Grid]) -> Grid:
+    return beside(grids).where([product_of(*(rows_of(*grid.rows) for grid in grids))])
+
+
 def _treated_as(grids: list[Grid]) -> Grid:
     return beside(grids[1:]).where([node_of(grids[0])])
 
@@ -79,7 +84,7 @@ def _distinct(grids: list[Grid]) -> Grid:
 
 
 OF_GRIDS: dict[str, Callable[[list[Grid]], Grid]] = {
-    **dict.fromkeys(("all", "allselected", "allnoblankrow", "allcrossfiltered", "removefilters", "crossjoin"), beside),
+    **dict.fromkeys(("all", "allselected", "allnoblankrow", "allcrossfiltered", "removefilters"), beside),
     **dict.fromkeys(("keepfilters", "filters", "rollup", "rollupgroup", "rollupissubtotal", "addmissingitems"), beside),
     **dict.fromkeys(("values", "distinct"), _distinct),
     **dict.fromkeys(("except", "intersect"), _compared),
@@ -87,6 +92,7 @@ OF_GRIDS: dict[str, Callable[[list[Grid]], Grid]] = {
     **dict.fromkeys(("calculatetable", "allexcept"), lambda grids: grids[0].where(map(node_of, grids[1:]))),
     **dict.fromkeys(("calendar", "calendarauto"), _series("Date")),
     "generateseries": _series("Value"),
+    "crossjoin": _cross_joined,
     "treatas": _treated_as,
     "union": _union,
 }

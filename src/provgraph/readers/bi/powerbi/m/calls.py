@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from provgraph.model.errors import InputError
 from provgraph.readers.bi.powerbi.m.values import Document, Frame, Function, Navigation, Scalar, Value, node_of
 from provgraph.readers.bi.publication import Publication
-from provgraph.readers.etl.fields import EXPRESSION, Node, Origin, computed, condition
+from provgraph.readers.flow.nodes import EXPRESSION, Node, Origin, computed, condition
 
 
 @dataclass(frozen=True, slots=True)

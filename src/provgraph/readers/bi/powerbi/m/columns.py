@@ -21,8 +21,8 @@ from provgraph.readers.bi.powerbi.m.values import (
     node_of,
     text_of,
 )
-from provgraph.readers.bi.publication import has_source
-from provgraph.readers.etl.fields import OPAQUE, Gap, Node, computed
+from provgraph.readers.etl.rows import unknown_fields
+from provgraph.readers.flow.nodes import OPAQUE, Node, computed, has_sources
 
 
 def selected(table: Frame, names: list[str], lenient: bool = False) -> Frame:
@@ -113,7 +113,7 @@ def _merge(call: Call) -> Value:
 def _promote(call: Call) -> Value:
     table = call.table()
     if table.file is None:
-        if any(has_source(node) for node in table.nodes() if node.extent != OPAQUE):
+        if any(has_sources(node) for node in table.nodes() if node.extent != OPAQUE):
             raise InputError("its columns are named by data")
         return table
     return replace(frame_of_rows(table.file.read(), table.file), rows=table.rows, file=None)
@@ -134,9 +134,9 @@ def _literal(call: Call) -> Value:
         raise InputError("its columns are named by data")
     whole = call.made("", [node_of(given)]).node
     rows = [one for one in listed(given) if isinstance(one, Items | Record)]
-    if any(has_source(node_of(row)) for row in rows):
+    if any(has_sources(node_of(row)) for row in rows):
         raise InputError("its rows are made of other queries' values")
-    return Frame(gap=Gap("", whole, lambda _: whole))
+    return Frame(gap=unknown_fields("", whole))
 
 
 def _column_names(call: Call) -> Value:

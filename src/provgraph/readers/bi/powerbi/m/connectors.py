@@ -18,12 +18,12 @@ from provgraph.readers.bi.powerbi.m.values import (
     frame_of_rows,
     text_of,
 )
-from provgraph.readers.bi.publication import Publication, has_source
+from provgraph.readers.bi.publication import Publication
 from provgraph.readers.etl.connection_strings import described
-from provgraph.readers.etl.embedded_sql import Sql
-from provgraph.readers.etl.fields import Gap, Node, computed
-from provgraph.readers.etl.pasting import pasted
+from provgraph.readers.etl.embedded_sql import Sql, bind_variables
+from provgraph.readers.etl.rows import unknown_fields
 from provgraph.readers.etl.variables import expanded
+from provgraph.readers.flow.nodes import Node, computed, has_sources
 
 # After the server, these take a database; those list their databases; and the last have none to name.
 _WITH_DATABASE = {
@@ -86,20 +86,20 @@ def _queried(call: Call, place: Navigation, query: Value | None) -> Frame:
     values = {f"${{value{at}}}": one.node for at, one in enumerate(pieces) if one.text is None}
     text = "".join(f"${{value{at}}}" if one.text is None else one.text for at, one in enumerate(pieces))
     text = expanded(text, _VARIABLE, dict(call.publication.source.settings.variables).get)
-    sql = pasted(Sql(text, call.origin.line, call.origin.scope), values, call.publication)
+    sql = bind_variables(Sql(text, call.origin.line, call.origin.scope), values, call.publication)
     return frame_of_rows(call.publication.database(place.connection).query(sql))
 
 
 def _address(value: Value | None) -> str:
     """With a star for each piece that is not constant."""
-    if isinstance(value, Scalar) and value.pieces and not has_source(value.node):
+    if isinstance(value, Scalar) and value.pieces and not has_sources(value.node):
         return "".join("*" if one.text is None else one.text for one in value.pieces)
     return text_of(value)
 
 
 def _listing(column: str, path: str, publication: Publication) -> Frame:
     """Files or sheets, of which one column holds the data. What the others tell, such as names, has no source."""
-    return Frame({column: opened(Document(path), publication, 1)}, gap=Gap("", Node(), lambda _: Node()))
+    return Frame({column: opened(Document(path), publication, 1)}, gap=unknown_fields("", Node()))
 
 
 def _folder(call: Call) -> Value:

@@ -27,8 +27,18 @@ from provgraph.readers.bi.powerbi.m.values import (
     unknown_frame,
 )
 from provgraph.readers.bi.powerbi.syntax import Term
-from provgraph.readers.bi.publication import Publication, has_source, reached
-from provgraph.readers.etl.fields import EXPRESSION, OPAQUE, Node, Origin, chosen, computed, leaf
+from provgraph.readers.bi.publication import Publication
+from provgraph.readers.flow.nodes import (
+    EXPRESSION,
+    OPAQUE,
+    Node,
+    Origin,
+    chosen,
+    computed,
+    has_sources,
+    leaf,
+    reachable,
+)
 
 MAX_TERMS = 2_000_000  # that one model may evaluate, as functions that call each other can multiply them
 _SHOWN = 400
@@ -94,7 +104,7 @@ class Evaluator:
             return Frame(
                 {name: one if isinstance(one, Frame) else Scalar(node_of(one)) for name, one in value.fields.items()}
             )
-        if isinstance(value, Scalar) and any(one.extent == OPAQUE for one in reached(value.node)):
+        if isinstance(value, Scalar) and any(one.extent == OPAQUE for one in reachable([value.node])):
             return unknown_frame([value.node])  # a part of what an unknown function gives, which has been reported
         if not isinstance(value, Frame):
             raise InputError("it is given something other than a table")
@@ -144,7 +154,7 @@ class Evaluator:
                 key = parts[-1].fields if isinstance(parts[-1], Record) else {}
                 return table.filtered(*table.nodes(key), *map(node_of, key.values()), *table.order)
             case "item":
-                return Scalar(Node([node_of(first)], [node_of(one) for one in parts[1:]], effect=""))
+                return Scalar(computed([node_of(first)], map(node_of, parts[1:])))
         if isinstance(first, Function):
             return self._library(first.name, parts[1:], term, where) if first.name else first.call(parts[1:])
         if isinstance(first, Scalar):  # what a splitter or a combiner gives
@@ -204,7 +214,7 @@ class Evaluator:
 
     def _choice(self, parts: list[Value], line: int) -> Value:
         tests, values = [node_of(one) for one in parts[:-1:2]], [*parts[1:-1:2], parts[-1]]
-        is_value = any(isinstance(one, Scalar) and has_source(one.node) for one in values)
+        is_value = any(isinstance(one, Scalar) and has_sources(one.node) for one in values)
         if not is_value and any(isinstance(one, Frame | Navigation | Document) for one in values):
             tables = [self.frame(one, line) for one in values if not isinstance(one, Scalar)]
             return combined(tables).filtered(*tests)
@@ -255,7 +265,7 @@ class Evaluator:
     def _untraced(self, cause: str, values: list[Value], term: Term, where: _Where) -> Frame:
         origin = self._origin(term, where)
         self.publication.partial(origin.line, f"{origin.scope}: {cause}, so it is traced by dataset only.")
-        inputs = [node for node in self._nodes(values, origin.line) if has_source(node)]
+        inputs = [node for node in self._nodes(values, origin.line) if has_sources(node)]
         return unknown_frame(inputs, origin._replace(text=self._shown(term, where) if inputs else cause))
 
     def _origin(self, term: Term, where: _Where) -> Origin:

@@ -18,8 +18,8 @@ from provgraph.readers.bi.powerbi.m.values import (
     node_of,
     text_of,
 )
-from provgraph.readers.bi.publication import has_source
-from provgraph.readers.etl.fields import Gap, Node, blurred, chosen, computed, rows_of
+from provgraph.readers.etl.rows import product_of, unknown_fields
+from provgraph.readers.flow.nodes import Gap, Node, chosen, computed, has_sources, opaque, reachable, rows_of
 
 
 def _filter(call: Call) -> Value:
@@ -72,7 +72,7 @@ def _join(call: Call) -> Value:
     left, right = call.table(), call.table(2)
     keys = {name: left.column(name) for name in names_in(call.argument(1))}
     keys = {name: right.column(name) for name in names_in(call.argument(3))} | keys
-    whole = blurred(one.gap.whole for one in (left, right) if one.gap)
+    whole = opaque(one.gap.node for one in (left, right) if one.gap)
 
     def resolve(name: str) -> Node:
         owners = [one for one in (left, right) if one.gap and name not in one.gone]
@@ -82,8 +82,8 @@ def _join(call: Call) -> Value:
         call.publication.missing(call.origin.line, message)
         return whole
 
-    rows = rows_of(left.rows, right.rows, _joined_on(call, left, right))
-    gap = Gap("", whole, resolve) if left.gap or right.gap else None
+    rows = rows_of(left.rows, right.rows, _joined_on(call, left, right), product_of(left.rows, right.rows))
+    gap = Gap.by_name("", whole, resolve) if left.gap or right.gap else None
     return Frame(right.columns | left.columns | keys, rows, gap, counted=(*left.counted, *right.counted))
 
 
@@ -95,16 +95,18 @@ def _expand(call: Call) -> Value:
         if not isinstance(inner, Frame):
             raise InputError("its list of columns is worked out only when it runs")
         outer = table.without([name])
-        has_others = outer.gap and has_source(outer.gap.whole)
+        has_others = outer.gap and has_sources(outer.gap.node)
         both = combined([outer, inner]) if has_others else replace(inner, columns=outer.columns | inner.columns)
         return both.filtered(outer.rows)
     if isinstance(inner, Frame):
         columns = {new: call.named(new, inner.column(old)) for new, old in pairs.items()}
-        return table.without([name]).with_columns(columns).filtered(inner.rows)
-    if inner.node.source and inner.node.source.dataset[0]:
+        is_nested = inner.rows in reachable([table.rows])  # the table's own records, and not another table
+        product = Node() if is_nested else product_of(table.rows, inner.rows)
+        return table.without([name]).with_columns(columns).filtered(inner.rows, product)
+    if inner.node.source and inner.node.source.is_table:
         message = f'"{name}" leads to another table by a foreign key, which the file does not give'
         call.publication.partial(call.origin.line, f"{call.origin.scope}: {message}, so its columns are not traced.")
-        whole = blurred([inner.node], call.origin)
+        whole = opaque([inner.node], call.origin)
         return table.without([name]).with_columns(dict.fromkeys(pairs, Scalar(whole)))
     expanded = table.without([name]).with_columns({new: call.made(new, [inner.node]) for new in pairs})
     return expanded.filtered(call.condition("expand", [inner.node])) if "Table" in call.name[6:] else expanded
@@ -139,11 +141,11 @@ def combined(tables: list[Frame]) -> Frame:
     def resolve(name: str) -> Node:
         return chosen(node_of(found) for one in tables if (found := one.find(name)))
 
-    wholes = [one.gap.whole for one in tables if one.gap]
+    wholes = [one.gap.node for one in tables if one.gap]
     return Frame(
         {name: Scalar(resolve(name)) for one in tables for name in one.columns},
         rows_of(*(one.rows for one in tables)),
-        Gap("", computed(wholes), resolve) if wholes else None,
+        Gap.by_name("", computed(wholes), resolve) if wholes else None,
         counted=tuple(node for one in tables for node in one.counted),
     )
 
@@ -159,7 +161,7 @@ def _unpivot(call: Call) -> Value:
     is_kept = call.name.endswith("OtherColumns")
     values = table.without(names).nodes() if is_kept else table.nodes(names)
     attribute, value = text_of(call.argument(2)), text_of(call.argument(3))
-    if is_kept and table.gap and has_source(table.gap.whole):
+    if is_kept and table.gap and has_sources(table.gap.node):
         message = f"{call.origin.scope}: not all the columns that are unpivoted into {value} are known."
         call.publication.missing(call.origin.line, message)
     kept = selected(table, names) if is_kept else table.without(names)
@@ -174,7 +176,7 @@ def _pivot(call: Call) -> Value:
     turned = call.made("", table.nodes([value]), table.nodes([attribute])).node
     if kept.gap:
         raise InputError("the columns that it keeps cannot be told from those that it makes. Load the DDL")
-    return replace(kept, gap=Gap("", turned, lambda _: turned), gone=frozenset())
+    return replace(kept, gap=unknown_fields("", turned), gone=frozenset())
 
 
 def _count(call: Call) -> Value:

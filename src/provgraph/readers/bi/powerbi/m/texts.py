@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from provgraph.readers.bi.powerbi.m.values import Items, Scalar, Value, constant
-from provgraph.readers.etl.fields import computed
+from provgraph.readers.flow.nodes import computed
 
 MAX_TEXT = 2**20
 _MAX_PIECES = 1000

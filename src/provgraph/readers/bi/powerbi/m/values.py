@@ -6,8 +6,17 @@ from typing import NamedTuple
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
-from provgraph.readers.etl.fields import Gap, Node, Origin, Rows, blurred, computed, leaf, rows_of
 from provgraph.readers.etl.findings import Table
+from provgraph.readers.etl.rows import Rows, unknown_fields
+from provgraph.readers.flow.nodes import (
+    Gap,
+    Node,
+    Origin,
+    computed,
+    leaf,
+    opaque,
+    rows_of,
+)
 
 
 class Scalar(NamedTuple):
@@ -59,7 +68,7 @@ class Frame:
         if name in self.columns:
             return self.columns[name]
         # A file's column may have an empty heading.
-        return Scalar(self.gap.resolve(name or "(no name)")) if self.gap and name not in self.gone else None
+        return Scalar(self.gap.value(name or "(no name)")) if self.gap and name not in self.gone else None
 
     def column(self, name: str) -> "Scalar | Frame":
         found = self.find(name)
@@ -71,7 +80,7 @@ class Frame:
         """Of the named columns, or else of all."""
         if names is not None:
             return [node_of(self.column(name)) for name in names]
-        return [*map(node_of, self.columns.values()), *([self.gap.whole] if self.gap else [])]
+        return [*map(node_of, self.columns.values()), *([self.gap.node] if self.gap else [])]
 
     def with_columns(self, columns: dict[str, "Scalar | Frame"]) -> "Frame":
         return replace(self, columns=self.columns | columns)
@@ -100,8 +109,8 @@ def frame_of_rows(rows: Rows, table: Table | None = None) -> Frame:
 
 def unknown_frame(inputs: Iterable[Node], origin: Origin | None = None) -> Frame:
     """A table of which any column may come from any of the inputs."""
-    whole = blurred(inputs, origin)
-    return Frame(gap=Gap("", whole, lambda _: whole), counted=(whole,))
+    whole = opaque(inputs, origin)
+    return Frame(gap=unknown_fields("", whole), counted=(whole,))
 
 
 def node_of(value: Value) -> Node:

@@ -4,8 +4,8 @@ import pytest
 
 from provgraph.model.errors import InputError
 from provgraph.readers.files import archives
+from tests.readers.bi.samples import calculated, data_source, into, read, records, sheet, workbook, zipped
 from tests.readers.etl.lineage import edges, effects, messages
-from tests.readers.reports.samples import calculated, data_source, into, read, records, sheet, workbook, zipped
 from tests.support import arrows
 
 
@@ -43,9 +43,9 @@ def test_what_is_not_known_is_named_and_kept_by_dataset(formula, named):
     assert "w.ds ~-> w.ds" in edges(reading) and not into(edges(reading), "w.ds.x")
 
 
-def test_field_that_has_lost_its_column_is_reported_and_has_no_edge():
+def test_field_that_has_lost_its_column_is_reported_and_has_no_column_edge():
     reading = reading_of(data_source(fields=records("t", "a"), more="<column name='[old]'/>"))
-    assert '"old"' in messages(reading) and edges(reading) == {"dbo.t.a -> w.ds.a"}
+    assert '"old"' in messages(reading) and edges(reading) == {"dbo.t.a -> w.ds.a", "dbo.t #> w.ds"}
 
 
 def test_custom_sql_has_doubled_signs_and_parameters():

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.readers.bi.samples import bim, from_database, read, table
 from tests.readers.etl.lineage import edges
-from tests.readers.reports.samples import bim, from_database, read, table
 
 JSON = 'Json.Document(File.Contents("C:\\a.json"))'
 BOOK = 'Excel.Workbook(File.Contents("C:\\a.xlsx"), true)'

@@ -1,7 +1,7 @@
 import pytest
 
+from tests.readers.bi.samples import dataset, into, read, report, textbox
 from tests.readers.etl.lineage import edges, effects, messages
-from tests.readers.reports.samples import dataset, into, read, report, textbox
 from tests.support import arrows
 
 TWO = dataset() + dataset("e", "SELECT a, k FROM u", "a k")

@@ -1,8 +1,8 @@
 import pytest
 
 from provgraph.model.errors import InputError
+from tests.readers.bi.samples import bim, from_database, into, read, table
 from tests.readers.etl.lineage import Ddl, edges, effects, messages
-from tests.readers.reports.samples import bim, from_database, into, read, table
 
 T, U = from_database("t"), from_database("u")
 RELATED = [{"fromTable": "t", "fromColumn": "a", "toTable": "u", "toColumn": "k"}]
@@ -221,7 +221,14 @@ def test_tmdl_folder(indent):
     reading = read("m.SemanticModel/definition/model.tmdl", "model Model\n\nref table 'My Orders'\n", beside=beside)
     assert (messages(reading), {edge.replace("m.my orders", "o") for edge in edges(reading)}) == (
         "",
-        {"dbo.t.a -> o.it's", "o.it's -> o.total", "o.total -> o.fenced", "o.it's -> o.twice", "o.twice #> o"},
+        {
+            "dbo.t.a -> o.it's",
+            "o.it's -> o.total",
+            "o.total -> o.fenced",
+            "o.it's -> o.twice",
+            "o.twice #> o",
+            "dbo.t #> o",
+        },
     )
     assert reading.datasets[0].descriptions == (("", "All orders"), ("it's", "The amount"))
 

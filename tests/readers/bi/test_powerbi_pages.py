@@ -1,7 +1,7 @@
 import json
 
+from tests.readers.bi.samples import bim, read, table, zipped
 from tests.readers.etl.lineage import edges, messages
-from tests.readers.reports.samples import bim, read, table, zipped
 
 LEVELS = [{"name": "h", "levels": [{"name": "Top", "column": "d"}]}]
 MODEL = bim(table("t", "a b c d", hierarchies=LEVELS, measures=[{"name": "n", "expression": "1"}]))
