@@ -1,4 +1,4 @@
-"""A space with some of everything, and what the tests of exports share."""
+"""A sample space with every kind of lineage, and helpers for the tests of exports."""
 
 import io
 import uuid

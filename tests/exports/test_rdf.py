@@ -70,7 +70,7 @@ def test_the_triples_of_a_query_are_exported_as_rdf_and_as_prov(estate):
 @pytest.mark.parametrize(
     ("format", "options", "message"),
     [
-        ("turtle", {"base": "not an iri"}, "is no IRI"),
+        ("turtle", {"base": "not an iri"}, "is not a valid IRI"),
         ("datahub", {"base": BASE}, "is for RDF"),
         ("turtle", {"platforms": {"a": "b"}}, "for catalogs"),
         ("dcat", {"scope": "all"}, "one moment"),

@@ -1,1 +1,1 @@
-"""Answers and records, written for people and other programs."""
+"""Writes query results and stored records as text, diagrams and files for other tools."""

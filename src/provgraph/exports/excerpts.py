@@ -1,4 +1,4 @@
-"""An excerpt, or the triples of a query, in the format that was asked for."""
+"""Writes a selection of lineage (a trace, some jobs, or the triples of a query) in the requested format."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import BinaryIO
 import pyoxigraph as ox
 
 from provgraph.exports.catalogs import atlas, datahub, dcat, openlineage
-from provgraph.exports.catalogs.places import Places
+from provgraph.exports.catalogs.locations import Locations
 from provgraph.exports.formats import CATALOG_FORMATS, Form
 from provgraph.exports.rdf import parsed, write_rdf
 from provgraph.exports.targets import Target, writing
@@ -23,21 +23,22 @@ from provgraph.records.provxml import write_xml
 from provgraph.records.terms import CURRENT_GRAPH
 from provgraph.storage.oxigraph import Solutions
 
-_CATALOGS = {"openlineage": openlineage.pieces, "datahub": datahub.pieces, "atlas": atlas.pieces}
-NO_RECORDS = "Records are a space's or a job's whole history. For a part of its lineage, use prov-xml."
+_CATALOGS = {"openlineage": openlineage.chunks, "datahub": datahub.chunks, "atlas": atlas.chunks}
+NO_RECORDS = "The records format holds the whole history of a space or a job. For part of its lineage, use prov-xml."
 
 
 def write_excerpt(excerpt: Excerpt, form: Form, file: BinaryIO) -> None:
+    """Write selected datasets and their edges to a file."""
     if form.format == "records":
         raise UsageError(NO_RECORDS)
     if form.format in _CATALOGS:
-        file.writelines(piece.encode() for piece in _CATALOGS[form.format](excerpt, Places(excerpt, form), form))
+        file.writelines(chunk.encode() for chunk in _CATALOGS[form.format](excerpt, Locations(excerpt, form), form))
     elif form.syntax is None:
         from provgraph.exports.prov.document import write_documents
 
         write_documents(_documents(excerpt), form.format, file, form.origin)
     elif form.format == "dcat":
-        quads = parsed(dcat.lines(excerpt, Places(excerpt, form)))
+        quads = parsed(dcat.lines(excerpt, Locations(excerpt, form)))
         write_rdf(quads, file, form.syntax, form.base, dcat.PREFIXES, form.origin)
     else:
         lines = (write_quads(portion_statements(portion), "") for portion in excerpt.portions())
@@ -49,12 +50,13 @@ def _documents(excerpt: Excerpt) -> Iterator[Document]:
 
 
 def standing_xml(excerpt: Excerpt) -> Iterator[bytes]:
-    """Documents that say which edges stand, beside a history that holds them all."""
+    """Return PROV-XML documents that list the current edges, to go with a history that also holds replaced ones."""
     yield write_xml([entity(CURRENT_GRAPH, attributes_for("CurrentLineage"))])
     yield from (write_xml(portion_statements(portion)) for portion in excerpt.portions())
 
 
 def document_of(xml: bytes) -> Document:
+    """Parse a PROV-XML document that provgraph wrote."""
     from provgraph.readers.prov.documents import read_document
     from provgraph.readers.prov.names import Scope
 
@@ -62,26 +64,29 @@ def document_of(xml: bytes) -> Document:
 
 
 def export_trace(trace: TraceData, target: Target, form: Form) -> None:
+    """Write a trace to a target, and warn if the trace is incomplete."""
     with writing(target) as file:
         write_excerpt(of_trace(trace), form.of(*trace._setting.get("heads", ())), file)
     if trace.truncated:
         warnings.warn("The trace is cut by its depth, and so is the export.", stacklevel=3)
     if any(stop.reason == ASSUMED for stop in trace.stops):
-        warnings.warn("Assumed edges go on from the trace, and are left out of the export.", stacklevel=3)
+        warnings.warn("The trace continues over assumed edges, which are left out of the export.", stacklevel=3)
 
 
 def triples_of(solutions: Solutions) -> Iterable[ox.Quad]:
+    """Return the distinct triples of a CONSTRUCT or DESCRIBE query."""
     if solutions.form != "construct":
         raise UsageError("Only CONSTRUCT and DESCRIBE give triples to export. For a table, use `query --format csv`.")
     return (ox.Quad(*row) for row in dict.fromkeys(solutions.rows))  # type: ignore[arg-type]
 
 
 def export_triples(solutions: Solutions, target: Target, form: Form) -> None:
+    """Write the triples of a query as RDF or PROV."""
     quads = triples_of(solutions)
     if form.format == "records":
         raise UsageError(NO_RECORDS)
     if form.format in CATALOG_FORMATS:
-        raise UsageError("A catalog needs the objects' names too. Use export(query=...) on the store's own machine.")
+        raise UsageError("A catalog format needs the objects' names too. Use export(query=...) on a local store.")
     with writing(target) as file:
         if form.syntax is not None:
             write_rdf(quads, file, form.syntax, form.base, origin=form.origin)

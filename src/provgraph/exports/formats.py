@@ -1,4 +1,4 @@
-"""The formats of an export, and the options that go with each."""
+"""The export formats, and the options that each accepts."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -29,17 +29,21 @@ Platforms = Mapping[str, str] | Sequence[str]
 
 
 class Form(NamedTuple):
+    """The validated options of one export."""
+
     format: str
-    syntax: ox.RdfFormat | None  # of RDF
+    syntax: ox.RdfFormat | None  # None unless the format is RDF
     base: str
     platforms: dict[str, tuple[str, str]]  # the platform and the environment, by namespace; either may be empty
-    origin: str = ""  # the mark, by which a folder walk knows its own space's exports
+    origin: str = ""  # identifies the space, so that loading a folder can skip that space's own exports
 
     def of(self, *heads: tuple[int, str]) -> "Form":
+        """Return the options with the origin mark for these heads of logs."""
         return self._replace(origin=origin_of(heads))
 
 
 def form_of(target: Target, format: str | None, base: str | None, platforms: Platforms | None) -> Form:
+    """Validate an export's options. Without a format, the target's suffix decides."""
     path = path_of(target)
     suffix = path.suffix.lower() if path else ""
     format = format or _SUFFIXES.get(suffix)
@@ -55,16 +59,20 @@ def form_of(target: Target, format: str | None, base: str | None, platforms: Pla
 
 
 def _base(text: str) -> str:
+    """Return a valid base IRI that ends with a separator."""
     base = text if text.endswith(("/", "#", ":", "=")) else text + "/"
     try:
         ox.NamedNode(base + "a")
     except ValueError as error:
-        raise UsageError(f"The base {text!a} is no IRI such as https://example.com/id/: {error}.") from None
+        raise UsageError(
+            f"The base {text!a} is not a valid IRI: {error}. Use one like https://example.com/id/."
+        ) from None
     return base
 
 
 def _platforms(given: Platforms) -> dict[str, tuple[str, str]]:
-    """
+    """Return the platform and the environment of each namespace.
+
     >>> _platforms(["dw=postgres,dev", "*=,QA"])
     {'dw': ('postgres', 'DEV'), '*': ('', 'QA')}
     """
@@ -72,10 +80,10 @@ def _platforms(given: Platforms) -> dict[str, tuple[str, str]]:
         pairs = list(given.items())
     else:
         pairs = [text.rpartition("=")[::2] for text in ([given] if isinstance(given, str) else given)]
-    found = {}
+    platforms = {}
     for namespace, value in pairs:
         if not namespace or not isinstance(value, str) or not value.strip(", ") or value.count(",") > 1:
             raise UsageError(f"Give a platform as NAMESPACE=PLATFORM or NAMESPACE=PLATFORM,ENVIRONMENT, not {value!r}.")
         platform, _, environment = value.partition(",")
-        found[namespace] = platform.strip(), environment.strip().upper()
-    return found
+        platforms[namespace] = platform.strip(), environment.strip().upper()
+    return platforms

@@ -1,4 +1,4 @@
-"""One object, or any other resource, as a plain page whose links lead to its neighbours' pages."""
+"""The plain HTML page that an IRI resolves to, with hyperlinks to its neighbours' pages."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,7 @@ from provgraph.exports.markup import safe
 from provgraph.model.results import Edge, TraceData, full_name
 from provgraph.records.terms import ID, PREFIXES
 
-_MOST = 500  # rows of a table
+_MAX_ROWS = 500
 _STYLE = (
     "body { font: 15px/1.5 system-ui, sans-serif; margin: 2em } table { border-collapse: collapse } "
     "th, td { text-align: left; vertical-align: top; padding: 4px 16px 4px 0; border-bottom: 1px solid #ddd }"
@@ -16,7 +16,7 @@ _STYLE = (
 
 
 def object_page(traces: Sequence[TraceData], diagram: str) -> str:
-    """From traces of one origin."""
+    """Return the page of a dataset or column, given its traces and the address of its diagram."""
     origin = traces[0].nodes[0]
     body = f'<p>A {safe(origin.type)} in {safe(origin.namespace)}. <a href="{safe(diagram)}">Show its lineage</a></p>\n'
     for title, direction in (("Comes from", "upstream"), ("Goes to", "downstream")):
@@ -26,18 +26,19 @@ def object_page(traces: Sequence[TraceData], diagram: str) -> str:
 
 
 def resource_page(iri: str, quads: Iterable[ox.Quad]) -> str:
+    """Return a page that lists the properties of any other resource."""
     rows = sorted([_term(quad.predicate), _term(quad.object)] for quad in quads)
     return _page(f"id:{iri.removeprefix(ID)}", iri, _table(("Property", "Value"), rows))
 
 
-def _link(iri: str, text: str) -> str:
+def _anchor(iri: str, text: str) -> str:
     return f'<a href="./{safe(iri.removeprefix(ID))}">{safe(text)}</a>'
 
 
 def _row(edge: Edge) -> list[str]:
     return [
-        _link(edge.source_id, full_name(edge.source_dataset, edge.source_column, edge.source_version is not None)),
-        _link(edge.target_id, full_name(edge.target_dataset, edge.target_column, edge.target_version is not None)),
+        _anchor(edge.source_id, full_name(edge.source_dataset, edge.source_column, edge.source_version is not None)),
+        _anchor(edge.target_id, full_name(edge.target_dataset, edge.target_column, edge.target_version is not None)),
         *(safe(" ".join(text.split())) for text in (edge.kind, edge.job, edge.expression or "")),
     ]
 
@@ -47,15 +48,16 @@ def _term(term: object) -> str:
         return safe(term.value if isinstance(term, ox.Literal) else str(term))
     iri = term.value
     short = next((f"{prefix}:{iri[len(start) :]}" for prefix, start in PREFIXES.items() if iri.startswith(start)), iri)
-    return _link(iri, short) if iri.startswith(ID) else safe(short)
+    return _anchor(iri, short) if iri.startswith(ID) else safe(short)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     if not rows:
         return "<p>Nothing.</p>\n"
     head = "".join(f"<th>{name}</th>" for name in header)
-    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>\n" for row in rows[:_MOST])
-    cut = f"<p>The first {_MOST} of {len(rows):,}. Turtle and JSON-LD have them all.</p>\n" * (len(rows) > _MOST)
+    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>\n" for row in rows[:_MAX_ROWS])
+    cut = f"<p>The first {_MAX_ROWS} of {len(rows):,}. Turtle and JSON-LD have them all.</p>\n"
+    cut *= len(rows) > _MAX_ROWS
     return f"<table><thead><tr>{head}</tr></thead><tbody>\n{body}</tbody></table>\n{cut}"
 
 

@@ -1,4 +1,4 @@
-"""Where an export goes. It is written aside first, so a failure leaves an earlier one whole."""
+"""Opens the target of an export. Output goes to a temporary file first, so a failure keeps an earlier export."""
 
 import os
 import re
@@ -24,13 +24,16 @@ def path_of(target: Target) -> Path | None:
 
 @contextmanager
 def writing(target: Target) -> Iterator[BinaryIO]:
-    """A pipe gets its content at the end, so that a slow reader keeps no lock held."""
+    """Yield a file whose content replaces the target when the block succeeds.
+
+    A pipe gets its content at the end, so that a slow reader does not keep the store locked.
+    """
     path = path_of(target)
     if path is None:
         with _spooled(cast(BinaryIO, target)) as file:
             yield file
         return
-    with _reporting(path):
+    with _reporting_errors(path):
         require_replaceable(path)
         if path.is_symlink() or (path.exists() and not path.is_file()):
             with path.open("ab") as direct, _spooled(direct, empty=path.is_file()) as file:
@@ -58,7 +61,7 @@ def _spooled(target: BinaryIO, empty: bool = False) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _reporting(path: Path) -> Iterator[None]:
+def _reporting_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
@@ -68,10 +71,11 @@ def _reporting(path: Path) -> Iterator[None]:
 
 
 def write_folder(entries: Iterable[Entry], target: Target) -> None:
+    """Write each record as a PROV-XML file. The folder may hold an earlier export of the same space only."""
     folder = path_of(target)
     if folder is None:
         raise UsageError("Records are written to a folder. Name one with -o.")
-    with _reporting(folder):
+    with _reporting_errors(folder):
         require_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
         names = (path.name for path in folder.iterdir())

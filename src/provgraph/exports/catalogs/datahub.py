@@ -1,12 +1,19 @@
-"""DataHub's metadata change proposals, as the JSON array that its file source reads."""
+"""Exports DataHub's metadata change proposals, as the JSON array that its file source reads."""
 
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from provgraph.exports.catalogs.places import Places
-from provgraph.exports.catalogs.wording import conditions, is_identity, json_array, listing, remarked, standing
+from provgraph.exports.catalogs.edge_text import (
+    describe_edges,
+    distinct_list,
+    edge_facts,
+    is_identity,
+    json_array,
+    with_marks,
+)
+from provgraph.exports.catalogs.locations import Locations
 from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import TABLES, Excerpt, JobName, Listed, Portion
 from provgraph.model.errors import UsageError
@@ -15,12 +22,12 @@ from provgraph.model.results import Edge
 from provgraph.records.terms import digest
 
 _ENVIRONMENTS = ("PROD", "DEV", "TEST", "QA", "UAT", "STG", "PRE", "NON_PROD", "EI", "CORP", "RVW", "SANDBOX")
-_ENVIRONMENTS_SINCE = ("PRD", "TST", "SIT", "SBX", "CERT")  # which older versions lack
+_NEWER_ENVIRONMENTS = ("PRD", "TST", "SIT", "SBX", "CERT")  # older versions of DataHub lack these
 _RESERVED = re.compile("[(),%\u241f\x00-\x1f]")
-_LONGEST_ID = 190
+_MAX_ID_LENGTH = 190
 _ASSUMED_CONFIDENCE = 0.5  # only to tell it from a certain edge
 _SOURCE = "attribution\u241fsource"
-# By aspect: its list, and what DataHub's own patches know an item by.
+# By aspect: the field that holds its list, and the keys that identify an item in a patch.
 _LISTS = {
     "globalTags": ("tags", [_SOURCE, "tag"]),
     "ownership": ("owners", ["owner", "type", "typeUrn", _SOURCE]),
@@ -29,10 +36,11 @@ _LISTS = {
 _Json = dict[str, Any]
 
 
-def pieces(excerpt: Excerpt, places: Places, form: Form) -> Iterator[str]:
+def chunks(excerpt: Excerpt, locations: Locations, form: Form) -> Iterator[str]:
+    """Yield the JSON array, a piece at a time."""
     stamp = {"time": int(datetime.fromisoformat(excerpt.time).timestamp() * 1000), "actor": "urn:li:corpuser:provgraph"}
-    proposals = (one for portion in excerpt.portions() for one in _proposals(portion, places, stamp))
-    yield from json_array(map(_additive, proposals) if excerpt.partial else proposals)
+    proposals = (proposal for portion in excerpt.portions() for proposal in _proposals(portion, locations, stamp))
+    yield from json_array(map(_without_replacing, proposals) if excerpt.partial else proposals)
     yield "\n"
 
 
@@ -47,30 +55,36 @@ def _proposal(urn: str, name: str, aspect: _Json) -> _Json:
     }
 
 
-def _additive(proposal: _Json) -> _Json:
-    """An aspect replaces its like. So what knows only a part patches the lineage, and leaves other aspects be."""
+def _without_replacing(proposal: _Json) -> _Json:
+    """Return a proposal that patches lineage, and creates any other aspect only if it is absent.
+
+    An upsert replaces the whole aspect, which a partial export must not do.
+    """
     if proposal["changeType"] == "PATCH":
         return proposal
     if proposal["aspectName"] != "upstreamLineage":
         return proposal | {"changeType": "CREATE", "headers": {"If-None-Match": "*"}}
     aspect = proposal["aspect"]["json"]
-    patch = [_addition(one, "upstreams", one["dataset"]) for one in aspect["upstreams"]]
-    for one in aspect["fineGrainedLineages"]:
-        path = ("fineGrainedLineages", one.get("transformOperation", "NONE"), *one["downstreams"], "NONE")
-        patch += (_addition({"confidenceScore": one["confidenceScore"]}, *path, source) for source in one["upstreams"])
+    patch = [_add_operation(upstream, "upstreams", upstream["dataset"]) for upstream in aspect["upstreams"]]
+    for lineage in aspect["fineGrainedLineages"]:
+        path = ("fineGrainedLineages", lineage.get("transformOperation", "NONE"), *lineage["downstreams"], "NONE")
+        patch += (
+            _add_operation({"confidenceScore": lineage["confidenceScore"]}, *path, source)
+            for source in lineage["upstreams"]
+        )
     return proposal | {"changeType": "PATCH", "aspect": {"json": patch}}
 
 
-def _adding(urn: str, name: str, items: list[_Json], **rest: object) -> _Json:
-    """People edit a dataset's tags, owners and terms in DataHub, so ours are added to theirs."""
+def _list_proposal(urn: str, name: str, items: list[_Json], **rest: object) -> _Json:
+    """Return a proposal for tags, owners or terms. A dataset's are patched, because users edit them in DataHub."""
     field, keys = _LISTS[name]
-    if not urn.startswith("urn:li:dataset:"):  # their edits of a column are kept in another aspect
+    if not urn.startswith("urn:li:dataset:"):  # users' edits of a column are kept in another aspect
         return _proposal(urn, name, {field: items, **rest})
-    patch = [_addition(item, field, *(item.get(key, "") for key in keys)) for item in items]
+    patch = [_add_operation(item, field, *(item.get(key, "") for key in keys)) for item in items]
     return _proposal(urn, name, {"arrayPrimaryKeys": {field: keys}, "patch": patch}) | {"changeType": "PATCH"}
 
 
-def _addition(value: _Json, *path: str) -> _Json:
+def _add_operation(value: _Json, *path: str) -> _Json:
     pointer = "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in path)
     return {"op": "add", "path": pointer, "value": value}
 
@@ -81,85 +95,91 @@ def _escaped(text: str) -> str:
 
 def _identifier(text: str) -> str:
     text = _escaped(text)
-    return text if len(text) <= _LONGEST_ID else f"{text[: _LONGEST_ID - 9]}~{digest(text)[:8]}"
+    return text if len(text) <= _MAX_ID_LENGTH else f"{text[: _MAX_ID_LENGTH - 9]}~{digest(text)[:8]}"
 
 
-def _urn(dataset: Listed, places: Places) -> str:
+def _urn(dataset: Listed, locations: Locations) -> str:
     if dataset.type == "term":
         return f"urn:li:glossaryTerm:{_escaped(dataset.name)}"
-    platform, environment, name, *_ = places.of(dataset)
-    if environment not in (*_ENVIRONMENTS, *_ENVIRONMENTS_SINCE):
+    platform, environment, name, *_ = locations.of(dataset)
+    if environment not in (*_ENVIRONMENTS, *_NEWER_ENVIRONMENTS):
         raise UsageError(
             f'DataHub has no environment "{environment}". Give one as {dataset.namespace}={platform},PROD. '
-            f"It knows {', '.join(_ENVIRONMENTS)}."
+            f"The choices are {', '.join(_ENVIRONMENTS)}."
         )
     return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{_escaped(name)},{environment})"
 
 
-def _field_path(dataset: Listed, iri: str, places: Places) -> str:
+def _field_path(dataset: Listed, iri: str, locations: Locations) -> str:
+    """Return a column's name in DataHub: in lower case where its connector folds it, unless two would collide."""
     name = dataset.columns[iri].name
-    if name == name.lower() or not (place := places.of(dataset)).folded or iri in place.cased:
+    if name == name.lower() or not (location := locations.of(dataset)).folded or iri in location.cased:
         return name
-    return name.lower() if sum(one.name.lower() == name.lower() for one in dataset.columns.values()) == 1 else name
+    return (
+        name.lower() if sum(column.name.lower() == name.lower() for column in dataset.columns.values()) == 1 else name
+    )
 
 
-def _end(dataset: Listed, iri: str, places: Places) -> str:
-    urn = _urn(dataset, places)
-    return urn if iri == dataset.id else f"urn:li:schemaField:({urn},{_escaped(_field_path(dataset, iri, places))})"
+def _object_urn(dataset: Listed, iri: str, locations: Locations) -> str:
+    urn = _urn(dataset, locations)
+    return urn if iri == dataset.id else f"urn:li:schemaField:({urn},{_escaped(_field_path(dataset, iri, locations))})"
 
 
-def _proposals(portion: Portion, places: Places, stamp: _Json) -> Iterator[_Json]:
-    dataset, urn = portion.dataset, _urn(portion.dataset, places)
+def _proposals(portion: Portion, locations: Locations, stamp: _Json) -> Iterator[_Json]:
+    dataset, urn = portion.dataset, _urn(portion.dataset, locations)
     text = dataset.descriptions.get(dataset.id, "")
-    edges = [*portion.edges, *portion.left_out]  # an aspect replaces its like, so it must hold every job's
+    edges = [*portion.edges, *portion.left_out]  # a new aspect replaces the old, so it needs every job's edges
     if dataset.type == "term":
         yield _proposal(urn, "glossaryTermInfo", {"name": dataset.name, "definition": text, "termSource": "INTERNAL"})
-        if broader := sorted({_urn(portion.source(edge), places) for edge in edges if edge.kind == SEMANTIC}):
+        if broader := sorted({_urn(portion.source(edge), locations) for edge in edges if edge.kind == SEMANTIC}):
             yield _proposal(urn, "glossaryRelatedTerms", {"isRelatedTerms": broader})
         return
     yield _proposal(urn, "status", {"removed": False})
-    if dataset.type not in TABLES and dataset.type != "file":  # a connector knows those better, and an aspect replaces
+    # DataHub's connectors describe tables and files better, and these aspects would replace theirs.
+    if dataset.type not in TABLES and dataset.type != "file":
         yield _proposal(urn, "datasetProperties", {"name": dataset.name, "description": text})
         yield _proposal(urn, "subTypes", {"typeNames": [dataset.type.title()]})
-        yield _proposal(urn, "schemaMetadata", _schema(dataset, places))
+        yield _proposal(urn, "schemaMetadata", _schema(dataset, locations))
     for iri in (dataset.id, *dataset.columns):
         if tags := [{"tag": f"urn:li:tag:{_escaped(tag)}"} for tag in dataset.tags.get(iri, ())]:
-            yield _adding(_end(dataset, iri, places), "globalTags", tags)
+            yield _list_proposal(_object_urn(dataset, iri, locations), "globalTags", tags)
     if names := dataset.owners.get(dataset.id):
         owners = [{"owner": f"urn:li:corpuser:{_escaped(name)}", "type": "TECHNICAL_OWNER"} for name in names]
-        yield _adding(urn, "ownership", owners)
+        yield _list_proposal(urn, "ownership", owners)
     flows, terms = [], dict[str, set[str]]()
     for edge in edges:
         if portion.source(edge).type == "term":
-            terms.setdefault(_end(dataset, edge.target_id, places), set()).add(_urn(portion.source(edge), places))
+            terms.setdefault(_object_urn(dataset, edge.target_id, locations), set()).add(
+                _urn(portion.source(edge), locations)
+            )
         else:
             flows.append(edge)
-    for end, own in terms.items():
-        yield _adding(end, "glossaryTerms", [{"urn": term} for term in sorted(own)], auditStamp=stamp)
+    for end, term_urns in terms.items():
+        yield _list_proposal(end, "glossaryTerms", [{"urn": term} for term in sorted(term_urns)], auditStamp=stamp)
     if flows:
-        yield _proposal(urn, "upstreamLineage", _upstreams(portion._replace(edges=flows), places, stamp))
+        yield _proposal(urn, "upstreamLineage", _upstreams(portion._replace(edges=flows), locations, stamp))
         exported = portion.by_job()
         for job, edges in portion._replace(edges=flows).by_job().items():
             if job in exported:
-                yield from _job(portion._replace(edges=edges), job, places)
+                yield from _job_proposals(portion._replace(edges=edges), job, locations)
 
 
-def _schema(dataset: Listed, places: Places) -> _Json:
+def _schema(dataset: Listed, locations: Locations) -> _Json:
     unknown = {"type": {"type": {"com.linkedin.schema.NullType": {}}}, "nativeDataType": ""}
     return {
         "schemaName": dataset.name,
-        "platform": f"urn:li:dataPlatform:{places.of(dataset).platform}",
+        "platform": f"urn:li:dataPlatform:{locations.of(dataset).platform}",
         "version": 0,
         "hash": "",
         "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
-        "fields": [{"fieldPath": _field_path(dataset, iri, places), **unknown} for iri in dataset.columns],
+        "fields": [{"fieldPath": _field_path(dataset, iri, locations), **unknown} for iri in dataset.columns],
     }
 
 
-def _upstreams(portion: Portion, places: Places, stamp: _Json) -> _Json:
+def _upstreams(portion: Portion, locations: Locations, stamp: _Json) -> _Json:
     by_source: dict[str, list[Edge]] = {}
     for edge in portion.edges:
-        by_source.setdefault(_urn(portion.source(edge), places), []).append(edge)
+        by_source.setdefault(_urn(portion.source(edge), locations), []).append(edge)
     upstreams = [
         {
             "dataset": source,
@@ -169,29 +189,29 @@ def _upstreams(portion: Portion, places: Places, stamp: _Json) -> _Json:
         }
         for source, edges in by_source.items()
     ]
-    return {"upstreams": upstreams, "fineGrainedLineages": _fine_grained(portion, places)}
+    return {"upstreams": upstreams, "fineGrainedLineages": _fine_grained(portion, locations)}
 
 
 def _properties(edges: list[Edge]) -> dict[str, str]:
-    found = {"kinds": listing(edge.kind for edge in edges), **standing(edges)}
-    return found | {kind: text for kind in (COLUMN_CONTROL, ROW_CONTROL) if (text := conditions(edges, kind))}
+    properties = {"kinds": distinct_list(edge.kind for edge in edges), **edge_facts(edges)}
+    return properties | {kind: text for kind in (COLUMN_CONTROL, ROW_CONTROL) if (text := describe_edges(edges, kind))}
 
 
-def _fine_grained(portion: Portion, places: Places) -> list[_Json]:
+def _fine_grained(portion: Portion, locations: Locations) -> list[_Json]:
     grouped: dict[tuple[str, str, bool], set[str]] = {}
     for edge in portion.edges:
         if edge.source_column is not None and edge.target_column is not None:
             text = edge.expression or ("IDENTITY" if is_identity(edge) else "")
             operation = text if edge.kind == DATA else f"{edge.kind}: {text}".removesuffix(": ")
-            grouped.setdefault((edge.target_id, remarked(edge, operation), edge.assumed), set()).add(
-                _end(portion.source(edge), edge.source_id, places)
+            grouped.setdefault((edge.target_id, with_marks(edge, operation), edge.assumed), set()).add(
+                _object_urn(portion.source(edge), edge.source_id, locations)
             )
     return [
         {
             "upstreamType": "FIELD_SET",
             "upstreams": sorted(sources),
             "downstreamType": "FIELD",
-            "downstreams": [_end(portion.dataset, target, places)],
+            "downstreams": [_object_urn(portion.dataset, target, locations)],
             "confidenceScore": _ASSUMED_CONFIDENCE if assumed else 1.0,
             **({"transformOperation": operation} if operation else {}),
         }
@@ -199,15 +219,15 @@ def _fine_grained(portion: Portion, places: Places) -> list[_Json]:
     ]
 
 
-def _job(portion: Portion, job: JobName, places: Places) -> Iterator[_Json]:
-    """The job is a flow, with a task for each dataset that it writes."""
-    place = places.of(portion.dataset)
-    flow = f"urn:li:dataFlow:(provgraph,{_identifier(places.job(job))},{place.environment})"
-    task = f"urn:li:dataJob:({flow},{_identifier(f'{place.platform}.{place.name}')})"
-    info = {"name": places.process(job, portion.dataset), "type": {"string": "COMMAND"}}
-    inputs = sorted({_urn(portion.source(edge), places) for edge in portion.edges})
-    yield _proposal(flow, "dataFlowInfo", {"name": places.job(job)})
+def _job_proposals(portion: Portion, job: JobName, locations: Locations) -> Iterator[_Json]:
+    """Yield a flow for the job, and a task for the dataset that it writes."""
+    location = locations.of(portion.dataset)
+    flow = f"urn:li:dataFlow:(provgraph,{_identifier(locations.job(job))},{location.environment})"
+    task = f"urn:li:dataJob:({flow},{_identifier(f'{location.platform}.{location.name}')})"
+    info = {"name": locations.process(job, portion.dataset), "type": {"string": "COMMAND"}}
+    inputs = sorted({_urn(portion.source(edge), locations) for edge in portion.edges})
+    yield _proposal(flow, "dataFlowInfo", {"name": locations.job(job)})
     yield _proposal(task, "dataJobInfo", {**info, "customProperties": _properties(portion.edges)})
     yield _proposal(
-        task, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": [_urn(portion.dataset, places)]}
+        task, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": [_urn(portion.dataset, locations)]}
     )

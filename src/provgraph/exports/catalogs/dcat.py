@@ -1,8 +1,8 @@
-"""A DCAT catalog. Lineage is PROV-O, as DCAT advises: between datasets, and in full between their columns."""
+"""Exports a DCAT catalog. Lineage is in PROV-O, as DCAT advises: between datasets, and in full between columns."""
 
 from collections.abc import Iterator
 
-from provgraph.exports.catalogs.places import Places
+from provgraph.exports.catalogs.locations import Locations
 from provgraph.lineage.excerpts.portions import Excerpt, Portion, job_of
 from provgraph.lineage.excerpts.statements import portion_statements
 from provgraph.model.lineage import DATA, SEMANTIC
@@ -13,60 +13,69 @@ from provgraph.records.terms import CURRENT_GRAPH, ID, PG, PROV, RDF, RDFS, Iri,
 
 _DCAT, _DCT, _SKOS = "http://www.w3.org/ns/dcat#", "http://purl.org/dc/terms/", "http://www.w3.org/2004/02/skos/core#"
 PREFIXES = {"dcat": _DCAT, "dct": _DCT, "skos": _SKOS}
-_CATALOG, _A = ID + "catalog", RDF + "type"
+_CATALOG, _TYPE = ID + "catalog", RDF + "type"
 _Triple = tuple[str, str, Term]
 
 
-def lines(excerpt: Excerpt, places: Places) -> Iterator[str]:
-    yield _written(
+def lines(excerpt: Excerpt, locations: Locations) -> Iterator[str]:
+    """Yield the catalog as N-Triples, a dataset at a time."""
+    yield _ntriples(
         [
-            (_CATALOG, _A, Iri(_DCAT + "Catalog")),
-            (CURRENT_GRAPH, _A, Iri(PG + "CurrentLineage")),  # so that a load does not trace the summaries too
+            (_CATALOG, _TYPE, Iri(_DCAT + "Catalog")),
+            (
+                CURRENT_GRAPH,
+                _TYPE,
+                Iri(PG + "CurrentLineage"),
+            ),  # so that a load does not read the dataset-level triples as edges
             (_CATALOG, _DCT + "title", "Datasets and their lineage"),
             (_CATALOG, _DCT + "modified", Literal(excerpt.time, DATE_TIME)),
         ]
     )
     for portion in excerpt.portions():
-        described = _concept(portion) if portion.dataset.type == "term" else _dataset(portion, places)
-        yield _written(list(dict.fromkeys(described))) + write_quads(portion_statements(portion), "")
+        described = _concept(portion) if portion.dataset.type == "term" else _dataset(portion, locations)
+        yield _ntriples(list(dict.fromkeys(described))) + write_quads(portion_statements(portion), "")
 
 
-def _written(triples: list[_Triple]) -> str:
+def _ntriples(triples: list[_Triple]) -> str:
     return "".join(f"<{subject}> <{predicate}> {term(value)} .\n" for subject, predicate, value in triples)
 
 
 def _concept(portion: Portion) -> Iterator[_Triple]:
-    one = portion.dataset
-    yield one.id, _A, Iri(_SKOS + "Concept")
-    yield one.id, _SKOS + "prefLabel", one.name
-    if one.id in one.descriptions:
-        yield one.id, _SKOS + "definition", one.descriptions[one.id]
-    yield from ((one.id, _SKOS + "broader", Iri(edge.source_id)) for edge in portion.edges if edge.kind == SEMANTIC)
+    concept = portion.dataset
+    yield concept.id, _TYPE, Iri(_SKOS + "Concept")
+    yield concept.id, _SKOS + "prefLabel", concept.name
+    if concept.id in concept.descriptions:
+        yield concept.id, _SKOS + "definition", concept.descriptions[concept.id]
+    yield from ((concept.id, _SKOS + "broader", Iri(edge.source_id)) for edge in portion.edges if edge.kind == SEMANTIC)
 
 
-def _dataset(portion: Portion, places: Places) -> Iterator[_Triple]:
-    one, place = portion.dataset, places.of(portion.dataset)
-    yield _CATALOG, _DCAT + "dataset", Iri(one.id)
-    yield one.id, _A, Iri(_DCAT + "Dataset")
-    yield one.id, _DCT + "title", one.name
-    yield one.id, _DCT + "identifier", f"{place.platform}://{place.name}@{place.environment}"
-    yield one.id, _DCT + "description", one.descriptions.get(one.id) or f"The {one.type} {one.name} in {one.namespace}."
-    yield from ((one.id, _DCAT + "keyword", tag) for tag in one.tags.get(one.id, ()))
-    yield one.id, PG + "platform", place.platform
-    yield one.id, PG + "environment", place.environment
-    activities = {job: mint("t", "dcat", places.job(job)) for job in portion.by_job()}
-    made: list[_Triple] = []
+def _dataset(portion: Portion, locations: Locations) -> Iterator[_Triple]:
+    dataset, location = portion.dataset, locations.of(portion.dataset)
+    yield _CATALOG, _DCAT + "dataset", Iri(dataset.id)
+    yield dataset.id, _TYPE, Iri(_DCAT + "Dataset")
+    yield dataset.id, _DCT + "title", dataset.name
+    yield dataset.id, _DCT + "identifier", f"{location.platform}://{location.name}@{location.environment}"
+    yield (
+        dataset.id,
+        _DCT + "description",
+        dataset.descriptions.get(dataset.id) or f"The {dataset.type} {dataset.name} in {dataset.namespace}.",
+    )
+    yield from ((dataset.id, _DCAT + "keyword", tag) for tag in dataset.tags.get(dataset.id, ()))
+    yield dataset.id, PG + "platform", location.platform
+    yield dataset.id, PG + "environment", location.environment
+    activities = {job: mint("t", "dcat", locations.job(job)) for job in portion.by_job()}
+    activity_triples: list[_Triple] = []
     for edge in portion.edges:
         source, activity = Iri(portion.source(edge).id), activities[job_of(edge)]
         if edge.kind == SEMANTIC:
-            yield one.id, _DCAT + "theme", source
+            yield dataset.id, _DCAT + "theme", source
             continue
-        if source != one.id:
-            yield one.id, PROV + ("wasDerivedFrom" if edge.kind == DATA else "wasInfluencedBy"), source
-        yield one.id, PROV + "wasGeneratedBy", activity
-        made += (
-            (activity, _A, Iri(PROV + "Activity")),
-            (activity, RDFS + "label", places.job(job_of(edge))),
+        if source != dataset.id:
+            yield dataset.id, PROV + ("wasDerivedFrom" if edge.kind == DATA else "wasInfluencedBy"), source
+        yield dataset.id, PROV + "wasGeneratedBy", activity
+        activity_triples += (
+            (activity, _TYPE, Iri(PROV + "Activity")),
+            (activity, RDFS + "label", locations.job(job_of(edge))),
             (activity, PROV + "used", source),
         )
-    yield from made
+    yield from activity_triples

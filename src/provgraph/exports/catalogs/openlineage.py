@@ -1,12 +1,12 @@
-"""OpenLineage run events as JSON Lines: a START and an ending for each job and dataset that it writes."""
+"""Exports OpenLineage run events as JSON Lines: a START and a final event for each job and dataset that it writes."""
 
 import json
 import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from provgraph.exports.catalogs.places import Places
-from provgraph.exports.catalogs.wording import is_identity, remarked
+from provgraph.exports.catalogs.edge_text import is_identity, with_marks
+from provgraph.exports.catalogs.locations import Locations
 from provgraph.exports.formats import Form
 from provgraph.lineage.excerpts.portions import Excerpt, JobName, Listed, Portion
 from provgraph.model.events import EDGES_FACET
@@ -21,39 +21,45 @@ _SPEC = "https://openlineage.io/spec/"
 _RUN_FACET = f"{_SPEC}2-0-2/OpenLineage.json#/$defs/RunFacet"
 _SCHEMAS = {"schema": "1-2-0", "columnLineage": "1-2-0", "documentation": "1-1-0", "symlinks": "1-0-1"}
 _SCHEMAS |= {"tags": "1-0-0", "ownership": "1-0-1"}
-_ENDINGS = {None: "COMPLETE", "failed": "FAIL", "aborted": "ABORT"}
+_FINAL_EVENT_TYPES = {None: "COMPLETE", "failed": "FAIL", "aborted": "ABORT"}
 _Json = dict[str, Any]
 
 
-def pieces(excerpt: Excerpt, places: Places, form: Form) -> Iterator[str]:
+def chunks(excerpt: Excerpt, locations: Locations, form: Form) -> Iterator[str]:
+    """Yield one line for each event."""
     for portion in excerpt.portions():
         for job, edges in portion.by_job().items():
-            for event in _events(portion._replace(edges=edges), job, places, excerpt.time, form.origin):
+            for event in _events(portion._replace(edges=edges), job, locations, excerpt.time, form.origin):
                 yield json.dumps(event, ensure_ascii=False) + "\n"
 
 
-def _events(portion: Portion, job: JobName, places: Places, time: str, origin: str) -> Iterator[_Json]:
-    """Runs, as some catalogs take nothing else. The facet says which edges no run has shown."""
+def _events(portion: Portion, job: JobName, locations: Locations, time: str, origin: str) -> Iterator[_Json]:
+    """Yield the two events of a made-up run, because some catalogs accept only run events.
+
+    provgraph's own facet gives each edge's basis, so it shows which edges no real run has reported.
+    """
     identity = {"runId": str(uuid.UUID(digest(*job, portion.dataset.id, time), version=5))}
     event = {
         "eventTime": time,
         "producer": _PRODUCER,
         "schemaURL": f"{_SPEC}2-0-2/OpenLineage.json#/$defs/RunEvent",
-        "job": {"namespace": places.job_namespace(job), "name": places.process(job, portion.dataset)},
+        "job": {"namespace": locations.job_namespace(job), "name": locations.process(job, portion.dataset)},
     }
-    inputs = {one.id: one for edge in portion.edges if edge.kind != SEMANTIC for one in [portion.source(edge)]}
-    output = _dataset(portion.dataset, places)
-    if columns := _column_lineage(portion, places):
+    inputs = {source.id: source for edge in portion.edges if edge.kind != SEMANTIC for source in [portion.source(edge)]}
+    output = _dataset(portion.dataset, locations)
+    if columns := _column_lineage(portion, locations):
         output["facets"] |= _facet("columnLineage", columns)
-    output["facets"] |= _facet(EDGES_FACET, {"edges": [_exact(edge, portion, places) for edge in portion.edges]})
+    output["facets"] |= _facet(
+        EDGES_FACET, {"edges": [_edge_in_full(edge, portion, locations) for edge in portion.edges]}
+    )
     states = {edge.run_state for edge in portion.edges}
     mark = {"facets": {export_marks.NAME: {"origin": origin, "_producer": _PRODUCER, "_schemaURL": _RUN_FACET}}}
     yield {"eventType": "START", "run": (mark if origin else {}) | identity, **event}
     yield {
-        "eventType": _ENDINGS.get(states.pop(), "RUNNING") if len(states) == 1 else "COMPLETE",
+        "eventType": _FINAL_EVENT_TYPES.get(states.pop(), "RUNNING") if len(states) == 1 else "COMPLETE",
         "run": identity,
         **event,
-        "inputs": [_dataset(one, places) for one in inputs.values()],
+        "inputs": [_dataset(source, locations) for source in inputs.values()],
         "outputs": [output],
     }
 
@@ -65,25 +71,31 @@ def _facet(key: str, body: _Json) -> _Json:
     return {key: {"_producer": _PRODUCER, "_schemaURL": url, **body}}
 
 
-def _ref(dataset: Listed, places: Places) -> _Json:
-    place = places.of(dataset)
-    return {"namespace": place.platform, "name": place.name}
+def _ref(dataset: Listed, locations: Locations) -> _Json:
+    location = locations.of(dataset)
+    return {"namespace": location.platform, "name": location.name}
 
 
-def _said(**values: object) -> _Json:
+def _non_empty(**values: object) -> _Json:
     return {name: value for name, value in values.items() if value}
 
 
-def _dataset(dataset: Listed, places: Places) -> _Json:
+def _dataset(dataset: Listed, locations: Locations) -> _Json:
     facets: _Json = {}
     texts = dataset.descriptions
-    if fields := [_said(name=one.name, description=texts.get(iri)) for iri, one in dataset.columns.items() if one.name]:
+    if fields := [
+        _non_empty(name=column.name, description=texts.get(iri))
+        for iri, column in dataset.columns.items()
+        if column.name
+    ]:
         facets |= _facet("schema", {"fields": fields})
     if dataset.id in texts:
         facets |= _facet("documentation", {"description": texts[dataset.id]})
     names = {dataset.id: None} | {iri: column.name for iri, column in dataset.columns.items()}
     tags = [
-        _said(key=tag, value="true", field=name) for iri, name in names.items() for tag in dataset.tags.get(iri, ())
+        _non_empty(key=tag, value="true", field=name)
+        for iri, name in names.items()
+        for tag in dataset.tags.get(iri, ())
     ]
     if tags:
         facets |= _facet("tags", {"tags": tags})
@@ -91,21 +103,21 @@ def _dataset(dataset: Listed, places: Places) -> _Json:
         facets |= _facet("ownership", {"owners": [{"name": owner} for owner in dataset.owners[dataset.id]]})
     if paths := [{"namespace": namespace, "name": name, "type": "LOCATION"} for namespace, name in dataset.paths]:
         facets |= _facet("symlinks", {"identifiers": paths})
-    return {**_ref(dataset, places), "facets": facets}
+    return {**_ref(dataset, locations), "facets": facets}
 
 
-def _column_lineage(portion: Portion, places: Places) -> _Json:
-    """Each input column once for a target, with a transformation for each kind of edge."""
+def _column_lineage(portion: Portion, locations: Locations) -> _Json:
+    """Return the columnLineage facet: each input column once per target, with a transformation for each edge."""
     inputs: dict[str | None, dict[str, _Json]] = {}
     for edge in portion.edges:
         of_column = edge.kind in (DATA, COLUMN_CONTROL) and edge.target_column is not None
         if edge.source_column is not None and (of_column or edge.kind == ROW_CONTROL):
-            field = {**_ref(portion.source(edge), places), "field": edge.source_column, "transformations": []}
-            own = inputs.setdefault(edge.target_column, {}).setdefault(edge.source_id, field)
-            own["transformations"].append(_transformation(edge))
-    whole = list(inputs.pop(None, {}).values())
-    fields = {column: {"inputFields": list(own.values())} for column, own in inputs.items()}
-    return {"fields": fields, **_said(dataset=whole)} if fields or whole else {}
+            field = {**_ref(portion.source(edge), locations), "field": edge.source_column, "transformations": []}
+            field = inputs.setdefault(edge.target_column, {}).setdefault(edge.source_id, field)
+            field["transformations"].append(_transformation(edge))
+    row_control = list(inputs.pop(None, {}).values())
+    fields = {column: {"inputFields": list(sources.values())} for column, sources in inputs.items()}
+    return {"fields": fields, **_non_empty(dataset=row_control)} if fields or row_control else {}
 
 
 def _transformation(edge: Edge) -> _Json:
@@ -113,15 +125,16 @@ def _transformation(edge: Edge) -> _Json:
         kind, subtype = "DIRECT", "IDENTITY" if is_identity(edge) else "TRANSFORMATION"
     else:
         kind, subtype = "INDIRECT", "CONDITIONAL" if edge.kind == COLUMN_CONTROL else "FILTER"
-    return _said(
-        type=kind, subtype=subtype, description=remarked(edge, edge.expression or ""), masking=edge.effect == MASKED
+    return _non_empty(
+        type=kind, subtype=subtype, description=with_marks(edge, edge.expression or ""), masking=edge.effect == MASKED
     )
 
 
-def _exact(edge: Edge, portion: Portion, places: Places) -> _Json:
-    ends = _said(field=edge.source_column, targetField=edge.target_column)
-    details = _said(
+def _edge_in_full(edge: Edge, portion: Portion, locations: Locations) -> _Json:
+    """Return an edge for provgraph's own facet, with the details that the standard facet cannot hold."""
+    ends = _non_empty(field=edge.source_column, targetField=edge.target_column)
+    details = _non_empty(
         kind=edge.kind, basis=edge.basis, expression=edge.expression, effect=edge.effect, opaque=edge.opaque
     )
-    details |= _said(assumed=edge.assumed, sourcePath=edge.source_field, targetPath=edge.target_field)
-    return {**_ref(portion.source(edge), places), **ends, **details}
+    details |= _non_empty(assumed=edge.assumed, sourcePath=edge.source_field, targetPath=edge.target_field)
+    return {**_ref(portion.source(edge), locations), **ends, **details}

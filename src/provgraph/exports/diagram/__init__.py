@@ -1,1 +1,4 @@
-"""The lineage diagram of the command line, notebooks and the web page: traces are sketched, folded, laid out, drawn."""
+"""The lineage diagram of the command line, notebooks and the web page.
+
+Traces are merged into a sketch, which is folded into boxes, laid out, and drawn as SVG.
+"""

@@ -1,4 +1,4 @@
-"""Every object and edge of a trace, as the lists of the HTML file take them."""
+"""Lists every object and edge of a trace, for the tables of the HTML file."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +13,7 @@ EDGE_HEADER = ("source", "target", "kind", "basis", "job", "line", "expression")
 
 
 class Contents:
-    """Objects have the numbers that shading gives them."""
+    """The objects and edges of a trace. Objects are numbered as in the diagram's shading data."""
 
     def __init__(self, diagram: Diagram, trace: TraceData) -> None:
         self._sketch, self._edges = diagram.sketch, trace.edges
@@ -24,28 +24,28 @@ class Contents:
     def edge_rows(self) -> Iterator[list[str]]:
         for edge, details in zip(self._edges, self._details(), strict=True):
             ends = (self._nodes[edge.source_id], self._nodes[edge.target_id])
-            yield [*(self._dataset(node) + _ending(node) for node in ends), *details]
+            yield [*(self._dataset(node) + _column_suffix(node) for node in ends), *details]
 
     def packed(self) -> dict[str, Any]:
-        """A text is held once, and named by its place in `texts`.
+        """Return the lists for `file.js`. Each text is stored once, and referred to by its position in `texts`.
 
-        `objects` has two for each: a dataset's name or the ending that a column adds to that, and a note.
-        `edges` has the numbers of its two ends, then a text for each other column of `header`.
+        `objects` has two texts for each object: a dataset's name or a column's suffix, and a note.
+        `edges` has the numbers of an edge's two ends, then a text for each other column of `header`.
         """
-        places: dict[str, int] = {}
+        positions: dict[str, int] = {}
 
-        def place(text: str) -> int:
-            return places.setdefault(text, len(places))
+        def position(text: str) -> int:
+            return positions.setdefault(text, len(positions))
 
         objects: list[int] = []
         for iri in self._numbers:
             table, node = self._sketch.tables.get(iri), self._nodes.get(iri)
-            name = self._dataset(table.first) if table else _ending(self._nodes[iri])
-            objects += place(name), place(self._note(node) if node else "")
+            name = self._dataset(table.first) if table else _column_suffix(self._nodes[iri])
+            objects += position(name), position(self._note(node) if node else "")
         edges: list[int] = []
         for edge, details in zip(self._edges, self._details(), strict=True):
-            edges += self._numbers[edge.source_id], self._numbers[edge.target_id], *map(place, details)
-        texts = [printable(" ".join(text.split())) for text in places]
+            edges += self._numbers[edge.source_id], self._numbers[edge.target_id], *map(position, details)
+        texts = [printable(" ".join(text.split())) for text in positions]
         documents = self._sketch.origin.state is not None
         return {"header": EDGE_HEADER, "documents": documents, "texts": texts, "objects": objects, "edges": edges}
 
@@ -67,10 +67,10 @@ class Contents:
             node.assumed and ASSUMED,
             " ".join(f".{path}" for path in node.fields),
             node.state != "current" and node.state,
-            stop and (STOPS[stop] if stop in ("depth", ASSUMED) else "only control goes on"),
+            stop and (STOPS[stop] if stop in ("depth", ASSUMED) else "only control flow continues"),
         ]
         return ", ".join(word for word in words if word)
 
 
-def _ending(node: Node) -> str:
+def _column_suffix(node: Node) -> str:
     return node.name.removeprefix(node.dataset)

@@ -1,4 +1,4 @@
-"""A trace as DOT or Mermaid: a box for each dataset, with control edges dashed and labelled."""
+"""Writes a trace as DOT or Mermaid: a box for each dataset, with control edges dashed and labelled."""
 
 import re
 from collections.abc import Iterator
@@ -25,16 +25,16 @@ class _Diagram(NamedTuple):
 
 
 def _diagram(trace: TraceData) -> _Diagram:
-    """Ids are made up, so that no name ever stands outside a quoted label."""
+    """Return a trace's boxes and arrows. Ids are generated, so that users' names appear only in quoted labels."""
     ids = {node.id: f"n{position}" for position, node in enumerate(trace.nodes)}
     cut = {stop.id for stop in trace.stops if stop.reason == "depth"}
-    doubted = {stop.id for stop in trace.stops if stop.reason == ASSUMED}
+    assumed_stops = {stop.id for stop in trace.stops if stop.reason == ASSUMED}
     proven = {_key(edge) for edge in trace.edges if not edge.assumed}
     namespaces = len({node.namespace for node in trace.nodes}) > 1
     groups: dict[str, list[_Box]] = {}
     for node in trace.nodes:
         label = f"(whole {node.type})" if node.column is None else with_field(node.column, braced(node.fields))
-        label += " …" * (node.id in cut) + " ~" * (node.id in doubted)
+        label += " …" * (node.id in cut) + " ~" * (node.id in assumed_stops)
         group = f"{node.dataset} ({node.namespace})" if namespaces else node.dataset
         group += f" @{node.version}" if node.version else ""
         groups.setdefault(group, []).append(_Box(ids[node.id], label, node is trace.nodes[0]))
@@ -47,7 +47,7 @@ def _diagram(trace: TraceData) -> _Diagram:
         words += edge.paths
         arrows.append((ids[edge.source_id], ids[edge.target_id], ", ".join(words), edge.kind != DATA))
     notes = ["Cut by depth at the objects marked …"] * trace.truncated
-    notes += ["Assumed edges are left out at the objects marked ~"] * bool(doubted)
+    notes += ["Assumed edges are left out at the objects marked ~"] * bool(assumed_stops)
     notes += unread.in_short(trace.unread_files)
     return _Diagram(groups, list(dict.fromkeys(arrows)), "; ".join(notes))
 
@@ -101,6 +101,6 @@ def _mermaid(diagram: _Diagram) -> Iterator[str]:
 
 
 def _mermaid_text(text: str) -> str:
-    """Labels are read as Markdown and HTML, so ASCII punctuation is written as entities."""
+    """Return a quoted label. Mermaid reads it as Markdown and HTML, so ASCII punctuation becomes entities."""
     special = r"[^\w .\x80-\U0010ffff]|(?<![^\W_])_|_(?![^\W_])|\.(?= |$)|^ "
     return '"' + re.sub(special, lambda match: f"#{ord(match.group())};", printable(text)) + '"'

@@ -33,7 +33,7 @@ function action(text, onclick) {
   return Object.assign(element("button", "", text), { type: "button", onclick });
 }
 
-/** Fills `body` a page at a time. The foot that it gives counts what is not shown yet. */
+/** Fills `body` a page at a time. Returns a footer that counts the items shown. */
 function paged(body, items, draw) {
   const [foot, count] = [element("p", "more"), new Text()];
   const next = () => {
@@ -52,12 +52,12 @@ const holdsAll = (text, words) => words.every((word) => text.toLowerCase().inclu
 
 function listEdges({ title, keeps }) {
   const words = searched();
-  const found = edges.filter((edge) => keeps(edge) && (!words.length || holdsAll(cells(edge).join(" "), words)));
+  const matches = edges.filter((edge) => keeps(edge) && (!words.length || holdsAll(cells(edge).join(" "), words)));
   const body = wrap("tbody");
-  const row = (tag, own) => wrap("tr", ...own.map((text) => wrap(tag, text)));
-  const foot = paged(body, found, (edge) => row("td", cells(edge)));
-  const table = found.length ? wrap("table", wrap("thead", row("th", header)), body) : "";
-  part("edges").replaceChildren(wrap("h2", `${title}: ${counted(found.length, "edge")}`), table, foot);
+  const row = (tag, values) => wrap("tr", ...values.map((text) => wrap(tag, text)));
+  const foot = paged(body, matches, (edge) => row("td", cells(edge)));
+  const table = matches.length ? wrap("table", wrap("thead", row("th", header)), body) : "";
+  part("edges").replaceChildren(wrap("h2", `${title}: ${counted(matches.length, "edge")}`), table, foot);
   part("edges").scrollTop = 0;
 }
 
@@ -85,11 +85,11 @@ function dataset([owner, members], open) {
 
 function list() {
   const words = searched();
-  const found = objects.filter((object) => scope.holds(object) && (!words.length || holdsAll(fullName(object), words)));
+  const matches = objects.filter((object) => scope.holds(object) && (!words.length || holdsAll(fullName(object), words)));
   const datasets = new Map();
-  for (const object of found) datasets.get(owners[object])?.push(object) ?? datasets.set(owners[object], [object]);
+  for (const object of matches) datasets.get(owners[object])?.push(object) ?? datasets.set(owners[object], [object]);
   const body = wrap("div");
-  const foot = paged(body, [...datasets], (one) => dataset(one, datasets.size === 1));
+  const foot = paged(body, [...datasets], (group) => dataset(group, datasets.size === 1));
   part("objects").replaceChildren(wrap("h2", counted(datasets.size, WHOLE)), body, foot);
   part("objects").scrollTop = 0;
   part("all").hidden = scope === EVERYTHING;
@@ -99,19 +99,19 @@ function list() {
 /** `line` is the line that was clicked, if one was. It ends at `key`. */
 function choose(key, line) {
   viewer.select(key);
-  const [own, from] = [key, line?.from].map(numberOf);
+  const [selected, from] = [key, line?.from].map(numberOf);
   const name = (number, node = drawn.get(number)) =>
     node.dataset.key.startsWith("urn:") ? fullName(parts.indexOf(number)) : node.querySelector(".label").textContent;
-  if (own === undefined) scope = EVERYTHING;
+  if (selected === undefined) scope = EVERYTHING;
   else if (line) {
     const over = (kind) => (kind.endsWith("unknown") ? "unknown" : kind);
     const keeps = ([source, target, kind]) =>
-      parts[source] === from && parts[target] === own && over(texts[kind]) === line.over;
+      parts[source] === from && parts[target] === selected && over(texts[kind]) === line.over;
     const ends = new Set(edges.filter(keeps).flatMap((edge) => edge.slice(0, 2)));
-    scope = { title: `${name(from)} → ${name(own)}`, holds: (object) => ends.has(object), keeps };
+    scope = { title: `${name(from)} → ${name(selected)}`, holds: (object) => ends.has(object), keeps };
   } else {
-    const holds = (object) => parts[object] === own || parts[owners[object]] === own;
-    scope = { title: name(own), holds, keeps: ([source, target]) => holds(source) || holds(target) };
+    const holds = (object) => parts[object] === selected || parts[owners[object]] === selected;
+    scope = { title: name(selected), holds, keeps: ([source, target]) => holds(source) || holds(target) };
   }
   list();
 }

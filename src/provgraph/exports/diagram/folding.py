@@ -1,4 +1,4 @@
-"""Folds a sketch into as many boxes as a person can read. Whatever is folded away is counted where it went."""
+"""Folds a sketch into a readable number of boxes. Each box counts the objects that are folded into it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,14 +14,14 @@ from provgraph.model.lineage import DATA
 from provgraph.model.results import Node
 
 LEVELS = ("auto", "models", "tables", "columns")
-MOST_BOXES = 300  # however many are asked for: the time that a layout takes grows faster than they do
-MOST_ROWS = 3000
+MAX_BOXES = 300  # a hard limit, because layout time grows faster than the number of boxes
+MAX_ROWS = 3000
 _SIDES = {"upstream": "the lineage", "downstream": "the impact", CONTROL: "the control flow"}
-_FEW = 3  # columns, which take hardly more room than their count
+_FEW_COLUMNS = 3  # this many columns take hardly more space than a note that counts them
 
 
-class Room(NamedTuple):
-    """How much is open before anyone asks."""
+class Limits(NamedTuple):
+    """How much of a diagram is open by default."""
 
     boxes: int
     rows: int
@@ -29,21 +29,21 @@ class Room(NamedTuple):
     lines: int  # from the columns of a dataset that is the origin
 
 
-SCREEN = Room(36, 260, 20, 600)
-PAPER = Room(120, 1200, 80, 1500)
+SCREEN = Limits(36, 260, 20, 600)
+PAPER = Limits(120, 1200, 80, 1500)
 
 
 @dataclass(slots=True)
 class Part:
-    """Something that an arrow can touch and a person can choose: a box's head, or one of its rows."""
+    """A box's head or one of its rows: something that an arrow can touch and a user can select."""
 
-    key: str  # an object's IRI, a model's id, or "more:" and what holds the rest
+    key: str  # an object's IRI, a model's id, or "more:" and the key of the parent
     label: str
     title: str
     node: Node | None = None
     stop: str | None = None
     opens: tuple[str, int] | None = None  # what to open, and to how many children; 0 closes it
-    by_control: bool = False  # no data edges alone reach it
+    by_control: bool = False  # reached only over a control edge
     number: int = 0
 
 
@@ -63,14 +63,17 @@ class Arrow:
     source: Part
     target: Part
     kind: str
-    links: list[EdgeSummary]
+    edges: list[EdgeSummary]
 
 
 class Diagram:
-    """`opened` says how many children a model, a dataset or a side shows, where that is not left to `level`."""
+    """The boxes and arrows of a sketch.
+
+    `opened` gives the number of children to show for a model, a dataset or a side. `level` decides for the others.
+    """
 
     def __init__(
-        self, sketch: Sketch, room: Room, level: str = "auto", opened: Mapping[str, int] | None = None
+        self, sketch: Sketch, limits: Limits, level: str = "auto", opened: Mapping[str, int] | None = None
     ) -> None:
         self.sketch = sketch
         self.boxes: list[Box] = []
@@ -78,7 +81,7 @@ class Diagram:
         self.part_of: dict[str, Part] = {}  # by object
         self.folded = False
         self.full = False  # more was asked for than is drawn
-        self._room, self._level, self._opened = room, level, opened or {}
+        self._limits, self._level, self._opened = limits, level, opened or {}
         self._tables: list[tuple[Table, Box]] = []
         self._place_models()
         self._place_columns()
@@ -87,38 +90,45 @@ class Diagram:
                 part.number = len(self.parts)
                 self.parts.append(part)
         self.arrows = self._arrows()
-        for iri, reason in sketch.stops.items():  # a closed box bears the marks of what is in it
+        for iri, reason in sketch.stops.items():  # a closed box shows the marks of its contents
             if self.part_of[iri].stop != "depth":
                 self.part_of[iri].stop = reason
 
     def _place_models(self) -> None:
-        sketch, room = self.sketch, self._room
+        sketch, limits = self.sketch, self._limits
         self._add_table(sketch.table_of[sketch.origin.id], None)
-        fits = len(sketch.tables) <= room.boxes
+        fits = len(sketch.tables) <= limits.boxes
         shown: list[Model] = []
         for direction in sketch.sides:
             models = [model for model in sketch.models.values() if model.direction == direction]
-            wanted = self._opened.get(direction, len(models) if fits else room.page)
+            wanted = self._opened.get(direction, len(models) if fits else limits.page)
             if asked := [model for model in models[wanted:] if self._opened.get(model.id)]:
-                models = [*models[:wanted], *asked, *(one for one in models[wanted:] if not self._opened.get(one.id))]
+                models = [
+                    *models[:wanted],
+                    *asked,
+                    *(other for other in models[wanted:] if not self._opened.get(other.id)),
+                ]
                 wanted += len(asked)
-            count = self._granted(min(wanted, len(models)), len(shown))
+            count = self._boxes_allowed(min(wanted, len(models)), len(shown))
             shown += models[:count]
             if rest := models[count:]:
                 tables = [table for model in rest for table in model.tables]
                 self._add_rest(direction, count, _more(len(rest), "model"), _SIDES[direction], tables, _size(tables))
-        spare = room.boxes - len(shown) - 1
+        spare = limits.boxes - len(shown) - 1
         for position, model in enumerate(shown):
             size = len(model.tables)
             if self._level == "auto":
-                usual = size if fits or size - 1 <= min(spare, room.page) else 0
+                usual = size if fits or size - 1 <= min(spare, limits.page) else 0
                 spare -= max(usual - 1, 0)
             else:
-                usual = 0 if self._level == "models" else size if fits else room.page
-            self._add_model(model, self._granted(min(self._opened.get(model.id, usual), size), len(shown) - position))
+                usual = 0 if self._level == "models" else size if fits else limits.page
+            self._add_model(
+                model, self._boxes_allowed(min(self._opened.get(model.id, usual), size), len(shown) - position)
+            )
 
-    def _granted(self, wanted: int, promised: int) -> int:
-        free = max(MOST_BOXES - len(self.boxes) - promised, 0)
+    def _boxes_allowed(self, wanted: int, reserved: int) -> int:
+        """Return how many of the wanted boxes fit beside those that are drawn or reserved."""
+        free = max(MAX_BOXES - len(self.boxes) - reserved, 0)
         self.full |= wanted > free
         return min(wanted, free)
 
@@ -132,7 +142,7 @@ class Diagram:
             self._add_rest(model.id, count, _more(len(rest), "dataset"), model.label, rest, note, model.id)
         elif rest:
             head = Part(model.id, model.name or model.namespace, f"{model.label}: {_size(rest)}")
-            head.opens = (model.id, self._room.page)
+            head.opens = (model.id, self._limits.page)
             self.boxes.append(Box("group", head, model.namespace if model.name else "namespace", _size(rest)))
             self._fold(rest, head)
 
@@ -146,7 +156,8 @@ class Diagram:
         note: str,
         model: str | None = None,
     ) -> None:
-        head = Part(f"more:{key}", label, f"{label} in {caption}", opens=(key, count + self._room.page))
+        """Add one box for the models or datasets that do not fit."""
+        head = Part(f"more:{key}", label, f"{label} in {caption}", opens=(key, count + self._limits.page))
         self.boxes.append(Box("more", head, caption, note, model=model))
         self._fold(tables, head)
 
@@ -165,16 +176,16 @@ class Diagram:
         self._tables.append((table, self.boxes[-1]))
 
     def _place_columns(self) -> None:
-        room = self._room
-        fits = sum(len(table.columns) for table in self.sketch.tables.values()) <= room.rows
-        free = MOST_ROWS
+        limits = self._limits
+        fits = sum(len(table.columns) for table in self.sketch.tables.values()) <= limits.rows
+        free = MAX_ROWS
         for table, box in sorted(self._tables, key=lambda pair: pair[0].first.depth):
             size = len(table.columns)
-            usual = size if size <= 2 * room.page else room.page
+            usual = size if size <= 2 * limits.page else limits.page
             is_origin = table.first.id == self.sketch.origin.id
             if self._level in ("models", "tables"):
                 usual = int(is_origin and table.first.column is not None)
-            elif self._level == "auto" and not fits and size > _FEW:
+            elif self._level == "auto" and not fits and size > _FEW_COLUMNS:
                 usual = usual if is_origin and (table.first.column or not self._fans_out(table)) else 0
             count = min(self._opened.get(table.id, usual), size)
             self.full |= count > free
@@ -183,12 +194,12 @@ class Diagram:
             self._add_columns(table, box, count)
 
     def _fans_out(self, table: Table) -> bool:
-        """Whether the lines from its columns would be too many to tell apart."""
-        tables, own = self.sketch.table_of, set(table.columns)
-        pairs = {(link.source, tables[link.target].id) for link in self.sketch.links if link.source in own}
-        pairs |= {(link.target, tables[link.source].id) for link in self.sketch.links if link.target in own}
+        """Return whether the lines from a dataset's columns would be too many to tell apart."""
+        tables, columns = self.sketch.table_of, set(table.columns)
+        pairs = {(edge.source, tables[edge.target].id) for edge in self.sketch.edges if edge.source in columns}
+        pairs |= {(edge.target, tables[edge.source].id) for edge in self.sketch.edges if edge.target in columns}
         counts = Counter(column for column, _ in pairs).values()
-        return sum(min(count, self._room.boxes) for count in counts) > self._room.lines
+        return sum(min(count, self._limits.boxes) for count in counts) > self._limits.lines
 
     def _add_columns(self, table: Table, box: Box, count: int) -> None:
         noun = "column" if table.first.state is None else "property"
@@ -199,42 +210,43 @@ class Diagram:
             box.rows.append(Part(node.id, label, title, node, by_control=node.via == "control"))
             self.part_of[node.id] = box.rows[-1]
         if table.columns:
-            box.head.opens = (table.id, 0 if count else 2 * self._room.page)
+            box.head.opens = (table.id, 0 if count else 2 * self._limits.page)
         if rest := columns[count:]:
             self.folded = True
             if count:
                 label = _more(len(rest), noun)
-                opens = (table.id, count + 2 * self._room.page)
+                opens = (table.id, count + 2 * self._limits.page)
                 box.rows.append(Part(f"more:{table.id}", label, f"{label} of {table.first.dataset}", opens=opens))
             else:
                 box.note = counted(len(rest), noun)
             self.part_of |= dict.fromkeys((node.id for node in rest), box.rows[-1] if count else box.head)
 
     def _arrows(self) -> list[Arrow]:
+        """Return one arrow for all the edges of a kind between two parts."""
         tables, parts = self.sketch.table_of, self.part_of
-        links = [  # most of a wide trace's are inside a group
-            link
-            for link in self.sketch.links
-            if (part := parts[link.source]) is not parts[link.target] or part.key in tables
+        edges = [  # most edges of a wide trace are inside a group
+            edge
+            for edge in self.sketch.edges
+            if (part := parts[edge.source]) is not parts[edge.target] or part.key in tables
         ]
         by_column = {
             (source.id, target.id)
-            for link in links
-            if link.kind == DATA
-            for source, target in [(tables[link.source], tables[link.target])]
-            if source.id != link.source or target.id != link.target
+            for edge in edges
+            if edge.kind == DATA
+            for source, target in [(tables[edge.source], tables[edge.target])]
+            if source.id != edge.source or target.id != edge.target
         }
         arrows: dict[tuple[int, int, str, bool], Arrow] = {}
-        for link in links:
-            if link.kind == DATA and not link.opaque and link[:2] in by_column:
-                continue  # it only stands beside column edges
-            source, target = parts[link.source], parts[link.target]
-            if source is target and source.key != link.source:
+        for edge in edges:
+            if edge.kind == DATA and not edge.opaque and edge[:2] in by_column:
+                continue  # column edges between the same datasets are drawn instead
+            source, target = parts[edge.source], parts[edge.target]
+            if source is target and source.key != edge.source:
                 continue  # inside a closed box
-            key = (source.number, target.number, link.kind, link.opaque)
+            key = (source.number, target.number, edge.kind, edge.opaque)
             if key not in arrows:
-                arrows[key] = Arrow(len(arrows), source, target, link.kind, [])
-            arrows[key].links.append(link)
+                arrows[key] = Arrow(len(arrows), source, target, edge.kind, [])
+            arrows[key].edges.append(edge)
         return list(arrows.values())
 
 

@@ -1,4 +1,4 @@
-"""The SVG of boxes and arrows. All is styled by attributes, so it looks the same wherever style sheets are dropped."""
+"""Draws boxes and arrows in SVG. Styles are attributes, so the result looks the same where style sheets are dropped."""
 
 import unicodedata
 from collections import Counter
@@ -15,15 +15,15 @@ from provgraph.model.results import ASSUMED
 
 HEAD, ROW = 46, 24
 INK, MUTED, ACCENT = "#17223b", "#586480", "#1d4fc4"
-_WIDEST = 300
+_MAX_BOX_WIDTH = 300
 _STROKES = {
     DATA: 'stroke="#4f7ccb"',
     COLUMN_CONTROL: 'stroke="#6b7280" stroke-dasharray="4 3"',
     ROW_CONTROL: 'stroke="#6b7280" stroke-dasharray="10 4"',
     SEMANTIC: 'stroke="#8046c0" stroke-dasharray="1 4" stroke-linecap="round"',
 }
-_USUAL = ("parsed", "observed", "imported")  # any other word on how an edge is known is written on its line
-_STOPS = {"depth": ("…", "cut by depth"), ASSUMED: ("~", "assumed edges go on, and are left out")}
+_USUAL_BASES = ("parsed", "observed", "imported")  # any other basis or caveat is written on the arrow
+_STOPS = {"depth": ("…", "cut by depth"), ASSUMED: ("~", "continues over assumed edges, which are left out")}
 _TIPS = {DATA: "#4f7ccb", SEMANTIC: "#8046c0"}
 _PAGE = "M3 1h7l4 4v10h-11zM10 1v4h4"
 _STACK = "M8 1l7 3.5l-7 3.5l-7-3.5zM1 8l7 3.5l7-3.5M1 11.5l7 3.5l7-3.5"
@@ -42,7 +42,7 @@ Point = tuple[float, float]
 
 
 def text_width(text: str, size: float) -> float:
-    """An estimate that holds for wide fonts, as the reader's is not known."""
+    """Estimate the width of text, generously, because the viewer's font is not known."""
     return size * sum(map(_advance, text))
 
 
@@ -53,7 +53,7 @@ def _advance(char: str) -> float:
 
 
 def _fitted(text: str, size: float, width: float) -> str:
-    """The middle goes, as names that are alike differ at their ends."""
+    """Return escaped text that fits a width. The middle is cut, because similar names differ at their ends."""
     text = printable(text)
     keep = min(len(text), 80)
     shown = text if keep == len(text) else f"{text[:40]}…{text[-40:]}"
@@ -64,9 +64,10 @@ def _fitted(text: str, size: float, width: float) -> str:
 
 
 def _marks(part: Part) -> list[tuple[str, str]]:
+    """Return the symbols that follow a part's label, each with its meaning."""
     marks = [("?", "beyond a job with no column lineage")] * bool(part.node and part.node.dataset_level)
     if part.stop:
-        marks.append(_STOPS.get(part.stop, ("⊣", "data flow ends here, but control flow goes on")))
+        marks.append(_STOPS.get(part.stop, ("⊣", "data flow ends here, but control flow continues")))
     return marks
 
 
@@ -78,10 +79,10 @@ def box_size(box: Box) -> tuple[float, float]:
         *(text_width(row.label, 12.5) + 44 + 12 * len(_marks(row)) for row in box.rows),
     ]
     below = len(box.rows) + bool(box.note)
-    return round(min(max(150, *widths), _WIDEST)) + 1, HEAD + ROW * below + 4 * bool(below)
+    return round(min(max(150, *widths), _MAX_BOX_WIDTH)) + 1, HEAD + ROW * below + 4 * bool(below)
 
 
-def _opening(part: Part, style: str, origin: str) -> str:
+def _start_tag(part: Part, style: str, origin: str) -> str:
     words = [part.title, *["the origin"] * (part.key == origin), *(meaning for _, meaning in _marks(part))]
     if part.by_control:
         words.append("reached over control flow")
@@ -95,40 +96,41 @@ def _opening(part: Part, style: str, origin: str) -> str:
 def _label(part: Part, x: float, y: float, size: float, width: float, style: str) -> str:
     marks = "".join(f" {mark}" for mark, _ in _marks(part))
     slant = ' font-style="italic"' * part.by_control
-    words = _fitted(part.label, size + 1.5 * ("600" in style), width - 6 * len(marks))
-    return f'<text class="label" x="{x}" y="{y}" font-size="{size}" {style}{slant}>{words}{marks}</text>'
+    text = _fitted(part.label, size + 1.5 * ("600" in style), width - 6 * len(marks))
+    return f'<text class="label" x="{x}" y="{y}" font-size="{size}" {style}{slant}>{text}{marks}</text>'
 
 
 def draw_box(box: Box, frame: Frame, origin: str) -> Iterator[str]:
     _, _, width, height = frame
-    home = box.head.number == 0
+    is_origin = box.head.number == 0
     group = box.kind in ("group", "more")
-    border = f'stroke="{ACCENT}" stroke-width="2"' if home else 'stroke="#b9c3d6"'
+    border = f'stroke="{ACCENT}" stroke-width="2"' if is_origin else 'stroke="#b9c3d6"'
     model = f' data-model="{box.model}"' if box.model else ""
     yield f'<g class="box{" group" * group}"{model} transform="translate({frame.x:g} {frame.y:g})">'
     if group:
         yield f'<rect x="5" y="5" width="{width}" height="{height}" rx="8" fill="#e9edf5" stroke="#b9c3d6"/>'
     yield f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>'
-    yield from _head(box, width, home, origin)
+    yield from _head(box, width, is_origin, origin)
     for position, row in enumerate(box.rows):
         yield from _row(row, HEAD + ROW * position + 2, width, origin)
     if box.note:
         yield f'<text x="14" y="{HEAD + 18}" font-size="11.5" fill="{MUTED}">{safe(box.note)}</text>'
     yield f'<rect width="{width}" height="{height}" rx="8" fill="none" {border} pointer-events="none"/>'
-    if home:
+    if is_origin:
         yield f'<g transform="translate(10 -20)" fill="{ACCENT}"><path d="{_PIN}"/>'
         yield '<circle cx="5" cy="4.5" r="1.7" fill="#fff"/>'
         yield '<text x="15" y="11" font-size="10" font-weight="700" letter-spacing="1">ORIGIN</text></g>'
     yield "</g>"
 
 
-def _head(box: Box, width: float, home: bool, origin: str) -> Iterator[str]:
+def _head(box: Box, width: float, is_origin: bool, origin: str) -> Iterator[str]:
     head = box.head
     foot = f"v{HEAD - 8}h-{width}" if box.rows or box.note else f"v{HEAD - 16}q0 8-8 8h-{width - 16}q-8 0-8-8"
-    yield _opening(head, "head", origin)
-    yield f'<path class="back" d="M0 8q0-8 8-8h{width - 16}q8 0 8 8{foot}z" fill="{"#e3ebfd" if home else "#f0f3f9"}"/>'
+    yield _start_tag(head, "head", origin)
+    fill = "#e3ebfd" if is_origin else "#f0f3f9"
+    yield f'<path class="back" d="M0 8q0-8 8-8h{width - 16}q8 0 8 8{foot}z" fill="{fill}"/>'
     icon = _ICONS.get(box.kind, _ICONS["dataset"])
-    pen = f'fill="none" stroke="{ACCENT if home else MUTED}" stroke-width="1.3" stroke-linejoin="round"'
+    pen = f'fill="none" stroke="{ACCENT if is_origin else MUTED}" stroke-width="1.3" stroke-linejoin="round"'
     yield f'<path transform="translate(12 15)" d="{icon}" {pen}/>'
     yield f'<text x="37" y="18" font-size="10.5" fill="{MUTED}">{_fitted(box.caption, 10.5, width - 66)}</text>'
     yield _label(head, 37, 35, 13, width - 68, f'font-weight="600" fill="{INK}"')
@@ -144,7 +146,7 @@ def _head(box: Box, width: float, home: bool, origin: str) -> Iterator[str]:
 
 def _row(row: Part, y: float, width: float, origin: str) -> Iterator[str]:
     style = f'fill="{ACCENT if row.opens else INK}"' + ' font-weight="600"' * (row.key == origin)
-    yield _opening(row, "row", origin)
+    yield _start_tag(row, "row", origin)
     yield f'<rect class="back" x="1" y="{y}" width="{width - 2}" height="{ROW}" fill="#fff"/>'
     yield _label(row, 14, y + 16.5, 12.5 - 0.5 * (row.key == origin), width - 36, style)
     yield f'<circle class="mark" display="none" cx="{width - 12}" cy="{y + ROW / 2}" r="3.5"/>'
@@ -152,7 +154,7 @@ def _row(row: Part, y: float, width: float, origin: str) -> Iterator[str]:
 
 
 def line(kind: str, path: str, tip: Point, heading: int = 1, weight: float = 1.4) -> str:
-    """Data ends in a filled tip, and control in a hollow one."""
+    """Return a line with its arrowhead, which is filled for data and hollow for control."""
     stroke = _STROKES.get(kind, _STROKES[DATA])
     fill = _TIPS.get(kind, "#fff")
     return (
@@ -164,10 +166,10 @@ def line(kind: str, path: str, tip: Point, heading: int = 1, weight: float = 1.4
 def draw_arrow(
     arrow: Arrow, start: Point, end: Point, lanes: Sequence[tuple[float, Point]], taken: set[Point]
 ) -> tuple[str, str]:
-    """The arrow, and its badge. With one x, it is a loop.
+    """Return the SVG of an arrow and of its badge. If both ends have the same x, the arrow is a loop.
 
     `lanes` holds the height and the two ends of each stretch through a column.
-    `taken` holds the cells that badges cover so far, and gains those of this one.
+    `taken` holds the cells that badges already cover, and gains those of this badge.
     """
     heading = 1 if end[0] > start[0] else -1
     x, y = start
@@ -181,24 +183,24 @@ def draw_arrow(
             bend = (x + near) / 2
             path += f"C{bend:g} {y:g} {bend:g} {level:g} {near:g} {level:g}" + f"H{far:g}" * (far != near)
             if not position:
-                spots = [_along((x, y), (near, level), share) for share in (0.5, 0.15, 0.85, 0.3, 0.7)]
+                spots = [_point_on_curve((x, y), (near, level), share) for share in (0.5, 0.15, 0.85, 0.3, 0.7)]
             x, y = far, level
-    first, count = arrow.links[0], len(arrow.links)
+    first, count = arrow.edges[0], len(arrow.edges)
     bases: Counter[str] = Counter()
-    for basis, edges in Counter(link.basis for link in arrow.links).items():
-        bases.update(dict.fromkeys(filter(None, basis.split(", ")), edges))
-    proven = {link[:3] for link in arrow.links if not link.assumed} if ASSUMED in bases else set()
-    bases -= Counter({ASSUMED: sum(link.assumed and link[:3] in proven for link in arrow.links)})
+    for basis, number in Counter(edge.basis for edge in arrow.edges).items():
+        bases.update(dict.fromkeys(filter(None, basis.split(", ")), number))
+    proven = {edge[:3] for edge in arrow.edges if not edge.assumed} if ASSUMED in bases else set()
+    bases -= Counter({ASSUMED: sum(edge.assumed and edge[:3] in proven for edge in arrow.edges)})
     words = [arrow.kind.replace("-", " "), *sorted(bases), *["columns unknown"] * first.opaque]
     for side, paths in (("from", "source_field"), ("to", "target_field")):
-        fields = sorted(f".{path}" for path in set(map(attrgetter(paths), arrow.links)) if path)
+        fields = sorted(f".{path}" for path in set(map(attrgetter(paths), arrow.edges)) if path)
         words += [f"{side} {some(fields)}"] * bool(fields)
     words += [counted(count, "edge")] * (count > 1)
     title = f"{arrow.source.title} → {arrow.target.title} ({', '.join(words)})"
     badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque)
-    for word, edges in sorted(bases.items()):
-        if word not in _USUAL:
-            badge = f"{badge} {word}".strip() if edges == count else f"{badge}, {edges:,} {word}"
+    for word, number in sorted(bases.items()):
+        if word not in _USUAL_BASES:
+            badge = f"{badge} {word}".strip() if number == count else f"{badge}, {number:,} {word}"
     drawn = (
         f'<g class="arrow {safe(arrow.kind)}" data-arrow="{arrow.number}" data-from="{arrow.source.number}"'
         f' data-to="{arrow.target.number}" data-over="{"unknown" if first.opaque else safe(arrow.kind)}">'
@@ -209,14 +211,14 @@ def draw_arrow(
     return drawn, _badge(badge, arrow.number, spots, taken)
 
 
-def _along(start: Point, end: Point, t: float) -> Point:
-    """A point of the curve that leaves `start` and reaches `end` level."""
+def _point_on_curve(start: Point, end: Point, t: float) -> Point:
+    """Return a point on the curve that leaves `start` and reaches `end` horizontally."""
     across, down = 1.5 * t * (1 - t) + t**3, 3 * t**2 - 2 * t**3
     return round(start[0] + (end[0] - start[0]) * across, 1), round(start[1] + (end[1] - start[1]) * down, 1)
 
 
 def _badge(text: str, arrow: int, spots: Sequence[Point], taken: set[Point]) -> str:
-    """At the first of the spots where it hides least of the others."""
+    """Return a badge at the first of the spots where it overlaps other badges least."""
     if not text:
         return ""
     width = round(text_width(text, 10)) + 10

@@ -1,4 +1,4 @@
-"""What a diagram is about: the objects of one or more traces from one origin, by model and by dataset."""
+"""Merges traces from one origin into a sketch: the objects of a diagram, by model and by dataset."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from provgraph.model.lineage import DATA
 from provgraph.model.results import Node
 from provgraph.records.terms import by_dataset, digest, is_column
 
-CONTROL = "control"  # the side of what is in a sketch only because it controls an object that someone chose
+CONTROL = "control"  # the side for objects that are shown only because they control a selected object
 Describer = Callable[[str], Node]
 
 
@@ -27,7 +27,7 @@ class Table:
 
 
 class Members(NamedTuple):
-    """What one side holds of one dataset."""
+    """The objects of one dataset on one side of the origin."""
 
     first: Node  # the nearest to the origin
     iris: list[str]
@@ -61,7 +61,7 @@ def model_label(namespace: str, name: str) -> str:
 
 
 def split_name(dataset: str, kind: str = "dataset") -> tuple[str, str]:
-    """A dataset's model, and its name in that: `dw.sale` is in `dw`, and `/raw/sale.csv` in `/raw`."""
+    """Return a dataset's model and its name within it: `dw.sale` is in `dw`, and `/raw/sale.csv` in `/raw`."""
     if kind == "term":
         return "", dataset
     is_path = kind in ("file", "document") or "/" in dataset.strip("/") or dataset.startswith("/")
@@ -71,7 +71,7 @@ def split_name(dataset: str, kind: str = "dataset") -> tuple[str, str]:
 
 
 class Sketch:
-    """Objects are held by their IRIs, and described only when they are shown."""
+    """The objects and edges of a diagram. Objects are kept as IRIs, and described only when they are shown."""
 
     def __init__(self, outlines: Sequence[Outline]) -> None:
         self.origin = outlines[0].node(next(iter(outlines[0].ids)))
@@ -80,17 +80,17 @@ class Sketch:
         self.unread = [file for outline in outlines for file in outline.unread]
         self.spaces, self.goal = outlines[0].spaces, outlines[0].goal
         self.name, self.certain = outlines[0].origin, outlines[0].certain
-        self.covered: dict[str, set[str]] = {}  # by opaque edge: the columns that it does not stand for
+        self.covered: dict[str, set[str]] = {}  # by opaque edge: the columns that do not cross it
         self.references = outlines[-1].references
-        self.links: list[EdgeSummary] = []
-        self.passages: list[tuple[str, str]] = []  # from property to property of one document, without an edge
+        self.edges: list[EdgeSummary] = []
+        self.property_hops: list[tuple[str, str]] = []  # between properties of one document
         self.stops: dict[str, str] = {}
         self.tables: dict[str, Table] = {}
         self.models: dict[tuple[str, str, str], Model] = {}
         self.table_of: dict[str, Table] = {}  # by object
         self.sides: dict[str, dict[str, Describer]] = {}  # the objects of each direction, and those of CONTROL
         self.members: dict[str, dict[str, Members]] = {}  # the same by dataset
-        self._keys: set[tuple[str, str, str]] = set()  # of the first links
+        self._keys: set[tuple[str, str, str]] = set()  # of the first `_keyed` edges
         self._keyed = 0
         for outline in outlines:
             self._add(outline.direction, outline.node, outline.types, outline.ids, outline.links)
@@ -99,32 +99,37 @@ class Sketch:
                 self.covered.setdefault(name, set()).update(columns)
             if self.origin.state is not None:
                 inner = (hop for hop in outline.hops if all(map(is_column, hop)))
-                self.passages += ((b, a) if outline.direction == "upstream" else (a, b) for a, b in inner)
+                self.property_hops += ((b, a) if outline.direction == "upstream" else (a, b) for a, b in inner)
+
+    @property
+    def links(self) -> list[EdgeSummary]:
+        """The former name of `edges`, until its last caller has switched."""
+        return self.edges
 
     def __contains__(self, iri: object) -> bool:
         return iri in self.table_of or iri in self.tables
 
     def add_control(self, outline: Outline) -> None:
-        """Bring in the control edges of a limited lineage of one of the sketch's objects."""
+        """Add the control edges from a limited lineage of one of the sketch's objects."""
 
         def describe(iri: str) -> Node:
             return replace(outline.node(iri), via="control")
 
-        links = [link for link in outline.links if link.kind != DATA]
-        ends = {end for link in links for end in link[:2] if end not in self.table_of}
-        self._add(CONTROL, describe, outline.types, [iri for iri in outline.ids if iri in ends], links)
+        edges = [edge for edge in outline.links if edge.kind != DATA]
+        ends = {end for edge in edges for end in edge[:2] if end not in self.table_of}
+        self._add(CONTROL, describe, outline.types, [iri for iri in outline.ids if iri in ends], edges)
 
     def node(self, iri: str) -> Node:
-        """What both sides reach is described by the side with the stronger claim on it."""
+        """Describe an object. If several sides reach it, the one that reaches it most surely is used."""
         nodes = [side[iri](iri) for side in self.sides.values() if iri in side]
         return min(nodes, key=lambda node: (node.via == "control", node.dataset_level, node.assumed))
 
     def whole(self, table: Table) -> Node | None:
-        """The dataset itself, unless only its columns are in the trace."""
+        """Return the node of the dataset itself, or None if only its columns are in the trace."""
         return self.node(table.id) if table.id in self.table_of else None
 
     def columns(self, table: Table) -> list[Node]:
-        """The origin first, then those that data reaches."""
+        """Return a dataset's columns: the origin first, then those that data reaches."""
         nodes = map(self.node, table.columns)
         return sorted(nodes, key=lambda node: (node.id != self.origin.id, node.via == "control", node.column, node.id))
 
@@ -134,32 +139,32 @@ class Sketch:
         describe: Describer,
         types: Mapping[str, str],
         iris: Collection[str],
-        links: Iterable[EdgeSummary],
+        edges: Iterable[EdgeSummary],
     ) -> None:
         self.sides.setdefault(side, {}).update(dict.fromkeys(iris, describe))
-        fresh, members = [], self.members.setdefault(side, {})
-        for owner, own in by_dataset(iris).items():
-            if owner not in members:
-                members[owner] = Members(describe(own[0]), [])
-            members[owner].iris.extend(own)
-            if owner not in self.tables:
-                self.tables[owner] = _table(owner, types.get(owner), members[owner].first)
-                fresh.append(self.tables[owner])
-            self.tables[owner].columns += [iri for iri in own if iri != owner and iri not in self.table_of]
-            self.table_of |= dict.fromkeys(own, self.tables[owner])
-        self._add_links(links)
-        for table in sorted(fresh, key=lambda table: (table.first.depth, table.first.dataset, table.id)):
-            if table.first.id != self.origin.id:  # which stands alone
+        new_tables, members = [], self.members.setdefault(side, {})
+        for dataset, objects in by_dataset(iris).items():
+            if dataset not in members:
+                members[dataset] = Members(describe(objects[0]), [])
+            members[dataset].iris.extend(objects)
+            if dataset not in self.tables:
+                self.tables[dataset] = _table(dataset, types.get(dataset), members[dataset].first)
+                new_tables.append(self.tables[dataset])
+            self.tables[dataset].columns += [iri for iri in objects if iri != dataset and iri not in self.table_of]
+            self.table_of |= dict.fromkeys(objects, self.tables[dataset])
+        self._add_edges(edges)
+        for table in sorted(new_tables, key=lambda table: (table.first.depth, table.first.dataset, table.id)):
+            if table.first.id != self.origin.id:  # the origin belongs to no model
                 key = (side, table.first.namespace, table.model)
                 if key not in self.models:
                     self.models[key] = Model(model_id(*key), key[1], key[2], side)
                 self.models[key].tables.append(table)
 
-    def _add_links(self, links: Iterable[EdgeSummary]) -> None:
-        """An outline has every job's edge between two ends, or none of them."""
-        self._keys.update(link[:3] for link in self.links[self._keyed :])
-        self._keyed = len(self.links)
-        self.links += [link for link in links if link[:3] not in self._keys] if self._keys else links
+    def _add_edges(self, edges: Iterable[EdgeSummary]) -> None:
+        """Add the edges whose keys are new. An outline has every job's edge between two ends, or none of them."""
+        self._keys.update(edge[:3] for edge in self.edges[self._keyed :])
+        self._keyed = len(self.edges)
+        self.edges += [edge for edge in edges if edge[:3] not in self._keys] if self._keys else edges
 
 
 def _table(iri: str, kind: str | None, first: Node) -> Table:

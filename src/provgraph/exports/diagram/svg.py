@@ -1,4 +1,4 @@
-"""A diagram as SVG."""
+"""Writes a diagram as SVG, with its title, legend and notes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from math import inf
 from statistics import fmean
 
 from provgraph.exports.diagram import shapes
-from provgraph.exports.diagram.folding import MOST_BOXES, MOST_ROWS, Box, Diagram, Part
+from provgraph.exports.diagram.folding import MAX_BOXES, MAX_ROWS, Box, Diagram, Part
 from provgraph.exports.diagram.layout import Frame, Layout, Pair, lay_out
 from provgraph.exports.diagram.shapes import HEAD, INK, MUTED, ROW, text_width
 from provgraph.exports.diagram.sketch import Sketch
@@ -25,7 +25,7 @@ _FONT = "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 
 def title(sketch: Sketch, as_of: str | None) -> str:
     words = {"upstream": "lineage", "downstream": "impact"}
-    what = " and ".join(words[one] for one in sketch.directions).capitalize()
+    what = " and ".join(words[direction] for direction in sketch.directions).capitalize()
     goal = f", on the way to {shortened(sketch.goal, 120)}" if sketch.goal else ""
     return f"{what} of {shortened(sketch.name, 120)}{goal}" + (f", as of {as_of}" if as_of else "")
 
@@ -35,10 +35,10 @@ def _nouns(sketch: Sketch) -> tuple[str, str]:
 
 
 def size(sketch: Sketch) -> str:
-    """What the trace holds, its origin included."""
+    """Return the counts of a trace's datasets, columns and edges, including the origin."""
     whole, part = _nouns(sketch)
     columns = sum(len(table.columns) for table in sketch.tables.values())
-    kinds = Counter(link.kind for link in sketch.links)
+    kinds = Counter(edge.kind for edge in sketch.edges)
     kinds["control"] = kinds.pop(COLUMN_CONTROL, 0) + kinds.pop(ROW_CONTROL, 0)
     edges = [counted(count, f"{kind} edge") for kind, count in kinds.items() if count]
     return ", ".join(
@@ -47,34 +47,34 @@ def size(sketch: Sketch) -> str:
 
 
 def notes(diagram: Diagram, with_unread: bool = True) -> list[str]:
-    """All the ways in which there is more than is drawn."""
-    sketch, found = diagram.sketch, unread.in_short(diagram.sketch.unread) if with_unread else []
+    """Return a sentence for each way in which the diagram is incomplete or uncertain."""
+    sketch, lines = diagram.sketch, unread.in_short(diagram.sketch.unread) if with_unread else []
     reasons = set(sketch.stops.values())
     if sketch.pruned:
-        found.append("Records have been pruned, so edges may be missing and the trace may end early.")
+        lines.append("Records have been pruned, so edges may be missing and the trace may end early.")
     if sketch.origin.state == "unrecorded":
-        found.append("No record names this property, so the trace is that of its document. Check its spelling.")
+        lines.append("No record names this property, so the trace is that of its document. Check its spelling.")
     if "depth" in reasons:
-        found.append("The trace is cut by its depth at the objects marked “…”.")
+        lines.append("The trace is cut by its depth at the objects marked “…”.")
     if ASSUMED in reasons:
-        found.append("Assumed edges go on from the objects marked ~, and are left out.")
-    if any(link.assumed for link in sketch.links):
-        found.append("An edge marked “assumed” rests on a convention. The parse report says which.")
+        lines.append("Assumed edges continue from the objects marked ~, and are left out.")
+    if any(edge.assumed for edge in sketch.edges):
+        lines.append("An edge marked “assumed” rests on a convention. The parse report says which.")
     if reasons - {"depth", ASSUMED}:
-        found.append("Data flow ends at the objects marked ⊣, but control flow goes on.")
-    if any(link.opaque for link in sketch.links):
+        lines.append("Data flow ends at the objects marked ⊣, but control flow continues.")
+    if any(edge.opaque for edge in sketch.edges):
         part = _nouns(sketch)[1]
-        found.append(f"An edge marked ? crosses a job with no {part} lineage. What lies beyond may not be involved.")
+        lines.append(f"An edge marked ? crosses a job with no {part} lineage. Objects beyond it may not be involved.")
     if diagram.full:
-        found.append(f"At most {MOST_BOXES} boxes and {MOST_ROWS:,} columns are drawn. The rest stay grouped.")
-    return found
+        lines.append(f"At most {MAX_BOXES} boxes and {MAX_ROWS:,} columns are drawn. The rest stay grouped.")
+    return lines
 
 
 def scope(sketch: Sketch, control: str, control_kind: str | None = None) -> str:
-    """What a reader who did not ask for the trace must know of the question."""
-    said = f"{size(sketch)}. Control flow: {control}" + (f", {control_kind} control only." if control_kind else ".")
-    said += " Certain edges only." * sketch.certain
-    return said + (f" Across the spaces {', '.join(sketch.spaces)}." if sketch.spaces else "")
+    """Return a trace's size and options, for a reader who did not run it."""
+    text = f"{size(sketch)}. Control flow: {control}" + (f", {control_kind} control only." if control_kind else ".")
+    text += " Certain edges only." * sketch.certain
+    return text + (f" Across the spaces {', '.join(sketch.spaces)}." if sketch.spaces else "")
 
 
 def kinds_drawn(diagram: Diagram) -> list[str]:
@@ -82,13 +82,13 @@ def kinds_drawn(diagram: Diagram) -> list[str]:
 
 
 def as_svg(diagram: Diagram, subtitle: str | None = None, as_of: str | None = None) -> str:
-    """Without a subtitle, it leaves the title, the key and the notes to the page around it."""
-    box_of = {part.number: place for place, box in enumerate(diagram.boxes) for part in (box.head, *box.rows)}
+    """Return the diagram. Without a subtitle, the title, legend and notes are left to the surrounding page."""
+    box_of = {part.number: index for index, box in enumerate(diagram.boxes) for part in (box.head, *box.rows)}
     pairs = Counter((box_of[arrow.source.number], box_of[arrow.target.number]) for arrow in diagram.arrows)
     (wide, high), *others = map(shapes.box_size, diagram.boxes)
     layout = lay_out([(wide, high + 2 * _PIN), *others], pairs)
     layout.frames[0] = layout.frames[0]._replace(y=layout.frames[0].y + _PIN, height=high)
-    _untangle(diagram, layout)
+    _order_rows(diagram, layout)
     heading, captioned = title(diagram.sketch, as_of), subtitle is not None
     top = _MARGIN + 52 * captioned
     width, height = layout.width + 2 * _MARGIN + 16, top + layout.height + _MARGIN
@@ -99,9 +99,9 @@ def as_svg(diagram: Diagram, subtitle: str | None = None, as_of: str | None = No
             remarks.append(f"{counted(len(references), 'statement')} {_REFERENCES}")
         caption += [_text(heading, 34, 16, f'font-weight="600" fill="{INK}"'), _text(subtitle, 54)]
         kinds = kinds_drawn(diagram)
-        caption += _key(kinds, height)
+        caption += _legend(kinds, height)
         caption += (_text(remark, height + 22 + 18 * position) for position, remark in enumerate(remarks))
-        texts = [text_width(heading, 17), 150 * len(kinds), *(text_width(one, 12) for one in (subtitle, *remarks))]
+        texts = [text_width(heading, 17), 150 * len(kinds), *(text_width(text, 12) for text in (subtitle, *remarks))]
         width, height = max(width, max(texts) + 2 * _MARGIN), height + 24 + 18 * len(remarks)
     width, height = round(width), round(height)
     lines = [
@@ -121,20 +121,21 @@ def _text(text: str, y: float, size: int = 12, style: str = f'fill="{MUTED}"', x
     return f'<text x="{x}" y="{y:g}" font-size="{size}" {style}>{safe(text)}</text>'
 
 
-def _key(kinds: list[str], y: float) -> Iterator[str]:
+def _legend(kinds: list[str], y: float) -> Iterator[str]:
     for position, kind in enumerate(kinds):
         x = _MARGIN + 150 * position
         yield shapes.line(kind, f"M{x} {y - 4:g}h30", (x + 37, y - 4))
         yield _text(kind.replace("-", " "), y, x=x + 44)
 
 
-def _levels(box: Box, frame: Frame) -> dict[int, float]:
-    rows = {row.number: frame.y + HEAD + 2 + ROW * (place + 0.5) for place, row in enumerate(box.rows)}
+def _heights(box: Box, frame: Frame) -> dict[int, float]:
+    """Return the y at which arrows touch each part of a box."""
+    rows = {row.number: frame.y + HEAD + 2 + ROW * (position + 0.5) for position, row in enumerate(box.rows)}
     return {box.head.number: frame.y + HEAD / 2, **rows}
 
 
-def _untangle(diagram: Diagram, layout: Layout) -> None:
-    """From the origin outwards, a box's columns take the order of those that they exchange data with."""
+def _order_rows(diagram: Diagram, layout: Layout) -> None:
+    """Order each box's columns like those that they exchange data with, working outwards from the origin."""
     partners = defaultdict(list)
     for arrow in diagram.arrows:
         if arrow.kind == DATA:
@@ -149,14 +150,14 @@ def _untangle(diagram: Diagram, layout: Layout) -> None:
     placed = zip(diagram.boxes, layout.frames, strict=True)
     for box, frame in sorted(placed, key=lambda pair: abs(pair[1].x - layout.frames[0].x)):
         box.rows.sort(key=wanted_level)
-        levels |= _levels(box, frame)
+        levels |= _heights(box, frame)
 
 
 def _arrows(diagram: Diagram, layout: Layout, box_of: dict[int, int], totals: Counter[Pair]) -> Iterator[str]:
     levels = {
         part: level
         for box, frame in zip(diagram.boxes, layout.frames, strict=True)
-        for part, level in _levels(box, frame).items()
+        for part, level in _heights(box, frame).items()
     }
     seen: Counter[Pair] = Counter()
     taken: set[shapes.Point] = set()

@@ -5,7 +5,7 @@ const OPAQUE = 2;
 const SMALLEST = 0.05;
 const READABLE = 0.7;
 
-/** Follows the edges behind the boxes, by the rules of a trace. Gives the parts and the arrows that it reaches. */
+/** Follows the edges behind the boxes, by the rules of a trace. Returns the parts and arrows reached. */
 function follow({ parts, owners, links, covered }, starts, upstream, overControl) {
   const leaving = new Map();
   for (let at = 0; at < links.length; at += 4) {
@@ -80,9 +80,9 @@ export class Viewer {
     frame.addEventListener("keydown", (event) => this.#keys(event));
   }
 
-  /** `view` is where to look. Else the part `anchor` stays where it is on the screen; else the diagram is fitted. */
+  /** Shows a diagram at `view`. Without one, the part `anchor` keeps its position, or else the diagram is fitted. */
   show({ kinds, shading }, svg, { view, anchor } = {}) {
-    const before = this.#standIn(anchor)?.getBoundingClientRect();
+    const before = this.#partFor(anchor)?.getBoundingClientRect();
     const focused = this.#svg?.contains(document.activeElement) && document.activeElement.dataset.key;
     this.#svg?.remove();
     this.#frame.prepend(svg);
@@ -101,10 +101,10 @@ export class Viewer {
     ];
     this.#key.replaceChildren(...key.map(([name, text]) => element("li", name, text)));
     this.#move(view ?? this.#view);
-    const after = this.#standIn(anchor)?.getBoundingClientRect();
+    const after = this.#partFor(anchor)?.getBoundingClientRect();
     if (before && after) this.#pan(before.x - after.x, before.y - after.y);
     else if (!view) this.#fit(READABLE);
-    if (focused) this.#focus(this.#find(focused) ?? this.#standIn(anchor) ?? this.#origin());
+    if (focused) this.#focus(this.#find(focused) ?? this.#partFor(anchor) ?? this.#origin());
   }
 
   /** Shades the data flow of a part, and what controls it. With no key, nothing is shaded.
@@ -121,8 +121,8 @@ export class Viewer {
       controls = [follow(this.#shading, starts, 1, true)];
     }
     const shade = (node, what, number) => {
-      const [data, control] = [flows, controls].map((some) =>
-        some.some((reached) => reached[what].has(Number(number))),
+      const [data, control] = [flows, controls].map((walks) =>
+        walks.some((reached) => reached[what].has(Number(number))),
       );
       node.classList.toggle("flows", data);
       node.classList.toggle("controls", control && !data);
@@ -142,23 +142,23 @@ export class Viewer {
     return this.#parts.find((part) => part.dataset.key === key);
   }
 
-  /** An open model is represented by its first dataset. */
-  #standIn(key) {
+  /** Returns the part for a key. An open model is represented by its first dataset. */
+  #partFor(key) {
     return key ? (this.#find(key) ?? this.#parts.find((part) => part.parentNode.dataset.model === key)) : undefined;
   }
 
   /** Brings a part, or a model, to the middle. */
   goTo(key) {
-    this.#centre(this.#standIn(key));
+    this.#centre(this.#partFor(key));
   }
 
-  /** Looks where `view` says, or else as at first. */
+  /** Moves to `view`, or to the initial view. */
   look(view) {
     if (view) this.#move(view);
     else this.#fit(READABLE);
   }
 
-  /** Gives the keyboard to the part where it last was. */
+  /** Returns keyboard focus to the part that last had it. */
   focus() {
     this.#parts.find((part) => part.tabIndex === 0)?.focus({ preventScroll: true });
   }
@@ -184,7 +184,7 @@ export class Viewer {
     this.#pan((this.#view.x - x) * growth, (this.#view.y - y) * growth);
   }
 
-  /** What does not fit at the scale `least` is shown around the origin. */
+  /** Fits the diagram to the frame. If it is too large at the scale `least`, shows the area around the origin. */
   #fit(least) {
     if (!this.#svg) return;
     const [width, height] = [this.#svg.width.baseVal.value, this.#svg.height.baseVal.value];
@@ -201,17 +201,17 @@ export class Viewer {
 
   #centre(part) {
     if (!part) return;
-    const [own, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
-    this.#pan(frame.x + (frame.width - own.width) / 2 - own.x, frame.y + (frame.height - own.height) / 2 - own.y);
+    const [box, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
+    this.#pan(frame.x + (frame.width - box.width) / 2 - box.x, frame.y + (frame.height - box.height) / 2 - box.y);
   }
 
   #focus(part) {
     if (!part) return;
     for (const other of this.#parts) other.tabIndex = other === part ? 0 : -1;
     part.focus({ preventScroll: true });
-    const [own, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
+    const [box, frame] = [part, this.#frame].map((node) => node.getBoundingClientRect());
     const bottom = Math.min(frame.bottom, this.#key.getBoundingClientRect().top || Infinity); // the key covers the rest
-    if (own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > bottom)
+    if (box.left < frame.left || box.right > frame.right || box.top < frame.top || box.bottom > bottom)
       this.#centre(part);
   }
 
@@ -264,20 +264,20 @@ export class Viewer {
     const arrows = [...this.#svg.querySelectorAll(`.arrow[data-${near}="${part.dataset.part}"]`)];
     const data = arrows.filter((arrow) => arrow.classList.contains("data"));
     const linked = (data.length ? data : arrows).map((arrow) => this.#parts[arrow.dataset[far]]);
-    const own = part.getBoundingClientRect();
+    const box = part.getBoundingClientRect();
     const distance = (other) => {
       const { x, y } = other.getBoundingClientRect();
-      return (rightwards ? x - own.x : own.x - x) > own.width / 2 ? Math.hypot(x - own.x, y - own.y) : Infinity;
+      return (rightwards ? x - box.x : box.x - x) > box.width / 2 ? Math.hypot(x - box.x, y - box.y) : Infinity;
     };
     return nearest(linked, distance) ?? nearest(this.#parts, distance);
   }
 
   #above(part, upwards) {
-    const own = part.getBoundingClientRect();
+    const box = part.getBoundingClientRect();
     return nearest(this.#parts, (other) => {
       const { x, y } = other.getBoundingClientRect();
-      const way = upwards ? own.y - y : y - own.y;
-      return way > 0 && Math.abs(x - own.x) < own.width / 2 ? way : Infinity;
+      const way = upwards ? box.y - y : y - box.y;
+      return way > 0 && Math.abs(x - box.x) < box.width / 2 ? way : Infinity;
     });
   }
 
@@ -306,8 +306,8 @@ export class Viewer {
 function nearest(parts, distance) {
   let [best, least] = [undefined, Infinity];
   for (const part of parts) {
-    const own = distance(part);
-    if (own < least) [best, least] = [part, own];
+    const length = distance(part);
+    if (length < least) [best, least] = [part, length];
   }
   return best;
 }

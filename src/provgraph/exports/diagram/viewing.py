@@ -1,4 +1,4 @@
-"""A diagram as `viewer.js` takes it, and as one HTML file that holds the viewer too."""
+"""Prepares a diagram's data for `viewer.js`, and writes a diagram as SVG or as a self-contained HTML file."""
 
 import base64
 import json
@@ -17,43 +17,45 @@ from provgraph.lineage.outlines import outline_of
 from provgraph.model.lineage import COLUMN_CONTROL, ROW_CONTROL
 from provgraph.model.results import TraceData, edge_name
 
-VIEWER = Path(__file__).parent  # which holds the scripts and style sheets
-_WITHOUT_SCRIPTS = 1000  # edges in the table that a mail program's preview shows
+VIEWER = Path(__file__).parent  # the folder of the scripts and style sheets
+_WITHOUT_SCRIPTS = 1000  # edges listed where scripts do not run, as in a mail preview
 _DISCARDED = "Named without an edge: these statements break without the object"
 _GROUPED = "Some objects are grouped, with counts. Click a box to list what it holds."
 
 
 def shading(diagram: Diagram) -> dict[str, list[int]]:
-    """The objects and edges behind the boxes, as numbers, so that shading never runs through a closed box by chance.
+    """Return the objects and edges behind the boxes as numbers, so that shading is exact inside closed boxes.
 
-    `links` has four for each edge: its source, its target, 1 for control plus 2 for unknown columns, and its arrow.
-    `covered` has two for each column that an opaque edge does not stand for: that edge's place in `links`, and it.
+    `links` has four numbers per edge: source, target, flags (1 for control, 2 for opaque) and arrow.
+    `covered` has two per column that does not cross an opaque edge: the edge's position in `links`, and the column.
     """
     sketch = diagram.sketch
     numbers = {iri: number for number, iri in enumerate(diagram.part_of)}
-    arrows = {link: arrow.number for arrow in diagram.arrows for link in arrow.links}
-    links: list[int] = []
+    arrows = {edge: arrow.number for arrow in diagram.arrows for edge in arrow.edges}
+    packed: list[int] = []
     covered: list[int] = []
-    for link in sketch.links:
-        for column in sorted(sketch.covered.get(edge_name(*link[:3]), ())) if link.opaque else ():
-            covered += (len(links), numbers[column]) if column in numbers else ()
-        flags = (link.kind in (COLUMN_CONTROL, ROW_CONTROL)) + 2 * link.opaque
-        links += (numbers[link.source], numbers[link.target], flags, arrows.get(link, -1))
-    for source, target in sketch.passages:
-        links += (numbers[source], numbers[target], 0, -1) if source in numbers and target in numbers else ()
+    for edge in sketch.edges:
+        for column in sorted(sketch.covered.get(edge_name(*edge[:3]), ())) if edge.opaque else ():
+            covered += (len(packed), numbers[column]) if column in numbers else ()
+        flags = (edge.kind in (COLUMN_CONTROL, ROW_CONTROL)) + 2 * edge.opaque
+        packed += (numbers[edge.source], numbers[edge.target], flags, arrows.get(edge, -1))
+    for source, target in sketch.property_hops:
+        packed += (numbers[source], numbers[target], 0, -1) if source in numbers and target in numbers else ()
     return {
         "parts": [part.number for part in diagram.part_of.values()],
         "owners": [numbers[sketch.table_of[iri].id if iri in sketch.table_of else iri] for iri in numbers],
-        "links": links,
+        "links": packed,
         "covered": covered,
     }
 
 
 def drawing(diagram: Diagram, shaded: bool = True) -> dict[str, Any]:
+    """Return the data that the viewer needs beside the SVG."""
     return {"kinds": svg.kinds_drawn(diagram), "shading": shading(diagram) if shaded else None}
 
 
 def render(trace: TraceData, format: str) -> str:
+    """Return a trace's diagram in the format `svg` or `html`."""
     diagram = Diagram(Sketch([outline_of(trace)]), PAPER)
     if format == "html":
         return _as_html(diagram, trace)
@@ -61,8 +63,8 @@ def render(trace: TraceData, format: str) -> str:
 
 
 def _as_html(diagram: Diagram, trace: TraceData) -> str:
-    script, style = _joined("viewer.js", "file.js"), _joined("viewer.css", "file.css")
-    policy = f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}"
+    script, style = _assets("viewer.js", "file.js"), _assets("viewer.css", "file.css")
+    policy = f"default-src 'none'; script-src {_policy_hash(script)}; style-src {_policy_hash(style)}"
     sketch = diagram.sketch
     heading = safe(svg.title(sketch, trace.as_of))
     notes = [svg.scope(sketch, trace.control, trace.control_kind), *svg.notes(diagram)]
@@ -74,13 +76,13 @@ def _as_html(diagram: Diagram, trace: TraceData) -> str:
         edges += "<p>Open this file in a browser to see them all.</p>"
     reports = [
         [
-            one.report,
-            ", ".join(one.fields),
-            f"{one.via} flow" + "; may not be involved" * one.dataset_level + "; assumed" * one.assumed,
+            report.report,
+            ", ".join(report.fields),
+            f"{report.via} flow" + "; may not be involved" * report.dataset_level + "; assumed" * report.assumed,
         ]
-        for one in trace.reports
+        for report in trace.reports
     ]
-    references = [[one.name, one.process or "", one.file, one.line] for one in trace.references]
+    references = [[item.name, item.process or "", item.file, item.line] for item in trace.references]
     if reports or references:
         counts = [counted(len(reports), "report") + " that it reaches"] * bool(reports)
         counts += [counted(len(references), "statement") + " that would break, with no edge"] * bool(references)
@@ -106,7 +108,7 @@ def _as_html(diagram: Diagram, trace: TraceData) -> str:
 """
 
 
-def _joined(*names: str) -> str:
+def _assets(*names: str) -> str:
     return "".join((VIEWER / name).read_text(encoding="utf-8") for name in names)
 
 
@@ -114,5 +116,6 @@ def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]
     return f"<section><h2>{title}</h2>{html_table(header, rows, len(rows), len(rows))}</section>" if rows else ""
 
 
-def _allowed(text: str) -> str:
+def _policy_hash(text: str) -> str:
+    """Return the Content-Security-Policy source that allows one inline script or style."""
     return f"'sha256-{base64.b64encode(sha256(text.encode()).digest()).decode()}'"

@@ -1,4 +1,4 @@
-"""The lines of a tree, and the words that they have for objects and edges."""
+"""Draws a tree as lines of text, and labels the objects and edges in it."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -33,17 +33,19 @@ class Names:
         self._namespaces = len({node.namespace for node in trace.nodes}) > 1
 
     def dataset(self, node: Node) -> str:
-        """A version is shown where there are others, in the form that selects it."""
+        """Return a dataset's name. A document that has several versions gets `@N`, which selects that version."""
         plain = node.version is None or (node.version <= 1 and node.state != "superseded")
         namespace = f"{node.namespace}:" if self._namespaces else ""
         return printable(namespace + node.dataset + ("" if plain else f"@{node.version}"))
 
     def of(self, node: Node, fields: Sequence[str] = ()) -> str:
+        """Return an object's full name, with the fields that are reached in it."""
         name = full_name(self.dataset(node), node.column, node.state is not None)
         return printable(with_field(name, braced(fields or node.fields)))
 
 
 def braced(names: Sequence[str]) -> str:
+    """Return one name as it is, and several as `{a, b}`."""
     return "".join(names) if len(names) < 2 else f"{{{', '.join(names)}}}"
 
 
@@ -51,9 +53,10 @@ def column_of(node: Node) -> str:
     return printable(with_field(node.column or "", braced(node.fields)))
 
 
-def marks(edges: Sequence[Edge]) -> str:
-    own = {edge.kind for edge in edges}
-    kinds = [kind for kind in MARKS if kind in own]
+def kind_marks(edges: Sequence[Edge]) -> str:
+    """Return the prefix that names the kinds of the edges, which is empty for data alone."""
+    present = {edge.kind for edge in edges}
+    kinds = [kind for kind in MARKS if kind in present]
     return MARKS[kinds[0]] if len(kinds) == 1 else f"[{' + '.join(kinds).replace('-', ' ')}] "
 
 
@@ -61,22 +64,24 @@ def flagged(flags: Sequence[str]) -> str:
     return f"  <{', '.join(flags)}>" if flags else ""
 
 
-def foremost(edges: Sequence[Edge]) -> Edge:
-    """Return the edge that speaks for several between two objects: data before control, and certain before assumed."""
+def main_edge(edges: Sequence[Edge]) -> Edge:
+    """Return the edge to show of several between two objects: data before control, and certain before assumed."""
     return edges[0] if len(edges) == 1 else min(edges, key=lambda edge: (edge.kind != DATA, edge.assumed))
 
 
-def place(edges: Sequence[Edge]) -> str:
+def location_note(edges: Sequence[Edge]) -> str:
+    """Return the main edge's location in parentheses, with a count of the other jobs."""
     jobs = len({edge.job for edge in edges})
     others = f" and {counted(jobs - 1, 'other job')}" if jobs > 1 else ""
-    return f"({printable(where(foremost(edges)))}{others})"
+    return f"({printable(where(main_edge(edges)))}{others})"
 
 
 def where(edge: Edge) -> str:
+    """Return an edge's file and line, or its job and step, followed by any caveats."""
     if edge.file is None:
-        place = f"{edge.job}, {edge.step}" if edge.step else edge.job
+        location = f"{edge.job}, {edge.step}" if edge.step else edge.job
     else:
-        place = edge.file.rpartition("/")[2] + (f":{edge.line}" if edge.line else "")
+        location = edge.file.rpartition("/")[2] + (f":{edge.line}" if edge.line else "")
     remarks = (
         edge.space and f"space {edge.space}",
         edge.basis == "manual" and edge.kind != SEMANTIC and "manual",
@@ -84,10 +89,11 @@ def where(edge: Edge) -> str:
         edge.model_derived and "model-derived",
         edge.run_state and f"run {edge.run_state}",
     )
-    return ", ".join([place, *(remark for remark in remarks if remark)])
+    return ", ".join([location, *(remark for remark in remarks if remark)])
 
 
 def lines_of(root: Branch) -> Iterator[str]:
+    """Yield the lines of a tree."""
     roots = deque([root])
     while roots:
         top = roots.popleft()

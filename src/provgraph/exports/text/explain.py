@@ -1,4 +1,4 @@
-"""An explanation as text."""
+"""Writes the result of `explain` as text."""
 
 import json
 import textwrap
@@ -10,7 +10,7 @@ from provgraph.exports.text.plain import printable
 from provgraph.model.results import ExplainedStep, Explanation, Process
 
 _WIDTH = 110
-_STATED = ("reason", "owner", "evidence")
+_MANUAL_ROLES = ("reason", "owner", "evidence")
 
 
 def as_text(explanation: Explanation) -> str:
@@ -30,13 +30,15 @@ def as_text(explanation: Explanation) -> str:
 def _process(process: Process) -> Iterator[str]:
     yield ""
     if process.file is None and process.time is not None:
-        who = f"The {process.operation} step {process.name}" if process.name else "A merge, in a step that was off,"
-        yield printable(f"{who} of {process.job}, run by {process.user} at {process.time}")
-        yield from _recorded(process)
+        subject = (
+            f"The {process.operation} step {process.name}" if process.name else "A merge, in a step with recording off,"
+        )
+        yield printable(f"{subject} of {process.job}, run by {process.user} at {process.time}")
+        yield from _document_step(process)
         return
     routine = f"{process.name}, " if process.name else ""
-    place = f"{process.file}:{process.line}" if process.file else f"{process.job} ({process.basis})"
-    yield printable(f"{process.operation} in {routine}{place}")
+    location = f"{process.file}:{process.line}" if process.file else f"{process.job} ({process.basis})"
+    yield printable(f"{process.operation} in {routine}{location}")
     values = [step for step in process.steps if step.decides == "value"]
     sections = {
         "Value": [step for step in values if step.role == "expression"],
@@ -44,11 +46,13 @@ def _process(process: Process) -> Iterator[str]:
         "Filters and joins that decide the rows": [step for step in process.steps if step.decides == "rows"],
     }
     if process.basis == "manual":
-        stated = [replace(step, line=None) for step in process.steps if step.role in _STATED]
-        sections = {title: [step for step in steps if step.role not in _STATED] for title, steps in sections.items()}
-        sections["Stated by hand"] = stated
+        manual = [replace(step, line=None) for step in process.steps if step.role in _MANUAL_ROLES]
+        sections = {
+            title: [step for step in steps if step.role not in _MANUAL_ROLES] for title, steps in sections.items()
+        }
+        sections["Stated by hand"] = manual
     if process.basis == "imported" and process.steps:
-        sections = {"As its PROV says": process.steps}
+        sections = {"From its PROV record": process.steps}
     for title, steps in sections.items():
         if steps:
             yield f"  {title}"
@@ -60,7 +64,8 @@ def _process(process: Process) -> Iterator[str]:
             yield from textwrap.wrap(printable(text), _WIDTH, initial_indent="    ", subsequent_indent="      ")
 
 
-def _recorded(process: Process) -> Iterator[str]:
+def _document_step(process: Process) -> Iterator[str]:
+    """Yield what a recorded step read, wrote and matched for one document."""
     for role, title in (("source", "Sources"), ("property", "Properties"), ("match", "Matches")):
         steps = [step for step in process.steps if step.role == role]
         yield from [f"  {title}"] * bool(steps)

@@ -1,4 +1,4 @@
-"""Answers as JSON, CSV and aligned text. Users' text stays text in each."""
+"""Writes results as JSON, CSV and aligned tables, escaping users' text for each."""
 
 import csv
 import io
@@ -17,11 +17,12 @@ _FORMULA = re.compile(r"[\s\x00-\x1f\u200b-\u200f\u2060\ufeff]*[=+\-@\uff1d\uff0
 
 
 def field_names(kind: Any) -> list[str]:
+    """Return the public fields of a dataclass."""
     return [name for name in kind.__dataclass_fields__ if not name.startswith("_")]
 
 
 def as_plain(value: Any) -> Any:
-    """Dataclasses as dictionaries, without their private fields."""
+    """Return a value with its dataclasses as dictionaries, without their private fields."""
     if isinstance(value, list | tuple):
         return [as_plain(item) for item in value]
     if isinstance(value, dict):
@@ -38,7 +39,7 @@ def as_json(value: object) -> str:
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter)
     writer.writerow(map(_cell, header))
@@ -55,21 +56,24 @@ def _cell(value: object) -> object:
 
 
 def rows_of(items: Iterable[object], names: Sequence[str]) -> list[list[object]]:
+    """Return the named attributes of each item, with lists joined by semicolons."""
     rows = ([getattr(item, name) for name in names] for item in items)
     return [["; ".join(value) if isinstance(value, list | tuple) else value for value in row] for row in rows]
 
 
 def printable(text: str) -> str:
-    """On one line, and without anything that a terminal would obey."""
+    """Return text on one line, with control characters escaped so that a terminal does not act on them."""
     return _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
 
 
 def shortened(text: str, width: int) -> str:
+    """Return printable text with its whitespace collapsed, cut to `width`."""
     text = printable(" ".join(text[: width * 4].split()))
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in `1 edge` or `2 properties`."""
     return f"{number:,} " + (noun if number == 1 else noun[:-1] + "ies" if noun.endswith("y") else noun + "s")
 
 
@@ -78,6 +82,7 @@ def _width(text: str) -> int:
 
 
 def as_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return rows in aligned columns, under a header."""
     cells = [[printable("" if value is None else str(value)) for value in row] for row in (header, *rows)]
     widths = [max(_width(row[column]) for row in cells) for column in range(len(header))]
     cells.insert(1, ["-" * width for width in widths])

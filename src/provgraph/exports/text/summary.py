@@ -1,20 +1,20 @@
-"""A trace in about a screen: where it ends, what lies on the way, and how much of it is certain."""
+"""Summarises a trace in about one screen: where it ends, what lies between, and how much of it is certain."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, zip_longest
 
 from provgraph.exports.text.branches import Names, column_of, flagged
+from provgraph.exports.text.notes import caveats
 from provgraph.exports.text.plain import counted, printable
-from provgraph.exports.text.trace_notes import remarks
 from provgraph.model.names import some
 from provgraph.model.results import ASSUMED, Node, TraceData, edge_name
 from provgraph.records.terms import dataset_iri
 
-_MOST_DATASETS = 25  # that have a line each in a section. More are listed by schema or folder
-_MOST_LINES = 12  # of such a list
+_MAX_DATASETS = 25  # with a line each in a section; more are listed by schema or folder
+_MAX_LINES = 12  # of such a list
 _WIDTH = 70  # of a list of names
-_WIDEST_NAME = 56  # that the others are aligned to
+_MAX_NAME_WIDTH = 56  # longer names do not widen the column
 _ENDS = {"upstream": "Original sources", "downstream": "Final consumers"}
 _BETWEEN, _BEYOND, _BY_CONTROL = "On the way", "Only at dataset level", ", over control flow"
 
@@ -29,14 +29,14 @@ def as_summary(trace: TraceData, command: str = "provgraph") -> str:
             lines += ["", f"{title}: {f'{counted(columns, part)} in ' * bool(columns)}{counted(len(datasets), whole)}"]
             groups = {names.dataset(nodes[0]): nodes for nodes in datasets.values()}
             groups = groups if title.startswith(_BETWEEN) else dict(sorted(groups.items()))
-            rows = list(_by_dataset(groups, stops) if len(groups) <= _MOST_DATASETS else _by_schema(groups, whole))
-            width = min(max(len(name) for name, _ in rows), _WIDEST_NAME)
+            rows = list(_by_dataset(groups, stops) if len(groups) <= _MAX_DATASETS else _by_schema(groups, whole))
+            width = min(max(len(name) for name, _ in rows), _MAX_NAME_WIDTH)
             lines += (f"  {name:<{width}}  {text.strip()}".rstrip() for name, text in rows)
-    return "\n".join([*lines, "", *_also_affected(trace), *remarks(trace, command)]) + "\n"
+    return "\n".join([*lines, "", *_also_affected(trace), *caveats(trace, command)]) + "\n"
 
 
 def _sections(trace: TraceData) -> dict[str, dict[str, list[Node]]]:
-    """Return the nodes by section and dataset, the nearest first. One that is cut short is no end of the trace."""
+    """Return the nodes by section and dataset, nearest first. A node at which the trace is cut is not an end."""
     upstream, origin = trace.direction == "upstream", trace.nodes[0]
     pairs = [(edge.target_id, edge.source_id) if upstream else (edge.source_id, edge.target_id) for edge in trace.edges]
     leading = {near for near, far in pairs if near != far} | {stop.id for stop in trace.stops}
@@ -44,7 +44,9 @@ def _sections(trace: TraceData) -> dict[str, dict[str, list[Node]]]:
     for edge, (near, _) in zip(trace.edges, pairs, strict=True):
         if edge.opaque:
             crossed[near].append(trace._covered.get(edge_name(edge.source_id, edge.target_id, edge.kind), ()))
-    leading |= {node.id for node in trace.nodes if any(node.id not in own for own in crossed[dataset_iri(node.id)])}
+    leading |= {
+        node.id for node in trace.nodes if any(node.id not in covered for covered in crossed[dataset_iri(node.id)])
+    }
     reached = {far for _, far in pairs}
     with_columns = {(dataset_iri(node.id), node.dataset_level) for node in trace.nodes if node.column is not None}
     titles = [title + suffix for suffix in ("", _BY_CONTROL) for title in (_ENDS[trace.direction], _BETWEEN)]
@@ -52,7 +54,7 @@ def _sections(trace: TraceData) -> dict[str, dict[str, list[Node]]]:
     for node in trace.nodes[1:]:
         dataset = dataset_iri(node.id)
         if node.column is None and (node.id not in reached or (dataset, node.dataset_level) in with_columns):
-            continue  # its columns speak for it
+            continue  # its columns are listed instead
         if dataset != origin.id:
             title = (_BETWEEN if node.id in leading else _ENDS[trace.direction]) + _BY_CONTROL * (node.via == "control")
             sections[_BEYOND if node.dataset_level else title].setdefault(dataset, []).append(node)
@@ -62,8 +64,10 @@ def _sections(trace: TraceData) -> dict[str, dict[str, list[Node]]]:
 def _by_dataset(datasets: dict[str, list[Node]], stops: dict[str, str]) -> Iterator[tuple[str, str]]:
     for name, nodes in datasets.items():
         columns = [node for node in nodes if node.column is not None]
-        flags = _shares(columns or nodes) + ["cut by depth"] * any(stops.get(node.id) == "depth" for node in nodes)
-        yield name, _fitted(list(map(column_of, columns))) + flagged(flags)
+        flags = _assumed_flags(columns or nodes) + ["cut by depth"] * any(
+            stops.get(node.id) == "depth" for node in nodes
+        )
+        yield name, _on_one_line(list(map(column_of, columns))) + flagged(flags)
 
 
 def _by_schema(datasets: dict[str, list[Node]], noun: str) -> Iterator[tuple[str, str]]:
@@ -72,45 +76,48 @@ def _by_schema(datasets: dict[str, list[Node]], noun: str) -> Iterator[tuple[str
         start = name.rfind("/" if "/" in name else ".") + 1
         schemas[name[:start]][name[start:]] = nodes
     largest = sorted(schemas, key=lambda schema: -len(schemas[schema]))
-    shown = largest if len(largest) <= _MOST_LINES else largest[: _MOST_LINES - 1]
+    shown = largest if len(largest) <= _MAX_LINES else largest[: _MAX_LINES - 1]
     for schema in shown:
-        flags = _shares([node for nodes in schemas[schema].values() for node in nodes])
+        flags = _assumed_flags([node for nodes in schemas[schema].values() for node in nodes])
         count = len(schemas[schema])
         lines: list[str] = []
         names = list(schemas[schema])
-        while len(lines) + 1 < _MOST_LINES // len(shown) and (fitting := _fitting(names)) < len(names):
+        while len(lines) + 1 < _MAX_LINES // len(shown) and (fitting := _count_that_fits(names)) < len(names):
             lines.append(", ".join(names[:fitting]) + ",")
             names = names[fitting:]
-        lines.append(_fitted(names) + flagged(flags))
+        lines.append(_on_one_line(names) + flagged(flags))
         yield from zip_longest([f"{schema}* ({counted(count, noun)})"], lines, fillvalue="")
     if rest := largest[len(shown) :]:
         yield (
             f"{counted(sum(len(schemas[schema]) for schema in rest), f'more {noun}')} in",
-            _fitted([f"{schema}*" for schema in rest]),
+            _on_one_line([f"{schema}*" for schema in rest]),
         )
 
 
-def _shares(nodes: list[Node]) -> list[str]:
+def _assumed_flags(nodes: list[Node]) -> list[str]:
     count = sum(node.assumed for node in nodes)
     return [ASSUMED if count == len(nodes) else f"{count:,} {ASSUMED}"] * bool(count)
 
 
-def _fitting(names: list[str]) -> int:
-    """Return how many of the names fit on a line. One always does."""
+def _count_that_fits(names: list[str]) -> int:
+    """Return how many of the names fit on a line, which is at least one."""
     return max(sum(length <= _WIDTH for length in accumulate(len(name) + 2 for name in names)), 1)
 
 
-def _fitted(names: list[str]) -> str:
-    return some(names, _fitting(names))
+def _on_one_line(names: list[str]) -> str:
+    return some(names, _count_that_fits(names))
 
 
 def _also_affected(trace: TraceData) -> Iterator[str]:
+    """Yield the reports that an impact reaches, and the statements that would break without having an edge."""
     if trace.reports:
         names = [printable(report.report) for report in trace.reports]
-        yield f"It reaches {counted(len(names), 'report')}: {_fitted(names)}."
+        yield f"It reaches {counted(len(names), 'report')}: {_on_one_line(names)}."
     for noun, writes in (("statement", True), ("test or check", False)):
-        own = [one for one in trace.references if (one.process is None) == writes]
-        if count := len({(one.file, one.line, one.process) for one in own}):
-            files = [printable(file) for file in dict.fromkeys(one.file.rpartition("/")[2] for one in own)]
+        references = [reference for reference in trace.references if (reference.process is None) == writes]
+        if count := len({(reference.file, reference.line, reference.process) for reference in references}):
+            files = [
+                printable(file) for file in dict.fromkeys(reference.file.rpartition("/")[2] for reference in references)
+            ]
             what = counted(count, noun) if writes or count == 1 else f"{count:,} tests or checks"
-            yield f"{what} would break, with no edge: {_fitted(files)}."
+            yield f"{what} would break, with no edge: {_on_one_line(files)}."

@@ -133,7 +133,7 @@ def test_jobs_of_one_name_in_two_namespaces_are_two_jobs_in_every_catalog(space)
         assert jobs_in(other)["openlineage"] == both
 
 
-def test_jobs_whose_names_would_be_joined_alike_stay_apart(space, load):
+def test_jobs_whose_joined_names_collide_stay_apart(space, load):
     space.emit([run_of("a/b", "c.sql", "a -> t"), run_of("a", "b/c.sql", "a -> u")])
     load({"a/b/c.sql": "CREATE TABLE v AS SELECT x FROM a"})
     for _ in range(2):
@@ -182,7 +182,7 @@ def test_platforms_and_environments_follow_the_map(estate):
         aspects(estate, platforms=["postgres"])
 
 
-def test_tables_of_two_servers_never_become_one(space, load):
+def test_tables_of_two_servers_are_never_merged(space, load):
     for name in "ab":
         load({f"{name}.sql": f"CREATE TABLE t AS SELECT x FROM {name}"}, namespace=f"postgres://{name}")
     with pytest.warns(UserWarning, match="2 datasets would share their names"):
@@ -192,7 +192,7 @@ def test_tables_of_two_servers_never_become_one(space, load):
         assert aspects(space, job="a.sql").keys() < found.keys()
 
 
-def test_datahubs_validator_takes_the_export_and_refuses_a_spoilt_one(estate, space, tmp_path):
+def test_datahubs_validator_accepts_the_export_and_rejects_a_corrupted_one(estate, space, tmp_path):
     program = Path(os.environ.get("DATAHUB_PROGRAM") or ROOT / ".tools/datahub/bin/datahub")
     if not program.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")

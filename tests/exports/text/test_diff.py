@@ -18,7 +18,7 @@ def test_markdown_leads_with_the_verdict_and_fits_a_comment():
     assert f"{2001 - text.count('**Breaking'):,} more did not fit" in text
 
 
-def test_annotations_are_escaped_and_keep_to_what_github_shows():
+def test_annotations_are_escaped_and_limited_to_what_github_shows():
     lines = as_annotations(Diff("main", ".", True, [removal("x\n::warning::50%", "a,b:c.sql")], [])).splitlines()
     assert [line.partition(" ")[0] for line in lines] == ["::error", "::error", "::notice"]
     assert lines[1] == (

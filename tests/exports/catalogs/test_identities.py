@@ -6,8 +6,8 @@ import re
 import pytest
 
 import provgraph
+from tests.exports.catalogs.test_catalogs import aspects, events
 from tests.exports.estate import exported, identities, run
-from tests.exports.test_catalogs import aspects, events
 
 QUOTED = """
 CREATE TABLE App."User" ("Name" text, name text, Age int);

@@ -1,4 +1,4 @@
-"""What is said below a trace's tree: its size, its references, and where it ends early."""
+"""The notes below a trace's tree: its size, its references, and where it ends early."""
 
 import shlex
 from collections import defaultdict
@@ -18,10 +18,12 @@ _READ_ONLY = "Tests and other statements that write nothing. They break without 
 
 
 def notes(trace: TraceData, command: str) -> list[str]:
-    return [*remarks(trace, command), *_references(trace)]
+    """Return all the lines that follow a tree."""
+    return [*caveats(trace, command), *_references(trace)]
 
 
-def remarks(trace: TraceData, command: str) -> list[str]:
+def caveats(trace: TraceData, command: str) -> list[str]:
+    """Return a trace's size, and all that may be uncertain in it or missing from it."""
     return [
         *_summary(trace),
         *_assumed(trace),
@@ -50,7 +52,7 @@ def _summary(trace: TraceData) -> Iterator[str]:
     )
     yield f"{trace.direction.title()}: {f'{counted(columns, part)} in ' if columns else ''}{datasets}, over {edges}."
     if any(node.dataset_level for node in others):
-        yield f"What is marked <{whole} level> lies beyond a job with no {part} lineage: it may or may not be involved."
+        yield f"Objects marked <{whole} level> lie beyond a job with no {part} lineage, and may not be involved."
 
 
 def _assumed(trace: TraceData) -> Iterator[str]:
@@ -62,7 +64,7 @@ def _assumed(trace: TraceData) -> Iterator[str]:
         yield f"{counted(count, 'edge')} {are} assumed. `explain` says why, and --certain leaves assumed edges out."
     if stopped := {stop.id for stop in trace.stops if stop.reason == ASSUMED}:
         names = [printable(node.name) for node in trace.nodes if node.id in stopped]
-        yield f"Assumed edges go on from {some(names, 2)}. Leave out --certain to follow them."
+        yield f"Assumed edges continue from {some(names, 2)}. Leave out --certain to follow them."
 
 
 def _scope(trace: TraceData) -> Iterator[str]:
@@ -75,17 +77,20 @@ def _scope(trace: TraceData) -> Iterator[str]:
 
 
 def _references(trace: TraceData) -> Iterator[str]:
+    """Yield the statements that would break although they have no edge."""
     sections: defaultdict[str, list[Reference]] = defaultdict(list)
-    for one in trace.references:
-        sections[_READ_ONLY if one.process else _DISCARDED if one.column is not None else _DEPENDENT].append(one)
+    for reference in trace.references:
+        sections[
+            _READ_ONLY if reference.process else _DISCARDED if reference.column is not None else _DEPENDENT
+        ].append(reference)
     for title in (title for title in (_DISCARDED, _DEPENDENT, _READ_ONLY) if title in sections):
-        places: defaultdict[str, defaultdict[str, list[Reference]]] = defaultdict(lambda: defaultdict(list))
-        for one in sections[title]:
-            places[one.name][one.file].append(one)
+        by_name: defaultdict[str, defaultdict[str, list[Reference]]] = defaultdict(lambda: defaultdict(list))
+        for reference in sections[title]:
+            by_name[reference.name][reference.file].append(reference)
         yield ""
         yield title
-        for name, files in places.items():
-            lines = [text for file, own in files.items() for text in _places(file, own)]
+        for name, files in by_name.items():
+            lines = [text for file, references in files.items() for text in _reference_lines(file, references)]
             if len(lines) == 1:
                 yield printable(f"  {name}  {lines[0]}")
             else:
@@ -94,15 +99,16 @@ def _references(trace: TraceData) -> Iterator[str]:
                 )
 
 
-def _places(file: str, references: list[Reference]) -> Iterator[str]:
+def _reference_lines(file: str, references: list[Reference]) -> Iterator[str]:
     """Return a line for each test, or one for all the statements of a file."""
     lines = defaultdict(list)
-    for one in references:
-        lines[one.process].append(str(one.line))
+    for reference in references:
+        lines[reference.process].append(str(reference.line))
     return (f"{process or ''}  ({file}:{', '.join(numbers)})".lstrip() for process, numbers in lines.items())
 
 
 def _advice(trace: TraceData, command: str) -> Iterator[str]:
+    """Yield why a trace may have ended early, and the command that continues it."""
     if trace.nodes[0].state == "unrecorded":
         yield "No record names this property, so the trace is that of its document. Check its spelling."
     if trace.nodes[0].fields and not any(edge.source_field or edge.target_field for edge in trace.edges):
@@ -114,7 +120,7 @@ def _advice(trace: TraceData, command: str) -> Iterator[str]:
     if stops:
         upstream = trace.direction == "upstream"
         which = printable(names[stops[0].id]) + (f" and {counted(len(stops) - 1, 'other column')}" if stops[1:] else "")
-        yield f"The trace ends at {which}, with only control {'inputs' if upstream else 'outputs'}. To go on:"
+        yield f"The trace ends at {which}, with only control {'inputs' if upstream else 'outputs'}. To continue:"
         column_only = trace.control_kind != "row" and all(stop.reason == COLUMN_CONTROL for stop in stops)
         origin = trace.nodes[0]
         typeable = trace.origin.isprintable() and "." not in (origin.column or "")

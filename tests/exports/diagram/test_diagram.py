@@ -45,7 +45,7 @@ def test_control_edges_are_dashed_and_data_edges_are_not(space, load):
     }
 
 
-def test_an_edge_between_datasets_is_drawn_only_where_it_stands_alone(space, load):
+def test_a_dataset_level_edge_is_drawn_only_without_column_edges(space, load):
     load("CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT * FROM unknown")
     assert list(drawn(space.lineage("b").render("svg"))) == ["a.x → b.x (data, parsed)"]
     assert list(drawn(space.lineage("c").render("svg"))) == ["unknown → c (data, parsed, columns unknown)"]
@@ -66,7 +66,7 @@ def test_one_jobs_edge_never_hides_anothers(order, space, load):
 @pytest.mark.parametrize(
     ("doubt", "badge"), [({"model_derived": True}, "model-derived"), ({"run_state": "failed"}, "run failed")]
 )
-def test_what_casts_doubt_on_an_edge_is_written_on_its_line(doubt, badge, space, load):
+def test_an_edges_caveats_are_written_on_its_arrow(doubt, badge, space, load):
     load("CREATE TABLE t AS SELECT x FROM a")
     trace = space.lineage("t.x")
     trace = replace(trace, edges=[replace(trace.edges[0], **doubt)])
@@ -75,7 +75,7 @@ def test_what_casts_doubt_on_an_edge_is_written_on_its_line(doubt, badge, space,
 
 
 @pytest.mark.parametrize("format", ["svg", "html"])
-def test_a_file_says_what_the_tree_says_of_its_scope(format, space, load):
+def test_a_diagram_file_states_the_same_scope_as_the_tree(format, space, load):
     load("CREATE TABLE t AS SELECT x FROM (SELECT x, y FROM a) q")
     trace = replace(space.impact("a", "complete", control_kind="row"), pruned=True, spaces=["dev", "test"])
     for words in ("complete, row control only", "spaces dev, test", "may end early", "1 statement"):
@@ -87,7 +87,7 @@ def test_a_file_names_boxes_as_the_page_does(space, load):
     assert any(text.startswith("sales.csv") for text in texts(space.lineage("t").render("svg")))
 
 
-def test_a_closed_box_bears_the_mark_of_a_column_in_it(space, load):
+def test_a_closed_box_shows_the_mark_of_a_column_in_it(space, load):
     load("CREATE TABLE b AS SELECT CASE WHEN k THEN 1 END AS v FROM a; CREATE TABLE c AS SELECT v FROM b")
     assert "b ⊣" in texts(as_svg(Diagram(Sketch([outline_of(space.lineage("c.v"))]), SCREEN, "tables")))
 
@@ -168,7 +168,7 @@ def test_a_model_opens_a_page_at_a_time_and_counts_the_rest(wide):
     assert [(box.head.label, box.note) for box in boxes if box.kind == "more"] == [("15 more datasets", "45 columns")]
 
 
-def test_a_model_opens_even_from_among_those_left_over(wide):
+def test_a_model_can_be_opened_from_the_more_box(wide):
     *_, last = wide.models.values()
     boxes = Diagram(wide, SCREEN, opened={"downstream": 1, last.id: 40}).boxes
     assert sum(box.model == last.id for box in boxes) == 40
@@ -177,11 +177,11 @@ def test_a_model_opens_even_from_among_those_left_over(wide):
 
 @pytest.mark.parametrize("level", folding.LEVELS)
 def test_every_object_is_in_some_box_even_past_the_limit(level, wide, monkeypatch):
-    monkeypatch.setattr(folding, "MOST_BOXES", 50)
+    monkeypatch.setattr(folding, "MAX_BOXES", 50)
     diagram = Diagram(wide, SCREEN, level, {model.id: 1000 for model in wide.models.values()})
     assert wide.table_of.keys() <= diagram.part_of.keys()
     assert len(diagram.boxes) <= 50
-    assert sum(len(arrow.links) for arrow in diagram.arrows) == len(wide.links)
+    assert sum(len(arrow.edges) for arrow in diagram.arrows) == len(wide.edges)
     assert "The rest stay grouped" in notes(diagram)[-1]
 
 
@@ -194,7 +194,7 @@ def test_a_model_is_a_schema_or_a_folder(dataset, parts):
 
 
 @pytest.mark.parametrize(("name", "kind"), [("a.csv", "file"), ("a.json", "document"), ("Avg. P/E", "term")])
-def test_the_dot_in_a_files_name_or_a_term_makes_no_schema(name, kind):
+def test_a_dot_in_a_file_name_or_a_term_does_not_make_a_schema(name, kind):
     assert split_name(name, kind) == ("", name)
 
 
@@ -208,7 +208,7 @@ def test_no_box_or_lane_overlaps_another(pairs):
 
 
 @pytest.mark.parametrize("ends", [("a.x", "c.x"), ("c.x", "a.x")])
-def test_a_path_is_not_headed_as_the_whole_impact(load, space, ends):
+def test_a_path_is_not_titled_as_the_whole_impact(load, space, ends):
     load("CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT x FROM b; CREATE TABLE d AS SELECT x FROM a")
     assert f"of {ends[0]}, on the way to {ends[1]}<" in viewing.render(space.path(*ends), "svg")
     assert "Impact of a.x, on the way to reports<" in viewing.render(space.impact("a.x", reports=True), "svg")

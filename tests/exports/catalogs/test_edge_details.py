@@ -5,8 +5,8 @@ import json
 import pytest
 
 import provgraph
+from tests.exports.catalogs.test_catalogs import aspects, events
 from tests.exports.estate import exported, identity
-from tests.exports.test_catalogs import aspects, events
 from tests.lineage.readings import stating, store
 from tests.support import names
 
@@ -28,7 +28,7 @@ def details(space):
 
 
 @pytest.mark.parametrize(("format", "scope"), [*CURRENT, *WHOLE, ("openlineage", None), ("prov-xml", None)])
-def test_marks_come_back(marked, format, scope):
+def test_assumed_edges_fields_tags_and_owners_survive_a_round_trip(marked, format, scope):
     marked.export("out", format, scope=scope)
     with provgraph.open(":memory:") as other:
         assert other.load("out").ok
@@ -44,7 +44,7 @@ def test_certain_leaves_assumed_edges_out(marked, format):
     assert "assumed" not in exported(marked, format, certain=True).lower()
 
 
-def test_openlineage_has_tags_and_owners_and_calls_no_field_a_copy_of_its_column(marked):
+def test_openlineage_has_tags_and_owners_and_does_not_call_a_field_an_identity(marked):
     event = events(marked)[-1]
     facets = event["inputs"][0]["facets"]
     assert facets["tags"]["tags"] == [

@@ -16,10 +16,10 @@ def mixed(space):
     return space
 
 
-def test_exact_paths_come_first_and_dataset_level_is_a_line_a_dataset(mixed):
+def test_exact_paths_come_first_then_one_line_for_each_dataset(mixed):
     assert str(mixed.lineage("t.v")).splitlines()[:9] == [
         "t.v",
-        "├── m.a  <goes on at dataset level>  (top.sql:1)",
+        "├── m.a  <continues at dataset level>  (top.sql:1)",
         "└── n.b  (top.sql:1)",
         "    └── s.b  (exact.sql:1, assumed)",
         "",
@@ -30,7 +30,7 @@ def test_exact_paths_come_first_and_dataset_level_is_a_line_a_dataset(mixed):
     ]
 
 
-def test_dataset_level_hangs_from_the_origin_where_it_starts_there(mixed):
+def test_dataset_level_edges_from_the_origin_are_shown_under_it(mixed):
     assert str(mixed.lineage("m.a", depth=1)).split("\n\n")[0].splitlines() == [
         "m.a",
         "└── wide  <dataset level, cut by depth>  40 columns  (star.sql:1)",

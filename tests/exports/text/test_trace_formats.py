@@ -78,7 +78,7 @@ def test_a_long_chain_starts_again_at_the_margin(space, load):
     assert any("t0.x" in line for line in lines)
 
 
-def test_a_name_cannot_command_the_terminal(space, load):
+def test_control_characters_in_names_are_escaped(space, load):
     load('CREATE TABLE t AS SELECT "\x1b[2Jx" AS v FROM a')
     assert "\x1b" not in str(space.lineage("t.v"))
 

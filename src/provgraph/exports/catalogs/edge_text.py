@@ -1,4 +1,4 @@
-"""Edges in words, for the catalogs that have only text for some of them; and JSON that comes an item at a time."""
+"""Describes edges as text, for catalogs that have no field for some of their details. Also streams JSON arrays."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,8 +12,8 @@ def is_identity(edge: Edge) -> bool:
     return edge.effect == COPY and not (edge.source_field or edge.target_field)
 
 
-def remarked(edge: Edge, text: str) -> str:
-    """Put before a text what a format has no other place for: `assumed, from .city: upper(city)`."""
+def with_marks(edge: Edge, text: str) -> str:
+    """Return text prefixed with an edge's assumed mark and fields, as in `assumed, from .city: upper(city)`."""
     return ": ".join(filter(None, (", ".join(["assumed"] * edge.assumed + edge.paths), text)))
 
 
@@ -25,8 +25,8 @@ def _arrow(edge: Edge) -> str:
     return " -> ".join(".".join(part for part in end if part is not None) for end in ends)
 
 
-def conditions(edges: Iterable[Edge], kind: str) -> str:
-    """A line for each edge of a kind: `s.a -> t: a > 0`."""
+def describe_edges(edges: Iterable[Edge], kind: str) -> str:
+    """Return a line for each edge of one kind, as in `s.a -> t: a > 0`."""
     return "\n".join(
         _arrow(edge) + (f": {' '.join(edge.expression.split())}" if edge.expression else "")
         for edge in edges
@@ -34,24 +34,25 @@ def conditions(edges: Iterable[Edge], kind: str) -> str:
     )
 
 
-def listing(values: Iterable[str]) -> str:
+def distinct_list(values: Iterable[str]) -> str:
     return ", ".join(sorted(set(values)))
 
 
-def standing(edges: Sequence[Edge]) -> dict[str, str]:
-    """Return the edges' basis, which are assumed or between fields, and their runs' state if none succeeded."""
-    found = {"basis": listing(edge.basis for edge in edges)}
+def edge_facts(edges: Sequence[Edge]) -> dict[str, str]:
+    """Return the edges' basis, those that are assumed or between fields, and their runs' state if none succeeded."""
+    facts = {"basis": distinct_list(edge.basis for edge in edges)}
     if all(edge.run_state for edge in edges):
-        found["run-state"] = listing(edge.run_state or "" for edge in edges)
+        facts["run-state"] = distinct_list(edge.run_state or "" for edge in edges)
     for name, arrows in (
         ("assumed", [_arrow(edge) for edge in edges if edge.assumed]),
         ("fields", [_arrow(edge) for edge in edges if edge.paths and edge.kind == DATA]),
     ):
-        found |= {name: "; ".join(dict.fromkeys(arrows))} if arrows else {}
-    return found
+        facts |= {name: "; ".join(dict.fromkeys(arrows))} if arrows else {}
+    return facts
 
 
 def json_array(items: Iterable[object]) -> Iterator[str]:
+    """Yield a JSON array one item at a time."""
     yield "["
     for position, item in enumerate(items):
         yield f"{',' * bool(position)}\n{json.dumps(item, ensure_ascii=False)}"
