@@ -298,7 +298,7 @@ CIPHER_CALL = re.compile(
     r"(?:(?:en|de)crypt(?:_\w{1,30}+|by\w{1,30}+)?|\bcrypt|hmac\w{0,20}+|crypto\.mac)\s*+\(", re.IGNORECASE
 )
 TAKES_KEY_FIRST = re.compile(r"passphrase\s*\(\Z|(?:aead\.|deterministic_)\w+\s*\(\Z", re.IGNORECASE)
-ALGORITHM = re.compile(  # the one argument of a cipher that is known to be no key
+ALGORITHM = re.compile(  # the one argument of a cipher that is known not to be a key
     r"(?>(?:(?:hmac|aes|sha|md|bf|x?des|3des|rc|gcm|ecb|cbc|pkcs|pad|none|default|hex|base|utf|ripemd|rsa|oaep|ctr|cfb"
     r"|ofb)[\d_/:-]*+)+)",
     re.IGNORECASE,

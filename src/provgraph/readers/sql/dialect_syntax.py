@@ -46,7 +46,7 @@ class Syntax:
     ampersand_variables: bool = False  # `&name`
     ampersand_operator: bool = True  # `flags &mask`
     dot_ends_variable: bool = True  # `&owner..orders`
-    stages: bool = False  # `@name` is a place for files, and no variable
+    stages: bool = False  # `@name` is a place for files, not a variable
     scripts_start_by_connecting: bool = False  # while other files of the same database do not connect
     connects_as_schema: bool = False  # the user of a connection is its schema
     file_databases: bool = False
@@ -58,7 +58,9 @@ class Syntax:
     as_table_copies_rows: bool = False
     untyped_columns: bool = False
     defaults_use_columns: bool = False
-    inline_indexes: Literal["never", "untyped", "always"] = "never"  # when KEY or INDEX in a column list is no column
+    inline_indexes: Literal["never", "untyped", "always"] = (
+        "never"  # when KEY or INDEX in a column list starts an index
+    )
     global_temp_tables_persist: bool = False  # their definitions outlive the session
     external_value_column: bool = False  # every external table has the column VALUE
     virtual_tables: bool = False  # `USING module (columns)`

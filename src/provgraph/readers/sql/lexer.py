@@ -110,7 +110,7 @@ def _opening_quotes(syntax: Syntax, dollars: bool = True) -> str:
 def marks(syntax: Syntax, delimiter: str = ";") -> str:
     """Return a pattern with the groups `batch`, `comment`, and `block` and `quote` for the marks that open one.
 
-    It needs IGNORECASE and MULTILINE. `Text.after_comment` and `Text.after_quote` find the ends.
+    It needs IGNORECASE and MULTILINE. The methods `after_comment` and `after_quote` of `Text` find the ends.
     """
     batches = [re.escape(delimiter)] if delimiter != ";" else []
     batches += [BATCH_SEPARATORS[syntax.batch_separator]] if syntax.batch_separator else []

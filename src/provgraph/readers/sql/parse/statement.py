@@ -1,7 +1,7 @@
 """Parses one statement, or says where and why it cannot.
 
-DDL and file transfers have grammars in this package. Queries and changes go to sqlglot, through the rewrites of
-`normalize`, `repairs`, `vendors` and `respelling`.
+DDL and file transfers have grammars in this package. Queries and changes go to sqlglot, after the rewrites that
+`rewrite` describes.
 """
 
 import logging

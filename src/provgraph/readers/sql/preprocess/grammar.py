@@ -65,7 +65,7 @@ class Walker:
         elif (token == "like" and clause == "table") or (token == "to" and before == "rename"):
             token = "table"
         elif before == "." and token[0].isalpha():
-            token = "'"  # a qualified name is no keyword
+            token = "'"  # a qualified name is not a keyword
         elif token == "*" and before in ("select", ",", ".", "("):
             token = "'"
         elif token in _CLAUSES:

@@ -140,8 +140,8 @@ class Parser:
 
     def _document(self, opening: re.Match[str]) -> Word:
         last = re.compile(rf"^[ \t]*{re.escape(opening[3])}(?:[ \t]*$|(?=[)`]))", re.MULTILINE)
-        found = last.search(self._text, self._at, self._end)
-        stop, resume = found.span() if found else (self._end, self._end)
+        terminator = last.search(self._text, self._at, self._end)
+        stop, resume = terminator.span() if terminator else (self._end, self._end)
         word: Word = [starting_at(self._text[self._at : stop], self._line())]
         if not (opening[1] or opening[2]):
             end, self._end = self._end, stop

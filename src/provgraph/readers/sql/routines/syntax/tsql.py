@@ -286,9 +286,9 @@ class TransactSql(Grammar):
 
     def _sees_routine(self) -> bool:
         position = self.tokens.next.start
-        found = self.creates(("proc", "procedure", "function", "trigger"))
+        kind = self.creates(("proc", "procedure", "function", "trigger"))
         self.tokens.seek(position)
-        return bool(found)
+        return bool(kind)
 
     def _parameters(self) -> list[Parameter]:
         tokens = self.tokens
