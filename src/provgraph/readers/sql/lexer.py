@@ -44,6 +44,7 @@ LINE_DOUBLE_QUOTED = r'"[^"\n]*+"'
 BACKTICKED = r"`[^`\n]*+`"
 BRACKETED = r"\[(?:[^\]\n]|\]\]){1,260}\]"
 QUOTED_NAME = rf"(?:{LINE_DOUBLE_QUOTED}|{BACKTICKED}|{BRACKETED})"
+TOKEN_START = r"(?:(?=\S)|(?m:^))"  # before a scanner's alternatives, it spares them most of the spaces
 DOLLAR_TAG = r"(?<![\w$])\$(?:[^\W\d]\w{0,63})?\$"  # opens a quote, which the same tag closes
 
 BATCH_SEPARATORS = {
@@ -133,7 +134,7 @@ def raw_marks(syntax: Syntax, dollars: bool = True) -> str:
 
 @cache
 def _raw_scanner(syntax: Syntax, also: str, dollars: bool) -> re.Pattern[str]:
-    return re.compile(raw_marks(syntax, dollars) + (f"|{also}" if also else ""))
+    return re.compile(f"{TOKEN_START}(?:{raw_marks(syntax, dollars)}|{also or '(?!)'})")
 
 
 @cache
@@ -170,7 +171,8 @@ class Lexer:
     def lexemes(self, also: str = "", dollars: bool = True) -> Iterator[Lexeme]:
         """Yield the comments, the quotes, and the matches of `also` outside them. A quote left open hides nothing.
 
-        Each alternative of `also` is a named group. Without `dollars`, the inside of a dollar quote counts as code.
+        Each alternative of `also` is a named group, which starts at a token or at the start of a line.
+        Without `dollars`, the inside of a dollar quote counts as code.
 
         >>> [lexeme[:3] for lexeme in Lexer("'a?' ? -- ?", Syntax()).lexemes(r"(?P<parameter>[?])")]
         [('string', 0, 4), ('parameter', 5, 6), ('comment', 7, 11)]

@@ -12,6 +12,7 @@ from provgraph.readers.sql.lexer import (
     DOLLAR_TAG,
     LINE_DOUBLE_QUOTED,
     LINE_STRING,
+    TOKEN_START,
     Lexer,
     raw_marks,
 )
@@ -83,8 +84,9 @@ def may_have_variables(text: str) -> bool:
 @cache
 def _scanner(syntax: Syntax) -> re.Pattern[str]:
     return re.compile(
-        rf"{raw_marks(syntax, dollars=False)}|{_DIRECTIVE}|(?P<variable>{_VARIABLE})|(?P<dollar>{DOLLAR_TAG}(?!\{{\w))"
-        rf"|(?P<end>;|{ANY_BATCH_SEPARATOR})|(?P<token>\w+|\S)",
+        rf"{TOKEN_START}(?:{raw_marks(syntax, dollars=False)}|{_DIRECTIVE}"
+        rf"|(?P<variable>{_VARIABLE})|(?P<dollar>{DOLLAR_TAG}(?!\{{\w))"
+        rf"|(?P<end>;|{ANY_BATCH_SEPARATOR})|(?P<token>\w+|\S))",
         re.DOTALL | re.MULTILINE,
     )
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql.dialect_syntax import Syntax
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.lexer import Piece, Text, marks
+from provgraph.readers.sql.lexer import TOKEN_START, Piece, Text, marks
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 
 MAX_QUOTED_DEPTH = 3
@@ -29,8 +29,9 @@ def _token_pattern(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
     if delimiter != ";":
         letter = rf"(?:(?!{re.escape(delimiter)}){letter})"
     return re.compile(
-        rf"{marks(syntax, delimiter)}|(?P<number>\d+(?:\.\d+)?(?!\w))|(?P<word>(?:@@?|##?|\$(?=\w)|\w){letter}*)"
-        r"|(?P<mark>:=|::|=>|\.\.|<<|>>|\|\||[<>!]=|<>|[-+*/|&^]=|\S)",
+        rf"{TOKEN_START}(?:{marks(syntax, delimiter)}|(?P<number>\d+(?:\.\d+)?(?!\w))"
+        rf"|(?P<word>(?:@@?|##?|\$(?=\w)|\w){letter}*)"
+        r"|(?P<mark>:=|::|=>|\.\.|<<|>>|\|\||[<>!]=|<>|[-+*/|&^]=|\S))",
         re.IGNORECASE | re.MULTILINE,
     )
 
