@@ -1,4 +1,4 @@
-"""All that provgraph emits is held to its shapes, and every term of it is documented."""
+"""Everything that provgraph emits conforms to the SHACL shapes, and every term is documented."""
 
 import re
 

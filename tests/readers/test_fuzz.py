@@ -21,7 +21,7 @@ from provgraph.storage.config import configuration_from
 from tests import events
 from tests.damage import CRASH, VALUES, damaged_text, damaged_value, fuzz
 from tests.readers.etl.test_damaged_files import damaged as damaged_xml
-from tests.readers.prov import test_marklogic as marklogic
+from tests.readers.marklogic import test_records as marklogic
 from tests.readers.prov.samples import by_prov, turtle
 from tests.readers.prov.test_syntaxes import FORMS
 from tests.support import write

@@ -14,7 +14,7 @@ import provgraph
 from provgraph.model.pipeline_events import Execution, StepRun, Version, Write
 from provgraph.records.documents.statements import run_texts, write_statements, write_texts
 from provgraph.records.events import decode, encode_revision, encode_run
-from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH, mint
+from provgraph.records.terms import ID, mint
 from tests.support import prov_schema, quads_of, run_pipeline, shared
 
 AWKWARD = st.sampled_from(
@@ -30,7 +30,7 @@ def quoted(name):
 
 
 def normalised(text):
-    """As the engine holds them, which writes 1.50 as 1.5."""
+    """Return quads as Oxigraph holds them, which writes 1.50 as 1.5."""
     store = ox.Store()
     store.load(text, ox.RdfFormat.N_QUADS)
     return set(store)
@@ -41,7 +41,7 @@ def assert_two_forms(space):
     events = [decode(entry.header, entry.xml) for entry in store.log().entries(store.space_id())]
     with store.reading() as snapshot:
         rows = snapshot.graphs.solve("SELECT ?s ?p ?o ?g { GRAPH ?g { ?s ?p ?o } }", None).rows
-    stored = {ox.Quad(*row) for row in rows if row[3].value not in (CURRENT_GRAPH, INDEX_GRAPH)}
+    stored = {ox.Quad(*row) for row in rows if row[3].value.startswith(ID)}
     assert stored
     assert normalised("".join(event.quads for event in events)) == stored
     assert not any(isinstance(term, ox.BlankNode) for quad in stored for term in quad)
@@ -98,7 +98,7 @@ VERSIONS = st.builds(Version, TEXTS, TEXTS, st.integers(0, 2**33), st.booleans()
 
 @settings(max_examples=100)
 @given(VERSIONS, st.lists(VERSIONS, max_size=10), st.booleans(), st.booleans())
-def test_a_write_that_is_filled_into_a_form_is_the_same_text(version, sources, merged, in_step):
+def test_a_write_that_is_filled_into_a_template_is_the_same_text(version, sources, merged, in_step):
     time = "2026-01-02T03:04:05Z"
     job = Execution(mint("x", 1), "flow", "user", time)
     step = StepRun(mint("t", 1), 1, "step", "mapping", "coarse", time) if in_step else None

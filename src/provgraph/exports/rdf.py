@@ -1,4 +1,4 @@
-"""Quads in any syntax of RDF, under provgraph's own IRIs or a user's base."""
+"""Writes quads in any RDF syntax, under provgraph's own IRIs or a user's base."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,26 +12,29 @@ from provgraph.records.events import decode
 from provgraph.records.terms import ID, PREFIXES
 from provgraph.storage.log import Entry
 
-_REMEMBERED = 20_000  # lines
+_REMEMBERED_LINES = 20_000
 _T = TypeVar("_T")
 
 
 def parsed(pieces: Iterable[str]) -> Iterator[ox.Quad]:
-    """From pieces of N-Quads, in which `<>` is the default graph."""
+    """Parse pieces of N-Quads in which `<>` is the default graph."""
     for piece in pieces:
         yield from ox.parse(piece.replace(" <> .\n", " .\n"), ox.RdfFormat.N_QUADS, lenient=True)
 
 
 def record_lines(entries: Iterable[Entry]) -> Iterator[str]:
-    """The entries come job by job, so what its recent records repeat can be left out. RDF ignores the other repeats."""
-    for _, own in groupby(entries, lambda entry: entry.header.job):
+    """Yield the N-Quads of records, which must come job by job.
+
+    Lines that a job's recent records had are left out. Other repeats stay, and RDF ignores them.
+    """
+    for _, job_entries in groupby(entries, lambda entry: entry.header.job):
         older: set[str] = set()
         seen: set[str] = set()
-        for entry in own:
+        for entry in job_entries:
             record = decode(entry.header, entry.xml)
             lines = dict.fromkeys((record.quads + record.shared_quads).split("\n"))
             yield "".join(line + "\n" for line in lines if line not in seen and line not in older)
-            older, seen = (seen, set()) if len(seen) > _REMEMBERED else (older, seen)
+            older, seen = (seen, set()) if len(seen) > _REMEMBERED_LINES else (older, seen)
             seen.update(lines)
 
 
@@ -43,9 +46,12 @@ def write_rdf(
     prefixes: Mapping[str, str] | None = None,
     origin: str = "",
 ) -> None:
-    """JSON-LD holds its own context, and like Turtle has one graph: many readers would skip named ones."""
+    """Write quads to a file.
+
+    JSON-LD includes its context and, like Turtle, has one graph, as many readers would skip named ones.
+    """
     if base != ID:
-        quads = (ox.Quad(*(_moved(term, base) for term in quad)) for quad in quads)
+        quads = (ox.Quad(*(_rebased(term, base) for term in quad)) for quad in quads)
     graphs = syntax in (ox.RdfFormat.TRIG, ox.RdfFormat.N_QUADS)
     statements = quads if graphs else (quad.triple for quad in quads)
     prefixes = {**PREFIXES, "id": base, **(prefixes or {})}
@@ -61,7 +67,7 @@ def write_rdf(
         ox.serialize(statements, file, syntax, prefixes=prefixes)
 
 
-def _moved(term: _T, base: str) -> _T | ox.NamedNode:
+def _rebased(term: _T, base: str) -> _T | ox.NamedNode:
     if isinstance(term, ox.NamedNode) and term.value.startswith(ID):
         return ox.NamedNode(base + term.value[len(ID) :])
     return term

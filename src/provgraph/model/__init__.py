@@ -1,1 +1,1 @@
-"""Names, events and answers. No I/O."""
+"""The types that all layers share: names, events and results. Nothing here does I/O."""

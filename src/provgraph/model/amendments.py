@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Amendment:
-    """It says how the record now reads, and so takes the place of earlier amendments to the same record."""
+    """How a record reads after a correction. It replaces earlier amendments to the same record."""
 
     record: int
     record_id: str
-    number: int  # among those to this record
+    number: int  # counts the amendments to this record
     time: str
     user: str | None
     reason: str
     sources: list[str] | None  # of a document's version, if they are corrected
-    withdrawn: bool  # an OpenLineage event
-    replacement: str | None  # the id of the event that takes its place
+    withdrawn: bool  # only an OpenLineage event can be
+    replacement: str | None  # the id of the event that replaces it

@@ -6,5 +6,6 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def bundled(folder: str) -> Path:
+    """Return the path of a bundled folder."""
     installed = _PACKAGE / "bundled" / folder
     return installed if installed.is_dir() else _PACKAGE.parents[1] / folder

@@ -29,7 +29,7 @@ _WITHOUT_SCHEMAS = {"mysql", "singlestore", "doris", "starrocks", "hive", "spark
 
 
 class Connection(NamedTuple):
-    """What a file says of a database. It never holds a user or a password."""
+    """What a file says about a database connection. It never holds a user or a password."""
 
     name: str = ""
     kind: str = ""
@@ -39,7 +39,7 @@ class Connection(NamedTuple):
 
     @property
     def namespace(self) -> str:
-        """What stands for it in a `Name`.
+        """The text that represents this connection as the namespace of a `Name`.
 
         >>> connection_of(Connection("DW", "tsql", "db1", "Sales").namespace)
         Connection(name='DW', kind='tsql', server='db1', database='Sales', schema='')
@@ -50,7 +50,7 @@ class Connection(NamedTuple):
 
     @property
     def address(self) -> str:
-        """Its server in one spelling, or nothing.
+        """The server's normalised address, or an empty string if there is no server.
 
         >>> Connection(kind="SQLServer", server="tcp:DB1,1433").address
         'mssql://db1'
@@ -68,27 +68,28 @@ class Connection(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def connection_of(namespace: str) -> Connection:
-    """The connection that a namespace stands for, as a reader wrote it or as a name or an address."""
+    """Return the connection that a namespace represents. The namespace may also be a plain name or an address."""
     if is_connection(namespace):
         fields = dict(parse_qsl(namespace.removeprefix(_PREFIX)))
         return Connection(*(fields.get(field, "") for field in Connection._fields))
-    if found := _ADDRESS.fullmatch(namespace):
-        return Connection(namespace, found[1], found[2], (found[3] or "").strip("/"))
+    if address := _ADDRESS.fullmatch(namespace):
+        return Connection(namespace, address[1], address[2], (address[3] or "").strip("/"))
     return Connection(namespace)
 
 
 def is_connection(namespace: str) -> bool:
+    """Return whether a namespace was made by `Connection.namespace`."""
     return namespace.startswith(_PREFIX)
 
 
 def database_kind(word: str) -> str:
-    """One word for a kind of database, whether a dialect, a driver or a tool names it."""
+    """Return the usual word for a kind of database, given the name of a dialect, a driver or a tool."""
     word = word.strip().lower().partition("+")[0]
     return _KIND_OF.get(word, word)
 
 
 def built_in_schemas(kind: str) -> tuple[str, ...]:
-    """The schema that a key leaves out. Where the kind is not known, it is either of the usual two."""
+    """Return the default schema, which a name's key leaves out. For an unknown kind, return both usual ones."""
     known = _BUILT_IN_SCHEMAS.get(database_kind(kind))
     return (known,) if known else ("dbo", "public")
 
@@ -98,7 +99,7 @@ def has_schemas(kind: str) -> bool:
 
 
 def table_dataset(namespace: str, parts: Sequence[str], columns: Iterable[str] = (), type: str = "dataset") -> Dataset:
-    """A table that a tool names outside SQL, where quoting says nothing of case.
+    """Return the dataset of a table that a tool names outside SQL. The name is folded, as no quoting fixes its case.
 
     >>> table_dataset("DW", ["dbo", "Orders"], ["Id"]).name
     Name(namespace='DW', dataset=('orders',), column=None)

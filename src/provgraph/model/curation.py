@@ -1,4 +1,4 @@
-"""What people add to the graph, as questions return it. The attributes are the fields of the JSON."""
+"""Results about manual links, terms and tags. The attributes are the fields of the JSON."""
 
 from dataclasses import dataclass, field
 
@@ -19,7 +19,7 @@ class ManualLink:
     owner: str
     evidence: str
     time: str
-    withdrawn: str | None  # when
+    withdrawn: str | None  # the time
     withdrawal_reason: str | None
 
 
@@ -27,14 +27,14 @@ class ManualLink:
 class ColumnPair:
     source: str
     target: str
-    how: str  # name; spelling, if they differ in more than case; or override
+    how: str  # "name"; "spelling", if the names differ in more than case; or "override"
 
 
 @dataclass(frozen=True, slots=True)
 class ColumnMatch:
     """Two datasets, linked by the names of their columns."""
 
-    id: str | None  # none in a preview
+    id: str | None  # None in a preview
     source: str
     target: str
     pairs: list[ColumnPair]
@@ -52,16 +52,16 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
-    name: str | None  # a term's; none for a description that came with the column
+    name: str | None  # of a term; None for the column's own description
     definition: str
-    inferred_from: str | None  # the documented column, if it is another
+    inferred_from: str | None  # the documented column, if it is not this one
     path: list[str]  # from that column to this one
 
 
 @dataclass(frozen=True, slots=True)
 class Tagged(Object):
     tag: str
-    inherited_from: str | None  # the object that was given the tag, if it is another
+    inherited_from: str | None  # the object that was given the tag, if it is not this one
     dataset_level: bool  # reached only across a job whose columns are not known, so it may not hold
     assumed: bool = False  # reached only over an assumed edge
 

@@ -1,4 +1,4 @@
-"""Who the records that are being made should name."""
+"""The user that new records are attributed to."""
 
 from contextvars import ContextVar
 

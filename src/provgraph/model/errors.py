@@ -44,14 +44,17 @@ class InputError(ProvgraphError):
 
 
 def require_choice(what: str, value: object, choices: Sequence[str]) -> None:
+    """Raise `UsageError` unless the value is one of the choices."""
     if value not in choices:
         raise UsageError(f"{value!r} is not a {what}. Choose one of: {', '.join(choices)}.")
 
 
 def needs_extra(purpose: str, extra: str) -> str:
+    """Return the message that tells a user to install an optional extra."""
     return f"{purpose} needs the extra `{extra}`. In a checkout of provgraph: pip install '.[{extra}]'"
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Raise an error that names the extra to install, unless the module can be imported."""
     if find_spec(module) is None:
         raise ProvgraphError(needs_extra(purpose, extra))

@@ -1,15 +1,15 @@
-"""What an OpenLineage event says."""
+"""The parsed form of an OpenLineage event."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-ENDINGS = ("COMPLETE", "ABORT", "FAIL")  # of two endings of one run, the later in this list counts
+ENDINGS = ("COMPLETE", "ABORT", "FAIL")  # if a run has two endings, the later in this list wins
 EVENT_TYPES = ("OTHER", "START", "RUNNING", *ENDINGS)  # also the order of events that have the same time
 EDGES_FACET = "provgraph_edges"
-LINEAGE_FACETS = (EDGES_FACET, "lineage", "columnLineage")  # the first that an output has is the one that counts
-_CLOCKS_DRIFT = timedelta(minutes=5)
-_ZONES_DIFFER = timedelta(days=1)  # as by a time without an offset
+LINEAGE_FACETS = (EDGES_FACET, "lineage", "columnLineage")  # the first that an output has wins
+_MAX_CLOCK_DRIFT = timedelta(minutes=5)
+_MAX_ZONE_OFFSET = timedelta(days=1)  # more than a missing time zone can explain
 
 
 class Ref(NamedTuple):
@@ -29,7 +29,7 @@ class Flow(NamedTuple):
     role: str = "expression"
     text: str = ""
     effect: str = ""
-    basis: str = ""  # where it is not the event's own
+    basis: str = ""  # if it differs from the event's
     opaque: bool = False
     assumed: bool = False
     source_path: str = ""  # inside a struct or JSON column, which OpenLineage calls a field
@@ -40,9 +40,9 @@ class Described(NamedTuple):
     """A dataset in one event."""
 
     ref: Ref
-    facts: dict[str, Any]  # by facet, what outlives the run; None where the facet is deleted
+    facts: dict[str, Any]  # by facet, what stays true after the run; None if the facet is deleted
     flows: dict[str, tuple[Flow, ...]]  # by facet
-    change: str = ""  # of its life cycle
+    change: str = ""  # its lifecycleStateChange
     previous: Ref | None = None  # its name before a RENAME
 
 
@@ -53,7 +53,7 @@ class Query(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class EventShape:
-    """What an event says of datasets and lineage. The runs of a job mostly repeat it, so it is named by its content."""
+    """What an event says about datasets and lineage. A job's runs mostly repeat it, so its id is a digest of it."""
 
     id: str
     text: str = field(compare=False)  # the JSON that it is read from
@@ -61,7 +61,7 @@ class EventShape:
     outputs: tuple[Described, ...] = field(compare=False)
     entries: dict[Ref, tuple[Flow, ...]] | None = field(compare=False)  # the job's facet `lineage`, by target
     query: Query | None = field(compare=False)
-    facts: dict[str, Any] = field(compare=False)  # of the job, as a dataset's are
+    facts: dict[str, Any] = field(compare=False)  # about the job, like `Described.facts`
     snapshot: bool = field(compare=False)  # it describes its own time window, and adds to no other event
     lists_datasets: bool = field(compare=False)
 
@@ -74,7 +74,7 @@ class Parent(NamedTuple):
 class LineageEvent(NamedTuple):
     digest: str
     kind: str  # run, job or dataset
-    job: Ref  # a dataset event's is its dataset
+    job: Ref  # for a dataset event, the dataset
     run: str | None
     type: str  # one of EVENT_TYPES
     instant: str  # UTC with nine digits of a second, so that text compares as time does
@@ -89,27 +89,32 @@ class LineageEvent(NamedTuple):
 
     @property
     def is_misdated(self) -> bool:
-        """Whether no time zone explains how far ahead it was. Older records do not say when they were received."""
+        """Whether the event was dated over a day after it was received, which no time zone explains.
+
+        Older records do not say when they were received, so those are compared with now.
+        """
         return self.instant > (_day_after(self.received) if self.received else tomorrow())
 
     def received_at(self, now: datetime) -> "LineageEvent":
-        return self._replace(received=instant_at(now)) if self.instant > instant_at(now + _CLOCKS_DRIFT) else self
+        """Return the event with the time of receipt, if it is dated later than clock drift explains."""
+        return self._replace(received=instant_at(now)) if self.instant > instant_at(now + _MAX_CLOCK_DRIFT) else self
 
 
 def instant_at(moment: datetime) -> str:
+    """Return a time in the form of `LineageEvent.instant`."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")[:26] + "000"
 
 
 def tomorrow() -> str:
-    return instant_at(datetime.now(UTC) + _ZONES_DIFFER)
+    return instant_at(datetime.now(UTC) + _MAX_ZONE_OFFSET)
 
 
 def _day_after(instant: str) -> str:
-    return instant_at(datetime.fromisoformat(shown_time(instant)) + _ZONES_DIFFER)
+    return instant_at(datetime.fromisoformat(shown_time(instant)) + _MAX_ZONE_OFFSET)
 
 
 def shown_time(instant: str) -> str:
-    """In the canonical form of xsd:dateTime, to the microsecond.
+    """Return an instant in the canonical form of xsd:dateTime, to the microsecond.
 
     >>> shown_time("2024-05-01T10:00:00.120000789")
     '2024-05-01T10:00:00.12Z'

@@ -10,9 +10,9 @@ def _keys(path: str) -> list[str]:
     return [part.casefold() for part in _PART.findall(path)]
 
 
-def overlaps(one: str, other: str) -> bool:
+def overlaps(path: str, other: str) -> bool:
     """Return whether one path is the other, or lies inside it."""
-    return all(first == second for first, second in zip(_keys(one), _keys(other), strict=False))
+    return all(first == second for first, second in zip(_keys(path), _keys(other), strict=False))
 
 
 def carried(path: str, near: str, far: str, copies: bool) -> str | None:
@@ -42,4 +42,5 @@ def outermost(paths: Iterable[str]) -> tuple[str, ...]:
 
 
 def with_field(name: str, path: str | None) -> str:
+    """Return a column's name, followed by a field's path if there is one."""
     return f"{name}.{path}" if path else name

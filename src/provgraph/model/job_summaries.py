@@ -1,4 +1,4 @@
-"""What is told of jobs, their runs and their records."""
+"""Results about jobs, their runs and their records. The attributes are the fields of the JSON."""
 
 from dataclasses import dataclass, field
 
@@ -37,7 +37,7 @@ class RunSummary:
 
 @dataclass(frozen=True, slots=True)
 class Consumed:
-    """How many events from Kafka were new, how many were there already, and how many messages were set aside."""
+    """How many events from Kafka were new, how many were there already, and how many messages were rejected."""
 
     stored: int
     repeated: int
@@ -73,7 +73,7 @@ class JobSummary:
     steps: list[StepSummary] = field(default_factory=list)
     # Of an OpenLineage job, whose status, user and times are its latest run's:
     namespace: str | None = None
-    notes: list[str] = field(default_factory=list)  # what its SQL could not tell
+    notes: list[str] = field(default_factory=list)  # what could not be worked out from its SQL
     runs: list[RunSummary] = field(default_factory=list)
 
 

@@ -1,4 +1,4 @@
-"""What a reader finds in a file, and the event that stores it."""
+"""What a reader finds in a file (`Reading`), and the event that stores it (`Revision`)."""
 
 import json
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ class ProcessStep(NamedTuple):
     role: str  # expression, or the clause: where, join, group-by, ...
     text: str
     line: int
-    scope: str = ""  # the CTE, subquery or temporary table that it stands in
+    scope: str = ""  # the CTE, subquery or temporary table that it is in
     name: str = ""  # the name that an expression is given
     reads: tuple[Name, ...] = ()
     after: tuple[int, ...] = ()  # the steps whose results it takes, by position in the process
@@ -46,21 +46,24 @@ class ProcessEdge(NamedTuple):
     target: Name
     kind: str
     steps: tuple[int, ...] = ()
-    opaque: bool = False  # between datasets, and standing for column edges that are not known
+    opaque: bool = False  # between datasets, in place of column edges that are not known
     effect: str = ""  # COPY, MASKED or UNMASKED; nothing is ever taken for a copy by default
-    assumed: bool = False  # it rests on a convention, which a problem of the reading states
+    assumed: bool = False  # it relies on a convention, which a problem of the reading states
     source_field: str = ""  # the dotted path that it reads inside a stored struct or JSON column
     target_field: str = ""
-    flows: Flows | None = None  # what an opaque edge stands for, if that is known
+    flows: Flows | None = None  # the column flows behind an opaque edge, if they are known
 
 
 def either_effect(first: str, second: str) -> str:
-    """Return the effect of an edge that stands for two ways. One way that decrypts is enough to show the value."""
+    """Return the effect of an edge that merges two routes. One route that decrypts is enough to reveal the value."""
     return first if first == second else UNMASKED if UNMASKED in (first, second) else ""
 
 
 def stands_apart(basis: str, opaque: bool) -> bool:
-    """A job's opaque edge takes in its plain one with the same ends. Not so in an import, which holds many jobs'."""
+    """Return whether an opaque edge is kept apart from a plain edge with the same ends.
+
+    Normally a job's opaque edge absorbs the plain one. In an import they may come from different jobs.
+    """
     return opaque and basis == "imported"
 
 
@@ -80,19 +83,19 @@ class Process(NamedTuple):
     steps: tuple[ProcessStep, ...] = ()
     links: tuple[ProcessEdge, ...] = ()
     references: tuple[Reference, ...] = ()
-    routine: str = ""  # the procedure, function or trigger that it stands in
+    routine: str = ""  # the procedure, function or trigger that it is in
     basis: str = "parsed"
     model_derived: bool = False  # read from what a language model made of the file
 
 
 class Call(NamedTuple):
-    caller: str  # a routine's name, or nothing for the script itself
+    caller: str  # a routine's name, or empty for the script itself
     callee: str
     line: int
 
 
 class StatementReport(NamedTuple):
-    """How one statement fared. One that needs no tracing, such as GRANT, has none."""
+    """How well one statement was parsed. A statement that needs no tracing, such as GRANT, has no report."""
 
     line: int
     operation: str
@@ -120,7 +123,7 @@ class Problem:
 
 
 class Rewrite(NamedTuple):
-    """What a language model made of a file. It is kept, so that the same question is never asked twice."""
+    """A language model's rewrite of a file. It is stored, so that the same request is never sent twice."""
 
     request: str  # SHA-256 of the model's name, the instructions and the text
     text: str
@@ -128,7 +131,7 @@ class Rewrite(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """One step of preprocessing, whole, so that a stored job can be read again without the rules file."""
+    """One preprocessing rule, in full, so that a stored job can be read again without the rules file."""
 
     type: str
     files: tuple[str, ...] = ()  # the patterns that it is limited to
@@ -139,13 +142,14 @@ class Rule:
 
 
 def frozen(value: Any) -> Any:
-    """Lists become tuples, and a table becomes its pairs, sorted by name."""
+    """Return JSON data in hashable form: lists become tuples, and a mapping becomes its pairs, sorted by name."""
     if isinstance(value, Mapping):
         return tuple((name, frozen(value[name])) for name in sorted(value))
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
 
 def options_from(values: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    """Return options in the form of `Settings.options`. Raise `UsageError` for a value that JSON cannot hold."""
     try:
         return tuple(frozen(json.loads(json.dumps(dict(values), allow_nan=False))))
     except (TypeError, ValueError) as error:
@@ -154,7 +158,7 @@ def options_from(values: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """How a file is read. Other settings make a new revision."""
+    """How a file is read. A change of settings makes a new revision."""
 
     namespace: str = DEFAULT_NAMESPACE
     dialect: str | None = None
@@ -163,7 +167,7 @@ class Settings:
     variables: tuple[tuple[str, str], ...] = ()  # sorted by name
     rules: tuple[Rule, ...] = ()
     options: tuple[tuple[str, Any], ...] = ()  # for particular readers, as `frozen` gives them
-    harvest: bool = False  # what it defines stands for a database, and no other file changes that
+    harvest: bool = False  # it describes a database's own catalog, which no other file overrides
     forced_binding: bool = False
     target: str | None = None  # the pattern that names the table of a bare SELECT
     dialect_is_default: bool = False  # it is the namespace's or the space's, and follows when that changes
@@ -173,7 +177,7 @@ class Settings:
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
-        """The settings that were stored as JSON."""
+        """Rebuild settings that were stored as JSON."""
         rules = tuple(
             Rule(rule["type"], frozen(rule["files"]), frozen(rule["options"])) for rule in values.get("rules", ())
         )
@@ -183,7 +187,7 @@ class Settings:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """All that one file says."""
+    """Everything that a reader found in one file."""
 
     status: str
     dialect: str | None = None
@@ -194,22 +198,23 @@ class Reading:
     calls: tuple[Call, ...] = ()
     statements: tuple[StatementReport, ...] = ()
     document: Document | None = None  # another system's PROV, which is stored as a record of its own
-    notes: tuple[str, ...] = ()  # doubts that leave the status as it is
+    notes: tuple[str, ...] = ()  # warnings that do not change the status
     rewrites: tuple[Rewrite, ...] = ()
 
     @property
     def usable(self) -> bool:
-        """Whether it may replace the file's previous revision."""
+        """Whether this reading may replace the file's previous revision."""
         return self.status in ("success", "partial", "missing-metadata", RETIRED)
 
     def inputs(self) -> list[Name]:
-        """The datasets that it reads."""
-        names = [link.source for process in self.processes for link in process.links]
+        """Return the datasets that the file reads."""
+        names = [edge.source for process in self.processes for edge in process.links]
         for process in self.processes:
             names += (column for column, _ in process.references if column.whole() not in process.targets)
         return [Name(*key) for key in dict.fromkeys(name[:2] for name in names)]
 
     def outputs(self) -> list[Name]:
+        """Return the datasets that the file writes."""
         return list(dict.fromkeys(target for process in self.processes for target in process.targets))
 
 
@@ -219,7 +224,7 @@ class Revision:
 
     job: str
     number: int
-    previous: str | None  # that revision's IRI
+    previous: str | None  # the previous revision's IRI
     time: str
     content: str  # SHA-256 of the file's bytes
     reader: str
@@ -228,6 +233,6 @@ class Revision:
     reading: Reading
     consulted: tuple[Name, ...] = ()  # the datasets whose definitions were looked up
     companions: Companions = ()
-    task: str | None = None  # that the file belongs to
-    task_run: str | None = None  # that stored it, such as nightly#3
-    user: str | None = None  # whom a server authenticated
+    task: str | None = None  # the task that the file belongs to
+    task_run: str | None = None  # the run that stored it, such as nightly#3
+    user: str | None = None  # the user that a server authenticated

@@ -1,11 +1,11 @@
-"""How files fared, in a load and as they stand in a space. The attributes are the fields of the JSON."""
+"""Reports on how files were parsed, in one load or in a whole space. The attributes are the fields of the JSON."""
 
 from dataclasses import dataclass, field
 
 from provgraph.model.lineage import RETIRED, Problem
 
 STATUSES = ("success", "partial", "syntax-error", "missing-metadata", "other-error")
-STORED = ("success", "unchanged", "partial", "missing-metadata")  # in a load, of a file whose edges count
+STORED = ("success", "unchanged", "partial", "missing-metadata")  # statuses in a load that mean the edges count
 FINE = ("success", "unchanged", "skipped", RETIRED)
 
 
@@ -15,7 +15,7 @@ class Findings:
 
     writes: list[str]  # the datasets' names; a result has that of its job
     column_edges: int
-    assumed_edges: int  # of those
+    assumed_edges: int  # how many of those are assumed
     statements: int  # that move data, or could not be read
     unread_statements: int
     undefined: list[str]  # the tables whose DDL its problems ask for
@@ -27,7 +27,7 @@ class FileReport:
     path: str
     status: str
     problems: list[Problem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # doubts that leave the status as it is
+    notes: list[str] = field(default_factory=list)  # warnings that do not change the status
     job: str | None = None
     dialect: str | None = None
     findings: Findings | None = field(default=None, compare=False, repr=False)  # None if it was not read
@@ -61,7 +61,7 @@ class JobReport:
     notes: list[str]
     dialect: str | None
     revision: int
-    revision_in_force: int | None  # an earlier one, or none, if this one failed whole
+    revision_in_force: int | None  # an earlier one, or None, if this one failed entirely
     statements: list[StatementStatus] = field(repr=False)
 
 

@@ -1,4 +1,4 @@
-"""The answers of verifying, copying and pruning a store."""
+"""The results of verifying, copying and pruning a store."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Verification:
     ok: bool
     records: int
     pruned: int
-    head: str  # stands for every record so far
+    head: str  # a digest of every record so far
     faults: list[Fault]
 
 
@@ -38,8 +38,8 @@ class PrunedJob:
 class Pruning:
     dry_run: bool
     removed: int  # records
-    kept: int  # of those chosen, as something still rests on them
-    originals: int  # copies of files that go too
+    kept: int  # records that were selected, but that something still depends on
+    originals: int  # stored copies of files that are removed too
     jobs: list[PrunedJob]
-    documents: list[str]  # that go on existing, but lose lineage that they rest on
-    record: int | None = None  # that says what was done
+    documents: list[str]  # that remain, but lose some of their lineage
+    record: int | None = None  # the record of this pruning

@@ -1,4 +1,4 @@
-"""Lineage that a person states, as the processes that store it."""
+"""Manual links, and the processes that store them."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ EFFECTS = (COPY, MASKED)
 
 
 class Grounds(NamedTuple):
-    """Why a link should be believed. Each is stored as a step of that role."""
+    """Why a link should be believed. Each field is stored as a step with that role."""
 
     reason: str
     owner: str
@@ -23,6 +23,8 @@ class Grounds(NamedTuple):
 
 
 class Stated(NamedTuple):
+    """A link as a person states it."""
+
     source: Name
     target: Name
     kind: str = DATA
@@ -30,12 +32,12 @@ class Stated(NamedTuple):
 
 
 def loose_key(text: str) -> str:
-    """The same for "Stock Item", "StockItem" and "stock_item"."""
+    """Return a key that is the same for "Stock Item", "StockItem" and "stock_item"."""
     return re.sub(r"[\s_.-]+", "", text.casefold())
 
 
 def checked(link: Stated) -> Stated:
-    """Raises `UsageError` for a link that no reader could give. Row control ends at the dataset."""
+    """Return a valid link, with row control moved to the target's dataset. Raise `UsageError` for an invalid one."""
     require_choice("kind of link", link.kind, LINK_KINDS)
     if link.effect:
         require_choice("known effect", link.effect, EFFECTS)
@@ -51,6 +53,7 @@ def checked(link: Stated) -> Stated:
 
 
 def manual_process(links: Iterable[Stated], grounds: Grounds, expression: str = "", line: int = 1) -> Process:
+    """Return the process that stores some links, with a dataset-level edge beside column edges of data."""
     stated = list(dict.fromkeys(links))
     sources, targets = (tuple(dict.fromkeys(names)) for names in zip(*(link[:2] for link in stated), strict=True))
     steps = (
@@ -74,8 +77,8 @@ def manual_process(links: Iterable[Stated], grounds: Grounds, expression: str = 
 
 
 def stated_in(process: Process) -> list[ProcessEdge]:
-    """Without the dataset-level edges that only stand beside the others."""
-    return [link for link in process.links if link.opaque or link.source.column or link.target.column]
+    """Return the edges that were stated as links, without the dataset-level ones that summarise them."""
+    return [edge for edge in process.links if edge.opaque or edge.source.column or edge.target.column]
 
 
 def grounds_of(process: Process) -> Grounds:
@@ -102,8 +105,8 @@ class Mentioned:
         return self._parts[name.whole()]
 
     def datasets(self, processes: Iterable[Process]) -> tuple[Dataset, ...]:
-        """Those that the processes use."""
-        used = {name for process in processes for link in process.links for name in (link.source, link.target)}
+        """Return the datasets and columns that the processes' edges use."""
+        used = {name for process in processes for edge in process.links for name in (edge.source, edge.target)}
         wanted = {name.whole() for name in used}
         return tuple(
             Dataset(name, parts, columns=tuple(c for c in self._columns[name].values() if name.child(c.key) in used))

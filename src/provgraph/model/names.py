@@ -108,7 +108,7 @@ class Dataset:
     type: str = "dataset"  # or one of DATASET_TYPES, once a definition says which
     written: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
-    descriptions: tuple[tuple[str, str], ...] = ()  # by column key, in their order; its own is first, under no key
+    descriptions: tuple[tuple[str, str], ...] = ()  # by column key, in order; the dataset's is first, under ""
     tags: tuple[tuple[str, str], ...] = ()  # by column key, as descriptions are; a key may have several
     owners: tuple[tuple[str, str], ...] = ()  # likewise
 
@@ -117,7 +117,7 @@ class Dataset:
         return ".".join(self.parts)
 
     def by_key(self, pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-        """Group its tags or owners by column key, sorted. Those of a column that it does not list are left out."""
+        """Group tags or owners by column key, sorted. Those of a column that the dataset does not list are left out."""
         grouped: dict[str, list[str]] = {}
         keys = {"", *(column.key for column in self.columns)} if pairs else ()
         for key, text in sorted(set(pairs)):
@@ -156,7 +156,7 @@ def is_fact(name: Name) -> bool:
 
 
 def typeable(parts: Iterable[str]) -> str:
-    """A dotted name as a user would type it, quoted only where a part holds a dot.
+    """Return a dotted name as a user would type it, quoted only where a part holds a dot.
 
     >>> typeable(["sales", "v1.2", "id"])
     'sales."v1.2".id'

@@ -1,4 +1,4 @@
-"""What questions about namespaces return."""
+"""Results about namespaces. The attributes are the fields of the JSON."""
 
 from dataclasses import dataclass
 
@@ -14,19 +14,19 @@ class Namespace:
     connections: list[str]  # the names, aliases and addresses that are bound to it
     links: dict[str, str]  # the namespaces of its DBLinks, linked servers and other databases
     datasets: int
-    notes: list[str]  # what may keep a table's names apart, or join two tables
+    notes: list[str]  # warnings that one table may appear as two, or two as one
 
 
 @dataclass(frozen=True, slots=True)
 class Unbound:
-    """A connection or a link that no namespace claims. Its tables join nothing outside it."""
+    """A connection or a database link that is bound to no namespace. Its tables join nothing outside it."""
 
     name: str
     kind: str  # connection, link, or openlineage
-    namespace: str  # in which its tables are shown meanwhile
+    namespace: str  # where its tables are shown until it is bound
     called: list[str]  # the names that files give the connection, by which it can be bound too
     tables: int
     jobs: list[str]
     matches: list[str]  # likely namespaces, the likeliest first
-    reason: str | None  # for the first of them
-    command: str  # that binds it
+    reason: str | None  # why the first match is likely
+    command: str  # the command that binds it

@@ -44,7 +44,7 @@ class Version(NamedTuple):
 
 class Property(NamedTuple):
     name: str
-    sources: tuple[tuple[int, str], ...] | None  # each a position in the write's sources and a path; None if not said
+    sources: tuple[tuple[int, str], ...] | None  # each a position in the write's sources and a path; None if not stated
     rule: str | None = None
     value: Datum | None = None
     attributes: tuple[tuple[str, Datum], ...] = ()
@@ -88,7 +88,7 @@ class Ending(NamedTuple):
 
 
 class Milestone(NamedTuple):
-    """The start of a step, or without one of the execution itself. With an `ending`, the end."""
+    """The start of a step or, with an `ending`, its end. Without a step, the start or end of the execution."""
 
     execution: Execution
     step: StepRun | None

@@ -1,4 +1,4 @@
-"""Property names, XPaths and JSON paths in one form, so that what one step writes is what the next one reads."""
+"""Normalises property names, XPaths and JSON paths, so that what one step writes matches what the next reads."""
 
 import re
 from functools import lru_cache
@@ -10,7 +10,7 @@ _JSON_STEP = re.compile(rf"{_PREDICATE}|\.\.|[^.\[]+")
 
 @lru_cache(maxsize=4096)
 def segments(path: str) -> tuple[str, ...]:
-    """The steps of a path. Positions count from 0, and "all elements" is no step.
+    """Return the steps of a path. Positions count from 0, and "all elements" is not a step.
 
     >>> {segments(path) for path in ("/order/line[1]/sku", "$.order.line[0].sku", "order['line'][0].sku")}
     {('order', 'line', '[0]', 'sku')}
@@ -28,9 +28,9 @@ def segments(path: str) -> tuple[str, ...]:
     return tuple(steps)
 
 
-def overlap(one: str, other: str) -> bool:
-    """Whether one path is the other, or lies inside it. A path without positions holds for all of them."""
-    first, second = list(segments(one)), list(segments(other))
+def overlap(path: str, other: str) -> bool:
+    """Return whether one path is the other, or lies inside it. A path without positions matches every position."""
+    first, second = list(segments(path)), list(segments(other))
     while first and second:
         indexed = first[0].startswith("["), second[0].startswith("[")
         if indexed[0] != indexed[1]:
@@ -40,8 +40,8 @@ def overlap(one: str, other: str) -> bool:
     return True
 
 
-def end_alike(one: str, other: str) -> bool:
-    """Whether they end in the same name, whatever leads to it, and whatever its XML namespace."""
-    names = ([step.rpartition(":")[2] for step in segments(path) if not step.startswith("[")] for path in (one, other))
+def end_alike(path: str, other: str) -> bool:
+    """Return whether two paths end in the same name, ignoring XML namespaces."""
+    names = ([step.rpartition(":")[2] for step in segments(text) if not step.startswith("[")] for text in (path, other))
     first, second = names
     return first[-1:] == second[-1:]

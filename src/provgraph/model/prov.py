@@ -1,4 +1,4 @@
-"""A PROV document of any producer, with nothing left out: names are full IRIs, and values keep their spelling."""
+"""PROV statements and documents, both provgraph's own and imported. Names are full IRIs; values keep their spelling."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 PG = "urn:provgraph:ns#"
 ID = "urn:provgraph:id:"
-QUOTED = "urn:provgraph:quoted:"  # stands for "urn:provgraph:" in the terms that an imported file uses
+QUOTED = "urn:provgraph:quoted:"  # replaces "urn:provgraph:" in the terms that an imported file uses
 
 LABEL, LOCATION, ROLE, TYPE, VALUE = (PROV + name for name in ("label", "location", "role", "type", "value"))
 TIMES = frozenset({"time", "startTime", "endTime"})
@@ -38,9 +38,11 @@ class Entry(NamedTuple):
 
 
 class Statement(NamedTuple):
+    """One PROV-DM statement: an entity, an activity, an agent or a relation."""
+
     kind: str  # a key of KINDS
     id: str | None
-    arguments: tuple[str | None, ...] = ()  # IRIs and times, one for each of its kind's
+    arguments: tuple[str | None, ...] = ()  # an IRI, a time or None for each of its kind's arguments
     attributes: tuple[Attribute, ...] = ()
     entries: tuple[Entry, ...] = ()
     line: int = 1
@@ -52,7 +54,7 @@ class Statement(NamedTuple):
         return [value for key, value in self.attributes if key == name]
 
     def text(self, name: str) -> str:
-        """An attribute's first value, or nothing."""
+        """Return the text of an attribute's first value, or an empty string."""
         return next(map(text_of, self.values(name)), "")
 
 
@@ -70,12 +72,15 @@ class Document:
     prefixes: tuple[tuple[str, str], ...] = ()  # the default namespace has the empty prefix
 
     def everything(self) -> Iterator[Statement]:
+        """Yield all statements, those of bundles included."""
         yield from self.statements
         for bundle in self.bundles:
             yield from bundle.statements
 
 
 class Kind(NamedTuple):
+    """How a kind of statement is written in PROV-XML and PROV-O."""
+
     rdf_class: str = ""  # of an element, or of a relation's qualified form
     arguments: tuple[str, ...] = ()  # as PROV-XML names them
     properties: tuple[str, ...] = ()  # the same in PROV-O, where a relation's first leads to its qualified form
@@ -113,7 +118,7 @@ KINDS = {
     "hadMember": _kind("", "collection entity", "", 2),
     "mentionOf": _kind("", "specificEntity generalEntity bundle", "", 3),
     "hadDictionaryMember": _kind("", "dictionary", "", 1),
-    "description": Kind(),  # what RDF says of something that is no part of PROV
+    "description": Kind(),  # RDF about something that is not part of PROV
     "other": Kind(),  # XML that is not PROV, as its prov:value
 }
 ELEMENTS = ("entity", "activity", "agent")
@@ -143,20 +148,22 @@ _ARGUMENT_KINDS = {
 _KIND_OF_ARGUMENT = {name: kind for kind, names in _ARGUMENT_KINDS.items() for name in names.split()}
 
 
-def statement(kind: str, *arguments: str | None, attributes: tuple[Attribute, ...] = (), line: int = 1) -> Statement:
-    """A relation with no id. Its last arguments may be left out."""
+def make_relation(
+    kind: str, *arguments: str | None, attributes: tuple[Attribute, ...] = (), line: int = 1
+) -> Statement:
+    """Return a relation with no id. Trailing arguments may be left out."""
     missing = len(KINDS[kind].arguments) - len(arguments)
     return Statement(kind, None, arguments + (None,) * missing, attributes, (), line)
 
 
-def parties(one: Statement) -> Iterator[tuple[str, str]]:
-    """The entities, activities and agents that a statement names, each with which of the three it is."""
-    if one.kind in ELEMENTS and one.id is not None:
-        yield one.id, one.kind
-    for name, argument in zip(KINDS[one.kind].arguments, one.arguments, strict=True):
+def parties(statement: Statement) -> Iterator[tuple[str, str]]:
+    """Yield the IRI and the kind of each entity, activity and agent that a statement names."""
+    if statement.kind in ELEMENTS and statement.id is not None:
+        yield statement.id, statement.kind
+    for name, argument in zip(KINDS[statement.kind].arguments, statement.arguments, strict=True):
         if argument is not None and name in _KIND_OF_ARGUMENT:
             yield argument, _KIND_OF_ARGUMENT[name]
-    yield from ((entity, "entity") for _, entity in one.entries if entity is not None)
+    yield from ((entity, "entity") for _, entity in statement.entries if entity is not None)
 
 
 def text_of(value: Value) -> str:
@@ -164,7 +171,7 @@ def text_of(value: Value) -> str:
 
 
 def date_time(text: str) -> str | None:
-    """An ISO 8601 time as an xsd:dateTime, in its own spelling if it is one already. None if it is no time.
+    """Return an ISO 8601 time as an xsd:dateTime, or None if it is not a time. A valid one keeps its spelling.
 
     >>> date_time("2012-03-02 10:30"), date_time("2012-02-30T10:30:00")
     ('2012-03-02T10:30:00', None)
@@ -178,7 +185,7 @@ def date_time(text: str) -> str | None:
 
 
 def instant(time: str) -> datetime:
-    """A statement's time, for comparing. One with no offset is taken as UTC."""
+    """Return a statement's time in a form that can be compared. One with no offset is taken as UTC."""
     moment = _moment(time)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 

@@ -61,11 +61,11 @@ class SamplePath:
 @dataclass(frozen=True, slots=True)
 class CheckReport:
     ok: bool
-    failures: list[str]  # the thresholds that are passed
+    failures: list[str]  # the thresholds that are exceeded
     file_counts: dict[str, int]  # by status
     statement_counts: dict[str, int]
     graph_counts: dict[str, int]
-    coverage: dict[str, float | None]  # in percent; none where there is nothing to cover
+    coverage: dict[str, float | None]  # in percent; None where there is nothing to cover
     finding_counts: dict[str, int]
     findings: list[Finding] = field(repr=False)
     samples: list[SamplePath] = field(repr=False)
@@ -105,7 +105,7 @@ class Difference:
     downstream: list[Node]
     references: list[Reference]
     needs: list[Need] = field(default_factory=list)
-    assumed: bool = False  # it is breaking, and that rests only on assumptions
+    assumed: bool = False  # it is breaking only by assumed edges
     cause: str | None = None  # the added or removed column that a `*` passes on to this one
     file: str | None = None  # where the change was made
     line: int | None = None
@@ -119,7 +119,7 @@ class Diff:
     changes: list[Difference]
     problems: list[FileReport]  # the files that are traced less well than before
     errors: list[Remark] = field(default_factory=list)  # the breaking problems that no change accounts for
-    unchecked: list[Remark] = field(default_factory=list)  # where the change may break something unseen
+    unchecked: list[Remark] = field(default_factory=list)  # where the change may break something, but cannot be checked
 
     @property
     def ok(self) -> bool:

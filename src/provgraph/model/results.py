@@ -1,4 +1,4 @@
-"""What questions return. The attributes are the fields of the JSON."""
+"""The results of traces, searches, explanations and histories. The attributes are the fields of the JSON."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +9,7 @@ ASSUMED = "assumed"  # why a trace stops where `certain` leaves edges out
 
 
 def full_name(dataset: str, column: str | None, document: bool) -> str:
-    """A property that is a path follows a `#`."""
+    """Return an object's name for display. A document's property that is a path follows a `#`."""
     if column is None:
         return dataset
     return f"{dataset}{'#' if document and column.startswith(('/', '$')) else '.'}{column}"
@@ -42,7 +42,7 @@ class Found(Object):
     """An object that a search found."""
 
     description: str | None
-    tags: tuple[str, ...] = ()  # those that files give it
+    tags: tuple[str, ...] = ()  # the tags that loaded files give it
     owners: tuple[str, ...] = ()
 
 
@@ -59,6 +59,8 @@ class Node(Object):
 
 @dataclass(frozen=True, slots=True)
 class Edge:
+    """An edge between two objects, as one job gives it."""
+
     source_namespace: str
     source_dataset: str
     source_column: str | None
@@ -71,7 +73,7 @@ class Edge:
     expression: str | None
     file: str | None
     line: int | None
-    opaque: bool  # between datasets, and standing for column edges that are not known
+    opaque: bool  # between datasets, in place of column edges that are not known
     model_derived: bool  # read from what a language model made of the file
     source_id: str
     target_id: str
@@ -79,16 +81,16 @@ class Edge:
     source_version: int | None
     target_version: int | None
     effect: str | None  # copy or masked, where that is known
-    run_state: str | None = None  # of the run that it comes from, if that did not succeed
-    space: str | None = None  # that holds its job, where several were asked
-    assumed: bool = False  # it rests on a convention, and no statement of its job gives it for certain
+    run_state: str | None = None  # the state of the run that it comes from, if that did not succeed
+    space: str | None = None  # the space that holds its job, if several were queried
+    assumed: bool = False  # it relies on a convention, and no statement of its job gives it for certain
     source_field: str | None = None  # the dotted path that it reads inside a struct or JSON column
     target_field: str | None = None
     job_namespace: str | None = None  # of an OpenLineage job, as two may have one name
 
     @property
     def paths(self) -> list[str]:
-        """Its fields in words, such as `from .city`."""
+        """The edge's fields in words, such as `from .city`."""
         return [f"{end} .{path}" for end, path in (("from", self.source_field), ("to", self.target_field)) if path]
 
 
@@ -183,15 +185,15 @@ class TraceData:
     _hops: list[tuple[str, str]] = field(repr=False)
     flow: str = "data"  # or semantic
     as_of: str | None = None
-    spaces: list[str] = field(default_factory=list)  # where there are several
+    spaces: list[str] = field(default_factory=list)  # if several were queried
     reports: list[ReachedReport] = field(default_factory=list)  # of an impact
     pruned: bool = False  # records have been erased since `as_of`, or by force, so edges may be missing
-    _setting: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # what an export needs besides
+    _setting: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # extra context for exports
     certain: bool = False  # assumed edges are left out
-    # By the `edge_name` of an opaque edge: the columns that it does not stand for.
+    # By the `edge_name` of an opaque edge: the columns that it does not apply to.
     _covered: dict[str, list[str]] = field(default_factory=dict, repr=False)
     unread: list[str] = field(default_factory=list)  # the jobs whose files mention its datasets, and were not read
-    unread_files: list[UnreadFile] = field(default_factory=list)  # the same, with where and what
+    unread_files: list[UnreadFile] = field(default_factory=list)  # the same files, with their lines and datasets
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,8 +206,8 @@ class ExplainedStep:
     name: str | None
     scope: str | None
     line: int | None
-    columns: list[str]  # the lasting columns that it reads directly
-    details: dict[str, object] = field(default_factory=dict)  # what a pipeline recorded besides
+    columns: list[str]  # the stored columns that it reads directly
+    details: dict[str, object] = field(default_factory=dict)  # anything else that a pipeline recorded
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,7 +220,7 @@ class Process:
     operation: str
     basis: str
     steps: list[ExplainedStep]
-    name: str | None = None  # the routine that it stands in, or the pipeline's step
+    name: str | None = None  # the routine that it is in, or the pipeline's step
     user: str | None = None
     time: str | None = None
     fields: list[str] = field(default_factory=list)  # its edges that read or write a field: `s.a -> t.b.x`
@@ -231,7 +233,7 @@ class Explanation:
     origin: str
     processes: list[Process]
     description: str | None = None
-    tags: list[str] = field(default_factory=list)  # those that files give it
+    tags: list[str] = field(default_factory=list)  # the tags that loaded files give it
     owners: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # as in a trace
     unread_files: list[UnreadFile] = field(default_factory=list)

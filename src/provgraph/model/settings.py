@@ -1,4 +1,4 @@
-"""What people set by hand: a namespace, a task, a tag. Each is a record, so it has a history."""
+"""Settings that users declare: a namespace, a task, a tag. Each is a record, so it has a history."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,4 +13,4 @@ class Declaration:
     number: int
     time: str
     user: str | None
-    value: dict[str, Any] | None  # as JSON can hold it; None withdraws it
+    value: dict[str, Any] | None  # JSON data; None withdraws the setting

@@ -83,7 +83,7 @@ class Trial:
     """What a sample of a task's files gives."""
 
     task: str
-    total: int  # the files that it is taken from
+    total: int  # how many files the sample is taken from
     files: list[FileReport]
     edges: list[Edge] = field(repr=False)
 
@@ -96,7 +96,7 @@ class Trial:
 class SetupChange:
     section: str  # space, tasks, namespaces...
     name: str
-    change: str  # added, changed, removed, or kept, though the file does not have it; a variable may be missing
+    change: str  # added, changed, removed; kept, though the file lacks it; or missing, of a variable
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The times that users give."""
+"""Parses the times that users give."""
 
 import re
 from datetime import UTC, date, datetime, time
@@ -9,7 +9,7 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{8}")
 
 
 def moment(given: str | date) -> datetime:
-    """A day stands for its end, and a name such as Europe/Paris may follow for the zone.
+    """Return a time in UTC. A day means its end, and a zone's name such as Europe/Paris may follow a time.
 
     A `datetime` without a zone is local, as everywhere in Python.
 
@@ -36,16 +36,16 @@ def _parsed(text: str) -> datetime:
         return datetime.now(UTC)
     named = re.fullmatch(r"(.+?)\s+([A-Za-z]{3}[\w/+-]*)", text)
     text = re.sub(r"\s+(?=[+-]|Z$)", "", (named[1] if named else text).upper())
-    found = datetime.fromisoformat(text)
+    parsed = datetime.fromisoformat(text)
     if _DAY.fullmatch(text):
-        found = datetime.combine(found, time.max)
+        parsed = datetime.combine(parsed, time.max)
     if not named or named[2].upper() == "UTC":
-        return found if found.tzinfo else found.replace(tzinfo=UTC)
+        return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
     from zoneinfo import ZoneInfo
 
-    if found.tzinfo:
+    if parsed.tzinfo:
         raise ValueError("two zones")
     try:
-        return found.replace(tzinfo=ZoneInfo(named[2]))
+        return parsed.replace(tzinfo=ZoneInfo(named[2]))
     except (KeyError, OSError):
         raise ValueError("no such zone") from None

@@ -32,7 +32,7 @@ _LADDERS = (
 
 
 def holds(new: str, old: str) -> bool:
-    """An unknown type is taken to.
+    """Return whether the new type holds every value of the old one. If either is unknown, assume that it does.
 
     >>> holds("VARCHAR(80)", "VARCHAR(40)"), holds("DECIMAL(10, 4)", "DECIMAL(10, 2)"), holds("NUMERIC(12)", "INT")
     (True, False, True)

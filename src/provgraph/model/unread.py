@@ -1,4 +1,4 @@
-"""What counts as unread, and what an answer says of such a file."""
+"""Files that could not be read, as an answer mentions them."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,9 @@ class UnreadFile:
 
     job: str
     line: int  # of the first problem that concerns the datasets
-    datasets: list[str]  # those of the answer that it mentions
+    datasets: list[str]  # the answer's datasets that it mentions
     whole: bool  # nothing of it was read
-    outdated: bool = False  # the edges of an earlier revision stand in for it
+    outdated: bool = False  # the edges of an earlier revision are shown instead
     space: str | None = None  # that holds it, where several were asked
 
     @property
@@ -29,5 +29,5 @@ class UnreadFile:
 
 def unread_problems(reading: Reading) -> list[Problem]:
     """Return the problems that may have cost edges, by line. Missing metadata only makes edges less exact."""
-    problems = [one for one in reading.problems if one.status != "missing-metadata" or not reading.usable]
-    return sorted(problems, key=lambda one: one.line) or [Problem(1, "")] * (not reading.usable)
+    problems = [problem for problem in reading.problems if problem.status != "missing-metadata" or not reading.usable]
+    return sorted(problems, key=lambda problem: problem.line) or [Problem(1, "")] * (not reading.usable)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from provgraph.model.errors import ProvgraphError
 
 ROLES = ("reader", "writer", "curator", "admin")  # each may do all that those before it may
-EVERY = "*"  # stands for every space
+EVERY = "*"  # in place of a space's name, means every space
 
 
 class AccessError(ProvgraphError):
@@ -26,17 +26,19 @@ class User:
     tokens: list[Token] = field(default_factory=list)
 
     def role_on(self, space: str) -> str | None:
+        """Return the user's highest role on a space, or None."""
         held = [self.roles[name] for name in (EVERY, space) if name in self.roles]
         return max(held, key=ROLES.index, default=None)
 
     def holds(self, role: str, space: str) -> bool:
-        own = self.role_on(space)
-        return own is not None and ROLES.index(own) >= ROLES.index(role)
+        """Return whether the user has this role, or a higher one, on a space."""
+        held = self.role_on(space)
+        return held is not None and ROLES.index(held) >= ROLES.index(role)
 
 
 @dataclass(frozen=True, slots=True)
 class NewToken:
-    """The only time that a token is seen."""
+    """A token that has just been made. Its text is never shown again."""
 
     user: str
     id: str

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, instant_at, shown_time
-from provgraph.model.prov import ID, LABEL, PG, PROV, TYPE, Literal, Statement, statement
+from provgraph.model.prov import ID, LABEL, PG, PROV, TYPE, Literal, Statement, make_relation
 from provgraph.readers.openlineage.events import is_uuid, stored_event
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.processes import DECLARED, OBSERVED
@@ -109,11 +109,11 @@ def _templates(
         times = (time if event_type == "START" else None, time if event_type in ENDINGS else None)
         attributes = attributes_for("Run", ofJob=iri, runId=run_id, parentRun=parent, rootRun=root, error=error)
         statements.append(Statement("activity", run, times, tuple(attributes)))
-        statements += (statement("wasAssociatedWith", run, agent.id) for agent in agents)
-        statements += (statement("used", run, object_iri(names.of(dataset.ref))) for dataset in shape.inputs)
+        statements += (make_relation("wasAssociatedWith", run, agent.id) for agent in agents)
+        statements += (make_relation("used", run, object_iri(names.of(dataset.ref))) for dataset in shape.inputs)
         for dataset in shape.outputs:
             relation_kind = "wasInvalidatedBy" if dataset.change == "DROP" else "wasGeneratedBy"
-            statements.append(statement(relation_kind, object_iri(names.of(dataset.ref)), run))
+            statements.append(make_relation(relation_kind, object_iri(names.of(dataset.ref)), run))
     shared = [
         entity(iri, attributes_for("Job", job.name, namespace=job.namespace)),
         *agents,

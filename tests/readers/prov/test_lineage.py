@@ -59,7 +59,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_edges(load, space, case):
+def test_each_relation_gives_its_edges(load, space, case):
     text, expected = CASES[case]
     assert load({"run.trig": turtle(text)}).ok
     assert edges(space) == {"ex:" + one.replace(">", " -> ex:").replace("?", " control") for one in expected.split()}
@@ -88,7 +88,7 @@ def test_lineage_runs_across_files_in_any_order(load, space, order):
     assert names(space.lineage("out")) == {"ex:out", "ex:mid", "ex:raw"}
 
 
-def test_blank_nodes_of_two_files_never_meet(load, space):
+def test_blank_nodes_of_two_files_stay_distinct(load, space):
     load({"a": turtle("_:x prov:wasDerivedFrom ex:a ."), "b": turtle("ex:b prov:wasDerivedFrom _:x .")})
     assert len(space.lineage("ex:b").edges) == 1
 

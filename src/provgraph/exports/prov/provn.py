@@ -1,4 +1,4 @@
-"""Statements as PROV-N. It is written here because the `prov` library has no dictionaries."""
+"""Writes statements as PROV-N. The `prov` library cannot, as it has no dictionaries."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,13 +19,13 @@ def opening(names: Names) -> str:
 
 
 class ProvnWriter:
-    """What is no PROV statement is written as a comment."""
+    """Writes PROV-N, collecting prefixes in `names`. Anything that is not a PROV statement becomes a comment."""
 
     def __init__(self, names: Names) -> None:
         self.names = names
 
     def name(self, iri: str) -> str:
-        """An IRI that leaves no local part that PROV-N can write is a namespace of its own."""
+        """Return an IRI as a qualified name. If PROV-N cannot write its local part, the whole IRI is the namespace."""
         iri = valid_iri(iri) if _NOT_IN_IRI.search(iri) else iri
         namespace, local = self.names.as_written(iri) or (iri, "")
         if not _LOCAL.fullmatch(local) or "//" in local or "/*" in local:
@@ -33,33 +33,33 @@ class ProvnWriter:
         return self.names.qualified(namespace, _TO_ESCAPE.sub(r"\\\g<0>", local))
 
     def statements(self, statements: Iterable[Statement], indent: str) -> Iterator[str]:
-        for one in statements:
+        for statement in statements:
             parts = [
                 "-" if argument is None else argument if name in TIMES else self.name(argument)
-                for name, argument in zip(KINDS[one.kind].arguments, one.arguments, strict=True)
+                for name, argument in zip(KINDS[statement.kind].arguments, statement.arguments, strict=True)
             ]
-            if one.kind == "hadDictionaryMember":
-                members = (f"{self.name(entity)}, {self._value(key)}" for key, entity in one.entries if entity)
-                yield from (f"{indent}prov:{one.kind}({parts[0]}, {member})" for member in members)
+            if statement.kind == "hadDictionaryMember":
+                members = (f"{self.name(entity)}, {self._value(key)}" for key, entity in statement.entries if entity)
+                yield from (f"{indent}prov:{statement.kind}({parts[0]}, {member})" for member in members)
                 continue
-            if one.kind in DICTIONARY_KINDS:
-                keys = (f"({self._value(k)}, {self.name(e)})" if e else self._value(k) for k, e in one.entries)
+            if statement.kind in DICTIONARY_KINDS:
+                keys = (f"({self._value(k)}, {self.name(e)})" if e else self._value(k) for k, e in statement.entries)
                 parts.append("{" + ", ".join(keys) + "}")
-            if one.attributes:
+            if statement.attributes:
                 parts.append(
-                    f"[{', '.join(f'{self.name(key)}={self._value(value)}' for key, value in one.attributes)}]"
+                    f"[{', '.join(f'{self.name(key)}={self._value(value)}' for key, value in statement.attributes)}]"
                 )
             lead = ""
-            if one.id is not None and one.kind in (*ELEMENTS, "description"):
-                parts.insert(0, self.name(one.id))
-            elif one.id is not None:
-                lead = f"{self.name(one.id)}; "
+            if statement.id is not None and statement.kind in (*ELEMENTS, "description"):
+                parts.insert(0, self.name(statement.id))
+            elif statement.id is not None:
+                lead = f"{self.name(statement.id)}; "
             mark = (
                 "// "
-                if one.kind in ("description", "other")
-                else "prov:" * (one.kind in (*DICTIONARY_KINDS, "mentionOf"))
+                if statement.kind in ("description", "other")
+                else "prov:" * (statement.kind in (*DICTIONARY_KINDS, "mentionOf"))
             )
-            yield f"{indent}{mark}{one.kind}({lead}{', '.join(parts)})"
+            yield f"{indent}{mark}{statement.kind}({lead}{', '.join(parts)})"
 
     def _value(self, value: Value) -> str:
         if isinstance(value, str):

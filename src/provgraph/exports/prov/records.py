@@ -1,4 +1,4 @@
-"""A space or a job as a file. Job graphs come from the records, as the engine normalises literals."""
+"""Exports a space or a job. Job graphs are written from the records, as Oxigraph normalises literals."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -24,8 +24,8 @@ from provgraph.storage.log import Entry
 from provgraph.storage.oxigraph import Solutions
 from provgraph.storage.store import Snapshot, Store
 
-# With such records, PROV's own rules do not give the edges that stand, so a history lists those too.
-_NOT_PLAIN = ("openlineage", "declaration")
+# With such records, PROV's own rules do not give the current edges, so a history lists those too.
+_NEEDS_EDGE_LIST = ("openlineage", "declaration")
 
 
 def export(
@@ -37,7 +37,7 @@ def export(
     as_of: str | date | None,
     certain: bool = False,
 ) -> None:
-    """The whole space, or one job. A flow's name means all its executions."""
+    """Export the whole space, or one job. A flow's name selects all its executions."""
     only_current = form.format in CATALOG_FORMATS or as_of is not None or certain
     scope = scope or ("current" if only_current else "all")
     require_choice("scope", scope, SCOPES)
@@ -58,6 +58,7 @@ def export(
 
 
 def export_answer(store: Store, solutions: Solutions, target: Target, form: Form) -> None:
+    """Export the triples that a CONSTRUCT or DESCRIBE query gave."""
     if form.format not in CATALOG_FORMATS:
         export_triples(solutions, target, form)
         return
@@ -67,7 +68,10 @@ def export_answer(store: Store, solutions: Solutions, target: Target, form: Form
 
 
 def _export_history(store: Store, target: Target, form: Form, job: str | None) -> None:
-    """The graphs are held only while the current one is copied. The log needs no lock."""
+    """Export every record, and the current edges.
+
+    The graphs are locked only while the current one is copied. The log needs no lock.
+    """
     with tempfile.TemporaryFile() as current:
         with store.reading() as snapshot:
             log, space, until = snapshot.log, snapshot.space, snapshot.head.sequence
@@ -77,13 +81,13 @@ def _export_history(store: Store, target: Target, form: Form, job: str | None) -
             chosen = [] if job is None else cast(list[str], jobs)
             if form.syntax:
                 _copy_current(snapshot, chosen, cast(BinaryIO, current))
-            elif form.format != "records" and log.has_type(space, _NOT_PLAIN):
+            elif form.format != "records" and log.has_type(space, _NEEDS_EDGE_LIST):
                 current.writelines(standing_xml(of_space(snapshot, set(chosen))))
         if form.format == "records":
             log = store.log()  # as they were stored, and not as amendments have corrected them
 
         def entries() -> Iterator[Entry]:
-            return (entry for one in jobs for entry in log.entries(space, until=until, job=one))
+            return (entry for iri in jobs for entry in log.entries(space, until=until, job=iri))
 
         if form.format == "records":
             write_folder(entries(), target)
@@ -92,21 +96,21 @@ def _export_history(store: Store, target: Target, form: Form, job: str | None) -
             if form.syntax:
                 current.seek(0)
                 graph = ox.NamedNode(CURRENT_GRAPH)
-                standing = (
-                    ox.Quad(one.subject, one.predicate, one.object, graph)
-                    for one in ox.parse(current, ox.RdfFormat.N_TRIPLES)
+                current_quads = (
+                    ox.Quad(triple.subject, triple.predicate, triple.object, graph)
+                    for triple in ox.parse(current, ox.RdfFormat.N_TRIPLES)
                 )
-                quads = chain(parsed(record_lines(entries())), standing)
+                quads = chain(parsed(record_lines(entries())), current_quads)
                 write_rdf(quads, file, form.syntax, form.base, origin=origin)
             else:
                 from provgraph.exports.prov.document import documents_of, write_documents
 
                 write_documents(
-                    chain(documents_of(entries), _listed(cast(BinaryIO, current))), form.format, file, origin
+                    chain(documents_of(entries), _spooled_documents(cast(BinaryIO, current))), form.format, file, origin
                 )
 
 
-def _listed(spool: BinaryIO) -> Iterator[Document]:
+def _spooled_documents(spool: BinaryIO) -> Iterator[Document]:
     spool.seek(0)
     lines: list[bytes] = []
     for line in spool:

@@ -1,4 +1,4 @@
-"""An excerpt comes a dataset at a time, so that no export holds all of it."""
+"""An excerpt: the lineage that is selected for an export. It comes a dataset at a time, to bound memory."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from provgraph.model.names import Column, Name
+from provgraph.model.names import Column, Name, entity_name
 from provgraph.model.results import Edge
 from provgraph.records.terms import dataset_iri, object_iri
 
 TABLES = ("table", "view", "dataset")
-_SPELLINGS = 32  # every mix of cases in a name of five parts
+_MAX_SPELLINGS = 32  # every mix of cases in a name of five parts
 _uncached_iri = object_iri.__wrapped__  # a pass over every column would only fill the cache
 
 
@@ -37,7 +37,7 @@ class Listed:
 
 
 class JobName(NamedTuple):
-    """All that tells jobs apart for a catalog, to which a flow's executions are one job."""
+    """What identifies a job in a catalog, where all the executions of a flow are one job."""
 
     name: str
     namespace: str | None  # of an OpenLineage job
@@ -50,21 +50,21 @@ def job_of(edge: Edge) -> JobName:
 
 
 class Portion(NamedTuple):
+    """One dataset of an excerpt, with the edges into it."""
+
     dataset: Listed
-    edges: list[Edge]  # into it and its columns
-    sources: Mapping[str, Listed]  # by IRI, and perhaps others too
-    left_out: Sequence[
-        Edge
-    ] = ()  # where the excerpt is of some jobs, the other jobs' edges into a dataset that they write
+    edges: list[Edge]  # into the dataset and its columns
+    sources: Mapping[str, Listed]  # the edges' sources by IRI; it may hold other datasets too
+    left_out: Sequence[Edge] = ()  # other jobs' edges into the dataset, if the excerpt is of selected jobs
 
     def source(self, edge: Edge) -> Listed:
         return self.sources[dataset_iri(edge.source_id)]
 
     def by_job(self) -> dict[JobName, list[Edge]]:
-        found = defaultdict(list)
+        by_job = defaultdict(list)
         for edge in self.edges:
-            found[job_of(edge)].append(edge)
-        return found
+            by_job[job_of(edge)].append(edge)
+        return by_job
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,44 +73,52 @@ class Excerpt:
     namespaces: Mapping[str, Mapping[str, Any]]  # those that are declared
     environment: str | None  # of the space
     time: str
-    whole: "Excerpt | None" = None  # the space, where this is of some of its jobs
+    whole: "Excerpt | None" = None  # the whole space, if this excerpt is of selected jobs
     partial: bool = False  # its datasets may have more columns and edges, which it does not know
 
     def certain(self) -> "Excerpt":
-        """Return the same without its assumed edges."""
+        """Return this excerpt without its assumed edges."""
 
         def certain(edges: Iterable[Edge]) -> list[Edge]:
             return [edge for edge in edges if not edge.assumed]
 
         def portions() -> Iterator[Portion]:
-            return (one._replace(edges=certain(one.edges), left_out=certain(one.left_out)) for one in self.portions())
+            return (
+                portion._replace(edges=certain(portion.edges), left_out=certain(portion.left_out))
+                for portion in self.portions()
+            )
 
         return replace(self, portions=portions, whole=self.whole and self.whole.certain())
 
 
 def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str]) -> Listed:
-    """Its key is the one that gives the IRI, so that the dataset keeps its identity in another store."""
+    """Describe a dataset for an export. Its key is the one that gives its IRI, so it keeps its identity elsewhere."""
     namespace, parts, version = card["namespace"], tuple(card["parts"]), card.get("version")
     if version is not None and version != card["latest"]:
         parts = (f"{parts[0]}@{version}",)
-    key = next((one for one in _keys(parts) if _uncached_iri(Name(namespace, one)) == iri), None)
-    name = Name(namespace, key or ("", "entity", iri))
-    own = {
+    key = next((keys for keys in _keys(parts) if _uncached_iri(Name(namespace, keys)) == iri), None)
+    name = Name(namespace, key) if key else entity_name(namespace, iri)
+    keyed_columns = {
         column: Column(text.lower() if _uncached_iri(name.child(text.lower())) == column else text, text)
         for column, text in columns.items()
     }
-    keys = [(part, part) for part in key] + [(column, one.key) for column, one in own.items()] if key else []
+    keys = (
+        [(part, part) for part in key] + [(column, keyed.key) for column, keyed in keyed_columns.items()] if key else []
+    )
     cased = frozenset(what for what, text in keys if text != text.lower())
     remarks = {kind: card.get(kind, {}) for kind in ("descriptions", "tags", "owners")}
-    return Listed(iri, namespace, parts, card["type"], name.dataset, own, cased=cased, **remarks)
+    return Listed(iri, namespace, parts, card["type"], name.dataset, keyed_columns, cased=cased, **remarks)
 
 
 def _keys(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """Each part may be folded or quoted, and a namespace's own database and schema are left out."""
-    for one in islice(product(*(dict.fromkeys((part.lower(), part)) for part in parts)), _SPELLINGS):
-        yield from dict.fromkeys((one, one[1:], one[:-2] + one[-1:], one[-1:]))
+    """Yield the keys that a name may have.
+
+    Each part may be folded or quoted, and the namespace's own database and schema may be left out.
+    """
+    for keys in islice(product(*(dict.fromkeys((part.lower(), part)) for part in parts)), _MAX_SPELLINGS):
+        yield from dict.fromkeys((keys, keys[1:], keys[:-2] + keys[-1:], keys[-1:]))
     yield parts
-    yield "", "file", *parts
+    yield Name.of("", "file", *parts).dataset
 
 
 def portions_of(datasets: Iterable[Listed], edges: Iterable[Edge], sources: Mapping[str, Listed]) -> Iterator[Portion]:

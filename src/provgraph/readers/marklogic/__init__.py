@@ -1,1 +1,1 @@
-"""MarkLogic Data Hub's records and job documents, as sound PROV."""
+"""Reads MarkLogic Data Hub's records and job documents, and repairs them into valid PROV."""

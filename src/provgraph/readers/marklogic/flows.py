@@ -1,4 +1,4 @@
-"""Step types and granularities from the flow and step JSON files of a MarkLogic Data Hub project."""
+"""Reads step types and granularities from the flow and step JSON files of a MarkLogic Data Hub project."""
 
 import json
 from collections.abc import Mapping
@@ -18,8 +18,8 @@ _LEVEL = "provenanceGranularityLevel"
 class StepFile:
     name: str
     type: str | None = None
-    granularity: str | None = None  # the step's own
-    inherited: str | None = None  # its step definition's, which is weaker than the flow's
+    granularity: str | None = None  # as the step itself sets it
+    inherited: str | None = None  # as its step definition sets it; the flow's overrides this
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +30,13 @@ class FlowFile:
 
 
 def read_flow(path: Path) -> FlowFile:
+    """Read a flow file, and the step files that it refers to."""
     flow = _object_in(path)
     listed = flow.get("steps")
     if isinstance(listed, list):
         listed = {str(number): step for number, step in enumerate(listed, 1)}
     if not isinstance(listed, dict):
-        raise UsageError(f'{path}: this is no flow, as it has no "steps".')
+        raise UsageError(f'{path}: this is not a flow, as it has no "steps".')
     project = path.absolute().parent.parent
     steps = {}
     for number, step in listed.items():
@@ -57,11 +58,14 @@ def _is_reference(step: dict[str, Any]) -> bool:
 
 def _referenced(identifier: str, flow: Path, project: Path) -> StepFile:
     name, _, kind = identifier.rpartition("-")
-    places = (project / "steps" / kind.lower() / f"{name}.step.json", flow.with_name(f"{Path(name).name}.step.json"))
-    found = next((place for place in places if place.is_file()), None)
-    if found is None:
-        raise UsageError(f'{flow}: the step "{identifier}" should be in {places[0]}, which is not there.')
-    step = _step(_object_in(found), found, project)
+    candidates = (
+        project / "steps" / kind.lower() / f"{name}.step.json",
+        flow.with_name(f"{Path(name).name}.step.json"),
+    )
+    path = next((candidate for candidate in candidates if candidate.is_file()), None)
+    if path is None:
+        raise UsageError(f'{flow}: the step "{identifier}" should be in {candidates[0]}, which is not there.')
+    step = _step(_object_in(path), path, project)
     return StepFile(step.name or name, step.type or _step_type(kind, flow), step.granularity, step.inherited)
 
 
@@ -81,6 +85,7 @@ def _step_type(written: str, path: Path) -> str:
 
 
 def _level(holder: dict[str, Any], path: Path) -> str | None:
+    """Return the granularity that a flow, a step or a step definition sets."""
     options = holder.get("options")
     level = (_text(options, _LEVEL, path) if isinstance(options, dict) else None) or _text(holder, _LEVEL, path)
     if level and level.lower() not in GRANULARITIES:
@@ -89,6 +94,7 @@ def _level(holder: dict[str, Any], path: Path) -> str | None:
 
 
 def _text(holder: dict[str, Any], key: str, path: Path) -> str | None:
+    """Return the text under a key, matching the key in any case."""
     value = holder[key] if key in holder else next((v for k, v in holder.items() if k.lower() == key.lower()), None)
     if value is not None and not isinstance(value, str):
         raise UsageError(f'{path}: "{key}" should be text, not {json.dumps(value)[:40]}.')

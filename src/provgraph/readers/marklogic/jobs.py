@@ -1,4 +1,4 @@
-"""Data Hub's job and batch documents, as the activities that its records refer to."""
+"""Reads Data Hub's job and batch documents as the activities that its records refer to."""
 
 import json
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from provgraph.model.prov import (
     Literal,
     Statement,
     date_time,
-    statement,
+    make_relation,
 )
 from provgraph.readers.marklogic.terms import ML, PREFIXES, iri
 from provgraph.readers.prov.json_text import Member, Members, Number
@@ -41,23 +41,28 @@ def _job(job: Member) -> Iterator[Statement]:
     name = _required(job, "jobId")
     steps = job.value.get("stepResponses")
     readable = isinstance(steps, Members) and all(isinstance(step.value, Members) for step in steps)
-    own = job._replace(value=Members(one for one in job.value if not (readable and one.key == "stepResponses")))
-    yield _activity(own, iri("job", name), name, "Job", ("timeStarted", "timeEnded"))
+    without_steps = job._replace(
+        value=Members(member for member in job.value if not (readable and member.key == "stepResponses"))
+    )
+    yield _activity(without_steps, iri("job", name), name, "Job", ("timeStarted", "timeEnded"))
     yield from _agents(job, iri("job", name), flow="flow", user="user")
     for step in steps if readable else ():
         step_name = _text(step.value.get("stepName")) or step.key
         run = iri("run", name, step_name)
         activity = _activity(step, run, step_name, "StepRun", ("stepStartTime", "stepEndTime"))
         yield activity._replace(attributes=(*activity.attributes, (ML + "stepNumber", Literal(step.key))))
-        yield statement("wasStartedBy", run, None, iri("job", name), line=step.line)
+        yield make_relation("wasStartedBy", run, None, iri("job", name), line=step.line)
         yield from _agents(step, run, flow="flowName", step="stepName", definition="stepDefinitionName")
 
 
 def _batch(batch: Member) -> Iterator[Statement]:
-    """Its URIs stay attributes: it does not say what was done to them, and early ones hold error messages there."""
+    """Yield a batch's statements.
+
+    Its URIs stay attributes: it does not say what was done to them, and early versions put error messages there.
+    """
     job, name = _required(batch, "jobId"), _required(batch, "batchId")
     yield _activity(batch, iri("batch", name), name, "Batch", ("timeStarted", "timeEnded"))
-    yield statement("wasStartedBy", iri("batch", name), None, iri("job", job), line=batch.line)
+    yield make_relation("wasStartedBy", iri("batch", name), None, iri("job", job), line=batch.line)
 
 
 def _text(value: Any) -> str:
@@ -75,7 +80,7 @@ def _activity(member: Member, name: str, label: str, kind: str, keys: tuple[str,
     attributes: list[Attribute] = [(LABEL, Literal(label)), (TYPE, ML + kind)]
     for key, value, _ in member.value:
         if value is not None and not times.get(key):
-            attributes += ((ML + key, _literal(one)) for one in (value if type(value) is list else [value]))
+            attributes += ((ML + key, _literal(element)) for element in (value if type(value) is list else [value]))
     return Statement("activity", name, tuple(times.values()), tuple(dict.fromkeys(attributes)), (), member.line)
 
 
@@ -85,7 +90,7 @@ def _agents(member: Member, activity: str, **keys: str) -> Iterator[Statement]:
             attributes = ((LABEL, Literal(name)), (TYPE, ML + role.title()))
             yield Statement("agent", iri(role, name), (), attributes, (), member.line)
             roles = ((ROLE, Literal(role)),)
-            yield statement("wasAssociatedWith", activity, iri(role, name), attributes=roles, line=member.line)
+            yield make_relation("wasAssociatedWith", activity, iri(role, name), attributes=roles, line=member.line)
 
 
 def _literal(value: Any) -> Literal:

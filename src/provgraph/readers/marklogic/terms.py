@@ -9,17 +9,17 @@ _ENCODED = re.compile(r"[^A-Za-z0-9.-]+")
 
 
 def iri(kind: str, *ids: str) -> str:
-    """Always a QName, and different for different ids.
+    """Return the IRI for ids of a kind. It is always a valid QName, and differs for different ids.
 
     >>> iri("document", "/a b.json")
     'urn:provgraph:marklogic:document-_2Fa_20b.json'
     """
-    encoded = (_ENCODED.sub(lambda run: "".join(f"_{byte:02X}" for byte in run.group().encode()), one) for one in ids)
+    encoded = (_ENCODED.sub(lambda run: "".join(f"_{byte:02X}" for byte in run.group().encode()), text) for text in ids)
     return f"{ML}{kind}-{'__'.join(encoded)}"
 
 
 def id_of(name: str, kind: str) -> str | None:
-    """The id that an IRI of that kind was made from."""
+    """Return the id that an IRI was made from, or None if the IRI is of another kind."""
     if not name.startswith(f"{ML}{kind}-"):
         return None
     encoded = name[len(ML) + len(kind) + 1 :].encode()

@@ -1,1 +1,1 @@
-"""Other systems' PROV."""
+"""Reads PROV that other systems wrote, in any of its syntaxes."""

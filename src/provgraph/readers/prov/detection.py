@@ -1,4 +1,4 @@
-"""Tells the syntax of a PROV file from its content. It runs on every file of a load, so it parses nothing."""
+"""Detects the syntax of a PROV file from its content. It runs on every file of a load, so it parses nothing."""
 
 import codecs
 import re
@@ -7,7 +7,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.files.text import decode
 
 PROV_JSONLD = "openprovenance.org/prov-jsonld/context"
-_HEAD = 2**16
+_HEAD_BYTES = 2**16
 _PROV = "www.w3.org/ns/prov"
 _ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
 _ROOT = re.compile(
@@ -40,7 +40,10 @@ _PROV_N = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+document\s", re.DOTALL)
 
 
 def encoding_of(content: bytes, given: str | None) -> str | None:
-    """An XML declaration is believed unless it says Unicode, which an editor leaves behind when it saves otherwise."""
+    """Return the encoding to read a file in: the given one, or else the one in its XML declaration.
+
+    A declaration of Unicode or ASCII is ignored, as editors leave it behind when they save in another encoding.
+    """
     declared = _ENCODING.match(content)
     if given or not declared:
         return given
@@ -54,13 +57,13 @@ def encoding_of(content: bytes, given: str | None) -> str | None:
 
 
 def syntax_of(content: bytes) -> str | None:
-    """One of xml, rdf-xml, turtle, json, json-ld and prov-n, or None if the file is not PROV."""
-    head = _rough(content[:_HEAD])
+    """Return xml, rdf-xml, turtle, json, json-ld or prov-n, or None if the file is not PROV."""
+    head = _decode_roughly(content[:_HEAD_BYTES])
     start = head.lstrip()[:1]
 
     def mentions(*words: str) -> bool:
         return any(word in head for word in words) or (
-            len(content) > _HEAD
+            len(content) > _HEAD_BYTES
             and any(word.encode(name) in content for word in words for name in ("ascii", "utf-16-le"))
         )
 
@@ -75,7 +78,7 @@ def syntax_of(content: bytes) -> str | None:
             if "22-rdf-syntax-ns#" in head[: root.end()] and _is_rdf(name, attributes) and mentions(_PROV)
             else None
         )
-    if before := _BEFORE_JSON.match(head):  # with a comment it is malformed, and should be told so
+    if before := _BEFORE_JSON.match(head):  # JSON with a comment is claimed, so that the error is reported
         head = head[before.end() :]
         if mentions('"@context"', '"@id"', '"@graph"') and not _SECTION.match(head):
             return "json-ld" if mentions(_PROV, _PROV.replace("/", "\\/"), PROV_JSONLD) else None
@@ -89,8 +92,8 @@ def _is_rdf(name: str, attributes: str) -> bool:
     return name in ("RDF", "Description") or ":about" in attributes
 
 
-def _rough(head: bytes) -> str:
-    """Good enough to find ASCII in."""
+def _decode_roughly(head: bytes) -> str:
+    """Decode the start of a file well enough to search it for ASCII words."""
     if b"\0" not in head:
         return head.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace").replace("\r", "\n")
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from provgraph.model.errors import InputError
-from provgraph.readers.prov.names import MAX_DEPTH, too_deep
+from provgraph.readers.files.text import MAX_DEPTH, too_deep
 
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"(\s*:)?|[{}\[\]]')
 _LONE_SURROGATE = re.compile(
@@ -15,6 +15,8 @@ _LONE_SURROGATE = re.compile(
 
 
 class Number(NamedTuple):
+    """A JSON number, as it is spelled."""
+
     text: str
 
 
@@ -25,13 +27,14 @@ class Member(NamedTuple):
 
 
 class Members(list[Member]):
-    """An object."""
+    """A JSON object: its members in order, repeated keys included."""
 
     def get(self, key: str) -> Any:
         return next((member.value for member in self if member.key == key), None)
 
 
 def parse(text: str) -> Any:
+    """Parse JSON into `Members`, lists, `Number`s and plain values. Raise `InputError` if it is malformed."""
     lines = _key_lines(text)
     try:
         value = json.loads(
@@ -52,21 +55,21 @@ def parse(text: str) -> Any:
 
 
 def _key_lines(text: str) -> Iterator[list[int]]:
-    """The lines of each object's keys, in the order that the objects end, which is how the parser gives them."""
+    """Return the lines of each object's keys, in the order that the objects end, which is the parser's order."""
     ended: list[list[int]] = []
-    open_: list[list[int]] = []
-    line, place = 1, 0
+    unclosed: list[list[int]] = []
+    line, offset = 1, 0
     for token in _TOKEN.finditer(text):
         first = text[token.start()]
         if first in "{[":
-            open_.append([])
-            if len(open_) > MAX_DEPTH:
+            unclosed.append([])
+            if len(unclosed) > MAX_DEPTH:
                 raise too_deep(text.count("\n", 0, token.start()) + 1)
-        elif first == "}" and open_:
-            ended.append(open_.pop())
-        elif first == "]" and open_:
-            open_.pop()
-        elif token.group(1) and open_:
-            line, place = line + text.count("\n", place, token.start()), token.start()
-            open_[-1].append(line)
+        elif first == "}" and unclosed:
+            ended.append(unclosed.pop())
+        elif first == "]" and unclosed:
+            unclosed.pop()
+        elif token.group(1) and unclosed:
+            line, offset = line + text.count("\n", offset, token.start()), token.start()
+            unclosed[-1].append(line)
     return iter(ended)

@@ -1,4 +1,4 @@
-"""Qualified names to IRIs, and back to something short enough to read."""
+"""Resolves qualified names to IRIs and shortens them again, and checks the values that every syntax shares."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,6 @@ from urllib.parse import quote
 from provgraph.model.errors import InputError
 from provgraph.model.prov import ID, PROV, XSD, Bundle, Statement, date_time
 
-MAX_DEPTH = 100  # of XML elements, and of JSON objects and arrays
 MAX_STATEMENTS = 250_000
 MAX_TRIPLES = 1_000_000
 NAME_TYPES = (XSD + "QName", PROV + "QUALIFIED_NAME", PROV + "QualifiedName")
@@ -19,7 +18,7 @@ _LANGUAGE = re.compile(r"[A-Za-z]{1,8}(-[A-Za-z0-9]{1,8})*")
 
 
 class Scope:
-    """One file. A name with no namespace means nothing outside it, so it never meets another file's."""
+    """The names of one file. A blank node or a name without a namespace never matches a name in another file."""
 
     def __init__(self, job: str) -> None:
         self.base = "file:///" + quote(job.lstrip("/"))
@@ -28,12 +27,14 @@ class Scope:
         self._blanks: dict[object, str] = {}
 
     def blank(self, label: object) -> str:
+        """Return the IRI for one of the file's blank nodes."""
         return self._blanks.setdefault(label, f"{self._stem}{len(self._blanks):x}")
 
     def is_blank(self, iri: str) -> bool:
         return iri.startswith(self._stem)
 
     def resolve(self, name: str, prefixes: Mapping[str, str], line: int) -> str:
+        """Return the IRI of a qualified name. Raise `InputError` if its prefix is not declared."""
         prefix, colon, local = name.partition(":")
         if not name:
             raise InputError("a name is empty.", line)
@@ -49,23 +50,24 @@ class Scope:
 
 
 def namespace_of(declared: str) -> str:
-    """XML declares the namespace of XML Schema without the # that its IRIs have."""
+    """Return the start of the IRIs in a declared namespace. XML declares XML Schema's without its final #."""
     return XSD if declared == XSD[:-1] else declared
 
 
 def unescaped(text: str) -> str:
-    """Undoes `_xHHHH_`, which is right only in XML that provgraph wrote."""
+    """Undo `_xHHHH_` escapes. Use it only on XML that provgraph wrote."""
     return _ESCAPED.sub(lambda match: chr(int(match.group(1) or match.group(2), 16)), text) if "_x" in text else text
 
 
 def checked_time(text: str, line: int) -> str:
+    """Return a time as an xsd:dateTime, or raise `InputError`."""
     if (time := date_time(text)) is None:
         raise InputError(f'"{text.strip()}" is not a time. Write it as 2024-05-17T09:30:00Z.', line, text.strip())
     return time
 
 
 def checked_language(tag: str, line: int) -> str:
-    """Locales are often written with an underscore."""
+    """Return a language tag, or raise `InputError`. A locale such as pt_BR is accepted."""
     tag = tag.strip().replace("_", "-")
     if tag and not _LANGUAGE.fullmatch(tag):
         raise InputError(f'"{tag}" is not a language tag. Write it as en or pt-BR.', line, tag)
@@ -78,12 +80,8 @@ def check_count(count: int, line: int, triples: bool = False) -> None:
         raise InputError(f"the file has more than {limit:,} {what}, which is the limit. Split it.", line)
 
 
-def too_deep(line: int) -> InputError:
-    return InputError(f"the file is nested more than {MAX_DEPTH} deep, which is the limit.", line)
-
-
 def bundles_of(parts: Iterable[tuple[str, Iterable[Statement]]]) -> tuple[Bundle, ...]:
-    """Parts that share an id are one bundle."""
+    """Return one bundle for each id, merging the parts that share it."""
     merged: dict[str, list[Statement]] = {}
     for identifier, statements in parts:
         merged.setdefault(identifier, []).extend(statements)
@@ -91,22 +89,24 @@ def bundles_of(parts: Iterable[tuple[str, Iterable[Statement]]]) -> tuple[Bundle
 
 
 class Shortener:
-    """IRIs as a document's own prefixes write them."""
+    """Shortens IRIs with a document's own prefixes."""
 
     def __init__(self, prefixes: Iterable[tuple[str, str]]) -> None:
         self._prefixes = {PROV: "prov"} | {namespace: prefix for prefix, namespace in sorted(prefixes, reverse=True)}
         self._lengths = sorted({len(namespace) for namespace in self._prefixes if namespace}, reverse=True)
 
     def split(self, iri: str) -> tuple[str, str] | None:
-        """The prefix of its longest namespace, and the rest."""
+        """Return the prefix of the longest namespace that an IRI is in, and the rest of it."""
         length = next((n for n in self._lengths if n < len(iri) and iri[:n] in self._prefixes), None)
         return None if length is None else (self._prefixes[iri[:length]], iri[length:])
 
     def short(self, iri: str) -> str:
+        """Return an IRI as `prefix:local`, or whole if no prefix fits."""
         if iri.startswith(ID + "u"):
             return f"_:{iri[len(ID) + 1 :][:6]}-{iri[len(ID) + 25 :]}"
         prefix, local = self.split(iri) or ("", iri)
         return f"{prefix}:{local}" if prefix else local
 
     def local(self, iri: str) -> str:
+        """Return an IRI's local name."""
         return (self.split(iri) or ("", re.split("[/#:]", iri.rstrip("/#"))[-1]))[1]

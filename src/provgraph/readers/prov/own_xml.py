@@ -1,4 +1,4 @@
-"""The PROV-XML in which provgraph keeps and exports what it has imported."""
+"""Reads the PROV-XML in which provgraph stores and exports imported documents."""
 
 import json
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _Built = TypeVar("_Built")
 
 
 class OwnXmlReader(XmlReader):
-    """Reads a document that provgraph wrote from an import, and so undoes what it did to make that valid."""
+    """Reads what `records/imported/provxml.py` wrote, and undoes the escapes that made it valid."""
 
     def name(self, text: str, element: Element) -> str:
         prefix, _, local = text.partition(":")
@@ -30,14 +30,19 @@ class OwnXmlReader(XmlReader):
         namespace, _, local = tag.lstrip("{").rpartition("}")
         return ("" if namespace == ESCAPED else names.namespace_of(namespace)) + unescaped(local)
 
-    def finished(self, one: Statement) -> Statement:
-        """A time that was cut to microseconds has its whole text in an attribute named after it."""
-        exact = {name: checked_time(text_of(value), one.line) for name, value in one.attributes if name in TIMES}
+    def postprocess(self, statement: Statement) -> Statement:
+        """Restore times that were cut to microseconds. Each is kept whole in an attribute named after its argument."""
+        exact = {
+            name: checked_time(text_of(value), statement.line) for name, value in statement.attributes if name in TIMES
+        }
         if not exact:
-            return one
-        arguments = (exact.get(name, own) for name, own in zip(KINDS[one.kind].arguments, one.arguments, strict=True))
-        attributes = tuple(attribute for attribute in one.attributes if attribute[0] not in exact)
-        return one._replace(arguments=tuple(arguments), attributes=attributes)
+            return statement
+        arguments = (
+            exact.get(name, argument)
+            for name, argument in zip(KINDS[statement.kind].arguments, statement.arguments, strict=True)
+        )
+        attributes = tuple(attribute for attribute in statement.attributes if attribute[0] not in exact)
+        return statement._replace(arguments=tuple(arguments), attributes=attributes)
 
     def attribute(self, element: Element) -> Attribute:
         if element.tag != f"{{{PG}}}attribute":
@@ -51,7 +56,7 @@ class OwnXmlReader(XmlReader):
 
 
 def _unpacked(element: Element, build: Callable[..., _Built]) -> _Built:
-    """What PROV-XML has no valid form for is written as JSON."""
+    """Read an attribute or a statement that was written as JSON, as PROV-XML has no valid form for it."""
     try:
         return build(*json.loads(element.text or ""))
     except (ValueError, TypeError, KeyError, RecursionError):
@@ -81,8 +86,8 @@ def _statement_from(kind: str, identifier: Any, arguments: Any, attributes: Any,
         kind,
         _optional(identifier),
         tuple(
-            checked_time(_text(one), 1) if name in TIMES and one is not None else _optional(one)
-            for name, one in zip(KINDS[kind].arguments, arguments, strict=True)
+            checked_time(_text(argument), 1) if name in TIMES and argument is not None else _optional(argument)
+            for name, argument in zip(KINDS[kind].arguments, arguments, strict=True)
         ),
         tuple((_text(name), _value_from(value)) for name, value in attributes),
         tuple(Entry(_value_from(key), _optional(entity)) for key, entity in entries),

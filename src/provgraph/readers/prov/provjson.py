@@ -1,4 +1,4 @@
-"""PROV-JSON, with the dictionary and mention extensions."""
+"""Parses PROV-JSON, with the dictionary and mention extensions."""
 
 import re
 from collections.abc import Iterator
@@ -32,17 +32,18 @@ SECTIONS: dict[str, tuple[str, str | None]] = {
 }
 JSON_ARGUMENTS = {"newDictionary": "after", "oldDictionary": "before"}
 _POSITIONS = {
-    kind: {PROV + JSON_ARGUMENTS.get(name, name): place for place, name in enumerate(KINDS[kind].arguments)}
+    kind: {PROV + JSON_ARGUMENTS.get(name, name): position for position, name in enumerate(KINDS[kind].arguments)}
     for kind in KINDS
 }
 _PROV_N_ESCAPE = re.compile(r"\\([=',:;\[\]().-])")
 
 
 def read_json(root: Any, scope: Scope) -> Document:
+    """Return the document in parsed PROV-JSON."""
     top = _Container(_object(Member("the document", root, 1)), {}, scope)
     bundles = []
     declared = dict(top.prefixes)
-    for member in (one for section in top.members if section.key == "bundle" for one in _object(section)):
+    for member in (bundle for section in top.members if section.key == "bundle" for bundle in _object(section)):
         inner = _Container(_object(member), top.prefixes, scope)
         if nested := next((section for section in inner.members if section.key == "bundle"), None):
             raise InputError("a bundle cannot hold another bundle.", nested.line)
@@ -57,7 +58,7 @@ def _object(member: Member) -> Members:
     return member.value
 
 
-def _several(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) and not isinstance(value, Members) else [value]
 
 
@@ -68,7 +69,7 @@ def _string(value: Any, member: Member) -> str:
 
 
 def number(text: str) -> Literal:
-    """A JSON number, with the narrowest of the types that PROV's libraries give it."""
+    """Return a JSON number as a literal of the narrowest type that PROV libraries would give it."""
     if not text.lstrip("-").isdigit():
         return Literal(text, XSD + "double")
     size = (int(text) + text.startswith("-")).bit_length() if len(text) < 25 else 99
@@ -82,10 +83,10 @@ class _Container:
         self.members = members
         self._scope = scope
         self.prefixes = outer | {
-            "" if one.key == "default" else one.key: names.namespace_of(_string(one.value, one))
+            "" if prefix.key == "default" else prefix.key: names.namespace_of(_string(prefix.value, prefix))
             for section in members
             if section.key == "prefix"
-            for one in _object(section)
+            for prefix in _object(section)
         }
 
     def name(self, text: str, line: int) -> str:
@@ -95,7 +96,7 @@ class _Container:
         for section in self.members:
             if section.key in SECTIONS:
                 for member in _object(section):
-                    for body in _several(member.value):
+                    for body in _as_list(member.value):
                         yield from self._statement(*SECTIONS[section.key], member._replace(value=body))
             elif section.key not in ("prefix", "bundle", "$schema"):
                 message = f'"{section.key}" is not a kind of PROV statement. Check its spelling.'
@@ -106,33 +107,33 @@ class _Container:
         arguments: list[str | None] = [None] * len(positions)
         attributes: list[Attribute] = [(TYPE, subclass)] if subclass else []
         entries: list[Entry] = []
-        more: list[str] = []
-        for one in _object(member):
-            name = self.name(one.key, one.line)
-            if (place := positions.get(name)) is not None:
-                for argument in self._argument(one, KINDS[kind].arguments[place]):
-                    if arguments[place] in (None, argument):
-                        arguments[place] = argument
-                    elif (kind, place) == ("hadMember", 1):
-                        more.append(argument)
+        more_objects: list[str] = []
+        for part in _object(member):
+            name = self.name(part.key, part.line)
+            if (position := positions.get(name)) is not None:
+                for argument in self._argument(part, KINDS[kind].arguments[position]):
+                    if arguments[position] in (None, argument):
+                        arguments[position] = argument
+                    elif (kind, position) == ("hadMember", 1):
+                        more_objects.append(argument)
                     else:
-                        raise InputError(f"{kind} has more than one {one.key}.", one.line)
+                        raise InputError(f"{kind} has more than one {part.key}.", part.line)
             elif kind in DICTIONARY_KINDS and name == PROV + "key-entity-set":
-                entries += self._entries(one, _object(member).get("prov:key-datatype"))
+                entries += self._entries(part, _object(member).get("prov:key-datatype"))
             elif kind in DICTIONARY_KINDS and name == PROV + "key-set":
-                entries += (Entry(self._value(key, one)) for key in _several(one.value))
+                entries += (Entry(self._value(key, part)) for key in _as_list(part.value))
             elif kind not in DICTIONARY_KINDS or name != PROV + "key-datatype":
-                attributes += ((name, self._value(value, one)) for value in _several(one.value))
+                attributes += ((name, self._value(value, part)) for value in _as_list(part.value))
         anonymous = member.key.startswith("_:") and kind not in ELEMENTS
         identifier = None if anonymous else self.name(member.key, member.line)
         first = Statement(
             kind, identifier, tuple(arguments), tuple(dict.fromkeys(attributes)), tuple(entries), member.line
         )
         yield first
-        yield from (first._replace(arguments=(arguments[0], entity)) for entity in dict.fromkeys(more))
+        yield from (first._replace(arguments=(arguments[0], entity)) for entity in dict.fromkeys(more_objects))
 
     def _argument(self, member: Member, name: str) -> Iterator[str]:
-        for value in _several(member.value):
+        for value in _as_list(member.value):
             if value is not None:
                 text = _string(value.get("$") if isinstance(value, Members) else value, member)
                 yield checked_time(text, member.line) if name in TIMES else self.name(text, member.line)
@@ -145,7 +146,7 @@ class _Container:
                     typed = self._typed(key, datatype, None, member)
                     yield Entry(typed, self.name(_string(entity, member), line))
             return
-        for pair in _several(member.value):
+        for pair in _as_list(member.value):
             if not isinstance(pair, Members) or sorted(part.key for part in pair) != ["$", "key"]:
                 raise InputError(f'each item of "{member.key}" must hold "key" and "$".', member.line)
             yield Entry(self._value(pair.get("key"), member), self.name(_string(pair.get("$"), member), member.line))

@@ -1,6 +1,8 @@
-"""PROV-XML, with the dictionary and mention extensions."""
+"""Parses PROV-XML, with the dictionary and mention extensions."""
 
 from collections.abc import Iterator
+
+from lxml import etree
 
 from provgraph.model.errors import InputError
 from provgraph.model.prov import (
@@ -23,7 +25,7 @@ from provgraph.model.prov import (
 )
 from provgraph.readers.prov import names
 from provgraph.readers.prov.names import NAME_TYPES, Scope, checked_language, checked_time
-from provgraph.readers.prov.safe_xml import Element, inner_xml, line_of, outer_xml, refuse_loose_text
+from provgraph.readers.prov.safe_xml import Element, inner_xml, line_of, outer_xml
 
 XSI = "http://www.w3.org/2001/XMLSchema-instance"
 _P = f"{{{PROV}}}"
@@ -33,11 +35,11 @@ _TAGS: dict[str, tuple[str, str | None]] = {
     **{_P + name[0].lower() + name[1:]: (kind, PROV + name) for name, kind in SUBCLASSES.items()},
     **{_P + tag: ("wasDerivedFrom", PROV + name) for name, tag in DERIVATIONS.items()},
 }
-_POSITIONS = {kind: {_P + name: place for place, name in enumerate(KINDS[kind].arguments)} for kind in KINDS}
+_POSITIONS = {kind: {_P + name: position for position, name in enumerate(KINDS[kind].arguments)} for kind in KINDS}
 
 
 class XmlReader:
-    """Reads a standard document. A dialect overrides how names are resolved."""
+    """Reads standard PROV-XML. A subclass for a dialect overrides how names are resolved."""
 
     repeatable: tuple[str, ...] = ("hadMember",)  # the relations that may list several objects
 
@@ -56,11 +58,12 @@ class XmlReader:
         return Document(tuple(statements), names.bundles_of(self._bundles), tuple(prefixes.items()))
 
     def name(self, text: str, element: Element) -> str:
-        """The IRI of a qualified name, as it is meant at that element."""
+        """Return the IRI of a qualified name, by the prefixes in scope at an element."""
         prefixes = {prefix or "": uri for prefix, uri in element.nsmap.items()}
         return self._scope.resolve(text.strip(), prefixes, line_of(element))
 
     def identifier(self, text: str, element: Element) -> str:
+        """Return the IRI of an id or a reference."""
         return self.name(text, element)
 
     def attribute_name(self, tag: str) -> str:
@@ -70,10 +73,12 @@ class XmlReader:
     def attribute(self, element: Element) -> Attribute:
         return self.attribute_name(element.tag), self._value(element)
 
-    def finished(self, one: Statement) -> Statement:
-        return one
+    def postprocess(self, statement: Statement) -> Statement:
+        """Return a statement that has been read, for a dialect to adjust."""
+        return statement
 
     def foreign(self, element: Element) -> Statement:
+        """Return a statement that preserves XML which is not PROV."""
         return Statement("other", None, (), ((VALUE, Literal(outer_xml(element), XML_LITERAL)),), (), line_of(element))
 
     def _enter(self, element: Element) -> None:
@@ -81,8 +86,8 @@ class XmlReader:
             self._declared.setdefault(prefix or "", uri)
 
     def _statements(self, parent: Element) -> list[Statement]:
-        refuse_loose_text(parent)
-        found: list[Statement] = []
+        _refuse_loose_text(parent)
+        statements: list[Statement] = []
         for element in parent:
             self._count += 1
             # Some producers write a bundle's content inside the element that should only declare it.
@@ -90,18 +95,18 @@ class XmlReader:
             if element.tag == _P + "bundleContent" or wraps:
                 identifier = self._bundle(element, parent)
                 if attributes := (*[(TYPE, PROV + "Bundle")] * wraps, *self._xml_attributes(element)):
-                    found.append(Statement("entity", identifier, (), attributes, (), line_of(element)))
+                    statements.append(Statement("entity", identifier, (), attributes, (), line_of(element)))
             elif element.tag in _TAGS:
-                found += map(self.finished, self._statement(element))
+                statements += map(self.postprocess, self._statement(element))
             elif element.tag == _P + "other":
-                refuse_loose_text(element)
-                found += map(self.foreign, element)
+                _refuse_loose_text(element)
+                statements += map(self.foreign, element)
             elif element.tag.startswith(_P):
                 shown = f"<prov:{element.tag[len(_P) :]}>"
                 raise InputError(f"{shown} is not a PROV statement. Check its spelling.", line_of(element), shown)
             else:
-                found.append(self.foreign(element))
-        return found
+                statements.append(self.foreign(element))
+        return statements
 
     def _bundle(self, element: Element, parent: Element) -> str:
         if parent.getparent() is not None:
@@ -124,7 +129,7 @@ class XmlReader:
 
     def _statement(self, element: Element) -> Iterator[Statement]:
         kind, subclass = _TAGS[element.tag]
-        refuse_loose_text(element)
+        _refuse_loose_text(element)
         self._enter(element)
         line, positions = line_of(element), _POSITIONS[kind]
         written = element.get(_ID, element.get(_REF))
@@ -132,14 +137,14 @@ class XmlReader:
         attributes: list[Attribute] = [(TYPE, subclass)] if subclass else []
         attributes += self._xml_attributes(element)
         entries: list[Entry] = []
-        more: list[str] = []
+        more_objects: list[str] = []
         for child in element:
-            if (place := positions.get(child.tag)) is not None:
+            if (position := positions.get(child.tag)) is not None:
                 for argument in self._argument(child, attributes):
-                    if arguments[place] in (None, argument):
-                        arguments[place] = argument
-                    elif place == 1 and kind in self.repeatable:
-                        more.append(argument)
+                    if arguments[position] in (None, argument):
+                        arguments[position] = argument
+                    elif position == 1 and kind in self.repeatable:
+                        more_objects.append(argument)
                     else:
                         raise InputError(f"{kind} has more than one {child.tag[len(_P) :]}.", line_of(child))
             elif kind in DICTIONARY_KINDS and child.tag in (_P + "key", _P + "keyEntityPair"):
@@ -153,27 +158,29 @@ class XmlReader:
             identifier = self._scope.blank(self._count)
         first = Statement(kind, identifier, tuple(arguments), tuple(dict.fromkeys(attributes)), tuple(entries), line)
         yield first
-        yield from (first._replace(arguments=(arguments[0], one, *arguments[2:])) for one in dict.fromkeys(more))
+        yield from (
+            first._replace(arguments=(arguments[0], other, *arguments[2:])) for other in dict.fromkeys(more_objects)
+        )
 
     def _argument(self, element: Element, attributes: list[Attribute]) -> list[str]:
-        """A reference is read from prov:ref, or else from the text or the children that stand in its place."""
+        """Read an argument: a time, or a reference from prov:ref or else from the element's text or children."""
         text = (element.text or "").strip()
         if element.tag[len(_P) :] in TIMES:
             return [checked_time(inner_xml(element), line_of(element))] if text or len(element) else []
         if len(element.attrib) > (_REF in element.attrib):
-            attributes += (one for one in self._xml_attributes(element) if one[0] != TYPE)
+            attributes += (attribute for attribute in self._xml_attributes(element) if attribute[0] != TYPE)
         if (reference := element.get(_REF, element.get(_ID))) is None and text and not len(element):
             return [self.identifier(text, element)]
-        refuse_loose_text(element)
+        _refuse_loose_text(element)
         if reference is None:
-            return [one for child in element for one in self._argument(child, attributes)]
+            return [iri for child in element for iri in self._argument(child, attributes)]
         attributes += map(self.attribute, element)
         return [self.identifier(reference, element)]
 
     def _entry(self, element: Element) -> Entry:
         if element.tag == _P + "key":
             return Entry(self._value(element))
-        refuse_loose_text(element)
+        _refuse_loose_text(element)
         parts = {child.tag: child for child in element}
         rest: list[Attribute] = []
         entities = self._argument(parts[_P + "entity"], rest) if _P + "entity" in parts else []
@@ -197,3 +204,16 @@ class XmlReader:
         if datatype in NAME_TYPES:
             return self.name(text, element)
         return Literal(text, "", language) if language else Literal(text, datatype)
+
+
+def _refuse_loose_text(element: Element) -> None:
+    """Raise `InputError` for text between an element's children. PROV has no place for it, and it would be lost."""
+    for holder, text in ((element, element.text), *((child, child.tail) for child in element)):
+        if text and not text.isspace():
+            line = line_of(holder) + text[: len(text) - len(text.lstrip())].count("\n")
+            if holder is not element:
+                line += etree.tostring(holder, with_tail=False).count(b"\n")
+            where = etree.QName(element).localname
+            raise InputError(
+                f"<{where}> holds loose text. Put it in an element, or remove it.", line, text.strip()[:80]
+            )

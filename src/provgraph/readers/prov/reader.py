@@ -1,4 +1,4 @@
-"""Reads one file of PROV."""
+"""The reader of PROV files."""
 
 from collections.abc import Set
 
@@ -11,7 +11,7 @@ EDITION = "4"
 
 
 def check(settings: Settings) -> None:
-    """No setting can be wrong for PROV."""
+    """Accept any settings, as none of them can be wrong for PROV."""
 
 
 def recognises(source: Source) -> bool:
@@ -23,6 +23,6 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 
 
 def read(source: Source, catalog: Catalog) -> Reading:
-    from provgraph.readers.prov.reading import reading_of  # a load of SQL alone need not wait for lxml
+    from provgraph.readers.prov.lineage.extract import extract_reading  # imports lxml, which SQL does not need
 
-    return reading_of(source, catalog)
+    return extract_reading(source, catalog)

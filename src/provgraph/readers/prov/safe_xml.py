@@ -7,7 +7,8 @@ from xml.sax.saxutils import escape
 from lxml import etree
 
 from provgraph.model.errors import InputError
-from provgraph.readers.prov.names import MAX_DEPTH, too_deep
+from provgraph.readers.files.text import MAX_DEPTH, too_deep
+from provgraph.readers.files.xml import line_of as line_of
 
 Element = etree._Element
 
@@ -19,7 +20,10 @@ _TOO_DEEP = "/*" * (MAX_DEPTH + 1)
 
 
 def parse(text: str) -> Element:
-    """Entities that the file itself defines are expanded, as RDF/XML often abbreviates namespaces with them."""
+    """Parse XML, refusing DTDs and external entities. Raise `InputError` if it is malformed or nested too deeply.
+
+    Entities that the file itself defines are expanded, as RDF/XML often abbreviates namespaces with them.
+    """
     text = _DECLARATION.sub(lambda match: "\n" * match.group().count("\n"), text)  # the text is decoded already
     doctype = _BEFORE_DOCTYPE.match(text)
     if doctype and (outside := _OUTSIDE.search(text, doctype.end())):
@@ -51,23 +55,19 @@ def parse(text: str) -> Element:
     return root
 
 
-def line_of(element: Element) -> int:
-    line: object = element.sourceline
-    return line if isinstance(line, int) else 1
-
-
 def outer_xml(element: Element) -> str:
-    """Without indentation, and with just the namespaces that it uses."""
+    """Return an element as XML, without indentation and with only the namespaces that it uses."""
     copy = deepcopy(element)
-    for one in copy.iter():
-        if _only_indented(one):
-            one.text = None
-            for child in one:
+    for descendant in copy.iter():
+        if _only_indented(descendant):
+            descendant.text = None
+            for child in descendant:
                 child.tail = None
     return etree.tostring(copy, encoding="unicode", with_tail=False)
 
 
 def inner_xml(element: Element) -> str:
+    """Return an element's content as XML."""
     if _only_indented(element):
         return "".join(map(outer_xml, element))
     return escape(element.text or "") + "".join(outer_xml(child) + escape(child.tail or "") for child in element)
@@ -75,18 +75,5 @@ def inner_xml(element: Element) -> str:
 
 def _only_indented(element: Element) -> bool:
     texts = (element.text, *(child.tail for child in element))
-    kept = any(one.get(_SPACE) == "preserve" for one in (element, *element.iterancestors()))
-    return len(element) > 0 and not kept and all(text and text.isspace() and "\n" in text for text in texts)
-
-
-def refuse_loose_text(element: Element) -> None:
-    """Text between the children of an element has no place in PROV, and must not be lost unnoticed."""
-    for holder, text in ((element, element.text), *((child, child.tail) for child in element)):
-        if text and not text.isspace():
-            line = line_of(holder) + text[: len(text) - len(text.lstrip())].count("\n")
-            if holder is not element:
-                line += etree.tostring(holder, with_tail=False).count(b"\n")
-            where = etree.QName(element).localname
-            raise InputError(
-                f"<{where}> holds loose text. Put it in an element, or remove it.", line, text.strip()[:80]
-            )
+    is_preserved = any(ancestor.get(_SPACE) == "preserve" for ancestor in (element, *element.iterancestors()))
+    return len(element) > 0 and not is_preserved and all(text and text.isspace() and "\n" in text for text in texts)

@@ -1,1 +1,1 @@
-"""Another system's PROV document as a record."""
+"""Stores another system's PROV document as a record."""

@@ -1,4 +1,4 @@
-"""Any document as PROV-XML.
+"""Writes any PROV document as PROV-XML.
 
 A record must be valid against the W3C schema and readable by other libraries, whatever was imported. So a name that
 cannot be a QName is escaped, and an attribute or a statement that has no such form is written as JSON inside
@@ -49,6 +49,7 @@ _VALIDATING = Lock()
 
 
 def write_xml(document: Document, valid: bool) -> bytes:
+    """Return a document as PROV-XML: schema-valid for a record, or else as its producer wrote it."""
     writer = XmlWriter(Names(document.prefixes), valid)
     body = list(writer.statements(document.statements, "  "))
     for bundle in document.bundles:
@@ -59,7 +60,7 @@ def write_xml(document: Document, valid: bool) -> bytes:
 
 
 def opening(names: Names) -> str:
-    """It can be written only when all names are known."""
+    """Return the start of a document. Call it last, when all the prefixes are known."""
     used = {"prov": PROV, "xsi": XSI} | names.given | names.used | {"xsd": XSD[:-1]}
     declarations = "".join(f"\n    xmlns:{prefix}={quoteattr(namespace)}" for prefix, namespace in used.items())
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n<prov:document{declarations}>\n'
@@ -81,7 +82,7 @@ def _any_value() -> etree.XMLSchema:
 
 @lru_cache(maxsize=4096)
 def _is_valid(value: Literal) -> bool:
-    """Whether XML Schema knows the datatype, and takes the text for one of its values."""
+    """Return whether XML Schema knows a literal's datatype, and accepts its text."""
     name = value.datatype.removeprefix(XSD)
     if name == "string":
         return True
@@ -94,12 +95,15 @@ def _is_valid(value: Literal) -> bool:
 
 
 class XmlWriter:
+    """Writes statements as XML elements, collecting the prefixes that they need in `names`."""
+
     def __init__(self, names: Names, valid: bool) -> None:
         self.names = names
         self._valid = valid
         self._written: dict[tuple[str, bool], str] = {}
 
     def name(self, iri: str, tag: bool = False) -> str:
+        """Return an IRI as a qualified name, for a value or, with `tag`, for an element."""
         if (iri, tag) not in self._written:
             if split := self.names.as_qname(iri):
                 namespace, local = split[0], escaped(split[1], only_lookalikes=True)
@@ -111,50 +115,55 @@ class XmlWriter:
         return self._written[iri, tag]
 
     def statements(self, statements: Iterable[Statement], indent: str) -> Iterator[str]:
-        for one in statements:
-            if not self._has_form(one):
-                yield f"{indent}<prov:other>{self._other(one)}</prov:other>\n"
+        for statement in statements:
+            if not self._has_form(statement):
+                yield f"{indent}<prov:other>{self._other(statement)}</prov:other>\n"
                 continue
-            identifier = "" if one.id is None else f" prov:id={quoteattr(self.name(one.id))}"
-            children = "".join(f"{indent}  {child}\n" for child in self._children(one))
-            ending = f">\n{children}{indent}</prov:{one.kind}>" if children else "/>"
-            yield f"{indent}<prov:{one.kind}{identifier}{ending}\n"
+            identifier = "" if statement.id is None else f" prov:id={quoteattr(self.name(statement.id))}"
+            children = "".join(f"{indent}  {child}\n" for child in self._children(statement))
+            ending = f">\n{children}{indent}</prov:{statement.kind}>" if children else "/>"
+            yield f"{indent}<prov:{statement.kind}{identifier}{ending}\n"
 
-    def _has_form(self, one: Statement) -> bool:
-        kind = KINDS[one.kind]
-        if one.kind in ("description", "other") or (one.kind in ELEMENTS and one.id is None):
+    def _has_form(self, statement: Statement) -> bool:
+        """Return whether a statement can be written as a PROV-XML element."""
+        kind = KINDS[statement.kind]
+        if statement.kind in ("description", "other") or (statement.kind in ELEMENTS and statement.id is None):
             return False
         if not self._valid:
-            return all(self._element("prov:key", key) for key, _ in one.entries)
-        complete = None not in one.arguments[: kind.required]
-        return complete and one.kind not in DICTIONARY_KINDS and bool(kind.rdf_class or not (one.id or one.attributes))
+            return all(self._element("prov:key", key) for key, _ in statement.entries)
+        complete = None not in statement.arguments[: kind.required]
+        return (
+            complete
+            and statement.kind not in DICTIONARY_KINDS
+            and bool(kind.rdf_class or not (statement.id or statement.attributes))
+        )
 
-    def _other(self, one: Statement) -> str:
-        if one.kind == "other" and not self._valid:
+    def _other(self, statement: Statement) -> str:
+        if statement.kind == "other" and not self._valid:
             try:
-                if not safe_xml.parse(text := one.text(VALUE)).tag.startswith(f"{{{PG}}}") and text[:2] != "<!":
+                if not safe_xml.parse(text := statement.text(VALUE)).tag.startswith(f"{{{PG}}}") and text[:2] != "<!":
                     return text
             except InputError:
                 pass
         tag = self.name(PG + "statement")
-        return f"<{tag}>{_packed(one[:5])}</{tag}>"
+        return f"<{tag}>{_packed(statement[:5])}</{tag}>"
 
-    def _children(self, one: Statement) -> Iterator[str]:
+    def _children(self, statement: Statement) -> Iterator[str]:
         packed: list[Attribute] = []
-        for name, argument in zip(KINDS[one.kind].arguments, one.arguments, strict=True):
+        for name, argument in zip(KINDS[statement.kind].arguments, statement.arguments, strict=True):
             if argument is not None and name in TIMES:
                 time = _NANOSECONDS.sub("", argument) if self._valid else argument
                 packed += [(name, Literal(argument))] if time != argument else []
                 yield f"<prov:{name}>{time}</prov:{name}>"
             elif argument is not None:
                 yield self._reference(name, argument)
-        for key, entity in one.entries:
+        for key, entity in statement.entries:
             written = self._element("prov:key", key)
             pair = entity and f"<prov:keyEntityPair>{written}{self._reference('entity', entity)}</prov:keyEntityPair>"
             yield pair or written
         has_value = False
-        for name, value in sorted(one.attributes, key=lambda attribute: _ORDER.get(attribute[0], len(_ORDER))):
-            fits = self._fits(one.kind, name, value) and not (self._valid and name == VALUE and has_value)
+        for name, value in sorted(statement.attributes, key=lambda attribute: _ORDER.get(attribute[0], len(_ORDER))):
+            fits = self._fits(statement.kind, name, value) and not (self._valid and name == VALUE and has_value)
             if element := fits and self._element(self.name(name, tag=True), value):
                 has_value |= name == VALUE
                 yield element
@@ -168,20 +177,20 @@ class XmlWriter:
         return f"<prov:{name} prov:ref={quoteattr(self.name(iri))}/>"
 
     def _fits(self, kind: str, name: str, value: Value) -> bool:
+        """Return whether an attribute can be written as an element of its own name."""
         if name in _OWN_ELEMENTS or name in _FORMAL:
             return False
         if not self._valid:
             return True
-        if not name.startswith(
-            PROV
-        ):  # other libraries undo the escapes of an element's name, and may refuse the result
+        if not name.startswith(PROV):
+            # Other libraries undo the escapes in an element's name, and may refuse the result.
             return bool(self.names.as_qname(name) or self.names.declared(name, _DIGITS.fullmatch))
         if name == LABEL:
             return isinstance(value, Literal) and value.datatype in ("", XSD + "string")
         return kind in PROV_ATTRIBUTES.get(name, ())
 
     def _element(self, tag: str, value: Value) -> str:
-        """Nothing, if the value has no form."""
+        """Return an attribute's element, or an empty string if XML cannot hold the value."""
         if isinstance(value, str):
             return f'<{tag} xsi:type="xsd:QName">{_text(self.name(value))}</{tag}>'
         if _FORBIDDEN.search(value.text) or value.datatype in NAME_TYPES:

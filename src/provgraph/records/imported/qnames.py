@@ -1,4 +1,4 @@
-"""IRIs as the qualified names that PROV-XML, PROV-JSON and PROV-N need."""
+"""Splits IRIs into the qualified names that PROV-XML, PROV-JSON and PROV-N need."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -23,7 +23,7 @@ _FIXED = {PROV: "prov", XSD: "xsd"}
 
 
 def escaped(text: str, only_lookalikes: bool = False) -> str:
-    """As an XML name, with `_xHHHH_` for each character that one cannot hold.
+    """Return text as an XML name, with `_xHHHH_` for each character that a name cannot hold.
 
     >>> escaped("1/a")
     '_x0031__x002F_a'
@@ -38,7 +38,7 @@ def _escape(match: re.Match[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def declarable(namespace: str) -> bool:
-    """Whether XML parsers take it as a namespace, and as no special one."""
+    """Return whether XML parsers accept an IRI as an ordinary namespace."""
     if namespace in (*_RESERVED, ESCAPED) or "&" in namespace or not _SCHEME.match(namespace):
         return False
     try:
@@ -73,18 +73,19 @@ class Names:
         self._taken.add(wanted)
 
     def qualified(self, namespace: str, local: str) -> str:
+        """Return `prefix:local`, choosing a prefix for the namespace if it has none."""
         if namespace not in self._prefixes:
             self._bind(namespace, "escaped" if namespace == ESCAPED else "")
         self.used[self._prefixes[namespace]] = namespace
         return f"{self._prefixes[namespace]}:{local}"
 
     def declared(self, iri: str, fits: Callable[[str], object]) -> tuple[str, str] | None:
-        """Its namespace and local part, if a namespace of the document leaves a local part that fits."""
+        """Split an IRI at one of the document's namespaces, if that leaves a local part that `fits`."""
         length = next((n for n in self._lengths if iri[:n] in self._prefixes and n < len(iri) and fits(iri[n:])), None)
         return None if length is None else (iri[:length], iri[length:])
 
     def as_qname(self, iri: str) -> tuple[str, str] | None:
-        """A split that is a valid QName, if there is one: `urn:uuid:7fa2` can be `urn:uuid:7` and `fa2`."""
+        """Split an IRI into a valid QName, if possible: `urn:uuid:7fa2` can be `urn:uuid:7` and `fa2`."""
         if split := self.declared(iri, NCNAME.fullmatch):
             return split
         ending = _NAME_CHARACTERS.match(iri[::-1])
@@ -94,7 +95,7 @@ class Names:
         return (iri[: local.start()], local.group()) if local and declarable(iri[: local.start()]) else None
 
     def as_written(self, iri: str) -> tuple[str, str] | None:
-        """A split with any local part, which the libraries of PROV read though XML Schema does not."""
+        """Split an IRI with any local part, which PROV libraries read though XML Schema does not."""
         if split := self.declared(iri, lambda local: not local.startswith("//")):
             return split
         cuts = [match.end() for match in re.finditer("[/#:]", iri[:-1])]

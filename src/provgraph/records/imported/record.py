@@ -1,4 +1,4 @@
-"""A document to PROV-XML and N-Quads, and back."""
+"""Encodes an imported document as PROV-XML and N-Quads, and decodes it again."""
 
 from provgraph.model.errors import InputError, StoreError
 from provgraph.model.prov import Document
@@ -10,12 +10,12 @@ from provgraph.records.imported.quads import write_quads
 
 
 def encode_document(document: Document, job: str) -> tuple[bytes, str]:
-    """Schema-valid PROV-XML, and the same statements as N-Quads in the graph whose IRI is `job`."""
+    """Return schema-valid PROV-XML, and the same statements as N-Quads in the graph whose IRI is `job`."""
     return write_xml(document, valid=True), write_quads(document, job)
 
 
 def decode_document(xml: bytes, job: str) -> tuple[Document, str]:
-    """The document of a record, and exactly the N-Quads that `encode_document` gave."""
+    """Return a record's document, and exactly the N-Quads that `encode_document` gave."""
     document = document_from(xml)
     return document, write_quads(document, job)
 

@@ -1,1 +1,1 @@
-"""The edges that a PROV document gives."""
+"""Derives datasets, processes and edges from a PROV document."""

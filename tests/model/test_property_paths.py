@@ -13,7 +13,7 @@ from provgraph.model.property_paths import overlap, segments
         ("$['a/b']", "['a/b']"),
     ],
 )
-def test_spellings_of_one_path_meet(same):
+def test_spellings_of_one_path_have_the_same_segments(same):
     assert len(set(map(segments, same))) == 1
 
 
