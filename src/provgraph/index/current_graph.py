@@ -18,6 +18,7 @@ from provgraph.index.renaming import named_by, renamed
 from provgraph.index.rows import JobState, current_quad, index_quad, pack
 from provgraph.model.lineage import RETIRED, Revision
 from provgraph.model.settings import Declaration
+from provgraph.records.definitions import stored_definition
 from provgraph.records.events import Encoded
 from provgraph.records.provo import term
 from provgraph.records.revisions import fingerprint
@@ -273,7 +274,9 @@ def _state(iri: str, revision: Revision) -> JobState:
 
 def _packed(state: JobState) -> str:
     values = {field.name: getattr(state, field.name) for field in fields(state)}
-    return pack(values | {"settings": asdict(state.settings)})
+    return pack(
+        values | {"settings": asdict(state.settings), "definitions": list(map(stored_definition, state.definitions))}
+    )
 
 
 def _state_quads(job: str, state: JobState, packed: str) -> Iterator[str]:

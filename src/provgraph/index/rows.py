@@ -11,7 +11,8 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from provgraph.lineage.templates import pairs
 from provgraph.model.lineage import Companions, Definition, Settings
-from provgraph.model.names import Column, Name
+from provgraph.model.names import Name
+from provgraph.records.definitions import definition_from
 from provgraph.records.provo import term
 from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
 from provgraph.storage.oxigraph import Graphs
@@ -153,10 +154,7 @@ def state_from(packed: str) -> JobState:
     fields = json.loads(packed)
     fields["settings"] = Settings.from_mapping(fields["settings"])
     fields["consulted"] = [_name(name) for name in fields["consulted"]]
-    fields["definitions"] = [
-        Definition(_name(name), action, tuple(Column(*column) for column in columns), complete)
-        for name, action, columns, complete in fields["definitions"]
-    ]
+    fields["definitions"] = list(map(definition_from, fields["definitions"]))
     fields["companions"] = tuple((pattern, tuple(map(tuple, files))) for pattern, files in fields["companions"])
     return JobState(**fields)
 

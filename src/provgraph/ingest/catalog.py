@@ -1,6 +1,5 @@
 """The columns of every dataset, from all the files that define it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, partial, reduce
@@ -10,21 +9,24 @@ from provgraph.index.namespaces import Mappings
 from provgraph.ingest.inference import inferred_columns
 from provgraph.ingest.migrations.copies import following
 from provgraph.ingest.migrations.end_state import end_states
-from provgraph.model.evidence import COLUMNS, SHARDS, STATED, Wildcard, question, subject_of, unpacked
-from provgraph.model.lineage import Definition
+from provgraph.model.evidence import COLUMNS, SHARDS, STATED, ColumnFact, Wildcard, question, subject_of, with_tables
+from provgraph.model.facts import by_subject, facts_of
+from provgraph.model.lineage import Definition, Fact
 from provgraph.model.migrations import (
     JOURNAL,
     SCHEMA_FILE,
     SERIES,
     VOTES,
+    Declaration,
+    Journal,
     SeriesPosition,
     final_subject,
-    place_in,
 )
-from provgraph.model.names import FACT, Column, Name, fact_name
+from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.same_name_tables import namesake_facts
 from provgraph.model.schemas import HARVESTED, UNKNOWN, Shape, altered
 from provgraph.readers.sql.migrations.places import is_series, natural
+from provgraph.records.definitions import stored_fact
 
 INFERENCE = "\0inference"  # the job that defines what follows from all the others' facts
 
@@ -40,7 +42,7 @@ class SpaceCatalog:
         self._keys: dict[Name, Name] = {}
         self._by_job: dict[str, Sequence[Definition]] = {}
         self._by_dataset: defaultdict[Name, dict[str, list[Definition]]] = defaultdict(dict)
-        self._journals: dict[str, Definition] = {}
+        self._journals: dict[str, tuple[str, Journal]] = {}  # by job, each with its namespace
         self._places: dict[str, SeriesPosition] = {}
         self._declared: dict[str, set[tuple[str, ...]]] = {}  # by job, what it declares and does not build
         for job, own in definitions.items():
@@ -55,7 +57,7 @@ class SpaceCatalog:
         elif dataset not in self._keys:
             mapped = self._mappings.mapped(dataset)
             # What is known of a routine names tables as they are seen from its own database.
-            usable = mapped and (dataset.dataset[0] or not self._is_remote(dataset, mapped.name))
+            usable = mapped and (dataset.is_table or not self._is_remote(dataset, mapped.name))
             self._keys[dataset] = mapped.name if mapped and usable else dataset
         return self._keys[dataset]
 
@@ -78,33 +80,35 @@ class SpaceCatalog:
         return {self.key(definition.dataset) for definition in (*before, *definitions)}
 
     def _classify(self, job: str, definitions: Sequence[Definition]) -> None:
-        stated = {one.dataset.dataset[2]: one for one in definitions if one.dataset.dataset[:2] == FACT}
+        stated = {definition.dataset.fact_kind: definition for definition in definitions}
         self._journals.pop(job, None)
         self._places.pop(job, None)
         self._declared.pop(job, None)
-        if JOURNAL in stated:
-            self._journals[job], self._places[job] = stated[JOURNAL], place_in(stated[JOURNAL])
+        for journal in facts_of(stated.get(JOURNAL), Journal):
+            self._journals[job], self._places[job] = (stated[JOURNAL].dataset.namespace, journal), journal.position
         if SCHEMA_FILE in stated:
-            self._declared[job] = {tuple(json.loads(column.key)) for column in stated[SCHEMA_FILE].columns}
+            self._declared[job] = {fact.dataset for fact in facts_of(stated[SCHEMA_FILE], Declaration)}
 
     def inferences(self) -> list[Definition]:
         """Return what follows from the facts that the jobs state now. The job `INFERENCE` is to define it."""
         stated = {
-            (definition.dataset.namespace, column)
+            (definition.dataset.namespace, stored_fact(fact)): fact
             for name, by_job in self._by_dataset.items()
-            if name.dataset == (*FACT, STATED)
+            if name.fact_kind == STATED
             for own in by_job.values()
             for definition in own
-            for column in definition.columns
+            for fact in definition.facts
+            if isinstance(fact, ColumnFact)
         }
         written: dict[Name, Name] = {}  # a name for each key, as a key need not be its own key
 
-        def named(namespace: str, parts: list[str]) -> Name:
-            name = Name(namespace, tuple(parts))
+        def named(namespace: str, table: Name) -> Name:
+            name = Name(namespace, table.dataset)
             written.setdefault(key := self.key(name), name)
             return key
 
-        facts = [unpacked(column, partial(named, namespace)) for namespace, column in sorted(stated)]
+        # Ties go to earlier facts, so they are sorted by their stored form, which no order of loading changes.
+        facts = [with_tables(stated[key], partial(named, key[0])) for key in sorted(stated)]
         answers = [(COLUMNS, *pair) for pair in inferred_columns(facts, cache(self._removed)).items()]
         answers += ((SHARDS, fact.table, self._shards(fact.table)) for fact in facts if isinstance(fact, Wildcard))
         inferred = [
@@ -117,8 +121,8 @@ class SpaceCatalog:
     def _numbered_series(self) -> list[Definition]:
         """Return the folders of numbered files that count as migrations by what their files do."""
         return [
-            Definition(fact_name(name.namespace, SERIES, *name.dataset[3:]), "add", (Column(SERIES, ""),))
-            for name in sorted(name for name in self._by_dataset if name.dataset[:3] == (*FACT, VOTES))
+            Definition(fact_name(name.namespace, SERIES, *name.fact_key), "add", (Column(SERIES, ""),))
+            for name in sorted(name for name in self._by_dataset if name.fact_kind == VOTES)
             if is_series([column for change in self._changes(name) for column in change.columns])
         ]
 
@@ -162,13 +166,12 @@ class SpaceCatalog:
         by_job = self._by_dataset.get(key := self.key(dataset))
         if not by_job:
             return UNKNOWN
-        if dataset.dataset[:2] == FACT:
-            pooled = (change for job, own in by_job.items() if job != asker for change in own)
-            return Shape(tuple(sorted({column for change in pooled for column in change.columns})), complete=False)
+        if dataset.kind == "fact":
+            return _pooled([change for job, own in by_job.items() if job != asker for change in own])
         harvests = [job for job, own in by_job.items() if own[-1].action == HARVESTED]
         gone: tuple[Column, ...] = ()
         if self._places and not harvests:
-            by_job, gone, own = self._by_series(by_job, asker, is_table=bool(dataset.dataset[0]))
+            by_job, gone, own = self._by_series(by_job, asker, is_table=dataset.is_table)
             if own is not None:
                 return own
         jobs = sorted(harvests or by_job, key=_natural) if len(by_job) > 1 else list(by_job)
@@ -234,6 +237,13 @@ def _natural(job: str) -> tuple[str, str]:
     return natural(job), job
 
 
+def _pooled(definitions: Sequence[Definition]) -> Shape:
+    """Return all that several jobs state under one fact name, in an order that does not depend on the jobs'."""
+    columns = {column for definition in definitions for column in definition.columns}
+    facts = {fact for definition in definitions for fact in definition.facts}
+    return Shape(tuple(sorted(columns)), complete=False, facts=tuple(sorted(facts, key=repr)))
+
+
 def _agreed(shapes: dict[str, Shape]) -> Shape:
     if len(shapes) == 1:
         return next(iter(shapes.values()))
@@ -245,7 +255,13 @@ def _agreed(shapes: dict[str, Shape]) -> Shape:
     history = max(shape.history for shape in shapes.values())
     bases = {shape.base for shape in shapes.values()}
     base = bases.pop() if len(bases) == 1 else ()
-    return Shape(tuple(columns.values()), bool(complete), () if agree else tuple(shapes), history=history, base=base)
+    facts: dict[object, Fact] = {}
+    for shape in shapes.values():
+        facts |= {subject: fact for subject, fact in by_subject(shape.facts).items() if subject not in facts}
+    disputed = () if agree else tuple(shapes)
+    return Shape(
+        tuple(columns.values()), bool(complete), disputed, history=history, base=base, facts=tuple(facts.values())
+    )
 
 
 class RecordingCatalog:

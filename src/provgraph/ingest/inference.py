@@ -12,7 +12,7 @@ from provgraph.model.evidence import (
     SAME_NAME,
     UNQUALIFIED,
     Candidates,
-    Fact,
+    ColumnFact,
     Holds,
     Star,
     StarSource,
@@ -23,7 +23,7 @@ _MAX_INITIALS = 3
 _WORDS = {"is", "has", "no", "id", "as", "to", "in", "on", "at", "num"}  # these start names in any table
 
 
-def inferred_columns(facts: Sequence[Fact], removed: Callable[[Name], Set[str]]) -> dict[Name, dict[str, Column]]:
+def inferred_columns(facts: Sequence[ColumnFact], removed: Callable[[Name], Set[str]]) -> dict[Name, dict[str, Column]]:
     """Return the columns that each table is proved or assumed to have, each with its reason as its type.
 
     `removed` gives the keys of the columns that some file drops from a table or renames. Ties go to earlier facts.

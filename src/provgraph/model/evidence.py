@@ -4,11 +4,11 @@ A file states only what it shows first-hand. What follows from the facts of all 
 no conclusion can outlive its source.
 """
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from provgraph.model.names import FACT, Column, Name, fact_name
+from provgraph.model.lineage import Definition
+from provgraph.model.names import Column, Name, fact_name
 
 # The kinds of fact name. Files define the first, and ask for the others.
 STATED = "evidence"
@@ -67,7 +67,7 @@ class Wildcard(NamedTuple):
     table: Name
 
 
-Fact = Holds | Candidates | Star | Wildcard
+ColumnFact = Holds | Candidates | Star | Wildcard
 
 
 def question(kind: str, table: Name) -> Name:
@@ -77,41 +77,26 @@ def question(kind: str, table: Name) -> Name:
 
 def subject_of(name: Name) -> Name | None:
     """Return the table that a `question` asks about, or None for any other name."""
-    asks = name.dataset[:2] == FACT and name.dataset[2] in (COLUMNS, SHARDS)
-    return Name(name.namespace, name.dataset[3:]) if asks else None
+    asks = name.fact_kind in (COLUMNS, SHARDS)
+    return Name(name.namespace, name.fact_key) if asks else None
 
 
-def packed(fact: Fact) -> Column:
-    """Return the fact as a column of a definition. Its tables are in that definition's namespace."""
-    name = ""
-    parts: list[object]
+def evidence_definition(namespace: str, facts: Iterable[ColumnFact]) -> Definition:
+    """Return the definition with which a file states facts. Their tables must be in the same namespace."""
+    return Definition(fact_name(namespace, STATED), "add", (), False, tuple(facts))
+
+
+def with_tables(fact: ColumnFact, rename: Callable[[Name], Name]) -> ColumnFact:
+    """Return the fact with `rename` applied to each of its tables."""
     match fact:
         case Holds(column, table, reason):
-            name, parts = column.name, ["holds", column.key, table.dataset, reason]
-        case Candidates(column, tables, nested, plain):
-            listed = [table.dataset for table in tables]
-            name, parts = column.name, ["candidates", column.key, listed, nested, plain and plain.dataset]
+            return Holds(column, rename(table), reason)
+        case Candidates(column, tables, nested, unqualified):
+            return Candidates(column, tuple(map(rename, tables)), nested, unqualified and rename(unqualified))
         case Star(table, sources, creates):
-            runs = [(s.table and s.table.dataset, [other.dataset for other in s.namesakes], s.hidden) for s in sources]
-            parts = ["star", table.dataset, runs, creates]
-        case Wildcard(table):
-            parts = ["wildcard", table.dataset]
-    return Column(json.dumps(parts, separators=(",", ":")), name)
-
-
-def unpacked(stored: Column, named: Callable[[list[str]], Name]) -> Fact:
-    """Return the fact that `packed` wrote. `named` makes a table's name of its parts."""
-    kind, *parts = json.loads(stored.key)
-    if kind == "holds":
-        return Holds(Column(parts[0], stored.name), named(parts[1]), parts[2])
-    if kind == "candidates":
-        return Candidates(
-            Column(parts[0], stored.name), tuple(map(named, parts[1])), parts[2], parts[3] and named(parts[3])
-        )
-    if kind == "star":
-        sources = (
-            StarSource(named(table) if table else None, tuple(map(named, others)), tuple(hidden))
-            for table, others, hidden in parts[1]
-        )
-        return Star(named(parts[0]), tuple(sources), parts[2])
-    return Wildcard(named(parts[0]))
+            renamed = (
+                StarSource(source.table and rename(source.table), tuple(map(rename, source.namesakes)), source.hidden)
+                for source in sources
+            )
+            return Star(rename(table), tuple(renamed), creates)
+    return Wildcard(rename(fact.table))

@@ -103,6 +103,9 @@ class StatementReport(NamedTuple):
     moves_data: bool = True
 
 
+Fact = tuple[object, ...]  # a named tuple of one of the kinds that `model/facts.py` handles
+
+
 class Definition(NamedTuple):
     """What a file says about a dataset's columns. A rename lists the old column, then the new."""
 
@@ -110,6 +113,7 @@ class Definition(NamedTuple):
     action: str  # create, remove, add, drop, rename, retype, move, synonym, history, base or harvested
     columns: tuple[Column, ...]
     complete: bool = True
+    facts: tuple[Fact, ...] = ()  # in place of columns: what it tells other files, such as a routine's signature
 
 
 @dataclass(frozen=True, slots=True)

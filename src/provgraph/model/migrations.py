@@ -5,12 +5,12 @@ Each migration states a journal. The load replays all journals, and tells each m
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from provgraph.model.lineage import Definition, ProcessEdge
-from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.lineage import ProcessEdge
+from provgraph.model.names import Name
 
 GONE = "no longer exists"  # in each problem about something that a migration has removed
 
@@ -88,8 +88,24 @@ class Event(NamedTuple):
 
 
 class Journal(NamedTuple):
-    events: Sequence[Event]
-    labels: dict[Name, Label]
+    """What one migration does, in order."""
+
+    position: SeriesPosition
+    events: tuple[Event, ...]
+    labels: tuple[tuple[Name, Label], ...]
+
+
+class Declaration(NamedTuple):
+    """A table, view or routine that a schema file declares, and does not build on each run."""
+
+    dataset: tuple[str, ...]
+
+
+class Answer(NamedTuple):
+    """What the load tells a migration under `FATES`: the `Fate` of an event, or the answer to an `ASK`."""
+
+    key: str
+    value: Any
 
 
 class Fate(NamedTuple):
@@ -105,11 +121,11 @@ class Fate(NamedTuple):
 
 def final(dataset: Name) -> Name:
     """Return the name under which a migration asks for a dataset's shape after the last migration."""
-    return Name(dataset.namespace, ("", "final", *dataset.dataset))
+    return Name.of(dataset.namespace, "final", *dataset.dataset)
 
 
 def final_subject(name: Name) -> Name | None:
-    return Name(name.namespace, name.dataset[2:]) if name.dataset[:2] == ("", "final") else None
+    return Name(name.namespace, name.path) if name.kind == "final" else None
 
 
 class Key(NamedTuple):
@@ -127,50 +143,5 @@ def keyed(events: Iterable[Event]) -> Iterator[tuple[Key, Event]]:
         yield Key(*(sha256(part.encode()).hexdigest()[:16] for part in parts)), event
 
 
-def journal_fact(namespace: str, job: str, place: SeriesPosition, journal: Journal) -> Definition:
-    text = _json([journal.events, list(journal.labels.items())])
-    return Definition(fact_name(namespace, JOURNAL, job), "add", (Column(place.order, place.series, text),))
-
-
-def place_in(definition: Definition) -> SeriesPosition:
-    """Return the place that a `journal_fact` states."""
-    return SeriesPosition(definition.columns[0].name, definition.columns[0].key)
-
-
-def journal_in(definition: Definition) -> Journal:
-    events, labels = json.loads(definition.columns[0].type)
-    return Journal(
-        [
-            Event(action, line, tuple(map(_name, names)), detail, tuple(map(_name, uses)), tuple(map(_link, links)))
-            for action, line, names, detail, uses, links in events
-        ],
-        dict(_labels(labels)),
-    )
-
-
-def packed_fate(key: Key, fate: Fate) -> Column:
-    return Column(key.statement if fate.void else key.content, _json(fate))
-
-
-def unpacked_fate(column: Column) -> Fate:
-    void, names, targets, links, labels, missing = json.loads(column.name)
-    names, targets = (tuple((_name(old), new and _name(new)) for old, new in pairs) for pairs in (names, targets))
-    links = tuple((position, _link(link)) for position, link in links)
-    return Fate(void, names, targets, links, _labels(labels), tuple((_name(name), why) for name, why in missing))
-
-
 def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
-
-
-def _name(stored: list[Any]) -> Name:
-    return Name(stored[0], tuple(stored[1]), stored[2])
-
-
-def _link(stored: list[Any]) -> ProcessEdge:
-    source, target, kind, _, *details = stored
-    return ProcessEdge(_name(source), _name(target), kind, (), *details)
-
-
-def _labels(stored: list[Any]) -> tuple[tuple[Name, Label], ...]:
-    return tuple((_name(name), Label(tuple(parts), column)) for name, (parts, column) in stored)

@@ -15,9 +15,11 @@ def _fact(namespace: str, last_name: str) -> Name:
 
 def namesake_facts(job: str, definitions: Iterable[Definition]) -> Iterator[Definition]:
     """Yield a fact for each table or view that the job creates."""
-    for (namespace, keys, _), action, _, _ in definitions:
-        if action == "create" and keys[0]:
-            yield Definition(_fact(namespace, keys[-1]), "add", (Column(_SEPARATOR.join(keys), job),))
+    for name, action, *_ in definitions:
+        if action == "create" and name.is_table:
+            yield Definition(
+                _fact(name.namespace, name.dataset[-1]), "add", (Column(_SEPARATOR.join(name.dataset), job),)
+            )
 
 
 def namesakes(catalog: Catalog, namespace: str, last_name: str) -> list[tuple[Name, str]]:

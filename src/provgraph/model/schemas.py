@@ -1,23 +1,23 @@
 """The columns that a dataset is known to have, and how readers ask for them."""
 
-import json
 from typing import NamedTuple, Protocol
 
-from provgraph.model.lineage import Definition
+from provgraph.model.lineage import Definition, Fact
 from provgraph.model.names import Column, Name
 
 # Words that end a column's type where the column has a special place in an INSERT without a list.
 GENERATED = "GENERATED"  # it takes no value
 PARTITION = "PARTITION"  # it stays last, as in Hive
 
+UNIQUE_KEYS = "unique-keys"  # the kind of fact name under which files pool their `KeyColumn`s
 HARVESTED = "harvested"  # the action of a definition which says that its job is part of a harvest
 
-# What a `Base` has in place of a column's key.
+# What a `BaseColumn` has in place of a column's key.
 ANY_COLUMN = "*"  # the view's other columns are those of the table
 FILTER = ""  # the column chooses the view's rows
 
 
-class Base(NamedTuple):
+class BaseColumn(NamedTuple):
     """A column of a view, with the table's column that it is."""
 
     key: str
@@ -25,13 +25,13 @@ class Base(NamedTuple):
     parts: tuple[str, ...]
     column: Column
 
-    def packed(self) -> Column:
-        return Column(self.key, self.column.name, json.dumps([self.table, self.parts, self.column.key]))
 
-    @classmethod
-    def unpacked(cls, stored: Column) -> "Base":
-        table, parts, key = json.loads(stored.type)
-        return cls(stored.key, tuple(table), tuple(parts), Column(key, stored.name))
+class KeyColumn(NamedTuple):
+    """A column of a table's unique key, or of a temporal table's period."""
+
+    table: tuple[str, ...]
+    constraint: str
+    column: Column
 
 
 class Shape(NamedTuple):
@@ -41,10 +41,11 @@ class Shape(NamedTuple):
     stands_for: tuple[Column, ...] = ()  # for a synonym, the parts of the name that it means
     history: tuple[Column, ...] = ()  # for a temporal table, the parts of its history table's name
     harvested: bool = False
-    base: tuple[Column, ...] = ()  # for a view through which a table can be changed, each packed `Base`
+    base: tuple[BaseColumn, ...] = ()  # for a view through which a table can be changed
     migrated: bool = False  # an earlier migration of the asker's series has created it
     # What migrations have removed, by the column's key or none for all. The name is the cause, and the type its job.
     gone: tuple[Column, ...] = ()
+    facts: tuple[Fact, ...] = ()  # for the name of a routine or of a pool of facts
 
     @property
     def is_gone(self) -> bool:
@@ -69,7 +70,7 @@ def altered(shape: Shape, change: Definition) -> Shape:
     columns = list(shape.columns)
     match change.action:
         case "create":
-            return Shape(change.columns, change.complete)
+            return Shape(change.columns, change.complete, facts=change.facts)
         case "remove":
             return UNKNOWN
         case "retype":
@@ -80,7 +81,7 @@ def altered(shape: Shape, change: Definition) -> Shape:
         case "history":
             return shape._replace(history=change.columns)
         case "base":
-            return shape._replace(base=change.columns)
+            return shape._replace(base=tuple(fact for fact in change.facts if isinstance(fact, BaseColumn)))
         case "add":
             present = {column.key for column in columns}
             at = next((n for n, column in enumerate(columns) if column.type.endswith(PARTITION)), len(columns))

@@ -2,11 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple
 
 from provgraph.model.lineage import Definition, Reading, Revision, Settings, frozen
-from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.names import Dataset, Name
 from provgraph.model.prov import LABEL, PG, PROV, TYPE, Literal, Statement
 from provgraph.records.attributes import (
     Values,
@@ -17,6 +17,7 @@ from provgraph.records.attributes import (
     relation,
 )
 from provgraph.records.datasets import dataset_statements, datasets_from
+from provgraph.records.definitions import StoredDefinition, definition_from, stored_definition
 from provgraph.records.load_report import pack_statements, report_fields, report_parts
 from provgraph.records.processes import digest_form, process_from, process_iri, process_statements
 from provgraph.records.terms import Iri, digest, mint, object_iri, script_iri
@@ -50,7 +51,8 @@ def _lineage_digest(reading: Reading, consulted: Sequence[Name]) -> str:
     problems = [astuple(problem) for problem in reading.problems]
     report = (reading.status, problems, reading.statements, reading.notes, reading.rewrites)
     processes = list(map(digest_form, reading.processes))
-    return digest(reading.dialect, datasets, reading.definitions, processes, reading.calls, report, consulted)
+    definitions = list(map(stored_definition, reading.definitions))
+    return digest(reading.dialect, datasets, definitions, processes, reading.calls, report, consulted)
 
 
 def _real_datasets(reading: Reading) -> list[Dataset]:
@@ -70,7 +72,8 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
     reading, job, source = revision.reading, script_iri(revision.job), mint("f", revision.content)
     processes = [process_iri(job, process) for process in reading.processes]
     report = list(report_parts(reading, job))
-    definitions = [mint("n", job, definition) for definition in reading.definitions]
+    stored = list(map(stored_definition, reading.definitions))
+    definitions = [mint("n", job, definition) for definition in stored]
     attributes = attributes_for(
         "Revision",
         ofJob=job,
@@ -108,8 +111,8 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
         statements += dataset_statements(dataset)
     listed = {dataset.name for dataset in datasets}
     statements += (
-        _definition_statement(identifier, definition, definition.dataset in listed)
-        for identifier, definition in zip(definitions, reading.definitions, strict=True)
+        _definition_statement(identifier, definition, definition[0] in listed)
+        for identifier, definition in zip(definitions, stored, strict=True)
     )
     statements += (part for _, part in report)
     for identifier, process in zip(processes, reading.processes, strict=True):
@@ -117,7 +120,7 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
     return statements
 
 
-def _definition_statement(iri: str, definition: Definition, is_object: bool) -> Statement:
+def _definition_statement(iri: str, definition: StoredDefinition, is_object: bool) -> Statement:
     """Return a definition's entity.
 
     A pooled fact, or a table that a later migration removes, is not an object in the graph. Its definition has a
@@ -128,6 +131,12 @@ def _definition_statement(iri: str, definition: Definition, is_object: bool) -> 
     details = attributes_for("Definition", **subject, action=action, columnList=compact_json(columns))
     partial = [] if complete else attributes_for("PartialDefinition")
     return entity(iri, partial + details)
+
+
+def _definition_in(values: Values, names: Mapping[str, Name]) -> Definition:
+    name = json.loads(values.first("topic")) if values["topic"] else names[values.first("dataset")]
+    complete = PG + "PartialDefinition" not in values["type"]
+    return definition_from((name, values.first("action"), json.loads(values.first("columnList")), complete))
 
 
 def _dataset_name(namespace: str, key: list[str]) -> Name:
@@ -147,17 +156,7 @@ def revision_from(statements: Sequence[Statement]) -> Revision:
         status=revision.first("status"),
         dialect=revision.first("dialect", None),
         datasets=datasets,
-        definitions=tuple(
-            Definition(
-                _dataset_name(*json.loads(values.first("topic")))
-                if values["topic"]
-                else names[values.first("dataset")],
-                values.first("action"),
-                tuple(Column(*column) for column in json.loads(values.first("columnList"))),
-                PG + "PartialDefinition" not in values["type"],
-            )
-            for values in by_class["Definition"]
-        ),
+        definitions=tuple(_definition_in(values, names) for values in by_class["Definition"]),
         processes=tuple(process_from(process, parts[process.id], names) for process in by_class["Process"]),
         **report_fields(revision, by_class),
     )

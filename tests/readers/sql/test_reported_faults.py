@@ -4,14 +4,12 @@ A case names a table by the last part of its name, and the result of a bare SELE
 that start at a column. An empty dialect is to be detected.
 """
 
-import json
-
 import pytest
 
-from tests.support import SHARED
+from tests.support import shared, shared_cases
 
-PATH = SHARED / "cases/sql.jsonl"
-CASES = [json.loads(line) for line in PATH.read_text(encoding="utf-8").splitlines()] if PATH.exists() else []
+PATH = "cases/sql.jsonl"
+CASES = shared_cases(PATH)
 UNDEFINED = ("* cannot be expanded", "a part of a name is not known until this runs", "}} has no value")
 
 
@@ -22,6 +20,7 @@ def end_of(dataset, column):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_case_gives_exactly_its_edges(case, space, load):
+    shared(PATH)
     files = {name: case[key] for name, key in (("ddl.sql", "ddl"), ("script.sql", "sql")) if case[key]}
     report = load(files, dialect=case["dialect"] or None)
     edges = {

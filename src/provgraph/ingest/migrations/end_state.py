@@ -1,37 +1,40 @@
 """Says what a replay leaves of each migration's statements, and which names are gone."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from provgraph.ingest.migrations.objects import Object, Removal, Statement, surviving
 from provgraph.ingest.migrations.replay import Replay
 from provgraph.model import migrations
-from provgraph.model.lineage import COPY, ROW_CONTROL, Definition, ProcessEdge
-from provgraph.model.migrations import Fate, Label, journal_in, packed_fate, place_in
+from provgraph.model.lineage import COPY, ROW_CONTROL, Definition, ProcessEdge, frozen
+from provgraph.model.migrations import Answer, Fate, Journal, Label
 from provgraph.model.names import Column, Name, fact_name, routine_name
-from provgraph.model.schemas import FILTER, Base
+from provgraph.model.routines import TriggerBinding
+from provgraph.model.schemas import FILTER, BaseColumn
 
 
-def end_states(journals: Mapping[str, Definition]) -> Iterator[Definition]:
+def end_states(journals: Mapping[str, tuple[str, Journal]]) -> Iterator[Definition]:
     """Yield the fates of each job's events, the triggers in force, and a `gone` for all that is removed."""
     replays: defaultdict[tuple[str, str], Replay] = defaultdict(Replay)
-    for job, stated in sorted(journals.items(), key=lambda pair: (place_in(pair[1]), pair[0])):
-        replays[stated.dataset.namespace, place_in(stated).series].run(job, journal_in(stated))
+    for job in sorted(journals, key=lambda job: (journals[job][1].position, job)):
+        namespace, journal = journals[job]
+        replays[namespace, journal.position.series].run(job, journal)
     for (namespace, _), replay in replays.items():
         fates = defaultdict(list)
         for statement in replay.statements:
             if fate := _fate(statement, replay):
-                fates[statement.job].append(packed_fate(statement.key, fate))
+                fates[statement.job].append(
+                    Answer(statement.key.statement if fate.void else statement.key.content, fate)
+                )
                 if statement.event.action == migrations.VIEW and fate.names:
                     yield _base(statement.targets[statement.event.names[0]].name, fate)
         for job, answers in replay.answers.items():
-            fates[job] += (Column(key, json.dumps(answer)) for key, answer in answers.items())
+            fates[job] += (Answer(key, frozen(answer)) for key, answer in answers.items())
         for old, new in replay.renamed_routines.items():
-            keys = tuple(Column(key, key) for key in new.dataset[3:])
-            yield Definition(routine_name(namespace, old.dataset[3:], migrations.RENAMED), "create", keys)
-        for job, columns in fates.items():
-            yield Definition(fact_name(namespace, migrations.FATES, job), "add", tuple(columns))
+            keys = tuple(Column(key, key) for key in new.routine)
+            yield Definition(routine_name(namespace, old.routine, migrations.RENAMED), "create", keys)
+        for job, replies in fates.items():
+            yield Definition(fact_name(namespace, migrations.FATES, job), "add", (), facts=tuple(replies))
         yield from _removals(replay)
     yield from _triggers(replays.values())
 
@@ -42,20 +45,19 @@ def _base(view: Name, fate: Fate) -> Definition:
     keyed = [(link.target.column, link) for _, link in fate.links if link.effect == COPY and not link.source_field]
     keyed += ((FILTER, link) for _, link in fate.links if link.kind == ROW_CONTROL)
     bases = (
-        Base(key, source.dataset, labels[source].parts, Column(source.column, labels[source].column))
+        BaseColumn(key, source.dataset, labels[source].parts, Column(source.column, labels[source].column))
         for key, link in keyed
         if key is not None and (source := link.source).column
     )
-    return Definition(view, "base", tuple(base.packed() for base in bases))
+    return Definition(view, "base", (), facts=tuple(bases))
 
 
 def _triggers(replays: Iterable[Replay]) -> Iterator[Definition]:
-    bound: defaultdict[Name, dict[Column, None]] = defaultdict(dict)
+    bound: defaultdict[Name, dict[TriggerBinding, None]] = defaultdict(dict)
     for _, function, table, rows, when in (one for replay in replays for one in replay.bindings):
         if not table.gone:
-            key = json.dumps([table.name.dataset, table.label.parts, rows, when])
-            bound[function][Column(key, ".".join(table.label.parts))] = None
-    return (Definition(function, "create", tuple(columns)) for function, columns in bound.items())
+            bound[function][TriggerBinding(table.name.dataset, table.label.parts, tuple(rows.items()), when)] = None
+    return (Definition(function, "create", (), facts=tuple(bindings)) for function, bindings in bound.items())
 
 
 def _removals(replay: Replay) -> Iterator[Definition]:

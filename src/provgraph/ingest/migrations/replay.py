@@ -40,7 +40,7 @@ class Replay:
         self._routine: Statement | None = None
 
     def run(self, job: str, journal: Journal) -> None:
-        self._labels, swept = journal.labels, len(self.swept)
+        self._labels, swept = dict(journal.labels), len(self.swept)
         for key, event in keyed(journal.events):
             statement = Statement(job, key, event, len(self.statements))
             self.statements.append(statement)

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from provgraph.model.facts import facts_of
 from provgraph.model.names import Name
 from provgraph.model.quality import Remark
+from provgraph.model.routines import Signature
 from provgraph.quality.diff.changes import Change, removal
 from provgraph.quality.diff.states import State, word
 from provgraph.quality.diff.withdrawals import NAME, UNDOING
-from provgraph.readers.sql.routines.signatures import Signature
 from provgraph.records.terms import dataset_iri
 
 _NOT_CODE = re.compile(r"--.*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'")
@@ -177,7 +178,7 @@ def _sequences(state: State, job: str) -> dict[tuple[str, ...], int | None]:
 
 
 def _arities(state: State, routine: Name) -> set[int]:
-    signatures = [Signature.unpacked(one) for one in state.shape_of(routine).columns]
+    signatures = facts_of(state.shape_of(routine), Signature)
     return {count for one in signatures for count in range(len(one.slots) + 1) if one.takes([""] * count)}
 
 

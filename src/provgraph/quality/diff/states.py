@@ -23,12 +23,12 @@ from provgraph.model.lineage import COPY, DATA, RETIRED, SEMANTIC
 from provgraph.model.migrations import JOURNAL
 from provgraph.model.names import Column, Name, is_fact
 from provgraph.model.results import Edge
+from provgraph.model.routines import SIGNATURE
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.text import decode
 from provgraph.readers.projects.dbt.jobs import listing_of
 from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.registry import Source
-from provgraph.readers.sql.routines.library import SIGNATURE
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri, script_iri
 from provgraph.storage.store import Snapshot

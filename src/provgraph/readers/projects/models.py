@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from provgraph.model.lineage import ROW_CONTROL, Process, ProcessStep, Reading, Reference
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.schemas import Catalog, Shape
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape, altered
 
 
 @dataclass(slots=True)
@@ -28,7 +28,7 @@ class ExtendedCatalog:
     def __init__(self, catalog: Catalog, reading: Reading) -> None:
         self._catalog = catalog
         created = (definition for definition in reading.definitions if definition.action == "create")
-        self._shapes = {definition.dataset: Shape(definition.columns, definition.complete) for definition in created}
+        self._shapes = {definition.dataset: altered(UNKNOWN, definition) for definition in created}
 
     def shape(self, dataset: Name) -> Shape:
         return self._shapes.get(dataset) or self._catalog.shape(dataset)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from provgraph.model.lineage import Problem, Process, ProcessEdge, Reading
-from provgraph.model.names import Name, is_fact
+from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.sql.dialects import GENERIC
 from provgraph.readers.sql.lexer import Piece
@@ -55,7 +55,7 @@ class _DefinitionsOnly:
         self.catalog = catalog
 
     def shape(self, dataset: Name) -> Shape:
-        return UNKNOWN if is_fact(dataset) else self.catalog.shape(dataset)
+        return UNKNOWN if dataset.kind == "fact" else self.catalog.shape(dataset)
 
 
 def read_detected(text: str, catalog: Catalog, read_as: ReadAs) -> Reading:
@@ -133,7 +133,7 @@ def _edge(link: ProcessEdge) -> _Edge:
     source = ".".join(filter(None, (link.source.dataset[-1], link.source.column)))
     return (
         source.lower(),
-        ".".join(link.target.dataset[-2:] if not link.target.dataset[0] else link.target.dataset[-1:]).lower(),
+        ".".join(link.target.dataset[-1 if link.target.is_table else -2 :]).lower(),
         link.kind,
     )
 
@@ -177,7 +177,7 @@ def _disputed(reading: Reading, own: Reading, other: Reading, text: str) -> Read
     return replace(
         reading,
         status="missing-metadata" if reading.status == "success" else reading.status,
-        definitions=tuple(one for one in reading.definitions if not is_fact(one.dataset)),
+        definitions=tuple(one for one in reading.definitions if one.dataset.kind != "fact"),
         processes=tuple(one._replace(links=tuple(map(marked, one.links))) for one in collapsed),
         problems=tuple(sorted((*reading.problems, *problems), key=lambda problem: problem.line)),
         statements=tuple(

@@ -9,13 +9,12 @@ from provgraph.model.evidence import (
     PROVED,
     REASONS,
     SAME_NAME,
-    STATED,
     Candidates,
-    Fact,
+    ColumnFact,
     Holds,
     Star,
     StarSource,
-    packed,
+    evidence_definition,
     question,
 )
 from provgraph.model.lineage import Definition, Settings
@@ -40,15 +39,15 @@ class Evidence:
     """The facts that a script states never depend on what it is told, or they could keep each other alive."""
 
     def __init__(self, settings: Settings, catalog: Catalog) -> None:
-        self._name = fact_name(settings.namespace, STATED)
+        self._namespace = settings.namespace
         self._catalog = catalog
         self._unused = settings.forced_binding  # there only the harvest counts
         self._second_hand = False
-        self._facts: dict[Fact, None] = {}
+        self._facts: dict[ColumnFact, None] = {}
         self._proved: set[tuple[Name, str]] = set()
         self._told: dict[Name, dict[str, Column]] = {}
 
-    def state(self, fact: Fact) -> None:
+    def state(self, fact: ColumnFact) -> None:
         if not self._second_hand:
             self._facts[fact] = None
 
@@ -127,4 +126,4 @@ class Evidence:
         return bool(listed) and all(column.key != key for column in listed)
 
     def definitions(self) -> list[Definition]:
-        return [Definition(self._name, "add", tuple(map(packed, self._facts)), False)] if self._facts else []
+        return [evidence_definition(self._namespace, self._facts)] if self._facts else []

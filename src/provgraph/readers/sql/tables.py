@@ -10,10 +10,11 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from provgraph.model.errors import InputError, UsageError
+from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Definition, Settings
 from provgraph.model.migrations import final
-from provgraph.model.names import Column, Dataset, Name, result_name, routine_name
-from provgraph.model.schemas import UNKNOWN, Catalog, Shape, altered
+from provgraph.model.names import Column, Dataset, Name, file_name, result_name, routine_name
+from provgraph.model.schemas import UNKNOWN, BaseColumn, Catalog, KeyColumn, Shape, altered
 from provgraph.model.secrets import bare_address
 from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
 from provgraph.readers.sql.dialects import Rules
@@ -124,7 +125,7 @@ class Tables:
         self.short_lived: set[int] = set()
         self.filled: set[int] = set()
         self._created: dict[Name, int] = {}
-        self.keys: dict[Column, None] = {}  # the unique keys that the script declares
+        self.keys: dict[KeyColumn, None] = {}  # the unique keys that the script declares
         self._defined: set[Name] = set()
         self._bases: dict[Name, int] = {}
         self._relations: dict[Table, Relation] = {}
@@ -166,13 +167,13 @@ class Tables:
         shapes = {table: table.shape for table in self.lasting.values()}
         relations, self._relations, self.migrates = self._relations, {}, False
         for table in shapes:
-            table.shape = None if table.name.dataset[0] else table.shape
+            table.shape = None if table.name.is_table else table.shape
         try:
             yield
         finally:
             self._relations, self.migrates = relations, True
             for table in self.lasting.values():
-                table.shape = shapes.get(table, None if table.name.dataset[0] else table.shape)
+                table.shape = shapes.get(table, None if table.name.is_table else table.shape)
 
     def find_temporary(self, syntax: exp.Expr) -> Table | None:
         if not self.temporary:
@@ -233,12 +234,12 @@ class Tables:
         """A file or a folder. A password or a signature in its address is left out."""
         if uri.startswith("@"):  # a stage, which may stand for a folder elsewhere
             stage, slash, path = uri.partition("/")
-            folder = self._shape_of(Name(self.namespace, ("", "file", stage.lower()))).stands_for
+            folder = self._shape_of(file_name(self.namespace, stage.lower())).stands_for
             uri = (folder[0].name if folder else stage.lower()) + slash + path
         uri = _clean(uri)
         if not uri:
             raise InputError("the name of a file is empty.", 0)
-        name = Name(self.namespace, ("", "file", uri))
+        name = file_name(self.namespace, uri)
         return self.lasting.setdefault(name, Table(name, (uri,), UNKNOWN, "file"))
 
     def own_copy(self, table: Table) -> Table:
@@ -247,7 +248,7 @@ class Tables:
         return self.temporary.setdefault(table.name, Table(table.name, table.parts, table.shape, contents=contents))
 
     def define_stage(self, stage: str, uri: str) -> None:
-        name = Name(self.namespace, ("", "file", stage.lower()))
+        name = file_name(self.namespace, stage.lower())
         folder = Column(_clean(uri), _clean(uri))
         self.define(Table(name, (stage.lower(),), UNKNOWN, "file"), Definition(name, "synonym", (folder,)))
 
@@ -332,9 +333,9 @@ class Tables:
         else:
             self.definitions.append(change)
 
-    def define_base(self, view: Table, base: tuple[Column, ...]) -> None:
+    def define_base(self, view: Table, base: tuple[BaseColumn, ...]) -> None:
         if base or view.name in self._bases or self.shape(view).base:
-            self.define(view, Definition(view.name, "base", base))
+            self.define(view, Definition(view.name, "base", (), facts=base))
 
     def _start_anew(self, table: Table, change: Definition) -> None:
         """What the migration has said of a table so far is void once it is dropped or replaced."""
@@ -358,6 +359,7 @@ class Tables:
         """The lasting datasets that are defined or `used`, each with its columns that are."""
         defined = {change.dataset for change in self.definitions}
         used = used | {change.dataset.child(column.key) for change in self.definitions for column in change.columns}
+        used |= {change.dataset.child(base.key) for change in self.definitions for base in facts_of(change, BaseColumn)}
         wanted = defined | {name.whole() for name in used}
         return tuple(
             Dataset(
@@ -375,7 +377,7 @@ class Tables:
         return self.shape(self.lasting[name]) if name in self.lasting else self._told(name)
 
     def _told(self, name: Name) -> Shape:
-        late = self.is_migration and not self.migrates and name.dataset[0]
+        late = self.is_migration and not self.migrates and name.is_table
         return self.catalog.shape(final(name) if late else name)
 
     def _exists(self, name: Name) -> bool:

@@ -14,16 +14,15 @@ from provgraph.model.evidence import (
     PROVED,
     SAME_NAME,
     STATED,
-    Fact,
+    ColumnFact,
     Holds,
     Star,
     StarSource,
-    packed,
+    evidence_definition,
     question,
-    unpacked,
 )
 from provgraph.model.lineage import Definition, Problem, ProcessEdge, Reading
-from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.names import Column, Name
 from provgraph.model.schemas import Catalog
 from provgraph.readers.sql.evidence import guessed_columns
 
@@ -42,7 +41,7 @@ def lacking_columns(created: Definition, tables: Iterable[Name], catalog: Catalo
 def as_guess(reading: Reading, table: Name) -> Reading:
     """Return the reading of a query that is assumed to fill a table, with the table's columns only assumed too."""
 
-    def weakened(fact: Fact) -> Iterator[Fact]:
+    def weakened(fact: ColumnFact) -> Iterator[ColumnFact]:
         yield fact._replace(creates=False) if isinstance(fact, Star) and fact.table == table else fact
 
     definitions = []
@@ -51,9 +50,9 @@ def as_guess(reading: Reading, table: Name) -> Reading:
             definitions.append(definition)
             continue
         columns = tuple(Column(column.key, column.name) for column in definition.columns)
-        holds = tuple(packed(Holds(column, table, FILLED)) for column in columns)
+        holds = [Holds(column, table, FILLED) for column in columns]
         definitions.append(Definition(table, "create", (), False))
-        definitions += [Definition(fact_name(table.namespace, STATED), "add", holds, False)] if holds else []
+        definitions += [evidence_definition(table.namespace, holds)] if holds else []
         definitions += [Definition(guessed_columns(table), "add", columns)] if definition.complete else []
     return replace(reading, definitions=tuple(definitions))
 
@@ -66,7 +65,7 @@ def with_written_names(reading: Reading, written: Mapping[Name, Name]) -> Readin
             return source
         return source._replace(table=written[source.table], namesakes=(source.table, *source.namesakes))
 
-    def moved(fact: Fact) -> Iterator[Fact]:
+    def moved(fact: ColumnFact) -> Iterator[ColumnFact]:
         if isinstance(fact, Holds) and fact.table in written and fact.reason == PROVED:
             yield from (fact._replace(table=written[fact.table]), fact._replace(reason=SAME_NAME))
         elif isinstance(fact, Star):
@@ -77,15 +76,14 @@ def with_written_names(reading: Reading, written: Mapping[Name, Name]) -> Readin
     return _with_changed_facts(reading, moved) if written else reading
 
 
-def _with_changed_facts(reading: Reading, change: Callable[[Fact], Iterable[Fact]]) -> Reading:
+def _with_changed_facts(reading: Reading, change: Callable[[ColumnFact], Iterable[ColumnFact]]) -> Reading:
     """Return the reading with each of its column facts replaced by what `change` yields."""
 
     def restated(stated: Definition) -> Definition:
-        namespace = stated.dataset.namespace
-        if stated.dataset != fact_name(namespace, STATED):
+        if stated.dataset.fact_kind != STATED:
             return stated
-        facts = (unpacked(column, lambda parts: Name(namespace, tuple(parts))) for column in stated.columns)
-        return stated._replace(columns=tuple(packed(new) for fact in facts for new in change(fact)))
+        facts = (fact for fact in stated.facts if isinstance(fact, ColumnFact))
+        return stated._replace(facts=tuple(new for fact in facts for new in change(fact)))
 
     return replace(reading, definitions=tuple(map(restated, reading.definitions)))
 

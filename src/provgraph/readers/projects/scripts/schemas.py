@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.model.evidence import PROVED, SAME_NAME, STATED, Holds, packed
+from provgraph.model.evidence import PROVED, SAME_NAME, Holds, evidence_definition
 from provgraph.model.lineage import Definition, Reading
-from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.names import Column, Name
 from provgraph.model.schemas import Shape
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.yaml import parse_yaml
@@ -134,8 +134,10 @@ def with_schema(reading: Reading, table: Name, schema: Schema, rules: Rules, pro
     definition = Definition(table, "create", tuple(columns.values()), created.complete or schema.complete)
     # What the schema lists and the query does not name comes through its `*`, which the load's inference follows.
     reason = PROVED if proves else SAME_NAME
-    holds = () if created.complete else tuple(packed(Holds(column, table, reason)) for column in listed.values())
-    facts = [Definition(fact_name(table.namespace, STATED), "add", holds, False)] if holds else []
+    holds = (
+        [] if created.complete else [Holds(Column(key, column.name), table, reason) for key, column in listed.items()]
+    )
+    facts = [evidence_definition(table.namespace, holds)] if holds else []
     shown = {key: Column(key, column.name) for key, column in columns.items()}
     shown |= {column.key: column for column in dataset.columns}
     descriptions |= dict(dataset.descriptions)

@@ -73,7 +73,7 @@ def without_gone(reading: Reading, told: Mapping[Name, Shape], migration: bool =
 
 def _dropped_routines(reading: Reading, told: Mapping[Name, Shape], migration: bool) -> Iterator[Problem]:
     for name, shape in told.items():
-        if shape.is_gone and name.dataset[:2] == ("", "routine"):
+        if shape.is_gone and name.kind == "routine":
             for caller, callee, line in reading.calls:
                 if callee.lower().rpartition(".")[2] == name.dataset[-1].lower() and (caller or not migration):
                     yield Problem(line, f"{callee} {GONE}: {shape.gone[0].name}.", status="missing-metadata")

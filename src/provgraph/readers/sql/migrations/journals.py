@@ -6,8 +6,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from provgraph.model import migrations
+from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Definition, Problem, Process, ProcessEdge, Reading, Reference
-from provgraph.model.migrations import Event, Fate, Journal, Label, SeriesPosition, journal_fact, keyed, unpacked_fate
+from provgraph.model.migrations import (
+    Answer,
+    Event,
+    Fate,
+    Journal,
+    Label,
+    SeriesPosition,
+    keyed,
+)
 from provgraph.model.names import Column, Dataset, Name, fact_name
 from provgraph.model.schemas import Catalog
 from provgraph.readers.merge_readings import with_problems
@@ -40,14 +49,13 @@ def at_the_end(reading: Reading, job: str, namespace: str, place: SeriesPosition
     questions = (Event(migrations.ASK, 0, (), json.dumps([migrations.RESHAPES, name])) for name in calls)
     entries = [*_entries(reading, calls.keys()), *map(_Entry, questions), _Entry(_kept(reading))]
     journaled = [entry for entry in entries if entry.journaled]
-    fates = {column.key: column for column in catalog.shape(fact_name(namespace, migrations.FATES, job)).columns}
+    fates = dict(facts_of(catalog.shape(fact_name(namespace, migrations.FATES, job)), Answer))
     for entry, (key, _) in zip(journaled, keyed(entry.event for entry in journaled), strict=True):
-        stored = fates.get(key.statement) or fates.get(key.content)
-        entry.fate = unpacked_fate(stored) if stored else None
+        entry.fate = fates.get(key.statement) or fates.get(key.content)
     events = [entry.event for entry in journaled]
     labels = _labels(reading.datasets)
     named = {name for event in events for name in _names_in(event)}
-    journal = Journal(events, {name: label for name, label in labels.items() if name in named})
+    journal = Journal(place, tuple(events), tuple((name, label) for name, label in labels.items() if name in named))
     labels = labels | {name: label for entry in journaled if entry.fate for name, label in entry.fate.labels}
     processes = tuple(dict.fromkeys(filter(None, map(_left_of, entries))))
     reading = _superseded(entries).without(reading)
@@ -65,7 +73,10 @@ def at_the_end(reading: Reading, job: str, namespace: str, place: SeriesPosition
     reading = replace(
         reading,
         datasets=_datasets(reading, processes, entries[-1], labels),
-        definitions=(*reading.definitions, journal_fact(namespace, job, place, journal)),
+        definitions=(
+            *reading.definitions,
+            Definition(fact_name(namespace, migrations.JOURNAL, job), "add", (), facts=(journal,)),
+        ),
         processes=processes,
     )
     return with_problems(reading, missing)
@@ -99,7 +110,7 @@ def _entries(reading: Reading, called: Collection[str]) -> Iterator[_Entry]:
                 if routine.event.names[1:]:
                     entry.event = entry.event._replace(action=migrations.TRIGGERED)
                 else:  # what a migration's own call moves stays moved when the routine is dropped
-                    writes = any(name.dataset[:2] != ("", "routine") for name in process.targets)
+                    writes = any(name.kind != "routine" for name in process.targets)
                     entry.journaled = writes and json.loads(routine.event.detail)[2] in called
                     entry.event = entry.event._replace(detail=migrations.ROUTINE)
             yield entry
@@ -136,7 +147,7 @@ def _kept(reading: Reading) -> Event:
     names = [
         name
         for one in reading.definitions
-        if one.dataset.dataset[0] and one.action != "remove"
+        if one.dataset.is_table and one.action != "remove"
         for name in (one.dataset, *(one.dataset.child(column.key) for column in one.columns if _has_columns(one)))
     ]
     for dataset in reading.datasets:
@@ -217,7 +228,7 @@ def _datasets(
     """Return the datasets that are still named, under their last names."""
     last = {name: name for name in kept.event.uses} | dict(kept.fate.names if kept.fate else ())
     names = list(filter(None, last.values()))
-    names += (one.dataset for one in reading.definitions if not one.dataset.dataset[0])
+    names += (one.dataset for one in reading.definitions if not one.dataset.is_table)
     for process in processes:
         names += (*process.targets, *(name for name, _ in process.references))
         names += (name for link in process.links for name in (link.source, link.target))
@@ -226,7 +237,7 @@ def _datasets(
     defined = {new: before[old] for old, new in last.items() if new and old in before}
     columns: dict[Name, dict[str, Column]] = {name.whole(): {} for name in names if name.whole() in labels}
     for dataset in before.values():  # a result's columns are in no journal
-        if not dataset.name.dataset[0] and dataset.name in columns:
+        if not dataset.name.is_table and dataset.name in columns:
             names += (dataset.name.child(column.key) for column in dataset.columns)
     for name in names:
         if name.column is not None and name in labels:
@@ -240,7 +251,7 @@ def _datasets(
         own = tuple(columns[name].values())
         if (old := defined.get(name)) is None:
             plain = before.get(name)
-            kind = plain.type if plain and not name.dataset[0] else "dataset"
+            kind = plain.type if plain and not name.is_table else "dataset"
             return Dataset(name, labels[name].parts, kind, plain.written if plain else (), own)
         remarks = (carried(old.name, pairs) for pairs in (old.descriptions, old.tags, old.owners))
         return Dataset(name, labels[name].parts, old.type, old.written if old.name == name else (), own, *remarks)

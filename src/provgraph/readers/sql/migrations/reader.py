@@ -1,12 +1,11 @@
 """Reads a SQL file as a migration if it is one, and as a script otherwise."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 
 from provgraph.model.lineage import Definition, Reading
-from provgraph.model.migrations import SCHEMA_FILE, SERIES, VOTES
-from provgraph.model.names import Column, Name, fact_name
+from provgraph.model.migrations import SCHEMA_FILE, SERIES, VOTES, Declaration
+from provgraph.model.names import Name, fact_name
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.migrations.changelogs import LEFT_OUT, place_in_changelog
@@ -40,8 +39,8 @@ def read(
     if standing is None:
         reading = read_script(source, catalog)
         if declared := _declared(reading):
-            keys = tuple(Column(json.dumps(name.dataset), "") for name in declared)
-            facts.append(Definition(fact_name(settings.namespace, SCHEMA_FILE, job), "add", keys))
+            keys = tuple(Declaration(name.dataset) for name in declared)
+            facts.append(Definition(fact_name(settings.namespace, SCHEMA_FILE, job), "add", (), facts=keys))
             reading = _without_dropped_views(reading, declared, catalog)
         reading = without_gone(reading, told)
     else:
@@ -72,11 +71,11 @@ def _declared(reading: Reading) -> list[Name]:
     """
     created = [one.dataset for one in reading.definitions if one.action == "create"]
     moves = (one for one in reading.processes if one.links and not one.routine and one.operation not in _DECLARING)
-    filled = {name for one in moves for name in one.targets if name.dataset[0]}
-    if filled or not any(name.dataset[0] for name in created):
+    filled = {name for one in moves for name in one.targets if name.is_table}
+    if filled or not any(name.is_table for name in created):
         tables = {one.name for one in reading.datasets if one.type == "table"} - filled
         created = [name for name in created if name in tables]
-    return [name for name in dict.fromkeys(created) if name.dataset[0] or name.dataset[1] == "routine"]
+    return [name for name in dict.fromkeys(created) if name.is_table or name.kind == "routine"]
 
 
 def _without_dropped_views(reading: Reading, declared: list[Name], catalog: Catalog) -> Reading:

@@ -4,11 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import replace
 
-from provgraph.model.evidence import STATED, Star, unpacked
+from provgraph.model.evidence import STATED, Star
+from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Definition, Reading
-from provgraph.model.names import FACT, Column, Name
+from provgraph.model.names import Name
+from provgraph.model.routines import SIGNATURE, Signature
 from provgraph.readers.sql.reader import status_of
-from provgraph.readers.sql.routines.library import SIGNATURE
 
 
 class Superseded:
@@ -36,8 +37,8 @@ class Superseded:
         self._tables[name] = void
 
     def add_routine(self, name: Name, signature: str, label: str, void: bool) -> None:
-        if name.dataset[2] == SIGNATURE:
-            own = self._signatures.setdefault(name.dataset[3:], {})
+        if name.routine_suffix == SIGNATURE:
+            own = self._signatures.setdefault(name.routine, {})
             own[signature] = void and own.get(signature, True)
         self._labels[label] = void and self._labels.get(label, True)
 
@@ -72,20 +73,19 @@ class Superseded:
         return self._labels.get(label, self._labels.get(label.rpartition(".")[0], False))
 
     def _definition(self, definition: Definition) -> Definition | None:
-        """A table's definition stays, as the migrations up to its end are read against it."""
-        namespace, keys, _ = definition.dataset
-        if keys == (*FACT, STATED):
-            facts = tuple(column for column in definition.columns if not self._is_void_star(column, namespace))
-            return definition._replace(columns=facts) if facts else None
-        if keys[:2] != ("", "routine"):
+        """Return what is left of a definition. A table's stays, because the migrations until its drop need it."""
+        name = definition.dataset
+        if name.fact_kind == STATED:
+            facts = tuple(
+                fact for fact in definition.facts if not (isinstance(fact, Star) and self._tables.get(fact.table))
+            )
+            return definition._replace(facts=facts) if facts else None
+        if name.kind != "routine":
             return definition
-        own = self._signatures.get(keys[3:]) or self._signatures.get(keys[3:-1])  # or its package's
-        if own and all(own.values()):
+        void = self._signatures.get(name.routine) or self._signatures.get(name.routine[:-1])  # or its package's
+        if void and all(void.values()):
             return None
-        if keys[2] == SIGNATURE and keys[3:] in self._signatures and own:
-            return definition._replace(columns=tuple(one for one in definition.columns if not own.get(one.key)))
+        if name.routine_suffix == SIGNATURE and name.routine in self._signatures and void:
+            kept = (signature for signature in facts_of(definition, Signature) if not void.get(signature.overload))
+            return definition._replace(facts=tuple(kept))
         return definition
-
-    def _is_void_star(self, stated: Column, namespace: str) -> bool:
-        fact = unpacked(stated, lambda parts: Name(namespace, tuple(parts)))
-        return isinstance(fact, Star) and self._tables.get(fact.table, False)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from provgraph.model.facts import respelled
 from provgraph.model.lineage import Call, Process, Reading, Reference
 from provgraph.model.names import Column
 
@@ -44,7 +45,7 @@ def restored(reading: Reading, line: Callable[[int], int], text: Callable[[str],
     return replace(
         reading,
         datasets=tuple(datasets),
-        definitions=tuple(table._replace(columns=columns(table.columns)) for table in reading.definitions),
+        definitions=tuple(respelled(table, text) for table in reading.definitions),
         processes=tuple(dict.fromkeys(map(process, reading.processes))),
         problems=tuple(dict.fromkeys(problems)),
         calls=tuple(dict.fromkeys(calls)),

@@ -1,6 +1,5 @@
 """The columns that choose rows without being named: an upsert's unique keys, and a temporal table's period."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,14 +7,15 @@ from contextlib import suppress
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
+from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Definition
 from provgraph.model.names import Column, fact_name
+from provgraph.model.schemas import UNIQUE_KEYS, KeyColumn
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse import columns
 from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, words_of
 from provgraph.readers.sql.tables import Table, Tables
 
-_FACT = "unique-keys"
 _DECLARES = re.compile(r"(?:create|alter)\s.*?\b(?:primary\s+key|unique)\b", re.IGNORECASE | re.DOTALL)
 _DECLARES_PERIOD = re.compile(r"(?:create|alter)\s.*?\bperiod\s+for\s+system_time\b", re.IGNORECASE | re.DOTALL)
 PERIOD = "system_time"  # in place of a key's name
@@ -42,8 +42,8 @@ def note_keys(piece: Piece, tables: Tables) -> None:
             return
         parts = tables.full_name(name.table())
         for constraint, column in (key for item in items for key in _keys(item, parts[-1].key)):
-            stated = json.dumps([tables.name_of(parts).dataset, constraint, tables.rules.column(column).key])
-            tables.keys[Column(stated, column.name)] = None
+            spelled = Column(tables.rules.column(column).key, column.name)
+            tables.keys[KeyColumn(tables.name_of(parts).dataset, constraint, spelled)] = None
 
 
 def _keys(item: Words, table: str) -> Iterator[tuple[str, exp.Identifier]]:
@@ -62,13 +62,18 @@ def _keys(item: Words, table: str) -> Iterator[tuple[str, exp.Identifier]]:
 
 
 def definitions(tables: Tables) -> list[Definition]:
-    return [Definition(fact_name(tables.namespace, _FACT), "add", tuple(tables.keys), False)] if tables.keys else []
+    """Return the definition with which a script tells other files of the keys that it declares."""
+    pool = fact_name(tables.namespace, UNIQUE_KEYS)
+    return [Definition(pool, "add", (), False, tuple(tables.keys))] if tables.keys else []
 
 
 def key_columns(table: Table, constraint: str, tables: Tables) -> list[Column]:
     """Return the columns of the table's key of this name, or of all its keys."""
-    stated = (*tables.keys, *tables.catalog.shape(fact_name(tables.namespace, _FACT)).columns)
-    start = json.dumps([table.name.dataset, constraint.lower()] if constraint else [table.name.dataset])[:-1] + ","
-    found = {json.loads(one.key)[2]: one.name for one in stated if one.key.startswith(start)}
+    declared = (*tables.keys, *facts_of(tables.catalog.shape(fact_name(tables.namespace, UNIQUE_KEYS)), KeyColumn))
+    columns = {
+        fact.column.key: fact.column
+        for fact in declared
+        if fact.table == table.name.dataset and constraint.lower() in ("", fact.constraint)
+    }
     relation = tables.relation(table)
-    return [Column(key, name) for key, name in sorted(found.items()) if relation.named(key) or relation.gaps]
+    return [column for key, column in sorted(columns.items()) if relation.named(key) or relation.gaps]

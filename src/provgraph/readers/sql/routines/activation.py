@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from provgraph.model.names import Column
+from provgraph.model.routines import RoutineOutput, Signature
 from provgraph.readers.flow.nodes import Field, Node, Relation
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.statement import Statement
@@ -16,7 +17,6 @@ from provgraph.readers.sql.routines import (
 from provgraph.readers.sql.routines.blocks import Path, Step
 from provgraph.readers.sql.routines.ledger import Ledger
 from provgraph.readers.sql.routines.library import Library
-from provgraph.readers.sql.routines.signatures import RoutineOutput, Signature
 from provgraph.readers.sql.routines.state import Kind, Machine, Variable
 from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.tables import Table, Tables

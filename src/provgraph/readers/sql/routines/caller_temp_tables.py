@@ -1,12 +1,13 @@
 """Temporary tables that a procedure uses and its caller creates. They are passed like table parameters."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from provgraph.model.names import Column, Name
+from provgraph.model.facts import facts_of
+from provgraph.model.names import Name
+from provgraph.model.routines import LENT_TABLES, LentTable
 from provgraph.readers.flow.nodes import Field, Node, Relation
 from provgraph.readers.sql.routines import blocks, temp_tables, values
 from provgraph.readers.sql.routines.activation import Activation
@@ -14,7 +15,6 @@ from provgraph.readers.sql.routines.blocks import Argument, Invoke, Routine
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, table_value
 from provgraph.readers.sql.tables import Table
 
-_LENT = "lent tables"  # what a procedure's callers say of the tables that they hold for it
 _MARK = "#"  # starts the name of such a parameter, as it does that of T-SQL's table
 _USE = re.compile(
     r"\b(?:(?P<creates>(?:temp|temporary|volatile)\s+table\s+(?:if\s+not\s+exists\s+)?)|(?:from|join|into|update|using)\s+)"
@@ -56,11 +56,10 @@ def needed(run: Activation, routine: Routine) -> Iterator[tuple[str, Kind | None
     calls = (step for step in blocks.walk(routine.body) if isinstance(step, Invoke))
     names = {*used, *(name for call in calls for name in _asked_by(run, call))}
     missing = sorted(name for name in names if not used.get(name) and not _held(run, name))
-    lent = (run.script.library.find(run.routine[-1:], _LENT) or ()) if missing else ()
+    lent = facts_of(run.script.library.find(run.routine[-1:], LENT_TABLES), LentTable) if missing else []
     for name in missing:
-        shapes = {json.dumps(columns) for table, columns in map(json.loads, (one.key for one in lent)) if table == name}
-        columns = json.loads(min(shapes)) if len(shapes) == 1 else []
-        yield name, Kind(tuple(Column(*column) for column in columns), True) if shapes else None
+        shapes = {table.columns for table in lent if table.name == name}
+        yield name, Kind(min(shapes) if len(shapes) == 1 else (), True) if shapes else None
 
 
 @contextmanager
@@ -71,8 +70,8 @@ def lending(run: Activation, call: Invoke) -> Iterator[Invoke]:
     for name, table in tables.items():
         contents = run.tables.relation(table)
         columns = [] if contents.gaps else [item.column for item in contents.items if isinstance(item, Field)]
-        library, shape = run.script.library, Column(json.dumps([name, columns]), name)
-        library.add(library.folded(call.path[-1:]), _LENT, [shape])
+        library = run.script.library
+        library.add(library.folded(call.path[-1:]), LENT_TABLES, facts=[LentTable(name, tuple(columns))])
         given = table_value(contents)
         variables[name] = run.machine.declare(Variable(_variable(name), UNKNOWN_KIND), given), given
     arguments = [Argument(call.piece._replace(text=_variable(name)), name, out=True) for name in tables]

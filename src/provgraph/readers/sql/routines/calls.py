@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, MASKED, Call
 from provgraph.model.names import Column, Name
+from provgraph.model.routines import GUARD, ROWS, WHOLE, Effect, RoutineOutput, Signature
 from provgraph.readers.flow.nodes import (
     ASSUMED,
     OPAQUE,
@@ -31,7 +32,6 @@ from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import overloads, temp_tables, values
 from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Path
-from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Effect, RoutineOutput, Signature, is_parameter
 from provgraph.readers.sql.routines.state import table_value
 from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.tables import Table
@@ -92,7 +92,7 @@ def function(
 def _may_show(signature: Signature) -> bool:
     """Return whether a function's body reads a table, or passes on an argument that it has not masked."""
     clear = (effect.kind == DATA and effect.masking != MASKED for effect in signature.effects)
-    return any(clear) or any(place.role and place.sourced for place in signature.places)
+    return any(clear) or any(place.role and place.sourced for place in signature.outputs)
 
 
 def has_source(nodes: list[Node]) -> bool:
@@ -100,7 +100,7 @@ def has_source(nodes: list[Node]) -> bool:
     seen = set(nodes)
     while nodes:
         node = nodes.pop()
-        if node.source is not None and not is_parameter(node.source):
+        if node.source is not None and node.source.kind != "parameter":
             return True
         fresh = {*node.data, *node.control} - seen
         seen |= fresh
@@ -178,7 +178,7 @@ def apply(
     each_row.control = scope.conditions if isinstance(clause, exp.Select) else list(scope.conditions)
     passed[GUARD] = Value(Node(control=[*context.guards, each_row, *([run.called] if run.called else [])]))
     origin = context.origin("expression", syntax, text=text)
-    arriving: list[dict[str | None, Node]] = [{} for _ in signature.places]
+    arriving: list[dict[str | None, Node]] = [{} for _ in signature.outputs]
     for effect in signature.effects:
         if effect.slot in passed:
             source = _part_of(passed[effect.slot], effect)
@@ -187,10 +187,10 @@ def apply(
             source = assumed([source]) if effect.assumed else source
             in_column = effect.kind in (DATA, COLUMN_CONTROL) or None
             key = effect.column if effect.column is not None else in_column and ""
-            node = arriving[effect.dataset].setdefault(key, Node(origin=origin._replace(name=key or "")))
+            node = arriving[effect.output].setdefault(key, Node(origin=origin._replace(name=key or "")))
             (node.data if effect.kind == DATA else node.control).append(source)
     outcome = Outcome()
-    for place, nodes in zip(signature.places, arriving, strict=True):
+    for place, nodes in zip(signature.outputs, arriving, strict=True):
         if nodes and (not place.role or (keeps_results and place.role == "result" and place.sourced)):
             table = _table(run, place)
             fields = [Field(column, nodes[column.key]) for column in place.columns if column.key in nodes]
@@ -223,7 +223,7 @@ def _part_of(value: Value, effect: Effect) -> Node:
 
 def _table(run: Activation, place: RoutineOutput) -> Table:
     name = Name(run.tables.namespace, place.key)
-    kind = "routine" if place.key[:2] == ("", "routine") else "file" if place.key[0] == "" else "dataset"
+    kind = "dataset" if name.is_table else "routine" if name.kind == "routine" else "file"
     return run.tables.lasting.setdefault(name, Table(name, place.parts, type=kind))
 
 

@@ -1,15 +1,30 @@
 """Routines, packages and triggers: their bodies are traced where they are defined, once for all callers."""
 
-import json
 import re
 from collections import ChainMap
 from itertools import pairwise
 
 from sqlglot import exp
 
+from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Call
 from provgraph.model.migrations import BIND
 from provgraph.model.names import Column, Name
+from provgraph.model.routines import (
+    CURSORS,
+    GUARD,
+    PACKAGE,
+    ROWS,
+    SIGNATURE,
+    TRIGGERS,
+    WHOLE,
+    PackageCursor,
+    Signature,
+    Slot,
+    TriggerBinding,
+    parameter_name,
+)
+from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, leaf, struct
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.query.scopes import Scope
@@ -17,9 +32,7 @@ from provgraph.readers.sql.routines import blocks, caller_temp_tables, outputs, 
 from provgraph.readers.sql.routines.activation import Output
 from provgraph.readers.sql.routines.blocks import Package, Parameter, Routine, Trigger
 from provgraph.readers.sql.routines.interpreter import Interpreter
-from provgraph.readers.sql.routines.library import CURSORS, PACKAGE, SIGNATURE, TRIGGERS
 from provgraph.readers.sql.routines.migration_marks import defining, overload_key
-from provgraph.readers.sql.routines.signatures import GUARD, ROWS, WHOLE, Signature, Slot, parameter_name
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, merged, table_value
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
@@ -48,8 +61,8 @@ def _define(outer: Interpreter, routine: Routine) -> None:
     key = overload_key(routine, outer.rules)
     with outer.routine_named(name, shares=routine.nested) as run:
         script.routines += 1
-        run.tables._results.pop(library.name(name).dataset[3:], None)  # a new definition numbers its results anew
-        output = run.output = Output(Signature(run.label, routine.kind), script.routines)
+        run.tables._results.pop(library.name(name).routine, None)  # a new definition numbers its results anew
+        output = run.output = Output(Signature(key, run.label, routine.kind), script.routines)
         first_process = len(script.ledger.processes)
         script.ledger.from_parameters[str(output.serial)] = {}
         run.called = leaf(parameter_name(run.tables.namespace, output.serial, GUARD))
@@ -63,7 +76,7 @@ def _define(outer: Interpreter, routine: Routine) -> None:
 
     def publish() -> None:
         outputs.complete(run, output, first_process)
-        library.add(name, SIGNATURE, [output.signature.packed(key)])
+        library.add(name, SIGNATURE, facts=[output.signature])
 
     script.ledger.when_settled(publish)
 
@@ -92,7 +105,7 @@ def _enter(run: Interpreter, routine: Routine, output: Output) -> None:
             run.machine.names[f"${slot + 1}"] = variable
         if parameter.mode != "in":
             output.variables.append(variable)
-    output.signature.slots = slots
+    output.signature = output.signature._replace(slots=tuple(slots))
     returns = routine.returns
     if returns is not None and returns.columns:
         output.kind = Kind(tuple(run.rules.column(one.name) for one in returns.columns if one.name), many=True)
@@ -112,7 +125,7 @@ def _borrow(run: Interpreter, routine: Routine, output: Output) -> dict[str, Rel
     lent = {}
     for name, kind in caller_temp_tables.needed(run, routine):
         slot = len(output.signature.slots)
-        output.signature.slots = [*output.signature.slots, Slot(name, "in", True)]
+        output.signature = output.signature._replace(slots=(*output.signature.slots, Slot(name, "in", True)))
         if kind is not None:
             lent[name] = _table_parameter(
                 run,
@@ -160,8 +173,9 @@ def _finish(run: Interpreter, routine: Routine, output: Output, lent: dict[str, 
             kept = {item.node for item in before.items} if before else set()
             changed = [item for item in table.contents.items if item.node not in kept]
             held[name] = table_value(table.contents.with_items(changed))
-    slots = output.signature.slots
-    output.signature.slots = [one._replace(mode="inout") if one.name in lent.keys() & held else one for one in slots]
+    returned = lent.keys() & held
+    slots = (slot._replace(mode="inout") if slot.name in returned else slot for slot in output.signature.slots)
+    output.signature = output.signature._replace(slots=tuple(slots))
     piece = routine.piece._replace(text="SELECT 1")
     returns = routine.returns
     if returns and returns.variable:
@@ -188,8 +202,8 @@ def bind(run: Interpreter, trigger: Trigger) -> None:
         detail = marks.binding(trigger.name, trigger.rows, trigger.when)
         run.script.ledger.mark(marks.mark(BIND, trigger.piece.line, [library.name(name, TRIGGERS), table.name], detail))
     else:
-        key = json.dumps([table.name.dataset, table.parts, trigger.rows, trigger.when])
-        library.add(name, TRIGGERS, [Column(key, table.label)])
+        binding = TriggerBinding(table.name.dataset, table.parts, tuple(trigger.rows.items()), trigger.when)
+        library.add(name, TRIGGERS, facts=[binding])
     run.script.ledger.calls[Call(run.label, library.label(name), run.script.ledger.line(trigger.piece.line))] = None
     run.script.ledger.note(trigger.piece, "CREATE TRIGGER", moves_data=False)
 
@@ -213,10 +227,11 @@ def _trigger(outer: Interpreter, routine: Routine, name: tuple[Column, ...]) -> 
         note_trigger(watched := types.table_of(outer, routine.trigger.table), tables)
         bindings.append((watched, routine.trigger.rows, ""))
     elif outer.rules.trigger_functions:
-        for column in library.find(name, TRIGGERS) or library.find(name[-1:], TRIGGERS) or ():
-            key, parts, aliases, when = json.loads(column.key)
-            own = Name(tables.namespace, tuple(key))
-            bindings.append((tables.lasting.setdefault(own, Table(own, tuple(parts))), aliases, when))
+        for binding in facts_of(library.find(name, TRIGGERS) or library.find(name[-1:], TRIGGERS), TriggerBinding):
+            own = Name(tables.namespace, binding.table)
+            bindings.append(
+                (tables.lasting.setdefault(own, Table(own, binding.parts)), dict(binding.aliases), binding.when)
+            )
     shared: set[str] = set()
     if bindings[1:] and any(_ASKS_TABLE.search(step.piece.text) for step in blocks.walk([routine], routines=True)):
         shared = {column.key for table, *_ in bindings if table for column in tables.shape(table).columns}
@@ -255,9 +270,10 @@ def package(outer: Interpreter, step: Package) -> None:
         run.machine.names = ChainMap(known.maps[0] if known else {}, run.machine.session)
         script.packages[key] = run.machine.names
         if known is None and not step.specification:
-            for column in library.find(name, PACKAGE) or ():
+            for column in (library.find(name, PACKAGE) or UNKNOWN).columns:
                 run.machine.declare(Variable(column.key, UNKNOWN_KIND), Value(Node()))
-            run.steps([_cursor_from(column, step.piece) for column in library.find(name, CURSORS) or ()])
+            exported = facts_of(library.find(name, CURSORS), PackageCursor)
+            run.steps([_cursor_from(cursor, step.piece) for cursor in exported])
         run.exports = step.specification
         run.script_steps(step.body)
         if step.specification:
@@ -266,22 +282,22 @@ def package(outer: Interpreter, step: Package) -> None:
             if members:
                 library.add(name, PACKAGE, members)
             if cursors := [one for one in blocks.walk(step.body) if isinstance(one, blocks.DeclareCursor)]:
-                library.add(name, CURSORS, [_stored_cursor(run, one) for one in cursors])
+                library.add(name, CURSORS, facts=[_stored_cursor(run, one) for one in cursors])
             share(run, [])
 
 
-def _stored_cursor(run: Interpreter, cursor: blocks.DeclareCursor) -> Column:
+def _stored_cursor(run: Interpreter, cursor: blocks.DeclareCursor) -> PackageCursor:
     """On one line, as it is traced in the file of the package's body."""
     piece = cursor.query.piece
     tokens = list(Tokens.of(piece, run.rules))
     gaps = [(one.end, after.start, " ") for one, after in pairwise(tokens) if one.end < after.start]
     query = embedded.edited(piece, gaps).text.replace("\n", " ")
     parameters = [one.name.name for one in cursor.parameters if one.name]
-    return Column(json.dumps([cursor.name.name, parameters, query]), cursor.name.name)
+    return PackageCursor(cursor.name.name, tuple(parameters), query)
 
 
-def _cursor_from(stored: Column, piece: Piece) -> blocks.DeclareCursor:
-    name, parameters, query = json.loads(stored.key)
+def _cursor_from(stored: PackageCursor, piece: Piece) -> blocks.DeclareCursor:
+    name, parameters, query = stored
     own, *given = (exp.Identifier(this=one, quoted=False) for one in (name, *parameters))
     return blocks.DeclareCursor(piece, own, blocks.Sql(piece._replace(text=query)), [Parameter(one) for one in given])
 

@@ -13,7 +13,6 @@ from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.fragments import masked
 from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.processes import has_edges, process_of
-from provgraph.readers.sql.routines.signatures import is_parameter
 from provgraph.readers.sql.statements.marks import MARK
 from provgraph.readers.sql.statements.updatable_views import changed_views, through_view
 
@@ -128,17 +127,17 @@ class Ledger:
     def _keep(self, process: Process, relayed: set[Name]) -> None:
         links = process.links
         if self.from_parameters:
-            links = tuple(link for link in links if not is_parameter(link.source))
+            links = tuple(link for link in links if link.source.kind != "parameter")
             for link in process.links:
-                if is_parameter(link.source):
-                    self.from_parameters[link.source.dataset[2]][link._replace(steps=())] = None
+                if link.source.kind == "parameter":
+                    self.from_parameters[link.source.path[0]][link._replace(steps=())] = None
         # A call is no writer of what its routine writes, unless something is passed in.
         idle = relayed - {link.target.whole() for link in links}
         if self.from_parameters or self._lines or idle:
             steps = tuple(
                 step._replace(
                     line=self.line(step.line),
-                    reads=tuple(name for name in step.reads if not is_parameter(name)),
+                    reads=tuple(name for name in step.reads if name.kind != "parameter"),
                     writes=tuple(name for name in step.writes if name.whole() not in idle),
                 )
                 for step in process.steps
@@ -149,7 +148,9 @@ class Ledger:
                 steps=steps if links or set(process.targets) - idle else (),
                 links=links,
                 references=tuple(
-                    one._replace(line=self.line(one.line)) for one in process.references if not is_parameter(one.column)
+                    one._replace(line=self.line(one.line))
+                    for one in process.references
+                    if one.column.kind != "parameter"
                 ),
             )
         self.processes[process] = None

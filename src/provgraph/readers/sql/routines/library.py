@@ -1,24 +1,15 @@
 """The routines, types, packages and triggers that a script can see: its own, and those of other files."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
-from provgraph.model.lineage import Definition
+from provgraph.model.facts import by_subject, facts_of
+from provgraph.model.lineage import Definition, Fact
 from provgraph.model.migrations import RENAMED
 from provgraph.model.names import Column, Dataset, Name, routine_name
-from provgraph.model.schemas import UNKNOWN, Catalog, Shape
+from provgraph.model.routines import SIGNATURE, Signature
+from provgraph.model.schemas import UNKNOWN, Catalog, Shape, altered
 from provgraph.readers.sql.routines.blocks import Path
-from provgraph.readers.sql.routines.signatures import Signature
 from provgraph.readers.sql.tables import Tables
-
-SIGNATURE = "signature"
-TYPE = "type"
-PACKAGE = "package"
-CURSORS = "cursors"  # those of a package's specification
-TEMPORARY = "temporary"  # a table that other code may find
-TRIGGERS = "triggers"  # the tables on which a trigger function is used
-
-_unpacked = lru_cache(maxsize=256)(Signature.unpacked)
 
 
 class Foresight:
@@ -38,15 +29,29 @@ class Foresight:
 
     def news(self, definitions: Sequence[Definition]) -> dict[Name, Shape]:
         """What the file defines otherwise than its routines were told."""
-        final = {one.dataset: Shape(one.columns, one.complete) for one in definitions if one.action == "create"}
-        return {name: shape for name, shape in final.items() if name in self.told and self.told[name][:2] != shape[:2]}
+        final = {one.dataset: altered(UNKNOWN, one) for one in definitions if one.action == "create"}
+        return {
+            name: shape
+            for name, shape in final.items()
+            if name in self.told and _content(self.told[name]) != _content(shape)
+        }
+
+
+def _content(shape: Shape) -> tuple[object, ...]:
+    return shape.columns, shape.complete, shape.facts
+
+
+def _extended(shape: Shape, columns: Sequence[Column], facts: Sequence[Fact]) -> Shape:
+    """Return the shape with more columns and facts, which replace those about the same subjects."""
+    by_key = {column.key: column for column in (*shape.columns, *columns)}
+    return Shape(tuple(by_key.values()), facts=tuple(by_subject((*shape.facts, *facts)).values()))
 
 
 class Library:
     def __init__(self, tables: Tables, foresight: Foresight) -> None:
         self.tables = tables
         self.foresight = foresight
-        self._own: dict[Name, dict[str, Column]] = {}
+        self._own: dict[Name, Shape] = {}
         self._labels: dict[Name, tuple[str, ...]] = {}
         self._first_overloads: dict[Name, str] = {}
 
@@ -72,38 +77,40 @@ class Library:
         built_in = len(parts) == 2 and parts[0].key == self.tables.rules.built_in_schema
         return ".".join(part.name for part in parts[built_in:])
 
-    def add(self, parts: Sequence[Column], topic: str, columns: Sequence[Column]) -> None:
+    def add(
+        self, parts: Sequence[Column], topic: str, columns: Sequence[Column] = (), facts: Sequence[Fact] = ()
+    ) -> None:
         name = self.name(parts, topic)
-        self._own.setdefault(name, {}).update((column.key, column) for column in columns)
+        self._own[name] = _extended(self._own.get(name, UNKNOWN), columns, facts)
         self._labels[name] = (*(part.name for part in parts[:-1]), f"{parts[-1].name} ({topic})")
 
     def is_further_overload(self, parts: Sequence[Column], key: str) -> bool:
         """Note a routine's definition, and return whether the script's first of that name has other parameters."""
         return self._first_overloads.setdefault(self.name(parts), key) != key
 
-    def find(self, parts: tuple[Column, ...], topic: str, inside: Sequence[Column] = ()) -> tuple[Column, ...] | None:
+    def find(self, parts: tuple[Column, ...], topic: str, inside: Sequence[Column] = ()) -> Shape | None:
         """What is known of a name, as code in the routine `inside` means it."""
         for name in dict.fromkeys(self.name(one, topic) for one in self._candidates(parts, inside)):
             if (found := self.exactly(name)) is not None:
                 return found
         return None
 
-    def exactly(self, name: Name) -> tuple[Column, ...] | None:
-        own = Shape(tuple(self._own[name].values())) if name in self._own else None
+    def exactly(self, name: Name) -> Shape | None:
+        own = self._own.get(name)
         shape = self.foresight.ahead.get(name) or own or self.foresight.catalog.shape(name)
         self.foresight.told.setdefault(name, shape)
         if self.tables.is_migration and not self.tables.migrates and own:
             return self._as_last_defined(name, shape)
         if shape.is_gone and self.tables.migrates:  # a migration may name it as it was called then
-            renamed = self.foresight.catalog.shape(routine_name(name.namespace, name.dataset[3:], RENAMED)).columns
+            renamed = self.foresight.catalog.shape(routine_name(name.namespace, name.routine, RENAMED)).columns
             keys = tuple(part.key for part in renamed)
-            return self.exactly(routine_name(name.namespace, keys, name.dataset[2])) if keys else None
-        return None if shape == UNKNOWN or shape.is_gone else shape.columns
+            return self.exactly(routine_name(name.namespace, keys, name.routine_suffix or "")) if keys else None
+        return None if shape == UNKNOWN or shape.is_gone else shape
 
-    def _as_last_defined(self, name: Name, own: Shape) -> tuple[Column, ...]:
+    def _as_last_defined(self, name: Name, own: Shape) -> Shape:
         """A routine of a migration calls what later migrations have put in place of its file's routines."""
-        later = self.foresight.catalog.shape(name).columns
-        return tuple({column.key: column for column in (*own.columns, *later)}.values())
+        later = self.foresight.catalog.shape(name)
+        return _extended(own, later.columns, later.facts)
 
     def _candidates(self, parts: tuple[Column, ...], inside: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
         if self.tables.rules.packages:
@@ -114,10 +121,10 @@ class Library:
             yield (*inside[:-1], *parts)
 
     def signatures(self, path: Path, inside: Sequence[Column]) -> list[Signature]:
-        return [_unpacked(column) for column in self.find(self.folded(path), SIGNATURE, inside) or ()]
+        return facts_of(self.find(self.folded(path), SIGNATURE, inside), Signature)
 
     def definitions(self) -> list[Definition]:
-        return [Definition(name, "create", tuple(columns.values())) for name, columns in self._own.items()]
+        return [Definition(name, "create", shape.columns, facts=shape.facts) for name, shape in self._own.items()]
 
     def datasets(self) -> list[Dataset]:
         return [Dataset(name, parts, "routine") for name, parts in self._labels.items()]

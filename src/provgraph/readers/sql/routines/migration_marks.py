@@ -12,13 +12,13 @@ from provgraph.model import migrations
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Definition
 from provgraph.model.names import Name
+from provgraph.model.routines import SIGNATURE
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines import types
 from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Package, Path, Routine, walk
-from provgraph.readers.sql.routines.library import SIGNATURE
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.statements import marks
 from provgraph.readers.sql.statements.updatable_views import note_trigger

@@ -5,13 +5,13 @@ import re
 from sqlglot import exp
 
 from provgraph.model.names import Column
+from provgraph.model.routines import PACKAGE
 from provgraph.readers.flow.nodes import KEY, Field, Node, Relation, blurred, member
 from provgraph.readers.sql.query import expressions, methods, select
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import builtin_routines, calls, strings, types, values
 from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Path
-from provgraph.readers.sql.routines.library import PACKAGE
 from provgraph.readers.sql.routines.state import FETCHED, FOUND, Variable, table_value
 from provgraph.readers.sql.routines.values import Value
 
@@ -138,8 +138,8 @@ class Names:
             return None
         if found := calls.function(self.run, path, [], syntax, scope, self._argument):
             return found
-        members = library.find(library.folded(path[:-1]), PACKAGE) if len(path) > 1 else None
-        for one in members or ():
+        package = library.find(library.folded(path[:-1]), PACKAGE) if len(path) > 1 else None
+        for one in package.columns if package else ():
             if one.key == path[-1].name.lower():
                 if one.type != "constant":
                     scope.context.report(

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from provgraph.model.lineage import MASKED, UNMASKED, Definition
 from provgraph.model.names import Column, Name
+from provgraph.model.routines import GUARD, ROWS, Effect, RoutineOutput
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node
 from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import conventions
 from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.activation import Activation, Output
-from provgraph.readers.sql.routines.signatures import GUARD, ROWS, Effect, RoutineOutput
 from provgraph.readers.sql.routines.state import Kind
 from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.tables import Table
@@ -82,7 +82,7 @@ def set_parameters(run: Activation, output: Output, held: dict[str, Value], cont
 
 def complete(run: Activation, output: Output, first_process: int) -> None:
     """Fill in the signature, once all the routine's edges are known."""
-    ledger, tables, signature = run.script.ledger, run.tables, output.signature
+    ledger, tables = run.script.ledger, run.tables
     own = list(ledger.processes)[first_process:] if output.roles else []
     sourced = {link.target.whole() for process in own for link in process.links}
     places: dict[Name, RoutineOutput] = {}
@@ -111,13 +111,14 @@ def complete(run: Activation, output: Output, first_process: int) -> None:
             columns = tuple(Column(key, one.name) for key, one in table.columns.items() if name.child(key) in written)
             places[name] = RoutineOutput(name.dataset, table.parts, columns)
     positions = {name: position for position, name in enumerate(places)}
-    signature.places = list(places.values())
+    effects = []
     for source, target, kind, _, opaque, done, assumed, *_ in links:
-        slot, (position, _, part) = int(source.dataset[3]), (source.column or "-1:#value").partition(":")
+        slot, (position, _, part) = int(source.path[1]), (source.column or "-1:#value").partition(":")
         if target.whole() in positions and not (slot == GUARD and places[target.whole()].role):
             effect = Effect(slot, part, int(position), positions[target.whole()], target.column, kind, opaque, assumed)
-            signature.effects.append(effect._replace(masking=done) if done in (MASKED, UNMASKED) else effect)
-    signature.effects = list(dict.fromkeys(signature.effects))  # links that differ only in their fields
+            effects.append(effect._replace(masking=done) if done in (MASKED, UNMASKED) else effect)
+    distinct = tuple(dict.fromkeys(effects))  # edges may differ only in their fields
+    output.signature = output.signature._replace(outputs=tuple(places.values()), effects=distinct)
 
 
 def note_results(output: Output, context: Context) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from provgraph.model.routines import Signature
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.query import datatypes
 from provgraph.readers.sql.query.datatypes import Type
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines.activation import Activation
-from provgraph.readers.sql.routines.signatures import Signature
 
 _LONGEST_INT = 9  # digits
 
@@ -54,7 +54,7 @@ def _clash(given: Type | None, wanted: Type | None) -> bool:
 def differ(signatures: Sequence[Signature]) -> bool:
     """Return whether it matters to a caller which of them is meant."""
     first, *others = (
-        ([place if place.sourced else place._replace(key=(), parts=()) for place in one.places], one.effects)
+        ([place if place.sourced else place._replace(key=(), parts=()) for place in one.outputs], one.effects)
         for one in signatures
     )
     return any(other != first for other in others)
@@ -62,4 +62,4 @@ def differ(signatures: Sequence[Signature]) -> bool:
 
 def datasets(signatures: Sequence[Signature]) -> set[tuple[str, ...]]:
     """Return the keys of the datasets that hold what the routines give back."""
-    return {place.key for one in signatures for place in one.places if place.role and place.sourced}
+    return {place.key for one in signatures for place in one.outputs if place.role and place.sourced}

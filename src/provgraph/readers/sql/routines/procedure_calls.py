@@ -1,6 +1,7 @@
 """Traces the call of a procedure: its arguments, its OUT values and its results."""
 
 from provgraph.model.names import Column
+from provgraph.model.routines import ROWS, Signature
 from provgraph.readers.flow.nodes import (
     Field,
     Node,
@@ -20,7 +21,6 @@ from provgraph.readers.sql.routines.calls import (
     slots_of,
 )
 from provgraph.readers.sql.routines.interpreter import Interpreter
-from provgraph.readers.sql.routines.signatures import ROWS, Signature
 from provgraph.readers.sql.routines.state import table_value
 from provgraph.readers.sql.routines.values import Value
 
@@ -54,7 +54,7 @@ def invoke(run: Interpreter, step: Invoke) -> list[Relation]:
         outcome = run.trace(step.piece, step.piece._replace(text="SELECT 1"), "CALL", call) or Outcome()
         results += outcome.results
         if step.inserts is None and run.rules.forwards_result_sets and run.output:
-            run.output.passed_on += (place for place in signature.places if place.role == "result")
+            run.output.passed_on += (place for place in signature.outputs if place.role == "result")
         for index, slot in slots_of(signature, given).items():
             name, written = signature.slots[slot].name, step.arguments[index]
             if signature.slots[slot].mode != "in" and (written.out or not run.rules.marks_out_arguments):

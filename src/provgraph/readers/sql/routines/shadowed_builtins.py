@@ -6,11 +6,11 @@ from itertools import pairwise
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from provgraph.model.routines import Signature
 from provgraph.readers.sql.parse import respelling
 from provgraph.readers.sql.parse.statement import Statement
 from provgraph.readers.sql.parse.words import Words
 from provgraph.readers.sql.routines.activation import Activation
-from provgraph.readers.sql.routines.signatures import Signature
 
 # The parser knows the functions of all databases. These are the database's own, so no lookup is needed.
 _ALWAYS_BUILT_IN = re.compile(
@@ -39,7 +39,7 @@ def restore(run: Activation, statement: Statement) -> None:
         count = len(list(words[index + 2 : end - 1].split())) if end > index + 3 else 0
         fitting = [one for one in signatures if one.takes([""] * count)]
         # A stand-in for another database's IIF is read better as that, unless it touches a table.
-        is_stand_in = isinstance(call, _CHOICES) and not any(place.sourced for one in fitting for place in one.places)
+        is_stand_in = isinstance(call, _CHOICES) and not any(place.sourced for one in fitting for place in one.outputs)
         if fitting and not is_stand_in and not isinstance(call, exp.Anonymous):
             call.replace(respelling.parse(words[index:end], unknown={tokens[index].start}))
 

@@ -3,10 +3,10 @@
 from sqlglot import exp
 
 from provgraph.model.names import Column, Name
+from provgraph.model.routines import TEMPORARY
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.routines.activation import Activation
-from provgraph.readers.sql.routines.library import TEMPORARY
 
 _MARK = Column("#temporary", "")
 

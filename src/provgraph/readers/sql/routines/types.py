@@ -6,12 +6,12 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
+from provgraph.model.routines import TYPE
 from provgraph.readers.flow.nodes import Field
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import DeclareType, Path
-from provgraph.readers.sql.routines.library import TYPE
 from provgraph.readers.sql.routines.state import SCALAR, UNKNOWN_KIND, Kind
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.tables import Table
@@ -79,9 +79,10 @@ def named(run: Activation, path: Path) -> Kind | None:
     library = run.script.library
     if len(path) == 1 and (own := run.machine.names.get(f"type {path[0].name.lower()}")):
         return own.kind
-    stored = library.find(library.folded(path), TYPE, run.routine)
-    if stored is None:
+    shape = library.find(library.folded(path), TYPE, run.routine)
+    if shape is None:
         return None
+    stored = shape.columns
     fields = tuple(column for column in stored if column not in (_MANY, _TABLE))
     return Kind(fields or None, _MANY in stored, _TABLE in stored, is_open=run.rules.object_types)
 

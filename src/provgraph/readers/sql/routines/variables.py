@@ -1,5 +1,6 @@
 """Declares variables, assigns them, and returns them."""
 
+from provgraph.model.routines import TYPE
 from provgraph.readers.flow.nodes import Node
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines import (
@@ -13,7 +14,6 @@ from provgraph.readers.sql.routines import (
 )
 from provgraph.readers.sql.routines.blocks import Assign, Declare, DeclareCursor, DeclareType, Return, Sql, Target
 from provgraph.readers.sql.routines.interpreter import Interpreter
-from provgraph.readers.sql.routines.library import TYPE
 from provgraph.readers.sql.routines.state import Kind, Machine, Variable
 from provgraph.readers.sql.routines.values import Value
 

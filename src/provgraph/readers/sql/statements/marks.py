@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from provgraph.model import migrations
+from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Definition, Process, ProcessStep, Reference
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.readers.sql.context import Context
@@ -57,8 +58,10 @@ def with_messages(end: Process, messages: Iterable[str]) -> Process:
 def question(kind: str, name: Name, piece: Piece, tables: Tables) -> tuple[Process, Any]:
     """Return the mark that puts a question to the load, and the answer if there is one yet."""
     key = sha256(json.dumps([kind, name, piece.line, piece.start, piece.text]).encode()).hexdigest()[:16]
-    told = tables.catalog.shape(fact_name(tables.namespace, migrations.FATES, tables.job)).columns
-    answer = next((json.loads(column.name) for column in told if column.key == key), None)
+    answers = facts_of(
+        tables.catalog.shape(fact_name(tables.namespace, migrations.FATES, tables.job)), migrations.Answer
+    )
+    answer = next((answer.value for answer in answers if answer.key == key), None)
     return mark(migrations.ASK, piece.line, [name], json.dumps([kind, key])), answer
 
 

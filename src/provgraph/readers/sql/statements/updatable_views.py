@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, Process, ProcessEdge, Reference
 from provgraph.model.names import Column, Name
-from provgraph.model.schemas import ANY_COLUMN, FILTER, Base
+from provgraph.model.schemas import ANY_COLUMN, FILTER, BaseColumn
 from provgraph.readers.flow.nodes import Field, Node, Relation, passed_on
 from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.links import is_beside, with_dataset_links
@@ -21,20 +21,20 @@ def note_base(view: Table, query: exp.Expr, relation: Relation, context: Context
     tables, select = context.tables, query.unnest()
     simple = isinstance(select, exp.Select) and not any(select.args.get(clause) for clause in _NOT_SIMPLE)
     found = list(_bases(relation, tables)) if simple and context.rules.updatable_views else []
-    tables.define_base(view, tuple(base.packed() for base in found))
+    tables.define_base(view, tuple(found))
 
 
-def _bases(relation: Relation, tables: Tables) -> Iterator[Base]:
-    def base(key: str, source: Name | None) -> Iterator[Base]:
-        table = tables.lasting.get(source.whole()) if source and source.dataset[0] else None
+def _bases(relation: Relation, tables: Tables) -> Iterator[BaseColumn]:
+    def base(key: str, source: Name | None) -> Iterator[BaseColumn]:
+        table = tables.lasting.get(source.whole()) if source and source.is_table else None
         if table and source and source.column:
-            yield Base(key, table.name.dataset, table.parts, table.columns[source.column])
+            yield BaseColumn(key, table.name.dataset, table.parts, table.columns[source.column])
 
     for item in relation.items:
         if isinstance(item, Field):
             yield from base(item.column.key, [*passed_on(item.node)][-1].source)
         elif len(relation.gaps) == 1 and item.table and (table := tables.lasting.get(item.table)):
-            yield Base(ANY_COLUMN, table.name.dataset, table.parts, Column("", ""))
+            yield BaseColumn(ANY_COLUMN, table.name.dataset, table.parts, Column("", ""))
     for source in _sources(relation.rows):
         yield from base(FILTER, source)
 
@@ -65,14 +65,14 @@ def changed_views(context: Context, operation: str) -> list[Table]:
 
 def through_view(process: Process, view: Table, tables: Tables, depth: int = 0) -> Process:
     """Return the process with the table behind the view in the view's place. The view's columns stay references."""
-    bases = [Base.unpacked(column) for column in tables.shape(view).base]
+    bases = tables.shape(view).base
     by_key = {base.key: base for base in bases}
 
-    def table_of(base: Base) -> Table:
+    def table_of(base: BaseColumn) -> Table:
         name = Name(tables.namespace, base.table)
         return tables.lasting.setdefault(name, Table(name, base.parts))
 
-    def behind(base: Base, key: str) -> Name:
+    def behind(base: BaseColumn, key: str) -> Name:
         table, column = table_of(base), base.column if base.column.key else view.columns[key]
         table.column(column)
         return table.name.child(column.key)
