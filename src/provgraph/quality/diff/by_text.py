@@ -12,9 +12,10 @@ from provgraph.model.routines import Signature
 from provgraph.quality.diff.changes import Change, removal
 from provgraph.quality.diff.states import State, word
 from provgraph.quality.diff.withdrawals import NAME, UNDOING
+from provgraph.readers.sql import lexer
 from provgraph.records.terms import dataset_iri
 
-_NOT_CODE = re.compile(r"--.*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'")
+_NOT_CODE = re.compile(rf"{lexer.COMMENT}|{lexer.STRING}")
 _COLUMNS = r"(?P<columns>\s*\([^()]*\))?"
 _LISTED = rf"(?:only\s+)?(?P<names>{NAME}(?:\s*,\s*{NAME})*)"
 _START = r"(?:^|(?<=[;$])|\b(?:begin|then|else|loop)\b)[ \t]*"
@@ -44,7 +45,7 @@ _DRAW = re.compile(
 )
 _BODY = re.compile(
     r"\b(?:function|procedure|proc|trigger|package)\s[^;$]{0,2000}?"
-    r"(?:(\$\w*\$).*?\1|\bbegin\b.*?(?:^ *(?:go|/|delimiter [^\n]*?)[ \r]*$|\Z))",
+    rf"(?:({lexer.DOLLAR_TAG}).*?\1|\bbegin\b.*?(?:^ *(?:go|/|delimiter [^\n]*?)[ \r]*$|\Z))",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
 )
 _BUILT_IN_SCHEMAS = ("public", "dbo", "main")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from provgraph.model.lineage import Problem, Process, ProcessEdge, Reading
 from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN, Catalog, Shape
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import GENERIC
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.detect_dialect import dialect_scores
@@ -18,9 +19,9 @@ _Edge = tuple[str, str, str]
 
 _SAMPLE = 50_000  # characters on which other dialects are tried after a syntax error
 _LIKELY_DIALECTS = ("postgres", "tsql", "oracle", "mysql", "snowflake", "bigquery", "databricks", "teradata", "sqlite")
-_NOT_CODE = re.compile(r"--[^\n]*|/\*(?:(?!/\*).)*?\*/|'[^'\\]*'", re.DOTALL)
+_NOT_CODE = re.compile(rf"{lexer.LINE_COMMENT}|{lexer.CLOSED_BLOCK_COMMENT}|'[^'\\]*'", re.DOTALL)
 _QUOTED_NAME = re.compile(r'\b(?:from|join|into|table|view|update)\s+"|\."|"\.')
-_QUOTED_ALIAS = re.compile(r'\bas "[^"]*"')
+_QUOTED_ALIAS = re.compile(rf"\bas {lexer.DOUBLE_QUOTED}")
 # What several dialects accept in different meanings, with a dialect of each meaning. A file without any of these is
 # not read a second time.
 _AMBIGUOUS = {

@@ -11,6 +11,7 @@ from provgraph.model.names import Name
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.files.text import check_encoding, decode
 from provgraph.readers.registry import Source
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.lexer import Text
@@ -30,7 +31,7 @@ MAX_PASSES = 12
 _LISTED = 20  # functions in one note
 _SUFFIXES = {".sql", ".ddl", ".dml", ".hql", ".psql", ".pgsql", ".tsql", ".bteq", ".pls", ".pkb", ".pks", ".prc"}
 _SUFFIXES |= {".plsql", ".fnc", ".trg", ".vw"}
-_COMMENTS = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_COMMENTS = re.compile(lexer.COMMENT, re.DOTALL)
 _OPENING = re.compile(
     r"(?:\s|\\\w[^\n]*\n|(?:set|use|rem|prompt)\s[^\n]*\n|go\b|begin\s*;)*+"
     r"(?:(?:create|alter|drop)\s+(?:\w+\s+){0,4}?(?:table|view|schema|proc|procedure|function|package|trigger"

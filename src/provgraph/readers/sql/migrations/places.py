@@ -8,6 +8,7 @@ from typing import NamedTuple
 from provgraph.model.migrations import CLEARS, CREATES, LOADS, REVISES, SeriesPosition
 from provgraph.model.names import Column
 from provgraph.readers.files.companions import Nearby
+from provgraph.readers.sql import lexer
 
 _FLYWAY = re.compile(r"(?P<kind>[VUB])(?P<version>\d+(?:[._]\d+)*)(?:__|\.\w+\Z)|R__")
 _NUMBERED = re.compile(r"[vV]?\d")
@@ -40,7 +41,7 @@ _TOOL_MARK = re.compile(
 )
 _TEARDOWN = re.compile(r"tear_?down|clean_?up|reset|destroy|uninstall|drop_?all|rollback", re.IGNORECASE)
 _NOT_RUN = re.compile(
-    r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|(\$\w*\$).*?(?:\1|\Z)"
+    rf"{lexer.COMMENT}|{lexer.STRING}|({lexer.DOLLAR_TAG}).*?(?:\1|\Z)"
     r"|\b(?:proc|procedure|function|trigger|package)\s[^;$]{0,2000}?\bbegin\b"
     r".*?(?:^ *(?:go|/|delimiter .*?)[ \r]*$|\Z)",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
@@ -55,7 +56,7 @@ _DEFINITION = re.compile(
     r"(?:if\s+(?:not\s+)?exists\s+|only\s+)*(?:[^\s(;]*\.)?\W?(?P<name>\w+)|\bsp_rename\b",
     re.IGNORECASE,
 )
-_COMMENT = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_COMMENT = re.compile(lexer.COMMENT, re.DOTALL)
 _STATEMENT_END = re.compile(r";|^[ \t]*go[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
 
 

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import Relation
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
@@ -27,7 +28,7 @@ _FUNCTIONS = {
     "sqlite_query": ("sqlite",),
 }
 _STRINGS = (exp.National, exp.RawString, exp.Heredoc, exp.ByteString)
-_QUERY = re.compile(r"\s*(?:--[^\n]*\s*|/\*.*?\*/\s*)*+\(*\s*(?:select|with)\b", re.IGNORECASE | re.DOTALL)
+_QUERY = re.compile(rf"{lexer.GAP}\(*\s*(?:select|with)\b", re.IGNORECASE | re.DOTALL)
 _PLAIN_NAME = re.compile(r"[\w.\\-]+")
 _SERVER = re.compile(r"(?:^|[;\s])(?:server|data source|dsn|dbname)\s*=\s*([\w.\\-]+)", re.IGNORECASE)
 

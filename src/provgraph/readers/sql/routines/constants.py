@@ -2,12 +2,13 @@
 
 import re
 
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 
 _THINNED_FROM = 2_000  # characters
 _HEAD = re.compile(r"(?:insert|replace)\s[^;']{1,60000}?\bvalues\s*(?=\()", re.IGNORECASE)
-_STRING = {False: r"'(?:[^']++|'')*+'", True: r"'(?:[^'\\]++|\\.|'')*+'"}
+_STRING = {False: lexer.STRING, True: lexer.ESCAPED_STRING}
 _NUMBER = r"(?<![\w@$.:])(?:-?(?:0x[0-9a-f]+|\d+(?:\.\d*)?(?:e[-+]?\d+)?)|null|true|false)(?!\w)"
 _CONSTANT = {escapes: re.compile(f"{one}|{_NUMBER}", re.I | re.S) for escapes, one in _STRING.items()}
 

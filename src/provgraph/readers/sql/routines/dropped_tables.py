@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from provgraph.model.errors import InputError
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.statement import Statement, parse
 from provgraph.readers.sql.routines.blocks import Block, If, Jump, Loop, Return, Sql, Step
@@ -24,7 +25,7 @@ _MAX_AHEAD = 200_000  # characters of one statement
 def _names(text: str) -> set[str]:
     """The words of the name that a statement creates or fills."""
     found = _NAMED.search(text)
-    name = re.match(r"(?:\"[^\"]*\"|\[[^\]]*\]|`[^`]*`|\S)*", found[1]) if found else None
+    name = re.match(rf"(?:{lexer.QUOTED_NAME}|\S)*", found[1]) if found else None
     return set(re.findall(r"\w+", name[0].lower())[-1:]) if name else set()
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import Node, Relation, computed
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.parse.statement import holds_no_lineage
@@ -19,8 +20,8 @@ from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import MAX_TEXTS, Choice, Form, Hole, Value, Written
 
 MAX_DEPTH = 4  # of dynamic SQL that runs dynamic SQL
-_QUOTED = re.compile(r"--[^\n]*|(?<!\w)[nN]?'(?:[^']|'')*+'|'(?:[^']|'')*+'|" + MARK + r"\d+" + MARK)
-_ALSO_DOUBLE_QUOTED = re.compile(r'"[^"]*"|' + _QUOTED.pattern)
+_QUOTED = re.compile(rf"{lexer.LINE_COMMENT}|(?<!\w)[nN]?{lexer.STRING}|{lexer.STRING}|" + MARK + r"\d+" + MARK)
+_ALSO_DOUBLE_QUOTED = re.compile(rf"{lexer.DOUBLE_QUOTED}|" + _QUOTED.pattern)
 # Only a value can follow these, so an unknown part there changes no name and no clause.
 _BEFORE_VALUE = re.compile(
     r"(?:[=<>+/%-]|\b(?:like|between|limit|offset|top|interval)|\b(?:in|top)\s*\(|\bbetween\s+\S+\s+and"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines.activation import Activation
@@ -13,16 +14,16 @@ MARK = "\ue000"  # holds the place of an unknown part
 HOLE = re.compile(rf"{MARK}(\d+){MARK}")
 
 _NAME = re.compile(
-    r"--[^\n]*|'(?:[^']|'')*+'"
+    rf"{lexer.LINE_COMMENT}|{lexer.STRING}"
     r"|\b(?P<before>(?:from|join|into|update|insert|merge|using|delete|overwrite|table|view|exists|(?P<use>use))\s+)"
-    rf"(?!(?:into|from|table|overwrite)\b)(?P<name>(?:[\w#$.{MARK}]|\[[^\]\n]*\]|\"[^\"\n]*\"|`[^`\n]*`)++)",
+    rf"(?!(?:into|from|table|overwrite)\b)(?P<name>(?>(?:[\w#$.{MARK}]|{lexer.QUOTED_NAME})+))",
     re.IGNORECASE,
 )
 _QUOTES = re.compile(r"[\[\]\"`]")
 # Without the underscore, the unknown part may be the next clause.
 _PARTLY_KNOWN = re.compile(rf"(?=.*[^\W\d_])(?:(?<=_){HOLE.pattern}|{HOLE.pattern}(?=_)|[^{MARK}])+")
-_NAMED_BY = re.compile(r"\b(?:identifier|(?:from|join)\s+table)\s*\(((?:'[^']*'|[^()'])*+)\)", re.IGNORECASE)
-_VARIABLE = re.compile(r"'[^']*'|:?([\w$]+)")
+_NAMED_BY = re.compile(rf"\b(?:identifier|(?:from|join)\s+table)\s*\(((?>(?:{lexer.STRING}|[^()'])*))\)", re.IGNORECASE)
+_VARIABLE = re.compile(rf"{lexer.STRING}|:?([\w$]+)")
 
 
 def with_stand_ins(text: str, holes: Sequence[Hole], rules: Rules) -> tuple[str, list[str]]:

@@ -10,6 +10,7 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Relation
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.statement import parse
@@ -34,7 +35,7 @@ from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.statements import dml
 
 MAX_STATEMENT_LENGTH = 2_000_000
-_MESSAGE = re.compile(r"""select\s*('(?:[^']++|'')*+'|"[^"]*")""", re.IGNORECASE)
+_MESSAGE = re.compile(rf"select\s*({lexer.STRING}|{lexer.DOUBLE_QUOTED})", re.IGNORECASE)
 
 T = TypeVar("T")
 Actions = Mapping[type[Step], Callable[["Interpreter", Any], object]]  # the code for each kind of instruction

@@ -14,6 +14,7 @@ from provgraph.model.lineage import Definition
 from provgraph.model.names import Name
 from provgraph.model.routines import SIGNATURE
 from provgraph.model.schemas import UNKNOWN
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.routines import types
@@ -24,7 +25,7 @@ from provgraph.readers.sql.statements import marks
 from provgraph.readers.sql.statements.updatable_views import note_trigger
 
 _TRIGGER, _SPECIFICATION, _BODY = "trigger", "specification", "body"
-_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+_COMMENT = re.compile(rf"{lexer.LINE_COMMENT}|{lexer.CLOSED_BLOCK_COMMENT}", re.DOTALL)
 _RESHAPES = re.compile(
     r"\balter\s+(?:table|view)\b[^;]{0,2000}?\b(?:(?:drop|rename)\s+(?!constraint|index|key|primary|foreign|default|not\b)"
     r"|(?:type|modify|change|alter\s+column(?!\s+\S+\s+(?:set|drop)\s))\s)|\brename\s+table\b|\bsp_rename\b",

@@ -16,6 +16,7 @@ from provgraph.model import migrations
 from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Definition, Process, ProcessStep, Reference
 from provgraph.model.names import Column, Name, fact_name
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
@@ -28,9 +29,10 @@ QUERY = "query"  # the next process fills the table or defines the view
 _ONLY = re.compile(r"alter\s+table\s+(?:if\s+exists\s+)?only\b", re.IGNORECASE)
 _IF_EXISTS = re.compile(r"\bif\s+exists\b", re.IGNORECASE)
 _CASCADE = re.compile(r"\bcascade\b(?!\s+constraints)", re.IGNORECASE)
-_NAME = r'(?:"[^"]+"|\w+)(?:\s*\.\s*(?:"[^"]+"|\w+))*'
+_NAME = rf"(?:{lexer.DOUBLE_QUOTED}|\w+)(?:\s*\.\s*(?:{lexer.DOUBLE_QUOTED}|\w+))*"
 _MEMBERSHIP = re.compile(
-    rf"'[^']*'|--.*|\b(?:(?P<verb>attach|detach)\s+partition|(?P<no>no\s+)?inherit)\s+(?P<name>{_NAME})"
+    rf"{lexer.STRING}|{lexer.LINE_COMMENT}|\b(?:(?P<verb>attach|detach)\s+partition"
+    rf"|(?P<no>no\s+)?inherit)\s+(?P<name>{_NAME})"
     r"(?=\s*(?:[,;]|--|\Z|(?:for|default|concurrently|finalize)\b))",
     re.IGNORECASE,
 )
