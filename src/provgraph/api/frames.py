@@ -41,7 +41,7 @@ def rdf_graph(triples: str) -> "rdflib.Graph":
 
 
 def html_preview(header: Sequence[str], rows: Iterable[Sequence[object]], total: int) -> str:
-    from provgraph.exports.markup import html_table
+    from provgraph.exports.text.markup import html_table
 
     return html_table(header, rows, total, _SHOWN)
 

@@ -37,7 +37,7 @@ class Trace(TraceData):
         if format == "json":
             return plain.as_json(self)
         if format in ("svg", "html"):
-            from provgraph.exports.diagram.viewing import render
+            from provgraph.exports.diagram.viewer import render
 
             return render(self, format)
         if format in TEXT_FORMATS:

@@ -27,22 +27,24 @@ _CATALOGS = {"openlineage": openlineage.chunks, "datahub": datahub.chunks, "atla
 NO_RECORDS = "The records format holds the whole history of a space or a job. For part of its lineage, use prov-xml."
 
 
-def write_excerpt(excerpt: Excerpt, form: Form, file: BinaryIO) -> None:
+def write_excerpt(excerpt: Excerpt, options: Form, file: BinaryIO) -> None:
     """Write selected datasets and their edges to a file."""
-    if form.format == "records":
+    if options.format == "records":
         raise UsageError(NO_RECORDS)
-    if form.format in _CATALOGS:
-        file.writelines(chunk.encode() for chunk in _CATALOGS[form.format](excerpt, Locations(excerpt, form), form))
-    elif form.syntax is None:
+    if options.format in _CATALOGS:
+        file.writelines(
+            chunk.encode() for chunk in _CATALOGS[options.format](excerpt, Locations(excerpt, options), options)
+        )
+    elif options.syntax is None:
         from provgraph.exports.prov.document import write_documents
 
-        write_documents(_documents(excerpt), form.format, file, form.origin)
-    elif form.format == "dcat":
-        quads = parsed(dcat.lines(excerpt, Locations(excerpt, form)))
-        write_rdf(quads, file, form.syntax, form.base, dcat.PREFIXES, form.origin)
+        write_documents(_documents(excerpt), options.format, file, options.origin)
+    elif options.format == "dcat":
+        quads = parsed(dcat.lines(excerpt, Locations(excerpt, options)))
+        write_rdf(quads, file, options.syntax, options.base, dcat.PREFIXES, options.origin)
     else:
         lines = (write_quads(portion_statements(portion), "") for portion in excerpt.portions())
-        write_rdf(parsed(lines), file, form.syntax, form.base, origin=form.origin)
+        write_rdf(parsed(lines), file, options.syntax, options.base, origin=options.origin)
 
 
 def _documents(excerpt: Excerpt) -> Iterator[Document]:
@@ -63,10 +65,10 @@ def document_of(xml: bytes) -> Document:
     return read_document(xml, Scope(""))
 
 
-def export_trace(trace: TraceData, target: Target, form: Form) -> None:
+def export_trace(trace: TraceData, target: Target, options: Form) -> None:
     """Write a trace to a target, and warn if the trace is incomplete."""
     with writing(target) as file:
-        write_excerpt(of_trace(trace), form.of(*trace._setting.get("heads", ())), file)
+        write_excerpt(of_trace(trace), options.of(*trace._setting.get("heads", ())), file)
     if trace.truncated:
         warnings.warn("The trace is cut by its depth, and so is the export.", stacklevel=3)
     if any(stop.reason == ASSUMED for stop in trace.stops):
@@ -80,16 +82,16 @@ def triples_of(solutions: Solutions) -> Iterable[ox.Quad]:
     return (ox.Quad(*row) for row in dict.fromkeys(solutions.rows))  # type: ignore[arg-type]
 
 
-def export_triples(solutions: Solutions, target: Target, form: Form) -> None:
+def export_triples(solutions: Solutions, target: Target, options: Form) -> None:
     """Write the triples of a query as RDF or PROV."""
     quads = triples_of(solutions)
-    if form.format == "records":
+    if options.format == "records":
         raise UsageError(NO_RECORDS)
-    if form.format in CATALOG_FORMATS:
+    if options.format in CATALOG_FORMATS:
         raise UsageError("A catalog format needs the objects' names too. Use export(query=...) on a local store.")
     with writing(target) as file:
-        if form.syntax is not None:
-            write_rdf(quads, file, form.syntax, form.base, origin=form.origin)
+        if options.syntax is not None:
+            write_rdf(quads, file, options.syntax, options.base, origin=options.origin)
             return
         from provgraph.exports.prov.document import write_documents
         from provgraph.readers.prov.names import Scope
@@ -101,4 +103,4 @@ def export_triples(solutions: Solutions, target: Target, form: Form) -> None:
             ox.serialize((quad.triple for quad in quads), format=ox.RdfFormat.TURTLE, prefixes=PREFIXES) or b""
         ).decode()
         scope = Scope("query")
-        write_documents([read_graphs(from_turtle(text, scope), scope)], form.format, file, form.origin)
+        write_documents([read_graphs(from_turtle(text, scope), scope)], options.format, file, options.origin)

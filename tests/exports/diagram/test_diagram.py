@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree, html
 
-from provgraph.exports.diagram import folding, viewing
-from provgraph.exports.diagram.folding import SCREEN, Diagram
+from provgraph.exports.diagram import boxes as folding
+from provgraph.exports.diagram import viewer
+from provgraph.exports.diagram.boxes import SCREEN, Diagram
 from provgraph.exports.diagram.layout import lay_out
 from provgraph.exports.diagram.sketch import Sketch, split_name
 from provgraph.exports.diagram.svg import as_svg, notes
@@ -210,5 +211,5 @@ def test_no_box_or_lane_overlaps_another(pairs):
 @pytest.mark.parametrize("ends", [("a.x", "c.x"), ("c.x", "a.x")])
 def test_a_path_is_not_titled_as_the_whole_impact(load, space, ends):
     load("CREATE TABLE b AS SELECT x FROM a; CREATE TABLE c AS SELECT x FROM b; CREATE TABLE d AS SELECT x FROM a")
-    assert f"of {ends[0]}, on the way to {ends[1]}<" in viewing.render(space.path(*ends), "svg")
-    assert "Impact of a.x, on the way to reports<" in viewing.render(space.impact("a.x", reports=True), "svg")
+    assert f"of {ends[0]}, on the way to {ends[1]}<" in viewer.render(space.path(*ends), "svg")
+    assert "Impact of a.x, on the way to reports<" in viewer.render(space.impact("a.x", reports=True), "svg")

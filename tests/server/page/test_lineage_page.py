@@ -6,7 +6,7 @@ import pytest
 from lxml import etree
 from playwright.sync_api import expect
 
-from provgraph.exports.diagram import viewing
+from provgraph.exports.diagram import viewer
 from tests.lineage.readings import stating, store
 from tests.support import write
 
@@ -358,8 +358,8 @@ def test_the_html_file_stands_alone_and_shades(tab, space, load, tmp_path):
 
 
 def test_the_html_file_lists_all_that_its_groups_hold(tab, space, load, tmp_path, monkeypatch):
-    monkeypatch.setattr(viewing, "PAPER", viewing.PAPER._replace(boxes=5))
-    monkeypatch.setattr(viewing, "_WITHOUT_SCRIPTS", 10)
+    monkeypatch.setattr(viewer, "PAPER", viewer.PAPER._replace(boxes=5))
+    monkeypatch.setattr(viewer, "_WITHOUT_SCRIPTS", 10)
     load("".join(f'CREATE TABLE m{n % 2}.t{n} AS SELECT a + {n} AS a, b AS "</script>" FROM src;' for n in range(40)))
     text = space.impact("src").render("html")
     assert "The first 10 of 120 rows" in text

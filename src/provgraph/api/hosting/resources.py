@@ -9,7 +9,7 @@ import pyoxigraph as ox
 from provgraph.api.space import Space
 from provgraph.exports.formats import SYNTAXES
 from provgraph.exports.rdf import parsed, write_rdf
-from provgraph.exports.resources import object_page, resource_page
+from provgraph.exports.text.resource_pages import object_page, resource_page
 from provgraph.lineage.excerpts.selecting import of_trace
 from provgraph.lineage.excerpts.statements import excerpt_statements
 from provgraph.model.errors import UnknownNameError

@@ -17,7 +17,7 @@ _MAX_LABEL_LENGTH = 50
 _Json = dict[str, Any]
 
 
-def chunks(excerpt: Excerpt, locations: Locations, form: Form) -> Iterator[str]:
+def chunks(excerpt: Excerpt, locations: Locations, options: Form) -> Iterator[str]:
     """Yield the body of the request, a piece at a time."""
     yield '{"entities": '
     yield from json_array(entity for portion in excerpt.portions() for entity in _entities(portion, locations))

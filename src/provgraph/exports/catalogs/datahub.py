@@ -36,7 +36,7 @@ _LISTS = {
 _Json = dict[str, Any]
 
 
-def chunks(excerpt: Excerpt, locations: Locations, form: Form) -> Iterator[str]:
+def chunks(excerpt: Excerpt, locations: Locations, options: Form) -> Iterator[str]:
     """Yield the JSON array, a piece at a time."""
     stamp = {"time": int(datetime.fromisoformat(excerpt.time).timestamp() * 1000), "actor": "urn:li:corpuser:provgraph"}
     proposals = (proposal for portion in excerpt.portions() for proposal in _proposals(portion, locations, stamp))

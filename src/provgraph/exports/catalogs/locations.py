@@ -44,9 +44,9 @@ class Locations:
     Two datasets never share a location: the catalog would merge their lineage, or keep only the later one's.
     """
 
-    def __init__(self, excerpt: Excerpt, form: Form) -> None:
+    def __init__(self, excerpt: Excerpt, options: Form) -> None:
         self._mappings = Mappings(excerpt.namespaces)
-        self._platforms, self._format = form.platforms, form.format
+        self._platforms, self._format = options.platforms, options.format
         self._environment = (excerpt.environment or "PROD").upper()
         self._outputs: Counter[JobName] = Counter()
         holders: Counter[int] = Counter()

@@ -25,11 +25,11 @@ _FINAL_EVENT_TYPES = {None: "COMPLETE", "failed": "FAIL", "aborted": "ABORT"}
 _Json = dict[str, Any]
 
 
-def chunks(excerpt: Excerpt, locations: Locations, form: Form) -> Iterator[str]:
+def chunks(excerpt: Excerpt, locations: Locations, options: Form) -> Iterator[str]:
     """Yield one line for each event."""
     for portion in excerpt.portions():
         for job, edges in portion.by_job().items():
-            for event in _events(portion._replace(edges=edges), job, locations, excerpt.time, form.origin):
+            for event in _events(portion._replace(edges=edges), job, locations, excerpt.time, options.origin):
                 yield json.dumps(event, ensure_ascii=False) + "\n"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from provgraph.exports.diagram.folding import Diagram
+from provgraph.exports.diagram.boxes import Diagram
 from provgraph.exports.text.branches import STOPS
 from provgraph.exports.text.plain import printable
 from provgraph.lineage.outlines import basis_of

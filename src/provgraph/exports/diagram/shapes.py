@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
-from provgraph.exports.diagram.folding import Arrow, Box, Part
+from provgraph.exports.diagram.boxes import Arrow, Box, Part
 from provgraph.exports.diagram.layout import Frame
-from provgraph.exports.markup import safe
+from provgraph.exports.text.markup import safe
 from provgraph.exports.text.plain import counted, printable
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.model.names import some

@@ -1,7 +1,8 @@
 """Merges traces from one origin into a sketch: the objects of a diagram, by model and by dataset."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from provgraph.lineage.outlines import Outline
@@ -11,6 +12,7 @@ from provgraph.model.results import Node
 from provgraph.records.terms import by_dataset, digest, is_column
 
 CONTROL = "control"  # the side for objects that are shown only because they control a selected object
+ORIGIN_GROUP = "origin"  # the id of the groups that hold the origin's dataset
 Describer = Callable[[str], Node]
 
 
@@ -101,11 +103,6 @@ class Sketch:
                 inner = (hop for hop in outline.hops if all(map(is_column, hop)))
                 self.property_hops += ((b, a) if outline.direction == "upstream" else (a, b) for a, b in inner)
 
-    @property
-    def links(self) -> list[EdgeSummary]:
-        """The former name of `edges`, until its last caller has switched."""
-        return self.edges
-
     def __contains__(self, iri: object) -> bool:
         return iri in self.table_of or iri in self.tables
 
@@ -171,3 +168,49 @@ def _table(iri: str, kind: str | None, first: Node) -> Table:
     kind = kind or ("dataset" if first.state is None else "document")
     model, name = split_name(first.dataset, kind)
     return Table(iri, model, name + (f" @{first.version}" if first.version else ""), kind, first)
+
+
+@dataclass(slots=True)
+class SideGroup:
+    """The objects of one model on one side of the origin."""
+
+    id: str
+    label: str
+    side: str
+    depth: int
+    describers: dict[str, Describer]
+    tables: dict[str, list[str]] = field(default_factory=dict)  # each dataset's objects, nearest first
+
+    @property
+    def columns(self) -> int:
+        return sum(len(iris) - (table in iris) for table, iris in self.tables.items())
+
+    def nodes(self) -> Iterator[Node]:
+        """Yield the nodes, dataset by dataset. Within each, those that data reaches come first."""
+        for iris in self.tables.values():
+            nodes = map(self._node, iris)
+            yield from sorted(
+                nodes, key=lambda node: (node.column is not None, node.via == "control", node.column, node.id)
+            )
+
+    def _node(self, iri: str) -> Node:
+        return self.describers[iri](iri)
+
+
+def side_groups(sketch: Sketch) -> list[SideGroup]:
+    """Group a sketch's objects for a list. A diagram draws a dataset once, but a list repeats it on each side."""
+    by_key: dict[tuple[str, str], SideGroup] = {}
+    origin_table, id_of = sketch.table_of[sketch.origin.id], cache(model_id)
+    for side, describers in sketch.sides.items():
+        members = sketch.members[side].items()
+        for iri, (node, iris) in sorted(
+            members, key=lambda item: (item[1].first.depth, item[1].first.dataset, item[0])
+        ):
+            table = sketch.tables[iri]
+            key = ORIGIN_GROUP if table is origin_table else id_of(side, node.namespace, table.model)
+            if (side, key) not in by_key:
+                by_key[side, key] = SideGroup(
+                    key, model_label(node.namespace, table.model), side, node.depth, describers
+                )
+            by_key[side, key].tables[iri] = iris
+    return list(by_key.values())

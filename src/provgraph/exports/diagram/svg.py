@@ -6,12 +6,12 @@ from math import inf
 from statistics import fmean
 
 from provgraph.exports.diagram import shapes
-from provgraph.exports.diagram.folding import MAX_BOXES, MAX_ROWS, Box, Diagram, Part
+from provgraph.exports.diagram.boxes import MAX_BOXES, MAX_ROWS, Box, Diagram, Part
 from provgraph.exports.diagram.layout import Frame, Layout, Pair, lay_out
 from provgraph.exports.diagram.shapes import HEAD, INK, MUTED, ROW, text_width
 from provgraph.exports.diagram.sketch import Sketch
-from provgraph.exports.markup import safe
 from provgraph.exports.text import unread
+from provgraph.exports.text.markup import safe
 from provgraph.exports.text.plain import counted, shortened
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL
 from provgraph.model.results import ASSUMED

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from provgraph.exports.diagram.viewing import VIEWER
+from provgraph.exports.diagram.viewer import VIEWER
 from provgraph.server.page import browse, processes, trace
 from provgraph.server.routing import Caller, InSpace, Route, Serving
 

@@ -9,10 +9,10 @@ from starlette.responses import Response
 
 from provgraph.api.hosting.browse import Browser, Outline, TraceRequest, dataset_iri
 from provgraph.api.space import Space
-from provgraph.exports.diagram import sides, svg
-from provgraph.exports.diagram.folding import SCREEN, Diagram
-from provgraph.exports.diagram.sketch import CONTROL, Model, Sketch
-from provgraph.exports.diagram.viewing import drawing
+from provgraph.exports.diagram import svg
+from provgraph.exports.diagram.boxes import SCREEN, Diagram
+from provgraph.exports.diagram.sketch import CONTROL, ORIGIN_GROUP, Model, SideGroup, Sketch, side_groups
+from provgraph.exports.diagram.viewer import drawing
 from provgraph.exports.text import plain
 from provgraph.exports.text.branches import braced
 from provgraph.model.field_paths import with_field
@@ -102,13 +102,13 @@ def diagram(space: InSpace, picture: Annotated[Picture, Query()]) -> Response:
         "holder": sketch.table_of[sketch.origin.id].type,
         "place": {"model": sketch.table_of[sketch.origin.id].model, "dataset": dataset_iri(sketch.origin.id)},
         "size": svg.size(sketch),
-        "assumed": any(link.assumed for link in sketch.links),
+        "assumed": any(edge.assumed for edge in sketch.edges),
         "notes": svg.notes(drawn, with_unread=False),
         "unread": list({file.job: {"job": file.job, "text": str(file)} for file in sketch.unread}.values()),
         "svg": svg.as_svg(drawn),
         "models": [_model_json(model) | {"open": model.id in open_models} for model in sketch.models.values()],
         "grouped": any(box.kind in ("group", "more") for box in drawn.boxes),
-        "groups": [_group_json(group) for group in sides.groups(sketch) if group.id != sides.ORIGIN],
+        "groups": [_group_json(group) for group in side_groups(sketch) if group.id != ORIGIN_GROUP],
         "references": sketch.references,
         "reports": [report for outline in outlines.values() for report in outline.reports],
         "holds_selection": picture.select in sketch or any(part.key == picture.select for part in drawn.parts),
@@ -122,11 +122,11 @@ def objects(space: InSpace, page: Annotated[Page, Query()]) -> Response:
     sketch, _, _ = _sketch(space, page)
     words = page.text.casefold().split()
     nodes: dict[tuple[str, str], Node] = {}  # both sides start from the origin, which is listed once
-    for group in sides.groups(sketch):
+    for group in side_groups(sketch):
         for node in group.nodes() if page.model in (None, group.id) else ():
             if all(word in node.name.casefold() for word in words):
-                is_origin = group.id == sides.ORIGIN and group.side != CONTROL and node.depth == 0
-                nodes.setdefault((sides.ORIGIN if is_origin else group.side, node.id), node)
+                is_origin = group.id == ORIGIN_GROUP and group.side != CONTROL and node.depth == 0
+                nodes.setdefault((ORIGIN_GROUP if is_origin else group.side, node.id), node)
 
     def as_json(key: tuple[str, str]) -> dict[str, object]:
         return _node_json(nodes[key]) | {"side": key[0], "stop": sketch.stops.get(key[1])}
@@ -148,7 +148,7 @@ def _model_json(model: Model) -> dict[str, object]:
     }
 
 
-def _group_json(group: sides.Group) -> dict[str, object]:
+def _group_json(group: SideGroup) -> dict[str, object]:
     counts = {"datasets": len(group.tables), "columns": group.columns, "depth": group.depth}
     return {"id": group.id, "label": group.label, "direction": group.side, **counts}
 

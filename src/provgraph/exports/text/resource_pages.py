@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pyoxigraph as ox
 
-from provgraph.exports.markup import safe
+from provgraph.exports.text.markup import safe
 from provgraph.model.results import Edge, TraceData, full_name
 from provgraph.records.terms import ID, PREFIXES
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from provgraph.exports.diagram import svg
+from provgraph.exports.diagram.boxes import PAPER, Diagram
 from provgraph.exports.diagram.contents import EDGE_HEADER, Contents
-from provgraph.exports.diagram.folding import PAPER, Diagram
 from provgraph.exports.diagram.sketch import Sketch
-from provgraph.exports.markup import html_table, safe
+from provgraph.exports.text.markup import html_table, safe
 from provgraph.exports.text.plain import counted
 from provgraph.lineage.outlines import outline_of
 from provgraph.model.lineage import COLUMN_CONTROL, ROW_CONTROL
