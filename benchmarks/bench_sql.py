@@ -17,7 +17,7 @@ from pathlib import Path
 from measuring import arguments, corpus, verdict
 
 import provgraph
-from provgraph.index.rows import job_states
+from provgraph.index.jobs import job_states
 
 HERE = Path(__file__).resolve().parent
 CORPORA = {"TPC-DS": corpus("sql/tpcds"), "MIMIC-IV": corpus("sql/mimic")}
@@ -56,7 +56,7 @@ def prepared(folder):
     with provgraph.open(":memory:") as space:
         assert space.load(folder, dialect="postgres").ok
         with space._reading() as snapshot:
-            made = [one for state in job_states(snapshot.graphs).values() for one in state.definitions]
+            made = [one for state in job_states(snapshot.index).values() for one in state.definitions]
     tables = {
         ".".join(one.dataset.dataset): {column.key: column.type or "text" for column in one.columns}
         for one in made

@@ -51,13 +51,14 @@ def built(folder, marts, tables):
 
 
 def all_edges(store):
-    from provgraph.index.rows import entries, writings
+    from provgraph.index.datasets import dataset_iris
+    from provgraph.index.uses import edges_into
 
     with provgraph.open(store) as space, space._reading() as snapshot:
-        datasets = [iri for iri, _ in entries(snapshot.graphs, "card")]
+        datasets = dataset_iris(snapshot.index)
         for start in range(0, len(datasets), 500):
-            for writing in writings(snapshot.graphs, datasets[start : start + 500]):
-                yield from (tuple(edge[:3]) for edge in writing["edges"])
+            for group in edges_into(snapshot.index, datasets[start : start + 500]):
+                yield from (edge[:3] for edge in group.edges)
 
 
 def with_provgraph(store):

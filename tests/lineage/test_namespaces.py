@@ -163,7 +163,7 @@ def test_an_object_gives_its_name_and_how_it_was_written(warehouse):
     warehouse.set_namespace("sales", connections=["DW_PROD"])
     iri = warehouse.iri("sales:orders.amount")
     with warehouse._reading() as snapshot:
-        objects = Objects(snapshot.graphs)
+        objects = Objects(snapshot)
         assert object_iri(objects.name_of(iri)) == iri
         assert objects.as_written(iri).name == Name("DW_PROD", ("orders",))
 

@@ -81,6 +81,7 @@ def test_prov_means_ever_and_provgraphs_predicate_means_now(space, load):
 def test_every_template_runs_as_it_stands_and_another_engine_agrees(path, space, load):
     load("CREATE TABLE b AS SELECT CASE WHEN k THEN x END AS v FROM a WHERE f = 1; CALL p()")
     load({"guess.sql": "INSERT INTO n SELECT v FROM b"})
+    space.add_term("Value", columns="b.v")
     run_pipeline(space)
     space.emit([event("START", 0, "a -> b"), event("FAIL", 1)])
     text = path.read_text(encoding="utf-8")
@@ -114,7 +115,7 @@ def test_users_add_templates_of_their_own(encoding, disk, load, tmp_path, monkey
         ("SELECT * { ?s ?p 1SeRvIcE<urn:nowhere>{ ?s ?p ?o } }", "uses SERVICE, which is not allowed"),
         ("SELECT * " + "{" * 3000 + "}" * 3000, "nested more than"),
         ("SELECT * { FILTER(1<" + "(" * 3000 + "2" + ")" * 3000 + ">0) }", "nested more than"),
-        ("# param x (colour)\nASK {}", "no parameter type"),
+        ("# param x (colour)\nASK {}", "not a parameter type"),
         ("# param x\nASK {}", "needs a line"),
     ],
     ids=range(8),

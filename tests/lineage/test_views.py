@@ -106,8 +106,8 @@ def test_a_view_by_place_in_the_log_and_a_scratch_store_leave_the_space_alone(sp
         provgraph.Space(scratch).load(["ddl.sql", "t.sql"], dialect="postgres")
         assert arrows(provgraph.Space(scratch).edges()) == {"s.b -> t.b data"}
     assert arrows(space.edges()) == {"s.a -> t.a data"}
-    with space._reading() as snapshot, as_of.as_of(snapshot, 1) as view:
-        assert edges.all_edges(Objects(view.graphs)) == []
+    with space._reading() as snapshot:
+        assert edges.all_edges(Objects(as_of.as_of(snapshot, 1))) == []
 
 
 @pytest.fixture

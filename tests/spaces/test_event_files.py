@@ -19,7 +19,7 @@ from provgraph.records.provo import write_quads
 from provgraph.records.provxml import read_xml
 from tests.events import about, columns, dataset, event, field, parent, schema, shown
 from tests.shapes import check, union
-from tests.support import SHARED, prov_schema, quads_of, shared, write
+from tests.support import prov_schema, quads_of, shared, write
 
 EVENTS = [event("COMPLETE", n, f"année{n} -> b{n}", run=f"r{n}") for n in range(3)]
 EDGES = {f"année{n} -> b{n}" for n in range(3)}
@@ -55,7 +55,7 @@ def test_every_form_of_file_gives_the_same(content, loaded, space, monkeypatch):
     assert loaded(content).status == "success"
     assert shown(space.edges()) == EDGES
     assert loaded(LINES).status == "unchanged"
-    monkeypatch.setattr(files, "_PIECE", 7)
+    monkeypatch.setattr(files, "_CHUNK", 7)
     file = io.BytesIO(content if isinstance(content, bytes) else content.encode())
     assert [one.value for one in files.events_in(file)] == EVENTS
 
@@ -88,7 +88,7 @@ def nested(depth):
         ({"eventType": "DONE"}, "eventType must be one of"),
         ({"job": {"name": "j"}}, "job.namespace is missing"),
         ({"run": {"runId": 5}}, "run.runId must be text, not 5"),
-        ({"run": None, "job": None}, "no OpenLineage event"),
+        ({"run": None, "job": None}, "not an OpenLineage event"),
         ({"inputs": ["a"]}, r"inputs\[0\] must be an object"),
         ({"outputs": [dataset("b", columnLineage={"fields": []})]}, r"outputs\[0\].facets.columnLineage.fields must"),
         ({"x": float("nan")}, "cannot be written as JSON"),
@@ -141,8 +141,7 @@ def test_a_record_is_whole_valid_and_the_same_in_both_forms(space):
         assert (again.header, again.xml) == (entry.header, entry.xml)
         assert parsed(write_quads(read_xml(entry.xml), entry.header.job)) == parsed(again.quads + again.shared_quads)
         assert ProvDocument.deserialize(io.BytesIO(entry.xml), format="xml").get_records()
-        if SHARED.exists():
-            prov_schema().assertValid(etree.fromstring(entry.xml))
+        prov_schema().assertValid(etree.fromstring(entry.xml))
     check(union(space))
     before = quads_of(space)
     space.rebuild()

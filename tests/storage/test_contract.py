@@ -8,17 +8,16 @@ from contextlib import closing
 import pytest
 
 import provgraph
-from provgraph.index import rows as index
 from provgraph.index.update import INDEXER
 from provgraph.ingest.events import prepare
-from provgraph.lineage import neighbours
+from provgraph.lineage import templates
 from provgraph.records.terms import CURRENT_GRAPH, ID
 from provgraph.storage.store import Store
 from tests.storage.sample import answers, event, fill, lineage, rows
 from tests.support import arrows, write
 
 QUERIES = [
-    "SELECT ?s ?p ?o WHERE { GRAPH ?g { ?s ?p ?o } FILTER (?g != <urn:provgraph:index#graph>) }",
+    "SELECT ?s ?p ?o WHERE { GRAPH ?g { ?s ?p ?o } }",
     "SELECT * { ?job a pg:Job ; rdfs:label ?name GRAPH ?job { ?job ?p ?o } }",
     "PREFIX x: <urn:provgraph:ns#> # FROM <a:b> {\nSELECT ?l { GRAPH x:current { ?c a x:Column ; rdfs:label ?l } }",
     "SELECT ?a ?b FROM pg:current { ?a pg:dataFrom+ ?b }",
@@ -65,16 +64,14 @@ def test_answers_are_those_of_an_embedded_store_before_and_after_pruning(setup, 
         assert space.verify().faults == []
 
 
-@pytest.mark.parametrize("threshold", ["_WIDE", "_HUB"])
-def test_a_wide_walk_finds_what_a_narrow_one_does(setup, tmp_path, monkeypatch, threshold):
+def test_a_level_that_takes_many_queries_finds_what_one_query_does(setup, tmp_path, monkeypatch):
     space = fill(setup.open(), tmp_path)
 
     def traces():
         return [walk(name, "complete").edges for walk in (space.lineage, space.impact) for name in ("orders", "paid")]
 
     expected = traces()
-    monkeypatch.setattr(neighbours, threshold, 1)
-    monkeypatch.setattr(index, "_MANY", 1)
+    monkeypatch.setattr(templates, "_LEVEL_CHUNK", 1)
     assert traces() == expected
     assert any(expected)
 
@@ -89,7 +86,7 @@ def test_spaces_and_stores_that_share_an_engine_see_nothing_of_each_other(setup,
         write(tmp_path, {"same.sql": f"CREATE TABLE {table} AS SELECT x FROM a"})
         space.load("same.sql")
     assert arrows(mine.edges()) == {"a.x -> mine.x data"}
-    with closing(Store(theirs.folder, "theirs", INDEXER)) as store, store.reading() as snapshot:
+    with closing(Store(theirs.folder, "theirs", INDEXER)) as store, store.writing() as snapshot:
         there = snapshot.graphs._naming.graph(CURRENT_GRAPH) if setup.server else CURRENT_GRAPH
     for query in (
         "SELECT ?o { ?s ?p ?o }",
@@ -120,7 +117,8 @@ def test_graphs_take_and_give_more_than_one_request_holds(setup):
     with closing(Store(setup.folder(), "default", INDEXER)) as store, store.writing() as snapshot:
         graphs = snapshot.graphs
         graphs.add("".join(lines[:1200]))
-        graphs.change(lines[:100], lines[1200:])
+        graphs.remove(lines[:100])
+        graphs.add("".join(lines[1200:]))
         assert graph in graphs.names()
         graphs.dump_to(graph, file := io.BytesIO(b"earlier"))
         assert set(file.getvalue().decode().splitlines()) == {f"{one.rsplit(' ', 2)[0]} ." for one in lines[100:]}

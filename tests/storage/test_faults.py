@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
+from provgraph.storage.store import Store
 from tests.storage.sample import event, on_disk
 from tests.storage.victim import DOCUMENTS, INTERRUPTED, REFUSED, TABLES
-from tests.support import ROOT
+from tests.support import ROOT, write
 
 TASKS = ["load", "record", "prune", "rebuild"]
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
@@ -33,7 +35,7 @@ def victims(tmp_path_factory):
         command = [*PRIVATE_MOUNTS, *command, "--may-mount"]
     with subprocess.Popen(command, cwd=folder, **options) as process:
 
-        def run(space, task, numbers, signal=None, after=0, room=None):
+        def run(space, task, numbers, signal=None, after=0, room=None, dies_at=None):
             if task == "prune":
                 space.emit([event(n, f"doomed{n}", f"secret{n}x") for n in numbers])
                 space.edges()
@@ -43,7 +45,11 @@ def victims(tmp_path_factory):
                 shutil.rmtree(space.folder / "graphs")  # or the old graphs would give up their room
             secrets = {name: value for name, value in os.environ.items() if name.startswith(("PG", "PROVGRAPH_"))}
             asked = {"folder": str(space.folder), "task": task, "numbers": numbers, "environment": secrets}
-            print(json.dumps(asked | {"signal": signal, "after": after, "room": room}), file=process.stdin, flush=True)
+            print(
+                json.dumps(asked | {"signal": signal, "after": after, "room": room, "dies_at": dies_at}),
+                file=process.stdin,
+                flush=True,
+            )
             return json.loads(process.stdout.readline())
 
         yield run
@@ -93,6 +99,23 @@ def test_an_embedded_store_survives_an_interruption_at_any_point(how, task, vict
 @pytest.mark.parametrize("task", TASKS)
 def test_a_shared_store_survives_a_kill_at_any_point(task, victims, setups, rounds):
     interrupt(victims, started(setups("postgres+virtuoso")), task, signal.SIGKILL, rounds)
+
+
+@pytest.mark.parametrize("step", ["remove", "add", "move_mark"])
+def test_a_kill_between_the_two_watermarks_loses_nothing_and_needs_no_rebuild(step, setup, victims, monkeypatch):
+    space = started(setup)
+    old = {f"scripts1/{i}.sql": f"CREATE TABLE t1_{i} AS SELECT old FROM a1" for i in range(TABLES)}
+    space.load(write(space.folder.parent, old) / "scripts1", dialect="postgres")
+    assert victims(space, "load", [1], dies_at=step)[0] == [-signal.SIGKILL]
+    store = space._store
+    with closing(store.parts.derived.open_index(store.space_id(), writable=True)) as index:
+        ((indexed,),) = index.rows("SELECT sequence FROM watermark")
+    assert store.graphs_head().sequence == indexed - TABLES
+
+    monkeypatch.setattr(Store, "_begun", None)
+    assert {edge.source_column for edge in space.impact("a1").edges} == {None, "x"}
+    assert not space.query("ASK { ?column rdfs:label 'a1.old' }", scope="current")
+    assert space.verify().faults == []
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import provgraph
 from provgraph.exports.text.plain import as_plain
-from provgraph.index.settings import declared, declaring
+from provgraph.index.settings import declaration_records, declared
 from provgraph.storage import database, postgres, store
 from provgraph.storage.sqlite import Connection
 from tests.storage.sample import answers, event, lineage, on_disk
@@ -154,10 +154,10 @@ def test_whatever_pipelines_did_pruning_changes_no_edge_now_or_later(flows):
 def test_a_declaration_in_force_outlives_any_age(space):
     for value in ({"n": 1}, {"n": 2}):
         with space._store.writing() as snapshot:
-            space._store.append(snapshot, declaring(snapshot.graphs, "thing", {"a": value}), {})
+            space._store.append(snapshot, declaration_records(snapshot.index, "thing", {"a": value}), {})
     assert space.prune(before=LATER, force=True).removed == 1
     with space._store.reading() as snapshot:
-        assert declared(snapshot.graphs, "thing") == {"a": {"n": 2}}
+        assert declared(snapshot.index, "thing") == {"a": {"n": 2}}
 
 
 def test_so_do_manual_links_and_terms_which_no_file_can_bring_back(space, load):

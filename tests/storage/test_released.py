@@ -2,12 +2,17 @@
 
 import re
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 import provgraph
 from provgraph.records.events import decode, encode_revision
+from provgraph.storage import progress
 from provgraph.storage.database import FORMAT_VERSION
+from provgraph.storage.oxigraph import Oxigraph
 from tests.support import arrows
 
 RELEASED = Path(__file__).parent / "released"
@@ -21,35 +26,46 @@ def opened(version):
 
 
 def test_every_format_version_has_its_store():
-    assert {path.name for path in RELEASED.iterdir()} == {f"{n}.sql" for n in range(1, FORMAT_VERSION + 1)}
+    assert {path.name for path in RELEASED.iterdir()} == {f"{n}.sql" for n in range(2, FORMAT_VERSION + 1)}
 
 
-def test_version_1_gives_its_answers_and_goes_on(load):
-    with opened(1) as space:
-        assert space.verify().faults == []
-        assert space._store.log().database.format() == 1
-        assert arrows(space.edges()) == {
-            *(f"orders.{column} -> paid.{column} data" for column in ("id", "total", "paid")),
-            "orders.paid -> paid row-control",
-            "orders.total -> takings.amount data",
-            "orders.total -> takings row-control",
-            "ex:totals -> ex:chart data opaque",
-            "/a./n -> /m.name data",
-        }
-        assert [change.version for change in space.history("paid")] == [1, 2]
-        assert [change.action for change in space.history("/a")] == ["archived"]
-        assert [step.role for step in space.explain("/m").processes[0].steps][-1] == "match"
-        assert space.report("broken.sql").files[0].status == "syntax-error"
-        assert space.jobs()[-1].steps[0].mastering_summary["merges"] == 1
+def test_version_1_which_was_never_released_is_refused_untouched():
+    opened(2).close()
+    with closing(sqlite3.connect(".provgraph/store.sqlite")) as db:
+        db.execute("PRAGMA user_version = 1")
+    before = Path(".provgraph/store.sqlite").read_bytes()
+    with pytest.raises(provgraph.StoreError, match="format version 1, which no release wrote"):
+        provgraph.open()
+    assert Path(".provgraph/store.sqlite").read_bytes() == before
 
-        files = {
-            "tables.sql": "CREATE TABLE orders (id int, total int, paid bit, tip int);"
-            "CREATE TABLE takings (amount int)",
-            "call.sql": "DECLARE @n int; SELECT @n = least FROM limits; EXEC fill @n",
-        }
-        assert load(files, into=space, dialect="tsql").ok
-        assert {"orders.tip -> paid.tip data", "limits.least -> takings row-control"} < arrows(space.edges())
-        assert space._store.log().database.format() == FORMAT_VERSION
+
+def with_released_graphs(space, sequence, chain):
+    """Give the space graphs as the first release left them: an index graph, and the watermark in it."""
+    index = "urn:provgraph:index#"
+    (space.folder / "graphs").mkdir()
+    with closing(Oxigraph(space.folder / "graphs/1")) as graphs:
+        graphs.add(f'<{index}graph> <{index}watermark> "7 {sequence} {chain}" <{index}graph> .\n')
+        graphs.add(f'<a:a> <{index}card> "{{}}" <{index}graph> .\n')
+
+
+def test_the_graphs_of_a_release_are_rebuilt_with_a_progress_bar(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    with opened(2) as space:
+        with_released_graphs(space, *space._store.log().head(1))
+        assert "orders.id -> paid.id data" in arrows(space.edges())
+        assert re.search(r"Building the index.*\d+/\d+", capsys.readouterr().err)
+        assert not space.query("ASK { <a:a> ?p ?o }")
+        assert space.edges()
+        assert capsys.readouterr().err == ""
+
+
+def test_the_graphs_of_a_release_still_show_that_its_log_was_cut_short():
+    with opened(2) as space:
+        with_released_graphs(space, 999, "f" * 64)
+        assert space.edges()
+        assert ["has had 999 records" in fault.message for fault in space.verify().faults] == [True]
 
 
 def test_version_2_gives_its_answers_and_goes_on(load):

@@ -11,8 +11,9 @@ import pytest
 
 import provgraph
 from provgraph.storage.config import Engine
-from provgraph.storage.oxigraph import EngineDown, Unavailable
-from provgraph.storage.remote import graphs, long_texts
+from provgraph.storage.database import Unavailable
+from provgraph.storage.oxigraph import EngineDown
+from provgraph.storage.remote import graphs
 from provgraph.storage.remote.endpoint import Endpoint, TooSlow
 from provgraph.storage.remote.naming import Naming
 from provgraph.storage.remote.rewriting import user_query
@@ -52,7 +53,6 @@ def test_nothing_is_acknowledged_while_postgresql_is_down_and_connections_come_b
 def test_a_change_that_stops_after_any_request_is_finished_and_not_begun_again(setups, load, monkeypatch):
     space, update = setups("sqlite+virtuoso").open(), Endpoint.update
     load("CREATE TABLE b AS SELECT first FROM a", into=space)
-    monkeypatch.setattr(long_texts, "_PIECE", 1000)
     monkeypatch.setattr(graphs.RemoteGraphs, "clear", None)
     for allowed in range(1, 30):  # the first comes before the commit
         left = iter(range(allowed))
@@ -131,7 +131,7 @@ def test_equal_values_that_virtuoso_keeps_once_are_no_fault_but_a_lost_one_is(se
     assert space.verify().faults == []
     with space._store.writing() as snapshot:
         (graph,) = snapshot.log.jobs(snapshot.space)
-        snapshot.graphs.change([f'<a:e> <a:n> "2"^^<http://www.w3.org/2001/XMLSchema#integer> <{graph}> .\n'], [])
+        snapshot.graphs.remove([f'<a:e> <a:n> "2"^^<http://www.w3.org/2001/XMLSchema#integer> <{graph}> .\n'])
     assert ["lacks 1 statement" in fault.message for fault in space.verify().faults] == [True]
 
 
@@ -139,7 +139,8 @@ def test_a_graph_that_is_missing_from_the_list_that_queries_go_by_is_a_fault(set
     space = setups("sqlite+oxigraph").open()
     space.emit(event(1))
     with space._store.writing() as snapshot:
-        snapshot.graphs._forget(graphs._HAS_GRAPH)
+        own = snapshot.graphs._own
+        snapshot.graphs._turns.update(f"DELETE WHERE {{ GRAPH {own} {{ {own} <{graphs._HAS_GRAPH}> ?graph }} }}")
     assert {fault.check for fault in space.verify().faults} == {"graphs"}
 
 
@@ -261,3 +262,11 @@ def test_a_wrong_configuration_is_named(text, said, tmp_path):
     with pytest.raises(provgraph.StoreError, match=rf"store\.toml: .*({said})") as error:
         provgraph.open(write(tmp_path, {"store.toml": text.encode("utf-16")}))
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("name", ["x" * 5000, "tab\there", "é😀"], ids=["long", "control", "unicode"])
+def test_any_name_can_be_found_in_an_index_in_postgresql(name, setups):
+    space = setups("postgres+oxigraph").open()
+    with space.job("flow") as job, job.step("copy") as step:
+        step.record(f"/folder/{name}", sources=["/a"])
+    assert [node.dataset for node in space.lineage(name).nodes] == [f"/folder/{name}", "/a"]

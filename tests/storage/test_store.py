@@ -46,7 +46,7 @@ def test_graphs_that_are_behind_catch_up_before_a_read(disk, load, tmp_path):
     assert quads_of(disk) == whole
 
 
-@pytest.mark.parametrize("pattern", ["", "*/CURRENT", "*/MANIFEST-*", "*/*.sst"])
+@pytest.mark.parametrize("pattern", ["", "*/CURRENT", "*/MANIFEST-*", "*/*.sst", "*/index.sqlite"])
 @pytest.mark.parametrize("harm", ["delete", "overwrite"])
 def test_lost_or_corrupt_graphs_are_made_again(pattern, harm, disk, load):
     load(ONE | TWO, into=disk)
@@ -69,14 +69,12 @@ def test_graphs_of_another_log_are_not_trusted(disk, load, tmp_path):
 def test_graphs_of_another_index_version_are_made_again(disk, load):
     load(ONE, into=disk)
     seen = []
-    newer = INDEXER._replace(
-        version=999, changes=lambda graphs, some: seen.extend(some) or INDEXER.changes(graphs, some)
-    )
+    newer = INDEXER._replace(version=999, update=lambda *given: seen.extend(given[1].records) or INDEXER.update(*given))
     with closing(Store(disk.folder, "default", newer)) as store, store.reading() as snapshot:
         assert snapshot.head.sequence == len(seen) == 1
 
 
-@pytest.mark.parametrize("step", ["add", "change"])
+@pytest.mark.parametrize("step", ["add", "move_mark"])
 def test_a_process_that_dies_while_indexing_loses_nothing(step, disk, load, tmp_path):
     load(ONE, into=disk)
     write(tmp_path, TWO)

@@ -149,7 +149,8 @@ def test_graphs_that_disagree_with_the_records_are_named_and_rebuild_mends_them(
         for a, b in ((edge.target_id, edge.source_id), (edge.source_id, edge.target_id))
     )
     with closing(Oxigraph(sample.folder / "graphs/1")) as graphs:
-        graphs.change([real], [false, "<a:a> <a:a> <a:a> <a:stray> .\n"])
+        graphs.remove([real])
+        graphs.add(f"{false}<a:a> <a:a> <a:a> <a:stray> .\n")
     assert [fault.message.partition(",")[0] for fault in sample.verify().faults] == [
         "The graph <a:stray> has 1 statement of no record",
         "The current graph lacks 1 statement that the records give",

@@ -18,6 +18,7 @@ from importlib import import_module
 from pathlib import Path
 
 import provgraph
+from provgraph.storage import replay
 from tests.storage.sample import event
 from tests.support import write
 
@@ -63,7 +64,20 @@ def everything(space, n):
     assert len(space.lineage(f"/{n}/0", depth=1).edges) == 1
 
 
-def work(folder, task, n, limit):
+def die_while_applying_the_queue(step):
+    """Kill this process once the index has committed, at one of the steps that bring the graphs up to it."""
+    apply = replay._apply
+
+    def dying(snapshot, *arguments):
+        setattr(snapshot.graphs, step, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+        apply(snapshot, *arguments)
+
+    replay._apply = dying
+
+
+def work(folder, task, n, limit, dies_at):
+    if dies_at:
+        die_while_applying_the_queue(dies_at)
     if limit:  # no file may grow past it, which fails writes as a full disk does
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     signal.alarm(240)  # nobody waits for ever
@@ -130,7 +144,7 @@ def serve(may_mount):
         folder, room = Path(asked["folder"]), asked["room"]
         with small_disk(folder, room) if room and may_mount else nullcontext():
             limit = None if may_mount else room
-            pids = [os.fork() or child(folder, asked["task"], n, limit) for n in asked["numbers"]]
+            pids = [os.fork() or child(folder, asked["task"], n, limit, asked["dies_at"]) for n in asked["numbers"]]
             if asked["signal"]:
                 time.sleep(asked["after"])
                 for pid in pids:

@@ -16,7 +16,7 @@ from provgraph.storage.backends import postgresql
 from provgraph.storage.config import Configuration, put_in_place, write_configuration
 from provgraph.storage.database import TABLES, Database
 from provgraph.storage.files import COPIES, GRAPHS, LOG_FILE, PRIVATE_FILE, prepare_folder, require_replaceable
-from provgraph.storage.graph_backends import GRAPHS_KEY, Remote
+from provgraph.storage.graph_backends import GRAPHS_KEY, RemoteBackend
 from provgraph.storage.job_liveness import LEASE
 from provgraph.storage.log import Log
 from provgraph.storage.sqlite import Connection
@@ -83,7 +83,7 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
     if to.graphs and now.graphs:
         to = to._replace(graphs=now.graphs._replace(update_url=to.graphs.update_url))  # its timeout and retries stay
     if to.graphs:  # a wrong address or password must show before anything changes
-        Remote(to.graphs, store.log).discard(0)
+        RemoteBackend(to.graphs, store.log, folder, None).discard_graphs(0)
     after = Configuration(to.log or now.log, to.graphs or now.graphs)
     with store.parts.file_errors(), ExitStack() as held:
         for space in log.spaces().values():  # by name, as traces over several spaces lock them

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from provgraph.index.openlineage.apply_events import fold
-from provgraph.index.openlineage.tables import Ledger
+from provgraph.index.openlineage.tables import EventTables
 from provgraph.model.events import LineageEvent
 from provgraph.records.events import Encoded
 
@@ -16,15 +16,15 @@ def resting(records: Iterable[Encoded]) -> set[str]:
     """
     events = [one._replace(xml=b"", quads="") for one in records if isinstance(one.event, LineageEvent)]
     runs = {one.header.id: one.event.run for one in events if isinstance(one.event, LineageEvent)}
-    ledger = Ledger(None)
-    fold(ledger, events)
-    facts = [*(one["facts"] for one in ledger.jobs.values.values())]
-    facts += (one["facts"] for one in ledger.datasets.values.values())
+    tables = EventTables(None)
+    fold(tables, events)
+    facts = [*(one["facts"] for one in tables.jobs.values.values())]
+    facts += (one["facts"] for one in tables.datasets.values.values())
     digests = {stamp.rpartition(" ")[2] for some in facts for stamp, _ in some.values()}
     kept = {identifier for identifier in runs if identifier[-32:] in digests}
-    winners = {run["id"]: run for job in ledger.jobs.values.values() for run in job["runs"].values()}
+    winners = {run["id"]: run for job in tables.jobs.values.values() for run in job["runs"].values()}
     whole = {*winners, *(runs[identifier] for identifier in kept)}
     if unended := {run["id"] for run in winners.values() if not run["times"].keys() - {"START", "RUNNING", "OTHER"}}:
-        fold(without := Ledger(None), [one for one in events if runs[one.header.id] not in unended])
+        fold(without := EventTables(None), [one for one in events if runs[one.header.id] not in unended])
         whole |= {run for job in without.jobs.values.values() for run in job["runs"]}
     return kept | {identifier for identifier, run in runs.items() if run and run in whole}

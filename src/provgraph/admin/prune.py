@@ -10,8 +10,8 @@ from typing import NamedTuple
 from provgraph.admin.retention import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
 from provgraph.admin.verify_log import originals_of
 from provgraph.index.amended_log import corrections, sources_in
-from provgraph.index.rows import typed_in
-from provgraph.index.settings import declaring
+from provgraph.index.jobs import manual_jobs
+from provgraph.index.settings import declaration_records
 from provgraph.lineage.jobs import find_jobs
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.lineage import Revision
@@ -92,7 +92,7 @@ def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
                 "records": _ranges(plan.sequences),
                 "versions": plan.versions,
             } | ({"cut": plan.cut} if plan.cut else {})
-            (declared,) = declaring(snapshot.graphs, PRUNE, {str(snapshot.head.sequence): said})
+            (declared,) = declaration_records(snapshot.index, PRUNE, {str(snapshot.head.sequence): said})
             store.log().prune(snapshot.space, plan.sequences, plan.originals, declared)
             record = store.log().epoch(snapshot.space)
     with store.reading():  # which finds the graphs out of date, and so scrubs the log and makes them again
@@ -176,7 +176,7 @@ def _staying(
     """Even by force, age alone spares what people have set. An execution's start stays with its work."""
     kept = set() if choice.force else documents.resting(chosen)
     jobs = {filed[one] for one in chosen}
-    stated = typed_in(snapshot.graphs, ((job, name) for _, job, name in jobs))
+    stated = manual_jobs(snapshot.index, ((job, name) for _, job, name in jobs))
     for kind, job, _ in jobs:
         by_hand = kind == "declaration" or (kind == "revision" and job in stated)
         protected = not choice.force or (by_hand and choice.job is None)

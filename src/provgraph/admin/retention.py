@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from provgraph.admin.event_retention import resting as resting_events
-from provgraph.index.pruned_documents import named_versions
+from provgraph.index.documents import named_versions
 from provgraph.model.lineage import Revision
 from provgraph.model.pipeline_events import Match, Removal, Version, Write
 from provgraph.model.settings import Declaration

@@ -6,14 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from provgraph.admin.verify_log import Audit, audit
+from provgraph.index.compare import index_lines
 from provgraph.model.errors import StoreError
 from provgraph.model.maintenance import Fault, Verification
 from provgraph.model.prov import instant
-from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
+from provgraph.records.terms import CURRENT_GRAPH
 from provgraph.storage.checkpoints import label
+from provgraph.storage.database import Database, Unavailable
+from provgraph.storage.files import INDEX_FILE
 from provgraph.storage.log import NOT_SCRUBBED, Head, Log
-from provgraph.storage.oxigraph import Graphs, Oxigraph, Unavailable, can_write
-from provgraph.storage.replay import Snapshot, replay
+from provgraph.storage.oxigraph import Graphs, Oxigraph, can_write
+from provgraph.storage.replay import Snapshot, begin, replay
+from provgraph.storage.sqlite import IndexFile
 from provgraph.storage.store import Store
 
 _IN_MEMORY = 5_000_000  # bytes of records, up to which the second set of graphs needs no disk
@@ -24,7 +28,6 @@ _LOST = (
     "Restore a backup, or run `provgraph rebuild --accept-loss`."
 )
 _VALUE = re.compile(rb'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#(\w+)> \.')
-_WATERMARK = f"<{INDEX_GRAPH}> <{INDEX}watermark> ".encode()
 
 
 def verify(store: Store, known_head: str | None) -> Verification:
@@ -66,15 +69,17 @@ def _compared(store: Store, size: int) -> list[Fault] | None:
     """Most of the replay is done with no lock held. None if a pruning, a correction or a rebuild came between."""
     with store.reading() as now:
         log, space, epoch = now.log, now.space, now.epoch
-    with _scratch(store, space, size) as (graphs, is_there):
+    with _scratch(store, space, size) as (graphs, index, is_there):
         try:
-            expected = Snapshot(graphs, log, space, Head(), epoch)
+            expected = Snapshot(graphs, index, log, space, Head(), epoch)
+            begin(expected, store.indexer)
             replay(expected, store.indexer, log.head(space).sequence)
             with store.reading() as now:
                 if now.epoch != epoch:
                     return None
                 replay(expected, store.indexer, now.head.sequence)
-                return list(_differences(graphs, now.graphs, log, space, store.parts.is_remote))
+                faults = _graph_differences(graphs, now.graphs, log, space, store.parts.is_remote)
+                return [*faults, *_index_differences(index, now.index)]
         except StoreError:
             if is_there() and log.epoch(space) == epoch:
                 raise
@@ -82,20 +87,21 @@ def _compared(store: Store, size: int) -> list[Fault] | None:
 
 
 @contextmanager
-def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Callable[[], bool]]]:
+def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Database, Callable[[], bool]]]:
     """Empty graphs, and what tells whether they have been taken off the disk with the space's own."""
     if store.folder is None or size <= _IN_MEMORY or not can_write():
-        yield Oxigraph(None), lambda: True
+        yield Oxigraph(None), IndexFile(None), lambda: True
         return
     folder = store.parts.new_copy()
     try:
         with store.parts.file_errors():
             folder.mkdir(parents=True)
             is_there = label(folder, space).exists
-        graphs = Oxigraph(folder)
+        graphs, index = Oxigraph(folder), IndexFile(folder / INDEX_FILE)
         try:
-            yield graphs, is_there
+            yield graphs, index, is_there
         finally:
+            index.close()
             with suppress(StoreError):  # they are thrown away
                 graphs.close()
     finally:
@@ -121,22 +127,28 @@ def _by_value(line: bytes) -> object:
     return line
 
 
-def _differences(expected: Graphs, actual: Graphs, log: Log, space: int, by_value: bool) -> Iterator[Fault]:
+def _index_differences(expected: Database, actual: Database) -> Iterator[Fault]:
+    for (table, should), (_, has) in zip(index_lines(expected), index_lines(actual), strict=True):
+        yield from _mismatches(f'The index\'s table "{table}"', "row", should - has, has - should)
+
+
+def _mismatches(subject: str, noun: str, lacking: set[str], extra: set[str]) -> Iterator[Fault]:
+    for lines, fault in ((lacking, "lacks {} that the records give"), (extra, "has {} of no record")):
+        if lines:
+            counted = fault.format(f"1 {noun}" if len(lines) == 1 else f"{len(lines):,} {noun}s")
+            example = min(lines)[:300].rstrip(" .")
+            yield Fault("graphs", None, f"{subject} {counted}, such as {example}. Run `provgraph rebuild`.")
+
+
+def _graph_differences(expected: Graphs, actual: Graphs, log: Log, space: int, by_value: bool) -> Iterator[Fault]:
     names = {iri: f'The graph of "{name}"' for iri, name in log.jobs(space).items()}
-    names |= {CURRENT_GRAPH: "The current graph", INDEX_GRAPH: "The index"}
+    names |= {CURRENT_GRAPH: "The current graph"}
     listed = {*actual.names()}
     for graph in sorted({*expected.names(), *listed}):
-        should, has = (
-            {line for line in graphs.dump(graph).split(b"\n") if line and not line.startswith(_WATERMARK)}
-            for graphs in (expected, actual)
-        )
+        should, has = ({*graphs.dump(graph).split(b"\n")} - {b""} for graphs in (expected, actual))
         has = has if graph in listed else set()  # users' queries would not be sent to it
         lacking, extra = should - has, has - should
         if by_value and (lacking or extra):
             lacking, extra = _unmatched(lacking, has), _unmatched(extra, should)
-        for lines, fault in ((lacking, "lacks {} that the records give"), (extra, "has {} of no record")):
-            if lines:
-                some = fault.format("1 statement" if len(lines) == 1 else f"{len(lines):,} statements")
-                example = min(lines).decode()[:300].rstrip(" .")
-                subject = names.get(graph, f"The graph <{graph}>")
-                yield Fault("graphs", None, f"{subject} {some}, such as {example}. Run `provgraph rebuild`.")
+        subject = names.get(graph, f"The graph <{graph}>")
+        yield from _mismatches(subject, "statement", {*map(bytes.decode, lacking)}, {*map(bytes.decode, extra)})

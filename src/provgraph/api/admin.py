@@ -28,7 +28,7 @@ class AdminMethods(SpaceBase):
         from provgraph.ingest.tasks.profiles import stored_profile
 
         with self._reading() as snapshot:
-            return Profile(self._store.space, **stored_profile(snapshot.graphs))
+            return Profile(self._store.space, **stored_profile(snapshot.index))
 
     def set_profile(self, *, new: bool = False, **changes: Any) -> Profile:
         """Change some fields of the profile, and create the space if needed. With `new`, it must not exist yet."""

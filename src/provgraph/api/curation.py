@@ -137,7 +137,7 @@ class CurationMethods(SpaceBase):
         from provgraph.lineage.tags import tagged
 
         with self._reading() as snapshot:
-            return tagged(Objects(snapshot.graphs), tag)
+            return tagged(Objects(snapshot), tag)
 
     def describe(self, name: str, *, namespace: str | None = None) -> Description:
         """Return an object's terms, description, tags and owners, including those that it inherits."""
@@ -145,7 +145,7 @@ class CurationMethods(SpaceBase):
         from provgraph.lineage.tags import tags_of
 
         with self._reading() as snapshot:
-            objects = Objects(snapshot.graphs)
+            objects = Objects(snapshot)
             subject = lookup.find(objects, name, namespace)
             meanings, tags = meanings_of(objects, subject.id), tags_of(objects, subject.id)
             return Description(subject.name, subject.namespace, meanings, tags, list(objects.owners(subject.id)))
@@ -155,12 +155,12 @@ class CurationMethods(SpaceBase):
     def namespaces(self) -> list[Namespace]:
         """List the namespaces that are declared or that have datasets."""
         with self._reading() as snapshot:
-            return Listing(Namespace, namespaces(snapshot.graphs))
+            return Listing(Namespace, namespaces(snapshot.index))
 
     def unbound(self) -> list[Unbound]:
         """List the connections and database links that are bound to no namespace, each with its likely matches."""
         with self._reading() as snapshot:
-            return Listing(Unbound, unbound(snapshot.graphs))
+            return Listing(Unbound, unbound(snapshot.index))
 
     def set_namespace(
         self,

@@ -98,7 +98,7 @@ class IngestMethods(SpaceBase):
         from provgraph.ingest.tasks.variables import shown_tasks
 
         with self._reading() as snapshot:
-            tasks = shown_tasks(snapshot, in_folder(tasks_in(snapshot.graphs).values(), folder))
+            tasks = shown_tasks(snapshot, in_folder(tasks_in(snapshot.index).values(), folder))
         return Listing(Task, sorted(tasks, key=lambda task: TASK_KINDS.index(task.kind)))
 
     def task(self, name: str) -> Task:
@@ -107,7 +107,7 @@ class IngestMethods(SpaceBase):
         from provgraph.ingest.tasks.variables import shown_tasks
 
         with self._reading() as snapshot:
-            return shown_tasks(snapshot, [find_task(tasks_in(snapshot.graphs), name)])[0]
+            return shown_tasks(snapshot, [find_task(tasks_in(snapshot.index), name)])[0]
 
     def add_task(self, name: str, source: _Path, **settings: Any) -> Task:
         """Add a task. `settings` are a task's fields, and `rules` may also be the path of a rules file."""
@@ -161,7 +161,7 @@ class IngestMethods(SpaceBase):
         with self._reading() as snapshot:
             runs = all_runs(snapshot, name)
             if name is not None and not runs:
-                find_task(tasks_in(snapshot.graphs), name)
+                find_task(tasks_in(snapshot.index), name)
         return Listing(TaskRun, runs)
 
     # Events and pipelines

@@ -126,7 +126,7 @@ class LineageMethods(SpaceBase):
     def history(self, name: str, *, namespace: str | None = None) -> list[Change]:
         """List a document's versions and removals, or the revisions of a dataset's scripts, oldest first."""
         with self._reading() as snapshot:
-            objects = Objects(snapshot.graphs)
+            objects = Objects(snapshot)
             return Listing(Change, history.history(snapshot, objects, lookup.find(objects, name, namespace).id))
 
     def edges(
@@ -151,7 +151,7 @@ class LineageMethods(SpaceBase):
     def iri(self, name: str, *, namespace: str | None = None) -> str:
         """Return an object's IRI, for use in SPARQL."""
         with self._reading() as snapshot:
-            return lookup.find(Objects(snapshot.graphs), name, namespace).id
+            return lookup.find(Objects(snapshot), name, namespace).id
 
     @contextmanager
     def _view(self, as_of: str | date | None, spaces: list[str] | None) -> Iterator[View]:

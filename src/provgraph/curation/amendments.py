@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from provgraph.index.amended_log import KIND, Source, corrections, sources_in
-from provgraph.index.settings import declared, declaring
+from provgraph.index.settings import declaration_records, declared
 from provgraph.model.amendments import Amendment
 from provgraph.model.errors import UnknownNameError, UsageError
 from provgraph.model.pipeline_events import Version, Write
@@ -43,7 +43,7 @@ def amend(store: Store, identifier: str, wanted: Wanted) -> Amendment:
         entry = log.entry(snapshot.space, identifier)
         if entry is None:
             raise UnknownNameError(f"The record {identifier} has just been pruned.")
-        kind, in_force = entry.header.type, declared(snapshot.graphs, KIND)
+        kind, in_force = entry.header.type, declared(snapshot.index, KIND)
         if (of_sources and kind != "write") or (of_event and kind != "openlineage"):
             advice = _INSTEAD.get(kind, "It can be given a reason alone, as a note.")
             raise UsageError(f'Record {entry.sequence} is of type "{kind}", which cannot be amended so. {advice}')
@@ -65,7 +65,7 @@ def amend(store: Store, identifier: str, wanted: Wanted) -> Amendment:
                     f"That event is record {in_force[replacement]['record']}, which is withdrawn. Undo that."
                 )
             records += [] if log.held(snapshot.space, [replacement]) else [wanted.event]
-        store.append(snapshot, [*records, *declaring(snapshot.graphs, KIND, {identifier: value})], {})
+        store.append(snapshot, [*records, *declaration_records(snapshot.index, KIND, {identifier: value})], {})
     with store.reading():  # the graphs are made afresh now, and not by whoever asks next
         return amendments(log, snapshot.space, identifier)[-1]
 

@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
-from provgraph.index import rows
+from provgraph.index.jobs import job_states
+from provgraph.index.rows import MANUAL
+from provgraph.index.uses import dataset_uses
 from provgraph.ingest.commit import revising
 from provgraph.lineage import lookup
 from provgraph.lineage.manual_links import LINK_READERS, ManualEdge, manual_edges, manual_edges_in, revisions_of
@@ -49,7 +51,7 @@ def add(
 ) -> list[ManualLink]:
     store.space_id()  # a name can only be found in a space that is there
     with store.writing() as snapshot:
-        objects, mentioned = Objects(snapshot.graphs), Mentioned()
+        objects, mentioned = Objects(snapshot), Mentioned()
         source, target = (mention(objects, mentioned, _end(objects, name, namespace)) for name in ends)
         link = checked(Stated(source, target, kind, effect))
         job = _store(store, snapshot, digest(*link[:3]), [link], mentioned, why, expression)
@@ -78,7 +80,7 @@ def match(
     """With no grounds it is a preview."""
     store.space_id()
     with store.writing() if why else store.reading() as snapshot:
-        objects, mentioned = Objects(snapshot.graphs), Mentioned()
+        objects, mentioned = Objects(snapshot), Mentioned()
         source, target = (_end(objects, name, namespace) for name in ends)
         if column := next((one for one in (source, target) if one.column is not None), None):
             raise UsageError(f"{column.name} is a column. Name two datasets, or use `provgraph link add`.")
@@ -107,7 +109,7 @@ def match(
 
 def _real_columns(objects: Objects, dataset: str) -> dict[str, str]:
     """Without those that only earlier links still name, unless nothing else is known."""
-    said = (mention for _, mention in rows.mentions(objects.graphs, [dataset]) if mention["rank"] != rows.MANUAL)
+    said = (mention for _, mention in dataset_uses(objects.index, [dataset]) if mention["rank"] != MANUAL)
     known, columns = {iri for mention in said for iri in mention["columns"]}, objects.cards[dataset]["columns"]
     return {iri: name for iri, name in columns.items() if iri in known or not known}
 
@@ -147,7 +149,7 @@ def withdraw(store: Store, identifier: str, reason: str) -> list[ManualLink]:
         raise UsageError("A withdrawal needs its reason.")
     store.space_id()
     with store.writing() as snapshot:
-        states = rows.job_states(snapshot.graphs, map(script_iri, (identifier, _PREFIX + identifier))).values()
+        states = job_states(snapshot.index, map(script_iri, (identifier, _PREFIX + identifier))).values()
         state = next((one for one in states if one.reader in LINK_READERS), None)
         if state is None or state.status == RETIRED:
             cause = "has been withdrawn already" if state else "is no link's id"
@@ -162,13 +164,13 @@ def withdraw(store: Store, identifier: str, reason: str) -> list[ManualLink]:
 
 def listed(snapshot: Snapshot, history: bool = False, job: str | None = None) -> list[ManualLink]:
     """With history, also those that were withdrawn or changed, before the ones in force."""
-    objects = Objects(snapshot.graphs)
+    objects = Objects(snapshot)
     found = list(_ended(snapshot, job)) if history else []
     return found + [_shown(edge, edge.ends(objects), None, None) for edge in manual_edges(snapshot, job)]
 
 
 def _ended(snapshot: Snapshot, job: str | None) -> Iterator[ManualLink]:
-    states = rows.job_states(snapshot.graphs, None if job is None else [script_iri(job)])
+    states = job_states(snapshot.index, None if job is None else [script_iri(job)])
     for iri, _ in sorted(((i, s) for i, s in states.items() if s.reader in LINK_READERS), key=lambda one: one[1].name):
         standing: dict[object, ManualEdge] = {}
         for revision in (one for one in revisions_of(snapshot, iri) if one.reading.usable):

@@ -2,7 +2,7 @@
 
 from provgraph.curation.namespaces import check_namespaces, namespace_value
 from provgraph.index.namespaces import KIND, binding_key
-from provgraph.index.settings import Value, declared, declaring
+from provgraph.index.settings import Value, declaration_records, declared
 from provgraph.model.errors import UnknownNameError
 from provgraph.storage.store import Store
 
@@ -14,35 +14,35 @@ def set_namespace(
     given = namespace_value(name, {**settings, "connections": connections, "links": links})
     moved = set(map(binding_key, given.get("connections", ())))
     with store.writing() as snapshot:
-        values = {other: _without(other, value, moved) for other, value in declared(snapshot.graphs, KIND).items()}
+        values = {other: _without(other, value, moved) for other, value in declared(snapshot.index, KIND).items()}
         value: Value = values.get(name, {}) | {field: new for field, new in settings.items() if new is not None}
         value["connections"] = [*value.get("connections", ()), *given.get("connections", ())]
         value["links"] = value.get("links", {}) | given.get("links", {})
         values[name] = namespace_value(name, value)
         check_namespaces(values)
-        store.append(snapshot, declaring(snapshot.graphs, KIND, values), {})
+        store.append(snapshot, declaration_records(snapshot.index, KIND, values), {})
 
 
 def unbind(store: Store, namespace: str, name: str) -> None:
     """Remove a connection or a database link from a namespace."""
     store.space_id()
     with store.writing() as snapshot:
-        before = _declaration(declared(snapshot.graphs, KIND), namespace)
+        before = _declaration(declared(snapshot.index, KIND), namespace)
         links = {link: to for link, to in before.get("links", {}).items() if link.lower() != name.lower()}
         after = _without(namespace, before | {"links": links}, {binding_key(name)})
         if after == before:
             known = [*before.get("connections", ()), *before.get("links", ())]
             advice = f"It has: {', '.join(known)}." if known else "It has none."
             raise UnknownNameError(f'"{namespace}" has no connection or link "{name}". {advice}', known)
-        store.append(snapshot, declaring(snapshot.graphs, KIND, {namespace: after}), {})
+        store.append(snapshot, declaration_records(snapshot.index, KIND, {namespace: after}), {})
 
 
 def delete_namespace(store: Store, name: str) -> None:
     """Delete a namespace's declaration."""
     store.space_id()
     with store.writing() as snapshot:
-        _declaration(declared(snapshot.graphs, KIND), name)
-        store.append(snapshot, declaring(snapshot.graphs, KIND, {name: None}), {})
+        _declaration(declared(snapshot.index, KIND), name)
+        store.append(snapshot, declaration_records(snapshot.index, KIND, {name: None}), {})
 
 
 def _declaration(values: dict[str, Value], name: str) -> Value:

@@ -1,18 +1,19 @@
 """Checks what people declare of namespaces, and lists them."""
 
-import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from provgraph.index import rows
+from provgraph.index.datasets import namespace_sizes
 from provgraph.index.namespaces import KIND, Mappings, binding_key
+from provgraph.index.rows import PARSED, DatasetUse, name_of
 from provgraph.index.settings import Value, declared
+from provgraph.index.uses import dataset_uses
 from provgraph.model.connections import connection_of, database_kind, has_schemas, is_connection
 from provgraph.model.errors import UsageError
 from provgraph.model.namespaces import Namespace
 from provgraph.model.secrets import address_holds_secret
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 
 __all__ = ["FIELDS", "KIND", "check_namespaces", "namespace_value", "namespaces"]
 
@@ -78,13 +79,13 @@ def check_namespaces(values: Mapping[str, Value]) -> None:
                 raise UsageError(f'"{connection}" cannot be bound to "{name}": it stands for the namespace "{other}".')
 
 
-def namespaces(graphs: Graphs) -> list[Namespace]:
+def namespaces(index: Database) -> list[Namespace]:
     """Those that are declared, and those that datasets are in."""
-    values = declared(graphs, KIND)
-    counts = Counter(json.loads(packed)["namespace"] for _, packed in rows.entries(graphs, "card"))
-    said: defaultdict[str, list[tuple[str, rows.Mention]]] = defaultdict(list)
-    for iri, mention in rows.mentions(graphs) if values else ():
-        if mention["key"][0]:
+    values = declared(index, KIND)
+    counts = namespace_sizes(index)
+    said: defaultdict[str, list[tuple[str, DatasetUse]]] = defaultdict(list)
+    for iri, mention in dataset_uses(index) if values else ():
+        if name_of(mention).is_table:
             said[mention["namespace"]].append((iri, mention))
     return [
         Namespace(
@@ -104,7 +105,7 @@ def namespaces(graphs: Graphs) -> list[Namespace]:
     ]
 
 
-def _notes(mappings: Mappings, name: str, said: list[tuple[str, rows.Mention]]) -> Iterator[str]:
+def _notes(mappings: Mappings, name: str, said: list[tuple[str, DatasetUse]]) -> Iterator[str]:
     value = mappings.declared[name]
     levels = 3 if has_schemas(value.get("type", "")) else 2
     short = {one["key"][-1] for _, one in said if len(one["key"]) < levels}
@@ -123,7 +124,7 @@ def _notes(mappings: Mappings, name: str, said: list[tuple[str, rows.Mention]]) 
         )
     keys: defaultdict[str, set[str]] = defaultdict(set)
     for iri, one in said:
-        if one["rank"] == rows.PARSED and one["type"] != "dataset":
+        if one["rank"] == PARSED and one["type"] != "dataset":
             keys[iri].add((one.get("origin") or one)["key"][-1])
     clashes = sorted(" and ".join(sorted(some)) for some in keys.values() if len({*map(str.lower, some)}) < len(some))
     if clashes:

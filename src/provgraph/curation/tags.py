@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from provgraph.curation.links import mention
-from provgraph.index.settings import Value, declaring
+from provgraph.index.settings import Value, declaration_records
 from provgraph.lineage import lookup
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.tags import KIND, all_markings, markings
@@ -25,7 +25,7 @@ def add(store: Store, tag: str, names: Sequence[str], namespace: str | None, sto
     tag = _checked(tag, names)
     store.space_id()
     with store.writing() as snapshot:
-        objects = Objects(snapshot.graphs)
+        objects = Objects(snapshot)
         given = [one for one in markings(objects) if one.tag.casefold() == tag.casefold()]
         tag = next((one.tag for one in all_markings(objects) if one.tag.casefold() == tag.casefold()), tag)
         values: dict[str, Value | None] = {}
@@ -38,7 +38,7 @@ def add(store: Store, tag: str, names: Sequence[str], namespace: str | None, sto
                 "label": one.name,
                 "stop": stop,
             }
-        store.append(snapshot, declaring(snapshot.graphs, KIND, values), {})
+        store.append(snapshot, declaration_records(snapshot.index, KIND, values), {})
     return tag
 
 
@@ -46,7 +46,7 @@ def remove(store: Store, tag: str, names: Sequence[str], namespace: str | None) 
     tag = _checked(tag, names)
     store.space_id()
     with store.writing() as snapshot:
-        objects = Objects(snapshot.graphs)
+        objects = Objects(snapshot)
         given = [one for one in markings(objects) if one.tag.casefold() == tag.casefold()]
         objects.fetch(one.iri for one in given)
         keys: list[str] = []
@@ -62,4 +62,4 @@ def remove(store: Store, tag: str, names: Sequence[str], namespace: str | None) 
                     advice = f"To keep it from inheriting the tag, use `provgraph tag add {tag} NAME --stop`."
                     raise UsageError(f'{found.name} was not given the tag "{tag}". {advice}')
             keys += (one.key for one in own)
-        store.append(snapshot, declaring(snapshot.graphs, KIND, dict.fromkeys(keys)), {})
+        store.append(snapshot, declaration_records(snapshot.index, KIND, dict.fromkeys(keys)), {})

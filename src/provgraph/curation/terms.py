@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from provgraph.curation.links import mention
-from provgraph.index import rows as index
 from provgraph.index.canonical_names import naming
+from provgraph.index.jobs import job_states
+from provgraph.index.rows import search_key
 from provgraph.ingest.commit import revising
 from provgraph.lineage import lookup
 from provgraph.lineage.manual_links import revision_in_force
@@ -19,7 +20,7 @@ from provgraph.model.lineage import RETIRED, SEMANTIC, Problem, Process, Process
 from provgraph.model.load_report import FileReport, LoadReport
 from provgraph.model.manual_links import MANUAL, Mentioned
 from provgraph.model.names import Dataset, Name
-from provgraph.model.secrets import masked_text
+from provgraph.readers.secrets import masked_text
 from provgraph.records.terms import script_iri
 from provgraph.storage.store import Snapshot, Store
 
@@ -41,7 +42,7 @@ class _Entry:
 def _key(name: str) -> str:
     if not isinstance(name, str) or not name.strip():
         raise UsageError("A term needs a name.")
-    return index.search_key(" ".join(name.split()))
+    return search_key(" ".join(name.split()))
 
 
 def _name(key: str) -> Name:
@@ -51,7 +52,7 @@ def _name(key: str) -> Name:
 def _stored(snapshot: Snapshot, keys: Iterable[str] | None = None) -> dict[str, _Entry]:
     jobs = None if keys is None else [script_iri(f"term:{key}") for key in keys]
     found = {}
-    for state in index.job_states(snapshot.graphs, jobs).values():
+    for state in job_states(snapshot.index, jobs).values():
         if state.reader == "term" and state.status != RETIRED:
             said = json.loads(snapshot.log.original(snapshot.space, state.content))
             entry = found[_key(said["name"])] = _Entry(
@@ -127,7 +128,7 @@ def add(
 ) -> Term:
     key = _key(name)
     with store.writing() as snapshot:
-        entries, objects = _stored(snapshot, None if broader else [key]), Objects(snapshot.graphs)
+        entries, objects = _stored(snapshot, None if broader else [key]), Objects(snapshot)
         entry = entries.setdefault(key, _Entry(" ".join(name.split())))
         entry.definition = entry.definition if definition is None else definition.strip()
         for other in broader:
@@ -142,10 +143,10 @@ def remove(store: Store, name: str, columns: Sequence[str], namespace: str | Non
     key = _key(name)
     store.space_id()
     with store.writing() as snapshot:
-        entries, objects = _stored(snapshot), Objects(snapshot.graphs)
+        entries, objects = _stored(snapshot), Objects(snapshot)
         if key not in entries:
             raise _unknown(name, entries)
-        entry, names = entries[key], naming(snapshot.graphs)
+        entry, names = entries[key], naming(snapshot.index)
         for column in columns:
             iri = lookup.find(objects, column, namespace).id
             kept = {one: by for one, by in entry.columns.items() if names.iri(one, entry.mentioned.parts(one)) != iri}
@@ -176,7 +177,7 @@ def import_file(store: Store, path: Path, job: str, namespace: str | None, encod
         return LoadReport([FileReport(str(path), "other-error", [problem])])
     problems = []
     with store.writing() as snapshot:
-        entries, objects = _stored(snapshot), Objects(snapshot.graphs)
+        entries, objects = _stored(snapshot), Objects(snapshot)
         named = {_key(term.name): term.name for term, *_ in reversed(rows)}
         for key, name in named.items():
             old = entries.get(key) or _Entry(name)
@@ -209,7 +210,7 @@ def listed(snapshot: Snapshot) -> list[Term]:
 
 
 def _shown(snapshot: Snapshot, entries: Iterable[_Entry]) -> Iterator[Term]:
-    objects, names = Objects(snapshot.graphs), naming(snapshot.graphs)
+    objects, names = Objects(snapshot), naming(snapshot.index)
     for entry in entries:
         iris = [names.iri(name, entry.mentioned.parts(name)) for name in entry.columns]
         objects.fetch(iris)

@@ -1,17 +1,18 @@
 """The connections and links that no namespace claims, with the namespaces that they are likely to mean."""
 
-import json
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from provgraph.index import rows
+from provgraph.index.jobs import job_states
 from provgraph.index.namespaces import KIND, Mappings, linked
+from provgraph.index.rows import SYMLINKED, name_of
 from provgraph.index.settings import declared
+from provgraph.index.uses import dataset_uses, job_names
 from provgraph.model.connections import Connection, connection_of, has_schemas
 from provgraph.model.namespaces import Unbound
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 
 _MATCHES = 3
 _Tables = set[tuple[str, str]]  # the schema, or nothing, and the table
@@ -26,15 +27,15 @@ class _Use:
     databases: set[str] = field(default_factory=set)  # those that stand in the tables' names
 
 
-def unbound(graphs: Graphs) -> list[Unbound]:
-    mappings = Mappings(declared(graphs, KIND))
-    names = {job: json.loads(packed)["job_name"] for job, packed in rows.entries(graphs, "claim")}
-    given = {state.settings.namespace for state in rows.job_states(graphs).values()}
+def unbound(index: Database) -> list[Unbound]:
+    mappings = Mappings(declared(index, KIND))
+    names = job_names(index)
+    given = {state.settings.namespace for state in job_states(index).values()}
     uses: defaultdict[tuple[str, str, bool], _Use] = defaultdict(_Use)  # by name and namespace, links apart
     homes: dict[str, _Tables] = {name: set() for name in mappings.declared}
-    for _, mention in rows.mentions(graphs):
+    for _, mention in dataset_uses(index):
         namespace, parts = mention["namespace"], mention["parts"]
-        if not mention["key"][0] or mention["rank"] >= rows.SYMLINKED:
+        if not name_of(mention).is_table or mention["rank"] >= SYMLINKED:
             continue
         written = (mention.get("origin") or mention)["namespace"]
         at_home = namespace in mappings.declared or namespace in given
@@ -46,7 +47,7 @@ def unbound(graphs: Graphs) -> list[Unbound]:
             continue
         else:
             use = uses[namespace, namespace, False]
-            use.kind = use.kind if mention["claim"] else "connection"
+            use.kind = use.kind if mention["assertion"] else "connection"
             use.connections.add(connection_of(written))
         use.tables.add(_table(parts))
         use.jobs.update(filter(None, [names[mention["job"]]]))

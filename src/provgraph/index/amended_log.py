@@ -29,7 +29,7 @@ def sources_in(value: dict[str, Any]) -> list[Source] | None:
     return None if stored is None else [(Version(*version), position) for version, position in stored]
 
 
-class CorrectedLog(Log):
+class AmendedLog(Log):
     """A withdrawn event looks like one that was pruned."""
 
     def __init__(self, log: Log, space: int) -> None:

@@ -1,25 +1,22 @@
-"""What a file's revision, or any other event, puts into the current graph."""
+"""Turns an assertion, which is what one job currently says, into rows under the names as they were written."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from provgraph.index.canonical_names import Identities, Named
 from provgraph.index.coverage import Coverage
-from provgraph.index.merge_edges import MergedEdges
-from provgraph.index.rows import CONNECTED, MANUAL, PARSED, Mention, PackedEdge, Writing
-from provgraph.model.lineage import Reading
-from provgraph.model.names import Dataset, Name, is_fact
+from provgraph.index.rows import CONNECTED, FILE, MANUAL, PARSED, AssertionKey, DatasetUse, EdgeRow
+from provgraph.model.lineage import Reading, either_effect, stands_apart
+from provgraph.model.names import Dataset, Name
 from provgraph.records.terms import object_iri
 
-AssertionKey = tuple[str, str]  # a job's IRI, and what tells its claims apart
-_BY_HAND = ("manual", "link", "sheet", "term")
+_MANUAL_READERS = ("manual", "link", "sheet", "term")
 
 
 @dataclass(frozen=True, slots=True)
 class Assertion:
-    """Lineage that holds until another claim of the same key replaces it."""
+    """Lineage that holds until another assertion of the same job and key replaces it."""
 
     job_name: str  # without one, the current graph gets no job
     reading: Reading
@@ -27,111 +24,133 @@ class Assertion:
     hidden: tuple[Name, ...] = ()  # dropped datasets, which no job's lineage shows
     run_states: tuple[tuple[Name, str], ...] = ()  # the outputs whose lineage comes from a run that did not succeed
     job_namespace: str | None = None  # of an OpenLineage job
+    reader: str | None = None  # of a revision
 
 
-class Said(NamedTuple):
-    """A claim in the form of the index."""
+class UseRows(NamedTuple):
+    """A row of `dataset_use`, with the rows of `expression`, `edge` and `reference` that belong to it."""
 
-    job_name: str
-    mentions: list[Mention]
-    writings: dict[str, Writing]  # by dataset
-    reads: list[str]
-    writes: list[str]
-
-
-def said(job: str, key: str, claim: Assertion, reader: str | None = None) -> Said:
-    """Under the names as they were written. Only a file's revision has a `reader`."""
-    reading = claim.reading
-    by_hand = reader in _BY_HAND or any(process.basis == "manual" for process in reading.processes)
-    rank = MANUAL if by_hand else CONNECTED if reader is None else PARSED
-    writings = _writings(job, key, claim)
-    for dataset, state in claim.run_states:
-        if object_iri(dataset) in writings:
-            writings[object_iri(dataset)]["run_state"] = state
-    if claim.job_namespace is not None:
-        for writing in writings.values():
-            writing["job_namespace"] = claim.job_namespace
-    reads, writes = ([str(object_iri(name)) for name in names] for names in (reading.inputs(), reading.outputs()))
-    return Said(claim.job_name, list(_mentions(job, key, claim, rank)), writings, reads, writes)
+    dataset: str
+    use: DatasetUse
+    reads: bool
+    writes: bool
+    run_state: str | None
+    texts: list[str]
+    edges: list[EdgeRow]
+    references: list[tuple[str, int, str]]  # an object, a line, and the statement if that writes nothing
 
 
-def identities(job: str, key: str, claim: Assertion) -> Identities | None:
-    def named(dataset: Dataset) -> Named:
-        return dataset.name.namespace, dataset.name.dataset, dataset.parts, dataset.type
+class MergedEdges:
+    """One job's edges into one dataset: one for each source, target, kind and pair of fields."""
 
-    symlinks = [(named(first), named(second)) for first, second in claim.symlinks]
-    hidden = [(name.namespace, name.dataset) for name in claim.hidden]
-    return Identities(job=job, claim=key, symlinks=symlinks, hidden=[*hidden]) if symlinks or hidden else None
+    def __init__(self) -> None:
+        self.edges: dict[tuple[object, ...], EdgeRow] = {}
+        self.texts: dict[str, int] = {}
 
-
-def _real_datasets(claim: Assertion) -> list[Dataset]:
-    """Readers also pass facts from file to file as definitions, such as a routine's signature. Those are no objects."""
-    reading = claim.reading
-    facts = {definition.dataset for definition in reading.definitions if not definition.dataset.dataset[0]}
-    if facts:
-        facts -= {*reading.inputs(), *reading.outputs()}
-        facts -= {name.whole() for process in reading.processes for step in process.steps for name in step.reads}
-    found = {one.name: one for one in reading.datasets if one.name not in facts or one.type == "file"}
-    found = {name: dataset for name, dataset in found.items() if not is_fact(name)}
-    for dataset in (dataset for pair in claim.symlinks for dataset in pair):
-        found.setdefault(dataset.name, dataset)
-    return list(found.values())
+    def add(self, edge: EdgeRow, texts: Sequence[str]) -> None:
+        positions = list(dict.fromkeys([self.texts.setdefault(text, len(self.texts)) for text in texts]))
+        key = (*edge[:3], edge.basis, stands_apart(edge.basis, edge.opaque), edge.source_field, edge.target_field)
+        edge = EdgeRow._make((*edge[:7], positions, *edge[8:]))
+        self.edges[key] = _merge(self.edges[key], edge) if key in self.edges else edge
 
 
-def _mentions(job: str, key: str, claim: Assertion, rank: int) -> Iterator[Mention]:
-    references: defaultdict[Name, dict[tuple[str, int, str], None]] = defaultdict(dict)
-    for process in claim.reading.processes:
-        referrer = "" if process.targets else f"{process.operation} {process.routine}".strip()
-        for column, line in process.references:
-            references[column.whole()][object_iri(column), line, referrer] = None
-    for dataset in _real_datasets(claim):
-        name = dataset.name
-        columns = {str(object_iri(name.child(column.key))): column for column in dataset.columns}
-        mention = Mention(
-            job=job,
-            claim=key,
-            rank=rank,
-            namespace=name.namespace,
-            key=list(name.dataset),
-            parts=list(dataset.parts),
-            path="".join(name.dataset[2:]) if dataset.type == "result" else None,
-            type=dataset.type,
-            aliases=list(dataset.written) if dataset.type in ("entity", "file") else [],
-            columns={iri: column.name for iri, column in columns.items()},
-            keys={iri: column.key for iri, column in columns.items() if column.key != column.name.lower()},
-            descriptions={object_iri(name.child(key) if key else name): text for key, text in dataset.descriptions},
-            references=[(iri, line) for iri, line, _ in references[name]],
+def _merge(first: EdgeRow, second: EdgeRow) -> EdgeRow:
+    if first.assumed and not second.assumed:  # the line that is shown is that of a statement which proves the edge
+        first, second = second, first
+    covers = first.covers or []
+    return first._replace(
+        opaque=first.opaque or second.opaque,
+        by_model=first.by_model and second.by_model,
+        expressions=list(dict.fromkeys([*first.expressions, *second.expressions])),
+        effect=either_effect(first.effect, second.effect),
+        covers=covers + [cover for cover in second.covers or () if cover not in covers] or None,
+    )
+
+
+def rows_of(key: AssertionKey, assertion: Assertion) -> list[UseRows]:
+    """Return the rows for each dataset that an assertion names."""
+    reading = assertion.reading
+    is_manual = assertion.reader in _MANUAL_READERS or any(process.basis == "manual" for process in reading.processes)
+    rank = MANUAL if is_manual else CONNECTED if assertion.reader is None else PARSED
+    inputs, outputs, run_states = set(reading.inputs()), set(reading.outputs()), dict(assertion.run_states)
+    edges, references = _edges(reading, is_file=key[1] == FILE), _references(reading)
+    return [
+        UseRows(
+            str(object_iri(name)),
+            _use(key, dataset, rank),
+            name in inputs,
+            name in outputs,
+            run_states.get(name),
+            list(edges[name].texts),
+            list(edges[name].edges.values()),
+            list(references[name]),
         )
-        if any(referrers := [referrer for _, _, referrer in references[name]]):
-            mention["referrers"] = referrers
-        if tags := _by_iri(dataset, dataset.tags):
-            mention["tags"] = tags
-        if owners := _by_iri(dataset, dataset.owners):
-            mention["owners"] = owners
-        yield mention
+        for name, dataset in _datasets(assertion, inputs | outputs).items()
+    ]
 
 
-def _by_iri(dataset: Dataset, pairs: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
+def _datasets(assertion: Assertion, used: set[Name]) -> dict[Name, Dataset]:
+    """Return the datasets that are objects. Definitions also carry facts between files, such as signatures."""
+    reading = assertion.reading
+    facts = {definition.dataset for definition in reading.definitions if not definition.dataset.is_table} - used
+    if facts:
+        facts -= {name.whole() for process in reading.processes for step in process.steps for name in step.reads}
+    datasets = {
+        dataset.name: dataset
+        for dataset in reading.datasets
+        if (dataset.name not in facts or dataset.type == "file") and dataset.name.kind != "fact"
+    }
+    for dataset in (dataset for pair in assertion.symlinks for dataset in pair):
+        datasets.setdefault(dataset.name, dataset)
+    return datasets
+
+
+def _use(key: AssertionKey, dataset: Dataset, rank: int) -> DatasetUse:
     name = dataset.name
-    return {object_iri(name.child(key) if key else name): texts for key, texts in dataset.by_key(pairs).items()}
+
+    def iri(column: str) -> str:
+        return str(object_iri(name.child(column) if column else name))
+
+    columns = {str(object_iri(name.child(column.key))): column for column in dataset.columns}
+    use = DatasetUse(
+        job=key[0],
+        assertion=key[1],
+        rank=rank,
+        namespace=name.namespace,
+        key=list(name.dataset),
+        parts=list(dataset.parts),
+        path="".join(name.path) if dataset.type == "result" else None,
+        type=dataset.type,
+        aliases=list(dataset.written) if dataset.type in ("entity", "file") else [],
+        columns={iri: column.name for iri, column in columns.items()},
+        keys={iri: column.key for iri, column in columns.items() if column.key != column.name.lower()},
+        descriptions={iri(column): text for column, text in dataset.descriptions},
+    )
+    if dataset.tags:
+        use["tags"] = {iri(column): tags for column, tags in dataset.by_key(dataset.tags).items()}
+    if dataset.owners:
+        use["owners"] = {iri(column): owners for column, owners in dataset.by_key(dataset.owners).items()}
+    return use
 
 
-def _writings(job: str, claim_key: str, claim: Assertion) -> dict[str, Writing]:
-    """One edge for each source, target, kind and pair of fields, however many statements of the job give it."""
+def _references(reading: Reading) -> defaultdict[Name, dict[tuple[str, int, str], None]]:
+    references: defaultdict[Name, dict[tuple[str, int, str], None]] = defaultdict(dict)
+    for process in reading.processes:
+        statement = "" if process.targets else f"{process.operation} {process.routine}".strip()
+        for name, line in process.references:
+            references[name.whole()][object_iri(name), line, statement] = None
+    return references
+
+
+def _edges(reading: Reading, is_file: bool) -> defaultdict[Name, MergedEdges]:
     merged: defaultdict[Name, MergedEdges] = defaultdict(MergedEdges)
-    for process in claim.reading.processes:
-        coverage, steps = Coverage(process, claim.reading.processes if claim_key else ()), process.steps
-        for link in process.links:
-            source, target, kind, positions, opaque, *details, _ = link
+    for process in reading.processes:
+        coverage, steps = Coverage(process, () if is_file else reading.processes), process.steps
+        for edge in process.links:
+            source, target, kind, positions, opaque, *details, _ = edge
             line = steps[positions[0]].line if positions else process.line
             known = opaque, process.basis, process.model_derived, line
-            covers = [coverage.of(link)] if opaque else None
-            edge = PackedEdge._make((object_iri(source), object_iri(target), kind, *known, (), *details, covers))
-            merged[target.whole()].add(edge, [steps[position].text for position in positions])
-    found = {
-        str(object_iri(name)): Writing(
-            job=job, claim=claim_key, job_name=claim.job_name, texts=list(own.texts), edges=list(own.edges.values())
-        )
-        for name, own in merged.items()
-    }
-    return dict(sorted(found.items()))
+            covers = [coverage.of(edge)] if opaque else None
+            row = EdgeRow._make((object_iri(source), object_iri(target), kind, *known, (), *details, covers))
+            merged[target.whole()].add(row, [steps[position].text for position in positions])
+    return merged

@@ -1,32 +1,25 @@
-"""From a name as it was written to the one under which the current graph holds the object."""
+"""Finds the canonical name of a dataset or a column: first by the namespace mappings, and then by symlinks."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
-from provgraph.index import rows
+from provgraph.index.assertions import Assertion
 from provgraph.index.namespaces import KIND, Mapped, Mappings
+from provgraph.index.rows import AssertionKey
+from provgraph.index.schema import insert, select, to_json
 from provgraph.index.settings import declared
-from provgraph.model.names import Name
+from provgraph.model.names import Dataset, Name
 from provgraph.records.terms import object_iri
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 
-Named = tuple[str, Sequence[str], Sequence[str], str]  # a dataset's namespace, key, parts and type
-
-
-class Identities(TypedDict):
-    """What one claim says of names."""
-
-    job: str
-    claim: str
-    symlinks: list[tuple[Named, Named]]
-    hidden: list[tuple[str, Sequence[str]]]
+_StoredDataset = tuple[str, Sequence[str], Sequence[str], str]  # a namespace, a key, the parts and a type
 
 
-class Shown(NamedTuple):
-    """The name by which a group of symlinked names is shown. It sorts the fitter first."""
+class ShownName(NamedTuple):
+    """The name by which a group of symlinked names is shown. The fitter one sorts first."""
 
     no_table: bool
     path: bool
@@ -36,14 +29,20 @@ class Shown(NamedTuple):
 
 
 class Naming:
-    """The mappings, and then the symlinks."""
+    """A space's mappings, symlinks and dropped datasets."""
 
-    def __init__(self, namespaces: Mapping[str, Mapping[str, Any]], identities: Iterable[str] = ()) -> None:
+    def __init__(self, namespaces: Mapping[str, Mapping[str, Any]], facts: Iterable[str] = ()) -> None:
         self.mappings = Mappings(namespaces)
-        self.identities = frozenset(identities)  # packed
+        self.facts = frozenset(facts)  # as the table `name_fact` has them
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Naming) and (self.mappings.declared, self.facts) == (
+            other.mappings.declared,
+            other.facts,
+        )
 
     def canonical(self, name: Name, parts: Sequence[str] = ()) -> Name:
-        """For a dataset or a column. Its dataset's `parts`, if known, tell `dbo.t` from `t`."""
+        """Return the canonical name of a dataset or a column. The dataset's `parts` tell `dbo.t` from `t`."""
         mapped = self.mappings.mapped(name.whole(), parts)
         whole = mapped.name if mapped else name.whole()
         shown = self.groups.get(whole)
@@ -55,50 +54,72 @@ class Naming:
     def iri(self, name: Name, parts: Sequence[str] = ()) -> str:
         return object_iri(self.canonical(name, parts))
 
-    def folds(self, mapped: Mapped | None, shown: Shown | None) -> bool:
+    def folds(self, mapped: Mapped | None, shown: ShownName | None) -> bool:
+        """Return whether the case of a dataset's columns is ignored."""
         if shown:
             return not self.mappings.declared.get(shown.name.namespace, {}).get("case_sensitive")
         return bool(mapped and mapped.folds)
 
     @cached_property
-    def _stated(self) -> list[Identities]:
-        return [json.loads(packed) for packed in self.identities]
+    def _parsed_facts(self) -> list[Any]:
+        return list(map(json.loads, self.facts))
 
     @cached_property
     def hidden(self) -> frozenset[Name]:
-        names = (Name(namespace, tuple(key)) for one in self._stated for namespace, key in one["hidden"])
+        """The canonical names of the datasets that events have dropped."""
+        names = (Name(namespace, tuple(key)) for facts in self._parsed_facts for namespace, key in facts["hidden"])
         return frozenset(map(self.canonical, names))
 
     @cached_property
-    def groups(self) -> dict[Name, Shown]:
-        """By mapped name. The choice depends on the set of symlinks, and not on their order."""
-        others: defaultdict[Name, set[Name]] = defaultdict(set)
-        fittest: dict[Name, Shown] = {}
-        for pair in (pair for one in self._stated for pair in one["symlinks"]):
-            first, second = map(self._member, pair)
-            for one, other in ((first, second), (second, first)) if first.name != second.name else ():
-                others[one.name].add(other.name)
-                fittest[one.name] = min(one, fittest.get(one.name, one))
-        groups: dict[Name, Shown] = {}
-        for start in others:
-            if start not in groups:
-                group, pending = {start}, [start]
+    def groups(self) -> dict[Name, ShownName]:
+        """The name that is shown for each symlinked name. It depends on the set of symlinks, not on their order."""
+        neighbours: defaultdict[Name, set[Name]] = defaultdict(set)
+        fittest: dict[Name, ShownName] = {}
+        for pair in (pair for facts in self._parsed_facts for pair in facts["symlinks"]):
+            first, second = map(self._candidate, pair)
+            for start, end in ((first, second), (second, first)) if first.name != second.name else ():
+                neighbours[start.name].add(end.name)
+                fittest[start.name] = min(start, fittest.get(start.name, start))
+        groups: dict[Name, ShownName] = {}
+        for name in neighbours:
+            if name not in groups:
+                group, pending = {name}, [name]
                 while pending:
-                    new = others[pending.pop()] - group
+                    new = neighbours[pending.pop()] - group
                     group |= new
                     pending += new
-                groups.update(dict.fromkeys(group, min(fittest[name] for name in group)))
+                groups.update(dict.fromkeys(group, min(fittest[member] for member in group)))
         return groups
 
-    def _member(self, named: Named) -> Shown:
-        namespace, key, parts, kind = named
+    def _candidate(self, dataset: _StoredDataset) -> ShownName:
+        namespace, key, parts, kind = dataset
         name = Name(namespace, tuple(key))
         if mapped := self.mappings.mapped(name, parts):
             name, parts = mapped.name, mapped.parts
         undeclared = name.namespace not in self.mappings.declared
-        return Shown(kind not in ("table", "view"), not name.dataset[0], undeclared, name, tuple(parts))
+        return ShownName(kind not in ("table", "view"), not name.is_table, undeclared, name, tuple(parts))
 
 
-def naming(graphs: Graphs) -> Naming:
-    """As it stands. Keep it for as long as the lock is held."""
-    return Naming(declared(graphs, KIND), (packed for _, packed in rows.entries(graphs, "identities")))
+def naming(index: Database) -> Naming:
+    """Return the naming in force. It holds for as long as the space's lock is held."""
+    return Naming(declared(index, KIND), (facts for (facts,) in index.rows("SELECT facts FROM name_fact")))
+
+
+def replace_name_facts(index: Database, assertions: Mapping[AssertionKey, Assertion | None]) -> bool:
+    """Store the symlinks and dropped datasets of some assertions, and return whether that changes any."""
+    rows = select(
+        index, "SELECT job, assertion, facts FROM name_fact WHERE 1 = 1", "job", {job for job, _ in assertions}
+    )
+    old = {row for row in rows if row[:2] in assertions}
+    new = {(*key, _facts(new)) for key, new in assertions.items() if new and (new.symlinks or new.hidden)}
+    index.many("DELETE FROM name_fact WHERE job = ? AND assertion = ?", [row[:2] for row in old - new])
+    insert(index, "name_fact", new - old)
+    return old != new
+
+
+def _facts(assertion: Assertion) -> str:
+    def stored(dataset: Dataset) -> _StoredDataset:
+        return dataset.name.namespace, dataset.name.dataset, dataset.parts, dataset.type
+
+    symlinks = [(stored(first), stored(second)) for first, second in assertion.symlinks]
+    return to_json({"symlinks": symlinks, "hidden": [(name.namespace, name.dataset) for name in assertion.hidden]})

@@ -5,6 +5,9 @@ through. A trace from such a column has its answer, and does not go on to the wh
 
 `INSERT INTO t SELECT a FROM s` is assumed to fill `t.a`. If `t` is known to have another column, `s.a` may be what
 fills that, so it still reaches it at dataset level.
+
+Every statement that gives the opaque edge must cover a column. In lineage from ETL tools, reports, events and exports,
+only assumed edges and edges between columns of one name cover.
 """
 
 from collections import defaultdict

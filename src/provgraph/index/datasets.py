@@ -1,173 +1,152 @@
-"""What the current graph holds of each dataset, worked out from all that jobs say of it."""
+"""The tables `dataset`, `dataset_column` and `name_key`: each dataset as all its current uses describe it."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from itertools import groupby
+from operator import itemgetter
 
-from provgraph.index import rows
-from provgraph.index.cards import Card
-from provgraph.index.coverage import covered_by_all
-from provgraph.index.merge_edges import pooled
-from provgraph.index.rows import (
-    MARKS,
-    Cover,
-    Mention,
-    PackedEdge,
-    Writing,
-    current_quad,
-    index_quad,
-    pack,
-    precedence,
-    search_key,
-)
-from provgraph.lineage.templates import run
-from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
-from provgraph.records.provo import term
-from provgraph.records.terms import PG, RDF, RDFS, dataset_iri
-from provgraph.storage.oxigraph import Graphs
+from provgraph.index.rows import LABELS, DatasetRow, DatasetUse, lookup_key, merge_labels, precedence, search_key
+from provgraph.index.schema import ANY_NUMBER, ANY_TEXT, insert, listed, next_id, select, to_json
+from provgraph.storage.database import Database
 
-PREDICATES = {
-    DATA: PG + "dataFrom",
-    COLUMN_CONTROL: PG + "columnControlledBy",
-    ROW_CONTROL: PG + "rowControlledBy",
-    SEMANTIC: PG + "definedBy",
-}
-OPAQUE_PREDICATES = {DATA: PG + "opaqueDataFrom", ROW_CONTROL: PG + "opaquelyControlledBy"}
-ASSUMED_PREDICATES = {
-    DATA: PG + "assumedDataFrom",
-    COLUMN_CONTROL: PG + "assumedColumnControlledBy",
-    ROW_CONTROL: PG + "assumedRowControlledBy",
-}
-FIELD_PREDICATES = {
-    DATA: PG + "fieldDataFrom",
-    COLUMN_CONTROL: PG + "fieldColumnControlledBy",
-    ROW_CONTROL: PG + "fieldRowControlledBy",
-}
-KINDS = {
-    predicate: kind
-    for table in (PREDICATES, OPAQUE_PREDICATES, ASSUMED_PREDICATES, FIELD_PREDICATES)
-    for kind, predicate in table.items()
-}
+_REMARKS = ("descriptions", *LABELS, "also_in")
 
 
-def namesakes(graphs: Graphs, touched: set[str], new: Collection[Mention]) -> set[str]:
-    """The datasets that share a last part with these, if a result is among them: its label depends on them all."""
-    parts = [one["parts"][-1] for one in new]
-    results = {search_key(one["parts"][-1]) for one in new if one["type"] == "result"}
-    for _, packed in rows.entries(graphs, "card", touched):
-        parts += (spelling[-1] for spelling in json.loads(packed)["spellings"])
-    by_key = defaultdict(set)
-    for key, iri in run(graphs, "index/named", "key", set(map(search_key, parts)), text=True):
-        by_key[key].add(iri)
-    stored = rows.entries(graphs, "card", {iri for iris in by_key.values() for iri in iris})
-    stored_results = {iri for iri, packed in stored if json.loads(packed)["type"] == "result"}
-    return {iri for key, iris in by_key.items() if key in results or iris & stored_results for iri in iris}
+def dataset_rows(index: Database, iris: Iterable[str] | None = None) -> dict[str, DatasetRow]:
+    """Return some datasets, or all, by IRI."""
+    query = "SELECT id, iri, namespace, type, parts, spellings, remarks FROM dataset WHERE 1 = 1"
+    datasets, by_id = {}, {}
+    for dataset_id, iri, namespace, kind, parts, spellings, remarks in sorted(
+        select(index, query, "iri", iris), key=itemgetter(1)
+    ):
+        datasets[iri] = by_id[dataset_id] = DatasetRow(
+            namespace=namespace, parts=json.loads(parts), spellings=json.loads(spellings), type=kind, columns={}
+        )
+        if remarks:
+            datasets[iri].update(json.loads(remarks))
+    query = f"SELECT dataset_id, iri, name FROM dataset_column WHERE dataset_id {ANY_NUMBER} ORDER BY 1, position"
+    for dataset_id, columns in groupby(index.rows(query, listed(by_id)) if by_id else (), itemgetter(0)):
+        by_id[dataset_id]["columns"] = {iri: name for _, iri, name in columns}
+    return datasets
 
 
-def cards(mentions: Mapping[str, Iterable[Mention]]) -> dict[str, Card]:
-    found: dict[str, Card] = {}
+def dataset_iris(index: Database) -> list[str]:
+    return sorted(iri for (iri,) in index.rows("SELECT iri FROM dataset"))
+
+
+def namespace_sizes(index: Database) -> Counter[str]:
+    """Return the number of datasets in each namespace."""
+    return Counter(dict(index.rows("SELECT namespace, count(*) FROM dataset GROUP BY namespace")))
+
+
+def datasets_named(index: Database, keys: Iterable[str]) -> defaultdict[str, set[str]]:
+    """Return the datasets with a spelling that ends in one of some parts, by the `search_key` of that part."""
+    wanted = {lookup_key(key): key for key in keys}
+    datasets = defaultdict(set)
+    for key, iri in select(index, "SELECT key, dataset FROM name_key WHERE 1 = 1", "key", wanted):
+        datasets[wanted[key]].add(iri)
+    return datasets
+
+
+def columns_named(index: Database, key: str) -> set[str]:
+    """Return the columns whose name has this `search_key`."""
+    return {iri for (iri,) in index.rows("SELECT iri FROM dataset_column WHERE key = ?", lookup_key(key))}
+
+
+def replace_datasets(index: Database, old: Mapping[str, DatasetRow], new: Mapping[str, DatasetRow]) -> None:
+    """Replace some rows with others, leaving those that are the same."""
+    same = {iri for iri, row in new.items() if iri in old and to_json(row) == to_json(old[iri])}  # in order too
+    if gone := listed(old.keys() - same) if old.keys() - same else None:
+        index.rows(
+            f"DELETE FROM dataset_column WHERE dataset_id IN (SELECT id FROM dataset WHERE iri {ANY_TEXT})", gone
+        )
+        index.rows(f"DELETE FROM dataset WHERE iri {ANY_TEXT}", gone)
+    old_keys, new_keys = _name_keys(old), _name_keys(new)
+    index.many("DELETE FROM name_key WHERE key = ? AND dataset = ?", old_keys - new_keys)
+    insert(index, "name_key", sorted(new_keys - old_keys))
+    datasets, columns = [], list[tuple[object, ...]]()
+    for dataset_id, iri in enumerate(sorted(new.keys() - same), next_id(index, "dataset")):
+        row = new[iri]
+        remarks = {name: value for name, value in row.items() if name in _REMARKS}
+        names = (to_json(row["parts"]), to_json(row["spellings"]))
+        datasets.append((dataset_id, iri, row["namespace"], row["type"], *names, to_json(remarks) if remarks else None))
+        columns += (
+            (dataset_id, position, column, name, lookup_key(search_key(name)))
+            for position, (column, name) in enumerate(row["columns"].items())
+        )
+    insert(index, "dataset", datasets)
+    insert(index, "dataset_column", columns)
+
+
+def _name_keys(datasets: Mapping[str, DatasetRow]) -> set[tuple[str, str]]:
+    return {(lookup_key(search_key(parts[-1])), iri) for iri, row in datasets.items() for parts in row["spellings"]}
+
+
+def result_namesakes(index: Database, stored: Iterable[DatasetRow], uses: Collection[DatasetUse]) -> set[str]:
+    """Return the datasets that share a last part with these and with a result, whose label depends on them all."""
+    parts = [*(use["parts"][-1] for use in uses), *(parts[-1] for row in stored for parts in row["spellings"])]
+    new_results = {search_key(use["parts"][-1]) for use in uses if use["type"] == "result"}
+    namesakes = datasets_named(index, set(map(search_key, parts)))
+    candidates = {iri for iris in namesakes.values() for iri in iris}
+    results = {iri for (iri,) in select(index, "SELECT iri FROM dataset WHERE type = 'result'", "iri", candidates)}
+    return {iri for key, iris in namesakes.items() if key in new_results or iris & results for iri in iris}
+
+
+def describe(uses: Mapping[str, Iterable[DatasetUse]]) -> dict[str, DatasetRow]:
+    """Return the rows that some datasets' uses add up to. A result whose short name is taken is named by its path."""
+    datasets: dict[str, DatasetRow] = {}
     paths: dict[str, str] = {}
-    for iri, some in mentions.items():
-        if said := sorted((mention for mention in some if "hidden" not in mention), key=precedence):
-            found[iri] = _card(said)
-            if said[0]["path"]:
-                paths[iri] = said[0]["path"]
+    for iri, unsorted in uses.items():
+        if ranked := sorted(unsorted, key=precedence):
+            datasets[iri] = _describe(ranked)
+            if ranked[0]["path"]:
+                paths[iri] = ranked[0]["path"]
     holders: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for iri, card in found.items():
-        holders[card["namespace"], search_key(card["parts"][-1])].append(iri)
+    for iri, row in datasets.items():
+        holders[row["namespace"], search_key(row["parts"][-1])].append(iri)
     for iri in (iri for iris in holders.values() if len(iris) > 1 for iri in iris if iri in paths):
-        found[iri]["parts"] = [paths[iri]]
-    return found
+        datasets[iri]["parts"] = [paths[iri]]
+    return datasets
 
 
-def _card(said: list[Mention]) -> Card:
-    first = said[0]
+def _describe(uses: list[DatasetUse]) -> DatasetRow:
+    first = uses[0]
     columns: dict[str, str] = {}
-    for mention in said:
-        columns |= {column: name for column, name in mention["columns"].items() if column not in columns}
-    origins = [mention["origin"] for mention in said if "origin" in mention]
-    spellings = sorted({tuple(mention["parts"]) for mention in said})
+    for use in uses:
+        columns |= {column: name for column, name in use["columns"].items() if column not in columns}
+    origins = [use["origin"] for use in uses if "origin" in use]
+    spellings = sorted({tuple(use["parts"]) for use in uses})
     spellings += sorted({tuple(spelling) for origin in origins for spelling in origin["spellings"]})
-    spellings += sorted({(alias,) for mention in said for alias in mention["aliases"]})
+    spellings += sorted({(alias,) for use in uses for alias in use["aliases"]})
     if first["path"]:
         spellings += [(first["path"],), (first["path"].rpartition("/")[2],)]
-    card = Card(
+    row = DatasetRow(
         namespace=first["namespace"],
         parts=first["parts"],
         spellings=[list(spelling) for spelling in dict.fromkeys(spellings)],
-        type=next((mention["type"] for mention in said if mention["type"] != "dataset"), "dataset"),
+        type=next((use["type"] for use in uses if use["type"] != "dataset"), "dataset"),
         columns=columns,
     )
-    if descriptions := {key: text for one in reversed(said) for key, text in one["descriptions"].items()}:
-        card["descriptions"] = descriptions
-    for marks in MARKS:
-        if texts := pooled(pair for mention in said for pair in mention.get(marks, {}).items()):
-            card[marks] = texts
-    if others := {origin["shown_in"] for origin in origins} - {card["namespace"]}:
-        card["also_in"] = sorted(others)
-    return card
+    if descriptions := {iri: text for use in reversed(uses) for iri, text in use["descriptions"].items()}:
+        row["descriptions"] = descriptions
+    for labels in LABELS:
+        if texts := merge_labels(pair for use in uses for pair in use.get(labels, {}).items()):
+            row[labels] = texts
+    if others := {origin["shown_in"] for origin in origins} - {row["namespace"]}:
+        row["also_in"] = sorted(others)
+    return row
 
 
-def card_quads(iri: str, card: Card) -> Iterator[str]:
-    label = ".".join(card["parts"])
-    yield index_quad(iri, "card", pack(card))
-    yield from (index_quad(iri, "key", search_key(spelling[-1])) for spelling in card["spellings"])
-    yield from (current_quad(iri, RDF + "type", f"<{PG}{kind.title()}>") for kind in ("dataset", card["type"]))
-    yield current_quad(iri, RDFS + "label", term(label))
-    yield current_quad(iri, PG + "namespace", term(card["namespace"]))
-    for marks, predicate in zip(MARKS, (PG + "tag", PG + "owner"), strict=True):
-        for subject, texts in card.get(marks, {}).items():
-            yield from (current_quad(subject, predicate, term(text)) for text in texts)
-    for column, name in card["columns"].items():
-        yield index_quad(column, "column", search_key(name))
-        yield current_quad(column, RDF + "type", f"<{PG}Column>")
-        yield current_quad(column, RDFS + "label", term(f"{label}.{name}"))
-        yield current_quad(column, PG + "columnOf", f"<{iri}>")
-
-
-def alias_quads(mention: Mention) -> Iterator[str]:
-    """They lead from the current graph to the history, whose records keep the names as written."""
-    if "origin" in mention and "hidden" not in mention:
-        yield from (current_quad(new, PG + "alsoNamed", f"<{old}>") for old, new in mention["origin"]["iris"].items())
-
-
-def edge_quads(iri: str, writings: Iterable[Writing], said: Iterable[Mention] = ()) -> Iterator[str]:
-    """Return the quads of all jobs' edges into a dataset. An edge is assumed only if no job gives it for certain."""
-    edges = [edge for writing in writings for edge in writing["edges"]]
-    for source in {dataset_iri(edge[0]) for edge in edges}:
-        yield index_quad(source, "feeds", iri)
-    yield from _cover_quads(iri, edges, said)
-    guessed = set()
-    for source, target, kind, opaque, _, _, _, _, _, assumed, source_field, target_field, _ in edges:
-        yield current_quad(target, PREDICATES[kind], f"<{source}>")
-        if opaque:
-            yield current_quad(target, OPAQUE_PREDICATES[kind], f"<{source}>")
-        if (source_field or target_field) and kind in FIELD_PREDICATES:
-            yield current_quad(target, FIELD_PREDICATES[kind], f"<{source}>")
-        if assumed and kind in ASSUMED_PREDICATES:
-            guessed.add((source, target, kind))
-    if guessed:
-        guessed -= {tuple(edge[:3]) for edge in edges if not PackedEdge._make(edge).assumed}
-        yield from (current_quad(target, ASSUMED_PREDICATES[kind], f"<{source}>") for source, target, kind in guessed)
-
-
-def _cover_quads(iri: str, edges: Iterable[PackedEdge], said: Iterable[Mention]) -> Iterator[str]:
-    """Say which columns do not cross the opaque data edges into a dataset, so that SPARQL can follow a trace's rule.
-
-    Where all of a source's columns are covered but a few, the few are listed: the others may not be known yet.
-    """
-    covers: defaultdict[str, list[Cover]] = defaultdict(list)
-    for source, target, kind, opaque, *_, own in edges:
-        if opaque and kind == DATA and target == iri:
-            covers[source] += (Cover(*cover) for cover in own or ())
-    targets = {column for mention in said if covers and "hidden" not in mention for column in mention["columns"]}
-    for source, own in covers.items():
-        named = {column for cover in own for column in (*cover.certain, *cover.assumed, *(cover.read or ()))}
-        sources = {column for column in named if dataset_iri(column) == source}
-        covered = covered_by_all(own, {*sources, source}, targets, False)  # `source` stands for its other columns
-        yield from (current_quad(column, PG + "coveredFrom", f"<{source}>") for column in covered & targets)
-        if source in covered:
-            yield current_quad(source, PG + "coveredInto", f"<{iri}>")
-            yield from (current_quad(column, PG + "uncoveredInto", f"<{iri}>") for column in sources - covered)
-        else:
-            yield from (current_quad(column, PG + "coveredInto", f"<{iri}>") for column in sources & covered)
+def merge_datasets(first: DatasetRow, second: DatasetRow) -> DatasetRow:
+    """Return one dataset as two spaces know it. The space that defines it spells it."""
+    if first["type"] == "dataset" and second["type"] != "dataset":
+        first, second = second, first
+    row = first.copy()
+    row["spellings"] = first["spellings"] + [parts for parts in second["spellings"] if parts not in first["spellings"]]
+    row["columns"] = first["columns"] | second["columns"] | first["columns"]
+    row["descriptions"] = second.get("descriptions", {}) | first.get("descriptions", {})
+    for labels in LABELS:
+        row[labels] = merge_labels(pair for side in (first, second) for pair in side.get(labels, {}).items())
+    row["also_in"] = sorted({*first.get("also_in", ()), *second.get("also_in", ())})
+    return row

@@ -107,11 +107,12 @@ class Mappings:
         if not self._homes and not is_connection(name.namespace):
             return None
         keys = name.dataset
-        if keys[0]:
+        if name.is_table:
             return self._table(name.namespace, _spelled(keys, parts))
-        if keys[1:2] == ("routine",) and keys[3:]:
-            routine = self._table(name.namespace, _spelled(keys[3:], parts))
-            return routine and routine._replace(name=Name(routine.name.namespace, keys[:3] + routine.name.dataset))
+        if name.routine:
+            routine = self._table(name.namespace, _spelled(name.routine, parts))
+            prefix = keys[: -len(name.routine)]
+            return routine and routine._replace(name=Name(routine.name.namespace, prefix + routine.name.dataset))
         namespace = self.bound_to(name.namespace) or self.label(name.namespace)
         shown = tuple(parts) or keys[-1:]
         return None if namespace == name.namespace else Mapped(Name(namespace, keys), shown, shown, False)

@@ -1,33 +1,23 @@
-"""The index graph: the details of the current graph, packed as JSON.
+"""The rows of `dataset_use`, `edge` and `dataset`, as the rest of the code sees them."""
 
-Joining details to each edge costs several times what finding the edge does, so they are kept by dataset.
-"""
-
-import json
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
-from provgraph.lineage.templates import pairs
-from provgraph.model.lineage import Companions, Definition, Settings
 from provgraph.model.names import Name
-from provgraph.records.definitions import definition_from
-from provgraph.records.provo import term
-from provgraph.records.terms import CURRENT_GRAPH, INDEX, INDEX_GRAPH
-from provgraph.storage.oxigraph import Graphs
 
-# How far a mention is trusted for a dataset's type and spelling, the best first.
+# How far a use is trusted for its dataset's type and spelling, the best first.
 PARSED, CONNECTED, SYMLINKED, MANUAL = range(4)
+FILE = ""  # the key of a revision's assertion
+LABELS: tuple[Literal["tags", "owners"], ...] = ("tags", "owners")  # both are lists of texts, by IRI
 
-MARKS: tuple[Literal["tags", "owners"], ...] = ("tags", "owners")  # what mentions and cards list by IRI
+_LONGEST_KEY = 200
 
-_TYPED_IN = ("link", "term")  # readers
-_MANY = 500  # subjects, from which it is worth asking whether they are most of those that there are
-_SEEK = 3  # entries that Oxigraph reads in a row, in the time that it takes to find one
+AssertionKey = tuple[str, str]  # a job's IRI, and what tells its assertions apart
 
 
-class Origin(TypedDict):
+class WrittenName(TypedDict):
     """How a dataset was written, before mappings and symlinks renamed it."""
 
     namespace: str
@@ -35,30 +25,28 @@ class Origin(TypedDict):
     parts: list[str]
     shown_in: str  # its namespace under the mappings alone
     spellings: list[list[str]]
-    iris: dict[str, str]  # its own and its columns', from the written to the current
+    iris: dict[str, str]  # its own and its columns', from the written to the canonical
 
 
-class Mention(TypedDict):
-    """A dataset as one job names it. A job that names it in two ways has two."""
+class DatasetUse(TypedDict):
+    """A dataset as one assertion names it. A job that names it in two ways has two uses."""
 
     job: str
-    claim: str  # nothing, for a file's revision
+    assertion: str
     rank: int
     namespace: str
     key: list[str]
     parts: list[str]
-    path: str | None  # the name of a result where its short one is taken
+    path: str | None  # the name that a result gets if its short one is taken
     type: str
     aliases: list[str]
-    columns: dict[str, str]
+    columns: dict[str, str]  # names by IRI
     keys: dict[str, str]  # of the columns whose key is not their name in lower case
     descriptions: dict[str, str]  # by IRI
-    references: list[tuple[str, int]]
-    referrers: NotRequired[list[str]]  # for each reference, its statement's name if that writes nothing
-    tags: NotRequired[dict[str, list[str]]]  # by IRI
+    tags: NotRequired[dict[str, list[str]]]
     owners: NotRequired[dict[str, list[str]]]
-    origin: NotRequired[Origin]
-    hidden: NotRequired[bool]
+    origin: NotRequired[WrittenName]
+    hidden: NotRequired[bool]  # an event has dropped the dataset
 
 
 class Cover(NamedTuple):
@@ -72,8 +60,8 @@ class Cover(NamedTuple):
     named: list[str]  # target columns that the same assumption explains without an edge, such as constants
 
 
-class PackedEdge(NamedTuple):
-    """An edge of one job. Read back from JSON it is a plain list."""
+class EdgeRow(NamedTuple):
+    """An edge of one job. Where many are read they are plain tuples in this order, as that is quicker."""
 
     source: str
     target: str
@@ -82,129 +70,87 @@ class PackedEdge(NamedTuple):
     basis: str
     by_model: bool
     line: int
-    places: list[int]  # in the texts of its writing
+    expressions: Sequence[int]  # positions in the texts of its `JobEdges`
     effect: str
     assumed: bool
     source_field: str
     target_field: str
-    covers: list[Cover] | None  # of an opaque edge, for the statements that give it
+    covers: list[Cover] | None  # of an opaque edge, one for each statement that gives it
 
 
-class Writing(TypedDict):
-    """One job's edges into one dataset."""
+class JobEdges(NamedTuple):
+    """One assertion's edges into one dataset."""
 
+    dataset: str
     job: str
-    claim: str
+    assertion: str
     job_name: str
+    job_namespace: str | None
+    run_state: str | None  # if they come from a run that did not succeed
     texts: list[str]
-    edges: list[PackedEdge]
-    run_state: NotRequired[str]
-    job_namespace: NotRequired[str]
+    edges: list[EdgeRow]
 
 
-@dataclass(frozen=True, slots=True)
-class JobState:
-    """A job's current revision, without its processes."""
+class ReferenceRow(NamedTuple):
+    """A statement names an object without an edge."""
 
-    name: str
-    revision: str
-    number: int
-    time: str
-    content: str
-    reader: str
-    edition: str
-    settings: Settings
-    status: str
-    dialect: str | None
-    fingerprint: str
-    edges: int
-    definitions: list[Definition]
-    consulted: list[Name]
-    datasets: list[str]  # these three are IRIs of the current graph
-    reads: list[str]
-    writes: list[str]
-    companions: Companions = ()
-    task: str | None = None
+    object: str
+    job: str
+    job_name: str
+    line: int
+    statement: str  # its operation and name, if it writes nothing
 
 
-def typed_in(graphs: Graphs, jobs: Iterable[tuple[str, str]]) -> set[str]:
-    """Return the links and terms among jobs, given by IRI and name. They have revisions like files, but no lines."""
-    suspects = {job for job, name in jobs if name.startswith(("link:", "term:"))}  # a file may be named so too
-    return {job for job, packed in entries(graphs, "state", suspects) if json.loads(packed)["reader"] in _TYPED_IN}
+class DatasetRow(TypedDict):
+    """What is known of a dataset, or of one version of a document, to show it and to find it."""
+
+    namespace: str
+    parts: list[str]
+    spellings: list[list[str]]  # every way in which a job names it
+    type: str
+    columns: dict[str, str]  # names by IRI
+    descriptions: NotRequired[dict[str, str]]  # its own and its columns', by IRI
+    tags: NotRequired[dict[str, list[str]]]  # only those that files give
+    owners: NotRequired[dict[str, list[str]]]
+    also_in: NotRequired[list[str]]  # the namespaces of its symlinks
+    # Only of a document's version:
+    written: NotRequired[list[str]]  # the properties that its own step described; the others are only read later
+    version: NotRequired[int | None]
+    latest: NotRequired[int | None]
+    removed: NotRequired[str | None]
 
 
 def search_key(text: str) -> str:
+    """Return the form in which names are compared when users type them."""
     return unicodedata.normalize("NFC", text.casefold())
 
 
-def current_quad(subject: str, predicate: str, value: str) -> str:
-    return f"<{subject}> <{predicate}> {value} <{CURRENT_GRAPH}> .\n"
+def lookup_key(text: str) -> str:
+    """Return text that a database can index. PostgreSQL refuses long keys, and JSON lists cannot carry a NUL."""
+    if len(text) <= _LONGEST_KEY and text.isprintable():
+        return text
+    return "\t" + sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
-def index_quad(subject: str, kind: str, text: str) -> str:
-    """Always a literal. A job's IRI is an `Iri` in a fresh record, and plain text in one read back from the log."""
-    return f"<{subject}> <{INDEX}{kind}> {term(str(text))} <{INDEX_GRAPH}> .\n"
+def name_of(use: DatasetUse) -> Name:
+    return Name(use["namespace"], tuple(use["key"]))
 
 
-def pack(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), check_circular=False)
+def column_key(use: DatasetUse, iri: str) -> str:
+    return use["keys"].get(iri, use["columns"][iri].lower())
 
 
-def state_from(packed: str) -> JobState:
-    fields = json.loads(packed)
-    fields["settings"] = Settings.from_mapping(fields["settings"])
-    fields["consulted"] = [_name(name) for name in fields["consulted"]]
-    fields["definitions"] = list(map(definition_from, fields["definitions"]))
-    fields["companions"] = tuple((pattern, tuple(map(tuple, files))) for pattern, files in fields["companions"])
-    return JobState(**fields)
-
-
-def _name(packed: list[Any]) -> Name:
-    return Name(packed[0], tuple(packed[1]))
-
-
-def entries(graphs: Graphs, kind: str, subjects: Iterable[str] | None = None) -> list[tuple[str, str]]:
-    """Each subject with its packed `card`, `mention`, `state` or the like: for some subjects, or for all."""
-    if subjects is None:
-        return pairs(graphs, f"index/{kind}")
-    wanted = dict.fromkeys(subjects)
-    if len(wanted) >= _MANY and not _has_more(graphs, kind, _SEEK * len(wanted)):
-        return [pair for pair in entries(graphs, kind) if pair[0] in wanted]
-    return pairs(graphs, f"index/{kind}", "subject", wanted)
-
-
-def _has_more(graphs: Graphs, kind: str, count: int) -> bool:
-    """Entries that are skipped are not decoded, so this costs little."""
-    pattern = f"GRAPH <{INDEX_GRAPH}> {{ ?subject <{INDEX}{kind}> ?packed }}"
-    return bool(graphs.select(f"SELECT ?subject WHERE {{ {pattern} }} OFFSET {count} LIMIT 1"))
-
-
-def job_states(graphs: Graphs, jobs: Iterable[str] | None = None) -> dict[str, JobState]:
-    return {job: state_from(packed) for job, packed in entries(graphs, "state", jobs)}
-
-
-def failures(graphs: Graphs) -> dict[str, JobState]:
-    """The jobs whose latest attempt could not be read at all, each with that attempt."""
-    return {job: state_from(packed) for job, packed in entries(graphs, "failure")}
-
-
-def writings(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[Writing]:
-    return [json.loads(packed) for _, packed in entries(graphs, "writing", datasets)]
-
-
-def mentions(graphs: Graphs, datasets: Iterable[str] | None = None) -> list[tuple[str, Mention]]:
-    """Each with its dataset. Those of dropped datasets are left out."""
-    found = ((iri, json.loads(packed)) for iri, packed in entries(graphs, "mention", datasets))
-    return [(iri, mention) for iri, mention in found if "hidden" not in mention]
-
-
-def column_key(mention: Mention, iri: str) -> str:
-    return mention["keys"].get(iri, mention["columns"][iri].lower())
-
-
-def precedence(mention: Mention) -> tuple[Any, ...]:
-    """A definition wins, then the fullest spelling. The order of arrival plays no part."""
-    rank, untyped, origin = mention["rank"], mention["type"] == "dataset", mention.get("origin")
+def precedence(use: DatasetUse) -> tuple[Any, ...]:
+    """Return a sort key that puts a definition first, then the fullest spelling. The order of arrival plays no part."""
+    rank, untyped, origin = use["rank"], use["type"] == "dataset", use.get("origin")
     written = (origin["namespace"], origin["key"]) if origin else ("", [])
-    spelling = (-len(mention["parts"]), mention["parts"])
-    return (rank if rank >= SYMLINKED else 0, untyped, rank, *spelling, mention["job"], mention["claim"], written)
+    spelling = (-len(use["parts"]), use["parts"])
+    return (rank if rank >= SYMLINKED else 0, untyped, rank, *spelling, use["job"], use["assertion"], written)
+
+
+def merge_labels(groups: Iterable[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:
+    """Return all the tags, or all the owners, of each object."""
+    merged: dict[str, list[str]] = {}
+    for iri, texts in groups:
+        merged[iri] = sorted({*merged.get(iri, ()), *texts})
+    return merged

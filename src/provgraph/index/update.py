@@ -1,33 +1,87 @@
-"""What the store is handed, to keep the current graph level with the records."""
+"""Applies a batch of records to the index. `INDEXER` is what a store is handed to do so."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from provgraph.index import current_graph, documents, pruned_documents, settings, unread
-from provgraph.index.amended_log import CorrectedLog
-from provgraph.index.assertions import Assertion, AssertionKey
+from provgraph.index import documents, jobs, settings, unread
+from provgraph.index.amended_log import AmendedLog
+from provgraph.index.assertions import Assertion
+from provgraph.index.canonical_names import naming, replace_name_facts
+from provgraph.index.current_graph import Projection
+from provgraph.index.namespaces import KIND
+from provgraph.index.rows import FILE, AssertionKey
+from provgraph.index.schema import SCHEMA, VERSION
+from provgraph.index.write_uses import rename, replace_assertions
 from provgraph.model.events import LineageEvent
-from provgraph.records.events import Encoded
-from provgraph.storage.oxigraph import Graphs
-from provgraph.storage.store import Indexer
+from provgraph.model.lineage import RETIRED, Revision
+from provgraph.model.settings import Declaration
+from provgraph.storage.replay import Batch, GraphChange, Indexer, Snapshot
 
-VERSION = 8  # raise it with any change to what the current graph or the index holds
-
-
-def _changes(graphs: Graphs, records: Sequence[Encoded]) -> tuple[set[str], set[str]]:
-    removed: set[str] = set()
-    added: set[str] = set()
-    claims: dict[AssertionKey, Assertion | None] = {}
-    if any(isinstance(record.event, LineageEvent) for record in records):
-        from provgraph.index.openlineage.update import changes
-
-        removed, added, claims = changes(graphs, records)
-    others = (part.changes(graphs, records) for part in (documents, settings))
-    for old, new in (current_graph.changes(graphs, records, claims), *others):
-        removed |= old
-        added |= new
-    return removed, added
+_Revisions = dict[str, tuple[int, str, Revision]]  # by job: a log position, an IRI and the revision
 
 
-INDEXER = Indexer(
-    VERSION, documents.facts, _changes, pruned=pruned_documents.changes, view=CorrectedLog, originals=unread.changes
-)
+def update(snapshot: Snapshot, batch: Batch) -> GraphChange:
+    """Change the tables, within the caller's transaction, and return what that changes in the graphs."""
+    changes = [documents.update(snapshot, batch)]
+    assertions: dict[AssertionKey, Assertion | None] = {}
+    if any(isinstance(record.event, LineageEvent) for record in batch.records):
+        from provgraph.index.openlineage.update import update as update_events
+
+        change, assertions = update_events(snapshot.index, batch.records)
+        changes.append(change)
+    declarations = [record.event for record in batch.records if isinstance(record.event, Declaration)]
+    rounds = list(_rounds(batch))
+    if assertions or rounds or any(declaration.kind == KIND for declaration in declarations):
+        changes.append(_update_lineage(snapshot, declarations, assertions, rounds))
+    else:
+        settings.update(snapshot.index, declarations)
+    removed = set[str]().union(*(change.removed for change in changes))
+    return GraphChange(removed, set[str]().union(*(change.added for change in changes)) - removed)
+
+
+def _update_lineage(
+    snapshot: Snapshot,
+    declarations: Sequence[Declaration],
+    from_events: Mapping[AssertionKey, Assertion | None],
+    rounds: Sequence[_Revisions],
+) -> GraphChange:
+    index, projection = snapshot.index, Projection(snapshot.index)
+    names = old = naming(index)
+    settings.update(index, declarations)
+    if replace_name_facts(index, from_events) or declarations:
+        names = naming(index)
+    if names != old:
+        rename(index, projection, old, names)
+    if from_events:
+        replace_assertions(index, projection, names, {key: (0, new) for key, new in from_events.items()})
+    for revisions in rounds:
+        projection.touch(jobs=revisions)
+        from_files = {
+            (job, FILE): (sequence, _assertion(revision))
+            for job, (sequence, _, revision) in revisions.items()
+            if revision.reading.usable
+        }
+        replace_assertions(index, projection, names, from_files)
+        jobs.add_revisions(index, revisions)
+        unread.add_revisions(snapshot, revisions)
+    return projection.finish()
+
+
+def _assertion(revision: Revision) -> Assertion | None:
+    if revision.reading.status == RETIRED:
+        return None
+    return Assertion(revision.job, revision.reading, reader=revision.reader)
+
+
+def _rounds(batch: Batch) -> Iterator[_Revisions]:
+    """Yield each job's first revision in the batch, then each job's second, and so on."""
+    rounds: defaultdict[int, _Revisions] = defaultdict(dict)
+    seen: defaultdict[str, int] = defaultdict(int)
+    for sequence, (header, event, *_) in zip(batch.sequences, batch.records, strict=True):
+        if isinstance(event, Revision):
+            rounds[seen[header.job]][str(header.job)] = sequence, str(header.id), event
+            seen[header.job] += 1
+    yield from rounds.values()
+
+
+INDEXER = Indexer(VERSION, SCHEMA, documents.facts, update, AmendedLog)

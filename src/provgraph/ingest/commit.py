@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from hashlib import sha256
 
-from provgraph.index.rows import JobState, failures, job_states
+from provgraph.index.jobs import JobState, failures, job_states
 from provgraph.ingest.hidden_variables import Withholding
 from provgraph.ingest.plan import Plan, Progress
 from provgraph.ingest.read_file import Outcome
@@ -80,7 +80,7 @@ def revising(
     One that repeats its job's latest revision gives no record. No other file is read again because of them.
     """
     iris = [script_iri(job) for job in readings]
-    stored = job_states(snapshot.graphs, iris) | failures(snapshot.graphs)
+    stored = job_states(snapshot.index, iris) | failures(snapshot.index)
     time, settings = timestamp(), settings or Settings()
     records: list[Encoded] = []
     originals = {}

@@ -11,8 +11,9 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from provgraph.model.lineage import Rule, Settings
-from provgraph.model.secrets import WITHHELD, masked_text, true_value, withheld_digest
+from provgraph.model.secrets import WITHHELD, true_value, withheld_digest
 from provgraph.readers.redaction import values_in_names
+from provgraph.readers.secrets import masked_text
 from provgraph.storage.store import Snapshot
 
 if TYPE_CHECKING:  # listing tasks must not wait for the parsers

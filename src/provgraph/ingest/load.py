@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provgraph.index.settings import declaring
+from provgraph.index.settings import declaration_records
 from provgraph.ingest.commit import confirmed, planned_records
 from provgraph.ingest.discover import NO_FILES, Entry, EventFile, Found, discover, discover_contents, job_of
 from provgraph.ingest.kept_options import Asked, Kept
@@ -283,7 +283,7 @@ def settle(
                     settled, originals = planned(latest, settled.plan.outcomes)
                 used = settled.plan.stored
                 values = dict.fromkeys(used.read_under) | {name: dict(one) for name, one in used.namespaces.items()}
-                settled.records.extend(declaring(snapshot.graphs, READ_UNDER, values))
+                settled.records.extend(declaration_records(snapshot.index, READ_UNDER, values))
                 store.append(snapshot, settled.records, originals)
     if keep and (alike := confirmed(settled.plan, settled.records)):
         remember(store.log(), store.space_id(), CONFIRMED, alike)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from provgraph.index.rows import failures, job_states
+from provgraph.index.jobs import failures, job_states
 from provgraph.lineage.jobs import find_job
 from provgraph.lineage.templates import run
 from provgraph.model.errors import UsageError
@@ -16,20 +16,20 @@ _NOT_FILES = ("link", "term")  # what people state by hand has revisions too
 
 
 def parse_report(snapshot: Snapshot, job: str | None) -> ParseReport:
-    graphs = snapshot.graphs
-    in_force = {iri: state for iri, state in job_states(graphs).items() if state.status != RETIRED}
-    latest = {iri: state for iri, state in (in_force | failures(graphs)).items() if state.reader not in _NOT_FILES}
+    graphs, index = snapshot.graphs, snapshot.index
+    in_force = {iri: state for iri, state in job_states(index).items() if state.status != RETIRED}
+    latest = {iri: state for iri, state in (in_force | failures(index)).items() if state.reader not in _NOT_FILES}
     if job is not None:
         if (iri := find_job(snapshot.log, snapshot.space, job)) not in latest:
             raise UsageError(f'The job "{job}" is retired or was not read from a file, so it has no parse report.')
         latest = {iri: latest[iri]}
     revisions = [state.revision for state in latest.values()]
     problems, notes = defaultdict(list), defaultdict(list)
-    for revision, line, message, fragment, status in run(graphs, "index/problems", "revision", revisions):
+    for revision, line, message, fragment, status in run(graphs, "internal/problems", "revision", revisions):
         problems[revision].append(Problem(int(line), message, fragment, status))
-    for revision, note in run(graphs, "index/notes", "revision", revisions):
+    for revision, note in run(graphs, "internal/notes", "revision", revisions):
         notes[revision].append(note)
-    packed = {row[0]: row[1] for row in run(graphs, "index/statement-reports", "revision", revisions)}
+    packed = {row[0]: row[1] for row in run(graphs, "internal/statement-reports", "revision", revisions)}
     files = [
         JobReport(
             path=state.name,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from provgraph.index.rows import JobState
+from provgraph.index.jobs import JobState
 from provgraph.ingest.catalog import INFERENCE, Namespaces, SpaceCatalog
 from provgraph.ingest.file_order import Survey, in_order
 from provgraph.ingest.read_file import Input, Outcome, read_input

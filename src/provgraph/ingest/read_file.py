@@ -16,7 +16,7 @@ from provgraph.readers.projects.scripts import reader as scripts
 from provgraph.readers.projects.scripts.usage import use_facts
 from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.redaction import redacted
-from provgraph.readers.registry import Source, readers
+from provgraph.readers.registry import Source, readers, upgrade_advice
 from provgraph.readers.sql.migrations import reader as migrations
 from provgraph.readers.sql.migrations.gone import without_gone
 
@@ -57,7 +57,8 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     except InputError as error:
         reading = failure(str(error), error.line, error.fragment)
     except Exception as error:  # a reader's own fault must cost only this file
-        reading = failure(f"the {given.reader} reader failed on this file ({type(error).__name__}: {error!s:.200}).")
+        cause = f"{type(error).__name__}: {error!s:.200}"
+        reading = failure(f"the {given.reader} reader failed on this file ({cause}){upgrade_advice(error) or '.'}")
     reading = with_encoding_notes(reading, given.source.content, given.source.settings.encoding, nearby.answers)
     reading = redacted(reading, given.reader, given.source, nearby.answers)
     if given.source.settings.harvest:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import sha256
 
-from provgraph.index.rows import JobState
+from provgraph.index.jobs import JobState
 from provgraph.ingest.discover import NO_FORMAT, Entry, Found, is_walked, job_of
 from provgraph.ingest.projects import Projects, Scope, is_under
 from provgraph.ingest.read_file import Input, Outcome

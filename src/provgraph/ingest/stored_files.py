@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from provgraph.index import namespaces as mappings
-from provgraph.index.rows import JobState, failures, job_states
+from provgraph.index.jobs import JobState, failures, job_states
 from provgraph.index.settings import declared
 from provgraph.ingest.catalog import Namespaces
 from provgraph.ingest.hidden_variables import revealed
@@ -66,24 +66,24 @@ class Stored:
 
 
 def stored_in(snapshot: Snapshot) -> Stored:
-    graphs = snapshot.graphs
+    graphs, index = snapshot.graphs, snapshot.index
     in_force, failed = (
-        {state.name: replace(state, settings=revealed(state.settings, snapshot)) for state in some(graphs).values()}
+        {state.name: replace(state, settings=revealed(state.settings, snapshot)) for state in some(index).values()}
         for some in (job_states, failures)
     )
     rewrites = defaultdict(list)
-    for job, request, reply in run(graphs, "index/rewrites"):
+    for job, request, reply in run(graphs, "internal/rewrites"):
         rewrites[job].append(Rewrite(request, reply))
     faulty = {one.revision: job for job, one in (in_force | failed).items() if one.status not in ("success", RETIRED)}
     problems = defaultdict(list)
     for revision, line, message, fragment, status in (
-        run(graphs, "index/problems", "revision", [*faulty]) if faulty else ()
+        run(graphs, "internal/problems", "revision", [*faulty]) if faulty else ()
     ):
         problems[faulty[revision]].append(Problem(int(line), message, fragment, status))
     for own in problems.values():
         own.sort(key=lambda one: (one.line, one.message, one.fragment))
-    namespaces, read_under = declared(graphs, mappings.KIND), declared(graphs, READ_UNDER)
-    dialect = stored_profile(graphs).get("dialect")
+    namespaces, read_under = declared(index, mappings.KIND), declared(index, READ_UNDER)
+    dialect = stored_profile(index).get("dialect")
     remembered = partial(recalled, snapshot.log, snapshot.space)
     for job, (revision, edition) in remembered(CONFIRMED).items():
         for states in (states for states in (in_force, failed) if job in states and states[job].revision == revision):
@@ -98,7 +98,7 @@ def stored_in(snapshot: Snapshot) -> Stored:
         dialect,
         remembered(PROJECTS),
         remembered(FOLDERS),
-        tasks_in(graphs),
+        tasks_in(index),
     )
 
 

@@ -1,62 +1,62 @@
 """The space as it was: the records that held at a time, indexed in memory under today's mappings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from datetime import datetime
 
 from provgraph.admin.verify_log import originals_of
-from provgraph.index import current_graph, rows, unread
+from provgraph.index.past import rewind
 from provgraph.index.settings import declaration_history
 from provgraph.index.update import INDEXER
 from provgraph.model.errors import StoreError
-from provgraph.model.lineage import RETIRED, Reading, Revision, Settings
+from provgraph.model.lineage import Revision
 from provgraph.model.pipeline_events import Match, Removal, Version, Write
 from provgraph.model.prov import instant
 from provgraph.records.documents.names import document_iri
-from provgraph.records.events import Encoded, decode
+from provgraph.records.events import Encoded, Header, decode
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
 from provgraph.records.settings import declaration_job
-from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
 from provgraph.storage.log import CORRECTION, PRUNE, Entry
-from provgraph.storage.oxigraph import Graphs, Oxigraph
-from provgraph.storage.replay import replayed
+from provgraph.storage.replay import apply_change, copied, replayed
 from provgraph.storage.store import Snapshot, Store
 
 _OF_LOG = {declaration_job(kind)[0] for kind in (PRUNE, CORRECTION)}  # a snapshot's log shows their effect
 _OF_DOCUMENTS = ("write", "removal", "match")
 
 
-@contextmanager
-def as_of(snapshot: Snapshot, when: datetime | int) -> Iterator[Snapshot]:
-    """At a time, or just after a place in the log. Declarations are today's, and files' history may be absent."""
+def as_of(snapshot: Snapshot, when: datetime | int) -> Snapshot:
+    """Return a space as it was at a time, or just after a log position. Its declarations are today's.
+
+    If only files have changed since, the index's spans give their rows, and the result has no job graphs. Events and
+    documents are replayed, because their times need not follow the order of the log.
+    """
     if isinstance(when, datetime):
         _require_unpruned(snapshot, when)
 
-    def held(entry: Entry) -> bool:
-        if entry.header.type == "declaration":
+    def held(sequence: int, header: Header) -> bool:
+        if header.type == "declaration":
             return True
-        return entry.sequence <= when if isinstance(when, int) else instant(entry.header.time) <= when
+        return sequence <= when if isinstance(when, int) else instant(header.time) <= when
 
-    files: set[str] = set()
-    later: dict[str, Entry] = {}  # by job
+    positions: defaultdict[str, int] = defaultdict(int)  # of each file's last revision that held
+    changed: set[str] = set()
     only_files = True
-    for entry in snapshot.log.entries(snapshot.space, until=snapshot.head.sequence):
-        kind = entry.header.type
-        only_files &= kind not in _OF_DOCUMENTS
-        if kind == "revision":
-            files.add(entry.header.job)
-        if kind != "import" and not held(entry):
-            only_files &= kind == "revision"
-            later[entry.header.job] = entry
-    if not later:
-        yield snapshot
-    elif only_files and len(later) <= len(files) / 2:
-        yield _wound_back(snapshot, later, held)
-    else:
-        yield replayed(snapshot, INDEXER, _records(snapshot, held))
+    for sequence, header in snapshot.log.positions(snapshot.space, snapshot.head.sequence):
+        only_files &= header.type not in _OF_DOCUMENTS
+        if header.type != "import" and not held(sequence, header):
+            only_files &= header.type == "revision"
+            changed.add(header.job)
+        elif header.type == "revision":
+            positions[header.job] = sequence
+    if not changed:
+        return snapshot
+    if not only_files:
+        return replayed(snapshot, INDEXER, _records(snapshot, lambda entry: held(entry.sequence, entry.header)))
+    past = copied(snapshot, INDEXER)
+    apply_change(past.graphs, rewind(past.index, {job: positions[job] for job in changed}))
+    return past
 
 
 def _records(snapshot: Snapshot, held: Callable[[Entry], bool]) -> Iterator[Encoded]:
@@ -72,34 +72,6 @@ def _records(snapshot: Snapshot, held: Callable[[Entry], bool]) -> Iterator[Enco
     for entries in revisions.values():
         yield from (Encoded(entry.header, revision, b"", "") for entry, revision in _in_force(entries))
     yield from _with_their_sources(documents)
-
-
-def _wound_back(snapshot: Snapshot, later: Mapping[str, Entry], held: Callable[[Entry], bool]) -> Snapshot:
-    """Where few files have changed, undoing them in a copy is far quicker than reading all the others' records."""
-    records, made_up = list[Encoded](), list[str]()
-    for job, last in later.items():
-        entries = snapshot.log.entries(snapshot.space, until=snapshot.head.sequence, job=job)
-        then = _in_force([entry for entry in entries if entry.header.type == "revision" and held(entry)])
-        if not then or not then[0][1].reading.usable:  # it had no lineage yet
-            nothing = Revision(
-                last.header.job_name, 0, None, last.header.time, "", "", "", Settings(), Reading(RETIRED)
-            )
-            then.insert(0, (last, nothing))
-            made_up.append(job)
-        records += (Encoded(entry.header, revision, b"", "") for entry, revision in then)
-    graphs = copied(snapshot.graphs)
-    graphs.change(*current_graph.changes(graphs, records))
-    graphs.change(*unread.changes(replace(snapshot, graphs=graphs), records))
-    graphs.change([rows.index_quad(job, "state", one) for job, one in rows.entries(graphs, "state", made_up)], [])
-    return replace(snapshot, graphs=graphs)
-
-
-def copied(graphs: Graphs) -> Graphs:
-    """The current graph and the index, in memory."""
-    copy = Oxigraph(None)
-    for graph in (CURRENT_GRAPH, INDEX_GRAPH):
-        copy.add(graphs.dump(graph).decode().replace(" .\n", f" <{graph}> .\n"))
-    return copy
 
 
 def _require_unpruned(snapshot: Snapshot, when: datetime) -> None:

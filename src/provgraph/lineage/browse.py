@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from provgraph.index.rows import job_states
+from provgraph.index.jobs import job_states
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.objects import Objects
@@ -27,7 +27,7 @@ class AccessedDataset(NamedTuple):
 
 def all_datasets(snapshot: Snapshot) -> list[ListedDataset]:
     """Return every dataset, report and term, and the latest version of every document."""
-    objects = Objects(snapshot.graphs)
+    objects = Objects(snapshot)
     objects.fetch()
     datasets = [
         ListedDataset(iri, objects[iri].dataset, card["namespace"], card["type"]) for iri, card in objects.cards.items()
@@ -38,14 +38,14 @@ def all_datasets(snapshot: Snapshot) -> list[ListedDataset]:
 
 def columns_of(snapshot: Snapshot, dataset: str) -> dict[str, str]:
     """Return the names of a dataset's columns by IRI, or nothing if the dataset is unknown."""
-    objects = Objects(snapshot.graphs)
+    objects = Objects(snapshot)
     objects.fetch([dataset])
     return objects.cards[dataset]["columns"] if dataset in objects.cards else {}
 
 
 def dataset_edges(snapshot: Snapshot) -> list[tuple[str, str]]:
     """Return the source and target IRIs of each pair of datasets that an edge connects."""
-    return list(pairs(snapshot.graphs, "index/dataset-pairs"))
+    return list(pairs(snapshot.graphs, "internal/dataset-pairs"))
 
 
 def accessed_datasets(snapshot: Snapshot, job: str, task: str | None) -> list[AccessedDataset]:
@@ -53,9 +53,9 @@ def accessed_datasets(snapshot: Snapshot, job: str, task: str | None) -> list[Ac
     if task is None:
         jobs = find_jobs(snapshot.log, snapshot.space, job)
     else:
-        jobs = [iri for iri, state in job_states(snapshot.graphs).items() if state.task == task]
-    accesses = set(pairs(snapshot.graphs, "index/job-datasets", "job", jobs))
-    objects = Objects(snapshot.graphs)
+        jobs = [iri for iri, state in job_states(snapshot.index).items() if state.task == task]
+    accesses = set(pairs(snapshot.graphs, "internal/job-datasets", "job", jobs))
+    objects = Objects(snapshot)
     objects.fetch(iri for _, iri in accesses)
     return [
         AccessedDataset(iri, objects[iri].name, objects[iri].namespace, access.removeprefix(PG))
@@ -65,7 +65,7 @@ def accessed_datasets(snapshot: Snapshot, job: str, task: str | None) -> list[Ac
 
 def writer_records(snapshot: Snapshot, dataset: str) -> dict[str, int]:
     """Return the record number of the current revision of each file that writes a dataset, by job name."""
-    writers = [job for _, job in pairs(snapshot.graphs, "index/writers", "dataset", [dataset])]
-    states = job_states(snapshot.graphs, writers).values()
+    writers = [job for _, job in pairs(snapshot.graphs, "internal/writers", "dataset", [dataset])]
+    states = job_states(snapshot.index, writers).values()
     entries = ((state.name, snapshot.log.entry(snapshot.space, state.revision)) for state in states)
     return {job: entry.sequence for job, entry in entries if entry}

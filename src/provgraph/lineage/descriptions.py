@@ -19,7 +19,7 @@ def meanings_of(objects: Objects, iri: str) -> list[Meaning]:
 
 
 def _documented(objects: Objects, iris: list[str]) -> dict[str, list[tuple[str | None, str]]]:
-    terms = run(objects.graphs, "index/terms", "node", iris)
+    terms = run(objects.graphs, "internal/terms", "node", iris)
     objects.fetch([*iris, *(term for _, term in terms)])
 
     def description(iri: str) -> str:

@@ -1,17 +1,18 @@
 """Edges and references with their details."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import count, repeat
+from itertools import count
 from operator import attrgetter
 
-from provgraph.index import rows
+from provgraph.index.jobs import manual_jobs
+from provgraph.index.rows import FILE, EdgeRow
+from provgraph.index.uses import references_in
 from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.lineage.objects import Objects
-from provgraph.model.allocating import maker, rarer_collections
+from provgraph.model.allocating import rarer_collections
 from provgraph.model.lineage import stands_apart
 from provgraph.model.results import Edge, Reference
 from provgraph.records.documents.names import is_versioned
@@ -26,8 +27,8 @@ def all_edges(objects: Objects) -> list[Edge]:
     objects.fetch()
     documents = [
         replace(edge, space=space)
-        for space, graphs in objects.spaces.items()
-        for edge in current_edges(Objects(graphs))
+        for space, snapshot in objects.spaces.items()
+        for edge in current_edges(Objects(snapshot))
     ]
     return sorted(
         [*_edges(objects, None, None), *(documents if objects.spaces else current_edges(objects))], key=_by_name
@@ -75,26 +76,25 @@ def _in_order(edges: list[Edge], positions: list[int]) -> list[Edge]:
 
 def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> list[Edge]:
     reported: set[tuple[object, ...]] = set()
-    make, described = maker(Edge), cache(objects.__getitem__)
+    described = cache(objects.__getitem__)
     edges = []
-    writings = objects.writings(datasets)
-    typed_in = rows.typed_in(objects.graphs, ((writing["job"], writing["job_name"]) for _, writing in writings))
-    for space, writing in writings:
-        job, texts, run_state = writing["job_name"], writing["texts"], writing.get("run_state")
-        in_file, job_namespace = not writing["claim"], writing.get("job_namespace")
-        located = in_file and writing["job"] not in typed_in
-        for packed in writing["edges"]:
+    groups = objects.edges_into(datasets)
+    manual = manual_jobs(objects.index, ((group.job, group.job_name) for _, group in groups))
+    for space, (_, job_iri, assertion, job, job_namespace, run_state, texts, rows) in groups:
+        in_file = assertion == FILE
+        located = in_file and job_iri not in manual
+        for packed in rows:
             source_id, target_id, kind, opaque, basis, by_model, line, places, effect, assumed, read, wrote, _ = packed
             if wanted is not None and (source_id, target_id, kind) not in wanted:
                 continue
             if not in_file:
-                key = reported_key(space, writing["job"], packed)
+                key = reported_key(space, job_iri, packed)
                 if key in reported:
                     continue
                 reported.add(key)
             expression = texts[places[0]] if len(places) == 1 else "; ".join([texts[place] for place in places])
             source, target = described(source_id), described(target_id)
-            edge = make(
+            edge = Edge(
                 source.namespace,
                 source.dataset,
                 source.column,
@@ -123,12 +123,12 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
                 job_namespace,
             )
             edges.append(edge)
-    objects.forget_writings()  # or the collector would scan them, and they outnumber the edges
+    objects.forget_edges()  # or the collector would scan them, and they outnumber the edges
     return edges
 
 
-def reported_key(space: str | None, job: str, packed: rows.PackedEdge) -> tuple[object, ...]:
-    """Return what tells a job's edges apart. One that writes a dataset under two names has two claims on it."""
+def reported_key(space: str | None, job: str, packed: EdgeRow) -> tuple[object, ...]:
+    """Return what tells a job's edges apart. One that writes a dataset under two names has two assertions on it."""
     source, target, kind, opaque, basis, _, _, _, _, assumed, source_field, target_field, _ = packed
     return space, job, source, target, kind, basis, stands_apart(basis, opaque), assumed, source_field, target_field
 
@@ -157,18 +157,9 @@ def _details(edge: Edge) -> tuple[str, ...]:
 def references_to(objects: Objects, iris: list[str]) -> list[Reference]:
     """Return the references to some columns and datasets, in their order."""
     order = {iri: position for position, iri in enumerate(iris)}
-    mentions = rows.entries(objects.graphs, "mention", set(map(dataset_iri, iris)))
-    found = [
-        (iri, mention["job"], line, referrer)
-        for mention in (json.loads(packed) for _, packed in mentions if '"references":[]' not in packed)
-        for (iri, line), referrer in zip(mention["references"], mention.get("referrers") or repeat(""), strict=False)
-        if iri in order
-    ]
-    heads = rows.entries(objects.graphs, "claim", {job for _, job, _, _ in found})
-    names = {job: json.loads(packed)["job_name"] for job, packed in heads}
-    found.sort(key=lambda item: (order[item[0]], names[item[1]], *item[2:]))
+    rows = (row for row in references_in(objects.index, set(map(dataset_iri, iris))) if row.object in order)
     return [
-        Reference(one.namespace, one.dataset, one.column, names[job], names[job], line, referrer or None)
-        for iri, job, line, referrer in dict.fromkeys(found)
-        for one in [objects[iri]]
+        Reference(named.namespace, named.dataset, named.column, job, job, line, statement or None)
+        for iri, _, job, line, statement in dict.fromkeys(sorted(rows, key=lambda row: order[row.object]))
+        for named in [objects[iri]]
     ]

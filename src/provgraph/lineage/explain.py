@@ -1,18 +1,17 @@
 """The processes that write an object, opened into their expressions and conditions."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from math import inf
 
-from provgraph.index import rows as index
 from provgraph.index.coverage import Coverage
+from provgraph.index.jobs import job_states, manual_jobs
+from provgraph.index.uses import dataset_uses, job_datasets, writers_of
 from provgraph.lineage.documents.history import explain_document
 from provgraph.lineage.manual_links import revision_in_force
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.templates import run
 from provgraph.model import lineage
 from provgraph.model.field_paths import overlaps, with_field
 from provgraph.model.lineage import DATA
@@ -28,18 +27,17 @@ _DRAWN = ("MAPPING", "DATA FLOW", "TRANSFORMATION", "PIPELINE")  # listed from s
 def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> Explanation:
     if is_versioned(iri):
         return explain_document(snapshot, objects, iri)
-    graphs, dataset = snapshot.graphs, dataset_iri(iri)
-    jobs = [job for _, job in run(graphs, "index/writers", "dataset", [dataset])]
-    heads = [(job, json.loads(packed)) for job, packed in index.entries(graphs, "claim", jobs)]
-    named = {one for _, head in heads for one in head["datasets"]}
+    index, dataset = snapshot.index, dataset_iri(iri)
+    jobs = writers_of(index, dataset)
+    named = {other for datasets in job_datasets(index, jobs).values() for other in datasets.named}
     objects.fetch(named)
     renamed: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for _, mention in index.mentions(graphs, named):
+    for _, mention in dataset_uses(index, named):
         renamed[mention["job"]] |= mention["origin"]["iris"] if "origin" in mention else {}
-    states = index.job_states(graphs, jobs)
-    typed_in = index.typed_in(graphs, ((job, state.name) for job, state in states.items()))
+    states = job_states(index, jobs)
+    typed_in = manual_jobs(index, jobs.items())
     processes = []
-    for name, job in sorted({(head["job_name"], job) for job, head in heads}):
+    for name, job in sorted((name, job) for job, name in jobs.items()):
         current = partial(_current, renamed[job])
         in_file = job in states
         located = in_file and job not in typed_in
@@ -93,7 +91,7 @@ def _current(renamed: Mapping[str, str], name: Name) -> str:
 def _reported(snapshot: Snapshot, job: str) -> lineage.Reading:
     from provgraph.index.openlineage.lineage import processes_of
 
-    return lineage.Reading("success", processes=tuple(processes_of(snapshot.graphs, job)))
+    return lineage.Reading("success", processes=tuple(processes_of(snapshot.index, job)))
 
 
 def _steps(process: lineage.Process, iri: str, objects: Objects, current: Callable[[Name], str]) -> list[ExplainedStep]:

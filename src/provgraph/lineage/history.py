@@ -1,6 +1,6 @@
 """An object's versions."""
 
-from provgraph.index.rows import mentions
+from provgraph.index.uses import dataset_uses
 from provgraph.lineage.documents.history import document_history
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.run_history import run_history
@@ -18,10 +18,10 @@ def history(snapshot: Snapshot, objects: Objects, iri: str) -> list[Change]:
     """
     if is_versioned(iri):
         return list(document_history(snapshot, objects, iri))
-    origins = (one["origin"] for _, one in mentions(snapshot.graphs, [dataset_iri(iri)]) if "origin" in one)
+    origins = (one["origin"] for _, one in dataset_uses(snapshot.index, [dataset_iri(iri)]) if "origin" in one)
     written = {iri, *(old for origin in origins for old, new in origin["iris"].items() if new == iri)}
     found: dict[str, tuple[int, str]] = {}
-    for _, revision, number, action in sorted(run(snapshot.graphs, "index/revisions", "object", written)):
+    for _, revision, number, action in sorted(run(snapshot.graphs, "internal/revisions", "object", written)):
         found[revision] = (int(number), action)
     entries = filter(None, (snapshot.log.entry(snapshot.space, revision) for revision in found))
     revised = [

@@ -1,12 +1,13 @@
 """Jobs, and their records."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from provgraph.index import rows
+from provgraph.index.documents import executions
+from provgraph.index.jobs import job_states
+from provgraph.index.uses import file_edge_counts
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
 from provgraph.model.job_summaries import JobSummary, Record, StepSummary
 from provgraph.model.lineage import RETIRED
@@ -22,6 +23,7 @@ def jobs(snapshot: Snapshot) -> list[JobSummary]:
     """The files by name, then the executions of flows by time, then the OpenLineage jobs by name."""
     from provgraph.lineage.runs import event_jobs
 
+    edge_counts = file_edge_counts(snapshot.index)
     files = [
         JobSummary(
             state.name,
@@ -31,14 +33,14 @@ def jobs(snapshot: Snapshot) -> list[JobSummary]:
             iri,
             state.number,
             state.dialect,
-            state.edges,
+            edge_counts[iri],
         )
-        for iri, state in rows.job_states(snapshot.graphs).items()
+        for iri, state in job_states(snapshot.index).items()
         if state.status != RETIRED
     ]
-    executions = [_execution(json.loads(packed)) for _, packed in rows.entries(snapshot.graphs, "execution")]
-    executions.sort(key=lambda job: datetime.fromisoformat(job.started or ""))
-    return [*sorted(files, key=lambda job: job.name), *executions, *event_jobs(snapshot.graphs)]
+    runs = list(map(_execution, executions(snapshot.index).values()))
+    runs.sort(key=lambda job: datetime.fromisoformat(job.started or ""))
+    return [*sorted(files, key=lambda job: job.name), *runs, *event_jobs(snapshot.index)]
 
 
 def _execution(job: dict[str, Any]) -> JobSummary:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
+from provgraph.index.datasets import columns_named, datasets_named
 from provgraph.index.rows import search_key
 from provgraph.lineage.documents import lookup as documents
 from provgraph.lineage.documents.cards import latest_versions
@@ -128,9 +129,11 @@ def _matches(objects: Objects, name: str) -> list[_Match]:
 
 
 def _split_matches(objects: Objects, dataset: list[str], column: str | None, quoted: bool) -> Iterator[_Match]:
-    lasts = [".".join(dataset[start:]) for start in range(len(dataset))] if dataset else [column or ""]
-    template = "index/named" if dataset else "index/columns-named"
-    iris = {iri for _, iri in run(objects.graphs, template, "key", set(map(search_key, lasts)), text=True)}
+    lasts = [".".join(dataset[start:]) for start in range(len(dataset))]
+    if dataset:
+        iris = set[str]().union(*datasets_named(objects.index, map(search_key, lasts)).values())
+    else:
+        iris = columns_named(objects.index, search_key(column or ""))
     objects.fetch(iris)
     if not dataset:
         yield from (_Match(False, True, True, objects[iri].column != column, iri) for iri in iris)
@@ -232,7 +235,7 @@ def search(objects: Objects, text: str, namespace: str | None = None) -> list[Fo
     key = search_key(text.strip())
     words = key.split()
     ranked = []
-    described = {version for (version,) in run(objects.graphs, "index/described")}
+    described = {version for (version,) in run(objects.graphs, "internal/described")}
 
     def may_match(uri: str, version: str) -> bool:
         return version in described or all(word in search_key(uri) for word in words)

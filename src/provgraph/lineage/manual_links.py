@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from provgraph.index import rows
 from provgraph.index.canonical_names import naming
+from provgraph.index.jobs import JobState, job_states
 from provgraph.lineage.objects import Objects
 from provgraph.model.errors import StoreError
 from provgraph.model.lineage import ProcessEdge, Revision
@@ -36,7 +36,7 @@ class ManualEdge(NamedTuple):
         ]
 
 
-def revision_in_force(snapshot: Snapshot, state: rows.JobState) -> Revision:
+def revision_in_force(snapshot: Snapshot, state: JobState) -> Revision:
     entry = snapshot.log.entry(snapshot.space, state.revision)
     if entry is None:
         raise StoreError(f"The record {state.revision} is missing from the log. Try `provgraph rebuild`.")
@@ -50,8 +50,8 @@ def revisions_of(snapshot: Snapshot, job: str) -> Iterator[Revision]:
 
 def manual_edges(snapshot: Snapshot, job: str | None = None) -> Iterator[ManualEdge]:
     """Those in force, in the order of their jobs."""
-    names = naming(snapshot.graphs)
-    states = rows.job_states(snapshot.graphs, None if job is None else [script_iri(job)]).values()
+    names = naming(snapshot.index)
+    states = job_states(snapshot.index, None if job is None else [script_iri(job)]).values()
     for state in sorted((one for one in states if one.reader in LINK_READERS), key=lambda one: one.name):
         revision = revision_in_force(snapshot, state)
         parts = {one.name: one.parts for one in revision.reading.datasets}

@@ -7,8 +7,8 @@ from itertools import chain, repeat
 from operator import itemgetter
 
 from provgraph.index.coverage import covered_by_all
-from provgraph.index.datasets import ASSUMED_PREDICATES, KINDS, PREDICATES
-from provgraph.index.rows import Cover
+from provgraph.index.current_graph import ASSUMED_PREDICATES, KINDS, PREDICATES
+from provgraph.index.rows import FILE, Cover
 from provgraph.lineage.edges import Key, reported_key
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run_level
@@ -40,17 +40,17 @@ def indexed_edges(
     This is the only place where a walk reads edges from the index.
     """
     edges, opaque_edges, reported = [], [], set()
-    for space, writing in objects.writings(sorted(set(map(dataset_iri, {target for _, target, _ in keys})))):
-        for packed in writing["edges"]:
-            source, target, kind, opaque, basis, by_model, _, _, effect, assumed, read, wrote, covers = packed
+    for space, group in objects.edges_into(sorted(set(map(dataset_iri, {target for _, target, _ in keys})))):
+        for row in group.edges:
+            source, target, kind, opaque, basis, by_model, _, _, effect, assumed, read, wrote, covers = row
             if (source, target, kind) not in keys:
                 continue
-            basis = describe_basis(basis, by_model, writing.get("run_state"), assumed)
+            basis = describe_basis(basis, by_model, group.run_state, assumed)
             edge = EdgeSummary(source, target, kind, opaque, basis, assumed, read, wrote, effect)
             if opaque:
-                opaque_edges.append((edge, [Cover(*cover) for cover in covers or ()]))
-            if writing["claim"]:  # a job that writes a dataset under two names gives its edges twice
-                if (identity := reported_key(space, writing["job"], packed)) in reported:
+                opaque_edges.append((edge, covers or []))
+            if group.assertion != FILE:  # a job that writes a dataset under two names gives its edges twice
+                if (identity := reported_key(space, group.job, row)) in reported:
                     continue
                 reported.add(identity)
             edges.append(edge)
@@ -80,8 +80,8 @@ class EdgeLookup:
             return
         marked: set[Key] = set()
         edges: list[EdgeSummary] = []
-        for graphs in self._objects.spaces.values() or [self._objects.graphs]:
-            edges += self._query(graphs, TEMPLATES[flow][self._upstream], missing, marked)
+        for _, member in self._objects.members:
+            edges += self._query(member.graphs, TEMPLATES[flow][self._upstream], missing, marked)
         queried.update(missing)
         by_object: defaultdict[str, list[EdgeSummary]] = defaultdict(list)
         near = itemgetter(int(self._upstream))  # the source, or upstream the target
@@ -167,12 +167,3 @@ class EdgeLookup:
         return bool(covers) and all(
             cover.read is not None and not (self._certain and cover.read_assumed) for cover in covers
         )
-
-
-class Neighbours(EdgeLookup):
-    """The former interface, until its last callers use EdgeLookup."""
-
-    of, detailed = EdgeLookup.leaving, EdgeLookup.by_job
-
-    def __init__(self, objects: Objects, upstream: bool, *_: object) -> None:
-        super().__init__(objects, upstream)

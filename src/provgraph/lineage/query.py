@@ -43,7 +43,7 @@ def bound(snapshot: Snapshot, template: Template, arguments: Mapping[str, object
 
 def _values(snapshot: Snapshot, parameter: Parameter, given: object) -> Sequence[Term]:
     if parameter.type in ("object", "document"):
-        iri = find(Objects(snapshot.graphs), str(given)).id
+        iri = find(Objects(snapshot), str(given)).id
         return [Iri(document_of(iri) if parameter.type == "document" else iri)]
     if parameter.type == "job":
         return [Iri(iri) for iri in find_jobs(snapshot.log, snapshot.space, str(given))]

@@ -15,7 +15,7 @@ _FAILURES = {"FAIL": "failed", "ABORT": "aborted"}
 def run_history(snapshot: Snapshot, datasets: Iterable[str]) -> list[Change]:
     """Oldest first and numbered so, each by the event that tells most of how it ended."""
     events = defaultdict(list)
-    for iri, action, event, kind, user in run(snapshot.graphs, "index/event-writes", "object", datasets):
+    for iri, action, event, kind, user in run(snapshot.graphs, "internal/event-writes", "object", datasets):
         if event:
             events[iri].append((EVENT_TYPES.index(kind), action == "dropped", event, action, user))
     found = []

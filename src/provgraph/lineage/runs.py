@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from provgraph.index.openlineage.current_runs import is_endless, shapes_of
-from provgraph.index.openlineage.states import JobState, RunState, ended, fact, instant_of, latest, started, status
-from provgraph.index.openlineage.tables import Ledger, all_entries
+from provgraph.index.openlineage.states import EventJobState, RunState, ended, fact, instant_of, latest, started, status
+from provgraph.index.openlineage.tables import EventTables
 from provgraph.model.events import ENDINGS, Ref, shown_time, tomorrow
 from provgraph.model.job_summaries import JobSummary, RunSummary
 from provgraph.records.openlineage import run_iri
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 
 
 class RunFinding(NamedTuple):
@@ -20,9 +20,10 @@ class RunFinding(NamedTuple):
     message: str
 
 
-def _stored(graphs: Graphs) -> tuple[dict[str, JobState], list[RunState]]:
-    jobs = dict(sorted(all_entries(graphs, "event-job").items(), key=lambda item: (item[1]["ref"][::-1], item[0])))
-    return jobs, sorted(all_entries(graphs, "event-run").values(), key=lambda run: (_first(run), run["id"], run["job"]))
+def _stored(index: Database) -> tuple[dict[str, EventJobState], list[RunState]]:
+    tables = EventTables(index)
+    jobs = dict(sorted(tables.jobs.all().items(), key=lambda item: (item[1]["ref"][::-1], item[0])))
+    return jobs, sorted(tables.runs.all().values(), key=lambda run: (_first(run), run["id"], run["job"]))
 
 
 def _first(run: RunState) -> str:
@@ -34,9 +35,9 @@ def _relative(run: RunState, which: str) -> tuple[Ref | None, str | None]:
     return Ref(*job) if job else None, identifier
 
 
-def event_jobs(graphs: Graphs) -> list[JobSummary]:
+def event_jobs(index: Database) -> list[JobSummary]:
     """By name, each with its runs from the oldest. Events about a dataset alone are a job only if they have lineage."""
-    jobs, runs = _stored(graphs)
+    jobs, runs = _stored(index)
     by_job = defaultdict(list)
     for run in runs:
         by_job[run["job"]].append(_summary(run, jobs[run["job"]]))
@@ -61,11 +62,11 @@ def event_jobs(graphs: Graphs) -> list[JobSummary]:
     ]
 
 
-def _problems(job: JobState) -> list[str]:
+def _problems(job: EventJobState) -> list[str]:
     return sorted({problem for one in job["derived"].values() for problem in one["problems"]})
 
 
-def _summary(run: RunState, job: JobState) -> RunSummary:
+def _summary(run: RunState, job: EventJobState) -> RunSummary:
     parent_job, parent = _relative(run, "parent" if "parent" in run["facts"] else "parentJob")
     start, end = started(run), ended(run)
     return RunSummary(
@@ -85,11 +86,11 @@ def _summary(run: RunState, job: JobState) -> RunSummary:
     )
 
 
-def run_findings(graphs: Graphs) -> list[RunFinding]:
+def run_findings(index: Database) -> list[RunFinding]:
     """By job, and then by time. A streaming run need not end."""
-    jobs, runs = _stored(graphs)
-    ledger = Ledger(graphs)
-    ledger.fetch_shapes(shape for run in runs if not ended(run) for shape in run["shapes"])
+    jobs, runs = _stored(index)
+    tables = EventTables(index)
+    tables.fetch_shapes(shape for run in runs if not ended(run) for shape in run["shapes"])
     reported: defaultdict[str, list[RunState]] = defaultdict(list)
     for run in runs:
         reported[run_iri(Ref(*jobs[run["job"]]["ref"]), run["id"])].append(run)
@@ -101,14 +102,14 @@ def run_findings(graphs: Graphs) -> list[RunFinding]:
         faults = [*_times(run, future), *_parents(run, reported)]
         if not started(run):
             faults.insert(0, ("run-without-start", "has no START event"))
-        if not ended(run) and not is_endless(job, shapes_of(ledger, run)):
+        if not ended(run) and not is_endless(job, shapes_of(tables, run)):
             faults.insert(0, ("run-without-end", f"has not ended, and was last heard of at {shown_time(latest(run))}"))
         name = job["ref"][1]
         found += (RunFinding(check, name, run["id"], f"Run {run['id']} {fault}.") for check, fault in faults)
     return sorted(found, key=lambda finding: finding.job)
 
 
-def _misdated_declarations(jobs: dict[str, JobState], runs: list[RunState], future: str) -> Iterator[RunFinding]:
+def _misdated_declarations(jobs: dict[str, EventJobState], runs: list[RunState], future: str) -> Iterator[RunFinding]:
     """Yield a finding for each job or dataset whose latest event is in the future, and is of no run."""
     of_runs = {(run["job"], last) for run in runs for _, last in run["times"].values()}
     for iri, job in jobs.items():

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from provgraph.index.canonical_names import naming
 from provgraph.index.settings import declared
 from provgraph.lineage import trace
-from provgraph.lineage.neighbours import Neighbours
+from provgraph.lineage.neighbours import EdgeLookup
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
-from provgraph.lineage.walk_edges import Link
+from provgraph.lineage.walk_edges import EdgeSummary
 from provgraph.model.curation import Tagged
 from provgraph.model.field_paths import carried
 from provgraph.model.lineage import COPY, DATA, MASKED, UNMASKED
@@ -42,10 +42,10 @@ class Marking(NamedTuple):
 
 
 def markings(objects: Objects) -> list[Marking]:
-    names = naming(objects.graphs)
+    names = naming(objects.index)
     return [
         Marking(key, said["tag"], names.iri(name, said["parts"]), said["label"], said["stop"])
-        for key, said in declared(objects.graphs, KIND).items()
+        for key, said in declared(objects.index, KIND).items()
         for name in [Name(said["namespace"], tuple(said["dataset"]), said["column"])]
     ]
 
@@ -54,7 +54,7 @@ def all_markings(objects: Objects) -> list[Marking]:
     """Return those that users and files give, with each tag in one spelling. A user's stop overrules a file."""
     given = markings(objects)
     stopped = {(one.tag.casefold(), one.iri) for one in given if one.stop}
-    in_files = sorted((tag, iri) for iri, tag in run(objects.graphs, "index/tags"))
+    in_files = sorted((tag, iri) for iri, tag in run(objects.graphs, "internal/tags"))
     given += (Marking("", tag, iri, "", False) for tag, iri in in_files if (tag.casefold(), iri) not in stopped)
     spellings: dict[str, str] = {}
     return [one._replace(tag=spellings.setdefault(one.tag.casefold(), one.tag)) for one in given]
@@ -70,7 +70,7 @@ def tagged(objects: Objects, tag: str | None = None) -> list[Tagged]:
 def tags_of(objects: Objects, iri: str) -> list[Tagged]:
     if not (given := all_markings(objects)):
         return []
-    upstream = trace.reach(objects, iri, True, "none", None, None, DATA, detailed=False).nodes.depths
+    upstream = trace.reach(objects, iri, True, "none", None, None, DATA).nodes.depths
     datasets = set(map(dataset_iri, upstream))
     found = _Spreading(objects, datasets).of([one for one in given if dataset_iri(one.iri) in datasets], iri)
     return sorted(found, key=lambda one: (one.tag, one.name))
@@ -81,8 +81,8 @@ class _Spreading:
 
     def __init__(self, objects: Objects, datasets: Container[str] | None) -> None:
         self._objects, self._datasets = objects, datasets
-        self._neighbours = Neighbours(objects, False, ("impact",), objects.writings, False)
-        self._leaving: dict[str, list[Link]] = {}
+        self._lookup = EdgeLookup(objects, upstream=False)
+        self._leaving: dict[str, list[EdgeSummary]] = {}
 
     def of(self, given: list[Marking], only: str | None = None) -> Iterator[Tagged]:
         """Return the objects that have the tags, or `only` one object and its columns."""
@@ -134,25 +134,25 @@ class _Spreading:
     def _fetch(self, iris: set[str]) -> None:
         lacking = sorted(iris - self._leaving.keys())
         self._leaving |= {iri: [] for iri in lacking}
-        self._neighbours.fetch(lacking)
-        links = [link for link in self._neighbours.of(lacking) if link.kind == DATA]
+        self._lookup.fetch(lacking)
+        links = [link for link in self._lookup.leaving(lacking) if link.kind == DATA]
         inside = (link for link in links if self._datasets is None or dataset_iri(link.target) in self._datasets)
-        for link in sorted(self._neighbours.detailed(inside)):
+        for link in sorted(self._lookup.by_job(inside)):
             # The rest only stand beside column edges, or count rows.
             if link.opaque or is_column(link.source):
                 self._leaving[link.source].append(link)
 
-    def _onward(self, one: _Carrier) -> Iterator[tuple[Link, _Carrier]]:
+    def _onward(self, one: _Carrier) -> Iterator[tuple[EdgeSummary, _Carrier]]:
         for link in self._leaving[one.iri] if is_column(one.iri) else ():
             field = carried(one.field, link.source_field, link.target_field, link.effect == COPY)
             if field is not None:  # a cycle may nest a field in itself for ever
                 field = field if field.count(".") < _DEEPEST else ""
                 yield link, _Carrier(link.target, one.origin, field, hidden=_is_hidden(one, link))
         for link in self._leaving[dataset_iri(one.iri)]:
-            covered = self._neighbours.covered(link[:3])
+            covered = self._lookup.covered(link[:3])
             if one.iri not in covered:
                 yield link, _Carrier(link.target, one.origin, covered=covered, hidden=_is_hidden(one, link))
 
 
-def _is_hidden(carrier: _Carrier, link: Link) -> bool:
+def _is_hidden(carrier: _Carrier, link: EdgeSummary) -> bool:
     return link.effect == MASKED or (carrier.hidden and link.effect != UNMASKED)

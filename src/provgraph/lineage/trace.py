@@ -87,7 +87,6 @@ def reach(
     kind: str | None,
     depth: int | None,
     flow: str,
-    detailed: bool = True,
     *,
     field: str = "",
     certain: bool = False,

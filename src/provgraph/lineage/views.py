@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
-from typing import Any, cast
+from typing import Any
 
 from provgraph.curation.namespaces import check_namespaces
-from provgraph.index import current_graph
 from provgraph.index.canonical_names import Naming, naming
 from provgraph.index.settings import Value, declared
+from provgraph.index.update import INDEXER
 from provgraph.lineage.objects import Objects
 from provgraph.model.errors import UsageError
 from provgraph.model.results import Node
@@ -17,7 +17,7 @@ from provgraph.model.times import moment
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.events import timestamp
 from provgraph.storage.log import PRUNE
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.replay import apply_change, copied
 from provgraph.storage.store import Snapshot, Store
 
 
@@ -40,16 +40,6 @@ class View:
         return list(self.objects.spaces)
 
 
-class _Union:
-    """An object has one IRI in every space, so the rows of each need only be put together."""
-
-    def __init__(self, members: Sequence[Graphs]) -> None:
-        self._members = members
-
-    def select(self, query: str) -> list[tuple[str, ...]]:
-        return list(dict.fromkeys(row for graphs in self._members for row in graphs.select(query)))
-
-
 @contextmanager
 def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str] | None = None) -> Iterator[View]:
     """The store's own space, with the other `spaces` beside it."""
@@ -66,18 +56,16 @@ def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str]
             snapshots[name] = held.enter_context(own.reading())
         if len(names) > 1:
             _require_one_environment(snapshots)
-        prunings = (said for one in snapshots.values() if one.epoch for said in declared(one.graphs, PRUNE).values())
+        prunings = (said for one in snapshots.values() if one.epoch for said in declared(one.index, PRUNE).values())
         pruned, cut = False, frozenset(kind for said in prunings for kind in said.get("cut", ()))
         if when is not None:
             from provgraph.lineage import as_of as past
 
             pruned = any(past.pruned_since(one, when) for one in snapshots.values())
-            snapshots = {name: held.enter_context(past.as_of(one, when)) for name, one in snapshots.items()}
-        objects = Objects(snapshots[store.space].graphs)
+            snapshots = {name: past.as_of(one, when) for name, one in snapshots.items()}
         if len(names) > 1:
             snapshots = _under_one_naming(snapshots)
-            members = {name: one.graphs for name, one in snapshots.items()}
-            objects = Objects(cast(Graphs, _Union(list(members.values()))), members)
+        objects = Objects(snapshots[store.space], snapshots if len(names) > 1 else None)
         yield View(snapshots, objects, timestamp(when) if when else None, pruned, cut)
 
 
@@ -91,7 +79,7 @@ def _names(spaces: Sequence[str] | None) -> list[str]:
 def _require_one_environment(snapshots: Mapping[str, Snapshot]) -> None:
     found = {}
     for name, snapshot in snapshots.items():
-        if environment := declared(snapshot.graphs, "space").get("space", {}).get("environment"):
+        if environment := declared(snapshot.index, "space").get("space", {}).get("environment"):
             found[name] = environment
     if len(set(found.values())) > 1:
         which = ", ".join(f'"{name}" is {environment}' for name, environment in found.items())
@@ -100,9 +88,9 @@ def _require_one_environment(snapshots: Mapping[str, Snapshot]) -> None:
 
 def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
     """Each space's mappings and symlinks hold for all of them."""
-    from provgraph.lineage.as_of import copied
+    from provgraph.index.past import apply_naming, is_renamed
 
-    namings = {space: naming(snapshot.graphs) for space, snapshot in snapshots.items()}
+    namings = {space: naming(snapshot.index) for space, snapshot in snapshots.items()}
     values: dict[str, Value] = {}
     for own in namings.values():
         for name, value in own.mappings.declared.items():
@@ -111,13 +99,12 @@ def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
         check_namespaces(values)
     except UsageError as error:
         raise UsageError(f"The spaces' namespaces disagree. {error}") from None
-    shared = Naming(dict(sorted(values.items())), {one for own in namings.values() for one in own.identities})
+    shared = Naming(dict(sorted(values.items())), {one for own in namings.values() for one in own.facts})
     found = dict(snapshots)
     for space, snapshot in snapshots.items():
-        removed, added = current_graph.renaming(snapshot.graphs, namings[space], shared)
-        if removed or added:
-            found[space] = replace(snapshot, graphs=copied(snapshot.graphs))
-            found[space].graphs.change(removed, added)
+        if is_renamed(snapshot.index, namings[space], shared):
+            found[space] = copy = copied(snapshot, INDEXER)
+            apply_change(copy.graphs, apply_naming(copy.index, namings[space], shared))
     return found
 
 

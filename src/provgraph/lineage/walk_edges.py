@@ -45,7 +45,6 @@ class EdgeSummary(NamedTuple):
     effect: str = ""
 
 
-Link = EdgeSummary  # until its last importer uses the new name
 edge_key = itemgetter(0, 1, 2)  # the source, target and kind of an EdgeSummary
 
 

@@ -23,7 +23,7 @@ from provgraph.storage.files import (
     prepare_folder,
     subfolder,
 )
-from provgraph.storage.graph_backends import Folder, Home, Memory, Private, Remote
+from provgraph.storage.graph_backends import FolderBackend, GraphBackend, MemoryBackend, ReadOnlyBackend, RemoteBackend
 from provgraph.storage.locks import is_awaited, locked, read_locked
 from provgraph.storage.log import Log
 from provgraph.storage.sqlite import ReadOnlyConnection
@@ -47,10 +47,10 @@ class Parts:
         self.configuration = Configuration()
         self._read_only = folder is not None and is_read_only(folder)
         self._temporary: Path | None = None
-        self.home = self._home(self.configuration)
         self._lock = RLock()
         self._log: Log | None = None
         self._shared: PostgreSQL | None = None
+        self.derived = self._graph_backend(self.configuration)
         self._stamp: tuple[int, int] | None = None
         self._configure()
         if self._shared is None and self.is_there():
@@ -86,7 +86,7 @@ class Parts:
                 self._log = None
             if self._temporary:
                 self._remove_temporary()
-                self._temporary, self.home = None, self._home(self.configuration)
+                self._temporary, self.derived = None, self._graph_backend(self.configuration)
 
     def is_there(self) -> bool:
         self._configure()
@@ -165,14 +165,15 @@ class Parts:
             now = read_configuration(self.folder)
             if now.log != self.configuration.log:
                 self._shared, self._log = postgresql(now.log) if now.log else None, None
-            self.home = self._home(now)
+            self.derived = self._graph_backend(now)
             self.configuration, self._stamp = now, stamp
 
-    def _home(self, configuration: Configuration) -> Home:
+    def _graph_backend(self, configuration: Configuration) -> GraphBackend:
         if self.folder is None:
-            return Memory()
-        home = Remote(configuration.graphs, self.log) if configuration.graphs else Folder(self.folder)
-        return Private(home, self.scratch) if self._read_only and not all(configuration) else home
+            return MemoryBackend()
+        engine = configuration.graphs
+        backend = RemoteBackend(engine, self.log, self.folder, self._shared) if engine else FolderBackend(self.folder)
+        return ReadOnlyBackend(backend, self.scratch) if self._read_only and not all(configuration) else backend
 
     def _log_file(self, folder: Path) -> Path | ReadOnlyConnection:
         return ReadOnlyConnection(folder / LOG_FILE) if self._read_only else folder / LOG_FILE
@@ -194,7 +195,7 @@ class Parts:
                 prepare_folder(self.folder)
             if self._shared:
                 log = Log(self._shared)
-                Folder(self.folder).discard_others(log)
+                FolderBackend(self.folder).discard_deleted_spaces(log)
                 return log
             with locked(subfolder(self.folder, LOCKS) / "log.lock", exclusive=True):  # turning WAL on does not wait
                 if not (self.folder / LOG_FILE).exists():

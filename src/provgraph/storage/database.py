@@ -1,11 +1,16 @@
-"""What the record log asks of a SQL database, and the tables that it keeps there."""
+"""What the log and the index need from a SQL database, and the log's tables."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-FORMAT_VERSION = 2  # it has version 1's tables, with more types of record, and gaps where records were pruned
+from provgraph.model.errors import StoreError
+
+if TYPE_CHECKING:
+    from provgraph.storage.sqlite import IndexFile
+
+FORMAT_VERSION = 2  # of the log. To raise it, add a migration, and a store of the old version to tests/storage/released
 TABLES = {
     "settings": ("name", "value"),
     "spaces": ("id", "name"),
@@ -17,8 +22,16 @@ TABLES = {
 }
 
 
+class Damaged(StoreError):
+    """The graphs or the index cannot be read. They can be rebuilt from the records."""
+
+
+class Unavailable(StoreError):
+    """The graph engine or the database does not answer. A later try may work."""
+
+
 def schema(serial: str, number: str, blob: str) -> list[str]:
-    """In a database's own names for these types."""
+    """Return the statements that create the log, given a database's own names for three types."""
     return [
         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         f"CREATE TABLE spaces (id {serial}, name TEXT NOT NULL UNIQUE)",
@@ -37,7 +50,7 @@ def schema(serial: str, number: str, blob: str) -> list[str]:
 
 
 def keep_trying(attempt: Callable[[], bool], deadline: float) -> bool:
-    """For work that holds writers up even while it waits. They get most of the time."""
+    """Repeat an attempt until it succeeds or time runs out. It blocks writers, so they get most of the time."""
     while True:
         start = time.monotonic()
         if attempt():
@@ -48,7 +61,7 @@ def keep_trying(attempt: Callable[[], bool], deadline: float) -> bool:
 
 
 class Database(Protocol):
-    """Threads may share one. Queries are in SQLite's form, with `?` for each value."""
+    """A connection that threads may share. Queries are in SQLite's dialect, with `?` for each value."""
 
     name: str
 
@@ -57,30 +70,34 @@ class Database(Protocol):
     def many(self, query: str, rows: Iterable[Sequence[object]]) -> None: ...
 
     def transaction(self, space: int = 0) -> AbstractContextManager[None]:
-        """Those of one space run one at a time, so records commit in the order of their numbers."""
+        """Open a transaction. Those of one space run one at a time, so records commit in the order of their numbers."""
 
     def frozen(self) -> AbstractContextManager[None]:
-        """All reads within see one moment, and no writer waits."""
+        """Open a read-only transaction, which sees one moment and keeps no writer waiting."""
 
     def settle(self) -> None:
-        """A writer has finished: put its commits into the database's main file, if that can be copied."""
+        """Move commits into the database's main file, so that a copy of that file has them."""
 
     def format(self) -> int:
-        """The format version, or 0 while there are no tables."""
+        """Return the log's format version, or 0 while there are no tables."""
 
-    def create(self) -> None: ...
+    def create(self) -> None:
+        """Create the log's tables."""
 
-    def upgrade(self) -> None:
-        """Within a transaction."""
+    def create_tables(self, statements: Iterable[str]) -> None:
+        """Run statements that create tables, within a transaction."""
 
     def copied(self) -> None:
-        """Rows were put in with their own ids."""
+        """Update counters and statistics after rows were inserted with their own ids."""
 
     def scrub(self, patience: float) -> None:
         """Rewrite the files without what has been deleted. It waits so many seconds for readers, while others write."""
 
     def faults(self) -> list[str]:
-        """What the database's own checks find."""
+        """Return what the database's own integrity checks find."""
+
+    def copy_into(self, target: "IndexFile") -> None:
+        """Copy this index's rows into another that has the same tables, and no rows."""
 
     def close(self) -> None:
-        """The next use connects again."""
+        """Disconnect. The next use connects again."""

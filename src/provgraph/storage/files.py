@@ -11,6 +11,7 @@ from provgraph.storage.sqlite import APPLICATION_ID
 
 LOG_FILE = "store.sqlite"
 GRAPHS, LOCKS = "graphs", "locks"
+INDEX_FILE = "index.sqlite"  # in each space's folder of graphs, so that the two are copied and deleted together
 COPIES = "checkpoints"  # the folder for passing copies of graphs, which must go when records are erased
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 IGNORE_FILE = ".gitignore"

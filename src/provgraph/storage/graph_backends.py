@@ -1,60 +1,81 @@
-"""Where a store keeps its graphs: in memory, in its folder, or in an engine of their own."""
+"""Where a store keeps what it derives from the log: each space's graphs and its index."""
 
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from provgraph.storage.config import Engine
-from provgraph.storage.files import GRAPHS, subfolder
+from provgraph.storage.database import Damaged, Database
+from provgraph.storage.files import GRAPHS, INDEX_FILE, subfolder
 from provgraph.storage.log import Log
-from provgraph.storage.oxigraph import Damaged, Graphs, Oxigraph
+from provgraph.storage.oxigraph import Graphs, Oxigraph
+from provgraph.storage.sqlite import IndexFile
+
+if TYPE_CHECKING:
+    from provgraph.storage.postgres import PostgreSQL
 
 GRAPHS_KEY = "graphs-key"  # the setting from which the store's names in an engine are made
 
 
-class Home(Protocol):
+class GraphBackend(Protocol):
     """The caller holds the space's lock."""
 
-    def open(self, space: int, writable: bool) -> Graphs: ...
+    def open_graphs(self, space: int, writable: bool) -> Graphs: ...
 
-    def release(self, graphs: Graphs) -> None: ...
+    def open_index(self, space: int, writable: bool) -> Database: ...
+
+    def release(self, part: Graphs | Database) -> None: ...
 
     def discard(self, space: int) -> None:
-        """If it is cut short, what is left has no watermark."""
+        """Delete a space's graphs and index. If that is cut short, what is left lacks a watermark."""
 
-    def condemn(self, space: int) -> None:
-        """The graphs are damaged, and must not pass for whole when they are next opened."""
+    def mark_damaged(self, space: int) -> None:
+        """Make sure that damaged graphs, or a damaged index, are rebuilt when they are next opened."""
 
 
-class Memory:
+class MemoryBackend:
     def __init__(self) -> None:
-        self._graphs = Oxigraph(None)
+        self.discard(0)
 
-    def open(self, space: int, writable: bool) -> Graphs:
+    def open_graphs(self, space: int, writable: bool) -> Graphs:
         return self._graphs
 
-    def release(self, graphs: Graphs) -> None:
-        """Closing would lose them."""
+    def open_index(self, space: int, writable: bool) -> Database:
+        return self._index
+
+    def release(self, part: Graphs | Database) -> None:
+        """Do nothing, as closing would lose them."""
 
     def discard(self, space: int) -> None:
-        self._graphs = Oxigraph(None)
+        self._graphs, self._index = Oxigraph(None), IndexFile(None)
 
-    condemn = discard
+    mark_damaged = discard
 
 
-class Folder:
+class FolderBackend:
+    """A folder for each space, with Oxigraph's files and the index's."""
+
     def __init__(self, store: Path) -> None:
         self._folder = store / GRAPHS
 
-    def open(self, space: int, writable: bool) -> Graphs:
+    def open_graphs(self, space: int, writable: bool) -> Graphs:
+        return Oxigraph(self._space_folder(space, writable), writable)
+
+    def open_index(self, space: int, writable: bool) -> Database:
+        folder = self._space_folder(space, writable)
+        if writable and self._folder.is_dir() and not folder.exists():
+            folder.mkdir()
+        return IndexFile(folder / INDEX_FILE, writable)
+
+    def _space_folder(self, space: int, writable: bool) -> Path:
         if writable and not self._folder.is_file():
             subfolder(self._folder.parent, GRAPHS)
-        return Oxigraph(self._folder / str(space), writable)
+        return self._folder / str(space)
 
-    def release(self, graphs: Graphs) -> None:
-        graphs.close()
+    def release(self, part: Graphs | Database) -> None:
+        part.close()
 
     def discard(self, space: int) -> None:
         if self._folder.is_file():
@@ -67,50 +88,59 @@ class Folder:
             shutil.rmtree(discarded)
         folder.unlink(missing_ok=True)
 
-    def discard_others(self, log: Log) -> None:
-        """Those of spaces that were deleted on another machine."""
+    def discard_deleted_spaces(self, log: Log) -> None:
+        """Delete the folders of spaces that were deleted on another machine."""
         here = {path.name for path in self._folder.glob("[0-9]*") if path.name.isdecimal()}  # first, or one may be new
         for name in here and here - {str(space) for space in log.spaces().values()}:
             shutil.rmtree(self._folder / name, ignore_errors=True)
 
-    def condemn(self, space: int) -> None:
-        """Without this file, which names all the others, Oxigraph opens nothing."""
-        (self._folder / str(space) / "CURRENT").unlink(missing_ok=True)
+    def mark_damaged(self, space: int) -> None:
+        (self._folder / str(space) / INDEX_FILE).unlink(missing_ok=True)
 
 
-class Private:
-    """For a read-only store. Its own graphs serve until they are behind, and then others are made elsewhere."""
+class ReadOnlyBackend:
+    """Serves a read-only store's own graphs and index until they are behind, and then makes others elsewhere."""
 
-    def __init__(self, shared: Home, scratch: Callable[[], Path]) -> None:
+    def __init__(self, shared: GraphBackend, scratch: Callable[[], Path]) -> None:
         self._shared = shared
         self._scratch = scratch
         self._rebuilt: set[int] = set()
 
-    def open(self, space: int, writable: bool) -> Graphs:
+    def open_graphs(self, space: int, writable: bool) -> Graphs:
+        return self._backend(space, writable).open_graphs(space, writable)
+
+    def open_index(self, space: int, writable: bool) -> Database:
+        return self._backend(space, writable).open_index(space, writable)
+
+    def _backend(self, space: int, writable: bool) -> GraphBackend:
         if space in self._rebuilt:
-            return Folder(self._scratch()).open(space, writable)
+            return FolderBackend(self._scratch())
         if writable:
             raise Damaged("The store's own graphs cannot be changed.")
-        return self._shared.open(space, writable)
+        return self._shared
 
-    def release(self, graphs: Graphs) -> None:
-        graphs.close()
+    def release(self, part: Graphs | Database) -> None:
+        part.close()
 
     def discard(self, space: int) -> None:
         self._rebuilt.add(space)
-        Folder(self._scratch()).discard(space)
+        FolderBackend(self._scratch()).discard(space)
 
-    condemn = discard
+    mark_damaged = discard
 
 
-class Remote:
-    def __init__(self, engine: Engine, log: Callable[[], Log]) -> None:
+class RemoteBackend:
+    """Graphs in a SPARQL engine. The index is beside the log, so all who share the graphs share it too."""
+
+    def __init__(self, engine: Engine, log: Callable[[], Log], folder: Path, database: "PostgreSQL | None") -> None:
         self._engine = engine
         self._log = log
+        self._folder = FolderBackend(folder)
+        self._database = database
         self._key: str | None = None
 
     def key(self, space: int) -> str:
-        """Stores may share an engine, so each draws a name for itself."""
+        """Return what the space's names in the engine are made from. Stores may share one, so each draws its own."""
         if self._key is None:
             log = self._log()
             if GRAPHS_KEY not in log.settings(GRAPHS_KEY):
@@ -118,22 +148,29 @@ class Remote:
             self._key = log.setting(GRAPHS_KEY)
         return f"{self._key} {space}"
 
-    def open(self, space: int, writable: bool) -> Graphs:
+    def open_graphs(self, space: int, writable: bool) -> Graphs:
         from provgraph.storage.remote.graphs import RemoteGraphs
 
-        graphs = RemoteGraphs(self._engine, self.key(space))
-        graphs.check()
-        if writable:
-            graphs.recover()
-        return graphs
+        return RemoteGraphs(self._engine, self.key(space)).opened(writable)
 
-    def release(self, graphs: Graphs) -> None:
-        graphs.close()
+    def open_index(self, space: int, writable: bool) -> Database:
+        return self._database.index(space) if self._database else self._folder.open_index(space, writable)
+
+    def release(self, part: Graphs | Database) -> None:
+        if self._database is None:  # a connection to PostgreSQL is kept for the next call
+            part.close()
 
     def discard(self, space: int) -> None:
+        self.mark_damaged(space)
+        self.discard_graphs(space)
+
+    def discard_graphs(self, space: int) -> None:
         from provgraph.storage.remote.graphs import RemoteGraphs
 
         RemoteGraphs(self._engine, self.key(space)).clear()
 
-    def condemn(self, space: int) -> None:
-        """An engine looks after its own files."""
+    def mark_damaged(self, space: int) -> None:
+        if self._database:
+            self._database.index(space).drop()
+        else:
+            self._folder.discard(space)

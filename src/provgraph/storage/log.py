@@ -98,7 +98,10 @@ class Log:
             raise
 
     def _version(self) -> int:
+        """Return the format version, or 0 for an empty database. Refuse one that this provgraph cannot read."""
         version = self.database.format()
+        if 0 < version < FORMAT_VERSION:
+            raise StoreError(f"{self._path} has format version {version}, which no release wrote. Load a new store.")
         if version > FORMAT_VERSION:
             raise StoreError(
                 f"{self._path} has format version {version}, and this provgraph reads up to {FORMAT_VERSION}. "
@@ -108,10 +111,8 @@ class Log:
 
     @contextmanager
     def _changing(self, space: int = 0, settle: bool = True) -> Iterator[None]:
-        """A newer provgraph may have written since this one opened the store."""
         with self.database.transaction(space):
-            if self._version() < FORMAT_VERSION:
-                self.database.upgrade()
+            self._version()  # a newer provgraph may have written since this one opened the store
             yield
         if settle:
             self.database.settle()
@@ -271,6 +272,16 @@ class Log:
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND sequence > ? AND sequence <= ? {where}"
         while rows := self._rows(f"{query} ORDER BY sequence LIMIT {_PAGE}", space, after, until, *values):
             yield from map(_entry, rows)
+            after = rows[-1][0]
+
+    def positions(self, space: int, until: int) -> Iterator[tuple[int, Header]]:
+        """Yield each record's position and header, in order, without reading its XML."""
+        query = f"SELECT sequence, {', '.join(Header._fields)} FROM records WHERE space = ? AND sequence > ?"
+        after = 0
+        while rows := self._rows(
+            f"{query} AND sequence <= ? AND {_KEPT} ORDER BY sequence LIMIT 5000", space, after, until
+        ):
+            yield from ((row[0], Header(*row[1:])) for row in rows)
             after = rows[-1][0]
 
     def jobs(self, space: int) -> dict[str, str]:

@@ -14,12 +14,16 @@ import pyoxigraph as ox
 from provgraph.model.errors import QueryError, StoreError
 from provgraph.records.terms import PREFIXES
 from provgraph.storage.checkpoints import label
+from provgraph.storage.database import Damaged, Unavailable
 from provgraph.storage.distinct_union import over_merged_graphs
 from provgraph.storage.query_guard import check_query, uses_keyword
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
 _QUERY_THREADS = 4
 _NEWLINE_TO_TAB = bytes.maketrans(b"\n", b"\t")
+_MARK = "urn:provgraph:watermark:"  # the name of an empty graph, as every triple would show in users' queries
+# Where the first release kept its mark, which is the only sign that a log of that time has been cut short.
+_RELEASED_MARK = "SELECT ?mark { GRAPH <urn:provgraph:index#graph> { ?graph <urn:provgraph:index#watermark> ?mark } }"
 TRIPLE = ("subject", "predicate", "object")
 _DAMAGE = re.compile(r"Corruption|IO error: No such file")
 _MISSING = re.compile(r"No such file|Not a directory|not a directory")
@@ -54,8 +58,16 @@ class Graphs(Protocol):
     def add(self, quads: str) -> None:
         """Load N-Quads. It need not be atomic, as doing it again does no harm."""
 
-    def change(self, removed: Collection[str], added: Collection[str]) -> None:
-        """Remove and add lines of N-Quads, all or none. If it is cut short, the last line added is not there."""
+    def remove(self, lines: Collection[str]) -> None:
+        """Remove lines of N-Quads. It need not be atomic either."""
+
+    def marks(self) -> list[str]:
+        """Return the watermarks. They are kept with the graphs, but in no triple that a user's query can reach."""
+
+    def has_mark(self, mark: str) -> bool: ...
+
+    def move_mark(self, old: str | None, new: str) -> None:
+        """Replace the watermark. If this is cut short, at least one of the two is there."""
 
     def dump(self, graph: str) -> bytes:
         """One graph as N-Triples."""
@@ -70,14 +82,6 @@ class Graphs(Protocol):
         """A function that opens these graphs in another process, with no lock. It may need a copy, made in `folder`."""
 
     def close(self) -> None: ...
-
-
-class Damaged(StoreError):
-    """The engine's files cannot be read. They can be made again from the records."""
-
-
-class Unavailable(StoreError):
-    """The engine or the database does not answer. A later try may work."""
 
 
 class EngineDown(Unavailable):
@@ -178,12 +182,20 @@ class Oxigraph:
         load = ox.Store.bulk_load if self._folder and len(quads) > _BULK_BYTES else ox.Store.load
         self._run(lambda store: load(store, quads, ox.RdfFormat.N_QUADS, lenient=True))
 
-    def change(self, removed: Collection[str], added: Collection[str]) -> None:
-        update = f"DELETE DATA {{{in_graphs(removed)}}}; INSERT DATA {{{in_graphs(added)}}}" if removed else ""
-        if update:
-            self._run(lambda store: store.update(update))
-        else:
-            self._run(lambda store: store.load("".join(added), ox.RdfFormat.N_QUADS, lenient=True))
+    def remove(self, lines: Collection[str]) -> None:
+        self._run(lambda store: store.update(f"DELETE DATA {{{in_graphs(lines)}}}"))
+
+    def marks(self) -> list[str]:
+        names = self._run(lambda store: [graph.value for graph in store.named_graphs()])
+        marks = [name.removeprefix(_MARK).replace(":", " ") for name in names if name.startswith(_MARK)]
+        return marks + [mark for (mark,) in self.select(_RELEASED_MARK)]
+
+    def has_mark(self, mark: str) -> bool:
+        return self._run(lambda store: store.contains_named_graph(_mark_graph(mark)))
+
+    def move_mark(self, old: str | None, new: str) -> None:
+        dropping = f"DROP SILENT GRAPH {_mark_graph(old)}; " if old else ""
+        self._run(lambda store: store.update(f"{dropping}CREATE SILENT GRAPH {_mark_graph(new)}"))
 
     def dump(self, graph: str) -> bytes:
         return self._run(lambda store: store.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.NamedNode(graph))) or b""
@@ -194,7 +206,8 @@ class Oxigraph:
         self._run(lambda store: store.dump(file, ox.RdfFormat.N_TRIPLES, from_graph=ox.NamedNode(graph)))
 
     def names(self) -> list[str]:
-        return self._run(lambda store: [graph.value for graph in store.named_graphs()])
+        names = self._run(lambda store: [graph.value for graph in store.named_graphs()])
+        return [name for name in names if not name.startswith(_MARK)]
 
     def detached(self, folder: Path) -> Callable[[], Graphs]:
         if self._folder is None:
@@ -220,6 +233,10 @@ class Oxigraph:
         raise error_type(
             f"The graphs in {self._folder or 'memory'} cannot be used: {message}. Try `provgraph rebuild`."
         )
+
+
+def _mark_graph(mark: str) -> ox.NamedNode:
+    return ox.NamedNode(_MARK + mark.replace(" ", ":"))
 
 
 def _once(triples: Iterable[ox.Triple]) -> Iterator[ox.Triple]:

@@ -1,6 +1,7 @@
-"""The record log's database in PostgreSQL, and locks that hold between machines."""
+"""The log and the index in PostgreSQL, and locks that hold between machines."""
 
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -9,12 +10,13 @@ from threading import RLock
 from typing import Any
 
 import psycopg
+from psycopg import IntegrityError
 from psycopg.conninfo import conninfo_to_dict
 
 from provgraph.model.errors import StoreError
-from provgraph.storage.database import FORMAT_VERSION, TABLES, keep_trying, schema
+from provgraph.storage.database import FORMAT_VERSION, TABLES, Damaged, Unavailable, keep_trying, schema
 from provgraph.storage.locks import PATIENCE
-from provgraph.storage.oxigraph import Unavailable
+from provgraph.storage.sqlite import IndexFile
 
 _LOG_LOCKS, _GRAPH_LOCKS = 0x70726F76, 0x70726F77
 _TRY_MS = 1500  # the longest that scrubbing waits for a table at a time. Autovacuum gives way after a second
@@ -31,16 +33,19 @@ _SESSION = f"""
     SET default_transaction_isolation = 'read committed';
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
+_TABLE = re.compile(r"\b(?:FROM|JOIN|INTO|UPDATE|TABLE|INDEX) (?=[a-z])(?!json_each)| ON (?=[a-z_]+ \()")
 _Connection = psycopg.Connection[Any]
 
 
 @lru_cache(maxsize=256)
-def _translated(query: str) -> str:
+def _translated(query: str, prefix: str) -> str:
+    """Return a query of SQLite's dialect in PostgreSQL's, with a prefix for the names of its tables."""
+    query = _TABLE.sub(rf"\g<0>{prefix}", query).replace(" WITHOUT ROWID", "").replace(" BLOB ", " BYTEA ")
     return query.replace("json_each(?)", "json_array_elements_text(CAST(? AS json))").replace("?", "%s")
 
 
 def _stored(values: Iterable[object]) -> list[object]:
-    """PostgreSQL's text cannot hold NUL."""
+    """Escape NUL, which PostgreSQL's text cannot hold."""
     return [v.replace("\uffff", "\uffff1").replace("\0", "\uffff0") if isinstance(v, str) else v for v in values]
 
 
@@ -54,6 +59,7 @@ class PostgreSQL:
     def __init__(self, url: str) -> None:
         self.name = url.partition("?")[0]
         self._url = url
+        self._indexes: dict[int, IndexTables] = {}
         self._start()
 
     def _start(self) -> None:
@@ -64,13 +70,15 @@ class PostgreSQL:
         self._spare: list[_Connection] = []  # for locks, which each need a session of their own
 
     def _after_fork(self) -> None:
-        """The parent's connections are dropped unclosed, as it goes on using them."""
+        """In a forked child, drop the connections unclosed, as the parent goes on using them."""
         if self._pid != os.getpid():
             self._start()
 
     def close(self) -> None:
         self._after_fork()
         with self._lock:
+            for index in self._indexes.values():
+                index.close()
             while self._spare:
                 self._spare.pop().close()
             if self._db is not None:
@@ -83,17 +91,20 @@ class PostgreSQL:
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._connected() as db:
             try:
-                cursor = db.execute(_translated(query), _stored(values))
+                cursor = db.execute(self._translated(query), _stored(values))
             except psycopg.OperationalError:
                 if self._in_transaction or not db.closed:
                     raise
                 self._db = self._connect()
-                cursor = self._db.execute(_translated(query), _stored(values))
+                cursor = self._db.execute(self._translated(query), _stored(values))
             return [_restored(row) for row in cursor.fetchall()] if cursor.description else []
+
+    def _translated(self, query: str) -> str:
+        return _translated(query, "")
 
     def many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         with self._connected() as db, db.cursor() as cursor:
-            cursor.executemany(_translated(query), map(_stored, rows))
+            cursor.executemany(self._translated(query), map(_stored, rows))
 
     @contextmanager
     def transaction(self, space: int = 0) -> Iterator[None]:
@@ -105,7 +116,7 @@ class PostgreSQL:
         return self._begun("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def settle(self) -> None:
-        """No file of it is copied."""
+        """Do nothing, as no file of it is copied."""
 
     def format(self) -> int:
         if not self.rows("SELECT 1 FROM pg_tables WHERE schemaname = 'provgraph' AND tablename = 'format'"):
@@ -118,19 +129,31 @@ class PostgreSQL:
                 return
             if not self.rows("SELECT 1 FROM pg_namespace WHERE nspname = 'provgraph'"):
                 self.rows("CREATE SCHEMA provgraph")
-            for statement in schema("INTEGER GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY", "BIGINT", "BYTEA"):
-                self.rows(statement)
+            self.create_tables(schema("INTEGER GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY", "BIGINT", "BYTEA"))
             self.rows(f"CREATE TABLE format AS SELECT {FORMAT_VERSION} AS version")
 
-    def upgrade(self) -> None:
-        self.rows("UPDATE format SET version = ?", FORMAT_VERSION)
+    def create_tables(self, statements: Iterable[str]) -> None:
+        for statement in statements:
+            self.rows(statement)
+
+    def index(self, space: int) -> "IndexTables":
+        """Return a space's index. It has a connection of its own, so that indexing keeps no commit waiting."""
+        with self._lock:
+            if space not in self._indexes:
+                self._indexes[space] = IndexTables(self._url, space)
+            return self._indexes[space]
+
+    def copy_into(self, target: IndexFile) -> None:
+        for (table,) in target.rows("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            if rows := self.rows(f"SELECT * FROM {table}"):
+                target.many(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
     def copied(self) -> None:
         self.rows("SELECT setval(pg_get_serial_sequence('spaces', 'id'), max(id)) FROM spaces")
         self.rows(f"ANALYZE {', '.join(TABLES)}")
 
     def scrub(self, patience: float) -> None:
-        """VACUUM only warns a user who does not own the tables, so that is asked first."""
+        """Rewrite the tables. VACUUM only warns a user who does not own the tables, so that is asked first."""
         owned = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = CAST('records' AS regclass)"
         if not self.rows(owned)[0][0]:
             raise StoreError(f"Only the owner of the tables in {self.name} can take erased values off its disk.")
@@ -152,12 +175,12 @@ class PostgreSQL:
         return True
 
     def faults(self) -> list[str]:
-        """PostgreSQL has no such check built in."""
+        """Return nothing, as PostgreSQL has no such check built in."""
         return []
 
     @contextmanager
     def locked(self, space: int, exclusive: bool) -> Iterator[None]:
-        """PostgreSQL serves those who wait in order, and frees a lock when its connection ends."""
+        """Hold a space's lock. PostgreSQL serves those who wait in order, and frees it when its connection ends."""
         self._after_fork()
         take = f"SELECT pg_advisory_lock{'' if exclusive else '_shared'}({_GRAPH_LOCKS}, {space})"
         db = None
@@ -228,6 +251,65 @@ class PostgreSQL:
         except psycopg.errors.LockNotAvailable:
             raise Unavailable(f"The store is busy: another process holds a lock in {self.name}. Try again.") from None
         except psycopg.Error as error:
-            kind = Unavailable if isinstance(error, psycopg.OperationalError) else StoreError
             reason = str(error).strip().partition("\n")[0].rstrip(".")
-            raise kind(f"The record log {self.name} cannot be used: {reason}.") from None
+            raise self._store_error(error, reason) from None
+
+    def _store_error(self, error: psycopg.Error, reason: str) -> StoreError:
+        kind = Unavailable if isinstance(error, psycopg.OperationalError) else StoreError
+        return kind(f"The record log {self.name} cannot be used: {reason}.")
+
+
+class IndexTables(PostgreSQL):
+    """A space's index: the tables `index_<space>_*`, beside the log's.
+
+    They have no schema of their own, because a user who owns the log's schema need not be allowed to create another.
+    """
+
+    def __init__(self, url: str, space: int) -> None:
+        super().__init__(url)
+        self._prefix = f"index_{space}_"
+
+    def _translated(self, query: str) -> str:
+        return _translated(query, self._prefix)
+
+    @contextmanager
+    def transaction(self, space: int = 0) -> Iterator[None]:
+        """Open a transaction. The caller holds the space's lock, so it takes none."""
+        with self._begun("BEGIN"):
+            yield
+
+    def create_tables(self, statements: Iterable[str]) -> None:
+        super().create_tables(statements)
+        self._share()
+
+    def drop(self) -> None:
+        with self._connected() as db:
+            if tables := self._tables(db):
+                db.execute(f"DROP TABLE IF EXISTS {tables}")
+
+    def _share(self) -> None:
+        """Give the new tables to the log's owner, and let whoever may use the log use them."""
+        grants = (
+            "SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END"
+            " FROM pg_class, aclexplode(relacl) WHERE oid = CAST('records' AS regclass)"
+        )
+        owner = (
+            "SELECT CAST(CAST(relowner AS regrole) AS text) FROM pg_class"
+            " WHERE oid = CAST('records' AS regclass) AND pg_has_role(relowner, 'USAGE')"
+        )
+        with self._connected() as db:
+            tables = self._tables(db)
+            for privilege, role in db.execute(grants).fetchall():
+                db.execute(f"GRANT {privilege} ON {tables} TO {role}")
+            for (role,) in db.execute(owner).fetchall():
+                db.execute("; ".join(f"ALTER TABLE {table} OWNER TO {role}" for table in tables.split(", ")))
+
+    def _tables(self, db: _Connection) -> str:
+        query = "SELECT tablename FROM pg_tables WHERE schemaname = 'provgraph' AND starts_with(tablename, %s)"
+        return ", ".join(table for (table,) in db.execute(query, [self._prefix]))
+
+    def _store_error(self, error: psycopg.Error, reason: str) -> StoreError:
+        if isinstance(error, psycopg.OperationalError):
+            return Unavailable(f"The index in {self.name} cannot be used: {reason}.")
+        is_lost = isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn | IntegrityError)
+        return (Damaged if is_lost else StoreError)(f"The index in {self.name} cannot be used: {reason}.")

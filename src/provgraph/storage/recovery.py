@@ -1,26 +1,33 @@
-"""Damage deep in the engine's files shows only when a query reaches it."""
+"""Rebuilds a space in the middle of a read, since damage deep in its files shows only when a query reaches it."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
-from provgraph.storage.oxigraph import Damaged, Graphs
+from provgraph.storage.database import Damaged
+from provgraph.storage.replay import Snapshot
 
 
-class Mending:
-    """Stands for graphs that are being read. On damage it has them made again, and repeats the call."""
+def self_repairing(snapshot: Snapshot, rebuild: Callable[[], Snapshot]) -> Snapshot:
+    """Return a snapshot whose graphs and index, on meeting damage, have both rebuilt and repeat the call."""
+    current = snapshot
 
-    def __init__(self, graphs: Graphs, mended: Callable[[], Graphs]) -> None:
-        self._graphs = graphs
-        self._mended = mended
+    def call(part: str, method: str, *arguments: Any, **options: Any) -> Any:
+        nonlocal current
+        try:
+            return getattr(getattr(current, part), method)(*arguments, **options)
+        except Damaged:
+            current = rebuild()
+            view.log, view.head, view.epoch = current.log, current.head, current.epoch
+        return getattr(getattr(current, part), method)(*arguments, **options)
+
+    view = replace(snapshot, graphs=cast(Any, _Proxy("graphs", call)), index=cast(Any, _Proxy("index", call)))
+    return view
+
+
+class _Proxy:
+    def __init__(self, part: str, call: Callable[..., Any]) -> None:
+        self._part, self._call = part, call
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
-        getattr(self._graphs, method)
-
-        def call(*arguments: Any, **options: Any) -> Any:
-            try:
-                return getattr(self._graphs, method)(*arguments, **options)
-            except Damaged:
-                self._graphs = self._mended()
-            return getattr(self._graphs, method)(*arguments, **options)
-
-        return call
+        return lambda *arguments, **options: self._call(self._part, method, *arguments, **options)

@@ -1,4 +1,4 @@
-"""A SQLite connection that threads may share, and that is never carried across a fork."""
+"""SQLite connections for the log and the index. Threads may share one, and none is carried across a fork."""
 
 import atexit
 import os
@@ -13,7 +13,7 @@ from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
 from provgraph.storage.background import Alarm, pause_all, resume_all
-from provgraph.storage.database import FORMAT_VERSION, keep_trying, schema
+from provgraph.storage.database import FORMAT_VERSION, Damaged, keep_trying, schema
 from provgraph.storage.locks import PATIENCE
 
 APPLICATION_ID = 0x70726F76  # "prov"
@@ -24,16 +24,21 @@ _MISTYPED = (
     "SELECT sequence FROM records WHERE typeof(sequence) != 'integer' OR typeof(version) NOT IN ('integer', 'null')"
     " OR typeof(xml) NOT IN ('blob', 'null') OR typeof(document) NOT IN ('text', 'null') LIMIT 10"
 )
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_CONSTRAINT)
 _ON_DISK: "WeakSet[Connection]" = WeakSet()
 _forking: list["Connection"] = []
 
 
 class Connection:
+    """The log's database."""
+
+    _SYNCHRONOUS = "FULL"
+
     def __init__(self, path: Path | None) -> None:
         self.name = str(path or ":memory:")
         self._lock = RLock()
         self._db: sqlite3.Connection | None = None
-        self._on_disk = path is not None
+        self._uses_wal = path is not None
         self._unsettled = False  # whether the write-ahead log may hold commits that the file lacks
         self._alarm, self._alarm_set = Alarm(self._settle_late), False
         self._files: tuple[int | None, int | None] | None = None  # the inodes of the log and of its shared memory
@@ -41,7 +46,7 @@ class Connection:
             _ON_DISK.add(self)
 
     def close(self) -> None:
-        """The next use connects again."""
+        """Disconnect. The next use connects again."""
         with self._lock:
             if self._db is not None:
                 self.settle()
@@ -72,7 +77,10 @@ class Connection:
         return self._begun("BEGIN")
 
     def settle(self) -> None:
-        """SQLite does this by itself only when the last process closes the file, and an idle notebook never does."""
+        """Checkpoint the write-ahead log.
+
+        SQLite does this by itself only when the last process closes the file, and an idle notebook never does.
+        """
         for pause in _SETTLING:
             # The commits are safe either way, so a full disk is left for the next write to report.
             with self._lock, suppress(sqlite3.Error):
@@ -85,7 +93,7 @@ class Connection:
             time.sleep(pause)
 
     def _settle_late(self) -> None:
-        """For commits that no indexing follows, such as single events. Settling each would double their cost."""
+        """Settle commits that no indexing follows, such as single events. Settling each would double their cost."""
         self._alarm_set = False
         self.settle()
 
@@ -100,16 +108,20 @@ class Connection:
 
     def create(self) -> None:
         with self.transaction():
-            for statement in schema("INTEGER PRIMARY KEY AUTOINCREMENT", "INTEGER", "BLOB"):
-                self.rows(statement)
+            self.create_tables(schema("INTEGER PRIMARY KEY AUTOINCREMENT", "INTEGER", "BLOB"))
             self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
-            self.upgrade()
+            self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
-    def upgrade(self) -> None:
-        self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+    def create_tables(self, statements: Iterable[str]) -> None:
+        for statement in statements:
+            self.rows(statement)
+
+    def copy_into(self, target: "IndexFile") -> None:
+        with self._connected() as db, target._connected() as other:
+            db.backup(other)
 
     def copied(self) -> None:
-        """SQLite counts on from the highest id by itself."""
+        """Do nothing, as SQLite counts on from the highest id by itself."""
 
     def scrub(self, patience: float) -> None:
         self.rows("VACUUM")
@@ -126,7 +138,7 @@ class Connection:
         return not busy
 
     def faults(self) -> list[str]:
-        """Also against what SQLite does not enforce."""
+        """Return SQLite's findings, and breaches of the keys and types that it does not enforce."""
         if found := [line for (line,) in self.rows("PRAGMA integrity_check(10)") if line != "ok"]:
             return found
         strays = self.rows('SELECT "table", count(*) FROM pragma_foreign_key_check GROUP BY 1')
@@ -144,7 +156,7 @@ class Connection:
                 db.rollback()
                 raise
             finally:
-                self._unsettled = self._on_disk  # a long read too, as it has kept others' commits out of the file
+                self._unsettled = self._uses_wal  # a long read too, as it has kept others' commits out of the file
                 if self._unsettled and not self._alarm_set:
                     self._alarm_set = True
                     self._alarm.set(_SETTLE_WITHIN)
@@ -155,19 +167,22 @@ class Connection:
             try:
                 if self._db is None:
                     self._db = self._connect()
-                    self._db.execute("PRAGMA synchronous=FULL")
+                    self._db.execute(f"PRAGMA synchronous={self._SYNCHRONOUS}")
                     self._db.execute("PRAGMA cache_size=-16000")  # KiB; digests as keys touch pages all over an index
-                if self._on_disk and not self._db.in_transaction:
+                if self._uses_wal and not self._db.in_transaction:
                     self._check_files(self._db)
                 yield self._db
             except sqlite3.Error as error:
-                raise StoreError(f"The record log {self.name} cannot be used: {error}.") from None
+                raise self._store_error(error) from None
+
+    def _store_error(self, error: sqlite3.Error) -> StoreError:
+        return StoreError(f"The record log {self.name} cannot be used: {error}.")
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.name, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
 
     def _check_files(self, db: sqlite3.Connection) -> None:
-        """A process loses SQLite's locks when it closes any handle on the file. Others then delete its side files."""
+        """Refuse to go on if this process has lost SQLite's locks, as it does when it closes any handle on the file."""
         if self._files is None:
             db.execute("PRAGMA schema_version").fetchall()  # a read opens them
             if db.execute("PRAGMA journal_mode").fetchall() == [("wal",)]:
@@ -180,7 +195,7 @@ class Connection:
 
 
 class ReadOnlyConnection(Connection):
-    """It makes no file beside the log. Unless a writer has the log open it has no lock, so it watches for changes."""
+    """A log that this user cannot write. Unless a writer has it open there is no lock, so changes are watched for."""
 
     _stamp: tuple[object, ...] | None = None  # of the files, while it reads them with no lock
 
@@ -188,7 +203,7 @@ class ReadOnlyConnection(Connection):
         raise StoreError(f"{self.name} is read-only for this user, so nothing was written.")
 
     def settle(self) -> None:
-        """It has written nothing."""
+        """Do nothing, as nothing was written."""
 
     def _connect(self) -> sqlite3.Connection:
         stamp = _, written, shared = self._stamps()
@@ -215,6 +230,27 @@ class ReadOnlyConnection(Connection):
         return tuple(_stamp(self.name + ending) for ending in ("", "-wal", "-shm"))
 
 
+class IndexFile(Connection):
+    """A space's index. It is only used under the space's lock, so it needs no write-ahead log or its side files."""
+
+    _SYNCHRONOUS = "NORMAL"
+
+    def __init__(self, path: Path | None, writable: bool = True) -> None:
+        super().__init__(path)
+        self._address = f"{path.absolute().as_uri()}?mode={'rwc' if writable else 'ro'}" if path else self.name
+        self._writable = writable
+        self._uses_wal = False
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._address, PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+
+    def _store_error(self, error: sqlite3.Error) -> StoreError:
+        """Return `Damaged` for what a rebuild fixes. A reader also gets it for a crash that only a writer can undo."""
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF  # none for text that is not UTF-8
+        is_damaged = code in _DAMAGE or str(error).startswith("no such") or not self._writable
+        return (Damaged if is_damaged else StoreError)(f"The index {self.name} cannot be used: {error}.")
+
+
 def _stamp(path: str) -> tuple[int, int, int] | None:
     try:
         status = Path(path).stat()
@@ -237,7 +273,7 @@ def _settle_all() -> None:
 
 
 def _before_fork() -> None:
-    """A child would believe that it holds its parent's file locks, and could lose what it writes."""
+    """Disconnect, or the child would believe that it holds its parent's file locks, and could lose what it writes."""
     pause_all()
     _forking[:] = _ON_DISK
     for connection in _forking:

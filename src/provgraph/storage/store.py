@@ -5,19 +5,20 @@ import shutil
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded
 from provgraph.storage.backends import Parts
 from provgraph.storage.checkpoints import remove_copies
+from provgraph.storage.database import Damaged, Unavailable
 from provgraph.storage.files import COPIES, LOG_FILE
 from provgraph.storage.log import Commit, Head, Latest, Log
-from provgraph.storage.oxigraph import Damaged, EngineDown, Graphs, Unavailable, can_write
-from provgraph.storage.recovery import Mending
-from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, marks, watermark
+from provgraph.storage.oxigraph import EngineDown, Graphs, can_write
+from provgraph.storage.recovery import self_repairing
+from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, finish_batch, graphs_head, watermark
 
 __all__ = ["LOG_FILE", "Indexer", "Snapshot", "Store"]
 
@@ -70,25 +71,16 @@ class Store:
     def reading(self) -> Iterator[Snapshot]:
         space = self.space_id()
         with ExitStack() as held:
-
-            def caught_up() -> Snapshot:
+            snapshot = held.enter_context(self._as_it_is(space))
+            if snapshot is None:
                 held.close()
-                return held.enter_context(self._levelled(space))
+                snapshot = held.enter_context(self._levelled(space))
 
-            snapshot = held.enter_context(self._as_it_is(space)) or caught_up()
-            if self.folder is None or self.parts.is_remote:
-                yield snapshot
-                return
+            def rebuilt() -> Snapshot:
+                held.close()
+                return held.enter_context(self._levelled(space, afresh=True))
 
-            def mended() -> Graphs:
-                self.parts.home.condemn(space)
-                fresh = caught_up()
-                view.log, view.head, view.epoch = fresh.log, fresh.head, fresh.epoch
-                return fresh.graphs
-
-            graphs = cast(Graphs, Mending(snapshot.graphs, mended))
-            view = Snapshot(graphs, snapshot.log, space, snapshot.head, snapshot.epoch)
-            yield view
+            yield snapshot if self.folder is None else self_repairing(snapshot, rebuilt)
 
     @contextmanager
     def writing(self, afresh: bool = False, commit: Commit | None = None) -> Iterator[Snapshot]:
@@ -174,11 +166,11 @@ class Store:
         with self.parts.locked(space, exclusive=False), self._saying_behind(space), ExitStack() as held:
             head, epoch = log.head(space), log.epoch(space)  # pipelines may add to the log now, but not to the graphs
             try:
-                graphs = self._opened(held, space, writable=False)
-                level = watermark(graphs, self.indexer, epoch) == head
+                snapshot = self._open(held, space, epoch, writable=False)
+                is_current = watermark(snapshot, self.indexer) == head
             except Damaged:
-                level = False
-            yield self._snapshot(graphs, space, head, epoch) if level else None
+                is_current = False
+            yield replace(snapshot, head=head) if is_current else None
 
     @contextmanager
     def _levelled(
@@ -196,22 +188,23 @@ class Store:
             try:
                 yield snapshot
             except Damaged:
-                self.parts.home.condemn(space)
+                self.parts.derived.mark_damaged(space)
                 raise
         if commit is None:
             self.log().database.settle()
 
     def _continued(self, held: ExitStack, space: int, commit: Commit | None) -> Snapshot | None:
         """None if the graphs are of no use."""
-        log, graphs = self.log(), self._opened(held, space, writable=True)
-        if commit and watermark(graphs, self.indexer, commit.epoch) == commit.before:
-            snapshot = self._snapshot(graphs, space, commit.before, commit.epoch)
+        snapshot = self._open(held, space, commit.epoch if commit else 0, writable=True)
+        if commit and watermark(snapshot, self.indexer) == commit.before:
+            snapshot.head = commit.before
         else:
-            epoch = log.epoch(space)
-            mark = watermark(graphs, self.indexer, epoch)
-            if mark is None or not log.holds(space, mark):
+            snapshot.epoch = self.log().epoch(space)
+            snapshot.log = self._amended_log(space, snapshot.epoch)
+            if (head := watermark(snapshot, self.indexer)) and self.log().holds(space, head):
+                snapshot.head = head
+            elif not finish_batch(snapshot, self.indexer):
                 return None
-            snapshot = self._snapshot(graphs, space, mark, epoch)
         catch_up(snapshot, self.indexer, commit)
         return snapshot
 
@@ -228,28 +221,32 @@ class Store:
         epoch = log.epoch(space)
         with suppress(StoreError):  # lack of room, or a backup under way, must not stop the reading. `verify` tells
             log.scrub(_BRIEFLY)
-        graphs = self._opened(held, space, writable=True)
-        begin(graphs, self.indexer, epoch)
-        return self._snapshot(graphs, space, Head(), epoch)
+        snapshot = self._open(held, space, epoch, writable=True)
+        begin(snapshot, self.indexer)
+        return snapshot
 
     def _reached(self, space: int) -> Head | None:
         """How far the graphs say that they are, whichever version made them."""
         with ExitStack() as held, suppress(Damaged):
-            return max((head for _, head in marks(self._opened(held, space, writable=False))), default=None)
+            graphs = self.parts.derived.open_graphs(space, writable=False)
+            held.callback(self.parts.derived.release, graphs)
+            return graphs_head(graphs)
         return None
 
-    def _snapshot(self, graphs: Graphs, space: int, head: Head, epoch: int) -> Snapshot:
-        return Snapshot(graphs, self.indexer.view(self.log(), space) if epoch else self.log(), space, head, epoch)
+    def _amended_log(self, space: int, epoch: int) -> Log:
+        return self.indexer.amended_log(self.log(), space) if epoch else self.log()
 
     def _discard(self, space: int) -> None:
         if self.folder:
             remove_copies(self.parts.scratch() / COPIES, space)
-        self.parts.home.discard(space)
+        self.parts.derived.discard(space)
 
-    def _opened(self, held: ExitStack, space: int, writable: bool) -> Graphs:
-        graphs = self.parts.home.open(space, writable)
-        held.callback(self.parts.home.release, graphs)
-        return graphs
+    def _open(self, held: ExitStack, space: int, epoch: int, writable: bool) -> Snapshot:
+        """Open the graphs and the index. The caller finds out how far they are."""
+        backend = self.parts.derived
+        held.callback(backend.release, graphs := backend.open_graphs(space, writable))
+        held.callback(backend.release, index := backend.open_index(space, writable))
+        return Snapshot(graphs, index, self._amended_log(space, epoch), space, Head(), epoch)
 
     @contextmanager
     def _saying_behind(self, space: int) -> Iterator[None]:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import provgraph
+from provgraph.index.compare import index_lines
 from provgraph.model.errors import UnknownNameError
 from provgraph.records.events import timestamp
 from tests.support import quads_of, write
@@ -194,7 +195,8 @@ def test_program_is_searched_in_its_strings(space, load):
 def test_index_holds_no_word_of_an_unread_file(space, load):
     secret = "INSERT INTO t SELECT a,,\n\n FROM hidden_table WHERE (\n'hunter2' USING\n IDENTIFIED BY tiger99;"
     load({"good.sql": GOOD, "bad.sql": secret})
-    index = [str(quad) for quad in quads_of(space) if "index#unread" in str(quad)]
+    with space._reading() as snapshot:
+        index = [row for table, rows in index_lines(snapshot.index) if "unread" in table for row in rows]
     assert len(index) > 2
     assert not any(word in quad for quad in index for word in ("hidden_table", "hunter2", "tiger99"))
     for guess in ("hunter2", "tiger99"):

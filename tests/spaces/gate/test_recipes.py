@@ -12,7 +12,9 @@ import yaml
 from tests.servers import program
 from tests.support import ROOT, write
 
-GITHUB, GITLAB = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs/guides/pull-requests.md").read_text(), re.MULTILINE | re.DOTALL)
+GITHUB, GITLAB = re.findall(
+    r"^```yaml\n(.*?)^```", (ROOT / "docs/guides/pull-requests.md").read_text(), re.MULTILINE | re.DOTALL
+)
 
 
 def test_actionlint_accepts_the_workflow(tmp_path):

@@ -1,36 +1,40 @@
-"""For each job and output, the run that current lineage comes from."""
+"""Chooses, for each job and output, the run that current lineage comes from.
+
+A run's time is its ending, or else its last START or RUNNING, and ties break by the run's id. A run inherits no `sql`
+or `columnLineage` from an earlier one. A run dated more than a day ahead gives way to the job's next successful run.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from provgraph.index.openlineage.states import JobState, RunState, fact, ranked_time, status
-from provgraph.index.openlineage.tables import Ledger, dataset_key
+from provgraph.index.openlineage.states import EventJobState, RunState, fact, ranked_time, status
+from provgraph.index.openlineage.tables import EventTables, dataset_key
 from provgraph.model.events import EventShape
 
 NO_OUTPUT = ""  # the output of a run that has SQL, and names none
 
 
-def shapes_of(ledger: Ledger, run: RunState) -> list[tuple[str, EventShape]]:
+def shapes_of(tables: EventTables, run: RunState) -> list[tuple[str, EventShape]]:
     """With their stamps, oldest first."""
-    return [(stamp, ledger.shape(shape)) for stamp, shape in sorted((b, a) for a, b in run["shapes"].items())]
+    return [(stamp, tables.shape(shape)) for stamp, shape in sorted((b, a) for a, b in run["shapes"].items())]
 
 
-def is_endless(job: JobState, shapes: list[tuple[str, EventShape]]) -> bool:
+def is_endless(job: EventJobState, shapes: list[tuple[str, EventShape]]) -> bool:
     """Whether a run is of a streaming job or a service. Its own word counts before the job's latest."""
     said = (shape.facts["jobType"] for _, shape in reversed(shapes) if "jobType" in shape.facts)
     return bool(next(said, fact(job["facts"], "jobType")))
 
 
-def elect(ledger: Ledger, iri: str, job: JobState, changed: list[RunState], afresh: bool) -> None:
+def elect(tables: EventTables, iri: str, job: EventJobState, changed: list[RunState], afresh: bool) -> None:
     """A job's older runs are read only if one that has won falls back, as when a streaming run fails."""
     outputs: dict[str, list[str]] = {}
-    ranks = {run["id"]: dict(_ranks(ledger, job, run, outputs)) for run in changed}
+    ranks = {run["id"]: dict(_ranks(tables, job, run, outputs)) for run in changed}
     runs = job["runs"] | {run["id"]: run for run in changed}
     if afresh or any(
         rank[-1] in ranks and ranks[rank[-1]].get(output, []) < rank for output, rank in job["winners"].items()
     ):
-        runs = {run["id"]: run for run in _all_runs(ledger, iri)}
-        ranks = {run["id"]: dict(_ranks(ledger, job, run, outputs)) for run in runs.values()}
+        runs = {run["id"]: run for run in _all_runs(tables, iri)}
+        ranks = {run["id"]: dict(_ranks(tables, job, run, outputs)) for run in runs.values()}
         job["winners"] = {}
     winners = job["winners"]
     for own in ranks.values():
@@ -38,18 +42,18 @@ def elect(ledger: Ledger, iri: str, job: JobState, changed: list[RunState], afre
     job["runs"] = {rank[-1]: runs[rank[-1]] for rank in winners.values()}
 
 
-def _all_runs(ledger: Ledger, job: str) -> Iterable[RunState]:
-    ledger.runs.fetch(keys := ledger.members.of(job))
-    runs = [ledger.runs.values[key] for key in keys]
-    ledger.fetch_shapes(shape for run in runs for shape in run["shapes"])
+def _all_runs(tables: EventTables, job: str) -> Iterable[RunState]:
+    tables.runs.fetch(keys := tables.members.of(job))
+    runs = [tables.runs.values[key] for key in keys]
+    tables.fetch_shapes(shape for run in runs for shape in run["shapes"])
     return runs
 
 
 def _ranks(
-    ledger: Ledger, job: JobState, run: RunState, outputs: dict[str, list[str]]
+    tables: EventTables, job: EventJobState, run: RunState, outputs: dict[str, list[str]]
 ) -> Iterator[tuple[str, list[Any]]]:
     """A successful run beats any other, and then the later wins. Ties break by the id, which is content."""
-    shapes, state = shapes_of(ledger, run), status(run)
+    shapes, state = shapes_of(tables, run), status(run)
     rank = [state == "complete" or (state == "running" and is_endless(job, shapes)), ranked_time(run), run["id"]]
     for _, shape in shapes:
         if shape.id not in outputs:

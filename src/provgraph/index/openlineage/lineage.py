@@ -7,8 +7,8 @@ from typing import NamedTuple
 from provgraph.index.assertions import Assertion
 from provgraph.index.openlineage.apply_events import known, last_name, named
 from provgraph.index.openlineage.current_runs import NO_OUTPUT, shapes_of
-from provgraph.index.openlineage.states import Derived, Facts, JobState, status
-from provgraph.index.openlineage.tables import Ledger, dataset_key
+from provgraph.index.openlineage.states import Derived, EventJobState, Facts, status
+from provgraph.index.openlineage.tables import EventTables, dataset_key
 from provgraph.model.events import LINEAGE_FACETS, EventShape, Ref
 from provgraph.model.lineage import Process, ProcessEdge, Reading
 from provgraph.model.names import Name
@@ -18,7 +18,7 @@ from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, 
 from provgraph.readers.openlineage.recorded import own_datasets, own_reading, recorded
 from provgraph.readers.openlineage.work import Work, combined
 from provgraph.records.terms import digest, object_iri
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 
 _Shapes = list[tuple[str, EventShape]]
 _Key = tuple[Name, Name, str, str, str]
@@ -43,20 +43,20 @@ class _Read:
 
 
 class Deriver:
-    def __init__(self, ledger: Ledger, job: JobState) -> None:
-        self._ledger = ledger
+    def __init__(self, tables: EventTables, job: EventJobState) -> None:
+        self._ledger = tables
         self._job = job
         self._reads: dict[tuple[str, ...], _Read] = {}
         registers = sorted({tuple(value) for name, value in job["facts"].items() if name.startswith("declared")})
-        ledger.fetch_shapes(
+        tables.fetch_shapes(
             [*(shape for _, shape in registers), *(s for r in job["runs"].values() for s in r["shapes"])]
         )
-        self._declared = _Source([(stamp, ledger.shape(shape)) for stamp, shape in registers], DECLARED, None)
+        self._declared = _Source([(stamp, tables.shape(shape)) for stamp, shape in registers], DECLARED, None)
         shapes = [shape for _, shape in self._declared.shapes]
         outputs = (ref for shape in shapes for ref in (*(one.ref for one in shape.outputs), *(shape.entries or ())))
         self._declares = set(map(dataset_key, outputs)) or {NO_OUTPUT for shape in shapes if shape.query}
         self.outputs = sorted(job["winners"].keys() | self._declares)
-        ledger.datasets.fetch(filter(None, self.outputs))
+        tables.datasets.fetch(filter(None, self.outputs))
 
     def signature(self, output: str) -> str:
         """Equal while runs only repeat themselves."""
@@ -70,9 +70,9 @@ class Deriver:
 
     def derive(self, output: str) -> tuple[Derived, dict[str, Assertion]]:
         derived = Derived(
-            signature=self.signature(output), watches=[], claims={}, edges=0, reads=[], change="", problems=[]
+            signature=self.signature(output), watches=[], assertions={}, edges=0, reads=[], change="", problems=[]
         )
-        claims = {}
+        assertions = {}
         seen: set[_Key] = set()  # a declared edge is not shown beside the same one from a run
         for source in self._sources(output):
             read = self._read(source)
@@ -96,11 +96,11 @@ class Deriver:
                 reading = Reading("success", datasets=datasets, processes=processes)
                 states = tuple((name, source.state) for name in reading.outputs()) if source.state else ()
                 namespace, job = self._job["ref"]
-                claims[key] = Assertion(job, reading, run_states=states, job_namespace=namespace)
-                derived["claims"][key] = digest(repr(datasets), processes, source.state)
+                assertions[key] = Assertion(job, reading, run_states=states, job_namespace=namespace)
+                derived["assertions"][key] = digest(repr(datasets), processes, source.state)
         for name in ("watches", "reads", "problems"):
             derived[name] = sorted(set(derived[name]))
-        return derived, claims
+        return derived, assertions
 
     def _sources(self, output: str) -> Iterator[_Source]:
         if output in self._job["winners"]:
@@ -164,14 +164,14 @@ class Deriver:
         read.parsed = parse_query(read.work.query, read.work, own, Resolver(own, ending_in), read.names)
 
 
-def processes_of(graphs: Graphs, iri: str) -> list[Process]:
+def processes_of(index: Database, iri: str) -> list[Process]:
     """Those of a job's current lineage. They are worked out again, as the index keeps only their edges."""
-    ledger = Ledger(graphs)
-    if (job := ledger.jobs.get(iri)) is None:
+    tables = EventTables(index)
+    if (job := tables.jobs.get(iri)) is None:
         return []
-    deriver = Deriver(ledger, job)
-    claims = (claim for output in deriver.outputs for claim in deriver.derive(output)[1].values())
-    return [process for claim in claims for process in claim.reading.processes]
+    deriver = Deriver(tables, job)
+    assertions = (assertion for output in deriver.outputs for assertion in deriver.derive(output)[1].values())
+    return [process for assertion in assertions for process in assertion.reading.processes]
 
 
 def _unrecorded(processes: Sequence[Process], source: _Source, read: _Read) -> list[list[str]]:

@@ -29,7 +29,7 @@ class Derived(TypedDict):
 
     signature: str  # of what it was worked out from
     watches: list[str]  # the last names of the datasets that could change it
-    claims: dict[str, str]  # their digests by key
+    assertions: dict[str, str]  # their digests by key
     edges: int
     reads: list[str]
     change: str
@@ -37,7 +37,7 @@ class Derived(TypedDict):
     unrecorded: NotRequired[list[list[str]]]  # the source, target and kind of the edges that no one record gives
 
 
-class JobState(TypedDict):
+class EventJobState(TypedDict):
     ref: list[str]
     of_dataset: bool
     facts: Facts
@@ -61,9 +61,9 @@ def new_run(job: str, run: str) -> RunState:
     return RunState(job=job, id=run, times={}, shapes={}, facts={})
 
 
-def new_job(event: LineageEvent) -> JobState:
+def new_job(event: LineageEvent) -> EventJobState:
     alone = event.kind == "dataset"
-    return JobState(ref=list(event.job), of_dataset=alone, facts={}, runs={}, winners={}, derived={}, writes=[])
+    return EventJobState(ref=list(event.job), of_dataset=alone, facts={}, runs={}, winners={}, derived={}, writes=[])
 
 
 def new_dataset(ref: Ref) -> DatasetState:
@@ -104,7 +104,7 @@ def add_to_run(run: RunState, event: LineageEvent, stamp: str) -> None:
         note(run["facts"], "parent" if event.parent.run else "parentJob", stamp, event.parent)
 
 
-def add_to_job(job: JobState, event: LineageEvent, stamp: str) -> None:
+def add_to_job(job: EventJobState, event: LineageEvent, stamp: str) -> None:
     facts, shape = job["facts"], event.shape
     note(facts, "seen", event.instant + stamp[_INSTANT:], None)
     for name, value in shape.facts.items():

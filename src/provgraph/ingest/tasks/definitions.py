@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from provgraph.index.settings import Value, declaring
+from provgraph.index.settings import Value, declaration_records
 from provgraph.ingest.hidden_variables import Withholding
 from provgraph.ingest.load import check
 from provgraph.ingest.tasks import fields, variables
@@ -153,12 +153,12 @@ def set_task(
     with store.writing() as snapshot:
         stored = variables.true_values(snapshot)
         if exists:
-            find_task(tasks_in(snapshot.graphs), name)
+            find_task(tasks_in(snapshot.index), name)
         elif exists is not None and name in stored:
             raise UsageError(f'The task "{name}" is there already. Change it with `provgraph task set`.')
         elif kind and name in stored and stored[name]["kind"] != kind:
             raise UsageError(f'"{name}" is a task of kind {stored[name]["kind"]}. Give this one another name.')
         value = changed_task(name, stored.get(name, {}), changes, root)
         values, originals = to_record({name: value}, stored, root)
-        store.append(snapshot, declaring(snapshot.graphs, KIND, values), originals)
-        return variables.shown_tasks(snapshot, [tasks_in(snapshot.graphs)[name]])[0]
+        store.append(snapshot, declaration_records(snapshot.index, KIND, values), originals)
+        return variables.shown_tasks(snapshot, [tasks_in(snapshot.index)[name]])[0]

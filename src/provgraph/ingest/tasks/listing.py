@@ -6,13 +6,13 @@ from difflib import get_close_matches
 from provgraph.index.settings import declared
 from provgraph.model.errors import UnknownNameError
 from provgraph.model.tasks import Task
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 
 KIND = "task"  # of their declarations
 
 
-def tasks_in(graphs: Graphs) -> dict[str, Task]:
-    return {name: Task(name, **value) for name, value in declared(graphs, KIND).items()}
+def tasks_in(index: Database) -> dict[str, Task]:
+    return {name: Task(name, **value) for name, value in declared(index, KIND).items()}
 
 
 def find_task(tasks: Mapping[str, Task], name: str) -> Task:

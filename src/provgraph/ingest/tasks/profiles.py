@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
 
-from provgraph.index.settings import Value, declared, declaring
+from provgraph.index.settings import Value, declaration_records, declared
 from provgraph.ingest.tasks import fields
 from provgraph.model.errors import StoreError, UsageError
 from provgraph.model.tasks import Profile
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 from provgraph.storage.store import Snapshot, Store
 
 KIND = "space"  # of the declaration, and its name too
@@ -27,13 +27,13 @@ def profile_value(given: Mapping[str, Any]) -> Value:
     return {name: value[name] for name in _FIELDS if value.get(name)}
 
 
-def stored_profile(graphs: Graphs) -> Value:
-    return declared(graphs, KIND).get(KIND, {})
+def stored_profile(index: Database) -> Value:
+    return declared(index, KIND).get(KIND, {})
 
 
 def check_environment(snapshot: Snapshot, space: str, value: Value) -> None:
     """A space's history belongs to the environment that it was given, so that cannot be changed afterwards."""
-    before, after = stored_profile(snapshot.graphs).get("environment"), value.get("environment")
+    before, after = stored_profile(snapshot.index).get("environment"), value.get("environment")
     if before not in (None, after) and _has_lineage(snapshot):
         wanted = f"become {after}" if after else "lose its environment"
         raise UsageError(
@@ -51,7 +51,7 @@ def set_profile(store: Store, changes: Mapping[str, Any], create: bool = False) 
     if create and store.exists():
         raise StoreError(f'The space "{store.space}" is there already. Change it with `provgraph space set`.')
     with store.writing() as snapshot:
-        value = profile_value({**stored_profile(snapshot.graphs), **changes})
+        value = profile_value({**stored_profile(snapshot.index), **changes})
         check_environment(snapshot, store.space, value)
-        store.append(snapshot, declaring(snapshot.graphs, KIND, {KIND: value or None}), {})
+        store.append(snapshot, declaration_records(snapshot.index, KIND, {KIND: value or None}), {})
     return Profile(store.space, **value)

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from provgraph.index.settings import declaring
+from provgraph.index.settings import declaration_records
 from provgraph.ingest.discover import Entry, EventFile
 from provgraph.ingest.load import Selection, Settled, check, ingested, reported, settle, without_own_exports
 from provgraph.ingest.plan import Progress, quietly
@@ -37,7 +37,7 @@ def run_task(
     """`mode` may also be `failed`. `source` stands in for the task's own. One that is not there is reported."""
     with store.reading() as snapshot:
         task = variables.task_to_run(snapshot, name)
-        settings, known = definitions.settings_of(task), run_history.known_event_files(snapshot.graphs, name)
+        settings, known = definitions.settings_of(task), run_history.known_event_files(snapshot.index, name)
     require_choice("mode", mode := mode or task.mode, (*IMPORT_MODES, "failed"))
     check(settings, workers)
     run, folder = run_history.start_run(store, name, mode), store.root()
@@ -122,8 +122,8 @@ def retire_tasks(store: Store, names: Sequence[str]) -> LoadReport:
 def remove_task(store: Store, name: str) -> LoadReport:
     """Its lineage goes first, so that an interruption leaves none without a task."""
     with store.reading() as snapshot:
-        listing.find_task(listing.tasks_in(snapshot.graphs), name)
+        listing.find_task(listing.tasks_in(snapshot.index), name)
     report = retire_tasks(store, [name])
     with store.writing() as snapshot:
-        store.append(snapshot, declaring(snapshot.graphs, listing.KIND, {name: None}), {})
+        store.append(snapshot, declaration_records(snapshot.index, listing.KIND, {name: None}), {})
     return report

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict, fields
 
-from provgraph.index.settings import Value, declaration_history, declared, declaring
+from provgraph.index.settings import Value, declaration_history, declaration_records, declared
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.tasks import TaskRun
 from provgraph.records.events import timestamp
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 from provgraph.storage.store import Snapshot, Store
 
 _RUNS = "task-run"
@@ -15,23 +15,25 @@ _EVENT_FILES = "task-events"
 
 def start_run(store: Store, task: str, mode: str) -> TaskRun:
     with store.writing() as snapshot:
-        number = _highest(snapshot.graphs, task) + 1
+        number = _highest(snapshot.index, task) + 1
         run = TaskRun(task, number, mode, "unfinished", timestamp(), user=authenticated_user.get())
-        store.append(snapshot, declaring(snapshot.graphs, _RUNS, {task: _value(run, number)}), {})
+        store.append(snapshot, declaration_records(snapshot.index, _RUNS, {task: _value(run, number)}), {})
     return run
 
 
 def end_run(store: Store, run: TaskRun, event_files: dict[str, str] | None = None) -> None:
     with store.writing() as snapshot:
-        records = declaring(snapshot.graphs, _RUNS, {run.task: _value(run, _highest(snapshot.graphs, run.task))})
+        records = declaration_records(
+            snapshot.index, _RUNS, {run.task: _value(run, _highest(snapshot.index, run.task))}
+        )
         if event_files is not None:
-            records += declaring(snapshot.graphs, _EVENT_FILES, {run.task: event_files})
+            records += declaration_records(snapshot.index, _EVENT_FILES, {run.task: event_files})
         store.append(snapshot, records, {})
 
 
-def _highest(graphs: Graphs, task: str) -> int:
+def _highest(index: Database, task: str) -> int:
     """Runs may overlap, so the one that was declared last need not have the highest number."""
-    return int(declared(graphs, _RUNS).get(task, {}).get("highest", 0))
+    return int(declared(index, _RUNS).get(task, {}).get("highest", 0))
 
 
 def _value(run: TaskRun, highest: int) -> Value:
@@ -43,9 +45,9 @@ def _run(value: Value) -> TaskRun:
     return TaskRun(**{name: one for name, one in value.items() if name != "highest"})
 
 
-def last_runs(graphs: Graphs) -> dict[str, TaskRun]:
+def last_runs(index: Database) -> dict[str, TaskRun]:
     """By task, removed ones too."""
-    return {task: _run(value) for task, value in declared(graphs, _RUNS).items()}
+    return {task: _run(value) for task, value in declared(index, _RUNS).items()}
 
 
 def all_runs(snapshot: Snapshot, task: str | None = None) -> list[TaskRun]:
@@ -54,6 +56,6 @@ def all_runs(snapshot: Snapshot, task: str | None = None) -> list[TaskRun]:
     return list({(run.task, run.number): run for run in runs}.values())
 
 
-def known_event_files(graphs: Graphs, task: str) -> dict[str, str]:
+def known_event_files(index: Database, task: str) -> dict[str, str]:
     """The digest of each file of events that the task has taken in, or nothing if that failed in part."""
-    return declared(graphs, _EVENT_FILES).get(task, {})
+    return declared(index, _EVENT_FILES).get(task, {})

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from provgraph.index import namespaces as mappings
-from provgraph.index.settings import declaring
+from provgraph.index.settings import declaration_records
 from provgraph.ingest.commit import revising
 from provgraph.ingest.discover import Entry, EventFile, Found, job_of
 from provgraph.ingest.load import Selection, ingested, reported, settle
@@ -31,7 +31,7 @@ def try_task(
     root = store.root()
     with (store if store.exists() else scratch).reading() as snapshot:
         if not changes.get("source"):
-            listing.find_task(listing.tasks_in(snapshot.graphs), name)
+            listing.find_task(listing.tasks_in(snapshot.index), name)
         value = variables.true_values(snapshot).get(name, {})
         task = Task(name, **definitions.changed_task(name, value, changes, root))
     settings = definitions.settings_of(task)
@@ -48,7 +48,7 @@ def try_task(
     readings = {job: (outcomes[job].reading, b"") for job in map(job_of, sample) if job in outcomes}
     with scratch.writing() as snapshot:
         namespaces = {name: dict(value) for name, value in settled.plan.stored.namespaces.items()}
-        scratch.append(snapshot, declaring(snapshot.graphs, mappings.KIND, namespaces), {})
+        scratch.append(snapshot, declaration_records(snapshot.index, mappings.KIND, namespaces), {})
         scratch.append(snapshot, *revising(snapshot, readings, "trial"))
     events = ingested(scratch, [one for one in sample if isinstance(one, EventFile)], progress)
     return reported(settled, events).files[:count], len(entries)

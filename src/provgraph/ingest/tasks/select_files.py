@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from provgraph.index.rows import JobState
+from provgraph.index.jobs import JobState
 from provgraph.ingest.discover import Entry, Found, job_of
 from provgraph.ingest.load import Selection, defaulted, unread
 from provgraph.ingest.projects import job_name

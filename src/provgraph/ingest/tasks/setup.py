@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provgraph.curation import namespaces
-from provgraph.index.settings import Value, declared, declaring
+from provgraph.index.settings import Value, declaration_records, declared
 from provgraph.ingest.load import read_again
 from provgraph.ingest.tasks import definitions, fields, listing, profiles, variables
 from provgraph.ingest.tasks.run import retire_tasks
 from provgraph.model.errors import UsageError
 from provgraph.model.tasks import SetupChange
 from provgraph.readers.files.toml import read_toml
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 from provgraph.storage.store import Store
 
 _HEADER = (
@@ -55,7 +55,7 @@ def setup_text(store: Store, folder: Path) -> str:
 
     place = SetupFolders(folder, store.root())
     with store.reading() as snapshot:
-        setup = _stored(snapshot.graphs)
+        setup = _stored(snapshot.index)
         setup["tasks"] = variables.shown_values(snapshot, setup["tasks"])
     document: dict[str, Any] = {"space": setup["space"].get("space", {})}
     for key, section in SECTIONS.items():
@@ -68,8 +68,8 @@ def _plain(value: Any) -> Any:
     return {key: _plain(one) for key, one in value.items() if one is not None} if isinstance(value, dict) else value
 
 
-def _stored(graphs: Graphs) -> Setup:
-    return {key: declared(graphs, kind) for key, kind in _kinds().items()}
+def _stored(index: Database) -> Setup:
+    return {key: declared(index, kind) for key, kind in _kinds().items()}
 
 
 def _kinds() -> dict[str, str]:
@@ -106,7 +106,7 @@ def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[Se
     stored: Setup = {key: {} for key in wanted}
     if store.exists():
         with store.reading() as snapshot:
-            stored = _stored(snapshot.graphs) | {"tasks": variables.true_values(snapshot)}
+            stored = _stored(snapshot.index) | {"tasks": variables.true_values(snapshot)}
             if wanted["space"]:
                 profiles.check_environment(snapshot, store.space, wanted["space"]["space"])
     try:
@@ -129,7 +129,7 @@ def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[Se
         records = []
         for key, kind in _kinds().items():
             gone = {change.name: None for change in removed if change.section == key}
-            records += declaring(snapshot.graphs, kind, {**wanted[key], **gone})
+            records += declaration_records(snapshot.index, kind, {**wanted[key], **gone})
         store.append(snapshot, records, originals)
     if any(change.section == "namespaces" for change in changes):
         read_again(store)

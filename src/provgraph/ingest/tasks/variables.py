@@ -5,13 +5,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from provgraph.index.rows import JobState, failures, job_states, mentions, search_key
+from provgraph.index.jobs import JobState, failures, job_states
+from provgraph.index.rows import search_key
 from provgraph.index.settings import Value, declared
+from provgraph.index.uses import dataset_uses, job_datasets
 from provgraph.ingest.hidden_variables import Withholding, revealed_text
 from provgraph.ingest.tasks.listing import KIND, find_task, tasks_in
-from provgraph.model.secrets import MASK, masked_text, withheld_digest, withheld_digests
+from provgraph.model.secrets import MASK, withheld_digest, withheld_digests
 from provgraph.model.tasks import Task
 from provgraph.readers.redaction import variables_in
+from provgraph.readers.secrets import masked_text
+from provgraph.records.terms import script_iri
 from provgraph.storage.store import Snapshot
 
 Place = tuple[int | None, str, bool]  # the rule's position or none, a name, and whether that is a variable's
@@ -22,19 +26,19 @@ _IN_NAME = "in-name:"
 
 def true_values(snapshot: Snapshot) -> dict[str, Value]:
     """Return the tasks' declarations, with their true values."""
-    return {name: _revealed(value, snapshot) for name, value in declared(snapshot.graphs, KIND).items()}
+    return {name: _revealed(value, snapshot) for name, value in declared(snapshot.index, KIND).items()}
 
 
 def task_to_run(snapshot: Snapshot, name: str) -> Task:
     """Return a task with its true values."""
-    return Task(**_revealed(asdict(find_task(tasks_in(snapshot.graphs), name)), snapshot))
+    return Task(**_revealed(asdict(find_task(tasks_in(snapshot.index), name)), snapshot))
 
 
 def withheld_files(snapshot: Snapshot) -> dict[str, bytes]:
     """Return the stored files that hold the values of jobs and tasks, which a copy of the space needs to read again."""
-    states = (*job_states(snapshot.graphs).values(), *failures(snapshot.graphs).values())
+    states = (*job_states(snapshot.index).values(), *failures(snapshot.index).values())
     digests: set[str | None] = {digest for state in states for digest in withheld_digests(state.settings)}
-    for value in declared(snapshot.graphs, KIND).values():
+    for value in declared(snapshot.index, KIND).values():
         digests.update(map(withheld_digest, _texts(value).values()))
     return {digest: snapshot.log.original(snapshot.space, digest) for digest in digests if digest}
 
@@ -56,7 +60,7 @@ def shown_values(snapshot: Snapshot, values: Mapping[str, Value]) -> dict[str, V
     """Return stored declarations with a mask for each value that is not known to be part of a name."""
     if not any(value.get("variables") or value.get("rules") for value in values.values()):
         return dict(values)
-    states = job_states(snapshot.graphs).values()
+    states = job_states(snapshot.index).values()
 
     def shown(task: str, value: Value) -> Value:
         texts = _texts(value).items()
@@ -80,7 +84,8 @@ def _in_names(snapshot: Snapshot, states: list[JobState], pairs: set[tuple[str, 
     bare = [(state, held) for state in states if (held := pairs.intersection(variables_in(state.settings)))]
     if not bare:
         return set()
-    found = mentions(snapshot.graphs, {dataset for state, _ in bare for dataset in state.datasets})
+    by_job = job_datasets(snapshot.index, [script_iri(state.name) for state, _ in bare])
+    found = dataset_uses(snapshot.index, {dataset for datasets in by_job.values() for dataset in datasets.named})
     names = "".join({_words(name) for _, one in found for name in (".".join(one["parts"]), *one["columns"].values())})
     return {pair for pair in set().union(*(held for _, held in bare)) if _words(pair[1]) in names}
 

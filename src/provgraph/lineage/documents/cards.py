@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from provgraph.index.cards import Card
+from provgraph.index.rows import DatasetRow
 from provgraph.lineage.templates import pairs, run
 from provgraph.records.documents.names import document_of, number_of, numbered
 from provgraph.records.terms import PG, RDFS
@@ -12,18 +12,18 @@ from provgraph.storage.oxigraph import Graphs
 
 def latest_versions(graphs: Graphs, documents: Iterable[str] | None = None) -> dict[str, tuple[str, str, str]]:
     """By document: its namespace, its URI, and its latest version, which is number 0 if no write is recorded."""
-    rows = run(graphs, "index/documents", *(() if documents is None else ("document", documents)))
+    rows = run(graphs, "internal/documents", *(() if documents is None else ("document", documents)))
     return {document: (namespace, uri, latest or numbered(document, 0)) for document, namespace, uri, latest in rows}
 
 
-def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, Card]:
+def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, DatasetRow]:
     documents = latest_versions(graphs, set(map(document_of, versions)))
     written: defaultdict[str, dict[str, str]] = defaultdict(dict)
     read: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for version, iri, predicate, name in sorted(run(graphs, "index/properties", "version", versions)):
+    for version, iri, predicate, name in sorted(run(graphs, "internal/properties", "version", versions)):
         if predicate in (RDFS + "label", PG + "path"):
             (read if predicate == PG + "path" else written)[version].setdefault(iri, name)
-    removed = dict(sorted(pairs(graphs, "index/removals", "version", versions)))
+    removed = dict(sorted(pairs(graphs, "internal/removals", "version", versions)))
     cards = {}
     for version in versions:
         if document_of(version) not in documents:
@@ -32,7 +32,7 @@ def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, Card]:
         number = number_of(version)
         if (number or 0) > (number_of(latest) or 0):
             continue
-        cards[version] = Card(
+        cards[version] = DatasetRow(
             namespace=namespace,
             parts=[uri],
             spellings=[[uri]],

@@ -15,10 +15,10 @@ def document_edges(objects: Objects, targets: Collection[str]) -> Iterator[Edge]
     """All that lead into these versions and properties."""
     paths: defaultdict[tuple[str, str, str, str], list[str]] = defaultdict(list)
     rules = {}
-    for target, source, job, step, path, rule in run(objects.graphs, "index/derivations", "target", targets):
+    for target, source, job, step, path, rule in run(objects.graphs, "internal/derivations", "target", targets):
         paths[source, target, job, step].append(path)
         rules[target] = rule
-    jobs = dict(pairs(objects.graphs, "index/job-names", "job", {key[2] for key in paths}))
+    jobs = dict(pairs(objects.graphs, "internal/job-names", "job", {key[2] for key in paths}))
     opaque = {
         (source, target)
         for target, predicate, source in run(objects.graphs, "lineage", "node", targets)

@@ -86,7 +86,7 @@ def explain_document(snapshot: Snapshot, objects: Objects, iri: str) -> Explanat
 
 def _matches(snapshot: Snapshot, merge: Write) -> Iterator[ExplainedStep]:
     """Why the sources were taken for one."""
-    found = {match for _, match in run(snapshot.graphs, "index/matches", "version", map(version_iri, merge.sources))}
+    found = {match for _, match in run(snapshot.graphs, "internal/matches", "version", map(version_iri, merge.sources))}
     entries = filter(None, (snapshot.log.entry(snapshot.space, match) for match in found))
     for entry in sorted(entries, key=lambda entry: entry.sequence):
         match = decode(entry.header, entry.xml).event

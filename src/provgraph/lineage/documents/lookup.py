@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from provgraph.index.documents import document_key
+from provgraph.index.documents import documents_named
 from provgraph.index.rows import search_key
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.objects import Objects
@@ -30,10 +30,8 @@ def matches(objects: Objects, name: str) -> Iterator[tuple[bool, bool, str]]:
             readings.append((pinned.group(1), int(pinned.group(2)), path))
     # Many URIs may end alike, so whole ones are tried first.
     uris = {uri for uri, _, _ in readings}
-    rows = run(objects.graphs, "index/documents-at", "uri", uris, text=True) or run(
-        objects.graphs, "index/documents-named", "key", set(map(document_key, uris)), text=True
-    )
-    known = latest_versions(objects.graphs, {document for _, document in rows}).values()
+    exact = {document for _, document in run(objects.graphs, "internal/documents-at", "uri", uris, text=True)}
+    known = latest_versions(objects.graphs, exact or documents_named(objects.index, uris)).values()
     for typed, number, path in readings:  # the longest URI that exists is the one that is meant
         found = [(uri, latest) for _, uri, latest in known if _ends_with(uri, typed)]
         documents = {uri for uri, latest in found if number_of(latest) is not None}

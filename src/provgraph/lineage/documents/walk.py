@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from provgraph.index.cards import Card
+from provgraph.index.rows import DatasetRow
 from provgraph.lineage.walk import Walk
 from provgraph.lineage.walk_edges import (
     COLUMN,
@@ -57,7 +57,7 @@ class DocumentWalk(Walk):
             )
         self._keep_paths_to(ends_of(batches))
 
-    def _card(self, iri: str) -> Card:
+    def _card(self, iri: str) -> DatasetRow:
         return self.objects.cards[dataset_iri(iri)]
 
     def _is_latest(self, iri: str) -> bool:
@@ -101,7 +101,7 @@ class DocumentWalk(Walk):
         self._card(version)["columns"].setdefault(same, self._card(iri)["columns"][iri])
         return same
 
-    def _undescribed(self, card: Card) -> list[str]:
+    def _undescribed(self, card: DatasetRow) -> list[str]:
         """Return the properties of a version that overlap none that its step wrote."""
         written = [card["columns"][iri] for iri in card["written"]]
         return [iri for iri, name in card["columns"].items() if not any(overlap(name, other) for other in written)]

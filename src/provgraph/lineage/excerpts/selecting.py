@@ -6,23 +6,23 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from provgraph.index import rows
-from provgraph.index.datasets import KINDS
+from provgraph.index.current_graph import KINDS
+from provgraph.index.datasets import dataset_iris
 from provgraph.index.namespaces import KIND
+from provgraph.index.rows import DatasetUse, JobEdges, column_key
 from provgraph.index.settings import declared
+from provgraph.index.uses import dataset_uses
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.documents.edges import document_edges
 from provgraph.lineage.edges import detailed
 from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion, listed, portions_of
 from provgraph.lineage.excerpts.setting import environment, setting_of
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.templates import run
 from provgraph.model.lineage import DATA
 from provgraph.model.results import Edge, Object, TraceData, edge_between
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.events import timestamp
 from provgraph.records.terms import ID, PROV, dataset_iri
-from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Snapshot
 
 _PAGE = 100  # datasets
@@ -37,12 +37,12 @@ class _Jobs(NamedTuple):
 
 
 class _JobObjects(Objects):
-    def __init__(self, graphs: Graphs, jobs: _Jobs | None) -> None:
-        super().__init__(graphs)
+    def __init__(self, snapshot: Snapshot, jobs: _Jobs | None) -> None:
+        super().__init__(snapshot)
         self._jobs = jobs
 
-    def writings(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, rows.Writing]]:
-        return [one for one in super().writings(datasets) if self._jobs is None or one[1]["job"] in self._jobs.iris]
+    def edges_into(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, JobEdges]]:
+        return [pair for pair in super().edges_into(datasets) if self._jobs is None or pair[1].job in self._jobs.iris]
 
     def wrote(self, version: str) -> bool:
         return self._jobs is None or version in self._jobs.versions
@@ -50,16 +50,15 @@ class _JobObjects(Objects):
 
 def of_space(snapshot: Snapshot, jobs: Collection[str] = (), as_of: str | None = None) -> Excerpt:
     """It is read while the snapshot is held. With the IRIs of `jobs`, only their edges and the datasets of those."""
-    graphs = snapshot.graphs
-    iris = [*sorted(iri for (iri,) in run(graphs, "index/datasets")), *_versions(graphs)]
-    setting = declared(graphs, KIND), environment(graphs), as_of or timestamp()
-    whole = Excerpt(lambda: _portions(graphs, iris, None), *setting)
+    iris = [*dataset_iris(snapshot.index), *_versions(snapshot)]
+    setting = declared(snapshot.index, KIND), environment(snapshot.index), as_of or timestamp()
+    whole = Excerpt(lambda: _portions(snapshot, iris, None), *setting)
     if not jobs:
         return whole
     only = _of_jobs(snapshot, jobs)
-    edges = (edge for page in _pages(iris) for edge in _edges(_JobObjects(graphs, only), page))
+    edges = (edge for page in _pages(iris) for edge in _edges(_JobObjects(snapshot, only), page))
     named = sorted({dataset_iri(end) for edge in edges for end in (edge.source_id, edge.target_id)})
-    return Excerpt(lambda: _with_left_out(graphs, named, only), *setting, whole)
+    return Excerpt(lambda: _with_left_out(snapshot, named, only), *setting, whole)
 
 
 def _of_jobs(snapshot: Snapshot, jobs: Collection[str]) -> _Jobs:
@@ -71,15 +70,15 @@ def _pages(iris: Sequence[str]) -> Iterator[Sequence[str]]:
     return (iris[start : start + _PAGE] for start in range(0, len(iris), _PAGE))
 
 
-def _versions(graphs: Graphs) -> list[str]:
+def _versions(snapshot: Snapshot) -> list[str]:
     """The documents of today, and the versions that they rest on."""
-    pending = [latest for _, _, latest in latest_versions(graphs).values()]
+    pending = [latest for _, _, latest in latest_versions(snapshot.graphs).values()]
     found: set[str] = set()
     first = True
     while pending:
         sources: set[str] = set()
         for page in _pages(pending):
-            objects = _JobObjects(graphs, None)
+            objects = _JobObjects(snapshot, None)
             objects.fetch(page)
             standing = [iri for iri in page if not (first and objects.cards[iri]["removed"])]
             found.update(standing)
@@ -92,36 +91,38 @@ def _edges(objects: _JobObjects, page: Sequence[str]) -> list[Edge]:
     objects.fetch(page)
     versions = [iri for iri in page if is_versioned(iri) and objects.wrote(iri)]
     targets = [iri for version in versions for iri in (version, *objects.cards[version]["written"])]
-    writings = objects.writings([iri for iri in page if not is_versioned(iri)])
-    keys = sorted({(edge[0], edge[1], edge[2]) for _, writing in writings for edge in writing["edges"]})
+    groups = objects.edges_into([iri for iri in page if not is_versioned(iri)])
+    keys = sorted({(edge[0], edge[1], edge[2]) for _, group in groups for edge in group.edges})
     objects.fetch(key[0] for key in keys)
     return [*detailed(objects, keys), *sorted(document_edges(objects, targets), key=lambda edge: edge.source_id)]
 
 
-def _portions(graphs: Graphs, iris: Sequence[str], jobs: _Jobs | None) -> Iterator[Portion]:
+def _portions(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs | None) -> Iterator[Portion]:
     for page in _pages(iris):
-        objects = _JobObjects(graphs, jobs)
+        objects = _JobObjects(snapshot, jobs)
         edges = _edges(objects, page)
         said = defaultdict(list)
-        for iri, mention in rows.mentions(graphs, page):
+        for iri, mention in dataset_uses(snapshot.index, page):
             said[iri].append(mention)
         sources = {iri: listed(iri, card, card["columns"]) for iri, card in objects.cards.items()}
         datasets = (_exactly(sources[iri], said[iri]) if said[iri] else sources[iri] for iri in page)
         yield from portions_of(datasets, edges, sources)
 
 
-def _with_left_out(graphs: Graphs, iris: Sequence[str], jobs: _Jobs) -> Iterator[Portion]:
+def _with_left_out(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs) -> Iterator[Portion]:
     for page in _pages(iris):
-        own = list(_portions(graphs, page, jobs))
-        written = {one.dataset.id: one for one in _portions(graphs, [one.dataset.id for one in own if one.edges], None)}
+        own = list(_portions(snapshot, page, jobs))
+        written = {
+            one.dataset.id: one for one in _portions(snapshot, [one.dataset.id for one in own if one.edges], None)
+        }
         for portion in own:
             whole, kept = written.get(portion.dataset.id, portion), set(portion.edges)
             yield portion._replace(sources=whole.sources, left_out=[edge for edge in whole.edges if edge not in kept])
 
 
-def _exactly(dataset: Listed, mentions: list[rows.Mention]) -> Listed:
+def _exactly(dataset: Listed, mentions: list[DatasetUse]) -> Listed:
     """With the keys and symlinks that its card does not hold."""
-    keys = {iri: rows.column_key(one, iri) for one in mentions for iri in one["columns"]}
+    keys = {iri: column_key(one, iri) for one in mentions for iri in one["columns"]}
     origins = (one["origin"] for one in mentions if "origin" in one)
     paths = {(one["shown_in"], one["parts"][-1]) for one in origins if one["key"][:2] == ["", "file"]}
     return replace(

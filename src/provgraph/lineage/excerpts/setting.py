@@ -7,13 +7,13 @@ from provgraph.index.settings import declared
 from provgraph.lineage.objects import Objects
 from provgraph.model.results import Object
 from provgraph.records.terms import dataset_iri
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
 
 _OUTLINE = ("namespace", "parts", "type", "version", "latest", "tags", "owners")
 
 
-def environment(graphs: Graphs) -> str | None:
-    return declared(graphs, "space").get("space", {}).get("environment") or None
+def environment(index: Database) -> str | None:
+    return declared(index, "space").get("space", {}).get("environment") or None
 
 
 def setting_of(objects: Objects, nodes: Iterable[Object]) -> dict[str, Any]:
@@ -22,5 +22,5 @@ def setting_of(objects: Objects, nodes: Iterable[Object]) -> dict[str, Any]:
     return {
         "datasets": {iri: {name: card[name] for name in _OUTLINE if name in card} for iri, card in cards},
         "namespaces": objects.mappings.declared,
-        "environment": environment(objects.graphs),
+        "environment": environment(objects.index),
     }

@@ -1,19 +1,20 @@
 """Finds the unread files that mention some datasets, or a name that no dataset has."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from provgraph.index.cards import Card
-from provgraph.index.rows import JobState, entries, job_states, search_key
-from provgraph.index.unread import PackedMention, name_key, part_digest
+from provgraph.index.datasets import datasets_named
+from provgraph.index.jobs import JobState, failures, job_states
+from provgraph.index.rows import DatasetRow, search_key
+from provgraph.index.unread import UnreadName, has_unread, part_digest, unread_files, unread_names
+from provgraph.index.uses import job_datasets, job_names
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.templates import run
 from provgraph.model.unread import UnreadFile
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
-from provgraph.storage.oxigraph import Graphs
+from provgraph.storage.database import Database
+from provgraph.storage.replay import Snapshot
 
 _NEVER_NAMED = ("result", "report", "term")  # no other file can read or write these by name
 _BUILT_IN_SCHEMAS = ("public", "dbo", "main", "default")
@@ -21,77 +22,69 @@ _Hit = tuple[str, int | None, str]  # a job, the line of the problem if it is no
 
 
 def mentioning(
-    objects: Objects, iris: Iterable[str], graphs: Graphs | None = None, *, upstream: bool = False
+    objects: Objects, iris: Iterable[str], snapshot: Snapshot | None = None, *, upstream: bool = False
 ) -> list[UnreadFile]:
-    """Return the unread files that mention the objects' datasets: in `graphs`, or else where the objects are.
+    """Return the unread files that mention the objects' datasets: in `snapshot`, or else where the objects are.
 
     A model that can only read a dataset adds nothing to what is `upstream` of it.
     """
-    spaces = [(space, own) for space, own in _spaces(objects, graphs) if run(own, "index/unread", limit=1)]
-    if not spaces:
+    members = objects.members if snapshot is None else [(None, snapshot)]
+    if not (indexes := [(space, member.index) for space, member in members if has_unread(member.index)]):
         return []
     datasets = {iri for iri in map(dataset_iri, iris) if not is_versioned(iri)}
     objects.fetch(datasets)
     datasets &= objects.cards.keys()
-    return [file for space, own in spaces for file in _files(own, space, _hits(objects, own, datasets, upstream))]
+    return [
+        file for space, index in indexes for file in _files(index, space, _hits(objects, index, datasets, upstream))
+    ]
 
 
-def has_unread(objects: Objects) -> bool:
-    return bool(run(objects.graphs, "index/unread", limit=1))
-
-
-def all_unread(graphs: Graphs) -> list[UnreadFile]:
+def all_unread(index: Database) -> list[UnreadFile]:
     """Return every file with an unread part, whatever it mentions."""
-    return _files(graphs, None, ((job, None, "") for job, _ in entries(graphs, "unread")))
+    return _files(index, None, ((job, None, "") for job in unread_files(index)))
 
 
 def naming(objects: Objects, parts: Sequence[str], namespace: str | None) -> list[UnreadFile]:
     """Return the unread files that mention a table of this name, or the table of a column of this name."""
-    found = []
-    for space, graphs in _spaces(objects, None):
+    files = []
+    for space, member in objects.members:
         hits = [
             (mention.job, mention.line, ".".join(table))
             for table in filter(None, (parts, parts[:-1]))
-            for _, mention in _mentions(graphs, [name_key(table[-1])])
+            for mention in unread_names(member.index, [part_digest(table[-1])])
             if namespace is None or mention.namespace in (None, namespace)
             if all(map(str.__eq__, map(part_digest, table[-2::-1]), reversed(mention.qualifiers)))
         ]
-        found += _files(graphs, space, hits)
-    return found
+        files += _files(member.index, space, hits)
+    return files
 
 
-def _spaces(objects: Objects, graphs: Graphs | None) -> list[tuple[str | None, Graphs]]:
-    return [(None, graphs)] if graphs is not None else [*objects.spaces.items()] or [(None, objects.graphs)]
-
-
-def _mentions(graphs: Graphs, keys: Iterable[str]) -> list[tuple[str, PackedMention]]:
-    return [(key, PackedMention(*json.loads(packed))) for key, packed in entries(graphs, "unread-name", keys)]
-
-
-def _files(graphs: Graphs, space: str | None, hits: Iterable[_Hit]) -> list[UnreadFile]:
+def _files(index: Database, space: str | None, hits: Iterable[_Hit]) -> list[UnreadFile]:
     lines, names = defaultdict(set), defaultdict(set)
     for job, line, name in hits:
         lines[job].add(line)
         names[job].add(name)
-    files = {job: json.loads(packed) for job, packed in entries(graphs, "unread", names)}
-    outdated = {job for job, _ in entries(graphs, "claim", [job for job, (*_, whole) in files.items() if whole])}
-    found = (
+    rows = unread_files(index, names)
+    outdated = job_names(index, [job for job, row in rows.items() if row.whole])
+    files = (
         UnreadFile(
-            name, min(one or first for one in lines[job]), sorted(names[job] - {""}), whole, job in outdated, space
+            name, min(line or first for line in lines[job]), sorted(names[job] - {""}), whole, job in outdated, space
         )
-        for job, (name, first, whole) in files.items()
+        for job, (name, first, whole) in rows.items()
     )
-    return sorted(found, key=lambda file: file.job)
+    return sorted(files, key=lambda file: file.job)
 
 
-def _outdated(graphs: Graphs) -> Iterator[tuple[str, list[str]]]:
+def _outdated(index: Database) -> Iterator[tuple[str, set[str]]]:
     """Yield what the earlier revisions of failed files name. A dbt manifest stands for all the jobs cut from it."""
-    claims = [(job, json.loads(packed)) for job, packed in run(graphs, "index/outdated")]
-    yield from ((job, claim["datasets"]) for job, claim in claims)
-    manifests = job_states(graphs, [job for job, claim in claims if claim["job_name"].endswith(".json")])
+    outdated = job_names(index, failures(index))
+    yield from ((job, datasets.named) for job, datasets in job_datasets(index, outdated).items())
+    manifests = job_states(index, [job for job, name in outdated.items() if name.endswith(".json")])
     if projects := {project: job for job, state in manifests.items() if (project := _dbt_project(state))}:
-        members = ((_dbt_project(state), state.datasets) for state in job_states(graphs).values())
-        yield from ((projects[project], named) for project, named in members if project in projects)
+        members = {
+            job: project for job, state in job_states(index).items() if (project := _dbt_project(state)) in projects
+        }
+        yield from ((projects[members[job]], datasets.named) for job, datasets in job_datasets(index, members).items())
 
 
 def _dbt_project(state: JobState) -> str | None:
@@ -100,27 +93,25 @@ def _dbt_project(state: JobState) -> str | None:
     return project_among(pattern for pattern, _ in state.companions)
 
 
-def _hits(objects: Objects, graphs: Graphs, datasets: set[str], upstream: bool) -> Iterator[_Hit]:
-    for job, named in _outdated(graphs):
+def _hits(objects: Objects, index: Database, datasets: set[str], upstream: bool) -> Iterator[_Hit]:
+    for job, named in _outdated(index):
         yield from ((job, None, objects[iri].dataset) for iri in datasets.intersection(named))
     last_parts = {
-        name_key(spelling[-1]): search_key(spelling[-1])
+        part_digest(spelling[-1]): search_key(spelling[-1])
         for card in map(objects.cards.__getitem__, datasets)
         if card["type"] not in _NEVER_NAMED
         for spelling in card["spellings"]
     }
-    mentions = [one for one in _mentions(graphs, [*last_parts, *datasets]) if not (upstream and one[1].only_read)]
-    namesakes = defaultdict(list)
-    wanted = {last_parts[key] for key, _ in mentions if key in last_parts}
-    for last_part, iri in run(objects.graphs, "index/named", "key", wanted, text=True):
-        namesakes[last_part].append(iri)
+    mentions = [name for name in unread_names(index, [*last_parts, *datasets]) if not (upstream and name.only_read)]
+    namesakes = datasets_named(objects.index, {last_parts[name.key] for name in mentions if name.key in last_parts})
     objects.fetch(iri for iris in namesakes.values() for iri in iris)
-    for key, mention in mentions:
+    for mention in mentions:
+        key = mention.key
         meant = _meant(objects, mention, last_parts[key], namesakes[last_parts[key]]) if key in last_parts else [key]
         yield from ((mention.job, mention.line, objects[iri].dataset) for iri in meant if iri in datasets)
 
 
-def _meant(objects: Objects, mention: PackedMention, last_part: str, namesakes: list[str]) -> list[str]:
+def _meant(objects: Objects, mention: UnreadName, last_part: str, namesakes: set[str]) -> list[str]:
     """Return the datasets that fit the name best. `orders` is not `mart.orders` where there is a plain `orders`."""
     fits: dict[str, tuple[bool, int]] = {}
     for iri in namesakes:
@@ -135,7 +126,7 @@ def _meant(objects: Objects, mention: PackedMention, last_part: str, namesakes: 
     return [iri for iri, fit in fits.items() if fit == best]
 
 
-def _is_in(objects: Objects, card: Card, namespace: str | None) -> bool:
+def _is_in(objects: Objects, card: DatasetRow, namespace: str | None) -> bool:
     own = (card["namespace"], *card.get("also_in", ()))
     return namespace is None or namespace in own or objects.mappings.bound_to(namespace) in own
 
@@ -145,7 +136,7 @@ def _built_in() -> frozenset[str]:
     return frozenset(map(part_digest, _BUILT_IN_SCHEMAS))
 
 
-def _fit(mention: PackedMention, spelling: Sequence[str]) -> int:
+def _fit(mention: UnreadName, spelling: Sequence[str]) -> int:
     """Return 0 if the two names cannot be one table, 2 if they are the same, and 1 if one says less than the other."""
     written, known = mention.qualifiers, [part_digest(part) for part in spelling[:-1]]
     if not all(map(str.__eq__, reversed(written), reversed(known))):

@@ -11,12 +11,12 @@ from provgraph.quality.checks.survey import Survey
 
 
 def unbound_names(survey: Survey) -> Iterator[Finding]:
-    for one in unbound(survey.snapshot.graphs):
+    for one in unbound(survey.snapshot.index):
         if one.kind != "openlineage" or one.matches:  # else it is just a namespace that only events know
             likely = f" It may be {some(one.matches)}." if one.matches else ""
             message = f"No namespace claims this {one.kind}, so its tables join nothing outside it.{likely}"
             yield finding("unbound-connection", None, one.name, message, one.command, *one.jobs)
-    for namespace in namespaces(survey.snapshot.graphs):
+    for namespace in namespaces(survey.snapshot.index):
         for note in namespace.notes:
             advice = "Look at its database, schema and connections: `provgraph namespace list`."
             yield finding("misplaced-table", namespace.name, namespace.name, note, advice)

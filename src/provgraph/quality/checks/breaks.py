@@ -23,7 +23,7 @@ def breaks(survey: Survey, systems: Collection[str]) -> Iterator[Finding]:
     starts = {name.casefold() for name in systems}
     stated = {iri for iri in survey.cards if starts & _places(survey, iri)}
     schemas = Counter((_schema(survey, iri), bool(survey.feeds(iri))) for iri in survey.tables())
-    written = {iri for state in survey.states.values() for iri in state.writes}  # perhaps with constants alone
+    written = {iri for job in survey.job_datasets.values() for iri in job.writes}  # perhaps with constants alone
     lookalikes = _Lookalikes(survey)
     for iri in sorted(unfilled.keys() - stated, key=lambda iri: (not _is_staged(survey.name(iri)), iri)):
         columns = unfilled[iri]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from provgraph.lineage.edges import Key
-from provgraph.lineage.neighbours import Neighbours
+from provgraph.lineage.neighbours import EdgeLookup
 from provgraph.model.lineage import DATA
 from provgraph.model.names import some
 from provgraph.model.quality import Finding
@@ -25,7 +25,7 @@ def cycles(survey: Survey) -> Iterator[Finding]:
             opaque[source, target, DATA] = None
         elif edge.source_column is not None and edge.target_column is not None:
             following[source, ""].append((target, ""))
-    neighbours = Neighbours(survey.objects, True, ("lineage",), survey.objects.read_writings, False)
+    neighbours = EdgeLookup(survey.objects, upstream=True)
     neighbours.fetch([target for _, target, _ in opaque])
     for key in opaque:
         source, target, _ = key

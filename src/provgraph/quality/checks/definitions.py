@@ -12,8 +12,8 @@ def defined_twice(survey: Survey) -> Iterator[Finding]:
     """Files that give a view the same edges agree, as a dump of the schema and the migrations behind it do."""
     for iri in survey.cards:
         stating = (one["job"] for one in survey.mentions[iri] if one["type"] == "view")
-        states = [survey.states[job] for job in dict.fromkeys(stating) if job in survey.states]
-        jobs = sorted(state.name for state in states if iri in state.writes)
+        files = survey.states.keys() & set(stating)
+        jobs = sorted(survey.states[job].name for job in files if iri in survey.job_datasets[job].writes)
         if len(jobs) < 2:
             continue
         edges = defaultdict(set)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from provgraph.index.uses import file_edge_counts
 from provgraph.ingest.tasks.listing import tasks_in
 from provgraph.ingest.tasks.run_history import all_runs
 from provgraph.lineage.runs import run_findings
@@ -34,10 +35,11 @@ def task_findings(survey: Survey) -> Iterator[Finding]:
         runs[run.task].append(run)
     edges: Counter[str | None] = Counter()
     datasets: Counter[str | None] = Counter()
-    for state in survey.states.values():
-        edges[state.task] += state.edges
-        datasets[state.task] += len(state.datasets)
-    for name, task in tasks_in(survey.snapshot.graphs).items():
+    edge_counts = file_edge_counts(survey.snapshot.index)
+    for job, state in survey.states.items():
+        edges[state.task] += edge_counts[job]
+        datasets[state.task] += len(survey.job_datasets[job].named)
+    for name, task in tasks_in(survey.snapshot.index).items():
         last = runs[name][-1] if runs[name] else None
         if last is None or last.status in ("failed", "unfinished"):
             message = "It has never run." if last is None else f"Its last run is {last.status}. {last.error or ''}"
@@ -55,5 +57,5 @@ def task_findings(survey: Survey) -> Iterator[Finding]:
 
 
 def runs(survey: Survey) -> Iterator[Finding]:
-    for kind, job, run, message in run_findings(survey.snapshot.graphs):
+    for kind, job, run, message in run_findings(survey.snapshot.index):
         yield finding(kind, None, job, message, _RUN_ADVICE[kind], *filter(None, [run]))

@@ -20,7 +20,7 @@ def check(
     snapshot: Snapshot, most: Mapping[str, int], least: Mapping[str, float], samples: int, seed: int | None
 ) -> CheckReport:
     _check_thresholds(most, least, samples)
-    survey, parsed, profile = Survey(snapshot), parse_report(snapshot, None), stored_profile(snapshot.graphs)
+    survey, parsed, profile = Survey(snapshot), parse_report(snapshot, None), stored_profile(snapshot.index)
     findings = [
         *imports.parse_problems(parsed),
         *imports.task_findings(survey),

@@ -14,10 +14,11 @@ from provgraph.readers.files.json import Object, object_at, objects_at, text_at
 from provgraph.readers.files.yaml import parse_yaml
 from provgraph.readers.projects.dbt.macros import blocks_in
 from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
+from provgraph.readers.sql import lexer
 from provgraph.records.terms import dataset_iri
 
 _JINJA = re.compile(r"\{%-?\s*(set(?=\s+\w+\s*-?%)|call)\b.*?\bend\1\b|\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_HARMLESS = re.compile(r"\{#.*?#\}|--[^\n]*|\b(?:except|exclude\w*)\s*=\s*\[[^]]*\]", re.DOTALL)
+_HARMLESS = re.compile(rf"\{{#.*?#\}}|{lexer.LINE_COMMENT}|\b(?:except|exclude\w*)\s*=\s*\[[^]]*\]", re.DOTALL)
 _NAMES_COLUMNS = re.compile(
     r".*hook|(?:cluster|partition|order|distribute)\w*|indexes|sort|dist|merge_\w+|\w+predicates"
 )

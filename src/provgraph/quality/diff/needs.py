@@ -255,7 +255,10 @@ class Needs:
         file = self._after.file_of(job) if job in self._after.files else None
         kind, name = "job", None
         if state and state.reader == "dbt" and job.lower().endswith((".sql", ".py")):
-            kind, name = "model" if state.writes else "test", job.rpartition("/")[2].rpartition(".")[0]
+            kind, name = (
+                "model" if self._after.writes_anything(job) else "test",
+                job.rpartition("/")[2].rpartition(".")[0],
+            )
         return Need(kind, name, job, file, line if file else None)
 
     def _need_of_edge(self, edge: Edge, state: State) -> Need:

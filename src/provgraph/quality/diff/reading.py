@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from provgraph.index import namespaces as mappings
-from provgraph.index.settings import declaring
+from provgraph.index.settings import declaration_records
 from provgraph.ingest.catalog import Namespaces
 from provgraph.ingest.discover import NO_FORMAT
 from provgraph.ingest.kept_options import Asked
@@ -57,7 +57,9 @@ def compare_sides(scratch: Store, sides: Sides, labels: tuple[str, str], reader:
     with scratch.writing() as snapshot:
         scratch.append(
             snapshot,
-            declaring(snapshot.graphs, mappings.KIND, {name: dict(one) for name, one in reader.namespaces.items()}),
+            declaration_records(
+                snapshot.index, mappings.KIND, {name: dict(one) for name, one in reader.namespaces.items()}
+            ),
             {},
         )
     earlier = read(sides.before, sides.wanted[0])

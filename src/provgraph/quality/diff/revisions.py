@@ -27,9 +27,9 @@ def between(snapshot: Snapshot, before: Point, after: Point, job: str | None) ->
         before = (max(sequences) if after is None else after) - 1
         after = before + 1
     (first, first_label), (last, last_label) = (_point(snapshot, one, name, sequences) for one in (before, after))
-    with as_of(snapshot, first) as old, as_of(snapshot, last) as new:
-        today = [] if new is snapshot else [State(snapshot, "now")]
-        return compare(State(old, first_label), State(new, last_label), today, job=name)
+    old, new = as_of(snapshot, first), as_of(snapshot, last)
+    today = [] if new is snapshot else [State(snapshot, "now")]
+    return compare(State(old, first_label), State(new, last_label), today, job=name)
 
 
 def _revisions(snapshot: Snapshot, job: str) -> tuple[str, dict[int, int]]:

@@ -5,17 +5,16 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
-from itertools import repeat
 from sys import maxsize
 from typing import NamedTuple
 
-from provgraph.index import rows
 from provgraph.index.canonical_names import naming
+from provgraph.index.jobs import failures, job_states
+from provgraph.index.update import INDEXER
+from provgraph.index.uses import dataset_uses, job_datasets, references_in
 from provgraph.ingest.catalog import INFERENCE, SpaceCatalog
 from provgraph.ingest.parse_report import parse_report
-from provgraph.lineage.as_of import copied
 from provgraph.lineage.edges import all_edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.errors import ProvgraphError
@@ -29,14 +28,16 @@ from provgraph.readers.files.text import decode
 from provgraph.readers.projects.dbt.jobs import listing_of
 from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.registry import Source
+from provgraph.readers.sql import lexer
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri, script_iri
+from provgraph.storage.replay import copied
 from provgraph.storage.store import Snapshot
 
 PUBLISHED = ("model", "report")  # the types of dataset that hold measures, metrics and the fields of reports
 
 _STAR = re.compile(r"(?:^|\.)\*(?:$| (?:except|exclude|replace|rename)\b)", re.IGNORECASE)
-_NAME = re.compile(r"""(?:(?:[^\W\d]\w*+|"[^"]*"|`[^`]*`|\[[^]]*\])\.?)+""")
+_NAME = re.compile(rf"(?:(?:[^\W\d]\w*+|{lexer.QUOTED_NAME})\.?)+")
 _CAST = re.compile(r"(?:TRY_|SAFE_)?CAST\((.+) AS ([\w ]+(?:\([\w, ]+\))?)\)", re.IGNORECASE | re.DOTALL)
 
 
@@ -62,11 +63,11 @@ class State:
         keep: bool = False,
     ) -> None:
         self.files = {file.path: file for file in parse_report(snapshot, None).files}
-        snapshot = replace(snapshot, graphs=copied(snapshot.graphs)) if keep else snapshot
+        snapshot = copied(snapshot, INDEXER) if keep else snapshot
         self.snapshot, self.label, self.file_of = snapshot, label, file_of
-        self.objects = Objects(snapshot.graphs)
-        self.jobs = {one.name: one for one in rows.job_states(snapshot.graphs).values() if one.status != RETIRED}
-        self.attempts = self.jobs | {one.name: one for one in rows.failures(snapshot.graphs).values()}
+        self.objects = Objects(snapshot)
+        self.jobs = {one.name: one for one in job_states(snapshot.index).values() if one.status != RETIRED}
+        self.attempts = self.jobs | {one.name: one for one in failures(snapshot.index).values()}
         self.inputs: defaultdict[str, list[Edge]] = defaultdict(list)
         self.outputs: defaultdict[str, list[Edge]] = defaultdict(list)
         self.readers: defaultdict[str, set[str]] = defaultdict(set)  # jobs, by object
@@ -105,21 +106,20 @@ class State:
 
     def _add_mentions(self) -> None:
         names = {str(script_iri(name)): name for name in self.jobs}
-        for dataset, mention in rows.mentions(self.snapshot.graphs):
+        for reference in references_in(self.snapshot.index):
+            for iri in {reference.object, dataset_iri(reference.object)} if reference.job in names else ():
+                self.namings[iri].append(Naming(names[reference.job], reference.line, reference.statement))
+        for dataset, mention in dataset_uses(self.snapshot.index):
             if not (job := names.get(mention["job"])):
                 continue
             self.mentioners[dataset].add(job)
-            statements = mention.get("referrers") or repeat("")
-            for (iri, line), statement in zip(mention["references"], statements, strict=False):
-                for named in {iri, dataset}:
-                    self.namings[named].append(Naming(job, line, statement))
             only_reads = job in self.users(dataset) and job not in self.writers[dataset]
             # A report may name a field that its model lacks. A dbt project names only those that it has.
             if mention["type"] in PUBLISHED and (self.jobs[job].reader == "dbt" or not only_reads):
                 self.declared |= dict.fromkeys((dataset, *mention["columns"]), "")
 
     def _add_definitions(self) -> None:
-        names = naming(self.snapshot.graphs)
+        names = naming(self.snapshot.index)
         catalog = SpaceCatalog({name: state.definitions for name, state in self.jobs.items()}, names.mappings.declared)
         catalog.replace(INFERENCE, catalog.inferences())
         self._key, self.iri = catalog.key, names.iri
@@ -140,6 +140,10 @@ class State:
             if self.objects.has(iri) and len(self.definers[iri]) == 1:
                 self.declared |= {iri: ""} | {names.iri(name.child(one.key)): one.type for one in shape.columns}
                 self.complete |= {iri} if shape.complete else set()
+
+    def writes_anything(self, job: str) -> bool:
+        iri = script_iri(job)
+        return bool(job_datasets(self.snapshot.index, [iri])[iri].writes)
 
     def users(self, iri: str) -> set[str]:
         return self.readers[iri] | {one.job for one in self.namings[iri]}

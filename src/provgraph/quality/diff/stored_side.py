@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from provgraph.index import rows
+from provgraph.index.jobs import JobState
 from provgraph.ingest.load import projects_of, snapshot_of
 from provgraph.ingest.projects import is_under, places_of
 from provgraph.ingest.tasks.variables import withheld_files
@@ -47,7 +47,7 @@ class StoredSide:
         """Return what a load would call a path in the names of jobs."""
         return projects_of(self._stored, self._root).scope_of(places_of([path], self._root)[0], remote=False).name
 
-    def _loaded_under(self, name: str) -> list[rows.JobState]:
+    def _loaded_under(self, name: str) -> list[JobState]:
         return [one for one in self._files if one.task is None and is_under(one.name, name)]
 
     def has_loaded(self, path: Path) -> bool:
@@ -116,7 +116,7 @@ class StoredSide:
                 settings = json.loads(self._store.log().original(self._store.space_id(), digest))
                 yield posixpath.relpath(posixpath.dirname(state.name) or ".", top), settings["target"]
 
-    def _stored_manifest(self, path: Path, against: str | None) -> rows.JobState | None:
+    def _stored_manifest(self, path: Path, against: str | None) -> JobState | None:
         """Return the loaded manifest that the path stands for, if there is no doubt which."""
         name, log, space = self._name_of(Path(against or path)), self._store.log(), self._store.space_id()
         real = path.resolve()
@@ -131,7 +131,7 @@ class StoredSide:
         found = [one for one in candidates if artifact_kind(log.original(space, one.content)) == "manifest"]
         return found[0] if len(found) == 1 else None
 
-    def _with_manifest(self, path: Path, manifest: rows.JobState, reader: Reader) -> Diff:
+    def _with_manifest(self, path: Path, manifest: JobState, reader: Reader) -> Diff:
         """Both are read in place of the stored one, so that their targets and selections may differ."""
         file = PurePosixPath(manifest.name)
         folder = file.parent.parent if file.parent.name == "target" else file.parent
@@ -165,7 +165,7 @@ class StoredSide:
             yield _likeliest(folder, self._files)
 
 
-def _copy_originals(store: Store, scratch: Store, files: list[rows.JobState]) -> None:
+def _copy_originals(store: Store, scratch: Store, files: list[JobState]) -> None:
     """A file is read again from its stored copy when a definition that it uses changes."""
     digests = {one.content for one in files}
     digests |= {digest for one in files for _, found in one.companions for _, digest in found}
@@ -176,7 +176,7 @@ def _copy_originals(store: Store, scratch: Store, files: list[rows.JobState]) ->
     scratch.log().append(scratch.space_id(), lambda _: [], originals)
 
 
-def _likeliest(folder: Path, files: list[rows.JobState]) -> Counterpart:
+def _likeliest(folder: Path, files: list[JobState]) -> Counterpart:
     """The one task or loaded folder most of whose files are in this folder too, as in another checkout."""
     found: Counter[tuple[str | None, str]] = Counter()
     sizes: Counter[tuple[str | None, str]] = Counter()

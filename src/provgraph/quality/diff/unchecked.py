@@ -51,7 +51,7 @@ def _is_edited(change: Change, job: str, problem: Problem) -> bool:
 def unread_users(change: Change, changed: Collection[str]) -> Iterator[Remark]:
     """Yield the unread parts of files that mention the datasets of some changed objects."""
     datasets = [iri for iri in set(map(dataset_iri, changed)) if change.before.objects.has(iri)]
-    for file in mentioning(change.before.objects, datasets, change.after.snapshot.graphs) if datasets else ():
+    for file in mentioning(change.before.objects, datasets, change.after.snapshot) if datasets else ():
         message = f"it mentions {', '.join(file.datasets)}, and could not be read{'' if file.whole else ' in full'}."
         yield Remark(change.after.file_of(file.job), file.line, message)
 

@@ -10,8 +10,9 @@ from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN, Shape, altered
 from provgraph.quality.diff.changes import Change
 from provgraph.quality.diff.states import State
+from provgraph.readers.sql import lexer
 
-_COMMENT_OR_TEXT = re.compile(r"--.*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'")
+_COMMENT_OR_TEXT = re.compile(rf"{lexer.COMMENT}|{lexer.STRING}")
 NAME = r"""[\w.$"`\[\]]+"""
 _REMOVAL = re.compile(
     rf"\bdrop\s+(?:materialized\s+)?(?:table|view)\s+(?:if\s+exists\s+)?({NAME}(?:\s*,\s*{NAME})*)"

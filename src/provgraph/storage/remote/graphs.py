@@ -1,7 +1,5 @@
 """One space's graphs in a shared engine, which need offer no transactions."""
 
-import json
-import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,26 +8,26 @@ from typing import BinaryIO
 import pyoxigraph as ox
 
 from provgraph.model.errors import QueryError, StoreError
+from provgraph.records.provo import term
 from provgraph.storage.config import Engine
 from provgraph.storage.distinct_union import over_merged_graphs
 from provgraph.storage.oxigraph import Dataset, Graphs, Oxigraph, Solutions, in_graphs
 from provgraph.storage.remote.endpoint import Endpoint, Refused, TooSlow
 from provgraph.storage.remote.late_updates import Turns
-from provgraph.storage.remote.long_texts import joined, pieces, shortened
+from provgraph.storage.remote.long_texts import shortened
 from provgraph.storage.remote.naming import Naming, rare_kind
 from provgraph.storage.remote.results import Results
 from provgraph.storage.remote.rewriting import Rewritten, Unusual, own_query, user_query
-from provgraph.storage.replay import WATERMARK
 
 COPY_LIMIT = 2_000_000  # quads that are fetched for a query that the engine cannot run
 _LINES, _BYTES = 1000, 500_000  # of one update
 _GRAPHS = 1000  # in the FROM clauses of one query
-_HAS_GRAPH, _REDO = "urn:provgraph:engine#graph", "urn:provgraph:engine#redo"
+_HAS_GRAPH = "urn:provgraph:engine#graph"
 _KNOWS = "urn:provgraph:engine#knows"
 
 
 class RemoteGraphs:
-    """A graph of its own lists the space's graphs, and holds each change until that has been made in full."""
+    """A private graph lists the space's graphs, so that a query can be kept to them."""
 
     def __init__(self, engine: Engine, key: str) -> None:
         self._engine, self._key = engine, key
@@ -69,37 +67,30 @@ class RemoteGraphs:
     def add(self, quads: str) -> None:
         self._insert([line for line in dict.fromkeys(self._naming.inward(quads).split("\n")) if line])
 
-    def change(self, removed: Collection[str], added: Collection[str]) -> None:
-        old, new = ([self._naming.inward(line.rstrip("\n")) for line in lines] for lines in (removed, added))
-        if len(old) + len(new) <= 1:
-            self._apply(old, new)
-            return
-        packed = zlib.compress(json.dumps([self._marks(), old, new]).encode(), 1)
-        self._write("INSERT", [self._note(_REDO, piece) for piece in pieces(packed)])
-        self._apply(old, new)
-        self._forget(_REDO)
+    def remove(self, lines: Collection[str]) -> None:
+        self._write("DELETE", [self._naming.inward(line.rstrip("\n")) for line in lines])
 
-    def check(self) -> None:
-        """Raises Damaged if an update has come after later ones."""
+    def marks(self) -> list[str]:
+        return [mark for (mark,) in self.select(f"SELECT ?mark {{ {self._marked('?mark')} }}")]
+
+    def has_mark(self, mark: str) -> bool:
+        return mark in self.marks()
+
+    def move_mark(self, old: str | None, new: str) -> None:
+        self._turns.update(f"INSERT DATA {{ {self._marked(term(new))} }}")
+        if old:
+            self._turns.update(f"DELETE DATA {{ {self._marked(term(old))} }}")
+
+    def opened(self, writable: bool) -> "RemoteGraphs":
+        """Return these graphs, or raise `Damaged` if an update has taken effect after later ones."""
         self._turns.check()
-
-    def recover(self) -> None:
-        """Finish a change that was cut short. If its note is not whole, it was not begun, or it was finished."""
-        self._turns.begin()  # before anything is read, as the last writer may have left an update on its way
-        if noted := self._noted(_REDO):
-            try:
-                marks, old, new = json.loads(zlib.decompress(joined(noted)))
-            except (ValueError, zlib.error):
-                pass
-            else:
-                if marks == self._marks():
-                    self._apply(old, new)
-            self._forget(_REDO)
+        if writable:
+            self._turns.begin()  # before anything is read, as the last writer may have left an update on its way
+        return self
 
     def clear(self) -> None:
-        """The watermark goes first, and the list of graphs last."""
-        self._forget(_REDO)
-        self._turns.update(own_query("DELETE WHERE" + WATERMARK.removeprefix("SELECT ?mark"), self._naming))
+        """Drop the space's graphs. The watermark goes first, and the list of graphs last."""
+        self._turns.update(f"DELETE WHERE {{ {self._marked('?mark')} }}")
         self._turns.forget_others()
         graphs = [*map(self._naming.graph, self.names())]
         for some in (*(graphs[start : start + 50] for start in range(0, len(graphs), 50)), [self._naming.own_graph]):
@@ -170,22 +161,16 @@ class RemoteGraphs:
         query = f"SELECT ?s ?p ?o {{ GRAPH {ox.NamedNode(self._naming.graph(graph))} {{ ?s ?p ?o }} }}"
         return (f"{s} {p} {o}" for s, p, o in self._results.select(query, "", "").rows)
 
-    def _marks(self) -> list[str]:
-        return sorted(mark for (mark,) in self.select(WATERMARK))
+    def _marked(self, mark: str) -> str:
+        """Return the pattern of a watermark. Its graph is not listed, so users' queries are never sent to it."""
+        stem = f"{self._naming.stem}/index#"
+        return f"GRAPH <{stem}graph> {{ <{stem}graph> <{stem}watermark> {mark} }}"
 
     def _note(self, kind: str, value: str) -> str:
         return f"{self._own} <{kind}> {value} {self._own} ."
 
     def _noted(self, kind: str) -> list[str]:
         return [one for (one,) in self.select(f"SELECT ?one {{ GRAPH {self._own} {{ {self._own} <{kind}> ?one }} }}")]
-
-    def _forget(self, kind: str) -> None:
-        self._turns.update(f"DELETE WHERE {{ GRAPH {self._own} {{ {self._own} <{kind}> ?one }} }}")
-
-    def _apply(self, removed: Sequence[str], added: Sequence[str]) -> None:
-        self._write("DELETE", removed)
-        self._insert(added[:-1])
-        self._insert(added[-1:])
 
     def _insert(self, lines: Sequence[str]) -> None:
         graphs = {line.rsplit(" ", 2)[1] for line in lines} - self._listed

@@ -8,7 +8,8 @@ import os
 from collections.abc import Callable, Sequence
 
 from provgraph.records.provo import term
-from provgraph.storage.oxigraph import Damaged, in_graphs
+from provgraph.storage.database import Damaged
+from provgraph.storage.oxigraph import in_graphs
 from provgraph.storage.remote.endpoint import Endpoint
 
 _BEGUN, _USED = "urn:provgraph:engine#begun", "urn:provgraph:engine#used"

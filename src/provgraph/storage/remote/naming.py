@@ -8,7 +8,7 @@ import base64
 import re
 from hashlib import sha256
 
-from provgraph.records.terms import CURRENT_GRAPH, ID, INDEX, XSD
+from provgraph.records.terms import CURRENT_GRAPH, ID, XSD
 
 _DATATYPE = re.compile(r'"\^\^<([^<>"]*)> <[^<>"]*> \.$')
 _COMPARED = ("string", "boolean", "integer", "int", "long", "short", "decimal", "float", "double", "date", "dateTime")
@@ -28,12 +28,12 @@ class Naming:
         self.own_graph = f"{self.stem}/engine"  # which users never see
         self.typed = f"{self.stem}/typed/"  # before a datatype that the engine refuses a value of
         self.long = f"{self.stem}/long/"  # the datatype of a digest that stands for a long text
-        self._spellings = {ID: f"{self.stem}:", CURRENT_GRAPH: f"{self.stem}/current", INDEX: f"{self.stem}/index#"}
+        self._spellings = {ID: f"{self.stem}:", CURRENT_GRAPH: f"{self.stem}/current"}
 
     def inward(self, text: str) -> str:
         """N-Quads, or one term."""
         text = text.replace(f"<{CURRENT_GRAPH}>", f"<{self._spellings[CURRENT_GRAPH]}>")
-        return text.replace(ID, self._spellings[ID]).replace(INDEX, self._spellings[INDEX])
+        return text.replace(ID, self._spellings[ID])
 
     def outward(self, text: str) -> str:
         if self.stem in text:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from provgraph.index.rows import job_states
+from provgraph.index.jobs import job_states
 from tests.support import arrows, names, shared, write
 
 BIKES = Path(__file__).with_name("bikes")
@@ -351,7 +351,7 @@ def test_profile_gives_names_and_never_its_password(checkout, disk, tmp_path):
     assert (files["p/models/m.sql"].dialect, arrows(disk.edges())) == ("postgres", {"dw.public.t.a -> dw.me.m.a data"})
     log = disk._store.log()
     with disk._store.reading() as snapshot:
-        states = job_states(snapshot.graphs).values()
+        states = job_states(snapshot.index).values()
     digests = [*(one.content for one in states), *(d for one in states for _, own in one.companions for _, d in own)]
     stored = b"".join(log.original(disk._store.space_id(), digest) for digest in digests)
     assert b"select a" in stored and b"hunter2" not in stored and b"row-of-data" not in stored

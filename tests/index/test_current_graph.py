@@ -6,11 +6,12 @@ from functools import partial
 
 import pytest
 
+from provgraph.index.compare import index_lines
 from provgraph.index.namespaces import KIND
-from provgraph.index.settings import declaring
+from provgraph.index.settings import declaration_records
 from provgraph.model.connections import Connection
 from provgraph.model.lineage import RETIRED, Reading
-from provgraph.records.terms import CURRENT_GRAPH, INDEX_GRAPH
+from provgraph.records.terms import CURRENT_GRAPH
 from tests.events import about, change, dataset, event, symlinks
 from tests.lineage.readings import copying, store
 
@@ -27,8 +28,7 @@ OPTIONS = {
 
 def derived(space):
     with space._reading() as snapshot:
-        lines = [line for graph in (CURRENT_GRAPH, INDEX_GRAPH) for line in snapshot.graphs.dump(graph).splitlines()]
-    return set(lines)
+        return set(snapshot.graphs.dump(CURRENT_GRAPH).splitlines()), dict(index_lines(snapshot.index))
 
 
 def step(space, chance, minute):
@@ -48,7 +48,9 @@ def step(space, chance, minute):
             value = {field: pick(values) for field, values in OPTIONS.items() if chance.random() < 0.4}
             value["connections"] = ["postgres://db" if name == "dw" else "src"] * pick([0, 1, 1])
             with space._store.writing() as snapshot:
-                space._store.append(snapshot, declaring(snapshot.graphs, KIND, {name: pick([value] * 4 + [None])}), {})
+                space._store.append(
+                    snapshot, declaration_records(snapshot.index, KIND, {name: pick([value] * 4 + [None])}), {}
+                )
         case "run":
             space.emit(event("COMPLETE", minute, f"{table()} -> {table()}", run=f"r{minute}", job=pick("mn")))
         case "symlink":

@@ -235,7 +235,7 @@ def test_sql_is_resolved_through_datasets_that_are_known_only_later():
     ran = done(0, "-> b", facets={"sql": {"query": "CREATE TABLE b AS SELECT * FROM a WHERE f"}})
     for space in orders(ran):
         assert not space.edges()
-        assert "Its SQL names a, which events do not know as one dataset." in space.jobs()[0].notes
+        assert "Its SQL names a, which does not match exactly one dataset of the events." in space.jobs()[0].notes
     for space in orders(
         ran, about(1, "/a", "file", symlinks=symlinks("a")), about(2, "/a", "file", schema=schema("x", "f"))
     ):

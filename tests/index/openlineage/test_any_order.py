@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import provgraph
 from provgraph.admin.event_retention import resting
+from provgraph.index.compare import index_lines
 from provgraph.records.events import decode
 from tests.events import DELETED, STREAMING, about, at, change, columns, dataset, event, parent, schema, symlinks
 
@@ -40,7 +41,7 @@ EVENTS = st.builds(
 def graphs_of(space):
     with space._reading() as snapshot:
         quads = snapshot.graphs.select("SELECT ?s ?p ?o ?g { GRAPH ?g { ?s ?p ?o } }")
-    return {quad for quad in quads if not quad[1].endswith("watermark")}
+        return set(quads), dict(index_lines(snapshot.index))
 
 
 def spaces(batches):

@@ -1,0 +1,45 @@
+"""Changes a throw-away copy of the index, so that it shows an earlier time or another naming."""
+
+import json
+from collections.abc import Mapping
+
+from provgraph.index.canonical_names import Naming
+from provgraph.index.current_graph import Projection
+from provgraph.index.renaming import Renaming
+from provgraph.index.schema import SPANNED, select
+from provgraph.index.write_uses import delete_uses, rename
+from provgraph.storage.database import Database
+from provgraph.storage.replay import GraphChange
+
+
+def rewind(index: Database, positions: Mapping[str, int]) -> GraphChange:
+    """Make each of some files' rows hold as they did at a log position, and return what that changes in the graph."""
+    projection, later, datasets = Projection(index), [], set()
+    query = "SELECT id, job, since, until, dataset FROM dataset_use WHERE 1 = 1"
+    for use_id, job, since, until, dataset in select(index, query, "job", positions):
+        later += [use_id] if since > positions[job] else []
+        datasets |= {dataset} if max(since, until or 0) > positions[job] else set()
+    projection.touch(datasets, positions)
+    delete_uses(index, later)
+    for table in SPANNED:
+        index.many(f"DELETE FROM {table} WHERE job = ? AND since > ?", positions.items())
+        index.many(f"UPDATE {table} SET until = NULL WHERE job = ? AND until > ?", positions.items())
+    return projection.finish()
+
+
+def is_renamed(index: Database, old: Naming, new: Naming) -> bool:
+    """Return whether another naming would change any row, and so needs a copy."""
+    if old == new:
+        return False
+    query = "SELECT written_dataset, written, renamed FROM dataset_use WHERE until IS NULL"
+    for dataset, written, renamed in index.rows(query):
+        if Renaming([(dataset, json.loads(written))], new).uses.get(dataset) != json.loads(renamed or "null"):
+            return True
+    return False
+
+
+def apply_naming(index: Database, old: Naming, new: Naming) -> GraphChange:
+    """Put the rows under another naming than the space's own, and return what that changes in the graph."""
+    projection = Projection(index)
+    rename(index, projection, old, new)
+    return projection.finish()
