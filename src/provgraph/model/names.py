@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, cast
 
 DEFAULT_NAMESPACE = "default"
 DATASET_TYPES = ("table", "view", "result", "routine", "file", "entity", "report", "model", "term")
-FACT = ("", "fact")
 
 NameKind = Literal[
     "table",  # anything that SQL can select from by name: a table, a view or a synonym

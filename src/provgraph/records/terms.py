@@ -14,8 +14,6 @@ ATTRIBUTE = "urn:provgraph:attribute:"  # of the attributes that custom steps na
 PREFIXES = {"pg": PG, "id": ID, "attr": ATTRIBUTE, "prov": PROV, "rdf": RDF, "rdfs": RDFS, "xsd": XSD}
 
 CURRENT_GRAPH = PG + "current"
-INDEX = "urn:provgraph:index#"  # private, and rebuilt whenever its layout changes
-INDEX_GRAPH = INDEX + "graph"
 
 _DIGEST_LENGTH = 32
 _as_json = json.JSONEncoder(check_circular=False).encode

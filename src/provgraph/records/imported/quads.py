@@ -30,7 +30,7 @@ from provgraph.records.terms import mint
 
 _Triple = tuple[str, str, str]
 _A = f"<{RDF}type>"
-_PROVGRAPH_TERMS = (PG, "urn:provgraph:index#")
+_PROVGRAPH_TERMS = (PG, "urn:provgraph:index#")  # earlier stores had an index graph; imports keep their quads
 _NOT_IN_IRI = re.compile(r"[^A-Za-z0-9._~:/?#@!$&'()*+,;=%\u00a0-\ud7ff-]|%(?![0-9A-Fa-f]{2})")
 _TIMED = {"wasGeneratedBy": "generatedAtTime", "wasInvalidatedBy": "invalidatedAtTime"}
 _ENTRY_PROPERTIES = {"hadDictionaryMember": "hadDictionaryMember", "derivedByInsertionFrom": "insertedKeyEntityPair"}
