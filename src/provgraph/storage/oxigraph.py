@@ -19,6 +19,7 @@ from provgraph.storage.distinct_union import over_merged_graphs
 from provgraph.storage.query_guard import check_query, uses_keyword
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
+_MERGE_BYTES = 10_000_000  # below this, merging gains nothing that can be noticed
 _QUERY_THREADS = 4
 _NEWLINE_TO_TAB = bytes.maketrans(b"\n", b"\t")
 _MARK = "urn:provgraph:watermark:"  # the name of an empty graph, as every triple would show in users' queries
@@ -102,6 +103,7 @@ class Oxigraph:
     def __init__(self, folder: Path | None, writable: bool = True) -> None:
         self._folder = folder
         self._writable = writable
+        self._added = 0  # bytes of N-Quads
         self._store: ox.Store | None = None
         if folder and not _writers:
             _writers.append(os.getpid())
@@ -114,17 +116,27 @@ class Oxigraph:
             raise (Damaged if lost else StoreError)(f"The graphs in {folder} cannot be opened: {error}.") from None
 
     def close(self) -> None:
-        """Oxigraph closes when its last reference goes. Unflushed writes would slow every later read-only open."""
+        """Flush, as unflushed writes would slow every later read-only open. Oxigraph closes with its last reference."""
         try:
             if self._folder and self._writable and self._store is not None:
                 with suppress(Damaged):  # they will be made again
                     self._run(ox.Store.flush)
+                    self._merge_files(self._folder)
         finally:
             self._store = None
         if self._folder and self._writable:
             for pattern in ("LOG.old.*", "bulk-*.sst"):
                 for leftover in self._folder.glob(pattern):
                     leftover.unlink(missing_ok=True)
+
+    def _merge_files(self, folder: Path) -> None:
+        """After a large load, merge the engine's files, which halves the time of a wide trace.
+
+        That rewrites the whole store, so it is done only when the load was a good part of it.
+        """
+        if self._added > _MERGE_BYTES and self._added > sum(path.stat().st_size for path in folder.glob("*.sst")) / 2:
+            with suppress(StoreError):  # nothing is lost for lack of room
+                self._run(ox.Store.optimize)
 
     def select(self, query: str) -> list[tuple[str, ...]]:
         def rows(store: ox.Store) -> list[tuple[str, ...]]:
@@ -179,6 +191,7 @@ class Oxigraph:
 
     def add(self, quads: str) -> None:
         # Every IRI is minted from a digest, and every literal is escaped by Oxigraph, so checks are left out.
+        self._added += len(quads)
         load = ox.Store.bulk_load if self._folder and len(quads) > _BULK_BYTES else ox.Store.load
         self._run(lambda store: load(store, quads, ox.RdfFormat.N_QUADS, lenient=True))
 
