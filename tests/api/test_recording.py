@@ -39,12 +39,12 @@ def test_fine_keeps_each_property_with_its_path_and_only_the_values_that_are_pas
 @pytest.mark.parametrize(
     ("flow", "own", "level"), [("off", "fine", "fine"), ("fine", "OFF", "off"), ("fine", None, "fine")]
 )
-def test_the_step_wins_over_the_job(flow, own, level, space):
+def test_a_steps_granularity_overrides_its_jobs(flow, own, level, space):
     with space.job("f", granularity=flow) as job, job.step("s", granularity=own) as step:
         assert step.granularity == level
 
 
-def test_off_writes_the_job_record_alone_and_keeps_what_was_there(space):
+def test_granularity_off_records_only_the_job_and_keeps_earlier_lineage(space):
     for granularity in ("coarse", "off"):
         with space.job("f", granularity, user="etl") as job, job.step("s", "mapping") as step:
             step.record("/b", [f"/{granularity}"])
@@ -58,7 +58,7 @@ def test_off_writes_the_job_record_alone_and_keeps_what_was_there(space):
 
 
 @pytest.mark.parametrize("error", [ValueError("bad row"), KeyboardInterrupt()])
-def test_an_exception_fails_step_and_job_keeps_what_was_recorded_and_goes_on(error, space):
+def test_an_exception_fails_step_and_job_keeps_their_records_and_propagates(error, space):
     with pytest.raises(type(error)), space.job("f") as job, job.step("s") as step:
         step.record("/b", "/a")
         raise error
@@ -145,7 +145,7 @@ def test_a_custom_step_records_nothing_by_itself_and_may_add_attributes(space):
         (pickle.dumps, "another process"),
     ],
 )
-def test_a_wrong_call_is_refused_at_once_and_costs_nothing_else(call, message, space):
+def test_an_invalid_call_raises_at_once_and_loses_no_other_record(call, message, space):
     with space.job("f") as job, job.step("s", "mapping") as step:
         with pytest.raises(provgraph.UsageError, match=message):
             call(step)
@@ -203,7 +203,7 @@ def test_records_are_durable_while_the_pipeline_sleeps_and_its_job_runs_until_it
     assert (len(disk.edges()), list(disk.folder.glob("locks/j*"))) == (100, [])
 
 
-def test_commits_by_the_clock_are_indexed_together_and_tried_again(disk, monkeypatch):
+def test_timed_commits_are_indexed_together_and_retried(disk, monkeypatch):
     monkeypatch.setattr(recorder, "BATCH_SECONDS", 0.01)
     failures, append = [provgraph.StoreError("down")], Log.append
 
@@ -295,7 +295,7 @@ def test_ctrl_c_during_a_commit_neither_loses_nor_doubles_a_record(committed, sp
 
 
 @pytest.mark.parametrize(("code", "status"), [(0, "finished"), (1, "failed")])
-def test_leaving_with_status_0_is_no_failure(code, status, space):
+def test_exiting_with_status_0_is_not_a_failure(code, status, space):
     with pytest.raises(SystemExit), space.job("f") as job, job.step("s"):
         raise SystemExit(code)
     assert space.jobs()[0].status == status

@@ -177,6 +177,7 @@ def test_a_lookup_imports_no_parser(demo):
         import sys
         from provgraph.cli.main import cli
         cli(["lineage", "amount_eur", "--control", "complete"], standalone_mode=False)
-        print({"sqlglot", "lxml", "prov", "rdflib", "rich", "pandas", "provgraph.api.space"} & sys.modules.keys())
+        heavy = {"sqlglot", "lxml", "prov", "rdflib", "rich", "pandas", "provgraph.api.space", "provgraph.cli.load"}
+        print(heavy & sys.modules.keys())
     """
     assert in_process(code, stdout=subprocess.PIPE, encoding="utf-8").communicate(timeout=120)[0].endswith("set()\n")

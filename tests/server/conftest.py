@@ -10,7 +10,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """One for all tests. Its default space holds the demo: leave that as it is, and write to `fresh`."""
+    """The server that all tests share. Its default space holds the demo: leave that unchanged, and write to `fresh`."""
     folder = tmp_path_factory.mktemp("served") / ".provgraph"
     with provgraph.open(folder, "default") as space:
         space.load_demo()
@@ -21,5 +21,5 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def fresh():
-    """The name of a space that is not there yet."""
+    """The name of a space that does not exist yet."""
     return f"space{next(_numbers)}"

@@ -1,4 +1,4 @@
-"""What runs where it can be stopped, and when events are indexed."""
+"""Which requests run under a time limit, and when events are indexed."""
 
 import pytest
 from starlette.testclient import TestClient
@@ -41,7 +41,7 @@ def served(tmp_path_factory):
         ("/page/processes?name=clean.id&as_of=2030-01-01", 30),
     ],
 )
-def test_a_question_that_may_take_long_has_a_time_limit(served, monkeypatch, path, seconds):
+def test_a_slow_kind_of_request_has_a_time_limit(served, monkeypatch, path, seconds):
     def overrun(*_):
         raise ChildEnded("time")
 
@@ -52,14 +52,14 @@ def test_a_question_that_may_take_long_has_a_time_limit(served, monkeypatch, pat
 
 
 @pytest.mark.parametrize("route", ["api/v1/lineage", "page/diagram", "page/objects", "page/processes"])
-def test_a_look_at_the_past_answers_from_its_child(server, fresh, route):
+def test_as_of_requests_are_answered_from_a_child_process(server, fresh, route):
     server.remote("writer", fresh).emit([event("old"), event("new", "later", eventTime="2026-01-01T00:00:00Z")])
     said = server.get(f"/spaces/{fresh}/{route}", name="clean.id", as_of="2025-06-01")
     assert (said.status_code, "later" in said.text, '"new"' in said.text) == (200, False, False), said.text
     assert "raw" in said.text or '"old"' in said.text
 
 
-def test_a_question_indexes_the_events_that_wait_without_reading_them_back(served, monkeypatch):
+def test_a_query_indexes_pending_events_without_reading_them_back(served, monkeypatch):
     service, client = served
     assert client.get("/api/v1/jobs").status_code == 200
     monkeypatch.setattr(intake, "_PAUSE_SECONDS", 600)

@@ -34,7 +34,7 @@ def allowed(action, *arguments, **options):
     return True
 
 
-def test_a_task_that_names_nobody_goes_by_roles(server, fresh, task):
+def test_a_task_without_named_users_is_governed_by_roles(server, fresh, task):
     spaces = [server.remote(role, fresh) for role in ("reader", "writer", "curator")]
     assert [allowed(space.set_task, task, folder="x") for space in spaces] == [False, False, True]
     assert [allowed(space.run_task, task) for space in spaces] == [False, True, True]

@@ -214,7 +214,7 @@ def test_a_route_of_the_server_needs_a_token(server, users, who, verb, path):
 
 
 @pytest.mark.parametrize(("least", "verb", "path"), rows(ON_A_SPACE) + rows(ON_ALL_SPACES))
-def test_a_closed_space_answers_as_one_that_is_not_there(server, users, least, verb, path):
+def test_a_forbidden_space_looks_like_a_missing_one(server, users, least, verb, path):
     closed, absent = (server.request(verb, f"/spaces/{name}{path}", users["admin"]) for name in ("closed", "absent"))
     assert closed.status_code in (403, 404)
     assert (closed.status_code, closed.text.replace("closed", "absent")) == (absent.status_code, absent.text)
@@ -236,7 +236,7 @@ def test_a_route_reads_its_own_space_alone_and_answers_as_described(server, user
         Draft202012Validator({**described, **content["application/json"]["schema"]}).validate(response.json())
 
 
-def test_nothing_else_tells_of_a_closed_space(server, users):
+def test_no_other_route_reveals_a_forbidden_space(server, users):
     mine, everything = server.remote(users["admin"], "open"), server.remote("reader", "closed")
     assert mine.space_names() == ["open"]
     assert "closed" not in server.get("/api/v1/me", users["admin"]).text + server.get("/metrics").text

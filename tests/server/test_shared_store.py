@@ -4,7 +4,7 @@ from tests.server.serving import Server, event
 from tests.support import arrows
 
 
-def test_spaces_stay_apart_and_outages_are_told(tmp_path, monkeypatch, postgres, postgres_url, oxigraph_server):
+def test_spaces_stay_separate_and_outages_are_reported(tmp_path, monkeypatch, postgres, postgres_url, oxigraph_server):
     monkeypatch.setenv("PGPASSWORD", postgres.password)
     (tmp_path / "store.toml").write_text(
         f'[log]\nurl = "{postgres_url.replace(f":{postgres.password}", "")}"\n'

@@ -23,7 +23,7 @@ _SPECIFICS = re.compile(r"\"[^\"]*\"|\{\{.*?\}\}|\S*[._$/]\S+|\d+")
 _ALWAYS_SHOWN = re.compile(r"moved from the namespace|^Another (?:project|clone)")  # notes on the whole load
 _VARIABLE = re.compile(r"--var \"?([^\s=\"]+)=VALUE")
 _MATCHED = re.compile(r"is assumed to fill (.+?), which other files read")
-_DISPROVED = re.compile(r"is not taken to fill (.+?), as it lacks")
+_DISPROVED = re.compile(r"is not assumed to fill (.+?), as it lacks")
 _BY_FOLDER = ("{grandparent}.{parent}", "{great_grandparent}.{grandparent}.{parent}", "{parent}")
 _BY_STEM = ("{parent}.{stem}", "{grandparent}.{parent}.{stem}", "{stem}")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.readers.projects.test_named_queries import data
+from tests.readers.projects.scripts.test_queries import data
 from tests.support import arrows, write
 
 SETTINGS = "defaultProject: p\ndefaultDataset: mart\nvars: {source: raw}\n"

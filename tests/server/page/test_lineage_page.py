@@ -241,13 +241,13 @@ def test_back_returns_to_the_pan_and_zoom(shop):
     assert part(tab, "mart.sales").bounding_box() == pytest.approx(before, abs=2)
 
 
-def test_an_address_outlives_the_objects_that_were_clicked(shop):
+def test_a_saved_url_works_after_its_clicked_objects_are_gone(shop):
     gone = "urn:provgraph:id:c00"
     tab = shop(control="limited", select=gone, reveal=gone)
     expect(tab.locator(".processes h2")).to_have_text("Processes that write mart.sales.total")
 
 
-def test_the_keyboard_keeps_a_place_when_its_button_goes(shop):
+def test_keyboard_focus_survives_the_removal_of_its_button(shop):
     tab = shop()
     choose(tab, "stage.orders.amount")
     tab.get_by_role("link", name="Make it the origin").press("Enter")

@@ -52,7 +52,7 @@ def test_a_documents_history_leads_to_each_versions_lineage(visit, own):
     expect(tab.locator(".detail")).to_contain_text("prov:wasDerivedFrom")
 
 
-def test_a_space_of_documents_alone_has_somewhere_to_begin(visit, own):
+def test_the_home_page_lists_documents_when_there_are_no_datasets(visit, own):
     with own.job("flow") as job, job.step("map", type="mapping") as step:
         step.record("/final/a.json", sources=["/staging/a.json"])
     tab = visit("", space=own.name)

@@ -3,7 +3,7 @@
 import pytest
 
 import provgraph
-from tests.readers.projects.test_named_queries import data
+from tests.readers.projects.scripts.test_queries import data
 from tests.support import write
 
 COPY = "insert into ${db}.t (a) select a from s"

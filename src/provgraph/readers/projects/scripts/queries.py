@@ -89,7 +89,7 @@ class QueryFile:
         best = match(self._job, self._namespace, self._rules, self._catalog, inputs)
         if best.table and (lacking := self._lacking_columns(reading, best)):
             listed = ", ".join(lacking[:_LISTED])
-            note = f"It is not taken to fill {best.table.label}, as it lacks columns that are read there: {listed}."
+            note = f"It is not assumed to fill {best.table.label}, as it lacks columns that are read there: {listed}."
             best = Match(PathMatch(self._job), facts=best.facts)
             reading = self._read({}) if guess.table else reading
             reading = replace(reading, notes=(*reading.notes, note))

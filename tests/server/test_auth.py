@@ -67,5 +67,5 @@ def test_headers_without_an_end_are_cut_off(server):
         assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
-def test_a_token_in_the_address_does_not_serve_programs(server):
+def test_a_token_in_the_url_works_only_for_browsers(server):
     assert server.get("/api/v1/edges", None, token=server.tokens["admin"]).status_code == 401

@@ -1,19 +1,27 @@
+"""A space on a server behaves like a local one. The tests are here to share the server's fixture."""
+
 import io
 import json
 import socket
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
 import provgraph
+from provgraph.api.client import recorder
 from provgraph.api.client.connection import Connection
 from provgraph.api.client.recorder import packed
+from provgraph.ingest.own_exports import is_own_export
 from provgraph.model.pipeline_events import Ending, Execution, Milestone, Property, StepRun, Version, Write
 from provgraph.model.users import AccessError
 from provgraph.records.terms import mint
+from provgraph.storage import job_liveness
 from tests.exports.estate import exported
 from tests.lineage.readings import stating, store
 from tests.server.serving import Server, event
+from tests.storage.waiting import eventually
 from tests.support import arrows, run_pipeline, write
 
 AMOUNT = "fact_revenue.amount_eur"
@@ -82,7 +90,7 @@ def test_errors_arrive_as_the_same_errors(server):
         assert (str(there.value), vars(there.value)) == (str(here.value), vars(here.value))
 
 
-def test_what_cannot_be_done_says_why(server, run, tmp_path):
+def test_a_local_only_call_says_why_it_is_refused(server, run, tmp_path):
     with pytest.raises(provgraph.ProvgraphError, match="Importing terms works only on a store's folder"):
         server.remote().import_terms("terms.csv")
     with pytest.raises(provgraph.ProvgraphError, match="`backup` works only on a store's folder"):
@@ -98,7 +106,7 @@ def test_what_cannot_be_done_says_why(server, run, tmp_path):
             provgraph.open(f"http://127.0.0.1:{deaf.getsockname()[1]}", token="x").edges()
 
 
-def test_loading_gives_what_it_gives_here(server, fresh, space, tmp_path):
+def test_remote_and_local_loads_agree(server, fresh, space, tmp_path):
     files = {
         "w/b.sql": "INSERT INTO mart SELECT * FROM ${schema}.orders WHERE OLD_paid".encode("utf-16"),
         "w/a.sql": "CREATE TABLE s.orders (id int, paid bool); CREATE TABLE mart (id int, paid bool)",
@@ -118,7 +126,7 @@ def test_loading_gives_what_it_gives_here(server, fresh, space, tmp_path):
     assert all(">writer<" in record.xml for record in remote.records())
 
 
-def test_a_load_is_sent_in_parts_that_the_server_takes(server, fresh, tmp_path):
+def test_a_large_load_is_sent_in_batches_under_the_body_limit(server, fresh, tmp_path):
     def padded(sql, size):
         return f"{sql}; -- {'x' * size}"
 
@@ -157,7 +165,7 @@ def test_a_file_takes_its_companions_along_and_no_other_file(server, fresh, spac
     assert remote.original("manifest.json") == files["manifest.json"].encode()
 
 
-def test_curating_gives_what_it_gives_here(server, fresh, space, tmp_path):
+def test_remote_and_local_curation_agree(server, fresh, space, tmp_path):
     write(tmp_path, {"a.sql": "CREATE TABLE a (id int); CREATE TABLE b (id int); CREATE TABLE c AS SELECT id FROM b"})
     remote = server.remote("admin", fresh)
     for one in (space, remote):
@@ -247,12 +255,12 @@ def recorded(server, space, role, *events):
         START,
     ],
 )
-def test_a_recording_that_is_not_sound_is_refused_whole(server, fresh, bad):
+def test_an_invalid_recording_stores_nothing(server, fresh, bad):
     assert recorded(server, fresh, "writer", START, bad) == 400
     assert recorded(server, fresh, "writer", START, WRITE) == 200
 
 
-def test_nobody_adds_to_the_job_of_another(server, fresh):
+def test_a_user_cannot_add_to_another_users_job(server, fresh):
     assert recorded(server, fresh, "writer", START) == 200
     assert recorded(server, fresh, "curator", WRITE) == 403
     script = server.local().jobs()[0].id
@@ -279,3 +287,40 @@ def test_assumed_edges_fields_and_certain_are_the_same_through_a_server(server, 
             assert any(edge.assumed for edge in there.edges) != certain
             assert ("AssumedFlow" in exported(remote, "turtle", certain=certain)) != certain
         assert remote.search("s.a") == local.search("s.a")
+
+
+def test_client_gets_the_unread_files(server, fresh, load):
+    with server.local(fresh) as local:
+        load({"good.sql": "CREATE TABLE s (ssn text)", "bad.sql": "INSERT INTO t SELECT ssn,, FROM s WHERE ("}, local)
+        trace, explanation = local.impact("s.ssn"), local.explain("s.ssn")
+    assert len(trace.unread_files) == 1
+    with provgraph.open(server.url, fresh, token=server.tokens["reader"]) as remote:
+        assert remote.impact("s.ssn").unread_files == trace.unread_files
+        assert str(remote.impact("s.ssn")) == str(trace)
+        assert remote.explain("s.ssn") == explanation
+        with pytest.raises(provgraph.UnknownNameError, match=r"bad\.sql:1 mentions t"):
+            remote.lineage("t")
+
+
+def test_a_remote_job_is_flushed_on_a_timer_and_runs_while_it_renews_its_lease(server, fresh, monkeypatch):
+    monkeypatch.setattr(recorder, "BATCH_SECONDS", 0.01)
+    monkeypatch.setattr(recorder, "RENEWAL_SECONDS", 0.05)
+    with server.local(fresh) as local, server.remote("writer", fresh).job("f") as job, job.step("s") as step:
+        step.record("/b", "/a")
+        eventually(lambda: "write" in [record.type for record in local.records()])
+        local._store.log().change_setting(job_liveness.LEASE + job.id, lambda _: "0")
+        eventually(lambda: local.jobs()[0].status == "running")
+        with monkeypatch.context() as later:
+            later.setattr(job_liveness, "time", type("Clock", (), {"time": lambda: time.time() + 61}))
+            assert local.jobs()[0].status == "interrupted"
+    assert server.remote("reader", fresh).jobs()[0].status == "finished"
+
+
+def test_exports_through_a_server_have_its_mark_and_replace_no_backup(server):
+    remote, local = server.remote("reader"), server.local()
+    remote.export("query.ttl", query="CONSTRUCT WHERE { ?target pg:dataFrom ?source }")
+    remote.lineage("fact_revenue.amount_eur").export("trace.ttl")
+    assert [is_own_export(local._store, name, Path(name)) for name in ("query.ttl", "trace.ttl")] == [True, True]
+    local.backup("backup")
+    with pytest.raises(Exception, match="is never written over"):
+        remote.export("backup", "trig", scope="current")

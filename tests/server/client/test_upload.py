@@ -1,4 +1,4 @@
-"""A file is one job however it is loaded, and two projects never collide."""
+"""Loads through a server: a file is one job however it is loaded, and two projects never collide."""
 
 import shutil
 import subprocess
@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import provgraph
+from tests.readers.projects.scripts.test_queries import SCHEMA, data
 from tests.support import arrows, write
 
 
@@ -58,7 +59,7 @@ def test_checkout_that_is_copied_with_its_store_keeps_its_jobs(tmp_path, make):
         assert [(file.job, file.status) for file in space.load("q/sql").files] == [("sql/a.sql", "unchanged")]
 
 
-def test_two_repositories_in_one_place_in_turn_both_stand(tmp_path, disk):
+def test_two_repositories_loaded_from_the_same_path_are_both_kept(tmp_path, disk):
     for name in "ab":
         shutil.rmtree("build", ignore_errors=True)
         report = disk.load(repository(tmp_path / "build", {"load.sql": view(name)}, f"https://example.com/t/{name}"))
@@ -66,7 +67,7 @@ def test_two_repositories_in_one_place_in_turn_both_stand(tmp_path, disk):
 
 
 @pytest.mark.parametrize("make", [repository, write])
-def test_two_projects_through_one_server_both_stand(tmp_path, monkeypatch, server, fresh, make):
+def test_two_projects_loaded_through_one_server_are_both_kept(tmp_path, monkeypatch, server, fresh, make):
     remote = server.remote("curator", fresh)
     for name in "abab":
         if not (tmp_path / name).exists():
@@ -106,3 +107,16 @@ def test_file_that_comes_from_its_folder_and_through_a_server_is_one_job(tmp_pat
         spaces = {"here": here, "there": server.remote("curator", fresh)}
         assert [spaces[name].load("p/sql/a.sql").files[0].status for name in order] == ["success", "unchanged"]
         assert len(jobs(here)) == 1
+
+
+def test_schemas_defaults_and_targets_reach_a_server(server, fresh, tmp_path):
+    files = {
+        "mart/fares/query.sql": "select * from ${db}.rides",
+        "mart/fares/schema.yaml": SCHEMA,
+        "v.sql": "create view v as select * from mart.fares",
+        "config.yml": "db: raw\npassword: hunter2x",
+    }
+    with provgraph.open(server.url, fresh, token=server.tokens["admin"]) as space:
+        space.load(write(tmp_path / "p", files), dialect="bigquery", target="{grandparent}.{parent}")
+        assert "mart.fares.fare v.fare" in data(space)
+        assert "raw.rides" in {edge.source_dataset for edge in space.edges()}

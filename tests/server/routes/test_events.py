@@ -51,7 +51,7 @@ def run_events():
 
 
 @pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"type": "async_http"}])
-def test_the_openlineage_client_reports_and_the_next_question_sees_it(server, fresh, options):
+def test_the_next_query_sees_an_event_from_the_openlineage_client(server, fresh, options):
     reporter = client(server, fresh, **options)
     for one in run_events():
         reporter.emit(one)

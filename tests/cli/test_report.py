@@ -54,7 +54,7 @@ def test_csv_has_every_problem(shown):
     )
 
 
-def test_a_file_that_failed_whole_shows_until_it_is_mended(shown, disk, tmp_path):
+def test_an_unreadable_file_is_listed_until_it_is_fixed(shown, disk, tmp_path):
     disk.load(write(tmp_path, {"good.sql": "SELECT (("}) / "good.sql", dialect="postgres")
     disk.rebuild()
     (file,) = disk.report("good.sql").files

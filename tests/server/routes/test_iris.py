@@ -1,4 +1,4 @@
-"""An IRI's own address, and exports through the server."""
+"""Looking up IRIs, and exporting through a server."""
 
 import io
 import json
@@ -16,7 +16,7 @@ def address(space, name):
 
 
 @pytest.mark.parametrize(("accept", "syntax"), [("text/turtle", "turtle"), ("application/ld+json", "json-ld")])
-def test_an_address_gives_its_object_and_the_neighbours_addresses_work_too(server, accept, syntax):
+def test_an_iri_resolves_to_its_object_and_so_do_its_neighbours(server, accept, syntax):
     with server.remote("reader") as space:
         response = server.get(address(space, NAME), "reader", {"Accept": accept})
     assert response.headers["content-type"].startswith(accept)
@@ -36,7 +36,7 @@ def test_a_browser_gets_a_page_in_which_names_are_text(server, fresh):
     assert "&lt;i&gt;job" in server.get(f"/spaces/{fresh}/id/{job}.html").text
 
 
-def test_an_address_needs_a_token_and_a_known_name(server):
+def test_resolving_an_iri_needs_a_token_and_a_known_name(server):
     with server.remote("reader") as space:
         path = address(space, NAME)
     assert server.get(path, None).status_code == 401
@@ -44,7 +44,7 @@ def test_an_address_needs_a_token_and_a_known_name(server):
     assert [server.get(f"/id/{name}").status_code for name in ("d" + "0" * 32, "a>b")] == [404, 404]
 
 
-def test_a_reader_exports_a_space_a_trace_and_a_query_from_afar(server):
+def test_a_reader_exports_a_space_a_trace_and_a_query_remotely(server):
     options = {"platforms": {"*": "oracle,DEV"}}
     with server.remote("reader") as remote, server.local() as local:
         for ask in (lambda space: space, lambda space: space.lineage(NAME)):

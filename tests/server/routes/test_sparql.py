@@ -141,7 +141,7 @@ def test_the_protocols_tables_are_exact_and_downloads_are_safe_in_a_spreadsheet(
     assert download(server, query, "text/tab-separated-values").text == "a\tb\tc\td\r\n'=1+1\t'-x\t-2\t\"a\tb\"\r\n"
 
 
-def test_a_part_of_a_result_that_was_asked_for_says_that_it_is_cut(server):
+def test_a_partial_result_is_marked_as_truncated(server):
     many = f"SELECT * {{ {product(4)} }}"
     response = download(server, many, "*/*", partial=True)
     assert (response.json()["truncated"], len(values(response))) == (True, 4 * 5000)
@@ -214,7 +214,7 @@ def strict(tmp_path_factory):
         yield server
 
 
-def test_a_runaway_query_ends_alone_while_others_read_and_write(strict):
+def test_a_runaway_query_is_stopped_while_others_read_and_write(strict):
     begun = threading.Event()
 
     def runaway():
@@ -235,7 +235,7 @@ def test_a_runaway_query_ends_alone_while_others_read_and_write(strict):
     assert 'provgraph_queries_total{outcome="stopped"}' in strict.get("/metrics").text
 
 
-def test_a_query_that_crashes_or_eats_memory_ends_alone(server):
+def test_a_query_that_crashes_or_runs_out_of_memory_affects_no_other(server):
     crashed = server.post("/api/v1/query", {"sparql": f"ASK {{ FILTER({'!' * 900_000}true) }}"})
     assert (crashed.status_code, "crashed" in crashed.json()["error"]) == (422, True)
     doubling = " ".join(f"BIND(CONCAT({', '.join([f'?s{n}'] * 30)}) AS ?s{n + 1})" for n in range(7))

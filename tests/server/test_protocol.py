@@ -1,17 +1,12 @@
-"""Clients that fall silent: in the middle of a request, or of a job."""
+"""Clients that stop sending in the middle of a request."""
 
 import socket
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import pytest
 
-from provgraph.api.client import recorder
-from provgraph.ingest.own_exports import is_own_export
-from provgraph.storage import job_liveness
 from tests.server.serving import Server
-from tests.storage.waiting import eventually
 
 POST = "POST /api/v1/lineage HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {}\r\n"
 HEALTH = "GET /health HTTP/1.1\r\nHost: a\r\n\r\n"
@@ -29,7 +24,7 @@ def connected(server):
 
 
 def statuses(connection):
-    """Of all that comes until the server closes the connection."""
+    """Return the status of each response that arrives before the server closes the connection."""
     answer = b"".join(iter(lambda: connection.recv(65536), b""))
     return [int(part[:3]) for part in answer.split(b"HTTP/1.1 ")[1:]]
 
@@ -72,27 +67,3 @@ def test_a_slow_answer_is_waited_for(hasty, fresh):
             connection.sendall(f"GET /spaces/{fresh}/api/v1/jobs HTTP/1.1\r\nHost: a\r\n{token}\r\n\r\n".encode())
             time.sleep(1.2)
         assert statuses(connection) == [200]
-
-
-def test_a_remote_job_is_durable_by_the_clock_and_runs_while_it_renews_its_lease(server, fresh, monkeypatch):
-    monkeypatch.setattr(recorder, "BATCH_SECONDS", 0.01)
-    monkeypatch.setattr(recorder, "RENEWAL_SECONDS", 0.05)
-    with server.local(fresh) as local, server.remote("writer", fresh).job("f") as job, job.step("s") as step:
-        step.record("/b", "/a")
-        eventually(lambda: "write" in [record.type for record in local.records()])
-        local._store.log().change_setting(job_liveness.LEASE + job.id, lambda _: "0")
-        eventually(lambda: local.jobs()[0].status == "running")
-        with monkeypatch.context() as later:
-            later.setattr(job_liveness, "time", type("Clock", (), {"time": lambda: time.time() + 61}))
-            assert local.jobs()[0].status == "interrupted"
-    assert server.remote("reader", fresh).jobs()[0].status == "finished"
-
-
-def test_exports_through_a_server_have_its_mark_and_replace_no_backup(server):
-    remote, local = server.remote("reader"), server.local()
-    remote.export("query.ttl", query="CONSTRUCT WHERE { ?target pg:dataFrom ?source }")
-    remote.lineage("fact_revenue.amount_eur").export("trace.ttl")
-    assert [is_own_export(local._store, name, Path(name)) for name in ("query.ttl", "trace.ttl")] == [True, True]
-    local.backup("backup")
-    with pytest.raises(Exception, match="is never written over"):
-        remote.export("backup", "trig", scope="current")
