@@ -7,10 +7,10 @@ from provgraph.model.connections import Connection
 from provgraph.model.lineage import Reading
 from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name, NameKind
 from provgraph.model.schemas import Catalog
-from provgraph.model.secrets import masked_text
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.findings import Findings, Table
 from provgraph.readers.registry import Source
+from provgraph.readers.secrets import masked_text
 
 
 class Publication(Findings):

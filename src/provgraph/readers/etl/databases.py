@@ -30,6 +30,7 @@ from provgraph.readers.flow.nodes import (
     rows_of,
 )
 from provgraph.readers.registry import Source
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.preprocess import reader as sql_reader
 from provgraph.readers.sql.tables import EMBEDDED, EMBEDDED_BY_TOOL, Tables
@@ -40,8 +41,8 @@ _BRANCHES = re.compile(r"\bif\b", re.IGNORECASE)
 _TEMPLATE = re.compile(r"\{[{%]")
 _UNEXPANDED = "* cannot be expanded"
 _TABLE_AFTER = re.compile(
-    r"\b(from|join|into|update)\s+((?:(?:\[[^\]\n]+\]|\"[^\"\n]+\"|[^\W\d][\w$#]*)\.){0,3}"
-    r"(?:\[[^\]\n]+\]|\"[^\"\n]+\"|[^\W\d][\w$#]*))(?![\w$#.{(])",
+    rf"\b(from|join|into|update)\s+((?:(?:{lexer.BRACKETED}|{lexer.LINE_DOUBLE_QUOTED}|[^\W\d][\w$#]*)\.){{0,3}}"
+    rf"(?:{lexer.BRACKETED}|{lexer.LINE_DOUBLE_QUOTED}|[^\W\d][\w$#]*))(?![\w$#.{{(])",
     re.IGNORECASE,
 )
 _DIALECTS = {
@@ -232,7 +233,7 @@ class Database:
         origin = Origin(EXPRESSION, " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)
         sources = [leaf(name) for name in reading.inputs() if name in self.findings.tables]
         if reading.status not in ("success", "missing-metadata"):
-            code = re.sub(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'", " ", sql.text, flags=re.DOTALL)
+            code = re.sub(rf"{lexer.COMMENT}|{lexer.STRING}", " ", sql.text, flags=re.DOTALL)
             local = {name.lower() for name in re.findall(r"(\w+)\s+as\s*\(", code, re.IGNORECASE)} | {
                 BOUND_TABLE,
                 "dual",

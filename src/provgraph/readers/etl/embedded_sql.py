@@ -23,15 +23,16 @@ from provgraph.readers.flow.nodes import (
     leaf,
     rows_of,
 )
+from provgraph.readers.sql import lexer
 from provgraph.readers.sql.links import is_beside
 from provgraph.readers.sql.processes import OpenProcess
 
 BOUND_TABLE = "provgraph_row"  # a made-up table, whose columns are the values that a step binds into its SQL
-_QUESTION_MARK = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|\?""", re.DOTALL)
+_QUESTION_MARK = re.compile(rf"{lexer.STRING}|{lexer.DOUBLE_QUOTED}|{lexer.COMMENT}|\?", re.DOTALL)
 _PLACEHOLDER = re.compile(rf"\(SELECT p(\d+) FROM {BOUND_TABLE}\)", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{\w+\}")
 _STRING_OR_VARIABLE = re.compile(
-    r"--[^\n]*|/\*.*?(?:\*/|\Z)|(?P<string>(?:\b(?:n|date\s*|timestamp\s*))?'(?:[^']|'')*+')"
+    rf"{lexer.COMMENT}|(?P<string>(?:\b(?:n|date\s*|timestamp\s*))?{lexer.STRING})"
     r"|(?<![\w.\[\"])(?P<bare>\$\{\w+\})(?![\w.$\]\"])",
     re.IGNORECASE | re.DOTALL,
 )

@@ -9,7 +9,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Call, Definition, Problem, Process, ProcessStep, Reading, Reference, StatementReport
 from provgraph.model.names import Column, Dataset, Name, file_name
 from provgraph.model.schemas import Catalog
-from provgraph.model.secrets import MASK, bare_address, is_secret, masked_text
+from provgraph.model.secrets import MASK, bare_address, is_secret
 from provgraph.readers.etl.rows import Rows
 from provgraph.readers.flow.collapse import DatasetWrite, collapse
 from provgraph.readers.flow.nodes import (
@@ -21,6 +21,7 @@ from provgraph.readers.flow.nodes import (
     rows_of,
 )
 from provgraph.readers.registry import Source
+from provgraph.readers.secrets import masked_text
 
 _FRAGMENT_LENGTH = 200
 _MISSING = "missing-metadata"

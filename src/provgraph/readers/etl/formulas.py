@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import COPY, MASKED
-from provgraph.model.secrets import masked_text
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
@@ -21,6 +20,7 @@ from provgraph.readers.flow.nodes import (
     condition,
     opaque,
 )
+from provgraph.readers.secrets import masked_text
 
 MAX_DEPTH = 150
 

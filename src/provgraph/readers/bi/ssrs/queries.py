@@ -23,9 +23,10 @@ from provgraph.readers.flow.nodes import (
     opaque,
 )
 from provgraph.readers.prov.safe_xml import Element, line_of
+from provgraph.readers.sql import lexer
 
 _NOT_SQL = re.compile(r"OLEDB-MD|ADOMD|XML|SHAREPOINTLIST|SAPBW|ESSBASE|PBIDATASET|PQO|RS|DAX", re.IGNORECASE)
-_CODE = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'|\[[^\]]*\]|(?<![\w@:])([@:]\w+|\?)", re.DOTALL)
+_CODE = re.compile(rf"{lexer.COMMENT}|{lexer.STRING}|{lexer.BRACKETED}|(?<![\w@:])([@:]\w+|\?)", re.DOTALL)
 _HOLDS_SQL = re.compile(r"\b(?:i?if|switch|choose)\s*\(|\b(?:from|join)\s+[\w\[]", re.IGNORECASE)
 _CUBE = re.compile(r"\bfrom\s+\[([^\]]+)\]", re.IGNORECASE)
 _FROM = re.compile(r"\b(?:from|join)\s+((?:\[[^\]\"]+\]|\w+)(?:\.(?:\[[^\]\"]+\]|\w+))*)", re.IGNORECASE)

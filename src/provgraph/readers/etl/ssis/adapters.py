@@ -17,6 +17,7 @@ from provgraph.readers.etl.ssis.properties import id_of, settings_of
 from provgraph.readers.etl.targets import store
 from provgraph.readers.flow.nodes import Node, has_sources, opaque, passed
 from provgraph.readers.prov.safe_xml import Element
+from provgraph.readers.sql import lexer
 
 # The property that is live in each AccessMode. The others may hold stale text.
 _OLE_DB = {"0": "openrowset", "1": "openrowsetvariable", "2": "sqlcommand", "3": "sqlcommandvariable"}
@@ -142,7 +143,7 @@ def database_destination(component: Component) -> Outputs:
         return _store(component, sheet)
     if is_sql:  # rows are added to the one table that the query reads
         found = re.fullmatch(
-            r"(?is)select\s+(?:(?!\sas\s)[^()])+?\sfrom\s+((?:\[[^\]]*\]|[^\s,;(])+)\s*(?:where\s.*|;)?", text
+            rf"(?is)select\s+(?:(?!\sas\s)[^()])+?\sfrom\s+((?>{lexer.BRACKETED}|[^\s,;(])+)\s*(?:where\s.*|;)?", text
         )
         if found is None:
             component.findings.partial(component.line, f"{component.name}: the table of its SQL is not known.", text)

@@ -4,8 +4,12 @@ import re
 from collections import Counter
 
 from provgraph.readers.prov.safe_xml import Element
+from provgraph.readers.sql import lexer
 
-_NAME = re.compile(r"'[^']*'|--[^\n]*|(?:\[?tempdb\]?\.[\w\[\]]*\.|(?<![\w#\[.]))\[?(##?[^\W\d]\w*)\]?", re.IGNORECASE)
+_NAME = re.compile(
+    rf"{lexer.STRING}|{lexer.LINE_COMMENT}|(?:\[?tempdb\]?\.[\w\[\]]*\.|(?<![\w#\[.]))\[?(##?[^\W\d]\w*)\]?",
+    re.IGNORECASE,
+)
 _MADE = re.compile(r"(?i)\b(?:create\s+table|(insert\s+|merge\s+)?into)\s+\[?(##?\w+)")
 
 
