@@ -1,3 +1,3 @@
-"""Reporting tools. Their readers build the graph of steps and fields that the ETL readers do."""
+"""Readers of BI tools. They build the same flow graph as the ETL readers, with the same helpers."""
 
 READERS = {name: f"provgraph.readers.bi.{name}.reader" for name in ("tableau", "ssrs", "powerbi")}

@@ -1,4 +1,4 @@
-"""What one file of a reporting tool publishes: reports, the models behind them, and their descriptions."""
+"""Collects what one file of a BI tool publishes: reports, the models behind them, and their descriptions."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,8 +20,8 @@ class Publication(Findings):
         self._alone = alone
         self._descriptions: dict[Name, str] = {}
 
-    def own(self, kind: NameKind, parts: Sequence[str], within: str = "", job: str = "") -> Table:
-        """A report or a model. It belongs to its file, so it never merges with another file's."""
+    def dataset(self, kind: NameKind, parts: Sequence[str], within: str = "", job: str = "") -> Table:
+        """Return a report or a model. It belongs to its file, so it never merges with another file's."""
         name = Name.of(
             self.source.settings.namespace, kind, job or self.source.job, *filter(None, [within]), *parts[1:]
         )
@@ -29,7 +29,7 @@ class Publication(Findings):
 
     def database(self, connection: Connection) -> Database:
         self.databases.add(connection.label.lower())
-        return Database.behind(self, connection, self._alone)
+        return Database.for_connection(self, connection, self._alone)
 
     def describe(self, name: Name, text: str) -> None:
         if text.strip():
@@ -38,21 +38,26 @@ class Publication(Findings):
     def reading(self) -> Reading:
         reading = super().reading()
         datasets = []
-        for one in reading.datasets:
-            names = (one.name, *(one.name.child(column.key) for column in one.columns))
-            told = tuple((name.column or "", self._descriptions[name]) for name in names if name in self._descriptions)
-            datasets.append(replace(one, descriptions=told))
+        for dataset in reading.datasets:
+            names = (dataset.name, *(dataset.name.child(column.key) for column in dataset.columns))
+            descriptions = tuple(
+                (name.column or "", self._descriptions[name]) for name in names if name in self._descriptions
+            )
+            datasets.append(replace(dataset, descriptions=descriptions))
         return replace(reading, datasets=tuple(datasets))
 
 
 def field(table: Table, key: str, shown: str = "") -> Name:
-    """A column whose key is kept as it is, for tools in which `Show` and `SHOW` are two fields."""
+    """Return a column whose key keeps its case, for tools in which `Show` and `SHOW` are two fields."""
     table.columns.setdefault(key, Column(key, shown or key))
     return table.name.child(key)
 
 
 def published(source: Source, catalog: Catalog, trace: Callable[[Publication], None]) -> Reading:
-    """A namespace that the user names stands for the file's database, unless that turns out to be one of several."""
+    """Trace a file and return its reading.
+
+    The user's namespace stands for the file's database, unless the file turns out to have several.
+    """
     publication = Publication(source, catalog, alone=True)
     trace(publication)
     if len(publication.databases) > 1 and source.settings.namespace != DEFAULT_NAMESPACE:

@@ -1,4 +1,4 @@
-"""ETL tools. Each reader builds the same graph of steps and fields, and one resolver turns that into edges."""
+"""Readers of ETL tools. Each builds a flow graph of its steps and fields, which `readers.flow` collapses into edges."""
 
 READERS = {
     "powercenter": "provgraph.readers.etl.powercenter.reader",

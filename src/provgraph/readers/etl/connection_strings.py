@@ -1,4 +1,4 @@
-"""What a connection string says of its database. Users and passwords are never taken."""
+"""Parses connection strings for their server and database. Users and passwords are never kept."""
 
 import re
 
@@ -9,7 +9,7 @@ _SETTING = re.compile(r"""([^=;]+)=\s*("(?:[^"]|"")*"|'(?:[^']|'')*'|\{(?:[^}]|\
 
 
 def described(text: str, name: str = "", kind: str = "") -> Connection:
-    """In the form of OLE DB, ODBC or .NET. A value that holds a variable is left out.
+    """Return the connection that an OLE DB, ODBC or .NET string describes. A value that holds a variable is left out.
 
     >>> described('Provider=SQLNCLI11;Password="a;Server=b";Data Source=db1;Initial Catalog=Sales', "DW")
     Connection(name='DW', kind='tsql', server='db1', database='Sales', schema='')

@@ -1,4 +1,4 @@
-"""Tables and SQL behind a connection. All SQL goes through the SQL reader."""
+"""Resolves the tables and the SQL behind a connection. All SQL goes through the SQL reader."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -57,7 +57,7 @@ _DIALECTS = {
 
 
 def dialect_of(product: str) -> str | None:
-    """The SQL dialect of a database, a driver or a provider, as a tool names it.
+    """Return the SQL dialect of a database, a driver or a provider, as a tool names it.
 
     >>> dialect_of("Microsoft SQL Server"), dialect_of("POSTGRESQL"), dialect_of("ODBC")
     ('tsql', 'postgres', None)
@@ -66,7 +66,7 @@ def dialect_of(product: str) -> str | None:
 
 
 class _Shapes:
-    """The catalog, after what this file's SQL has defined, and before what the tool believes."""
+    """The catalog as embedded SQL sees it: changed by this file's own DDL, and filled in by the tool's metadata."""
 
     def __init__(self, findings: Findings, sql: Sql | None = None) -> None:
         self._findings = findings
@@ -78,15 +78,15 @@ class _Shapes:
         if dataset.dataset[-1] == BOUND_TABLE:
             count = len(self._sql.bound) if self._sql else 0
             return Shape(tuple(Column(f"p{position}", f"p{position}") for position in range(count)))
-        own = (change for change in self._findings.definitions if change.dataset == dataset)
-        shape = reduce(altered, own, self._findings.catalog.shape(dataset))
+        changes = (change for change in self._findings.definitions if change.dataset == dataset)
+        shape = reduce(altered, changes, self._findings.catalog.shape(dataset))
         if shape == UNKNOWN and self._sql and (names := self._sql.tables.get(dataset)):
             return Shape(tuple(Column(name.lower(), name) for name in names), bool(_STAR.search(self._sql.text)))
         return shape
 
 
 class Database:
-    """One connection. A dialect that the user names wins only where the file does not say."""
+    """One connection. A dialect that the user names applies only where the file does not give one."""
 
     def __init__(self, findings: Findings, namespace: str | None = None, dialect: str | None = None) -> None:
         given = findings.source.settings
@@ -95,21 +95,24 @@ class Database:
         self.settings = replace(self.settings, forced_binding=given.forced_binding)
 
     @classmethod
-    def behind(cls, findings: Findings, connection: Connection, alone: bool) -> "Database":
-        """The namespace that the user names wins, if the connection is `alone` in its file."""
+    def for_connection(cls, findings: Findings, connection: Connection, alone: bool) -> "Database":
+        """Return the database of a connection. The user's namespace wins if the connection is `alone` in its file."""
         dialect = dialect_of(connection.kind)
         given = findings.source.settings.namespace != DEFAULT_NAMESPACE
         if not any(connection._replace(kind="")) or (given and alone):
             return cls(findings, None, dialect)
         return cls(findings, connection._replace(kind=dialect or "").namespace, dialect)
 
-    def speaking(self, product: str) -> "Database":
-        """The same namespace, for where only a step knows the product."""
+    def with_product(self, product: str) -> "Database":
+        """Return the same database with a product's dialect, for when only a step knows the product."""
         return Database(self.findings, self.settings.namespace, dialect_of(product) or self.settings.dialect)
 
     def table(self, *written: str, line: int = 1, variables: Mapping[str, str] | None = None) -> Table:
-        """Each argument is a part of the name, or several with dots between, quoted or not, or empty."""
-        parts = [found for text in written for found in _PART.finditer(text.strip())]
+        """Return the table of a name.
+
+        Each argument is one part or several with dots between, quoted or not, or empty.
+        """
+        parts = [match for text in written for match in _PART.finditer(text.strip())]
         if not parts or not parts[-1][parts[-1].lastindex or 0].strip():
             raise InputError("a table has no name.", line)
         if any("${" in part[0] for part in parts):  # the SQL reader says what stands in for a variable
@@ -124,13 +127,16 @@ class Database:
         if len(full) == 2 and ".." in ".".join(written).strip(".") and rules.built_in_schema:
             full.insert(1, Column(rules.built_in_schema, rules.built_in_schema))
         prefix = tables.search_path[0]
-        found = tables.named(prefix[: max(len(prefix) + 1 - len(full), 0)] + full)
-        return self._known(found.name, found.parts, "dataset", (".".join(part[0] for part in parts),))
+        table = tables.named(prefix[: max(len(prefix) + 1 - len(full), 0)] + full)
+        return self._register(table.name, table.parts, "dataset", (".".join(part[0] for part in parts),))
 
     def query(self, sql: Sql) -> Rows:
-        """The rows of the first result, or of any where the SQL branches. What it writes counts as the mapping's."""
+        """Return the rows of a script's first result, or of all its results if it branches.
+
+        What the script writes is added to the mapping.
+        """
         reading = self._read(sql, lambda message: not message.startswith(_UNEXPANDED))
-        self._keep(reading, sql, Node())
+        self._add_writes(reading, sql, Node())
         results = [
             self._result(writes_of(process, sql), result, sql)
             for result in reading.definitions
@@ -138,14 +144,15 @@ class Database:
             if result.dataset.kind == "result" and result.dataset in process.targets
         ]
         if not results:
-            return self._of_routine(reading, sql) if reading.calls else self._vague(reading, sql)
+            return self._routine_rows(reading, sql) if reading.calls else self._unparsed_rows(reading, sql)
         return merged(results) if results[1:] and _BRANCHES.search(sql.text) else results[0]
 
     def execute(self, sql: Sql, rows: Node | None = None) -> None:
-        """Statements that write, once or for each of `rows`."""
-        self._keep(self._read(sql), sql, rows or Node())
+        """Add what a script writes to the mapping. It runs once, or once for each of `rows`."""
+        self._add_writes(self._read(sql), sql, rows or Node())
 
     def _read(self, sql: Sql, reported: Callable[[str], bool] = bool) -> Reading:
+        """Read a script, and record its datasets, calls and notes, and the problems that `reported` accepts."""
         findings = self.findings
         if not sql.text.strip():
             return Reading("success")
@@ -156,7 +163,7 @@ class Database:
         for problem in reading.problems:
             if reported(problem.message):
                 message = sql.shown(f"{sql.scope}: {problem.message}" if sql.scope else problem.message)
-                findings.partial(sql.line, message, sql.shown(problem.fragment), problem.status)
+                findings.report(sql.line, message, sql.shown(problem.fragment), problem.status)
         findings.notes.update(dict.fromkeys(map(sql.shown, reading.notes)))
         findings.calls.update(
             (call._replace(line=sql.line, callee=sql.shown(call.callee)), None) for call in reading.calls
@@ -164,18 +171,20 @@ class Database:
         for dataset in reading.datasets:
             if dataset.name.kind != "result" and dataset.name.dataset[-1] != BOUND_TABLE:
                 parts, written = tuple(map(sql.shown, dataset.parts)), tuple(map(sql.shown, dataset.written))
-                table = self._known(dataset.name, parts, dataset.type, written)
+                table = self._register(dataset.name, parts, dataset.type, written)
                 table.columns = {column.key: column for column in dataset.columns} | table.columns
         return reading
 
-    def _known(self, name: Name, parts: Sequence[str], kind: str, written: tuple[str, ...]) -> Table:
+    def _register(self, name: Name, parts: Sequence[str], kind: str, written: tuple[str, ...]) -> Table:
+        """Return a table, with what the catalog and this file's DDL now say of its columns."""
         table = self.findings.table(name, parts, kind, written)
         shape = _Shapes(self.findings).shape(name)
         table.defined, table.complete = shape.columns, shape.complete and not shape.disputed
         table.type = table.type if kind == "dataset" else kind
         return table
 
-    def _keep(self, reading: Reading, sql: Sql, rows: Node) -> None:
+    def _add_writes(self, reading: Reading, sql: Sql, rows: Node) -> None:
+        """Add a script's definitions, references and writes to the mapping."""
         findings = self.findings
         findings.define(
             change
@@ -184,7 +193,7 @@ class Database:
         )
         for process in reading.processes:
             named = [*(column for column, _ in process.references), *(edge.source for edge in process.links)]
-            findings.mention((leaf(name) for name in named if name.whole() in findings.tables), sql.line)
+            findings.add_references((leaf(name) for name in named if name.whole() in findings.tables), sql.line)
             if any(target in findings.tables for target in process.targets):
                 stored = (write for write in writes_of(process, sql) if write.dataset in findings.tables)
                 findings.writes += (write._replace(rows=rows_of(write.rows, rows)) for write in stored)
@@ -199,13 +208,15 @@ class Database:
         gap = None if result.complete else self._gap([node for write in writes for node in write.unplaced], values, sql)
         return Rows(fields, rows_of(*(write.rows for write in writes)), gap)
 
-    def _of_routine(self, reading: Reading, sql: Sql) -> Rows:
-        """What a procedure returns is a dataset, which its own file fills."""
+    def _routine_rows(self, reading: Reading, sql: Sql) -> Rows:
+        """Return the rows of a procedure call. They are a dataset, which the procedure's own file fills."""
         callee = reading.calls[-1].callee
         named = self.table(callee)
-        table = self._known(routine_name(named.name.namespace, named.name.dataset), named.parts, "routine", ())
+        table = self._register(routine_name(named.name.namespace, named.name.dataset), named.parts, "routine", ())
         if not table.defined and not reading.problems:
-            self.findings.missing(sql.line, f"{sql.scope}: where {callee} gets its rows is not known. Load its SQL.")
+            self.findings.report_missing(
+                sql.line, f"{sql.scope}: where {callee} gets its rows is not known. Load its SQL."
+            )
         result = table.read()
         origin = Origin("call", " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)
         result.rows = rows_of(result.rows, condition((value for _, value in sql.bound), origin))
@@ -223,13 +234,15 @@ class Database:
                 return passed(tables[0].value(name), sql.scope)
             if name.lower() in values:
                 return values[name.lower()]
-            self.findings.missing(sql.line, f'{sql.scope}: "{name}" could be a column of {label}. Load their DDL.')
+            self.findings.report_missing(
+                sql.line, f'{sql.scope}: "{name}" could be a column of {label}. Load their DDL.'
+            )
             return whole
 
         return Gap.by_name(label, whole, resolve)
 
-    def _vague(self, reading: Reading, sql: Sql) -> Rows:
-        """Constants, or SQL that cannot be read, whose tables still count."""
+    def _unparsed_rows(self, reading: Reading, sql: Sql) -> Rows:
+        """Return the rows of SQL that is only constants, or cannot be parsed. Its tables still count."""
         origin = Origin(EXPRESSION, " ".join(sql.shown(sql.text).split())[:500], sql.line, sql.scope)
         sources = [leaf(name) for name in reading.inputs() if name in self.findings.tables]
         if reading.status not in ("success", "missing-metadata"):

@@ -101,7 +101,7 @@ def bind_variables(sql: Sql, values: Mapping[str, Node], findings: Findings) -> 
 def report_unbound(sql: Sql, names: list[str], findings: Findings) -> None:
     for name in names:
         message = f"{sql.scope}: {name} comes from a column and shapes the text of its SQL, which is not traced."
-        findings.missing(sql.line, message)
+        findings.report_missing(sql.line, message)
 
 
 def writes_of(process: Process, sql: Sql) -> list[DatasetWrite]:

@@ -1,4 +1,4 @@
-"""Collects what one file's mappings read and write, and how each of them fares."""
+"""Collects what one file's mappings read and write, with their problems and statuses."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ _MISSING = "missing-metadata"
 
 @dataclass(slots=True, eq=False)
 class Table:
-    """A lasting dataset: a table, a file or a report. A column is spelled as it is first met."""
+    """A stored dataset: a table, a file or a report. A column keeps the spelling that it is first seen in."""
 
     name: Name
     parts: tuple[str, ...]
@@ -44,12 +44,13 @@ class Table:
         return ".".join(self.parts)
 
     def column(self, name: str) -> Name:
+        """Return the name of a column, and register it. An exact spelling wins over one in another case."""
         key = name.lower()
         if name in self.columns and self.columns[name].name == name:
             return self.name.child(name)
         if key not in self.columns or name in self.columns:
-            known = [one for one in (*self.defined, *self.columns.values()) if one.name.lower() == key]
-            column = next((one for one in known if one.name == name), known[0] if known else Column(key, name))
+            known = [column for column in (*self.defined, *self.columns.values()) if column.name.lower() == key]
+            column = next((column for column in known if column.name == name), known[0] if known else Column(key, name))
             key = column.key
             self.columns.setdefault(key, Column(key, column.name))
         return self.name.child(key)
@@ -58,10 +59,11 @@ class Table:
         return leaf(self.column(name))
 
     def rows(self) -> Node:
+        """Return its rows, as the input of a step."""
         return rows_of(leaf(self.name, PRESENT))
 
     def read(self, names: Iterable[str] | None = None) -> Rows:
-        """The named columns, or else all that it has."""
+        """Return its rows with the named columns, or with all of them if `names` is None."""
         listed = [column.name for column in self.defined] if names is None else names
         gap = (
             Gap.by_name(self.label, leaf(self.name, OPAQUE), self.value)
@@ -72,7 +74,7 @@ class Table:
 
 
 class Findings:
-    """Open each mapping with `mapping`, `write` its targets, and take the `reading` at the end."""
+    """The lineage found in one file. Open each `mapping`, `write` its targets, and take the `reading` at the end."""
 
     def __init__(self, source: Source, catalog: Catalog) -> None:
         self.source = source
@@ -95,7 +97,10 @@ class Findings:
         return self.tables[name]
 
     def file(self, path: str) -> Table:
-        """It is shown by its last part, or `folder/*`. A password or a signature in its address is left out."""
+        """Return the dataset of a file.
+
+        Its label is the last part of its path, or `folder/*`. A password or a signature in its address is left out.
+        """
         path = bare_address(path.strip().replace("\\", "/")).removeprefix("file://")
         path = re.sub(r"(?<=[^:/])/(?:\.?/)+", "/", path)
         label = path.rstrip("/").rpartition("/")[2] or path
@@ -104,14 +109,17 @@ class Findings:
 
     @contextmanager
     def mapping(self, operation: str, name: str, line: int) -> Iterator[None]:
-        """One process, and so one hop of a trace. An `InputError` inside costs only the rest of this mapping."""
+        """Open a mapping, which becomes one process and so one hop of a trace.
+
+        An `InputError` inside loses only the rest of this mapping.
+        """
         self.writes, self.named, self.mapping_name, first = [], {}, name, len(self._problems)
         try:
             yield
         except InputError as error:
-            self.partial(error.line if error.line > 1 else line, f"{name}: {error}", error.fragment)
+            self.report(error.line if error.line > 1 else line, f"{name}: {error}", error.fragment)
         except RecursionError:
-            self.partial(line, f"{name} is nested too deeply to trace.")
+            self.report(line, f"{name} is nested too deeply to trace.")
         if self.writes or self.named:
             self._processes[self._process(operation, self.member + name, line)] = None
         self._reports.append(StatementReport(line, operation, _status(self._problems[first:]), bool(self.writes)))
@@ -130,34 +138,34 @@ class Findings:
     def write(
         self, table: Table, fields: Iterable[tuple[str, Node]], rows: Node, unplaced: Sequence[Node] = ()
     ) -> None:
-        """Give each value an `Origin`, if `explain` is to show its last step."""
+        """Add a write to the open mapping. Give each value an `Origin`, if `explain` is to show its last step."""
         self.writes.append(
             DatasetWrite(table.name, [(table.column(name), value) for name, value in fields], rows, unplaced)
         )
 
-    def mention(self, values: Iterable[Node], line: int) -> None:
-        """Source columns that are read, whether or not they reach a target."""
+    def add_references(self, values: Iterable[Node], line: int) -> None:
+        """Record source columns that are read, whether or not they reach a target."""
         for value in values:
             if value.source is not None and value.source.column is not None:
                 self.named.setdefault(value.source, line)
 
-    def partial(self, line: int, message: str, fragment: str = "", status: str = "other-error") -> None:
-        """Something is not traced, which makes the file `partial`."""
+    def report(self, line: int, message: str, fragment: str = "", status: str = "other-error") -> None:
+        """Report something that is not traced, which makes the file `partial`."""
         self._problems.append(
             Problem(line, masked_text(self.member + message), masked_text(fragment[:2000])[:_FRAGMENT_LENGTH], status)
         )
 
-    def missing(self, line: int, message: str, fragment: str = "") -> None:
-        """More could be traced with DDL, a variable's value or another file."""
-        self.partial(line, message, fragment, _MISSING)
+    def report_missing(self, line: int, message: str, fragment: str = "") -> None:
+        """Report something that could be traced with DDL, a variable's value or another file."""
+        self.report(line, message, fragment, _MISSING)
 
     def reading(self) -> Reading:
         processes = tuple(self._processes)
-        used = {one.dataset.child(column.key) for one in self.definitions for column in one.columns}
-        used.update(one.dataset for one in self.definitions)
+        used = {change.dataset.child(column.key) for change in self.definitions for column in change.columns}
+        used.update(change.dataset for change in self.definitions)
         for process in processes:
             used.update(process.targets, (column for column, _ in process.references))
-            used.update(end for link in process.links for end in link[:2])
+            used.update(end for edge in process.links for end in (edge.source, edge.target))
             used.update(name for step in process.steps for name in step.reads + step.writes)
         wanted = {name.whole() for name in used}
         datasets = (
@@ -183,7 +191,7 @@ class Findings:
         )
 
     def define(self, changes: Iterable[Definition]) -> None:
-        """What embedded SQL creates or alters. Later SQL of this file sees it."""
+        """Record what embedded SQL creates or alters. Later SQL of this file sees it."""
         self.definitions += (change for change in changes if change not in self.definitions)
 
 

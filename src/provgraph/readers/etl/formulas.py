@@ -1,4 +1,4 @@
-"""Reads the expression languages of ETL tools: which fields land in a value, and which decide it.
+"""Reads the expression languages of ETL and BI tools, to find which fields land in a value and which decide it.
 
 Precedence changes neither, so operators are only checked. Calls, brackets and `a ? b : c` are followed.
 """
@@ -29,42 +29,48 @@ Function = Callable[[list[Node]], Node]
 
 
 def plain(arguments: list[Node]) -> Node:
+    """Return a value that is computed from all its arguments."""
     return computed(arguments)
 
 
 def masking(arguments: list[Node]) -> Node:
+    """Return a hash or an encryption of the arguments."""
     return computed(arguments, effect=MASKED)
 
 
 def either(arguments: list[Node]) -> Node:
-    """The first that is not null."""
+    """Return the first argument that is not null."""
     return chosen(arguments)
 
 
 def branching(arguments: list[Node]) -> Node:
-    """IF(condition, then, else), or a longer chain of conditions and results."""
+    """Return the value of IF(condition, then, else), or of a longer chain of conditions and results."""
     tests = arguments[:-1:2]
-    return chosen([one for one in arguments if one not in tests], tests)
+    return chosen([argument for argument in arguments if argument not in tests], tests)
 
 
 def decoding(arguments: list[Node]) -> Node:
-    """DECODE(value, match, result, ..., default)."""
+    """Return the value of DECODE(value, match, result, ..., default)."""
     tests = [*arguments[:1], *arguments[1:-1:2]]
-    return chosen([one for one in arguments if one not in tests], tests)
+    return chosen([argument for argument in arguments if argument not in tests], tests)
 
 
 def choosing(arguments: list[Node]) -> Node:
-    """CHOOSE(position, value, ...)."""
+    """Return the value of CHOOSE(position, value, ...)."""
     return chosen(arguments[1:], arguments[:1])
 
 
 def functions(how: Function, names: str) -> dict[str, Function]:
+    """Return a table that gives each of the space-separated names the same function."""
     return dict.fromkeys(names.lower().split(), how)
 
 
 @dataclass(frozen=True, slots=True)
 class Language:
-    """`tokens` has some of the groups skip, literal, name, prefix, infix and postfix, and mark for `( ) , ; ? :`."""
+    """An expression language.
+
+    `tokens` has some of the groups skip, literal, name, prefix, infix and postfix, and mark for `( ) , ; ? :`.
+    """
 
     tokens: re.Pattern[str]
     functions: Mapping[str, Function]  # by name in lower case; a method's starts with a dot
@@ -78,7 +84,10 @@ class _Token(NamedTuple):
 
 @dataclass(slots=True)
 class Names:
-    """What the words of an expression mean where it stands. Each gives None for a word that it does not know."""
+    """Resolves the names and the calls of an expression.
+
+    Each function returns None for a word that it does not know.
+    """
 
     value: Callable[[str], Node | None]
     call: Callable[[str, list[Node]], Node | None] = lambda name, arguments: None
@@ -86,21 +95,24 @@ class Names:
 
 
 def evaluate(language: Language, names: Names, origin: Origin, findings: Findings, text: str | None = None) -> Node:
-    """The value of `origin.text`, or of `text` where the tool keeps another form for itself. Faults are reported."""
-    reading = _Reading(language, names, origin, findings, origin.text if text is None else text)
+    """Return the value of an expression, and report any fault in it.
+
+    It is `origin.text`, or `text` if the tool keeps another form for itself.
+    """
+    parser = _ExpressionParser(language, names, origin, findings, origin.text if text is None else text)
     try:
-        value = reading.whole()
+        value = parser.parse()
     except InputError as error:
-        findings.partial(origin.line, f"{origin.scope}: {error}", reading.shown(), "syntax-error")
-        named = [names.value(token.text) for token in reading.tokens if token.kind == "name"]
-        value = opaque([one for one in named if one] or names.everything())
-    shown = origin._replace(text=reading.shown())
+        findings.report(origin.line, f"{origin.scope}: {error}", parser.shown(), "syntax-error")
+        named = [names.value(token.text) for token in parser.tokens if token.kind == "name"]
+        value = opaque([node for node in named if node] or names.everything())
+    shown = origin._replace(text=parser.shown())
     if origin.role == EXPRESSION:
         return (chosen if value.effect == COPY else computed)([value], [], shown)
     return condition([value], shown)
 
 
-class _Reading:
+class _ExpressionParser:
     def __init__(self, language: Language, names: Names, origin: Origin, findings: Findings, text: str) -> None:
         self._language = language
         self._names = names
@@ -112,17 +124,17 @@ class _Reading:
         self._comments: list[tuple[int, int]] = []
 
     def shown(self) -> str:
-        """On one line, and so without comments, and without the keys of encryption."""
+        """Return the expression on one line, without comments or encryption keys."""
         text = self._origin.text
         for start, end in reversed(self._comments) if text == self._text else ():
             text = f"{text[:start]} {text[end:]}"
         return masked_text(re.sub(r"\s*\n\s*", " ", text).strip())
 
-    def whole(self) -> Node:
+    def parse(self) -> Node:
         position = 0
         while position < len(self._text):
-            found = self._language.tokens.match(self._text, position)
-            kind, end = (str(found.lastgroup), found.end()) if found else ("stray", position + 1)
+            match = self._language.tokens.match(self._text, position)
+            kind, end = (str(match.lastgroup), match.end()) if match else ("stray", position + 1)
             if kind != "skip":
                 self.tokens.append(_Token(kind, self._text[position:end], position))
             elif not self._text[position:end].isspace():
@@ -143,8 +155,8 @@ class _Reading:
 
     def _unexpected(self) -> InputError:
         token = self._next()
-        found = "a constant" if token.kind == "literal" else f'"{token.text[:40]}"' if token.text else "its end"
-        return InputError(f"the expression cannot be parsed at {found}, character {token.start + 1}.")
+        place = "a constant" if token.kind == "literal" else f'"{token.text[:40]}"' if token.text else "its end"
+        return InputError(f"the expression cannot be parsed at {place}, character {token.start + 1}.")
 
     def _expression(self, depth: int) -> Node:
         if depth > MAX_DEPTH:
@@ -204,5 +216,5 @@ class _Reading:
         origin = self._origin
         subject = origin.name or f"its {origin.role}"
         message = f"{origin.scope}: {what}, so {subject} is traced by dataset only."
-        self._findings.partial(origin.line, message, self.shown())
+        self._findings.report(origin.line, message, self.shown())
         return opaque(inputs)

@@ -1,4 +1,4 @@
-"""What inserting, updating and deleting rows by key does to a table, in the terms that the SQL reader uses."""
+"""Writes the effect of inserting, updating and deleting rows by key, with the same kinds of edge as SQL gives."""
 
 from collections.abc import Sequence, Set
 
@@ -27,7 +27,7 @@ def store(
     actions: Set[str] = frozenset({INSERT}),
     unplaced: Sequence[Node] = (),
 ) -> None:
-    """Keys decide the rows, or only the values where rows are neither added nor removed."""
+    """Add a step's write to a table. Its keys decide the rows, or only the values if no row is added or removed."""
     scope, line = step
     match = []
     if keys and actions - {INSERT}:

@@ -11,7 +11,9 @@ _MAX_DEPTH = 10
 
 
 def expanded(text: str, pattern: re.Pattern[str], value_of: Callable[[str], str | None]) -> str:
-    """The last group of a match is the variable's name. One without a value stays as it is written.
+    """Return the text with its variables replaced.
+
+    The last group of a match is the variable's name. One without a value stays as it is written.
 
     >>> expanded("%a%.%b%", re.compile(r"%(\\w+)%"), {"a": "%c%", "c": "x"}.get)
     'x.%b%'
@@ -22,11 +24,11 @@ def expanded(text: str, pattern: re.Pattern[str], value_of: Callable[[str], str 
     def value(match: re.Match[str]) -> str:
         nonlocal length
         name = match[match.lastindex or 0]
-        found = value_of(name)
-        length += len(found or "")
+        known = value_of(name)
+        length += len(known or "")
         if length > MAX_LENGTH:
             raise InputError(f"with {name}, a text is over {MAX_LENGTH:,} characters, which is the limit.")
-        return match[0] if found is None else MASK if is_secret(name, found) else found
+        return match[0] if known is None else MASK if is_secret(name, known) else known
 
     for _ in range(_MAX_DEPTH):
         text, before = pattern.sub(value, text), text
@@ -35,8 +37,11 @@ def expanded(text: str, pattern: re.Pattern[str], value_of: Callable[[str], str 
     return text
 
 
-def standing_in(text: str, pattern: re.Pattern[str]) -> tuple[str, dict[str, str]]:
-    """The text with the variables that are left as `${name}`, which the SQL reader knows, and how each was written."""
+def as_sql_variables(text: str, pattern: re.Pattern[str]) -> tuple[str, dict[str, str]]:
+    """Rewrite the remaining variables as `${name}`, which the SQL reader knows.
+
+    Return the text, and how each of them was written.
+    """
     written: dict[str, str] = {}
 
     def plain(match: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""The pages of the reports that go with a model, from a template's layout or a project's report folders."""
+"""Finds the pages of a model's reports, in a template's layout or a project's report folders."""
 
 import glob
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def _parsed(path: str, content: bytes) -> Object:
 
 
 def _nested(holder: Object, key: str) -> Any:
-    """JSON that is kept as a string."""
+    """Parse a member that holds JSON as a string."""
     return parse_object(f'{{"value": {text_at(holder, key) or "null"}}}').get("value")
 
 
@@ -72,17 +72,22 @@ def _in_folder(source: Source, folder: PurePosixPath) -> Iterator[Page]:
 
     for layout in found("report.json").values():
         yield from _in_one_file(folder.stem, layout)
-    common = [one for whole in found("definition/report.json").values() for one in _filters(whole)]
+    common = [condition for whole in found("definition/report.json").values() for condition in _filters(whole)]
     visuals = found("definition/pages/*/visuals/*/visual.json")
     for path, page in found("definition/pages/*/page.json").items():
-        own = [
+        page_visuals = [
             Visual(
-                text_at(one, "visual", "visualType"), member(one, "visual", "query", "queryState"), _filters(one), one
+                text_at(visual, "visual", "visualType"),
+                member(visual, "visual", "query", "queryState"),
+                _filters(visual),
+                visual,
             )
-            for place, one in visuals.items()
+            for place, visual in visuals.items()
             if place.is_relative_to(path.parent)
         ]
-        yield Page(folder.stem, text_at(page, "displayName") or path.parent.name, [*common, *_filters(page)], own)
+        yield Page(
+            folder.stem, text_at(page, "displayName") or path.parent.name, [*common, *_filters(page)], page_visuals
+        )
 
 
 def _filters(holder: Object) -> list[Object]:

@@ -1,4 +1,4 @@
-"""A report's page, with a column for each field that its visuals show."""
+"""Traces a report's page, with a column for each field that its visuals show."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from provgraph.readers.flow.nodes import (
 )
 
 
-class _Use(NamedTuple):
+class _FieldUse(NamedTuple):
     table: str
     name: str
     form: str  # Column, Measure or Aggregation
@@ -30,18 +30,21 @@ class _Use(NamedTuple):
 def write_page(page: Page, schema: Schema) -> None:
     publication = schema.publication
     is_taken = page.report == schema.title and page.name.lower() in schema.tables
-    table = publication.own("report", (page.report, page.name + " (page)" * is_taken), page.report)
+    table = publication.dataset("report", (page.report, page.name + " (page)" * is_taken), page.report)
 
-    def value(use: _Use, origin: Origin) -> Node:
+    def value(use: _FieldUse, origin: Origin) -> Node:
         return schema.field(schema.table(use.table, origin), use.name, origin)
 
-    def conditions(role: str, uses: list[_Use], scope: str) -> list[Node]:
+    def conditions(role: str, uses: list[_FieldUse], scope: str) -> list[Node]:
         origin = Origin(role, ", ".join(dict.fromkeys(use.text for use in uses)), 1, scope)
         return [condition([value(use, origin) for use in uses], origin)] if uses else []
 
     def filters(listed: list[Object], scope: str) -> list[Node]:
-        """The pane also lists fields on which nothing is chosen."""
-        chosen = (list(_uses(one["filter"], schema, {})) for one in listed if one.get("filter"))
+        """Return the conditions of a filter pane.
+
+        It also lists fields on which nothing is chosen, which are left out.
+        """
+        chosen = (list(_uses(entry["filter"], schema, {})) for entry in listed if entry.get("filter"))
         return [node for uses in chosen for node in conditions("filter", uses, scope)]
 
     fields, rows = [], filters(page.filters, page.name)
@@ -54,17 +57,17 @@ def write_page(page: Page, schema: Schema) -> None:
         role = "filter" if "slicer" in visual.kind.lower() else "group-by"
         rows += conditions(role, [use for use in uses if use.form == "Column"], scope) + filters(visual.filters, scope)
         named = (value(use, Origin("", "", 1, scope)) for use in _uses(visual.whole, schema, {}))
-        publication.mention(named, 1)
+        publication.add_references(named, 1)
     publication.write(table, fields, rows_of(*rows))
 
 
-def _uses(item: Any, schema: Schema, aliases: Mapping[str, str], form: str = "Column") -> Iterator[_Use]:
-    """The fields that a part of a query names, by their table or by an alias from its `From`."""
+def _uses(item: Any, schema: Schema, aliases: Mapping[str, str], form: str = "Column") -> Iterator[_FieldUse]:
+    """Yield the fields that a part of a query names, by their table or by an alias from its `From`."""
     if isinstance(item, list):
-        yield from (use for one in item for use in _uses(one, schema, aliases, form))
+        yield from (use for entry in item for use in _uses(entry, schema, aliases, form))
     if not isinstance(item, dict):
         return
-    aliases = {**aliases, **{text_at(one, "Name"): text_at(one, "Entity") for one in objects_at(item, "From")}}
+    aliases = {**aliases, **{text_at(source, "Name"): text_at(source, "Entity") for source in objects_at(item, "From")}}
     hierarchy = member(item, "Expression", "Hierarchy")
     reference = member(hierarchy or item, "Expression", "SourceRef")
     table = text_at(reference, "Entity") or aliases.get(text_at(reference, "Source"))
@@ -72,8 +75,8 @@ def _uses(item: Any, schema: Schema, aliases: Mapping[str, str], form: str = "Co
         table or "", text_at(hierarchy, "Hierarchy"), text_at(item, "Level")
     )
     if table and name:
-        yield _Use(table, name, form)
+        yield _FieldUse(table, name, form)
         return
-    for key, one in item.items():
+    for key, child in item.items():
         if key != "OrderBy":
-            yield from _uses(one, schema, aliases, key if key in ("Measure", "Aggregation") else form)
+            yield from _uses(child, schema, aliases, key if key in ("Measure", "Aggregation") else form)

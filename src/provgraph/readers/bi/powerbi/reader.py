@@ -15,7 +15,7 @@ from provgraph.readers.files.text import ascii_head, decode
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess import reader as sql
 
-EDITION = f"2+sql-{sql.EDITION}"
+EDITION = f"3+sql-{sql.EDITION}"
 KIND = "reports"
 
 _FOLDERS = ("tables", "roles", "cultures", "perspectives")
@@ -24,7 +24,7 @@ _PLACES = (("model",), ("create", "database", "model"), ("createOrReplace", "dat
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks all that is used here."""
+    """Accept any settings, as the SQL reader checks all that are used here."""
 
 
 def _ending(source: Source) -> str:
@@ -39,7 +39,10 @@ def recognises(source: Source) -> bool:
 
 
 def companion(source: Source) -> str | None:
-    """One file of a TMDL folder stands for the model: model.tmdl, or else the first by name."""
+    """Say why a file is read with another.
+
+    One file of a TMDL folder stands for the model: model.tmdl, or else the first by name.
+    """
     path = PurePosixPath(source.job.lower())
     if path.suffix == ".pbix":
         return "Its model is in a closed format. Export it as a template (.pbit), or save it as a project (.pbip)."
@@ -65,7 +68,7 @@ def read(source: Source, catalog: Catalog) -> Reading:
 
 
 def _title(source: Source) -> str:
-    """Where the file's name is the usual one, the model goes by its folder's."""
+    """Return the model's name: that of its file, or of its folder if the file has the default name."""
     path = PurePosixPath(source.job)
     folders = [part for part in path.parent.parts if part.lower() not in ("definition", "..", "/")]
     is_usual = _ending(source) == ".tmdl" or path.stem.lower() in ("model", "database")
@@ -107,10 +110,10 @@ def _with_lines(text: str) -> Object:
 
     def plain(value: Any) -> Any:
         if not isinstance(value, Members):
-            return [plain(one) for one in value] if isinstance(value, list) else value
-        lines = {one.key: one.line + isinstance(one.value, list) for one in value}
+            return [plain(entry) for entry in value] if isinstance(value, list) else value
+        lines = {member.key: member.line + isinstance(member.value, list) for member in value}
         line = lines.get("expression") or lines.get("query") or next(iter(lines.values()), 1)
-        return {one.key: plain(one.value) for one in value} | {LINE: line}
+        return {member.key: plain(member.value) for member in value} | {LINE: line}
 
     try:
         return object_at(plain(parse(text)))

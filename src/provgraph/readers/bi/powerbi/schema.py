@@ -19,7 +19,10 @@ class Relationship(NamedTuple):
 
 
 def origin_of(item: Object, scope: str, role: str = "expression", text: str = "", name: str = "") -> Origin:
-    """A line is always one of the model's own file. A place in another goes in the scope."""
+    """Return the origin of an object.
+
+    Its line is always in the model's main file, so a place in another file goes in the scope.
+    """
     line, file = item.get(LINE), text_at(item, FILE)
     if file:
         return Origin(role, text, 1, f"{file}:{line}, {scope}", name)
@@ -27,58 +30,61 @@ def origin_of(item: Object, scope: str, role: str = "expression", text: str = ""
 
 
 def fields_of(table: Object) -> list[Object]:
-    """Its columns, without the hidden one that numbers the rows."""
+    """Return a table's columns, without the hidden one that numbers the rows."""
     columns = objects_at(table, "columns")
-    return [one for one in columns if text_at(one, "name") and text_at(one, "type").lower() != "rownumber"]
+    return [column for column in columns if text_at(column, "name") and text_at(column, "type").lower() != "rownumber"]
 
 
 class Schema:
     def __init__(self, model: Object, title: str, publication: Publication) -> None:
         self.publication = publication
         self.title = title
-        self.definitions = {text_at(one, "name").lower(): one for one in objects_at(model, "tables")}
+        self.definitions = {text_at(table, "name").lower(): table for table in objects_at(model, "tables")}
         self.tables = {
-            key: publication.own("model", (title, text_at(one, "name"))) for key, one in self.definitions.items()
+            key: publication.dataset("model", (title, text_at(definition, "name")))
+            for key, definition in self.definitions.items()
         }
         self.measures: dict[str, Table] = {}
         self._columns = {
-            key: [text_at(one, "name") for one in fields_of(table)] for key, table in self.definitions.items()
+            key: [text_at(column, "name") for column in fields_of(table)] for key, table in self.definitions.items()
         }
         self._fields: dict[str, set[str]] = {}
         for key, table in self.tables.items():
-            measures = [text_at(one, "name") for one in objects_at(self.definitions[key], "measures")]
+            measures = [text_at(measure, "name") for measure in objects_at(self.definitions[key], "measures")]
             self.measures |= {name.lower(): table for name in measures}
             self._fields[key] = {table.column(name).column or "" for name in (*self._columns[key], *measures) if name}
         self.relationships = [
             Relationship(
-                (text_at(one, "fromTable"), text_at(one, "fromColumn")),
-                (text_at(one, "toTable"), text_at(one, "toColumn")),
-                str(one.get("isActive")).lower() != "false",
-                text_at(one, "crossFilteringBehavior").lower() == "bothdirections",
-                origin_of(one, "relationships"),
+                (text_at(relationship, "fromTable"), text_at(relationship, "fromColumn")),
+                (text_at(relationship, "toTable"), text_at(relationship, "toColumn")),
+                str(relationship.get("isActive")).lower() != "false",
+                text_at(relationship, "crossFilteringBehavior").lower() == "bothdirections",
+                origin_of(relationship, "relationships"),
             )
-            for one in objects_at(model, "relationships")
-            if text_at(one, "fromColumn") and text_at(one, "toColumn")
+            for relationship in objects_at(model, "relationships")
+            if text_at(relationship, "fromColumn") and text_at(relationship, "toColumn")
         ]
 
     def columns(self, table: str) -> list[str]:
         return self._columns.get(table.lower(), [])
 
     def level(self, table: str, hierarchy: str, level: str) -> str:
-        """The column behind a level of a hierarchy."""
+        """Return the column behind a level of a hierarchy."""
         named = (
-            one
-            for one in objects_at(self.definitions.get(table.lower()), "hierarchies")
-            if one.get("name") == hierarchy
+            entry
+            for entry in objects_at(self.definitions.get(table.lower()), "hierarchies")
+            if entry.get("name") == hierarchy
         )
-        levels = (one for found in named for one in objects_at(found, "levels") if one.get("name") == level)
-        return next((text_at(one, "column") for one in levels), level)
+        levels = (entry for owner in named for entry in objects_at(owner, "levels") if entry.get("name") == level)
+        return next((text_at(entry, "column") for entry in levels), level)
 
     def table(self, name: str, origin: Origin) -> Table:
-        """One that is named and not defined is reported once, and is taken to be there."""
+        """Return a table by name. One that is not defined is reported once, and is assumed to exist."""
         if name.lower() not in self.tables:
-            self.tables[name.lower()] = self.publication.own("model", (self.title, name))
-            self.publication.missing(origin.line, f"{origin.scope}: the table {name} is not in the model's files.")
+            self.tables[name.lower()] = self.publication.dataset("model", (self.title, name))
+            self.publication.report_missing(
+                origin.line, f"{origin.scope}: the table {name} is not in the model's files."
+            )
         return self.tables[name.lower()]
 
     def field(self, table: Table, name: str, origin: Origin) -> Node:
@@ -86,7 +92,9 @@ class Schema:
         if known is not None and name.lower() not in known:
             if home := self.measures.get(name.lower()):
                 return home.value(name)
-            self.publication.missing(origin.line, f'{origin.scope}: "{name}" is not a column of {table.parts[-1]}.')
+            self.publication.report_missing(
+                origin.line, f'{origin.scope}: "{name}" is not a column of {table.parts[-1]}.'
+            )
             return leaf(table.name, OPAQUE)
         return table.value(name) if name else leaf(table.name, OPAQUE)
 
@@ -96,14 +104,19 @@ class Schema:
         text = " = ".join(f"'{table}'[{column}]" for table, column in ends)
         return condition(keys, origin._replace(role=role, text=text))
 
-    def way(self, start: str, end: str) -> list[Relationship] | None:
-        """The active relationships from a table to one that it looks up. Some are one to one, and go both ways."""
+    def path_between(self, start: str, end: str) -> list[Relationship] | None:
+        """Return the active relationships that lead from a table to one that it looks up.
+
+        Those that filter both ways can be followed in either direction.
+        """
         ways: dict[str, list[Relationship]] = {start.lower(): []}
         pending = [start.lower()]
         for table in pending:
-            for one in self.relationships:
-                for near, far in ((one.many, one.one), (one.one, one.many))[: 1 + one.filters_both]:
-                    if one.is_active and near[0].lower() == table and far[0].lower() not in ways:
-                        ways[far[0].lower()] = [*ways[table], one]
+            for relationship in self.relationships:
+                for near, far in ((relationship.many, relationship.one), (relationship.one, relationship.many))[
+                    : 1 + relationship.filters_both
+                ]:
+                    if relationship.is_active and near[0].lower() == table and far[0].lower() not in ways:
+                        ways[far[0].lower()] = [*ways[table], relationship]
                         pending.append(far[0].lower())
         return ways.get(end.lower())

@@ -1,4 +1,4 @@
-"""What the parsers of M and DAX share. Precedence does not change lineage, so operators make flat lists."""
+"""The base of the parsers of M and DAX. Precedence does not change lineage, so operators make flat lists."""
 
 import re
 from abc import ABC, abstractmethod
@@ -37,8 +37,8 @@ class Parser(ABC):
 
     def __init__(self, text: str) -> None:
         self.text = text
-        found = [Token(str(one.lastgroup), one[0], one.start()) for one in self.TOKENS.finditer(text)]
-        self.tokens = [token for token in found if token.kind not in ("skip", "comment")]
+        tokens = [Token(str(match.lastgroup), match[0], match.start()) for match in self.TOKENS.finditer(text)]
+        self.tokens = [token for token in tokens if token.kind not in ("skip", "comment")]
         self._at = 0
         self._depth = 0
 
@@ -49,15 +49,17 @@ class Parser(ABC):
         return term
 
     def shown(self, term: Term) -> str:
-        """On one line, and so without comments."""
+        """Return a term's text on one line, without comments."""
         pieces = self.TOKENS.finditer(self.text, term.start, term.end)
-        return re.sub("\0+", " ", "".join("\0" if one.lastgroup in ("skip", "comment") else one[0] for one in pieces))
+        return re.sub(
+            "\0+", " ", "".join("\0" if piece.lastgroup in ("skip", "comment") else piece[0] for piece in pieces)
+        )
 
     @abstractmethod
     def operand(self) -> Term: ...
 
     def word(self, token: Token) -> str:
-        """As it is compared with keywords and operators."""
+        """Return a token as it is compared with keywords and operators."""
         return token.text
 
     def next(self, ahead: int = 0) -> Token:
@@ -84,13 +86,13 @@ class Parser(ABC):
 
     def unexpected(self) -> InputError:
         token = self.next()
-        found = "a string" if token.kind == "string" else f'"{token.text[:40]}"' if token.text else "its end"
+        place = "a string" if token.kind == "string" else f'"{token.text[:40]}"' if token.text else "its end"
         return InputError(
-            f"it cannot be parsed at {found}, on its line {self.text.count(chr(10), 0, token.start) + 1}."
+            f"it cannot be parsed at {place}, on its line {self.text.count(chr(10), 0, token.start) + 1}."
         )
 
     def term(self, kind: str, start: int, text: str = "", *parts: Term) -> Term:
-        """One that ends with the last token taken."""
+        """Return a term that ends with the last token taken."""
         last = self.tokens[self._at - 1] if self._at else Token("", "", 0)
         return Term(kind, text, parts, start, last.start + len(last.text))
 

@@ -41,11 +41,14 @@ class Model:
         self.model = model
         self.publication = publication
         self.schema = Schema(model, title, publication)
-        self.sources = {text_at(one, "name"): _source(one) for one in objects_at(model, "dataSources")}
-        queries = {text_at(one, "name"): _query(one, text_at(one, "name")) for one in objects_at(model, "expressions")}
+        self.sources = {text_at(source, "name"): _source(source) for source in objects_at(model, "dataSources")}
+        queries = {
+            text_at(expression, "name"): _query(expression, text_at(expression, "name"))
+            for expression in objects_at(model, "expressions")
+        }
         for table in self.schema.definitions.values():  # in Power BI, one table's query may name another's
-            sources = [one for one in _partitions(table) if _kind(one) == "m"]
-            queries |= {text_at(table, "name"): _query(one, text_at(table, "name")) for one in sources[:1]}
+            sources = [partition for partition in _partitions(table) if _kind(partition) == "m"]
+            queries |= {text_at(table, "name"): _query(partition, text_at(table, "name")) for partition in sources[:1]}
         self.queries = queries
         self.evaluator = Evaluator(publication, queries, self.sources)
 
@@ -61,7 +64,7 @@ class Model:
                 with self.publication.mapping("Power BI page", page.name, 1):
                     write_page(page, self.schema)
         except InputError as error:
-            self.publication.partial(1, f"its report is not traced: {error}")
+            self.publication.report(1, f"its report is not traced: {error}")
         if not has_pages:  # its tables are the last that is known of what people see
             for table in self.schema.tables.values():
                 table.type = "report"
@@ -69,22 +72,22 @@ class Model:
     def _table(self, key: str, name: str, definition: Object) -> None:
         table, publication = self.schema.tables[key], self.publication
         publication.describe(table.name, text_at(definition, "description"))
-        frames = [self._partition(name, one) for one in _partitions(definition)]
+        frames = [self._partition(name, partition) for partition in _partitions(definition)]
         frame = frames[0] if len(frames) == 1 else combined(frames)
         items = objects_at(definition, "calculationGroup", "calculationItems")
         fields = []
-        for one in (*fields_of(definition), *objects_at(definition, "measures"), *items):
-            origin = origin_of(one, name, text=text_at(one, "expression"), name=text_at(one, "name"))
+        for item in (*fields_of(definition), *objects_at(definition, "measures"), *items):
+            origin = origin_of(item, name, text=text_at(item, "expression"), name=text_at(item, "name"))
             if not origin.name:
                 continue
             is_column = origin.name in self.schema.columns(key)
             if is_column and not origin.text:
-                value = self._stored(frame, origin._replace(text=text_at(one, "sourceColumn") or origin.name))
+                value = self._stored(frame, origin._replace(text=text_at(item, "sourceColumn") or origin.name))
             else:
                 value = Formula(self.schema, name, origin, in_row=is_column).node()
             fields.append((origin.name, value))
-            publication.describe(table.column(origin.name), text_at(one, "description"))
-            self._mention(name, one, origin)
+            publication.describe(table.column(origin.name), text_at(item, "description"))
+            self._reference_side_formulas(name, item, origin)
         if items:
             publication.notes[f"{name} is a calculation group. What its items do to other measures is not traced."] = (
                 None
@@ -92,12 +95,12 @@ class Model:
         publication.write(table, fields, rows_of(frame.rows, *self._joins(key), *self._roles(name)))
 
     def _stored(self, frame: Frame, origin: Origin) -> Node:
-        """A database may give a column in another case than the model has it."""
-        spelled = next((one for one in frame.columns if one.lower() == origin.text.lower()), origin.text)
-        found = frame.find(origin.text if origin.text in frame.columns else spelled)
-        if found is None:
-            self.publication.missing(origin.line, f'{origin.scope}: its query gives no column "{origin.text}".')
-        return Node([opaque(frame.nodes()) if found is None else node_of(found)], origin=origin)
+        """Return the value of a stored column. A database may give it in another case than the model has it."""
+        spelled = next((column for column in frame.columns if column.lower() == origin.text.lower()), origin.text)
+        column = frame.find(origin.text if origin.text in frame.columns else spelled)
+        if column is None:
+            self.publication.report_missing(origin.line, f'{origin.scope}: its query gives no column "{origin.text}".')
+        return Node([opaque(frame.nodes()) if column is None else node_of(column)], origin=origin)
 
     def _partition(self, table: str, source: Object) -> Frame:
         origin, kind = origin_of(source, table), _kind(source)
@@ -120,15 +123,15 @@ class Model:
             if kind != "calculationgroup":
                 raise InputError(f'partitions of type "{kind}" are not known')
         except InputError as error:
-            self.publication.partial(
+            self.publication.report(
                 origin.line, f"{origin.scope}: {str(error).rstrip('.')}, so its source is not traced."
             )
         except RecursionError:
-            self.publication.partial(origin.line, f"{origin.scope}: its query is nested too deeply, or repeats itself.")
+            self.publication.report(origin.line, f"{origin.scope}: its query is nested too deeply, or repeats itself.")
         return unknown_frame([])
 
     def _entity(self, source: Object, origin: Origin) -> Frame:
-        """A table that is read in place, as with Direct Lake."""
+        """Return a table that is read in place, as with Direct Lake."""
         holder = self.evaluator.named(text_at(source, "expressionSource") or text_at(source, "dataSource"))
         if isinstance(holder, Navigation):
             parts = filter(None, (text_at(source, "schemaName"), text_at(source, "entityName")))
@@ -136,53 +139,62 @@ class Model:
         return self.evaluator.frame(holder or Scalar(Node()), origin.line)
 
     def _calculated(self, table: str, origin: Origin) -> Frame:
-        """Its columns name theirs as `[Amount]` or `Sales[Amount]`."""
+        """Return a calculated table. The model's columns refer to its columns as `[Amount]` or `Sales[Amount]`."""
         formula = Formula(self.schema, table, origin)
         grid = grid_of(formula.value)
         whole = opaque((cell.node for cell in grid.cells), formula.origin)
 
         def resolve(written: str) -> Node:
-            owner, name = found.groups() if (found := _QUALIFIED.fullmatch(written)) else ("", written)
+            owner, name = match.groups() if (match := _QUALIFIED.fullmatch(written)) else ("", written)
             if cell := grid.find(name, owner or None) or grid.find(name):
                 return Node([cell.node], origin=formula.origin._replace(name=name))
             if isinstance(formula.value, Grid):
-                self.publication.missing(origin.line, f'{origin.scope}: its expression gives no column "{written}".')
+                self.publication.report_missing(
+                    origin.line, f'{origin.scope}: its expression gives no column "{written}".'
+                )
             return whole
 
         return Frame(rows=formula.condition("filter") if grid.rows else Node(), gap=Gap.by_name(table, whole, resolve))
 
     def _joins(self, key: str) -> Iterator[Node]:
-        """A filter on a table passes to the many side of its relationships."""
-        for one in self.schema.relationships:
-            if key == one.many[0].lower() or (one.filters_both and key == one.one[0].lower()):
-                join = self.schema.join(one, "join")
-                self.publication.mention(join.control, one.origin.line)
-                yield from [join] * one.is_active
+        """Yield the relationships that decide a table's rows. A filter on a table passes to their many side."""
+        for relationship in self.schema.relationships:
+            if key == relationship.many[0].lower() or (
+                relationship.filters_both and key == relationship.one[0].lower()
+            ):
+                join = self.schema.join(relationship, "join")
+                self.publication.add_references(join.control, relationship.origin.line)
+                yield from [join] * relationship.is_active
 
     def _roles(self, table: str) -> Iterator[Node]:
         for role in objects_at(self.model, "roles"):
-            for one in objects_at(role, "tablePermissions"):
-                if text_at(one, "name").lower() == table.lower() and (text := text_at(one, "filterExpression")):
-                    origin = origin_of(one, f"role {text_at(role, 'name')}", text=text)
+            for permission in objects_at(role, "tablePermissions"):
+                if text_at(permission, "name").lower() == table.lower() and (
+                    text := text_at(permission, "filterExpression")
+                ):
+                    origin = origin_of(permission, f"role {text_at(role, 'name')}", text=text)
                     yield Formula(self.schema, table, origin, in_row=True).condition("filter")
 
-    def _mention(self, table: str, item: Object, origin: Origin) -> None:
-        """What a field is sorted or formatted by is not in its value, but the model would break without it."""
+    def _reference_side_formulas(self, table: str, item: Object, origin: Origin) -> None:
+        """Record what a field is sorted or formatted by.
+
+        That is not in its value, but the model would break without it.
+        """
         texts = [text for path in _SIDE_FORMULAS if (text := text_at(item, *path))]
         nodes = [Formula(self.schema, table, origin._replace(text=text)).node() for text in texts]
         if order := text_at(item, "sortByColumn"):
             nodes.append(self.schema.field(self.schema.table(table, origin), order, origin))
-        self.publication.mention(reachable(nodes), origin.line)
+        self.publication.add_references(reachable(nodes), origin.line)
 
 
 def _partitions(table: Object) -> list[Object]:
-    """The sources of its partitions. Those that a refresh policy makes share the policy's query."""
-    sources = [{**one, **object_at(one, "source")} for one in objects_at(table, "partitions")]
+    """Return the sources of a table's partitions. Those that a refresh policy makes share the policy's query."""
+    sources = [{**partition, **object_at(partition, "source")} for partition in objects_at(table, "partitions")]
     policy = object_at(table, "refreshPolicy")
-    own = [one for one in sources if _kind(one) != "policyrange"]
-    if text_at(policy, "sourceExpression") and (len(own) < len(sources) or not own):
-        own.append({**policy, "type": "m", "expression": policy["sourceExpression"]})
-    return own
+    explicit = [source for source in sources if _kind(source) != "policyrange"]
+    if text_at(policy, "sourceExpression") and (len(explicit) < len(sources) or not explicit):
+        explicit.append({**policy, "type": "m", "expression": policy["sourceExpression"]})
+    return explicit
 
 
 def _kind(source: Object) -> str:
@@ -195,7 +207,7 @@ def _query(item: Object, scope: str) -> Query:
 
 
 def _source(item: Object) -> Value:
-    """A data source's name often holds an address, which may be out of date."""
+    """Return what a data source connects to. An address in its name is not used, as it may be out of date."""
     name, details = text_at(item, "name"), object_at(item, "connectionDetails")
     if not details:
         return Navigation(described(text_at(item, "connectionString"), name))

@@ -42,7 +42,10 @@ _MEMBERS = {name.lower(): name for name in _SPELLINGS.split()}
 
 
 def model_of(files: Mapping[str, str]) -> Object:
-    """`files` has the texts by path. That of the file which stands for the model is empty."""
+    """Return the model that some TMDL files describe.
+
+    `files` has the texts by path, and the path of the model's main file is empty.
+    """
     model: Object = {}
     for path, text in files.items():
         try:
@@ -51,21 +54,21 @@ def model_of(files: Mapping[str, str]) -> Object:
             raise InputError(
                 f"{path}, line {error.line}: {error}" if path else str(error), 1 if path else error.line
             ) from None
-    for one in objects_at(model, "relationships"):
+    for entry in objects_at(model, "relationships"):
         for end in ("from", "to"):
-            if found := _COLUMN.fullmatch(text_at(one, f"{end}Column")):
-                one[f"{end}Table"], one[f"{end}Column"] = map(_unquoted, found.groups())
+            if match := _COLUMN.fullmatch(text_at(entry, f"{end}Column")):
+                entry[f"{end}Table"], entry[f"{end}Column"] = map(_unquoted, match.groups())
     for table in objects_at(model, "tables"):
-        for one in objects_at(table, "partitions"):
-            if isinstance(one.get("source"), str):
-                one["source"] = {"expression": one["source"], LINE: one.get("source" + LINE)}
-        for one in objects_at(table, "columns"):
-            one["sortByColumn"] = _unquoted(text_at(one, "sortByColumn"))
-        for one in (
+        for entry in objects_at(table, "partitions"):
+            if isinstance(entry.get("source"), str):
+                entry["source"] = {"expression": entry["source"], LINE: entry.get("source" + LINE)}
+        for entry in objects_at(table, "columns"):
+            entry["sortByColumn"] = _unquoted(text_at(entry, "sortByColumn"))
+        for entry in (
             level for hierarchy in objects_at(table, "hierarchies") for level in objects_at(hierarchy, "levels")
         ):
-            one["column"] = _unquoted(text_at(one, "column"))
-        for source in (object_at(one, "source") for one in objects_at(table, "partitions")):
+            entry["column"] = _unquoted(text_at(entry, "column"))
+        for source in (object_at(partition, "source") for partition in objects_at(table, "partitions")):
             source |= {key: _unquoted(text_at(source, key)) for key in ("dataSource", "expressionSource")}
     return model
 
@@ -80,8 +83,8 @@ class _Lines:
         self.lines = text.split("\n")
         self.path = path
         self.at = 0
-        starts = [found[0] for line in self.lines if (found := re.match(r"[ \t]+(?=\S)", line))]
-        self.unit = "\t" if not starts or starts[0][0] == "\t" else " " * min(len(one) for one in starts)
+        starts = [match[0] for line in self.lines if (match := re.match(r"[ \t]+(?=\S)", line))]
+        self.unit = "\t" if not starts or starts[0][0] == "\t" else " " * min(len(start) for start in starts)
 
     def _level(self, line: str) -> int:
         return (len(line) - len(line.lstrip(self.unit[0]))) // len(self.unit)
@@ -98,53 +101,56 @@ class _Lines:
                 description.append(text[3:].strip())
             if not text or text.startswith("//"):
                 continue
-            found = _LINE.fullmatch(text)
-            if found is None:
+            match = _LINE.fullmatch(text)
+            if match is None:
                 raise InputError("this line of TMDL is neither an object nor a property.", self.at)
             while holders[-1][0] >= level:
                 holders.pop()
             if len(holders) == 1:
-                declared.append((self.at, self._is_known(found, level)))
-            inner = self._entry(found, level, holders[-1][1], model)
+                declared.append((self.at, self._is_known(match, level)))
+            inner = self._entry(match, level, holders[-1][1], model)
             if description:
                 inner["description"], description = "\n".join(description).strip(), []
             holders.append((level, inner))
         if declared and not any(is_known for _, is_known in declared):
             raise InputError(_NO_OBJECT, declared[0][0])
 
-    def _is_known(self, found: re.Match[str], level: int) -> bool:
-        """Most prose has the form of a line of TMDL. A kind of object that is new is told by its properties."""
-        name = (found["name"] or "").strip()
-        is_declaration = found["value"] is None and (name.startswith("'") or len(name.split()) < 2)
-        if is_declaration and (found[1].lower() in _KNOWN or found[0].startswith("ref ")):
+    def _is_known(self, match: re.Match[str], level: int) -> bool:
+        """Return whether a top-level line declares a known kind of object.
+
+        Most prose has the form of a line of TMDL, so a line of an unknown kind is refused unless properties follow.
+        """
+        name = (match["name"] or "").strip()
+        is_declaration = match["value"] is None and (name.startswith("'") or len(name.split()) < 2)
+        if is_declaration and (match[1].lower() in _KNOWN or match[0].startswith("ref ")):
             return True
-        if is_declaration and (found["text"] is not None or self._next_level() > level):
+        if is_declaration and (match["text"] is not None or self._next_level() > level):
             return False
         raise InputError(_NO_OBJECT, self.at)
 
-    def _entry(self, found: re.Match[str], level: int, holder: Object, model: Object) -> Object:
-        """Adds what the line says to its holder, and gives the object that the lines below it describe."""
-        word, name = found[1].lower(), _unquoted(found["name"] or "")
+    def _entry(self, match: re.Match[str], level: int, holder: Object, model: Object) -> Object:
+        """Add a line to its holder, and return the object that the lines below it describe."""
+        word, name = match[1].lower(), _unquoted(match["name"] or "")
         key, line = _MEMBERS.get(word, word), self.at
         inner: Object = {LINE: line, FILE: self.path}
-        if found["value"] is not None:
-            holder[key] = _unquoted(found["value"], '"')
+        if match["value"] is not None:
+            holder[key] = _unquoted(match["value"], '"')
             return inner
-        if word in ("model", "database", "createorreplace") and found["text"] is None:
+        if word in ("model", "database", "createorreplace") and match["text"] is None:
             return model
-        text = None if found["text"] is None else self._expression(found["text"], level + 1 + bool(name))
-        start = line + (found["text"] in ("", "```"))
+        text = None if match["text"] is None else self._expression(match["text"], level + 1 + bool(name))
+        start = line + (match["text"] in ("", "```"))
         if not name:
             holder[key] = (
                 inner if text is None else {**inner, "expression": text} if key.endswith("Definition") else text
             )
             holder[key + LINE] = start
-        elif word in _OBJECTS and not (found[0].startswith("ref") and word != "table"):
+        elif word in _OBJECTS and not (match[0].startswith("ref") and word != "table"):
             listed, default = _OBJECTS[word]
             others = holder[listed] = objects_at(holder, listed)
             # A table may be described in several files, and is listed in the model's.
-            same = next((one for one in others if one["name"] == name), None) if word == "table" else None
-            if same is None and found[0].startswith("ref") and self._next_level() <= level:
+            same = next((table for table in others if table["name"] == name), None) if word == "table" else None
+            if same is None and match[0].startswith("ref") and self._next_level() <= level:
                 return inner
             others += [inner] if same is None else []
             inner = inner if same is None else same
@@ -155,7 +161,10 @@ class _Lines:
         return next((self._level(line) for line in self.lines[self.at : self.at + 50] if line.strip()), 0)
 
     def _expression(self, first: str, level: int) -> str:
-        """It is on the line, between fences, or on the lines below that are indented past the properties."""
+        """Read an expression.
+
+        It is on the line, between fences, or on the lines below that are indented past the properties.
+        """
         start = self.at
         if first.strip() == "```":
             while self.at < len(self.lines) and self.lines[self.at].strip() != "```":

@@ -1,4 +1,4 @@
-"""The Visual Basic of a report's expressions."""
+"""Reads the Visual Basic of a report's expressions."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -61,8 +61,8 @@ _LANGUAGE = Language(
 _LOOKUPS = ("lookup", "lookupset", "multilookup")
 
 
-class Meanings(Protocol):
-    """What the names in a report stand for."""
+class ReportNames(Protocol):
+    """Resolves the names in a report."""
 
     def dataset_of(self, scope: str) -> str | None: ...
 
@@ -77,13 +77,13 @@ def is_expression(text: str | None) -> bool:
     return (text or "").lstrip().startswith("=")
 
 
-def formula(origin: Origin, dataset: str | None, meanings: Meanings, findings: Findings) -> Node:
-    """`dataset` is that of the fields which no call gives another scope."""
+def formula(origin: Origin, dataset: str | None, report: ReportNames, findings: Findings) -> Node:
+    """Return the value of an expression. Fields belong to `dataset`, unless a call gives them another scope."""
     if not is_expression(origin.text):
         return Node(origin=origin)
     origin = origin._replace(text=origin.text.lstrip()[1:])
-    words = _Words(origin, meanings)
-    names = Names(words.value, words.call, lambda: [meanings.whole(dataset, counted=False)])
+    words = _WordResolver(origin, report)
+    names = Names(words.value, words.call, lambda: [report.whole(dataset, counted=False)])
     # A list is indexed as a function is called.
     node = evaluate(
         _LANGUAGE,
@@ -92,21 +92,24 @@ def formula(origin: Origin, dataset: str | None, meanings: Meanings, findings: F
         findings,
         re.sub(r"\)\s*\(", ").GetValue(", origin.text) if re.search(r"\)\s*\(", origin.text) else None,
     )
-    words.settle(list(words.open), dataset)
+    words.resolve_fields(list(words.open), dataset)
     return node
 
 
-class _Words:
-    """A call is read after its arguments, so a field stays open until one names its scope."""
+class _WordResolver:
+    """Resolves an expression's words.
 
-    def __init__(self, origin: Origin, meanings: Meanings) -> None:
+    A call is read after its arguments, so a field stays open until a call names its scope.
+    """
+
+    def __init__(self, origin: Origin, report: ReportNames) -> None:
         self.open: dict[Node, Callable[[str | None], Node]] = {}
         self._origin = origin
-        self._meanings = meanings
+        self._report = report
         self._strings: dict[Node, str] = {}
         self._closed: set[Node] = set()
 
-    def settle(self, nodes: list[Node], dataset: str | None) -> None:
+    def resolve_fields(self, nodes: list[Node], dataset: str | None) -> None:
         for node in list(self._within(nodes)):
             if node in self.open:
                 node.data.append(self.open.pop(node)(dataset))
@@ -131,25 +134,25 @@ class _Words:
             return Node() if known or word.lower() == "me.value" or word.lower().startswith("code.") else None
         collection, name = item[1].lower(), item[2] or item[3] or item[4] or ""
         if collection == "fields":
-            return self._opened(lambda dataset: self._meanings.field(dataset, name, self._origin))
-        found = self._meanings.item(collection, name, (item[5] or "value").lower())
-        self._closed.update(filter(None, [found]))
-        return found
+            return self._opened(lambda dataset: self._report.field(dataset, name, self._origin))
+        value = self._report.item(collection, name, (item[5] or "value").lower())
+        self._closed.update(filter(None, [value]))
+        return value
 
     def call(self, word: str, arguments: list[Node]) -> Node | None:
         name = word.lower().removesuffix("$").removeprefix("microsoft.visualbasic.").removeprefix("interaction.")
         if name in ("fields", "fields.item"):  # the field is chosen when the report runs
-            return Node([self._opened(lambda dataset: self._meanings.whole(dataset, counted=False))], arguments)
+            return Node([self._opened(lambda dataset: self._report.whole(dataset, counted=False))], arguments)
         if ITEM.fullmatch(word):
             return computed(filter(None, [self.value(word)]), arguments)
         if name in _LOOKUPS and len(arguments) == 4:
-            self.settle(arguments[1:3], self._scope(arguments[3:]))
+            self.resolve_fields(arguments[1:3], self._scope(arguments[3:]))
             return Node(arguments[2:3], arguments[:2])
         if name == "countrows":
-            arguments = [self._opened(lambda dataset: self._meanings.whole(dataset, counted=True)), *arguments]
+            arguments = [self._opened(lambda dataset: self._report.whole(dataset, counted=True)), *arguments]
         if name == "countrows" or name in _AGGREGATES.split():
             if scope := self._scope(arguments[1:]):
-                self.settle(arguments[:1], scope)
+                self.resolve_fields(arguments[:1], scope)
             return computed(arguments[:1])
         if function := _LANGUAGE.functions.get(name):
             return function(arguments)
@@ -161,11 +164,11 @@ class _Words:
 
     def _scope(self, arguments: list[Node]) -> str | None:
         texts = (self._strings.get(node) for node in self._within(arguments))
-        return next(filter(None, (self._meanings.dataset_of(text) for text in texts if text)), None)
+        return next(filter(None, (self._report.dataset_of(text) for text in texts if text)), None)
 
 
 def joined_parts(text: str) -> list[str]:
-    """What `&` and `+` join outside brackets, each as an expression.
+    """Return the parts that `&` and `+` join outside brackets, each as an expression.
 
     >>> joined_parts('="a & " & F(1 + 2)')
     ['="a & "', '=F(1 + 2)']
@@ -178,7 +181,7 @@ def joined_parts(text: str) -> list[str]:
 
 
 def constant(text: str, parameter: Callable[[str], str]) -> str | None:
-    """The text that an expression makes by joining strings and parameters, or None if it does more.
+    """Return the text that an expression makes by joining strings and parameters, or None if it does more.
 
     >>> constant('="Server=" & Parameters!Host.Value.ToString() + ";"', str.upper)
     'Server=HOST;'

@@ -1,4 +1,4 @@
-"""The query behind a report's dataset, with shared data sources and datasets."""
+"""Traces the query behind a report's dataset, with shared data sources and datasets."""
 
 import glob
 import re
@@ -35,21 +35,24 @@ _FROM = re.compile(r"\b(?:from|join)\s+((?:\[[^\]\"]+\]|\w+)(?:\.(?:\[[^\]\"]+\]
 class Queries:
     def __init__(self, publication: Publication, report: Element) -> None:
         self.publication = publication
-        self._sources = {one.get("Name", "").lower(): one for one in report.iterfind("DataSources/DataSource")}
+        self._sources = {source.get("Name", "").lower(): source for source in report.iterfind("DataSources/DataSource")}
         self._defaults = {
-            one.get("Name", "").lower(): one.findtext("DefaultValue/Values/Value") or ""
-            for one in report.iterfind("ReportParameters/ReportParameter")
+            parameter.get("Name", "").lower(): parameter.findtext("DefaultValue/Values/Value") or ""
+            for parameter in report.iterfind("ReportParameters/ReportParameter")
         }
 
     def shared(self, reference: str, ending: str, line: int) -> Element | None:
-        """It is named by its path on the server, and kept beside the report or in a folder near it."""
+        """Return a shared data source or dataset.
+
+        It is named by its path on the server, and looked for beside the report or in a folder near it.
+        """
         name = glob.escape(reference.strip().rpartition("/")[2].removesuffix(ending)) + ending
         for pattern in (name, f"*/{name}", f"../{name}", f"../*/{name}"):
             for path, content in self.publication.source.nearby(pattern).items():
                 try:
                     root = xml.parse(content)
                 except InputError as error:
-                    self.publication.partial(line, f"{path}, line {error.line}: {error}")
+                    self.publication.report(line, f"{path}, line {error.line}: {error}")
                     return None
                 for element in root.iter():  # lines are those of the report
                     element.sourceline = min(line, 65534)  # type: ignore[assignment]
@@ -59,7 +62,10 @@ class Queries:
     def rows(
         self, query: Element, scope: str, bound: dict[str, tuple[str, Node]], value_of: Callable[[str], Node]
     ) -> Rows:
-        """`bound` has the text and the value of each of the query's parameters. `value_of` reads an expression."""
+        """Return the rows of a query.
+
+        `bound` has the text and the value of each of its parameters. `value_of` evaluates an expression.
+        """
         provider, connection = self._connection(query, scope)
         if provider.upper() == "ENTERDATA":  # the rows were typed into the report
             return unknown_rows(scope, Node())
@@ -82,18 +88,27 @@ class Queries:
         elif kind == "storedprocedure":
             text = f"CALL {text}({', '.join('?' * len(bound))})"
         sql = Sql(_with_placeholders(text, list(bound)), line, scope, list(bound.values()), variables)
-        computed = {form: value_of(f"={own}") for form, own in variables.items() if form in text and self._knows(own)}
+        computed = {
+            form: value_of(f"={expression}")
+            for form, expression in variables.items()
+            if form in text and self._knows(expression)
+        }
         return database.query(bind_variables(sql, computed, self.publication))
 
     def _knows(self, expression: str) -> bool:
-        """A shared dataset has parameters of its own."""
+        """Return whether the report defines every parameter in an expression. A shared dataset has its own."""
         named = (
-            one[2] or one[3] or one[4] or "" for one in ITEM.finditer(expression) if one[1].lower() == "parameters"
+            match[2] or match[3] or match[4] or ""
+            for match in ITEM.finditer(expression)
+            if match[1].lower() == "parameters"
         )
         return all(name.lower() in self._defaults for name in named)
 
     def _text(self, written: str, variables: dict[str, str]) -> str | None:
-        """A call among the strings that an expression joins is a variable, unless it may give a part of the SQL."""
+        """Return a query's SQL, or None if it cannot be known.
+
+        A call among the strings that an expression joins is a variable, unless it may give a part of the SQL.
+        """
         if not is_expression(written):
             return written
         parts = joined_parts(written)
@@ -104,11 +119,11 @@ class Queries:
         variables |= calls
         given = dict(self.publication.source.settings.variables)
         return "".join(
-            given.get(f"value{at}", f"${{value{at}}}") if own is None else own for at, own in enumerate(texts)
+            given.get(f"value{at}", f"${{value{at}}}") if text is None else text for at, text in enumerate(texts)
         )
 
     def _variable(self, written: dict[str, str]) -> Callable[[str], str]:
-        """A parameter inside text counts as what --var gives it, or else as its default."""
+        """Return the function that gives a parameter's text: what --var gives it, or else its default."""
         given = {name.lower(): value for name, value in self.publication.source.settings.variables}
 
         def value(name: str) -> str:
@@ -125,7 +140,7 @@ class Queries:
             name = reference.strip().rpartition("/")[2]
             shared = self.shared(reference, ".rds", line_of(holder))
             if shared is None:
-                note = f"The shared data source {name} is not near the report, so its tables go by that name."
+                note = f"The shared data source {name} is not near the report, so only its name is known."
                 self.publication.notes[note] = None
             holder = holder if shared is None else shared
         provider = (holder.findtext(".//DataProvider") or holder.findtext(".//Extension") or "").strip()
@@ -140,22 +155,25 @@ class Queries:
     def _untraced(
         self, database: Database, names: list[str], values: list[Node], line: int, scope: str, cause: str
     ) -> Rows:
-        self.publication.partial(line, f"{scope}: {cause}, so it is traced by dataset only.")
+        self.publication.report(line, f"{scope}: {cause}, so it is traced by dataset only.")
         tables = [leaf(database.table(name, line=line).name, OPAQUE) for name in names]
         return unknown_rows(scope, opaque([*tables, *values], Origin(EXPRESSION, cause, line, scope)))
 
 
 def _with_placeholders(text: str, names: list[str]) -> str:
-    """ODBC and OLE DB bind by position. A variable that the SQL declares or sets is its own."""
+    """Replace a query's parameters with placeholders.
+
+    ODBC and OLE DB bind by position. A variable that the SQL declares or sets is not a parameter.
+    """
     positions = {name.lstrip("@:").lower(): position for position, name in enumerate(names)}
-    code = _CODE.sub(lambda found: found[1] or " ", text)
-    for own in re.findall(r"(?i)\b(?:declare|set)\s+@(\w+)", code):
-        positions.pop(own.lower(), None)
+    code = _CODE.sub(lambda match: match[1] or " ", text)
+    for variable in re.findall(r"(?i)\b(?:declare|set)\s+@(\w+)", code):
+        positions.pop(variable.lower(), None)
     unnamed = iter(range(len(names)))
 
-    def bound(found: re.Match[str]) -> str:
-        position = next(unnamed, None) if found[0] == "?" else positions.get((found[1] or "")[1:].lower())
-        names_an_argument = code.lstrip()[:4].upper() == "EXEC" and text[found.end() :].lstrip().startswith("=")
-        return found[0] if position is None or not found[1] or names_an_argument else placeholder(position)
+    def bound(match: re.Match[str]) -> str:
+        position = next(unnamed, None) if match[0] == "?" else positions.get((match[1] or "")[1:].lower())
+        names_an_argument = code.lstrip()[:4].upper() == "EXEC" and text[match.end() :].lstrip().startswith("=")
+        return match[0] if position is None or not match[1] or names_an_argument else placeholder(position)
 
     return _CODE.sub(bound, text)

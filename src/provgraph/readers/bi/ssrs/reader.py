@@ -9,14 +9,14 @@ from provgraph.readers.files import xml
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess import reader as sql
 
-EDITION = f"1+sql-{sql.EDITION}"
+EDITION = f"2+sql-{sql.EDITION}"
 KIND = "reports"
 
 _SHARED = {"RptDataSource": "data source", "DataSourceDefinition": "data source", "SharedDataSet": "dataset"}
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks all that is used here."""
+    """Accept any settings, as the SQL reader checks all that are used here."""
 
 
 def recognises(source: Source) -> bool:

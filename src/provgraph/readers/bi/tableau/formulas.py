@@ -1,4 +1,4 @@
-"""Tableau's calculation language."""
+"""Reads Tableau's calculation language."""
 
 import re
 from collections.abc import Callable
@@ -46,7 +46,7 @@ _WINDOWS = "avg count max median min stdev stdevp sum var varp"
 
 
 def _windowed(values: int) -> Callable[[list[Node]], Node]:
-    """The arguments after the values say which rows they are taken from."""
+    """Return a window function of so many values. The arguments after them say which rows they are taken from."""
     return lambda arguments: computed(arguments[:values], arguments[values:])
 
 
@@ -64,7 +64,8 @@ _LANGUAGE = Language(
 
 
 def parts_of(reference: str) -> list[str]:
-    """
+    """Return the parts of a bracketed name.
+
     >>> parts_of("[Sales].[a.b [c]]]")
     ['Sales', 'a.b [c]']
     """
@@ -80,7 +81,10 @@ def formula(
     caption: Callable[[list[str]], str | None],
     whole: Node,
 ) -> Node:
-    """It is shown with captions, as in Tableau. `whole` stands for all that an unknown name could mean."""
+    """Return the value of a calculation, which is shown with captions as in Tableau.
+
+    `whole` stands for all that an unknown name could mean.
+    """
 
     def shown(piece: re.Match[str]) -> str:
         name = caption(parts_of(piece[0])) if piece["reference"] else None

@@ -12,14 +12,14 @@ from provgraph.readers.files.archives import is_archive, lists, unpacked
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess import reader as sql
 
-EDITION = f"1+sql-{sql.EDITION}"
+EDITION = f"2+sql-{sql.EDITION}"
 KIND = "reports"
 
 _ENDINGS = (".twb", ".tds")
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks all that is used here."""
+    """Accept any settings, as the SQL reader checks all that are used here."""
 
 
 def recognises(source: Source) -> bool:
@@ -44,5 +44,5 @@ def read(source: Source, catalog: Catalog) -> Reading:
         raise InputError("the archive holds no .twb or .tds file.")
     root = workbook.without_feature_flags(xml.parse(content, source.settings.encoding))
     if root.tag not in ("workbook", "datasource"):
-        raise InputError(f"the archive holds <{root.tag}>, and no workbook or data source.")
+        raise InputError(f"the archive holds <{root.tag}>, which is not a workbook or a data source.")
     return published(source, catalog, partial(workbook.trace, root))

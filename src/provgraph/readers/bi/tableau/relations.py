@@ -1,4 +1,4 @@
-"""The tables, custom SQL, joins and unions behind a data source."""
+"""Traces the tables, custom SQL, joins and unions behind a data source."""
 
 import posixpath
 import re
@@ -34,7 +34,7 @@ _DIALECTS = {"azure_sql_dw": "tsql", "azure_sqldb": "tsql", "spark": "spark", "a
 
 
 def published_table(publication: Publication, address: str, label: str) -> Table:
-    """A data source on a server, which its own file and all the workbooks that use it name alike."""
+    """Return a data source on a server. Its own file and all the workbooks that use it give it the same name."""
     key = re.sub(r"[^\w-]", "", address).lower()
     return publication.table(Name.of(publication.source.settings.namespace, "model", "tableau", key), (label,), "model")
 
@@ -44,20 +44,20 @@ def unbracketed(name: str | None) -> str:
 
 
 def stored_fields(connection: Element) -> dict[str, tuple[str, str]]:
-    """The relation and the column behind each field that is not calculated."""
+    """Return the relation and the column behind each field that is not calculated."""
     fields = {}
-    for one in connection.iterfind("metadata-records/metadata-record"):
-        if one.get("class") != "capability" and (local := unbracketed(one.findtext("local-name"))):
-            fields[local] = (unbracketed(one.findtext("parent-name")), one.findtext("remote-name") or local)
-    for one in connection.iterfind("cols/map"):
-        parts = parts_of(one.get("value", ""))
-        if (local := unbracketed(one.get("key"))) and parts[-1]:
+    for record in connection.iterfind("metadata-records/metadata-record"):
+        if record.get("class") != "capability" and (local := unbracketed(record.findtext("local-name"))):
+            fields[local] = (unbracketed(record.findtext("parent-name")), record.findtext("remote-name") or local)
+    for record in connection.iterfind("cols/map"):
+        parts = parts_of(record.get("value", ""))
+        if (local := unbracketed(record.get("key"))) and parts[-1]:
             fields.setdefault(local, (parts[0], parts[-1]))
     return fields
 
 
 class Relations:
-    """Read inside the data source's mapping."""
+    """The relations of one data source. Create it while the data source's mapping is open."""
 
     def __init__(self, publication: Publication, connection: Element, scope: str) -> None:
         self.publication = publication
@@ -67,18 +67,20 @@ class Relations:
         self.fields = stored_fields(connection)
         self._top = connection
         self._connections = {
-            one.get("name"): inner
-            for one in connection.iter("named-connection")
-            for inner in one.iterfind("connection")
+            named.get("name"): inner
+            for named in connection.iter("named-connection")
+            for inner in named.iterfind("connection")
         }
-        for one in (connection, *self._connections.values()):
-            if one.get("one-time-sql"):
-                self._database(one).execute(self._sql(one.get("one-time-sql", ""), one, f"{scope}, initial SQL"))
-        tops = [self._relation(one) for one in connection.iterfind("relation")] or [self._without_relation()]
-        self.rows = rows_of(*(one.rows for one in tops))
+        for element in (connection, *self._connections.values()):
+            if element.get("one-time-sql"):
+                self._database(element).execute(
+                    self._sql(element.get("one-time-sql", ""), element, f"{scope}, initial SQL")
+                )
+        tops = [self._relation(relation) for relation in connection.iterfind("relation")] or [self._without_relation()]
+        self.rows = rows_of(*(top.rows for top in tops))
 
     def value(self, local: str) -> Node | None:
-        """Of a field, by the data source's name for it."""
+        """Return the value of a field, by the data source's name for it."""
         if local in self.fields:
             return self._column(*self.fields[local])
         if len(self.named) != 1 or self._top.find("metadata-records/*") is not None:
@@ -94,20 +96,20 @@ class Relations:
 
     def _relation(self, element: Element) -> Rows:
         kind, name = element.get("type", "table"), element.get("name", "")
-        inner = [self._relation(one) for one in element.iterfind("relation")]
-        rows = rows_of(*(one.rows for one in inner))
+        inner = [self._relation(child) for child in element.iterfind("relation")]
+        rows = rows_of(*(child.rows for child in inner))
         if kind in ("join", "collection"):
             conditions = [self._join(element, clause) for clause in element.iterfind("clause/expression")]
             if kind == "join":  # the tables of a collection are only related, and keep their own rows
                 conditions.append(product_of(*(side.rows for side in inner)))
             return Rows([], rows_of(rows, *conditions))
         try:
-            found = self._named(element, kind, inner, rows)
+            result = self._named(element, kind, inner, rows)
         except InputError as error:
-            self.publication.partial(line_of(element), f"{self.scope}: {name}: {error}")
-            found = unknown_rows(name, opaque(value for one in inner for value in one.values()), rows)
-        self.named[name] = found
-        return found
+            self.publication.report(line_of(element), f"{self.scope}: {name}: {error}")
+            result = unknown_rows(name, opaque(value for child in inner for value in child.values()), rows)
+        self.named[name] = result
+        return result
 
     def _named(self, element: Element, kind: str, inner: list[Rows], rows: Node) -> Rows:
         connection = self._connections.get(element.get("connection"), self._top)
@@ -125,7 +127,7 @@ class Relations:
             path = posixpath.join(element.get("path") or connection.get("directory", ""), "*")
             inner = [self.publication.file(path).read()]
         if kind in ("union", "batch-union", "subquery") and inner:
-            return _union(name, inner, rows_of(*(one.rows for one in inner)))
+            return _union(name, inner, rows_of(*(child.rows for child in inner)))
         if kind == "pivot" and inner:
             return self._pivot(element, inner[0])
         raise InputError(f'relations of type "{kind}" are not known, so it is traced by dataset only.')
@@ -150,7 +152,7 @@ class Relations:
         shape = self.publication.catalog.shape(table.name)
         if shape == UNKNOWN:
             message = f"{self.scope}: the published data source {address} is not loaded. Load its .tds or .tdsx."
-            self.publication.missing(line_of(connection), message)
+            self.publication.report_missing(line_of(connection), message)
         known = {text: column for column in shape.columns for text in (column.name, column.key)}
         self.counted[element.get("name", "")] = [leaf(table.name)]
 
@@ -166,11 +168,14 @@ class Relations:
         return self._database(connection).query(sql)
 
     def _sql(self, text: str, element: Element, scope: str, doubled: bool = False) -> Sql:
-        """Tableau doubles the < and > that are not those of a parameter."""
+        """Return SQL with its parameters bound.
+
+        With `doubled`, Tableau has doubled each < and > that is not a parameter's.
+        """
         parameters = list(dict.fromkeys(_PARAMETER.findall(text))) if doubled else []
-        text = _PARAMETER.sub(lambda found: placeholder(parameters.index(found[0])) if doubled else "NULL", text)
+        text = _PARAMETER.sub(lambda match: placeholder(parameters.index(match[0])) if doubled else "NULL", text)
         text = text.replace("<<", "<").replace(">>", ">") if doubled else text
-        return Sql(text, line_of(element), scope, [(one, Node()) for one in parameters])
+        return Sql(text, line_of(element), scope, [(parameter, Node()) for parameter in parameters])
 
     def _database(self, connection: Element) -> Database:
         kind = connection.get("class", "")
@@ -183,13 +188,13 @@ class Relations:
         return self.publication.database(Connection(name, kind, server, database, connection.get("schema", "")))
 
     def _without_relation(self) -> Rows:
-        """A cube has no tables."""
+        """Return the rows of a connection that has no tables, such as a cube."""
         kind = self._top.get("class", "")
         if kind == "sqlproxy":
             self.named[kind] = self._published(self._top, self._top)
             return self.named[kind]
         message = f'{self.scope}: the "{kind}" connection names no table, so it is traced by dataset only.'
-        self.publication.partial(line_of(self._top), message)
+        self.publication.report(line_of(self._top), message)
         table = self._database(self._top).table(_quoted(self._top.get("cube") or self._top.get("dbname") or self.scope))
         self.named[kind] = unknown_rows(table.label, leaf(table.name, OPAQUE))
         return self.named[kind]
@@ -205,7 +210,7 @@ class Relations:
         fields = [(tag.get("name", ""), Node()) for tag in element.iterfind("tag")]
         turned: list[Node] = []
         for group in element.iterfind("groups/group"):
-            names = [unbracketed(one.get("name")) for one in group.iterfind("field")]
+            names = [unbracketed(field.get("name")) for field in group.iterfind("field")]
             values = [value for name in names if (value := inner.find(name))]
             origin = Origin(
                 EXPRESSION, f"pivot of {', '.join(names)}", line_of(group), self.scope, group.get("name", "")
@@ -216,9 +221,12 @@ class Relations:
 
 
 def infix(expression: Element) -> str:
-    """The formula that a tree of <expression> stands for."""
+    """Return the formula that a tree of <expression> stands for."""
     operator, operands = expression.get("op", ""), expression.findall("expression")
-    texts = [f"({infix(one)})" if len(one) and one.get("op", "").upper() == "OR" else infix(one) for one in operands]
+    texts = [
+        f"({infix(operand)})" if len(operand) and operand.get("op", "").upper() == "OR" else infix(operand)
+        for operand in operands
+    ]
     if len(texts) > 1 and (not operator[:1].isalpha() or operator.upper() in ("AND", "OR")):
         return f" {operator} ".join(texts)
     return f"{operator}({', '.join(texts)})" if texts else operator
@@ -226,9 +234,9 @@ def infix(expression: Element) -> str:
 
 def _union(name: str, inner: list[Rows], rows: Node) -> Rows:
     def value(column: str) -> Node:
-        return chosen([] if column in _MADE_BY_UNIONS else filter(None, (one.find(column) for one in inner)))
+        return chosen([] if column in _MADE_BY_UNIONS else filter(None, (branch.find(column) for branch in inner)))
 
-    return Rows([], rows, Gap.by_name(name, computed(value for one in inner for value in one.values()), value))
+    return Rows([], rows, Gap.by_name(name, computed(value for branch in inner for value in branch.values()), value))
 
 
 def _quoted(part: str) -> str:
@@ -236,7 +244,7 @@ def _quoted(part: str) -> str:
 
 
 def _path(connection: Element, table: str) -> str:
-    """Of the file that holds a table, with its sheet. An extract's `dbname` is a path."""
+    """Return the path of the file that holds a table, with its sheet. An extract's `dbname` is a path."""
     is_extract = connection.get("class") in ("hyper", "dataengine")
     file = connection.get("dbname", "") if is_extract else connection.get("filename", "")
     if connection.get("class") == "textscan":

@@ -1,4 +1,4 @@
-"""Worksheets and dashboards, as reports."""
+"""Traces worksheets and dashboards, as reports."""
 
 import re
 from collections import defaultdict
@@ -39,45 +39,47 @@ class Sheet:
         placed: defaultdict[tuple[str, str], dict[str, Element]] = defaultdict(dict)
         for shelf, element, text in self._placements():
             for parts in self._references(text):
-                for one in self._measures() if parts[-1] == _MEASURE_VALUES else [parts]:
-                    placed[one[0], one[-1]].setdefault(shelf, element)
+                for reference in self._measures() if parts[-1] == _MEASURE_VALUES else [parts]:
+                    placed[reference[0], reference[-1]].setdefault(shelf, element)
         fields: list[tuple[Name, Node]] = []
         groups = []
         for (owner, name), shelves in placed.items():
-            if found := self._shown(self.sources[owner], name, shelves):
-                fields.append((field(table, found[0]), found[1]))
-                groups += [found[1]] if self._groups(self.sources[owner], name, shelves) else []
-        rows = [*(one.table.rows() for one in self._used()), *self._filters(), *self._blends()]
+            if shown := self._shown(self.sources[owner], name, shelves):
+                fields.append((field(table, shown[0]), shown[1]))
+                groups += [shown[1]] if self._groups(self.sources[owner], name, shelves) else []
+        rows = [*(source.table.rows() for source in self._used()), *self._filters(), *self._blends()]
         if groups:
-            text = ", ".join(one.origin.text for one in groups if one.origin)
+            text = ", ".join(group.origin.text for group in groups if group.origin)
             origin = Origin("group-by", text, line_of(self.element), self.name)
-            rows.append(condition((value for one in groups for value in one.data), origin))
+            rows.append(condition((value for group in groups for value in group.data), origin))
         self.publication.writes.append(DatasetWrite(table.name, fields, rows_of(*rows)))
         self.publication.describe(table.name, plain_text(self.element.find("layout-options/caption")))
         for element in self.element.iter(*_NAMED_ONLY):
-            named = (self.sources[one[0]].value(one) for one in self._references(" ".join(map(str, element.values()))))
-            self.publication.mention(filter(None, named), line_of(element))
+            named = (
+                self.sources[parts[0]].value(parts) for parts in self._references(" ".join(map(str, element.values())))
+            )
+            self.publication.add_references(filter(None, named), line_of(element))
 
     def _used(self) -> list[DataSource]:
-        names = [one.get("name", "") for one in self.element.iterfind("table/view/datasources/datasource")]
+        names = [source.get("name", "") for source in self.element.iterfind("table/view/datasources/datasource")]
         return [self.sources[name] for name in names if name in self.sources and name != PARAMETERS]
 
     def _placements(self) -> Iterator[tuple[str, Element, str]]:
         for shelf, path in (("rows", "table/rows"), ("columns", "table/cols"), ("pages", "table/pages/column")):
-            yield from ((shelf, one, one.text or "") for one in self.element.iterfind(path))
-        for one in self.element.iterfind("table/panes/pane/encodings/*"):
-            yield "detail" if one.tag == "lod" else str(one.tag), one, one.get("column", "")
-        for one in self.element.iter("reference-line"):
-            yield "reference line", one, one.get("value-column", "")
-        for one in self.element.iter("customized-tooltip", "customized-label", "title"):
-            yield str(one.tag).removeprefix("customized-"), one, plain_text(one)
+            yield from ((shelf, placed, placed.text or "") for placed in self.element.iterfind(path))
+        for element in self.element.iterfind("table/panes/pane/encodings/*"):
+            yield "detail" if element.tag == "lod" else str(element.tag), element, element.get("column", "")
+        for element in self.element.iter("reference-line"):
+            yield "reference line", element, element.get("value-column", "")
+        for element in self.element.iter("customized-tooltip", "customized-label", "title"):
+            yield str(element.tag).removeprefix("customized-"), element, plain_text(element)
 
     def _references(self, text: str) -> list[list[str]]:
-        found = (parts_of(one) for one in REFERENCE.findall(text))
-        return [parts for parts in found if len(parts) > 1 and parts[0] in self.sources and parts[0] != PARAMETERS]
+        references = (parts_of(reference) for reference in REFERENCE.findall(text))
+        return [parts for parts in references if len(parts) > 1 and parts[0] in self.sources and parts[0] != PARAMETERS]
 
     def _measures(self) -> list[list[str]]:
-        """Those that Measure Values stands for: the members of its filter, or else all that the sheet uses."""
+        """Return the fields that Measure Values stands for: its filter's members, or else all that the sheet uses."""
         chosen: list[list[str]] = []
         excluded: list[list[str]] = []
         for element in self.element.iterfind("table/view/filter"):
@@ -86,9 +88,9 @@ class Sheet:
                 is_exclusion = element.find("groupfilter[@function='except']") is not None
                 (excluded if is_exclusion else chosen).extend(members)
         used = (
-            f"[{holder.get('datasource')}].{one.get('name')}"
+            f"[{holder.get('datasource')}].{instance.get('name')}"
             for holder in self.element.iter("datasource-dependencies")
-            for one in holder.iterfind("column-instance[@type='quantitative']")
+            for instance in holder.iterfind("column-instance[@type='quantitative']")
         )
         return chosen or [parts for parts in self._references(" ".join(used)) if parts not in excluded]
 
@@ -107,18 +109,21 @@ class Sheet:
         return caption, (chosen if is_copy else computed)([value], ordering, origin)
 
     def _counts(self, source: DataSource, name: str) -> bool:
-        """Whether it is the count of a table's rows."""
+        """Return whether a field is the count of a table's rows."""
         return name.startswith("cnt:") and source.field_of(name) is None
 
     def _groups(self, source: DataSource, name: str, shelves: dict[str, Element]) -> bool:
-        """Dimensions are the GROUP BY of a sheet's query."""
+        """Return whether a field is a dimension, and so in the GROUP BY of the sheet's query."""
         is_aggregated = self.element.find("table/view/aggregation[@value='false']") is None
         is_placed = bool(shelves.keys() - {"tooltip", "label", "title", "reference line"})
         return is_aggregated and is_placed and not _AGGREGATE.match(_derivation(source, name))
 
     def _filters(self) -> Iterator[Node]:
-        """A filter that several sheets share is kept by the workbook, and each of them lists it as a slice."""
-        slices = {one.text for one in self.element.iterfind("table/view/slices/column")}
+        """Yield the sheet's filters.
+
+        The workbook holds one that several sheets share, and each of them lists it as a slice.
+        """
+        slices = {column.text for column in self.element.iterfind("table/view/slices/column")}
         shared = self.element.getroottree().getroot().iterfind("shared-views/shared-view/filter")
         for element in (*self.element.iterfind("table/view/filter"), *(f for f in shared if f.get("column") in slices)):
             for parts in self._references(element.get("column", "")):
@@ -126,19 +131,22 @@ class Sheet:
                     yield self.sources[parts[0]].filter(element, self.sources[parts[0]].value, self.name)
 
     def _blends(self) -> Iterator[Node]:
-        """The linking fields of a blend, where the sheet uses both of them."""
+        """Yield a join for the linking fields of each blend, if the sheet uses both of them."""
         used = {
-            (holder.get("datasource"), parts_of(one.get("name", ""))[-1])
+            (holder.get("datasource"), parts_of(column.get("name", ""))[-1])
             for holder in self.element.iter("datasource-dependencies")
-            for one in holder.iterfind("column")
+            for column in holder.iterfind("column")
         }
         path = "datasource-relationships/datasource-relationship/column-mapping/map"
-        for link in self.element.getroottree().getroot().iterfind(path):
-            ends = [(self.sources[one[0]], one) for one in self._references(f"{link.get('key')} {link.get('value')}")]
-            if len(ends) == 2 and all((one[0], source.field_of(one[-1])) in used for source, one in ends):
-                text = " = ".join(f"[{source.label}].[{source.caption(one)}]" for source, one in ends)
-                values = filter(None, (source.value(one) for source, one in ends))
-                yield condition(values, Origin("join", text, line_of(link), f"{self.name}, blend"))
+        for mapping in self.element.getroottree().getroot().iterfind(path):
+            ends = [
+                (self.sources[parts[0]], parts)
+                for parts in self._references(f"{mapping.get('key')} {mapping.get('value')}")
+            ]
+            if len(ends) == 2 and all((parts[0], source.field_of(parts[-1])) in used for source, parts in ends):
+                text = " = ".join(f"[{source.label}].[{source.caption(parts)}]" for source, parts in ends)
+                values = filter(None, (source.value(parts) for source, parts in ends))
+                yield condition(values, Origin("join", text, line_of(mapping), f"{self.name}, blend"))
 
 
 def _derivation(source: DataSource, name: str) -> str:
@@ -149,8 +157,8 @@ def _derivation(source: DataSource, name: str) -> str:
 
 
 def write_dashboard(publication: Publication, element: Element, table: Table, shown: dict[str, Table]) -> None:
-    """It has the fields of the sheets on it. A story is a dashboard of sheets and dashboards."""
-    names = [one.get("name") or one.get("captured-sheet", "") for one in element.iter("zone", "story-point")]
+    """Write a dashboard, which has the fields of the sheets on it. A story is a dashboard of sheets and dashboards."""
+    names = [zone.get("name") or zone.get("captured-sheet", "") for zone in element.iter("zone", "story-point")]
     parts = [shown[name] for name in dict.fromkeys(names) if name in shown and shown[name] is not table]
     fields = []
     for part in parts:

@@ -1,4 +1,4 @@
-"""A data source: its fields, calculations, sets and filters."""
+"""Traces a data source: its fields, calculations, sets and filters."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ Lookup = Callable[[list[str]], Node | None]
 
 
 def member_of(choice: Element) -> str:
-    """A member is a string, in which a backslash stands before such characters as `%` and `#`."""
+    """Return a filter's member, without the backslash before such characters as `%` and `#`."""
     return re.sub(r"\\(\W)", r"\1", choice.get("member", ""))
 
 
@@ -47,27 +47,32 @@ class DataSource:
         self.others = others
         self.columns: dict[str, Element | None] = {}  # by Tableau's own name for the field
         self.instances: dict[str, Element] = {}
-        self.sets = {unbracketed(one.get("name")): one for one in element.iterfind("group")}
+        self.sets = {unbracketed(group.get("name")): group for group in element.iterfind("group")}
         self._relations: Relations | None = None
         self._inner: dict[str, Node] = {}
         self._sets: dict[tuple[str, bool], Node] = {}
         self.declare(element)
-        stored = (name for one in element.iterfind("connection") for name in stored_fields(one))
+        stored = (name for connection in element.iterfind("connection") for name in stored_fields(connection))
         self.columns |= {name: None for name in stored if name not in self.columns}
 
     def declare(self, holder: Element) -> None:
-        """A sheet repeats the fields that it uses, and alone holds the calculations that were typed on its shelves."""
-        for one in holder.iterfind("column"):
-            name = unbracketed(one.get("name"))
-            if name and not name.startswith(":") and one.get("datatype") != "table":
-                self.columns.setdefault(name, one)
-        for one in holder.iterfind("column-instance"):
-            self.instances.setdefault(unbracketed(one.get("name")), one)
+        """Add the fields that an element lists.
+
+        A sheet repeats those that it uses, and alone holds the calculations that were typed on its shelves.
+        """
+        for child in holder.iterfind("column"):
+            name = unbracketed(child.get("name"))
+            if name and not name.startswith(":") and child.get("datatype") != "table":
+                self.columns.setdefault(name, child)
+        for child in holder.iterfind("column-instance"):
+            self.instances.setdefault(unbracketed(child.get("name")), child)
 
     @cached_property
     def captions(self) -> dict[str, str]:
-        """Two fields with one caption are shown by their names."""
-        captions = {name: name if one is None else one.get("caption") or name for name, one in self.columns.items()}
+        """The caption of each field. Two fields with one caption are shown by their names."""
+        captions = {
+            name: name if column is None else column.get("caption") or name for name, column in self.columns.items()
+        }
         counts = Counter(captions.values())
         return {name: caption if counts[caption] == 1 else name for name, caption in captions.items()}
 
@@ -80,29 +85,33 @@ class DataSource:
             fields.append((target, self._definition(name, self.value)))
             self.publication.describe(target, plain_text(column.find("desc")) if column is not None else "")
         filters = [*self.element.iterfind("filter"), *self.element.iterfind("extract[@enabled='true']/filter")]
-        conditions = [self.filter(one, self._inner_value, self.label) for one in filters]
-        for one in self.element.iterfind("object-graph/relationships/relationship/expression"):
-            conditions.append(self._formula(Origin("join", infix(one), line_of(one), self.label), self._inner_value))
+        conditions = [self.filter(element, self._inner_value, self.label) for element in filters]
+        for relationship in self.element.iterfind("object-graph/relationships/relationship/expression"):
+            conditions.append(
+                self._formula(Origin("join", infix(relationship), line_of(relationship), self.label), self._inner_value)
+            )
         unplaced = [self._whole()] if self._relations and not self._relations.fields else []
         rows = rows_of(*([self._relations.rows] if self._relations else []), *conditions)
         self.publication.writes.append(DatasetWrite(self.table.name, fields, rows, unplaced))
 
     def field_of(self, name: str) -> str | None:
-        """The field or set that a name means, which may be that of an instance on a shelf, as in `sum:Sales:qk`."""
+        """Return the field or set that a name means. It may name an instance on a shelf, as in `sum:Sales:qk`."""
         if name in self.instances:
             name = unbracketed(self.instances[name].get("column"))
         parts = name.split(":")[:20]
         inner = (":".join(parts[start:end]) for start in range(1, len(parts)) for end in range(len(parts), start, -1))
-        return next((one for one in (name, *inner) if one in self.columns or one in self.sets), None)
+        return next(
+            (candidate for candidate in (name, *inner) if candidate in self.columns or candidate in self.sets), None
+        )
 
     def caption(self, parts: list[str]) -> str | None:
         source = self.others.get(parts[0], self) if len(parts) > 1 else self
         name = source.field_of(parts[-1])
-        found = source.sets[name].get("caption", name) if name in source.sets else source.captions.get(name or "")
-        return f"{source.label}].[{found}" if found and source is not self else found
+        caption = source.sets[name].get("caption", name) if name in source.sets else source.captions.get(name or "")
+        return f"{source.label}].[{caption}" if caption and source is not self else caption
 
     def value(self, parts: list[str]) -> Node | None:
-        """The data source's own column. A set is passed through, and a parameter comes from no column."""
+        """Return the data source's column for a name. A set is passed through, and a parameter comes from no column."""
         if len(parts) > 1 and parts[0] == PARAMETERS:
             return Node()
         if _OBJECTS in parts[:-1]:
@@ -110,7 +119,7 @@ class DataSource:
         if len(parts) > 1 and self.others.get(parts[0], self) is not self:
             return self.others[parts[0]].value(parts[1:])
         name = self.field_of(parts[-1]) or next(
-            (one for one, shown in self.captions.items() if shown == parts[-1]), None
+            (key for key, shown in self.captions.items() if shown == parts[-1]), None
         )
         if name is None:
             return Node() if parts[-1].startswith(":") or "(generated)" in parts[-1] else None
@@ -119,7 +128,7 @@ class DataSource:
         return leaf(field(self.table, name, self.captions.get(name, name)))
 
     def _inner_value(self, parts: list[str]) -> Node | None:
-        """What lies behind a field, as the data source's own filters come before its columns."""
+        """Return what lies behind a field, as the data source's own filters apply before its columns exist."""
         name = self.field_of(parts[-1]) if len(parts) == 1 or self.others.get(parts[0]) is self else None
         if name is None:
             return self.value(parts)
@@ -142,11 +151,13 @@ class DataSource:
         is_published = self.element.find("connection[@class='sqlproxy']") is not None
         if column is not None and column.get("auto-column") == "numrec":
             counted = self._relations.counted.values() if self._relations else ()
-            return computed((one for some in counted for one in some), origin=origin._replace(text="1"))
+            return computed((table for tables in counted for table in tables), origin=origin._replace(text="1"))
         if calculation is not None and not (is_published and self._relations and name in self._relations.fields):
             return self._calculation(calculation, origin, value)
         if stored is None:
-            self.publication.missing(line, f'{self.label}: the file does not say which column "{origin.name}" is.')
+            self.publication.report_missing(
+                line, f'{self.label}: the file does not say which column "{origin.name}" is.'
+            )
             # Where the file lists all the columns, a field that is not among them has lost its own.
             stored = Node() if self.element.find("connection/metadata-records/*") is not None else self._whole()
         return Node([stored], origin=origin)
@@ -161,16 +172,16 @@ class DataSource:
         return Node([node], self.ordering(calculation, value))
 
     def ordering(self, holder: Element, value: Lookup) -> list[Node]:
-        """The fields that a table calculation is computed along."""
-        found = []
+        """Return the fields that a table calculation is computed along."""
+        conditions = []
         for element in holder.iterfind("table-calc"):
-            texts = [one.get(key, "") for one in element.iter() for key in ("ordering-field", "level-break", "using")]
-            texts += (one.get("field", "") for one in element.iterfind("order"))
+            texts = [part.get(key, "") for part in element.iter() for key in ("ordering-field", "level-break", "using")]
+            texts += (order.get("field", "") for order in element.iterfind("order"))
             if names := [parts_of(text) for text in texts if text]:
                 shown = ", ".join(f"[{self.caption(parts) or parts[-1]}]" for parts in names)
                 origin = Origin("order-by", shown, line_of(element), self.label)
-                found.append(condition(filter(None, map(value, names)), origin))
-        return found
+                conditions.append(condition(filter(None, map(value, names)), origin))
+        return conditions
 
     def _formula(self, origin: Origin, value: Lookup) -> Node:
         return formula(origin, value, self.publication, self.caption, leaf(self.table.name, OPAQUE))
@@ -180,7 +191,7 @@ class DataSource:
             group = self.sets[name]
             node = self._sets[name, inner] = computed([])
             node.data += self._members(group, self._inner_value if inner else self.value, self.label)
-            text = " and ".join(map(self._worded, group.iterfind("groupfilter")))
+            text = " and ".join(map(self._choice_text, group.iterfind("groupfilter")))
             node.origin = Origin(EXPRESSION, text, line_of(group), self.label, group.get("caption", name))
         return self._sets[name, inner]
 
@@ -195,25 +206,25 @@ class DataSource:
         if element.get("period-type-v2") or element.get("period-type"):
             period = element.get("period-type-v2") or element.get("period-type")
             limits.append(f"{subject} from {period} {element.get('first-period')} to {element.get('last-period')}")
-        text = " and ".join([*limits, *map(self._worded, element.iterfind("groupfilter"))]) or subject
+        text = " and ".join([*limits, *map(self._choice_text, element.iterfind("groupfilter"))]) or subject
         inputs = [self.known(parts, value, element, scope), *self._members(element, value, scope)]
         return condition(inputs, Origin("filter", text, line_of(element), scope))
 
     def known(self, parts: list[str], value: Lookup, element: Element, scope: str) -> Node:
-        found = value(parts)
-        if found is None:
-            self.publication.missing(line_of(element), f'{scope}: "{parts[-1]}" is not a field of {self.label}.')
-        return found or leaf(self.table.name, OPAQUE)
+        node = value(parts)
+        if node is None:
+            self.publication.report_missing(line_of(element), f'{scope}: "{parts[-1]}" is not a field of {self.label}.')
+        return node or leaf(self.table.name, OPAQUE)
 
     def _members(self, holder: Element, value: Lookup, scope: str) -> Iterator[Node]:
-        levels = {one.get(key, ""): None for one in holder.iter("groupfilter") for key in ("level", "field")}
+        levels = {choice.get(key, ""): None for choice in holder.iter("groupfilter") for key in ("level", "field")}
         for level in filter(REFERENCE.fullmatch, levels):
             yield self.known(parts_of(level), value, holder, scope)
-        for one in holder.iter("groupfilter"):
-            if text := one.get("expression"):
-                yield from self._formula(Origin(EXPRESSION, text, line_of(one), scope), value).data
+        for choice in holder.iter("groupfilter"):
+            if text := choice.get("expression"):
+                yield from self._formula(Origin(EXPRESSION, text, line_of(choice), scope), value).data
 
-    def _worded(self, choice: Element) -> str:
+    def _choice_text(self, choice: Element) -> str:
         function, inner = choice.get("function", ""), choice.findall("groupfilter")
         parts = parts_of(choice.get("level") or choice.get("field") or "")
         subject = f"[{self.caption(parts) or parts[-1]}]"
@@ -223,10 +234,12 @@ class DataSource:
             return f"{subject} from {choice.get('from')} to {choice.get('to')}"
         if not inner:
             return f"any {subject}"
-        texts = [*map(self._worded, inner[:_LISTED]), *["..."] * (len(inner) > _LISTED)]
+        texts = [*map(self._choice_text, inner[:_LISTED]), *["..."] * (len(inner) > _LISTED)]
         if function == "end":
             return f"{choice.get('end')} {choice.get('count')} of {texts[0]}"
         if expression := choice.get("expression"):
-            shown = REFERENCE.sub(lambda one: f"[{self.caption(parts_of(one[0])) or parts_of(one[0])[-1]}]", expression)
+            shown = REFERENCE.sub(
+                lambda match: f"[{self.caption(parts_of(match[0])) or parts_of(match[0])[-1]}]", expression
+            )
             return f"{texts[0]} {'by' if function == 'order' else 'where'} {shown}"
         return {"union": " or ", "except": " except "}.get(function, " and ").join(texts)

@@ -14,7 +14,7 @@ _FLAGGED = re.compile(r"_\.fcp\.\w+\.(true|false)\.\.\.(.+)")
 
 
 def without_feature_flags(root: Element) -> Element:
-    """Some parts are saved twice, for versions with and without a feature. Those with it are kept."""
+    """Keep one of each part that is saved twice, for versions with and without a feature: the one with it."""
     for element in list(root.iter()):
         if flagged := _FLAGGED.fullmatch(str(element.tag)):
             element.tag = flagged[2]
@@ -30,13 +30,13 @@ def trace(root: Element, publication: Publication) -> None:
         _trace_published(root, title, publication)
         return
     sources: dict[str, DataSource] = {}
-    sheets = {one.get("name") for path in ("worksheets/*", "dashboards/*") for one in root.iterfind(path)}
+    sheets = {sheet.get("name") for path in ("worksheets/*", "dashboards/*") for sheet in root.iterfind(path)}
     for element in root.iterfind("datasources/datasource"):
         name = element.get("name", "")
         label = element.get("caption") or name
         label += " (data source)" * (label in sheets)
-        label = name if any(one.label == label for one in sources.values()) else label
-        sources[name] = DataSource(publication, element, publication.own("model", (title, label)), sources)
+        label = name if any(source.label == label for source in sources.values()) else label
+        sources[name] = DataSource(publication, element, publication.dataset("model", (title, label)), sources)
     for holder in root.iterfind("worksheets/worksheet/table/view/datasource-dependencies"):
         if source := sources.get(holder.get("datasource", "")):
             source.declare(holder)
@@ -44,12 +44,14 @@ def trace(root: Element, publication: Publication) -> None:
     shown = {}
     for element in root.iterfind("worksheets/worksheet"):
         name = element.get("name", "")
-        shown[name] = publication.own("report", (title, name))
+        shown[name] = publication.dataset("report", (title, name))
         with publication.mapping("Tableau sheet", name, line_of(element)):
             Sheet(publication, element, sources).write(shown[name])
-    for element in sorted(root.iterfind("dashboards/dashboard"), key=lambda one: one.get("type") == "storyboard"):
+    for element in sorted(
+        root.iterfind("dashboards/dashboard"), key=lambda dashboard: dashboard.get("type") == "storyboard"
+    ):
         name = element.get("name", "")
-        shown[name] = publication.own("report", (title, name))
+        shown[name] = publication.dataset("report", (title, name))
         with publication.mapping("Tableau dashboard", name, line_of(element)):
             write_dashboard(publication, element, shown[name], shown)
 

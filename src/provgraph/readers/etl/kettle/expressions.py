@@ -1,4 +1,4 @@
-"""Formulas, Java expressions, and the conditions that filters keep as trees."""
+"""Reads Kettle's formulas, its Java expressions, and the conditions that filters store as trees."""
 
 import re
 
@@ -65,20 +65,21 @@ def evaluate(step: KettleStep, language: Language, origin: Origin, rows: Rows) -
     return formulas.evaluate(language, names, origin, step.findings)
 
 
-def tree(step: KettleStep, role: str, rows: Rows) -> Node:
+def condition_tree(step: KettleStep, role: str, rows: Rows) -> Node:
+    """Return the condition that a step stores as a tree of comparisons."""
     root = step.element.find("compare/condition")
     tags = ("leftvalue", "rightvalue")
-    names = [] if root is None else [name for one in root.iter(*tags) if (name := (one.text or "").strip())]
+    names = [] if root is None else [name for operand in root.iter(*tags) if (name := (operand.text or "").strip())]
     text = _written(root) if root is not None and names else "TRUE"
     return condition((step.value(name, rows) for name in names), step.origin(role, text, at=root))
 
 
 def _written(part: Element) -> str:
     if inner := part.findall("conditions/condition"):
-        joints = ["", *(f" {text_of(one, 'operator')} " for one in inner[1:])]
+        joints = ["", *(f" {text_of(child, 'operator')} " for child in inner[1:])]
         text = "".join(
-            joint + (f"({_written(one)})" if one.find("conditions/*") is not None else _written(one))
-            for joint, one in zip(joints, inner, strict=True)
+            joint + (f"({_written(child)})" if child.find("conditions/*") is not None else _written(child))
+            for joint, child in zip(joints, inner, strict=True)
         )
     else:
         left, function, constant = text_of(part, "leftvalue"), text_of(part, "function"), text_of(part, "value/text")

@@ -1,10 +1,10 @@
-"""A file is a pipeline of steps, or a job whose entries run pipelines and SQL."""
+"""Traces a Kettle or Hop file: a pipeline of steps, or a job whose entries run pipelines and SQL."""
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Call, Reading
 from provgraph.model.schemas import Catalog
 from provgraph.readers.etl.findings import Findings
-from provgraph.readers.etl.kettle.pipelines import Tracer
+from provgraph.readers.etl.kettle.pipelines import PipelineTracer
 from provgraph.readers.etl.kettle.projects import Project, text_of
 from provgraph.readers.etl.kettle.steps import KettleStep
 from provgraph.readers.files.xml import line_of, parse
@@ -50,7 +50,7 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
     root = project.root
     if root.tag in ("transformation", "pipeline"):
         with findings.mapping(str(root.tag).upper(), text_of(root, "info/name"), line_of(root)):
-            Tracer().trace(project)
+            PipelineTracer().trace(project)
     elif root.tag in ("job", "workflow"):
         for entry in root.findall("entries/entry") + root.findall("actions/action"):
             _entry(KettleStep(project, entry, line=line_of(entry)))
@@ -68,4 +68,4 @@ def _entry(entry: KettleStep) -> None:
         written = entry.text("sqlfilename", "filename", "transname", "jobname")
         findings.calls[Call(entry.name, findings.file(entry.project.path(written)).label, entry.line)] = None
     elif kind not in _WITHOUT_DATA:
-        findings.partial(entry.line, f"{entry.name}: {kind} is not an entry that can be read, and is not traced.")
+        findings.report(entry.line, f"{entry.name}: {kind} is not an entry that can be read, and is not traced.")

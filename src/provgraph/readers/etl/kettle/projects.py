@@ -1,4 +1,4 @@
-"""The variables and connections that hold in one file, from itself and from its project."""
+"""Finds the variables and connections that apply to one file, in the file itself and in its project."""
 
 import json
 import posixpath
@@ -10,7 +10,7 @@ from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.findings import Findings, Table
-from provgraph.readers.etl.variables import expanded, standing_in
+from provgraph.readers.etl.variables import as_sql_variables, expanded
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.xml import parse
 from provgraph.readers.prov.safe_xml import Element
@@ -22,7 +22,7 @@ _MAX_LEVELS = 6  # of folders above a file in which its project may start
 
 
 def text_of(element: Element, *paths: str) -> str:
-    """The first that has a value. Versions and tools differ in their tags."""
+    """Return the text at the first path that has any. Versions and tools differ in their tags."""
     return next((text for path in paths if (text := (element.findtext(path) or "").strip())), "")
 
 
@@ -31,20 +31,27 @@ def is_on(element: Element, *paths: str) -> bool:
 
 
 class Project:
-    """`folder` is that of the file being traced, from the folder of the file that is loaded."""
+    """One file with its project's settings.
+
+    `folder` is the file's, relative to the folder of the file that is loaded.
+    """
 
     def __init__(self, findings: Findings, root: Element, folder: str = "", passed: Mapping[str, str] | None = None):
         self.findings = findings
         self.root = root
         self.folder = folder
-        declared = (one for path in ("info/parameters/*", "parameters/*") for one in root.findall(path))
-        defaults = {text_of(one, "name"): value for one in declared if (value := text_of(one, "default_value"))}
+        declared = (parameter for path in ("info/parameters/*", "parameters/*") for parameter in root.findall(path))
+        defaults = {
+            text_of(parameter, "name"): value
+            for parameter in declared
+            if (value := text_of(parameter, "default_value"))
+        }
         self.values = {**defaults, **(passed or {}), **dict(findings.source.settings.variables)}
 
     def above(self, pattern: str) -> Iterator[tuple[str, str]]:
-        """The path and the text of the nearest files of that name, in this folder or one above."""
-        found = (self.findings.source.nearby("../" * level + pattern) for level in range(_MAX_LEVELS))
-        for name, content in next(filter(None, found), {}).items():
+        """Yield the path and the text of the nearest files that match, in this folder or one above."""
+        levels = (self.findings.source.nearby("../" * level + pattern) for level in range(_MAX_LEVELS))
+        for name, content in next(filter(None, levels), {}).items():
             try:
                 yield name, decode(content)
             except InputError as error:
@@ -68,8 +75,12 @@ class Project:
         for name, project in self._objects("project-config.json"):
             values["PROJECT_HOME"] = posixpath.join(self._start, posixpath.dirname(name))
             listed = config.get("variables") if isinstance(config := project.get("config"), dict) else None
-            declared = [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
-            values |= {str(one.get("name")): str(one["value"]) for one in declared if one.get("value")}
+            declared = (
+                [variable for variable in listed if isinstance(variable, dict)] if isinstance(listed, list) else []
+            )
+            values |= {
+                str(variable.get("name")): str(variable["value"]) for variable in declared if variable.get("value")
+            }
         return values
 
     @property
@@ -85,14 +96,14 @@ class Project:
         return expanded(text, VARIABLE, self.value)
 
     def for_sql(self, text: str) -> tuple[str, dict[str, str]]:
-        return standing_in(self.expand(text), VARIABLE)
+        return as_sql_variables(self.expand(text), VARIABLE)
 
     def path(self, text: str) -> str:
         path = self.expand(text).replace("\\", "/")
         return path if "://" in path or "${" in path or not path else posixpath.normpath(path)
 
     def nearby_path(self, text: str) -> str:
-        """The path from the loaded file's folder."""
+        """Return a path relative to the loaded file's folder."""
         path = self.path(text)
         if "${" in path or ":" in path or path.startswith("/"):
             return posixpath.join(self.folder, posixpath.basename(path))
@@ -100,39 +111,51 @@ class Project:
         return posixpath.relpath(posixpath.join("/" + "_/" * 50, path), posixpath.join("/" + "_/" * 50, start))
 
     def table(self, database: Database, line: int, *parts: str) -> Table:
-        """A name that is no word is quoted by the tool."""
+        """Return the table of a name. A part that is not a plain word is quoted, as the tool does."""
         forms = [self.for_sql(part) for part in parts]
         names = (text if re.fullmatch(r"[\w$#@.{}]*|.*[\"\[`].*", text) else f'"{text}"' for text, _ in forms)
-        return database.table(*names, line=line, variables={k: v for _, own in forms for k, v in own.items()})
+        return database.table(
+            *names, line=line, variables={k: v for _, variables in forms for k, v in variables.items()}
+        )
 
     def database(self, written: str) -> Database:
         name = self.expand(written)
-        used = {one.text for one in self.root.iter("connection") if one.text and one.text.strip()}
-        fields = (self.expand(one) for one in self._described(name))
-        kind, host, port, database = ("" if VARIABLE.search(one) else one for one in fields)
+        used = {
+            connection.text
+            for connection in self.root.iter("connection")
+            if connection.text and connection.text.strip()
+        }
+        fields = (self.expand(part) for part in self._connection_details(name))
+        kind, host, port, database = ("" if VARIABLE.search(part) else part for part in fields)
         server = f"{host}:{port}" if host and port.isdecimal() else host
         database = (
             re.split(r"[;?]", database)[0].rpartition("/")[2].lstrip(":")
             if "(" not in database and "@" not in database
             else ""
         )
-        return Database.behind(self.findings, Connection(name, kind, server, database), len(used) <= 1)
+        return Database.for_connection(self.findings, Connection(name, kind, server, database), len(used) <= 1)
 
-    def _described(self, name: str) -> tuple[str, str, str, str]:
-        """Its kind, host, port and database. Nothing else of a connection is ever read."""
-        for one in self._connections():
-            if text_of(one, "name").lower() == name.lower():
+    def _connection_details(self, name: str) -> tuple[str, str, str, str]:
+        """Return a connection's kind, host, port and database. Nothing else of a connection is ever read."""
+        for connection in self._connections():
+            if text_of(connection, "name").lower() == name.lower():
                 urls = (
-                    text_of(own, "attribute") for own in one.iter("attribute") if text_of(own, "code") == "CUSTOM_URL"
+                    text_of(attribute, "attribute")
+                    for attribute in connection.iter("attribute")
+                    if text_of(attribute, "code") == "CUSTOM_URL"
                 )
-                kind, host, port, database = (text_of(one, tag) for tag in ("type", "server", "port", "database"))
+                kind, host, port, database = (
+                    text_of(connection, tag) for tag in ("type", "server", "port", "database")
+                )
                 return (kind == "GENERIC" and _from_url(next(urls, ""))) or (kind, host, port, database)
         for _, described in self._objects("metadata/rdbms/*.json"):
             products = described.get("rdbms")
             if described.get("name") == name and isinstance(products, dict):
-                for kind, own in ((kind, own) for kind, own in products.items() if isinstance(own, dict)):
+                for kind, settings in (
+                    (kind, settings) for kind, settings in products.items() if isinstance(settings, dict)
+                ):
                     host, port, database, url = (
-                        str(own.get(key) or "") for key in ("hostname", "port", "databaseName", "manualUrl")
+                        str(settings.get(key) or "") for key in ("hostname", "port", "databaseName", "manualUrl")
                     )
                     return _from_url(self.expand(url)) or (kind, host, port, database)
         return "", "", "", ""
@@ -147,10 +170,11 @@ class Project:
 
 
 def _from_url(url: str) -> tuple[str, str, str, str] | None:
-    """
+    """Return the kind, host, port and database of a JDBC URL. The port stays with the host.
+
     >>> _from_url("jdbc:postgresql://db1:5432/sales?password=x")
     ('postgresql', 'db1:5432', '', 'sales')
     """
-    found = _URL.match(url if url.startswith("jdbc:oracle") else re.split(r"[;?]", url)[0])
+    match = _URL.match(url if url.startswith("jdbc:oracle") else re.split(r"[;?]", url)[0])
     named = re.search(r";databaseName=([\w.-]+)", url, re.IGNORECASE)
-    return (found[1], found[2], "", named[1] if named else found[3] or "") if found else None
+    return (match[1], match[2], "", named[1] if named else match[3] or "") if match else None

@@ -10,7 +10,7 @@ from provgraph.readers.files.xml import head_of, root_name
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 
-EDITION = f"2+sql-{sql.EDITION}"
+EDITION = f"3+sql-{sql.EDITION}"
 KIND = "etl"
 
 _SUFFIXES = (".ktr", ".hpl", ".kjb", ".hwf")
@@ -19,7 +19,7 @@ _TABLES = re.compile(rb"<table>(?:\w+\.)*(\w+)")
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks the same settings."""
+    """Accept any settings, as the SQL reader checks all that are used here."""
 
 
 def companion(source: Source) -> str | None:

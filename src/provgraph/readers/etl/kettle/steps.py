@@ -1,4 +1,4 @@
-"""One step, with the rows that its hops bring it. Fields pass on by name, unless a step changes them."""
+"""One step of a pipeline, with the rows that its hops bring. Fields pass on by name, unless the step changes them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ from provgraph.readers.flow.nodes import (
 )
 from provgraph.readers.prov.safe_xml import Element
 
-Field = tuple[str, Node]
+NamedValue = tuple[str, Node]
 
 
 @dataclass(eq=False)
@@ -48,26 +48,29 @@ class KettleStep:
     def text(self, *paths: str) -> str:
         return text_of(self.element, *paths)
 
-    def says(self, *paths: str) -> bool:
+    def is_on(self, *paths: str) -> bool:
         return is_on(self.element, *paths)
 
-    def each(self, *paths: str) -> list[Element]:
-        return [one for path in paths for one in self.element.findall(path)]
+    def elements(self, *paths: str) -> list[Element]:
+        return [element for path in paths for element in self.element.findall(path)]
 
     def names(self, *paths: str) -> list[str]:
-        return [text for one in self.each(*paths) if (text := (one.text or "").strip())]
+        return [text for element in self.elements(*paths) if (text := (element.text or "").strip())]
 
-    def aside(self, *paths: str) -> Rows:
-        """The rows of a step that it only consults. Ask before `main`."""
+    def side_input(self, *paths: str) -> Rows:
+        """Return the rows of a step that this one only consults, and remove them from its inputs.
+
+        Call it before `main`.
+        """
         name = self.text(*paths)
         if name.lower() not in self.inputs:
-            self.findings.partial(self.line, f'{self.name}: no hop brings it the rows of "{name}".')
+            self.findings.report(self.line, f'{self.name}: it reads the step "{name}", but no hop leads from there.')
             return Rows(gap=unknown_fields(name, Node()))
         return self.inputs.pop(name.lower())
 
     @cached_property
     def main(self) -> Rows:
-        """Several hops bring rows of one layout, and so match by position."""
+        """The incoming rows. Those of several hops have one layout, and so are matched by position."""
         parts = list(self.inputs.values())
         if len(parts) < 2:
             return parts[0] if parts else Rows()
@@ -77,37 +80,41 @@ class KettleStep:
         return Rows(fields, rows_of(*(part.rows for part in parts)))
 
     def value(self, name: str, rows: Rows | None = None) -> Node:
+        """Return the value of an incoming field. One that is not there is reported, and traced by dataset only."""
         rows = rows or self.main
-        found = rows.find(self.project.expand(name))
-        if found is None:
+        value = rows.find(self.project.expand(name))
+        if value is None:
             message = f'{self.name}: no field "{name}" reaches it, so that is traced by dataset only.'
-            self.findings.partial(self.line, message)
-        return found or opaque(rows.values())
+            self.findings.report(self.line, message)
+        return value or opaque(rows.values())
 
     def origin(self, role: str, text: str, name: str = "", at: Element | None = None) -> Origin:
         return Origin(role, text, self.line if at is None or self.prefix else line_of(at), self.name, name)
 
-    def made(self, name: str, text: str, *inputs: str, control: Iterable[Node] = (), effect: str = "") -> Field:
-        """A field that is computed from others."""
+    def computed_field(
+        self, name: str, text: str, *inputs: str, control: Iterable[Node] = (), effect: str = ""
+    ) -> NamedValue:
+        """Return a field that is computed from the named fields."""
         return name, computed(
             map(self.value, filter(None, inputs)), control, self.origin(EXPRESSION, text, name), effect
         )
 
-    def constants(self, names: Iterable[str], text: str = "a constant") -> list[Field]:
-        return [self.made(name, text) for name in names if name]
+    def constants(self, names: Iterable[str], text: str = "a constant") -> list[NamedValue]:
+        return [self.computed_field(name, text) for name in names if name]
 
-    def test(self, role: str, names: Sequence[str], text: str = "") -> Node:
+    def condition_on(self, role: str, names: Sequence[str], text: str = "") -> Node:
+        """Return a condition on the named fields."""
         return condition(map(self.value, names), self.origin(role, text or ", ".join(names)))
 
-    def giving(
+    def output(
         self,
-        added: Iterable[Field] = (),
+        added: Iterable[NamedValue] = (),
         *conditions: Node,
-        replaced: Iterable[Field] = (),
+        replaced: Iterable[NamedValue] = (),
         removed: Iterable[str] = (),
         rows: Rows | None = None,
     ) -> Rows:
-        """The incoming rows, changed. A new field whose name is taken gains `_1`."""
+        """Return the incoming rows with the step's changes. A new field whose name is taken gains `_1`."""
         rows = rows or self.main
         new = {name.lower(): (name, value) for name, value in replaced}
         gone = {name.lower() for name in removed}
@@ -117,7 +124,9 @@ class KettleStep:
         taken = {name.lower() for name, _ in fields}
         for name, value in added:
             free = next(
-                one for n in range(len(taken) + 1) if (one := f"{name}_{n}" if n else name).lower() not in taken
+                candidate
+                for n in range(len(taken) + 1)
+                if (candidate := f"{name}_{n}" if n else name).lower() not in taken
             )
             taken.add(free.lower())
             fields.append((free, value))

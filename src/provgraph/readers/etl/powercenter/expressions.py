@@ -1,4 +1,4 @@
-"""PowerCenter's transformation language."""
+"""Reads PowerCenter's transformation language."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ Lookup = Callable[[Stage, list[Node]], Node]
 
 
 def _filtered(values: int) -> formulas.Function:
-    """An aggregate, whose last argument may be a filter."""
+    """Return an aggregate of so many values, whose last argument may be a filter."""
     return lambda arguments: computed(arguments[:values], arguments[values:])
 
 
@@ -62,7 +62,7 @@ _SETTERS = ("setvariable", "setmaxvariable", "setminvariable", "setcountvariable
 _MAX_CALLS = 2_000  # of users' functions in one expression
 
 
-class Scope:
+class ExpressionScope:
     """The names that a transformation's expressions can use."""
 
     def __init__(self, stage: Stage, ports: Mapping[str, Node], lookup: Lookup | None = None) -> None:
@@ -75,19 +75,24 @@ class Scope:
 
     def evaluate(self, origin: Origin) -> Node:
         self._calls = self._calls if self._open else 0
-        names = Names(self._value, self._call, lambda: [one.value for one in self._stage.inputs.values()])
+        names = Names(self._value, self._call, lambda: [carried.value for carried in self._stage.inputs.values()])
         text = expanded(origin.text, PARAMETER, self._code)
         return evaluate(_LANGUAGE, names, origin._replace(text=text), self._stage.findings)
 
     def _code(self, name: str) -> str | None:
-        """Only a parameter that is marked as an expression is more than a constant."""
+        """Return the text of a parameter that is marked as an expression.
+
+        Any other parameter is a constant, and gives None.
+        """
         diagram = self._stage.diagram
-        declared = (one for one in diagram.element.iterchildren("MAPPINGVARIABLE") if key_of(one) == name.lower())
-        if not any(key_of(one, "ISEXPRESSIONVARIABLE") == "yes" for one in declared):
+        declared = (
+            variable for variable in diagram.element.iterchildren("MAPPINGVARIABLE") if key_of(variable) == name.lower()
+        )
+        if not any(key_of(variable, "ISEXPRESSIONVARIABLE") == "yes" for variable in declared):
             return None
         if (value := diagram.parameters.value(name)) is None:
             message = f"{self._stage.name}: {name} stands for an expression, and has no value. Give it one with --var."
-            self._stage.findings.missing(self._stage.line, message)
+            self._stage.findings.report_missing(self._stage.line, message)
         return value
 
     def _value(self, name: str) -> Node | None:
@@ -101,7 +106,7 @@ class Scope:
         return Node() if _CONSTANT.fullmatch(key) else None
 
     def _variable(self, key: str) -> Node:
-        """An expression sees the value at the session's start: a given one, or else what the last run saved."""
+        """Return a variable's value at the session's start: the given one, or else what the last run saved."""
         diagram = self._stage.diagram
         saved = diagram.run.saved.setdefault(key, Node())
         is_given = diagram.parameters.value(key) is not None
@@ -110,14 +115,14 @@ class Scope:
         return value
 
     def _call(self, name: str, arguments: list[Node]) -> Node | None:
-        kind, _, own = (part.strip() for part in name.lower().partition("."))
-        called = self._stage.diagram.stages.get((own, ""))
+        kind, _, callee = (part.strip() for part in name.lower().partition("."))
+        called = self._stage.diagram.stages.get((callee, ""))
         if kind in _SETTERS and arguments:
             return self._set(arguments, kind == "setvariable")
         if kind == ":lkp" and called and self._lookup and called.definition.element is not None:
             return self._lookup(called, arguments)
         if kind == ":udf":
-            return self._function(own, arguments)
+            return self._function(callee, arguments)
         if kind in (":sp", ":ext") and called:
             return opaque(arguments)  # it is reported as an instance
         return None
@@ -130,18 +135,18 @@ class Scope:
 
     def _function(self, name: str, arguments: list[Node]) -> Node | None:
         stage = self._stage
-        found = stage.diagram.run.repository.find(stage.element, "EXPRMACRO", name).element
-        if found is None or name in self._open:
+        macro = stage.diagram.run.repository.find(stage.element, "EXPRMACRO", name).element
+        if macro is None or name in self._open:
             return None
         self._calls += 1
         if self._calls > _MAX_CALLS:
             raise InputError(f"it calls functions more than {_MAX_CALLS:,} times, which is the limit.")
-        declared = sorted(found.findall("MACROARGUMENT"), key=lambda one: one.get("ORDER", "").zfill(4))
+        declared = sorted(macro.findall("MACROARGUMENT"), key=lambda argument: argument.get("ORDER", "").zfill(4))
         outer, self._ports = self._ports, dict(zip(map(key_of, declared), arguments, strict=False))
         self._open.append(name)
         try:
-            label = f":UDF.{found.get('NAME')}"
-            return self.evaluate(Origin(EXPRESSION, found.get("EXPRESSION", ""), line_of(found), stage.name, label))
+            label = f":UDF.{macro.get('NAME')}"
+            return self.evaluate(Origin(EXPRESSION, macro.get("EXPRESSION", ""), line_of(macro), stage.name, label))
         finally:
             self._ports = outer
             self._open.pop()

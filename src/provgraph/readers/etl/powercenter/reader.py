@@ -9,7 +9,7 @@ from provgraph.readers.files.xml import head_of, root_name
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader as sql
 
-EDITION = f"2+sql-{sql.EDITION}"
+EDITION = f"3+sql-{sql.EDITION}"
 KIND = "etl"
 
 _PARAMETERS = re.compile(r"(?:\s*+(?:[#;].*+|\[[^\]\n]+\]))++\s*+\$[\w$.]+ *=")
@@ -17,12 +17,12 @@ _TABLES = re.compile(rb'<(?:SOURCE|TARGET)\s[^>]*?\sNAME\s*=\s*"(\w+)|table name
 
 
 def check(settings: Settings) -> None:
-    """The SQL reader checks the same settings."""
+    """Accept any settings, as the SQL reader checks all that are used here."""
 
 
 def companion(source: Source) -> str | None:
     head = head_of(source.content).replace("\r", "\n")
-    is_one = (found := _PARAMETERS.match(head)) and re.search(r"^\s*\[", found[0], re.MULTILINE)
+    is_one = (match := _PARAMETERS.match(head)) and re.search(r"^\s*\[", match[0], re.MULTILINE)
     return "It is a parameter file, and is read with the PowerCenter workflows that name it." if is_one else None
 
 

@@ -1,4 +1,4 @@
-"""The objects of an export's folders, found by name, through shortcuts, and in the exports near it."""
+"""Finds the objects of an export's folders by name, through shortcuts, and in the exports near it."""
 
 import glob
 from collections.abc import Iterable
@@ -14,18 +14,18 @@ _Objects = dict[tuple[str, str, str], list[Element]]  # by folder, kind and name
 
 
 def key_of(element: Element, attribute: str = "NAME") -> str:
-    """PowerCenter ignores the case of names."""
+    """Return an attribute in lower case, as PowerCenter ignores the case of names."""
     return element.get(attribute, "").lower()
 
 
 def attributes_of(elements: Iterable[Element]) -> dict[str, str]:
-    """Those that have a value, by name in lower case."""
-    found = (one for element in elements for one in element.iterchildren("TABLEATTRIBUTE", "ATTRIBUTE"))
-    return {key_of(one): value for one in found if (value := one.get("VALUE", "").strip())}
+    """Return the attributes that have a value, by name in lower case."""
+    attributes = (child for element in elements for child in element.iterchildren("TABLEATTRIBUTE", "ATTRIBUTE"))
+    return {key_of(attribute): value for attribute in attributes if (value := attribute.get("VALUE", "").strip())}
 
 
-class Found(NamedTuple):
-    name: str  # its own, and not that of a shortcut to it
+class RepositoryObject(NamedTuple):
+    name: str  # the object's, and not that of a shortcut to it
     element: Element | None  # None where the export leaves it out
 
 
@@ -36,24 +36,27 @@ class Repository:
         self._objects = _objects_of(root)
         self._others: dict[str, _Objects] = {}  # of the exports near it, by path
 
-    def find(self, user: Element, kind: str, name: str, database: str = "") -> Found:
-        """The object that an element means. Only sources may share a name, in different `database`s."""
-        folder = next((key_of(one) for one in user.iterancestors("FOLDER")), "")
+    def find(self, user: Element, kind: str, name: str, database: str = "") -> RepositoryObject:
+        """Return the object that an element refers to. Only sources may share a name, in different `database`s."""
+        folder = next((key_of(ancestor) for ancestor in user.iterancestors("FOLDER")), "")
         for _ in range(2):  # a shortcut cannot lead to another
             key = folder, kind, name.lower()
             if key not in self._objects:
-                self._borrow(key, line_of(user))
+                self._load_from_nearby(key, line_of(user))
             alike = self._objects[key]
-            element = next((one for one in alike if key_of(one, "DBDNAME") == database.lower()), None)
+            element = next((candidate for candidate in alike if key_of(candidate, "DBDNAME") == database.lower()), None)
             element = alike[0] if element is None and alike else element
             if element is None or element.tag != "SHORTCUT":
-                return Found(name, element)
+                return RepositoryObject(name, element)
             folder, name = key_of(element, "FOLDERNAME"), element.get("REFOBJECTNAME", name)
             database = element.get("REFERENCEDDBD", "")
-        return Found(name, None)
+        return RepositoryObject(name, None)
 
-    def _borrow(self, key: tuple[str, str, str], line: int) -> None:
-        """From the export that is named after it, or else from one beside this. Its lines become that of its user."""
+    def _load_from_nearby(self, key: tuple[str, str, str], line: int) -> None:
+        """Load an object from the export that is named after it, or else from one beside this.
+
+        It takes the line of the element that uses it.
+        """
         self._objects[key], name = [], key[2]
         word = name.encode() if name.isascii() else b""
         for pattern in (f"**/{glob.escape(name)}.xml", f"../*/{glob.escape(name)}.xml", "*.xml"):
@@ -63,7 +66,9 @@ class Repository:
                 likely = ((path, content) for path, content in files if word in content.replace(b"\0", b"").lower())
                 holders = [path for path, content in likely if key in self._objects_in(path, content, line)]
             if holders:
-                self._objects = self._others[holders[0]] | {own: some for own, some in self._objects.items() if some}
+                self._objects = self._others[holders[0]] | {
+                    known: elements for known, elements in self._objects.items() if elements
+                }
                 which = f", the first of {len(holders)} exports that have it" * (len(holders) > 1)
                 self._findings.notes[f"{self._objects[key][0].get('NAME')} is read from {holders[0]}{which}."] = None
                 return

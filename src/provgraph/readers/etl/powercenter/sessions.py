@@ -1,4 +1,4 @@
-"""What a session sets for the instances of its mapping: connections, files and overrides."""
+"""Reads what a session sets for the instances of its mapping: connections, files and overrides."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -14,7 +14,7 @@ Key = tuple[str, str]
 
 
 def instance_key(name: str, kind: str) -> Key:
-    """A source and a target may have one name."""
+    """Return the key of an instance. It includes the kind for sources and targets, which may share a name."""
     return name.lower(), kind.lower() if kind.lower() in (SOURCE, TARGET) else ""
 
 
@@ -26,7 +26,10 @@ class SessionConnection(NamedTuple):
 
 
 class Session:
-    """`layers` are the session, then its instance in a workflow, which overrides it. A bare mapping has none."""
+    """A session's settings.
+
+    `layers` are the session, then its instance in a workflow, which overrides it. A mapping without a session has none.
+    """
 
     def __init__(self, layers: Sequence[Element], parameters: Parameters) -> None:
         self.parameters = parameters
@@ -40,50 +43,52 @@ class Session:
 
     def overrides(self, key: Key) -> dict[str, str]:
         parts = self._parts.get(key, [])
-        own = (one for part in parts for one in part.findall("PARTITION")[self._partition :][:1] if self._partition)
-        return attributes_of([*(one for part in parts for one in (*part.findall("PARTITION")[:1], part)), *own])
+        parts_and_first = [holder for part in parts for holder in (*part.findall("PARTITION")[:1], part)]
+        current = [holder for part in parts for holder in part.findall("PARTITION")[self._partition :][:1]]
+        return attributes_of(parts_and_first + current if self._partition else parts_and_first)
 
     def partitions(self) -> Iterator["Session"]:
-        """The session as its first partition runs it, and as each other does that has overrides of its own."""
+        """Yield the session as its first partition runs it, then as each partition with overrides of its own does."""
         listed = (part.findall("PARTITION") for parts in self._parts.values() for part in parts)
-        for number in sorted({0, *(at for some in listed for at, one in enumerate(some) if attributes_of([one]))}):
+        numbers = {at for partitions in listed for at, partition in enumerate(partitions) if attributes_of([partition])}
+        for number in sorted({0, *numbers}):
             session = copy(self)
             session._partition = number
             yield session
 
     def driver(self, key: Key) -> str:
-        """Its reader or writer, such as `file writer`, which may differ from what the definition is."""
-        part = next((one for one in self._parts.get(key, [])[::-1] if one.get("SUBTYPE")), None)
+        """Return an instance's reader or writer, such as `file writer`. It may differ from the definition's type."""
+        part = next((part for part in self._parts.get(key, [])[::-1] if part.get("SUBTYPE")), None)
         if part is not None and any(
-            "loader" in key_of(one, "CONNECTIONTYPE") for one in part.iter("CONNECTIONREFERENCE")
+            "loader" in key_of(reference, "CONNECTIONTYPE") for reference in part.iter("CONNECTIONREFERENCE")
         ):
             return "loader"  # its file is only the way into a table
         return "" if part is None else key_of(part, "SUBTYPE")
 
     def connection(self, keys: Sequence[Key], default: str = "") -> SessionConnection:
-        """That of the first instance which has one."""
-        link = next((link for key in keys if (link := self._written(key)).name), SessionConnection(default))
-        if (word := link.name.lower()) in ("$source", "$target"):
-            own = self.attributes.get(f"{word} connection value") or self.parameters.value(word)
+        """Return the connection of the first of these instances that has one."""
+        setting = next((setting for key in keys if (setting := self._written(key)).name), SessionConnection(default))
+        if (word := setting.name.lower()) in ("$source", "$target"):
+            value = self.attributes.get(f"{word} connection value") or self.parameters.value(word)
             kind = SOURCE if word == "$source" else TARGET
-            link = SessionConnection(own, link.product) if own else self._only(kind)
-        return SessionConnection(self.parameters.expand(link.name).rpartition(":")[2].strip(), link.product)
+            setting = SessionConnection(value, setting.product) if value else self._only(kind)
+        return SessionConnection(self.parameters.expand(setting.name).rpartition(":")[2].strip(), setting.product)
 
     def connections(self) -> dict[str, str]:
-        """The product of each, by name."""
-        links = [self.connection([key]) for key in self._parts]
-        return {link.name: link.product for link in sorted(links, key=lambda link: link.product) if link.name}
+        """Return the product of each connection, by name."""
+        settings = sorted((self.connection([key]) for key in self._parts), key=lambda setting: setting.product)
+        return {setting.name: setting.product for setting in settings if setting.name}
 
     def _written(self, key: Key) -> SessionConnection:
         for part in self._parts.get(key, [])[::-1]:
-            for one in part.iter("CONNECTIONREFERENCE"):
-                name = one.get("VARIABLE") or one.get("CONNECTIONNAME")
-                if name and key_of(one, "CONNECTIONTYPE") not in ("ftp", "queue"):
-                    return SessionConnection(name, one.get("CONNECTIONSUBTYPE", ""))
+            for reference in part.iter("CONNECTIONREFERENCE"):
+                name = reference.get("VARIABLE") or reference.get("CONNECTIONNAME")
+                if name and key_of(reference, "CONNECTIONTYPE") not in ("ftp", "queue"):
+                    return SessionConnection(name, reference.get("CONNECTIONSUBTYPE", ""))
         return SessionConnection()
 
     def _only(self, kind: str) -> SessionConnection:
-        """Without a value, $Source and $Target are the one connection that the sources or the targets have."""
+        """Return the one connection that the sources or the targets have, which $Source and $Target default to."""
         readers = [
             instance_key(part.get("DSQINSTNAME", ""), "")
             for key, parts in self._parts.items()
@@ -91,6 +96,8 @@ class Session:
             if key[1] == kind
         ]
         keys = [key for key in self._parts if key[1] == kind or key in readers]
-        links = {link.name: link for key in keys if (link := self._written(key)).name}
-        links = {name: link for name, link in links.items() if name.lower() not in ("$source", "$target")}
-        return next(iter(links.values())) if len(links) == 1 else SessionConnection()
+        connections = {setting.name: setting for key in keys if (setting := self._written(key)).name}
+        connections = {
+            name: setting for name, setting in connections.items() if name.lower() not in ("$source", "$target")
+        }
+        return next(iter(connections.values())) if len(connections) == 1 else SessionConnection()

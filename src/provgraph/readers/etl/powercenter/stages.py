@@ -12,7 +12,7 @@ from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.embedded_sql import Sql, bind_variables
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.powercenter.parameters import Parameters
-from provgraph.readers.etl.powercenter.repository import Found, Repository, attributes_of, key_of
+from provgraph.readers.etl.powercenter.repository import Repository, RepositoryObject, attributes_of, key_of
 from provgraph.readers.etl.powercenter.sessions import Key, Session, SessionConnection
 from provgraph.readers.files.xml import line_of
 from provgraph.readers.flow.nodes import Node, Origin, passed, rows_of
@@ -23,7 +23,7 @@ _BRACED_JOIN = re.compile(r"(?<!\$)\{(?=[^']{0,500}?\sjoin\s)(?:\s*oj\b)?((?:\$\
 
 
 @dataclass(slots=True)
-class Run:
+class MappingRun:
     """A mapping in one session."""
 
     findings: Findings
@@ -35,8 +35,8 @@ class Run:
     stages: int = 0  # how many are traced, with those of mapplets
 
 
-class Carried(NamedTuple):
-    """What leaves a port."""
+class PortValue(NamedTuple):
+    """The value and the rows that leave a port."""
 
     value: Node
     rows: Node
@@ -44,14 +44,14 @@ class Carried(NamedTuple):
     name: str = ""  # instance.port
 
 
-Outputs = dict[str, Carried]  # by port, in lower case
+Outputs = dict[str, PortValue]  # by port, in lower case
 
 
 @dataclass(slots=True)
 class Diagram:
     """A mapping, or one use of a mapplet."""
 
-    run: Run
+    run: MappingRun
     element: Element
     parameters: Parameters
     prefix: str = ""  # the names of the mapplet instances that it is inside, each with a dot
@@ -60,14 +60,16 @@ class Diagram:
 
 @dataclass(eq=False)
 class Stage:
+    """One instance in a diagram, with its definition and its connectors."""
+
     diagram: Diagram
     instance: Element
     key: Key  # as the session names it
     kind: str
-    definition: Found
+    definition: RepositoryObject
     inputs: Outputs = field(default_factory=dict)
     used: dict[str, str] = field(default_factory=dict)  # the ports that connectors leave, as those spell them
-    filled: dict[str, str] = field(default_factory=dict)  # and those that they enter
+    filled: dict[str, str] = field(default_factory=dict)  # the ports that connectors enter, likewise
     feeders: list["Stage"] = field(default_factory=list)
 
     @property
@@ -100,41 +102,46 @@ class Stage:
     def attribute(self, name: str) -> str:
         return self._attributes.get(name, "")
 
-    def says(self, name: str) -> bool:
+    def is_on(self, name: str) -> bool:
         return self.attribute(name).upper() == "YES"
 
     def origin(self, role: str, text: str, attribute: str = "") -> Origin:
-        holders = (one for one in self.element.iterchildren("TABLEATTRIBUTE") if key_of(one) == attribute)
+        holders = (child for child in self.element.iterchildren("TABLEATTRIBUTE") if key_of(child) == attribute)
         return Origin(role, text, line_of(next(holders, self.element)), self.name)
 
     def value(self, port: str) -> Node:
-        """A port without a connector holds a constant."""
+        """Return the value of an input port. A port without a connector holds a constant."""
         return self.inputs[port].value if port in self.inputs else Node()
 
     def rows(self, ports: Iterable[str] | None = None) -> Node:
-        carried = self.inputs.values() if ports is None else (self.inputs[one] for one in ports if one in self.inputs)
-        return rows_of(*dict.fromkeys(one.rows for one in carried))
+        carried = (
+            self.inputs.values() if ports is None else (self.inputs[port] for port in ports if port in self.inputs)
+        )
+        return rows_of(*dict.fromkeys(value.rows for value in carried))
 
     @property
     def actions(self) -> frozenset[str]:
-        return frozenset(action for one in self.inputs.values() for action in one.actions)
+        return frozenset(action for carried in self.inputs.values() for action in carried.actions)
 
     def passing(self) -> dict[str, Node]:
-        """Each input port's value, unchanged."""
+        """Return each input port's value, unchanged."""
         return {key_of(port): passed(self.value(key_of(port)), self.name) for port in self.ports_of("INPUT")}
 
-    def giving(self, values: Mapping[str, Node], *conditions: Node) -> Outputs:
+    def outputs(self, values: Mapping[str, Node], *conditions: Node) -> Outputs:
+        """Return the outputs that carry these values, on the incoming rows that meet the conditions."""
         rows, actions = rows_of(self.rows(), *conditions), self.actions
-        return {port: Carried(value, rows, actions) for port, value in values.items()}
+        return {port: PortValue(value, rows, actions) for port, value in values.items()}
 
-    def database(self, link: SessionConnection, product: str = "") -> Database:
+    def database(self, setting: SessionConnection, product: str = "") -> Database:
         known = self.diagram.run.connections
-        if "$" in link.name:
-            self.findings.notes[f"{link.name} has no value, so it is taken for the name of a connection."] = None
-        connection = Connection(link.name, known.get(link.name) or link.product or product)
-        if link.name and not known.get(link.name):  # the namespace must not depend on which definition asks
-            return Database.behind(self.findings, Connection(link.name), len(known) <= 1).speaking(connection.kind)
-        return Database.behind(self.findings, connection, len(known) <= 1)
+        if "$" in setting.name:
+            self.findings.notes[f"{setting.name} has no value, so it is taken for the name of a connection."] = None
+        connection = Connection(setting.name, known.get(setting.name) or setting.product or product)
+        if setting.name and not known.get(setting.name):  # the namespace must not depend on which definition asks
+            return Database.for_connection(self.findings, Connection(setting.name), len(known) <= 1).with_product(
+                connection.kind
+            )
+        return Database.for_connection(self.findings, connection, len(known) <= 1)
 
     def sql(
         self,

@@ -1,4 +1,4 @@
-"""Sources, source qualifiers and targets."""
+"""Traces sources, source qualifiers and targets."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.powercenter.parameters import PARAMETER
 from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE
-from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
+from provgraph.readers.etl.powercenter.stages import Outputs, PortValue, Stage
 from provgraph.readers.etl.rows import Rows, product_of
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE, store
 from provgraph.readers.files.xml import line_of
@@ -30,18 +30,21 @@ _TARGET_PORT = re.compile(r':TU\.(?:"([^"]+)"|([\w$#]+))', re.IGNORECASE)
 
 
 def quoted(name: str) -> str:
-    """A table's name, or a part of it, as SQL takes it."""
+    """Return a table's name, or a part of it, quoted if SQL needs that."""
     return name if re.fullmatch(r"[\w$#@.{}]*|.*[\"\[`].*", name) else f'"{name}"'
 
 
 def table_named(stage: Stage, database: Database, *parts: str) -> Table:
     forms = [stage.diagram.parameters.for_sql(part) for part in parts]
-    variables = {form: written for _, own in forms for form, written in own.items()}
+    variables = {form: written for _, variables_of in forms for form, written in variables_of.items()}
     return database.table(*(quoted(text) for text, _ in forms), line=stage.line, variables=variables)
 
 
 def file_of(stage: Stage, side: str, fallback: str) -> Table:
-    """A file whose name no session gives goes by its definition's. A list of files stands for those in it."""
+    """Return the file that an instance reads or writes.
+
+    If no session names it, it takes the definition's name. A list of files stands for the files in it.
+    """
     expand = stage.diagram.parameters.expand
     name = expand(stage.attribute(f"{side} filename") or stage.attribute(f"{side} file name"))
     if not name or PARAMETER.fullmatch(name):
@@ -56,129 +59,137 @@ def _is_file(stage: Stage) -> bool:
 
 
 def _database_of(stage: Stage, others: Sequence[Stage] = ()) -> tuple[Database, bool]:
-    """And whether a session names it."""
-    link = stage.diagram.run.session.connection([one.key for one in (*others, stage)])
-    return stage.database(link, stage.element.get("DATABASETYPE", "")), bool(link.name)
+    """Return an instance's database, and whether a session names it."""
+    setting = stage.diagram.run.session.connection([instance.key for instance in (*others, stage)])
+    return stage.database(setting, stage.element.get("DATABASETYPE", "")), bool(setting.name)
 
 
 def _source_table(stage: Stage) -> tuple[Table, list[str]]:
-    """And the parts of its name. A session reads from the connection's own schema, whoever owned the definition."""
+    """Return a source's table, and the parts of its name.
+
+    A session reads from the connection's schema, whoever owned the definition.
+    """
     name = stage.attribute("source table name") or stage.definition.name
     if _is_file(stage):
         return file_of(stage, "source", stage.definition.name), [name]
-    readers = [one for one in stage.diagram.stages.values() if stage in one.feeders]
+    readers = [other for other in stage.diagram.stages.values() if stage in other.feeders]
     database, connected = _database_of(stage, readers)
     owner = stage.attribute("owner name") or stage.element.get("OWNERNAME", "")
     if connected and not stage.attribute("owner name"):
-        bare, owned = (table_named(stage, database, one, name) for one in ("", owner))
+        bare, owned = (table_named(stage, database, schema, name) for schema in ("", owner))
         owner = owner if owned.defined and not bare.defined else ""
     parts = [name] if "." in name or not owner else [owner, name]
     return table_named(stage, database, *parts), parts
 
 
 def _columns(stage: Stage) -> list[str]:
-    return [one.get("NAME", "") for one in stage.element.iter("SOURCEFIELD", "TARGETFIELD")]
+    return [field.get("NAME", "") for field in stage.element.iter("SOURCEFIELD", "TARGETFIELD")]
 
 
 def source(stage: Stage) -> Outputs:
     table, _ = _source_table(stage)
     rows = table.rows()
-    return {port: Carried(table.value(name), rows) for port, name in stage.used.items()}
+    return {port: PortValue(table.value(name), rows) for port, name in stage.used.items()}
 
 
 def qualifier(stage: Stage) -> Outputs:
-    sources = [one for one in stage.feeders if one.kind == SOURCE]
+    sources = [feeder for feeder in stage.feeders if feeder.kind == SOURCE]
     ports = [key_of(port) for port in stage.ports if key_of(port) in stage.used]
     if sources and _is_file(sources[0]):
-        return stage.giving(stage.passing())
+        return stage.outputs(stage.passing())
     database, _ = _database_of(sources[0] if sources else stage, [stage])
     stage.run_scripts(database)
-    tables = {one: _source_table(one) for one in sources}
-    known = {table.name: _columns(one) for one, (table, _) in tables.items()}
-    known |= {table_named(one, database, parts[-1]).name: _columns(one) for one, (_, parts) in tables.items()}
+    tables = {feeder: _source_table(feeder) for feeder in sources}
+    known = {table.name: _columns(source) for source, (table, _) in tables.items()}
+    known |= {table_named(source, database, parts[-1]).name: _columns(source) for source, (_, parts) in tables.items()}
     if text := stage.attribute("sql query"):
         return _by_position(stage, ports, database.query(stage.sql(text, "sql query", known)))
     if loose := ", ".join(stage.used[port] for port in ports if port not in stage.inputs):
-        stage.findings.partial(stage.line, f"{stage.name}: no source is connected to {loose}, and it has no query.")
-    stage.findings.mention((stage.value(port) for port in ports), stage.line)
+        stage.findings.report(stage.line, f"{stage.name}: no source is connected to {loose}, and it has no query.")
+    stage.findings.add_references((stage.value(port) for port in ports), stage.line)
     conditions = [table.rows() for table, _ in tables.values()]
     conditions.append(product_of(*conditions))
     conditions += _where(stage, database, tables, known)
-    if stage.says("select distinct"):
+    if stage.is_on("select distinct"):
         origin = stage.origin("distinct", "SELECT DISTINCT", "select distinct")
         conditions.append(condition(map(stage.value, ports), origin))
-    return stage.giving(stage.passing(), *conditions)
+    return stage.outputs(stage.passing(), *conditions)
 
 
 def application(stage: Stage) -> Outputs:
-    """A qualifier of XML, a queue or an application. Its conditions are in that system's language."""
+    """Trace a qualifier of XML, a queue or an application.
+
+    Its conditions are in that system's language, and are reported.
+    """
     if names := [name for name in _FOREIGN_LOGIC if stage.attribute(name)]:
-        stage.findings.partial(
-            stage.line, f"{stage.name}: its {' and '.join(names)} cannot be read, and is not traced."
-        )
-    return stage.giving(stage.passing())
+        stage.findings.report(stage.line, f"{stage.name}: its {' and '.join(names)} cannot be read, and is not traced.")
+    return stage.outputs(stage.passing())
 
 
 def _by_position(stage: Stage, ports: list[str], result: Rows) -> Outputs:
-    """The query's columns go to the ports that are connected, whatever their names."""
+    """Give the query's columns to the connected ports in their order, whatever their names."""
     values = [value for _, value in result.fields]
     if result.gap or len(values) < len(ports):
         if not result.gap:
             message = f"{stage.name}: its query gives {len(values)} columns for {len(ports)} connected ports."
-            stage.findings.partial(stage.line, message)
+            stage.findings.report(stage.line, message)
         elif result.gap.label != stage.name:
             message = f"{stage.name}: the order of the columns of {result.gap.label} is not known. Load the DDL."
-            stage.findings.missing(stage.line, message)
+            stage.findings.report_missing(stage.line, message)
         # Where the query names no table, as when all of it is a parameter, the qualifier's sources stand in.
-        inputs = result.values() if has_sources(*result.values()) else [one.value for one in stage.inputs.values()]
+        inputs = (
+            result.values() if has_sources(*result.values()) else [carried.value for carried in stage.inputs.values()]
+        )
         values = [opaque(inputs)] * len(ports)
-    return {port: Carried(value, result.rows) for port, value in zip(ports, values, strict=False)}
+    return {port: PortValue(value, result.rows) for port, value in zip(ports, values, strict=False)}
 
 
 def _where(
     stage: Stage, database: Database, tables: dict[Stage, tuple[Table, list[str]]], known: dict[Name, list[str]]
 ) -> list[Node]:
-    """The filter and the join, in the query that PowerCenter would make of them."""
+    """Return the conditions of a qualifier's filter and join, from the query that PowerCenter would generate."""
     join, where = (
         re.sub(r"\A\s*where\b", "", stage.attribute(name), flags=re.IGNORECASE)
         for name in ("user defined join", "source filter")
     )
-    keys = [] if join else _foreign_keys(stage, {one: table for one, (table, _) in tables.items()})
+    keys = [] if join else _foreign_keys(stage, {source: table for source, (table, _) in tables.items()})
     if not join and not where:
         return keys
-    outer = [re.sub(r"(?i)\A\s*oj\b", "", one) for one in _OUTER_JOIN.findall(f"{join} {where}")]
+    outer = [re.sub(r"(?i)\A\s*oj\b", "", clause) for clause in _OUTER_JOIN.findall(f"{join} {where}")]
     listed = list(outer)
-    for one, (_, parts) in tables.items():
-        own = one.instance.get("NAME", "")
-        aliased = own.lower() != parts[-1].lower() and re.search(rf"(?i)\b{re.escape(own)}\.", f"{join} {where}")
-        if not re.search(rf"(?i)\b{re.escape(own if aliased else parts[-1])}\b", " ".join(outer)):
-            listed.append(".".join(map(quoted, parts)) + (f" {own}" if aliased else ""))
+    for source, (_, parts) in tables.items():
+        alias = source.instance.get("NAME", "")
+        aliased = alias.lower() != parts[-1].lower() and re.search(rf"(?i)\b{re.escape(alias)}\.", f"{join} {where}")
+        if not re.search(rf"(?i)\b{re.escape(alias if aliased else parts[-1])}\b", " ".join(outer)):
+            listed.append(".".join(map(quoted, parts)) + (f" {alias}" if aliased else ""))
         elif len(parts) > 1 or aliased:
-            alone = rf"(?i)(?<![\w.]){re.escape(own if aliased else parts[-1])}(?![\w.])"
-            full = ".".join(map(quoted, parts)) + (f" {own}" if aliased else "")
+            alone = rf"(?i)(?<![\w.]){re.escape(alias if aliased else parts[-1])}(?![\w.])"
+            full = ".".join(map(quoted, parts)) + (f" {alias}" if aliased else "")
             listed[: len(outer)] = (full.join(re.split(alone, text)) for text in listed[: len(outer)])
-    terms = [re.sub(r"(?i)\A\s*(?:and|where)\b", "", _OUTER_JOIN.sub("", one)).strip() for one in (join, where)]
+    terms = [re.sub(r"(?i)\A\s*(?:and|where)\b", "", _OUTER_JOIN.sub("", clause)).strip() for clause in (join, where)]
     text = f"SELECT 1 FROM {', '.join(listed)}" + " WHERE " * any(terms) + "\nAND ".join(filter(None, terms))
     attribute = "source filter" if where else "user defined join"
     return [*keys, database.query(stage.sql(text, attribute, known)).rows]
 
 
 def _foreign_keys(stage: Stage, tables: dict[Stage, Table]) -> list[Node]:
-    """Without a join of the user's, sources are joined where their definitions refer to each other."""
-    by_name = {one.definition.name.lower(): table for one, table in tables.items()}
+    """Return the joins between sources whose definitions refer to each other. They apply if the user gives none."""
+    by_name = {source.definition.name.lower(): table for source, table in tables.items()}
     joins = []
-    for one, table in tables.items():
-        for column in one.element.iter("SOURCEFIELD"):
+    for source, table in tables.items():
+        for column in source.element.iter("SOURCEFIELD"):
             other = by_name.get(key_of(column, "REFERENCEDTABLE"))
-            own, theirs = column.get("NAME", ""), column.get("REFERENCEDFIELD", "")
+            column_name, theirs = column.get("NAME", ""), column.get("REFERENCEDFIELD", "")
             if other and other is not table and theirs:
-                origin = Origin("join", f"{table.label}.{own} = {other.label}.{theirs}", stage.line, stage.name)
-                joins.append(condition([table.value(own), other.value(theirs)], origin))
+                origin = Origin("join", f"{table.label}.{column_name} = {other.label}.{theirs}", stage.line, stage.name)
+                joins.append(condition([table.value(column_name), other.value(theirs)], origin))
     return joins
 
 
 def target(stage: Stage) -> Outputs:
-    values = [(stage.filled[port], one.name, passed(one.value, stage.name)) for port, one in stage.inputs.items()]
+    values = [
+        (stage.filled[port], carried.name, passed(carried.value, stage.name)) for port, carried in stage.inputs.items()
+    ]
     step, rows = (stage.name, line_of(stage.instance)), stage.rows()
     if _is_file(stage):
         store(stage.findings, file_of(stage, "output", stage.definition.name), step, values, rows)
@@ -191,10 +202,10 @@ def target(stage: Stage) -> Outputs:
     if UPDATE in actions and (override := stage.attribute("update override")):
         _update(stage, database, override, rows)
         actions -= {UPDATE}
-    primary = {key_of(one) for one in stage.element.iter("TARGETFIELD") if "primary" in key_of(one, "KEYTYPE")}
-    keys = [one for one in values if one[0].lower() in primary]
+    primary = {key_of(field) for field in stage.element.iter("TARGETFIELD") if "primary" in key_of(field, "KEYTYPE")}
+    keys = [assignment for assignment in values if assignment[0].lower() in primary]
     if actions:
-        values = values if INSERT in actions else [one for one in values if one not in keys]
+        values = values if INSERT in actions else [assignment for assignment in values if assignment not in keys]
         store(stage.findings, table, step, values, rows, keys, actions)
     return {}
 
@@ -202,9 +213,9 @@ def target(stage: Stage) -> Outputs:
 def _actions(stage: Stage) -> set[str]:
     treated = stage.diagram.run.session.attributes.get("treat source rows as", "").lower()
     actions = {treated} if treated in (INSERT, UPDATE, DELETE) else set(stage.actions or {INSERT})
-    if UPDATE in actions and stage.says("update as insert"):
+    if UPDATE in actions and stage.is_on("update as insert"):
         return actions - {UPDATE} | {INSERT}
-    return actions | {INSERT} if UPDATE in actions and stage.says("update else insert") else actions
+    return actions | {INSERT} if UPDATE in actions and stage.is_on("update else insert") else actions
 
 
 def _update(stage: Stage, database: Database, text: str, rows: Node) -> None:

@@ -4,9 +4,9 @@ import re
 
 from provgraph.model.lineage import Call
 from provgraph.readers.etl.powercenter import lookups
-from provgraph.readers.etl.powercenter.expressions import Scope
+from provgraph.readers.etl.powercenter.expressions import ExpressionScope
 from provgraph.readers.etl.powercenter.repository import key_of
-from provgraph.readers.etl.powercenter.stages import Carried, Outputs, Stage
+from provgraph.readers.etl.powercenter.stages import Outputs, PortValue, Stage
 from provgraph.readers.etl.rows import product_of
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE
 from provgraph.readers.files.xml import line_of
@@ -36,12 +36,15 @@ def _origin(stage: Stage, port: Element, text: str) -> Origin:
 
 
 def _computed(stage: Stage) -> dict[str, Node]:
-    """A variable port may use itself or a later one, and then gets the value from the row before."""
+    """Return every port's value.
+
+    A variable port may use itself or a later one, and then gets the value from the row before.
+    """
     values = stage.passing()
-    own = [port for port in stage.ports if key_of(port) not in values]
-    values |= {key_of(port): Node() for port in own}
-    scope = Scope(stage, values, lookups.called)
-    for port in own:
+    outputs = [port for port in stage.ports if key_of(port) not in values]
+    values |= {key_of(port): Node() for port in outputs}
+    scope = ExpressionScope(stage, values, lookups.called)
+    for port in outputs:
         if key_of(port) != "rankindex" or stage.kind != "rank":
             values[key_of(port)].data.append(scope.evaluate(_origin(stage, port, port.get("EXPRESSION", ""))))
     return values
@@ -49,25 +52,25 @@ def _computed(stage: Stage) -> dict[str, Node]:
 
 def _condition(stage: Stage, role: str, attribute: str) -> Node:
     origin = stage.origin(role, stage.attribute(attribute) or "TRUE", attribute)
-    return Scope(stage, stage.passing(), lookups.called).evaluate(origin)
+    return ExpressionScope(stage, stage.passing(), lookups.called).evaluate(origin)
 
 
 def _marked(stage: Stage, word: str) -> list[Element]:
-    return [one for one in stage.ports if word in f"{key_of(one, 'EXPRESSIONTYPE')} {key_of(one, 'PORTTYPE')}"]
+    return [port for port in stage.ports if word in f"{key_of(port, 'EXPRESSIONTYPE')} {key_of(port, 'PORTTYPE')}"]
 
 
 def expression(stage: Stage) -> Outputs:
-    """ERROR() drops the row, so the conditions of an expression that calls it also decide the rows."""
+    """Trace an Expression. ERROR() drops the row, so the conditions of a port that calls it also decide the rows."""
     values, conditions = _computed(stage), []
     for port in stage.ports:
         for value in values[key_of(port)].data:
             if value.origin and _DROPS.search(value.origin.text):
                 conditions.append(condition(_tests_in(value), value.origin._replace(role="filter", name="")))
-    return stage.giving(values, *conditions)
+    return stage.outputs(values, *conditions)
 
 
 def _tests_in(value: Node) -> list[Node]:
-    """The conditions of the choices that it makes itself."""
+    """Return the conditions in a port's own expression, and not those in its inputs."""
     choices = list(value.data)
     for node in choices:
         choices += (part for part in node.data if part.origin is None and not part.through and part not in choices)
@@ -75,18 +78,18 @@ def _tests_in(value: Node) -> list[Node]:
 
 
 def filter_rows(stage: Stage) -> Outputs:
-    return stage.giving(stage.passing(), _condition(stage, "filter", "filter condition"))
+    return stage.outputs(stage.passing(), _condition(stage, "filter", "filter condition"))
 
 
 def joiner(stage: Stage) -> Outputs:
     sides = dict.fromkeys(carried.rows for carried in stage.inputs.values())
-    return stage.giving(stage.passing(), _condition(stage, "join", "join condition"), product_of(*sides))
+    return stage.outputs(stage.passing(), _condition(stage, "join", "join condition"), product_of(*sides))
 
 
 def aggregator(stage: Stage) -> Outputs:
     values, keys = _computed(stage), _marked(stage, "groupby")
     grouping = condition((values[key_of(key)] for key in keys), stage.origin("group-by", _names(keys)))
-    return stage.giving(values, *[grouping] * bool(keys))
+    return stage.outputs(values, *[grouping] * bool(keys))
 
 
 def rank(stage: Stage) -> Outputs:
@@ -96,20 +99,20 @@ def rank(stage: Stage) -> Outputs:
     origin = stage.origin("rank", text + f" for each {_names(keys)}" * bool(keys))
     ranking = condition((values[key_of(port)] for port in ranked + keys), origin)
     values["rankindex"] = computed([], [ranking], origin._replace(role=EXPRESSION, text="its rank", name="RANKINDEX"))
-    return stage.giving(values, ranking)
+    return stage.outputs(values, ranking)
 
 
 def sorter(stage: Stage) -> Outputs:
     values = stage.passing()
     distinct = condition(values.values(), stage.origin("distinct", _names(stage.ports), "distinct"))
-    return stage.giving(values, *[distinct] * stage.says("distinct"))
+    return stage.outputs(values, *[distinct] * stage.is_on("distinct"))
 
 
 def router(stage: Stage) -> Outputs:
-    """A row goes to every group whose condition it meets, and to the default group if there is none."""
+    """Trace a Router. A row goes to every group whose condition it meets, and to the default group if there is none."""
     values = stage.passing()
     outputs: Outputs = {}
-    scope = Scope(stage, values, lookups.called)
+    scope = ExpressionScope(stage, values, lookups.called)
     groups = [group for group in stage.element.findall("GROUP") if key_of(group, "TYPE") != "input"]
     tests = {
         group: scope.evaluate(
@@ -121,42 +124,47 @@ def router(stage: Stage) -> Outputs:
     for group in groups:
         others = Origin("router", "no other group's condition", line_of(group), f"{stage.name}, {group.get('NAME')}")
         ports = (port for port in stage.ports if key_of(port, "GROUP") == key_of(group))
-        own = {key_of(port): values[key_of(port, "REF_FIELD")] for port in ports if key_of(port, "REF_FIELD") in values}
-        outputs |= stage.giving(own, tests.get(group) or condition(tests.values(), others))
+        values_out = {
+            key_of(port): values[key_of(port, "REF_FIELD")] for port in ports if key_of(port, "REF_FIELD") in values
+        }
+        outputs |= stage.outputs(values_out, tests.get(group) or condition(tests.values(), others))
     return outputs
 
 
 def union(stage: Stage) -> Outputs:
-    """Each input group has the output's ports, in its order."""
+    """Trace a Union. Each input group has the output's ports, in the same order."""
     sources: dict[str, list[str]] = {key_of(port): [] for port in stage.ports_of("OUTPUT")}
-    pairs = [(key_of(one, "OUTPUTFIELD"), key_of(one, "INPUTFIELD")) for one in stage.element.iter("FIELDDEPENDENCY")]
+    pairs = [
+        (key_of(dependency, "OUTPUTFIELD"), key_of(dependency, "INPUTFIELD"))
+        for dependency in stage.element.iter("FIELDDEPENDENCY")
+    ]
     for group in () if pairs else dict.fromkeys(port.get("GROUP") for port in stage.ports_of("INPUT")):
-        pairs += zip(sources, (key_of(one) for one in stage.ports if one.get("GROUP") == group), strict=False)
+        pairs += zip(sources, (key_of(port) for port in stage.ports if port.get("GROUP") == group), strict=False)
     for output, port in pairs:
         sources.setdefault(output, []).append(port)
-    return stage.giving({port: passed(chosen(map(stage.value, own)), stage.name) for port, own in sources.items()})
+    return stage.outputs({port: passed(chosen(map(stage.value, ports)), stage.name) for port, ports in sources.items()})
 
 
 def _field_of(port: Element) -> str:
-    """The input ports of a normalizer's field are called FIELD_in, or FIELD_in1 and so on."""
+    """Return the field of a normalizer's input port, which is called FIELD_in, or FIELD_in1 and so on."""
     return key_of(port, "REF_SOURCE_FIELD") or re.sub(r"_in\d*\Z", "", key_of(port))
 
 
 def normalizer(stage: Stage) -> Outputs:
-    """The ports of a field that occurs several times become rows. Generated keys have no source."""
+    """Trace a Normalizer. The ports of a field that occurs several times become rows. Generated keys have no source."""
     values, conditions = stage.passing(), []
     for port in stage.ports_of("OUTPUT"):
         field = key_of(port, "REF_SOURCE_FIELD") or key_of(port)
-        inputs = [one for one in stage.ports_of("INPUT") if _field_of(one) == field]
-        own = [stage.value(key_of(one)) for one in inputs]
+        inputs = [candidate for candidate in stage.ports_of("INPUT") if _field_of(candidate) == field]
+        occurrences = [stage.value(key_of(occurrence)) for occurrence in inputs]
         if "generated" in key_of(port, "PORTTYPE"):
             values[key_of(port)] = computed([], [], _origin(stage, port, key_of(port, "PORTTYPE").split("/")[0]))
         elif len(inputs) > 1:
-            values[key_of(port)] = chosen(own, [], _origin(stage, port, f"each of {_names(inputs)}"))
-            conditions.append(condition(own, stage.origin("unpivot", _names(inputs))))
+            values[key_of(port)] = chosen(occurrences, [], _origin(stage, port, f"each of {_names(inputs)}"))
+            conditions.append(condition(occurrences, stage.origin("unpivot", _names(inputs))))
         elif inputs or field in stage.inputs:
-            values[key_of(port)] = passed(own[0] if own else stage.value(field), stage.name)
-    return stage.giving(values, *conditions)
+            values[key_of(port)] = passed(occurrences[0] if occurrences else stage.value(field), stage.name)
+    return stage.outputs(values, *conditions)
 
 
 def update_strategy(stage: Stage) -> Outputs:
@@ -170,27 +178,29 @@ def update_strategy(stage: Stage) -> Outputs:
         actions = set(_ACTIONS)
     elif text.count(",") == 1:  # IIF without an else gives 0
         actions.add(INSERT)
-    outputs = stage.giving(stage.passing(), test)
-    return {port: one._replace(actions=frozenset(actions)) for port, one in outputs.items()}
+    outputs = stage.outputs(stage.passing(), test)
+    return {port: carried._replace(actions=frozenset(actions)) for port, carried in outputs.items()}
 
 
 def transaction_control(stage: Stage) -> Outputs:
     attribute = "transaction control condition"
     loses_rows = "rollback" in stage.attribute(attribute).lower()
-    return stage.giving(stage.passing(), *([_condition(stage, "filter", attribute)] if loses_rows else []))
+    return stage.outputs(stage.passing(), *([_condition(stage, "filter", attribute)] if loses_rows else []))
 
 
 def sequence(stage: Stage) -> Outputs:
-    return stage.giving({key_of(one): computed([], [], _origin(stage, one, "a sequence")) for one in stage.ports})
+    return stage.outputs({key_of(port): computed([], [], _origin(stage, port, "a sequence")) for port in stage.ports})
 
 
 def data_masking(stage: Stage) -> Outputs:
-    """Which ports are masked is kept in a form that is not documented, so none is marked."""
+    """Trace a Data Masking. No edge is marked as masked, as its rules are stored in a form that is not documented."""
     values = stage.passing()
     for port in stage.ports_of("OUTPUT"):
-        if (own := key_of(port).removeprefix("out_")) in values:
-            values[key_of(port)] = computed([stage.value(own)], [], _origin(stage, port, f"{own} after masking rules"))
-    return stage.giving(values)
+        if (unmasked := key_of(port).removeprefix("out_")) in values:
+            values[key_of(port)] = computed(
+                [stage.value(unmasked)], [], _origin(stage, port, f"{unmasked} after masking rules")
+            )
+    return stage.outputs(values)
 
 
 def unknown(stage: Stage) -> Outputs:
@@ -199,11 +209,13 @@ def unknown(stage: Stage) -> Outputs:
         stage.findings.calls[Call(stage.findings.mapping_name, procedure, stage.line)] = None
     cause = f"the {kind} {stage.definition.name} is not in this file" if stage.definition.element is None else ""
     cause = cause or f"{kind} {procedure}".strip() + " is not a transformation that can be read"
-    stage.findings.partial(stage.line, f"{stage.name}: {cause}, so it is traced by dataset only.")
+    stage.findings.report(stage.line, f"{stage.name}: {cause}, so it is traced by dataset only.")
     return untraced(stage, kind)
 
 
 def untraced(stage: Stage, kind: str) -> Outputs:
-    whole = opaque((one.value for one in stage.inputs.values()), stage.origin(EXPRESSION, f"{kind}, not traced"))
+    whole = opaque(
+        (carried.value for carried in stage.inputs.values()), stage.origin(EXPRESSION, f"{kind}, not traced")
+    )
     rows = rows_of(stage.rows(), whole)
-    return {port: Carried(whole, rows, stage.actions) for port in stage.used}
+    return {port: PortValue(whole, rows, stage.actions) for port in stage.used}

@@ -26,18 +26,18 @@ _TABLES = ("tableorviewname", "tablename", "bulkinserttablename")
 _SHEET = re.compile(r"(?is)select\s+(?:\*|[\w\s,\[\]`]+?)\s+from\s+[\[`']([^\]`']+)[\]`']\s*;?")
 
 
-def _live(component: Component) -> tuple[str, bool]:
-    """The table or the SQL, and whether it is SQL."""
+def _table_or_sql(component: Component) -> tuple[str, bool]:
+    """Return the table or the SQL that a component's access mode selects, and whether it is SQL."""
     mode = component.setting("accessmode")
     if "openrowset" in component.settings or "openrowsetvariable" in component.settings:
         name = (_OLE_DB | _FAST_LOAD if component.element.find("inputs/input") is not None else _OLE_DB).get(mode, "")
     else:
-        table = next((one for one in _TABLES if one in component.settings), "")
+        table = next((setting for setting in _TABLES if setting in component.settings), "")
         name = table if table and (mode in ("", "0") or not component.setting("sqlcommand")) else "sqlcommand"
     text = component.setting(name)
     if name.endswith("variable"):
         text = component.flow.variables.text(text)
-    return component.flow.package.temporaries.named(text), name.startswith("sql")
+    return component.flow.package.temp_tables.named(text), name.startswith("sql")
 
 
 def _sheet(component: Component, text: str, is_sql: bool) -> Table | None:
@@ -51,24 +51,24 @@ def _sheet(component: Component, text: str, is_sql: bool) -> Table | None:
 
 
 def _parameters(component: Component) -> list[Node]:
-    """ParameterMapping lists `"name",{variable's id};` for each question mark."""
+    """Return the values of a source's parameters. ParameterMapping lists `"name",{variable's id};` for each `?`."""
     variables = component.flow.variables
-    values = [variables.value(one) for one in re.findall(r"\{[^}]*\}", component.setting("parametermapping"))]
+    values = [variables.value(guid) for guid in re.findall(r"\{[^}]*\}", component.setting("parametermapping"))]
     return values if has_sources(*values) else []
 
 
 def database_source(component: Component) -> Outputs:
-    text, is_sql = _live(component)
+    text, is_sql = _table_or_sql(component)
     if sheet := _sheet(component, text, is_sql):
         if "#" in sheet.label:
-            return _giving(component, sheet.read())
-        component.findings.partial(component.line, f"{component.name}: SQL on a workbook is traced by dataset only.")
+            return _source_streams(component, sheet.read())
+        component.findings.report(component.line, f"{component.name}: SQL on a workbook is traced by dataset only.")
         whole = opaque(sheet.read().values())
-        return component.giving(lambda _: whole, sheet.rows())
+        return component.streams(lambda _: whole, sheet.rows())
     if is_sql:
-        return _giving(component, component.database().query(component.sql(text, _parameters(component))))
-    names = [external_name(one) or one.get("name", "") for one in component.made]
-    return _giving(component, component.database().table(text, line=component.line).read(names))
+        return _source_streams(component, component.database().query(component.sql(text, _parameters(component))))
+    names = [external_name(column) or column.get("name", "") for column in component.output_columns]
+    return _source_streams(component, component.database().table(text, line=component.line).read(names))
 
 
 def file_of(component: Component) -> Table:
@@ -81,37 +81,42 @@ def file_of(component: Component) -> Table:
 
 
 def file_source(component: Component) -> Outputs:
-    return _giving(component, file_of(component).read())
+    return _source_streams(component, file_of(component).read())
 
 
 def xml_source(component: Component) -> Outputs:
-    """Each element that repeats is an output, and its name starts those of its columns."""
+    """Trace an XML source. Each element that repeats is an output, and its name starts those of its columns."""
     table, outputs = file_of(component), {}
     for output in component.outputs:
         prefix = settings_of(output).get("rowsetid", output.get("name", "")).rpartition("}")[2]
         values = {
-            lineage_of(one): table.value(f"{prefix}/{external_name(one) or one.get('name')}")
-            for one in columns_of(output)
+            lineage_of(column): table.value(f"{prefix}/{external_name(column) or column.get('name')}")
+            for column in columns_of(output)
         }
         outputs[id_of(output)] = Stream(
-            {key: opaque([one]) for key, one in values.items()} if is_error(output) else values, table.rows()
+            {key: opaque([value]) for key, value in values.items()} if is_error(output) else values, table.rows()
         )
     return outputs
 
 
-def _giving(component: Component, result: Rows) -> Outputs:
-    """Columns bind by name. One without a name, as a bare expression has, binds by position."""
-    listed = [one.get("name", "") for one in component.element.iter("externalMetadataColumn")]
+def _source_streams(component: Component, result: Rows) -> Outputs:
+    """Bind a source's result to its output columns, by name.
+
+    A column without a name, such as a bare expression, binds by position.
+    """
+    listed = [column.get("name", "") for column in component.element.iter("externalMetadataColumn")]
     by_name: dict[str, Node] = {}
-    for column in component.made:
-        name, own = external_name(column), column.get("name", "")
-        value = result.find(name or own) if own != component.setting("filenamecolumnname") else Node()
+    for column in component.output_columns:
+        name, output_name = external_name(column), column.get("name", "")
+        value = result.find(name or output_name) if output_name != component.setting("filenamecolumnname") else Node()
         if value is None and name in listed and len(listed) == len(result.fields):
             value = result.fields[listed.index(name)][1]
         if value is None:
-            component.findings.partial(component.line, f'{component.name}: its source has no column "{name or own}".')
-        by_name[own] = value or opaque(result.values())
-    component.findings.mention(by_name.values(), component.line)
+            component.findings.report(
+                component.line, f'{component.name}: its source has no column "{name or output_name}".'
+            )
+        by_name[output_name] = value or opaque(result.values())
+    component.findings.add_references(by_name.values(), component.line)
 
     def value_of(column: Element) -> Node:
         name = column.get("name", "")
@@ -125,30 +130,32 @@ def _giving(component: Component, result: Rows) -> Outputs:
 
 
 def _store(component: Component, table: Table, mapped_only: bool = True) -> Outputs:
-    names = {one: external_name(one) or ("" if mapped_only else component.label(one)) for one in component.used}
-    values = [(name, component.label(one), component.value(one)) for one, name in names.items() if name]
+    names = {
+        column: external_name(column) or ("" if mapped_only else component.label(column)) for column in component.used
+    }
+    values = [(name, component.label(column), component.value(column)) for column, name in names.items() if name]
     # The id 0 says that a column is not written. Any other should lead to a column of the table.
-    lost = [one for one, name in names.items() if not name and one.get("externalMetadataColumnId", "0") != "0"]
-    if unplaced := [component.value(one) for one in lost] if values else component.everything():
+    lost = [column for column, name in names.items() if not name and column.get("externalMetadataColumnId", "0") != "0"]
+    if unplaced := [component.value(column) for column in lost] if values else component.everything():
         what = component.labels(lost) if values else "its rows"
         message = f"{component.name}: it maps no column of {table.label} to {what}, so that is traced by dataset only."
-        component.findings.partial(component.line, message)
+        component.findings.report(component.line, message)
     store(component.findings, table, (component.name, component.line), values, component.rows(), unplaced=unplaced)
-    return component.giving(lambda _: Node())
+    return component.streams(lambda _: Node())
 
 
 def database_destination(component: Component) -> Outputs:
-    text, is_sql = _live(component)
+    text, is_sql = _table_or_sql(component)
     if sheet := _sheet(component, text, is_sql):
         return _store(component, sheet)
     if is_sql:  # rows are added to the one table that the query reads
-        found = re.fullmatch(
+        match = re.fullmatch(
             rf"(?is)select\s+(?:(?!\sas\s)[^()])+?\sfrom\s+((?>{lexer.BRACKETED}|[^\s,;(])+)\s*(?:where\s.*|;)?", text
         )
-        if found is None:
-            component.findings.partial(component.line, f"{component.name}: the table of its SQL is not known.", text)
-            return component.giving(lambda _: Node())
-        text = found[1]
+        if match is None:
+            component.findings.report(component.line, f"{component.name}: the table of its SQL is not known.", text)
+            return component.streams(lambda _: Node())
+        text = match[1]
     return _store(component, component.database().table(text, line=component.line))
 
 
@@ -157,23 +164,23 @@ def file_destination(component: Component) -> Outputs:
 
 
 def held_rows(component: Component) -> Outputs:
-    """A cache, or a recordset in a variable, which a later task of the package may read."""
+    """Trace a write to a cache, or to a recordset in a variable, which a later task of the package may read."""
     package, variables = component.flow.package, component.flow.variables
     variable = component.setting("variablename")
-    fields = [(external_name(one) or component.label(one), component.value(one)) for one in component.used]
+    fields = [(external_name(column) or component.label(column), component.value(column)) for column in component.used]
     key = variables.find(variable).name if variable else package.connections.name(component.connection)
     package.held[key] = Rows(fields, component.rows())
-    return component.giving(lambda _: Node())
+    return component.streams(lambda _: Node())
 
 
 def command(component: Component) -> Outputs:
-    """Its SQL runs for each row. The external columns are its parameters, in their order."""
+    """Trace an OLE DB Command, whose SQL runs for each row. The external columns are its parameters, in their order."""
     mapped = {external_name(column): component.value(column) for column in component.used}
-    names = [one.get("name", "") for one in component.element.iter("externalMetadataColumn")]
+    names = [column.get("name", "") for column in component.element.iter("externalMetadataColumn")]
     text = component.setting("sqlcommand")
     if not re.match(r"(?i)\W*(?:exec\w*\s*)?\?", text):
         names = [name for name in names if name.upper() != "@RETURN_VALUE"]
     component.database().execute(component.sql(text, (mapped.get(name, Node()) for name in names)), component.rows())
     if written := component.labels(component.writable):
-        component.findings.partial(component.line, f"{component.name}: what its SQL puts in {written} is not traced.")
-    return component.giving(lambda _: opaque(mapped.values()), replaced=component.writable)
+        component.findings.report(component.line, f"{component.name}: what its SQL puts in {written} is not traced.")
+    return component.streams(lambda _: opaque(mapped.values()), replaced=component.writable)

@@ -12,7 +12,7 @@ from provgraph.readers.etl.rows import Rows
 from provgraph.readers.etl.ssis import expressions
 from provgraph.readers.etl.ssis.connections import Connections
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
-from provgraph.readers.etl.ssis.temporaries import Temporaries
+from provgraph.readers.etl.ssis.temp_tables import TempTables
 from provgraph.readers.etl.ssis.variables import Variables
 from provgraph.readers.files.xml import line_of
 from provgraph.readers.flow.nodes import (
@@ -30,12 +30,12 @@ from provgraph.readers.prov.safe_xml import Element
 class Package:
     findings: Findings
     connections: Connections
-    temporaries: Temporaries
+    temp_tables: TempTables
     held: dict[str, Rows] = field(default_factory=dict)  # what caches and recordsets hold, by connection or variable
 
 
 @dataclass(slots=True)
-class Flow:
+class DataFlow:
     package: Package
     variables: Variables
     overrides: Mapping[str, str]  # the task's expressions, by `[component].[property]`
@@ -57,7 +57,7 @@ def is_error(output: Element) -> bool:
 
 
 def columns_of(holder: Element) -> list[Element]:
-    """Of an input or an output."""
+    """Return the columns of an input or an output."""
     return holder.findall(f"{holder.tag}Columns/{holder.tag}Column")
 
 
@@ -66,15 +66,22 @@ def lineage_of(column: Element) -> str:
 
 
 def external_name(column: Element) -> str:
-    """The name of the table's or the file's column that it is mapped to, if any."""
+    """Return the name of the table's or the file's column that a column is mapped to, if any."""
     holder = next(column.iterancestors("input", "output"))
     wanted = column.get("externalMetadataColumnId")
-    return next((one.get("name", "") for one in holder.iter("externalMetadataColumn") if id_of(one) == wanted), "")
+    return next(
+        (
+            candidate.get("name", "")
+            for candidate in holder.iter("externalMetadataColumn")
+            if id_of(candidate) == wanted
+        ),
+        "",
+    )
 
 
 @dataclass(eq=False)
 class Component:
-    flow: Flow
+    flow: DataFlow
     element: Element
     inputs: dict[Element, Stream] = field(default_factory=dict)
 
@@ -101,16 +108,18 @@ class Component:
     @cached_property
     def used(self) -> list[Element]:
         """The columns that its connected inputs list."""
-        return [column for one in self.inputs for column in columns_of(one)]
+        return [column for holder in self.inputs for column in columns_of(holder)]
 
     @property
-    def made(self) -> list[Element]:
-        return [column for one in self.outputs if not is_error(one) for column in columns_of(one)]
+    def output_columns(self) -> list[Element]:
+        return [column for output in self.outputs if not is_error(output) for column in columns_of(output)]
 
     @property
     def connection(self) -> list[str]:
-        found = self.element.findall("connections/connection")[:1]
-        return [one.get(name, "") for one in found for name in ("connectionManagerRefId", "connectionManagerID")]
+        elements = self.element.findall("connections/connection")[:1]
+        return [
+            element.get(name, "") for element in elements for name in ("connectionManagerRefId", "connectionManagerID")
+        ]
 
     def setting(self, name: str) -> str:
         expression = self.flow.overrides.get(f"[{self.name}].[{name}]".lower(), "")
@@ -121,45 +130,45 @@ class Component:
 
     def sql(self, text: str, bound: Iterable[Node] = ()) -> Sql:
         values = [("?", value) for value in bound]
-        text = self.flow.package.temporaries.named(text)
+        text = self.flow.package.temp_tables.named(text)
         sql = Sql(with_placeholders(text, len(values)), self.line, self.name, values)
-        return self.flow.variables.followed(sql, self.findings)
+        return self.flow.variables.bind_into(sql, self.findings)
 
     def origin(self, role: str, text: str, at: Element | None = None) -> Origin:
         name = self.label(at) if at is not None and role == EXPRESSION else ""
         return Origin(role, text, self.line if at is None else line_of(at), self.name, name)
 
     def label(self, column: Element) -> str:
-        """An input column is called as the output column that it comes from."""
+        """Return a column's name. An input column takes the name of the output column that it comes from."""
         return self.flow.columns.get(lineage_of(column), column).get("name") or column.get("cachedName", "")
 
     def labels(self, columns: Iterable[Element]) -> str:
         return ", ".join(map(self.label, columns))
 
     def value(self, column: Element) -> Node:
-        """Of an input column."""
+        """Return the value of an input column."""
         stream = self.inputs[next(column.iterancestors("input"))]
         return stream.values.get(lineage_of(column)) or self._lost(self.label(column))
 
     def referred(self, reference: str) -> Node:
-        """Of the column that a property names, by its lineage id or by the id of an input column."""
+        """Return the value of the column that a property names, by its lineage id or by the id of an input column."""
         return self._find(reference) or self._lost(identifier(reference))
 
     def _find(self, reference: str) -> Node | None:
         key = identifier(reference)
-        if column := [one for one in self.used if id_of(one) == key]:
+        if column := [column for column in self.used if id_of(column) == key]:
             return self.value(column[0])
         return next((stream.values[key] for stream in self.inputs.values() if key in stream.values), None)
 
-    def _called(self, name: str) -> Node | None:
-        """The only column of that name on its paths."""
+    def _by_name(self, name: str) -> Node | None:
+        """Return the value of the only column of that name on its paths, or None."""
         keys = {key for key, column in self.flow.columns.items() if column.get("name") == name}
-        found = [stream.values[key] for stream in self.inputs.values() for key in keys & stream.values.keys()]
-        return found[0] if len(found) == 1 else None
+        candidates = [stream.values[key] for stream in self.inputs.values() for key in keys & stream.values.keys()]
+        return candidates[0] if len(candidates) == 1 else None
 
     def _lost(self, name: str) -> Node:
         message = f'{self.name}: its column "{name}" is not on its path, so that is traced by dataset only.'
-        self.findings.partial(self.line, message)
+        self.findings.report(self.line, message)
         return opaque(self.everything())
 
     def everything(self) -> list[Node]:
@@ -172,8 +181,10 @@ class Component:
         def column(name: str) -> Node | None:
             if name.startswith("#"):
                 return self._find(name)
-            own = name.rpartition("].")[2].strip("[]")
-            return next((self.value(one) for one in self.used if self.label(one) == own), None) or self._called(own)
+            bare = name.rpartition("].")[2].strip("[]")
+            return next(
+                (self.value(candidate) for candidate in self.used if self.label(candidate) == bare), None
+            ) or self._by_name(bare)
 
         settings = settings_of(holder)
         text = settings.get("expression") or settings.get("friendlyexpression", "")
@@ -183,16 +194,21 @@ class Component:
         return expressions.evaluate(origin, text, self.flow.variables, self.findings, column, self.everything)
 
     def passing(self, output: Element, new: Mapping[str, Node], *conditions: Node) -> Stream:
-        """The output's own columns, after those of the input that it is synchronous with."""
-        carried = [stream for one, stream in self.inputs.items() if id_of(one) == output.get("synchronousInputId")]
+        """Return what an output carries: the columns of the input that it is synchronous with, then its own."""
+        carried = [
+            stream for holder, stream in self.inputs.items() if id_of(holder) == output.get("synchronousInputId")
+        ]
         values = {key: passed(value, self.name) for stream in carried for key, value in stream.values.items()}
-        own = {lineage_of(column): Node() for column in columns_of(output)}  # such as an error's code
-        changed = {key: value for key, value in new.items() if key in own or (key in values and not is_error(output))}
-        return Stream(values | own | changed, self.rows(*conditions))
+        added = {lineage_of(column): Node() for column in columns_of(output)}  # such as an error's code
+        changed = {key: value for key, value in new.items() if key in added or (key in values and not is_error(output))}
+        return Stream(values | added | changed, self.rows(*conditions))
 
-    def giving(self, value: Callable[[Element], Node], *conditions: Node, replaced: Iterable[Element] = ()) -> Outputs:
-        """`value` gives that of each output column, and of the input columns that are changed in place."""
-        new = {lineage_of(column): value(column) for column in (*self.made, *replaced)}
+    def streams(self, value: Callable[[Element], Node], *conditions: Node, replaced: Iterable[Element] = ()) -> Outputs:
+        """Return every output's stream.
+
+        `value` gives the value of each output column, and of each input column that is changed in place.
+        """
+        new = {lineage_of(column): value(column) for column in (*self.output_columns, *replaced)}
         return {id_of(output): self.passing(output, new, *conditions) for output in self.outputs}
 
     @property

@@ -1,4 +1,4 @@
-"""A package's connection managers, and those of its project."""
+"""Reads a package's connection managers, and those of its project."""
 
 import re
 from collections.abc import Iterator
@@ -22,27 +22,33 @@ def beside(findings: Findings, pattern: str) -> Iterator[Element]:
         try:
             yield parse(content)
         except InputError as error:
-            findings.partial(1, f"{name}:{error.line} is left out: {error}")
+            findings.report(1, f"{name}:{error.line} is left out: {error}")
 
 
 class Connections:
     def __init__(self, findings: Findings, package: Element) -> None:
         self._findings = findings
         self._managers: dict[str, Element] = {}
-        for one in (*beside(findings, "*.conmgr"), *members(package, "ConnectionManager")):
-            keys = (property_of(one, "ObjectName"), property_of(one, "DTSID"), id_of(one))
-            self._managers |= {key.lower(): one for key in keys if key}
-        used = {one.get("connectionManagerID", "") for one in package.iter("connection")}
-        used |= {one.get("Connection", "") for one in package.iter("SqlTaskData")}
+        for manager in (*beside(findings, "*.conmgr"), *members(package, "ConnectionManager")):
+            keys = (property_of(manager, "ObjectName"), property_of(manager, "DTSID"), id_of(manager))
+            self._managers |= {key.lower(): manager for key in keys if key}
+        used = {element.get("connectionManagerID", "") for element in package.iter("connection")}
+        used |= {task.get("Connection", "") for task in package.iter("SqlTaskData")}
         managers = dict(self._find([key]) for key in used).values()
-        self._alone = sum(one is None or _kind(one).startswith(_DATABASES) for one in managers) <= 1
+        self._alone = sum(manager is None or _kind(manager).startswith(_DATABASES) for manager in managers) <= 1
 
     def _find(self, references: list[str]) -> tuple[str, Element | None]:
-        """A reference is a name, a GUID, or either in a longer form, such as `Project.ConnectionManagers[DW]`."""
-        keys = [one.partition("ConnectionManagers[")[2][:-1] or one.split("}:")[0].rstrip("}") for one in references]
+        """Return the name and the manager that a reference means.
+
+        It is a name, a GUID, or either in a longer form, such as `Project.ConnectionManagers[DW]`.
+        """
+        keys = [
+            reference.partition("ConnectionManagers[")[2][:-1] or reference.split("}:")[0].rstrip("}")
+            for reference in references
+        ]
         keys = [key + "}" * key.startswith("{") for key in keys if key]
-        found = next((self._managers[key.lower()] for key in keys if key.lower() in self._managers), None)
-        return (keys[0] if keys else "") if found is None else property_of(found, "ObjectName"), found
+        manager = next((self._managers[key.lower()] for key in keys if key.lower() in self._managers), None)
+        return (keys[0] if keys else "") if manager is None else property_of(manager, "ObjectName"), manager
 
     def name(self, references: list[str]) -> str:
         return self._find(references)[0]
@@ -51,27 +57,27 @@ class Connections:
         name, manager = self._find(references)
         if manager is None:
             if name:
-                self._findings.notes[f"The connection {name} is in no .conmgr file beside it, so it goes by name."] = (
-                    None
-                )
-            return Database.behind(self._findings, Connection(name), self._alone).speaking(
+                self._findings.notes[
+                    f"The connection {name} is not in any .conmgr file beside it, so only its name is known."
+                ] = None
+            return Database.for_connection(self._findings, Connection(name), self._alone).with_product(
                 self._findings.source.settings.dialect or "tsql"
             )
         connection = described(_text(manager, variables), name, dialect_of(_kind(manager)) or "")
         for key, field in (("servername", "server"), ("initialcatalog", "database")):
             value = variables.evaluated(expressions_of(manager).get(key, ""))
             connection = connection._replace(**{field: value}) if value and "${" not in value else connection
-        return Database.behind(self._findings, connection, self._alone)
+        return Database.for_connection(self._findings, connection, self._alone)
 
     def file(self, references: list[str], variables: Variables) -> Table:
-        """One whose path is not known goes by the connection's name."""
+        """Return the file of a connection. If its path is not known, it takes the connection's name."""
         name, manager = self._find(references)
         path = "" if manager is None else _text(manager, variables)
         is_path = path and not re.search(r"(?:\A|;)[\w ]+=", path)  # settings may hold a password
         return self._findings.file(path if is_path else name or "unnamed")
 
     def workbook(self, references: list[str], variables: Variables) -> str:
-        """The path, if the connection is to Excel."""
+        """Return the path of a connection to Excel, or nothing for any other."""
         _, manager = self._find(references)
         if manager is None:
             return ""
@@ -85,8 +91,8 @@ def _kind(manager: Element) -> str:
 
 
 def _text(manager: Element, variables: Variables) -> str:
-    """What an expression gives wins, unless nothing of it is known."""
-    stored = "".join(property_of(one, "ConnectionString") for one in manager.findall("ObjectData/*"))
+    """Return a manager's connection string. One from an expression wins, unless none of it is known."""
+    stored = "".join(property_of(child, "ConnectionString") for child in manager.findall("ObjectData/*"))
     value = variables.evaluated(expressions_of(manager).get("connectionstring", "")) or ""
     is_unknown = value.startswith("${") and value.endswith("}") and value.count("${") == 1
     return stored if not value or (is_unknown and stored) else value

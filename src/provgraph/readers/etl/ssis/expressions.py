@@ -1,4 +1,4 @@
-"""The expression language of SSIS."""
+"""Reads the expression language of SSIS."""
 
 import re
 from collections.abc import Callable

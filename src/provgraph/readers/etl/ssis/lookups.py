@@ -1,4 +1,4 @@
-"""The components that look into a reference."""
+"""The components that look rows up in a table, a query or a cache."""
 
 from provgraph.readers.etl.rows import Rows
 from provgraph.readers.etl.ssis.adapters import file_of
@@ -19,55 +19,63 @@ def _reference(component: Component) -> Rows:
     if table := component.setting("referencetablename") or component.setting("matchindexname"):
         return component.database().table(table, line=component.line).read()
     if component.setting("cachetype") not in ("", "0") and (text := component.setting("sqlcommandparam")):
-        keys = [one for one in component.setting("parametermap").split(";") if identifier(one)]
+        keys = [reference for reference in component.setting("parametermap").split(";") if identifier(reference)]
         return component.database().query(component.sql(text, map(component.referred, keys)))
     return component.database().query(component.sql(component.setting("sqlcommand")))
 
 
 def lookup(component: Component) -> Outputs:
-    """Its keys decide what it returns, and also the rows if those without a match leave by another way."""
+    """Trace a Lookup.
+
+    Its keys decide what it returns, and also the rows if those without a match leave by another output.
+    """
     reference = _reference(component)
 
     def column(name: str) -> Node:
-        if (found := reference.find(name)) is None:
-            component.findings.partial(component.line, f'{component.name}: what it reads has no column "{name}".')
-        component.findings.mention(found.data if found else (), component.line)
-        return found or opaque(reference.values())
+        if (node := reference.find(name)) is None:
+            component.findings.report(component.line, f'{component.name}: what it reads has no column "{name}".')
+        component.findings.add_references(node.data if node else (), component.line)
+        return node or opaque(reference.values())
 
-    keys = [(one, name) for one in component.used if (name := settings_of(one).get("jointoreferencecolumn"))]
+    keys = [(key, name) for key in component.used if (name := settings_of(key).get("jointoreferencecolumn"))]
     sign = "~" if "minsimilarity" in component.settings else "="
-    text = " AND ".join(f"{component.label(one)} {sign} reference.{name}" for one, name in keys)
-    inputs = [node for one, name in keys for node in (component.value(one), column(name))]
+    text = " AND ".join(f"{component.label(key)} {sign} reference.{name}" for key, name in keys)
+    inputs = [node for key, name in keys for node in (component.value(key), column(name))]
     deciding = [condition(inputs, component.origin("lookup", text)), reference.rows]
 
-    def value(own: Element) -> Node:
-        settings = settings_of(own)
+    def value(output: Element) -> Node:
+        settings = settings_of(output)
         if name := settings.get("copyfromreferencecolumn"):
-            return chosen([column(name)], deciding, component.origin(EXPRESSION, f"{name} of the reference", own))
+            return chosen([column(name)], deciding, component.origin(EXPRESSION, f"{name} of the reference", output))
         if identifier(settings.get("sourceinputcolumnlineageid", "0")) not in ("0", "-1", "") and (
             settings.get("columntype", "0") == "0"
         ):
             return passed(component.referred(settings["sourceinputcolumnlineageid"]), component.name)
-        return computed(inputs, [], component.origin(EXPRESSION, "how well it matches", own))
+        return computed(inputs, [], component.origin(EXPRESSION, "how well it matches", output))
 
-    redirects = any(one.get("errorRowDisposition") == "RedirectRow" for one in (*component.outputs, *component.inputs))
+    redirects = any(
+        holder.get("errorRowDisposition") == "RedirectRow" for holder in (*component.outputs, *component.inputs)
+    )
     splits = (
         redirects
         or component.setting("nomatchbehavior") == "1"
         or component.setting("maxoutputmatchesperinput") not in ("", "1")
     )
-    replaced = [one for one in component.used if settings_of(one).get("copyfromreferencecolumn")]
-    outputs = component.giving(value, *[rows_of(*deciding)] * splits, replaced=replaced)
+    replaced = [key for key in component.used if settings_of(key).get("copyfromreferencecolumn")]
+    outputs = component.streams(value, *[rows_of(*deciding)] * splits, replaced=replaced)
     for unmatched in component.outputs[1:]:
         outputs[id_of(unmatched)] = component.passing(unmatched, {}, *deciding)
     return outputs
 
 
 def changing_dimension(component: Component) -> Outputs:
-    """It sends a row one way or another, by comparing its columns with the dimension's. Later components write."""
+    """Trace a Slowly Changing Dimension.
+
+    It routes each row by comparing its columns with the dimension's. Later components do the writing.
+    """
     reference = component.database().query(component.sql(component.setting("sqlcommand")))
-    compared = [one for one in component.used if settings_of(one).get("columntype", "0") != "0"]
-    own = (reference.find(external_name(one) or component.label(one)) for one in compared)
+    compared = [key for key in component.used if settings_of(key).get("columntype", "0") != "0"]
+    stored = (reference.find(external_name(column) or component.label(column)) for column in compared)
     origin = component.origin("lookup", f"compares {component.labels(compared)} with the dimension")
-    comparison = condition([*map(component.value, compared), *filter(None, own)], origin)
-    return component.giving(lambda _: Node(), comparison, reference.rows)
+    comparison = condition([*map(component.value, compared), *filter(None, stored)], origin)
+    return component.streams(lambda _: Node(), comparison, reference.rows)

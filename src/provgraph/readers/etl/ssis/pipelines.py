@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.ssis import adapters, lookups, transformations
-from provgraph.readers.etl.ssis.components import Component, Flow, Outputs, Package, lineage_of
+from provgraph.readers.etl.ssis.components import Component, DataFlow, Outputs, Package, lineage_of
 from provgraph.readers.etl.ssis.properties import id_of
 from provgraph.readers.etl.ssis.variables import Variables
 from provgraph.readers.files.xml import line_of
@@ -57,26 +57,34 @@ _SIGNS = {
 
 
 def trace(pipeline: Element, package: Package, variables: Variables, overrides: Mapping[str, str]) -> None:
-    flow = Flow(package, variables, overrides, {lineage_of(one): one for one in pipeline.iter("outputColumn")})
-    components = [Component(flow, one) for one in pipeline.findall("components/component")]
-    ends = {id_of(end): (one, end) for one in components for end in one.element.iter("input", "output")}
-    feeds: dict[Component, dict[Element, str]] = {one: {} for one in components}
+    flow = DataFlow(
+        package, variables, overrides, {lineage_of(column): column for column in pipeline.iter("outputColumn")}
+    )
+    components = [Component(flow, element) for element in pipeline.findall("components/component")]
+    ends = {
+        id_of(end): (component, end) for component in components for end in component.element.iter("input", "output")
+    }
+    feeds: dict[Component, dict[Element, str]] = {component: {} for component in components}
     for path in pipeline.findall("paths/path"):
         start, end = path.get("startId", ""), ends.get(path.get("endId", ""))
         if end and start in ends and (ends[start][1].tag, end[1].tag) == ("output", "input"):
             feeds[end[0]][end[1]] = start
         else:
-            package.findings.partial(line_of(path), f'the path "{path.get("name")}" does not join two components.')
-    sorter = TopologicalSorter({one: [ends[start][0] for start in own.values()] for one, own in feeds.items()})
+            package.findings.report(line_of(path), f'the path "{path.get("name")}" does not join two components.')
+    sorter = TopologicalSorter(
+        {component: [ends[start][0] for start in starts.values()] for component, starts in feeds.items()}
+    )
     try:
         order = list(sorter.static_order())
     except CycleError as error:
         raise InputError(f"its paths form a loop at {error.args[1][0].name}.") from None
     streams: Outputs = {}
     for component in order:
-        own = feeds[component]
+        starts = feeds[component]
         component.inputs = {
-            one: streams[own[one]] for one in component.element.iter("input") if own.get(one) in streams
+            holder: streams[starts[holder]]
+            for holder in component.element.iter("input")
+            if starts.get(holder) in streams
         }
         streams |= _outputs(component)
 
@@ -90,12 +98,15 @@ def _outputs(component: Component) -> Outputs:
     try:
         return handler(component)
     except InputError as error:
-        component.findings.partial(component.line, f"{component.name}: {error}")
+        component.findings.report(component.line, f"{component.name}: {error}")
         return transformations.untraced(component, kinds[0])
 
 
 def _kinds(component: Component) -> list[str]:
-    """What it may be called, the surest first. Another maker's component is never taken for Microsoft's."""
+    """Return the names that may tell a component's kind, the surest first.
+
+    Another maker's component is never taken for Microsoft's.
+    """
     element = component.element
     written = (component.settings.get("usercomponenttypename") or element.get("componentClassID", "")).split(",")[0]
     if written.startswith(("Microsoft.", "DTSAdapter.", "DTSTransform.")):
@@ -103,6 +114,6 @@ def _kinds(component: Component) -> list[str]:
     called, _, maker = element.get("contactInfo", "").partition(";")
     if not written.startswith("{") or (maker and "Microsoft" not in maker):
         return [(called if written.startswith("{") else written) or "a component without a class"]
-    own = {one.get("name", "").lower() for one in element.iter("property")}
-    signs = [kind for name, kind in _SIGNS.items() if name in own]
-    return [one for one in (called, element.get("description", "") * (not called), *signs, written) if one]
+    properties = {child.get("name", "").lower() for child in element.iter("property")}
+    signs = [kind for name, kind in _SIGNS.items() if name in properties]
+    return [kind for kind in (called, element.get("description", "") * (not called), *signs, written) if kind]

@@ -1,4 +1,4 @@
-"""Properties, as 2005 and 2008 write them in elements and later versions in attributes."""
+"""Reads properties, which SSIS 2005 and 2008 write in elements and later versions in attributes."""
 
 import re
 
@@ -8,7 +8,8 @@ _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
 def unescaped(text: str) -> str:
-    """
+    """Return text without the escapes of XML names.
+
     >>> unescaped("_x005B_dbo_x005D_")
     '[dbo]'
     """
@@ -16,9 +17,9 @@ def unescaped(text: str) -> str:
 
 
 def property_of(element: Element, name: str) -> str:
-    """Of a package, a task, a connection or a variable."""
-    own = (one.text for one in element.iterchildren("Property") if one.get("Name") == name)
-    return element.get(name) or next(own, None) or ""
+    """Return a property of a package, a task, a connection or a variable."""
+    texts = (child.text for child in element.iterchildren("Property") if child.get("Name") == name)
+    return element.get(name) or next(texts, None) or ""
 
 
 def is_on(element: Element, name: str) -> bool:
@@ -30,20 +31,22 @@ def members(element: Element, tag: str) -> list[Element]:
 
 
 def expressions_of(element: Element) -> dict[str, str]:
-    """The expressions that set its properties when it runs, by property in lower case."""
-    return {one.get("Name", "").lower(): one.text or "" for one in element.findall("PropertyExpression")}
+    """Return the expressions that set an element's properties when it runs, by property in lower case."""
+    return {child.get("Name", "").lower(): child.text or "" for child in element.findall("PropertyExpression")}
 
 
 def settings_of(element: Element) -> dict[str, str]:
-    """Of a component of a data flow, or of its inputs, outputs and columns. By name in lower case."""
+    """Return the properties of a data flow's component, input, output or column, by name in lower case."""
     return {
-        one.get("name", "").lower(): unescaped(one.text or "") if one.get("state") == "escaped" else one.text or ""
-        for one in element.findall("properties/property")
+        child.get("name", "").lower(): unescaped(child.text or "")
+        if child.get("state") == "escaped"
+        else child.text or ""
+        for child in element.findall("properties/property")
     }
 
 
 def identifier(text: str) -> str:
-    """A reference to a column, as a property or an expression writes it."""
+    """Return the id in a reference to a column, as a property or an expression writes it."""
     text = text.strip()
     return text[2:-1] if text.startswith("#{") else text.removeprefix("#")
 

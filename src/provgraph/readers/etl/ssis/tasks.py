@@ -19,7 +19,7 @@ from provgraph.readers.etl.ssis import expressions, pipelines
 from provgraph.readers.etl.ssis.components import Package
 from provgraph.readers.etl.ssis.connections import Connections, beside
 from provgraph.readers.etl.ssis.properties import expressions_of, id_of, is_on, members, property_of
-from provgraph.readers.etl.ssis.temporaries import Temporaries
+from provgraph.readers.etl.ssis.temp_tables import TempTables
 from provgraph.readers.etl.ssis.variables import VARIABLE, Variable, Variables
 from provgraph.readers.files.archives import is_archive, unpacked_all
 from provgraph.readers.files.companions import Nearby
@@ -46,7 +46,7 @@ def reading_of(source: Source, catalog: Catalog) -> Reading:
 
 
 def _trace_project(findings: Findings) -> None:
-    """An .ispac holds the files of a project, under names that are escaped as in an address."""
+    """Trace each package of an .ispac. The archive's file names are escaped as in a URL."""
     source = findings.source
     packed = unpacked_all(source.content, lambda name: name.endswith((".dtsx", ".conmgr", ".params")))
     files = {unquote(name): content for name, content in packed.items()}
@@ -59,7 +59,7 @@ def _trace_project(findings: Findings) -> None:
         try:
             _trace_package(findings)
         except InputError as error:
-            findings.partial(error.line, str(error))
+            findings.report(error.line, str(error))
 
 
 def _trace_package(findings: Findings) -> None:
@@ -69,12 +69,12 @@ def _trace_package(findings: Findings) -> None:
         cause = "it is encrypted" if root.tag == "EncryptedData" else f"it starts with <{root.tag}>"
         raise InputError(f"this is not an SSIS package that can be read: {cause}.")
     variables = Variables(source.settings.variables)
-    for one in (one for project in beside(findings, "Project.params") for one in project.iter("Parameter")):
-        own = {part.get("Name"): part.text for part in one.iter("Property")}
-        text = None if own.get("Sensitive") == "1" else own.get("Value")
-        variables.declare("$Project", one.get("Name", ""), own.get("ID") or "", text)
-    temporaries = Temporaries(root, PurePosixPath(source.job).stem + f" {findings.member}".rstrip(": "))
-    _Task(Package(findings, Connections(findings, root), temporaries), root, variables, certain=True).run()
+    for parameter in (child for project in beside(findings, "Project.params") for child in project.iter("Parameter")):
+        properties = {part.get("Name"): part.text for part in parameter.iter("Property")}
+        text = None if properties.get("Sensitive") == "1" else properties.get("Value")
+        variables.declare("$Project", parameter.get("Name", ""), properties.get("ID") or "", text)
+    temp_tables = TempTables(root, PurePosixPath(source.job).stem + f" {findings.member}".rstrip(": "))
+    _Task(Package(findings, Connections(findings, root), temp_tables), root, variables, certain=True).run()
 
 
 class _Task:
@@ -83,14 +83,14 @@ class _Task:
         self._findings = package.findings
         self._element = element
         self._variables = outer.inside(element)
-        self._certain = certain  # that it runs, and so that what it assigns replaces what was there
+        self._certain = certain  # it is sure to run, so what it assigns replaces the old value
         self._name = property_of(element, "ObjectName") or property_of(element, "EventName")
         self._line = line_of(element)
 
     def run(self) -> None:
         element = self._element
         kind = (property_of(element, "CreationName") or element.get("ExecutableType", "")).split(",")[0]
-        data = {str(one.tag): one for one in element.findall("ObjectData/*")}
+        data = {str(child.tag): child for child in element.findall("ObjectData/*")}
         if is_on(element, "Disabled") and "disable" not in expressions_of(element):
             self._findings.notes[f"{self._name} is disabled, and is left out."] = None
         elif "pipeline" in data:
@@ -105,8 +105,8 @@ class _Task:
         elif "ExpressionTask" in data:
             self._assign(data["ExpressionTask"].get("Expression", ""))
         elif "ExecutePackageTask" in data:
-            own = data["ExecutePackageTask"]
-            callee = own.findtext("PackageName") or self._package.connections.name([own.findtext("Connection") or ""])
+            call = data["ExecutePackageTask"]
+            callee = call.findtext("PackageName") or self._package.connections.name([call.findtext("Connection") or ""])
             self._findings.calls[Call(self._name, callee, self._line)] = None
         elif not data and _CONTAINER.search(kind.lower()):
             self._enumerate()
@@ -122,18 +122,26 @@ class _Task:
         message = (
             f"{self._name}: {kind.rpartition('.')[2] or 'this'} is not a task that can be read, and is not traced."
         )
-        self._findings.partial(self._line, message)
-        for name in (one for own in data.values() for one in own.get("ReadWriteVariables", "").split(",") if one):
+        self._findings.report(self._line, message)
+        for name in (
+            variable
+            for holder in data.values()
+            for variable in holder.get("ReadWriteVariables", "").split(",")
+            if variable
+        ):
             self._variables.find(name).text = None
 
     def _children(self) -> None:
         tasks = members(self._element, "Executable")
-        by_id = {key: one for one in tasks for key in (id_of(one), property_of(one, "DTSID")) if key}
+        by_id = {key: task for task in tasks for key in (id_of(task), property_of(task, "DTSID")) if key}
         sorter = TopologicalSorter[Element](dict.fromkeys(tasks, ()))
         doubtful = set()
         for constraint in members(self._element, "PrecedenceConstraint"):
-            old = sorted(constraint.findall("Executable"), key=lambda one: not is_on(one, "IsFrom"))
-            ends = [one.get("IDREF", "") for one in old] or [constraint.get("From", ""), constraint.get("To", "")]
+            old = sorted(constraint.findall("Executable"), key=lambda executable: not is_on(executable, "IsFrom"))
+            ends = [executable.get("IDREF", "") for executable in old] or [
+                constraint.get("From", ""),
+                constraint.get("To", ""),
+            ]
             if len(ends) == 2 and all(end in by_id for end in ends):
                 sorter.add(by_id[ends[1]], by_id[ends[0]])
                 if property_of(constraint, "Expression") or property_of(constraint, "Value") not in ("", "0"):
@@ -148,35 +156,40 @@ class _Task:
         variable.text = text if self._certain or text == variable.text else None
 
     def _assign(self, expression: str) -> None:
-        if found := _ASSIGNMENT.fullmatch(expression):
-            variable = self._variables.find(found[1])
-            origin = Origin(EXPRESSION, found[2], self._line, self._name, variable.name)
+        if match := _ASSIGNMENT.fullmatch(expression):
+            variable = self._variables.find(match[1])
+            origin = Origin(EXPRESSION, match[2], self._line, self._name, variable.name)
             if names_a_secret(variable.name):
                 origin = origin._replace(text=MASK)
-            value = expressions.evaluate(origin, found[2], self._variables, self._findings)
-            self._set(variable, value, self._variables.evaluated(found[2]))
+            value = expressions.evaluate(origin, match[2], self._variables, self._findings)
+            self._set(variable, value, self._variables.evaluated(match[2]))
 
     def _enumerate(self) -> None:
-        """A loop over files stands for all that match. One over a recordset gives its columns to variables."""
+        """Set the variables of a Foreach loop.
+
+        A loop over files stands for all that match. One over a recordset gives its columns to variables.
+        """
         files = {
             str(name): str(value)
-            for one in self._element.findall("ForEachEnumerator//FEFEProperty")
-            for name, value in one.items()
+            for child in self._element.findall("ForEachEnumerator//FEFEProperty")
+            for name, value in child.items()
         }
-        for one in self._element.findall("ForEachEnumerator"):
-            for own, name in (("directory", "Folder"), ("filespec", "FileSpec")):
-                files[name] = self._variables.evaluated(expressions_of(one).get(own, "")) or files.get(name, "")
+        for enumerator in self._element.findall("ForEachEnumerator"):
+            for setting, name in (("directory", "Folder"), ("filespec", "FileSpec")):
+                files[name] = self._variables.evaluated(expressions_of(enumerator).get(setting, "")) or files.get(
+                    name, ""
+                )
         path = files.get("FileSpec") if files.get("FileNameRetrievalType", "0") != "0" else None
         path = path or (f"{files['Folder']}/{files['FileSpec']}" if files.get("FileSpec") else None)
         sets = [
-            self._variables.find(one.get("VarName", "")).name
-            for one in self._element.findall("ForEachEnumerator//FEEADO")
+            self._variables.find(child.get("VarName", "")).name
+            for child in self._element.findall("ForEachEnumerator//FEEADO")
         ]
         held = next((self._package.held[name] for name in sets if name in self._package.held), Rows())
-        for one in members(self._element, "ForEachVariableMapping"):
-            variable = self._variables.find(property_of(one, "VariableName"))
+        for enumerator in members(self._element, "ForEachVariableMapping"):
+            variable = self._variables.find(property_of(enumerator, "VariableName"))
             variable.value, variable.text = (
-                _column(held, property_of(one, "ValueIndex") or "0") if held.values() else Node(),
+                _column(held, property_of(enumerator, "ValueIndex") or "0") if held.values() else Node(),
                 path,
             )
 
@@ -187,49 +200,51 @@ class _Task:
             text = self._variables.text(text)
         elif kind == "fileconnection":
             name = self._package.connections.file([text], self._variables).label
-            found = self._findings.source.nearby(f"**/{glob.escape(name)}")
-            if len(found) != 1:
-                self._findings.missing(self._line, f"{self._name}: its SQL is in {name}. Put that beside the package.")
-            text = decode(next(iter(found.values()))) if len(found) == 1 else ""
+            files = self._findings.source.nearby(f"**/{glob.escape(name)}")
+            if len(files) != 1:
+                self._findings.report_missing(
+                    self._line, f"{self._name}: its SQL is in {name}. Put that beside the package."
+                )
+            text = decode(next(iter(files.values()))) if len(files) == 1 else ""
         if re.fullmatch(r"\$\{\w+\}", text) and kind != "variable":
             text = stored or text
         return f"EXEC {text}" if is_on(data, "IsStoredProc") or is_on(data, "IsStoredProcedure") else text
 
     def _execute(self, data: Element) -> None:
         database = self._package.connections.database([data.get("Connection", "")], self._variables)
-        text, results = self._package.temporaries.named(self._statement(data)), data.findall("ResultBinding")
+        text, results = self._package.temp_tables.named(self._statement(data)), data.findall("ResultBinding")
         bindings = data.findall("ParameterBinding")
-        bindings.sort(key=lambda one: re.sub(r"\D", "", one.get("ParameterName", "")).zfill(6))
-        outputs = [one for one in bindings if one.get("ParameterDirection", "Input") != "Input"]
+        bindings.sort(key=lambda binding: re.sub(r"\D", "", binding.get("ParameterName", "")).zfill(6))
+        outputs = [binding for binding in bindings if binding.get("ParameterDirection", "Input") != "Input"]
         selected, count = _SELECTED_INTO.subn(r"\1", text)
         if outputs and count == len(outputs):
-            text, bindings = selected, [one for one in bindings if one not in outputs]
-        sql = self._variables.followed(self._bound(text, bindings), self._findings)
-        if not results and all(one in bindings for one in outputs):
+            text, bindings = selected, [binding for binding in bindings if binding not in outputs]
+        sql = self._variables.bind_into(self._bound(text, bindings), self._findings)
+        if not results and all(binding in bindings for binding in outputs):
             database.execute(sql)
             return
         rows = database.query(sql)
-        for position, one in enumerate(one for one in outputs if one not in bindings):
-            self._set(self._variables.find(one.get("DtsVariableName", "")), _column(rows, str(position)))
-        for one in results:
-            variable = self._variables.find(one.get("DtsVariableName", ""))
+        for position, output in enumerate(binding for binding in outputs if binding not in bindings):
+            self._set(self._variables.find(output.get("DtsVariableName", "")), _column(rows, str(position)))
+        for output in results:
+            variable = self._variables.find(output.get("DtsVariableName", ""))
             self._package.held[variable.name] = rows
             if data.get("ResultType") != "ResultSetType_Rowset":
-                self._set(variable, _column(rows, one.get("ResultName", "")))
+                self._set(variable, _column(rows, output.get("ResultName", "")))
 
     def _bound(self, text: str, bindings: list[Element]) -> Sql:
-        """Only variables that hold a column's value are worth following into the SQL."""
-        variables = [self._variables.find(one.get("DtsVariableName", "")) for one in bindings]
-        values = (self._variables.value(one.get("DtsVariableName", "")) for one in bindings)
-        bound = [(f"@[{one.name}]", value) for one, value in zip(variables, values, strict=True)]
-        for one, variable in zip(bindings, variables, strict=True):
-            if one.get("ParameterDirection", "Input") != "Input":
+        """Return a task's SQL with its parameters bound. They are left unbound unless one holds a column's value."""
+        variables = [self._variables.find(binding.get("DtsVariableName", "")) for binding in bindings]
+        values = (self._variables.value(binding.get("DtsVariableName", "")) for binding in bindings)
+        bound = [(f"@[{binding.name}]", value) for binding, value in zip(variables, values, strict=True)]
+        for binding, variable in zip(bindings, variables, strict=True):
+            if binding.get("ParameterDirection", "Input") != "Input":
                 self._set(variable, Node())
                 self._findings.notes["What procedures give back in output parameters is not traced."] = None
         if not has_sources(*(value for _, value in bound)):
             return Sql(text, self._line, self._name)
-        for position, one in enumerate(bindings):
-            if (name := one.get("ParameterName", "")).startswith("@") and "?" not in text:
+        for position, binding in enumerate(bindings):
+            if (name := binding.get("ParameterName", "")).startswith("@") and "?" not in text:
                 text = re.sub(rf"{re.escape(name)}\b(?!\s*=\s*{re.escape(name)})", placeholder(position), text)
         return Sql(with_placeholders(text, len(bound)), self._line, self._name, bound)
 
@@ -242,7 +257,7 @@ class _Task:
 
 
 def _column(rows: Rows, name: str) -> Node:
-    """By position or by name. The conditions of its query decide a variable's value."""
+    """Return a variable's value from a result's column, by position or by name. The query's conditions decide it."""
     by_position = name.isdecimal() and not rows.gap and int(name) < len(rows.fields)
     value = rows.fields[int(name)][1] if by_position else None if name.isdecimal() else rows.find(name)
     return chosen([value or opaque(rows.values())], [rows.rows])

@@ -25,8 +25,11 @@ def _carried(component: Component, column: Element) -> Node:
 
 
 def passing(component: Component) -> Outputs:
-    """What it adds, such as a row count or the package's name, has no source."""
-    return component.giving(lambda column: computed([], [], component.origin(EXPRESSION, "set by the run", column)))
+    """Trace a component that passes its rows on.
+
+    What it adds, such as a row count or the package's name, has no source.
+    """
+    return component.streams(lambda column: computed([], [], component.origin(EXPRESSION, "set by the run", column)))
 
 
 def row_count(component: Component) -> Outputs:
@@ -37,8 +40,10 @@ def row_count(component: Component) -> Outputs:
 
 
 def derived(component: Component) -> Outputs:
-    replaced = [one for one in component.used if settings_of(one).keys() & {"expression", "friendlyexpression"}]
-    return component.giving(lambda column: component.evaluate(EXPRESSION, column), replaced=replaced)
+    replaced = [
+        column for column in component.used if settings_of(column).keys() & {"expression", "friendlyexpression"}
+    ]
+    return component.streams(lambda column: component.evaluate(EXPRESSION, column), replaced=replaced)
 
 
 def converted(component: Component) -> Outputs:
@@ -48,21 +53,23 @@ def converted(component: Component) -> Outputs:
         origin = component.origin(EXPRESSION, f"{how} {_source_name(component, source)}", column)
         return computed([component.referred(source)], [], origin)
 
-    return component.giving(value, replaced=component.writable)
+    return component.streams(value, replaced=component.writable)
 
 
 def copied(component: Component) -> Outputs:
-    return component.giving(lambda column: _carried(component, column))
+    return component.streams(lambda column: _carried(component, column))
 
 
 def split(component: Component) -> Outputs:
-    """A row goes to the first output whose condition it meets."""
-    cases = [one for one in component.outputs if settings_of(one).keys() & {"expression", "friendlyexpression"}]
-    cases.sort(key=lambda one: settings_of(one).get("evaluationorder", "").zfill(6))
-    tests = [component.evaluate("split", one) for one in cases]
+    """Trace a Conditional Split. A row goes to the first output whose condition it meets."""
+    cases = [
+        output for output in component.outputs if settings_of(output).keys() & {"expression", "friendlyexpression"}
+    ]
+    cases.sort(key=lambda case: settings_of(case).get("evaluationorder", "").zfill(6))
+    tests = [component.evaluate("split", case) for case in cases]
     return {
-        id_of(one): component.passing(one, {}, *(tests[: cases.index(one) + 1] if one in cases else tests))
-        for one in component.outputs
+        id_of(output): component.passing(output, {}, *(tests[: cases.index(output) + 1] if output in cases else tests))
+        for output in component.outputs
     }
 
 
@@ -71,22 +78,22 @@ def union(component: Component) -> Outputs:
     for column in component.used:
         output = identifier(settings_of(column).get("outputcolumnlineageid", ""))
         sources.setdefault(output, []).append(component.value(column))
-    return component.giving(lambda column: passed(chosen(sources.get(lineage_of(column), ())), component.name))
+    return component.streams(lambda column: passed(chosen(sources.get(lineage_of(column), ())), component.name))
 
 
 def sort(component: Component) -> Outputs:
-    keys = [one for one in component.used if settings_of(one).get("newsortkeyposition", "0") != "0"]
+    keys = [column for column in component.used if settings_of(column).get("newsortkeyposition", "0") != "0"]
     distinct = condition(map(component.value, keys), component.origin("distinct", component.labels(keys)))
     drops = component.setting("eliminateduplicates").lower() in ("true", "1", "-1")
-    return component.giving(lambda column: _carried(component, column), *[distinct] * drops)
+    return component.streams(lambda column: _carried(component, column), *[distinct] * drops)
 
 
 def merge_join(component: Component) -> Outputs:
-    """The keys are the first columns that each side is sorted by."""
+    """Trace a Merge Join. Its keys are the first columns that each side is sorted by."""
     count = component.setting("numkeycolumns")
     sides = []
-    for one, stream in component.inputs.items():
-        stated = {lineage_of(column): column.get("cachedSortKeyPosition") for column in columns_of(one)}
+    for holder, stream in component.inputs.items():
+        stated = {lineage_of(column): column.get("cachedSortKeyPosition") for column in columns_of(holder)}
         positions = {
             (stated.get(key) or component.flow.columns[key].get("sortKeyPosition") or "0").lstrip("-").zfill(6): key
             for key in stream.values
@@ -94,18 +101,18 @@ def merge_join(component: Component) -> Outputs:
         keys = [positions[position] for position in sorted(positions) if position.strip("0")]
         sides.append([(key, stream.values[key]) for key in keys[: int(count) if count.isdecimal() else None]])
     if not all(sides):
-        component.findings.partial(component.line, f"{component.name}: the keys of its join are not known.")
+        component.findings.report(component.line, f"{component.name}: the keys of its join are not known.")
     text = " AND ".join(
         " = ".join(_source_name(component, key) for key, _ in pair) for pair in zip(*sides, strict=False)
     )
     origin = component.origin("join", _JOINS.get(component.setting("jointype"), "") + text)
     join = condition((value for side in sides for _, value in side), origin)
     product = product_of(*(stream.rows for stream in component.inputs.values()))
-    return component.giving(lambda column: _carried(component, column), join, product)
+    return component.streams(lambda column: _carried(component, column), join, product)
 
 
 def aggregate(component: Component) -> Outputs:
-    """Each output has its own grouping."""
+    """Trace an Aggregate. Each output has its own grouping."""
     outputs = {}
     for output in component.outputs:
         values, keys = {}, []
@@ -121,14 +128,14 @@ def aggregate(component: Component) -> Outputs:
             inputs = counted(component.rows()) if kind == "2" else [component.referred(source)]
             values[lineage_of(column)] = computed(inputs, [], origin)
         grouping = condition(
-            (values[lineage_of(one)] for one in keys), component.origin("group-by", component.labels(keys))
+            (values[lineage_of(key)] for key in keys), component.origin("group-by", component.labels(keys))
         )
         outputs[id_of(output)] = component.passing(output, values, *[grouping] * bool(keys))
     return outputs
 
 
 def pivot(component: Component) -> Outputs:
-    sets, keys = ([one for one in component.used if settings_of(one).get("pivotusage") == use] for use in "12")
+    sets, keys = ([column for column in component.used if settings_of(column).get("pivotusage") == use] for use in "12")
 
     def value(column: Element) -> Node:
         settings = settings_of(column)
@@ -140,42 +147,45 @@ def pivot(component: Component) -> Outputs:
             [component.referred(source)], map(component.value, keys), component.origin(EXPRESSION, text, column)
         )
 
-    return component.giving(
+    return component.streams(
         value, condition(map(component.value, sets), component.origin("group-by", component.labels(sets)))
     )
 
 
 def unpivot(component: Component) -> Outputs:
-    turned = [one for one in component.used if settings_of(one).get("pivotkeyvalue")]
+    turned = [column for column in component.used if settings_of(column).get("pivotkeyvalue")]
 
     def value(column: Element) -> Node:
-        own = [
-            one
-            for one in component.used
-            if identifier(settings_of(one).get("destinationcolumn", "")) == lineage_of(column)
+        sources = [
+            input_column
+            for input_column in component.used
+            if identifier(settings_of(input_column).get("destinationcolumn", "")) == lineage_of(column)
         ]
         return chosen(
-            map(component.value, own),
+            map(component.value, sources),
             [],
-            component.origin(EXPRESSION, component.labels(own) or "the pivot key", column),
+            component.origin(EXPRESSION, component.labels(sources) or "the pivot key", column),
         )
 
-    return component.giving(
+    return component.streams(
         value, condition(map(component.value, turned), component.origin("unpivot", component.labels(turned)))
     )
 
 
 def unknown(component: Component, kind: str) -> Outputs:
     message = f"{component.name}: {kind} is not a component that can be read, so it is traced by dataset only."
-    component.findings.partial(component.line, message)
+    component.findings.report(component.line, message)
     return untraced(component, kind)
 
 
 def untraced(component: Component, kind: str) -> Outputs:
-    """Columns that it may only read are sure to pass a synchronous output unchanged."""
-    inputs = [component.value(one) for one in component.used]
+    """Return the outputs of a component that cannot be read.
+
+    Columns that it may only read pass a synchronous output unchanged.
+    """
+    inputs = [component.value(column) for column in component.used]
     whole = opaque(inputs or component.everything(), component.origin(EXPRESSION, f"{kind}, not traced"))
-    outputs = component.giving(lambda _: whole, replaced=component.writable)
+    outputs = component.streams(lambda _: whole, replaced=component.writable)
     for output in component.outputs:
         keeps_rows = output.get("synchronousInputId", "0") != "0" and output.get("exclusionGroup", "0") == "0"
         if not keeps_rows and not is_error(output):

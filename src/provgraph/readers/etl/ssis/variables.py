@@ -32,26 +32,26 @@ class Variable:
 
 
 class Variables:
-    """Those that one task or container sees."""
+    """The variables that one task or container sees."""
 
     def __init__(self, given: Sequence[tuple[str, str]], outer: "Variables | None" = None) -> None:
         self._given = given
         self._known: ChainMap[str, Variable] = outer._known.new_child() if outer else ChainMap()
-        self._pasted: dict[str, Node] = outer._pasted if outer else {}  # what each ${name} in a text stands for
+        self._values: dict[str, Node] = outer._values if outer else {}  # what each ${name} in a text stands for
         self._unplaced: dict[str, None] = {}  # those with a source, in expressions that could not be worked out
         self._open: list[Variable] = []
         self._length = 0
 
     def inside(self, holder: Element) -> "Variables":
         inner = Variables(self._given, self)
-        for one in members(holder, "Variable"):
-            expression = property_of(one, "Expression") if is_on(one, "EvaluateAsExpression") else ""
-            namespace = property_of(one, "Namespace") or "User"
-            name, guid = property_of(one, "ObjectName"), property_of(one, "DTSID")
-            inner.declare(namespace, name, guid, one.findtext("VariableValue"), expression)
-        for one in members(holder, "PackageParameter"):
-            value = None if is_on(one, "Sensitive") else property_of(one, "ParameterValue")
-            inner.declare("$Package", property_of(one, "ObjectName"), property_of(one, "DTSID"), value)
+        for element in members(holder, "Variable"):
+            expression = property_of(element, "Expression") if is_on(element, "EvaluateAsExpression") else ""
+            namespace = property_of(element, "Namespace") or "User"
+            name, guid = property_of(element, "ObjectName"), property_of(element, "DTSID")
+            inner.declare(namespace, name, guid, element.findtext("VariableValue"), expression)
+        for element in members(holder, "PackageParameter"):
+            value = None if is_on(element, "Sensitive") else property_of(element, "ParameterValue")
+            inner.declare("$Package", property_of(element, "ObjectName"), property_of(element, "DTSID"), value)
         return inner
 
     def declare(self, namespace: str, name: str, guid: str, text: str | None, expression: str = "") -> None:
@@ -59,34 +59,46 @@ class Variables:
         self._known.update({key.lower(): variable for key in (f"{namespace}::{name}", guid) if key})
 
     def find(self, written: str) -> Variable:
-        """One that is not declared, such as the system's, holds a constant."""
+        """Return the variable of a name or a GUID.
+
+        One that is not declared, such as a system variable, holds a constant.
+        """
         key = written.strip().lstrip("@").strip("[]")
         namespace, _, name = key.rpartition("::")
-        alike = (one for own, one in self._known.items() if not namespace and own.endswith(f"::{name.lower()}"))
+        alike = (
+            variable for known, variable in self._known.items() if not namespace and known.endswith(f"::{name.lower()}")
+        )
         return self._known.get(key.lower()) or next(alike, None) or Variable(name)
 
     def value(self, written: str) -> Node:
-        """One that is an expression has the sources of the variables in it. Those before a `?` only decide."""
+        """Return a variable's value.
+
+        An expression takes the sources of the variables in it, and those before a `?` only decide it.
+        """
         first = self.find(written)
         if not first.expression:
             return first.value
-        found = [(first, False)]
-        for variable, decides in found:
+        reached = [(first, False)]
+        for variable, decides in reached:
             pieces = _PIECE.findall(variable.expression)
             test = pieces.index("?") if "?" in pieces else 0
-            inner = {(self.find(one), decides or at < test): None for at, one in enumerate(pieces) if one[0] == "@"}
-            found += (one for one in inner if one not in found)
-        data, control = ([one.value for one, decides in found if decides == wanted] for wanted in (False, True))
+            inner = {
+                (self.find(piece), decides or at < test): None for at, piece in enumerate(pieces) if piece[0] == "@"
+            }
+            reached += (entry for entry in inner if entry not in reached)
+        data, control = (
+            [variable.value for variable, decides in reached if decides == wanted] for wanted in (False, True)
+        )
         return computed(data, control)
 
-    def followed(self, sql: Sql, findings: Findings) -> Sql:
-        """SQL whose text has just been worked out, with the variables that hold a column's value bound."""
+    def bind_into(self, sql: Sql, findings: Findings) -> Sql:
+        """Bind the variables that hold a column's value into SQL whose text has just been evaluated."""
         report_unbound(sql, list(self._unplaced), findings)
         self._unplaced.clear()
-        return bind_variables(sql, self._pasted, findings)
+        return bind_variables(sql, self._values, findings)
 
     def text(self, written: str) -> str:
-        """With `${name}` for what is not known."""
+        """Return a variable's text, with `${name}` for what is not known."""
         variable = self.find(written)
         names = (written.strip("@[] ").lower(), variable.name.lower())
         given = next((value for name, value in self._given if name.lower() in names), None)
@@ -104,17 +116,20 @@ class Variables:
 
     def _form(self, name: str, value: Node) -> str:
         form = "${" + re.sub(r"\W", "_", name) + "}"
-        self._pasted[form] = value
+        self._values[form] = value
         return form
 
     def _sourced(self, pieces: list[str]) -> dict[str, Node]:
-        values = {self.find(one).name: self.value(one) for one in pieces if one[0] == "@"}
+        values = {self.find(piece).name: self.value(piece) for piece in pieces if piece[0] == "@"}
         return {name: value for name, value in values.items() if has_sources(value)}
 
     def evaluated(self, expression: str) -> str | None:
-        """Text that is joined with `+`. None for anything else, whose last result the package has stored."""
+        """Return the text that an expression joins with `+`.
+
+        Return None for any other expression, whose last result the package has stored.
+        """
         self._length = self._length if self._open else 0
-        pieces = [one for one in _PIECE.findall(expression) if not re.fullmatch(CAST, one, re.IGNORECASE)]
+        pieces = [piece for piece in _PIECE.findall(expression) if not re.fullmatch(CAST, piece, re.IGNORECASE)]
         self._length += len(pieces)
         terms = list(_terms(pieces))
         parts = [self._term(term) for term in terms]
@@ -141,7 +156,10 @@ class Variables:
 
 
 def _terms(pieces: list[str]) -> Iterator[list[str]]:
-    """What `+` joins. Brackets that only group are dropped, and a choice is one term. A call keeps its variables."""
+    """Yield the terms that `+` joins.
+
+    Brackets that only group are dropped, a choice is one term, and a call keeps its variables.
+    """
     stack: list[list[list[str]]] = [[[]]]
     for piece in pieces:
         if piece == "(":
@@ -149,7 +167,7 @@ def _terms(pieces: list[str]) -> Iterator[list[str]]:
         elif piece == ")" and len(stack) > 1:
             inner = stack.pop()
             if stack[-1][-1] or any("?" in term for term in inner):
-                stack[-1][-1] += ["(", *(one for term in inner for one in term if one[0] == "@"), ")"]
+                stack[-1][-1] += ["(", *(part for term in inner for part in term if part[0] == "@"), ")"]
             else:
                 stack[-1][-1:] = inner
         elif piece == "+":

@@ -1,4 +1,4 @@
-"""Which of a model's columns land in the value of a DAX expression, and which decide it."""
+"""Finds which of a model's columns land in the value of a DAX expression, and which decide it."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class _Context(NamedTuple):
 
 
 class Formula:
-    """One expression. `in_row` says that it is worked out for each row of its table, as a calculated column is."""
+    """One DAX expression. With `in_row` it is evaluated for each row of its table, as a calculated column is."""
 
     def __init__(self, schema: Schema, table: str, origin: Origin, in_row: bool = False) -> None:
         self.schema = schema
@@ -44,18 +44,20 @@ class Formula:
         except InputError as error:
             self._report(str(error), "syntax-error")
             words = {token.text.strip("'").lower() for token in parser.tokens} | {table.lower()}
-            self.value = opaque(leaf(one.name) for key, one in schema.tables.items() if key in words)
+            self.value = opaque(leaf(candidate.name) for key, candidate in schema.tables.items() if key in words)
 
     def node(self) -> Node:
         return Node([node_of(self.value)], origin=self.origin)
 
     def _report(self, message: str, status: str) -> None:
         subject = f"{self.origin.scope}[{self.origin.name}]" if self.origin.name else self.origin.scope
-        self.schema.publication.partial(self.origin.line, f"{subject}: {message}", self.origin.text, status)
+        self.schema.publication.report(self.origin.line, f"{subject}: {message}", self.origin.text, status)
 
     def _whole(self, name: str) -> Grid:
         table = self.schema.table(name, self.origin)
-        cells = (Cell(table.parts[-1], one, table.value(one), implied=True) for one in self.schema.columns(name))
+        cells = (
+            Cell(table.parts[-1], column, table.value(column), implied=True) for column in self.schema.columns(name)
+        )
         return Grid(tuple(cells), (table.rows(),), (leaf(table.name),))
 
     def _value(self, term: Term, context: _Context) -> Value:
@@ -71,9 +73,9 @@ class Formula:
             case "column":
                 return self._column(term, context).node
             case "variables":
-                for one in term.parts[:-1]:
-                    value = self._value(one.parts[0], context)
-                    context = context._replace(variables={**context.variables, one.text.lower(): value})
+                for binding in term.parts[:-1]:
+                    value = self._value(binding.parts[0], context)
+                    context = context._replace(variables={**context.variables, binding.text.lower(): value})
                 return self._value(term.parts[-1], context)
             case "row" if len(term.parts) == 1:
                 return self._value(term.parts[0], context)
@@ -91,7 +93,7 @@ class Formula:
         return [node_of(self._value(term, context)) for term in terms]
 
     def _grid(self, term: Term, context: _Context) -> Grid:
-        """A column that is given as a table stands for its values."""
+        """Return a term as a table. A column that is given as a table stands for its values."""
         if term.kind == "column":
             return Grid((self._column(term, context)._replace(implied=False),))
         if term.kind == "name" and term.text.lower() in OPTIONS and term.text.lower() not in context.variables:
@@ -103,8 +105,8 @@ class Formula:
         if term.parts:
             table = self.schema.table(term.parts[0].text, self.origin)
             return Cell(table.parts[-1], name, self.schema.field(table, name, self.origin))
-        made = (cell for grid in context.rows if (cell := grid.find(name)))
-        cell = next(made, None)
+        in_scope = (cell for grid in context.rows if (cell := grid.find(name)))
+        cell = next(in_scope, None)
         if (cell is None or cell.table) and (home := self.schema.measures.get(name.lower())):
             return Cell("", name, home.value(name))
         if cell:
@@ -113,11 +115,12 @@ class Formula:
         if self.table.lower() in owners or len(owners) == 1:
             table = self.schema.tables[owners[0] if len(owners) == 1 else self.table.lower()]
             return Cell(table.parts[-1], name, table.value(name))
-        self._report(f"[{name}] is no measure of the model, and no column that it can see.", "missing-metadata")
+        message = f'"{name}" is not a column of a table in scope, or a measure of the model. Check the name.'
+        self._report(message, "missing-metadata")
         return Cell("", name, opaque(node for grid in context.rows for node in grid.counted))
 
     def _constructed(self, term: Term, context: _Context) -> Grid:
-        rows = [self._nodes(one.parts if one.kind == "row" else (one,), context) for one in term.parts]
+        rows = [self._nodes(row.parts if row.kind == "row" else (row,), context) for row in term.parts]
         width = max(map(len, rows), default=1)
         names = ["Value"] if width == 1 else [f"Value{number + 1}" for number in range(width)]
         return Grid(tuple(Cell("", name, chosen(row[n] for row in rows if row[n:])) for n, name in enumerate(names)))
@@ -136,18 +139,18 @@ class Formula:
             name, terms = "filter", (terms[at], *terms[:at], *terms[at + 1 :])
         if name in _WINDOWS:
             grids = [self._value(term, context) for term in terms]
-            relation = next((one for one in grids if isinstance(one, Grid)), Grid())
-            return relation.where(node_of(one) for one in grids if one is not relation)
+            relation = next((grid for grid in grids if isinstance(grid, Grid)), Grid())
+            return relation.where(node_of(grid) for grid in grids if grid is not relation)
         if name == "countrows" and not terms:
             return computed(self._whole(self.table).counted)
         if terms and (value := self._over(name, terms, context)) is not None:
             return value
         self._report(f"the function {name.upper()} is not known, so it is traced by dataset only.", "other-error")
         values = [self._value(term, context) for term in terms]
-        return opaque([*map(node_of, values), *(node for one in values for node in grid_of(one).counted)])
+        return opaque([*map(node_of, values), *(node for argument in values for node in grid_of(argument).counted)])
 
     def _over(self, name: str, terms: tuple[Term, ...], context: _Context) -> Value | None:
-        """The functions whose first argument is a table."""
+        """Evaluate a function whose first argument is a table. Return None for any other."""
         known = ("filter", "countrows", "related", "relatedtable", "generate", "generateall", *_PROJECTIONS)
         if name not in known and name not in ITERATORS and name not in PERIODS:
             return None
@@ -169,18 +172,21 @@ class Formula:
         return grid.where(values)
 
     def _relationships(self, grid: Grid, context: _Context, backwards: bool) -> list[Node]:
-        """The keys on the way between the row at hand and the other table."""
+        """Return the keys on the path between the current row and another table."""
         other = next((cell.table for cell in grid.cells), "")
         starts = dict.fromkeys(cell.table for rows in context.rows for cell in rows.cells if cell.table)
         for start in starts:
-            way = self.schema.way(other, start) if backwards else self.schema.way(start, other)
+            way = self.schema.path_between(other, start) if backwards else self.schema.path_between(start, other)
             if way is not None:
-                return [self.schema.join(one, "lookup") for one in way]
+                return [self.schema.join(relationship, "lookup") for relationship in way]
         self._report(f"no active relationship leads to {other}.", "missing-metadata")
         return [leaf(self.schema.tables[name.lower()].name, OPAQUE) for name in starts]
 
     def _projected(self, name: str, grid: Grid, terms: tuple[Term, ...], context: _Context) -> Grid:
-        """The arguments are columns to keep, tables that filter, and pairs of a name and an expression."""
+        """Evaluate a function that builds columns.
+
+        Its arguments are columns to keep, tables that filter, and pairs of a name and an expression.
+        """
         inner = context._replace(rows=(grid, *context.rows))
         cells, conditions, pending = [], [], list(reversed(terms))
         while pending:
@@ -189,7 +195,7 @@ class Formula:
                 value = pending.pop()
                 cells.append(Cell("", term.text, Node() if name == "datatable" else self._nodes((value,), inner)[0]))
             elif term.kind == "column" or term.text.startswith("ROLLUP"):
-                for part in (one for one in term.walk() if one.kind == "column"):
+                for part in (inner_term for inner_term in term.walk() if inner_term.kind == "column"):
                     cells.append(self._column(part, inner)._replace(implied=False))
                     conditions += [cells[-1].node] if name != "selectcolumns" else []
             else:

@@ -16,15 +16,15 @@ class Cell(NamedTuple):
 
 class Grid(NamedTuple):
     cells: tuple[Cell, ...] = ()
-    rows: tuple[Node, ...] = ()  # what decides them
+    rows: tuple[Node, ...] = ()  # the conditions that decide its rows
     counted: tuple[Node, ...] = ()  # the model's tables whose rows they are
 
     def find(self, name: str, table: str | None = None) -> Cell | None:
-        wanted = (one for one in reversed(self.cells) if one.name.lower() == name.lower())
-        return next((one for one in wanted if table is None or one.table.lower() == table.lower()), None)
+        wanted = (cell for cell in reversed(self.cells) if cell.name.lower() == name.lower())
+        return next((cell for cell in wanted if table is None or cell.table.lower() == table.lower()), None)
 
     def named(self) -> list[Node]:
-        return [one.node for one in self.cells if not one.implied]
+        return [cell.node for cell in self.cells if not cell.implied]
 
     def where(self, conditions: Iterable[Node]) -> "Grid":
         return self._replace(rows=(*self.rows, *conditions))
@@ -34,36 +34,41 @@ Value = Node | Grid
 
 
 def node_of(value: Value) -> Node:
-    """A table stands for its one value, or as a filter for the columns that it names."""
+    """Return a value as a node. A table stands for its one value, or as a filter for the columns that it names."""
     return value if isinstance(value, Node) else Node(value.named(), list(value.rows))
 
 
 def grid_of(value: Value) -> Grid:
-    """What an unknown function gives may be a table of any columns."""
+    """Return a value as a table. What an unknown function gives may be a table of any columns."""
     return value if isinstance(value, Grid) else Grid((Cell("", "Value", value),), counted=(value,))
 
 
 def beside(grids: list[Grid]) -> Grid:
-    return Grid(*(tuple(one for grid in grids for one in grid[part]) for part in range(3)))  # type: ignore[arg-type]
+    """Return a table with the columns and the conditions of all the tables."""
+    return Grid(*(tuple(entry for grid in grids for entry in grid[part]) for part in range(3)))  # type: ignore[arg-type]
 
 
 def _union(grids: list[Grid]) -> Grid:
-    """Columns are matched by position, and named by the first table."""
+    """Return the union of tables. Columns are matched by position, and named by the first table."""
     cells = (
-        Cell(cell.table, cell.name, chosen(one.cells[position].node for one in grids if position < len(one.cells)))
+        Cell(
+            cell.table,
+            cell.name,
+            chosen(branch.cells[position].node for branch in grids if position < len(branch.cells)),
+        )
         for position, cell in enumerate(grids[0].cells)
     )
     return beside(grids)._replace(cells=tuple(cells))
 
 
 def _compared(grids: list[Grid]) -> Grid:
-    return grids[0].where([*(cell.node for one in grids for cell in one.cells), *beside(grids[1:]).rows])
+    return grids[0].where([*(cell.node for grid in grids for cell in grid.cells), *beside(grids[1:]).rows])
 
 
 def _naturally_joined(grids: list[Grid]) -> Grid:
     left, right = grids[0], beside(grids[1:])
-    common = [(own, one) for one in right.cells if (own := left.find(one.name, one.table))]
-    cells = (*left.cells, *(one for one in right.cells if not left.find(one.name, one.table)))
+    common = [(shared, cell) for cell in right.cells if (shared := left.find(cell.name, cell.table))]
+    cells = (*left.cells, *(cell for cell in right.cells if not left.find(cell.name, cell.table)))
     return beside(grids)._replace(cells=cells).where(cell.node for pair in common for cell in pair)
 
 

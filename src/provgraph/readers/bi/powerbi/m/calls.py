@@ -1,4 +1,4 @@
-"""One call of a library function, as the code that follows it sees it."""
+"""One call of a library function, with helpers for the code that traces it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from provgraph.readers.flow.nodes import EXPRESSION, Node, Origin, computed, con
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class LibraryCall:
     name: str
     arguments: list[Value]
     origin: Origin  # its text is that of the whole call
@@ -18,7 +18,7 @@ class Call:
     as_frame: Callable[[Value], Frame]
 
     def argument(self, position: int) -> Value | None:
-        """None where it is left out, or null."""
+        """Return an argument, or None if it is left out or null."""
         value = self.arguments[position] if position < len(self.arguments) else None
         is_null = (
             isinstance(value, Scalar)
@@ -40,11 +40,11 @@ class Call:
             raise InputError("it is given no function")
         return function.call(list(arguments))
 
-    def made(self, name: str, data: Iterable[Node], control: Iterable[Node] = ()) -> Scalar:
+    def computed_column(self, name: str, data: Iterable[Node], control: Iterable[Node] = ()) -> Scalar:
         return Scalar(computed(data, control, self.origin._replace(role=EXPRESSION, name=name)))
 
     def named(self, name: str, value: Value) -> Scalar | Frame:
-        """The value as it is, with a step that shows where it gets its name."""
+        """Return the value unchanged, with a step that shows where it gets its name."""
         if isinstance(value, Frame | Navigation | Document):
             return self.as_frame(value)
         return Scalar(Node([node_of(value)], origin=self.origin._replace(role=EXPRESSION, name=name)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
-from provgraph.readers.bi.powerbi.m.calls import Call
+from provgraph.readers.bi.powerbi.m.calls import LibraryCall
 from provgraph.readers.bi.powerbi.m.values import (
     Document,
     Frame,
@@ -46,16 +46,23 @@ _FOLDERS = ("Folder.Files", "Folder.Contents", "SharePoint.Files", "AzureStorage
 _SERVERS = {"Oracle": "oracle", "Teradata": "teradata", "Impala": "hive", "Exasol": "exasol"}
 
 
-def _setting(call: Call, name: str) -> Value | None:
-    return next((one.fields[name] for one in call.arguments if isinstance(one, Record) and name in one.fields), None)
+def _setting(call: LibraryCall, name: str) -> Value | None:
+    return next(
+        (
+            argument.fields[name]
+            for argument in call.arguments
+            if isinstance(argument, Record) and name in argument.fields
+        ),
+        None,
+    )
 
 
 def _known(value: Value | None) -> str:
-    """A server that is worked out when the query runs is left out, as a variable is."""
+    """Return a constant's text. A value that is only known when the query runs gives nothing, as a variable does."""
     return (value.text or "") if isinstance(value, Scalar) else ""
 
 
-def _database(call: Call) -> Value:
+def _database(call: LibraryCall) -> Value:
     product = call.name.partition(".")[0]
     kind = _LISTING.get(call.name) or _WITH_DATABASE.get(product) or _SERVERS[product]
     has_database = product in _WITH_DATABASE and call.name not in _LISTING
@@ -65,69 +72,77 @@ def _database(call: Call) -> Value:
     return _queried(call, place, query) if (query := _setting(call, "Query")) else place
 
 
-def _driver(call: Call) -> Value:
+def _driver(call: LibraryCall) -> Value:
     given = call.argument(0)
     settings = given.fields if isinstance(given, Record) else {}
-    place = Navigation(described(_known(given) or ";".join(f"{key}={_known(one)}" for key, one in settings.items())))
+    place = Navigation(
+        described(_known(given) or ";".join(f"{key}={_known(setting)}" for key, setting in settings.items()))
+    )
     query = call.argument(1) if call.name.endswith(".Query") else _setting(call, "Query")
     return _queried(call, place, query) if query else place
 
 
-def _native(call: Call) -> Value:
+def _native(call: LibraryCall) -> Value:
     place = call.argument(0)
     if not isinstance(place, Navigation):
         raise InputError("its database is not known")
     return _queried(call, place, call.argument(1))
 
 
-def _queried(call: Call, place: Navigation, query: Value | None) -> Frame:
-    """A piece of its text that is not constant, such as a date from a parameter, is a variable to the SQL reader."""
+def _queried(call: LibraryCall, place: Navigation, query: Value | None) -> Frame:
+    """Return the rows of a native query.
+
+    A piece of its text that is not constant, such as a date from a parameter, is a variable to the SQL reader.
+    """
     pieces = query.pieces if isinstance(query, Scalar) and query.pieces else [constant(text_of(query))]
-    values = {f"${{value{at}}}": one.node for at, one in enumerate(pieces) if one.text is None}
-    text = "".join(f"${{value{at}}}" if one.text is None else one.text for at, one in enumerate(pieces))
+    values = {f"${{value{at}}}": piece.node for at, piece in enumerate(pieces) if piece.text is None}
+    text = "".join(f"${{value{at}}}" if piece.text is None else piece.text for at, piece in enumerate(pieces))
     text = expanded(text, _VARIABLE, dict(call.publication.source.settings.variables).get)
     sql = bind_variables(Sql(text, call.origin.line, call.origin.scope), values, call.publication)
     return frame_of_rows(call.publication.database(place.connection).query(sql))
 
 
 def _address(value: Value | None) -> str:
-    """With a star for each piece that is not constant."""
+    """Return a path or a URL, with a star for each piece that is not constant."""
     if isinstance(value, Scalar) and value.pieces and not has_sources(value.node):
-        return "".join("*" if one.text is None else one.text for one in value.pieces)
+        return "".join("*" if piece.text is None else piece.text for piece in value.pieces)
     return text_of(value)
 
 
 def _listing(column: str, path: str, publication: Publication) -> Frame:
-    """Files or sheets, of which one column holds the data. What the others tell, such as names, has no source."""
+    """Return a list of files or sheets, in which one column holds the data.
+
+    The others, such as names, have no source.
+    """
     return Frame({column: opened(Document(path), publication, 1)}, gap=unknown_fields("", Node()))
 
 
-def _folder(call: Call) -> Value:
-    """All its files are one dataset."""
+def _folder(call: LibraryCall) -> Value:
+    """Return the files of a folder, which together are one dataset."""
     folder = _address(call.argument(0)).rstrip("/\\")
     return replace(_listing("Content", f"{folder}/*", call.publication), folder=folder)
 
 
 def file_in(files: Frame, key: Value, publication: Publication) -> Frame:
-    """`Source{[Name="sales.xlsx",#"Folder Path"="https://..."]}`"""
+    """Return the file that a key picks from a folder, as in `Source{[Name="sales.xlsx",#"Folder Path"="https://..."]}`."""
     names = {name: _known(value) for name, value in key.fields.items()} if isinstance(key, Record) else {}
     if not names.get("Name"):
         return files
     return _listing("Content", f"{names.get('Folder Path') or files.folder}/{names['Name']}", publication)
 
 
-def _service(call: Call) -> Value:
-    """A feed, a list or a dataflow, whose tables go by their addresses as the sheets of a workbook do."""
+def _service(call: LibraryCall) -> Value:
+    """Return a feed, a list or a dataflow. Its tables are named by their addresses, as the sheets of a workbook are."""
     return Document(_SERVICES[call.name] or _address(call.argument(0)))
 
 
-def _contents(call: Call) -> Value:
+def _contents(call: LibraryCall) -> Value:
     relative = _setting(call, "RelativePath")
     path = _address(call.argument(0))
     return Document(f"{path.rstrip('/')}/{_address(relative).lstrip('/')}" if relative else path)
 
 
-def _document(call: Call) -> Value:
+def _document(call: LibraryCall) -> Value:
     given = call.argument(0)
     if isinstance(given, Frame) and given.file:
         given = Document(given.file.written[0])
@@ -139,7 +154,7 @@ def _document(call: Call) -> Value:
 
 
 def navigates(holder: Navigation | Document, key: Value) -> bool:
-    """Otherwise the key picks a row of a table."""
+    """Return whether a key leads further into a database or a document, and does not pick a row of a table."""
     if isinstance(key, Record):
         known = {"Item", "Name", "Id", "Schema", "Catalog", "Kind", "Signature"}
         if isinstance(holder, Document):
@@ -149,7 +164,7 @@ def navigates(holder: Navigation | Document, key: Value) -> bool:
 
 
 def navigated(holder: Navigation | Document, key: Value) -> Value:
-    """`Source{[Schema="dbo",Item="Orders"]}`"""
+    """Return what a key leads to, as in `Source{[Schema="dbo",Item="Orders"]}`."""
     if not isinstance(key, Record):
         raise InputError("a table is chosen by its position")
     names = {name: text_of(value) for name, value in key.fields.items()}
@@ -172,20 +187,20 @@ def opened(value: Navigation | Document, publication: Publication, line: int) ->
     if isinstance(value, Document):
         table = publication.file(value.path)
     elif not value.parts:
-        raise InputError("it reads a list of tables, and no one table")
+        raise InputError("it reads a list of tables and does not choose one")
     else:
         parts = ('"' + part.replace('"', '""') + '"' for part in value.parts)
         table = publication.database(value.connection).table(*parts, line=line)
     return frame_of_rows(table.read(), table)
 
 
-def address_in(call: Call) -> str | None:
-    """What a connector that is not known reads from. Any other argument could be a secret."""
+def address_in(call: LibraryCall) -> str | None:
+    """Return the address that an unknown connector reads from. Any other argument could be a secret."""
     given = _known(call.argument(0))
     return given if re.match(r"\w+://|[A-Za-z]:\\|\\\\|/", given) else None
 
 
-CONNECTORS: dict[str, Callable[[Call], Value]] = {
+CONNECTORS: dict[str, Callable[[LibraryCall], Value]] = {
     **{f"{product}.Database": _database for product in (*_WITH_DATABASE, *_SERVERS)},
     **dict.fromkeys(_LISTING, _database),
     **dict.fromkeys(("Odbc.DataSource", "Odbc.Query", "OleDb.DataSource", "OleDb.Query"), _driver),

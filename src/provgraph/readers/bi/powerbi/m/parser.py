@@ -11,7 +11,8 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 def unquoted(text: str) -> str:
-    """
+    """Return the content of a string or a quoted name.
+
     >>> unquoted('#"a ""b""#(tab)c"')
     'a "b"\\tc'
     """
@@ -22,7 +23,7 @@ def unquoted(text: str) -> str:
         return _ESCAPED.get(code) or (chr(int(code, 16)) if " " <= chr(int(code, 16)) < "\ud800" else "\ufffd")
 
     inner = text.removeprefix("#")[1:-1].replace('""', '"')
-    return _ESCAPE.sub(lambda found: "".join(map(character, found[1].split(","))), inner)
+    return _ESCAPE.sub(lambda match: "".join(map(character, match[1].split(","))), inner)
 
 
 class MParser(Parser):
@@ -95,7 +96,7 @@ class MParser(Parser):
         return self.term("constant" if token.kind == "number" else token.kind, start, unquoted(token.text))
 
     def _conditional(self, start: int) -> Term:
-        """A chain of `else if` is one term, however long."""
+        """Parse an `if`. A chain of `else if` is one term, however long."""
         parts = []
         while True:
             parts.append(self.expression())
@@ -124,7 +125,7 @@ class MParser(Parser):
         return parts
 
     def _field_name(self) -> str:
-        """It may be several words."""
+        """Parse a field's name, which may be several words."""
         start = self.next().start
         while not self.sees("=", "]", ","):
             self.advance()
@@ -172,7 +173,7 @@ class MParser(Parser):
         return self.term("function", start, "", *names, self.expression())
 
     def _type(self) -> None:
-        """Types say nothing of lineage, and are passed over."""
+        """Skip a type, as it says nothing of lineage."""
         while self.take("nullable"):
             continue
         is_bracketed = self.sees(*_CLOSERS)

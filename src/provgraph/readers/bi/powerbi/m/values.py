@@ -1,4 +1,4 @@
-"""What an M expression can be, when only its lineage is worked out."""
+"""The values that an M expression can have, as far as its lineage needs them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -21,8 +21,8 @@ from provgraph.readers.flow.nodes import (
 
 class Scalar(NamedTuple):
     node: Node
-    text: str | None = None  # where it is a constant
-    pieces: tuple["Scalar", ...] = ()  # where it is text that `&` joins, of which only some is constant
+    text: str | None = None  # if it is a constant
+    pieces: tuple["Scalar", ...] = ()  # if it is text that `&` joins, of which only some is constant
 
 
 class Items(NamedTuple):
@@ -35,7 +35,7 @@ class Record(NamedTuple):
 
 class Function(NamedTuple):
     call: Callable[[list["Value"]], "Value"]
-    name: str = ""  # of one from the library
+    name: str = ""  # if it is a library function
 
 
 class Navigation(NamedTuple):
@@ -61,8 +61,8 @@ class Frame:
     gone: frozenset[str] = frozenset()  # names that the gap no longer holds
     counted: tuple[Node, ...] = ()
     order: tuple[Node, ...] = ()  # the keys that it is sorted by, which matter if rows are then cut off
-    file: Table | None = None  # where it is read from a file whose first row may be the header
-    folder: str = ""  # where its rows are the files in one
+    file: Table | None = None  # if it is read from a file whose first row may be the header
+    folder: str = ""  # if its rows are the files of a folder
 
     def find(self, name: str) -> "Scalar | Frame | None":
         if name in self.columns:
@@ -71,13 +71,13 @@ class Frame:
         return Scalar(self.gap.value(name or "(no name)")) if self.gap and name not in self.gone else None
 
     def column(self, name: str) -> "Scalar | Frame":
-        found = self.find(name)
-        if found is None:
+        column = self.find(name)
+        if column is None:
             raise InputError(f'"{name}" is not one of its columns')
-        return found
+        return column
 
     def nodes(self, names: Iterable[str] | None = None) -> list[Node]:
-        """Of the named columns, or else of all."""
+        """Return the values of the named columns, or of all columns if `names` is None."""
         if names is not None:
             return [node_of(self.column(name)) for name in names]
         return [*map(node_of, self.columns.values()), *([self.gap.node] if self.gap else [])]
@@ -108,13 +108,13 @@ def frame_of_rows(rows: Rows, table: Table | None = None) -> Frame:
 
 
 def unknown_frame(inputs: Iterable[Node], origin: Origin | None = None) -> Frame:
-    """A table of which any column may come from any of the inputs."""
+    """Return a table in which any column may come from any of the inputs."""
     whole = opaque(inputs, origin)
     return Frame(gap=unknown_fields("", whole), counted=(whole,))
 
 
 def node_of(value: Value) -> Node:
-    """All that is in a value."""
+    """Return one node for everything in a value."""
     match value:
         case Scalar():
             return value.node
@@ -134,18 +134,18 @@ def text_of(value: Value | None) -> str:
 
 
 def listed(value: Value | None) -> list[Value]:
-    """Most functions take one value in place of a list of one."""
+    """Return a value as a list. Most functions take one value in place of a list of one."""
     return value.values if isinstance(value, Items) else [] if value is None else [value]
 
 
 def names_in(value: Value | None) -> list[str]:
-    return [text_of(one) for one in listed(value)]
+    return [text_of(entry) for entry in listed(value)]
 
 
 def entries(value: Value | None) -> list[list[Value]]:
-    """A list of lists, or one of those lists alone."""
+    """Return a list of lists. Most functions take one of the inner lists alone in its place."""
     values = listed(value)
-    nested = [one.values for one in values if isinstance(one, Items)]
+    nested = [entry.values for entry in values if isinstance(entry, Items)]
     if not isinstance(value, Items) or not all(nested):
         raise InputError("its list of columns is worked out only when it runs")
     return nested if len(nested) == len(values) else [values]

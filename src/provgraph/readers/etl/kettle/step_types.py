@@ -1,4 +1,4 @@
-"""The code for each type of step, by the names that Kettle and Hop give it."""
+"""Maps each type of step, by the names that Kettle and Hop give it, to the function that traces it."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ _NAMES: dict[Callable[[KettleStep], Rows], str] = {
         getXMLData XBaseInput YamlInput PropertyInput LoadFileInput ParallelGzipCsvInput CubeInput S3CSVInput
         ParquetInput ParquetFileInput HadoopFileInputPlugin""",
     inputs.constants: "Constant RowGenerator DataGrid SystemInfo GetVariable RandomValue",
-    inputs.from_outside: "RowsFromResult Injector",
+    inputs.from_other_run: "RowsFromResult Injector",
     inputs.file_names: "GetFileNames",
     lookups.database_lookup: "DBLookup",
     lookups.stream_lookup: "StreamLookup",
@@ -46,7 +46,7 @@ _NAMES: dict[Callable[[KettleStep], Rows], str] = {
     rows.passing: """Dummy WriteToLog Abort Append SortedMerge PrioritizeStreams BlockingStep BlockingTransform
         BlockUntilStepsFinish BlockUntilTransformsFinish Delay DetectEmptyStream SampleRows ReservoirSampling CloneRow
         FilesToResult MappingOutput""",
-    rows.handed_on: "RowsToResult SetVariable",
+    rows.to_other_run: "RowsToResult SetVariable",
     rows.filter_rows: "FilterRows",
     rows.java_filter: "JavaFilter",
     rows.switch: "SwitchCase",
