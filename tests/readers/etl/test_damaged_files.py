@@ -9,9 +9,9 @@ from lxml import etree
 from provgraph.model.errors import InputError
 from tests.readers.etl import kettle_xml, ssis_xml
 from tests.readers.etl import powercenter_xml as pc
+from tests.readers.etl.kettle.test_steps import CASES
 from tests.readers.etl.lineage import edges, read
-from tests.readers.etl.test_kettle import CASES
-from tests.readers.etl.test_powercenter import lookup, through
+from tests.readers.etl.powercenter.test_mappings import lookup, through
 from tests.support import shared
 
 SCRAPS = [

@@ -1,9 +1,9 @@
 import json
 
 from provgraph.model.connections import Connection, connection_of
+from tests.readers.etl.kettle.test_steps import calculation
 from tests.readers.etl.kettle_xml import fields, query, step, table, transformation, xml
 from tests.readers.etl.lineage import edges, messages, read
-from tests.readers.etl.test_kettle import calculation
 
 
 def test_a_mapping_is_followed_into_its_file():

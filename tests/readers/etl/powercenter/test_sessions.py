@@ -2,6 +2,7 @@ import pytest
 
 from provgraph.model.connections import connection_of
 from tests.readers.etl.lineage import edges, messages, read
+from tests.readers.etl.powercenter.test_mappings import COPY_A, computing, lookup, through, traced
 from tests.readers.etl.powercenter_xml import (
     connection,
     instance,
@@ -16,7 +17,6 @@ from tests.readers.etl.powercenter_xml import (
     tag,
     workflow,
 )
-from tests.readers.etl.test_powercenter import COPY_A, computing, lookup, through, traced
 
 
 def test_an_update_override_replaces_the_update():

@@ -3,7 +3,7 @@
 from tests.readers.etl import kettle_xml as kettle
 from tests.readers.etl import powercenter_xml as pc
 from tests.readers.etl import ssis_xml as ssis
-from tests.readers.etl.test_powercenter import lookup
+from tests.readers.etl.powercenter.test_mappings import lookup
 from tests.support import arrows, write
 
 

@@ -1,5 +1,6 @@
 from provgraph.model.connections import Connection, connection_of
 from tests.readers.etl.lineage import edges, messages, read, steps
+from tests.readers.etl.ssis.test_components import COPY
 from tests.readers.etl.ssis_xml import (
     NAMESPACE,
     SERVER,
@@ -18,7 +19,6 @@ from tests.readers.etl.ssis_xml import (
     task,
     variable,
 )
-from tests.readers.etl.test_ssis import COPY
 
 
 def test_sql_in_a_variable_is_built_from_its_expression():
