@@ -26,7 +26,7 @@ class OpenProcess(Process):
 
     graph: StatementGraph
 
-    def _replace(self, **changes: Any) -> Self:  # type: ignore[misc,override]
+    def _replace(self, **changes: Any) -> Self:
         process = super()._replace(**changes)
         process.graph = self.graph
         return process

@@ -164,7 +164,7 @@ def test_components_that_reshape_rows(kind, taken, column, values, expected):
     assert edges(through(kind, taken, [output(gives("C.o", **column), synchronous=False)], "C.o", **values)) == expected
 
 
-def test_a_conversion_is_no_copy():
+def test_a_conversion_is_not_a_copy():
     assert effects(through("DataConvert", [], [output(gives("C.o", SourceInputColumnLineageID="#{S.a}"))], "C.o")) == {}
     assert effects(traced(target("S>0", x="S.a"))) == {"s.a -> t.x": "copy"}
 
