@@ -1,4 +1,4 @@
-"""Edges and references with their details."""
+"""Reads the details of edges and references from the index."""
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Mapping
@@ -24,26 +24,25 @@ _key = attrgetter("source_id", "target_id", "kind")
 
 @rarer_collections()
 def all_edges(objects: Objects) -> list[Edge]:
+    """Return every current edge, by the name of its target."""
     objects.fetch()
     documents = [
-        replace(edge, space=space)
-        for space, snapshot in objects.spaces.items()
-        for edge in current_edges(Objects(snapshot))
+        replace(edge, space=space) if space else edge
+        for space, member in objects.members
+        for edge in current_edges(Objects(member) if space else objects)
     ]
-    return sorted(
-        [*_edges(objects, None, None), *(documents if objects.spaces else current_edges(objects))], key=_by_name
-    )
+    return sorted([*_indexed_edges(objects, None, None), *documents], key=_by_name)
 
 
 def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
-    """One edge for each job that gives a key, in the order of the keys."""
+    """Return an edge for each job that gives one of the keys, in the order of the keys."""
     order = dict(zip(keys, count()))
     edges = _with_keys(objects, order)
     return _in_order(edges, [order[key] for key in map(_key, edges)])
 
 
 def by_rank(objects: Objects, keys: Collection[Key], rank: Mapping[str, int], upstream: bool) -> list[Edge]:
-    """The same in the order of a trace: by the rank of the nearer end, then by that of the other."""
+    """Return the same edges in the order of a trace: by the rank of the nearer end, then by that of the other."""
     edges = _with_keys(objects, keys)
     of_source, of_target = (1, len(rank)) if upstream else (len(rank), 1)
     return _in_order(edges, [rank[edge.source_id] * of_source + rank[edge.target_id] * of_target for edge in edges])
@@ -52,12 +51,12 @@ def by_rank(objects: Objects, keys: Collection[Key], rank: Mapping[str, int], up
 def _with_keys(objects: Objects, keys: Collection[Key]) -> list[Edge]:
     targets = {target for _, target, _ in keys}
     versions = set(filter(is_versioned, targets))
-    edges = _edges(objects, set(map(dataset_iri, targets - versions)), keys)
+    edges = _indexed_edges(objects, set(map(dataset_iri, targets - versions)), keys)
     return edges + [edge for edge in document_edges(objects, versions) if _key(edge) in keys]
 
 
 def _in_order(edges: list[Edge], positions: list[int]) -> list[Edge]:
-    """Few edges share a position, and only those are compared further."""
+    """Sort edges by their positions. Few share one, and only those are compared further."""
     at = dict(zip(positions, edges, strict=True))
     if len(at) == len(edges):
         return [at[position] for position in sorted(positions)]
@@ -74,46 +73,51 @@ def _in_order(edges: list[Edge], positions: list[int]) -> list[Edge]:
     return ordered
 
 
-def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> list[Edge]:
+def _indexed_edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> list[Edge]:
+    """Return the edges into some datasets, or into all. This loop is most of a wide trace's time in Python."""
+
+    @cache
+    def end(iri: str) -> tuple[str, str, str, str | None]:
+        item = objects[iri]
+        return item.id, item.namespace, item.dataset, item.column
+
     reported: set[tuple[object, ...]] = set()
-    described = cache(objects.__getitem__)
     edges = []
     groups = objects.edges_into(datasets)
     manual = manual_jobs(objects.index, ((group.job, group.job_name) for _, group in groups))
     for space, (_, job_iri, assertion, job, job_namespace, run_state, texts, rows) in groups:
-        in_file = assertion == FILE
-        located = in_file and job_iri not in manual
-        for packed in rows:
-            source_id, target_id, kind, opaque, basis, by_model, line, places, effect, assumed, read, wrote, _ = packed
-            if wanted is not None and (source_id, target_id, kind) not in wanted:
+        file = job if assertion == FILE and job_iri not in manual else None
+        for row in rows:
+            source, target, kind, opaque, basis, by_model, line, positions, effect, assumed, read, wrote, _ = row
+            if wanted is not None and (source, target, kind) not in wanted:
                 continue
-            if not in_file:
-                key = reported_key(space, job_iri, packed)
-                if key in reported:
+            if assertion != FILE:
+                if (key := reported_key(space, job_iri, row)) in reported:
                     continue
                 reported.add(key)
-            expression = texts[places[0]] if len(places) == 1 else "; ".join([texts[place] for place in places])
-            source, target = described(source_id), described(target_id)
+            expression = texts[positions[0]] if len(positions) == 1 else "; ".join([texts[at] for at in positions])
+            source, source_namespace, source_dataset, source_column = end(source)
+            target, target_namespace, target_dataset, target_column = end(target)
             edge = Edge(
-                source.namespace,
-                source.dataset,
-                source.column,
-                target.namespace,
-                target.dataset,
-                target.column,
+                source_namespace,
+                source_dataset,
+                source_column,
+                target_namespace,
+                target_dataset,
+                target_column,
                 kind,
                 job,
                 basis,
                 expression or None,
-                job if located else None,
-                line if located else None,
+                file,
+                line if file else None,
                 opaque,
                 by_model,
-                source.id,
-                target.id,
-                None,  # the step
-                source.version,
-                target.version,
+                source,
+                target,
+                None,  # the step, and the versions: only edges between documents have those
+                None,
+                None,
                 effect or None,
                 run_state,
                 space,
@@ -123,13 +127,13 @@ def _edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] |
                 job_namespace,
             )
             edges.append(edge)
-    objects.forget_edges()  # or the collector would scan them, and they outnumber the edges
+    objects.forget_edges()  # or the garbage collector would scan the rows too
     return edges
 
 
-def reported_key(space: str | None, job: str, packed: EdgeRow) -> tuple[object, ...]:
+def reported_key(space: str | None, job: str, row: EdgeRow) -> tuple[object, ...]:
     """Return what tells a job's edges apart. One that writes a dataset under two names has two assertions on it."""
-    source, target, kind, opaque, basis, _, _, _, _, assumed, source_field, target_field, _ = packed
+    source, target, kind, opaque, basis, _, _, _, _, assumed, source_field, target_field, _ = row
     return space, job, source, target, kind, basis, stands_apart(basis, opaque), assumed, source_field, target_field
 
 

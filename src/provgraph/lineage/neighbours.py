@@ -67,6 +67,7 @@ class EdgeLookup:
         self._objects, self._upstream, self._certain, self._indexed = objects, upstream, certain, indexed
         self.dataset_of = cache(dataset_iri)
         self.opaque: dict[Key, list[Cover]] = {}  # the edges that any job calls opaque
+        self.has_marked_edges = False  # whether any is opaque, or between fields
         self._edges: dict[str, list[EdgeSummary]] = {}  # by the object that they leave
         self._queried: defaultdict[str, set[str]] = defaultdict(set)  # objects, by flow
         self._by_job: dict[Key, list[EdgeSummary]] = {}
@@ -89,6 +90,7 @@ class EdgeLookup:
             by_object[iri].append(edge)
         for group in by_object.values():
             group.sort()  # engines order rows as they like, and the order decides between equally short paths
+        self.has_marked_edges |= bool(marked)
         if marked and self._indexed:
             self._read_index(marked)
             for iri in set(map(near, marked)):

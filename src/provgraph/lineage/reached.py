@@ -126,19 +126,16 @@ class Reached:
 
     def _detailed_edges(self, rank: Mapping[str, int]) -> list[Edge]:
         """Return each job's edges in the trace's order, without those between fields that were not followed."""
-        walk, followed = self.walk, list(self.edges())
-        edges = by_rank(walk.objects, set(map(edge_key, followed)), rank, walk.upstream)
-        paths = {
-            (*edge[:3], edge.source_field or None, edge.target_field or None)
-            for edge in followed
-            if edge.source_field or edge.target_field
-        }
-        edges = [
-            edge
-            for edge in edges
-            if not (edge.source_field or edge.target_field)
-            or (edge.source_id, edge.target_id, edge.kind, edge.source_field, edge.target_field) in paths
-        ]
+        walk = self.walk
+        edges = by_rank(walk.objects, set(map(edge_key, self.edges())), rank, walk.upstream)
+        if walk.lookup.has_marked_edges:
+            paths = {(*edge[:3], edge.source_field or None, edge.target_field or None) for edge in self.edges()}
+            edges = [
+                edge
+                for edge in edges
+                if not (edge.source_field or edge.target_field)
+                or (edge.source_id, edge.target_id, edge.kind, edge.source_field, edge.target_field) in paths
+            ]
         return [edge for edge in edges if not edge.assumed] if walk.certain else edges
 
     def assembled(self, kind: str | None) -> TraceData:

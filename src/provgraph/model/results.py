@@ -20,7 +20,8 @@ def edge_name(source: str, target: str, kind: str) -> str:
     return f"{source} {target} {kind}"
 
 
-@dataclass(frozen=True, slots=True)
+# Objects, nodes and edges are never changed, but they are not frozen: that makes each nine times as slow to create.
+@dataclass(slots=True, unsafe_hash=True)
 class Object:
     """A dataset or a column; or one version of a document, or a property of that."""
 
@@ -37,7 +38,7 @@ class Object:
         return full_name(self.dataset, self.column, self.state is not None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Found(Object):
     """An object that a search found."""
 
@@ -46,7 +47,7 @@ class Found(Object):
     owners: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Node(Object):
     """An object in a trace."""
 
@@ -57,7 +58,7 @@ class Node(Object):
     fields: tuple[str, ...] = ()  # the paths that are reached in a struct or JSON column, unless all of it is
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Edge:
     """An edge between two objects, as one job gives it."""
 
