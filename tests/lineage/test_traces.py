@@ -1,6 +1,7 @@
 import pytest
 
 import provgraph
+from tests.lineage.readings import stating, store
 from tests.support import arrow, arrows, names, shared
 
 CHAIN = """
@@ -173,3 +174,11 @@ def test_a_dataset_trace_follows_counts_and_row_control_beyond_its_first_edge(sp
     assert {"t.n", "flag.o"} < names(space.impact("a", "complete"))
     assert "a.f" in names(space.lineage("t", "complete"))
     assert len(space.path("a", "t.n").edges) == 3
+
+
+@pytest.mark.parametrize("mark", ["", " assumed"])
+def test_an_edge_met_again_from_a_field_does_not_count_as_cut_by_depth(mark, space):
+    store(space, "job.sql", stating("s.b -> s.a.x", f"s.a -> t.c{mark}"))
+    trace = space.impact("s", depth=1)
+    assert len(trace.edges) == 2
+    assert (trace.truncated, trace.stops) == (False, [])

@@ -128,10 +128,13 @@ class Walk:
 
     def _cut_before(self, batches: list[EdgeBatch]) -> None:
         """Record the visits from which the batches would have added an edge."""
-        followed = {edge for batch in self.batches for edge in batch.edges} if batches else ()
+        # An edge that leaves a field has details from the index, which the same edge from the whole column lacks.
+        identity = attrgetter("source", "target", "kind", "source_field", "target_field")
+        followed = {identity(edge) for batch in self.batches for edge in batch.edges} if batches else ()
         cut: defaultdict[str, set[str]] = defaultdict(set)
         for batch in batches:
-            if starts := {iri for iri, edge in zip(batch.starts, batch.edges, strict=True) if edge not in followed}:
+            pairs = zip(batch.starts, batch.edges, strict=True)
+            if starts := {iri for iri, edge in pairs if identity(edge) not in followed}:
                 cut[batch.start_way] |= starts
         self.cut = dict(cut)
 
