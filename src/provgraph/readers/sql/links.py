@@ -1,4 +1,4 @@
-"""Keeps the dataset-level links of a process right when its other links are rewritten."""
+"""Keeps the dataset-level edges of a process right when its other edges are rewritten."""
 
 from collections.abc import Iterable
 
@@ -6,22 +6,22 @@ from provgraph.model.lineage import DATA, ProcessEdge, either_effect
 from provgraph.model.names import Name
 
 
-def is_beside(link: ProcessEdge) -> bool:
-    """Return whether the link only joins the datasets of other data links."""
-    return link.kind == DATA and not link.opaque and link.source.column is None and link.target.column is None
+def is_beside(edge: ProcessEdge) -> bool:
+    """Return whether an edge only joins the datasets of other data edges."""
+    return edge.kind == DATA and not edge.opaque and edge.source.column is None and edge.target.column is None
 
 
-def with_dataset_links(links: Iterable[ProcessEdge]) -> tuple[ProcessEdge, ...]:
-    """Return the links, each once, with the dataset-level ones that stand beside them."""
-    found: dict[tuple[Name, Name, str, str, str], ProcessEdge] = {}
-    own = sorted(links, key=lambda link: (not link.opaque, link.assumed))
-    beside = [
-        ProcessEdge(one.source.whole(), one.target.whole(), DATA, assumed=one.assumed)
-        for one in own
-        if one.kind == DATA
+def with_dataset_links(edges: Iterable[ProcessEdge]) -> tuple[ProcessEdge, ...]:
+    """Return the edges, each once, with a dataset-level edge for each pair of datasets that data flows between."""
+    unique: dict[tuple[Name, Name, str, str, str], ProcessEdge] = {}
+    ordered = sorted(edges, key=lambda edge: (not edge.opaque, edge.assumed))
+    between_datasets = [
+        ProcessEdge(edge.source.whole(), edge.target.whole(), DATA, assumed=edge.assumed)
+        for edge in ordered
+        if edge.kind == DATA
     ]
-    for link in (*own, *(one for one in beside if one.source != one.target)):
-        key = (link.source, link.target, link.kind, link.source_field, link.target_field)
-        first = found.setdefault(key, link)
-        found[key] = first._replace(effect=either_effect(first.effect, link.effect))
-    return tuple(found.values())
+    for edge in (*ordered, *(edge for edge in between_datasets if edge.source != edge.target)):
+        key = (edge.source, edge.target, edge.kind, edge.source_field, edge.target_field)
+        first = unique.setdefault(key, edge)
+        unique[key] = first._replace(effect=either_effect(first.effect, edge.effect))
+    return tuple(unique.values())
