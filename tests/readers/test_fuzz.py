@@ -12,10 +12,10 @@ import tomli_w
 from provgraph.admin.prune import cutoff
 from provgraph.model.connections import connection_of
 from provgraph.model.errors import InputError, UsageError
-from provgraph.model.secrets import masked_text
 from provgraph.model.times import moment
 from provgraph.readers.database.addresses import check_address
 from provgraph.readers.etl.connection_strings import described
+from provgraph.readers.secrets import masked_text
 from provgraph.readers.sql.preprocess.rules import read_rules
 from provgraph.storage.config import configuration_from
 from tests import events

@@ -3,10 +3,10 @@
 import json
 import re
 
+from tests.readers.bi import samples as bi
 from tests.readers.etl import kettle_xml as kettle
 from tests.readers.etl import powercenter_xml as powercenter
 from tests.readers.etl import ssis_xml as ssis
-from tests.readers.reports import samples as bi
 from tests.server.serving import event
 
 VARIABLES = {

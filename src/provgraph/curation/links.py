@@ -17,6 +17,7 @@ from provgraph.model.lineage import DATA, RETIRED, Reading
 from provgraph.model.manual_links import Grounds, Mentioned, Stated, checked, loose_key, manual_process
 from provgraph.model.names import Name
 from provgraph.model.results import Object
+from provgraph.readers.secrets import masked_text
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri, digest, script_iri
 from provgraph.storage.store import Snapshot, Store
@@ -62,7 +63,7 @@ def _store(
     store: Store, snapshot: Snapshot, key: str, links: list[Stated], named: Mentioned, why: Grounds, expression: str
 ) -> str:
     job = _PREFIX + key[:10]
-    processes = (manual_process(links, why, expression),)
+    processes = (manual_process(links, why, expression, mask=masked_text),)
     reading = Reading("success", datasets=named.datasets(processes), processes=processes)
     original = json.dumps({"links": links, "expression": expression, **why._asdict()}, ensure_ascii=False, indent=1)
     store.append(snapshot, *revising(snapshot, {job: (reading, original.encode())}, "link"))

@@ -1,13 +1,12 @@
 """Manual links, and the processes that store them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.lineage import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, Process, ProcessEdge, ProcessStep
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.secrets import masked_text
 
 MANUAL = "manual"
 LINK_KINDS = (DATA, COLUMN_CONTROL, ROW_CONTROL)
@@ -52,17 +51,18 @@ def checked(link: Stated) -> Stated:
     return link
 
 
-def manual_process(links: Iterable[Stated], grounds: Grounds, expression: str = "", line: int = 1) -> Process:
-    """Return the process that stores some links, with a dataset-level edge beside column edges of data."""
+def manual_process(
+    links: Iterable[Stated], grounds: Grounds, expression: str = "", line: int = 1, *, mask: Callable[[str], str]
+) -> Process:
+    """Return the process that stores some links, with a dataset-level edge beside column edges of data.
+
+    `mask` hides the secrets in the expression and the grounds.
+    """
     stated = list(dict.fromkeys(links))
     sources, targets = (tuple(dict.fromkeys(names)) for names in zip(*(link[:2] for link in stated), strict=True))
-    steps = (
-        [ProcessStep("expression", masked_text(expression), line, reads=sources, writes=targets)] if expression else []
-    )
+    steps = [ProcessStep("expression", mask(expression), line, reads=sources, writes=targets)] if expression else []
     via = tuple(range(len(steps)))
-    steps += (
-        ProcessStep(role, masked_text(text), line, writes=targets) for role, text in grounds._asdict().items() if text
-    )
+    steps += (ProcessStep(role, mask(text), line, writes=targets) for role, text in grounds._asdict().items() if text)
     edges = {
         (source, target, kind): ProcessEdge(
             source, target, kind, via, source.column is None and target.column is None, effect

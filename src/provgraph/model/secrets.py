@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
-from provgraph.model.cipher_keys import MAX_CALL, argument_offsets, content, held_keys, key_parts, literal_at
 from provgraph.model.lineage import Settings
 
 MASK = "***"
@@ -177,15 +176,6 @@ _RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[^.,()]{6,}")
 _SETS_VARIABLE = re.compile(r"(?:setvar|\\set|(?P<command>config(?:ure)? set|setenv|setx))[ \t]+\Z")
 
 
-def masked_text(text: str) -> str:  # moved to readers.secrets, and goes once nothing imports it from here
-    """Return any text with a mask for each secret. It errs towards hiding.
-
-    >>> masked_text("API_TOKEN=k1 job --password 'k 2' && curl -u me:k3 https://host")
-    "API_TOKEN=*** job --password '***' && curl -u me:*** https://host"
-    """
-    return with_masks(text, spans_in_text(text, False, secret_arguments(text))) if may_hold_secrets(text) else text
-
-
 def with_masks(text: str, spans: Iterable[Span]) -> str:
     """Return the text with a mask in place of each span. It keeps its lines."""
     parts, position = [], 0
@@ -319,36 +309,6 @@ _TAKES_CREDENTIALS = re.compile(
     r"|openrowset|opendatasource)\s*\(",
     re.IGNORECASE,
 )
-
-
-def secret_arguments(text: str) -> set[int]:
-    """Return where the literals open that are a cipher's key, or follow a secret's name in a list of pairs.
-
-    >>> secret_arguments("hmac(x, 'k', 'sha256')"), secret_arguments("map('user', 'me', 'password', 'k1')")
-    ({8}, {30})
-    """
-    starts: set[int] = set()
-    position, has_cipher = 0, False
-    for call in KEYED_CALL.finditer(text):
-        if call.start() < position:
-            continue
-        offsets, is_closed = argument_offsets(text, call.end())
-        position = position if is_closed else call.end() + MAX_CALL // 10  # calls that never close stay cheap
-        name, has_cipher = "", has_cipher or bool(call["cipher"])
-        for number, offset in enumerate(offsets):
-            match = literal_at(text, offset)
-            value = content(match) if match else ""
-            if call["cipher"] and (parts := list(key_parts(match))):
-                starts.update(parts)
-                if number:  # the first may be the data
-                    break
-            elif match and number % 2 and suggests_a_secret(name) and not is_harmless(value):
-                starts.add(match.start("literal"))
-            name = value
-    for match in held_keys(text) if has_cipher else ():
-        if not is_flag(content(match)) and not SQL_STATEMENT.match(content(match)):
-            starts.update(key_parts(match))
-    return starts
 
 
 def linked_password_lead(string: str) -> str:

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.readers.bi import samples
 from tests.readers.etl import kettle_xml, ssis_xml
-from tests.readers.reports import samples
 from tests.support import ROOT, write
 
 TMDL = """table Orders

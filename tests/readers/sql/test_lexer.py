@@ -104,6 +104,12 @@ def test_masks_and_variables_see_the_same_quotes_as_the_parser(dialect, lead):
     assert substituted(script, dialect, {"x": "b"}, [], defaults=True).text == f"{lead} SELECT b, 'a'"
 
 
+def test_no_other_module_spells_a_pattern_for_sql_comments():
+    spelling = re.compile(r"(?<!!)--(?:\[\^\\n\]|\.\*)")  # but not XML's `<!--.*`
+    modules = Path(secrets.__file__).parents[1].rglob("*.py")
+    assert [path.name for path in modules if spelling.search(path.read_text())] == ["lexer.py"]
+
+
 def test_every_syntax_trait_is_used():
     code = "".join(path.read_text() for path in Path(secrets.__file__).parent.rglob("*.py"))
     assert {trait.name for trait in fields(Syntax)} - set(re.findall(r"syntax(?:_for\(\w+\))?\.(\w+)", code)) == set()

@@ -13,6 +13,7 @@ from provgraph.model.names import Column, Name, some
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.files.spreadsheets import Grid
 from provgraph.readers.registry import Source
+from provgraph.readers.secrets import masked_text
 from provgraph.readers.sheets import cells
 from provgraph.readers.sheets.cells import Parts
 from provgraph.readers.sheets.headings import is_default_name
@@ -54,7 +55,8 @@ class Linker:
                 row.cell("owner"),
                 "; ".join(filter(None, (row.cell("evidence"), f"{job}, {grid.place(row.number)}"))),
             )
-            process = manual_process(links, grounds, masked(row.cell("transformation")), row.number + 1)
+            expression = masked(row.cell("transformation"))
+            process = manual_process(links, grounds, expression, row.number + 1, mask=masked_text)
             marked = (link._replace(assumed=link.source in self._assumed) for link in process.links)
             self.processes.append(process._replace(links=tuple(marked)))
 

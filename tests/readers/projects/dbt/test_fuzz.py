@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import provgraph
-from tests.readers.reports.test_fuzz import damaged
+from tests.readers.bi.test_fuzz import damaged
 
 MANIFEST = """{"metadata": {"dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json",
 "adapter_type": "postgres"}, "sources": {"source.p.s": {"name": "s", "schema": "r"}},
