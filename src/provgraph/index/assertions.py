@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from provgraph.index.coverage import Coverage
-from provgraph.index.rows import CONNECTED, FILE, MANUAL, PARSED, AssertionKey, DatasetUse, EdgeRow
+from provgraph.index.rows import CONNECTED, FILE, MANUAL, PARSED, AssertionKey, DatasetUse, EdgeRow, EdgeTraits
 from provgraph.model.lineage import Reading, either_effect, stands_apart
 from provgraph.model.names import Dataset, Name
 from provgraph.records.terms import object_iri
@@ -47,24 +47,29 @@ class MergedEdges:
         self.edges: dict[tuple[object, ...], EdgeRow] = {}
         self.texts: dict[str, int] = {}
 
-    def add(self, edge: EdgeRow, texts: Sequence[str]) -> None:
+    def add(self, source: str, target: str, kind: str, line: int, texts: Sequence[str], traits: EdgeTraits) -> None:
         positions = list(dict.fromkeys([self.texts.setdefault(text, len(self.texts)) for text in texts]))
-        key = (*edge[:3], edge.basis, stands_apart(edge.basis, edge.opaque), edge.source_field, edge.target_field)
-        edge = EdgeRow._make((*edge[:7], positions, *edge[8:]))
+        key = (source, target, kind, *identity_of(traits))
+        edge = (source, target, kind, line, positions, traits)
         self.edges[key] = _merge(self.edges[key], edge) if key in self.edges else edge
 
 
-def _merge(first: EdgeRow, second: EdgeRow) -> EdgeRow:
-    if first.assumed and not second.assumed:  # the line that is shown is that of a statement which proves the edge
-        first, second = second, first
+def identity_of(traits: EdgeTraits) -> tuple[object, ...]:
+    """Return the traits that tell two edges of one job apart, where their ends and kind are the same."""
+    return traits.basis, stands_apart(traits.basis, traits.opaque), traits.source_field, traits.target_field
+
+
+def _merge(*pair: EdgeRow) -> EdgeRow:
+    # The line that is shown is that of a statement which proves the edge.
+    (source, target, kind, line, positions, first), (*_, more, second) = sorted(pair, key=lambda edge: edge[5].assumed)
     covers = first.covers or []
-    return first._replace(
+    traits = first._replace(
         opaque=first.opaque or second.opaque,
         by_model=first.by_model and second.by_model,
-        expressions=list(dict.fromkeys([*first.expressions, *second.expressions])),
         effect=either_effect(first.effect, second.effect),
         covers=covers + [cover for cover in second.covers or () if cover not in covers] or None,
     )
+    return source, target, kind, line, list(dict.fromkeys([*positions, *more])), traits
 
 
 def rows_of(key: AssertionKey, assertion: Assertion) -> list[UseRows]:
@@ -149,8 +154,8 @@ def _edges(reading: Reading, is_file: bool) -> defaultdict[Name, MergedEdges]:
         for edge in process.links:
             source, target, kind, positions, opaque, *details, _ = edge
             line = steps[positions[0]].line if positions else process.line
-            known = opaque, process.basis, process.model_derived, line
             covers = [coverage.of(edge)] if opaque else None
-            row = EdgeRow._make((object_iri(source), object_iri(target), kind, *known, (), *details, covers))
-            merged[target.whole()].add(row, [steps[position].text for position in positions])
+            traits = EdgeTraits._make((opaque, process.basis, process.model_derived, *details, covers))
+            texts = [steps[position].text for position in positions]
+            merged[target.whole()].add(object_iri(source), object_iri(target), kind, line, texts, traits)
     return merged

@@ -122,7 +122,7 @@ def _label_quads(iri: str, row: DatasetRow) -> Iterator[str]:
 def _edge_quads(edges: Sequence[EdgeRow]) -> Iterator[str]:
     """Yield the quads of all jobs' edges into a dataset. An edge is assumed only if no job gives it for certain."""
     assumed_edges = set()
-    for source, target, kind, opaque, _, _, _, _, _, assumed, source_field, target_field, _ in edges:
+    for source, target, kind, _, _, (opaque, _, _, _, assumed, source_field, target_field, _) in edges:
         yield current_quad(target, PREDICATES[kind], f"<{source}>")
         if opaque:
             yield current_quad(target, OPAQUE_PREDICATES[kind], f"<{source}>")
@@ -131,7 +131,7 @@ def _edge_quads(edges: Sequence[EdgeRow]) -> Iterator[str]:
         if assumed and kind in ASSUMED_PREDICATES:
             assumed_edges.add((source, target, kind))
     if assumed_edges:
-        assumed_edges -= {edge[:3] for edge in edges if not EdgeRow._make(edge).assumed}
+        assumed_edges -= {edge[:3] for edge in edges if not edge[5].assumed}
         for source, target, kind in assumed_edges:
             yield current_quad(target, ASSUMED_PREDICATES[kind], f"<{source}>")
 
@@ -142,9 +142,9 @@ def _cover_quads(iri: str, edges: Iterable[EdgeRow], targets: set[str]) -> Itera
     Where all of a source's columns are covered but a few, the few are listed: the others may not be known yet.
     """
     by_source: defaultdict[str, list[Cover]] = defaultdict(list)
-    for edge in map(EdgeRow._make, (edge for edge in edges if edge[3])):
-        if edge.kind == DATA and edge.target == iri:
-            by_source[edge.source] += edge.covers or ()
+    for source, target, kind, _, _, traits in edges:
+        if traits.opaque and kind == DATA and target == iri:
+            by_source[source] += traits.covers or ()
     for source, covers in by_source.items():
         named = {column for cover in covers for column in (*cover.certain, *cover.assumed, *(cover.read or ()))}
         sources = {column for column in named if dataset_iri(column) == source}

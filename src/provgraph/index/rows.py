@@ -60,22 +60,22 @@ class Cover(NamedTuple):
     named: list[str]  # target columns that the same assumption explains without an edge, such as constants
 
 
-class EdgeRow(NamedTuple):
-    """An edge of one job. Where many are read they are plain tuples in this order, as that is quicker."""
+class EdgeTraits(NamedTuple):
+    """How an edge is known, and what it does."""
 
-    source: str
-    target: str
-    kind: str
     opaque: bool
     basis: str
     by_model: bool
-    line: int
-    expressions: Sequence[int]  # positions in the texts of its `JobEdges`
     effect: str
     assumed: bool
     source_field: str
     target_field: str
     covers: list[Cover] | None  # of an opaque edge, one for each statement that gives it
+
+
+# An edge of one job: its source, target, kind and line, the positions of its expressions, and its traits.
+# It is a plain tuple, because `zip` makes those several times more quickly than any class.
+EdgeRow = tuple[str, str, str, int, Sequence[int], EdgeTraits]
 
 
 class JobEdges(NamedTuple):

@@ -42,11 +42,14 @@ SCHEMA = (
     # The edges into a use's dataset. The `written_` columns are NULL unless a mapping or a symlink renames that part.
     """CREATE TABLE edge (
         use_id INTEGER NOT NULL, position INTEGER NOT NULL, source TEXT NOT NULL, target TEXT NOT NULL,
-        kind TEXT NOT NULL, opaque INTEGER NOT NULL, basis TEXT NOT NULL, by_model INTEGER NOT NULL,
-        line BIGINT NOT NULL, expressions TEXT NOT NULL, effect TEXT NOT NULL, assumed INTEGER NOT NULL,
-        source_field TEXT NOT NULL, target_field TEXT NOT NULL, covers TEXT, hidden INTEGER NOT NULL,
-        written_source TEXT, written_target TEXT, written_covers TEXT,
+        kind TEXT NOT NULL, line BIGINT NOT NULL, expressions TEXT NOT NULL, traits INTEGER NOT NULL,
+        hidden INTEGER NOT NULL, written_source TEXT, written_target TEXT,
         PRIMARY KEY (use_id, position)) WITHOUT ROWID""",
+    # What most of a use's edges have in common. Edges name theirs by position.
+    """CREATE TABLE edge_traits (
+        use_id INTEGER NOT NULL, position INTEGER NOT NULL, opaque INTEGER NOT NULL, basis TEXT NOT NULL,
+        by_model INTEGER NOT NULL, effect TEXT NOT NULL, assumed INTEGER NOT NULL, source_field TEXT NOT NULL,
+        target_field TEXT NOT NULL, covers TEXT, written_covers TEXT, PRIMARY KEY (use_id, position))""",
     # The text of an expression or a condition. Edges list theirs by position, so each is stored once.
     """CREATE TABLE expression (
         use_id INTEGER NOT NULL, position INTEGER NOT NULL, text TEXT NOT NULL, PRIMARY KEY (use_id, position))""",

@@ -6,20 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
+from sys import intern
 from typing import Any, NamedTuple
 
 from provgraph.index.assertions import MergedEdges
-from provgraph.index.rows import FILE, Cover, DatasetUse, EdgeRow, JobEdges, ReferenceRow
+from provgraph.index.rows import FILE, Cover, DatasetUse, EdgeRow, EdgeTraits, JobEdges, ReferenceRow
 from provgraph.index.schema import ANY_NUMBER, listed, select
 from provgraph.storage.database import Database
 
 _USES = "dataset_use u JOIN assertion a ON a.job = u.job AND a.key = u.assertion AND a.until IS NULL"
 _HOLDS = "WHERE u.until IS NULL AND u.hidden = 0"
-_DETAILS = "kind, opaque, basis, by_model, line, expressions, effect, assumed, source_field, target_field"
-CANONICAL_EDGE = f"source, target, {_DETAILS}, covers"
-WRITTEN_EDGE = (
-    f"coalesce(written_source, source), coalesce(written_target, target), {_DETAILS}, coalesce(written_covers, covers)"
-)
 
 
 class JobDatasets(NamedTuple):
@@ -41,31 +37,50 @@ def edges_into(index: Database, datasets: Iterable[str] | None = None) -> list[J
     columns = "u.dataset, u.job, u.assertion, u.written_dataset, u.id, u.edges_renamed, a.name, a.namespace, run_state"
     uses = sorted(select(index, f"SELECT {columns} FROM {_USES} {_HOLDS} AND u.edge_count > 0", "u.dataset", datasets))
     ids = [use[4] for use in uses]
-    edges, texts = edge_rows(index, ids, CANONICAL_EDGE, "AND hidden = 0"), expression_texts(index, ids)
+    edges, texts = edge_rows(index, ids), expression_texts(index, ids)
     groups = []
     for key, group in groupby(uses, itemgetter(0, 1, 2)):
         first, *others = members = list(group)
         if others or first[5]:  # edges that two names told apart may be one now
             merged = MergedEdges()
             for use_id in map(itemgetter(4), members):
-                for edge in map(EdgeRow._make, edges[use_id]):
-                    merged.add(edge, [texts[use_id][position] for position in edge.expressions])
+                for source, target, kind, line, positions, traits in edges[use_id]:
+                    merged.add(source, target, kind, line, [texts[use_id][at] for at in positions], traits)
             groups.append(JobEdges._make((*key, *first[6:], list(merged.texts), list(merged.edges.values()))))
         else:
             groups.append(JobEdges._make((*key, *first[6:], texts[first[4]], edges[first[4]])))
     return groups
 
 
-def edge_rows(index: Database, ids: Sequence[int], columns: str, condition: str = "") -> defaultdict[int, list[Any]]:
-    """Return the edges of some uses, as tuples in the order of `EdgeRow`."""
-    edges: defaultdict[int, list[Any]] = defaultdict(list)
-    for use_id, rows in _by_use(index, "edge", columns, ids, condition):
-        add = edges[use_id].append
-        for _, source, target, kind, opaque, basis, model, line, texts, effect, assumed, read, wrote, covers in rows:
-            opaque, model, assumed, texts = opaque == 1, model == 1, assumed == 1, _positions(texts)
-            covers = covers and [Cover(*cover) for cover in json.loads(covers)]
-            add((source, target, kind, opaque, basis, model, line, texts, effect, assumed, read, wrote, covers))
+def edge_rows(index: Database, ids: Sequence[int], written: bool = False) -> defaultdict[int, list[EdgeRow]]:
+    """Return the edges of some uses: those that are shown, or all of them as they were `written`.
+
+    Each column comes as one text for each use, which is three times as quick as fetching rows. None holds a comma.
+    """
+    source, target, covers = (
+        f"coalesce(written_{column}, {column})" if written else column for column in ("source", "target", "covers")
+    )
+    columns = f"opaque, basis, by_model, effect, assumed, source_field, target_field, {covers}"
+    traits = {
+        use_id: {str(position): _traits(*row[1:]) for position, row in enumerate(rows)}
+        for use_id, rows in _by_use(index, "edge_traits", columns, ids)
+    }
+    joined = ", ".join(f"group_concat({name})" for name in (source, target, "kind", "line", "expressions", "traits"))
+    shown = "" if written else "AND hidden = 0"
+    query = f"SELECT use_id, {joined} FROM edge WHERE use_id {ANY_NUMBER} {shown} GROUP BY use_id"
+    edges: defaultdict[int, list[EdgeRow]] = defaultdict(list)
+    for use_id, *texts in index.rows(query, listed(ids)) if ids else ():
+        sources, targets, kinds, lines, expressions, numbers = (text.split(",") for text in texts)
+        details = map(int, lines), map(_positions, expressions), map(traits[use_id].__getitem__, numbers)
+        edges[use_id] = list(zip(sources, targets, map(intern, kinds), *details, strict=True))
     return edges
+
+
+def _traits(
+    opaque: int, basis: str, by_model: int, effect: str, assumed: int, read: str, wrote: str, covers: str | None
+) -> EdgeTraits:
+    parsed = [Cover(*cover) for cover in json.loads(covers)] if covers else None
+    return EdgeTraits(bool(opaque), basis, bool(by_model), effect, bool(assumed), read, wrote, parsed)
 
 
 def expression_texts(index: Database, ids: Sequence[int]) -> defaultdict[int, list[str]]:
@@ -73,10 +88,8 @@ def expression_texts(index: Database, ids: Sequence[int]) -> defaultdict[int, li
     return defaultdict(list, {use_id: [text for _, text in rows] for use_id, rows in grouped})
 
 
-def _by_use(
-    index: Database, table: str, columns: str, ids: Sequence[int], condition: str = ""
-) -> Iterator[tuple[int, Iterator[Any]]]:
-    query = f"SELECT use_id, {columns} FROM {table} WHERE use_id {ANY_NUMBER} {condition} ORDER BY use_id, position"
+def _by_use(index: Database, table: str, columns: str, ids: Sequence[int]) -> Iterator[tuple[int, Iterator[Any]]]:
+    query = f"SELECT use_id, {columns} FROM {table} WHERE use_id {ANY_NUMBER} ORDER BY use_id, position"
     return groupby(index.rows(query, listed(ids)) if ids else (), itemgetter(0))
 
 

@@ -11,13 +11,15 @@ from provgraph.index.assertions import Assertion, UseRows, rows_of
 from provgraph.index.canonical_names import Naming
 from provgraph.index.current_graph import Projection
 from provgraph.index.renaming import Renaming
-from provgraph.index.rows import FILE, AssertionKey, DatasetUse
+from provgraph.index.rows import FILE, AssertionKey, DatasetUse, EdgeRow
 from provgraph.index.schema import ANY_NUMBER, insert, listed, next_id, select, to_json
-from provgraph.index.uses import WRITTEN_EDGE, edge_rows
+from provgraph.index.uses import edge_rows
 from provgraph.records.terms import dataset_iri, object_iri
 from provgraph.storage.database import Database
 
-_CHILD_TABLES = ("edge", "expression", "reference")
+_EDGE_TABLES = ("edge", "edge_traits")
+_CHILD_TABLES = (*_EDGE_TABLES, "expression", "reference")
+_Values = tuple[object, ...]  # a row, in the order of its table's columns
 
 
 class _NewUse(NamedTuple):
@@ -70,8 +72,8 @@ def _by_digest(uses: Sequence[UseRows]) -> dict[str, UseRows]:
     by_iri = {rows.dataset: rows.use for rows in uses}
     by_digest = {}
     for rows in uses:
-        has_covers = any(edge.covers for edge in rows.edges)
-        sources = (by_iri[iri] for iri in sorted({dataset_iri(edge.source) for edge in rows.edges} & by_iri.keys()))
+        has_covers = any(edge[5].covers for edge in rows.edges)
+        sources = (by_iri[iri] for iri in sorted({dataset_iri(edge[0]) for edge in rows.edges} & by_iri.keys()))
         names = [(source["parts"], source["columns"] if has_covers else None) for source in sources]
         by_digest[sha256(to_json([rows, names]).encode()).hexdigest()[:32]] = rows
     return by_digest
@@ -85,42 +87,51 @@ def delete_uses(index: Database, ids: Collection[int]) -> None:
 
 
 def _insert_uses(index: Database, new: Sequence[_NewUse]) -> None:
-    uses, edges, expressions, references = list[Any](), list[Any](), list[Any](), list[Any]()
+    tables: defaultdict[str, list[_Values]] = defaultdict(list)
     for use_id, since, digest, rows, renaming in new:
-        edge_values = list(_edge_values(use_id, rows.edges, renaming))
-        dataset, hidden, edges_renamed, renamed = _canonical(rows.dataset, edge_values, renaming)
+        edges, traits = _edge_values(use_id, rows.edges, renaming)
+        dataset, hidden, edges_renamed, renamed = _canonical(rows.dataset, edges, renaming)
         key = (use_id, rows.use["job"], rows.use["assertion"], since, None, digest, rows.dataset, dataset, hidden)
         access = (int(rows.reads), int(rows.writes), rows.run_state)
-        uses.append((*key, *access, len(rows.edges), edges_renamed, to_json(rows.use), renamed))
-        edges += edge_values
-        expressions += ((use_id, position, text) for position, text in enumerate(rows.texts))
-        references += (
+        tables["dataset_use"].append((*key, *access, len(edges), edges_renamed, to_json(rows.use), renamed))
+        tables["edge"] += edges
+        tables["edge_traits"] += traits
+        tables["expression"] += ((use_id, position, text) for position, text in enumerate(rows.texts))
+        tables["reference"] += (
             (use_id, position, renaming.iri(iri), line, statement, iri)
             for position, (iri, line, statement) in enumerate(rows.references)
         )
-    for table, values in zip(("dataset_use", *_CHILD_TABLES), (uses, edges, expressions, references), strict=True):
+    for table, values in tables.items():
         insert(index, table, values)
 
 
-def _canonical(written: str, edge_values: Sequence[Any], renaming: Renaming) -> tuple[str, int, int, str | None]:
+def _canonical(written: str, edges: Sequence[_Values], renaming: Renaming) -> tuple[str, int, int, str | None]:
     """Return a use's columns `dataset`, `hidden`, `edges_renamed` and `renamed`."""
     dataset, renamed = renaming.iri(written), renaming.uses.get(written)
-    edges_renamed = bool(renaming.uses) and any(any(values[-4:]) for values in edge_values)
+    edges_renamed = bool(renaming.uses) and any(any(values[-3:]) for values in edges)
     return dataset, int(dataset in renaming.hidden), int(edges_renamed), renamed and to_json(renamed)
 
 
-def _edge_values(use_id: int, edges: Sequence[Any], renaming: Renaming) -> Iterator[tuple[object, ...]]:
-    for position, edge in enumerate(edges):
-        source, target, kind, opaque, basis, by_model, line, expressions, effect, assumed, read, wrote, covers = edge
-        canonical = written = (str(source), str(target), covers and to_json(covers))
-        renamed: tuple[object, ...] = (0, None, None, None)
+def _edge_values(use_id: int, edges: Sequence[EdgeRow], renaming: Renaming) -> tuple[list[_Values], list[_Values]]:
+    """Return a use's rows of `edge` and of `edge_traits`."""
+    rows: list[_Values] = []
+    numbers: dict[_Values, int] = {}
+    for position, (source, target, kind, line, expressions, traits) in enumerate(edges):
+        shared: _Values = (*traits, None)
+        if traits.covers:
+            written, covers = to_json(traits.covers), to_json(list(map(renaming.cover, traits.covers)))
+            shared = (*traits[:-1], covers, None if written == covers else written)
+        details = (kind, line, " ".join(map(str, expressions)), numbers.setdefault(shared, len(numbers)))
         if renaming.uses:
-            renamed_covers = covers and to_json([renaming.cover(cover) for cover in covers])
-            canonical = (renaming.iri(source), renaming.iri(target), renamed_covers)
-            hidden = int(dataset_iri(canonical[0]) in renaming.hidden)
-            renamed = (hidden, *(None if old == new else old for old, new in zip(written, canonical, strict=True)))
-        details = (kind, int(opaque), basis, int(by_model), line, " ".join(map(str, expressions)), effect, int(assumed))
-        yield use_id, position, canonical[0], canonical[1], *details, read, wrote, canonical[2], *renamed
+            ends = (str(renaming.iri(source)), str(renaming.iri(target)))
+            old_ends = (None if old == new else old for old, new in zip((source, target), ends, strict=True))
+            rows.append((use_id, position, *ends, *details, int(dataset_iri(ends[0]) in renaming.hidden), *old_ends))
+        else:
+            rows.append((use_id, position, str(source), str(target), *details, 0, None, None))
+    return rows, [
+        (use_id, number, *(int(value) if isinstance(value, bool) else value for value in shared))
+        for shared, number in numbers.items()
+    ]
 
 
 class _StoredUse(NamedTuple):
@@ -136,24 +147,28 @@ def rename(index: Database, projection: Projection, old: Naming, new: Naming) ->
     """Update the canonical names of the rows that a change of naming reaches. The past gets the new names too."""
     uses = _uses_to_rename(index, old, new)
     renamings = {use.id: renaming for stored in uses.values() for use, renaming in _renamings(stored, new)}
-    ids = list(renamings)
-    edges = edge_rows(index, ids, WRITTEN_EDGE)
-    stored_edges = set(index.rows(f"SELECT * FROM edge WHERE use_id {ANY_NUMBER}", listed(ids)))
-    changed_uses, changed_edges, datasets, jobs = [], [], set(), set()
-    for (job, _), use in ((key, use) for key, stored in uses.items() for use in stored):
-        edge_values = list(_edge_values(use.id, edges[use.id], renamings[use.id]))
-        canonical = _canonical(use.written_dataset, edge_values, renamings[use.id])
-        edge_values = [values for values in edge_values if values not in stored_edges]
-        if edge_values or canonical != use.canonical:
+    edges = edge_rows(index, list(renamings), written=True)
+    query = f"WHERE use_id {ANY_NUMBER}"
+    stored = {table: set(index.rows(f"SELECT * FROM {table} {query}", listed(renamings))) for table in _EDGE_TABLES}
+    changed: defaultdict[str, list[_Values]] = defaultdict(list)
+    changed_uses, datasets, jobs = [], set(), set()
+    for (job, _), use in ((key, use) for key, group in uses.items() for use in group):
+        values = _edge_values(use.id, edges[use.id], renamings[use.id])
+        canonical = _canonical(use.written_dataset, values[0], renamings[use.id])
+        is_changed = canonical != use.canonical
+        for table, rows in zip(_EDGE_TABLES, values, strict=True):
+            changed[table] += (different := [row for row in rows if row not in stored[table]])
+            is_changed |= bool(different)
+        if is_changed:
             changed_uses.append((*canonical, use.id))
-            changed_edges += edge_values
             datasets |= {canonical[0], use.canonical[0]}
             jobs.add(job)
     projection.touch(datasets, jobs)
     query = "UPDATE dataset_use SET dataset = ?, hidden = ?, edges_renamed = ?, renamed = ? WHERE id = ?"
     index.many(query, changed_uses)
-    index.many("DELETE FROM edge WHERE use_id = ? AND position = ?", [values[:2] for values in changed_edges])
-    insert(index, "edge", changed_edges)
+    for table, rows in changed.items():
+        index.many(f"DELETE FROM {table} WHERE use_id = ? AND position = ?", [row[:2] for row in rows])
+        insert(index, table, rows)
     query = f"SELECT use_id, position, written_object FROM reference WHERE use_id {ANY_NUMBER}"
     references = index.rows(query, listed([use[-1] for use in changed_uses]))
     index.many(

@@ -7,13 +7,13 @@ from functools import cache
 from itertools import count
 from operator import attrgetter
 
+from provgraph.index.assertions import identity_of
 from provgraph.index.jobs import manual_jobs
-from provgraph.index.rows import FILE, EdgeRow
+from provgraph.index.rows import FILE, EdgeTraits
 from provgraph.index.uses import references_in
 from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.allocating import rarer_collections
-from provgraph.model.lineage import stands_apart
 from provgraph.model.results import Edge, Reference
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
@@ -87,14 +87,14 @@ def _indexed_edges(objects: Objects, datasets: set[str] | None, wanted: Containe
     manual = manual_jobs(objects.index, ((group.job, group.job_name) for _, group in groups))
     for space, (_, job_iri, assertion, job, job_namespace, run_state, texts, rows) in groups:
         file = job if assertion == FILE and job_iri not in manual else None
-        for row in rows:
-            source, target, kind, opaque, basis, by_model, line, positions, effect, assumed, read, wrote, _ = row
+        for source, target, kind, line, positions, traits in rows:
             if wanted is not None and (source, target, kind) not in wanted:
                 continue
             if assertion != FILE:
-                if (key := reported_key(space, job_iri, row)) in reported:
+                if (key := reported_key(space, job_iri, (source, target, kind), traits)) in reported:
                     continue
                 reported.add(key)
+            opaque, basis, by_model, effect, assumed, read, wrote, _ = traits
             expression = texts[positions[0]] if len(positions) == 1 else "; ".join([texts[at] for at in positions])
             source, source_namespace, source_dataset, source_column = end(source)
             target, target_namespace, target_dataset, target_column = end(target)
@@ -131,10 +131,9 @@ def _indexed_edges(objects: Objects, datasets: set[str] | None, wanted: Containe
     return edges
 
 
-def reported_key(space: str | None, job: str, row: EdgeRow) -> tuple[object, ...]:
+def reported_key(space: str | None, job: str, key: Key, traits: EdgeTraits) -> tuple[object, ...]:
     """Return what tells a job's edges apart. One that writes a dataset under two names has two assertions on it."""
-    source, target, kind, opaque, basis, _, _, _, _, assumed, source_field, target_field, _ = row
-    return space, job, source, target, kind, basis, stands_apart(basis, opaque), assumed, source_field, target_field
+    return space, job, key, traits.assumed, identity_of(traits)
 
 
 def _by_name(edge: Edge) -> tuple[str, ...]:

@@ -41,16 +41,16 @@ def indexed_edges(
     """
     edges, opaque_edges, reported = [], [], set()
     for space, group in objects.edges_into(sorted(set(map(dataset_iri, {target for _, target, _ in keys})))):
-        for row in group.edges:
-            source, target, kind, opaque, basis, by_model, _, _, effect, assumed, read, wrote, covers = row
+        for source, target, kind, _, _, traits in group.edges:
             if (source, target, kind) not in keys:
                 continue
+            opaque, basis, by_model, effect, assumed, read, wrote, covers = traits
             basis = describe_basis(basis, by_model, group.run_state, assumed)
             edge = EdgeSummary(source, target, kind, opaque, basis, assumed, read, wrote, effect)
             if opaque:
                 opaque_edges.append((edge, covers or []))
             if group.assertion != FILE:  # a job that writes a dataset under two names gives its edges twice
-                if (identity := reported_key(space, group.job, row)) in reported:
+                if (identity := reported_key(space, group.job, edge[:3], traits)) in reported:
                     continue
                 reported.add(identity)
             edges.append(edge)

@@ -34,6 +34,7 @@ _SESSION = f"""
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
 _TABLE = re.compile(r"\b(?:FROM|JOIN|INTO|UPDATE|TABLE|INDEX) (?=[a-z])(?!json_each)| ON (?=[a-z_]+ \()")
+_JOINED = re.compile(r"group_concat\((\w+(?:\([^()]*\))?)\)")  # SQLite joins in the order of the primary key
 _Connection = psycopg.Connection[Any]
 
 
@@ -41,6 +42,7 @@ _Connection = psycopg.Connection[Any]
 def _translated(query: str, prefix: str) -> str:
     """Return a query of SQLite's dialect in PostgreSQL's, with a prefix for the names of its tables."""
     query = _TABLE.sub(rf"\g<0>{prefix}", query).replace(" WITHOUT ROWID", "").replace(" BLOB ", " BYTEA ")
+    query = _JOINED.sub(r"string_agg(CAST(\1 AS text), ',' ORDER BY position)", query)
     return query.replace("json_each(?)", "json_array_elements_text(CAST(? AS json))").replace("?", "%s")
 
 
