@@ -17,8 +17,8 @@ LIMIT = 10  # seconds for one script
 
 
 def provgraph(tables):
-    from provgraph.ingest.catalog import SpaceCatalog
     from provgraph.ingest.read_file import Input, read_input
+    from provgraph.lineage.catalog.space_catalog import SpaceCatalog
     from provgraph.model.lineage import Definition, Settings
     from provgraph.model.names import DEFAULT_NAMESPACE, Column, Name
     from provgraph.readers.registry import Source

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from provgraph.ingest.commit import revising
+from provgraph.index.revisions import revision_records
 from provgraph.model.connections import table_dataset
 from provgraph.model.lineage import COLUMN_CONTROL, COPY, DATA, ROW_CONTROL, Process, ProcessEdge, ProcessStep, Reading
 
@@ -51,7 +51,7 @@ def stating(*lines, **remarks):
 
 def store(space, job, reading):
     with space._store.writing() as snapshot:
-        space._store.append(snapshot, *revising(snapshot, {job: (reading, b"")}, reader="ready-made"))
+        space._store.append(snapshot, *revision_records(snapshot, {job: (reading, b"")}, reader="ready-made"))
 
 
 def tangle(chance, tables=5):

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 import provgraph
+from provgraph.ingest.working_copies.scratch import scratch_store
 from provgraph.lineage import as_of, edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.lineage import RETIRED, SEMANTIC, Process, ProcessEdge, Reading
@@ -101,7 +102,7 @@ def test_a_pruned_past_is_refused_or_marked(space, load):
 
 def test_a_view_by_place_in_the_log_and_a_scratch_store_leave_the_space_alone(space, load, tmp_path):
     load({"ddl.sql": "CREATE TABLE s (a int)", "t.sql": "CREATE TABLE t AS SELECT * FROM s"})
-    with as_of.scratch_store(space._store) as scratch:
+    with scratch_store(space._store) as scratch:
         write(tmp_path, {"ddl.sql": "CREATE TABLE s (b int)"})
         provgraph.Space(scratch).load(["ddl.sql", "t.sql"], dialect="postgres")
         assert arrows(provgraph.Space(scratch).edges()) == {"s.b -> t.b data"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.lineage.catalog.space_catalog import RecordingCatalog, SpaceCatalog
 from provgraph.model.lineage import Settings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from provgraph.admin.retention import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
-from provgraph.admin.verify_log import originals_of
 from provgraph.index.amended_log import corrections, sources_in
 from provgraph.index.jobs import manual_jobs
 from provgraph.index.settings import declaration_records
 from provgraph.lineage.jobs import find_jobs
+from provgraph.lineage.originals import originals_of
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.lineage import Revision
 from provgraph.model.maintenance import PrunedJob, Pruning

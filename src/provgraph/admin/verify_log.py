@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
+from provgraph.lineage.originals import originals_of
 from provgraph.model.errors import StoreError
 from provgraph.model.events import LineageEvent
 from provgraph.model.lineage import Revision
 from provgraph.model.maintenance import Fault
 from provgraph.model.pipeline_events import Match, Milestone, Removal, RunEvent
-from provgraph.model.secrets import withheld_digests
 from provgraph.model.settings import Declaration
 from provgraph.records import events
 from provgraph.records.events import Event, Header
@@ -32,11 +32,6 @@ class Audit:
     size: int = 0  # compressed
     gaps: set[int] = field(default_factory=set)
     faults: list[Fault] = field(default_factory=list)
-
-
-def originals_of(revision: Revision) -> set[str]:
-    companions = (digest for _, files in revision.companions for _, digest in files)
-    return {revision.content, *companions, *withheld_digests(revision.settings)}
 
 
 def audit(log: Log, space: int, known_head: str | None = None, deep: bool = True) -> Audit:

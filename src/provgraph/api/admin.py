@@ -25,7 +25,7 @@ class AdminMethods(SpaceBase):
 
     def profile(self) -> Profile:
         """Return the space's scope, source systems, environment, owner and default dialect."""
-        from provgraph.ingest.tasks.profiles import stored_profile
+        from provgraph.lineage.tasks import stored_profile
 
         with self._reading() as snapshot:
             return Profile(self._store.space, **stored_profile(snapshot.index))

@@ -137,10 +137,12 @@ def diff(path: _Path, against: _Path, **options: Any) -> Diff:
 def _diff_path(
     store: Store | None, path: _Path, against: str | None, /, workers: int | None = None, **options: Any
 ) -> Diff:
-    from provgraph.quality.diff.against import diff_path
-    from provgraph.quality.diff.reading import Reader
+    from provgraph.ingest.working_copies.against import sides_of
+    from provgraph.ingest.working_copies.load_sides import ReadOptions
+    from provgraph.quality.diff.compare import compare
 
-    return diff_path(store, Path(path), against, Reader(load_options(**options), workers))
+    with sides_of(store, Path(path), against, ReadOptions(load_options(**options), workers)) as sides:
+        return compare(sides)
 
 
 def read_query(path: _Path) -> str:

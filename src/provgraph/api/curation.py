@@ -7,12 +7,12 @@ from typing import Any
 
 from provgraph.api.base import SpaceBase
 from provgraph.api.frames import Listing
-from provgraph.curation import amendments, namespace_changes
-from provgraph.curation.namespaces import namespaces
-from provgraph.curation.unbound import unbound
+from provgraph.curation import amendments, namespaces
 from provgraph.ingest.document_checks import text
 from provgraph.lineage import jobs, lookup
+from provgraph.lineage.namespaces import list_namespaces
 from provgraph.lineage.objects import Objects
+from provgraph.lineage.unbound import unbound
 from provgraph.model.amendments import Amendment
 from provgraph.model.curation import ColumnMatch, Description, ManualLink, Tagged, Term
 from provgraph.model.errors import InputError, UsageError
@@ -155,7 +155,7 @@ class CurationMethods(SpaceBase):
     def namespaces(self) -> list[Namespace]:
         """List the namespaces that are declared or that have datasets."""
         with self._reading() as snapshot:
-            return Listing(Namespace, namespaces(snapshot.index))
+            return Listing(Namespace, list_namespaces(snapshot.index))
 
     def unbound(self) -> list[Unbound]:
         """List the connections and database links that are bound to no namespace, each with its likely matches."""
@@ -178,18 +178,18 @@ class CurationMethods(SpaceBase):
         Connections and links are added to the existing ones. A connection that is bound elsewhere moves here.
         """
         settings = {"type": type, "database": database, "schema": schema, "case_sensitive": case_sensitive}
-        namespace_changes.set_namespace(self._flushed(), name, settings, connections, links)
+        namespaces.set_namespace(self._flushed(), name, settings, connections, links)
         self._read_again()
         return next(namespace for namespace in self.namespaces() if namespace.name == name)
 
     def unbind(self, namespace: str, name: str) -> None:
         """Remove a connection or a database link from a namespace."""
-        namespace_changes.unbind(self._flushed(), namespace, name)
+        namespaces.unbind(self._flushed(), namespace, name)
         self._read_again()
 
     def delete_namespace(self, name: str) -> None:
         """Delete a namespace's declaration. No lineage is lost: names go back to how they were written."""
-        namespace_changes.delete_namespace(self._flushed(), name)
+        namespaces.delete_namespace(self._flushed(), name)
         self._read_again()
 
     def _read_again(self) -> None:

@@ -67,7 +67,7 @@ class IngestMethods(SpaceBase):
 
     def report(self, job: str | None = None) -> ParseReport:
         """Return the latest parse report of every file, or of one, statement by statement."""
-        from provgraph.ingest.parse_report import parse_report
+        from provgraph.lineage.parse_report import parse_report
 
         with self._store.reading() as snapshot:
             return parse_report(snapshot, job)
@@ -80,13 +80,13 @@ class IngestMethods(SpaceBase):
 
     def revisions(self, job: str) -> list[RevisionSummary]:
         """List a file's revisions, oldest first, each with its time, task run and user."""
-        from provgraph.ingest.originals import revisions
+        from provgraph.lineage.originals import revisions
 
         return Listing(RevisionSummary, revisions(self._store.log(), self._store.space_id(), job))
 
     def original(self, job: str, revision: int | None = None, *, companion: str | None = None) -> bytes:
         """Return the exact bytes of the file that a revision was read from, or of a `companion` read with it."""
-        from provgraph.ingest.originals import original
+        from provgraph.lineage.originals import original
 
         return original(self._store.log(), self._store.space_id(), job, revision, companion)
 
@@ -94,8 +94,8 @@ class IngestMethods(SpaceBase):
 
     def tasks(self, folder: str | None = None) -> list[Task]:
         """List all tasks, or those in a folder and its subfolders, in the best order to run them."""
-        from provgraph.ingest.tasks.listing import in_folder, tasks_in
         from provgraph.ingest.tasks.variables import shown_tasks
+        from provgraph.lineage.tasks import in_folder, tasks_in
 
         with self._reading() as snapshot:
             tasks = shown_tasks(snapshot, in_folder(tasks_in(snapshot.index).values(), folder))
@@ -103,8 +103,8 @@ class IngestMethods(SpaceBase):
 
     def task(self, name: str) -> Task:
         """Return a task's settings."""
-        from provgraph.ingest.tasks.listing import find_task, tasks_in
         from provgraph.ingest.tasks.variables import shown_tasks
+        from provgraph.lineage.tasks import find_task, tasks_in
 
         with self._reading() as snapshot:
             return shown_tasks(snapshot, [find_task(tasks_in(snapshot.index), name)])[0]
@@ -155,8 +155,7 @@ class IngestMethods(SpaceBase):
 
     def task_runs(self, name: str | None = None) -> list[TaskRun]:
         """List the runs of one task or of all tasks, oldest first."""
-        from provgraph.ingest.tasks.listing import find_task, tasks_in
-        from provgraph.ingest.tasks.run_history import all_runs
+        from provgraph.lineage.tasks import all_runs, find_task, tasks_in
 
         with self._reading() as snapshot:
             runs = all_runs(snapshot, name)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
 from provgraph.index.jobs import job_states
+from provgraph.index.revisions import revision_records
 from provgraph.index.rows import MANUAL
 from provgraph.index.uses import dataset_uses
-from provgraph.ingest.commit import revising
 from provgraph.lineage import lookup
 from provgraph.lineage.manual_links import LINK_READERS, ManualEdge, manual_edges, manual_edges_in, revisions_of
 from provgraph.lineage.objects import Objects
@@ -66,7 +66,7 @@ def _store(
     processes = (manual_process(links, why, expression, mask=masked_text),)
     reading = Reading("success", datasets=named.datasets(processes), processes=processes)
     original = json.dumps({"links": links, "expression": expression, **why._asdict()}, ensure_ascii=False, indent=1)
-    store.append(snapshot, *revising(snapshot, {job: (reading, original.encode())}, "link"))
+    store.append(snapshot, *revision_records(snapshot, {job: (reading, original.encode())}, "link"))
     return job
 
 
@@ -159,7 +159,7 @@ def withdraw(store: Store, identifier: str, reason: str) -> list[ManualLink]:
             raise UsageError(f'{state.name} belongs to the task "{state.task}". Change the sheet, and run that.')
         before = len(listed(snapshot, history=True, job=state.name)) - len(listed(snapshot, job=state.name))
         reading = Reading(RETIRED, notes=(reason.strip(),))
-        store.append(snapshot, *revising(snapshot, {state.name: (reading, b"")}, state.reader))
+        store.append(snapshot, *revision_records(snapshot, {state.name: (reading, b"")}, state.reader))
         return listed(snapshot, history=True, job=state.name)[before:]
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from provgraph.curation.links import mention
 from provgraph.index.canonical_names import naming
 from provgraph.index.jobs import job_states
+from provgraph.index.revisions import revision_records
 from provgraph.index.rows import search_key
-from provgraph.ingest.commit import revising
 from provgraph.lineage import lookup
 from provgraph.lineage.manual_links import revision_in_force
 from provgraph.lineage.objects import Objects
@@ -88,7 +88,7 @@ def _reading(key: str, entry: _Entry | None) -> tuple[Reading, bytes]:
 
 def _save(store: Store, snapshot: Snapshot, entries: dict[str, _Entry | None]) -> bool:
     readings = {f"term:{key}": _reading(key, entry) for key, entry in entries.items()}
-    records, originals = revising(snapshot, readings, "term")
+    records, originals = revision_records(snapshot, readings, "term")
     store.append(snapshot, records, originals)
     return bool(records)
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from provgraph.index.jobs import JobState
-from provgraph.ingest.catalog import INFERENCE, Namespaces, SpaceCatalog
 from provgraph.ingest.file_order import Survey, in_order
 from provgraph.ingest.read_file import Input, Outcome, read_input
 from provgraph.ingest.stored_files import Stored, same_input
 from provgraph.ingest.workers import Change, Pool, worker_count
+from provgraph.lineage.catalog.space_catalog import INFERENCE, Namespaces, SpaceCatalog
 from provgraph.model.lineage import Definition, Problem, Reading
 from provgraph.model.names import Name
 from provgraph.readers.files.companions import Nearby

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from provgraph.ingest.binding import bound, marked
-from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.lineage.catalog.space_catalog import RecordingCatalog, SpaceCatalog
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem, Reading
 from provgraph.model.names import Name

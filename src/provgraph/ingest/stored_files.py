@@ -10,12 +10,11 @@ from typing import Any
 from provgraph.index import namespaces as mappings
 from provgraph.index.jobs import JobState, failures, job_states
 from provgraph.index.settings import declared
-from provgraph.ingest.catalog import Namespaces
 from provgraph.ingest.hidden_variables import revealed
 from provgraph.ingest.load_state import CONFIRMED, FOLDERS, PROJECTS, recalled
 from provgraph.ingest.read_file import Input
-from provgraph.ingest.tasks.listing import tasks_in
-from provgraph.ingest.tasks.profiles import stored_profile
+from provgraph.lineage.catalog.space_catalog import Namespaces
+from provgraph.lineage.tasks import stored_profile, tasks_in
 from provgraph.lineage.templates import run
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import RETIRED, Problem, Rewrite

@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
 from datetime import datetime
 
-from provgraph.admin.verify_log import originals_of
 from provgraph.index.past import rewind
 from provgraph.index.settings import declaration_history
 from provgraph.index.update import INDEXER
@@ -17,13 +15,11 @@ from provgraph.records.documents.names import document_iri
 from provgraph.records.events import Encoded, Header, decode
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
-from provgraph.records.settings import declaration_job
-from provgraph.storage.log import CORRECTION, PRUNE, Entry
+from provgraph.storage.log import PRUNE, Entry
 from provgraph.storage.replay import apply_change, copied, replayed
-from provgraph.storage.store import Snapshot, Store
+from provgraph.storage.store import Snapshot
 
-_OF_LOG = {declaration_job(kind)[0] for kind in (PRUNE, CORRECTION)}  # a snapshot's log shows their effect
-_OF_DOCUMENTS = ("write", "removal", "match")
+DOCUMENT_RECORDS = ("write", "removal", "match")
 
 
 def as_of(snapshot: Snapshot, when: datetime | int) -> Snapshot:
@@ -44,7 +40,7 @@ def as_of(snapshot: Snapshot, when: datetime | int) -> Snapshot:
     changed: set[str] = set()
     only_files = True
     for sequence, header in snapshot.log.positions(snapshot.space, snapshot.head.sequence):
-        only_files &= header.type not in _OF_DOCUMENTS
+        only_files &= header.type not in DOCUMENT_RECORDS
         if header.type != "import" and not held(sequence, header):
             only_files &= header.type == "revision"
             changed.add(header.job)
@@ -63,14 +59,14 @@ def _records(snapshot: Snapshot, held: Callable[[Entry], bool]) -> Iterator[Enco
     revisions: defaultdict[str, list[Entry]] = defaultdict(list)
     documents: list[tuple[Entry, bool]] = []
     for entry in snapshot.log.entries(snapshot.space, until=snapshot.head.sequence):
-        if entry.header.type in _OF_DOCUMENTS:
+        if entry.header.type in DOCUMENT_RECORDS:
             documents.append((entry, held(entry)))
         elif entry.header.type == "revision" and held(entry):
             revisions[entry.header.job].append(entry)
         elif entry.header.type != "import" and held(entry):
             yield decode(entry.header, entry.xml)
     for entries in revisions.values():
-        yield from (Encoded(entry.header, revision, b"", "") for entry, revision in _in_force(entries))
+        yield from (Encoded(entry.header, revision, b"", "") for entry, revision in revisions_in_force(entries))
     yield from _with_their_sources(documents)
 
 
@@ -88,30 +84,7 @@ def pruned_since(snapshot: Snapshot, when: datetime) -> bool:
     return any(instant(pruning.time) > when for pruning in declaration_history(snapshot, PRUNE))
 
 
-@contextmanager
-def scratch_store(store: Store) -> Iterator[Store]:
-    """A store in memory with the space's present lineage, to load files into and throw away.
-
-    Its `root()` is not the store's, so give `load` that. It holds no documents or earlier revisions.
-    """
-    revisions: defaultdict[str, list[Entry]] = defaultdict(list)
-    records, originals = [], dict[str, bytes]()
-    with store.reading() as source:
-        for entry in source.log.entries(source.space, until=source.head.sequence):
-            if entry.header.type == "revision":
-                revisions[entry.header.job].append(entry)
-            elif entry.header.type not in ("import", "job", "step", *_OF_DOCUMENTS) and entry.header.job not in _OF_LOG:
-                records.append(decode(entry.header, entry.xml))
-        for entry, revision in (pair for some in revisions.values() for pair in _in_force(some)):
-            records.append(decode(entry.header, entry.xml))
-            originals |= {digest: source.log.original(source.space, digest) for digest in originals_of(revision)}
-    with closing(Store(None, store.space, INDEXER)) as scratch:
-        with scratch.writing() as snapshot:
-            scratch.append(snapshot, records, originals)
-        yield scratch
-
-
-def _in_force(entries: Sequence[Entry]) -> list[tuple[Entry, Revision]]:
+def revisions_in_force(entries: Sequence[Entry]) -> list[tuple[Entry, Revision]]:
     """A job's last good revision, and its last attempt if that came later."""
     found: list[tuple[Entry, Revision]] = []
     for entry in reversed(entries):

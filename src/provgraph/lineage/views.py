@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from provgraph.curation.namespaces import check_namespaces
 from provgraph.index.canonical_names import Naming, naming
+from provgraph.index.namespace_declarations import check_namespaces
 from provgraph.index.settings import Value, declared
 from provgraph.index.update import INDEXER
 from provgraph.lineage.objects import Objects

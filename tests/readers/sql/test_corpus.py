@@ -11,7 +11,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 
 import provgraph
-from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.lineage.catalog.space_catalog import RecordingCatalog, SpaceCatalog
 from provgraph.model.lineage import Settings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import reader

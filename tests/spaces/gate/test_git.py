@@ -190,5 +190,5 @@ def test_a_failure_to_run_exits_with_2(words, said, commit, run, tmp_path):
 
 def test_a_fault_of_provgraph_exits_with_2(commit, run, monkeypatch):
     commit(FILES)
-    monkeypatch.setattr("provgraph.quality.diff.reading.compare", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("provgraph.quality.diff.compare.compare", lambda *_, **__: 1 / 0)
     assert gate(run).code == 2

@@ -12,8 +12,8 @@ from provgraph.index.settings import Value, declaration_records
 from provgraph.ingest.hidden_variables import Withholding
 from provgraph.ingest.load import check
 from provgraph.ingest.tasks import fields, variables
-from provgraph.ingest.tasks.listing import KIND, find_task, tasks_in
 from provgraph.ingest.tasks.name_variables import probed_names
+from provgraph.lineage.tasks import TASK, find_task, tasks_in
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.lineage import Rule, Settings, options_from
 from provgraph.model.secrets import MASK, names_a_secret
@@ -160,5 +160,5 @@ def set_task(
             raise UsageError(f'"{name}" is a task of kind {stored[name]["kind"]}. Give this one another name.')
         value = changed_task(name, stored.get(name, {}), changes, root)
         values, originals = to_record({name: value}, stored, root)
-        store.append(snapshot, declaration_records(snapshot.index, KIND, values), originals)
+        store.append(snapshot, declaration_records(snapshot.index, TASK, values), originals)
         return variables.shown_tasks(snapshot, [tasks_in(snapshot.index)[name]])[0]

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from provgraph.ingest.catalog import SpaceCatalog
 from provgraph.ingest.discover import Found
 from provgraph.ingest.plan import quietly
 from provgraph.ingest.read_file import Input, read_input
 from provgraph.ingest.tasks.sources import entries_of
+from provgraph.lineage.catalog.space_catalog import SpaceCatalog
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.lineage import Settings

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
 
-from provgraph.index.settings import Value, declaration_records, declared
+from provgraph.index.settings import Value, declaration_records
 from provgraph.ingest.tasks import fields
+from provgraph.lineage.tasks import PROFILE, stored_profile
 from provgraph.model.errors import StoreError, UsageError
 from provgraph.model.tasks import Profile
-from provgraph.storage.database import Database
 from provgraph.storage.store import Snapshot, Store
 
-KIND = "space"  # of the declaration, and its name too
 _FIELDS = ("scope", "systems", "environment", "owner", "dialect")
 _ENVIRONMENTS = {"dev": "development", "testing": "test", "prod": "production", "prd": "production"}
 
@@ -25,10 +24,6 @@ def profile_value(given: Mapping[str, Any]) -> Value:
     if "dialect" in value:
         value["dialect"] = fields.dialect(value["dialect"])
     return {name: value[name] for name in _FIELDS if value.get(name)}
-
-
-def stored_profile(index: Database) -> Value:
-    return declared(index, KIND).get(KIND, {})
 
 
 def check_environment(snapshot: Snapshot, space: str, value: Value) -> None:
@@ -53,5 +48,5 @@ def set_profile(store: Store, changes: Mapping[str, Any], create: bool = False) 
     with store.writing() as snapshot:
         value = profile_value({**stored_profile(snapshot.index), **changes})
         check_environment(snapshot, store.space, value)
-        store.append(snapshot, declaration_records(snapshot.index, KIND, {KIND: value or None}), {})
+        store.append(snapshot, declaration_records(snapshot.index, PROFILE, {PROFILE: value or None}), {})
     return Profile(store.space, **value)

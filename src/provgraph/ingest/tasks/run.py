@@ -12,10 +12,11 @@ from provgraph.ingest.load import Selection, Settled, check, ingested, reported,
 from provgraph.ingest.plan import Progress, quietly
 from provgraph.ingest.retire import retirements
 from provgraph.ingest.stored_files import Stored
-from provgraph.ingest.tasks import definitions, listing, run_history, variables
+from provgraph.ingest.tasks import definitions, run_history, variables
 from provgraph.ingest.tasks.harvest_counts import harvest_counts
 from provgraph.ingest.tasks.select_files import chosen, jobs_of, reason
 from provgraph.ingest.tasks.sources import entries_of
+from provgraph.lineage.tasks import TASK, find_task, tasks_in
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import ProvgraphError, require_choice
 from provgraph.model.lineage import RETIRED
@@ -122,8 +123,8 @@ def retire_tasks(store: Store, names: Sequence[str]) -> LoadReport:
 def remove_task(store: Store, name: str) -> LoadReport:
     """Its lineage goes first, so that an interruption leaves none without a task."""
     with store.reading() as snapshot:
-        listing.find_task(listing.tasks_in(snapshot.index), name)
+        find_task(tasks_in(snapshot.index), name)
     report = retire_tasks(store, [name])
     with store.writing() as snapshot:
-        store.append(snapshot, declaration_records(snapshot.index, listing.KIND, {name: None}), {})
+        store.append(snapshot, declaration_records(snapshot.index, TASK, {name: None}), {})
     return report

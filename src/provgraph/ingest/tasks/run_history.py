@@ -2,14 +2,14 @@
 
 from dataclasses import asdict, fields
 
-from provgraph.index.settings import Value, declaration_history, declaration_records, declared
+from provgraph.index.settings import Value, declaration_records, declared
+from provgraph.lineage.tasks import TASK_RUN
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.tasks import TaskRun
 from provgraph.records.events import timestamp
 from provgraph.storage.database import Database
-from provgraph.storage.store import Snapshot, Store
+from provgraph.storage.store import Store
 
-_RUNS = "task-run"
 _EVENT_FILES = "task-events"
 
 
@@ -17,14 +17,14 @@ def start_run(store: Store, task: str, mode: str) -> TaskRun:
     with store.writing() as snapshot:
         number = _highest(snapshot.index, task) + 1
         run = TaskRun(task, number, mode, "unfinished", timestamp(), user=authenticated_user.get())
-        store.append(snapshot, declaration_records(snapshot.index, _RUNS, {task: _value(run, number)}), {})
+        store.append(snapshot, declaration_records(snapshot.index, TASK_RUN, {task: _value(run, number)}), {})
     return run
 
 
 def end_run(store: Store, run: TaskRun, event_files: dict[str, str] | None = None) -> None:
     with store.writing() as snapshot:
         records = declaration_records(
-            snapshot.index, _RUNS, {run.task: _value(run, _highest(snapshot.index, run.task))}
+            snapshot.index, TASK_RUN, {run.task: _value(run, _highest(snapshot.index, run.task))}
         )
         if event_files is not None:
             records += declaration_records(snapshot.index, _EVENT_FILES, {run.task: event_files})
@@ -33,27 +33,12 @@ def end_run(store: Store, run: TaskRun, event_files: dict[str, str] | None = Non
 
 def _highest(index: Database, task: str) -> int:
     """Runs may overlap, so the one that was declared last need not have the highest number."""
-    return int(declared(index, _RUNS).get(task, {}).get("highest", 0))
+    return int(declared(index, TASK_RUN).get(task, {}).get("highest", 0))
 
 
 def _value(run: TaskRun, highest: int) -> Value:
     whole = asdict(TaskRun(**{field.name: getattr(run, field.name) for field in fields(TaskRun)}))
     return whole | {"highest": highest}
-
-
-def _run(value: Value) -> TaskRun:
-    return TaskRun(**{name: one for name, one in value.items() if name != "highest"})
-
-
-def last_runs(index: Database) -> dict[str, TaskRun]:
-    """By task, removed ones too."""
-    return {task: _run(value) for task, value in declared(index, _RUNS).items()}
-
-
-def all_runs(snapshot: Snapshot, task: str | None = None) -> list[TaskRun]:
-    """Oldest first."""
-    runs = (_run(one.value) for one in declaration_history(snapshot, _RUNS) if one.value and task in (None, one.name))
-    return list({(run.task, run.number): run for run in runs}.values())
 
 
 def known_event_files(index: Database, task: str) -> dict[str, str]:

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from provgraph.index import namespaces as mappings
+from provgraph.index.revisions import revision_records
 from provgraph.index.settings import declaration_records
-from provgraph.ingest.commit import revising
 from provgraph.ingest.discover import Entry, EventFile, Found, job_of
 from provgraph.ingest.load import Selection, ingested, reported, settle
 from provgraph.ingest.plan import Progress, survey
 from provgraph.ingest.read_file import Input
 from provgraph.ingest.stored_files import Stored
-from provgraph.ingest.tasks import definitions, listing, variables
+from provgraph.ingest.tasks import definitions, variables
 from provgraph.ingest.tasks.select_files import chosen
 from provgraph.ingest.tasks.sources import entries_of
+from provgraph.lineage.tasks import find_task, tasks_in
 from provgraph.model.errors import UsageError
 from provgraph.model.load_report import FileReport
 from provgraph.model.tasks import Task
@@ -31,7 +32,7 @@ def try_task(
     root = store.root()
     with (store if store.exists() else scratch).reading() as snapshot:
         if not changes.get("source"):
-            listing.find_task(listing.tasks_in(snapshot.index), name)
+            find_task(tasks_in(snapshot.index), name)
         value = variables.true_values(snapshot).get(name, {})
         task = Task(name, **definitions.changed_task(name, value, changes, root))
     settings = definitions.settings_of(task)
@@ -49,7 +50,7 @@ def try_task(
     with scratch.writing() as snapshot:
         namespaces = {name: dict(value) for name, value in settled.plan.stored.namespaces.items()}
         scratch.append(snapshot, declaration_records(snapshot.index, mappings.KIND, namespaces), {})
-        scratch.append(snapshot, *revising(snapshot, readings, "trial"))
+        scratch.append(snapshot, *revision_records(snapshot, readings, "trial"))
     events = ingested(scratch, [one for one in sample if isinstance(one, EventFile)], progress)
     return reported(settled, events).files[:count], len(entries)
 

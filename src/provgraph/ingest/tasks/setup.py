@@ -5,11 +5,13 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provgraph.curation import namespaces
+from provgraph.index import namespaces
+from provgraph.index.namespace_declarations import check_namespaces, namespace_value
 from provgraph.index.settings import Value, declaration_records, declared
 from provgraph.ingest.load import read_again
-from provgraph.ingest.tasks import definitions, fields, listing, profiles, variables
+from provgraph.ingest.tasks import definitions, fields, profiles, variables
 from provgraph.ingest.tasks.run import retire_tasks
+from provgraph.lineage.tasks import PROFILE, TASK
 from provgraph.model.errors import UsageError
 from provgraph.model.tasks import SetupChange
 from provgraph.readers.files.toml import read_toml
@@ -40,10 +42,8 @@ def _written_task(value: Value, place: SetupFolders) -> Value:
 
 
 SECTIONS = {
-    "namespaces": Section(namespaces.KIND, lambda name, table, _: namespaces.namespace_value(name, table)),
-    "tasks": Section(
-        listing.KIND, lambda name, table, place: definitions.task_value(name, table, *place), _written_task
-    ),
+    "namespaces": Section(namespaces.KIND, lambda name, table, _: namespace_value(name, table)),
+    "tasks": Section(TASK, lambda name, table, place: definitions.task_value(name, table, *place), _written_task),
 }
 
 Setup = dict[str, dict[str, Value]]  # by section, then by name
@@ -73,7 +73,7 @@ def _stored(index: Database) -> Setup:
 
 
 def _kinds() -> dict[str, str]:
-    return {"space": profiles.KIND} | {key: section.kind for key, section in SECTIONS.items()}
+    return {"space": PROFILE} | {key: section.kind for key, section in SECTIONS.items()}
 
 
 def read_setup(path: Path, root: Path) -> Setup:
@@ -110,7 +110,7 @@ def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[Se
             if wanted["space"]:
                 profiles.check_environment(snapshot, store.space, wanted["space"]["space"])
     try:
-        namespaces.check_namespaces(({} if prune else stored["namespaces"]) | wanted["namespaces"])
+        check_namespaces(({} if prune else stored["namespaces"]) | wanted["namespaces"])
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     unfilled: list[SetupChange] = []

@@ -10,7 +10,7 @@ from provgraph.index.rows import search_key
 from provgraph.index.settings import Value, declared
 from provgraph.index.uses import dataset_uses, job_datasets
 from provgraph.ingest.hidden_variables import Withholding, revealed_text
-from provgraph.ingest.tasks.listing import KIND, find_task, tasks_in
+from provgraph.lineage.tasks import TASK, find_task, tasks_in
 from provgraph.model.secrets import MASK, withheld_digest, withheld_digests
 from provgraph.model.tasks import Task
 from provgraph.readers.redaction import variables_in
@@ -26,7 +26,7 @@ _IN_NAME = "in-name:"
 
 def true_values(snapshot: Snapshot) -> dict[str, Value]:
     """Return the tasks' declarations, with their true values."""
-    return {name: _revealed(value, snapshot) for name, value in declared(snapshot.index, KIND).items()}
+    return {name: _revealed(value, snapshot) for name, value in declared(snapshot.index, TASK).items()}
 
 
 def task_to_run(snapshot: Snapshot, name: str) -> Task:
@@ -38,7 +38,7 @@ def withheld_files(snapshot: Snapshot) -> dict[str, bytes]:
     """Return the stored files that hold the values of jobs and tasks, which a copy of the space needs to read again."""
     states = (*job_states(snapshot.index).values(), *failures(snapshot.index).values())
     digests: set[str | None] = {digest for state in states for digest in withheld_digests(state.settings)}
-    for value in declared(snapshot.index, KIND).values():
+    for value in declared(snapshot.index, TASK).values():
         digests.update(map(withheld_digest, _texts(value).values()))
     return {digest: snapshot.log.original(snapshot.space, digest) for digest in digests if digest}
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from provgraph.curation.namespaces import namespaces
-from provgraph.curation.unbound import unbound
+from provgraph.lineage.namespaces import list_namespaces
+from provgraph.lineage.unbound import unbound
 from provgraph.model.names import some
 from provgraph.model.quality import Finding, finding
 from provgraph.quality.checks.survey import Survey
@@ -16,7 +16,7 @@ def unbound_names(survey: Survey) -> Iterator[Finding]:
             likely = f" It may be {some(one.matches)}." if one.matches else ""
             message = f"No namespace claims this {one.kind}, so its tables join nothing outside it.{likely}"
             yield finding("unbound-connection", None, one.name, message, one.command, *one.jobs)
-    for namespace in namespaces(survey.snapshot.index):
+    for namespace in list_namespaces(survey.snapshot.index):
         for note in namespace.notes:
             advice = "Look at its database, schema and connections: `provgraph namespace list`."
             yield finding("misplaced-table", namespace.name, namespace.name, note, advice)

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from provgraph.index.uses import file_edge_counts
-from provgraph.ingest.tasks.listing import tasks_in
-from provgraph.ingest.tasks.run_history import all_runs
 from provgraph.lineage.runs import run_findings
+from provgraph.lineage.tasks import all_runs, tasks_in
 from provgraph.model.load_report import ParseReport
 from provgraph.model.quality import Finding, finding
 from provgraph.model.tasks import TaskRun

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from provgraph.ingest.parse_report import parse_report
-from provgraph.ingest.tasks.profiles import stored_profile
+from provgraph.lineage.parse_report import parse_report
+from provgraph.lineage.tasks import stored_profile
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.load_report import ParseReport
 from provgraph.model.quality import FINDING_KINDS, WARNING, CheckReport

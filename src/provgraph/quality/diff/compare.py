@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from provgraph.lineage import trace as traces
+from provgraph.lineage.sides import Side, Sides
 from provgraph.model.lineage import DATA, Problem
 from provgraph.model.load_report import FileReport
 from provgraph.model.quality import Diff, Difference, Need, Remark
@@ -22,15 +23,16 @@ from provgraph.quality.diff.withdrawals import Withdrawal, altered_columns, with
 from provgraph.records.terms import dataset_iri, is_column
 
 
-def compare(
-    before: State, after: State, others: Sequence[State] = (), job: str | None = None, is_stored: bool = True
-) -> Diff:
-    """What lies downstream is gathered from both, and from the `others`.
+def compare(sides: Sides, others: Sequence[Side] = (), job: str | None = None) -> Diff:
+    """Return what differs between two sides, and what that breaks.
 
-    With a `job`, only what that job defines and writes is compared. If the earlier state `is_stored`, a file that no
-    longer parses is breaking, as its import fails. Otherwise it is unchecked, as a database may well accept it.
+    What lies downstream is gathered from both, and from the `others`. With a `job`, only what that job defines and
+    writes is compared. If the earlier side is stored, a file that no longer parses is breaking, as its import fails.
+    Otherwise it is unchecked, as a database may well accept it.
     """
-    return _Comparison(Change(before, after, job), others, is_stored).diff()
+    change = Change(State(sides.before), State(sides.after), job)
+    diff = _Comparison(change, [State(side) for side in others], sides.is_stored).diff()
+    return replace(diff, unchecked=[*sides.unchecked, *diff.unchecked])
 
 
 class _Comparison:

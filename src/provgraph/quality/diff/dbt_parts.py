@@ -125,7 +125,7 @@ def _spines(state: State) -> set[str]:
 def _entries(state: State, section: str, having: str) -> Iterator[tuple[str, Object]]:
     """Yield the entries of one section of those YAML files of a project that have some text."""
     texts = {job: state.text(job) for job, one in state.jobs.items() if one.reader == "dbt" and is_yaml(job)}
-    for job, text in (state.dbt_parts | texts).items():
+    for job, text in {**state.dbt_parts, **texts}.items():
         with suppress(InputError):  # the load has reported it
             document = parse_yaml(text.encode()) if is_yaml(job) and having in text else {}
             yield from ((job, entry) for entry in objects_at(document, section))

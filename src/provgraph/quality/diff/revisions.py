@@ -4,11 +4,11 @@ from datetime import date, datetime
 
 from provgraph.lineage.as_of import as_of
 from provgraph.lineage.jobs import find_job
+from provgraph.lineage.sides import Side, Sides
 from provgraph.model.errors import UsageError
 from provgraph.model.quality import Diff
 from provgraph.model.times import moment
 from provgraph.quality.diff.compare import compare
-from provgraph.quality.diff.states import State
 from provgraph.records.events import timestamp
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
@@ -28,8 +28,8 @@ def between(snapshot: Snapshot, before: Point, after: Point, job: str | None) ->
         after = before + 1
     (first, first_label), (last, last_label) = (_point(snapshot, one, name, sequences) for one in (before, after))
     old, new = as_of(snapshot, first), as_of(snapshot, last)
-    today = [] if new is snapshot else [State(snapshot, "now")]
-    return compare(State(old, first_label), State(new, last_label), today, job=name)
+    today = [] if new is snapshot else [Side.of(snapshot, "now")]
+    return compare(Sides(Side.of(old, first_label), Side.of(new, last_label), is_stored=True), today, job=name)
 
 
 def _revisions(snapshot: Snapshot, job: str) -> tuple[str, dict[int, int]]:

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from sys import maxsize
@@ -11,12 +10,11 @@ from typing import NamedTuple
 
 from provgraph.index.canonical_names import naming
 from provgraph.index.jobs import failures, job_states
-from provgraph.index.update import INDEXER
 from provgraph.index.uses import dataset_uses, job_datasets, references_in
-from provgraph.ingest.catalog import INFERENCE, SpaceCatalog
-from provgraph.ingest.parse_report import parse_report
+from provgraph.lineage.catalog.space_catalog import INFERENCE, SpaceCatalog
 from provgraph.lineage.edges import all_edges
 from provgraph.lineage.objects import Objects
+from provgraph.lineage.sides import Side
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.lineage import COPY, DATA, RETIRED, SEMANTIC
 from provgraph.model.migrations import JOURNAL
@@ -31,8 +29,6 @@ from provgraph.readers.registry import Source
 from provgraph.readers.sql import lexer
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri, script_iri
-from provgraph.storage.replay import copied
-from provgraph.storage.store import Snapshot
 
 PUBLISHED = ("model", "report")  # the types of dataset that hold measures, metrics and the fields of reports
 
@@ -50,21 +46,12 @@ class Naming(NamedTuple):
 
 
 class State:
-    """`file_of` gives the path of a job's file.
+    """One side of a comparison, with its edges, definitions and jobs arranged for looking up."""
 
-    With `keep`, it works on a copy of the graphs, and so outlasts later loads into a store in memory.
-    """
-
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        label: str,
-        file_of: Callable[[str], str] = str,
-        keep: bool = False,
-    ) -> None:
-        self.files = {file.path: file for file in parse_report(snapshot, None).files}
-        snapshot = copied(snapshot, INDEXER) if keep else snapshot
-        self.snapshot, self.label, self.file_of = snapshot, label, file_of
+    def __init__(self, side: Side) -> None:
+        self.snapshot = snapshot = side.snapshot
+        self.label, self.files, self.file_of = side.label, side.files, side.file_of
+        self.programs, self.dbt_parts = side.programs, side.dbt_parts
         self.objects = Objects(snapshot)
         self.jobs = {one.name: one for one in job_states(snapshot.index).values() if one.status != RETIRED}
         self.attempts = self.jobs | {one.name: one for one in failures(snapshot.index).values()}
@@ -81,8 +68,6 @@ class State:
         self.gone: dict[str, Column] = {}  # what migrations have removed, as `Shape.gone` gives it
         self.migrations: set[str] = set()  # jobs
         self.complete: set[str] = set()  # the datasets whose columns are all known
-        self.programs: dict[str, str] = {}  # the text of skipped files that may hold SQL, where that is at hand
-        self.dbt_parts: dict[str, str] = {}  # and of the macros, analyses and other such files of dbt projects
         self.text = cache(self._text)
         self.lines = cache(lambda job: self.text(job).split("\n"))
         self._lines_by_word = cache(self._words)

@@ -1,6 +1,6 @@
 """Reads SQL without a store, for tests of what a reading holds besides edges."""
 
-from provgraph.ingest.catalog import RecordingCatalog, SpaceCatalog
+from provgraph.lineage.catalog.space_catalog import RecordingCatalog, SpaceCatalog
 from provgraph.model.lineage import Settings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.reader import read_text

@@ -1,9 +1,12 @@
-"""Imports a working folder in place of the one that a space was read from. It is meant for a throw-away copy."""
+"""Copies a space into memory, and loads a working folder there in place of the one that it was read from."""
 
 import posixpath
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from provgraph.index.update import INDEXER
 from provgraph.ingest.discover import EventFile, Found, discover_under, job_of
 from provgraph.ingest.kept_options import Asked, Kept
 from provgraph.ingest.load import (
@@ -21,11 +24,46 @@ from provgraph.ingest.projects import is_under
 from provgraph.ingest.retire import LEFT, gone, vetted
 from provgraph.ingest.stored_files import Stored
 from provgraph.ingest.tasks.run import run_task
+from provgraph.ingest.tasks.variables import withheld_files
+from provgraph.lineage.as_of import DOCUMENT_RECORDS, revisions_in_force
+from provgraph.lineage.originals import originals_of
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.lineage import Settings
 from provgraph.model.load_report import LoadReport
 from provgraph.readers.registry import readers
+from provgraph.records.events import decode
+from provgraph.records.settings import declaration_job
+from provgraph.storage.log import CORRECTION, PRUNE, Entry
 from provgraph.storage.store import Store
+
+# A snapshot's log already shows the effect of these.
+_LOG_EDITS = {declaration_job(kind)[0] for kind in (PRUNE, CORRECTION)}
+_NOT_COPIED = ("import", "job", "step", *DOCUMENT_RECORDS)
+
+
+@contextmanager
+def scratch_store(store: Store) -> Iterator[Store]:
+    """Yield a store in memory that has the space's present lineage, to load files into and throw away.
+
+    It has the original files too, as a file is read again when a definition that it uses changes. It holds no
+    documents or earlier revisions, and its `root()` is not the store's.
+    """
+    revisions: defaultdict[str, list[Entry]] = defaultdict(list)
+    records = []
+    with store.reading() as source:
+        originals = withheld_files(source)
+        for entry in source.log.entries(source.space, until=source.head.sequence):
+            if entry.header.type == "revision":
+                revisions[entry.header.job].append(entry)
+            elif entry.header.type not in _NOT_COPIED and entry.header.job not in _LOG_EDITS:
+                records.append(decode(entry.header, entry.xml))
+        for entry, revision in (pair for entries in revisions.values() for pair in revisions_in_force(entries)):
+            records.append(decode(entry.header, entry.xml))
+            originals |= {digest: source.log.original(source.space, digest) for digest in originals_of(revision)}
+    with closing(Store(None, store.space, INDEXER)) as scratch:
+        with scratch.writing() as snapshot:
+            scratch.append(snapshot, records, originals)
+        yield scratch
 
 
 def as_task(store: Store, folder: Path, task: str) -> LoadReport:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from provgraph.ingest.migrations.objects import Object, Removal, Statement, surviving
-from provgraph.ingest.migrations.replay import Replay
+from provgraph.lineage.catalog.migrations.objects import Object, Removal, Statement, surviving
+from provgraph.lineage.catalog.migrations.replay import Replay
 from provgraph.model import migrations
 from provgraph.model.lineage import COPY, ROW_CONTROL, Definition, ProcessEdge, frozen
 from provgraph.model.migrations import Answer, Fate, Journal, Label

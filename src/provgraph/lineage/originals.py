@@ -3,6 +3,7 @@
 from provgraph.lineage.jobs import find_job
 from provgraph.model.errors import UnknownNameError, UsageError
 from provgraph.model.lineage import RETIRED, Revision
+from provgraph.model.secrets import withheld_digests
 from provgraph.model.tasks import RevisionSummary
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
@@ -54,3 +55,9 @@ def original(log: Log, space: int, job: str, number: int | None, companion: str 
             list(companions),
         )
     return log.original(space, companions[companion])
+
+
+def originals_of(revision: Revision) -> set[str]:
+    """Return the digests of the stored files that a revision needs to be read again."""
+    companions = (digest for _, files in revision.companions for _, digest in files)
+    return {revision.content, *companions, *withheld_digests(revision.settings)}

@@ -1,26 +1,30 @@
-"""Compares a folder with the task, or the earlier load, that it is a working copy of."""
+"""Loads a folder in place of the task, or the earlier load, that it is a working copy of."""
 
 import json
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from provgraph.index.jobs import JobState
 from provgraph.ingest.load import projects_of, snapshot_of
 from provgraph.ingest.projects import is_under, places_of
-from provgraph.ingest.tasks.variables import withheld_files
-from provgraph.ingest.working_copies import as_loaded, as_task
-from provgraph.lineage.as_of import scratch_store
+from provgraph.ingest.working_copies.dbt_artifacts import manifest_at
+from provgraph.ingest.working_copies.layouts import Layout, for_targets, of_manifests, prefix_of
+from provgraph.ingest.working_copies.load_sides import (
+    ReadOptions,
+    dbt_parts_in,
+    has_jobs,
+    load_layout,
+    programs_in,
+    staged,
+)
+from provgraph.ingest.working_copies.scratch import as_loaded, as_task, scratch_store
+from provgraph.lineage.sides import Side, Sides
 from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.lineage import Settings
-from provgraph.model.quality import Diff
-from provgraph.quality.diff.artifacts import manifest_at
-from provgraph.quality.diff.compare import compare
-from provgraph.quality.diff.reading import Reader, compare_sides, dbt_parts_in, has_jobs, programs_in, staged
-from provgraph.quality.diff.sides import Sides, for_targets, of_manifests, prefix_of
-from provgraph.quality.diff.states import State
 from provgraph.readers.files.json import Object
 from provgraph.readers.projects.dbt.jobs import project_among
 from provgraph.readers.projects.dbt.manifest import artifact_kind
@@ -28,9 +32,8 @@ from provgraph.readers.projects.dbt.packages import PROJECT_FILE
 from provgraph.readers.registry import readers
 from provgraph.storage.store import Store
 
-Counterpart = tuple[
-    Path, str | None, str
-]  # a folder to read, with the task or else the loaded folder that it stands for
+# A folder to read, with the task or else the loaded folder that it replaces.
+Counterpart = tuple[Path, str | None, str]
 
 
 class StoredSide:
@@ -53,23 +56,26 @@ class StoredSide:
     def has_loaded(self, path: Path) -> bool:
         return bool(self._loaded_under(self._name_of(path)))
 
-    def with_kept_options(self, reader: Reader, sides: Sides) -> Reader:
-        """Return the reader with the options that the same files were loaded or imported with."""
-        top, kept = self._name_of(sides.home), {}
+    def with_kept_options(self, options: ReadOptions, layout: Layout) -> ReadOptions:
+        """Return the options, completed by those that the same files were loaded or imported with."""
+        top, kept = self._name_of(layout.home), {}
         for state in self._files:
             if state.task is None and is_under(state.name, top):
-                kept[sides.shown(posixpath.relpath(state.name, top))] = state.settings
+                kept[layout.shown(posixpath.relpath(state.name, top))] = state.settings
             elif (source := self._sources.get(state.task or "")) and state.task:
                 path = source / state.name.removeprefix(f"{state.task}/") if source.is_dir() else source
-                if path.is_relative_to(sides.home):
-                    kept[sides.shown(path.relative_to(sides.home).as_posix())] = state.settings
+                if path.is_relative_to(layout.home):
+                    kept[layout.shown(path.relative_to(layout.home).as_posix())] = state.settings
         kept = {job: replace(one, dialect_is_default=False) for job, one in kept.items()}
-        return replace(reader, kept=kept, namespaces=self._stored.namespaces)
+        return replace(options, kept=kept, namespaces=self._stored.namespaces)
 
-    def diff(self, path: Path, against: str | None, reader: Reader) -> Diff:
-        """`against` is the task, or the loaded folder, that the path is a working copy of."""
+    @contextmanager
+    def sides(self, path: Path, against: str | None, options: ReadOptions) -> Iterator[Sides]:
+        """Yield the space before and after loading the path in place of `against`, a task or a loaded folder."""
         if manifest_at(path) and (manifest := self._stored_manifest(path, against)):
-            return self._with_manifest(path, manifest, reader)
+            with self._with_manifest(path, manifest, options) as sides:
+                yield sides
+            return
         if not path.is_dir():
             raise ProvgraphError(f"{path} is not a folder. Name the folder that it is in.")
         counterparts = list(self._counterparts(path, against))
@@ -82,26 +88,27 @@ class StoredSide:
             return next(found, job)
 
         with scratch_store(self._store) as scratch:
-            _copy_originals(self._store, scratch, self._files)
             with scratch.reading() as snapshot:
-                before = State(snapshot, "the store", keep=True)
-            skipped = [self._read(scratch, one, reader) for one in counterparts]
+                before = Side.of(snapshot, "the store", copy=True)
+            skipped = [self._read(scratch, one, options) for one in counterparts]
             programs = {job: text for texts, _ in skipped for job, text in texts.items()}
             with scratch.reading() as snapshot:
-                after = State(snapshot, str(path), file_of=file_of)
+                after = replace(Side.of(snapshot, str(path)), file_of=file_of)
                 before.programs = after.programs = programs  # the store has no copies of them
                 before.dbt_parts = after.dbt_parts = {job: text for _, texts in skipped for job, text in texts.items()}
-                return compare(before, after)
+                yield Sides(before, after, is_stored=True)
 
-    def _read(self, scratch: Store, counterpart: Counterpart, reader: Reader) -> tuple[dict[str, str], dict[str, str]]:
+    def _read(
+        self, scratch: Store, counterpart: Counterpart, options: ReadOptions
+    ) -> tuple[dict[str, str], dict[str, str]]:
         """Import a folder into the scratch store, and return the programs and parts of dbt projects that it skips."""
         folder, task, name = counterpart
-        if task and (reader.asked.has_namespace or reader.asked.settings != Settings()):
+        if task and (options.asked.has_namespace or options.asked.settings != Settings()):
             raise UsageError(f'The task "{task}" has options of its own. Leave out those of `load`.')
         with staged() as stage:
             copy = for_targets(folder.resolve(), dict(self._dbt_targets(task or name)), stage / "after")
             report = (
-                as_task(scratch, copy, task) if task else as_loaded(scratch, copy, name, reader.asked, reader.workers)
+                as_task(scratch, copy, task) if task else as_loaded(scratch, copy, name, options.asked, options.workers)
             )
         if not task and not has_jobs(report):
             raise ProvgraphError(f"{folder} is not there, or has no file that provgraph reads.")
@@ -131,17 +138,18 @@ class StoredSide:
         found = [one for one in candidates if artifact_kind(log.original(space, one.content)) == "manifest"]
         return found[0] if len(found) == 1 else None
 
-    def _with_manifest(self, path: Path, manifest: JobState, reader: Reader) -> Diff:
+    @contextmanager
+    def _with_manifest(self, path: Path, manifest: JobState, options: ReadOptions) -> Iterator[Sides]:
         """Both are read in place of the stored one, so that their targets and selections may differ."""
         file = PurePosixPath(manifest.name)
         folder = file.parent.parent if file.parent.name == "target" else file.parent
         prefix = str(folder if file.name == "manifest.json" else file.with_suffix(""))
         with staged() as stage, scratch_store(self._store) as scratch:
-            _copy_originals(self._store, scratch, self._files)
             (stage / "manifest.json").write_bytes(self._store.log().original(self._store.space_id(), manifest.content))
-            sides = of_manifests(path.resolve(), stage / "manifest.json", stage, "" if prefix == "." else prefix)
-            reader = replace(reader, kept={sides.shown("target/manifest.json"): manifest.settings}, only="dbt")
-            return compare_sides(scratch, sides, ("the store", str(path)), reader)
+            layout = of_manifests(path.resolve(), stage / "manifest.json", stage, "" if prefix == "." else prefix)
+            options = replace(options, kept={layout.shown("target/manifest.json"): manifest.settings}, only="dbt")
+            with load_layout(scratch, layout, ("the store", str(path)), options) as sides:
+                yield sides
 
     def _counterparts(self, folder: Path, against: str | None) -> Iterator[Counterpart]:
         if against is not None:
@@ -163,17 +171,6 @@ class StoredSide:
             yield folder, None, name
         else:
             yield _likeliest(folder, self._files)
-
-
-def _copy_originals(store: Store, scratch: Store, files: list[JobState]) -> None:
-    """A file is read again from its stored copy when a definition that it uses changes."""
-    digests = {one.content for one in files}
-    digests |= {digest for one in files for _, found in one.companions for _, digest in found}
-    space = store.space_id()
-    originals = {digest: store.log().original(space, digest) for digest in digests}
-    with store.reading() as snapshot:
-        originals |= withheld_files(snapshot)
-    scratch.log().append(scratch.space_id(), lambda _: [], originals)
 
 
 def _likeliest(folder: Path, files: list[JobState]) -> Counterpart:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from provgraph.ingest.migrations.objects import Flow, Object, Removal, Statement
+from provgraph.lineage.catalog.migrations.objects import Flow, Object, Removal, Statement
 from provgraph.model import migrations
 from provgraph.model.lineage import DATA
 from provgraph.model.migrations import Journal, Label, keyed

@@ -6,9 +6,9 @@ from functools import cache, partial, reduce
 from typing import Any
 
 from provgraph.index.namespaces import Mappings
-from provgraph.ingest.inference import inferred_columns
-from provgraph.ingest.migrations.copies import following
-from provgraph.ingest.migrations.end_state import end_states
+from provgraph.lineage.catalog.inference import inferred_columns
+from provgraph.lineage.catalog.migrations.copies import following
+from provgraph.lineage.catalog.migrations.end_state import end_states
 from provgraph.model.evidence import COLUMNS, SHARDS, STATED, ColumnFact, Wildcard, question, subject_of, with_tables
 from provgraph.model.facts import by_subject, facts_of
 from provgraph.model.lineage import Definition, Fact

@@ -3,23 +3,22 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from provgraph.index import namespaces as mappings
 from provgraph.index.settings import declaration_records
-from provgraph.ingest.catalog import Namespaces
 from provgraph.ingest.discover import NO_FORMAT
 from provgraph.ingest.kept_options import Asked
-from provgraph.ingest.working_copies import as_loaded
+from provgraph.ingest.working_copies.layouts import Layout
+from provgraph.ingest.working_copies.scratch import as_loaded
+from provgraph.lineage.catalog.space_catalog import Namespaces
+from provgraph.lineage.sides import Side, Sides
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.lineage import RETIRED, Settings
 from provgraph.model.load_report import LoadReport
-from provgraph.model.quality import Diff, Remark
-from provgraph.quality.diff.compare import compare
-from provgraph.quality.diff.sides import Sides
-from provgraph.quality.diff.states import State
+from provgraph.model.quality import Remark
 from provgraph.readers.files.text import decode
 from provgraph.readers.projects.dbt.checkout import ANALYSIS, PART
 from provgraph.storage.store import Store
@@ -29,7 +28,7 @@ _LARGEST_PROGRAM = 2**22  # bytes
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class ReadOptions:
     """How the files are read."""
 
     asked: Asked
@@ -48,45 +47,40 @@ def staged() -> Iterator[Path]:
         yield Path(name).resolve()
 
 
-def compare_sides(scratch: Store, sides: Sides, labels: tuple[str, str], reader: Reader) -> Diff:
-    """The second load reads only what differs, and what that reaches."""
+@contextmanager
+def load_layout(scratch: Store, layout: Layout, labels: tuple[str, str], options: ReadOptions) -> Iterator[Sides]:
+    """Load both folders of a layout. The second load reads only the files that differ, and those that they affect."""
 
-    def read(folder: Path, wanted: Callable[[str], bool]) -> LoadReport:
-        return as_loaded(scratch, folder, sides.prefix, reader.asked, reader.workers, wanted, reader.kept, reader.only)
+    def load(folder: Path, wanted: Callable[[str], bool]) -> LoadReport:
+        asked, workers = options.asked, options.workers
+        return as_loaded(scratch, folder, layout.prefix, asked, workers, wanted, options.kept, options.only)
 
     with scratch.writing() as snapshot:
-        scratch.append(
-            snapshot,
-            declaration_records(
-                snapshot.index, mappings.KIND, {name: dict(one) for name, one in reader.namespaces.items()}
-            ),
-            {},
-        )
-    earlier = read(sides.before, sides.wanted[0])
+        namespaces = {name: dict(value) for name, value in options.namespaces.items()}
+        scratch.append(snapshot, declaration_records(snapshot.index, mappings.KIND, namespaces), {})
+    old_report = load(layout.before, layout.wanted[0])
     with scratch.reading() as snapshot:
-        before = State(snapshot, labels[0], keep=True)
-    report = read(sides.after, sides.wanted[1])
-    if not (has_jobs(earlier) or has_jobs(report)):
+        before = Side.of(snapshot, labels[0], copy=True)
+    new_report = load(layout.after, layout.wanted[1])
+    if not (has_jobs(old_report) or has_jobs(new_report)):
         raise ProvgraphError(f"Neither {labels[1]} nor {labels[0]} has a file that provgraph reads.")
-    with scratch.reading() as new:
-        after = State(new, labels[1])
-        before.programs = programs_in(earlier, sides.before, sides.prefix)
-        after.programs = programs_in(report, sides.after, sides.prefix)
-        before.dbt_parts = dbt_parts_in(earlier, sides.before, sides.prefix)
-        after.dbt_parts = dbt_parts_in(report, sides.after, sides.prefix)
-        diff = compare(before, after, is_stored=False)
-    unopened = _unstored_failures(report, after) - _unstored_failures(earlier, before)
-    return replace(diff, unchecked=[*sides.unchecked, *sorted(unopened, key=str), *diff.unchecked])
+    with scratch.reading() as snapshot:
+        after = Side.of(snapshot, labels[1])
+        for side, report, folder in ((before, old_report, layout.before), (after, new_report, layout.after)):
+            side.programs = programs_in(report, folder, layout.prefix)
+            side.dbt_parts = dbt_parts_in(report, folder, layout.prefix)
+        unopened = _unstored_failures(new_report, after) - _unstored_failures(old_report, before)
+        yield Sides(before, after, is_stored=False, unchecked=[*layout.unchecked, *sorted(unopened, key=str)])
+
+
+def _unstored_failures(report: LoadReport, side: Side) -> set[Remark]:
+    """Return the failures that have left no job, such as that of a broken symbolic link."""
+    files = (file for file in report.files if file.job not in side.files and file.status == "other-error")
+    return {Remark(file.path, None, problem.message) for file in files for problem in file.problems}
 
 
 def has_jobs(report: LoadReport) -> bool:
     return any(file.job and file.status not in ("skipped", RETIRED) for file in report.files)
-
-
-def _unstored_failures(report: LoadReport, state: State) -> set[Remark]:
-    """Return the failures that have left no job, such as that of a link to nothing."""
-    files = (file for file in report.files if file.job not in state.attempts and file.status == "other-error")
-    return {Remark(file.path, None, problem.message) for file in files for problem in file.problems}
 
 
 def programs_in(report: LoadReport, folder: Path, prefix: str) -> dict[str, str]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from provgraph.ingest.discover import MAX_FILE_BYTES, NO_FILES, walk
+from provgraph.ingest.working_copies import dbt_artifacts
+from provgraph.ingest.working_copies.git import Repository
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.quality import Remark
-from provgraph.quality.diff import artifacts
-from provgraph.quality.diff.git import Repository
 from provgraph.readers.files.companions import DiskTree
 from provgraph.readers.files.json import Object
 from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, with_packages
@@ -21,7 +21,7 @@ _PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
 
 
 @dataclass(slots=True)
-class Sides:
+class Layout:
     before: Path
     after: Path
     home: Path  # the folder that both stand for
@@ -33,19 +33,19 @@ class Sides:
         return f"{self.prefix}/{path}" if self.prefix else path
 
 
-def of_revision(path: Path, repository: Repository, commit: str, stage: Path) -> Sides:
+def of_revision(path: Path, repository: Repository, commit: str, stage: Path) -> Layout:
     """Files that git ignores are left out, as they are in a fresh clone, but for those that dbt needs."""
     top, before, after = repository.top, stage / "before", stage / "after"
     changed, tracked = repository.changed(commit), repository.tracked()
     folders = [one.relative_to(top).as_posix() for one in scope_of(path, top) if one.is_relative_to(top)]
     wanted = _within(folders)
-    sides = Sides(before, after, top, "", (wanted, wanted))
+    layout = Layout(before, after, top, "", (wanted, wanted))
     files = [*tracked, *repository.untracked()]
     if not any(map(wanted, (*files, *changed))) and not any(_within([one])(folders[0]) for one in tracked):
         raise ProvgraphError(f"git tracks nothing at {path}, so no revision has it. Compare it with a copy of its own.")
     submodules = [one for one in tracked if (top / one).is_dir() and not (top / one).is_symlink()]
     for name in (one for one in submodules if one in changed and (wanted(one) or _within([one])(folders[0]))):
-        sides.unchecked.append(Remark(name, None, "the submodule is at another commit. Its changes are not compared."))
+        layout.unchecked.append(Remark(name, None, "the submodule is at another commit. Its changes are not compared."))
     inner = [one.relative_to(top).as_posix() for name in submodules for one in _files(top / name)]
     _copy(top, after, [*files, *inner])
     _copy(top, before, [*(one for one in tracked if one not in changed), *inner])
@@ -54,11 +54,11 @@ def of_revision(path: Path, repository: Repository, commit: str, stage: Path) ->
         repository.extract("HEAD", absent, after)
         repository.extract("HEAD", (one for one in absent if one not in changed), before)
     for project in _projects(one for one in (*files, *changed) if wanted(one)):
-        _lend(sides, project, [top / project])
-    return sides
+        _lend(layout, project, [top / project])
+    return layout
 
 
-def of_folders(path: Path, other: Path, stage: Path) -> Sides:
+def of_folders(path: Path, other: Path, stage: Path) -> Layout:
     """They are read where they are, unless dbt has left files in them."""
     scopes = [scope_of(other), scope_of(path)]
     if scopes[0][0] == scopes[1][0]:  # two folders of one project
@@ -78,43 +78,43 @@ def of_folders(path: Path, other: Path, stage: Path) -> Sides:
         for top, scope, apart in zip(tops, scopes, (path, other), strict=True)
     ]
     if not (projects := _projects(listed[0] | listed[1])):
-        return Sides(tops[0], tops[1], tops[1], prefix_of(tops[1]), (listed[0].__contains__, listed[1].__contains__))
-    sides = Sides(stage / "before", stage / "after", tops[1], prefix_of(tops[1]), (bool, bool))
-    for top, folder, files in zip(tops, (sides.before, sides.after), listed, strict=True):
+        return Layout(tops[0], tops[1], tops[1], prefix_of(tops[1]), (listed[0].__contains__, listed[1].__contains__))
+    layout = Layout(stage / "before", stage / "after", tops[1], prefix_of(tops[1]), (bool, bool))
+    for top, folder, files in zip(tops, (layout.before, layout.after), listed, strict=True):
         _copy(top, folder, files)
     for project in projects:
-        _lend(sides, project, [top / project for top in reversed(tops)])
-    return sides
+        _lend(layout, project, [top / project for top in reversed(tops)])
+    return layout
 
 
-def of_files(path: Path, other: Path, stage: Path) -> Sides:
-    sides = Sides(stage / "before", stage / "after", path.parent, prefix_of(path.parent), (bool, bool))
-    for source, folder in ((other, sides.before), (path, sides.after)):
+def of_files(path: Path, other: Path, stage: Path) -> Layout:
+    layout = Layout(stage / "before", stage / "after", path.parent, prefix_of(path.parent), (bool, bool))
+    for source, folder in ((other, layout.before), (path, layout.after)):
         shutil.copyfile(source, folder / path.name)
-    return sides
+    return layout
 
 
-def of_manifests(path: Path, other: Path, stage: Path, prefix: str | None = None) -> Sides:
+def of_manifests(path: Path, other: Path, stage: Path, prefix: str | None = None) -> Layout:
     """One of the two may be a checkout. A manifest without one around it takes lines and seeds from the other's."""
-    manifests = [artifacts.manifest_at(one) for one in (other, path)]
+    manifests = [dbt_artifacts.manifest_at(one) for one in (other, path)]
     roots = [
-        artifacts.checkout_around(manifest) if manifest else one
+        dbt_artifacts.checkout_around(manifest) if manifest else one
         for manifest, one in zip(manifests, (other, path), strict=True)
     ]
     home = roots[1] or roots[0] or Path.cwd()
     old, new = (_is_manifest if manifest else bool for manifest in manifests)
-    sides = Sides(stage / "before", stage / "after", home, prefix_of(home) if prefix is None else prefix, (old, new))
-    for root, folder in zip(roots, (sides.before, sides.after), strict=True):
+    layout = Layout(stage / "before", stage / "after", home, prefix_of(home) if prefix is None else prefix, (old, new))
+    for root, folder in zip(roots, (layout.before, layout.after), strict=True):
         if source := root or roots[0] or roots[1]:
             _copy(source, folder, _project_files(source))
     packages = {one.name for root in roots if root for one in _packages(root)} if None in manifests else None
-    pair = artifacts.comparable(manifests[0], manifests[1], packages)
-    for built, folder in zip(pair, (sides.before, sides.after), strict=True):
+    pair = dbt_artifacts.comparable(manifests[0], manifests[1], packages)
+    for built, folder in zip(pair, (layout.before, layout.after), strict=True):
         built.write(folder / "target")
     if None not in manifests and (None in roots or roots[0] == roots[1]):
         message = "the seed has changed, and a manifest does not hold its columns. Compare the checkouts."
-        sides.unchecked += (Remark(sides.shown(one), None, message) for one in artifacts.changed_seeds(*pair))
-    return sides
+        layout.unchecked += (Remark(layout.shown(one), None, message) for one in dbt_artifacts.changed_seeds(*pair))
+    return layout
 
 
 def for_targets(folder: Path, targets: Mapping[str, Object], stage: Path) -> Path:
@@ -126,8 +126,10 @@ def for_targets(folder: Path, targets: Mapping[str, Object], stage: Path) -> Pat
     for root, target in ((folder / project, target) for project, target in targets.items()):
         for package in _packages(root)[:1] if not (root / "profiles.yml").exists() else ():
             with suppress(OSError, ProvgraphError):
-                build = artifacts.Build.at((built := Path(package.folder("target-path", "target"))) / "manifest.json")
-                if root in built.parents and (not target.get("schema") or artifacts.moved_to(build, target)):
+                build = dbt_artifacts.Build.at(
+                    (built := Path(package.folder("target-path", "target"))) / "manifest.json"
+                )
+                if root in built.parents and (not target.get("schema") or dbt_artifacts.moved_to(build, target)):
                     builds[built] = build if target.get("schema") else None
     if not builds:
         return folder
@@ -184,9 +186,9 @@ def _projects(files: Iterable[str]) -> list[str]:
     return sorted({Path(one).parent.as_posix() for one in files if Path(one).name == PROJECT_FILE})
 
 
-def _lend(sides: Sides, project: str, sources: list[Path]) -> None:
+def _lend(layout: Layout, project: str, sources: list[Path]) -> None:
     """Give both sides the packages that one lacks, one profile, and the same part of what dbt last built."""
-    copies = [side / project for side in (sides.before, sides.after) if (side / project / PROJECT_FILE).is_file()]
+    copies = [side / project for side in (layout.before, layout.after) if (side / project / PROJECT_FILE).is_file()]
     has_own_packages = True
     for source in sources:
         for package in _packages(source)[:1]:
@@ -205,15 +207,15 @@ def _lend(sides: Sides, project: str, sources: list[Path]) -> None:
         (source, Path(one.folder("target-path", "target"))) for source in sources for one in _packages(source)[:1]
     ]
     inside = [(target, target.relative_to(source)) for source, target in targets if source in target.parents]
-    built = next(filter(None, (artifacts.last_build(target) for target, _ in inside)), None)
+    built = next(filter(None, (dbt_artifacts.last_build(target) for target, _ in inside)), None)
     for copy, part in ((copy, part) for copy in copies for _, part in inside if not (copy / part).is_symlink()):
         shutil.rmtree(copy / part, ignore_errors=True)
         if built:
             built.write(copy / part)
     for name in _PACKAGE_LISTS if copies[1:] and not has_own_packages else ():
-        if len({artifacts.packages_listed(copy / name) for copy in copies}) > 1:
+        if len({dbt_artifacts.packages_listed(copy / name) for copy in copies}) > 1:
             message = "it names other packages, and what changes in those is not compared."
-            sides.unchecked.append(Remark(sides.shown(Path(project, name).as_posix()), None, message))
+            layout.unchecked.append(Remark(layout.shown(Path(project, name).as_posix()), None, message))
 
 
 def _within(folders: list[str]) -> Callable[[str], bool]:

@@ -1,0 +1,1 @@
+"""Loads the two sides of a change into a temporary store, for `diff` to compare."""
