@@ -1,4 +1,3 @@
-import shutil
 from contextlib import ExitStack
 from itertools import count
 
@@ -6,7 +5,6 @@ import pytest
 import tomli_w
 
 import provgraph
-from tests.storage.sample import fill
 from tests.support import write
 
 ENGINES = {"oxigraph": "oxigraph_server", "virtuoso": "virtuoso"}
@@ -55,17 +53,3 @@ def setups(request):
 def setup(request, setups):
     """Each log and each engine, and each of the four ways of locking."""
     return setups(request.param)
-
-
-@pytest.fixture(scope="session")
-def sample_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sample")
-    with provgraph.open(folder / ".provgraph", "default") as space:
-        fill(space, folder).edges()
-    return folder
-
-
-@pytest.fixture
-def sample(sample_folder, disk, tmp_path):
-    shutil.copytree(sample_folder, tmp_path, dirs_exist_ok=True)
-    return disk

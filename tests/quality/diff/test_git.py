@@ -167,9 +167,9 @@ def test_a_folder_named_like_the_branch(commit, run, tmp_path):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ([".", "--against", "mian"], "no task, folder, file or git revision"),
-        ([".", "--against", "--output=x"], "no task, folder, file or git revision"),
-        ([".", "--against", ""], "no task, folder, file or git revision"),
+        ([".", "--against", "mian"], "not a task, folder, file or git revision"),
+        ([".", "--against", "--output=x"], "not a task, folder, file or git revision"),
+        ([".", "--against", ""], "not a task, folder, file or git revision"),
         (["nowhere", "--against", "main"], "no such file"),
         (["docs", "--against", "main"], "a file that provgraph reads"),
         (["build", "--against", "main"], "git tracks nothing"),

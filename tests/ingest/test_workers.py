@@ -10,7 +10,7 @@ import pytest
 import provgraph
 from provgraph.ingest import workers
 from provgraph.readers.registry import Source, readers
-from tests.spaces.test_planning import warehouse
+from tests.ingest.test_plan import warehouse
 from tests.support import arrows, write
 
 READER = """

@@ -117,7 +117,7 @@ def test_a_withdrawn_event_no_longer_makes_a_folders_change_breaking(disk, tmp_p
     ("words", "said"),
     [
         (["3", "--replace-source", "/a", "/x", "--replace-source", "/a", "/y"], "only one other"),
-        (["3", "--namespace", "other"], "applies only to a source"),
+        (["3", "--namespace", "other"], "goes with a source"),
         (["3", "--event", "null.json"], "must hold an event"),
         (["9" * 5000], "There is no record"),
     ],
