@@ -172,6 +172,7 @@ class _Value:
         return re.sub(r"\$\{[^{}]*\}|[^\W_]+", self._masked_piece, text)
 
     def _replacement(self, match: re.Match[str]) -> str:
+        """Return what replaces one occurrence: the placeholder, a mask, or the text itself if it is the file's own."""
         if not self.name:
             return MASK
         before, after = match.string[max(match.start() - 60, 0) : match.start()], match.string[match.end() :][:60]
@@ -264,6 +265,8 @@ def _mapped(reading: Reading, code: Callable[[str], str], prose: Callable[[str],
 
 
 def _masked_document(document: Document) -> Document:
+    """Return a PROV document with a mask for each secret in its attributes."""
+
     def masked(attribute: str, value: Literal) -> Literal:
         if is_secret(re.split("[#/:]", attribute)[-1], value.text) and not is_flag(value.text):
             return Literal(MASK)

@@ -172,6 +172,7 @@ def _is_constant(text: str, offset: int) -> bool:
 
 
 def _values_assigned_to(text: str, names: set[str]) -> Iterator[int]:
+    """Yield the offsets of the values that an assignment or an alias gives to any of the names."""
     for name in re.finditer(r"@?\w++", text):
         if name[0].lower() not in names:
             continue

@@ -165,6 +165,7 @@ def _intended_keyword(word: str) -> str:
 
 
 def _in_table_positions(text: str, code: list[re.Match[str]]) -> set[str]:
+    """Return the names that follow FROM, JOIN and their like, as written, without those of CTEs."""
     words = ["", *(token[0].lower() for token in code), "", ""]
     names: set[str] = set()
     levels, ctes = [_Level()], set[str]()

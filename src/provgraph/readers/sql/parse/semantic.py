@@ -95,6 +95,7 @@ def with_plain_queries(words: Words) -> Words:
 
 
 def _query(clause: Words) -> Words:
+    """Return the plain query for the contents of a SEMANTIC_VIEW clause."""
     name = clause.match(NAME)
     sections = list(name.after.all(_SECTION)) if name else []
     if not name or not sections:

@@ -39,6 +39,7 @@ def rewritten(words: Words, call: str = "") -> Words:
 
 
 def _inside_brackets(words: Words) -> Words:
+    """Rewrite the contents of each outermost pair of brackets."""
     parts: list[Words] = []
     copied = index = 0
     while index < len(words):

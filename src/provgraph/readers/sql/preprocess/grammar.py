@@ -42,6 +42,7 @@ class Walker:
         self._awaits_columns = False  # in CREATE TABLE, before the first parenthesis
 
     def take(self, token: str, start: int) -> None:
+        """Advance over a token in lower case. Any operand may be passed as `'`."""
         before, clause = self.before, self._clauses[-1]
         if not before:
             self.opening = start
@@ -93,6 +94,7 @@ class Walker:
         return Position(self._role(self.before, self._clauses[-1]), self.before)
 
     def _role(self, before: str, clause: str) -> str:
+        """Return the role of whatever comes next, given the word before it and its clause."""
         listed = before in (",", "(")
         if before in _BEFORE_TABLE or before == "." or (listed and clause in ("from", "join")):
             return "table"

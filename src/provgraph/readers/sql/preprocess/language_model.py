@@ -54,6 +54,7 @@ def sql_of(rewrite: Rewrite) -> str:
 
 
 def _ask(rule: Rule, body: bytes) -> str:
+    """Send a request and return the model's answer. Neither the answer nor an error shows the key."""
     variable = rule.option("key_variable", KEY_VARIABLE)
     key = os.environ.get(variable, "").strip()
     if not key and rule.option("key_variable"):

@@ -132,6 +132,7 @@ class _Program:
         self._strings.values = {name: value for name, value in before.items() if name not in changed}
 
     def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
+        """Record the value of an assigned string. SQL that nothing uses later becomes a passage of its own."""
         if node.value is None:
             return
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -158,6 +159,7 @@ class _Program:
                     self._attribute(name.removeprefix("self."), value)
 
     def _expression(self, node: ast.expr) -> None:
+        """Take an expression as a passage if it is SQL, or else search its parts. What is only logged is skipped."""
         if (value := self._strings.evaluate(node)) is not None:
             if looks_like_sql(value.text) and not isinstance(node, ast.Name | ast.Attribute):
                 self._add(value, node)

@@ -53,6 +53,7 @@ class Strings:
         )
 
     def _called(self, node: ast.Call) -> Text | None:
+        """Return the result of a string method such as `format`, `replace` or `join`, or None."""
         name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
         owner = self.evaluate(node.func.value) if isinstance(node.func, ast.Attribute) else None
         if name in _KEEP_TEXT:

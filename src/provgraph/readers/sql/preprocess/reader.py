@@ -85,6 +85,7 @@ def masked(reading: Reading) -> Reading:
 
 
 def _read(text: str, source: Source, catalog: Catalog, rules: Sequence[Rule]) -> Reading:
+    """Apply the rules and read the result. A failure becomes a reading with a problem."""
     draft = Draft(source, starting_at(text), source.settings.dialect)
     try:
         draft.apply(rules)

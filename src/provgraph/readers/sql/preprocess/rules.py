@@ -58,6 +58,7 @@ def variables_from(values: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
 
 
 def _rule(table: Mapping[str, Any], folder: Path) -> Rule:
+    """Return the rule in a table of options, or raise `UsageError`."""
     if not isinstance(table, Mapping):
         raise UsageError("it must be a table of options.")
     kind = str(table.get("type", "")).strip().lower()
@@ -81,6 +82,7 @@ def _rule(table: Mapping[str, Any], folder: Path) -> Rule:
 
 
 def _checked(name: str, value: Any, known: Mapping[str, type]) -> Any:
+    """Return an option's value in its stored form, or raise `UsageError`."""
     kind = known.get(name)
     if kind is None:
         near = get_close_matches(str(name), known, 1)

@@ -82,6 +82,10 @@ class _Script:
             self._command(command, piped)
 
     def _command(self, command: Command, into_client: bool) -> None:
+        """Collect the SQL in a command's arguments and here-documents.
+
+        `into_client` says that a client reads its output.
+        """
         words = list(command.words)
         while words and self._prefix(words, command):
             del words[0]
@@ -176,6 +180,7 @@ class _Script:
         return flowed(part if isinstance(part, Text) else self._value(part) for part in word)
 
     def _value(self, part: Parameter | Output) -> Text:
+        """Return the text of a parameter or a command substitution. One that is not known becomes `${name}`."""
         if isinstance(part, Output):
             first = part.commands[0]
             if [_literal(word) for word in first.words] == ["cat"] and first.documents:

@@ -62,6 +62,7 @@ class StandIns:
         return "" if _BARE in match.group().lower() else self._written.get(match.group().lower(), match.group())
 
     def _edits(self, dialect: str) -> Iterator[Edit]:
+        """Yield the edits that insert stand-ins and remove the client's definitions."""
         tables: set[str] = set()
         word: list[Use] = []  # those that make one word, as in `sales_${year}${month}`
         scanned = list(scan(self._source, dialect))
@@ -108,6 +109,7 @@ class StandIns:
         )
 
     def _stand_in(self, uses: list[Use]) -> Edit:
+        """Return the edit for a word that holds one or more variables."""
         source, first = self._source, uses[0]
         start = first.start
         while start and (source[start - 1].isalnum() or source[start - 1] == "_"):

@@ -84,6 +84,7 @@ class _Values:
         self._set_by_script[_key(sigil, name)] = value
 
     def _evaluated(self, written: str, sigil: str) -> str | None:
+        """Return the value that a client gives to a written one, or None if it is not known."""
         written = written.strip()
         if sigil == ":":
             if "`" in written:

@@ -203,6 +203,7 @@ class PlSql(Grammar):
         return Counting(bounds)
 
     def declaration(self) -> list[Step]:
+        """Read one declaration: a variable, a cursor, a type or a nested routine."""
         tokens, piece = self.tokens, self.tokens.here()
         while tokens.peek().word in ("member", "function", "procedure", "static") and tokens.next.kind == "word":
             tokens.take()  # the kind of an object type's method

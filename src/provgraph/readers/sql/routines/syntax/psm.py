@@ -173,6 +173,7 @@ class CompoundStatements(Grammar):
         return [blocks.Declare(piece, Parameter(name, kind, default)) for name in names]
 
     def _handler(self) -> list[Step]:
+        """Read DECLARE HANDLER, and add the handler to the enclosing block."""
         tokens = self.tokens
         resumes = tokens.take().word == "continue"
         tokens.expect("handler for")
@@ -188,6 +189,7 @@ class CompoundStatements(Grammar):
         return []
 
     def _set(self, piece: Piece) -> list[Step]:
+        """Read a SET of variables as assignments, and any other SET as a plain statement."""
         tokens = self.tokens
         name = tokens.peek().word
         user_variable = name.startswith("@") and not name.startswith("@@")
