@@ -1,4 +1,4 @@
-"""What statements show of tables that have no DDL, and how those facts travel between files.
+"""The facts that statements show about tables without DDL.
 
 A file states only what it shows first-hand. What follows from the facts of all files is inferred afresh from them, so
 no conclusion can outlive its source.
@@ -12,7 +12,7 @@ from provgraph.model.names import Column, Name, fact_name
 
 # The kinds of fact name. Files define the first, and ask for the others.
 STATED = "evidence"
-COLUMNS = "inferred-columns"  # each column's type is the reason why the table is taken to have it
+COLUMNS = "inferred-columns"  # each column's type is the reason why the table is thought to have it
 SHARDS = "shards"  # the columns are the last parts of the names that a wildcard table matches
 
 # The reasons, strongest first. All but the first are assumptions.
@@ -29,7 +29,7 @@ REASONS = (PROVED, SAME_NAME, ONLY_CANDIDATE, PREFIX, UNQUALIFIED, RENAMED, MACR
 
 
 class Holds(NamedTuple):
-    """The table has the column."""
+    """The fact that a table has a column."""
 
     column: Column
     table: Name
@@ -37,7 +37,7 @@ class Holds(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """One of the tables has the column. Unless they stand in nested queries, the others do not."""
+    """The fact that one of the tables has a column. Unless they are in nested queries, the others do not."""
 
     column: Column
     tables: tuple[Name, ...]
@@ -54,7 +54,7 @@ class StarSource(NamedTuple):
 
 
 class Star(NamedTuple):
-    """The columns of a table, apart from those that are listed, come from a `*` over unknown columns."""
+    """The fact that a table's columns, apart from the listed ones, come from a `*` over unknown columns."""
 
     table: Name
     sources: tuple[StarSource, ...]
@@ -62,7 +62,7 @@ class Star(NamedTuple):
 
 
 class Wildcard(NamedTuple):
-    """A query reads all tables whose names start as this one does before its `*`."""
+    """The fact that a query reads all tables whose names start as this one does before its `*`."""
 
     table: Name
 

@@ -1,6 +1,7 @@
-"""What a migration does, in order, and what later migrations make of it.
+"""What a migration does, in order, and what later migrations leave of it.
 
-Each migration states a journal. The load replays all journals, and tells each migration the fate of its statements.
+Each migration states a journal of events. The load replays all journals, and tells each migration the end state of its
+events.
 """
 
 import json
@@ -19,11 +20,11 @@ JOURNAL = "journal"
 VOTES = "numbered-files"  # what the numbered files of a folder look like
 SCHEMA_FILE = "schema-file"  # what the file declares, and does not build on each run
 SERIES = "is-series"
-FATES = "fates"
+END_STATES = "fates"
 
 # The keys of votes. All but the first come with the name that they are about, and the file's order.
 LOADS, CREATES, REVISES = "loads", "creates", "revises"
-CLEARS = "clears"  # DROP IF EXISTS, with which many a script starts
+CLEARS = "clears"  # DROP IF EXISTS, with which many scripts start
 
 # The actions of events, with what their `names` are.
 TABLE = "table"  # the new table, then what its query names. Its columns are the `uses`
@@ -46,10 +47,10 @@ DISINHERIT = "disinherit"
 UNDROP = "undrop"  # a table or a schema
 RENAME_ROUTINE = "rename routine"  # the old name and the new. The detail tells overloads apart
 RENAME_SCHEMA = "rename schema"  # for its routines. Each table has an event of its own
-ASK = "ask"  # what a question is about. The detail has its kind, and the key of its answer among the fates
+ASK = "ask"  # what a question is about. The detail has its kind, and the key of its `Answer`
 
 # The kinds of question: what only the whole series can tell a statement.
-HEIRS = "heirs"  # the tables that inherit from this one by now
+CHILDREN = "heirs"  # the tables that inherit from this one by now
 MEMBERS = "members"  # the tables of a schema by now
 DEFINED = "defined"  # whether a migration has defined the routine
 UNDONE = "undone"  # whether an UNDROP takes this DROP back
@@ -65,7 +66,7 @@ FOLLOWS = "follows"  # the view follows what it reads through renames
 
 
 class SeriesPosition(NamedTuple):
-    """Where a migration stands."""
+    """A migration's series, and its position in that."""
 
     series: str
     order: str  # compared as text
@@ -79,12 +80,14 @@ class Label(NamedTuple):
 
 
 class Event(NamedTuple):
+    """One thing that a migration does. The constants above say what `names` and `detail` hold for each action."""
+
     action: str
     line: int
     names: tuple[Name, ...]
     detail: str = ""
-    uses: tuple[Name, ...] = ()  # what it names besides
-    links: tuple[ProcessEdge, ...] = ()
+    uses: tuple[Name, ...] = ()  # the other objects that it names
+    edges: tuple[ProcessEdge, ...] = ()
 
 
 class Journal(NamedTuple):
@@ -102,19 +105,19 @@ class Declaration(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """What the load tells a migration under `FATES`: the `Fate` of an event, or the answer to an `ASK`."""
+    """What the load tells a migration under `END_STATES`: the `EndState` of an event, or the answer to an `ASK`."""
 
     key: str
     value: Any
 
 
-class Fate(NamedTuple):
-    """What is left of an event at the end of the series. An event that stands as it is has none."""
+class EndState(NamedTuple):
+    """What is left of an event at the end of the series. An event that still holds unchanged has none."""
 
     void: bool = False  # what it defines or writes is gone
     names: tuple[tuple[Name, Name | None], ...] = ()  # what it uses, with the last name of each, if that differs
     targets: tuple[tuple[Name, Name | None], ...] = ()
-    links: tuple[tuple[int, ProcessEdge], ...] = ()  # each with the position of the link that it comes from
+    edges: tuple[tuple[int, ProcessEdge], ...] = ()  # each with the position of the event's edge that it comes from
     labels: tuple[tuple[Name, Label], ...] = ()
     missing: tuple[tuple[Name, str], ...] = ()  # what it still needs, and why that is gone
 
@@ -125,17 +128,19 @@ def final(dataset: Name) -> Name:
 
 
 def final_subject(name: Name) -> Name | None:
+    """Return the dataset that a `final` name asks about, or None for any other name."""
     return Name(name.namespace, name.path) if name.kind == "final" else None
 
 
 class Key(NamedTuple):
-    """What a fate is filed under."""
+    """The keys under which an event's end state is looked up."""
 
-    statement: str  # for a void one. The edges are no part of it, as they may change once the statement is void
+    statement: str  # for a void event. It leaves out the edges, which may change once the statement is void
     content: str  # for any other, so that it never applies to other edges
 
 
 def keyed(events: Iterable[Event]) -> Iterator[tuple[Key, Event]]:
+    """Yield each event with its keys. Equal events are numbered, so that their keys differ."""
     seen: Counter[str] = Counter()
     for event in events:
         seen[statement := _json([event.action, event.line, event.names[:1]])] += 1

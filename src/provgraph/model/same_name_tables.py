@@ -1,4 +1,4 @@
-"""The tables that share a last name. The catalog derives this fact from definitions, so it is never stored."""
+"""Finds the tables that share a last name. The catalog derives this fact from definitions, so it is never stored."""
 
 from collections.abc import Iterable, Iterator
 

@@ -18,7 +18,7 @@ FILTER = ""  # the column chooses the view's rows
 
 
 class BaseColumn(NamedTuple):
-    """A column of a view, with the table's column that it is."""
+    """A column of an updatable view, with the table's column that it shows."""
 
     key: str
     table: tuple[str, ...]
@@ -35,6 +35,8 @@ class KeyColumn(NamedTuple):
 
 
 class Shape(NamedTuple):
+    """What is known of a dataset's columns."""
+
     columns: tuple[Column, ...]
     complete: bool = True  # otherwise there are more columns, and positions are not known
     disputed: tuple[str, ...] = ()  # the jobs that define it, where they disagree
@@ -56,12 +58,14 @@ UNKNOWN = Shape((), complete=False)
 
 
 class Catalog(Protocol):
+    """What a reader can ask about the other files of a space."""
+
     def shape(self, dataset: Name) -> Shape:
-        """What other files say of the dataset, or `UNKNOWN`."""
+        """Return what other files say of the dataset, or `UNKNOWN`."""
 
 
 def altered(shape: Shape, change: Definition) -> Shape:
-    """The shape after a definition has been applied to it.
+    """Return the shape after a definition has been applied to it.
 
     `rename` lists the old column, then the new. `move` lists a column, then the one that it follows, unless it comes
     first. `synonym` and `history` list the parts of another dataset's name.

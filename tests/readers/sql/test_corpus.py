@@ -60,7 +60,7 @@ def test_every_file_loads_and_every_edge_joins_columns_that_exist(corpus):
 
 
 @pytest.mark.parametrize("corpus", ["mimic", "tpcds"])
-def test_edges_that_two_other_tools_agree_on_are_here(corpus):
+def test_edges_that_two_other_tools_agree_on_are_found(corpus):
     lines = (line for line in shared("cases/sql-agreed.tsv").read_text("utf-8").splitlines() if line[0] != "#")
     agreed = {tuple(row[1:]) for row in csv.reader(lines, delimiter="\t") if row[0] == corpus}
     ours = {
@@ -115,6 +115,6 @@ def test_every_create_table_gives_all_its_columns(folder, dialect):
 
 
 @pytest.mark.parametrize(("folder", "dialect"), [*FOLDERS.items(), ("mimic", "postgres"), ("tpcds", "postgres")])
-def test_no_file_is_taken_for_another_dialect(folder, dialect):
+def test_no_file_is_detected_as_another_dialect(folder, dialect):
     found = {path.name: detect_dialect(text) for path, text in scripts(folder)}
     assert {name: other for name, other in found.items() if other not in (dialect, "ansi")} == {}

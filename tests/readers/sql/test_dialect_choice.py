@@ -40,7 +40,7 @@ def test_only_the_disputed_edges_are_assumed(space, load):
 @pytest.mark.parametrize(
     "sql",
     [
-        'SELECT "x" FROM "a"',  # a string is no table
+        'SELECT "x" FROM "a"',  # a string is not a table
         'SELECT x AS "Total" FROM a',
         'CREATE TABLE a (x INT, open INT); SELECT x FROM a WHERE open = 1 -- "open" # [1]',
         'SELECT str_to_date(x, y) FROM a WHERE k = "open"',

@@ -13,7 +13,6 @@ from tests.support import arrows
 
 KEEP_CASE = {"clickhouse", "druid", "fabric"}
 SQL_READER = Path(tables.__file__).parent
-_STILL_COMPARING = ("wording.py",)
 
 
 @pytest.mark.parametrize("dialect", dialect_names())
@@ -51,7 +50,7 @@ def test_case_of_an_unquoted_column_matters_only_where_the_database_keeps_it(dia
         ("clickhouse", "CREATE TABLE a (`x` UInt32) ENGINE = MergeTree"),
     ],
 )
-def test_dialect_is_told_by_its_signs(dialect, sql):
+def test_dialect_is_detected_from_its_syntax(dialect, sql):
     assert detect_dialect(sql) == dialect
 
 
@@ -79,7 +78,7 @@ def test_sql_reader_asks_for_traits_and_never_compares_dialects():
     places = [
         f"{name}:{line}"
         for name, code in files.items()
-        if not name.startswith(_STILL_COMPARING) and ("family" in code or "rules.name" in code)
+        if "family" in code or "rules.name" in code
         for line in comparisons_of_dialects(code)
     ]
     assert not places, "Add a trait to Rules in dialects.py, and test that."

@@ -22,7 +22,7 @@ DEEP = 5000
     ],
     ids=lambda value: value[:24],
 )
-def test_statement_past_a_limit_is_refused_and_costs_only_itself(dialect, sql, message, space, load):
+def test_statement_past_a_limit_is_refused_and_the_others_are_traced(dialect, sql, message, space, load):
     (file,) = load(f"{sql};\nCREATE TABLE o AS SELECT x FROM a", dialect=dialect).files
     assert [(problem.line, message in problem.message) for problem in file.problems] == [(1, True)]
     assert arrows(space.edges()) == {"a.x -> o.x data"}

@@ -1,4 +1,4 @@
-"""Lineage is held to what SQLite does: change a source column, and see which results change."""
+"""Lineage is checked against what SQLite does: change a source column, and see which results change."""
 
 import os
 import sqlite3
@@ -72,7 +72,7 @@ def test_whatever_changes_is_in_the_impact_and_unused_columns_have_none(seed, sp
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 2))
-def test_without_ddl_no_certain_edge_is_made_up_and_none_is_lost_in_silence(seed, space, load):
+def test_without_ddl_no_certain_edge_is_wrong_and_none_is_lost_silently(seed, space, load):
     script = ";\n".join(Writer(Random(seed)).script()[0])
     load({"ddl.sql": ";".join(DDL), "script.sql": script}, dialect="sqlite")
     with provgraph.open(":memory:") as bare:

@@ -31,7 +31,7 @@ def inferred_columns(facts: Sequence[ColumnFact], removed: Callable[[Name], Set[
     inference = _Inference([fact for fact in facts if isinstance(fact, Star)], removed)
     for fact in facts:
         if isinstance(fact, Candidates):
-            inference.doubt(fact)
+            inference.add_candidates(fact)
     inference.add(fact for fact in facts if isinstance(fact, Holds))
     inference.add(inference.only_candidates())
     inference.add(inference.by_prefix())
@@ -40,11 +40,13 @@ def inferred_columns(facts: Sequence[ColumnFact], removed: Callable[[Name], Set[
 
 
 class _Inference:
+    """The columns inferred so far, and the facts that are still ambiguous."""
+
     def __init__(self, stars: Sequence[Star], removed: Callable[[Name], Set[str]]) -> None:
         self.columns: defaultdict[Name, dict[str, Column]] = defaultdict(dict)
         self._removed = removed
         self._past: set[tuple[str, Name]] = set()
-        self._doubts: defaultdict[str, dict[Candidates, None]] = defaultdict(dict)  # by the column's key
+        self._ambiguities: defaultdict[str, dict[Candidates, None]] = defaultdict(dict)  # by the column's key
         self._writers: defaultdict[Name, list[Star]] = defaultdict(list)
         self._readers: defaultdict[Name, list[tuple[Star, StarSource]]] = defaultdict(list)
         self._creators = Counter(star.table for star in stars if star.creates)
@@ -54,8 +56,8 @@ class _Inference:
                 for table in filter(None, (source.table, *source.namesakes)):
                     self._readers[table].append((star, source))
 
-    def doubt(self, candidates: Candidates) -> None:
-        self._doubts[candidates.column.key][candidates] = None
+    def add_candidates(self, candidates: Candidates) -> None:
+        self._ambiguities[candidates.column.key][candidates] = None
 
     def add(self, facts: Iterable[Holds]) -> None:
         """Take in the facts, and all that follows from them through stars, both ways."""
@@ -77,61 +79,71 @@ class _Inference:
             for star, source in self._readers.get(table, ()):
                 # A name that several statements create may stand for unrelated tables.
                 if column.key not in source.hidden and self._creators[star.table] < 2:
-                    sure = star.creates and table == source.table
-                    pending.append(Holds(column, star.table, reason if sure else FILLED))
+                    certain = star.creates and table == source.table
+                    pending.append(Holds(column, star.table, reason if certain else FILLED))
 
     def _upstream(self, star: Star, column: Column, reason: str) -> list[Holds]:
+        """Return what a column of a table shows about the sources of the `*` that fills the table."""
         sources = [source for source in star.sources if column.key not in source.hidden]
         if len(sources) != 1:
             tables = tuple(source.table for source in sources if source.table)
             if tables and len(tables) == len(sources):
-                self.doubt(Candidates(column, tables))
+                self.add_candidates(Candidates(column, tables))
             return []
         table, namesakes, _ = sources[0]
-        sure = star.creates and self._creators[star.table] == 1
-        own = [Holds(column, table, reason or (PROVED if sure else SAME_NAME))] if table else []
-        return [*own, *(Holds(column, other, reason or SAME_NAME) for other in namesakes)]
+        certain = star.creates and self._creators[star.table] == 1
+        direct = [Holds(column, table, reason or (PROVED if certain else SAME_NAME))] if table else []
+        return [*direct, *(Holds(column, other, reason or SAME_NAME) for other in namesakes)]
 
-    def _holders(self, doubt: Candidates) -> list[Name]:
-        return [table for table in doubt.tables if doubt.column.key in self.columns.get(table, ())]
+    def _holders(self, ambiguity: Candidates) -> list[Name]:
+        return [table for table in ambiguity.tables if ambiguity.column.key in self.columns.get(table, ())]
 
     def only_candidates(self) -> list[Holds]:
         """Return the columns for which one table is left once all the statements that name them are compared."""
-        found = []
-        for key, doubts in self._doubts.items():
+        facts = []
+        for key, ambiguities in self._ambiguities.items():
             lacking = {
                 table
-                for doubt in doubts
-                if not doubt.nested and any(self.columns[t][key].type == PROVED for t in self._holders(doubt))
-                for table in doubt.tables
+                for ambiguity in ambiguities
+                if not ambiguity.nested and any(self.columns[t][key].type == PROVED for t in self._holders(ambiguity))
+                for table in ambiguity.tables
             }
-            unsettled = [doubt for doubt in doubts if not self._holders(doubt)]
-            common = set.intersection(*(set(doubt.tables) for doubt in unsettled)) - lacking if unsettled else set()
+            unsettled = [ambiguity for ambiguity in ambiguities if not self._holders(ambiguity)]
+            common = (
+                set.intersection(*(set(ambiguity.tables) for ambiguity in unsettled)) - lacking if unsettled else set()
+            )
             if len(common) == 1:
-                found.append(Holds(unsettled[0].column, common.pop(), ONLY_CANDIDATE))
-        return found
+                facts.append(Holds(unsettled[0].column, common.pop(), ONLY_CANDIDATE))
+        return facts
 
     def by_prefix(self) -> list[Holds]:
         """Return the columns that start as those of one candidate do, or else with one candidate's initials."""
         usual = {table: _usual_prefix(columns) for table, columns in self.columns.items()}
-        found = []
-        for key, doubts in self._doubts.items():
+        facts = []
+        for key, ambiguities in self._ambiguities.items():
             prefix = _prefix(key)
-            for doubt in doubts if prefix else ():
-                tables = [table for table in doubt.tables if usual.get(table) == prefix]
-                tables = tables or [t for t in doubt.tables if not usual.get(t) and _initials(t) == prefix]
-                if len(set(tables)) == 1 and not self._holders(doubt):
-                    found.append(Holds(doubt.column, tables[0], PREFIX))
-        return found
+            for ambiguity in ambiguities if prefix else ():
+                tables = [table for table in ambiguity.tables if usual.get(table) == prefix]
+                tables = tables or [t for t in ambiguity.tables if not usual.get(t) and _initials(t) == prefix]
+                if len(set(tables)) == 1 and not self._holders(ambiguity):
+                    facts.append(Holds(ambiguity.column, tables[0], PREFIX))
+        return facts
 
     def unqualified(self) -> list[Holds]:
         """Return the columns of queries that qualify what they select from all their tables but one."""
-        doubts = (doubt for own in self._doubts.values() for doubt in own if not self._holders(doubt))
-        return [Holds(doubt.column, doubt.unqualified, UNQUALIFIED) for doubt in doubts if doubt.unqualified]
+        ambiguities = (
+            ambiguity for listed in self._ambiguities.values() for ambiguity in listed if not self._holders(ambiguity)
+        )
+        return [
+            Holds(ambiguity.column, ambiguity.unqualified, UNQUALIFIED)
+            for ambiguity in ambiguities
+            if ambiguity.unqualified
+        ]
 
 
 def _prefix(key: str) -> str:
-    """
+    """Return the prefix of a column's name, unless it is a word that starts names in any table.
+
     >>> _prefix("ss_item_sk"), _prefix("price"), _prefix("is_open")
     ('ss', '', '')
     """
@@ -140,7 +152,7 @@ def _prefix(key: str) -> str:
 
 
 def _usual_prefix(keys: Iterable[str]) -> str:
-    """Return the prefix that most of a table's columns share. One key such as `customer_id` shows no habit."""
+    """Return the prefix that most of a table's columns share. One key such as `customer_id` is not a pattern."""
     counts = Counter(map(_prefix, keys))
     prefix, count = max(counts.items(), key=lambda pair: pair[1], default=("", 0))
     return prefix if count * 3 > counts.total() * 2 and (count > 1 or len(prefix) <= _MAX_INITIALS) else ""

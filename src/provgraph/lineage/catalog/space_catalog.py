@@ -1,4 +1,4 @@
-"""The columns of every dataset, from all the files that define it."""
+"""Combines the definitions of all the files of a space into the shape of each dataset."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,10 @@ Namespaces = Mapping[str, Mapping[str, Any]]  # as they are declared
 
 
 class SpaceCatalog:
-    """Names that the mappings make one have one shape. Symlinks play no part, as any run may change them."""
+    """The definitions of every job in a space.
+
+    Names that the namespace mappings make equal have one shape. Symlinks play no part, because any run may change them.
+    """
 
     def __init__(self, definitions: Mapping[str, Sequence[Definition]], namespaces: Namespaces | None = None) -> None:
         self.namespaces = namespaces or {}
@@ -45,11 +48,11 @@ class SpaceCatalog:
         self._journals: dict[str, tuple[str, Journal]] = {}  # by job, each with its namespace
         self._places: dict[str, SeriesPosition] = {}
         self._declared: dict[str, set[tuple[str, ...]]] = {}  # by job, what it declares and does not build
-        for job, own in definitions.items():
-            self.replace(job, own)
+        for job, listed in definitions.items():
+            self.replace(job, listed)
 
     def key(self, dataset: Name) -> Name:
-        """The same for all the names of a dataset."""
+        """Return the name that all the names of a dataset share."""
         if dataset not in self._keys and (table := final_subject(dataset)):
             self._keys[dataset] = self.key(table)
         elif dataset not in self._keys and (table := subject_of(dataset)):
@@ -62,17 +65,17 @@ class SpaceCatalog:
         return self._keys[dataset]
 
     def _is_remote(self, written: Name, key: Name) -> bool:
-        own = self._mappings.bound_to(written.namespace) or self._mappings.label(written.namespace)
-        return key.namespace not in (own, written.namespace)
+        namespace = self._mappings.bound_to(written.namespace) or self._mappings.label(written.namespace)
+        return key.namespace not in (namespace, written.namespace)
 
     def replace(self, job: str, definitions: Sequence[Definition]) -> set[Name]:
-        """Set what a job defines, and give the keys of the datasets whose shape may have changed."""
+        """Set a job's definitions, and return the keys of the datasets whose shape may have changed."""
         before = self._by_job.get(job, ())
         if list(before) == list(definitions):
             return set()
         self._by_job[job] = definitions
         self._classify(job, definitions)
-        before, definitions = ([*some, *namesake_facts(job, some)] for some in (before, definitions))
+        before, definitions = ([*listed, *namesake_facts(job, listed)] for listed in (before, definitions))
         for definition in before:
             self._by_dataset[self.key(definition.dataset)].pop(job, None)
         for definition in definitions:
@@ -80,23 +83,24 @@ class SpaceCatalog:
         return {self.key(definition.dataset) for definition in (*before, *definitions)}
 
     def _classify(self, job: str, definitions: Sequence[Definition]) -> None:
-        stated = {definition.dataset.fact_kind: definition for definition in definitions}
+        """Note a job's journal, or what it declares as a schema file."""
+        by_kind = {definition.dataset.fact_kind: definition for definition in definitions}
         self._journals.pop(job, None)
         self._places.pop(job, None)
         self._declared.pop(job, None)
-        for journal in facts_of(stated.get(JOURNAL), Journal):
-            self._journals[job], self._places[job] = (stated[JOURNAL].dataset.namespace, journal), journal.position
-        if SCHEMA_FILE in stated:
-            self._declared[job] = {fact.dataset for fact in facts_of(stated[SCHEMA_FILE], Declaration)}
+        for journal in facts_of(by_kind.get(JOURNAL), Journal):
+            self._journals[job], self._places[job] = (by_kind[JOURNAL].dataset.namespace, journal), journal.position
+        if SCHEMA_FILE in by_kind:
+            self._declared[job] = {fact.dataset for fact in facts_of(by_kind[SCHEMA_FILE], Declaration)}
 
     def inferences(self) -> list[Definition]:
         """Return what follows from the facts that the jobs state now. The job `INFERENCE` is to define it."""
-        stated = {
+        by_stored_form = {
             (definition.dataset.namespace, stored_fact(fact)): fact
             for name, by_job in self._by_dataset.items()
             if name.fact_kind == STATED
-            for own in by_job.values()
-            for definition in own
+            for changes in by_job.values()
+            for definition in changes
             for fact in definition.facts
             if isinstance(fact, ColumnFact)
         }
@@ -108,7 +112,7 @@ class SpaceCatalog:
             return key
 
         # Ties go to earlier facts, so they are sorted by their stored form, which no order of loading changes.
-        facts = [with_tables(stated[key], partial(named, key[0])) for key in sorted(stated)]
+        facts = [with_tables(by_stored_form[key], partial(named, key[0])) for key in sorted(by_stored_form)]
         answers = [(COLUMNS, *pair) for pair in inferred_columns(facts, cache(self._removed)).items()]
         answers += ((SHARDS, fact.table, self._shards(fact.table)) for fact in facts if isinstance(fact, Wildcard))
         inferred = [
@@ -127,7 +131,7 @@ class SpaceCatalog:
         ]
 
     def _changes(self, key: Name) -> list[Definition]:
-        return [change for own in self._by_dataset.get(key, {}).values() for change in own]
+        return [change for changes in self._by_dataset.get(key, {}).values() for change in changes]
 
     def _removed(self, key: Name) -> set[str]:
         """Return the keys of the columns that some job drops from a dataset or renames."""
@@ -146,7 +150,7 @@ class SpaceCatalog:
         }
 
     def place(self, job: str) -> SeriesPosition | None:
-        """Return where a job stands among migrations, which decides what it is told."""
+        """Return a job's position among migrations, which decides what it is told."""
         return self._places.get(job)
 
     def definitions(self, job: str) -> Sequence[Definition]:
@@ -156,9 +160,11 @@ class SpaceCatalog:
         return [name for name, by_job in self._by_dataset.items() if by_job]
 
     def shape(self, dataset: Name, asker: str) -> Shape:
-        """What the other jobs say. Their alterations apply in the order of their names.
+        """Return what the jobs other than `asker` say of a dataset.
 
-        A migration sees what those before it leave, and any other job the end state. Where a harvest defines the
+        Their alterations apply in the order of their names.
+
+        A migration sees what those before it leave, and any other job sees the end state. If a harvest defines the
         dataset, only the harvest counts.
         """
         if table := final_subject(dataset):
@@ -167,13 +173,13 @@ class SpaceCatalog:
         if not by_job:
             return UNKNOWN
         if dataset.kind == "fact":
-            return _pooled([change for job, own in by_job.items() if job != asker for change in own])
-        harvests = [job for job, own in by_job.items() if own[-1].action == HARVESTED]
+            return _pooled([change for job, changes in by_job.items() if job != asker for change in changes])
+        harvests = [job for job, changes in by_job.items() if changes[-1].action == HARVESTED]
         gone: tuple[Column, ...] = ()
         if self._places and not harvests:
-            by_job, gone, own = self._by_series(by_job, asker, is_table=dataset.is_table)
-            if own is not None:
-                return own
+            by_job, gone, migrated = self._by_series(by_job, asker, is_table=dataset.is_table)
+            if migrated is not None:
+                return migrated
         jobs = sorted(harvests or by_job, key=_natural) if len(by_job) > 1 else list(by_job)
         creators = [job for job in jobs if any(change.action == "create" for change in by_job[job])]
         alterers = [job for job in jobs if job not in creators]
@@ -184,7 +190,7 @@ class SpaceCatalog:
         shape = _agreed(shapes) if shapes else reduce(altered, alterations, UNKNOWN)
         if gone:
             present = {column.key for column in shape.columns} | ({""} if shapes or shape.stands_for else set())
-            shape = shape._replace(gone=tuple(sorted({one for one in gone if one.key not in present})))
+            shape = shape._replace(gone=tuple(sorted({removal for removal in gone if removal.key not in present})))
         if (shape.stands_for or shape.history or shape.base) and self._is_remote(dataset, key):
             shape = shape._replace(stands_for=(), history=(), base=())  # those names mean something else from here
         return shape._replace(harvested=True) if harvests and harvests != [asker] else shape
@@ -197,29 +203,33 @@ class SpaceCatalog:
         If the asker's own series has created or dropped the table by then, also return the shape that this leaves.
         """
         here, inferred = self._places.get(asker), by_job.get(INFERENCE, [])
-        ends = [one.columns for one in inferred if one.action == "gone"]
+        ends = [definition.columns for definition in inferred if definition.action == "gone"]
         merged = {
-            job: own for job, own in by_job.items() if job != INFERENCE and not (is_table and job in self._places)
+            job: job_changes
+            for job, job_changes in by_job.items()
+            if job != INFERENCE and not (is_table and job in self._places)
         }
-        if bindings := [one for one in inferred if one.action == "create"]:
+        if bindings := [definition for definition in inferred if definition.action == "create"]:
             merged[INFERENCE] = bindings
-        declaring = {job for job, own in merged.items() if own[0].dataset.dataset in self._declared.get(job, ())}
+        declaring = {
+            job for job, job_changes in merged.items() if job_changes[0].dataset.dataset in self._declared.get(job, ())
+        }
         if not is_table:  # a routine's earlier definitions are not stated at all
-            merged = {job: own for job, own in merged.items() if not (ends and job in declaring)}
+            merged = {job: job_changes for job, job_changes in merged.items() if not (ends and job in declaring)}
             return merged, tuple(column for columns in ends for column in columns), None
         # What goes without being named goes at the end of the migration that causes it.
-        steps = [(self._places[job], job, 0, own) for job, own in by_job.items() if job in self._places]
-        swept = ((one.columns[0].type, one) for one in inferred if one.action == "remove")
-        steps += ((self._places[job], job, 1, [one]) for job, one in swept if job in self._places)
+        steps = [(self._places[job], job, 0, job_changes) for job, job_changes in by_job.items() if job in self._places]
+        swept = ((definition.columns[0].type, definition) for definition in inferred if definition.action == "remove")
+        steps += ((self._places[job], job, 1, [definition]) for job, definition in swept if job in self._places)
         series: defaultdict[str, list[tuple[str, Definition]]] = defaultdict(list)
-        for place, job, _, own in sorted(steps, key=lambda step: step[:3]):
+        for place, job, _, job_changes in sorted(steps, key=lambda step: step[:3]):
             if here is None or place.series != here.series or (place, job) < (here, asker):
-                series[place.series] += ((job, change) for change in own)
+                series[place.series] += ((job, change) for change in job_changes)
         for name, history in series.items():
             starts = [n for n, (_, change) in enumerate(history) if change.action in ("create", "remove")]
             job, first = history[max(starts, default=0)]
             changes = [change for _, change in history[max(starts, default=0) :]]
-            if here is None and (base := [one for one in inferred if one.action == "base"]):
+            if here is None and (base := [definition for definition in inferred if definition.action == "base"]):
                 changes += base if reduce(altered, changes, UNKNOWN).base else ()  # under the tables' last names
             if starts and here and name == here.series:
                 made = first.action == "create"
@@ -227,7 +237,7 @@ class SpaceCatalog:
             if first.action != "remove":
                 merged[job] = changes
         causes = (column for columns in ends for column in columns if column.type in self._places)
-        gone = tuple(one for one in causes if here is None or self._places[one.type].series != here.series)
+        gone = tuple(removal for removal in causes if here is None or self._places[removal.type].series != here.series)
         if series and (declaring or len(series) > 1):
             merged = following(merged, declaring, series, gone, self._places)
         return merged, gone, None
@@ -245,6 +255,7 @@ def _pooled(definitions: Sequence[Definition]) -> Shape:
 
 
 def _agreed(shapes: dict[str, Shape]) -> Shape:
+    """Return one shape for a dataset that several jobs create. It is disputed if their columns differ."""
     if len(shapes) == 1:
         return next(iter(shapes.values()))
     complete = {job: shape for job, shape in shapes.items() if shape.complete}
@@ -265,7 +276,7 @@ def _agreed(shapes: dict[str, Shape]) -> Shape:
 
 
 class RecordingCatalog:
-    """One job's view, which remembers what it was told, so that a later change is noticed."""
+    """One job's view of the catalog. It remembers its answers, so that a later change is noticed."""
 
     def __init__(self, catalog: SpaceCatalog, job: str) -> None:
         self._catalog = catalog

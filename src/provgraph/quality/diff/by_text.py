@@ -1,4 +1,4 @@
-"""Finds needs that leave no edge and no reference, and so are told by the text of SQL files."""
+"""Finds dependencies that leave no edge and no reference, by searching the text of SQL files."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -52,36 +52,42 @@ _BUILT_IN_SCHEMAS = ("public", "dbo", "main")
 
 
 class Use(NamedTuple):
+    """A line of a file that depends on something which a change removes."""
+
     job: str
     line: int
     is_sure: bool  # otherwise it is in a migration, and may have run or been replaced before the change
 
 
 class Texts:
+    """Searches the SQL files on the later side of a change."""
+
     def __init__(self, change: Change) -> None:
         self._change, self._before, self._after = change, change.before, change.after
         self._code = cache(lambda job: _blanked(self._after.text(job)))
-        self._bodies = cache(lambda job: [range(*one.span()) for one in _BODY.finditer(self._code(job))])
-        self._statements = cache(lambda job: [one for form in _STATEMENTS for one in form.finditer(self._code(job))])
+        self._bodies = cache(lambda job: [range(*match.span()) for match in _BODY.finditer(self._code(job))])
+        self._statements = cache(
+            lambda job: [match for form in _STATEMENTS for match in form.finditer(self._code(job))]
+        )
         self._scripts = [job for job in sorted(self._after.jobs) if _is_script(self._after, job)]
 
     def uses_of(self, iri: str) -> Iterator[Use]:
         """Yield the statements, such as TRUNCATE and GRANT, that name a removed object and move no data."""
-        own, dataset = self._before.objects[iri], dataset_iri(iri)
-        parts, removed = _parts(own.dataset), removal(self._after.gone.get(iri))
+        target, dataset = self._before.objects[iri], dataset_iri(iri)
+        parts, removed = _parts(target.dataset), removal(self._after.gone.get(iri))
         for job in self._scripts_with(parts[-1]):
-            found = [
-                one
-                for one in self._statements(job)
-                if parts in map(_parts, one["names"].split(","))
-                and (not own.column or word(own.column).search(one.groupdict().get("columns") or ""))
+            matches = [
+                match
+                for match in self._statements(job)
+                if parts in map(_parts, match["names"].split(","))
+                and (not target.column or word(target.column).search(match.groupdict().get("columns") or ""))
             ]
             makes = word(parts[-1], after=r"\btemp\w*\s+(?:table|view)\s+(?:if\s+not\s+exists\s+)?")
-            is_near = self._after.jobs[job].settings.namespace == own.namespace
-            if found and is_near and not makes.search(self._code(job)):
+            is_near = self._after.jobs[job].settings.namespace == target.namespace
+            if matches and is_near and not makes.search(self._code(job)):
                 is_maker = job in self._before.creators[dataset] and job not in self._after.migrations
-                for one in found if not is_maker or not self._change.is_untouched(job) else ():
-                    yield from self._use(job, one.start("names"), removed[:2] if removed else None)
+                for match in matches if not is_maker or not self._change.is_untouched(job) else ():
+                    yield from self._use(job, match.start("names"), removed[:2] if removed else None)
 
     def lost_sequences(self) -> Iterator[tuple[str, Use]]:
         """Yield the draws from sequences that the change drops, renames or no longer defines."""
@@ -93,13 +99,13 @@ class Texts:
             lost |= {name: (job, line) for name, line in new.items() if line and not old.get(name)}
         for name, place in lost.items():
             jobs = self._scripts_with(name[-1])
-            # A sequence that is dropped comes back only through a new or edited file, or one that is no migration.
+            # A sequence that is dropped comes back only through a new or edited file, or one that is not a migration.
             makers = (job for job in jobs if not place or job in edited or job not in self._after.migrations)
             if all(_sequences(self._after, job).get(name, 1) for job in makers):
                 for job in jobs:
-                    for one in _DRAW.finditer(self._after.text(job)):
-                        if _parts(one[one.lastindex or 0]) == name and self._code(job)[one.start()] != " ":
-                            yield from ((".".join(name), use) for use in self._use(job, one.start(), place))
+                    for match in _DRAW.finditer(self._after.text(job)):
+                        if _parts(match[match.lastindex or 0]) == name and self._code(job)[match.start()] != " ":
+                            yield from ((".".join(name), use) for use in self._use(job, match.start(), place))
 
     def misfit_calls(self, routine: Name) -> Iterator[Use]:
         """Yield the calls with a number of arguments that the routine took before the change, and no longer takes."""
@@ -120,7 +126,10 @@ class Texts:
         return [job for job in self._scripts if self._after.lines_with(job, name)]
 
     def _use(self, job: str, offset: int, removed: tuple[str, int] | None) -> Iterator[Use]:
-        """What an earlier migration did is done, but for the routines that it defined."""
+        """Yield the use at an offset if it still matters.
+
+        An earlier migration has already run, but its routines have not.
+        """
         line = self._code(job).count("\n", 0, offset) + 1
         if job not in self._after.migrations:
             yield Use(job, line, True)
@@ -131,15 +140,15 @@ class Texts:
 
 
 def unplaced_users(change: Change, columns: Collection[tuple[str, str]]) -> Iterator[Remark]:
-    """Yield the names that were not placed in any table, and may mean one of some columns, each with its dataset."""
+    """Yield a remark for each ambiguous name that may mean one of these columns, each given with its dataset."""
     before, after = change.before, change.after
     for dataset, column in columns:
         quoted = re.compile(rf'["\[]{re.escape(column)}["\]] could be', re.IGNORECASE)
         for job in sorted((before.mentioners[dataset] | after.mentioners[dataset]) & after.files.keys()):
-            lines = [one.line for one in after.files[job].problems if quoted.search(one.message)]
-            # With the column gone, the name may be taken for another table's, and have no problem any more.
+            lines = [problem.line for problem in after.files[job].problems if quoted.search(problem.message)]
+            # With the column gone, the name may resolve to another table's, and no longer have a problem.
             old = (
-                [one.line for one in before.files[job].problems if quoted.search(one.message)]
+                [problem.line for problem in before.files[job].problems if quoted.search(problem.message)]
                 if job in before.files
                 else []
             )
@@ -157,8 +166,8 @@ def _is_script(state: State, job: str) -> bool:
 
 
 def _blanked(text: str) -> str:
-    """Return the text without its comments and the insides of its strings, and with all else in its place."""
-    return _NOT_CODE.sub(lambda one: re.sub(r"[^\n']" if one[0][0] == "'" else r"[^\n]", " ", one[0]), text)
+    """Return the text with its comments and the insides of its strings blanked, so that offsets are unchanged."""
+    return _NOT_CODE.sub(lambda match: re.sub(r"[^\n']" if match[0][0] == "'" else r"[^\n]", " ", match[0]), text)
 
 
 def _parts(name: str) -> tuple[str, ...]:
@@ -169,18 +178,21 @@ def _parts(name: str) -> tuple[str, ...]:
 def _sequences(state: State, job: str) -> dict[tuple[str, ...], int | None]:
     """Return the sequences that a script leaves defined, with None, or removed, with the line that does so."""
     text = state.text(job) if _is_script(state, job) else ""
-    fates: dict[tuple[str, ...], int | None] = {}
-    for one in _SEQUENCE.finditer(_blanked(text)) if "sequence" in text.lower() else ():
-        verb, names = one["verb"].lower(), list(map(_parts, one["names"].split(",")))
-        if verb != "alter" or one["new"]:
-            fates |= dict.fromkeys(names, None if verb == "create" else text.count("\n", 0, one.start()) + 1)
-            fates |= {(*names[0][:-1], _parts(one["new"])[-1]): None} if one["new"] else {}
-    return fates
+    lines: dict[tuple[str, ...], int | None] = {}
+    for match in _SEQUENCE.finditer(_blanked(text)) if "sequence" in text.lower() else ():
+        verb, names = match["verb"].lower(), list(map(_parts, match["names"].split(",")))
+        if verb != "alter" or match["new"]:
+            lines |= dict.fromkeys(names, None if verb == "create" else text.count("\n", 0, match.start()) + 1)
+            lines |= {(*names[0][:-1], _parts(match["new"])[-1]): None} if match["new"] else {}
+    return lines
 
 
 def _arities(state: State, routine: Name) -> set[int]:
+    """Return the numbers of arguments that a routine's overloads accept."""
     signatures = facts_of(state.shape_of(routine), Signature)
-    return {count for one in signatures for count in range(len(one.slots) + 1) if one.takes([""] * count)}
+    return {
+        count for signature in signatures for count in range(len(signature.slots) + 1) if signature.takes([""] * count)
+    }
 
 
 def _count_arguments(code: str) -> int | None:

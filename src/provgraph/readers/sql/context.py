@@ -1,4 +1,4 @@
-"""What is known while one script is read, statement by statement."""
+"""The state of one statement while it is traced: its surroundings, and what it is found to write and to name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _LISTED = 6  # assumed columns in one message
 
 @dataclass(slots=True)
 class Write:
-    """What a statement puts into a lasting dataset."""
+    """The values that a statement writes to a permanent dataset."""
 
     table: Table
     fields: list[Field] = field(default_factory=list)
@@ -30,46 +30,48 @@ class Write:
 
 @dataclass(slots=True)
 class Context:
-    """One statement's view of its script, and what the statement is found to do."""
+    """One statement's view of its script, and the results of tracing it."""
 
     rules: Rules
     tables: Tables
     statement: Statement
-    doomed: bool = False  # the script later drops or renames the table that this statement creates
-    routine: tuple[Column, ...] = ()  # the name of the routine that it stands in
+    dropped_later: bool = False  # the script later drops or renames the table that this statement creates
+    routine: tuple[Column, ...] = ()  # the name of the routine that contains it
     guards: list[Node] = field(default_factory=list)  # the conditions under which it runs at all
     writes: list[Write] = field(default_factory=list)
     named: dict[Name, exp.Expr] = field(default_factory=dict)
     inferred: dict[Name, exp.Expr] = field(default_factory=dict)  # named, but placed by other statements' evidence
-    unnamed: set[str] = field(default_factory=set)  # keys of select items that say nothing of a column's name
-    assumptions: dict[str, dict[str, exp.Expr]] = field(default_factory=dict)  # what is assumed where, by its reason
+    unnamed: set[str] = field(default_factory=set)  # keys of select items whose names the database generates
+    assumptions: dict[str, dict[str, exp.Expr]] = field(default_factory=dict)  # by reason, then by name
     unresolved: dict[Problem, None] = field(default_factory=dict)
     operation: str = ""
     in_block: bool = False  # a condition or a handler may keep it from failing
-    marks: list[Process] = field(default_factory=list)  # what it does as a part of a migration
+    marks: list[Process] = field(default_factory=list)  # the events of a migration; see statements/marks.py
     relayed: set[Name] = field(default_factory=set)  # the datasets that only a routine which it calls writes
 
     def origin(self, role: str, syntax: exp.Expr, scope: str = "", text: str | None = None) -> Origin:
+        """Return the origin of a node that is made from a part of this statement."""
         return origin_of(role, syntax, self.statement, scope, text=text)
 
     def note_named(self, node: Node, syntax: exp.Expr, proves: bool = True) -> None:
-        """Remember that the statement would break without this column."""
+        """Record that the statement names this column, and so would break without it."""
         while node.source is None and node.origin and not node.origin.computes and len(node.data) == 1:
             node = node.data[0]
         if node.source is not None and node.source.column is not None:
             (self.named if proves else self.inferred).setdefault(node.source, syntax)
 
     def report(self, syntax: exp.Expr, message: str) -> None:
-        """Say that a name cannot be resolved. The rest of the statement still counts."""
+        """Report a name that cannot be resolved. The rest of the statement is still traced."""
         line = self.statement.line_of(syntax)
         self.unresolved[Problem(line, message, fragment_of(self.statement.piece, line), "missing-metadata")] = None
 
     def report_assumptions(self) -> None:
-        """Report each reason once, however many columns rest on it."""
+        """Report the statement's assumptions, with one problem for each reason."""
         for reason, uses in self.assumptions.items():
             more = f" and {len(uses) - _LISTED} more" if len(uses) > _LISTED else ""
             listed = ", ".join(list(uses)[:_LISTED]) + more
             self.report(next(iter(uses.values())), f"assumed, because {reason}: {listed}. Load the DDL.")
 
     def text(self, syntax: exp.Expr) -> str:
+        """Return the SQL of a part of the statement, without comments."""
         return syntax.sql(self.rules.parser, comments=False)

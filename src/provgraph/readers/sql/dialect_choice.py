@@ -1,4 +1,4 @@
-"""Reads a file whose dialect is not given, and says where other dialects that fit it would give other edges."""
+"""Reads a file whose dialect is not given, and reports where another plausible dialect would give other edges."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -50,7 +50,7 @@ class _NoCatalog:
 
 
 class _DefinitionsOnly:
-    """Hides what the load has inferred. Some of it comes from this very file, and would confirm a misreading."""
+    """A catalog without inferred facts. Some come from the file being read, and would confirm a misreading."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -68,13 +68,13 @@ def read_detected(text: str, catalog: Catalog, read_as: ReadAs) -> Reading:
         better = _likeliest(dialect, text[:_SAMPLE], read_as)
         other = reading if better == dialect else read_as(better, text, catalog)
         reading = other if _failures(other) < _failures(reading) else reading
-    rivals = [one for one in _rivals(text, scores) if one != reading.dialect] if reading.processes else []
+    rivals = [rival for rival in _rivals(text, scores) if rival != reading.dialect] if reading.processes else []
     defined = _DefinitionsOnly(catalog)
-    own = read_as(reading.dialect or dialect, text, defined) if rivals else reading
+    chosen = read_as(reading.dialect or dialect, text, defined) if rivals else reading
     for other in (read_as(rival, text, defined) for rival in rivals):
-        fits = _failures(other) <= _failures(own) and _unknown_names(other) <= _unknown_names(own)
-        if fits and _edges(other) != _edges(own):
-            return _disputed(reading, own, other, text)
+        fits = _failures(other) <= _failures(chosen) and _unknown_names(other) <= _unknown_names(chosen)
+        if fits and _edges(other) != _edges(chosen):
+            return _disputed(reading, chosen, other, text)
     return reading
 
 
@@ -83,7 +83,7 @@ def _likeliest(detected: str, sample: str, read_as: ReadAs) -> str:
     best, first = detected, read_as(detected, sample, _NoCatalog())
     fewest = _failures(first)
     read = len(first.statements) - fewest
-    for dialect in (one for one in _LIKELY_DIALECTS if one != detected):
+    for dialect in (name for name in _LIKELY_DIALECTS if name != detected):
         trial = read_as(dialect, sample, _NoCatalog()) if fewest else first
         if _failures(trial) < fewest and len(trial.statements) - _failures(trial) >= read:
             best, fewest = dialect, _failures(trial)
@@ -95,14 +95,15 @@ def _failures(reading: Reading) -> int:
 
 
 def _unknown_names(reading: Reading) -> int:
-    """Count the names that the DDL rules out. They speak against a dialect, as missing DDL does not."""
+    """Count the names that contradict the DDL. They are evidence against a dialect, but missing DDL is not."""
     return sum(
-        " is not a column of " in one.message or " no table or alias " in one.message for one in reading.problems
+        " is not a column of " in problem.message or " is not a table or alias " in problem.message
+        for problem in reading.problems
     )
 
 
 def _rivals(text: str, scores: dict[str, float]) -> Iterator[str]:
-    """Yield the dialects that fit the text's words as well as any, and may read something in it otherwise."""
+    """Yield the dialects that fit the text's keywords equally well, and may read some of it differently."""
     tied = {name for name, score in scores.items() if score >= max(scores.values())}
     if len(tied) == 1:
         return
@@ -129,33 +130,33 @@ def _reuses_alias(code: str) -> bool:
     return False
 
 
-def _edge(link: ProcessEdge) -> _Edge:
-    """Dialects differ in case, and in what they call a column without a name. Neither makes another edge."""
-    source = ".".join(filter(None, (link.source.dataset[-1], link.source.column)))
+def _edge(edge: ProcessEdge) -> _Edge:
+    """Return an edge in a form that ignores case and generated column names, in which dialects differ."""
+    source = ".".join(filter(None, (edge.source.dataset[-1], edge.source.column)))
     return (
         source.lower(),
-        ".".join(link.target.dataset[-1 if link.target.is_table else -2 :]).lower(),
-        link.kind,
+        ".".join(edge.target.dataset[-1 if edge.target.is_table else -2 :]).lower(),
+        edge.kind,
     )
 
 
 def _process_edges(process: Process) -> set[_Edge]:
-    return {_edge(link) for link in with_edges(process).links if link.source.column}
+    return {_edge(edge) for edge in with_edges(process).links if edge.source.column}
 
 
 def _edges(reading: Reading) -> set[_Edge]:
     return {edge for process in reading.processes for edge in _process_edges(process)}
 
 
-def _disputed(reading: Reading, own: Reading, other: Reading, text: str) -> Reading:
+def _disputed(reading: Reading, chosen: Reading, other: Reading, text: str) -> Reading:
     """Mark the edges that the other dialect lacks as assumed, and report each statement on which the two differ.
 
-    A reading that may be wrong proves nothing about its tables to other files.
+    The reading's facts are dropped, because a reading that may be wrong proves nothing to other files.
     """
-    ours, theirs = _edges(own), _edges(other)
+    ours, theirs = _edges(chosen), _edges(other)
     differences: dict[int, str] = {}
-    for one, lacking, verb in ((own, theirs, "does not use"), (other, ours, "also uses")):
-        for process in one.processes:
+    for variant, lacking, verb in ((chosen, theirs, "does not use"), (other, ours, "also uses")):
+        for process in variant.processes:
             if edges := _process_edges(process) - lacking:
                 differences.setdefault(process.line, f"{verb} {min(edges)[0]} as {min(edges)[2]}")
     problems = [
@@ -172,17 +173,19 @@ def _disputed(reading: Reading, own: Reading, other: Reading, text: str) -> Read
     doubtful = ours - theirs
     collapsed = map(with_edges, reading.processes)
 
-    def marked(link: ProcessEdge) -> ProcessEdge:
-        return link._replace(assumed=True) if link.source.column and _edge(link) in doubtful else link
+    def marked(edge: ProcessEdge) -> ProcessEdge:
+        return edge._replace(assumed=True) if edge.source.column and _edge(edge) in doubtful else edge
 
     return replace(
         reading,
         status="missing-metadata" if reading.status == "success" else reading.status,
-        definitions=tuple(one for one in reading.definitions if one.dataset.kind != "fact"),
-        processes=tuple(one._replace(links=tuple(map(marked, one.links))) for one in collapsed),
+        definitions=tuple(definition for definition in reading.definitions if definition.dataset.kind != "fact"),
+        processes=tuple(process._replace(links=tuple(map(marked, process.links))) for process in collapsed),
         problems=tuple(sorted((*reading.problems, *problems), key=lambda problem: problem.line)),
         statements=tuple(
-            one._replace(status="missing-metadata") if one.line in differences and one.status == "success" else one
-            for one in reading.statements
+            report._replace(status="missing-metadata")
+            if report.line in differences and report.status == "success"
+            else report
+            for report in reading.statements
         ),
     )

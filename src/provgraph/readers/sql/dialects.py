@@ -115,6 +115,9 @@ class Rules:
     column_case: str
     pseudo_columns: frozenset[str]  # names that need no table, such as `rownum`
 
+    # The dialect whose generator writes its expressions. Athena's own cannot write a part of a tree.
+    written_as: str = _by({"athena": "trino"}, "")
+
     # Names of tables
 
     # The schema that names leave out.

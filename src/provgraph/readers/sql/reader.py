@@ -1,4 +1,4 @@
-"""Reads one SQL script."""
+"""Reads one SQL script into a `Reading`."""
 
 import re
 from collections.abc import Set
@@ -20,7 +20,7 @@ from provgraph.readers.sql.query import implicit_keys
 from provgraph.readers.sql.routines.activation import Script
 from provgraph.readers.sql.routines.dispatch import run_script
 from provgraph.readers.sql.routines.grammars import steps_of
-from provgraph.readers.sql.routines.library import Foresight, Library
+from provgraph.readers.sql.routines.library import Library, Lookahead
 from provgraph.readers.sql.routines.migration_renames import as_statement
 from provgraph.readers.sql.routines.transactions import without_rolled_back
 from provgraph.readers.sql.tables import MIGRATION, Tables, schema_parts
@@ -49,11 +49,13 @@ _USES = re.compile(
 
 
 def check(settings: Settings) -> None:
+    """Raise `UsageError` if the dialect, the default schema or the encoding is not valid."""
     schema_parts(settings.default_schema, rules_for(settings.dialect or GENERIC))
     check_encoding(settings.encoding)
 
 
 def recognises(source: Source) -> bool:
+    """Return whether a file is SQL, by its suffix or its first statement."""
     if PurePosixPath(source.job).suffix.lower() in _SUFFIXES:
         return True
     try:
@@ -64,6 +66,7 @@ def recognises(source: Source) -> bool:
 
 
 def survey(source: Source) -> tuple[Set[str], Set[str]]:
+    """Return the last names that a file seems to define and to use, without parsing it. They order the load."""
     text = _COMMENTS.sub(" ", source.content.decode("latin-1").replace("\0", "")).lower()
     return set(_DEFINES.findall(text)), {first or other for first, other in _USES.findall(text)}
 
@@ -73,14 +76,14 @@ def read(source: Source, catalog: Catalog) -> Reading:
 
 
 def read_text(text: str, source: Source, catalog: Catalog) -> Reading:
-    """Read SQL that stands for the source, as it is after preprocessing or when it is embedded in another format."""
+    """Read SQL text in place of the source's content: after preprocessing, or taken out of another format."""
     if source.settings.dialect:
         return _read_as(source.settings.dialect, text, source, catalog)
     return read_detected(text, catalog, lambda dialect, part, known: _read_as(dialect, part, source, known))
 
 
 def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading:
-    """A routine may use what its file defines further down. Then the file is read again, knowing that."""
+    """Read the text in one dialect. If a routine uses something that is defined further down, read it again."""
     rules = rules_for(dialect)
     code = with_changesets_apart(without_undo(text), rules.family)
     steps = [*steps_of(Text(code, rules)), *magic_cells(text)]
@@ -88,14 +91,14 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
         steps = without_rolled_back(list(map(as_statement, steps)), rules)
     ahead: dict[Name, Shape] = {}
     for _ in range(MAX_PASSES):
-        foresight = Foresight(catalog, ahead)
-        tables = Tables(source.job, rules, source.settings, foresight)
-        script = Script(tables, Library(tables, foresight))
+        lookahead = Lookahead(catalog, ahead)
+        tables = Tables(source.job, rules, source.settings, lookahead)
+        script = Script(tables, Library(tables, lookahead))
         run_script(script, steps)
-        own = [] if tables.is_migration else tables.definitions  # there the catalog gives the end state
-        if not (news := foresight.news([*own, *script.library.definitions()])):
+        defined = [] if tables.is_migration else tables.definitions  # a migration is given the end state by the catalog
+        if not (changed := lookahead.changed_shapes([*defined, *script.library.definitions()])):
             break
-        ahead = ahead | news
+        ahead = ahead | changed
     else:
         message = (
             f"a chain of more than {MAX_PASSES - 1} routines that each call a later one is not followed to its end."
@@ -141,14 +144,15 @@ def _names_in(processes: tuple[Process, ...]) -> set[Name]:
     names: set[Name] = set()
     for process in processes:
         names.update(process.targets, (reference.column for reference in process.references))
-        names.update(name for link in process.links for name in (link.source, link.target))
+        names.update(name for edge in process.links for name in (edge.source, edge.target))
         names.update(name for step in process.steps for name in (*step.reads, *step.writes))
     return names
 
 
-def status_of(statuses: set[str], found_some: bool) -> str:
+def status_of(statuses: set[str], has_lineage: bool) -> str:
+    """Return a file's status from those of its statements, and from whether it has any lineage."""
     if statuses <= {"success", "missing-metadata"}:
         return "missing-metadata" if "missing-metadata" in statuses else "success"
-    if found_some or not statuses & {"syntax-error", "other-error"}:
+    if has_lineage or not statuses & {"syntax-error", "other-error"}:
         return "partial"
     return "syntax-error" if "syntax-error" in statuses else "other-error"

@@ -1,4 +1,4 @@
-"""The tables that one script can see: its own, its temporary ones, and those that other files define."""
+"""Finds the table that a name means in one script: its own, a temporary one, or one that another file defines."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,7 +30,7 @@ _MAX_SYNONYMS = 20
 
 @dataclass(slots=True, eq=False)
 class View:
-    """The query of a temporary view over other temporary tables."""
+    """The query of a temporary view that reads other temporary tables."""
 
     fill: Callable[[], None]
     inputs: Sequence[Name]
@@ -41,7 +41,7 @@ class View:
 
 @dataclass(slots=True, eq=False)
 class Table:
-    """A lasting dataset, or a temporary table, which lineage passes through."""
+    """A permanent dataset, or a temporary table, which lineage passes through."""
 
     name: Name
     parts: tuple[str, ...]
@@ -52,9 +52,9 @@ class Table:
     columns: dict[str, Column] = field(default_factory=dict)  # those that the script names or defines
     leaves: dict[str, Node] = field(default_factory=dict)
     formulas: dict[str, Callable[[], Node]] = field(default_factory=dict)  # a temporary table's computed columns
-    by_nature_temporary: bool = False  # and not just dropped before the script ends
-    global_temporary: bool = False  # this script has defined it, and other scripts may hand rows on in it
-    doubt: str = ""  # what must be reported wherever it is used
+    declared_temporary: bool = False  # as opposed to only being dropped before the script ends
+    global_temporary: bool = False  # this script defines it, and other scripts may pass rows through it
+    warning: str = ""  # reported wherever the table is used
     view: View | None = None
 
     @property
@@ -62,6 +62,7 @@ class Table:
         return ".".join(self.parts)
 
     def column(self, column: Column) -> Node:
+        """Return the leaf node of a column, and note that the script names it."""
         node = self.leaves.get(column.key)
         if node is None:
             node = self.leaves[column.key] = leaf(self.name.child(column.key))
@@ -79,14 +80,14 @@ def _clean(uri: str) -> str:
 
 
 def _struct_fields(kind: str) -> list[str]:
-    """The fields of a struct type, or of an array of one.
+    """Return the field names of a struct type, or of an array of structs.
 
     >>> _struct_fields("ARRAY<STRUCT<a INT64, b: STRUCT<c DECIMAL(9, 2)>>>")
     ['a', 'b']
     """
-    found = re.match(r"(?:array\s*<\s*)?struct\s*<(.*)", kind, re.IGNORECASE)
+    match = re.match(r"(?:array\s*<\s*)?struct\s*<(.*)", kind, re.IGNORECASE)
     names, depth = [], 0
-    for mark in re.finditer(r"[<(>)]|(?:\A|,)\s*`?(\w+)", found[1] if found else ""):
+    for mark in re.finditer(r"[<(>)]|(?:\A|,)\s*`?(\w+)", match[1] if match else ""):
         depth += (mark[0] in "<(") - (mark[0] in ">)")
         if mark[1] and not depth:
             names.append(mark[1])
@@ -94,6 +95,7 @@ def _struct_fields(kind: str) -> list[str]:
 
 
 def schema_parts(schema: str | None, rules: Rules) -> list[Column]:
+    """Return the parts of a schema's name. Raise `UsageError` if it is not a valid name."""
     if not schema:
         return []
     try:
@@ -103,6 +105,8 @@ def schema_parts(schema: str | None, rules: Rules) -> list[Column]:
 
 
 class Tables:
+    """The tables that one script can see, and the definitions that it makes."""
+
     def __init__(self, job: str, rules: Rules, settings: Settings, catalog: Catalog) -> None:
         self.job = job
         self.rules = rules
@@ -114,11 +118,11 @@ class Tables:
         self.masking = [str(name).strip().lower().split(".") for name in names]  # the functions that mask a value
         self.is_embedded = settings.option(EMBEDDED) is EMBEDDED_BY_TOOL
         self.is_migration = bool(settings.option(MIGRATION))
-        self.migrates = self.is_migration  # not so in the body of a migration's routine
+        self.migrates = self.is_migration  # false in the body of a migration's routine
         self.search_path: list[list[Column]] = [schema_parts(settings.default_schema, rules)]
         self.home: list[Column] = []  # the schema of the routine or view that is being read
         self.defining: Name | None = None  # that view
-        self.lasting: dict[Name, Table] = {}
+        self.permanent: dict[Name, Table] = {}
         self.temporary: dict[Name, Table] = {}
         self.definitions: list[Definition] = []
         # What later statements do to a table that is being created, by the id of the name that creates it.
@@ -132,6 +136,7 @@ class Tables:
         self._results: dict[tuple[str, ...], int] = {}
 
     def parts_of(self, syntax: exp.Expr) -> list[Column]:
+        """Return the parts of a table's name as it is written, folded by the dialect's rules."""
         if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Parameter):  # a table variable
             return [Column("@" + syntax.this.name.lower(), "@" + syntax.this.name)]
         if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.DynamicIdentifier):  # IDENTIFIER('a.b')
@@ -151,10 +156,10 @@ class Tables:
 
     @contextmanager
     def within(self, kind: str, name: Sequence[Column]) -> Iterator[None]:
-        """While the code of the routine or view of this full name is read."""
+        """Look up names from the schema of this routine or view while its code is read, if the dialect does so."""
         before, rules = (self.home, self.defining), self.rules
         if rules.views_search_own_schema if kind == "view" else rules.routines_search_own_schema:
-            self.home = list(name[:-1][:1] if rules.packages else name[:-1])  # a package may stand between
+            self.home = list(name[:-1][:1] if rules.packages else name[:-1])  # skip a package
             self.defining = self.name_of(name) if kind == "view" else None
         try:
             yield
@@ -163,8 +168,8 @@ class Tables:
 
     @contextmanager
     def at_the_end(self) -> Iterator[None]:
-        """While a migration's routine is read, tables have the columns that the last migration leaves them."""
-        shapes = {table: table.shape for table in self.lasting.values()}
+        """Give tables the columns that the last migration leaves them, while a migration's routine is read."""
+        shapes = {table: table.shape for table in self.permanent.values()}
         relations, self._relations, self.migrates = self._relations, {}, False
         for table in shapes:
             table.shape = None if table.name.is_table else table.shape
@@ -172,66 +177,68 @@ class Tables:
             yield
         finally:
             self._relations, self.migrates = relations, True
-            for table in self.lasting.values():
+            for table in self.permanent.values():
                 table.shape = shapes.get(table, None if table.name.is_table else table.shape)
 
     def find_temporary(self, syntax: exp.Expr) -> Table | None:
+        """Return the temporary table that a name means, if there is one."""
         if not self.temporary:
             return None
         parts = self.parts_of(syntax)
-        own = [parts[1:]] if self._in_temporary_schema(parts) else []
-        for candidate in (*own, parts, *(self._qualified(parts, prefix) for prefix in self.search_path)):
+        unqualified = [parts[1:]] if self._in_temporary_schema(parts) else []
+        for candidate in (*unqualified, parts, *(self._qualified(parts, prefix) for prefix in self.search_path)):
             if table := self.temporary.get(self.name_of(candidate)):
                 return table
         return None
 
     def find(self, syntax: exp.Expr) -> Table:
-        """The table that a name means when it is read or changed."""
+        """Return the table that a name means when it is read or changed."""
         if table := self.find_temporary(syntax):
             return table
         parts = self.parts_of(syntax)
         candidates = [self._qualified(parts, prefix) for prefix in self.search_path]
         if parts[0].key.startswith(("#", "@")):
-            table = self.temporary[self.name_of(parts)] = self.place(syntax, temporary=True, doomed=False)
+            table = self.temporary[self.name_of(parts)] = self.place(syntax, temporary=True, dropped_later=False)
             table.contents = Relation([empty_gap(table.label)])
-            table.doubt = f"{table.label} is not created in this file, so lineage does not pass through it."
+            table.warning = f"{table.label} is not created in this file, so lineage does not pass through it."
             return table
         if self.home and len(parts) == 1:
             beside = self.name_of([*self.home, *parts])
             if beside not in (self.defining, self.name_of(candidates[0])) and self._exists(beside):
                 candidates = [[*self.home, *parts]]
         searched = len(candidates) > 1 and len(parts) == 1
-        known = [one for one in candidates if self._exists(self.name_of(one))] if searched else []
+        known = [candidate for candidate in candidates if self._exists(self.name_of(candidate))] if searched else []
         if not known and self.rules.public_synonyms and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
             known = [parts] if self._shape_of(self.name_of(parts)).stands_for else []  # a public synonym
         if not known and self.rules.case_may_differ and self._shape_of(self.name_of(candidates[0])) == UNKNOWN:
-            # The file that defines it may have been told for a database that keeps the case of names.
+            # The file that defines it may have been read in a dialect that keeps the case of names.
             exact = [Column(part.name, part.name) for part in candidates[0]]
             known = [exact] if self._shape_of(self.name_of(exact)) != UNKNOWN else []
         table = self.named((known or candidates)[0], syntax)
-        table.doubt = ""
+        table.warning = ""
         if searched and not known:
-            options = " or ".join(".".join(part.name for part in one) for one in candidates)
-            table.doubt = f'"{parts[0].name}" could be {options}, and is taken for the first. Load its DDL.'
+            options = " or ".join(".".join(part.name for part in candidate) for candidate in candidates)
+            table.warning = f'"{parts[0].name}" could be {options}, and is assumed to be the first. Load its DDL.'
         return table
 
     def _in_temporary_schema(self, parts: Sequence[Column]) -> bool:
         return len(parts) == 2 and parts[0].key.lower() == self.rules.temporary_schema
 
     def named(self, parts: Sequence[Column], syntax: exp.Expr | None = None) -> Table:
-        """The lasting table of this full name, or the one that it is a synonym of."""
+        """Return the permanent table with this full name. A synonym is followed to its table."""
         for _ in range(_MAX_SYNONYMS):
             target = self._shape_of(self.name_of(parts)).stands_for
             if not target or self.name_of(target) == self.name_of(parts):
-                return self._lasting(parts, syntax)
+                return self._permanent(parts, syntax)
             parts = target
         raise InputError(f"the synonym {parts[-1].name} leads back to itself.", 0)
 
     def full_name(self, syntax: exp.Expr) -> list[Column]:
+        """Return the parts of a name, completed by the schema that is in use."""
         return self._qualified(self.parts_of(syntax), self.search_path[0])
 
     def file(self, uri: str) -> Table:
-        """A file or a folder. A password or a signature in its address is left out."""
+        """Return the dataset of a file or a folder. Passwords and signatures are removed from its address."""
         if uri.startswith("@"):  # a stage, which may stand for a folder elsewhere
             stage, slash, path = uri.partition("/")
             folder = self._shape_of(file_name(self.namespace, stage.lower())).stands_for
@@ -240,33 +247,34 @@ class Tables:
         if not uri:
             raise InputError("the name of a file is empty.", 0)
         name = file_name(self.namespace, uri)
-        return self.lasting.setdefault(name, Table(name, (uri,), UNKNOWN, "file"))
+        return self.permanent.setdefault(name, Table(name, (uri,), UNKNOWN, "file"))
 
-    def own_copy(self, table: Table) -> Table:
-        """The rows that a script puts into its own global temporary table are passed through like any others."""
+    def private_copy(self, table: Table) -> Table:
+        """Return the script's private copy of a global temporary table, so that its rows are passed through."""
         contents = Relation([Field(column, Node()) for column in self.shape(table).columns])
         return self.temporary.setdefault(table.name, Table(table.name, table.parts, table.shape, contents=contents))
 
     def define_stage(self, stage: str, uri: str) -> None:
+        """Record that a Snowflake stage is another name for a folder."""
         name = file_name(self.namespace, stage.lower())
         folder = Column(_clean(uri), _clean(uri))
         self.define(Table(name, (stage.lower(),), UNKNOWN, "file"), Definition(name, "synonym", (folder,)))
 
-    def place(self, syntax: exp.Expr, temporary: bool, doomed: bool) -> Table:
-        """The table that a name means when it is created. One that the script drops again is not lasting."""
+    def place(self, syntax: exp.Expr, temporary: bool, dropped_later: bool) -> Table:
+        """Return the table that a name means when it is created. One that the script drops again is temporary."""
         parts = self.parts_of(syntax)
         if self._in_temporary_schema(parts):
             temporary, parts = True, parts[1:]
         temporary = temporary or parts[0].key.startswith(("#", "@"))
         if not temporary:
             parts = self._qualified(parts, self.search_path[0])
-        if temporary or (not self.migrates and (doomed or id(syntax) in self.short_lived)):
+        if temporary or (not self.migrates and (dropped_later or id(syntax) in self.short_lived)):
             names = tuple(part.name for part in parts)
-            return Table(self.name_of(parts), names, UNKNOWN, contents=Relation([]), by_nature_temporary=temporary)
-        return self._lasting(parts, syntax)
+            return Table(self.name_of(parts), names, UNKNOWN, contents=Relation([]), declared_temporary=temporary)
+        return self._permanent(parts, syntax)
 
     def result(self, routine: Sequence[Column] = ()) -> Table:
-        """The dataset of the next bare SELECT of a routine, or of the script itself."""
+        """Return the dataset for the next bare SELECT of a routine, or of the script itself."""
         key = self.name_of(list(routine)).dataset
         count = self._results[key] = self._results.get(key, 0) + 1
         suffix = f"#{count}" if count > 1 else ""
@@ -277,11 +285,13 @@ class Tables:
         return Table(name, (PurePosixPath(self.job).stem + suffix,), UNKNOWN, "result")
 
     def shape(self, table: Table) -> Shape:
+        """Return what is known of a table's columns. The catalog is asked on first use."""
         if table.shape is None:
-            table.shape = self._told(table.name)
+            table.shape = self._from_catalog(table.name)
         return table.shape
 
     def relation(self, table: Table) -> Relation:
+        """Return a table's columns and rows as nodes. A gap stands for the columns that are not known."""
         if table.contents is not None:
             return table.contents
         if table not in self._relations:
@@ -296,25 +306,25 @@ class Tables:
         return self._relations[table]
 
     def state_columns(self, names: Iterable[Name]) -> None:
-        """State that a valid statement names these columns, where their tables' definitions do not."""
+        """Record that a valid statement names these columns, if their tables' definitions do not list them."""
         for name in names:
-            table = self.lasting.get(name.whole())
+            table = self.permanent.get(name.whole())
             column = table and table.shape and not table.shape.complete and table.columns.get(name.column or "")
             if table and column and not self.relation(table).named(column.key):
                 self.evidence.state_column(table.name, column)
 
     def define(self, table: Table, change: Definition) -> None:
-        """Apply CREATE or ALTER to a table, for this script and, if it lasts, for all others."""
-        anew = change.action in ("create", "synonym", "remove")
-        table.shape = altered(UNKNOWN if anew else self.shape(table), change)
+        """Apply CREATE or ALTER to a table: for this script, and for other files too unless it is temporary."""
+        replaces = change.action in ("create", "synonym", "remove")
+        table.shape = altered(UNKNOWN if replaces else self.shape(table), change)
         if table.contents is not None:
             self.temporary[table.name] = table
             return
         self._relations.pop(table, None)
-        self.lasting[table.name] = table
-        if self.migrates and anew:
-            self._start_anew(table, change)
-        elif self.is_migration and not (self.migrates or anew):
+        self.permanent[table.name] = table
+        if self.migrates and replaces:
+            self._forget_definitions(table, change)
+        elif self.is_migration and not (self.migrates or replaces):
             return  # the routine may never run
         self._defined.add(table.name)
         if change.action in ("synonym", "history", "base", "remove"):
@@ -334,21 +344,25 @@ class Tables:
             self.definitions.append(change)
 
     def define_base(self, view: Table, base: tuple[BaseColumn, ...]) -> None:
+        """Record which table's columns an updatable view shows. An empty `base` makes it read-only."""
         if base or view.name in self._bases or self.shape(view).base:
             self.define(view, Definition(view.name, "base", (), facts=base))
 
-    def _start_anew(self, table: Table, change: Definition) -> None:
-        """What the migration has said of a table so far is void once it is dropped or replaced."""
+    def _forget_definitions(self, table: Table, change: Definition) -> None:
+        """Discard the migration's earlier definitions of a table that it drops or replaces."""
         if table.name in self._defined:
-            self.definitions = [one for one in self.definitions if one.dataset != table.name]
+            self.definitions = [definition for definition in self.definitions if definition.dataset != table.name]
             self._created, self._bases = (
-                {one.dataset: n for n, one in enumerate(self.definitions) if one.action == action}
+                {definition.dataset: n for n, definition in enumerate(self.definitions) if definition.action == action}
                 for action in ("create", "base")
             )
         table.shape = self.shape(table)._replace(migrated=change.action == "create")
 
     def drop(self, syntax: exp.Expr) -> bool:
-        """Return whether a temporary table goes. A lasting one is there again on the next run of what creates it."""
+        """Drop a temporary table, and return whether there was one.
+
+        A permanent table is kept, because the script that creates it will create it again on its next run.
+        """
         parts = self.parts_of(syntax)
         for candidate in (parts, *(self._qualified(parts, prefix) for prefix in self.search_path)):
             if self.temporary.pop(self.name_of(candidate), None):
@@ -356,7 +370,7 @@ class Tables:
         return False
 
     def datasets(self, used: set[Name]) -> tuple[Dataset, ...]:
-        """The lasting datasets that are defined or `used`, each with its columns that are."""
+        """Return the permanent datasets that are defined or `used`, each with its defined or used columns."""
         defined = {change.dataset for change in self.definitions}
         used = used | {change.dataset.child(column.key) for change in self.definitions for column in change.columns}
         used |= {change.dataset.child(base.key) for change in self.definitions for base in facts_of(change, BaseColumn)}
@@ -369,14 +383,14 @@ class Tables:
                 tuple(table.written),
                 tuple(Column(key, column.name) for key, column in table.columns.items() if (*name[:2], key) in used),
             )
-            for name, table in self.lasting.items()
+            for name, table in self.permanent.items()
             if name in wanted
         )
 
     def _shape_of(self, name: Name) -> Shape:
-        return self.shape(self.lasting[name]) if name in self.lasting else self._told(name)
+        return self.shape(self.permanent[name]) if name in self.permanent else self._from_catalog(name)
 
-    def _told(self, name: Name) -> Shape:
+    def _from_catalog(self, name: Name) -> Shape:
         late = self.is_migration and not self.migrates and name.is_table
         return self.catalog.shape(final(name) if late else name)
 
@@ -384,22 +398,23 @@ class Tables:
         return (shape := self._shape_of(name)) != UNKNOWN and not shape.is_gone
 
     def _qualified(self, parts: list[Column], prefix: list[Column]) -> list[Column]:
-        """A prefix of database and schema also completes a name of two parts."""
+        """Complete a name with a prefix. A prefix of database and schema also completes a name of two parts."""
         return prefix[: max(len(prefix) + 1 - len(parts), 0)] + parts
 
     def name_of(self, parts: Sequence[Column]) -> Name:
+        """Return the identity of the table with these parts, which leaves out the built-in schema."""
         keys = [part.key for part in parts]
         if len(keys) == 3 and self.rules.database_implies_schema and keys[1] == self.rules.built_in_schema:
-            del keys[1]  # there `database.table` means the same
+            del keys[1]  # `database.table` means the same
         if len(keys) == 2 and keys[0] == self.rules.built_in_schema:
             del keys[0]
         return Name(self.namespace, tuple(keys))
 
-    def _lasting(self, parts: Sequence[Column], syntax: exp.Expr | None) -> Table:
+    def _permanent(self, parts: Sequence[Column], syntax: exp.Expr | None) -> Table:
         name = self.name_of(parts)
-        table = self.lasting.get(name)
+        table = self.permanent.get(name)
         if table is None:
-            table = self.lasting[name] = Table(name, tuple(part.name for part in parts))
+            table = self.permanent[name] = Table(name, tuple(part.name for part in parts))
         if isinstance(syntax, exp.Table):
             table.written[".".join(map(self._as_written, syntax.parts))] = None
         return table

@@ -45,8 +45,8 @@ def describer(rules: Rules) -> Describe:
 
 
 def generator_for(rules: Rules) -> Generator:
-    """Return the dialect's generator. Athena's only delegates to Trino's, and cannot write a part of a tree."""
-    return (rules_for("trino") if rules.name == "athena" else rules).parser.generator(comments=False)
+    """Return the generator that writes a dialect's expressions."""
+    return (rules_for(rules.written_as) if rules.written_as else rules).parser.generator(comments=False)
 
 
 def written(syntax: exp.Expr, generator: Generator) -> str:

@@ -8,7 +8,7 @@ DDL = "CREATE TABLE a (id INT, x INT, y INT); CREATE TABLE b (id INT, z INT);\n"
 @pytest.mark.parametrize(
     ("dialect", "sql", "message"),
     [
-        ("postgres", "INSERT INTO b (id, id) SELECT x, y FROM a", "names one twice"),
+        ("postgres", "INSERT INTO b (id, id) SELECT x, y FROM a", "names a column twice"),
         ("postgres", "INSERT INTO b (id, z) VALUES (1, 2), (3)", "differ in length"),
         ("postgres", "SELECT x FROM a ORDER BY 5", "there is no column 5"),
         ("snowflake", "SELECT x FROM a GROUP BY 3", "there is no column 3"),

@@ -70,7 +70,7 @@ def test_every_change_is_traced_or_reported(folder):
     assert list(found.values()).count("success") >= 0.95 * len(found)
 
 
-def test_only_the_known_statements_fall_short():
+def test_only_the_known_statements_are_not_fully_traced():
     readings = {job: reading for folder in FOLDERS for job, reading in corpus(folder)[1].items()}
     problems = {(job.split("/")[-1], one.line) for job, reading in readings.items() for one in reading.problems}
     assert problems == KNOWN_MISSES.keys()

@@ -46,7 +46,7 @@ def test_the_lines_of_dynamic_sql_point_at_its_constants():
     assert (process.line, {step.text: step.line for step in process.steps}) == (2, {"x + 1": 3, "k = 1": 4, "j = 2": 6})
 
 
-def test_loading_a_procedure_later_mends_its_caller(space, load):
+def test_loading_a_procedure_later_fixes_its_caller(space, load):
     caller = load({"caller.sql": "DO $$ DECLARE v int; BEGIN SELECT x INTO v FROM a; CALL p(v); END $$;"})
     assert caller.files[0].status == "missing-metadata"
     load({"p.sql": "CREATE PROCEDURE p(n int) LANGUAGE sql AS 'INSERT INTO b (y) VALUES (n)';"})
@@ -60,7 +60,7 @@ def test_routines_that_call_each_other_across_files_settle(space, load):
     assert arrows(space.edges()) == {"a.x -> p_log.v data", "a.x -> q_log.v data"}
 
 
-def test_blocks_past_the_limit_cost_only_their_batch():
+def test_blocks_past_the_limit_fail_only_their_batch():
     def nested(depth):
         return "BEGIN " * depth + "INSERT b (x) SELECT x FROM a " + "END " * depth + "\nGO\nDELETE c WHERE k = 1"
 

@@ -21,9 +21,9 @@ def following(
 ) -> dict[str, list[Definition]]:
     """Return the definitions of a table, with each copy brought up to date or left out.
 
-    In `by_job` one job stands for each series. `declaring` are the files of plain DDL.
+    In `by_job`, one job represents each series. `declaring` are the files of plain DDL.
     """
-    shapes = {job: reduce(altered, own, UNKNOWN) for job, own in by_job.items() if _creates(own)}
+    shapes = {job: reduce(altered, changes, UNKNOWN) for job, changes in by_job.items() if _creates(changes)}
     migrated = [shape for job, shape in shapes.items() if job in places]
     known = {column.key: column for shape in migrated for column in shape.columns}
     result = dict(by_job)
@@ -34,9 +34,9 @@ def following(
             leaders = set(series)
         else:
             continue
-        lost = {one.key: one for one in gone if places[one.type].series in leaders}
-        adds_nothing = all(one.key in known or one.key in lost for one in shape.columns)
-        if "" in lost or (job not in places and adds_nothing and any(one.complete for one in migrated)):
+        lost = {removal.key: removal for removal in gone if places[removal.type].series in leaders}
+        adds_nothing = all(column.key in known or column.key in lost for column in shape.columns)
+        if "" in lost or (job not in places and adds_nothing and any(other.complete for other in migrated)):
             del result[job]
             continue
         retyped = sorted(pair for name in leaders for pair in _new_types(series[name], places))

@@ -25,12 +25,14 @@ class Statement:
     sources: dict[Name, "Object"] = field(default_factory=dict)
     targets: dict[Name, "Object"] = field(default_factory=dict)
     ended: int | None = None  # when it was replaced or dropped, if it defines a view or a routine
-    routine: "Statement | None" = None  # in whose body it stands
+    routine: "Statement | None" = None  # whose body contains it
 
 
 class Flow(NamedTuple):
+    """An edge into an object, with the statement that made it."""
+
     statement: Statement
-    link: ProcessEdge
+    edge: ProcessEdge
 
 
 @dataclass(eq=False, slots=True)
@@ -48,7 +50,9 @@ class Object:
     inflows: list[Flow] = field(default_factory=list)
     feeds: list["Object"] = field(default_factory=list)
     views: list[Statement] = field(default_factory=list)  # the definitions that read it
-    heirs: dict["Object", list["Object"]] = field(default_factory=dict)  # each with the columns that are its own too
+    children: dict["Object", list["Object"]] = field(
+        default_factory=dict
+    )  # each with the columns that it also declares itself
 
     @property
     def whole(self) -> "Object":
@@ -66,8 +70,8 @@ class Object:
     def gone(self) -> Removal | None:
         return self.whole.removal or self.removal
 
-    def heir(self) -> "Object | None":
-        """Return what has taken over both its values and its name, as when a table is rebuilt."""
+    def successor(self) -> "Object | None":
+        """Return the object that has taken over both its values and its name, as when a table is rebuilt."""
         seen, pending = {self}, [self]
         while pending:
             for other in pending.pop().feeds:
@@ -84,40 +88,41 @@ class Object:
 
 
 def surviving(
-    source: Object, target: Object, link: ProcessEdge, time: int
+    source: Object, target: Object, edge: ProcessEdge, time: int
 ) -> Iterator[tuple[Object, Object, ProcessEdge]]:
-    """Yield the links that stand for one. A source that is gone is passed through, as a temporary table is."""
-    pending, seen = [(source, target, link._replace(source=target.name, target=target.name), time)], set()
+    """Yield the edges that replace one in the end. A source that is gone is passed through, like a temporary table."""
+    pending, seen = [(source, target, edge._replace(source=target.name, target=target.name), time)], set()
     while pending:
         if (state := pending.pop()) in seen:
             continue
         seen.add(state)
-        one, into, outer, until = state
-        standing = one.heir() if one.gone else one
-        if standing is not None and (standing is one or standing not in (into, into.whole)):
-            if one is source or standing not in (into, into.whole):
-                yield standing, into, outer
+        current, into, outer, until = state
+        survivor = current.successor() if current.gone else current
+        if survivor is not None and (survivor is current or survivor not in (into, into.whole)):
+            if current is source or survivor not in (into, into.whole):
+                yield survivor, into, outer
             continue
-        for (statement, inner), fed in _inflows(one, until):
+        for (statement, inner), fed in _inflows(current, until):
             origin = statement.sources[inner.source]
-            joined = _joined(inner, outer, fed is one and one.table is not None)
-            coarse = joined.opaque or (one.table is None and inner.kind == DATA)
+            joined = _joined(inner, outer, fed is current and current.table is not None)
+            coarse = joined.opaque or (current.table is None and inner.kind == DATA)
             lands = into.whole if joined.opaque or joined.kind == ROW_CONTROL else into
             then = until if statement.targets[inner.target].whole.definition else statement.time
             pending.append((origin.whole if coarse else origin, lands, joined, then))
 
 
-def _inflows(one: Object, until: int) -> Iterator[tuple[Flow, Object]]:
+def _inflows(target: Object, until: int) -> Iterator[tuple[Flow, Object]]:
     """Yield what had reached the object, or had decided its rows, by a time."""
-    for fed in (one, one.table) if one.table else (one, *one.columns.values()):
-        for flow in fed.inflows if fed is one or fed.gone else ():
-            statement, link = flow
+    for fed in (target, target.table) if target.table else (target, *target.columns.values()):
+        for flow in fed.inflows if fed is target or fed.gone else ():
+            statement, edge = flow
             in_force = statement.time < until and (statement.ended is None or statement.ended > until)
-            if in_force and (link.kind != COLUMN_CONTROL or one.table):
+            if in_force and (edge.kind != COLUMN_CONTROL or target.table):
                 yield flow, fed
 
 
 def _joined(inner: ProcessEdge, outer: ProcessEdge, by_column: bool) -> ProcessEdge:
+    """Return the edge for a path of two edges through an object that is gone."""
     kind = outer.kind if inner.kind == DATA or outer.kind != DATA else inner.kind
     opaque = inner.opaque or outer.opaque
     effect = outer.effect if inner.effect == COPY or outer.effect not in (COPY, "") else inner.effect

@@ -1,4 +1,4 @@
-"""Runs the events of one series of migrations, in order, on objects that stand for a database's."""
+"""Replays the events of one series of migrations, in order, on a model of a database's objects."""
 
 import json
 from collections import defaultdict
@@ -23,6 +23,8 @@ class Binding(NamedTuple):
 
 
 class Replay:
+    """The objects of one series, as its migrations have left them so far."""
+
     def __init__(self) -> None:
         self.statements: list[Statement] = []
         self.tables: dict[Name, Object] = {}  # the last to have each name; one that is gone says why
@@ -40,6 +42,7 @@ class Replay:
         self._routine: Statement | None = None
 
     def run(self, job: str, journal: Journal) -> None:
+        """Replay one migration."""
         self._labels, swept = dict(journal.labels), len(self.swept)
         for key, event in keyed(journal.events):
             statement = Statement(job, key, event, len(self.statements))
@@ -48,7 +51,7 @@ class Replay:
         self.swept[swept:] = [(name, why) for name, why in self.swept[swept:] if self.tables[name].removal]
 
     def find(self, name: Name) -> Object:
-        """Return what a name means now. What no migration has created is taken to have been there before them."""
+        """Return the object that a name means now. One that no migration has created is assumed to predate them."""
         table = self.tables.get(whole := name.whole())
         if table is None:
             table = self.tables[whole] = self._new(whole)
@@ -62,18 +65,18 @@ class Replay:
         return Object([name], self._labels.get(name) or Label(name.dataset, name.column or ""), table)
 
     def _read(self, statement: Statement, names: Iterable[Name]) -> None:
-        for name in (*names, *(link.source for link in statement.event.links)):
-            found = statement.sources[name] = self.find(name)
-            if found.gone:
-                self.too_late[statement][name.whole() if found.whole.gone else name] = found.gone
+        for name in (*names, *(edge.source for edge in statement.event.edges)):
+            source = statement.sources[name] = self.find(name)
+            if source.gone:
+                self.too_late[statement][name.whole() if source.whole.gone else name] = source.gone
 
     def _write(self, statement: Statement, names: Iterable[Name]) -> None:
-        for name in (*names, *(link.target for link in statement.event.links)):
+        for name in (*names, *(edge.target for edge in statement.event.edges)):
             statement.targets[name] = self.find(name)
-        for link in statement.event.links:
-            source, target = statement.sources[link.source], statement.targets[link.target]
-            target.inflows.append(Flow(statement, link))
-            if link.kind == DATA:
+        for edge in statement.event.edges:
+            source, target = statement.sources[edge.source], statement.targets[edge.target]
+            target.inflows.append(Flow(statement, edge))
+            if edge.kind == DATA:
                 source.feeds.append(target)
                 source.whole.feeds.append(target.whole)
 
@@ -84,9 +87,9 @@ class Replay:
             return
         self._read(statement, event.uses)
         self._write(statement, event.names)
-        for name, found in statement.targets.items():
-            if found.gone:
-                self.too_late[statement][name.whole() if found.whole.gone else name] = found.gone
+        for name, target in statement.targets.items():
+            if target.gone:
+                self.too_late[statement][name.whole() if target.whole.gone else name] = target.gone
 
     def _create(self, statement: Statement) -> None:
         (name, *uses), words = statement.event.names, statement.event.detail.split()
@@ -110,7 +113,7 @@ class Replay:
         self._add_columns(table, listed.values())
         if is_view:
             table.definition = statement
-            for source in {one for found in statement.sources.values() for one in (found, found.whole)}:
+            for source in {object_ for used in statement.sources.values() for object_ in (used, used.whole)}:
                 source.views.append(statement)
         self._write(statement, [name, *statement.event.uses])
 
@@ -123,34 +126,34 @@ class Replay:
         self._add_columns(self.find(statement.event.names[0].whole()), statement.event.names)
 
     def _drop(self, statement: Statement) -> None:
-        found = [one for one in map(self.find, statement.event.names) if not one.gone]
-        self._remove(found, statement, _removal(statement, "drops it"), statement.event.detail == migrations.CASCADE)
+        dropped = [object_ for object_ in map(self.find, statement.event.names) if not object_.gone]
+        self._remove(dropped, statement, _removal(statement, "drops it"), statement.event.detail == migrations.CASCADE)
 
-    def _remove(self, found: list[Object], statement: Statement, removal: Removal, cascades: bool) -> None:
-        pending = [(one, removal) for one in found]
+    def _remove(self, dropped: list[Object], statement: Statement, removal: Removal, cascades: bool) -> None:
+        pending = [(object_, removal) for object_ in dropped]
         while pending:
-            one, why = pending.pop()
-            one.removal = one.removal or why
-            if one.definition and one.definition.ended is None:
-                one.definition.ended = statement.time
-            for view in (view for view in one.views if view.ended is None) if cascades else ():
+            object_, why = pending.pop()
+            object_.removal = object_.removal or why
+            if object_.definition and object_.definition.ended is None:
+                object_.definition.ended = statement.time
+            for view in (view for view in object_.views if view.ended is None) if cascades else ():
                 view.ended, dependent = statement.time, view.targets[view.event.names[0]]
-                pending.append((dependent, _removal(statement, f"drops it along with {_text(found[0])}")))
+                pending.append((dependent, _removal(statement, f"drops it along with {_text(dropped[0])}")))
                 self.swept.append((dependent.name, pending[-1][1]))
 
     def _drop_schema(self, statement: Statement) -> None:
         schema = statement.event.names[0]
-        removal, found = _removal(statement, "drops its schema"), self._tables_in(schema)
-        self.swept += ((one.name, removal) for one in found)
-        self._remove(found, statement, removal, cascades=True)
+        removal, tables = _removal(statement, "drops its schema"), self._tables_in(schema)
+        self.swept += ((table.name, removal) for table in tables)
+        self._remove(tables, statement, removal, cascades=True)
         for name in self._routines_in(schema):
             self._end_routines(name, self.routines[name], statement)
 
     def _tables_in(self, schema: Name) -> list[Object]:
         return [
-            one
-            for name, one in self.tables.items()
-            if name.dataset[0] and _holds(schema, name.dataset) and not one.gone
+            table
+            for name, table in self.tables.items()
+            if name.dataset[0] and _holds(schema, name.dataset) and not table.gone
         ]
 
     def _routines_in(self, schema: Name) -> list[Name]:
@@ -166,32 +169,32 @@ class Replay:
 
     def _rename(self, statement: Statement) -> None:
         old, new = statement.event.names
-        found, label = self.find(old), self._new(new).label
-        if found.gone or old == new:  # as under IF EXISTS
+        renamed, label = self.find(old), self._new(new).label
+        if renamed.gone or old == new:  # as under IF EXISTS
             return
-        left = Object([old], found.label, found.table)
+        left = Object([old], renamed.label, renamed.table)
         left.removal = _removal(statement, f"renames it to {label.column or '.'.join(label.parts)}")
-        if found.table:
-            found.table.columns |= {old.column or "": left, new.column or "": found}
+        if renamed.table:
+            renamed.table.columns |= {old.column or "": left, new.column or "": renamed}
         else:
             if (replaced := self.tables.get(new)) and not replaced.gone:
                 self._remove([replaced], statement, _removal(statement, "replaces it"), cascades=False)
-            self.tables |= {old: left, new: found}
-        found.names.append(new)
-        found.label = label
+            self.tables |= {old: left, new: renamed}
+        renamed.names.append(new)
+        renamed.label = label
 
     def _swap(self, statement: Statement) -> None:
         first, second = map(self.find, statement.event.names)
         first.label, second.label = second.label, first.label
-        for one, name in ((first, second.name), (second, first.name)):
-            one.names.append(name)
-            self.tables[name] = one
+        for table, name in ((first, second.name), (second, first.name)):
+            table.names.append(name)
+            self.tables[name] = table
 
     def _define_routine(self, statement: Statement) -> None:
         name, *tables = statement.event.names
         statement.sources = {table: self.find(table) for table in tables}
         variant = _variant(statement)
-        same = [one for one in self.routines[name] if _variant(one) == variant]
+        same = [defined for defined in self.routines[name] if _variant(defined) == variant]
         self._end_routines(name, same, statement)
         self.routines[name].append(statement)
         self.dropped_routines.pop(name, None)
@@ -199,13 +202,13 @@ class Replay:
         if question := self._asking.pop((migrations.LAST_NAME, name), None):
             self._last_names[statement] = question
         _, _, label, reshapes, *callees = json.loads(statement.event.detail)
-        self._bodies[label.lower()][variant] = reshapes, [one for some in callees for one in some]
+        self._bodies[label.lower()][variant] = reshapes, [callee for group in callees for callee in group]
         self._routine = statement
 
     def _overloads(self, name: Name, variant: str | None) -> list[Statement]:
         defined = self.routines[name]
-        same = [one for one in defined if variant is None or _variant(one) == variant]
-        return same or [one for one in defined if _fits(_variant(one), variant or "")]
+        same = [definition for definition in defined if variant is None or _variant(definition) == variant]
+        return same or [definition for definition in defined if _fits(_variant(definition), variant or "")]
 
     def _rename_routine(self, statement: Statement) -> None:
         old, new = statement.event.names
@@ -214,7 +217,7 @@ class Replay:
     def _move_routines(self, old: Name, new: Name, moving: list[Statement], statement: Statement) -> None:
         if not moving or old == new:
             return
-        self.routines[old] = [one for one in self.routines[old] if one not in moving]
+        self.routines[old] = [definition for definition in self.routines[old] if definition not in moving]
         self.routines[new] += moving
         self.dropped_routines.pop(new, None)
         self.renamed_routines.pop(new, None)
@@ -224,10 +227,10 @@ class Replay:
         for question in filter(None, map(self._last_names.get, moving)):
             self._answer(question, new.dataset[3:])
         self.bindings = [
-            one._replace(function=routine_name(new.namespace, new.dataset[3:], one.function.dataset[2]))
-            if one.function.dataset[3:] == old.dataset[3:]
-            else one
-            for one in self.bindings
+            binding._replace(function=routine_name(new.namespace, new.dataset[3:], binding.function.dataset[2]))
+            if binding.function.dataset[3:] == old.dataset[3:]
+            else binding
+            for binding in self.bindings
         ]
 
     def _drop_routine(self, statement: Statement) -> None:
@@ -235,12 +238,12 @@ class Replay:
         variant, cascade = json.loads(statement.event.detail)
         self._end_routines(name, self._overloads(name, variant), statement)
         if cascade:
-            self.bindings = [one for one in self.bindings if one.function.dataset[3:] != name.dataset[3:]]
+            self.bindings = [binding for binding in self.bindings if binding.function.dataset[3:] != name.dataset[3:]]
 
     def _end_routines(self, name: Name, ending: list[Statement], statement: Statement) -> None:
-        for one in ending:
-            one.ended = statement.time
-        self.routines[name] = [one for one in self.routines[name] if one.ended is None]
+        for definition in ending:
+            definition.ended = statement.time
+        self.routines[name] = [definition for definition in self.routines[name] if definition.ended is None]
         if ending and not self.routines[name]:
             self.dropped_routines[name] = _removal(statement, "drops it")
 
@@ -254,15 +257,15 @@ class Replay:
         self._without_trigger(statement.event.detail, self.find(statement.event.names[0]))
 
     def _without_trigger(self, trigger: str, table: Object) -> None:
-        self.bindings = [one for one in self.bindings if (one.trigger, one.table) != (trigger, table)]
+        self.bindings = [binding for binding in self.bindings if (binding.trigger, binding.table) != (trigger, table)]
 
     def _inherit(self, statement: Statement) -> None:
-        heir, parent = map(self.find, statement.event.names)
-        parent.heirs[heir] = [self.find(heir.name.child(key)) for key in json.loads(statement.event.detail)]
+        child, parent = map(self.find, statement.event.names)
+        parent.children[child] = [self.find(child.name.child(key)) for key in json.loads(statement.event.detail)]
 
     def _disinherit(self, statement: Statement) -> None:
-        heir, parent = map(self.find, statement.event.names)
-        parent.heirs.pop(heir, None)
+        child, parent = map(self.find, statement.event.names)
+        parent.children.pop(child, None)
 
     def _undrop(self, statement: Statement) -> None:
         if question := self._asking.pop((migrations.UNDONE, statement.event.names[0]), None):
@@ -276,8 +279,8 @@ class Replay:
             return
         (name,) = statement.event.names
         self._asking[kind, name] = statement
-        if kind == migrations.HEIRS and (heirs := list(_heirs(self.find(name)))):
-            self._answer(statement, heirs)
+        if kind == migrations.CHILDREN and (children := list(_children(self.find(name)))):
+            self._answer(statement, children)
         elif kind == migrations.MEMBERS and ((tables := self._tables_in(name)) or self._routines_in(name)):
             self._answer(statement, list(map(_spelled, tables)))
         elif kind == migrations.DEFINED and self.routines[name]:
@@ -287,9 +290,10 @@ class Replay:
         self.answers[question.job][json.loads(question.event.detail)[1]] = answer
 
     def _reshapes(self, label: str) -> bool:
+        """Return whether a routine, or one that it calls, alters or drops a table."""
         reached = [label.lower()]
-        for one in reached:
-            for reshapes, callees in self._bodies[one].values():
+        for caller in reached:
+            for reshapes, callees in self._bodies[caller].values():
                 if reshapes:
                     return True
                 reached += {callee.lower() for callee in callees} - {*reached}
@@ -307,32 +311,33 @@ def _removal(statement: Statement, what: str) -> Removal:
 
 
 def _holds(schema: Name, keys: tuple[str, ...]) -> bool:
-    own = schema.dataset[:-1]
-    return keys[: len(own)] == own and len(keys) > len(own) if own else len(keys) == 1
+    """Return whether a schema contains the object with these keys."""
+    prefix = schema.dataset[:-1]
+    return keys[: len(prefix)] == prefix and len(keys) > len(prefix) if prefix else len(keys) == 1
 
 
 def _spelled(table: Object) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return table.name.dataset, table.label.parts
 
 
-def _heirs(table: Object) -> Iterator[tuple[object, object, list[str | None]]]:
-    """Yield each table that inherits from one, with its parent and the columns that it or its ancestors own."""
+def _children(table: Object) -> Iterator[tuple[object, object, list[str | None]]]:
+    """Yield each table that inherits from one, with its parent and the columns that it or its ancestors declare."""
     reached: list[tuple[Object, list[str | None]]] = [(table, [])]
     seen = {table}
     for parent, above in reached:
-        for heir, own in parent.heirs.items():
-            if not heir.gone and heir not in seen:
-                seen.add(heir)
-                reached.append((heir, keys := [*above, *(one.name.column for one in own)]))
-                yield _spelled(heir), _spelled(parent), keys
+        for child, declared in parent.children.items():
+            if not child.gone and child not in seen:
+                seen.add(child)
+                reached.append((child, keys := [*above, *(column.name.column for column in declared)]))
+                yield _spelled(child), _spelled(parent), keys
 
 
 def _reads(statement: Statement, table: Object) -> bool:
-    return any(one.whole is table for one in statement.sources.values())
+    return any(source.whole is table for source in statement.sources.values())
 
 
-def _text(one: Object) -> str:
-    return ".".join(filter(None, (*one.shown.parts, one.label.column)))
+def _text(object_: Object) -> str:
+    return ".".join(filter(None, (*object_.shown.parts, object_.label.column)))
 
 
 def _variant(definition: Statement) -> str:
@@ -342,7 +347,9 @@ def _variant(definition: Statement) -> str:
 def _fits(defined: str, dropped: str) -> bool:
     """Return whether the arguments of a DROP, which may have names before their types, are those of a routine."""
     kinds, given = defined.split(","), dropped.split(",")
-    return len(kinds) == len(given) and all(" " in one or one == kind for kind, one in zip(kinds, given, strict=True))
+    return len(kinds) == len(given) and all(
+        " " in argument or argument == kind for kind, argument in zip(kinds, given, strict=True)
+    )
 
 
 _ACTIONS = {

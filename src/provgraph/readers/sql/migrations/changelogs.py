@@ -1,4 +1,4 @@
-"""Finds a file's place in the Liquibase changelog that includes it. Names alone do not give Liquibase's order."""
+"""Finds a file's position in the Liquibase changelog that includes it. Names alone do not give Liquibase's order."""
 
 import posixpath
 import re
@@ -23,7 +23,7 @@ LEFT_OUT = SeriesPosition("", "")  # of a file that does not run
 
 
 def place_in_changelog(job: str, text: str, nearby: Nearby) -> SeriesPosition | None:
-    """Return the file's place in the outermost changelog that leads to it.
+    """Return the file's position in the outermost changelog that leads to it.
 
     It is `LEFT_OUT` if changelogs list other files of its folder one by one, and nothing in them can mean this one.
     """
@@ -41,7 +41,7 @@ def place_in_changelog(job: str, text: str, nearby: Nearby) -> SeriesPosition | 
 
 
 def _is_left_out(job: str, listed: list[tuple[str, str]]) -> bool:
-    """`listed` has each changelog with each path that it includes."""
+    """Return whether changelogs list the file's siblings but not the file. `listed` pairs each with a path in it."""
     folder, name = posixpath.split(job)
     ending = posixpath.splitext(name)[1].lower()
     has_sibling = False
@@ -57,6 +57,7 @@ def _is_left_out(job: str, listed: list[tuple[str, str]]) -> bool:
 def _positions(
     changelog: str, content: bytes, job: str, nearby: Nearby, seen: set[str], depth: int, listed: list[tuple[str, str]]
 ) -> Iterator[str]:
+    """Yield the job's positions in a changelog and in those that it includes. Each path is added to `listed`."""
     text = _XML_ROLLBACK.sub("", _COMMENT.sub("", content.decode("utf-8", "replace")))
     for position, written in enumerate(_INCLUDED.findall(text) if "databaseChangeLog" in text else ()):
         listed.append((changelog, written))
@@ -72,5 +73,5 @@ def _positions(
                 seen.add(path)
                 for inner in nearby(posixpath.relpath(path, posixpath.dirname(job) or ".")).values():
                     yield from (
-                        f"{position}.{one}" for one in _positions(path, inner, job, nearby, seen, depth + 1, listed)
+                        f"{position}.{rest}" for rest in _positions(path, inner, job, nearby, seen, depth + 1, listed)
                     )

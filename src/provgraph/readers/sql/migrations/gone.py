@@ -1,4 +1,4 @@
-"""Reports a job that still names what migrations have removed, and takes away the edges that it cannot have."""
+"""Reports a job that still names what migrations have removed, and drops the edges that it cannot have."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -13,20 +13,24 @@ from provgraph.readers.sql.statements.marks import END, MARK, with_messages
 
 
 def problem_about(label: Label | None, name: Name, why: str, process: Process | None, line: int) -> Problem:
+    """Return the problem for a removed object, at the first line that reads it."""
     shown = ".".join(filter(None, (*label.parts, label.column) if label else (*name.dataset, name.column)))
     lines = [step.line for step in process.steps if name in step.reads] if process else []
     return Problem(min(lines, default=line), f"{shown} {GONE}: {why}.", status="missing-metadata")
 
 
-def without_gone(reading: Reading, told: Mapping[Name, Shape], migration: bool = False) -> Reading:
-    """`told` is what the catalog said while the file was read. A migration's routines asked for the end state."""
-    if not any(shape.gone for shape in told.values()):
-        return reading
-    own = {one.dataset for one in reading.definitions if one.action == "create"}
-    datasets = {dataset.name: dataset for dataset in reading.datasets}
-    problems = list(_dropped_routines(reading, told, migration))
+def without_gone(reading: Reading, answers: Mapping[Name, Shape], migration: bool = False) -> Reading:
+    """Return the reading without its edges to and from removed objects, and with a problem for each such object.
 
-    followed: list[Name] = []  # the table of the trigger in hand, which takes the trigger along wherever it goes
+    `answers` is what the catalog said while the file was read. A migration's routines asked for the end state.
+    """
+    if not any(shape.gone for shape in answers.values()):
+        return reading
+    created = {definition.dataset for definition in reading.definitions if definition.action == "create"}
+    datasets = {dataset.name: dataset for dataset in reading.datasets}
+    problems = list(_dropped_routines(reading, answers, migration))
+
+    followed: list[Name] = []  # the current trigger's table. A trigger follows its table through renames
 
     messages: list[str] = []  # of the problems since the last mark
 
@@ -40,39 +44,47 @@ def without_gone(reading: Reading, told: Mapping[Name, Shape], migration: bool =
         def gone(name: Name) -> tuple[Name, str] | None:
             whole = name.whole()
             late = migration and bool(process.routine)
-            shape = told.get(final(whole), UNKNOWN) if late else UNKNOWN if whole in own else told.get(whole, UNKNOWN)
-            why = next((one for one in shape.gone if one.key in ("", name.column)), None)
+            shape = (
+                answers.get(final(whole), UNKNOWN)
+                if late
+                else UNKNOWN
+                if whole in created
+                else answers.get(whole, UNKNOWN)
+            )
+            why = next((removal for removal in shape.gone if removal.key in ("", name.column)), None)
             return None if why is None or whole in followed else (name if why.key else whole, why.name)
 
         named = [*process.targets, *(name for name, _ in process.references)]
-        named += (name for link in process.links if not link.assumed for name in (link.source, link.target))
+        named += (name for edge in process.links if not edge.assumed for name in (edge.source, edge.target))
         missing = dict(filter(None, map(gone, named)))
-        links = [link for link in process.links if not (gone(link.source) or gone(link.target))]
-        if not missing and len(links) == len(process.links):
+        edges = [edge for edge in process.links if not (gone(edge.source) or gone(edge.target))]
+        if not missing and len(edges) == len(process.links):
             return process
         for name, why in missing.items():
             dataset = datasets[name.whole()]
-            column = next((one.name for one in dataset.columns if one.key == name.column), "")
+            column = next((column.name for column in dataset.columns if column.key == name.column), "")
             problems.append(problem_about(Label(dataset.parts, column), name, why, process, process.line))
             messages.append(problems[-1].message)
         return process._replace(
             targets=tuple(name for name in process.targets if not gone(name)),
-            links=with_dataset_links(link for link in links if not is_beside(link)),
-            references=tuple(dict.fromkeys((*process.references, *(Reference(one, process.line) for one in missing)))),
+            links=with_dataset_links(edge for edge in edges if not is_beside(edge)),
+            references=tuple(
+                dict.fromkeys((*process.references, *(Reference(name, process.line) for name in missing)))
+            ),
         )
 
     processes = tuple(map(checked, reading.processes))
     lines = {problem.line for problem in problems}
-    starts = {max((one.line for one in reading.statements if one.line <= line), default=0) for line in lines}
+    starts = {max((report.line for report in reading.statements if report.line <= line), default=0) for line in lines}
     statements = tuple(
-        one._replace(status="missing-metadata") if one.line in starts and one.status == "success" else one
-        for one in reading.statements
+        report._replace(status="missing-metadata") if report.line in starts and report.status == "success" else report
+        for report in reading.statements
     )
     return with_problems(replace(reading, processes=processes, statements=statements), problems)
 
 
-def _dropped_routines(reading: Reading, told: Mapping[Name, Shape], migration: bool) -> Iterator[Problem]:
-    for name, shape in told.items():
+def _dropped_routines(reading: Reading, answers: Mapping[Name, Shape], migration: bool) -> Iterator[Problem]:
+    for name, shape in answers.items():
         if shape.is_gone and name.kind == "routine":
             for caller, callee, line in reading.calls:
                 if callee.lower().rpartition(".")[2] == name.dataset[-1].lower() and (caller or not migration):

@@ -1,4 +1,4 @@
-"""Tells from a file's path and text whether it is a migration, of which series, and where it stands in that."""
+"""Tells from a file's path and text whether it is a migration, of which series, and at which position in that."""
 
 import posixpath
 import re
@@ -60,7 +60,9 @@ _COMMENT = re.compile(lexer.COMMENT, re.DOTALL)
 _STATEMENT_END = re.compile(r";|^[ \t]*go[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
 
 
-class Standing(NamedTuple):
+class Placement(NamedTuple):
+    """A file's position among migrations, as far as its path and text show it."""
+
     place: SeriesPosition
     certain: bool  # otherwise it is only numbered, as the scripts of a pipeline are too
     undoes: bool = False
@@ -71,15 +73,15 @@ def natural(text: str) -> str:
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), text)
 
 
-def standing_of(job: str, text: str = "", nearby: Nearby | None = None) -> Standing | None:
-    """Return where the file stands, or None if nothing suggests that it is a migration.
+def standing_of(job: str, text: str = "", nearby: Nearby | None = None) -> Placement | None:
+    """Return the file's placement, or None if nothing suggests that it is a migration.
 
     >>> standing_of("db/V2__x.sql").place < standing_of("db/V10__x.sql").place < standing_of("db/R__x.sql").place
     True
     """
     *folders, name = job.split("/")
-    if found := _FLYWAY.match(name):
-        return _flyway(folders, name, found)
+    if match := _FLYWAY.match(name):
+        return _flyway(folders, name, match)
     named = any(map(_MIGRATIONS.fullmatch, folders[-3:]))
     undoes = bool(_UNDO_ENDING.search(name))
     certain = named or undoes or bool(_UP_ENDING.search(name))
@@ -96,11 +98,11 @@ def standing_of(job: str, text: str = "", nearby: Nearby | None = None) -> Stand
     path = [name]
     while certain and folders and _PART_OF_SERIES.fullmatch(folders[-1]):
         path.insert(0, folders.pop())
-    return Standing(SeriesPosition(_series(folders), "1" + "\1".join(map(_order, path))), certain, undoes)
+    return Placement(SeriesPosition(_series(folders), "1" + "\1".join(map(_order, path))), certain, undoes)
 
 
 def _undoes_another(name: str, nearby: Nearby) -> bool:
-    """`2_scale_down.sql` is a migration like any other, unless a forward file has its number."""
+    """Return whether a forward migration has this file's number. Otherwise `2_scale_down.sql` is a plain one."""
     version = _VERSION.match(name)
     if not (version and _UNDO_WORD.search(name)):
         return False
@@ -113,26 +115,29 @@ def _undoes_another(name: str, nearby: Nearby) -> bool:
 
 
 def _order(name: str) -> str:
-    """Version 1 comes before 1.1, whatever follows it."""
+    """Return a sort key for a file's name, under which version 1 comes before 1.1, whatever follows it."""
     version = _VERSION.match(name)
     if version is None:
         return natural(name)
     return natural(re.sub(r"[_-]", ".", version[1])) + " " + natural(version[2])
 
 
-def _flyway(folders: list[str], name: str, found: re.Match[str]) -> Standing:
-    """Flyway searches its folder to any depth, and runs the repeatable files last, in the order of their names."""
+def _flyway(folders: list[str], name: str, match: re.Match[str]) -> Placement:
+    """Return the placement of a Flyway file.
+
+    Flyway searches its folder to any depth, and runs the repeatable files last, in the order of their names.
+    """
     root = max((n + 1 for n, folder in enumerate(folders) if _MIGRATIONS.fullmatch(folder)), default=0)
-    undoes = found["kind"] == "U" or any(map(_UNDO_FOLDER.fullmatch, folders[root or -2 :]))
+    undoes = match["kind"] == "U" or any(map(_UNDO_FOLDER.fullmatch, folders[root or -2 :]))
     if root:
         folders = folders[:root] + list(filter(_DATABASE.search, folders[root:]))
     while folders and (_PART_OF_SERIES.fullmatch(folders[-1]) or _KIND_FOLDER.fullmatch(folders[-1])):
         folders.pop()
-    if found["kind"]:  # a baseline restates all up to its version
-        order = f"1{natural(found['version'].replace('_', '.'))} {int(found['kind'] == 'B')}"
+    if match["kind"]:  # a baseline restates all up to its version
+        order = f"1{natural(match['version'].replace('_', '.'))} {int(match['kind'] == 'B')}"
     else:
         order = "2" + name.rpartition(".")[0].replace("_", " ")
-    return Standing(SeriesPosition(_series(folders), order), True, undoes)
+    return Placement(SeriesPosition(_series(folders), order), True, undoes)
 
 
 def _series(folders: list[str]) -> str:
@@ -146,21 +151,21 @@ def are_twins(series: str, other: str) -> bool:
     (True, False)
     """
     first, second = (
-        [word for word in re.split(r"[-_./]", one.lower()) if not (_DATABASE.search(word) or word in _SOURCE_SETS)]
-        for one in (series, other)
+        [word for word in re.split(r"[-_./]", path.lower()) if not (_DATABASE.search(word) or word in _SOURCE_SETS)]
+        for path in (series, other)
     )
     return first == second
 
 
 def votes_of(job: str, text: str, order: str) -> tuple[Column, ...]:
-    """Return that a numbered file loads data, as a pipeline does, or else what it creates and what it revises."""
+    """Return a numbered file's votes: that it loads data, as a pipeline does, or else what it creates and revises."""
     if _TEARDOWN.search(job.rpartition("/")[2]) or any(map(_LOAD.match, _STATEMENT_END.split(_NOT_RUN.sub(" ", text)))):
         return (Column(LOADS, ""),)
     votes: dict[Column, None] = {}
-    for found in _DEFINITION.finditer(_COMMENT.sub(" ", text)):
-        verb = (found["verb"] or "").lower()
-        kind = CREATES if verb == "create" else CLEARS if verb == "drop" and "exists" in found[0].lower() else REVISES
-        votes[Column(kind, (found["name"] or "").lower(), order)] = None
+    for match in _DEFINITION.finditer(_COMMENT.sub(" ", text)):
+        verb = (match["verb"] or "").lower()
+        kind = CREATES if verb == "create" else CLEARS if verb == "drop" and "exists" in match[0].lower() else REVISES
+        votes[Column(kind, (match["name"] or "").lower(), order)] = None
     return tuple(votes)
 
 

@@ -1,4 +1,4 @@
-"""Takes out of a migration's reading what it says of the statements that later ones have superseded."""
+"""Removes from a migration's reading what it says about statements that later ones have superseded."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from provgraph.readers.sql.reader import status_of
 
 
 class Superseded:
-    """It is told of statements in their order, each with whether it is void."""
+    """Collects a migration's statements in order, each with whether it is void."""
 
     def __init__(self) -> None:
         self._lines: dict[int, bool] = {}
@@ -38,11 +38,12 @@ class Superseded:
 
     def add_routine(self, name: Name, signature: str, label: str, void: bool) -> None:
         if name.routine_suffix == SIGNATURE:
-            own = self._signatures.setdefault(name.routine, {})
-            own[signature] = void and own.get(signature, True)
+            overloads = self._signatures.setdefault(name.routine, {})
+            overloads[signature] = void and overloads.get(signature, True)
         self._labels[label] = void and self._labels.get(label, True)
 
     def without(self, reading: Reading) -> Reading:
+        """Return the reading without the problems, reports, calls and definitions of the void statements."""
         if not any((*self._lines.values(), *self._tables.values(), *self._labels.values())):
             return reading
         starts = sorted({*self._lines, *(report.line for report in reading.statements)})
@@ -51,15 +52,15 @@ class Superseded:
             at = bisect_right(starts, line)
             return not (at and self._lines.get(starts[at - 1]))
 
-        standing = [problem for problem in reading.problems if holds(problem.line)]
-        problems = tuple(one for one in standing if (one.line, one.message) not in self._messages)
-        cleared = {one.line for one in standing} - {one.line for one in problems}
+        in_force = [problem for problem in reading.problems if holds(problem.line)]
+        problems = tuple(problem for problem in in_force if (problem.line, problem.message) not in self._messages)
+        cleared = {problem.line for problem in in_force} - {problem.line for problem in problems}
         statements = tuple(
             report._replace(status="success") if report.line in cleared else report
             for report in reading.statements
             if holds(report.line)
         )
-        statuses = {one.status for one in statements} | {one.status for one in problems}
+        statuses = {report.status for report in statements} | {problem.status for problem in problems}
         return replace(
             reading,
             status=status_of(statuses, True) if problems != reading.problems else reading.status,

@@ -1,4 +1,4 @@
-"""Tells the select items that aggregate from those that GROUP BY ALL groups by."""
+"""Recognises aggregates: for GROUP BY ALL, for those that depend on row order, and with ClickHouse's suffixes."""
 
 import re
 
@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql.query.scopes import Scope
 
-# Built-in aggregates that the parser takes for plain functions.
+# Built-in aggregates that sqlglot parses as plain functions.
 _UNPARSED = re.compile(
     r"\w+_?agg|approx_\w+|hll_?(?:accumulate|combine|count)?|product|histogram\w*|entropy|mad|geomean|f(?:sum|avg)"
     r"|kahan_sum|sumkahan|weighted_avg|wavg|arbitrary|every|mean|std|try_(?:sum|avg)|arg_?m(?:in|ax)_null|kurtosis_pop"
@@ -23,7 +23,7 @@ _NOT_AGGREGATES = {"multiIf", "nullIf", "throwIf"}
 
 
 def depends_on_order(item: exp.Expr) -> bool:
-    """Return whether the item holds an aggregate that takes its rows as they come, with no order of its own."""
+    """Return whether the item has an aggregate that depends on row order, and has no ORDER BY of its own."""
     for part in item.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window | exp.WithinGroup)):
         named = isinstance(part, exp.Anonymous | exp.AnonymousAggFunc) and _UNPARSED_IN_ORDER.fullmatch(
             part.name.lower()
@@ -34,7 +34,7 @@ def depends_on_order(item: exp.Expr) -> bool:
 
 
 def is_aggregated(item: exp.Expr, scope: Scope) -> bool:
-    """Whether the item holds an aggregate or a window, itself or through the alias of an earlier item."""
+    """Return whether the item holds an aggregate or a window, itself or through the alias of an earlier item."""
     pending, seen = [item], {item.alias.lower()}
     while pending:
         for part in pending.pop().walk(prune=lambda part: isinstance(part, exp.Query)):
@@ -44,7 +44,7 @@ def is_aggregated(item: exp.Expr, scope: Scope) -> bool:
                 return True
             if isinstance(part, exp.Column) and not part.table:
                 key = scope.context.rules.column(part.this).key
-                hidden = any(one.relation.named(key) for one in scope.ranges)
+                hidden = any(source.relation.named(key) for source in scope.ranges)
                 if key in scope.aliases and key not in seen and not hidden:
                     seen.add(key)
                     pending.append(scope.aliases[key].syntax)
@@ -52,11 +52,12 @@ def is_aggregated(item: exp.Expr, scope: Scope) -> bool:
 
 
 def has_combinator(name: str) -> bool:
+    """Return whether a function's name ends in one of ClickHouse's suffixes."""
     return name not in _NOT_AGGREGATES and bool(_SUFFIX.search(name))
 
 
 def combinator_arguments(call: exp.Expr) -> list[tuple[exp.Expr, bool]]:
-    """Return each argument with whether it is control."""
+    """Return each argument of such an aggregate, with whether it only chooses the rows."""
     name, keys = call.name, 0
     while suffix := _SUFFIX.search(name):
         name, keys = name[: suffix.start()], keys + (suffix[1] in _ADDS_A_KEY)

@@ -19,7 +19,7 @@ from provgraph.readers.sql.query.scopes import Scope
 
 
 def output_column(syntax: exp.Expr, position: int, scope: Scope) -> Column:
-    """The name that the database gives a select item, or `_col` and its position where that is not known."""
+    """Return the name that the database gives a select item, or `_col` and its position if that is not known."""
     rules = scope.context.rules
     if isinstance(syntax, exp.Alias):
         return rules.column(syntax.args["alias"])
@@ -50,23 +50,26 @@ def output_column(syntax: exp.Expr, position: int, scope: Scope) -> Column:
 
 
 def generated_column(name: str, scope: Scope) -> Column:
+    """Return a column whose name the database generates, and note that the name is not evidence."""
     column = scope.context.rules.word(name)
     scope.context.unnamed.add(column.key)
     return column
 
 
 def renamed(relation: Relation, alias: exp.Expr, scope: Scope) -> Relation:
-    """Applies a list of column aliases, which may be shorter than the relation."""
+    """Apply the column list of an alias to a relation. The list may be shorter than the relation."""
     names = alias.args.get("columns")
     return with_names(relation, listed_columns(names, scope), alias, scope) if names else relation
 
 
 def listed_columns(names: Sequence[exp.Expr], scope: Scope) -> list[Column]:
+    """Return the columns that a list of identifiers or column definitions names."""
     rules = scope.context.rules
     return [rules.column(name if isinstance(name.this, str) else name.this) for name in names]
 
 
 def with_names(relation: Relation, columns: Sequence[Column], syntax: exp.Expr, scope: Scope) -> Relation:
+    """Rename the first columns of a relation by position, and report names that cannot be matched."""
     aligned = align([Field(column, Node()) for column in columns], relation.items, same_width=False)
     items: list[Item] = [Field(name.column, value.node) for name, value in aligned.front]
     if not aligned.left:
@@ -83,6 +86,7 @@ def with_names(relation: Relation, columns: Sequence[Column], syntax: exp.Expr, 
 
 
 def function_name(call: exp.Expr) -> str:
+    """Return the name of a called function, in lower case."""
     return (
         call.sql_name() if isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous) else call.name
     ).lower()

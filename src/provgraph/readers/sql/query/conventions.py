@@ -1,4 +1,4 @@
-"""Finds columns without DDL: by what the load proves, or else by a convention, which is reported."""
+"""Resolves columns of tables without DDL: by what the load proves, or else by a convention, which is reported."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ from provgraph.readers.sql.tables import Table
 ALIAS = "alias"
 NEAREST = "nearest"
 CORRELATED = "correlated"
-_BECAUSE = {
+_EXPLANATIONS = {
     SAME_NAME: "columns of these names are read from or written to the same place",
     FILLED: "values of these names are written to them",
     ONLY_CANDIDATE: "no other table is a candidate in all the statements that name them",
@@ -38,15 +38,19 @@ _BECAUSE = {
     NEAREST: "a name in a subquery usually means a column of its own tables",
     CORRELATED: "only the outer query's table is known to have them",
 }
-_MADE_UP = re.compile(r"_c(?:ol)?\d+")
+_GENERATED_NAME = re.compile(r"_c(?:ol)?\d+")
 
 
 def assume(context: Context, syntax: exp.Expr, reason: str, what: str) -> None:
-    context.assumptions.setdefault(_BECAUSE[reason], {}).setdefault(what, syntax)
+    """Record an assumption, to be reported with the others that have the same reason."""
+    context.assumptions.setdefault(_EXPLANATIONS[reason], {}).setdefault(what, syntax)
 
 
 def chosen(choice: Choice, column: Column, others: Sequence[Node], syntax: exp.Expr, context: Context) -> Node:
-    """Return the value of a column that evidence places. If that is assumed, the `others` still count by dataset."""
+    """Return the value of a column that evidence places.
+
+    If that is only assumed, the `others` remain possible sources, at the level of their datasets.
+    """
     value = context.tables.evidence.value(choice, column)
     if choice.reason == PROVED:
         context.note_named(value.data[0], syntax, proves=False)
@@ -76,9 +80,9 @@ def alias_or_column(alias: Node, gaps: Sequence[Gap], column: Column, use: exp.E
 
 
 def among(gaps: Sequence[Gap], plain: Gap | None, column: Column, syntax: exp.Expr, context: Context) -> Node | None:
-    """Return the value of a column that any of several tables of one FROM clause may have, or None if it is open.
+    """Return the value of a column that any of several tables of one FROM may have, or None if it is ambiguous.
 
-    `plain` is the one whose columns the query seems to write without a qualifier.
+    `plain` is the table whose columns the query seems to write without a qualifier.
     """
     evidence = context.tables.evidence
     # A column of a table that is joined to itself would be ambiguous.
@@ -101,29 +105,31 @@ def among(gaps: Sequence[Gap], plain: Gap | None, column: Column, syntax: exp.Ex
 
 
 def in_subquery(
-    own: Sequence[Gap], outer: Sequence[Gap], known: Node | None, column: Column, use: exp.Expr, context: Context
+    inner: Sequence[Gap], outer: Sequence[Gap], known: Node | None, column: Column, use: exp.Expr, context: Context
 ) -> Node | None:
-    """Return the value of a name that a subquery's `own` tables may have, and the queries around it too.
+    """Return the value of a name that a subquery's `inner` tables may have, and the queries around it too.
 
-    Those have the `outer` tables without DDL, and perhaps a column that is `known` to have the name.
+    Those queries have the `outer` tables without DDL, and perhaps a column that is `known` to have the name.
     """
     evidence = context.tables.evidence
     if known is None:
-        evidence.state_candidates([*own, *outer], column, nested=True)
-    others = [*(gap.node for gap in (*own, *outer)), *filter(None, [known])]
-    if choice := evidence.choose(own, column.key):
+        evidence.state_candidates([*inner, *outer], column, nested=True)
+    others = [*(gap.node for gap in (*inner, *outer)), *filter(None, [known])]
+    if choice := evidence.choose(inner, column.key):
         return chosen(choice, column, others, use, context)
     choice = evidence.choose(outer, column.key)
-    if (choice or known) and (len(own) > 1 or any(_are_own(_compared_with(use) or (), use.find_ancestor(exp.Select)))):
+    if (choice or known) and (
+        len(inner) > 1 or any(_are_local(_compared_with(use) or (), use.find_ancestor(exp.Select)))
+    ):
         if choice:
             return chosen(choice._replace(reason=choice.reason or CORRELATED), column, others, use, context)
         assume(context, use, CORRELATED, f"the outer query's {column.name}")
         return Node([assumed(filter(None, [known])), blurred(others)])
-    return chosen(Choice(own[0], NEAREST), column, others, use, context) if len(own) == 1 else None
+    return chosen(Choice(inner[0], NEAREST), column, others, use, context) if len(inner) == 1 else None
 
 
 def _compared_with(use: exp.Expr) -> list[exp.Column] | None:
-    """Return the other columns of the comparison that a name stands in, or None if it stands in none."""
+    """Return the other columns of the comparison that contains a name, or None if it is not in one."""
     comparison = use.find_ancestor(exp.Predicate, exp.Query)
     if not isinstance(comparison, exp.Predicate):
         return None
@@ -131,18 +137,18 @@ def _compared_with(use: exp.Expr) -> list[exp.Column] | None:
     return [part for part in parts if isinstance(part, exp.Column) and part is not use]
 
 
-def _are_own(uses: Iterable[exp.Column], select: exp.Expr | None) -> list[bool]:
-    """Return, for each name, whether it is plain or qualified by one of the query's own tables."""
+def _are_local(uses: Iterable[exp.Column], select: exp.Expr | None) -> list[bool]:
+    """Return, for each name, whether it is unqualified or is qualified by one of the query's own tables."""
     clauses = [select.args.get("from_"), *(select.args.get("joins") or ())] if select else []
     names = {"", *(clause.this.alias_or_name.lower() for clause in clauses if clause)}
     return [use.table.lower() in names for use in uses]
 
 
 def may_be_correlated(use: exp.Expr, select: exp.Expr | None) -> bool:
-    """Return whether a name stands where a subquery can make use of an outer column.
+    """Return whether a name is in a position where a subquery is likely to use an outer column.
 
-    That is not as a whole select item, in an aggregate, among the keys that it groups or sorts by, or in a comparison
-    with constants in a subquery that names no outer table.
+    That rules out a whole select item, an aggregate's argument, a key of GROUP BY or ORDER BY, and a comparison with
+    constants in a subquery that names no outer table.
     """
     if (
         not isinstance(select, exp.Select)
@@ -152,11 +158,11 @@ def may_be_correlated(use: exp.Expr, select: exp.Expr | None) -> bool:
     clause = use.find_ancestor(exp.AggFunc, exp.Group, exp.Order, exp.Select)
     if clause is not None and not isinstance(clause, exp.Select):
         return False
-    return _compared_with(use) != [] or not all(_are_own(select.find_all(exp.Column), select))
+    return _compared_with(use) != [] or not all(_are_local(select.find_all(exp.Column), select))
 
 
 def named_values(items: Sequence[Item], context: Context) -> list[Field]:
-    """Return the items that have a name of their own, which the author gave and no other item has."""
+    """Return the items whose names are unique and were chosen by the author."""
     relation = Relation(items)
     return [
         item
@@ -164,7 +170,7 @@ def named_values(items: Sequence[Item], context: Context) -> list[Field]:
         if isinstance(item, Field)
         and len(relation.named(item.column.key)) == 1
         and item.column.key not in context.unnamed
-        and not _MADE_UP.fullmatch(item.column.key)
+        and not _GENERATED_NAME.fullmatch(item.column.key)
     ]
 
 
@@ -200,12 +206,12 @@ def _unproved(gap: Gap) -> Gap:
 def through_star(
     table: Table, gaps: Sequence[Gap], listed: Iterable[str], creates: bool, syntax: exp.Expr, context: Context
 ) -> list[Field]:
-    """Return the columns that the load shows to pass through a `*` into a table, besides those that are `listed`."""
+    """Return the columns that are inferred to pass through a `*` into a table, except those that are `listed`."""
     evidence, keys = context.tables.evidence, frozenset(listed)
     is_open = any(not gap.label and not gap.nameless for gap in gaps)  # an unknown macro may add any column
     gaps = [gap.hiding(keys) for gap in gaps if gap.label and not gap.nameless]
     columns = {column.key: column for column in evidence.columns_in(gaps)}
-    taken: dict[str, Column] = {}  # by later queries, which is all that is known of a gap that is no table's
+    taken: dict[str, Column] = {}  # the columns that later queries read: all that is known of a gap without a table
     if gaps and table.type != "result":
         evidence.state_star(table.name, [_unproved(gap) for gap in gaps] if is_open else gaps, creates)
         taken = evidence.columns(table.name) if any(gap.table is None for gap in gaps) else {}

@@ -1,4 +1,4 @@
-"""WITH: common table expressions, recursive and data-changing ones too."""
+"""Binds the common table expressions of WITH, including recursive ones and those that change data."""
 
 from graphlib import CycleError, TopologicalSorter
 
@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import Field, Node, Relation
-from provgraph.readers.sql.query import expressions, ordering, setops, sources
+from provgraph.readers.sql.query import expressions, order_by, setops, sources
 from provgraph.readers.sql.query.column_names import listed_columns, renamed
 from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import CHANGES, Alias, Range, Scope
@@ -39,7 +39,7 @@ def bind(syntax: exp.Expr, scope: Scope) -> None:
 
 
 def bind_row_values(select: exp.Select, scope: Scope) -> None:
-    """ClickHouse's `WITH x + 1 AS n` may use the columns of the FROM clause, once that is in scope."""
+    """Bind ClickHouse's `WITH x + 1 AS n` once FROM is in scope, because it may use FROM's columns."""
     for cte in select.ctes:
         if cte.args.get("scalar") and cte_key(cte.args["alias"].this, scope) not in scope.aliases:
             _bind_value(cte, scope)
@@ -60,7 +60,7 @@ def cte_key(identifier: exp.Expr, scope: Scope) -> str:
 
 
 def _names_in(syntax: exp.Expr, scope: Scope) -> list[str]:
-    """Return the plain names that the syntax reads from, but for those that a WITH inside it binds."""
+    """Return the unqualified names that the syntax reads from, except those that a WITH inside it binds."""
     names = []
     pending: list[tuple[exp.Expr, frozenset[str]]] = [(syntax, frozenset())]
     while pending:
@@ -91,7 +91,7 @@ def _mentions(syntax: exp.Expr, key: str, scope: Scope) -> bool:
 
 
 def _used_first(ctes: list[exp.CTE], scope: Scope) -> list[exp.CTE]:
-    """After WITH RECURSIVE, a CTE may use one that follows it."""
+    """Sort CTEs so that each follows those that it uses. After WITH RECURSIVE, they may come in any order."""
     by_key = {cte_key(cte.args["alias"].this, scope): cte for cte in ctes}
     uses = {key: [o for o in _names_in(cte, scope) if o in by_key and o != key] for key, cte in by_key.items()}
     try:
@@ -101,19 +101,23 @@ def _used_first(ctes: list[exp.CTE], scope: Scope) -> list[exp.CTE]:
 
 
 def _with_search_columns(relation: Relation, clause: exp.Expr, scope: Scope) -> Relation:
-    """SEARCH and CYCLE add columns that are computed from the ones that they list."""
-    own = Scope(scope.context, ranges=[Range((), "the CTE", relation)])
+    """Add the columns of SEARCH and CYCLE, which are computed from the columns that they list."""
+    cte_scope = Scope(scope.context, ranges=[Range((), "the CTE", relation)])
     added = []
     for part in filter(None, (clause.args.get("search"), clause.args.get("cycle"))):
         keys = (as_column([key]) for key in part.this.find_all(exp.Identifier))
-        value = Node(expressions.evaluate(key, own) for key in keys)
+        value = Node(expressions.evaluate(key, cte_scope) for key in keys)
         names = filter(None, (part.expression, part.args.get("using")))
         added += [Field(column, value) for column in listed_columns(list(names), scope)]
     return relation.with_items([*relation.items, *added]) if added else relation
 
 
 def _recursive(body: exp.Union, alias: exp.TableAlias, key: str, scope: Scope) -> Relation:
-    """The anchor gives the columns. The other branches read them and feed back into them, which makes a cycle."""
+    """Return the rows of a recursive CTE.
+
+    The anchor gives the columns. The other branches read them and feed back into them, which makes a cycle in the
+    graph.
+    """
     inner = scope.beside(alias.name)
     inner.ctes = inner.ctes.new_child()
     bind(body, inner)
@@ -133,4 +137,4 @@ def _recursive(body: exp.Union, alias: exp.TableAlias, key: str, scope: Scope) -
             item.node.data.append(final.node)
     loop.rows.control.append(result.rows)
     loop.counted.data.append(result.counted)
-    return ordering.ordered(result, body, inner)
+    return order_by.ordered(result, body, inner)

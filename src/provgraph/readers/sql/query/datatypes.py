@@ -1,4 +1,4 @@
-"""The types of columns and parameters, in one spelling, for the few places where a type decides what a name means."""
+"""Normalises the types of columns and parameters, for the few places where a type decides what a name means."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Type(NamedTuple):
 
 
 def of_syntax(syntax: exp.DataType) -> Type | None:
-    """Return None for a type that may stand for others, such as a domain or `anyelement`."""
+    """Return a parsed type, or None if it may stand for others, as a domain or `anyelement` does."""
     name = getattr(syntax.this, "name", "")
     name = _SERIALS.get(name, name)
     return Type(name, _GROUPS[name]) if name in _GROUPS else None
@@ -35,6 +35,7 @@ def of_syntax(syntax: exp.DataType) -> Type | None:
 
 @lru_cache(maxsize=256)
 def of_text(text: str, dialect: str) -> Type | None:
+    """Return the type that a declaration names, or None if it is not a known type."""
     if not text or "%" in text:  # `t.c%TYPE`
         return None
     try:
@@ -44,19 +45,19 @@ def of_text(text: str, dialect: str) -> Type | None:
 
 
 def of_column(syntax: exp.Column, scope: "Scope") -> Type | None:
-    """Return the type that the DDL of a lasting table gives to the column which a name means."""
+    """Return the type that the DDL of a permanent table declares for the column which a name means."""
     rules, tables = scope.context.rules, scope.context.tables
     key = rules.column(syntax.this).key
     for outer in scope.outwards():
         named = scope.range_named(syntax.parts[:-1]) if syntax.table else None
-        ranges = [one for one in outer.ranges if one is named or not syntax.table]
-        if holders := [one for one in ranges if one.relation.named(key)]:
+        ranges = [source for source in outer.ranges if source is named or not syntax.table]
+        if holders := [source for source in ranges if source.relation.named(key)]:
             source = holders[0].relation.named(key)[0].node.source
             table = holders[0].table
             if len(holders) > 1 or table is None or source is None:
                 return None
-            declared = (one.type for one in tables.shape(table).columns if one.key == source.column)
+            declared = (column.type for column in tables.shape(table).columns if column.key == source.column)
             return of_text(next(declared, ""), rules.name)
-        if any(one.relation.gaps for one in ranges):
+        if any(source.relation.gaps for source in ranges):
             break
     return None

@@ -1,4 +1,4 @@
-"""Tells the inputs that land in an expression's value from those that only decide it."""
+"""Evaluates an expression: which inputs flow into its value (data), and which only decide it (control)."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
@@ -30,11 +30,11 @@ _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
 _RUNNING = {"csum", "mavg", "msum", "mdiff", "mlinreg"}  # Teradata's, whose later arguments order the rows
 _CHOICES = {exp.If, exp.Case, exp.Coalesce, exp.Nvl2, exp.ArrayConcat}  # whose inputs have one type
 _QUANTIFIERS = (exp.Any, exp.All)
-_INTACT, _COMPUTED, _CONTROL = range(3)  # an input's role: its fields are the value's, it feeds it, or it decides it
+_INTACT, _COMPUTED, _CONTROL = range(3)  # an input keeps its fields in the value, feeds it, or decides it
 
 
 def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> Node:
-    """The value of an expression. It is walked without recursion, as a long sum or OR is a deep tree."""
+    """Return the node for an expression's value. It does not recurse, because a long sum or OR is a deep tree."""
     inputs: tuple[dict[Node, None], ...] = ({}, {}, {})  # by role
     pending: list[tuple[exp.Expr | Node | None, int]] = [(syntax, _INTACT)]
     is_choice = False
@@ -44,9 +44,9 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
         if kind in _CONSTANT or part is None:
             continue
         if isinstance(part, exp.Column) and isinstance(part.this, exp.Func):
-            # In an aggregate with IGNORE NULLS, the parser takes `schema.function(x)` for a column.
+            # In an aggregate with IGNORE NULLS, sqlglot parses `schema.function(x)` as a column.
             qualifiers = filter(None, map(part.args.get, ("catalog", "db", "table")))
-            pending.append((reduce(_dotted, [one.copy() for one in (*qualifiers, part.this)]), role))
+            pending.append((reduce(_dotted, [name.copy() for name in (*qualifiers, part.this)]), role))
             continue
         if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
             part = scope.resolve(part)
@@ -85,19 +85,24 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
 
 
 def _absolute_value(syntax: exp.Expr, scope: Scope) -> Node | None:
-    """PostgreSQL's `@x` is an operator where a table has a column x that may be a number, and else a parameter."""
+    """Return PostgreSQL's `@x` as an operator if a table has a column x that may be a number.
+
+    Otherwise it is a parameter, and the result is None.
+    """
     marked = syntax.this if isinstance(syntax, exp.Dot) else syntax
     if type(marked) is not exp.Parameter or not scope.context.rules.at_is_absolute_value:
         return None
     names = [marked.this, *([syntax.expression] if syntax is not marked else [])]
     if not all(isinstance(name, exp.Var | exp.Identifier) for name in names):
         return None
-    *table, name = (one.copy() if isinstance(one, exp.Identifier) else exp.Identifier(this=one.name) for one in names)
+    *table, name = (
+        name.copy() if isinstance(name, exp.Identifier) else exp.Identifier(this=name.name) for name in names
+    )
     column = exp.Column(this=name, table=next(iter(table), None))
     kind = datatypes.of_column(column, scope)
-    ranges = [one for outer in scope.outwards() for one in outer.ranges]
+    ranges = [source for outer in scope.outwards() for source in outer.ranges]
     key = scope.context.rules.column(name).key
-    is_known = scope.range_named(table) if table else any(one.relation.named(key) for one in ranges)
+    is_known = scope.range_named(table) if table else any(source.relation.named(key) for source in ranges)
     return computed([scope.resolve(column)]) if is_known and (kind is None or kind.group == datatypes.NUMBER) else None
 
 
@@ -106,7 +111,7 @@ def _dotted(left: exp.Expr, right: exp.Expr) -> exp.Expr:
 
 
 def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
-    """One node for each term of an AND, so that an edge shows only the term that it comes from."""
+    """Return a node for each term of an AND, so that an edge shows only the term that it comes from."""
     nodes = []
     pending = [syntax] if syntax is not None else []
     while pending:
@@ -121,7 +126,7 @@ def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
 
 
 def deciding(values: Iterable[Node], origin: Origin) -> Node:
-    """A condition: whatever feeds or controls the values is control."""
+    """Return a condition over values. Whatever feeds or controls them becomes control."""
     return Node(control=values, origin=origin)
 
 
@@ -143,7 +148,7 @@ def _decode(syntax: exp.DecodeCase, scope: Scope) -> _Parts:
 
 
 def _value_then_keys(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """FILTER, an aggregate's ORDER BY or LIMIT, MAX_BY: the first argument is the value, and the rest choose it."""
+    """Treat the first argument as data and the rest as control: FILTER, MAX_BY, an aggregate's ORDER BY."""
     return [(part, part is not syntax.this) for part in syntax.iter_expressions()]
 
 
@@ -177,9 +182,9 @@ def _count(syntax: exp.Count, scope: Scope) -> _Parts:
     if (
         isinstance(syntax.this, exp.Column)
         and syntax.this.is_star
-        and (one := scope.range_named(syntax.this.parts[:-1]))
+        and (source := scope.range_named(syntax.this.parts[:-1]))
     ):
-        return [(one.relation.counted, False)]
+        return [(source.relation.counted, False)]
     return [(part, False) for part in syntax.iter_expressions()]
 
 
@@ -190,7 +195,7 @@ def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
     if whole and isinstance(syntax.parent, exp.Alias | exp.Select) and not _is_serialised(select):
         several = sum(isinstance(item, Field) for item in relation.items) > 1
         if several and not scope.context.rules.multi_column_subqueries:
-            scope.context.report(syntax, "a subquery that stands for one value selects several columns.")
+            scope.context.report(syntax, "a subquery that is used as one value selects several columns.")
     values = [struct(relation)] if whole else [item.node for item in relation.items]
     if (form := select.args.get("for_")) and str(form.args.get("kind")).upper() == "XML":  # text, with no fields
         values = [computed(values)]
@@ -198,7 +203,7 @@ def _subquery(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 
 def _is_serialised(select: exp.Expr) -> bool:
-    """AS STRUCT, FOR XML and FOR JSON make one value of several columns."""
+    """Return whether AS STRUCT, FOR XML or FOR JSON makes one value of the query's columns."""
     return bool(select.args.get("kind")) or any(part.args.get("for_") for part in select.find_all(exp.Query))
 
 
@@ -210,12 +215,12 @@ def _exists(syntax: exp.Exists, scope: Scope) -> _Parts:
 
 
 def _membership(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """`IN (SELECT ...)`, and a comparison with `ANY` or `ALL` of a subquery, are control on both sides."""
+    """Treat both sides as control in `IN (SELECT ...)`, and in a comparison with ANY or ALL of a subquery."""
     other = syntax.args.get("expression")
     named = syntax.args.get("field")
     if isinstance(named, exp.Column) and scope.context.rules.in_table:
-        ranges = [one for outer in scope.outwards() for one in outer.ranges]
-        if named.name not in scope.aliases and not any(one.relation.named(named.name) for one in ranges):
+        ranges = [source for outer in scope.outwards() for source in outer.ranges]
+        if named.name not in scope.aliases and not any(source.relation.named(named.name) for source in ranges):
             table = exp.table_(named.this.copy(), named.table or None)  # `x IN table`
             return [(syntax.this, True), (exp.select("*").from_(table), True)]
     asks = bool(syntax.args.get("query")) or (isinstance(other, _QUANTIFIERS) and isinstance(other.this, exp.Query))
@@ -234,7 +239,7 @@ def _position(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 
 def _generator(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """A call such as `explode(x)`, which in a select item makes rows."""
+    """Note a call such as `explode(x)`, which produces rows if it is in a select item."""
     if scope.generators is not None and not isinstance(syntax.parent, exp.In):
         scope.generators.append(syntax)
     return [(part, False) for part in syntax.iter_expressions()]
@@ -259,18 +264,19 @@ def _unknown_name(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 
 def _json_built(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """The parser takes the type after RETURNING for a column."""
+    """Return the inputs of a JSON constructor, without the type after RETURNING, which is parsed as a column."""
     if isinstance(syntax, exp.JSONObject) and (built := nested.object_of(syntax.expressions, scope)):
         return [(built, False)]
     return [(part, False) for part in syntax.iter_expressions() if part.arg_key != "return_type"]
 
 
 def _rank(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """Teradata's `RANK(x)` ranks by x."""
+    """Treat the arguments of Teradata's `RANK(x)` as control, because it ranks by them."""
     return [(part, scope.context.rules.rank_takes_keys) for part in syntax.iter_expressions()]
 
 
 def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
+    """Return the inputs of a function that sqlglot has no class for."""
     arguments = syntax.expressions
     name = syntax.name.lower()
     if name == macros.FUNCTION:

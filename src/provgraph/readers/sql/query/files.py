@@ -22,23 +22,28 @@ _READERS = re.compile(
     r"read_(?:csv|parquet|(?:nd)?json|text|blob|xlsx|files|avro)\w*|(?:parquet|delta|iceberg)_scan|st_read|cloud_files"
     r"|(?:s3|gcs|hdfs|file|url|deltalake|iceberg)(?:cluster)?"
 )
-_READERS_COLUMNS = ("_rescued_data", "filename", "_file", "_path")  # what a reader may add to the declared ones
+_READERS_COLUMNS = (
+    "_rescued_data",
+    "filename",
+    "_file",
+    "_path",
+)  # columns that such a function may add to the declared ones
 _SPARK_FORMATS = {"parquet", "csv", "json", "orc", "avro", "text", "delta", "binaryfile"}
 _LOOKS_LIKE_A_FILE = re.compile(r"/|\.(?:[ct]sv|parquet|(?:nd)?jsonl?|xlsx|txt|gz|zst)\Z", re.IGNORECASE)
 
 
 def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
-    """The rows of a FROM item that is a file, several files or a stage."""
+    """Return the rows of a FROM item that is a file, several files or a stage, or None for any other item."""
     tables = scope.context.tables
     uris = _uris(syntax, scope) if isinstance(syntax, exp.Table) else []
-    found = [tables.file(uri) for uri in uris]
-    if not found:
+    files = [tables.file(uri) for uri in uris]
+    if not files:
         return None
     columns = _declared_columns(syntax.this, scope) if isinstance(syntax.this, exp.Func) else []
     if isinstance(
         syntax.this, exp.Func | exp.DirectoryStage
-    ):  # its other arguments may be credentials, and steps show the tree
-        literals = [exp.Literal.string(file.label) for file in found]
+    ):  # steps show the tree, and the other arguments may be credentials
+        literals = [exp.Literal.string(file.label) for file in files]
         syntax.set(
             "this",
             exp.Anonymous(
@@ -46,21 +51,21 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
                 expressions=literals,
             ),
         )
-    elif len(found) == 1:
-        syntax.this.set("this", found[0].label)
-    return rows_of(found, columns, scope.context)
+    elif len(files) == 1:
+        syntax.this.set("this", files[0].label)
+    return rows_of(files, columns, scope.context)
 
 
-def rows_of(found: Sequence[Table], columns: Sequence[Column], context: Context) -> Relation:
+def rows_of(files: Sequence[Table], columns: Sequence[Column], context: Context) -> Relation:
     """Return the rows of files, with the columns that the statement declares for them, if it does."""
-    relations = [context.tables.relation(file) for file in found]
+    relations = [context.tables.relation(file) for file in files]
     if columns:
-        own = [Field(context.rules.word(name), Node()) for name in _READERS_COLUMNS]
+        added = [Field(context.rules.word(name), Node()) for name in _READERS_COLUMNS]
         relations = [
             Relation(
-                [Field(column, file.column(column)) for column in columns], whole.rows, whole.counted, unlisted=own
+                [Field(column, file.column(column)) for column in columns], whole.rows, whole.counted, unlisted=added
             )
-            for file, whole in zip(found, relations, strict=True)
+            for file, whole in zip(files, relations, strict=True)
         ]
     return setops.alike(relations)
 
@@ -95,6 +100,7 @@ def _options(call: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
 
 
 def _uris(table: exp.Table, scope: Scope) -> list[str]:
+    """Return the addresses of the files that a FROM item reads, if they are constants."""
     rules, this = scope.context.rules, table.this
     if isinstance(this, exp.DirectoryStage):  # the list of a stage's files
         return [this.name]

@@ -1,4 +1,4 @@
-"""The columns that choose rows without being named: an upsert's unique keys, and a temporal table's period."""
+"""Finds the columns that choose rows without being named: an upsert's unique keys, and a temporal table's period."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ PERIOD = "system_time"  # in place of a key's name
 
 
 def note_keys(piece: Piece, tables: Tables) -> None:
-    """Keep the keys that a CREATE TABLE, ALTER TABLE or CREATE UNIQUE INDEX declares."""
+    """Record the keys that a CREATE TABLE, ALTER TABLE or CREATE UNIQUE INDEX declares."""
     temporal = tables.rules.temporal_tables
     if not (temporal or tables.rules.declared_upsert_keys):
         return
@@ -37,7 +37,7 @@ def note_keys(piece: Piece, tables: Tables) -> None:
         ):
             name = head["name"]
             added = (item.match("ADD (?:COLUMN )?") for item in head.after.split())
-            items = list(head["list"].inside().split()) or [found.after for found in added if found]
+            items = list(head["list"].inside().split()) or [match.after for match in added if match]
         else:
             return
         parts = tables.full_name(name.table())
@@ -52,12 +52,12 @@ def _keys(item: Words, table: str) -> Iterator[tuple[str, exp.Identifier]]:
         period = item.match(r"PERIOD FOR SYSTEM_TIME (?P<list>\(\) )")
         yield from ((PERIOD, part.identifier()) for part in period["list"].inside().split()) if period else ()
         return
-    if not (found := item.search(rf"(?:CONSTRAINT (?P<own>{WORD}))?(?P<kind>PRIMARY KEY |UNIQUE )")):
+    if not (match := item.search(rf"(?:CONSTRAINT (?P<given>{WORD}))?(?P<kind>PRIMARY KEY |UNIQUE )")):
         return
-    listed = found.after.search(r"\(\) ") if columns.is_constraint(item) else None
+    listed = match.after.search(r"\(\) ") if columns.is_constraint(item) else None
     names = [part.identifier() for part in listed[0].inside().split()] if listed else [item.identifier()]
-    ending = "pkey" if found["kind"].match("PRIMARY") else "_".join((*(name.name for name in names), "key"))
-    constraint = found["own"].identifier().name if found["own"] else f"{table}_{ending}"
+    ending = "pkey" if match["kind"].match("PRIMARY") else "_".join((*(name.name for name in names), "key"))
+    constraint = match["given"].identifier().name if match["given"] else f"{table}_{ending}"
     yield from ((constraint.lower(), name) for name in names)
 
 

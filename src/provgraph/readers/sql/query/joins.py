@@ -1,4 +1,4 @@
-"""Joins: their conditions, and the columns that USING and NATURAL make one."""
+"""Traces joins: their conditions, and the columns that USING and NATURAL merge."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,6 +14,11 @@ from provgraph.readers.sql.query.scopes import Range, Scope
 def join(
     clause: exp.Join, scope: Scope, first_range: int, first_item: int, add: Callable[[exp.Expr, Scope], None]
 ) -> None:
+    """Put a joined item and its conditions in scope.
+
+    The left side starts at `first_range` among the scope's ranges, and at `first_item` in its `*`. `add` puts a FROM
+    item in scope.
+    """
     context = scope.context
     ranges, items = len(scope.ranges), len(scope.star)
     merged_left = dict(scope.merged)
@@ -22,7 +27,7 @@ def join(
         return
     _require_condition(clause, scope)
     add(clause.this, scope)
-    _require_own_name(clause, scope, ranges)
+    _require_unique_name(clause, scope, ranges)
     left = Scope(context, ranges=scope.ranges[first_range:ranges], merged=merged_left if first_range < ranges else {})
     right = Scope(context, ranges=scope.ranges[ranges:])
     right.merged = {key: item for key, item in scope.merged.items() if merged_left.get(key) is not item}
@@ -35,33 +40,33 @@ def join(
         _using(clause, names, left, right, scope, first_item)
     if clause.kind in ("SEMI", "ANTI"):  # the right side only filters
         del scope.ranges[ranges:], scope.star[items:]
-    elif not names and not clause.args.get("on") and any(one.relation.counted.data for one in right.ranges):
+    elif not names and not clause.args.get("on") and any(source.relation.counted.data for source in right.ranges):
         crossed = Node([scope.counted()])
         crossed.extent = JOINED
         scope.conditions.append(crossed)
 
 
 def _require_condition(clause: exp.Join, scope: Scope) -> None:
-    written_out = "pivots" in clause.args  # the parser sets this for JOIN, and not for a comma
+    written_out = "pivots" in clause.args  # sqlglot sets this for JOIN, and not for a comma
     if scope.context.rules.join_needs_condition and written_out:
         given = clause.args.get("on") or clause.args.get("using") or clause.method or clause.kind == "CROSS"
         if not given and not isinstance(clause.this, exp.Lateral):
             raise SqlSyntaxError("JOIN has neither ON nor USING.", scope.context.statement.line_of(clause))
 
 
-def _require_own_name(clause: exp.Join, scope: Scope, first: int) -> None:
+def _require_unique_name(clause: exp.Join, scope: Scope, first: int) -> None:
     if scope.context.rules.unique_from_names:
         for new in scope.ranges[first:]:
-            if new.table and any(one.table and _same_name(one, new) for one in scope.ranges[:first]):
+            if new.table and any(source.table and _same_name(source, new) for source in scope.ranges[:first]):
                 scope.context.report(clause, f'two tables of one FROM are named "{new.names[-1]}". Give one an alias.')
 
 
-def _same_name(one: Range, other: Range) -> bool:
-    return one.names == other.names and one.marked == other.marked
+def _same_name(first: Range, second: Range) -> bool:
+    return first.names == second.names and first.marked == second.marked
 
 
 def _array_join(clause: exp.Join, scope: Scope) -> None:
-    """ClickHouse makes a row of each element. Without an alias, the element takes the array's name."""
+    """Trace ClickHouse's ARRAY JOIN, which makes a row of each element. Without an alias, it keeps the array's name."""
     for part in (clause.this, *clause.expressions):
         array = part.unalias()
         if isinstance(array, exp.Table):
@@ -74,6 +79,7 @@ def _array_join(clause: exp.Join, scope: Scope) -> None:
 
 
 def _shared(left: Sequence[Item], right: Sequence[Item], join: exp.Join, scope: Scope) -> list[exp.Expr]:
+    """Return the names of the columns that a NATURAL JOIN compares."""
     if gaps := [item for item in (*left, *right) if isinstance(item, Gap)]:
         labels = " and ".join(gap.label for gap in gaps)
         scope.context.report(join, f"NATURAL JOIN needs the columns of {labels}. Load their DDL.")
@@ -85,16 +91,18 @@ def _shared(left: Sequence[Item], right: Sequence[Item], join: exp.Join, scope: 
 
 
 def _using(join: exp.Join, names: list[exp.Expr], left: Scope, right: Scope, scope: Scope, first_item: int) -> None:
-    """The two columns become one, which stands first in `*` and is read from the side that an outer join keeps."""
+    """Merge each pair of USING columns. The result comes first in `*`, and is read from the side that is kept."""
     context = scope.context
     fields = []
     for name in names:
         use = exp.Column(this=name.copy())
-        one, other = left.resolve(use), right.resolve(use)
+        left_value, right_value = left.resolve(use), right.resolve(use)
         column = context.rules.column(name)
         origin = context.origin("join", name if "start" in name.meta else join, scope.label, f"USING ({column.name})")
-        scope.conditions.append(expressions.deciding([one, other], origin))
-        fields.append(Field(column, {"RIGHT": other, "FULL": Node([one, other])}.get(join.side, one)))
+        scope.conditions.append(expressions.deciding([left_value, right_value], origin))
+        fields.append(
+            Field(column, {"RIGHT": right_value, "FULL": Node([left_value, right_value])}.get(join.side, left_value))
+        )
     if join.kind in ("SEMI", "ANTI"):
         return
     keys = frozenset(item.column.key for item in fields)

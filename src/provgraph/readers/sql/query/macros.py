@@ -1,4 +1,4 @@
-"""`pg_assumed(a, b)`, which a template leaves in place of a macro that is not known."""
+"""Evaluates `pg_assumed(a, b)`, which a template leaves in place of a macro that is not defined."""
 
 import re
 
@@ -19,7 +19,7 @@ _OPTION = re.compile(  # units of time, types, and stand-ins for variables
 def value_of(call: exp.Anonymous, scope: Scope) -> Node:
     """Return a value that is assumed to come from the columns which the arguments name.
 
-    An argument may be any word, so none is a problem, and none proves anything about a table.
+    An argument may be any word, so an unknown one is not reported, and none proves anything about a table.
     """
     parts = call.dfs(prune=lambda part: isinstance(part, exp.Query | exp.Column))
     uses = [part for part in parts if isinstance(part, exp.Column) and isinstance(part.this, exp.Identifier)]
@@ -35,24 +35,24 @@ def value_of(call: exp.Anonymous, scope: Scope) -> Node:
 
 
 def _is_operand(use: exp.Column, call: exp.Anonymous) -> bool:
-    """Return whether a name is part of an argument that is an expression, and no label such as `en-us`."""
-    user = use.parent
-    if user is call or use.name.lower().startswith("pgvar"):
+    """Return whether a name is part of an expression, as opposed to a label such as `en-us`."""
+    parent = use.parent
+    if parent is call or use.name.lower().startswith("pgvar"):
         return False
-    if isinstance(user, exp.Sub) and user.parent is call:
-        left, right = user.this, user.expression
+    if isinstance(parent, exp.Sub) and parent.parent is call:
+        left, right = parent.this, parent.expression
         if isinstance(left, exp.Column) and isinstance(right, exp.Column):
             return bool(right.parts[0].meta.get("start", 0) - left.this.meta.get("end", 0) > len("-") + 1)
-    return not (isinstance(user, exp.Anonymous) and _OPTION.fullmatch(use.name.lower()))
+    return not (isinstance(parent, exp.Anonymous) and _OPTION.fullmatch(use.name.lower()))
 
 
 def unknown_items(item: exp.Expr, scope: Scope) -> Gap | None:
-    """Return what the select item `pg_assumed(*)` stands for: more columns, of any names, from the query's tables."""
+    """Return the gap for the select item `pg_assumed(*)`: more columns, of any names, from the query's tables."""
     if not (isinstance(item, exp.Anonymous) and item.name.lower() == FUNCTION):
         return None
     if [type(argument) for argument in item.expressions] != [exp.Star]:
         return None
-    value = blurred(one.node for one in scope.star)
+    value = blurred(item.node for item in scope.star)
     return Gap("", value, lambda _: value)
 
 
@@ -60,7 +60,7 @@ def _without_ddl(use: exp.Column, likely: bool, scope: Scope) -> Node | None:
     """Return the column of a table without DDL: one that the load knows of, or a `likely` one of the only table."""
     evidence, column = scope.context.tables.evidence, scope.context.rules.column(use.this)
     ranges = filter(None, [scope.range_named(use.parts[:-1])]) if use.table else scope.ranges
-    gaps = [gap for one in ranges for gap in one.relation.gaps if gap.table and gap.may_hold(column.key)]
+    gaps = [gap for source in ranges for gap in source.relation.gaps if gap.table and gap.may_hold(column.key)]
     if likely and len(gaps) == 1:
         return evidence.take(gaps[0], column, MACRO)
     choice = evidence.choose(gaps, column.key)

@@ -1,4 +1,4 @@
-"""Tells the functions that hide a value, and those that bring it back. A suggestive name is not enough."""
+"""Recognises the functions that mask a value, and those that unmask it. A suggestive name is not enough."""
 
 import re
 
@@ -21,17 +21,17 @@ _CIPHER = re.compile(
     r"(?:try_?)?(?:(?:aes|des|asymmetric|deterministic|pgp_sym|pgp_pub)_)?(?P<way>en|de)crypt"
     r"(?:_(?:iv|raw|bytea|bytes|string|mysql)|by(?:key|asymkey|cert|passphrase|keyautocert|keyautoasymkey))?"
 )
-# Where a database, or its extension, keeps them. Under any other schema the name is a user's own.
-_HOME = re.compile(
+# The schemas of built-in functions and extensions. In any other, the function is a user's.
+_BUILT_IN_SCHEMA = re.compile(
     r"(?:\w+\.)?(?:pg_catalog|public|extensions|pgcrypto)|(?:sys\.)?(?:dbms_crypto|dbms_obfuscation_toolkit|standard)"
     r"|sys|sysibm|sysfun|syslib|td_sysfnlib|(?:system\.)?builtin|system(?:\.main)?|safe|(?:safe\.)?aead|"
 )
 
 
-def effect_of(syntax: exp.Expr, context: "Context", shows: bool = False) -> str:
-    """Return MASKED for a known hash or cipher or a declared function, UNMASKED for a decryption, or else nothing.
+def effect_of(syntax: exp.Expr, context: "Context", may_reveal: bool = False) -> str:
+    """Return MASKED for a known hash, cipher or declared function, UNMASKED for a decryption, or else "".
 
-    `shows` says that the function is loaded, and that its body may return a value in the clear.
+    `may_reveal` says that the function is loaded, and that its body may return a value in the clear.
     """
     if isinstance(syntax, PARSED):
         return UNMASKED if isinstance(syntax, _DECRYPTIONS) else MASKED
@@ -40,15 +40,15 @@ def effect_of(syntax: exp.Expr, context: "Context", shows: bool = False) -> str:
         return ""
     name = call.name.lower().rpartition(".")[2]
     cipher = _CIPHER.fullmatch(name)
-    if cipher and cipher["way"] == "de":  # whoever owns it: a tag that spreads too far is the lesser harm
+    if cipher and cipher["way"] == "de":  # in any schema: a tag that spreads too far does less harm
         return UNMASKED
     known = cipher or _HASH.fullmatch(name) or (name == "mask" and context.rules.mask_function)
-    if known and not shows and _HOME.fullmatch(".".join(_written(call)[:-1])):
+    if known and not may_reveal and _BUILT_IN_SCHEMA.fullmatch(".".join(_name_parts(call)[:-1])):
         return MASKED
     return MASKED if _is_declared(call, context.tables.masking) else ""
 
 
-def _written(call: exp.Anonymous) -> list[str]:
+def _name_parts(call: exp.Anonymous) -> list[str]:
     """Return the parts of a function's name. BigQuery may quote them all at once."""
     parent = call.parent
     qualifier = parent.this if isinstance(parent, exp.Dot) and parent.expression is call else exp.Null()
@@ -57,5 +57,5 @@ def _written(call: exp.Anonymous) -> list[str]:
 
 
 def _is_declared(call: exp.Anonymous, declared: list[list[str]]) -> bool:
-    """A declared name may leave out the schema, and so may the call."""
-    return any(all(map(str.__eq__, reversed(_written(call)), reversed(parts))) for parts in declared)
+    """Return whether the user has declared the function as masking. Either name may leave out the schema."""
+    return any(all(map(str.__eq__, reversed(_name_parts(call)), reversed(parts))) for parts in declared)

@@ -1,4 +1,4 @@
-"""Tells `column.method(x)` from `schema.function(x)`, and makes columns again of what the parser took for names."""
+"""Tells `column.method(x)` from `schema.function(x)`, and restores the columns that sqlglot parsed as bare names."""
 
 import re
 from collections.abc import Sequence
@@ -23,13 +23,13 @@ _METHODS = re.compile(r"value|query|exist|nodes|modify|write|tostring|st[a-z]+|g
 
 
 def as_column(parts: Sequence[exp.Expr]) -> exp.Column:
-    """A dotted name that the parser took for something else."""
+    """Return a column for a dotted name that sqlglot parsed as something else."""
     names = ("this", "table", "db", "catalog")
     return exp.Column(**{name: part.copy() for name, part in zip(names, reversed(parts), strict=False)})
 
 
 def bound_in(xquery: exp.Expr, scope: Scope) -> list[exp.Expr]:
-    """What T-SQL's XQuery takes from outside, with `sql:column("a.x")` and `sql:variable("@x")`."""
+    """Return the columns and variables that a T-SQL XQuery reads with `sql:column("a.x")` and `sql:variable("@x")`."""
     names = _BOUND.findall(xquery.name) if isinstance(xquery, exp.Literal | exp.National) else []
     values: list[exp.Expr] = [exp.maybe_parse(name, dialect=scope.context.rules.parser) for name in names]
     for part in (part for value in values for part in value.walk()):
@@ -38,7 +38,7 @@ def bound_in(xquery: exp.Expr, scope: Scope) -> list[exp.Expr]:
 
 
 def receiver(call: exp.Dot, scope: Scope) -> exp.Expr | None:
-    """The value that a method is called on, or None if the call is a function's."""
+    """Return the value that a method is called on, or None if the call is of a function."""
     left: exp.Expr = call.this
     if isinstance(left, exp.Identifier | exp.Dot | exp.Column) and not left.find(exp.Func, exp.Parameter, exp.Query):
         names = list(left.parts if isinstance(left, exp.Column) else left.find_all(exp.Identifier, bfs=False))
@@ -48,7 +48,7 @@ def receiver(call: exp.Dot, scope: Scope) -> exp.Expr | None:
 
 
 def _restore_columns(value: exp.Expr) -> None:
-    """Before a method call the parser turns every column into a bare name, even deep inside a subquery."""
+    """Turn bare names back into columns. sqlglot strips them before a method call, even inside a subquery."""
     for part in list(value.walk(prune=lambda node: isinstance(node, exp.Column) or _is_name(node))):
         parent = part.parent
         called = isinstance(parent, exp.Dot) and (part is parent.expression or isinstance(parent.expression, exp.Func))
@@ -68,8 +68,8 @@ def _is_method(names: Sequence[exp.Expr], method: str, scope: Scope) -> bool:
     key = rules.column(names[0]).key
     if len(names) > 1 and scope.range_named(names[:1]):
         return True
-    ranges = [one for outer in scope.outwards() for one in outer.ranges]
+    ranges = [source for outer in scope.outwards() for source in outer.ranges]
     if rules.type_methods:
         built_in = len(names) == 1 and key != "dbo" and bool(_METHODS.fullmatch(method.lower()))
-        return built_in and any(one.relation.named(key) or one.relation.gaps for one in ranges)
-    return rules.method_calls and any(one.relation.named(key) for one in ranges)
+        return built_in and any(source.relation.named(key) or source.relation.gaps for source in ranges)
+    return rules.method_calls and any(source.relation.named(key) for source in ranges)

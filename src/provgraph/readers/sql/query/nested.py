@@ -1,4 +1,4 @@
-"""Expressions that build structs and arrays or take them apart, so that each field keeps its own lineage."""
+"""Evaluates expressions that build structs and arrays or take them apart, so that each field keeps its own lineage."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -13,12 +13,12 @@ from provgraph.readers.sql.query.column_names import output_column
 from provgraph.readers.sql.query.scopes import Alias, Range, Scope
 
 _Parts = Iterable[tuple[exp.Expr | Node | None, bool]]  # each with whether it is control
-# Functions that the parser may not know, whose result has the fields of their argument.
+# Functions that sqlglot may not know, whose result has the fields of their argument.
 _KEEPS_FIELDS = re.compile(
     r"(?:try_)?element_at|(?:array|list)_\w+|\w+_array|(?:first|last|any|collect|arg|m(?:in|ax)_by)\w*|arbitrary|slice"
     r"|shuffle|get|flatten|concat|nvl|(?:safe_)?(?:offset|ordinal)"
 )
-# Those of them, and others, that give their first argument or its elements, so that a stored field keeps its path.
+# Functions that return their first argument or its elements, so that a stored field keeps its path.
 _PASSES_FIRST = re.compile(
     r"(?:try_)?element_at|(?:array|list)_(?:first|last|reverse|distinct|sort|slice|agg)|arbitrary|slice|shuffle|get"
     r"|(?:safe_)?(?:offset|ordinal)|from_json|to_jsonb?|row_to_json|to_json_string|(?:try_)?parse_json|json_parse"
@@ -55,13 +55,14 @@ _MAY_KEEP_FIELDS: dict[type, bool] = {}
 
 
 def may_keep_fields(kind: type) -> bool:
+    """Return whether an expression of this class can pass on the fields of an input."""
     if kind not in _MAY_KEEP_FIELDS:
         _MAY_KEEP_FIELDS[kind] = issubclass(kind, (*_PASSES_ANY, *_PASSES_THIS, *_JSON_READS))
     return _MAY_KEEP_FIELDS[kind]
 
 
 def only_moves(syntax: exp.Expr, value: Node) -> bool:
-    """Whether the expression builds a struct or takes a field, and so leaves the values as they are."""
+    """Return whether the expression builds a struct or takes a field, and so leaves the values as they are."""
     if not may_keep_fields(type(syntax)) or len(value.data) != 1 or value.control:
         return False
     if isinstance(syntax, exp.Anonymous):
@@ -71,7 +72,7 @@ def only_moves(syntax: exp.Expr, value: Node) -> bool:
 
 
 def keeps_fields(syntax: exp.Expr, part: exp.Expr | Node | None) -> bool:
-    """Whether a field of the expression's value is the field of that name in one of its data inputs."""
+    """Return whether a field of the expression's value is the field of that name in one of its data inputs."""
     if isinstance(syntax, exp.Anonymous) and not isinstance(part, Node):
         return bool(_PASSES_FIRST.fullmatch(syntax.name.lower()))
     if isinstance(syntax, exp.Tuple):
@@ -87,7 +88,7 @@ def keeps_fields(syntax: exp.Expr, part: exp.Expr | Node | None) -> bool:
 
 
 def result_of(name: str, arguments: list[exp.Expr], scope: Scope) -> _Parts:
-    """Any field of an unknown function's result may come from any field of its arguments."""
+    """Return the inputs of a call by its name. Any field of an unknown function's result may come from any argument."""
     if _BUILDS_OBJECT.fullmatch(name) and (built := object_of(arguments, scope, name != "named_struct")):
         return [(built, False)]
     if arguments[1:] and (keys := _keys_in_call(name, arguments[1:])) is not None:
@@ -102,7 +103,7 @@ def result_of(name: str, arguments: list[exp.Expr], scope: Scope) -> _Parts:
 
 
 def object_of(arguments: Sequence[exp.Expr], scope: Scope, exact: bool = True) -> Node | None:
-    """The object that keys and values make, if all the keys are constants."""
+    """Return the object that alternating keys and values build, or None unless all the keys are constants."""
     flat = [
         side
         for part in arguments
@@ -133,7 +134,7 @@ def _keys_in_call(name: str, arguments: Sequence[exp.Expr]) -> list[str] | None:
 
 
 def keys_of(path: exp.Expr) -> list[str] | None:
-    """The keys of a constant JSON path, or None if it searches or is computed. Positions in arrays are no keys."""
+    """Return the keys of a constant JSON path, without array positions, or None if it searches or is computed."""
     if isinstance(path, exp.JSONPath):
         steps = [step.this if isinstance(step, exp.JSONPathKey) else step for step in path.expressions]
         if all(isinstance(step, str | exp.JSONPathRoot | exp.JSONPathSubscript) for step in steps):
@@ -149,6 +150,7 @@ def keys_of(path: exp.Expr) -> list[str] | None:
 
 
 def value_at(value: exp.Expr, keys: Sequence[str], scope: Scope, exact: bool = True) -> Node:
+    """Return the field at a path of keys inside a value."""
     columns = (structs.json_key(key, scope.context.rules, exact) for key in keys)
     return reduce(member, columns, expressions.evaluate(value, scope))
 
@@ -195,7 +197,7 @@ def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
     for position, part in enumerate(syntax.expressions):
         if isinstance(part, exp.PropertyEQ):
             rules, name = scope.context.rules, part.this
-            is_object = rules.structs_are_objects  # the parser takes OBJECT_CONSTRUCT for a struct
+            is_object = rules.structs_are_objects  # sqlglot parses OBJECT_CONSTRUCT as a struct
             column = (
                 structs.json_key(name.name, rules, is_object) if name.is_string or is_object else rules.column(name)
             )
@@ -211,7 +213,7 @@ def _struct(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 
 def _kept_apart(items: list[Item]) -> list[Item]:
-    """Two fields of one name, as in `STRUCT(a.id, b.id)`, can still be told by position."""
+    """Give distinct keys to fields of one name, as in `STRUCT(a.id, b.id)`, so that they keep their positions."""
     seen = set()
     for position, item in enumerate(items):
         if isinstance(item, Field):
@@ -222,7 +224,7 @@ def _kept_apart(items: list[Item]) -> list[Item]:
 
 
 def _tuple(syntax: exp.Tuple, scope: Scope) -> _Parts:
-    """In BigQuery, `(x, y)` is a struct whose fields have no names."""
+    """Treat `(x, y)` as a struct with unnamed fields, where the dialect does."""
     is_value = isinstance(syntax.parent, exp.Select | exp.Alias | exp.If | exp.Case | exp.Coalesce | exp.Tuple)
     if not scope.context.rules.tuples_are_structs or not is_value or len(syntax.expressions) < 2:
         return [(part, False) for part in syntax.expressions]
@@ -246,7 +248,7 @@ def _array(syntax: exp.Array, scope: Scope) -> _Parts:
 
 
 def _elements(array: exp.Expr, scope: Scope) -> list[Node]:
-    """Among structs, `(x, y)` is one too."""
+    """Return the elements of an array of structs, in which `(x, y)` is a struct too."""
     parts = array.expressions
     return [
         expressions.evaluate(exp.Struct(expressions=p.copy().expressions) if type(p) is exp.Tuple else p, scope)
@@ -255,7 +257,7 @@ def _elements(array: exp.Expr, scope: Scope) -> list[Node]:
 
 
 def _zipped(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """Spark names the fields after the arrays, or else by their positions."""
+    """Return the struct of `arrays_zip`. Spark names its fields after the arrays, or else by position."""
     if not scope.context.rules.zip_names_fields:
         return [(computed(expressions.evaluate(part, scope) for part in syntax.iter_expressions()), False)]
     names = [part.name if isinstance(part, exp.Column) else str(n) for n, part in enumerate(syntax.expressions)]
@@ -282,7 +284,7 @@ def _extreme(syntax: exp.Expr, scope: Scope) -> _Parts:
 
 
 def _applied(function: exp.Lambda, element: Node, scope: Scope) -> Node:
-    """The parser leaves a lambda's parameters as bare names. They become columns of a scope of their own."""
+    """Return a lambda's value for an element. sqlglot leaves its parameter as a bare name, which becomes a column."""
     rules, body = scope.context.rules, exp.Paren(this=function.this.copy())
     parameter = rules.column(function.expressions[0])
     for name in list(body.find_all(exp.Identifier)):
@@ -296,7 +298,7 @@ def _applied(function: exp.Lambda, element: Node, scope: Scope) -> Node:
 
 
 def _each_element(syntax: exp.Expr, scope: Scope) -> _Parts:
-    """`transform` gives what its lambda makes of the elements. `filter` gives the elements that its lambda chooses."""
+    """Return the inputs of `transform`, whose lambda is data, or of `filter`, whose lambda is control."""
     function = syntax.expression
     if not isinstance(function, exp.Lambda) or not function.expressions:
         return [(computed(expressions.evaluate(part, scope) for part in syntax.iter_expressions()), False)]

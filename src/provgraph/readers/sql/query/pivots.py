@@ -1,4 +1,4 @@
-"""PIVOT, UNPIVOT and MATCH_RECOGNIZE."""
+"""Traces PIVOT, UNPIVOT and MATCH_RECOGNIZE."""
 
 import re
 from itertools import product
@@ -13,13 +13,14 @@ from provgraph.readers.sql.query.select_items import select_items
 
 
 def turn(clause: exp.Expr, source: Scope) -> Relation:
-    """`source` holds the relation that is turned."""
+    """Return the relation that a clause makes of the rows in `source`."""
     if isinstance(clause, exp.MatchRecognize):
         return _matches(clause, source)
     return _unpivot(clause, source) if clause.args.get("unpivot") else _pivot(clause, source)
 
 
 def _others(source: Scope, used: set[str]) -> list[Item]:
+    """Return the columns of the source that the clause does not use."""
     return [
         item.hiding(used) if isinstance(item, Gap) else item
         for item in source.star
@@ -27,12 +28,12 @@ def _others(source: Scope, used: set[str]) -> list[Item]:
     ]
 
 
-def _step(clause: exp.Expr, source: Scope) -> Origin:
+def _origin(clause: exp.Expr, source: Scope) -> Origin:
     return source.context.origin("expression", clause, source.label)
 
 
 def _pivot(clause: exp.Expr, source: Scope) -> Relation:
-    rules, origin = source.context.rules, _step(clause, source)
+    rules, origin = source.context.rules, _origin(clause, source)
     # DuckDB's statement is `PIVOT t ON keys USING aggregates`.
     fields = clause.args.get("fields") or clause.expressions
     aggregates = clause.expressions if clause.args.get("fields") else clause.args.get("using") or []
@@ -50,18 +51,18 @@ def _pivot(clause: exp.Expr, source: Scope) -> Relation:
         suffixes = [part.alias or source.context.text(part) for part in aggregates]
         suffixes = suffixes if len(suffixes) > 1 or any(part.alias for part in aggregates) else [""]
         names = [rules.word("_".join(filter(None, (*entry, suffix)))) for entry in entries for suffix in suffixes]
-    made: list[Item]
+    added: list[Item]
     if not listed or any(part.find(exp.PivotAny, exp.Query) for part in fields):
         node = Node(values, deciders, origin)
-        made = [Gap("PIVOT", blurred([node]), lambda _: node)]
+        added = [Gap("PIVOT", blurred([node]), lambda _: node)]
     else:  # there is one name for each value and aggregate, with the aggregates changing fastest
-        made = [Field(name, Node([values[n % len(values)]], deciders, origin)) for n, name in enumerate(names)]
+        added = [Field(name, Node([values[n % len(values)]], deciders, origin)) for n, name in enumerate(names)]
     grouping = expressions.deciding((item.node for item in kept), origin._replace(role="group-by"))
-    return Relation([*kept, *made], grouping, source.counted())
+    return Relation([*kept, *added], grouping, source.counted())
 
 
 def _unpivot(clause: exp.Expr, source: Scope) -> Relation:
-    rules, origin = source.context.rules, _step(clause, source)
+    rules, origin = source.context.rules, _origin(clause, source)
     if fields := clause.args.get("fields"):
         entries, value_names, label_names = fields[0].expressions, clause.expressions, [fields[0].this]
     elif into := clause.args.get("into"):  # DuckDB's `UNPIVOT t ON columns INTO NAME label VALUE values`
@@ -76,7 +77,7 @@ def _unpivot(clause: exp.Expr, source: Scope) -> Relation:
         else:
             parts = entry.expressions if isinstance(entry, exp.Tuple) else [entry.unnest()]
             groups.append([item for part in parts for item in select_items(part, 0, source)])
-    turned = [item for group in groups for item in group]
+    unpivoted = [item for group in groups for item in group]
 
     def columns(names: list[exp.Expr]) -> list[Column]:
         return [rules.column(name) for part in names for name in part.find_all(exp.Identifier, bfs=False)]
@@ -86,15 +87,15 @@ def _unpivot(clause: exp.Expr, source: Scope) -> Relation:
         for index, column in enumerate(columns(value_names))
     ]
     labels = [Field(column, Node()) for column in columns(label_names)]
-    kept = _others(source, {item.column.key for item in turned if isinstance(item, Field)})
-    made = [*values, *labels] if rules.unpivot_values_first else [*labels, *values]
-    rows = expressions.deciding((item.node for item in turned), origin._replace(role="unnest"))
-    return Relation([*kept, *made], rows, source.counted())
+    kept = _others(source, {item.column.key for item in unpivoted if isinstance(item, Field)})
+    added = [*values, *labels] if rules.unpivot_values_first else [*labels, *values]
+    rows = expressions.deciding((item.node for item in unpivoted), origin._replace(role="unnest"))
+    return Relation([*kept, *added], rows, source.counted())
 
 
 def _matches(clause: exp.MatchRecognize, source: Scope) -> Relation:
-    """The keys and the definitions of the pattern decide which rows match. The measures are computed from those."""
-    rules, origin = source.context.rules, _step(clause, source)
+    """Trace MATCH_RECOGNIZE. The keys and the pattern decide which rows match, and the measures are computed."""
+    rules, origin = source.context.rules, _origin(clause, source)
     whole = Relation(source.star, counted=source.counted())
     variables = re.findall(r"[^\W\d]\w*", clause.text("pattern"))
     source.parent = Scope(source.context, source.parent, needs_qualifier=True)

@@ -1,4 +1,4 @@
-"""Constant queries that are sent to another server: OPENQUERY, dblink, EXTERNAL_QUERY and their like.
+"""Traces constant queries that are sent to another server: OPENQUERY, dblink, EXTERNAL_QUERY and similar.
 
 The tables in such a query are named after the server, as `server.database.schema.table` names them in T-SQL.
 """
@@ -78,9 +78,9 @@ def _query(call: exp.Expr, syntax: exp.Expr, scope: Scope) -> exp.Expr | None:
 
 
 def restore_call(target: exp.Expr) -> None:
-    """The parser takes the arguments of `INSERT INTO OPENQUERY(...)` for a list of columns."""
+    """Turn the target of `INSERT INTO OPENQUERY(...)` back into a call. Its arguments are parsed as a column list."""
     if isinstance(target, exp.Schema) and target.this.name.lower() in _FUNCTIONS and target.find(exp.Literal):
-        arguments = [exp.Column(this=one) if isinstance(one, exp.Identifier) else one for one in target.expressions]
+        arguments = [exp.Column(this=part) if isinstance(part, exp.Identifier) else part for part in target.expressions]
         target.replace(exp.Table(this=exp.Anonymous(this=target.this.name, expressions=arguments)))
 
 
@@ -97,8 +97,8 @@ def _server(call: exp.Expr) -> list[exp.Expr]:
     if function in ("openquery", *_SAME_NAMES) and isinstance(syntax, exp.Column):
         return list(syntax.parts)
     text = syntax.name if _is_string(syntax) else ""
-    if found := _SERVER.search(text):
-        text = found[1]
+    if match := _SERVER.search(text):
+        text = match[1]
     text = re.sub(r":\d+\Z", "", text)
     if not _PLAIN_NAME.fullmatch(text):
         return []
@@ -120,10 +120,15 @@ def parsed(text: str, dialects: tuple[str, ...], call: exp.Expr) -> exp.Expr | N
 
 
 def _qualify_tables(query: exp.Expr, server: list[exp.Expr]) -> None:
+    """Put the server's name in front of each table of the query."""
     ctes = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
     for table in list(query.find_all(exp.Table)):
         is_cte = not table.db and table.name.lower() in ctes
-        if not is_cte and table.name.lower() != "dual" and all(isinstance(one, exp.Identifier) for one in table.parts):
+        if (
+            not is_cte
+            and table.name.lower() != "dual"
+            and all(isinstance(part, exp.Identifier) for part in table.parts)
+        ):
             first, *rest = (part.copy() for part in (*server, *table.parts))
             table.set("catalog", first if rest[1:] else None)
             table.set("db", rest[0] if rest[1:] else first)

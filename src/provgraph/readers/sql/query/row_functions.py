@@ -57,24 +57,28 @@ ANY_COLUMNS = re.compile(
 
 
 def returns_rows(name: str) -> bool:
-    """Whether a call in a select item makes rows."""
+    """Return whether a call of this function in a select item produces rows."""
     name = AS_WRITTEN.get(name, name)
     return (name in COLUMNS or name in ONE_COLUMN or name == "stack") and name not in _ALSO_SCALAR
 
 
 def stacked(call: exp.Expr, width: int) -> list[exp.Expr]:
-    """`stack(rows, values...)` deals its values out to its columns in turn."""
+    """Return the values of each column of `stack(rows, values...)`, which fills its columns in turn."""
     values = list(call.iter_expressions())[1:]
     return [exp.Tuple(expressions=[part.copy() for part in values[n::width]]) for n in range(width)]
 
 
 def is_map(syntax: exp.Expr, scope: Scope) -> bool:
+    """Return whether an expression is a map, by its form or by its column's declared type."""
     if not isinstance(syntax, exp.Column):
         return isinstance(syntax, exp.Map | exp.VarMap | exp.MapFromEntries)
     return any(kind.startswith("map") for kind in types_of(syntax, scope))
 
 
 def types_of(column: exp.Column, scope: Scope) -> list[str]:
+    """Return the declared types, in lower case, of the columns that a name may mean."""
     key = scope.context.rules.column(column.this).key
-    ranges = (one for own in scope.outwards() for one in own.ranges if column.table.lower() in ("", *one.names))
-    return [field.column.type.lower() for one in ranges for field in one.relation.named(key)]
+    ranges = (
+        source for outer in scope.outwards() for source in outer.ranges if column.table.lower() in ("", *source.names)
+    )
+    return [field.column.type.lower() for source in ranges for field in source.relation.named(key)]

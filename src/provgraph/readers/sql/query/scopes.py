@@ -1,4 +1,11 @@
-"""Finds the value that a column name means, by SQL's rules of scope."""
+"""Resolves a column name to its value, by SQL's rules of scope.
+
+Without DDL, a plain name may have two valid readings. These count as certain, because the other makes little sense. In
+a subquery, a whole select item, an aggregate's argument, or a key of GROUP BY or ORDER BY is the subquery's own column.
+In GROUP BY, HAVING or QUALIFY, a name that is also an alias is the alias. A table's name in `row_to_json` and similar
+is the whole row. Beside a table and an UNNEST with an alias, a name is the table's column, but that proves nothing to
+other statements.
+"""
 
 import re
 from collections import ChainMap
@@ -19,13 +26,15 @@ from provgraph.readers.sql.query import conventions, lookalikes
 from provgraph.readers.sql.tables import Table
 
 _TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")
-_MONEY = re.compile(r"\$\d+")  # the parser takes T-SQL's $10.50 for a qualified name
-_HABIT = 3  # plain names in a select list
+_MONEY = re.compile(r"\$\d+")  # sqlglot parses T-SQL's $10.50 as a qualified name
+_HABIT = 3  # unqualified names in a select list, from which that counts as the author's style
 _HIERARCHY_COLUMNS = {"level", "connect_by_isleaf", "connect_by_iscycle"}
 CHANGES = (exp.Insert, exp.MultitableInserts, exp.Update, exp.Delete, exp.Merge)  # statements that change rows
 
 
 class Element(NamedTuple):
+    """The alias of BigQuery's `UNNEST(array) AS alias`. It is a value, and a struct's fields need no qualifier."""
+
     alias: Field
     may_be_struct: bool  # of fields that are not known
 
@@ -56,7 +65,7 @@ class Alias(NamedTuple):
 
 
 class Outside(Protocol):
-    """What a statement's names can mean besides columns and tables."""
+    """Resolves the names that are not columns or tables: variables, cursors and users' functions."""
 
     def value(self, syntax: exp.Expr, scope: "Scope") -> Node | None: ...
 
@@ -77,19 +86,21 @@ class ScopeContext(Context):
     variables_first: bool  # a variable hides a column of its name
 
     def outer_value(self, syntax: exp.Expr, scope: "Scope") -> Node | None:
-        """The value of a variable, a record's field or a user's function, if the syntax is one."""
+        """Return the value of a variable, a record's field or a user's function, if the syntax is one."""
         value = self.outside.value(syntax, scope)
         if value is not None and isinstance(syntax, exp.Column) and not syntax.table:
             self.unnamed.add(self.rules.column(syntax.this).key)
         return value
 
     def outer_relation(self, syntax: exp.Expr, scope: "Scope") -> Relation | None:
-        """The rows of a FROM item that is no table: a trigger's `inserted`, a collection, a user's table function."""
+        """Return the rows of a FROM item that is not a table, such as a trigger's `inserted` or a collection."""
         return self.outside.relation(syntax, scope)
 
 
 @dataclass(slots=True)
 class Scope:
+    """The names that are visible at one point of a query."""
+
     context: ScopeContext
     parent: "Scope | None" = None
     ctes: ChainMap[str, Relation] = field(default_factory=ChainMap)
@@ -108,47 +119,52 @@ class Scope:
     _selected: set[str] | None = None
 
     def inner(self, label: str = "", syntax: exp.Expr | None = None) -> "Scope":
-        """A scope for a query inside this one, which may use this one's columns."""
+        """Return a scope for a nested query, which may use this one's columns."""
         return Scope(self.context, self, self.ctes, label or self.label, syntax)
 
     def beside(self, label: str) -> "Scope":
-        """A scope for a derived table, which cannot see the FROM clause that it stands in."""
+        """Return a scope for a derived table, which cannot see the FROM clause that contains it."""
         return Scope(self.context, self.parent, self.ctes, label)
 
     def outwards(self) -> Iterator["Scope"]:
+        """Yield this scope, then each one around it."""
         scope: Scope | None = self
         while scope is not None:
             yield scope
             scope = scope.parent
 
     def counted(self) -> Node:
-        return Node(one.relation.counted for one in self.ranges)
+        """Return a node whose inputs are the datasets that COUNT(*) counts here."""
+        return Node(source.relation.counted for source in self.ranges)
 
     def range_named(self, qualifier: Sequence[exp.Expr]) -> Range | None:
+        """Return the FROM item that a qualifier means, from the nearest scope that has one."""
         rules = self.context.rules
         keys = tuple([rules.part(part).key for part in qualifier])
         if rules.hash_tables:  # `[@rows].id`, and `#orders.id` beside `orders.id`
             marked = bool(qualifier[-1].args.get("temporary")) or keys[-1].startswith(("#", "@"))
             keys = tuple(key.lstrip("#@") for key in keys)
-            ranges = (one for scope in self.outwards() for one in scope.ranges)
-            if found := next((one for one in ranges if one.names[-1:] == keys and one.marked == marked), None):
-                return found
+            ranges = (source for scope in self.outwards() for source in scope.ranges)
+            if match := next(
+                (source for source in ranges if source.names[-1:] == keys and source.marked == marked), None
+            ):
+                return match
         scope: Scope | None = self
         while scope is not None:
-            for one in scope.ranges:
-                if one.names == keys:
-                    return one
-            for one in scope.ranges:
-                if not one.aliased and _same_ending(one.names, keys):
-                    return one
-                if rules.table_case == "exact" and [n.lower() for n in one.names[-1:]] == [k.lower() for k in keys]:
-                    return one  # aliases ignore case even there
+            for source in scope.ranges:
+                if source.names == keys:
+                    return source
+            for source in scope.ranges:
+                if not source.aliased and _same_ending(source.names, keys):
+                    return source
+                if rules.table_case == "exact" and [n.lower() for n in source.names[-1:]] == [k.lower() for k in keys]:
+                    return source  # aliases ignore case even there
             scope = scope.parent
         return None
 
     def at_position(self, position: int, ranges: Sequence[Range], syntax: exp.Expr) -> Node:
-        """`$1` or `#1`. A file's columns have no other names."""
-        leading = [item for one in ranges for item in one.relation.items][:position]
+        """Return the column that `$1` or `#1` means. For a file's column, that is also its name."""
+        leading = [item for source in ranges for item in source.relation.items][:position]
         if len(leading) == position > 0 and not any(isinstance(item, Gap) for item in leading):
             return leading[-1].node
         if len(ranges) == 1 and leading and isinstance(leading[0], Gap) and ranges[0].is_file:
@@ -157,21 +173,22 @@ class Scope:
         return blurred(item.node for item in leading)
 
     def resolve(self, syntax: exp.Column) -> Node:
+        """Return the value of a column name, and record that the statement names it. An unknown name is reported."""
         plain = syntax.args.get("table") is None
         node = self._unqualified(syntax, syntax.this) if plain else self._resolve(syntax, syntax.parts)
         self.context.note_named(node, syntax)
         return node
 
     def known_value(self, syntax: exp.Column) -> Node | None:
-        """The value of a name that may be no column at all, if a table or an alias is known to have it."""
+        """Return the value of a name only if a table or an alias is known to have it. Nothing is reported."""
         rules, parts = self.context.rules, syntax.parts
-        if len(parts) > 1 and (one := self.range_named(parts[:1])):
-            found = one.relation.named(rules.column(parts[1]).key)
-            return self._fields(found[0].node, parts[2:], None) if len(found) == 1 else None
+        if len(parts) > 1 and (source := self.range_named(parts[:1])):
+            matches = source.relation.named(rules.column(parts[1]).key)
+            return self._fields(matches[0].node, parts[2:], None) if len(matches) == 1 else None
         key = rules.column(parts[0]).key
         for scope in self.outwards():
             merged = [scope.merged[key]] if key in scope.merged else []
-            nodes = [item.node for item in merged or (i for one in scope.ranges for i in one.relation.named(key))]
+            nodes = [item.node for item in merged or (i for source in scope.ranges for i in source.relation.named(key))]
             if not nodes and key in scope.aliases:
                 nodes = [scope.aliases[key].node]
             if nodes:
@@ -180,12 +197,12 @@ class Scope:
 
     def _resolve(self, syntax: exp.Column, parts: Sequence[exp.Expr]) -> Node:
         rules = self.context.rules
-        if isinstance(syntax.this, exp.Parameter) and (one := self.range_named([syntax.args["table"]])):
-            return self.at_position(int(syntax.this.name), [one], syntax)
+        if isinstance(syntax.this, exp.Parameter) and (source := self.range_named([syntax.args["table"]])):
+            return self.at_position(int(syntax.this.name), [source], syntax)
         first = self.range_named(parts[:1])
         for length in (1,) if first and (first.aliased or len(parts) == 2) else range(len(parts) - 1, 0, -1):
-            if one := first if length == 1 else self.range_named(parts[:length]):
-                value = self.column_of(one, rules.column(parts[length]), syntax)
+            if source := first if length == 1 else self.range_named(parts[:length]):
+                value = self.column_of(source, rules.column(parts[length]), syntax)
                 return self._fields(value, parts[length + 1 :], syntax) if length + 1 < len(parts) else value
         if (variable := self.context.outer_value(syntax, self)) is not None:
             return variable
@@ -194,15 +211,17 @@ class Scope:
         ):
             return Node()
         key = rules.column(parts[0]).key
-        ranges = [one for scope in self.outwards() for one in scope.ranges]
+        ranges = [source for scope in self.outwards() for source in scope.ranges]
         if key in self.aliases or any(
-            one.relation.named(key) or (rules.structs and one.relation.gaps) for one in ranges
+            source.relation.named(key) or (rules.structs and source.relation.gaps) for source in ranges
         ):
             return self._fields(self._unqualified(syntax, parts[0]), parts[1:], syntax)
         if parts[0].name.lower() == "_metadata" and "_metadata" in rules.pseudo_columns:
             return Node()
         qualifier = ".".join(part.name for part in parts[:-1])
-        self.context.report(syntax, f'"{qualifier}" in {self.context.text(syntax)} is no table or alias of this query.')
+        self.context.report(
+            syntax, f'"{qualifier}" in {self.context.text(syntax)} is not a table or alias of this query.'
+        )
         return Node()
 
     def _fields(self, node: Node, path: Sequence[exp.Expr], syntax: exp.Expr | None) -> Node:
@@ -212,22 +231,24 @@ class Scope:
             node = member(node, self.context.rules.column(part))
         return node
 
-    def column_of(self, one: Range, column: Column, syntax: exp.Expr) -> Node:
-        named = one.relation.named(column.key)
+    def column_of(self, source: Range, column: Column, syntax: exp.Expr) -> Node:
+        """Return the value of a column of one FROM item."""
+        named = source.relation.named(column.key)
         if len(named) == 1:
             return named[0].node
         if not named and column.name.lower() in self.context.rules.pseudo_columns:
             return Node()
-        gaps = [gap for gap in one.relation.gaps if gap.may_hold(column.key)]
-        return self._only([(one.label, item.node) for item in named], gaps, column, syntax, [one])
+        gaps = [gap for gap in source.relation.gaps if gap.may_hold(column.key)]
+        return self._only([(source.label, item.node) for item in named], gaps, column, syntax, [source])
 
     def _unqualified(self, syntax: exp.Expr, identifier: exp.Expr) -> Node:
+        """Return the value of a name without a qualifier, searching this scope and then each one around it."""
         rules = self.context.rules
         column = rules.column(identifier)
         key = column.key
         gaps: list[Gap] = []
-        outer: list[Gap] | None = None  # those of the queries around, where a subquery could mean them
-        unnesting: Scope | None = None  # the nearest in which only a struct's unknown fields could have it
+        outer: list[Gap] | None = None  # the gaps of outer queries, if the subquery may be correlated
+        unnesting: Scope | None = None  # the nearest scope in which only an unnested struct could have it
         if self.context.variables_first and (value := self.context.outer_value(syntax, self)) is not None:
             return value
         scope: Scope | None = self
@@ -239,20 +260,20 @@ class Scope:
             if alias is not None and not gaps and scope.clause in rules.aliases_first:
                 return alias.node
             if key in scope.merged:
-                found = [("", scope.merged[key].node)]
+                matches = [("", scope.merged[key].node)]
             else:
-                found = [(one.label, item.node) for one in scope.ranges for item in one.relation.named(key)]
-            if found and gaps:  # an inner table without DDL would hide it, if it has such a column
-                known = found[0][1] if len(found) == 1 else None
+                matches = [(source.label, item.node) for source in scope.ranges for item in source.relation.named(key)]
+            if matches and gaps:  # an inner table without DDL would hide it, if it has such a column
+                known = matches[0][1] if len(matches) == 1 else None
                 value = known and conventions.in_subquery(gaps, outer or [], known, column, syntax, self.context)
-                return value or self._ambiguous(found, gaps, column, syntax)
-            if len(found) > 1 and alias is not None:
+                return value or self._ambiguous(matches, gaps, column, syntax)
+            if len(matches) > 1 and alias is not None:
                 return alias.node
-            for one in scope.ranges if len(found) > 1 else ():
-                if one.element and one.element.alias.column.key == key:  # it hides columns of its name
-                    return one.element.alias.node
-            if found:
-                return self._only(found, [], column, syntax, [])
+            for source in scope.ranges if len(matches) > 1 else ():
+                if source.element and source.element.alias.column.key == key:  # it hides columns of its name
+                    return source.element.alias.node
+            if matches:
+                return self._only(matches, [], column, syntax, [])
             if alias is None and not gaps and scope.ahead is not None:
                 alias = scope.ahead(key, syntax)
             if alias is not None and not gaps:
@@ -286,7 +307,7 @@ class Scope:
             return value or self._ambiguous([], [*gaps, *outer], column, syntax)
         if rules.quoted_name_may_be_string and identifier.args.get("quoted"):
             if not gaps:
-                return Node()  # SQLite takes a quoted name that matches nothing for a string
+                return Node()  # a quoted name that matches nothing is a string
             if not self.shows_column(key) and (
                 value := lookalikes.string_or_column(gaps, column, syntax, self.context)
             ):
@@ -294,13 +315,13 @@ class Scope:
         return self._only([], gaps, column, syntax, self.ranges)
 
     def _elements(self) -> list[Element]:
-        return [one.element for one in self.ranges if one.element and one.element.may_be_struct]
+        return [source.element for source in self.ranges if source.element and source.element.may_be_struct]
 
     def _beside_elements(self, gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node | None:
-        """The value of a name that a table without DDL may have, and an unnested struct too. None leaves it open."""
+        """Return the value of a name that a table without DDL or an unnested struct may have, or None if unsure."""
         context, evidence = self.context, self.context.tables.evidence
         uses = {(qualifier.lower(), key) for qualifier, key in self._qualified_uses()}
-        named = [one for one in self._elements() if (one.alias.column.key, column.key) in uses]
+        named = [element for element in self._elements() if (element.alias.column.key, column.key) in uses]
         if len(named) == 1:  # the query also says `element.name`, so no table can have it
             return member(named[0].alias.node, column)
         elements, _ = _element_holders(self._elements(), column.key, self.syntax)
@@ -308,21 +329,22 @@ class Scope:
             return None
         if value := conventions.proved(gaps, column, syntax, context):
             return value
-        # The table's column is the likely meaning, but that is no proof for other statements.
+        # The table's column is the likely meaning, but that proves nothing to other statements.
         if not evidence.is_guessed_to_lack(gaps[0].table, column.key):
             evidence.state_column(gaps[0].table, column, ONLY_CANDIDATE)
             return conventions.chosen(Choice(gaps[0], PROVED), column, [], syntax, context)
         conventions.assume(context, syntax, ONLY_CANDIDATE, f"the unnested field {column.name}")
-        return assumed(member(one.alias.node, column) for one in elements)
+        return assumed(member(element.alias.node, column) for element in elements)
 
     def _with_elements(self, key: str, outer: list[Gap]) -> list[Gap]:
-        found, sure = _element_holders(self._elements(), key, self.syntax) if outer else (self._elements(), True)
-        aliases = (one.alias for one in found)
-        own = [Gap(one.column.name, computed([one.node]), partial(member, one.node)) for one in aliases]
-        return own if sure else [*own, *outer]
+        """Return the gaps that may hold a name: those of unnested structs, and the `outer` ones unless ruled out."""
+        elements, sure = _element_holders(self._elements(), key, self.syntax) if outer else (self._elements(), True)
+        aliases = (element.alias for element in elements)
+        gaps = [Gap(alias.column.name, computed([alias.node]), partial(member, alias.node)) for alias in aliases]
+        return gaps if sure else [*gaps, *outer]
 
     def _alias(self, key: str, use: exp.Expr) -> Alias | None:
-        """The select item of that name, if the database lets this place use it."""
+        """Return the select item of that name, if the dialect allows its use in the current clause."""
         rules, alias = self.context.rules, self.aliases[key]
         if self.clause not in rules.alias_clauses and self.syntax is not None:
             return None
@@ -334,74 +356,76 @@ class Scope:
         return alias
 
     def _alias_or_column(self, alias: Alias, column: Column, syntax: exp.Expr) -> Node:
-        """A column of a table without DDL would hide the alias."""
+        """Return the value of an alias, which a column of a table without DDL may hide."""
         gaps = self._gaps_for(column)
         rules = self.context.rules
         if gaps and any(rules.column(use.this).key == column.key for use in alias.syntax.find_all(exp.Column)):
             return alias.node if len(gaps) > 1 and self.clause else self._only([], gaps, column, syntax, [])
         if not gaps or self.clause:  # after grouping, nothing else would be valid
             return alias.node
-        if any((one.names[-1], column.key) in self._qualified_uses() for one in self.ranges if one.names):
+        if any((source.names[-1], column.key) in self._qualified_uses() for source in self.ranges if source.names):
             return self._only([], gaps, column, syntax, [])
         return conventions.alias_or_column(alias.node, gaps, column, syntax, self.context)
 
     def _not_a_column(self, identifier: exp.Expr, column: Column) -> Node | None:
+        """Return the value of a name that is a pseudo-column, a keyword or a whole row."""
         word = "" if identifier.args.get("quoted") else column.name.lower()
         if word == "rownum" and word in self.context.rules.pseudo_columns:
-            return Node(control=[key for one in self.ranges for key in one.relation.order])
+            return Node(control=[key for source in self.ranges for key in source.relation.order])
         if column.name.startswith("$") and self.context.rules.quoted_pseudo_columns:
             word = column.name.lower()
         if word in self.context.rules.pseudo_columns or word == "default":
             return Node()
         if word in _HIERARCHY_COLUMNS and self.syntax is not None and self.syntax.args.get("connect"):
             return Node()
-        for one in self.ranges:
-            if one.names[-1:] != (column.key,):
+        for source in self.ranges:
+            if source.names[-1:] != (column.key,):
                 continue
-            gaps, use = one.relation.gaps, identifier.parent
-            if not gaps or self._is_row(identifier, one.aliased):
-                return struct(one.relation)
+            gaps, use = source.relation.gaps, identifier.parent
+            if not gaps or self._is_row(identifier, source.aliased):
+                return struct(source.relation)
             if isinstance(use, exp.Column) and not use.table and not self.shows_column(column.key):
                 return lookalikes.row_or_column(gaps, column, use, self.context)
         return None
 
     def _is_row(self, identifier: exp.Expr, aliased: bool) -> bool:
-        """Whether a name that is a table's, and may be a column too, stands where a whole row would."""
+        """Return whether a table's name, which may be a column's too, is used as a whole row."""
         use = identifier.parent
         if self.context.rules.table_hides_column:
             return True
         if use is None:
             return aliased
-        user = use.parent
-        if isinstance(user, exp.Order):  # in an aggregate
-            user = user.parent
-        if isinstance(user, exp.Paren):
-            return aliased and isinstance(user.parent, exp.Dot)
-        name = user.name if isinstance(user, exp.Anonymous) else user.key if user else ""
+        parent = use.parent
+        if isinstance(parent, exp.Order):  # in an aggregate
+            parent = parent.parent
+        if isinstance(parent, exp.Paren):
+            return aliased and isinstance(parent.parent, exp.Dot)
+        name = parent.name if isinstance(parent, exp.Anonymous) else parent.key if parent else ""
         return self.context.rules.whole_row_values and bool(_TAKES_ROWS.fullmatch(name.lower()))
 
     def _gaps_for(self, column: Column) -> list[Gap]:
-        holders = [(one, gap) for one in self.ranges for gap in one.relation.gaps if gap.may_hold(column.key)]
+        """Return the gaps of this scope that may hold a column."""
+        holders = [(source, gap) for source in self.ranges for gap in source.relation.gaps if gap.may_hold(column.key)]
         if len(holders) > 1:
             # If the query says `a.x` anywhere, then a has x, and a valid query can mean no other by plain `x`.
             uses = self._qualified_uses()
             holders = [pair for pair in holders if pair[0].names and (pair[0].names[-1], column.key) in uses] or holders
         return [gap for _, gap in holders]
 
-    def note_held(self, one: Range, column: Column) -> None:
-        """The statement shows that a table has a column, whether or not its DDL is known."""
-        if one.names and one.relation.gaps:
-            self._qualified_uses().add((one.names[-1], column.key))
+    def note_held(self, source: Range, column: Column) -> None:
+        """Record that the statement shows a table to have a column, whether or not its DDL is known."""
+        if source.names and source.relation.gaps:
+            self._qualified_uses().add((source.names[-1], column.key))
 
     def shows_column(self, key: str) -> bool:
-        """Whether the query also names this column with the table, which has no DDL, before it."""
-        holders = (one for one in self.ranges if one.names and one.relation.gaps)
-        return any((one.names[-1], key) in self._qualified_uses() for one in holders)
+        """Return whether the query also names this column with the qualifier of a table that has no DDL."""
+        holders = (source for source in self.ranges if source.names and source.relation.gaps)
+        return any((source.names[-1], key) in self._qualified_uses() for source in holders)
 
     def _qualified_uses(self) -> set[tuple[str, str]]:
         if self._uses is None:
-            rules, own = self.context.rules, self.syntax
-            parts = own.walk(prune=lambda node: node is not own and isinstance(node, exp.Query)) if own else ()
+            rules, query = self.context.rules, self.syntax
+            parts = query.walk(prune=lambda node: node is not query and isinstance(node, exp.Query)) if query else ()
             self._uses = {
                 (rules.part(use.args["table"]).key, rules.column(use.this).key)
                 for use in parts
@@ -410,23 +434,26 @@ class Scope:
         return self._uses
 
     def _unqualified_gap(self) -> Gap | None:
-        """The first table's unknown columns, if the query selects several plain names and qualifies all the others'."""
+        """Return the first table's gap, if the query selects several plain names and qualifies all other tables'."""
         rules = self.context.rules
         if self._selected is None:
             items = self.syntax.expressions if isinstance(self.syntax, exp.Select) else []
             uses = [use for item in items for use in item.find_all(exp.Column)]
             habit = len({use.name for use in uses if not use.table}) >= _HABIT
             self._selected = {rules.part(use.parts[0]).key for use in uses if use.table and habit}
-        plain = [gap for one in self.ranges if self._selected.isdisjoint(one.names) for gap in one.relation.gaps]
+        plain = [
+            gap for source in self.ranges if self._selected.isdisjoint(source.names) for gap in source.relation.gaps
+        ]
         return plain[0] if len(plain) == 1 and self.ranges[0].relation.gaps == plain else None
 
     def _only(
-        self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr, searched: list[Range]
+        self, matches: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr, searched: list[Range]
     ) -> Node:
-        if len(found) == 1:
-            return found[0][1]
-        if found:
-            return self._ambiguous(found, [], column, syntax)
+        """Return the one value among the matches or in the gaps. Report a name that has none, or several."""
+        if len(matches) == 1:
+            return matches[0][1]
+        if matches:
+            return self._ambiguous(matches, [], column, syntax)
         if len(gaps) == 1:
             return self.context.tables.evidence.take(gaps[0], column)
         if gaps:
@@ -434,19 +461,19 @@ class Scope:
             if value is None and (choice := self.context.tables.evidence.by_elimination(gaps, column.key)):
                 value = conventions.chosen(choice, column, [gap.node for gap in gaps], syntax, self.context)
             return value or self._ambiguous([], gaps, column, syntax)
-        known = [item.column.name for one in searched for item in one.relation.items if isinstance(item, Field)]
+        known = [item.column.name for source in searched for item in source.relation.items if isinstance(item, Field)]
         near = get_close_matches(column.name, known, 1)
-        where = " or ".join(one.label for one in searched) or "any table of this query"
+        where = " or ".join(source.label for source in searched) or "any table of this query"
         advice = f"Did you mean {near[0]}?" if near else "Check the name, or load the current DDL."
         self.context.report(syntax, f'"{column.name}" is not a column of {where}. {advice}')
         return Node()
 
-    def _ambiguous(self, found: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node:
-        labels = [gap.label or "?" for gap in gaps] + [label for label, _ in found]
+    def _ambiguous(self, matches: list[tuple[str, Node]], gaps: list[Gap], column: Column, syntax: exp.Expr) -> Node:
+        labels = [gap.label or "?" for gap in gaps] + [label for label, _ in matches]
         options = " or ".join(f"{label}.{column.name}" for label in labels[:6]) + " or others" * (len(labels) > 6)
         advice = "Load their DDL, or qualify it." if gaps else "Qualify it."
         self.context.report(syntax, f'"{column.name}" could be {options}. {advice}')
-        return blurred([gap.node for gap in gaps] + [node for _, node in found])
+        return blurred([gap.node for gap in gaps] + [node for _, node in matches])
 
 
 def _same_ending(names: tuple[str, ...], keys: tuple[str, ...]) -> bool:
@@ -455,13 +482,13 @@ def _same_ending(names: tuple[str, ...], keys: tuple[str, ...]) -> bool:
 
 
 def _element_holders(elements: Sequence[Element], key: str, query: exp.Expr | None) -> tuple[list[Element], bool]:
-    """Those that may have a field of this name, by how the query uses them, and whether it is surely theirs."""
+    """Return the elements that may have a field of this name, by their uses, and whether one certainly has it."""
     paths = [[part.name.lower() for part in use.parts] for use in query.find_all(exp.Column)] if query else []
-    found, sure = [], False
+    holders, certain = [], False
     counts = query is not None and query.find(exp.Count) is not None  # which needs nothing of an element
-    for one in elements:
-        uses = [path[1:] for path in paths if path[0] == one.alias.column.key]
-        if all(uses):  # one that is used whole is taken for a plain value
-            found.append(one)
-            sure = sure or not (uses or counts) or any(path[0] == key for path in uses)
-    return found, sure
+    for element in elements:
+        uses = [path[1:] for path in paths if path[0] == element.alias.column.key]
+        if all(uses):  # an element that is used whole is assumed to be a plain value
+            holders.append(element)
+            certain = certain or not (uses or counts) or any(path[0] == key for path in uses)
+    return holders, certain

@@ -7,16 +7,7 @@ from sqlglot import exp
 from provgraph.readers.flow.nodes import Field, Item, Node, Relation, empty_gap
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
-from provgraph.readers.sql.query import (
-    aggregates,
-    ctes,
-    expressions,
-    ordering,
-    setops,
-    sources,
-    stars,
-    structs,
-)
+from provgraph.readers.sql.query import aggregates, ctes, expressions, order_by, setops, sources, stars, structs
 from provgraph.readers.sql.query.column_names import generated_column
 from provgraph.readers.sql.query.scopes import Alias, Range, Scope
 from provgraph.readers.sql.query.select_items import select_items
@@ -26,15 +17,15 @@ _FLATTENED = {"value", "key", "index", "path", "seq", "this"}
 
 
 def query(syntax: exp.Expr, scope: Scope) -> Relation:
-    """`scope` is new, and the query's own."""
+    """Return the relation of a query. `scope` must be new, and becomes the query's own."""
     ctes.bind(syntax, scope)
     scope.syntax = syntax
     if isinstance(syntax, exp.Select):
         return _select(syntax, scope)
     if isinstance(syntax, exp.SetOperation):
-        return ordering.ordered(setops.combine(syntax, scope), syntax, scope)
+        return order_by.ordered(setops.combine(syntax, scope), syntax, scope)
     if isinstance(syntax, exp.Subquery | exp.Paren) and not (syntax.args.get("joins") or syntax.args.get("pivots")):
-        return ordering.ordered(query(syntax.this, scope.beside(scope.label)), syntax, scope)
+        return order_by.ordered(query(syntax.this, scope.beside(scope.label)), syntax, scope)
     if isinstance(syntax, exp.Values):
         return _values(syntax, scope)
     if isinstance(syntax, exp.Table | exp.Pivot | exp.Subquery):
@@ -45,6 +36,7 @@ def query(syntax: exp.Expr, scope: Scope) -> Relation:
 
 
 def _select(select: exp.Select, scope: Scope) -> Relation:
+    """Trace the clauses of one SELECT, in the order in which they see each other's names."""
     context, args = scope.context, select.args
     if not select.expressions and not (context.rules.empty_select_list and args.get("from_")):
         raise SqlSyntaxError("SELECT has no columns.", context.statement.line_of(select))
@@ -60,10 +52,10 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
         _add_time_windows(group, scope)
     generators = scope.generators = []
     for position, syntax in enumerate(select.expressions):
-        found = list(select_items(syntax, position, scope))
-        items += found
+        columns = list(select_items(syntax, position, scope))
+        items += columns
         if group and group.args.get("all") and not aggregates.is_aggregated(syntax, scope):
-            plain += (item.node for item in found)
+            plain += (item.node for item in columns)
     scope.generators = None
     if str(args.get("kind")).upper() == "VALUE" and len(items) == 1 and not _is_one_value(select):
         items = [*structs.fields_of(items[0].node)] or items
@@ -80,7 +72,7 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     relation = Relation(items, Node(), scope.counted(), reads=scope.ranges)
     if group:
         scope.clause = "group"
-        keys = [ordering.key(key, relation, scope, outputs_first=False) for key in _grouping_keys(group)] + plain
+        keys = [order_by.key(key, relation, scope, outputs_first=False) for key in _grouping_keys(group)] + plain
         rows.append(expressions.deciding(keys, context.origin("group-by", group, scope.label)))
     for clause in ("having", "qualify"):
         scope.clause = clause
@@ -88,19 +80,21 @@ def _select(select: exp.Select, scope: Scope) -> Relation:
     scope.clause = "order"
     distinct = args.get("distinct")
     if distinct and (on := distinct.args.get("on")):
-        keys = [ordering.key(key, relation, scope) for key in (on.expressions or [on])]
+        keys = [order_by.key(key, relation, scope) for key in (on.expressions or [on])]
         rows.append(expressions.deciding(keys, context.origin("distinct", distinct, scope.label)))
     elif distinct:
         origin = context.origin("distinct", select.expressions[0], scope.label, "DISTINCT")
         rows.append(expressions.deciding((item.node for item in items), origin))
-    rows += ordering.cutting(select, relation, scope, cuts=bool(distinct and distinct.args.get("on")))
+    rows += order_by.cutting(select, relation, scope, cuts=bool(distinct and distinct.args.get("on")))
     relation.rows = Node(control=rows)
     return emptied(relation) if _has_no_rows(select) else relation
 
 
 def emptied(relation: Relation) -> Relation:
-    """Return a relation of the same columns, into which nothing flows."""
-    items = [Field(one.column, Node()) if isinstance(one, Field) else empty_gap(one.label) for one in relation.items]
+    """Return a relation with the same columns, into which nothing flows."""
+    items = [
+        Field(item.column, Node()) if isinstance(item, Field) else empty_gap(item.label) for item in relation.items
+    ]
     return Relation(items, reads=relation.reads)
 
 
@@ -122,19 +116,19 @@ def _has_no_rows(select: exp.Select) -> bool:
 
 
 def _add_time_windows(group: exp.Expr, scope: Scope) -> None:
-    """Grouping by Spark's `window(time, ...)` makes a column of that name."""
+    """Add the column that grouping by Spark's `window(time, ...)` creates."""
     for key in group.expressions:
         if isinstance(key, exp.Anonymous) and key.name.lower() in ("window", "session_window"):
-            made = Field(scope.context.rules.word(key.name), expressions.evaluate(key, scope))
-            scope.ranges.append(Range((), key.name, Relation([made])))
+            window = Field(scope.context.rules.word(key.name), expressions.evaluate(key, scope))
+            scope.ranges.append(Range((), key.name, Relation([window])))
 
 
 def _is_one_value(select: exp.Select) -> bool:
-    """Whether the query stands in an expression, Elsewhere AS VALUE gives columns."""
-    user = select.parent
-    while isinstance(user, exp.Subquery | exp.SetOperation):
-        user = user.parent
-    return user is not None and not isinstance(user, exp.From | exp.Join | exp.CTE | exp.Create | exp.Insert)
+    """Return whether the query is inside an expression. Elsewhere, SELECT AS VALUE returns a struct's columns."""
+    parent = select.parent
+    while isinstance(parent, exp.Subquery | exp.SetOperation):
+        parent = parent.parent
+    return parent is not None and not isinstance(parent, exp.From | exp.Join | exp.CTE | exp.Create | exp.Insert)
 
 
 def _grouping_keys(syntax: exp.Expr) -> Iterator[exp.Expr]:
@@ -173,6 +167,7 @@ def _values(values: exp.Values, scope: Scope) -> Relation:
 
 
 def _allow_early_aliases(select: exp.Select, scope: Scope) -> None:
+    """Let FROM, and in some dialects earlier items, use the alias of a later select item."""
     rules = scope.context.rules
     if not rules.from_sees_aliases:
         return
@@ -183,7 +178,7 @@ def _allow_early_aliases(select: exp.Select, scope: Scope) -> None:
         if item is None or key in scope.aliases:
             return None
         in_items = scope.generators is not None
-        if in_items and (not rules.items_see_later_aliases or any(one.relation.gaps for one in scope.ranges)):
+        if in_items and (not rules.items_see_later_aliases or any(source.relation.gaps for source in scope.ranges)):
             return None
         if not all(_is_available(part, key, scope) for part in item.find_all(exp.Column)):
             return None
@@ -196,9 +191,9 @@ def _allow_early_aliases(select: exp.Select, scope: Scope) -> None:
 
 
 def _is_available(use: exp.Column, alias: str, scope: Scope) -> bool:
-    """An item that needs its own name, or a table that is still to come, cannot be what the name means."""
+    """Return whether a later item's column can be resolved yet. It cannot be its own alias, or of a later table."""
     key = scope.context.rules.column(use.this).key
     if use.table:
         return key != alias and scope.range_named(use.parts[:-1]) is not None
-    known = any(one.relation.named(key) for one in scope.ranges)
+    known = any(source.relation.named(key) for source in scope.ranges)
     return key != alias and (known or key not in _FLATTENED)

@@ -22,6 +22,7 @@ _STARS = (exp.Star, exp.Column, exp.Dot)
 
 
 def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item]:
+    """Yield the columns of one select item, and put its alias in scope."""
     context = scope.context
     if isinstance(syntax, _STARS) and syntax.is_star:
         yield from _star_items(syntax, scope)
@@ -32,8 +33,8 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
     if context.rules.columns_function and (columns := _columns_call(syntax)):
         yield from stars.each_column(syntax, columns, scope)
         return
-    if context.rules.regex_columns and isinstance(syntax, exp.Column) and (found := stars.by_pattern(syntax, scope)):
-        yield from found
+    if context.rules.regex_columns and isinstance(syntax, exp.Column) and (matches := stars.by_pattern(syntax, scope)):
+        yield from matches
         return
     if context.rules.string_aliases and isinstance(syntax, exp.EQ) and syntax.this.is_string:  # 'name' = value
         syntax = exp.Alias(this=syntax.expression.copy(), alias=exp.to_identifier(syntax.this.name))
@@ -67,7 +68,7 @@ def select_items(syntax: exp.Expr, position: int, scope: Scope) -> Iterator[Item
         if len(scope.ranges) == 1 and scope.ranges[0].relation.order and aggregates.depends_on_order(value):
             node.control += scope.ranges[0].relation.order
         if not computes and len(node.data) == 1 and _is_passed_on(node.data[0], scope):
-            node.data = node.data[0].data  # so that a chain of queries is not walked once for each of its links
+            node.data = node.data[0].data  # so that a chain of queries is not walked once for each query
         if value is not syntax:
             scope.aliases[column.key] = Alias(node, value)
         yield Field(column, node)
@@ -81,6 +82,7 @@ def _is_passed_on(node: Node, scope: Scope) -> bool:
 
 
 def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
+    """Yield the columns of a `*`."""
     origin = origin_of("expression", syntax, scope.context.statement, scope.label, computes=False)
     inner = isinstance(syntax.parent and syntax.parent.parent, exp.CTE)
     context, tree = scope.context, scope.context.statement.tree
@@ -89,7 +91,7 @@ def _star_items(syntax: exp.Expr, scope: Scope) -> Iterator[Item]:
     for item in stars.expand(syntax, scope):
         if binds and isinstance(item, Field):
             context.note_named(item.node, syntax, proves=False)
-        # A CTE need not mark again what is only passed on, which would cost its width for each one of a chain.
+        # A CTE adds no node for a column that is only passed on. A long chain of wide CTEs would be slow.
         if isinstance(item, Field) and not (inner and _is_passed_on(item.node, scope)):
             item = Field(item.column, Node([item.node], origin=origin))
         yield item
@@ -101,7 +103,7 @@ def _columns_call(syntax: exp.Expr) -> exp.Columns | None:
 
 
 def _spread(call: exp.Expr, scope: Scope) -> Sequence[Item]:
-    """The columns of a select item without an alias, where it gives several: `inline(x)`, or `explode` of a map."""
+    """Return the columns of an item without an alias that has several: `inline(x)`, or `explode` of a map."""
     rules = scope.context.rules
     if not rules.generators_spread and not (
         rules.select_unnest_spreads_structs and isinstance(call.this, exp.Column | exp.Struct)

@@ -1,4 +1,4 @@
-"""UNION, INTERSECT and EXCEPT."""
+"""Traces UNION, INTERSECT and EXCEPT."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -13,7 +13,7 @@ from provgraph.readers.sql.query.scopes import Scope
 
 
 def combine(syntax: exp.SetOperation, scope: Scope) -> Relation:
-    """A long chain is a tree as deep as it is long, so it is walked in a loop."""
+    """Return the relation of a chain of set operations. It does not recurse, because a long chain is a deep tree."""
     chain = [syntax]
     while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.args.get("with_"):
         chain.append(chain[-1].this)
@@ -24,7 +24,7 @@ def combine(syntax: exp.SetOperation, scope: Scope) -> Relation:
     ]
     terms = [branches[0]]
     operations: list[exp.SetOperation] = []
-    # The parser reads left to right, but most databases bind INTERSECT tighter.
+    # sqlglot reads left to right, but most databases bind INTERSECT tighter.
     tighter = scope.context.rules.intersect_binds_tighter
     for operation, branch in zip(chain, branches[1:], strict=True):
         if tighter and isinstance(operation, exp.Intersect):
@@ -44,13 +44,16 @@ def combine(syntax: exp.SetOperation, scope: Scope) -> Relation:
 
 
 def _kind(operation: exp.SetOperation) -> bool | None:
-    """Unions of one kind may be grouped in any way."""
+    """Return whether a plain UNION is DISTINCT, or None for any other operation.
+
+    Unions of one kind can be regrouped.
+    """
     plain = isinstance(operation, exp.Union) and not operation.args.get("by_name")
     return bool(operation.args.get("distinct")) if plain else None
 
 
 def _union_of(operations: Sequence[exp.SetOperation], terms: Sequence[Relation], scope: Scope, last: bool) -> Relation:
-    """Halving keeps the graph shallow. The last de-duplication covers all the others."""
+    """Unite terms by halves, which keeps the graph shallow. Only the last union needs to remove duplicates."""
     if not operations:
         return terms[0]
     middle = len(operations) // 2
@@ -60,29 +63,33 @@ def _union_of(operations: Sequence[exp.SetOperation], terms: Sequence[Relation],
 
 
 def alike(relations: Sequence[Relation]) -> Relation:
-    """The rows of relations that are known to have the same columns, whether or not it is known which."""
+    """Return the union of relations that have the same columns, even if it is not known which."""
     if len(relations) == 1:
         return relations[0]
 
     def value(column: Column) -> Node:
-        found = [
-            [item.node for item in one.named(column.key)] or [one.gaps[0].resolve(column)] for one in holders(column)
+        values = [
+            [item.node for item in relation.named(column.key)] or [relation.gaps[0].resolve(column)]
+            for relation in holders(column)
         ]
-        return Node(node for nodes in found for node in nodes)
+        return Node(node for nodes in values for node in nodes)
 
     def holders(column: Column) -> list[Relation]:
-        return [one for one in relations if one.gaps or one.named(column.key)]
+        return [relation for relation in relations if relation.gaps or relation.named(column.key)]
 
     items: list[Item] = [
         Field(item.column, value(item.column)) for item in relations[0].items if isinstance(item, Field)
     ]
     if relations[0].gaps:
-        whole = Node(item.node for one in relations for item in one.items)
-        items.append(Gap(labels_of(gap for one in relations for gap in one.gaps), blurred([whole]), value))
-    return Relation(items, Node(control=[one.rows for one in relations]), Node(one.counted for one in relations))
+        whole = Node(item.node for relation in relations for item in relation.items)
+        items.append(Gap(labels_of(gap for relation in relations for gap in relation.gaps), blurred([whole]), value))
+    return Relation(
+        items, Node(control=[relation.rows for relation in relations]), Node(relation.counted for relation in relations)
+    )
 
 
 def apply(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope, compare: bool = True) -> Relation:
+    """Return the result of one set operation. Without `compare`, removing duplicates adds no condition."""
     rows = [left.rows, right.rows]
     union = isinstance(operation, exp.Union)
     if operation.args.get("by_name"):
@@ -122,14 +129,16 @@ def _by_position(operation: exp.SetOperation, left: Relation, right: Relation, s
 
 
 def _merged(pairs: Sequence[tuple[Field, Field]], scope: Scope) -> list[Field]:
-    return [Field(one.column, Node(structs.alike([one.node, other.node], scope.context.rules))) for one, other in pairs]
+    return [
+        Field(left.column, Node(structs.alike([left.node, right.node], scope.context.rules))) for left, right in pairs
+    ]
 
 
 def _widened(item: Item, other: Node, same: conventions.SameNames | None) -> Item:
-    """An item of the first side, with the values of the other side whose positions are not known."""
+    """Return an item of the first side, with the values of the other side whose positions are not known."""
 
-    def value(column: Column, own: Node) -> Node:
-        return Node([own, *(same.value(column) if same else ()), other])
+    def value(column: Column, first: Node) -> Node:
+        return Node([first, *(same.value(column) if same else ()), other])
 
     if isinstance(item, Field):
         return Field(item.column, value(item.column, item.node))
@@ -145,15 +154,15 @@ def _tables_of(gaps: Sequence[Gap]) -> tuple[Name, ...]:
 
 
 def _corresponding(operation: exp.SetOperation, left: Relation, right: Relation, scope: Scope) -> list[Relation]:
-    """The sides, less the columns that INNER, LEFT or a list of names leaves out."""
+    """Return the two sides without the columns that INNER, LEFT or a list of names leaves out."""
     kept: list[Column] | None = None
-    own = [item.column for item in left.items if isinstance(item, Field)]
+    left_columns = [item.column for item in left.items if isinstance(item, Field)]
     if names := operation.args.get("on"):
         kept = [scope.context.rules.column(name.this) for name in names]
     elif operation.side == "LEFT" and not left.gaps:
-        kept = own
+        kept = left_columns
     elif operation.kind == "INNER" and not left.gaps and not right.gaps:
-        kept = [column for column in own if right.named(column.key)]
+        kept = [column for column in left_columns if right.named(column.key)]
     if kept is None:
         return [left, right]
     keys = {column.key for column in kept}
@@ -174,7 +183,7 @@ def _by_name(operation: exp.SetOperation, left: Relation, right: Relation, scope
     sides = [(side, conventions.SameNames(side.gaps, scope.context)) for side in (left, right)]
 
     def value(column: Column, listed: bool = False) -> Node:
-        """A side without DDL may or may not have the column, and seldom has one that the other side lists."""
+        """Return a column of the result. A side without DDL may lack it, and seldom has one that the other lists."""
         nodes = []
         for side, same in sides:
             choice = evidence.choose([gap for gap in side.gaps if gap.may_hold(column.key)], column.key)

@@ -1,4 +1,4 @@
-"""The FROM clause: tables, derived tables, table functions and the joins between them."""
+"""Puts the items of a FROM clause in scope: tables, derived tables, table functions and the joins between them."""
 
 from collections.abc import Sequence
 
@@ -32,6 +32,7 @@ _READS_NAMED_TABLE = {"query_table": (), "table_changes": ("_change_type", "_com
 
 
 def add_from(select: exp.Expr, scope: Scope) -> None:
+    """Put a query's whole FROM clause in scope."""
     if clause := select.args.get("from_"):
         _name_semantic_columns(select, scope)
         add(clause.this, scope)
@@ -43,7 +44,7 @@ def add_from(select: exp.Expr, scope: Scope) -> None:
 
 
 def add_implied(syntax: exp.Expr, scope: Scope) -> None:
-    """Teradata joins a table that only qualifies a column. One without DDL may be a misspelt alias."""
+    """Add the tables that only qualify a column, as Teradata does. One without DDL may be a misspelt alias."""
     tables, width = scope.context.tables, len(scope.star)
     for use in list(syntax.walk(prune=lambda part: part is not syntax and isinstance(part, exp.Query | exp.With))):
         if isinstance(use, exp.Column) and use.table and not scope.range_named(use.parts[:-1]):
@@ -76,10 +77,11 @@ def add(syntax: exp.Expr, scope: Scope) -> None:
     _add_attached(syntax, scope, first_range, first_item)
 
 
-def enter(one: Range, scope: Scope) -> None:
-    scope.ranges.append(one)
-    scope.star += one.relation.items
-    scope.conditions.append(one.relation.rows)
+def enter(source: Range, scope: Scope) -> None:
+    """Add a FROM item to the scope's ranges, its `*` and its conditions."""
+    scope.ranges.append(source)
+    scope.star += source.relation.items
+    scope.conditions.append(source.relation.rows)
 
 
 def _is_bracketed_join(syntax: exp.Subquery) -> bool:
@@ -106,15 +108,15 @@ def _add_attached(syntax: exp.Expr, scope: Scope, first_range: int, first_item: 
 
 
 def range_of(syntax: exp.Expr, scope: Scope) -> Range:
-    """One item of a FROM clause, without what is joined to it."""
+    """Return one item of a FROM clause, without what is joined to it."""
     return _range(syntax, scope)._replace(syntax=syntax)
 
 
 def table_named(syntax: exp.Expr, context: Context) -> Table:
-    """The table that a statement reads or changes."""
+    """Return the table that a statement reads or changes, and report any warning about it."""
     table = context.tables.find(syntax)
-    if table.doubt:
-        context.report(syntax, table.doubt)
+    if table.warning:
+        context.report(syntax, table.warning)
     temp_views.refresh(table, context.tables)
     return wildcard_tables.with_shards(table, syntax, context) if context.rules.wildcard_tables else table
 
@@ -129,10 +131,10 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
     if (relation := remote.read(syntax, scope) or table_arguments.read(syntax, scope)) is not None:
         return _named(relation, (), "the query", syntax, scope)
     if (name := _system_table(syntax, scope)) is not None:
-        one = _table(name, scope)
+        source = _table(name, scope)
         arguments = [node for part in name.meta["arguments"] for node in expressions.conditions(part, "where", scope)]
-        rows = Node(control=[one.relation.rows, *arguments])
-        return one._replace(relation=Relation(one.relation.items, rows, one.relation.counted))
+        rows = Node(control=[source.relation.rows, *arguments])
+        return source._replace(relation=Relation(source.relation.items, rows, source.relation.counted))
     if isinstance(syntax, exp.TableFromRows) and syntax.this.is_string:  # TABLE('name')
         return _table_in(syntax.this.name, syntax, scope)
     if isinstance(syntax, exp.Table) and isinstance(syntax.this, exp.Anonymous):
@@ -140,9 +142,9 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
         if isinstance(given, exp.Column) and syntax.this.name.lower() == "changetable":
             return _changes_of(given, syntax, scope)
         if given is not None and given.is_string and syntax.this.name.lower() in _READS_NAMED_TABLE:
-            one = _table_in(given.name, syntax, scope)
-            own = [Field(context.rules.word(name), Node()) for name in _READS_NAMED_TABLE[syntax.this.name.lower()]]
-            return one._replace(relation=one.relation.with_items([*one.relation.items, *own]))
+            source = _table_in(given.name, syntax, scope)
+            added = [Field(context.rules.word(name), Node()) for name in _READS_NAMED_TABLE[syntax.this.name.lower()]]
+            return source._replace(relation=source.relation.with_items([*source.relation.items, *added]))
     if isinstance(syntax, exp.Table) and table_functions.call_in(syntax, scope) is None:
         return _table(syntax, scope)
     if isinstance(syntax, exp.Stream):
@@ -164,7 +166,7 @@ def _range(syntax: exp.Expr, scope: Scope) -> Range:
 
 
 def as_document(relation: Relation, query: exp.Expr | None) -> Relation:
-    """FOR JSON and FOR XML make one value of all columns. What picks and orders the rows decides that value."""
+    """Return the one value that FOR JSON or FOR XML makes of all columns. The rows and their order control it."""
     while isinstance(query, exp.Subquery | exp.SetOperation) and not query.args.get("for_"):
         query = query.this if isinstance(query, exp.Subquery) else query.expression
     clause = query.args.get("for_") if isinstance(query, exp.Query) else None
@@ -176,7 +178,7 @@ def as_document(relation: Relation, query: exp.Expr | None) -> Relation:
 
 
 def _system_table(syntax: exp.Expr, scope: Scope) -> exp.Table | None:
-    """A function of the database's own catalog, such as `sys.dm_exec_sql_text(h)`, is read as a table of its name."""
+    """Return a catalog function, such as `sys.dm_exec_sql_text(h)`, as a table of that name."""
     if not scope.context.rules.catalog_functions or isinstance(syntax.this, exp.Identifier | exp.Query | None):
         return None
     *schema, call = (
@@ -197,15 +199,15 @@ def _system_table(syntax: exp.Expr, scope: Scope) -> exp.Table | None:
 
 
 def _changes_of(name: exp.Column, syntax: exp.Expr, scope: Scope) -> Range:
-    """T-SQL's CHANGETABLE has the table's key, but it is not known which columns those are."""
+    """Return T-SQL's CHANGETABLE. It has the table's key, but it is not known which columns those are."""
     context = scope.context
     parts = zip(("this", "db", "catalog"), reversed(name.parts), strict=False)
     table = table_named(exp.Table(**{key: part.copy() for key, part in parts}), context)
     whole = context.tables.relation(table)
     keys = Gap(f"the key of {table.label}", blurred(item.node for item in whole.items), table.column)
-    own = [Field(context.rules.word(f"SYS_CHANGE_{word}"), Node()) for word in _CHANGE_COLUMNS]
+    added = [Field(context.rules.word(f"SYS_CHANGE_{word}"), Node()) for word in _CHANGE_COLUMNS]
     since = [node for part in syntax.this.expressions[1:] for node in expressions.conditions(part, "where", scope)]
-    relation = Relation([*own, keys], Node(control=[whole.rows, *since]), whole.counted)
+    relation = Relation([*added, keys], Node(control=[whole.rows, *since]), whole.counted)
     return _named(relation, ("changetable",), table.label, syntax, scope)
 
 
@@ -232,7 +234,7 @@ def _table(syntax: exp.Table, scope: Scope) -> Range:
 
 
 def _is_never_a_cte(syntax: exp.Table, scope: Scope) -> bool:
-    """In most databases the target of a change is a table, even where a CTE has its name."""
+    """Return whether the name is the target of a change, in a dialect where that cannot be a CTE."""
     name = syntax.parent if isinstance(syntax.parent, exp.Schema) else syntax
     rules = scope.context.rules
     if name.arg_key != "this" or not isinstance(name.parent, CHANGES):
@@ -241,18 +243,20 @@ def _is_never_a_cte(syntax: exp.Table, scope: Scope) -> bool:
 
 
 def _with_history(table: Table, relation: Relation, version: exp.Expr, scope: Scope) -> Relation:
-    """FOR SYSTEM_TIME reads the history table too, and its times choose the rows."""
+    """Add the history table that FOR SYSTEM_TIME reads. The columns of the period choose the rows."""
     tables = scope.context.tables
     if parts := tables.shape(table).history:
         past = tables.named(parts)
-        own = [Field(item.column, past.column(item.column)) for item in relation.items if isinstance(item, Field)]
+        columns = [Field(item.column, past.column(item.column)) for item in relation.items if isinstance(item, Field)]
         whole = tables.relation(past)
-        relation = setops.alike([relation, whole if relation.gaps else whole.with_items(own)])
+        relation = setops.alike([relation, whole if relation.gaps else whole.with_items(columns)])
     else:
         scope.context.report(version, f"the history table of {table.label} is not known. Load its DDL.")
     if version.expression:
         time = expressions.evaluate(version.expression, scope)
-        period = (item.node for one in keys.key_columns(table, keys.PERIOD, tables) for item in relation.named(one.key))
+        period = (
+            item.node for column in keys.key_columns(table, keys.PERIOD, tables) for item in relation.named(column.key)
+        )
         chosen = expressions.deciding([time, *period], scope.context.origin("where", version, scope.label))
         relation = Relation(relation.items, Node(control=[relation.rows, chosen]), relation.counted)
     return relation
@@ -287,7 +291,7 @@ def _pivot(clauses: Sequence[exp.Expr], scope: Scope, first_range: int, first_it
 
 
 def _name_semantic_columns(select: exp.Expr, scope: Scope) -> None:
-    """In the query that a SEMANTIC_VIEW clause has become, replace `table.member` by the view's column."""
+    """Replace `table.member` by the view's column, in the query that a SEMANTIC_VIEW clause has become."""
     source = select.args["from_"].this if select.args.get("from_") else None
     if source is None or source.alias != QUERY_MARK or select.meta.get(QUERY_MARK):
         return
@@ -299,8 +303,8 @@ def _name_semantic_columns(select: exp.Expr, scope: Scope) -> None:
         table = rules.column(use.args["table"]).key
         if use.is_star:
             section = f"{use.db.removesuffix('__')} {table}"
-            found = [_semantic_column(column, use) for column in columns if column.type == section]
-            use.replace(found or exp.Star())
+            members = [_semantic_column(column, use) for column in columns if column.type == section]
+            use.replace(members or exp.Star())
         elif named := relation.named(f"{table}.{rules.column(use.this).key}"):
             use.replace(_semantic_column(named[0].column, use))
         else:
@@ -308,7 +312,7 @@ def _name_semantic_columns(select: exp.Expr, scope: Scope) -> None:
 
 
 def _semantic_column(column: Column, use: exp.Expr) -> exp.Expr:
-    """A select item is called as its member is, without the logical table."""
+    """Return the use of a semantic view's column. A select item is named after its member alone."""
     value = exp.column(column.name, quoted=True)
     shared = "." in column.name and isinstance(use.parent, exp.Select)
     return value.as_(column.name.rpartition(".")[2], quoted=True) if shared else value

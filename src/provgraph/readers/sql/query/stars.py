@@ -1,4 +1,4 @@
-"""`*` with EXCEPT, REPLACE, RENAME and ILIKE, the fields of a struct, and DuckDB's COLUMNS()."""
+"""Expands `*` with EXCEPT, REPLACE, RENAME and ILIKE, the fields of a struct, and DuckDB's COLUMNS()."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,22 +16,23 @@ MAX_COLUMNS = 100_000  # `SELECT *, *` doubles them at each level
 
 
 def expand(syntax: exp.Expr, scope: Scope) -> list[Item]:
+    """Return the columns of `*`, `table.*` or `struct.*`."""
     context = scope.context
     star = syntax if isinstance(syntax, exp.Star) else syntax.expression if isinstance(syntax, exp.Dot) else syntax.this
     if isinstance(syntax, exp.Star):
         items, ranges = scope.star, scope.ranges
         if not ranges:
             raise InputError("* has no FROM clause to take columns from.", context.statement.line_of(syntax))
-    elif isinstance(syntax, exp.Column) and (one := scope.range_named(syntax.parts[:-1])):
-        items, ranges = list(one.relation.items), [one]
+    elif isinstance(syntax, exp.Column) and (source := scope.range_named(syntax.parts[:-1])):
+        items, ranges = list(source.relation.items), [source]
     else:
         items, ranges = _fields(syntax, scope), []
     if len(items) > MAX_COLUMNS:
         message = f"* stands for more than {MAX_COLUMNS:,} columns, which is the limit."
         raise InputError(message, context.statement.line_of(syntax))
-    for one in ranges:
-        if one.relation.dispute:
-            context.report(syntax, f"{one.relation.dispute}, so * is taken for the columns of all of them.")
+    for source in ranges:
+        if source.relation.dispute:
+            context.report(syntax, f"{source.relation.dispute}, so * is assumed to have the columns of all of them.")
     return _edited(items, star, scope) if any(star.args.values()) else items
 
 
@@ -51,6 +52,7 @@ def _fields(syntax: exp.Expr, scope: Scope) -> list[Item]:
 
 
 def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:
+    """Apply a star's ILIKE, EXCEPT, REPLACE and RENAME."""
     rules = scope.context.rules
     if pattern := star.args.get("ilike"):
         like = re.escape(pattern.name).replace("%", ".*").replace("_", ".")
@@ -67,7 +69,7 @@ def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:
     present = {item.column.key for item in items if isinstance(item, Field)}
     unseen = [new for key, new in changes.items() if key not in present]
     gap = next((index for index, item in enumerate(kept) if isinstance(item, Gap)), None)
-    if gap is not None and unseen:  # they stand somewhere inside the gap
+    if gap is not None and unseen:  # they are somewhere inside the gap
         kept[gap + 1 : gap + 1] = [*unseen, UNPLACED]
     elif unseen:
         scope.context.report(star, f'"{unseen[0].column.name}" is not one of the columns of *.')
@@ -75,14 +77,14 @@ def _edited(items: list[Item], star: exp.Expr, scope: Scope) -> list[Item]:
 
 
 def without(items: list[Item], names: Sequence[exp.Expr], scope: Scope) -> list[Item]:
-    """Applies EXCEPT. The statement still breaks without the columns that it names."""
+    """Apply EXCEPT. The statement still depends on the columns that it names."""
     context = scope.context
     whole = Range((), "*", Relation(items))
     keys: set[str] = set()
     nodes: set[Node] = set()
     for name in names:
         column = context.rules.column(name.this if isinstance(name, exp.Column) else name)
-        found = whole.relation.named(column.key)
+        matches = whole.relation.named(column.key)
         if isinstance(name, exp.Column) and name.table and not scope.range_named(name.parts[:-1]):
             scope.resolve(name)  # a field of a struct
             parts = name.parts[1:] if scope.range_named(name.parts[:1]) else name.parts
@@ -96,11 +98,11 @@ def without(items: list[Item], names: Sequence[exp.Expr], scope: Scope) -> list[
             continue
         if isinstance(name, exp.Column) and name.table:
             nodes.add(scope.resolve(name))
-            keys.update([] if found else [column.key])
+            keys.update([] if matches else [column.key])
             continue
         keys.add(column.key)
-        sure = not found and len(whole.relation.gaps) < 2
-        for node in [scope.column_of(whole, column, name)] if sure else [item.node for item in found]:
+        certain = not matches and len(whole.relation.gaps) < 2
+        for node in [scope.column_of(whole, column, name)] if certain else [item.node for item in matches]:
             context.note_named(node, name)
     return [
         item.hiding(keys) if isinstance(item, Gap) else item
@@ -115,11 +117,11 @@ def _named_like(items: list[Item], pattern: re.Pattern[str]) -> list[Item]:
 
 
 def by_pattern(syntax: exp.Column, scope: Scope) -> list[Item] | None:
-    """In Hive a quoted name such as `(id)?+.+` is a regular expression for columns."""
+    """Return the columns that match a quoted name such as Hive's `(id)?+.+`, or None if it is not a pattern."""
     if not re.search(r"\.[+*]", syntax.name):
         return None
-    one = scope.range_named(syntax.parts[:-1]) if syntax.table else None
-    items = list(one.relation.items) if one else scope.star
+    source = scope.range_named(syntax.parts[:-1]) if syntax.table else None
+    items = list(source.relation.items) if source else scope.star
     try:
         pattern = re.compile(rf"\A(?:{syntax.name})\Z", re.IGNORECASE)
     except re.error:
@@ -128,6 +130,7 @@ def by_pattern(syntax: exp.Column, scope: Scope) -> list[Item] | None:
 
 
 def matching(columns: exp.Columns, scope: Scope) -> list[Item]:
+    """Return the columns that COLUMNS() selects."""
     chosen = columns.this
     if chosen.is_star:
         return expand(chosen, scope)
@@ -143,7 +146,7 @@ def matching(columns: exp.Columns, scope: Scope) -> list[Item]:
 
 
 def each_column(syntax: exp.Expr, columns: exp.Columns, scope: Scope) -> Iterator[Item]:
-    """A select item that holds COLUMNS() stands for one item for each of the columns."""
+    """Yield an item for each column that the COLUMNS() in a select item selects."""
     if isinstance(syntax, exp.Alias):
         raise InputError("an alias of COLUMNS() is not traced.", scope.context.statement.line_of(syntax))
     origin = scope.context.origin("expression", syntax, scope.label)

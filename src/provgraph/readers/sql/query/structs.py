@@ -1,4 +1,8 @@
-"""What becomes of a struct's fields when it is cast, stored, compared or put in an array."""
+"""Follows a struct's fields when it is cast, stored, compared or put in an array.
+
+A struct that is written to a declared struct column takes the declared field names: by position where
+`Rules.structs_by_position` holds, and elsewhere by name.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,7 +20,7 @@ _PASSING = (exp.Column, exp.Struct, exp.Star, exp.StarMap, exp.Explode)
 
 
 def fields_of(value: Node) -> list[Field]:
-    """None are given unless all are known."""
+    """Return the fields of a struct value, or none unless all are known."""
     columns = members_of(value) if value.structured else None
     return [Field(column, member(value, column)) for column in columns or ()]
 
@@ -33,7 +37,9 @@ def _named_like(value: Node, model: Node, depth: int = 0) -> Node:
     if not fields or len(fields) != len(models) or depth > _MAX_DEPTH or _has_keys(fields) or _has_keys(models):
         return value
     pairs = zip(fields, models, strict=True)
-    return _changed(value, fields, [Field(to.column, _named_like(one.node, to.node, depth + 1)) for one, to in pairs])
+    return _changed(
+        value, fields, [Field(to.column, _named_like(field.node, to.node, depth + 1)) for field, to in pairs]
+    )
 
 
 def _has_keys(fields: Sequence[Field]) -> bool:
@@ -48,7 +54,7 @@ def _changed(value: Node, before: Sequence[Field], after: Sequence[Field]) -> No
 
 
 def cast(value: Node, to: exp.Expr, rules: Rules, by_position: bool | None = None) -> Node:
-    """Return the value as a struct type, or an array of one. Without `by_position`, the database's habit decides."""
+    """Return the value as a struct type, or an array of one. Without `by_position`, the dialect decides."""
     first, fields = to.find(exp.ColumnDef), fields_of(value)
     if first is None or first.parent is None or _has_keys(fields):
         return value
@@ -71,7 +77,7 @@ def as_declared(field: Field, context: Context) -> Field:
     rules, tree = context.rules, context.statement.tree
     if not field.node.structured or not (kind := _parsed_type(field.column.type, rules.name)):
         return field
-    # Spark goes by position in a plain INSERT alone.
+    # Spark matches by position only in a plain INSERT.
     by_name = rules.updates_structs_by_name and (isinstance(tree, exp.Update | exp.Merge) or tree.args.get("by_name"))
     return Field(field.column, cast(field.node, kind, rules, False if by_name else None))
 
@@ -85,7 +91,7 @@ def _parsed_type(text: str, dialect: str) -> exp.DataType | None:
 
 
 def compared(value: Node) -> Node:
-    """The greatest or least of some structs. Each field decides which value the later ones get."""
+    """Return the greatest or least of some structs. Each field controls which value the later fields get."""
     fields = fields_of(value)
     earlier = Node()
     for index, (column, node) in enumerate(fields):
@@ -95,7 +101,7 @@ def compared(value: Node) -> Node:
 
 
 def without(value: Node, path: Sequence[Column]) -> Node:
-    """Less one field. A stored struct stays whole."""
+    """Return the struct without the field at a path. A stored struct stays whole."""
     fields = fields_of(value)
     kept = [field for field in fields if field.column.key != path[0].key or len(path) > 1]
     kept = [Field(name, without(node, path[1:]) if name.key == path[0].key else node) for name, node in kept]
@@ -103,14 +109,14 @@ def without(value: Node, path: Sequence[Column]) -> Node:
 
 
 def alike(values: Sequence[Node], rules: Rules) -> list[Node]:
-    """In an array, a union or the branches of a condition, the first struct names the fields of the others."""
+    """Name the fields of structs after those of the first, as an array, a union or a CASE does in some dialects."""
     if not (values[0].structured and rules.structs_by_position):
         return list(values)
-    return [values[0], *(_named_like(one, values[0]) for one in values[1:])]
+    return [values[0], *(_named_like(value, values[0]) for value in values[1:])]
 
 
 def assigned(left: exp.Expr, column: exp.Expr, value: Node, rules: Rules) -> Node:
-    """What `SET column.a.b = value` puts into the column: a struct that gives its other fields nothing."""
+    """Return what `SET column.a.b = value` writes to the column: a struct whose other fields get nothing."""
     use = left.find(exp.Column, bfs=False)
     parts: list[exp.Expr] = list(use.parts) if use else []
     path = [
@@ -129,12 +135,12 @@ def assigned(left: exp.Expr, column: exp.Expr, value: Node, rules: Rules) -> Nod
 
 
 def json_key(text: str, rules: Rules, exact: bool = True) -> Column:
-    """A field that a string names keeps its spelling. Unless it is `exact`, it also goes by any other case."""
+    """Return the field that a string names, in its spelling. Unless it is `exact`, it matches in any case."""
     return Column(rules.word(text).key, text, KEY if exact else "")
 
 
 def is_one(value: Node) -> bool:
-    """Whether the value is a struct itself, and not an array or anything else that holds one."""
+    """Return whether the value is a struct itself, and not an array or anything else that holds one."""
     seen = set()
     while value.members is None:
         seen.add(value)

@@ -1,4 +1,4 @@
-"""Built-in table functions that give the rows of the table which they are given, with some columns more."""
+"""Traces built-in table functions that return the rows of a table argument, with some more columns."""
 
 from sqlglot import exp
 
@@ -42,8 +42,8 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
             for part in call.expressions[1:2]
             if part.is_string and name not in ("appends", "changes")
         ]
-        own = Scope(scope.context, ranges=[Range((), name, relation)])
-        value = computed(own.column_of(own.ranges[0], key, call) for key in keys) if keys else Node()
+        inner = Scope(scope.context, ranges=[Range((), name, relation)])
+        value = computed(inner.column_of(inner.ranges[0], key, call) for key in keys) if keys else Node()
         added = [Field(rules.word(word), value) for word in _ADDED_COLUMNS[name]]
     else:
         model = scope.context.tables.relation(scope.context.tables.find(call.this))
@@ -53,7 +53,7 @@ def read(syntax: exp.Expr, scope: Scope) -> Relation | None:
 
 
 def _crosstab(call: exp.Expr, syntax: exp.Expr, scope: Scope) -> Relation | None:
-    """PostgreSQL's pivot. Its query gives a row's name, further columns, a category and a value."""
+    """Trace PostgreSQL's pivot. Its query returns a row's name, further columns, a category and a value."""
     query = remote.parsed(call.expressions[0].name, ("postgres",), call)
     columns = listed_columns(syntax.args["alias"].columns, scope) if syntax.alias else []
     relation = scope.context.trace_query(query, Scope(scope.context, label="crosstab")) if query and columns else None

@@ -1,4 +1,4 @@
-"""Functions in a FROM clause: UNNEST, explode, FLATTEN, generate_series and those that are not known."""
+"""Traces functions in a FROM clause: UNNEST, explode, FLATTEN, JSON_TABLE, generate_series and unknown ones."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _RECORDS = re.compile(r"jsonb?_(?:to|populate)_record(?:set)?")
 
 
 def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
-    """The function, or the array column, that the parser has taken for a table."""
+    """Return the function, or the array column, that sqlglot has parsed as a table."""
     inner = table.this.expression if isinstance(table.this, exp.Dot) else table.this
     if isinstance(inner, exp.Func) and not isinstance(inner, exp.DynamicIdentifier):
         return inner
@@ -31,15 +31,17 @@ def call_in(table: exp.Table, scope: Scope) -> exp.Expr | None:
             return exp.Unnest(expressions=[as_column(table.parts)])
     elif rules.implicit_unnest and table.db and not table.meta.get("quoted_table"):
         first = rules.column(table.parts[0]).key
-        ranges = [one for outer in scope.outwards() for one in outer.ranges]
+        ranges = [source for outer in scope.outwards() for source in outer.ranges]
         named = scope.range_named(table.parts[:1])
-        if (named and (named.aliased or len(table.parts) == 2)) or any(one.relation.named(first) for one in ranges):
+        if (named and (named.aliased or len(table.parts) == 2)) or any(
+            source.relation.named(first) for source in ranges
+        ):
             return exp.Unnest(expressions=[as_column(table.parts)])
     return None
 
 
 def indexed(syntax: exp.Expr, scope: Scope) -> Range:
-    """Redshift's `array AS element AT index`, and `UNPIVOT object AS value AT key`."""
+    """Trace Redshift's `array AS element AT index`, and `UNPIVOT object AS value AT key`."""
     item = syntax.this if isinstance(syntax, exp.AtIndex) else syntax
     origin = scope.context.origin("unnest", item.unalias(), scope.label)
     value = expressions.evaluate(item.unalias(), scope, origin._replace(role="expression"))
@@ -49,6 +51,7 @@ def indexed(syntax: exp.Expr, scope: Scope) -> Range:
 
 
 def range_of(syntax: exp.Expr, scope: Scope) -> Range:
+    """Return the FROM item for a call of a table function."""
     context, rules = scope.context, scope.context.rules
     alias = syntax.args.get("alias")
     call = (call_in(syntax, scope) if isinstance(syntax, exp.Table) else None) or syntax
@@ -68,23 +71,23 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
         context.report(call, f"{name}() is not a known table function, so what it reads is not traced.")
         if name in ("openquery", "openrowset") or may_take_credentials(context.text(call)):
             call.set("expressions", [])  # steps show the tree, and these arguments name no column
-    defaults = [_taken_default(one, scope) for one in _declared(call)]
+    defaults = [_taken_default(declared, scope) for declared in _declared(call)]
     origin = context.origin("unnest", call, scope.label)
     arguments = call.args.get("rows_from") or (call.expressions if isinstance(call, exp.Unnest) else [call])
     values = [expressions.evaluate(argument, scope, origin._replace(role="expression")) for argument in arguments]
     for value in values:
-        value.effect = ""  # an element is no copy of its array
+        value.effect = ""  # an element is not a copy of its array
     if name == "flatten" and (structs.is_one(values[0]) or len(list(call.iter_expressions())) > 1):
         values[0].structured = False  # its values may lie at another depth than the fields that are known
-    own_name = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
+    alias_column = rules.column(alias.this) if alias is not None and alias.this else rules.word(name)
     listed = (alias.columns if alias is not None else []) or _declared(call)
     columns = listed_columns(listed, scope) or _row_type_columns(name, call, scope)
-    columns = columns or [own_name] * scalar
+    columns = columns or [alias_column] * scalar
     if isinstance(call, exp.Unnest) and rules.unnest_spreads_maps and len(columns) > len(values) > 1:
         parts = _map_aware(call, values, len(columns), scope)
     else:
         parts = values
-    relation = _relation(name, columns, own_name, parts, scope)
+    relation = _relation(name, columns, alias_column, parts, scope)
     if name == "stack" and columns:
         cells = zip(columns, row_functions.stacked(call, len(columns)), strict=True)
         relation.items = [
@@ -106,11 +109,11 @@ def range_of(syntax: exp.Expr, scope: Scope) -> Range:
     if rules.unnest_alias_is_value and isinstance(call, exp.Unnest) and len(columns) == len(values) == 1:
         is_open = not structs.fields_of(values[0]) and _may_hold_structs(call.expressions[0], scope)
         element = Element(Field(columns[0], values[0]), is_open)
-    return Range((own_name.key,), own_name.name, relation, aliased=True, element=element)
+    return Range((alias_column.key,), alias_column.name, relation, aliased=True, element=element)
 
 
 def _row_type_columns(name: str, call: exp.Expr, scope: Scope) -> list[Column]:
-    """`jsonb_populate_record(NULL::orders, doc)` has the columns of `orders`, a table or a type."""
+    """Return the columns of `orders`, a table or a type, for `jsonb_populate_record(NULL::orders, doc)`."""
     base = call.expressions[0] if "populate_record" in name and call.expressions else None
     if not isinstance(base, exp.Cast):
         return []
@@ -130,7 +133,7 @@ def _may_hold_structs(array: exp.Expr, scope: Scope) -> bool:
 
 
 def _map_aware(call: exp.Expr, values: list[Node], width: int, scope: Scope) -> list[Node]:
-    """One value for each column of an UNNEST of several arguments, where a map or a struct gives more than one."""
+    """Return a value for each column of an UNNEST of several arguments. A map or a struct gives more than one."""
     spread: list[Node] = []
     for argument, value in zip(call.expressions, values, strict=True):
         fields = [field.node for field in structs.fields_of(value)]
@@ -164,14 +167,14 @@ def _name_of(call: exp.Expr, scope: Scope) -> str:
 
 
 def _declared(call: exp.Expr) -> list[exp.Expr]:
-    """The columns that JSON_TABLE, XMLTABLE and OPENJSON list among their arguments."""
+    """Return the columns that JSON_TABLE, XMLTABLE and OPENJSON list among their arguments."""
     kinds = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
     parts = call.dfs(prune=lambda part: isinstance(part, exp.DataType | exp.Query))
     return [part for part in parts if isinstance(part, kinds) and part.this]
 
 
 def _taken_default(column: exp.Expr, scope: Scope) -> Node | None:
-    """A default that reads a column feeds its own column alone, so it leaves the call."""
+    """Remove a default that reads a column from the call, and return its value. It feeds only its own column."""
     default = column.find(exp.DefaultColumnConstraint)
     if default is None or default.parent is None or not default.find(exp.Column):
         return None
@@ -180,7 +183,8 @@ def _taken_default(column: exp.Expr, scope: Scope) -> Node | None:
     return value
 
 
-def _relation(name: str, columns: list[Column], own_name: Column, values: list[Node], scope: Scope) -> Relation:
+def _relation(name: str, columns: list[Column], alias_column: Column, values: list[Node], scope: Scope) -> Relation:
+    """Return a function's columns: those that are listed, the fields of its value, or those that it is known for."""
     rules = scope.context.rules
     value = values[0] if len(values) == 1 else Node(values)
     if name == "unnest" and len(columns) >= len(values) > 1:
@@ -193,7 +197,7 @@ def _relation(name: str, columns: list[Column], own_name: Column, values: list[N
     if not columns and name in row_functions.COLUMNS:
         columns = [rules.word(word) for word in row_functions.COLUMNS[name]]
     elif not columns and name in row_functions.ONE_COLUMN and not rules.unnest_spreads_structs:
-        columns = [rules.word(name) if rules.function_names_column else own_name]
+        columns = [rules.word(name) if rules.function_names_column else alias_column]
     if not columns and name == "generator":
         return Relation([])
     if not columns:
@@ -203,7 +207,7 @@ def _relation(name: str, columns: list[Column], own_name: Column, values: list[N
 
 
 def _json_columns(name: str, call: exp.Expr, items: Sequence[Item], origin: Origin, scope: Scope) -> Sequence[Item]:
-    """Return the function's columns, each read from its own field where constants name that."""
+    """Return the columns of json_tuple, OPENJSON and similar, each read from its field if constants name that."""
     fields = [item for item in items if isinstance(item, Field)]
     document, paths = _json_paths(name, call, [field.column.name for field in fields])
     if document is None or len(paths) != len(items):
@@ -232,7 +236,7 @@ def _json_paths(name: str, call: exp.Expr, names: list[str]) -> tuple[exp.Expr |
 
 
 def _declared_keys(column: exp.Expr, call: exp.Expr) -> list[str] | None:
-    """A column without a path takes the field of its name. The paths of NESTED and of the rows come before."""
+    """Return the path of a declared column, after the paths of NESTED and of the rows. The default is its name."""
     keys = nested.keys_of(column.args["path"]) if column.args.get("path") else [column.name]
     outer = column.parent
     while outer is not None and keys is not None and not column.args.get("ordinality"):

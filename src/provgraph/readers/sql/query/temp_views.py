@@ -1,4 +1,4 @@
-"""A temporary view is passed through, and shows what its tables hold when it is read."""
+"""Keeps temporary views current. Lineage passes through one, and it shows what its tables hold when it is read."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from provgraph.readers.sql.tables import Table, Tables, View
 
 
 def inputs_of(query: exp.Expr, context: Context) -> list[Name]:
-    """The temporary tables and views that a query reads, at any depth. Each follows those that it reads."""
+    """Return the temporary tables and views that a query reads, at any depth. Each comes after its own inputs."""
     tables = context.tables
     names: dict[Name, None] = {}
     for syntax in query.find_all(exp.Table) if tables.temporary else ():
@@ -22,7 +22,7 @@ def inputs_of(query: exp.Expr, context: Context) -> list[Name]:
 
 
 def follow(table: Table, query: exp.Expr, select: Callable[["Scope"], Relation], scope: "Scope") -> None:
-    """Keep a view that has just been filled, so that it can be filled again."""
+    """Keep the query of a view that has just been filled, so that it can be filled again."""
     context, tables, path = scope.context, scope.context.tables, scope.context.tables.search_path
 
     def fill() -> None:
@@ -38,7 +38,10 @@ def follow(table: Table, query: exp.Expr, select: Callable[["Scope"], Relation],
 
 
 def freeze_readers(name: Name, tables: Tables) -> None:
-    """A view can be replaced by one that reads it only where views keep the definitions that they were made from."""
+    """Stop refreshing the views that read this one, which is being replaced by a view that reads it.
+
+    That is only valid in databases where views keep the definitions that they were made from.
+    """
     for table in tables.temporary.values():
         if table.view and name in table.view.inputs:
             table.view = None
@@ -56,15 +59,15 @@ def refresh(table: Table, tables: Tables) -> None:
         table.contents = table.view.shown
         return
     inner = (tables.temporary.get(name) for name in table.view.inputs)
-    for one in (*filter(None, inner), table):  # in this order, so that a long chain needs no recursion
-        view = one.view
+    for stale in (*filter(None, inner), table):  # in this order, so that a long chain needs no recursion
+        view = stale.view
         if view is not None and not view.reading and not _is_current(view, tables):
             view.reading = True
             try:
                 view.fill()
             finally:
                 view.reading = False
-            _note_read(view, one, tables)
+            _note_read(view, stale, tables)
 
 
 def _state(view: View, tables: Tables) -> list[object]:
@@ -72,6 +75,8 @@ def _state(view: View, tables: Tables) -> list[object]:
 
 
 def _is_current(view: View, tables: Tables) -> bool:
-    """A view whose table is gone keeps what it showed."""
+    """Return whether the view's inputs are unchanged. A view whose table is gone keeps what it showed."""
     now = _state(view, tables)
-    return any(one is None for one in now) or all(one is seen for one, seen in zip(now, view.seen, strict=True))
+    return any(contents is None for contents in now) or all(
+        contents is seen for contents, seen in zip(now, view.seen, strict=True)
+    )

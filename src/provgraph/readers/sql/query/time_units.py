@@ -1,4 +1,7 @@
-"""Tells units of time, such as `day` in `DATEDIFF(day, a, b)`, from columns. The parser confuses them both ways."""
+"""Tells units of time, such as `day` in `DATEDIFF(day, a, b)`, from columns.
+
+sqlglot confuses them in both directions.
+"""
 
 import re
 
@@ -14,17 +17,20 @@ _DATE_PART = re.compile(
 
 
 def keyword(syntax: exp.Var, scope: Scope) -> list[tuple[exp.Expr, bool]]:
-    """Where a function takes a unit of time, the parser makes a keyword of whatever name stands there."""
+    """Return the column that sqlglot has parsed as a keyword, because it is where a function takes a unit."""
     if syntax.arg_key in ("unit", "zone") and isinstance(syntax.parent, exp.Func):
         name = exp.Identifier(this=syntax.name, quoted=False)
         key = scope.context.rules.column(name).key
-        if not _DATE_PART.fullmatch(syntax.name.lower()) and any(one.relation.named(key) for one in scope.ranges):
+        if not _DATE_PART.fullmatch(syntax.name.lower()) and any(source.relation.named(key) for source in scope.ranges):
             return [(exp.Column(this=name), False)]
     return []
 
 
 def date_arithmetic(syntax: exp.Expr, scope: Scope) -> list[tuple[exp.Expr, bool]]:
-    """In a dialect that has no `DATEDIFF(day, a, b)`, the parser takes `day` for a column and `b` for the unit."""
+    """Return the inputs of `DATEDIFF(day, a, b)`.
+
+    In a dialect without it, `day` is parsed as a column and `b` as the unit.
+    """
     unit = syntax.args.get("unit")
     if isinstance(unit, exp.Var) and _is_date_part(syntax.this, scope) and not _DATE_PART.fullmatch(unit.name.lower()):
         return [(syntax.expression, False), (exp.column(unit.name.lower()), False)]
@@ -32,7 +38,7 @@ def date_arithmetic(syntax: exp.Expr, scope: Scope) -> list[tuple[exp.Expr, bool
 
 
 def without_unit(name: str, arguments: list[exp.Expr], scope: Scope) -> list[exp.Expr]:
-    """The parser takes the unit of a function that it does not know for a column."""
+    """Return the arguments without the unit, which sqlglot parses as a column in a function that it does not know."""
     if name in ("identity", "get_format"):  # these start with a type
         return arguments[1:] if len(arguments) > 1 else arguments
     if not _TAKES_A_UNIT.fullmatch(name) or any(part.is_string and part.name.isalpha() for part in arguments[:2]):
@@ -44,4 +50,4 @@ def without_unit(name: str, arguments: list[exp.Expr], scope: Scope) -> list[exp
 def _is_date_part(syntax: exp.Expr, scope: Scope) -> bool:
     if not isinstance(syntax, exp.Column) or syntax.table or not _DATE_PART.fullmatch(syntax.name.lower()):
         return False
-    return not any(one.relation.named(syntax.name.lower()) for one in scope.ranges)
+    return not any(source.relation.named(syntax.name.lower()) for source in scope.ranges)

@@ -1,4 +1,4 @@
-"""BigQuery's wildcard tables: `events_*` reads every table whose name starts with `events_`."""
+"""Resolves BigQuery's wildcard tables: `events_*` reads every table whose name starts with `events_`."""
 
 import operator
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _COMPARISONS: dict[type, Callable[[str, str], bool]] = {
 
 
 def with_shards(table: Table, syntax: exp.Expr, context: Context) -> Table:
-    """Return a stand-in that passes on the rows of the shards, or the table itself if no file defines one."""
+    """Return a temporary table with the rows of the shards, or the table itself if no file defines a shard."""
     tables = context.tables
     *schema, pattern = table.name.dataset
     if not pattern.endswith("*") or tables.shape(table) != UNKNOWN:
@@ -66,7 +66,7 @@ def _may_hold(term: exp.Expr, suffix: str, qualifiers: set[str]) -> bool:
 
 
 def _union(shards: list[Relation], label: str) -> Relation:
-    """Shards are matched by name, and one that lacks a column gives it nothing."""
+    """Return the union of the shards, by column name. A shard that lacks a column gives it nothing."""
     gaps = [gap for shard in shards for gap in shard.gaps]
 
     def value(column: Column) -> Node:

@@ -24,13 +24,13 @@ from provgraph.readers.sql.tables import Table, Tables
 
 @dataclass(slots=True)
 class Script:
-    """What all the routines of one file share."""
+    """The state that all the routines of one file share."""
 
     tables: Tables
     library: Library
     ledger: Ledger = field(default_factory=Ledger)
     packages: dict[str, ChainMap[str, Variable]] = field(default_factory=dict)
-    foreseen: dict[Piece, tuple[Statement, bool]] = field(default_factory=dict)
+    parsed_ahead: dict[Piece, tuple[Statement, bool]] = field(default_factory=dict)
     constant_forms: set[str] = field(default_factory=set)
     unloaded: dict[str, str] = field(default_factory=dict)  # users' functions, by their names in lower case
     notes: dict[str, None] = field(default_factory=dict)
@@ -39,9 +39,11 @@ class Script:
 
 @dataclass(slots=True)
 class Output:
+    """What a routine returns, collected while its body is traced."""
+
     signature: Signature
     serial: int
-    overload: str = ""  # keeps its datasets apart from those of an earlier routine of its name
+    overload: str = ""  # separates its datasets from those of an earlier overload
     kind: Kind | None = None  # of what a function returns
     variables: list[Variable] = field(default_factory=list)  # the parameters that it sets
     columns: dict[Table, dict[str, Column]] = field(default_factory=dict)
@@ -78,6 +80,7 @@ class Activation(ABC):
 
     @property
     def procedural(self) -> bool:
+        """Whether the code is in a routine or a block, or has declared variables."""
         machine = self.machine
         return bool(
             self.routine or machine.frames[1:] or machine.conditions or machine.state.escapes or machine.declares
@@ -88,32 +91,37 @@ class Activation(ABC):
         """Return what a variable holds. For a cursor that is not open, that is the rows which it would have."""
 
     def variable(self, path: Path) -> tuple[Variable | None, Path]:
-        """The variable that a dotted name starts with, and the fields that follow it."""
+        """Return the variable that a dotted name starts with, and the fields that follow it."""
         names, keys = self.machine.names, [part.name.lower() for part in path]
         if keys and keys[0] in names:
             return names[keys[0]], path[1:]
         if len(keys) > 1:  # qualified by its package, its routine or its block
             labels = (frame.label for frame in self.machine.frames)
-            own = self.script.packages.get(keys[0]) or (names if keys[0] in labels else None)
-            if own and keys[1] in own:
-                return own[keys[1]], path[2:]
+            members = self.script.packages.get(keys[0]) or (names if keys[0] in labels else None)
+            if members and keys[1] in members:
+                return members[keys[1]], path[2:]
         return None, ()
 
     def current_row(self) -> Value:
-        """A PostgreSQL function's OUT parameters."""
+        """Return the OUT parameters of a PostgreSQL function as one record."""
         held = self.output.variables if self.output else []
-        return Value(values.record([Field(self.rules.word(one.name), self.machine.read(one).node) for one in held]))
+        return Value(
+            values.record(
+                [Field(self.rules.word(variable.name), self.machine.read(variable).node) for variable in held]
+            )
+        )
 
     def shared_variables(self) -> list[Variable]:
+        """Return the visible variables that several routines use."""
         return [variable for variable in self.machine.names.values() if variable.shared]
 
     @contextmanager
     def apart(self, conditions: list[Node], captured: list[Relation] | None) -> Iterator[None]:
-        """For dynamic SQL, which sees none of the variables around it but those of the session."""
+        """Hide the surrounding variables, except the session's, while dynamic SQL runs under these conditions."""
         machine = self.machine
         saved = (machine.names, len(machine.conditions), self.captured)
         tables, path, home = self.tables, self.tables.search_path, self.tables.home
-        if self.rules.dynamic_sql_is_batch:  # a batch of its own, which belongs to no schema and whose USE ends with it
+        if self.rules.dynamic_sql_is_batch:
             tables.home = []
         sees = self.rules.dynamic_sql_sees_variables
         machine.names = machine.names.new_child() if sees else ChainMap({}, machine.session)

@@ -20,10 +20,11 @@ from provgraph.readers.sql.routines.state import Variable
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.statements import writing
+from provgraph.readers.sql.statements import table_writes
 
 
 def assign(run: Interpreter, target: Target, value: Value, by_position: bool = False) -> None:
+    """Put a value into a variable, a field or an element. `by_position` matches a record's fields by position."""
     machine = run.machine
     variable, rest = run.variable(target.path)
     if variable is None:
@@ -52,22 +53,24 @@ def assign(run: Interpreter, target: Target, value: Value, by_position: bool = F
 
 
 def _write_row(run: Interpreter, variable: Variable, changed: blocks.Path, piece: Piece) -> None:
-    """What a trigger puts into NEW lands in its table."""
+    """Write what a trigger has put into NEW to the trigger's table."""
     table, row = variable.row_of, run.machine.read(variable).node
     assert table is not None
 
     def write(scope: Scope) -> None:
         context, tree = scope.context, scope.context.statement.tree
         columns = [run.rules.column(name) for name in changed] or list(run.tables.shape(table).columns)
-        found = [writing.target_column(table, column, context, tree) for column in columns]
-        fields = [Field(column, member(row, column)) for column in found if column]
-        writing.store(Write(table, [one for one in fields if one.node is not table.column(one.column)]), context)
+        targets = [table_writes.target_column(table, column, context, tree) for column in columns]
+        fields = [Field(column, member(row, column)) for column in targets if column]
+        table_writes.store(
+            Write(table, [field for field in fields if field.node is not table.column(field.column)]), context
+        )
 
     run.trace(piece, piece._replace(text="SELECT 1"), "SET", write)
 
 
 def assign_to(run: Interpreter, written: Piece, value: Value) -> None:
-    """For an OUT argument. One that is no variable takes nothing."""
+    """Put a value into an OUT argument. An argument that is not a variable takes nothing."""
     with suppress(InputError):
         target = embedded.target(Tokens.of(written, run.rules))
         if run.variable(target.path)[0] or written.text.startswith("@"):

@@ -1,4 +1,4 @@
-"""The blocks that every dialect's procedural code is made of. `piece` places each in its file."""
+"""The syntax tree of procedural code, which is the same for every dialect."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Target(NamedTuple):
 
 
 class Parameter(NamedTuple):
-    """Also a field of a record type."""
+    """A routine's or a cursor's parameter, a declared variable, or a field of a record type."""
 
     name: exp.Identifier | None
     type: Piece | None = None
@@ -37,11 +37,15 @@ class Argument(NamedTuple):
 
 @dataclass(slots=True)
 class Step:
+    """One statement or block of a script. `piece` locates it in its file."""
+
     piece: Piece
 
 
 @dataclass(slots=True)
 class Bad(Step):
+    """Text that cannot be parsed."""
+
     error: InputError
 
 
@@ -56,6 +60,8 @@ class Sql(Step):
 
 @dataclass(slots=True)
 class Dynamic(Step):
+    """A statement that runs SQL from a string."""
+
     text: Piece
     using: Sequence[Argument] = ()
     into: Sequence[Target] = ()
@@ -65,6 +71,8 @@ class Dynamic(Step):
 
 @dataclass(slots=True)
 class Invoke(Step):
+    """A call of a procedure."""
+
     path: Path
     arguments: Sequence[Argument] = ()
     status: Target | None = None
@@ -178,18 +186,20 @@ class Block(Step):
 
 @dataclass(slots=True)
 class Prefer(Step):
-    """Says what a name means from here on if it is both a variable's and a column's."""
+    """A directive that says what a name means from here on, if it is both a variable's and a column's."""
 
     winner: str  # variable, column, or nothing for the database's usual rule
 
 
 @dataclass(slots=True)
 class EndBatch(Step):
-    """T-SQL's GO, which ends the life of variables."""
+    """T-SQL's GO, which ends the scope of variables."""
 
 
 @dataclass(slots=True)
 class Returns:
+    """The declared result of a function."""
+
     type: Piece | None = None
     columns: Sequence[Parameter] = ()
     rows: bool = False
@@ -198,7 +208,7 @@ class Returns:
 
 @dataclass(slots=True)
 class Trigger(Step):
-    """Ties a routine, or the function that is named, to a table."""
+    """The binding of a routine, or of a named function, to a table."""
 
     table: Path
     function: Path = ()
@@ -217,9 +227,7 @@ class Routine(Step):
     returns: Returns | None = None
     trigger: Trigger | None = None
     nested: bool = False  # in a package or a block, whose variables it shares
-    temporary: dict[str, bool] = field(
-        default_factory=dict
-    )  # T-SQL's #tables that it uses, and whether it creates them
+    temporary: dict[str, bool] = field(default_factory=dict)  # the #tables that it uses, and whether it creates each
 
 
 @dataclass(slots=True)
@@ -230,7 +238,7 @@ class Package(Step):
 
 
 def walk(steps: Iterable[Step], routines: bool = False) -> Iterator[Step]:
-    """Every step in order of writing, inside routines only if asked."""
+    """Yield every step in the order in which it is written. Routines are entered only if `routines` is set."""
     for step in steps:
         yield step
         if isinstance(step, If):
@@ -244,7 +252,7 @@ def walk(steps: Iterable[Step], routines: bool = False) -> Iterator[Step]:
 
 
 def assigned_names(steps: Iterable[Step]) -> set[str]:
-    """The variables that the steps may assign."""
+    """Return the names of the variables that the steps may assign."""
     names: set[str] = set()
     for step in walk(steps, routines=True):
         targets = [step.target] if isinstance(step, Assign) else step.variables if isinstance(step, Loop) else ()

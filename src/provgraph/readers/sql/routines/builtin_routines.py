@@ -1,4 +1,7 @@
-"""The routines that come with a database. Some run SQL, some copy a value, and some move data out of sight."""
+"""Recognises the routines that come with a database.
+
+Some run SQL, some copy a value, and some move data untraceably.
+"""
 
 import re
 
@@ -46,7 +49,7 @@ _LIBRARY = re.compile(
     r"(?:dbms|utl|apex|owa|sdo|ctx)_\w+|sys|standard|pg_catalog|information_schema|htf|xmltype|anydata|snowflake|system"
     r"|safe|net|ml|ai|keys|aead|hll_count|kll_quantiles|td_sysfnlib|syslib|sysfun|sysibm"
 )
-# Built-in functions of PostgreSQL, Oracle and MySQL that the parser has no class for.
+# Built-in functions of PostgreSQL, Oracle and MySQL that sqlglot has no class for.
 _FUNCTION = re.compile(
     r"(?:pg|st|sys|ora|to|from|is|has|make|array|jsonb?|xml|regexp|reg|quote|current|ts|txid|inet6?|uuid|gen|nls|bit|lo"
     r"|date|time|timestamp|utc|justify|bool|percentile|stats|stddev|var|regr|approx|generate|row|string|empty|convert"
@@ -68,27 +71,32 @@ _FUNCTION = re.compile(
 
 
 def is_procedure(label: str) -> bool:
+    """Return whether a procedure is built in."""
     return bool(_PROCEDURE.search(label))
 
 
 def is_function(names: list[str], rules: Rules) -> bool:
-    """Whether a function may be built in. Without a qualifier, that is known for three databases only."""
+    """Return whether a function may be built in. Without a qualifier, that is known for only three databases."""
     if len(names) > 1:
         return any(_LIBRARY.fullmatch(name.lower()) for name in names[:-1])
     return not rules.lists_builtin_functions or bool(_FUNCTION.fullmatch(names[0].lower()))
 
 
 def runs_text(label: str) -> bool:
+    """Return whether a built-in function runs a query, or reads a table, that a string names."""
     return bool(_RUNS_TEXT.search(label))
 
 
 def hides_data(label: str, step: Invoke, is_given_columns: bool) -> bool:
-    sends_query = label.lower().endswith("sp_send_dbmail") and any(one.name == "@query" for one in step.arguments)
+    """Return whether a call of a built-in procedure moves data in a way that is not traced."""
+    sends_query = label.lower().endswith("sp_send_dbmail") and any(
+        argument.name == "@query" for argument in step.arguments
+    )
     return sends_query or bool(_MOVES_DATA.search(label) or (is_given_columns and _SENDS_ARGUMENTS.search(label)))
 
 
 def equivalent(step: Invoke, rules: Rules) -> Step | None:
-    """The statement that has the same lineage as the call."""
+    """Return a step that has the same lineage as a call of a built-in procedure, if there is one."""
     names = [part.name.lower() for part in step.path]
     name = names[-1] if rules.builtin_procedures_in_any_schema else ".".join(names[-2:])
     if name in _RUNS_SQL and (text := _argument(step, *_RUNS_SQL[name])):
@@ -103,4 +111,11 @@ def equivalent(step: Invoke, rules: Rules) -> Step | None:
 
 def _argument(step: Invoke, position: int, name: str) -> Piece | None:
     given = enumerate(step.arguments)
-    return next((one.value for index, one in given if (one.name == name if one.name else index == position)), None)
+    return next(
+        (
+            argument.value
+            for index, argument in given
+            if (argument.name == name if argument.name else index == position)
+        ),
+        None,
+    )

@@ -1,4 +1,4 @@
-"""Temporary tables that a procedure uses and its caller creates. They are passed like table parameters."""
+"""Passes the temporary tables that a procedure uses, and its caller creates, like table parameters."""
 
 import re
 from collections.abc import Iterator
@@ -24,15 +24,17 @@ _USE = re.compile(
 
 
 def table_name(run: Activation, parameter: str) -> str:
+    """Return the name of the temporary table that such a parameter passes."""
     return parameter if run.rules.marks_temp_tables else parameter.removeprefix(_MARK)
 
 
 def _held(run: Activation, name: str) -> Table | None:
     table = run.tables.temporary.get(Name(run.tables.namespace, (table_name(run, name),)))
-    return table if table is not None and not table.doubt else None
+    return table if table is not None and not table.warning else None
 
 
 def _asked_by(run: Activation, call: Invoke) -> list[str]:
+    """Return the parameters for temporary tables that the called procedure has."""
     signatures = run.script.library.signatures(call.path, run.routine)
     return [slot.name for signature in signatures for slot in signature.slots if slot.name.startswith(_MARK)]
 
@@ -44,7 +46,7 @@ def _used(run: Activation, routine: Routine) -> dict[str, bool]:
     statements = (step.piece.text for step in blocks.walk(routine.body) if isinstance(step, blocks.Sql))
     uses = [(use["name"].lower(), bool(use["creates"])) for text in statements for use in _USE.finditer(text)]
     created = {name for name, creates in uses if creates}
-    # Such a table looks like any other, so only those count that other code has made and no DDL defines.
+    # Such a table looks like any other, so it counts only if other code creates it and no DDL defines it.
     return {_MARK + name: name in created for name, _ in uses if name in created or temp_tables.is_left(run, name)}
 
 
@@ -64,7 +66,7 @@ def needed(run: Activation, routine: Routine) -> Iterator[tuple[str, Kind | None
 
 @contextmanager
 def lending(run: Activation, call: Invoke) -> Iterator[Invoke]:
-    """Give the call with an argument for each table that its procedure needs, and take back what it puts in them."""
+    """Yield the call with an argument for each table that its procedure needs. Then take back what it wrote."""
     tables = {name: table for name in _asked_by(run, call) if (table := _held(run, name))}
     variables = {}
     for name, table in tables.items():
@@ -88,8 +90,8 @@ def _variable(parameter: str) -> str:
 
 def _updated(before: Relation, after: Relation) -> Relation:
     items = [
-        Field(item.column, found[0].node)
-        if isinstance(item, Field) and (found := after.named(item.column.key))
+        Field(item.column, matches[0].node)
+        if isinstance(item, Field) and (matches := after.named(item.column.key))
         else item
         for item in before.items
     ]

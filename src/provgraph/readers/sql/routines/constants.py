@@ -1,4 +1,4 @@
-"""INSERT ... VALUES of constants, which dumps hold by the million. Rows and statements of one form are read once."""
+"""Shortens INSERT ... VALUES of constants, which dumps hold by the million. Each form of row is traced once."""
 
 import re
 
@@ -10,7 +10,7 @@ _THINNED_FROM = 2_000  # characters
 _HEAD = re.compile(r"(?:insert|replace)\s[^;']{1,60000}?\bvalues\s*(?=\()", re.IGNORECASE)
 _STRING = {False: lexer.STRING, True: lexer.ESCAPED_STRING}
 _NUMBER = r"(?<![\w@$.:])(?:-?(?:0x[0-9a-f]+|\d+(?:\.\d*)?(?:e[-+]?\d+)?)|null|true|false)(?!\w)"
-_CONSTANT = {escapes: re.compile(f"{one}|{_NUMBER}", re.I | re.S) for escapes, one in _STRING.items()}
+_CONSTANT = {escapes: re.compile(f"{string}|{_NUMBER}", re.I | re.S) for escapes, string in _STRING.items()}
 
 
 def _row(string: str) -> re.Pattern[str]:
@@ -24,7 +24,7 @@ _ROW = {escapes: _row(string) for escapes, string in _STRING.items()}
 
 
 def thinned(piece: Piece, rules: Rules) -> tuple[Piece, str | None]:
-    """The statement without the rows that repeat a form, and its own form if it is all constants."""
+    """Return the statement without the rows that repeat a form, and its own form if it has only constants."""
     head = _HEAD.match(piece.text)
     if head is None:
         return piece, None

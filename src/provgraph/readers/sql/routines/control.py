@@ -1,4 +1,4 @@
-"""Branches, loops, jumps and exception handlers. The conditions on the way to a statement are its guards."""
+"""Traces branches, loops, jumps and exception handlers. The conditions on the way to a statement are its guards."""
 
 from provgraph.readers.flow.nodes import Node, computed
 from provgraph.readers.sql.routines import assignments, blocks, cursors, definitions, statements, values
@@ -11,6 +11,7 @@ _NO_ROW = "no_data_found"
 
 
 def branch(run: Interpreter, step: If) -> None:
+    """Run each branch of an IF from the same state, and merge the states that they leave."""
     machine = run.machine
     depth = len(machine.conditions)
     taken: list[tuple[State, list[Node]]] = []
@@ -30,6 +31,7 @@ def branch(run: Interpreter, step: If) -> None:
 
 
 def loop(run: Interpreter, step: Loop) -> None:
+    """Run a loop's body once, with what it leaves behind fed back to its top."""
     machine, guard = run.machine, Node()
     with run.script.ledger.waiting():
         each = _range(run, step, guard)
@@ -43,7 +45,7 @@ def loop(run: Interpreter, step: Loop) -> None:
         if each is not None:
             _bind(run, step, each)
         run.steps(step.body)
-        if run.rules.variables_last_for_batch:  # where a variable lives to the end of its batch
+        if run.rules.variables_last_for_batch:
             names.update(machine.names.maps[0])
         machine.names = names
         del machine.frames[-1], machine.conditions[frame.depth :]
@@ -56,13 +58,13 @@ def loop(run: Interpreter, step: Loop) -> None:
 
 
 def _range(run: Interpreter, step: Loop, guard: Node) -> Value | None:
-    """What the loop's variable holds. What decides how often it runs goes to the guard."""
+    """Return the value of the loop's variable, and add what decides how often the loop runs to its guard."""
     over = step.over
     if over is None:
         return None
     if isinstance(over, Counting):
-        found = (run.value(step.piece, bound, "FOR") for bound in over.bounds)
-        first, *others = [value.node if value else Node() for value in found]
+        bounds = (run.value(step.piece, bound, "FOR") for bound in over.bounds)
+        first, *others = [value.node if value else Node() for value in bounds]
         guard.control += (first, *others)
         return Value(computed([first], others))
     if isinstance(over, Elements):
@@ -87,6 +89,7 @@ def _bind(run: Interpreter, step: Loop, each: Value) -> None:
 
 
 def block(run: Interpreter, step: Block) -> None:
+    """Run a block and its handlers, in a scope of its own."""
     machine = run.machine
     catches = tuple(handler.exceptions for handler in step.handlers)
     frame = Frame(step.label, len(machine.conditions), catches=catches)
@@ -94,7 +97,9 @@ def block(run: Interpreter, step: Block) -> None:
     machine.names = names.new_child() if step.scoped else names
     before = machine.snapshot() if catches else None
     resumed = run.on_no_row
-    run.on_no_row = next((one.body for one in step.handlers if one.resumes and _NO_ROW in one.exceptions), resumed)
+    run.on_no_row = next(
+        (handler.body for handler in step.handlers if handler.resumes and _NO_ROW in handler.exceptions), resumed
+    )
     machine.frames.append(frame)
     _body(run, step)
     run.on_no_row = resumed
@@ -114,19 +119,24 @@ def block(run: Interpreter, step: Block) -> None:
 
 
 def _body(run: Interpreter, step: Block) -> None:
-    routines: list[blocks.Step] = [one for one in step.body if isinstance(one, Routine) and one.nested]
+    """Run a block's steps. Its declarations come first if it has nested routines, which share them."""
+    routines: list[blocks.Step] = [inner for inner in step.body if isinstance(inner, Routine) and inner.nested]
     if not routines:
         run.steps(step.body)
         return
-    others = [one for one in step.body if not (isinstance(one, Routine) and one.nested)]
+    others = [inner for inner in step.body if not (isinstance(inner, Routine) and inner.nested)]
     declarations = [
-        one for one in others if isinstance(one, blocks.Declare | blocks.DeclareType | blocks.DeclareCursor)
+        inner for inner in others if isinstance(inner, blocks.Declare | blocks.DeclareType | blocks.DeclareCursor)
     ]
     run.steps(declarations)
     definitions.share(run, routines, blocks.assigned_names(others))
     rest = [
         *routines,
-        *(one for one in others if not isinstance(one, blocks.Declare | blocks.DeclareType | blocks.DeclareCursor)),
+        *(
+            inner
+            for inner in others
+            if not isinstance(inner, blocks.Declare | blocks.DeclareType | blocks.DeclareCursor)
+        ),
     ]
     changed = blocks.assigned_names(rest)
     if any(variable.name in changed for variable in run.shared_variables()):
@@ -137,7 +147,7 @@ def _body(run: Interpreter, step: Block) -> None:
 
 
 def _handle(run: Interpreter, step: Block, frame: Frame, before: State) -> None:
-    """A handler may start from any point of the block."""
+    """Run a block's handlers, each of which may start from any point of the block."""
     machine = run.machine
     raised = machine.state.escapes.pop((frame, "raise"), ())
     ends = [machine.snapshot()]
@@ -159,6 +169,7 @@ def _handle(run: Interpreter, step: Block, frame: Frame, before: State) -> None:
 
 
 def jump(run: Interpreter, step: Jump) -> None:
+    """Leave for the frame or the label that EXIT, CONTINUE, RAISE or GOTO leads to."""
     machine = run.machine
     frames = machine.frames[::-1]
     if step.kind == "goto":
@@ -169,17 +180,18 @@ def jump(run: Interpreter, step: Jump) -> None:
         else:
             machine.leave(frames[-1], ("goto", step.label), machine.on_the_way.setdefault(step.label, []))
     elif step.kind == "raise":
-        catching = (one for one in frames if any(not names or step.label in names for names in one.catches))
+        catching = (frame for frame in frames if any(not names or step.label in names for names in frame.catches))
         frame = next(catching, frames[-1])
         machine.leave(frame, (frame, "raise"), [])
     else:
-        named = (one for one in frames if (one.label == step.label if step.label else one.guard is not None))
+        named = (frame for frame in frames if (frame.label == step.label if step.label else frame.guard is not None))
         frame = next(named, frames[-1])
         repeats = step.kind == "continue"
         machine.leave(frame, (frame, "continue") if repeats else frame, frame.repeats if repeats else frame.exits)
 
 
 def label(run: Interpreter, step: Label) -> None:
+    """Merge the states of the GOTOs that lead to a label."""
     machine = run.machine
     machine.labels.add(step.name)
     if arriving := machine.on_the_way.pop(step.name, None):

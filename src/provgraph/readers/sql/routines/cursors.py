@@ -9,7 +9,7 @@ from provgraph.readers.sql.routines.values import Value
 
 
 def opened(run: Interpreter, step: Open) -> Value:
-    """The rows of a cursor, whose query sees the variables as they are now."""
+    """Return the rows of a cursor that is opened. Its query sees the variables as they are now."""
     if step.query is not None:
         return statements.rows_of(run, step.query)
     variable, _ = run.variable(step.cursor)
@@ -33,7 +33,10 @@ def open_cursor(run: Interpreter, step: Open) -> None:
 
 
 def fetch(run: Interpreter, step: Fetch) -> None:
-    """In a loop, the cursor's conditions decide how often the body runs. Outside one, they pick the values."""
+    """Trace FETCH.
+
+    In a loop, the cursor's conditions decide how often the body runs; outside one, they pick the values.
+    """
     machine = run.machine
     variable, _ = run.variable(step.cursor)
     value = run.value_of(variable) if variable else opened(run, Open(step.piece, step.cursor))

@@ -1,4 +1,4 @@
-"""Routines, packages and triggers: their bodies are traced where they are defined, once for all callers."""
+"""Traces routines, packages and triggers. Each body is traced where it is defined, once for all its callers."""
 
 import re
 from collections import ChainMap
@@ -37,7 +37,7 @@ from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, m
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Feedback, Value
-from provgraph.readers.sql.statements import marks, writing
+from provgraph.readers.sql.statements import marks, table_writes
 from provgraph.readers.sql.statements.updatable_views import note_trigger
 from provgraph.readers.sql.tables import Table
 
@@ -48,6 +48,7 @@ _CONSTANT = re.compile(r"null\b.*|true|false|n?'.*|[^a-z]*", re.IGNORECASE | re.
 
 
 def define(outer: Interpreter, routine: Routine) -> None:
+    """Trace a routine's body, and publish its signature for its callers."""
     with defining(outer, routine):
         _define(outer, routine)
 
@@ -61,7 +62,7 @@ def _define(outer: Interpreter, routine: Routine) -> None:
     key = overload_key(routine, outer.rules)
     with outer.routine_named(name, shares=routine.nested) as run:
         script.routines += 1
-        run.tables._results.pop(library.name(name).routine, None)  # a new definition numbers its results anew
+        run.tables._results.pop(library.name(name).routine, None)  # a new definition numbers its results from 1
         output = run.output = Output(Signature(key, run.label, routine.kind), script.routines)
         first_process = len(script.ledger.processes)
         script.ledger.from_parameters[str(output.serial)] = {}
@@ -82,6 +83,7 @@ def _define(outer: Interpreter, routine: Routine) -> None:
 
 
 def _enter(run: Interpreter, routine: Routine, output: Output) -> None:
+    """Declare a routine's parameters, and note what it returns."""
     slots = []
     for slot, parameter in enumerate(routine.parameters):
         name = parameter.name.name.lower() if parameter.name else f"${slot + 1}"
@@ -96,7 +98,7 @@ def _enter(run: Interpreter, routine: Routine, output: Output) -> None:
                 run, name, value if kind.table else _argument(run.tables.namespace, output.serial, slot, Kind((), True))
             )
             continue
-        computes = run.rules.computed_defaults and parameter.name  # elsewhere a default is a constant
+        computes = run.rules.computed_defaults and parameter.name
         if computes and parameter.default and not _CONSTANT.fullmatch(parameter.default.text):
             default = run.value(routine.piece, parameter.default, "DECLARE", name)
             value = values.joined([value, Value(default.node, default.rows)]) if default else value
@@ -108,9 +110,9 @@ def _enter(run: Interpreter, routine: Routine, output: Output) -> None:
     output.signature = output.signature._replace(slots=tuple(slots))
     returns = routine.returns
     if returns is not None and returns.columns:
-        output.kind = Kind(tuple(run.rules.column(one.name) for one in returns.columns if one.name), many=True)
+        output.kind = Kind(tuple(run.rules.column(column.name) for column in returns.columns if column.name), many=True)
         if run.rules.out_parameters_are_result:
-            output.variables = [run.machine.declare(Variable(one.key.lower())) for one in output.kind.fields or ()]
+            output.variables = [run.machine.declare(Variable(field.key.lower())) for field in output.kind.fields or ()]
     elif routine.kind == "function" and run.rules.out_parameters_are_result and output.variables:
         fields = tuple(run.rules.word(variable.name) for variable in output.variables)
         rows = bool(returns and returns.rows)
@@ -121,7 +123,9 @@ def _enter(run: Interpreter, routine: Routine, output: Output) -> None:
 
 
 def _borrow(run: Interpreter, routine: Routine, output: Output) -> dict[str, Relation | None]:
-    """Add a parameter for each temporary table of the callers, and return what those that are passed hold at first."""
+    """Add a parameter for each of the callers' temporary tables, and return the first contents of those that are
+    passed.
+    """
     lent = {}
     for name, kind in caller_temp_tables.needed(run, routine):
         slot = len(output.signature.slots)
@@ -136,14 +140,18 @@ def _borrow(run: Interpreter, routine: Routine, output: Output) -> dict[str, Rel
 
 
 def _is_read_as_table(name: str, routine: Routine) -> bool:
-    """For a parameter whose table type is in no loaded file."""
+    """Return whether the body selects from a parameter. This finds table types that no loaded file defines."""
     marks = (f"from {name} ", f"join {name} ")
     texts = (" ".join(step.piece.text.lower().split()) + " " for step in blocks.walk(routine.body))
-    typed = next(one.type for one in routine.parameters if one.name and one.name.name.lower() == name)
+    typed = next(
+        parameter.type for parameter in routine.parameters if parameter.name and parameter.name.name.lower() == name
+    )
     return typed is not None and not types.is_scalar(typed) and any(mark in text for text in texts for mark in marks)
 
 
 def _argument(namespace: str, serial: int, slot: int, kind: Kind) -> Value:
+    """Return the placeholder for an argument of this kind."""
+
     def part(key: str, position: int = -1) -> Node:
         return leaf(parameter_name(namespace, serial, slot, key, position))
 
@@ -161,7 +169,7 @@ def _table_parameter(run: Interpreter, name: str, value: Value) -> Table:
 
 
 def _finish(run: Interpreter, routine: Routine, output: Output, lent: dict[str, Relation | None]) -> None:
-    """Whatever is in its parameters or its table variable when it ends, by whichever way, goes to the caller."""
+    """Return to the caller what the OUT parameters or the table variable hold at any of the routine's exits."""
     machine = run.machine
     frame = machine.frames[0]
     machine.restore(merged([*frame.exits, machine.snapshot()], machine.state.escapes.get(frame, ())))
@@ -192,7 +200,7 @@ def _finish(run: Interpreter, routine: Routine, output: Output, lent: dict[str, 
 
 
 def bind(run: Interpreter, trigger: Trigger) -> None:
-    """PostgreSQL names a trigger's table apart from its function, which may be in another file."""
+    """Record the table of a PostgreSQL trigger. Its function is defined separately, perhaps in another file."""
     library = run.script.library
     table = types.table_of(run, trigger.table)
     name = library.placed(trigger.function)
@@ -209,11 +217,11 @@ def bind(run: Interpreter, trigger: Trigger) -> None:
 
 
 def _note_watched(run: Interpreter, trigger: Trigger, table: Table) -> None:
-    """`UPDATE OF x` and `IF UPDATE(x)` ask about the statement, not about a value. They only name the column."""
+    """Record the columns of `UPDATE OF x` and `IF UPDATE(x)` as named. Their values are not read."""
 
     def note(scope: Scope) -> None:
         for name in trigger.columns:
-            if (column := writing.target_column(table, run.rules.column(name), scope.context, name)) is not None:
+            if (column := table_writes.target_column(table, run.rules.column(name), scope.context, name)) is not None:
                 scope.context.note_named(table.column(column), name)
 
     if trigger.columns:
@@ -221,6 +229,7 @@ def _note_watched(run: Interpreter, trigger: Trigger, table: Table) -> None:
 
 
 def _trigger(outer: Interpreter, routine: Routine, name: tuple[Column, ...]) -> None:
+    """Trace a trigger's body once for each table that it is bound to."""
     library, tables = outer.script.library, outer.tables
     bindings: list[tuple[Table | None, dict[str, str], str]] = []
     if routine.trigger is not None:
@@ -228,9 +237,13 @@ def _trigger(outer: Interpreter, routine: Routine, name: tuple[Column, ...]) -> 
         bindings.append((watched, routine.trigger.rows, ""))
     elif outer.rules.trigger_functions:
         for binding in facts_of(library.find(name, TRIGGERS) or library.find(name[-1:], TRIGGERS), TriggerBinding):
-            own = Name(tables.namespace, binding.table)
+            table_name = Name(tables.namespace, binding.table)
             bindings.append(
-                (tables.lasting.setdefault(own, Table(own, binding.parts)), dict(binding.aliases), binding.when)
+                (
+                    tables.permanent.setdefault(table_name, Table(table_name, binding.parts)),
+                    dict(binding.aliases),
+                    binding.when,
+                )
             )
     shared: set[str] = set()
     if bindings[1:] and any(_ASKS_TABLE.search(step.piece.text) for step in blocks.walk([routine], routines=True)):
@@ -241,7 +254,9 @@ def _trigger(outer: Interpreter, routine: Routine, name: tuple[Column, ...]) -> 
             if table and routine.trigger:
                 _note_watched(run, routine.trigger, table)
             run.machine.conditions.append(relation.rows)
-            may_lack = frozenset(shared - {one.key for one in tables.shape(table).gone} if shared and table else ())
+            may_lack = frozenset(
+                shared - {removal.key for removal in tables.shape(table).gone} if shared and table else ()
+            )
             for alias, row in ({"new": "new", "old": "old"} | aliases).items():
                 variable = Variable(alias, UNKNOWN_KIND, row_of=table if row == "new" else None, may_lack=may_lack)
                 run.machine.declare(variable, Value(struct(Relation(relation.items))))
@@ -253,6 +268,8 @@ def _trigger(outer: Interpreter, routine: Routine, name: tuple[Column, ...]) -> 
 
 
 def _unbound(run: Interpreter, routine: Routine) -> Relation:
+    """Return the row of a trigger function that no loaded trigger uses. Reading a field of it is reported."""
+
     def field(column: Column) -> Node:
         message = f"no loaded CREATE TRIGGER uses {run.label}, so the table of NEW and OLD is not known. Load it."
         run.script.ledger.missing(routine.piece, message)
@@ -262,6 +279,7 @@ def _unbound(run: Interpreter, routine: Routine) -> Relation:
 
 
 def package(outer: Interpreter, step: Package) -> None:
+    """Trace a package's specification or body. The body sees the specification's variables and cursors."""
     script, library = outer.script, outer.script.library
     name = library.placed(step.path)
     key = name[-1].name.lower()
@@ -277,29 +295,31 @@ def package(outer: Interpreter, step: Package) -> None:
         run.exports = step.specification
         run.script_steps(step.body)
         if step.specification:
-            declared = [one for one in blocks.walk(step.body) if isinstance(one, blocks.Declare)]
-            members = [_member(one.variable, one.constant) for one in declared]
+            declared = [inner for inner in blocks.walk(step.body) if isinstance(inner, blocks.Declare)]
+            members = [_member(declaration.variable, declaration.constant) for declaration in declared]
             if members:
                 library.add(name, PACKAGE, members)
-            if cursors := [one for one in blocks.walk(step.body) if isinstance(one, blocks.DeclareCursor)]:
-                library.add(name, CURSORS, facts=[_stored_cursor(run, one) for one in cursors])
+            if cursors := [inner for inner in blocks.walk(step.body) if isinstance(inner, blocks.DeclareCursor)]:
+                library.add(name, CURSORS, facts=[_stored_cursor(run, cursor) for cursor in cursors])
             share(run, [])
 
 
 def _stored_cursor(run: Interpreter, cursor: blocks.DeclareCursor) -> PackageCursor:
-    """On one line, as it is traced in the file of the package's body."""
+    """Return a specification's cursor on one line, because it is traced in the file of the package's body."""
     piece = cursor.query.piece
     tokens = list(Tokens.of(piece, run.rules))
-    gaps = [(one.end, after.start, " ") for one, after in pairwise(tokens) if one.end < after.start]
+    gaps = [(token.end, after.start, " ") for token, after in pairwise(tokens) if token.end < after.start]
     query = embedded.edited(piece, gaps).text.replace("\n", " ")
-    parameters = [one.name.name for one in cursor.parameters if one.name]
+    parameters = [parameter.name.name for parameter in cursor.parameters if parameter.name]
     return PackageCursor(cursor.name.name, tuple(parameters), query)
 
 
 def _cursor_from(stored: PackageCursor, piece: Piece) -> blocks.DeclareCursor:
     name, parameters, query = stored
-    own, *given = (exp.Identifier(this=one, quoted=False) for one in (name, *parameters))
-    return blocks.DeclareCursor(piece, own, blocks.Sql(piece._replace(text=query)), [Parameter(one) for one in given])
+    identifier, *given = (exp.Identifier(this=word, quoted=False) for word in (name, *parameters))
+    return blocks.DeclareCursor(
+        piece, identifier, blocks.Sql(piece._replace(text=query)), [Parameter(parameter) for parameter in given]
+    )
 
 
 def _member(variable: Parameter, constant: bool) -> Column:
@@ -308,7 +328,7 @@ def _member(variable: Parameter, constant: bool) -> Column:
 
 
 def share(run: Interpreter, routines: list[blocks.Step], others: set[str] | None = None) -> None:
-    """Routines that share a variable may run in any order, so each of them sees all that it is ever given."""
+    """Let each routine see every value that a shared variable is ever given, because they may run in any order."""
     assigned = blocks.assigned_names(routines)
     for variable in dict.fromkeys(run.machine.names.values()):
         if variable.cursor is None:

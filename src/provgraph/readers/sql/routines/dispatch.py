@@ -1,4 +1,4 @@
-"""Runs a script, and sends each kind of instruction to the code for it."""
+"""Runs a script, and sends each kind of step to the code for it."""
 
 from provgraph.readers.sql.routines import (
     blocks,
@@ -40,7 +40,7 @@ _ACTIONS: Actions = {
 
 
 def run_script(script: Script, steps: list[Step]) -> None:
-    """Trace the instructions of a whole file."""
+    """Trace the steps of a whole file."""
     run = Interpreter(script, _ACTIONS)
     run.script_steps(steps)
-    temp_tables.publish(run)  # the session may go on, and a trigger needs no call
+    temp_tables.publish(run)  # the session may continue, and a trigger needs no call

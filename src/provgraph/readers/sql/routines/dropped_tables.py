@@ -23,9 +23,9 @@ _MAX_AHEAD = 200_000  # characters of one statement
 
 
 def _names(text: str) -> set[str]:
-    """The words of the name that a statement creates or fills."""
-    found = _NAMED.search(text)
-    name = re.match(rf"(?:{lexer.QUOTED_NAME}|\S)*", found[1]) if found else None
+    """Return the last word of the name that a statement creates or fills, as a set of one or none."""
+    match = _NAMED.search(text)
+    name = re.match(rf"(?:{lexer.QUOTED_NAME}|\S)*", match[1]) if match else None
     return set(re.findall(r"\w+", name[0].lower())[-1:]) if name else set()
 
 
@@ -34,7 +34,7 @@ def _is_external(text: str) -> bool:
 
 
 def _placed(steps: list[Step], forks: tuple[Fork, ...] = ()) -> Iterator[tuple[Piece, tuple[Fork, ...]]]:
-    """Each plain statement, with the branches that it stands in."""
+    """Yield each plain statement, with the branches that contain it."""
     for step in steps:
         if isinstance(step, Sql) and not step.into:
             yield step.piece, forks
@@ -48,14 +48,18 @@ def _placed(steps: list[Step], forks: tuple[Fork, ...] = ()) -> Iterator[tuple[P
 
 
 def _leaves(body: list[Step]) -> bool:
+    """Return whether a branch ends by returning or raising."""
     last = body[-1] if body else None
     if isinstance(last, Block):
         return _leaves(last.body)
     return (isinstance(last, Return) and last.ends) or (isinstance(last, Jump) and last.kind == "raise")
 
 
-def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
-    """The statements that had to be parsed for it, each with whether it creates such a table."""
+def parsed_ahead(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
+    """Parse the statements that may concern such tables.
+
+    Return each with whether it creates one that is dropped later.
+    """
     forks = dict(_placed(steps))
     pieces = list(forks)
     external = {
@@ -81,5 +85,5 @@ def foreseen(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, 
     for piece in reversed(needed):
         with suppress(InputError, RecursionError):  # it is reported when its turn comes
             script += [parse(piece, tables.rules)] if len(piece.text) < _MAX_AHEAD else []
-    doomed = lookahead.doomed(script, [forks[statement.piece] for statement in script], tables)
-    return {statement.piece: (statement, position in doomed) for position, statement in enumerate(script)}
+    dropped = lookahead.find_dropped_later(script, [forks[statement.piece] for statement in script], tables)
+    return {statement.piece: (statement, position in dropped) for position, statement in enumerate(script)}

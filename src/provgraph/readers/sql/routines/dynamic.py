@@ -1,4 +1,4 @@
-"""Runs SQL that the code builds as a string, where constants make its shape."""
+"""Traces SQL that the code builds as a string, if constants decide its structure."""
 
 import re
 from dataclasses import dataclass, field
@@ -33,6 +33,8 @@ _REMOVES = re.compile(r"\s*(?:drop|truncate)\s[^;]*;?\s*\Z", re.IGNORECASE)
 
 @dataclass(slots=True)
 class _Script:
+    """One form of a dynamic statement, with variables in place of its unknown values."""
+
     text: str
     lines: list[int]
     values: dict[str, Node] = field(default_factory=dict)
@@ -42,7 +44,7 @@ class _Script:
 
 
 def execute(run: Interpreter, step: Dynamic, captures: bool) -> list[Relation]:
-    """Trace each form that the text may take. Gives the results of its queries, if they are to be captured."""
+    """Trace each form that the text may take. Return the results of its queries if `captures` is set."""
     ledger, machine = run.script.ledger, run.machine
     text = run.value(step.piece, step.text, "EXECUTE")
     if text is None:
@@ -52,7 +54,7 @@ def execute(run: Interpreter, step: Dynamic, captures: bool) -> list[Relation]:
         limits = f"it is nested more than {MAX_DEPTH} deep" if text.texts else limits
         ledger.fail(step.piece, InputError(f"this dynamic SQL is not known until it runs: {limits}.", 0), step.text)
         return []
-    bound = [(one, run.value(step.piece, one.value, "EXECUTE") or Value(Node())) for one in step.using]
+    bound = [(argument, run.value(step.piece, argument.value, "EXECUTE") or Value(Node())) for argument in step.using]
     results: list[Relation] = []
     before, ends = machine.snapshot(), list[State]()
     outputs: list[dict[int, Value]] = []
@@ -81,7 +83,9 @@ def execute(run: Interpreter, step: Dynamic, captures: bool) -> list[Relation]:
                 for name, (_, value) in zip(names, bound, strict=True)
             ]
             run.script_steps(_steps(run, piece))
-            outputs.append({index: machine.read(one) for index, one in enumerate(variables) if bound[index][0].out})
+            outputs.append(
+                {index: machine.read(variable) for index, variable in enumerate(variables) if bound[index][0].out}
+            )
         ends.append(machine.snapshot())
     machine.restore(merged(ends))
     for changed in outputs:
@@ -92,16 +96,16 @@ def execute(run: Interpreter, step: Dynamic, captures: bool) -> list[Relation]:
 
 def _steps(run: Interpreter, piece: Piece) -> list[Step]:
     steps = steps_of(Text(piece.text, run.rules, piece.line))
-    if run.rules.dynamic_returning:  # RETURNING ... INTO names placeholders, and its values go to the EXECUTE's INTO
+    if run.rules.dynamic_returning:
         return [
-            Sql(embedded.with_variables(one.piece, run.rules, True).piece) if isinstance(one, Sql) else one
-            for one in steps
+            Sql(embedded.with_variables(inner.piece, run.rules, True).piece) if isinstance(inner, Sql) else inner
+            for inner in steps
         ]
     return steps
 
 
 def _assembled(form: Form, line: int, rules: Rules) -> _Script:
-    """Each line of the text is given the line of the file where its constant stands."""
+    """Join the parts of a form. Each line of the text is mapped to the line of the file that has its constant."""
     script, sigil = _Script("", [0]), rules.variable_prefix
     holes: list[Hole] = []
     for part in form:
@@ -112,7 +116,7 @@ def _assembled(form: Form, line: int, rules: Rules) -> _Script:
             holes.append(part)
         elif part.text:
             _append(script, part)
-    script.lines = [line := own or line for own in script.lines]
+    script.lines = [line := given or line for given in script.lines]
     script.text, script.stand_ins = with_stand_ins(script.text, holes, rules)
 
     def as_variable(match: re.Match[str]) -> str:
@@ -145,7 +149,7 @@ def _append(script: _Script, part: Written) -> None:
 
 
 def _with_variables(run: Interpreter, piece: Piece, given: list[str]) -> tuple[Piece, list[str]]:
-    """Respells `?`, `:1` and `$1` as variables, and gives the name of the variable for each bound value."""
+    """Rewrite `?`, `:1` and `$1` as variables. Also return the variable's name for each bound value."""
     rules = run.rules
     sigil = rules.variable_prefix
     names = [name if name.startswith("@") else f"@{name}" if name else "" for name in given]

@@ -1,4 +1,4 @@
-"""A script's statements and blocks, in order."""
+"""Parses a script into its statements and blocks, with the grammar of its dialect."""
 
 import re
 
@@ -25,7 +25,7 @@ _VERSIONED = re.compile(
 
 
 def steps_of(source: Text) -> list[Step]:
-    """Never raises: what cannot be read is a `Bad` step among the others."""
+    """Return a script's steps. It never raises: text that cannot be parsed becomes a `Bad` step."""
     if source.rules.versioned_comments and "/*!" in source.text:
         closed = source.text.rfind("*/") + 2
         source.text = _VERSIONED.sub(r" \1 ", source.text[:closed]) + source.text[closed:]

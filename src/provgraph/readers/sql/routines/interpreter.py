@@ -1,4 +1,4 @@
-"""Walks a script's blocks in order, and traces each statement with the variables and conditions that hold there."""
+"""Runs a script's steps in order, and traces each statement with the variables and conditions that hold there."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -52,12 +52,14 @@ class Interpreter(Activation):
         self._actions = actions
 
     def script_steps(self, steps: list[Step]) -> None:
-        self.script.foreseen |= dropped_tables.foreseen(steps, self.tables)
+        """Run a whole script or body, after looking ahead for the tables that it drops."""
+        self.script.parsed_ahead |= dropped_tables.parsed_ahead(steps, self.tables)
         self.steps(steps)
         self.close_cursors()
 
     def steps(self, steps: Sequence[Step]) -> None:
-        forms = self.script.constant_forms  # they stand for what was traced only while nothing else happens
+        """Run steps in order. One that fails is reported, and the others still run."""
+        forms = self.script.constant_forms  # valid only while no other kind of statement comes between
         forms.clear()
         for step in steps:
             frames, conditions, names = len(self.machine.frames), len(self.machine.conditions), self.machine.names
@@ -65,7 +67,7 @@ class Interpreter(Activation):
             self.previous_rows, self.rows = self.rows, None
             try:
                 self._actions[type(step)](self, step)
-            except Exception as error:  # whatever goes wrong in one statement must not cost the others
+            except Exception as error:  # a fault in one statement must not lose the others
                 self.script.ledger.fail(step.piece, error)
                 del self.machine.frames[frames:], self.machine.conditions[conditions:]
                 self.machine.names = names
@@ -73,7 +75,10 @@ class Interpreter(Activation):
                 forms.clear()
 
     def trace(self, owner: Piece, piece: Piece, operation: str, action: Callable[[Scope], T]) -> T | None:
-        """Parse a statement, or a part of the statement `owner`, act on it, and record what it does."""
+        """Parse `piece`, apply `action` to it, and record what it does. Return None if it fails, which is reported.
+
+        `piece` is the statement `owner`, or a part of it that has been rewritten as a statement.
+        """
         ledger = self.script.ledger
         try:
             if len(piece.text) > MAX_STATEMENT_LENGTH:
@@ -82,15 +87,15 @@ class Interpreter(Activation):
                 )
             plain = embedded.parsable(piece, self.rules) if self.procedural else piece
             plain = dynamic_names.with_known_names(self, plain)
-            if message := _MESSAGE.fullmatch(plain.text.rstrip()):  # the parser takes it for an alias of SELECT
+            if message := _MESSAGE.fullmatch(plain.text.rstrip()):  # sqlglot would parse it as an alias of SELECT
                 plain = plain._replace(text=f"SELECT ({message[1]})")
-            statement, doomed = self.script.foreseen.get(plain) or (parse(plain, self.rules), False)
+            statement, dropped_later = self.script.parsed_ahead.get(plain) or (parse(plain, self.rules), False)
             shadowed_builtins.restore(self, statement)
             context = ScopeContext(
                 self.rules,
                 self.tables,
                 statement,
-                doomed,
+                dropped_later,
                 self.routine,
                 self.machine.guards,
                 operation=operation,
@@ -102,7 +107,7 @@ class Interpreter(Activation):
             )
             result = action(Scope(context))
             temp_tables.check(self, context)
-        except Exception as error:  # whatever goes wrong in one statement must not cost the others
+        except Exception as error:  # a fault in one statement must not lose the others
             ledger.fail(owner, error, None if piece is owner else piece)
             return None
         if self.output is not None:
@@ -114,6 +119,7 @@ class Interpreter(Activation):
         return result
 
     def _guard_by_callers(self, context: Context) -> None:
+        """Make the statement's writes depend on the conditions under which the routine is called."""
         called = [self.called] if self.called else []
         for write in context.writes:
             if write.table.type != "routine" and write.table.name not in context.relayed:
@@ -123,7 +129,7 @@ class Interpreter(Activation):
                     write.rows = Node(control=[write.rows, *called])
 
     def value(self, owner: Piece, piece: Piece, operation: str, name: str = "") -> Value | None:
-        """The value of an expression, or None if it cannot be read, which is reported."""
+        """Return the value of an expression, or None if it cannot be traced, which is reported."""
         if (variable := self.machine.names.get(piece.text.lower())) is not None:
             return self.value_of(variable)
         if piece.text.isdecimal() and piece.text.isascii():
@@ -142,6 +148,8 @@ class Interpreter(Activation):
         return self.trace(owner, piece._replace(text=text), operation, evaluate)
 
     def condition(self, owner: Piece, piece: Piece, role: str) -> list[Node]:
+        """Return a node for each term of the condition of an IF or a loop."""
+
         def terms(scope: Scope) -> list[Node]:
             return expressions.conditions(scope.context.statement.tree.args["where"], role, scope)
 
@@ -165,7 +173,7 @@ class Interpreter(Activation):
         """Return the rows of a declared cursor. Its query sees the variables as they are now."""
         assert variable.cursor is not None
         self.unopened.pop(variable, None)
-        given = [(one.name, self.value(owner, one.value, "OPEN")) for one in arguments]
+        given = [(argument.name, self.value(owner, argument.value, "OPEN")) for argument in arguments]
         names, self.machine.names = self.machine.names, self.machine.names.new_child()
         for position, parameter in enumerate(variable.cursor.parameters):
             name = parameter.name.name.lower() if parameter.name else ""
@@ -185,7 +193,10 @@ class Interpreter(Activation):
         return Value(values.blank(None), Node()) if result is None else table_value(result)
 
     def statement_rows(self, scope: Scope, into_variables: bool = False) -> Relation:
-        """With `into_variables`, their order decides which row is taken, or how the rows add up."""
+        """Return the rows of the query or the change in `scope`.
+
+        With `into_variables`, their order decides which row is taken, or how the rows add up.
+        """
         tree = scope.context.statement.tree
         if isinstance(tree, CHANGES):
             scope.context.operation = tree.key.upper()
@@ -198,32 +209,33 @@ class Interpreter(Activation):
         return relation
 
     def close_cursors(self) -> None:
-        """The query of a cursor that is never opened still names its columns."""
-        for variable in [one for one in self.unopened if self.machine.names.maps[0].get(one.name) is one]:
+        """Trace the queries of the cursors that were never opened, because they still name their columns."""
+        for variable in [cursor for cursor in self.unopened if self.machine.names.maps[0].get(cursor.name) is cursor]:
             self.value_of(variable)
 
     def give(self, owner: Piece, value: Value, one_row: bool = False) -> None:
+        """Add a value to what the routine returns."""
         if (output := self.output) is not None:
             piece = owner._replace(text="SELECT 1")
             self.trace(owner, piece, "RETURN", lambda scope: outputs.give(self, output, value, scope.context, one_row))
 
     @contextmanager
     def routine_named(self, name: tuple[Column, ...], shares: bool) -> Iterator["Interpreter"]:
-        """An interpreter for a routine's body. The temporary tables that it makes end with it."""
-        foresight = self.script.library.foresight
-        before, path, deferred = self.machine.snapshot(), self.tables.search_path, foresight.deferred
+        """Yield an interpreter for a routine's body. The temporary tables that it creates end with it."""
+        lookahead = self.script.library.lookahead
+        before, path, deferred = self.machine.snapshot(), self.tables.search_path, lookahead.deferred
         run = Interpreter(
             self.script, self._actions, name, Machine(self.tables, self.machine.names if shares else None)
         )
         run.machine.frames[0].label, run.depth = name[-1].name.lower(), self.depth
         run.unopened = self.unopened if shares else {}
-        foresight.deferred = True
+        lookahead.deferred = True
         try:
             with self.tables.within("routine", name):
                 yield run
         finally:
             self.machine.restore(before)
-            self.tables.search_path, foresight.deferred = path, deferred
+            self.tables.search_path, lookahead.deferred = path, deferred
 
 
 def _moves_data(context: Context, whole: bool) -> bool:

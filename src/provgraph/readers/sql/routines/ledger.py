@@ -1,4 +1,4 @@
-"""Collects what a script's statements do, and how each of them fares."""
+"""Collects the processes, problems, calls and statuses of a script's statements."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -17,10 +17,12 @@ from provgraph.readers.sql.statements.marks import MARK
 from provgraph.readers.sql.statements.updatable_views import changed_views, through_view
 
 _SEVERITY = ("success", "missing-metadata", "partial", "other-error", "syntax-error")
-_MADE_UP = 1 << 40  # the lines of dynamic SQL are numbered from here on, and stand for lines of the file
+_FIRST_VIRTUAL_LINE = 1 << 40  # the lines of dynamic SQL are numbered from here on, and map to lines of the file
 
 
 class Ledger:
+    """The results of tracing one script."""
+
     def __init__(self) -> None:
         self.processes: dict[Process, None] = {}
         self.problems: dict[Problem, None] = {}
@@ -32,16 +34,19 @@ class Ledger:
         self._lines: list[int] = []
 
     def lines_for(self, lines: list[int]) -> int:
-        """The first of as many new line numbers, which stand for these."""
+        """Allocate a virtual line number for each of these lines of the file, and return the first."""
         self._lines += [self.line(line) for line in lines]
-        return _MADE_UP + len(self._lines) - len(lines)
+        return _FIRST_VIRTUAL_LINE + len(self._lines) - len(lines)
 
     def line(self, line: int) -> int:
-        return self._lines[min(line - _MADE_UP, len(self._lines) - 1)] if line >= _MADE_UP else line
+        """Return the line of the file that a line number means, which may be virtual."""
+        return (
+            self._lines[min(line - _FIRST_VIRTUAL_LINE, len(self._lines) - 1)] if line >= _FIRST_VIRTUAL_LINE else line
+        )
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
-        """Holds statements back while values that they read may still be added to."""
+        """Delay the collapse of statements while the values that they read may still gain inputs, as in a loop."""
         before = self._waiting
         if before is None:
             self._waiting = []
@@ -53,13 +58,14 @@ class Ledger:
                 settle()
 
     def when_settled(self, action: Callable[[], None]) -> None:
+        """Run an action now, or at the end of `waiting`."""
         if self._waiting is None:
             action()
         else:
             self._waiting.append(action)
 
     def note(self, piece: Piece, operation: str, status: str = "success", moves_data: bool = True) -> None:
-        """A statement keeps the worst status of its parts."""
+        """Record a statement's status. A statement keeps the worst status of its parts."""
         key = (piece.line, piece.start)
         report = StatementReport(self.line(piece.line), operation, status, moves_data)
         if known := self.reports.get(key):
@@ -68,17 +74,21 @@ class Ledger:
         self.reports[key] = report
 
     def report(self, piece: Piece, operation: str, problem: Problem, status: str | None = None) -> None:
+        """Record a problem, with the secrets in its fragment masked."""
         self.problems[replace(problem, line=self.line(problem.line), fragment=masked(problem.fragment))] = None
         self.note(piece, operation, status or problem.status)
 
     def missing(self, piece: Piece, message: str) -> None:
+        """Report that a statement needs a definition which is not loaded."""
         problem = Problem(piece.line, message, fragment_of(piece, piece.line), "missing-metadata")
         self.report(piece, operation_of(piece), problem)
 
     def partial(self, piece: Piece, message: str) -> None:
+        """Report that a part of a statement is not traced."""
         self.report(piece, operation_of(piece), Problem(piece.line, message, fragment_of(piece, piece.line)), "partial")
 
     def fail(self, piece: Piece, error: Exception, part: Piece | None = None) -> None:
+        """Report that a statement cannot be traced. `part` is the piece of it that failed."""
         if isinstance(error, RecursionError):
             error = InputError("the statement is nested too deeply to trace.", 0)
         elif not isinstance(error, InputError):
@@ -91,6 +101,7 @@ class Ledger:
         self.report(piece, operation_of(piece), problem)
 
     def record(self, piece: Piece, context: Context, operation: str, routine: str, moves_data: bool) -> None:
+        """Record the results of a traced statement."""
         self.note(piece, operation, moves_data=moves_data)
         for mark in context.marks:
             self.mark(mark)
@@ -110,7 +121,7 @@ class Ledger:
                 process = process_of(context, operation, keep_open)
                 for view in views:
                     process = through_view(process, view, context.tables)
-            except Exception as error:  # whatever goes wrong in one statement must not cost the others
+            except Exception as error:  # a fault in one statement must not lose the others
                 self.fail(piece, error)
             else:
                 self._keep(process._replace(routine=routine), context.relayed)
@@ -119,45 +130,52 @@ class Ledger:
             self.when_settled(settle)
 
     def mark(self, mark: Process) -> None:
-        """Keep a migration's mark in its place among the processes. Its number keeps it apart from an equal one."""
+        """Keep a migration's mark in its position among the processes.
+
+        It is numbered, so that equal marks stay distinct.
+        """
         self._marks[mark] += 1
         numbered = mark._replace(routine=f"{mark.operation}{self._marks[mark]}")
         self.when_settled(lambda: self._keep(numbered, set()))
 
     def _keep(self, process: Process, relayed: set[Name]) -> None:
-        links = process.links
+        """Keep a process. Its edges from the routine's parameters are set aside for the signature."""
+        edges = process.links
         if self.from_parameters:
-            links = tuple(link for link in links if link.source.kind != "parameter")
-            for link in process.links:
-                if link.source.kind == "parameter":
-                    self.from_parameters[link.source.path[0]][link._replace(steps=())] = None
-        # A call is no writer of what its routine writes, unless something is passed in.
-        idle = relayed - {link.target.whole() for link in links}
-        if self.from_parameters or self._lines or idle:
+            edges = tuple(edge for edge in edges if edge.source.kind != "parameter")
+            for edge in process.links:
+                if edge.source.kind == "parameter":
+                    self.from_parameters[edge.source.path[0]][edge._replace(steps=())] = None
+        # A call does not count as a writer of what its routine writes, unless something is passed in.
+        unwritten = relayed - {edge.target.whole() for edge in edges}
+        if self.from_parameters or self._lines or unwritten:
             steps = tuple(
                 step._replace(
                     line=self.line(step.line),
                     reads=tuple(name for name in step.reads if name.kind != "parameter"),
-                    writes=tuple(name for name in step.writes if name.whole() not in idle),
+                    writes=tuple(name for name in step.writes if name.whole() not in unwritten),
                 )
                 for step in process.steps
             )
             process = process._replace(
                 line=self.line(process.line),
-                targets=tuple(name for name in process.targets if name not in idle),
-                steps=steps if links or set(process.targets) - idle else (),
-                links=links,
+                targets=tuple(name for name in process.targets if name not in unwritten),
+                steps=steps if edges or set(process.targets) - unwritten else (),
+                links=edges,
                 references=tuple(
-                    one._replace(line=self.line(one.line))
-                    for one in process.references
-                    if one.column.kind != "parameter"
+                    reference._replace(line=self.line(reference.line))
+                    for reference in process.references
+                    if reference.column.kind != "parameter"
                 ),
             )
         self.processes[process] = None
 
     def worth_keeping(self) -> tuple[Process, ...]:
-        """Drops what says nothing new: a column that goes on through a temporary table, or the thousandth VALUES."""
-        linked = {link.source for process in self.processes for link in process.links}
+        """Return the processes without those that add nothing, such as the thousandth INSERT of constants.
+
+        A column that flows on through a temporary table has an edge, so its reference is dropped too.
+        """
+        linked = {edge.source for process in self.processes for edge in process.links}
         seen: set[tuple[tuple[Name, ...], tuple[Name, ...], str]] = set()
         kept = []
         for process in self.processes:
@@ -165,7 +183,7 @@ class Ledger:
                 process = process._replace(references=tuple(r for r in process.references if r.column not in linked))
             if process.operation.startswith(MARK):
                 seen.clear()  # the same names may now mean other tables
-            signature = (process.targets, tuple(one.column for one in process.references), process.routine)
+            signature = (process.targets, tuple(reference.column for reference in process.references), process.routine)
             if has_edges(process) or (any(signature[:2]) and signature not in seen):
                 seen.add(signature)
                 kept.append(process)
@@ -173,6 +191,7 @@ class Ledger:
 
 
 def operation_of(piece: Piece) -> str:
+    """Return a statement's operation from its first words, for one that may not parse."""
     words = piece.text[:40].upper().replace("(", " ").split()
     if not words or not words[0].isalpha():
         return "STATEMENT"

@@ -55,7 +55,7 @@ _SAME_TYPES = {
 
 @contextmanager
 def defining(run: Activation, step: Routine | Package) -> Iterator[None]:
-    """While a definition is read. Its body runs later, so it sees the tables as the last migration leaves them."""
+    """Mark a routine's definition while it is read. Its body runs later, so it sees the last migration's tables."""
     if not run.tables.migrates:
         yield
         return
@@ -65,29 +65,29 @@ def defining(run: Activation, step: Routine | Package) -> Iterator[None]:
         note_trigger(table := types.table_of(run, step.trigger.table), run.tables)
         names, variant = [name_of(run, step.path, _TRIGGER), table.name], ""
     else:
-        given = (one.type.text for one in step.parameters if one.type and one.mode != "out")
+        given = (parameter.type.text for parameter in step.parameters if parameter.type and parameter.mode != "out")
         names, variant = [name_of(run, step.path)], _overload(given, run)
     ledger, line = run.script.ledger, step.piece.line
     path, problems = step.path, len(ledger.problems)
     if not names[1:] and isinstance(step, Routine) and run.rules.renames_routines:
         step.path = _last_path(run, step, names[0])
-    stated = [name_of(run, step.path)] if step.path is not path else []
+    last_names = [name_of(run, step.path)] if step.path is not path else []
     label = run.script.library.label(run.script.library.placed(step.path))
     signature = overload_key(step, run.rules) if isinstance(step, Routine) else ""
     detail = json.dumps([variant, signature, label, _reshapes(step)])
-    ledger.mark(marks.mark(migrations.ROUTINE, line, names, detail, stated))
+    ledger.mark(marks.mark(migrations.ROUTINE, line, names, detail, last_names))
     try:
         with run.tables.at_the_end():
             yield
     finally:
         step.path = path
-        last = max(one.piece.line for one in walk([step], routines=True))
+        last = max(inner.piece.line for inner in walk([step], routines=True))
         messages = [problem.message for problem in islice(ledger.problems, problems, None)]
         ledger.mark(marks.with_messages(marks.mark(marks.END, last, names), messages))
 
 
 def _last_path(run: Activation, routine: Routine, name: Name) -> Path:
-    """Return the name that later migrations leave a routine. It is defined under that from the start."""
+    """Return the name that later migrations give a routine. It is defined under that name from the start."""
     question, keys = marks.question(migrations.LAST_NAME, name, routine.piece, run.tables)
     run.script.ledger.mark(question)
     if not keys:
@@ -99,7 +99,7 @@ def _last_path(run: Activation, routine: Routine, name: Name) -> Path:
 
 def _reshapes(step: Routine | Package) -> bool:
     """Return whether a body seems to drop, rename or retype something that it does not create itself."""
-    text = _COMMENT.sub(" ", ";".join(one.piece.text for one in walk(step.body, routines=True)))
+    text = _COMMENT.sub(" ", ";".join(inner.piece.text for inner in walk(step.body, routines=True)))
     named = {(verb.lower(), name.lower()) for verb, name in _TABLE.findall(text) if not name.startswith("#")}
     return bool(_RESHAPES.search(text)) or any(("create", name) not in named for _, name in named)
 
@@ -107,7 +107,9 @@ def _reshapes(step: Routine | Package) -> bool:
 def overload_key(routine: Routine, rules: Rules) -> str:
     """Return the key of the routine's signature among those of its name."""
     typed = routine.parameters if rules.overloads else ()
-    overload = ",".join(f"{one.mode} {one.type.text.lower() if one.type else ''}" for one in typed)
+    overload = ",".join(
+        f"{parameter.mode} {parameter.type.text.lower() if parameter.type else ''}" for parameter in typed
+    )
     return f"({' '.join(overload.split())})"
 
 
@@ -116,17 +118,20 @@ def name_of(run: Activation, path: Path, topic: str = SIGNATURE) -> Name:
 
 
 def _overload(given: Iterable[str], run: Activation) -> str:
-    """Return the types of a routine's arguments, in one spelling."""
+    """Return the types of a routine's arguments, in a normalised spelling."""
     if not run.rules.drops_overloads_by_type:
         return ""
     plain = (
-        " ".join(re.sub(r'\(.*?\)|"|\b(?:public|pg_catalog)\.|\s+(?=\[)', "", one.lower()).split()) for one in given
+        " ".join(re.sub(r'\(.*?\)|"|\b(?:public|pg_catalog)\.|\s+(?=\[)', "", declared.lower()).split())
+        for declared in given
     )
-    return ",".join(_SAME_TYPES.get(kind, kind) + mark for kind, mark, _ in (one.partition("[") for one in plain))
+    return ",".join(
+        _SAME_TYPES.get(kind, kind) + mark for kind, mark, _ in (declared.partition("[") for declared in plain)
+    )
 
 
 def note_drop(run: Activation, piece: Piece) -> None:
-    """Mark what a statement that moves no data drops."""
+    """Mark the routines, triggers and schemas that a DROP removes."""
     tokens = Tokens.of(piece, run.rules)
     if not tokens.accept("drop"):
         return
@@ -142,6 +147,7 @@ def note_drop(run: Activation, piece: Piece) -> None:
 def _removals(
     run: Activation, kind: str, path: Path, tokens: Tokens, piece: Piece
 ) -> Iterator[tuple[str, Sequence[Name], str]]:
+    """Yield the action, the names and the detail of each event for one dropped object."""
     rules = run.rules
     if kind in ("schema", "database"):
         # Where a schema that holds something needs CASCADE, one without it is empty.
@@ -166,6 +172,7 @@ def _removals(
 
 
 def schema_name(run: Activation, path: Path) -> Name:
+    """Return the name that events use for a schema. Its last part is empty."""
     keys = tuple(run.rules.part(part).key for part in path)
     return Name(run.tables.namespace, (*(() if keys == (run.rules.built_in_schema,) else keys), ""))
 
@@ -174,18 +181,18 @@ def arguments_in(tokens: Tokens, run: Activation) -> str | None:
     """Return the overload that a list of arguments picks, if one follows."""
     if tokens.word != "(":
         return None
-    arguments = (re.sub(r"(?i)\A(?:in ?out|in|variadic)\s+", "", one.text) for one in tokens.listed())
-    return _overload((one for one in arguments if not re.match(r"(?i)out\s", one)), run)
+    arguments = (re.sub(r"(?i)\A(?:in ?out|in|variadic)\s+", "", argument.text) for argument in tokens.listed())
+    return _overload((argument for argument in arguments if not re.match(r"(?i)out\s", argument)), run)
 
 
 def note_failed_create(run: Activation, piece: Piece) -> None:
-    """A table or view whose CREATE cannot be traced exists all the same, and its earlier definition does not hold."""
+    """Define a table or view whose CREATE cannot be traced. It exists anyway, and its old definition is void."""
     if not (head := _CREATE.match(piece.text)):
         return
     with suppress(InputError):
         name = types.name_at(run, piece, head.end())
         if run.tables.find_temporary(name) is None:
-            table = run.tables.place(name, temporary=False, doomed=False)
+            table = run.tables.place(name, temporary=False, dropped_later=False)
             if table.contents is None and not ("exists" in head[0].lower() and run.tables.shape(table).migrated):
                 table.type = head["kind"].lower()
                 run.tables.define(table, Definition(table.name, "create", UNKNOWN.columns, False))

@@ -1,4 +1,4 @@
-"""Follows a migration's statements that rename a routine or a schema, or bring back what was dropped."""
+"""Follows a migration's statements that rename a routine or a schema, or that undo a DROP."""
 
 import json
 import re
@@ -15,18 +15,21 @@ from provgraph.readers.sql.routines.interpreter import Interpreter
 from provgraph.readers.sql.routines.migration_marks import arguments_in, name_of, schema_name
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.statements import marks
-from provgraph.readers.sql.statements.alter import rename_for_good
+from provgraph.readers.sql.statements.alter import rename_permanently
 
 _ALTERS_ROUTINE = re.compile(r"alter\s+(?:function|procedure)\b[^;$]*\b(?:rename\s+to|set\s+schema)\b", re.IGNORECASE)
 
 
 def as_statement(step: Step) -> Step:
-    """The grammar refuses to rename a routine, as only a migration can."""
+    """Return a routine's rename as a plain statement.
+
+    The grammar rejects it, because only a migration can follow it.
+    """
     return Sql(step.piece) if isinstance(step, Bad) and _ALTERS_ROUTINE.match(step.piece.text) else step
 
 
 def follow(run: Interpreter, piece: Piece) -> bool:
-    """Return whether the statement is one of these, and nothing more is to be said of it."""
+    """Trace such a statement, and return whether nothing more needs to be done with it."""
     if piece.text[:5].lower() not in ("alter", "undro"):
         return False
     tokens = Tokens.of(piece, run.rules)
@@ -62,7 +65,7 @@ def _rename_routine(run: Interpreter, piece: Piece, tokens: Tokens) -> bool:
 
 
 def _rename_schema(run: Interpreter, piece: Piece, old: Path, new: Path) -> bool:
-    """A schema of which the series knows nothing is not followed."""
+    """Rename each table of a schema. Return False if the migrations know nothing of that schema."""
     tables, ledger = run.tables, run.script.ledger
     names = [schema_name(run, path) for path in (old, new)]
     question, members = marks.question(migrations.MEMBERS, names[0], piece, tables)
@@ -72,7 +75,7 @@ def _rename_schema(run: Interpreter, piece: Piece, old: Path, new: Path) -> bool
     def move_all(scope: Scope) -> None:
         for keys, parts in members:
             renamed = tables.named([*map(run.rules.part, new), Column(keys[-1], parts[-1])])
-            rename_for_good(marks.table_spelled(keys, parts, tables), renamed, scope.context)
+            rename_permanently(marks.table_spelled(keys, parts, tables), renamed, scope.context)
 
     if members is not None:
         run.trace(piece, piece._replace(text="SELECT 1"), "ALTER SCHEMA", move_all)

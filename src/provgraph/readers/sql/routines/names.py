@@ -1,4 +1,4 @@
-"""What the names in a statement mean where they are no column or table: variables, records, cursors and functions."""
+"""Resolves the names in a statement that are not columns or tables: variables, records, cursors and functions."""
 
 import re
 
@@ -19,45 +19,51 @@ _STATUS = {"found": FOUND, "sqlrowcount": FOUND, "sqlfound": FOUND, "sqlnotfound
 _STATUS |= {"@@rowcount": FOUND, "@@row_count": FOUND, "@@fetch_status": FETCHED, "sql": FOUND}
 _BUILT_IN = re.compile(r"sqlerrm|sqlcode|sqlstate|tg_\w+|inserting|updating|deleting|self|(?:dbms|utl)_\w+")
 _GENERATED_KEYS = ("scope_identity", "ident_current", "last_insert_id", "lastval")
-_KEY_NOTE = "{} is taken for a constant, so the key that it copies has no edge."
+_KEY_NOTE = "{} is treated as a constant, so the key that it copies has no edge."
 _LAST_RESULT = re.compile(r"result_scan\((?:last_query_id\((?:-1)?\)|-1)?\)", re.IGNORECASE)
 _READS_ROWS = (exp.Table, exp.Lateral, exp.TableFromRows)
 _ABOUT_ROWS = {"count", "first", "last", "next", "prior", "exists", "limit", "found", "notfound", "rowcount", "isopen"}
 
 
 class Names:
-    """Answers the resolver, for one routine."""
+    """Resolves such names for one routine. It is the `Outside` of the routine's statements."""
 
     def __init__(self, run: Activation) -> None:
         self.run = run
 
     def value(self, syntax: exp.Expr, scope: Scope) -> Node | None:
-        found = self._lookup(syntax, scope)
-        if found is None:
+        """Return the value of a variable, a field or a call, or None if the syntax is none of those."""
+        result = self._lookup(syntax, scope)
+        if result is None:
             return None
         plain = isinstance(syntax, exp.Column) and not syntax.table
-        return self._unless_column(found, syntax, scope) if plain and self.run.prefers != "variable" else found.node
+        return self._unless_column(result, syntax, scope) if plain and self.run.prefers != "variable" else result.node
 
-    def _unless_column(self, found: Value, syntax: exp.Expr, scope: Scope) -> Node | None:
-        """A table without DDL may have a column of a variable's name, which would hide the variable."""
+    def _unless_column(self, held: Value, syntax: exp.Expr, scope: Scope) -> Node | None:
+        """Return a variable's value, unless a table without DDL may have a column that hides it."""
         run, key = self.run, self.run.rules.column(syntax.this).key
         variable = run.machine.names.get(syntax.name.lower())
-        ranges = (one for outer in scope.outwards() for one in outer.ranges if one.table)
-        gaps = [gap for one in ranges for gap in one.relation.gaps if gap.may_hold(key)]
+        ranges = (source for outer in scope.outwards() for source in outer.ranges if source.table)
+        gaps = [gap for source in ranges for gap in source.relation.gaps if gap.may_hold(key)]
         if variable is None or not gaps:
-            return found.node
+            return held.node
         in_function = run.output is not None and run.output.signature.kind == "function"
         needs_colon = run.rules.variables_need_colon and not in_function
-        unset = found.texts == () and found.node.origin is None and not (variable.shared or run.early)
-        if needs_colon or (unset and run.prefers == "column") or any(one.shows_column(key) for one in scope.outwards()):
+        unset = held.texts == () and held.node.origin is None and not (variable.shared or run.early)
+        if (
+            needs_colon
+            or (unset and run.prefers == "column")
+            or any(outer.shows_column(key) for outer in scope.outwards())
+        ):
             return None
-        if not unset or run.rules.rejects_variable_conflicts:  # PL/pgSQL refuses a name that is both
-            return found.node
+        if not unset or run.rules.rejects_variable_conflicts:
+            return held.node
         tables = " or ".join(gap.label for gap in gaps)
         scope.context.report(syntax, f'"{syntax.name}" could be the variable, or a column of {tables}. Load the DDL.')
         return blurred(gap.node for gap in gaps)
 
     def relation(self, syntax: exp.Expr, scope: Scope) -> Relation | None:
+        """Return the rows of a FROM item that is a trigger's table, a collection or a user's table function."""
         if isinstance(syntax, exp.Schema):  # the name of a composite type
             kind = types.named(self.run, tuple(syntax.this.parts))
             return Relation([Field(column, Node()) for column in kind.fields or ()]) if kind else None
@@ -76,18 +82,20 @@ class Names:
             return None
         if self.run.previous_rows is not None and _LAST_RESULT.fullmatch(scope.context.text(inner)):
             return self.run.previous_rows
-        found = self._lookup(inner, scope, as_rows=True)
-        if found is None:
+        result = self._lookup(inner, scope, as_rows=True)
+        if result is None:
             return None
         if isinstance(syntax, exp.Table) and not syntax.alias:  # its columns may be qualified by the function's name
             syntax.set("alias", exp.TableAlias(this=exp.Identifier(this=inner.name, quoted=False)))
-        if found.node.members is None and self.run.rules.alias_names_scalar_rows:  # the column is named as the table is
+        if (
+            result.node.members is None and self.run.rules.alias_names_scalar_rows
+        ):  # the column is named as the table is
             name = self.run.rules.word(syntax.alias or inner.name)
-            found = Value(values.record([Field(name, found.node)]), found.rows)
-        return values.relation_of(found)
+            result = Value(values.record([Field(name, result.node)]), result.rows)
+        return values.relation_of(result)
 
     def evaluate(self, syntax: exp.Expr, scope: Scope, name: str = "") -> Value:
-        """An expression's value, with its rows if it is a collection, and its text if it is a string."""
+        """Return an expression's value, with its rows if it is a collection, and its text if it is a string."""
         while isinstance(syntax, exp.Paren):
             syntax = syntax.this
         if isinstance(syntax, exp.Anonymous) and syntax.name.lower() == "cursor" and syntax.expressions:
@@ -95,19 +103,20 @@ class Names:
         call = syntax.parent  # BigQuery's `f(TABLE t)` is respelled as a subquery
         if isinstance(syntax, exp.Subquery) and syntax.is_star and call and isinstance(call.parent, exp.Table):
             return table_value(select.query(syntax, scope.inner("table")))
-        if not (isinstance(syntax, exp.Column) and scope.ranges) and (found := self._lookup(syntax, scope)):
-            return found
+        if not (isinstance(syntax, exp.Column) and scope.ranges) and (result := self._lookup(syntax, scope)):
+            return result
         origin = scope.context.origin("expression", syntax)._replace(name=name)
         texts = strings.texts_of(syntax, scope, self.held)
         return Value(values.flattened(expressions.evaluate(syntax, scope, origin)), texts=texts)
 
     def _argument(self, syntax: exp.Expr, scope: Scope) -> calls.Given:
+        """Return an argument's name, if it has one, and its value."""
         if isinstance(syntax, exp.Kwarg | exp.PropertyEQ):
             return syntax.this.name.lower(), self.evaluate(syntax.expression, scope)
         return "", self.evaluate(syntax, scope)
 
     def held(self, syntax: exp.Expr, scope: Scope) -> Value | None:
-        """The value of a plain variable."""
+        """Return the value of a plain variable."""
         return self._lookup(syntax, scope) if isinstance(syntax, exp.Column | exp.Parameter | exp.Placeholder) else None
 
     def _lookup(self, syntax: exp.Expr, scope: Scope, as_rows: bool = False) -> Value | None:
@@ -132,23 +141,24 @@ class Names:
         return self._elsewhere(path, syntax, scope) if self.run.rules.calls_without_brackets and path else None
 
     def _elsewhere(self, path: Path, syntax: exp.Expr, scope: Scope) -> Value | None:
-        """A function that is called without brackets, or a variable of another file's package."""
+        """Return the value of a function called without brackets, or of a variable in another file's package."""
         library = self.run.script.library
-        if len(path) == 1 and any(one.relation.gaps for outer in scope.outwards() for one in outer.ranges):
+        if len(path) == 1 and any(source.relation.gaps for outer in scope.outwards() for source in outer.ranges):
             return None
-        if found := calls.function(self.run, path, [], syntax, scope, self._argument):
-            return found
+        if result := calls.function(self.run, path, [], syntax, scope, self._argument):
+            return result
         package = library.find(library.folded(path[:-1]), PACKAGE) if len(path) > 1 else None
-        for one in package.columns if package else ():
-            if one.key == path[-1].name.lower():
-                if one.type != "constant":
+        for variable in package.columns if package else ():
+            if variable.key == path[-1].name.lower():
+                if variable.type != "constant":
                     scope.context.report(
-                        syntax, f"{one.name} is a variable of another file's package. It is not followed."
+                        syntax, f"{variable.name} is a variable of another file's package. It is not followed."
                     )
                 return Value(Node())
         return None
 
     def _marked(self, syntax: exp.Expr) -> Value | None:
+        """Return the value of a name with a sigil: `@x`, `@@x`, `$x` or `:x`."""
         machine, rules = self.run.machine, self.run.rules
         inner = syntax.this
         name = (inner.name if isinstance(inner, exp.Expr) else str(inner or "")).lower()
@@ -165,7 +175,7 @@ class Names:
         return table_value(table.contents) if table and table.contents else None
 
     def _lacking(self, variable: Variable, value: Value, path: Path, syntax: exp.Expr, scope: Scope) -> Value | None:
-        """What stands for a field that a record does not have. The whole record would give wrong edges."""
+        """Report a field that a record does not have, and return its value. The whole record would give wrong edges."""
         members, kind = value.node.members, variable.kind
         if not path or members is None or members.gaps or value.node.source is not None:
             return None
@@ -191,7 +201,7 @@ class Names:
         return value
 
     def _applied(self, syntax: exp.Expr, scope: Scope, as_rows: bool) -> Value | None:
-        """`name(...)`: an element of a collection, a constructor, or a call."""
+        """Return the value of `name(...)`: an element of a collection, a constructor, or a call."""
         call = syntax.expression if isinstance(syntax, exp.Dot) else syntax
         if (path := _callee(syntax, call)) is None:
             return None
@@ -209,7 +219,7 @@ class Names:
             value = self._part(run.value_of(variable), rest)
             if rest and word in _ABOUT_ROWS:
                 return value
-            fields = {one.key for one in variable.kind.fields or () if not variable.kind.many}
+            fields = {field.key for field in variable.kind.fields or () if not variable.kind.many}
             if fields and rest and run.rules.column(rest[0]).key not in fields:
                 message = f"the method {rest[0].name} is not followed into the body of its type."
                 run.script.ledger.partial(run.current, message)
@@ -218,15 +228,15 @@ class Names:
             control = [expressions.evaluate(index, scope) for index in indexes]
             control += [value.rows] if indexes and value.rows else []
             return values.decided(Value(value.node), control)
-        if found := calls.function(run, path, call.expressions, syntax, scope, self._argument, as_rows):
-            return found
-        if run.rules.object_types and (found := self._constructed(path, call, scope)):
-            return found
+        if result := calls.function(run, path, call.expressions, syntax, scope, self._argument, as_rows):
+            return result
+        if run.rules.object_types and (result := self._constructed(path, call, scope)):
+            return result
         self._note_unloaded(path, syntax, scope)
         return None
 
     def _note_unloaded(self, path: Path, syntax: exp.Expr, scope: Scope) -> None:
-        """A table function is reported where its rows are read."""
+        """Note a call of a function that no loaded file defines. A table function is reported where it is read."""
         names = [part.name for part in path]
         if isinstance(syntax.parent, _READS_ROWS):
             return
@@ -239,6 +249,7 @@ class Names:
             self.run.script.unloaded.setdefault(label.lower(), label)
 
     def _counts(self, index: exp.Expr) -> bool:
+        """Return whether an index uses only loop counters."""
         used = [self.run.machine.names.get(column.name.lower()) for column in index.find_all(exp.Column)]
         return bool(used) and all(variable is not None and variable.counter for variable in used)
 
@@ -252,10 +263,11 @@ class Names:
             return Value(values.either([empty.node, *(value.node for _, value in given)]), empty.rows)
         columns: list[Column] = list(kind.fields or ())
         nodes = {name or column.name.lower(): value.node for (name, value), column in zip(given, columns, strict=False)}
-        return Value(values.record([Field(one, nodes.get(one.name.lower(), Node())) for one in columns]))
+        return Value(values.record([Field(column, nodes.get(column.name.lower(), Node())) for column in columns]))
 
 
 def _callee(syntax: exp.Expr, call: exp.Expr) -> Path | None:
+    """Return the full name of a called function, or None if the syntax is only a part of a call."""
     parent = syntax.parent
     if isinstance(parent, exp.Dot) and parent.expression is syntax:
         return None  # it was asked for under its full name

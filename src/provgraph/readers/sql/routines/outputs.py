@@ -1,4 +1,4 @@
-"""What a routine gives back: its results, its value, and the parameters that it sets."""
+"""Traces what a routine returns: its result sets, its value, and the parameters that it sets."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def _table(run: Activation, suffix: str) -> Table:
     suffix = (run.output.overload if run.output else "") + suffix
     name = run.script.library.name(run.routine, suffix)
     parts = (*(part.name for part in run.routine[:-1]), run.routine[-1].name + suffix)
-    return run.tables.lasting.setdefault(name, Table(name, parts, UNKNOWN, "routine"))
+    return run.tables.permanent.setdefault(name, Table(name, parts, UNKNOWN, "routine"))
 
 
 def _write(output: Output, table: Table, role: str, items: Sequence[Item], rows: Node, context: Context) -> None:
@@ -42,7 +42,7 @@ def _write(output: Output, table: Table, role: str, items: Sequence[Item], rows:
 
 
 def give(run: Activation, output: Output, value: Value, context: Context, one_row: bool = False) -> None:
-    """What one RETURN puts into a function's result. With `one_row`, the rows only decide the value."""
+    """Write the value of one RETURN to a function's result. With `one_row`, the rows only control the value."""
     kind = output.kind or Kind()
     rows = [value.rows] if value.rows else []
     node = value.node
@@ -65,7 +65,7 @@ def give(run: Activation, output: Output, value: Value, context: Context, one_ro
 
 
 def set_parameters(run: Activation, output: Output, held: dict[str, Value], context: Context) -> None:
-    """A record or a cursor is stored as `parameter.field`."""
+    """Write the values of OUT parameters. A record or a cursor is stored as `parameter.field`."""
     items: list[Item] = []
     for name, value in held.items():
         if value.node.members is None:
@@ -81,48 +81,50 @@ def set_parameters(run: Activation, output: Output, held: dict[str, Value], cont
 
 
 def complete(run: Activation, output: Output, first_process: int) -> None:
-    """Fill in the signature, once all the routine's edges are known."""
+    """Fill in the signature's outputs and effects, once all the routine's edges are known."""
     ledger, tables = run.script.ledger, run.tables
-    own = list(ledger.processes)[first_process:] if output.roles else []
-    sourced = {link.target.whole() for process in own for link in process.links}
-    places: dict[Name, RoutineOutput] = {}
+    processes = list(ledger.processes)[first_process:] if output.roles else []
+    sourced = {edge.target.whole() for process in processes for edge in process.links}
+    outputs: dict[Name, RoutineOutput] = {}
     for table, role in output.roles.items():
         columns, whole = tuple(output.columns[table].values()), table not in output.incomplete
         kept = table.name in sourced or (role == "result" and table.shape != UNKNOWN)
-        places[table.name] = RoutineOutput(table.name.dataset, table.parts, columns, role, whole, kept)
+        outputs[table.name] = RoutineOutput(table.name.dataset, table.parts, columns, role, whole, kept)
         if kept:
             tables.define(table, Definition(table.name, "create", columns, whole))
             continue
-        for process in own:  # what is computed from the arguments alone is no dataset
+        for process in processes:  # a result that is computed from the arguments alone is not a dataset
             if table.name in process.targets and ledger.processes.pop(process, True) is None:
                 others = tuple(name for name in process.targets if name != table.name)
                 steps = tuple(
                     s._replace(writes=tuple(n for n in s.writes if n.whole() in others)) for s in process.steps
                 )
                 ledger.processes[process._replace(targets=others, steps=steps if others else ())] = None
-    for place in output.passed_on:
-        places.setdefault(Name(tables.namespace, place.key), place)
-    links = ledger.from_parameters[str(output.serial)]
-    links = {link: None for link in links if link.source.column or link.opaque}
-    written = {link.target for link in links}
-    for name in dict.fromkeys(link.target.whole() for link in links):
-        if name in tables.lasting and name not in places:
-            table = tables.lasting[name]
-            columns = tuple(Column(key, one.name) for key, one in table.columns.items() if name.child(key) in written)
-            places[name] = RoutineOutput(name.dataset, table.parts, columns)
-    positions = {name: position for position, name in enumerate(places)}
+    for forwarded in output.passed_on:
+        outputs.setdefault(Name(tables.namespace, forwarded.key), forwarded)
+    edges = ledger.from_parameters[str(output.serial)]
+    edges = {edge: None for edge in edges if edge.source.column or edge.opaque}
+    written = {edge.target for edge in edges}
+    for name in dict.fromkeys(edge.target.whole() for edge in edges):
+        if name in tables.permanent and name not in outputs:
+            table = tables.permanent[name]
+            columns = tuple(
+                Column(key, column.name) for key, column in table.columns.items() if name.child(key) in written
+            )
+            outputs[name] = RoutineOutput(name.dataset, table.parts, columns)
+    positions = {name: position for position, name in enumerate(outputs)}
     effects = []
-    for source, target, kind, _, opaque, done, assumed, *_ in links:
+    for source, target, kind, _, opaque, masking, assumed, *_ in edges:
         slot, (position, _, part) = int(source.path[1]), (source.column or "-1:#value").partition(":")
-        if target.whole() in positions and not (slot == GUARD and places[target.whole()].role):
+        if target.whole() in positions and not (slot == GUARD and outputs[target.whole()].role):
             effect = Effect(slot, part, int(position), positions[target.whole()], target.column, kind, opaque, assumed)
-            effects.append(effect._replace(masking=done) if done in (MASKED, UNMASKED) else effect)
+            effects.append(effect._replace(masking=masking) if masking in (MASKED, UNMASKED) else effect)
     distinct = tuple(dict.fromkeys(effects))  # edges may differ only in their fields
-    output.signature = output.signature._replace(outputs=tuple(places.values()), effects=distinct)
+    output.signature = output.signature._replace(outputs=tuple(outputs.values()), effects=distinct)
 
 
 def note_results(output: Output, context: Context) -> None:
-    """The results that a procedure's own queries have sent."""
+    """Record the result sets that a procedure's own queries have returned."""
     for write in context.writes:
         if (
             write.table.type == "routine"

@@ -30,7 +30,9 @@ def type_of(run: Activation, syntax: exp.Expr, scope: Scope) -> Type | None:
     variable = None if syntax.table else run.machine.names.get(syntax.name.lower())
     if variable is None:
         return datatypes.of_column(syntax, scope)
-    hidden = any(one.relation.gaps for outer in scope.outwards() for one in outer.ranges) or scope.known_value(syntax)
+    hidden = any(source.relation.gaps for outer in scope.outwards() for source in outer.ranges) or scope.known_value(
+        syntax
+    )
     return None if hidden else datatypes.of_text(variable.type, run.rules.name)
 
 
@@ -41,10 +43,10 @@ def type_at(run: Activation, argument: Piece) -> Type | None:
 
 
 def best(candidates: Sequence[tuple[Signature, Sequence[tuple[Type | None, Type | None]]]]) -> list[Signature]:
-    """Return the overloads that the types leave. Each comes with its pairs of argument and parameter."""
-    exact = [one for one, pairs in candidates if all(given and given == wanted for given, wanted in pairs)]
-    possible = [one for one, pairs in candidates if not any(_clash(*pair) for pair in pairs)]
-    return exact or possible or [one for one, _ in candidates]
+    """Return the overloads that fit the types best. Each candidate has its pairs of argument and parameter types."""
+    exact = [signature for signature, pairs in candidates if all(given and given == wanted for given, wanted in pairs)]
+    possible = [signature for signature, pairs in candidates if not any(_clash(*pair) for pair in pairs)]
+    return exact or possible or [signature for signature, _ in candidates]
 
 
 def _clash(given: Type | None, wanted: Type | None) -> bool:
@@ -54,12 +56,15 @@ def _clash(given: Type | None, wanted: Type | None) -> bool:
 def differ(signatures: Sequence[Signature]) -> bool:
     """Return whether it matters to a caller which of them is meant."""
     first, *others = (
-        ([place if place.sourced else place._replace(key=(), parts=()) for place in one.outputs], one.effects)
-        for one in signatures
+        (
+            [output if output.sourced else output._replace(key=(), parts=()) for output in signature.outputs],
+            signature.effects,
+        )
+        for signature in signatures
     )
     return any(other != first for other in others)
 
 
 def datasets(signatures: Sequence[Signature]) -> set[tuple[str, ...]]:
-    """Return the keys of the datasets that hold what the routines give back."""
-    return {place.key for one in signatures for place in one.outputs if place.role and place.sourced}
+    """Return the keys of the datasets that hold the routines' results."""
+    return {output.key for signature in signatures for output in signature.outputs if output.role and output.sourced}

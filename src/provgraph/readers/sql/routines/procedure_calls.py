@@ -29,7 +29,7 @@ _METHODS = ("extend", "delete", "trim")
 
 
 def invoke(run: Interpreter, step: Invoke) -> list[Relation]:
-    """Trace a call of a procedure, and give the results that it sends."""
+    """Trace a call of a procedure, and return its result sets."""
     ledger, library = run.script.ledger, run.script.library
     variable, rest = run.variable(step.path)
     if variable is not None and rest:
@@ -37,13 +37,17 @@ def invoke(run: Interpreter, step: Invoke) -> list[Relation]:
             run.machine.write(variable, variable.empty())
         if rest[-1].name.lower() in _METHODS:
             return []
-    given = [(one.name, run.value(step.piece, one.value, "CALL") or Value(Node())) for one in step.arguments]
+    given = [
+        (argument.name, run.value(step.piece, argument.value, "CALL") or Value(Node())) for argument in step.arguments
+    ]
     known = library.signatures(step.path, run.routine)
     if not known:
         _unknown(run, step, given)
         return []
     results: list[Relation] = []
-    choice = choose_overloads(run, known, given, lambda: [overloads.type_at(run, one.value) for one in step.arguments])
+    choice = choose_overloads(
+        run, known, given, lambda: [overloads.type_at(run, argument.value) for argument in step.arguments]
+    )
     for signature in choice.fitting:
         record_call(run, signature.label, step.piece.line)
 
@@ -54,7 +58,7 @@ def invoke(run: Interpreter, step: Invoke) -> list[Relation]:
         outcome = run.trace(step.piece, step.piece._replace(text="SELECT 1"), "CALL", call) or Outcome()
         results += outcome.results
         if step.inserts is None and run.rules.forwards_result_sets and run.output:
-            run.output.passed_on += (place for place in signature.outputs if place.role == "result")
+            run.output.passed_on += (output for output in signature.outputs if output.role == "result")
         for index, slot in slots_of(signature, given).items():
             name, written = signature.slots[slot].name, step.arguments[index]
             if signature.slots[slot].mode != "in" and (written.out or not run.rules.marks_out_arguments):
@@ -66,6 +70,7 @@ def invoke(run: Interpreter, step: Invoke) -> list[Relation]:
 
 
 def _passed_out(run: Interpreter, signature: Signature, name: str, outcome: Outcome) -> Value:
+    """Return the value that a call leaves in an OUT parameter."""
     parts = {key.removeprefix(f"{name}."): node for key, node in outcome.out.items() if key.startswith(f"{name}.")}
     rows = parts.pop(ROWS, None)
     node = values.record([Field(Column(key, key), node) for key, node in parts.items()]) if parts else None
@@ -80,17 +85,18 @@ def _assign_status(run: Interpreter, target: Target, outcome: Outcome) -> None:
 
 
 def _unknown(run: Interpreter, step: Invoke, given: list[Given]) -> None:
+    """Record a call of a procedure that no loaded file defines, and report it if data may pass through it."""
     library, ledger = run.script.library, run.script.ledger
     label = library.label(library.folded(step.path))
     built_in = builtin_routines.is_procedure(label)
     if not (built_in and run.rules.packages):
         record_call(run, label, step.piece.line)
     ledger.note(step.piece, "CALL", moves_data=False)
-    takes_back = step.inserts or any(one.out for one in step.arguments)
+    takes_back = step.inserts or any(argument.out for argument in step.arguments)
     # Where no word marks an OUT argument, a variable that has no value yet must be one.
     unset = any(
-        value.texts == () and one.value.text.lower() in run.machine.names
-        for one, (_, value) in zip(step.arguments, given, strict=True)
+        value.texts == () and argument.value.text.lower() in run.machine.names
+        for argument, (_, value) in zip(step.arguments, given, strict=True)
     )
 
     def check() -> None:

@@ -1,4 +1,4 @@
-"""Calls of a loaded function whose bare name the parser takes for that of a built-in one."""
+"""Finds calls of a loaded function whose bare name sqlglot parses as a built-in function."""
 
 import re
 from itertools import pairwise
@@ -12,7 +12,7 @@ from provgraph.readers.sql.parse.statement import Statement
 from provgraph.readers.sql.parse.words import Words
 from provgraph.readers.sql.routines.activation import Activation
 
-# The parser knows the functions of all databases. These are the database's own, so no lookup is needed.
+# sqlglot knows the functions of all databases. These are the database's own, so no lookup is needed.
 _ALWAYS_BUILT_IN = re.compile(
     "COUNT|SUM|MIN|MAX|AVG|COALESCE|NULLIF|GREATEST|LEAST|CAST|EXTRACT|ARRAY|EXISTS|UNNEST|ROW_NUMBER|RANK"
 )
@@ -20,11 +20,11 @@ _CHOICES = (exp.If, exp.Nvl2, exp.DecodeCase)
 
 
 def restore(run: Activation, statement: Statement) -> None:
-    """Make each such call in the statement's tree a plain one."""
+    """Replace each such call in the statement's tree by a plain call."""
     if not run.rules.functions_shadow_builtins:
         return
     tokens, parsed = statement.tokens, run.rules.parser.parser_class.FUNCTIONS
-    own = {
+    loaded = {
         token.start: (index, signatures)
         for index, (token, after) in enumerate(pairwise(tokens))
         if after.token_type is TokenType.L_PAREN
@@ -33,13 +33,17 @@ def restore(run: Activation, statement: Statement) -> None:
         and (signatures := _loaded(run, token.text, token.token_type is TokenType.IDENTIFIER))
     }
     words = Words(tokens, statement.piece, run.rules)
-    while own and (call := next((one for one in statement.tree.find_all(exp.Func) if _start(one) in own), None)):
-        index, signatures = own.pop(_start(call))
+    while loaded and (
+        call := next((function for function in statement.tree.find_all(exp.Func) if _start(function) in loaded), None)
+    ):
+        index, signatures = loaded.pop(_start(call))
         end = words.group_end(index + 1)
         count = len(list(words[index + 2 : end - 1].split())) if end > index + 3 else 0
-        fitting = [one for one in signatures if one.takes([""] * count)]
+        fitting = [signature for signature in signatures if signature.takes([""] * count)]
         # A stand-in for another database's IIF is read better as that, unless it touches a table.
-        is_stand_in = isinstance(call, _CHOICES) and not any(place.sourced for one in fitting for place in one.outputs)
+        is_stand_in = isinstance(call, _CHOICES) and not any(
+            output.sourced for signature in fitting for output in signature.outputs
+        )
         if fitting and not is_stand_in and not isinstance(call, exp.Anonymous):
             call.replace(respelling.parse(words[index:end], unknown={tokens[index].start}))
 
@@ -52,4 +56,4 @@ def _loaded(run: Activation, name: str, quoted: bool) -> list[Signature]:
     if run.routine and run.routine[-1].name.lower() == name.lower():  # it wraps the built-in one for another type
         return []
     signatures = run.script.library.signatures((exp.Identifier(this=name, quoted=quoted),), run.routine)
-    return [one for one in signatures if one.kind == "function"]
+    return [signature for signature in signatures if signature.kind == "function"]

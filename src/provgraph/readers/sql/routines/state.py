@@ -14,7 +14,7 @@ from provgraph.readers.sql.tables import Table, Tables
 
 @dataclass(frozen=True, slots=True)
 class Kind:
-    """What a type says of the values in it."""
+    """The structure of a type's values."""
 
     fields: tuple[Column, ...] | None = None  # none for a scalar, and empty for a type that is not known
     many: bool = False
@@ -30,6 +30,8 @@ UNKNOWN_KIND = Kind(())
 
 @dataclass(slots=True, eq=False)
 class Variable:
+    """A declared or implicit variable. Its value at each point of the code is in a `State`."""
+
     name: str
     kind: Kind = SCALAR
     counter: bool = False  # of a loop
@@ -41,6 +43,7 @@ class Variable:
     type: str = ""  # as it is declared
 
     def empty(self) -> Value:
+        """Return the variable's value before anything is assigned."""
         if self.kind.fields is None:
             return Value(Node(), Node() if self.kind.many else None, None if self.kind.many else ())
         return Value(values.blank(self.kind.fields), Node() if self.kind.many else None)
@@ -51,7 +54,7 @@ class Frame:
     """A construct that can be left early: a routine, a block or a loop."""
 
     label: str
-    depth: int  # how many guards stand outside it
+    depth: int  # how many guards are outside it
     guard: Node | None = None  # of a loop: all that decides whether the body runs again
     catches: tuple[tuple[str, ...], ...] = ()
     exits: list["State"] = field(default_factory=list)
@@ -62,6 +65,8 @@ class Frame:
 
 @dataclass(slots=True)
 class State:
+    """The values of the variables and temporary tables at one point of the code."""
+
     variables: dict[Variable, Value] = field(default_factory=dict)
     temporary: dict[Name, tuple[Table, Relation]] = field(default_factory=dict)
     escapes: dict[object, tuple[Node, ...]] = field(default_factory=dict)  # conditions under which a frame was left
@@ -69,11 +74,12 @@ class State:
 
 
 def table_value(relation: Relation) -> Value:
+    """Return a relation as the value of a collection."""
     return Value(struct(Relation(relation.items)), relation.rows)
 
 
 class Machine:
-    """The state of one routine, or of the script itself."""
+    """The current state, scopes and conditions of one routine, or of the script itself."""
 
     def __init__(self, tables: Tables, names: ChainMap[str, Variable] | None = None) -> None:
         self.tables = tables
@@ -101,7 +107,10 @@ class Machine:
         return variable
 
     def variable(self, name: str) -> Variable:
-        """One that needs no declaration, such as MySQL's `@x`, is made at its first use."""
+        """Return the variable of this name.
+
+        One that needs no declaration, such as MySQL's `@x`, is created on first use.
+        """
         if name not in self.names:
             self.session[name] = Variable(name)
         return self.names[name]
@@ -146,7 +155,7 @@ class Machine:
 
 
 def merged(states: Sequence[State], control: Sequence[Node] = ()) -> State:
-    """The state where branches meet. `control` decides which was taken."""
+    """Return the state where branches meet. `control` decides which was taken."""
     live = [state for state in states if state.alive] or list(states[-1:])
     result = State(dict(live[0].variables), dict(live[0].temporary), alive=live[0].alive)
     for state in states:
@@ -168,14 +177,17 @@ def merged(states: Sequence[State], control: Sequence[Node] = ()) -> State:
 
 
 def united(relations: Sequence[Relation]) -> Relation:
+    """Return the contents of a temporary table that may hold any of these."""
     if len(relations) == 1:
         return relations[0]
     items = values.items_of(values.either(table_value(relation).node for relation in relations))
-    return Relation(items, Node(control=[one.rows for one in relations]), Node(one.counted for one in relations))
+    return Relation(
+        items, Node(control=[relation.rows for relation in relations]), Node(relation.counted for relation in relations)
+    )
 
 
 class Cycle:
-    """Lets what a loop's body leaves behind reach the top of the body."""
+    """Feeds what a loop's body leaves behind back to the top of the body."""
 
     def __init__(self, machine: Machine, assigned: set[str]) -> None:
         for word in (*assigned, FOUND, FETCHED):
@@ -198,7 +210,7 @@ class Cycle:
         machine.restore(self.top)
 
     def close(self, bottom: State, exits: list[State], guard: Node) -> State:
-        """Give the state after the loop, whose guard decides what is left in each variable that it changes."""
+        """Return the state after the loop. Its guard controls each variable that the loop changes."""
         if bottom.alive:
             for variable, feedback in self.variables.items():
                 feedback.feed(bottom.variables.get(variable, feedback.value))

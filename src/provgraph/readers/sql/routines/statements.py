@@ -1,4 +1,4 @@
-"""SQL statements inside procedural code: their results go to variables, cursors, tables or the caller."""
+"""Traces SQL statements inside procedural code. Their results go to variables, cursors, tables or the caller."""
 
 import re
 from contextlib import suppress
@@ -31,7 +31,7 @@ from provgraph.readers.sql.routines.state import FOUND, UNKNOWN_KIND, Variable, 
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.statements import dispatch as plain
-from provgraph.readers.sql.statements import dml, writing
+from provgraph.readers.sql.statements import dml, table_writes
 from provgraph.readers.sql.statements.lookahead import into_clause
 from provgraph.readers.sql.tables import Table
 
@@ -49,6 +49,7 @@ _QUERIES = (exp.Query, exp.Values)
 
 
 def sql(run: Interpreter, step: Sql) -> None:
+    """Trace one SQL statement of a script or a routine."""
     if step.into:
         run.script.constant_forms.clear()
         if sets := _as_assignments(run, step):
@@ -81,22 +82,22 @@ def sql(run: Interpreter, step: Sql) -> None:
 
 
 def _keep_temporary(run: Interpreter, piece: Piece) -> None:
-    """A temporary table whose CREATE failed must not be taken for a lasting one by the statements that use it."""
+    """Create a temporary table whose CREATE failed, so that later statements do not treat it as permanent."""
     if not (head := _CREATES_TEMPORARY.match(piece.text)):
         return
     with suppress(InputError):
         name = types.name_at(run, piece, head.end())
         if run.tables.find_temporary(name) is None:
-            table = run.tables.place(name, temporary=True, doomed=False)
+            table = run.tables.place(name, temporary=True, dropped_later=False)
             table.contents = Relation([empty_gap(table.label)])
-            table.doubt = (
+            table.warning = (
                 f"the statement that creates {table.label} is not traced, so lineage does not pass through it."
             )
             run.tables.temporary[table.name] = table
 
 
 def _as_assignments(run: Interpreter, step: Sql) -> list[Assign]:
-    """A SELECT that reads no table only assigns, from left to right. So its strings can become dynamic SQL."""
+    """Return a SELECT that reads no table as assignments, so that its strings can become dynamic SQL."""
     tokens = Tokens.of(step.piece, run.rules)
     if step.bulk or not tokens.accept("select") or tokens.word in ("top", "distinct", "all"):
         return []
@@ -113,19 +114,19 @@ def _as_assignments(run: Interpreter, step: Sql) -> list[Assign]:
 
 
 def _whole_row(run: Interpreter, piece: Piece) -> Piece:
-    """Spells out PL/SQL's `SET ROW = record`."""
-    found = _SET_ROW.search(piece.text) if run.rules.set_row else None
-    if found is None:
+    """Return the statement with PL/SQL's `SET ROW = record` written out column by column."""
+    match = _SET_ROW.search(piece.text) if run.rules.set_row else None
+    if match is None:
         return piece
     tokens = Tokens.of(piece, run.rules)
     tokens.take()
     columns = run.tables.shape(types.table_of(run, tokens.path())).columns
-    value = run.value(piece, piece._replace(text=found[1]), "UPDATE")
+    value = run.value(piece, piece._replace(text=match[1]), "UPDATE")
     if not columns or value is None:
         raise InputError("SET ROW needs the columns of its table. Load the DDL.", piece.line)
     run.machine.declare(Variable("row__", UNKNOWN_KIND), Value(values.with_columns(value.node, columns)))
     pairs = ", ".join(f'"{column.name}" = row__."{column.name}"' for column in columns)
-    return piece._replace(text=f"{piece.text[: found.start()]}SET {pairs}{piece.text[found.end() :]}")
+    return piece._replace(text=f"{piece.text[: match.start()]}SET {pairs}{piece.text[match.end() :]}")
 
 
 def _run(run: Interpreter, step: Sql, scope: Scope) -> bool:
@@ -144,7 +145,7 @@ def _run(run: Interpreter, step: Sql, scope: Scope) -> bool:
         relation, table = select.query(tree, scope), run.tables.result(context.routine)
         nodes = [item.node for item in relation.items]
         if calls.has_source(nodes) or (run.output and any(node.data for node in nodes)):
-            writing.create(table, relation, context, tree)
+            table_writes.create(table, relation, context, tree)
         context.operation = "SELECT"
     elif isinstance(tree, CHANGES) and run.captured is not None and tree.args.get("returning"):
         run.captured.append(run.statement_rows(scope))
@@ -162,10 +163,10 @@ def _run(run: Interpreter, step: Sql, scope: Scope) -> bool:
 
 
 def _update_variables(run: Interpreter, tree: exp.Update, scope: Scope) -> None:
-    """T-SQL's `UPDATE t SET @x = value` and `SET @x = column = value`."""
+    """Trace T-SQL's `UPDATE t SET @x = value` and `SET @x = column = value`."""
     scope.context.operation = "UPDATE"
     if returned := dml.change(tree, scope):
-        writing.create(run.tables.result(run.routine), returned, scope.context, tree)
+        table_writes.create(run.tables.result(run.routine), returned, scope.context, tree)
     for pair in tree.expressions:
         if isinstance(pair.this, exp.Parameter):
             value = pair.expression.expression if isinstance(pair.expression, exp.EQ) else pair.expression
@@ -182,7 +183,7 @@ def _report_assignments(run: Interpreter, step: Sql, tree: exp.Expr) -> None:
 
 
 def _note_found(run: Interpreter, scope: Scope, before: dict[Table, Relation | None]) -> None:
-    """What decides whether the statement met a row: the conditions on what it wrote."""
+    """Set FOUND from the conditions on what the statement wrote, which decide whether it met a row."""
     pending = [node for write in scope.context.writes for _, node in write.fields]
     deciders = [write.rows for write in scope.context.writes]
     seen: set[Node] = set()
@@ -201,7 +202,7 @@ def _note_found(run: Interpreter, scope: Scope, before: dict[Table, Relation | N
 
 
 def rows_of(run: Interpreter, query: Sql | Dynamic) -> Value:
-    """The rows that a statement gives. If it cannot be traced, that is reported, and they hold nothing."""
+    """Return the rows of a query or of dynamic SQL. If it cannot be traced, that is reported, and they hold nothing."""
     if isinstance(query, Sql):
         return run.query_rows(query)
     results = dynamic.execute(run, query, captures=True)
@@ -215,6 +216,7 @@ def rows_of(run: Interpreter, query: Sql | Dynamic) -> Value:
 
 
 def execute(run: Interpreter, step: Dynamic) -> None:
+    """Trace dynamic SQL, and send its results to variables or to a table if it asks for that."""
     if step.inserts is not None:
         _insert(run, step.piece, step.inserts, dynamic.execute(run, step, captures=True))
     elif step.into:
@@ -225,6 +227,7 @@ def execute(run: Interpreter, step: Dynamic) -> None:
 
 
 def call(run: Interpreter, step: Invoke) -> None:
+    """Trace a call of a procedure, and send its results to a table if it asks for that."""
     if same := builtin_routines.equivalent(step, run.rules):
         run.steps([same])
         return
@@ -237,7 +240,7 @@ def call(run: Interpreter, step: Invoke) -> None:
 
 
 def _insert(run: Interpreter, piece: Piece, start: Piece, results: list[Relation]) -> None:
-    """INSERT ... EXEC takes the rows of every result."""
+    """Trace INSERT ... EXEC, which takes the rows of every result."""
     for relation in results:
         run.relations[_ROWS] = relation
         statement = start._replace(text=f"{start.text} SELECT * FROM {_ROWS}")
@@ -245,31 +248,36 @@ def _insert(run: Interpreter, piece: Piece, start: Piece, results: list[Relation
         del run.relations[_ROWS]
 
 
-def _take(run: Interpreter, step: Sql | Dynamic, found: Value) -> None:
-    """SELECT INTO: the conditions that pick the row decide the values, as those of a scalar subquery do."""
-    rows = [found.rows] if found.rows else []
+def _take(run: Interpreter, step: Sql | Dynamic, result: Value) -> None:
+    """Trace SELECT INTO. The conditions that pick the row control the values, as in a scalar subquery."""
+    rows = [result.rows] if result.rows else []
     may_miss = not step.bulk and not re.match(r"(?i)insert|update|delete|merge", step.piece.text)
     for frame in run.machine.frames:
         frame.misses += rows if frame.catches and may_miss else ()
     fallbacks = _fallbacks(run, step)
-    assignments.spread(run, step.piece, step.into, found if step.bulk else values.decided(Value(found.node), rows))
+    assignments.spread(run, step.piece, step.into, result if step.bulk else values.decided(Value(result.node), rows))
     for variable, before in fallbacks.items():
         run.machine.write(variable, values.joined([run.machine.read(variable), before]))
     when_no_row(run, rows)
 
 
 def _fallbacks(run: Interpreter, step: Sql | Dynamic) -> dict[Variable, Value]:
-    """In T-SQL and MySQL a lookup that finds no row assigns nothing. So a value that was not used is its default."""
+    """Return the values that the variables keep if no row is found, in dialects where that assigns nothing.
+
+    Only a value that has not been used counts, because only then was it meant as a default.
+    """
     text = step.piece.text
     if not run.rules.no_row_keeps_variables or not _FILTERS.search(text) or _AGGREGATES.search(text):
         return {}
     variables = (run.variable(target.path)[0] for target in step.into)
     held = {variable: run.machine.read(variable) for variable in variables if variable}
-    return {one: value for one, value in held.items() if value not in run.used and calls.has_source([value.node])}
+    return {
+        variable: value for variable, value in held.items() if value not in run.used and calls.has_source([value.node])
+    }
 
 
 def when_no_row(run: Interpreter, rows: list[Node]) -> None:
-    """MySQL's CONTINUE HANDLER FOR NOT FOUND."""
+    """Run MySQL's CONTINUE HANDLER FOR NOT FOUND, under the conditions that decide whether there is a row."""
     if handler := run.on_no_row:
         machine, run.on_no_row = run.machine, None
         before, depth = machine.snapshot(), len(machine.conditions)

@@ -29,7 +29,7 @@ class _TooManyError(Exception):
 
 
 def texts_of(syntax: exp.Expr, scope: Scope, lookup: Lookup) -> Forms | None:
-    """Each form that the string may take, or None where no constant is part of it or there are too many."""
+    """Return each form that the string may take, or None if no constant is part of it or there are too many."""
     if isinstance(syntax, exp.Null):
         return ()
     if not isinstance(syntax, exp.Literal) and not _may_hold_text(syntax, scope, lookup):
@@ -47,13 +47,13 @@ def _may_hold_text(syntax: exp.Expr, scope: Scope, lookup: Lookup) -> bool:
         texts = (
             held.texts or () if isinstance(part, exp.Parameter | exp.Column) and (held := lookup(part, scope)) else ()
         )
-        if any(isinstance(one, Written) and not one.text.isdigit() for form in texts for one in form):
+        if any(isinstance(piece, Written) and not piece.text.isdigit() for form in texts for piece in form):
             return True
     return False
 
 
 def _character(syntax: exp.Expr) -> str:
-    """`CHAR(10)` and its like."""
+    """Return the text of `CHAR(10)` and similar calls, or "" for anything else."""
     if isinstance(syntax, exp.Chr) or (isinstance(syntax, exp.Anonymous) and syntax.name.lower() in ("nchar", "nchr")):
         codes = syntax.expressions
         if codes and all(isinstance(code, exp.Literal) and code.is_int and int(code.name) < 128 for code in codes):
@@ -62,6 +62,7 @@ def _character(syntax: exp.Expr) -> str:
 
 
 def constant(form: Form) -> str | None:
+    """Return a form's text, or None if a part of it is unknown."""
     if any(isinstance(part, Hole) for part in form):
         return None
     return "".join(part.text for part in form if isinstance(part, Written))
@@ -79,6 +80,8 @@ def _concatenated(parts: Iterable[Forms]) -> Forms:
 
 
 class _Folder:
+    """Folds the constants of a string expression."""
+
     def __init__(self, scope: Scope, lookup: Lookup) -> None:
         self.scope = scope
         self.lookup = lookup
@@ -97,7 +100,7 @@ class _Folder:
             return _concatenated(map(self.forms, syntax.expressions))
         if isinstance(syntax, exp.ConcatWs):
             separator, *parts = map(self.forms, syntax.expressions)
-            return _concatenated([one for part in parts for one in (separator, part)][1:])
+            return _concatenated([operand for part in parts for operand in (separator, part)][1:])
         if isinstance(syntax, exp.Coalesce):
             return self._first_given(syntax)
         if character := _character(syntax):
@@ -123,7 +126,7 @@ class _Folder:
         return held.texts or ((Hole(held.node, label=syntax.name.lower()),),)
 
     def _line(self, syntax: exp.Expr) -> int:
-        """The parser gives a string the line on which it ends."""
+        """Return the line on which a string starts. sqlglot records the line on which it ends."""
         start = syntax.meta.get("start")
         piece = self.statement.piece
         return 0 if start is None else piece.line + piece.text.count("\n", 0, start)
@@ -142,13 +145,13 @@ class _Folder:
         return _concatenated([((Written(marks[0], 0),),), self.forms(syntax), ((Written(marks[1], 0),),)])
 
     def _first_given(self, syntax: exp.Coalesce) -> Forms:
-        """`ISNULL(@filter, '')` may be any of its arguments. Where one is not text, it is one unknown value."""
-        found: list[Form] = []
+        """Return the forms of each argument of `ISNULL(@filter, '')`, or one unknown value if any is not text."""
+        results: list[Form] = []
         for part in (syntax.this, *syntax.expressions):
             held = self.lookup(part, self.scope)
-            found += () if isinstance(part, exp.Null) or (held and held.texts == ()) else self.forms(part)
-        written = all(any(isinstance(part, Written) for part in form) for form in found)
-        return tuple(found) if found and written else self._hole(syntax)
+            results += () if isinstance(part, exp.Null) or (held and held.texts == ()) else self.forms(part)
+        written = all(any(isinstance(part, Written) for part in form) for form in results)
+        return tuple(results) if results and written else self._hole(syntax)
 
     def _chosen(self, syntax: exp.Expr) -> Forms:
         branches = syntax.args.get("ifs") or [syntax]
@@ -161,8 +164,8 @@ class _Folder:
         return tuple((*form, choice) for result in results if result for form in self.forms(result))
 
     def _substituted(self, text: exp.Expr, arguments: list[exp.Expr | None], marks: re.Pattern[str]) -> Forms:
-        """FORMAT and REPLACE."""
-        found: list[Form] = []
+        """Return the forms of FORMAT or REPLACE, with the arguments in place of the marks."""
+        results: list[Form] = []
         for template in self.forms(text):
             parts: list[Forms] = []
             index = 0
@@ -179,14 +182,16 @@ class _Folder:
                     index = int(mark[1] or index + (style != "%")) if marks is _SPECIFIER else 1
                     parts.append(self._filled(style, arguments[index - 1] if 0 < index <= len(arguments) else None))
                 parts.append(((Written(part.text[position:], line),),))
-            found += _concatenated(parts)
-        if len(found) > MAX_TEXTS:
+            results += _concatenated(parts)
+        if len(results) > MAX_TEXTS:
             raise _TooManyError
-        return tuple(found)
+        return tuple(results)
 
     def _filled(self, style: str, argument: exp.Expr | None) -> Forms:
         if style == "%" or argument is None:
             return ((Written("%" if style == "%" else "", 0),),)
         forms = self._hole(argument, True) if style in "LT" else self._as_name(argument) if style == "I" else None
         forms = forms or self.forms(argument)
-        return tuple(tuple(one._replace(line=0) if isinstance(one, Written) else one for one in form) for form in forms)
+        return tuple(
+            tuple(part._replace(line=0) if isinstance(part, Written) else part for part in form) for form in forms
+        )

@@ -1,4 +1,7 @@
-"""Temporary tables that outlive the routine which makes them. Elsewhere their names look like any table's."""
+"""Reports temporary tables that outlive the routine which creates them.
+
+In other code their names look like any table's.
+"""
 
 from sqlglot import exp
 
@@ -12,24 +15,27 @@ _MARK = Column("#temporary", "")
 
 
 def publish(run: Activation) -> None:
-    """At a call, and where a routine or a script ends: other code can now see its temporary tables."""
+    """Tell other files of the current temporary tables.
+
+    This is done at a call, and where a routine or a script ends.
+    """
     if run.rules.session_temp_tables:
         for name, table in run.tables.temporary.items():
-            if table.by_nature_temporary and len(name.dataset) == 1:
+            if table.declared_temporary and len(name.dataset) == 1:
                 run.script.library.add([Column(name.dataset[0], table.label)], TEMPORARY, [_MARK])
 
 
 def is_left(run: Activation, name: str) -> bool:
-    """Return whether other code leaves a temporary table of this name, and no DDL defines a lasting one."""
+    """Return whether other code leaves a temporary table of this name, and no DDL defines a permanent one."""
     library, tables = run.script.library, run.tables
     if not library.exactly(library.name([Column(name, name)], TEMPORARY)):
         return False
-    keys = [(name,), *((*(one.key for one in prefix), name) for prefix in tables.search_path)]
+    keys = [(name,), *((*(schema.key for schema in prefix), name) for prefix in tables.search_path)]
     return all(tables.catalog.shape(Name(tables.namespace, key)) == UNKNOWN for key in keys)
 
 
 def check(run: Activation, context: Context) -> None:
-    """Report each table without DDL that has the name of one."""
+    """Report each table without DDL that has the name of another routine's temporary table."""
     if not run.rules.session_temp_tables or not (run.routine or run.script.ledger.calls):
         return
     library, tables = run.script.library, run.tables
@@ -39,8 +45,8 @@ def check(run: Activation, context: Context) -> None:
         part = run.rules.part(syntax.this)
         if Name(tables.namespace, (part.key,)) in tables.temporary:
             continue
-        keys = [(*(one.key for one in prefix), part.key) for prefix in tables.search_path]
-        used = [table for key in (*keys, (part.key,)) if (table := tables.lasting.get(Name(tables.namespace, key)))]
+        keys = [(*(schema.key for schema in prefix), part.key) for prefix in tables.search_path]
+        used = [table for key in (*keys, (part.key,)) if (table := tables.permanent.get(Name(tables.namespace, key)))]
         if used and tables.shape(used[0]) == UNKNOWN and library.exactly(library.name([part], TEMPORARY)):
             message = f"{part.name} is a temporary table of other code, so lineage does not pass through it."
-            context.report(syntax, f"{message} If it is a lasting table here, load its DDL.")
+            context.report(syntax, f"{message} If it is a permanent table here, load its DDL.")

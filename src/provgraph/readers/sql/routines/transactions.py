@@ -15,22 +15,25 @@ _CONTROL = re.compile(
 
 
 def without_rolled_back(steps: Sequence[Step], rules: Rules) -> list[Step]:
-    """Only a ROLLBACK that always runs counts, and only back to a BEGIN or a savepoint in the same file."""
+    """Return the steps without those that a ROLLBACK undoes.
+
+    Only a ROLLBACK that always runs counts, and only back to a BEGIN or a savepoint in the same file.
+    """
     if not rules.transactional_ddl:
         return list(steps)
     kept: list[Step] = []
     starts: dict[str, int] = {}  # by the savepoint's name, or by none for the transaction
     for step in steps:
-        found = _control(step)
-        if found is None:
+        control = _control(step)
+        if control is None:
             if starts and any(map(_may_commit, walk([step]))):
                 starts.clear()
-        elif found["begin"]:
+        elif control["begin"]:
             starts.setdefault("", len(kept))
-        elif found["saved"]:
-            starts[found["saved"].lower()] = len(kept)
-        elif found["rollback"]:
-            name = (found["to"] or "").lower()
+        elif control["saved"]:
+            starts[control["saved"].lower()] = len(kept)
+        elif control["rollback"]:
+            name = (control["to"] or "").lower()
             name = "" if rules.named_transactions and name not in starts else name
             del kept[starts.get(name, len(kept)) :]
             starts = {key: start for key, start in starts.items() if name and start <= len(kept)}
@@ -47,4 +50,4 @@ def _control(step: Step) -> re.Match[str] | None:
 
 def _may_commit(step: Step) -> bool:
     """Return whether the step commits, or may keep a later ROLLBACK from running."""
-    return isinstance(step, Jump | Label | Return) or bool((found := _control(step)) and found["commit"])
+    return isinstance(step, Jump | Label | Return) or bool((control := _control(step)) and control["commit"])

@@ -1,4 +1,4 @@
-"""What a declared type says of a variable: whether it is a record, which fields it has, and whether it holds many."""
+"""Resolves a declared type: whether it is a record, which fields it has, and whether it is a collection."""
 
 import re
 
@@ -29,6 +29,7 @@ _MANY, _TABLE = Column("#many", ""), Column("#table", "")  # marks among the sto
 
 
 def kind_of(run: Activation, written: Piece | None) -> Kind:
+    """Return the kind of a type as it is written, following %TYPE and %ROWTYPE."""
     if written is None or not written.text:
         return SCALAR
     tokens = Tokens.of(written, run.rules)
@@ -61,11 +62,12 @@ def is_scalar(written: Piece) -> bool:
 
 
 def table_of(run: Activation, path: Path) -> Table:
+    """Return the table that a dotted name means."""
     return run.tables.find(_table_name(path))
 
 
 def name_at(run: Activation, piece: Piece, offset: int) -> exp.Table:
-    """Return the name of a table that stands at an offset of a statement which does not parse."""
+    """Return the name of the table at an offset of a statement that does not parse."""
     tokens = Tokens.of(piece, run.rules)
     tokens.seek(offset)
     return _table_name(tokens.path())
@@ -76,9 +78,10 @@ def _table_name(path: Path) -> exp.Table:
 
 
 def named(run: Activation, path: Path) -> Kind | None:
+    """Return the kind of a user's type, if a loaded file defines it."""
     library = run.script.library
-    if len(path) == 1 and (own := run.machine.names.get(f"type {path[0].name.lower()}")):
-        return own.kind
+    if len(path) == 1 and (local := run.machine.names.get(f"type {path[0].name.lower()}")):
+        return local.kind
     shape = library.find(library.folded(path), TYPE, run.routine)
     if shape is None:
         return None
@@ -88,10 +91,11 @@ def named(run: Activation, path: Path) -> Kind | None:
 
 
 def declared(run: Activation, step: DeclareType) -> Kind:
+    """Return the kind that a type's declaration defines."""
     if step.element is not None:
         element = kind_of(run, step.element)
         return Kind(element.fields, many=True, is_open=element.is_open)
-    fields = [(run.rules.column(one.name), one.type) for one in step.fields if one.name]
+    fields = [(run.rules.column(field.name), field.type) for field in step.fields if field.name]
     return Kind(
         tuple(column._replace(type=text.text if step.table and text else "") for column, text in fields),
         table=step.table,
@@ -99,4 +103,5 @@ def declared(run: Activation, step: DeclareType) -> Kind:
 
 
 def stored(kind: Kind) -> list[Column]:
+    """Return the columns with which a type is defined for other files."""
     return [*(kind.fields or ()), *[_MANY] * kind.many, *[_TABLE] * kind.table]

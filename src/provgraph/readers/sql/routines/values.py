@@ -1,4 +1,4 @@
-"""What variables hold: scalars, records, collections and open cursors, and how branches and loops combine them."""
+"""The values of variables: scalars, records, collections and open cursors, and how branches and loops combine them."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -30,7 +30,7 @@ class Hole(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """No text, but the conditions under which a string takes this form."""
+    """The conditions under which a string takes this form. It adds no text."""
 
     conditions: tuple[Node, ...]
 
@@ -40,7 +40,10 @@ Form = tuple[Written | Hole | Choice, ...]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Value:
-    """All the elements of a collection, and all the rows of a cursor, are one `node`."""
+    """The value of a variable or an expression.
+
+    All the elements of a collection, or rows of a cursor, are one `node`.
+    """
 
     node: Node
     rows: Node | None = None  # what decides which elements there are
@@ -52,18 +55,19 @@ def record(items: Sequence[Item]) -> Node:
 
 
 def blank(columns: Sequence[Column] | None) -> Node:
-    """A record that holds nothing. Where its type is not known, any field may be asked of it."""
+    """Return a record that holds nothing. If its type is not known, any field may be read from it."""
     return record([Field(column, Node()) for column in columns] if columns else [Gap("", Node(), lambda _: Node())])
 
 
 def flattened(node: Node) -> Node:
-    """An expression that gives a record, as a record."""
+    """Return the value of an expression as a record, if all its fields are known."""
     if node.members is None and node.structured and (columns := members_of(node)):
         return record([Field(column, member(node, column)) for column in columns])
     return node
 
 
 def items_of(node: Node) -> list[Item]:
+    """Return the fields of a record, or a scalar as the one field `column_value`."""
     if node.members is None:
         return [Field(Column("column_value", "column_value"), node)]
     known = [item for item in node.members.items if isinstance(item, Field) or item.label]
@@ -75,7 +79,7 @@ def relation_of(value: Value) -> Relation:
 
 
 def with_columns(node: Node, columns: Sequence[Column]) -> Node:
-    """The record under a type's names: by position where the widths agree, or else by name."""
+    """Return the record under a type's field names: by position if the widths agree, or else by name."""
     items = items_of(node)
     if len(items) == len(columns) and all(isinstance(item, Field) for item in items):
         return record([Field(column, item.node) for column, item in zip(columns, items, strict=True)])
@@ -83,6 +87,7 @@ def with_columns(node: Node, columns: Sequence[Column]) -> Node:
 
 
 def with_field(node: Node, path: Sequence[Column], change: Callable[[Node], Node]) -> Node:
+    """Return the record with `change` applied to the field at a path."""
     if not path:
         return change(node)
     items: list[Item] = (
@@ -97,7 +102,7 @@ def with_field(node: Node, path: Sequence[Column], change: Callable[[Node], Node
 
 
 def either(nodes: Iterable[Node], control: Sequence[Node] = ()) -> Node:
-    """One of the values, as the conditions decide. A field that is the same in all is not decided by them."""
+    """Return a value that is one of several, as the conditions decide. A field that all share is not controlled."""
     distinct = list(dict.fromkeys(nodes))
     if len(distinct) == 1:
         return distinct[0]
@@ -121,6 +126,7 @@ def either(nodes: Iterable[Node], control: Sequence[Node] = ()) -> Node:
 
 
 def joined(values: Sequence[Value], control: Sequence[Node] = ()) -> Value:
+    """Return the value that a variable has where branches meet."""
     distinct = list(dict.fromkeys(values))
     if len(distinct) == 1:
         return distinct[0]
@@ -140,7 +146,10 @@ def _texts(values: Sequence[Value], control: Sequence[Node]) -> tuple[Form, ...]
 
 
 def _extends(longer: Form, form: Form) -> bool:
-    """Whether it only adds clauses. Then it has the edges of both, so optional filters need not multiply the forms."""
+    """Return whether a form only adds clauses to another. It then has the edges of both, so the shorter can go.
+
+    This keeps optional filters from multiplying the forms.
+    """
     if len(longer) <= len(form) or longer[: len(form)] != form:
         return False
     before, after = ("".join(p.text for p in parts if isinstance(p, Written)) for parts in (form, longer[len(form) :]))
@@ -152,7 +161,7 @@ def forms_of(value: Value) -> tuple[Form, ...]:
 
 
 def decided(value: Value, control: Sequence[Node], before: Value | None = None) -> Value:
-    """The value, with the conditions on whatever in it differs from `before`."""
+    """Return the value with the conditions added to each part of it that differs from `before`."""
     if not control or value is before:
         return value
     if value.rows:
@@ -176,9 +185,9 @@ def _decided(node: Node, control: Sequence[Node], before: Node | None) -> Node:
 
 
 class Feedback:
-    """A value that is read before all that goes into it is known, as at the top of a loop.
+    """A value that is read before all its inputs are known, as at the top of a loop.
 
-    Feeding it closes a cycle in the graph, which gives what running the body again and again would give.
+    Feeding it closes a cycle in the graph, which has the same edges as running the body again and again.
     """
 
     def __init__(self, first: Value, keeps_texts: bool = False) -> None:
@@ -205,6 +214,7 @@ class Feedback:
         return self._fields[column.key].node
 
     def feed(self, value: Value) -> None:
+        """Add a value that reaches this one later."""
         if value is self.value:
             return
         self._fed.append(value.node)

@@ -1,4 +1,4 @@
-"""Declares variables, assigns them, and returns them."""
+"""Traces the declarations of variables, types and cursors, assignments, and RETURN."""
 
 from provgraph.model.routines import TYPE
 from provgraph.readers.flow.nodes import Node
@@ -24,7 +24,7 @@ def declare(run: Interpreter, step: Declare) -> None:
     kind = types.kind_of(run, written)
     if kind.table:
         columns = ", ".join(
-            f"[{one.name.replace(']', ']]')}] {' '.join(one.type.split())}" for one in kind.fields or ()
+            f"[{field.name.replace(']', ']]')}] {' '.join(field.type.split())}" for field in kind.fields or ()
         )
         statements.sql(run, Sql(step.piece._replace(text=f"CREATE TABLE {name} ({columns})")))
         return
@@ -58,6 +58,7 @@ def set_variable(run: Interpreter, step: Assign) -> None:
 
 
 def give_back(run: Interpreter, step: Return) -> None:
+    """Trace RETURN, and leave the routine unless it only adds rows to the result."""
     output, machine = run.output, run.machine
     value = None
     if isinstance(step.value, Piece):
@@ -77,20 +78,21 @@ def give_back(run: Interpreter, step: Return) -> None:
 
 
 def _is_row(value: Piece) -> bool:
-    """What a trigger returns."""
+    """Return whether a RETURN's value is one that a trigger returns."""
     return value.text.lower() in ("new", "old", "null")
 
 
 def _status(run: Interpreter, piece: Piece, value: Value) -> None:
-    """The number that a T-SQL procedure returns counts only where it comes from data."""
+    """Trace the number that a T-SQL procedure returns, but only if it comes from data."""
     output = run.output
     if output is not None and calls.has_source([value.node]):
         held = {procedure_calls.STATUS: value}
-        one = piece._replace(text="SELECT 1")
-        run.trace(piece, one, "RETURN", lambda scope: outputs.set_parameters(run, output, held, scope.context))
+        statement = piece._replace(text="SELECT 1")
+        run.trace(piece, statement, "RETURN", lambda scope: outputs.set_parameters(run, output, held, scope.context))
 
 
 def end_batch(run: Interpreter, step: blocks.EndBatch) -> None:
+    """Forget the variables, cursors and table variables of a T-SQL batch."""
     run.close_cursors()
     run.machine = Machine(run.tables)
     for name in [name for name in run.tables.temporary if name.dataset[0].startswith("@")]:

@@ -1,4 +1,4 @@
-"""ALTER TABLE: columns that come, go and change names, and tables that are renamed or swapped."""
+"""Traces ALTER TABLE: added, dropped and renamed columns, and renamed or swapped tables."""
 
 from collections.abc import Sequence
 
@@ -13,13 +13,14 @@ from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import sources
 from provgraph.readers.sql.query.column_names import listed_columns
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.statements import create, marks, writing
+from provgraph.readers.sql.statements import create, marks, table_writes
 from provgraph.readers.sql.tables import Table
 
 _EVENTS = {"add": migrations.ADD, "drop": migrations.DROP, "rename": migrations.RENAME}
 
 
 def alter(syntax: exp.Expr, scope: Scope) -> None:
+    """Apply each action of an ALTER TABLE or ALTER VIEW."""
     context = scope.context
     marks.note_membership(syntax, context)
     for action in syntax.args.get("actions") or ():
@@ -30,10 +31,10 @@ def alter(syntax: exp.Expr, scope: Scope) -> None:
             _rename(table, syntax.this, action.this, context)
         elif isinstance(action, exp.SwapTable):
             _swap(table, sources.table_named(action.this, context), action, context)
-        elif isinstance(action, exp.Copy):  # a partition changes hands
+        elif isinstance(action, exp.Copy):  # a partition moves to another table
             other = sources.table_named(action.this, context)
             source, target = (other, table) if action.args["kind"] else (table, other)
-            _hand_over(source, target, action, context)
+            _move_partition(source, target, action, context)
         elif isinstance(action, exp.Property):
             create.apply_storage(table, action, scope)
         else:
@@ -45,15 +46,17 @@ def _renames_known_column(syntax: exp.Expr, context: Context) -> bool:
     return bool(context.tables.relation(context.tables.find(syntax.this)).named(old.key))
 
 
-def _hand_over(source: Table, target: Table, syntax: exp.Expr, context: Context) -> None:
-    """Oracle exchanges columns by position, whatever their names."""
+def _move_partition(source: Table, target: Table, syntax: exp.Expr, context: Context) -> None:
+    """Move a partition's rows to another table: by position in Oracle, and otherwise by name."""
     text, relation = f"{source.label} becomes part of {target.label}", context.tables.relation(source)
     if not context.rules.exchange_by_position or relation.gaps or context.tables.relation(target).gaps:
         create.move_rows(source, target, syntax, text, context)
         return
-    write = writing.placed(target, None, writing.passed(relation, context, syntax, text).items, context, syntax)
+    write = table_writes.placed(
+        target, None, table_writes.passed(relation, context, syntax, text).items, context, syntax
+    )
     write.rows = relation.rows
-    writing.store(write, context, relation.counted)
+    table_writes.store(write, context, relation.counted)
 
 
 def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
@@ -73,7 +76,7 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
         (column,) = listed_columns([action.this], scope)
         value = create.value_in_row(table, action.args["using"], column, context)
         if [node.source for node in (*value.data, *value.control)] != [table.name.child(column.key)]:
-            writing.store(Write(table, [Field(column, value)]), context)
+            table_writes.store(Write(table, [Field(column, value)]), context)
     elif isinstance(action, exp.ColumnDef | exp.ModifyColumn):
         definition = action.this if isinstance(action, exp.ModifyColumn) else action
         column = create.column_defined(definition, scope)
@@ -88,15 +91,21 @@ def _alter_columns(table: Table, action: exp.Expr, scope: Scope) -> None:
 
 
 def _change(table: Table, action: str, columns: Sequence[Column], context: Context) -> None:
+    """Apply a change of columns to a table, and in a migration to its partitions and child tables."""
     marks.needs(table, {"add": (), "rename": columns[:1]}.get(action, columns), context)
     _change_one(table, action, columns, context)
-    for heir, parent, own in marks.heirs_of(table, context):
-        _change_one(heir, action, [one for one in columns if action != "drop" or one.key not in own], context)
+    for child, parent, declared in marks.children_of(table, context):
+        _change_one(
+            child, action, [column for column in columns if action != "drop" or column.key not in declared], context
+        )
         if action == "add":
             origin = context.origin(
-                "expression", context.statement.tree, text=f"{heir.label} is part of {parent.label}"
+                "expression", context.statement.tree, text=f"{child.label} is part of {parent.label}"
             )
-            fields = [Field(one, Node([heir.column(one)], origin=origin._replace(computes=False))) for one in columns]
+            fields = [
+                Field(column, Node([child.column(column)], origin=origin._replace(computes=False)))
+                for column in columns
+            ]
             context.writes.append(Write(parent, fields))
 
 
@@ -105,7 +114,7 @@ def _change_one(table: Table, action: str, columns: Sequence[Column], context: C
     context.tables.define(table, change)
     if columns and marks.applies(table, context) and action in _EVENTS:
         cascade = marks.cascade(context.statement.piece, context.rules) if action == "drop" else ""
-        marks.note(context, _EVENTS[action], marks.children(table, columns), cascade)
+        marks.note(context, _EVENTS[action], marks.column_names(table, columns), cascade)
     if (before := table.contents) is not None:
         fields = [item for item in before.items if isinstance(item, Field)]
         values = {item.column.key: item.node for item in fields}
@@ -116,12 +125,12 @@ def _change_one(table: Table, action: str, columns: Sequence[Column], context: C
         if len(holders) == 1 and columns[0].key not in values:
             after, values[columns[1].key] = (*after, columns[1]), holders[0].resolve(columns[0])
         gaps = [gap.hiding(column.key for column in columns if action not in ("move", "retype")) for gap in before.gaps]
-        known = [Field(one, values.get(one.key) or Node()) for one in after]
+        known = [Field(column, values.get(column.key) or Node()) for column in after]
         table.contents = before.with_items([*gaps, *known, UNPLACED] if gaps else known)
 
 
 def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, context: Context) -> None:
-    """Outside migrations, an edge from the old name to the new joins what was written before to what is read after."""
+    """Rename a column. Outside migrations, an edge from the old name to the new joins earlier writes to later reads."""
     if table.contents is None:
         table.column(old)
         context.tables.state_columns([table.name.child(old.key)])
@@ -136,16 +145,19 @@ def _rename_column(table: Table, old: Column, new: Column, syntax: exp.Expr, con
 def _rename(table: Table, old_name: exp.Expr, new_name: exp.Expr, context: Context) -> None:
     tables = context.tables
     if marks.applies(table, context):
-        rename_for_good(table, tables.place(new_name, temporary=False, doomed=False), context)
+        rename_permanently(table, tables.place(new_name, temporary=False, dropped_later=False), context)
         return
-    relation = writing.passed(tables.relation(table), context, old_name, f"{table.label} RENAME TO {new_name.name}")
+    relation = table_writes.passed(
+        tables.relation(table), context, old_name, f"{table.label} RENAME TO {new_name.name}"
+    )
     tables.drop(old_name)
-    renamed = tables.place(new_name, table.by_nature_temporary, doomed=False)
+    renamed = tables.place(new_name, table.declared_temporary, dropped_later=False)
     renamed.type = "view" if table.type == "view" else "table"
     _put(renamed, relation, old_name, context)
 
 
-def rename_for_good(table: Table, renamed: Table, context: Context) -> None:
+def rename_permanently(table: Table, renamed: Table, context: Context) -> None:
+    """Rename a table in a migration, so that the old name no longer exists."""
     tables = context.tables
     shape, gaps = tables.shape(table), tables.relation(table).gaps
     marks.needs(table, (), context)
@@ -160,19 +172,24 @@ def rename_for_good(table: Table, renamed: Table, context: Context) -> None:
     marks.note(context, migrations.RENAME, [table.name, renamed.name])
 
 
-def _swap(one: Table, other: Table, syntax: exp.Expr, context: Context) -> None:
-    if marks.applies(one, context) and marks.applies(other, context):
-        for table, shape in ((one, context.tables.shape(other)), (other, context.tables.shape(one))):
+def _swap(left: Table, right: Table, syntax: exp.Expr, context: Context) -> None:
+    if marks.applies(left, context) and marks.applies(right, context):
+        for table, shape in ((left, context.tables.shape(right)), (right, context.tables.shape(left))):
             context.tables.define(table, Definition(table.name, "create", shape.columns, shape.complete))
-        marks.note(context, migrations.SWAP, [one.name, other.name])
+        marks.note(context, migrations.SWAP, [left.name, right.name])
         return
-    text = f"{one.label} SWAP WITH {other.label}"
-    first, second = (writing.passed(context.tables.relation(table), context, syntax, text) for table in (one, other))
-    _put(one, second, syntax, context)
-    _put(other, first, syntax, context)
+    text = f"{left.label} SWAP WITH {right.label}"
+    first, second = (
+        table_writes.passed(context.tables.relation(table), context, syntax, text) for table in (left, right)
+    )
+    _put(left, second, syntax, context)
+    _put(right, first, syntax, context)
 
 
 def _put(table: Table, relation: Relation, syntax: exp.Expr, context: Context) -> None:
-    """A table that is moved into place keeps the definition that it has elsewhere, if its own is not known."""
+    """Move rows into place under a table's name.
+
+    If their columns are not known, the table keeps its other definition.
+    """
     known = not relation.gaps or table.contents is not None or context.tables.shape(table) == UNKNOWN
-    writing.create(table, relation, context, syntax, replace=known)
+    table_writes.create(table, relation, context, syntax, replace=known)

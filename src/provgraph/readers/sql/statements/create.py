@@ -1,4 +1,4 @@
-"""CREATE TABLE, VIEW and SYNONYM."""
+"""Traces CREATE TABLE, CREATE VIEW and CREATE SYNONYM."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -16,15 +16,16 @@ from provgraph.readers.sql.parse.columns import DEFAULT
 from provgraph.readers.sql.query import ctes, expressions, files, select, sources, temp_views
 from provgraph.readers.sql.query.column_names import with_names
 from provgraph.readers.sql.query.scopes import Range, Scope, ScopeContext
-from provgraph.readers.sql.statements import copy, marks, writing
+from provgraph.readers.sql.statements import copy, marks, table_writes
 from provgraph.readers.sql.statements.updatable_views import note_base
 from provgraph.readers.sql.tables import Table
 from provgraph.readers.sql.wording import origin_of
 
-_MORE_COLUMNS = "pg_more_columns"  # stands for a variable that holds definitions of columns
+_MORE_COLUMNS = "pg_more_columns"  # replaces a variable that holds definitions of columns
 
 
 def create(syntax: exp.Create, scope: Scope) -> None:
+    """Define a table, a view or a stream, and fill it from its query or its storage."""
     context = scope.context
     name = syntax.this.this if isinstance(syntax.this, exp.Schema) else syntax.this
     listed = syntax.this.expressions if isinstance(syntax.this, exp.Schema) else []
@@ -37,19 +38,19 @@ def create(syntax: exp.Create, scope: Scope) -> None:
     if temporary and syntax.args.get("exists") and tables.find_temporary(name):
         return
     if_missing = tables.migrates and not temporary and bool(syntax.args.get("exists"))
-    if if_missing and tables.shape(tables.place(name, temporary=False, doomed=False)).migrated:
+    if if_missing and tables.shape(tables.place(name, temporary=False, dropped_later=False)).migrated:
         return
     ctes.bind(syntax, scope)
-    label = name.name if temporary or (context.doomed and not tables.migrates) else ""
+    label = name.name if temporary or (context.dropped_later and not tables.migrates) else ""
     relation = _selected(syntax, name, listed, scope.beside(label)) if body else None
-    table = tables.place(name, temporary, context.doomed)
+    table = tables.place(name, temporary, context.dropped_later)
     table.global_temporary = shared
     table.type = "table" if syntax.kind == "TABLE" else "view"
     if relation is None:
         _create_empty(table, [*listed, *properties], scope)
     else:
         inputs = temp_views.inputs_of(body, context) if table.type == "view" and table.contents is not None else []
-        writing.create(table, relation, context, (relation.gaps and body.find(exp.Star)) or syntax)
+        table_writes.create(table, relation, context, (relation.gaps and body.find(exp.Star)) or syntax)
         if syntax.kind == "VIEW" and table.contents is None:
             note_base(table, body, relation, context)
         if table.name in inputs:
@@ -65,13 +66,15 @@ def create(syntax: exp.Create, scope: Scope) -> None:
         table.contents = files.rows_of([tables.file(uri) for uri in places], columns, context)
         return
     if temporary and relation is None and table.type == "view":
-        table.doubt = f"what the data source of {table.label} reads is not known, so lineage does not pass through it."
+        table.warning = (
+            f"what the data source of {table.label} reads is not known, so lineage does not pass through it."
+        )
     for part in properties:
         apply_storage(table, part, scope, filled)
 
 
 def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], scope: Scope) -> Relation:
-    """What the query after AS gives, under the names of the new table's columns."""
+    """Return the result of the query after AS, under the names of the new table's columns."""
     context, tables, body = scope.context, scope.context.tables, syntax.expression
     with (
         tables.within("view", tables.full_name(name)) if syntax.kind == "VIEW" else nullcontext(),
@@ -79,7 +82,7 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
     ):
         relation = select.query(body, scope)
     if isinstance(body, exp.Table):
-        relation = writing.passed(relation, context, body, f"a copy of {context.text(body)}")
+        relation = table_writes.passed(relation, context, body, f"a copy of {context.text(body)}")
     if syntax.meta.get("no_data"):
         relation = select.emptied(relation)
     names = [column_defined(part, scope) for part in listed if isinstance(part, exp.ColumnDef)]
@@ -87,14 +90,14 @@ def _selected(syntax: exp.Create, name: exp.Expr, listed: Sequence[exp.Expr], sc
     if len(given) < len(names):
         context.report(syntax.this, "a variable lists the columns, so they are assumed to have the query's names.")
         rest = (
-            Field(one.column, assumed([one.node])) if isinstance(one, Field) else one
-            for one in relation.items[len(given) :]
+            Field(item.column, assumed([item.node])) if isinstance(item, Field) else item
+            for item in relation.items[len(given) :]
         )
         relation, names = relation.with_items([*relation.items[: len(given)], *rest]), given
     by_name = context.rules.table_columns_by_name if syntax.kind == "TABLE" else context.rules.view_columns_by_name
     if names and by_name:
-        own = [Field(column, Node()) for column in names if not relation.named(column.key)]
-        relation = relation.with_items([*own, *relation.items])
+        unfilled = [Field(column, Node()) for column in names if not relation.named(column.key)]
+        relation = relation.with_items([*unfilled, *relation.items])
     elif names:
         relation = with_names(relation, names, syntax.this, scope)
     fields = [item.column for item in relation.items if isinstance(item, Field)]
@@ -115,11 +118,12 @@ def _expands_late(syntax: exp.Create, context: Context) -> bool:
 
 def synonym(syntax: exp.Create, context: Context) -> None:
     tables = context.tables
-    table = tables.place(syntax.this, temporary=False, doomed=False)
+    table = tables.place(syntax.this, temporary=False, dropped_later=False)
     tables.define(table, Definition(table.name, "synonym", tuple(tables.full_name(syntax.expression))))
 
 
 def column_defined(syntax: exp.Expr, scope: Scope) -> Column:
+    """Return the column that a definition declares, with its type."""
     return scope.context.rules.column(syntax.this)._replace(type=syntax.text("kind"))
 
 
@@ -148,35 +152,42 @@ def _create_empty(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> None
         table.contents = Relation(items if complete else [*items, empty_gap(table.label)])
     context.tables.define(table, Definition(table.name, "create", tuple(columns.values()), complete))
     compute_columns(table, parts, scope)
-    for parent in parents:  # reading a parent reads the rows of its partitions and heirs
+    for parent in parents:  # reading a parent reads the rows of its partitions and child tables
         whole = context.tables.find(parent)
         move_rows(table, whole, parent, f"{table.label} is part of {whole.label}", context)
 
 
 def move_rows(source: Table, target: Table, syntax: exp.Expr, text: str, context: Context) -> None:
-    """The source's rows go to the target, in the columns that both have."""
-    relation = writing.passed(context.tables.relation(source), context, syntax, text)
-    own = context.tables.relation(target)
-    items = [item for item in relation.items if not isinstance(item, Field) or own.gaps or own.named(item.column.key)]
-    write = writing.by_name(target, items, context, syntax)
+    """Write the source's rows to the target, in the columns that both have."""
+    relation = table_writes.passed(context.tables.relation(source), context, syntax, text)
+    target_relation = context.tables.relation(target)
+    items = [
+        item
+        for item in relation.items
+        if not isinstance(item, Field) or target_relation.gaps or target_relation.named(item.column.key)
+    ]
+    write = table_writes.by_name(target, items, context, syntax)
     write.rows = relation.rows
-    writing.store(write, context, relation.counted)
+    table_writes.store(write, context, relation.counted)
 
 
 def _mirror(remote: Table, table: Table, syntax: exp.Expr, context: Context) -> None:
-    """A foreign table shows the columns of its own names in a table elsewhere."""
-    text, own = f"{table.label} stands for {remote.label}", context.tables.relation(table)
+    """Fill a foreign table from the columns of the same names in the remote table."""
+    text, local = f"{table.label} stands for {remote.label}", context.tables.relation(table)
     if remote is table:
         return
-    if own.gaps or not context.tables.relation(remote).gaps:
+    if local.gaps or not context.tables.relation(remote).gaps:
         move_rows(remote, table, syntax, text, context)
         return
     origin = context.origin("expression", syntax, text=text)._replace(computes=False)
-    columns = (item.column for item in own.items if isinstance(item, Field))
-    writing.store(Write(table, [Field(one, Node([remote.column(one)], origin=origin)) for one in columns]), context)
+    columns = (item.column for item in local.items if isinstance(item, Field))
+    table_writes.store(
+        Write(table, [Field(column, Node([remote.column(column)], origin=origin)) for column in columns]), context
+    )
 
 
 def compute_columns(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> None:
+    """Trace the generated columns of a table, and the defaults that read its other columns."""
     fields = []
     for part in parts:
         if (default := part.meta.get(DEFAULT)) and table.contents is None and _names_own_columns(default, table, scope):
@@ -189,23 +200,26 @@ def compute_columns(table: Table, parts: Sequence[exp.Expr], scope: Scope) -> No
             if table.contents is not None:  # its rows are still to come
                 table.formulas[column.key] = value
     if fields:
-        writing.store(Write(table, fields), scope.context)
+        table_writes.store(Write(table, fields), scope.context)
 
 
 def _names_own_columns(value: exp.Expr, table: Table, scope: Scope) -> bool:
-    """Other names in a default are those of sequences and built-in values."""
+    """Return whether a default names only the table's columns. Other names are sequences or built-in values."""
     relation, rules = scope.context.tables.relation(table), scope.context.rules
     return all(not use.table and relation.named(rules.column(use.this).key) for use in value.find_all(exp.Column))
 
 
 def value_in_row(table: Table, formula: exp.Expr, column: Column, context: ScopeContext) -> Node:
-    """The value of an expression over the table's own columns."""
+    """Return the value of an expression over the table's own columns."""
     row = Scope(context, ranges=[Range(table.name.dataset, table.label, context.tables.relation(table))])
     return expressions.evaluate(formula, row, origin_of("expression", formula, context.statement, name=column.name))
 
 
 def apply_storage(table: Table, clause: exp.Expr, scope: Scope, filled: bool = False) -> None:
-    """`filled` says that this script writes the table, so that its files are a result and not a source."""
+    """Trace a clause that ties a table to files or to another table.
+
+    `filled` says that this script writes the table, so that its files are a result and not a source.
+    """
     context, tables = scope.context, scope.context.tables
     if isinstance(clause, exp.LocationProperty):
         file = tables.file(clause.name)

@@ -11,13 +11,13 @@ from provgraph.readers.sql.parse.semantic import KIND as SEMANTIC_VIEW
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import select
 from provgraph.readers.sql.query.scopes import CHANGES, Scope, ScopeContext
-from provgraph.readers.sql.statements import alter, copy, create, dml, marks, semantic_views, writing
+from provgraph.readers.sql.statements import alter, copy, create, dml, marks, semantic_views, table_writes
 from provgraph.readers.sql.statements.lookahead import into_clause
 from provgraph.readers.sql.tables import Table
 
 
 def run(context: ScopeContext) -> str:
-    """Find what the statement writes, and give the name of its operation."""
+    """Trace what the statement writes, and return the name of its operation."""
     tree = context.statement.tree
     scope = Scope(context)
     if isinstance(tree, exp.Query | exp.Values | exp.Pivot):
@@ -63,12 +63,12 @@ def _without_edges(tree: exp.Expr, scope: Scope) -> str:
                 marks.dropped(context.tables.find(name), context)
     elif isinstance(tree, exp.TruncateTable):
         for name in tree.expressions:
-            writing.empty(context.tables.find(name), context)
+            table_writes.empty(context.tables.find(name), context)
         return "TRUNCATE"
     elif isinstance(tree, exp.Cache):
         if tree.expression:
-            table = context.tables.place(tree.this, temporary=True, doomed=False)
-            writing.create(table, select.query(tree.expression, scope.beside(table.label)), context, tree)
+            table = context.tables.place(tree.this, temporary=True, dropped_later=False)
+            table_writes.create(table, select.query(tree.expression, scope.beside(table.label)), context, tree)
     elif not isinstance(tree, exp.Comment | exp.Transaction | exp.Commit | exp.Rollback):
         raise _not_traced(context)
     return tree.key.upper()
@@ -82,23 +82,23 @@ def _query(tree: exp.Expr, scope: Scope) -> str:
         return "SELECT"
     if not context.rules.select_into_table or into.this is None:
         raise InputError("SELECT ... INTO a variable is not traced here.", 0)
-    table = context.tables.place(into.this, bool(into.args.get("temporary")), context.doomed)
+    table = context.tables.place(into.this, bool(into.args.get("temporary")), context.dropped_later)
     table.type = "table"
     scope.label = table.label if table.contents is not None else ""
-    writing.create(table, select.query(tree, scope), context, tree)
+    table_writes.create(table, select.query(tree, scope), context, tree)
     marks.created(table, context, by_query=True)
     return "SELECT INTO"
 
 
 def _result(relation: Relation, context: Context) -> None:
     table = _result_table(context)
-    # A query that reads no table, such as a call of setval(), is no dataset worth keeping.
+    # A query that reads no table, such as a call of setval(), is not worth a dataset.
     if context.named or context.statement.tree.find(exp.Table):
-        writing.create(table, relation, context, context.statement.tree)
+        table_writes.create(table, relation, context, context.statement.tree)
 
 
 def _use(tree: exp.Use, context: Context) -> None:
-    """What is in use becomes part of unqualified names, so that two databases' tables stay apart."""
+    """Apply USE or a search path. It becomes part of unqualified names, so that two databases' tables stay apart."""
     tables, built_in = context.tables, context.rules.built_in_schema
     named = [tables.parts_of(name) for name in tree.expressions]
     if tree.args["kind"] == "DATABASE":
@@ -125,7 +125,7 @@ def _not_traced(context: Context) -> InputError:
 
 
 def _result_table(context: Context) -> Table:
-    """Return the next result dataset, or the table that the catalog says it stands for."""
+    """Return the next result dataset, or the table that the catalog says it fills."""
     tables = context.tables
     table = tables.result(context.routine)
     if not context.routine and (parts := tables.catalog.shape(table.name).stands_for):

@@ -1,4 +1,4 @@
-"""Sends a statement that changes rows to the code for its kind. It may stand in a CTE or a FROM clause."""
+"""Sends INSERT, UPDATE, DELETE and MERGE to their code. Such a statement may also be in a CTE or a FROM clause."""
 
 from sqlglot import exp
 
@@ -10,7 +10,7 @@ from provgraph.readers.sql.statements import insert, merge, update
 
 
 def change(syntax: exp.Expr, scope: Scope) -> Relation | None:
-    """Record what the statement writes, and give what it returns, if anything."""
+    """Record what the statement writes, and return the rows of its RETURNING or OUTPUT, if any."""
     ctes.bind(syntax, scope)
     scope.syntax = syntax
     if isinstance(syntax, exp.Insert):
@@ -28,11 +28,11 @@ def change(syntax: exp.Expr, scope: Scope) -> Relation | None:
 
 
 def _expand_column_list(target: exp.Expr, scope: Scope) -> None:
-    """ClickHouse's `INSERT INTO t (* EXCEPT (a))` and `(COLUMNS('pattern'))` list columns as a query would."""
+    """Replace ClickHouse's `INSERT INTO t (* EXCEPT (a))` or `(COLUMNS('pattern'))` by the columns' names."""
     if not isinstance(target, exp.Schema) or not target.find(exp.Star, exp.Columns):
         return
     items = [
-        exp.Column(this=one.copy()) if isinstance(one, exp.Identifier) else one.copy() for one in target.expressions
+        exp.Column(this=part.copy()) if isinstance(part, exp.Identifier) else part.copy() for part in target.expressions
     ]
     relation = select.query(exp.Select(expressions=items, from_=exp.From(this=target.this.copy())), scope.beside(""))
     if relation.gaps:

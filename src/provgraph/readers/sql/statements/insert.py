@@ -1,4 +1,4 @@
-"""INSERT: by position, list or name, into partitions, directories or several tables, and with a conflict clause."""
+"""Traces INSERT: by position, list or name, into partitions, directories or several tables, and upserts."""
 
 import re
 
@@ -12,13 +12,14 @@ from provgraph.readers.sql.query import expressions, implicit_keys, sources
 from provgraph.readers.sql.query import select as queries
 from provgraph.readers.sql.query.column_names import listed_columns, renamed
 from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.statements import returning, targets, writing
+from provgraph.readers.sql.statements import returning, table_writes, targets
 from provgraph.readers.sql.tables import Table
 
 _REPLACING = re.compile(r"replace\b|insert\s+(?:or\s+)?(?:replace|ignore)\b", re.IGNORECASE)
 
 
 def insert(syntax: exp.Insert, scope: Scope) -> Relation | None:
+    """Trace an INSERT, and return the rows that it returns, if any."""
     body = syntax.expression or syntax.args.get("source")
     if not body and not syntax.args.get("default"):
         raise SqlSyntaxError("INSERT has neither VALUES nor a query.", 0)
@@ -26,10 +27,10 @@ def insert(syntax: exp.Insert, scope: Scope) -> Relation | None:
 
 
 def _into(syntax: exp.Expr, relation: Relation | None, scope: Scope) -> Relation | None:
-    """`relation` is None for DEFAULT VALUES."""
+    """Write a relation to an INSERT's target. `relation` is None for DEFAULT VALUES."""
     context = scope.context
     if isinstance(syntax.this, exp.Directory) and relation:
-        writing.create(context.tables.file(syntax.this.name), relation, context, syntax, replace=False)
+        table_writes.create(context.tables.file(syntax.this.name), relation, context, syntax, replace=False)
         return None
     name = syntax.this.this if isinstance(syntax.this, exp.Schema) else syntax.this
     target = sources.range_of(name, scope)
@@ -52,21 +53,22 @@ def _into(syntax: exp.Expr, relation: Relation | None, scope: Scope) -> Relation
     if conflict := syntax.args.get("conflict"):
         _upsert(conflict, write, existing)
     if syntax.args.get("overwrite") and not partition:
-        writing.empty(table, context)
+        table_writes.empty(table, context)
     fields, rows = write.fields, write.rows
-    writing.store(write, context, relation.counted)
+    table_writes.store(write, context, relation.counted)
     return returning.returned(syntax, target, fields, [rows], existing)
 
 
 def _matched(syntax: exp.Expr, target: Range, partition: exp.Expr | None, relation: Relation, scope: Scope) -> Write:
+    """Match the inserted values with the target's columns."""
     context = scope.context
     table = targets.table_of(target, scope)
     if syntax.args.get("by_name"):
-        return writing.by_name(table, relation.items, context, syntax)
+        return table_writes.by_name(table, relation.items, context, syntax)
     names = syntax.this.expressions if isinstance(syntax.this, exp.Schema) else []
     listed = list(zip(listed_columns(names, scope), names, strict=True))
     if len({column.key for column, _ in listed}) < len(listed):
-        context.report(syntax.this, f"the list of columns of {table.label} names one twice.")
+        context.report(syntax.this, f"the list of columns of {table.label} names a column twice.")
     if not listed and target.table is None:  # through a CTE or a subquery
         listed = [(item.column, syntax.this) for item in target.relation.items if isinstance(item, Field)]
     columns: list[Column | Gap | None] = [targets.column_of(target, *pair, scope)[1] for pair in listed]
@@ -74,21 +76,21 @@ def _matched(syntax: exp.Expr, target: Range, partition: exp.Expr | None, relati
         columns = _with_partitions(table, columns, partition, scope)
     if not relation.items and isinstance(syntax.expression, exp.Values):  # `VALUES ()`
         return Write(table)
-    return writing.placed(table, columns or None, relation.items, context, syntax.this)
+    return table_writes.placed(table, columns or None, relation.items, context, syntax.this)
 
 
 def _with_partitions(
     table: Table, columns: list[Column | Gap | None], partition: exp.Expr, scope: Scope
 ) -> list[Column | Gap | None]:
-    """A partition with a value takes nothing from the query. Those without come last."""
+    """Return the columns that the query fills. A partition with a value takes nothing; the others come last."""
     fixed = targets.listed(table, [part.this for part in partition.expressions if isinstance(part, exp.EQ)], scope)
     dynamic = targets.listed(table, [part for part in partition.expressions if not isinstance(part, exp.EQ)], scope)
     if columns:
         return columns + [column for column in dynamic if column not in columns]
-    own = scope.context.tables.relation(table)
-    if own.gaps or own.dispute:
+    relation = scope.context.tables.relation(table)
+    if relation.gaps or relation.dispute:
         return [empty_gap(table.label).hiding(column.key for column in fixed if column), *dynamic]
-    known = [item.column for item in own.items if isinstance(item, Field)]
+    known = [item.column for item in relation.items if isinstance(item, Field)]
     return [*(column for column in known if column not in fixed and column not in dynamic), *dynamic]
 
 
@@ -109,6 +111,7 @@ def _declared_keys(syntax: exp.Expr, write: Write, existing: Scope) -> list[Node
 
 
 def _upsert(conflict: exp.OnConflict, write: Write, existing: Scope) -> None:
+    """Add the conditions and assignments of ON CONFLICT or ON DUPLICATE KEY to a write."""
     context, (target,) = existing.context, existing.ranges
     incoming = target.relation.with_items(returning.as_row(target.relation, write.fields))
     proposed = existing.parent = Scope(context, existing.parent, ranges=[Range(("excluded",), "excluded", incoming)])
@@ -136,28 +139,29 @@ def _upsert(conflict: exp.OnConflict, write: Write, existing: Scope) -> None:
 
 
 def insert_several(syntax: exp.MultitableInserts, scope: Scope) -> None:
+    """Trace INSERT ALL, INSERT FIRST, or Hive's several INSERTs after one FROM."""
     source = syntax.args["source"]
     if syntax.args.get("kind"):
         _insert_all(syntax, queries.query(source, scope.beside("subquery")), scope)
         return
-    for one in syntax.expressions:  # Hive: `FROM source INSERT ... SELECT ... INSERT ... SELECT ...`
-        if not isinstance(one.expression, exp.Select):
+    for part in syntax.expressions:  # Hive: `FROM source INSERT ... SELECT ... INSERT ... SELECT ...`
+        if not isinstance(part.expression, exp.Select):
             raise SqlSyntaxError("each INSERT after FROM needs a SELECT.", 0)
-        select = one.expression.copy()
+        select = part.expression.copy()
         select.set("from_", exp.From(this=source.copy()))
-        _into(one, queries.query(select, scope.beside(scope.label)), scope)
+        _into(part, queries.query(select, scope.beside(scope.label)), scope)
 
 
 def _insert_all(syntax: exp.MultitableInserts, relation: Relation, scope: Scope) -> None:
     sources.enter(Range((), "the query", relation), scope)
     first_only = syntax.text("kind").upper() == "FIRST"
     tested: list[Node] = []
-    applying: list[Node] = []  # an INTO without a WHEN of its own goes on under the last one
+    applying: list[Node] = []  # an INTO without its own WHEN comes under the previous one
     for branch in syntax.expressions:
         if branch.expression or branch.args.get("else_"):
-            own = expressions.conditions(branch.expression, "when", scope)
-            applying = own if own and not first_only else [*tested, *own]
-            tested += own
+            tests = expressions.conditions(branch.expression, "when", scope)
+            applying = tests if tests and not first_only else [*tested, *tests]
+            tested += tests
         values = branch.this.expression
         items = queries.query(values, scope.inner()).items if values else relation.items
         _into(branch.this, Relation(items, Node(control=[relation.rows, *applying]), relation.counted), scope)

@@ -1,4 +1,4 @@
-"""What a script will do to the tables that it creates, which decides how they are traced."""
+"""Looks ahead at what a script does to the tables that it creates, which decides how they are traced."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,24 +11,25 @@ from provgraph.readers.sql.tables import Tables
 
 
 class Fork(NamedTuple):
-    """A branch of an IF, or a handler, that a statement stands in."""
+    """A branch of an IF, or a handler, that contains a statement."""
 
     construct: int
     branch: int
-    fails: bool  # it is a way out, so what it drops is kept by a run that goes well
+    fails: bool  # it exits early, so a successful run keeps what it drops
 
 
 def _reaches(start: Sequence[Fork], end: Sequence[Fork]) -> bool:
+    """Return whether a successful run can get from a statement in some branches to a later one in others."""
     taken = {fork.construct for fork in start}
     return all(fork in start or not (fork.fails or fork.construct in taken) for fork in end)
 
 
-def doomed(script: Sequence[Statement], forks: Sequence[Sequence[Fork]], tables: Tables) -> set[int]:
-    """The positions of the statements that create a table which a later one drops or renames away.
+def find_dropped_later(script: Sequence[Statement], forks: Sequence[Sequence[Fork]], tables: Tables) -> set[int]:
+    """Return the positions of the statements that create a table which a later one drops or renames away.
 
-    It also tells `tables` of the renamed tables that do not last, and of the created ones that the script fills.
+    It also records in `tables` the renamed tables that are dropped later, and the created ones that the script fills.
     """
-    found = set()
+    positions = set()
     removed: defaultdict[tuple[str, ...], list[Sequence[Fork]]] = defaultdict(list)
     filled: set[tuple[str, ...]] = set()
 
@@ -47,16 +48,16 @@ def doomed(script: Sequence[Statement], forks: Sequence[Sequence[Fork]], tables:
             filled.update(key(table_name(change.this)) for change in changes)
         elif created := (tree if isinstance(tree, exp.Create) else into_clause(tree)):
             name = table_name(created.this)
-            goes = key(name) and any(_reaches(here, there) for there in removed[key(name)])
-            if goes and created.args.get("kind") != "SYNONYM":
-                found.add(position)
+            is_dropped = key(name) and any(_reaches(here, there) for there in removed[key(name)])
+            if is_dropped and created.args.get("kind") != "SYNONYM":
+                positions.add(position)
             if key(name) in filled:
                 tables.filled.add(id(name))
         for old, new in reversed(list(_renames(tree))):
             if any(_reaches(here, there) for there in removed[key(new)]):
                 tables.short_lived.add(id(new))
             removed[key(old)].append(here)
-    return found
+    return positions
 
 
 def table_name(syntax: exp.Expr) -> exp.Expr:
@@ -65,6 +66,7 @@ def table_name(syntax: exp.Expr) -> exp.Expr:
 
 
 def into_clause(tree: exp.Expr) -> exp.Expr | None:
+    """Return the INTO of a SELECT, also if that is the first of a set operation."""
     while isinstance(tree, exp.SetOperation | exp.Subquery):
         tree = tree.this
     return tree.args.get("into") if isinstance(tree, exp.Select) else None

@@ -1,7 +1,7 @@
-"""Notes what a migration creates, drops and renames.
+"""Records what a migration creates, drops and renames, as marks.
 
-A mark is a process without edges. It keeps its place among the statements, and preprocessing restores its line like
-any other's. `journals.py` takes the marks out again.
+A mark is a process without edges. It keeps its position among the statements, and preprocessing restores its line like
+any other's. `migrations/journals.py` turns the marks into events, and removes them.
 """
 
 import json
@@ -38,47 +38,54 @@ _MEMBERSHIP = re.compile(
 )
 
 
-class Heir(NamedTuple):
+class ChildTable(NamedTuple):
+    """A partition or an inheriting table, which shares what a migration does to its parent."""
+
     table: Table
     parent: Table
-    own: Sequence[str]  # the keys of the columns that it keeps when its parent drops them
+    declared: Sequence[str]  # the keys of the columns that it keeps when its parent drops them
 
 
 def mark(action: str, line: int, names: Iterable[Name], detail: str = "", uses: Iterable[Name] = ()) -> Process:
+    """Return the mark for an event. The arguments are those of `model.migrations.Event`."""
     references = tuple(Reference(name, line) for name in uses)
     return Process(MARK + action, line, tuple(names), (ProcessStep("mark", detail, line),), references=references)
 
 
 def note(context: "Context", action: str, names: Iterable[Name], detail: str = "", uses: Iterable[Name] = ()) -> None:
+    """Add a mark to the statement."""
     context.marks.append(mark(action, context.statement.piece.line, names, detail, uses))
 
 
 def with_messages(end: Process, messages: Iterable[str]) -> Process:
+    """Return a routine's END mark with the messages of the problems in its body."""
     return end._replace(steps=(*end.steps, *(ProcessStep("mark", message, end.line) for message in messages)))
 
 
 def question(kind: str, name: Name, piece: Piece, tables: Tables) -> tuple[Process, Any]:
-    """Return the mark that puts a question to the load, and the answer if there is one yet."""
+    """Return the mark that asks the load a question, and the answer if there is one yet."""
     key = sha256(json.dumps([kind, name, piece.line, piece.start, piece.text]).encode()).hexdigest()[:16]
     answers = facts_of(
-        tables.catalog.shape(fact_name(tables.namespace, migrations.FATES, tables.job)), migrations.Answer
+        tables.catalog.shape(fact_name(tables.namespace, migrations.END_STATES, tables.job)), migrations.Answer
     )
     answer = next((answer.value for answer in answers if answer.key == key), None)
     return mark(migrations.ASK, piece.line, [name], json.dumps([kind, key])), answer
 
 
 def asked(context: "Context", kind: str, name: Name) -> Any:
+    """Add a question to the statement, and return the answer if there is one yet."""
     asking, answer = question(kind, name, context.statement.piece, context.tables)
     context.marks.append(asking)
     return answer
 
 
 def applies(table: Table, context: "Context") -> bool:
-    """Return whether a migration itself changes a lasting table. What a routine does happens at some other time."""
+    """Return whether the migration itself changes a permanent table. A routine's changes happen at another time."""
     return context.tables.migrates and table.contents is None
 
 
 def created(table: Table, context: "Context", by_query: bool) -> None:
+    """Mark the creation of a table or a view."""
     if applies(table, context):
         shape = context.tables.shape(table)
         words = {
@@ -88,55 +95,57 @@ def created(table: Table, context: "Context", by_query: bool) -> None:
         }
         detail = " ".join(word for word, holds in words.items() if holds)
         action = migrations.VIEW if table.type == "view" else migrations.TABLE
-        note(context, action, [table.name], detail, children(table, shape.columns))
+        note(context, action, [table.name], detail, column_names(table, shape.columns))
 
 
 def dropped(table: Table, context: "Context") -> None:
+    """Drop a table and its child tables, and mark that, unless a later UNDROP restores it."""
     if table.contents is not None:  # such as a #table that nothing has created
         context.tables.temporary.pop(table.name, None)
         return
     needs(table, (), context)
     if context.rules.undrop and asked(context, migrations.UNDONE, table.name):
         return
-    tables = [table, *(heir.table for heir in heirs_of(table, context))]
-    for one in tables:
-        context.tables.define(one, Definition(one.name, "remove", ()))
-    note(context, migrations.DROP, [one.name for one in tables], cascade(context.statement.piece, context.rules))
+    tables = [table, *(child.table for child in children_of(table, context))]
+    for member in tables:
+        context.tables.define(member, Definition(member.name, "remove", ()))
+    note(context, migrations.DROP, [table.name for table in tables], cascade(context.statement.piece, context.rules))
 
 
-def heirs_of(table: Table, context: "Context") -> list[Heir]:
-    """Return the tables that the statement reaches through this one, at any depth."""
+def children_of(table: Table, context: "Context") -> list[ChildTable]:
+    """Return the partitions and child tables that the statement also changes, at any depth."""
     if not applies(table, context) or not context.rules.inheritance or _ONLY.match(context.statement.piece.text):
         return []
-    answer, tables = asked(context, migrations.HEIRS, table.name) or (), context.tables
+    answer, tables = asked(context, migrations.CHILDREN, table.name) or (), context.tables
     return [
-        Heir(table_spelled(heir[0], heir[1], tables), table_spelled(parent[0], parent[1], tables), own)
-        for heir, parent, own in answer
+        ChildTable(table_spelled(child[0], child[1], tables), table_spelled(parent[0], parent[1], tables), declared)
+        for child, parent, declared in answer
     ]
 
 
 def table_spelled(keys: Sequence[str], parts: Sequence[str], tables: Tables) -> Table:
     """Return the table that an answer names."""
     name = Name(tables.namespace, tuple(keys))
-    return tables.lasting.setdefault(name, Table(name, tuple(parts)))
+    return tables.permanent.setdefault(name, Table(name, tuple(parts)))
 
 
 def needs(table: Table, columns: Iterable[Column], context: "Context") -> None:
-    """Report what a migration alters or drops although the migrations before it have removed it."""
+    """Mark that the statement needs a table, and report the columns that earlier migrations have removed from it."""
     if not applies(table, context) or context.in_block or _IF_EXISTS.search(context.statement.piece.text):
         return
     note(context, migrations.NEED, [table.name])
     shape = context.tables.shape(table)
     for column in columns if shape.migrated and shape.complete else ():
-        if all(own.key != column.key for own in shape.columns):
+        if all(known.key != column.key for known in shape.columns):
             context.report(context.statement.tree, f'"{column.name}" is not a column of {table.label}.')
 
 
 def cascade(piece: Piece, rules: Rules) -> str:
+    """Return `CASCADE` if the statement also drops dependent views."""
     return migrations.CASCADE if rules.cascade_drops_views and _CASCADE.search(piece.text) else ""
 
 
-def children(table: Table, columns: Iterable[Column]) -> list[Name]:
+def column_names(table: Table, columns: Iterable[Column]) -> list[Name]:
     return [table.name.child(column.key) for column in columns]
 
 
@@ -149,8 +158,8 @@ def note_parents(table: Table, parts: Sequence[exp.Expr], context: "Context") ->
     """Mark the parents that a new table names among its columns and properties."""
     for part in parts if applies(table, context) else ():
         for parent in part.expressions if isinstance(part, exp.InheritsProperty) else ():
-            own = [context.rules.column(one.this).key for one in parts if isinstance(one, exp.ColumnDef)]
-            note(context, migrations.INHERIT, [table.name, context.tables.find(parent).name], json.dumps(own))
+            declared = [context.rules.column(part.this).key for part in parts if isinstance(part, exp.ColumnDef)]
+            note(context, migrations.INHERIT, [table.name, context.tables.find(parent).name], json.dumps(declared))
 
 
 def note_membership(syntax: exp.Expr, context: "Context") -> None:
@@ -158,9 +167,9 @@ def note_membership(syntax: exp.Expr, context: "Context") -> None:
     tables = context.tables
     if not (tables.migrates and context.rules.inheritance):
         return
-    for found in (one for one in _MEMBERSHIP.finditer(context.statement.piece.text) if one["name"]):
-        table, other = tables.find(syntax.this), tables.find(exp.to_table(found["name"], dialect=context.rules.parser))
-        verb = (found["verb"] or "").lower()
-        own = [] if verb else [column.key for column in tables.shape(table).columns]
-        action = migrations.DISINHERIT if found["no"] or verb == "detach" else migrations.INHERIT
-        note(context, action, [other.name, table.name] if verb else [table.name, other.name], json.dumps(own))
+    for match in (candidate for candidate in _MEMBERSHIP.finditer(context.statement.piece.text) if candidate["name"]):
+        table, other = tables.find(syntax.this), tables.find(exp.to_table(match["name"], dialect=context.rules.parser))
+        verb = (match["verb"] or "").lower()
+        declared = [] if verb else [column.key for column in tables.shape(table).columns]
+        action = migrations.DISINHERIT if match["no"] or verb == "detach" else migrations.INHERIT
+        note(context, action, [other.name, table.name] if verb else [table.name, other.name], json.dumps(declared))

@@ -1,4 +1,4 @@
-"""MERGE."""
+"""Traces MERGE."""
 
 from sqlglot import exp
 
@@ -9,10 +9,11 @@ from provgraph.readers.sql.query import expressions, sources
 from provgraph.readers.sql.query.column_names import listed_columns
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.query.select_items import select_items
-from provgraph.readers.sql.statements import returning, targets, writing
+from provgraph.readers.sql.statements import returning, table_writes, targets
 
 
 def merge(syntax: exp.Expr, scope: Scope) -> Relation | None:
+    """Trace a MERGE, and return the rows that it returns, if any."""
     context = scope.context
     whens = syntax.args["whens"].expressions
     shared = syntax.args.get("using_cond")
@@ -25,7 +26,7 @@ def merge(syntax: exp.Expr, scope: Scope) -> Relation | None:
         sources.add_from(exp.Select(joins=[join]), scope)
     else:
         sources.add(syntax.args["using"], scope)
-    items = [item for one in scope.ranges[1:] for item in one.relation.items]
+    items = [item for source in scope.ranges[1:] for item in source.relation.items]
     source = Scope(context, scope.parent, scope.ctes, scope.label, syntax, scope.ranges[1:], items)
     scope.conditions += expressions.conditions(syntax.args.get("on"), "join", scope)
     deciders = targets.chosen_rows(syntax, [target], scope)
@@ -51,11 +52,12 @@ def merge(syntax: exp.Expr, scope: Scope) -> Relation | None:
     if not only_updates:
         write.rows = Node(control=deciders)
     fields = write.fields
-    writing.store(write, context, None if only_updates else source.counted())
+    table_writes.store(write, context, None if only_updates else source.counted())
     return returning.returned(syntax, target, fields, deciders, scope)
 
 
 def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> Write:
+    """Return what the INSERT or UPDATE of one WHEN writes. `visible` has the names that it may use."""
     context = visible.context
     table = targets.table_of(target, visible)
     if isinstance(action, exp.Update):
@@ -72,17 +74,17 @@ def _action(action: exp.Expr, target: Range, visible: Scope, source: Scope) -> W
         columns = [targets.column_of(target, column, name, visible)[1] for column, name in listed]
         values = action.expression.expressions if isinstance(action.expression, exp.Tuple) else [action.expression]
         row = [item for position, value in enumerate(values) for item in select_items(value, position, visible)]
-        return writing.placed(table, columns or None, row, context, action)
+        return table_writes.placed(table, columns or None, row, context, action)
     elif action.name.upper() == "ROW" or (not action.this and context.rules.merge_inserts_by_position):
-        return writing.placed(table, None, source.star, context, action)
+        return table_writes.placed(table, None, source.star, context, action)
     # SET * and INSERT * take the target's columns from the source, by name.
-    own, star = context.tables.relation(table), action.find(exp.Star)
+    relation, star = context.tables.relation(table), action.find(exp.Star)
     left_out = {context.rules.column(name.this).key for name in (star and star.args.get("except_")) or ()}
-    if own.gaps:
+    if relation.gaps:
         items = [item for item in source.star if not isinstance(item, Field) or item.column.key not in left_out]
         items = [item if isinstance(item, Field) else item.hiding(left_out) for item in items]
-        return writing.by_name(table, items, context, action, drops=True)
+        return table_writes.by_name(table, items, context, action, drops=True)
     whole = Range((), "the source", Relation(source.star))
-    known = [item.column for item in own.items if isinstance(item, Field) and item.column.key not in left_out]
+    known = [item.column for item in relation.items if isinstance(item, Field) and item.column.key not in left_out]
     given = [column for column in known if whole.relation.gaps or whole.relation.named(column.key)]
     return Write(table, [Field(column, source.column_of(whole, column, action)) for column in given])

@@ -13,13 +13,14 @@ from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Origin, Relation
 from provgraph.readers.sql.query import expressions, sources
 from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.statements import writing
+from provgraph.readers.sql.statements import table_writes
 from provgraph.readers.sql.wording import origin_of
 
 _Key = tuple[str, str]  # of a logical table and a member. A derived metric has no table
 
 
 def create(syntax: exp.Create, scope: Scope) -> None:
+    """Define a semantic view, with a column for each of its members."""
     context, rules, model = scope.context, scope.context.rules, syntax.expression
     with context.tables.within("view", context.tables.full_name(syntax.this)):
         ranges = [sources.range_of(join.this, scope) for join in model.args["joins"]]
@@ -35,19 +36,24 @@ def create(syntax: exp.Create, scope: Scope) -> None:
         expressions.deciding([members.evaluate(key, rules.column(key.args["table"]).key)], context.origin("join", key))
         for key in model.args["where"].this.expressions
     ]
-    rows = Node(control=[*(one.relation.rows for one in ranges), *keys])
-    view = context.tables.place(syntax.this, temporary=False, doomed=False)
+    rows = Node(control=[*(source.relation.rows for source in ranges), *keys])
+    view = context.tables.place(syntax.this, temporary=False, dropped_later=False)
     view.type = "view"
-    writing.create(view, Relation(fields, rows, Node(one.relation.counted for one in ranges)), context, syntax)
+    table_writes.create(
+        view, Relation(fields, rows, Node(source.relation.counted for source in ranges)), context, syntax
+    )
 
 
 class _Members:
-    """Members use each other in any order. A member hides a column of its name, except in its own definition."""
+    """The members of a semantic view. They use each other in any order.
+
+    A member hides a column of its name, except in its own definition.
+    """
 
     def __init__(self, members: list[exp.Expr], ranges: list[Range], scope: Scope) -> None:
         self.context = scope.context
-        self.ranges = {one.names[-1]: one for one in ranges}
-        self.syntax = {(self._key(one.meta["table"]), self._key(one.args["alias"])): one for one in members}
+        self.ranges = {source.names[-1]: source for source in ranges}
+        self.syntax = {(self._key(member.meta["table"]), self._key(member.args["alias"])): member for member in members}
         self.values: dict[_Key, Node | None] = {}  # None while it is being traced
 
     def _key(self, name: exp.Expr | None) -> str:
@@ -71,16 +77,16 @@ class _Members:
         for use in syntax.find_all(exp.Column):
             key = (self._key(use.args.get("table")) or table, self._key(use.this))
             if not table and not use.table and key not in self.syntax:  # a derived metric needs no qualifiers
-                key = next((one for one in self.syntax if one[1] == key[1]), key)
+                key = next((member for member in self.syntax if member[1] == key[1]), key)
             fields = used.setdefault(key[0] if use.table else table, {})
             if key in self.syntax and self.values.get(key, True) is not None:
                 fields[key[1]] = Field(self.context.rules.column(use.this), self.value(key))
         ranges = {name: self._with_members(name, fields) for name, fields in used.items() if name in {"", *self.ranges}}
-        own = [ranges.pop(table)] if table in ranges else []
+        local = [ranges.pop(table)] if table in ranges else []
         others = Scope(self.context, ranges=list(ranges.values()), needs_qualifier=True)
-        return expressions.evaluate(syntax, Scope(self.context, others, ranges=own), origin)
+        return expressions.evaluate(syntax, Scope(self.context, others, ranges=local), origin)
 
     def _with_members(self, table: str, members: dict[str, Field]) -> Range:
-        one = self.ranges.get(table) or Range((), "the semantic view", Relation([]))
-        kept = [item for item in one.relation.items if not (isinstance(item, Field) and item.column.key in members)]
-        return one._replace(relation=one.relation.with_items([*members.values(), *kept]))
+        source = self.ranges.get(table) or Range((), "the semantic view", Relation([]))
+        kept = [item for item in source.relation.items if not (isinstance(item, Field) and item.column.key in members)]
+        return source._replace(relation=source.relation.with_items([*members.values(), *kept]))

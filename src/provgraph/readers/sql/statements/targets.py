@@ -1,4 +1,4 @@
-"""Which table, and which of its columns, a statement changes."""
+"""Finds which table, and which of its columns, a statement changes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,20 +8,20 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Relation, passed_on
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
-from provgraph.readers.sql.query import expressions, ordering, select, sources, structs
+from provgraph.readers.sql.query import expressions, order_by, select, sources, structs
 from provgraph.readers.sql.query.column_names import listed_columns, with_names
 from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.statements import writing
+from provgraph.readers.sql.statements import table_writes
 from provgraph.readers.sql.tables import Table
 from provgraph.readers.sql.wording import origin_of
 
 
 def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -> list[Range]:
-    """Put a statement's targets and its other tables in scope, and give the targets."""
+    """Put a statement's targets and its other tables in scope, and return the targets."""
     items = []
     for name in names:
-        if (item := _meant(name, others, scope)) is not None:
+        if (item := _from_item(name, others, scope)) is not None:
             items.append(item)
         else:
             sources.add(name, scope)
@@ -30,21 +30,21 @@ def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -
         sources.add(other, scope)
     if scope.context.rules.implicit_from and isinstance(scope.syntax, exp.Update | exp.Delete):
         sources.add_implied(scope.syntax, scope)
-    return [next(one for one in scope.ranges if one.syntax is item) for item in items]
+    return [next(source for source in scope.ranges if source.syntax is item) for item in items]
 
 
 def _items(syntaxes: Sequence[exp.Expr]) -> list[exp.Expr]:
-    """The items of FROM clauses."""
-    found = []
+    """Return the items of FROM clauses, with those that are joined to them."""
+    items = []
     for syntax in syntaxes:
         inner = [syntax.this] if isinstance(syntax, exp.Subquery) and isinstance(syntax.this, exp.Table) else []
-        found += _items(inner) if inner else [syntax]
-        found += _items([join.this for join in syntax.args.get("joins") or ()])
-    return found
+        items += _items(inner) if inner else [syntax]
+        items += _items([join.this for join in syntax.args.get("joins") or ()])
+    return items
 
 
-def _meant(name: exp.Expr, others: Sequence[exp.Expr], scope: Scope) -> exp.Expr | None:
-    """The item of the FROM clause that `UPDATE x` or `DELETE x` means, in the dialects where it may be one."""
+def _from_item(name: exp.Expr, others: Sequence[exp.Expr], scope: Scope) -> exp.Expr | None:
+    """Return the FROM item that `UPDATE x` or `DELETE x` means, in the dialects where the target may be one."""
     rules, tables = scope.context.rules, scope.context.tables
     if not isinstance(name, exp.Table) or name.alias or not rules.target_repeated_in_from:
         return None
@@ -61,20 +61,21 @@ def _meant(name: exp.Expr, others: Sequence[exp.Expr], scope: Scope) -> exp.Expr
     return next(iter([item for item in same if not item.alias] or same), None)
 
 
-def _bases(target: Range) -> Iterator[Range]:
-    """The tables behind a target, which may be a CTE or a subquery."""
+def _base_ranges(target: Range) -> Iterator[Range]:
+    """Yield the tables behind a target, which may be a CTE or a subquery."""
     pending, seen = [target], set()
     while pending:
-        one = pending.pop()
-        if one.table is not None:
-            yield one
-        elif id(one.relation) not in seen:
-            seen.add(id(one.relation))
-            pending += reversed(one.relation.reads)
+        source = pending.pop()
+        if source.table is not None:
+            yield source
+        elif id(source.relation) not in seen:
+            seen.add(id(source.relation))
+            pending += reversed(source.relation.reads)
 
 
 def table_of(target: Range, scope: Scope) -> Table:
-    tables = list(dict.fromkeys(one.table for one in _bases(target) if one.table))
+    """Return the one table behind a target. Raise `InputError` if there are several, or none."""
+    tables = list(dict.fromkeys(source.table for source in _base_ranges(target) if source.table))
     if len(tables) != 1:
         line = scope.context.statement.line_of(target.syntax) if target.syntax else 0
         raise InputError(f"{target.label} is changed, but it is not selected from exactly one table.", line)
@@ -82,30 +83,31 @@ def table_of(target: Range, scope: Scope) -> Table:
 
 
 def column_of(target: Range, column: Column, syntax: exp.Expr, scope: Scope) -> tuple[Table, Column | None]:
-    """The column of a real table that a target's column is."""
+    """Return the table and the column behind a target's column."""
     context = scope.context
     if target.table is not None:
-        return target.table, writing.target_column(target.table, column, context, syntax)
-    bases = list(_bases(target))
+        return target.table, table_writes.target_column(target.table, column, context, syntax)
+    bases = list(_base_ranges(target))
     for node in passed_on(scope.column_of(target, column, syntax)):
-        for one in bases:
-            assert one.table is not None
-            if node.source and node.source.column and node.source.whole() == one.table.name:
-                return one.table, one.table.columns[node.source.column]
-            for item in one.relation.items if one.table.contents is not None else ():
+        for source in bases:
+            assert source.table is not None
+            if node.source and node.source.column and node.source.whole() == source.table.name:
+                return source.table, source.table.columns[node.source.column]
+            for item in source.relation.items if source.table.contents is not None else ():
                 if isinstance(item, Field) and item.node is node:
-                    return one.table, item.column
+                    return source.table, item.column
     message = f'"{column.name}" of {target.label} is changed, but it is not known which table\'s column it is.'
     raise InputError(message, context.statement.line_of(syntax))
 
 
 def listed(table: Table, names: Sequence[exp.Expr], scope: Scope) -> list[Column | None]:
+    """Return the table's columns for a list of names, with None for each that it does not have."""
     columns = zip(listed_columns(names, scope), names, strict=True)
-    return [writing.target_column(table, column, scope.context, name) for column, name in columns]
+    return [table_writes.target_column(table, column, scope.context, name) for column, name in columns]
 
 
 def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: Scope) -> list[tuple[Table, Field]]:
-    """What a SET clause gives to which column."""
+    """Return each column that a SET clause assigns, with its table and its value."""
     context = scope.context
     assigned = []
     in_turn = context.rules.assignments_in_order and len(scope.ranges) == 1 and scope.ranges[0] is targets[0]
@@ -133,13 +135,14 @@ def assignments(syntaxes: Sequence[exp.Expr], targets: Sequence[Range], scope: S
 
 
 def _show_new_value(new: Field, scope: Scope) -> None:
-    """In MySQL's UPDATE of one table, an assignment sees what those before it have assigned."""
+    """Let later assignments see this one, as in MySQL's UPDATE of one table."""
     before = scope.ranges[0].relation
     items = [item for item in before.items if not isinstance(item, Field) or item.column.key != new.column.key]
     scope.ranges[0] = scope.ranges[0]._replace(relation=before.with_items([new, *items]))
 
 
 def _sides(syntax: exp.Expr, scope: Scope) -> tuple[list[exp.Expr], exp.Expr]:
+    """Return the targets and the value of one assignment."""
     if isinstance(syntax, exp.Dot) and isinstance(syntax.expression, exp.Func):  # `column.WRITE(...)`
         return [as_column(list(syntax.this.find_all(exp.Identifier, bfs=False)))], syntax
     if not isinstance(syntax, exp.EQ):
@@ -168,21 +171,23 @@ def _row_values(syntax: exp.Expr, width: int, scope: Scope) -> Sequence[Node | N
 
 
 def _assigned(use: exp.Column, targets: Sequence[Range], scope: Scope) -> tuple[Range, exp.Expr]:
-    """The target and the column on the left of an assignment. What follows the column is a field of it."""
+    """Return the target and the column on the left of an assignment. What follows the column is a field of it."""
     rules, parts = scope.context.rules, use.parts
     for length in range(len(parts) - 1, 0, -1):
         named = scope.range_named(parts[:length])
         last = rules.part(parts[length - 1]).key
-        for one in targets:
-            if one is named or (
-                one.table and one.table.name.dataset[-1] == last and not any(named is t for t in targets)
+        for candidate in targets:
+            if candidate is named or (
+                candidate.table and candidate.table.name.dataset[-1] == last and not any(named is t for t in targets)
             ):
-                return one, parts[length]
+                return candidate, parts[length]
     key = rules.column(parts[0]).key
-    holders = [one for one in targets if one.relation.named(key)] or [one for one in targets if one.relation.gaps]
+    holders = [target for target in targets if target.relation.named(key)] or [
+        target for target in targets if target.relation.gaps
+    ]
     line = scope.context.statement.line_of(use)
     if len(holders) > 1:
-        options = " or ".join(f"{one.label}.{use.name}" for one in holders)
+        options = " or ".join(f"{holder.label}.{use.name}" for holder in holders)
         raise InputError(f'"{use.name}" could be {options}. Qualify it.', line)
     target = (holders or targets)[0]
     if len(parts) > 1 and not target.relation.named(key) and not (rules.structs or rules.assigns_fields):
@@ -191,8 +196,11 @@ def _assigned(use: exp.Column, targets: Sequence[Range], scope: Scope) -> tuple[
 
 
 def chosen_rows(syntax: exp.Expr, targets: Sequence[Range], scope: Scope) -> list[Node]:
-    """What picks the rows to change. What decides which rows the target has is on its own edges already."""
-    own = targets[0].relation.rows if targets[0].table else None
-    nodes = [node for node in scope.conditions if node is not own]
+    """Return the conditions that pick the rows to change.
+
+    What decides which rows the target has is left out, because the target's own edges already show it.
+    """
+    target_rows = targets[0].relation.rows if targets[0].table else None
+    nodes = [node for node in scope.conditions if node is not target_rows]
     nodes += expressions.conditions(syntax.args.get("where"), "where", scope)
-    return nodes + ordering.cutting(syntax, Relation([]), scope)
+    return nodes + order_by.cutting(syntax, Relation([]), scope)

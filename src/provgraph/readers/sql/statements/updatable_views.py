@@ -1,4 +1,4 @@
-"""A change made through a view is a change of the table behind it."""
+"""Turns a change that is made through a view into a change of the table behind it."""
 
 from collections.abc import Iterator
 
@@ -17,29 +17,30 @@ _MAX_DEPTH = 32  # of views over views
 
 
 def note_base(view: Table, query: exp.Expr, relation: Relation, context: Context) -> None:
-    """State which table's column each of a new view's columns is, and which columns choose its rows."""
+    """Record which table's column each column of a new view is, and which columns choose its rows."""
     tables, select = context.tables, query.unnest()
     simple = isinstance(select, exp.Select) and not any(select.args.get(clause) for clause in _NOT_SIMPLE)
-    found = list(_bases(relation, tables)) if simple and context.rules.updatable_views else []
-    tables.define_base(view, tuple(found))
+    bases = list(_bases(relation, tables)) if simple and context.rules.updatable_views else []
+    tables.define_base(view, tuple(bases))
 
 
 def _bases(relation: Relation, tables: Tables) -> Iterator[BaseColumn]:
     def base(key: str, source: Name | None) -> Iterator[BaseColumn]:
-        table = tables.lasting.get(source.whole()) if source and source.is_table else None
+        table = tables.permanent.get(source.whole()) if source and source.is_table else None
         if table and source and source.column:
             yield BaseColumn(key, table.name.dataset, table.parts, table.columns[source.column])
 
     for item in relation.items:
         if isinstance(item, Field):
             yield from base(item.column.key, [*passed_on(item.node)][-1].source)
-        elif len(relation.gaps) == 1 and item.table and (table := tables.lasting.get(item.table)):
+        elif len(relation.gaps) == 1 and item.table and (table := tables.permanent.get(item.table)):
             yield BaseColumn(ANY_COLUMN, table.name.dataset, table.parts, Column("", ""))
     for source in _sources(relation.rows):
         yield from base(FILTER, source)
 
 
 def _sources(root: Node) -> list[Name]:
+    """Return the sources that feed or control a node."""
     nodes = [root]
     seen = {root}
     for node in nodes:
@@ -50,7 +51,10 @@ def _sources(root: Node) -> list[Name]:
 
 
 def note_trigger(table: Table, tables: Tables) -> None:
-    """A trigger on a view says what a change does. That is then an edge into the view, which the trigger reads."""
+    """Stop passing changes through a view that has a trigger.
+
+    They become edges into the view, which the trigger reads.
+    """
     if table.contents is None and (table.shape or tables.catalog.shape(table.name)).base:
         tables.define_base(table, ())
 
@@ -70,40 +74,42 @@ def through_view(process: Process, view: Table, tables: Tables, depth: int = 0) 
 
     def table_of(base: BaseColumn) -> Table:
         name = Name(tables.namespace, base.table)
-        return tables.lasting.setdefault(name, Table(name, base.parts))
+        return tables.permanent.setdefault(name, Table(name, base.parts))
 
     def behind(base: BaseColumn, key: str) -> Name:
         table, column = table_of(base), base.column if base.column.key else view.columns[key]
         table.column(column)
         return table.name.child(column.key)
 
-    ends = [name for link in process.links for name in (link.source, link.target)] + [r for r, _ in process.references]
+    ends = [name for edge in process.links for name in (edge.source, edge.target)] + [r for r, _ in process.references]
     named = dict.fromkeys(name for name in ends if name.whole() == view.name and name.column)
-    found = {name: by_key.get(name.column or "") or by_key.get(ANY_COLUMN) for name in named}
-    written = [found[link.target] for link in process.links if link.target in found]
+    base_of = {name: by_key.get(name.column or "") or by_key.get(ANY_COLUMN) for name in named}
+    written = [base_of[edge.target] for edge in process.links if edge.target in base_of]
     changed = {table_of(base) for base in written or bases if base and base.key != FILTER}
     if len(changed) != 1 or not all(written) or view in changed:
         return process
     table = changed.pop()
-    moved = {name: behind(base, name.column or "") for name, base in found.items() if base} | {view.name: table.name}
-    links = [
-        link._replace(source=moved.get(link.source, link.source), target=moved.get(link.target, link.target))
-        for link in process.links
-        if not is_beside(link)
+    moved = {name: behind(base, name.column or "") for name, base in base_of.items() if base} | {view.name: table.name}
+    edges = [
+        edge._replace(source=moved.get(edge.source, edge.source), target=moved.get(edge.target, edge.target))
+        for edge in process.links
+        if not is_beside(edge)
     ]
     if process.operation != "INSERT":  # only the view's rows are changed
-        columns = [link.target for link in links if link.kind == DATA and link.target.whole() == table.name]
+        columns = [edge.target for edge in edges if edge.kind == DATA and edge.target.whole() == table.name]
         kind = COLUMN_CONTROL if process.operation == "UPDATE" else ROW_CONTROL
         filters = [behind(base, "") for base in bases if base.key == FILTER]
-        links += (
-            ProcessEdge(one, to, kind)
+        edges += (
+            ProcessEdge(source, to, kind)
             for to in (columns if kind == COLUMN_CONTROL else [table.name])
-            for one in filters
+            for source in filters
         )
     process = process._replace(
         targets=tuple(dict.fromkeys(moved.get(name, name) for name in process.targets)),
-        steps=tuple(step._replace(writes=tuple(moved.get(one, one) for one in step.writes)) for step in process.steps),
-        links=with_dataset_links(links),
+        steps=tuple(
+            step._replace(writes=tuple(moved.get(name, name) for name in step.writes)) for step in process.steps
+        ),
+        links=with_dataset_links(edges),
         references=tuple(
             dict.fromkeys((*process.references, *(Reference(name, process.line) for name in named or [view.name])))
         ),

@@ -1,4 +1,4 @@
-"""UPDATE and DELETE."""
+"""Traces UPDATE and DELETE."""
 
 from sqlglot import exp
 
@@ -6,11 +6,12 @@ from provgraph.readers.flow.nodes import Field, Node, Relation
 from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.statements import returning, targets, writing
+from provgraph.readers.sql.statements import returning, table_writes, targets
 from provgraph.readers.sql.tables import Table
 
 
 def update(syntax: exp.Update, scope: Scope) -> Relation | None:
+    """Trace an UPDATE, and return the rows that it returns, if any."""
     if not syntax.expressions or syntax.this is None:
         raise SqlSyntaxError("UPDATE has no SET.", 0)
     clause = syntax.args.get("from_")
@@ -22,8 +23,8 @@ def update(syntax: exp.Update, scope: Scope) -> Relation | None:
         writes.setdefault(table, Write(table)).fields.append(Field(column, Node([node], deciders)))
     for write in writes.values():
         if not deciders and not syntax.args.get("limit") and _replaces_whole_columns(syntax):
-            writing.empty(write.table, scope.context, {field.column.key for field in write.fields})
-        writing.store(write, scope.context)
+            table_writes.empty(write.table, scope.context, {field.column.key for field in write.fields})
+        table_writes.store(write, scope.context)
     fields = [field for table, field in assigned if table is changed[0].table or changed[0].table is None]
     return returning.returned(syntax, changed[0], fields, [changed[0].relation.rows, *deciders], scope)
 
@@ -36,6 +37,7 @@ def _replaces_whole_columns(syntax: exp.Update) -> bool:
 
 
 def delete(syntax: exp.Delete, scope: Scope) -> Relation | None:
+    """Trace a DELETE, and return the rows that it returns, if any."""
     named = syntax.args.get("tables") or []
     if not named and not syntax.this:
         raise SqlSyntaxError("DELETE names no table.", 0)
@@ -47,6 +49,6 @@ def delete(syntax: exp.Delete, scope: Scope) -> Relation | None:
     for target in changed:
         table = targets.table_of(target, scope)
         if not deciders and not syntax.args.get("limit") and not syntax.meta.get("top"):
-            writing.empty(table, scope.context)
-        writing.store(Write(table, rows=Node(control=deciders)), scope.context)
+            table_writes.empty(table, scope.context)
+        table_writes.store(Write(table, rows=Node(control=deciders)), scope.context)
     return returning.returned(syntax, changed[0], [], [changed[0].relation.rows, *deciders], scope)

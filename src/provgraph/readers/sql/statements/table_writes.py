@@ -1,4 +1,4 @@
-"""Puts values into a table: as a write if it lasts, and into its contents if it is temporary."""
+"""Writes values to a table: as a `Write` if it is permanent, and into its contents if it is temporary."""
 
 from collections.abc import Sequence, Set
 
@@ -48,7 +48,7 @@ def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr,
 
 
 def _distinctly_named(items: Sequence[Item]) -> list[Item]:
-    """A result may name two columns alike. They stay two. A copy of a special column is a plain one."""
+    """Number the columns that share a name. Also drop the marks of generated and partition columns."""
     counts: dict[str, int] = {}
     distinct: list[Item] = []
     for item in items:
@@ -64,10 +64,10 @@ def _distinctly_named(items: Sequence[Item]) -> list[Item]:
 
 
 def target_column(table: Table, column: Column, context: Context, syntax: exp.Expr) -> Column | None:
-    """The table's own spelling of a column that is written to, or None, with a report, if it has none such."""
+    """Return the table's own spelling of a written column. If it has no such column, report that and return None."""
     relation = context.tables.relation(table)
-    if found := relation.named(column.key):
-        column = found[0].column
+    if matches := relation.named(column.key):
+        column = matches[0].column
     elif not relation.gaps:
         context.report(syntax, f'"{column.name}" is not a column of {table.label}. Check the name, or load the DDL.')
         return None
@@ -88,7 +88,7 @@ def placed(
     missing = Column("", "")
     slots: Sequence[Item]
     if columns is not None:
-        slots = [one if isinstance(one, Gap) else Field(one or missing, Node()) for one in columns]
+        slots = [column if isinstance(column, Gap) else Field(column or missing, Node()) for column in columns]
     elif relation.gaps or relation.dispute:
         slots = [empty_gap(table.label)]
     else:
@@ -124,7 +124,7 @@ def placed(
 def _assume_names(
     write: Write, slots: Sequence[Item], items: Sequence[Item], context: Context, syntax: exp.Expr
 ) -> bool:
-    """Add to the write the values that go by the names of its free slots, and return whether any value has a name."""
+    """Assume that values fill the free slots of their names, and return whether any value has a name."""
     table, values = write.table, conventions.SameNames(items, context)
     for slot in slots:
         if isinstance(slot, Field):
@@ -174,7 +174,7 @@ def by_name(table: Table, items: Sequence[Item], context: Context, syntax: exp.E
 
 
 def passed(relation: Relation, context: Context, syntax: exp.Expr, text: str) -> Relation:
-    """The relation's columns as they are, with a step that says why they move."""
+    """Return the relation's columns unchanged, with a step whose text says why they move."""
     origin = context.origin("expression", syntax, text=text)._replace(computes=False)
     return relation.with_items(
         [
@@ -187,7 +187,7 @@ def passed(relation: Relation, context: Context, syntax: exp.Expr, text: str) ->
 
 
 def empty(table: Table, context: Context, keys: Set[str] | None = None) -> None:
-    """What a temporary table, or some of its columns, held until now reaches nothing later."""
+    """Clear a temporary table, or some of its columns, so that what it held reaches nothing later."""
     before = table.contents
     if before is None or context.guards:
         return
@@ -201,11 +201,11 @@ def empty(table: Table, context: Context, keys: Set[str] | None = None) -> None:
 
 
 def store(write: Write, context: Context, counted: Node | None = None) -> None:
-    """Add to what a table holds. `counted` is given where rows are added."""
+    """Add a write to what a table holds. `counted` is given if the write adds rows."""
     table = write.table
     write.fields = [structs.as_declared(field, context) for field in write.fields]
     if table.global_temporary and table.contents is None and counted is not None and not context.routine:
-        table = context.tables.own_copy(table)
+        table = context.tables.private_copy(table)
     if context.guards and (write.fields or write.inferred) and counted is None:  # as an UPDATE's own WHERE does
         write.inferred = [Field(column, Node([node], context.guards)) for column, node in write.inferred]
         write.fields = [Field(column, Node([node], context.guards)) for column, node in write.fields]

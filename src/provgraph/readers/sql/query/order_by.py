@@ -1,4 +1,4 @@
-"""The keys of GROUP BY and ORDER BY, and the limits that make an order decide rows."""
+"""Resolves the keys of GROUP BY and ORDER BY, and finds the limits that make an order decide rows."""
 
 from sqlglot import exp
 
@@ -9,7 +9,7 @@ from provgraph.readers.sql.wording import generator_for, written
 
 
 def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = True) -> Node:
-    """A key, which may also be the position or the name of a select item."""
+    """Return the value of a key, which may also be the position or the name of a select item."""
     if isinstance(syntax, exp.Ordered):
         syntax = syntax.this
     if isinstance(syntax, exp.Collate):
@@ -18,24 +18,26 @@ def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = 
         syntax = syntax.unnest() if isinstance(syntax.unnest(), exp.Literal | exp.Column) else syntax
     if isinstance(syntax, exp.Literal) and syntax.is_int:
         if scope.clause == "group" and not scope.context.rules.group_by_position:
-            return Node()  # there it is a constant
+            return Node()  # a constant
         leading = output.items[: int(syntax.name)]
         if any(isinstance(item, Gap) for item in leading):
             scope.context.report(syntax, f"column {syntax.name} is not known, because * cannot be expanded.")
             return blurred(item.node for item in leading)
         if leading and len(leading) == int(syntax.name):
             return leading[-1].node
-        if output.items and not scope.context.rules.position_may_be_constant:  # there it may be a constant
+        if output.items and not scope.context.rules.position_may_be_constant:
             scope.context.report(syntax, f"there is no column {syntax.name}, as {len(output.items)} are selected.")
         return Node()
     if isinstance(syntax, exp.Var | exp.Column) and syntax.name.upper() == "ALL" and not output.named("all"):
         return Node(item.node for item in output.items)
     if isinstance(syntax, exp.Column) and not syntax.table:
         name = scope.context.rules.column(syntax.this).key
-        found = output.named(name)
+        matches = output.named(name)
         # `SELECT a.x ... GROUP BY x` means a.x, even where it is not known which other tables have an x.
-        if found and (outputs_first or (name not in scope.aliases and len(found) == 1 and _passed_on(found[0].node))):
-            return found[0].node
+        if matches and (
+            outputs_first or (name not in scope.aliases and len(matches) == 1 and _passed_on(matches[0].node))
+        ):
+            return matches[0].node
     return expressions.evaluate(syntax, scope)
 
 
@@ -44,7 +46,10 @@ def _passed_on(node: Node) -> bool:
 
 
 def cutting(syntax: exp.Expr, output: Relation, scope: Scope, cuts: bool = False) -> list[Node]:
-    """ORDER BY decides rows only where some are then cut off, here or by the query around this one."""
+    """Return the conditions that ORDER BY and the limits put on rows, and set the order of `output`.
+
+    An order decides rows only if some are then cut off, here or by the query around this one.
+    """
     context = scope.context
     limits = [clause for name in ("limit", "offset") if (clause := syntax.args.get(name))]
     order = []
@@ -72,7 +77,7 @@ def _with_limits(clause: exp.Expr, limits: list[exp.Expr], scope: Scope) -> str:
 
 
 def ordered(relation: Relation, syntax: exp.Expr, scope: Scope) -> Relation:
-    """Applies the ORDER BY and limit that follow a set operation or a query in brackets."""
+    """Apply the ORDER BY and limit that follow a set operation or a query in brackets."""
     if not any(syntax.args.get(name) for name in ("order", "limit", "offset")):
         return relation
     result = relation.with_items(relation.items)
@@ -84,7 +89,7 @@ def ordered(relation: Relation, syntax: exp.Expr, scope: Scope) -> Relation:
     ]
     if not outer.ranges:
         outer.ranges = [Range((scope.context.rules.part(name).key,), name.name, relation) for name in qualifiers]
-    own = outer.inner()
-    own.ranges = [Range((), "the query", relation)]
-    result.rows = Node(control=[relation.rows, *cutting(syntax, result, own)])
+    inner = outer.inner()
+    inner.ranges = [Range((), "the query", relation)]
+    result.rows = Node(control=[relation.rows, *cutting(syntax, result, inner)])
     return result
