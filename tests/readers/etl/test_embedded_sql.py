@@ -6,7 +6,7 @@ from provgraph.readers.etl.embedded_sql import Sql, placeholder
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.flow.collapse import collapse
 from provgraph.readers.registry import Source
-from provgraph.readers.sql import processes
+from provgraph.readers.sql.statements import processes
 from tests.readers.etl.lineage import Ddl, edges, messages
 
 

@@ -31,7 +31,9 @@ def cases():
                 options[option[1]] = option[2]
                 body = body[option.end() :]
             sql, *expected = re.split(r"^--> ", body, flags=re.MULTILINE)
-            yield pytest.param(sql, [line.strip() for line in expected], options, id=f"{path.stem}: {title}")
+            yield pytest.param(
+                sql, [line.strip() for line in expected], options, id=f"{path.parent.name}/{path.stem}: {title}"
+            )
 
 
 @pytest.mark.parametrize(("sql", "expected", "options"), list(cases()))

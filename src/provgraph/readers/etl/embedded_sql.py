@@ -24,8 +24,8 @@ from provgraph.readers.flow.nodes import (
     rows_of,
 )
 from provgraph.readers.sql import lexer
-from provgraph.readers.sql.links import is_beside
-from provgraph.readers.sql.processes import OpenProcess
+from provgraph.readers.sql.statements.dataset_edges import is_beside
+from provgraph.readers.sql.statements.processes import OpenProcess
 
 BOUND_TABLE = "provgraph_row"  # a made-up table, whose columns are the values that a step binds into its SQL
 _QUESTION_MARK = re.compile(rf"{lexer.STRING}|{lexer.DOUBLE_QUOTED}|{lexer.COMMENT}|\?", re.DOTALL)

@@ -12,7 +12,7 @@ from provgraph.readers.sql.dialects import GENERIC
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.detect_dialect import dialect_scores
 from provgraph.readers.sql.parse.fragments import fragment_of
-from provgraph.readers.sql.processes import with_edges
+from provgraph.readers.sql.statements.processes import with_edges
 
 ReadAs = Callable[[str, str, Catalog], Reading]  # takes a dialect and a text
 _Edge = tuple[str, str, str]

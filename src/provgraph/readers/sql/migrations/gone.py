@@ -8,7 +8,7 @@ from provgraph.model.migrations import GONE, ROUTINE, Label, final
 from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN, Shape
 from provgraph.readers.merge_readings import with_problems
-from provgraph.readers.sql.links import is_beside, with_dataset_links
+from provgraph.readers.sql.statements.dataset_edges import is_beside, with_dataset_links
 from provgraph.readers.sql.statements.marks import END, MARK, with_messages
 
 

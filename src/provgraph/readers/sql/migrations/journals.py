@@ -20,10 +20,10 @@ from provgraph.model.migrations import (
 from provgraph.model.names import Column, Dataset, Name, fact_name
 from provgraph.model.schemas import Catalog
 from provgraph.readers.merge_readings import with_problems
-from provgraph.readers.sql.links import is_beside, with_dataset_links
 from provgraph.readers.sql.migrations.gone import problem_about
 from provgraph.readers.sql.migrations.superseded import Superseded
 from provgraph.readers.sql.statements import marks
+from provgraph.readers.sql.statements.dataset_edges import is_beside, with_dataset_links
 
 
 @dataclass(slots=True)

@@ -18,8 +18,8 @@ from provgraph.model.evidence import (
 )
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assumed, blurred
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.evidence import Choice
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.tables import Table
 
 ALIAS = "alias"

@@ -10,11 +10,11 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Relation
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.words import words_of
 from provgraph.readers.sql.query import setops
 from provgraph.readers.sql.query.column_names import function_name
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.tables import Table
 

@@ -8,9 +8,9 @@ from sqlglot import exp
 from provgraph.model.evidence import SAME_NAME
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Gap, Node, blurred
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.query import conventions
+from provgraph.readers.sql.query.context import Context
 
 _MAY_TAKE_ROWS = (exp.Cast, exp.ArrayAgg, exp.Count, exp.Anonymous, exp.JSONKeyValue, exp.Paren)
 _MATCHES = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Is, exp.Like, exp.Glob, exp.In, exp.Between)

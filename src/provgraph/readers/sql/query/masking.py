@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from provgraph.model.lineage import MASKED, UNMASKED
-from provgraph.readers.sql.context import Context
+from provgraph.readers.sql.query.context import Context
 
 _DECRYPTIONS = (exp.Decrypt, exp.DecryptRaw)
 PARSED = (

@@ -4,8 +4,8 @@ from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Gap, Node, Relation, blurred
 from provgraph.readers.sql.query import expressions
+from provgraph.readers.sql.query.origins import generator_for, written
 from provgraph.readers.sql.query.scopes import Range, Scope
-from provgraph.readers.sql.wording import generator_for, written
 
 
 def key(syntax: exp.Expr, output: Relation, scope: Scope, outputs_first: bool = True) -> Node:

@@ -20,9 +20,9 @@ from sqlglot import exp
 from provgraph.model.evidence import ONLY_CANDIDATE, PROVED
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assumed, blurred, computed, member, struct
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.query import conventions, lookalikes
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.tables import Table
 
 _TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")

@@ -15,8 +15,8 @@ from provgraph.readers.sql.query import (
     structs,
 )
 from provgraph.readers.sql.query.column_names import function_name, listed_columns, output_column
+from provgraph.readers.sql.query.origins import origin_of
 from provgraph.readers.sql.query.scopes import Alias, Scope
-from provgraph.readers.sql.wording import origin_of
 
 _STARS = (exp.Star, exp.Column, exp.Dot)
 

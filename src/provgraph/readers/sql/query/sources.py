@@ -6,7 +6,6 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, blurred, computed, labels_of
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.parse.semantic import QUERY_MARK
 from provgraph.readers.sql.query import (
     expressions,
@@ -22,6 +21,7 @@ from provgraph.readers.sql.query import (
 )
 from provgraph.readers.sql.query import implicit_keys as keys
 from provgraph.readers.sql.query.column_names import renamed
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import CHANGES, Range, Scope
 from provgraph.readers.sql.tables import Table
 

@@ -12,8 +12,8 @@ from sqlglot.errors import SqlglotError
 
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import KEY, Field, Node, Relation, empty_gap, member, members_of, struct
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.dialects import Rules, rules_for
+from provgraph.readers.sql.query.context import Context
 
 _MAX_DEPTH = 20
 _PASSING = (exp.Column, exp.Struct, exp.Star, exp.StarMap, exp.Explode)

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.names import Name
 from provgraph.readers.flow.nodes import Relation
-from provgraph.readers.sql.context import Context
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.tables import Table, Tables, View
 

@@ -9,7 +9,7 @@ from provgraph.model.evidence import SHARDS, Wildcard, question
 from provgraph.model.names import Column
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assumed, blurred
-from provgraph.readers.sql.context import Context
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.tables import Table
 
 _COMPARISONS: dict[type, Callable[[str, str], bool]] = {

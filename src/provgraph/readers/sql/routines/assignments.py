@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import Field, Gap, Node, blurred, member
-from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import (
     blocks,

@@ -24,9 +24,9 @@ from provgraph.readers.flow.nodes import (
     leaf,
     member,
 )
-from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.fragments import masked
 from provgraph.readers.sql.query import datatypes, masking
+from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.datatypes import Type
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import overloads, temp_tables, values

@@ -11,10 +11,10 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Relation
 from provgraph.readers.sql import lexer
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.statement import parse
 from provgraph.readers.sql.query import expressions, select
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import CHANGES, Scope, ScopeContext
 from provgraph.readers.sql.routines import (
     blocks,

@@ -8,12 +8,12 @@ from dataclasses import replace
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.lineage import Call, Problem, Process, ProcessEdge, StatementReport
 from provgraph.model.names import Name
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.fragments import masked
 from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of
-from provgraph.readers.sql.processes import has_edges, process_of
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.statements.marks import MARK
+from provgraph.readers.sql.statements.processes import has_edges, process_of
 from provgraph.readers.sql.statements.updatable_views import changed_views, through_view
 
 _SEVERITY = ("success", "missing-metadata", "partial", "other-error", "syntax-error")

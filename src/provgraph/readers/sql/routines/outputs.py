@@ -7,8 +7,8 @@ from provgraph.model.names import Column, Name
 from provgraph.model.routines import GUARD, ROWS, Effect, RoutineOutput
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node
-from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import conventions
+from provgraph.readers.sql.query.context import Context, Write
 from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.activation import Activation, Output
 from provgraph.readers.sql.routines.state import Kind

@@ -8,7 +8,7 @@ from sqlglot import exp
 from provgraph.model.names import Column, Name
 from provgraph.model.routines import TEMPORARY
 from provgraph.model.schemas import UNKNOWN
-from provgraph.readers.sql.context import Context
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.routines.activation import Activation
 
 _MARK = Column("#temporary", "")

@@ -9,9 +9,9 @@ from provgraph.model.lineage import Definition
 from provgraph.model.names import Column
 from provgraph.model.schemas import GENERATED, PARTITION, UNKNOWN, Shape, altered
 from provgraph.readers.flow.nodes import UNPLACED, Field, Node, Relation
-from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import sources
 from provgraph.readers.sql.query.column_names import listed_columns
+from provgraph.readers.sql.query.context import Context, Write
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.statements import create, marks, table_writes
 from provgraph.readers.sql.tables import Table

@@ -3,9 +3,9 @@
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Node, Relation, blurred
-from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import expressions, select, sources
 from provgraph.readers.sql.query.column_names import listed_columns
+from provgraph.readers.sql.query.context import Context, Write
 from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import CHANGES, Scope
 from provgraph.readers.sql.statements import dml, table_writes

@@ -11,15 +11,15 @@ from provgraph.model.lineage import Definition
 from provgraph.model.names import Column
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Item, Node, Relation, assumed, empty_gap
-from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.parse.columns import DEFAULT
 from provgraph.readers.sql.query import ctes, expressions, files, select, sources, temp_views
 from provgraph.readers.sql.query.column_names import with_names
+from provgraph.readers.sql.query.context import Context, Write
+from provgraph.readers.sql.query.origins import origin_of
 from provgraph.readers.sql.query.scopes import Range, Scope, ScopeContext
 from provgraph.readers.sql.statements import copy, marks, table_writes
 from provgraph.readers.sql.statements.updatable_views import note_base
 from provgraph.readers.sql.tables import Table
-from provgraph.readers.sql.wording import origin_of
 
 _MORE_COLUMNS = "pg_more_columns"  # replaces a variable that holds definitions of columns
 

@@ -5,11 +5,11 @@ from sqlglot import exp
 from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Relation
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.parse.creates import REFRESH
 from provgraph.readers.sql.parse.semantic import KIND as SEMANTIC_VIEW
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import select
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import CHANGES, Scope, ScopeContext
 from provgraph.readers.sql.statements import alter, copy, create, dml, marks, semantic_views, table_writes
 from provgraph.readers.sql.statements.lookahead import into_clause

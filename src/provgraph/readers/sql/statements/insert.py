@@ -6,11 +6,11 @@ from sqlglot import exp
 
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Node, Relation, empty_gap
-from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import expressions, implicit_keys, sources
 from provgraph.readers.sql.query import select as queries
 from provgraph.readers.sql.query.column_names import listed_columns, renamed
+from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import returning, table_writes, targets
 from provgraph.readers.sql.tables import Table

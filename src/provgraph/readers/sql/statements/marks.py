@@ -17,9 +17,9 @@ from provgraph.model.facts import facts_of
 from provgraph.model.lineage import Definition, Process, ProcessStep, Reference
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.readers.sql import lexer
-from provgraph.readers.sql.context import Context
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
+from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.tables import Table, Tables
 
 MARK = "@"  # starts the operation of a mark

@@ -3,10 +3,10 @@
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Node, Relation
-from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import expressions, sources
 from provgraph.readers.sql.query.column_names import listed_columns
+from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.query.select_items import select_items
 from provgraph.readers.sql.statements import returning, table_writes, targets

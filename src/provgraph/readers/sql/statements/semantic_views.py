@@ -12,9 +12,9 @@ from provgraph.model.errors import InputError
 from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Node, Origin, Relation
 from provgraph.readers.sql.query import expressions, sources
+from provgraph.readers.sql.query.origins import origin_of
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import table_writes
-from provgraph.readers.sql.wording import origin_of
 
 _Key = tuple[str, str]  # of a logical table and a member. A derived metric has no table
 

@@ -20,8 +20,8 @@ from provgraph.readers.flow.nodes import (
     empty_gap,
     labels_of,
 )
-from provgraph.readers.sql.context import Context, Write
 from provgraph.readers.sql.query import conventions, structs
+from provgraph.readers.sql.query.context import Context, Write
 from provgraph.readers.sql.tables import Table
 
 

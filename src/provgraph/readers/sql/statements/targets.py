@@ -11,10 +11,10 @@ from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query import expressions, order_by, select, sources, structs
 from provgraph.readers.sql.query.column_names import listed_columns, with_names
 from provgraph.readers.sql.query.methods import as_column
+from provgraph.readers.sql.query.origins import origin_of
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import table_writes
 from provgraph.readers.sql.tables import Table
-from provgraph.readers.sql.wording import origin_of
 
 
 def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -> list[Range]:

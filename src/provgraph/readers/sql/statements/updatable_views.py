@@ -8,8 +8,8 @@ from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, Process, 
 from provgraph.model.names import Column, Name
 from provgraph.model.schemas import ANY_COLUMN, FILTER, BaseColumn
 from provgraph.readers.flow.nodes import Field, Node, Relation, passed_on
-from provgraph.readers.sql.context import Context
-from provgraph.readers.sql.links import is_beside, with_dataset_links
+from provgraph.readers.sql.query.context import Context
+from provgraph.readers.sql.statements.dataset_edges import is_beside, with_dataset_links
 from provgraph.readers.sql.tables import Table, Tables
 
 _NOT_SIMPLE = ("group", "having", "distinct", "qualify")

@@ -3,8 +3,8 @@
 from sqlglot import exp
 
 from provgraph.readers.flow.nodes import Field, Node, Relation
-from provgraph.readers.sql.context import Write
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
+from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.statements import returning, table_writes, targets
 from provgraph.readers.sql.tables import Table

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 from provgraph.model.lineage import Process, Reference
 from provgraph.readers.flow.collapse import DatasetWrite, Describe, collapse, list_steps
 from provgraph.readers.flow.nodes import Node, reachable
-from provgraph.readers.sql.context import Context
-from provgraph.readers.sql.wording import describer
+from provgraph.readers.sql.query.context import Context
+from provgraph.readers.sql.query.origins import describer
 
 
 class StatementGraph(NamedTuple):

@@ -10,8 +10,8 @@ from provgraph.model.names import Column, Name
 from provgraph.readers.flow.nodes import Field, Node, Origin
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parse.statement import Statement, fragment_of
+from provgraph.readers.sql.query.origins import origin_of
 from provgraph.readers.sql.tables import Table, Tables
-from provgraph.readers.sql.wording import origin_of
 
 _LISTED = 6  # assumed columns in one message
 
