@@ -1,13 +1,19 @@
 import json
+import re
+import textwrap
 
 import networkx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from provgraph.model import quality
+from provgraph.quality import checks
+from provgraph.quality.checks import kinds
+from provgraph.quality.checks import report as check_report
 from provgraph.quality.checks.cycles import _strong_components
 from tests.events import event
-from tests.support import names, shared, write
+from tests.support import ROOT, names, shared, write
 
 WHY = {"reason": "r", "owner": "o", "evidence": "e"}
 CLEAN = "CREATE TABLE a (x int, y int); CREATE TABLE b AS SELECT x, y FROM a"
@@ -152,3 +158,20 @@ def test_a_real_warehouse_goes_from_a_break_to_a_path(run, disk):
         disk.link_columns(source, target, **WHY)
     assert "Sales.InvoiceLines.LineProfit" in names(disk.lineage("Fact.Sale.Profit"))
     assert found(disk, "break") == found(disk, "cycle") == []
+
+
+def test_the_example_in_the_packages_docstring_is_a_whole_check(space, load, monkeypatch):
+    example = textwrap.dedent("\n".join(line for line in checks.__doc__.splitlines() if line.startswith("    ")))
+    module = vars(quality) | vars(kinds)
+    exec(f"from collections.abc import Iterator\n{example}", module)
+    monkeypatch.setattr(check_report, "CHECKS", [*check_report.CHECKS, module["wide_tables"]])
+    load(f"CREATE TABLE wide ({', '.join(f'c{n} int' for n in range(101))}); CREATE TABLE narrow (c int)")
+    report = space.check(max_findings={"wide-table": 0})
+    assert report.failures == ["wide-table: 1 found, and 0 allowed."]
+    assert (report.findings[-1].subject, report.findings[-1].message) == ("wide", "It has 101 columns.")
+
+
+def test_the_guide_lists_every_kind_of_finding():
+    table = (ROOT / "docs/guides/check-quality.md").read_text().partition("| Finding |")[2].partition("\n\n")[0]
+    listed = [kind for row in table.splitlines()[2:] for kind in re.findall(r"`(.+?)`", row.split("|")[1])]
+    assert sorted(listed) == sorted(check_report.finding_severities())

@@ -6,32 +6,6 @@ from provgraph.model.load_report import FileReport
 from provgraph.model.results import Node, Reference
 
 WARNING, CLUE = "warning", "clue"
-FINDING_KINDS = {
-    "parse-problem": WARNING,
-    "failed-task": WARNING,
-    "empty-task": WARNING,
-    "reparsed-file": WARNING,
-    "unbound-connection": WARNING,
-    "misplaced-table": WARNING,
-    "break": WARNING,
-    "missing-link": WARNING,
-    "no-column-paths": WARNING,
-    "report-without-upstream": WARNING,
-    "cycle": WARNING,
-    "defined-twice": WARNING,
-    "stale-link": WARNING,
-    "covered-link": WARNING,
-    "ownerless-link": WARNING,
-    "stale-label": WARNING,
-    "run-without-start": WARNING,
-    "run-without-end": WARNING,
-    "impossible-time": WARNING,
-    "missing-parent": WARNING,
-    "unread-sql": CLUE,
-    "unbound-object": CLUE,
-    "isolated": CLUE,
-    "unused-column": CLUE,
-}
 CAVEAT = "Counts are clues, not proof: a graph can pass every check and still lack a job. Have an owner review it."
 
 
@@ -44,10 +18,6 @@ class Finding:
     message: str
     advice: str  # what to look at
     related: list[str] = field(default_factory=list)
-
-
-def finding(kind: str, namespace: str | None, subject: str, message: str, advice: str, *related: str) -> Finding:
-    return Finding(kind, FINDING_KINDS[kind], namespace, subject, message, advice, list(related))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Files, tasks and runs that give less than they should."""
+"""Checks of the files, tasks and runs that lineage is imported from."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,55 +6,80 @@ from collections.abc import Iterator
 from provgraph.index.uses import file_edge_counts
 from provgraph.lineage.runs import run_findings
 from provgraph.lineage.tasks import all_runs, tasks_in
-from provgraph.model.load_report import ParseReport
-from provgraph.model.quality import Finding, finding
+from provgraph.model.quality import CLUE, WARNING, Finding
 from provgraph.model.tasks import TaskRun
+from provgraph.quality.checks.kinds import FindingKind, reports
 from provgraph.quality.checks.survey import Survey
 
 REPARSED_RUNS = 3  # in a row
-_RUN_ADVICE = {
-    "run-without-start": "Look for a lost START event: the producer's transport, and `provgraph jobs`.",
-    "run-without-end": "It may still be running. If not, its last event was lost, or its process was killed.",
-    "impossible-time": "Look at the clock and the time zone of its producer.",
-    "missing-parent": "The scheduler that started it may not report here.",
-    "unread-sql": "Its own column lineage counts, but its filters are not known.",
+
+
+PARSE_PROBLEM = FindingKind(
+    "parse-problem", WARNING, "Its status is {status}. {problem}", "`provgraph report {path}` lists its problems."
+)
+FAILED_TASK = FindingKind(
+    "failed-task", WARNING, "{cause}", "Its lineage is missing or old. Try `provgraph task run {task}`."
+)
+EMPTY_TASK = FindingKind(
+    "empty-task",
+    WARNING,
+    "It succeeds, but gives no lineage.",
+    "Look at its kind, patterns and dialect, and whether its SQL is hidden in another language.",
+)
+REPARSED_FILE = FindingKind(
+    "reparsed-file",
+    WARNING,
+    "The task {task} has parsed it in each of its last {runs} runs (cause: {cause}).",
+    "Look for a time stamp that a generator writes into it, or into a definition that it uses.",
+)
+RUN_PROBLEMS = {  # `lineage.runs` finds these, and words their messages
+    name: FindingKind(name, severity, "{message}", advice)
+    for name, severity, advice in (
+        ("run-without-start", WARNING, "Look for a lost START event: the producer's transport, and `provgraph jobs`."),
+        (
+            "run-without-end",
+            WARNING,
+            "It may still be running. If not, its last event was lost, or its process was killed.",
+        ),
+        ("impossible-time", WARNING, "Look at the clock and the time zone of its producer."),
+        ("missing-parent", WARNING, "The scheduler that started it may not report here."),
+        ("unread-sql", CLUE, "Its own column lineage counts, but its filters are not known."),
+    )
 }
 
 
-def parse_problems(report: ParseReport) -> Iterator[Finding]:
-    for file in (file for file in report.files if file.status != "success"):
-        first = f" Line {file.problems[0].line}: {file.problems[0].message}" if file.problems else ""
-        message = f"Its status is {file.status}.{first}"
-        yield finding("parse-problem", None, file.path, message, f"`provgraph report {file.path}` lists its problems.")
+@reports(PARSE_PROBLEM)
+def parse_problems(survey: Survey) -> Iterator[Finding]:
+    for file in (file for file in survey.parse_report.files if file.status != "success"):
+        first = f"Line {file.problems[0].line}: {file.problems[0].message}" if file.problems else ""
+        yield PARSE_PROBLEM.about_name(file.path, status=file.status, problem=first, path=file.path)
 
 
-def task_findings(survey: Survey) -> Iterator[Finding]:
+@reports(FAILED_TASK, EMPTY_TASK, REPARSED_FILE)
+def task_problems(survey: Survey) -> Iterator[Finding]:
     runs: defaultdict[str, list[TaskRun]] = defaultdict(list)
     for run in all_runs(survey.snapshot):
         runs[run.task].append(run)
     edges: Counter[str | None] = Counter()
     datasets: Counter[str | None] = Counter()
     edge_counts = file_edge_counts(survey.snapshot.index)
-    for job, state in survey.states.items():
+    for job, state in survey.jobs.items():
         edges[state.task] += edge_counts[job]
         datasets[state.task] += len(survey.job_datasets[job].named)
     for name, task in tasks_in(survey.snapshot.index).items():
         last = runs[name][-1] if runs[name] else None
         if last is None or last.status in ("failed", "unfinished"):
-            message = "It has never run." if last is None else f"Its last run is {last.status}. {last.error or ''}"
-            advice = f"Its lineage is missing or old. Try `provgraph task run {name}`."
-            yield finding("failed-task", task.namespace, name, message.strip(), advice)
+            cause = "It has never run." if last is None else f"Its last run is {last.status}. {last.error or ''}"
+            yield FAILED_TASK.about_name(name, task.namespace, cause=cause, task=name)
         elif last.ok and task.kind != "openlineage" and not (datasets if task.kind == "database" else edges)[name]:
-            advice = "Look at its kind, patterns and dialect, and whether its SQL is hidden in another language."
-            yield finding("empty-task", task.namespace, name, "It succeeds, but gives no lineage.", advice)
+            yield EMPTY_TASK.about_name(name, task.namespace)
         recent = [run for run in runs[name] if run.mode == "incremental" and run.ended][-REPARSED_RUNS:]
-        for job, why in recent[-1].reread.items() if len(recent) == REPARSED_RUNS else ():
+        for job, cause in recent[-1].reread.items() if len(recent) == REPARSED_RUNS else ():
             if all(job in run.reread for run in recent):
-                message = f"The task {name} has parsed it in each of its last {REPARSED_RUNS} runs (cause: {why})."
-                advice = "Look for a time stamp that a generator writes into it, or into a definition that it uses."
-                yield finding("reparsed-file", task.namespace, job, message, advice, name)
+                yield REPARSED_FILE.about_name(job, task.namespace, name, task=name, runs=REPARSED_RUNS, cause=cause)
 
 
-def runs(survey: Survey) -> Iterator[Finding]:
+@reports(*RUN_PROBLEMS.values())
+def run_problems(survey: Survey) -> Iterator[Finding]:
     for kind, job, run, message in run_findings(survey.snapshot.index):
-        yield finding(kind, None, job, message, _RUN_ADVICE[kind], *filter(None, [run]))
+        yield RUN_PROBLEMS[kind].about_name(job, None, *filter(None, [run]), message=message)

@@ -11,8 +11,9 @@ from provgraph.index.uses import dataset_uses, job_datasets
 from provgraph.lineage.edges import all_edges
 from provgraph.lineage.lookup import typed_name
 from provgraph.lineage.objects import Objects
+from provgraph.lineage.parse_report import parse_report
+from provgraph.lineage.tasks import stored_profile
 from provgraph.model.lineage import DATA, RETIRED, SEMANTIC
-from provgraph.model.quality import Finding, finding
 from provgraph.model.results import Edge
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
@@ -20,21 +21,37 @@ from provgraph.storage.store import Snapshot
 
 
 class Survey:
-    """Documents are left out: they are traced by version, and have no definitions to be held against."""
+    """What a check can look at. Datasets, columns and jobs are keyed by IRI.
+
+    Documents are left out: they are traced by version, and have no definitions to compare with.
+
+    objects         the `Object` of any dataset or column: `objects[iri]`
+    datasets        each dataset's row, with its "namespace", name "parts", "type", and "columns" (names by IRI)
+    edges           every data and control edge
+    into, out_of    those edges by dataset, without the ones inside a dataset
+    uses            by dataset, what each job says of it
+    jobs            the `JobState` of each job that was read from a file
+    job_datasets    by job, the datasets that it `reads`, `writes` and has `named`
+    parse_report    the status and problems of each file and statement
+    profile         the space's "systems", "owner" and so on
+    snapshot        the index and the log, for anything else
+    """
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.objects = Objects(snapshot)
-        self.all_edges = [edge for edge in all_edges(self.objects) if edge.kind != SEMANTIC]
-        self.edges = [edge for edge in self.all_edges if not is_versioned(edge.target_id)]
-        cards = sorted(self.objects.cards.items(), key=lambda item: (item[1]["namespace"], item[1]["parts"]))
-        self.cards = {iri: card for iri, card in cards if not is_versioned(iri) and card["type"] != "term"}
-        self.states = {job: one for job, one in job_states(snapshot.index).items() if one.status != RETIRED}
-        self.job_datasets = job_datasets(snapshot.index, self.states)
-        self.mentions: defaultdict[str, list[DatasetUse]] = defaultdict(list)
-        for iri, mention in dataset_uses(snapshot.index):
-            self.mentions[iri].append(mention)
-        self.into: defaultdict[str, list[Edge]] = defaultdict(list)  # by dataset, of every kind, from others
+        self.parse_report = parse_report(snapshot, None)
+        self.profile = stored_profile(snapshot.index)
+        self.edges_with_documents = [edge for edge in all_edges(self.objects) if edge.kind != SEMANTIC]
+        self.edges = [edge for edge in self.edges_with_documents if not is_versioned(edge.target_id)]
+        rows = sorted(self.objects.cards.items(), key=lambda item: (item[1]["namespace"], item[1]["parts"]))
+        self.datasets = {iri: row for iri, row in rows if not is_versioned(iri) and row["type"] != "term"}
+        self.jobs = {job: state for job, state in job_states(snapshot.index).items() if state.status != RETIRED}
+        self.job_datasets = job_datasets(snapshot.index, self.jobs)
+        self.uses: defaultdict[str, list[DatasetUse]] = defaultdict(list)
+        for iri, use in dataset_uses(snapshot.index):
+            self.uses[iri].append(use)
+        self.into: defaultdict[str, list[Edge]] = defaultdict(list)
         self.out_of: defaultdict[str, list[Edge]] = defaultdict(list)
         for edge in self.edges:
             if (source := dataset_iri(edge.source_id)) != (target := dataset_iri(edge.target_id)):
@@ -43,24 +60,22 @@ class Survey:
 
     @cached_property
     def known(self) -> set[str]:
-        """The objects that something other than a person's statement names."""
-        said = ((iri, one) for iri, mentions in self.mentions.items() for one in mentions)
-        return {own for iri, one in said if one["rank"] != MANUAL for own in (iri, *one["columns"])}
+        """The datasets and columns that something other than a manual link or a term names."""
+        uses = ((iri, use) for iri, uses in self.uses.items() for use in uses if use["rank"] != MANUAL)
+        return {iri for dataset, use in uses for iri in (dataset, *use["columns"])}
 
     def feeds(self, dataset: str) -> list[Edge]:
+        """Return the data edges into a dataset from others."""
         return [edge for edge in self.into[dataset] if edge.kind == DATA]
 
     def tables(self) -> Iterator[str]:
-        """What is, or may be, in a database."""
-        return (iri for iri in self.cards if self.mentions[iri] and name_of(self.mentions[iri][0]).is_table)
+        """Yield the tables and views, whether they are defined or only named."""
+        return (iri for iri in self.datasets if self.uses[iri] and name_of(self.uses[iri][0]).is_table)
 
     def name(self, iri: str) -> str:
         return self.objects[iri].name
 
-    def typed(self, iri: str) -> str:
-        """For a command line."""
+    def argument(self, iri: str) -> str:
+        """Return an object's name as it would be typed on a command line."""
         namespace = self.objects[iri].namespace
         return shlex.quote(f"{namespace}:" * (namespace != "default") + typed_name(self.objects, iri))
-
-    def finding(self, kind: str, iri: str, message: str, advice: str, *related: str) -> Finding:
-        return finding(kind, self.objects[iri].namespace, self.name(iri), message, advice, *related)
