@@ -270,3 +270,45 @@ def test_any_history_of_a_folder_gives_the_edges_of_a_fresh_load(space, tmp_path
         assert sorted(space.edges(), key=repr) == sorted(expected, key=repr), step
         seen.add(len(expected))
     assert len(seen) > 2
+
+
+def test_copy_of_the_sample_gets_jobs_of_its_own_and_keeps_them(sql, disk, tmp_path):
+    shutil.copytree(ROOT / "data/demo", tmp_path / "data/demo")
+    disk.load_demo()
+    sample = disk.edges()
+    assert all(
+        job.startswith("data/demo/") for job in statuses(disk.load("data/demo", dialect="postgres", namespace="c"))
+    )
+    assert [edge for edge in disk.edges() if edge.job.startswith("demo/")] == sample
+    disk.load("sql")
+    assert set(statuses(disk.load("data/demo")).values()) == {"unchanged"}
+
+
+def test_sample_lends_no_options_and_is_not_missing_from_a_diff(sql, disk, tmp_path):
+    disk.load_demo()
+    disk.load(".", namespace="eu")
+    assert disk.diff_folder(".").changes == []
+    write(tmp_path, {"new/c.sql": "CREATE VIEW c AS SELECT z FROM s", "demo/d.sql": "CREATE VIEW d AS SELECT w FROM s"})
+    disk.load(".")
+    assert {edge.target_namespace for edge in disk.edges() if edge.job in ("new/c.sql", "demo/d.sql")} == {"eu"}
+
+
+def test_file_in_a_folder_and_namespace_named_demo_is_retired_like_any_other(space, tmp_path):
+    space.load(write(tmp_path / "demo", {"a.sql": A, "b.sql": B}), namespace="demo")
+    (tmp_path / "demo/b.sql").unlink()
+    space.load("demo")
+    assert arrows(space.edges()) == {A_EDGE}
+
+
+@pytest.mark.parametrize("follows", [False, True])
+def test_project_keeps_its_jobs_when_its_store_moves_to_another_folder(tmp_path, follows):
+    old, new = write(tmp_path / "old", {"sql/a.sql": A}), write(tmp_path / "new", {"other/b.sql": B})
+    with provgraph.open(old / ".provgraph") as space:
+        space.load(old / "sql")
+    shutil.move(old / ".provgraph", new)
+    with provgraph.open(new / ".provgraph") as space:
+        assert statuses(space.load(old / "sql")) == {"sql/a.sql": "unchanged"}
+        folder = shutil.move(old / "sql", new) if follows else old / "sql"
+        space.load(new / "other")
+        assert statuses(space.load(folder)) == {"sql/a.sql": "unchanged"}
+        assert jobs(space) == {"sql/a.sql", "other/b.sql" if follows else "@new/other/b.sql"}

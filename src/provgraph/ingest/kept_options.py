@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from provgraph.ingest.projects import is_under
-from provgraph.ingest.stored_files import Stored
+from provgraph.ingest.stored_files import Stored, is_demo
 from provgraph.model.lineage import RETIRED, Rule, Settings
 
 
@@ -54,14 +54,14 @@ class Kept:
 
     @classmethod
     def of(cls, stored: Stored, loading: Collection[str]) -> "Kept":
-        states = (state for job in sorted(stored.jobs()) if (state := stored.live(job)) and state.task is None)
+        states = (state for state in stored.live_states() if state.task is None)
         left = sorted((one for one in stored.in_force.values() if one.status == RETIRED), key=lambda one: one.time)
         retired = {state.name: state.settings for state in left if state.task is None}
         return cls({state.name: state.settings for state in states}, stored.folders, loading, retired)
 
     def after(self, moves: Mapping[str, str]) -> "Kept":
         """A file that moves takes its options along, unless it joins files that have theirs."""
-        settled = {posixpath.dirname(job) for job in self.by_job if job not in moves}
+        settled = {posixpath.dirname(job) for job in self._neighbours if job not in moves}
         taken = {new: self.by_job[old] for old, new in moves.items() if posixpath.dirname(new) not in settled}
         return replace(self, by_job={**taken, **self.by_job}, _usual={})
 
@@ -75,9 +75,13 @@ class Kept:
         return self._usual[folder]
 
     @cached_property
+    def _neighbours(self) -> dict[str, Settings]:
+        return {job: settings for job, settings in self.by_job.items() if not is_demo(job, settings)}
+
+    @cached_property
     def _by_folder(self) -> dict[str, list[Settings]]:
         found = defaultdict(list)
-        for job, own in self.by_job.items():
+        for job, own in self._neighbours.items():
             found[posixpath.dirname(job) or "."].append(own)
         return found
 
@@ -87,7 +91,7 @@ class Kept:
         if not tops and not any(is_under(folder, top) for top in self.loading):
             return None
         while not near and any(is_under(folder, top) for top in tops):
-            near = [own for job, own in self.by_job.items() if is_under(job, folder)]
+            near = [own for job, own in self._neighbours.items() if is_under(job, folder)]
             if folder in tops:
                 break
             folder = posixpath.dirname(folder) or "."

@@ -21,7 +21,7 @@ from provgraph.ingest.projects import Projects, Scope, is_under, job_name, place
 from provgraph.ingest.read_file import Input, Outcome
 from provgraph.ingest.record_folders import gathered
 from provgraph.ingest.retire import departures, moves, retired, vetted
-from provgraph.ingest.stored_files import READ_UNDER, Stored, stored_in
+from provgraph.ingest.stored_files import DEMO, READ_UNDER, Stored, stored_in
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import UsageError
 from provgraph.model.lineage import RETIRED, Problem, Reading, Settings
@@ -83,8 +83,8 @@ def load(
 
 
 def load_demo(store: Store, data: Path) -> LoadReport:
-    settings = Settings("demo", "postgres")
-    return _load(store, discover([data / "demo"], data, settings), settings, (), quietly, None)
+    settings = Settings(DEMO, "postgres")
+    return _load(store, discover([data / DEMO], data, settings), settings, (), quietly, None)
 
 
 def load_contents(
@@ -127,7 +127,7 @@ def without_own_exports(store: Store, entries: Sequence[Entry], named: Collectio
 
 def projects_of(stored: Stored, root: Path) -> Projects:
     sources = (job_name(root / task.source, root) for task in stored.tasks.values() if not task.is_live)
-    jobs = {job: state.content for job in sorted(stored.jobs()) if (state := stored.live(job)) and state.task is None}
+    jobs = {state.name: state.content for state in stored.loaded()}
     return Projects(dict(stored.projects), jobs | dict.fromkeys(sources, ""), root)
 
 
@@ -229,7 +229,7 @@ def _tasks_jobs(stored: Stored, root: Path) -> dict[tuple[str, str], str]:
     """The task that has each file, by the name that a load would give it and by its namespace."""
     sources = {name: job_name(root / task.source, root) for name, task in stored.tasks.items() if not task.is_live}
     found = {}
-    for state in (state for job in stored.jobs() if (state := stored.live(job)) and state.task in sources):
+    for state in (state for state in stored.live_states() if state.task in sources):
         source, inside = sources[str(state.task)], state.name.removeprefix(f"{state.task}/")
         job = source if posixpath.basename(source) == inside else posixpath.normpath(posixpath.join(source, inside))
         found[job, state.settings.namespace] = found[job, DEFAULT_NAMESPACE] = str(state.task)

@@ -21,7 +21,7 @@ from provgraph.records.events import timestamp
 APART = "@"  # starts the name of a project whose usual name another has
 _SAMPLED = 200
 
-Project = dict[str, Any]  # folders, origin, first_commit, remote and since
+Project = dict[str, Any]  # folders, origin, first_commit, remote, since and away
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,8 +116,16 @@ class Projects:
         if top is None:
             top, note = self._new_top(place, remote)
         folder, name = top
+        if not remote and _digest(folder) in self.known[name]["folders"]:
+            self._note_whether_away(name)
         inside = posixpath.relpath(place.path, folder)
         return Scope(posixpath.normpath(posixpath.join(name, inside)), note, self.known[name]["since"])
+
+    def _note_whether_away(self, name: str) -> None:
+        """Remember if a project is not where its name points, as happens when its store has moved without it."""
+        is_away = not name.startswith(APART) and not self.is_local(name)
+        if is_away != self.known[name].get("away", False):
+            self._note(name, self.known[name] | {"away": is_away})
 
     def _known_top(self, place: FileLocation, remote: bool) -> tuple[str, str] | None:
         """The folder that is a known project's top, and its name."""
@@ -180,10 +188,21 @@ class Projects:
         return (place.top, name), note
 
     def _collides(self, name: str, other: str, place: FileLocation, remote: bool) -> bool:
-        """On one machine, one name is one folder: the project has only moved along with its store."""
+        """Return whether a new top folder would get the job names of another project.
+
+        On one machine, the same name usually means that the project has moved along with its store. It does not if
+        the repositories differ, or if the project was last seen away from the store and none of its files is here.
+        """
         if remote or self.known[other]["remote"]:
             return is_under(name, other) or is_under(other, name)
-        return name == other and _same_repository(self.known[other], place) is False
+        if name != other:
+            return False
+        if (is_same := _same_repository(self.known[other], place)) is not None:
+            return not is_same
+        if not self.known[other].get("away"):
+            return False
+        jobs = [job for job, content in self.jobs.items() if content and is_under(job, name)]
+        return bool(jobs) and not any(os.path.lexists(self.root / job) for job in jobs)
 
     def _note(self, name: str, project: Project) -> None:
         if project != self.known.get(name):

@@ -3,10 +3,9 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 
-from provgraph.index.jobs import JobState
 from provgraph.ingest.discover import NO_FORMAT, Entry, Found, is_walked, job_of
 from provgraph.ingest.projects import Projects, Scope, is_under
 from provgraph.ingest.read_file import Input, Outcome
@@ -16,7 +15,7 @@ from provgraph.model.load_report import FileReport
 from provgraph.readers.projects.dbt.checkout import NOT_JOBS
 from provgraph.readers.projects.dbt.jobs import listing_of, project_among
 from provgraph.readers.projects.dbt.packages import PROJECT_FILE
-from provgraph.readers.registry import Source, readers
+from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess.rules import claims
 
 _UNRECOGNISED = "the file is no longer in a format that provgraph reads. Fix it, or remove it to retire its lineage."
@@ -71,7 +70,7 @@ def gone(jobs: Collection[str], entries: Sequence[Entry], stored: Stored | None 
 
 def departures(entries: Sequence[Entry], folders: Sequence[Scope], stored: Stored, remote: bool) -> dict[str, str]:
     """Each job that a load of these entries, which are all that the folders hold, retires, with the cause."""
-    states = {state.name: state for state in _loaded(stored)}
+    states = {state.name: state for state in stored.loaded()}
     projects = {_dbt_project(entry, stored) for entry in entries} - {None}
     causes = {}
     for scope in folders:
@@ -111,7 +110,7 @@ def moves(entries: Sequence[Entry], projects: Projects, stored: Stored, namespac
     def is_gone(name: str) -> bool:
         return projects.is_local(name) and not os.path.lexists(projects.root / name)
 
-    states = [one for one in _loaded(stored) if one.name not in listed] if arrivals else []
+    states = [one for one in stored.loaded() if one.name not in listed] if arrivals else []
     moved, folders = {}, {}
     for state in states:
         # The files that a manifest names need never have been there.
@@ -124,13 +123,6 @@ def moves(entries: Sequence[Entry], projects: Projects, stored: Stored, namespac
                 folders[old] = new
     along = ((one.name, old) for one in states for old in sorted(folders) if is_under(one.name, old))
     return {job: posixpath.join(folders[old], posixpath.relpath(job, old)) for job, old in along} | moved
-
-
-def _loaded(stored: Stored) -> Iterable[JobState]:
-    """The jobs that `load` has made of users' files."""
-    states = (state for job in sorted(stored.jobs()) if (state := stored.live(job)))
-    own = (state for state in states if state.task is None and state.reader in readers())
-    return (state for state in own if not (state.name.startswith("demo/") and state.settings.namespace == "demo"))
 
 
 def _project_of(job: str, stored: Stored) -> str | None:

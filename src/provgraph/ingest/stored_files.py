@@ -16,15 +16,18 @@ from provgraph.ingest.read_file import Input
 from provgraph.lineage.catalog.space_catalog import Namespaces
 from provgraph.lineage.tasks import stored_profile, tasks_in
 from provgraph.lineage.templates import run
+from provgraph.model.bundled import bundled
 from provgraph.model.errors import InputError
-from provgraph.model.lineage import RETIRED, Problem, Rewrite
+from provgraph.model.lineage import RETIRED, Problem, Rewrite, Settings
 from provgraph.model.tasks import Task
 from provgraph.readers.files.companions import digests
 from provgraph.readers.projects.summaries import Summarising
-from provgraph.readers.registry import edition_of
+from provgraph.readers.registry import edition_of, readers
 from provgraph.storage.store import Snapshot
 
 READ_UNDER = "namespace-in-use"  # the kind of declaration
+DEMO = "demo"  # the bundled sample's namespace, and its folder
+_DEMO_MODELS = ("demo/models/quarterly_spend.sql", "demo/models/schema.yml")  # only its manifest names these
 _NO_CONTENT = sha256(b"").hexdigest()
 
 
@@ -54,6 +57,15 @@ class Stored:
         latest = self.latest(job)
         return None if latest is None or latest.status == RETIRED else latest
 
+    def live_states(self) -> list[JobState]:
+        """Return the latest revision of each job that is not retired, in the order of their names."""
+        return [state for job in sorted(self.jobs()) if (state := self.live(job))]
+
+    def loaded(self) -> list[JobState]:
+        """Return the jobs that `load` made of users' files: not those of tasks, links, terms or the sample."""
+        files = (state for state in self.live_states() if state.task is None and state.reader in readers())
+        return [state for state in files if not is_demo(state.name, state.settings)]
+
     def unread(self, job: str) -> list[Problem]:
         """Why the latest attempt kept no copy of the file, if it did not."""
         return self.problems.get(job, []) if job in self.failed and self.failed[job].content == _NO_CONTENT else []
@@ -62,6 +74,13 @@ class Stored:
         """A file with problems is not, so that it is read and they are reported again."""
         latest = self.latest(job)
         return latest is not None and latest.status == "success" and same_input(latest, given)
+
+
+def is_demo(job: str, settings: Settings) -> bool:
+    """Return whether a job is the bundled sample's. It is in no project, so it never moves, goes or lends options."""
+    if settings.namespace != DEMO or not job.startswith(f"{DEMO}/"):
+        return False
+    return job in _DEMO_MODELS or (bundled("data") / job).is_file()
 
 
 def stored_in(snapshot: Snapshot) -> Stored:

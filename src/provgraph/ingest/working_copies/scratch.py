@@ -22,7 +22,7 @@ from provgraph.ingest.own_exports import is_export_of
 from provgraph.ingest.plan import quietly
 from provgraph.ingest.projects import is_under
 from provgraph.ingest.retire import LEFT, gone, vetted
-from provgraph.ingest.stored_files import Stored
+from provgraph.ingest.stored_files import Stored, is_demo
 from provgraph.ingest.tasks.run import run_task
 from provgraph.ingest.tasks.variables import withheld_files
 from provgraph.lineage.as_of import DOCUMENT_RECORDS, revisions_in_force
@@ -93,10 +93,9 @@ def as_loaded(
     top = name or "."
 
     def select(stored: Stored) -> Selection:
-        states = (stored.live(job) for job in sorted(stored.jobs()) if is_under(job, top))
-        own = [
-            one for one in states if one and (one.reader == only if only else not one.task and one.reader in readers())
-        ]
+        states = (state for state in stored.live_states() if is_under(state.name, top))
+        states = (state for state in states if top != "." or not is_demo(state.name, state.settings))
+        own = [one for one in states if (one.reader == only if only else not one.task and one.reader in readers())]
         options = Kept(
             {one.name: one.settings for one in own} if kept is None else kept, {top: stored.folders.get(top, False)}
         )

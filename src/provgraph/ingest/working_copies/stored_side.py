@@ -40,7 +40,7 @@ class StoredSide:
     def __init__(self, store: Store) -> None:
         self._store, self._root = store, store.root()
         self._stored = stored = snapshot_of(store).stored
-        self._files = [one for job in sorted(stored.jobs()) if (one := stored.live(job)) and one.reader in readers()]
+        self._files = [state for state in stored.live_states() if state.reader in readers()]
         self.tasks = stored.tasks
         self._sources = {
             name: (self._root / one.source).resolve() for name, one in self.tasks.items() if not one.is_live
