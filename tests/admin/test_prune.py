@@ -222,7 +222,7 @@ def test_others_write_and_read_while_a_pruning_waits_for_a_backup(name, setups, 
         meanwhile.append((other.emit(event(3)), len(other.edges())))
         backup.close()
 
-    monkeypatch.setattr(store, "_BRIEFLY", 0)
+    monkeypatch.setattr(store, "_SCRUB_TIMEOUT", 0)
     monkeypatch.setattr(postgres, "_TRY_MS", 50)
     monkeypatch.setattr(database, "time", SimpleNamespace(monotonic=time.monotonic, sleep=pause))
     with backup:

@@ -143,7 +143,7 @@ def test_reading_without_a_store_says_so_and_creates_none(words, run, tmp_path):
         ("lineage amount", 1, "could be any of these"),
         ("lineage amount_eur --control everything", 2, "complete"),
         ("lineage amount_eur --control-kind row", 2, "--control"),
-        ("edges --space ../up", 2, "cannot name a space"),
+        ("edges --space ../up", 2, "is not a valid name for a space"),
         ("query", 2, "one of these"),
         ("query -f missing.rq", 1, "missing.rq"),
         ("query -t nothing", 1, "original-sources"),

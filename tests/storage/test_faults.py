@@ -112,7 +112,7 @@ def test_a_kill_between_the_two_watermarks_loses_nothing_and_needs_no_rebuild(st
         ((indexed,),) = index.rows("SELECT sequence FROM watermark")
     assert store.graphs_head().sequence == indexed - TABLES
 
-    monkeypatch.setattr(Store, "_begun", None)
+    monkeypatch.setattr(Store, "_start_empty", None)
     assert {edge.source_column for edge in space.impact("a1").edges} == {None, "x"}
     assert not space.query("ASK { ?column rdfs:label 'a1.old' }", scope="current")
     assert space.verify().faults == []

@@ -10,7 +10,7 @@ from tests.support import in_process
 
 def is_free(path, exclusive):
     try:
-        with locked(path, exclusive, patience=0.02):
+        with locked(path, exclusive, timeout=0.02):
             return True
     except StoreError:
         return False

@@ -249,7 +249,7 @@ def test_credentials_come_from_the_environment(scripted, monkeypatch):
     ("text", "said"),
     [
         ("[log", "line 1|end of document"),
-        ("[logs]", "neither of the tables"),
+        ("[logs]", "is not a known table"),
         ("[graphs]", "needs a url"),
         ("[graphs]\nurl = 1", "must be text"),
         ("[graphs]\nurl = 'file:///a'", "must start with http://"),

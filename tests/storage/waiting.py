@@ -1,9 +1,9 @@
 import time
 
 
-def eventually(condition, patience=60):
+def eventually(condition, timeout=60):
     """Wait for what another thread or process does."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

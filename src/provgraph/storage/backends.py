@@ -1,4 +1,4 @@
-"""A store's log, the home of its graphs, and their locks, wherever its configuration puts them."""
+"""Opens a store's log, graph backend and locks, wherever its configuration puts them."""
 
 import os
 import shutil
@@ -39,8 +39,8 @@ def postgresql(url: str) -> "PostgreSQL":
     return PostgreSQL(url)
 
 
-class Parts:
-    """It notices a change of the configuration, so a process that is running follows a store that is moved."""
+class Backends:
+    """A store's log and graph backend. The configuration is watched, so a running process follows a moved store."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
@@ -49,11 +49,11 @@ class Parts:
         self._temporary: Path | None = None
         self._lock = RLock()
         self._log: Log | None = None
-        self._shared: PostgreSQL | None = None
+        self._postgres: PostgreSQL | None = None
         self.derived = self._graph_backend(self.configuration)
         self._stamp: tuple[int, int] | None = None
         self._configure()
-        if self._shared is None and self.is_there():
+        if self._postgres is None and self.exists():
             self.log()
 
     @property
@@ -62,11 +62,11 @@ class Parts:
 
     @property
     def is_read_only(self) -> bool:
-        """Whether this user cannot add to the log."""
-        return self._read_only and self._shared is None
+        """Whether this user is unable to add to the log."""
+        return self._read_only and self._postgres is None
 
     def scratch(self) -> Path:
-        """The folder for locks, graphs and their copies: the store's own, or a temporary one if that is read-only."""
+        """Return the folder for locks, graphs and checkpoints: the store's, or a temporary one if that is read-only."""
         assert self.folder is not None
         with self._lock:
             if self._read_only and self._temporary is None:
@@ -75,7 +75,7 @@ class Parts:
             return self._temporary or self.folder
 
     def new_copy(self) -> Path:
-        """A place for a passing copy of graphs."""
+        """Return a new path for a temporary copy of graphs."""
         with self.file_errors():
             return subfolder(self.scratch(), COPIES) / os.urandom(8).hex()
 
@@ -88,10 +88,11 @@ class Parts:
                 self._remove_temporary()
                 self._temporary, self.derived = None, self._graph_backend(self.configuration)
 
-    def is_there(self) -> bool:
+    def exists(self) -> bool:
+        """Return whether the store has been created."""
         self._configure()
-        if self._shared:
-            return self._log is not None or self._shared.format() > 0
+        if self._postgres:
+            return self._log is not None or self._postgres.format() > 0
         return self.folder is None or (self.folder / LOG_FILE).exists()
 
     def log(self, create: bool = False) -> Log:
@@ -108,50 +109,55 @@ class Parts:
             raise StoreError(f"The store at {self.folder} is read-only for this user, so it cannot be changed.")
 
     def second_log(self) -> Log:
-        """With a connection of its own, for long reads that must keep no thread waiting. The caller closes it."""
+        """Return the log on a new connection, for long reads that must not block other threads.
+
+        The caller closes it.
+        """
         self.log()
         assert self.folder is not None
         return Log(postgresql(self.configuration.log) if self.configuration.log else self._log_file(self.folder))
 
     @contextmanager
     def frozen_log(self) -> Iterator[Log]:
-        """The log as it is at one moment, while others write on."""
-        with ExitStack() as held:
-            log = held.enter_context(closing(self.second_log())) if self.folder else self.log()
+        """Yield the log as it is at one moment, while others continue to write."""
+        with ExitStack() as stack:
+            log = stack.enter_context(closing(self.second_log())) if self.folder else self.log()
             with log.database.frozen():
                 yield log
 
     @contextmanager
     def locked(self, space: int, exclusive: bool, everywhere: bool = False) -> Iterator[None]:
-        """It holds for all who share the graphs, or `everywhere` for all who share the log."""
-        with self.file_errors(), ExitStack() as held:
+        """Hold a space's lock against all who share the graphs or, with `everywhere`, all who share the log."""
+        with self.file_errors(), ExitStack() as stack:
             before = self.configuration
-            if self._shared and (everywhere or self.is_remote):
-                held.enter_context(self._shared.locked(space, exclusive))
+            if self._postgres and (everywhere or self.is_remote):
+                stack.enter_context(self._postgres.locked(space, exclusive))
             if self.folder is None:
-                held.enter_context(self._lock)
-            elif not (self._shared and self.is_remote):
-                if self._read_only and not exclusive:  # only then can the store's own graphs be open
-                    held.enter_context(read_locked(_lock_file(self.folder, space)))
+                stack.enter_context(self._lock)
+            elif not (self._postgres and self.is_remote):
+                if self._read_only and not exclusive:  # only then are the store's own graphs opened
+                    stack.enter_context(read_locked(_lock_file(self.folder, space)))
                 subfolder(self.scratch(), LOCKS)
-                held.enter_context(locked(_lock_file(self.scratch(), space), exclusive))
+                stack.enter_context(locked(_lock_file(self.scratch(), space), exclusive))
             self._configure()
             if self.configuration != before:
                 raise StoreError(f"The store at {self.folder} has just been moved. Try again.")
             yield
 
     def may_keep_lock(self, space: int) -> bool:
-        """Whether it is known that no one waits for it."""
+        """Return whether it is certain that nobody is waiting for a space's lock."""
         return self.folder is not None and not self.is_remote and not is_awaited(_lock_file(self.scratch(), space))
 
     @contextmanager
     def file_errors(self) -> Iterator[None]:
+        """Turn errors of the file system and of SQLite into `StoreError`."""
         try:
             yield
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"The store at {self.folder} cannot be used: {error}.") from None
 
     def _configure(self) -> None:
+        """Read the configuration again if its file has changed."""
         if self.folder is None:
             return
         with self._lock, self.file_errors():
@@ -162,17 +168,17 @@ class Parts:
                 stamp = None
             if stamp == self._stamp:
                 return
-            now = read_configuration(self.folder)
-            if now.log != self.configuration.log:
-                self._shared, self._log = postgresql(now.log) if now.log else None, None
-            self.derived = self._graph_backend(now)
-            self.configuration, self._stamp = now, stamp
+            configuration = read_configuration(self.folder)
+            if configuration.log != self.configuration.log:
+                self._postgres, self._log = postgresql(configuration.log) if configuration.log else None, None
+            self.derived = self._graph_backend(configuration)
+            self.configuration, self._stamp = configuration, stamp
 
     def _graph_backend(self, configuration: Configuration) -> GraphBackend:
         if self.folder is None:
             return MemoryBackend()
         engine = configuration.graphs
-        backend = RemoteBackend(engine, self.log, self.folder, self._shared) if engine else FolderBackend(self.folder)
+        backend = RemoteBackend(engine, self.log, self.folder, self._postgres) if engine else FolderBackend(self.folder)
         return ReadOnlyBackend(backend, self.scratch) if self._read_only and not all(configuration) else backend
 
     def _log_file(self, folder: Path) -> Path | ReadOnlyConnection:
@@ -181,27 +187,27 @@ class Parts:
     def _open_log(self, create: bool) -> Log:
         if self.folder is None:
             return Log(None)
-        if self._shared and (self.folder / LOG_FILE).exists() and not self._shared.format():
+        if self._postgres and (self.folder / LOG_FILE).exists() and not self._postgres.format():
             raise StoreError(
-                f"{self.folder / CONFIGURATION_FILE} names an empty database, but the folder has records of its own. "
-                "Take out [log], and run `provgraph move --log URL`."
+                f"{self.folder / CONFIGURATION_FILE} names an empty database, but the folder already holds records. "
+                "Remove [log] from that file, and run `provgraph move --log URL`."
             )
-        if not create and not self.is_there():
+        if not create and not self.exists():
             raise StoreError(f"There is no store at {self.folder}. Run `provgraph load PATH` first, or give --store.")
         if self._read_only:
-            return Log(self._shared) if self._shared else Log(self._log_file(self.folder), create=False)
+            return Log(self._postgres) if self._postgres else Log(self._log_file(self.folder), create=False)
         with self.file_errors():
             if not (self.folder / LOG_FILE).exists():
                 prepare_folder(self.folder)
-            if self._shared:
-                log = Log(self._shared)
+            if self._postgres:
+                log = Log(self._postgres)
                 FolderBackend(self.folder).discard_deleted_spaces(log)
                 return log
-            with locked(subfolder(self.folder, LOCKS) / "log.lock", exclusive=True):  # turning WAL on does not wait
+            with locked(subfolder(self.folder, LOCKS) / "log.lock", exclusive=True):  # enabling WAL does not retry
                 if not (self.folder / LOG_FILE).exists():
                     (self.folder / LOG_FILE).touch(PRIVATE_FILE)  # SQLite gives its side files the same mode
                 log = Log(self.folder / LOG_FILE)
-                if not (self.folder / IGNORE_FILE).exists():  # of an earlier version
+                if not (self.folder / IGNORE_FILE).exists():  # an earlier version wrote none
                     prepare_folder(self.folder)
                 return log
 

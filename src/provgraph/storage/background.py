@@ -1,4 +1,4 @@
-"""Work on other threads: what the graph engine does beside Python, and what falls due with time."""
+"""Threads for work that overlaps with Python, such as loading graphs, and timers for delayed work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +12,7 @@ _running: set["Task"] = set()
 
 
 class Task:
-    """Starts at once."""
+    """Runs a function on a new thread, which starts at once."""
 
     def __init__(self, work: Callable[[], None]) -> None:
         self._done = Event()
@@ -43,10 +43,10 @@ class Task:
 
 
 class Alarm:
-    """Work that falls due while its owner may be busy or asleep. Work that fails is tried again as much later."""
+    """Runs a function after a delay, on a timer thread. If it fails, it is tried again after the same delay."""
 
     def __init__(self, work: Callable[[], None]) -> None:
-        # An owner that holds its alarm is then freed, and its files closed, as soon as it is let go.
+        # A weak reference avoids a cycle with the alarm's owner, whose files then close as soon as it is dropped.
         self._work: Callable[[], Callable[[], None] | None] = WeakMethod(work) if ismethod(work) else lambda: work
         self._working = RLock()
         self._timer: Timer | None = None
@@ -93,7 +93,7 @@ _paused: list[Alarm] = []
 
 
 def pause_all() -> None:
-    """Before a fork: the child would find the locks of a thread that it does not have taken for ever."""
+    """Wait for all background work before a fork, or the child would inherit locks that nothing will release."""
     for alarm in list(_alarms):
         alarm._working.acquire()
         _paused.append(alarm)

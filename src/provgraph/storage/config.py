@@ -16,6 +16,8 @@ _KEYS: dict[str, dict[str, tuple[type, ...]]] = {
 
 
 class Engine(NamedTuple):
+    """The addresses and request limits of a remote SPARQL engine."""
+
     url: str
     update_url: str
     timeout: float = 60
@@ -23,7 +25,7 @@ class Engine(NamedTuple):
 
 
 class Configuration(NamedTuple):
-    """None is the store's own folder."""
+    """Where a store's log and graphs are. None means the store's folder."""
 
     log: str | None = None
     graphs: Engine | None = None
@@ -44,10 +46,10 @@ def read_configuration(folder: Path) -> Configuration:
 
 
 def configuration_from(tables: Mapping[str, Any]) -> Configuration:
-    """Raises ValueError. No message repeats an address, as that may hold a password."""
+    """Validate the tables of `store.toml`, or raise ValueError. No message repeats a URL, which may hold a password."""
     for name, table in tables.items():
         if name not in _KEYS or not isinstance(table, dict):
-            raise ValueError(f'"{name}" is neither of the tables [log] and [graphs]')
+            raise ValueError(f'"{name}" is not a known table. Use [log] or [graphs]')
         for key, value in table.items():
             if key not in _KEYS[name]:
                 raise ValueError(f'[{name}] has no key "{key}". It takes: {", ".join(_KEYS[name])}')
@@ -69,12 +71,12 @@ def configuration_from(tables: Mapping[str, Any]) -> Configuration:
     return Configuration(log, engine)
 
 
-def _check_url(url: str, schemes: tuple[str, ...], what: str, instead: str) -> None:
+def _check_url(url: str, schemes: tuple[str, ...], what: str, password_advice: str) -> None:
     parts = urlsplit(url)
     if parts.scheme not in schemes or not url.startswith(f"{parts.scheme}://"):
         raise ValueError(f"The address of {what} must start with {schemes[0]}://")
     if parts.password is not None or "password" in parse_qs(parts.query):
-        raise ValueError(f"The address of {what} holds a password. Leave it out, and use {instead}")
+        raise ValueError(f"The address of {what} holds a password. Leave it out, and use {password_advice}")
 
 
 def write_configuration(folder: Path, configuration: Configuration) -> None:
@@ -88,7 +90,7 @@ def write_configuration(folder: Path, configuration: Configuration) -> None:
 
 
 def put_in_place(draft: Path, path: Path) -> None:
-    """Whole or not at all, and on disk when this returns."""
+    """Replace a file with a draft atomically. The change is on disk when this returns."""
     with draft.open("rb+") as file:
         os.fsync(file.fileno())
     draft.replace(path)

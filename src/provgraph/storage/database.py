@@ -50,7 +50,7 @@ def schema(serial: str, number: str, blob: str) -> list[str]:
 
 
 def keep_trying(attempt: Callable[[], bool], deadline: float) -> bool:
-    """Repeat an attempt until it succeeds or time runs out. It blocks writers, so they get most of the time."""
+    """Repeat an attempt until it succeeds or time runs out. An attempt blocks writers, so the pauses are longer."""
     while True:
         start = time.monotonic()
         if attempt():
@@ -75,8 +75,8 @@ class Database(Protocol):
     def frozen(self) -> AbstractContextManager[None]:
         """Open a read-only transaction, which sees one moment and keeps no writer waiting."""
 
-    def settle(self) -> None:
-        """Move commits into the database's main file, so that a copy of that file has them."""
+    def flush_wal(self) -> None:
+        """Move commits from the write-ahead log into the main file, so that a copy of that file has them."""
 
     def format(self) -> int:
         """Return the log's format version, or 0 while there are no tables."""
@@ -90,8 +90,8 @@ class Database(Protocol):
     def copied(self) -> None:
         """Update counters and statistics after rows were inserted with their own ids."""
 
-    def scrub(self, patience: float) -> None:
-        """Rewrite the files without what has been deleted. It waits so many seconds for readers, while others write."""
+    def scrub(self, timeout: float) -> None:
+        """Rewrite the files without deleted rows. It waits up to `timeout` seconds for readers, while others write."""
 
     def faults(self) -> list[str]:
         """Return what the database's own integrity checks find."""

@@ -1,8 +1,8 @@
-"""Rewrites a query so that its default graph is a set, as SPARQL says, though engines repeat a triple for each graph.
+"""Rewrites a query so that its default graph is a set, as SPARQL says. Engines repeat a triple for each graph.
 
-A pattern's solutions are made distinct, once and as a whole, so the engine still chooses the order of its joins. For
-that to drop only the repeats, all else that makes two solutions of one gets a variable of its own: a blank node, the
-middle of a path, the branch of a UNION, and the row of VALUES or of a subquery.
+A pattern's solutions are made distinct once, as a whole, so the engine still chooses the order of its joins. That must
+drop only the repeated triples. So everything else that can give two equal solutions gets a variable: a blank node, the
+middle of a path, the branch of a UNION, and a row of VALUES or of a subquery.
 """
 
 from collections import deque
@@ -20,50 +20,52 @@ _COUNTING = {"COUNT", "SUM", "AVG", "GROUP_CONCAT"}
 _VOLATILE = {"RAND", "UUID", "STRUUID", "BNODE"}  # they would make the repeats differ
 _NOT_VERBS = ("OPTIONAL", "LATERAL", "MINUS", "GRAPH", "FILTER", "BIND", "VALUES", ".", ";")
 _END = Token("sign", ".")
-_UNREAD = (
-    "The query is valid, but cannot be run over the union of the graphs as it is written. Put blanks between its words."
+_CANNOT_REWRITE = (
+    "The query is valid, but cannot be run over the union of the graphs as it is written. Put spaces between its words."
 )
 
 
 def over_merged_graphs(query: str) -> str:
-    """The query must have passed `check_query`. Raises SyntaxError, with its place in the query as it was given."""
+    """Return the rewritten query, which must have passed `check_query`. A SyntaxError refers to the original text."""
     _variables(query)
     try:
         tokens = token_tree(query)
-        start = next(place for place, one in enumerate(tokens) if one.key.startswith(_FORMS))
-        stem = next(stem for number in count() if (stem := f"pg{number}_") not in query)
-        rewriter = _Rewriter(text_of(tokens[:start]), stem)
+        start = next(position for position, token in enumerate(tokens) if token.key.startswith(_FORMS))
+        prefix = next(prefix for number in count() if (prefix := f"pg{number}_") not in query)
+        rewriter = _Rewriter(text_of(tokens[:start]), prefix)
         rewritten = rewriter.query(tokens[start:])
     except (ValueError, IndexError, StopIteration, SyntaxError):
-        raise QueryError(_UNREAD) from None
+        raise QueryError(_CANNOT_REWRITE) from None
     return f"{rewriter.prologue} {rewritten}" if rewriter.changed else query
 
 
 def _variables(query: str) -> list[str]:
     result = ox.Store().query(query, prefixes=PREFIXES)
-    return [str(one) for one in result.variables] if isinstance(result, ox.QuerySolutions) else []
+    return [str(variable) for variable in result.variables] if isinstance(result, ox.QuerySolutions) else []
 
 
 class _Rewriter:
-    def __init__(self, prologue: str, stem: str) -> None:
+    def __init__(self, prologue: str, prefix: str) -> None:
         self.prologue = prologue
         self.changed = False
-        self._stem = stem
+        self._prefix = prefix
         self._numbers = count()
         self._labels: dict[str, str] = {}
 
     def variable(self, label: str | None = None) -> str:
-        fresh = f"?{self._stem}{next(self._numbers)}"
+        fresh = f"?{self._prefix}{next(self._numbers)}"
         return fresh if label is None else self._labels.setdefault(label, fresh)
 
     def query(self, tokens: Sequence[Token]) -> str:
-        """A query or a subquery."""
-        braces = [place for place, one in enumerate(tokens) if one.kind == "{"]
+        """Rewrite a query or a subquery."""
+        braces = [position for position, token in enumerate(tokens) if token.kind == "{"]
         has_template = tokens[0].key == "CONSTRUCT" and tokens[1].kind == "{"
-        if not braces or "VALUES" in (one.key for one in tokens[: braces[has_template]]):  # DESCRIBE needs no pattern
+        if not braces or "VALUES" in (
+            token.key for token in tokens[: braces[has_template]]
+        ):  # DESCRIBE needs no pattern
             return text_of(tokens)
-        place = braces[has_template]
-        head, body, tail = tokens[:place], tokens[place], tokens[place + 1 :]
+        position = braces[has_template]
+        head, body, tail = tokens[:position], tokens[position], tokens[position + 1 :]
         if not _repeats_matter(head, body, tail):
             return self.as_written(tokens)
         group = _Group(self, body.inside, in_graph=False)
@@ -71,7 +73,7 @@ class _Rewriter:
             return self.as_written(tokens)
         self.changed = True
         pattern = f"SELECT DISTINCT * {{ {group.text} }}"
-        if _shows_all([*head, *tail]):  # it must not see the variables that were added
+        if _selects_all([*head, *tail]):  # it must not see the variables that were added
             names = _variables(f"{self.prologue} SELECT * {text_of([body])}")
             pattern = f"SELECT {' '.join(names or [self.variable()])} {{ {pattern} }}"
         if head[0].key == "CONSTRUCT" and not has_template:
@@ -79,14 +81,14 @@ class _Rewriter:
         return f"{self.as_written(head)} {{ {pattern} }} {self.as_written(tail)}"
 
     def as_written(self, tokens: Sequence[Token]) -> str:
-        """But for the subqueries in it, unless they are in GRAPH."""
+        """Return the tokens' text with only their subqueries rewritten, and not those inside GRAPH."""
         parts = []
-        for place, one in enumerate(tokens):
-            if not one.inside or (place > 1 and tokens[place - 2].key == "GRAPH"):
-                parts.append(text_of([one]))
+        for position, token in enumerate(tokens):
+            if not token.inside or (position > 1 and tokens[position - 2].key == "GRAPH"):
+                parts.append(text_of([token]))
             else:
-                inside = self.query(one.inside) if _is_subquery(one.inside) else self.as_written(one.inside)
-                parts.append(one.before + one.text + inside + text_of([one._replace(inside=())])[-1])
+                inside = self.query(token.inside) if _is_subquery(token.inside) else self.as_written(token.inside)
+                parts.append(token.before + token.text + inside + text_of([token._replace(inside=())])[-1])
         return "".join(parts)
 
 
@@ -95,6 +97,7 @@ def _is_subquery(tokens: Sequence[Token]) -> bool:
 
 
 def _repeats_matter(head: Sequence[Token], body: Token, tail: Sequence[Token]) -> bool:
+    """Return whether repeated solutions could change a query's result."""
     if (keys_in(head) | keys_in(tail)) & (_COUNTING | _VOLATILE) or keys_in([body]) & _VOLATILE:
         return True
     if head[0].key.startswith("SELECT"):
@@ -103,16 +106,17 @@ def _repeats_matter(head: Sequence[Token], body: Token, tail: Sequence[Token]) -
     return bool(tail) or any(mark in template for mark in ("[", "(", "_:"))  # each solution gets new blank nodes
 
 
-def _shows_all(tokens: Sequence[Token]) -> bool:
-    keys = [one.key for one in tokens]
+def _selects_all(tokens: Sequence[Token]) -> bool:
+    """Return whether a `*` selects every variable."""
+    keys = [token.key for token in tokens]
     stars = any(
         pair in (("SELECT", "*"), ("DISTINCT", "*"), ("REDUCED", "*"), ("DESCRIBE", "*")) for pair in pairwise(keys)
     )
-    return stars or any(_shows_all(one.inside) for one in tokens)
+    return stars or any(_selects_all(token.inside) for token in tokens)
 
 
 class _Group:
-    """A group graph pattern, written so that over a set of triples no two of its solutions are the same."""
+    """A group graph pattern, rewritten so that its solutions over a set of triples are all different."""
 
     def __init__(self, rewriter: _Rewriter, tokens: Sequence[Token], in_graph: bool) -> None:
         self.repeats = False  # whether it matches triples of the default graph
@@ -196,7 +200,7 @@ class _Group:
             path = _path(rest)
             while True:
                 target = self._node(rest)
-                self._steps(subject, path, target, _annotations(rest))
+                self._add_path(subject, path, target, _annotations(rest))
                 if _next(rest).key != ",":
                     break
                 rest.popleft()
@@ -205,17 +209,17 @@ class _Group:
             while _next(rest).key == ";":
                 rest.popleft()
 
-    def _steps(self, start: str, path: Sequence[Token], end: str, annotations: str = "") -> None:
-        """Any path but a sequence gives each pair of ends once."""
-        keys = [one.key for one in path]
+    def _add_path(self, start: str, path: Sequence[Token], end: str, annotations: str = "") -> None:
+        """Add the patterns of a path. Sequences are split, as any other path gives each pair of ends only once."""
+        keys = [token.key for token in path]
         if "|" not in keys and "/" in keys:
             cut, middle = keys.index("/"), self._rewriter.variable()
-            self._steps(start, path[:cut], middle)
-            self._steps(middle, path[cut + 1 :], end)
+            self._add_path(start, path[:cut], middle)
+            self._add_path(middle, path[cut + 1 :], end)
         elif "|" not in keys and keys[0] == "^":
-            self._steps(end, path[1:], start)
+            self._add_path(end, path[1:], start)
         elif len(path) == 1 and path[0].kind == "(":
-            self._steps(start, path[0].inside, end)
+            self._add_path(start, path[0].inside, end)
         else:
             self._parts.append(f"{start} {text_of(path)} {end} {annotations} .")
 
@@ -249,7 +253,7 @@ def _path(rest: deque[Token]) -> list[Token]:
 
 
 def _annotations(rest: deque[Token]) -> str:
-    """Those of RDF 1.2 stay as they are. No record has a reifier."""
+    """Consume RDF 1.2 annotations, and return them unchanged. No record has a reifier."""
     tokens: list[Token] = []
     while (first := _next(rest)).key == "~" or (first.kind == "{" and first.inside and first.inside[0].key == "|"):
         tokens.append(rest.popleft())

@@ -1,4 +1,4 @@
-"""The files of a store's folder: who may read them, that git leaves them out, and that nothing is written over them."""
+"""The files in a store's folder: their names and permissions, their `.gitignore`, and a guard against overwriting."""
 
 import os
 import sqlite3
@@ -12,7 +12,7 @@ from provgraph.storage.sqlite import APPLICATION_ID
 LOG_FILE = "store.sqlite"
 GRAPHS, LOCKS = "graphs", "locks"
 INDEX_FILE = "index.sqlite"  # in each space's folder of graphs, so that the two are copied and deleted together
-COPIES = "checkpoints"  # the folder for passing copies of graphs, which must go when records are erased
+COPIES = "checkpoints"  # the folder for temporary copies of graphs, which must go when records are erased
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 IGNORE_FILE = ".gitignore"
 # By name, as `queries/` and `store.toml` are worth committing, and the folder may hold a user's other files.
@@ -21,20 +21,20 @@ _WHY_IGNORED = "# A provgraph store keeps the files that it has read, with their
 
 
 def prepare_folder(folder: Path) -> None:
-    """Make a store's folder if need be, and keep its data out of git."""
+    """Create a store's folder if it is missing, and keep its data out of git."""
     folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     path = folder / IGNORE_FILE
     with suppress(OSError):  # another user's file, or a full disk, must not stop a read
         text = path.read_bytes() if path.exists() else b""
         if missing := [line for line in _IGNORED if line.encode() not in text.splitlines()]:
-            alone = not text and all(_is_own_name(one.name) for one in folder.iterdir())
-            lines = [*[""] * bool(text), _WHY_IGNORED, *missing, *[f"/{IGNORE_FILE}"] * alone]
+            only_store_files = not text and all(_is_store_file(child.name) for child in folder.iterdir())
+            lines = [*[""] * bool(text), _WHY_IGNORED, *missing, *[f"/{IGNORE_FILE}"] * only_store_files]
             with path.open("a", encoding="ascii") as file:
                 file.write("\n".join(lines) + "\n")
 
 
 def subfolder(folder: Path, name: str) -> Path:
-    """Return a folder of the store, which is made for those who may read its log, and for no one else."""
+    """Return a subfolder of the store. A new one is accessible only to those who may read the log."""
     path = folder / name
     if not path.is_dir():
         mode = PRIVATE_FILE
@@ -45,21 +45,22 @@ def subfolder(folder: Path, name: str) -> Path:
 
 
 def is_read_only(folder: Path) -> bool:
+    """Return whether this user lacks write access to any part of a store's folder."""
     paths = (folder, *(folder / name for name in (LOG_FILE, LOCKS, GRAPHS)))
     return any(os.access(path, os.F_OK) and not os.access(path, os.W_OK) for path in paths)
 
 
 def require_replaceable(path: Path) -> None:
-    """Refuse a place that is part of any store, or that holds a backup, by whatever link it is reached."""
+    """Refuse to overwrite part of any store, or a backup, even through a symbolic link."""
     real = Path(os.path.realpath(path))
-    for part in (real, *real.parents):
-        if _is_own_name(part.name.lower()) and _is_store(part.parent):
-            raise ProvgraphError(f"{path} is part of the store at {part.parent}, and is never written over.")
+    for ancestor in (real, *real.parents):
+        if _is_store_file(ancestor.name.lower()) and _is_store(ancestor.parent):
+            raise ProvgraphError(f"{path} is part of the store at {ancestor.parent}, and is never written over.")
     if real.is_file() and _is_log(real):
         raise ProvgraphError(f"{path} is a store's log or a backup, and is never written over.")
 
 
-def _is_own_name(name: str) -> bool:
+def _is_store_file(name: str) -> bool:
     return name in (GRAPHS, LOCKS, COPIES, "queries", CONFIGURATION_FILE, IGNORE_FILE) or name.startswith(LOG_FILE)
 
 
@@ -68,7 +69,7 @@ def _is_store(folder: Path) -> bool:
 
 
 def _is_log(path: Path) -> bool:
-    """SQLite opens it, as a process that closed a handle of its own on a log would lose its locks."""
+    """Return whether a file is a log. SQLite must open it: closing another handle would drop this process's locks."""
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
             return bool(database.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID)

@@ -20,13 +20,13 @@ GRAPHS_KEY = "graphs-key"  # the setting from which the store's names in an engi
 
 
 class GraphBackend(Protocol):
-    """The caller holds the space's lock."""
+    """Opens and deletes a space's graphs and index. The caller holds the space's lock."""
 
     def open_graphs(self, space: int, writable: bool) -> Graphs: ...
 
     def open_index(self, space: int, writable: bool) -> Database: ...
 
-    def release(self, part: Graphs | Database) -> None: ...
+    def release(self, handle: Graphs | Database) -> None: ...
 
     def discard(self, space: int) -> None:
         """Delete a space's graphs and index. If that is cut short, what is left lacks a watermark."""
@@ -36,6 +36,8 @@ class GraphBackend(Protocol):
 
 
 class MemoryBackend:
+    """The graphs and index of a store in memory, which has one space."""
+
     def __init__(self) -> None:
         self.discard(0)
 
@@ -45,7 +47,7 @@ class MemoryBackend:
     def open_index(self, space: int, writable: bool) -> Database:
         return self._index
 
-    def release(self, part: Graphs | Database) -> None:
+    def release(self, handle: Graphs | Database) -> None:
         """Do nothing, as closing would lose them."""
 
     def discard(self, space: int) -> None:
@@ -74,8 +76,8 @@ class FolderBackend:
             subfolder(self._folder.parent, GRAPHS)
         return self._folder / str(space)
 
-    def release(self, part: Graphs | Database) -> None:
-        part.close()
+    def release(self, handle: Graphs | Database) -> None:
+        handle.close()
 
     def discard(self, space: int) -> None:
         if self._folder.is_file():
@@ -90,8 +92,10 @@ class FolderBackend:
 
     def discard_deleted_spaces(self, log: Log) -> None:
         """Delete the folders of spaces that were deleted on another machine."""
-        here = {path.name for path in self._folder.glob("[0-9]*") if path.name.isdecimal()}  # first, or one may be new
-        for name in here and here - {str(space) for space in log.spaces().values()}:
+        on_disk = {
+            path.name for path in self._folder.glob("[0-9]*") if path.name.isdecimal()
+        }  # list first: a space may be new
+        for name in on_disk and on_disk - {str(space) for space in log.spaces().values()}:
             shutil.rmtree(self._folder / name, ignore_errors=True)
 
     def mark_damaged(self, space: int) -> None:
@@ -99,10 +103,10 @@ class FolderBackend:
 
 
 class ReadOnlyBackend:
-    """Serves a read-only store's own graphs and index until they are behind, and then makes others elsewhere."""
+    """Serves a read-only store's graphs and index until they are behind, then rebuilds them in a temporary folder."""
 
-    def __init__(self, shared: GraphBackend, scratch: Callable[[], Path]) -> None:
-        self._shared = shared
+    def __init__(self, original: GraphBackend, scratch: Callable[[], Path]) -> None:
+        self._original = original
         self._scratch = scratch
         self._rebuilt: set[int] = set()
 
@@ -117,10 +121,10 @@ class ReadOnlyBackend:
             return FolderBackend(self._scratch())
         if writable:
             raise Damaged("The store's own graphs cannot be changed.")
-        return self._shared
+        return self._original
 
-    def release(self, part: Graphs | Database) -> None:
-        part.close()
+    def release(self, handle: Graphs | Database) -> None:
+        handle.close()
 
     def discard(self, space: int) -> None:
         self._rebuilt.add(space)
@@ -140,7 +144,7 @@ class RemoteBackend:
         self._key: str | None = None
 
     def key(self, space: int) -> str:
-        """Return what the space's names in the engine are made from. Stores may share one, so each draws its own."""
+        """Return the key from which the space's IRIs in the engine are made. It is random, as stores may share one."""
         if self._key is None:
             log = self._log()
             if GRAPHS_KEY not in log.settings(GRAPHS_KEY):
@@ -156,9 +160,9 @@ class RemoteBackend:
     def open_index(self, space: int, writable: bool) -> Database:
         return self._database.index(space) if self._database else self._folder.open_index(space, writable)
 
-    def release(self, part: Graphs | Database) -> None:
+    def release(self, handle: Graphs | Database) -> None:
         if self._database is None:  # a connection to PostgreSQL is kept for the next call
-            part.close()
+            handle.close()
 
     def discard(self, space: int) -> None:
         self.mark_damaged(space)

@@ -1,6 +1,7 @@
-"""Whether the process of a pipeline's job is still there. No record can say so, as a killed process writes none.
+"""Tracks whether a pipeline job's process is still running. No record can say so, as a killed process writes none.
 
-On the store's own machine a job holds a lock, which the system drops with its process. A job elsewhere renews a lease.
+On the store's machine a job holds a file lock, which the system releases with its process. A job on another machine
+renews a lease.
 """
 
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 from provgraph.records.terms import ID
 from provgraph.storage.background import Alarm
 from provgraph.storage.files import LOCKS, subfolder
-from provgraph.storage.locks import held, is_held
+from provgraph.storage.locks import hold_exclusive, is_held
 from provgraph.storage.log import Log
 from provgraph.storage.store import Store
 
@@ -22,7 +23,7 @@ RENEWAL_SECONDS = 15.0
 
 @contextmanager
 def present(store: Store, job: str) -> Iterator[None]:
-    """From before the job's first record until after its last."""
+    """Mark a job as running. Enter this before the job's first record, and leave it after its last."""
     log = store.log(create=True)
     if store.folder is None:  # it ends with the process
         yield
@@ -36,11 +37,12 @@ def present(store: Store, job: str) -> Iterator[None]:
             with store.parts.file_errors():
                 subfolder(store.folder, LOCKS)
                 stack.callback(_remove, path)
-                stack.enter_context(held(path))
+                stack.enter_context(hold_exclusive(path))
             yield
 
 
 def renew(log: Log, jobs: Collection[str]) -> None:
+    """Extend some jobs' leases, and delete the leases that have expired."""
     now = time.time()
     for job in jobs:
         log.change_setting(LEASE + job, lambda _: str(now + LEASE_SECONDS))
@@ -49,10 +51,11 @@ def renew(log: Log, jobs: Collection[str]) -> None:
             log.change_setting(name, lambda latest: latest if latest and float(latest) >= now else None)
 
 
-def is_present(store: Store, job: str) -> bool:
+def is_running(store: Store, job: str) -> bool:
+    """Return whether a job's process still holds its lock or its lease."""
     if store.folder is None or is_held(path := _lock_file(store.folder, job)):
         return True
-    _remove(path)  # which a killed process has left
+    _remove(path)  # left by a killed process
     return any(float(until) >= time.time() for until in store.log().settings(LEASE + job).values())
 
 

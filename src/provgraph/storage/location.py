@@ -1,4 +1,4 @@
-"""Which store and space are meant when none is named."""
+"""Resolves the store and the space from arguments, the environment and the working folder."""
 
 import os
 import re
@@ -11,13 +11,13 @@ MEMORY = ":memory:"
 
 
 def server_address(path: str | os.PathLike[str] | None) -> str | None:
-    """None unless a server is meant."""
+    """Return the URL of the server that is given as the store, or None for a local store."""
     path = path or os.environ.get("PROVGRAPH_STORE")
     return path if isinstance(path, str) and path.lower().startswith(("http://", "https://")) else None
 
 
 def store_folder(path: str | os.PathLike[str] | None) -> Path | None:
-    """None stands for memory."""
+    """Return the store's folder, or None for a store in memory. The default is the nearest `.provgraph` upwards."""
     path = path or os.environ.get("PROVGRAPH_STORE")
     if path == MEMORY:
         return None
@@ -33,11 +33,13 @@ def store_folder(path: str | os.PathLike[str] | None) -> Path | None:
 def space_name(name: str | None) -> str:
     name = name or os.environ.get("PROVGRAPH_SPACE") or "default"
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise UsageError(f"{name!r} cannot name a space. Use up to 64 letters, digits, dots, hyphens and underscores.")
+        raise UsageError(
+            f"{name!r} is not a valid name for a space. Use up to 64 letters, digits, dots, hyphens and underscores."
+        )
     return name
 
 
 def template_folders(store: Path | None) -> list[Path]:
-    """Where users keep templates of their own."""
+    """Return the folders that hold users' query templates."""
     listed = [Path(folder) for folder in os.environ.get("PROVGRAPH_TEMPLATES", "").split(os.pathsep) if folder]
     return [*([store / "queries"] if store else []), *listed]

@@ -12,13 +12,16 @@ from pathlib import Path
 
 from provgraph.model.errors import StoreError
 
-PATIENCE = 600.0  # seconds
+LOCK_TIMEOUT = 600.0  # seconds
 
 
 @contextmanager
-def locked(path: Path, exclusive: bool, patience: float = PATIENCE) -> Iterator[None]:
-    """Everyone passes a turnstile first. A waiting writer stands in it, so that readers cannot starve it."""
-    deadline = time.monotonic() + patience
+def locked(path: Path, exclusive: bool, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
+    """Hold a shared or exclusive lock.
+
+    A waiting writer holds a second lock, the turnstile, so readers cannot starve it.
+    """
+    deadline = time.monotonic() + timeout
     with ExitStack() as stack:
         with _hold(path.with_suffix(".turnstile"), True, deadline):
             stack.enter_context(_hold(path, exclusive, deadline))
@@ -26,34 +29,34 @@ def locked(path: Path, exclusive: bool, patience: float = PATIENCE) -> Iterator[
 
 
 @contextmanager
-def read_locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
-    """For one who may only read the file, and so cannot stand in the turnstile. Without the file there is no lock."""
-    with _hold(path, False, time.monotonic() + patience, "ro") if os.access(path, os.R_OK) else nullcontext():
+def read_locked(path: Path, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
+    """Hold a shared lock without write access, and so without the turnstile. A missing file means no lock."""
+    with _hold(path, False, time.monotonic() + timeout, "ro") if os.access(path, os.R_OK) else nullcontext():
         yield
 
 
 def is_held(path: Path) -> bool:
-    """Whether any process has the exclusive lock."""
+    """Return whether any process has the exclusive lock."""
     try:
         with closing(_connect(path, "ro")) as connection:
-            return not _try(connection, False)
+            return not _try_lock(connection, False)
     except sqlite3.DatabaseError:  # its holder has removed it
         return False
 
 
-def held(path: Path) -> AbstractContextManager[None]:
-    """The exclusive lock on a file that no one else wants."""
-    return _hold(path, True, time.monotonic() + PATIENCE)
+def hold_exclusive(path: Path) -> AbstractContextManager[None]:
+    """Hold the exclusive lock on a file that nobody else competes for."""
+    return _hold(path, True, time.monotonic() + LOCK_TIMEOUT)
 
 
 def is_awaited(path: Path) -> bool:
-    """For its holder: whether someone stands in the turnstile."""
+    """Return whether someone is waiting for a lock that the caller holds."""
     with closing(_connect(path.with_suffix(".turnstile"), "rwc")) as connection:
-        return not _try(connection, True)
+        return not _try_lock(connection, True)
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
-    """With no timeout, as waiting inside SQLite would not hear Ctrl-C."""
+    """Connect with no timeout, as a wait inside SQLite would ignore Ctrl-C."""
     address = f"{path.absolute().as_uri()}?mode={mode}"
     return sqlite3.connect(address, timeout=0, isolation_level=None, uri=True, check_same_thread=False)
 
@@ -62,7 +65,7 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
 def _hold(path: Path, exclusive: bool, deadline: float, mode: str = "rwc") -> Iterator[None]:
     with closing(_connect(path, mode)) as connection:
         try:
-            while not _try(connection, exclusive):
+            while not _try_lock(connection, exclusive):
                 if time.monotonic() > deadline:
                     raise StoreError(f"The store is busy: another process has not released {path}. Try again later.")
                 time.sleep(0.002)
@@ -73,7 +76,7 @@ def _hold(path: Path, exclusive: bool, deadline: float, mode: str = "rwc") -> It
         yield
 
 
-def _try(connection: sqlite3.Connection, exclusive: bool) -> bool:
+def _try_lock(connection: sqlite3.Connection, exclusive: bool) -> bool:
     try:
         connection.execute("PRAGMA journal_mode=MEMORY")
         connection.execute("BEGIN EXCLUSIVE" if exclusive else "BEGIN")

@@ -1,4 +1,4 @@
-"""The record log: the truth, from which every graph can be rebuilt."""
+"""The record log: the source of truth, from which the index and the graphs can be rebuilt."""
 
 import json
 import os
@@ -13,12 +13,12 @@ from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header
 from provgraph.records.settings import declaration_job
 from provgraph.storage.database import FORMAT_VERSION, TABLES, Database
-from provgraph.storage.locks import PATIENCE
+from provgraph.storage.locks import LOCK_TIMEOUT
 from provgraph.storage.sqlite import Connection
 
 PRUNE = "prune"  # the kind of the declaration that records a pruning
-CORRECTION = "correction"  # and of one that corrects the record whose id is its name
-PRUNED = "pruned"  # the type of what a pruned record leaves: its digest, and the number of the version that it wrote
+CORRECTION = "correction"  # the kind of a declaration that corrects a record, and is named by that record's id
+PRUNED = "pruned"  # the type of a pruned record's row, which keeps its digest and the version number that it wrote
 _EPOCH_JOBS = [str(declaration_job(kind)[0]) for kind in (PRUNE, CORRECTION)]
 _UNSCRUBBED = "unscrubbed"  # a setting, while deleted rows may still be in the files
 NOT_SCRUBBED = "Records have been erased, but may still be in the log's files. `provgraph rebuild` finishes that."
@@ -29,13 +29,15 @@ _KEPT = f"type != '{PRUNED}'"
 
 
 class Head(NamedTuple):
-    """A place in a space's log. The chain covers every record up to it."""
+    """A position in a space's log. The chain is a digest of every record up to it."""
 
     sequence: int = 0
     chain: str = ""
 
 
 class Entry(NamedTuple):
+    """A stored record, with its XML compressed."""
+
     header: Header
     sequence: int
     digest: str
@@ -54,15 +56,17 @@ class Entry(NamedTuple):
 
 
 class Commit(NamedTuple):
+    """The records of one transaction, with the log's head before and after it."""
+
     space: int
     before: Head
     after: Head
     records: Collection[Encoded]
     epoch: int = 0
-    quads: str = ""  # all of the records' that can be loaded twice, where they have been worked out ahead
+    quads: str = ""  # the records' job graphs, if they were computed in advance
 
 
-Latest = Callable[[Iterable[str]], dict[str, int]]  # the latest version of each of some documents that has one
+Latest = Callable[[Iterable[str]], dict[str, int]]  # gives the latest version number of each document that has one
 
 
 def _entry(row: tuple[Any, ...]) -> Entry:
@@ -74,16 +78,16 @@ def chained(previous: str, digest: str) -> str:
 
 
 def versions_digest(versions: Iterable[tuple[int, str | None, int | None]]) -> str:
-    """Of the place, document and version of pruned writes. Their XML is gone, so their pruning vouches for these."""
+    """Return a digest of pruned writes' positions, documents and versions, which their pruning's record keeps."""
     return sha256(json.dumps(sorted(versions)).encode()).hexdigest()
 
 
 class Log:
     """The records of all of a store's spaces: in a SQLite file, in memory, or in another database."""
 
-    def __init__(self, place: Path | Database | None, create: bool = True) -> None:
-        """Processes must take turns to construct it on a file."""
-        self.database: Database = Connection(place) if place is None or isinstance(place, Path) else place
+    def __init__(self, database: Path | Database | None, create: bool = True) -> None:
+        """Open or create a log. For a file, the caller holds a lock against other processes that do the same."""
+        self.database: Database = Connection(database) if database is None or isinstance(database, Path) else database
         self._rows = self.database.rows
         self._path = self.database.name
         try:
@@ -91,7 +95,7 @@ class Log:
                 if not create:
                     raise StoreError(f"There is no store in {self._path}.")
                 self.database.create()
-            if isinstance(place, Path):
+            if isinstance(database, Path):
                 self._rows("PRAGMA journal_mode=WAL")
         except BaseException:
             self.database.close()
@@ -110,12 +114,12 @@ class Log:
         return version
 
     @contextmanager
-    def _changing(self, space: int = 0, settle: bool = True) -> Iterator[None]:
+    def _changing(self, space: int = 0, flush_wal: bool = True) -> Iterator[None]:
         with self.database.transaction(space):
             self._version()  # a newer provgraph may have written since this one opened the store
             yield
-        if settle:
-            self.database.settle()
+        if flush_wal:
+            self.database.flush_wal()
 
     def close(self) -> None:
         self.database.close()
@@ -126,12 +130,12 @@ class Log:
         return str(rows[0][0])
 
     def settings(self, prefix: str) -> dict[str, str]:
-        """The store's own settings whose names start so. They belong to no space, and are not records."""
+        """Return the store's settings whose names have a prefix. They belong to no space, and are not records."""
         query = "SELECT name, value FROM settings WHERE substr(name, 1, length(?)) = ?"
         return dict(sorted(self._rows(query, prefix, prefix)))
 
     def change_setting(self, name: str, change: Callable[[str | None], str | None]) -> None:
-        """None is no value. No other writer comes between the reading and the writing."""
+        """Replace a setting atomically with `change(old value)`. None means that there is no value."""
         with self._changing():
             self._set(name, change(self.settings(name).get(name)))
 
@@ -143,7 +147,7 @@ class Log:
             self._rows(query, name, value)
 
     def held(self, space: int, identifiers: Iterable[str]) -> set[str]:
-        """Which of some records are in the log. Inside `make`, the answer holds until the commit."""
+        """Return the ids that are already in the log. Inside `append`'s `make`, that stays true until the commit."""
         query = "SELECT id FROM records WHERE space = ? AND id IN (SELECT value FROM json_each(?))"
         return {identifier for (identifier,) in self._rows(query, space, json.dumps(list(identifiers)))}
 
@@ -161,7 +165,7 @@ class Log:
         return Head(*rows[0]) if rows else Head()
 
     def epoch(self, space: int) -> int:
-        """The place of the latest pruning or correction. Graphs that were begun before it hold what it took back."""
+        """Return the position of the latest pruning or correction. What was derived before it must be rebuilt."""
         query = "SELECT max(sequence) FROM records WHERE space = ? AND job = ?"
         return max(int(self._rows(query, space, job)[0][0] or 0) for job in _EPOCH_JOBS)
 
@@ -173,16 +177,16 @@ class Log:
         return bool(self._rows(query, space, json.dumps(list(types))))
 
     def holds(self, space: int, head: Head) -> bool:
-        """Whether the head is a place in this log, and not in another's."""
+        """Return whether a head is a position in this log, and not in a different one."""
         query = "SELECT 1 FROM records WHERE space = ? AND sequence = ? AND chain = ?"
         return head == Head() or bool(self._rows(query, space, *head))
 
     def note_loss(self, space: int, head: Head) -> None:
-        """The graphs had reached a place that this log lacks, and are about to be made again."""
+        """Note that the graphs had reached a position that this log lacks, before they are rebuilt."""
         self.change_setting(f"{_LOST}{space}/{head.chain}", lambda _: str(head.sequence))
 
     def losses(self, space: int) -> list[Head]:
-        """Those that no one has accepted."""
+        """Return the noted losses that nobody has accepted."""
         noted = self.settings(f"{_LOST}{space}/").items()
         return [Head(int(sequence), name.rpartition("/")[2]) for name, sequence in noted]
 
@@ -192,8 +196,8 @@ class Log:
     def append(
         self, space: int, make: Callable[[Latest], Collection[Encoded]], originals: Mapping[str, bytes]
     ) -> Commit:
-        """All or none, and on disk when this returns. No other writer comes between `make` and the commit."""
-        with self._changing(space, settle=False):  # more may follow, so the store settles when it has indexed them
+        """Commit the records that `make` returns, atomically and durably. No other writer runs in between."""
+        with self._changing(space, flush_wal=False):  # more may follow; the store flushes after indexing
             commit = self._append(space, make(lambda documents: self._latest(space, documents)))
             files = ((space, digest, zlib.compress(content, 1)) for digest, content in originals.items())
             if originals:
@@ -221,9 +225,9 @@ class Log:
         }
 
     def prune(self, space: int, sequences: Collection[int], originals: Collection[str], record: Encoded) -> None:
-        """Erase records and files, and append the record that says so, all or none.
+        """Erase records and original files, and append the record of that, in one transaction.
 
-        The numbers of a document's versions stay taken, or a later write would pass for the source of an earlier one.
+        A document's version numbers stay taken, or a later write could be mistaken for the source of an earlier one.
         """
         with self._changing(space):
             self._append(space, [record])
@@ -249,24 +253,27 @@ class Log:
     def is_scrubbed(self) -> bool:
         return not self.settings(_UNSCRUBBED)
 
-    def scrub(self, patience: float = PATIENCE) -> None:
-        """Take what has been erased off the disk, if that is still to do."""
-        if due := self.settings(_UNSCRUBBED).get(_UNSCRUBBED):
+    def scrub(self, timeout: float = LOCK_TIMEOUT) -> None:
+        """Remove erased values from the disk, if there are any."""
+        if token := self.settings(_UNSCRUBBED).get(_UNSCRUBBED):
             try:
-                self.database.scrub(patience)
+                self.database.scrub(timeout)
             except StoreError as error:
                 raise type(error)(f"{error} {NOT_SCRUBBED}") from None
-            self.change_setting(_UNSCRUBBED, lambda now: None if now == due else now)
+            self.change_setting(_UNSCRUBBED, lambda latest: None if latest == token else latest)
 
     def about(self, space: int, document: str) -> list[Entry]:
-        """The writes and removals of a document, in order."""
+        """Return the writes and removals of a document, in order."""
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND document = ? AND {_KEPT}"
         return [_entry(row) for row in self._rows(f"{query} ORDER BY version, sequence", space, document)]
 
     def entries(
         self, space: int, after: int = 0, until: int | None = None, job: str | None = None, pruned: bool = False
     ) -> Iterator[Entry]:
-        """In order, a page at a time. Those appended meanwhile are left out, as are the `pruned` by default."""
+        """Yield records in order, reading a page at a time.
+
+        Those appended meanwhile are left out, and by default pruned ones.
+        """
         until = self.head(space).sequence if until is None else until
         where, values = ("AND job = ?", [job]) if job else ("" if pruned else f"AND {_KEPT}", [])
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND sequence > ? AND sequence <= ? {where}"
@@ -285,7 +292,7 @@ class Log:
             after = rows[-1][0]
 
     def jobs(self, space: int) -> dict[str, str]:
-        """The names of the jobs by IRI, oldest first."""
+        """Return the names of the jobs by IRI, oldest first."""
         firsts = "SELECT min(sequence) FROM records WHERE space = ? AND job != '' GROUP BY job"
         query = f"SELECT job, job_name FROM records WHERE space = ? AND sequence IN ({firsts}) ORDER BY sequence"
         return dict(self._rows(query, space, space))

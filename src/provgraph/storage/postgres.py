@@ -15,12 +15,12 @@ from psycopg.conninfo import conninfo_to_dict
 
 from provgraph.model.errors import StoreError
 from provgraph.storage.database import FORMAT_VERSION, TABLES, Damaged, Unavailable, keep_trying, schema
-from provgraph.storage.locks import PATIENCE
+from provgraph.storage.locks import LOCK_TIMEOUT
 from provgraph.storage.sqlite import IndexFile
 
 _LOG_LOCKS, _GRAPH_LOCKS = 0x70726F76, 0x70726F77
 _TRY_MS = 1500  # the longest that scrubbing waits for a table at a time. Autovacuum gives way after a second
-# So that nobody waits for a machine that has gone. The address may say otherwise.
+# Timeouts, so that nobody waits for a machine that has gone. The URL may override them.
 _DEFAULTS = {
     "connect_timeout": 10,
     "keepalives_idle": 30,
@@ -29,7 +29,7 @@ _DEFAULTS = {
     "application_name": "provgraph",
 }
 _SESSION = f"""
-    SET search_path = provgraph; SET lock_timeout = {int(PATIENCE * 1000)}; SET client_encoding = UTF8;
+    SET search_path = provgraph; SET lock_timeout = {int(LOCK_TIMEOUT * 1000)}; SET client_encoding = UTF8;
     SET default_transaction_isolation = 'read committed';
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
@@ -46,17 +46,17 @@ def _translated(query: str, prefix: str) -> str:
     return query.replace("json_each(?)", "json_array_elements_text(CAST(? AS json))").replace("?", "%s")
 
 
-def _stored(values: Iterable[object]) -> list[object]:
+def _escaped(values: Iterable[object]) -> list[object]:
     """Escape NUL, which PostgreSQL's text cannot hold."""
     return [v.replace("\uffff", "\uffff1").replace("\0", "\uffff0") if isinstance(v, str) else v for v in values]
 
 
-def _restored(row: Iterable[object]) -> tuple[object, ...]:
+def _unescaped(row: Iterable[object]) -> tuple[object, ...]:
     return tuple([v.replace("\uffff0", "\0").replace("\uffff1", "\uffff") if isinstance(v, str) else v for v in row])
 
 
 class PostgreSQL:
-    """The tables are in the schema `provgraph`. A lost connection is made again, but never within a transaction."""
+    """The log's tables, in the schema `provgraph`. A lost connection is reopened, but never within a transaction."""
 
     def __init__(self, url: str) -> None:
         self.name = url.partition("?")[0]
@@ -93,32 +93,32 @@ class PostgreSQL:
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._connected() as db:
             try:
-                cursor = db.execute(self._translated(query), _stored(values))
+                cursor = db.execute(self._translated(query), _escaped(values))
             except psycopg.OperationalError:
                 if self._in_transaction or not db.closed:
                     raise
                 self._db = self._connect()
-                cursor = self._db.execute(self._translated(query), _stored(values))
-            return [_restored(row) for row in cursor.fetchall()] if cursor.description else []
+                cursor = self._db.execute(self._translated(query), _escaped(values))
+            return [_unescaped(row) for row in cursor.fetchall()] if cursor.description else []
 
     def _translated(self, query: str) -> str:
         return _translated(query, "")
 
     def many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         with self._connected() as db, db.cursor() as cursor:
-            cursor.executemany(self._translated(query), map(_stored, rows))
+            cursor.executemany(self._translated(query), map(_escaped, rows))
 
     @contextmanager
     def transaction(self, space: int = 0) -> Iterator[None]:
-        with self._begun("BEGIN"):
+        with self._transaction("BEGIN"):
             self.rows(f"SELECT pg_advisory_xact_lock({_LOG_LOCKS}, CAST(? AS integer))", space)
             yield
 
     def frozen(self) -> AbstractContextManager[None]:
-        return self._begun("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
-    def settle(self) -> None:
-        """Do nothing, as no file of it is copied."""
+    def flush_wal(self) -> None:
+        """Do nothing, as nobody copies PostgreSQL's files."""
 
     def format(self) -> int:
         if not self.rows("SELECT 1 FROM pg_tables WHERE schemaname = 'provgraph' AND tablename = 'format'"):
@@ -154,12 +154,12 @@ class PostgreSQL:
         self.rows("SELECT setval(pg_get_serial_sequence('spaces', 'id'), max(id)) FROM spaces")
         self.rows(f"ANALYZE {', '.join(TABLES)}")
 
-    def scrub(self, patience: float) -> None:
+    def scrub(self, timeout: float) -> None:
         """Rewrite the tables. VACUUM only warns a user who does not own the tables, so that is asked first."""
         owned = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = CAST('records' AS regclass)"
         if not self.rows(owned)[0][0]:
-            raise StoreError(f"Only the owner of the tables in {self.name} can take erased values off its disk.")
-        deadline = time.monotonic() + patience
+            raise StoreError(f"Only the owner of the tables in {self.name} can remove erased values from its disk.")
+        deadline = time.monotonic() + timeout
         for table in ("records", "originals", "spaces"):
             if not keep_trying(partial(self._rewrite, table), deadline):
                 raise StoreError(f"Erased values are still in {self.name}, as another process is reading it.")
@@ -173,7 +173,7 @@ class PostgreSQL:
                 return False
             finally:
                 if not db.closed:
-                    db.execute(f"SET lock_timeout = {int(PATIENCE * 1000)}")
+                    db.execute(f"SET lock_timeout = {int(LOCK_TIMEOUT * 1000)}")
         return True
 
     def faults(self) -> list[str]:
@@ -184,7 +184,7 @@ class PostgreSQL:
     def locked(self, space: int, exclusive: bool) -> Iterator[None]:
         """Hold a space's lock. PostgreSQL serves those who wait in order, and frees it when its connection ends."""
         self._after_fork()
-        take = f"SELECT pg_advisory_lock{'' if exclusive else '_shared'}({_GRAPH_LOCKS}, {space})"
+        acquire = f"SELECT pg_advisory_lock{'' if exclusive else '_shared'}({_GRAPH_LOCKS}, {space})"
         db = None
         try:
             with self._errors():
@@ -194,7 +194,7 @@ class PostgreSQL:
                     except IndexError:
                         db, spare = self._connect(), False
                     try:
-                        db.execute(take)
+                        db.execute(acquire)
                         break
                     except psycopg.OperationalError:
                         if not (spare and db.closed):
@@ -215,7 +215,7 @@ class PostgreSQL:
             self._spare.append(db) if len(self._spare) < 2 else db.close()
 
     @contextmanager
-    def _begun(self, begin: str) -> Iterator[None]:
+    def _transaction(self, begin: str) -> Iterator[None]:
         with self._connected():
             if self._in_transaction:  # part of a larger one
                 yield
@@ -277,7 +277,7 @@ class IndexTables(PostgreSQL):
     @contextmanager
     def transaction(self, space: int = 0) -> Iterator[None]:
         """Open a transaction. The caller holds the space's lock, so it takes none."""
-        with self._begun("BEGIN"):
+        with self._transaction("BEGIN"):
             yield
 
     def create_tables(self, statements: Iterable[str]) -> None:

@@ -19,14 +19,14 @@ def replay_progress(first: int, last: int) -> Iterator[Callable[[int], None]]:
         def advance(sequence: int) -> None:
             nonlocal draw
             if draw is None and time.monotonic() - start >= _QUIET_SECONDS:
-                draw = stack.enter_context(_bar(last - first)) if _is_watched() else lambda _: None
+                draw = stack.enter_context(_bar(last - first)) if _is_interactive() else lambda _: None
             if draw:
                 draw(sequence - first)
 
         yield advance
 
 
-def _is_watched() -> bool:
+def _is_interactive() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 

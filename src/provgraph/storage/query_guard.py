@@ -21,6 +21,7 @@ _UPDATE = re.compile(
 
 
 def check_query(query: str) -> None:
+    """Raise `QueryError` for an update, for SERVICE, and for brackets that are nested too deeply."""
     depth = 0
     for match in _BRACKETS.finditer(query):
         depth += {"open": 1, "close": -1}.get(match.lastgroup or "", 0)
@@ -29,19 +30,23 @@ def check_query(query: str) -> None:
     if _UPDATE.match(query):
         raise QueryError("Queries only read. Use SELECT, ASK, CONSTRUCT or DESCRIBE.")
     if uses_keyword(query, "service"):
-        error = _spoiled_error(query, "service")
+        error = _error_if_misspelled(query, "service")
         raise QueryError(f"The query has a syntax error, or uses SERVICE, which is not allowed: {error}")
 
 
 def uses_keyword(query: str, keyword: str) -> bool:
-    """Only the parser can tell a keyword from the same letters in a name. So spoil them all, and ask it."""
-    return _spoiled_error(query, keyword) is not None
+    """Return whether a query uses a keyword.
+
+    Only the parser can tell a keyword from the same letters in a name. So every occurrence is misspelled, which breaks
+    the query only if one of them was the keyword.
+    """
+    return _error_if_misspelled(query, keyword) is not None
 
 
-def _spoiled_error(query: str, keyword: str) -> str | None:
-    token = f"z{os.urandom(16).hex()}"  # one that could be foreseen could be declared as part of a prefix
-    spoiled = re.sub(f"({keyword[:-1]})({keyword[-1]})", rf"\1{token}\2", query, flags=re.IGNORECASE)
-    error = _syntax_error(spoiled) if spoiled != query else None
+def _error_if_misspelled(query: str, keyword: str) -> str | None:
+    token = f"z{os.urandom(16).hex()}"  # random, or a query could declare it as part of a prefix
+    misspelled = re.sub(f"({keyword[:-1]})({keyword[-1]})", rf"\1{token}\2", query, flags=re.IGNORECASE)
+    error = _syntax_error(misspelled) if misspelled != query else None
     return error and error.replace(token, "")
 
 

@@ -1,4 +1,4 @@
-"""SPARQL as tokens, which keep the blanks before them, in a tree of brackets."""
+"""Splits SPARQL into tokens, nested by their brackets. Each token records whether whitespace came before it."""
 
 import re
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ class Token(NamedTuple):
 
 
 def token_tree(query: str) -> tuple[Token, ...]:
-    """Raise ValueError if the brackets do not pair."""
+    """Return a query's tokens, nested by brackets. Raise ValueError if the brackets are unbalanced."""
     levels: list[list[Token]] = [[]]
     before = ""
     for match in TOKEN.finditer(query):
@@ -58,8 +58,9 @@ def token_tree(query: str) -> tuple[Token, ...]:
 
 
 def text_of(tokens: Iterable[Token]) -> str:
-    return "".join(one.before + one.text + text_of(one.inside) + _CLOSERS.get(one.kind, "") for one in tokens)
+    return "".join(token.before + token.text + text_of(token.inside) + _CLOSERS.get(token.kind, "") for token in tokens)
 
 
 def keys_in(tokens: Iterable[Token]) -> set[str]:
-    return {key for one in tokens for key in (one.key, *keys_in(one.inside))}
+    """Return the keywords and signs in some tokens, at any depth."""
+    return {key for token in tokens for key in (token.key, *keys_in(token.inside))}

@@ -14,11 +14,11 @@ from weakref import WeakSet
 from provgraph.model.errors import StoreError
 from provgraph.storage.background import Alarm, pause_all, resume_all
 from provgraph.storage.database import FORMAT_VERSION, Damaged, keep_trying, schema
-from provgraph.storage.locks import PATIENCE
+from provgraph.storage.locks import LOCK_TIMEOUT
 
 APPLICATION_ID = 0x70726F76  # "prov"
-_SETTLING = (0.001, 0.004, 0.015, 0.05, 0)  # seconds for which a checkpoint waits for readers, after each try
-_SETTLE_WITHIN = 0.5  # seconds
+_FLUSH_PAUSES = (0.001, 0.004, 0.015, 0.05, 0)  # seconds for which a checkpoint waits for readers, after each try
+_FLUSH_DELAY = 0.5  # seconds
 _TRY_MS = 250  # the longest that scrubbing waits for readers at a time
 _MISTYPED = (
     "SELECT sequence FROM records WHERE typeof(sequence) != 'integer' OR typeof(version) NOT IN ('integer', 'null')"
@@ -39,8 +39,8 @@ class Connection:
         self._lock = RLock()
         self._db: sqlite3.Connection | None = None
         self._uses_wal = path is not None
-        self._unsettled = False  # whether the write-ahead log may hold commits that the file lacks
-        self._alarm, self._alarm_set = Alarm(self._settle_late), False
+        self._needs_flush = False  # whether the write-ahead log may hold commits that the file lacks
+        self._alarm, self._alarm_set = Alarm(self._delayed_flush), False
         self._files: tuple[int | None, int | None] | None = None  # the inodes of the log and of its shared memory
         if path:
             _ON_DISK.add(self)
@@ -49,14 +49,14 @@ class Connection:
         """Disconnect. The next use connects again."""
         with self._lock:
             if self._db is not None:
-                self.settle()
+                self.flush_wal()
                 self._alarm.cancel()
                 self._alarm_set = False
                 self._db.close()
                 self._db = self._files = None
 
     def __del__(self) -> None:
-        # A space holds no lock, so users need not close it, and should hear no warning.
+        # A space holds no lock, so users need not close it, and should get no ResourceWarning.
         try:
             self.close()
         except (TypeError, AttributeError):  # Python is ending, and has cleared this module. SQLite closes the file
@@ -71,31 +71,31 @@ class Connection:
             db.executemany(query, rows)
 
     def transaction(self, space: int = 0) -> AbstractContextManager[None]:
-        return self._begun("BEGIN IMMEDIATE")
+        return self._transaction("BEGIN IMMEDIATE")
 
     def frozen(self) -> AbstractContextManager[None]:
-        return self._begun("BEGIN")
+        return self._transaction("BEGIN")
 
-    def settle(self) -> None:
+    def flush_wal(self) -> None:
         """Checkpoint the write-ahead log.
 
         SQLite does this by itself only when the last process closes the file, and an idle notebook never does.
         """
-        for pause in _SETTLING:
+        for pause in _FLUSH_PAUSES:
             # The commits are safe either way, so a full disk is left for the next write to report.
             with self._lock, suppress(sqlite3.Error):
-                if not self._unsettled or self._db is None or self._db.in_transaction:
+                if not self._needs_flush or self._db is None or self._db.in_transaction:
                     return
                 ((busy, written, moved),) = self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
                 if not busy and written == moved:
-                    self._unsettled = False
+                    self._needs_flush = False
                     return
             time.sleep(pause)
 
-    def _settle_late(self) -> None:
-        """Settle commits that no indexing follows, such as single events. Settling each would double their cost."""
+    def _delayed_flush(self) -> None:
+        """Flush commits that no indexing follows, such as single events. Flushing each would double their cost."""
         self._alarm_set = False
-        self.settle()
+        self.flush_wal()
 
     def format(self) -> int:
         ((version, application, tables),) = self.rows(
@@ -123,9 +123,9 @@ class Connection:
     def copied(self) -> None:
         """Do nothing, as SQLite counts on from the highest id by itself."""
 
-    def scrub(self, patience: float) -> None:
+    def scrub(self, timeout: float) -> None:
         self.rows("VACUUM")
-        if not keep_trying(self._empty_wal, time.monotonic() + patience):
+        if not keep_trying(self._empty_wal, time.monotonic() + timeout):
             raise StoreError(f"Erased values are still in {self.name}-wal, as another process is reading it.")
 
     def _empty_wal(self) -> bool:
@@ -134,19 +134,19 @@ class Connection:
             try:
                 ((busy, _, _),) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
             finally:
-                db.execute(f"PRAGMA busy_timeout = {int(PATIENCE * 1000)}")
+                db.execute(f"PRAGMA busy_timeout = {int(LOCK_TIMEOUT * 1000)}")
         return not busy
 
     def faults(self) -> list[str]:
         """Return SQLite's findings, and breaches of the keys and types that it does not enforce."""
-        if found := [line for (line,) in self.rows("PRAGMA integrity_check(10)") if line != "ok"]:
-            return found
-        strays = self.rows('SELECT "table", count(*) FROM pragma_foreign_key_check GROUP BY 1')
-        found = [f"{count:,} of its {table} belong to no space that it lists" for table, count in strays]
-        return found + [f"record {one!r} has a value of the wrong type" for (one,) in self.rows(_MISTYPED)]
+        if corruption := [line for (line,) in self.rows("PRAGMA integrity_check(10)") if line != "ok"]:
+            return corruption
+        orphans = self.rows('SELECT "table", count(*) FROM pragma_foreign_key_check GROUP BY 1')
+        findings = [f"{count:,} of its {table} belong to no space that it lists" for table, count in orphans]
+        return findings + [f"record {sequence!r} has a value of the wrong type" for (sequence,) in self.rows(_MISTYPED)]
 
     @contextmanager
-    def _begun(self, begin: str) -> Iterator[None]:
+    def _transaction(self, begin: str) -> Iterator[None]:
         with self._connected() as db:
             try:
                 db.execute(begin)
@@ -156,10 +156,10 @@ class Connection:
                 db.rollback()
                 raise
             finally:
-                self._unsettled = self._uses_wal  # a long read too, as it has kept others' commits out of the file
-                if self._unsettled and not self._alarm_set:
+                self._needs_flush = self._uses_wal  # a long read too, as it has kept others' commits out of the file
+                if self._needs_flush and not self._alarm_set:
                     self._alarm_set = True
-                    self._alarm.set(_SETTLE_WITHIN)
+                    self._alarm.set(_FLUSH_DELAY)
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -179,7 +179,7 @@ class Connection:
         return StoreError(f"The record log {self.name} cannot be used: {error}.")
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.name, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(self.name, timeout=LOCK_TIMEOUT, isolation_level=None, check_same_thread=False)
 
     def _check_files(self, db: sqlite3.Connection) -> None:
         """Refuse to go on if this process has lost SQLite's locks, as it does when it closes any handle on the file."""
@@ -202,18 +202,18 @@ class ReadOnlyConnection(Connection):
     def transaction(self, space: int = 0) -> NoReturn:
         raise StoreError(f"{self.name} is read-only for this user, so nothing was written.")
 
-    def settle(self) -> None:
+    def flush_wal(self) -> None:
         """Do nothing, as nothing was written."""
 
     def _connect(self) -> sqlite3.Connection:
-        stamp = _, written, shared = self._stamps()
-        live = bool(written and shared)
-        options = "mode=ro" if live else "mode=ro&vfs=unix-none" if written and os.name == "posix" else "immutable=1"
+        stamp = _, wal, shm = self._stamps()
+        has_writer = bool(wal and shm)
+        options = "mode=ro" if has_writer else "mode=ro&vfs=unix-none" if wal and os.name == "posix" else "immutable=1"
         address = f"{Path(self.name).absolute().as_uri()}?{options}"
-        db = sqlite3.connect(address, timeout=PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
-        if not live:
+        db = sqlite3.connect(address, timeout=LOCK_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True)
+        if not has_writer:
             db.execute("PRAGMA locking_mode=EXCLUSIVE")  # which reads a write-ahead log without shared memory
-        self._stamp = None if live else stamp
+        self._stamp = None if has_writer else stamp
         return db
 
     @contextmanager
@@ -242,7 +242,7 @@ class IndexFile(Connection):
         self._uses_wal = False
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._address, PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+        return sqlite3.connect(self._address, LOCK_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True)
 
     def _store_error(self, error: sqlite3.Error) -> StoreError:
         """Return `Damaged` for what a rebuild fixes. A reader also gets it for a crash that only a writer can undo."""
@@ -252,6 +252,7 @@ class IndexFile(Connection):
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
+    """Return what shows that a file has changed, or None if it is missing."""
     try:
         status = Path(path).stat()
     except OSError:
@@ -267,9 +268,9 @@ def _inode(path: str) -> int | None:
 
 
 @atexit.register
-def _settle_all() -> None:
+def _flush_all() -> None:
     for connection in list(_ON_DISK):
-        connection.settle()
+        connection.flush_wal()
 
 
 def _before_fork() -> None:

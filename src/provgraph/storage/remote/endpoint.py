@@ -16,33 +16,33 @@ from provgraph.storage.oxigraph import EngineDown
 
 RESULTS = "application/sparql-results+json"
 TRIPLES = "text/turtle"
-_FIRST_PAUSE = 0.1  # seconds; it doubles with each retry, up to the next
+_FIRST_PAUSE = 0.1  # seconds; it doubles with each retry, up to the longest
 _LONGEST_PAUSE = 5.0
 _BUSY = (408, 429, 502, 503, 504)
 
 
 class Refused(StoreError):
-    """The engine answers, but will not do this."""
+    """The engine is up, but rejected the request."""
 
 
 class TooSlow(EngineDown):
-    """It took the request, and gave no answer in time."""
+    """The engine accepted the request, and did not answer in time."""
 
 
 class Answer(NamedTuple):
     body: bytes
-    cut: bool  # by the engine's limit on rows
+    truncated: bool  # by the engine's limit on rows
 
 
 class _NoRedirects(request.HTTPRedirectHandler):
-    """One would lose the request's body, and could carry its credentials elsewhere."""
+    """Follows no redirect, which would lose the request's body and could send its credentials elsewhere."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
 
 
 class _Client(SPARQLWrapper):
-    """SPARQLWrapper's own way to log in by digest replaces the opener of the whole process."""
+    """A client with a private opener. SPARQLWrapper's digest login would replace the whole process's."""
 
     opener: request.OpenerDirector
 
@@ -54,23 +54,23 @@ class Endpoint:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.name = engine.url.partition("?")[0]
-        self.unanswered = False  # an update has been sent that the engine may yet make
+        self.unanswered = False  # whether an update got no answer, and so may still take effect
 
-    def query(self, text: str, accept: str = RESULTS, repeat_slow: bool = True) -> Answer:
-        return self._retried(SELECT, text, accept, repeat_slow)
+    def query(self, text: str, accept: str = RESULTS, retry_slow: bool = True) -> Answer:
+        return self._retried(SELECT, text, accept, retry_slow)
 
     def update(self, text: str) -> None:
-        """It may be sent twice, so it must do no harm then."""
+        """Send an update. It must be idempotent, as it may be sent twice."""
         self._retried(INSERT, text, "*/*", True)
 
-    def _retried(self, kind: str, text: str, accept: str, repeat_slow: bool) -> Answer:
+    def _retried(self, kind: str, text: str, accept: str, retry_slow: bool) -> Answer:
         attempt = 0
         while True:
             try:
                 return self._send(kind, text, accept)
             except EngineDown as error:
                 self.unanswered |= kind == INSERT
-                if attempt == self._engine.retries or (isinstance(error, TooSlow) and not repeat_slow):
+                if attempt == self._engine.retries or (isinstance(error, TooSlow) and not retry_slow):
                     raise
             time.sleep(min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE))
             attempt += 1
@@ -108,10 +108,12 @@ class Endpoint:
         if token := os.environ.get("PROVGRAPH_GRAPHS_TOKEN"):
             client.addCustomHttpHeader("Authorization", f"Bearer {token}")
         elif user := os.environ.get("PROVGRAPH_GRAPHS_USER"):
-            known = request.HTTPPasswordMgrWithDefaultRealm()  # sent only when asked for, and in the way that is asked
+            passwords = (
+                request.HTTPPasswordMgrWithDefaultRealm()
+            )  # sent only when asked for, and in the way that is asked
             password = os.environ.get("PROVGRAPH_GRAPHS_PASSWORD", "")
-            known.add_password(None, (engine.url, engine.update_url), user, password)
-            handlers += (request.HTTPDigestAuthHandler(known), request.HTTPBasicAuthHandler(known))
+            passwords.add_password(None, (engine.url, engine.update_url), user, password)
+            handlers += (request.HTTPDigestAuthHandler(passwords), request.HTTPBasicAuthHandler(passwords))
         # Not build_opener's handlers, which include those for files and FTP.
         client.opener = request.OpenerDirector()
         handlers += (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler())
@@ -124,16 +126,16 @@ class Endpoint:
         try:
             with error:
                 body = error.read(2000) or b""  # some versions of Python give "" for a refused digest
-                said = body.decode(errors="replace").strip().partition("\n")[0][:300]
+                reason = body.decode(errors="replace").strip().partition("\n")[0][:300]
         except (OSError, HTTPException):
-            said = ""
-        if error.code in (401, 403) or said.startswith("Virtuoso 42000 Error SR186"):
+            reason = ""
+        if error.code in (401, 403) or reason.startswith("Virtuoso 42000 Error SR186"):
             return StoreError(
                 f"{engine} denies access (status {error.code}). "
                 "Check PROVGRAPH_GRAPHS_USER and PROVGRAPH_GRAPHS_PASSWORD, or PROVGRAPH_GRAPHS_TOKEN."
             )
-        if error.code in _BUSY or said.startswith("Virtuoso 40001"):  # a deadlock
+        if error.code in _BUSY or reason.startswith("Virtuoso 40001"):  # a deadlock
             return EngineDown(f"{engine} is busy or down (status {error.code}).")
         if error.code in (404, 405) or error.code < 400:
-            return StoreError(f"{engine} is not there (status {error.code}). Check the addresses of the graphs.")
-        return Refused(f"{engine} refused a request (status {error.code}): {said.rstrip('.')}.")
+            return StoreError(f"{engine} was not found (status {error.code}). Check the addresses of the graphs.")
+        return Refused(f"{engine} refused a request (status {error.code}): {reason.rstrip('.')}.")

@@ -1,6 +1,6 @@
-"""Texts too long for an engine. Virtuoso takes seconds over a megabyte, and refuses ten.
+"""Splits users' texts that are too long for an engine. Virtuoso takes seconds over a megabyte, and refuses ten.
 
-The quad gets a digest in place of the text, and the text goes in pieces into the graph that users never see.
+The quad gets a digest in place of the text, and the text goes into the private graph in numbered pieces.
 """
 
 import base64
@@ -16,35 +16,27 @@ _PIECE = 50_000
 _HAS_PIECE = "<urn:provgraph:engine#piece>"
 
 
-def pieces(content: bytes) -> list[str]:
-    """Literals, each with its place."""
-    text = base64.b64encode(content).decode()
-    return [f'"{start} {text[start : start + _PIECE]}"' for start in range(0, len(text), _PIECE)]
-
-
-def joined(values: Iterable[str]) -> bytes:
-    """Raises ValueError if they do not fit together."""
-    numbered = sorted((int(start), text) for start, text in (value.split(" ") for value in values))
-    return base64.b64decode("".join(text for _, text in numbered))
-
-
 def shortened(line: str, naming: Naming) -> list[str]:
-    """The quads that stand for one."""
+    """Return the quads to store for a quad: itself if it is short, or else its pieces and a quad with their digest."""
     if len(line) <= LONG:
         return [line]
     subject, predicate, rest = line.split(" ", 2)
     value, graph, _ = rest.rsplit(" ", 2)
     digest = sha256(line.encode()).hexdigest()
-    lines = [f"<{naming.long}{digest}> {_HAS_PIECE} {one} <{naming.own_graph}> ." for one in pieces(value.encode())]
+    text = base64.b64encode(value.encode()).decode()
+    pieces = (f'"{start} {text[start : start + _PIECE]}"' for start in range(0, len(text), _PIECE))
+    lines = [f"<{naming.long}{digest}> {_HAS_PIECE} {piece} <{naming.private_graph}> ." for piece in pieces]
     return [*lines, f'{subject} {predicate} "{digest}"^^<{naming.long}> {graph} .']
 
 
 def pieces_query(digest: str, naming: Naming) -> str:
     subject = ox.NamedNode(naming.long + digest)
-    return f"SELECT ?piece {{ GRAPH <{naming.own_graph}> {{ {subject} {_HAS_PIECE} ?piece }} }}"
+    return f"SELECT ?piece {{ GRAPH <{naming.private_graph}> {{ {subject} {_HAS_PIECE} ?piece }} }}"
 
 
-def restored(values: Iterable[str]) -> ox.Quad:
-    """One whose object is the text."""
-    quad: ox.Quad = next(ox.parse(b"<a:a> <a:a> %b ." % joined(values), ox.RdfFormat.N_TRIPLES))
+def restored(pieces: Iterable[str]) -> ox.Quad:
+    """Return a quad whose object is the text of some pieces. Raise ValueError if they do not fit together."""
+    numbered = sorted((int(start), text) for start, text in (piece.split(" ") for piece in pieces))
+    literal = base64.b64decode("".join(text for _, text in numbered))
+    quad: ox.Quad = next(ox.parse(b"<a:a> <a:a> %b ." % literal, ox.RdfFormat.N_TRIPLES))
     return quad

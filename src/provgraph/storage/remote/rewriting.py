@@ -17,8 +17,8 @@ _FORMS = ("SELECT", "ASK", "CONSTRUCT")
 _PLAIN_IRI = re.compile(r"<(?!bif:|sql:|virtrdf:|http://www\.openlinksw\.com/)[a-z][a-z0-9+.-]*:[^']*>", re.IGNORECASE)
 
 
-class Unusual(Exception):
-    """An engine might read the query otherwise than Oxigraph does, so it must not be sent."""
+class UnportableQuery(Exception):
+    """An engine might read the query differently from Oxigraph, so it must not be sent."""
 
 
 class Rewritten(NamedTuple):
@@ -30,26 +30,26 @@ class Rewritten(NamedTuple):
     has_path: bool  # of any length
 
 
-def own_query(text: str, naming: Naming) -> str:
-    """One of provgraph's, which name their graphs. A variable there ranges over those of the space."""
+def internal_query(text: str, naming: Naming) -> str:
+    """Rewrite one of provgraph's queries, which name their graphs. A graph variable ranges over the space's only."""
     tokens = list(_tokens(text, naming, trusted=True))
-    for place in reversed([place for place, token in enumerate(tokens) if token == "GRAPH"]):
-        if tokens[place + 1][0] in "?$":
-            tokens[place] = f'FILTER (STRSTARTS(STR({tokens[place + 1]}), "{naming.stem}")) GRAPH'
+    for position in reversed([position for position, token in enumerate(tokens) if token == "GRAPH"]):
+        if tokens[position + 1][0] in "?$":
+            tokens[position] = f'FILTER (STRSTARTS(STR({tokens[position + 1]}), "{naming.stem}")) GRAPH'
     return _joined(tokens)
 
 
 def user_query(text: str, naming: Naming) -> Rewritten:
-    """Written again token by token, with no comment, prefix or FROM left in it."""
+    """Rewrite a user's query token by token, leaving no comment, prefix or FROM in it."""
     tokens = list(_tokens(text, naming, trusted=False))
     if not tokens or tokens[0] not in _FORMS or {"SERVICE", "DEFINE", "BASE"} & {*tokens}:
-        raise Unusual
+        raise UnportableQuery
     dataset: Dataset = ([], [])
     while "FROM" in tokens:
-        place = tokens.index("FROM")
-        named = tokens[place + 1] == "NAMED"
-        dataset[named].append(naming.outward(tokens[place + 1 + named][1:-1]))
-        del tokens[place : place + 2 + named]
+        position = tokens.index("FROM")
+        named = tokens[position + 1] == "NAMED"
+        dataset[named].append(naming.from_engine(tokens[position + 1 + named][1:-1]))
+        del tokens[position : position + 2 + named]
     start = _where(tokens)
     return Rewritten(
         tokens[0],
@@ -57,27 +57,27 @@ def user_query(text: str, naming: Naming) -> Rewritten:
         _joined(tokens[start:]),
         dataset if any(dataset) else None,
         "GRAPH" in tokens,
-        any(one in ("*", "+", "?") and before[-1] in ">)a" for before, one in pairwise(tokens)),
+        any(token in ("*", "+", "?") and before[-1] in ">)a" for before, token in pairwise(tokens)),
     )
 
 
 def _joined(tokens: list[str]) -> str:
-    """Oxigraph's parser takes no blank in some of these places."""
+    """Join tokens with spaces, except where Oxigraph's parser allows none."""
     parts = tokens[:1]
-    for before, one in pairwise(tokens):
-        tight = before in ("(", "^^") or one in (")", ",", "^^") or (one == "(" and before.isalnum())
-        parts.append(one if tight else f" {one}")
+    for before, token in pairwise(tokens):
+        tight = before in ("(", "^^") or token in (")", ",", "^^") or (token == "(" and before.isalnum())
+        parts.append(token if tight else f" {token}")
     return "".join(parts)
 
 
 def _where(tokens: list[str]) -> int:
-    """Where the pattern starts: after the columns of SELECT, and after the template of CONSTRUCT."""
+    """Return where the pattern starts: after the columns of SELECT, or after the template of CONSTRUCT."""
     depth = 0
-    for place, token in enumerate(tokens):
-        if depth == 0 and (token == "WHERE" or (token == "{" and (tokens[0], place) != ("CONSTRUCT", 1))):
-            return place
+    for position, token in enumerate(tokens):
+        if depth == 0 and (token == "WHERE" or (token == "{" and (tokens[0], position) != ("CONSTRUCT", 1))):
+            return position
         depth += (token in ("{", "(")) - (token in ("}", ")"))
-    raise Unusual
+    raise UnportableQuery
 
 
 def _tokens(text: str, naming: Naming, trusted: bool) -> Iterator[str]:
@@ -88,36 +88,36 @@ def _tokens(text: str, naming: Naming, trusted: bool) -> Iterator[str]:
         if kind == "word" and token.upper() == "PREFIX":
             name, iri = next(matches, match), next(matches, match)
             if (name.lastgroup, iri.lastgroup) != ("name", "iri"):
-                raise Unusual
+                raise UnportableQuery
             prefixes[name.group()[:-1]] = iri.group()[1:-1]
         elif kind == "word":
             if _HIDDEN_KEYWORD.search(token):
-                raise Unusual
+                raise UnportableQuery
             yield token if token in ("a", "true", "false") else token.upper()
         elif kind in ("name", "iri"):
             if kind == "name":
                 prefix, _, local = token.partition(":")
                 if prefix not in prefixes:
-                    raise Unusual
+                    raise UnportableQuery
                 token = "<" + prefixes[prefix] + local.replace("\\", "") + ">"
             if not trusted and not _PLAIN_IRI.fullmatch(token):
-                raise Unusual
-            yield naming.inward(token)
+                raise UnportableQuery
+            yield naming.to_engine(token)
         elif kind == "string":
-            yield naming.inward(token if trusted else _plain_string(match["string"]) + (match["language"] or ""))
+            yield naming.to_engine(token if trusted else _plain_string(match["string"]) + (match["language"] or ""))
         elif kind == "other":
-            raise Unusual
+            raise UnportableQuery
         else:
             yield token
 
 
 def _plain_string(token: str) -> str:
-    """In the one spelling that all engines agree on."""
+    """Return a string literal in the one spelling that all engines agree on."""
     try:
         (quad,) = ox.parse(f"<a:a> <a:a> {token} .", ox.RdfFormat.TURTLE)
     except SyntaxError:
-        raise Unusual from None
+        raise UnportableQuery from None
     assert isinstance(quad.object, ox.Literal)
     if re.search("provgraph|urn:p", quad.object.value.replace(ID, ""), re.IGNORECASE):
-        raise Unusual  # it may be compared with part of a name that is spelled otherwise there
+        raise UnportableQuery  # it may be compared with part of an IRI that is translated in the engine
     return str(quad.object)
