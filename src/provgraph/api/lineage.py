@@ -17,8 +17,7 @@ from provgraph.lineage import explain as explanations
 from provgraph.lineage.bi_reports import towards_reports
 from provgraph.lineage.excerpts.setting import setting_of
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.unread.lookup import mentioning
-from provgraph.lineage.unread.paths import between
+from provgraph.lineage.unread import between, mentioning
 from provgraph.lineage.views import View, viewing
 from provgraph.lineage.walk import place_of
 from provgraph.lineage.walk_edges import field_of

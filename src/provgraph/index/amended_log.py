@@ -1,4 +1,4 @@
-"""The log as it reads once its amendments are applied. Graphs and answers come from this, and the originals stay."""
+"""The log with its amendments applied. Graphs and answers are built from this, and the original records stay."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,38 +13,39 @@ from provgraph.records.settings import declaration_job
 from provgraph.storage.log import PRUNED, Entry, Log
 
 KIND = "correction"
-# A source, and the position in the original record of the one whose paths it has.
+# A corrected source, and the position of the original source whose paths it takes over.
 Source = tuple[Version, int | None]
 
 
 def corrections(log: Log, space: int) -> Iterator[Declaration]:
-    """Oldest first. Each is named by the id of the record that it corrects."""
+    """Yield a space's corrections, oldest first. Each is named by the id of the record that it corrects."""
     for entry in Log.entries(log, space, job=declaration_job(KIND)[0]):
         if isinstance(event := decode(entry.header, entry.xml).event, Declaration):
             yield event
 
 
 def sources_in(value: dict[str, Any]) -> list[Source] | None:
+    """Return the sources that a correction gives a write, or None if it leaves them alone."""
     stored = value.get("sources")
     return None if stored is None else [(Version(*version), position) for version, position in stored]
 
 
 class AmendedLog(Log):
-    """A withdrawn event looks like one that was pruned."""
+    """A view of a log that returns corrected records. A withdrawn event looks like a pruned one."""
 
     def __init__(self, log: Log, space: int) -> None:
         vars(self).update(vars(log))
         self._space = space
 
     @cached_property
-    def _in_force(self) -> dict[str, dict[str, Any]]:
-        return {one.name: one.value or {} for one in corrections(self, self._space)}
+    def _latest_corrections(self) -> dict[str, dict[str, Any]]:
+        return {correction.name: correction.value or {} for correction in corrections(self, self._space)}
 
     def entries(
         self, space: int, after: int = 0, until: int | None = None, job: str | None = None, pruned: bool = False
     ) -> Iterator[Entry]:
-        found = map(self._corrected, super().entries(space, after, until, job, pruned))
-        return (entry for entry in found if entry.header.type != PRUNED or (pruned and not job))
+        corrected = map(self._corrected, super().entries(space, after, until, job, pruned))
+        return (entry for entry in corrected if entry.header.type != PRUNED or (pruned and not job))
 
     def entry(self, space: int, identifier: str) -> Entry | None:
         original = super().entry(space, identifier)
@@ -55,7 +56,7 @@ class AmendedLog(Log):
         return [self._corrected(entry) for entry in super().about(space, document)]
 
     def _corrected(self, entry: Entry) -> Entry:
-        value = self._in_force.get(entry.header.id, {})
+        value = self._latest_corrections.get(entry.header.id, {})
         if value.get("withdrawn"):
             return entry._replace(header=Header(f"{PRUNED}:{entry.sequence}", PRUNED, "", "", ""))
         if (sources := sources_in(value)) is None:
@@ -69,10 +70,10 @@ class AmendedLog(Log):
 def _with_sources(write: Write, sources: Sequence[Source]) -> Write:
     moved = {old: new for new, (_, old) in enumerate(sources)}
 
-    def corrected(one: Property) -> Property:
-        """One that has lost all its sources comes from nobody knows where, and is no constant."""
-        kept = tuple((moved[position], path) for position, path in one.sources or () if position in moved)
-        return one._replace(sources=kept or None) if one.sources else one
+    def corrected(prop: Property) -> Property:
+        """A property that has lost all its sources has unknown ones: it does not become a constant."""
+        kept = tuple((moved[position], path) for position, path in prop.sources or () if position in moved)
+        return prop._replace(sources=kept or None) if prop.sources else prop
 
     return write._replace(
         sources=tuple(version for version, _ in sources),

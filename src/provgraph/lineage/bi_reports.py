@@ -1,4 +1,4 @@
-"""The reports that an impact reaches."""
+"""The BI reports that an impact reaches."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -9,40 +9,41 @@ from provgraph.records.terms import dataset_iri
 
 
 def _in_reports(objects: Objects, nodes: list[Node]) -> dict[str, list[Node]]:
-    found = defaultdict(list)
-    reports = {iri for iri, card in objects.cards.items() if card["type"] == "report"}
+    by_report = defaultdict(list)
+    reports = {iri for iri, row in objects.cards.items() if row["type"] == "report"}
     for node in nodes if reports else ():
         if node.depth and (dataset := dataset_iri(node.id)) in reports:
-            found[dataset].append(node)
-    return found
+            by_report[dataset].append(node)
+    return by_report
 
 
 def reached_reports(objects: Objects, nodes: list[Node]) -> list[ReachedReport]:
-    found = [
+    """Return the reports among a trace's nodes, each with the fields that were reached."""
+    reports = [
         ReachedReport(
             id=iri,
-            namespace=own[0].namespace,
-            report=own[0].dataset,
-            fields=sorted(node.column for node in own if node.column is not None),
-            via="data" if any(node.via == "data" for node in own) else "control",
-            depth=min(node.depth for node in own),
-            dataset_level=all(node.dataset_level for node in own),
-            assumed=all(node.assumed for node in own),
+            namespace=members[0].namespace,
+            report=members[0].dataset,
+            fields=sorted(node.column for node in members if node.column is not None),
+            via="data" if any(node.via == "data" for node in members) else "control",
+            depth=min(node.depth for node in members),
+            dataset_level=all(node.dataset_level for node in members),
+            assumed=all(node.assumed for node in members),
         )
-        for iri, own in _in_reports(objects, nodes).items()
+        for iri, members in _in_reports(objects, nodes).items()
     ]
-    return sorted(found, key=lambda report: (report.report, report.namespace, report.id))
+    return sorted(reports, key=lambda report: (report.report, report.namespace, report.id))
 
 
 def towards_reports(objects: Objects, trace: TraceData) -> TraceData:
-    """Only what lies on a way to a report."""
-    before = defaultdict(list)
+    """Return a trace with only the nodes and edges that lie on a path to a report."""
+    sources = defaultdict(list)
     for start, end in (*((edge.source_id, edge.target_id) for edge in trace.edges), *trace._hops):
-        before[end].append(start)
-    pending = [node.id for own in _in_reports(objects, trace.nodes).values() for node in own]
+        sources[end].append(start)
+    pending = [node.id for members in _in_reports(objects, trace.nodes).values() for node in members]
     kept = set(pending)
     while pending:
-        new = set(before[pending.pop()]) - kept
+        new = set(sources[pending.pop()]) - kept
         kept |= new
         pending += new
     return replace(

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from provgraph.index.jobs import job_states
+from provgraph.index.uses import job_datasets, writers_of
 from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import pairs
-from provgraph.records.terms import PG
 from provgraph.storage.store import Snapshot
 
 
@@ -30,7 +30,7 @@ def all_datasets(snapshot: Snapshot) -> list[ListedDataset]:
     objects = Objects(snapshot)
     objects.fetch()
     datasets = [
-        ListedDataset(iri, objects[iri].dataset, card["namespace"], card["type"]) for iri, card in objects.cards.items()
+        ListedDataset(iri, objects[iri].dataset, row["namespace"], row["type"]) for iri, row in objects.cards.items()
     ]
     documents = latest_versions(snapshot.graphs).values()
     return datasets + [ListedDataset(latest, uri, namespace, "document") for namespace, uri, latest in documents]
@@ -54,18 +54,16 @@ def accessed_datasets(snapshot: Snapshot, job: str, task: str | None) -> list[Ac
         jobs = find_jobs(snapshot.log, snapshot.space, job)
     else:
         jobs = [iri for iri, state in job_states(snapshot.index).items() if state.task == task]
-    accesses = set(pairs(snapshot.graphs, "internal/job-datasets", "job", jobs))
+    by_job = job_datasets(snapshot.index, jobs).values()
+    accesses = {("reads", iri) for datasets in by_job for iri in datasets.reads}
+    accesses |= {("writes", iri) for datasets in by_job for iri in datasets.writes}
     objects = Objects(snapshot)
     objects.fetch(iri for _, iri in accesses)
-    return [
-        AccessedDataset(iri, objects[iri].name, objects[iri].namespace, access.removeprefix(PG))
-        for access, iri in accesses
-    ]
+    return [AccessedDataset(iri, objects[iri].name, objects[iri].namespace, access) for access, iri in accesses]
 
 
 def writer_records(snapshot: Snapshot, dataset: str) -> dict[str, int]:
     """Return the record number of the current revision of each file that writes a dataset, by job name."""
-    writers = [job for _, job in pairs(snapshot.graphs, "internal/writers", "dataset", [dataset])]
-    states = job_states(snapshot.index, writers).values()
+    states = job_states(snapshot.index, writers_of(snapshot.index, dataset)).values()
     entries = ((state.name, snapshot.log.entry(snapshot.space, state.revision)) for state in states)
     return {job: entry.sequence for job, entry in entries if entry}

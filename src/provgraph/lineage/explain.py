@@ -1,4 +1,4 @@
-"""The processes that write an object, opened into their expressions and conditions."""
+"""Explains an object: the processes that write it, with their expressions and conditions."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -21,10 +21,16 @@ from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri, object_iri
 from provgraph.storage.store import Snapshot
 
-_DRAWN = ("MAPPING", "DATA FLOW", "TRANSFORMATION", "PIPELINE")  # listed from source to target, whatever their lines
+_GRAPHICAL_OPERATIONS = (
+    "MAPPING",
+    "DATA FLOW",
+    "TRANSFORMATION",
+    "PIPELINE",
+)  # listed from source to target, whatever their lines
 
 
 def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> Explanation:
+    """Return the processes that write an object, or one field of a column."""
     if is_versioned(iri):
         return explain_document(snapshot, objects, iri)
     index, dataset = snapshot.index, dataset_iri(iri)
@@ -32,31 +38,38 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> 
     named = {other for datasets in job_datasets(index, jobs).values() for other in datasets.named}
     objects.fetch(named)
     renamed: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for _, mention in dataset_uses(index, named):
-        renamed[mention["job"]] |= mention["origin"]["iris"] if "origin" in mention else {}
+    for _, use in dataset_uses(index, named):
+        renamed[use["job"]] |= use["origin"]["iris"] if "origin" in use else {}
     states = job_states(index, jobs)
-    typed_in = manual_jobs(index, jobs.items())
+    manual = manual_jobs(index, jobs.items())
     processes = []
     for name, job in sorted((name, job) for job, name in jobs.items()):
-        current = partial(_current, renamed[job])
+        canonical = partial(_canonical_iri, renamed[job])
         in_file = job in states
-        located = in_file and job not in typed_in
-        reading = revision_in_force(snapshot, states[job]).reading if in_file else _reported(snapshot, job)
+        has_lines = in_file and job not in manual
+        reading = revision_in_force(snapshot, states[job]).reading if in_file else _event_reading(snapshot, job)
         for process in reading.processes:
-            if dataset not in map(current, process.targets):
+            if dataset not in map(canonical, process.targets):
                 continue
-            steps = _steps(process, iri, objects, current)
-            links = [link for link in process.links if iri in (current(link.target), current(link.target.whole()))]
-            own = [link for link in links if overlaps(link.target_field, field)]
-            if links and not own:  # it writes other fields
+            steps = _steps(process, iri, objects, canonical)
+            edges = [edge for edge in process.links if iri in (canonical(edge.target), canonical(edge.target.whole()))]
+            field_edges = [edge for edge in edges if overlaps(edge.target_field, field)]
+            if edges and not field_edges:  # it writes other fields
                 continue
-            if steps or own or iri == dataset or any(current(column) == iri for column, _ in process.references):
-                file, line = (name, process.line) if located else (None, None)
-                steps = steps if located else [replace(step, line=None) for step in steps]
-                assumed = _arrows((link for link in own if link.assumed), objects, current)
+            if (
+                steps
+                or field_edges
+                or iri == dataset
+                or any(canonical(column) == iri for column, _ in process.references)
+            ):
+                file, line = (name, process.line) if has_lines else (None, None)
+                steps = steps if has_lines else [replace(step, line=None) for step in steps]
+                assumed = _edge_texts((edge for edge in field_edges if edge.assumed), objects, canonical)
                 described = Process(
                     *(name, file, line, process.operation, process.basis, steps, process.routine or None),
-                    fields=_arrows((link for link in own if link.source_field or link.target_field), objects, current),
+                    fields=_edge_texts(
+                        (edge for edge in field_edges if edge.source_field or edge.target_field), objects, canonical
+                    ),
                     assumed=assumed,
                     assumptions=_assumptions(reading, process) if assumed else [],
                 )
@@ -64,15 +77,17 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> 
     return Explanation(objects[iri].name, processes)
 
 
-def _arrows(links: Iterable[lineage.ProcessEdge], objects: Objects, current: Callable[[Name], str]) -> list[str]:
-    def named(name: Name, field: str) -> str:
-        return with_field(objects[current(name)].name, field)
+def _edge_texts(edges: Iterable[lineage.ProcessEdge], objects: Objects, canonical: Callable[[Name], str]) -> list[str]:
+    """Return edges as text, `source -> target`."""
 
-    shown = (link for link in links if objects.has(current(link.source)) and objects.has(current(link.target)))
+    def named(name: Name, field: str) -> str:
+        return with_field(objects[canonical(name)].name, field)
+
+    shown = (edge for edge in edges if objects.has(canonical(edge.source)) and objects.has(canonical(edge.target)))
     return [
-        f"{named(link.source, link.source_field)} -> {named(link.target, link.target_field)}"
-        + f" ({link.kind})" * (link.kind != DATA)
-        for link in shown
+        f"{named(edge.source, edge.source_field)} -> {named(edge.target, edge.target_field)}"
+        + f" ({edge.kind})" * (edge.kind != DATA)
+        for edge in shown
     ]
 
 
@@ -80,39 +95,44 @@ def _assumptions(reading: lineage.Reading, process: lineage.Process) -> list[str
     """Return what the file's report says is missing for this statement, or else for any."""
     end = min((other.line for other in reading.processes if other.line > process.line), default=inf)
     missing = [problem for problem in reading.problems if problem.status == "missing-metadata"]
-    own = [problem for problem in missing if process.line <= problem.line < end]
-    return list(dict.fromkeys(problem.message for problem in own or missing))
+    in_statement = [problem for problem in missing if process.line <= problem.line < end]
+    return list(dict.fromkeys(problem.message for problem in in_statement or missing))
 
 
-def _current(renamed: Mapping[str, str], name: Name) -> str:
+def _canonical_iri(renamed: Mapping[str, str], name: Name) -> str:
+    """Return the canonical IRI of a name as a job wrote it."""
     return renamed.get(object_iri(name), object_iri(name))
 
 
-def _reported(snapshot: Snapshot, job: str) -> lineage.Reading:
+def _event_reading(snapshot: Snapshot, job: str) -> lineage.Reading:
+    """Return the current lineage of an OpenLineage job."""
     from provgraph.index.openlineage.lineage import processes_of
 
     return lineage.Reading("success", processes=tuple(processes_of(snapshot.index, job)))
 
 
-def _steps(process: lineage.Process, iri: str, objects: Objects, current: Callable[[Name], str]) -> list[ExplainedStep]:
+def _steps(
+    process: lineage.Process, iri: str, objects: Objects, canonical: Callable[[Name], str]
+) -> list[ExplainedStep]:
+    """Return the steps that decide an object's value, then those that decide its dataset's rows."""
     dataset = dataset_iri(iri)
-    opaque = [link for link in process.links if link.opaque and link.kind == DATA and current(link.target) == dataset]
-    own = {object_iri(link.target) for link in process.links if current(link.target) == iri}
+    opaque = [edge for edge in process.links if edge.opaque and edge.kind == DATA and canonical(edge.target) == dataset]
+    written_iris = {object_iri(edge.target) for edge in process.links if canonical(edge.target) == iri}
     covers = map(Coverage(process).of, opaque)
-    covered = iri != dataset and all(own.intersection(cover.certain + cover.assumed) for cover in covers)
+    covered = iri != dataset and all(written_iris.intersection(cover.certain + cover.assumed) for cover in covers)
 
     def is_unplaced(step: lineage.ProcessStep) -> bool:
-        """A step that writes the dataset is a value whose column is not known, or else a condition."""
+        """Return whether a step that writes the whole dataset is a value of an unknown column, not a condition."""
         return bool(opaque) and step.role == "expression"
 
     def gives_value(step: lineage.ProcessStep, name: Name) -> bool:
-        target = current(name)
+        target = canonical(name)
         if target == dataset:
             return is_unplaced(step) and not covered
         return target == iri or dataset_iri(target) == iri
 
-    values = _behind(process, gives_value)
-    rows = _behind(process, lambda step, name: current(name) == dataset and not is_unplaced(step))
+    values = _steps_leading_to(process, gives_value)
+    rows = _steps_leading_to(process, lambda step, name: canonical(name) == dataset and not is_unplaced(step))
     return [
         ExplainedStep(
             step.role,
@@ -121,7 +141,7 @@ def _steps(process: lineage.Process, iri: str, objects: Objects, current: Callab
             step.name or None,
             step.scope or None,
             step.line,
-            [objects[read].name for read in dict.fromkeys(map(current, step.reads)) if objects.has(read)],
+            [objects[read].name for read in dict.fromkeys(map(canonical, step.reads)) if objects.has(read)],
         )
         for decides, positions in (("value", values), ("rows", rows - values))
         for step in _in_order(process, positions)
@@ -130,16 +150,17 @@ def _steps(process: lineage.Process, iri: str, objects: Objects, current: Callab
 
 def _in_order(process: lineage.Process, positions: set[int]) -> list[lineage.ProcessStep]:
     steps = [process.steps[position] for position in sorted(positions)]
-    return steps if process.operation in _DRAWN else sorted(steps, key=lambda step: step.line)
+    return steps if process.operation in _GRAPHICAL_OPERATIONS else sorted(steps, key=lambda step: step.line)
 
 
-def _behind(process: lineage.Process, writes: Callable[[lineage.ProcessStep, Name], bool]) -> set[int]:
+def _steps_leading_to(process: lineage.Process, writes: Callable[[lineage.ProcessStep, Name], bool]) -> set[int]:
+    """Return the positions of the steps that write a chosen target, and of all the steps that they depend on."""
     pending = [
         position for position, step in enumerate(process.steps) if any(writes(step, target) for target in step.writes)
     ]
-    found = set(pending)
+    positions = set(pending)
     while pending:
-        new = set(process.steps[pending.pop()].after) - found
-        found |= new
+        new = set(process.steps[pending.pop()].after) - positions
+        positions |= new
         pending += new
-    return found
+    return positions

@@ -1,4 +1,4 @@
-"""Jobs, and their records."""
+"""Lists jobs and their records, and finds them by name."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from provgraph.index.uses import file_edge_counts
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError
 from provgraph.model.job_summaries import JobSummary, Record, StepSummary
 from provgraph.model.lineage import RETIRED
-from provgraph.storage.job_liveness import is_present
+from provgraph.storage.job_liveness import is_running
 from provgraph.storage.log import Entry, Log
 from provgraph.storage.store import Snapshot, Store
 
@@ -20,7 +20,7 @@ _COUNT_NAMES = {"error": "errors", "merge": "merges", "mergedSource": "merged_so
 
 
 def jobs(snapshot: Snapshot) -> list[JobSummary]:
-    """The files by name, then the executions of flows by time, then the OpenLineage jobs by name."""
+    """Return the files by name, then the executions of flows by time, then the OpenLineage jobs by name."""
     from provgraph.lineage.runs import event_jobs
 
     edge_counts = file_edge_counts(snapshot.index)
@@ -66,10 +66,15 @@ def _execution(job: dict[str, Any]) -> JobSummary:
 
 
 def as_it_stands(job: JobSummary, store: Store, snapshot: Snapshot) -> JobSummary:
-    """A flow that has not ended, and whose process is gone, is `interrupted`, as are its open steps."""
-    if job.type != "flow" or job.status != "running" or is_present(store, job.id):
+    """Return a job with its present status.
+
+    An unfinished flow whose process is gone is `interrupted`, as are its steps.
+    """
+    if job.type != "flow" or job.status != "running" or is_running(store, job.id):
         return job
-    if next(store.log().entries(snapshot.space, snapshot.head.sequence, job=job.id), None):  # it has only just ended
+    if next(
+        store.log().entries(snapshot.space, snapshot.head.sequence, job=job.id), None
+    ):  # it ended after the snapshot
         return job
     steps = [replace(step, status=INTERRUPTED) if step.status == "running" else step for step in job.steps]
     return replace(job, status=INTERRUPTED, steps=steps)
@@ -80,13 +85,13 @@ def _counts(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
 
 
 def find_jobs(log: Log, space: int, name: str) -> list[str]:
-    """The IRIs of a job, from that, its name, or an ending of its path. A flow's name means all its executions."""
+    """Return the jobs that an IRI, a name or the end of a path refers to. A flow's name means all its executions."""
     known = log.jobs(space)
     typed = name.replace("\\", "/").removeprefix("./").casefold()
-    matches = [iri for iri, own in known.items() if name in (iri, own)] or [
+    matches = [iri for iri, job_name in known.items() if name in (iri, job_name)] or [
         iri
-        for iri, own in known.items()
-        if any(f"/{path}".casefold().endswith(f"/{typed}") for path in (own, own.rpartition(".")[0]))
+        for iri, job_name in known.items()
+        if any(f"/{path}".casefold().endswith(f"/{typed}") for path in (job_name, job_name.rpartition(".")[0]))
     ]
     if len(names := sorted({known[iri] for iri in matches})) > 1:
         raise AmbiguousNameError(f'"{name}" could be any of these jobs:\n  ' + "\n  ".join(names), names)
@@ -96,10 +101,11 @@ def find_jobs(log: Log, space: int, name: str) -> list[str]:
 
 
 def find_job(log: Log, space: int, name: str) -> str:
-    first, *others = found = find_jobs(log, space, name)
+    """Return the one job that a name refers to."""
+    first, *others = matches = find_jobs(log, space, name)
     if others:
         raise AmbiguousNameError(
-            f'"{name}" has run {len(found)} times. Give the id of one:\n  ' + "\n  ".join(found[-20:]), found
+            f'"{name}" has run {len(matches)} times. Give the id of one:\n  ' + "\n  ".join(matches[-20:]), matches
         )
     return first
 
@@ -110,7 +116,7 @@ def records(log: Log, space: int, job: str | None) -> Iterator[Record]:
 
 
 def record(log: Log, space: int, key: int | str) -> Record:
-    """By its place in the log, or by its id."""
+    """Return a record by its position in the log, or by its id."""
     if isinstance(key, int):
         entry = next(log.entries(space, key - 1, key), None) if 0 < key <= log.head(space).sequence else None
     else:

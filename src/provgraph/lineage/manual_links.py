@@ -20,6 +20,8 @@ Spelled = tuple[str, str, str | None]  # a namespace, a dataset and a column
 
 
 class ManualEdge(NamedTuple):
+    """The edge that a manual link states."""
+
     job: str
     time: str
     link: ProcessEdge
@@ -28,7 +30,7 @@ class ManualEdge(NamedTuple):
     written: tuple[Spelled, ...]
 
     def ends(self, objects: Objects) -> list[Spelled]:
-        """As they are shown today."""
+        """Return the source and the target as they are named today."""
         objects.fetch(self.iris)
         return [
             (objects[iri].namespace, objects[iri].dataset, objects[iri].column) if objects.has(iri) else written
@@ -37,6 +39,7 @@ class ManualEdge(NamedTuple):
 
 
 def revision_in_force(snapshot: Snapshot, state: JobState) -> Revision:
+    """Read a job's current revision from the log."""
     entry = snapshot.log.entry(snapshot.space, state.revision)
     if entry is None:
         raise StoreError(f"The record {state.revision} is missing from the log. Try `provgraph rebuild`.")
@@ -49,24 +52,24 @@ def revisions_of(snapshot: Snapshot, job: str) -> Iterator[Revision]:
 
 
 def manual_edges(snapshot: Snapshot, job: str | None = None) -> Iterator[ManualEdge]:
-    """Those in force, in the order of their jobs."""
+    """Yield the current edges of manual links, ordered by job."""
     names = naming(snapshot.index)
     states = job_states(snapshot.index, None if job is None else [script_iri(job)]).values()
-    for state in sorted((one for one in states if one.reader in LINK_READERS), key=lambda one: one.name):
+    for state in sorted((item for item in states if item.reader in LINK_READERS), key=lambda item: item.name):
         revision = revision_in_force(snapshot, state)
-        parts = {one.name: one.parts for one in revision.reading.datasets}
+        parts = {item.name: item.parts for item in revision.reading.datasets}
         for edge in manual_edges_in(revision):
             yield edge._replace(iris=tuple(names.iri(name, parts[name.whole()]) for name in edge.link[:2]))
 
 
 def manual_edges_in(revision: Revision) -> Iterator[ManualEdge]:
-    datasets = {one.name: one for one in revision.reading.datasets}
-    columns = {one.name.child(column.key): column.name for one in datasets.values() for column in one.columns}
+    datasets = {item.name: item for item in revision.reading.datasets}
+    columns = {item.name.child(column.key): column.name for item in datasets.values() for column in item.columns}
 
     def spelled(name: Name) -> Spelled:
         return name.namespace, datasets[name.whole()].label, columns.get(name)
 
-    for process in (one for one in revision.reading.processes if one.basis == MANUAL):
-        for link in stated_in(process):
-            written = (spelled(link.source), spelled(link.target))
-            yield ManualEdge(revision.job, revision.time, link, grounds_of(process), (), written)
+    for process in (item for item in revision.reading.processes if item.basis == MANUAL):
+        for edge in stated_in(process):
+            written = (spelled(edge.source), spelled(edge.target))
+            yield ManualEdge(revision.job, revision.time, edge, grounds_of(process), (), written)

@@ -7,7 +7,7 @@ from provgraph.lineage import trace as traces
 from provgraph.lineage.bi_reports import reached_reports
 from provgraph.lineage.neighbours import describe_basis
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.unread.lookup import mentioning
+from provgraph.lineage.unread import mentioning
 from provgraph.lineage.walk_edges import EdgeSummary
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.field_paths import with_field
@@ -19,6 +19,8 @@ _WIDE = 500  # edges, from which it pays not to assemble the whole trace
 
 @dataclass(frozen=True, slots=True)
 class Outline:
+    """What a diagram needs of a trace."""
+
     direction: str
     ids: Collection[str]  # the origin first, then by depth
     node: Callable[[str], Node]
@@ -40,12 +42,25 @@ class Outline:
 def outline_of(trace: TraceData) -> Outline:
     """Return the outline of a trace that has been assembled."""
     nodes = {node.id: node for node in trace.nodes}
-    links = list(map(_summary, trace.edges))
-    types = {iri: card["type"] for iri, card in trace._setting.get("datasets", {}).items()}
-    lists = links, trace.stops, trace.references, trace.reports, trace._hops
-    about = types, trace.pruned, trace.spaces, trace._setting.get("goal")
-    more = trace.certain, trace._covered, trace.origin, trace.unread_files
-    return Outline(trace.direction, nodes.keys(), nodes.__getitem__, *lists, *about, *more)
+    types = {iri: row["type"] for iri, row in trace._setting.get("datasets", {}).items()}
+    return Outline(
+        trace.direction,
+        nodes.keys(),
+        nodes.__getitem__,
+        list(map(_summary, trace.edges)),
+        trace.stops,
+        trace.references,
+        trace.reports,
+        trace._hops,
+        types,
+        pruned=trace.pruned,
+        spaces=trace.spaces,
+        goal=trace._setting.get("goal"),
+        certain=trace.certain,
+        covered=trace._covered,
+        origin=trace.origin,
+        unread=trace.unread_files,
+    )
 
 
 def basis_of(edge: Edge) -> str:
@@ -70,7 +85,7 @@ def outline(
 ) -> Outline:
     """Run a trace, and return its outline."""
     reached = traces.reach(objects, origin, upstream, control, None, depth, flow, field=path, certain=certain)
-    types = {iri: card["type"] for iri, card in objects.cards.items()}
+    types = {iri: row["type"] for iri, row in objects.cards.items()}
     if not reached.walk.indexed or sum(len(batch.edges) for batch in reached.walk.batches) < _WIDE:
         whole = outline_of(reached.assembled(None))
         return replace(whole, types=types, unread=mentioning(objects, whole.ids, upstream=upstream))
@@ -78,12 +93,12 @@ def outline(
     ids = sorted(depths, key=depths.__getitem__)  # the origin is first, and stays so
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
     in_reports = [describe(iri) for iri in ids if reached.walk.lookup.dataset_of(iri) in reports] if reports else []
-    links = reached.walk.lookup.by_job(reached.edges())
+    edges = reached.walk.lookup.by_job(reached.edges())
     return Outline(
         "upstream" if upstream else "downstream",
         ids,
         describe,
-        [link for link in links if not link.assumed] if certain else links,
+        [edge for edge in edges if not edge.assumed] if certain else edges,
         reached.stops,
         reached.references(ids),
         reached_reports(objects, in_reports),

@@ -19,25 +19,27 @@ SCOPES = ("all", "current")
 
 
 def ask(snapshot: Snapshot, template: Template, arguments: Mapping[str, object], scope: str) -> Solutions:
+    """Run a template with some arguments, in a scope."""
     only = graph_of(scope)
     return snapshot.graphs.solve(bound(snapshot, template, arguments), only)
 
 
 def graph_of(scope: str) -> str | None:
-    """The one graph that a query sees, if it does not see all."""
+    """Return the only graph that a scope sees, or None if it sees all."""
     require_choice("scope", scope, SCOPES)
     return CURRENT_GRAPH if scope == "current" else None
 
 
 def bound(snapshot: Snapshot, template: Template, arguments: Mapping[str, object]) -> str:
+    """Return a template's text with its parameters bound."""
     parameters = {parameter.name: parameter for parameter in template.parameters}
     values = {}
     for name, given in arguments.items():
         if name not in parameters:
             advice = f"It takes: {', '.join(parameters)}." if parameters else f"Add `VALUES ?{name} {{ UNDEF }}` to it."
             raise UsageError(f'{template.name or "The query"} has no parameter "{name}". {advice}')
-        several = given if isinstance(given, list | tuple | set) else [given]
-        values[name] = [value for one in several for value in _values(snapshot, parameters[name], one)]
+        items = given if isinstance(given, list | tuple | set) else [given]
+        values[name] = [value for item in items for value in _values(snapshot, parameters[name], item)]
     return bind(template.text, values)
 
 

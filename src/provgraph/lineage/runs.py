@@ -1,4 +1,4 @@
-"""OpenLineage jobs with their runs, and what is amiss in those."""
+"""Summarises OpenLineage jobs and their runs, and finds inconsistencies in those runs."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,24 +20,28 @@ class RunFinding(NamedTuple):
     message: str
 
 
-def _stored(index: Database) -> tuple[dict[str, EventJobState], list[RunState]]:
+def _jobs_and_runs(index: Database) -> tuple[dict[str, EventJobState], list[RunState]]:
     tables = EventTables(index)
     jobs = dict(sorted(tables.jobs.all().items(), key=lambda item: (item[1]["ref"][::-1], item[0])))
-    return jobs, sorted(tables.runs.all().values(), key=lambda run: (_first(run), run["id"], run["job"]))
+    return jobs, sorted(tables.runs.all().values(), key=lambda run: (_first_time(run), run["id"], run["job"]))
 
 
-def _first(run: RunState) -> str:
+def _first_time(run: RunState) -> str:
     return started(run) or min(first for first, _ in run["times"].values())
 
 
-def _relative(run: RunState, which: str) -> tuple[Ref | None, str | None]:
-    job, identifier = fact(run["facts"], which) or (None, None)
+def _relative(run: RunState, role: str) -> tuple[Ref | None, str | None]:
+    """Return the job and the id of a run's parent or root."""
+    job, identifier = fact(run["facts"], role) or (None, None)
     return Ref(*job) if job else None, identifier
 
 
 def event_jobs(index: Database) -> list[JobSummary]:
-    """By name, each with its runs from the oldest. Events about a dataset alone are a job only if they have lineage."""
-    jobs, runs = _stored(index)
+    """Return the jobs by name, each with its runs, oldest first.
+
+    A dataset's events are a job only if they have lineage.
+    """
+    jobs, runs = _jobs_and_runs(index)
     by_job = defaultdict(list)
     for run in runs:
         by_job[run["job"]].append(_summary(run, jobs[run["job"]]))
@@ -57,13 +61,15 @@ def event_jobs(index: Database) -> list[JobSummary]:
             runs=by_job[iri],
         )
         for iri, job in jobs.items()
-        for last, edges in [(next(reversed(by_job[iri]), None), sum(one["edges"] for one in job["derived"].values()))]
+        for last, edges in [
+            (next(reversed(by_job[iri]), None), sum(derived["edges"] for derived in job["derived"].values()))
+        ]
         if edges or not job["of_dataset"]
     ]
 
 
 def _problems(job: EventJobState) -> list[str]:
-    return sorted({problem for one in job["derived"].values() for problem in one["problems"]})
+    return sorted({problem for derived in job["derived"].values() for problem in derived["problems"]})
 
 
 def _summary(run: RunState, job: EventJobState) -> RunSummary:
@@ -87,30 +93,30 @@ def _summary(run: RunState, job: EventJobState) -> RunSummary:
 
 
 def run_findings(index: Database) -> list[RunFinding]:
-    """By job, and then by time. A streaming run need not end."""
-    jobs, runs = _stored(index)
+    """Return the problems of all runs, by job and then by time. A streaming run need not end."""
+    jobs, runs = _jobs_and_runs(index)
     tables = EventTables(index)
     tables.fetch_shapes(shape for run in runs if not ended(run) for shape in run["shapes"])
     reported: defaultdict[str, list[RunState]] = defaultdict(list)
     for run in runs:
         reported[run_iri(Ref(*jobs[run["job"]]["ref"]), run["id"])].append(run)
     future = tomorrow()
-    found = [RunFinding("unread-sql", job["ref"][1], None, text) for job in jobs.values() for text in _problems(job)]
-    found += _misdated_declarations(jobs, runs, future)
+    findings = [RunFinding("unread-sql", job["ref"][1], None, text) for job in jobs.values() for text in _problems(job)]
+    findings += _misdated_declarations(jobs, runs, future)
     for run in runs:
         job = jobs[run["job"]]
-        faults = [*_times(run, future), *_parents(run, reported)]
+        faults = [*_time_faults(run, future), *_parent_faults(run, reported)]
         if not started(run):
             faults.insert(0, ("run-without-start", "has no START event"))
         if not ended(run) and not is_endless(job, shapes_of(tables, run)):
             faults.insert(0, ("run-without-end", f"has not ended, and was last heard of at {shown_time(latest(run))}"))
         name = job["ref"][1]
-        found += (RunFinding(check, name, run["id"], f"Run {run['id']} {fault}.") for check, fault in faults)
-    return sorted(found, key=lambda finding: finding.job)
+        findings += (RunFinding(check, name, run["id"], f"Run {run['id']} {fault}.") for check, fault in faults)
+    return sorted(findings, key=lambda finding: finding.job)
 
 
 def _misdated_declarations(jobs: dict[str, EventJobState], runs: list[RunState], future: str) -> Iterator[RunFinding]:
-    """Yield a finding for each job or dataset whose latest event is in the future, and is of no run."""
+    """Yield a finding for each job or dataset whose latest event is in the future and belongs to no run."""
     of_runs = {(run["job"], last) for run in runs for _, last in run["times"].values()}
     for iri, job in jobs.items():
         if (last := instant_of(job["facts"]["seen"][0])) > future and (iri, last) not in of_runs:
@@ -122,7 +128,7 @@ def _ahead(instant: str, future: str) -> str:
     return "is in the future" if instant > future else "was in the future when it was received"
 
 
-def _times(run: RunState, future: str) -> Iterator[tuple[str, str]]:
+def _time_faults(run: RunState, future: str) -> Iterator[tuple[str, str]]:
     start, end = started(run), ended(run)
     if start and end and end < start:
         yield "impossible-time", f"ended at {shown_time(end)}, before it started at {shown_time(start)}"
@@ -132,13 +138,13 @@ def _times(run: RunState, future: str) -> Iterator[tuple[str, str]]:
         yield "impossible-time", f"ended more than once, with {' and '.join(endings)}. It counts as {status(run)}"
 
 
-def _parents(run: RunState, reported: dict[str, list[RunState]]) -> Iterator[tuple[str, str]]:
+def _parent_faults(run: RunState, reported: dict[str, list[RunState]]) -> Iterator[tuple[str, str]]:
     relatives = {_relative(run, "root"): "root", _relative(run, "parent"): "parent"}
-    for (job, identifier), which in reversed(relatives.items()):
+    for (job, identifier), role in reversed(relatives.items()):
         if identifier is None:
             continue
-        named = f"{which}, run {identifier}" + (f" of {job.name}" if job else "")
-        starts = [started(one) for one in reported.get(run_iri(job, identifier), ())]
+        named = f"{role}, run {identifier}" + (f" of {job.name}" if job else "")
+        starts = [started(relative) for relative in reported.get(run_iri(job, identifier), ())]
         if not starts:
             yield "missing-parent", f"names a {named}, which has sent no event"
         elif (end := ended(run)) and all(start and end < start for start in starts):

@@ -9,7 +9,9 @@ from provgraph.index.jobs import JobState, failures, job_states
 from provgraph.index.rows import DatasetRow, search_key
 from provgraph.index.unread import UnreadName, has_unread, part_digest, unread_files, unread_names
 from provgraph.index.uses import job_datasets, job_names
+from provgraph.lineage import trace
 from provgraph.lineage.objects import Objects
+from provgraph.model.lineage import DATA
 from provgraph.model.unread import UnreadFile
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
@@ -39,12 +41,7 @@ def mentioning(
     ]
 
 
-def all_unread(index: Database) -> list[UnreadFile]:
-    """Return every file with an unread part, whatever it mentions."""
-    return _files(index, None, ((job, None, "") for job in unread_files(index)))
-
-
-def naming(objects: Objects, parts: Sequence[str], namespace: str | None) -> list[UnreadFile]:
+def files_naming(objects: Objects, parts: Sequence[str], namespace: str | None) -> list[UnreadFile]:
     """Return the unread files that mention a table of this name, or the table of a column of this name."""
     files = []
     for space, member in objects.members:
@@ -76,7 +73,7 @@ def _files(index: Database, space: str | None, hits: Iterable[_Hit]) -> list[Unr
 
 
 def _outdated(index: Database) -> Iterator[tuple[str, set[str]]]:
-    """Yield what the earlier revisions of failed files name. A dbt manifest stands for all the jobs cut from it."""
+    """Yield what the earlier revisions of failed files name. A dbt manifest includes all the jobs read from it."""
     outdated = job_names(index, failures(index))
     yield from ((job, datasets.named) for job, datasets in job_datasets(index, outdated).items())
     manifests = job_states(index, [job for job, name in outdated.items() if name.endswith(".json")])
@@ -98,37 +95,39 @@ def _hits(objects: Objects, index: Database, datasets: set[str], upstream: bool)
         yield from ((job, None, objects[iri].dataset) for iri in datasets.intersection(named))
     last_parts = {
         part_digest(spelling[-1]): search_key(spelling[-1])
-        for card in map(objects.cards.__getitem__, datasets)
-        if card["type"] not in _NEVER_NAMED
-        for spelling in card["spellings"]
+        for row in map(objects.cards.__getitem__, datasets)
+        if row["type"] not in _NEVER_NAMED
+        for spelling in row["spellings"]
     }
     mentions = [name for name in unread_names(index, [*last_parts, *datasets]) if not (upstream and name.only_read)]
     namesakes = datasets_named(objects.index, {last_parts[name.key] for name in mentions if name.key in last_parts})
     objects.fetch(iri for iris in namesakes.values() for iri in iris)
     for mention in mentions:
         key = mention.key
-        meant = _meant(objects, mention, last_parts[key], namesakes[last_parts[key]]) if key in last_parts else [key]
-        yield from ((mention.job, mention.line, objects[iri].dataset) for iri in meant if iri in datasets)
+        candidates = (
+            _best_fits(objects, mention, last_parts[key], namesakes[last_parts[key]]) if key in last_parts else [key]
+        )
+        yield from ((mention.job, mention.line, objects[iri].dataset) for iri in candidates if iri in datasets)
 
 
-def _meant(objects: Objects, mention: UnreadName, last_part: str, namesakes: set[str]) -> list[str]:
+def _best_fits(objects: Objects, mention: UnreadName, last_part: str, namesakes: set[str]) -> list[str]:
     """Return the datasets that fit the name best. `orders` is not `mart.orders` where there is a plain `orders`."""
     fits: dict[str, tuple[bool, int]] = {}
     for iri in namesakes:
-        card = objects.cards[iri]
-        spellings = (one for one in card["spellings"] if search_key(one[-1]) == last_part)
+        row = objects.cards[iri]
+        spellings = (spelling for spelling in row["spellings"] if search_key(spelling[-1]) == last_part)
         fit = max((_fit(mention, spelling) for spelling in spellings), default=0)
-        is_near = _is_in(objects, card, mention.namespace)
+        in_namespace = _is_in(objects, row, mention.namespace)
         # Only a name with its database can lead out of a script's namespace.
-        if fit and card["type"] not in _NEVER_NAMED and (is_near or len(mention.qualifiers) > 1):
-            fits[iri] = (is_near, fit)
+        if fit and row["type"] not in _NEVER_NAMED and (in_namespace or len(mention.qualifiers) > 1):
+            fits[iri] = (in_namespace, fit)
     best = max(fits.values(), default=None)
     return [iri for iri, fit in fits.items() if fit == best]
 
 
-def _is_in(objects: Objects, card: DatasetRow, namespace: str | None) -> bool:
-    own = (card["namespace"], *card.get("also_in", ()))
-    return namespace is None or namespace in own or objects.mappings.bound_to(namespace) in own
+def _is_in(objects: Objects, row: DatasetRow, namespace: str | None) -> bool:
+    namespaces = (row["namespace"], *row.get("also_in", ()))
+    return namespace is None or namespace in namespaces or objects.mappings.bound_to(namespace) in namespaces
 
 
 @cache
@@ -146,3 +145,22 @@ def _fit(mention: UnreadName, spelling: Sequence[str]) -> int:
     if known and not written and known[-1] in _built_in():
         return 2
     return 2 if len(written) == len(known) or (mention.is_open and len(written) < len(known)) else 1
+
+
+def between(objects: Objects, first: str, second: str, control: str, certain: bool) -> list[UnreadFile]:
+    """Return the unread files that may hold a path between two objects which no known edges connect.
+
+    Such a path would leave what one end reaches through an unread file, and enter what reaches the other through one.
+    """
+    if not has_unread(objects.index):
+        return []
+
+    def reached(origin: str, upstream: bool) -> Iterable[str]:
+        return trace.reach(objects, origin, upstream, control, None, None, DATA, certain=certain).nodes.depths
+
+    iris = {first, second}
+    for source, target in ((first, second), (second, first)):
+        sides = reached(source, False), reached(target, True)
+        if all(mentioning(objects, side) for side in sides):
+            iris.update(*sides)
+    return mentioning(objects, iris)

@@ -1,7 +1,8 @@
 """Chooses, for each job and output, the run that current lineage comes from.
 
 A run's time is its ending, or else its last START or RUNNING, and ties break by the run's id. A run inherits no `sql`
-or `columnLineage` from an earlier one. A run dated more than a day ahead gives way to the job's next successful run.
+or `columnLineage` from an earlier one. A run dated more than a day ahead gives way to the job's next successful run,
+whatever the date of that.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,30 +16,37 @@ NO_OUTPUT = ""  # the output of a run that has SQL, and names none
 
 
 def shapes_of(tables: EventTables, run: RunState) -> list[tuple[str, EventShape]]:
-    """With their stamps, oldest first."""
-    return [(stamp, tables.shape(shape)) for stamp, shape in sorted((b, a) for a, b in run["shapes"].items())]
+    """Return a run's event shapes with their stamps, oldest first."""
+    return [
+        (stamp, tables.shape(shape)) for stamp, shape in sorted((stamp, key) for key, stamp in run["shapes"].items())
+    ]
 
 
 def is_endless(job: EventJobState, shapes: list[tuple[str, EventShape]]) -> bool:
-    """Whether a run is of a streaming job or a service. Its own word counts before the job's latest."""
-    said = (shape.facts["jobType"] for _, shape in reversed(shapes) if "jobType" in shape.facts)
-    return bool(next(said, fact(job["facts"], "jobType")))
+    """Return whether a run is of a streaming job or a service. The run's own `jobType` overrides the job's latest."""
+    job_types = (shape.facts["jobType"] for _, shape in reversed(shapes) if "jobType" in shape.facts)
+    return bool(next(job_types, fact(job["facts"], "jobType")))
 
 
-def elect(tables: EventTables, iri: str, job: EventJobState, changed: list[RunState], afresh: bool) -> None:
-    """A job's older runs are read only if one that has won falls back, as when a streaming run fails."""
+def choose_current_runs(
+    tables: EventTables, iri: str, job: EventJobState, changed: list[RunState], from_scratch: bool
+) -> None:
+    """Update the winning run of each of a job's outputs.
+
+    Older runs are read only if a winner's rank falls, as when a streaming run fails.
+    """
     outputs: dict[str, list[str]] = {}
     ranks = {run["id"]: dict(_ranks(tables, job, run, outputs)) for run in changed}
     runs = job["runs"] | {run["id"]: run for run in changed}
-    if afresh or any(
+    if from_scratch or any(
         rank[-1] in ranks and ranks[rank[-1]].get(output, []) < rank for output, rank in job["winners"].items()
     ):
         runs = {run["id"]: run for run in _all_runs(tables, iri)}
         ranks = {run["id"]: dict(_ranks(tables, job, run, outputs)) for run in runs.values()}
         job["winners"] = {}
     winners = job["winners"]
-    for own in ranks.values():
-        winners |= {output: rank for output, rank in own.items() if rank > winners.get(output, [])}
+    for run_ranks in ranks.values():
+        winners |= {output: rank for output, rank in run_ranks.items() if rank > winners.get(output, [])}
     job["runs"] = {rank[-1]: runs[rank[-1]] for rank in winners.values()}
 
 
@@ -52,13 +60,15 @@ def _all_runs(tables: EventTables, job: str) -> Iterable[RunState]:
 def _ranks(
     tables: EventTables, job: EventJobState, run: RunState, outputs: dict[str, list[str]]
 ) -> Iterator[tuple[str, list[Any]]]:
-    """A successful run beats any other, and then the later wins. Ties break by the id, which is content."""
+    """Yield a run's rank for each of its outputs. A successful run wins, then the later one, then the greater id."""
     shapes, state = shapes_of(tables, run), status(run)
     rank = [state == "complete" or (state == "running" and is_endless(job, shapes)), ranked_time(run), run["id"]]
     for _, shape in shapes:
         if shape.id not in outputs:
-            # A table that is only altered keeps what it holds.
-            written = (one.ref for one in shape.outputs if one.change != "ALTER" or shape.inputs or one.flows)
+            # A table that is only altered keeps its lineage.
+            written = (
+                dataset.ref for dataset in shape.outputs if dataset.change != "ALTER" or shape.inputs or dataset.flows
+            )
             outputs[shape.id] = [dataset_key(ref) for ref in (*written, *(shape.entries or ()))]
         yield from ((output, rank) for output in outputs[shape.id])
     if any(shape.query for _, shape in shapes) and not any(shape.outputs or shape.entries for _, shape in shapes):

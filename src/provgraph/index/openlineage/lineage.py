@@ -1,11 +1,11 @@
-"""The current lineage of one job, from its winning runs and from what it declares."""
+"""Derives the current lineage of one job from its winning runs and from what it declares."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from provgraph.index.assertions import Assertion
-from provgraph.index.openlineage.apply_events import known, last_name, named
+from provgraph.index.openlineage.apply_events import as_known, datasets_with_last_name, last_name
 from provgraph.index.openlineage.current_runs import NO_OUTPUT, shapes_of
 from provgraph.index.openlineage.states import Derived, EventJobState, Facts, status
 from provgraph.index.openlineage.tables import EventTables, dataset_key
@@ -21,78 +21,85 @@ from provgraph.records.terms import digest, object_iri
 from provgraph.storage.database import Database
 
 _Shapes = list[tuple[str, EventShape]]
-_Key = tuple[Name, Name, str, str, str]
+_EdgeKey = tuple[Name, Name, str, str, str]
 
 
 class _Source(NamedTuple):
-    """A run, or what a job declares."""
+    """Where lineage comes from: a run, or a job's declarations."""
 
     shapes: _Shapes
     basis: str
-    state: str | None  # of a run that is not successful
+    state: str | None  # of a run that has not succeeded
 
 
 @dataclass(slots=True)
-class _Read:
+class _Combined:
+    """A source's events combined, with their SQL parsed."""
+
     work: Work
     names: Names = field(default_factory=Names)
     parsed: Parsed = field(default_factory=Parsed)
     watches: set[str] = field(default_factory=set)
     refs: dict[Name, Ref] = field(default_factory=dict)
-    recorded: set[tuple[Name, Name, str]] | None = None  # the edges that the events' records hold
+    recorded_edges: set[tuple[Name, Name, str]] | None = None  # the edges that the events' records hold
 
 
 class Deriver:
+    """Derives a job's assertions, one output at a time."""
+
     def __init__(self, tables: EventTables, job: EventJobState) -> None:
-        self._ledger = tables
+        self._tables = tables
         self._job = job
-        self._reads: dict[tuple[str, ...], _Read] = {}
-        registers = sorted({tuple(value) for name, value in job["facts"].items() if name.startswith("declared")})
+        self._combined: dict[tuple[str, ...], _Combined] = {}
+        declarations = sorted({tuple(value) for name, value in job["facts"].items() if name.startswith("declared")})
         tables.fetch_shapes(
-            [*(shape for _, shape in registers), *(s for r in job["runs"].values() for s in r["shapes"])]
+            [*(shape for _, shape in declarations), *(shape for run in job["runs"].values() for shape in run["shapes"])]
         )
-        self._declared = _Source([(stamp, tables.shape(shape)) for stamp, shape in registers], DECLARED, None)
+        self._declared = _Source([(stamp, tables.shape(shape)) for stamp, shape in declarations], DECLARED, None)
         shapes = [shape for _, shape in self._declared.shapes]
-        outputs = (ref for shape in shapes for ref in (*(one.ref for one in shape.outputs), *(shape.entries or ())))
-        self._declares = set(map(dataset_key, outputs)) or {NO_OUTPUT for shape in shapes if shape.query}
-        self.outputs = sorted(job["winners"].keys() | self._declares)
+        outputs = (
+            ref for shape in shapes for ref in (*(dataset.ref for dataset in shape.outputs), *(shape.entries or ()))
+        )
+        self._declared_outputs = set(map(dataset_key, outputs)) or {NO_OUTPUT for shape in shapes if shape.query}
+        self.outputs = sorted(job["winners"].keys() | self._declared_outputs)
         tables.datasets.fetch(filter(None, self.outputs))
 
     def signature(self, output: str) -> str:
-        """Equal while runs only repeat themselves."""
+        """Return a digest of what an output's lineage is derived from. It stays equal while runs only repeat."""
         facts = [(self._job["facts"], name) for name in ("sql", "lineage")]
-        facts += [(self._ledger.datasets.values[output]["facts"], name) for name in LINEAGE_FACETS] if output else []
+        facts += [(self._tables.datasets.values[output]["facts"], name) for name in LINEAGE_FACETS] if output else []
         sources = [
-            (one.state, [(shape.id, [_deleted(*where, stamp) for where in facts]) for stamp, shape in one.shapes])
-            for one in self._sources(output)
+            (source.state, [(shape.id, [_deleted(*facet, stamp) for facet in facts]) for stamp, shape in source.shapes])
+            for source in self._sources(output)
         ]
         return digest(sources, None if output else self.outputs)
 
     def derive(self, output: str) -> tuple[Derived, dict[str, Assertion]]:
+        """Return a summary of an output's lineage, and its assertions by key."""
         derived = Derived(
             signature=self.signature(output), watches=[], assertions={}, edges=0, reads=[], change="", problems=[]
         )
         assertions = {}
-        seen: set[_Key] = set()  # a declared edge is not shown beside the same one from a run
+        seen: set[_EdgeKey] = set()  # a declared edge is not shown beside the same one from a run
         for source in self._sources(output):
-            read = self._read(source)
-            processes = tuple(_without(process, seen) for process in self._processes(output, source, read))
-            links = {(link.source, link.target, link.kind) for process in processes for link in process.links}
+            events = self._combine(source)
+            processes = tuple(_without(process, seen) for process in self._processes(output, source, events))
+            edges = {(edge.source, edge.target, edge.kind) for process in processes for edge in process.links}
             if source.state is None:
-                seen.update(_key(link) for process in processes for link in process.links if not link.assumed)
+                seen.update(_edge_key(edge) for process in processes for edge in process.links if not edge.assumed)
             if output:
-                ref = Ref(*self._ledger.datasets.values[output]["ref"])
-                if source.basis == OBSERVED and ref in read.work.outputs:
-                    derived["change"] = read.work.outputs[ref].change
+                ref = Ref(*self._tables.datasets.values[output]["ref"])
+                if source.basis == OBSERVED and ref in events.work.outputs:
+                    derived["change"] = events.work.outputs[ref].change
                 derived["watches"].append(last_name(ref))
-            derived["watches"] += read.watches
-            derived["edges"] += len(links)
-            derived["reads"] += {dataset_key(read.refs[one.whole()]) for one, _, _ in links} - {output}
-            derived["problems"] += read.parsed.problems
-            if unrecorded := _unrecorded(processes, source, read):
+            derived["watches"] += events.watches
+            derived["edges"] += len(edges)
+            derived["reads"] += {dataset_key(events.refs[start.whole()]) for start, _, _ in edges} - {output}
+            derived["problems"] += events.parsed.problems
+            if unrecorded := _unrecorded(processes, source, events):
                 derived["unrecorded"] = sorted([*derived.get("unrecorded", ()), *unrecorded])
             if processes:
-                key, datasets = f"{source.basis} {output}", read.names.datasets(processes)
+                key, datasets = f"{source.basis} {output}", events.names.datasets(processes)
                 reading = Reading("success", datasets=datasets, processes=processes)
                 states = tuple((name, source.state) for name in reading.outputs()) if source.state else ()
                 namespace, job = self._job["ref"]
@@ -106,66 +113,74 @@ class Deriver:
         if output in self._job["winners"]:
             successful, _, identifier = self._job["winners"][output]
             run = self._job["runs"][identifier]
-            shapes = shapes_of(self._ledger, run)
-            if any(shape.snapshot for _, shape in shapes):  # then the last event that tells of the output tells all
-                shapes = [one for one in shapes if _tells_of(one[1], output)][-1:]
+            shapes = shapes_of(self._tables, run)
+            if any(shape.snapshot for _, shape in shapes):  # the last event that describes the output is complete
+                shapes = [(stamp, shape) for stamp, shape in shapes if _describes(shape, output)][-1:]
             yield _Source(shapes, OBSERVED, None if successful else status(run))
-        if output in self._declares:
+        if output in self._declared_outputs:
             yield self._declared
 
-    def _processes(self, output: str, source: _Source, read: _Read) -> list[Process]:
+    def _processes(self, output: str, source: _Source, events: _Combined) -> list[Process]:
         if output:
-            ref = Ref(*self._ledger.datasets.values[output]["ref"])
+            ref = Ref(*self._tables.datasets.values[output]["ref"])
             return (
-                processes_into(ref, read.work, source.basis, read.names, read.parsed)
-                if ref in read.work.outputs
+                processes_into(ref, events.work, source.basis, events.names, events.parsed)
+                if ref in events.work.outputs
                 else []
             )
         return [
             process
-            for process in read.parsed.processes
-            if process.links and not any(dataset_key(read.refs[name]) in self.outputs for name in process.targets)
+            for process in events.parsed.processes
+            if process.links and not any(dataset_key(events.refs[name]) in self.outputs for name in process.targets)
         ]
 
-    def _read(self, source: _Source) -> _Read:
+    def _combine(self, source: _Source) -> _Combined:
         key = (source.basis, *(stamp for stamp, _ in source.shapes))
-        if key not in self._reads:
-            self._reads[key] = read = _Read(combined(source.shapes, self._is_deleted))
-            read.refs |= {read.names.of(ref): ref for ref in read.work.datasets()}
-            if read.work.query and {one.change for one in read.work.outputs.values()} != {"DROP"}:
-                self._parse(source, read)
-        return self._reads[key]
+        if key not in self._combined:
+            self._combined[key] = events = _Combined(combined(source.shapes, self._is_deleted))
+            events.refs |= {events.names.of(ref): ref for ref in events.work.datasets()}
+            if events.work.query and {dataset.change for dataset in events.work.outputs.values()} != {"DROP"}:
+                self._parse(source, events)
+        return self._combined[key]
 
     def _is_deleted(self, ref: Ref | None, facet: str, stamp: str) -> bool:
-        owner = self._ledger.datasets.get(dataset_key(ref)) if ref else self._job
+        owner = self._tables.datasets.get(dataset_key(ref)) if ref else self._job
         return owner is not None and _deleted(owner["facts"], facet, stamp)
 
-    def _parse(self, source: _Source, read: _Read) -> None:
+    def _parse(self, source: _Source, events: _Combined) -> None:
         from provgraph.readers.openlineage.queries import parse_query
 
         def ending_in(name: str) -> list[Known]:
-            read.watches.add(name)
-            found = [known(self._ledger.datasets.values[key]) for key in named(self._ledger, name)]
-            read.refs = {read.names.of(one.ref): one.ref for one in found} | read.refs
-            return found
+            events.watches.add(name)
+            datasets = [
+                as_known(self._tables.datasets.values[key]) for key in datasets_with_last_name(self._tables, name)
+            ]
+            events.refs = {events.names.of(dataset.ref): dataset.ref for dataset in datasets} | events.refs
+            return datasets
 
-        assert read.work.query is not None
-        refs = read.work.datasets()
-        self._ledger.datasets.fetch(keys := [dataset_key(ref) for ref in refs])
-        own = [known(self._ledger.datasets.values[key]) for key in keys]
-        read.watches.update(map(last_name, refs))
-        # The record has been through this SQL already, and other events seldom add to what it knew.
-        if any(own_datasets(shape, read.work) == own for _, shape in source.shapes):
-            alone = own_reading(read.work, own)
-            if alone and alone.query == read.work.query and all({*ending_in(name)} <= {*own} for name in alone.asked):
-                read.parsed = alone.parsed
-                read.names.update(alone.names)
+        assert events.work.query is not None
+        refs = events.work.datasets()
+        self._tables.datasets.fetch(keys := [dataset_key(ref) for ref in refs])
+        run_datasets = [as_known(self._tables.datasets.values[key]) for key in keys]
+        events.watches.update(map(last_name, refs))
+        # The SQL was parsed for the event's record. That is reused unless other events add datasets that it may name.
+        if any(own_datasets(shape, events.work) == run_datasets for _, shape in source.shapes):
+            standalone = own_reading(events.work, run_datasets)
+            if (
+                standalone
+                and standalone.query == events.work.query
+                and all({*ending_in(name)} <= {*run_datasets} for name in standalone.asked)
+            ):
+                events.parsed = standalone.parsed
+                events.names.update(standalone.names)
                 return
-        read.parsed = parse_query(read.work.query, read.work, own, Resolver(own, ending_in), read.names)
+        events.parsed = parse_query(
+            events.work.query, events.work, run_datasets, Resolver(run_datasets, ending_in), events.names
+        )
 
 
 def processes_of(index: Database, iri: str) -> list[Process]:
-    """Those of a job's current lineage. They are worked out again, as the index keeps only their edges."""
+    """Return the processes of a job's current lineage. They are derived again, as the index keeps only their edges."""
     tables = EventTables(index)
     if (job := tables.jobs.get(iri)) is None:
         return []
@@ -174,33 +189,33 @@ def processes_of(index: Database, iri: str) -> list[Process]:
     return [process for assertion in assertions for process in assertion.reading.processes]
 
 
-def _unrecorded(processes: Sequence[Process], source: _Source, read: _Read) -> list[list[str]]:
-    """Return the edges that take several events to know, or SQL that is too long to parse at receipt."""
-    if not read.work.query and len(source.shapes) < 2:
+def _unrecorded(processes: Sequence[Process], source: _Source, events: _Combined) -> list[list[str]]:
+    """Return the edges that no single record holds: they take several events, or SQL too long to parse at receipt."""
+    if not events.work.query and len(source.shapes) < 2:
         return []
-    if read.recorded is None:
-        own = (process for _, shape in source.shapes for process in recorded(shape, source.basis)[0])
-        read.recorded = {link[:3] for process in own for link in process.links}
-    links = {link[:3] for process in processes for link in process.links} - read.recorded
-    return [[object_iri(start), object_iri(end), kind] for start, end, kind in links]
+    if events.recorded_edges is None:
+        recorded_processes = (process for _, shape in source.shapes for process in recorded(shape, source.basis)[0])
+        events.recorded_edges = {edge[:3] for process in recorded_processes for edge in process.links}
+    edges = {edge[:3] for process in processes for edge in process.links} - events.recorded_edges
+    return [[object_iri(start), object_iri(end), kind] for start, end, kind in edges]
 
 
 def _deleted(facts: Facts, facet: str, stamp: str) -> bool:
-    """Of these facets, only deletions are noted."""
+    """Return whether a lineage facet was deleted after a stamp. For these facets only deletions are stored."""
     return facet in facts and facts[facet][0] > stamp
 
 
-def _tells_of(shape: EventShape, output: str) -> bool:
-    refs = (*(one.ref for one in shape.outputs), *(shape.entries or ()))
+def _describes(shape: EventShape, output: str) -> bool:
+    refs = (*(dataset.ref for dataset in shape.outputs), *(shape.entries or ()))
     return any(dataset_key(ref) == output for ref in refs) if output else shape.query is not None
 
 
-def _key(link: ProcessEdge) -> _Key:
-    return link.source, link.target, link.kind, link.source_field, link.target_field
+def _edge_key(edge: ProcessEdge) -> _EdgeKey:
+    return edge.source, edge.target, edge.kind, edge.source_field, edge.target_field
 
 
-def _without(process: Process, seen: set[_Key]) -> Process:
-    """An edge between whole columns stands for those between their fields."""
+def _without(process: Process, seen: set[_EdgeKey]) -> Process:
+    """Return a process without the edges already seen. An edge between whole columns includes their fields' edges."""
     return process._replace(
-        links=tuple(one for one in process.links if seen.isdisjoint((_key(one), (*one[:3], "", ""))))
+        links=tuple(edge for edge in process.links if seen.isdisjoint((_edge_key(edge), (*edge[:3], "", ""))))
     )

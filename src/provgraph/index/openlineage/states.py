@@ -1,11 +1,11 @@
-"""What is kept of each run, job and dataset. Events change it only by minima and maxima, so order plays no part."""
+"""The stored state of each run, job and dataset. Events only take minima and maxima, so their order is irrelevant."""
 
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict
 
 from provgraph.model.events import ENDINGS, EVENT_TYPES, LINEAGE_FACETS, Described, EventShape, LineageEvent, Ref
 
-# By name, a stamp and a value. The latest stamp wins, so a facet that is deleted stays so when an older one comes.
+# A stamp and a value, by name. The latest stamp wins, so a deleted facet stays deleted when an older event arrives.
 Facts = dict[str, list[Any]]
 
 _OLDEST = "0001-01-01T00:00:00.000000000"
@@ -25,9 +25,9 @@ class RunState(TypedDict):
 
 
 class Derived(TypedDict):
-    """What was last worked out for one output of a job."""
+    """A summary of the lineage that was last derived for one output of a job."""
 
-    signature: str  # of what it was worked out from
+    signature: str  # a digest of what it was derived from
     watches: list[str]  # the last names of the datasets that could change it
     assertions: dict[str, str]  # their digests by key
     edges: int
@@ -62,8 +62,10 @@ def new_run(job: str, run: str) -> RunState:
 
 
 def new_job(event: LineageEvent) -> EventJobState:
-    alone = event.kind == "dataset"
-    return EventJobState(ref=list(event.job), of_dataset=alone, facts={}, runs={}, winners={}, derived={}, writes=[])
+    of_dataset = event.kind == "dataset"
+    return EventJobState(
+        ref=list(event.job), of_dataset=of_dataset, facts={}, runs={}, winners={}, derived={}, writes=[]
+    )
 
 
 def new_dataset(ref: Ref) -> DatasetState:
@@ -71,7 +73,7 @@ def new_dataset(ref: Ref) -> DatasetState:
 
 
 def stamp_of(event: LineageEvent) -> str:
-    """An event is no later than its receipt. A misdated one whose receipt is not known counts as the oldest."""
+    """Return an event's sort key. It counts as no later than its receipt, or as the oldest if misdated without one."""
     instant = event.received or (_OLDEST if event.is_misdated else event.instant)
     return f"{instant} {EVENT_TYPES.index(event.type)} {event.digest}"
 
@@ -80,12 +82,14 @@ def instant_of(stamp: str) -> str:
     return stamp[:_INSTANT]
 
 
-def note(facts: Facts, name: str, stamp: str, value: object) -> None:
+def set_fact(facts: Facts, name: str, stamp: str, value: object) -> None:
+    """Store a fact, unless a later one is stored."""
     if name not in facts or facts[name][0] < stamp:
         facts[name] = [stamp, value]
 
 
 def fact(facts: Facts, name: str) -> Any:
+    """Return a fact's value, or None."""
     return facts[name][1] if name in facts else None
 
 
@@ -99,44 +103,45 @@ def add_to_run(run: RunState, event: LineageEvent, stamp: str) -> None:
         run["misdated"] = min(event.instant, run.get("misdated", event.instant))
     for name, value in (("error", event.error), ("user", event.user), ("root", event.root)):
         if value:
-            note(run["facts"], name, stamp, value)
+            set_fact(run["facts"], name, stamp, value)
     if event.parent:  # one with a run comes from the run's facet, which wins over the job's
-        note(run["facts"], "parent" if event.parent.run else "parentJob", stamp, event.parent)
+        set_fact(run["facts"], "parent" if event.parent.run else "parentJob", stamp, event.parent)
 
 
 def add_to_job(job: EventJobState, event: LineageEvent, stamp: str) -> None:
     facts, shape = job["facts"], event.shape
-    note(facts, "seen", event.instant + stamp[_INSTANT:], None)
+    set_fact(facts, "seen", event.instant + stamp[_INSTANT:], None)
     for name, value in shape.facts.items():
-        note(facts, name, stamp, value)
+        set_fact(facts, name, stamp, value)
     if event.kind == "job" and shape.lists_datasets:
-        note(facts, "declared", stamp, shape.id)
+        set_fact(facts, "declared", stamp, shape.id)
     elif event.kind == "job" and shape.query:
-        note(facts, "declared sql", stamp, shape.id)
+        set_fact(facts, "declared sql", stamp, shape.id)
     elif event.kind == "dataset":
         (dataset,) = shape.outputs
         for name in (*dataset.flows, *(["rename"] if dataset.previous else [])):
-            note(facts, f"declared {name}", stamp, shape.id)
+            set_fact(facts, f"declared {name}", stamp, shape.id)
         if dataset.change:
-            note(facts, "dropped", stamp, dataset.change == "DROP")
+            set_fact(facts, "dropped", stamp, dataset.change == "DROP")
 
 
 def described_in(shape: EventShape) -> Iterator[Described]:
-    """Every dataset that a shape names. Outputs come first, as they tell how a dataset is left."""
+    """Yield every dataset that a shape names. Outputs come first, as they describe a dataset's resulting state."""
     yield from (*shape.outputs, *shape.inputs)
-    flows = [*(flows for one in shape.outputs for flows in one.flows.values()), *(shape.entries or {}).values()]
-    named = [*(shape.entries or ()), *(one.previous for one in shape.outputs if one.previous)]
-    for ref in dict.fromkeys([*named, *(flow.source for some in flows for flow in some)]):
+    flows = [*(flows for dataset in shape.outputs for flows in dataset.flows.values()), *(shape.entries or {}).values()]
+    named = [*(shape.entries or ()), *(dataset.previous for dataset in shape.outputs if dataset.previous)]
+    for ref in dict.fromkeys([*named, *(flow.source for group in flows for flow in group)]):
         yield Described(ref, {}, {})
 
 
 def add_to_dataset(dataset: DatasetState, described: Described, stamp: str) -> None:
-    note(dataset["facts"], "seen", stamp, None)
+    set_fact(dataset["facts"], "seen", stamp, None)
     for name, value in described.facts.items():
-        note(dataset["facts"], name, stamp, stamp if name in LINEAGE_FACETS else value)
+        set_fact(dataset["facts"], name, stamp, stamp if name in LINEAGE_FACETS else value)
 
 
 def ending(run: RunState) -> str | None:
+    """Return the type of the event that counts as a run's end, or None."""
     return next((kind for kind in reversed(ENDINGS) if kind in run["times"]), None)
 
 
@@ -155,13 +160,13 @@ def ended(run: RunState) -> str | None:
 
 
 def latest(run: RunState) -> str:
-    """When it ended, or else was last heard of. Metadata that comes late does not make a run newer."""
+    """Return when a run ended, or else when it last reported. Late metadata does not make a run newer."""
     times = run["times"]
     return ended(run) or max(last for kind, (_, last) in times.items() if kind != "OTHER" or len(times) == 1)
 
 
 def ranked_time(run: RunState) -> str:
-    """Return its latest time as far as that can be believed."""
+    """Return the time by which a run is ranked: its latest, unless that is in the future."""
     stated = latest(run)
     if run.get("overtaken") and stated >= run["misdated"]:
         return _OLDEST

@@ -80,7 +80,7 @@ class Members:
 
 
 class EventTables:
-    """All that is kept of events. Without an index it starts empty."""
+    """All the tables of events. Without an index they start empty."""
 
     def __init__(self, index: Database | None) -> None:
         self._index = index

@@ -1,9 +1,9 @@
-"""Keeps the index of events, and tells the current graph what has changed in their lineage."""
+"""Updates the index of events, and works out which of their assertions have changed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from provgraph.index.assertions import Assertion
-from provgraph.index.openlineage.apply_events import fold, last_names, named, symlinks_of
+from provgraph.index.openlineage.apply_events import datasets_with_last_name, fold, last_names, symlinks_of
 from provgraph.index.openlineage.lineage import Deriver
 from provgraph.index.openlineage.states import DatasetState, Derived, EventJobState, fact, instant_of, status
 from provgraph.index.openlineage.tables import EventTables, dataset_key, key_of
@@ -39,51 +39,56 @@ def update(index: Database, records: Sequence[Encoded]) -> tuple[GraphChange, As
             dataset["hidden"] = hidden
             assertions[key, ""] = _dataset_assertion(dataset)
     tables.save(index)
-    keyed = {
-        (str(job), f"+{key}"): assertion for (job, key), assertion in assertions.items()
-    }  # only a file's key is empty
+    # The prefix is there because only a file's key may be empty.
+    keyed = {(str(job), f"+{key}"): assertion for (job, key), assertion in assertions.items()}
     return GraphChange(before - after, after - before), keyed
 
 
 def _joint_quads(iri: str, job: EventJobState) -> Iterator[str]:
-    """Yield PROV for the edges that no one record holds. They can go again, so they have a graph of their own."""
+    """Yield PROV for the edges that no single record holds.
+
+    They may be removed later, so they have a separate graph.
+    """
     for derived in job["derived"].values():
         for source, target, kind in derived.get("unrecorded", ()):
             predicate = "wasDerivedFrom" if kind == DATA else "wasInfluencedBy"
             yield f"<{target}> <{PROV}{predicate}> <{source}> <{mint('g', 'joint', iri)}> .\n"
 
 
-def _update_job(tables: EventTables, iri: str, news: set[str], assertions: Assertions) -> set[str]:
-    """Gives the datasets whose writers or readers it has changed."""
+def _update_job(tables: EventTables, iri: str, changed_names: set[str], assertions: Assertions) -> set[str]:
+    """Derive a job's changed outputs again, and return the datasets whose writers or readers have changed."""
     job = tables.jobs.values[iri]
     deriver, before = Deriver(tables, job), job["derived"]
     after = job["derived"] = {}
     for output in deriver.outputs:
         old = before.get(output)
-        if old and old["signature"] == deriver.signature(output) and news.isdisjoint(old["watches"]):
+        if old and old["signature"] == deriver.signature(output) and changed_names.isdisjoint(old["watches"]):
             after[output] = old
             continue
-        after[output], made = deriver.derive(output)
+        after[output], derived = deriver.derive(output)
         unchanged = after[output]["assertions"].items() & (old["assertions"].items() if old else set())
-        assertions |= {(iri, key): made[key] for key, _ in after[output]["assertions"].items() - unchanged}
-    assertions |= {(iri, key): None for key in _all(before, "assertions") - _all(after, "assertions")}
+        assertions |= {(iri, key): derived[key] for key, _ in after[output]["assertions"].items() - unchanged}
+    assertions |= {(iri, key): None for key in _union_of(before, "assertions") - _union_of(after, "assertions")}
     if not before and not job["of_dataset"]:  # a job is listed even if it has no lineage
         assertions[iri, ""] = Assertion(job["ref"][1], Reading("success"))
-    for name in _all(before, "watches") ^ (watches := _all(after, "watches")):
+    for name in _union_of(before, "watches") ^ (watches := _union_of(after, "watches")):
         tables.members.put(key_of("watched", name), iri, name in watches)
-    tables.datasets.fetch(moved := _all(before, "reads") ^ (reads := _all(after, "reads")))
-    for key in moved:
+    tables.datasets.fetch(changed_reads := _union_of(before, "reads") ^ (reads := _union_of(after, "reads")))
+    for key in changed_reads:
         dataset = tables.datasets.values[key]
         dataset["readers"] = sorted({*dataset["readers"], iri} if key in reads else {*dataset["readers"]} - {iri})
-    return moved | _note_writes(tables, iri, job)
+    return changed_reads | _update_writers(tables, iri, job)
 
 
-def _all(derived: dict[str, Derived], part: str) -> set[str]:
-    return {item for one in derived.values() for item in one[part]}  # type: ignore[literal-required]
+def _union_of(derived: dict[str, Derived], field: str) -> set[str]:
+    return {item for summary in derived.values() for item in summary[field]}  # type: ignore[literal-required]
 
 
-def _note_writes(tables: EventTables, iri: str, job: EventJobState) -> set[str]:
-    """A drop counts once its run is complete, and a write unless its run has failed."""
+def _update_writers(tables: EventTables, iri: str, job: EventJobState) -> set[str]:
+    """Update the writers of a job's outputs, and return the datasets that changed.
+
+    A drop counts once its run is complete, and a write counts unless its run has failed.
+    """
     writes: dict[str, list[object]] = {}
     for output, (_, time, run) in job["winners"].items():
         state, drops = status(job["runs"][run]), job["derived"][output]["change"] == "DROP"
@@ -102,30 +107,35 @@ def _note_writes(tables: EventTables, iri: str, job: EventJobState) -> set[str]:
     return changed
 
 
-def _with_dropped_namesakes(tables: EventTables, touched: set[str], news: set[str]) -> set[str]:
-    """A dataset that is dropped under one of its names may be written again under another."""
+def _with_dropped_namesakes(tables: EventTables, touched: set[str], changed_names: set[str]) -> set[str]:
+    """Add the dropped datasets that share a last name: one dropped under one name may be written under another."""
     names = {name for key in touched for name in last_names(tables.datasets.values[key])}
     for key in touched:
         dataset = tables.datasets.values[key]
         if (drops := any(drops for _, drops in dataset["writers"].values())) or dataset["dropped_as"]:
-            own = sorted(last_names(dataset)) if drops else []
-            for name in {*own} ^ {*dataset["dropped_as"]}:
-                tables.members.put(key_of("dropped", name), key, name in own)
-            dataset["dropped_as"] = own
-    tables.members.fetch(keys := [key_of("dropped", name) for name in names | news])
-    tables.datasets.fetch(found := touched | {member for key in keys for member in tables.members.of(key)})
-    return found
+            dropped_as = sorted(last_names(dataset)) if drops else []
+            for name in {*dropped_as} ^ {*dataset["dropped_as"]}:
+                tables.members.put(key_of("dropped", name), key, name in dropped_as)
+            dataset["dropped_as"] = dropped_as
+    tables.members.fetch(keys := [key_of("dropped", name) for name in names | changed_names])
+    tables.datasets.fetch(affected := touched | {member for key in keys for member in tables.members.of(key)})
+    return affected
 
 
 def _is_dropped(tables: EventTables, dataset: DatasetState) -> bool:
-    """One that current lineage comes from stays, as a staging table does, or that lineage would end at nothing."""
+    """Return whether a dataset is hidden as dropped.
+
+    One that current lineage comes from, such as a staging table, stays, or that lineage would end at nothing.
+    """
     if not dataset["dropped_as"]:
         return False
-    own = _refs(dataset)
-    namesakes = (tables.datasets.values[key] for name in dataset["dropped_as"] for key in named(tables, name))
-    group = [one for one in namesakes if own & _refs(one)]
-    _, kept = max((time, not drops) for one in group for time, drops in one["writers"].values())
-    return not kept and not any(one["readers"] for one in group)
+    refs = _refs(dataset)
+    namesakes = (
+        tables.datasets.values[key] for name in dataset["dropped_as"] for key in datasets_with_last_name(tables, name)
+    )
+    group = [other for other in namesakes if refs & _refs(other)]
+    _, kept = max((time, not drops) for other in group for time, drops in other["writers"].values())
+    return not kept and not any(other["readers"] for other in group)
 
 
 def _refs(dataset: DatasetState) -> set[Ref]:
@@ -140,7 +150,7 @@ def _dataset_assertion(state: DatasetState) -> Assertion:
     descriptions = {"": fact(facts, "documentation")} | {name.column or "": text for name, text in described}
     kind = bare.type if bare.type == "file" else _TYPES.get((fact(facts, "datasetType") or "").upper(), bare.type)
     dataset = Dataset(
-        bare.name, bare.parts, kind, (), bare.columns, tuple(one for one in descriptions.items() if one[1])
+        bare.name, bare.parts, kind, (), bare.columns, tuple(pair for pair in descriptions.items() if pair[1])
     )
     symlinks = tuple(
         (dataset, Dataset(other.name, other.parts, "table" if is_table else other.type))

@@ -1,4 +1,4 @@
-"""Describes versions of documents as cards, like datasets, with their properties as columns."""
+"""Describes versions of documents as dataset rows, with their properties as columns."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -11,12 +11,13 @@ from provgraph.storage.oxigraph import Graphs
 
 
 def latest_versions(graphs: Graphs, documents: Iterable[str] | None = None) -> dict[str, tuple[str, str, str]]:
-    """By document: its namespace, its URI, and its latest version, which is number 0 if no write is recorded."""
+    """Return each document's namespace, URI and latest version. That is version 0 if no write is recorded."""
     rows = run(graphs, "internal/documents", *(() if documents is None else ("document", documents)))
     return {document: (namespace, uri, latest or numbered(document, 0)) for document, namespace, uri, latest in rows}
 
 
 def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, DatasetRow]:
+    """Return a row for each of the versions that exists."""
     documents = latest_versions(graphs, set(map(document_of, versions)))
     written: defaultdict[str, dict[str, str]] = defaultdict(dict)
     read: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -24,7 +25,7 @@ def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, Datase
         if predicate in (RDFS + "label", PG + "path"):
             (read if predicate == PG + "path" else written)[version].setdefault(iri, name)
     removed = dict(sorted(pairs(graphs, "internal/removals", "version", versions)))
-    cards = {}
+    rows = {}
     for version in versions:
         if document_of(version) not in documents:
             continue
@@ -32,7 +33,7 @@ def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, Datase
         number = number_of(version)
         if (number or 0) > (number_of(latest) or 0):
             continue
-        cards[version] = DatasetRow(
+        rows[version] = DatasetRow(
             namespace=namespace,
             parts=[uri],
             spellings=[[uri]],
@@ -43,4 +44,4 @@ def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, Datase
             latest=number_of(latest),
             removed=removed.get(version),
         )
-    return cards
+    return rows

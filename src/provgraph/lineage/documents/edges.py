@@ -12,7 +12,7 @@ from provgraph.records.terms import PG, dataset_iri
 
 
 def document_edges(objects: Objects, targets: Collection[str]) -> Iterator[Edge]:
-    """All that lead into these versions and properties."""
+    """Yield the edges into some versions and properties."""
     paths: defaultdict[tuple[str, str, str, str], list[str]] = defaultdict(list)
     rules = {}
     for target, source, job, step, path, rule in run(objects.graphs, "internal/derivations", "target", targets):
@@ -41,7 +41,7 @@ def document_edges(objects: Objects, targets: Collection[str]) -> Iterator[Edge]
 
 
 def current_edges(objects: Objects) -> Iterator[Edge]:
-    """Those that the documents of today rest on."""
+    """Yield the edges that the latest versions of documents derive from, except for removed documents."""
     versions = {latest for _, _, latest in latest_versions(objects.graphs).values()}
     objects.fetch(versions)
     versions = {version for version in versions if not objects.cards[version]["removed"]}

@@ -1,4 +1,4 @@
-"""The versions of a document, and the step behind each, from their records."""
+"""The versions of a document, and the step that wrote each, from their records."""
 
 import json
 from collections.abc import Iterator
@@ -14,30 +14,31 @@ from provgraph.records.terms import dataset_iri
 from provgraph.storage.store import Snapshot
 
 
-def _shown(version: Version, beside: Version) -> str:
-    namespace = f" ({version.namespace})" if version.namespace != beside.namespace else ""
+def _shown(version: Version, context: Version) -> str:
+    """Return a version's name, with its namespace if that differs from the context's."""
+    namespace = f" ({version.namespace})" if version.namespace != context.namespace else ""
     return (version.uri if version.file else f"{version.uri}@{version.number}") + namespace
 
 
 def _properties(write: Write, name: str | None) -> list[Property]:
-    return [one for one in write.properties if name is None or overlap(one.name, name)]
+    return [prop for prop in write.properties if name is None or overlap(prop.name, name)]
 
 
-def _paths(write: Write, one: Property) -> list[str]:
-    return [f"{_shown(write.sources[position], write.version)} {path}" for position, path in one.sources or ()]
+def _paths(write: Write, prop: Property) -> list[str]:
+    return [f"{_shown(write.sources[position], write.version)} {path}" for position, path in prop.sources or ()]
 
 
 def document_history(snapshot: Snapshot, objects: Objects, iri: str) -> Iterator[Change]:
-    """For a property, the sources are its own wherever its step recorded them."""
+    """Yield a document's writes and removals. For a property, the sources are its own if its step recorded them."""
     for entry in snapshot.log.about(snapshot.space, document_of(iri)):
         event = decode(entry.header, entry.xml).event
         if isinstance(event, Write):
             action = "merged" if event.merged else "written"
-            own = _properties(event, name) if (name := objects[iri].column) else []
-            sources = [path for one in own for path in _paths(event, one)]
+            properties = _properties(event, name) if (name := objects[iri].column) else []
+            sources = [path for prop in properties for path in _paths(event, prop)]
             sources = (
                 sources
-                if any(one.sources is not None for one in own)
+                if any(prop.sources is not None for prop in properties)
                 else [_shown(source, event.version) for source in event.sources]
             )
         elif isinstance(event, Removal):
@@ -60,20 +61,21 @@ def document_history(snapshot: Snapshot, objects: Objects, iri: str) -> Iterator
 
 
 def explain_document(snapshot: Snapshot, objects: Objects, iri: str) -> Explanation:
-    one = objects[iri]
+    """Return the step that wrote a version, with its sources, properties and matches."""
+    target = objects[iri]
     entry = snapshot.log.entry(snapshot.space, dataset_iri(iri))
     write = decode(entry.header, entry.xml).event if entry else None
     if not isinstance(write, Write):
-        return Explanation(one.name, [])
+        return Explanation(target.name, [])
     sources = [_shown(source, write.version) for source in write.sources]
     steps = [ExplainedStep("source", "value", source, None, None, None, []) for source in sources]
-    for own in _properties(write, one.column):
-        details: dict[str, object] = {"rule": own.rule} if own.rule is not None else {}
-        if own.value is not None:
-            details["value"] = json.loads(own.value) if isinstance(own.value, Json) else own.value
-        details |= {"attributes": dict(own.attributes)} if own.attributes else {}
+    for prop in _properties(write, target.column):
+        details: dict[str, object] = {"rule": prop.rule} if prop.rule is not None else {}
+        if prop.value is not None:
+            details["value"] = json.loads(prop.value) if isinstance(prop.value, Json) else prop.value
+        details |= {"attributes": dict(prop.attributes)} if prop.attributes else {}
         steps.append(
-            ExplainedStep("property", "value", "; ".join(_paths(write, own)), own.name, None, None, [], details)
+            ExplainedStep("property", "value", "; ".join(_paths(write, prop)), prop.name, None, None, [], details)
         )
     steps += _matches(snapshot, write) if write.merged else ()
     operation = write.step.type if write.step else "merging"
@@ -81,13 +83,15 @@ def explain_document(snapshot: Snapshot, objects: Objects, iri: str) -> Explanat
     process = Process(
         write.execution.flow, None, None, operation, "observed", steps, step, write.execution.user, write.time
     )
-    return Explanation(one.name, [process])
+    return Explanation(target.name, [process])
 
 
 def _matches(snapshot: Snapshot, merge: Write) -> Iterator[ExplainedStep]:
-    """Why the sources were taken for one."""
-    found = {match for _, match in run(snapshot.graphs, "internal/matches", "version", map(version_iri, merge.sources))}
-    entries = filter(None, (snapshot.log.entry(snapshot.space, match) for match in found))
+    """Yield the matches that led to a merge."""
+    match_ids = {
+        match for _, match in run(snapshot.graphs, "internal/matches", "version", map(version_iri, merge.sources))
+    }
+    entries = filter(None, (snapshot.log.entry(snapshot.space, match) for match in match_ids))
     for entry in sorted(entries, key=lambda entry: entry.sequence):
         match = decode(entry.header, entry.xml).event
         if isinstance(match, Match) and set(match.versions) <= set(merge.sources):

@@ -17,27 +17,29 @@ _MAX_SPLITS = 50
 
 
 def matches(objects: Objects, name: str) -> Iterator[tuple[bool, bool, str]]:
-    """Whether only its ending matches, whether its case differs, and the IRI, for each document or property.
+    """Yield each matching document or property: whether only its ending matches, whether its case differs, and its IRI.
 
-    The name is a URI or an ending of one, then perhaps `@` and a version, then perhaps `.` or `#` and a property.
+    The name is a URI or an ending of one, then optionally `@` and a version, then optionally `.` or `#` and a property.
     """
-    marks = [match.start() for match in re.finditer(r"[.#]", name) if match.start()][:_MAX_SPLITS]
-    splits = [(name, None), *((name[:mark], name[mark + 1 :]) for mark in reversed(marks))]
-    readings: list[tuple[str, int | None, str | None]] = []
+    separators = [match.start() for match in re.finditer(r"[.#]", name) if match.start()][:_MAX_SPLITS]
+    splits = [(name, None), *((name[:position], name[position + 1 :]) for position in reversed(separators))]
+    parses: list[tuple[str, int | None, str | None]] = []
     for uri, path in splits:
-        readings.append((uri, None, path))
+        parses.append((uri, None, path))
         if pinned := re.fullmatch(r"(.+)@([0-9]{1,9})", uri, re.DOTALL):
-            readings.append((pinned.group(1), int(pinned.group(2)), path))
+            parses.append((pinned.group(1), int(pinned.group(2)), path))
     # Many URIs may end alike, so whole ones are tried first.
-    uris = {uri for uri, _, _ in readings}
+    uris = {uri for uri, _, _ in parses}
     exact = {document for _, document in run(objects.graphs, "internal/documents-at", "uri", uris, text=True)}
     known = latest_versions(objects.graphs, exact or documents_named(objects.index, uris)).values()
-    for typed, number, path in readings:  # the longest URI that exists is the one that is meant
-        found = [(uri, latest) for _, uri, latest in known if _ends_with(uri, typed)]
-        documents = {uri for uri, latest in found if number_of(latest) is not None}
-        found = [(uri, latest) for uri, latest in found if number_of(latest) is not None or uri not in documents]
-        if found:
-            yield from _in_documents(objects, found, typed, number, path)
+    for typed, number, path in parses:  # the longest URI that exists is the one that is meant
+        candidates = [(uri, latest) for _, uri, latest in known if _ends_with(uri, typed)]
+        documents = {uri for uri, latest in candidates if number_of(latest) is not None}
+        candidates = [
+            (uri, latest) for uri, latest in candidates if number_of(latest) is not None or uri not in documents
+        ]
+        if candidates:
+            yield from _in_documents(objects, candidates, typed, number, path)
             return
 
 
@@ -47,9 +49,9 @@ def _ends_with(uri: str, typed: str) -> bool:
 
 
 def _in_documents(
-    objects: Objects, found: list[tuple[str, str]], typed: str, number: int | None, path: str | None
+    objects: Objects, candidates: list[tuple[str, str]], typed: str, number: int | None, path: str | None
 ) -> Iterator[tuple[bool, bool, str]]:
-    for uri, latest in found:
+    for uri, latest in candidates:
         version = latest if number is None else in_version(latest, number)
         objects.fetch([version])
         if not objects.has(version):
@@ -62,47 +64,53 @@ def _in_documents(
 
 
 def _property(objects: Objects, version: str, path: str, search_earlier: bool) -> str | None:
-    """One that this version lacks may still be known from an earlier one, which other documents rest on."""
+    """Return a property's IRI in a version. One that the version lacks may be known from an earlier version."""
     iri = property_iri(version, path)
-    card = objects.cards[version]
-    if iri in card["columns"]:
+    row = objects.cards[version]
+    if iri in row["columns"]:
         return iri
     wanted = tuple(map(search_key, segments(path)))
-    alike = [own for own, name in card["columns"].items() if tuple(map(search_key, segments(name))) == wanted]
+    alike = [column for column, name in row["columns"].items() if tuple(map(search_key, segments(name))) == wanted]
     if len(alike) == 1:
         return alike[0]
-    earlier = [in_version(iri, number) for number in range(card["version"] or 0)] if search_earlier else []
+    earlier = [in_version(iri, number) for number in range(row["version"] or 0)] if search_earlier else []
     objects.fetch(earlier)
-    if card["written"] and not any(map(objects.has, earlier)):
+    if row["written"] and not any(map(objects.has, earlier)):
         return None
     if not any(map(objects.has, earlier)):
         objects.assumed.add(iri)
-    card["columns"][iri] = path  # not recorded at this granularity, so it is traced with its document
+    row["columns"][iri] = path  # not recorded at this granularity, so it is traced with its document
     return iri
 
 
 def borrow_property(objects: Objects, iri: str) -> bool:
-    """A trace also passes a property in versions that said nothing of it. Its name is that in another version."""
-    card = objects.cards.get(dataset_iri(iri))
-    if card is None or card.get("latest") is None:
+    """Name a property after another version's, and return whether one has it.
+
+    A trace also passes a property in versions that did not describe it.
+    """
+    row = objects.cards.get(dataset_iri(iri))
+    if row is None or row.get("latest") is None:
         return False
-    others = [in_version(iri, number) for number in range((card["latest"] or 0) + 1)]
+    others = [in_version(iri, number) for number in range((row["latest"] or 0) + 1)]
     objects.fetch(others)
     known = next(filter(objects.has, others), None)
     if known is not None:
-        card["columns"][iri] = objects.cards[dataset_iri(known)]["columns"][known]
+        row["columns"][iri] = objects.cards[dataset_iri(known)]["columns"][known]
     return known is not None
 
 
 def unknown_property(objects: Objects, name: str, namespace: str | None) -> UnknownNameError | None:
-    """The error for a name that starts with a document's."""
-    for mark in reversed([match.start() for match in re.finditer(r"[.#@]", name)][:_MAX_SPLITS]):
-        for *_, iri in matches(objects, name[:mark]):
-            one = objects[iri]
-            if one.column is None and namespace in (None, one.namespace):
-                if name[mark] == "@":
-                    return UnknownNameError(f"{one.dataset} has no such version. Its latest is {one.version}.")
+    """Return the error for an unknown name that starts with a document's, or None if it does not."""
+    for position in reversed([match.start() for match in re.finditer(r"[.#@]", name)][:_MAX_SPLITS]):
+        for *_, iri in matches(objects, name[:position]):
+            document = objects[iri]
+            if document.column is None and namespace in (None, document.namespace):
+                if name[position] == "@":
+                    return UnknownNameError(
+                        f"{document.dataset} has no such version. Its latest is {document.version}."
+                    )
                 names = sorted(objects.cards[iri]["columns"].values())
-                message = f'{one.dataset} has no property "{name[mark + 1 :]}". These are recorded: {", ".join(names)}.'
-                return UnknownNameError(message, [f"{one.dataset}.{known}" for known in names])
+                path = name[position + 1 :]
+                message = f'{document.dataset} has no property "{path}". These are recorded: {", ".join(names)}.'
+                return UnknownNameError(message, [f"{document.dataset}.{known}" for known in names])
     return None

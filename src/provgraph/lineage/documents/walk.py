@@ -37,8 +37,8 @@ class DocumentWalk(Walk):
     _every_version = False  # whether the origin includes all of its document's versions
 
     def run(self, depth: int | None, goal: Visit | None = None) -> None:
-        card = self._card(self.origin.iri)
-        pinned = card["version"] != card["latest"] or dataset_iri(self.origin.iri) in self.objects.pinned
+        row = self._row(self.origin.iri)
+        pinned = row["version"] != row["latest"] or dataset_iri(self.origin.iri) in self.objects.pinned
         self._every_version = not self.upstream and not pinned
         super().run(depth, goal)
         self.objects.fetch(visit.iri for visit in iter_visits(self.depths))
@@ -57,11 +57,11 @@ class DocumentWalk(Walk):
             )
         self._keep_paths_to(ends_of(batches))
 
-    def _card(self, iri: str) -> DatasetRow:
+    def _row(self, iri: str) -> DatasetRow:
         return self.objects.cards[dataset_iri(iri)]
 
     def _is_latest(self, iri: str) -> bool:
-        return self._card(iri)["version"] == self._card(iri)["latest"]
+        return self._row(iri)["version"] == self._row(iri)["latest"]
 
     def _keep_paths_to(self, ends: Visits) -> None:
         """Drop the edges and hops that lead neither to `ends` nor to where the walk was cut."""
@@ -79,10 +79,10 @@ class DocumentWalk(Walk):
             if visit.way == COLUMN:
                 yield from self._hops_from_property(visit)
             elif visit.way == WHOLE:
-                card = self._card(visit.iri)
-                yield from _hops_to_properties(visit, card["written"] if self.upstream else card["columns"])
+                row = self._row(visit.iri)
+                yield from _hops_to_properties(visit, row["written"] if self.upstream else row["columns"])
             elif visit.way == UNDESCRIBED and not self.upstream:
-                yield from _hops_to_properties(visit, self._undescribed(self._card(visit.iri)))
+                yield from _hops_to_properties(visit, self._undescribed(self._row(visit.iri)))
             elif visit.way.startswith(KEPT):
                 yield from _hops_to_properties(visit, [self._same_property(visit.way.removeprefix(KEPT), visit.iri)])
 
@@ -98,32 +98,32 @@ class DocumentWalk(Walk):
     def _same_property(self, iri: str, version: str) -> str:
         """Return the IRI of a property in another version, and add it to that version's columns."""
         same = in_version(iri, number_of(version) or 0)
-        self._card(version)["columns"].setdefault(same, self._card(iri)["columns"][iri])
+        self._row(version)["columns"].setdefault(same, self._row(iri)["columns"][iri])
         return same
 
-    def _undescribed(self, card: DatasetRow) -> list[str]:
+    def _undescribed(self, row: DatasetRow) -> list[str]:
         """Return the properties of a version that overlap none that its step wrote."""
-        written = [card["columns"][iri] for iri in card["written"]]
-        return [iri for iri, name in card["columns"].items() if not any(overlap(name, other) for other in written)]
+        written = [row["columns"][iri] for iri in row["written"]]
+        return [iri for iri, name in row["columns"].items() if not any(overlap(name, other) for other in written)]
 
     def _hops_from_property(self, visit: Visit) -> Iterator[TraversedEdge]:
         """Return the hops between a property as it is read and as it was written, and to its version.
 
         A property read as `/address/city` was written as `address`. One read as `//name` may be `name`.
         """
-        version, card = dataset_iri(visit.iri), self._card(visit.iri)
-        name, written = card["columns"][visit.iri], visit.iri in card["written"]
-        undescribed = [] if written and self.upstream else self._undescribed(card)
+        version, row = dataset_iri(visit.iri), self._row(visit.iri)
+        name, written = row["columns"][visit.iri], visit.iri in row["written"]
+        undescribed = [] if written and self.upstream else self._undescribed(row)
         if visit == self.origin or written != self.upstream:
-            for iri, other in card["columns"].items():
-                if iri != visit.iri and (iri in card["written"]) == self.upstream:
+            for iri, other in row["columns"].items():
+                if iri != visit.iri and (iri in row["written"]) == self.upstream:
                     if overlap(name, other):
                         yield TraversedEdge(visit, Visit(iri, COLUMN))
                     elif (visit.iri if self.upstream else iri) in undescribed and end_alike(name, other):
                         yield TraversedEdge(visit, Visit(iri, COLUMN), opaque=True)
         if not self.upstream or visit.iri in undescribed:
             yield TraversedEdge(visit, Visit(version, UNDESCRIBED if self.upstream else OWNER))
-            if card["latest"] and (self.upstream or card["version"] != card["latest"]):
+            if row["latest"] and (self.upstream or row["version"] != row["latest"]):
                 yield TraversedEdge(visit, Visit(version, KEEPS + visit.iri))
 
     def _edge_batches(self, frontier: Visits) -> Iterator[EdgeBatch]:
@@ -143,7 +143,7 @@ class DocumentWalk(Walk):
                 return None
             iri = visit.way.removeprefix(KEEPS)
             self.objects.fetch([other])
-            rewritten = not self.upstream and in_version(iri, number_of(other) or 0) in self._card(other)["written"]
+            rewritten = not self.upstream and in_version(iri, number_of(other) or 0) in self._row(other)["written"]
             return None if rewritten else KEPT + iri
         if visit.way.startswith(KEPT):
             return None

@@ -1,4 +1,4 @@
-"""An excerpt: the lineage that is selected for an export. It comes a dataset at a time, to bound memory."""
+"""A selection: the lineage that is chosen for an export. It comes a dataset at a time, to bound memory."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ _uncached_iri = object_iri.__wrapped__  # a pass over every column would only fi
 
 @dataclass(frozen=True, slots=True)
 class Listed:
-    """A dataset, or a version of a document, under the name that it is shown by."""
+    """A dataset, or a version of a document, under the name by which it is shown."""
 
     id: str
     namespace: str
@@ -50,12 +50,12 @@ def job_of(edge: Edge) -> JobName:
 
 
 class Portion(NamedTuple):
-    """One dataset of an excerpt, with the edges into it."""
+    """One dataset of a selection, with the edges into it."""
 
     dataset: Listed
     edges: list[Edge]  # into the dataset and its columns
     sources: Mapping[str, Listed]  # the edges' sources by IRI; it may hold other datasets too
-    left_out: Sequence[Edge] = ()  # other jobs' edges into the dataset, if the excerpt is of selected jobs
+    left_out: Sequence[Edge] = ()  # other jobs' edges into the dataset, if only some jobs are selected
 
     def source(self, edge: Edge) -> Listed:
         return self.sources[dataset_iri(edge.source_id)]
@@ -69,15 +69,17 @@ class Portion(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
+    """The lineage that is chosen for an export."""
+
     portions: Callable[[], Iterator[Portion]]  # one for every dataset that it names; it may be called again
     namespaces: Mapping[str, Mapping[str, Any]]  # those that are declared
     environment: str | None  # of the space
     time: str
-    whole: "Excerpt | None" = None  # the whole space, if this excerpt is of selected jobs
+    whole: "Excerpt | None" = None  # the whole space, if only some jobs are selected
     partial: bool = False  # its datasets may have more columns and edges, which it does not know
 
     def certain(self) -> "Excerpt":
-        """Return this excerpt without its assumed edges."""
+        """Return this selection without its assumed edges."""
 
         def certain(edges: Iterable[Edge]) -> list[Edge]:
             return [edge for edge in edges if not edge.assumed]
@@ -91,10 +93,10 @@ class Excerpt:
         return replace(self, portions=portions, whole=self.whole and self.whole.certain())
 
 
-def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str]) -> Listed:
+def listed(iri: str, row: Mapping[str, Any], columns: Mapping[str, str]) -> Listed:
     """Describe a dataset for an export. Its key is the one that gives its IRI, so it keeps its identity elsewhere."""
-    namespace, parts, version = card["namespace"], tuple(card["parts"]), card.get("version")
-    if version is not None and version != card["latest"]:
+    namespace, parts, version = row["namespace"], tuple(row["parts"]), row.get("version")
+    if version is not None and version != row["latest"]:
         parts = (f"{parts[0]}@{version}",)
     key = next((keys for keys in _keys(parts) if _uncached_iri(Name(namespace, keys)) == iri), None)
     name = Name(namespace, key) if key else entity_name(namespace, iri)
@@ -106,8 +108,8 @@ def listed(iri: str, card: Mapping[str, Any], columns: Mapping[str, str]) -> Lis
         [(part, part) for part in key] + [(column, keyed.key) for column, keyed in keyed_columns.items()] if key else []
     )
     cased = frozenset(what for what, text in keys if text != text.lower())
-    remarks = {kind: card.get(kind, {}) for kind in ("descriptions", "tags", "owners")}
-    return Listed(iri, namespace, parts, card["type"], name.dataset, keyed_columns, cased=cased, **remarks)
+    remarks = {kind: row.get(kind, {}) for kind in ("descriptions", "tags", "owners")}
+    return Listed(iri, namespace, parts, row["type"], name.dataset, keyed_columns, cased=cased, **remarks)
 
 
 def _keys(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""The excerpt of a space, of some of its jobs, of a trace, or of the edges that some triples state."""
+"""Selects the lineage of a space, of some of its jobs, of a trace, or of the edges that some triples state."""
 
 import warnings
 from collections import defaultdict
@@ -19,6 +19,7 @@ from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion, listed
 from provgraph.lineage.excerpts.setting import environment, setting_of
 from provgraph.lineage.objects import Objects
 from provgraph.model.lineage import DATA
+from provgraph.model.names import kind_of
 from provgraph.model.results import Edge, Object, TraceData, edge_between
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.events import timestamp
@@ -30,13 +31,15 @@ _KINDS = {PROV + "wasDerivedFrom": DATA} | KINDS
 
 
 class _Jobs(NamedTuple):
-    """Jobs may share a name, as a flow's executions do, so their edges are told by IRIs."""
+    """The selected jobs. They are given by IRI, because jobs may share a name, as a flow's executions do."""
 
     iris: Collection[str]
     versions: Collection[str]  # of documents, that they wrote
 
 
 class _JobObjects(Objects):
+    """Objects that see only the edges of the selected jobs."""
+
     def __init__(self, snapshot: Snapshot, jobs: _Jobs | None) -> None:
         super().__init__(snapshot)
         self._jobs = jobs
@@ -49,16 +52,16 @@ class _JobObjects(Objects):
 
 
 def of_space(snapshot: Snapshot, jobs: Collection[str] = (), as_of: str | None = None) -> Excerpt:
-    """It is read while the snapshot is held. With the IRIs of `jobs`, only their edges and the datasets of those."""
+    """Select a space's lineage, or only the edges and datasets of some jobs. Read it while the snapshot is held."""
     iris = [*dataset_iris(snapshot.index), *_versions(snapshot)]
-    setting = declared(snapshot.index, KIND), environment(snapshot.index), as_of or timestamp()
-    whole = Excerpt(lambda: _portions(snapshot, iris, None), *setting)
+    context = declared(snapshot.index, KIND), environment(snapshot.index), as_of or timestamp()
+    whole = Excerpt(lambda: _portions(snapshot, iris, None), *context)
     if not jobs:
         return whole
     only = _of_jobs(snapshot, jobs)
     edges = (edge for page in _pages(iris) for edge in _edges(_JobObjects(snapshot, only), page))
     named = sorted({dataset_iri(end) for edge in edges for end in (edge.source_id, edge.target_id)})
-    return Excerpt(lambda: _with_left_out(snapshot, named, only), *setting, whole)
+    return Excerpt(lambda: _with_left_out(snapshot, named, only), *context, whole)
 
 
 def _of_jobs(snapshot: Snapshot, jobs: Collection[str]) -> _Jobs:
@@ -71,20 +74,20 @@ def _pages(iris: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _versions(snapshot: Snapshot) -> list[str]:
-    """The documents of today, and the versions that they rest on."""
+    """Return the latest versions of the documents that are not removed, and the versions that they derive from."""
     pending = [latest for _, _, latest in latest_versions(snapshot.graphs).values()]
-    found: set[str] = set()
+    versions: set[str] = set()
     first = True
     while pending:
         sources: set[str] = set()
         for page in _pages(pending):
             objects = _JobObjects(snapshot, None)
             objects.fetch(page)
-            standing = [iri for iri in page if not (first and objects.cards[iri]["removed"])]
-            found.update(standing)
-            sources.update(dataset_iri(edge.source_id) for edge in _edges(objects, standing))
-        pending, first = list(sources - found), False
-    return sorted(found)
+            live = [iri for iri in page if not (first and objects.cards[iri]["removed"])]
+            versions.update(live)
+            sources.update(dataset_iri(edge.source_id) for edge in _edges(objects, live))
+        pending, first = list(sources - versions), False
+    return sorted(versions)
 
 
 def _edges(objects: _JobObjects, page: Sequence[str]) -> list[Edge]:
@@ -101,35 +104,39 @@ def _portions(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs | None) -> It
     for page in _pages(iris):
         objects = _JobObjects(snapshot, jobs)
         edges = _edges(objects, page)
-        said = defaultdict(list)
-        for iri, mention in dataset_uses(snapshot.index, page):
-            said[iri].append(mention)
-        sources = {iri: listed(iri, card, card["columns"]) for iri, card in objects.cards.items()}
-        datasets = (_exactly(sources[iri], said[iri]) if said[iri] else sources[iri] for iri in page)
+        uses = defaultdict(list)
+        for iri, use in dataset_uses(snapshot.index, page):
+            uses[iri].append(use)
+        sources = {iri: listed(iri, row, row["columns"]) for iri, row in objects.cards.items()}
+        datasets = (_with_keys(sources[iri], uses[iri]) if uses[iri] else sources[iri] for iri in page)
         yield from portions_of(datasets, edges, sources)
 
 
 def _with_left_out(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs) -> Iterator[Portion]:
+    """Yield the selected jobs' datasets, each with the edges into it that other jobs give."""
     for page in _pages(iris):
-        own = list(_portions(snapshot, page, jobs))
+        selected = list(_portions(snapshot, page, jobs))
         written = {
-            one.dataset.id: one for one in _portions(snapshot, [one.dataset.id for one in own if one.edges], None)
+            candidate.dataset.id: candidate
+            for candidate in _portions(
+                snapshot, [candidate.dataset.id for candidate in selected if candidate.edges], None
+            )
         }
-        for portion in own:
+        for portion in selected:
             whole, kept = written.get(portion.dataset.id, portion), set(portion.edges)
             yield portion._replace(sources=whole.sources, left_out=[edge for edge in whole.edges if edge not in kept])
 
 
-def _exactly(dataset: Listed, mentions: list[DatasetUse]) -> Listed:
-    """With the keys and symlinks that its card does not hold."""
-    keys = {iri: column_key(one, iri) for one in mentions for iri in one["columns"]}
-    origins = (one["origin"] for one in mentions if "origin" in one)
-    paths = {(one["shown_in"], one["parts"][-1]) for one in origins if one["key"][:2] == ["", "file"]}
+def _with_keys(dataset: Listed, uses: list[DatasetUse]) -> Listed:
+    """Return a dataset with the keys and symlinks that only its uses hold."""
+    keys = {iri: column_key(use, iri) for use in uses for iri in use["columns"]}
+    origins = (use["origin"] for use in uses if "origin" in use)
+    paths = {(origin["shown_in"], origin["parts"][-1]) for origin in origins if kind_of(origin["key"]) == "file"}
     return replace(
         dataset,
-        key=tuple(mentions[0]["key"]),
+        key=tuple(uses[0]["key"]),
         columns={iri: column._replace(key=keys.get(iri, column.key)) for iri, column in dataset.columns.items()},
-        paths=tuple(sorted(paths)) if mentions[0]["key"][0] else (),
+        paths=tuple(sorted(paths)) if kind_of(uses[0]["key"]) == "table" else (),
     )
 
 
@@ -138,7 +145,7 @@ def of_trace(trace: TraceData) -> Excerpt:
 
 
 def of_triples(objects: Objects, triples: Iterable[Sequence[str]]) -> Excerpt:
-    """The triples that state an edge between two objects. One that no job gives today is put down to the query."""
+    """Select the triples that state an edge between two objects. One that no job gives today gets the job "query"."""
     keys = {(source, target, _KINDS[predicate]): None for target, predicate, source in triples if predicate in _KINDS}
     objects.fetch(iri for key in keys for iri in key[:2] if iri.startswith(ID))
     known = [key for key in keys if objects.has(key[0]) and objects.has(key[1])]
@@ -155,15 +162,15 @@ def of_triples(objects: Objects, triples: Iterable[Sequence[str]]) -> Excerpt:
     return _of_answer(nodes, edges, setting_of(objects, nodes), None)
 
 
-def _of_answer(nodes: Iterable[Object], edges: list[Edge], setting: dict[str, Any], as_of: str | None) -> Excerpt:
+def _of_answer(nodes: Iterable[Object], edges: list[Edge], context: dict[str, Any], as_of: str | None) -> Excerpt:
     columns: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for node in nodes:
         columns[dataset_iri(node.id)].update({} if node.column is None else {node.id: node.column})
-    datasets = {iri: listed(iri, setting["datasets"][iri], own) for iri, own in columns.items()}
+    datasets = {iri: listed(iri, context["datasets"][iri], names) for iri, names in columns.items()}
     return Excerpt(
         lambda: portions_of(datasets.values(), edges, datasets),
-        setting["namespaces"],
-        setting["environment"],
+        context["namespaces"],
+        context["environment"],
         as_of or timestamp(),
         partial=True,
     )

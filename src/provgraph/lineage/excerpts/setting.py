@@ -1,4 +1,4 @@
-"""What a trace takes along, so that it can be exported without its store."""
+"""The context that a trace carries, so that it can be exported without its store."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,18 +9,19 @@ from provgraph.model.results import Object
 from provgraph.records.terms import dataset_iri
 from provgraph.storage.database import Database
 
-_OUTLINE = ("namespace", "parts", "type", "version", "latest", "tags", "owners")
+_FIELDS = ("namespace", "parts", "type", "version", "latest", "tags", "owners")
 
 
 def environment(index: Database) -> str | None:
+    """Return the space's declared environment, or None."""
     return declared(index, "space").get("space", {}).get("environment") or None
 
 
 def setting_of(objects: Objects, nodes: Iterable[Object]) -> dict[str, Any]:
-    """What an export needs to know beside some objects' names, as JSON can hold it."""
-    cards: Iterator[tuple[str, Any]] = ((iri, objects.cards[iri]) for iri in {dataset_iri(one.id) for one in nodes})
+    """Return what an export needs to know about some objects besides their names, in a form that JSON can hold."""
+    rows: Iterator[tuple[str, Any]] = ((iri, objects.cards[iri]) for iri in {dataset_iri(node.id) for node in nodes})
     return {
-        "datasets": {iri: {name: card[name] for name in _OUTLINE if name in card} for iri, card in cards},
+        "datasets": {iri: {name: row[name] for name in _FIELDS if name in row} for iri, row in rows},
         "namespaces": objects.mappings.declared,
         "environment": environment(objects.index),
     }

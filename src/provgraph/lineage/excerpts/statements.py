@@ -1,4 +1,4 @@
-"""An excerpt as PROV statements, and as additions to the current graph. `ontologies/exports.ttl` explains the terms."""
+"""A selection as PROV statements, and as additions to the current graph. `ontologies/exports.ttl` has the terms."""
 
 from collections.abc import Iterator
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from provgraph.lineage.unread.lookup import mentioning
+from provgraph.lineage.unread import mentioning
 from provgraph.model.lineage import Problem
 from provgraph.model.names import some
 from provgraph.model.quality import Remark
