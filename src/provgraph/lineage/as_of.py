@@ -72,31 +72,34 @@ def _records(snapshot: Snapshot, held: Callable[[Entry], bool]) -> Iterator[Enco
 
 def _require_unpruned(snapshot: Snapshot, when: datetime) -> None:
     for pruning in declaration_history(snapshot, PRUNE):
-        said = pruning.value or {}
-        if said.get("before") and not said.get("job") and not said.get("document"):
-            cut = min(said["before"], pruning.time, key=instant)  # it cannot have taken what came after it
+        value = pruning.value or {}
+        if value.get("before") and not value.get("job") and not value.get("document"):
+            cut = min(value["before"], pruning.time, key=instant)  # a pruning cannot have erased later records
             if when < instant(cut):
                 raise StoreError(f"Records before {cut} have been pruned, so no earlier time can be traced.")
 
 
 def pruned_since(snapshot: Snapshot, when: datetime) -> bool:
-    """Whether records that held at the time may have been erased."""
+    """Return whether records that held at a time may have been erased since."""
     return any(instant(pruning.time) > when for pruning in declaration_history(snapshot, PRUNE))
 
 
 def revisions_in_force(entries: Sequence[Entry]) -> list[tuple[Entry, Revision]]:
-    """A job's last good revision, and its last attempt if that came later."""
-    found: list[tuple[Entry, Revision]] = []
+    """Return a job's last usable revision, and its last attempt if that came later."""
+    failed: list[tuple[Entry, Revision]] = []
     for entry in reversed(entries):
         revision = revision_from(read_xml(entry.xml))
         if revision.reading.usable:
-            return [(entry, revision), *found]
-        found = found or [(entry, revision)]
-    return found
+            return [(entry, revision), *failed]
+        failed = failed or [(entry, revision)]
+    return failed
 
 
 def _with_their_sources(entries: Sequence[tuple[Entry, bool]]) -> Iterable[Encoded]:
-    """Versions are numbered at commit. One that a chosen record rests on is taken too, whatever its writer's clock."""
+    """Return the document records that held, with the versions that they derive from.
+
+    Versions are numbered at commit, so a source is included whatever its writer's clock said.
+    """
     needed: defaultdict[str | None, int] = defaultdict(int)
     chosen = []
     for entry, held in reversed(entries):
@@ -115,6 +118,6 @@ def _versions(record: Encoded) -> Sequence[Version]:
             return (write.version, *write.sources)
         case Removal() as removal:
             return (removal.version,)
-        case Match() as found:
-            return found.versions
+        case Match() as matched:
+            return matched.versions
     return ()

@@ -1,4 +1,4 @@
-"""What a question is asked of: one space or several, as they are or as they were."""
+"""The view that a question is asked of: one space or several, as they are now or as they were."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -26,45 +26,53 @@ class View:
     snapshots: Mapping[str, Snapshot]  # by space
     objects: Objects
     as_of: str | None
-    pruned: bool  # since then
+    pruned: bool  # whether records were pruned after that time
     cut: frozenset[str]  # datasets, documents or both, if some of their lineage has been pruned by force
 
     def pruned_for(self, nodes: Sequence[Node]) -> bool:
-        """What is erased is not known, so neither is whether it led to these very nodes."""
+        """Return whether pruning may have shortened a trace.
+
+        What was erased is unknown, so this goes by kind of node.
+        """
         kinds = ("documents" if is_versioned(node.id) else "datasets" for node in nodes)
         return self.pruned or (bool(self.cut) and not self.cut.isdisjoint(kinds))
 
     @property
     def spaces(self) -> list[str]:
-        """Nothing, unless there are several."""
+        """The names of the spaces, or an empty list if there is only one."""
         return list(self.objects.spaces)
 
 
 @contextmanager
 def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str] | None = None) -> Iterator[View]:
-    """The store's own space, with the other `spaces` beside it."""
+    """Yield a view of the store's space, together with any other `spaces`, now or at a past time."""
     when = None if as_of is None else moment(as_of)
     names = sorted({store.space, *_names(spaces)})  # locks are always taken in this order
     if len(names) > 1 and store.folder is None:
         raise UsageError("A store in memory has one space, so a trace cannot span others.")
-    with ExitStack() as held:
+    with ExitStack() as stack:
         snapshots = {}
         for name in names:
-            own = (
-                store if name == store.space else held.enter_context(closing(Store(store.folder, name, store.indexer)))
+            space_store = (
+                store if name == store.space else stack.enter_context(closing(Store(store.folder, name, store.indexer)))
             )
-            snapshots[name] = held.enter_context(own.reading())
+            snapshots[name] = stack.enter_context(space_store.reading())
         if len(names) > 1:
             _require_one_environment(snapshots)
-        prunings = (said for one in snapshots.values() if one.epoch for said in declared(one.index, PRUNE).values())
-        pruned, cut = False, frozenset(kind for said in prunings for kind in said.get("cut", ()))
+        prunings = (
+            pruning
+            for space_snapshot in snapshots.values()
+            if space_snapshot.epoch
+            for pruning in declared(space_snapshot.index, PRUNE).values()
+        )
+        pruned, cut = False, frozenset(kind for pruning in prunings for kind in pruning.get("cut", ()))
         if when is not None:
             from provgraph.lineage import as_of as past
 
-            pruned = any(past.pruned_since(one, when) for one in snapshots.values())
-            snapshots = {name: past.as_of(one, when) for name, one in snapshots.items()}
+            pruned = any(past.pruned_since(space_snapshot, when) for space_snapshot in snapshots.values())
+            snapshots = {name: past.as_of(space_snapshot, when) for name, space_snapshot in snapshots.items()}
         if len(names) > 1:
-            snapshots = _under_one_naming(snapshots)
+            snapshots = _with_shared_mappings(snapshots)
         objects = Objects(snapshots[store.space], snapshots if len(names) > 1 else None)
         yield View(snapshots, objects, timestamp(when) if when else None, pruned, cut)
 
@@ -77,47 +85,52 @@ def _names(spaces: Sequence[str] | None) -> list[str]:
 
 
 def _require_one_environment(snapshots: Mapping[str, Snapshot]) -> None:
-    found = {}
+    environments = {}
     for name, snapshot in snapshots.items():
         if environment := declared(snapshot.index, "space").get("space", {}).get("environment"):
-            found[name] = environment
-    if len(set(found.values())) > 1:
-        which = ", ".join(f'"{name}" is {environment}' for name, environment in found.items())
+            environments[name] = environment
+    if len(set(environments.values())) > 1:
+        which = ", ".join(f'"{name}" is {environment}' for name, environment in environments.items())
         raise UsageError(f"A trace never mixes environments: {which}. Name spaces of one environment.")
 
 
-def _under_one_naming(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
-    """Each space's mappings and symlinks hold for all of them."""
+def _with_shared_mappings(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
+    """Return the snapshots with every space's mappings and symlinks applied to all of them."""
     from provgraph.index.past import apply_naming, is_renamed
 
     namings = {space: naming(snapshot.index) for space, snapshot in snapshots.items()}
     values: dict[str, Value] = {}
-    for own in namings.values():
-        for name, value in own.mappings.declared.items():
+    for space_naming in namings.values():
+        for name, value in space_naming.mappings.declared.items():
             values[name] = _merged(name, values.get(name, {}), value)
     try:
         check_namespaces(values)
     except UsageError as error:
         raise UsageError(f"The spaces' namespaces disagree. {error}") from None
-    shared = Naming(dict(sorted(values.items())), {one for own in namings.values() for one in own.facts})
-    found = dict(snapshots)
+    shared = Naming(
+        dict(sorted(values.items())), {fact for space_naming in namings.values() for fact in space_naming.facts}
+    )
+    renamed = dict(snapshots)
     for space, snapshot in snapshots.items():
         if is_renamed(snapshot.index, namings[space], shared):
-            found[space] = copy = copied(snapshot, INDEXER)
+            renamed[space] = copy = copied(snapshot, INDEXER)
             apply_change(copy.graphs, apply_naming(copy.index, namings[space], shared))
-    return found
+    return renamed
 
 
 def _merged(name: str, first: Mapping[str, Any], second: Mapping[str, Any]) -> Value:
+    """Merge two spaces' declarations of a namespace, or raise `UsageError` if they conflict."""
     merged = {**first, **second}
     for field in first.keys() & second.keys():
         if field == "connections":
             merged[field] = sorted({*first[field], *second[field]})
         elif field == "links":
-            merged[field] = _merged(name, *({k.lower(): v for k, v in one[field].items()} for one in (first, second)))
+            merged[field] = _merged(
+                name, *({k.lower(): v for k, v in declaration[field].items()} for declaration in (first, second))
+            )
         elif str(first[field]).lower() != str(second[field]).lower():
             raise UsageError(
                 f'The spaces disagree on the namespace "{name}": its {field} is {first[field]} in one and '
-                f"{second[field]} in another. Declare it alike in both, or give the two different names."
+                f"{second[field]} in another. Declare it the same way in both, or give the two different names."
             )
     return merged
